@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: MIT */
+/* Whole-file reads and writes, and folders. A relative path starts at the descriptor @at. */
+#ifndef WISP_COMMON_BASE_FILE_H
+#define WISP_COMMON_BASE_FILE_H
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/uio.h>
+
+#include "common/base/text.h"
+
+/* Replaces @content. Gives -EFBIG past @limit bytes. */
+int file_read(int at, const char *path, size_t limit, struct text *content);
+
+/* These set no error line: only the caller knows the file's name. The second uses up @parts. */
+int write_all(int fd, const void *bytes, size_t size);
+int writev_all(int fd, struct iovec *parts, int count);
+
+/* Like mkdir -p. */
+int folder_make(int at, const char *path, mode_t mode);
+
+/* Like rm -r. Never follows a link. */
+int folder_remove(int at, const char *path);
+
+DIR *folder_open(int at, const char *path);
+/* The next name other than "." and "..", or NULL. @folder may be NULL. */
+const char *folder_next(DIR *folder);
+void cleanup_closedir(DIR **folder);
+#define autoclosedir __attribute__((cleanup(cleanup_closedir)))
+
+/* A file of this installation, such as "lib/libwisp.so.1". The caller frees the path. */
+char *installed_path(const char *relative);
+
+#endif

@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Allocation, growing arrays and the one cleanup style: a local that owns something says so in
+ * its declaration. Sizes from outside are checked against a limit first, so running out of
+ * memory ends the program.
+ */
+#ifndef WISP_COMMON_BASE_MEMORY_H
+#define WISP_COMMON_BASE_MEMORY_H
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "core/port.h"
+
+void *zalloc(size_t size);
+void *resize(void *array, size_t count, size_t size);
+void *copy_of(const void *bytes, size_t size);
+char *string_copy(const char *string); /* NULL stays NULL */
+__printf(1, 2) char *string_printf(const char *format, ...);
+
+void cleanup_free(void *pointer);
+void cleanup_close(int *fd);
+void cleanup_fclose(FILE **file);
+
+#define autofree __attribute__((cleanup(cleanup_free)))
+#define autoclose __attribute__((cleanup(cleanup_close)))
+#define autofclose __attribute__((cleanup(cleanup_fclose)))
+
+/* Take ownership away from such a local. */
+#define steal(pointer) __atomic_exchange_n(&(pointer), NULL, __ATOMIC_RELAXED)
+#define steal_fd(fd) __atomic_exchange_n(&(fd), -1, __ATOMIC_RELAXED)
+
+/* Zeroed is empty. `items` comes first, so autofree frees a vector too. */
+#define VECTOR(type)          \
+	struct {              \
+		type *items;  \
+		size_t count; \
+	}
+
+void *vector_grow(void *items, size_t count, size_t size);
+
+/* Appends a zeroed item and gives its address. Earlier items may move. */
+#define vector_add(vector)                                                                         \
+	({                                                                                         \
+		__typeof__(vector) grown_ = (vector);                                              \
+		grown_->items = vector_grow(grown_->items, grown_->count, sizeof(*grown_->items)); \
+		&grown_->items[grown_->count++];                                                   \
+	})
+
+#define vector_for_each(item, vector)                            \
+	for (__typeof__((vector)->items) item = (vector)->items; \
+	     item && item < (vector)->items + (vector)->count; item++)
+
+#endif

@@ -1,0 +1,125 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0 */
+/*
+ * The writer's half of the protocol in core/ring.h. Whatever the control holds, a plan stays
+ * inside the ring's data, so a reader that scribbles cannot make a writer stray.
+ */
+#ifndef WISP_CORE_RING_WRITE_H
+#define WISP_CORE_RING_WRITE_H
+
+#include "core/ring.h"
+
+/* Where one record will go. Making a plan stores nothing in the ring. */
+struct wisp_plan {
+	u64 count;	       /* the plan holds while the ring's count is this */
+	struct wisp_mark last; /* the mark that it picks */
+	u64 start;	       /* position of the record's header */
+	u64 time;
+	bool long_header;
+};
+
+/* Comes before reading the clock, so that a record is never older than the one before it. */
+static __always_inline void wisp_plan_load(struct wisp_plan *plan, struct wisp_ring *ring)
+{
+	plan->count = smp_load_acquire(&ring->count);
+	plan->last.head = READ_ONCE(ring->mark[plan->count & 1].head);
+	plan->last.time = READ_ONCE(ring->mark[plan->count & 1].time);
+}
+
+/*
+ * Finds room for @size bytes after a header. Returns -ENOBUFS while the ring is full, and
+ * -EMSGSIZE for a record that no sub-buffer can hold.
+ */
+static __always_inline int wisp_plan_place(struct wisp_plan *plan, struct wisp_ring *ring,
+					   const struct wisp_geometry *shape, u32 size, u64 now)
+{
+	u64 subbuf = wisp_subbuf_size(shape);
+	u64 need = sizeof(struct wisp_long_header) + (u64)size + WISP_RING_SLACK;
+
+	plan->start = plan->last.head;
+	plan->time = now;
+	plan->long_header = false;
+	if (unlikely((now - plan->last.time) >> WISP_SHORT_TIME_BITS)) {
+		plan->time = max(now, plan->last.time);
+		plan->long_header = true;
+	}
+	if (likely((plan->start & (subbuf - 1)) + need <= subbuf))
+		return 0;
+	if (need > subbuf)
+		return -EMSGSIZE;
+
+	plan->start = (plan->start | (subbuf - 1)) + 1;
+	plan->long_header = true;
+	if (shape->overwrite)
+		return 0;
+	/* Barrier D. */
+	return plan->start - (smp_load_acquire(&ring->tail) & -subbuf) < wisp_data_size(shape) ?
+		       0 :
+		       -ENOBUFS;
+}
+
+/* Whether the record opens a sub-buffer. After such a commit, wake the reader. */
+static __always_inline bool wisp_plan_turns(const struct wisp_plan *plan)
+{
+	return plan->start != plan->last.head;
+}
+
+static __always_inline struct wisp_seal wisp_plan_seal(const struct wisp_plan *plan,
+						       struct wisp_ring *ring)
+{
+	return (struct wisp_seal){ plan->last, plan->count, READ_ONCE(ring->lost) };
+}
+
+/* A short header, and three bytes that the record's fields will overwrite. */
+static __always_inline u64 wisp_short_header(u16 id, u64 time)
+{
+	return id | time << 16;
+}
+
+/* Lays the header out at @to and returns its size. */
+static __always_inline u32 wisp_plan_header(const struct wisp_plan *plan, u16 id, u8 *to)
+{
+	u64 word = wisp_short_header(id, plan->time);
+
+	if (unlikely(plan->long_header)) {
+		*(struct wisp_long_header *)to =
+			(struct wisp_long_header){ WISP_LONG_HEADER, id, plan->time };
+		return sizeof(struct wisp_long_header);
+	}
+	__builtin_memcpy(to, &word, sizeof(word));
+	return WISP_SHORT_HEADER_SIZE;
+}
+
+static __always_inline u8 *wisp_plan_address(const struct wisp_plan *plan,
+					     const struct wisp_geometry *shape, u8 *data)
+{
+	return data + (plan->start & (wisp_data_size(shape) - 1));
+}
+
+/*
+ * For a writer that nothing can interrupt with another write to this ring: carries out a placed
+ * plan up to the header, and returns where the fields go.
+ */
+static __always_inline u8 *wisp_ring_begin(const struct wisp_plan *plan, struct wisp_ring *ring,
+					   const struct wisp_geometry *shape, u8 *data, u16 id)
+{
+	u8 *record = wisp_plan_address(plan, shape, data);
+
+	smp_wmb(); /* Barrier B. */
+	if (unlikely(wisp_plan_turns(plan)))
+		*wisp_seal_of(ring, shape, plan->last.head) = wisp_plan_seal(plan, ring);
+	return record + wisp_plan_header(plan, id, record);
+}
+
+/* Commits @size bytes of fields, which may be fewer than were planned for. */
+static __always_inline void wisp_ring_commit(const struct wisp_plan *plan, struct wisp_ring *ring,
+					     u32 size)
+{
+	struct wisp_mark *next = &ring->mark[~plan->count & 1];
+	u32 header = plan->long_header ? sizeof(struct wisp_long_header) : WISP_SHORT_HEADER_SIZE;
+
+	WRITE_ONCE(next->head, plan->start + header + size);
+	WRITE_ONCE(next->time, plan->time);
+	smp_store_release(&ring->count, plan->count + 1); /* Barrier A. */
+}
+
+#endif

@@ -1,0 +1,21 @@
+// SPDX-License-Identifier: MIT
+#include "ctl/command.h"
+
+static int version(const char **arguments)
+{
+	json_auto_t *facts = json_pack("{ss}", "version", WISP_VERSION);
+
+	if (want_json)
+		json_print(facts);
+	else
+		printf("wisp %s\n", WISP_VERSION);
+	return 0;
+}
+
+TABLE_ROW(command, version) = {
+	.name = "version",
+	.group = GROUP_OTHER,
+	.summary = "Print wisp's version.",
+	.examples = "  wisp version --json\n",
+	.run = version,
+};

@@ -1,0 +1,33 @@
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+from harness import Tracer  # noqa: E402
+
+
+@pytest.fixture
+def tmp():
+    """A folder with a short path that other users can enter, removed after the test."""
+    folder = Path(tempfile.mkdtemp(prefix="wisp-test-"))
+    folder.chmod(0o755)
+    yield folder
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+@pytest.fixture
+def wisp(tmp):
+    tracer = Tracer(tmp / "home")
+    yield tracer
+    tracer.close()
+
+
+def pytest_unconfigure(config):
+    reporter = config.pluginmanager.get_plugin("terminalreporter")
+    if not reporter:
+        return
+    passed, failed, errors, skipped = (len(reporter.stats.get(outcome, []))
+                                       for outcome in ("passed", "failed", "error", "skipped"))
+    print(f"{passed} passed, {failed + errors} failed" + f", {skipped} skipped" * bool(skipped))
