@@ -18,13 +18,15 @@
  * record's time to the mark that `count` does NOT pick, and then stores count + 1. That store is
  * the commit. All stores before it go where nobody looks, so a writer that is aborted or killed
  * at any instruction leaves nothing to repair. A record that opens a sub-buffer also writes the
- * seal of the one that it leaves, which nobody reads until the head has moved on.
+ * seal of the one that it leaves. That counts only once the head has moved on; until then it
+ * warns an overwrite reader that the next sub-buffer is dirty too.
  *
  *   writer                                   reader
  *   ------                                   ------
  *   load tail          (acquire, D)          load count         (acquire, A)
  *   wmb                (B)                   load mark[count & 1]
- *   store record, seal, other mark           rmb                (B)
+ *   store seal, wmb    (B, when turning)     rmb                (B)
+ *   store record, other mark
  *   store count + 1    (release, A)          load count; start again if it moved
  *                                            copy records up to the head
  *                                            store tail         (release, C)

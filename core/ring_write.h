@@ -105,8 +105,10 @@ static __always_inline u8 *wisp_ring_begin(const struct wisp_plan *plan, struct 
 	u8 *record = wisp_plan_address(plan, shape, data);
 
 	smp_wmb(); /* Barrier B. */
-	if (unlikely(wisp_plan_turns(plan)))
+	if (unlikely(wisp_plan_turns(plan))) {
 		*wisp_seal_of(ring, shape, plan->last.head) = wisp_plan_seal(plan, ring);
+		smp_wmb(); /* Barrier B. */
+	}
 	return record + wisp_plan_header(plan, id, record);
 }
 

@@ -1,0 +1,225 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0 */
+/*
+ * The interpreter for verified filters. It is inline so that each user's loader is inlined too.
+ *
+ * Integers are 64 bits, and compare as signed. Whatever has no meaning (a string against a
+ * number, an index past the end, a shift by 64) makes the whole filter false.
+ */
+#ifndef WISP_CORE_FILTER_RUN_H
+#define WISP_CORE_FILTER_RUN_H
+
+#include "core/filter.h"
+#include "core/glob.h"
+
+enum wisp_kind {
+	WISP_KIND_NONE,
+	WISP_KIND_INTEGER,
+	WISP_KIND_REAL, /* in user space only */
+	WISP_KIND_TEXT,
+	WISP_KIND_PATTERN,
+};
+
+struct wisp_value {
+	union {
+		s64 integer;
+		const char *text;
+#ifndef __KERNEL__
+		double real;
+#endif
+	};
+	u32 limit; /* a text ends at its NUL or after this many bytes */
+};
+
+/* Fills @value and returns its kind, or WISP_KIND_NONE when the operand has no value. */
+typedef enum wisp_kind wisp_loader(const void *source, u32 operand, struct wisp_value *value);
+
+/* How two values stand to each other. A set of these makes a comparison. */
+enum wisp_order {
+	WISP_MEANINGLESS = 0,
+	WISP_BELOW = 1,
+	WISP_SAME = 2,
+	WISP_ABOVE = 4,
+	WISP_APART = 8, /* unequal, without an order */
+};
+
+#define wisp_order_of(a, b) \
+	((a) < (b) ? WISP_BELOW : (a) > (b) ? WISP_ABOVE : (a) == (b) ? WISP_SAME : WISP_APART)
+
+static __always_inline bool wisp_order_satisfies(enum wisp_order order, u8 opcode)
+{
+	static const u8 accepted[WISP_OP_COUNT] = {
+		[WISP_OP_EQUAL] = WISP_SAME,
+		[WISP_OP_UNEQUAL] = WISP_BELOW | WISP_ABOVE | WISP_APART,
+		[WISP_OP_LESS] = WISP_BELOW,
+		[WISP_OP_LESS_EQUAL] = WISP_BELOW | WISP_SAME,
+		[WISP_OP_GREATER] = WISP_ABOVE,
+		[WISP_OP_GREATER_EQUAL] = WISP_ABOVE | WISP_SAME,
+	};
+
+	return accepted[opcode] & order;
+}
+
+static inline enum wisp_order wisp_order_texts(const struct wisp_value *a,
+					       const struct wisp_value *b)
+{
+	u32 i;
+
+	for (i = 0;; i++) {
+		u8 left = i < a->limit ? a->text[i] : 0, right = i < b->limit ? b->text[i] : 0;
+
+		if (left != right || !left)
+			return wisp_order_of(left, right);
+	}
+}
+
+/* For any pair but two integers. */
+static inline enum wisp_order wisp_order_mixed(u8 a_kind, const struct wisp_value *a, u8 b_kind,
+					       const struct wisp_value *b)
+{
+	if (a_kind == WISP_KIND_TEXT && b_kind == WISP_KIND_TEXT)
+		return wisp_order_texts(a, b);
+	if (a_kind == WISP_KIND_TEXT && b_kind == WISP_KIND_PATTERN)
+		return wisp_glob_bounded(b->text, a->text, a->limit) ? WISP_SAME : WISP_APART;
+	if (a_kind == WISP_KIND_PATTERN && b_kind == WISP_KIND_TEXT)
+		return wisp_glob_bounded(a->text, b->text, b->limit) ? WISP_SAME : WISP_APART;
+#ifndef __KERNEL__
+	if (a_kind && a_kind <= WISP_KIND_REAL && b_kind && b_kind <= WISP_KIND_REAL) {
+		double left = a_kind == WISP_KIND_REAL ? a->real : a->integer;
+		double right = b_kind == WISP_KIND_REAL ? b->real : b->integer;
+
+		return wisp_order_of(left, right);
+	}
+#endif
+	return WISP_MEANINGLESS;
+}
+
+static inline bool wisp_set_has(const s64 *set, size_t count, s64 wanted)
+{
+	while (count) {
+		size_t half = count / 2;
+
+		if (set[half] == wanted)
+			return true;
+		if (set[half] < wanted) {
+			set += half + 1;
+			count -= half + 1;
+		} else {
+			count = half;
+		}
+	}
+	return false;
+}
+
+#define WISP_REAL_SIGN (1ULL << 63)
+
+/* 1 or 0, or -1 for what is not a number. */
+static __always_inline int wisp_truth(u8 kind, const struct wisp_value *value)
+{
+	if (likely(kind == WISP_KIND_INTEGER))
+		return !!value->integer;
+	return kind == WISP_KIND_REAL ? !!(value->integer & ~WISP_REAL_SIGN) : -1;
+}
+
+/* Each of these steps returns the kind of its result. */
+static __always_inline u8 wisp_step_binary(const struct wisp_instruction *step, const u8 *kind,
+					   struct wisp_value *left)
+{
+	struct wisp_value constant = { .integer = step->constant };
+	const struct wisp_value *right = step->immediate ? &constant : left + 1;
+	u8 right_kind = step->immediate ? WISP_KIND_INTEGER : kind[1];
+	bool integers = *kind == WISP_KIND_INTEGER && right_kind == WISP_KIND_INTEGER;
+	u64 a, b;
+
+	if (step->opcode >= WISP_OP_EQUAL) {
+		enum wisp_order order = likely(integers) ?
+						wisp_order_of(left->integer, right->integer) :
+						wisp_order_mixed(*kind, left, right_kind, right);
+
+		left->integer = wisp_order_satisfies(order, step->opcode);
+		return order ? WISP_KIND_INTEGER : WISP_KIND_NONE;
+	}
+	if (!integers)
+		return WISP_KIND_NONE;
+	a = left->integer;
+	b = right->integer;
+	if (step->opcode <= WISP_OP_SHIFT_RIGHT) {
+		if (b >= 64)
+			return WISP_KIND_NONE;
+		left->integer = step->opcode == WISP_OP_SHIFT_LEFT ? a << b : a >> b;
+	} else {
+		left->integer = step->opcode == WISP_OP_AND ? a & b :
+				step->opcode == WISP_OP_XOR ? a ^ b :
+							      a | b;
+	}
+	return WISP_KIND_INTEGER;
+}
+
+static __always_inline u8 wisp_step_unary(const struct wisp_filter *filter,
+					  const struct wisp_instruction *step, u8 kind,
+					  struct wisp_value *value)
+{
+	int truth;
+
+	switch (step->opcode) {
+	case WISP_OP_INTEGER:
+	case WISP_OP_REAL:
+		value->integer = step->constant;
+		return step->opcode == WISP_OP_REAL ? WISP_KIND_REAL : WISP_KIND_INTEGER;
+	case WISP_OP_TEXT:
+	case WISP_OP_PATTERN:
+		*value = (struct wisp_value){ .text = wisp_filter_pool(filter, step->argument),
+					      .limit = filter->size };
+		return step->opcode == WISP_OP_TEXT ? WISP_KIND_TEXT : WISP_KIND_PATTERN;
+	case WISP_OP_NEGATE:
+		if (wisp_truth(kind, value) < 0)
+			return WISP_KIND_NONE;
+		value->integer = kind == WISP_KIND_REAL ? value->integer ^ WISP_REAL_SIGN :
+							  -(u64)value->integer;
+		return kind;
+	case WISP_OP_INVERT:
+	case WISP_OP_IN:
+		if (kind != WISP_KIND_INTEGER)
+			return WISP_KIND_NONE;
+		value->integer = step->opcode == WISP_OP_INVERT ?
+					 ~value->integer :
+					 wisp_set_has(wisp_filter_pool(filter, step->argument),
+						      step->constant, value->integer);
+		return kind;
+	default:
+		truth = wisp_truth(kind, value);
+		value->integer = truth ^ (step->opcode == WISP_OP_NOT);
+		return truth < 0 ? WISP_KIND_NONE : WISP_KIND_INTEGER;
+	}
+}
+
+static __always_inline bool wisp_filter_run(const struct wisp_filter *filter, wisp_loader *load,
+					    const void *source)
+{
+	const struct wisp_instruction *step = filter->instructions;
+	const struct wisp_instruction *end = step + filter->instruction_count;
+	struct wisp_value registers[WISP_FILTER_REGISTERS];
+	u8 kinds[WISP_FILTER_REGISTERS] = { WISP_KIND_NONE };
+
+	while (step < end) {
+		const struct wisp_instruction *next = step + 1;
+		struct wisp_value *value = &registers[step->slot];
+		u8 *kind = &kinds[step->slot];
+
+		if (step->opcode == WISP_OP_LOAD) {
+			*kind = load(source, step->argument, value);
+		} else if (step->opcode >= WISP_OP_SHIFT_LEFT) {
+			*kind = wisp_step_binary(step, kind, value);
+		} else {
+			*kind = wisp_step_unary(filter, step, *kind, value);
+			if (*kind &&
+			    step->opcode == (value->integer ? WISP_OP_OR_ELSE : WISP_OP_AND_THEN))
+				next = &filter->instructions[step->argument];
+		}
+		if (unlikely(!*kind))
+			return false;
+		step = next;
+	}
+	return wisp_truth(kinds[0], &registers[0]) > 0;
+}
+
+#endif
