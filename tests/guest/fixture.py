@@ -1,4 +1,4 @@
-"""The guest for tests in any folder: `from guest.fixture import guest  # noqa: F401`."""
+"""The guest for tests in any folder: import `guest` from here in the folder's conftest.py."""
 import atexit
 
 import pytest

@@ -1,0 +1,1 @@
+from guest.fixture import guest  # noqa: F401
