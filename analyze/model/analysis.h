@@ -1,0 +1,110 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * One pass over a trace that any number of listeners share. A listener names events and fields;
+ * they are looked up once for each class. The model (threads.c, schedule.c) hears every event
+ * first, so listeners see who ran it and what that thread was doing.
+ */
+#ifndef WISP_ANALYZE_MODEL_ANALYSIS_H
+#define WISP_ANALYZE_MODEL_ANALYSIS_H
+
+#include "analyze/model/thread.h"
+#include "analyze/trace/trace.h"
+
+#define HANDLER_FIELDS_MAX 12
+
+/* An event, as a handler gets it. */
+struct hit {
+	struct analysis *analysis;
+	const struct event *event;
+	u64 time;
+	struct thread *thread;		   /* never NULL; its tid is NO_ID if unknown */
+	const struct field *const *fields; /* in the handler's order; NULL where one is missing */
+	void **memo;			   /* the handler's own, for this class */
+};
+
+struct handler {
+	const char
+		*events; /* patterns between spaces; the first that matches decides, ! excludes */
+	void (*take)(void *state, const struct hit *hit);
+	const char *fields[HANDLER_FIELDS_MAX]; /* "a|b" is the first that exists */
+	bool always;				/* also outside the scope: it keeps books */
+};
+
+/* Which events and intervals listeners get. The model always gets all. */
+struct scope {
+	u64 begin;
+	u64 end; /* 0 for none */
+	u32 pid; /* 0 for all */
+	struct event_filter *filter;
+};
+
+struct listener {
+	const struct handler *handler;
+	void (*on_interval)(void *state, const struct interval *interval);
+	void *state;
+};
+
+struct analysis {
+	struct trace *trace;
+	struct scope scope;
+	u64 first_time; /* of the events in the scope's span so far */
+	u64 last_time;
+	u64 now;
+	struct map names; /* interned text */
+	struct threads threads;
+	struct stacks *stacks;
+
+	VECTOR(struct listener) listeners;
+	VECTOR(struct listener) interval_listeners;
+	VECTOR(struct route *) routes; /* by class */
+	VECTOR(void *) owned;
+};
+
+struct analysis *analysis_new(struct trace *trace, const struct scope *scope);
+void analysis_free(struct analysis **analysis);
+#define autoanalysis __attribute__((cleanup(analysis_free)))
+
+/* Before the first event. @handlers ends with an empty one, and must outlive the analysis. */
+void analysis_listen(struct analysis *analysis, const struct handler *handlers, void *state);
+void analysis_listen_to_intervals(struct analysis *analysis,
+				  void (*take)(void *, const struct interval *), void *state);
+
+/* Hands out all the events that the trace has ready. */
+void analysis_run(struct analysis *analysis);
+
+bool names_match(const char *patterns, const char *name);
+/* The first class that the trace declares and @patterns match, or NULL. */
+const struct event_class *analysis_find_class(const struct analysis *analysis,
+					      const char *patterns);
+
+/* Zeroed memory, and text, that last as long as the analysis. */
+void *analysis_alloc(struct analysis *analysis, size_t size);
+const char *analysis_name(struct analysis *analysis, struct span text);
+
+static inline bool scope_has_thread(const struct scope *scope, const struct thread *thread)
+{
+	return !scope->pid || thread->pid == scope->pid;
+}
+
+static inline u64 hit_integer(const struct hit *hit, int field)
+{
+	return event_integer(hit->event, hit->fields[field]);
+}
+
+static inline struct span hit_text(const struct hit *hit, int field)
+{
+	return event_text(hit->event, hit->fields[field]);
+}
+
+static inline const char *hit_name(const struct hit *hit, int field)
+{
+	return analysis_name(hit->analysis, hit_text(hit, field));
+}
+
+/* Damage can make time run backwards. */
+static inline u64 elapsed(u64 from, u64 to)
+{
+	return to > from ? to - from : 0;
+}
+
+#endif

@@ -1,0 +1,162 @@
+// SPDX-License-Identifier: MIT
+/* Follows each thread from state to state. Its intervals meet, so they add up to its lifetime. */
+#include "analyze/model/analysis.h"
+#include "common/base/text.h"
+
+/* Bits of sched_switch's prev_state. Higher ones only mark preemption. */
+#define TASK_UNINTERRUPTIBLE 0x02
+#define TASK_DEAD_OR_ZOMBIE 0x30
+#define TASK_ASLEEP 0xff
+
+const char *const state_names[STATE_COUNT] = {
+	"unknown", "running", "runnable", "disk", "lock", "sleep",
+};
+
+/* Ends the thread's interval at @end. The caller has filled in what ended it. */
+static void close_interval(struct analysis *analysis, struct interval *interval, u64 end)
+{
+	struct thread *thread = interval->thread;
+
+	interval->state = thread->state;
+	interval->cpu = thread->cpu;
+	interval->begin = max(thread->since, analysis->scope.begin);
+	interval->end = min(end, analysis->scope.end);
+	interval->open |= interval->end < end;
+	thread->since = max(thread->since, end);
+	if (thread->state == STATE_UNKNOWN || interval->begin > interval->end ||
+	    !scope_has_thread(&analysis->scope, thread))
+		return;
+	vector_for_each(listener, &analysis->interval_listeners)
+		listener->on_interval(listener->state, interval);
+}
+
+static void enter_state(const struct hit *hit, struct thread *thread, enum thread_state state)
+{
+	if (!thread->tid)
+		return;
+	close_interval(hit->analysis, &(struct interval){ thread, .event = hit->event }, hit->time);
+	thread->state = state;
+	thread->cpu = hit->event->cpu;
+}
+
+static enum thread_state state_after(const struct thread *thread, u64 bits)
+{
+	if (!(bits & TASK_ASLEEP))
+		return STATE_RUNNABLE;
+	if (bits & TASK_DEAD_OR_ZOMBIE && thread->exiting)
+		return STATE_UNKNOWN;
+	if (thread->lock_waits || (thread->in_call && string_after(thread->call, "futex")))
+		return STATE_LOCK;
+	if (bits & TASK_DEAD_OR_ZOMBIE)
+		return STATE_UNKNOWN;
+	return bits & TASK_UNINTERRUPTIBLE ? STATE_DISK : STATE_SLEEP;
+}
+
+static void take_switch(void *analysis, const struct hit *hit)
+{
+	struct thread *before = thread_get(analysis, hit->event, hit_integer(hit, 0));
+	struct thread *after = thread_get(analysis, hit->event, hit_integer(hit, 1));
+	struct cpu *cpu = cpu_of(analysis, hit->event);
+
+	thread_rename(analysis, before, hit_text(hit, 3));
+	thread_rename(analysis, after, hit_text(hit, 4));
+	enter_state(hit, before, state_after(before, hit_integer(hit, 2)));
+	before->preempted = before->state == STATE_RUNNABLE;
+	enter_state(hit, after, STATE_RUNNING);
+	*cpu = (struct cpu){ .running = after, .latest = after };
+}
+
+/* sched_waking runs on the waker's CPU and comes first, so a sched_wakeup after it does nothing. */
+static void take_wakeup(void *analysis, const struct hit *hit)
+{
+	struct thread *thread = thread_get(analysis, hit->event, hit_integer(hit, 0));
+	const struct cpu *cpu = cpu_of(analysis, hit->event);
+	struct interval interval = { thread, .event = hit->event };
+
+	if (!thread->tid || thread->state == STATE_RUNNING || thread->state == STATE_RUNNABLE)
+		return;
+	interval.interrupt = cpu->interrupts[1] ?: cpu->interrupts[0];
+	if (!interval.interrupt && !hit->thread->tid)
+		interval.interrupt = "interrupt";
+	if (!interval.interrupt && hit->thread->tid != NO_ID)
+		interval.waker = hit->thread;
+	thread_rename(analysis, thread, hit_text(hit, 1));
+	close_interval(analysis, &interval, hit->time);
+	thread->state = STATE_RUNNABLE;
+	thread->preempted = false;
+}
+
+/* A thread that was running when the trace began shows it by having events. */
+static void take_sign_of_life(void *analysis, const struct hit *hit)
+{
+	struct thread *thread = hit->thread;
+
+	if (!*hit->memo)
+		*hit->memo = analysis_find_class(analysis, "sched_switch") ? analysis : hit->memo;
+	if (thread->state == STATE_UNKNOWN && !thread->exiting && thread->tid != NO_ID &&
+	    *hit->memo == analysis)
+		enter_state(hit, thread, STATE_RUNNING);
+}
+
+static void take_hard_entry(void *analysis, const struct hit *hit)
+{
+	cpu_of(analysis, hit->event)->interrupts[1] = hit->fields[0] ? hit_name(hit, 0) : "timer";
+}
+
+static void take_soft_entry(void *analysis, const struct hit *hit)
+{
+	static const char *const names[] = { "tasklet", "timer",   "network", "network", "disk",
+					     "disk",	"tasklet", "sched",   "timer",	 "rcu" };
+	u64 vector = hit_integer(hit, 0);
+
+	cpu_of(analysis, hit->event)->interrupts[0] =
+		vector < ARRAY_SIZE(names) ? names[vector] : "softirq";
+}
+
+static void take_interrupt_exit(void *analysis, const struct hit *hit)
+{
+	cpu_of(analysis, hit->event)->interrupts[!hit->fields[0]] = NULL;
+}
+
+static void take_contention(void *analysis, const struct hit *hit)
+{
+	hit->thread->lock_waits = !!hit->fields[0];
+}
+
+void schedule_listen(struct analysis *analysis)
+{
+	static const struct handler handlers[] = {
+		{ "sched_switch",
+		  take_switch,
+		  { "prev_tid", "next_tid", "prev_state", "prev_comm", "next_comm" },
+		  true },
+		{ "sched_waking sched_wakeup sched_wakeup_new",
+		  take_wakeup,
+		  { "tid", "comm" },
+		  true },
+		{ CALL_ENTRIES " " CALL_EXITS " sched_process_exec", take_sign_of_life, {}, true },
+		{ "irq_handler_entry timer_hrtimer_expire_entry",
+		  take_hard_entry,
+		  { "name" },
+		  true },
+		{ "irq_softirq_entry", take_soft_entry, { "vec" }, true },
+		{ "irq_handler_exit timer_hrtimer_expire_exit irq_softirq_exit",
+		  take_interrupt_exit,
+		  { "vec" },
+		  true },
+		{ "contention_begin contention_end lock_contention_*",
+		  take_contention,
+		  { "flags" },
+		  true },
+		{},
+	};
+
+	analysis_listen(analysis, handlers, analysis);
+}
+
+void schedule_catch_up(struct analysis *analysis)
+{
+	vector_for_each(thread, &analysis->threads.all)
+		close_interval(analysis, &(struct interval){ *thread, .open = true },
+			       analysis->now);
+}

@@ -1,0 +1,210 @@
+// SPDX-License-Identifier: MIT
+#include "analyze/model/analysis.h"
+#include "common/base/text.h"
+
+static u64 key_of(const struct event *event, u32 id)
+{
+	return (u64)event->class->schema->host_index << 32 | id;
+}
+
+static struct thread *thread_new(struct analysis *analysis, const struct event *event, u32 tid)
+{
+	struct thread *thread = analysis_alloc(analysis, sizeof(*thread));
+	u64 key = key_of(event, tid);
+
+	thread->tid = tid;
+	thread->pid = tid ? NO_ID : 0;
+	thread->host = event->class->schema->host_index;
+	thread->index = analysis->threads.all.count;
+	thread->name = analysis_name(analysis, span_of(tid ? "?" : "idle"));
+	*vector_add(&analysis->threads.all) = thread;
+	return *map_get(&analysis->threads.by_id, key, struct thread *) = thread;
+}
+
+struct thread *thread_get(struct analysis *analysis, const struct event *event, u32 tid)
+{
+	u64 key = key_of(event, tid);
+	struct thread **known = map_look(&analysis->threads.by_id, key);
+
+	return known ? *known : thread_new(analysis, event, tid);
+}
+
+const struct thread *thread_leader(const struct analysis *analysis, const struct thread *thread)
+{
+	u64 key = thread_process(thread);
+	struct thread **leader = map_look(&analysis->threads.by_id, key);
+
+	return leader && thread->pid != thread->tid && strcmp((*leader)->name, "?") ? *leader :
+										      thread;
+}
+
+struct cpu *cpu_of(struct analysis *analysis, const struct event *event)
+{
+	u32 index = event->class->schema->host_index, number = event->cpu % CPUS_MAX;
+	struct host *host;
+
+	while (analysis->threads.hosts.count <= index)
+		vector_add(&analysis->threads.hosts);
+	host = &analysis->threads.hosts.items[index];
+	while (host->cpus.count <= number)
+		vector_add(&host->cpus);
+	return &host->cpus.items[number];
+}
+
+void thread_rename(struct analysis *analysis, struct thread *thread, struct span name)
+{
+	if (thread->tid && name.size && *name.bytes && strncmp(thread->name, name.bytes, name.size))
+		thread->name = analysis_name(
+			analysis, (struct span){ name.bytes, strnlen(name.bytes, name.size) });
+}
+
+void identity_find(struct identity *identity, const struct event_class *class)
+{
+	const struct field *name = class_context(class, "procname");
+
+	identity->tid = class_context(class, "tid");
+	identity->pid = class_context(class, "pid");
+	identity->inner_tid = class_context(class, "vtid");
+	identity->inner_pid = class_context(class, "vpid");
+	identity->name = name && name->form == FORM_TEXT ? name : NULL;
+}
+
+/* Kernel events that carry both ids teach which thread a program in a namespace means. */
+static u32 find_tid(struct analysis *analysis, const struct identity *identity,
+		    const struct event *event)
+{
+	u32 inner = event_integer(event, identity->inner_tid ?: identity->inner_pid);
+	u32 outer = event_integer(event, identity->tid ?: identity->pid), *known;
+	u64 key = key_of(event, inner);
+
+	if (identity->tid || !(identity->inner_tid || identity->inner_pid)) {
+		if (identity->inner_tid && inner && inner != outer)
+			*map_get(&analysis->threads.by_inner_id, key, u32) = outer;
+		return outer;
+	}
+	known = analysis->threads.by_inner_id.count ?
+			map_look(&analysis->threads.by_inner_id, key) :
+			NULL;
+	return known ? *known : inner;
+}
+
+struct thread *thread_identify(struct analysis *analysis, const struct identity *identity,
+			       const struct event *event)
+{
+	struct cpu *cpu = cpu_of(analysis, event);
+	struct thread *thread = cpu->latest;
+	u32 tid;
+
+	if (!identity->tid && !identity->inner_tid && cpu->running)
+		tid = cpu->running->tid;
+	else if (identity->tid || identity->inner_tid || identity->pid || identity->inner_pid)
+		tid = find_tid(analysis, identity, event);
+	else
+		tid = NO_ID;
+	if (!thread || thread->tid != tid || thread->exiting)
+		thread = cpu->latest = thread_get(analysis, event, tid);
+	if (identity->pid || (identity->inner_pid && thread->pid == NO_ID))
+		thread->pid = event_integer(event, identity->pid ?: identity->inner_pid);
+	if (identity->name)
+		thread_rename(analysis, thread, event_bytes(event, identity->name));
+	return thread;
+}
+
+static void take_fork(void *analysis, const struct hit *hit)
+{
+	struct thread *child = thread_get(analysis, hit->event, hit_integer(hit, 0));
+
+	if (child->exiting)
+		child = thread_new(analysis, hit->event, child->tid);
+	child->parent = hit->thread;
+	if (hit->fields[1])
+		child->pid = hit_integer(hit, 1);
+	thread_rename(analysis, child, hit_text(hit, 2));
+}
+
+static void take_exit(void *analysis, const struct hit *hit)
+{
+	thread_get(analysis, hit->event, hit_integer(hit, 0))->exiting = true;
+}
+
+/* Whichever thread calls exec becomes the main one. */
+static void take_exec(void *analysis, const struct hit *hit)
+{
+	struct thread *thread = thread_get(analysis, hit->event, hit_integer(hit, 0));
+	struct span path = hit_text(hit, 1);
+	const char *slash = memrchr(path.bytes, '/', path.size);
+	const char *name = slash ? slash + 1 : path.bytes;
+
+	thread->pid = thread->tid;
+	thread->exiting = false;
+	if (!hit->fields[2])
+		thread->name = analysis_name(analysis,
+					     (struct span){ name, path.bytes + path.size - name });
+}
+
+static void take_state_dump(void *analysis, const struct hit *hit)
+{
+	struct thread *thread = thread_get(analysis, hit->event, hit_integer(hit, 0));
+
+	thread->pid = hit_integer(hit, 1);
+	thread_rename(analysis, thread, hit_text(hit, 2));
+	if (!thread->parent)
+		thread->parent = thread_get(analysis, hit->event, hit_integer(hit, 3));
+}
+
+static void take_call_entry(void *analysis, const struct hit *hit)
+{
+	const char *name = hit->event->class->name;
+
+	if (!*hit->memo)
+		*hit->memo = (void *)analysis_name(
+			analysis, span_of(strstr(name, "_entry_") + strlen("_entry_")));
+	hit->thread->call = *hit->memo;
+	hit->thread->call_time = hit->time;
+	hit->thread->in_call = true;
+}
+
+/* An exit whose entry is not in the trace must not be taken for the end of an earlier call. */
+static void take_call_exit(void *analysis, const struct hit *hit)
+{
+	const char *name = hit->event->class->name;
+
+	if (!*hit->memo)
+		*hit->memo = (void *)analysis_name(
+			analysis, span_of(strstr(name, "_exit_") + strlen("_exit_")));
+	if (!hit->thread->in_call || hit->thread->call != *hit->memo)
+		hit->thread->call_time = 0;
+	hit->thread->call = *hit->memo;
+	hit->thread->in_call = false;
+}
+
+void threads_listen(struct analysis *analysis)
+{
+	static const struct handler handlers[] = {
+		{ "sched_process_fork",
+		  take_fork,
+		  { "child_tid", "child_pid", "child_comm" },
+		  true },
+		{ "sched_process_exit", take_exit, { "tid" }, true },
+		{ "sched_process_exec", take_exec, { "tid", "filename", "$ctx.procname" }, true },
+		{ "lttng_statedump_process_state",
+		  take_state_dump,
+		  { "tid", "pid", "name", "ppid" },
+		  true },
+		{ CALL_ENTRIES, take_call_entry, {}, true },
+		{ CALL_EXITS, take_call_exit, {}, true },
+		{},
+	};
+
+	analysis_listen(analysis, handlers, analysis);
+}
+
+void threads_free(struct threads *threads)
+{
+	vector_for_each(host, &threads->hosts)
+		free(host->cpus.items);
+	free(threads->hosts.items);
+	free(threads->all.items);
+	map_free(&threads->by_id);
+	map_free(&threads->by_inner_id);
+}

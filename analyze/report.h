@@ -1,0 +1,104 @@
+/* SPDX-License-Identifier: MIT */
+/* A report is one file in report/ with one TABLE_ROW(report, ...). */
+#ifndef WISP_ANALYZE_REPORT_H
+#define WISP_ANALYZE_REPORT_H
+
+#include "analyze/model/analysis.h"
+#include "analyze/write/answer.h"
+#include "common/base/error.h"
+#include "common/base/table.h"
+#include "common/base/units.h"
+
+#define PARAMETERS_MAX 8
+
+/* An option of one report. Those of one name must agree on whether they take a value. */
+struct parameter {
+	const char *name;
+	const char *value; /* NULL for a flag */
+	const char *help;
+};
+
+/* A report at work. It heads the report's own state. */
+struct inquiry {
+	const struct report *report;
+	struct analysis *analysis;
+	struct answer *answer;
+	const char *values[PARAMETERS_MAX]; /* NULL where none was given; "" for a flag */
+	const struct table *log;	    /* the report's, unless start() picks another */
+};
+
+enum picture {
+	PICTURE_NONE,
+	PICTURE_FLAME,
+	PICTURE_HEAT_MAP,
+};
+
+struct report {
+	const char *name;
+	const char *summary;
+	const char *const *record; /* options of `wisp record`, up to a NULL */
+	const char *needs[2];	   /* the trace must declare a match for each */
+	struct parameter parameters[PARAMETERS_MAX];
+	enum picture picture;
+	bool seeks;	 /* it needs no event from outside --begin and --end */
+	bool only_asked; /* it needs parameters, so the page of all reports leaves it out */
+
+	size_t size;
+	const struct table *log; /* whose rows it gives while it reads */
+	const struct handler *handlers;
+	void (*on_interval)(void *state, const struct interval *interval);
+	int (*start)(void *state);
+	/* Says what is known so far. `watch` calls it again and again. */
+	void (*conclude)(void *state, struct answer *answer);
+	void (*stop)(void *state);
+};
+
+TABLE_DECLARE(report);
+
+#define WORDS(...) ((const char *const[]){ __VA_ARGS__, NULL })
+
+/* NULL, with the error line set, for a name that no report has. */
+const struct report *report_find(const char *name);
+
+/* Fails, saying which command records them, if the trace lacks the report's events. */
+int report_check_events(const struct report *report, const struct analysis *analysis);
+
+/* @values may be NULL. The analysis owns the inquiry; stop it before freeing that. */
+int inquiry_start(const struct report *report, struct analysis *analysis, struct answer *answer,
+		  const char *const *values, struct inquiry **inquiry);
+/* Begins the answer, for the log to go into. */
+void inquiry_open(struct inquiry *inquiry);
+/* Adds the conclusions and warnings, and ends the answer. */
+void inquiry_conclude(struct inquiry *inquiry);
+void inquiry_stop(struct inquiry **inquiry);
+#define autoinquiry __attribute__((cleanup(inquiry_stop)))
+
+/* Columns that many tables share, and their cells. */
+#define PROCESS_COLUMNS                         \
+	{ "pid", "PID", CELL_ID },              \
+	{                                       \
+		"process", "PROCESS", CELL_TEXT \
+	}
+#define THREAD_COLUMNS                                        \
+	{ "pid", "PID", CELL_ID }, { "tid", "TID", CELL_ID }, \
+	{                                                     \
+		"name", "THREAD", CELL_TEXT                   \
+	}
+#define ID_CELL(id)                              \
+	{                                        \
+		(id) == NO_ID ? NO_NUMBER : (id) \
+	}
+#define PROCESS_CELLS(thread)                 \
+	ID_CELL((u32)thread_process(thread)), \
+	{                                     \
+		.text = (thread)->name        \
+	}
+#define THREAD_CELLS(thread)                            \
+	ID_CELL((thread)->pid), ID_CELL((thread)->tid), \
+	{                                               \
+		.text = (thread)->name                  \
+	}
+#define COLUMNS(...) ((const struct column[]){ __VA_ARGS__, {} })
+#define HANDLERS(...) ((const struct handler[]){ __VA_ARGS__, {} })
+
+#endif

@@ -1,0 +1,175 @@
+// SPDX-License-Identifier: MIT
+/* What is in a trace, what was lost, and who is busiest. */
+#include "analyze/report.h"
+
+struct activity {
+	u64 events;
+	u64 running;
+	const struct thread *thread;
+};
+
+struct summary {
+	struct inquiry inquiry;
+	struct map by_name; /* u64 */
+	struct map by_thread;
+	struct activity *latest;
+	u64 events;
+};
+
+static const struct table event_table = {
+	"by_event",
+	"Events",
+	COLUMNS({ "name", "EVENT", CELL_TEXT }, { "count", "COUNT", CELL_COUNT },
+		{ "share", "SHARE", CELL_PERCENT }),
+	.ranked = true,
+	.as_object = true,
+};
+
+static const struct table thread_table = {
+	"threads",
+	"Busiest threads",
+	COLUMNS(THREAD_COLUMNS, { "events", "EVENTS", CELL_COUNT },
+		{ "running_ns", "ON CPU", CELL_DURATION }),
+	.ranked = true,
+};
+
+static const struct table loss_table = {
+	"losses",
+	"Losses",
+	COLUMNS({ "begin", "FROM", CELL_TIME }, { "end", "TO", CELL_TIME },
+		{ "cpu", "CPU", CELL_ID }, { "events", "EVENTS", CELL_COUNT },
+		{ "folder", "IN", CELL_TEXT }),
+	.ranked = true,
+};
+
+static const struct table damage_table = {
+	"damage",
+	NULL,
+	COLUMNS({ "file", NULL, CELL_TEXT }, { "offset", NULL, CELL_ID },
+		{ "cause", NULL, CELL_TEXT }),
+};
+
+static struct activity *activity_of(struct summary *summary, const struct thread *thread)
+{
+	if (!summary->latest || summary->latest->thread != thread) {
+		summary->latest = map_get(&summary->by_thread, thread, struct activity);
+		summary->latest->thread = thread;
+	}
+	return summary->latest;
+}
+
+static void take_event(void *state, const struct hit *hit)
+{
+	struct summary *summary = state;
+	const char *name = hit->event->class->name;
+
+	if (!*hit->memo)
+		*hit->memo = map_enter(&summary->by_name, name, strlen(name), sizeof(u64));
+	++*(u64 *)*hit->memo;
+	activity_of(summary, hit->thread)->events++;
+	summary->events++;
+}
+
+static void take_interval(void *summary, const struct interval *interval)
+{
+	if (interval->state == STATE_RUNNING)
+		activity_of(summary, interval->thread)->running += interval->end - interval->begin;
+}
+
+static void say_facts(struct summary *summary, struct answer *answer)
+{
+	const struct analysis *analysis = summary->inquiry.analysis;
+	const struct trace *trace = analysis->trace;
+	time_t seconds = analysis->first_time / SECOND;
+	autotext struct text hosts = {};
+	char date[64] = "-";
+	struct tm local;
+
+	vector_for_each(host, &trace->hosts)
+		text_printf(&hosts, hosts.length ? "\n%s" : "%s", *host);
+	if (summary->events && localtime_r(&seconds, &local))
+		strftime(date, sizeof(date), "%F %T %Z", &local);
+	answer_fact(answer, "trace", "trace", CELL_TEXT, (union cell){ .text = trace->path });
+	answer_fact(answer, "hosts", "hosts", CELL_WORDS,
+		    (union cell){ .text = text_string(&hosts) });
+	answer_fact(answer, NULL, "began", CELL_TEXT, (union cell){ .text = date });
+	answer_fact(answer, "begin", NULL, CELL_TIME,
+		    (union cell){ analysis->first_time ?: NO_NUMBER });
+	answer_fact(answer, "end", NULL, CELL_TIME,
+		    (union cell){ analysis->last_time ?: NO_NUMBER });
+	answer_fact(answer, "duration_ns", "duration", CELL_DURATION,
+		    (union cell){ elapsed(analysis->first_time, analysis->last_time) });
+	answer_fact(answer, "bytes", "size", CELL_SIZE, (union cell){ trace->size });
+	answer_fact(answer, "events", "events", CELL_COUNT, (union cell){ summary->events });
+	answer_fact(answer, NULL, "lost", CELL_COUNT, (union cell){ trace->lost });
+	if (trace->gaps)
+		answer_fact(answer, NULL, "gaps", CELL_COUNT, (union cell){ trace->gaps });
+}
+
+static void say_threads(struct summary *summary, struct answer *answer)
+{
+	bool timed = analysis_find_class(summary->inquiry.analysis, "sched_switch");
+	autofree struct activity **ranked =
+		timed ? map_ranked(&summary->by_thread, struct activity, running) :
+			map_ranked(&summary->by_thread, struct activity, events);
+
+	answer_table(answer, &thread_table);
+	for (struct activity **each = ranked; *each; each++)
+		if ((*each)->thread->tid != NO_ID)
+			answer_row(answer, THREAD_CELLS((*each)->thread), { (*each)->events },
+				   { timed ? (*each)->running : NO_NUMBER });
+}
+
+static void say_reports(const struct analysis *analysis, struct answer *answer)
+{
+	autotext struct text names = {};
+
+	table_for_each(report, report)
+		if (report->needs[0] && !report_check_events(report, analysis))
+			text_printf(&names, names.length ? "\n%s" : "%s", report->name);
+	answer_fact(answer, "reports", names.length ? "reports" : NULL, CELL_WORDS,
+		    (union cell){ .text = text_string(&names) });
+}
+
+static void conclude(void *state, struct answer *answer)
+{
+	struct summary *summary = state;
+	const struct trace *trace = summary->inquiry.analysis->trace;
+	autofree u64 **counts = map_rank(&summary->by_name, 0);
+
+	say_facts(summary, answer);
+	say_reports(summary->inquiry.analysis, answer);
+	answer_table(answer, &event_table);
+	for (u64 **count = counts; *count; count++)
+		answer_row(answer, { .text = map_key(*count).bytes }, { **count },
+			   { .real = (double)**count / summary->events });
+	say_threads(summary, answer);
+	answer_table(answer, &loss_table);
+	vector_for_each(loss, &trace->losses)
+		answer_row(answer, { loss->begin }, { loss->end }, { loss->cpu },
+			   { loss->events ?: NO_NUMBER }, { .text = loss->schema->folder });
+	answer_table(answer, &damage_table);
+	vector_for_each(damage, &trace->damages)
+		answer_row(answer, { .text = damage->path }, { damage->offset },
+			   { .text = damage->cause });
+}
+
+static void stop(void *state)
+{
+	struct summary *summary = state;
+
+	map_free(&summary->by_name);
+	map_free(&summary->by_thread);
+}
+
+TABLE_ROW(report, summary) = {
+	.name = "summary",
+	.summary = "What is here, what was lost, and who is busiest.",
+	.record = (const char *const[]){ NULL },
+	.seeks = true,
+	.size = sizeof(struct summary),
+	.handlers = HANDLERS({ "*", take_event }),
+	.on_interval = take_interval,
+	.conclude = conclude,
+	.stop = stop,
+};

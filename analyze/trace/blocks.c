@@ -1,0 +1,169 @@
+// SPDX-License-Identifier: MIT
+/* The top level of CTF's metadata language. A block takes effect only once it is whole. */
+#include "analyze/trace/lexer.h"
+#include "common/base/units.h"
+
+struct block {
+	VECTOR(struct setting) values;
+	VECTOR(struct member) types;
+};
+
+static const char *block_value(const struct block *block, const char *name, const char *otherwise)
+{
+	vector_for_each(setting, &block->values)
+		if (string_is(setting->name, name))
+			return setting->value;
+	return otherwise;
+}
+
+static u64 block_number(const struct block *block, const char *name)
+{
+	return strtoull(block_value(block, name, "0"), NULL, 0);
+}
+
+static const struct type *block_type(const struct block *block, const char *name)
+{
+	vector_for_each(member, &block->types)
+		if (string_is(member->name, name))
+			return member->type;
+	return NULL;
+}
+
+static bool parse_uuid(const char *text, u8 *uuid)
+{
+	for (int i = 0; i < UUID_SIZE; i++, text += 2) {
+		text += *text == '-';
+		if (strspn(text, "0123456789abcdefABCDEF") < 2 || !sscanf(text, "%2hhx", &uuid[i]))
+			return false;
+	}
+	return true;
+}
+
+static void take_trace(struct lexer *lexer, const struct block *block)
+{
+	struct schema *schema = lexer->schema;
+
+	schema->big_endian = !string_is(block_value(block, "byte_order", "le"), "le");
+	schema->has_uuid = parse_uuid(block_value(block, "uuid", ""), schema->uuid);
+	schema->packet_header = block_type(block, "packet.header");
+}
+
+static void take_environment(struct lexer *lexer, const struct block *block)
+{
+	vector_for_each(setting, &block->values)
+		*vector_add(&lexer->schema->environment) = *setting;
+}
+
+static void take_clock(struct lexer *lexer, const struct block *block)
+{
+	s64 frequency = block_number(block, "freq");
+	s64 cycles = block_number(block, "offset");
+	u64 seconds = block_number(block, "offset_s");
+
+	if (frequency <= 0)
+		frequency = SECOND;
+	seconds += cycles / frequency - (cycles % frequency < 0);
+	cycles = cycles % frequency + (cycles % frequency < 0 ? frequency : 0);
+	lexer->schema->frequency = frequency;
+	lexer->schema->origin = seconds * SECOND + (u64)(1e9 * cycles / frequency);
+	if (frequency == SECOND)
+		lexer->schema->origin = seconds * SECOND + cycles;
+}
+
+static void take_stream(struct lexer *lexer, const struct block *block)
+{
+	struct stream_class *stream = zalloc(sizeof(*stream));
+
+	stream->id = block_number(block, "id");
+	stream->packet_context = block_type(block, "packet.context");
+	stream->event_header = block_type(block, "event.header");
+	stream->event_context = block_type(block, "event.context");
+	header_compile(stream, lexer->schema);
+	*vector_add(&lexer->schema->streams) = stream;
+}
+
+static void take_event(struct lexer *lexer, const struct block *block)
+{
+	struct event_class class = {
+		.name = block_value(block, "name", "unnamed"),
+		.schema = lexer->schema,
+		.id = block_number(block, "id"),
+		.stream_id = block_number(block, "stream_id"),
+		.log_level = strtoll(block_value(block, "loglevel", "-1"), NULL, 0),
+		.context = block_type(block, "context"),
+		.payload = block_type(block, "fields"),
+	};
+
+	*vector_add(&lexer->schema->events) = copy_of(&class, sizeof(class));
+}
+
+static void parse_entry(struct lexer *lexer, struct block *block)
+{
+	const char *name = lexer_value(lexer);
+
+	if (lexer_accept(lexer, ":=")) {
+		const struct type *type = parse_type(lexer);
+
+		if (type->kind != TYPE_STRUCT)
+			lexer_refuse(lexer, "'%s' is not a structure", name);
+		*vector_add(&block->types) = (struct member){ name, type };
+	} else {
+		lexer_expect(lexer, "=");
+		*vector_add(&block->values) = (struct setting){ name, lexer_value(lexer) };
+	}
+	lexer_expect(lexer, ";");
+}
+
+static void parse_block(struct lexer *lexer, void (*take)(struct lexer *, const struct block *))
+{
+	struct block block = {};
+
+	lexer_expect(lexer, "{");
+	while (lexer_in_block(lexer))
+		if (!parse_alias(lexer))
+			parse_entry(lexer, &block);
+	lexer_expect(lexer, ";");
+	if (take && !lexer->failed)
+		take(lexer, &block);
+	free(block.values.items);
+	free(block.types.items);
+}
+
+static void parse_statement(struct lexer *lexer)
+{
+	static const struct {
+		const char *word;
+		void (*take)(struct lexer *lexer, const struct block *block);
+	} blocks[] = {
+		{ "event", take_event },     { "stream", take_stream }, { "trace", take_trace },
+		{ "env", take_environment }, { "clock", take_clock },	{ "callsite", NULL },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(blocks); i++) {
+		if (lexer_accept(lexer, blocks[i].word)) {
+			parse_block(lexer, blocks[i].take);
+			return;
+		}
+	}
+	if (!parse_alias(lexer)) {
+		parse_type(lexer);
+		lexer_expect(lexer, ";");
+	}
+}
+
+int schema_parse(struct schema *schema, const char *text, size_t size)
+{
+	struct lexer lexer = {
+		.schema = schema,
+		.at = text + min(schema->parsed, size),
+		.end = text + size,
+	};
+
+	for (lexer_next(&lexer); lexer.kind != TOKEN_END;) {
+		parse_statement(&lexer);
+		if (!lexer.failed)
+			schema->parsed = lexer.start - text;
+	}
+	text_free(&lexer.token);
+	return lexer.failed ? -EBADMSG : 0;
+}

@@ -1,0 +1,244 @@
+// SPDX-License-Identifier: MIT
+/* From one packet to the next: headers, seeking, losses, and finding the way after damage. */
+#include "analyze/progress.h"
+#include "analyze/trace/stream.h"
+#include "analyze/trace/walk.h"
+#include "common/base/error.h"
+
+#define PACKET_MAGIC 0xc1fc1fc1
+#define PACKET_HEADER_MAX 4096
+#define SEARCH_STEP MIB
+
+static void take_context(struct packet *packet, const struct walk *walk, u64 left)
+{
+	const struct walk_number *discarded = walk_find(walk, "events_discarded");
+	u64 packet_bits = walk_get(walk, "packet_size", walk_get(walk, "content_size", 8 * left));
+
+	packet->header_size = walk_place(walk) - walk->base;
+	packet->size = packet_bits / 8;
+	packet->content_size = (walk_get(walk, "content_size", packet_bits) + 7) / 8;
+	packet->begin = walk_get(walk, "timestamp_begin", 0);
+	/* A tracer that crashed leaves the end at zero. */
+	packet->end = walk_get(walk, "timestamp_end", 0) ?: NOT_GIVEN;
+	packet->sequence = walk_get(walk, "packet_seq_num", NOT_GIVEN);
+	packet->cpu = walk_get(walk, "cpu_id", 0);
+	packet->discarded = discarded ? discarded->value : 0;
+	packet->discarded_mask = discarded ? ~0ULL >> (64 - discarded->type->bits) : 0;
+}
+
+int packet_read(struct trace *trace, struct window *window, const struct stream_file *file,
+		u64 offset, struct packet *packet)
+{
+	u64 left = file->size - offset, size = min(left, PACKET_HEADER_MAX), id;
+	const u8 *bytes = window_view(window, file, offset, size);
+	struct schema *schema = file->schema;
+	struct walk walk;
+
+	if (!bytes)
+		return -EIO;
+	if (!schema->streams.count)
+		trace_reload_schema(trace, schema);
+	walk_start(&walk, schema, bytes, bytes, bytes + size);
+	if (!walk_value(&walk, NULL, schema->packet_header))
+		return fail(-EAGAIN, "the file ends inside a packet's header");
+	if (walk_get(&walk, "magic", PACKET_MAGIC) != PACKET_MAGIC)
+		return fail(-EBADMSG, "no packet starts here");
+	id = walk_get(&walk, "stream_id", 0);
+	if (!schema_stream(schema, id))
+		trace_reload_schema(trace, schema);
+	packet->class = schema_stream(schema, id);
+	packet->instance = walk_get(&walk, "stream_instance_id", NOT_GIVEN);
+	if (!packet->class)
+		return fail(-EBADMSG, "the metadata has no stream %llu", id);
+	if (!walk_value(&walk, NULL, packet->class->packet_context))
+		return fail(-EAGAIN, "the file ends inside a packet's header");
+	take_context(packet, &walk, left);
+	if (!packet->size || packet->content_size > packet->size ||
+	    packet->content_size < packet->header_size)
+		return fail(-EBADMSG, "a packet's sizes are impossible");
+	if (packet->begin > packet->end)
+		return fail(-EBADMSG, "a packet ends before it begins");
+	return 0;
+}
+
+/* The first header at or after `next_offset`. What is not one is part of the known damage. */
+static bool search_packet(struct stream *stream, struct packet *packet)
+{
+	const struct stream_file *file = stream_file(stream);
+	u32 magic = file->schema->big_endian ? htobe32(PACKET_MAGIC) : htole32(PACKET_MAGIC);
+
+	while (stream->next_offset + sizeof(magic) <= file->size) {
+		u64 size = min(file->size - stream->next_offset, SEARCH_STEP);
+		const u8 *bytes = window_view(&stream->window, file, stream->next_offset, size);
+		const u8 *found = bytes ? memmem(bytes, size, &magic, sizeof(magic)) : NULL;
+		int error;
+
+		if (!bytes)
+			return false;
+		if (!found) {
+			stream->next_offset += size - (sizeof(magic) - 1);
+			continue;
+		}
+		stream->next_offset += found - bytes;
+		error = packet_read(stream->trace, &stream->window, file, stream->next_offset,
+				    packet);
+		if (!error || (error == -EAGAIN && stream->trace->options.follow_margin))
+			return !error;
+		stream->next_offset++;
+	}
+	return false;
+}
+
+static bool find_in_file(struct stream *stream, struct packet *packet)
+{
+	const struct stream_file *file = stream_file(stream);
+	struct trace *trace = stream->trace;
+	int error;
+
+	if (stream->next_offset >= file->size)
+		return false;
+	if (stream->lost_its_place)
+		return search_packet(stream, packet);
+	error = packet_read(trace, &stream->window, file, stream->next_offset, packet);
+	if (!error || (error == -EAGAIN && trace->options.follow_margin))
+		return !error;
+	trace_note_damage(trace, file->path, stream->next_offset, failure());
+	/* The fault may be in the size of the packet before. */
+	stream->next_offset = stream->next_offset ? stream->offset + 1 : 1;
+	stream->lost_its_place = true;
+	return search_packet(stream, packet);
+}
+
+static bool find_packet(struct stream *stream, struct packet *packet)
+{
+	while (!find_in_file(stream, packet)) {
+		if (stream->file_index + 1 == stream->files.count)
+			return false;
+		stream->file_index++;
+		stream->next_offset = 0;
+		stream->lost_its_place = false;
+		/* Two snapshots of one session may hold the same events. */
+		if (stream->packet.class && stream->packet.end != NOT_GIVEN &&
+		    stream_file(stream)->begin <
+			    schema_time(stream_file(stream)->schema, stream->packet.end))
+			stream->skip_before = stream->cycles + 1;
+	}
+	return !stream->trace->options.follow_margin ||
+	       packet->size <= stream_file(stream)->size - stream->next_offset;
+}
+
+static void count_losses(struct stream *stream, const struct packet *packet)
+{
+	const struct schema *schema = stream_file(stream)->schema;
+	const struct packet *before = stream->packet.class ? &stream->packet : NULL;
+	/* The count in the first packet of a snapshot or chunk is about earlier times. */
+	u64 counted = before ? before->discarded : packet->sequence ? packet->discarded : 0;
+	struct loss loss = {
+		.begin = schema_time(schema,
+				     before ? min(before->end, packet->begin) : packet->begin),
+		.end = schema_time(schema, packet->begin),
+		.cpu = packet->cpu,
+		.schema = schema,
+	};
+
+	if (before && packet->sequence > before->sequence &&
+	    packet->sequence - before->sequence > 1)
+		trace_note_loss(stream->trace, &loss);
+	if (packet->end != NOT_GIVEN)
+		loss.end = schema_time(schema, packet->end);
+	loss.events = (packet->discarded - counted) & packet->discarded_mask;
+	if (loss.events && loss.events <= packet->discarded_mask / 2)
+		trace_note_loss(stream->trace, &loss);
+}
+
+void stream_load_classes(struct stream *stream)
+{
+	stream->classes = stream->packet.class->by_id.items;
+	stream->class_count = stream->packet.class->by_id.count;
+}
+
+static bool enter_packet(struct stream *stream)
+{
+	const struct stream_file *file = stream_file(stream);
+	const struct packet *packet = &stream->packet;
+	u64 size = min(packet->content_size, file->size - stream->offset);
+	const u8 *bytes = window_view(&stream->window, file, stream->offset, size);
+
+	if (!bytes) {
+		trace_note_damage(stream->trace, file->path, stream->offset, failure());
+		return false;
+	}
+	if (packet->begin < stream->cycles && packet->begin && !stream->skip_before)
+		trace_note_damage(stream->trace, file->path, stream->offset, "time runs backwards");
+	stream->at = bytes + packet->header_size;
+	stream->end = bytes + size;
+	stream->cycles = packet->begin ?: stream->cycles;
+	stream->last_cycle = packet->end;
+	stream->plan = packet->class->plan;
+	stream->frequency = schema_frequency(file->schema);
+	stream->origin = file->schema->origin;
+	stream->event.packet = bytes;
+	stream->event.cpu = packet->cpu;
+	stream_load_classes(stream);
+	return true;
+}
+
+static void leave_packet(struct stream *stream)
+{
+	const struct stream_file *file = stream_file(stream);
+
+	if (window_was_cut())
+		trace_note_damage(stream->trace, file->path, stream->offset,
+				  "the file shrank while it was being read");
+	else if (stream->cut_short)
+		trace_note_damage(stream->trace, file->path, file->size,
+				  "the file ends inside a packet");
+	stream->cut_short = false;
+}
+
+static bool is_wanted(const struct stream *stream)
+{
+	const struct packet *packet = &stream->packet;
+
+	return packet->content_size > packet->header_size && packet->end >= stream->skip_before &&
+	       (packet->end == NOT_GIVEN || schema_time(stream_file(stream)->schema, packet->end) >=
+						    stream->trace->options.begin);
+}
+
+bool stream_next_packet(struct stream *stream)
+{
+	struct trace *trace = stream->trace;
+	struct packet packet;
+
+	for (leave_packet(stream); find_packet(stream, &packet); leave_packet(stream)) {
+		if (packet.begin >= stream->skip_before)
+			stream->skip_before = 0;
+		if (!stream->skip_before)
+			count_losses(stream, &packet);
+		stream->packet = packet;
+		stream->offset = stream->next_offset;
+		stream->next_offset += packet.size;
+		stream->cut_short = stream->next_offset > stream_file(stream)->size;
+		stream->lost_its_place = false;
+		trace->bytes_passed += packet.size;
+		progress_show(trace->progress, trace->bytes_passed, trace->size);
+		if (is_wanted(stream) && enter_packet(stream))
+			return true;
+	}
+	window_close(&stream->window);
+	return false;
+}
+
+void stream_abandon_packet(struct stream *stream, const u8 *place, const char *cause)
+{
+	u64 offset = stream->offset + (place - stream->event.packet);
+
+	if (stream->cut_short && !cause)
+		cause = "the file ends inside a packet";
+	trace_note_damage(stream->trace, stream_file(stream)->path, offset,
+			  cause ?: "an event runs past the end of its packet");
+	stream->at = stream->end;
+	stream->next_offset = max(offset, stream->offset + 1);
+	stream->lost_its_place = true;
+	stream->cut_short = false;
+}

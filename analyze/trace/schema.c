@@ -1,0 +1,166 @@
+// SPDX-License-Identifier: MIT
+#include "analyze/trace/schema.h"
+
+#include "common/base/error.h"
+#include "common/base/file.h"
+#include "core/cursor.h"
+
+#define METADATA_MAGIC 0x75d11d57
+
+/* LTTng wraps the text in packets. */
+struct metadata_packet {
+	u32 magic;
+	u8 uuid[UUID_SIZE];
+	u32 checksum;
+	u32 content_bits;
+	u32 packet_bits;
+	u8 schemes_and_version[5];
+} __packed;
+
+static int unwrap(struct text *text)
+{
+	struct cursor cursor = cursor_over(text->bytes, text->length);
+	u32 magic = cursor_get(&cursor, u32);
+	bool swap = magic == __builtin_bswap32(METADATA_MAGIC);
+	size_t total = text->length;
+
+	if (magic != METADATA_MAGIC && !swap)
+		return 0;
+	cursor = cursor_over(text->bytes, total);
+	text->length = 0;
+	while (cursor.left) {
+		struct metadata_packet head = cursor_get(&cursor, struct metadata_packet);
+		size_t content =
+			(swap ? __builtin_bswap32(head.content_bits) : head.content_bits) / 8;
+		size_t packet = (swap ? __builtin_bswap32(head.packet_bits) : head.packet_bits) / 8;
+
+		if (head.magic != magic || content < sizeof(head) || packet < content)
+			return -EBADMSG;
+		content = min(content - sizeof(head), cursor.left);
+		memmove(text->bytes + text->length, cursor.at, content);
+		text->length += content;
+		cursor_take(&cursor, packet - sizeof(head));
+	}
+	return 0;
+}
+
+/* LTTng may declare an event before its stream; such events wait for a later call. */
+static int compile_new_events(struct schema *schema)
+{
+	int result = 0;
+
+	for (; schema->compiled < schema->events.count; schema->compiled++) {
+		struct event_class *class = schema->events.items[schema->compiled];
+		struct stream_class *stream = schema_stream(schema, class->stream_id);
+
+		if (!stream)
+			break;
+		if (class_compile(class, stream)) {
+			result = -EBADMSG;
+			continue;
+		}
+		while (stream->by_id.count <= class->id)
+			vector_add(&stream->by_id);
+		stream->by_id.items[class->id] = class;
+	}
+	return result;
+}
+
+int schema_load(struct schema *schema)
+{
+	autofree char *path = string_printf("%s/metadata", schema->folder);
+	autotext struct text text = {};
+	int error = file_read(AT_FDCWD, path, METADATA_SIZE_MAX, &text);
+	bool cut;
+
+	if (error)
+		return error;
+	cut = unwrap(&text);
+	error = schema_parse(schema, text_string(&text), text.length);
+	if (cut && !error)
+		error = fail(-EBADMSG, "a metadata packet has a bad header");
+	schema->host = schema_setting(schema, "hostname") ?: "";
+	schema->is_kernel = string_is(schema_setting(schema, "domain"), "kernel");
+	return compile_new_events(schema) ?: error;
+}
+
+void schema_free(struct schema *schema)
+{
+	vector_for_each(class, &schema->events) {
+		free((*class)->steps.items);
+		free((*class)->fields.items);
+		free(*class);
+	}
+	vector_for_each(stream, &schema->streams) {
+		free((*stream)->by_id.items);
+		free(*stream);
+	}
+	vector_for_each(type, &schema->types) {
+		free((*type)->members.items);
+		free((*type)->labels.items);
+		free(*type);
+	}
+	vector_for_each(name, &schema->names)
+		free(*name);
+	free(schema->events.items);
+	free(schema->streams.items);
+	free(schema->types.items);
+	free(schema->names.items);
+	free(schema->aliases.items);
+	free(schema->environment.items);
+	free(schema->folder);
+	free(schema);
+}
+
+struct stream_class *schema_stream(const struct schema *schema, u64 id)
+{
+	vector_for_each(stream, &schema->streams)
+		if ((*stream)->id == id)
+			return *stream;
+	return NULL;
+}
+
+const char *schema_setting(const struct schema *schema, const char *name)
+{
+	vector_for_each(setting, &schema->environment)
+		if (string_is(setting->name, name))
+			return setting->value;
+	return NULL;
+}
+
+static const struct field *find_field(const struct event_class *class, const char *name,
+				      bool is_context)
+{
+	vector_for_each(field, &class->fields)
+		if (field->is_context == is_context && string_is(field->name, name))
+			return field;
+	return NULL;
+}
+
+const struct field *class_field(const struct event_class *class, const char *name)
+{
+	return find_field(class, name, false);
+}
+
+const struct field *class_context(const struct event_class *class, const char *name)
+{
+	return find_field(class, name, true);
+}
+
+const struct field *class_lookup(const struct event_class *class, const char *name)
+{
+	const char *context = string_after(name, "$ctx.");
+
+	if (context)
+		return class_context(class, context);
+	return class_field(class, name) ?: class_context(class, name);
+}
+
+const char *type_label(const struct type *type, u64 value)
+{
+	/* Unsigned distances order signed ranges correctly too. */
+	vector_for_each(label, &type->labels)
+		if (value - label->first <= label->last - label->first)
+			return label->name;
+	return NULL;
+}

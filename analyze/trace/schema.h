@@ -1,0 +1,206 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * What a sub-trace's CTF 1.8 metadata declares: types, streams, events and the clock. The schema
+ * owns all of it, and nothing moves or is freed while it lives, even as the metadata grows.
+ *
+ * Each event's layout is compiled once. It is cut into parts after every field of variable size,
+ * so that decoding an event only finds where its parts start, and a field lies at a fixed offset
+ * in its part:
+ *
+ *   | vpid vtid size path....\0 | flags _args_length args....... | ret |
+ *   ^ part 0                    ^ part 1                         ^ part 2
+ */
+#ifndef WISP_ANALYZE_TRACE_SCHEMA_H
+#define WISP_ANALYZE_TRACE_SCHEMA_H
+
+#include "common/base/memory.h"
+
+#undef vector_for_each
+#define vector_for_each(item, vector)                              \
+	for (__typeof__(&*(vector)->items) item = (vector)->items; \
+	     item && item < (vector)->items + (vector)->count; item++)
+
+#define TYPE_DEPTH_MAX 16
+#define TYPE_WEIGHT_MAX 65536
+#define EVENT_PARTS_MAX 255
+#define EVENT_ID_MAX 0xfffff
+#define METADATA_SIZE_MAX (256 << 20)
+#define UUID_SIZE 16
+
+enum type_kind {
+	TYPE_INTEGER, /* an enumeration if it has labels */
+	TYPE_FLOAT,
+	TYPE_STRING,
+	TYPE_ARRAY, /* a sequence if it has a selector */
+	TYPE_STRUCT,
+	TYPE_VARIANT,
+};
+
+enum byte_order {
+	ORDER_NATIVE,
+	ORDER_LITTLE,
+	ORDER_BIG,
+};
+
+struct member {
+	const char *name;
+	const struct type *type;
+};
+
+struct label {
+	const char *name;
+	u64 first;
+	u64 last;
+};
+
+struct type {
+	enum type_kind kind;
+	enum byte_order order;
+	u32 bits;
+	u32 align; /* in bits */
+	u32 base;
+	bool is_signed;
+	bool is_text; /* a character, or a run of them */
+	bool is_clock;
+	u32 depth;
+	u32 weight; /* how many types it is made of */
+	u64 length;
+	const char *selector; /* the earlier field that gives the length or picks the member */
+	const struct type *element;
+	VECTOR(struct member) members;
+	VECTOR(struct label) labels;
+};
+
+/* How a field is read. */
+enum field_form {
+	FORM_WORD,   /* an integer of whole little-endian bytes */
+	FORM_NUMBER, /* any other integer, or a float */
+	FORM_TEXT,
+	FORM_WORDS, /* an array or sequence of FORM_WORD */
+	FORM_NESTED,
+};
+
+struct field {
+	u32 offset; /* in its part */
+	u8 part;
+	u8 form;
+	u8 shift; /* 64 less the bits of the word */
+	u8 bit;	  /* where FORM_NUMBER starts in its first byte */
+	bool is_signed;
+	bool is_context;
+	bool is_length; /* it only serves a sequence */
+	bool big_endian;
+	u32 size; /* in bytes; 0 if it ends its part */
+	const char *name;
+	const struct type *type;
+};
+
+/* How to get from the start of one part to the next. */
+struct step {
+	enum {
+		STEP_ALIGN,
+		STEP_STRING,
+		STEP_SEQUENCE,
+		STEP_WALK,
+	} kind;
+	u32 fixed; /* bytes before the variable piece */
+	u32 unit;  /* the alignment, or an element's size */
+	const struct field *length;
+	const struct type *type;
+};
+
+struct event_class {
+	u32 tail;  /* the size of the last part */
+	u32 index; /* counts the classes of the whole trace */
+	VECTOR(struct step) steps;
+	VECTOR(struct field) fields; /* contexts first */
+	const char *name;
+	const struct schema *schema;
+	u64 id;
+	u64 stream_id;
+	s64 log_level;
+	const struct type *context;
+	const struct type *payload;
+};
+
+/* The header that wisp and LTTng write: a short id and time, or an escape and long ones. */
+struct header_plan {
+	bool usable;
+	u8 id_bits;
+	u8 short_size;
+	u8 long_size;
+	u8 long_id_offset;
+	u64 id_mask; /* also the escape */
+	u64 time_mask;
+	u64 long_id_mask;
+};
+
+struct stream_class {
+	u64 id;
+	struct header_plan plan;
+	VECTOR(struct event_class *) by_id;
+	const struct type *packet_context;
+	const struct type *event_header;
+	const struct type *event_context;
+};
+
+struct setting {
+	const char *name;
+	const char *value;
+};
+
+struct schema {
+	char *folder;
+	const char *host;
+	u32 host_index;
+	bool is_kernel;
+	bool big_endian;
+	bool has_uuid;
+	u8 uuid[UUID_SIZE];
+	u64 frequency;
+	s64 origin; /* the clock's zero, in nanoseconds since 1970 */
+	const struct type *packet_header;
+	VECTOR(struct setting) environment;
+	VECTOR(struct stream_class *) streams;
+	VECTOR(struct event_class *) events;
+
+	/* The parser's. */
+	s64 file_size;
+	size_t parsed;	 /* bytes of text */
+	size_t compiled; /* events */
+	VECTOR(struct member) aliases;
+	VECTOR(struct type *) types;
+	VECTOR(char *) names;
+};
+
+/*
+ * Takes in what FOLDER/metadata has gained since the last call. On failure all that came before
+ * the fault can be used, and `parsed` says where it is.
+ */
+int schema_load(struct schema *schema);
+void schema_free(struct schema *schema);
+
+struct stream_class *schema_stream(const struct schema *schema, u64 id);
+const char *schema_setting(const struct schema *schema, const char *name);
+
+/* NULL if there is none. */
+const struct field *class_field(const struct event_class *class, const char *name);
+const struct field *class_context(const struct event_class *class, const char *name);
+
+/* As users write it: a field, else a context; "$ctx.NAME" is only a context. */
+const struct field *class_lookup(const struct event_class *class, const char *name);
+
+/* The label of an enumeration's value, or NULL. */
+const char *type_label(const struct type *type, u64 value);
+
+static inline bool type_is_big_endian(const struct type *type, const struct schema *schema)
+{
+	return type->order == ORDER_NATIVE ? schema->big_endian : type->order == ORDER_BIG;
+}
+
+/* Between the files of this folder. */
+int schema_parse(struct schema *schema, const char *text, size_t size);
+int class_compile(struct event_class *class, const struct stream_class *stream);
+void header_compile(struct stream_class *stream, const struct schema *schema);
+
+#endif

@@ -1,0 +1,163 @@
+// SPDX-License-Identifier: MIT
+#include "analyze/trace/trace.h"
+
+#include <search.h>
+
+#include "analyze/progress.h"
+#include "analyze/trace/stream.h"
+#include "common/base/error.h"
+#include "common/base/text.h"
+
+#define DAMAGES_PRINTED 10
+#define TICKS_PER_SEARCH 2
+
+int trace_open(const char *path, const struct trace_options *options, struct trace **opened)
+{
+	autotrace struct trace *trace = zalloc(sizeof(*trace));
+	int error;
+
+	trace->path = string_copy(path);
+	for (size_t length = strlen(path); length > 1 && path[length - 1] == '/';)
+		trace->path[--length] = '\0';
+	trace->options = *options;
+	trace->options.end = options->end ?: NOT_GIVEN;
+	trace->latest_time = !!options->follow_margin;
+	if (options->progress && !options->follow_margin)
+		trace->progress = progress_new("reading");
+	error = trace_scan(trace, true);
+	if (error == -ENOTDIR)
+		return fail(error, "'%s' is not a trace; name the folder that was recorded", path);
+	if (error && (error != -ENOENT || !options->follow_margin))
+		return error;
+	if (!trace->schemas.count && !options->follow_margin)
+		return trace_check(trace) ?:
+					    fail(-ENOENT,
+						 "'%s' holds no trace: no folder in it has a 'metadata' file; "
+							      "'wisp record' makes one",
+						 path);
+	*opened = steal(trace);
+	return 0;
+}
+
+static void keep_path(void *path)
+{
+}
+
+void trace_close(struct trace **closing)
+{
+	struct trace *trace = *closing;
+
+	if (!trace)
+		return;
+	progress_end(trace->progress);
+	tdestroy(trace->known_paths, keep_path);
+	vector_for_each(stream, &trace->streams) {
+		window_close(&(*stream)->window);
+		free((*stream)->files.items);
+		free(*stream);
+	}
+	vector_for_each(file, &trace->files) {
+		free((*file)->path);
+		free(*file);
+	}
+	vector_for_each(schema, &trace->schemas)
+		schema_free(*schema);
+	vector_for_each(damage, &trace->damages) {
+		free(damage->path);
+		free(damage->cause);
+	}
+	free(trace->heap.items);
+	free(trace->losses.items);
+	free(trace->damages.items);
+	free(trace->schemas.items);
+	free(trace->classes.items);
+	free(trace->hosts.items);
+	free(trace->streams.items);
+	free(trace->files.items);
+	free(trace->progress);
+	free(trace->path);
+	free(trace);
+	*closing = NULL;
+}
+
+void trace_wait(struct trace *trace)
+{
+	struct timespec tick = timespec_of(trace->options.follow_margin / GROWTH_TICKS);
+
+	nanosleep(&tick, NULL);
+	trace->ticks++;
+	trace_scan(trace, trace->ticks % TICKS_PER_SEARCH == 0);
+}
+
+void trace_stop_following(struct trace *trace)
+{
+	trace->options.follow_margin = 0;
+	trace_scan(trace, true);
+}
+
+u64 trace_last_time(struct trace *trace)
+{
+	struct window window = {};
+	u64 last = trace->first_time;
+
+	vector_for_each(stream, &trace->streams) {
+		const struct stream_file *file = (*stream)->files.items[(*stream)->files.count - 1];
+		struct packet packet;
+
+		for (u64 at = 0; at < file->size && !packet_read(trace, &window, file, at, &packet);
+		     at += packet.size)
+			last = max(last, schema_time(file->schema, packet.end == NOT_GIVEN ?
+									   packet.begin :
+									   packet.end));
+	}
+	window_close(&window);
+	return last;
+}
+
+void trace_note_damage(struct trace *trace, const char *path, u64 offset, const char *cause)
+{
+	if (trace->damaged++ < TRACE_NOTES_MAX)
+		*vector_add(&trace->damages) =
+			(struct damage){ string_copy(path), offset, string_copy(cause) };
+}
+
+void trace_note_loss(struct trace *trace, const struct loss *loss)
+{
+	if (loss->end < trace->options.begin || loss->begin > trace->options.end)
+		return;
+	trace->lost += loss->events;
+	trace->gaps += !loss->events;
+	if (trace->losses.count < TRACE_NOTES_MAX)
+		*vector_add(&trace->losses) = *loss;
+}
+
+int trace_check(const struct trace *trace)
+{
+	size_t shown = min(trace->damages.count, DAMAGES_PRINTED);
+
+	for (size_t i = 0; i < shown; i++) {
+		const struct damage *damage = &trace->damages.items[i];
+
+		if (i)
+			complain("%s", failure());
+		failure_set(0, "'%s' is damaged at offset %llu: %s", damage->path, damage->offset,
+			    damage->cause);
+	}
+	if (trace->damaged > shown)
+		failure_set(0, "%s; so are %llu more places", failure(), trace->damaged - shown);
+	return shown ? fail(-EBADMSG, "%s; all that is readable was used", failure()) : 0;
+}
+
+char *trace_describe_losses(const struct trace *trace)
+{
+	struct text text = {};
+
+	if (trace->lost)
+		text_printf(&text, "%s %s lost", show_count(trace->lost).text,
+			    trace->lost == 1 ? "event was" : "events were");
+	if (trace->gaps)
+		text_printf(&text, "%sthe trace has %s %s of unknown size",
+			    trace->lost ? ", and " : "", show_count(trace->gaps).text,
+			    trace->gaps == 1 ? "gap" : "gaps");
+	return text.bytes;
+}

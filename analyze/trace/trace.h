@@ -1,0 +1,94 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The one reader: every stream under a folder, merged by time, in bounded memory. Damage costs
+ * the rest of its packet and is listed; it never ends the reading.
+ *
+ *	while ((event = trace_next(trace)))
+ *		...
+ *	return trace_check(trace);
+ */
+#ifndef WISP_ANALYZE_TRACE_TRACE_H
+#define WISP_ANALYZE_TRACE_TRACE_H
+
+#include "analyze/trace/event.h"
+
+#define TRACE_NOTES_MAX 1000 /* losses and damages that are listed; all are counted */
+#define TRACE_DEPTH_MAX 12   /* folders */
+
+struct trace_options {
+	u64 begin; /* nanoseconds since 1970 */
+	u64 end;   /* 0 for none */
+	/*
+	 * The trace is growing, and may not exist yet. A packet is held this many nanoseconds
+	 * after it appears, so that other streams can catch up; idle ones are then passed by.
+	 */
+	u64 follow_margin;
+	bool progress; /* show a bar, if the work is long and standard error is a terminal */
+};
+
+struct loss {
+	u64 begin;
+	u64 end;
+	u64 events; /* 0 for a gap of unknown size */
+	u32 cpu;
+	const struct schema *schema;
+};
+
+struct damage {
+	char *path;
+	u64 offset;
+	char *cause;
+};
+
+struct trace {
+	struct stream *current; /* whose event was given last */
+	u64 run_until;		/* it stays first up to this time */
+	VECTOR(struct stream *) heap;
+
+	char *path;
+	struct trace_options options;
+	u64 first_time; /* where the earliest packet begins */
+	u64 size;	/* of all stream files */
+	u64 lost;
+	u64 gaps;
+	u64 damaged;
+	VECTOR(struct loss) losses;
+	VECTOR(struct damage) damages;
+	VECTOR(struct schema *) schemas;
+	VECTOR(const struct event_class *) classes; /* by index; it grows with the metadata */
+	VECTOR(const char *) hosts;
+
+	/* The reader's own. */
+	VECTOR(struct stream *) streams;
+	VECTOR(struct stream_file *) files;
+	void *known_paths;
+	bool started;
+	bool stopped;
+	u64 latest_time;
+	u64 ticks;
+	u64 bytes_passed;
+	struct progress *progress;
+};
+
+int trace_open(const char *path, const struct trace_options *options, struct trace **trace);
+void trace_close(struct trace **trace);
+#define autotrace __attribute__((cleanup(trace_close)))
+
+/* NULL at the end; while following, NULL when nothing is ready yet. */
+const struct event *trace_next(struct trace *trace);
+
+/* While following: sleeps for a moment, then looks for more. */
+void trace_wait(struct trace *trace);
+/* The trace has stopped growing: trace_next() now gives all that is left. */
+void trace_stop_following(struct trace *trace);
+
+/* The end of the latest packet, which takes a walk over all packet headers. */
+u64 trace_last_time(struct trace *trace);
+
+/* Fails, naming the file and offset, if damage was met. Further places go to standard error. */
+int trace_check(const struct trace *trace);
+
+/* "1,234 events were lost", with gaps too; NULL if none were. The caller frees it. */
+char *trace_describe_losses(const struct trace *trace);
+
+#endif

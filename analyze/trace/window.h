@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A sliding map of a stream file, so that memory does not grow with the trace. It keeps no
+ * descriptor, since a trace may have more files than a process may open. Zeroed is closed.
+ */
+#ifndef WISP_ANALYZE_TRACE_WINDOW_H
+#define WISP_ANALYZE_TRACE_WINDOW_H
+
+#include "core/port.h"
+
+#define GROWTH_TICKS 8
+
+struct stream_file {
+	char *path;
+	struct schema *schema;
+	u64 size;
+	u64 begin;		      /* the time of its first packet */
+	bool placed;		      /* in a stream */
+	u64 past_sizes[GROWTH_TICKS]; /* while following */
+	u64 ripe_size;		      /* its size one margin ago */
+};
+
+struct window {
+	const struct stream_file *file;
+	u8 *bytes;
+	u64 offset;
+	u64 size;
+};
+
+/*
+ * The @size bytes at @offset, which must lie in the file, with EVENT_SLACK more behind them. They
+ * last until the next call. NULL, with the error line set, if the file cannot be read.
+ */
+const u8 *window_view(struct window *window, const struct stream_file *file, u64 offset, u64 size);
+void window_close(struct window *window);
+
+/* Whether a file has shrunk under a window, which then reads as zeros. Asking clears it. */
+bool window_was_cut(void);
+
+#endif

@@ -1,0 +1,133 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * What a report says, once, for every medium: facts, tables, histograms and pictures. A style turns
+ * them into text, JSON or HTML as they come, so a table of any length takes no memory.
+ */
+#ifndef WISP_ANALYZE_WRITE_ANSWER_H
+#define WISP_ANALYZE_WRITE_ANSWER_H
+
+#include "analyze/tally/histogram.h"
+#include "analyze/write/output.h"
+#include "common/base/memory.h"
+
+#define COLUMNS_MAX 24
+
+enum cell_kind {
+	CELL_TEXT,
+	CELL_ID, /* a plain signed number */
+	CELL_COUNT,
+	CELL_DURATION,
+	CELL_SIZE,
+	CELL_TIME,
+	CELL_ADDRESS,
+	CELL_PERCENT, /* of a real share from 0 to 1 */
+	CELL_REAL,
+	CELL_LINES, /* text whose lines JSON gets as an array */
+	CELL_WORDS, /* the same, but people get them on one line */
+};
+
+#define NO_NUMBER (1ULL << 63)
+
+/* NULL, NO_NUMBER and NaN stand for "unknown". */
+union cell {
+	u64 number;
+	const char *text;
+	double real;
+};
+
+/* A list of columns ends with an empty one. */
+struct column {
+	const char *key;     /* in JSON; NULL to leave it out there */
+	const char *heading; /* for people; NULL to leave it out there */
+	enum cell_kind kind;
+};
+
+struct table {
+	const char *key;
+	const char *title;
+	const struct column *columns;
+	bool ranked;	/* the top rows matter most, so the rest may be left out */
+	bool as_object; /* in JSON, the first cell of a row is the key of its second */
+};
+
+struct answer;
+struct flame;
+struct heat_map;
+
+/* A style leaves out what it has no function for. */
+struct answer_style {
+	void (*begin)(struct answer *answer, const char *name, const char *title);
+	void (*end)(struct answer *answer);
+	void (*remark)(struct answer *answer, const char *sentence, bool warning);
+	void (*fact)(struct answer *answer, const struct column *column, union cell cell);
+	void (*row)(struct answer *answer, const union cell *cells);
+	void (*flush_rows)(struct answer *answer);
+	void (*end_table)(struct answer *answer, u64 left_out);
+	void (*histogram)(struct answer *answer, const struct column *column,
+			  const struct histogram *histogram);
+	void (*flame)(struct answer *answer, struct flame *flame);
+	void (*heat_map)(struct answer *answer, const char *title, const struct heat_map *map);
+};
+
+extern const struct answer_style text_style, json_style, html_style, svg_style, folded_style;
+
+struct answer {
+	const struct answer_style *style;
+	struct output *output;
+	u64 top;       /* rows of a ranked table; 0 for all */
+	u64 row_limit; /* rows of any other; 0 for all */
+
+	const struct table *table; /* the open one */
+	u64 rows;		   /* offered to it */
+	u64 pictures;
+	VECTOR(char *) held; /* what the style keeps back: cells to align, or remarks */
+	u32 widths[COLUMNS_MAX];
+	bool headed;
+	bool spaced;
+};
+
+void answer_begin(struct answer *answer, const char *name, const char *title);
+void answer_end(struct answer *answer);
+
+/* A sentence with what matters most, and one that says why not to trust the rest. */
+__printf(2, 3) void answer_finding(struct answer *answer, const char *format, ...);
+__printf(2, 3) void answer_warning(struct answer *answer, const char *format, ...);
+
+void answer_fact(struct answer *answer, const char *key, const char *heading, enum cell_kind kind,
+		 union cell cell);
+
+/* Rows go to the latest table, until anything else is said. */
+void answer_table(struct answer *answer, const struct table *table);
+void answer_cells(struct answer *answer, const union cell *cells);
+#define answer_row(answer, ...) answer_cells(answer, (const union cell[COLUMNS_MAX]){ __VA_ARGS__ })
+/* Whether the next row would be shown, where making it is costly. */
+bool answer_wants_row(const struct answer *answer);
+/* Writes out the rows so far. */
+void answer_flush(struct answer *answer);
+
+void answer_histogram(struct answer *answer, const char *key, const char *title,
+		      enum cell_kind kind, const struct histogram *histogram);
+void answer_flame(struct answer *answer, struct flame *flame);
+void answer_heat_map(struct answer *answer, const char *title, const struct heat_map *map);
+
+/* For styles: a cell as people read it, and the percentiles that a histogram shows. */
+void cell_show(struct text *out, enum cell_kind kind, union cell cell);
+void histogram_describe(struct text *out, enum cell_kind kind, const struct histogram *histogram);
+
+#define columns_for_each(column, table)                                                      \
+	for (const struct column *column = (table)->columns; column->key || column->heading; \
+	     column++)
+
+static inline bool cell_is_text(enum cell_kind kind)
+{
+	return kind == CELL_TEXT || kind >= CELL_LINES;
+}
+
+static inline bool cell_is_unknown(enum cell_kind kind, union cell cell)
+{
+	if (kind == CELL_PERCENT || kind == CELL_REAL)
+		return !__builtin_isfinite(cell.real);
+	return cell_is_text(kind) ? !cell.text : cell.number == NO_NUMBER;
+}
+
+#endif

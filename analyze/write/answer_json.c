@@ -1,0 +1,157 @@
+// SPDX-License-Identifier: MIT
+/* Answers as one line of JSON. It is written here, as jansson needs a whole document in memory. */
+#include "analyze/write/answer.h"
+#include "analyze/write/digits.h"
+#include "analyze/write/quote.h"
+
+static void write_lines(struct text *out, const char *lines)
+{
+	text_add_string(out, "[");
+	for (size_t size; *lines; lines += size + !!lines[size]) {
+		size = strcspn(lines, "\n");
+		quote_json(out, (struct span){ lines, size });
+		text_add_string(out, lines[size] && lines[size + 1] ? "," : "");
+	}
+	text_add_string(out, "]");
+}
+
+static void write_cell(struct text *out, enum cell_kind kind, union cell cell)
+{
+	char digits[DIGITS_ROOM];
+
+	if (cell_is_unknown(kind, cell))
+		text_add_string(out, "null");
+	else if (kind == CELL_TEXT)
+		quote_json(out, span_of(cell.text));
+	else if (cell_is_text(kind))
+		write_lines(out, cell.text);
+	else if (kind == CELL_PERCENT || kind == CELL_REAL)
+		text_add_real(out, cell.real, 64);
+	else if (kind == CELL_ID)
+		text_add(out, digits, put_signed(digits, cell.number) - digits);
+	else
+		text_add(out, digits, put_decimal(digits, cell.number) - digits);
+}
+
+static void write_key(struct text *out, const char *before, const char *key)
+{
+	text_add_string(out, before);
+	quote_json(out, span_of(key));
+	text_add_string(out, ":");
+}
+
+static void json_begin(struct answer *answer, const char *name, const char *title)
+{
+	text_printf(&answer->output->text, "{\"report\":\"%s\"", name);
+}
+
+static void json_remark(struct answer *answer, const char *sentence, bool warning)
+{
+	*vector_add(&answer->held) = string_printf("%c%s", warning ? 'w' : 'f', sentence);
+}
+
+static void write_remarks(struct answer *answer, const char *key)
+{
+	struct text *out = &answer->output->text;
+	const char *comma = "";
+
+	text_printf(out, ",\"%s\":[", key);
+	vector_for_each(remark, &answer->held) {
+		if (**remark != *key)
+			continue;
+		text_add_string(out, comma);
+		quote_json(out, span_of(*remark + 1));
+		comma = ",";
+	}
+	text_add_string(out, "]");
+}
+
+static void json_end(struct answer *answer)
+{
+	write_remarks(answer, "findings");
+	write_remarks(answer, "warnings");
+	text_add_string(&answer->output->text, "}\n");
+}
+
+static void json_fact(struct answer *answer, const struct column *column, union cell cell)
+{
+	if (!column->key)
+		return;
+	write_key(&answer->output->text, ",", column->key);
+	write_cell(&answer->output->text, column->kind, cell);
+}
+
+static void open_table(struct answer *answer)
+{
+	write_key(&answer->output->text, ",", answer->table->key);
+	text_add_string(&answer->output->text, answer->table->as_object ? "{" : "[");
+}
+
+static void json_row(struct answer *answer, const union cell *cells)
+{
+	const struct table *table = answer->table;
+	struct text *out = &answer->output->text;
+	const char *before = answer->rows ? ",{" : "{";
+
+	if (!table->key)
+		return;
+	if (!answer->rows)
+		open_table(answer);
+	if (table->as_object) {
+		write_key(out, answer->rows ? "," : "", cells[0].text);
+		write_cell(out, table->columns[1].kind, cells[1]);
+		return;
+	}
+	columns_for_each(column, table)
+	{
+		if (!column->key)
+			continue;
+		write_key(out, before, column->key);
+		write_cell(out, column->kind, cells[column - table->columns]);
+		before = ",";
+	}
+	text_add_string(out, "}");
+}
+
+static void json_end_table(struct answer *answer, u64 left_out)
+{
+	if (!answer->table->key)
+		return;
+	if (!answer->rows)
+		open_table(answer);
+	text_add_string(&answer->output->text, answer->table->as_object ? "}" : "]");
+}
+
+static void json_histogram(struct answer *answer, const struct column *column,
+			   const struct histogram *histogram)
+{
+	const char *unit = column->kind == CELL_DURATION ? "_ns" : "";
+	struct text *out = &answer->output->text;
+	struct figure figures[HISTOGRAM_FIGURES];
+	struct bar bars[HISTOGRAM_BARS];
+	size_t count = histogram_bars(histogram, bars);
+
+	histogram_figures(histogram, figures);
+	write_key(out, ",", column->key);
+	text_printf(out, "{\"count\":%llu,\"total%s\":%llu", histogram->count, unit,
+		    histogram->sum);
+	for (int i = 0; i < HISTOGRAM_FIGURES; i++) {
+		text_printf(out, ",\"%s%s\":", figures[i].name, unit);
+		write_cell(out, CELL_COUNT, (union cell){ count ? figures[i].value : NO_NUMBER });
+	}
+	text_add_string(out, ",\"buckets\":[");
+	for (size_t i = 0; i < count; i++)
+		text_printf(out, "%s{\"from\":%llu,\"below\":%llu,\"count\":%llu}", i ? "," : "",
+			    bars[i].from, bars[i].below, bars[i].count);
+	text_add_string(out, "]}");
+}
+
+const struct answer_style json_style = {
+	.begin = json_begin,
+	.end = json_end,
+	.remark = json_remark,
+	.fact = json_fact,
+	.row = json_row,
+	.end_table = json_end_table,
+	.histogram = json_histogram,
+};

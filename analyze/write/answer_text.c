@@ -1,0 +1,163 @@
+// SPDX-License-Identifier: MIT
+/* Answers for a terminal. Rows are held in batches, to be aligned. */
+#include "analyze/write/answer.h"
+#include "common/base/error.h"
+#include "common/base/units.h"
+
+#define HELD_CELLS_MAX 4096
+#define ALIGNED_WIDTH_MAX 60
+#define BAR_WIDTH 40
+
+/* A blank line sets each table and histogram apart from its neighbours. */
+static struct text *start_block(struct answer *answer, bool apart)
+{
+	struct text *out = &answer->output->text;
+
+	if (answer->spaced || (apart && answer->pictures))
+		text_add_string(out, "\n");
+	answer->pictures++;
+	answer->spaced = apart;
+	return out;
+}
+
+static void text_remark(struct answer *answer, const char *sentence, bool warning)
+{
+	if (warning) {
+		output_flush(answer->output);
+		complain("warning: %s", sentence);
+		return;
+	}
+	text_add_printable(start_block(answer, false), sentence, strlen(sentence));
+	text_add_string(&answer->output->text, "\n");
+}
+
+static void text_fact(struct answer *answer, const struct column *column, union cell cell)
+{
+	if (!column->heading)
+		return;
+	text_printf(start_block(answer, false), "%-12s ", column->heading);
+	cell_show(&answer->output->text, column->kind, cell);
+	text_add_string(&answer->output->text, "\n");
+}
+
+/* Of the first line, in characters. */
+static u32 width_of(const char *text)
+{
+	u32 width = 0;
+
+	for (; *text && *text != '\n'; text++)
+		width += (*text & 0xc0) != 0x80;
+	return width;
+}
+
+static void write_lines(struct text *out, const char *lines, u32 indent)
+{
+	for (const char *end; (end = strchr(lines, '\n')); lines = end + 1)
+		text_printf(out, "%.*s\n%*s", (int)(end - lines), lines, indent + 2, "");
+	text_add_string(out, lines);
+}
+
+/* The headings if @cells is NULL. Gives the number of cells used. */
+static size_t write_row(struct answer *answer, char *const *cells)
+{
+	struct text *out = &answer->output->text;
+	u32 used = 0, indent = 0;
+
+	columns_for_each(column, answer->table)
+	{
+		const char *cell = cells && column->heading ? cells[used] : column->heading;
+		u32 width = answer->widths[used], padding;
+
+		if (!cell)
+			continue;
+		padding = width - min(width, width_of(cell));
+		text_printf(out, "%*s", cell_is_text(column->kind) ? 0 : padding, "");
+		write_lines(out, cell, indent);
+		text_printf(out, "%*s  ", cell_is_text(column->kind) ? padding : 0, "");
+		indent += width + 2;
+		used++;
+	}
+	while (out->length && out->bytes[out->length - 1] == ' ')
+		out->length--;
+	text_add_string(out, "\n");
+	return used;
+}
+
+static void text_flush_rows(struct answer *answer)
+{
+	if (answer->held.count && !answer->headed) {
+		text_printf(start_block(answer, true), "%s\n", answer->table->title);
+		write_row(answer, NULL);
+		answer->headed = true;
+	}
+	for (size_t at = 0; at < answer->held.count;)
+		at += write_row(answer, answer->held.items + at);
+	vector_for_each(cell, &answer->held)
+		free(*cell);
+	answer->held.count = 0;
+}
+
+static void text_row(struct answer *answer, const union cell *cells)
+{
+	u32 *width = answer->widths;
+
+	if (!answer->table->title)
+		return;
+	columns_for_each(column, answer->table)
+	{
+		struct text cell = {};
+
+		if (!column->heading)
+			continue;
+		text_add_string(&cell, "");
+		cell_show(&cell, column->kind, cells[column - answer->table->columns]);
+		*vector_add(&answer->held) = cell.bytes;
+		*width = max(*width, min(width_of(cell.bytes), ALIGNED_WIDTH_MAX));
+		*width = max(*width, width_of(column->heading));
+		width++;
+	}
+	if (answer->held.count >= HELD_CELLS_MAX)
+		text_flush_rows(answer);
+}
+
+static void text_end_table(struct answer *answer, u64 left_out)
+{
+	text_flush_rows(answer);
+	if (left_out && answer->headed)
+		text_printf(&answer->output->text, "... and %s more; --top 0 shows all\n",
+			    show_count(left_out).text);
+}
+
+static void text_histogram(struct answer *answer, const struct column *column,
+			   const struct histogram *histogram)
+{
+	struct text *out = &answer->output->text;
+	struct bar bars[HISTOGRAM_BARS];
+	size_t count = histogram_bars(histogram, bars);
+
+	if (!count)
+		return;
+	text_add_printable(start_block(answer, true), column->heading, strlen(column->heading));
+	text_add_string(out, "\n");
+	histogram_describe(out, column->kind, histogram);
+	for (const struct bar *bar = bars; bar < bars + count; bar++) {
+		autotext struct text from = {}, to = {};
+
+		cell_show(&from, column->kind, (union cell){ bar->from });
+		cell_show(&to, column->kind, (union cell){ bar->below });
+		text_printf(out, "\n%12s .. %-12s %12s |", from.bytes, to.bytes,
+			    show_count(bar->count).text);
+		for (int i = 0; i < bar->height * BAR_WIDTH; i++)
+			text_add_string(out, "#");
+	}
+	text_add_string(out, "\n");
+}
+
+const struct answer_style text_style = {
+	.remark = text_remark,
+	.fact = text_fact,
+	.row = text_row,
+	.flush_rows = text_flush_rows,
+	.end_table = text_end_table,
+	.histogram = text_histogram,
+};

@@ -1,0 +1,36 @@
+// SPDX-License-Identifier: MIT
+#include "analyze/write/output.h"
+
+#include <unistd.h>
+
+#include "common/base/error.h"
+#include "common/base/file.h"
+
+int output_open(struct output *output, const char *path)
+{
+	*output = (struct output){ .fd = STDOUT_FILENO };
+	if (!path || string_is(path, "-"))
+		return 0;
+	output->path = path;
+	output->fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+	return output->fd < 0 ? fail_errno("cannot create '%s'", path) : 0;
+}
+
+void output_flush(struct output *output)
+{
+	if (output->fd < 0)
+		return;
+	if (!output->error && write_all(output->fd, output->text.bytes, output->text.length))
+		output->error = errno ?: EIO;
+	output->text.length = 0;
+}
+
+int output_close(struct output *output)
+{
+	output_flush(output);
+	text_free(&output->text);
+	if (output->path && close(output->fd) && !output->error)
+		output->error = errno;
+	errno = output->error;
+	return errno ? fail_errno("cannot write '%s'", output->path ?: "standard output") : 0;
+}

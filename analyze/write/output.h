@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: MIT */
+/* Where results go: text gathers in `text` and leaves in large writes. */
+#ifndef WISP_ANALYZE_WRITE_OUTPUT_H
+#define WISP_ANALYZE_WRITE_OUTPUT_H
+
+#include "common/base/text.h"
+
+#define OUTPUT_BATCH (60 << 10)
+
+struct output {
+	struct text text;
+	const char *path; /* NULL for standard output */
+	int fd;		  /* negative to keep it all in `text` */
+	int error;	  /* the first; nothing is written after it */
+};
+
+/* NULL and "-" are standard output. */
+int output_open(struct output *output, const char *path);
+void output_flush(struct output *output);
+/* Flushes and frees. Fails if any write did. */
+int output_close(struct output *output);
+
+/* Call it between pieces, such as lines. */
+static inline void output_pace(struct output *output)
+{
+	if (output->text.length >= OUTPUT_BATCH)
+		output_flush(output);
+}
+
+#endif

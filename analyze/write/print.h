@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * An event as a line of text or of JSON. All that a class's lines share is written once, into a
+ * stencil; printing copies its pieces and fills in the values.
+ */
+#ifndef WISP_ANALYZE_WRITE_PRINT_H
+#define WISP_ANALYZE_WRITE_PRINT_H
+
+#include "analyze/trace/trace.h"
+#include "analyze/write/output.h"
+
+struct printer {
+	struct output *output;
+	const struct trace *trace;
+	bool json;
+	bool colour;
+
+	/* The printer's own; start them zeroed. */
+	VECTOR(struct stencil *) stencils;
+	bool names_hosts;
+	u64 previous_time;
+	u64 second;
+	char clock[16];
+};
+
+void print_event(struct printer *printer, const struct event *event);
+void printer_free(struct printer *printer);
+
+#endif

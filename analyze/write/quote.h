@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: MIT */
+/* Any bytes from a trace, made harmless text for each place that they can end up in. */
+#ifndef WISP_ANALYZE_WRITE_QUOTE_H
+#define WISP_ANALYZE_WRITE_QUOTE_H
+
+#include "analyze/trace/event.h"
+#include "common/base/text.h"
+
+/* In double quotes, with \xNN for control characters and broken UTF-8. */
+void quote_terminal(struct text *out, struct span text);
+
+/* A string in which broken UTF-8 has become U+FFFD. It is safe inside <script> too. */
+void quote_json(struct text *out, struct span text);
+
+/* For HTML and SVG, in an element or in a quoted attribute. */
+void quote_markup(struct text *out, struct span text);
+
+/* One cell. An apostrophe goes before what a spreadsheet would take for a formula. */
+void quote_csv(struct text *out, struct span text);
+
+/* Only repairs broken UTF-8. */
+void quote_utf8(struct text *out, struct span text);
+
+/* The shortest text that reads back as the same number of @bits bits. */
+void text_add_real(struct text *out, double value, u32 bits);
+
+#endif

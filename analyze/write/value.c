@@ -1,0 +1,130 @@
+// SPDX-License-Identifier: MIT
+#include "analyze/write/value.h"
+
+#include <math.h>
+
+#include "analyze/trace/walk.h"
+#include "analyze/write/digits.h"
+
+struct writer {
+	struct text *out;
+	bool json;
+	bool follows; /* another value at this level */
+};
+
+static void write_name(struct writer *writer, const char *name)
+{
+	if (writer->follows)
+		text_add_string(writer->out, writer->json || !name ? "," : " ");
+	if (name)
+		text_printf(writer->out, writer->json ? "\"%s\":" : "%s=", name);
+	writer->follows = true;
+}
+
+static void write_integer(struct writer *writer, const struct type *type, u64 value)
+{
+	char digits[DIGITS_ROOM], *end;
+
+	if (type->base == 16 && !writer->json)
+		end = put_hex(digits, narrow(value, 64 - type->bits, false));
+	else
+		end = type->is_signed ? put_signed(digits, value) : put_decimal(digits, value);
+	text_add(writer->out, digits, end - digits);
+}
+
+static void write_enumeration(struct writer *writer, const struct type *type, u64 value)
+{
+	const char *label = type_label(type, value);
+	struct text *out = writer->out;
+
+	if (!writer->json)
+		text_add_printable(out, label, label ? strlen(label) : 0);
+	text_add_string(out, writer->json ? "{\"value\":" : label ? "(" : "");
+	write_integer(writer, type, value);
+	text_add_string(out, writer->json ? ",\"label\":" : label ? ")" : "");
+	if (writer->json && label)
+		quote_json(out, span_of(label));
+	if (writer->json)
+		text_add_string(out, label ? "}" : "null}");
+}
+
+static void write_real(struct writer *writer, const struct type *type, double value)
+{
+	const char *mark = writer->json && !isfinite(value) ? "\"" : "";
+
+	text_add_string(writer->out, mark);
+	text_add_real(writer->out, value, type->bits);
+	text_add_string(writer->out, mark);
+}
+
+static void write_number(void *writer, const char *name, const struct type *type, u64 bits)
+{
+	write_name(writer, name);
+	if (type->kind == TYPE_FLOAT)
+		write_real(writer, type, real_from_bits(bits, type));
+	else if (type->labels.count)
+		write_enumeration(writer, type, bits);
+	else
+		write_integer(writer, type, bits);
+}
+
+static void write_text(void *state, const char *name, struct span text)
+{
+	struct writer *writer = state;
+
+	write_name(writer, name);
+	(writer->json ? quote_json : quote_terminal)(writer->out, text);
+}
+
+static void write_open(void *state, const char *name, bool is_array)
+{
+	struct writer *writer = state;
+
+	write_name(writer, name);
+	text_add_string(writer->out, is_array ? "[" : "{");
+	writer->follows = false;
+}
+
+static void write_close(void *state, bool is_array)
+{
+	struct writer *writer = state;
+
+	text_add_string(writer->out, is_array ? "]" : "}");
+	writer->follows = true;
+}
+
+void value_write(struct text *out, const struct event *event, const struct field *field, bool json)
+{
+	static const struct walk_visitor visitor = { write_number, write_text, write_open,
+						     write_close };
+	struct writer writer = { out, json };
+
+	if (field_is_number(field))
+		write_number(&writer, NULL, field->type, event_bits(event, field));
+	else
+		event_visit(event, field, &visitor, &writer);
+}
+
+void value_write_bare(struct text *out, const struct event *event, const struct field *field)
+{
+	const char *label = type_label(field->type, event_integer(event, field));
+	struct span text = label ? span_of(label) : event_text(event, field);
+
+	if (label || field->form == FORM_TEXT)
+		text_add(out, text.bytes, text.size);
+	else
+		value_write(out, event, field, false);
+}
+
+void payload_write(struct text *out, const struct event *event)
+{
+	const char *gap = "";
+
+	vector_for_each(field, &event->class->fields) {
+		if (field->is_context || field->is_length)
+			continue;
+		text_printf(out, "%s%s=", gap, field->name);
+		value_write(out, event, field, false);
+		gap = " ";
+	}
+}

@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: MIT */
+/* What the reading commands share: which trace, and which part of it. */
+#ifndef WISP_CTL_READ_INPUT_H
+#define WISP_CTL_READ_INPUT_H
+
+#include "analyze/model/analysis.h"
+#include "ctl/command.h"
+
+/* --begin, --end and --filter. */
+extern const struct poptOption input_options[];
+
+struct input {
+	struct trace *trace;
+	struct scope scope;
+};
+
+/* @name is NULL for the latest recording. Unless it @seeks, the trace gives all its events. */
+int input_open(struct input *input, const char *name, const struct trace_options *options,
+	       bool seeks);
+void input_close(struct input *input);
+#define autoinput __attribute__((cleanup(input_close)))
+
+/* Warns of losses, and fails if there was damage. */
+int input_verdict(const struct input *input);
+
+#endif

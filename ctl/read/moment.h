@@ -1,0 +1,11 @@
+/* SPDX-License-Identifier: MIT */
+/* A moment in a trace, as people type it after --begin and --end. */
+#ifndef WISP_CTL_READ_MOMENT_H
+#define WISP_CTL_READ_MOMENT_H
+
+#include "analyze/trace/trace.h"
+
+/* Gives nanoseconds since 1970. */
+int parse_moment(const char *text, struct trace *trace, u64 *time);
+
+#endif
