@@ -17,7 +17,7 @@
 
 #undef vector_for_each
 #define vector_for_each(item, vector)                              \
-	for (__typeof__(&*(vector)->items) item = (vector)->items; \
+	for (__typeof__(*(vector)->items) *item = (vector)->items; \
 	     item && item < (vector)->items + (vector)->count; item++)
 
 #define TYPE_DEPTH_MAX 16
