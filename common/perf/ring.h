@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: MIT */
+/* The ring in which the kernel leaves perf's records. One thread reads it. */
+#ifndef WISP_COMMON_PERF_RING_H
+#define WISP_COMMON_PERF_RING_H
+
+#include "common/perf/event.h"
+#include "core/cursor.h"
+
+/* Zeroed is unmapped, and reads as empty. It borrows the descriptor. */
+struct perf_ring {
+	int fd;
+	struct perf_event_mmap_page *control;
+	u64 size;
+	u64 head, tail; /* what is left to read, of what perf_ring_refresh() found */
+	u8 *joined;	/* for a record that wraps */
+};
+
+/* @size is a power of two. It is halved while the limit on locked memory refuses it. */
+int perf_ring_map(struct perf_ring *ring, int fd, u64 size);
+void perf_ring_unmap(struct perf_ring *ring);
+
+/* Sends another event's records here. It must have the same CPU and clock. */
+int perf_ring_share(struct perf_ring *ring, int fd);
+
+/* Gives the room of what was taken back to the kernel, and looks for more. */
+void perf_ring_refresh(struct perf_ring *ring);
+
+/* The next record, or NULL. It is good until the next peek or refresh. */
+const struct perf_event_header *perf_ring_peek(struct perf_ring *ring);
+
+static inline void perf_ring_take(struct perf_ring *ring, const struct perf_event_header *record)
+{
+	ring->tail += record->size;
+}
+
+/* What follows a record's header. */
+static inline struct cursor perf_record_body(const struct perf_event_header *record)
+{
+	return cursor_over(record + 1, record->size - sizeof(*record));
+}
+
+#endif
