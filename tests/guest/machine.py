@@ -38,7 +38,7 @@ class Guest:
 
     current = None
 
-    def __init__(self, kernel=None, cpus=2, memory="1G", qemu=(), command_line="", module=False):
+    def __init__(self, kernel=None, cpus=2, memory="1G", qemu=(), command_line="", module=True):
         if Guest.current:
             Guest.current.close()
         self.kernel = Kernel(kernel or os.environ.get("WISP_GUEST_KERNEL", "6.1"))

@@ -1,0 +1,31 @@
+# SPDX-License-Identifier: MIT OR GPL-2.0
+# wisp.ko, for the kernel's own build system. `make kmod` and DKMS both come here.
+
+# The subsystems that get direct probes. Any other tracepoint takes the bridge.
+subsystems := sched irq timer workqueue block net napi tcp udp sock skb kmem signal task filemap
+
+obj-m  := wisp.o
+wisp-y := core/copy.o core/recipe.o \
+	  $(addprefix kmod/,binding.o bridge.o channel.o device.o direct.o emit.o fact.o follow.o \
+			    kprobe.o nest.o peek.o rings.o site.o syscall.o) \
+	  $(subsystems:%=direct_%.o)
+
+ccflags-y := -I$(src) -Wno-declaration-after-statement
+# A probe must not be traced itself, and it does without canaries and cleared locals for speed.
+ccflags-remove-y := $(CC_FLAGS_FTRACE)
+hot := -fno-stack-protector $(call cc-option,-ftrivial-auto-var-init=uninitialized)
+
+CFLAGS_kmod/device.o := -DWISP_VERSION='"$(WISP_VERSION)"'
+CFLAGS_kmod/direct.o := -DWISP_SUBSYSTEMS='$(foreach name,$(subsystems),EACH($(name)))'
+CFLAGS_kmod/emit.o := $(hot)
+CFLAGS_kmod/syscall.o := $(hot)
+$(foreach name,$(subsystems),$(eval CFLAGS_direct_$(name).o := $(hot) -Wno-unused-function))
+
+quiet_cmd_direct = GEN     $@
+      cmd_direct = NM=$(NM) OBJDUMP=$(OBJDUMP) $(CONFIG_SHELL) $< $* $@ $(objtree)/Module.symvers \
+		   $(CC) $(c_flags)
+
+$(subsystems:%=$(obj)/direct_%.c): $(obj)/direct_%.c: $(src)/kmod/generate-direct $(src)/kmod/direct_probes.h
+	$(call cmd,direct)
+
+clean-files := $(subsystems:%=direct_%.c)

@@ -1,0 +1,267 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0
+#include "core/copy.h"
+
+/* Linux's numbers and layouts, which no freestanding header has. */
+enum {
+	FAMILY_UNIX = 1,
+	FAMILY_INET = 2,
+	FAMILY_INET6 = 10
+};
+
+struct socket_address {
+	u16 family;
+	union {
+		char path[108];
+		struct {
+			u8 port[2];
+			u8 version4[4];
+			u8 version6[16];
+		};
+	};
+};
+
+/* No step that varies gives more than this, except those that copy the raw record. */
+#define PEEK_ROOM (WISP_PEEK_MAX + 32)
+
+enum size_rule {
+	SIZE_NONE,
+	SIZE_WORD,
+	SIZE_ANY
+};
+
+static const struct {
+	enum size_rule size; /* what `size` may be */
+	bool gives_size;     /* `size` bytes of output */
+	u8 gives;	     /* or this many */
+	u8 reads;	     /* bytes at `from` */
+	u8 from_limit;	     /* where `from` is a number, not an offset */
+} rules[WISP_STEP_COUNT] = {
+	[WISP_STEP_MOVE] = { SIZE_WORD, .gives_size = true },
+	[WISP_STEP_COPY] = { SIZE_ANY, .gives_size = true },
+	[WISP_STEP_FACT] = { SIZE_WORD, .gives_size = true, .from_limit = WISP_FACT_COUNT },
+	[WISP_STEP_PROCNAME] = { .gives = WISP_COMM_SIZE },
+	[WISP_STEP_NOTE] = { .reads = 8 },
+	[WISP_STEP_LOAD] = { .reads = 8 },
+	[WISP_STEP_PEEK] = { SIZE_WORD, .gives_size = true },
+	[WISP_STEP_FAULTS] = { .gives = 1 },
+	[WISP_STEP_PEEK_STRINGS] = { SIZE_WORD },
+	[WISP_STEP_PEEK_SOCKET] = { .reads = 4 },
+	[WISP_STEP_STRING] = { .reads = 4 },
+	[WISP_STEP_SEQUENCE] = { SIZE_WORD, .reads = 4 },
+	[WISP_STEP_STACK] = { .from_limit = 2 },
+};
+
+static bool step_valid(const struct wisp_step *step)
+{
+	static const u16 largest[] = { [SIZE_WORD] = 8, [SIZE_ANY] = WISP_FIXED_MAX };
+	enum size_rule size;
+
+	if (step->kind >= WISP_STEP_COUNT)
+		return false;
+	size = rules[step->kind].size;
+	return step->from < (rules[step->kind].from_limit ?: WISP_RAW_MAX) &&
+	       step->size <= largest[size] && (step->size || size == SIZE_NONE);
+}
+
+int wisp_copy_verify(const struct wisp_step *steps, u32 count, struct wisp_copy_needs *needs)
+{
+	*needs = (struct wisp_copy_needs){};
+	if (!count || count > WISP_STEPS_MAX)
+		return -EINVAL;
+	for (const struct wisp_step *step = steps; step < steps + count; step++) {
+		u32 reads;
+
+		if (!step_valid(step) ||
+		    (step->kind == WISP_STEP_END) != (step == &steps[count - 1]))
+			return -EINVAL;
+		reads = rules[step->kind].reads;
+		if (step->kind == WISP_STEP_MOVE || step->kind == WISP_STEP_COPY)
+			reads = step->size;
+		if (!rules[step->kind].from_limit)
+			needs->input = max(needs->input, step->from + reads);
+		needs->output +=
+			rules[step->kind].gives_size ? step->size : rules[step->kind].gives;
+		needs->varies |= step->kind >= WISP_STEP_PEEK_STRING;
+	}
+	return needs->input <= WISP_RAW_MAX && needs->output <= WISP_FIXED_MAX ? 0 : -E2BIG;
+}
+
+static u8 *put(u8 *out, const void *bytes, size_t size)
+{
+	memcpy(out, bytes, size);
+	return out + size;
+}
+
+static u8 *put_word(u8 *out, u64 word, u32 size)
+{
+	__builtin_memcpy(out, &word, sizeof(word));
+	return out + size;
+}
+
+static u64 raw_word(const struct wisp_copy *copy, u32 from)
+{
+	u64 word;
+
+	__builtin_memcpy(&word, copy->raw + from, sizeof(word));
+	return word;
+}
+
+/* Zero if it cannot be read, so that a broken chain of pointers stays broken. */
+static u64 peek(struct wisp_copy *copy, u64 address, u32 size)
+{
+	u64 word = 0;
+
+	if (wisp_host_read(copy, &word, address, size))
+		return word;
+	copy->faults++;
+	return 0;
+}
+
+/* Gives at most @room bytes, or the words for a string that is missing. */
+static u8 *peek_string(struct wisp_copy *copy, u64 address, u32 room, u8 *out)
+{
+	long length;
+
+	if (!address && !copy->faults)
+		return put(out, "(null)", sizeof("(null)"));
+	length = wisp_host_read_string(copy, (char *)out, address, room);
+	if (length < 0) {
+		copy->faults++;
+		return put(out, WISP_UNREADABLE, sizeof(WISP_UNREADABLE));
+	}
+	if (length < room)
+		return out + length + 1;
+	return put(out + room - sizeof(WISP_CUT), WISP_CUT, sizeof(WISP_CUT));
+}
+
+static u8 *peek_strings(struct wisp_copy *copy, u32 pointer_size, u8 *start)
+{
+	const u8 *end = start + WISP_PEEK_MAX;
+	u8 *out = start + sizeof(u32);
+	u32 count = 0;
+
+	for (u64 slot = copy->address; slot; slot += pointer_size) {
+		u32 faults = copy->faults;
+		u64 string = peek(copy, slot, pointer_size);
+
+		if (!string && copy->faults == faults)
+			break;
+		count++;
+		if (end - out < (long)sizeof(WISP_CUT)) {
+			out = put(out, WISP_CUT, sizeof(WISP_CUT));
+			break;
+		}
+		out = peek_string(copy, string, end - out, out);
+		if (!string)
+			break;
+	}
+	memcpy(start, &count, sizeof(count));
+	return out;
+}
+
+static u8 *peek_socket(struct wisp_copy *copy, u32 size, u8 *out)
+{
+	struct socket_address socket = {};
+	char *text = (char *)out + 2 * sizeof(u16);
+	bool ip;
+
+	size = copy->address ? min(size, (u32)sizeof(socket)) : 0;
+	if (size && !wisp_host_read(copy, &socket, copy->address, size)) {
+		copy->faults++;
+		return put(put_word(out, 0, 4), WISP_UNREADABLE, sizeof(WISP_UNREADABLE));
+	}
+	ip = socket.family == FAMILY_INET || socket.family == FAMILY_INET6;
+	out = put_word(out, socket.family, 2);
+	put_word(out, ip ? socket.port[0] << 8 | socket.port[1] : 0, 2);
+	if (ip) {
+		bool version6 = socket.family == FAMILY_INET6;
+
+		wisp_host_show_ip(text, version6 ? socket.version6 : socket.version4, version6);
+	} else if (socket.family == FAMILY_UNIX) {
+		/* An abstract name starts with a NUL, which is shown as ss(8) shows it. */
+		if (size > sizeof(socket.family) && !socket.path[0])
+			socket.path[0] = '@';
+		*put((u8 *)text, socket.path, sizeof(socket.path)) = 0;
+	}
+	return (u8 *)text + strlen(text) + 1;
+}
+
+/* The bytes that a locator in the raw record points to, cut to the record. */
+static const u8 *locate(const struct wisp_copy *copy, const struct wisp_step *step, u32 *size)
+{
+	u32 locator = raw_word(copy, step->from);
+	u64 start = min((u64)((locator & 0xffff) + step->add), (u64)copy->raw_size);
+
+	*size = min(locator >> 16, (u32)(copy->raw_size - start));
+	return copy->raw + start;
+}
+
+static u8 *varying_step(struct wisp_copy *copy, const struct wisp_step *step, u8 *out)
+{
+	const u8 *bytes;
+	u32 size;
+
+	/* Leaves room for every field of fixed size, so that those need no check. */
+	if (copy->limit - out < (long)max(copy->raw_size + 8, (u32)PEEK_ROOM) + WISP_FIXED_MAX)
+		return NULL;
+
+	switch (step->kind) {
+	case WISP_STEP_PEEK_STRING:
+		return peek_string(copy, copy->address + step->add, WISP_PEEK_MAX, out);
+	case WISP_STEP_PEEK_STRINGS:
+		return peek_strings(copy, step->size, out);
+	case WISP_STEP_PEEK_SOCKET:
+		return peek_socket(copy, raw_word(copy, step->from), out);
+	case WISP_STEP_STRING:
+		bytes = locate(copy, step, &size);
+		return put_word(put(out, bytes, strnlen((const char *)bytes, size)), 0, 1);
+	case WISP_STEP_SEQUENCE:
+		bytes = locate(copy, step, &size);
+		size /= step->size;
+		return put(put_word(out, size, sizeof(u32)), bytes, size * step->size);
+	case WISP_STEP_REST:
+		return put(out, copy->raw + step->from, copy->raw_size - step->from);
+	default:
+		size = wisp_host_stack(copy, step->from, out + sizeof(u32));
+		return put(out, &size, sizeof(size)) + size * sizeof(u64);
+	}
+}
+
+u8 *wisp_copy_step(struct wisp_copy *copy, const struct wisp_step *step, u8 *out)
+{
+	switch (step->kind) {
+	case WISP_STEP_FACT:
+		return put_word(out, wisp_host_fact(copy, step->from), step->size);
+	case WISP_STEP_PROCNAME:
+		wisp_host_procname(copy, out);
+		return out + WISP_COMM_SIZE;
+	case WISP_STEP_COPY:
+		return put(out, copy->raw + step->from, step->size);
+	case WISP_STEP_NOTE:
+		wisp_host_note_code(copy, raw_word(copy, step->from));
+		return out;
+	case WISP_STEP_LOAD:
+		copy->address = raw_word(copy, step->from) & step->mask;
+		return out;
+	case WISP_STEP_FOLLOW:
+		copy->address = peek(copy, copy->address + step->add, sizeof(u64));
+		return out;
+	case WISP_STEP_PEEK:
+		return put_word(out, peek(copy, copy->address + step->add, step->size), step->size);
+	case WISP_STEP_FAULTS:
+		return put_word(out, copy->faults, 1);
+	default:
+		return varying_step(copy, step, out);
+	}
+}
+
+u8 *wisp_copy_run(struct wisp_copy *copy, const struct wisp_step *step, u8 *out)
+{
+	do {
+		out = wisp_copy_moves(&step, copy->raw, out);
+		if (step->kind == WISP_STEP_END)
+			break;
+		out = wisp_copy_step(copy, step++, out);
+	} while (out);
+	return out;
+}

@@ -1,0 +1,102 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0 */
+/*
+ * What the daemon and wisp.ko say to each other. Each open of the device is one channel:
+ *
+ *   HELLO, CREATE, mmap() of the rings as core/ring.h lays them out, then BIND, START and the rest.
+ *
+ * The descriptor is readable once a writer has left a sub-buffer, until read() takes 8 bytes from
+ * it. Closing it ends everything, so a killed daemon leaves nothing behind.
+ */
+#ifndef WISP_CORE_IOCTL_H
+#define WISP_CORE_IOCTL_H
+
+#include <linux/ioctl.h>
+
+#include "core/recipe.h"
+#include "core/ring.h"
+
+#define WISP_DEVICE "/dev/wisp"
+#define WISP_ABI 1 /* goes up with any change to core/ that both sides see */
+
+#define WISP_LEVELS 3	  /* probes in progress at once on a CPU; one more is lost */
+#define WISP_SYSCALLS 512 /* numbers; the last stands for all from there on */
+#define WISP_SITE_NAME_MAX 256
+#define WISP_BINDINGS_MAX 32768 /* in a channel */
+#define WISP_CODE_SLOTS 32768
+
+/* This one never changes, so that any daemon can tell any module's version. */
+struct wisp_hello {
+	u32 abi;
+	u32 cpus;
+	char version[56];
+};
+
+struct wisp_create {
+	struct wisp_geometry shape; /* with the module's `cpus`, and WISP_LEVELS */
+	u32 cycles;		    /* 1 for the cycle counter, 0 for CLOCK_MONOTONIC */
+};
+
+enum wisp_site_kind {
+	WISP_SITE_TRACEPOINT,	 /* `name` is SYSTEM:EVENT, `number` its id in tracefs */
+	WISP_SITE_SYSCALL_ENTRY, /* `number`, plus WISP_SYSCALLS for a 32-bit caller */
+	WISP_SITE_SYSCALL_LATE, /* as an entry, before the exit of a call whose entry had a fault */
+	WISP_SITE_SYSCALL_EXIT,
+	WISP_SITE_KPROBE, /* `name` is a symbol and `number` an offset; with no name, an address */
+	WISP_SITE_KRETPROBE,
+	WISP_SITE_KINDS,
+};
+
+/* A place in the kernel that gives raw records. */
+struct wisp_place {
+	u32 kind;
+	u32 unused;
+	u64 number;
+	char name[WISP_SITE_NAME_MAX];
+};
+
+/* The raw record of a system call, which starts as that of raw_syscalls:sys_enter does. */
+struct wisp_raw_syscall {
+	u64 common;
+	s64 number;
+	u64 arguments[6];
+	s64 result;
+};
+
+#define WISP_KPROBE_ARGUMENTS 8
+
+struct wisp_raw_kprobe {
+	u64 ip;
+	u64 caller; /* this and the next on return only, the arguments on entry only */
+	u64 result;
+	u64 arguments[WISP_KPROBE_ARGUMENTS];
+};
+
+/* Binding an id again at the same place replaces its recipe, without a gap. */
+struct wisp_bind {
+	struct wisp_place place;
+	u64 recipe; /* address */
+	u64 size;
+};
+
+/* A record of the daemon's own, such as the state dump's: @recipe is run over @raw. */
+struct wisp_write {
+	u64 recipe;
+	u64 recipe_size;
+	u64 raw;
+	u32 raw_size;
+	u32 patient; /* 1: a full ring gives ENOBUFS, and the record does not count as lost */
+};
+
+#define WISP_IOCTL_TYPE 0xf7
+#define WISP_HELLO _IOR(WISP_IOCTL_TYPE, 0, struct wisp_hello)
+#define WISP_CREATE _IOW(WISP_IOCTL_TYPE, 1, struct wisp_create)
+#define WISP_BIND _IOW(WISP_IOCTL_TYPE, 2, struct wisp_bind) /* gives 1 if through the bridge */
+#define WISP_UNBIND _IO(WISP_IOCTL_TYPE, 3)		     /* an id, wherever it is bound */
+#define WISP_START _IO(WISP_IOCTL_TYPE, 4)
+#define WISP_STOP _IO(WISP_IOCTL_TYPE, 5)   /* returns when no writer is left */
+#define WISP_FOLLOW _IO(WISP_IOCTL_TYPE, 6) /* a pid: from now on, it and its descendants only */
+#define WISP_WRITE _IOW(WISP_IOCTL_TYPE, 7, struct wisp_write)
+/* Fills WISP_CODE_SLOTS u64 with the kernel addresses that records hold as code, and zeros. */
+#define WISP_CODE _IO(WISP_IOCTL_TYPE, 8)
+
+#endif

@@ -1,0 +1,171 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0
+#include <linux/rculist.h>
+#include <linux/slab.h>
+#include <linux/uaccess.h>
+
+#include "kmod/emit.h"
+
+static bool only_moves(const struct wisp_step *step)
+{
+	while (step->kind == WISP_STEP_MOVE)
+		step++;
+	return step->kind == WISP_STEP_END;
+}
+
+static struct wisp_binding *binding_from_user(struct wisp_channel *channel, u64 recipe, u64 size)
+{
+	struct wisp_binding *binding;
+	void *place;
+	int error;
+
+	if (size < sizeof(binding->recipe) || size > WISP_RECIPE_MAX)
+		return ERR_PTR(-EINVAL);
+	place = kvzalloc(offsetof(struct wisp_binding, recipe) + size, GFP_KERNEL);
+	if (!place)
+		return ERR_PTR(-ENOMEM);
+	binding = place;
+	place += offsetof(struct wisp_binding, recipe);
+	error = copy_from_user(place, u64_to_user_ptr(recipe), size) ?
+			-EFAULT :
+			wisp_recipe_verify(&binding->recipe, size, &binding->needs);
+	if (error) {
+		kvfree(binding);
+		return ERR_PTR(error);
+	}
+	binding->channel = channel;
+	binding->intricate =
+		wisp_recipe_filter(&binding->recipe) || !only_moves(binding->recipe.steps);
+	return binding;
+}
+
+static void count_missed(struct wisp_binding *binding)
+{
+	struct wisp_site *site = binding->site;
+	u64 missed = site->type->count_missed ? site->type->count_missed(site) : 0;
+
+	if (missed > binding->missed && !(binding->channel->gate & WISP_GATE_STOPPED))
+		wisp_lose(binding->channel, missed - binding->missed);
+	binding->missed = missed;
+}
+
+void wisp_count_missed(struct wisp_channel *channel)
+{
+	struct wisp_binding *binding;
+
+	list_for_each_entry(binding, &channel->bindings, in_channel)
+		count_missed(binding);
+}
+
+/* For a binding that is off its site's list. */
+static void forget(struct wisp_binding *binding)
+{
+	count_missed(binding);
+	list_del(&binding->in_channel);
+	binding->channel->binding_count--;
+	wisp_site_put(binding->site);
+	kvfree_rcu(binding, rcu);
+}
+
+static void attach(struct wisp_binding *binding, struct wisp_site *site)
+{
+	struct wisp_binding *old;
+
+	binding->site = site;
+	binding->missed = site->type->count_missed ? site->type->count_missed(site) : 0;
+	list_add_tail(&binding->in_channel, &binding->channel->bindings);
+	binding->channel->binding_count++;
+	hlist_for_each_entry(old, &site->bindings, at_site) {
+		if (old->channel == binding->channel && old->recipe.id == binding->recipe.id) {
+			hlist_replace_rcu(&old->at_site, &binding->at_site);
+			forget(old);
+			return;
+		}
+	}
+	hlist_add_head_rcu(&binding->at_site, &site->bindings);
+}
+
+int wisp_bind(struct wisp_channel *channel, const struct wisp_bind *request)
+{
+	struct wisp_binding *binding;
+	struct wisp_site *site;
+
+	if (channel->binding_count >= WISP_BINDINGS_MAX)
+		return -ENOSPC;
+	binding = binding_from_user(channel, request->recipe, request->size);
+	if (IS_ERR(binding))
+		return PTR_ERR(binding);
+	site = wisp_site_get(&request->place);
+	if (!IS_ERR(site) && binding->needs.input > (site->raw_size ?: WISP_RAW_MAX)) {
+		wisp_site_put(site);
+		site = ERR_PTR(-ERANGE);
+	}
+	if (IS_ERR(site)) {
+		kvfree(binding);
+		return PTR_ERR(site);
+	}
+	binding->intricate |= !site->raw_size;
+	attach(binding, site);
+	return site->type == &wisp_bridge_type;
+}
+
+static void detach(struct wisp_binding *binding)
+{
+	hlist_del_rcu(&binding->at_site);
+	forget(binding);
+}
+
+int wisp_unbind(struct wisp_channel *channel, unsigned long id)
+{
+	struct wisp_binding *binding, *next;
+	int error = -ENOENT;
+
+	list_for_each_entry_safe(binding, next, &channel->bindings, in_channel) {
+		if (binding->recipe.id == id) {
+			detach(binding);
+			error = 0;
+		}
+	}
+	return error;
+}
+
+void wisp_unbind_all(struct wisp_channel *channel)
+{
+	struct wisp_binding *binding, *next;
+
+	list_for_each_entry_safe(binding, next, &channel->bindings, in_channel)
+		detach(binding);
+}
+
+static int write_by(const struct wisp_binding *binding, const struct wisp_write *request)
+{
+	int error = -EFAULT;
+	u8 *raw;
+
+	if (request->raw_size > WISP_RAW_MAX || request->raw_size < binding->needs.input ||
+	    request->patient > 1)
+		return -EINVAL;
+	raw = kzalloc(request->raw_size + WISP_COPY_SLACK, GFP_KERNEL);
+	if (!raw)
+		return -ENOMEM;
+	if (!copy_from_user(raw, u64_to_user_ptr(request->raw), request->raw_size))
+		error = wisp_emit_own(binding, raw, request->raw_size);
+	kfree(raw);
+	if (error == -EMSGSIZE || (error == -ENOBUFS && !request->patient)) {
+		wisp_lose(binding->channel, 1);
+		return 0;
+	}
+	return error;
+}
+
+int wisp_write(struct wisp_channel *channel, const struct wisp_write *request)
+{
+	struct wisp_binding *binding =
+		binding_from_user(channel, request->recipe, request->recipe_size);
+	int error;
+
+	if (IS_ERR(binding))
+		return PTR_ERR(binding);
+	error = write_by(binding, request);
+	kvfree(binding);
+	return error;
+}

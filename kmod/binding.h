@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0 */
+/* A binding sends one site's records into one channel, by a recipe. These need wisp_lock. */
+#ifndef WISP_KMOD_BINDING_H
+#define WISP_KMOD_BINDING_H
+
+#include "kmod/site.h"
+
+struct wisp_binding {
+	struct wisp_site *site;
+	struct list_head in_channel;
+	u64 missed; /* of the site's missed hits, how many have been dealt with */
+	struct rcu_head rcu;
+
+	/* What probes read. */
+	struct hlist_node at_site;
+	struct wisp_channel *channel;
+	u32 intricate; /* 1 unless it has no filter and does nothing but moves */
+	struct wisp_copy_needs needs;
+	struct wisp_recipe recipe;
+};
+
+/* Returns 1 if the site is bridged. */
+int wisp_bind(struct wisp_channel *channel, const struct wisp_bind *request);
+int wisp_unbind(struct wisp_channel *channel, unsigned long id);
+void wisp_unbind_all(struct wisp_channel *channel);
+
+/* Adds the hits that sites have missed to the channel's lost records, if it is running. */
+void wisp_count_missed(struct wisp_channel *channel);
+
+/* Records what the daemon hands over, whether or not the channel is running. */
+int wisp_write(struct wisp_channel *channel, const struct wisp_write *request);
+
+#endif

@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0 */
+/* Every difference between kernels. Each is told by what the headers define, not by a version. */
+#ifndef WISP_KMOD_COMPAT_H
+#define WISP_KMOD_COMPAT_H
+
+#include <linux/tracepoint.h>
+
+/* Where system calls have a kind of tracepoint of their own, its probes can be preempted. */
+#ifdef DECLARE_TRACE_SYSCALL
+#define wisp_syscall_probe_begin() preempt_disable_notrace()
+#define wisp_syscall_probe_end() preempt_enable_notrace()
+#else
+#define wisp_syscall_probe_begin() barrier()
+#define wisp_syscall_probe_end() barrier()
+#endif
+
+#endif

@@ -1,0 +1,196 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0
+/* /dev/wisp, and the module's coming and going. core/ioctl.h describes the interface. */
+#include <linux/miscdevice.h>
+#include <linux/module.h>
+#include <linux/poll.h>
+#include <linux/tracepoint.h>
+#include <linux/uaccess.h>
+
+#include "kmod/binding.h"
+#include "kmod/follow.h"
+#include "kmod/nest.h"
+#include "kmod/rings.h"
+
+static int device_open(struct inode *inode, struct file *file)
+{
+	/* Whatever the node's mode: copy programs read any of the kernel's memory. */
+	if (!capable(CAP_SYS_ADMIN))
+		return -EPERM;
+	file->private_data = wisp_channel_open();
+	return file->private_data ? stream_open(inode, file) : -ENOMEM;
+}
+
+static int device_release(struct inode *inode, struct file *file)
+{
+	wisp_channel_close(file->private_data);
+	return 0;
+}
+
+static long copy_out(unsigned long to, const void *from, size_t size)
+{
+	return copy_to_user((void __user *)to, from, size) ? -EFAULT : 0;
+}
+
+static long control(struct wisp_channel *channel, unsigned int command, unsigned long argument)
+{
+	struct wisp_hello hello = { WISP_ABI, nr_cpu_ids, WISP_VERSION };
+	union {
+		struct wisp_create create;
+		struct wisp_bind bind;
+		struct wisp_write write;
+	} request;
+
+	if (command == WISP_HELLO)
+		return copy_out(argument, &hello, sizeof(hello));
+	if (_IOC_TYPE(command) != WISP_IOCTL_TYPE || _IOC_SIZE(command) > sizeof(request))
+		return -ENOTTY;
+	if (copy_from_user(&request, (void __user *)argument, _IOC_SIZE(command)))
+		return -EFAULT;
+	if (command == WISP_CREATE)
+		return wisp_channel_create(channel, &request.create);
+	if (!channel->created)
+		return -ENXIO;
+
+	switch (command) {
+	case WISP_BIND:
+		return wisp_bind(channel, &request.bind);
+	case WISP_UNBIND:
+		return wisp_unbind(channel, argument);
+	case WISP_START:
+		wisp_channel_start(channel);
+		return 0;
+	case WISP_STOP:
+		wisp_channel_stop(channel);
+		return 0;
+	case WISP_FOLLOW:
+		return wisp_follow(channel, argument);
+	case WISP_WRITE:
+		return wisp_write(channel, &request.write);
+	case WISP_CODE:
+		return copy_out(argument, channel->code, WISP_CODE_SLOTS * sizeof(u64));
+	default:
+		return -ENOTTY;
+	}
+}
+
+static long device_ioctl(struct file *file, unsigned int command, unsigned long argument)
+{
+	struct wisp_channel *channel = file->private_data;
+	long result = mutex_lock_killable(&wisp_lock);
+
+	if (result)
+		return result;
+	result = control(channel, command, argument);
+	mutex_unlock(&wisp_lock);
+	return result;
+}
+
+/* Without wisp_lock, under which an ioctl may wait for the address space that is locked here. */
+static int device_mmap(struct file *file, struct vm_area_struct *area)
+{
+	struct wisp_channel *channel = file->private_data;
+
+	return smp_load_acquire(&channel->created) ? wisp_rings_map(channel, area) : -ENXIO;
+}
+
+static __poll_t device_poll(struct file *file, poll_table *table)
+{
+	struct wisp_channel *channel = file->private_data;
+
+	poll_wait(file, &channel->readers, table);
+	return atomic_read(&channel->woken) ? EPOLLIN | EPOLLRDNORM : 0;
+}
+
+/* As an eventfd that never blocks. */
+static ssize_t device_read(struct file *file, char __user *to, size_t size, loff_t *position)
+{
+	struct wisp_channel *channel = file->private_data;
+	u64 one = 1;
+
+	if (size < sizeof(one))
+		return -EINVAL;
+	if (!atomic_xchg(&channel->woken, 0))
+		return -EAGAIN;
+	return copy_to_user(to, &one, sizeof(one)) ? -EFAULT : sizeof(one);
+}
+
+static const struct file_operations operations = {
+	.owner = THIS_MODULE,
+	.open = device_open,
+	.release = device_release,
+	.unlocked_ioctl = device_ioctl,
+	.mmap = device_mmap,
+	.poll = device_poll,
+	.read = device_read,
+};
+
+static struct miscdevice device = {
+	.minor = MISC_DYNAMIC_MINOR,
+	.name = "wisp",
+	.fops = &operations,
+	.mode = 0600,
+};
+
+static int queue_init(void)
+{
+	wisp_queue = alloc_workqueue("wisp", WQ_UNBOUND, 0);
+	return wisp_queue ? 0 : -ENOMEM;
+}
+
+static void queue_exit(void)
+{
+	destroy_workqueue(wisp_queue);
+}
+
+static void await_probes(void)
+{
+	tracepoint_synchronize_unregister();
+	wisp_nests_exit();
+}
+
+static int device_init(void)
+{
+	return misc_register(&device);
+}
+
+static void device_exit(void)
+{
+	misc_deregister(&device);
+}
+
+/* Started in this order, and ended in the other. */
+static const struct {
+	int (*init)(void);
+	void (*exit)(void);
+} parts[] = {
+	{ wisp_nests_init, await_probes },    { wisp_follow_init, wisp_follow_exit },
+	{ wisp_rings_init, wisp_rings_exit }, { queue_init, queue_exit },
+	{ wisp_sites_init, wisp_sites_exit }, { device_init, device_exit },
+};
+
+static size_t started;
+
+static void wisp_exit(void)
+{
+	while (started)
+		parts[--started].exit();
+}
+
+static int __init wisp_init(void)
+{
+	for (; started < ARRAY_SIZE(parts); started++) {
+		int error = parts[started].init();
+
+		if (error) {
+			wisp_exit();
+			return error;
+		}
+	}
+	return 0;
+}
+
+module_init(wisp_init);
+module_exit(wisp_exit);
+MODULE_DESCRIPTION("Records kernel events for the wisp tracer");
+MODULE_LICENSE("Dual MIT/GPL");
+MODULE_VERSION(WISP_VERSION);

@@ -1,0 +1,114 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0
+#include <asm/local.h>
+
+#include "kmod/emit.h"
+#include "kmod/follow.h"
+#include "kmod/syscall.h"
+
+/* Any level may count a loss in the CPU's first ring, so this takes one instruction. */
+static void add_lost(struct wisp_ring *ring, long count)
+{
+	local_add(count, (local_t *)&ring->lost);
+}
+
+void wisp_lose(struct wisp_channel *channel, long count)
+{
+	preempt_disable_notrace();
+	add_lost(channel->lanes[raw_smp_processor_id()].ring, count);
+	preempt_enable_notrace();
+}
+
+void wisp_miss(const struct wisp_site *site)
+{
+	const struct wisp_binding *binding;
+
+	hlist_for_each_entry_rcu_notrace(binding, &site->bindings, at_site)
+	{
+		if (!(READ_ONCE(binding->channel->gate) & WISP_GATE_STOPPED))
+			wisp_lose(binding->channel, 1);
+	}
+}
+
+/* Beats memcpy() on records this short. Both ends have slack. */
+static void copy_words(u8 *to, const u8 *from, u32 size)
+{
+	for (u32 done = 0; done < size; done += sizeof(u64))
+		__builtin_memcpy(to + done, from + done, sizeof(u64));
+}
+
+/* Fields of a known size go straight to the ring, and others by way of the nest. */
+static __always_inline int record(const struct wisp_binding *binding, struct wisp_nest *nest,
+				  struct wisp_copy *copy)
+{
+	struct wisp_channel *channel = binding->channel;
+	const struct wisp_lane *lane = &channel->lanes[nest->ring];
+	u32 size = binding->needs.output;
+	struct wisp_plan plan;
+	int error;
+	u8 *out;
+
+	if (binding->needs.varies) {
+		copy->limit = nest->output + WISP_OUTPUT_MAX;
+		out = wisp_copy_run(copy, binding->recipe.steps, nest->output);
+		if (!out)
+			return -EMSGSIZE;
+		size = out - nest->output;
+	}
+	wisp_plan_load(&plan, lane->ring);
+	error = wisp_plan_place(&plan, lane->ring, &channel->shape, size, wisp_now(channel));
+	if (error)
+		return error;
+	out = wisp_ring_begin(&plan, lane->ring, &channel->shape, lane->data, binding->recipe.id);
+	if (binding->needs.varies)
+		copy_words(out, nest->output, size);
+	else
+		wisp_copy_run(copy, binding->recipe.steps, out);
+	wisp_ring_commit(&plan, lane->ring, size);
+	if (wisp_plan_turns(&plan))
+		irq_work_queue(&channel->wake);
+	return 0;
+}
+
+void wisp_emit_slowly(const struct wisp_binding *binding, struct wisp_nest *nest, const u8 *raw,
+		      u32 size)
+{
+	struct wisp_hit hit = { binding->channel, nest };
+	struct wisp_copy copy = { .raw = raw, .raw_size = size, .host = &hit };
+	const struct wisp_recipe *recipe = &binding->recipe;
+	u32 gate = smp_load_acquire(&hit.channel->gate); /* after it, `followed` is there */
+
+	if (gate & WISP_GATE_STOPPED)
+		return;
+	if (unlikely(size < binding->needs.input))
+		goto lost;
+	if (gate && !wisp_follows(hit.channel, recipe, raw))
+		return;
+	if (wisp_recipe_filter(recipe) && !wisp_recipe_passes(recipe, &copy, nest->output))
+		return;
+	if (unlikely(record(binding, nest, &copy)))
+		goto lost;
+	if (unlikely(copy.faults) && binding->site->place.kind == WISP_SITE_SYSCALL_ENTRY)
+		wisp_syscall_retry_at_exit();
+	return;
+lost:
+	add_lost(hit.channel->lanes[nest->ring].ring, 1);
+}
+
+void wisp_emit(const struct wisp_site *site, struct wisp_nest *nest, const void *raw, u32 size)
+{
+	wisp_emit_inline(site, nest, raw, size);
+}
+
+int wisp_emit_own(const struct wisp_binding *binding, const u8 *raw, u32 size)
+{
+	struct wisp_hit hit = { binding->channel };
+	struct wisp_copy copy = { .raw = raw, .raw_size = size, .host = &hit };
+	int error;
+
+	preempt_disable();
+	hit.nest = wisp_nest_enter(); /* a task outside any probe finds them all free */
+	error = record(binding, hit.nest, &copy);
+	wisp_nest_leave(hit.nest);
+	preempt_enable();
+	return error;
+}

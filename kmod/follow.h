@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0 */
+/* Following: a channel that takes only what concerns some processes and their descendants. */
+#ifndef WISP_KMOD_FOLLOW_H
+#define WISP_KMOD_FOLLOW_H
+
+#include <linux/sched.h>
+
+#include "kmod/channel.h"
+
+/* These need wisp_lock. @pid is in the caller's namespace. */
+int wisp_follow(struct wisp_channel *channel, unsigned long pid);
+void wisp_follow_end(struct wisp_channel *channel);
+
+int wisp_follow_init(void);
+void wisp_follow_exit(void);
+
+/* Within sched_process_fork, the new task's process. The kernel's record leaves it out. */
+DECLARE_PER_CPU(pid_t, wisp_child_pid);
+
+static inline bool wisp_follows(const struct wisp_channel *channel,
+				const struct wisp_recipe *recipe, const u8 *raw)
+{
+	if (recipe->ownerless)
+		return !in_task() || current->tgid != channel->owner;
+	if (!recipe->subjects[0])
+		return test_bit(current->pid, channel->followed);
+	return wisp_recipe_concerns(recipe, raw, channel->followed) ||
+	       (in_task() && test_bit(current->pid, channel->followed));
+}
+
+#endif

@@ -1,0 +1,107 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0
+/* What copy programs read through pointers: memory, strings and stacks, never with a page fault. */
+#include <linux/module.h>
+#include <linux/sched/task_stack.h>
+#include <linux/stacktrace.h>
+#include <linux/uaccess.h>
+
+#include "core/code_set.h"
+#include "kmod/emit.h"
+
+#define IP_TEXT_MAX 46
+
+static bool is_user(u64 address)
+{
+	return address < TASK_SIZE_MAX;
+}
+
+/* An NMI may find the CPU between two address spaces. */
+static bool has_user_memory(void)
+{
+	return current->mm && !in_nmi();
+}
+
+bool wisp_host_read(struct wisp_copy *copy, void *to, u64 address, u32 size)
+{
+	if (!is_user(address))
+		return !copy_from_kernel_nofault(to, (void *)(unsigned long)address, size);
+	return has_user_memory() && !copy_from_user_nofault(to, u64_to_user_ptr(address), size);
+}
+
+long wisp_host_read_string(struct wisp_copy *copy, char *to, u64 address, u32 size)
+{
+	long length = -EFAULT;
+
+	if (is_user(address)) {
+		pagefault_disable();
+		if (has_user_memory())
+			length = strncpy_from_user(to, u64_to_user_ptr(address), size);
+		pagefault_enable();
+		return length;
+	}
+	/* By the byte, since whatever follows the string may not be there to read. */
+	for (length = 0; length < size; length++) {
+		if (!wisp_host_read(copy, to + length, address + length, 1))
+			return -EFAULT;
+		if (!to[length])
+			break;
+	}
+	return length;
+}
+
+void wisp_host_show_ip(char *to, const void *address, bool version6)
+{
+	snprintf(to, IP_TEXT_MAX, version6 ? "%pI6c" : "%pI4", address);
+}
+
+void wisp_host_note_code(struct wisp_copy *copy, u64 address)
+{
+	const struct wisp_hit *hit = copy->host;
+
+	wisp_code_add(hit->channel->code, address);
+}
+
+/* By frame pointers, which a program built without them leaves as a short stack. */
+static u32 save_user_stack(struct wisp_copy *copy, unsigned long *frames)
+{
+	struct pt_regs *regs = task_pt_regs(current);
+	unsigned long at = frame_pointer(regs);
+	u32 count = 0;
+
+	if (!has_user_memory() || current->flags & (PF_KTHREAD | PF_IO_WORKER))
+		return 0;
+	frames[count++] = instruction_pointer(regs);
+	while (count < WISP_STACK_MAX) {
+		struct {
+			unsigned long next, caller;
+		} frame;
+
+		if (!is_user(at) || !wisp_host_read(copy, &frame, at, sizeof(frame)) ||
+		    !frame.caller)
+			break;
+		frames[count++] = frame.caller;
+		if (frame.next <= at)
+			break;
+		at = frame.next;
+	}
+	return count;
+}
+
+u32 wisp_host_stack(struct wisp_copy *copy, bool user, u8 *to)
+{
+	const struct wisp_hit *hit = copy->host;
+	unsigned long *frames = hit->nest->frames;
+	u32 count, first = 0;
+
+	if (user) {
+		count = save_user_stack(copy, frames);
+	} else {
+		count = stack_trace_save(frames, WISP_STACK_MAX, 0);
+		while (first < count && within_module_core(frames[first], THIS_MODULE))
+			first++;
+		for (u32 i = first; i < count; i++)
+			wisp_host_note_code(copy, frames[i]);
+	}
+	memcpy(to, frames + first, (count - first) * sizeof(*frames));
+	return count - first;
+}

@@ -1,0 +1,139 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0
+#include <linux/compat.h>
+#include <asm/syscall.h>
+
+#include "kmod/compat.h"
+#include "kmod/direct.h"
+#include "kmod/emit.h"
+#include "kmod/syscall.h"
+
+#define NUMBERS (2 * WISP_SYSCALLS)
+#define RETRY_SLOTS 1024
+
+/* RCU. A call that nobody wants costs one look here. */
+static struct wisp_site *entries[NUMBERS] __read_mostly;
+static struct wisp_site *late_entries[NUMBERS] __read_mostly;
+static struct wisp_site *exits[NUMBERS] __read_mostly;
+
+/* Threads whose call in progress had a fault. One that loses its slot goes without a retry. */
+static pid_t retries[RETRY_SLOTS];
+
+void wisp_syscall_retry_at_exit(void)
+{
+	WRITE_ONCE(retries[current->pid % RETRY_SLOTS], current->pid);
+}
+
+static __always_inline unsigned long slot_of(unsigned long number)
+{
+	return min(number, WISP_SYSCALLS - 1UL) + (in_compat_syscall() ? WISP_SYSCALLS : 0);
+}
+
+/* Arguments and the result are fetched for the sites of entries and exits respectively. */
+static __always_inline void emit(const struct wisp_site *site, struct pt_regs *regs, long number,
+				 const long *result)
+{
+	struct wisp_nest *nest =
+		wisp_nest_enter(); /* no probe is in progress under a system call */
+	struct wisp_raw_syscall *raw = (void *)nest->raw;
+
+	raw->number = number;
+	if (result)
+		raw->result = *result;
+	else
+		syscall_get_arguments(current, regs, (unsigned long *)raw->arguments);
+	wisp_emit_inline(site, nest, raw, sizeof(*raw));
+}
+
+static void on_entry(void *unused, struct pt_regs *regs, long number)
+{
+	const struct wisp_site *site;
+
+	wisp_syscall_probe_begin();
+	site = READ_ONCE(entries[slot_of(number)]);
+	if (site)
+		emit(site, regs, number, NULL);
+	wisp_syscall_probe_end();
+}
+
+static noinline void retry(const struct wisp_site *site, struct pt_regs *regs, long number)
+{
+	pid_t *slot = &retries[current->pid % RETRY_SLOTS];
+
+	if (READ_ONCE(*slot) == current->pid) {
+		WRITE_ONCE(*slot, 0);
+		emit(site, regs, number, NULL);
+	}
+}
+
+static void on_exit(void *unused, struct pt_regs *regs, long result)
+{
+	long number = syscall_get_nr(current, regs);
+	unsigned long slot = slot_of(number);
+	const struct wisp_site *site;
+
+	wisp_syscall_probe_begin();
+	site = READ_ONCE(late_entries[slot]);
+	if (unlikely(site))
+		retry(site, regs, number);
+	site = READ_ONCE(exits[slot]);
+	if (site)
+		emit(site, regs, number, &result);
+	wisp_syscall_probe_end();
+}
+
+struct hook {
+	const char *tracepoint;
+	void *probe;
+	unsigned int users;
+};
+
+static struct hook entry_hook = { "sys_enter", on_entry }, exit_hook = { "sys_exit", on_exit };
+
+static const struct {
+	struct wisp_site **sites;
+	struct hook *hook;
+} kinds[WISP_SITE_KINDS] = {
+	[WISP_SITE_SYSCALL_ENTRY] = { entries, &entry_hook },
+	[WISP_SITE_SYSCALL_LATE] = { late_entries, &exit_hook },
+	[WISP_SITE_SYSCALL_EXIT] = { exits, &exit_hook },
+};
+
+static int syscall_open(struct wisp_site *site)
+{
+	site->raw_size = sizeof(struct wisp_raw_syscall);
+	return site->place.number < NUMBERS && !site->place.name[0] ? 0 : -EINVAL;
+}
+
+static int syscall_turn_on(struct wisp_site *site)
+{
+	struct hook *hook = kinds[site->place.kind].hook;
+
+	if (!hook->users) {
+		struct tracepoint *tracepoint = wisp_tracepoint_find(hook->tracepoint);
+		int error = tracepoint ? tracepoint_probe_register(tracepoint, hook->probe, NULL) :
+					 -EOPNOTSUPP;
+
+		if (error)
+			return error;
+	}
+	hook->users++;
+	smp_store_release(&kinds[site->place.kind].sites[site->place.number], site);
+	return 0;
+}
+
+static void syscall_turn_off(struct wisp_site *site)
+{
+	struct hook *hook = kinds[site->place.kind].hook;
+
+	WRITE_ONCE(kinds[site->place.kind].sites[site->place.number], NULL);
+	if (!--hook->users)
+		tracepoint_probe_unregister(wisp_tracepoint_find(hook->tracepoint), hook->probe,
+					    NULL);
+}
+
+const struct wisp_site_type wisp_syscall_type = {
+	.size = sizeof(struct wisp_site),
+	.open = syscall_open,
+	.turn_on = syscall_turn_on,
+	.turn_off = syscall_turn_off,
+};

@@ -1,0 +1,9 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0 */
+/* System calls: two tracepoints, from which a table leads to a site for each number. */
+#ifndef WISP_KMOD_SYSCALL_H
+#define WISP_KMOD_SYSCALL_H
+
+/* A probe may not take a page fault. But the call itself will, so its exit can read the page. */
+void wisp_syscall_retry_at_exit(void);
+
+#endif
