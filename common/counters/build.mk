@@ -1,0 +1,2 @@
+LIBRARIES      += libmnl
+BUILD_PACKAGES += libmnl-dev

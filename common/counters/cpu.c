@@ -1,0 +1,199 @@
+// SPDX-License-Identifier: MIT
+/* CPUs, the run queue, pressure, interrupts and the kernel's tables. */
+#include <ctype.h>
+
+#include "common/counters/poll.h"
+
+/* The columns of a "cpu" line in /proc/stat. Niced guests are guests too. */
+#define TIME_COLUMNS(group, tick)                                        \
+	{                                                                \
+		{ "user", COUNTER_##group##_user, tick },                \
+			{ "nice", COUNTER_##group##_nice, tick },        \
+			{ "system", COUNTER_##group##_system, tick },    \
+			{ "idle", COUNTER_##group##_idle, tick },        \
+			{ "iowait", COUNTER_##group##_iowait, tick },    \
+			{ "irq", COUNTER_##group##_irq, tick },          \
+			{ "softirq", COUNTER_##group##_softirq, tick },  \
+			{ "steal", COUNTER_##group##_steal, tick },      \
+			{ "guest", COUNTER_##group##_guest, tick },      \
+			{ "guest_nice", COUNTER_##group##_guest, tick }, \
+		{                                                        \
+		}                                                        \
+	}
+
+static const struct scan_key stat_keys[] = {
+	{ "intr", COUNTER_sched_interrupts },
+	{ "ctxt", COUNTER_sched_switches },
+	{ "processes", COUNTER_sched_forks },
+	{ "procs_blocked", COUNTER_sched_blocked },
+	{},
+};
+
+static void scan_stat(struct counter_sampler *sampler, char *text)
+{
+	const struct scan_key all[] = TIME_COLUMNS(cpu, sampler->tick);
+	const struct scan_key one[] = TIME_COLUMNS(core, sampler->tick);
+	struct counter_sample *now = sampler->now;
+	char *line;
+
+	while ((line = scan_line(&text))) {
+		const char *number;
+
+		if (!string_after(line, "cpu")) {
+			scan_keys(line, stat_keys, (struct scan_target){ now });
+			continue;
+		}
+		number = scan_word(&line) + strlen("cpu");
+		if (*number)
+			scan_columns(line, one,
+				     (struct scan_target){ .row = row_add(now, core, number) });
+		else
+			scan_columns(line, all, (struct scan_target){ now });
+	}
+	row_of(now, cpu)->online = now->tables[COUNTERS_core].rows.count ?: NAN;
+}
+
+/* The eighth number of a CPU's line is the nanoseconds that tasks waited for it. */
+static void poll_run_delays(struct counter_sampler *sampler)
+{
+	char *text = poll_read(sampler, "proc/schedstat"), *line;
+
+	if (!text)
+		counter_explain(sampler->now, COUNTER_core_wait,
+				"the kernel has no /proc/schedstat (CONFIG_SCHEDSTATS)");
+	while ((line = scan_line(&text))) {
+		const char *number = string_after(scan_word(&line), "cpu");
+
+		if (!number || !row_find(sampler->now, core, number))
+			continue;
+		scan_skip(&line, 7);
+		row_add(sampler->now, core, number)->wait = scan_number(&line) / SECOND;
+	}
+}
+
+/* /proc/loadavg reads "0.20 0.18 0.12 RUNNABLE/TASKS LAST_PID". */
+static void note_runnable(struct counter_sampler *sampler, char *loadavg)
+{
+	double runnable;
+
+	scan_skip(&loadavg, 3);
+	runnable = scan_number(&loadavg);
+	if (isnan(runnable))
+		return;
+	sampler->glances.sum += fmax(runnable - 1, 0);
+	sampler->glances.count++;
+}
+
+void counter_sampler_glance(struct counter_sampler *sampler)
+{
+	note_runnable(sampler, poll_read_short(sampler, sampler->root, "proc/loadavg"));
+}
+
+static void poll_load(struct counter_sampler *sampler)
+{
+	struct sched_row *sched = row_of(sampler->now, sched);
+	char *text = poll_read_for(sampler, "proc/loadavg", COUNTER_sched_runnable);
+
+	note_runnable(sampler, text);
+	sched->load1 = scan_number(&text);
+	sched->load5 = scan_number(&text);
+	sched->load15 = scan_number(&text);
+	sched->runnable = sampler->glances.sum / sampler->glances.count;
+	sched->runnable_per_cpu = sched->runnable / row_of(sampler->now, cpu)->online;
+	memset(&sampler->glances, 0, sizeof(sampler->glances));
+}
+
+void poll_cpus(struct counter_sampler *sampler)
+{
+	scan_stat(sampler, poll_read_for(sampler, "proc/stat", COUNTER_cpu_busy));
+	poll_load(sampler);
+	if (sampler->options.groups & COUNTERS_BIT(core))
+		poll_run_delays(sampler);
+}
+
+double pressure_total(const char *text, const char *line)
+{
+	const char *start = text ? strstr(text, line) : NULL;
+	const char *total = start ? strstr(start, "total=") : NULL;
+
+	return scan_after(total, "total=") / 1e6;
+}
+
+void poll_pressure(struct counter_sampler *sampler)
+{
+	struct pressure_row *pressure = row_of(sampler->now, pressure);
+	char *text = poll_read_short(sampler, sampler->root, "proc/pressure/cpu");
+
+	if (!text)
+		counter_explain(sampler->now, COUNTER_pressure_cpu_some,
+				"cannot read /proc/pressure (it needs CONFIG_PSI and psi=1): %m");
+	pressure->cpu_some = pressure_total(text, "some");
+	text = poll_read_short(sampler, sampler->root, "proc/pressure/memory");
+	pressure->memory_some = pressure_total(text, "some");
+	pressure->memory_full = pressure_total(text, "full");
+	text = poll_read_short(sampler, sampler->root, "proc/pressure/io");
+	pressure->io_some = pressure_total(text, "some");
+	pressure->io_full = pressure_total(text, "full");
+}
+
+static char *squeeze_blanks(char *text)
+{
+	char *start = text + strspn(text, " "), *to = start;
+
+	for (const char *from = start; *from; from++)
+		if (*from != ' ' || (from[1] && from[1] != ' '))
+			*to++ = *from;
+	*to = '\0';
+	return start;
+}
+
+/* A heading names the CPUs. Each line has a name, up to a number for each CPU, then words. */
+static void scan_interrupts(struct counter_sample *now, char *text, const char *description)
+{
+	char *line = scan_line(&text);
+	int cpus = 0;
+
+	while (*scan_word(&line))
+		cpus++;
+	while ((line = scan_line(&text))) {
+		char *name = strsep(&line, ":");
+		double served = 0;
+
+		if (!line)
+			continue;
+		for (int i = 0; i < cpus && isdigit((u8)line[strspn(line, " ")]); i++)
+			served += scan_number(&line);
+		name = scan_word(&name);
+		if (string_is(name, "MCE"))
+			row_of(now, cpu)->machine_checks = served;
+		row_add(now, interrupt, name, description ?: squeeze_blanks(line))->served = served;
+	}
+}
+
+void poll_interrupts(struct counter_sampler *sampler)
+{
+	struct counter_sample *now = sampler->now;
+
+	scan_interrupts(now, poll_read_for(sampler, "proc/interrupts", COUNTER_interrupt_irq),
+			NULL);
+	scan_interrupts(now, poll_read(sampler, "proc/softirqs"), "softirq");
+	if (isnan(row_of(now, cpu)->machine_checks))
+		counter_explain(now, COUNTER_cpu_machine_checks,
+				"/proc/interrupts has no MCE line");
+}
+
+void poll_limits(struct counter_sampler *sampler)
+{
+	struct limits_row *limits = row_of(sampler->now, limits);
+	char *text = poll_read_for(sampler, "proc/sys/fs/file-nr", COUNTER_limits_files);
+
+	limits->files = scan_number(&text);
+	limits->files -= scan_number(&text);
+	limits->files_limit = scan_number(&text);
+	text = poll_read_for(sampler, "proc/loadavg", COUNTER_limits_tasks);
+	limits->tasks = scan_after(text ? strchr(text, '/') : NULL, "/");
+	limits->tasks_limit = fmin(poll_number(sampler, "proc/sys/kernel/pid_max"),
+				   poll_number(sampler, "proc/sys/kernel/threads-max"));
+	limits->flows = poll_number(sampler, "proc/sys/net/netfilter/nf_conntrack_count");
+	limits->flows_limit = poll_number(sampler, "proc/sys/net/netfilter/nf_conntrack_max");
+}
