@@ -1,0 +1,3 @@
+TEST_PACKAGES  += sysstat procps iproute2
+BENCH_PACKAGES += sysstat
+BENCH_TARGETS  += $(BUILD)/tests/programs/fault
