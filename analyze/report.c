@@ -19,7 +19,7 @@ const struct report *report_find(const char *name)
 int report_check_events(const struct report *report, const struct analysis *analysis)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(report->needs) && report->needs[i]; i++)
-		if (!analysis_find_class(analysis, report->needs[i]))
+		if (!trace_find_class(analysis->trace, report->needs[i]))
 			return fail(-ENODATA,
 				    "'%s' has no %.*s events, which '%s' needs; record them with "
 				    "'wisp record --for %s -- COMMAND'",
@@ -63,9 +63,9 @@ void inquiry_conclude(struct inquiry *inquiry)
 	struct answer *answer = inquiry->answer;
 
 	inquiry->report->conclude(inquiry, answer);
-	answer_fact(answer, "lost", NULL, CELL_COUNT, (union cell){ trace->lost });
-	answer_fact(answer, "gaps", NULL, CELL_COUNT, (union cell){ trace->gaps });
-	answer_fact(answer, "damaged", NULL, CELL_COUNT, (union cell){ trace->damaged });
+	answer_count(answer, "lost", trace->lost);
+	answer_count(answer, "gaps", trace->gaps);
+	answer_count(answer, "damaged", trace->damaged);
 	if (losses)
 		answer_warning(answer,
 			       "%s, so this report is incomplete; record fewer events, or use "
@@ -79,4 +79,12 @@ void inquiry_stop(struct inquiry **inquiry)
 	if (*inquiry && (*inquiry)->report->stop)
 		(*inquiry)->report->stop(*inquiry);
 	*inquiry = NULL;
+}
+
+int inquiry_duration(const struct inquiry *inquiry, int parameter, u64 otherwise, u64 *duration)
+{
+	*duration = otherwise;
+	return inquiry->values[parameter] ?
+		       parse_duration(inquiry->values[parameter], MILLISECOND, duration) :
+		       0;
 }

@@ -24,7 +24,8 @@ struct inquiry {
 	struct analysis *analysis;
 	struct answer *answer;
 	const char *values[PARAMETERS_MAX]; /* NULL where none was given; "" for a flag */
-	const struct table *log;	    /* the report's, unless start() picks another */
+	bool has_own_events;	 /* start() has found the events, so `needs` does not hold */
+	const struct table *log; /* the report's, unless start() picks another */
 };
 
 enum picture {
@@ -41,6 +42,7 @@ struct report {
 	struct parameter parameters[PARAMETERS_MAX];
 	enum picture picture;
 	bool seeks;	 /* it needs no event from outside --begin and --end */
+	bool filters;	 /* it takes --filter */
 	bool only_asked; /* it needs parameters, so the page of all reports leaves it out */
 
 	size_t size;
@@ -73,6 +75,9 @@ void inquiry_conclude(struct inquiry *inquiry);
 void inquiry_stop(struct inquiry **inquiry);
 #define autoinquiry __attribute__((cleanup(inquiry_stop)))
 
+/* A parameter's value. A bare number counts milliseconds. */
+int inquiry_duration(const struct inquiry *inquiry, int parameter, u64 otherwise, u64 *duration);
+
 /* Columns that many tables share, and their cells. */
 #define PROCESS_COLUMNS                         \
 	{ "pid", "PID", CELL_ID },              \
@@ -97,6 +102,30 @@ void inquiry_stop(struct inquiry **inquiry);
 	ID_CELL((thread)->pid), ID_CELL((thread)->tid), \
 	{                                               \
 		.text = (thread)->name                  \
+	}
+#define TIMING_COLUMNS                                                                \
+	{ "total_ns", "TOTAL", CELL_DURATION }, { "mean_ns", "MEAN", CELL_DURATION }, \
+		{ "p99_ns", "P99", CELL_DURATION },                                   \
+	{                                                                             \
+		"max_ns", "MAX", CELL_DURATION                                        \
+	}
+#define TIMING_CELLS(histogram)                                                 \
+	{ (histogram)->sum }, { (histogram)->sum / ((histogram)->count ?: 1) }, \
+		{ histogram_percentile(histogram, 0.99) },                      \
+	{                                                                       \
+		(histogram)->max                                                \
+	}
+#define STATE_COLUMNS                                                                             \
+	{ "running_ns", "RUNNING", CELL_DURATION }, { "runnable_ns", "RUNNABLE", CELL_DURATION }, \
+		{ "disk_ns", "DISK", CELL_DURATION }, { "lock_ns", "LOCK", CELL_DURATION },       \
+	{                                                                                         \
+		"sleep_ns", "SLEEP", CELL_DURATION                                                \
+	}
+#define STATE_CELLS(times)                                                                \
+	{ (times)[STATE_RUNNING] }, { (times)[STATE_RUNNABLE] }, { (times)[STATE_DISK] }, \
+		{ (times)[STATE_LOCK] },                                                  \
+	{                                                                                 \
+		(times)[STATE_SLEEP]                                                      \
 	}
 #define COLUMNS(...) ((const struct column[]){ __VA_ARGS__, {} })
 #define HANDLERS(...) ((const struct handler[]){ __VA_ARGS__, {} })

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "analyze/model/analysis.h"
 
-#include "core/glob.h"
+#include "analyze/model/stack.h"
 
 struct binding {
 	const struct handler *handler;
@@ -24,6 +24,7 @@ struct analysis *analysis_new(struct trace *trace, const struct scope *scope)
 	analysis->scope.end = scope->end ?: ~0ULL;
 	threads_listen(analysis);
 	schedule_listen(analysis);
+	analysis->stacks = stacks_new(analysis);
 	return analysis;
 }
 
@@ -33,6 +34,7 @@ void analysis_free(struct analysis **freeing)
 
 	if (!analysis)
 		return;
+	stacks_free(analysis->stacks);
 	vector_for_each(route, &analysis->routes) {
 		if (*route)
 			free((*route)->bindings.items);
@@ -71,25 +73,6 @@ void analysis_listen_to_intervals(struct analysis *analysis,
 	*vector_add(&analysis->interval_listeners) = (struct listener){ NULL, take, state };
 }
 
-bool names_match(const char *patterns, const char *name)
-{
-	autofree char *copy = string_copy(patterns);
-	char *rest = copy;
-
-	for (const char *pattern; (pattern = strsep(&rest, " "));)
-		if (wisp_glob(pattern + (*pattern == '!'), name))
-			return *pattern != '!';
-	return false;
-}
-
-const struct event_class *analysis_find_class(const struct analysis *analysis, const char *patterns)
-{
-	vector_for_each(class, &analysis->trace->classes)
-		if (names_match(patterns, (*class)->name))
-			return *class;
-	return NULL;
-}
-
 static const struct field *first_field(const struct event_class *class, const char *names)
 {
 	autofree char *copy = string_copy(names);
@@ -101,12 +84,12 @@ static const struct field *first_field(const struct event_class *class, const ch
 	return field;
 }
 
-static __noinline struct route *make_route(struct analysis *analysis,
-					   const struct event_class *class)
+static __noinline struct route *make_route(struct analysis *analysis, const struct event *event)
 {
+	const struct event_class *class = event->class;
 	struct route *route = zalloc(sizeof(*route));
 
-	identity_find(&route->identity, class);
+	identity_find(analysis, &route->identity, event);
 	vector_for_each(listener, &analysis->listeners) {
 		struct binding *binding;
 
@@ -118,9 +101,7 @@ static __noinline struct route *make_route(struct analysis *analysis,
 		for (int i = 0; i < HANDLER_FIELDS_MAX; i++)
 			binding->fields[i] = first_field(class, listener->handler->fields[i]);
 	}
-	while (analysis->routes.count <= class->index)
-		vector_add(&analysis->routes);
-	return analysis->routes.items[class->index] = route;
+	return *vector_reach(&analysis->routes, class->index) = route;
 }
 
 static void hand_out(struct analysis *analysis, const struct event *event)
@@ -131,14 +112,16 @@ static void hand_out(struct analysis *analysis, const struct event *event)
 	struct hit hit = { analysis, event, event->time };
 	bool wanted = event->time >= scope->begin && event->time <= scope->end;
 
-	route = route ?: make_route(analysis, event->class);
+	route = route ?: make_route(analysis, event);
 	analysis->now = event->time;
 	if (wanted) {
 		analysis->first_time = analysis->first_time ?: event->time;
 		analysis->last_time = max(analysis->last_time, event->time);
 	}
 	hit.thread = thread_identify(analysis, &route->identity, event);
-	wanted = wanted && scope_has_thread(scope, hit.thread);
+	wanted =
+		wanted && scope_has_thread(scope, hit.thread) && event_passes(scope->filter, event);
+	hit.wanted = wanted;
 	vector_for_each(binding, &route->bindings) {
 		if (!wanted && !binding->handler->always)
 			continue;
@@ -152,4 +135,16 @@ void analysis_run(struct analysis *analysis)
 {
 	for (const struct event *event; (event = trace_next(analysis->trace));)
 		hand_out(analysis, event);
+}
+
+const char *hit_short_name(const struct hit *hit, const char *prefix)
+{
+	const char *name = hit->event->class->name, *found;
+
+	if (!*hit->memo) {
+		found = strstr(name, prefix);
+		*hit->memo = (void *)analysis_name(hit->analysis,
+						   span_of(found ? found + strlen(prefix) : name));
+	}
+	return *hit->memo;
 }

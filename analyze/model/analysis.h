@@ -8,7 +8,7 @@
 #define WISP_ANALYZE_MODEL_ANALYSIS_H
 
 #include "analyze/model/thread.h"
-#include "analyze/trace/trace.h"
+#include "analyze/trace/filter.h"
 
 #define HANDLER_FIELDS_MAX 12
 
@@ -20,11 +20,11 @@ struct hit {
 	struct thread *thread;		   /* never NULL; its tid is NO_ID if unknown */
 	const struct field *const *fields; /* in the handler's order; NULL where one is missing */
 	void **memo;			   /* the handler's own, for this class */
+	bool wanted;			   /* it is in the scope */
 };
 
 struct handler {
-	const char
-		*events; /* patterns between spaces; the first that matches decides, ! excludes */
+	const char *events; /* for names_match() */
 	void (*take)(void *state, const struct hit *hit);
 	const char *fields[HANDLER_FIELDS_MAX]; /* "a|b" is the first that exists */
 	bool always;				/* also outside the scope: it keeps books */
@@ -72,11 +72,6 @@ void analysis_listen_to_intervals(struct analysis *analysis,
 /* Hands out all the events that the trace has ready. */
 void analysis_run(struct analysis *analysis);
 
-bool names_match(const char *patterns, const char *name);
-/* The first class that the trace declares and @patterns match, or NULL. */
-const struct event_class *analysis_find_class(const struct analysis *analysis,
-					      const char *patterns);
-
 /* Zeroed memory, and text, that last as long as the analysis. */
 void *analysis_alloc(struct analysis *analysis, size_t size);
 const char *analysis_name(struct analysis *analysis, struct span text);
@@ -84,6 +79,11 @@ const char *analysis_name(struct analysis *analysis, struct span text);
 static inline bool scope_has_thread(const struct scope *scope, const struct thread *thread)
 {
 	return !scope->pid || thread->pid == scope->pid;
+}
+
+static inline bool scope_has(const struct scope *scope, const struct thread *thread, u64 time)
+{
+	return time >= scope->begin && time <= scope->end && scope_has_thread(scope, thread);
 }
 
 static inline u64 hit_integer(const struct hit *hit, int field)
@@ -100,6 +100,9 @@ static inline const char *hit_name(const struct hit *hit, int field)
 {
 	return analysis_name(hit->analysis, hit_text(hit, field));
 }
+
+/* The class's name without the part up to @prefix's end, as in "openat" for "_entry_". */
+const char *hit_short_name(const struct hit *hit, const char *prefix);
 
 /* Damage can make time run backwards. */
 static inline u64 elapsed(u64 from, u64 to)

@@ -21,10 +21,13 @@ static void close_interval(struct analysis *analysis, struct interval *interval,
 	interval->cpu = thread->cpu;
 	interval->begin = max(thread->since, analysis->scope.begin);
 	interval->end = min(end, analysis->scope.end);
+	interval->whole = elapsed(max(thread->entered, analysis->scope.begin), interval->end);
+	if (!interval->open)
+		thread->entered = end;
 	interval->open |= interval->end < end;
 	thread->since = max(thread->since, end);
 	if (thread->state == STATE_UNKNOWN || interval->begin > interval->end ||
-	    !scope_has_thread(&analysis->scope, thread))
+	    !scope_has_thread(&analysis->scope, thread) || !thread_is_followed(analysis, thread))
 		return;
 	vector_for_each(listener, &analysis->interval_listeners)
 		listener->on_interval(listener->state, interval);
@@ -62,6 +65,12 @@ static void take_switch(void *analysis, const struct hit *hit)
 	thread_rename(analysis, after, hit_text(hit, 4));
 	enter_state(hit, before, state_after(before, hit_integer(hit, 2)));
 	before->preempted = before->state == STATE_RUNNABLE;
+	if (after->woken_early && after->state > STATE_RUNNABLE) {
+		close_interval(analysis, &(struct interval){ after, .waker = after->early_waker },
+			       after->since);
+		after->state = STATE_RUNNABLE;
+	}
+	after->woken_early = false;
 	enter_state(hit, after, STATE_RUNNING);
 	*cpu = (struct cpu){ .running = after, .latest = after };
 }
@@ -73,7 +82,7 @@ static void take_wakeup(void *analysis, const struct hit *hit)
 	const struct cpu *cpu = cpu_of(analysis, hit->event);
 	struct interval interval = { thread, .event = hit->event };
 
-	if (!thread->tid || thread->state == STATE_RUNNING || thread->state == STATE_RUNNABLE)
+	if (!thread->tid || thread->state == STATE_RUNNABLE)
 		return;
 	interval.interrupt = cpu->interrupts[1] ?: cpu->interrupts[0];
 	if (!interval.interrupt && !hit->thread->tid)
@@ -81,6 +90,10 @@ static void take_wakeup(void *analysis, const struct hit *hit)
 	if (!interval.interrupt && hit->thread->tid != NO_ID)
 		interval.waker = hit->thread;
 	thread_rename(analysis, thread, hit_text(hit, 1));
+	thread->woken_early = thread->state == STATE_RUNNING;
+	thread->early_waker = interval.waker;
+	if (thread->woken_early)
+		return;
 	close_interval(analysis, &interval, hit->time);
 	thread->state = STATE_RUNNABLE;
 	thread->preempted = false;
@@ -91,10 +104,8 @@ static void take_sign_of_life(void *analysis, const struct hit *hit)
 {
 	struct thread *thread = hit->thread;
 
-	if (!*hit->memo)
-		*hit->memo = analysis_find_class(analysis, "sched_switch") ? analysis : hit->memo;
 	if (thread->state == STATE_UNKNOWN && !thread->exiting && thread->tid != NO_ID &&
-	    *hit->memo == analysis)
+	    hit->analysis->threads.hosts.items[thread->host].has_switches)
 		enter_state(hit, thread, STATE_RUNNING);
 }
 

@@ -11,6 +11,18 @@
 #define NO_ID 0xffffffffU
 #define CPUS_MAX 8192
 
+/* Options of `wisp record` for the events that the model follows. */
+#define PROCESS_RECORD \
+	"-k", "sched_process_fork", "-k", "sched_process_exec", "-k", "sched_process_exit"
+#define SCHEDULE_RECORD \
+	"-k", "sched_switch", "-k", "sched_waking", "-k", "sched_wakeup_new", PROCESS_RECORD
+#define SCHEDULE_NEEDS                                      \
+	{                                                   \
+		"sched_switch", "sched_waking sched_wakeup" \
+	}
+#define INTERRUPT_RECORD \
+	"-k", "irq_handler_e*", "-k", "irq_softirq_e*", "-k", "timer_hrtimer_expire_e*"
+
 #define CALL_ENTRIES "syscall_entry_* compat_syscall_entry_*"
 #define CALL_EXITS "syscall_exit_* compat_syscall_exit_*"
 
@@ -37,11 +49,15 @@ struct thread {
 	struct thread *parent;
 
 	enum thread_state state;
-	u64 since;
+	u64 entered; /* the state */
+	u64 since;   /* listeners have had its time up to here */
 	u32 cpu;
 	bool exiting;
+	bool followed;
 	bool preempted;
-	u32 lock_waits; /* that it is inside of */
+	u32 lock_waits;	  /* that it is inside of */
+	bool woken_early; /* before it had left the CPU */
+	struct thread *early_waker;
 
 	const char *call; /* its latest system call */
 	u64 call_time;	  /* 0 if the trace lacks the entry */
@@ -54,9 +70,10 @@ struct interval {
 	enum thread_state state;
 	u64 begin;
 	u64 end;
+	u64 whole; /* its length, with any earlier piece that was given as open */
 	u32 cpu;
 	bool open;		   /* the trace ends before it does */
-	const struct event *event; /* that ended it */
+	const struct event *event; /* that ended it, or NULL */
 	struct thread *waker;	   /* that ended a wait; NULL for an interrupt, or if unknown */
 	const char *interrupt;	   /* that ended a wait */
 };
@@ -69,6 +86,8 @@ struct cpu {
 
 struct host {
 	VECTOR(struct cpu) cpus;
+	const char *followed; /* the pids whose families were recorded; NULL for all */
+	bool has_switches;
 };
 
 struct threads {
@@ -87,7 +106,8 @@ struct identity {
 	const struct field *name;
 };
 
-void identity_find(struct identity *identity, const struct event_class *class);
+/* At the first event of each class. */
+void identity_find(struct analysis *analysis, struct identity *identity, const struct event *event);
 struct thread *thread_identify(struct analysis *analysis, const struct identity *identity,
 			       const struct event *event);
 
@@ -95,6 +115,9 @@ struct thread *thread_identify(struct analysis *analysis, const struct identity 
 struct thread *thread_get(struct analysis *analysis, const struct event *event, u32 tid);
 struct cpu *cpu_of(struct analysis *analysis, const struct event *event);
 void thread_rename(struct analysis *analysis, struct thread *thread, struct span name);
+
+/* Whether the trace has all its scheduling, and not only where it met a recorded thread. */
+bool thread_is_followed(struct analysis *analysis, struct thread *thread);
 
 /* The process's main thread, or failing that the thread itself. */
 const struct thread *thread_leader(const struct analysis *analysis, const struct thread *thread);

@@ -7,6 +7,11 @@ static u64 key_of(const struct event *event, u32 id)
 	return (u64)event->class->schema->host_index << 32 | id;
 }
 
+static struct host *host_of(struct analysis *analysis, const struct event *event)
+{
+	return vector_reach(&analysis->threads.hosts, event->class->schema->host_index);
+}
+
 static struct thread *thread_new(struct analysis *analysis, const struct event *event, u32 tid)
 {
 	struct thread *thread = analysis_alloc(analysis, sizeof(*thread));
@@ -40,15 +45,9 @@ const struct thread *thread_leader(const struct analysis *analysis, const struct
 
 struct cpu *cpu_of(struct analysis *analysis, const struct event *event)
 {
-	u32 index = event->class->schema->host_index, number = event->cpu % CPUS_MAX;
-	struct host *host;
+	struct host *host = host_of(analysis, event);
 
-	while (analysis->threads.hosts.count <= index)
-		vector_add(&analysis->threads.hosts);
-	host = &analysis->threads.hosts.items[index];
-	while (host->cpus.count <= number)
-		vector_add(&host->cpus);
-	return &host->cpus.items[number];
+	return vector_reach(&host->cpus, event->cpu % CPUS_MAX);
 }
 
 void thread_rename(struct analysis *analysis, struct thread *thread, struct span name)
@@ -58,10 +57,15 @@ void thread_rename(struct analysis *analysis, struct thread *thread, struct span
 			analysis, (struct span){ name.bytes, strnlen(name.bytes, name.size) });
 }
 
-void identity_find(struct identity *identity, const struct event_class *class)
+void identity_find(struct analysis *analysis, struct identity *identity, const struct event *event)
 {
+	const struct event_class *class = event->class;
 	const struct field *name = class_context(class, "procname");
+	struct host *host = host_of(analysis, event);
 
+	host->followed = host->followed ?: schema_setting(class->schema, "followed_pid");
+	host->has_switches |=
+		class->schema->is_kernel && trace_find_class(analysis->trace, "sched_switch");
 	identity->tid = class_context(class, "tid");
 	identity->pid = class_context(class, "pid");
 	identity->inner_tid = class_context(class, "vtid");
@@ -117,6 +121,7 @@ static void take_fork(void *analysis, const struct hit *hit)
 	if (child->exiting)
 		child = thread_new(analysis, hit->event, child->tid);
 	child->parent = hit->thread;
+	child->followed = thread_is_followed(analysis, hit->thread);
 	if (hit->fields[1])
 		child->pid = hit_integer(hit, 1);
 	thread_rename(analysis, child, hit_text(hit, 2));
@@ -154,12 +159,7 @@ static void take_state_dump(void *analysis, const struct hit *hit)
 
 static void take_call_entry(void *analysis, const struct hit *hit)
 {
-	const char *name = hit->event->class->name;
-
-	if (!*hit->memo)
-		*hit->memo = (void *)analysis_name(
-			analysis, span_of(strstr(name, "_entry_") + strlen("_entry_")));
-	hit->thread->call = *hit->memo;
+	hit->thread->call = hit_short_name(hit, "_entry_");
 	hit->thread->call_time = hit->time;
 	hit->thread->in_call = true;
 }
@@ -167,15 +167,30 @@ static void take_call_entry(void *analysis, const struct hit *hit)
 /* An exit whose entry is not in the trace must not be taken for the end of an earlier call. */
 static void take_call_exit(void *analysis, const struct hit *hit)
 {
-	const char *name = hit->event->class->name;
+	const char *name = hit_short_name(hit, "_exit_");
 
-	if (!*hit->memo)
-		*hit->memo = (void *)analysis_name(
-			analysis, span_of(strstr(name, "_exit_") + strlen("_exit_")));
-	if (!hit->thread->in_call || hit->thread->call != *hit->memo)
+	if (!hit->thread->in_call || hit->thread->call != name)
 		hit->thread->call_time = 0;
-	hit->thread->call = *hit->memo;
+	hit->thread->call = name;
 	hit->thread->in_call = false;
+}
+
+static bool is_listed(const char *list, u32 id)
+{
+	for (char *rest; *list; list = rest + !!*rest)
+		if (strtoul(list, &rest, 10) == id)
+			return true;
+	return false;
+}
+
+bool thread_is_followed(struct analysis *analysis, struct thread *thread)
+{
+	const char *followed = analysis->threads.hosts.items[thread->host].followed;
+
+	if (!thread->followed)
+		thread->followed = !followed || is_listed(followed, thread->tid) ||
+				   is_listed(followed, thread->pid);
+	return thread->followed;
 }
 
 void threads_listen(struct analysis *analysis)

@@ -86,7 +86,7 @@ static void say_facts(struct summary *summary, struct answer *answer)
 	struct tm local;
 
 	vector_for_each(host, &trace->hosts)
-		text_printf(&hosts, hosts.length ? "\n%s" : "%s", *host);
+		lines_add(&hosts, span_of(*host));
 	if (summary->events && localtime_r(&seconds, &local))
 		strftime(date, sizeof(date), "%F %T %Z", &local);
 	answer_fact(answer, "trace", "trace", CELL_TEXT, (union cell){ .text = trace->path });
@@ -108,7 +108,7 @@ static void say_facts(struct summary *summary, struct answer *answer)
 
 static void say_threads(struct summary *summary, struct answer *answer)
 {
-	bool timed = analysis_find_class(summary->inquiry.analysis, "sched_switch");
+	bool timed = trace_find_class(summary->inquiry.analysis->trace, "sched_switch");
 	autofree struct activity **ranked =
 		timed ? map_ranked(&summary->by_thread, struct activity, running) :
 			map_ranked(&summary->by_thread, struct activity, events);
@@ -126,7 +126,7 @@ static void say_reports(const struct analysis *analysis, struct answer *answer)
 
 	table_for_each(report, report)
 		if (report->needs[0] && !report_check_events(report, analysis))
-			text_printf(&names, names.length ? "\n%s" : "%s", report->name);
+			lines_add(&names, span_of(report->name));
 	answer_fact(answer, "reports", names.length ? "reports" : NULL, CELL_WORDS,
 		    (union cell){ .text = text_string(&names) });
 }
@@ -137,6 +137,10 @@ static void conclude(void *state, struct answer *answer)
 	const struct trace *trace = summary->inquiry.analysis->trace;
 	autofree u64 **counts = map_rank(&summary->by_name, 0);
 
+	if (answer->findings && *counts)
+		answer_finding(answer, "%s events; the most are %s, with %s.",
+			       show_count(summary->events).text, map_key(*counts).bytes,
+			       show_count(**counts).text);
 	say_facts(summary, answer);
 	say_reports(summary->inquiry.analysis, answer);
 	answer_table(answer, &event_table);
@@ -167,6 +171,7 @@ TABLE_ROW(report, summary) = {
 	.summary = "What is here, what was lost, and who is busiest.",
 	.record = (const char *const[]){ NULL },
 	.seeks = true,
+	.filters = true,
 	.size = sizeof(struct summary),
 	.handlers = HANDLERS({ "*", take_event }),
 	.on_interval = take_interval,

@@ -45,6 +45,12 @@ void histogram_free(struct histogram *histogram)
 	*histogram = (struct histogram){};
 }
 
+void histograms_free(struct map *map)
+{
+	map_for_each(struct histogram, histogram, map) histogram_free(histogram);
+	map_free(map);
+}
+
 u64 histogram_percentile(const struct histogram *histogram, double share)
 {
 	u64 wanted = ceil(share * histogram->count), seen = 0;

@@ -6,7 +6,7 @@
 #ifndef WISP_ANALYZE_TALLY_HISTOGRAM_H
 #define WISP_ANALYZE_TALLY_HISTOGRAM_H
 
-#include "core/port.h"
+#include "analyze/tally/map.h"
 
 #define HISTOGRAM_BARS 65 /* zero, and each power of two */
 #define HISTOGRAM_FIGURES 7
@@ -33,6 +33,8 @@ struct figure {
 
 void histogram_add(struct histogram *histogram, u64 value);
 void histogram_free(struct histogram *histogram);
+/* Frees a map whose values each start with a histogram. */
+void histograms_free(struct map *map);
 
 /* The least value that @share of all values do not exceed. */
 u64 histogram_percentile(const struct histogram *histogram, double share);

@@ -16,7 +16,7 @@ static struct header *header_of(const void *value)
 
 static size_t key_room(size_t key_size)
 {
-	return round_up(key_size + 1, sizeof(u64));
+	return round_up(key_size + 1, _Alignof(max_align_t));
 }
 
 struct span map_key(const void *value)

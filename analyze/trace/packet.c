@@ -220,6 +220,8 @@ bool stream_next_packet(struct stream *stream)
 		stream->next_offset += packet.size;
 		stream->cut_short = stream->next_offset > stream_file(stream)->size;
 		stream->lost_its_place = false;
+		if (trace->options.consume)
+			stream_file_consume(stream_file(stream), stream->offset);
 		trace->bytes_passed += packet.size;
 		progress_show(trace->progress, trace->bytes_passed, trace->size);
 		if (is_wanted(stream) && enter_packet(stream))

@@ -59,9 +59,7 @@ static int compile_new_events(struct schema *schema)
 			result = -EBADMSG;
 			continue;
 		}
-		while (stream->by_id.count <= class->id)
-			vector_add(&stream->by_id);
-		stream->by_id.items[class->id] = class;
+		*vector_reach(&stream->by_id, class->id) = class;
 	}
 	return result;
 }

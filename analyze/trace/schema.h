@@ -20,6 +20,14 @@
 	for (__typeof__(*(vector)->items) *item = (vector)->items; \
 	     item && item < (vector)->items + (vector)->count; item++)
 
+/* The address of an item, after adding zeroed ones up to it. */
+#define vector_reach(vector, index)                          \
+	({                                                   \
+		while (unlikely((vector)->count <= (index))) \
+			vector_add(vector);                  \
+		&(vector)->items[index];                     \
+	})
+
 #define TYPE_DEPTH_MAX 16
 #define TYPE_WEIGHT_MAX 65536
 #define EVENT_PARTS_MAX 255

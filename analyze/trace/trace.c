@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "analyze/trace/trace.h"
 
+#include <fcntl.h>
 #include <search.h>
+#include <sys/file.h>
 
 #include "analyze/progress.h"
 #include "analyze/trace/stream.h"
@@ -87,6 +89,18 @@ void trace_wait(struct trace *trace)
 	nanosleep(&tick, NULL);
 	trace->ticks++;
 	trace_scan(trace, trace->ticks % TICKS_PER_SEARCH == 0);
+}
+
+bool trace_is_being_written(const struct trace *trace)
+{
+	vector_for_each(schema, &trace->schemas) {
+		autofree char *path = string_printf("%s/metadata", (*schema)->folder);
+		autoclose int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+
+		if (flock(fd, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK)
+			return true;
+	}
+	return false;
 }
 
 void trace_stop_following(struct trace *trace)

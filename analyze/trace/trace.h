@@ -23,6 +23,7 @@ struct trace_options {
 	 * after it appears, so that other streams can catch up; idle ones are then passed by.
 	 */
 	u64 follow_margin;
+	bool consume;  /* give the disk space of what was read back, which destroys the trace */
 	bool progress; /* show a bar, if the work is long and standard error is a terminal */
 };
 
@@ -52,6 +53,7 @@ struct trace {
 	u64 lost;
 	u64 gaps;
 	u64 damaged;
+	bool stopped; /* the end that was asked for is reached */
 	VECTOR(struct loss) losses;
 	VECTOR(struct damage) damages;
 	VECTOR(struct schema *) schemas;
@@ -63,7 +65,6 @@ struct trace {
 	VECTOR(struct stream_file *) files;
 	void *known_paths;
 	bool started;
-	bool stopped;
 	u64 latest_time;
 	u64 ticks;
 	u64 bytes_passed;
@@ -79,6 +80,8 @@ const struct event *trace_next(struct trace *trace);
 
 /* While following: sleeps for a moment, then looks for more. */
 void trace_wait(struct trace *trace);
+/* Whether a daemon holds the lock that says it may write more. */
+bool trace_is_being_written(const struct trace *trace);
 /* The trace has stopped growing: trace_next() now gives all that is left. */
 void trace_stop_following(struct trace *trace);
 

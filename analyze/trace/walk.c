@@ -91,8 +91,8 @@ static bool walk_number(struct walk *walk, const char *name, const struct type *
 	if (name)
 		walk->numbers[walk->passed++ % WALK_NUMBERS_MAX] =
 			(struct walk_number){ name, type, value };
-	if (walk->visitor)
-		walk->visitor->number(walk->state, name, type, value);
+	if (walk->visitor.number)
+		walk->visitor.number(walk->state, name, type, value);
 	return true;
 }
 
@@ -106,8 +106,8 @@ static bool walk_text(struct walk *walk, const char *name, const u64 *size)
 	if (taken > left)
 		return false;
 	walk->at += 8 * taken;
-	if (walk->visitor)
-		walk->visitor->text(walk->state, name, (struct span){ text, strnlen(text, taken) });
+	if (walk->visitor.text)
+		walk->visitor.text(walk->state, name, (struct span){ text, strnlen(text, taken) });
 	return true;
 }
 
@@ -134,11 +134,11 @@ static bool walk_compound(struct walk *walk, const char *name, const struct type
 		return false;
 	if (type->is_text)
 		return walk_text(walk, name, &length.value);
-	if (walk->visitor)
-		walk->visitor->open(walk->state, name, is_array);
+	if (walk->visitor.open)
+		walk->visitor.open(walk->state, name, is_array);
 	whole = walk_items(walk, type, length.value);
-	if (walk->visitor)
-		walk->visitor->close(walk->state, is_array);
+	if (walk->visitor.close)
+		walk->visitor.close(walk->state, is_array);
 	return whole;
 }
 
@@ -184,7 +184,7 @@ void event_visit(const struct event *event, const struct field *field,
 	walk.at += field->bit;
 	walk.event = event;
 	walk.parts = field->part + 1;
-	walk.visitor = visitor;
+	walk.visitor = *visitor;
 	walk.state = state;
 	walk_value(&walk, NULL, field->type);
 }

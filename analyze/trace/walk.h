@@ -10,7 +10,7 @@
 
 #define WALK_NUMBERS_MAX 32
 
-/* Array elements have no name. */
+/* Any of them may be NULL. Array elements have no name. */
 struct walk_visitor {
 	void (*number)(void *state, const char *name, const struct type *type, u64 bits);
 	void (*text)(void *state, const char *name, struct span text);
@@ -25,7 +25,7 @@ struct walk {
 	u64 end;
 	const struct event *event; /* whose earlier fields may be lengths and tags; or NULL */
 	u32 parts;		   /* how many of its parts are known */
-	const struct walk_visitor *visitor; /* or NULL */
+	struct walk_visitor visitor;
 	void *state;
 
 	/* The latest named integers that it has passed. */

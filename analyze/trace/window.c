@@ -79,3 +79,14 @@ const u8 *window_view(struct window *window, const struct stream_file *file, u64
 		return NULL;
 	return window->bytes + (offset - window->offset);
 }
+
+void stream_file_consume(struct stream_file *file, u64 offset)
+{
+	autoclose int fd = -1;
+
+	if (offset < file->consumed + WINDOW_SIZE)
+		return;
+	file->consumed = offset;
+	fd = open(file->path, O_WRONLY | O_CLOEXEC | O_NONBLOCK);
+	fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, offset);
+}

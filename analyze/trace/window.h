@@ -14,6 +14,7 @@ struct stream_file {
 	char *path;
 	struct schema *schema;
 	u64 size;
+	u64 consumed;
 	u64 begin;		      /* the time of its first packet */
 	bool placed;		      /* in a stream */
 	u64 past_sizes[GROWTH_TICKS]; /* while following */
@@ -33,6 +34,9 @@ struct window {
  */
 const u8 *window_view(struct window *window, const struct stream_file *file, u64 offset, u64 size);
 void window_close(struct window *window);
+
+/* Frees the disk space before @offset, now and then. */
+void stream_file_consume(struct stream_file *file, u64 offset);
 
 /* Whether a file has shrunk under a window, which then reads as zeros. Asking clears it. */
 bool window_was_cut(void);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "analyze/write/answer.h"
 
+#include "analyze/tally/flame.h"
 #include "common/base/units.h"
 
 #define style_call(answer, what, ...)                                 \
@@ -18,7 +19,10 @@ static void end_table(struct answer *answer)
 {
 	if (answer->table)
 		style_call(answer, end_table, answer->rows - min(answer->rows, row_limit(answer)));
+	if (answer->list)
+		style_call(answer, end_list);
 	answer->table = NULL;
+	answer->list = NULL;
 }
 
 void answer_begin(struct answer *answer, const char *name, const char *title)
@@ -34,6 +38,7 @@ void answer_end(struct answer *answer)
 		free(*held);
 	free(steal(answer->held.items));
 	answer->held.count = 0;
+	answer->spaced = true;
 }
 
 static void remark(struct answer *answer, bool warning, const char *format, va_list arguments)
@@ -76,6 +81,7 @@ void answer_table(struct answer *answer, const struct table *table)
 	answer->table = table;
 	answer->rows = 0;
 	answer->headed = false;
+	answer->known_columns = 0;
 	memset(answer->widths, 0, sizeof(answer->widths));
 }
 
@@ -86,8 +92,16 @@ bool answer_wants_row(const struct answer *answer)
 
 void answer_cells(struct answer *answer, const union cell *cells)
 {
-	if (answer_wants_row(answer))
+	if (answer_wants_row(answer)) {
+		columns_for_each(column, answer->table)
+		{
+			size_t index = column - answer->table->columns;
+
+			answer->known_columns |= !cell_is_unknown(column->kind, cells[index])
+						 << index;
+		}
 		answer->style->row(answer, cells);
+	}
 	answer->rows++;
 	output_pace(answer->output);
 }
@@ -99,16 +113,28 @@ void answer_flush(struct answer *answer)
 	output_flush(answer->output);
 }
 
+void answer_list(struct answer *answer, const char *key)
+{
+	end_table(answer);
+	answer->list = key;
+	answer->rows = 0;
+	style_call(answer, begin_list);
+}
+
 void answer_histogram(struct answer *answer, const char *key, const char *title,
 		      enum cell_kind kind, const struct histogram *histogram)
 {
-	end_table(answer);
+	if (key)
+		end_table(answer);
 	style_call(answer, histogram, &(struct column){ key, title, kind }, histogram);
+	answer->rows++;
 }
 
 void answer_flame(struct answer *answer, struct flame *flame)
 {
 	end_table(answer);
+	if (answer->style->flame)
+		flame_settle(flame);
 	style_call(answer, flame, flame);
 }
 
@@ -128,14 +154,22 @@ static void show_time(struct text *out, u64 time)
 		    time % SECOND / MICROSECOND);
 }
 
+void lines_add(struct text *list, struct span item)
+{
+	size_t at = list->length;
+
+	text_add(list, item.bytes, item.size);
+	for (; at < list->length; at++)
+		if (list->bytes[at] == *LIST_MARK)
+			list->bytes[at]--;
+	text_add_string(list, LIST_MARK);
+}
+
 static void show_lines(struct text *out, const char *lines, const char *between)
 {
-	for (size_t size;; lines += size + 1) {
-		size = strcspn(lines, "\n");
-		text_add_printable(out, lines, size);
-		if (!lines[size])
-			return;
-		text_add_string(out, between);
+	for (const char *end; (end = strchr(lines, *LIST_MARK)); lines = end + 1) {
+		text_add_printable(out, lines, end - lines);
+		text_add_string(out, end[1] ? between : "");
 	}
 }
 

@@ -7,8 +7,8 @@
 #define WISP_ANALYZE_WRITE_ANSWER_H
 
 #include "analyze/tally/histogram.h"
+#include "analyze/trace/event.h"
 #include "analyze/write/output.h"
-#include "common/base/memory.h"
 
 #define COLUMNS_MAX 24
 
@@ -22,9 +22,14 @@ enum cell_kind {
 	CELL_ADDRESS,
 	CELL_PERCENT, /* of a real share from 0 to 1 */
 	CELL_REAL,
-	CELL_LINES, /* text whose lines JSON gets as an array */
-	CELL_WORDS, /* the same, but people get them on one line */
+	CELL_LINES, /* a list made by lines_add(); JSON gets an array */
+	CELL_WORDS, /* the same, but people get it on one line */
 };
+
+/* Ends each item of a list. It is not UTF-8, so no honest text has it. */
+#define LIST_MARK "\xff"
+
+void lines_add(struct text *list, struct span item);
 
 #define NO_NUMBER (1ULL << 63)
 
@@ -47,6 +52,7 @@ struct table {
 	const char *title;
 	const struct column *columns;
 	bool ranked;	/* the top rows matter most, so the rest may be left out */
+	bool sparse;	/* people are not shown the columns of which nothing is known */
 	bool as_object; /* in JSON, the first cell of a row is the key of its second */
 };
 
@@ -65,6 +71,8 @@ struct answer_style {
 	void (*end_table)(struct answer *answer, u64 left_out);
 	void (*histogram)(struct answer *answer, const struct column *column,
 			  const struct histogram *histogram);
+	void (*begin_list)(struct answer *answer);
+	void (*end_list)(struct answer *answer);
 	void (*flame)(struct answer *answer, struct flame *flame);
 	void (*heat_map)(struct answer *answer, const char *title, const struct heat_map *map);
 };
@@ -74,14 +82,18 @@ extern const struct answer_style text_style, json_style, html_style, svg_style, 
 struct answer {
 	const struct answer_style *style;
 	struct output *output;
-	u64 top;       /* rows of a ranked table; 0 for all */
-	u64 row_limit; /* rows of any other; 0 for all */
+	u64 top;	       /* rows of a ranked table; 0 for all */
+	u64 row_limit;	       /* rows of any other; 0 for all */
+	struct text *findings; /* where HTML also lists them */
 
 	const struct table *table; /* the open one */
 	u64 rows;		   /* offered to it */
-	u64 pictures;
-	VECTOR(char *) held; /* what the style keeps back: cells to align, or remarks */
+	const char *name;	   /* of the report */
+	u64 blocks;		   /* said so far */
+	VECTOR(char *) held;	   /* what the style keeps back: cells to align, or remarks */
 	u32 widths[COLUMNS_MAX];
+	u32 known_columns; /* a bit for each */
+	const char *list;  /* the open one */
 	bool headed;
 	bool spaced;
 };
@@ -96,6 +108,12 @@ __printf(2, 3) void answer_warning(struct answer *answer, const char *format, ..
 void answer_fact(struct answer *answer, const char *key, const char *heading, enum cell_kind kind,
 		 union cell cell);
 
+/* A number that only JSON gets, since a finding has it in words. */
+static inline void answer_count(struct answer *answer, const char *key, u64 count)
+{
+	answer_fact(answer, key, NULL, CELL_COUNT, (union cell){ count });
+}
+
 /* Rows go to the latest table, until anything else is said. */
 void answer_table(struct answer *answer, const struct table *table);
 void answer_cells(struct answer *answer, const union cell *cells);
@@ -105,6 +123,8 @@ bool answer_wants_row(const struct answer *answer);
 /* Writes out the rows so far. */
 void answer_flush(struct answer *answer);
 
+/* Histograms with no key go into the latest list. */
+void answer_list(struct answer *answer, const char *key);
 void answer_histogram(struct answer *answer, const char *key, const char *title,
 		      enum cell_kind kind, const struct histogram *histogram);
 void answer_flame(struct answer *answer, struct flame *flame);
@@ -117,6 +137,12 @@ void histogram_describe(struct text *out, enum cell_kind kind, const struct hist
 #define columns_for_each(column, table)                                                      \
 	for (const struct column *column = (table)->columns; column->key || column->heading; \
 	     column++)
+
+static inline bool column_is_shown(const struct answer *answer, const struct column *column)
+{
+	return column->heading && (!answer->table->sparse ||
+				   answer->known_columns >> (column - answer->table->columns) & 1);
+}
 
 static inline bool cell_is_text(enum cell_kind kind)
 {

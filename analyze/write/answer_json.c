@@ -7,10 +7,9 @@
 static void write_lines(struct text *out, const char *lines)
 {
 	text_add_string(out, "[");
-	for (size_t size; *lines; lines += size + !!lines[size]) {
-		size = strcspn(lines, "\n");
-		quote_json(out, (struct span){ lines, size });
-		text_add_string(out, lines[size] && lines[size + 1] ? "," : "");
+	for (const char *end; (end = strchr(lines, *LIST_MARK)); lines = end + 1) {
+		quote_json(out, (struct span){ lines, end - lines });
+		text_add_string(out, end[1] ? "," : "");
 	}
 	text_add_string(out, "]");
 }
@@ -132,9 +131,15 @@ static void json_histogram(struct answer *answer, const struct column *column,
 	size_t count = histogram_bars(histogram, bars);
 
 	histogram_figures(histogram, figures);
-	write_key(out, ",", column->key);
-	text_printf(out, "{\"count\":%llu,\"total%s\":%llu", histogram->count, unit,
-		    histogram->sum);
+	if (column->key) {
+		write_key(out, ",", column->key);
+		text_add_string(out, "{");
+	} else {
+		write_key(out, answer->rows ? ",{" : "{", "title");
+		quote_json(out, span_of(column->heading));
+		text_add_string(out, ",");
+	}
+	text_printf(out, "\"count\":%llu,\"total%s\":%llu", histogram->count, unit, histogram->sum);
 	for (int i = 0; i < HISTOGRAM_FIGURES; i++) {
 		text_printf(out, ",\"%s%s\":", figures[i].name, unit);
 		write_cell(out, CELL_COUNT, (union cell){ count ? figures[i].value : NO_NUMBER });
@@ -146,6 +151,16 @@ static void json_histogram(struct answer *answer, const struct column *column,
 	text_add_string(out, "]}");
 }
 
+static void json_begin_list(struct answer *answer)
+{
+	text_printf(&answer->output->text, ",\"%s\":[", answer->list);
+}
+
+static void json_end_list(struct answer *answer)
+{
+	text_add_string(&answer->output->text, "]");
+}
+
 const struct answer_style json_style = {
 	.begin = json_begin,
 	.end = json_end,
@@ -153,5 +168,7 @@ const struct answer_style json_style = {
 	.fact = json_fact,
 	.row = json_row,
 	.end_table = json_end_table,
+	.begin_list = json_begin_list,
+	.end_list = json_end_list,
 	.histogram = json_histogram,
 };

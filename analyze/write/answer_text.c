@@ -13,9 +13,9 @@ static struct text *start_block(struct answer *answer, bool apart)
 {
 	struct text *out = &answer->output->text;
 
-	if (answer->spaced || (apart && answer->pictures))
+	if (answer->spaced || (apart && answer->blocks))
 		text_add_string(out, "\n");
-	answer->pictures++;
+	answer->blocks++;
 	answer->spaced = apart;
 	return out;
 }
@@ -53,7 +53,7 @@ static u32 width_of(const char *text)
 static void write_lines(struct text *out, const char *lines, u32 indent)
 {
 	for (const char *end; (end = strchr(lines, '\n')); lines = end + 1)
-		text_printf(out, "%.*s\n%*s", (int)(end - lines), lines, indent + 2, "");
+		text_printf(out, "%.*s\n%*s", (int)(end - lines), lines, indent, "");
 	text_add_string(out, lines);
 }
 
@@ -68,14 +68,14 @@ static size_t write_row(struct answer *answer, char *const *cells)
 		const char *cell = cells && column->heading ? cells[used] : column->heading;
 		u32 width = answer->widths[used], padding;
 
-		if (!cell)
+		used += !!cell;
+		if (!column_is_shown(answer, column))
 			continue;
 		padding = width - min(width, width_of(cell));
 		text_printf(out, "%*s", cell_is_text(column->kind) ? 0 : padding, "");
 		write_lines(out, cell, indent);
 		text_printf(out, "%*s  ", cell_is_text(column->kind) ? padding : 0, "");
 		indent += width + 2;
-		used++;
 	}
 	while (out->length && out->bytes[out->length - 1] == ' ')
 		out->length--;
@@ -86,7 +86,9 @@ static size_t write_row(struct answer *answer, char *const *cells)
 static void text_flush_rows(struct answer *answer)
 {
 	if (answer->held.count && !answer->headed) {
-		text_printf(start_block(answer, true), "%s\n", answer->table->title);
+		text_add_printable(start_block(answer, true), answer->table->title,
+				   strlen(answer->table->title));
+		text_add_string(&answer->output->text, "\n");
 		write_row(answer, NULL);
 		answer->headed = true;
 	}

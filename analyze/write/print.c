@@ -138,9 +138,7 @@ static __noinline const struct stencil *make_stencil(struct printer *printer,
 	end_piece(printer, stencil, NULL);
 	text_reserve(&stencil->fixed, STRIDE);
 	stencil->room = LINE_HEAD + stencil->fixed.length + stencil->pieces.count * DIGITS_ROOM;
-	while (printer->stencils.count <= class->index)
-		vector_add(&printer->stencils);
-	return printer->stencils.items[class->index] = stencil;
+	return *vector_reach(&printer->stencils, class->index) = stencil;
 }
 
 static __noinline void set_clock(struct printer *printer, u64 second)
@@ -260,7 +258,7 @@ static __always_inline char *put_long_value(struct printer *printer, char *to, s
 	return text_reserve(out, room);
 }
 
-void print_event(struct printer *printer, const struct event *event)
+static inline void print_event(struct printer *printer, const struct event *event)
 {
 	u32 index = event->class->index;
 	const struct stencil *stencil =
@@ -291,6 +289,14 @@ void print_event(struct printer *printer, const struct event *event)
 	*to = '\0';
 	out->length = to - out->bytes;
 	output_pace(printer->output);
+}
+
+void print_events(struct printer *printer, struct event_filter *filter)
+{
+	for (const struct event *event;
+	     !printer->output->error && (event = trace_next(printer->trace));)
+		if (event_passes(filter, event))
+			print_event(printer, event);
 }
 
 void printer_free(struct printer *printer)

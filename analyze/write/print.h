@@ -6,12 +6,12 @@
 #ifndef WISP_ANALYZE_WRITE_PRINT_H
 #define WISP_ANALYZE_WRITE_PRINT_H
 
-#include "analyze/trace/trace.h"
+#include "analyze/trace/filter.h"
 #include "analyze/write/output.h"
 
 struct printer {
 	struct output *output;
-	const struct trace *trace;
+	struct trace *trace;
 	bool json;
 	bool colour;
 
@@ -23,7 +23,8 @@ struct printer {
 	char clock[16];
 };
 
-void print_event(struct printer *printer, const struct event *event);
+/* All that the trace has ready and @filter passes, unless the output fails. */
+void print_events(struct printer *printer, struct event_filter *filter);
 void printer_free(struct printer *printer);
 
 #endif

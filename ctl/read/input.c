@@ -3,14 +3,54 @@
 
 #include "ctl/read/moment.h"
 
-static char *begin, *end;
+static char *begin, *end, *expression;
+static const char **patterns;
+
+const struct poptOption filter_options[] = {
+	OPTION_TEXT("filter", 0, &expression, "EXPR",
+		    "only events for which this holds, as in 'size > 4096'"),
+	POPT_TABLEEND,
+};
 
 const struct poptOption input_options[] = {
 	OPTION_TEXT("begin", 0, &begin, "T",
 		    "start at T: 1.5s, -2s from the end, 14:03:27.5, or ns since 1970"),
 	OPTION_TEXT("end", 0, &end, "T", "stop after T"),
+	OPTION_TABLE(filter_options),
 	POPT_TABLEEND,
 };
+
+const struct poptOption event_options[] = {
+	OPTION_LIST("event", 'e', &patterns, "PATTERN,...",
+		    "only events of these names; !PATTERN leaves some out"),
+	OPTION_TABLE(input_options),
+	POPT_TABLEEND,
+};
+
+bool input_is_filtered(void)
+{
+	return expression;
+}
+
+/* For names_match(), in which the first match decides: so exclusions go first. */
+static int make_filter(struct input *input)
+{
+	autotext struct text excluded = {}, included = {};
+
+	for (const char **list = patterns; list && *list; list++) {
+		autofree char *copy = string_copy(*list);
+
+		for (char *rest = copy; rest;) {
+			struct text *kind = *rest == '!' ? &excluded : &included;
+
+			text_printf(kind, kind->length ? " %s" : "%s", strsep(&rest, ","));
+		}
+	}
+	text_printf(&excluded, excluded.length ? " %s" : "%s",
+		    included.length ? included.bytes : "*");
+	return event_filter_new(input->trace, patterns ? excluded.bytes : NULL, expression,
+				&input->scope.filter);
+}
 
 static int parse_span(struct input *input)
 {
@@ -31,7 +71,7 @@ int input_open(struct input *input, const char *name, const struct trace_options
 
 	if (!name)
 		return fail(-EINVAL, "no trace is named; give the folder that was recorded");
-	error = trace_open(name, options, &input->trace) ?: parse_span(input);
+	error = trace_open(name, options, &input->trace) ?: parse_span(input) ?: make_filter(input);
 	if (!error && seeks) {
 		input->trace->options.begin = input->scope.begin;
 		input->trace->options.end = input->scope.end ?: ~0ULL;
@@ -41,6 +81,7 @@ int input_open(struct input *input, const char *name, const struct trace_options
 
 void input_close(struct input *input)
 {
+	event_filter_free(input->scope.filter);
 	trace_close(&input->trace);
 }
 

@@ -6,8 +6,10 @@
 #include "analyze/model/analysis.h"
 #include "ctl/command.h"
 
-/* --begin, --end and --filter. */
-extern const struct poptOption input_options[];
+/* Each table includes the one before: --filter; --begin and --end; --event. */
+extern const struct poptOption filter_options[], input_options[], event_options[];
+
+bool input_is_filtered(void);
 
 struct input {
 	struct trace *trace;

@@ -1,44 +1,68 @@
 // SPDX-License-Identifier: MIT
-#include "analyze/report.h"
-#include "ctl/read/input.h"
+#include <unistd.h>
+
+#include "analyze/picture/page.h"
+#include "ctl/read/asking.h"
+
+static char *pid;
+
+static const struct poptOption options[] = {
+	OPTION_TEXT("pid", 'p', &pid, "PID", "only this process"),
+	OPTION_TABLE(input_options),
+	OPTION_TABLE(asking_options),
+	POPT_TABLEEND,
+};
+
+static int open_input(struct asking *asking, const char *name)
+{
+	bool rows_on_terminal = asking->report->log && isatty(STDOUT_FILENO);
+	struct trace_options reading = { .progress = !rows_on_terminal };
+	bool seeks = asking->report->seeks && asking->answer.style != &html_style;
+	u64 number = 0;
+	int error = pid ? parse_number(pid, INT32_MAX, &number) : 0;
+
+	asking->input.scope.pid = number;
+	return error ?: input_open(&asking->input, name, &reading, seeks);
+}
 
 static int report(const char **arguments)
 {
-	const struct report *report = report_find(arguments[0]);
-	struct output output;
-	struct answer answer = { want_json ? &json_style : &text_style, &output,
-				 want_json ? 0 : 20 };
-	autoinput struct input input = {};
-	autoanalysis struct analysis *analysis = NULL;
-	autoinquiry struct inquiry *inquiry = NULL;
+	autoasking struct asking asking = {};
 	int error;
 
-	if (!report)
-		return -EINVAL;
-	error = input_open(&input, arguments[1], &(struct trace_options){ .progress = true },
-			   report->seeks);
+	if (!arguments[0]) {
+		list_reports();
+		return 0;
+	}
+	error = asking_prepare(&asking, arguments[0])	  ?:
+			open_input(&asking, arguments[1]) ?:
+							    asking_start(&asking);
 	if (error)
 		return error;
-	analysis = analysis_new(input.trace, &input.scope);
-	error = inquiry_start(report, analysis, &answer, NULL, &inquiry) ?:
-									   output_open(&output, NULL);
-	if (error)
-		return error;
-	inquiry_open(inquiry);
-	analysis_run(analysis);
-	schedule_catch_up(analysis);
-	inquiry_conclude(inquiry);
-	return output_close(&output) ?: trace_check(input.trace);
+	if (asking.answer.style == &html_style) {
+		page_write(asking.inquiry, &asking.output);
+		return output_close(&asking.output) ?: input_verdict(&asking.input);
+	}
+	inquiry_open(asking.inquiry);
+	analysis_run(asking.analysis);
+	schedule_catch_up(asking.analysis);
+	inquiry_conclude(asking.inquiry);
+	return output_close(&asking.output) ?: trace_check(asking.input.trace);
 }
 
 TABLE_ROW(command, report) = {
 	.name = "report",
 	.group = GROUP_READ,
-	.summary = "Answer a question from a trace.",
-	.usage = "NAME [TRACE] [OPTION]...",
-	.examples = "  wisp report summary ./trace\n",
-	.options = input_options,
-	.min_arguments = 1,
+	.summary = "Answer a question from a trace; alone, list the reports.",
+	.usage = "[NAME [TRACE]] [OPTION]...",
+	.examples = "  wisp report\n"
+		    "  wisp report syscalls ./trace\n"
+		    "  wisp report offcpu ./trace -o offcpu.svg\n"
+		    "  wisp report summary ./trace -o trace.html\n"
+		    "  wisp report latency ./trace --from shop:order --to shop:ship --by id\n"
+		    "  wisp report agg ./trace --event libc:malloc --of size --by procname "
+		    "--histogram\n",
+	.options = options,
 	.max_arguments = 2,
 	.run = report,
 };

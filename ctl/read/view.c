@@ -2,12 +2,62 @@
 #include <unistd.h>
 
 #include "analyze/write/print.h"
+#include "ctl/read/follow.h"
 #include "ctl/read/input.h"
 
+#define MARGIN_MAX (60 * SECOND)
+#define TICKS_PER_LOOK 32
+
+static char *margin;
+static int follow;
+
 static const struct poptOption options[] = {
-	OPTION_TABLE(input_options),
+	OPTION_TABLE(event_options),
+	OPTION_FLAG("follow", 'f', &follow, "go on printing as the trace grows"),
+	OPTION_TEXT("margin", 0, &margin, "DURATION",
+		    "how long --follow waits for idle CPUs (24ms)"),
 	POPT_TABLEEND,
 };
+
+static int parse_margin(u64 *nanoseconds)
+{
+	int error = margin ? parse_duration(margin, MILLISECOND, nanoseconds) : 0;
+
+	if (!margin)
+		*nanoseconds = follow ? FOLLOW_MARGIN : 0;
+	else if (!error && (!follow || *nanoseconds < MILLISECOND || *nanoseconds > MARGIN_MAX))
+		return fail(-EINVAL,
+			    "--margin '%s' must be from 1ms to 1min, and come with --follow",
+			    margin);
+	return error;
+}
+
+/* It ends when a signal comes, or when the writers that it has seen are gone. */
+static void follow_trace(struct printer *printer, const struct input *input)
+{
+	struct trace *trace = input->trace;
+	bool was_written = false;
+	u64 lost = 0;
+
+	catch_stop_signals();
+	for (u64 tick = 0; !stop_signal && !trace->stopped && !printer->output->error; tick++) {
+		print_events(printer, input->scope.filter);
+		output_flush(printer->output);
+		if (trace->lost > lost)
+			complain("warning: %s events were lost about now",
+				 show_count(trace->lost - lost).text);
+		lost = trace->lost;
+		if (tick % TICKS_PER_LOOK == 0 || !was_written) {
+			bool written = trace_is_being_written(trace);
+
+			if ((was_written && !written) || reader_is_gone())
+				break;
+			was_written = written;
+		}
+		trace_wait(trace);
+	}
+	trace_stop_following(trace);
+}
 
 static int view(const char **arguments)
 {
@@ -17,13 +67,16 @@ static int view(const char **arguments)
 	struct printer printer = { &output, .json = want_json,
 				   .colour = on_terminal && !getenv("NO_COLOR") };
 	autoinput struct input input = {};
-	int error = input_open(&input, arguments[0], &reading, true) ?: output_open(&output, NULL);
+	int error = parse_margin(&reading.follow_margin)		     ?:
+			    input_open(&input, arguments[0], &reading, true) ?:
+			    output_open(&output, NULL);
 
 	if (error)
 		return error;
 	printer.trace = input.trace;
-	for (const struct event *event; !output.error && (event = trace_next(input.trace));)
-		print_event(&printer, event);
+	if (follow)
+		follow_trace(&printer, &input);
+	print_events(&printer, input.scope.filter);
 	printer_free(&printer);
 	return output_close(&output) ?: input_verdict(&input);
 }
@@ -32,8 +85,11 @@ TABLE_ROW(command, view) = {
 	.name = "view",
 	.group = GROUP_READ,
 	.summary = "Print a trace's events in time order.",
-	.usage = "[TRACE] [OPTION]...",
-	.examples = "  wisp view\n  wisp view ./trace --begin 1.5s --end 2s --json\n",
+	.usage = "[TRACE|URL] [OPTION]...",
+	.examples = "  wisp view\n"
+		    "  wisp view ./trace --begin 1.5s --end 2s --json\n"
+		    "  wisp view ./trace --event 'shop:*' --filter 'qty > 10 && item == \"t*\"'\n"
+		    "  wisp view --follow\n",
 	.options = options,
 	.max_arguments = 1,
 	.run = view,

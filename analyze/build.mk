@@ -1,0 +1,10 @@
+TEST_PACKAGES += chromium chromium-driver python3-selenium php-cli strace linux-perf iproute2
+
+$(BUILD)/obj/analyze/picture/assets.o: $(wildcard analyze/picture/*.js analyze/picture/*.css)
+
+BENCH_TARGETS += $(BUILD)/bench/read/checksum
+
+$(BUILD)/bench/read/checksum: $(call objects,bench/read/checksum.c analyze/trace analyze/progress.c) $(COMMON)
+	$(link)
+
+$(BUILD)/tests/unit/tally: $(call objects,analyze/tally)

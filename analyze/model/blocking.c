@@ -1,0 +1,39 @@
+// SPDX-License-Identifier: MIT
+#include "analyze/model/blocking.h"
+
+static void take_switch(void *stacks, const struct hit *hit)
+{
+	struct thread *thread = thread_get(hit->analysis, hit->event, hit_integer(hit, 0));
+
+	if (thread->state > STATE_RUNNABLE && thread_is_followed(hit->analysis, thread))
+		*map_get(stacks, thread, const struct stack *) =
+			stack_of(hit->analysis, hit->event, thread);
+}
+
+void blocking_listen(struct analysis *analysis, struct map *stacks)
+{
+	static const struct handler handlers[] = {
+		{ "sched_switch", take_switch, { "prev_tid" }, true },
+		{},
+	};
+
+	analysis_listen(analysis, handlers, stacks);
+}
+
+struct wait_site blocking_site(const struct map *stacks, const struct interval *interval)
+{
+	const struct thread *thread = interval->thread;
+	const struct stack **stack = map_look(stacks, thread);
+
+	return (struct wait_site){ thread->name, stack ? *stack : NULL,
+				   thread->in_call ? thread->call : NULL };
+}
+
+void wait_site_frames(struct analysis *analysis, const struct wait_site *site,
+		      struct frames *frames)
+{
+	frames_add(frames, site->thread, FRAME_THREAD);
+	stack_frames(analysis, site->stack, frames);
+	if (!site->stack && site->call)
+		frames_add(frames, site->call, FRAME_KERNEL);
+}

@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: MIT */
+/* Where a thread blocked: the stack with which it left the CPU, or failing that its system call. */
+#ifndef WISP_ANALYZE_MODEL_BLOCKING_H
+#define WISP_ANALYZE_MODEL_BLOCKING_H
+
+#include "analyze/model/stack.h"
+
+/* It has no padding, so it can be a key. */
+struct wait_site {
+	const char *thread;
+	const struct stack *stack;
+	const char *call;
+};
+
+/* @stacks is a map that the caller frees. */
+void blocking_listen(struct analysis *analysis, struct map *stacks);
+
+/* For an interval in which the thread was blocked. */
+struct wait_site blocking_site(const struct map *stacks, const struct interval *interval);
+
+/* The thread's name, then the stack or the call. */
+void wait_site_frames(struct analysis *analysis, const struct wait_site *site,
+		      struct frames *frames);
+
+#endif

@@ -1,0 +1,65 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The functions that each thread is inside, from entry and return events: Python's, PHP's,
+ * instrumented C's, uprobes, kprobes, or a pair that the user names. A return also ends the calls
+ * above its own, which longjmp or an exception has left; one without an entry is ignored.
+ */
+#ifndef WISP_ANALYZE_MODEL_CALLS_H
+#define WISP_ANALYZE_MODEL_CALLS_H
+
+#include "analyze/model/analysis.h"
+
+#define NATIVE_ENTRIES "function:entry lttng_ust_cyg_profile*:func_entry"
+#define NOT_FUNCTIONS "!python:function__* !php:function__* !function:* !lttng_ust_cyg_profile*"
+#define CALL_DEPTH_MAX 65536 /* deeper calls count as their caller */
+
+struct function {
+	const char *name;
+	const char *file; /* NULL if unknown */
+	u64 line;	  /* where it starts; 0 if unknown */
+	bool is_script;
+};
+
+struct call {
+	const struct function *function;
+	u64 begin;
+	u64 in_callees;
+	u32 *depth;	/* how often its thread is inside this function */
+	bool outermost; /* of those */
+	bool resumed;	/* a generator goes on */
+	void *note;	/* the listener's */
+};
+
+struct call_stack {
+	struct thread *thread;
+	u64 too_deep;
+	VECTOR(struct call) calls;
+};
+
+struct calls {
+	/* Either may be NULL. Both see the call on top of its stack. */
+	void (*on_entry)(void *state, const struct call_stack *stack, struct call *call);
+	void (*on_return)(void *state, const struct call_stack *stack, struct call *call, u64 time);
+	void *state;
+
+	struct map stacks;
+	struct map functions;
+	struct map depths;
+	struct map yields; /* the lines where Python functions have left off */
+	struct map paired; /* whether a probe has a return probe */
+	struct handler pair[3];
+};
+
+void calls_listen(struct calls *calls, struct analysis *analysis);
+/* Instead: @name_field tells the functions apart, or is NULL if there is only one. */
+void calls_listen_to_pair(struct calls *calls, struct analysis *analysis, const char *entry,
+			  const char *leave, const char *name_field);
+void calls_free(struct calls *calls);
+
+/* Ends all the calls of the thread. It can be a handler. */
+void calls_unwind(void *calls, const struct hit *hit);
+
+/* NULL if the thread has made no call. */
+const struct call_stack *calls_of(const struct calls *calls, const struct thread *thread);
+
+#endif

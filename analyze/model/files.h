@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: MIT */
+/* What each descriptor of each process stands for, followed through open, dup, close, fork and
+ * exec. */
+#ifndef WISP_ANALYZE_MODEL_FILES_H
+#define WISP_ANALYZE_MODEL_FILES_H
+
+#include "analyze/model/analysis.h"
+
+/* System calls, as lists for CALLS() and for `wisp record`. */
+#define OPENS "open,openat,openat2,creat"
+#define DUPS "dup,dup2,dup3,fcntl"
+#define CLOSES "close,close_range"
+#define READS "read,readv,pread64,preadv,preadv2,sendfile64,copy_file_range"
+#define WRITES "write,writev,pwrite64,pwritev,pwritev2"
+
+#define FILES_RECORD "--syscall=" OPENS "," DUPS "," CLOSES, PROCESS_RECORD
+
+/* A pattern for their events, where @stage is "entry" or "exit". */
+#define CALLS(stage, names) "*syscall_" stage "_{" names "} "
+
+struct open_file {
+	char *path;
+	u64 flags;
+	u64 pages_ahead; /* brought into the cache but not yet read; for the listener to keep */
+};
+
+/* A finished attempt to open a file. */
+struct opening {
+	struct thread *thread;
+	u64 time;
+	u64 duration;
+	const char *path;
+	u64 flags; /* NO_FLAGS if the trace lacks them */
+	s64 result;
+};
+
+#define NO_FLAGS (1ULL << 63)
+
+struct files {
+	void (*on_open)(void *state, const struct opening *opening); /* in the scope; or NULL */
+	void *state;
+	struct map tables;  /* by process */
+	struct map pending; /* by thread */
+};
+
+void files_listen(struct files *files, struct analysis *analysis);
+void files_free(struct files *files);
+
+/* NULL if it is unknown. It lasts until the next event. */
+struct open_file *files_find(struct files *files, const struct thread *thread, s32 fd);
+
+/* False for NULL, and for pipes, sockets, terminals and the like. */
+bool file_is_stored(const struct open_file *file);
+
+/* "ENOENT" for a system call's result, or NULL if that is no error. */
+const char *error_name(s64 result);
+
+#endif

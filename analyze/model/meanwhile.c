@@ -1,0 +1,144 @@
+// SPDX-License-Identifier: MIT
+#include "analyze/model/meanwhile.h"
+
+#include "analyze/write/answer.h"
+#include "common/base/units.h"
+
+#define EPISODES_KEPT 128
+#define CALLERS_SHOWN 3
+
+struct diary {
+	u64 times[STATE_COUNT];
+	VECTOR(struct episode) episodes;
+};
+
+static u64 length_of(const struct episode *episode)
+{
+	return elapsed(episode->begin, episode->end);
+}
+
+/* When it is full, the shorter of each two old neighbours goes: long episodes last. */
+static void remember(struct diary *diary, const struct episode *episode)
+{
+	struct episode *all = diary->episodes.items;
+	size_t kept = 0;
+
+	if (diary->episodes.count == EPISODES_KEPT) {
+		for (size_t i = 0; i < EPISODES_KEPT; i += 1 + (i < EPISODES_KEPT / 2))
+			all[kept++] = all[i + (i < EPISODES_KEPT / 2 &&
+					       length_of(&all[i + 1]) > length_of(&all[i]))];
+		diary->episodes.count = kept;
+	}
+	*vector_add(&diary->episodes) = *episode;
+}
+
+static struct episode episode_of(struct meanwhile *meanwhile, const struct interval *interval)
+{
+	struct episode episode = { interval->begin, interval->end, interval->state };
+
+	if (interval->state > STATE_RUNNABLE)
+		episode.site = blocking_site(&meanwhile->stacks, interval);
+	episode.waker = interval->waker ? interval->waker->name : interval->interrupt;
+	return episode;
+}
+
+static void take_interval(void *state, const struct interval *interval)
+{
+	struct meanwhile *meanwhile = state;
+	struct diary *diary = map_get(&meanwhile->diaries, interval->thread, struct diary);
+	struct episode episode = episode_of(meanwhile, interval);
+
+	diary->times[interval->state] += length_of(&episode);
+	if (interval->state != STATE_RUNNING)
+		remember(diary, &episode);
+}
+
+static void take_call_exit(void *state, const struct hit *hit)
+{
+	struct meanwhile *meanwhile = state;
+	const struct thread *thread = hit->thread;
+
+	if (thread->call_time && thread->call_time >= thread->since)
+		remember(map_get(&meanwhile->diaries, thread, struct diary),
+			 &(struct episode){ thread->call_time,
+					    hit->time,
+					    thread->state,
+					    { .call = thread->call } });
+}
+
+void meanwhile_listen(struct meanwhile *meanwhile, struct analysis *analysis)
+{
+	static const struct handler handlers[] = { { CALL_EXITS, take_call_exit, {}, true }, {} };
+
+	blocking_listen(analysis, &meanwhile->stacks);
+	analysis_listen(analysis, handlers, meanwhile);
+	analysis_listen_to_intervals(analysis, take_interval, meanwhile);
+}
+
+void meanwhile_free(struct meanwhile *meanwhile)
+{
+	map_for_each(struct diary, diary, &meanwhile->diaries) free(diary->episodes.items);
+	map_free(&meanwhile->diaries);
+	map_free(&meanwhile->stacks);
+}
+
+void meanwhile_states(struct meanwhile *meanwhile, const struct thread *thread, u64 now, u64 *times)
+{
+	memcpy(times, map_get(&meanwhile->diaries, thread, struct diary)->times,
+	       STATE_COUNT * sizeof(u64));
+	times[thread->state] += elapsed(thread->since, now);
+}
+
+static void consider(struct episode *longest, struct episode episode, u64 begin)
+{
+	episode.begin = max(episode.begin, begin);
+	for (int i = 0; i < EPISODES_SHOWN; i++) {
+		struct episode displaced = longest[i];
+
+		if (length_of(&episode) > length_of(&displaced)) {
+			longest[i] = episode;
+			episode = displaced;
+		}
+	}
+}
+
+void meanwhile_longest(struct meanwhile *meanwhile, const struct thread *thread, u64 begin, u64 end,
+		       struct episode *longest)
+{
+	const struct diary *diary = map_get(&meanwhile->diaries, thread, struct diary);
+	struct interval present = { (struct thread *)thread, thread->state, thread->since, end };
+
+	vector_for_each(episode, &diary->episodes)
+		consider(longest, *episode, begin);
+	if (thread->state > STATE_RUNNING)
+		consider(longest, episode_of(meanwhile, &present), begin);
+}
+
+static void write_callers(struct analysis *analysis, const struct stack *stack, struct text *line)
+{
+	autofree struct frames frames = {};
+
+	stack_frames(analysis, stack, &frames);
+	for (int shown = 0; frames.count-- && shown < CALLERS_SHOWN;)
+		if (frames.items[frames.count].kind == FRAME_USER)
+			text_printf(line, shown++ ? " < %s" : " at %s",
+				    frames.items[frames.count].name);
+}
+
+void episodes_write(struct analysis *analysis, const struct episode *episodes, struct text *out)
+{
+	for (const struct episode *each = episodes; each < episodes + EPISODES_SHOWN && each->end;
+	     each++) {
+		autotext struct text line = {};
+
+		text_add_string(&line, show_duration(length_of(each)).text);
+		if (each->state)
+			text_printf(&line, " %s", state_names[each->state]);
+		if (each->site.call)
+			text_printf(&line, " in %s", each->site.call);
+		write_callers(analysis, each->site.stack, &line);
+		if (each->waker)
+			text_printf(&line, ", woken by %s", each->waker);
+		lines_add(out, span_of(line.bytes));
+	}
+}

@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: MIT */
+/* What a thread has been doing lately: its time in each state, and its longer waits and calls. */
+#ifndef WISP_ANALYZE_MODEL_MEANWHILE_H
+#define WISP_ANALYZE_MODEL_MEANWHILE_H
+
+#include "analyze/model/blocking.h"
+
+#define EPISODES_SHOWN 3
+
+/* A stretch off the CPU, or a system call that never left it. */
+struct episode {
+	u64 begin;
+	u64 end; /* 0 in an unused one */
+	enum thread_state state;
+	struct wait_site site;
+	const char *waker;
+};
+
+struct meanwhile {
+	struct map diaries; /* by thread */
+	struct map stacks;
+};
+
+void meanwhile_listen(struct meanwhile *meanwhile, struct analysis *analysis);
+void meanwhile_free(struct meanwhile *meanwhile);
+
+/* The thread's total time in each state, up to @now. */
+void meanwhile_states(struct meanwhile *meanwhile, const struct thread *thread, u64 now,
+		      u64 *times);
+
+/* Fills in the EPISODES_SHOWN longest, cut to the span, which ends now. */
+void meanwhile_longest(struct meanwhile *meanwhile, const struct thread *thread, u64 begin, u64 end,
+		       struct episode *longest);
+
+/* As a list for a table's cell. */
+void episodes_write(struct analysis *analysis, const struct episode *episodes, struct text *out);
+
+#endif

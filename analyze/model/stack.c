@@ -1,0 +1,105 @@
+// SPDX-License-Identifier: MIT
+#include "analyze/model/stack.h"
+
+#include "analyze/model/symbols.h"
+#include "analyze/write/answer.h"
+
+#define TRACER_FRAMES                                                                        \
+	"wisp_* perf_trace_* perf_tp_event* perf_swevent_* __traceiter_* trace_event_raw_* " \
+	"lttng_* __event_probe__* stack_trace_save"
+
+/* It is a key: the kernel's addresses, then the names of the program's frames; innermost first. */
+struct stack {
+	u32 host;
+	u16 kernel_depth;
+	u16 user_depth;
+	u64 frames[];
+};
+
+struct stack_fields {
+	bool known;
+	const struct field *kernel;
+	const struct field *user;
+};
+
+struct stacks {
+	struct symbols *symbols;
+	struct map all;
+	struct stack *draft;
+	VECTOR(struct stack_fields) by_class;
+};
+
+struct stacks *stacks_new(struct analysis *analysis)
+{
+	struct stacks *stacks = analysis_alloc(analysis, sizeof(*stacks));
+
+	stacks->draft =
+		analysis_alloc(analysis, sizeof(struct stack) + 2 * STACK_DEPTH_MAX * sizeof(u64));
+	stacks->symbols = symbols_new(analysis);
+	return stacks;
+}
+
+void stacks_free(struct stacks *stacks)
+{
+	symbols_free(stacks->symbols);
+	map_free(&stacks->all);
+	free(stacks->by_class.items);
+}
+
+const char *address_name(struct analysis *analysis, const struct thread *thread, u64 address)
+{
+	return symbols_user_name(analysis->stacks->symbols, thread, address);
+}
+
+const struct stack *stack_of(struct analysis *analysis, const struct event *event,
+			     const struct thread *thread)
+{
+	struct stacks *stacks = analysis->stacks;
+	struct stack_fields *fields = vector_reach(&stacks->by_class, event->class->index);
+	struct stack *stack = stacks->draft;
+	u64 *frame = stack->frames;
+
+	if (!fields->known)
+		*fields =
+			(struct stack_fields){ true, class_lookup(event->class, "callstack_kernel"),
+					       class_lookup(event->class, "callstack_user") };
+	stack->host = thread->host;
+	stack->kernel_depth = min(event_count(event, fields->kernel), STACK_DEPTH_MAX);
+	stack->user_depth = min(event_count(event, fields->user), STACK_DEPTH_MAX);
+	for (u32 i = 0; i < stack->kernel_depth; i++)
+		*frame++ = event_item(event, fields->kernel, i);
+	/* A return address may lie just past the function that made the call. */
+	for (u32 i = 0; i < stack->user_depth; i++)
+		*frame++ = (uintptr_t)address_name(analysis, thread,
+						   event_item(event, fields->user, i) - !!i);
+	if (frame == stack->frames)
+		return NULL;
+	return (const void *)map_intern(
+		&stacks->all, (struct span){ (char *)stack, (char *)frame - (char *)stack });
+}
+
+void stack_frames(struct analysis *analysis, const struct stack *stack, struct frames *frames)
+{
+	if (!stack)
+		return;
+	for (u32 i = stack->user_depth; i--;)
+		frames_add(frames, (const char *)(uintptr_t)stack->frames[stack->kernel_depth + i],
+			   FRAME_USER);
+	for (u32 i = stack->kernel_depth; i--;) {
+		const char *name = symbols_kernel_name(analysis->stacks->symbols, stack->host,
+						       stack->frames[i] - !!i);
+
+		if (names_match(TRACER_FRAMES, name))
+			break;
+		frames_add(frames, name, FRAME_KERNEL);
+	}
+}
+
+void stack_write(struct analysis *analysis, const struct stack *stack, struct text *out)
+{
+	autofree struct frames frames = {};
+
+	stack_frames(analysis, stack, &frames);
+	while (frames.count--)
+		lines_add(out, span_of(frames.items[frames.count].name));
+}

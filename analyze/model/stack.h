@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Call stacks, each kept once, and the names of addresses. A program's addresses are named when
+ * they are met, by the mappings of that moment. The kernel's are named last, since its symbols
+ * come at the end of a trace.
+ */
+#ifndef WISP_ANALYZE_MODEL_STACK_H
+#define WISP_ANALYZE_MODEL_STACK_H
+
+#include "analyze/model/analysis.h"
+#include "analyze/tally/flame.h"
+#include "common/base/text.h"
+
+#define STACK_DEPTH_MAX 1024 /* of each half */
+
+struct stack;
+
+struct stacks *stacks_new(struct analysis *analysis);
+void stacks_free(struct stacks *stacks);
+
+/* NULL if the event has none. Stacks of the same functions give the same pointer. */
+const struct stack *stack_of(struct analysis *analysis, const struct event *event,
+			     const struct thread *thread);
+
+/* Adds its frames, outermost first, without the tracer's own. @stack may be NULL. */
+void stack_frames(struct analysis *analysis, const struct stack *stack, struct frames *frames);
+
+/* As a list for a table's cell, innermost first. */
+void stack_write(struct analysis *analysis, const struct stack *stack, struct text *out);
+
+/* The function at an address in @thread's process; failing that, its file or the address. */
+const char *address_name(struct analysis *analysis, const struct thread *thread, u64 address);
+
+#endif

@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: MIT */
+/* Names for addresses, from the mappings and kernel symbols that a trace records. */
+#ifndef WISP_ANALYZE_MODEL_SYMBOLS_H
+#define WISP_ANALYZE_MODEL_SYMBOLS_H
+
+#include "analyze/model/analysis.h"
+
+struct symbols *symbols_new(struct analysis *analysis);
+void symbols_free(struct symbols *symbols);
+
+/* Both give text that the analysis has interned. */
+const char *symbols_user_name(struct symbols *symbols, const struct thread *thread, u64 address);
+const char *symbols_kernel_name(struct symbols *symbols, u32 host, u64 address);
+
+#endif

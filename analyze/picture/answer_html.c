@@ -1,0 +1,152 @@
+// SPDX-License-Identifier: MIT
+/* An answer as a section of the page. Its findings also go to the page's head, and warnings only.
+ */
+#include "analyze/picture/picture.h"
+#include "analyze/write/answer.h"
+#include "analyze/write/quote.h"
+#include "common/base/units.h"
+
+static void add_element(struct text *out, const char *open, const char *text, const char *close)
+{
+	text_add_string(out, open);
+	quote_markup(out, span_of(text));
+	text_add_string(out, close);
+}
+
+/* A cell of several lines shows its first, and the rest on a click. */
+static void add_cell(struct text *out, enum cell_kind kind, union cell cell)
+{
+	autotext struct text shown = {};
+	char *rest;
+	bool folded;
+
+	text_add_string(&shown, "");
+	cell_show(&shown, kind, cell);
+	rest = shown.bytes;
+	folded = strchr(rest, '\n');
+	add_element(out, folded ? "<details><summary>" : "", strsep(&rest, "\n"),
+		    folded ? "</summary>" : "");
+	while (rest)
+		add_element(out, "", strsep(&rest, "\n"), "<br>");
+	text_add_string(out, folded ? "</details>" : "");
+}
+
+static void html_begin(struct answer *answer, const char *name, const char *title)
+{
+	answer->name = name;
+	text_printf(&answer->output->text, "<section id=\"%s\"><h2>%s <small>%s</small></h2>\n",
+		    name, name, title);
+}
+
+static void html_end(struct answer *answer)
+{
+	text_add_string(&answer->output->text, "</section>\n");
+}
+
+static void html_remark(struct answer *answer, const char *sentence, bool warning)
+{
+	if (warning)
+		return;
+	add_element(&answer->output->text, "<p>", sentence, "</p>\n");
+	text_printf(answer->findings, "<li><a href=\"#%s\">%s</a>: ", answer->name, answer->name);
+	add_element(answer->findings, "", sentence, "</li>\n");
+}
+
+static void html_fact(struct answer *answer, const struct column *column, union cell cell)
+{
+	if (!column->heading)
+		return;
+	add_element(&answer->output->text, "<dl><dt>", column->heading, "</dt><dd>");
+	add_cell(&answer->output->text, column->kind, cell);
+	text_add_string(&answer->output->text, "</dd></dl>\n");
+}
+
+static void add_heading(struct answer *answer, const char *title)
+{
+	add_element(&answer->output->text, "<h3>", title, "</h3>\n");
+}
+
+static void html_row(struct answer *answer, const union cell *cells)
+{
+	const struct table *table = answer->table;
+	struct text *out = &answer->output->text;
+
+	if (!table->title)
+		return;
+	if (!answer->headed) {
+		add_heading(answer, table->title);
+		text_add_string(out, "<div class=\"rows\"><table><tr>");
+		columns_for_each(column, table) if (column->heading) add_element(
+			out, cell_is_text(column->kind) ? "<th class=\"text\">" : "<th>",
+			column->heading, "</th>");
+		answer->headed = true;
+	}
+	text_add_string(out, "\n<tr>");
+	columns_for_each(column, table)
+	{
+		if (!column->heading)
+			continue;
+		text_add_string(out, cell_is_text(column->kind) ? "<td class=\"text\">" : "<td>");
+		add_cell(out, column->kind, cells[column - table->columns]);
+	}
+}
+
+static void html_end_table(struct answer *answer, u64 left_out)
+{
+	if (!answer->headed)
+		return;
+	text_add_string(&answer->output->text, "</table></div>\n");
+	if (left_out)
+		text_printf(&answer->output->text,
+			    "<p class=\"note\">%s more rows are in <code>wisp report %s --top "
+			    "0</code>.</p>\n",
+			    show_count(left_out).text, answer->name);
+}
+
+static void html_histogram(struct answer *answer, const struct column *column,
+			   const struct histogram *histogram)
+{
+	struct text *out = &answer->output->text;
+	struct bar bars[HISTOGRAM_BARS];
+	size_t count = histogram_bars(histogram, bars);
+
+	if (!count)
+		return;
+	add_heading(answer, column->heading);
+	text_add_string(out, "<p class=\"note\">");
+	histogram_describe(out, column->kind, histogram);
+	text_add_string(out, "</p><table>");
+	for (const struct bar *bar = bars; bar < bars + count; bar++) {
+		text_add_string(out, "<tr><td>");
+		add_cell(out, column->kind, (union cell){ bar->from });
+		text_add_string(out, " to ");
+		add_cell(out, column->kind, (union cell){ bar->below });
+		text_printf(out, "<td>%s<td class=\"bar\"><div style=\"width:%.1f%%\"></div>\n",
+			    show_count(bar->count).text, 100 * bar->height);
+	}
+	text_add_string(out, "</table>\n");
+}
+
+static void html_flame(struct answer *answer, struct flame *flame)
+{
+	if (flame->root.children.count)
+		flame_draw(&answer->output->text, flame, false);
+}
+
+static void html_heat_map(struct answer *answer, const char *title, const struct heat_map *map)
+{
+	if (map->columns)
+		heat_map_draw(&answer->output->text, title, map);
+}
+
+const struct answer_style html_style = {
+	.begin = html_begin,
+	.end = html_end,
+	.remark = html_remark,
+	.fact = html_fact,
+	.row = html_row,
+	.end_table = html_end_table,
+	.histogram = html_histogram,
+	.flame = html_flame,
+	.heat_map = html_heat_map,
+};

@@ -1,0 +1,102 @@
+// SPDX-License-Identifier: MIT
+#include "analyze/picture/page.h"
+
+#include "analyze/picture/picture.h"
+#include "analyze/picture/timeline.h"
+#include "analyze/write/quote.h"
+
+struct section {
+	struct inquiry *inquiry;
+	struct answer answer;
+	struct output output;
+};
+
+struct page {
+	struct analysis *analysis;
+	VECTOR(struct section *) sections;
+	struct text findings;
+};
+
+static void add_section(struct page *page, struct inquiry *inquiry)
+{
+	struct section *section = analysis_alloc(page->analysis, sizeof(*section));
+
+	section->inquiry = inquiry;
+	section->output.fd = -1;
+	section->answer = (struct answer){ &html_style, &section->output, PAGE_ROWS, PAGE_ROWS,
+					   &page->findings };
+	inquiry->answer = &section->answer;
+	inquiry_open(inquiry);
+	*vector_add(&page->sections) = section;
+}
+
+static void write_warnings(const struct trace *trace, struct text *out)
+{
+	autofree char *losses = trace_describe_losses(trace);
+
+	if (losses)
+		text_printf(out, "<p class=\"warning\">This page is incomplete: %s.</p>\n", losses);
+	if (!trace->damaged)
+		return;
+	text_printf(out,
+		    "<p class=\"warning\">The trace is damaged in %llu places, first at offset "
+		    "%llu of ",
+		    trace->damaged, trace->damages.items->offset);
+	quote_markup(out, span_of(trace->damages.items->path));
+	text_add_string(out, ".</p>\n");
+}
+
+static void write_head(const struct page *page, struct text *out)
+{
+	const struct trace *trace = page->analysis->trace;
+	autotext struct text title = {};
+
+	quote_markup(&title, span_of(trace->path));
+	text_printf(
+		out,
+		"<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\n"
+		"<meta name=\"viewport\" content=\"width=device-width\">\n"
+		"<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
+		"style-src 'unsafe-inline'; script-src 'unsafe-inline'\">\n"
+		"<title>wisp: %s</title>\n<style>\n%s</style></head><body>\n<h1>%s</h1>\n<nav><a "
+		"href=\"#timeline\">timeline</a>",
+		text_string(&title), page_style, text_string(&title));
+	vector_for_each(section, &page->sections)
+		text_printf(out, "<a href=\"#%s\">%s</a>", (*section)->answer.name,
+			    (*section)->answer.name);
+	text_add_string(out, "</nav>\n");
+	write_warnings(trace, out);
+	text_printf(out, "<ul id=\"findings\">\n%s</ul>\n", text_string(&page->findings));
+}
+
+void page_write(struct inquiry *first, struct output *output)
+{
+	struct page page = { first->analysis };
+	struct timeline *timeline = timeline_new(page.analysis);
+
+	add_section(&page, first);
+	table_for_each(report, report) {
+		struct inquiry *inquiry;
+
+		if (report != first->report && !report->only_asked &&
+		    !report_check_events(report, page.analysis) &&
+		    !inquiry_start(report, page.analysis, NULL, NULL, &inquiry))
+			add_section(&page, inquiry);
+	}
+	analysis_run(page.analysis);
+	schedule_catch_up(page.analysis);
+	vector_for_each(section, &page.sections)
+		inquiry_conclude((*section)->inquiry);
+	write_head(&page, &output->text);
+	timeline_write(timeline, output);
+	vector_for_each(section, &page.sections) {
+		text_add_string(&output->text, text_string(&(*section)->output.text));
+		text_free(&(*section)->output.text);
+		if ((*section)->inquiry != first)
+			inquiry_stop(&(*section)->inquiry);
+	}
+	text_printf(&output->text, "<script>\n%s</script></body></html>\n", flame_script);
+	timeline_free(timeline);
+	text_free(&page.findings);
+	free(page.sections.items);
+}

@@ -1,0 +1,348 @@
+// SPDX-License-Identifier: MIT
+/*
+ * The script gets { offset, span, tracks: [{ name, kind, slices }], labels }. A slice is five
+ * numbers: nanoseconds since the one before, its length, its label, how many were merged into it,
+ * and its level, which is a counter's value or the percentage of the slice that was busy.
+ */
+#include "analyze/picture/timeline.h"
+
+#include "analyze/model/calls.h"
+#include "analyze/model/gauges.h"
+#include "analyze/picture/picture.h"
+#include "analyze/write/quote.h"
+#include "common/base/units.h"
+
+#define SLICES_MAX 400000
+#define GROUPS_SHOWN 1000
+#define CALL_LANES 12
+#define MAIN_FIGURES                                                                   \
+	"cpu.busy_percent sched.runnable pressure.*_some_percent memory.used_percent " \
+	"disk.busy_percent "                                                           \
+	"network.*_bytes_per_s tcp.retransmits_per_s"
+
+/* Groups come in this order, and a group's lanes too. */
+enum lane {
+	LANE_CPU,
+	LANE_COUNTER,
+	LANE_STATE,
+	LANE_EVENTS,
+	LANE_CALLS,
+	LANE_SYSTEM_CALLS = LANE_CALLS + CALL_LANES,
+	LANES,
+};
+
+struct slice {
+	u64 begin;
+	u64 end;
+	const char *label; /* of the piece with the greatest weight */
+	float weight;
+	u32 count;
+	double level; /* nanoseconds busy, or the highest value */
+};
+
+struct track {
+	VECTOR(struct slice) slices;
+};
+
+/* A CPU, a counter or a thread. */
+struct group {
+	u64 rank;
+	const char *name;
+	const struct thread *thread;
+	struct track tracks[LANES];
+};
+
+struct timeline {
+	struct analysis *analysis;
+	struct calls calls;
+	struct map groups;
+	struct map labels; /* the complement of a count, so that the first ranks highest */
+	struct group *latest;
+	u64 resolution;
+	u64 slices;
+	u64 tracks;
+	VECTOR(const char *) cpu_names;
+};
+
+static bool merge(const struct timeline *timeline, enum lane lane, struct slice *into,
+		  const struct slice *next)
+{
+	if (next->end - into->begin >= timeline->resolution)
+		return false;
+	into->end = next->end;
+	into->count += next->count;
+	into->level =
+		lane == LANE_COUNTER ? max(into->level, next->level) : into->level + next->level;
+	if (next->label == into->label) {
+		into->weight += next->weight;
+	} else if (next->weight > into->weight) {
+		into->label = next->label;
+		into->weight = next->weight;
+	}
+	return true;
+}
+
+static void coarsen(struct timeline *timeline)
+{
+	timeline->resolution = timeline->resolution ? 2 * timeline->resolution | 1 : 255;
+	timeline->slices = 0;
+	map_for_each(struct group, group, &timeline->groups)
+	{
+		for (enum lane lane = 0; lane < LANES; lane++) {
+			struct track *track = &group->tracks[lane];
+			size_t kept = 0;
+
+			vector_for_each(slice, &track->slices)
+				if (!kept ||
+				    !merge(timeline, lane, &track->slices.items[kept - 1], slice))
+					track->slices.items[kept++] = *slice;
+			track->slices.count = kept;
+			timeline->slices += kept;
+		}
+	}
+}
+
+static void add_slice(struct timeline *timeline, struct group *group, enum lane lane,
+		      struct slice slice)
+{
+	struct track *track = &group->tracks[lane];
+	struct slice *last =
+		track->slices.count ? &track->slices.items[track->slices.count - 1] : NULL;
+
+	slice.begin = max(slice.begin, last ? last->end : timeline->analysis->first_time);
+	slice.end = max(slice.end, slice.begin);
+	slice.weight = slice.end - slice.begin + 1;
+	slice.count = 1;
+	if (lane != LANE_COUNTER && slice.label != state_names[STATE_SLEEP])
+		slice.level = slice.end - slice.begin;
+	if (slice.label == state_names[STATE_SLEEP])
+		slice.weight = 0;
+	if (last && merge(timeline, lane, last, &slice))
+		return;
+	*vector_add(&track->slices) = slice;
+	timeline->tracks += !last;
+	if (++timeline->slices <= SLICES_MAX + 2 * timeline->tracks)
+		return;
+	while (timeline->slices > SLICES_MAX * 3 / 4 + 2 * timeline->tracks)
+		coarsen(timeline);
+}
+
+/* CPUs and counters rank above all threads, in the order of @place. */
+static struct group *named_group(struct timeline *timeline, u32 host, const char *name, u64 place)
+{
+	const struct trace *trace = timeline->analysis->trace;
+	const void *key[] = { name, (void *)(uintptr_t)host };
+	struct group *group = map_get(&timeline->groups, key, struct group);
+	autofree char *full = NULL;
+
+	if (group->name)
+		return group;
+	full = trace->hosts.count > 1 ? string_printf("%s %s", trace->hosts.items[host], name) :
+					NULL;
+	group->name = full ? analysis_name(timeline->analysis, span_of(full)) : name;
+	group->rank = ~((u64)host << 32 | place);
+	return group;
+}
+
+static struct group *cpu_group(struct timeline *timeline, u32 host, u32 cpu)
+{
+	const char **name = vector_reach(&timeline->cpu_names, cpu % CPUS_MAX);
+	char text[16];
+
+	if (!*name)
+		*name = analysis_name(timeline->analysis,
+				      (struct span){ text, sprintf(text, "CPU %u", cpu) });
+	return named_group(timeline, host, *name, cpu);
+}
+
+static struct group *thread_group(struct timeline *timeline, const struct thread *thread)
+{
+	if (!timeline->latest || timeline->latest->thread != thread)
+		timeline->latest = map_get(&timeline->groups, thread, struct group);
+	timeline->latest->thread = thread;
+	timeline->latest->rank++;
+	return timeline->latest;
+}
+
+static void take_interval(void *timeline, const struct interval *interval)
+{
+	struct group *group = thread_group(timeline, interval->thread);
+
+	add_slice(timeline, group, LANE_STATE,
+		  (struct slice){ interval->begin, interval->end, state_names[interval->state] });
+	if (interval->state != STATE_RUNNING)
+		return;
+	group->rank += interval->end - interval->begin;
+	add_slice(timeline, cpu_group(timeline, interval->thread->host, interval->cpu), LANE_CPU,
+		  (struct slice){ interval->begin, interval->end, interval->thread->name });
+}
+
+static void take_event(void *timeline, const struct hit *hit)
+{
+	struct slice instant = { hit->time, hit->time, hit->event->class->name };
+	const struct thread *thread = hit->thread;
+
+	add_slice(timeline, cpu_group(timeline, thread->host, hit->event->cpu), LANE_EVENTS,
+		  instant);
+	if (thread->tid && thread->tid != NO_ID && thread_is_followed(hit->analysis, hit->thread))
+		add_slice(timeline, thread_group(timeline, thread), LANE_EVENTS, instant);
+}
+
+static void take_call_exit(void *timeline, const struct hit *hit)
+{
+	if (hit->thread->call_time)
+		add_slice(timeline, thread_group(timeline, hit->thread), LANE_SYSTEM_CALLS,
+			  (struct slice){ hit->thread->call_time, hit->time, hit->thread->call });
+}
+
+static void take_return(void *state, const struct call_stack *stack, struct call *call, u64 time)
+{
+	struct timeline *timeline = state;
+	size_t depth = call - stack->calls.items;
+
+	if (depth < CALL_LANES && scope_has(&timeline->analysis->scope, stack->thread, time))
+		add_slice(timeline, thread_group(timeline, stack->thread), LANE_CALLS + depth,
+			  (struct slice){ call->begin, time, call->function->name });
+}
+
+static void take_figure(void *state, const struct hit *hit, const char *figure, const char *subject,
+			double value)
+{
+	struct timeline *timeline = state;
+	autofree char *name = NULL;
+	const char *kept;
+
+	if (!names_match(MAIN_FIGURES, figure))
+		return;
+	name = string_printf("%s %s", figure, subject);
+	kept = analysis_name(hit->analysis, span_of(name));
+	add_slice(timeline, named_group(timeline, hit->thread->host, kept, CPUS_MAX), LANE_COUNTER,
+		  (struct slice){ 0, hit->time, kept, .level = value });
+}
+
+static void take_gauges(void *timeline, const struct hit *hit)
+{
+	gauges_read(hit, timeline, take_figure);
+}
+
+struct timeline *timeline_new(struct analysis *analysis)
+{
+	static const struct handler handlers[] = {
+		{ "!sched_switch !*syscall_* !counters:* !*statedump* " NOT_FUNCTIONS " *",
+		  take_event },
+		{ CALL_EXITS, take_call_exit },
+		{ GAUGE_EVENTS, take_gauges },
+		{},
+	};
+	struct timeline *timeline = zalloc(sizeof(*timeline));
+
+	timeline->analysis = analysis;
+	timeline->calls = (struct calls){ NULL, take_return, timeline };
+	calls_listen(&timeline->calls, analysis);
+	analysis_listen(analysis, handlers, timeline);
+	analysis_listen_to_intervals(analysis, take_interval, timeline);
+	return timeline;
+}
+
+static void write_slices(struct timeline *timeline, const struct track *track, enum lane lane,
+			 struct output *output)
+{
+	u64 time = timeline->analysis->first_time;
+
+	vector_for_each(slice, &track->slices) {
+		u64 *label = map_get(&timeline->labels, slice->label, u64),
+		    length = slice->end - slice->begin;
+
+		*label = *label ?: ~timeline->labels.count;
+		text_printf(&output->text,
+			    lane == LANE_COUNTER ? "%s%llu,%llu,%llu,%u,%.4g" :
+						   "%s%llu,%llu,%llu,%u,%.0f",
+			    slice == track->slices.items ? "" : ",", elapsed(time, slice->begin),
+			    length, ~*label - 1, slice->count,
+			    lane == LANE_COUNTER	 ? slice->level :
+			    slice->count == 1 || !length ? 100 :
+							   100 * slice->level / length);
+		time = slice->end;
+		output_pace(output);
+	}
+}
+
+static void write_group(struct timeline *timeline, const struct group *group, struct output *output,
+			bool *follows)
+{
+	static const char *const kinds[] = { "cpu", "counter", "state", "events", "call" };
+	autofree char *name =
+		group->thread ? string_printf("%s %d", group->thread->name, group->thread->tid) :
+				NULL;
+
+	for (enum lane lane = 0; lane < LANES; lane++) {
+		if (!group->tracks[lane].slices.count)
+			continue;
+		text_add_string(&output->text, *follows ? ",\n{\"name\":" : "{\"name\":");
+		quote_json(&output->text, span_of(name ?: group->name));
+		text_printf(&output->text, ",\"kind\":\"%s\",\"slices\":[",
+			    kinds[min((int)lane, LANE_CALLS)]);
+		write_slices(timeline, &group->tracks[lane], lane, output);
+		text_add_string(&output->text, "]}");
+		*follows = true;
+	}
+}
+
+static void write_data(struct timeline *timeline, struct output *output)
+{
+	const struct analysis *analysis = timeline->analysis;
+	autofree struct group **groups = map_ranked(&timeline->groups, struct group, rank);
+	autofree u64 **labels = NULL;
+	bool follows = false;
+
+	text_printf(&output->text, "{\"offset\":%llu,\"span\":%llu,\"tracks\":[",
+		    elapsed(analysis->trace->first_time, analysis->first_time),
+		    elapsed(analysis->first_time, analysis->last_time));
+	for (size_t i = 0; groups[i] && i < GROUPS_SHOWN; i++)
+		write_group(timeline, groups[i], output, &follows);
+	text_add_string(&output->text, "],\"labels\":[");
+	labels = map_rank(&timeline->labels, 0);
+	for (u64 **label = labels; *label; label++) {
+		text_add_string(&output->text, label == labels ? "" : ",");
+		quote_json(&output->text, span_of(*(const char *const *)map_key(*label).bytes));
+	}
+	text_add_string(&output->text, "]}");
+}
+
+void timeline_write(struct timeline *timeline, struct output *output)
+{
+	struct text *out = &output->text;
+
+	text_add_string(out,
+			"<section id=\"timeline\"><h2>timeline <small>Scroll or W and S to zoom, "
+			"drag or A and D to move, "
+			"double-click for all.</small></h2>\n<p><input id=\"find-track\" "
+			"type=\"search\" placeholder=\"Find a track\" "
+			"aria-label=\"Find a track\"><span id=\"legend\"></span></p>\n"
+			"<div id=\"tracks\" tabindex=\"0\"><div><canvas></canvas></div></div><div "
+			"id=\"tip\" hidden></div>\n"
+			"<p class=\"note\">In sight: <code id=\"range\"></code>.");
+	if (timeline->resolution)
+		text_printf(out,
+			    " Slices within %s are merged; a page made with these options has more "
+			    "detail.",
+			    show_duration(timeline->resolution).text);
+	if (timeline->groups.count > GROUPS_SHOWN)
+		text_printf(out, " The %s least busy threads are left out; --pid picks a process.",
+			    show_count(timeline->groups.count - GROUPS_SHOWN).text);
+	text_add_string(out, "</p>\n<script id=\"timeline-data\" type=\"application/json\">");
+	write_data(timeline, output);
+	text_printf(out, "</script>\n<script>\n%s</script></section>\n", timeline_script);
+}
+
+void timeline_free(struct timeline *timeline)
+{
+	map_for_each(struct group, group, &timeline->groups) for (enum lane lane = 0; lane < LANES;
+								  lane++)
+		free(group->tracks[lane].slices.items);
+	map_free(&timeline->groups);
+	map_free(&timeline->labels);
+	calls_free(&timeline->calls);
+	free(timeline->cpu_names.items);
+	free(timeline);
+}

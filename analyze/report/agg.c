@@ -1,0 +1,346 @@
+// SPDX-License-Identifier: MIT
+/* Count, sum, min, mean, max and histogram of any field, grouped by any fields or by stack. */
+#include <math.h>
+
+#include "analyze/model/stack.h"
+#include "analyze/report.h"
+#include "analyze/write/value.h"
+
+#define KEYS_MAX 8
+
+enum {
+	EVENT,
+	BY,
+	OF,
+	HISTOGRAM,
+	SORT
+};
+enum figure_kind {
+	COUNT,
+	SUM,
+	MIN,
+	MEAN,
+	MAX,
+	FIGURES
+};
+
+/* Keys that every event has. A field of the same name comes first. */
+enum source {
+	SOURCE_FIELD,
+	SOURCE_EVENT,
+	SOURCE_CPU,
+	SOURCE_PID,
+	SOURCE_TID,
+	SOURCE_NAME,
+	SOURCE_STACK
+};
+
+static const char *const source_names[] = {
+	NULL, "event", "cpu", "pid", "tid", "procname", "stack"
+};
+static const char *const figure_names[FIGURES] = { "count", "sum", "min", "mean", "max" };
+
+struct group {
+	struct histogram histogram;
+	long double figures[FIGURES]; /* wide enough to hold 64 bits exactly */
+	u64 rank;
+};
+
+struct agg {
+	struct inquiry inquiry;
+	struct handler handlers[2]; /* the keys' fields, then the value's */
+	u32 key_count;
+	enum source sources[KEYS_MAX];
+	struct column columns[KEYS_MAX + FIGURES + 1];
+	bool typed[KEYS_MAX];
+	bool has_reals;
+	enum figure_kind order;
+	struct map groups;
+	struct text scratch;
+};
+
+/* The first field to be seen decides whether its column holds numbers. */
+static union cell field_cell(struct agg *agg, const struct hit *hit, u32 key)
+{
+	const struct field *field = hit->fields[key];
+	bool integer = field && field->type->kind == TYPE_INTEGER && !field->type->labels.count;
+	struct column *column = &agg->columns[key];
+
+	if (!agg->typed[key] && integer)
+		column->kind = field->type->base == 16 ? CELL_ADDRESS :
+			       field->is_signed	       ? CELL_ID :
+							 CELL_COUNT;
+	agg->typed[key] = true;
+	if (column->kind != CELL_TEXT)
+		return (union cell){ integer ? event_integer(hit->event, field) : NO_NUMBER };
+	agg->scratch.length = 0;
+	if (field)
+		value_write_bare(&agg->scratch, hit->event, field);
+	return (union cell){ .text = analysis_name(hit->analysis,
+						   span_of(text_string(&agg->scratch))) };
+}
+
+static union cell key_cell(struct agg *agg, const struct hit *hit, u32 key)
+{
+	const struct thread *thread = hit->thread;
+
+	switch (hit->fields[key] ? SOURCE_FIELD : agg->sources[key]) {
+	case SOURCE_EVENT:
+		return (union cell){ .text = hit_short_name(hit, "") };
+	case SOURCE_CPU:
+		return (union cell){ hit->event->cpu };
+	case SOURCE_PID:
+		return (union cell)ID_CELL(thread->pid);
+	case SOURCE_TID:
+		return (union cell)ID_CELL(thread->tid);
+	case SOURCE_NAME:
+		return (union cell){ .text = thread->name };
+	case SOURCE_STACK:
+		return (union cell){ (uintptr_t)stack_of(hit->analysis, hit->event, thread) };
+	default:
+		return field_cell(agg, hit, key);
+	}
+}
+
+static bool has_fields(const struct agg *agg, const struct hit *hit)
+{
+	for (u32 key = 0; key < agg->key_count; key++)
+		if (!hit->fields[key] && agg->sources[key] == SOURCE_FIELD)
+			return false;
+	return !agg->inquiry.values[OF] || field_is_number(hit->fields[agg->key_count]);
+}
+
+static long double value_of(const struct hit *hit, const struct field *field)
+{
+	u64 bits = event_integer(hit->event, field);
+
+	if (field_is_real(field))
+		return event_real(hit->event, field);
+	return field && field->is_signed ? (long double)(s64)bits : bits;
+}
+
+static void take_event(void *state, const struct hit *hit)
+{
+	struct agg *agg = state;
+	long double value = value_of(hit, hit->fields[agg->key_count]), *figures;
+	union cell cells[KEYS_MAX] = {};
+	struct group *group;
+
+	if (!has_fields(agg, hit) || isnan(value))
+		return;
+	for (u32 key = 0; key < agg->key_count; key++)
+		cells[key] = key_cell(agg, hit, key);
+	group = map_enter(&agg->groups, cells, agg->key_count * sizeof(*cells), sizeof(*group));
+	figures = group->figures;
+	figures[MIN] = figures[COUNT] ? min(figures[MIN], value) : value;
+	figures[MAX] = figures[COUNT] ? max(figures[MAX], value) : value;
+	figures[SUM] += value;
+	figures[COUNT]++;
+	agg->has_reals |= field_is_real(hit->fields[agg->key_count]);
+	if (agg->inquiry.values[HISTOGRAM])
+		histogram_add(&group->histogram, value <= 0	 ? 0 :
+						 value < 0x1p64L ? (u64)value :
+								   ~0ULL);
+}
+
+static int index_of(const char *const *names, size_t count, const char *name)
+{
+	while (count-- && !string_is(names[count], name))
+		;
+	return count;
+}
+
+static int add_key(struct agg *agg, const char *name)
+{
+	static const enum cell_kind kinds[] = { CELL_TEXT, CELL_TEXT, CELL_ID,	 CELL_ID,
+						CELL_ID,   CELL_TEXT, CELL_LINES };
+	enum source source = max(index_of(source_names, ARRAY_SIZE(source_names), name), 0);
+	struct analysis *analysis = agg->inquiry.analysis;
+	autofree char *apart = string_printf("by_%s", name);
+	const char *events = agg->handlers->events;
+	u32 key = agg->key_count++;
+
+	if (key == KEYS_MAX)
+		return fail(-E2BIG, "'%s' is one key too many; group by at most %d", name,
+			    KEYS_MAX);
+	name = analysis_name(analysis, span_of(name));
+	agg->sources[key] = source;
+	agg->typed[key] = source;
+	agg->handlers->fields[key] = source == SOURCE_STACK ? NULL : name;
+	agg->columns[key] = (struct column){ name, name, kinds[source] };
+	if (index_of(figure_names, FIGURES, name) >= 0)
+		agg->columns[key].key = analysis_name(analysis, span_of(apart));
+	if (source == SOURCE_STACK &&
+	    trace_check_field(analysis->trace, events, "callstack_user") &&
+	    trace_check_field(analysis->trace, events, "callstack_kernel"))
+		return fail(-ENODATA, "'%s' has no stacks; record them with 'wisp record --stacks'",
+			    events);
+	return source ? 0 : trace_check_field(analysis->trace, events, name);
+}
+
+static int start(void *state)
+{
+	struct agg *agg = state;
+	const char *const *values = agg->inquiry.values;
+	const struct trace *trace = agg->inquiry.analysis->trace;
+	autofree char *keys = string_copy(values[BY] ?: values[OF] ? values[BY] : "event");
+	int order = index_of(figure_names, FIGURES,
+			     values[SORT]	?:
+				     values[OF] ? values[SORT] ?: "sum" :
+						  "count");
+	int error = values[EVENT] ? trace_check_event(trace, values[EVENT]) : 0;
+
+	if (order < 0)
+		return fail(-EINVAL, "'%s' is not an order; give count, sum, min, mean or max",
+			    values[SORT]);
+	if (!values[OF] && (order != COUNT || values[HISTOGRAM]))
+		return fail(-EINVAL,
+			    "--histogram and --sort need a number; name its field with --of");
+	agg->order = order;
+	agg->handlers[0] = (struct handler){ values[EVENT] ?: "*", take_event };
+	for (char *rest = keys; rest && !error;)
+		error = add_key(agg, strsep(&rest, ","));
+	if (error)
+		return error;
+	agg->handlers->fields[agg->key_count] = values[OF];
+	analysis_listen(agg->inquiry.analysis, agg->handlers, agg);
+	return values[OF] ? trace_check_field(trace, agg->handlers->events, values[OF]) : 0;
+}
+
+/* A key for sorting: a double's bits, turned so that they rise with it. */
+static u64 rank_of(double value)
+{
+	union cell cell = { .real = value };
+
+	return value < 0 ? ~cell.number : cell.number | 1ULL << 63;
+}
+
+/* Ranks the groups, and gives each figure a column of integers if all its values fit one. */
+static void prepare(struct agg *agg)
+{
+	struct column *columns = agg->columns + agg->key_count;
+
+	for (int i = 0; i < (agg->inquiry.values[OF] ? FIGURES : 1); i++)
+		columns[i] = (struct column){ figure_names[i], figure_names[i],
+					      i && (agg->has_reals || i == MEAN) ? CELL_REAL :
+										   CELL_COUNT };
+	map_for_each(struct group, group, &agg->groups)
+	{
+		group->figures[MEAN] = group->figures[SUM] / group->figures[COUNT];
+		group->rank = rank_of(group->figures[agg->order]);
+		for (int i = 0; i < FIGURES; i++) {
+			if (group->figures[i] < 0 && columns[i].kind == CELL_COUNT)
+				columns[i].kind = CELL_ID;
+			if (fabsl(group->figures[i]) >= 0x1p63L)
+				columns[i].kind = CELL_REAL;
+		}
+	}
+}
+
+static void group_cells(struct agg *agg, const struct group *group, union cell *cells,
+			struct text *stack)
+{
+	memcpy(cells, map_key(group).bytes, map_key(group).size);
+	for (u32 key = 0; key < agg->key_count; key++) {
+		if (agg->sources[key] != SOURCE_STACK)
+			continue;
+		stack->length = 0;
+		stack_write(agg->inquiry.analysis, (const void *)(uintptr_t)cells[key].number,
+			    stack);
+		cells[key].text = analysis_name(agg->inquiry.analysis, span_of(text_string(stack)));
+	}
+	for (int i = 0; i < FIGURES; i++)
+		cells[agg->key_count + i] = agg->columns[agg->key_count + i].kind == CELL_REAL ?
+						    (union cell){ .real = group->figures[i] } :
+						    (union cell){ (s64)group->figures[i] };
+}
+
+/* Each key as a frame, or as several for a stack. */
+static void group_frames(struct agg *agg, const struct group *group, struct frames *frames)
+{
+	const union cell *cells = (const void *)map_key(group).bytes;
+	struct analysis *analysis = agg->inquiry.analysis;
+
+	for (u32 key = 0; key < agg->key_count; key++) {
+		agg->scratch.length = 0;
+		if (agg->sources[key] == SOURCE_STACK) {
+			stack_frames(analysis, (const void *)(uintptr_t)cells[key].number, frames);
+			continue;
+		}
+		cell_show(&agg->scratch, agg->columns[key].kind, cells[key]);
+		frames_add(frames, analysis_name(analysis, span_of(text_string(&agg->scratch))),
+			   FRAME_THREAD);
+	}
+}
+
+static void say_histograms(struct agg *agg, struct answer *answer, struct group **groups)
+{
+	answer_list(answer, "histograms");
+	for (u64 i = 0; groups[i] && (!answer->top || i < answer->top); i++) {
+		autofree struct frames frames = {};
+		autotext struct text title = {};
+
+		group_frames(agg, groups[i], &frames);
+		text_add_string(&title, agg->inquiry.values[OF]);
+		vector_for_each(frame, &frames)
+			text_printf(&title, frame == frames.items ? " of %s" : ", %s", frame->name);
+		answer_histogram(answer, NULL, title.bytes, CELL_COUNT, &groups[i]->histogram);
+	}
+}
+
+static void conclude(void *state, struct answer *answer)
+{
+	struct agg *agg = state;
+	struct table table = { "groups", agg->inquiry.values[OF] ?: "Events", agg->columns,
+			       .ranked = true };
+	autoflame struct flame flame = { table.title, FLAME_COUNT };
+	autofree struct frames frames = {};
+	autofree struct group **groups = NULL;
+
+	prepare(agg);
+	groups = map_ranked(&agg->groups, struct group, rank);
+	answer_table(answer, &table);
+	for (struct group **group = groups; *group; group++) {
+		long double weight = (*group)->figures[agg->inquiry.values[OF] ? SUM : COUNT];
+		union cell cells[COLUMNS_MAX];
+
+		if (answer_wants_row(answer))
+			group_cells(agg, *group, cells, &agg->scratch);
+		answer_cells(answer, cells);
+		if (answer->style->flame && weight > 0 && weight < 0x1p63L) {
+			group_frames(agg, *group, &frames);
+			flame_add(&flame, &frames, weight);
+		}
+	}
+	answer_flame(answer, &flame);
+	if (agg->inquiry.values[HISTOGRAM])
+		say_histograms(agg, answer, groups);
+}
+
+static void stop(void *state)
+{
+	struct agg *agg = state;
+
+	histograms_free(&agg->groups);
+	text_free(&agg->scratch);
+}
+
+TABLE_ROW(report, agg) = {
+	.name = "agg",
+	.summary = "Count, sum, min, max or histogram of any field, by any fields or by stack.",
+	.record = WORDS("-u", "*"),
+	.parameters = {
+		[EVENT] = { "event", "PATTERN", "only these events" },
+		[BY] = { "by", "KEY,...", "group by fields, event, cpu, pid, tid, procname or stack" },
+		[OF] = { "of", "FIELD", "give its sum, min, mean and max" },
+		[HISTOGRAM] = { "histogram", NULL, "give its histogram too" },
+		[SORT] = { "sort", "FIGURE", "rank by count, sum, min, mean or max" },
+	},
+	.picture = PICTURE_FLAME,
+	.filters = true,
+	.only_asked = true,
+	.size = sizeof(struct agg),
+	.start = start,
+	.conclude = conclude,
+	.stop = stop,
+};

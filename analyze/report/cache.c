@@ -1,0 +1,207 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Page cache hits and misses. No tracepoint marks a hit, so they are derived: of the pages that a
+ * read returns, those that reads of the same descriptor had to bring in are misses, and the rest
+ * are hits. Read-ahead thus counts as a miss when it is used, not when it is started.
+ */
+#include <fcntl.h>
+
+#include "analyze/model/files.h"
+#include "analyze/report.h"
+
+#define PAGE_BYTES 4096
+
+enum {
+	INTERVAL
+};
+
+struct pages {
+	u64 read;
+	u64 missed;
+	u64 written;   /* added by writes */
+	u64 otherwise; /* added by page faults, and for metadata */
+};
+
+struct period {
+	u64 begin;
+	struct pages pages;
+};
+
+struct user {
+	struct pages pages;
+	const struct thread *thread;
+};
+
+struct transfer {
+	const char *call; /* NULL outside one */
+	s32 fd;
+	bool writes;
+};
+
+struct cache {
+	struct inquiry inquiry;
+	struct files files;
+	struct map transfers; /* by thread */
+	struct map users;     /* by process */
+	u64 interval;
+	struct pages total;
+	VECTOR(struct period) periods;
+};
+
+#define PAGE_COLUMNS                                                        \
+	{ "hits", "HITS", CELL_COUNT }, { "misses", "MISSES", CELL_COUNT }, \
+		{ "hit_ratio", "HIT RATIO", CELL_PERCENT },                 \
+		{ "added_by_writes", "BY WRITES", CELL_COUNT },             \
+	{                                                                   \
+		"added_otherwise", "BY FAULTS", CELL_COUNT                  \
+	}
+#define PAGE_CELLS(pages)                                                                   \
+	{ (pages).read - (pages).missed }, { (pages).missed },                              \
+		{ .real = 1 - (double)(pages).missed / (pages).read }, { (pages).written }, \
+	{                                                                                   \
+		(pages).otherwise                                                           \
+	}
+
+static const struct table period_table = {
+	"intervals",
+	"Pages over time",
+	COLUMNS({ "time", "TIME", CELL_TIME }, PAGE_COLUMNS),
+};
+
+static const struct table user_table = {
+	"processes",
+	"By process",
+	COLUMNS(PROCESS_COLUMNS, PAGE_COLUMNS),
+	.ranked = true,
+};
+
+static void add_pages(struct pages *to, struct pages pages)
+{
+	to->read += pages.read;
+	to->missed += pages.missed;
+	to->written += pages.written;
+	to->otherwise += pages.otherwise;
+}
+
+static void charge(struct cache *cache, const struct hit *hit, struct pages pages)
+{
+	u64 begin = hit->time - elapsed(hit->analysis->first_time, hit->time) % cache->interval;
+	u64 process = thread_process(hit->thread);
+	struct user *user = map_get(&cache->users, process, struct user);
+
+	if (!cache->periods.count || cache->periods.items[cache->periods.count - 1].begin < begin)
+		vector_add(&cache->periods)->begin = begin;
+	user->thread = hit->thread;
+	add_pages(&user->pages, pages);
+	add_pages(&cache->periods.items[cache->periods.count - 1].pages, pages);
+	add_pages(&cache->total, pages);
+}
+
+static void begin_transfer(struct cache *cache, const struct hit *hit, bool writes)
+{
+	*map_get(&cache->transfers, hit->thread, struct transfer) =
+		(struct transfer){ hit->thread->call, hit_integer(hit, 0), writes };
+}
+
+static void take_read(void *cache, const struct hit *hit)
+{
+	begin_transfer(cache, hit, false);
+}
+
+static void take_write(void *cache, const struct hit *hit)
+{
+	begin_transfer(cache, hit, true);
+}
+
+static void take_addition(void *state, const struct hit *hit)
+{
+	struct cache *cache = state;
+	const struct transfer *transfer = map_look(&cache->transfers, hit->thread);
+	bool inside = transfer && hit->thread->in_call && hit->thread->call == transfer->call;
+	struct open_file *file =
+		inside ? files_find(&cache->files, hit->thread, transfer->fd) : NULL;
+	u64 pages = 1ULL << hit_integer(hit, 0) % 32;
+
+	if (inside && transfer->writes)
+		charge(cache, hit, (struct pages){ .written = pages });
+	else if (file)
+		file->pages_ahead += pages;
+	else
+		charge(cache, hit, (struct pages){ .otherwise = pages });
+}
+
+static void take_read_result(void *state, const struct hit *hit)
+{
+	struct cache *cache = state;
+	const struct transfer *transfer = map_look(&cache->transfers, hit->thread);
+	struct open_file *file =
+		transfer ? files_find(&cache->files, hit->thread, transfer->fd) : NULL;
+	s64 bytes = hit_integer(hit, 0);
+	struct pages pages = {};
+
+	if (bytes <= 0 || !hit->thread->call_time || !file_is_stored(file) ||
+	    file->flags & O_DIRECT)
+		return;
+	pages.read = (bytes - 1) / PAGE_BYTES + 1;
+	pages.missed = min(pages.read, file->pages_ahead);
+	file->pages_ahead -= pages.missed;
+	charge(cache, hit, pages);
+}
+
+static int start(void *state)
+{
+	struct cache *cache = state;
+	int error = inquiry_duration(&cache->inquiry, INTERVAL, SECOND, &cache->interval);
+
+	files_listen(&cache->files, cache->inquiry.analysis);
+	if (!error && cache->interval < MILLISECOND)
+		return fail(-EINVAL, "--step '%s' is too short; give 1ms or more",
+			    cache->inquiry.values[INTERVAL]);
+	return error;
+}
+
+static void conclude(void *state, struct answer *answer)
+{
+	struct cache *cache = state;
+	autofree struct user **users = map_ranked(&cache->users, struct user, pages.read);
+	struct pages total = cache->total;
+
+	answer_finding(answer, "Of %s pages read, %s (%.1f%%) were in the cache.",
+		       show_count(total.read).text, show_count(total.read - total.missed).text,
+		       100.0 * (total.read - total.missed) / (total.read ?: 1));
+	answer_count(answer, "hits", total.read - total.missed);
+	answer_count(answer, "misses", total.missed);
+	answer_table(answer, &period_table);
+	vector_for_each(period, &cache->periods)
+		answer_row(answer, { period->begin }, PAGE_CELLS(period->pages));
+	answer_table(answer, &user_table);
+	for (struct user **user = users; *user; user++)
+		answer_row(answer, PROCESS_CELLS((*user)->thread), PAGE_CELLS((*user)->pages));
+}
+
+static void stop(void *state)
+{
+	struct cache *cache = state;
+
+	files_free(&cache->files);
+	map_free(&cache->transfers);
+	map_free(&cache->users);
+	free(cache->periods.items);
+}
+
+TABLE_ROW(report, cache) = {
+	.name = "cache",
+	.summary = "Page cache hits and misses over time.",
+	.record = WORDS("-k", "mm_filemap_add_to_page_cache", "--syscall=" READS "," WRITES,
+			FILES_RECORD),
+	.needs = { "mm_filemap_add_to_page_cache", "syscall_exit_read " CALLS("exit", READS) },
+	.parameters = { [INTERVAL] = { "step", "DURATION", "the time that each row covers (1s)" } },
+	.size = sizeof(struct cache),
+	.handlers = HANDLERS({ CALLS("entry", READS), take_read, { "fd|fd_in|in_fd" }, true },
+			     { CALLS("entry", WRITES), take_write, { "fd" }, true },
+			     { "mm_filemap_add_to_page_cache", take_addition, { "order" } },
+			     { CALLS("exit", READS), take_read_result, { "ret" } }),
+	.start = start,
+	.conclude = conclude,
+	.stop = stop,
+};

@@ -1,0 +1,299 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Calls and time for each function, and the flow of calls. Inclusive time counts only the
+ * outermost call of a recursion; exclusive times add up to the whole.
+ */
+#include "analyze/model/calls.h"
+#include "analyze/report.h"
+#include "analyze/tally/flame.h"
+#include "core/glob.h"
+
+#define INDENT_MAX 100
+
+enum {
+	FLOW,
+	REQUEST,
+	ENTRY,
+	RETURN,
+	NAME
+};
+
+struct cost {
+	u64 exclusive;
+	u64 inclusive;
+	u64 calls;
+	u64 resumes;
+	const struct function *function;
+};
+
+/* All the requests for one URI. */
+struct page {
+	u64 time;
+	u64 longest;
+	u64 requests;
+	u64 calls;
+	struct map costs;
+};
+
+struct request {
+	struct page *page; /* NULL between requests */
+	u64 begin;
+};
+
+struct calltime {
+	struct inquiry inquiry;
+	struct calls calls;
+	struct map costs;
+	struct map pages;
+	struct map requests; /* by thread */
+	struct flame flame;
+};
+
+static const struct table flow_table = {
+	"flow",
+	"Call flow",
+	COLUMNS({ "time", "TIME", CELL_TIME }, { "tid", "TID", CELL_ID },
+		{ "duration_ns", "TOOK", CELL_DURATION }, { NULL, "CALL", CELL_TEXT },
+		{ "event", NULL, CELL_TEXT }, { "depth", NULL, CELL_ID },
+		{ "name", NULL, CELL_TEXT }),
+};
+
+static const struct table function_table = {
+	"functions",
+	"Functions",
+	COLUMNS({ "calls", "CALLS", CELL_COUNT }, { "resumes", NULL, CELL_COUNT },
+		{ "inclusive_ns", "INCLUSIVE", CELL_DURATION },
+		{ "exclusive_ns", "EXCLUSIVE", CELL_DURATION }, { "name", "FUNCTION", CELL_TEXT },
+		{ "line", "LINE", CELL_ID }, { "file", "FILE", CELL_TEXT }),
+	.ranked = true,
+};
+
+static const struct table page_table = {
+	"requests",
+	"Requests",
+	COLUMNS({ "count", "REQUESTS", CELL_COUNT }, { "total_ns", "TOTAL", CELL_DURATION },
+		{ "max_ns", "MAX", CELL_DURATION }, { "calls", "CALLS", CELL_COUNT },
+		{ "uri", "URI", CELL_TEXT }, { "costliest", "COSTLIEST FUNCTION", CELL_TEXT }),
+	.ranked = true,
+};
+
+static struct page *page_of(struct calltime *calltime, const struct thread *thread)
+{
+	const struct request *request = map_look(&calltime->requests, thread);
+
+	return request ? request->page : NULL;
+}
+
+static void say_flow(struct calltime *calltime, const struct call_stack *stack,
+		     const struct call *call, u64 time, bool returns)
+{
+	size_t depth = call - stack->calls.items;
+	autofree char *indented = NULL;
+
+	if (!calltime->inquiry.log)
+		return;
+	indented = string_printf("%*s%s %s", 2 * (int)min(depth, INDENT_MAX), "",
+				 returns ? "<-" : "->", call->function->name);
+	answer_row(calltime->inquiry.answer, { time }, ID_CELL(stack->thread->tid),
+		   { returns ? elapsed(call->begin, time) : NO_NUMBER }, { .text = indented },
+		   { .text = returns	   ? "return" :
+			     call->resumed ? "resume" :
+					     "call" },
+		   { depth }, { .text = call->function->name });
+}
+
+static struct cost *cost_of(struct map *costs, const struct function *function)
+{
+	struct cost *cost = map_get(costs, function, struct cost);
+
+	cost->function = function;
+	return cost;
+}
+
+/* A call that counts gets its place in the flame graph as its note. */
+static void take_entry(void *state, const struct call_stack *stack, struct call *call)
+{
+	struct calltime *calltime = state;
+	struct page *page = page_of(calltime, stack->thread);
+	struct flame_node *caller = call > stack->calls.items ? call[-1].note : NULL;
+	struct cost *cost;
+
+	if (!scope_has(&calltime->inquiry.analysis->scope, stack->thread, call->begin) ||
+	    (calltime->inquiry.values[REQUEST] && !page))
+		return;
+	call->note = flame_child(&calltime->flame, caller ?: &calltime->flame.root,
+				 (struct frame){ call->function->name, FRAME_USER });
+	cost = cost_of(&calltime->costs, call->function);
+	++*(call->resumed ? &cost->resumes : &cost->calls);
+	if (page)
+		page->calls += !call->resumed;
+	say_flow(calltime, stack, call, call->begin, false);
+}
+
+static void charge(struct map *costs, const struct call *call, u64 duration, u64 own)
+{
+	struct cost *cost = cost_of(costs, call->function);
+
+	cost->inclusive += call->outermost ? duration : 0;
+	cost->exclusive += own;
+}
+
+static void take_return(void *state, const struct call_stack *stack, struct call *call, u64 time)
+{
+	struct calltime *calltime = state;
+	struct page *page = page_of(calltime, stack->thread);
+	u64 duration = elapsed(call->begin, time), own = elapsed(call->in_callees, duration);
+
+	if (!call->note)
+		return;
+	charge(&calltime->costs, call, duration, own);
+	if (page)
+		charge(&page->costs, call, duration, own);
+	((struct flame_node *)call->note)->self += own;
+	say_flow(calltime, stack, call, time, true);
+}
+
+/* Calls that have not returned count up to the end of the trace. */
+static u64 charge_unfinished(struct calltime *calltime, struct map *costs)
+{
+	u64 end = calltime->inquiry.analysis->last_time, count = 0;
+
+	map_for_each(struct call_stack, stack, &calltime->calls.stacks)
+	{
+		vector_for_each(call, &stack->calls) {
+			bool innermost = call + 1 == stack->calls.items + stack->calls.count;
+
+			if (call->note)
+				charge(costs, call, elapsed(call->begin, end),
+				       elapsed(call->begin + call->in_callees,
+					       innermost ? end : call[1].begin));
+			count += !!call->note;
+		}
+	}
+	return count;
+}
+
+static void take_request_start(void *state, const struct hit *hit)
+{
+	struct calltime *calltime = state;
+	const char *wanted = calltime->inquiry.values[REQUEST];
+	struct span uri = hit_text(hit, hit_text(hit, 0).size ? 0 : 1);
+	const char *query = memchr(uri.bytes, '?', uri.size);
+	struct request request = { .begin = hit->time };
+
+	if (!wanted || wisp_glob_bounded(wanted, uri.bytes, uri.size))
+		request.page = map_enter(&calltime->pages, uri.bytes,
+					 query ? (size_t)(query - uri.bytes) : uri.size,
+					 sizeof(struct page));
+	if (request.page)
+		request.page->requests++;
+	*map_get(&calltime->requests, hit->thread, struct request) = request;
+}
+
+static void take_request_end(void *state, const struct hit *hit)
+{
+	struct calltime *calltime = state;
+	struct request *request = map_get(&calltime->requests, hit->thread, struct request);
+	struct page *page = request->page;
+
+	calls_unwind(&calltime->calls, hit);
+	if (!page)
+		return;
+	page->time += elapsed(request->begin, hit->time);
+	page->longest = max(page->longest, elapsed(request->begin, hit->time));
+	request->page = NULL;
+}
+
+static int start(void *state)
+{
+	struct calltime *calltime = state;
+	struct inquiry *inquiry = &calltime->inquiry;
+	const char *const *values = inquiry->values;
+	const struct trace *trace = inquiry->analysis->trace;
+
+	calltime->calls = (struct calls){ take_entry, take_return, calltime };
+	calltime->flame = (struct flame){ "Time in functions", FLAME_TIME };
+	inquiry->log = values[FLOW] ? &flow_table : NULL;
+	if (!values[ENTRY] && !values[RETURN] && !values[NAME]) {
+		calls_listen(&calltime->calls, inquiry->analysis);
+		return 0;
+	}
+	if (!values[ENTRY] || !values[RETURN])
+		return fail(-EINVAL, "a pair of events needs both --entry and --return");
+	inquiry->has_own_events = true;
+	calls_listen_to_pair(&calltime->calls, inquiry->analysis, values[ENTRY], values[RETURN],
+			     values[NAME]);
+	return trace_check_event(trace, values[ENTRY])		?:
+		       trace_check_event(trace, values[RETURN]) ?:
+		       values[NAME] ? trace_check_field(trace, values[ENTRY], values[NAME]) :
+				      0;
+}
+
+static void say_pages(struct calltime *calltime, struct answer *answer)
+{
+	autofree struct page **pages = map_ranked(&calltime->pages, struct page, time);
+
+	answer_table(answer, &page_table);
+	for (struct page **each = pages, *page; (page = *each); each++) {
+		autofree struct cost **costs = map_ranked(&page->costs, struct cost, exclusive);
+
+		answer_row(answer, { page->requests }, { page->time }, { page->longest },
+			   { page->calls }, { .text = map_key(page).bytes },
+			   { .text = *costs ? costs[0]->function->name : NULL });
+	}
+}
+
+static void conclude(void *state, struct answer *answer)
+{
+	struct calltime *calltime = state;
+	autofree struct cost **ranked = NULL;
+	automap struct map costs = {};
+
+	map_for_each(struct cost, cost, &calltime->costs) * cost_of(&costs, cost->function) = *cost;
+	answer_count(answer, "unfinished", charge_unfinished(calltime, &costs));
+	ranked = map_ranked(&costs, struct cost, exclusive);
+	if (*ranked)
+		answer_finding(answer, "%s took the most time of its own: %s. Calls: %s.",
+			       ranked[0]->function->name, show_duration(ranked[0]->exclusive).text,
+			       show_count(ranked[0]->calls).text);
+	answer_flame(answer, &calltime->flame);
+	answer_table(answer, &function_table);
+	for (struct cost **each = ranked, *cost; (cost = *each); each++)
+		answer_row(answer, { cost->calls }, { cost->resumes }, { cost->inclusive },
+			   { cost->exclusive }, { .text = cost->function->name },
+			   { cost->function->line ?: NO_NUMBER }, { .text = cost->function->file });
+	say_pages(calltime, answer);
+}
+
+static void stop(void *state)
+{
+	struct calltime *calltime = state;
+
+	map_for_each(struct page, page, &calltime->pages) map_free(&page->costs);
+	map_free(&calltime->pages);
+	map_free(&calltime->costs);
+	map_free(&calltime->requests);
+	calls_free(&calltime->calls);
+	flame_free(&calltime->flame);
+}
+
+TABLE_ROW(report, calltime) = {
+	.name = "calltime",
+	.summary = "Calls, inclusive and exclusive time for each function; the call flow.",
+	.record = WORDS("--with", "functions,scripts"),
+	.needs = { "*function*entry " NATIVE_ENTRIES " uretprobe:* kretprobe:*" },
+	.parameters = {
+		[FLOW] = { "flow", NULL, "list every call and return, indented" },
+		[REQUEST] = { "request", "PATTERN", "only inside PHP requests for these URIs" },
+		[ENTRY] = { "entry", "EVENT", "the event that starts a call" },
+		[RETURN] = { "return", "EVENT", "the event that ends it" },
+		[NAME] = { "name", "FIELD", "their field that names the function" },
+	},
+	.picture = PICTURE_FLAME,
+	.size = sizeof(struct calltime),
+	.handlers = HANDLERS({ "php:request__startup", take_request_start, { "uri", "file" } },
+			     { "php:request__shutdown", take_request_end, {}, true }),
+	.start = start,
+	.conclude = conclude,
+	.stop = stop,
+};

@@ -1,0 +1,119 @@
+// SPDX-License-Identifier: MIT
+/* Opens, reads, writes and syncs that took long, with the file's path. */
+#include "analyze/model/files.h"
+#include "analyze/report.h"
+#include "analyze/tally/latencies.h"
+
+#define OPERATIONS \
+	READS "," WRITES ",fsync,fdatasync,fallocate,ftruncate,sync_file_range,getdents64"
+
+enum {
+	THRESHOLD,
+	ALL
+};
+
+struct slow_files {
+	struct inquiry inquiry;
+	struct files files;
+	struct map fds; /* of each thread's call */
+	u64 threshold;
+	u64 slow;
+	struct histogram times;
+	struct heat_map heat;
+};
+
+static const struct table slow_table = {
+	"operations",
+	"Slow file operations",
+	COLUMNS({ "time", "TIME", CELL_TIME }, PROCESS_COLUMNS,
+		{ "operation", "OPERATION", CELL_TEXT }, { "result", "RESULT", CELL_ID },
+		{ "error", "ERROR", CELL_TEXT }, { "duration_ns", "TOOK", CELL_DURATION },
+		{ "path", "PATH", CELL_TEXT }),
+};
+
+static void take_operation(void *state, const struct opening *done)
+{
+	struct slow_files *slow = state;
+
+	histogram_add(&slow->times, done->duration);
+	heat_map_add(&slow->heat, done->time + done->duration, done->duration);
+	if (done->duration < slow->threshold)
+		return;
+	slow->slow++;
+	answer_row(slow->inquiry.answer, { done->time }, PROCESS_CELLS(done->thread),
+		   { .text = done->thread->call }, { done->result },
+		   { .text = error_name(done->result) }, { done->duration },
+		   { .text = done->path });
+}
+
+static void take_entry(void *state, const struct hit *hit)
+{
+	struct slow_files *slow = state;
+
+	*map_get(&slow->fds, hit->thread, s32) = hit_integer(hit, 0);
+}
+
+static void take_exit(void *state, const struct hit *hit)
+{
+	struct slow_files *slow = state;
+	struct thread *thread = hit->thread;
+	s32 fd = *map_get(&slow->fds, thread, s32);
+	const struct open_file *file = files_find(&slow->files, thread, fd);
+	struct opening done = { thread, thread->call_time, elapsed(thread->call_time, hit->time),
+				.result = hit_integer(hit, 0) };
+	autofree char *unnamed = NULL;
+
+	if (!thread->call_time || !(file_is_stored(file) || slow->inquiry.values[ALL]))
+		return;
+	done.path = file ? file->path : (unnamed = string_printf("(descriptor %d)", fd));
+	take_operation(slow, &done);
+}
+
+static int start(void *state)
+{
+	struct slow_files *slow = state;
+
+	slow->files = (struct files){ take_operation, slow };
+	files_listen(&slow->files, slow->inquiry.analysis);
+	return inquiry_duration(&slow->inquiry, THRESHOLD, 10 * MILLISECOND, &slow->threshold);
+}
+
+static void conclude(void *state, struct answer *answer)
+{
+	struct slow_files *slow = state;
+
+	answer_histogram(answer, "latency", "All file operations", CELL_DURATION, &slow->times);
+	answer_heat_map(answer, "File operation latency", &slow->heat);
+	answer_count(answer, "threshold_ns", slow->threshold);
+	answer_finding(answer, "%s of %s file operations took %s or more.",
+		       show_count(slow->slow).text, show_count(slow->times.count).text,
+		       show_duration(slow->threshold).text);
+}
+
+static void stop(void *state)
+{
+	struct slow_files *slow = state;
+
+	files_free(&slow->files);
+	map_free(&slow->fds);
+	histogram_free(&slow->times);
+}
+
+TABLE_ROW(report, fileslow) = {
+	.name = "fileslow",
+	.summary = "File operations slower than a threshold, with the path.",
+	.record = WORDS("--syscall=" OPERATIONS, FILES_RECORD),
+	.needs = { "syscall_exit_read " CALLS("exit", OPERATIONS) },
+	.parameters = {
+		[THRESHOLD] = { "threshold", "DURATION", "list what takes this long or more (10ms)" },
+		[ALL] = { "all", NULL, "take pipes, sockets and devices too" },
+	},
+	.picture = PICTURE_HEAT_MAP,
+	.size = sizeof(struct slow_files),
+	.log = &slow_table,
+	.handlers = HANDLERS({ CALLS("entry", OPERATIONS), take_entry, { "fd|fd_in|in_fd" }, true },
+			     { CALLS("exit", OPERATIONS), take_exit, { "ret" } }),
+	.start = start,
+	.conclude = conclude,
+	.stop = stop,
+};

@@ -1,0 +1,117 @@
+// SPDX-License-Identifier: MIT
+/* Where threads block, weighed by the time until they are woken. */
+#include "analyze/model/blocking.h"
+#include "analyze/report.h"
+
+enum {
+	STATE
+};
+
+struct waits {
+	u64 time;
+	u64 count;
+	struct wait_site site;
+	enum thread_state state;
+};
+
+struct offcpu {
+	struct inquiry inquiry;
+	enum thread_state only;
+	struct map stacks;
+	struct map waits;
+};
+
+static const struct table wait_table = {
+	"stacks",
+	"Blocked time",
+	COLUMNS({ "total_ns", "TOTAL", CELL_DURATION }, { "count", "WAITS", CELL_COUNT },
+		{ "name", "THREAD", CELL_TEXT }, { "state", "STATE", CELL_TEXT },
+		{ "call", "CALL", CELL_TEXT }, { "stack", "STACK", CELL_LINES }),
+	.ranked = true,
+};
+
+static void take_interval(void *state, const struct interval *interval)
+{
+	struct offcpu *offcpu = state;
+	struct {
+		struct wait_site site;
+		u64 state;
+	} key;
+	struct waits *waits;
+
+	if (interval->state <= STATE_RUNNABLE || (offcpu->only && interval->state != offcpu->only))
+		return;
+	key.site = blocking_site(&offcpu->stacks, interval);
+	key.state = interval->state;
+	waits = map_get(&offcpu->waits, key, struct waits);
+	waits->site = key.site;
+	waits->state = interval->state;
+	waits->time += interval->end - interval->begin;
+	waits->count += !interval->open;
+}
+
+static int start(void *state)
+{
+	struct offcpu *offcpu = state;
+	const char *name = offcpu->inquiry.values[STATE];
+
+	blocking_listen(offcpu->inquiry.analysis, &offcpu->stacks);
+	for (enum thread_state each = STATE_DISK; each < STATE_COUNT; each++)
+		if (string_is(name, state_names[each]))
+			offcpu->only = each;
+	return name && !offcpu->only ?
+		       fail(-EINVAL, "'%s' is not a state; give disk, lock or sleep", name) :
+		       0;
+}
+
+static void conclude(void *state, struct answer *answer)
+{
+	struct offcpu *offcpu = state;
+	struct analysis *analysis = offcpu->inquiry.analysis;
+	autofree struct waits **ranked = map_ranked(&offcpu->waits, struct waits, time);
+	autoflame struct flame flame = { "Off CPU", FLAME_TIME, .waiting = true };
+	autofree struct frames frames = {};
+
+	for (struct waits **each = ranked; *each; each++) {
+		wait_site_frames(analysis, &(*each)->site, &frames);
+		flame_add(&flame, &frames, (*each)->time);
+	}
+	if (*ranked)
+		answer_finding(answer,
+			       "Threads were blocked for %s; the most in one place was %s, by %s.",
+			       show_duration(flame.root.total).text,
+			       show_duration(ranked[0]->time).text, ranked[0]->site.thread);
+	answer_count(answer, "total_ns", flame.root.total);
+	answer_flame(answer, &flame);
+	answer_table(answer, &wait_table);
+	for (struct waits **each = ranked, *waits; (waits = *each); each++) {
+		autotext struct text stack = {};
+
+		stack_write(analysis, waits->site.stack, &stack);
+		answer_row(answer, { waits->time }, { waits->count },
+			   { .text = waits->site.thread }, { .text = state_names[waits->state] },
+			   { .text = waits->site.call }, { .text = stack.bytes });
+	}
+}
+
+static void stop(void *state)
+{
+	struct offcpu *offcpu = state;
+
+	map_free(&offcpu->stacks);
+	map_free(&offcpu->waits);
+}
+
+TABLE_ROW(report, offcpu) = {
+	.name = "offcpu",
+	.summary = "Where threads block, and for how long.",
+	.record = WORDS(SCHEDULE_RECORD, "--syscall=futex", "--stacks"),
+	.needs = { "sched_switch" },
+	.parameters = { [STATE] = { "state", "STATE", "only disk, lock or sleep" } },
+	.picture = PICTURE_FLAME,
+	.size = sizeof(struct offcpu),
+	.on_interval = take_interval,
+	.start = start,
+	.conclude = conclude,
+	.stop = stop,
+};

@@ -1,0 +1,106 @@
+// SPDX-License-Identifier: MIT
+/* Where CPU time goes, from sampled stacks. */
+#include "analyze/model/stack.h"
+#include "analyze/report.h"
+
+#define SAMPLES "profile:sample"
+
+struct site {
+	const char *thread;
+	const struct stack *stack;
+};
+
+struct cost {
+	u64 self;
+	u64 total;
+	const char *name;
+	const u64 *counted; /* the latest stack in `total`, which recursion must not add twice */
+};
+
+struct oncpu {
+	struct inquiry inquiry;
+	struct map samples; /* u64 by site */
+};
+
+static const struct table function_table = {
+	"functions",
+	"Functions",
+	COLUMNS({ "self", "SELF", CELL_COUNT }, { "self_share", "SHARE", CELL_PERCENT },
+		{ "total", "WITH CALLEES", CELL_COUNT }, { "total_share", "SHARE", CELL_PERCENT },
+		{ "name", "FUNCTION", CELL_TEXT }),
+	.ranked = true,
+};
+
+static void take_sample(void *state, const struct hit *hit)
+{
+	struct oncpu *oncpu = state;
+	struct site site = { hit->thread->name, stack_of(hit->analysis, hit->event, hit->thread) };
+
+	if (hit->thread->tid)
+		++*map_get(&oncpu->samples, site, u64);
+}
+
+static void charge_functions(struct map *costs, const struct frames *frames, const u64 *samples)
+{
+	/* The thread's name stands in for a stack that is missing. */
+	for (size_t i = frames->count > 1; i < frames->count; i++) {
+		struct cost *cost = map_get(costs, frames->items[i].name, struct cost);
+
+		cost->name = frames->items[i].name;
+		cost->total += cost->counted == samples ? 0 : *samples;
+		cost->self += i + 1 == frames->count ? *samples : 0;
+		cost->counted = samples;
+	}
+}
+
+static void conclude(void *state, struct answer *answer)
+{
+	struct oncpu *oncpu = state;
+	autoflame struct flame flame = { "On CPU", FLAME_SAMPLES };
+	autofree struct frames frames = {};
+	autofree struct cost **ranked = NULL;
+	automap struct map costs = {};
+	double all;
+
+	map_for_each(u64, samples, &oncpu->samples)
+	{
+		const struct site *site = (const void *)map_key(samples).bytes;
+
+		frames_add(&frames, site->thread, FRAME_THREAD);
+		stack_frames(oncpu->inquiry.analysis, site->stack, &frames);
+		charge_functions(&costs, &frames, samples);
+		flame_add(&flame, &frames, *samples);
+	}
+	ranked = map_ranked(&costs, struct cost, self);
+	all = flame.root.total;
+	if (*ranked)
+		answer_finding(answer, "%.0f%% of %s samples are in %s.",
+			       100 * ranked[0]->self / all, show_count(flame.root.total).text,
+			       ranked[0]->name);
+	answer_count(answer, "samples", flame.root.total);
+	answer_flame(answer, &flame);
+	answer_table(answer, &function_table);
+	for (struct cost **each = ranked, *cost; (cost = *each); each++)
+		answer_row(answer, { cost->self }, { .real = cost->self / all }, { cost->total },
+			   { .real = cost->total / all }, { .text = cost->name });
+}
+
+static void stop(void *state)
+{
+	struct oncpu *oncpu = state;
+
+	map_free(&oncpu->samples);
+}
+
+TABLE_ROW(report, oncpu) = {
+	.name = "oncpu",
+	.summary = "Where CPU time is spent.",
+	.record = WORDS("--profile"),
+	.needs = { SAMPLES },
+	.picture = PICTURE_FLAME,
+	.filters = true,
+	.size = sizeof(struct oncpu),
+	.handlers = HANDLERS({ SAMPLES, take_sample }),
+	.conclude = conclude,
+	.stop = stop,
+};

@@ -1,0 +1,110 @@
+// SPDX-License-Identifier: MIT
+/* Time from becoming runnable, by a wake-up or by preemption, to getting a CPU. */
+#include "analyze/report.h"
+#include "analyze/tally/latencies.h"
+
+struct waiter {
+	struct histogram times;
+	u64 preemptions;
+	const struct thread *thread;
+};
+
+struct wait {
+	u64 duration;
+	u64 begin;
+	const struct thread *thread;
+	const char *behind; /* who had the CPU last */
+	u32 cpu;
+};
+
+struct runq {
+	struct inquiry inquiry;
+	struct map by_thread;
+	struct histogram times;
+	struct heat_map heat;
+	struct wait worst[WORST_CASES];
+};
+
+static const struct table thread_table = {
+	"threads",
+	"By thread",
+	COLUMNS(THREAD_COLUMNS, { "waits", "WAITS", CELL_COUNT },
+		{ "preemptions", "PREEMPTED", CELL_COUNT }, TIMING_COLUMNS),
+	.ranked = true,
+};
+
+static const struct table worst_table = {
+	"worst",
+	"Longest waits",
+	COLUMNS({ "time", "TIME", CELL_TIME }, THREAD_COLUMNS,
+		{ "duration_ns", "WAITED", CELL_DURATION }, { "cpu", "CPU", CELL_ID },
+		{ "behind", "BEHIND", CELL_TEXT }),
+};
+
+static void take_interval(void *state, const struct interval *interval)
+{
+	u64 duration = interval->whole;
+	const struct event *event = interval->event;
+	struct runq *runq = state;
+	struct waiter *waiter;
+	struct wait *worst;
+
+	if (interval->state != STATE_RUNNABLE || interval->open)
+		return;
+	waiter = map_get(&runq->by_thread, interval->thread, struct waiter);
+	waiter->thread = interval->thread;
+	waiter->preemptions += interval->thread->preempted;
+	histogram_add(&waiter->times, duration);
+	histogram_add(&runq->times, duration);
+	heat_map_add(&runq->heat, interval->end, duration);
+	if ((worst = worst_add(runq->worst, duration)))
+		*worst = (struct wait){
+			duration, interval->end - duration, interval->thread,
+			analysis_name(runq->inquiry.analysis,
+				      event_text(event, class_field(event->class, "prev_comm"))),
+			event->cpu
+		};
+}
+
+static void conclude(void *state, struct answer *answer)
+{
+	struct runq *runq = state;
+	autofree struct waiter **waiters = map_ranked(&runq->by_thread, struct waiter, times.sum);
+
+	if (runq->worst->duration)
+		answer_finding(answer,
+			       "Threads waited %s for a CPU; the longest wait was %s, by %s.",
+			       show_duration(runq->times.sum).text,
+			       show_duration(runq->times.max).text, runq->worst->thread->name);
+	answer_histogram(answer, "latency", "Wait for a CPU", CELL_DURATION, &runq->times);
+	answer_heat_map(answer, "Wait for a CPU", &runq->heat);
+	answer_table(answer, &thread_table);
+	for (struct waiter **each = waiters; *each; each++)
+		answer_row(answer, THREAD_CELLS((*each)->thread), { (*each)->times.count },
+			   { (*each)->preemptions }, TIMING_CELLS(&(*each)->times));
+	answer_table(answer, &worst_table);
+	for (const struct wait *wait = runq->worst;
+	     wait < runq->worst + WORST_CASES && wait->duration; wait++)
+		answer_row(answer, { wait->begin }, THREAD_CELLS(wait->thread), { wait->duration },
+			   { wait->cpu }, { .text = wait->behind });
+}
+
+static void stop(void *state)
+{
+	struct runq *runq = state;
+
+	histograms_free(&runq->by_thread);
+	histogram_free(&runq->times);
+}
+
+TABLE_ROW(report, runq) = {
+	.name = "runq",
+	.summary = "Time spent waiting for a CPU.",
+	.record = WORDS(SCHEDULE_RECORD),
+	.needs = SCHEDULE_NEEDS,
+	.picture = PICTURE_HEAT_MAP,
+	.size = sizeof(struct runq),
+	.on_interval = take_interval,
+	.conclude = conclude,
+	.stop = stop,
+};

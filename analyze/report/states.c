@@ -1,0 +1,89 @@
+// SPDX-License-Identifier: MIT
+/* Where each thread's time went. */
+#include "analyze/report.h"
+
+struct life {
+	u64 busy; /* all but sleep; it ranks the threads */
+	u64 begin;
+	u64 end;
+	u64 times[STATE_COUNT];
+	const struct thread *thread;
+};
+
+struct states {
+	struct inquiry inquiry;
+	struct map lives;
+};
+
+static const struct table thread_table = {
+	"threads",
+	"Thread states",
+	COLUMNS(THREAD_COLUMNS, { "begin", NULL, CELL_TIME }, { "end", NULL, CELL_TIME },
+		{ "lifetime_ns", "LIFETIME", CELL_DURATION }, STATE_COLUMNS),
+	.ranked = true,
+};
+
+static void take_interval(void *state, const struct interval *interval)
+{
+	struct states *states = state;
+	struct life *life = map_get(&states->lives, interval->thread, struct life);
+
+	if (!life->thread)
+		*life = (struct life){ .begin = interval->begin, .thread = interval->thread };
+	life->end = interval->end;
+	life->times[interval->state] += interval->end - interval->begin;
+	if (interval->state != STATE_SLEEP)
+		life->busy += interval->end - interval->begin;
+}
+
+static void say_finding(struct answer *answer, const struct life *life)
+{
+	static const char *const doings[STATE_COUNT] = {
+		NULL,
+		"running",
+		"waiting for a CPU",
+		"waiting for a disk",
+		"waiting for a lock",
+		"asleep",
+	};
+	enum thread_state most = STATE_RUNNING;
+
+	for (enum thread_state state = STATE_RUNNING; state < STATE_COUNT; state++)
+		if (life->times[state] > life->times[most])
+			most = state;
+	answer_finding(answer, "The busiest thread, %s (%u), spent %.0f%% of %s %s.",
+		       life->thread->name, life->thread->tid,
+		       100.0 * life->times[most] / (life->end - life->begin ?: 1),
+		       show_duration(life->end - life->begin).text, doings[most]);
+}
+
+static void conclude(void *state, struct answer *answer)
+{
+	struct states *states = state;
+	autofree struct life **lives = map_ranked(&states->lives, struct life, busy);
+
+	if (*lives)
+		say_finding(answer, *lives);
+	answer_table(answer, &thread_table);
+	for (struct life **each = lives, *life; (life = *each); each++)
+		answer_row(answer, THREAD_CELLS(life->thread), { life->begin }, { life->end },
+			   { life->end - life->begin }, STATE_CELLS(life->times));
+}
+
+static void stop(void *state)
+{
+	struct states *states = state;
+
+	map_free(&states->lives);
+}
+
+TABLE_ROW(report, states) = {
+	.name = "states",
+	.summary = "Each thread's time: running, runnable, disk, lock, sleep.",
+	.record = WORDS(SCHEDULE_RECORD, "--syscall=futex"),
+	.needs = SCHEDULE_NEEDS,
+	.size = sizeof(struct states),
+	.on_interval = take_interval,
+	.conclude = conclude,
+	.stop = stop,
+};

@@ -1,0 +1,130 @@
+// SPDX-License-Identifier: MIT
+/* Counts, errors and latency of system calls. A call counts when it returns, as in strace -c. */
+#include "analyze/model/files.h"
+#include "analyze/report.h"
+#include "analyze/tally/latencies.h"
+
+struct usage {
+	struct histogram times;
+	u64 errors;
+	const char *call;
+	const char *error;
+	const struct thread *thread;
+};
+
+struct syscalls {
+	struct inquiry inquiry;
+	struct map by_call;
+	struct map by_process; /* and call */
+	struct map by_error;   /* and call */
+	struct histogram times;
+	struct heat_map heat;
+};
+
+#define USAGE_COLUMNS                                                    \
+	{ "name", "CALL", CELL_TEXT }, { "calls", "CALLS", CELL_COUNT }, \
+		{ "errors", "ERRORS", CELL_COUNT }, TIMING_COLUMNS
+#define USAGE_CELLS(usage)                                                        \
+	{ .text = (usage)->call }, { (usage)->times.count }, { (usage)->errors }, \
+		TIMING_CELLS(&(usage)->times)
+
+static const struct table call_table = { "calls", "By call", COLUMNS(USAGE_COLUMNS),
+					 .ranked = true };
+
+static const struct table process_table = {
+	"processes",
+	"By process and call",
+	COLUMNS(PROCESS_COLUMNS, USAGE_COLUMNS),
+	.ranked = true,
+};
+
+static const struct table error_table = {
+	"errors",
+	"Errors",
+	COLUMNS({ "name", "CALL", CELL_TEXT }, { "error", "ERROR", CELL_TEXT },
+		{ "count", "COUNT", CELL_COUNT }),
+	.ranked = true,
+};
+
+static struct usage *charge(struct map *map, u64 group, const struct hit *hit, const char *error)
+{
+	u64 key[] = { group, (uintptr_t)hit->thread->call };
+	struct usage *usage = map_get(map, key, struct usage);
+
+	usage->call = hit->thread->call;
+	usage->thread = hit->thread;
+	usage->error = error;
+	usage->errors += !!error;
+	return usage;
+}
+
+static void take_exit(void *state, const struct hit *hit)
+{
+	struct syscalls *syscalls = state;
+	const char *error = error_name(hit_integer(hit, 0));
+	u64 duration = elapsed(hit->thread->call_time, hit->time);
+
+	if (!hit->thread->call_time)
+		return;
+	histogram_add(&charge(&syscalls->by_call, 0, hit, error)->times, duration);
+	histogram_add(
+		&charge(&syscalls->by_process, thread_process(hit->thread), hit, error)->times,
+		duration);
+	if (error)
+		charge(&syscalls->by_error, (uintptr_t)error, hit, error);
+	histogram_add(&syscalls->times, duration);
+	heat_map_add(&syscalls->heat, hit->time, duration);
+}
+
+static void conclude(void *state, struct answer *answer)
+{
+	struct syscalls *syscalls = state;
+	autofree struct usage **calls = map_ranked(&syscalls->by_call, struct usage, times.sum);
+	autofree struct usage **processes =
+		map_ranked(&syscalls->by_process, struct usage, times.sum);
+	autofree struct usage **errors = map_ranked(&syscalls->by_error, struct usage, errors);
+
+	if (*calls)
+		answer_finding(answer, "%s system calls took %s; %s took the most, %s.",
+			       show_count(syscalls->times.count).text,
+			       show_duration(syscalls->times.sum).text, calls[0]->call,
+			       show_duration(calls[0]->times.sum).text);
+	answer_table(answer, &call_table);
+	for (struct usage **each = calls; *each; each++)
+		answer_row(answer, USAGE_CELLS(*each));
+	answer_table(answer, &process_table);
+	for (struct usage **each = processes; *each; each++)
+		answer_row(
+			answer,
+			PROCESS_CELLS(thread_leader(syscalls->inquiry.analysis, (*each)->thread)),
+			USAGE_CELLS(*each));
+	answer_table(answer, &error_table);
+	for (struct usage **each = errors; *each; each++)
+		answer_row(answer, { .text = (*each)->call }, { .text = (*each)->error },
+			   { (*each)->errors });
+	answer_histogram(answer, "latency", "Latency", CELL_DURATION, &syscalls->times);
+	answer_heat_map(answer, "System call latency", &syscalls->heat);
+}
+
+static void stop(void *state)
+{
+	struct syscalls *syscalls = state;
+
+	histograms_free(&syscalls->by_call);
+	histograms_free(&syscalls->by_process);
+	histograms_free(&syscalls->by_error);
+	histogram_free(&syscalls->times);
+}
+
+TABLE_ROW(report, syscalls) = {
+	.name = "syscalls",
+	.summary = "Counts, errors and latency for each system call and process.",
+	.record = WORDS("--syscall", PROCESS_RECORD),
+	.needs = { CALL_ENTRIES, CALL_EXITS },
+	.picture = PICTURE_HEAT_MAP,
+	.filters = true,
+	.size = sizeof(struct syscalls),
+	.handlers = HANDLERS({ CALL_EXITS, take_exit, { "ret" } }),
+	.conclude = conclude,
+	.stop = stop,
+};

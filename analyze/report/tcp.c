@@ -1,0 +1,190 @@
+// SPDX-License-Identifier: MIT
+/*
+ * TCP connections, from the changes of their state. Most changes happen in an interrupt, so the
+ * owner is whoever connected, listened on the port, or closed.
+ */
+#include <arpa/inet.h>
+#include <netinet/tcp.h>
+
+#include "analyze/report.h"
+
+enum {
+	SOCKET,
+	LOCAL_PORT,
+	REMOTE_PORT,
+	FAMILY,
+	LOCAL,
+	REMOTE,
+	LOCAL_V6,
+	REMOTE_V6,
+	PROTOCOL,
+	OLD,
+	NEW
+};
+enum happening {
+	CONNECT,
+	REFUSAL,
+	ACCEPT,
+	RETRANSMIT,
+	CLOSE,
+	HAPPENINGS
+};
+
+#define SOCKET_FIELDS \
+	"skaddr", "sport", "dport", "family", "saddr", "daddr", "saddr_v6", "daddr_v6", "protocol"
+
+static const struct {
+	const char *one;
+	const char *many;
+} happenings[HAPPENINGS] = {
+	{ "connect", "connects" },	 { "failed", "failed_connects" }, { "accept", "accepts" },
+	{ "retransmit", "retransmits" }, { "close", "closes" },
+};
+
+struct connection {
+	const struct thread *owner;
+	u64 began; /* 0 if before the trace */
+	u64 retransmits;
+};
+
+struct tcp {
+	struct inquiry inquiry;
+	struct map connections;
+	struct map listeners; /* by port */
+	u64 counts[HAPPENINGS];
+	struct histogram handshakes;
+	struct histogram lifetimes;
+};
+
+static const struct table tcp_table = {
+	"connections",
+	"Connections",
+	COLUMNS({ "time", "TIME", CELL_TIME }, { "event", "EVENT", CELL_TEXT }, PROCESS_COLUMNS,
+		{ "local", "LOCAL", CELL_TEXT }, { "local_port", "PORT", CELL_ID },
+		{ "remote", "REMOTE", CELL_TEXT }, { "remote_port", "PORT", CELL_ID },
+		{ "duration_ns", "AFTER", CELL_DURATION },
+		{ "retransmits", "RETRANSMITS", CELL_COUNT }),
+};
+
+/* IPv4 addresses are in the IPv6 field too, mapped. */
+static const char *show_address(const struct hit *hit, int narrow_field, int wide_field, char *text)
+{
+	struct span wide = event_bytes(hit->event, hit->fields[wide_field]);
+	struct span short_form = event_bytes(hit->event, hit->fields[narrow_field]);
+	struct in6_addr address;
+
+	if (wide.size != sizeof(address) || hit_integer(hit, FAMILY) == AF_INET)
+		return short_form.size == 4 ?
+			       inet_ntop(AF_INET, short_form.bytes, text, INET6_ADDRSTRLEN) :
+			       NULL;
+	memcpy(&address, wide.bytes, sizeof(address));
+	if (IN6_IS_ADDR_V4MAPPED(&address))
+		return inet_ntop(AF_INET, &address.s6_addr[12], text, INET6_ADDRSTRLEN);
+	return inet_ntop(AF_INET6, &address, text, INET6_ADDRSTRLEN);
+}
+
+static void say(struct tcp *tcp, const struct hit *hit, const struct connection *connection,
+		enum happening what)
+{
+	static const struct thread nobody = { .tid = NO_ID, .pid = NO_ID };
+	const struct thread *owner = connection->owner ?: &nobody;
+	u64 age = connection->began && what != ACCEPT ? elapsed(connection->began, hit->time) :
+							NO_NUMBER;
+	char local[INET6_ADDRSTRLEN], remote[INET6_ADDRSTRLEN];
+
+	if (!scope_has(&hit->analysis->scope, owner, hit->time))
+		return;
+	tcp->counts[what]++;
+	if (age != NO_NUMBER && (what == CONNECT || what == CLOSE))
+		histogram_add(what == CLOSE ? &tcp->lifetimes : &tcp->handshakes, age);
+	answer_row(tcp->inquiry.answer, { hit->time }, { .text = happenings[what].one },
+		   PROCESS_CELLS(owner), { .text = show_address(hit, LOCAL, LOCAL_V6, local) },
+		   { hit_integer(hit, LOCAL_PORT) },
+		   { .text = show_address(hit, REMOTE, REMOTE_V6, remote) },
+		   { hit_integer(hit, REMOTE_PORT) }, { age }, { connection->retransmits });
+}
+
+static struct connection *find(struct map *map, const struct hit *hit, int field)
+{
+	u64 key[] = { hit->thread->host, hit_integer(hit, field) };
+
+	return map_get(map, key, struct connection);
+}
+
+static void take_change(void *state, const struct hit *hit)
+{
+	struct tcp *tcp = state;
+	u64 old = hit_integer(hit, OLD), new = hit_integer(hit, NEW);
+	struct connection *connection;
+
+	if (hit->fields[PROTOCOL] && hit_integer(hit, PROTOCOL) != IPPROTO_TCP)
+		return;
+	connection = find(&tcp->connections, hit, SOCKET);
+	if (new == TCP_LISTEN)
+		find(&tcp->listeners, hit, LOCAL_PORT)->owner = hit->thread;
+	else if (new == TCP_SYN_SENT)
+		*connection = (struct connection){ hit->thread, hit->time };
+	else if (new == TCP_FIN_WAIT1 || new == TCP_LAST_ACK)
+		connection->owner = hit->thread;
+	if (new == TCP_ESTABLISHED && old == TCP_SYN_RECV)
+		*connection = (struct connection){ find(&tcp->listeners, hit, LOCAL_PORT)->owner,
+						   hit->time };
+	if (new == TCP_ESTABLISHED)
+		say(tcp, hit, connection, old == TCP_SYN_RECV ? ACCEPT : CONNECT);
+	if (new != TCP_CLOSE)
+		return;
+	if (old == TCP_LISTEN)
+		find(&tcp->listeners, hit, LOCAL_PORT)->owner = NULL;
+	else if (old != TCP_CLOSE)
+		say(tcp, hit, connection, old == TCP_SYN_SENT ? REFUSAL : CLOSE);
+	map_remove(&tcp->connections, connection);
+}
+
+static void take_retransmit(void *state, const struct hit *hit)
+{
+	struct tcp *tcp = state;
+	struct connection *connection = find(&tcp->connections, hit, SOCKET);
+
+	connection->retransmits++;
+	say(tcp, hit, connection, RETRANSMIT);
+}
+
+static void conclude(void *state, struct answer *answer)
+{
+	struct tcp *tcp = state;
+
+	answer_histogram(answer, "handshake", "Time to connect", CELL_DURATION, &tcp->handshakes);
+	answer_histogram(answer, "lifetime", "Lifetime", CELL_DURATION, &tcp->lifetimes);
+	for (int i = 0; i < HAPPENINGS; i++)
+		answer_count(answer, happenings[i].many, tcp->counts[i]);
+	answer_finding(answer,
+		       "Connects: %llu, and %llu that failed. Accepts: %llu. Retransmits: %llu.",
+		       tcp->counts[CONNECT], tcp->counts[REFUSAL], tcp->counts[ACCEPT],
+		       tcp->counts[RETRANSMIT]);
+}
+
+static void stop(void *state)
+{
+	struct tcp *tcp = state;
+
+	map_free(&tcp->connections);
+	map_free(&tcp->listeners);
+	histogram_free(&tcp->handshakes);
+	histogram_free(&tcp->lifetimes);
+}
+
+TABLE_ROW(report, tcp) = {
+	.name = "tcp",
+	.summary = "TCP connects, accepts, retransmits and lifetimes.",
+	.record = WORDS("-k", "inet_sock_set_state", "-k", "tcp_retransmit_skb"),
+	.needs = { "inet_sock_set_state" },
+	.size = sizeof(struct tcp),
+	.log = &tcp_table,
+	.handlers = HANDLERS({ "inet_sock_set_state",
+			       take_change,
+			       { SOCKET_FIELDS, "oldstate", "newstate" },
+			       true },
+			     { "tcp_retransmit_skb", take_retransmit, { SOCKET_FIELDS }, true }),
+	.conclude = conclude,
+	.stop = stop,
+};

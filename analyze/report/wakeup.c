@@ -1,0 +1,208 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Who waits for whom. If the waker was itself woken during the wait, its waker is part of the
+ * cause too, and so on: that is the chain.
+ */
+#include "analyze/model/blocking.h"
+#include "analyze/report.h"
+
+#define CHAIN_MAX 4
+
+struct chain {
+	struct wait_site site;
+	const struct stack *waker_stack;
+	const char *wakers[CHAIN_MAX]; /* the nearest first */
+};
+
+/* How a thread was last woken. */
+struct waking {
+	u64 time;
+	const char *wakers[CHAIN_MAX];
+	const struct thread *threads[CHAIN_MAX];
+};
+
+struct waits {
+	u64 time;
+	u64 count;
+	const struct thread *waiter;
+	const struct thread *waker;
+	const char *cause; /* where no thread is */
+};
+
+struct wakeup {
+	struct inquiry inquiry;
+	struct map stacks;
+	struct map wakings;
+	struct map pairs;
+	struct map chains; /* with their stacks */
+};
+
+static const struct table pair_table = {
+	"pairs",
+	"Who waits for whom",
+	COLUMNS({ "total_ns", "WAITED", CELL_DURATION }, { "count", "TIMES", CELL_COUNT },
+		{ "waiter_tid", "TID", CELL_ID }, { "waiter", "WAITER", CELL_TEXT },
+		{ "waker_tid", "TID", CELL_ID }, { "waker", "WOKEN BY", CELL_TEXT }),
+	.ranked = true,
+};
+
+static const struct table chain_table = {
+	"chains",
+	"Chains: each was woken by the next",
+	COLUMNS({ "total_ns", "WAITED", CELL_DURATION }, { "count", "TIMES", CELL_COUNT },
+		{ "chain", "CHAIN", CELL_WORDS }),
+	.ranked = true,
+};
+
+static const char *cause_of(struct analysis *analysis, const struct interval *interval)
+{
+	char name[64];
+
+	if (interval->waker)
+		return interval->waker->name;
+	snprintf(name, sizeof(name), "[%s]", interval->interrupt ?: "unknown");
+	return analysis_name(analysis, span_of(name));
+}
+
+static struct waking trace_back(struct wakeup *wakeup, const struct interval *interval)
+{
+	struct waking waking = { interval->end,
+				 { cause_of(wakeup->inquiry.analysis, interval) },
+				 { interval->waker } };
+	const struct waking *before = map_look(&wakeup->wakings, interval->waker);
+
+	if (!before || before->time <= interval->end - interval->whole)
+		return waking;
+	for (int i = 1; i < CHAIN_MAX && before->threads[i - 1] != interval->thread; i++) {
+		waking.wakers[i] = before->wakers[i - 1];
+		waking.threads[i] = before->threads[i - 1];
+	}
+	return waking;
+}
+
+static void charge(struct waits *waits, const struct interval *interval, const char *cause)
+{
+	*waits = (struct waits){ waits->time + interval->whole, waits->count + 1, interval->thread,
+				 interval->waker, cause };
+}
+
+static void take_interval(void *state, const struct interval *interval)
+{
+	const void *pair[] = { interval->thread, interval->waker };
+	struct wakeup *wakeup = state;
+	struct waking waking;
+	struct chain chain;
+
+	if (interval->state <= STATE_RUNNABLE || interval->open)
+		return;
+	waking = trace_back(wakeup, interval);
+	*map_get(&wakeup->wakings, interval->thread, struct waking) = waking;
+	chain = (struct chain){ blocking_site(&wakeup->stacks, interval) };
+	if (interval->waker && interval->event)
+		chain.waker_stack =
+			stack_of(wakeup->inquiry.analysis, interval->event, interval->waker);
+	memcpy(chain.wakers, waking.wakers, sizeof(chain.wakers));
+	charge(map_get(&wakeup->chains, chain, struct waits), interval, *waking.wakers);
+	pair[1] = pair[1] ?: *waking.wakers;
+	charge(map_get(&wakeup->pairs, pair, struct waits), interval, *waking.wakers);
+}
+
+/* The waker's stack stands on its head above the waiter's, so that the two meet at the wake-up. */
+static void chain_frames(struct analysis *analysis, const struct chain *chain,
+			 struct frames *frames)
+{
+	autofree struct frames waker = {};
+
+	wait_site_frames(analysis, &chain->site, frames);
+	stack_frames(analysis, chain->waker_stack, &waker);
+	for (int i = 0; i < CHAIN_MAX && chain->wakers[i]; i++) {
+		frames_add(frames, "--", FRAME_NOTE);
+		while (waker.count)
+			*vector_add(frames) = waker.items[--waker.count];
+		frames_add(frames, chain->wakers[i], FRAME_THREAD);
+	}
+}
+
+static void say_chains(struct wakeup *wakeup, struct answer *answer)
+{
+	autoflame struct flame flame = { "Blocked time, and who ended it", FLAME_TIME,
+					 .waiting = true };
+	autofree struct frames frames = {};
+	autofree struct waits **ranked = NULL;
+	automap struct map by_names = {};
+
+	map_for_each(struct waits, waits, &wakeup->chains)
+	{
+		const struct chain *chain = (const void *)map_key(waits).bytes;
+		autotext struct text names = {};
+		struct waits *sum;
+
+		chain_frames(wakeup->inquiry.analysis, chain, &frames);
+		flame_add(&flame, &frames, waits->time);
+		lines_add(&names, span_of(chain->site.thread));
+		for (int i = 0; i < CHAIN_MAX && chain->wakers[i]; i++)
+			lines_add(&names, span_of(chain->wakers[i]));
+		sum = map_enter(&by_names, names.bytes, names.length, sizeof(*sum));
+		sum->time += waits->time;
+		sum->count += waits->count;
+	}
+	ranked = map_ranked(&by_names, struct waits, time);
+	answer_table(answer, &chain_table);
+	for (struct waits **each = ranked; *each; each++)
+		answer_row(answer, { (*each)->time }, { (*each)->count },
+			   { .text = map_key(*each).bytes });
+	answer_flame(answer, &flame);
+}
+
+static const char *waker_name(const struct waits *waits)
+{
+	return waits->waker ? waits->waker->name : waits->cause;
+}
+
+static int start(void *state)
+{
+	struct wakeup *wakeup = state;
+
+	blocking_listen(wakeup->inquiry.analysis, &wakeup->stacks);
+	return 0;
+}
+
+static void conclude(void *state, struct answer *answer)
+{
+	struct wakeup *wakeup = state;
+	autofree struct waits **pairs = map_ranked(&wakeup->pairs, struct waits, time);
+
+	if (*pairs)
+		answer_finding(answer, "%s waited longest: %s, for %s.", pairs[0]->waiter->name,
+			       show_duration(pairs[0]->time).text, waker_name(*pairs));
+	answer_table(answer, &pair_table);
+	for (struct waits **each = pairs, *pair; (pair = *each); each++)
+		answer_row(answer, { pair->time }, { pair->count }, { pair->waiter->tid },
+			   { .text = pair->waiter->name },
+			   { pair->waker ? pair->waker->tid : NO_NUMBER },
+			   { .text = waker_name(pair) });
+	say_chains(wakeup, answer);
+}
+
+static void stop(void *state)
+{
+	struct wakeup *wakeup = state;
+
+	map_free(&wakeup->stacks);
+	map_free(&wakeup->wakings);
+	map_free(&wakeup->pairs);
+	map_free(&wakeup->chains);
+}
+
+TABLE_ROW(report, wakeup) = {
+	.name = "wakeup",
+	.summary = "Who waits for whom, and the chain of who woke each.",
+	.record = WORDS(SCHEDULE_RECORD, INTERRUPT_RECORD, "--stacks"),
+	.needs = SCHEDULE_NEEDS,
+	.picture = PICTURE_FLAME,
+	.size = sizeof(struct wakeup),
+	.on_interval = take_interval,
+	.start = start,
+	.conclude = conclude,
+	.stop = stop,
+};

@@ -1,0 +1,179 @@
+// SPDX-License-Identifier: MIT
+#include "ctl/read/asking.h"
+
+#define SHARED_OPTIONS 3
+#define OPTIONS_MAX 64
+#define TEXT_ROWS 20
+
+static char *path, *top;
+static int folded;
+
+static union {
+	char *text;
+	int flag;
+} given[OPTIONS_MAX];
+
+struct poptOption asking_options[OPTIONS_MAX] = {
+	OPTION_TEXT("output", 'o', &path, "FILE",
+		    "write there; FILE.svg is a picture, FILE.html a page"),
+	OPTION_TEXT("top", 0, &top, "N", "rows of each ranking; 0 for all (20, in JSON all)"),
+	OPTION_FLAG("folded", 0, &folded, "print folded stacks"),
+};
+
+static struct poptOption *option_named(const char *name)
+{
+	struct poptOption *option = asking_options + SHARED_OPTIONS;
+
+	while (option->longName && !string_is(option->longName, name))
+		option++;
+	return option;
+}
+
+static void add_option(const struct report *report, const struct parameter *parameter)
+{
+	struct poptOption *option = option_named(parameter->name);
+	autofree char *earlier = (char *)option->descrip;
+
+	*option = (struct poptOption){
+		.longName = parameter->name,
+		.argInfo = parameter->value ? POPT_ARG_STRING : POPT_ARG_NONE,
+		.arg = &given[option - asking_options],
+		.descrip = string_printf("%s%*s%s: %s", earlier ?: "", earlier ? 34 : 0, "",
+					 report->name, parameter->help),
+		.argDescrip = option->argDescrip ?: parameter->value,
+	};
+	if (earlier)
+		((char *)option->descrip)[strlen(earlier)] = '\n';
+}
+
+/* Options may stand before the report's name, so all are parsed and then checked against it. */
+static __attribute__((constructor)) void gather_options(void)
+{
+	table_for_each(report, report)
+		for (int i = 0; i < PARAMETERS_MAX && report->parameters[i].name; i++)
+			add_option(report, &report->parameters[i]);
+}
+
+static int take_values(struct asking *asking)
+{
+	const struct parameter *parameters = asking->report->parameters;
+
+	for (const struct poptOption *option = asking_options + SHARED_OPTIONS; option->longName;
+	     option++) {
+		size_t at = option - asking_options, i = 0;
+		const char *value = option->argDescrip ? given[at].text :
+				    given[at].flag     ? "" :
+							 NULL;
+
+		while (i < PARAMETERS_MAX && !string_is(parameters[i].name, option->longName))
+			i++;
+		if (i < PARAMETERS_MAX)
+			asking->values[i] = value;
+		else if (value)
+			return fail(-EINVAL,
+				    "'--%s' is not an option of '%s'; 'wisp report --help' says "
+				    "whose it is",
+				    option->longName, asking->report->name);
+	}
+	return 0;
+}
+
+static int refuse_picture(const struct report *asked, const char *what, bool flames_only)
+{
+	autotext struct text others = {};
+
+	table_for_each(report, report)
+		if (flames_only ? report->picture == PICTURE_FLAME : report->picture)
+			text_printf(&others, " %s", report->name);
+	return fail(-EINVAL, "'%s' has no %s; these have:%s", asked->name, what,
+		    text_string(&others));
+}
+
+static int choose_style(struct asking *asking)
+{
+	const struct answer_style **style = &asking->answer.style;
+	const char *extension = path ? strrchr(path, '.') ?: "" : "";
+	bool svg = !strcasecmp(extension, ".svg"), html = !strcasecmp(extension, ".html");
+
+	if (want_json + folded + svg + html > 1)
+		return fail(-EINVAL,
+			    "choose one of --json, --folded, -o FILE.svg and -o FILE.html");
+	if (names_match(".png .jpg .pdf .csv .htm", extension))
+		return fail(-EINVAL,
+			    "'%s' is of a kind that reports do not come in; name a .svg, .html, "
+			    ".json or .txt file",
+			    path);
+	if (svg && !asking->report->picture)
+		return refuse_picture(asking->report, "picture of its own (try -o FILE.html)",
+				      false);
+	if (folded && asking->report->picture != PICTURE_FLAME)
+		return refuse_picture(asking->report, "stacks to fold", true);
+	*style = svg ? &svg_style : html ? &html_style : folded ? &folded_style : &text_style;
+	if (want_json || (*style == &text_style && !strcasecmp(extension, ".json")))
+		*style = &json_style;
+	return 0;
+}
+
+int asking_prepare(struct asking *asking, const char *name)
+{
+	int error;
+
+	asking->report = report_find(name);
+	error = asking->report ? take_values(asking) ?: choose_style(asking) : -EINVAL;
+	if (error)
+		return error;
+	if (input_is_filtered() && !asking->report->filters)
+		return fail(-EINVAL,
+			    "'%s' needs all its events, so it takes no --filter; narrow it with "
+			    "--pid, --begin and --end",
+			    name);
+	asking->answer.output = &asking->output;
+	asking->answer.top = asking->answer.style == &text_style ? TEXT_ROWS : 0;
+	return top ? parse_number(top, UINT32_MAX, &asking->answer.top) : 0;
+}
+
+int asking_start(struct asking *asking)
+{
+	const struct trace *trace = asking->input.trace;
+	int error;
+
+	asking->analysis = analysis_new(asking->input.trace, &asking->input.scope);
+	error = inquiry_start(asking->report, asking->analysis, &asking->answer, asking->values,
+			      &asking->inquiry);
+	if (!error && !asking->inquiry->has_own_events && !trace->options.follow_margin)
+		error = report_check_events(asking->report, asking->analysis);
+	if (error && trace->damaged) {
+		complain("%s", failure());
+		return trace_check(trace);
+	}
+	return error ?: output_open(&asking->output, path);
+}
+
+void asking_close(struct asking *asking)
+{
+	inquiry_stop(&asking->inquiry);
+	analysis_free(&asking->analysis);
+	input_close(&asking->input);
+}
+
+void list_reports(void)
+{
+	json_auto_t *list = json_array();
+
+	table_for_each(report, report) {
+		json_t *words = json_array();
+
+		for (const char *const *word = report->record; *word; word++)
+			json_array_append_new(words, json_string(*word));
+		json_array_append_new(list, json_pack("{ssssso}", "name", report->name, "summary",
+						      report->summary, "record", words));
+		if (!want_json)
+			printf("%-10s %s\n", report->name, report->summary);
+	}
+	if (want_json)
+		json_print(list);
+	else
+		puts("\nwisp record --for NAME -- COMMAND    record what a report needs\n"
+		     "wisp report NAME [TRACE]             ask\n"
+		     "wisp watch NAME                      do both, live");
+}

@@ -1,0 +1,187 @@
+// SPDX-License-Identifier: MIT
+/* Runs `wisp record` into a folder of its own, and reports on that trace as it grows. */
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "common/base/file.h"
+#include "ctl/read/asking.h"
+#include "ctl/read/follow.h"
+
+#define WATCH_MARGIN (80 * MILLISECOND)
+#define TEXT_INTERVAL (2 * SECOND)
+
+static char *pid, *duration, *interval;
+static const char **user_events, **kernel_events, **probes, **helpers;
+static int stacks;
+
+static const struct poptOption options[] = {
+	OPTION_TEXT("pid", 'p', &pid, "PID", "watch this process, not the whole machine"),
+	OPTION_TEXT("duration", 'd', &duration, "DURATION", "stop after this long"),
+	OPTION_TEXT("interval", 'i', &interval, "DURATION",
+		    "show the totals so far this often (2s)"),
+	OPTION_LIST("userspace", 'u', &user_events, "PATTERN", "record these programs' events too"),
+	OPTION_LIST("kernel", 'k', &kernel_events, "PATTERN", "record these kernel events too"),
+	OPTION_LIST("probe", 'e', &probes, "PROBE", "record this probe too"),
+	OPTION_LIST("with", 0, &helpers, "HELPER,...", "preload these helpers too"),
+	OPTION_FLAG("stacks", 0, &stacks, "record stacks too"),
+	OPTION_TABLE(filter_options),
+	OPTION_TABLE(asking_options),
+	POPT_TABLEEND,
+};
+
+struct words {
+	const char **items;
+	size_t count;
+};
+
+static void add_words(struct words *words, const char *option, const char *const *values)
+{
+	for (; values && *values; values++) {
+		if (option)
+			*vector_add(words) = option;
+		*vector_add(words) = *values;
+	}
+}
+
+static int start_recording(const char *report, const char *folder, const char **command,
+			   pid_t *child)
+{
+	autofree struct words words = {};
+
+	add_words(&words, NULL,
+		  WORDS("wisp", "record", "--live", "--quiet", "--for", report, "-o", folder));
+	add_words(&words, "-u", user_events);
+	add_words(&words, "-k", kernel_events);
+	add_words(&words, "-e", probes);
+	add_words(&words, "--with", helpers);
+	add_words(&words, "-p", WORDS(pid));
+	add_words(&words, "-d", WORDS(duration));
+	add_words(&words, NULL, WORDS(stacks ? "--stacks" : NULL));
+	add_words(&words, NULL, WORDS(*command ? "--" : pid ? NULL : "-a"));
+	add_words(&words, NULL, command);
+	vector_add(&words);
+	errno = posix_spawn(child, "/proc/self/exe", NULL, NULL, (char *const *)words.items,
+			    environ);
+	return errno ? fail_errno("cannot run 'wisp record'") : 0;
+}
+
+/* Rows come as they happen, and pictures once; only totals are repeated. */
+static int choose_interval(const struct asking *asking, u64 *every)
+{
+	const struct answer_style *style = asking->answer.style;
+	const struct table *log = asking->inquiry->log;
+
+	*every = style == &text_style && !(log && log->title) ? TEXT_INTERVAL : 0;
+	if (interval && style != &text_style && style != &json_style)
+		return fail(-EINVAL,
+			    "--interval '%s' repeats text or JSON, but not a picture; leave it out",
+			    interval);
+	return interval ? parse_duration(interval, SECOND, every) : 0;
+}
+
+static void show_totals(struct asking *asking, bool repeats)
+{
+	struct output *output = &asking->output;
+
+	if (repeats && asking->answer.style == &text_style && isatty(output->fd) &&
+	    !asking->inquiry->log)
+		text_add_string(&output->text, "\033[H\033[J");
+	schedule_catch_up(asking->analysis);
+	inquiry_conclude(asking->inquiry);
+	output_flush(output);
+}
+
+/* Gives the recorder's wait status. */
+static int report_until_exit(struct asking *asking, pid_t recorder, u64 every)
+{
+	u64 due = now_ns(CLOCK_MONOTONIC) + every;
+	bool told = false;
+	int status = 0;
+
+	while (!waitpid(recorder, &status, WNOHANG)) {
+		if (!told && (stop_signal || asking->output.error || reader_is_gone()))
+			told = !kill(recorder, stop_signal ?: SIGTERM);
+		trace_wait(asking->input.trace);
+		analysis_run(asking->analysis);
+		answer_flush(&asking->answer);
+		if (every && now_ns(CLOCK_MONOTONIC) >= due) {
+			show_totals(asking, true);
+			inquiry_open(asking->inquiry);
+			due = now_ns(CLOCK_MONOTONIC) + every;
+		}
+	}
+	return status;
+}
+
+static void ignore_signal(int number)
+{
+}
+
+static int watch_in(struct asking *asking, const char *folder, const char **command)
+{
+	struct trace_options reading = { .follow_margin = WATCH_MARGIN, .consume = true };
+	autofree char *path = string_printf("%s/trace", folder);
+	pid_t recorder;
+	u64 every;
+	int status, error = input_open(&asking->input, path, &reading, false) ?:
+				    asking_start(asking)		      ?:
+				    choose_interval(asking, &every)	      ?:
+				    start_recording(asking->report->name, path, command, &recorder);
+
+	if (error)
+		return error;
+	inquiry_open(asking->inquiry);
+	status = report_until_exit(asking, recorder, every);
+	status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+	trace_stop_following(asking->input.trace);
+	/* The recorder has said why it could not start. */
+	if (status && !asking->input.trace->schemas.count)
+		return status;
+	analysis_run(asking->analysis);
+	show_totals(asking, every);
+	return output_close(&asking->output)		?:
+		       trace_check(asking->input.trace) ?:
+		       stop_signal			? 0 :
+							  status;
+}
+
+static int watch(const char **arguments)
+{
+	autofree char *folder = string_printf("%s/wisp-watch-XXXXXX", getenv("TMPDIR") ?: "/tmp");
+	autoasking struct asking asking = {};
+	autofree char *cause = NULL;
+	int result = asking_prepare(&asking, arguments[0]);
+
+	if (result)
+		return result;
+	if (asking.answer.style == &html_style)
+		return fail(-EINVAL,
+			    "a page needs a whole trace; run 'wisp record --for %s', then 'wisp "
+			    "report'",
+			    arguments[0]);
+	if (!mkdtemp(folder))
+		return fail_errno("cannot make '%s' for the trace (TMPDIR says where)", folder);
+	/* Not SIG_IGN, which the command would inherit. */
+	signal(SIGPIPE, ignore_signal);
+	catch_stop_signals();
+	result = watch_in(&asking, folder, arguments + 1);
+	cause = string_copy(failure());
+	folder_remove(AT_FDCWD, folder);
+	return result == -EPIPE ? 0 : fail(result, "%s", cause);
+}
+
+TABLE_ROW(command, watch) = {
+	.name = "watch",
+	.group = GROUP_READ,
+	.summary = "Record and show a report, live.",
+	.usage = "NAME [-p PID] [-d DURATION] [OPTION]... [-- COMMAND...]",
+	.examples = "  wisp watch exec\n"
+		    "  wisp watch runq -d 5s\n"
+		    "  wisp watch offcpu -p 1234 -d 10s -o offcpu.svg\n"
+		    "  wisp watch open --failed -- make\n",
+	.options = options,
+	.min_arguments = 1,
+	.max_arguments = ANY_NUMBER,
+	.run = watch,
+};

@@ -1,0 +1,184 @@
+"""Each report's arithmetic, on traces made to the nanosecond."""
+import math
+import random
+
+import pytest
+
+from read import story as stories
+from read.made import EPOCH, MS, Hex, MadeTrace, by, row
+from read.story import ASLEEP, NAMES, RUNNABLE, Story
+
+STATES = ["running_ns", "runnable_ns", "disk_ns", "lock_ns", "sleep_ns"]
+
+
+@pytest.fixture
+def story(made):
+    return Story(made)
+
+
+def milliseconds(found, *keys):
+    return [found[key] / MS for key in keys]
+
+
+def test_states(ask, story):
+    trace = stories.tell_scheduling(story)
+    threads = ask("states", trace)["threads"]
+    assert milliseconds(row(threads, tid=10), "lifetime_ns", *STATES) == [50, 12, 9, 0, 4, 25]
+    assert milliseconds(row(threads, tid=20), "lifetime_ns", *STATES) == [42, 17, 5, 20, 0, 0]
+    part, = ask("states", trace, "--begin=20ms", "--end=30ms", "--pid=10")["threads"]
+    assert milliseconds(part, "lifetime_ns", *STATES) == [10, 0, 2, 0, 0, 8]
+
+
+def test_threads_outside_a_followed_family_are_left_out(ask, tmp):
+    trace = stories.tell_scheduling(Story(MadeTrace(tmp / "t", env="followed_pid = 10;")))
+    assert [thread["tid"] for thread in ask("states", trace)["threads"]] == [10]
+
+
+def test_a_wakeup_that_comes_before_the_sleep(ask, story):
+    story.switch(0, 0, RUNNABLE, 10)
+    story.wake(1, 20, 10, cpu=1)
+    story.switch(2, 10, ASLEEP, 0)
+    story.switch(9, 0, RUNNABLE, 10)
+    thread = row(ask("states", story.end(10))["threads"], tid=10)
+    assert milliseconds(thread, *STATES) == [3, 7, 0, 0, 0]
+
+
+def test_runq(ask, story):
+    answer = ask("runq", stories.tell_scheduling(story))
+    assert (answer["latency"]["count"], answer["latency"]["total_ns"]) == (4, 14 * MS)
+    assert row(answer["threads"], tid=20)["preemptions"] == 1
+    assert row(answer["worst"], duration_ns=7 * MS, tid=10, time=EPOCH + 28 * MS, behind="server")
+
+
+def test_offcpu_and_wakeup(wisp, story):
+    trace = stories.tell_scheduling(story)
+    assert wisp("report", "offcpu", "--folded", trace).stdout.splitlines() == [
+        "client;futex_wait 4000", "client;vfs_read;pipe_read 25000", "server 20000"]
+    assert wisp("report", "offcpu", "--folded", "--state=disk", trace).stdout == "server 20000\n"
+    assert wisp("report", "wakeup", "--folded", trace).stdout.splitlines() == [
+        "client;futex_wait;--;server 4000",
+        "client;vfs_read;pipe_read;--;pipe_write;server;--;[disk] 25000", "server;--;[disk] 20000"]
+
+
+def test_oncpu_counts_recursion_once(ask, story):
+    functions = ask("oncpu", stories.tell_samples(story))["functions"]
+    assert [(f["name"], f["self"], f["total"]) for f in functions] == [
+        ("pipe_read", 3, 3), ("vfs_read", 1, 4)]
+
+
+def test_latency_says_what_happened_meanwhile(ask, story):
+    worst, = ask("latency", stories.tell_scheduling(story), "--from=shop:order", "--to=shop:ship",
+                 "--by=id=order")["worst"]
+    assert milliseconds(worst, "duration_ns", *STATES) == [36, 4, 7, 0, 0, 25]
+    assert worst["key"] == "1"
+    assert worst["meanwhile"] == ["25.0 ms sleep in read, woken by server", "7.0 ms runnable"]
+
+
+def test_latency_percentiles_are_within_a_percent(ask, made):
+    chance = random.Random(1)
+    lengths = [int(chance.lognormvariate(12, 2)) for _ in range(2000)]
+    ends = [(100 * key + length * end, end, key) for key, length in enumerate(lengths)
+            for end in (0, 1)]
+    for time, end, key in sorted(ends):
+        made(time, "end" if end else "start", 0, by(1 + end), key=key)
+    answer = ask("latency", made.flush(), "--from=start", "--to=end", "--by=key")
+    lengths.sort()
+    for name, share in [("p50", 0.5), ("p90", 0.9), ("p99", 0.99), ("p999", 0.999)]:
+        exact = lengths[math.ceil(share * len(lengths)) - 1]
+        assert answer["latency"][f"{name}_ns"] == pytest.approx(exact, rel=0.01)
+    assert [case["duration_ns"] for case in answer["worst"]] == lengths[:-11:-1]
+    for bucket in answer["latency"]["buckets"]:
+        assert bucket["count"] == sum(bucket["from"] <= n < bucket["below"] for n in lengths)
+    by_thread = ask("latency", made.path, "--from=start", "--to=end")
+    assert (by_thread["unfinished"], by_thread["unmatched"]) == (2000, 2000)
+
+
+def test_files_are_followed_through_dup_fork_and_exec(ask, story):
+    trace = stories.tell_files(story)
+    assert [(o["path"], o["fd"], o["error"]) for o in ask("open", trace)["opens"]] == [
+        ("/data", 3, None), ("/data/log", 4, None), (NAMES[30], None, "ENOENT")]
+    assert [(o["operation"], o["path"]) for o in ask("fileslow", trace, "--all")["operations"]] == [
+        ("fsync", "/data/log"), ("write", "(descriptor 4)")]
+    failed, started = ask("exec", trace, "--failed")["execs"]
+    assert (failed["error"], started["ppid"]) == ("ENOENT", 10)
+    assert started["arguments"] == ["server", "a\nb", ""]
+    cache = ask("cache", trace)
+    assert (cache["hits"], cache["misses"]) == (6, 4)
+    opens = row(ask("syscalls", trace)["calls"], name="openat")
+    assert (opens["calls"], opens["errors"], opens["total_ns"]) == (3, 1, 3 * MS)
+
+
+def test_bio_charges_who_asked_not_who_issued(ask, story):
+    assert row(ask("bio", stories.tell_disk(story))["requests"], process="client", disk="8:0",
+               bytes=4096, queued_ns=2 * MS, duration_ns=7 * MS, error="EIO")
+
+
+def test_locks(ask, story):
+    lock, = ask("locks", stories.tell_locks(story))["locks"]
+    assert milliseconds(lock, "wait_ns", "hold_ns", "max_hold_ns") == [7, 11, 8]
+    assert (lock["acquisitions"], lock["contended"], lock["holder"]) == (3, 1, "client")
+
+
+def test_calltime_and_memory(wisp, ask, story):
+    trace = stories.tell_script(story)
+    assert {f["name"]: (f["calls"], f["resumes"], *milliseconds(f, "inclusive_ns", "exclusive_ns"))
+            for f in ask("calltime", trace)["functions"]} == {
+        "main": (1, 0, 20, 12), "fib": (2, 0, 6, 6), "gen": (1, 1, 2, 2)}
+    assert "3.0 ms      <- fib\n" in wisp("report", "calltime", "--flow", trace).stdout
+    assert {f["name"]: (f["allocated_bytes"], f["mapped_bytes"], f["unfreed_bytes"])
+            for f in ask("memory", trace)["functions"]} == {
+        "fib": (400, 3 * 4096, 300 + 2 * 4096), "main": (10, 0, 0)}
+
+
+def test_calltime_of_any_pair_survives_a_skipped_return(ask, made):
+    for time, event, step in [(0, "in", "outer"), (1, "in", "thrower"), (4, "out", "outer")]:
+        made(time, f"job:{event}", 0, by(1), step=step)
+    functions = ask("calltime", made.flush(), "--entry=job:in", "--return=job:out",
+                    "--name=step")["functions"]
+    assert [(f["name"], f["inclusive_ns"], f["exclusive_ns"]) for f in functions] == [
+        ("thrower", 3, 3), ("outer", 4, 1)]
+
+
+def test_agg_agrees_with_python(ask, made):
+    chance, groups = random.Random(2), {}
+    for time in range(2000):
+        key = (chance.choice("abc"), chance.randrange(-2, 2), chance.randrange(2))
+        groups.setdefault(key, []).append(value := chance.randrange(-2**50, 2**53))
+        made(time, "sale", key[2], by(1), item=key[0], count=key[1], price=value, at=Hex(1))
+    answer = ask("agg", made.flush(), "--by=item,count,cpu", "--of=price", "--histogram")
+    assert [((g["item"], g["by_count"], g["cpu"]), g["count"], g["sum"], g["min"], g["max"])
+            for g in answer["groups"]] == sorted(
+        ((key, len(v), sum(v), min(v), max(v)) for key, v in groups.items()), key=lambda g: -g[2])
+    assert [h["count"] for h in answer["histograms"]] == [g["count"] for g in answer["groups"]]
+    assert ask("agg", made.path, "--filter", 'item == "a"')["groups"] == [
+        {"event": "sale", "count": sum(len(v) for key, v in groups.items() if key[0] == "a")}]
+
+
+def test_every_report_says_what_it_lacks(wisp, ask, made):
+    made(0, "hello")
+    names = [report["name"] for report in ask()]
+    assert set(names) >= set("summary exec open syscalls fileslow bio cache tcp runq states oncpu "
+                             "offcpu wakeup calltime latency agg memory locks".split())
+    for name in set(names) - {"summary", "agg", "latency"}:
+        assert f"'wisp record --for {name} " in wisp.refuses("report", name, made.flush())
+
+
+@pytest.mark.parametrize("options, words", [
+    ("runqq", "did you mean 'runq'"),
+    ("runq --threshold 1s", "'--threshold' is not an option of 'runq'"),
+    ("runq --folded", "no stacks to fold"),
+    ("runq --filter tid==1", "takes no --filter"),
+    ("runq --top many", "'many' is not a whole number"),
+    ("states -o x.svg", "no picture"),
+    ("oncpu -o x.png", "name a .svg"),
+    ("offcpu --state bored", "'bored' is not a state"),
+    ("fileslow --threshold long", "'long' is not a duration"),
+    ("latency", "needs two events"),
+    ("latency --from shop:order --to shop:ship --by id", "'id' is not a field of shop:ship"),
+    ("agg --of sise", "did you mean 'size'"),
+    ("agg --histogram", "--of"),
+    ("agg --by cpu,cpu,cpu,cpu,cpu,cpu,cpu,cpu,tid", "'tid' is one key too many"),
+])
+def test_bad_questions_get_one_line(wisp, made, tmp, options, words):
+    assert words in wisp.refuses("report", *options.split(), stories.tell_everything(made), cwd=tmp)
+    assert not list(tmp.glob("x.*"))
