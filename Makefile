@@ -42,6 +42,12 @@ $(call say,AR,$@)
 @rm -f $@ && $(AR) qcs $@ $^
 endef
 
+define install_pkgconfig
+install -d $(DESTDIR)$(PREFIX)/lib/pkgconfig
+sed 's|@PREFIX@|$(PREFIX)|; s|@VERSION@|$(VERSION)|' $1 \
+	>$(DESTDIR)$(PREFIX)/lib/pkgconfig/$(basename $(notdir $1))
+endef
+
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
 .SECONDARY:

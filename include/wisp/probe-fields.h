@@ -74,7 +74,7 @@
 	} field##index;
 #define WISP_LABEL_TYPE_(unused, index, label) \
 	int64_t first##index, last##index; \
-	char label##index[sizeof(WISP_LABEL_NAME_ label)];
+	char name##index[sizeof(WISP_LABEL_NAME_ label)];
 #define WISP_LABEL_NAME_(name, value) #name
 
 /* The description's value. */

@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0 */
+/* The two clocks that a session can have, as user space reads them. */
+#ifndef WISP_CORE_CYCLES_H
+#define WISP_CORE_CYCLES_H
+
+#include <time.h>
+
+#include "core/port.h"
+
+static __always_inline u64 wisp_cycles(void)
+{
+#ifdef __x86_64__
+	u64 low, high;
+
+	asm volatile("rdtsc" : "=a"(low), "=d"(high) : : "memory");
+	return high << 32 | low;
+#else
+	u64 count;
+
+	asm volatile("isb; mrs %0, cntvct_el0" : "=r"(count) : : "memory");
+	return count;
+#endif
+}
+
+static inline u64 wisp_monotonic(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * 1000000000ULL + now.tv_nsec;
+}
+
+static __always_inline u64 wisp_now(bool cycles)
+{
+	return cycles ? wisp_cycles() : wisp_monotonic();
+}
+
+#endif

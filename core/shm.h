@@ -1,0 +1,216 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0 */
+/*
+ * What programs and daemons share. They never talk; they meet in files.
+ *
+ *   /dev/shm/wisp-TAG-UID/	a folder for each user; TAG stands for WISP_HOME
+ *	page			the user's generation number, made by whoever comes first
+ *	rules			what this user's daemon wants; all users read root's
+ *	ring-DAEMON-SERIAL-KIND	this user's rings for one channel of the daemon with that uid,
+ *				made by the first to write, found by the daemon through inotify
+ *
+ * Zeroed memory is a valid start for each, so making one needs no lock. A daemon publishes its
+ * rules and then bumps the generation of each user that it serves.
+ */
+#ifndef WISP_CORE_SHM_H
+#define WISP_CORE_SHM_H
+
+#include "core/hash.h"
+#include "core/ring.h"
+
+#define WISP_SHM_VERSION 1 /* part of TAG, so that other versions never meet */
+#define WISP_SHM_ROOT "/dev/shm"
+#define WISP_SHM_PATH_MAX 96
+#define WISP_SHM_ALIGN 65536 /* the largest page size */
+
+#define WISP_SLOTS 128 /* channels that one daemon can publish */
+
+enum wisp_daemon { WISP_OWN_DAEMON, WISP_ROOT_DAEMON, WISP_DAEMONS };
+
+/*
+ * Event descriptions, appended without waiting: copy one into `heap`, then compare-and-swap the
+ * first empty entry of `index`, whose number is the event's id. A writer that dies in between
+ * only wastes space. An entry is the description's hash above its offset in the registry.
+ */
+#define WISP_REGISTRY_EVENTS 32768
+#define WISP_REGISTRY_HEAP (8 << 20)
+
+struct wisp_registry {
+	u64 heap_used;
+	u64 index[WISP_REGISTRY_EVENTS];
+	u8 heap[WISP_REGISTRY_HEAP];
+};
+
+/* Events that reached no ring, and the errno that says why. */
+struct wisp_trouble {
+	u64 lost;
+	u32 error;
+	u32 unused;
+};
+
+/* Whoever maps it holds a shared flock, so the last to leave can tell. */
+struct wisp_page {
+	u32 generation; /* never 0 once it is in use */
+	struct wisp_trouble trouble[WISP_DAEMONS][WISP_SLOTS] __aligned(WISP_CACHE_LINE);
+	/* Each event that a program reached while a session ran, to tell misspelt rules by. */
+	struct wisp_registry seen __aligned(WISP_CACHE_LINE);
+};
+
+static inline void wisp_generation_bump(u32 *generation)
+{
+	while (!__atomic_add_fetch(generation, 1, __ATOMIC_SEQ_CST))
+		;
+}
+
+/*
+ * The rules are a latch, like a ring's marks: the daemon fills the copy that `sequence` does not
+ * pick, then counts. So a daemon that is frozen half-way holds nobody up.
+ */
+#define WISP_RULES_BYTES (4 << 20)
+
+struct wisp_channel {
+	u64 serial;   /* rises with each use or freeing of the slot, across daemons too */
+	u64 scope;    /* if not 0, only for programs that have it in WISP_SCOPE */
+	u64 block_ns; /* how long a willing program waits for room */
+	u64 contexts; /* a mask of enum wisp_context_number */
+	struct wisp_geometry geometry;
+	u32 cycles;	/* whether the clock is the cycle counter */
+	u32 first_rule; /* an offset in `heap` */
+	u32 rule_count; /* 0 while the session is stopped */
+};
+
+/* Followed by its pattern and then its exclusions, as strings. */
+struct wisp_rule {
+	u32 filter; /* an offset in `heap`, or 0 */
+	u16 exclusion_count;
+	u8 level_min;
+	u8 level_max;
+};
+
+struct wisp_rule_set {
+	struct wisp_channel channels[WISP_SLOTS];
+	u8 heap[WISP_RULES_BYTES];
+	u64 end; /* 0, so that a string read during a rewrite still ends */
+};
+
+struct wisp_rules {
+	u64 sequence;
+	u32 daemon_pid;
+	u32 unused;
+	struct wisp_rule_set copies[2];
+};
+
+/*
+ * Rings for writers that have rseq are one for each CPU. Those of the portable path are several
+ * for each CPU, and a writer claims one for the length of a record.
+ */
+enum wisp_ring_kind { WISP_RINGS_RSEQ, WISP_RINGS_CLAIMED, WISP_RING_KINDS };
+
+#define WISP_CLAIMED_RINGS 512
+#define WISP_CLAIMED_LEVELS_MIN 8
+
+static inline struct wisp_geometry wisp_geometry_for(const struct wisp_channel *channel,
+						     enum wisp_ring_kind kind)
+{
+	struct wisp_geometry shape = channel->geometry;
+
+	if (kind == WISP_RINGS_CLAIMED)
+		shape.levels = max(WISP_CLAIMED_RINGS / shape.cpus, WISP_CLAIMED_LEVELS_MIN);
+	return shape;
+}
+
+/* A claim: the inode of the writer's pid namespace, above its thread id. */
+static inline u64 wisp_ring_owner(u32 pid_namespace, u32 tid)
+{
+	return (u64)pid_namespace << 32 | tid;
+}
+
+/*
+ * The daemon sets `listening`, looks at its rings once more, and waits on `rung` as a futex.
+ * Only the daemon clears the flag: a writer killed while ringing must not silence the others.
+ */
+struct wisp_doorbell {
+	u32 listening;
+	u32 rung;
+};
+
+/* The start of a ring file. The rings follow at WISP_RINGS_OFFSET. */
+struct wisp_ring_file {
+	struct wisp_doorbell doorbell;
+	u32 silent_writers;		/* some cannot ring, so the daemon must poll */
+	u64 in_use[WISP_RINGS_MAX / 64]; /* the other rings may have no memory yet */
+	struct wisp_registry registry;
+};
+
+#define WISP_RINGS_OFFSET round_up(sizeof(struct wisp_ring_file), WISP_SHM_ALIGN)
+
+static inline u64 wisp_ring_file_size(const struct wisp_geometry *shape)
+{
+	/* The page at the end takes what a writer with a scribbled head might copy too far. */
+	return WISP_RINGS_OFFSET + wisp_rings_size(shape) + WISP_RING_ALIGN;
+}
+
+/* Names. These are async-signal-safe, and each returns the new end of the string. */
+static inline char *wisp_put_string(char *end, const char *string)
+{
+	while ((*end = *string++))
+		end++;
+	return end;
+}
+
+static inline char *wisp_put_number(char *end, u64 number, u32 base)
+{
+	char digits[21] = {}, *first = digits + sizeof(digits) - 1;
+
+	do
+		*--first = "0123456789abcdef"[number % base];
+	while (number /= base);
+	return wisp_put_string(end, first);
+}
+
+/* Slashes, and "." between them, do not count. */
+static inline u64 wisp_tag_add(u64 tag, const char *path)
+{
+	while (*path) {
+		size_t length = strcspn(path, "/");
+
+		if (length && !(length == 1 && *path == '.'))
+			tag = tag * 31 + wisp_hash(path, length);
+		path += length + (path[length] == '/');
+	}
+	return tag;
+}
+
+/* @home is WISP_HOME or NULL. If it is relative, it starts at @working_folder. */
+static inline u64 wisp_tag(const char *home, const char *working_folder)
+{
+	if (!home || !*home)
+		return WISP_SHM_VERSION;
+	return wisp_tag_add(wisp_tag_add(WISP_SHM_VERSION, *home == '/' ? "" : working_folder),
+			    home);
+}
+
+static inline char *wisp_put_folder_prefix(char *end, u64 tag)
+{
+	return wisp_put_string(wisp_put_number(wisp_put_string(end, "wisp-"), tag, 16), "-");
+}
+
+static inline char *wisp_put_folder(char *end, u64 tag, u32 uid)
+{
+	end = wisp_put_folder_prefix(wisp_put_string(end, WISP_SHM_ROOT "/"), tag);
+	return wisp_put_number(end, uid, 10);
+}
+
+/* Others may pass through root's, to its rules and its socket. */
+static inline u32 wisp_folder_mode(u32 uid)
+{
+	return uid ? 0700 : 0711;
+}
+
+static inline char *wisp_put_ring_name(char *end, u32 daemon_uid, u64 serial, u32 kind)
+{
+	end = wisp_put_number(wisp_put_string(end, "ring-"), daemon_uid, 10);
+	end = wisp_put_number(wisp_put_string(end, "-"), serial, 10);
+	return wisp_put_number(wisp_put_string(end, "-"), kind, 10);
+}
+
+#endif

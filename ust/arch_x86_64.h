@@ -1,0 +1,200 @@
+/* SPDX-License-Identifier: MIT */
+/* ust/arch.h for x86-64, where stores are seen in order, so the ring's barriers cost nothing. */
+#ifndef WISP_UST_ARCH_X86_64_H
+#define WISP_UST_ARCH_X86_64_H
+
+static inline long arch_system_call(long number, long a, long b, long c, long d, long e, long f)
+{
+	register long r10 asm("r10") = d;
+	register long r8 asm("r8") = e;
+	register long r9 asm("r9") = f;
+
+	asm volatile("syscall"
+		     : "+a"(number)
+		     : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
+		     : "rcx", "r11", "memory");
+	return number;
+}
+
+/* The area that glibc registered for this thread, or NULL. */
+static inline struct rseq *arch_rseq(void)
+{
+	struct rseq *area = (void *)((char *)__builtin_thread_pointer() + __rseq_offset);
+
+	return __rseq_size && (s32)READ_ONCE(area->cpu_id) >= 0 ? area : NULL;
+}
+
+/* clang-format off */
+#ifdef WISP_INJECT
+/*
+ * A test sets the countdown, and after that many instructions the thread takes a SIGTRAP. The
+ * count is kept without touching flags or, for long, a register.
+ */
+#define STEP(instruction) \
+	instruction "\n\t" \
+	"movq	%%rcx, %%xmm14\n\t" \
+	"movq	wisp_inject_countdown@GOTPCREL(%%rip), %%rcx\n\t" \
+	"movq	(%%rcx), %%xmm15\n\t" \
+	"pcmpeqd %%xmm13, %%xmm13\n\t" \
+	"paddq	%%xmm13, %%xmm15\n\t" \
+	"movq	%%xmm15, (%%rcx)\n\t" \
+	"movq	%%xmm15, %%rcx\n\t" \
+	"jrcxz	77f\n\t" \
+	"jmp	78f\n" \
+	"77:	int3\n" \
+	"78:	movq	%%xmm14, %%rcx\n\t"
+#define STEP_CLOBBERS "xmm13", "xmm14", "xmm15",
+__attribute__((weak, visibility("default"))) u64 wisp_inject_countdown;
+#else
+#define STEP(instruction) instruction "\n\t"
+#define STEP_CLOBBERS
+#endif
+
+/* The descriptor, the signed way out for the kernel, and the three checks. Uses rax. */
+#define SEQUENCE_BEGIN \
+	".pushsection __rseq_cs, \"aw\"\n\t" \
+	".balign 32\n" \
+	"9:	.long	0, 0\n\t" \
+	".quad	1f, 2f - 1f, 8f\n\t" \
+	".popsection\n\t" \
+	".pushsection __rseq_failure, \"ax\"\n\t" \
+	".byte	0x0f, 0xb9, 0x3d\n\t" /* ud1, with the signature as its operand */ \
+	".long	%c[signature]\n" \
+	"8:	jmp	%l[aborted]\n\t" \
+	".popsection\n\t" \
+	"leaq	9b(%%rip), %%rax\n\t" \
+	"movq	%%rax, 8(%[rseq])\n" \
+	"1:\t" \
+	STEP("movl	%[cpu], %%eax") \
+	STEP("cmpl	%%eax, 4(%[rseq])") \
+	STEP("jne	%l[aborted]") \
+	STEP("movq	%[current], %%rax") \
+	STEP("movl	(%%rax), %%eax") \
+	STEP("cmpl	%%eax, %[generation]") \
+	STEP("jne	%l[aborted]") \
+	STEP("cmpq	%[count], (%[ring])") \
+	STEP("jne	%l[aborted]")
+
+/* The mark, and the commit. Uses rax and rcx. */
+#define SEQUENCE_END \
+	STEP("leaq	1(%[count]), %%rax") \
+	STEP("andl	$1, %%eax") \
+	STEP("shll	$4, %%eax") \
+	STEP("movq	%[head], %%rcx") \
+	STEP("movq	%%rcx, 8(%[ring], %%rax)") \
+	STEP("movq	%[time], %%rcx") \
+	STEP("movq	%%rcx, 16(%[ring], %%rax)") \
+	STEP("leaq	1(%[count]), %%rax") \
+	"movq	%%rax, (%[ring])\n" \
+	"2:"
+
+#define SEQUENCE_OPERANDS(commit, mark) \
+	[signature] "i"(RSEQ_SIG), [rseq] "r"((commit)->rseq), [cpu] "rm"((commit)->cpu), \
+	[current] "rm"((commit)->current_generation), [generation] "rm"((commit)->generation), \
+	[ring] "r"((commit)->ring), [count] "r"((commit)->count), \
+	[head] "rm"((mark).head), [time] "rm"((mark).time)
+
+_Static_assert(offsetof(struct rseq, cpu_id) == 4 && offsetof(struct rseq, rseq_cs) == 8 &&
+	       offsetof(struct wisp_ring, mark) == 8 && sizeof(struct wisp_mark) == 16 &&
+	       sizeof(struct wisp_seal) == 32 && sizeof(struct piece) == 16,
+	       "the sequences spell these out");
+
+/* Copies at least one word. Uses rax and rcx. */
+#define COPY_WORDS(to, from, size) \
+	STEP("xorl	%%ecx, %%ecx") \
+	"3:\t" \
+	STEP("movq	(" from ", %%rcx), %%rax") \
+	STEP("movq	%%rax, 5(" to ", %%rcx)") \
+	STEP("addl	$8, %%ecx") \
+	STEP("cmpl	" size ", %%ecx") \
+	STEP("jb	3b")
+
+static __always_inline bool arch_commit_quick(const struct commit *commit, u8 *at, u64 header,
+					      const void *context, u32 context_size,
+					      const void *fields, u32 size, struct wisp_mark mark)
+{
+	if (!context_size) {
+		asm goto(SEQUENCE_BEGIN
+			 STEP("movq	%[header], (%[at])")
+			 COPY_WORDS("%[at]", "%[fields]", "%[size]")
+			 SEQUENCE_END
+			 : : SEQUENCE_OPERANDS(commit, mark), [at] "r"(at), [header] "r"(header),
+			     [fields] "r"(fields), [size] "rm"(size)
+			 : STEP_CLOBBERS "rax", "rcx", "cc", "memory" : aborted);
+		return true;
+	}
+	asm goto(SEQUENCE_BEGIN
+		 STEP("movq	%[header], %%rax")
+		 STEP("movq	%%rax, (%[at])")
+		 COPY_WORDS("%[at]", "%[context]", "%[context_size]")
+		 COPY_WORDS("%[after]", "%[fields]", "%[size]")
+		 SEQUENCE_END
+		 : : SEQUENCE_OPERANDS(commit, mark), [at] "r"(at), [header] "rm"(header),
+		     [context] "r"(context), [context_size] "rm"(context_size),
+		     [after] "r"(at + context_size), [fields] "r"(fields), [size] "rm"(size)
+		 : STEP_CLOBBERS "rax", "rcx", "cc", "memory" : aborted);
+	return true;
+aborted:
+	return false;
+}
+
+static __always_inline bool arch_commit_pieces(const struct commit *commit,
+					       struct wisp_seal *seal_at,
+					       const struct wisp_seal *seal, u8 *at,
+					       const struct piece *pieces, const struct piece *end,
+					       struct wisp_mark mark)
+{
+	asm goto(SEQUENCE_BEGIN
+		 STEP("movq	%[seal], %%rsi")
+		 STEP("movq	%[seal_at], %%rdi")
+		 STEP("movdqu	(%%rsi), %%xmm0")
+		 STEP("movdqu	16(%%rsi), %%xmm1")
+		 STEP("movdqu	%%xmm0, (%%rdi)")
+		 STEP("movdqu	%%xmm1, 16(%%rdi)")
+		 STEP("movq	%[at], %%rdi")
+		 STEP("movq	%[pieces], %%rdx")
+		 "3:\t" /* each piece: rsi is its source, ecx what is left of it */
+		 STEP("movq	(%%rdx), %%rsi")
+		 STEP("movl	8(%%rdx), %%ecx")
+		 STEP("imull	$0x01010101, 12(%%rdx), %%eax")
+		 STEP("movd	%%eax, %%xmm2")
+		 STEP("pshufd	$0, %%xmm2, %%xmm2")
+		 "4:\t" /* sixteen bytes at a time */
+		 STEP("cmpl	$16, %%ecx")
+		 STEP("jb	5f")
+		 STEP("movdqu	(%%rsi), %%xmm0")
+		 STEP("pxor	%%xmm1, %%xmm1")
+		 STEP("pcmpeqb	%%xmm0, %%xmm1")
+		 STEP("pand	%%xmm2, %%xmm1")
+		 STEP("por	%%xmm1, %%xmm0")
+		 STEP("movdqu	%%xmm0, (%%rdi)")
+		 STEP("addq	$16, %%rsi")
+		 STEP("addq	$16, %%rdi")
+		 STEP("subl	$16, %%ecx")
+		 STEP("jmp	4b")
+		 "5:\t" /* then one at a time */
+		 STEP("subl	$1, %%ecx")
+		 STEP("jb	6f")
+		 STEP("movzbl	(%%rsi), %%eax")
+		 STEP("testl	%%eax, %%eax")
+		 STEP("cmovzl	12(%%rdx), %%eax")
+		 STEP("movb	%%al, (%%rdi)")
+		 STEP("incq	%%rsi")
+		 STEP("incq	%%rdi")
+		 STEP("jmp	5b")
+		 "6:\t"
+		 STEP("addq	$16, %%rdx")
+		 STEP("cmpq	%[end], %%rdx")
+		 STEP("jb	3b")
+		 SEQUENCE_END
+		 : : SEQUENCE_OPERANDS(commit, mark), [seal_at] "rm"(seal_at), [seal] "rm"(seal),
+		     [at] "rm"(at), [pieces] "rm"(pieces), [end] "rm"(end)
+		 : STEP_CLOBBERS "rax", "rcx", "rdx", "rsi", "rdi", "xmm0", "xmm1", "xmm2", "cc",
+		   "memory" : aborted);
+	return true;
+aborted:
+	return false;
+}
+/* clang-format on */
+
+#endif

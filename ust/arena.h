@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The library's private memory. What is put here never changes and is never freed, so any thread
+ * may keep using it; equal things are stored once, so sessions can come and go without growth.
+ * Things refer to each other by offset, and 0 is nothing. No call locks or waits.
+ */
+#ifndef WISP_UST_ARENA_H
+#define WISP_UST_ARENA_H
+
+#include "core/port.h"
+
+extern char *arena;
+
+static __always_inline const void *arena_at(u32 offset)
+{
+	return arena + offset;
+}
+
+/* The offset of a copy of @bytes, or 0 when the arena is full. */
+u32 arena_store(const void *bytes, u32 size);
+
+/* The same, and numbers such things densely from 1. */
+u32 arena_store_numbered(const void *bytes, u32 size, u32 *number);
+
+/* Makes all of it usable now, for a program that will allow no more system calls. */
+void arena_commit(void);
+
+#endif

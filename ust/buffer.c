@@ -1,0 +1,299 @@
+// SPDX-License-Identifier: MIT
+#include "ust/buffer.h"
+
+#include <linux/futex.h>
+
+#include "core/cycles.h"
+#include "ust/registry.h"
+#include "ust/system.h"
+#include "ust/thread.h"
+
+/* A sequence that passed its checks just before a buffer was blanked is over long before this. */
+#define REUSE_AFTER_NS 100000000
+#define BACKOFF_EVENTS 256
+
+struct buffer *buffers[WISP_RING_KINDS][SLOTS];
+static struct buffer *all_buffers;
+
+static bool change_state(struct buffer *buffer, u32 from, u32 to)
+{
+	return __atomic_compare_exchange_n(&buffer->state, &from, to, false, __ATOMIC_SEQ_CST,
+					   __ATOMIC_SEQ_CST);
+}
+
+/* Claimed rings are many, and only pinned writers touch them: mlockall() must not fill those. */
+static int blank_protection(u32 kind)
+{
+	return kind == WISP_RINGS_CLAIMED ? PROT_NONE : PROT_READ | PROT_WRITE;
+}
+
+static struct buffer *make(u32 kind, const struct wisp_geometry *shape)
+{
+	size_t size = sizeof(struct buffer) + wisp_ring_total(shape) * sizeof(struct lane);
+	long address = system_map(NULL, size, PROT_READ | PROT_WRITE, 0, -1), file;
+	struct buffer *buffer = (struct buffer *)address;
+
+	if (address < 0)
+		return NULL;
+	file = system_map(NULL, wisp_ring_file_size(shape), blank_protection(kind), 0, -1);
+	if (file < 0) {
+		system_call(munmap, buffer, size);
+		return NULL;
+	}
+	buffer->kind = kind;
+	buffer->geometry = *shape;
+	buffer->subbuf_size = wisp_subbuf_size(shape);
+	buffer->data_mask = wisp_data_size(shape) - 1;
+	buffer->file = (struct wisp_ring_file *)file;
+	buffer->state = BUFFER_BUSY;
+	buffer->next = READ_ONCE(all_buffers);
+	while (!__atomic_compare_exchange_n(&all_buffers, &buffer->next, buffer, false,
+					    __ATOMIC_RELEASE, __ATOMIC_RELAXED))
+		;
+	return buffer;
+}
+
+static struct buffer *reuse(u32 kind, const struct wisp_geometry *shape)
+{
+	u64 now = wisp_monotonic();
+
+	for (struct buffer *buffer = smp_load_acquire(&all_buffers); buffer; buffer = buffer->next) {
+		if (buffer->kind != kind || memcmp(&buffer->geometry, shape, sizeof(*shape)) ||
+		    !change_state(buffer, BUFFER_BLANK, BUFFER_BUSY))
+			continue;
+		if (now > buffer->blanked_at + REUSE_AFTER_NS)
+			return buffer;
+		change_state(buffer, BUFFER_BUSY, BUFFER_BLANK);
+	}
+	return NULL;
+}
+
+static void describe(struct buffer *buffer, u32 slot, const struct wisp_channel *channel)
+{
+	u64 contexts = channel->contexts;
+	u32 first = contexts ? __builtin_ctzll(contexts) : 0;
+
+	buffer->slot = slot;
+	buffer->channel = *channel;
+	buffer->context_offset = wisp_context(first)->offset;
+	buffer->context_size = 0;
+	for (u32 number = 0; number < WISP_CONTEXT_COUNT; number++)
+		if (contexts >> number & 1)
+			buffer->context_size += wisp_context(number)->size;
+	buffer->contexts_sliced = !(contexts & ~IDENTITY_CONTEXTS) &&
+				  !(((contexts >> first) + 1) & contexts >> first);
+	buffer->direct = buffer->contexts_sliced && channel->cycles;
+}
+
+struct buffer *buffer_attach(u32 slot, enum wisp_ring_kind kind, const struct wisp_channel *channel)
+{
+	struct wisp_geometry shape = wisp_geometry_for(channel, kind);
+	struct buffer *old = smp_load_acquire(&buffers[kind][slot]), *fresh = NULL;
+
+	while (!old || READ_ONCE(old->channel.serial) < channel->serial) {
+		if (!fresh) {
+			fresh = reuse(kind, &shape) ?: make(kind, &shape);
+			if (!fresh)
+				return NULL;
+			describe(fresh, slot, channel);
+			change_state(fresh, BUFFER_BUSY, BUFFER_LIVE);
+		}
+		if (__atomic_compare_exchange_n(&buffers[kind][slot], &old, fresh, false,
+						__ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE)) {
+			if (old)
+				change_state(old, BUFFER_LIVE, BUFFER_RETIRED);
+			return fresh;
+		}
+	}
+	if (fresh)
+		change_state(fresh, BUFFER_LIVE, BUFFER_RETIRED);
+	return old;
+}
+
+void buffer_retire_before(u32 slot, u64 serial)
+{
+	for (u32 kind = 0; kind < WISP_RING_KINDS; kind++) {
+		struct buffer *old = smp_load_acquire(&buffers[kind][slot]);
+
+		if (old && READ_ONCE(old->channel.serial) < serial &&
+		    __atomic_compare_exchange_n(&buffers[kind][slot], &old, NULL, false,
+						__ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
+			change_state(old, BUFFER_LIVE, BUFFER_RETIRED);
+	}
+}
+
+static bool blank(struct buffer *buffer)
+{
+	u32 lanes = wisp_ring_total(&buffer->geometry);
+
+	for (u32 i = 0; i < lanes; i++)
+		if (__atomic_load_n(&buffer->lanes[i].pins, __ATOMIC_SEQ_CST))
+			return false;
+	if (system_map(buffer->file, wisp_ring_file_size(&buffer->geometry),
+		       blank_protection(buffer->kind), MAP_FIXED, -1) < 0)
+		return false;
+	for (struct lane *lane = buffer->lanes; lane < buffer->lanes + lanes; lane++) {
+		if (lane->ring || lane->backoff) {
+			WRITE_ONCE(lane->ring, NULL);
+			lane->backoff = 0;
+			memset(lane->mapped, 0, sizeof(lane->mapped));
+		}
+	}
+	memset(buffer->ids, 0, buffer->ids_used * sizeof(*buffer->ids));
+	buffer->mapped = false;
+	buffer->blanked_at = wisp_monotonic();
+	return true;
+}
+
+void buffer_blank_retired(void)
+{
+	for (struct buffer *buffer = smp_load_acquire(&all_buffers); buffer; buffer = buffer->next)
+		if (change_state(buffer, BUFFER_RETIRED, BUFFER_BUSY))
+			change_state(buffer, BUFFER_BUSY,
+				     blank(buffer) ? BUFFER_BLANK : BUFFER_RETIRED);
+}
+
+/* Pairs with blank(): either it sees the pin, or we see that the buffer is not live. */
+int buffer_pin(struct buffer *buffer, struct lane *lane, u32 generation)
+{
+	__atomic_add_fetch(&lane->pins, 1, __ATOMIC_SEQ_CST);
+	return __atomic_load_n(&buffer->state, __ATOMIC_SEQ_CST) == BUFFER_LIVE &&
+			       process_generation() == generation ?
+		       0 :
+		       -ESTALE;
+}
+
+void buffer_unpin(struct lane *lane)
+{
+	__atomic_sub_fetch(&lane->pins, 1, __ATOMIC_RELEASE);
+}
+
+/* Moves a whole mapping into place, so that a racing thread never sees half of one. */
+static long map_into_place(struct buffer *buffer, int fd, u64 size)
+{
+	long staged, result;
+
+	if (buffer->kind == WISP_RINGS_RSEQ)
+		return system_map(buffer->file, size, PROT_READ | PROT_WRITE, MAP_FIXED, fd);
+	staged = system_map(NULL, size, PROT_NONE, 0, fd);
+	if (staged < 0)
+		return staged;
+	system_call(munlock, staged, size);
+	system_call(mprotect, staged, size, PROT_READ | PROT_WRITE);
+	result = system_call(mremap, staged, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, buffer->file);
+	if (result < 0)
+		system_call(munmap, staged, size);
+	return result;
+}
+
+static int map_file(struct buffer *buffer)
+{
+	u32 daemon_uid = buffer->slot / WISP_SLOTS == WISP_ROOT_DAEMON ? 0 : process->uid;
+	u64 size = wisp_ring_file_size(&buffer->geometry);
+	char name[WISP_SHM_PATH_MAX];
+	long result;
+	int fd;
+
+	if (smp_load_acquire(&buffer->mapped))
+		return 0;
+	wisp_put_ring_name(name, daemon_uid, buffer->channel.serial, buffer->kind);
+	/* A program that has dropped root's rights goes on in its new user's folder. */
+	fd = system_open(process->tag, daemon_uid ?: system_call(geteuid, 0), name, O_RDWR | O_CREAT);
+	if (fd < 0)
+		return fd;
+	result = system_size(fd, size, offsetof(struct wisp_ring_file, registry.index)) ?:
+			 map_into_place(buffer, fd, size);
+	system_call(close, fd);
+	if (result < 0)
+		return result;
+	smp_store_release(&buffer->mapped, true);
+	return 0;
+}
+
+/* After a failure, a full /dev/shm must not cost every event a system call. */
+static bool backing_off(struct lane *lane)
+{
+	u32 left = READ_ONCE(lane->backoff);
+
+	if (left)
+		WRITE_ONCE(lane->backoff, left - 1);
+	return left;
+}
+
+static int note_failure(struct lane *lane, int error)
+{
+	if (error)
+		WRITE_ONCE(lane->backoff, BACKOFF_EVENTS);
+	return error;
+}
+
+int buffer_open_lane(struct buffer *buffer, struct lane *lane)
+{
+	const struct wisp_geometry *shape = &buffer->geometry;
+	u8 *rings = (u8 *)buffer->file + WISP_RINGS_OFFSET;
+	u32 number = lane - buffer->lanes;
+	struct wisp_ring *ring = (void *)(rings + wisp_control_offset(shape, number));
+	int error;
+
+	if (smp_load_acquire(&lane->ring))
+		return 0;
+	if (backing_off(lane))
+		return -EAGAIN;
+	error = map_file(buffer) ?: system_populate(ring, wisp_control_size(shape));
+	if (note_failure(lane, error))
+		return error;
+	__atomic_or_fetch(&buffer->file->in_use[number / 64], 1ULL << number % 64, __ATOMIC_SEQ_CST);
+	WRITE_ONCE(lane->data, rings + wisp_data_offset(shape, number));
+	WRITE_ONCE(lane->window, -1ULL);
+	smp_store_release(&lane->ring, ring);
+	return 0;
+}
+
+int buffer_open_subbuf(struct buffer *buffer, struct lane *lane, u64 position)
+{
+	u64 start = position & -buffer->subbuf_size;
+	u32 number = (start & buffer->data_mask) >> buffer->geometry.subbuf_shift;
+	u64 *word = &lane->mapped[number / 64], bit = 1ULL << number % 64;
+
+	if (!(READ_ONCE(*word) & bit)) {
+		int error;
+
+		if (backing_off(lane))
+			return -EAGAIN;
+		error = system_populate(lane->data + (start & buffer->data_mask), buffer->subbuf_size);
+		if (note_failure(lane, error))
+			return error;
+		__atomic_or_fetch(word, bit, __ATOMIC_RELAXED);
+	}
+	WRITE_ONCE(lane->window, start);
+	return 0;
+}
+
+int buffer_declare(struct buffer *buffer, u32 number, const void *description)
+{
+	int id = READ_ONCE(buffer->ids[number]) - 1;
+	u32 used = READ_ONCE(buffer->ids_used);
+
+	if (id >= 0)
+		return id;
+	id = registry_claim(&buffer->file->registry, description);
+	if (id < 0)
+		return id;
+	while (used <= number && !__atomic_compare_exchange_n(&buffer->ids_used, &used, number + 1,
+							      false, __ATOMIC_RELAXED,
+							      __ATOMIC_RELAXED))
+		;
+	WRITE_ONCE(buffer->ids[number], id + 1);
+	return id;
+}
+
+void buffer_ring_doorbell(struct buffer *buffer)
+{
+	struct wisp_doorbell *doorbell = &buffer->file->doorbell;
+
+	smp_mb(); /* Pairs with the daemon's, between `listening` and its last look. */
+	if (READ_ONCE(doorbell->listening)) {
+		__atomic_add_fetch(&doorbell->rung, 1, __ATOMIC_RELEASE);
+		system_call(futex, &doorbell->rung, FUTEX_WAKE, 1);
+	}
+}

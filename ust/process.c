@@ -1,0 +1,185 @@
+// SPDX-License-Identifier: MIT
+#include "ust/process.h"
+
+#include <limits.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "ust/system.h"
+
+#define PAGE_ATTEMPTS 100
+
+struct process *process;
+
+/* The first page is wiped by fork. The path is here to keep it off a signal handler's stack. */
+struct process_memory {
+	u64 incarnation;
+	struct process process __aligned(WISP_SHM_ALIGN);
+	char working_folder[PATH_MAX];
+};
+
+/* The lock lasts as long as the mapping, and keeps a leaving daemon from removing the file. */
+static long try_map_page(const struct process *self)
+{
+	int fd = system_open(self->tag, self->uid, "page", O_RDWR | O_CREAT);
+	struct stat status = {};
+	long result;
+
+	if (fd < 0)
+		return fd;
+	system_call(flock, fd, LOCK_SH | LOCK_NB);
+	system_call(fstat, fd, &status);
+	result = status.st_nlink ? system_size(fd, sizeof(struct wisp_page),
+					       offsetof(struct wisp_page, seen.index)) :
+				   -ENOENT;
+	if (!result)
+		result = system_map(NULL, sizeof(struct wisp_page), PROT_READ | PROT_WRITE, 0, fd);
+	system_call(close, fd);
+	return result;
+}
+
+static struct wisp_page *map_page(const struct process *self)
+{
+	long page = -ENOENT;
+
+	for (int attempt = 0; attempt < PAGE_ATTEMPTS && page == -ENOENT; attempt++)
+		page = try_map_page(self);
+	if (page < 0)
+		return NULL;
+	if (!READ_ONCE(((struct wisp_page *)page)->generation))
+		wisp_generation_bump(&((struct wisp_page *)page)->generation);
+	return (struct wisp_page *)page;
+}
+
+/* Decimal numbers, innermost first, with any separator. */
+static void read_scopes(struct process *self, const char *list)
+{
+	for (size_t count = 0; list && *list && count < SCOPES_MAX; list++) {
+		if (*list >= '0' && *list <= '9')
+			self->scopes[count] = self->scopes[count] * 10 + (*list - '0');
+		else
+			count++;
+	}
+}
+
+static void forget_incarnation(void)
+{
+	if (process)
+		*process->incarnation = 0;
+}
+
+static struct process *set_up(void)
+{
+	long address = system_map(NULL, sizeof(struct process_memory), PROT_READ | PROT_WRITE, 0, -1);
+	struct process_memory *memory = (void *)address;
+	const char *home = secure_getenv("WISP_HOME");
+	struct process *self, *winner = NULL;
+
+	if (address < 0)
+		return NULL;
+	self = &memory->process;
+	if (home && *home != '/')
+		system_call(getcwd, memory->working_folder, sizeof(memory->working_folder));
+	self->tag = wisp_tag(home, memory->working_folder);
+	self->uid = system_call(geteuid, 0);
+	self->may_block =
+		secure_getenv("WISP_ALLOW_BLOCKING") || secure_getenv("LTTNG_UST_ALLOW_BLOCKING");
+	read_scopes(self, secure_getenv("WISP_SCOPE"));
+	self->incarnation = &memory->incarnation;
+	system_call(madvise, memory, WISP_SHM_ALIGN, MADV_WIPEONFORK);
+	self->page = map_page(self);
+
+	if (__atomic_compare_exchange_n(&process, &winner, self, false, __ATOMIC_ACQ_REL,
+					__ATOMIC_ACQUIRE))
+		return self;
+	if (self->page)
+		system_call(munmap, self->page, sizeof(*self->page));
+	system_call(munmap, memory, sizeof(*memory));
+	return winner;
+}
+
+struct process *process_get(void)
+{
+	struct process *self = smp_load_acquire(&process) ?: set_up();
+
+	return self && self->page ? self : NULL;
+}
+
+/* Early, before the program can chroot or drop its rights. */
+static __attribute__((constructor(101))) void start(void)
+{
+	int saved = errno;
+
+	/* For kernels and emulators that ignore MADV_WIPEONFORK. */
+	if (process_get())
+		pthread_atfork(NULL, NULL, forget_incarnation);
+	errno = saved;
+}
+
+u64 process_incarnation(void)
+{
+	static u32 forks; /* inherited, so a child's number is new to each of its threads */
+	u64 known = READ_ONCE(*process->incarnation), fresh;
+
+	if (known)
+		return known;
+	fresh = (u64)__atomic_add_fetch(&forks, 1, __ATOMIC_RELAXED) << 32;
+	return __atomic_compare_exchange_n(process->incarnation, &known, fresh, false,
+					   __ATOMIC_RELAXED, __ATOMIC_RELAXED) ?
+		       fresh :
+		       known;
+}
+
+static const struct wisp_rules *map_rules(u32 uid)
+{
+	int fd = system_open(process->tag, uid, "rules", O_RDONLY);
+	long rules = -ENOENT;
+
+	if (fd < 0)
+		return NULL;
+	if (system_call(lseek, fd, 0, SEEK_END) >= (long)sizeof(struct wisp_rules)) {
+		system_call(flock, fd, LOCK_SH | LOCK_NB);
+		rules = system_map(NULL, sizeof(struct wisp_rules), PROT_READ, 0, fd);
+	}
+	system_call(close, fd);
+	return rules < 0 ? NULL : (void *)rules;
+}
+
+const struct wisp_rules *process_rules(enum wisp_daemon daemon, u32 generation)
+{
+	const struct wisp_rules *rules, *winner = NULL;
+	bool looked = smp_load_acquire(&process->looked_for_rules[daemon]) == generation;
+
+	rules = smp_load_acquire(&process->rules[daemon]);
+	if (rules || looked || (daemon == WISP_OWN_DAEMON && !process->uid))
+		return rules;
+	rules = map_rules(daemon == WISP_OWN_DAEMON ? process->uid : 0);
+	if (rules && !__atomic_compare_exchange_n(&process->rules[daemon], &winner, rules, false,
+						  __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE)) {
+		system_call(munmap, rules, sizeof(*rules));
+		rules = winner;
+	}
+	smp_store_release(&process->looked_for_rules[daemon], generation);
+	return rules;
+}
+
+bool process_in_scope(u64 scope)
+{
+	for (size_t i = 0; i < SCOPES_MAX; i++)
+		if (process->scopes[i] == scope)
+			return true;
+	return !scope;
+}
+
+void process_lose(u32 slot, int error)
+{
+	struct wisp_trouble *trouble = &process->page->trouble[slot / WISP_SLOTS][slot % WISP_SLOTS];
+
+	/* While backing off, the first failure remains the reason. */
+	if (error != -EAGAIN)
+		WRITE_ONCE(trouble->error, -error);
+	__atomic_add_fetch(&trouble->lost, 1, __ATOMIC_RELEASE);
+}

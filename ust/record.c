@@ -1,0 +1,106 @@
+// SPDX-License-Identifier: MIT
+#include "ust/record.h"
+
+#define NUL_FILLER '?'
+
+struct gatherer {
+	struct record *record;
+	u8 *run; /* the start of what is staged but not yet a piece */
+	u8 *at;
+	u32 spare;
+};
+
+static __always_inline void add_piece(struct record *record, const void *from, u32 size, u8 filler)
+{
+	*record->end++ = (struct piece){ from, size, filler };
+	record->size += size;
+}
+
+static __always_inline void end_run(struct gatherer *gatherer)
+{
+	add_piece(gatherer->record, gatherer->run, gatherer->at - gatherer->run, 0);
+	gatherer->run = gatherer->at;
+}
+
+static __always_inline void add_number(struct gatherer *gatherer, u64 value, u32 size)
+{
+	memcpy(gatherer->at, &value, sizeof(value));
+	gatherer->at += size;
+}
+
+static __always_inline void add_bytes(struct gatherer *gatherer, const void *from, u32 size,
+				      u8 filler)
+{
+	if (size > gatherer->spare) {
+		end_run(gatherer);
+		add_piece(gatherer->record, from, size, filler);
+		return;
+	}
+	memcpy(gatherer->at, from, size);
+	/* If another thread has shortened the string since, this is where it ends now. */
+	gatherer->at += filler ? strnlen((char *)gatherer->at, size) : size;
+	gatherer->spare -= size;
+}
+
+static __always_inline void add_string(struct gatherer *gatherer, const char *string)
+{
+	size_t length = strnlen(string, WISP_FIELD_BYTES_MAX + 1);
+
+	add_bytes(gatherer, string, min(length, WISP_FIELD_BYTES_MAX), NUL_FILLER);
+	if (length > WISP_FIELD_BYTES_MAX) {
+		memcpy(gatherer->at, WISP_CUT_MARK, strlen(WISP_CUT_MARK));
+		gatherer->at += strlen(WISP_CUT_MARK);
+	}
+	*gatherer->at++ = '\0';
+}
+
+static __always_inline void add_sequence(struct gatherer *gatherer, const struct step *step,
+					 const void *items, u64 count)
+{
+	u32 item_size = step->scalar & WISP_SCALAR_SIZE;
+	u64 limit = step->count == 1 ? UINT8_MAX : WISP_FIELD_BYTES_MAX >> __builtin_ctz(item_size);
+	u64 kept = items ? min(count, limit) : 0;
+
+	add_number(gatherer, kept, step->count ?: sizeof(u16));
+	if (kept)
+		add_bytes(gatherer, items, kept * item_size, 0);
+	if (!step->count)
+		add_number(gatherer, kept < count, sizeof(u8));
+}
+
+/* What stands for an array at NULL. Untouched, it takes no memory. */
+static u8 zeros[WISP_ARRAY_BYTES_MAX];
+
+void record_gather(struct record *record, const struct route *route, const u8 *arguments)
+{
+	const struct layout *layout = arena_at(route->layout);
+	struct gatherer gatherer = { record, record->stage, record->stage, STAGE_SPARE };
+
+	record->description = arena_at(layout->description);
+	record->number = route->number;
+	record->size = 0;
+	record->end = record->pieces + PIECE_FIELDS;
+	if (layout->flat) {
+		add_piece(record, arguments, route->size, 0);
+		return;
+	}
+	for (const struct step *step = layout->steps; step < layout->steps + layout->step_count;
+	     step++) {
+		u64 word = argument_word(arguments + step->offset);
+		const void *address = (const void *)(uintptr_t)word;
+		u32 size = step->scalar & WISP_SCALAR_SIZE;
+
+		if (step->scalar & WISP_SCALAR_HIDDEN)
+			continue;
+		if (step->shape == WISP_SHAPE_SCALAR)
+			add_number(&gatherer, word, size);
+		else if (step->shape == WISP_SHAPE_STRING)
+			add_string(&gatherer, address ?: WISP_NULL_MARK);
+		else if (step->shape == WISP_SHAPE_ARRAY)
+			add_bytes(&gatherer, address ?: zeros, step->count * size, 0);
+		else
+			add_sequence(&gatherer, step, address,
+				     argument_word(arguments + step->offset + sizeof(u64)));
+	}
+	end_run(&gatherer);
+}

@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A record on its way to a ring, on the caller's stack. Short fields are gathered in `stage`;
+ * long ones stay where they lie, with their length fixed, and are copied once.
+ */
+#ifndef WISP_UST_RECORD_H
+#define WISP_UST_RECORD_H
+
+#include "ust/arch.h"
+#include "ust/route.h"
+
+/* Scalars, lengths and marks must always fit, so only part of the stage is for other fields. */
+#define STAGE_SPARE 256
+#define STAGE_SIZE (STAGE_SPARE + WISP_FIELDS_MAX * sizeof(WISP_CUT_MARK) + sizeof(u64))
+
+enum { PIECE_HEADER, PIECE_CONTEXTS, PIECE_FIELDS };
+
+struct record {
+	const void *description;
+	u32 number;
+	u32 size; /* of the fields */
+	struct piece *end;
+	/* The first two are filled in for each ring. */
+	struct piece pieces[PIECE_FIELDS + 2 * WISP_FIELDS_MAX + 1];
+	u8 stage[STAGE_SIZE];
+};
+
+void record_gather(struct record *record, const struct route *route, const u8 *arguments);
+
+static __always_inline u64 argument_word(const u8 *at)
+{
+	u64 word;
+
+	memcpy(&word, at, sizeof(word));
+	return word;
+}
+
+#endif

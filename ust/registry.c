@@ -1,0 +1,63 @@
+// SPDX-License-Identifier: MIT
+#include "ust/registry.h"
+
+#include "core/description.h"
+#include "ust/system.h"
+
+/* A sealed program cannot populate, so it did that for whole registries at start-up. */
+static int populate(void *start, size_t size)
+{
+	return system_sealed ? 0 : system_populate(start, size);
+}
+
+static bool holds(const struct wisp_registry *registry, u64 entry, u64 hash,
+		  const void *description, u32 size)
+{
+	u32 offset = entry;
+
+	return entry >> 32 == hash && offset <= sizeof(*registry) - size &&
+	       !memcmp((const u8 *)registry + offset, description, size);
+}
+
+/* Returns the copy's offset in the registry, or -errno. */
+static long append(struct wisp_registry *registry, const void *description, u32 size)
+{
+	u64 start = __atomic_fetch_add(&registry->heap_used, size, __ATOMIC_RELAXED);
+	int error;
+
+	if (start > WISP_REGISTRY_HEAP - size)
+		return -E2BIG;
+	error = populate(registry->heap + start, size);
+	if (error)
+		return error;
+	memcpy(registry->heap + start, description, size);
+	return offsetof(struct wisp_registry, heap) + start;
+}
+
+int registry_claim(struct wisp_registry *registry, const void *description)
+{
+	u32 size = ((const struct wisp_description_header *)description)->size;
+	u64 hash = wisp_hash(description, size) >> 32;
+	long offset = 0;
+
+	for (int id = 0; id < WISP_REGISTRY_EVENTS; id++) {
+		u64 *slot = &registry->index[id], entry;
+		bool new_page = !id || (uintptr_t)slot % WISP_RING_ALIGN == 0;
+		int error = new_page ? populate(slot, sizeof(*slot)) : 0;
+
+		if (error)
+			return error;
+		entry = smp_load_acquire(slot);
+		if (!entry) {
+			offset = offset ?: append(registry, description, size);
+			if (offset < 0)
+				return offset;
+			if (__atomic_compare_exchange_n(slot, &entry, hash << 32 | offset, false,
+							__ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
+				return id;
+		}
+		if (holds(registry, entry, hash, description, size))
+			return id;
+	}
+	return -E2BIG;
+}

@@ -1,0 +1,259 @@
+// SPDX-License-Identifier: MIT
+/* Catches up with the daemons' rules, for one event, with async-signal-safe calls only. */
+#include "ust/route.h"
+
+#include <unistd.h>
+
+#include "core/context.h"
+#include "core/rule.h"
+#include "ust/buffer.h"
+#include "ust/emit.h"
+#include "ust/registry.h"
+#include "ust/system.h"
+
+/* What is known so far of one event's route. */
+struct search {
+	struct wisp_description description;
+	struct target first; /* no target yet while `found` is false */
+	bool found;
+	bool any_session;
+	bool arena_full;
+};
+
+static u32 store(struct search *search, const void *bytes, u32 size)
+{
+	u32 offset = arena_store(bytes, size);
+
+	search->arena_full |= !offset;
+	return offset;
+}
+
+static bool bind_context(const char *name, struct step *step, u64 *contexts)
+{
+	int number = wisp_context_find(name);
+	const struct wisp_context *context;
+
+	if (number < 0)
+		return false;
+	context = wisp_context(number);
+	*step = (struct step){ SHAPE_CONTEXT, 0, context->scalar, context->offset, context->size };
+	*contexts |= 1ULL << number;
+	return true;
+}
+
+static bool is_length_of(const char *name, const struct wisp_field *field)
+{
+	size_t length = strlen(field->name);
+
+	return field->shape == WISP_SHAPE_SEQUENCE && *name == '_' &&
+	       !strncmp(name + 1, field->name, length) && !strcmp(name + 1 + length, "_length");
+}
+
+static bool bind_field(struct wisp_description description, const char *name, struct step *step)
+{
+	for (u32 i = 0, offset = 0; i < description.header.fields; i++) {
+		struct wisp_field field = wisp_field_next(&description);
+
+		*step = (struct step){ field.shape, 0, field.scalar, offset, field.count };
+		if (!strcmp(field.name, name))
+			return true;
+		if (is_length_of(name, &field)) {
+			*step = (struct step){ WISP_SHAPE_SCALAR, 0, 8, offset + sizeof(u64) };
+			return true;
+		}
+		offset += wisp_argument_size(&field);
+	}
+	return false;
+}
+
+/* Copies and checks a published filter. Returns 0 if it cannot hold for this event. */
+static __noinline u32 bind(struct search *search, const struct wisp_rule_set *set, u32 offset)
+{
+	struct {
+		struct binding head;
+		struct step operands[WISP_FILTER_OPERANDS_MAX];
+	} binding = {};
+	const struct wisp_filter *filter;
+	u32 size;
+
+	if (offset % sizeof(u64) || offset > WISP_RULES_BYTES - sizeof(*filter))
+		return 0;
+	filter = (const void *)(set->heap + offset);
+	size = READ_ONCE(filter->size);
+	if (size > min(WISP_RULES_BYTES - offset, WISP_FILTER_BYTES_MAX))
+		return 0;
+	binding.head.filter = store(search, filter, size);
+	filter = arena_at(binding.head.filter);
+	if (!binding.head.filter || !wisp_filter_valid(filter, size))
+		return 0;
+	for (u32 i = 0; i < filter->operand_count; i++) {
+		const char *name = wisp_operand_name(filter, i);
+
+		if (wisp_filter_operand(filter, i)->context ?
+			    !bind_context(name, &binding.operands[i], &binding.head.contexts) :
+			    !bind_field(search->description, name, &binding.operands[i]))
+			return 0;
+	}
+	return store(search, &binding,
+		     sizeof(binding.head) + filter->operand_count * sizeof(struct step));
+}
+
+static void add_target(struct search *search, u32 slot, u32 binding)
+{
+	u32 next = search->found ? store(search, &search->first, sizeof(search->first)) : 0;
+
+	search->first = (struct target){ slot, binding, next };
+	search->found = true;
+}
+
+/* Says whether the channel wants the event. */
+static bool search_channel(struct search *search, const struct wisp_rule_set *set, u32 slot,
+			   const struct wisp_channel *channel)
+{
+	u32 start = min(channel->first_rule, WISP_RULES_BYTES);
+	struct cursor rules = cursor_over(set->heap + start, WISP_RULES_BYTES - start);
+	bool wanted = false;
+
+	for (u32 i = 0; i < channel->rule_count && !rules.failed; i++) {
+		struct wisp_rule rule;
+		u32 binding;
+
+		if (!wisp_rule_next(&rules, &rule, search->description.name,
+				    search->description.header.level))
+			continue;
+		binding = rule.filter ? bind(search, set, rule.filter) : 0;
+		if (search->arena_full)
+			process_lose(slot, -ENOMEM);
+		if (search->arena_full || (rule.filter && !binding))
+			continue;
+		add_target(search, slot, binding);
+		wanted = true;
+		if (!binding)
+			break;
+	}
+	return wanted;
+}
+
+static bool unchanged(const struct wisp_rules *rules, u64 sequence)
+{
+	smp_rmb();
+	return READ_ONCE(rules->sequence) == sequence;
+}
+
+bool route_channel_usable(const struct wisp_channel *channel)
+{
+	return channel->rule_count && process_in_scope(channel->scope) &&
+	       wisp_geometry_valid(&channel->geometry) && channel->geometry.levels == 1 &&
+	       !(channel->contexts >> WISP_CONTEXT_COUNT);
+}
+
+/* Returns false if the daemon rewrote the rules under us. */
+static bool search_daemon(struct search *search, enum wisp_daemon daemon, u32 generation)
+{
+	const struct wisp_rules *rules = process_rules(daemon, generation);
+	u64 sequence = rules ? smp_load_acquire(&rules->sequence) : 0;
+
+	for (u32 i = 0; sequence && i < WISP_SLOTS; i++) {
+		const struct wisp_rule_set *set = &rules->copies[sequence & 1];
+		struct wisp_channel channel = set->channels[i];
+		u32 slot = daemon * WISP_SLOTS + i;
+
+		if (!unchanged(rules, sequence))
+			return false;
+		buffer_retire_before(slot, channel.serial);
+		if (!route_channel_usable(&channel))
+			continue;
+		search->any_session = true;
+		/* If this fails, the slot stays empty and the event is counted as lost. */
+		if (search_channel(search, set, slot, &channel))
+			buffer_attach(slot, WISP_RINGS_RSEQ, &channel);
+	}
+	return !rules || unchanged(rules, sequence);
+}
+
+/* Fills in what depends on the description alone. Fails for one that is malformed. */
+static __noinline bool lay_out(struct search *search, const void *bytes, struct route *route)
+{
+	struct wisp_description description = search->description;
+	struct {
+		struct layout head;
+		struct step steps[WISP_FIELDS_MAX];
+	} layout = { .head = { .flat = true, .step_count = description.header.fields } };
+
+	for (u32 i = 0; i < description.header.fields; i++) {
+		struct wisp_field field = wisp_field_next(&description);
+
+		layout.steps[i] = (struct step){ field.shape, 0, field.scalar, route->size, field.count };
+		if (field.shape != WISP_SHAPE_SCALAR || field.scalar & WISP_SCALAR_HIDDEN)
+			layout.head.flat = false;
+		route->size += wisp_argument_size(&field);
+	}
+	if (description.rest.failed)
+		return false;
+	/* The copy outlives a plug-in that is unloaded. */
+	layout.head.description = arena_store_numbered(bytes, description.header.size, &route->number);
+	route->layout = store(search, &layout,
+			      sizeof(layout.head) + layout.head.step_count * sizeof(struct step));
+	route->direct = layout.head.flat && !search->first.binding && !search->first.next;
+	search->arena_full |= !layout.head.description || route->number >= WISP_REGISTRY_EVENTS;
+	return true;
+}
+
+/* Returns the route's offset, 0 for none, or -ENOMEM. */
+static long find_route(const struct wisp_event *event, u32 generation)
+{
+	const struct wisp_description_header *header = event->description;
+	struct search search;
+	struct route route = {};
+	u32 offset;
+
+	do {
+		search = (struct search){ wisp_description_open(header, header->size) };
+		if (search.description.rest.failed)
+			return 0;
+	} while (!search_daemon(&search, WISP_OWN_DAEMON, generation) ||
+		 !search_daemon(&search, WISP_ROOT_DAEMON, generation));
+	buffer_blank_retired();
+	if (search.any_session && !system_sealed)
+		registry_claim(&process->page->seen, header);
+	if (!search.found || !lay_out(&search, header, &route))
+		return search.arena_full ? -ENOMEM : 0;
+
+	route.first = search.first;
+	offset = store(&search, &route, sizeof(route));
+	if (!search.arena_full)
+		return offset;
+	for (const struct target *target = &route.first;; target = arena_at(target->next)) {
+		process_lose(target->slot, -ENOMEM);
+		if (!target->next)
+			return -ENOMEM;
+	}
+}
+
+u64 route_refresh(struct wisp_event *event)
+{
+	u32 generation;
+	long route;
+
+	/* The dynamic linker can call a traced malloc before there is an environment. */
+	if (!READ_ONCE(process) && !environ)
+		return 0;
+	if (event->version != WISP_ABI_VERSION || event->size < sizeof(*event) || !process_get()) {
+		WRITE_ONCE(event->state, event->first_generation);
+		return 0;
+	}
+	generation = process_generation();
+	route = find_route(event, generation);
+	/* The state stays stale, so that each hit comes back here and is counted as lost. */
+	if (route < 0)
+		return 0;
+	WRITE_ONCE(event->emit, emit);
+	WRITE_ONCE(event->generation, &process->page->generation);
+	smp_store_release(&event->state, (u64)route << 32 | generation);
+	return (u64)route << 32 | generation;
+}
+
+int wisp_refresh(struct wisp_event *event)
+{
+	return route_refresh(event) >> 32 != 0;
+}

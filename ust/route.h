@@ -1,0 +1,61 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A route says where an event goes under one generation of the rules. It and all that it refers
+ * to live in the arena, and its offset is the high half of the event's state.
+ */
+#ifndef WISP_UST_ROUTE_H
+#define WISP_UST_ROUTE_H
+
+#include "core/description.h"
+#include "core/filter.h"
+#include "core/shm.h"
+#include "ust/arena.h"
+
+/* How to find one field among a probe's arguments. */
+struct step {
+	u8 shape;
+	u8 unused;
+	u16 scalar;
+	u32 offset;
+	u32 count;
+};
+
+struct layout {
+	u32 description;
+	u16 flat; /* whether the arguments are the record as they stand */
+	u16 step_count;
+	struct step steps[];
+};
+
+#define SHAPE_CONTEXT 0xff /* of an operand that is among the thread's contexts */
+
+/* A filter, with each operand bound to a step whose `count` stays the field's own. */
+struct binding {
+	u64 contexts;
+	u32 filter;
+	u32 unused;
+	struct step operands[];
+};
+
+/* In falling order of slot. Several for one slot are alternatives. */
+struct target {
+	u32 slot;
+	u32 binding; /* 0 takes every event */
+	u32 next;
+};
+
+struct route {
+	u32 direct; /* flat, and one target without a filter */
+	u32 size;   /* of the arguments */
+	u32 number; /* the same for equal descriptions, and small */
+	u32 layout;
+	struct target first;
+};
+
+/* Brings the event's state up to date, and returns it. */
+u64 route_refresh(struct wisp_event *event);
+
+/* Whether a published channel is running, well-formed and meant for this process. */
+bool route_channel_usable(const struct wisp_channel *channel);
+
+#endif

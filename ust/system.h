@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The library's only way into the kernel. libc's wrappers would set errno, act on cancellation
+ * and run whatever a program has put in their place; these calls return -errno and do none of it.
+ */
+#ifndef WISP_UST_SYSTEM_H
+#define WISP_UST_SYSTEM_H
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+#include "core/port.h"
+
+/* From the end of start-up in a program with WISP_SANDBOXED=1, every call gives -EPERM. */
+extern bool system_sealed;
+
+long system_call6(long number, long a, long b, long c, long d, long e, long f);
+#define SYSTEM_CALL(name, a, b, c, d, e, f, ...) \
+	system_call6(SYS_##name, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
+#define system_call(...) SYSTEM_CALL(__VA_ARGS__, 0, 0, 0, 0, 0, 0)
+
+/* As mmap, of a whole file if @fd is one. Returns the address, or -errno. */
+long system_map(void *at, size_t size, int protection, int flags, int fd);
+
+/* Opens @name in the folder of user @uid, and makes sure that both are that user's. */
+int system_open(u64 tag, u32 uid, const char *name, int flags);
+
+/* Sizes a new file, and gives its first @backed bytes memory. */
+int system_size(int fd, u64 size, u64 backed);
+
+/*
+ * Gives a range of a shared file memory and maps it, in one step. A full /dev/shm is then an
+ * error here, and not a SIGBUS later.
+ */
+int system_populate(void *start, size_t size);
+
+#endif

@@ -1,0 +1,52 @@
+// SPDX-License-Identifier: MIT
+/*
+ * A child of vfork runs in its parent's memory, where the rseq area looks alive although the
+ * kernel does not guard the child's sequences. Shells call malloc in such children. So the library
+ * stands in for vfork, to send the child down the portable path under its own ids.
+ */
+#include "ust/system.h"
+#include "ust/thread.h"
+
+#ifdef __x86_64__
+
+long vfork_returned(long result);
+
+/* Runs in the child, and in the parent once the child has let go of the memory. */
+__attribute__((used)) long vfork_returned(long result)
+{
+	thread.vforked = !result;
+	thread.rseq = NULL;
+	thread.key = 0;
+	if (result >= 0)
+		return result;
+	errno = -result;
+	return -1;
+}
+
+#define STRING(number) #number
+#define NUMBER(macro) STRING(macro)
+
+/* The child will reuse the stack, so the return address waits in a register. */
+/* clang-format off */
+asm(".pushsection .text\n"
+    ".globl vfork\n"
+    ".type vfork, @function\n"
+    "vfork:\n"
+    "	.cfi_startproc\n"
+    "	endbr64\n"
+    "	popq	%rdi\n"
+    "	.cfi_adjust_cfa_offset -8\n"
+    "	.cfi_register %rip, %rdi\n"
+    "	movl	$" NUMBER(SYS_vfork) ", %eax\n"
+    "	syscall\n"
+    "	pushq	%rdi\n"
+    "	.cfi_adjust_cfa_offset 8\n"
+    "	.cfi_restore %rip\n"
+    "	movq	%rax, %rdi\n"
+    "	jmp	vfork_returned\n"
+    "	.cfi_endproc\n"
+    ".size vfork, . - vfork\n"
+    ".popsection");
+/* clang-format on */
+
+#endif
