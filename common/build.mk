@@ -1,5 +1,5 @@
-LIBRARIES      += jansson
-BUILD_PACKAGES += libjansson-dev
+LIBRARIES      += jansson libelf
+BUILD_PACKAGES += libjansson-dev libelf-dev
 
 $(COMMON): $(call objects,common core)
 	$(archive)

@@ -89,6 +89,15 @@ static inline struct wisp_field wisp_field_next(struct wisp_description *descrip
 	return field;
 }
 
+/* Filters may name a sequence's length, as the trace does. */
+static inline bool wisp_is_length_of(const char *name, const struct wisp_field *field)
+{
+	size_t length = strlen(field->name);
+
+	return field->shape == WISP_SHAPE_SEQUENCE && *name == '_' &&
+	       !strncmp(name + 1, field->name, length) && !strcmp(name + 1 + length, "_length");
+}
+
 /* How many bytes the field takes among a probe's arguments. */
 static inline u32 wisp_argument_size(const struct wisp_field *field)
 {

@@ -55,6 +55,9 @@
 /* Writers copy whole words, so records stay this far from the end of a sub-buffer. */
 #define WISP_RING_SLACK 16
 
+/* A month of nothing but losses. A larger count was scribbled. */
+#define WISP_LOST_MAX (1ULL << 48)
+
 #define WISP_SHORT_TIME_BITS 24
 #define WISP_SHORT_HEADER_SIZE 5 /* u16 id, u24 low bits of the time */
 #define WISP_LONG_HEADER 0xffff	 /* in place of an id */
@@ -86,6 +89,7 @@ struct wisp_ring {
 
 	/* The reader's. */
 	u64 tail __aligned(WISP_CACHE_LINE);
+	u64 lost_reported; /* for whoever takes over from a reader that was killed */
 
 	/* Two laps of them, so that the seal before the oldest sub-buffer is still there. */
 	struct wisp_seal seal[] __aligned(WISP_CACHE_LINE);

@@ -22,7 +22,7 @@ struct process_memory {
 };
 
 /* The lock lasts as long as the mapping, and keeps a leaving daemon from removing the file. */
-static long try_map_page(const struct process *self)
+static long try_map_page(const struct process *self, bool last_try)
 {
 	int fd = system_open(self->tag, self->uid, "page", O_RDWR | O_CREAT);
 	struct stat status = {};
@@ -30,8 +30,10 @@ static long try_map_page(const struct process *self)
 
 	if (fd < 0)
 		return fd;
-	system_call(flock, fd, LOCK_SH | LOCK_NB);
-	system_call(fstat, fd, &status);
+	if (system_call(flock, fd, LOCK_SH | LOCK_NB) != -EWOULDBLOCK || last_try)
+		system_call(fstat, fd, &status);
+	else
+		system_call(sched_yield, 0);
 	result = status.st_nlink ? system_size(fd, sizeof(struct wisp_page),
 					       offsetof(struct wisp_page, seen.index)) :
 				   -ENOENT;
@@ -45,8 +47,8 @@ static struct wisp_page *map_page(const struct process *self)
 {
 	long page = -ENOENT;
 
-	for (int attempt = 0; attempt < PAGE_ATTEMPTS && page == -ENOENT; attempt++)
-		page = try_map_page(self);
+	for (int attempt = 1; attempt <= PAGE_ATTEMPTS && page == -ENOENT; attempt++)
+		page = try_map_page(self, attempt == PAGE_ATTEMPTS);
 	if (page < 0)
 		return NULL;
 	if (!READ_ONCE(((struct wisp_page *)page)->generation))

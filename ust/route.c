@@ -41,14 +41,6 @@ static bool bind_context(const char *name, struct step *step, u64 *contexts)
 	return true;
 }
 
-static bool is_length_of(const char *name, const struct wisp_field *field)
-{
-	size_t length = strlen(field->name);
-
-	return field->shape == WISP_SHAPE_SEQUENCE && *name == '_' &&
-	       !strncmp(name + 1, field->name, length) && !strcmp(name + 1 + length, "_length");
-}
-
 static bool bind_field(struct wisp_description description, const char *name, struct step *step)
 {
 	for (u32 i = 0, offset = 0; i < description.header.fields; i++) {
@@ -57,7 +49,7 @@ static bool bind_field(struct wisp_description description, const char *name, st
 		*step = (struct step){ field.shape, 0, field.scalar, offset, field.count };
 		if (!strcmp(field.name, name))
 			return true;
-		if (is_length_of(name, &field)) {
+		if (wisp_is_length_of(name, &field)) {
 			*step = (struct step){ WISP_SHAPE_SCALAR, 0, 8, offset + sizeof(u64) };
 			return true;
 		}

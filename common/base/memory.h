@@ -48,7 +48,7 @@ void *vector_grow(void *items, size_t count, size_t size);
 	})
 
 #define vector_for_each(item, vector)                            \
-	for (__typeof__((vector)->items) item = (vector)->items; \
+	for (__typeof__(*(vector)->items) *item = (vector)->items; \
 	     item && item < (vector)->items + (vector)->count; item++)
 
 #endif

@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: MIT */
+/* Opening folders for a daemon, which must not be led astray by a link that someone planted. */
+#ifndef WISP_COMMON_BASE_PATH_H
+#define WISP_COMMON_BASE_PATH_H
+
+#include <sys/types.h>
+
+#include "core/port.h"
+
+#define NO_LINKS ((uid_t)-1)
+
+/*
+ * Opens the folder @path, and makes what is missing of it unless @mode is 0. It follows only links
+ * that belong to root or to user @trusted; with NO_LINKS, none. Returns a descriptor, or fails.
+ */
+int path_open_folder(int at, const char *path, mode_t mode, uid_t trusted);
+
+/* Fails unless @name can be one visible file name. @what is "session name" or the like. */
+int path_check_name(const char *what, const char *name);
+
+/* The caller frees it. */
+char *path_absolute(const char *path);
+
+#endif

@@ -1,0 +1,77 @@
+// SPDX-License-Identifier: MIT
+#include "common/ctf/clock.h"
+
+#include "common/base/file.h"
+#include "common/base/units.h"
+
+/* Ends known to about 10 ns make the slope good to a few parts in a million. */
+#define BASELINE_NS (4 * MILLISECOND)
+#define COMPARISONS 32
+
+static struct ctf_instant first;
+
+bool ctf_cycles_trusted(void)
+{
+	autotext struct text source = {};
+
+	if (file_read(AT_FDCWD, "/sys/devices/system/clocksource/clocksource0/current_clocksource",
+		      KIB, &source))
+		return false;
+	return string_is(source.bytes, "tsc\n") || string_is(source.bytes, "arch_sys_counter\n");
+}
+
+/* Of several tries, the one that was interrupted least. */
+struct ctf_instant ctf_clock_compare(bool cycles, clockid_t other)
+{
+	struct ctf_instant best = {};
+	u64 narrowest = -1ULL;
+
+	for (int i = 0; i < COMPARISONS; i++) {
+		u64 before = wisp_now(cycles), other_ns = now_ns(other);
+		u64 width = wisp_now(cycles) - before;
+
+		if (width <= narrowest) {
+			narrowest = width;
+			best = (struct ctf_instant){ before + width / 2, other_ns };
+		}
+	}
+	return best;
+}
+
+void ctf_clock_start_measuring(void)
+{
+	if (!first.ticks)
+		first = ctf_clock_compare(true, CLOCK_MONOTONIC_RAW);
+}
+
+static u64 measure_frequency(void)
+{
+	static u64 frequency;
+	struct ctf_instant last;
+	u64 measured;
+
+	ctf_clock_start_measuring();
+	while ((last = ctf_clock_compare(true, CLOCK_MONOTONIC_RAW)).other_ns <
+	       first.other_ns + BASELINE_NS) {
+		struct timespec rest = timespec_of(first.other_ns + BASELINE_NS - last.other_ns);
+
+		nanosleep(&rest, NULL);
+	}
+	measured = (long double)(last.ticks - first.ticks) * SECOND / (last.other_ns - first.other_ns);
+	/* A suspend bends the line. Start a new one. */
+	if (frequency && (measured > frequency + frequency / 1000 ||
+			  measured < frequency - frequency / 1000)) {
+		first.ticks = frequency = 0;
+		return measure_frequency();
+	}
+	return frequency = measured;
+}
+
+struct ctf_clock ctf_clock_make(bool cycles)
+{
+	u64 frequency = cycles ? measure_frequency() : SECOND;
+	struct ctf_instant now = ctf_clock_compare(cycles, CLOCK_REALTIME);
+	u64 since_zero = (long double)now.ticks * SECOND / frequency;
+
+	return (struct ctf_clock){ cycles, frequency, now.other_ns - since_zero, now.ticks };
+}

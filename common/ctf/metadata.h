@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: MIT */
+/* Appends the declarations of a CTF 1.8 `metadata` file to a text. */
+#ifndef WISP_COMMON_CTF_METADATA_H
+#define WISP_COMMON_CTF_METADATA_H
+
+#include "common/base/text.h"
+#include "common/ctf/clock.h"
+#include "common/ctf/packet.h"
+#include "common/ctf/schema.h"
+
+struct ctf_trace_facts {
+	u8 uuid[CTF_UUID_SIZE];
+	const char *domain; /* "kernel" and "ust" are laid out as LTTng's are */
+	const char *name;
+	struct ctf_clock clock;
+	int followed_pid; /* if not 0, the trace is of this process and its descendants */
+};
+
+void ctf_new_uuid(u8 uuid[CTF_UUID_SIZE]);
+
+void ctf_declare_trace(struct text *metadata, const struct ctf_trace_facts *facts);
+/* Each record of the stream class has @contexts, if not NULL, between header and fields. */
+void ctf_declare_stream(struct text *metadata, u32 stream_class, const struct ctf_schema *contexts);
+void ctf_declare_event(struct text *metadata, u32 stream_class, u16 id,
+		       const struct ctf_schema *event);
+
+#endif

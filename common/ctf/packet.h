@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The one packet writer. A stream's file holds whole packets whatever goes wrong, short of a kill
+ * in the middle of a write, which ctf_stream_repair() undoes.
+ */
+#ifndef WISP_COMMON_CTF_PACKET_H
+#define WISP_COMMON_CTF_PACKET_H
+
+#include "common/base/text.h"
+
+#define CTF_MAGIC 0xc1fc1fc1
+#define CTF_UUID_SIZE 16
+
+/* A hidden file at the top of a trace, until whoever writes it has finished. */
+#define CTF_UNFINISHED_MARK ".recording"
+
+struct ctf_packet_header {
+	u32 magic;
+	u8 uuid[CTF_UUID_SIZE];
+	u32 stream_class;
+	u64 stream;
+	u64 begin;
+	u64 end;
+	u64 content_bits;
+	u64 packet_bits;
+	u64 sequence; /* a jump marks a gap of unknown size */
+	u64 lost;     /* in this stream so far */
+	u32 cpu;
+} __packed;
+
+struct ctf_packet {
+	struct ctf_packet_header header;
+	const void *records;
+	size_t size;
+	u64 count; /* of records; not stored */
+};
+
+/* Fills in the magic number and the sizes. */
+void ctf_packet_finish(struct ctf_packet *packet);
+
+/* With a size, a stream is cut into files NAME.0, NAME.1 and so on; with a count, old ones go. */
+struct ctf_file_limits {
+	u64 size;
+	u64 count;
+};
+
+struct ctf_stream {
+	int folder; /* borrowed */
+	char *name;
+	struct ctf_file_limits limits;
+	int fd;
+	u64 file_number;
+	u64 size;
+	u64 last_packet; /* its offset */
+};
+
+/* Never opens a file that exists. */
+int ctf_stream_create(struct ctf_stream *stream, int folder, const char *name,
+		      struct ctf_file_limits limits);
+int ctf_stream_append(struct ctf_stream *stream, const struct ctf_packet *packet);
+/* Raises the last packet's count of lost events in place, which works on a full disk. */
+int ctf_stream_amend_lost(struct ctf_stream *stream, u64 lost);
+void ctf_stream_close(struct ctf_stream *stream);
+
+/* Cuts a torn packet off a stream's file. Returns how many are whole, and gives the last. */
+long ctf_stream_repair(int fd, struct ctf_packet_header *last);
+
+/* Replaces `metadata` in one step, so that a reader never sees half a declaration. */
+int ctf_metadata_store(int folder, const void *text, size_t size);
+
+#endif

@@ -1,0 +1,176 @@
+// SPDX-License-Identifier: MIT
+#include "common/ring/reader.h"
+
+/* Count and marks share a cache line, so even a busy ring holds still within a few tries. */
+#define STATE_TRIES 100000
+
+struct ring_reader ring_reader_of(void *rings, const struct wisp_geometry *shape, u32 number,
+				  u64 since)
+{
+	return (struct ring_reader){ (void *)((u8 *)rings + wisp_control_offset(shape, number)),
+				     (u8 *)rings + wisp_data_offset(shape, number), shape,
+				     .at.mark.time = since };
+}
+
+bool ring_state(const struct ring_reader *reader, struct wisp_seal *state)
+{
+	struct wisp_ring *ring = reader->ring;
+
+	for (int try = 0; try < STATE_TRIES; try++) {
+		state->lost = READ_ONCE(ring->lost);
+		state->count = smp_load_acquire(&ring->count); /* Barrier A. */
+		state->mark.head = READ_ONCE(ring->mark[state->count & 1].head);
+		state->mark.time = READ_ONCE(ring->mark[state->count & 1].time);
+		smp_rmb(); /* Barrier B. */
+		if (READ_ONCE(ring->count) == state->count)
+			return true;
+	}
+	return false;
+}
+
+static u64 subbuf_start(const struct ring_reader *reader, u64 position)
+{
+	return position & -wisp_subbuf_size(reader->shape);
+}
+
+static struct wisp_seal seal_at(const struct ring_reader *reader, u64 position)
+{
+	struct wisp_seal *seal = wisp_seal_of(reader->ring, reader->shape, position);
+
+	return (struct wisp_seal){ { READ_ONCE(seal->mark.head), READ_ONCE(seal->mark.time) },
+				   READ_ONCE(seal->count),
+				   READ_ONCE(seal->lost) };
+}
+
+bool ring_has_sealed(const struct ring_reader *reader)
+{
+	struct wisp_seal state;
+
+	return !ring_state(reader, &state) ||
+	       subbuf_start(reader, state.mark.head) > reader->at.mark.head;
+}
+
+/* The first position that no writer has begun to overwrite. */
+static u64 oldest_clean(const struct ring_reader *reader, u64 head)
+{
+	u64 open = subbuf_start(reader, head), subbuf = wisp_subbuf_size(reader->shape);
+	bool turning = reader->shape->overwrite && seal_at(reader, open).mark.head > open;
+	u64 dirty_end = open + (1 + turning) * subbuf;
+
+	return dirty_end - min(dirty_end, wisp_data_size(reader->shape));
+}
+
+static bool follows(const struct wisp_seal *from, const struct wisp_seal *to, u64 horizon)
+{
+	u64 size = to->mark.head - from->mark.head, count = to->count - from->count;
+
+	if (to->mark.head < from->mark.head || count > size / WISP_SHORT_HEADER_SIZE)
+		return false;
+	return !size || (count && to->mark.time >= from->mark.time && to->mark.time <= horizon);
+}
+
+/* Gives up on all that is in the ring, and goes on from wherever its head claims to be. */
+static bool resynchronise(const struct ring_reader *reader, const struct wisp_seal *state,
+			  struct ring_span *span)
+{
+	*span = (struct ring_span){ .begin = reader->at.mark.time,
+				    .end = reader->at.mark.time,
+				    .damaged = true,
+				    .position = -1ULL,
+				    .next = reader->at };
+	span->next.mark.head = state->mark.head;
+	span->next.count = state->count;
+	return true;
+}
+
+static bool peek_from(const struct ring_reader *reader, const struct wisp_seal *state, bool all,
+		      u64 horizon, struct ring_span *span)
+{
+	u64 oldest = oldest_clean(reader, state->mark.head), lost = reader->lost_due;
+	struct wisp_seal from = reader->at, to = *state;
+	bool sealed;
+
+	if (from.mark.head < oldest) {
+		from = seal_at(reader, oldest - 1);
+		if (!reader->shape->overwrite || !follows(&reader->at, &from, horizon))
+			return resynchronise(reader, state, span);
+		from.mark.head = oldest;
+	}
+	sealed = from.mark.head < subbuf_start(reader, state->mark.head);
+	if (sealed)
+		to = seal_at(reader, from.mark.head);
+	else if (all)
+		lost = state->lost;
+	else
+		return false;
+	if (!follows(&from, &to, horizon) ||
+	    subbuf_start(reader, to.mark.head) != subbuf_start(reader, from.mark.head))
+		return resynchronise(reader, state, span);
+
+	*span = (struct ring_span){
+		.bytes = reader->data + (from.mark.head & (wisp_data_size(reader->shape) - 1)),
+		.size = to.mark.head - from.mark.head,
+		.count = to.count - from.count,
+		.begin = from.mark.time,
+		.end = to.count == from.count ? from.mark.time : to.mark.time,
+		.lost = lost < WISP_LOST_MAX ? lost - min(lost, reader->at.lost) : 0,
+		.overwritten = from.count - reader->at.count,
+		.position = from.mark.head,
+		.next_lost_due = to.lost,
+	};
+	span->next = (struct wisp_seal){ { to.mark.head, span->end }, to.count,
+					 reader->at.lost + span->lost };
+	if (sealed)
+		span->next.mark.head = (from.mark.head | (wisp_subbuf_size(reader->shape) - 1)) + 1;
+	return sealed || span->size || span->lost || span->overwritten;
+}
+
+bool ring_peek(const struct ring_reader *reader, bool all, u64 horizon, struct ring_span *span)
+{
+	struct wisp_seal state, again;
+
+	for (int try = 0; try < STATE_TRIES && ring_state(reader, &state); try++) {
+		bool found = peek_from(reader, &state, all, horizon, span);
+
+		/* A writer that laps us while we read seals can make them look damaged. */
+		smp_rmb();
+		if (!found || !span->damaged || !reader->shape->overwrite ||
+		    !ring_state(reader, &again) ||
+		    subbuf_start(reader, again.mark.head) == subbuf_start(reader, state.mark.head))
+			return found;
+	}
+	return false;
+}
+
+bool ring_span_intact(const struct ring_reader *reader, const struct ring_span *span)
+{
+	struct wisp_seal state;
+
+	smp_rmb(); /* Barrier B. */
+	return ring_state(reader, &state) && span->position >= oldest_clean(reader, state.mark.head);
+}
+
+u64 ring_take_over(struct ring_reader *reader)
+{
+	u64 tail = READ_ONCE(reader->ring->tail), start = subbuf_start(reader, tail);
+
+	if (start && !reader->shape->overwrite) {
+		reader->at = seal_at(reader, start - 1);
+		reader->lost_due = reader->at.lost;
+		reader->at.mark.head = start;
+	}
+	reader->at.lost = READ_ONCE(reader->ring->lost_reported);
+	return tail;
+}
+
+void ring_advance(struct ring_reader *reader, const struct ring_span *span)
+{
+	reader->at = span->next;
+	reader->lost_due = span->next_lost_due;
+}
+
+void ring_release(const struct ring_reader *reader)
+{
+	WRITE_ONCE(reader->ring->lost_reported, reader->at.lost);
+	smp_store_release(&reader->ring->tail, reader->at.mark.head); /* Barrier C. */
+}

@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The reader's half of the protocol in core/ring.h. It trusts nothing in the ring: whatever the
+ * control says, a span lies inside one sub-buffer and its times never go back.
+ */
+#ifndef WISP_COMMON_RING_READER_H
+#define WISP_COMMON_RING_READER_H
+
+#include "core/ring.h"
+
+struct ring_reader {
+	struct wisp_ring *ring;
+	const u8 *data;
+	const struct wisp_geometry *shape;
+	struct wisp_seal at; /* all before this is dealt with, and that many losses reported */
+	u64 lost_due;	     /* what the last seal said, for the span after it */
+};
+
+/* Whole records in a row, and what happened before them. */
+struct ring_span {
+	const u8 *bytes;
+	size_t size;
+	u64 count;
+	u64 begin; /* the time that the first record's short timestamp would follow */
+	u64 end;   /* of the last record */
+
+	u64 lost;	 /* for want of room */
+	u64 overwritten; /* before we came */
+	bool damaged;	 /* an unknown amount is missing */
+
+	u64 position;
+	struct wisp_seal next;
+	u64 next_lost_due;
+};
+
+/* @since is a time before any record. */
+struct ring_reader ring_reader_of(void *rings, const struct wisp_geometry *shape, u32 number,
+				  u64 since);
+
+/*
+ * Finds the next span, if there is anything to report. Unless @all, it leaves the sub-buffer
+ * that is still being written. A time after @horizon is damage.
+ */
+bool ring_peek(const struct ring_reader *reader, bool all, u64 horizon, struct ring_span *span);
+
+/* In overwrite mode: whether a copy of the span, made before this call, is good. */
+bool ring_span_intact(const struct ring_reader *reader, const struct ring_span *span);
+
+void ring_advance(struct ring_reader *reader, const struct ring_span *span);
+
+/* Lets writers reuse what has been advanced over. */
+void ring_release(const struct ring_reader *reader);
+
+/*
+ * Moves a new reader to where a killed one was, or before: only the start of a sub-buffer can be
+ * read without what precedes it. Returns the position up to which the other had released.
+ */
+u64 ring_take_over(struct ring_reader *reader);
+
+/* The ring's committed state, with its count of losses. False if it would not hold still. */
+bool ring_state(const struct ring_reader *reader, struct wisp_seal *state);
+
+/* Whether a sub-buffer is finished and unread. */
+bool ring_has_sealed(const struct ring_reader *reader);
+
+#endif

@@ -1,0 +1,90 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A buffer is a set of rings, with the types of its events and a thread that drains it. Flush,
+ * live view, rotation and snapshot are all the same read, under `lock`. Its source owns it.
+ */
+#ifndef WISP_CONSUMERD_BUFFER_H
+#define WISP_CONSUMERD_BUFFER_H
+
+#include "consumerd/events.h"
+#include "consumerd/trace.h"
+#include "core/shm.h"
+
+struct buffer_spec {
+	const char *folder; /* of its sub-trace, such as "kernel"; copied */
+	const char *domain; /* for the metadata: "kernel", "ust" or another constant */
+	struct wisp_geometry geometry;
+	struct ctf_schema *contexts; /* or NULL; the buffer takes it */
+
+	/*
+	 * The rings, laid out as core/ring.h says, which the source unmaps after buffer_destroy().
+	 * With NULL the buffer makes its own, for buffer_write().
+	 */
+	void *rings;
+	/* For a source's own rings, one of these tells that a sub-buffer is finished. */
+	struct wisp_doorbell *doorbell;
+	int fd; /* to poll; it must stop being readable once the tails have caught up */
+
+	const u64 *in_use;  /* optional: a bit for each ring that may be looked at */
+	const u32 *silent;  /* optional: set while some writer cannot wake us */
+	bool foreign;	    /* another user writes them, so check every record */
+	/* Optional. Called under `lock`, after records are found and before they are stored. */
+	void (*catch_up)(struct buffer *buffer);
+	/* Optional. Called under `lock` whenever the draining thread has woken. */
+	void (*tend)(struct buffer *buffer);
+	void *data;
+	u32 identity; /* optional: the high half of its streams' ids, to know them again */
+};
+
+struct buffer {
+	struct buffer_spec spec;
+	struct channel *channel;
+	struct cds_list_head link;
+	struct events events;
+	u64 *lost_outside; /* for each ring; see buffer_lose() */
+
+	pthread_mutex_t lock;
+	struct ring_reader *readers;
+	struct writer *writer; /* NULL while there is no trace to write */
+	u8 *scratch;
+	u64 peak_usage;
+
+	pthread_t thread;
+	int wake_fd;
+	bool leaving;
+	bool owns_rings;
+	struct wisp_doorbell own_doorbell;
+};
+
+/* These two are for the control thread. Destroying drains what is left, and takes NULL too. */
+int buffer_create(struct channel *channel, const struct buffer_spec *spec, struct buffer **buffer);
+void buffer_destroy(struct buffer *buffer);
+
+/* From any thread, before the first such record is written. Takes the schema, even on failure. */
+static inline int buffer_declare(struct buffer *buffer, u16 id, struct ctf_schema *schema)
+{
+	return events_add(&buffer->events, id, schema);
+}
+
+/* From any thread: counts events that never reached the ring. */
+void buffer_lose(struct buffer *buffer, u32 ring, u64 count);
+
+/*
+ * For a buffer that made its own rings, from one thread at a time for each ring. @bytes is the
+ * contexts and then the fields; a @time before the ring's last is raised to it. Into a full ring,
+ * the caller drains it first, so only a session that is not being written out can lose events.
+ */
+void buffer_write(struct buffer *buffer, u32 ring, u16 id, u64 time, const void *bytes, u32 size);
+
+/* The rest is for sessions. */
+void buffer_wake(struct buffer *buffer);
+bool buffer_ring_in_use(const struct buffer *buffer, u32 ring);
+/* The most bytes that any ring has held unread since the last call. */
+u64 buffer_peak_usage(struct buffer *buffer);
+
+static inline u64 buffer_stream_id(const struct buffer *buffer, u32 ring)
+{
+	return (u64)buffer->spec.identity << 32 | ring;
+}
+
+#endif

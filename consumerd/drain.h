@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: MIT */
+/* The ways to read a buffer's rings. The caller holds the buffer's lock. */
+#ifndef WISP_CONSUMERD_DRAIN_H
+#define WISP_CONSUMERD_DRAIN_H
+
+#include "consumerd/buffer.h"
+
+/* Moves finished sub-buffers to the writer; with @all, every committed record. */
+void drain(struct buffer *buffer, bool all);
+
+/* Stores what a killed daemon left in @ring, after the time up to which it had stored. */
+void drain_abandoned(struct buffer *buffer, struct writer *writer, u32 ring, u64 stored_until);
+
+/* Passes over all that is in the rings. */
+void drain_discard(struct buffer *buffer);
+
+/*
+ * Copies the newest records of each ring, an unbroken tail of at most @ring_bytes. Rings that
+ * overwrite keep them; rings that discard are emptied.
+ */
+void drain_snapshot(struct buffer *buffer, struct writer *writer, u64 ring_bytes);
+
+#endif

@@ -1,0 +1,167 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Traces in a local folder. The daemon holds a shared flock on it while it may write there, which
+ * tells a follower when to end and keeps a second session out.
+ */
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/base/error.h"
+#include "common/base/file.h"
+#include "common/base/memory.h"
+#include "common/base/path.h"
+#include "consumerd/sink.h"
+
+#define FOLDER_MODE 0750
+
+struct folder_stream {
+	struct output *output;
+	struct ctf_stream file;
+};
+
+static int top_of(const struct output *output)
+{
+	return (intptr_t)output->state;
+}
+
+static bool takes(const struct output *output)
+{
+	return *output->url == '/' && !json_get_bool(output->options, "compress");
+}
+
+static bool exists(struct output *output, const char *folder)
+{
+	struct stat status;
+
+	return !fstatat(top_of(output), folder, &status, AT_SYMLINK_NOFOLLOW);
+}
+
+static bool holds_a_trace(struct output *output)
+{
+	static const char *const names[] = { "metadata", "kernel",   "ust",	"probes",
+					     "profile",	 "counters", "archives" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		if (exists(output, names[i]))
+			return true;
+	return false;
+}
+
+static int open_folder(struct output *output)
+{
+	ACT_AS(&output->owner);
+	autoclose int top = path_open_folder(AT_FDCWD, output->url, FOLDER_MODE, output->owner.uid);
+
+	if (top < 0)
+		return top;
+	output->state = (void *)(intptr_t)top;
+	if (faccessat(top, ".", W_OK | X_OK, AT_EACCESS))
+		return fail_errno("cannot write a trace in '%s'", output->url);
+	if (!output->for_snapshots) {
+		if (holds_a_trace(output) || (flock(top, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK))
+			return fail(-EEXIST, "'%s' already has a trace; remove it or name another folder",
+				    output->url);
+		flock(top, LOCK_SH);
+		mknodat(top, CTF_UNFINISHED_MARK, S_IFREG | 0640, 0);
+	}
+	top = -1;
+	return 0;
+}
+
+static void close_folder(struct output *output, json_t *result)
+{
+	ACT_AS(&output->owner);
+
+	if (!output->for_snapshots)
+		unlinkat(top_of(output), CTF_UNFINISHED_MARK, 0);
+	close(top_of(output));
+}
+
+static int enter(struct output *output, const char *folder)
+{
+	return path_open_folder(top_of(output), folder, FOLDER_MODE, NO_LINKS);
+}
+
+static int store_metadata(struct output *output, const char *folder, const void *text, size_t size)
+{
+	ACT_AS(&output->owner);
+	autoclose int fd = enter(output, folder);
+
+	return fd < 0 ? fd : ctf_metadata_store(fd, text, size);
+}
+
+static int stream_open(struct output *output, const char *folder, const char *name,
+		       struct ctf_file_limits limits, void **result)
+{
+	ACT_AS(&output->owner);
+	struct folder_stream stream = { output };
+	autoclose int fd = enter(output, folder);
+	int error = fd < 0 ? fd : ctf_stream_create(&stream.file, fd, name, limits);
+
+	if (error)
+		return error;
+	/* Only a stream that goes on to further files needs its folder again. */
+	stream.file.folder = limits.size ? steal_fd(fd) : -1;
+	*result = copy_of(&stream, sizeof(stream));
+	return 0;
+}
+
+static int stream_put(void *opaque, const struct ctf_packet *packet)
+{
+	struct folder_stream *stream = opaque;
+	ACT_AS(&stream->output->owner);
+
+	return ctf_stream_append(&stream->file, packet);
+}
+
+static int stream_amend_lost(void *opaque, const struct ctf_packet *packet)
+{
+	return ctf_stream_amend_lost(&((struct folder_stream *)opaque)->file, packet->header.lost);
+}
+
+static void stream_close(void *opaque)
+{
+	struct folder_stream *stream = opaque;
+
+	cleanup_close(&stream->file.folder);
+	ctf_stream_close(&stream->file);
+	free(stream);
+}
+
+static int finish(struct output *output, const char *folder, const char *const *tops)
+{
+	ACT_AS(&output->owner);
+	autoclose int chunk = enter(output, folder);
+
+	if (chunk < 0)
+		return chunk;
+	for (; *tops; tops++)
+		if (renameat(top_of(output), *tops, chunk, *tops) && errno != ENOENT)
+			return fail_errno("cannot move '%s/%s' into '%s'", output->url, *tops, folder);
+	return 0;
+}
+
+static int remove_chunk(struct output *output, const char *folder)
+{
+	ACT_AS(&output->owner);
+	const char *name = strrchr(folder, '/');
+	autofree char *parent_path = strndup(folder, name ? name - folder : 0);
+	autoclose int parent = enter(output, parent_path);
+
+	return parent < 0 ? parent : folder_remove(parent, name ? name + 1 : folder);
+}
+
+TABLE_ROW(sink, folder) = {
+	.takes = takes,
+	.open = open_folder,
+	.close = close_folder,
+	.metadata = store_metadata,
+	.stream_open = stream_open,
+	.stream_put = stream_put,
+	.stream_amend_lost = stream_amend_lost,
+	.stream_close = stream_close,
+	.exists = exists,
+	.finish = finish,
+	.remove = remove_chunk,
+};

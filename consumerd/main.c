@@ -1,0 +1,158 @@
+// SPDX-License-Identifier: MIT
+/* wisp-consumerd: one for each user and WISP_HOME. */
+#include <popt.h>
+#include <signal.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/base/file.h"
+#include "common/base/units.h"
+#include "common/control/place.h"
+#include "consumerd/server.h"
+#include "consumerd/source.h"
+#include "consumerd/trigger.h"
+
+#define LOCK_TRIES 100
+
+static int on_demand;
+
+static const struct poptOption options[] = {
+	{ "on-demand", 0, POPT_ARG_NONE, &on_demand, 0,
+	  "close standard output once ready, and leave after a minute without a session", NULL },
+	POPT_AUTOHELP POPT_TABLEEND,
+};
+
+/* A user can truncate a file that we have mapped. Its pages then read as zeros. */
+static void on_bus_error(int number, siginfo_t *info, void *context)
+{
+	uintptr_t size = getpagesize();
+	int saved = errno;
+
+	if (info->si_code != BUS_ADRERR ||
+	    mmap((void *)((uintptr_t)info->si_addr & -size), size, PROT_READ | PROT_WRITE,
+		 MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == MAP_FAILED)
+		abort();
+	errno = saved;
+}
+
+static void on_signal(void *unused)
+{
+	loop_quit();
+}
+
+static void set_up_process(void)
+{
+	struct sigaction bus_error = { .sa_sigaction = on_bus_error, .sa_flags = SA_SIGINFO };
+	struct rlimit files;
+	sigset_t ending;
+
+	sigemptyset(&ending);
+	sigaddset(&ending, SIGTERM);
+	sigaddset(&ending, SIGINT);
+	sigaddset(&ending, SIGHUP);
+	sigprocmask(SIG_SETMASK, &ending, NULL);
+	loop_watch(signalfd(-1, &ending, SFD_CLOEXEC), on_signal, NULL);
+	sigaction(SIGBUS, &bus_error, NULL);
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	if (!getrlimit(RLIMIT_NOFILE, &files)) {
+		files.rlim_cur = files.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &files);
+	}
+	umask(022);
+}
+
+/* The lock on the folder says that its daemon runs. One that leaves may remove the folder. */
+static int take_folder(const char *path)
+{
+	for (int try = 0; try < LOCK_TRIES; try++) {
+		autoclose int fd = -1;
+		struct stat status;
+
+		if (mkdir(path, wisp_folder_mode(geteuid())) && errno != EEXIST)
+			return fail_errno("cannot make '%s'", path);
+		if (lstat(path, &status))
+			continue;
+		if (!S_ISDIR(status.st_mode) || status.st_uid != geteuid())
+			return fail(-EACCES, "'%s' was put there by user %u; have it removed", path,
+				    status.st_uid);
+		fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+		if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB))
+			return fail(-EALREADY, "a daemon is already running; see 'wisp daemon status'");
+		if (fd >= 0 && !fstat(fd, &status) && status.st_nlink) {
+			fchmod(fd, wisp_folder_mode(geteuid()));
+			return steal_fd(fd);
+		}
+	}
+	return fail(-EAGAIN, "'%s' keeps being removed", path);
+}
+
+/* From here on, nobody is listening: standard error goes to a file, for the sake of crashes. */
+static void detach(int folder)
+{
+	autoclose int log = openat(folder, "log", O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+	autoclose int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+
+	dup2(log < 0 ? null : log, STDERR_FILENO);
+	dup2(null, STDOUT_FILENO);
+}
+
+static void shut_down(int folder)
+{
+	struct stat log;
+
+	server_stop();
+	triggers_shut_down();
+	while (!cds_list_empty(&sessions))
+		session_destroy(cds_list_first_entry(&sessions, struct session, link), NULL);
+	table_for_each(source, source)
+		if (source->shut_down)
+			source->shut_down();
+	if (!fstatat(folder, "log", &log, 0) && !log.st_size)
+		unlinkat(folder, "log", 0);
+	rmdir(place_folder(geteuid()).text);
+}
+
+static int run(void)
+{
+	autoclose int folder = take_folder(place_folder(geteuid()).text);
+	int error = min(folder, 0);
+
+	if (!error && chdir("/"))
+		error = fail_errno("cannot leave the working folder");
+	table_for_each(source, source)
+		error = error ?: source->start_up ? source->start_up() : 0;
+	error = error ?: server_start(on_demand);
+	if (error)
+		return error;
+	triggers_start_up();
+	if (on_demand)
+		detach(folder);
+	loop_run();
+	shut_down(folder);
+	return 0;
+}
+
+int main(int argc, const char **argv)
+{
+	poptContext context = poptGetContext(NULL, argc, argv, options, POPT_CONTEXT_NO_EXEC);
+	int result = poptGetNextOpt(context);
+
+	if (result != -1 || poptPeekArg(context)) {
+		complain("'%s' is not an option; see --help",
+			 result == -1 ? poptPeekArg(context) : poptBadOption(context, 0));
+		return 1;
+	}
+	poptFreeContext(context);
+	ctf_clock_start_measuring();
+	set_up_process();
+	result = run();
+	/* Two commands may both start one. The loser has nothing to report. */
+	if (result && !(on_demand && result == -EALREADY))
+		complain("%s", failure());
+	return !!result;
+}

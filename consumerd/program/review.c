@@ -1,0 +1,160 @@
+// SPDX-License-Identifier: MIT
+#include "consumerd/program/review.h"
+
+#include "common/base/error.h"
+#include "common/base/suggest.h"
+#include "common/program/events.h"
+#include "consumerd/program/ring_file.h"
+#include "consumerd/program/slot.h"
+#include "core/context.h"
+#include "core/description.h"
+
+int context_number(const char *name)
+{
+	struct suggestion suggestion = { .typed = name };
+	int number = wisp_context_find(name);
+
+	if (number >= 0)
+		return number;
+	if (string_after(name, "perf_"))
+		return fail(-ENOTSUP, "programs cannot record the counter '%s'; "
+				      "'wisp add-context --list' shows those that they can", name);
+	for (number = 0; number < WISP_CONTEXT_COUNT; number++)
+		suggest(&suggestion, wisp_context(number)->name);
+	return fail(-EINVAL, "programs have no context '%s'%s; 'wisp add-context --list' shows them",
+		    name, suggestion.hint);
+}
+
+static void add_registered(u32 id, const void *bytes, size_t size, void *events)
+{
+	program_events_add(events, bytes, size);
+}
+
+static void add_seen(const struct user *user, void *events)
+{
+	autoclose int fd = user_open(user, "page", sizeof(struct wisp_page));
+
+	if (fd >= 0)
+		registry_read(fd, offsetof(struct wisp_page, seen), 0, add_registered, events);
+}
+
+static void add_process(pid_t pid, void *events)
+{
+	program_events_of_process(events, pid);
+}
+
+static struct wisp_description open_description(const void *bytes)
+{
+	return wisp_description_open(bytes, ((const struct wisp_description_header *)bytes)->size);
+}
+
+static bool level_fits(const struct rule *rule, const struct wisp_description *event)
+{
+	return event->header.level >= rule->level_min && event->header.level <= rule->level_max;
+}
+
+static bool has_field(struct wisp_description event, struct suggestion *wanted)
+{
+	for (u32 i = 0; i < event.header.fields; i++) {
+		struct wisp_field field = wisp_field_next(&event);
+
+		if (!strcmp(field.name, wanted->typed) || wisp_is_length_of(wanted->typed, &field))
+			return true;
+		suggest(wanted, field.name);
+	}
+	return false;
+}
+
+/* Leaves in @missing the first field of the filter that the event lacks. */
+static bool has_fields(const struct wisp_description *event, const struct wisp_filter *filter,
+		       struct suggestion *missing)
+{
+	for (u32 i = 0; filter && i < filter->operand_count; i++) {
+		struct suggestion wanted = { .typed = wisp_operand_name(filter, i) };
+
+		if (!wisp_filter_operand(filter, i)->context && !has_field(*event, &wanted)) {
+			if (!missing->hint[0])
+				*missing = wanted;
+			return false;
+		}
+	}
+	return true;
+}
+
+/* Whether any of @events could satisfy the rule. If not, sets its problem. */
+static bool could_match(struct rule *rule, const struct program_events *events)
+{
+	struct suggestion name = { .typed = rule->pattern }, field = {};
+	autofree struct wisp_filter *filter = NULL;
+	bool named = false;
+
+	filter_compile(rule->filter, NULL, 0, &filter);
+	vector_for_each(bytes, &events->descriptions) {
+		struct wisp_description event = open_description(*bytes);
+		autofree char *family = NULL;
+
+		if (rule_selects(rule, event.name)) {
+			named = true;
+			if (level_fits(rule, &event) && has_fields(&event, filter, &field))
+				return true;
+			continue;
+		}
+		family = string_printf("%.*s:*", (int)strcspn(event.name, ":"), event.name);
+		suggest(&name, event.name);
+		suggest(&name, family);
+	}
+	if (field.typed)
+		rule_set_problem(rule, "no event of '%s' has the field '%s' that its filter tests%s",
+				 rule->pattern, field.typed, field.hint);
+	else if (named)
+		rule_set_problem(rule, "no event of '%s' has the log level asked for", rule->pattern);
+	else
+		rule_set_problem(rule, "'%s' matches no known event%s", rule->pattern, name.hint);
+	return false;
+}
+
+static void add_known(struct program_events *known, const struct session *session)
+{
+	for_each_user(add_seen, known);
+	if (session->target.program) {
+		ACT_AS(&session->owner);
+
+		program_events_of_file(known, session->target.program);
+	}
+	if (!session->target.launched)
+		program_for_each_traced(add_process, known);
+}
+
+void review_rules(struct feed *feed)
+{
+	autoevents struct program_events recorded = {}, known = {};
+	const struct session *session = feed->channel->session;
+	const struct slot *slot = feed->state;
+	bool looked = false;
+
+	if (!slot)
+		return;
+	vector_for_each(file, &slot->files)
+		registry_read((*file)->fd, offsetof(struct wisp_ring_file, registry), 0,
+			      add_registered, &recorded);
+	vector_for_each(each, &feed->channel->rules) {
+		struct rule *rule = *each;
+
+		if (!feed_wants(feed, rule))
+			continue;
+		rule->pending = false;
+		if (rule->served || rule->implied || could_match(rule, &recorded)) {
+			rule_set_problem(rule, NULL);
+			continue;
+		}
+		if (!looked)
+			add_known(&known, session);
+		looked = true;
+		rule->pending = could_match(rule, &known);
+		if (rule->pending)
+			rule_set_problem(rule, session->was_started ? "'%s' never matched: %s" : NULL,
+					 rule->pattern,
+					 rule->filter ? "no such event passed its filter" :
+							"no such event fired");
+	}
+}

@@ -1,0 +1,173 @@
+// SPDX-License-Identifier: MIT
+#include "consumerd/program/ring_file.h"
+
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/base/error.h"
+#include "common/base/file.h"
+#include "common/base/units.h"
+#include "common/control/place.h"
+#include "core/context.h"
+
+#define SWEEP_NS (20 * MILLISECOND)
+
+static struct place_path name_of(u64 serial, enum wisp_ring_kind kind)
+{
+	struct place_path name;
+
+	wisp_put_ring_name(name.text, geteuid(), serial, kind);
+	return name;
+}
+
+int ring_file_make(const struct wisp_channel *version)
+{
+	autofree char *path = string_printf("%s/%s", place_folder(geteuid()).text,
+					    name_of(version->serial, WISP_RINGS_RSEQ).text);
+	autoclose int fd = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+
+	if (fd < 0 || fallocate(fd, 0, 0, offsetof(struct wisp_ring_file, registry.index)) ||
+	    ftruncate(fd, wisp_ring_file_size(&version->geometry)))
+		return fail_errno("cannot make rings in %s", WISP_SHM_ROOT);
+	return 0;
+}
+
+static void declare(u32 id, const void *bytes, size_t size, void *buffer)
+{
+	struct ctf_schema *schema = ctf_schema_of_description(bytes, size);
+
+	if (schema)
+		buffer_declare(buffer, id, schema);
+	else
+		((struct buffer *)buffer)->spec.foreign = true; /* its records must be cut out */
+}
+
+static void read_registry(struct buffer *buffer)
+{
+	struct ring_file *file = buffer->spec.data;
+
+	file->declared = registry_read(file->fd, offsetof(struct wisp_ring_file, registry),
+				       file->declared, declare, buffer);
+}
+
+/* In another pid namespace there is no telling, so such a claim stands until the session ends. */
+static bool is_dead(u64 owner)
+{
+	autofree char *path = string_printf("/proc/%u/stat", (u32)owner);
+	autotext struct text status = {};
+	struct stat namespace;
+	const char *state;
+
+	if (stat("/proc/self/ns/pid", &namespace) || owner != wisp_ring_owner(namespace.st_ino, owner))
+		return false;
+	if (kill((pid_t)owner, 0) && errno == ESRCH)
+		return true;
+	state = file_read(AT_FDCWD, path, 4 * KIB, &status) ? NULL : strrchr(status.bytes, ')');
+	return state && (string_after(state, ") Z") || string_after(state, ") X"));
+}
+
+static void free_dead_claims(struct buffer *buffer)
+{
+	struct ring_file *file = buffer->spec.data;
+	u64 now = now_ns(CLOCK_MONOTONIC);
+
+	if (now < file->next_sweep)
+		return;
+	file->next_sweep = now + SWEEP_NS;
+	for (u32 i = 0; i < wisp_ring_total(&buffer->spec.geometry); i++) {
+		struct wisp_ring *ring = buffer->readers[i].ring;
+		u64 owner = buffer_ring_in_use(buffer, i) ? READ_ONCE(ring->owner) : 0;
+
+		if ((s32)owner > 0 && is_dead(owner))
+			__atomic_compare_exchange_n(&ring->owner, &owner, 0, false, __ATOMIC_ACQ_REL,
+						    __ATOMIC_RELAXED);
+	}
+}
+
+static struct ctf_schema *schema_of_contexts(u64 contexts)
+{
+	struct ctf_schema *schema = ctf_schema_new("contexts");
+
+	for (u32 number = 0; number < WISP_CONTEXT_COUNT; number++) {
+		const struct wisp_context *context = wisp_context(number);
+
+		if (!(contexts >> number & 1))
+			continue;
+		if (context->scalar & WISP_SCALAR_TEXT)
+			ctf_add_array(schema, context->name, context->scalar, context->size);
+		else
+			ctf_add_scalar(schema, context->name, context->scalar);
+	}
+	return schema;
+}
+
+static int start_draining(struct ring_file *file, struct channel *channel,
+			  const struct wisp_channel *version)
+{
+	autofree char *folder = string_printf("ust/uid/%u/64-bit", file->uid);
+	struct buffer_spec spec = {
+		.folder = folder,
+		.domain = "ust",
+		.geometry = wisp_geometry_for(version, file->kind),
+		.contexts = schema_of_contexts(version->contexts),
+		.rings = (u8 *)file->shared + WISP_RINGS_OFFSET,
+		.doorbell = &file->shared->doorbell,
+		.in_use = file->shared->in_use,
+		.silent = &file->shared->silent_writers,
+		.foreign = file->uid != channel->session->owner.uid,
+		.catch_up = read_registry,
+		.tend = file->kind == WISP_RINGS_CLAIMED ? free_dead_claims : NULL,
+		.data = file,
+		.identity = (version->serial * WISP_RING_KINDS + file->kind) & INT32_MAX,
+	};
+
+	return buffer_create(channel, &spec, &file->buffer);
+}
+
+int ring_file_adopt(struct channel *channel, const struct wisp_channel *version,
+		    const struct user *user, enum wisp_ring_kind kind, struct ring_file **result)
+{
+	struct wisp_geometry shape = wisp_geometry_for(version, kind);
+	size_t size = wisp_ring_file_size(&shape);
+	autoclose int fd = user_open(user, name_of(version->serial, kind).text, size);
+	struct ring_file *file;
+	void *shared;
+	int error;
+
+	if (fd < 0)
+		return -ENOENT;
+	shared = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	if (shared == MAP_FAILED)
+		return fail_errno("cannot map the rings of user %u", user->uid);
+	madvise(shared, size, MADV_DONTDUMP);
+	file = copy_of(&(struct ring_file){ user->uid, version->serial, kind, steal_fd(fd), shared, size },
+		       sizeof(*file));
+	error = start_draining(file, channel, version);
+	if (error)
+		ring_file_close(file, false);
+	else
+		*result = file;
+	return error;
+}
+
+static void unlink_file(const struct user *user, void *opaque)
+{
+	const struct ring_file *file = opaque;
+
+	if (user->uid == file->uid)
+		unlinkat(user->folder, name_of(file->serial, file->kind).text, 0);
+}
+
+void ring_file_close(struct ring_file *file, bool remove)
+{
+	buffer_destroy(file->buffer);
+	munmap(file->shared, file->size);
+	if (remove) {
+		for_each_user(unlink_file, file);
+		fallocate(file->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, file->size);
+	}
+	close(file->fd);
+	free(file);
+}

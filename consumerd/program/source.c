@@ -1,0 +1,171 @@
+// SPDX-License-Identifier: MIT
+/* The source of events that programs write themselves, through libwisp. */
+#include <unistd.h>
+
+#include "common/base/error.h"
+#include "consumerd/program/discover.h"
+#include "consumerd/program/recover.h"
+#include "consumerd/program/review.h"
+#include "consumerd/program/ring_file.h"
+
+/* A program cannot unwind its own stack. For stacks, its probes are taken as SDT notes. */
+static bool takes(const struct channel *channel, const struct rule *rule)
+{
+	if (channel->domain != DOMAIN_USER || channel_has_context(channel, "callstack_user"))
+		return false;
+	return rule ? string_is(rule->kind, "tracepoint") : channel->contexts.count;
+}
+
+static int check_filters(const struct feed *feed)
+{
+	vector_for_each(rule, &feed->channel->rules) {
+		autofree struct wisp_filter *filter = NULL;
+
+		if (feed_wants(feed, *rule))
+			filter_compile((*rule)->filter, NULL, 0, &filter);
+		for (u32 i = 0; filter && i < filter->operand_count; i++)
+			if (wisp_filter_operand(filter, i)->context &&
+			    context_number(wisp_operand_name(filter, i)) < 0)
+				return -EINVAL;
+	}
+	return 0;
+}
+
+static int mask_of_contexts(const struct channel *channel, u64 *mask)
+{
+	*mask = 0;
+	if (channel_has_context(channel, "callstack_user"))
+		return 0;
+	vector_for_each(context, &channel->contexts) {
+		int number = context_number(*context);
+
+		if (number < 0)
+			return number;
+		*mask |= 1ULL << number;
+	}
+	return 0;
+}
+
+static int take_slot(struct feed *feed)
+{
+	const struct channel *channel = feed->channel;
+	struct slot *slot = slots;
+
+	while (slot < slots + WISP_SLOTS && slot->feed)
+		slot++;
+	if (slot == slots + WISP_SLOTS)
+		return fail(-E2BIG, "there are already %d user channels, the limit; destroy a session",
+			    WISP_SLOTS);
+	slot->feed = feed;
+	slot->published = (struct wisp_channel){ .scope = channel->session->target.scope,
+						 .block_ns = channel->blocking_timeout_ns,
+						 .geometry = channel->geometry,
+						 .cycles = channel->session->clock.cycles };
+	slot_renew_serial(slot);
+	users_take_trouble(slot - slots);
+	feed->state = slot;
+	return 0;
+}
+
+static int begin_version(struct slot *slot)
+{
+	int error;
+
+	vector_for_each(version, &slot->versions)
+		if (version->serial == slot->published.serial)
+			return 0;
+	error = manifest_write(slot->feed->channel, &slot->published) ?:
+			ring_file_make(&slot->published);
+	if (error) {
+		manifest_remove(slot->published.serial);
+		return error;
+	}
+	*vector_add(&slot->versions) = slot->published;
+	discover(slot);
+	return 0;
+}
+
+static int update(struct feed *feed)
+{
+	struct slot *slot;
+	u64 contexts;
+	int error = mask_of_contexts(feed->channel, &contexts) ?: check_filters(feed);
+
+	if (!error && !feed->state)
+		error = take_slot(feed);
+	if (error)
+		return error;
+	slot = feed->state;
+	if (slot->published.contexts != contexts) {
+		slot->published.contexts = contexts;
+		slot_renew_serial(slot);
+	}
+	if (channel_running(feed->channel))
+		error = begin_version(slot);
+	/* Programs need not hear of a channel that has never run. */
+	return error ?: slot->versions.count ? slots_publish() : 0;
+}
+
+static const char *explain(int error)
+{
+	switch (error) {
+	case ENOSPC:
+		return WISP_SHM_ROOT " is full; enlarge it, or lower --subbuf-size or --num-subbuf";
+	case EMSGSIZE:
+		return "they are larger than a sub-buffer; raise --subbuf-size";
+	case EPERM:
+		return "a program with WISP_SANDBOXED=1 cannot join a session that starts after it";
+	case EBUSY:
+		return "too many writers without rseq were stopped in the middle of an event";
+	case E2BIG:
+		return "there are too many types of event";
+	default:
+		return strerror(error);
+	}
+}
+
+static void flush(struct feed *feed)
+{
+	struct slot *slot = feed->state;
+	struct wisp_trouble trouble;
+
+	if (!slot || !slot->versions.count)
+		return;
+	discover(slot);
+	if (!slot->files.count)
+		return;
+	trouble = users_take_trouble(slot - slots);
+	if (!trouble.lost)
+		return;
+	buffer_lose(slot->files.items[0]->buffer, 0, trouble.lost);
+	session_note(feed->channel->session, "programs lost events: %s", explain(trouble.error));
+}
+
+static void release(struct feed *feed)
+{
+	struct slot *slot = feed->state;
+
+	if (!slot)
+		return;
+	flush(feed);
+	vector_for_each(file, &slot->files)
+		ring_file_close(*file, true);
+	vector_for_each(version, &slot->versions)
+		manifest_remove(version->serial);
+	free(slot->files.items);
+	free(slot->versions.items);
+	*slot = (struct slot){};
+	slot_renew_serial(slot);
+	slots_publish();
+	discover_less();
+}
+
+TABLE_ROW(source, program) = {
+	.takes = takes,
+	.update = update,
+	.flush = flush,
+	.review = review_rules,
+	.release = release,
+	.start_up = slots_open,
+	.shut_down = slots_close,
+};

@@ -1,0 +1,131 @@
+// SPDX-License-Identifier: MIT
+#include "consumerd/program/users.h"
+
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/base/file.h"
+#include "common/base/memory.h"
+#include "common/control/place.h"
+#include "core/description.h"
+
+#define PAGE_HEAD_SIZE offsetof(struct wisp_page, seen)
+
+static void visit_user(uid_t uid, void (*visit)(const struct user *, void *), void *data)
+{
+	struct place_path path = place_folder(uid);
+	autoclose int folder = open(path.text, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	struct stat status;
+
+	if (folder >= 0 && !fstat(folder, &status) && status.st_uid == uid)
+		visit(&(struct user){ uid, folder, path.text }, data);
+}
+
+void for_each_user(void (*visit)(const struct user *user, void *data), void *data)
+{
+	autoclosedir DIR *all = geteuid() ? NULL : folder_open(AT_FDCWD, WISP_SHM_ROOT);
+	char prefix[WISP_SHM_PATH_MAX];
+	const char *name, *number;
+
+	visit_user(geteuid(), visit, data);
+	wisp_put_folder_prefix(prefix, place_tag());
+	while ((name = folder_next(all)))
+		if ((number = string_after(name, prefix)) && *number > '0' &&
+		    !number[strspn(number, "0123456789")])
+			visit_user(strtoul(number, NULL, 10), visit, data);
+}
+
+int user_open(const struct user *user, const char *name, u64 size)
+{
+	autoclose int fd = openat(user->folder, name, O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+	struct stat status;
+
+	if (fd < 0 || fstat(fd, &status) || !S_ISREG(status.st_mode) || status.st_uid != user->uid ||
+	    status.st_nlink != 1 || (u64)status.st_size < size)
+		return -1;
+	return steal_fd(fd);
+}
+
+/* A page that is not there yet belongs to a program that has yet to read the rules. */
+static struct wisp_page *map_page(const struct user *user)
+{
+	autoclose int fd = user_open(user, "page", PAGE_HEAD_SIZE);
+	void *page = fd < 0 ? MAP_FAILED :
+			      mmap(NULL, PAGE_HEAD_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+
+	return page == MAP_FAILED ? NULL : page;
+}
+
+static void bump(const struct user *user, void *unused)
+{
+	struct wisp_page *page = map_page(user);
+
+	if (!page)
+		return;
+	wisp_generation_bump(&page->generation);
+	munmap(page, PAGE_HEAD_SIZE);
+}
+
+void users_bump(void)
+{
+	for_each_user(bump, NULL);
+}
+
+struct trouble_sum {
+	u32 slot;
+	struct wisp_trouble sum;
+};
+
+static void take_trouble(const struct user *user, void *opaque)
+{
+	struct wisp_page *page = map_page(user);
+	struct trouble_sum *total = opaque;
+	struct wisp_trouble *trouble;
+	u64 lost;
+
+	if (!page)
+		return;
+	trouble = &page->trouble[geteuid() ? WISP_OWN_DAEMON : WISP_ROOT_DAEMON][total->slot];
+	lost = __atomic_exchange_n(&trouble->lost, 0, __ATOMIC_ACQUIRE);
+	if (lost && lost < WISP_LOST_MAX) {
+		total->sum.lost += lost;
+		total->sum.error = READ_ONCE(trouble->error);
+	}
+	munmap(page, PAGE_HEAD_SIZE);
+}
+
+struct wisp_trouble users_take_trouble(u32 slot)
+{
+	struct trouble_sum total = { slot };
+
+	for_each_user(take_trouble, &total);
+	return total.sum;
+}
+
+/* Through pread, which copies, and gives a hole no memory. */
+u32 registry_read(int fd, off_t offset, u32 first,
+		  void (*visit)(u32 id, const void *bytes, size_t size, void *data), void *data)
+{
+	off_t index = offset + offsetof(struct wisp_registry, index);
+	u32 id;
+
+	for (id = first; id < WISP_REGISTRY_EVENTS; id++) {
+		struct wisp_description_header header = {};
+		autofree void *bytes = NULL;
+		u64 entry = 0;
+		ssize_t size;
+
+		if (pread(fd, &entry, sizeof(entry), index + id * sizeof(entry)) < 0 || !entry)
+			break;
+		/* A copy is not one load; the second sees all of an entry that was being set. */
+		if (pread(fd, &entry, sizeof(entry), index + id * sizeof(entry)) < 0 ||
+		    pread(fd, &header, sizeof(header), offset + (u32)entry) < 0)
+			break;
+		size = min(header.size, WISP_DESCRIPTION_BYTES_MAX);
+		bytes = zalloc(size);
+		size = pread(fd, bytes, size, offset + (u32)entry);
+		visit(id, bytes, max(size, 0), data);
+	}
+	return id;
+}

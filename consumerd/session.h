@@ -1,0 +1,89 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A session: channels, one clock and an output. It is made from, and shown as, one JSON object,
+ * which doc/control.md describes. Only the control thread changes it.
+ */
+#ifndef WISP_CONSUMERD_SESSION_H
+#define WISP_CONSUMERD_SESSION_H
+
+#include "common/ctf/clock.h"
+#include "consumerd/loop.h"
+#include "consumerd/trace.h"
+#include "consumerd/tracker.h"
+
+#define SESSIONS_MAX 256
+#define SESSION_CHANNELS_MAX 64
+
+enum session_mode { MODE_NORMAL, MODE_SNAPSHOT };
+
+/* What `wisp record` is after. All zero for the whole machine. */
+struct target {
+	pid_t pid;     /* this process and its descendants */
+	bool launched; /* it is waiting, and will exec `program` once the session has started */
+	char *program;
+	u64 scope; /* what it and its descendants have in WISP_SCOPE */
+};
+
+struct session {
+	struct cds_list_head link;
+	char *name;
+	struct peer owner;
+	enum session_mode mode;
+	u64 live_ns; /* if not 0, how often all is flushed */
+	struct ctf_clock clock;
+	struct target target;
+	time_t created;
+	bool hidden; /* the daemon's own */
+	bool active;
+	bool was_started;
+
+	VECTOR(struct channel *) channels;
+	struct trackers trackers[DOMAINS];
+	struct output *output; /* or NULL */
+	struct trace *trace;   /* from the first start, if there is an output */
+	struct rotation *rotation;
+	struct snapshots *snapshots;
+
+	json_t *environment; /* sources add what a launched target needs: {"NAME": "value"} */
+	pthread_mutex_t notes_lock;
+	json_t *notes;
+};
+
+extern struct cds_list_head sessions;
+
+/* Whole or not at all. */
+int session_create(const json_t *json, const struct peer *owner, struct session **session);
+/* If there is a @result, it becomes the session's last status. */
+void session_destroy(struct session *session, json_t *result);
+
+/* These two set the error line when they return NULL. With no name, the default channel. */
+struct session *session_find(const char *name);
+struct channel *session_channel(struct session *session, enum domain domain, const char *name);
+
+int session_add_channel(struct session *session, const json_t *json, struct channel **channel);
+void session_remove_last_channel(struct session *session);
+
+int session_start(struct session *session);
+void session_stop(struct session *session);
+int session_update(struct session *session);
+
+/* Stores every event so far, if the session has a trace. */
+void session_flush(struct session *session);
+void session_restate(struct session *session);
+
+struct totals session_totals(const struct session *session);
+json_t *session_json(struct session *session);
+/* One line for each rule that records nothing. */
+json_t *session_problems(struct session *session);
+
+/* From any thread: a line for the status and the summary. Each is kept once. */
+__printf(2, 3) void session_note(struct session *session, const char *format, ...);
+
+/* From a draining thread: the totals may have moved. */
+void session_progressed(struct session *session);
+
+#define session_for_each_buffer(buffer, session)                  \
+	vector_for_each(each_channel_, &(session)->channels)      \
+		cds_list_for_each_entry(buffer, &(*each_channel_)->buffers, link)
+
+#endif

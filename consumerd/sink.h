@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A sink stores traces, in a folder or elsewhere. It is one TABLE_ROW(sink, name), and an output
+ * is one use of it. Paths are relative to the output, and made by the daemon.
+ *
+ * Draining threads call `metadata` and the stream operations. One stream, and one sub-trace's
+ * metadata, has one caller at a time. The rest comes from the control thread.
+ */
+#ifndef WISP_CONSUMERD_SINK_H
+#define WISP_CONSUMERD_SINK_H
+
+#include "common/base/json.h"
+#include "common/base/table.h"
+#include "common/ctf/packet.h"
+#include "consumerd/peer.h"
+
+struct output {
+	const struct sink *sink;
+	struct session *session;
+	char *url;
+	json_t *options;   /* an object, which the user's other flags fill; its keys are the sink's */
+	struct peer owner; /* who named it; see ACT_AS() */
+	bool for_snapshots;
+	void *state;
+};
+
+struct sink {
+	bool (*takes)(const struct output *output);
+	int (*open)(struct output *output);
+	/* All streams are closed. The sink may warn_user(), or add to @result. */
+	void (*close)(struct output *output, json_t *result);
+
+	/* The whole text, each time that it has grown, before any packet that needs it. */
+	int (*metadata)(struct output *output, const char *folder, const void *text, size_t size);
+
+	int (*stream_open)(struct output *output, const char *folder, const char *name,
+			   struct ctf_file_limits limits, void **stream);
+	/* After a failure, the records are counted as lost in the next packet. Must not wait long. */
+	int (*stream_put)(void *stream, const struct ctf_packet *packet);
+	/* Records the total of @packet's header, where stream_put() could not. Optional. */
+	int (*stream_amend_lost)(void *stream, const struct ctf_packet *packet);
+	void (*stream_close)(void *stream);
+
+	/* Optional: whether a snapshot's folder name is taken. */
+	bool (*exists)(struct output *output, const char *folder);
+	/*
+	 * A chunk or snapshot is whole, in @folder. For a chunk, first move the top-level folders
+	 * named in @tops there; for a snapshot that list is empty. It ends with NULL.
+	 */
+	int (*finish)(struct output *output, const char *folder, const char *const *tops);
+	/* Deletes a finished chunk. */
+	int (*remove)(struct output *output, const char *folder);
+
+	/* Optional: adds to the session's status. */
+	void (*describe)(struct output *output, json_t *status);
+};
+
+TABLE_DECLARE(sink);
+
+/* @json is {"url", "options"}. */
+int output_open(struct session *session, const json_t *json, const struct peer *owner,
+		bool for_snapshots, struct output **output);
+json_t *output_json(const struct output *output);
+void output_close(struct output *output, json_t *result); /* takes NULL too */
+
+#endif

@@ -1,0 +1,57 @@
+// SPDX-License-Identifier: MIT
+/* How a session looks from outside. */
+#include "consumerd/rotation.h"
+#include "consumerd/snapshot.h"
+#include "consumerd/source.h"
+
+struct totals session_totals(const struct session *session)
+{
+	struct totals sum = {};
+
+	vector_for_each(channel, &session->channels) {
+		sum.events += READ_ONCE((*channel)->totals.events);
+		sum.lost += READ_ONCE((*channel)->totals.lost);
+		sum.bytes += READ_ONCE((*channel)->totals.bytes);
+		sum.gaps += READ_ONCE((*channel)->totals.gaps);
+	}
+	return sum;
+}
+
+json_t *session_problems(struct session *session)
+{
+	json_t *problems = json_array();
+
+	vector_for_each(channel, &session->channels) {
+		channel_tell_feeds(*channel, review);
+		vector_for_each(rule, &(*channel)->rules)
+			if ((*rule)->problem && (*rule)->enabled && !(*rule)->implied)
+				json_array_append_new(problems, json_text((*rule)->problem));
+	}
+	return problems;
+}
+
+json_t *session_json(struct session *session)
+{
+	struct totals totals = session_totals(session);
+	json_t *json = json_pack(
+		"{ss,sb,ss,ss,sI,sI,so?,s[],s[],sI,sI,sI,sI,sO}", "name", session->name, "active",
+		session->active, "mode", session->mode == MODE_SNAPSHOT ? "snapshot" : "normal", "clock",
+		session->clock.cycles ? "cycles" : "monotonic", "live_timer_ns", session->live_ns,
+		"created", (json_int_t)session->created, "output",
+		session->output ? output_json(session->output) : NULL, "channels", "trackers", "events",
+		totals.events, "lost", totals.lost, "gaps", totals.gaps, "bytes", totals.bytes,
+		"environment", session->environment);
+
+	vector_for_each(channel, &session->channels)
+		json_array_append_new(json_object_get(json, "channels"), channel_json(*channel));
+	for (int domain = 0; domain < DOMAINS; domain++)
+		trackers_json(&session->trackers[domain], domain, json_object_get(json, "trackers"));
+	rotation_describe(session, json);
+	snapshots_describe(session, json);
+	pthread_mutex_lock(&session->notes_lock);
+	json_object_set_new(json, "notes", json_deep_copy(session->notes));
+	pthread_mutex_unlock(&session->notes_lock);
+	if (session->output && session->output->sink->describe)
+		session->output->sink->describe(session->output, json);
+	return json;
+}

@@ -1,0 +1,281 @@
+// SPDX-License-Identifier: MIT
+#include "consumerd/trace.h"
+
+#include "common/base/error.h"
+#include "common/ctf/metadata.h"
+#include "consumerd/buffer.h"
+#include "consumerd/session.h"
+
+struct subtrace {
+	char *folder;
+	u8 uuid[CTF_UUID_SIZE];
+	VECTOR(char *) class_names; /* the channel of each stream class */
+
+	pthread_mutex_t lock;
+	struct text metadata;
+	size_t stored; /* how much of it the sink has */
+};
+
+struct stream {
+	void *file;
+	u32 openers; /* empty packets written at its start */
+	u64 sequence;
+	u64 time;
+	u64 lost;
+	bool unsettled; /* the file lacks the latest loss or gap */
+};
+
+struct writer {
+	struct output *output;
+	struct subtrace *subtrace;
+	struct buffer *buffer;
+	struct totals *totals;
+	char *name;
+	u32 stream_class;
+	u32 declared;	      /* how many of the buffer's events are in the metadata */
+	size_t metadata_need; /* how much of the metadata its packets depend on */
+	struct stream streams[];
+};
+
+struct trace *trace_new(struct output *output, const char *prefix)
+{
+	return copy_of(&(struct trace){ output, string_copy(prefix) }, sizeof(struct trace));
+}
+
+void trace_free(struct trace *trace)
+{
+	if (!trace)
+		return;
+	vector_for_each(subtrace, &trace->subtraces) {
+		vector_for_each(name, &(*subtrace)->class_names)
+			free(*name);
+		free((*subtrace)->class_names.items);
+		text_free(&(*subtrace)->metadata);
+		free((*subtrace)->folder);
+		free(*subtrace);
+	}
+	free(trace->subtraces.items);
+	free(trace->prefix);
+	free(trace);
+}
+
+int trace_finish(struct trace *trace, const char *folder)
+{
+	autofree VECTOR(char *) tops = {};
+	int error;
+
+	vector_for_each(subtrace, &trace->subtraces) {
+		autofree char *top = strndup((*subtrace)->folder, strcspn((*subtrace)->folder, "/"));
+		bool known = *trace->prefix;
+
+		vector_for_each(other, &tops)
+			known |= string_is(*other, top);
+		if (!known)
+			*vector_add(&tops) = steal(top);
+	}
+	vector_add(&tops);
+	error = trace->output->sink->finish(trace->output, folder, (const char *const *)tops.items);
+	vector_for_each(top, &tops)
+		free(*top);
+	return error;
+}
+
+static struct subtrace *subtrace_for(struct trace *trace, const struct buffer *buffer)
+{
+	autofree char *folder = string_printf("%s%s", trace->prefix, buffer->spec.folder);
+	const struct session *session = buffer->channel->session;
+	struct ctf_trace_facts facts = { {}, buffer->spec.domain, session->name, session->clock,
+ session->target.pid };
+	struct subtrace *subtrace;
+
+	vector_for_each(known, &trace->subtraces)
+		if (string_is((*known)->folder, folder))
+			return *known;
+	subtrace = *vector_add(&trace->subtraces) = zalloc(sizeof(*subtrace));
+	subtrace->folder = steal(folder);
+	pthread_mutex_init(&subtrace->lock, NULL);
+	ctf_new_uuid(facts.uuid);
+	memcpy(subtrace->uuid, facts.uuid, sizeof(facts.uuid));
+	ctf_declare_trace(&subtrace->metadata, &facts);
+	return subtrace;
+}
+
+static int store_metadata(struct writer *writer)
+{
+	struct subtrace *subtrace = writer->subtrace;
+	const struct ctf_schema *event;
+	int error = 0;
+	u16 id;
+
+	pthread_mutex_lock(&subtrace->lock);
+	while ((event = events_in_order(&writer->buffer->events, writer->declared, &id))) {
+		ctf_declare_event(&subtrace->metadata, writer->stream_class, id, event);
+		writer->metadata_need = subtrace->metadata.length;
+		writer->declared++;
+	}
+	if (subtrace->stored < writer->metadata_need) {
+		error = writer->output->sink->metadata(writer->output, subtrace->folder,
+						       subtrace->metadata.bytes,
+						       subtrace->metadata.length);
+		if (!error)
+			subtrace->stored = subtrace->metadata.length;
+	}
+	pthread_mutex_unlock(&subtrace->lock);
+	return error;
+}
+
+static struct ctf_packet packet_of(const struct writer *writer, u32 ring,
+				   const struct ring_span *span)
+{
+	const struct stream *stream = &writer->streams[ring];
+	struct ctf_packet packet = {
+		.header = { .stream_class = writer->stream_class,
+			    .stream = buffer_stream_id(writer->buffer, ring),
+			    .begin = span->size ? span->begin : stream->time,
+			    .end = span->size ? span->end : stream->time,
+			    .sequence = stream->sequence,
+			    .lost = stream->lost,
+			    .cpu = ring % writer->buffer->spec.geometry.cpus },
+		.records = span->bytes,
+		.size = span->size,
+		.count = span->count,
+	};
+
+	memcpy(packet.header.uuid, writer->subtrace->uuid, CTF_UUID_SIZE);
+	ctf_packet_finish(&packet);
+	return packet;
+}
+
+static int put_packet(struct writer *writer, struct stream *stream, const struct ctf_packet *packet)
+{
+	int error = writer->output->sink->stream_put(stream->file, packet);
+
+	if (error)
+		return error;
+	stream->sequence++;
+	stream->time = packet->header.end;
+	__atomic_add_fetch(&writer->totals->bytes, packet->header.packet_bits / 8, __ATOMIC_RELAXED);
+	return 0;
+}
+
+/*
+ * Readers count losses from one packet to the next, so the first has none. The second is there
+ * to be amended, should the disk fill before a third fits.
+ */
+static int open_stream(struct writer *writer, u32 ring)
+{
+	struct stream *stream = &writer->streams[ring];
+	int error = 0;
+
+	if (!stream->file) {
+		autofree char *name = string_printf("%s_%u", writer->name, ring);
+
+		error = writer->output->sink->stream_open(writer->output, writer->subtrace->folder,
+							  name, writer->buffer->channel->files,
+							  &stream->file);
+	}
+	while (!error && stream->openers < 2) {
+		struct ctf_packet opener = packet_of(writer, ring, &(struct ring_span){});
+
+		opener.header.lost = 0;
+		opener.header.sequence = stream->openers;
+		error = put_packet(writer, stream, &opener);
+		stream->openers += !error;
+	}
+	return error;
+}
+
+static void amend_lost(struct writer *writer, u32 ring)
+{
+	struct ctf_packet empty = packet_of(writer, ring, &(struct ring_span){});
+
+	if (writer->streams[ring].openers == 2 && writer->output->sink->stream_amend_lost)
+		writer->output->sink->stream_amend_lost(writer->streams[ring].file, &empty);
+}
+
+static void count_lost(struct writer *writer, struct stream *stream, u64 count)
+{
+	stream->lost += count;
+	__atomic_add_fetch(&writer->totals->lost, count, __ATOMIC_RELAXED);
+}
+
+bool writer_put(struct writer *writer, u32 ring, const struct ring_span *span)
+{
+	struct stream *stream = &writer->streams[ring];
+	struct ctf_packet packet;
+	int error;
+
+	stream->time = stream->time ?: span->begin;
+	count_lost(writer, stream, span->lost + span->overwritten);
+	if (span->damaged) {
+		stream->sequence++;
+		__atomic_add_fetch(&writer->totals->gaps, 1, __ATOMIC_RELAXED);
+	}
+	error = store_metadata(writer) ?: open_stream(writer, ring);
+	packet = packet_of(writer, ring, span);
+	error = error ?: put_packet(writer, stream, &packet);
+	stream->unsettled = error;
+	if (!error) {
+		__atomic_add_fetch(&writer->totals->events, span->count, __ATOMIC_RELAXED);
+		return true;
+	}
+	session_note(writer->buffer->channel->session, "events were lost in '%s/%s': %s",
+		     writer->output->url, writer->subtrace->folder, strerror(-error));
+	__atomic_add_fetch(&writer->totals->unwritten, 1, __ATOMIC_RELAXED);
+	count_lost(writer, stream, span->count);
+	amend_lost(writer, ring);
+	return false;
+}
+
+void writer_settle(struct writer *writer)
+{
+	struct stream *first = &writer->streams[0];
+
+	for (u32 ring = 0; ring < wisp_ring_total(&writer->buffer->spec.geometry); ring++) {
+		struct stream *stream = &writer->streams[ring];
+
+		if (!stream->unsettled || writer_put(writer, ring, &(struct ring_span){}))
+			continue;
+		/* No room for a new file: the first stream, made early for this, takes the count. */
+		if (stream->openers < 2 && stream != first) {
+			first->lost += stream->lost;
+			stream->lost = 0;
+			amend_lost(writer, 0);
+		}
+	}
+}
+
+struct writer *writer_open(struct trace *trace, struct buffer *buffer, struct totals *totals)
+{
+	u32 rings = wisp_ring_total(&buffer->spec.geometry), namesakes = 0;
+	struct writer *writer = zalloc(sizeof(*writer) + rings * sizeof(struct stream));
+	struct subtrace *subtrace = subtrace_for(trace, buffer);
+	const char *channel = buffer->channel->name;
+
+	vector_for_each(name, &subtrace->class_names)
+		namesakes += string_is(*name, channel);
+	*writer = (struct writer){ trace->output, subtrace, buffer, totals,
+				   string_printf(namesakes ? "%s+%u" : "%s", channel, namesakes),
+				   subtrace->class_names.count };
+	*vector_add(&subtrace->class_names) = string_copy(channel);
+	pthread_mutex_lock(&subtrace->lock);
+	ctf_declare_stream(&subtrace->metadata, writer->stream_class, buffer->spec.contexts);
+	writer->metadata_need = subtrace->metadata.length;
+	pthread_mutex_unlock(&subtrace->lock);
+
+	writer->streams[0].time = buffer->readers[0].at.mark.time;
+	writer->streams[0].unsettled = store_metadata(writer) || open_stream(writer, 0);
+	return writer;
+}
+
+void writer_close(struct writer *writer)
+{
+	if (!writer)
+		return;
+	writer_settle(writer);
+	for (u32 ring = 0; ring < wisp_ring_total(&writer->buffer->spec.geometry); ring++)
+		if (writer->streams[ring].file)
+			writer->output->sink->stream_close(writer->streams[ring].file);
+	free(writer->name);
+	free(writer);
+}

@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A trace being written: a session's current chunk, or a snapshot. It has a sub-trace, with
+ * metadata of its own, for each folder that buffers name. So one user's damage stays that user's.
+ *
+ * A writer puts one buffer into a trace, as one stream class with a stream for each ring. It
+ * numbers packets and keeps the count of losses, its own failures included.
+ */
+#ifndef WISP_CONSUMERD_TRACE_H
+#define WISP_CONSUMERD_TRACE_H
+
+#include <pthread.h>
+
+#include "common/ring/reader.h"
+#include "consumerd/channel.h"
+#include "consumerd/sink.h"
+
+struct buffer;
+struct writer;
+
+struct trace {
+	struct output *output;
+	char *prefix; /* of every folder: empty, or a name and a slash */
+	VECTOR(struct subtrace *) subtraces;
+};
+
+struct trace *trace_new(struct output *output, const char *prefix);
+/* After its writers are closed. Takes NULL too. */
+void trace_free(struct trace *trace);
+/* Has the sink finish it in @folder, moving it there unless that is its prefix. */
+int trace_finish(struct trace *trace, const char *folder);
+
+/* From the control thread. What is written is added to @totals. */
+struct writer *writer_open(struct trace *trace, struct buffer *buffer, struct totals *totals);
+/* Returns whether the records were stored. */
+bool writer_put(struct writer *writer, u32 ring, const struct ring_span *span);
+/* Gets into the trace what earlier failures kept out of it: metadata and counts of losses. */
+void writer_settle(struct writer *writer);
+void writer_close(struct writer *writer); /* takes NULL too */
+
+#endif
