@@ -83,7 +83,7 @@ static void wait_for_work(struct buffer *buffer, u64 timeout_ns)
 		eventfd_read(buffer->wake_fd, &count);
 }
 
-static u64 usage_of(struct buffer *buffer)
+u64 buffer_usage(struct buffer *buffer)
 {
 	u64 fullest = 0;
 
@@ -100,7 +100,7 @@ static u64 usage_of(struct buffer *buffer)
 
 u64 buffer_peak_usage(struct buffer *buffer)
 {
-	return max(__atomic_exchange_n(&buffer->peak_usage, 0, __ATOMIC_RELAXED), usage_of(buffer));
+	return max(__atomic_exchange_n(&buffer->peak_usage, 0, __ATOMIC_RELAXED), buffer_usage(buffer));
 }
 
 static void *run_drain(void *opaque)

@@ -79,7 +79,8 @@ void buffer_write(struct buffer *buffer, u32 ring, u16 id, u64 time, const void 
 /* The rest is for sessions. */
 void buffer_wake(struct buffer *buffer);
 bool buffer_ring_in_use(const struct buffer *buffer, u32 ring);
-/* The most bytes that any ring has held unread since the last call. */
+/* The most bytes that any ring holds unread; and has held since the last call. */
+u64 buffer_usage(struct buffer *buffer);
 u64 buffer_peak_usage(struct buffer *buffer);
 
 static inline u64 buffer_stream_id(const struct buffer *buffer, u32 ring)

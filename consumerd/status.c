@@ -30,6 +30,16 @@ json_t *session_problems(struct session *session)
 	return problems;
 }
 
+static u64 unread_bytes(struct session *session)
+{
+	struct buffer *buffer;
+	u64 fullest = 0;
+
+	session_for_each_buffer(buffer, session)
+		fullest = max(fullest, buffer_usage(buffer));
+	return fullest;
+}
+
 json_t *session_json(struct session *session)
 {
 	struct totals totals = session_totals(session);
@@ -46,6 +56,7 @@ json_t *session_json(struct session *session)
 		json_array_append_new(json_object_get(json, "channels"), channel_json(*channel));
 	for (int domain = 0; domain < DOMAINS; domain++)
 		trackers_json(&session->trackers[domain], domain, json_object_get(json, "trackers"));
+	json_object_set_new(json, "lag_bytes", json_integer(unread_bytes(session)));
 	rotation_describe(session, json);
 	snapshots_describe(session, json);
 	pthread_mutex_lock(&session->notes_lock);

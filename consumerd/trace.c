@@ -8,12 +8,15 @@
 
 struct subtrace {
 	char *folder;
+	const char *domain;
 	u8 uuid[CTF_UUID_SIZE];
 	VECTOR(char *) class_names; /* the channel of each stream class */
 
 	pthread_mutex_t lock;
 	struct text metadata;
-	size_t stored; /* how much of it the sink has */
+	size_t preamble_size;
+	u64 version; /* counts its declarations */
+	u64 stored;  /* the version that the sink has */
 };
 
 struct stream {
@@ -33,7 +36,7 @@ struct writer {
 	char *name;
 	u32 stream_class;
 	u32 declared;	      /* how many of the buffer's events are in the metadata */
-	size_t metadata_need; /* how much of the metadata its packets depend on */
+	u64 metadata_need; /* the version that its packets depend on */
 	struct stream streams[];
 };
 
@@ -80,12 +83,34 @@ int trace_finish(struct trace *trace, const char *folder)
 	return error;
 }
 
+static void declare_preamble(struct subtrace *subtrace, const struct session *session)
+{
+	struct ctf_trace_facts facts = { {}, subtrace->domain, session->name, session->clock,
+					 session->target.pid };
+	struct text metadata = {};
+	size_t preamble_size;
+
+	memcpy(facts.uuid, subtrace->uuid, sizeof(facts.uuid));
+	ctf_declare_trace(&metadata, &facts);
+	preamble_size = metadata.length;
+	pthread_mutex_lock(&subtrace->lock);
+	text_add_string(&metadata, text_string(&subtrace->metadata) + subtrace->preamble_size);
+	text_free(&subtrace->metadata);
+	subtrace->metadata = metadata;
+	subtrace->preamble_size = preamble_size;
+	subtrace->stored = 0;
+	pthread_mutex_unlock(&subtrace->lock);
+}
+
+void trace_redeclare(struct trace *trace)
+{
+	vector_for_each(subtrace, &trace->subtraces)
+		declare_preamble(*subtrace, trace->output->session);
+}
+
 static struct subtrace *subtrace_for(struct trace *trace, const struct buffer *buffer)
 {
 	autofree char *folder = string_printf("%s%s", trace->prefix, buffer->spec.folder);
-	const struct session *session = buffer->channel->session;
-	struct ctf_trace_facts facts = { {}, buffer->spec.domain, session->name, session->clock,
- session->target.pid };
 	struct subtrace *subtrace;
 
 	vector_for_each(known, &trace->subtraces)
@@ -93,10 +118,9 @@ static struct subtrace *subtrace_for(struct trace *trace, const struct buffer *b
 			return *known;
 	subtrace = *vector_add(&trace->subtraces) = zalloc(sizeof(*subtrace));
 	subtrace->folder = steal(folder);
-	pthread_mutex_init(&subtrace->lock, NULL);
-	ctf_new_uuid(facts.uuid);
-	memcpy(subtrace->uuid, facts.uuid, sizeof(facts.uuid));
-	ctf_declare_trace(&subtrace->metadata, &facts);
+	subtrace->domain = buffer->spec.domain;
+	ctf_new_uuid(subtrace->uuid);
+	declare_preamble(subtrace, trace->output->session);
 	return subtrace;
 }
 
@@ -110,7 +134,7 @@ static int store_metadata(struct writer *writer)
 	pthread_mutex_lock(&subtrace->lock);
 	while ((event = events_in_order(&writer->buffer->events, writer->declared, &id))) {
 		ctf_declare_event(&subtrace->metadata, writer->stream_class, id, event);
-		writer->metadata_need = subtrace->metadata.length;
+		writer->metadata_need = ++subtrace->version;
 		writer->declared++;
 	}
 	if (subtrace->stored < writer->metadata_need) {
@@ -118,7 +142,7 @@ static int store_metadata(struct writer *writer)
 						       subtrace->metadata.bytes,
 						       subtrace->metadata.length);
 		if (!error)
-			subtrace->stored = subtrace->metadata.length;
+			subtrace->stored = subtrace->version;
 	}
 	pthread_mutex_unlock(&subtrace->lock);
 	return error;
@@ -231,6 +255,7 @@ void writer_settle(struct writer *writer)
 {
 	struct stream *first = &writer->streams[0];
 
+	store_metadata(writer);
 	for (u32 ring = 0; ring < wisp_ring_total(&writer->buffer->spec.geometry); ring++) {
 		struct stream *stream = &writer->streams[ring];
 
@@ -260,7 +285,7 @@ struct writer *writer_open(struct trace *trace, struct buffer *buffer, struct to
 	*vector_add(&subtrace->class_names) = string_copy(channel);
 	pthread_mutex_lock(&subtrace->lock);
 	ctf_declare_stream(&subtrace->metadata, writer->stream_class, buffer->spec.contexts);
-	writer->metadata_need = subtrace->metadata.length;
+	writer->metadata_need = ++subtrace->version;
 	pthread_mutex_unlock(&subtrace->lock);
 
 	writer->streams[0].time = buffer->readers[0].at.mark.time;

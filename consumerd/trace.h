@@ -30,6 +30,9 @@ void trace_free(struct trace *trace);
 /* Has the sink finish it in @folder, moving it there unless that is its prefix. */
 int trace_finish(struct trace *trace, const char *folder);
 
+/* Rewrites the metadata's account of the clock. Writers store it when they next settle. */
+void trace_redeclare(struct trace *trace);
+
 /* From the control thread. What is written is added to @totals. */
 struct writer *writer_open(struct trace *trace, struct buffer *buffer, struct totals *totals);
 /* Returns whether the records were stored. */

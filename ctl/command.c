@@ -113,24 +113,91 @@ static void free_context(poptContext *context)
 	poptFreeContext(*context);
 }
 
-static int parse_and_run(const struct command *command, const char **arguments)
+static void spell_out_empty_value(const struct poptOption *option, void *opaque)
+{
+	char **word = opaque;
+	bool bare = string_is(string_after(*word, "--"), option->longName) ||
+		    (option->shortName && string_is(*word, (char[]){ '-', option->shortName, 0 }));
+
+	if (bare && option->argInfo & POPT_ARGFLAG_OPTIONAL) {
+		free(*word);
+		*word = string_printf("--%s=", option->longName);
+	}
+}
+
+static int parse_words(const struct command *command, const struct poptOption *options,
+		       const char **typed, const char **words, json_t *rest)
+{
+	int count = count_of(words), result, left;
+	__attribute__((cleanup(free_context))) poptContext context = poptGetContext(
+		"wisp", count, words, options,
+		POPT_CONTEXT_NO_EXEC | POPT_CONTEXT_KEEP_FIRST |
+			(command->options_first ? POPT_CONTEXT_POSIXMEHARDER : 0));
+	const char **arguments;
+
+	while ((result = poptGetNextOpt(context)) >= 0)
+		;
+	if (result != -1)
+		return refuse_option(command, options, poptBadOption(context, 0), result);
+	arguments = poptGetArgs(context);
+	left = arguments ? count_of(arguments) : 0;
+	/* What follows the options is another command's, and stays as it was typed. */
+	if (command->options_first)
+		arguments = typed + count - left;
+	for (int i = 0; i < left; i++)
+		json_array_append_new(rest, json_string_nocheck(arguments[i]));
+	return 0;
+}
+
+/* popt would take the next word for an optional value, so a bare --NAME becomes --NAME=. */
+int options_parse(const struct command *command, const struct poptOption *options,
+		  const char **typed, json_t *rest)
+{
+	int count = count_of(typed), error;
+	autofree char **words = zalloc((count + 1) * sizeof(*words));
+
+	for (int i = 0; i < count; i++) {
+		words[i] = string_copy(typed[i]);
+		visit_options(options, spell_out_empty_value, &words[i]);
+	}
+	error = parse_words(command, options, typed, (const char **)words, rest);
+	for (int i = 0; i < count; i++)
+		free(words[i]);
+	return error;
+}
+
+static int parse_and_run(const struct command *command, const char **words)
 {
 	const struct poptOption options[] = {
 		OPTION_TABLE(command->options ?: no_options),
 		OPTION_TABLE(shared_options),
 		POPT_TABLEEND,
 	};
-	__attribute__((cleanup(free_context))) poptContext context = poptGetContext(
-		"wisp", count_of(arguments), arguments, options,
-		POPT_CONTEXT_NO_EXEC | (command->options_first ? POPT_CONTEXT_POSIXMEHARDER : 0));
-	const char *none[] = { NULL };
-	int result;
+	json_auto_t *rest = json_array();
+	int error = options_parse(command, options, words + 1, rest);
+	autofree const char **arguments = zalloc((json_array_size(rest) + 1) * sizeof(*arguments));
 
-	while ((result = poptGetNextOpt(context)) >= 0)
-		;
-	if (result != -1)
-		return refuse_option(command, options, poptBadOption(context, 0), result);
-	return run_parsed(command, poptGetArgs(context) ?: none);
+	for (size_t i = 0; i < json_array_size(rest); i++)
+		arguments[i] = json_string_value(json_array_get(rest, i));
+	return error ?: run_parsed(command, arguments);
+}
+
+void split_commas(json_t *array, const char *list)
+{
+	while (list && *list) {
+		size_t length = strcspn(list, ",");
+
+		if (length)
+			json_array_append_new(array, json_stringn_nocheck(list, length));
+		list += length + (list[length] == ',');
+	}
+}
+
+int check_utf8(const char *text)
+{
+	json_auto_t *string = text ? json_string(text) : json_null();
+
+	return string ? 0 : fail(-EILSEQ, "'%s' is not UTF-8, as names and paths here must be", text);
 }
 
 int command_run(const char **arguments)
@@ -139,6 +206,9 @@ int command_run(const char **arguments)
 
 	if (!command)
 		return -EINVAL;
+	for (int i = 1; command->group == GROUP_SESSION && arguments[i]; i++)
+		if (check_utf8(arguments[i]))
+			return -EILSEQ;
 	if (!command->raw)
 		return parse_and_run(command, arguments);
 	want_help = string_is(arguments[1], "--help") || string_is(arguments[1], "-h");

@@ -56,6 +56,9 @@ extern int want_json;
 	{                                                          \
 		name, letter, POPT_ARG_ARGV, place, 0, help, value \
 	}
+/* As --NAME or --NAME=VALUE. Without a value, the string is empty. */
+#define OPTION_MAYBE(kind, name, letter, place, value, help) \
+	{ name, letter, POPT_ARG_##kind | POPT_ARGFLAG_OPTIONAL, place, 0, help, value }
 #define OPTION_TABLE(table)                                                     \
 	{                                                                       \
 		NULL, 0, POPT_ARG_INCLUDE_TABLE, (void *)(table), 0, NULL, NULL \
@@ -64,6 +67,16 @@ extern int want_json;
 /* NULL, with the error line set, for a name that no command has. */
 const struct command *command_find(const char *name);
 void command_print_help(const struct command *command);
+
+/* Parses @words by @options alone. Arguments that are left over are appended to @rest. */
+int options_parse(const struct command *command, const struct poptOption *options,
+		  const char **words, json_t *rest);
+
+/* Appends each part of a list with commas to @array. */
+void split_commas(json_t *array, const char *list);
+
+/* Whether @text can go into JSON unchanged. Fails if not. */
+int check_utf8(const char *text);
 
 /* @arguments starts with the command's name. */
 int command_run(const char **arguments);

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "common/base/file.h"
 
+#include <dlfcn.h>
 #include <libgen.h>
+#include <link.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -117,7 +119,13 @@ void cleanup_closedir(DIR **folder)
 
 char *installed_path(const char *relative)
 {
-	autofree char *program = realpath("/proc/self/exe", NULL);
+	static const char marker;
+	struct link_map *self = NULL;
+	autofree char *program = NULL;
+	Dl_info unused;
 
+	/* This code is either in a program in bin/ or in a library in lib/. */
+	dladdr1(&marker, &unused, (void **)&self, RTLD_DL_LINKMAP);
+	program = realpath(self && *self->l_name ? self->l_name : "/proc/self/exe", NULL);
 	return string_printf("%s/%s", program ? dirname(dirname(program)) : "/usr", relative);
 }

@@ -67,11 +67,18 @@ static u64 measure_frequency(void)
 	return frequency = measured;
 }
 
+void ctf_clock_resample(struct ctf_clock *clock)
+{
+	struct ctf_instant now = ctf_clock_compare(clock->cycles, CLOCK_REALTIME);
+
+	clock->epoch_ns = now.other_ns - (u64)((long double)now.ticks * SECOND / clock->frequency);
+}
+
 struct ctf_clock ctf_clock_make(bool cycles)
 {
-	u64 frequency = cycles ? measure_frequency() : SECOND;
-	struct ctf_instant now = ctf_clock_compare(cycles, CLOCK_REALTIME);
-	u64 since_zero = (long double)now.ticks * SECOND / frequency;
+	struct ctf_clock clock = { cycles, cycles ? measure_frequency() : SECOND };
 
-	return (struct ctf_clock){ cycles, frequency, now.other_ns - since_zero, now.ticks };
+	ctf_clock_resample(&clock);
+	clock.created = wisp_now(cycles);
+	return clock;
 }

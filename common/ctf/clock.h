@@ -24,6 +24,9 @@ bool ctf_cycles_trusted(void);
 void ctf_clock_start_measuring(void);
 struct ctf_clock ctf_clock_make(bool cycles);
 
+/* Ties it to the wall clock anew, after that was set. */
+void ctf_clock_resample(struct ctf_clock *clock);
+
 /* What the clock and @other read at one instant, to convert between them. */
 struct ctf_instant {
 	u64 ticks;

@@ -10,6 +10,7 @@
 #include "common/base/file.h"
 #include "common/base/units.h"
 #include "common/control/place.h"
+#include "consumerd/session.h"
 #include "core/context.h"
 
 #define SWEEP_NS (20 * MILLISECOND)

@@ -153,12 +153,12 @@ static int switch_channel(struct request *request)
 		whole = json_pack("{sO,sO*}", "domain", json_object_get(request->arguments, "domain"),
 				  "name", json_object_get(request->arguments, "channel"));
 		json_object_update_missing(whole, (json_t *)settings);
-		return session_add_channel(request->session, whole, &channel);
+		error = session_add_channel(request->session, whole, &channel);
+	} else if (!error) {
+		channel->enabled = enable;
+		error = channel_update(channel);
 	}
-	if (error)
-		return error;
-	channel->enabled = enable;
-	return channel_update(channel);
+	return error ?: json_object_update_new(request->result, channel_json(channel));
 }
 
 /* Without a channel's name, to every channel of the domain. */

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Requests about chunks and snapshots. */
+#include "consumerd/buffer.h"
 #include "consumerd/request.h"
 #include "consumerd/rotation.h"
 #include "consumerd/snapshot.h"
@@ -20,6 +21,23 @@ static int set_rotation(struct request *request)
 static int clear(struct request *request)
 {
 	return rotation_clear(request->session);
+}
+
+static int resample_clock(struct request *request)
+{
+	struct session *session = request->session;
+	struct buffer *buffer;
+
+	ctf_clock_resample(&session->clock);
+	if (session->trace)
+		trace_redeclare(session->trace);
+	session_for_each_buffer(buffer, session) {
+		pthread_mutex_lock(&buffer->lock);
+		if (buffer->writer)
+			writer_settle(buffer->writer);
+		pthread_mutex_unlock(&buffer->lock);
+	}
+	return 0;
 }
 
 static int take_snapshot(struct request *request)
@@ -44,6 +62,7 @@ static int remove_output(struct request *request)
 
 TABLE_ROW(request_type, rotate) = { "rotate", true, rotate_now };
 TABLE_ROW(request_type, set_rotation) = { "set-rotation", true, set_rotation };
+TABLE_ROW(request_type, resample_clock) = { "resample-clock", true, resample_clock };
 TABLE_ROW(request_type, clear) = { "clear", true, clear };
 TABLE_ROW(request_type, snapshot) = { "snapshot", true, take_snapshot };
 TABLE_ROW(request_type, add_output) = { "add-snapshot-output", true, add_output };

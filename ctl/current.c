@@ -1,0 +1,89 @@
+// SPDX-License-Identifier: MIT
+#include "ctl/current.h"
+
+#include <pwd.h>
+#include <unistd.h>
+
+#include "common/base/file.h"
+#include "common/base/path.h"
+#include "ctl/client.h"
+
+char *home_path(const char *relative)
+{
+	const char *home = getenv("WISP_HOME");
+	autofree char *absolute = NULL;
+
+	if (!home || !*home)
+		home = getenv("HOME");
+	if (!home || !*home) {
+		const struct passwd *user = getpwuid(geteuid());
+
+		home = user ? user->pw_dir : ".";
+	}
+	absolute = path_absolute(home);
+	return string_printf("%s/%s", absolute, relative);
+}
+
+static char *recall(const char *what)
+{
+	autofree char *folder = home_path(".wisp"), *path = string_printf("%s/%s", folder, what);
+	autotext struct text value = {};
+
+	return file_read(AT_FDCWD, path, 64 * KIB, &value) || !value.length ? NULL : steal(value.bytes);
+}
+
+static int remember(const char *what, const char *value)
+{
+	autofree char *folder = home_path(".wisp"), *path = string_printf("%s/%s", folder, what);
+	autofree char *draft = string_printf("%s.%d", path, getpid());
+	autoclose int fd = -1;
+
+	if (!value)
+		return unlink(path) && errno != ENOENT ? fail_errno("cannot remove '%s'", path) : 0;
+	folder_make(AT_FDCWD, folder, 0755);
+	fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+	/* Renaming over a file would make ext4 write it out at once. */
+	if (fd < 0 || (errno = -write_all(fd, value, strlen(value))) ||
+	    (renameat2(AT_FDCWD, draft, AT_FDCWD, path, RENAME_EXCHANGE) && rename(draft, path)))
+		return fail_errno("cannot write '%s'", path);
+	unlink(draft);
+	return 0;
+}
+
+char *current_session(void)
+{
+	return recall("current-session");
+}
+
+void current_set_session(const char *name)
+{
+	if (remember("current-session", name))
+		complain("warning: %s; name the session in each command", failure());
+}
+
+void current_set_trace(const char *url)
+{
+	remember("last-trace", url);
+}
+
+const char *session_url(const json_t *session)
+{
+	const json_t *snapshots = json_array_get(json_object_get(session, "snapshot_outputs"), 0);
+
+	return json_get_string(snapshots ?: json_object_get(session, "output"), "url");
+}
+
+char *current_trace(const char *session)
+{
+	json_auto_t *status = NULL;
+	int error = ask_session("status", session, NULL, &status);
+	char *last = session ? NULL : recall("last-trace");
+
+	if (last || (!error && session_url(status)))
+		return last ?: string_copy(session_url(status));
+	if (!error)
+		failure_set(0, "session '%s' has no output", json_get_string(status, "name"));
+	else if (!session)
+		failure_set(0, "nothing was recorded yet; name a trace, or run 'wisp record'");
+	return NULL;
+}

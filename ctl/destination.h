@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: MIT */
+/* Where a trace is to go, from what the user typed. */
+#ifndef WISP_CTL_DESTINATION_H
+#define WISP_CTL_DESTINATION_H
+
+#include "ctl/command.h"
+
+/* Flags that shape an output. Commands that name one include this table. */
+extern const struct poptOption destination_options[];
+
+/* {"url", "options"} for a folder or URL or, for NULL, a new folder named after @session. */
+int destination_json(const char *typed, const char *session, json_t **json);
+
+/* NAME-YYYYMMDD-HHMMSS. The caller frees it. */
+char *name_with_date(const char *name);
+
+#endif

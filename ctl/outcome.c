@@ -1,0 +1,51 @@
+// SPDX-License-Identifier: MIT
+#include "ctl/outcome.h"
+
+int want_quiet;
+int want_xml;
+
+bool outcome_for_machines(const json_t *result)
+{
+	if (want_json)
+		json_print(result);
+	return want_json || want_xml;
+}
+
+void say(const char *format, ...)
+{
+	autotext struct text raw = {}, safe = {};
+	va_list arguments;
+
+	if (want_quiet || want_json || want_xml)
+		return;
+	va_start(arguments, format);
+	text_vprintf(&raw, format, arguments);
+	va_end(arguments);
+	text_add_printable(&safe, raw.bytes, raw.length);
+	puts(text_string(&safe));
+}
+
+void outcome_warn(const json_t *session)
+{
+	const json_t *line;
+	size_t i;
+
+	fflush(stdout);
+	json_array_foreach(json_object_get(session, "notes"), i, line)
+		complain("%s", json_string_value(line));
+	json_array_foreach(json_object_get(session, "problems"), i, line)
+		complain("warning: %s", json_string_value(line));
+	if (json_get_integer(session, "lost"))
+		complain("warning: %s events were lost, and the trace says where; larger rings "
+			 "(--subbuf-size, --num-subbuf) or fewer events would help",
+			 show_count(json_get_integer(session, "lost")).text);
+}
+
+char *outcome_totals(const json_t *session)
+{
+	s64 events = json_get_integer(session, "events");
+
+	return string_printf("%s event%s, %s lost, %s", show_count(events).text, events == 1 ? "" : "s",
+			     show_count(json_get_integer(session, "lost")).text,
+			     show_size(json_get_integer(session, "bytes")).text);
+}

@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: MIT */
+/* The command under `wisp record`. It is forked early, so that its pid is known, and then waits. */
+#ifndef WISP_CTL_RECORD_LAUNCH_H
+#define WISP_CTL_RECORD_LAUNCH_H
+
+#include <signal.h>
+
+#include "common/base/json.h"
+
+struct launch {
+	pid_t pid;
+	int gate;
+	char *program; /* as found in PATH */
+};
+
+/* The child gets @mask back as its signal mask. Gives -ENOENT or -EACCES as a shell would. */
+int launch_prepare(struct launch *launch, const char **command, const sigset_t *mask);
+
+/* Lets it run, with these {"NAME": "value"} added to its environment. */
+void launch_release(struct launch *launch, const json_t *environment);
+
+/* If it was never released, it ends without running. */
+void launch_free(struct launch *launch);
+
+#endif

@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: MIT */
+/* What `wisp record` is asked to record, and the channels and rules that this comes to. */
+#ifndef WISP_CTL_RECORD_WISH_H
+#define WISP_CTL_RECORD_WISH_H
+
+#include "ctl/command.h"
+
+extern const struct poptOption wish_options[];
+
+/* Adds the options that each --for stands for, and checks the rest. */
+int wish_complete(const struct command *record);
+
+/* Gives @session its channels and rules. */
+int wish_enable(const char *session, bool one_process);
+
+/* Sets LD_PRELOAD in @environment, if the command needs the library. */
+int wish_preload(json_t *environment);
+
+/* The first --for, or NULL. */
+const char *wish_report(void);
+
+#endif

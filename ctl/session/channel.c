@@ -1,0 +1,123 @@
+// SPDX-License-Identifier: MIT
+/* enable-channel and disable-channel. */
+#include "ctl/session/scope.h"
+
+static char *size, *count, *switch_timer, *read_timer, *blocking, *file_size, *file_count, *unneeded;
+static int discard, overwrite, any_ownership;
+
+static const struct poptOption disable_options[] = {
+	OPTION_TABLE(domain_options),
+	OPTION_TABLE(session_option),
+	POPT_TABLEEND,
+};
+
+static const struct poptOption enable_options[] = {
+	OPTION_TABLE(disable_options),
+	OPTION_TEXT("subbuf-size", 0, &size, "SIZE", "of each sub-buffer"),
+	OPTION_TEXT("num-subbuf", 0, &count, "N", "sub-buffers in each CPU's ring"),
+	OPTION_FLAG("discard", 0, &discard, "a full ring loses new events (the default)"),
+	OPTION_FLAG("overwrite", 0, &overwrite, "a full ring loses the oldest"),
+	OPTION_TEXT("blocking-timeout", 0, &blocking, "TIME|inf",
+		    "programs with WISP_ALLOW_BLOCKING=1 wait for room"),
+	OPTION_TEXT("switch-timer", 0, &switch_timer, "TIME", "flush this often (1s)"),
+	OPTION_TEXT("read-timer", 0, &read_timer, "TIME", "also look for full sub-buffers this often"),
+	OPTION_TEXT("tracefile-size", 'C', &file_size, "SIZE", "cut each stream into files"),
+	OPTION_TEXT("tracefile-count", 'W', &file_count, "N", "and keep only the latest"),
+	/* Their intent is met as things are; doc/lttng.md says how. */
+	OPTION_FLAG("buffers-uid", 0, &any_ownership, NULL),
+	OPTION_FLAG("buffers-pid", 0, &any_ownership, NULL),
+	OPTION_FLAG("buffers-global", 0, &any_ownership, NULL),
+	OPTION_TEXT("output", 0, &unneeded, "TYPE", NULL),
+	OPTION_TEXT("monitor-timer", 0, &unneeded, "TIME", NULL),
+	POPT_TABLEEND,
+};
+
+static int set_count(json_t *settings, const char *key, const char *text)
+{
+	u64 number;
+
+	return !text ? 0 :
+		       parse_number(text, INT32_MAX, &number) ?:
+		       json_object_set_new(settings, key, json_integer(number));
+}
+
+static int read_settings(json_t *settings)
+{
+	if (discard && overwrite)
+		return fail(-EINVAL, "--discard and --overwrite do not go together");
+	if (discard || overwrite)
+		json_object_set_new(settings, "overwrite", json_boolean(overwrite));
+	if (string_is(blocking, "inf")) {
+		json_object_set_new(settings, "blocking_timeout_ns", json_integer(-1));
+		free(steal(blocking));
+	}
+	return set_size(settings, "subbuf_size", size) ?:
+	       set_count(settings, "subbuf_count", count) ?:
+	       set_duration(settings, "switch_timer_ns", switch_timer) ?:
+	       set_duration(settings, "read_timer_ns", read_timer) ?:
+	       set_duration(settings, "blocking_timeout_ns", blocking) ?:
+	       set_size(settings, "tracefile_size", file_size) ?:
+	       set_count(settings, "tracefile_count", file_count);
+}
+
+static int set_channels(const char *list, bool enabled)
+{
+	json_auto_t *settings = json_object(), *names = json_array(), *outcome = NULL;
+	const char *domain = scope_domain(NULL);
+	int error = domain ? read_settings(settings) : -EINVAL;
+	json_t *name, *result;
+	size_t i;
+
+	if (error)
+		return error;
+	outcome = json_pack("{ss,s[]}", "domain", domain, "channels");
+	split_commas(names, list);
+	json_array_foreach(names, i, name) {
+		error = ask_session("set-channel", scope.session,
+				    json_pack("{ss,sO,sb,sO}", "domain", domain, "channel", name, "enabled",
+					      enabled, "settings", settings),
+				    &result);
+		if (error)
+			return error;
+		say("%s %s channel %s in session %s.", enabled ? "Enabled" : "Disabled", domain,
+		    json_string_value(name), json_get_string(result, "session"));
+		json_array_append_new(json_object_get(outcome, "channels"), result);
+	}
+	outcome_for_machines(outcome);
+	return 0;
+}
+
+static int enable_channel(const char **arguments)
+{
+	return set_channels(arguments[0], true);
+}
+
+static int disable_channel(const char **arguments)
+{
+	return set_channels(arguments[0], false);
+}
+
+TABLE_ROW(command, enable_channel) = {
+	.name = "enable-channel",
+	.group = GROUP_SESSION,
+	.summary = "Make a channel, which is a set of rings, or turn one back on.",
+	.usage = "(-u | -k) NAME,... [OPTION]...",
+	.examples = "  wisp enable-channel -u big --subbuf-size 4M --num-subbuf 8\n"
+		    "  wisp enable-channel -u careful --blocking-timeout 100ms\n",
+	.options = enable_options,
+	.min_arguments = 1,
+	.max_arguments = 1,
+	.run = enable_channel,
+};
+
+TABLE_ROW(command, disable_channel) = {
+	.name = "disable-channel",
+	.group = GROUP_SESSION,
+	.summary = "Turn a channel off.",
+	.usage = "(-u | -k) NAME,... [-s SESSION]",
+	.examples = "  wisp disable-channel -u big\n",
+	.options = disable_options,
+	.min_arguments = 1,
+	.max_arguments = 1,
+	.run = disable_channel,
+};

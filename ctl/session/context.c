@@ -1,0 +1,73 @@
+// SPDX-License-Identifier: MIT
+#include "core/context.h"
+#include "ctl/session/scope.h"
+
+static char **types;
+static int list;
+
+static const struct poptOption options[] = {
+	OPTION_TABLE(domain_options),
+	OPTION_TABLE(session_option),
+	OPTION_TABLE(channel_option),
+	OPTION_LIST("type", 't', &types, "CONTEXT", "the context to add; repeat for more"),
+	OPTION_FLAG("list", 0, &list, "show the contexts that there are"),
+	POPT_TABLEEND,
+};
+
+static int list_contexts(void)
+{
+	json_auto_t *result = json_pack("{s[]}", "contexts");
+
+	for (u32 number = 0; number < WISP_CONTEXT_COUNT; number++) {
+		const char *name = wisp_context(number)->name;
+		const char *counter = string_after(name, "perf_thread_");
+		autofree char *spelled = string_printf(counter ? "perf:thread:%s" : "%s", counter ?: name);
+
+		for (char *at = spelled; counter && (at = strchr(at, '_'));)
+			*at = '-';
+		json_array_append_new(json_object_get(result, "contexts"), json_string(spelled));
+		say("%s", spelled);
+	}
+	outcome_for_machines(result);
+	return 0;
+}
+
+static int add_context(const char **arguments)
+{
+	json_auto_t *contexts = json_array(), *result = NULL;
+	const char *domain = scope_domain(NULL);
+	const json_t *context;
+	size_t i;
+	int error;
+
+	if (list)
+		return list_contexts();
+	if (!domain)
+		return -EINVAL;
+	for (i = 0; types && types[i]; i++)
+		split_commas(contexts, types[i]);
+	if (!json_array_size(contexts))
+		return fail(-EINVAL, "name a context with --type; --list shows them");
+	error = ask_session("add-context", scope.session,
+			    json_pack("{ss,ss*,sO}", "domain", domain, "channel", scope.channel, "contexts",
+				      contexts),
+			    &result);
+	if (error)
+		return error;
+	json_object_set(result, "contexts", contexts);
+	outcome_for_machines(result);
+	json_array_foreach(contexts, i, context)
+		say("Added the context %s to %s %s channel%s.", json_string_value(context),
+		    scope.channel ?: "all", domain, scope.channel ? "" : "s");
+	return 0;
+}
+
+TABLE_ROW(command, add_context) = {
+	.name = "add-context",
+	.group = GROUP_SESSION,
+	.summary = "Record facts about the thread with every event of a channel.",
+	.usage = "(-u | -k) -t CONTEXT... [-c CHANNEL] | --list",
+	.examples = "  wisp add-context -u -t vpid -t vtid -t procname\n",
+	.options = options,
+	.run = add_context,
+};

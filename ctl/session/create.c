@@ -1,0 +1,81 @@
+// SPDX-License-Identifier: MIT
+#include "ctl/current.h"
+#include "ctl/destination.h"
+#include "ctl/session/scope.h"
+
+#define LIVE_DEFAULT "20ms"
+
+static char *output, *live, *clock_name, *split_url, *shm_path;
+static int no_output, snapshot;
+
+static const struct poptOption options[] = {
+	OPTION_TEXT("output", 'o', &output, "DIR", "write the trace here"),
+	OPTION_TEXT("set-url", 'U', &output, "URL", "or to file://DIR or wisp://HOST"),
+	OPTION_FLAG("no-output", 0, &no_output, "write no trace"),
+	OPTION_FLAG("snapshot", 0, &snapshot, "keep only the latest events, until a snapshot"),
+	OPTION_MAYBE(STRING, "live", 0, &live, "DELAY", "flush this often (" LIVE_DEFAULT ")"),
+	OPTION_TEXT("clock", 0, &clock_name, "NAME", "cycles (where trusted) or monotonic"),
+	OPTION_TABLE(destination_options),
+	OPTION_TEXT("ctrl-url", 'C', &split_url, "URL", NULL),
+	OPTION_TEXT("data-url", 'D', &split_url, "URL", NULL),
+	OPTION_TEXT("shm-path", 0, &shm_path, "DIR", NULL),
+	POPT_TABLEEND,
+};
+
+static int describe(const char *name, json_t *session)
+{
+	json_t *destination;
+	int error;
+
+	if (split_url)
+		return fail(-EINVAL, "--ctrl-url and --data-url have no meaning here: wisp streams "
+				     "over one port; use --set-url wisp://HOST");
+	if (shm_path)
+		complain("warning: --shm-path is not needed: the rings outlive a crash of the program "
+			 "or the daemon, though not of the machine; see 'wisp recover'");
+	if ((no_output && (output || live)) || (snapshot && live))
+		return fail(-EINVAL, "%s and %s do not go together",
+			    no_output ? "--no-output" : "--snapshot", live ? "--live" : "--output");
+	error = set_duration(session, "live_timer_ns", string_is(live, "") ? LIVE_DEFAULT : live);
+	if (error || no_output)
+		return error;
+	error = destination_json(output, name, &destination);
+	if (error)
+		return error;
+	return snapshot ? json_array_append_new(json_get_array(session, "snapshot_outputs"), destination) :
+			  json_object_set_new(session, "output", destination);
+}
+
+static int create(const char **arguments)
+{
+	autofree char *name = arguments[0] ? string_copy(arguments[0]) : name_with_date("auto");
+	json_auto_t *session = json_pack("{ss,ss,ss*}", "name", name, "mode",
+					 snapshot ? "snapshot" : "normal", "clock", clock_name);
+	json_auto_t *result = NULL;
+	int error = describe(name, session) ?:
+			    client_connect(WISP_CTL_START, NULL) ?:
+			    ask("create", json_incref(session), &result);
+	const char *url;
+
+	if (error)
+		return error;
+	url = session_url(result);
+	current_set_session(name);
+	current_set_trace(url);
+	outcome_for_machines(result);
+	say("Session %s created.", name);
+	if (url)
+		say("%s will be written to %s", snapshot ? "Snapshots" : "The trace", url);
+	return 0;
+}
+
+TABLE_ROW(command, create) = {
+	.name = "create",
+	.group = GROUP_SESSION,
+	.summary = "Make a session, and make it the current one.",
+	.usage = "[NAME] [OPTION]...",
+	.examples = "  wisp create demo -o /tmp/demo\n  wisp create crash --snapshot\n",
+	.options = options,
+	.max_arguments = 1,
+	.run = create,
+};

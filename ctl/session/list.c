@@ -1,0 +1,125 @@
+// SPDX-License-Identifier: MIT
+#include "common/base/file.h"
+#include "common/program/events.h"
+#include "ctl/current.h"
+#include "ctl/lister.h"
+#include "ctl/session/scope.h"
+#include "ctl/session/status.h"
+
+static int fields, syscalls, domains;
+static char *probe, *pid_text;
+
+static const struct poptOption options[] = {
+	OPTION_TABLE(domain_options),
+	OPTION_FLAG("fields", 'f', &fields, "with their fields"),
+	OPTION_FLAG("syscall", 0, &syscalls, "the kernel's system calls"),
+	OPTION_TEXT("event", 'e', &probe, "PATTERN", "the probes that match, as -e takes them"),
+	OPTION_TEXT("pid", 'p', &pid_text, "PID", "only this process's"),
+	OPTION_TABLE(channel_option),
+	OPTION_FLAG("domain", 'd', &domains, NULL),
+	POPT_TABLEEND,
+};
+
+static void add_process(pid_t pid, void *processes)
+{
+	autofree char *path = string_printf("/proc/%d/comm", pid);
+	autoevents struct program_events events = {};
+	autotext struct text name = {};
+	json_t *list;
+
+	program_events_of_process(&events, pid);
+	if (!events.descriptions.count || file_read(AT_FDCWD, path, KIB, &name) || !name.length)
+		return;
+	name.bytes[name.length - 1] = '\0';
+	list = json_array();
+	vector_for_each(description, &events.descriptions) {
+		autoschema struct ctf_schema *schema = program_event_schema(*description);
+
+		json_array_append_new(list, ctf_schema_json(schema));
+	}
+	json_array_append_new(processes, json_pack("{si,so,so}", "pid", pid, "name",
+						   json_text(name.bytes), "events", list));
+}
+
+static void show_event(const json_t *event)
+{
+	const json_t *field;
+	size_t i;
+
+	say("  %s (level %s)", json_get_string(event, "name"),
+	    level_name(json_get_integer(event, "level")));
+	json_array_foreach(fields ? json_object_get(event, "fields") : NULL, i, field)
+		say("      %s: %s", json_get_string(field, "name"), json_get_string(field, "type"));
+}
+
+static int list_programs(pid_t pid)
+{
+	json_auto_t *result = json_pack("{s[]}", "processes");
+	json_t *processes = json_object_get(result, "processes"), *process, *event;
+	size_t i, j;
+
+	if (pid)
+		add_process(pid, processes);
+	else
+		program_for_each_traced(add_process, processes);
+	outcome_for_machines(result);
+	json_array_foreach(processes, i, process) {
+		say("PID %lld: %s", json_get_integer(process, "pid"), json_get_string(process, "name"));
+		json_array_foreach(json_object_get(process, "events"), j, event)
+			show_event(event);
+	}
+	if (!i)
+		say("No running program has both probes and libwisp.");
+	return 0;
+}
+
+static int list_sessions(void)
+{
+	json_auto_t *sessions = NULL, *result = NULL;
+	const json_t *session;
+	int error = ask_sessions(&sessions);
+	size_t i;
+
+	if (error)
+		return error;
+	result = json_pack("{sO}", "sessions", sessions);
+	outcome_for_machines(result);
+	json_array_foreach(sessions, i, session)
+		say("%s [%s] %s", json_get_string(session, "name"),
+		    json_get_bool(session, "active") ? "active" : "inactive",
+		    session_url(session) ?: "(no output)");
+	if (!i)
+		say("There is no session; 'wisp create' makes one.");
+	return 0;
+}
+
+static int list(const char **arguments)
+{
+	struct listing listing = { arguments[0], probe, 0, scope.kernel || syscalls, syscalls, fields };
+	u64 pid = 0;
+	int error = pid_text ? parse_number(pid_text, INT32_MAX, &pid) : 0;
+
+	if (error || (scope.agent && !scope_domain(NULL)))
+		return error ?: -ENOTSUP;
+	listing.pid = pid;
+	table_for_each(lister, lister)
+		if (lister->takes(&listing))
+			return lister->list(&listing);
+	if (arguments[0])
+		return status_show(arguments[0]);
+	if (probe || listing.kernel)
+		return fail(-ENOTSUP, "'%s' is nothing that can be listed", probe ?: "--kernel");
+	return scope.user || pid ? list_programs(pid) : list_sessions();
+}
+
+TABLE_ROW(command, list) = {
+	.name = "list",
+	.group = GROUP_SESSION,
+	.summary = "Show sessions, or the events and probes that can be recorded.",
+	.usage = "[SESSION | URL | -u | -k | -e PATTERN] [OPTION]...",
+	.examples = "  wisp list\n  wisp list -u --fields\n  wisp list -k --syscall\n"
+		    "  wisp list -e 'usdt:/usr/bin/python3:*'\n",
+	.options = options,
+	.max_arguments = 1,
+	.run = list,
+};

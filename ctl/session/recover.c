@@ -1,0 +1,69 @@
+// SPDX-License-Identifier: MIT
+#include "common/base/path.h"
+#include "ctl/current.h"
+#include "ctl/session/scope.h"
+
+static char *output;
+static int discard;
+
+static const struct poptOption options[] = {
+	OPTION_TEXT("output", 'o', &output, "DIR", "write here, not into the session's own trace"),
+	OPTION_FLAG("discard", 0, &discard, "only repair the trace and free the rings"),
+	POPT_TABLEEND,
+};
+
+/* A trace's folder stands for the session that wrote it. */
+static int name_session(const char *typed, json_t *request)
+{
+	autofree char *folder = realpath(typed, NULL);
+	json_auto_t *result = NULL;
+	const json_t *path;
+	const char *name;
+	int error = ask("list-abandoned", NULL, &result);
+
+	json_object_foreach(json_object_get(result, "abandoned"), name, path) {
+		autofree char *written = realpath(json_string_value(path), NULL);
+
+		if (string_is(name, typed) || (folder && string_is(folder, written)))
+			return json_object_set_new(request, "name", json_string(name));
+	}
+	return error ?: fail(-ENOENT, "no killed daemon left rings for '%s'; 'wisp doctor' lists "
+				      "those that are there", typed);
+}
+
+static int recover(const char **arguments)
+{
+	autofree char *url = output ? path_absolute(output) : NULL, *traces = home_path("wisp-traces");
+	json_auto_t *request = json_pack("{ss*,ss*,sb}", "url", url, "default_url", traces, "discard",
+					 discard);
+	json_auto_t *result = NULL;
+	const json_t *session;
+	size_t i;
+	int error = client_connect(WISP_CTL_START, NULL);
+
+	if (!error && arguments[0])
+		error = name_session(arguments[0], request);
+	error = error ?: ask("recover", json_incref(request), &result);
+	if (error || outcome_for_machines(result))
+		return error;
+	json_array_foreach(json_object_get(result, "recovered"), i, session) {
+		current_set_trace(json_get_string(session, "path"));
+		say("Recovered %s events of session %s into %s",
+		    show_count(json_get_integer(session, "events")).text,
+		    json_get_string(session, "session"), json_get_string(session, "path"));
+	}
+	if (!i)
+		say(discard ? "No rings are left." : "There is nothing to recover.");
+	return 0;
+}
+
+TABLE_ROW(command, recover) = {
+	.name = "recover",
+	.group = GROUP_SESSION,
+	.summary = "After the daemon was killed: repair its traces, and save what its rings held.",
+	.usage = "[SESSION | TRACE] [-o DIR]",
+	.examples = "  wisp recover\n  wisp recover crash -o /tmp/last-moments\n",
+	.options = options,
+	.max_arguments = 1,
+	.run = recover,
+};

@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: MIT */
+/* One session, in full. */
+#ifndef WISP_CTL_SESSION_STATUS_H
+#define WISP_CTL_SESSION_STATUS_H
+
+#include "common/base/json.h"
+
+/* The current one for NULL. Shows only the domain and the channel that `scope` names, if any. */
+int status_show(const char *name);
+
+/* A rule, in a line. The caller frees it. */
+char *rule_shown(const json_t *rule);
+
+#endif
