@@ -31,7 +31,8 @@ static int snapshot(struct session *session, const json_t *action, const struct 
 
 static const struct action_type {
 	const char *name;
-	int (*on_session)(struct session *session, const json_t *action, const struct firing *firing);
+	int (*on_session)(struct session *session, const json_t *action,
+			  const struct firing *firing);
 } types[] = {
 	{ "notify" },
 	{ "start-session", start },
@@ -53,8 +54,9 @@ int action_check(const json_t *action)
 	const struct action_type *type = type_of(action);
 
 	if (!type)
-		return fail(-EINVAL, "'%s' is not an action; there are notify, start-session, "
-				     "stop-session, rotate-session and snapshot-session",
+		return fail(-EINVAL,
+			    "'%s' is not an action; there are notify, start-session, "
+			    "stop-session, rotate-session and snapshot-session",
 			    json_get_string(action, "type") ?: "");
 	if (type->on_session && !json_get_string(action, "session"))
 		return fail(-EINVAL, "the action %s needs a session's name", type->name);

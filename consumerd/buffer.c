@@ -100,7 +100,8 @@ u64 buffer_usage(struct buffer *buffer)
 
 u64 buffer_peak_usage(struct buffer *buffer)
 {
-	return max(__atomic_exchange_n(&buffer->peak_usage, 0, __ATOMIC_RELAXED), buffer_usage(buffer));
+	return max(__atomic_exchange_n(&buffer->peak_usage, 0, __ATOMIC_RELAXED),
+		   buffer_usage(buffer));
 }
 
 static void *run_drain(void *opaque)
@@ -162,7 +163,8 @@ static int set_up(struct buffer *buffer)
 		buffer->spec.rings = mmap(NULL, wisp_rings_size(shape), PROT_READ | PROT_WRITE,
 					  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 		if (buffer->spec.rings == MAP_FAILED)
-			return fail_errno("cannot map %s of rings", show_size(wisp_rings_size(shape)).text);
+			return fail_errno("cannot map %s of rings",
+					  show_size(wisp_rings_size(shape)).text);
 		buffer->spec.doorbell = &buffer->own_doorbell;
 		buffer->owns_rings = true;
 	}

@@ -25,9 +25,9 @@ struct buffer_spec {
 	struct wisp_doorbell *doorbell;
 	int fd; /* to poll; it must stop being readable once the tails have caught up */
 
-	const u64 *in_use;  /* optional: a bit for each ring that may be looked at */
-	const u32 *silent;  /* optional: set while some writer cannot wake us */
-	bool foreign;	    /* another user writes them, so check every record */
+	const u64 *in_use; /* optional: a bit for each ring that may be looked at */
+	const u32 *silent; /* optional: set while some writer cannot wake us */
+	bool foreign;	   /* another user writes them, so check every record */
 	/* Optional. Called under `lock`, after records are found and before they are stored. */
 	void (*catch_up)(struct buffer *buffer);
 	/* Optional. Called under `lock` whenever the draining thread has woken. */

@@ -24,7 +24,8 @@ int domain_from_json(const json_t *json)
 	for (int domain = 0; domain < DOMAINS; domain++)
 		if (string_is(name, domain_names[domain]))
 			return domain;
-	return fail(-EINVAL, "'%s' is not a domain; there are user, kernel and counters", name ?: "");
+	return fail(-EINVAL, "'%s' is not a domain; there are user, kernel and counters",
+		    name ?: "");
 }
 
 static u32 log2_up(u64 number)
@@ -53,8 +54,9 @@ static int choose_geometry(struct wisp_geometry *shape, s64 size, s64 count)
 			shape->subbuf_count /= 2;
 	}
 	if (wisp_rings_size(shape) > memory / 2)
-		return fail(-ENOMEM, "rings of %s are over the limit of half the memory, %s; "
-				     "lower --subbuf-size or --num-subbuf",
+		return fail(-ENOMEM,
+			    "rings of %s are over the limit of half the memory, %s; "
+			    "lower --subbuf-size or --num-subbuf",
 			    show_size(wisp_rings_size(shape)).text, show_size(memory / 2).text);
 	return 0;
 }
@@ -67,10 +69,10 @@ static int read_attributes(struct channel *channel, const json_t *json)
 	json_error_t problem;
 
 	if (json_unpack_ex((json_t *)json, &problem, 0, "{s?s,s?b,s?b,s?I,s?I,s?I,s?I,s?I,s?I,s?I}",
-			   "name", &name, "enabled", &enabled, "overwrite", &overwrite, "subbuf_size",
-			   &size, "subbuf_count", &count, "switch_timer_ns", &flush, "read_timer_ns",
-			   &read, "blocking_timeout_ns", &block, "tracefile_size", &file_size,
-			   "tracefile_count", &files))
+			   "name", &name, "enabled", &enabled, "overwrite", &overwrite,
+			   "subbuf_size", &size, "subbuf_count", &count, "switch_timer_ns", &flush,
+			   "read_timer_ns", &read, "blocking_timeout_ns", &block, "tracefile_size",
+			   &file_size, "tracefile_count", &files))
 		return fail(-EINVAL, "malformed channel: %s", problem.text);
 	if ((flush | read | file_size | files) < 0 || block < BLOCK_FOREVER)
 		return fail(-EINVAL, "channel '%s' has a negative timer or size", name);
@@ -129,8 +131,8 @@ json_t *channel_json(const struct channel *channel)
 			 channel->switch_timer_ns, "read_timer_ns", channel->read_timer_ns,
 			 "blocking_timeout_ns", channel->blocking_timeout_ns, "tracefile_size",
 			 channel->files.size, "tracefile_count", channel->files.count, "contexts",
-			 contexts, "rules", rules, "events", READ_ONCE(channel->totals.events), "lost",
-			 READ_ONCE(channel->totals.lost));
+			 contexts, "rules", rules, "events", READ_ONCE(channel->totals.events),
+			 "lost", READ_ONCE(channel->totals.lost));
 }
 
 void channel_free(struct channel *channel)
@@ -173,7 +175,8 @@ int channel_add_rule(struct channel *channel, const json_t *json)
 		}
 	}
 	if (channel->rules.count == CHANNEL_RULES_MAX)
-		error = fail(-E2BIG, "channel '%s' is at the limit of %d rules; use a pattern with *",
+		error = fail(-E2BIG,
+			     "channel '%s' is at the limit of %d rules; use a pattern with *",
 			     channel->name, CHANNEL_RULES_MAX);
 	else if (!any_source_takes(channel, rule))
 		error = fail(-ENOTSUP, "%s '%s' cannot be recorded in the %s domain", rule->kind,

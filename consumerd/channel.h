@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-/* A channel is a shape of rings, with the rules and contexts that fill them. Its session owns it. */
+/* A channel is a shape of rings, with the rules and contexts that fill them. Its session owns it.
+ */
 #ifndef WISP_CONSUMERD_CHANNEL_H
 #define WISP_CONSUMERD_CHANNEL_H
 
@@ -14,7 +15,12 @@
 #define CHANNEL_DEFAULT_NAME "channel0"
 #define BLOCK_FOREVER (-1)
 
-enum domain { DOMAIN_USER, DOMAIN_KERNEL, DOMAIN_COUNTERS, DOMAINS };
+enum domain {
+	DOMAIN_USER,
+	DOMAIN_KERNEL,
+	DOMAIN_COUNTERS,
+	DOMAINS
+};
 extern const char *const domain_names[DOMAINS];
 
 /* Draining threads add to these atomically. */
@@ -22,7 +28,7 @@ struct totals {
 	u64 events;
 	u64 lost;
 	u64 bytes;
-	u64 gaps; /* of unknown size */
+	u64 gaps;      /* of unknown size */
 	u64 unwritten; /* packets that the sink refused */
 };
 
@@ -72,9 +78,9 @@ int channel_filter(const struct channel *channel, const struct rule *rule,
 		   struct wisp_filter **filter);
 
 /* Calls an optional operation of each feed's source. */
-#define channel_tell_feeds(channel, operation)                       \
-	vector_for_each(told_, &(channel)->feeds)                    \
-		if ((*told_)->source->operation)                     \
+#define channel_tell_feeds(channel, operation)    \
+	vector_for_each(told_, &(channel)->feeds) \
+		if ((*told_)->source->operation)  \
 	(*told_)->source->operation(*told_)
 
 #endif

@@ -67,7 +67,8 @@ static struct ring_span span_of_outside_losses(struct buffer *buffer, u32 ring)
 {
 	u64 time = buffer->readers[ring].at.mark.time;
 
-	return (struct ring_span){ .begin = time, .end = time,
+	return (struct ring_span){ .begin = time,
+				   .end = time,
 				   .lost = __atomic_exchange_n(&buffer->lost_outside[ring], 0,
 							       __ATOMIC_RELAXED) };
 }
@@ -137,8 +138,9 @@ void drain_discard(struct buffer *buffer)
 		struct ring_reader *reader = &buffer->readers[ring];
 		struct ring_span span;
 
-		for (u32 i = 0; i <= reader->shape->subbuf_count && buffer_ring_in_use(buffer, ring) &&
-				ring_peek(reader, true, horizon, &span);
+		for (u32 i = 0;
+		     i <= reader->shape->subbuf_count && buffer_ring_in_use(buffer, ring) &&
+		     ring_peek(reader, true, horizon, &span);
 		     i++) {
 			ring_advance(reader, &span);
 			ring_release(reader);
@@ -158,7 +160,8 @@ static u32 copy_tail(struct ring_reader *reader, u64 horizon, u8 *copy, struct r
 	u32 count = 0;
 
 	ring_state(reader, &state);
-	for (u32 i = 0; i < SNAPSHOT_TRIES * shape->subbuf_count && count < shape->subbuf_count; i++) {
+	for (u32 i = 0; i < SNAPSHOT_TRIES * shape->subbuf_count && count < shape->subbuf_count;
+	     i++) {
 		struct ring_span span;
 
 		if (!ring_peek(reader, true, horizon, &span))
@@ -175,7 +178,8 @@ static u32 copy_tail(struct ring_reader *reader, u64 horizon, u8 *copy, struct r
 	return count;
 }
 
-static void snapshot_ring(struct buffer *buffer, struct writer *writer, u32 ring, u8 *copy, u64 room)
+static void snapshot_ring(struct buffer *buffer, struct writer *writer, u32 ring, u8 *copy,
+			  u64 room)
 {
 	const struct wisp_geometry *shape = &buffer->spec.geometry;
 	autofree struct ring_span *spans = resize(NULL, shape->subbuf_count, sizeof(*spans));
@@ -192,7 +196,8 @@ static void snapshot_ring(struct buffer *buffer, struct writer *writer, u32 ring
 		room -= sizeof(struct ctf_packet_header) + keep;
 	}
 	for (u32 i = first; i < count; i++)
-		put_span(buffer, writer, ring, spans[i], i == first ? (struct keep){ keep } : KEEP_ALL);
+		put_span(buffer, writer, ring, spans[i],
+			 i == first ? (struct keep){ keep } : KEEP_ALL);
 }
 
 void drain_snapshot(struct buffer *buffer, struct writer *writer, u64 ring_bytes)
@@ -203,6 +208,7 @@ void drain_snapshot(struct buffer *buffer, struct writer *writer, u64 ring_bytes
 		if (buffer_ring_in_use(buffer, ring))
 			snapshot_ring(buffer, writer, ring, copy, ring_bytes);
 		if (READ_ONCE(buffer->lost_outside[ring]))
-			put_span(buffer, writer, ring, span_of_outside_losses(buffer, ring), KEEP_ALL);
+			put_span(buffer, writer, ring, span_of_outside_losses(buffer, ring),
+				 KEEP_ALL);
 	}
 }

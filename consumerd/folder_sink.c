@@ -59,8 +59,10 @@ static int open_folder(struct output *output)
 	if (faccessat(top, ".", W_OK | X_OK, AT_EACCESS))
 		return fail_errno("cannot write a trace in '%s'", output->url);
 	if (!output->for_snapshots) {
-		if (holds_a_trace(output) || (flock(top, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK))
-			return fail(-EEXIST, "'%s' already has a trace; remove it or name another folder",
+		if (holds_a_trace(output) ||
+		    (flock(top, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK))
+			return fail(-EEXIST,
+				    "'%s' already has a trace; remove it or name another folder",
 				    output->url);
 		flock(top, LOCK_SH);
 		mknodat(top, CTF_UNFINISHED_MARK, S_IFREG | 0640, 0);
@@ -138,7 +140,8 @@ static int finish(struct output *output, const char *folder, const char *const *
 		return chunk;
 	for (; *tops; tops++)
 		if (renameat(top_of(output), *tops, chunk, *tops) && errno != ENOENT)
-			return fail_errno("cannot move '%s/%s' into '%s'", output->url, *tops, folder);
+			return fail_errno("cannot move '%s/%s' into '%s'", output->url, *tops,
+					  folder);
 	return 0;
 }
 

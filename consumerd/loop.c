@@ -30,7 +30,8 @@ struct watch *loop_watch(int fd, watch_callback *callback, void *data)
 
 void loop_wait_for(struct watch *watch, u32 epoll_events)
 {
-	epoll_ctl(epoll, EPOLL_CTL_MOD, watch->fd, &(struct epoll_event){ epoll_events, { watch } });
+	epoll_ctl(epoll, EPOLL_CTL_MOD, watch->fd,
+		  &(struct epoll_event){ epoll_events, { watch } });
 }
 
 static struct watch *watch_counter(int fd, watch_callback *callback, void *data)

@@ -82,7 +82,8 @@ static int take_folder(const char *path)
 				    status.st_uid);
 		fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 		if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB))
-			return fail(-EALREADY, "a daemon is already running; see 'wisp daemon status'");
+			return fail(-EALREADY,
+				    "a daemon is already running; see 'wisp daemon status'");
 		if (fd >= 0 && !fstat(fd, &status) && status.st_nlink) {
 			fchmod(fd, wisp_folder_mode(geteuid()));
 			return steal_fd(fd);

@@ -9,7 +9,13 @@
 
 #define TIMER_MIN_NS MILLISECOND
 
-enum { TIMER, SIZE, KEEP_SIZE, KEEP_AGE, SETTINGS };
+enum {
+	TIMER,
+	SIZE,
+	KEEP_SIZE,
+	KEEP_AGE,
+	SETTINGS
+};
 static const char *const setting_names[SETTINGS] = { "timer_ns", "size", "keep_size",
 						     "keep_age_ns" };
 
@@ -144,7 +150,8 @@ static char *chunk_folder(const struct rotation *rotation)
 	struct tm local;
 
 	for (int i = 0; i < 2; i++)
-		strftime(shown[i], sizeof(shown[i]), "%Y%m%dT%H%M%S%z", localtime_r(&times[i], &local));
+		strftime(shown[i], sizeof(shown[i]), "%Y%m%dT%H%M%S%z",
+			 localtime_r(&times[i], &local));
 	return string_printf("archives/%s-%s-%llu", shown[0], shown[1], rotation->number);
 }
 
@@ -165,12 +172,13 @@ static int finish_chunk(struct session *session, bool go_on)
 	if (error) {
 		/* The chunk goes on, in new streams. */
 		session_for_each_buffer(buffer, session)
-			buffer->writer = writer_open(session->trace, buffer, &buffer->channel->totals);
+			buffer->writer =
+				writer_open(session->trace, buffer, &buffer->channel->totals);
 	} else {
-		*vector_add(&rotation->kept) = (struct chunk){
-			steal(folder), session_totals(session).bytes - rotation->bytes_before,
-			now_ns(CLOCK_MONOTONIC)
-		};
+		*vector_add(&rotation->kept) =
+			(struct chunk){ steal(folder),
+					session_totals(session).bytes - rotation->bytes_before,
+					now_ns(CLOCK_MONOTONIC) };
 		rotation->number++;
 		trace_free(steal(session->trace));
 		if (go_on)
@@ -188,15 +196,17 @@ int rotate(struct session *session, json_t *result)
 	if (error)
 		return error;
 	if (!session->trace)
-		return fail(-EINVAL, "session '%s' has recorded nothing since it %s; start it first",
+		return fail(-EINVAL,
+			    "session '%s' has recorded nothing since it %s; start it first",
 			    session->name, session->was_started ? "last rotated" : "was made");
 	triggers_rotation(session, NULL);
 	session_flush(session);
 	error = finish_chunk(session, session->active);
 	if (error)
 		return error;
-	location = string_printf("%s/%s", session->output->url,
-				 session->rotation->kept.items[session->rotation->kept.count - 1].folder);
+	location = string_printf(
+		"%s/%s", session->output->url,
+		session->rotation->kept.items[session->rotation->kept.count - 1].folder);
 	if (result)
 		json_object_set_new(result, "chunk", json_string(location));
 	session_restate(session);
@@ -219,7 +229,8 @@ int rotation_clear(struct session *session)
 		/* As in LTTng, finished chunks stay. */
 		session->rotation->number--;
 		session->rotation->kept.count--;
-		autofree char *folder = session->rotation->kept.items[session->rotation->kept.count].folder;
+		autofree char *folder =
+			session->rotation->kept.items[session->rotation->kept.count].folder;
 
 		error = session->output->sink->remove(session->output, folder);
 	} else {
@@ -252,7 +263,8 @@ void rotation_check_size(struct session *session)
 void rotation_end(struct session *session)
 {
 	if (session->trace && session->rotation->number && rotate(session, NULL))
-		session_note(session, "the last chunk stays at the top of the output: %s", failure());
+		session_note(session, "the last chunk stays at the top of the output: %s",
+			     failure());
 }
 
 void rotation_describe(const struct session *session, json_t *status)

@@ -45,13 +45,14 @@ int rule_from_json(const json_t *json, struct rule **result)
 	struct rule *rule;
 	size_t i;
 
-	if (json_unpack_ex((json_t *)json, &problem, 0, "{s?s,ss,s?s,s?o,s?i,s?i,s?s,s?b,s?b}", "kind",
-			   &kind, "pattern", &pattern, "name", &name, "exclusions", &exclusions,
-			   "level_min", &level_min, "level_max", &level_max, "filter", &filter,
-			   "enabled", &enabled, "implied", &implied))
+	if (json_unpack_ex((json_t *)json, &problem, 0, "{s?s,ss,s?s,s?o,s?i,s?i,s?s,s?b,s?b}",
+			   "kind", &kind, "pattern", &pattern, "name", &name, "exclusions",
+			   &exclusions, "level_min", &level_min, "level_max", &level_max, "filter",
+			   &filter, "enabled", &enabled, "implied", &implied))
 		return fail(-EINVAL, "malformed rule: %s", problem.text);
 	if (strlen(pattern) > RULE_TEXT_MAX)
-		return fail(-E2BIG, "'%.40s...' is over the limit of %d bytes", pattern, RULE_TEXT_MAX);
+		return fail(-E2BIG, "'%.40s...' is over the limit of %d bytes", pattern,
+			    RULE_TEXT_MAX);
 	if (level_min < 0 || level_min > level_max || level_max > WISP_DEBUG)
 		return fail(-EINVAL, "log levels %d to %d are not within 0 to %d", level_min,
 			    level_max, WISP_DEBUG);
@@ -60,8 +61,10 @@ int rule_from_json(const json_t *json, struct rule **result)
 		return error;
 
 	rule = *result = zalloc(sizeof(*rule));
-	*rule = (struct rule){ string_copy(kind), string_copy(pattern), string_copy(name), {},
-			       level_min, level_max, string_copy(filter), enabled, implied };
+	*rule = (struct rule){
+		string_copy(kind), string_copy(pattern), string_copy(name), {},	    level_min,
+		level_max,	   string_copy(filter),	 enabled,	    implied
+	};
 	json_array_foreach(exclusions, i, exclusion)
 		*vector_add(&rule->exclusions) = string_copy(json_string_value(exclusion));
 	return 0;
@@ -73,9 +76,10 @@ json_t *rule_json(const struct rule *rule)
 
 	vector_for_each(exclusion, &rule->exclusions)
 		json_array_append_new(exclusions, json_string(*exclusion));
-	return json_pack("{ss,ss,ss*,so,si,si,ss*,sb}", "kind", rule->kind, "pattern", rule->pattern,
-			 "name", rule->name, "exclusions", exclusions, "level_min", rule->level_min,
-			 "level_max", rule->level_max, "filter", rule->filter, "enabled", rule->enabled);
+	return json_pack("{ss,ss,ss*,so,si,si,ss*,sb}", "kind", rule->kind, "pattern",
+			 rule->pattern, "name", rule->name, "exclusions", exclusions, "level_min",
+			 rule->level_min, "level_max", rule->level_max, "filter", rule->filter,
+			 "enabled", rule->enabled);
 }
 
 bool rule_same(const struct rule *a, const struct rule *b)

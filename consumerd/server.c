@@ -91,9 +91,9 @@ static void consume(struct text *text, size_t size)
 /* While an answer is stuck, the client's next request waits. */
 static void send_output(struct client *client)
 {
-	ssize_t sent = client->output.length ?
-			       send(client->fd, client->output.bytes, client->output.length, MSG_NOSIGNAL) :
-			       0;
+	ssize_t sent = client->output.length ? send(client->fd, client->output.bytes,
+						    client->output.length, MSG_NOSIGNAL) :
+					       0;
 
 	if (sent < 0 && errno != EAGAIN)
 		sent = client->output.length;
@@ -131,8 +131,10 @@ static int dispatch(struct request *request)
 	const char *name = json_get_string(request->arguments, "request");
 
 	if (json_get_integer(request->arguments, "version") != CONTROL_VERSION)
-		return fail(-EPROTO, "the daemon, wisp %s, does not understand this request; "
-				     "if it is from another version, run 'wisp daemon stop'", WISP_VERSION);
+		return fail(-EPROTO,
+			    "the daemon, wisp %s, does not understand this request; "
+			    "if it is from another version, run 'wisp daemon stop'",
+			    WISP_VERSION);
 	table_for_each(request_type, type) {
 		if (!string_is(type->name, name))
 			continue;
@@ -161,7 +163,8 @@ static void serve(struct client *client, const char *line, size_t length)
 	warnings = noted;
 	error = dispatch(&(struct request){ arguments, result, &client->peer, client });
 	warnings = NULL;
-	answer = error < 0 ? refusal(error) : json_pack("{sO,sO}", "result", result, "warnings", noted);
+	answer = error < 0 ? refusal(error) :
+			     json_pack("{sO,sO}", "result", result, "warnings", noted);
 	send_line(client, answer);
 }
 

@@ -69,7 +69,8 @@ int session_add_channel(struct session *session, const json_t *json, struct chan
 	if (error)
 		return error;
 	if (session_channel(session, channel->domain, channel->name)) {
-		failure_set(0, "channel '%s' exists, and its settings cannot change", channel->name);
+		failure_set(0, "channel '%s' exists, and its settings cannot change",
+			    channel->name);
 		channel_free(channel);
 		return -EEXIST;
 	}
@@ -91,7 +92,8 @@ static int check_new_name(const char *name, bool hidden)
 		return fail(-E2BIG, "there are already %d sessions, the limit; destroy one",
 			    SESSIONS_MAX);
 	if (!hidden && session_find(name))
-		return fail(-EEXIST, "session '%s' exists; destroy it or choose another name", name);
+		return fail(-EEXIST, "session '%s' exists; destroy it or choose another name",
+			    name);
 	return path_check_name("session name", name);
 }
 
@@ -116,10 +118,10 @@ static int read_settings(struct session *session, const json_t *json)
 	if (session->mode == MODE_NORMAL && !string_is(mode, "normal"))
 		return fail(-EINVAL, "'%s' is not a mode; there are normal and snapshot", mode);
 	session->live_ns = max(json_get_integer(json, "live_timer_ns"), 0);
-	session->target = (struct target){ json_get_integer(target, "pid"),
-					   json_get_bool(target, "launched"),
-					   string_copy(json_get_string(target, "program")),
-					   json_get_integer(target, "scope") };
+	session->target =
+		(struct target){ json_get_integer(target, "pid"), json_get_bool(target, "launched"),
+				 string_copy(json_get_string(target, "program")),
+				 json_get_integer(target, "scope") };
 	json_array_foreach(json_object_get(json, "trackers"), i, item) {
 		int domain = domain_from_json(item);
 		int error = domain < 0 ? domain :

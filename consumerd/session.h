@@ -14,7 +14,10 @@
 #define SESSIONS_MAX 256
 #define SESSION_CHANNELS_MAX 64
 
-enum session_mode { MODE_NORMAL, MODE_SNAPSHOT };
+enum session_mode {
+	MODE_NORMAL,
+	MODE_SNAPSHOT
+};
 
 /* What `wisp record` is after. All zero for the whole machine. */
 struct target {
@@ -82,8 +85,8 @@ __printf(2, 3) void session_note(struct session *session, const char *format, ..
 /* From a draining thread: the totals may have moved. */
 void session_progressed(struct session *session);
 
-#define session_for_each_buffer(buffer, session)                  \
-	vector_for_each(each_channel_, &(session)->channels)      \
+#define session_for_each_buffer(buffer, session)             \
+	vector_for_each(each_channel_, &(session)->channels) \
 		cds_list_for_each_entry(buffer, &(*each_channel_)->buffers, link)
 
 #endif

@@ -18,9 +18,13 @@ int output_open(struct session *session, const json_t *json, const struct peer *
 	struct output *output = zalloc(sizeof(*output));
 	int error;
 
-	*output = (struct output){ NULL, session, string_copy(json_get_string(json, "url") ?: ""),
-				   json_is_object(options) ? json_deep_copy(options) : json_object(),
-				   *owner, for_snapshots };
+	*output =
+		(struct output){ NULL,
+				 session,
+				 string_copy(json_get_string(json, "url") ?: ""),
+				 json_is_object(options) ? json_deep_copy(options) : json_object(),
+				 *owner,
+				 for_snapshots };
 	table_for_each(sink, sink)
 		if (sink->takes(output))
 			output->sink = sink;

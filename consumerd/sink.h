@@ -18,7 +18,7 @@ struct output {
 	const struct sink *sink;
 	struct session *session;
 	char *url;
-	json_t *options;   /* an object, which the user's other flags fill; its keys are the sink's */
+	json_t *options; /* an object, which the user's other flags fill; its keys are the sink's */
 	struct peer owner; /* who named it; see ACT_AS() */
 	bool for_snapshots;
 	void *state;
@@ -35,7 +35,8 @@ struct sink {
 
 	int (*stream_open)(struct output *output, const char *folder, const char *name,
 			   struct ctf_file_limits limits, void **stream);
-	/* After a failure, the records are counted as lost in the next packet. Must not wait long. */
+	/* After a failure, the records are counted as lost in the next packet. Must not wait long.
+	 */
 	int (*stream_put)(void *stream, const struct ctf_packet *packet);
 	/* Records the total of @packet's header, where stream_put() could not. Optional. */
 	int (*stream_amend_lost)(void *stream, const struct ctf_packet *packet);

@@ -61,9 +61,9 @@ int snapshot_add_output(struct session *session, const json_t *json, const struc
 			output_open(session, json, owner, true, &output);
 	if (error)
 		return error;
-	*vector_add(&snapshots->outputs) = (struct snapshot_output){
-		++snapshots->last_id, steal(name), max(json_get_integer(json, "max_size"), 0), output
-	};
+	*vector_add(&snapshots->outputs) =
+		(struct snapshot_output){ ++snapshots->last_id, steal(name),
+					  max(json_get_integer(json, "max_size"), 0), output };
 	return snapshots->last_id;
 }
 
@@ -81,8 +81,10 @@ int snapshot_remove_output(struct session *session, const char *which)
 	if (!snapshots)
 		return -EINVAL;
 	if (!find(snapshots, which))
-		return fail(-ENOENT, "there is no snapshot output '%s'; 'wisp snapshot list-output' "
-				     "shows them", which);
+		return fail(-ENOENT,
+			    "there is no snapshot output '%s'; 'wisp snapshot list-output' "
+			    "shows them",
+			    which);
 	remove_output(snapshots, find(snapshots, which));
 	return 0;
 }
@@ -115,14 +117,18 @@ static int share_out(struct session *session, u64 max_size, u64 *share)
 				ring_state(&buffer->readers[ring], &state);
 			/* While the session runs, any ring may fill before it is copied. */
 			if (state.count || (session->active && ring < shape->cpus))
-				*vector_add(&sizes) = session->active ? -1ULL :
-							state.mark.head + shape->subbuf_count * overhead;
+				*vector_add(&sizes) =
+					session->active ?
+						-1ULL :
+						state.mark.head + shape->subbuf_count * overhead;
 		}
 	}
 	least += sizes.count * overhead;
 	if (max_size < 2 * least)
-		return fail(-EINVAL, "a snapshot of at most %llu bytes has no room for events; "
-				     "allow at least %llu", max_size, 2 * least);
+		return fail(-EINVAL,
+			    "a snapshot of at most %llu bytes has no room for events; "
+			    "allow at least %llu",
+			    max_size, 2 * least);
 	max_size -= least;
 	qsort(sizes.items, sizes.count, sizeof(u64), compare_sizes);
 	*share = max_size;
@@ -158,9 +164,10 @@ static int record_to(struct session *session, const struct snapshot_output *to, 
 	struct buffer *buffer;
 	struct trace *trace;
 	u64 share;
-	int error = path_check_name("snapshot name", name) ?:
-			    share_out(session, json_get_integer(json, "max_size") ?: (s64)to->max_size,
-				      &share);
+	int error =
+		path_check_name("snapshot name", name) ?:
+			share_out(session, json_get_integer(json, "max_size") ?: (s64)to->max_size,
+				  &share);
 
 	if (error)
 		return error;
@@ -178,9 +185,9 @@ static int record_to(struct session *session, const struct snapshot_output *to, 
 	}
 	error = trace_finish(trace, folder);
 	trace_free(trace);
-	json_array_append_new(taken, json_pack("{ss++,sI,sI,sI}", "path", to->output->url, "/", folder,
-					       "events", totals.events, "lost", totals.lost, "bytes",
-					       totals.bytes));
+	json_array_append_new(taken, json_pack("{ss++,sI,sI,sI}", "path", to->output->url, "/",
+					       folder, "events", totals.events, "lost", totals.lost,
+					       "bytes", totals.bytes));
 	return error;
 }
 
@@ -194,7 +201,8 @@ int snapshot_record(struct session *session, const json_t *json, const struct pe
 	if (!snapshots)
 		return -EINVAL;
 	if (!session->was_started)
-		return fail(-EINVAL, "session '%s' has recorded nothing; start it first", session->name);
+		return fail(-EINVAL, "session '%s' has recorded nothing; start it first",
+			    session->name);
 	if (!json_get_string(json, "url") && !snapshots->outputs.count)
 		return fail(-EINVAL, "session '%s' has no snapshot output; name a folder",
 			    session->name);

@@ -33,11 +33,11 @@ json_t *session_problems(struct session *session)
 static u64 unread_bytes(struct session *session)
 {
 	struct buffer *buffer;
-	u64 fullest = 0;
+	u64 sum = 0;
 
 	session_for_each_buffer(buffer, session)
-		fullest = max(fullest, buffer_usage(buffer));
-	return fullest;
+		sum += session->mode == MODE_SNAPSHOT ? 0 : buffer_usage(buffer);
+	return sum;
 }
 
 json_t *session_json(struct session *session)
@@ -45,18 +45,19 @@ json_t *session_json(struct session *session)
 	struct totals totals = session_totals(session);
 	json_t *json = json_pack(
 		"{ss,sb,ss,ss,sI,sI,so?,s[],s[],sI,sI,sI,sI,sO}", "name", session->name, "active",
-		session->active, "mode", session->mode == MODE_SNAPSHOT ? "snapshot" : "normal", "clock",
-		session->clock.cycles ? "cycles" : "monotonic", "live_timer_ns", session->live_ns,
-		"created", (json_int_t)session->created, "output",
-		session->output ? output_json(session->output) : NULL, "channels", "trackers", "events",
-		totals.events, "lost", totals.lost, "gaps", totals.gaps, "bytes", totals.bytes,
-		"environment", session->environment);
+		session->active, "mode", session->mode == MODE_SNAPSHOT ? "snapshot" : "normal",
+		"clock", session->clock.cycles ? "cycles" : "monotonic", "live_timer_ns",
+		session->live_ns, "created", (json_int_t)session->created, "output",
+		session->output ? output_json(session->output) : NULL, "channels", "trackers",
+		"events", totals.events, "lost", totals.lost, "gaps", totals.gaps, "bytes",
+		totals.bytes, "environment", session->environment);
 
 	vector_for_each(channel, &session->channels)
 		json_array_append_new(json_object_get(json, "channels"), channel_json(*channel));
 	for (int domain = 0; domain < DOMAINS; domain++)
-		trackers_json(&session->trackers[domain], domain, json_object_get(json, "trackers"));
-	json_object_set_new(json, "lag_bytes", json_integer(unread_bytes(session)));
+		trackers_json(&session->trackers[domain], domain,
+			      json_object_get(json, "trackers"));
+	json_object_set_new(json, "unread_bytes", json_integer(unread_bytes(session)));
 	rotation_describe(session, json);
 	snapshots_describe(session, json);
 	pthread_mutex_lock(&session->notes_lock);

@@ -35,7 +35,7 @@ struct writer {
 	struct totals *totals;
 	char *name;
 	u32 stream_class;
-	u32 declared;	      /* how many of the buffer's events are in the metadata */
+	u32 declared;	   /* how many of the buffer's events are in the metadata */
 	u64 metadata_need; /* the version that its packets depend on */
 	struct stream streams[];
 };
@@ -68,7 +68,8 @@ int trace_finish(struct trace *trace, const char *folder)
 	int error;
 
 	vector_for_each(subtrace, &trace->subtraces) {
-		autofree char *top = strndup((*subtrace)->folder, strcspn((*subtrace)->folder, "/"));
+		autofree char *top =
+			strndup((*subtrace)->folder, strcspn((*subtrace)->folder, "/"));
 		bool known = *trace->prefix;
 
 		vector_for_each(other, &tops)
@@ -85,8 +86,9 @@ int trace_finish(struct trace *trace, const char *folder)
 
 static void declare_preamble(struct subtrace *subtrace, const struct session *session)
 {
-	struct ctf_trace_facts facts = { {}, subtrace->domain, session->name, session->clock,
-					 session->target.pid };
+	struct ctf_trace_facts facts = {
+		{}, subtrace->domain, session->name, session->clock, session->target.pid
+	};
 	struct text metadata = {};
 	size_t preamble_size;
 
@@ -178,7 +180,8 @@ static int put_packet(struct writer *writer, struct stream *stream, const struct
 		return error;
 	stream->sequence++;
 	stream->time = packet->header.end;
-	__atomic_add_fetch(&writer->totals->bytes, packet->header.packet_bits / 8, __ATOMIC_RELAXED);
+	__atomic_add_fetch(&writer->totals->bytes, packet->header.packet_bits / 8,
+			   __ATOMIC_RELAXED);
 	return 0;
 }
 
@@ -261,7 +264,8 @@ void writer_settle(struct writer *writer)
 
 		if (!stream->unsettled || writer_put(writer, ring, &(struct ring_span){}))
 			continue;
-		/* No room for a new file: the first stream, made early for this, takes the count. */
+		/* No room for a new file: the first stream, made early for this, takes the count.
+		 */
 		if (stream->openers < 2 && stream != first) {
 			first->lost += stream->lost;
 			stream->lost = 0;
@@ -279,7 +283,10 @@ struct writer *writer_open(struct trace *trace, struct buffer *buffer, struct to
 
 	vector_for_each(name, &subtrace->class_names)
 		namesakes += string_is(*name, channel);
-	*writer = (struct writer){ trace->output, subtrace, buffer, totals,
+	*writer = (struct writer){ trace->output,
+				   subtrace,
+				   buffer,
+				   totals,
 				   string_printf(namesakes ? "%s+%u" : "%s", channel, namesakes),
 				   subtrace->class_names.count };
 	*vector_add(&subtrace->class_names) = string_copy(channel);

@@ -56,8 +56,10 @@ int trackers_change(struct trackers *trackers, enum domain domain, const json_t 
 		set++;
 	if (set == trackers->sets + trackers->count) {
 		if (remove && !all)
-			return fail(-ENOENT, "every %s is tracked; first untrack --all, then track "
-					     "those that you want", attribute);
+			return fail(-ENOENT,
+				    "every %s is tracked; first untrack --all, then track "
+				    "those that you want",
+				    attribute);
 		*set = (struct filter_set){ attribute };
 		trackers->count++;
 	}
@@ -76,7 +78,8 @@ void trackers_json(const struct trackers *trackers, enum domain domain, json_t *
 		vector_for_each(id, &trackers->sets[i].ids)
 			json_array_append_new(ids, json_integer(*id));
 		json_array_append_new(list, json_pack("{ss,ss,so}", "domain", domain_names[domain],
-						      "attribute", trackers->sets[i].context, "ids", ids));
+						      "attribute", trackers->sets[i].context, "ids",
+						      ids));
 	}
 }
 

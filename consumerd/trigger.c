@@ -72,17 +72,19 @@ static void check_usage(struct trigger *trigger)
 	if (json_object_get(condition, "threshold_ratio"))
 		threshold = json_number_value(json_object_get(condition, "threshold_ratio")) *
 			    wisp_data_size(&channel->geometry);
-	note_level(trigger, string_is(json_get_string(condition, "type"), "channel-buffer-usage-ge") ?
-				    usage >= threshold :
-				    usage <= threshold);
+	note_level(trigger,
+		   string_is(json_get_string(condition, "type"), "channel-buffer-usage-ge") ?
+			   usage >= threshold :
+			   usage <= threshold);
 }
 
 static void check_consumed(struct trigger *trigger)
 {
 	struct session *session = watched_session(trigger);
 
-	note_level(trigger, session && (s64)session_totals(session).bytes >=
-					       json_get_integer(trigger->condition, "threshold_size"));
+	note_level(trigger,
+		   session && (s64)session_totals(session).bytes >=
+				      json_get_integer(trigger->condition, "threshold_size"));
 }
 
 static void attend(void *unused);
@@ -90,11 +92,11 @@ static void attend(void *unused);
 static int prepare_matches(struct trigger *trigger)
 {
 	struct peer daemon = { 0, trigger->owner.uid };
-	json_auto_t *matcher = json_pack(
-		"{ss,sb,sI,s[{sO?,si,si,s[O?]}]}", "name", "trigger", "active", true, "live_timer_ns",
-		MATCH_POLL_NS, "channels", "domain", json_object_get(trigger->condition, "domain"),
-		"subbuf_size", 64 << 10, "subbuf_count", 2, "rules",
-		json_object_get(trigger->condition, "rule"));
+	json_auto_t *matcher =
+		json_pack("{ss,sb,sI,s[{sO?,si,si,s[O?]}]}", "name", "trigger", "active", true,
+			  "live_timer_ns", MATCH_POLL_NS, "channels", "domain",
+			  json_object_get(trigger->condition, "domain"), "subbuf_size", 64 << 10,
+			  "subbuf_count", 2, "rules", json_object_get(trigger->condition, "rule"));
 
 	return session_create(matcher, &daemon, &trigger->matcher);
 }

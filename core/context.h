@@ -12,38 +12,40 @@
 
 #define WISP_PROCNAME_SIZE 16
 
-#define WISP_CONTEXTS(X)                                  \
-	X(vpid, 4, 4 | WISP_SCALAR_SIGNED)                \
-	X(vtid, 4, 4 | WISP_SCALAR_SIGNED)                \
+#define WISP_CONTEXTS(X)                                      \
+	X(vpid, 4, 4 | WISP_SCALAR_SIGNED)                    \
+	X(vtid, 4, 4 | WISP_SCALAR_SIGNED)                    \
 	X(procname, WISP_PROCNAME_SIZE, 1 | WISP_SCALAR_TEXT) \
-	X(pthread_id, 8, 8)                               \
-	X(vuid, 4, 4)                                     \
-	X(veuid, 4, 4)                                    \
-	X(vsuid, 4, 4)                                    \
-	X(vgid, 4, 4)                                     \
-	X(vegid, 4, 4)                                    \
-	X(vsgid, 4, 4)                                    \
-	X(cgroup_ns, 8, 8)                                \
-	X(ipc_ns, 8, 8)                                   \
-	X(mnt_ns, 8, 8)                                   \
-	X(net_ns, 8, 8)                                   \
-	X(pid_ns, 8, 8)                                   \
-	X(time_ns, 8, 8)                                  \
-	X(user_ns, 8, 8)                                  \
-	X(uts_ns, 8, 8)                                   \
-	X(ip, 8, 8 | WISP_SCALAR_HEX)                     \
-	X(cpu_id, 4, 4 | WISP_SCALAR_SIGNED)              \
-	X(perf_thread_task_clock, 8, 8)                   \
-	X(perf_thread_cpu_clock, 8, 8)                    \
-	X(perf_thread_page_fault, 8, 8)                   \
-	X(perf_thread_faults, 8, 8)                       \
-	X(perf_thread_minor_faults, 8, 8)                 \
-	X(perf_thread_major_faults, 8, 8)                 \
-	X(perf_thread_context_switches, 8, 8)             \
+	X(pthread_id, 8, 8)                                   \
+	X(vuid, 4, 4)                                         \
+	X(veuid, 4, 4)                                        \
+	X(vsuid, 4, 4)                                        \
+	X(vgid, 4, 4)                                         \
+	X(vegid, 4, 4)                                        \
+	X(vsgid, 4, 4)                                        \
+	X(cgroup_ns, 8, 8)                                    \
+	X(ipc_ns, 8, 8)                                       \
+	X(mnt_ns, 8, 8)                                       \
+	X(net_ns, 8, 8)                                       \
+	X(pid_ns, 8, 8)                                       \
+	X(time_ns, 8, 8)                                      \
+	X(user_ns, 8, 8)                                      \
+	X(uts_ns, 8, 8)                                       \
+	X(ip, 8, 8 | WISP_SCALAR_HEX)                         \
+	X(cpu_id, 4, 4 | WISP_SCALAR_SIGNED)                  \
+	X(perf_thread_task_clock, 8, 8)                       \
+	X(perf_thread_cpu_clock, 8, 8)                        \
+	X(perf_thread_page_fault, 8, 8)                       \
+	X(perf_thread_faults, 8, 8)                           \
+	X(perf_thread_minor_faults, 8, 8)                     \
+	X(perf_thread_major_faults, 8, 8)                     \
+	X(perf_thread_context_switches, 8, 8)                 \
 	X(perf_thread_cs, 8, 8)
 
 #define WISP_CONTEXT_NUMBER(name, size, scalar) WISP_CONTEXT_##name,
-enum wisp_context_number { WISP_CONTEXTS(WISP_CONTEXT_NUMBER) WISP_CONTEXT_COUNT };
+enum wisp_context_number {
+	WISP_CONTEXTS(WISP_CONTEXT_NUMBER) WISP_CONTEXT_COUNT
+};
 
 /* All of them, as a record would hold them. */
 #define WISP_CONTEXT_MEMBER(name, size, scalar) u8 name[size];

@@ -24,7 +24,11 @@
 
 #define WISP_SLOTS 128 /* channels that one daemon can publish */
 
-enum wisp_daemon { WISP_OWN_DAEMON, WISP_ROOT_DAEMON, WISP_DAEMONS };
+enum wisp_daemon {
+	WISP_OWN_DAEMON,
+	WISP_ROOT_DAEMON,
+	WISP_DAEMONS
+};
 
 /*
  * Event descriptions, appended without waiting: copy one into `heap`, then compare-and-swap the
@@ -103,7 +107,11 @@ struct wisp_rules {
  * Rings for writers that have rseq are one for each CPU. Those of the portable path are several
  * for each CPU, and a writer claims one for the length of a record.
  */
-enum wisp_ring_kind { WISP_RINGS_RSEQ, WISP_RINGS_CLAIMED, WISP_RING_KINDS };
+enum wisp_ring_kind {
+	WISP_RINGS_RSEQ,
+	WISP_RINGS_CLAIMED,
+	WISP_RING_KINDS
+};
 
 #define WISP_CLAIMED_RINGS 512
 #define WISP_CLAIMED_LEVELS_MIN 8
@@ -136,7 +144,7 @@ struct wisp_doorbell {
 /* The start of a ring file. The rings follow at WISP_RINGS_OFFSET. */
 struct wisp_ring_file {
 	struct wisp_doorbell doorbell;
-	u32 silent_writers;		/* some cannot ring, so the daemon must poll */
+	u32 silent_writers;		 /* some cannot ring, so the daemon must poll */
 	u64 in_use[WISP_RINGS_MAX / 64]; /* the other rings may have no memory yet */
 	struct wisp_registry registry;
 };

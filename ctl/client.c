@@ -23,7 +23,8 @@ int ask(const char *request, json_t *arguments, json_t **result)
 	if (arguments && !text)
 		error = fail(-EILSEQ, "names and paths must be UTF-8");
 	else
-		error = client_connect(0, NULL) ?: wisp_ctl_request(connection, request, text, &answer);
+		error = client_connect(0, NULL) ?:
+				wisp_ctl_request(connection, request, text, &answer);
 	json_decref(arguments);
 	if (error)
 		return error;
@@ -47,8 +48,10 @@ int ask_session(const char *request, const char *name, json_t *arguments, json_t
 	json_object_set_new(arguments, "session", json_text(session));
 	error = ask(request, arguments, result);
 	if (error == -ENOTCONN)
-		return fail(-ENOENT, "there is no session '%s': no daemon is running; 'wisp create' "
-				     "makes one, and 'wisp recover' saves a killed daemon's", session);
+		return fail(-ENOENT,
+			    "there is no session '%s': no daemon is running; 'wisp create' "
+			    "makes one, and 'wisp recover' saves a killed daemon's",
+			    session);
 	if (!error && result)
 		json_object_set_new(*result, "session", json_text(session));
 	return error;

@@ -129,10 +129,10 @@ static int parse_words(const struct command *command, const struct poptOption *o
 		       const char **typed, const char **words, json_t *rest)
 {
 	int count = count_of(words), result, left;
-	__attribute__((cleanup(free_context))) poptContext context = poptGetContext(
-		"wisp", count, words, options,
-		POPT_CONTEXT_NO_EXEC | POPT_CONTEXT_KEEP_FIRST |
-			(command->options_first ? POPT_CONTEXT_POSIXMEHARDER : 0));
+	__attribute__((cleanup(free_context))) poptContext context =
+		poptGetContext("wisp", count, words, options,
+			       POPT_CONTEXT_NO_EXEC | POPT_CONTEXT_KEEP_FIRST |
+				       (command->options_first ? POPT_CONTEXT_POSIXMEHARDER : 0));
 	const char **arguments;
 
 	while ((result = poptGetNextOpt(context)) >= 0)
@@ -197,7 +197,8 @@ int check_utf8(const char *text)
 {
 	json_auto_t *string = text ? json_string(text) : json_null();
 
-	return string ? 0 : fail(-EILSEQ, "'%s' is not UTF-8, as names and paths here must be", text);
+	return string ? 0 :
+			fail(-EILSEQ, "'%s' is not UTF-8, as names and paths here must be", text);
 }
 
 int command_run(const char **arguments)

@@ -57,8 +57,10 @@ extern int want_json;
 		name, letter, POPT_ARG_ARGV, place, 0, help, value \
 	}
 /* As --NAME or --NAME=VALUE. Without a value, the string is empty. */
-#define OPTION_MAYBE(kind, name, letter, place, value, help) \
-	{ name, letter, POPT_ARG_##kind | POPT_ARGFLAG_OPTIONAL, place, 0, help, value }
+#define OPTION_MAYBE(kind, name, letter, place, value, help)                                 \
+	{                                                                                    \
+		name, letter, POPT_ARG_##kind | POPT_ARGFLAG_OPTIONAL, place, 0, help, value \
+	}
 #define OPTION_TABLE(table)                                                     \
 	{                                                                       \
 		NULL, 0, POPT_ARG_INCLUDE_TABLE, (void *)(table), 0, NULL, NULL \

@@ -29,7 +29,8 @@ static char *recall(const char *what)
 	autofree char *folder = home_path(".wisp"), *path = string_printf("%s/%s", folder, what);
 	autotext struct text value = {};
 
-	return file_read(AT_FDCWD, path, 64 * KIB, &value) || !value.length ? NULL : steal(value.bytes);
+	return file_read(AT_FDCWD, path, 64 * KIB, &value) || !value.length ? NULL :
+									      steal(value.bytes);
 }
 
 static int remember(const char *what, const char *value)

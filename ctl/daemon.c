@@ -25,9 +25,10 @@ static int run(const char **arguments)
 	int error;
 
 	if (!stop && !start && !string_is(action, "status"))
-		return fail(-EINVAL, "'%s' is not an action; there are status, start and stop", action);
+		return fail(-EINVAL, "'%s' is not an action; there are status, start and stop",
+			    action);
 	error = stop ? stop_daemon(&result) :
-		       client_connect(start ? WISP_CTL_START : 0, NULL) ?:
+		client_connect(start ? WISP_CTL_START : 0, NULL) ?:
 		       ask("daemon-status", NULL, &result);
 	if (error == -ENOTCONN) {
 		result = json_pack("{sb,sn}", "running", false, "pid");

@@ -22,8 +22,8 @@ char *name_with_date(const char *name)
 static char *default_folder(const char *session)
 {
 	autofree char *traces = home_path("wisp-traces");
-	autofree char *name = string_after(session, "auto-") ? string_copy(session) :
-							       name_with_date(session);
+	autofree char *name =
+		string_after(session, "auto-") ? string_copy(session) : name_with_date(session);
 	char *folder = string_printf("%s/%s", traces, name);
 
 	for (int number = 2; !access(folder, F_OK); number++) {

@@ -24,8 +24,8 @@ static int run(const char **words, int count)
 {
 	const char *help[] = { "help", NULL }, *version[] = { "version", NULL };
 	json_auto_t *rest = json_array();
-	int error = options_parse(&(struct command){ "help", .options_first = true }, options, words,
-				  rest);
+	int error = options_parse(&(struct command){ "help", .options_first = true }, options,
+				  words, rest);
 
 	if (error)
 		return error;
@@ -34,8 +34,9 @@ static int run(const char **words, int count)
 			    machine_format);
 	if (foreign_path || (group && !string_is(group, "tracing")))
 		return fail(-EINVAL, "%s; leave the option out",
-			    foreign_path ? "--sessiond-path and --relayd-path name LTTng's daemons" :
-					   "--group can only be 'tracing'");
+			    foreign_path ?
+				    "--sessiond-path and --relayd-path name LTTng's daemons" :
+				    "--group can only be 'tracing'");
 	want_xml = !!machine_format;
 	if (want_commands) {
 		table_for_each(command, command)
@@ -44,8 +45,8 @@ static int run(const char **words, int count)
 	}
 	if (want_version)
 		return command_run(version);
-	return command_run(want_help || !json_array_size(rest) ? help :
-								 words + count - json_array_size(rest));
+	return command_run(
+		want_help || !json_array_size(rest) ? help : words + count - json_array_size(rest));
 }
 
 int main(int argc, const char **argv)

@@ -45,7 +45,8 @@ char *outcome_totals(const json_t *session)
 {
 	s64 events = json_get_integer(session, "events");
 
-	return string_printf("%s event%s, %s lost, %s", show_count(events).text, events == 1 ? "" : "s",
+	return string_printf("%s event%s, %s lost, %s", show_count(events).text,
+			     events == 1 ? "" : "s",
 			     show_count(json_get_integer(session, "lost")).text,
 			     show_size(json_get_integer(session, "bytes")).text);
 }

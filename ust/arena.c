@@ -104,8 +104,8 @@ u32 arena_store_numbered(const void *bytes, u32 size, u32 *number)
 		return 0;
 	if (!READ_ONCE(item_of(offset)->number))
 		__atomic_compare_exchange_n(&item_of(offset)->number, &none,
-					    __atomic_add_fetch(&numbers, 1, __ATOMIC_RELAXED), false,
-					    __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+					    __atomic_add_fetch(&numbers, 1, __ATOMIC_RELAXED),
+					    false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
 	*number = READ_ONCE(item_of(offset)->number);
 	return offset;
 }

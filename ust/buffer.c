@@ -57,7 +57,8 @@ static struct buffer *reuse(u32 kind, const struct wisp_geometry *shape)
 {
 	u64 now = wisp_monotonic();
 
-	for (struct buffer *buffer = smp_load_acquire(&all_buffers); buffer; buffer = buffer->next) {
+	for (struct buffer *buffer = smp_load_acquire(&all_buffers); buffer;
+	     buffer = buffer->next) {
 		if (buffer->kind != kind || memcmp(&buffer->geometry, shape, sizeof(*shape)) ||
 		    !change_state(buffer, BUFFER_BLANK, BUFFER_BUSY))
 			continue;
@@ -180,7 +181,8 @@ static long map_into_place(struct buffer *buffer, int fd, u64 size)
 		return staged;
 	system_call(munlock, staged, size);
 	system_call(mprotect, staged, size, PROT_READ | PROT_WRITE);
-	result = system_call(mremap, staged, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, buffer->file);
+	result = system_call(mremap, staged, size, size, MREMAP_MAYMOVE | MREMAP_FIXED,
+			     buffer->file);
 	if (result < 0)
 		system_call(munmap, staged, size);
 	return result;
@@ -198,7 +200,8 @@ static int map_file(struct buffer *buffer)
 		return 0;
 	wisp_put_ring_name(name, daemon_uid, buffer->channel.serial, buffer->kind);
 	/* A program that has dropped root's rights goes on in its new user's folder. */
-	fd = system_open(process->tag, daemon_uid ?: system_call(geteuid, 0), name, O_RDWR | O_CREAT);
+	fd = system_open(process->tag, daemon_uid ?: system_call(geteuid, 0), name,
+			 O_RDWR | O_CREAT);
 	if (fd < 0)
 		return fd;
 	result = system_size(fd, size, offsetof(struct wisp_ring_file, registry.index)) ?:
@@ -242,7 +245,8 @@ int buffer_open_lane(struct buffer *buffer, struct lane *lane)
 	error = map_file(buffer) ?: system_populate(ring, wisp_control_size(shape));
 	if (note_failure(lane, error))
 		return error;
-	__atomic_or_fetch(&buffer->file->in_use[number / 64], 1ULL << number % 64, __ATOMIC_SEQ_CST);
+	__atomic_or_fetch(&buffer->file->in_use[number / 64], 1ULL << number % 64,
+			  __ATOMIC_SEQ_CST);
 	WRITE_ONCE(lane->data, rings + wisp_data_offset(shape, number));
 	WRITE_ONCE(lane->window, -1ULL);
 	smp_store_release(&lane->ring, ring);
@@ -260,7 +264,8 @@ int buffer_open_subbuf(struct buffer *buffer, struct lane *lane, u64 position)
 
 		if (backing_off(lane))
 			return -EAGAIN;
-		error = system_populate(lane->data + (start & buffer->data_mask), buffer->subbuf_size);
+		error = system_populate(lane->data + (start & buffer->data_mask),
+					buffer->subbuf_size);
 		if (note_failure(lane, error))
 			return error;
 		__atomic_or_fetch(word, bit, __ATOMIC_RELAXED);
@@ -279,9 +284,9 @@ int buffer_declare(struct buffer *buffer, u32 number, const void *description)
 	id = registry_claim(&buffer->file->registry, description);
 	if (id < 0)
 		return id;
-	while (used <= number && !__atomic_compare_exchange_n(&buffer->ids_used, &used, number + 1,
-							      false, __ATOMIC_RELAXED,
-							      __ATOMIC_RELAXED))
+	while (used <= number &&
+	       !__atomic_compare_exchange_n(&buffer->ids_used, &used, number + 1, false,
+					    __ATOMIC_RELAXED, __ATOMIC_RELAXED))
 		;
 	WRITE_ONCE(buffer->ids[number], id + 1);
 	return id;

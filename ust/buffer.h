@@ -25,7 +25,12 @@ struct lane {
 	u64 mapped[WISP_SUBBUF_COUNT_MAX / 64];
 } __aligned(WISP_CACHE_LINE);
 
-enum buffer_state { BUFFER_LIVE, BUFFER_RETIRED, BUFFER_BUSY, BUFFER_BLANK };
+enum buffer_state {
+	BUFFER_LIVE,
+	BUFFER_RETIRED,
+	BUFFER_BUSY,
+	BUFFER_BLANK
+};
 
 struct buffer {
 	/* What the quick path reads. */
@@ -54,7 +59,8 @@ struct buffer {
 extern struct buffer *buffers[WISP_RING_KINDS][SLOTS];
 
 /* Makes sure that the slot has a buffer for @channel, or a later one. Maps no file yet. */
-struct buffer *buffer_attach(u32 slot, enum wisp_ring_kind kind, const struct wisp_channel *channel);
+struct buffer *buffer_attach(u32 slot, enum wisp_ring_kind kind,
+			     const struct wisp_channel *channel);
 
 /* Retires the slot's buffers if they are older than @serial. */
 void buffer_retire_before(u32 slot, u64 serial);

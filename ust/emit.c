@@ -47,8 +47,8 @@ static __always_inline bool write_quickly(struct buffer *buffer, u32 generation,
 	commit.count = plan.count;
 	commit.current_generation = &process->page->generation;
 	return arch_commit_quick(&commit, lane->data + (plan.last.head & buffer->data_mask),
-				 wisp_short_header(id - 1, now), context, context_size, fields, size,
-				 ((struct wisp_mark){ plan.last.head + whole, now }));
+				 wisp_short_header(id - 1, now), context, context_size, fields,
+				 size, ((struct wisp_mark){ plan.last.head + whole, now }));
 }
 
 static struct piece lay_out_contexts(const struct buffer *buffer, u8 *scratch, u32 generation,
@@ -85,8 +85,8 @@ static int deliver(u32 slot, struct record *record, u32 generation, const void *
 	}
 	*contexts = lay_out_contexts(buffer, scratch, generation, caller);
 	if (record->end == fields + 1 && fields->size <= QUICK_BYTES_MAX &&
-	    write_quickly(buffer, generation, record->number, buffer->channel.cycles, contexts->from,
-			  contexts->size, fields->from, fields->size))
+	    write_quickly(buffer, generation, record->number, buffer->channel.cycles,
+			  contexts->from, contexts->size, fields->from, fields->size))
 		return 0;
 	return write_carefully(buffer, record, generation);
 }
@@ -144,8 +144,8 @@ static __noinline void emit_generally(struct wisp_event *event, const void *argu
 		deliver_all(event, arguments, state, target, caller);
 }
 
-static __noinline void emit_with_identity(struct wisp_event *event, const void *arguments, u64 state,
-					  struct buffer *buffer)
+static __noinline void emit_with_identity(struct wisp_event *event, const void *arguments,
+					  u64 state, struct buffer *buffer)
 {
 	const struct route *route = arena_at(state >> 32);
 

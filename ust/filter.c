@@ -18,8 +18,8 @@ static __always_inline enum wisp_kind load_scalar(u64 word, u16 scalar, struct w
 
 	word = unlikely(scalar & WISP_SCALAR_BIG_ENDIAN) ? __builtin_bswap64(word) :
 							   word << unused_bits;
-	value->integer = scalar & WISP_SCALAR_SIGNED ? (s64)word >> unused_bits :
-						       (s64)(word >> unused_bits);
+	value->integer =
+		scalar & WISP_SCALAR_SIGNED ? (s64)word >> unused_bits : (s64)(word >> unused_bits);
 	if (likely(!(scalar & WISP_SCALAR_FLOAT)))
 		return WISP_KIND_INTEGER;
 	if (unused_bits) {

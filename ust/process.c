@@ -75,7 +75,8 @@ static void forget_incarnation(void)
 
 static struct process *set_up(void)
 {
-	long address = system_map(NULL, sizeof(struct process_memory), PROT_READ | PROT_WRITE, 0, -1);
+	long address =
+		system_map(NULL, sizeof(struct process_memory), PROT_READ | PROT_WRITE, 0, -1);
 	struct process_memory *memory = (void *)address;
 	const char *home = secure_getenv("WISP_HOME");
 	struct process *self, *winner = NULL;
@@ -178,7 +179,8 @@ bool process_in_scope(u64 scope)
 
 void process_lose(u32 slot, int error)
 {
-	struct wisp_trouble *trouble = &process->page->trouble[slot / WISP_SLOTS][slot % WISP_SLOTS];
+	struct wisp_trouble *trouble =
+		&process->page->trouble[slot / WISP_SLOTS][slot % WISP_SLOTS];
 
 	/* While backing off, the first failure remains the reason. */
 	if (error != -EAGAIN)

@@ -13,7 +13,11 @@
 #define STAGE_SPARE 256
 #define STAGE_SIZE (STAGE_SPARE + WISP_FIELDS_MAX * sizeof(WISP_CUT_MARK) + sizeof(u64))
 
-enum { PIECE_HEADER, PIECE_CONTEXTS, PIECE_FIELDS };
+enum {
+	PIECE_HEADER,
+	PIECE_CONTEXTS,
+	PIECE_FIELDS
+};
 
 struct record {
 	const void *description;

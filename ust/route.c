@@ -175,7 +175,8 @@ static __noinline bool lay_out(struct search *search, const void *bytes, struct 
 	for (u32 i = 0; i < description.header.fields; i++) {
 		struct wisp_field field = wisp_field_next(&description);
 
-		layout.steps[i] = (struct step){ field.shape, 0, field.scalar, route->size, field.count };
+		layout.steps[i] =
+			(struct step){ field.shape, 0, field.scalar, route->size, field.count };
 		if (field.shape != WISP_SHAPE_SCALAR || field.scalar & WISP_SCALAR_HIDDEN)
 			layout.head.flat = false;
 		route->size += wisp_argument_size(&field);
@@ -183,7 +184,8 @@ static __noinline bool lay_out(struct search *search, const void *bytes, struct 
 	if (description.rest.failed)
 		return false;
 	/* The copy outlives a plug-in that is unloaded. */
-	layout.head.description = arena_store_numbered(bytes, description.header.size, &route->number);
+	layout.head.description =
+		arena_store_numbered(bytes, description.header.size, &route->number);
 	route->layout = store(search, &layout,
 			      sizeof(layout.head) + layout.head.step_count * sizeof(struct step));
 	route->direct = layout.head.flat && !search->first.binding && !search->first.next;

@@ -24,7 +24,8 @@ static void prepare(u32 slot, const struct wisp_channel *channel)
 		buffer_retire_before(slot, -1ULL);
 		return;
 	}
-	for (struct lane *lane = buffer->lanes; lane < buffer->lanes + buffer->geometry.cpus; lane++)
+	for (struct lane *lane = buffer->lanes; lane < buffer->lanes + buffer->geometry.cpus;
+	     lane++)
 		for (u64 at = 0; at <= buffer->data_mask && !buffer_open_lane(buffer, lane);
 		     at += buffer->subbuf_size)
 			buffer_open_subbuf(buffer, lane, at);
@@ -39,7 +40,8 @@ static __attribute__((constructor(102))) void seal(void)
 	if (!wanted || strcmp(wanted, "1") || !process_get())
 		return;
 	for (u32 slot = 0; slot < SLOTS; slot++) {
-		const struct wisp_rules *rules = process_rules(slot / WISP_SLOTS, process_generation());
+		const struct wisp_rules *rules =
+			process_rules(slot / WISP_SLOTS, process_generation());
 		u64 sequence = rules ? smp_load_acquire(&rules->sequence) : 0;
 		struct wisp_channel channel;
 

@@ -52,7 +52,8 @@ static int commit_in_sequence(struct attempt *attempt)
 	seal = wisp_plan_seal(plan, lane->ring);
 	if (wisp_plan_turns(plan))
 		seal_at = wisp_seal_of(lane->ring, shape, plan->last.head);
-	pieces[PIECE_HEADER] = (struct piece){ header, wisp_plan_header(plan, attempt->id, header) };
+	pieces[PIECE_HEADER] =
+		(struct piece){ header, wisp_plan_header(plan, attempt->id, header) };
 	return arch_commit_pieces(
 		       &commit, seal_at, &seal, wisp_plan_address(plan, shape, lane->data), pieces,
 		       attempt->record->end,
@@ -147,8 +148,9 @@ static int write_with_claim(struct attempt attempt, bool patient)
 	if (!buffer || buffer->channel.serial != primary->channel.serial) {
 		/* The pin keeps the description of the channel whole while it is copied. */
 		error = buffer_pin(primary, primary->lanes, attempt.generation);
-		buffer = error ? NULL :
-				 buffer_attach(primary->slot, WISP_RINGS_CLAIMED, &primary->channel);
+		buffer =
+			error ? NULL :
+				buffer_attach(primary->slot, WISP_RINGS_CLAIMED, &primary->channel);
 		buffer_unpin(primary->lanes);
 		if (!buffer || buffer->channel.serial != primary->channel.serial)
 			return error ?: buffer ? -ESTALE : -ENOMEM;
@@ -156,8 +158,10 @@ static int write_with_claim(struct attempt attempt, bool patient)
 	}
 	attempt.buffer = buffer;
 	for (u32 tries = 0; error == -EBUSY && tries < buffer->geometry.levels; tries++) {
-		/* The lowest free level keeps memory small. Skip ahead only if the first is taken. */
-		u32 level = tries ? (thread.level + tries - 1) % (buffer->geometry.levels - 1) + 1 : 0;
+		/* The lowest free level keeps memory small. Skip ahead only if the first is taken.
+		 */
+		u32 level =
+			tries ? (thread.level + tries - 1) % (buffer->geometry.levels - 1) + 1 : 0;
 
 		attempt.lane = &buffer->lanes[level * buffer->geometry.cpus + cpu];
 		error = try_lane(&attempt, commit_under_claim, patient);

@@ -121,7 +121,8 @@ void *map_next(const struct map *map, size_t *slot)
 
 void map_free(struct map *map)
 {
-	map_for_each(void, value, map) free((void *)map_key(value).bytes);
+	map_for_each(void, value, map)
+		free((void *)map_key(value).bytes);
 	free(map->slots);
 	*map = (struct map){};
 }
@@ -147,7 +148,8 @@ void *map_rank(const struct map *map, size_t member_offset)
 	void **values = zalloc((map->count + 1) * sizeof(*values));
 	size_t count = 0;
 
-	map_for_each(void, value, map) values[count++] = value;
+	map_for_each(void, value, map)
+		values[count++] = value;
 	qsort_r(values, count, sizeof(*values), compare_weights, (void *)member_offset);
 	return values;
 }

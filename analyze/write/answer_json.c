@@ -101,8 +101,7 @@ static void json_row(struct answer *answer, const union cell *cells)
 		write_cell(out, table->columns[1].kind, cells[1]);
 		return;
 	}
-	columns_for_each(column, table)
-	{
+	columns_for_each(column, table) {
 		if (!column->key)
 			continue;
 		write_key(out, before, column->key);

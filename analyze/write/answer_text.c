@@ -63,8 +63,7 @@ static size_t write_row(struct answer *answer, char *const *cells)
 	struct text *out = &answer->output->text;
 	u32 used = 0, indent = 0;
 
-	columns_for_each(column, answer->table)
-	{
+	columns_for_each(column, answer->table) {
 		const char *cell = cells && column->heading ? cells[used] : column->heading;
 		u32 width = answer->widths[used], padding;
 
@@ -105,8 +104,7 @@ static void text_row(struct answer *answer, const union cell *cells)
 
 	if (!answer->table->title)
 		return;
-	columns_for_each(column, answer->table)
-	{
+	columns_for_each(column, answer->table) {
 		struct text cell = {};
 
 		if (!column->heading)

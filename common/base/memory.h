@@ -47,7 +47,7 @@ void *vector_grow(void *items, size_t count, size_t size);
 		&grown_->items[grown_->count++];                                                   \
 	})
 
-#define vector_for_each(item, vector)                            \
+#define vector_for_each(item, vector)                              \
 	for (__typeof__(*(vector)->items) *item = (vector)->items; \
 	     item && item < (vector)->items + (vector)->count; item++)
 

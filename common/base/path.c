@@ -37,7 +37,8 @@ static int walk_name(struct walk *walk, int at, const char *name)
 		return steal_fd(fd);
 	if (walk->trusted == NO_LINKS || (status.st_uid && status.st_uid != walk->trusted) ||
 	    ++walk->links > LINKS_MAX || readlinkat(fd, "", target, sizeof(target) - 1) < 0)
-		return fail(-ELOOP, "'%s' leads through '%s', a link of user %u; name the real folder",
+		return fail(-ELOOP,
+			    "'%s' leads through '%s', a link of user %u; name the real folder",
 			    walk->whole, name, status.st_uid);
 	return walk_path(walk, at, target);
 }
@@ -74,11 +75,13 @@ int path_check_name(const char *what, const char *name)
 		return fail(-EINVAL, "the %s '%.60s' must have 1 to %d bytes", what, name,
 			    NAME_BYTES_MAX);
 	if (*name == '.' || strchr(name, '/'))
-		return fail(-EINVAL, "the %s '%s' names a file, so it cannot have '/' or start with '.'",
+		return fail(-EINVAL,
+			    "the %s '%s' names a file, so it cannot have '/' or start with '.'",
 			    what, name);
 	for (const char *at = name; *at; at++)
 		if ((u8)*at < ' ' || *at == 0x7f)
-			return fail(-EINVAL, "the %s '%s' cannot have a control character", what, name);
+			return fail(-EINVAL, "the %s '%s' cannot have a control character", what,
+				    name);
 	return 0;
 }
 

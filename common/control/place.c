@@ -42,7 +42,8 @@ u32 possible_cpus(void)
 	autotext struct text list = {};
 	size_t at;
 
-	if (file_read(AT_FDCWD, "/sys/devices/system/cpu/possible", 1 << 16, &list) || list.length < 2)
+	if (file_read(AT_FDCWD, "/sys/devices/system/cpu/possible", 1 << 16, &list) ||
+	    list.length < 2)
 		return max(sysconf(_SC_NPROCESSORS_CONF), 1);
 	for (at = list.length - 1; at && isdigit((u8)list.bytes[at - 1]); at--)
 		;

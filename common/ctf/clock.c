@@ -57,10 +57,11 @@ static u64 measure_frequency(void)
 
 		nanosleep(&rest, NULL);
 	}
-	measured = (long double)(last.ticks - first.ticks) * SECOND / (last.other_ns - first.other_ns);
+	measured =
+		(long double)(last.ticks - first.ticks) * SECOND / (last.other_ns - first.other_ns);
 	/* A suspend bends the line. Start a new one. */
-	if (frequency && (measured > frequency + frequency / 1000 ||
-			  measured < frequency - frequency / 1000)) {
+	if (frequency &&
+	    (measured > frequency + frequency / 1000 || measured < frequency - frequency / 1000)) {
 		first.ticks = frequency = 0;
 		return measure_frequency();
 	}

@@ -107,10 +107,12 @@ static void declare_clock(struct text *metadata, const struct ctf_clock *clock)
 	if (!file_read(AT_FDCWD, "/proc/sys/kernel/random/boot_id", KIB, &boot) &&
 	    boot.length >= UUID_TEXT_LENGTH)
 		text_printf(metadata, "\tuuid = \"%.*s\";\n", UUID_TEXT_LENGTH, boot.bytes);
-	add_string_entry(metadata, "description", clock->cycles ? "Cycle counter" : "Monotonic Clock");
-	text_printf(metadata,
-		    "\tfreq = %llu;\n\toffset_s = %lld;\n\toffset = %llu;\n\tabsolute = true;\n};\n\n",
-		    clock->frequency, seconds, (u64)((long double)rest * clock->frequency / SECOND));
+	add_string_entry(metadata, "description",
+			 clock->cycles ? "Cycle counter" : "Monotonic Clock");
+	text_printf(
+		metadata,
+		"\tfreq = %llu;\n\toffset_s = %lld;\n\toffset = %llu;\n\tabsolute = true;\n};\n\n",
+		clock->frequency, seconds, (u64)((long double)rest * clock->frequency / SECOND));
 	for (int bits = WISP_SHORT_TIME_BITS; bits <= 64; bits += 64 - WISP_SHORT_TIME_BITS)
 		text_printf(metadata,
 			    "typealias integer { size = %d; align = 8; signed = false; "
@@ -123,7 +125,8 @@ void ctf_declare_trace(struct text *metadata, const struct ctf_trace_facts *fact
 	text_add_string(metadata, "/* CTF 1.8 */\n\n");
 	for (int bits = 8; bits <= 64; bits *= 2)
 		text_printf(metadata,
-			    "typealias integer { size = %d; align = 8; signed = false; } := uint%d_t;\n",
+			    "typealias integer { size = %d; align = 8; signed = false; } := "
+			    "uint%d_t;\n",
 			    bits, bits);
 	text_add_string(metadata, "\ntrace {\n\tuuid = \"");
 	for (int i = 0; i < CTF_UUID_SIZE; i++)
@@ -142,12 +145,13 @@ static void declare_scalar(struct text *metadata, u16 scalar, bool text)
 		text_printf(metadata, "floating_point { exp_dig = %d; mant_dig = %d; align = 8;",
 			    bits == 32 ? 8 : 11, bits == 32 ? 24 : 53);
 	else
-		text_printf(metadata,
-			    "integer { size = %d; align = 8; signed = %d; encoding = %s; base = %d;",
-			    bits, !!(scalar & WISP_SCALAR_SIGNED), text && bits == 8 ? "UTF8" : "none",
-			    scalar & WISP_SCALAR_HEX   ? 16 :
-			    scalar & WISP_SCALAR_OCTAL ? 8 :
-							 10);
+		text_printf(
+			metadata,
+			"integer { size = %d; align = 8; signed = %d; encoding = %s; base = %d;",
+			bits, !!(scalar & WISP_SCALAR_SIGNED), text && bits == 8 ? "UTF8" : "none",
+			scalar & WISP_SCALAR_HEX   ? 16 :
+			scalar & WISP_SCALAR_OCTAL ? 8 :
+						     10);
 	text_add_string(metadata, scalar & WISP_SCALAR_BIG_ENDIAN ? " byte_order = be; }" : " }");
 }
 
@@ -166,7 +170,8 @@ static void declare_labels(struct text *metadata, const struct ctf_field *field)
 }
 
 /* Readers drop the underscore before each name. It keeps names apart from CTF's keywords. */
-static void declare_fields(struct text *metadata, const char *scope, const struct ctf_schema *schema)
+static void declare_fields(struct text *metadata, const char *scope,
+			   const struct ctf_schema *schema)
 {
 	text_printf(metadata, "\t%s := struct {\n", scope);
 	vector_for_each(field, &schema->fields) {

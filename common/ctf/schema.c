@@ -90,7 +90,8 @@ static bool label_fits(const struct ctf_label *label, u16 scalar)
 	if (scalar & WISP_SCALAR_SIGNED)
 		return label->first <= label->last && label->first >= INT64_MIN >> unused_bits &&
 		       label->last <= INT64_MAX >> unused_bits;
-	return (u64)label->first <= (u64)label->last && (u64)label->last <= UINT64_MAX >> unused_bits;
+	return (u64)label->first <= (u64)label->last &&
+	       (u64)label->last <= UINT64_MAX >> unused_bits;
 }
 
 int ctf_schema_check(const struct ctf_schema *schema)
@@ -99,9 +100,11 @@ int ctf_schema_check(const struct ctf_schema *schema)
 		return fail(-EINVAL, "an event's name must have 1 to %d bytes", CTF_NAME_MAX);
 	vector_for_each(field, &schema->fields) {
 		if (!is_name(field->name))
-			return fail(-EINVAL, "field '%s' of '%s' needs a name of letters, digits and _",
+			return fail(-EINVAL,
+				    "field '%s' of '%s' needs a name of letters, digits and _",
 				    field->name, schema->name);
-		for (const struct ctf_field *earlier = schema->fields.items; earlier < field; earlier++)
+		for (const struct ctf_field *earlier = schema->fields.items; earlier < field;
+		     earlier++)
 			if (string_is(earlier->name, field->name))
 				return fail(-EINVAL, "'%s' has two fields named '%s'", schema->name,
 					    field->name);
@@ -195,7 +198,8 @@ json_t *ctf_schema_json(const struct ctf_schema *schema)
 	vector_for_each(field, &schema->fields) {
 		autofree char *type = type_of(field);
 
-		json_array_append_new(fields, json_pack("{ss,ss}", "name", field->name, "type", type));
+		json_array_append_new(fields,
+				      json_pack("{ss,ss}", "name", field->name, "type", type));
 	}
 	return json_pack("{so,si,so}", "name", json_text(schema->name), "level", schema->level,
 			 "fields", fields);

@@ -118,7 +118,8 @@ static bool peek_from(const struct ring_reader *reader, const struct wisp_seal *
 		.position = from.mark.head,
 		.next_lost_due = to.lost,
 	};
-	span->next = (struct wisp_seal){ { to.mark.head, span->end }, to.count,
+	span->next = (struct wisp_seal){ { to.mark.head, span->end },
+					 to.count,
 					 reader->at.lost + span->lost };
 	if (sealed)
 		span->next.mark.head = (from.mark.head | (wisp_subbuf_size(reader->shape) - 1)) + 1;
@@ -147,7 +148,8 @@ bool ring_span_intact(const struct ring_reader *reader, const struct ring_span *
 	struct wisp_seal state;
 
 	smp_rmb(); /* Barrier B. */
-	return ring_state(reader, &state) && span->position >= oldest_clean(reader, state.mark.head);
+	return ring_state(reader, &state) &&
+	       span->position >= oldest_clean(reader, state.mark.head);
 }
 
 u64 ring_take_over(struct ring_reader *reader)

@@ -85,8 +85,8 @@ static bool read_orphan(int folder, const char *name, struct manifest *manifest)
 {
 	autotext struct text bytes = {};
 
-	if (!string_after(name, MANIFEST_PREFIX) || file_read(folder, name, sizeof(*manifest), &bytes) ||
-	    bytes.length != sizeof(*manifest))
+	if (!string_after(name, MANIFEST_PREFIX) ||
+	    file_read(folder, name, sizeof(*manifest), &bytes) || bytes.length != sizeof(*manifest))
 		return false;
 	memcpy(manifest, bytes.bytes, sizeof(*manifest));
 	manifest->session[sizeof(manifest->session) - 1] = '\0';
@@ -114,7 +114,8 @@ static bool find_session(struct recovery *recovery, const char *name, const stru
 }
 
 /* Cuts off the packet that the daemon was writing as it died, in any source's stream. */
-static void repair_folder(struct recovery *recovery, int at, const char *path, uid_t owner, int depth)
+static void repair_folder(struct recovery *recovery, int at, const char *path, uid_t owner,
+			  int depth)
 {
 	autoclose int fd = path_open_folder(at, path, 0, depth ? NO_LINKS : owner);
 	autoclosedir DIR *folder = fd < 0 ? NULL : folder_open(fd, ".");
@@ -150,7 +151,8 @@ static void adopt_files(const struct user *user, void *opaque)
 	struct ring_file *file;
 
 	for (u32 kind = 0; kind < WISP_RING_KINDS; kind++)
-		if (!ring_file_adopt(recovery->channel, &recovery->current->version, user, kind, &file))
+		if (!ring_file_adopt(recovery->channel, &recovery->current->version, user, kind,
+				     &file))
 			*vector_add(&recovery->files) = file;
 }
 
@@ -184,13 +186,16 @@ static int store(struct recovery *recovery, struct session *session, struct requ
 	autofree char *folder = string_printf("recovered-%s-%llu", manifest->session,
 					      manifest->version.serial % 1000000);
 	autofree char *prefix = string_printf("%s/", folder);
-	json_auto_t *where = json_pack(
-		"{ss?}", "url",
-		url ?: in_place ? manifest->output : json_get_string(request->arguments, "default_url"));
+	json_auto_t *where =
+		json_pack("{ss?}", "url",
+			  url		   ?:
+				  in_place ? manifest->output :
+					     json_get_string(request->arguments, "default_url"));
 	struct totals totals = {};
 	struct output *output;
 	struct trace *trace;
-	int error = output_open(session, where, in_place ? &manifest->owner : request->peer, true, &output);
+	int error = output_open(session, where, in_place ? &manifest->owner : request->peer, true,
+				&output);
 
 	if (error)
 		return error;
@@ -200,13 +205,16 @@ static int store(struct recovery *recovery, struct session *session, struct requ
 	error = trace_finish(trace, folder);
 	if (!error && totals.unwritten) {
 		output->sink->remove(output, folder);
-		error = fail(-EIO, "cannot write all of session '%s' to '%s'; the rings are kept, so try "
-				   "another folder with -o", manifest->session, output->url);
+		error = fail(-EIO,
+			     "cannot write all of session '%s' to '%s'; the rings are kept, so try "
+			     "another folder with -o",
+			     manifest->session, output->url);
 	}
 	json_array_append_new(json_get_array(request->result, "recovered"),
-			      json_pack("{so,ss++,sI,sI}", "session", json_text(manifest->session), "path",
-					output->url, in_place ? "" : "/", in_place ? "" : folder, "events",
-					totals.events, "lost", totals.lost));
+			      json_pack("{so,ss++,sI,sI}", "session", json_text(manifest->session),
+					"path", output->url, in_place ? "" : "/",
+					in_place ? "" : folder, "events", totals.events, "lost",
+					totals.lost));
 	trace_free(trace);
 	output_close(output, NULL);
 	return error;
@@ -217,8 +225,8 @@ static int recover_session(struct recovery *recovery, struct request *request)
 {
 	const struct manifest *first = recovery->manifests.items;
 	json_auto_t *settings = json_pack("{so,ss}", "name",
-					  json_text(*first->session ? first->session : "trigger"), "mode",
-					  "snapshot");
+					  json_text(*first->session ? first->session : "trigger"),
+					  "mode", "snapshot");
 	struct session *session;
 	int error = session_create(settings, &(struct peer){ 0, first->owner.uid }, &session);
 

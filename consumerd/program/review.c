@@ -17,12 +17,15 @@ int context_number(const char *name)
 	if (number >= 0)
 		return number;
 	if (string_after(name, "perf_"))
-		return fail(-ENOTSUP, "programs cannot record the counter '%s'; "
-				      "'wisp add-context --list' shows those that they can", name);
+		return fail(-ENOTSUP,
+			    "programs cannot record the counter '%s'; "
+			    "'wisp add-context --list' shows those that they can",
+			    name);
 	for (number = 0; number < WISP_CONTEXT_COUNT; number++)
 		suggest(&suggestion, wisp_context(number)->name);
-	return fail(-EINVAL, "programs have no context '%s'%s; 'wisp add-context --list' shows them",
-		    name, suggestion.hint);
+	return fail(-EINVAL,
+		    "programs have no context '%s'%s; 'wisp add-context --list' shows them", name,
+		    suggestion.hint);
 }
 
 static void add_registered(u32 id, const void *bytes, size_t size, void *events)
@@ -104,10 +107,12 @@ static bool could_match(struct rule *rule, const struct program_events *events)
 		suggest(&name, family);
 	}
 	if (field.typed)
-		rule_set_problem(rule, "no event of '%s' has the field '%s' that its filter tests%s",
+		rule_set_problem(rule,
+				 "no event of '%s' has the field '%s' that its filter tests%s",
 				 rule->pattern, field.typed, field.hint);
 	else if (named)
-		rule_set_problem(rule, "no event of '%s' has the log level asked for", rule->pattern);
+		rule_set_problem(rule, "no event of '%s' has the log level asked for",
+				 rule->pattern);
 	else
 		rule_set_problem(rule, "'%s' matches no known event%s", rule->pattern, name.hint);
 	return false;
@@ -152,7 +157,8 @@ void review_rules(struct feed *feed)
 		looked = true;
 		rule->pending = could_match(rule, &known);
 		if (rule->pending)
-			rule_set_problem(rule, session->was_started ? "'%s' never matched: %s" : NULL,
+			rule_set_problem(rule,
+					 session->was_started ? "'%s' never matched: %s" : NULL,
 					 rule->pattern,
 					 rule->filter ? "no such event passed its filter" :
 							"no such event fired");

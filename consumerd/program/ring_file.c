@@ -61,7 +61,8 @@ static bool is_dead(u64 owner)
 	struct stat namespace;
 	const char *state;
 
-	if (stat("/proc/self/ns/pid", &namespace) || owner != wisp_ring_owner(namespace.st_ino, owner))
+	if (stat("/proc/self/ns/pid", &namespace) ||
+	    owner != wisp_ring_owner(namespace.st_ino, owner))
 		return false;
 	if (kill((pid_t)owner, 0) && errno == ESRCH)
 		return true;
@@ -82,8 +83,8 @@ static void free_dead_claims(struct buffer *buffer)
 		u64 owner = buffer_ring_in_use(buffer, i) ? READ_ONCE(ring->owner) : 0;
 
 		if ((s32)owner > 0 && is_dead(owner))
-			__atomic_compare_exchange_n(&ring->owner, &owner, 0, false, __ATOMIC_ACQ_REL,
-						    __ATOMIC_RELAXED);
+			__atomic_compare_exchange_n(&ring->owner, &owner, 0, false,
+						    __ATOMIC_ACQ_REL, __ATOMIC_RELAXED);
 	}
 }
 
@@ -143,8 +144,9 @@ int ring_file_adopt(struct channel *channel, const struct wisp_channel *version,
 	if (shared == MAP_FAILED)
 		return fail_errno("cannot map the rings of user %u", user->uid);
 	madvise(shared, size, MADV_DONTDUMP);
-	file = copy_of(&(struct ring_file){ user->uid, version->serial, kind, steal_fd(fd), shared, size },
-		       sizeof(*file));
+	file = copy_of(
+		&(struct ring_file){ user->uid, version->serial, kind, steal_fd(fd), shared, size },
+		sizeof(*file));
 	error = start_draining(file, channel, version);
 	if (error)
 		ring_file_close(file, false);

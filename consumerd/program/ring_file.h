@@ -14,7 +14,7 @@ struct ring_file {
 	struct wisp_ring_file *shared;
 	size_t size;
 	struct buffer *buffer;
-	u32 declared;	 /* how much of the registry the buffer knows */
+	u32 declared;	/* how much of the registry the buffer knows */
 	u64 next_sweep; /* for claims of dead writers */
 };
 

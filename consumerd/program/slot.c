@@ -42,7 +42,8 @@ static int encode(struct text *heap, const struct feed *feed, struct wisp_channe
 
 	vector_for_each(each, &feed->channel->rules) {
 		const struct rule *rule = *each;
-		struct wisp_rule head = { 0, rule->exclusions.count, rule->level_min, rule->level_max };
+		struct wisp_rule head = { 0, rule->exclusions.count, rule->level_min,
+					  rule->level_max };
 		autofree struct wisp_filter *filter = NULL;
 		int error;
 
@@ -122,7 +123,8 @@ int slots_open(void)
 		return error;
 	shared->daemon_pid = getpid();
 	for (int i = 0; i < WISP_SLOTS; i++)
-		last_serial = max(last_serial, shared->copies[shared->sequence & 1].channels[i].serial);
+		last_serial =
+			max(last_serial, shared->copies[shared->sequence & 1].channels[i].serial);
 	for (int i = 0; i < WISP_SLOTS; i++)
 		slot_renew_serial(&slots[i]);
 	return slots_publish();

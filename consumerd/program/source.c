@@ -54,7 +54,8 @@ static int take_slot(struct feed *feed)
 	while (slot < slots + WISP_SLOTS && slot->feed)
 		slot++;
 	if (slot == slots + WISP_SLOTS)
-		return fail(-E2BIG, "there are already %d user channels, the limit; destroy a session",
+		return fail(-E2BIG,
+			    "there are already %d user channels, the limit; destroy a session",
 			    WISP_SLOTS);
 	slot->feed = feed;
 	slot->published = (struct wisp_channel){ .scope = channel->session->target.scope,

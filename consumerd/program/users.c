@@ -41,8 +41,8 @@ int user_open(const struct user *user, const char *name, u64 size)
 	autoclose int fd = openat(user->folder, name, O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
 	struct stat status;
 
-	if (fd < 0 || fstat(fd, &status) || !S_ISREG(status.st_mode) || status.st_uid != user->uid ||
-	    status.st_nlink != 1 || (u64)status.st_size < size)
+	if (fd < 0 || fstat(fd, &status) || !S_ISREG(status.st_mode) ||
+	    status.st_uid != user->uid || status.st_nlink != 1 || (u64)status.st_size < size)
 		return -1;
 	return steal_fd(fd);
 }

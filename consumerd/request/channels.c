@@ -73,7 +73,8 @@ static int find_channel(struct request *request, bool create, struct channel **c
 		return *channel ? 0 : -ENOENT;
 	vector_for_each(other, &request->session->channels)
 		if (!name && (int)(*other)->domain == domain)
-			return fail(-EINVAL, "session '%s' has channel '%s', so say which with --channel",
+			return fail(-EINVAL,
+				    "session '%s' has channel '%s', so say which with --channel",
 				    request->session->name, (*other)->name);
 	settings = json_pack("{ss,ss*}", "domain", domain_names[domain], "name", name);
 	return session_add_channel(request->session, settings, channel);
@@ -150,8 +151,9 @@ static int switch_channel(struct request *request)
 	int error = find_channel(request, false, &channel);
 
 	if (enable && (error == -ENOENT || json_object_size(settings))) {
-		whole = json_pack("{sO,sO*}", "domain", json_object_get(request->arguments, "domain"),
-				  "name", json_object_get(request->arguments, "channel"));
+		whole = json_pack("{sO,sO*}", "domain",
+				  json_object_get(request->arguments, "domain"), "name",
+				  json_object_get(request->arguments, "channel"));
 		json_object_update_missing(whole, (json_t *)settings);
 		error = session_add_channel(request->session, whole, &channel);
 	} else if (!error) {

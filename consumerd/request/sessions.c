@@ -39,7 +39,8 @@ static int start(struct request *request)
 		return describe(request);
 	}
 	if (!session->channels.count)
-		return fail(-EINVAL, "session '%s' would record nothing; first run 'wisp enable-event'",
+		return fail(-EINVAL,
+			    "session '%s' would record nothing; first run 'wisp enable-event'",
 			    session->name);
 	return session_start(session) ?: describe(request);
 }
@@ -83,9 +84,9 @@ static int daemon_status(struct request *request)
 	cds_list_for_each_entry(session, &sessions, link)
 		count += !session->hidden;
 	json_object_update_new(request->result,
-			       json_pack("{si,si,ss,ss,si}", "pid", getpid(), "uid", geteuid(), "version",
-					 WISP_VERSION, "folder", place_folder(geteuid()).text, "sessions",
-					 count));
+			       json_pack("{si,si,ss,ss,si}", "pid", getpid(), "uid", geteuid(),
+					 "version", WISP_VERSION, "folder",
+					 place_folder(geteuid()).text, "sessions", count));
 	return 0;
 }
 

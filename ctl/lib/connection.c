@@ -93,8 +93,9 @@ static int receive(struct wisp_ctl *ctl, int timeout_ms)
 		ssize_t got = error ? 0 : read(ctl->fd, text_reserve(input, READ_SIZE), READ_SIZE);
 
 		if (got <= 0)
-			return error ?: fail(-ECONNRESET, "the daemon has gone; 'wisp recover' gets "
-							  "back what was in its rings");
+			return error ?:
+				       fail(-ECONNRESET, "the daemon has gone; 'wisp recover' gets "
+							 "back what was in its rings");
 		input->length += got;
 	}
 	message = json_loadb(input->bytes, end - input->bytes, 0, NULL);
@@ -103,7 +104,8 @@ static int receive(struct wisp_ctl *ctl, int timeout_ms)
 	if (!message)
 		return fail(-EPROTO, "the daemon's answer is not JSON");
 	if (json_object_get(message, "notification"))
-		return json_array_append(ctl->notifications, json_object_get(message, "notification"));
+		return json_array_append(ctl->notifications,
+					 json_object_get(message, "notification"));
 	json_decref(ctl->answer);
 	ctl->answer = json_incref(message);
 	return 0;
@@ -126,7 +128,9 @@ static int transmit(struct wisp_ctl *ctl, const char *request, const char *argum
 			    show_size(CONTROL_LINE_MAX).text);
 	for (size_t at = 0; at < size;) {
 		int error = await(ctl, POLLOUT, ctl->timeout_ms);
-		ssize_t sent = error ? -1 : send(ctl->fd, line + at, size - at, MSG_NOSIGNAL | MSG_DONTWAIT);
+		ssize_t sent =
+			error ? -1 :
+				send(ctl->fd, line + at, size - at, MSG_NOSIGNAL | MSG_DONTWAIT);
 
 		/* A daemon that hangs up may have said why, so go on to read. */
 		if (sent < 0)

@@ -24,7 +24,8 @@ static int connect_to(uid_t uid)
 	if (fd < 0)
 		return fail_errno("cannot make a socket");
 	if (connect(fd, (struct sockaddr *)&address, sizeof(address)))
-		return fail(-ENOTCONN, "no daemon is running; 'wisp create' or 'wisp record' starts one");
+		return fail(-ENOTCONN,
+			    "no daemon is running; 'wisp create' or 'wisp record' starts one");
 	if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &listener, &(socklen_t){ sizeof(listener) }) ||
 	    listener.uid != uid)
 		return fail(-EACCES, "'%s' was put there by another user; have it removed",
@@ -48,7 +49,8 @@ static char **environment_for_daemon(void)
 	VECTOR(char *) kept = {};
 
 	for (char **variable = environ; *variable; variable++)
-		if (!string_after(*variable, "WISP_SCOPE=") && !string_after(*variable, "LD_PRELOAD="))
+		if (!string_after(*variable, "WISP_SCOPE=") &&
+		    !string_after(*variable, "LD_PRELOAD="))
 			*vector_add(&kept) = *variable;
 	vector_add(&kept);
 	return kept.items;

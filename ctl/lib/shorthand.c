@@ -19,7 +19,7 @@ static int send_new(struct wisp_ctl *ctl, const char *request, json_t *arguments
 
 static json_t *output_named(const char *output)
 {
-	autofree char *url = !output ? NULL :
+	autofree char *url = !output		   ? NULL :
 			     strstr(output, "://") ? string_copy(output) :
 						     path_absolute(output);
 
@@ -43,8 +43,8 @@ int wisp_ctl_enable_event(struct wisp_ctl *ctl, const char *session, const char 
 			  const char *pattern, const char *filter)
 {
 	return send_new(ctl, "enable-event",
-			json_pack("{ss,ss,s[{ss,ss*}]}", "session", session, "domain", domain, "rules",
-				  "pattern", pattern, "filter", filter));
+			json_pack("{ss,ss,s[{ss,ss*}]}", "session", session, "domain", domain,
+				  "rules", "pattern", pattern, "filter", filter));
 }
 
 static int on_session(struct wisp_ctl *ctl, const char *request, const char *session)

@@ -21,7 +21,9 @@ static int check_runnable(const char *path)
 
 static int find_program(const char *name, char **program)
 {
-	autofree char *folders = string_copy(strchr(name, '/') ? "" : getenv("PATH") ?: "/usr/bin:/bin");
+	autofree char *folders = string_copy(strchr(name, '/') ? "" :
+					     getenv("PATH")    ?:
+								 "/usr/bin:/bin");
 	char *rest = folders, *folder;
 	int reason = -ENOENT;
 

@@ -10,7 +10,7 @@
 #include "ctl/destination.h"
 #include "ctl/record/launch.h"
 #include "ctl/record/wish.h"
-#include "ctl/session/scope.h"
+#include "ctl/session/subject.h"
 
 #define LIVE_NS (20 * MILLISECOND)
 #define PROCESS_POLL_MS 100 /* where the kernel has no pidfd */
@@ -25,6 +25,7 @@ static const struct poptOption options[] = {
 	OPTION_FLAG("all", 'a', &whole_machine, "the whole machine"),
 	OPTION_TABLE(wish_options),
 	OPTION_FLAG("live", 0, &live, "flush every 20 ms, for 'wisp view --follow'"),
+	OPTION_FLAG("quiet", 'q', &want_quiet, "no summary at the end, only warnings"),
 	OPTION_TEXT("clock", 0, &clock_name, "NAME", "cycles (where trusted) or monotonic"),
 	OPTION_TABLE(destination_options),
 	POPT_TABLEEND,
@@ -56,7 +57,8 @@ static int check_target(struct recording *recording, const char **command)
 	if (error)
 		return error;
 	if (!pid_text && !whole_machine && !*command)
-		return fail(-EINVAL, "say what to record: -- COMMAND, -p PID, or -a for the whole machine");
+		return fail(-EINVAL,
+			    "say what to record: -- COMMAND, -p PID, or -a for the whole machine");
 	if (pid_text && (whole_machine || *command))
 		return fail(-EINVAL, "-p goes with neither -a nor a command");
 	if (pid_text && (!recording->attached || (kill(recording->attached, 0) && errno == ESRCH)))
@@ -80,8 +82,8 @@ static json_t *target_json(struct recording *recording)
 
 static int create_session(struct recording *recording)
 {
-	json_auto_t *name = json_text(recording->launch.program ? basename(recording->launch.program) :
-								  "record");
+	json_auto_t *name = json_text(
+		recording->launch.program ? basename(recording->launch.program) : "record");
 	json_t *destination, *session;
 	int error = check_utf8(clock_name) ?:
 			    destination_json(output, json_string_value(name), &destination);
@@ -89,12 +91,12 @@ static int create_session(struct recording *recording)
 	if (error)
 		return error;
 	session = json_pack("{ss,sb,so,so,sI,ss*}", "name", recording->session, "transient", true,
-			    "output", destination, "target", target_json(recording), "live_timer_ns",
-			    live ? LIVE_NS : 0, "clock", clock_name);
+			    "output", destination, "target", target_json(recording),
+			    "live_timer_ns", live ? LIVE_NS : 0, "clock", clock_name);
 	if (recording->attached)
 		json_object_set_new(session, "trackers",
-				    json_pack("[{ss,ss,s[I]}]", "domain", "user", "attribute", "vpid", "ids",
-					      recording->attached));
+				    json_pack("[{ss,ss,s[I]}]", "domain", "user", "attribute",
+					      "vpid", "ids", recording->attached));
 	return client_connect(WISP_CTL_START, NULL) ?: ask("create", session, NULL);
 }
 
@@ -102,10 +104,10 @@ static int begin(struct recording *recording)
 {
 	json_auto_t *started = NULL, *environment = json_object();
 	autofree char *scopes = NULL;
-	int error = (recording->launch.pid ? wish_preload(environment) : 0) ?:
-		    create_session(recording) ?:
-		    wish_enable(recording->session, recording->attached) ?:
-		    ask_session("start", recording->session, NULL, &started);
+	int error = (recording->launch.pid ? wish_preload(environment) : 0)	   ?:
+			    create_session(recording)				   ?:
+			    wish_enable(recording->session, recording->launch.pid) ?:
+			    ask_session("start", recording->session, NULL, &started);
 
 	if (error)
 		return error;
@@ -150,9 +152,12 @@ static bool take_signal(struct recording *recording)
 
 static void wait_for_end(struct recording *recording)
 {
-	autoclose int process = recording->attached ? syscall(SYS_pidfd_open, recording->attached, 0) : -1;
+	autoclose int process =
+		recording->attached ? syscall(SYS_pidfd_open, recording->attached, 0) : -1;
 	u64 deadline = recording->duration ? now_ns(CLOCK_MONOTONIC) + recording->duration : -1ULL;
-	struct pollfd fds[] = { { recording->signals, POLLIN }, { process, POLLIN }, { -1, POLLRDHUP } };
+	struct pollfd fds[] = { { recording->signals, POLLIN },
+				{ process, POLLIN },
+				{ -1, POLLRDHUP } };
 	struct wisp_ctl *ctl;
 
 	/* A command runs to its end even if the daemon does not. */
@@ -160,11 +165,12 @@ static void wait_for_end(struct recording *recording)
 		fds[2].fd = wisp_ctl_fd(ctl);
 	for (u64 now; (now = now_ns(CLOCK_MONOTONIC)) < deadline;) {
 		bool must_look = recording->attached && process < 0;
-		struct timespec rest = timespec_of(
-			min(deadline - now, must_look ? PROCESS_POLL_MS * MILLISECOND : 3600 * SECOND));
+		struct timespec rest = timespec_of(min(
+			deadline - now, must_look ? PROCESS_POLL_MS * MILLISECOND : 3600 * SECOND));
 
 		ppoll(fds, ARRAY_SIZE(fds), &rest, NULL);
-		if (fds[1].revents || fds[2].revents || (fds[0].revents && take_signal(recording)) ||
+		if (fds[1].revents || fds[2].revents ||
+		    (fds[0].revents && take_signal(recording)) ||
 		    (must_look && kill(recording->attached, 0) && errno == ESRCH))
 			return;
 	}
@@ -177,10 +183,12 @@ static void summarise(const json_t *session)
 	const char *quote = url[strcspn(url, " \"$&;()<>|*?\\`")] ? "'" : "";
 
 	outcome_warn(session);
+	if (want_quiet)
+		return;
 	complain("recorded %s, in %s", totals, url);
 	if (json_get_integer(session, "events"))
-		complain("next: wisp report %s %s%s%s, or wisp view", wish_report() ?: "summary", quote,
-			 url, quote);
+		complain("next: wisp report %s %s%s%s, or wisp view", wish_report() ?: "summary",
+			 quote, url, quote);
 	else if (!json_array_size(json_object_get(session, "problems")))
 		complain("nothing fired; 'wisp record --help' shows what else can be recorded");
 	if (want_json)
@@ -200,7 +208,8 @@ static int record(const char **command)
 	if (error)
 		return error;
 	sigemptyset(&taken);
-	for (const int *number = (const int[]){ SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGCHLD, 0 }; *number;)
+	for (const int *number = (const int[]){ SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGCHLD, 0 };
+	     *number;)
 		sigaddset(&taken, *number++);
 	signal(SIGCHLD, SIG_DFL);
 	sigprocmask(SIG_BLOCK, &taken, &before);

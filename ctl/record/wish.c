@@ -6,9 +6,9 @@
 #include "analyze/report.h"
 #include "common/base/file.h"
 #include "common/base/suggest.h"
-#include "ctl/session/scope.h"
+#include "ctl/session/subject.h"
 
-#define DEFAULT_TRACEPOINTS \
+#define DEFAULT_TRACEPOINTS                                                                 \
 	"sched_switch,sched_waking,sched_wakeup_new,sched_process_fork,sched_process_exec," \
 	"sched_process_exit,sched_process_free"
 
@@ -45,7 +45,7 @@ static const struct helper {
 static bool helper_wanted[ARRAY_SIZE(helpers)];
 
 /* How many entries of each list the user typed. Those after them come from --for. */
-static size_t typed_user, typed_kernel, typed_syscalls, typed_probes;
+static size_t typed_user, typed_kernel, typed_syscalls, typed_probes, typed_with;
 
 static size_t length_of(char **list)
 {
@@ -90,6 +90,7 @@ int wish_complete(const struct command *record)
 	typed_user = length_of(user);
 	typed_kernel = length_of(kernel);
 	typed_syscalls = length_of(syscalls);
+	typed_with = length_of(with);
 	typed_probes = length_of(probes);
 	json_array_foreach(report_names, i, name) {
 		const struct report *report = report_find(json_string_value(name));
@@ -97,7 +98,8 @@ int wish_complete(const struct command *record)
 		if (!report)
 			return -EINVAL;
 		if (!error && report->record)
-			error = options_parse(record, wish_options, (const char **)report->record, rest);
+			error = options_parse(record, wish_options, (const char **)report->record,
+					      rest);
 	}
 	helper_names = words_of(with);
 	json_array_foreach(helper_names, i, name)
@@ -121,9 +123,10 @@ static void add_rule(json_t *rules, const char *kind, const char *pattern, bool 
 	bool filtered = typed || !(typed_user || typed_kernel || typed_syscalls || typed_probes);
 
 	if (pattern)
-		json_array_append_new(rules, json_pack("{ss,so,ss*,sb}", "kind", kind, "pattern",
-						       json_string_nocheck(pattern), "filter",
-						       filtered ? filter : NULL, "implied", !typed));
+		json_array_append_new(rules,
+				      json_pack("{ss,so,ss*,sb}", "kind", kind, "pattern",
+						json_string_nocheck(pattern), "filter",
+						filtered ? filter : NULL, "implied", !typed));
 }
 
 static void add_rules(json_t *rules, const char *kind, const char *list, bool typed)
@@ -162,7 +165,8 @@ static json_t *kernel_rules(void)
 	for (size_t i = 0; i < length_of(probes); i++)
 		add_rule(rules, "probe", probes[i], i < typed_probes);
 	if (profile)
-		json_array_append_new(rules, json_pack("{ss,ss}", "kind", "profile", "pattern", profile));
+		json_array_append_new(rules,
+				      json_pack("{ss,ss}", "kind", "profile", "pattern", profile));
 	return rules;
 }
 
@@ -186,7 +190,8 @@ static int add_channel(const char *session, const char *domain, const char *own_
 	json_t *names = json_get_array(settings, "contexts");
 	u64 count = 0;
 	int error = set_size(settings, "subbuf_size", subbuf_size) ?:
-		    subbuf_count ? parse_number(subbuf_count, INT32_MAX, &count) : 0;
+			    subbuf_count ? parse_number(subbuf_count, INT32_MAX, &count) :
+					   0;
 
 	if (error || !json_array_size(rules))
 		return error;
@@ -194,28 +199,29 @@ static int add_channel(const char *session, const char *domain, const char *own_
 	split_commas(names, own_contexts);
 	for (size_t i = 0; own_contexts && i < length_of(contexts); i++)
 		split_commas(names, contexts[i]);
-	return ask_session("set-channel", session,
-			   json_pack("{ss,sb,sO}", "domain", domain, "enabled", true, "settings", settings),
-			   NULL);
+	return ask_session(
+		"set-channel", session,
+		json_pack("{ss,sb,sO}", "domain", domain, "enabled", true, "settings", settings),
+		NULL);
 }
 
-int wish_enable(const char *session, bool one_process)
+int wish_enable(const char *session, bool has_command)
 {
 	const char *user_contexts = stacks ? "vpid,vtid,callstack-user" : "vpid,vtid";
-	const char *kernel_contexts = stacks ? "pid,tid,procname,callstack-kernel,callstack-user" :
-					       "pid,tid,procname";
+	const char *kernel_contexts =
+		stacks ? "pid,tid,procname,callstack-kernel,callstack-user" : "pid,tid,procname";
 	json_t *counter_rules = json_array();
 	int error;
 
-	if (with && one_process)
+	if (typed_with && !has_command)
 		return fail(-EINVAL, "--with needs a command to start: a running process cannot be "
 				     "given a helper");
 	if (counters)
-		json_array_append_new(counter_rules,
-				      json_pack("{ss,ss}", "kind", "counters", "pattern", counters));
-	error = add_channel(session, "counters", NULL, counter_rules) ?:
-		add_channel(session, "user", user_contexts, user_rules()) ?:
-		add_channel(session, "kernel", kernel_contexts, kernel_rules());
+		json_array_append_new(counter_rules, json_pack("{ss,ss}", "kind", "counters",
+							       "pattern", counters));
+	error = add_channel(session, "counters", NULL, counter_rules)		  ?:
+			add_channel(session, "user", user_contexts, user_rules()) ?:
+			add_channel(session, "kernel", kernel_contexts, kernel_rules());
 	if (!error && asks_for_nothing() &&
 	    add_channel(session, "kernel", kernel_contexts, default_kernel_rules()))
 		complain("leaving out the kernel's events: %s", failure());
@@ -229,8 +235,10 @@ static int add_preload(struct text *list, const char *relative)
 	if (access(path, R_OK))
 		return fail_errno("cannot preload '%s'", path);
 	if (strpbrk(path, " :"))
-		return fail(-EINVAL, "cannot preload '%s': the dynamic linker allows no space or colon; "
-				     "install wisp elsewhere", path);
+		return fail(-EINVAL,
+			    "cannot preload '%s': the dynamic linker allows no space or colon; "
+			    "install wisp elsewhere",
+			    path);
 	text_printf(list, "%s%s", list->length ? ":" : "", path);
 	return check_utf8(path);
 }

@@ -11,7 +11,7 @@ extern const struct poptOption wish_options[];
 int wish_complete(const struct command *record);
 
 /* Gives @session its channels and rules. */
-int wish_enable(const char *session, bool one_process);
+int wish_enable(const char *session, bool has_command);
 
 /* Sets LD_PRELOAD in @environment, if the command needs the library. */
 int wish_preload(json_t *environment);

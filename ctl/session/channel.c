@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* enable-channel and disable-channel. */
-#include "ctl/session/scope.h"
+#include "ctl/session/subject.h"
 
-static char *size, *count, *switch_timer, *read_timer, *blocking, *file_size, *file_count, *unneeded;
+static char *size, *count, *switch_timer, *read_timer, *blocking, *file_size, *file_count,
+	*unneeded;
 static int discard, overwrite, any_ownership;
 
 static const struct poptOption disable_options[] = {
@@ -20,7 +21,8 @@ static const struct poptOption enable_options[] = {
 	OPTION_TEXT("blocking-timeout", 0, &blocking, "TIME|inf",
 		    "programs with WISP_ALLOW_BLOCKING=1 wait for room"),
 	OPTION_TEXT("switch-timer", 0, &switch_timer, "TIME", "flush this often (1s)"),
-	OPTION_TEXT("read-timer", 0, &read_timer, "TIME", "also look for full sub-buffers this often"),
+	OPTION_TEXT("read-timer", 0, &read_timer, "TIME",
+		    "also look for full sub-buffers this often"),
 	OPTION_TEXT("tracefile-size", 'C', &file_size, "SIZE", "cut each stream into files"),
 	OPTION_TEXT("tracefile-count", 'W', &file_count, "N", "and keep only the latest"),
 	/* Their intent is met as things are; doc/lttng.md says how. */
@@ -36,8 +38,8 @@ static int set_count(json_t *settings, const char *key, const char *text)
 {
 	u64 number;
 
-	return !text ? 0 :
-		       parse_number(text, INT32_MAX, &number) ?:
+	return !text				      ? 0 :
+	       parse_number(text, INT32_MAX, &number) ?:
 		       json_object_set_new(settings, key, json_integer(number));
 }
 
@@ -51,19 +53,19 @@ static int read_settings(json_t *settings)
 		json_object_set_new(settings, "blocking_timeout_ns", json_integer(-1));
 		free(steal(blocking));
 	}
-	return set_size(settings, "subbuf_size", size) ?:
-	       set_count(settings, "subbuf_count", count) ?:
-	       set_duration(settings, "switch_timer_ns", switch_timer) ?:
-	       set_duration(settings, "read_timer_ns", read_timer) ?:
-	       set_duration(settings, "blocking_timeout_ns", blocking) ?:
-	       set_size(settings, "tracefile_size", file_size) ?:
-	       set_count(settings, "tracefile_count", file_count);
+	return set_size(settings, "subbuf_size", size)			       ?:
+		       set_count(settings, "subbuf_count", count)	       ?:
+		       set_duration(settings, "switch_timer_ns", switch_timer) ?:
+		       set_duration(settings, "read_timer_ns", read_timer)     ?:
+		       set_duration(settings, "blocking_timeout_ns", blocking) ?:
+		       set_size(settings, "tracefile_size", file_size)	       ?:
+		       set_count(settings, "tracefile_count", file_count);
 }
 
 static int set_channels(const char *list, bool enabled)
 {
 	json_auto_t *settings = json_object(), *names = json_array(), *outcome = NULL;
-	const char *domain = scope_domain(NULL);
+	const char *domain = subject_domain(NULL);
 	int error = domain ? read_settings(settings) : -EINVAL;
 	json_t *name, *result;
 	size_t i;
@@ -73,9 +75,9 @@ static int set_channels(const char *list, bool enabled)
 	outcome = json_pack("{ss,s[]}", "domain", domain, "channels");
 	split_commas(names, list);
 	json_array_foreach(names, i, name) {
-		error = ask_session("set-channel", scope.session,
-				    json_pack("{ss,sO,sb,sO}", "domain", domain, "channel", name, "enabled",
-					      enabled, "settings", settings),
+		error = ask_session("set-channel", subject.session,
+				    json_pack("{ss,sO,sb,sO}", "domain", domain, "channel", name,
+					      "enabled", enabled, "settings", settings),
 				    &result);
 		if (error)
 			return error;

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "core/context.h"
-#include "ctl/session/scope.h"
+#include "ctl/session/subject.h"
 
 static char **types;
 static int list;
@@ -21,7 +21,8 @@ static int list_contexts(void)
 	for (u32 number = 0; number < WISP_CONTEXT_COUNT; number++) {
 		const char *name = wisp_context(number)->name;
 		const char *counter = string_after(name, "perf_thread_");
-		autofree char *spelled = string_printf(counter ? "perf:thread:%s" : "%s", counter ?: name);
+		autofree char *spelled =
+			string_printf(counter ? "perf:thread:%s" : "%s", counter ?: name);
 
 		for (char *at = spelled; counter && (at = strchr(at, '_'));)
 			*at = '-';
@@ -35,7 +36,7 @@ static int list_contexts(void)
 static int add_context(const char **arguments)
 {
 	json_auto_t *contexts = json_array(), *result = NULL;
-	const char *domain = scope_domain(NULL);
+	const char *domain = subject_domain(NULL);
 	const json_t *context;
 	size_t i;
 	int error;
@@ -48,9 +49,9 @@ static int add_context(const char **arguments)
 		split_commas(contexts, types[i]);
 	if (!json_array_size(contexts))
 		return fail(-EINVAL, "name a context with --type; --list shows them");
-	error = ask_session("add-context", scope.session,
-			    json_pack("{ss,ss*,sO}", "domain", domain, "channel", scope.channel, "contexts",
-				      contexts),
+	error = ask_session("add-context", subject.session,
+			    json_pack("{ss,ss*,sO}", "domain", domain, "channel", subject.channel,
+				      "contexts", contexts),
 			    &result);
 	if (error)
 		return error;
@@ -58,7 +59,7 @@ static int add_context(const char **arguments)
 	outcome_for_machines(result);
 	json_array_foreach(contexts, i, context)
 		say("Added the context %s to %s %s channel%s.", json_string_value(context),
-		    scope.channel ?: "all", domain, scope.channel ? "" : "s");
+		    subject.channel ?: "all", domain, subject.channel ? "" : "s");
 	return 0;
 }
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "ctl/current.h"
 #include "ctl/destination.h"
-#include "ctl/session/scope.h"
+#include "ctl/session/subject.h"
 
 #define LIVE_DEFAULT "20ms"
 
@@ -31,7 +31,8 @@ static int describe(const char *name, json_t *session)
 		return fail(-EINVAL, "--ctrl-url and --data-url have no meaning here: wisp streams "
 				     "over one port; use --set-url wisp://HOST");
 	if (shm_path)
-		complain("warning: --shm-path is not needed: the rings outlive a crash of the program "
+		complain("warning: --shm-path is not needed: the rings outlive a crash of the "
+			 "program "
 			 "or the daemon, though not of the machine; see 'wisp recover'");
 	if ((no_output && (output || live)) || (snapshot && live))
 		return fail(-EINVAL, "%s and %s do not go together",
@@ -42,7 +43,8 @@ static int describe(const char *name, json_t *session)
 	error = destination_json(output, name, &destination);
 	if (error)
 		return error;
-	return snapshot ? json_array_append_new(json_get_array(session, "snapshot_outputs"), destination) :
+	return snapshot ? json_array_append_new(json_get_array(session, "snapshot_outputs"),
+						destination) :
 			  json_object_set_new(session, "output", destination);
 }
 
@@ -52,7 +54,7 @@ static int create(const char **arguments)
 	json_auto_t *session = json_pack("{ss,ss,ss*}", "name", name, "mode",
 					 snapshot ? "snapshot" : "normal", "clock", clock_name);
 	json_auto_t *result = NULL;
-	int error = describe(name, session) ?:
+	int error = describe(name, session)			 ?:
 			    client_connect(WISP_CTL_START, NULL) ?:
 			    ask("create", json_incref(session), &result);
 	const char *url;

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* enable-event and disable-event. */
-#include "ctl/session/scope.h"
+#include "ctl/session/subject.h"
 
 static int all, tracepoints, syscalls, any_probe, any_function;
 static char *filter, *exclusions, *level, *only_level, *kprobe, *function, *userspace_probe;
@@ -43,14 +43,16 @@ static const struct poptOption disable_options[] = {
 
 static const char *choose_domain(void)
 {
-	return scope_domain(counters ? "counters" : probes || profile || syscalls ? "kernel" : NULL);
+	return subject_domain(counters			    ? "counters" :
+			      probes || profile || syscalls ? "kernel" :
+							      NULL);
 }
 
 static void add_rule(json_t *rules, const char *kind, const char *pattern, const char *name)
 {
 	if (pattern)
-		json_array_append_new(rules, json_pack("{ss,ss,ss*}", "kind", kind, "pattern", pattern,
-						       "name", name));
+		json_array_append_new(rules, json_pack("{ss,ss,ss*}", "kind", kind, "pattern",
+						       pattern, "name", name));
 }
 
 static int make_rules(const char *domain, const char *list, json_t *rules)
@@ -78,8 +80,9 @@ static int make_rules(const char *domain, const char *list, json_t *rules)
 	add_rule(rules, "profile", profile, NULL);
 	add_rule(rules, "counters", counters, NULL);
 	if (!json_array_size(rules))
-		return fail(-EINVAL, "name the events, or say --all; 'wisp list -u' and 'wisp list -k' "
-				     "show them");
+		return fail(-EINVAL,
+			    "name the events, or say --all; 'wisp list -u' and 'wisp list -k' "
+			    "show them");
 	return 0;
 }
 
@@ -106,13 +109,16 @@ static int enable_event(const char **arguments)
 	const char *domain = choose_domain();
 	json_auto_t *rules = json_array(), *result = NULL;
 	const json_t *rule;
-	int error = !domain ? -EINVAL : make_rules(domain, arguments[0], rules) ?: narrow_rules(rules);
+	int error = !domain				    ? -EINVAL :
+		    make_rules(domain, arguments[0], rules) ?:
+							      narrow_rules(rules);
 	size_t i;
 
-	error = error ?: ask_session("enable-event", scope.session,
-				     json_pack("{ss,ss*,sO}", "domain", domain, "channel", scope.channel,
-					       "rules", rules),
-				     &result);
+	error = error ?:
+			ask_session("enable-event", subject.session,
+				    json_pack("{ss,ss*,sO}", "domain", domain, "channel",
+					      subject.channel, "rules", rules),
+				    &result);
 	if (error)
 		return error;
 	json_object_update_new(result, json_pack("{ss,sO}", "domain", domain, "rules", rules));
@@ -126,8 +132,11 @@ static int enable_event(const char **arguments)
 
 static int disable_event(const char **arguments)
 {
-	const char *kind = syscalls ? "syscall" : any_probe ? "kprobe" : any_function ? "function" :
-			   tracepoints ? "tracepoint" : NULL;
+	const char *kind = syscalls	? "syscall" :
+			   any_probe	? "kprobe" :
+			   any_function ? "function" :
+			   tracepoints	? "tracepoint" :
+					  NULL;
 	const char *domain = choose_domain(), *list = arguments[0];
 	json_auto_t *names = json_array(), *result = NULL;
 	int error;
@@ -136,20 +145,21 @@ static int disable_event(const char **arguments)
 		return -EINVAL;
 	all |= !!counters;
 	if (!all && !list)
-		return fail(-EINVAL, "name the rules, or say --all-events; 'wisp status' shows them");
+		return fail(-EINVAL,
+			    "name the rules, or say --all-events; 'wisp status' shows them");
 	/* The commas of a probe's arguments do not part rules. */
 	if (list && strchr(list, '('))
 		json_array_append_new(names, json_string(list));
 	else
 		split_commas(names, list);
-	error = ask_session("disable-event", scope.session,
-			    json_pack("{ss,ss*,ss*,sb,sO}", "domain", domain, "channel", scope.channel,
-				      "kind", kind, "all", all, "names", names),
+	error = ask_session("disable-event", subject.session,
+			    json_pack("{ss,ss*,ss*,sb,sO}", "domain", domain, "channel",
+				      subject.channel, "kind", kind, "all", all, "names", names),
 			    &result);
 	if (error)
 		return error;
 	json_object_update_new(result, json_pack("{ss,ss,sO}", "domain", domain, "channel",
-						 scope.channel ?: "channel0", "names", names));
+						 subject.channel ?: "channel0", "names", names));
 	outcome_for_machines(result);
 	say("Disabled %s in session %s.", list ?: "every rule", json_get_string(result, "session"));
 	return 0;

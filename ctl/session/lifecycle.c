@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The commands that take no more than a session's name. */
 #include "ctl/current.h"
-#include "ctl/session/scope.h"
+#include "ctl/session/subject.h"
 
 static int all, no_wait;
 
@@ -117,9 +117,9 @@ static int regenerate(const char **arguments)
 	int error;
 
 	if (string_is(arguments[0], "metadata"))
-		error = ask_session("resample-clock", scope.session, NULL, &result);
+		error = ask_session("resample-clock", subject.session, NULL, &result);
 	else if (string_is(arguments[0], "statedump"))
-		error = ask_session("regenerate", scope.session, NULL, &result);
+		error = ask_session("regenerate", subject.session, NULL, &result);
 	else
 		return fail(-EINVAL, "'%s' cannot be regenerated; say metadata or statedump",
 			    arguments[0]);

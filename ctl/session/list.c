@@ -3,7 +3,7 @@
 #include "common/program/events.h"
 #include "ctl/current.h"
 #include "ctl/lister.h"
-#include "ctl/session/scope.h"
+#include "ctl/session/subject.h"
 #include "ctl/session/status.h"
 
 static int fields, syscalls, domains;
@@ -64,7 +64,8 @@ static int list_programs(pid_t pid)
 		program_for_each_traced(add_process, processes);
 	outcome_for_machines(result);
 	json_array_foreach(processes, i, process) {
-		say("PID %lld: %s", json_get_integer(process, "pid"), json_get_string(process, "name"));
+		say("PID %lld: %s", json_get_integer(process, "pid"),
+		    json_get_string(process, "name"));
 		json_array_foreach(json_object_get(process, "events"), j, event)
 			show_event(event);
 	}
@@ -95,11 +96,12 @@ static int list_sessions(void)
 
 static int list(const char **arguments)
 {
-	struct listing listing = { arguments[0], probe, 0, scope.kernel || syscalls, syscalls, fields };
+	struct listing listing = { arguments[0], probe, 0, subject.kernel || syscalls,
+				   syscalls,	 fields };
 	u64 pid = 0;
 	int error = pid_text ? parse_number(pid_text, INT32_MAX, &pid) : 0;
 
-	if (error || (scope.agent && !scope_domain(NULL)))
+	if (error || (subject.agent && !subject_domain(NULL)))
 		return error ?: -ENOTSUP;
 	listing.pid = pid;
 	table_for_each(lister, lister)
@@ -109,7 +111,7 @@ static int list(const char **arguments)
 		return status_show(arguments[0]);
 	if (probe || listing.kernel)
 		return fail(-ENOTSUP, "'%s' is nothing that can be listed", probe ?: "--kernel");
-	return scope.user || pid ? list_programs(pid) : list_sessions();
+	return subject.user || pid ? list_programs(pid) : list_sessions();
 }
 
 TABLE_ROW(command, list) = {

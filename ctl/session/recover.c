@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "common/base/path.h"
 #include "ctl/current.h"
-#include "ctl/session/scope.h"
+#include "ctl/session/subject.h"
 
 static char *output;
 static int discard;
@@ -27,15 +27,19 @@ static int name_session(const char *typed, json_t *request)
 		if (string_is(name, typed) || (folder && string_is(folder, written)))
 			return json_object_set_new(request, "name", json_string(name));
 	}
-	return error ?: fail(-ENOENT, "no killed daemon left rings for '%s'; 'wisp doctor' lists "
-				      "those that are there", typed);
+	return error ?:
+		       fail(-ENOENT,
+			    "no killed daemon left rings for '%s'; 'wisp doctor' lists "
+			    "those that are there",
+			    typed);
 }
 
 static int recover(const char **arguments)
 {
-	autofree char *url = output ? path_absolute(output) : NULL, *traces = home_path("wisp-traces");
-	json_auto_t *request = json_pack("{ss*,ss*,sb}", "url", url, "default_url", traces, "discard",
-					 discard);
+	autofree char *url = output ? path_absolute(output) : NULL,
+		      *traces = home_path("wisp-traces");
+	json_auto_t *request =
+		json_pack("{ss*,ss*,sb}", "url", url, "default_url", traces, "discard", discard);
 	json_auto_t *result = NULL;
 	const json_t *session;
 	size_t i;

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* enable-rotation and disable-rotation. */
-#include "ctl/session/scope.h"
+#include "ctl/session/subject.h"
 
 static char *timer, *size, *keep_size, *keep_age;
 static int off[4];
@@ -10,7 +10,8 @@ static const struct poptOption enable_options[] = {
 	OPTION_TABLE(session_option),
 	OPTION_TEXT("timer", 0, &timer, "PERIOD", "rotate this often"),
 	OPTION_TEXT("size", 0, &size, "SIZE", "rotate when the chunk is this large"),
-	OPTION_TEXT("keep-size", 0, &keep_size, "SIZE", "delete the oldest chunks beyond this total"),
+	OPTION_TEXT("keep-size", 0, &keep_size, "SIZE",
+		    "delete the oldest chunks beyond this total"),
 	OPTION_TEXT("keep-age", 0, &keep_age, "TIME", "delete chunks that finished this long ago"),
 	POPT_TABLEEND,
 };
@@ -28,7 +29,8 @@ static int apply(json_t *settings)
 {
 	json_auto_t *result = NULL;
 	int error = json_object_size(settings) ?
-			    ask_session("set-rotation", scope.session, json_deep_copy(settings), &result) :
+			    ask_session("set-rotation", subject.session, json_deep_copy(settings),
+					&result) :
 			    fail(-EINVAL, "say --timer, --size, --keep-size or --keep-age");
 
 	if (error)
@@ -42,8 +44,10 @@ static int apply(json_t *settings)
 static int enable_rotation(const char **arguments)
 {
 	json_auto_t *settings = json_object();
-	int error = set_duration(settings, keys[0], timer) ?: set_size(settings, keys[1], size) ?:
-		    set_size(settings, keys[2], keep_size) ?: set_duration(settings, keys[3], keep_age);
+	int error = set_duration(settings, keys[0], timer)	   ?:
+			    set_size(settings, keys[1], size)	   ?:
+			    set_size(settings, keys[2], keep_size) ?:
+			    set_duration(settings, keys[3], keep_age);
 	const json_t *value;
 	const char *key;
 

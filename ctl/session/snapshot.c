@@ -2,7 +2,7 @@
 #include "common/base/suggest.h"
 #include "ctl/current.h"
 #include "ctl/destination.h"
-#include "ctl/session/scope.h"
+#include "ctl/session/subject.h"
 
 static char *name, *max_size, *split_url;
 
@@ -23,12 +23,14 @@ static int ask_with_output(const char *request, const char *where, json_t **resu
 
 	output = output ?: json_object();
 	if (split_url)
-		return fail(-EINVAL, "--ctrl-url and --data-url have no meaning here; name a folder "
-				     "or wisp://HOST");
+		return fail(-EINVAL,
+			    "--ctrl-url and --data-url have no meaning here; name a folder "
+			    "or wisp://HOST");
 	if (name)
 		json_object_set_new(output, "name", json_string(name));
-	return error ?: set_size(output, "max_size", max_size) ?:
-			ask_session(request, scope.session, json_incref(output), result);
+	return error					      ?:
+		       set_size(output, "max_size", max_size) ?:
+		       ask_session(request, subject.session, json_incref(output), result);
 }
 
 static int record(const char *where, json_t **result)
@@ -58,7 +60,7 @@ static int add_output(const char *where, json_t **result)
 
 static int remove_output(const char *which, json_t **result)
 {
-	int error = which ? ask_session("remove-snapshot-output", scope.session,
+	int error = which ? ask_session("remove-snapshot-output", subject.session,
 					json_pack("{ss}", "name", which), result) :
 			    fail(-EINVAL, "del-output needs an output's id or name");
 
@@ -69,16 +71,16 @@ static int remove_output(const char *which, json_t **result)
 
 static int list_outputs(const char *unused, json_t **result)
 {
-	int error = ask_session("status", scope.session, NULL, result);
+	int error = ask_session("status", subject.session, NULL, result);
 	const json_t *output;
 	size_t i;
 
 	json_array_foreach(json_object_get(*result, "snapshot_outputs"), i, output) {
 		s64 limit = json_get_integer(output, "max_size");
 
-		say("[%lld] %s: %s%s%s", json_get_integer(output, "id"), json_get_string(output, "name"),
-		    json_get_string(output, "url"), limit ? ", at most " : "",
-		    limit ? show_size(limit).text : "");
+		say("[%lld] %s: %s%s%s", json_get_integer(output, "id"),
+		    json_get_string(output, "name"), json_get_string(output, "url"),
+		    limit ? ", at most " : "", limit ? show_size(limit).text : "");
 	}
 	return error;
 }
@@ -111,8 +113,10 @@ static int snapshot(const char **arguments)
 		outcome_for_machines(result);
 		return 0;
 	}
-	return fail(-EINVAL, "'%s' is not an action%s; there are record, add-output, del-output and "
-			     "list-output", arguments[0], suggestion.hint);
+	return fail(-EINVAL,
+		    "'%s' is not an action%s; there are record, add-output, del-output and "
+		    "list-output",
+		    arguments[0], suggestion.hint);
 }
 
 TABLE_ROW(command, snapshot) = {

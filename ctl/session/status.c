@@ -4,7 +4,7 @@
 #include <wisp/probe-abi.h>
 
 #include "ctl/current.h"
-#include "ctl/session/scope.h"
+#include "ctl/session/subject.h"
 
 static void add_list(struct text *line, const char *before, const json_t *list)
 {
@@ -26,7 +26,8 @@ char *rule_shown(const json_t *rule)
 	int level = highest ? json_integer_value(highest) : WISP_DEBUG;
 	struct text line = {};
 
-	text_printf(&line, "%s %s", json_get_string(rule, "kind"), json_get_string(rule, "pattern"));
+	text_printf(&line, "%s %s", json_get_string(rule, "kind"),
+		    json_get_string(rule, "pattern"));
 	if (json_get_string(rule, "name"))
 		text_printf(&line, " as %s", json_get_string(rule, "name"));
 	add_list(&line, " but not ", json_object_get(rule, "exclusions"));
@@ -97,7 +98,8 @@ static void show(const json_t *session)
 
 	say("Session %s: %s%s", json_get_string(session, "name"),
 	    json_get_bool(session, "active") ? "recording" : "stopped",
-	    string_is(json_get_string(session, "mode"), "snapshot") ? ", as a flight recorder" : "");
+	    string_is(json_get_string(session, "mode"), "snapshot") ? ", as a flight recorder" :
+								      "");
 	say("  output %s", session_url(session) ?: "none");
 	say("  %s so far; clock %s", totals, json_get_string(session, "clock"));
 	show_rotation(session);
@@ -115,18 +117,19 @@ static void show(const json_t *session)
 static int narrow(json_t *session)
 {
 	json_t *channels = json_object_get(session, "channels");
-	const char *domain = scope.kernel == scope.user ? NULL : scope_domain(NULL);
+	const char *domain = subject.kernel == subject.user ? NULL : subject_domain(NULL);
 
 	for (size_t i = json_array_size(channels); i--;) {
 		const json_t *channel = json_array_get(channels, i);
 
 		if ((domain && !string_is(domain, json_get_string(channel, "domain"))) ||
-		    (scope.channel && !string_is(scope.channel, json_get_string(channel, "name"))))
+		    (subject.channel &&
+		     !string_is(subject.channel, json_get_string(channel, "name"))))
 			json_array_remove(channels, i);
 	}
-	if (scope.channel && !json_array_size(channels))
+	if (subject.channel && !json_array_size(channels))
 		return fail(-ENOENT, "session '%s' has no channel '%s'",
-			    json_get_string(session, "name"), scope.channel);
+			    json_get_string(session, "name"), subject.channel);
 	return 0;
 }
 
@@ -151,7 +154,8 @@ static int status(const char **arguments)
 TABLE_ROW(command, status) = {
 	.name = "status",
 	.group = GROUP_SESSION,
-	.summary = "Show the current session: its rules, what it has recorded and what it has lost.",
+	.summary =
+		"Show the current session: its rules, what it has recorded and what it has lost.",
 	.usage = "[SESSION]",
 	.examples = "  wisp status\n  wisp status --json demo\n",
 	.max_arguments = 1,

@@ -5,7 +5,7 @@
 
 #include "common/base/json.h"
 
-/* The current one for NULL. Shows only the domain and the channel that `scope` names, if any. */
+/* The current one for NULL. Shows only the domain and the channel that `subject` names, if any. */
 int status_show(const char *name);
 
 /* A rule, in a line. The caller frees it. */

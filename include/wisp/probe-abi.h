@@ -22,7 +22,7 @@
 #define WISP_FIELDS_MAX 32
 #define WISP_FIELD_BYTES_MAX 8192 /* of a string or a sequence; the rest is cut */
 #define WISP_ARRAY_BYTES_MAX 65536
-#define WISP_CUT_MARK "[...cut]"  /* ends a string that was cut */
+#define WISP_CUT_MARK "[...cut]" /* ends a string that was cut */
 #define WISP_NULL_MARK "(null)"
 
 enum wisp_shape {

@@ -24,16 +24,16 @@ WISP_EVENT(libc, mmap, (ptr, addr), (u64, length), (x32, prot), (x32, flags), (s
 WISP_EVENT(libc, munmap, (ptr, addr), (u64, length), (s32, ret));
 
 /* Since glibc 2.34, a dlsym that succeeds does not allocate, so this needs no guard. */
-#define NEXT(name)                                                           \
-	({                                                                   \
-		static __typeof__(&name) next;                               \
+#define NEXT(name)                                                                  \
+	({                                                                          \
+		static __typeof__(&name) next;                                      \
 		__typeof__(&name) known = __atomic_load_n(&next, __ATOMIC_RELAXED); \
-                                                                             \
-		if (__builtin_expect(!known, 0)) {                           \
-			known = dlsym(RTLD_NEXT, #name);                     \
-			__atomic_store_n(&next, known, __ATOMIC_RELAXED);    \
-		}                                                            \
-		known;                                                       \
+                                                                                    \
+		if (__builtin_expect(!known, 0)) {                                  \
+			known = dlsym(RTLD_NEXT, #name);                            \
+			__atomic_store_n(&next, known, __ATOMIC_RELAXED);           \
+		}                                                                   \
+		known;                                                              \
 	})
 
 EXPORT void *malloc(size_t size)

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 /* The options with which most session commands say what they act on. */
-#ifndef WISP_CTL_SESSION_SCOPE_H
-#define WISP_CTL_SESSION_SCOPE_H
+#ifndef WISP_CTL_SESSION_SUBJECT_H
+#define WISP_CTL_SESSION_SUBJECT_H
 
 #include "ctl/client.h"
 #include "ctl/outcome.h"
 
-struct scope {
+struct subject {
 	char *session;
 	char *channel;
 	int kernel;
@@ -14,11 +14,11 @@ struct scope {
 	int agent; /* one of LTTng's Java and Python domains */
 };
 
-extern struct scope scope;
+extern struct subject subject;
 extern const struct poptOption session_option[], channel_option[], domain_options[];
 
 /* "kernel" or "user"; else @otherwise. NULL, with the error line set, if that is NULL too. */
-const char *scope_domain(const char *otherwise);
+const char *subject_domain(const char *otherwise);
 
 /* A number from "WARNING", "TRACE_DEBUG_LINE", "4" and the like, or a failure. */
 int level_parse(const char *text);

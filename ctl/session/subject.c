@@ -1,49 +1,49 @@
 // SPDX-License-Identifier: MIT
-#include "ctl/session/scope.h"
+#include "ctl/session/subject.h"
 
 #include <strings.h>
 
 #include "common/base/suggest.h"
 
-struct scope scope;
+struct subject subject;
 
 const struct poptOption session_option[] = {
-	OPTION_TEXT("session", 's', &scope.session, "NAME", "this session, not the current one"),
+	OPTION_TEXT("session", 's', &subject.session, "NAME", "this session, not the current one"),
 	POPT_TABLEEND,
 };
 
 const struct poptOption channel_option[] = {
-	OPTION_TEXT("channel", 'c', &scope.channel, "NAME", "this channel, not the default"),
+	OPTION_TEXT("channel", 'c', &subject.channel, "NAME", "this channel, not the default"),
 	POPT_TABLEEND,
 };
 
 const struct poptOption domain_options[] = {
-	OPTION_FLAG("kernel", 'k', &scope.kernel, "the kernel's events"),
-	OPTION_FLAG("userspace", 'u', &scope.user, "programs' events"),
-	OPTION_FLAG("jul", 'j', &scope.agent, NULL),
-	OPTION_FLAG("log4j", 'l', &scope.agent, NULL),
-	OPTION_FLAG("python", 0, &scope.agent, NULL),
+	OPTION_FLAG("kernel", 'k', &subject.kernel, "the kernel's events"),
+	OPTION_FLAG("userspace", 'u', &subject.user, "programs' events"),
+	OPTION_FLAG("jul", 'j', &subject.agent, NULL),
+	OPTION_FLAG("log4j", 'l', &subject.agent, NULL),
+	OPTION_FLAG("python", 0, &subject.agent, NULL),
 	POPT_TABLEEND,
 };
 
-const char *scope_domain(const char *otherwise)
+const char *subject_domain(const char *otherwise)
 {
-	if (scope.agent)
+	if (subject.agent)
 		failure_set(0, "--jul, --log4j and --python need LTTng's agents, which wisp lacks; "
 			       "trace the runtime's probes with -e usdt:... instead");
-	else if (scope.kernel && scope.user)
+	else if (subject.kernel && subject.user)
 		failure_set(0, "give only one of --kernel and --userspace");
-	else if (scope.kernel || scope.user || otherwise)
-		return scope.kernel ? "kernel" : scope.user ? "user" : otherwise;
+	else if (subject.kernel || subject.user || otherwise)
+		return subject.kernel ? "kernel" : subject.user ? "user" : otherwise;
 	else
 		failure_set(0, "say whose events: --kernel (-k) or --userspace (-u)");
 	return NULL;
 }
 
 static const char *const level_names[] = {
-	"EMERG",	 "ALERT",	 "CRIT",	  "ERR",	   "WARNING",
-	"NOTICE",	 "INFO",	 "DEBUG_SYSTEM",  "DEBUG_PROGRAM", "DEBUG_PROCESS",
-	"DEBUG_MODULE",	 "DEBUG_UNIT",	 "DEBUG_FUNCTION", "DEBUG_LINE",   "DEBUG",
+	"EMERG",	"ALERT",      "CRIT",		"ERR",		 "WARNING",
+	"NOTICE",	"INFO",	      "DEBUG_SYSTEM",	"DEBUG_PROGRAM", "DEBUG_PROCESS",
+	"DEBUG_MODULE", "DEBUG_UNIT", "DEBUG_FUNCTION", "DEBUG_LINE",	 "DEBUG",
 };
 
 const char *level_name(int level)
@@ -62,27 +62,30 @@ int level_parse(const char *text)
 	for (size_t level = 0; level < ARRAY_SIZE(level_names); level++) {
 		/* LTTng also takes LINE for DEBUG_LINE, and so on. */
 		if (!strcasecmp(name, level_names[level]) ||
-		    !strcasecmp(name, string_after(level_names[level], "DEBUG_") ?: level_names[level]))
+		    !strcasecmp(name,
+				string_after(level_names[level], "DEBUG_") ?: level_names[level]))
 			return level;
 		suggest(&suggestion, level_names[level]);
 	}
-	return fail(-EINVAL, "'%s' is not a log level%s; they run from EMERG (0) to DEBUG (14)", text,
-		    suggestion.hint);
+	return fail(-EINVAL, "'%s' is not a log level%s; they run from EMERG (0) to DEBUG (14)",
+		    text, suggestion.hint);
 }
 
 int set_size(json_t *object, const char *key, const char *text)
 {
 	u64 bytes;
 
-	return !text ? 0 : parse_size(text, &bytes) ?: json_object_set_new(object, key, json_integer(bytes));
+	return !text			? 0 :
+	       parse_size(text, &bytes) ?:
+					  json_object_set_new(object, key, json_integer(bytes));
 }
 
 int set_duration(json_t *object, const char *key, const char *text)
 {
 	u64 time;
 
-	return !text ? 0 :
-		       parse_duration(text, MICROSECOND, &time) ?:
+	return !text					? 0 :
+	       parse_duration(text, MICROSECOND, &time) ?:
 		       json_object_set_new(object, key, json_integer(time));
 }
 
