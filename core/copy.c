@@ -146,8 +146,7 @@ static u8 *peek_strings(struct wisp_copy *copy, u32 pointer_size, u8 *start)
 
 		if (!string && copy->faults == faults)
 			break;
-		count++;
-		if (end - out < (long)sizeof(WISP_CUT)) {
+		if (count++ == WISP_STRINGS_MAX || end - out < (long)sizeof(WISP_CUT)) {
 			out = put(out, WISP_CUT, sizeof(WISP_CUT));
 			break;
 		}
@@ -159,31 +158,34 @@ static u8 *peek_strings(struct wisp_copy *copy, u32 pointer_size, u8 *start)
 	return out;
 }
 
-static u8 *peek_socket(struct wisp_copy *copy, u32 size, u8 *out)
+static u8 *peek_socket(struct wisp_copy *copy, u32 size, s64 part, u8 *out)
 {
 	struct socket_address socket = {};
-	char *text = (char *)out + 2 * sizeof(u16);
-	bool ip;
+	bool readable, version6, ip;
 
 	size = copy->address ? min(size, (u32)sizeof(socket)) : 0;
-	if (size && !wisp_host_read(copy, &socket, copy->address, size)) {
-		copy->faults++;
-		return put(put_word(out, 0, 4), WISP_UNREADABLE, sizeof(WISP_UNREADABLE));
-	}
-	ip = socket.family == FAMILY_INET || socket.family == FAMILY_INET6;
-	out = put_word(out, socket.family, 2);
-	put_word(out, ip ? socket.port[0] << 8 | socket.port[1] : 0, 2);
-	if (ip) {
-		bool version6 = socket.family == FAMILY_INET6;
+	readable = !size || wisp_host_read(copy, &socket, copy->address, size);
+	copy->faults += !readable;
+	version6 = socket.family == FAMILY_INET6;
+	ip = version6 || socket.family == FAMILY_INET;
+	if (part == WISP_SOCKET_FAMILY)
+		return put_word(out, socket.family, sizeof(u16));
+	if (part == WISP_SOCKET_PORT)
+		return put_word(out, ip ? socket.port[0] << 8 | socket.port[1] : 0, sizeof(u16));
+	if (!readable)
+		return put(out, WISP_UNREADABLE, sizeof(WISP_UNREADABLE));
 
-		wisp_host_show_ip(text, version6 ? socket.version6 : socket.version4, version6);
+	*out = 0;
+	if (ip) {
+		wisp_host_show_ip((char *)out, version6 ? socket.version6 : socket.version4,
+				  version6);
 	} else if (socket.family == FAMILY_UNIX) {
 		/* An abstract name starts with a NUL, which is shown as ss(8) shows it. */
 		if (size > sizeof(socket.family) && !socket.path[0])
 			socket.path[0] = '@';
-		*put((u8 *)text, socket.path, sizeof(socket.path)) = 0;
+		*put(out, socket.path, sizeof(socket.path)) = 0;
 	}
-	return (u8 *)text + strlen(text) + 1;
+	return out + strlen((char *)out) + 1;
 }
 
 /* The bytes that a locator in the raw record points to, cut to the record. */
@@ -211,7 +213,7 @@ static u8 *varying_step(struct wisp_copy *copy, const struct wisp_step *step, u8
 	case WISP_STEP_PEEK_STRINGS:
 		return peek_strings(copy, step->size, out);
 	case WISP_STEP_PEEK_SOCKET:
-		return peek_socket(copy, raw_word(copy, step->from), out);
+		return peek_socket(copy, raw_word(copy, step->from), step->add, out);
 	case WISP_STEP_STRING:
 		bytes = locate(copy, step, &size);
 		return put_word(put(out, bytes, strnlen((const char *)bytes, size)), 0, 1);
@@ -219,8 +221,6 @@ static u8 *varying_step(struct wisp_copy *copy, const struct wisp_step *step, u8
 		bytes = locate(copy, step, &size);
 		size /= step->size;
 		return put(put_word(out, size, sizeof(u32)), bytes, size * step->size);
-	case WISP_STEP_REST:
-		return put(out, copy->raw + step->from, copy->raw_size - step->from);
 	default:
 		size = wisp_host_stack(copy, step->from, out + sizeof(u32));
 		return put(out, &size, sizeof(size)) + size * sizeof(u64);

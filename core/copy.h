@@ -17,6 +17,7 @@
 #define WISP_OUTPUT_MAX 20480 /* bytes in all fields */
 #define WISP_COPY_SLACK 8     /* steps read and write whole words, this far past the end */
 #define WISP_PEEK_MAX 4096    /* bytes in a string, or a list of them, read through a pointer */
+#define WISP_STRINGS_MAX 128  /* in such a list */
 #define WISP_STACK_MAX 127    /* frames */
 #define WISP_COMM_SIZE 16
 #define WISP_UNREADABLE "(fault)"
@@ -40,13 +41,18 @@ enum wisp_step_kind {
 	WISP_STEP_PEEK_STRING,	/* the string at address + `add` */
 	WISP_STEP_PEEK_STRINGS, /* a u32 count, then the strings of a list of `size`-byte pointers
 				 */
-	WISP_STEP_PEEK_SOCKET,	/* u16 family, u16 port, and the address as a string; the socket
-				 * address has as many bytes as the u32 at `from` says */
-	WISP_STEP_STRING,	/* the string that the u32 at `from` locates, counting from `add` */
-	WISP_STEP_SEQUENCE,	/* a u32 count, then the `size`-byte items that it locates */
-	WISP_STEP_REST,		/* everything from `from` on */
-	WISP_STEP_STACK,	/* a u32 count, then u64 frames; the user's if `from` is 1 */
+	WISP_STEP_PEEK_SOCKET, /* part `add` of a socket address, whose size is the u32 at `from` */
+	WISP_STEP_STRING,      /* the string that the u32 at `from` locates, counting from `add` */
+	WISP_STEP_SEQUENCE,    /* a u32 count, then the `size`-byte items that it locates */
+	WISP_STEP_STACK,       /* a u32 count, then u64 frames; the user's if `from` is 1 */
 	WISP_STEP_COUNT,
+};
+
+/* Two u16, and a string. */
+enum wisp_socket_part {
+	WISP_SOCKET_FAMILY,
+	WISP_SOCKET_PORT,
+	WISP_SOCKET_ADDRESS
 };
 
 struct wisp_step {

@@ -4,8 +4,8 @@
  *
  *   HELLO, CREATE, mmap() of the rings as core/ring.h lays them out, then BIND, START and the rest.
  *
- * The descriptor is readable once a writer has left a sub-buffer, until read() takes 8 bytes from
- * it. Closing it ends everything, so a killed daemon leaves nothing behind.
+ * The descriptor polls as readable while a finished sub-buffer lies beyond some ring's tail.
+ * Closing it ends everything, so a killed daemon leaves nothing behind.
  */
 #ifndef WISP_CORE_IOCTL_H
 #define WISP_CORE_IOCTL_H
@@ -78,15 +78,6 @@ struct wisp_bind {
 	u64 size;
 };
 
-/* A record of the daemon's own, such as the state dump's: @recipe is run over @raw. */
-struct wisp_write {
-	u64 recipe;
-	u64 recipe_size;
-	u64 raw;
-	u32 raw_size;
-	u32 patient; /* 1: a full ring gives ENOBUFS, and the record does not count as lost */
-};
-
 #define WISP_IOCTL_TYPE 0xf7
 #define WISP_HELLO _IOR(WISP_IOCTL_TYPE, 0, struct wisp_hello)
 #define WISP_CREATE _IOW(WISP_IOCTL_TYPE, 1, struct wisp_create)
@@ -95,8 +86,7 @@ struct wisp_write {
 #define WISP_START _IO(WISP_IOCTL_TYPE, 4)
 #define WISP_STOP _IO(WISP_IOCTL_TYPE, 5)   /* returns when no writer is left */
 #define WISP_FOLLOW _IO(WISP_IOCTL_TYPE, 6) /* a pid: from now on, it and its descendants only */
-#define WISP_WRITE _IOW(WISP_IOCTL_TYPE, 7, struct wisp_write)
 /* Fills WISP_CODE_SLOTS u64 with the kernel addresses that records hold as code, and zeros. */
-#define WISP_CODE _IO(WISP_IOCTL_TYPE, 8)
+#define WISP_CODE _IO(WISP_IOCTL_TYPE, 7)
 
 #endif

@@ -12,6 +12,25 @@ static bool only_moves(const struct wisp_step *step)
 	return step->kind == WISP_STEP_END;
 }
 
+static void review(struct wisp_site *site)
+{
+	const struct wisp_binding *first =
+		hlist_entry_safe(site->bindings.first, struct wisp_binding, at_site);
+	bool quick = first && !first->at_site.next && site->raw_size && !first->channel->gate &&
+		     first->channel->cycles && !wisp_recipe_filter(&first->recipe) &&
+		     only_moves(first->recipe.steps);
+
+	smp_store_release(&site->quick, quick ? first : NULL);
+}
+
+void wisp_review_bindings(struct wisp_channel *channel)
+{
+	struct wisp_binding *binding;
+
+	list_for_each_entry(binding, &channel->bindings, in_channel)
+		review(binding->site);
+}
+
 static struct wisp_binding *binding_from_user(struct wisp_channel *channel, u64 recipe, u64 size)
 {
 	struct wisp_binding *binding;
@@ -33,8 +52,11 @@ static struct wisp_binding *binding_from_user(struct wisp_channel *channel, u64 
 		return ERR_PTR(error);
 	}
 	binding->channel = channel;
-	binding->intricate =
-		wisp_recipe_filter(&binding->recipe) || !only_moves(binding->recipe.steps);
+	binding->lanes = channel->lanes;
+	binding->subbuf_mask = wisp_subbuf_size(&channel->shape) - 1;
+	binding->data_mask = wisp_data_size(&channel->shape) - 1;
+	binding->last_start = wisp_subbuf_size(&channel->shape) - sizeof(struct wisp_long_header) -
+			      binding->needs.output - WISP_RING_SLACK;
 	return binding;
 }
 
@@ -59,6 +81,7 @@ void wisp_count_missed(struct wisp_channel *channel)
 /* For a binding that is off its site's list. */
 static void forget(struct wisp_binding *binding)
 {
+	review(binding->site);
 	count_missed(binding);
 	list_del(&binding->in_channel);
 	binding->channel->binding_count--;
@@ -82,6 +105,7 @@ static void attach(struct wisp_binding *binding, struct wisp_site *site)
 		}
 	}
 	hlist_add_head_rcu(&binding->at_site, &site->bindings);
+	review(site);
 }
 
 int wisp_bind(struct wisp_channel *channel, const struct wisp_bind *request)
@@ -103,7 +127,6 @@ int wisp_bind(struct wisp_channel *channel, const struct wisp_bind *request)
 		kvfree(binding);
 		return PTR_ERR(site);
 	}
-	binding->intricate |= !site->raw_size;
 	attach(binding, site);
 	return site->type == &wisp_bridge_type;
 }
@@ -134,38 +157,4 @@ void wisp_unbind_all(struct wisp_channel *channel)
 
 	list_for_each_entry_safe(binding, next, &channel->bindings, in_channel)
 		detach(binding);
-}
-
-static int write_by(const struct wisp_binding *binding, const struct wisp_write *request)
-{
-	int error = -EFAULT;
-	u8 *raw;
-
-	if (request->raw_size > WISP_RAW_MAX || request->raw_size < binding->needs.input ||
-	    request->patient > 1)
-		return -EINVAL;
-	raw = kzalloc(request->raw_size + WISP_COPY_SLACK, GFP_KERNEL);
-	if (!raw)
-		return -ENOMEM;
-	if (!copy_from_user(raw, u64_to_user_ptr(request->raw), request->raw_size))
-		error = wisp_emit_own(binding, raw, request->raw_size);
-	kfree(raw);
-	if (error == -EMSGSIZE || (error == -ENOBUFS && !request->patient)) {
-		wisp_lose(binding->channel, 1);
-		return 0;
-	}
-	return error;
-}
-
-int wisp_write(struct wisp_channel *channel, const struct wisp_write *request)
-{
-	struct wisp_binding *binding =
-		binding_from_user(channel, request->recipe, request->recipe_size);
-	int error;
-
-	if (IS_ERR(binding))
-		return PTR_ERR(binding);
-	error = write_by(binding, request);
-	kvfree(binding);
-	return error;
 }

@@ -14,7 +14,10 @@ struct wisp_binding {
 	/* What probes read. */
 	struct hlist_node at_site;
 	struct wisp_channel *channel;
-	u32 intricate; /* 1 unless it has no filter and does nothing but moves */
+	const struct wisp_lane *lanes; /* this and the next three follow from the channel */
+	u64 subbuf_mask;
+	u64 data_mask;
+	s64 last_start; /* in a sub-buffer, for a record of fixed size */
 	struct wisp_copy_needs needs;
 	struct wisp_recipe recipe;
 };
@@ -24,10 +27,10 @@ int wisp_bind(struct wisp_channel *channel, const struct wisp_bind *request);
 int wisp_unbind(struct wisp_channel *channel, unsigned long id);
 void wisp_unbind_all(struct wisp_channel *channel);
 
+/* Call it when the channel's gate has changed. */
+void wisp_review_bindings(struct wisp_channel *channel);
+
 /* Adds the hits that sites have missed to the channel's lost records, if it is running. */
 void wisp_count_missed(struct wisp_channel *channel);
-
-/* Records what the daemon hands over, whether or not the channel is running. */
-int wisp_write(struct wisp_channel *channel, const struct wisp_write *request);
 
 #endif

@@ -16,7 +16,6 @@ static void wake_reader(struct irq_work *work)
 {
 	struct wisp_channel *channel = container_of(work, struct wisp_channel, wake);
 
-	atomic_set(&channel->woken, 1);
 	wake_up_interruptible_poll(&channel->readers, EPOLLIN);
 }
 
@@ -61,7 +60,6 @@ struct wisp_channel *wisp_channel_open(void)
 
 void wisp_channel_close(struct wisp_channel *channel)
 {
-	WRITE_ONCE(channel->gate, channel->gate | WISP_GATE_STOPPED);
 	queue_work(wisp_queue, &channel->teardown);
 }
 
@@ -81,15 +79,9 @@ int wisp_channel_create(struct wisp_channel *channel, const struct wisp_create *
 	return error;
 }
 
-void wisp_channel_start(struct wisp_channel *channel)
+void wisp_channel_set_gate(struct wisp_channel *channel, u32 gate)
 {
 	wisp_count_missed(channel);
-	WRITE_ONCE(channel->gate, channel->gate & ~WISP_GATE_STOPPED);
-}
-
-void wisp_channel_stop(struct wisp_channel *channel)
-{
-	wisp_count_missed(channel);
-	WRITE_ONCE(channel->gate, channel->gate | WISP_GATE_STOPPED);
-	synchronize_rcu_expedited();
+	smp_store_release(&channel->gate, gate);
+	wisp_review_bindings(channel);
 }

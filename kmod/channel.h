@@ -37,7 +37,6 @@ struct wisp_channel {
 	/* Written once for each sub-buffer. */
 	struct irq_work wake ____cacheline_aligned_in_smp;
 	wait_queue_head_t readers;
-	atomic_t woken;
 
 	/* Under wisp_lock. */
 	struct list_head bindings ____cacheline_aligned_in_smp;
@@ -60,7 +59,6 @@ void wisp_channel_close(struct wisp_channel *channel);
 
 /* These need wisp_lock. */
 int wisp_channel_create(struct wisp_channel *channel, const struct wisp_create *request);
-void wisp_channel_start(struct wisp_channel *channel);
-void wisp_channel_stop(struct wisp_channel *channel);
+void wisp_channel_set_gate(struct wisp_channel *channel, u32 gate);
 
 #endif

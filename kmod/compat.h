@@ -3,6 +3,7 @@
 #ifndef WISP_KMOD_COMPAT_H
 #define WISP_KMOD_COMPAT_H
 
+#include <linux/compat.h>
 #include <linux/tracepoint.h>
 
 /* Where system calls have a kind of tracepoint of their own, its probes can be preempted. */
@@ -12,6 +13,13 @@
 #else
 #define wisp_syscall_probe_begin() barrier()
 #define wisp_syscall_probe_end() barrier()
+#endif
+
+/* x32 calls have numbers of their own, so x86 need not test for them. */
+#ifdef CONFIG_X86
+#define wisp_in_32_bit_call() in_ia32_syscall()
+#else
+#define wisp_in_32_bit_call() in_compat_syscall()
 #endif
 
 #endif

@@ -37,7 +37,6 @@ static long control(struct wisp_channel *channel, unsigned int command, unsigned
 	union {
 		struct wisp_create create;
 		struct wisp_bind bind;
-		struct wisp_write write;
 	} request;
 
 	if (command == WISP_HELLO)
@@ -57,15 +56,14 @@ static long control(struct wisp_channel *channel, unsigned int command, unsigned
 	case WISP_UNBIND:
 		return wisp_unbind(channel, argument);
 	case WISP_START:
-		wisp_channel_start(channel);
+		wisp_channel_set_gate(channel, channel->gate & ~WISP_GATE_STOPPED);
 		return 0;
 	case WISP_STOP:
-		wisp_channel_stop(channel);
+		wisp_channel_set_gate(channel, channel->gate | WISP_GATE_STOPPED);
+		synchronize_rcu_expedited();
 		return 0;
 	case WISP_FOLLOW:
 		return wisp_follow(channel, argument);
-	case WISP_WRITE:
-		return wisp_write(channel, &request.write);
 	case WISP_CODE:
 		return copy_out(argument, channel->code, WISP_CODE_SLOTS * sizeof(u64));
 	default:
@@ -98,20 +96,9 @@ static __poll_t device_poll(struct file *file, poll_table *table)
 	struct wisp_channel *channel = file->private_data;
 
 	poll_wait(file, &channel->readers, table);
-	return atomic_read(&channel->woken) ? EPOLLIN | EPOLLRDNORM : 0;
-}
-
-/* As an eventfd that never blocks. */
-static ssize_t device_read(struct file *file, char __user *to, size_t size, loff_t *position)
-{
-	struct wisp_channel *channel = file->private_data;
-	u64 one = 1;
-
-	if (size < sizeof(one))
-		return -EINVAL;
-	if (!atomic_xchg(&channel->woken, 0))
-		return -EAGAIN;
-	return copy_to_user(to, &one, sizeof(one)) ? -EFAULT : sizeof(one);
+	if (!smp_load_acquire(&channel->created))
+		return EPOLLERR;
+	return wisp_rings_have_sealed(channel) ? EPOLLIN | EPOLLRDNORM : 0;
 }
 
 static const struct file_operations operations = {
@@ -121,7 +108,6 @@ static const struct file_operations operations = {
 	.unlocked_ioctl = device_ioctl,
 	.mmap = device_mmap,
 	.poll = device_poll,
-	.read = device_read,
 };
 
 static struct miscdevice device = {

@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0
+#include <linux/ktime.h>
+#include <linux/rculist.h>
 #include <asm/local.h>
 
 #include "kmod/emit.h"
@@ -36,12 +38,16 @@ static void copy_words(u8 *to, const u8 *from, u32 size)
 		__builtin_memcpy(to + done, from + done, sizeof(u64));
 }
 
+static u64 now(const struct wisp_channel *channel)
+{
+	return likely(channel->cycles) ? get_cycles() : ktime_get_mono_fast_ns();
+}
+
 /* Fields of a known size go straight to the ring, and others by way of the nest. */
-static __always_inline int record(const struct wisp_binding *binding, struct wisp_nest *nest,
-				  struct wisp_copy *copy)
+static __always_inline int record(const struct wisp_binding *binding, const struct wisp_lane *lane,
+				  struct wisp_nest *nest, struct wisp_copy *copy)
 {
 	struct wisp_channel *channel = binding->channel;
-	const struct wisp_lane *lane = &channel->lanes[nest->ring];
 	u32 size = binding->needs.output;
 	struct wisp_plan plan;
 	int error;
@@ -55,7 +61,7 @@ static __always_inline int record(const struct wisp_binding *binding, struct wis
 		size = out - nest->output;
 	}
 	wisp_plan_load(&plan, lane->ring);
-	error = wisp_plan_place(&plan, lane->ring, &channel->shape, size, wisp_now(channel));
+	error = wisp_plan_place(&plan, lane->ring, &channel->shape, size, now(channel));
 	if (error)
 		return error;
 	out = wisp_ring_begin(&plan, lane->ring, &channel->shape, lane->data, binding->recipe.id);
@@ -69,9 +75,10 @@ static __always_inline int record(const struct wisp_binding *binding, struct wis
 	return 0;
 }
 
-void wisp_emit_slowly(const struct wisp_binding *binding, struct wisp_nest *nest, const u8 *raw,
-		      u32 size)
+static __always_inline void serve(const struct wisp_binding *binding, struct wisp_nest *nest,
+				  const u8 *raw, u32 size)
 {
+	const struct wisp_lane *lane = (void *)binding->lanes + nest->lane_offset;
 	struct wisp_hit hit = { binding->channel, nest };
 	struct wisp_copy copy = { .raw = raw, .raw_size = size, .host = &hit };
 	const struct wisp_recipe *recipe = &binding->recipe;
@@ -85,30 +92,26 @@ void wisp_emit_slowly(const struct wisp_binding *binding, struct wisp_nest *nest
 		return;
 	if (wisp_recipe_filter(recipe) && !wisp_recipe_passes(recipe, &copy, nest->output))
 		return;
-	if (unlikely(record(binding, nest, &copy)))
+	if (unlikely(record(binding, lane, nest, &copy)))
 		goto lost;
 	if (unlikely(copy.faults) && binding->site->place.kind == WISP_SITE_SYSCALL_ENTRY)
 		wisp_syscall_retry_at_exit();
 	return;
 lost:
-	add_lost(hit.channel->lanes[nest->ring].ring, 1);
+	add_lost(lane->ring, 1);
+}
+
+noinline void wisp_emit_fully(const struct wisp_site *site, struct wisp_nest *nest, const u8 *raw,
+			      u32 size)
+{
+	const struct wisp_binding *binding;
+
+	hlist_for_each_entry_rcu_notrace(binding, &site->bindings, at_site)
+		serve(binding, nest, raw, size);
+	wisp_nest_leave(nest);
 }
 
 void wisp_emit(const struct wisp_site *site, struct wisp_nest *nest, const void *raw, u32 size)
 {
 	wisp_emit_inline(site, nest, raw, size);
-}
-
-int wisp_emit_own(const struct wisp_binding *binding, const u8 *raw, u32 size)
-{
-	struct wisp_hit hit = { binding->channel };
-	struct wisp_copy copy = { .raw = raw, .raw_size = size, .host = &hit };
-	int error;
-
-	preempt_disable();
-	hit.nest = wisp_nest_enter(); /* a task outside any probe finds them all free */
-	error = record(binding, hit.nest, &copy);
-	wisp_nest_leave(hit.nest);
-	preempt_enable();
-	return error;
 }

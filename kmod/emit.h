@@ -1,13 +1,11 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0 */
 /*
- * From a raw record to a ring. The usual record, of a channel that takes everything and a recipe
- * of moves alone, is written by the inline code here. All else goes out of line, to emit.c.
+ * From a raw record to a ring. Most sites have one taker, which wants every hit and only moves
+ * fields; the inline code here serves that without a call. All else goes out of line, to emit.c.
  */
 #ifndef WISP_KMOD_EMIT_H
 #define WISP_KMOD_EMIT_H
 
-#include <linux/ktime.h>
-#include <linux/rculist.h>
 #include <linux/timex.h>
 
 #include "core/ring_write.h"
@@ -20,55 +18,47 @@ struct wisp_hit {
 	struct wisp_nest *nest;
 };
 
-void wisp_emit_slowly(const struct wisp_binding *binding, struct wisp_nest *nest, const u8 *raw,
-		      u32 size);
-/* From a task, past the channel's gate. Gives -ENOBUFS or -EMSGSIZE, and counts no loss. */
-int wisp_emit_own(const struct wisp_binding *binding, const u8 *raw, u32 size);
+/* Serves each of the site's bindings, whatever it asks for, then leaves the nest. */
+void wisp_emit_fully(const struct wisp_site *site, struct wisp_nest *nest, const u8 *raw, u32 size);
 void wisp_lose(struct wisp_channel *channel, long count);
 
-static __always_inline u64 wisp_now(const struct wisp_channel *channel)
-{
-	return likely(channel->cycles) ? get_cycles() : ktime_get_mono_fast_ns();
-}
-
-/* Returns false, with nothing done, unless the record is the usual kind in every way. */
+/*
+ * The usual outcome of wisp_plan_place(), from figures worked out in advance: a short header, in
+ * the same sub-buffer. Returns false, with nothing done, for any other.
+ */
 static __always_inline bool wisp_emit_quickly(const struct wisp_binding *binding,
 					      const struct wisp_nest *nest, const u8 *raw)
 {
-	const struct wisp_channel *channel = binding->channel;
+	const struct wisp_lane *lane = (void *)binding->lanes + nest->lane_offset;
 	const struct wisp_step *steps = binding->recipe.steps;
-	const struct wisp_lane *lane;
-	struct wisp_ring *ring;
+	struct wisp_ring *ring = lane->ring;
 	struct wisp_plan plan;
-	u32 size;
 	u8 *out;
 
-	if (unlikely(READ_ONCE(channel->gate) | binding->intricate))
-		return false;
-	lane = &channel->lanes[nest->ring];
-	ring = lane->ring;
-	size = binding->needs.output;
 	wisp_plan_load(&plan, ring);
-	if (unlikely(wisp_plan_place(&plan, ring, &channel->shape, size, wisp_now(channel)) ||
-		     plan.long_header))
+	plan.start = plan.last.head;
+	plan.time = get_cycles();
+	plan.long_header = false;
+	if (unlikely((plan.time - plan.last.time) >> WISP_SHORT_TIME_BITS ||
+		     (s64)(plan.start & binding->subbuf_mask) > binding->last_start))
 		return false;
-	out = wisp_ring_begin(&plan, ring, &channel->shape, lane->data, binding->recipe.id);
+	out = lane->data + (plan.start & binding->data_mask);
+	smp_wmb(); /* Barrier B. */
+	out += wisp_plan_header(&plan, binding->recipe.id, out);
 	wisp_copy_moves(&steps, raw, out);
-	wisp_ring_commit(&plan, ring, size);
+	wisp_ring_commit(&plan, ring, binding->needs.output);
 	return true;
 }
 
 static __always_inline void wisp_emit_inline(const struct wisp_site *site, struct wisp_nest *nest,
 					     const void *raw, u32 size)
 {
-	const struct wisp_binding *binding;
+	const struct wisp_binding *binding = READ_ONCE(site->quick);
 
-	hlist_for_each_entry_rcu_notrace(binding, &site->bindings, at_site)
-	{
-		if (!wisp_emit_quickly(binding, nest, raw))
-			wisp_emit_slowly(binding, nest, raw, size);
-	}
-	wisp_nest_leave(nest);
+	if (likely(binding && wisp_emit_quickly(binding, nest, raw)))
+		wisp_nest_leave(nest);
+	else
+		wisp_emit_fully(site, nest, raw, size);
 }
 
 #endif

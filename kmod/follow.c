@@ -56,7 +56,7 @@ int wisp_follow(struct wisp_channel *channel, unsigned long pid)
 	}
 	error = mark_threads(channel, pid);
 	if (!error)
-		smp_store_release(&channel->gate, channel->gate | WISP_GATE_FOLLOWING);
+		wisp_channel_set_gate(channel, channel->gate | WISP_GATE_FOLLOWING);
 	return error;
 }
 

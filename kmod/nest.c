@@ -2,7 +2,7 @@
 #include <linux/slab.h>
 #include <linux/topology.h>
 
-#include "core/ioctl.h"
+#include "kmod/channel.h"
 #include "kmod/nest.h"
 
 DEFINE_PER_CPU(struct wisp_nest *, wisp_free_nest);
@@ -20,7 +20,7 @@ int wisp_nests_init(void)
 				wisp_nests_exit();
 				return -ENOMEM;
 			}
-			nest->ring = level * nr_cpu_ids + cpu;
+			nest->lane_offset = (level * nr_cpu_ids + cpu) * sizeof(struct wisp_lane);
 			nest->deeper = per_cpu(wisp_free_nest, cpu);
 			per_cpu(wisp_free_nest, cpu) = nest;
 		}

@@ -16,7 +16,7 @@ struct wisp_site;
 
 struct wisp_nest {
 	struct wisp_nest *deeper;
-	unsigned long ring; /* its number in every channel */
+	unsigned long lane_offset; /* of its ring, in bytes, among any channel's lanes */
 	u8 raw[WISP_RAW_MAX + WISP_COPY_SLACK] __aligned(8);
 	u8 output[WISP_OUTPUT_MAX + WISP_COPY_SLACK];
 	unsigned long frames[WISP_STACK_MAX];
@@ -34,6 +34,16 @@ static __always_inline struct wisp_nest *wisp_nest_enter(void)
 
 	if (likely(nest))
 		raw_cpu_write(wisp_free_nest, nest->deeper);
+	barrier();
+	return nest;
+}
+
+/* The same, where no probe can be in progress. */
+static __always_inline struct wisp_nest *wisp_nest_enter_first(void)
+{
+	struct wisp_nest *nest = raw_cpu_read(wisp_free_nest);
+
+	raw_cpu_write(wisp_free_nest, nest->deeper);
 	barrier();
 	return nest;
 }

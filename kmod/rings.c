@@ -5,6 +5,7 @@
 #include <linux/slab.h>
 #include <linux/vmalloc.h>
 
+#include "core/ring_write.h"
 #include "kmod/rings.h"
 
 /* A size that the machine cannot give is an error for the daemon, not work for the OOM killer. */
@@ -138,6 +139,21 @@ int wisp_rings_map(struct wisp_channel *channel, struct vm_area_struct *area)
 	area->vm_ops = &operations;
 	area->vm_private_data = channel;
 	return 0;
+}
+
+bool wisp_rings_have_sealed(const struct wisp_channel *channel)
+{
+	u32 shift = channel->shape.subbuf_shift;
+
+	for (u32 number = 0; number < wisp_ring_total(&channel->shape); number++) {
+		struct wisp_ring *ring = channel->lanes[number].ring;
+		struct wisp_plan plan;
+
+		wisp_plan_load(&plan, ring);
+		if (plan.last.head >> shift > READ_ONCE(ring->tail) >> shift)
+			return true;
+	}
+	return false;
 }
 
 int wisp_rings_init(void)

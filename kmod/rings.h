@@ -17,4 +17,7 @@ int wisp_rings_allocate(struct wisp_channel *channel);
 void wisp_rings_free(struct wisp_channel *channel);
 int wisp_rings_map(struct wisp_channel *channel, struct vm_area_struct *area);
 
+/* Whether some writer has left the sub-buffer that its reader is in. */
+bool wisp_rings_have_sealed(const struct wisp_channel *channel);
+
 #endif

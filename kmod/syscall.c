@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0
-#include <linux/compat.h>
 #include <asm/syscall.h>
 
 #include "kmod/compat.h"
@@ -25,22 +24,37 @@ void wisp_syscall_retry_at_exit(void)
 
 static __always_inline unsigned long slot_of(unsigned long number)
 {
-	return min(number, WISP_SYSCALLS - 1UL) + (in_compat_syscall() ? WISP_SYSCALLS : 0);
+	if (likely(number < WISP_SYSCALLS && !wisp_in_32_bit_call()))
+		return number;
+	return min(number, WISP_SYSCALLS - 1UL) + (wisp_in_32_bit_call() ? WISP_SYSCALLS : 0);
 }
 
-/* Arguments and the result are fetched for the sites of entries and exits respectively. */
-static __always_inline void emit(const struct wisp_site *site, struct pt_regs *regs, long number,
-				 const long *result)
+static __always_inline struct wisp_raw_syscall *begin(struct wisp_nest **nest, long number)
 {
-	struct wisp_nest *nest =
-		wisp_nest_enter(); /* no probe is in progress under a system call */
-	struct wisp_raw_syscall *raw = (void *)nest->raw;
+	struct wisp_raw_syscall *raw;
 
+	*nest = wisp_nest_enter_first();
+	raw = (void *)(*nest)->raw;
 	raw->number = number;
-	if (result)
-		raw->result = *result;
-	else
-		syscall_get_arguments(current, regs, (unsigned long *)raw->arguments);
+	return raw;
+}
+
+static __always_inline void emit_entry(const struct wisp_site *site, struct pt_regs *regs,
+				       long number)
+{
+	struct wisp_nest *nest;
+	struct wisp_raw_syscall *raw = begin(&nest, number);
+
+	syscall_get_arguments(current, regs, (unsigned long *)raw->arguments);
+	wisp_emit_inline(site, nest, raw, sizeof(*raw));
+}
+
+static __always_inline void emit_exit(const struct wisp_site *site, long number, long result)
+{
+	struct wisp_nest *nest;
+	struct wisp_raw_syscall *raw = begin(&nest, number);
+
+	raw->result = result;
 	wisp_emit_inline(site, nest, raw, sizeof(*raw));
 }
 
@@ -51,33 +65,38 @@ static void on_entry(void *unused, struct pt_regs *regs, long number)
 	wisp_syscall_probe_begin();
 	site = READ_ONCE(entries[slot_of(number)]);
 	if (site)
-		emit(site, regs, number, NULL);
+		emit_entry(site, regs, number);
 	wisp_syscall_probe_end();
 }
 
-static noinline void retry(const struct wisp_site *site, struct pt_regs *regs, long number)
+/* For a call whose entry may have had a fault. */
+static noinline void retry_and_exit(const struct wisp_site *late, const struct wisp_site *site,
+				    struct pt_regs *regs, long result)
 {
 	pid_t *slot = &retries[current->pid % RETRY_SLOTS];
+	long number = syscall_get_nr(current, regs);
 
 	if (READ_ONCE(*slot) == current->pid) {
 		WRITE_ONCE(*slot, 0);
-		emit(site, regs, number, NULL);
+		emit_entry(late, regs, number);
 	}
+	if (site)
+		emit_exit(site, number, result);
 }
 
 static void on_exit(void *unused, struct pt_regs *regs, long result)
 {
 	long number = syscall_get_nr(current, regs);
 	unsigned long slot = slot_of(number);
-	const struct wisp_site *site;
+	const struct wisp_site *site, *late;
 
 	wisp_syscall_probe_begin();
-	site = READ_ONCE(late_entries[slot]);
-	if (unlikely(site))
-		retry(site, regs, number);
+	late = READ_ONCE(late_entries[slot]);
 	site = READ_ONCE(exits[slot]);
-	if (site)
-		emit(site, regs, number, &result);
+	if (late)
+		retry_and_exit(late, site, regs, result);
+	else if (site)
+		emit_exit(site, number, result);
 	wisp_syscall_probe_end();
 }
 
