@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+#include "common/tracefs/event.h"
 #include "core/context.h"
 #include "ctl/session/subject.h"
 
@@ -14,21 +15,30 @@ static const struct poptOption options[] = {
 	POPT_TABLEEND,
 };
 
+static void list_one(json_t *names, const char *name)
+{
+	const char *counter = string_after(name, "perf_thread_");
+	autofree char *spelled = string_printf(counter ? "perf:thread:%s" : "%s", counter ?: name);
+
+	for (char *at = spelled; counter && (at = strchr(at, '_'));)
+		*at = '-';
+	json_array_append_new(names, json_string(spelled));
+	say("%s", spelled);
+}
+
+/* With no domain named, those of both. */
 static int list_contexts(void)
 {
-	json_auto_t *result = json_pack("{s[]}", "contexts");
+	json_auto_t *result = json_object();
+	json_t *names = json_get_array(result, "contexts");
+	bool user = subject.user || !subject.kernel, kernel = subject.kernel || !subject.user;
+	const char *name;
 
-	for (u32 number = 0; number < WISP_CONTEXT_COUNT; number++) {
-		const char *name = wisp_context(number)->name;
-		const char *counter = string_after(name, "perf_thread_");
-		autofree char *spelled =
-			string_printf(counter ? "perf:thread:%s" : "%s", counter ?: name);
-
-		for (char *at = spelled; counter && (at = strchr(at, '_'));)
-			*at = '-';
-		json_array_append_new(json_object_get(result, "contexts"), json_string(spelled));
-		say("%s", spelled);
-	}
+	for (u32 number = 0; user && number < WISP_CONTEXT_COUNT; number++)
+		list_one(names, wisp_context(number)->name);
+	for (u32 number = 0; kernel && (name = kernel_context_name(number)); number++)
+		if (!user || wisp_context_find(name) < 0)
+			list_one(names, name);
 	outcome_for_machines(result);
 	return 0;
 }

@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: MIT */
+/* The names of every tracepoint and system call that the running kernel offers. */
+#ifndef WISP_COMMON_TRACEFS_CATALOG_H
+#define WISP_COMMON_TRACEFS_CATALOG_H
+
+#include "common/tracefs/event.h"
+
+struct catalog_entry {
+	char *name;	   /* as it is recorded */
+	char *kernel_name; /* SYSTEM:EVENT */
+	enum wisp_site_kind kind;
+	u32 slot; /* of a system call */
+};
+
+struct catalog {
+	int tracefs;
+	VECTOR(struct catalog_entry) entries;
+};
+
+/* Free @catalog whether or not this succeeds. */
+int catalog_load(struct catalog *catalog);
+void catalog_free(struct catalog *catalog);
+#define autocatalog __attribute__((cleanup(catalog_free)))
+
+/*
+ * Whether @pattern selects the entry by any of its names. A pattern for @syscalls has a call's
+ * bare name. Any other selects a system call only if it starts as the event's name does.
+ */
+bool catalog_selects(const struct catalog_entry *entry, const char *pattern, bool syscalls);
+
+/* Succeeds if @pattern selects something, and otherwise says what the user may have meant. */
+int catalog_check(const struct catalog *catalog, const char *pattern, bool syscalls);
+
+/* See syscall_describe() for @peek. Free @event whether or not this succeeds. */
+int catalog_describe(const struct catalog *catalog, const struct catalog_entry *entry, bool peek,
+		     struct kernel_event *event);
+
+#endif

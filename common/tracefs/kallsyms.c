@@ -1,0 +1,68 @@
+// SPDX-License-Identifier: MIT
+#include "common/base/file.h"
+#include "common/base/units.h"
+#include "common/tracefs/kallsyms.h"
+
+static int by_address(const void *a, const void *b)
+{
+	const struct kallsym *left = a, *right = b;
+
+	return (left->address > right->address) - (left->address < right->address);
+}
+
+/* ADDRESS TYPE NAME, and for a module's symbol a tab and [MODULE]. */
+static void add_line(struct kallsyms *table, char *line)
+{
+	u64 address = strtoull(line, &line, 16);
+	struct kallsym *symbol;
+
+	if (strnlen(line, 4) < 4)
+		return;
+	symbol = vector_add(&table->symbols);
+	symbol->address = address;
+	symbol->code = strchr("tTwW", line[1]);
+	line += 3;
+	symbol->name = strsep(&line, "\t");
+	symbol->module = line && *line++ == '[' ? strsep(&line, "]") : "";
+}
+
+int kallsyms_load(struct kallsyms *table)
+{
+	char *rest, *line;
+	int error;
+
+	*table = (struct kallsyms){};
+	error = file_read(AT_FDCWD, "/proc/kallsyms", 256 * MIB, &table->names);
+	if (error)
+		return error;
+	for (rest = table->names.bytes; (line = strsep(&rest, "\n"));)
+		add_line(table, line);
+	if (table->symbols.count)
+		qsort(table->symbols.items, table->symbols.count, sizeof(struct kallsym),
+		      by_address);
+	return 0;
+}
+
+void kallsyms_free(struct kallsyms *table)
+{
+	free(table->symbols.items);
+	text_free(&table->names);
+	*table = (struct kallsyms){};
+}
+
+const struct kallsym *kallsyms_find(const struct kallsyms *table, u64 address)
+{
+	const struct kallsym *symbols = table->symbols.items;
+	size_t low = 0, high = table->symbols.count;
+
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		if (symbols[middle].address <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low && low < table->symbols.count && symbols[low - 1].code ? &symbols[low - 1] :
+									    NULL;
+}

@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: MIT */
+/* The kernel's symbols, from /proc/kallsyms. */
+#ifndef WISP_COMMON_TRACEFS_KALLSYMS_H
+#define WISP_COMMON_TRACEFS_KALLSYMS_H
+
+#include "common/base/memory.h"
+#include "common/base/text.h"
+
+struct kallsym {
+	u64 address; /* 0 where the kernel hides it */
+	const char *name;
+	const char *module; /* empty for the kernel itself */
+	bool code;
+};
+
+struct kallsyms {
+	VECTOR(struct kallsym) symbols; /* by address */
+	struct text names;
+};
+
+/* Free @table whether or not this succeeds. */
+int kallsyms_load(struct kallsyms *table);
+void kallsyms_free(struct kallsyms *table);
+#define autokallsyms __attribute__((cleanup(kallsyms_free)))
+
+/* The function that holds @address, or NULL. It ends where the next symbol starts. */
+const struct kallsym *kallsyms_find(const struct kallsyms *table, u64 address);
+
+#endif

@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: MIT */
+/* kprobes and kretprobes as events. Their raw record is struct wisp_raw_kprobe. */
+#ifndef WISP_COMMON_TRACEFS_KPROBE_H
+#define WISP_COMMON_TRACEFS_KPROBE_H
+
+#include "common/probe/probe.h"
+#include "common/tracefs/event.h"
+#include "common/tracefs/kallsyms.h"
+
+typedef VECTOR(const char *) symbol_names;
+
+/* The functions that @pattern matches, in order and once each. Names are borrowed from @table. */
+void kprobe_expand(const struct kallsyms *table, const char *pattern, symbol_names *names);
+
+/* @symbol stands for the probe's, and may be an address. Free @event whatever this returns. */
+int kprobe_describe(const struct probe *probe, const char *symbol, struct kernel_event *event);
+
+/* Sets the error line to why the kernel answered a probe at @place with @error, and returns it. */
+int kprobe_explain(const struct wisp_place *place, int error);
+
+#endif

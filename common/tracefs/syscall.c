@@ -1,0 +1,256 @@
+// SPDX-License-Identifier: MIT
+#include <asm/unistd.h>
+
+#include "common/tracefs/syscall.h"
+#include "common/tracefs/tracefs.h"
+#include "core/glob.h"
+
+#define ARGUMENTS 6
+#define ARGUMENT(number) offsetof(struct wisp_raw_syscall, arguments[number])
+
+static const char *const names[2 * WISP_SYSCALLS] = {
+#include "syscall_names.h"
+	[SYSCALL_UNKNOWN] = "unknown",
+	[WISP_SYSCALLS + SYSCALL_UNKNOWN] = "unknown",
+};
+
+/* Where the kernel's own name, which LTTng uses, is not the manual's. */
+static const char *const kernel_names[][2] = {
+	{ "stat", "newstat" },	 { "lstat", "newlstat" },      { "fstat", "newfstat" },
+	{ "uname", "newuname" }, { "sendfile", "sendfile64" }, { "umount2", "umount" },
+};
+
+/* 32-bit calls that have another's arguments. An empty name keeps them apart from a namesake. */
+static const char *const compat_models[][2] = {
+	{ "stat64", "newstat" },
+	{ "lstat64", "newlstat" },
+	{ "fstat64", "newfstat" },
+	{ "fstatat64", "newfstatat" },
+	{ "fcntl64", "fcntl" },
+	{ "mmap2", "mmap" },
+	{ "chown32", "chown" },
+	{ "lchown32", "lchown" },
+	{ "mmap", "" },
+	{ "select", "" },
+	{ "fallocate", "" },
+	{ "fanotify_mark", "" },
+	{ "readahead", "" },
+	{ "fadvise64", "" },
+	{ "sync_file_range", "" },
+	{ "clone", "" },
+};
+
+enum meaning {
+	MEANS_NUMBER,
+	MEANS_ADDRESS,
+	MEANS_STRING,
+	MEANS_STRINGS,
+	MEANS_SOCKET
+};
+
+/* Which argument is what, by patterns. The first row that fits counts. */
+static const struct {
+	const char *call, *type, *name;
+	enum meaning meaning;
+} meanings[] = {
+	{ "*", "*\\*", "*buf", MEANS_ADDRESS },
+	{ "mq_timedsend", "*\\*", "*", MEANS_ADDRESS },
+	{ "*", "const char \\*", "*", MEANS_STRING },
+	{ "*mount", "char \\*", "*", MEANS_STRING },
+	{ "execve*", "*", "argv", MEANS_STRINGS },
+	{ "bind", "struct sockaddr \\*", "*", MEANS_SOCKET },
+	{ "connect", "struct sockaddr \\*", "*", MEANS_SOCKET },
+	{ "sendto", "struct sockaddr \\*", "*", MEANS_SOCKET },
+	{ "*", "*\\*", "*", MEANS_ADDRESS },
+	{ "*", "unsigned long", "*addr", MEANS_ADDRESS },
+	{ "*", "unsigned long", "start", MEANS_ADDRESS },
+	{ "brk", "*", "*", MEANS_ADDRESS },
+};
+
+/* tracefs gives every argument 8 bytes, of which these types fill only some, or with a sign. */
+static const struct {
+	const char *type;
+	u8 size;
+	bool is_signed;
+} types[] = {
+	{ "int", 4, true },
+	{ "pid_t", 4, true },
+	{ "key_t", 4, true },
+	{ "clockid_t", 4, true },
+	{ "timer_t", 4, true },
+	{ "mqd_t", 4, true },
+	{ "key_serial_t", 4, true },
+	{ "__s32", 4, true },
+	{ "rwf_t", 4, true },
+	{ "unsigned int", 4 },
+	{ "unsigned", 4 },
+	{ "*u32", 4 },
+	{ "uint32_t", 4 },
+	{ "uid_t", 4 },
+	{ "gid_t", 4 },
+	{ "qid_t", 4 },
+	{ "enum *", 4 },
+	{ "umode_t", 2 },
+	{ "long", 8, true },
+	{ "*off_t", 8, true },
+	{ "*", 8 },
+};
+
+static bool is_compat(u32 slot)
+{
+	return slot >= WISP_SYSCALLS;
+}
+
+static const char *translate(const char *const pairs[][2], size_t count, const char *name)
+{
+	while (count--)
+		if (string_is(pairs[count][0], name))
+			return pairs[count][1];
+	return name;
+}
+
+const char *syscall_manual_name(u32 slot)
+{
+	return names[slot];
+}
+
+const char *syscall_kernel_name(u32 slot)
+{
+	return translate(kernel_names, ARRAY_SIZE(kernel_names), names[slot]);
+}
+
+char *syscall_event_name(u32 slot, enum wisp_site_kind kind)
+{
+	static const char *const moments[] = { [WISP_SITE_SYSCALL_ENTRY] = "entry",
+					       [WISP_SITE_SYSCALL_LATE] = "late",
+					       [WISP_SITE_SYSCALL_EXIT] = "exit" };
+
+	return string_printf("%ssyscall_%s_%s", is_compat(slot) ? "compat_" : "", moments[kind],
+			     syscall_kernel_name(slot));
+}
+
+static enum meaning meaning_of(const char *call, const struct tep_format_field *source)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(meanings); i++)
+		if (wisp_glob(meanings[i].call, call) &&
+		    wisp_glob(meanings[i].type, source->type) &&
+		    wisp_glob(meanings[i].name, source->name))
+			return meanings[i].meaning;
+	return MEANS_NUMBER;
+}
+
+static struct kernel_field *add_peeked(kernel_fields *fields, const char *name,
+				       enum kernel_shape shape, u32 number, u32 word)
+{
+	struct kernel_field *field = kernel_field_add(fields, name, shape, sizeof(u16));
+
+	kernel_step_add(field, WISP_STEP_LOAD, ARGUMENT(number), 0)->mask >>= 64 - 8 * word;
+	return field;
+}
+
+/* Its size is the next argument. */
+static void add_socket(kernel_fields *fields, u32 number, u32 word)
+{
+	static const char *const parts[] = { "family", "port", "address" };
+
+	for (u32 part = 0; part < ARRAY_SIZE(parts); part++) {
+		enum kernel_shape shape =
+			part == WISP_SOCKET_ADDRESS ? KERNEL_STRING : KERNEL_INTEGER;
+		struct kernel_field *field = add_peeked(fields, parts[part], shape, number, word);
+
+		kernel_step_add(field, WISP_STEP_PEEK_SOCKET, ARGUMENT(number + 1), 0)->add = part;
+	}
+}
+
+static void add_number(kernel_fields *fields, const struct tep_format_field *source, u32 number,
+		       u32 word)
+{
+	const char *type = string_after(source->type, "const ") ?: source->type;
+	size_t row = 0;
+
+	while (!wisp_glob(types[row].type, type))
+		row++;
+	kernel_integer_add(fields, source->name, ARGUMENT(number), min(word, types[row].size),
+			   types[row].is_signed);
+}
+
+/* Returns whether it reads the caller's memory. */
+static bool add_argument(kernel_fields *fields, const struct tep_format_field *source, u32 number,
+			 u32 slot, bool peek)
+{
+	enum meaning meaning = meaning_of(syscall_kernel_name(slot), source);
+	u32 word = is_compat(slot) ? sizeof(u32) : sizeof(u64);
+
+	if (!peek)
+		meaning = min(meaning, MEANS_ADDRESS);
+	if (meaning == MEANS_NUMBER)
+		add_number(fields, source, number, word);
+	if (meaning == MEANS_ADDRESS || meaning == MEANS_SOCKET)
+		kernel_integer_add(fields, source->name, ARGUMENT(number), word, false)->hex = true;
+	if (meaning == MEANS_SOCKET)
+		add_socket(fields, number, word);
+	if (meaning == MEANS_STRING)
+		kernel_step_add(add_peeked(fields, source->name, KERNEL_STRING, number, word),
+				WISP_STEP_PEEK_STRING, 0, 0);
+	if (meaning == MEANS_STRINGS)
+		kernel_step_add(add_peeked(fields, source->name, KERNEL_STRINGS, number, word),
+				WISP_STEP_PEEK_STRINGS, 0, word);
+	return meaning > MEANS_ADDRESS;
+}
+
+static void add_unnamed_arguments(kernel_fields *fields)
+{
+	struct kernel_field *field = kernel_field_add(fields, "args", KERNEL_ARRAY, sizeof(u64));
+
+	field->count = ARGUMENTS;
+	field->hex = true;
+	kernel_step_add(field, WISP_STEP_COPY, ARGUMENT(0), ARGUMENTS * sizeof(u64));
+}
+
+/* Returns whether any of them reads the caller's memory. */
+static bool add_arguments(int tracefs, kernel_fields *fields, u32 slot, bool peek)
+{
+	const char *model =
+		translate(compat_models, is_compat(slot) ? ARRAY_SIZE(compat_models) : 0,
+			  syscall_kernel_name(slot));
+	autofree char *name = string_printf("syscalls:sys_enter_%s", model);
+	autoformat struct format format = {};
+	bool peeks = false;
+	u32 number = 0;
+
+	if (format_read(tracefs, name, &format)) {
+		add_unnamed_arguments(fields);
+		return false;
+	}
+	for (const struct tep_format_field *source = format.event->format.fields;
+	     source && number < ARGUMENTS; source = source->next)
+		if (!string_after(source->name, "__syscall_nr") &&
+		    !(source->flags & TEP_FIELD_IS_DYNAMIC))
+			peeks |= add_argument(fields, source, number++, slot, peek);
+	return peeks;
+}
+
+int syscall_describe(int tracefs, u32 slot, enum wisp_site_kind kind, bool peek,
+		     struct kernel_event *event)
+{
+	bool peeks = false;
+
+	*event = (struct kernel_event){ .name = syscall_event_name(slot, kind),
+					.place = { .kind = kind, .number = slot } };
+	if (slot % WISP_SYSCALLS == SYSCALL_UNKNOWN) {
+		kernel_integer_add(&event->fields, "id", offsetof(struct wisp_raw_syscall, number),
+				   sizeof(s32), true);
+		for (u32 other = slot - SYSCALL_UNKNOWN; other < slot; other++)
+			if (!names[other])
+				*vector_add(&event->more_numbers) = other;
+	}
+	if (kind == WISP_SITE_SYSCALL_EXIT)
+		kernel_integer_add(&event->fields, "ret", offsetof(struct wisp_raw_syscall, result),
+				   sizeof(s64), true);
+	else
+		peeks = add_arguments(tracefs, &event->fields, slot, peek);
+	/* After an exec, the caller's memory is gone. */
+	if (kind == WISP_SITE_SYSCALL_LATE && (!peeks || string_after(names[slot], "execve")))
+		return -ENODATA;
+	return 0;
+}

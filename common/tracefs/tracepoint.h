@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: MIT */
+/* Tracepoints, under LTTng's names and in its layout. */
+#ifndef WISP_COMMON_TRACEFS_TRACEPOINT_H
+#define WISP_COMMON_TRACEFS_TRACEPOINT_H
+
+#include "common/tracefs/event.h"
+
+/* Each of these takes the kernel's SYSTEM:EVENT as @name. The caller frees what this gives. */
+char *tracepoint_recorded_name(const char *name);
+
+/* Free @event whether or not this succeeds. */
+int tracepoint_describe(int tracefs, const char *name, struct kernel_event *event);
+
+#endif

@@ -1,0 +1,347 @@
+// SPDX-License-Identifier: MIT
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "common/base/error.h"
+#include "common/tracefs/tracefs.h"
+#include "consumerd/kernel/perf/link.h"
+#include "consumerd/kernel/recipe.h"
+#include "consumerd/session.h"
+
+#define DRAIN_EVERY_MS 100
+#define FILTERED_CALLS_MAX 32 /* past which the kernel's filter costs more than it saves */
+#define REGISTER_ARGUMENTS 6
+
+static struct perf_link *perf_of(struct link *link)
+{
+	return container_of(link, struct perf_link, link);
+}
+
+static void unlock(struct perf_link **link)
+{
+	pthread_mutex_unlock(&(*link)->lock);
+}
+
+/* Declares `link`, locked until the function returns. */
+#define LOCKED(link, base)                                                       \
+	__attribute__((cleanup(unlock))) struct perf_link *link = perf_of(base); \
+	pthread_mutex_lock(&link->lock)
+
+/* Drains, and lists what to wait for next. */
+static void take_turn(struct link *base, struct pollfd *rings)
+{
+	LOCKED(link, base);
+
+	samples_drain(link, false);
+	if (link->running && taps_add_cpus(link))
+		session_note(base->buffer->channel->session, "a new CPU is not traced: %s",
+			     failure());
+	for (u32 cpu = 0; cpu < link->cpu_count; cpu++) {
+		const struct perf_ring *ring = &link->cpus[cpu].ring;
+
+		rings[cpu] = (struct pollfd){ ring->control ? ring->fd : -1, POLLIN };
+	}
+}
+
+static void *run(void *base)
+{
+	struct perf_link *link = perf_of(base);
+	autofree struct pollfd *fds = zalloc((link->cpu_count + 1) * sizeof(*fds));
+
+	for (fds[0] = (struct pollfd){ link->nudge, POLLIN }; !fds[0].revents;) {
+		take_turn(base, fds + 1);
+		poll(fds, link->cpu_count + 1, DRAIN_EVERY_MS);
+	}
+	return NULL;
+}
+
+static void unbind_calls(struct perf_link *link, int id)
+{
+	for (u32 kind = WISP_SITE_SYSCALL_ENTRY; kind <= WISP_SITE_SYSCALL_EXIT; kind++) {
+		for (u32 slot = 0; slot < ARRAY_SIZE(link->calls[kind]); slot++) {
+			struct wisp_recipe **recipe = &link->calls[kind][slot].recipe;
+
+			if (!*recipe || (id >= 0 && (*recipe)->id != id))
+				continue;
+			free(steal(*recipe));
+			if (id >= 0 && link->peeker && kind == WISP_SITE_SYSCALL_ENTRY &&
+			    slot < WISP_SYSCALLS)
+				peeker_ask(link->peeker, slot, NULL);
+		}
+	}
+}
+
+static void link_free(struct perf_link *link)
+{
+	vector_for_each(spout, &link->spouts)
+		perf_close_later(spout->fd);
+	link->spouts.count = 0;
+	while (link->taps)
+		tap_close(link, link->taps);
+	unbind_calls(link, -1);
+	for (u32 cpu = 0; cpu < link->cpu_count; cpu++) {
+		if (link->cpus[cpu].ring.control)
+			perf_close_later(link->cpus[cpu].ring.fd);
+		perf_ring_unmap(&link->cpus[cpu].ring);
+		free(link->cpus[cpu].parcel);
+	}
+	peeker_free(link->peeker);
+	buffer_destroy(link->link.buffer);
+	cleanup_close(&link->tracefs);
+	cleanup_close(&link->nudge);
+	free(link->spouts.items);
+	free(link->cpus);
+	free(link);
+}
+
+static void perf_close(struct link *base)
+{
+	eventfd_write(perf_of(base)->nudge, 1);
+	pthread_join(perf_of(base)->thread, NULL);
+	link_free(perf_of(base));
+}
+
+static int perf_check(struct link *base, const struct kernel_field *field, u32 site_kind)
+{
+	const u32 stacked = offsetof(struct wisp_raw_kprobe, arguments[REGISTER_ARGUMENTS]);
+
+	for (const struct wisp_step *step = field->steps; step < field->steps + field->step_count;
+	     step++) {
+		if ((step->kind == WISP_STEP_FACT && !samples_know_fact(step->from)) ||
+		    (site_kind >= WISP_SITE_KPROBE &&
+		     (step->kind == WISP_STEP_LOAD ||
+		      (step->kind == WISP_STEP_MOVE && step->from >= stacked))))
+			return fail(-EOPNOTSUPP,
+				    "'%s' cannot be had through perf_event_open; it needs wisp.ko, "
+				    "which `make kmod` builds",
+				    field->name);
+	}
+	return 0;
+}
+
+static int set_up(struct perf_link *link, struct channel *channel, const kernel_fields *contexts)
+{
+	struct buffer_spec spec = { "kernel", "kernel", channel->geometry };
+	int error = 0;
+
+	if (link->tracefs < 0)
+		return link->tracefs;
+	vector_for_each(context, contexts)
+		error = error ?: perf_check(&link->link, context, WISP_SITE_TRACEPOINT);
+	if (error)
+		return error;
+	spec.contexts = schema_of_contexts(contexts);
+	perf_clock_start(&link->clock, channel->session->clock.cycles);
+	error = buffer_create(channel, &spec, &link->link.buffer) ?: taps_add_cpus(link);
+	if (error)
+		return error;
+	link->nudge = eventfd(0, EFD_CLOEXEC);
+	if (link->nudge < 0 || (errno = pthread_create(&link->thread, NULL, run, &link->link)))
+		return fail_errno("cannot start a thread");
+	pthread_setname_np(link->thread, "wisp-perf");
+	return 0;
+}
+
+static int perf_link_open(struct channel *channel, const kernel_fields *contexts,
+			  struct link **opened)
+{
+	struct perf_link *link = zalloc(sizeof(*link));
+	int error;
+
+	link->link.way = &perf_way;
+	link->cpu_count = channel->geometry.cpus;
+	link->cpus = zalloc(link->cpu_count * sizeof(*link->cpus));
+	link->own_pid = getpid();
+	link->kernel_stacks = kernel_field_find(contexts, "callstack_kernel");
+	link->user_stacks = kernel_field_find(contexts, "callstack_user");
+	link->counts_lost = true;
+	link->nudge = -1;
+	link->tracefs = tracefs_open();
+	pthread_mutex_init(&link->lock, NULL);
+	error = set_up(link, channel, contexts);
+	if (error)
+		link_free(link);
+	else
+		*opened = &link->link;
+	return error;
+}
+
+static bool perf_can_peek(struct link *base, u32 slot)
+{
+	LOCKED(link, base);
+
+	if (!link->peeker_tried) {
+		link->peeker_tried = true;
+		link->peeker = peeker_load(link->cpu_count);
+		for (u32 cpu = 0; link->peeker && cpu < link->cpu_count; cpu++)
+			if (link->cpus[cpu].ring.control &&
+			    peeker_output_to(link->peeker, cpu, link->cpus[cpu].ring.fd))
+				peeker_free(steal(link->peeker));
+		if (!link->peeker)
+			session_note(base->buffer->channel->session,
+				     "system calls' paths are recorded as addresses: reading them "
+				     "takes wisp.ko or BPF");
+	}
+	return link->peeker && slot < WISP_SYSCALLS;
+}
+
+static int perf_follow(struct link *base, pid_t pid)
+{
+	LOCKED(link, base);
+
+	return tasks_follow(&link->tasks, pid);
+}
+
+static struct tap *tap_with_id(struct perf_link *link, u16 id)
+{
+	struct tap *tap = link->taps;
+
+	while (tap && !(tap->binding.recipe && tap->binding.recipe->id == id))
+		tap = tap->next;
+	return tap;
+}
+
+static bool is_syscall(u32 kind)
+{
+	return kind >= WISP_SITE_SYSCALL_ENTRY && kind <= WISP_SITE_SYSCALL_EXIT;
+}
+
+static int perf_bind(struct link *base, const struct wisp_place *place,
+		     const struct wisp_recipe *recipe)
+{
+	struct binding *binding;
+	struct wisp_copy_needs needs;
+	LOCKED(link, base);
+
+	if (wisp_recipe_verify(recipe, recipe->size, &needs))
+		return fail(-E2BIG, "'%s' has more fields than a record can hold", place->name);
+	if (is_syscall(place->kind)) {
+		binding = &link->calls[place->kind][place->number];
+		if (link->peeker && place->kind == WISP_SITE_SYSCALL_ENTRY &&
+		    place->number < WISP_SYSCALLS)
+			peeker_ask(link->peeker, place->number, recipe);
+	} else {
+		bool inherited =
+			link->tasks.following && !recipe->ownerless && !recipe->subjects[0];
+		struct tap *tap = tap_with_id(link, recipe->id);
+		int error = tap ? 0 : tap_open(link, place, inherited, NULL, &tap);
+
+		if (error)
+			return error;
+		binding = &tap->binding;
+	}
+	free(binding->recipe);
+	*binding = (struct binding){ copy_of(recipe, recipe->size), needs };
+	return 0;
+}
+
+static void perf_unbind(struct link *base, u16 id)
+{
+	struct tap *tap;
+	LOCKED(link, base);
+
+	samples_drain(link, link->running);
+	tap = tap_with_id(link, id);
+	if (tap)
+		tap_close(link, tap);
+	else
+		unbind_calls(link, id);
+}
+
+/* Returns how many calls are wanted at that end, and writes the kernel's filter for them. */
+static u32 wanted_calls(const struct perf_link *link, u32 kind, struct text *filter)
+{
+	u32 first = kind == WISP_SITE_SYSCALL_EXIT ? WISP_SITE_SYSCALL_LATE : kind, count = 0;
+
+	for (u32 number = 0; number < WISP_SYSCALLS; number++) {
+		bool wanted = false;
+
+		for (u32 each = first; each <= kind; each++)
+			wanted |= link->calls[each][number].recipe ||
+				  link->calls[each][WISP_SYSCALLS + number].recipe;
+		if (wanted)
+			text_printf(filter, "%sid == %u", count++ ? " || " : "", number);
+	}
+	return count;
+}
+
+/* A perf event's filter cannot change, so another set of calls takes another tap. */
+static int settle_calls(struct perf_link *link, u32 kind)
+{
+	struct wisp_place place = { .kind = kind, .name = "system calls" };
+	struct tap **tap = &link->call_taps[kind];
+	autotext struct text text = {};
+	u32 count = wanted_calls(link, kind, &text);
+	const char *filter = count <= FILTERED_CALLS_MAX ? text.bytes : NULL;
+	int error;
+
+	if (*tap && count && string_is((*tap)->filter, filter))
+		return 0;
+	if (*tap) {
+		samples_drain(link, link->running);
+		tap_close(link, steal(*tap));
+	}
+	if (!count)
+		return 0;
+	error = tap_open(link, &place, link->tasks.following, string_copy(filter), tap);
+	vector_for_each(spout, &link->spouts)
+		if (!error && link->peeker && spout->tap == *tap)
+			return peeker_attach(link->peeker, spout->fd,
+					     kind == WISP_SITE_SYSCALL_EXIT);
+	return error;
+}
+
+static int perf_settle(struct link *base)
+{
+	LOCKED(link, base);
+
+	return settle_calls(link, WISP_SITE_SYSCALL_ENTRY) ?:
+		       settle_calls(link, WISP_SITE_SYSCALL_EXIT);
+}
+
+static int perf_start(struct link *base)
+{
+	LOCKED(link, base);
+
+	taps_switch(link, true);
+	return 0;
+}
+
+static void perf_stop(struct link *base)
+{
+	LOCKED(link, base);
+
+	taps_switch(link, false);
+	samples_drain(link, true);
+}
+
+static void perf_catch_up(struct link *base)
+{
+	LOCKED(link, base);
+
+	samples_drain(link, false);
+}
+
+static void perf_take_code(struct link *base, u64 slots[WISP_CODE_SLOTS])
+{
+	LOCKED(link, base);
+
+	memcpy(slots, link->code, sizeof(link->code));
+}
+
+const struct way perf_way = {
+	.name = "perf_event_open",
+	.open = perf_link_open,
+	.close = perf_close,
+	.check = perf_check,
+	.can_peek = perf_can_peek,
+	.follow = perf_follow,
+	.bind = perf_bind,
+	.unbind = perf_unbind,
+	.settle = perf_settle,
+	.start = perf_start,
+	.stop = perf_stop,
+	.catch_up = perf_catch_up,
+	.take_code = perf_take_code,
+};

@@ -1,0 +1,99 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The way through perf_event_open(). Each CPU has one perf ring, which all of a channel's events
+ * share. A thread takes their samples in time order, does to each what the module would have done
+ * at the hit, and writes the result to an ordinary buffer.
+ *
+ *   link.c    the way's functions and the thread      tap.c     perf events
+ *   sample.c  from perf's records to the buffer        tasks.c   who is who, and who is followed
+ */
+#ifndef WISP_CONSUMERD_KERNEL_PERF_LINK_H
+#define WISP_CONSUMERD_KERNEL_PERF_LINK_H
+
+#include <pthread.h>
+
+#include "common/perf/clock.h"
+#include "common/perf/ring.h"
+#include "consumerd/kernel/perf/peek.h"
+#include "consumerd/kernel/perf/tasks.h"
+#include "consumerd/kernel/way.h"
+
+struct binding {
+	struct wisp_recipe *recipe; /* owned; NULL if nothing is bound */
+	struct wisp_copy_needs needs;
+};
+
+/* One tracepoint or kprobe. Two of them, on the raw entry and exit, serve all system calls. */
+struct tap {
+	struct wisp_place place;
+	struct binding binding;
+	char *filter;	  /* the kernel's, for system calls */
+	bool inherited;	  /* by followed tasks; otherwise it takes whole CPUs */
+	struct tap *next; /* in the link */
+};
+
+/* One perf event of a tap. */
+struct spout {
+	u64 id;
+	int fd;
+	u32 cpu;
+	struct tap *tap;
+	u64 lost; /* as last read */
+};
+
+struct perf_cpu {
+	struct perf_ring ring; /* unmapped while the CPU has not been online */
+	u64 next_time;	       /* of the ring's next record */
+	bool losing;	       /* since the spouts were last read */
+	u64 ring_id;	       /* of the event that owns it */
+	u32 parcel_tid;	       /* whose entry comes next, or 0 */
+	struct peek_parcel *parcel;
+};
+
+struct perf_link {
+	struct link link;
+	u32 cpu_count;
+	u32 own_pid;
+	bool kernel_stacks, user_stacks;
+	int tracefs;
+	pthread_t thread;
+	int nudge; /* an eventfd that ends the thread */
+
+	pthread_mutex_t lock; /* over all that follows */
+	bool running;
+	bool counts_lost; /* each event does, on this kernel */
+	struct perf_clock clock;
+	struct perf_cpu *cpus;
+	struct tap *taps;
+	struct tap *
+		call_taps[WISP_SITE_SYSCALL_EXIT + 1]; /* those of them on the raw entry and exit */
+	VECTOR(struct spout) spouts;		       /* by id */
+	struct binding calls[WISP_SITE_SYSCALL_EXIT + 1][2 * WISP_SYSCALLS];
+	bool peeker_tried;
+	struct peeker *peeker;
+	struct tasks tasks;
+	u64 code[WISP_CODE_SLOTS];
+	u8 output[WISP_OUTPUT_MAX + WISP_COPY_SLACK];
+};
+
+/* Every sample starts so, and every other record ends with the same in another order. */
+#define SAMPLE_START (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME)
+
+/* Maps the ring of each online CPU that has none, and extends the taps to it. */
+int taps_add_cpus(struct perf_link *link);
+/* Takes @filter. The tap is on the link's list if this succeeds. */
+int tap_open(struct perf_link *link, const struct wisp_place *place, bool inherited, char *filter,
+	     struct tap **tap);
+void tap_close(struct perf_link *link, struct tap *tap);
+void taps_switch(struct perf_link *link, bool on);
+const struct spout *spout_find(const struct perf_link *link, u64 id);
+/* How many samples the CPU has dropped since the last call. */
+u64 spouts_take_lost(struct perf_link *link, u32 cpu);
+/* Fills in a kprobe's raw record from what follows the kernel's own in a sample. */
+void tap_read_registers(struct cursor *sample, struct wisp_raw_kprobe *raw);
+
+/* Takes every record that is older than the call. With @final, losses are counted to the last. */
+void samples_drain(struct perf_link *link, bool final);
+bool samples_know_fact(enum wisp_fact fact);
+
+#endif

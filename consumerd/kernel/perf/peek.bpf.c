@@ -1,0 +1,174 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0
+#include <linux/bpf.h>
+#include <bpf/bpf_helpers.h>
+
+#include "consumerd/kernel/perf/peek.h"
+
+#define ARGUMENTS 6
+#define SOCKET_MAX 110
+#define KEEP_SAMPLE 1
+
+/* The raw record of raw_syscalls:sys_enter. */
+struct call {
+	__u64 common;
+	__s64 number;
+	__u64 arguments[ARGUMENTS];
+};
+
+struct workspace {
+	struct peek_parcel parcel;
+	__u8 pieces[PEEK_PIECES_MAX + sizeof(struct peek_piece) + PEEK_STRING_MAX];
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, PEEK_CALLS);
+	__type(key, __u32);
+	__type(value, struct peek_rule);
+} rules SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct workspace);
+} workspaces SEC(".maps");
+
+/* By thread: the call in progress, if its entry had a fault. */
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 1024);
+	__type(key, __u32);
+	__type(value, struct peek_parcel);
+} retries SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(__u32));
+} outputs SEC(".maps");
+
+static __always_inline struct workspace *workspace(void)
+{
+	__u32 only = 0;
+
+	return bpf_map_lookup_elem(&workspaces, &only);
+}
+
+/* A @size of 0 takes a string. Being global, this is verified once and not at each call. */
+__noinline int add_piece(__u64 address, __u32 size)
+{
+	struct workspace *space = workspace();
+	struct peek_piece *piece;
+	__u64 used;
+	long got;
+
+	if (!space || !address)
+		return 0;
+	used = space->parcel.size;
+	if (used > PEEK_PIECES_MAX)
+		return 0;
+	piece = (void *)&space->pieces[used];
+	size &= 127;
+	if (size)
+		got = bpf_probe_read_user(piece + 1, size, (void *)address) ?: size;
+	else
+		got = bpf_probe_read_user_str(piece + 1, PEEK_STRING_MAX, (void *)address);
+	if (got < 0) {
+		space->parcel.faulted = 1;
+		return 0;
+	}
+	*piece = (struct peek_piece){ address, got };
+	space->parcel.size = used + sizeof(*piece) + got;
+	return 0;
+}
+
+__noinline int add_strings(__u64 slot)
+{
+	for (int i = 0; i <= PEEK_STRINGS_MAX; i++, slot += sizeof(slot)) {
+		__u64 string = 0;
+
+		add_piece(slot, sizeof(slot));
+		bpf_probe_read_user(&string, sizeof(string), (void *)slot);
+		if (!string)
+			break;
+		add_piece(string, 0);
+	}
+	return 0;
+}
+
+static __always_inline void send(void *context, struct workspace *space,
+				 const struct peek_rule *rule)
+{
+	const __u64 *arguments = space->parcel.arguments;
+	__u64 size;
+
+	space->parcel.size = 0;
+	space->parcel.faulted = 0;
+	for (int i = 0; i < ARGUMENTS; i++) {
+		__u32 next = arguments[(i + 1) % ARGUMENTS];
+
+		if (rule->string >> i & 1)
+			add_piece(arguments[i], 0);
+		else if (rule->strings >> i & 1)
+			add_strings(arguments[i]);
+		else if (rule->socket >> i & 1 && next)
+			add_piece(arguments[i], next < SOCKET_MAX ? next : SOCKET_MAX);
+	}
+	size = space->parcel.size;
+	if (size && size <= sizeof(space->pieces))
+		bpf_perf_event_output(context, &outputs, BPF_F_CURRENT_CPU, space,
+				      sizeof(space->parcel) + size);
+}
+
+static __always_inline const struct peek_rule *rule_for(const struct call *call)
+{
+	__u32 number = call->number;
+	const struct peek_rule *rule = bpf_map_lookup_elem(&rules, &number);
+
+	return rule && rule->string | rule->strings | rule->socket ? rule : NULL;
+}
+
+SEC("tracepoint")
+int on_entry(struct call *call)
+{
+	const struct peek_rule *rule = rule_for(call);
+	struct workspace *space = rule ? workspace() : NULL;
+	__u32 tid;
+
+	if (!space)
+		return KEEP_SAMPLE;
+	space->parcel.late = 0;
+	space->parcel.number = call->number;
+#pragma unroll
+	for (int i = 0; i < ARGUMENTS; i++)
+		space->parcel.arguments[i] = call->arguments[i];
+	send(call, space, rule);
+	tid = bpf_get_current_pid_tgid();
+	if (space->parcel.faulted)
+		bpf_map_update_elem(&retries, &tid, &space->parcel, BPF_ANY);
+	return KEEP_SAMPLE;
+}
+
+SEC("tracepoint")
+int on_exit(struct call *call)
+{
+	const struct peek_rule *rule = rule_for(call);
+	struct workspace *space = rule ? workspace() : NULL;
+	const struct peek_parcel *entry;
+	__u32 tid;
+
+	if (!space)
+		return KEEP_SAMPLE;
+	tid = bpf_get_current_pid_tgid();
+	entry = bpf_map_lookup_elem(&retries, &tid);
+	if (!entry)
+		return KEEP_SAMPLE;
+	space->parcel = *entry;
+	space->parcel.late = 1;
+	bpf_map_delete_elem(&retries, &tid);
+	send(call, space, rule);
+	return KEEP_SAMPLE;
+}
+
+char licence[] SEC("license") = "Dual MIT/GPL";

@@ -1,0 +1,107 @@
+// SPDX-License-Identifier: MIT
+#include <assert.h>
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <sys/ioctl.h>
+
+#include "common/base/error.h"
+#include "common/base/memory.h"
+#include "common/perf/event.h"
+#include "consumerd/kernel/perf/peek.h"
+#include "core/cursor.h"
+#include "core/ioctl.h"
+
+#define FIRST_ARGUMENT offsetof(struct wisp_raw_syscall, arguments)
+
+static_assert(PEEK_CALLS == WISP_SYSCALLS && PEEK_STRING_MAX == WISP_PEEK_MAX + 1 &&
+		      PEEK_STRINGS_MAX == WISP_STRINGS_MAX &&
+		      offsetof(struct peek_parcel, arguments) == FIRST_ARGUMENT,
+	      "the BPF program cannot include core/");
+
+static const u8 program[] __aligned(8) = {
+#include "consumerd/kernel/perf/peek.bpf.h"
+};
+
+struct peeker {
+	struct bpf_object *object;
+};
+
+struct peeker *peeker_load(u32 cpus)
+{
+	struct peeker peeker;
+
+	libbpf_set_print(NULL);
+	peeker.object = bpf_object__open_mem(program, sizeof(program), NULL);
+	if (!peeker.object)
+		return NULL;
+	bpf_map__set_max_entries(bpf_object__find_map_by_name(peeker.object, "outputs"), cpus);
+	if (!bpf_object__load(peeker.object))
+		return copy_of(&peeker, sizeof(peeker));
+	bpf_object__close(peeker.object);
+	return NULL;
+}
+
+void peeker_free(struct peeker *peeker)
+{
+	if (peeker)
+		bpf_object__close(peeker->object);
+	free(peeker);
+}
+
+static int update(struct peeker *peeker, const char *map, u32 key, const void *value)
+{
+	return bpf_map_update_elem(bpf_object__find_map_fd_by_name(peeker->object, map), &key,
+				   value, BPF_ANY);
+}
+
+int peeker_output_to(struct peeker *peeker, u32 cpu, int fd)
+{
+	return update(peeker, "outputs", cpu, &fd) ? fail_errno("BPF cannot write to perf's ring") :
+						     0;
+}
+
+int peeker_attach(struct peeker *peeker, int fd, bool exit)
+{
+	struct bpf_program *hook =
+		bpf_object__find_program_by_name(peeker->object, exit ? "on_exit" : "on_entry");
+
+	if (ioctl(fd, PERF_EVENT_IOC_SET_BPF, bpf_program__fd(hook)) && errno != EEXIST)
+		return fail_errno("cannot attach the BPF program that reads system calls' paths");
+	return 0;
+}
+
+void peeker_ask(struct peeker *peeker, u32 number, const struct wisp_recipe *recipe)
+{
+	struct peek_rule rule = {};
+	u8 argument = 0;
+
+	for (u32 i = 0; recipe && i < recipe->step_count; i++) {
+		const struct wisp_step *step = &recipe->steps[i];
+
+		if (step->kind == WISP_STEP_LOAD)
+			argument = 1 << (step->from - FIRST_ARGUMENT) / sizeof(u64);
+		else if (step->kind == WISP_STEP_PEEK_STRING)
+			rule.string |= argument;
+		else if (step->kind == WISP_STEP_PEEK_STRINGS)
+			rule.strings |= argument;
+		else if (step->kind == WISP_STEP_PEEK_SOCKET)
+			rule.socket |= argument;
+	}
+	if (argument || !recipe)
+		update(peeker, "rules", number, &rule);
+}
+
+const void *peek_find(const struct peek_parcel *parcel, u64 address, u32 *size)
+{
+	struct cursor pieces = cursor_over(parcel + 1, parcel->size);
+
+	while (pieces.left) {
+		struct peek_piece piece = cursor_get(&pieces, struct peek_piece);
+		const void *bytes = cursor_take(&pieces, piece.size);
+
+		*size = piece.size;
+		if (piece.address == address)
+			return bytes;
+	}
+	return NULL;
+}

@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * perf gives a system call's registers but not what they point to. So a small BPF program runs just
+ * before perf takes its sample, and leaves the caller's memory in the same ring, as a parcel.
+ * This header is the program's too.
+ */
+#ifndef WISP_CONSUMERD_KERNEL_PERF_PEEK_H
+#define WISP_CONSUMERD_KERNEL_PERF_PEEK_H
+
+#include <linux/types.h>
+
+#define PEEK_CALLS 512
+#define PEEK_STRING_MAX 4097 /* one more than is recorded, to tell when a string goes on */
+#define PEEK_STRINGS_MAX 128
+#define PEEK_PIECES_MAX 16384 /* bytes */
+
+/* For one call: a bit for each argument that points to such a thing. */
+struct peek_rule {
+	__u8 string, strings, socket, unused;
+};
+
+struct peek_piece {
+	__u64 address;
+	__u32 size; /* of the bytes that follow */
+} __attribute__((packed));
+
+/* It starts as struct wisp_raw_syscall does, and pieces follow it. */
+struct peek_parcel {
+	__u32 size; /* of the pieces */
+	__u16 late; /* made at the exit, since the entry had a fault */
+	__u16 faulted;
+	__s64 number;
+	__u64 arguments[6];
+};
+
+#ifndef __bpf__
+
+#include "core/recipe.h"
+
+struct peeker;
+
+/* NULL where this kernel, or this user, cannot run it. */
+struct peeker *peeker_load(u32 cpus);
+void peeker_free(struct peeker *peeker);
+
+/* @fd is that CPU's PERF_COUNT_SW_BPF_OUTPUT event. */
+int peeker_output_to(struct peeker *peeker, u32 cpu, int fd);
+/* @fd is any event of raw_syscalls:sys_enter or sys_exit. The program stays until it is closed. */
+int peeker_attach(struct peeker *peeker, int fd, bool exit);
+/* Has the entry of call @number send what @recipe will read. A NULL recipe reads nothing. */
+void peeker_ask(struct peeker *peeker, u32 number, const struct wisp_recipe *recipe);
+
+/* The parcel's copy of the memory at @address, and how many bytes of it there are; or NULL. */
+const void *peek_find(const struct peek_parcel *parcel, u64 address, u32 *size);
+
+#endif
+
+#endif

@@ -1,0 +1,390 @@
+// SPDX-License-Identifier: MIT
+#include <arpa/inet.h>
+
+#include "consumerd/kernel/perf/link.h"
+#include "core/code_set.h"
+
+#define NEVER UINT64_MAX
+
+/* How every raw record starts. */
+struct common_fields {
+	u16 type;
+	u8 flags;
+	u8 preempt_count;
+	u32 tid;
+};
+
+enum {
+	FLAG_IRQS_OFF = 0x01,
+	FLAG_NEED_RESCHEDULE = 0x04,
+	FLAG_HARDIRQ = 0x08,
+	FLAG_SOFTIRQ = 0x10,
+	FLAG_NMI = 0x40,
+	FLAGS_INTERRUPT = FLAG_HARDIRQ | FLAG_SOFTIRQ | FLAG_NMI,
+};
+
+/* What the functions that copy programs call find in `host`. */
+struct sample {
+	struct perf_link *link;
+	u32 cpu;
+	u32 pid, tid;
+	u64 time; /* on the session's clock */
+	struct common_fields common;
+	const u64 *frames;
+	u64 frame_count;
+	const struct peek_parcel *parcel;
+};
+
+static struct task *task_of(const struct sample *sample)
+{
+	return tasks_find(&sample->link->tasks, sample->tid);
+}
+
+bool samples_know_fact(enum wisp_fact fact)
+{
+	return fact <= WISP_FACT_VTID || fact == WISP_FACT_CHILD_PID || fact == WISP_FACT_CPU ||
+	       fact == WISP_FACT_INTERRUPT || fact == WISP_FACT_INTERRUPTIBLE ||
+	       fact == WISP_FACT_NEED_RESCHEDULE;
+}
+
+static u32 global_pid(const struct sample *sample)
+{
+	struct tasks *tasks = &sample->link->tasks;
+
+	if (sample->pid == sample->tid)
+		return sample->common.tid;
+	return tasks->namespaced ? tasks_find(tasks, sample->pid)->global_tid : sample->pid;
+}
+
+u64 wisp_host_fact(struct wisp_copy *copy, enum wisp_fact fact)
+{
+	const struct sample *sample = copy->host;
+	u8 flags = sample->common.flags;
+
+	switch (fact) {
+	case WISP_FACT_PID:
+		return global_pid(sample);
+	case WISP_FACT_TID:
+		return sample->common.tid;
+	case WISP_FACT_VPID:
+		return sample->pid;
+	case WISP_FACT_VTID:
+		return sample->tid;
+	case WISP_FACT_PPID:
+		return sample->tid ? task_of(sample)->ppid : 0;
+	case WISP_FACT_CHILD_PID:
+		return task_of(sample)->last_child;
+	case WISP_FACT_CPU:
+		return sample->cpu;
+	case WISP_FACT_INTERRUPT:
+		return flags & FLAG_NMI ? 3 : flags & FLAG_HARDIRQ ? 2 : !!(flags & FLAG_SOFTIRQ);
+	case WISP_FACT_INTERRUPTIBLE:
+		return !(flags & FLAG_IRQS_OFF);
+	default:
+		return !!(flags & FLAG_NEED_RESCHEDULE);
+	}
+}
+
+void wisp_host_procname(struct wisp_copy *copy, u8 *to)
+{
+	const struct sample *sample = copy->host;
+
+	if (likely(sample->common.tid)) {
+		memcpy(to, task_of(sample)->name, WISP_COMM_SIZE);
+	} else {
+		memset(to, 0, WISP_COMM_SIZE);
+		snprintf((char *)to, WISP_COMM_SIZE, "swapper/%hu", sample->cpu);
+	}
+}
+
+void wisp_host_note_code(struct wisp_copy *copy, u64 address)
+{
+	const struct sample *sample = copy->host;
+
+	wisp_code_add(sample->link->code, address);
+}
+
+/* perf gives one list, in which a marker starts each side's frames. */
+u32 wisp_host_stack(struct wisp_copy *copy, bool user, u8 *to)
+{
+	const struct sample *sample = copy->host;
+	u64 side = 0, wanted = user ? PERF_CONTEXT_USER : PERF_CONTEXT_KERNEL;
+	u32 count = 0;
+
+	for (u64 i = 0; i < sample->frame_count && count < WISP_STACK_MAX; i++) {
+		u64 frame = sample->frames[i];
+
+		if (frame >= (u64)PERF_CONTEXT_MAX) {
+			side = frame;
+		} else if (side == wanted) {
+			memcpy(to + count++ * sizeof(frame), &frame, sizeof(frame));
+			if (!user)
+				wisp_host_note_code(copy, frame);
+		}
+	}
+	return count;
+}
+
+static const char *peeked(struct wisp_copy *copy, u64 address, u32 *size)
+{
+	const struct sample *sample = copy->host;
+
+	return sample->parcel ? peek_find(sample->parcel, address, size) : NULL;
+}
+
+bool wisp_host_read(struct wisp_copy *copy, void *to, u64 address, u32 size)
+{
+	u32 held;
+	const char *bytes = peeked(copy, address, &held);
+
+	return bytes && held >= size && memcpy(to, bytes, size);
+}
+
+long wisp_host_read_string(struct wisp_copy *copy, char *to, u64 address, u32 size)
+{
+	u32 held;
+	const char *bytes = peeked(copy, address, &held);
+
+	if (!bytes)
+		return -EFAULT;
+	memcpy(to, bytes, min(size, held));
+	return strnlen(bytes, min(size, held));
+}
+
+void wisp_host_show_ip(char *to, const void *address, bool version6)
+{
+	inet_ntop(version6 ? AF_INET6 : AF_INET, address, to, INET6_ADDRSTRLEN);
+}
+
+static void add_lost(struct perf_link *link, u32 cpu, u64 count)
+{
+	buffer_lose(link->link.buffer, cpu, count);
+}
+
+static bool record(const struct sample *sample, const struct wisp_recipe *recipe,
+		   struct wisp_copy *copy)
+{
+	u8 *output = sample->link->output, *end;
+
+	copy->limit = output + WISP_OUTPUT_MAX;
+	end = wisp_copy_run(copy, recipe->steps, output);
+	if (end)
+		buffer_write(sample->link->link.buffer, sample->cpu, recipe->id, sample->time,
+			     output, end - output);
+	return end;
+}
+
+static bool is_followed(const struct sample *sample, const struct wisp_recipe *recipe,
+			const u8 *raw)
+{
+	const struct tasks *tasks = &sample->link->tasks;
+	bool in_task = !(sample->common.flags & FLAGS_INTERRUPT);
+
+	if (recipe->ownerless)
+		return !in_task || sample->pid != sample->link->own_pid;
+	return !recipe->subjects[0] ||
+	       wisp_recipe_concerns(recipe, raw, tasks->followed_globally) ||
+	       (in_task && tid_in(tasks->followed, sample->tid));
+}
+
+static void emit(struct sample *sample, const struct binding *binding, const void *raw, u32 size)
+{
+	struct wisp_copy copy = { .raw = raw, .raw_size = size, .host = sample };
+	const struct wisp_recipe *recipe = binding->recipe;
+	struct perf_link *link = sample->link;
+
+	if (!recipe)
+		return;
+	if (likely(size >= binding->needs.input && size <= WISP_RAW_MAX)) {
+		if (link->tasks.following && !is_followed(sample, recipe, raw))
+			return;
+		if (wisp_recipe_filter(recipe) && !wisp_recipe_passes(recipe, &copy, link->output))
+			return;
+		if (record(sample, recipe, &copy))
+			return;
+	}
+	add_lost(link, sample->cpu, 1);
+}
+
+static void take_syscall(struct sample *sample, u32 kind, struct cursor raw, struct cursor *rest)
+{
+	struct perf_cpu *cpu = &sample->link->cpus[sample->cpu];
+	bool compat = cursor_get(rest, u64) == PERF_SAMPLE_REGS_ABI_32;
+	struct wisp_raw_syscall call = {};
+	u64 slot;
+
+	cursor_copy(&raw, &call, min(raw.left, offsetof(struct wisp_raw_syscall, result)));
+	slot = min((u64)call.number, WISP_SYSCALLS - 1) + compat * WISP_SYSCALLS;
+	if (cpu->parcel_tid == sample->tid && cpu->parcel->number == call.number)
+		sample->parcel = cpu->parcel;
+	cpu->parcel_tid = 0;
+	if (kind == WISP_SITE_SYSCALL_EXIT) {
+		if (sample->parcel && sample->parcel->late)
+			emit(sample, &sample->link->calls[WISP_SITE_SYSCALL_LATE][slot],
+			     sample->parcel, sizeof(*sample->parcel));
+		call.result = call.arguments[0];
+	}
+	emit(sample, &sample->link->calls[kind][slot], &call, sizeof(call));
+}
+
+static void take_kprobe(struct sample *sample, const struct tap *tap, struct cursor raw,
+			struct cursor *rest)
+{
+	struct wisp_raw_kprobe hit = {};
+
+	cursor_get(&raw, struct common_fields);
+	hit.ip = cursor_get(&raw, u64);
+	hit.caller = cursor_get(&raw, u64);
+	tap_read_registers(rest, &hit);
+	emit(sample, &tap->binding, &hit, sizeof(hit));
+}
+
+static struct cursor take_raw(struct cursor *body)
+{
+	u32 size = cursor_get(body, u32);
+	const void *bytes = cursor_take(body, size);
+
+	return cursor_over(bytes, bytes ? size : 0);
+}
+
+static void take_parcel(struct sample *sample, struct cursor *body)
+{
+	struct perf_cpu *cpu = &sample->link->cpus[sample->cpu];
+	struct cursor raw = take_raw(body);
+
+	if (raw.left < sizeof(struct peek_parcel))
+		return;
+	cpu->parcel = resize(cpu->parcel, raw.left, 1);
+	memcpy(cpu->parcel, raw.at, raw.left);
+	cpu->parcel_tid = sample->tid;
+}
+
+/* perf leaves out the ids of a task that is nearly gone, and global ids in a namespace. */
+static void identify(struct sample *sample)
+{
+	struct tasks *tasks = &sample->link->tasks;
+
+	if (unlikely(sample->tid == ~0U))
+		sample->tid = tasks->namespaced ? 0 : sample->common.tid;
+	if (unlikely(sample->pid == ~0U))
+		sample->pid = sample->tid;
+	if (unlikely(tasks->namespaced)) {
+		task_of(sample)->global_tid = sample->common.tid;
+		if (sample->tid)
+			tid_put(tasks->followed_globally, sample->common.tid,
+				tid_in(tasks->followed, sample->tid));
+	}
+}
+
+static void take_sample(struct perf_link *link, u32 cpu, struct cursor body)
+{
+	struct sample sample = { link, cpu };
+	u64 id = cursor_get(&body, u64);
+	const struct spout *spout = spout_find(link, id);
+	struct cursor raw, common;
+
+	sample.pid = cursor_get(&body, u32);
+	sample.tid = cursor_get(&body, u32);
+	sample.time = perf_clock_convert(&link->clock, cursor_get(&body, u64));
+	if (!spout) {
+		if (id == link->cpus[cpu].ring_id)
+			take_parcel(&sample, &body);
+		return;
+	}
+	cursor_get(&body, u64); /* the period */
+	if (link->kernel_stacks || link->user_stacks) {
+		sample.frame_count = cursor_get(&body, u64);
+		sample.frames = cursor_take(&body, sample.frame_count * sizeof(u64));
+	}
+	common = raw = take_raw(&body);
+	sample.common = cursor_get(&common, struct common_fields);
+	identify(&sample);
+	if (body.failed)
+		add_lost(link, cpu, 1);
+	else if (spout->tap->place.kind == WISP_SITE_TRACEPOINT)
+		emit(&sample, &spout->tap->binding, raw.at, raw.left);
+	else if (spout->tap->place.kind >= WISP_SITE_KPROBE)
+		take_kprobe(&sample, spout->tap, raw, &body);
+	else
+		take_syscall(&sample, spout->tap->place.kind, raw, &body);
+}
+
+static void take_record(struct perf_link *link, u32 cpu, const struct perf_event_header *header)
+{
+	struct cursor body = perf_record_body(header);
+	u32 ids[4];
+
+	switch (header->type) {
+	case PERF_RECORD_SAMPLE:
+		take_sample(link, cpu, body);
+		break;
+	case PERF_RECORD_FORK:
+		cursor_copy(&body, ids, sizeof(ids));
+		tasks_fork(&link->tasks, ids[1], ids[3], ids[0], ids[2]);
+		break;
+	case PERF_RECORD_COMM:
+		cursor_copy(&body, ids, 2 * sizeof(u32));
+		strncpy(tasks_find(&link->tasks, ids[1])->name, cursor_string(&body),
+			WISP_COMM_SIZE - 1);
+		break;
+	case PERF_RECORD_LOST: /* it counts parcels and forks too, so the spouts know better */
+		cursor_get(&body, u64);
+		link->cpus[cpu].losing = true;
+		if (!link->counts_lost)
+			add_lost(link, cpu, cursor_get(&body, u64));
+		break;
+	}
+}
+
+static u64 time_of(const struct perf_event_header *header)
+{
+	const u64 *words = (const u64 *)header;
+
+	if (!header)
+		return NEVER;
+	return header->type == PERF_RECORD_SAMPLE ? words[3] :
+						    words[header->size / sizeof(u64) - 2];
+}
+
+/* Takes the records of the CPU that is furthest behind, until another is. */
+static bool take_run(struct perf_link *link, u64 until)
+{
+	struct perf_cpu *cpus = link->cpus, *first = cpus;
+	const struct perf_event_header *header;
+
+	for (struct perf_cpu *cpu = cpus + 1; cpu < cpus + link->cpu_count; cpu++) {
+		until = min(until, max(cpu->next_time, first->next_time));
+		if (cpu->next_time < first->next_time)
+			first = cpu;
+	}
+	if (first->next_time > until)
+		return false;
+	for (header = perf_ring_peek(&first->ring); time_of(header) <= until;
+	     header = perf_ring_peek(&first->ring)) {
+		take_record(link, first - cpus, header);
+		perf_ring_take(&first->ring, header);
+	}
+	first->next_time = time_of(header);
+	return true;
+}
+
+/* The clock is read first: whatever caused a record that is older than that is in a ring by then.
+ */
+void samples_drain(struct perf_link *link, bool final)
+{
+	u64 until = perf_clock_update(&link->clock);
+	u32 count = link->cpu_count;
+
+	for (struct perf_cpu *cpu = link->cpus; cpu < link->cpus + count; cpu++) {
+		perf_ring_refresh(&cpu->ring);
+		cpu->next_time = time_of(perf_ring_peek(&cpu->ring));
+	}
+	while (take_run(link, until))
+		;
+	for (u32 cpu = 0; cpu < count; cpu++) {
+		perf_ring_refresh(&link->cpus[cpu].ring);
+		if (link->counts_lost && (final || link->cpus[cpu].losing))
+			add_lost(link, cpu, spouts_take_lost(link, cpu));
+		link->cpus[cpu].losing = false;
+	}
+}

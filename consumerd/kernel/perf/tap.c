@@ -1,0 +1,272 @@
+// SPDX-License-Identifier: MIT
+#include <asm/perf_regs.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "common/base/error.h"
+#include "common/base/units.h"
+#include "common/tracefs/tracefs.h"
+#include "consumerd/kernel/perf/link.h"
+
+#define RING_MIN (256 * KIB)
+#define RING_MAX (64 * MIB)
+
+/* A function's arguments in their order, then its result. */
+#ifdef __x86_64__
+static const u8 registers[] = { PERF_REG_X86_DI, PERF_REG_X86_SI, PERF_REG_X86_DX, PERF_REG_X86_CX,
+				PERF_REG_X86_R8, PERF_REG_X86_R9, PERF_REG_X86_AX };
+#else
+static const u8 registers[] = { 0, 1, 2, 3, 4, 5, 0 };
+#endif
+
+static u64 register_mask(void)
+{
+	u64 mask = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(registers); i++)
+		mask |= 1ULL << registers[i];
+	return mask;
+}
+
+void tap_read_registers(struct cursor *sample, struct wisp_raw_kprobe *raw)
+{
+	u64 mask = register_mask(), values[ARRAY_SIZE(registers)];
+
+	cursor_get(sample, u64); /* the ABI */
+	cursor_copy(sample, values, __builtin_popcountll(mask) * sizeof(u64));
+	for (size_t i = 0; i < ARRAY_SIZE(registers); i++) {
+		u64 value = values[__builtin_popcountll(mask & ((1ULL << registers[i]) - 1))];
+
+		*(i + 1 < ARRAY_SIZE(registers) ? &raw->arguments[i] : &raw->result) = value;
+	}
+}
+
+static struct perf_event_attr common_attributes(const struct perf_link *link)
+{
+	struct perf_event_attr attributes = {
+		.sample_period = 1,
+		.sample_type = SAMPLE_START | PERF_SAMPLE_RAW,
+		.sample_id_all = 1,
+		.read_format = link->counts_lost ? PERF_FORMAT_LOST : 0,
+	};
+
+	perf_clock_choose(&link->clock, &attributes);
+	return attributes;
+}
+
+static int aim_at_syscalls(const struct perf_link *link, bool exit,
+			   struct perf_event_attr *attributes)
+{
+	autoformat struct format format = {};
+	int error = format_read(link->tracefs,
+				exit ? "raw_syscalls:sys_exit" : "raw_syscalls:sys_enter", &format);
+
+	if (error)
+		return error;
+	attributes->config = format.event->id;
+	/* Any register will do: it comes with the ABI, which tells 32-bit callers apart. */
+	attributes->sample_type |= PERF_SAMPLE_REGS_USER;
+	attributes->sample_regs_user = 1;
+	return 0;
+}
+
+static int aim_at_function(const struct wisp_place *place, struct perf_event_attr *attributes)
+{
+	int type = perf_pmu_type("kprobe");
+	int bit = type < 0 ? type : perf_pmu_bit("kprobe", "retprobe");
+
+	if (bit < 0)
+		return fail(-EOPNOTSUPP,
+			    "'%s' cannot be probed: this kernel was built without kprobes; "
+			    "`wisp list -k` shows its tracepoints",
+			    place->name);
+	attributes->type = type;
+	attributes->config = (u64)(place->kind == WISP_SITE_KRETPROBE) << bit;
+	attributes->kprobe_func = place->name[0] ? (uintptr_t)place->name : 0;
+	attributes->probe_offset = place->number;
+	attributes->sample_type |= PERF_SAMPLE_REGS_INTR;
+	attributes->sample_regs_intr = register_mask();
+	return 0;
+}
+
+static int aim(const struct perf_link *link, const struct tap *tap,
+	       struct perf_event_attr *attributes)
+{
+	*attributes = common_attributes(link);
+	attributes->type = PERF_TYPE_TRACEPOINT;
+	attributes->config = tap->place.number;
+	attributes->disabled = 1;
+	attributes->inherit = tap->inherited;
+	/* Without the period, an event that counts nanoseconds gives a sample for each of them. */
+	attributes->sample_type |= PERF_SAMPLE_PERIOD;
+	if (link->kernel_stacks || link->user_stacks)
+		attributes->sample_type |= PERF_SAMPLE_CALLCHAIN;
+	attributes->exclude_callchain_kernel = !link->kernel_stacks;
+	attributes->exclude_callchain_user = !link->user_stacks;
+	if (tap->place.kind >= WISP_SITE_KPROBE)
+		return aim_at_function(&tap->place, attributes);
+	if (tap->place.kind != WISP_SITE_TRACEPOINT)
+		return aim_at_syscalls(link, tap->place.kind == WISP_SITE_SYSCALL_EXIT, attributes);
+	return 0;
+}
+
+static int open_spout(struct perf_link *link, struct tap *tap, struct perf_event_attr *attributes,
+		      pid_t tid, u32 cpu)
+{
+	int fd = perf_open(attributes, tid, cpu, tap->place.name);
+	struct spout *spout;
+
+	if (fd == -ESRCH)
+		tid_put(link->tasks.followed, tid, false);
+	if (fd < 0)
+		return fd == -ESRCH || fd == -ENODEV ? 0 : fd;
+	/* The kernel's ids only grow, so the list stays in order. */
+	spout = vector_add(&link->spouts);
+	*spout = (struct spout){ .fd = fd, .cpu = cpu, .tap = tap };
+	if (ioctl(fd, PERF_EVENT_IOC_ID, &spout->id) ||
+	    (tap->filter && ioctl(fd, PERF_EVENT_IOC_SET_FILTER, tap->filter)))
+		return fail_errno("cannot set up the perf event for '%s'", tap->place.name);
+	return perf_ring_share(&link->cpus[cpu].ring, fd);
+}
+
+static int open_on_cpu(struct perf_link *link, struct tap *tap, struct perf_event_attr *attributes,
+		       u32 cpu)
+{
+	size_t first = link->spouts.count;
+	int error = tap->inherited ? 0 : open_spout(link, tap, attributes, -1, cpu);
+
+	for (u32 tid = 0;
+	     tap->inherited && !error && (tid = tasks_next_followed(&link->tasks, tid));)
+		error = open_spout(link, tap, attributes, tid, cpu);
+	for (size_t i = first; link->running && !error && i < link->spouts.count; i++)
+		ioctl(link->spouts.items[i].fd, PERF_EVENT_IOC_ENABLE, 0);
+	return error;
+}
+
+int tap_open(struct perf_link *link, const struct wisp_place *place, bool inherited, char *filter,
+	     struct tap **opened)
+{
+	struct tap *tap = zalloc(sizeof(*tap));
+	struct perf_event_attr attributes;
+	int error;
+
+	*tap = (struct tap){ *place, .filter = filter, .inherited = inherited, .next = link->taps };
+	link->taps = tap;
+	error = aim(link, tap, &attributes);
+	for (u32 cpu = 0; !error && cpu < link->cpu_count; cpu++)
+		if (link->cpus[cpu].ring.control)
+			error = open_on_cpu(link, tap, &attributes, cpu);
+	if (error)
+		tap_close(link, tap);
+	else
+		*opened = tap;
+	return error;
+}
+
+void tap_close(struct perf_link *link, struct tap *tap)
+{
+	struct tap **place = &link->taps;
+	size_t kept = 0;
+
+	vector_for_each(spout, &link->spouts) {
+		if (spout->tap == tap)
+			perf_close_later(spout->fd);
+		else
+			link->spouts.items[kept++] = *spout;
+	}
+	link->spouts.count = kept;
+	while (*place != tap)
+		place = &(*place)->next;
+	*place = tap->next;
+	free(tap->binding.recipe);
+	free(tap->filter);
+	free(tap);
+}
+
+/* The event that owns a CPU's ring reports forks and renames, and carries the BPF program's
+ * parcels. */
+static int open_ring(struct perf_link *link, u32 cpu)
+{
+	u64 size = min(max(wisp_data_size(&link->link.buffer->spec.geometry), RING_MIN), RING_MAX);
+	struct perf_event_attr attributes = common_attributes(link);
+	autoclose int fd = -1;
+	int error;
+
+	attributes.type = PERF_TYPE_SOFTWARE;
+	attributes.config = PERF_COUNT_SW_BPF_OUTPUT;
+	attributes.task = attributes.comm = attributes.watermark = 1;
+	attributes.wakeup_watermark = size / 4;
+	fd = perf_open(&attributes, -1, cpu, "kernel events");
+	if (fd < 0)
+		return fd;
+	error = perf_ring_map(&link->cpus[cpu].ring, fd, size);
+	if (error)
+		return error;
+	ioctl(steal_fd(fd), PERF_EVENT_IOC_ID, &link->cpus[cpu].ring_id);
+	return link->peeker ? peeker_output_to(link->peeker, cpu, link->cpus[cpu].ring.fd) : 0;
+}
+
+static int add_cpu(struct perf_link *link, u32 cpu)
+{
+	int error = open_ring(link, cpu);
+
+	if (error == -EINVAL && link->counts_lost && !link->taps) {
+		link->counts_lost = false;
+		error = open_ring(link, cpu);
+	}
+	for (struct tap *tap = link->taps; !error && tap; tap = tap->next) {
+		struct perf_event_attr attributes;
+
+		error = aim(link, tap, &attributes) ?: open_on_cpu(link, tap, &attributes, cpu);
+	}
+	return error == -ENODEV ? 0 : error;
+}
+
+int taps_add_cpus(struct perf_link *link)
+{
+	int error = 0;
+
+	for (u32 cpu = 0; !error && cpu < link->cpu_count; cpu++)
+		if (!link->cpus[cpu].ring.control)
+			error = add_cpu(link, cpu);
+	return error;
+}
+
+void taps_switch(struct perf_link *link, bool on)
+{
+	link->running = on;
+	vector_for_each(spout, &link->spouts)
+		ioctl(spout->fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+const struct spout *spout_find(const struct perf_link *link, u64 id)
+{
+	const struct spout *first = link->spouts.items;
+	size_t count = link->spouts.count;
+
+	while (count > 1) {
+		size_t half = count / 2;
+
+		first += first[half].id <= id ? half : 0;
+		count -= half;
+	}
+	return count && first->id == id ? first : NULL;
+}
+
+u64 spouts_take_lost(struct perf_link *link, u32 cpu)
+{
+	u64 total = 0;
+
+	vector_for_each(spout, &link->spouts) {
+		struct {
+			u64 hits, lost;
+		} counts;
+
+		if (spout->cpu == cpu &&
+		    read(spout->fd, &counts, sizeof(counts)) == sizeof(counts)) {
+			total += counts.lost - spout->lost;
+			spout->lost = counts.lost;
+		}
+	}
+	return total;
+}

@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * What the module would read from `current`, pieced together from perf's records of forks and
+ * renames, and from /proc. Ids are the daemon's namespace's, unless they are called global.
+ */
+#ifndef WISP_CONSUMERD_KERNEL_PERF_TASKS_H
+#define WISP_CONSUMERD_KERNEL_PERF_TASKS_H
+
+#include "core/recipe.h"
+
+#define TASK_SLOTS 65536
+#define TID_WORDS (WISP_TIDS_MAX / 64)
+
+struct task {
+	u32 tid;
+	u32 global_tid; /* 0 until it has had an event */
+	u32 ppid;
+	u32 last_child; /* the process of its latest fork */
+	char name[WISP_COMM_SIZE];
+};
+
+/* Zeroed is empty, and follows nobody. */
+struct tasks {
+	struct task slots[TASK_SLOTS]; /* a cache, by the low bits of the id */
+	bool following;
+	bool namespaced;
+	unsigned long followed[TID_WORDS];
+	unsigned long followed_globally[TID_WORDS];
+};
+
+struct task *tasks_find(struct tasks *tasks, u32 tid);
+void tasks_fork(struct tasks *tasks, u32 parent_pid, u32 parent_tid, u32 pid, u32 tid);
+
+/* Marks every thread of a process. */
+int tasks_follow(struct tasks *tasks, u32 pid);
+/* The first followed thread after @tid, or 0. It may have ended. */
+u32 tasks_next_followed(const struct tasks *tasks, u32 tid);
+
+static inline bool tid_in(const unsigned long *set, u32 tid)
+{
+	return tid < WISP_TIDS_MAX && set[tid / 64] >> tid % 64 & 1;
+}
+
+static inline void tid_put(unsigned long *set, u32 tid, bool in)
+{
+	if (tid < WISP_TIDS_MAX && tid_in(set, tid) != in)
+		set[tid / 64] ^= 1UL << tid % 64;
+}
+
+#endif

@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: MIT */
+/* What /proc says about a thread. */
+#ifndef WISP_CONSUMERD_KERNEL_PROC_H
+#define WISP_CONSUMERD_KERNEL_PROC_H
+
+#include "core/copy.h"
+
+struct proc_thread {
+	char name[WISP_COMM_SIZE];
+	char state;
+	bool in_kernel; /* a kernel thread */
+	u32 ppid;
+	u32 cpu;
+};
+
+/* Leaves @thread alone, and returns false, if there is no such thread. */
+bool proc_read_thread(u32 tid, struct proc_thread *thread);
+
+#endif

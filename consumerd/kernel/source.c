@@ -1,0 +1,230 @@
+// SPDX-License-Identifier: MIT
+/* The source of kernel events: tracepoints, system calls and kprobes, and the state dump. */
+#include <sys/socket.h>
+#include <linux/netlink.h>
+
+#include "common/base/error.h"
+#include "consumerd/kernel/selection.h"
+#include "consumerd/kernel/statedump.h"
+#include "consumerd/source.h"
+
+struct kernel_feed {
+	struct link *link; /* NULL until a rule needs it */
+	kernel_fields contexts;
+	struct selection selection;
+	struct statedump dump;
+	int uevents; /* owned by the next */
+	struct watch *modules;
+	bool running;
+	bool has_run;
+};
+
+static bool takes(const struct channel *channel, const struct rule *rule)
+{
+	static const char *const kinds[] = { "tracepoint", "syscall", "kprobe", "function" };
+
+	if (!rule || channel->domain != DOMAIN_KERNEL)
+		return false;
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
+		if (string_is(rule->kind, kinds[i]))
+			return true;
+	return string_is(rule->kind, "probe") && (string_after(rule->pattern, "kprobe:") ||
+						  string_after(rule->pattern, "kretprobe:"));
+}
+
+static void disconnect(struct kernel_feed *state)
+{
+	loop_remove(steal(state->modules));
+	selection_free(&state->selection);
+	statedump_close(&state->dump);
+	if (state->link)
+		state->link->way->close(state->link);
+	state->link = NULL;
+	free(steal(state->contexts.items));
+	state->contexts.count = 0;
+}
+
+static void on_uevent(void *data)
+{
+	struct feed *feed = data;
+	struct kernel_feed *state = feed->state;
+	char message[128] = {};
+	bool loaded = false;
+
+	while (recv(state->uevents, message, sizeof(message) - 1, 0) >= 0 || errno == ENOBUFS)
+		loaded |= !!string_after(message, "add@/module/");
+	if (!loaded)
+		return;
+	selection_forget_kernel(&state->selection);
+	if (feed->source->update(feed))
+		session_note(feed->channel->session, "a new module is not traced: %s", failure());
+}
+
+/* Where the kernel does not say, a new module's tracepoints wait for the next session. */
+static void watch_modules(struct feed *feed)
+{
+	struct sockaddr_nl kernel = { .nl_family = AF_NETLINK, .nl_groups = 1 };
+	struct kernel_feed *state = feed->state;
+	autoclose int fd = socket(AF_NETLINK, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC,
+				  NETLINK_KOBJECT_UEVENT);
+
+	if (fd >= 0 && !bind(fd, (struct sockaddr *)&kernel, sizeof(kernel))) {
+		state->uevents = steal_fd(fd);
+		state->modules = loop_watch(state->uevents, on_uevent, feed);
+	}
+}
+
+static int open_link(struct channel *channel, struct kernel_feed *state)
+{
+	const char *forced = getenv("WISP_KERNEL") ?: "";
+	autofree char *why_not = NULL;
+	int error = fail(-ENODEV, "WISP_KERNEL says so");
+
+	if (*forced && !string_is(forced, "module") && !string_is(forced, "perf"))
+		return fail(-EINVAL, "WISP_KERNEL is '%s'; set it to module or perf, or unset it",
+			    forced);
+	if (!string_is(forced, "perf"))
+		error = module_way.open(channel, &state->contexts, &state->link);
+	if (!error)
+		session_note(channel->session, "kernel events come through wisp.ko");
+	if (error != -ENODEV || string_is(forced, "module"))
+		return error;
+	why_not = string_copy(failure());
+	error = perf_way.open(channel, &state->contexts, &state->link);
+	if (!error)
+		session_note(channel->session, "kernel events come through perf_event_open (%s)",
+			     why_not);
+	return error;
+}
+
+static int connect_feed(struct feed *feed)
+{
+	struct channel *channel = feed->channel;
+	struct kernel_feed *state = feed->state;
+	pid_t target = channel->session->target.pid;
+	int error = 0;
+
+	vector_for_each(name, &channel->contexts)
+		error = error ?: kernel_context_add(&state->contexts, *name);
+	error = error ?: open_link(channel, state) ?: statedump_open(&state->dump, channel);
+	if (!error && target)
+		error = state->link->way->follow(state->link, target);
+	if (error) {
+		disconnect(state);
+		return error;
+	}
+	state->selection = (struct selection){ state->link, &state->contexts };
+	watch_modules(feed);
+	return 0;
+}
+
+/* A session needs one state dump, however many kernel channels it has. A trigger's needs none. */
+static bool dumps_machine(const struct feed *feed)
+{
+	if (feed->channel->session->hidden)
+		return false;
+	vector_for_each(channel, &feed->channel->session->channels)
+		vector_for_each(other, &(*channel)->feeds)
+			if ((*other)->source == feed->source && (*other)->state &&
+			    ((struct kernel_feed *)(*other)->state)->running)
+				return *other == feed;
+	return false;
+}
+
+static void flush(struct feed *feed)
+{
+	struct kernel_feed *state = feed->state;
+	autofree u64 *code = NULL;
+
+	if (!state || !state->link)
+		return;
+	if (state->link->way->catch_up)
+		state->link->way->catch_up(state->link);
+	if (feed->channel->session->hidden)
+		return;
+	code = zalloc(WISP_CODE_SLOTS * sizeof(*code));
+	state->link->way->take_code(state->link, code);
+	statedump_symbols(&state->dump, code);
+}
+
+static void restate(struct feed *feed)
+{
+	struct kernel_feed *state = feed->state;
+
+	if (!state || !state->link)
+		return;
+	statedump_forget_symbols(&state->dump);
+	if (dumps_machine(feed))
+		statedump_machine(&state->dump);
+}
+
+static int start(struct feed *feed)
+{
+	struct kernel_feed *state = feed->state;
+	int error = state->link->way->start(state->link);
+
+	if (error)
+		return error;
+	state->running = state->has_run = true;
+	if (dumps_machine(feed))
+		statedump_machine(&state->dump);
+	return 0;
+}
+
+static void stop(struct feed *feed)
+{
+	struct kernel_feed *state = feed->state;
+
+	state->link->way->stop(state->link);
+	state->running = false;
+	flush(feed);
+}
+
+/* A stream's contexts are part of its metadata, so new ones take a new buffer. */
+static int follow_contexts(struct feed *feed)
+{
+	struct kernel_feed *state = feed->state;
+
+	if (!state->link || state->contexts.count == feed->channel->contexts.count)
+		return 0;
+	if (state->has_run)
+		return fail(-EBUSY,
+			    "channel '%s' has recorded already; add contexts before `start`",
+			    feed->channel->name);
+	disconnect(state);
+	return 0;
+}
+
+static int update(struct feed *feed)
+{
+	struct kernel_feed *state = feed->state ?: (feed->state = zalloc(sizeof(*state)));
+	bool running = channel_running(feed->channel);
+	autofree rule_list rules = {};
+	int error = follow_contexts(feed);
+
+	if (state->running && !running)
+		stop(feed);
+	vector_for_each(rule, &feed->channel->rules)
+		if (feed_wants(feed, *rule))
+			*vector_add(&rules) = *rule;
+	if (error || (!state->link && !rules.count))
+		return error;
+	error = state->link ? 0 : connect_feed(feed);
+	error = error ?: selection_update(&state->selection, &rules);
+	return error ?: running && !state->running ? start(feed) : 0;
+}
+
+static void release(struct feed *feed)
+{
+	if (feed->state)
+		disconnect(feed->state);
+	free(feed->state);
+}
+
+TABLE_ROW(source, kernel) = {
+	.takes = takes,
+	.update = update,
+	.flush = flush,
+	.restate = restate,
+	.release = release,
+};
