@@ -74,7 +74,8 @@ static struct shown show_bytes(double bytes)
 
 static struct shown show_seconds(double seconds)
 {
-	return seconds ? show_duration(seconds * SECOND + 0.5) : show_number(0);
+	/* Without the nudge, a second that ran a little short would read as 1000 ms. */
+	return seconds ? show_duration(seconds * SECOND * 1.0005) : (struct shown){ "0 s" };
 }
 
 static const struct {

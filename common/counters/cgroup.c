@@ -5,6 +5,8 @@
  */
 #include "common/counters/cgroup.h"
 
+#include <sys/stat.h>
+
 #include "common/counters/poll.h"
 
 #define CGROUPS_MAX 10000
@@ -35,16 +37,27 @@ static const struct scan_key cpu_keys[] = {
 
 static bool names_controller(const char *list, size_t length, const char *controller)
 {
-	autofree char *padded = string_printf(",%.*s,", (int)length, list);
-	autofree char *wanted = string_printf(",%s,", controller);
+	for (size_t at = 0; at < length; at += strcspn(list + at, ",:") + 1) {
+		const char *rest = string_after(list + at, controller);
 
-	return strstr(padded, wanted);
+		if (rest && (*rest == ',' || *rest == ':'))
+			return true;
+	}
+	return false;
+}
+
+/* @inner may end with its line. */
+static bool is_within(const char *inner, const char *outer)
+{
+	const char *rest = string_after(inner, outer);
+
+	return rest && (string_is(outer, "/") || strchr("/\n", *rest));
 }
 
 /* Each line is "ID:CONTROLLERS:PATH". That of version 2 names none, and has all the rest. */
 bool cgroup_holds(const char *membership, const char *controller, const char *path)
 {
-	const char *own = NULL, *rest;
+	const char *own = NULL;
 
 	for (const char *line = membership; line && (line = strchr(line, ':'));
 	     line = strchr(line, '\n')) {
@@ -54,8 +67,7 @@ bool cgroup_holds(const char *membership, const char *controller, const char *pa
 		    (length ? names_controller(line, length, controller) : !own))
 			own = line + length + 1;
 	}
-	rest = own ? string_after(own, path) : NULL;
-	return rest && (string_is(path, "/") || strchr("/\n", *rest));
+	return own && is_within(own, path);
 }
 
 static char *read_file(const struct walk *walk, const char *name)
@@ -120,15 +132,9 @@ static void read_unified_memory(const struct walk *walk, struct cgroup_row *cgro
 
 static void read_unified(const struct walk *walk, struct cgroup_row *cgroup)
 {
-	const struct cgroup_row *earlier = row_find(walk->sampler->before, cgroup, cgroup->path);
 	char *quota;
 
 	scan_keys(read_file(walk, "cpu.stat"), cpu_keys, (struct scan_target){ .row = cgroup });
-	if (earlier && earlier->cpu == cgroup->cpu &&
-	    poll_may_copy(walk->sampler, cgroup->row.key)) {
-		counter_row_copy(walk->sampler->now, COUNTERS_cgroup, earlier);
-		return;
-	}
 	quota = read_file(walk, "cpu.max");
 	cgroup->cpu_limit = scan_number(&quota);
 	cgroup->cpu_limit /= scan_number(&quota);
@@ -177,35 +183,78 @@ static const struct controller controllers[] = {
 	{ "memory", read_legacy_memory }, { "pids", read_pids },
 };
 
-static void visit(struct walk *walk, int parent, const char *name, int depth)
+static const char *path_of(const struct walk *walk)
 {
-	autoclosedir DIR *folder = folder_open(parent, name);
-	struct counter_sample *now = walk->sampler->now;
-	size_t length = walk->path.length;
-	struct cgroup_row *cgroup;
-	struct dirent *entry;
+	return walk->path.length ? walk->path.bytes : "/";
+}
 
-	if (!folder)
-		return;
+/* A group's CPU time includes that of those under it, and their rows follow its own. */
+static bool copy_if_idle(const struct walk *walk, int parent, const char *name,
+			 const struct cgroup_row *earlier)
+{
+	struct counter_sampler *sampler = walk->sampler;
+	const struct counter_table *table = &sampler->before->tables[COUNTERS_cgroup];
+	autofree char *file = string_printf("%s/cpu.stat", name);
+
+	if (scan_after(poll_read_short(sampler, parent, file), "usage_usec") * 1e-6 != earlier->cpu)
+		return false;
+	for (size_t i = counter_row_index(table, &earlier->row); i < table->rows.count; i++) {
+		const struct cgroup_row *row = (const struct cgroup_row *)table->rows.items[i];
+
+		if (!is_within(row->path, earlier->path))
+			break;
+		counter_row_copy(sampler->now, COUNTERS_cgroup, row);
+	}
+	return true;
+}
+
+static void visit(struct walk *walk, int parent, const char *name, int depth, bool may_copy);
+
+static void visit_children(struct walk *walk, int folder, int depth, bool may_copy)
+{
+	size_t length = walk->path.length;
+	autoclosedir DIR *listing = NULL;
+	struct dirent *entry;
+	struct stat status;
+
+	/* Each subfolder adds a link to the two that any folder has. */
+	if (fstat(folder, &status) || status.st_nlink != 2)
+		listing = folder_open(folder, ".");
+	while (listing && (entry = readdir(listing))) {
+		if (entry->d_type != DT_DIR || string_is(entry->d_name, ".") ||
+		    string_is(entry->d_name, ".."))
+			continue;
+		text_printf(&walk->path, "/%s", entry->d_name);
+		visit(walk, folder, entry->d_name, depth + 1, may_copy);
+		walk->path.length = length;
+	}
+}
+
+static void visit(struct walk *walk, int parent, const char *name, int depth, bool may_copy)
+{
+	const struct cgroup_row *earlier = row_find(walk->sampler->before, cgroup, path_of(walk));
+	struct counter_sample *now = walk->sampler->now;
+	struct cgroup_row *cgroup;
+	autoclose int folder = -1;
+
 	if (depth > DEPTH_MAX || now->tables[COUNTERS_cgroup].rows.count >= CGROUPS_MAX) {
 		counter_explain(now, COUNTER_cgroup_path,
 				"groups past %d, or %d deep, are left out", CGROUPS_MAX, DEPTH_MAX);
 		return;
 	}
-	cgroup = row_add(now, cgroup, length ? walk->path.bytes : "/");
-	walk->folder = dirfd(folder);
+	may_copy = may_copy && earlier && poll_may_copy(walk->sampler, earlier->row.key);
+	if (may_copy && copy_if_idle(walk, parent, name, earlier))
+		return;
+	folder = openat(parent, name, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	if (folder < 0)
+		return;
+	cgroup = row_add(now, cgroup, path_of(walk));
+	walk->folder = folder;
 	walk->controller->read(walk, cgroup);
 	cgroup->encloses =
 		cgroup->encloses > 0 ||
 		cgroup_holds(walk->membership, walk->controller->name ?: "", cgroup->path);
-	while ((entry = readdir(folder))) {
-		if (entry->d_type != DT_DIR || string_is(entry->d_name, ".") ||
-		    string_is(entry->d_name, ".."))
-			continue;
-		text_printf(&walk->path, "/%s", entry->d_name);
-		visit(walk, dirfd(folder), entry->d_name, depth + 1);
-		walk->path.length = length;
-	}
+	visit_children(walk, folder, depth, may_copy);
 }
 
 /* Its first mount, or whichever covers that one. */
@@ -235,7 +284,7 @@ void poll_cgroups(struct counter_sampler *sampler)
 			continue;
 		if (!string_is(mount->subtree, "/"))
 			text_add_string(&walk.path, mount->subtree);
-		visit(&walk, sampler->root, mount_relative_path(mount), 0);
+		visit(&walk, sampler->root, mount_relative_path(mount), 0, !controllers[i].name);
 		text_free(&walk.path);
 	}
 	if (!sampler->now->tables[COUNTERS_cgroup].rows.count)

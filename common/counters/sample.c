@@ -102,6 +102,11 @@ const void *counter_row_match(const struct counter_sample *sample, enum counter_
 	return slot ? table->rows.items[slot - 1] : NULL;
 }
 
+size_t counter_row_index(const struct counter_table *table, const struct counter_row *row)
+{
+	return *slot_of(table, row->key) - 1;
+}
+
 const void *counter_row_find(const struct counter_sample *sample, enum counter_group_id group,
 			     const char *label)
 {

@@ -39,6 +39,8 @@ const void *counter_row_find(const struct counter_sample *sample, enum counter_g
 const void *counter_row_match(const struct counter_sample *sample, enum counter_group_id group,
 			      u64 key);
 
+size_t counter_row_index(const struct counter_table *table, const struct counter_row *row);
+
 /* A counter's value in @row, of @group; or, if it is of another group, in that one's only row. */
 static inline double counter_near(const struct counter_sample *sample, enum counter_group_id group,
 				  const void *row, enum counter_id id)

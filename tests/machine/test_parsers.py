@@ -4,6 +4,7 @@ import json
 import pytest
 from pytest import approx
 
+from harness import WISP, wait_until
 from machine.fake import growth, process_stat, rows
 
 
@@ -141,3 +142,18 @@ def test_waits_are_unknown_while_delay_accounting_is_off(fake, switch, wait):
     verdict = fake.check()
     assert verdict["counters"]["process"][0]["io_wait_percent"] == wait
     assert ("task_delayacct=1" in verdict["unknown"]["process.io_wait"]) == (wait is None)
+
+
+def test_a_change_under_an_idle_cgroup_is_seen_in_the_end(wisp, fake):
+    fake.write({"proc/self/mountinfo": "1 0 0:1 / /sys/cg rw - cgroup2 none rw\n",
+                "sys/cg/a/b/cpu.max": "50000 100000\n"}
+               | {f"sys/cg/{path}/cpu.stat": "usage_usec 5\n" for path in (".", "a", "a/b")})
+    monitor = wisp.spawn(WISP, "monitor", "--json", "--root", fake.root, "-i", "100ms")
+
+    def limit():
+        cgroup, = json.loads(monitor.stdout.readline())["cgroup"]
+        return cgroup["cpu_limit"]
+
+    assert [limit(), limit()] == [0.5, 0.5]
+    fake.write({"sys/cg/a/b/cpu.max": "25000 100000\n"})
+    wait_until(lambda: limit() == 0.25, "the new limit is seen")
