@@ -198,8 +198,7 @@ static void write_names(struct perfetto *perfetto)
 {
 	const struct trace *trace = perfetto->analysis->trace;
 
-	map_for_each(const struct thread *, thread, &perfetto->tracks)
-	{
+	map_for_each(const struct thread *, thread, &perfetto->tracks) {
 		struct track track = *(const struct track *)map_key(thread).bytes;
 		const char *host =
 			trace->hosts.items[(track.pid >> HOST_SHIFT) % trace->hosts.count];

@@ -31,6 +31,11 @@ static bool limits_tasks(const void *row)
 	return cgroup->tasks_used >= (cgroup->encloses > 0 ? 1 : 50);
 }
 
+static bool has_swap(const void *row)
+{
+	return ((const struct swap_row *)row)->size != 0;
+}
+
 static bool counts_cycles(const void *row)
 {
 	return ((const struct hardware_row *)row)->cycles > 0;
@@ -60,7 +65,8 @@ static const struct kind {
 	    { COUNTER_paging_oom_kills, "%s killed" } } },
 	{ "swap",
 	  { { COUNTER_swap_used, "%s", COUNTER_swap_size, " of %s" },
-	    { COUNTER_swap_in, "%s in", COUNTER_swap_out, ", %s out" } } },
+	    { COUNTER_swap_in, "%s in", COUNTER_swap_out, ", %s out" } },
+	  has_swap },
 	{ "disk",
 	  { { COUNTER_disk_busy, "%s busy", COUNTER_disk_written, ", %s written" },
 	    { COUNTER_disk_queue, "%s queued", COUNTER_disk_await, ", %s each" },

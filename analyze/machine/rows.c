@@ -13,6 +13,7 @@ static const bool trailing[COUNTER_COUNT] = {
 	[COUNTER_interrupt_description] = true, [COUNTER_filesystem_mount] = true,
 	[COUNTER_socket_local] = true,		[COUNTER_socket_remote] = true,
 	[COUNTER_cgroup_path] = true,		[COUNTER_log_message] = true,
+	[COUNTER_process_comm] = true,		[COUNTER_thread_comm] = true,
 };
 
 const char *row_key_label(enum counter_group_id group, const void *row)

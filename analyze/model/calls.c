@@ -219,7 +219,8 @@ void calls_listen_to_pair(struct calls *calls, struct analysis *analysis, const 
 
 void calls_free(struct calls *calls)
 {
-	map_for_each(struct call_stack, stack, &calls->stacks) free(stack->calls.items);
+	map_for_each(struct call_stack, stack, &calls->stacks)
+		free(stack->calls.items);
 	map_free(&calls->stacks);
 	map_free(&calls->functions);
 	map_free(&calls->depths);

@@ -18,7 +18,8 @@ static void table_free(struct files *files, struct map *table)
 {
 	if (!table)
 		return;
-	map_for_each(struct open_file, file, table) free(file->path);
+	map_for_each(struct open_file, file, table)
+		free(file->path);
 	map_free(table);
 	if (files)
 		map_remove(&files->tables, table);
@@ -198,8 +199,10 @@ void files_listen(struct files *files, struct analysis *analysis)
 
 void files_free(struct files *files)
 {
-	map_for_each(struct map, table, &files->tables) table_free(NULL, table);
-	map_for_each(struct pending, pending, &files->pending) free(pending->file.path);
+	map_for_each(struct map, table, &files->tables)
+		table_free(NULL, table);
+	map_for_each(struct pending, pending, &files->pending)
+		free(pending->file.path);
 	map_free(&files->tables);
 	map_free(&files->pending);
 }

@@ -77,7 +77,8 @@ void meanwhile_listen(struct meanwhile *meanwhile, struct analysis *analysis)
 
 void meanwhile_free(struct meanwhile *meanwhile)
 {
-	map_for_each(struct diary, diary, &meanwhile->diaries) free(diary->episodes.items);
+	map_for_each(struct diary, diary, &meanwhile->diaries)
+		free(diary->episodes.items);
 	map_free(&meanwhile->diaries);
 	map_free(&meanwhile->stacks);
 }

@@ -76,14 +76,16 @@ static void html_row(struct answer *answer, const union cell *cells)
 	if (!answer->headed) {
 		add_heading(answer, table->title);
 		text_add_string(out, "<div class=\"rows\"><table><tr>");
-		columns_for_each(column, table) if (column->heading) add_element(
-			out, cell_is_text(column->kind) ? "<th class=\"text\">" : "<th>",
-			column->heading, "</th>");
+		columns_for_each(column, table)
+			if (column->heading)
+				add_element(out,
+					    cell_is_text(column->kind) ? "<th class=\"text\">" :
+									 "<th>",
+					    column->heading, "</th>");
 		answer->headed = true;
 	}
 	text_add_string(out, "\n<tr>");
-	columns_for_each(column, table)
-	{
+	columns_for_each(column, table) {
 		if (!column->heading)
 			continue;
 		text_add_string(out, cell_is_text(column->kind) ? "<td class=\"text\">" : "<td>");

@@ -73,8 +73,9 @@ void flame_draw(struct text *out, const struct flame *flame, bool alone)
 {
 	struct drawing drawing = { out, flame, 1 };
 
-	map_for_each(struct flame_node, node, &flame->nodes) if (is_drawn(flame, node))
-		drawing.levels = max(drawing.levels, node->depth + 1);
+	map_for_each(struct flame_node, node, &flame->nodes)
+		if (is_drawn(flame, node))
+			drawing.levels = max(drawing.levels, node->depth + 1);
 	picture_begin(out, "flame", "100%", HEAD_HEIGHT + drawing.levels * FRAME_HEIGHT + 4,
 		      flame->title);
 	text_add_string(

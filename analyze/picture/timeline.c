@@ -86,8 +86,7 @@ static void coarsen(struct timeline *timeline)
 {
 	timeline->resolution = timeline->resolution ? 2 * timeline->resolution | 1 : 255;
 	timeline->slices = 0;
-	map_for_each(struct group, group, &timeline->groups)
-	{
+	map_for_each(struct group, group, &timeline->groups) {
 		for (enum lane lane = 0; lane < LANES; lane++) {
 			struct track *track = &group->tracks[lane];
 			size_t kept = 0;
@@ -337,9 +336,9 @@ void timeline_write(struct timeline *timeline, struct output *output)
 
 void timeline_free(struct timeline *timeline)
 {
-	map_for_each(struct group, group, &timeline->groups) for (enum lane lane = 0; lane < LANES;
-								  lane++)
-		free(group->tracks[lane].slices.items);
+	map_for_each(struct group, group, &timeline->groups)
+		for (enum lane lane = 0; lane < LANES; lane++)
+			free(group->tracks[lane].slices.items);
 	map_free(&timeline->groups);
 	map_free(&timeline->labels);
 	calls_free(&timeline->calls);

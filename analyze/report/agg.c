@@ -224,8 +224,7 @@ static void prepare(struct agg *agg)
 		columns[i] = (struct column){ figure_names[i], figure_names[i],
 					      i && (agg->has_reals || i == MEAN) ? CELL_REAL :
 										   CELL_COUNT };
-	map_for_each(struct group, group, &agg->groups)
-	{
+	map_for_each(struct group, group, &agg->groups) {
 		group->figures[MEAN] = group->figures[SUM] / group->figures[COUNT];
 		group->rank = rank_of(group->figures[agg->order]);
 		for (int i = 0; i < FIGURES; i++) {

@@ -158,8 +158,7 @@ static u64 charge_unfinished(struct calltime *calltime, struct map *costs)
 {
 	u64 end = calltime->inquiry.analysis->last_time, count = 0;
 
-	map_for_each(struct call_stack, stack, &calltime->calls.stacks)
-	{
+	map_for_each(struct call_stack, stack, &calltime->calls.stacks) {
 		vector_for_each(call, &stack->calls) {
 			bool innermost = call + 1 == stack->calls.items + stack->calls.count;
 
@@ -249,7 +248,8 @@ static void conclude(void *state, struct answer *answer)
 	autofree struct cost **ranked = NULL;
 	automap struct map costs = {};
 
-	map_for_each(struct cost, cost, &calltime->costs) * cost_of(&costs, cost->function) = *cost;
+	map_for_each(struct cost, cost, &calltime->costs)
+		*cost_of(&costs, cost->function) = *cost;
 	answer_count(answer, "unfinished", charge_unfinished(calltime, &costs));
 	ranked = map_ranked(&costs, struct cost, exclusive);
 	if (*ranked)
@@ -269,7 +269,8 @@ static void stop(void *state)
 {
 	struct calltime *calltime = state;
 
-	map_for_each(struct page, page, &calltime->pages) map_free(&page->costs);
+	map_for_each(struct page, page, &calltime->pages)
+		map_free(&page->costs);
 	map_free(&calltime->pages);
 	map_free(&calltime->costs);
 	map_free(&calltime->requests);

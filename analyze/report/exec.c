@@ -131,7 +131,8 @@ static void stop(void *state)
 {
 	struct execs *execs = state;
 
-	map_for_each(struct attempt, attempt, &execs->attempts) forget(attempt);
+	map_for_each(struct attempt, attempt, &execs->attempts)
+		forget(attempt);
 	map_free(&execs->attempts);
 	map_free(&execs->by_path);
 }

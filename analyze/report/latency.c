@@ -191,7 +191,8 @@ static void stop(void *state)
 {
 	struct latency *latency = state;
 
-	map_for_each(struct pending, pending, &latency->pending) free(pending->starts.items);
+	map_for_each(struct pending, pending, &latency->pending)
+		free(pending->starts.items);
 	map_free(&latency->pending);
 	meanwhile_free(&latency->meanwhile);
 	histogram_free(&latency->times);

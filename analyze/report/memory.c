@@ -245,8 +245,7 @@ static void say_flame(struct memory *memory, struct answer *answer)
 					 FLAME_BYTES };
 	autofree struct frames frames = {};
 
-	map_for_each(struct usage, usage, &memory->usages)
-	{
+	map_for_each(struct usage, usage, &memory->usages) {
 		if (usage->place.function)
 			frames_add(&frames, usage->place.function->name, FRAME_THREAD);
 		stack_frames(memory->inquiry.analysis, usage->place.stack, &frames);
@@ -284,8 +283,7 @@ static void conclude(void *state, struct answer *answer)
 	automap struct map by_function = {}, by_stack = {};
 	struct usage all = {};
 
-	map_for_each(struct usage, usage, &memory->usages)
-	{
+	map_for_each(struct usage, usage, &memory->usages) {
 		add_usage(&all, usage);
 		add_usage(map_get(&by_stack, usage->place.stack, struct usage), usage);
 		if (usage->place.function)
@@ -306,7 +304,8 @@ static void stop(void *state)
 {
 	struct memory *memory = state;
 
-	map_for_each(struct address_space, space, &memory->spaces) clear_space(space);
+	map_for_each(struct address_space, space, &memory->spaces)
+		clear_space(space);
 	map_free(&memory->spaces);
 	map_free(&memory->usages);
 	map_free(&memory->requests);

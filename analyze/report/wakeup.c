@@ -131,8 +131,7 @@ static void say_chains(struct wakeup *wakeup, struct answer *answer)
 	autofree struct waits **ranked = NULL;
 	automap struct map by_names = {};
 
-	map_for_each(struct waits, waits, &wakeup->chains)
-	{
+	map_for_each(struct waits, waits, &wakeup->chains) {
 		const struct chain *chain = (const void *)map_key(waits).bytes;
 		autotext struct text names = {};
 		struct waits *sum;

@@ -52,7 +52,8 @@ void flame_settle(struct flame *flame)
 
 void flame_free(struct flame *flame)
 {
-	map_for_each(struct flame_node, node, &flame->nodes) free(node->children.items);
+	map_for_each(struct flame_node, node, &flame->nodes)
+		free(node->children.items);
 	free(flame->root.children.items);
 	map_free(&flame->nodes);
 }

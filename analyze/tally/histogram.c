@@ -47,7 +47,8 @@ void histogram_free(struct histogram *histogram)
 
 void histograms_free(struct map *map)
 {
-	map_for_each(struct histogram, histogram, map) histogram_free(histogram);
+	map_for_each(struct histogram, histogram, map)
+		histogram_free(histogram);
 	map_free(map);
 }
 

@@ -93,8 +93,7 @@ bool answer_wants_row(const struct answer *answer)
 void answer_cells(struct answer *answer, const union cell *cells)
 {
 	if (answer_wants_row(answer)) {
-		columns_for_each(column, answer->table)
-		{
+		columns_for_each(column, answer->table) {
 			size_t index = column - answer->table->columns;
 
 			answer->known_columns |= !cell_is_unknown(column->kind, cells[index])
