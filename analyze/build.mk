@@ -8,3 +8,5 @@ $(BUILD)/bench/read/checksum: $(call objects,bench/read/checksum.c analyze/trace
 	$(link)
 
 $(BUILD)/tests/unit/tally: $(call objects,analyze/tally)
+$(BUILD)/obj/tests/programs/known_answers.o: COMPILE += -finstrument-functions \
+	-finstrument-functions-exclude-file-list=.h

@@ -10,11 +10,14 @@
 #define WIDTH 960
 #define HEIGHT 280
 #define TICKS 6
+#define ROWS_MIN 18
+#define COLUMNS_MIN (HEAT_COLUMNS / 2)
 
 struct grid {
 	const struct heat_map *map;
 	u32 low; /* rows */
 	u32 high;
+	u32 columns;
 	u32 most; /* in one cell */
 };
 
@@ -31,6 +34,11 @@ static struct grid grid_of(const struct heat_map *map)
 			grid.most = max(grid.most, map->counts[column][row]);
 		}
 	}
+	while (grid.most && grid.high - grid.low < ROWS_MIN) {
+		grid.low -= grid.low > 0;
+		grid.high += grid.high < HEAT_ROWS;
+	}
+	grid.columns = max(map->columns, COLUMNS_MIN);
 	return grid;
 }
 
@@ -42,7 +50,7 @@ static double row_bottom(const struct grid *grid, u32 row)
 static void draw_cell(struct text *out, const struct grid *grid, u32 column, u32 row)
 {
 	const struct heat_map *map = grid->map;
-	double width = (double)WIDTH / map->columns,
+	double width = (double)WIDTH / grid->columns,
 	       depth = log1p(map->counts[column][row]) / log1p(grid->most);
 
 	text_printf(out,
@@ -59,7 +67,7 @@ static void draw_cell(struct text *out, const struct grid *grid, u32 column, u32
 
 static void draw_axes(struct text *out, const struct grid *grid)
 {
-	double span = ldexp(grid->map->columns, grid->map->column_shift);
+	double span = ldexp(grid->columns, grid->map->column_shift);
 
 	for (u32 row = grid->low; row <= grid->high;
 	     row += (grid->high - grid->low) / (TICKS + 2) + 1)

@@ -102,7 +102,8 @@ static bool find_in_file(struct stream *stream, struct packet *packet)
 	error = packet_read(trace, &stream->window, file, stream->next_offset, packet);
 	if (!error || (error == -EAGAIN && trace->options.follow_margin))
 		return !error;
-	trace_note_damage(trace, file->path, stream->next_offset, failure());
+	if (error != -EAGAIN || !file->schema->unfinished)
+		trace_note_damage(trace, file->path, stream->next_offset, failure());
 	/* The fault may be in the size of the packet before. */
 	stream->next_offset = stream->next_offset ? stream->offset + 1 : 1;
 	stream->lost_its_place = true;
@@ -190,7 +191,7 @@ static void leave_packet(struct stream *stream)
 	if (window_was_cut())
 		trace_note_damage(stream->trace, file->path, stream->offset,
 				  "the file shrank while it was being read");
-	else if (stream->cut_short)
+	else if (stream->cut_short && !file->schema->unfinished)
 		trace_note_damage(stream->trace, file->path, file->size,
 				  "the file ends inside a packet");
 	stream->cut_short = false;
@@ -235,10 +236,12 @@ void stream_abandon_packet(struct stream *stream, const u8 *place, const char *c
 {
 	u64 offset = stream->offset + (place - stream->event.packet);
 
-	if (stream->cut_short && !cause)
+	if (!cause && !stream->cut_short)
+		cause = "an event runs past the end of its packet";
+	else if (!cause && !stream_file(stream)->schema->unfinished)
 		cause = "the file ends inside a packet";
-	trace_note_damage(stream->trace, stream_file(stream)->path, offset,
-			  cause ?: "an event runs past the end of its packet");
+	if (cause)
+		trace_note_damage(stream->trace, stream_file(stream)->path, offset, cause);
 	stream->at = stream->end;
 	stream->next_offset = max(offset, stream->offset + 1);
 	stream->lost_its_place = true;

@@ -1,12 +1,14 @@
 // SPDX-License-Identifier: MIT
 /* Finds the sub-traces and stream files under a folder, and strings the files into streams. */
 #include <search.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "analyze/trace/stream.h"
 #include "common/base/error.h"
 #include "common/base/file.h"
+#include "common/ctf/packet.h"
 
 static void index_host(struct trace *trace, struct schema *schema)
 {
@@ -42,11 +44,11 @@ void trace_reload_schema(struct trace *trace, struct schema *schema)
 	if (stat(path, &status) || status.st_size == schema->file_size)
 		return;
 	schema->file_size = status.st_size;
-	if (load_schema(trace, schema) && !trace->options.follow_margin)
+	if (load_schema(trace, schema) && !trace->options.follow_margin && !schema->unfinished)
 		trace_note_damage(trace, path, schema->parsed, failure());
 }
 
-static struct schema *schema_in(struct trace *trace, const char *folder)
+static struct schema *schema_in(struct trace *trace, const char *folder, bool unfinished)
 {
 	autofree char *path = string_printf("%s/metadata", folder);
 	struct schema *schema;
@@ -61,6 +63,7 @@ static struct schema *schema_in(struct trace *trace, const char *folder)
 	schema->folder = string_copy(folder);
 	schema->frequency = SECOND;
 	schema->host = "";
+	schema->unfinished = unfinished;
 	trace_reload_schema(trace, schema);
 	return schema;
 }
@@ -79,13 +82,33 @@ static void add_file(struct trace *trace, struct schema *schema, const char *pat
 	tsearch(file->path, &trace->known_paths, compare_paths);
 }
 
-static int scan_folder(struct trace *trace, const char *folder, int depth)
+/* A writer locks the top folder, and marks it until it has finished. */
+static bool is_unfinished(struct trace *trace, int folder)
+{
+	bool locked;
+
+	if (faccessat(folder, CTF_UNFINISHED_MARK, F_OK, 0))
+		return false;
+	locked = flock(folder, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK;
+	trace->being_written |= locked;
+	if (!locked && !trace->options.follow_margin &&
+	    !faccessat(folder, CTF_UNFINISHED_MARK, F_OK, 0)) {
+		trace->cut_off = true;
+		trace->gaps++;
+	}
+	flock(folder, LOCK_UN);
+	return true;
+}
+
+static int scan_folder(struct trace *trace, const char *folder, int depth, bool unfinished)
 {
 	autoclosedir DIR *entries = opendir(folder);
-	struct schema *schema = entries ? schema_in(trace, folder) : NULL;
+	struct schema *schema;
 
 	if (!entries)
 		return fail_errno("cannot open the trace '%s'", folder);
+	unfinished |= is_unfinished(trace, dirfd(entries));
+	schema = schema_in(trace, folder, unfinished);
 	for (const char *name; (name = folder_next(entries));) {
 		autofree char *path = string_printf("%s/%s", folder, name);
 		struct stat status;
@@ -95,7 +118,8 @@ static int scan_folder(struct trace *trace, const char *folder, int depth)
 			continue;
 		/* Links to folders are not followed: they can loop. */
 		if (S_ISDIR(status.st_mode) && depth < TRACE_DEPTH_MAX) {
-			if (scan_folder(trace, path, depth + 1) == -EACCES && !trace->ticks)
+			if (scan_folder(trace, path, depth + 1, unfinished) == -EACCES &&
+			    !trace->ticks)
 				trace_note_damage(trace, path, 0, strerror(EACCES));
 		} else if (schema && !stat(path, &status) && S_ISREG(status.st_mode)) {
 			add_file(trace, schema, path);
@@ -185,8 +209,12 @@ static bool read_first_packet(struct trace *trace, struct arrival *arrival)
 int trace_scan(struct trace *trace, bool find_new)
 {
 	autofree VECTOR(struct arrival) arrivals = {};
-	int error = find_new ? scan_folder(trace, trace->path, 0) : 0;
+	int error = 0;
 
+	if (find_new) {
+		trace->being_written = false;
+		error = scan_folder(trace, trace->path, 0, false);
+	}
 	vector_for_each(file, &trace->files) {
 		struct arrival arrival = { *file };
 

@@ -15,11 +15,6 @@
 
 #include "common/base/memory.h"
 
-#undef vector_for_each
-#define vector_for_each(item, vector)                              \
-	for (__typeof__(*(vector)->items) *item = (vector)->items; \
-	     item && item < (vector)->items + (vector)->count; item++)
-
 /* The address of an item, after adding zeroed ones up to it. */
 #define vector_reach(vector, index)                          \
 	({                                                   \
@@ -162,6 +157,7 @@ struct schema {
 	const char *host;
 	u32 host_index;
 	bool is_kernel;
+	bool unfinished; /* its writer is at work or was killed, so its files may end anywhere */
 	bool big_endian;
 	bool has_uuid;
 	u8 uuid[UUID_SIZE];

@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "analyze/trace/trace.h"
 
-#include <fcntl.h>
 #include <search.h>
-#include <sys/file.h>
 
 #include "analyze/progress.h"
 #include "analyze/trace/stream.h"
@@ -91,18 +89,6 @@ void trace_wait(struct trace *trace)
 	trace_scan(trace, trace->ticks % TICKS_PER_SEARCH == 0);
 }
 
-bool trace_is_being_written(const struct trace *trace)
-{
-	vector_for_each(schema, &trace->schemas) {
-		autofree char *path = string_printf("%s/metadata", (*schema)->folder);
-		autoclose int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-
-		if (flock(fd, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK)
-			return true;
-	}
-	return false;
-}
-
 void trace_stop_following(struct trace *trace)
 {
 	trace->options.follow_margin = 0;
@@ -173,5 +159,8 @@ char *trace_describe_losses(const struct trace *trace)
 		text_printf(&text, "%sthe trace has %s %s of unknown size",
 			    trace->lost ? ", and " : "", show_count(trace->gaps).text,
 			    trace->gaps == 1 ? "gap" : "gaps");
+	if (trace->cut_off)
+		text_add_string(&text,
+				" (the recording was cut off; 'wisp recover' saves the rest)");
 	return text.bytes;
 }

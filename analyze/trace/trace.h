@@ -53,7 +53,9 @@ struct trace {
 	u64 lost;
 	u64 gaps;
 	u64 damaged;
-	bool stopped; /* the end that was asked for is reached */
+	bool cut_off;	    /* a writer was killed; it counts as a gap */
+	bool being_written; /* at the latest look, a writer held its lock */
+	bool stopped;	    /* the end that was asked for is reached */
 	VECTOR(struct loss) losses;
 	VECTOR(struct damage) damages;
 	VECTOR(struct schema *) schemas;
@@ -80,8 +82,6 @@ const struct event *trace_next(struct trace *trace);
 
 /* While following: sleeps for a moment, then looks for more. */
 void trace_wait(struct trace *trace);
-/* Whether a daemon holds the lock that says it may write more. */
-bool trace_is_being_written(const struct trace *trace);
 /* The trace has stopped growing: trace_next() now gives all that is left. */
 void trace_stop_following(struct trace *trace);
 

@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "ctl/read/input.h"
 
+#include <unistd.h>
+
+#include "ctl/current.h"
 #include "ctl/read/moment.h"
 
 static char *begin, *end, *expression;
@@ -21,7 +24,7 @@ const struct poptOption input_options[] = {
 };
 
 const struct poptOption event_options[] = {
-	OPTION_LIST("event", 'e', &patterns, "PATTERN,...",
+	OPTION_LIST("event", 0, &patterns, "PATTERN,...",
 		    "only events of these names; !PATTERN leaves some out"),
 	OPTION_TABLE(input_options),
 	POPT_TABLEEND,
@@ -64,14 +67,25 @@ static int parse_span(struct input *input)
 	return error;
 }
 
+char *input_path(const char *name)
+{
+	autofree char *url = NULL;
+
+	if (!name || (!strchr(name, '/') && access(name, F_OK)))
+		url = current_trace(name);
+	name = url ?: name;
+	return name ? string_copy(string_after(name, "file://") ?: name) : NULL;
+}
+
 int input_open(struct input *input, const char *name, const struct trace_options *options,
 	       bool seeks)
 {
+	autofree char *path = input_path(name);
 	int error;
 
-	if (!name)
-		return fail(-EINVAL, "no trace is named; give the folder that was recorded");
-	error = trace_open(name, options, &input->trace) ?: parse_span(input) ?: make_filter(input);
+	if (!path)
+		return -ENOENT;
+	error = trace_open(path, options, &input->trace) ?: parse_span(input) ?: make_filter(input);
 	if (!error && seeks) {
 		input->trace->options.begin = input->scope.begin;
 		input->trace->options.end = input->scope.end ?: ~0ULL;

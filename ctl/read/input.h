@@ -16,7 +16,10 @@ struct input {
 	struct scope scope;
 };
 
-/* @name is NULL for the latest recording. Unless it @seeks, the trace gives all its events. */
+/* @name is a folder, a session, or NULL for the latest recording. The caller frees the result. */
+char *input_path(const char *name);
+
+/* Unless it @seeks, the trace gives all its events. */
 int input_open(struct input *input, const char *name, const struct trace_options *options,
 	       bool seeks);
 void input_close(struct input *input);

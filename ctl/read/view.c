@@ -6,12 +6,14 @@
 #include "ctl/read/input.h"
 
 #define MARGIN_MAX (60 * SECOND)
-#define TICKS_PER_LOOK 32
 
-static char *margin;
+static char *margin, *trace_path, *viewer;
 static int follow;
 
 static const struct poptOption options[] = {
+	OPTION_TEXT("trace-path", 't', &trace_path, "TRACE", "the same as naming it"),
+	OPTION_TEXT("viewer", 'e', &viewer, "COMMAND",
+		    "run this on the trace instead, such as babeltrace2"),
 	OPTION_TABLE(event_options),
 	OPTION_FLAG("follow", 'f', &follow, "go on printing as the trace grows"),
 	OPTION_TEXT("margin", 0, &margin, "DURATION",
@@ -40,26 +42,41 @@ static void follow_trace(struct printer *printer, const struct input *input)
 	u64 lost = 0;
 
 	catch_stop_signals();
-	for (u64 tick = 0; !stop_signal && !trace->stopped && !printer->output->error; tick++) {
+	if (!trace->being_written && isatty(STDERR_FILENO))
+		complain("no session is writing to '%s' yet; Ctrl-C ends the wait", trace->path);
+	while (!stop_signal && !trace->stopped && !printer->output->error) {
 		print_events(printer, input->scope.filter);
 		output_flush(printer->output);
 		if (trace->lost > lost)
 			complain("warning: %s events were lost about now",
 				 show_count(trace->lost - lost).text);
 		lost = trace->lost;
-		if (tick % TICKS_PER_LOOK == 0 || !was_written) {
-			bool written = trace_is_being_written(trace);
-
-			if ((was_written && !written) || reader_is_gone())
-				break;
-			was_written = written;
-		}
+		if ((was_written && !trace->being_written) || reader_is_gone())
+			break;
+		was_written = trace->being_written;
 		trace_wait(trace);
 	}
 	trace_stop_following(trace);
 }
 
-static int view(const char **arguments)
+static int run_viewer(const char *name)
+{
+	autofree char *path = input_path(name);
+	autofree const char **words = NULL;
+	autofree VECTOR(const char *) command = {};
+	int count;
+
+	if (!path)
+		return -ENOENT;
+	if (poptParseArgvString(viewer, &count, &words))
+		return fail(-EINVAL, "--viewer '%s' is not a command; check its quotes", viewer);
+	for (int i = 0; i <= count + 1; i++)
+		*vector_add(&command) = i < count ? words[i] : i == count ? path : NULL;
+	execvp(*words, (char *const *)command.items);
+	return fail_errno("cannot run the viewer '%s' (to pick events, use --event)", *words);
+}
+
+static int print_trace(const char *name)
 {
 	bool on_terminal = isatty(STDOUT_FILENO);
 	struct trace_options reading = { .progress = !on_terminal };
@@ -67,9 +84,9 @@ static int view(const char **arguments)
 	struct printer printer = { &output, .json = want_json,
 				   .colour = on_terminal && !getenv("NO_COLOR") };
 	autoinput struct input input = {};
-	int error = parse_margin(&reading.follow_margin)		     ?:
-			    input_open(&input, arguments[0], &reading, true) ?:
-			    output_open(&output, NULL);
+	int error = parse_margin(&reading.follow_margin)	     ?:
+			    input_open(&input, name, &reading, true) ?:
+								       output_open(&output, NULL);
 
 	if (error)
 		return error;
@@ -81,11 +98,20 @@ static int view(const char **arguments)
 	return output_close(&output) ?: input_verdict(&input);
 }
 
+static int view(const char **arguments)
+{
+	if (arguments[0] && trace_path)
+		return fail(-EINVAL,
+			    "'%s' and '%s' are two traces; name one, or the folder above both",
+			    arguments[0], trace_path);
+	return (viewer ? run_viewer : print_trace)(arguments[0] ?: trace_path);
+}
+
 TABLE_ROW(command, view) = {
 	.name = "view",
 	.group = GROUP_READ,
 	.summary = "Print a trace's events in time order.",
-	.usage = "[TRACE|URL] [OPTION]...",
+	.usage = "[TRACE|SESSION|URL] [OPTION]...",
 	.examples = "  wisp view\n"
 		    "  wisp view ./trace --begin 1.5s --end 2s --json\n"
 		    "  wisp view ./trace --event 'shop:*' --filter 'qty > 10 && item == \"t*\"'\n"

@@ -107,3 +107,11 @@ def test_random_corruption_never_crashes_or_hangs(made, tmp):
             assert done.returncode in (0, 1), (command, done.stderr)
             assert all(line.startswith("wisp: ") for line in done.stderr.splitlines()), done.stderr
         path.write_bytes(content)
+
+
+def test_a_recording_that_was_cut_off_is_a_gap_not_damage(wisp, stream):
+    (stream.parent / ".recording").touch()
+    os.truncate(stream, stream.stat().st_size - 1)
+    summary = wisp.summary(stream.parent)
+    assert (summary["events"], summary["gaps"], summary["damaged"]) == (PACKETS * EACH - 1, 1, 0)
+    assert "'wisp recover'" in wisp("view", stream.parent).stderr
