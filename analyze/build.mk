@@ -2,7 +2,11 @@ TEST_PACKAGES += chromium chromium-driver python3-selenium php-cli strace linux-
 
 $(BUILD)/obj/analyze/picture/assets.o: $(wildcard analyze/picture/*.js analyze/picture/*.css)
 
-BENCH_TARGETS += $(BUILD)/bench/read/checksum
+BENCH_PACKAGES += time
+BENCH_TARGETS  += $(BUILD)/bench/read/checksum $(BUILD)/bench/read/orders
+
+$(BUILD)/bench/read/orders: $(BUILD)/obj/bench/read/orders.o
+	$(link)
 
 $(BUILD)/bench/read/checksum: $(call objects,bench/read/checksum.c analyze/trace analyze/progress.c) $(COMMON)
 	$(link)

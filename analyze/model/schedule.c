@@ -42,6 +42,22 @@ static void enter_state(const struct hit *hit, struct thread *thread, enum threa
 	thread->cpu = hit->event->cpu;
 }
 
+/* It has shown that it is on a CPU. If no switch said so, one is missing, or came before the trace.
+ */
+static void find_running(const struct hit *hit, struct thread *thread)
+{
+	struct analysis *analysis = hit->analysis;
+
+	if (thread->state == STATE_RUNNING || !thread->tid || thread->tid == NO_ID ||
+	    (thread->exiting && !thread->state))
+		return;
+	analysis->threads.missing_switches += thread->state && thread_is_followed(analysis, thread);
+	close_interval(analysis, &(struct interval){ thread, .open = true }, hit->time);
+	thread->entered = hit->time;
+	thread->state = STATE_RUNNING;
+	thread->cpu = hit->event->cpu;
+}
+
 static enum thread_state state_after(const struct thread *thread, u64 bits)
 {
 	if (!(bits & TASK_ASLEEP))
@@ -63,6 +79,8 @@ static void take_switch(void *analysis, const struct hit *hit)
 
 	thread_rename(analysis, before, hit_text(hit, 3));
 	thread_rename(analysis, after, hit_text(hit, 4));
+	if (before->state)
+		find_running(hit, before);
 	enter_state(hit, before, state_after(before, hit_integer(hit, 2)));
 	before->preempted = before->state == STATE_RUNNABLE;
 	if (after->woken_early && after->state > STATE_RUNNABLE) {
@@ -99,14 +117,10 @@ static void take_wakeup(void *analysis, const struct hit *hit)
 	thread->preempted = false;
 }
 
-/* A thread that was running when the trace began shows it by having events. */
 static void take_sign_of_life(void *analysis, const struct hit *hit)
 {
-	struct thread *thread = hit->thread;
-
-	if (thread->state == STATE_UNKNOWN && !thread->exiting && thread->tid != NO_ID &&
-	    hit->analysis->threads.hosts.items[thread->host].has_switches)
-		enter_state(hit, thread, STATE_RUNNING);
+	if (hit->analysis->threads.hosts.items[hit->thread->host].has_switches)
+		find_running(hit, hit->thread);
 }
 
 static void take_hard_entry(void *analysis, const struct hit *hit)

@@ -51,6 +51,12 @@ const char *address_name(struct analysis *analysis, const struct thread *thread,
 	return symbols_user_name(analysis->stacks->symbols, thread, address);
 }
 
+/* A return address may lie just past the function that made the call. */
+static u64 call_site(u64 address, u32 depth)
+{
+	return address - (depth && address != STACK_CUT);
+}
+
 const struct stack *stack_of(struct analysis *analysis, const struct event *event,
 			     const struct thread *thread)
 {
@@ -68,10 +74,9 @@ const struct stack *stack_of(struct analysis *analysis, const struct event *even
 	stack->user_depth = min(event_count(event, fields->user), STACK_DEPTH_MAX);
 	for (u32 i = 0; i < stack->kernel_depth; i++)
 		*frame++ = event_item(event, fields->kernel, i);
-	/* A return address may lie just past the function that made the call. */
 	for (u32 i = 0; i < stack->user_depth; i++)
-		*frame++ = (uintptr_t)address_name(analysis, thread,
-						   event_item(event, fields->user, i) - !!i);
+		*frame++ = (uintptr_t)address_name(
+			analysis, thread, call_site(event_item(event, fields->user, i), i));
 	if (frame == stack->frames)
 		return NULL;
 	return (const void *)map_intern(
@@ -87,7 +92,7 @@ void stack_frames(struct analysis *analysis, const struct stack *stack, struct f
 			   FRAME_USER);
 	for (u32 i = stack->kernel_depth; i--;) {
 		const char *name = symbols_kernel_name(analysis->stacks->symbols, stack->host,
-						       stack->frames[i] - !!i);
+						       call_site(stack->frames[i], i));
 
 		if (names_match(TRACER_FRAMES, name))
 			break;

@@ -5,6 +5,8 @@
 
 #include "analyze/model/analysis.h"
 
+#define STACK_CUT (~0ULL) /* the last frame of a stack that was cut */
+
 struct symbols *symbols_new(struct analysis *analysis);
 void symbols_free(struct symbols *symbols);
 

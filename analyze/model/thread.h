@@ -72,7 +72,7 @@ struct interval {
 	u64 end;
 	u64 whole; /* its length, with any earlier piece that was given as open */
 	u32 cpu;
-	bool open;		   /* the trace ends before it does */
+	bool open;		   /* its true end is not known, or not yet */
 	const struct event *event; /* that ended it, or NULL */
 	struct thread *waker;	   /* that ended a wait; NULL for an interrupt, or if unknown */
 	const char *interrupt;	   /* that ended a wait */
@@ -93,6 +93,7 @@ struct host {
 struct threads {
 	VECTOR(struct thread *) all;
 	VECTOR(struct host) hosts;
+	u64 missing_switches;
 	struct map by_id;
 	struct map by_inner_id; /* as programs in a pid namespace know them */
 };

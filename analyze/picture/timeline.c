@@ -110,12 +110,12 @@ static void add_slice(struct timeline *timeline, struct group *group, enum lane 
 
 	slice.begin = max(slice.begin, last ? last->end : timeline->analysis->first_time);
 	slice.end = max(slice.end, slice.begin);
-	slice.weight = slice.end - slice.begin + 1;
 	slice.count = 1;
-	if (lane != LANE_COUNTER && slice.label != state_names[STATE_SLEEP])
+	/* Among merged states, anything says more than sleep. */
+	if (lane != LANE_COUNTER && slice.label != state_names[STATE_SLEEP]) {
 		slice.level = slice.end - slice.begin;
-	if (slice.label == state_names[STATE_SLEEP])
-		slice.weight = 0;
+		slice.weight = slice.level + 1;
+	}
 	if (last && merge(timeline, lane, last, &slice))
 		return;
 	*vector_add(&track->slices) = slice;

@@ -61,9 +61,16 @@ static void conclude(void *state, struct answer *answer)
 {
 	struct states *states = state;
 	autofree struct life **lives = map_ranked(&states->lives, struct life, busy);
+	u64 missing = states->inquiry.analysis->threads.missing_switches;
 
 	if (*lives)
 		say_finding(answer, *lives);
+	answer_count(answer, "missing_switches", missing);
+	if (missing)
+		answer_finding(answer,
+			       "The trace lacks %s switches to these threads; until its next "
+			       "event, each counts as waiting.",
+			       show_count(missing).text);
 	answer_table(answer, &thread_table);
 	for (struct life **each = lives, *life; (life = *each); each++)
 		answer_row(answer, THREAD_CELLS(life->thread), { life->begin }, { life->end },

@@ -117,7 +117,7 @@ static void say_threads(struct summary *summary, struct answer *answer)
 	for (struct activity **each = ranked; *each; each++)
 		if ((*each)->thread->tid != NO_ID)
 			answer_row(answer, THREAD_CELLS((*each)->thread), { (*each)->events },
-				   { timed ? (*each)->running : NO_NUMBER });
+				   { (*each)->running ?: NO_NUMBER });
 }
 
 static void say_reports(const struct analysis *analysis, struct answer *answer)

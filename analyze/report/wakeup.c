@@ -7,6 +7,7 @@
 #include "analyze/report.h"
 
 #define CHAIN_MAX 4
+#define HABIT 5 /* waits */
 
 struct chain {
 	struct wait_site site;
@@ -50,7 +51,7 @@ static const struct table chain_table = {
 	"chains",
 	"Chains: each was woken by the next",
 	COLUMNS({ "total_ns", "WAITED", CELL_DURATION }, { "count", "TIMES", CELL_COUNT },
-		{ "chain", "CHAIN", CELL_WORDS }),
+		{ "chain", "CHAIN", CELL_CHAIN }),
 	.ranked = true,
 };
 
@@ -158,6 +159,20 @@ static const char *waker_name(const struct waits *waits)
 	return waits->waker ? waits->waker->name : waits->cause;
 }
 
+/* A wait that happens once, such as a shell's for its command, says little. */
+static void say_finding(struct answer *answer, struct waits **pairs)
+{
+	struct waits **habit = pairs, *pair;
+
+	while (*habit && (*habit)->count < HABIT)
+		habit++;
+	pair = *habit ?: *pairs;
+	if (pair)
+		answer_finding(answer, "%s waited %s for %s. Wake-ups: %s.", pair->waiter->name,
+			       show_duration(pair->time).text, waker_name(pair),
+			       show_count(pair->count).text);
+}
+
 static int start(void *state)
 {
 	struct wakeup *wakeup = state;
@@ -171,9 +186,7 @@ static void conclude(void *state, struct answer *answer)
 	struct wakeup *wakeup = state;
 	autofree struct waits **pairs = map_ranked(&wakeup->pairs, struct waits, time);
 
-	if (*pairs)
-		answer_finding(answer, "%s waited longest: %s, for %s.", pairs[0]->waiter->name,
-			       show_duration(pairs[0]->time).text, waker_name(*pairs));
+	say_finding(answer, pairs);
 	answer_table(answer, &pair_table);
 	for (struct waits **each = pairs, *pair; (pair = *each); each++)
 		answer_row(answer, { pair->time }, { pair->count }, { pair->waiter->tid },

@@ -48,7 +48,7 @@ struct trace {
 
 	char *path;
 	struct trace_options options;
-	u64 first_time; /* where the earliest packet begins */
+	u64 first_time; /* where the earliest packet with events begins; 0 if none has */
 	u64 size;	/* of all stream files */
 	u64 lost;
 	u64 gaps;

@@ -164,11 +164,18 @@ void lines_add(struct text *list, struct span item)
 	text_add_string(list, LIST_MARK);
 }
 
-static void show_lines(struct text *out, const char *lines, const char *between)
+static void show_list(struct text *out, const char *list, enum cell_kind kind)
 {
-	for (const char *end; (end = strchr(lines, *LIST_MARK)); lines = end + 1) {
-		text_add_printable(out, lines, end - lines);
-		text_add_string(out, end[1] ? between : "");
+	const char *between = kind == CELL_LINES ? "\n" : kind == CELL_CHAIN ? " <- " : " ";
+
+	for (const char *end; (end = strchr(list, *LIST_MARK)); list = end + 1) {
+		const char *mark =
+			kind == CELL_WORDS && (end == list || memchr(list, ' ', end - list)) ? "'" :
+											       "";
+
+		text_add_string(out, mark);
+		text_add_printable(out, list, end - list);
+		text_printf(out, "%s%s", mark, end[1] ? between : "");
 	}
 }
 
@@ -187,7 +194,7 @@ void cell_show(struct text *out, enum cell_kind kind, union cell cell)
 	else if (kind == CELL_TEXT)
 		text_add_printable(out, cell.text, strlen(cell.text));
 	else if (cell_is_text(kind))
-		show_lines(out, cell.text, kind == CELL_LINES ? "\n" : " ");
+		show_list(out, cell.text, kind);
 	else if (kind == CELL_TIME)
 		show_time(out, cell.number);
 	else if (kind == CELL_PERCENT)

@@ -23,7 +23,8 @@ enum cell_kind {
 	CELL_PERCENT, /* of a real share from 0 to 1 */
 	CELL_REAL,
 	CELL_LINES, /* a list made by lines_add(); JSON gets an array */
-	CELL_WORDS, /* the same, but people get it on one line */
+	CELL_CHAIN, /* the same, but people get it with arrows */
+	CELL_WORDS, /* the same, but people get it as a shell would */
 };
 
 /* Ends each item of a list. It is not UTF-8, so no honest text has it. */

@@ -60,16 +60,15 @@ static bool parse_since_1970(const char *text, u64 *time)
 
 int parse_moment(const char *text, struct trace *trace, u64 *time)
 {
-	u64 offset;
+	u64 first = trace->first_time ?: now_ns(CLOCK_REALTIME), offset;
 
-	if (parse_since_1970(text, time) || parse_clock(text, trace->first_time, time))
+	if (parse_since_1970(text, time) || parse_clock(text, first, time))
 		return 0;
 	if (parse_duration(text + (*text == '-' || *text == '+'), SECOND, &offset))
 		return fail(-EINVAL,
 			    "'%s' is not a time; write it like 1.5s (from the start), -2s (from "
 			    "the end), 14:03:27.5 or nanoseconds since 1970",
 			    text);
-	*time = *text == '-' ? max(trace_last_time(trace), offset + 1) - offset :
-			       trace->first_time + offset;
+	*time = *text == '-' ? max(trace_last_time(trace), offset + 1) - offset : first + offset;
 	return 0;
 }

@@ -104,7 +104,8 @@ static int report_until_exit(struct asking *asking, pid_t recorder, u64 every)
 			told = !kill(recorder, stop_signal ?: SIGTERM);
 		trace_wait(asking->input.trace);
 		analysis_run(asking->analysis);
-		answer_flush(&asking->answer);
+		if (asking->answer.style == &text_style)
+			answer_flush(&asking->answer);
 		if (every && now_ns(CLOCK_MONOTONIC) >= due) {
 			show_totals(asking, true);
 			inquiry_open(asking->inquiry);

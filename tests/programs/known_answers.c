@@ -137,7 +137,8 @@ static void connections(const char *unused)
 	int listener = socket(AF_INET, SOCK_STREAM, 0);
 	socklen_t size = sizeof(address);
 
-	must(!bind(listener, any, size) && !listen(listener, 1) && !getsockname(listener, any, &size));
+	must(!bind(listener, any, size) && !listen(listener, 1) &&
+	     !getsockname(listener, any, &size));
 	for (int i = 0; i < 3; i++) {
 		int client = socket(AF_INET, SOCK_STREAM, 0), server;
 
@@ -228,8 +229,11 @@ int main(int count, char **arguments)
 		const char *name;
 		void (*run)(const char *path);
 	} workloads[] = {
-		{ "rivals", rivals }, { "hog", hog }, { "files", files }, { "direct", direct }, { "reread", reread },
-		{ "connections", connections }, { "jobs", jobs }, { "allocations", allocations }, { "profile", profile }, { "calls", calls },
+		{ "rivals", rivals },	{ "hog", hog },
+		{ "files", files },	{ "direct", direct },
+		{ "reread", reread },	{ "connections", connections },
+		{ "jobs", jobs },	{ "allocations", allocations },
+		{ "profile", profile }, { "calls", calls },
 	};
 
 	for (size_t i = 0; count > 1 && i < ARRAY_SIZE(workloads); i++) {

@@ -182,3 +182,25 @@ def test_every_report_says_what_it_lacks(wisp, ask, made):
 def test_bad_questions_get_one_line(wisp, made, tmp, options, words):
     assert words in wisp.refuses("report", *options.split(), stories.tell_everything(made), cwd=tmp)
     assert not list(tmp.glob("x.*"))
+
+
+def test_a_missing_switch_is_counted_and_makes_no_false_wait(ask, story):
+    story.wake(0, 20, 10)
+    story.call(8, 9, 10, "read", 0)
+    story.switch(10, 10, ASLEEP, 0)
+    states = ask("states", story.end(10))
+    assert states["missing_switches"] == 1 and row(states["threads"], running_ns=2 * MS)
+    assert ask("runq", story.made.path)["latency"]["count"] == 0
+
+
+def test_user_frames_are_named_by_the_mapping_of_their_time(wisp, made):
+    def sample(time, *frames):
+        made(time, "profile:sample", 0, by(7, callstack_user=[Hex(frame) for frame in frames]))
+
+    for time, file in [(0, 1), (10, 2)]:
+        made(time, "symbols:mapping", 0, by(7), start=Hex(0x5000), size=0x1000, offset=0x100,
+             file=file, path=f"/gone/lib{file}.so", build_id="")
+        made(time, "symbols:function", file=file, offset=0x100, size=0x10, name=f"work{file}")
+        sample(time + 1, 0x5000, 0x5010, 0x5800, 0x9001, 2**64 - 1)
+    assert wisp("report", "oncpu", "--folded", made.flush()).stdout.splitlines() == [
+        f"worker;[cut];0x9000;[lib{file}.so];work{file};work{file} 1" for file in (1, 2)]

@@ -77,7 +77,7 @@ def test_page_has_every_report_and_names_stay_text(wisp, made, tmp, browser):
     sections = [s.get_attribute("id") for s in browser.find_elements("css selector", "section")]
     assert sections[:2] == ["timeline", "summary"] and set(sections) >= set(
         "bio cache calltime exec fileslow locks memory offcpu oncpu open runq states".split())
-    assert "client waited longest" in find(browser, "#findings").text
+    assert "client waited 29.0 ms for server" in find(browser, "#findings").text
     assert "3 events were lost" in find(browser, ".warning").text
     assert NAMES[30].replace("\x1b", r"\x1b") in find(browser, "#open").text
     assert not browser.find_elements("css selector", "b, [src], link")
