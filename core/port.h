@@ -34,6 +34,7 @@ typedef long long s64;
 #define __packed __attribute__((__packed__))
 #define __aligned(bytes) __attribute__((__aligned__(bytes)))
 #define __printf(format, first) __attribute__((__format__(__printf__, format, first)))
+#define HIDDEN __attribute__((__visibility__("hidden"))) /* reach it without the GOT */
 #define __noinline __attribute__((__noinline__))
 
 #define likely(condition) __builtin_expect(!!(condition), 1)

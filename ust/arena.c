@@ -18,7 +18,7 @@ struct item {
 
 char *arena;
 static u32 buckets[BUCKETS];
-static u64 used;
+static u64 used = ARENA_ZEROS;
 static u32 accessible;
 static u32 numbers;
 

@@ -9,7 +9,9 @@
 
 #include "core/port.h"
 
-extern char *arena;
+#define ARENA_ZEROS 64 /* at offset 0, so that nothing reads as an empty thing */
+
+extern char *arena HIDDEN;
 
 static __always_inline const void *arena_at(u32 offset)
 {

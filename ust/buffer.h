@@ -56,7 +56,7 @@ struct buffer {
 	struct lane lanes[];
 };
 
-extern struct buffer *buffers[WISP_RING_KINDS][SLOTS];
+extern struct buffer *buffers[WISP_RING_KINDS][SLOTS] HIDDEN;
 
 /* Makes sure that the slot has a buffer for @channel, or a later one. Maps no file yet. */
 struct buffer *buffer_attach(u32 slot, enum wisp_ring_kind kind,

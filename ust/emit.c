@@ -144,11 +144,19 @@ static __noinline void emit_generally(struct wisp_event *event, const void *argu
 		deliver_all(event, arguments, state, target, caller);
 }
 
-static __noinline void emit_with_identity(struct wisp_event *event, const void *arguments,
-					  u64 state, struct buffer *buffer)
+static __noinline void emit_filtered(struct wisp_event *event, const void *arguments, u64 state,
+				     const void *caller)
 {
 	const struct route *route = arena_at(state >> 32);
 
+	if (!filter_rejects_at_once(arena_at(route->first.binding), arguments))
+		emit_generally(event, arguments, state, caller);
+}
+
+static __noinline void emit_with_identity(struct wisp_event *event, const void *arguments,
+					  u64 state, struct buffer *buffer,
+					  const struct route *route)
+{
 	if (unlikely(!thread_knows_identity(state) ||
 		     !write_quickly(buffer, state, route->number, true,
 				    (u8 *)&thread.contexts + buffer->context_offset,
@@ -156,23 +164,29 @@ static __noinline void emit_with_identity(struct wisp_event *event, const void *
 		emit_generally(event, arguments, state, NULL);
 }
 
+static __noinline void emit_bare(struct wisp_event *event, const void *arguments, u64 state,
+				 struct buffer *buffer, const struct route *route)
+{
+	if (unlikely(!write_quickly(buffer, state, route->number, true, NULL, 0, arguments,
+				    route->size)))
+		emit_generally(event, arguments, state, NULL);
+}
+
+/* Each case is a function of its own, so that none saves the registers that another needs. */
 void emit(struct wisp_event *event, const void *arguments)
 {
 	u64 state = smp_load_acquire(&event->state);
 	const struct route *route = arena_at(state >> 32);
-	struct buffer *buffer;
+	struct buffer *buffer = smp_load_acquire(&buffers[WISP_RINGS_RSEQ][route->first.slot]);
 
-	if (unlikely(!(state >> 32)))
-		return;
-	buffer = smp_load_acquire(&buffers[WISP_RINGS_RSEQ][route->first.slot]);
 	if (likely(route->direct && buffer && buffer->direct)) {
-		if (buffer->context_size) {
-			emit_with_identity(event, arguments, state, buffer);
-			return;
-		}
-		if (likely(write_quickly(buffer, state, route->number, true, NULL, 0, arguments,
-					 route->size)))
-			return;
+		if (buffer->context_size)
+			emit_with_identity(event, arguments, state, buffer, route);
+		else
+			emit_bare(event, arguments, state, buffer, route);
+	} else if (route->first.binding && !route->first.next) {
+		emit_filtered(event, arguments, state, __builtin_return_address(0));
+	} else if (state >> 32) {
+		emit_generally(event, arguments, state, __builtin_return_address(0));
 	}
-	emit_generally(event, arguments, state, __builtin_return_address(0));
 }

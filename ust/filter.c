@@ -1,33 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "ust/filter.h"
 
-#include "core/filter_run.h"
-#include "ust/record.h"
 #include "ust/thread.h"
-
-struct source {
-	const struct binding *binding;
-	const u8 *arguments;
-};
-
-/* @word holds the scalar in its low bytes, and anything above them. */
-static __always_inline enum wisp_kind load_scalar(u64 word, u16 scalar, struct wisp_value *value)
-{
-	u32 unused_bits = 64 - 8 * (scalar & WISP_SCALAR_SIZE);
-	float single;
-
-	word = unlikely(scalar & WISP_SCALAR_BIG_ENDIAN) ? __builtin_bswap64(word) :
-							   word << unused_bits;
-	value->integer =
-		scalar & WISP_SCALAR_SIGNED ? (s64)word >> unused_bits : (s64)(word >> unused_bits);
-	if (likely(!(scalar & WISP_SCALAR_FLOAT)))
-		return WISP_KIND_INTEGER;
-	if (unused_bits) {
-		memcpy(&single, &value->integer, sizeof(single));
-		value->real = single;
-	}
-	return WISP_KIND_REAL;
-}
 
 static __noinline enum wisp_kind load_other(const struct source *source, u32 number,
 					    struct wisp_value *value)
@@ -62,14 +36,9 @@ static __noinline enum wisp_kind load_other(const struct source *source, u32 num
 	return load_scalar(word, step->scalar, value);
 }
 
-static __always_inline enum wisp_kind load(const void *opaque, u32 number, struct wisp_value *value)
+static __always_inline enum wisp_kind load(const void *source, u32 number, struct wisp_value *value)
 {
-	const struct source *source = opaque;
-	const struct step *step = &source->binding->operands[number];
-
-	if (unlikely(step->shape != WISP_SHAPE_SCALAR))
-		return load_other(source, number, value);
-	return load_scalar(argument_word(source->arguments + step->offset), step->scalar, value);
+	return load_scalar_field(source, number, value) ?: load_other(source, number, value);
 }
 
 bool filter_passes(const struct binding *binding, const u8 *arguments, u32 generation,

@@ -27,7 +27,7 @@ struct process {
 };
 
 /* Valid once process_get() has returned it. */
-extern struct process *process;
+extern struct process *process HIDDEN;
 
 /* NULL if there is no way to trace. */
 struct process *process_get(void);

@@ -290,6 +290,19 @@ static void compile_set(struct compiler *compiler, const struct filter_set *set)
 	emit(compiler, WISP_OP_AND_THEN, 0, 0, 0);
 }
 
+/* A jump to another of its kind will jump again, so it can go to the end of the chain at once. */
+static void thread_jumps(struct compiler *compiler)
+{
+	struct wisp_instruction *code = compiler->code.items;
+
+	for (size_t i = compiler->code.count; i--;)
+		if ((code[i].opcode == WISP_OP_AND_THEN || code[i].opcode == WISP_OP_OR_ELSE) &&
+		    code[i].argument < compiler->code.count &&
+		    code[code[i].argument].opcode == code[i].opcode &&
+		    code[code[i].argument].slot == code[i].slot)
+			code[i].argument = code[code[i].argument].argument;
+}
+
 /* Puts the parts together. Offsets into the pool become offsets into the whole. */
 static int assemble(struct compiler *compiler, struct wisp_filter **result)
 {
@@ -306,6 +319,7 @@ static int assemble(struct compiler *compiler, struct wisp_filter **result)
 		if (step->opcode == WISP_OP_AND_THEN && !step->argument)
 			step->argument = compiler->code.count;
 	}
+	thread_jumps(compiler);
 	vector_for_each(operand, &compiler->operands)
 		operand->name += pool_start;
 	text_add(&compiler->pool, "", 1);

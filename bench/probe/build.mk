@@ -1,0 +1,11 @@
+# One program, built against each tracer.
+BENCH_PACKAGES += strace
+BENCH_TARGETS  += $(addprefix $(BUILD)/bench/probe-,wisp lttng)
+
+$(BUILD)/bench/probe-wisp: bench/probe/loop.c $(wildcard include/wisp/*.h)
+	$(call say,CC,$@)
+	@$(CC) -O2 -D_GNU_SOURCE -Iinclude -o $@ $< -pthread
+
+$(BUILD)/bench/probe-lttng: bench/probe/loop.c bench/probe/provider.h
+	$(call say,CC,$@)
+	@$(CC) -O2 -D_GNU_SOURCE -DWITH_LTTNG -Ibench/probe -o $@ $< -pthread -llttng-ust -ldl
