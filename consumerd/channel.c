@@ -230,6 +230,14 @@ int channel_update(struct channel *channel)
 	return first_error ? fail(first_error, "%s", first_failure) : 0;
 }
 
+void channel_warn_of_rules(struct channel *channel, size_t first)
+{
+	channel_tell_feeds(channel, review);
+	for (size_t i = first; i < channel->rules.count; i++)
+		if (channel->rules.items[i]->problem && !channel->rules.items[i]->pending)
+			warn_user("%s", channel->rules.items[i]->problem);
+}
+
 bool channel_running(const struct channel *channel)
 {
 	return channel->enabled && channel->session->active;

@@ -67,6 +67,9 @@ void channel_add_context(struct channel *channel, const char *name);
 /* Has the sources catch up with the channel. */
 int channel_update(struct channel *channel);
 
+/* Tells the user of each rule, from number @first on, that matches nothing known. */
+void channel_warn_of_rules(struct channel *channel, size_t first);
+
 bool channel_running(const struct channel *channel);
 bool channel_has_context(const struct channel *channel, const char *name);
 

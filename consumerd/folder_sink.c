@@ -61,7 +61,7 @@ static int open_folder(struct output *output)
 	if (!output->for_snapshots) {
 		if (holds_a_trace(output) ||
 		    (flock(top, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK))
-			return fail(-EEXIST,
+			return fail(-ENOTEMPTY,
 				    "'%s' already has a trace; remove it or name another folder",
 				    output->url);
 		flock(top, LOCK_SH);

@@ -104,6 +104,7 @@ static int choose_clock(struct session *session, const char *name)
 	if (string_is(name, "cycles") && !ctf_cycles_trusted())
 		return fail(-ENOTSUP, "the kernel does not trust the cycle counter here; "
 				      "use --clock monotonic");
+	session->clock_chosen = name;
 	session->clock = ctf_clock_make(!string_is(name, "monotonic") && ctf_cycles_trusted());
 	return 0;
 }

@@ -34,6 +34,7 @@ struct session {
 	enum session_mode mode;
 	u64 live_ns; /* if not 0, how often all is flushed */
 	struct ctf_clock clock;
+	bool clock_chosen; /* by the user */
 	struct target target;
 	time_t created;
 	bool hidden; /* the daemon's own */

@@ -58,6 +58,7 @@ json_t *session_json(struct session *session)
 		trackers_json(&session->trackers[domain], domain,
 			      json_object_get(json, "trackers"));
 	json_object_set_new(json, "unread_bytes", json_integer(unread_bytes(session)));
+	json_object_set_new(json, "clock_chosen", json_boolean(session->clock_chosen));
 	rotation_describe(session, json);
 	snapshots_describe(session, json);
 	pthread_mutex_lock(&session->notes_lock);

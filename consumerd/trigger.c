@@ -98,7 +98,11 @@ static int prepare_matches(struct trigger *trigger)
 			  json_object_get(trigger->condition, "domain"), "subbuf_size", 64 << 10,
 			  "subbuf_count", 2, "rules", json_object_get(trigger->condition, "rule"));
 
-	return session_create(matcher, &daemon, &trigger->matcher);
+	int error = session_create(matcher, &daemon, &trigger->matcher);
+
+	if (!error)
+		channel_warn_of_rules(trigger->matcher->channels.items[0], 0);
+	return error;
 }
 
 static int prepare_session(struct trigger *trigger)

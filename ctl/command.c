@@ -5,6 +5,7 @@
 
 int want_json;
 static int want_help;
+static const struct command *running;
 
 static const struct poptOption no_options[] = { POPT_TABLEEND };
 
@@ -201,12 +202,18 @@ int check_utf8(const char *text)
 			fail(-EILSEQ, "'%s' is not UTF-8, as names and paths here must be", text);
 }
 
+const struct command *command_running(void)
+{
+	return running;
+}
+
 int command_run(const char **arguments)
 {
 	const struct command *command = command_find(arguments[0]);
 
 	if (!command)
 		return -EINVAL;
+	running = command;
 	for (int i = 1; command->group == GROUP_SESSION && arguments[i]; i++)
 		if (check_utf8(arguments[i]))
 			return -EILSEQ;

@@ -68,6 +68,7 @@ extern int want_json;
 
 /* NULL, with the error line set, for a name that no command has. */
 const struct command *command_find(const char *name);
+const struct command *command_running(void);
 void command_print_help(const struct command *command);
 
 /* Parses @words by @options alone. Arguments that are left over are appended to @rest. */

@@ -8,6 +8,8 @@
 /* Where the session with this status writes, or NULL. Borrowed. */
 const char *session_url(const json_t *session);
 
+#define SESSIONS_FOLDER ".wisp/sessions"
+
 /* An absolute path under WISP_HOME, or else HOME. */
 char *home_path(const char *relative);
 

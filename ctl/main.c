@@ -58,5 +58,7 @@ int main(int argc, const char **argv)
 	if (result >= 0)
 		return result;
 	complain("%s", failure());
+	if (command_running())
+		outcome_for_machines(NULL);
 	return 1;
 }

@@ -1,12 +1,16 @@
 // SPDX-License-Identifier: MIT
 #include "ctl/outcome.h"
 
+#include "ctl/xml/machine.h"
+
 int want_quiet;
 int want_xml;
 
 bool outcome_for_machines(const json_t *result)
 {
-	if (want_json)
+	if (want_xml)
+		machine_print(command_running()->name, result);
+	else if (want_json && result)
 		json_print(result);
 	return want_json || want_xml;
 }

@@ -8,7 +8,7 @@
 extern int want_quiet;
 extern int want_xml;
 
-/* Prints @result if a program is reading, and says whether it did. */
+/* Prints @result, or for NULL a failure, if a program is reading, and says whether one is. */
 bool outcome_for_machines(const json_t *result);
 
 /* A line on standard output that is safe for a terminal. Only people get it. */

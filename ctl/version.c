@@ -1,13 +1,11 @@
 // SPDX-License-Identifier: MIT
-#include "ctl/command.h"
+#include "ctl/outcome.h"
 
 static int version(const char **arguments)
 {
 	json_auto_t *facts = json_pack("{ss}", "version", WISP_VERSION);
 
-	if (want_json)
-		json_print(facts);
-	else
+	if (!outcome_for_machines(facts))
 		printf("wisp %s\n", WISP_VERSION);
 	return 0;
 }

@@ -36,10 +36,15 @@ static __always_inline enum wisp_kind load_scalar_field(const void *opaque, u32 
 {
 	const struct source *source = opaque;
 	const struct step *step = &source->binding->operands[number];
+	const u8 *at = source->arguments + step->offset;
+	u32 half;
 
 	if (unlikely(step->shape != WISP_SHAPE_SCALAR))
 		return WISP_KIND_NONE;
-	return load_scalar(argument_word(source->arguments + step->offset), step->scalar, value);
+	/* A load that is wider than the probe's store would have to wait for that to retire. */
+	memcpy(&half, at, sizeof(half));
+	return load_scalar(step->scalar & sizeof(u64) ? argument_word(at) : half, step->scalar,
+			   value);
 }
 
 static __always_inline bool filter_rejects_at_once(const struct binding *binding,

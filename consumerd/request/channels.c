@@ -96,12 +96,7 @@ static int add_rules(struct request *request)
 	if (error)
 		return error;
 	json_object_set_new(request->result, "channel", json_string(channel->name));
-	if (json_get_bool(request->arguments, "quiet"))
-		return 0;
-	channel_tell_feeds(channel, review);
-	for (i = before; i < channel->rules.count; i++)
-		if (channel->rules.items[i]->problem && !channel->rules.items[i]->pending)
-			warn_user("%s", channel->rules.items[i]->problem);
+	channel_warn_of_rules(channel, before);
 	return 0;
 }
 

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "ctl/session/subject.h"
 
+#include <grp.h>
+#include <pwd.h>
 #include <strings.h>
 
 #include "common/base/suggest.h"
@@ -87,6 +89,17 @@ int set_duration(json_t *object, const char *key, const char *text)
 	return !text					? 0 :
 	       parse_duration(text, MICROSECOND, &time) ?:
 		       json_object_set_new(object, key, json_integer(time));
+}
+
+int add_tracked_id(json_t *ids, const char *attribute, const char *text)
+{
+	const struct passwd *user = strstr(attribute, "uid") ? getpwnam(text) : NULL;
+	const struct group *group = strstr(attribute, "gid") ? getgrnam(text) : NULL;
+	u64 id = user ? user->pw_uid : group ? group->gr_gid : 0;
+
+	if (!user && !group && parse_number(text, UINT32_MAX, &id))
+		return fail(-EINVAL, "'%s' is not a %s of this machine", text, attribute);
+	return json_array_append_new(ids, json_integer(id));
 }
 
 int for_sessions(bool all, const char *name, int (*act)(const char *name, json_t *results))

@@ -28,6 +28,9 @@ const char *level_name(int level);
 int set_size(json_t *object, const char *key, const char *text);
 int set_duration(json_t *object, const char *key, const char *text);
 
+/* Appends the id that @text gives for a pid, uid or gid @attribute, as a number or a name. */
+int add_tracked_id(json_t *ids, const char *attribute, const char *text);
+
 /* Calls @act with the name of each session, or with @name alone unless @all. */
 int for_sessions(bool all, const char *name, int (*act)(const char *name, json_t *results));
 

@@ -1,8 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* track and untrack. */
-#include <grp.h>
-#include <pwd.h>
-
 #include "ctl/session/subject.h"
 
 static char *values[6];
@@ -24,17 +21,6 @@ static const struct poptOption options[] = {
 	POPT_TABLEEND,
 };
 
-static int add_id(json_t *ids, const char *attribute, const char *text)
-{
-	const struct passwd *user = strstr(attribute, "uid") ? getpwnam(text) : NULL;
-	const struct group *group = strstr(attribute, "gid") ? getgrnam(text) : NULL;
-	u64 id = user ? user->pw_uid : group ? group->gr_gid : 0;
-
-	if (!user && !group && parse_number(text, UINT32_MAX, &id))
-		return fail(-EINVAL, "'%s' is not a %s of this machine", text, attribute);
-	return json_array_append_new(ids, json_integer(id));
-}
-
 static int add_change(json_t *changes, const char *attribute, const char *list, bool remove)
 {
 	json_t *change = json_pack("{ss,sb,sb,s[]}", "attribute", attribute, "remove", remove,
@@ -50,8 +36,8 @@ static int add_change(json_t *changes, const char *attribute, const char *list, 
 		return fail(-EINVAL, "--%s needs either a list or --all", attribute);
 	json_array_foreach(words, i, word)
 		error = error ?:
-				add_id(json_object_get(change, "ids"), attribute,
-				       json_string_value(word));
+				add_tracked_id(json_object_get(change, "ids"), attribute,
+					       json_string_value(word));
 	return error;
 }
 

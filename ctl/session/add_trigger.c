@@ -1,0 +1,262 @@
+// SPDX-License-Identifier: MIT
+/*
+ * As in LTTng, the command line is in parts: the trigger's own options, then --condition with
+ * its options, then each --action with its own. Each part is parsed alone.
+ */
+#include <unistd.h>
+
+#include "ctl/destination.h"
+#include "ctl/session/subject.h"
+
+static char *name, *owner, *type, *rule_type, *filter, *level, *location, *event_name, *capture;
+static char *session, *channel, *threshold_size, *threshold_ratio, *rate, *max_size, *url;
+static char **exclusions;
+
+static const struct poptOption trigger_options[] = {
+	OPTION_TEXT("name", 0, &name, "NAME",
+		    "of the trigger; later, of the events or the snapshot"),
+	OPTION_TEXT("owner-uid", 0, &owner, "UID", NULL),
+	OPTION_FLAG("json", 0, &want_json, NULL),
+	POPT_TABLEEND,
+};
+
+static const struct poptOption condition_options[] = {
+	OPTION_TEXT("condition", 0, &type, "TYPE", "one of those below"),
+	OPTION_TEXT("type", 't', &rule_type, "TYPE",
+		    "user, kernel, syscall, kprobe, uprobe, counters"),
+	OPTION_TEXT("name", 'n', &name, "PATTERN", NULL),
+	OPTION_LIST("exclude-name", 'x', &exclusions, "PATTERN", "but not these events"),
+	OPTION_TEXT("filter", 'f', &filter, "EXPR", "only events for which this holds"),
+	OPTION_TEXT("log-level", 'l', &level, "LEVEL[..]", "this level, or with .. also worse"),
+	OPTION_TEXT("location", 'L', &location, "PLACE", "of a kprobe or uprobe"),
+	OPTION_TEXT("event-name", 'E', &event_name, "NAME", NULL),
+	OPTION_TEXT("capture", 0, &capture, "FIELD", NULL),
+	OPTION_TEXT("session", 's', &session, "NAME", "the session to watch"),
+	OPTION_TEXT("channel", 'c', &channel, "NAME", "the channel to watch"),
+	OPTION_TEXT("threshold-size", 0, &threshold_size, "SIZE", "of the trace, or in a ring"),
+	OPTION_TEXT("threshold-ratio", 0, &threshold_ratio, "0..1", "of a ring"),
+	OPTION_FLAG("json", 0, &want_json, NULL),
+	POPT_TABLEEND,
+};
+
+static const struct poptOption action_options[] = {
+	OPTION_TEXT("action", 0, &type, "TYPE", "one of those below; repeat for more"),
+	OPTION_TEXT("rate-policy", 0, &rate, "POLICY", "every:N or once-after:N"),
+	OPTION_TEXT("name", 'n', &name, "NAME", NULL),
+	OPTION_TEXT("max-size", 'm', &max_size, "SIZE", "of the snapshot"),
+	OPTION_TEXT("path", 0, &url, "DIR", "where the snapshot goes"),
+	OPTION_TEXT("url", 0, &url, "URL", NULL),
+	OPTION_FLAG("json", 0, &want_json, NULL),
+	POPT_TABLEEND,
+};
+
+static const struct poptOption all_options[] = {
+	OPTION_TABLE(trigger_options),
+	OPTION_TABLE(condition_options),
+	OPTION_TABLE(action_options),
+	POPT_TABLEEND,
+};
+
+static const struct rule_type {
+	const char *names, *domain, *kind;
+} rule_types[] = {
+	{ " user user:tracepoint ", "user", "tracepoint" },
+	{ " kernel kernel:tracepoint ", "kernel", "tracepoint" },
+	{ " syscall syscall:entry+exit kernel:syscall kernel:syscall:entry+exit ", "kernel",
+	  "syscall" },
+	{ " syscall:entry kernel:syscall:entry ", "kernel", "syscall_entry_" },
+	{ " syscall:exit kernel:syscall:exit ", "kernel", "syscall_exit_" },
+	{ " kprobe kernel:kprobe ", "kernel", "kprobe" },
+	{ " uprobe kernel:uprobe ", "kernel", "userspace-probe" },
+	{ " counters ", "counters", "counters" },
+};
+
+static const struct rule_type *find_rule_type(void)
+{
+	autofree char *word = string_printf(" %s ", rule_type ?: "user");
+
+	for (size_t i = 0; i < ARRAY_SIZE(rule_types); i++)
+		if (strstr(rule_types[i].names, word))
+			return &rule_types[i];
+	failure_set(0,
+		    "'--type %s' is not supported; there are user, kernel, syscall[:entry|:exit], "
+		    "kprobe, uprobe and counters",
+		    rule_type);
+	return NULL;
+}
+
+static int read_level(json_t *rule)
+{
+	char *dots = strstr(level, "..");
+	int number;
+
+	if (dots == level)
+		return 0;
+	if (dots)
+		*dots = '\0';
+	number = level_parse(level);
+	return number < 0 ? number :
+			    json_object_update_new(rule, json_pack("{si,si}", "level_min",
+								   dots ? 0 : number, "level_max",
+								   number));
+}
+
+static int read_rule(const struct rule_type *found, json_t *condition)
+{
+	const char *side = string_after(found->kind, "syscall_") ? found->kind : "";
+	autofree char *pattern = string_printf("%s%s", side, location ?: name ?: "*");
+	json_t *rule = json_pack("{ss,ss,ss*,ss*}", "kind", *side ? "syscall" : found->kind,
+				 "pattern", pattern, "name",
+				 location ? event_name ?: "probe" : NULL, "filter", filter);
+
+	json_object_set_new(condition, "rule", rule);
+	if (capture)
+		return fail(-ENOTSUP, "--capture is not supported: a notification has no fields; "
+				      "take a snapshot to see the event");
+	if (!location && strstr(found->kind, "probe"))
+		return fail(-EINVAL, "'--type %s' needs --location", rule_type);
+	for (char **exclusion = exclusions; exclusion && *exclusion; exclusion++)
+		split_commas(json_get_array(rule, "exclusions"), *exclusion);
+	return level ? read_level(rule) : 0;
+}
+
+static int read_condition(json_t *trigger, json_t *rest)
+{
+	const struct rule_type *found = find_rule_type();
+	json_t *condition;
+	char *end;
+
+	if (!found)
+		return -EINVAL;
+	if (json_object_get(trigger, "condition"))
+		return fail(-EINVAL, "a trigger has one --condition");
+	condition = json_pack("{ss,ss,ss*,ss*}", "type", type, "domain", found->domain, "session",
+			      session, "channel", channel);
+	json_object_set_new(trigger, "condition", condition);
+	if (string_is(type, "event-rule-matches"))
+		return read_rule(found, condition);
+	if (threshold_ratio) {
+		json_object_set_new(condition, "threshold_ratio",
+				    json_real(strtod(threshold_ratio, &end)));
+		if (*end || end == threshold_ratio)
+			return fail(-EINVAL, "'%s' is not a ratio from 0 to 1", threshold_ratio);
+	}
+	return set_size(condition, "threshold_size", threshold_size);
+}
+
+static int read_rate(json_t *action)
+{
+	const char *every = string_after(rate, "every:"), *once = string_after(rate, "once-after:");
+	u64 count;
+
+	if (!(every ?: once) || parse_number(every ?: once, INT64_MAX, &count) || !count)
+		return fail(-EINVAL,
+			    "'%s' is not a rate policy; write every:N or once-after:N, from 1 up",
+			    rate);
+	return json_object_set_new(action, every ? "every" : "once_after", json_integer(count));
+}
+
+static int read_action(json_t *trigger, json_t *rest)
+{
+	json_t *action = json_pack("{ss,ss*}", "type", type, "name", name);
+	json_auto_t *destination = NULL;
+	int error = url ? destination_json(url, NULL, &destination) : 0;
+
+	json_array_append_new(json_get_array(trigger, "actions"), action);
+	json_object_update(action, destination);
+	if (!string_is(type, "notify") && json_array_size(rest)) {
+		json_object_set(action, "session", json_array_get(rest, 0));
+		json_array_remove(rest, 0);
+	}
+	return error ?: set_size(action, "max_size", max_size) ?: rate ? read_rate(action) : 0;
+}
+
+static int read_own(json_t *trigger, json_t *rest)
+{
+	json_object_set_new(trigger, "name", json_string(name));
+	if (owner && strtoul(owner, NULL, 10) != geteuid())
+		return fail(-ENOTSUP, "--owner-uid is not supported; add the trigger as that user");
+	return 0;
+}
+
+static const struct part {
+	const char *opener;
+	const struct poptOption *options;
+	int (*read)(json_t *trigger, json_t *rest);
+} parts[] = {
+	{ NULL, trigger_options, read_own },
+	{ "--condition", condition_options, read_condition },
+	{ "--action", action_options, read_action },
+};
+
+static const struct part *part_opened_by(const char *word)
+{
+	for (size_t i = 1; word && i < ARRAY_SIZE(parts); i++) {
+		const char *after = string_after(word, parts[i].opener);
+
+		if (after && (!*after || *after == '='))
+			return &parts[i];
+	}
+	return NULL;
+}
+
+static int read_part(const struct part *part, const char **words, size_t count, json_t *trigger)
+{
+	autofree const char **own =
+		memcpy(zalloc((count + 1) * sizeof(*own)), words, count * sizeof(*own));
+	json_auto_t *rest = json_array();
+	int error;
+
+	free(steal(name));
+	free(steal(rate));
+	free(steal(max_size));
+	free(steal(url));
+	error = options_parse(command_running(), part->options, own, rest) ?:
+			part->read(trigger, rest);
+	if (!error && json_array_size(rest))
+		return fail(-EINVAL, "'%s' has no place here; see 'wisp add-trigger --help'",
+			    json_string_value(json_array_get(rest, 0)));
+	return error;
+}
+
+static int add_trigger(const char **words)
+{
+	json_auto_t *trigger = json_object(), *result = NULL;
+	int error = 0;
+
+	for (size_t count; *words && !error; words += count) {
+		for (count = 1; words[count] && !part_opened_by(words[count]); count++)
+			;
+		error = read_part(part_opened_by(*words) ?: parts, words, count, trigger);
+	}
+	if (!error && !json_object_get(trigger, "condition"))
+		error = fail(-EINVAL,
+			     "a trigger needs a --condition; see 'wisp add-trigger --help'");
+	error = error					     ?:
+			client_connect(WISP_CTL_START, NULL) ?:
+			ask("add-trigger", json_pack("{sO}", "trigger", trigger), &result);
+	if (!error && !outcome_for_machines(result))
+		say("Added trigger `%s`.", json_get_string(result, "name"));
+	return error;
+}
+
+TABLE_ROW(command, add_trigger) = {
+	.name = "add-trigger",
+	.group = GROUP_SESSION,
+	.summary = "When something happens, start, stop, rotate or snapshot a session, or notify.",
+	.usage = "[--name NAME] --condition TYPE [OPTION]... --action TYPE [SESSION] [OPTION]...",
+	.examples =
+		"  wisp add-trigger --condition event-rule-matches --type user --name web:done \\\n"
+		"      --filter 'micros > 50000' --action snapshot-session flight\n"
+		"  wisp add-trigger --condition session-consumed-size-ge -s demo \\\n"
+		"      --threshold-size 1G --action stop-session demo --action notify\n"
+		"\nconditions:\n"
+		"  event-rule-matches, channel-buffer-usage-ge, channel-buffer-usage-le,\n"
+		"  session-consumed-size-ge, session-rotation-starts, session-rotation-finishes\n"
+		"\nactions:\n"
+		"  notify, start-session, stop-session, rotate-session, snapshot-session\n",
+	.options = all_options,
+	.max_arguments = ANY_NUMBER,
+	.raw = true,
+	.run = add_trigger,
+};

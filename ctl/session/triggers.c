@@ -1,0 +1,123 @@
+// SPDX-License-Identifier: MIT
+/* list-triggers, remove-trigger and listen. */
+#include "ctl/session/status.h"
+#include "ctl/session/subject.h"
+
+static char *owner, *count_text;
+
+static const struct poptOption remove_options[] = {
+	OPTION_TEXT("owner-uid", 0, &owner, "UID", NULL),
+	POPT_TABLEEND,
+};
+
+static const struct poptOption listen_options[] = {
+	OPTION_TEXT("count", 'n', &count_text, "N", "end after this many notifications"),
+	POPT_TABLEEND,
+};
+
+static void show_part(const char *label, const json_t *part)
+{
+	autotext struct text line = {};
+	const json_t *value;
+	const char *key;
+
+	json_object_foreach((json_t *)part, key, value) {
+		autofree char *shown = string_is(key, "rule") ? rule_shown(value) :
+								json_dumps(value, JSON_ENCODE_ANY);
+
+		if (!string_is(key, "type") && !string_is(key, "options"))
+			text_printf(&line, ", %s %s", key, json_string_value(value) ?: shown);
+	}
+	say("  %s %s%s", label, json_get_string(part, "type"), text_string(&line));
+}
+
+static int list_triggers(const char **arguments)
+{
+	json_auto_t *result = NULL;
+	const json_t *trigger, *action;
+	int error = ask("list-triggers", NULL, &result);
+	size_t i, j;
+
+	if (error && error != -ENOTCONN)
+		return error;
+	result = result ?: json_pack("{s[]}", "triggers");
+	outcome_for_machines(result);
+	json_array_foreach(json_object_get(result, "triggers"), i, trigger) {
+		say("%s, of user %lld, has fired %s times", json_get_string(trigger, "name"),
+		    json_get_integer(trigger, "owner_uid"),
+		    show_count(json_get_integer(trigger, "fired")).text);
+		show_part("when", json_object_get(trigger, "condition"));
+		json_array_foreach(json_object_get(trigger, "actions"), j, action)
+			show_part("then", action);
+	}
+	return 0;
+}
+
+static int remove_trigger(const char **arguments)
+{
+	json_auto_t *result = json_pack("{ss}", "name", arguments[0]);
+	int error = ask("remove-trigger", json_incref(result), NULL);
+
+	if (!error && !outcome_for_machines(result))
+		say("Removed trigger `%s`.", arguments[0]);
+	return error;
+}
+
+static int listen_to(const char **arguments)
+{
+	struct wisp_ctl *ctl;
+	u64 left = UINT64_MAX;
+	int error = (count_text ? parse_number(count_text, UINT64_MAX, &left) : 0) ?:
+			    client_connect(0, &ctl)				   ?:
+			    ask("subscribe", NULL, NULL);
+
+	if (!error)
+		complain("listening");
+	while (!error && left && !fflush(stdout)) {
+		json_auto_t *notification = NULL;
+		const char *text, *chunk;
+
+		error = wisp_ctl_next_notification(ctl, -1, &text);
+		notification = error ? NULL : json_loads(text, 0, NULL);
+		if (error || (*arguments &&
+			      !string_is(*arguments, json_get_string(notification, "trigger"))))
+			continue;
+		chunk = json_get_string(notification, "chunk");
+		outcome_for_machines(notification);
+		say("%s %lld%s%s", json_get_string(notification, "trigger"),
+		    json_get_integer(notification, "times"), chunk ? " " : "", chunk ?: "");
+		left--;
+	}
+	return error;
+}
+
+TABLE_ROW(command, list_triggers) = {
+	.name = "list-triggers",
+	.group = GROUP_SESSION,
+	.summary = "Show the triggers, and how often each has fired.",
+	.examples = "  wisp list-triggers --json\n",
+	.run = list_triggers,
+};
+
+TABLE_ROW(command, remove_trigger) = {
+	.name = "remove-trigger",
+	.group = GROUP_SESSION,
+	.summary = "Remove a trigger.",
+	.usage = "NAME",
+	.examples = "  wisp remove-trigger trigger0\n",
+	.options = remove_options,
+	.min_arguments = 1,
+	.max_arguments = 1,
+	.run = remove_trigger,
+};
+
+TABLE_ROW(command, listen) = {
+	.name = "listen",
+	.group = GROUP_SESSION,
+	.summary = "Print a line for each notification of a trigger: its name, and how many times.",
+	.usage = "[TRIGGER] [-n COUNT]",
+	.examples = "  wisp listen slow -n 1 && echo 'a slow request'\n",
+	.options = listen_options,
+	.max_arguments = 1,
+	.run = listen_to,
+};
