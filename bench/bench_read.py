@@ -50,7 +50,7 @@ def record_with_lttng(trace: Path) -> Path:
         lttng("add-context", "-u", "-t", "vpid", "-t", "vtid", "-t", "procname")
         lttng("start")
         lttng.run("env", "LD_PRELOAD=liblttng-ust-libc-wrapper.so.1", "PYTHONMALLOC=malloc",
-                  "/usr/bin/python3", "-c", "for i in range(1000000): str(i)")
+                  "/usr/bin/python3", "-c", "for i in range(600000): str(i)")
         lttng("destroy")
     return trace
 
@@ -59,8 +59,10 @@ def speed_rows(whose: str, trace: Path) -> Iterator[Row]:
     events = count_back(trace)
     if int(run(CHECKSUM, trace).split()[0]) != events:
         raise SystemExit(f"wisp and babeltrace2 count different events in {whose} trace")
-    for what, ours, theirs, times in [("decode and merge", [CHECKSUM], ["-o", "dummy"], 10),
-                                      ("print as text", [WISP, "view"], [], 5)]:
+    pairs: list[tuple[str, list[object], list[str], int]] = [
+        ("decode and merge", [CHECKSUM], ["-o", "dummy"], 10),
+        ("print as text", [WISP, "view"], [], 5)]
+    for what, ours, theirs, times in pairs:
         rate = events / 1e6 / cost(*ours, trace)[0]
         peer = events / 1e6 / cost("babeltrace2", *theirs, trace)[0]
         yield Row(f"{what}, {whose} trace", "M events/s", rate, "babeltrace2", peer,
