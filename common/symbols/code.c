@@ -1,0 +1,90 @@
+// SPDX-License-Identifier: MIT
+#include "common/symbols/code.h"
+
+#include <Zydis/Zydis.h>
+#include <unistd.h>
+
+#include "common/base/error.h"
+
+struct instruction {
+	ZydisDecodedInstruction facts;
+	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+};
+
+static bool decode(const struct image *image, u64 address, struct instruction *instruction)
+{
+	u64 offset = image_offset_of(image, address, PF_X);
+	u8 bytes[ZYDIS_MAX_INSTRUCTION_LENGTH];
+	ssize_t size = offset == NO_PLACE ? 0 : pread(image->fd, bytes, sizeof(bytes), offset);
+	ZydisDecoder decoder;
+
+	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+	return size > 0 &&
+	       ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, bytes, size, &instruction->facts,
+						   instruction->operands));
+}
+
+int code_check_place(const struct image *image, u64 start, u64 address)
+{
+	struct instruction instruction;
+	u64 at = start;
+
+	for (;; at += instruction.facts.length) {
+		if (!decode(image, at, &instruction))
+			return fail(-ENOEXEC, "there is no instruction at 0x%llx", at);
+		if (at == address)
+			break;
+		if (address < at + instruction.facts.length)
+			return fail(-EINVAL, "it is inside an instruction; use +%llu or +%llu",
+				    at - start, at + instruction.facts.length - start);
+	}
+	/* Some kernels take these for the older instructions that share their opcodes. */
+	if (instruction.facts.encoding != ZYDIS_INSTRUCTION_ENCODING_LEGACY)
+		return fail(-ENOTSUP, "a probe on an AVX instruction is not safe; add +%llu",
+			    at + instruction.facts.length - start);
+	return 0;
+}
+
+bool code_is_nop(const struct image *image, u64 address)
+{
+	struct instruction instruction;
+
+	return decode(image, address, &instruction) &&
+	       instruction.facts.mnemonic == ZYDIS_MNEMONIC_NOP;
+}
+
+/* The address that an instruction puts in a register, or 0. */
+static u64 address_taken(const struct image *image, const struct instruction *instruction, u64 at)
+{
+	const ZydisDecodedOperand *from = &instruction->operands[1];
+
+	if (instruction->facts.mnemonic == ZYDIS_MNEMONIC_LEA &&
+	    from->mem.base == ZYDIS_REGISTER_RIP)
+		return at + instruction->facts.length + from->mem.disp.value;
+	if (instruction->facts.mnemonic == ZYDIS_MNEMONIC_MOV && image->header.e_type == ET_EXEC &&
+	    from->type == ZYDIS_OPERAND_TYPE_IMMEDIATE)
+		return from->imm.value.u;
+	return 0;
+}
+
+static bool is_in_text(const struct image *image, u64 address)
+{
+	GElf_Shdr text;
+
+	return image_section(image, ".text", &text) && address - text.sh_addr < text.sh_size;
+}
+
+void code_find_choices(const struct image *image, const struct symbol *resolver,
+		       address_list *choices)
+{
+	struct instruction instruction;
+
+	for (u64 at = resolver->address;
+	     at - resolver->address < resolver->size && decode(image, at, &instruction);
+	     at += instruction.facts.length) {
+		u64 address = address_taken(image, &instruction, at);
+
+		if (address && is_in_text(image, address))
+			*vector_add(choices) = address;
+	}
+}

@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Questions about an image's machine code. The kernel puts a breakpoint wherever it is told to,
+ * and one inside an instruction changes what the program does, so each place is checked here first.
+ */
+#ifndef WISP_COMMON_SYMBOLS_CODE_H
+#define WISP_COMMON_SYMBOLS_CODE_H
+
+#include "common/symbols/image.h"
+
+typedef VECTOR(u64) address_list;
+
+/* Fails unless decoding from @start arrives at @address, and a probe can stand there. */
+int code_check_place(const struct image *image, u64 start, u64 address);
+
+bool code_is_nop(const struct image *image, u64 address);
+
+/* Appends the functions among which the resolver of an indirect symbol chooses. */
+void code_find_choices(const struct image *image, const struct symbol *resolver,
+		       address_list *choices);
+
+#endif

@@ -1,0 +1,127 @@
+// SPDX-License-Identifier: MIT
+#include "common/symbols/maps.h"
+
+#include <sys/stat.h>
+
+#include "common/base/error.h"
+#include "common/base/file.h"
+#include "common/base/units.h"
+
+#define PROC_FILE_MAX (64 * MIB)
+
+int process_read(pid_t pid, const char *name, struct text *content)
+{
+	autofree char *path = string_printf("/proc/%d/%s", pid, name);
+	int error = file_read(AT_FDCWD, path, PROC_FILE_MAX, content);
+
+	if (error == -ENOENT || error == -ESRCH)
+		return fail(-ESRCH, "process %d has exited, or never was", pid);
+	if (error == -EACCES)
+		return fail(error, "process %d is another user's; run as that user or as root",
+			    pid);
+	return error;
+}
+
+int process_for_each_code(pid_t pid, void (*visit)(const struct code_map *map, void *data),
+			  void *data)
+{
+	autotext struct text maps = {};
+	int error = process_read(pid, "maps", &maps);
+	char *rest = error ? NULL : maps.bytes, *line;
+
+	if (!error && !maps.length)
+		return fail(-ESRCH, "process %d has exited, or is a thread of the kernel", pid);
+	while ((line = strsep(&rest, "\n"))) {
+		struct code_map map;
+		char rights[5];
+		int path;
+
+		if (sscanf(line, "%llx-%llx %4s %llx %*s %llu %n", &map.start, &map.end, rights,
+			   &map.offset, &map.inode, &path) == 5 &&
+		    strchr(rights, 'x')) {
+			map.path = line + path;
+			visit(&map, data);
+		}
+	}
+	return error;
+}
+
+char *process_variable(pid_t pid, const char *name)
+{
+	autotext struct text all = {};
+
+	if (process_read(pid, "environ", &all))
+		return NULL;
+	for (size_t at = 0; at < all.length; at += strlen(all.bytes + at) + 1) {
+		const char *rest = string_after(all.bytes + at, name);
+
+		if (rest && *rest == '=')
+			return string_copy(rest + 1);
+	}
+	return NULL;
+}
+
+static void add_numbers(const char *path, pid_list *numbers)
+{
+	autoclosedir DIR *folder = folder_open(AT_FDCWD, path);
+
+	for (const char *name; (name = folder_next(folder));)
+		if (atoi(name) > 0)
+			*vector_add(numbers) = atoi(name);
+}
+
+void process_threads(pid_t pid, pid_list *threads)
+{
+	autofree char *path = string_printf("/proc/%d/task", pid);
+
+	add_numbers(path, threads);
+}
+
+pid_t process_parent(pid_t pid)
+{
+	autotext struct text status = {};
+	const char *rest =
+		process_read(pid, "stat", &status) ? NULL : strrchr(text_string(&status), ')');
+	pid_t parent;
+
+	return rest && sscanf(rest, ") %*c %d", &parent) == 1 ? parent : 0;
+}
+
+void process_family(pid_t root, pid_list *family)
+{
+	autofree pid_list all = {}, parents = {};
+	size_t next = family->count;
+
+	add_numbers("/proc", root ? &all : family);
+	if (!root)
+		return;
+	vector_for_each(pid, &all)
+		*vector_add(&parents) = *pid == root ? 0 : process_parent(*pid);
+	for (*vector_add(family) = root; next < family->count; next++)
+		for (size_t i = 0; i < all.count; i++)
+			if (parents.items[i] == family->items[next])
+				*vector_add(family) = all.items[i];
+}
+
+bool process_locate(pid_t pid, const struct code_map *map, char **root, char **path)
+{
+	autofree char *inside = string_printf("/proc/%d/root", pid);
+	autofree char *link =
+		string_printf("/proc/%d/map_files/%llx-%llx", pid, map->start, map->end);
+	const char *const places[][2] = { { inside, map->path }, { "", map->path }, { "", link } };
+
+	/* Some stacked file systems show a mapping and its file under different numbers. */
+	for (int strict = true; strict >= false; strict--) {
+		for (size_t i = 0; i < (strict ? ARRAY_SIZE(places) : 1); i++) {
+			autofree char *whole = string_printf("%s%s", places[i][0], places[i][1]);
+			struct stat status;
+
+			if (stat(whole, &status) || (strict && status.st_ino != map->inode))
+				continue;
+			*root = string_copy(places[i][0]);
+			*path = string_copy(places[i][1]);
+			return true;
+		}
+	}
+	return false;
+}

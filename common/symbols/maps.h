@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: MIT */
+/* What /proc says about running processes: their code, their environment and their children. */
+#ifndef WISP_COMMON_SYMBOLS_MAPS_H
+#define WISP_COMMON_SYMBOLS_MAPS_H
+
+#include <sys/types.h>
+
+#include "common/base/memory.h"
+#include "common/base/text.h"
+
+struct code_map {
+	u64 start;
+	u64 end;
+	u64 offset;
+	u64 inode;
+	const char *path; /* starts with a slash for a file */
+};
+
+typedef VECTOR(pid_t) pid_list;
+
+/* Reads /proc/PID/@name. */
+int process_read(pid_t pid, const char *name, struct text *content);
+
+/* Calls @visit for each executable mapping. */
+int process_for_each_code(pid_t pid, void (*visit)(const struct code_map *map, void *data),
+			  void *data);
+
+/* A variable of the environment that it started with, or NULL. The caller frees it. */
+char *process_variable(pid_t pid, const char *name);
+
+pid_t process_parent(pid_t pid); /* or 0 */
+/* Appends @root and its descendants, or with 0 every process. */
+void process_family(pid_t root, pid_list *family);
+void process_threads(pid_t pid, pid_list *threads);
+
+/*
+ * Where this process can open a mapped file, as a root and a path for image_open(). That is
+ * through the mapping if the file has been replaced. Returns false if it is out of reach.
+ */
+bool process_locate(pid_t pid, const struct code_map *map, char **root, char **path);
+
+#endif

@@ -1,0 +1,254 @@
+// SPDX-License-Identifier: MIT
+#include "consumerd/profile/processes.h"
+
+#include <signal.h>
+
+#define FIRST_PID_NAMESPACE 0xeffffffcU /* its inode, on every kernel */
+#define SWEEP_MIN 1024
+
+bool processes_namespaced(struct stat *namespace)
+{
+	return !stat("/proc/self/ns/pid", namespace) && namespace->st_ino != FIRST_PID_NAMESPACE;
+}
+
+static void forget_code(struct process *process)
+{
+	vector_for_each(mapping, &process->mappings)
+		free((char *)mapping->map.path);
+	free(steal(process->mappings.items));
+	process->mappings.count = 0;
+	process->has_library = false;
+}
+
+static void remove_process(struct processes *processes, struct process **link)
+{
+	struct process *process = *link;
+
+	*link = process->next;
+	processes->count--;
+	forget_code(process);
+	free(process);
+}
+
+void processes_free(struct processes *processes)
+{
+	for (int i = 0; i < PROCESS_BUCKETS; i++)
+		while (processes->buckets[i])
+			remove_process(processes, &processes->buckets[i]);
+}
+
+/* A process outlives its first thread, so an exit alone does not end it. */
+static void sweep(struct processes *processes)
+{
+	for (int i = 0; i < PROCESS_BUCKETS; i++) {
+		for (struct process **link = &processes->buckets[i]; *link;) {
+			if ((*link)->exited && kill((*link)->id, 0) && errno == ESRCH)
+				remove_process(processes, link);
+			else
+				link = &(*link)->next;
+		}
+	}
+	processes->next_sweep = 2 * processes->count;
+}
+
+static struct process *find(struct processes *processes, u32 id)
+{
+	struct process *process = processes->buckets[id % PROCESS_BUCKETS];
+
+	while (process && process->id != id)
+		process = process->next;
+	return process;
+}
+
+static struct process *add(struct processes *processes, u32 id)
+{
+	struct process **bucket = &processes->buckets[id % PROCESS_BUCKETS];
+
+	processes->count++;
+	return *bucket = copy_of(&(struct process){ *bucket, id }, sizeof(**bucket));
+}
+
+static void changed(struct processes *processes, const struct process *process)
+{
+	if (processes->on_change)
+		processes->on_change(processes->data, process);
+}
+
+struct process *processes_get(struct processes *processes, u32 id)
+{
+	const struct target *target = processes->target;
+	struct process *process = find(processes, id);
+	pid_t parent;
+
+	if (likely(process))
+		return process;
+	process = add(processes, id);
+	process->followed = !target->pid || (u32)target->pid == id;
+	if (!process->followed && (parent = process_parent(id)))
+		process->followed = processes_get(processes, parent)->followed;
+	process->exited = kill(id, 0) && errno == ESRCH;
+	changed(processes, process);
+	return process;
+}
+
+const char *processes_name(struct processes *processes, u32 tid)
+{
+	struct process *thread = processes_get(processes, tid);
+	autotext struct text name = {};
+
+	if (!*thread->name)
+		snprintf(thread->name, TASK_NAME_SIZE, "%s",
+			 process_read(tid, "comm", &name) || !name.length ?
+				 "(unknown)" :
+				 strsep(&(char *){ name.bytes }, "\n"));
+	return thread->name;
+}
+
+static void append(struct process *process, struct code_map map, u64 start, u64 end)
+{
+	if (start >= end)
+		return;
+	map = (struct code_map){ start, end, map.offset + (start - map.start), map.inode,
+				 string_copy(map.path) };
+	*vector_add(&process->mappings) = (struct mapping){ map };
+	process->has_library |= !!strstr(map.path, "/libwisp.so");
+}
+
+static int compare_mappings(const void *left, const void *right)
+{
+	const struct mapping *a = left, *b = right;
+
+	return (a->map.start > b->map.start) - (a->map.start < b->map.start);
+}
+
+/* perf does not report what is unmapped, so a mapping lasts until another covers it. */
+static void add_mapping(const struct code_map *map, void *data)
+{
+	struct process *process = data;
+
+	for (size_t i = process->mappings.count; i--;) {
+		struct code_map old = process->mappings.items[i].map;
+
+		if (old.end <= map->start || old.start >= map->end)
+			continue;
+		process->mappings.items[i] = process->mappings.items[--process->mappings.count];
+		append(process, old, old.start, map->start);
+		append(process, old, map->end, old.end);
+		free((char *)old.path);
+	}
+	append(process, *map, map->start, map->end);
+	qsort(process->mappings.items, process->mappings.count, sizeof(struct mapping),
+	      compare_mappings);
+}
+
+void process_scan(struct process *process)
+{
+	if (!process->scanned)
+		process_for_each_code(process->id, add_mapping, process);
+	process->scanned = true;
+}
+
+struct mapping *process_mapping_at(struct process *process, u64 address)
+{
+	struct mapping *first = process->mappings.items;
+	size_t count = process->mappings.count;
+
+	for (; count > 1; count -= count / 2)
+		first += first[count / 2].map.start <= address ? count / 2 : 0;
+	return count && address >= first->map.start && address < first->map.end ? first : NULL;
+}
+
+static void take_fork(struct processes *processes, struct cursor body)
+{
+	u32 pid = cursor_get(&body, u32), parent_pid = cursor_get(&body, u32);
+	u32 tid = cursor_get(&body, u32), parent_tid = cursor_get(&body, u32);
+	struct process *parent, *child;
+
+	if (!tid)
+		return;
+	if (processes->count > processes->next_sweep + SWEEP_MIN)
+		sweep(processes);
+	parent = processes_get(processes, parent_pid);
+	child = find(processes, tid) ?: add(processes, tid);
+	forget_code(child);
+	*child = (struct process){ child->next, tid, .followed = parent->followed };
+	if (pid == tid)
+		changed(processes, child);
+	if (!child->followed)
+		return;
+	memcpy(child->name, processes_name(processes, parent_tid), TASK_NAME_SIZE);
+	if (pid != tid)
+		return;
+	process_scan(parent);
+	vector_for_each(mapping, &parent->mappings)
+		append(child, mapping->map, mapping->map.start, mapping->map.end);
+	child->scanned = true;
+}
+
+static void take_exit(struct processes *processes, struct cursor body)
+{
+	struct process *process;
+
+	cursor_take(&body, 2 * sizeof(u32));
+	process = find(processes, cursor_get(&body, u32));
+	if (process) {
+		process->exited = true;
+		changed(processes, process);
+	}
+}
+
+static void take_name(struct processes *processes, struct cursor body, bool exec)
+{
+	struct process *process;
+
+	cursor_get(&body, u32);
+	process = processes_get(processes, cursor_get(&body, u32));
+	strncpy(process->name, cursor_string(&body), TASK_NAME_SIZE - 1);
+	if (exec) {
+		forget_code(process);
+		process->scanned = true;
+		process->waiting = process->exited = false;
+	}
+}
+
+static void take_mapping(struct processes *processes, struct cursor body)
+{
+	struct {
+		u32 pid, tid;
+		u64 start, size, offset;
+		u32 major, minor;
+		u64 inode, inode_generation;
+		u32 protection, flags;
+	} record = cursor_get(&body, __typeof__(record));
+	struct code_map map = { record.start, record.start + record.size, record.offset,
+				record.inode, cursor_string(&body) };
+	struct process *process = processes_get(processes, record.pid);
+
+	if (!record.inode && *map.path == '/')
+		map.path = ""; /* as /proc has it */
+	add_mapping(&map, process);
+	if (process->followed && record.inode && processes->on_code)
+		processes->on_code(processes->data, record.pid, &map);
+}
+
+void processes_ask(struct perf_event_attr *attributes)
+{
+	attributes->task = attributes->comm = attributes->comm_exec = 1;
+	attributes->mmap = attributes->mmap2 = 1;
+}
+
+void processes_take(struct processes *processes, const struct perf_event_header *record)
+{
+	struct cursor body = perf_record_body(record);
+
+	switch (record->type) {
+	case PERF_RECORD_FORK:
+		return take_fork(processes, body);
+	case PERF_RECORD_EXIT:
+		return take_exit(processes, body);
+	case PERF_RECORD_COMM:
+		return take_name(processes, body, record->misc & PERF_RECORD_MISC_COMM_EXEC);
+	case PERF_RECORD_MMAP2:
+		return take_mapping(processes, body);
+	}
+}

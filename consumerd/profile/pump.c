@@ -1,0 +1,268 @@
+// SPDX-License-Identifier: MIT
+#include "consumerd/profile/pump.h"
+
+#include <sys/eventfd.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "common/base/error.h"
+
+#define PERIOD_MS 10
+#define NICENESS (-10) /* what it records cannot wait for it */
+#define NEVER UINT64_MAX
+
+void descriptors_close(descriptor_list *descriptors)
+{
+	vector_for_each(fd, descriptors)
+		close(*fd);
+	free(descriptors->items);
+	*descriptors = (descriptor_list){};
+}
+
+static u32 cpu_count(const struct pump *pump)
+{
+	return pump->channel->geometry.cpus;
+}
+
+/* A sample starts with its id, thread and time. Any other record ends with them, the id last. */
+static u64 time_of(const struct perf_event_header *record)
+{
+	const u64 *words = (const u64 *)record;
+
+	if (!record)
+		return NEVER;
+	return words[record->type == PERF_RECORD_SAMPLE ? 3 : record->size / sizeof(u64) - 2];
+}
+
+static void take(struct pump *pump, u32 cpu, const struct perf_event_header *record)
+{
+	struct cursor body = perf_record_body(record);
+	struct origin origin = { .cpu_id = cpu };
+	u64 id = cursor_get(&body, u64);
+
+	if (record->type == PERF_RECORD_SAMPLE) {
+		origin.pid = cursor_get(&body, u32);
+		origin.tid = cursor_get(&body, u32);
+		origin.time = perf_clock_convert(&pump->clock, cursor_get(&body, u64));
+		pump->take_sample(pump, id, &origin, body);
+	} else if (record->type != PERF_RECORD_LOST) {
+		stacks_take_change(pump->recorder.stacks, record);
+	} else if (pump->take_sample) {
+		buffer_lose(pump->recorder.buffer, cpu, cursor_get(&body, u64));
+	} else {
+		session_note(pump->channel->session,
+			     "processes started too fast to follow; some may be missing");
+	}
+}
+
+static void look(struct pump *pump)
+{
+	pump->horizon = perf_clock_update(&pump->clock);
+	pump->next_time = 0;
+	for (u32 cpu = 0; cpu < cpu_count(pump); cpu++)
+		perf_ring_refresh(&pump->rings[cpu]);
+}
+
+void pump_catch_up(struct pump *pump, u64 time)
+{
+	if (unlikely(time > pump->horizon))
+		look(pump);
+	while (unlikely(pump->next_time <= time)) {
+		struct perf_ring *first = NULL;
+		const struct perf_event_header *record;
+
+		pump->next_time = NEVER;
+		for (struct perf_ring *ring = pump->rings; ring < pump->rings + cpu_count(pump);
+		     ring++) {
+			u64 next = time_of(perf_ring_peek(ring));
+
+			if (next < pump->next_time) {
+				pump->next_time = next;
+				first = ring;
+			}
+		}
+		if (pump->next_time > time)
+			break;
+		record = perf_ring_peek(first);
+		take(pump, first - pump->rings, record);
+		perf_ring_take(first, record);
+		perf_ring_refresh(first);
+	}
+}
+
+void pump_drain(struct pump *pump)
+{
+	u64 now;
+
+	look(pump);
+	now = pump->horizon;
+	if (pump->take_others)
+		pump->take_others(pump);
+	pump_catch_up(pump, now);
+}
+
+static void *run_pump(void *data)
+{
+	struct pump *pump = data;
+	struct epoll_event ready[16];
+	eventfd_t count;
+
+	setpriority(PRIO_PROCESS, gettid(), NICENESS);
+	while (eventfd_read(pump->leave, &count)) {
+		epoll_wait(pump->poller, ready, ARRAY_SIZE(ready), PERIOD_MS);
+		pthread_mutex_lock(&pump->lock);
+		pump_drain(pump);
+		pthread_mutex_unlock(&pump->lock);
+	}
+	return NULL;
+}
+
+/* On the edge: a BPF ring is readable whenever it is not empty, an ended event for good. */
+static void wake_for(struct pump *pump, int fd)
+{
+	epoll_ctl(pump->poller, EPOLL_CTL_ADD, fd, &(struct epoll_event){ EPOLLIN | EPOLLET });
+}
+
+/* The first event of each CPU gets the ring. */
+static int open_for_task(struct pump *pump, struct perf_event_attr *attributes, pid_t tid,
+			 const char *what, descriptor_list *descriptors)
+{
+	int error = 0;
+
+	attributes->sample_type |= PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
+	attributes->sample_id_all = 1;
+	attributes->inherit = tid > 0;
+	perf_clock_choose(&pump->clock, attributes);
+	for (u32 cpu = 0; !error && cpu < cpu_count(pump); cpu++) {
+		struct perf_ring *ring = &pump->rings[cpu];
+		int fd = perf_open(attributes, tid, cpu, what);
+
+		if (fd == -ENODEV || fd == -ESRCH)
+			continue;
+		if (fd < 0)
+			return fd;
+		*vector_add(descriptors) = fd;
+		if (ring->control) {
+			error = perf_ring_share(ring, fd);
+		} else {
+			error = perf_ring_map(ring, fd, pump->ring_size);
+			wake_for(pump, fd);
+		}
+	}
+	return error;
+}
+
+int pump_add_event(struct pump *pump, struct perf_event_attr *attributes, const char *what,
+		   descriptor_list *descriptors)
+{
+	pid_t target = pump->channel->session->target.pid;
+	autofree pid_list family = {}, threads = {};
+	int error = 0;
+
+	if (!target)
+		return open_for_task(pump, attributes, -1, what, descriptors);
+	process_family(target, &family);
+	vector_for_each(pid, &family)
+		process_threads(*pid, &threads);
+	vector_for_each(tid, &threads)
+		error = error ?: open_for_task(pump, attributes, *tid, what, descriptors);
+	if (!error && !descriptors->count)
+		return fail(-ESRCH, "process %d has exited", target);
+	return error;
+}
+
+/* Without privileges, only the target can be watched. */
+static int watch_processes(struct pump *pump, const char *what)
+{
+	const struct target *target = &pump->channel->session->target;
+	struct processes *processes = &pump->recorder.stacks->processes;
+	struct perf_event_attr attributes = {
+		.type = PERF_TYPE_SOFTWARE,
+		.config = PERF_COUNT_SW_DUMMY,
+		.exclude_kernel = 1,
+		.watermark = 1,
+		.wakeup_watermark = pump->take_sample ? pump->ring_size / 8 : 1,
+	};
+	autofree pid_list family = {};
+	int error;
+
+	stacks_ask_changes(&attributes);
+	error = open_for_task(pump, &attributes, -1, what, &pump->descriptors);
+	if (error == -EACCES && target->pid)
+		error = pump_add_event(pump, &attributes, what, &pump->descriptors);
+	if (error || !target->pid)
+		return error;
+	process_family(target->pid, &family);
+	vector_for_each(pid, &family)
+		process_scan(processes_get(processes, *pid));
+	processes_get(processes, target->pid)->waiting = target->launched;
+	return 0;
+}
+
+static void release(struct pump *pump)
+{
+	for (u32 cpu = 0; cpu < cpu_count(pump); cpu++)
+		perf_ring_unmap(&pump->rings[cpu]);
+	free(pump->rings);
+	descriptors_close(&pump->descriptors);
+	cleanup_close(&pump->poller);
+	cleanup_close(&pump->leave);
+	recorder_close(&pump->recorder);
+	pump->recorder = (struct recorder){};
+	pump->channel = NULL;
+}
+
+int pump_open(struct pump *pump, struct channel *channel, const char *folder,
+	      const char *const *implied)
+{
+	int error;
+
+	pump->channel = channel;
+	pump->rings = zalloc(cpu_count(pump) * sizeof(*pump->rings));
+	pump->poller = epoll_create1(EPOLL_CLOEXEC);
+	pump->leave = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
+	perf_clock_start(&pump->clock, channel->session->clock.cycles);
+	error = pump->poller < 0 || pump->leave < 0 ? fail_errno("cannot wait for events") : 0;
+	error = error								 ?:
+			recorder_open(&pump->recorder, channel, folder, implied) ?:
+			watch_processes(pump, folder);
+	wake_for(pump, pump->leave);
+	if (pump->take_others)
+		wake_for(pump, pump->others_fd);
+	if (!error && (errno = pthread_create(&pump->thread, NULL, run_pump, pump)))
+		error = fail_errno("cannot start a thread");
+	if (error)
+		release(pump);
+	else
+		pthread_setname_np(pump->thread, "wisp-pump");
+	return error;
+}
+
+void pump_close(struct pump *pump)
+{
+	if (!pump->channel)
+		return;
+	eventfd_write(pump->leave, 1);
+	pthread_join(pump->thread, NULL);
+	release(pump);
+}
+
+static void drain_then(struct pump *pump, void (*operation)(struct stacks *stacks))
+{
+	if (!pump->channel)
+		return;
+	pthread_mutex_lock(&pump->lock);
+	pump_drain(pump);
+	operation(pump->recorder.stacks);
+	pthread_mutex_unlock(&pump->lock);
+}
+
+void pump_flush(struct pump *pump)
+{
+	drain_then(pump, stacks_flush);
+}
+
+void pump_restate(struct pump *pump)
+{
+	drain_then(pump, stacks_restate);
+}

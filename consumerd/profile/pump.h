@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A pump is a thread that empties one perf ring for each CPU, in time order. Forks and mappings go
+ * to its recorder's processes, and samples to its owner, so that a stack is always unwound against
+ * the code that its process had then.
+ */
+#ifndef WISP_CONSUMERD_PROFILE_PUMP_H
+#define WISP_CONSUMERD_PROFILE_PUMP_H
+
+#include "common/perf/clock.h"
+#include "consumerd/profile/recorder.h"
+
+typedef VECTOR(int) descriptor_list;
+void descriptors_close(descriptor_list *descriptors);
+
+struct pump {
+	/* The owner sets these. The functions are called under `lock`. */
+	u64 ring_size;
+	/* Optional. @body is what follows the id, the thread and the time. */
+	void (*take_sample)(struct pump *pump, u64 id, struct origin *origin, struct cursor body);
+	/* Optional. Takes records from elsewhere, calling pump_catch_up() before each. */
+	void (*take_others)(struct pump *pump);
+	int others_fd; /* wakes the thread, if there is such a function */
+
+	struct recorder recorder;
+	struct channel *channel; /* NULL until it is open */
+	struct perf_clock clock;
+	struct perf_ring *rings;
+	descriptor_list descriptors;
+	u64 horizon;   /* the rings had every record older than this when last looked at */
+	u64 next_time; /* of the first of those that is not taken yet */
+	pthread_mutex_t lock;
+	pthread_t thread;
+	int poller;
+	int leave; /* an eventfd */
+};
+
+/* @folder and @implied are for recorder_open(). After a failure, the pump is as it was. */
+int pump_open(struct pump *pump, struct channel *channel, const char *folder,
+	      const char *const *implied);
+void pump_close(struct pump *pump);
+
+/* Opens an event for the target, or else the machine. Appends its descriptors even on failure. */
+int pump_add_event(struct pump *pump, struct perf_event_attr *attributes, const char *what,
+		   descriptor_list *descriptors);
+
+/* Under `lock`: takes the records up to a time of perf's; and all there are. */
+void pump_catch_up(struct pump *pump, u64 time);
+void pump_drain(struct pump *pump);
+
+/* For a source's operations of the same names. They do nothing before it is open. */
+void pump_flush(struct pump *pump);
+void pump_restate(struct pump *pump);
+
+#endif

@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A recorder does for a probe's hit or a sample what libwisp does inside a program: it runs the
+ * filters, adds the contexts and writes the event. It owns a buffer. One thread uses it at a time.
+ */
+#ifndef WISP_CONSUMERD_PROFILE_RECORDER_H
+#define WISP_CONSUMERD_PROFILE_RECORDER_H
+
+#include "consumerd/buffer.h"
+#include "consumerd/profile/stacks.h"
+
+#define RECORDER_FRAMES_MAX 1024
+#define RECORDER_CONTEXTS_MAX 16
+
+/* Where and when something happened. It borrows everything. */
+struct origin {
+	u64 time; /* on the session's clock */
+	u32 cpu_id;
+	u32 pid, tid;
+	u32 uid, gid;
+	const char *procname; /* TASK_NAME_SIZE bytes */
+	struct stack_copy stack;
+	const u64 *kernel_frames;
+	u32 kernel_depth;
+};
+
+/* An event passes if any filter takes it. A NULL filter takes all. */
+typedef VECTOR(struct wisp_filter *) filter_list;
+void filter_list_free(filter_list *filters);
+
+struct recorder {
+	struct buffer *buffer;
+	struct stacks *stacks;
+	const struct origin_context *contexts[RECORDER_CONTEXTS_MAX];
+	u32 context_count;
+	size_t channel_contexts; /* how many the channel had */
+	struct text record;
+};
+
+/* @implied lists the contexts that it has besides the channel's, and ends with NULL. */
+int recorder_open(struct recorder *recorder, struct channel *channel, const char *folder,
+		  const char *const *implied);
+void recorder_close(struct recorder *recorder);
+
+/* Fails if the channel has gained contexts since the recorder opened. */
+int recorder_check(const struct recorder *recorder);
+
+/* Compiles the rule's filter, which may name only contexts that a recorder knows. */
+int recorder_filter(const struct channel *channel, const struct rule *rule,
+		    struct wisp_filter **filter);
+
+bool recorder_passes(const filter_list *filters, const struct origin *origin,
+		     const struct ctf_schema *schema, struct cursor fields);
+void recorder_write(struct recorder *recorder, const struct origin *origin, u16 id,
+		    struct cursor fields);
+
+#endif

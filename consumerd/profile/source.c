@@ -1,0 +1,287 @@
+// SPDX-License-Identifier: MIT
+/* The source of profile:sample: stacks taken by the clock, or at every Nth event of a counter. */
+#include <sys/ioctl.h>
+
+#include "common/base/error.h"
+#include "common/base/file.h"
+#include "common/base/suggest.h"
+#include "common/base/units.h"
+#include "consumerd/profile/pump.h"
+#include "consumerd/source.h"
+
+#define DEFAULT_HERTZ 99
+#define HERTZ_MAX 10000
+#define STACK_BYTES (60 * KIB) /* a whole sample is at most 64 KiB */
+#define RING_MAX (32 * MIB)
+#define RINGS_MAX (256 * MIB)
+
+static const struct counter {
+	const char *name;
+	u32 type;
+	u64 config;
+	u64 period; /* the default */
+} counters[] = {
+	{ "cpu-clock", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, SECOND / DEFAULT_HERTZ },
+	{ "page-faults", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS, 100 },
+	{ "minor-faults", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS_MIN, 100 },
+	{ "major-faults", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS_MAJ, 1 },
+	{ "context-switches", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CONTEXT_SWITCHES, 10 },
+	{ "cpu-migrations", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_MIGRATIONS, 1 },
+	{ "cycles", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES, 10000019 },
+	{ "instructions", PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS, 10000019 },
+	{ "cache-references", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CACHE_REFERENCES, 100003 },
+	{ "cache-misses", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CACHE_MISSES, 100003 },
+	{ "branches", PERF_TYPE_HARDWARE, PERF_COUNT_HW_BRANCH_INSTRUCTIONS, 1000003 },
+	{ "branch-misses", PERF_TYPE_HARDWARE, PERF_COUNT_HW_BRANCH_MISSES, 100003 },
+};
+
+/* A sample's fields. */
+struct sampling {
+	u8 counter;
+	u64 period;
+} __packed;
+
+struct sampler {
+	const struct rule *rule;
+	struct sampling sampling;
+	filter_list filters;
+	descriptor_list descriptors;
+	VECTOR(u64) ids; /* of those events, in order */
+};
+
+struct profile_feed {
+	struct pump pump;
+	const struct ctf_schema *schema;
+	VECTOR(struct sampler) samplers; /* under the pump's lock */
+};
+
+static bool takes(const struct channel *channel, const struct rule *rule)
+{
+	return rule && channel->domain == DOMAIN_KERNEL && string_is(rule->kind, "profile");
+}
+
+static int parse_rate(const char *text, struct sampling *sampling)
+{
+	u64 hertz;
+
+	if (parse_number(text, HERTZ_MAX, &hertz) || !hertz)
+		return fail(-EINVAL, "'%s' is not a rate; give 1 to %d samples a second", text,
+			    HERTZ_MAX);
+	*sampling = (struct sampling){ 0, SECOND / hertz };
+	return 0;
+}
+
+/* HZ, COUNTER or COUNTER:N. */
+static int parse_sampling(const char *text, struct sampling *sampling)
+{
+	const char *colon = strchrnul(text, ':');
+	autofree char *name = *text ? strndup(text, colon - text) : string_copy(counters->name);
+	struct suggestion suggestion = { .typed = name };
+
+	if (*text && strchr("-0123456789", *text))
+		return parse_rate(text, sampling);
+	for (u8 i = 0; i < ARRAY_SIZE(counters); i++) {
+		u64 period = counters[i].period;
+
+		suggest(&suggestion, counters[i].name);
+		if (!string_is(counters[i].name, name))
+			continue;
+		if (*colon && (parse_number(colon + 1, INT64_MAX, &period) || !period))
+			return fail(-EINVAL, "'%s' is not a period; write %s:%llu", colon + 1, name,
+				    counters[i].period);
+		*sampling = (struct sampling){ i, period };
+		return 0;
+	}
+	return fail(-EINVAL,
+		    "'%s' is not a counter%s; give a rate, or one such as page-faults:100 or "
+		    "cache-misses",
+		    name, suggestion.hint);
+}
+
+static int compare_ids(const void *left, const void *right)
+{
+	return (*(const u64 *)left > *(const u64 *)right) -
+	       (*(const u64 *)left < *(const u64 *)right);
+}
+
+static const struct sampler *sampler_of(const struct profile_feed *state, u64 id)
+{
+	vector_for_each(sampler, &state->samplers)
+		if (bsearch(&id, sampler->ids.items, sampler->ids.count, sizeof(id), compare_ids))
+			return sampler;
+	return NULL;
+}
+
+/* A sample does not say whose it is. */
+static void find_owner(struct origin *origin)
+{
+	autofree char *path = string_printf("/proc/%u", origin->pid);
+	struct stat status = { .st_uid = -1, .st_gid = -1 };
+
+	stat(path, &status);
+	origin->uid = status.st_uid;
+	origin->gid = status.st_gid;
+}
+
+static void take_sample(struct pump *pump, u64 id, struct origin *origin, struct cursor body)
+{
+	struct profile_feed *state = container_of(pump, struct profile_feed, pump);
+	struct processes *processes = &pump->recorder.stacks->processes;
+	const struct sampler *sampler = sampler_of(state, id);
+	u64 depth = cursor_get(&body, u64);
+	const u64 *frames = cursor_take(&body, depth * sizeof(u64));
+	struct cursor fields;
+
+	origin->stack = stack_copy_take(&body);
+	if (!sampler || body.failed || origin->pid == ~0U ||
+	    processes_get(processes, origin->pid)->waiting)
+		return;
+	/* The first is a marker, which says that they are the kernel's. */
+	origin->kernel_frames = frames + 1;
+	origin->kernel_depth = depth - !!depth;
+	origin->procname = processes_name(processes, origin->tid);
+	find_owner(origin);
+	fields = cursor_over(&sampler->sampling, sizeof(sampler->sampling));
+	if (recorder_passes(&sampler->filters, origin, state->schema, fields))
+		recorder_write(&pump->recorder, origin, 0, fields);
+}
+
+static int open_pump(struct profile_feed *state, struct channel *channel)
+{
+	static const char *const contexts[] = {
+		"pid", "tid", "procname", "callstack_kernel", "callstack_user", NULL
+	};
+	struct ctf_schema *schema;
+	struct ctf_field *counter;
+	int error;
+
+	state->pump.take_sample = take_sample;
+	for (state->pump.ring_size = RING_MAX;
+	     state->pump.ring_size > MIB &&
+	     state->pump.ring_size * channel->geometry.cpus > RINGS_MAX;)
+		state->pump.ring_size /= 2;
+	error = pump_open(&state->pump, channel, "profile", contexts);
+	if (error)
+		return error;
+	state->schema = schema = ctf_schema_new("profile:sample");
+	counter = ctf_add_scalar(schema, "counter", 1);
+	for (size_t i = 0; i < ARRAY_SIZE(counters); i++)
+		ctf_add_label(counter, counters[i].name, i, i);
+	ctf_add_scalar(schema, "period", 8);
+	return buffer_declare(state->pump.recorder.buffer, 0, schema);
+}
+
+static int open_events(struct pump *pump, struct sampler *sampler)
+{
+	const struct counter *counter = &counters[sampler->sampling.counter];
+	struct perf_event_attr attributes = {
+		.type = counter->type,
+		.config = counter->config,
+		.sample_period = sampler->sampling.period,
+		.sample_type = PERF_SAMPLE_CALLCHAIN,
+		.exclude_idle = counter == counters,
+		.exclude_callchain_user = 1,
+	};
+	int error;
+
+	stacks_ask_copy(&attributes, STACK_BYTES);
+	error = pump_add_event(pump, &attributes, counter->name, &sampler->descriptors);
+	if (error == -EACCES) {
+		descriptors_close(&sampler->descriptors);
+		attributes.exclude_kernel = attributes.exclude_hv = 1;
+		error = pump_add_event(pump, &attributes, counter->name, &sampler->descriptors);
+		if (!error)
+			session_note(pump->channel->session,
+				     "the profile leaves out time in the kernel, which needs root");
+	}
+	if ((error == -ENOENT || error == -EOPNOTSUPP) && counter->type == PERF_TYPE_HARDWARE)
+		return fail(error,
+			    "this machine has no hardware counter '%s', as most virtual machines "
+			    "have none; use plain --profile, or page-faults",
+			    counter->name);
+	vector_for_each(fd, &sampler->descriptors)
+		ioctl(*fd, PERF_EVENT_IOC_ID, vector_add(&sampler->ids));
+	return error;
+}
+
+/* Its samples are taken before it is forgotten. */
+static void drop_sampler(struct profile_feed *state, struct sampler *sampler)
+{
+	descriptors_close(&sampler->descriptors);
+	pump_drain(&state->pump);
+	filter_list_free(&sampler->filters);
+	free(sampler->ids.items);
+	*sampler = state->samplers.items[--state->samplers.count];
+}
+
+static int run_rule(struct profile_feed *state, const struct rule *rule)
+{
+	struct sampler *sampler = NULL;
+	int error = 0;
+
+	vector_for_each(known, &state->samplers)
+		sampler = known->rule == rule ? known : sampler;
+	if (!sampler) {
+		sampler = vector_add(&state->samplers);
+		sampler->rule = rule;
+		error = parse_sampling(rule->pattern, &sampler->sampling) ?:
+				open_events(&state->pump, sampler);
+	}
+	filter_list_free(&sampler->filters);
+	error = error ?: recorder_filter(state->pump.channel, rule, vector_add(&sampler->filters));
+	if (error)
+		drop_sampler(state, sampler);
+	return error;
+}
+
+static int update(struct feed *feed)
+{
+	struct profile_feed *state = feed->state ?: (feed->state = zalloc(sizeof(*state)));
+	bool running = channel_running(feed->channel);
+	int error = 0;
+
+	vector_for_each(rule, &feed->channel->rules)
+		if (!error && feed_wants(feed, *rule))
+			error = parse_sampling((*rule)->pattern, &(struct sampling){});
+	if (!error && running && !state->pump.channel)
+		error = open_pump(state, feed->channel);
+	if (error || !state->pump.channel)
+		return error;
+	error = recorder_check(&state->pump.recorder);
+	pthread_mutex_lock(&state->pump.lock);
+	for (size_t i = state->samplers.count; i--;)
+		if (!running || !state->samplers.items[i].rule->enabled)
+			drop_sampler(state, &state->samplers.items[i]);
+	vector_for_each(rule, &feed->channel->rules)
+		if (!error && running && feed_wants(feed, *rule))
+			error = run_rule(state, *rule);
+	pthread_mutex_unlock(&state->pump.lock);
+	return error;
+}
+
+static void flush(struct feed *feed)
+{
+	pump_flush(&((struct profile_feed *)feed->state)->pump);
+}
+
+static void restate(struct feed *feed)
+{
+	pump_restate(&((struct profile_feed *)feed->state)->pump);
+}
+
+static void release(struct feed *feed)
+{
+	struct profile_feed *state = feed->state;
+
+	pump_close(&state->pump);
+	free(state->samplers.items);
+	free(state);
+}
+
+TABLE_ROW(source, profile) = {
+	.takes = takes,
+	.update = update,
+	.flush = flush,
+	.restate = restate,
+	.release = release,
+};

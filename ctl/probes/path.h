@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: MIT */
+/* The daemon has another working directory, so a probe's path is made whole before it is sent. */
+#ifndef WISP_CTL_PROBES_PATH_H
+#define WISP_CTL_PROBES_PATH_H
+
+/* @text is what -e takes. The caller frees the result. */
+char *probe_with_whole_path(const char *text);
+
+/* The same for what --userspace-probe takes. */
+char *place_with_whole_path(const char *text);
+
+#endif
