@@ -1,4 +1,4 @@
-TEST_PACKAGES += chromium chromium-driver python3-selenium php-cli strace linux-perf iproute2
+TEST_PACKAGES += chromium chromium-driver python3-selenium php-cli strace linux-perf e2fsprogs time lttng-tools
 
 $(BUILD)/obj/analyze/picture/assets.o: $(wildcard analyze/picture/*.js analyze/picture/*.css)
 

@@ -73,7 +73,7 @@ static struct text *begin_record(struct perfetto *perfetto, char phase, struct t
 	text_printf(out, "%s{\"ph\":\"%c\",\"pid\":%u,\"tid\":%u,\"name\":",
 		    perfetto->records++ ? ",\n" : "", phase, track.pid, track.tid);
 	quote_json(out, span_of(name));
-	write_time(out, "ts", elapsed(perfetto->analysis->trace->first_time, time));
+	write_time(out, "ts", elapsed(perfetto->analysis->origin, time));
 	return out;
 }
 
@@ -236,7 +236,7 @@ static void write_perfetto(struct trace *trace, const struct scope *scope, struc
 	text_printf(&output->text,
 		    "\n],\"displayTimeUnit\":\"ns\",\"otherData\":{\"start_ns\":\"%llu\",\"lost\":%"
 		    "llu}}\n",
-		    trace->first_time, trace->lost);
+		    analysis->origin, trace->lost);
 	calls_free(&perfetto.calls);
 	map_free(&perfetto.tracks);
 	map_free(&perfetto.open_calls);

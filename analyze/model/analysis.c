@@ -113,6 +113,7 @@ static void hand_out(struct analysis *analysis, const struct event *event)
 	bool wanted = event->time >= scope->begin && event->time <= scope->end;
 
 	route = route ?: make_route(analysis, event);
+	analysis->origin = analysis->origin ?: event->time;
 	analysis->now = event->time;
 	if (wanted) {
 		analysis->first_time = analysis->first_time ?: event->time;

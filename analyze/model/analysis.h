@@ -33,8 +33,9 @@ struct handler {
 /* Which events and intervals listeners get. The model always gets all. */
 struct scope {
 	u64 begin;
-	u64 end; /* 0 for none */
-	u32 pid; /* 0 for all */
+	u64 end;	   /* 0 for none */
+	u32 pid;	   /* 0 for all */
+	bool hides_tracer; /* wisp's own threads are left out */
 	struct event_filter *filter;
 };
 
@@ -49,6 +50,7 @@ struct analysis {
 	struct scope scope;
 	u64 first_time; /* of the events in the scope's span so far */
 	u64 last_time;
+	u64 origin; /* the time of the trace's first event, and of the latest */
 	u64 now;
 	struct map names; /* interned text */
 	struct threads threads;
@@ -78,6 +80,8 @@ const char *analysis_name(struct analysis *analysis, struct span text);
 
 static inline bool scope_has_thread(const struct scope *scope, const struct thread *thread)
 {
+	if (scope->hides_tracer && !strncmp(thread->name, "wisp", strlen("wisp")))
+		return false;
 	return !scope->pid || thread->pid == scope->pid;
 }
 

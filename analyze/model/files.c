@@ -162,13 +162,24 @@ static void take_exit(void *files, const struct hit *hit)
 	drop_own_table(files, hit->thread);
 }
 
-static void take_state_dump(void *files, const struct hit *hit)
+/* LTTng says whose a descriptor is by the address of its table. */
+static void take_process_dump(void *state, const struct hit *hit)
 {
-	struct thread owner = { .host = hit->thread->host, .pid = hit_integer(hit, 0) };
+	struct files *files = state;
+	u64 table = hit_integer(hit, 1);
 
-	if (hit->fields[0])
-		set_file(table_of(files, &owner), hit_integer(hit, 1), hit_name(hit, 2),
-			 hit_integer(hit, 3));
+	*map_get(&files->owners, table, u32) = hit_integer(hit, 0);
+}
+
+static void take_descriptor_dump(void *state, const struct hit *hit)
+{
+	struct files *files = state;
+	u64 table = hit_integer(hit, 4);
+	struct thread owner = { .host = hit->thread->host };
+
+	owner.pid = hit->fields[4] ? *map_get(&files->owners, table, u32) : hit_integer(hit, 0);
+	set_file(table_of(files, &owner), hit_integer(hit, 1), hit_name(hit, 2),
+		 hit_integer(hit, 3));
 }
 
 void files_listen(struct files *files, struct analysis *analysis)
@@ -187,9 +198,13 @@ void files_listen(struct files *files, struct analysis *analysis)
 		{ "sched_process_fork", take_fork, { "child_tid" }, true },
 		{ "sched_process_exec", take_exec, {}, true },
 		{ "sched_process_exit", take_exit, {}, true },
+		{ "lttng_statedump_process_state",
+		  take_process_dump,
+		  { "pid", "file_table_address" },
+		  true },
 		{ "lttng_statedump_file_descriptor",
-		  take_state_dump,
-		  { "pid", "fd", "filename", "flags" },
+		  take_descriptor_dump,
+		  { "pid", "fd", "filename", "flags", "file_table_address" },
 		  true },
 		{},
 	};
@@ -205,6 +220,7 @@ void files_free(struct files *files)
 		free(pending->file.path);
 	map_free(&files->tables);
 	map_free(&files->pending);
+	map_free(&files->owners);
 }
 
 bool file_is_stored(const struct open_file *file)

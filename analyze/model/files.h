@@ -41,6 +41,7 @@ struct files {
 	void *state;
 	struct map tables;  /* by process */
 	struct map pending; /* by thread */
+	struct map owners;  /* pids, by the address of their table */
 };
 
 void files_listen(struct files *files, struct analysis *analysis);

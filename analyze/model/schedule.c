@@ -58,6 +58,17 @@ static void find_running(const struct hit *hit, struct thread *thread)
 	thread->cpu = hit->event->cpu;
 }
 
+/* Another thread leaves the CPU that this one was thought to have: it left after its last event. */
+static void find_gone(struct analysis *analysis, struct thread *thread, u32 cpu)
+{
+	if (!thread || thread->state != STATE_RUNNING || thread->cpu != cpu)
+		return;
+	analysis->threads.missing_switches += thread_is_followed(analysis, thread);
+	close_interval(analysis, &(struct interval){ thread },
+		       max(thread->since, thread->last_seen));
+	thread->state = thread->exiting ? STATE_UNKNOWN : STATE_SLEEP;
+}
+
 static enum thread_state state_after(const struct thread *thread, u64 bits)
 {
 	if (!(bits & TASK_ASLEEP))
@@ -79,6 +90,8 @@ static void take_switch(void *analysis, const struct hit *hit)
 
 	thread_rename(analysis, before, hit_text(hit, 3));
 	thread_rename(analysis, after, hit_text(hit, 4));
+	if (cpu->running != before)
+		find_gone(analysis, cpu->running, hit->event->cpu);
 	if (before->state)
 		find_running(hit, before);
 	enter_state(hit, before, state_after(before, hit_integer(hit, 2)));

@@ -49,8 +49,9 @@ struct thread {
 	struct thread *parent;
 
 	enum thread_state state;
-	u64 entered; /* the state */
-	u64 since;   /* listeners have had its time up to here */
+	u64 last_seen; /* its latest event */
+	u64 entered;   /* the state */
+	u64 since;     /* listeners have had its time up to here */
 	u32 cpu;
 	bool exiting;
 	bool followed;
@@ -105,6 +106,7 @@ struct identity {
 	const struct field *inner_tid;
 	const struct field *inner_pid;
 	const struct field *name;
+	bool ownerless; /* not even the thread on its CPU */
 };
 
 /* At the first event of each class. */

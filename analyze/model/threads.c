@@ -52,9 +52,10 @@ struct cpu *cpu_of(struct analysis *analysis, const struct event *event)
 
 void thread_rename(struct analysis *analysis, struct thread *thread, struct span name)
 {
-	if (thread->tid && name.size && *name.bytes && strncmp(thread->name, name.bytes, name.size))
-		thread->name = analysis_name(
-			analysis, (struct span){ name.bytes, strnlen(name.bytes, name.size) });
+	name.size = strnlen(name.bytes, name.size);
+	if (thread->tid && name.size &&
+	    (strncmp(thread->name, name.bytes, name.size) || thread->name[name.size]))
+		thread->name = analysis_name(analysis, name);
 }
 
 void identity_find(struct analysis *analysis, struct identity *identity, const struct event *event)
@@ -66,6 +67,8 @@ void identity_find(struct analysis *analysis, struct identity *identity, const s
 	host->followed = host->followed ?: schema_setting(class->schema, "followed_pid");
 	host->has_switches |=
 		class->schema->is_kernel && trace_find_class(analysis->trace, "sched_switch");
+	identity->ownerless =
+		names_match("counters:* symbols:function *statedump_kernel_symbol", class->name);
 	identity->tid = class_context(class, "tid");
 	identity->pid = class_context(class, "pid");
 	identity->inner_tid = class_context(class, "vtid");
@@ -99,7 +102,7 @@ struct thread *thread_identify(struct analysis *analysis, const struct identity 
 	struct thread *thread = cpu->latest;
 	u32 tid;
 
-	if (!identity->tid && !identity->inner_tid && cpu->running)
+	if (!identity->tid && !identity->inner_tid && !identity->ownerless && cpu->running)
 		tid = cpu->running->tid;
 	else if (identity->tid || identity->inner_tid || identity->pid || identity->inner_pid)
 		tid = find_tid(analysis, identity, event);
@@ -107,6 +110,7 @@ struct thread *thread_identify(struct analysis *analysis, const struct identity 
 		tid = NO_ID;
 	if (!thread || thread->tid != tid || thread->exiting)
 		thread = cpu->latest = thread_get(analysis, event, tid);
+	thread->last_seen = event->time;
 	if (identity->pid || (identity->inner_pid && thread->pid == NO_ID))
 		thread->pid = event_integer(event, identity->pid ?: identity->inner_pid);
 	if (identity->name)

@@ -295,7 +295,7 @@ static void write_data(struct timeline *timeline, struct output *output)
 	bool follows = false;
 
 	text_printf(&output->text, "{\"offset\":%llu,\"span\":%llu,\"tracks\":[",
-		    elapsed(analysis->trace->first_time, analysis->first_time),
+		    elapsed(analysis->origin, analysis->first_time),
 		    elapsed(analysis->first_time, analysis->last_time));
 	for (size_t i = 0; groups[i] && i < GROUPS_SHOWN; i++)
 		write_group(timeline, groups[i], output, &follows);

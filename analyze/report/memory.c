@@ -316,6 +316,7 @@ TABLE_ROW(report, memory) = {
 	.name = "memory",
 	.summary = "Bytes allocated, mapped and never freed, by stack and script function.",
 	.record = WORDS("--with", "malloc,scripts", "--stacks"),
+	.record_running = WORDS("--syscall=mmap,munmap"),
 	.needs = { "libc:malloc libc:mmap syscall_exit_mmap " ALLOCATIONS },
 	.parameters = { [UNFREED] = { "unfreed", NULL, "rank and draw by what was never freed" } },
 	.picture = PICTURE_FLAME,

@@ -190,29 +190,12 @@ static int compare_arrivals(const void *left, const void *right)
 	return strverscmp(a->file->path, b->file->path);
 }
 
-/* Streams open with an empty packet, well before their first event. */
-static void find_first_time(struct trace *trace, struct window *window,
-			    const struct stream_file *file)
-{
-	struct packet packet;
-
-	for (u64 at = 0; at < file->size && !packet_read(trace, window, file, at, &packet);
-	     at += packet.size) {
-		if (packet.content_size > packet.header_size) {
-			trace->first_time = min(trace->first_time ?: NOT_GIVEN,
-						schema_time(file->schema, packet.begin));
-			return;
-		}
-	}
-}
-
 /* False while a growing file has no whole header yet. A bad one is reported by its stream. */
 static bool read_first_packet(struct trace *trace, struct arrival *arrival)
 {
 	struct window window = {};
 	int error = packet_read(trace, &window, arrival->file, 0, &arrival->packet);
 
-	find_first_time(trace, &window, arrival->file);
 	window_close(&window);
 	if (error)
 		arrival->packet.class = NULL;

@@ -95,10 +95,21 @@ void trace_stop_following(struct trace *trace)
 	trace_scan(trace, true);
 }
 
+/* Looking at the first event would spoil a seek, so a second reader does it. */
+u64 trace_first_time(const struct trace *trace)
+{
+	autotrace struct trace *scout = NULL;
+	const struct event *event = trace_open(trace->path, &(struct trace_options){}, &scout) ?
+					    NULL :
+					    trace_next(scout);
+
+	return event ? event->time : 0;
+}
+
 u64 trace_last_time(struct trace *trace)
 {
 	struct window window = {};
-	u64 last = trace->first_time;
+	u64 last = 0;
 
 	vector_for_each(stream, &trace->streams) {
 		const struct stream_file *file = (*stream)->files.items[(*stream)->files.count - 1];
@@ -106,9 +117,10 @@ u64 trace_last_time(struct trace *trace)
 
 		for (u64 at = 0; at < file->size && !packet_read(trace, &window, file, at, &packet);
 		     at += packet.size)
-			last = max(last, schema_time(file->schema, packet.end == NOT_GIVEN ?
-									   packet.begin :
-									   packet.end));
+			if (packet.content_size > packet.header_size)
+				last = max(last, schema_time(file->schema, packet.end == NOT_GIVEN ?
+										   packet.begin :
+										   packet.end));
 	}
 	window_close(&window);
 	return last;

@@ -48,8 +48,7 @@ struct trace {
 
 	char *path;
 	struct trace_options options;
-	u64 first_time; /* where the earliest packet with events begins; 0 if none has */
-	u64 size;	/* of all stream files */
+	u64 size; /* of all stream files */
 	u64 lost;
 	u64 gaps;
 	u64 damaged;
@@ -85,7 +84,8 @@ void trace_wait(struct trace *trace);
 /* The trace has stopped growing: trace_next() now gives all that is left. */
 void trace_stop_following(struct trace *trace);
 
-/* The end of the latest packet, which takes a walk over all packet headers. */
+/* The times of the first and last events, or 0. The second takes a walk over all packet headers. */
+u64 trace_first_time(const struct trace *trace);
 u64 trace_last_time(struct trace *trace);
 
 /* Fails, naming the file and offset, if damage was met. Further places go to standard error. */

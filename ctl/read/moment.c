@@ -60,7 +60,7 @@ static bool parse_since_1970(const char *text, u64 *time)
 
 int parse_moment(const char *text, struct trace *trace, u64 *time)
 {
-	u64 first = trace->first_time ?: now_ns(CLOCK_REALTIME), offset;
+	u64 first = trace_first_time(trace) ?: now_ns(CLOCK_REALTIME), offset;
 
 	if (parse_since_1970(text, time) || parse_clock(text, first, time))
 		return 0;

@@ -44,13 +44,15 @@ static void add_words(struct words *words, const char *option, const char *const
 	}
 }
 
-static int start_recording(const char *report, const char *folder, const char **command,
+static int start_recording(const struct report *report, const char *folder, const char **command,
 			   pid_t *child)
 {
 	autofree struct words words = {};
 
-	add_words(&words, NULL,
-		  WORDS("wisp", "record", "--live", "--quiet", "--for", report, "-o", folder));
+	add_words(
+		&words, NULL,
+		WORDS("wisp", "record", "--live", "--quiet", "--for", report->name, "-o", folder));
+	add_words(&words, NULL, *command ? NULL : report->record_running);
 	add_words(&words, "-u", user_events);
 	add_words(&words, "-k", kernel_events);
 	add_words(&words, "-e", probes);
@@ -128,7 +130,7 @@ static int watch_in(struct asking *asking, const char *folder, const char **comm
 	int status, error = input_open(&asking->input, path, &reading, false) ?:
 				    asking_start(asking)		      ?:
 				    choose_interval(asking, &every)	      ?:
-				    start_recording(asking->report->name, path, command, &recorder);
+				    start_recording(asking->report, path, command, &recorder);
 
 	if (error)
 		return error;
@@ -140,6 +142,11 @@ static int watch_in(struct asking *asking, const char *folder, const char **comm
 	if (status && !asking->input.trace->schemas.count)
 		return status;
 	analysis_run(asking->analysis);
+	if (!asking->inquiry->has_own_events &&
+	    report_check_events(asking->report, asking->analysis))
+		complain("none of the events that '%s' needs came; they may need the program to be "
+			 "started by 'wisp watch %s -- COMMAND'",
+			 asking->report->name, asking->report->name);
 	show_totals(asking, every);
 	return output_close(&asking->output)		?:
 		       trace_check(asking->input.trace) ?:
@@ -166,6 +173,7 @@ static int watch(const char **arguments)
 	/* Not SIG_IGN, which the command would inherit. */
 	signal(SIGPIPE, ignore_signal);
 	catch_stop_signals();
+	asking.input.scope.hides_tracer = !pid && !arguments[1];
 	result = watch_in(&asking, folder, arguments + 1);
 	cause = string_copy(failure());
 	folder_remove(AT_FDCWD, folder);

@@ -191,6 +191,9 @@ def test_a_missing_switch_is_counted_and_makes_no_false_wait(ask, story):
     states = ask("states", story.end(10))
     assert states["missing_switches"] == 1 and row(states["threads"], running_ns=2 * MS)
     assert ask("runq", story.made.path)["latency"]["count"] == 0
+    story.switch(20, 0, RUNNABLE, 30)
+    story.switch(90, 0, RUNNABLE, 10)
+    assert row(ask("states", story.end(90))["threads"], tid=30, running_ns=0, sleep_ns=70 * MS)
 
 
 def test_user_frames_are_named_by_the_mapping_of_their_time(wisp, made):

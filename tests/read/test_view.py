@@ -1,6 +1,9 @@
 """`wisp view` reads what babeltrace2 reads, and picks events by time, name and filter."""
 import json
+import os
 import random
+import re
+import select
 import signal
 import struct
 
@@ -8,7 +11,7 @@ import pytest
 
 from harness import WISP, run, wait_until
 from lttng import Lttng
-from read.made import EPOCH, MS, Hex, MadeTrace, babeltrace_events, by, flattened
+from read.made import EPOCH, HEADER, MS, Hex, MadeTrace, babeltrace_events, by, flattened
 
 
 def test_lttng_trace_reads_as_in_babeltrace(wisp, ask, tmp):
@@ -184,3 +187,37 @@ def test_follow_keeps_order_passes_idle_cpus_and_marks_the_late(wisp, tmp):
     viewer.send_signal(signal.SIGINT)
     assert next_event() == ("third", False)
     assert wait_until(lambda: viewer.poll() is not None, "it ends") and viewer.returncode == 0
+
+
+def write_long_trace(made, packets):
+    """Copies of one packet of 10,000 events, each moved by a whole turn of the short clock."""
+    for number in range(10000):
+        made(number, "syscall_exit_read" if number % 2 else "syscall_entry_read", 0, by(number % 8))
+    packet = bytearray(made.packet(0))
+    with open(made.path / "channel_0", "wb") as stream:
+        for turn in range(packets):
+            struct.pack_into("<QQ", packet, 32, turn << 24, (turn << 24) + 9999)
+            struct.pack_into("<Q", packet, 64, turn)
+            struct.pack_into("<Q", packet, HEADER.size + 4, turn << 24)
+            stream.write(packet)
+    return made.path
+
+
+def test_ten_times_the_trace_takes_the_same_memory(tmp):
+    def peak(trace, *command):
+        return int(run("sh", "-c", 'env time -f %M "$@" >/dev/null', "sh", WISP, *command,
+                       trace).stderr)
+
+    short, long = (write_long_trace(MadeTrace(tmp / str(size)), size) for size in (20, 200))
+    for command in (["view"], ["report", "syscalls"], ["export", "--format=csv"]):
+        assert peak(long, *command) < 1.25 * peak(short, *command)
+
+
+def test_long_work_shows_progress_on_a_terminal(wisp, made):
+    terminal, other_end = os.openpty()
+    viewer = wisp.spawn(WISP, "view", write_long_trace(made, 50), stderr=other_end)
+    while not select.select([terminal], [], [], 0.05)[0]:
+        assert viewer.stdout.read(200_000), "it ended with no bar"
+    assert re.match(rb"\rreading \[#* +\] +\d+% of ", os.read(terminal, 100))
+    os.close(terminal)
+    os.close(other_end)
