@@ -23,14 +23,16 @@ struct csv {
 	struct text scratch;
 };
 
+static const char *prefix_of(const struct field *field)
+{
+	if (field->is_context)
+		return "context_";
+	return names_match(FIXED_COLUMNS, field->name) ? "field_" : "";
+}
+
 static size_t column_of(struct csv *csv, const struct field *field)
 {
-	bool taken = names_match(FIXED_COLUMNS, field->name);
-	autofree char *heading = string_printf("%s%s",
-					       field->is_context ? "context_" :
-					       taken		 ? "field_" :
-								   "",
-					       field->name);
+	autofree char *heading = string_printf("%s%s", prefix_of(field), field->name);
 	size_t *number = map_enter(&csv->columns, heading, strlen(heading), sizeof(*number));
 
 	if (!*number) {

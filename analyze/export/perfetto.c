@@ -15,8 +15,8 @@
 #define HOST_SHIFT 24
 
 struct track {
-	u32 pid;
-	u32 tid;
+	u64 pid;
+	u64 tid;
 };
 
 struct perfetto {
@@ -31,8 +31,8 @@ struct perfetto {
 static struct track name_track(struct perfetto *perfetto, u32 host, struct track track,
 			       const struct thread *thread)
 {
-	track.pid += host << HOST_SHIFT;
-	track.tid += host << HOST_SHIFT;
+	track.pid += (u64)host << HOST_SHIFT;
+	track.tid += (u64)host << HOST_SHIFT;
 	*map_get(&perfetto->tracks, track, const struct thread *) = thread;
 	return track;
 }
@@ -70,7 +70,7 @@ static struct text *begin_record(struct perfetto *perfetto, char phase, struct t
 	struct text *out = &perfetto->output->text;
 
 	output_pace(perfetto->output);
-	text_printf(out, "%s{\"ph\":\"%c\",\"pid\":%u,\"tid\":%u,\"name\":",
+	text_printf(out, "%s{\"ph\":\"%c\",\"pid\":%llu,\"tid\":%llu,\"name\":",
 		    perfetto->records++ ? ",\n" : "", phase, track.pid, track.tid);
 	quote_json(out, span_of(name));
 	write_time(out, "ts", elapsed(perfetto->analysis->origin, time));
@@ -200,16 +200,18 @@ static void write_names(struct perfetto *perfetto)
 
 	map_for_each(const struct thread *, thread, &perfetto->tracks) {
 		struct track track = *(const struct track *)map_key(thread).bytes;
-		const char *host =
-			trace->hosts.items[(track.pid >> HOST_SHIFT) % trace->hosts.count];
-		autofree char *name =
-			*thread ? string_printf(track.tid & STATE_TRACKS ? "%s state" : "%s",
-						(*thread)->name) :
-				  string_printf("CPU %u", track.tid % CPUS_MAX);
+		const char *process = trace->hosts.items[track.pid >> HOST_SHIFT];
+		autofree char *name = NULL;
 
+		if (*thread) {
+			process = thread_leader(perfetto->analysis, *thread)->name;
+			name = string_printf(track.tid & STATE_TRACKS ? "%s state" : "%s",
+					     (*thread)->name);
+		} else {
+			name = string_printf("CPU %llu", track.tid % CPUS_MAX);
+		}
 		write_name(perfetto, track, "thread_name", name);
-		write_name(perfetto, track, "process_name",
-			   *thread ? thread_leader(perfetto->analysis, *thread)->name : host);
+		write_name(perfetto, track, "process_name", process);
 	}
 }
 

@@ -2,6 +2,7 @@
 #include "analyze/model/files.h"
 
 #include <fcntl.h>
+#include <limits.h>
 
 #include "common/base/text.h"
 
@@ -69,23 +70,26 @@ static struct pending *begin_call(struct files *files, const struct hit *hit, ch
 	return pending;
 }
 
+static u64 flags_of(const struct hit *hit)
+{
+	if (hit->fields[1])
+		return hit_integer(hit, 1);
+	return strstr(hit->event->class->name, "creat") ? O_CREAT | O_WRONLY | O_TRUNC : NO_FLAGS;
+}
+
 static void take_open(void *files, const struct hit *hit)
 {
 	const struct open_file *folder =
 		hit->fields[2] ? files_find(files, hit->thread, hit_integer(hit, 2)) : NULL;
 	struct span name = hit_text(hit, 0);
-	bool joined = folder && name.size && *name.bytes != '/';
-	bool creates = strstr(hit->event->class->name, "creat");
+	struct text path = {};
 
-	if (!name.size && field_is_number(hit->fields[0]))
+	if (field_is_number(hit->fields[0]))
 		name = span_of("(unknown)");
-	begin_call(files, hit,
-		   string_printf("%.4096s%s%.*s", joined ? folder->path : "", joined ? "/" : "",
-				 (int)name.size, name.bytes),
-		   hit->fields[1] ? hit_integer(hit, 1) :
-		   creates	  ? O_CREAT | O_WRONLY | O_TRUNC :
-				    NO_FLAGS)
-		->wanted = hit->wanted;
+	else if (folder && name.size && *name.bytes != '/')
+		text_printf(&path, "%.*s/", PATH_MAX, folder->path);
+	text_add(&path, name.bytes, name.size);
+	begin_call(files, hit, path.bytes, flags_of(hit))->wanted = hit->wanted;
 }
 
 static void take_dup(void *files, const struct hit *hit)
@@ -243,7 +247,7 @@ const char *error_name(s64 result)
 
 	if (result >= 0 || result < -ERRNO_MAX)
 		return NULL;
-	return restart < ARRAY_SIZE(restarts) ? restarts[restart] :
-	       strerrorname_np(-result)	      ?:
-						"EUNKNOWN";
+	if (restart < ARRAY_SIZE(restarts))
+		return restarts[restart];
+	return strerrorname_np(-result) ?: "EUNKNOWN";
 }

@@ -42,8 +42,7 @@ static void enter_state(const struct hit *hit, struct thread *thread, enum threa
 	thread->cpu = hit->event->cpu;
 }
 
-/* It has shown that it is on a CPU. If no switch said so, one is missing, or came before the trace.
- */
+/* It is on a CPU. If no switch said so, one is missing or came before the trace. */
 static void find_running(const struct hit *hit, struct thread *thread)
 {
 	struct analysis *analysis = hit->analysis;
@@ -73,12 +72,10 @@ static enum thread_state state_after(const struct thread *thread, u64 bits)
 {
 	if (!(bits & TASK_ASLEEP))
 		return STATE_RUNNABLE;
-	if (bits & TASK_DEAD_OR_ZOMBIE && thread->exiting)
-		return STATE_UNKNOWN;
-	if (thread->lock_waits || (thread->in_call && string_after(thread->call, "futex")))
-		return STATE_LOCK;
 	if (bits & TASK_DEAD_OR_ZOMBIE)
 		return STATE_UNKNOWN;
+	if (thread->awaits_lock || (thread->in_call && string_after(thread->call, "futex")))
+		return STATE_LOCK;
 	return bits & TASK_UNINTERRUPTIBLE ? STATE_DISK : STATE_SLEEP;
 }
 
@@ -158,7 +155,7 @@ static void take_interrupt_exit(void *analysis, const struct hit *hit)
 
 static void take_contention(void *analysis, const struct hit *hit)
 {
-	hit->thread->lock_waits = !!hit->fields[0];
+	hit->thread->awaits_lock = hit->fields[0];
 }
 
 void schedule_listen(struct analysis *analysis)

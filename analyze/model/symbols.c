@@ -8,6 +8,7 @@
 #include "analyze/tally/ranges.h"
 #include "analyze/write/digits.h"
 #include "common/base/text.h"
+#include "common/symbols/image.h"
 
 #define NAMES_CACHED_MAX 65536 /* for each process */
 
@@ -18,7 +19,7 @@ enum {
 	FILE_KEY,
 	PATH,
 	BUILD_ID,
-	RELOCATED
+	RELOCATED,
 };
 
 struct mapping {
@@ -61,9 +62,28 @@ static struct process *process_of(struct symbols *symbols, const struct thread *
 	return map_get(&symbols->processes, key, struct process);
 }
 
+static struct image *image_of(struct symbols *symbols, const struct mapping *mapping)
+{
+	const char *key[] = { mapping->path, mapping->build_id };
+	struct image **image = map_look(&symbols->images, key);
+
+	if (!image) {
+		image = map_get(&symbols->images, key, struct image *);
+		*image = image_find(mapping->path, mapping->build_id);
+	}
+	return *image;
+}
+
 static char *name_from_disk(struct symbols *symbols, const struct mapping *mapping, u64 place)
 {
-	return NULL;
+	struct image *image = image_of(symbols, mapping);
+	const struct symbol *symbol;
+
+	if (!image)
+		return NULL;
+	symbol = image_function_at(image,
+				   mapping->from_lttng ? place : image_address_of(image, place));
+	return symbol ? symbol_demangle(symbol->name) : NULL;
 }
 
 static const char *look_up(struct symbols *symbols, const struct process *process, u64 address)
@@ -79,8 +99,9 @@ static const char *look_up(struct symbols *symbols, const struct process *proces
 	found = mapping->functions ? ranges_find(mapping->functions, place, 1) : NULL;
 	if (found)
 		return found->value;
-	name = name_from_disk(symbols, mapping, place) ?:
-		       string_printf(*mapping->path == '[' ? "%s" : "[%s]",
+	name = name_from_disk(symbols, mapping, place);
+	if (!name)
+		name = string_printf(*mapping->path == '[' ? "%s" : "[%s]",
 				     basename(mapping->path));
 	return analysis_name(symbols->analysis, span_of(name));
 }
@@ -183,6 +204,8 @@ void symbols_free(struct symbols *symbols)
 	}
 	map_for_each(struct ranges, functions, &symbols->files)
 		ranges_free(functions);
+	map_for_each(struct image *, image, &symbols->images)
+		image_cleanup(image);
 	free(symbols->kernels.items);
 	map_free(&symbols->processes);
 	map_free(&symbols->files);

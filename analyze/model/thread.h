@@ -56,7 +56,7 @@ struct thread {
 	bool exiting;
 	bool followed;
 	bool preempted;
-	u32 lock_waits;	  /* that it is inside of */
+	bool awaits_lock; /* of the kernel's */
 	bool woken_early; /* before it had left the CPU */
 	struct thread *early_waker;
 
@@ -89,6 +89,7 @@ struct host {
 	VECTOR(struct cpu) cpus;
 	const char *followed; /* the pids whose families were recorded; NULL for all */
 	bool has_switches;
+	bool has_forks;
 };
 
 struct threads {

@@ -39,8 +39,9 @@ const struct thread *thread_leader(const struct analysis *analysis, const struct
 	u64 key = thread_process(thread);
 	struct thread **leader = map_look(&analysis->threads.by_id, key);
 
-	return leader && thread->pid != thread->tid && strcmp((*leader)->name, "?") ? *leader :
-										      thread;
+	if (!leader || thread->pid == thread->tid || string_is((*leader)->name, "?"))
+		return thread;
+	return *leader;
 }
 
 struct cpu *cpu_of(struct analysis *analysis, const struct event *event)
@@ -67,6 +68,8 @@ void identity_find(struct analysis *analysis, struct identity *identity, const s
 	host->followed = host->followed ?: schema_setting(class->schema, "followed_pid");
 	host->has_switches |=
 		class->schema->is_kernel && trace_find_class(analysis->trace, "sched_switch");
+	host->has_forks |=
+		class->schema->is_kernel && trace_find_class(analysis->trace, "sched_process_fork");
 	identity->ownerless =
 		names_match("counters:* symbols:function *statedump_kernel_symbol", class->name);
 	identity->tid = class_context(class, "tid");
@@ -189,11 +192,16 @@ static bool is_listed(const char *list, u32 id)
 
 bool thread_is_followed(struct analysis *analysis, struct thread *thread)
 {
-	const char *followed = analysis->threads.hosts.items[thread->host].followed;
+	const struct host *host = &analysis->threads.hosts.items[thread->host];
 
-	if (!thread->followed)
-		thread->followed = !followed || is_listed(followed, thread->tid) ||
-				   is_listed(followed, thread->pid);
+	if (thread->followed || !host->followed)
+		return true;
+	/* Without forks to say who the children are, a higher id is the best sign of one. */
+	if (!host->has_forks && thread->tid != NO_ID &&
+	    thread->tid > strtoul(host->followed, NULL, 10))
+		return true;
+	thread->followed =
+		is_listed(host->followed, thread->tid) || is_listed(host->followed, thread->pid);
 	return thread->followed;
 }
 

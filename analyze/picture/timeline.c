@@ -243,24 +243,28 @@ struct timeline *timeline_new(struct analysis *analysis)
 	return timeline;
 }
 
+static double level_of(const struct slice *slice, enum lane lane)
+{
+	if (lane == LANE_COUNTER)
+		return slice->level;
+	if (slice->count == 1 || slice->end == slice->begin)
+		return 100;
+	return (int)(100 * slice->level / (slice->end - slice->begin));
+}
+
 static void write_slices(struct timeline *timeline, const struct track *track, enum lane lane,
 			 struct output *output)
 {
 	u64 time = timeline->analysis->first_time;
 
 	vector_for_each(slice, &track->slices) {
-		u64 *label = map_get(&timeline->labels, slice->label, u64),
-		    length = slice->end - slice->begin;
+		u64 *label = map_get(&timeline->labels, slice->label, u64);
 
 		*label = *label ?: ~timeline->labels.count;
-		text_printf(&output->text,
-			    lane == LANE_COUNTER ? "%s%llu,%llu,%llu,%u,%.4g" :
-						   "%s%llu,%llu,%llu,%u,%.0f",
+		text_printf(&output->text, "%s%llu,%llu,%llu,%u,%.4g",
 			    slice == track->slices.items ? "" : ",", elapsed(time, slice->begin),
-			    length, ~*label - 1, slice->count,
-			    lane == LANE_COUNTER	 ? slice->level :
-			    slice->count == 1 || !length ? 100 :
-							   100 * slice->level / length);
+			    slice->end - slice->begin, ~*label - 1, slice->count,
+			    level_of(slice, lane));
 		time = slice->end;
 		output_pace(output);
 	}

@@ -18,7 +18,7 @@
   for (const track of data.tracks) {
     let time = 0;
     track.count = track.slices.length / NUMBERS;
-    track.top = 0;
+    track.top = track.name.includes("_percent") ? 100 : 0;
     for (let at = 0; at < track.slices.length; at += NUMBERS) {
       time = track.slices[at] += time;
       time = track.slices[at + 1] += time;

@@ -13,7 +13,7 @@ enum {
 	BY,
 	OF,
 	HISTOGRAM,
-	SORT
+	SORT,
 };
 enum figure_kind {
 	COUNT,
@@ -21,7 +21,7 @@ enum figure_kind {
 	MIN,
 	MEAN,
 	MAX,
-	FIGURES
+	FIGURES,
 };
 
 /* Keys that every event has. A field of the same name comes first. */
@@ -32,7 +32,7 @@ enum source {
 	SOURCE_PID,
 	SOURCE_TID,
 	SOURCE_NAME,
-	SOURCE_STACK
+	SOURCE_STACK,
 };
 
 static const char *const source_names[] = {
@@ -59,6 +59,13 @@ struct agg {
 	struct text scratch;
 };
 
+static enum cell_kind kind_of(const struct field *field)
+{
+	if (field->type->base == 16)
+		return CELL_ADDRESS;
+	return field->is_signed ? CELL_ID : CELL_COUNT;
+}
+
 /* The first field to be seen decides whether its column holds numbers. */
 static union cell field_cell(struct agg *agg, const struct hit *hit, u32 key)
 {
@@ -67,9 +74,7 @@ static union cell field_cell(struct agg *agg, const struct hit *hit, u32 key)
 	struct column *column = &agg->columns[key];
 
 	if (!agg->typed[key] && integer)
-		column->kind = field->type->base == 16 ? CELL_ADDRESS :
-			       field->is_signed	       ? CELL_ID :
-							 CELL_COUNT;
+		column->kind = kind_of(field);
 	agg->typed[key] = true;
 	if (column->kind != CELL_TEXT)
 		return (union cell){ integer ? event_integer(hit->event, field) : NO_NUMBER };
@@ -138,9 +143,7 @@ static void take_event(void *state, const struct hit *hit)
 	figures[COUNT]++;
 	agg->has_reals |= field_is_real(hit->fields[agg->key_count]);
 	if (agg->inquiry.values[HISTOGRAM])
-		histogram_add(&group->histogram, value <= 0	 ? 0 :
-						 value < 0x1p64L ? (u64)value :
-								   ~0ULL);
+		histogram_add(&group->histogram, fminl(fmaxl(value, 0), UINT64_MAX));
 }
 
 static int index_of(const char *const *names, size_t count, const char *name)
@@ -183,11 +186,10 @@ static int start(void *state)
 	struct agg *agg = state;
 	const char *const *values = agg->inquiry.values;
 	const struct trace *trace = agg->inquiry.analysis->trace;
-	autofree char *keys = string_copy(values[BY] ?: values[OF] ? values[BY] : "event");
-	int order = index_of(figure_names, FIGURES,
-			     values[SORT]	?:
-				     values[OF] ? values[SORT] ?: "sum" :
-						  "count");
+	const char *default_keys = values[OF] ? NULL : "event";
+	const char *default_order = values[OF] ? "sum" : "count";
+	autofree char *keys = string_copy(values[BY] ?: default_keys);
+	int order = index_of(figure_names, FIGURES, values[SORT] ?: default_order);
 	int error = values[EVENT] ? trace_check_event(trace, values[EVENT]) : 0;
 
 	if (order < 0)
@@ -220,10 +222,11 @@ static void prepare(struct agg *agg)
 {
 	struct column *columns = agg->columns + agg->key_count;
 
-	for (int i = 0; i < (agg->inquiry.values[OF] ? FIGURES : 1); i++)
-		columns[i] = (struct column){ figure_names[i], figure_names[i],
-					      i && (agg->has_reals || i == MEAN) ? CELL_REAL :
-										   CELL_COUNT };
+	for (int i = 0; i < (agg->inquiry.values[OF] ? FIGURES : 1); i++) {
+		columns[i] = (struct column){ figure_names[i], figure_names[i], CELL_COUNT };
+		if (i == MEAN || (i != COUNT && agg->has_reals))
+			columns[i].kind = CELL_REAL;
+	}
 	map_for_each(struct group, group, &agg->groups) {
 		group->figures[MEAN] = group->figures[SUM] / group->figures[COUNT];
 		group->rank = rank_of(group->figures[agg->order]);
@@ -248,10 +251,12 @@ static void group_cells(struct agg *agg, const struct group *group, union cell *
 			    stack);
 		cells[key].text = analysis_name(agg->inquiry.analysis, span_of(text_string(stack)));
 	}
-	for (int i = 0; i < FIGURES; i++)
-		cells[agg->key_count + i] = agg->columns[agg->key_count + i].kind == CELL_REAL ?
-						    (union cell){ .real = group->figures[i] } :
-						    (union cell){ (s64)group->figures[i] };
+	for (u32 i = 0, at = agg->key_count; i < FIGURES; i++, at++) {
+		if (agg->columns[at].kind == CELL_REAL)
+			cells[at].real = group->figures[i];
+		else
+			cells[at].number = (s64)group->figures[i];
+	}
 }
 
 /* Each key as a frame, or as several for a stack. */

@@ -9,14 +9,14 @@
 #define QUEUED_MAX 65536
 
 enum {
-	EACH
+	EACH,
 };
 enum {
 	DEVICE,
 	SECTOR,
 	SECTORS,
 	KIND,
-	STATUS
+	STATUS,
 };
 
 #define REQUEST_FIELDS                                        \

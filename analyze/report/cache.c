@@ -12,7 +12,7 @@
 #define PAGE_BYTES 4096
 
 enum {
-	INTERVAL
+	INTERVAL,
 };
 
 struct pages {

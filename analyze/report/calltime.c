@@ -15,7 +15,7 @@ enum {
 	REQUEST,
 	ENTRY,
 	RETURN,
-	NAME
+	NAME,
 };
 
 struct cost {
@@ -88,6 +88,7 @@ static void say_flow(struct calltime *calltime, const struct call_stack *stack,
 		     const struct call *call, u64 time, bool returns)
 {
 	size_t depth = call - stack->calls.items;
+	const char *entry = call->resumed ? "resume" : "call";
 	autofree char *indented = NULL;
 
 	if (!calltime->inquiry.log)
@@ -96,10 +97,8 @@ static void say_flow(struct calltime *calltime, const struct call_stack *stack,
 				 returns ? "<-" : "->", call->function->name);
 	answer_row(calltime->inquiry.answer, { time }, ID_CELL(stack->thread->tid),
 		   { returns ? elapsed(call->begin, time) : NO_NUMBER }, { .text = indented },
-		   { .text = returns	   ? "return" :
-			     call->resumed ? "resume" :
-					     "call" },
-		   { depth }, { .text = call->function->name });
+		   { .text = returns ? "return" : entry }, { depth },
+		   { .text = call->function->name });
 }
 
 static struct cost *cost_of(struct map *costs, const struct function *function)
@@ -222,10 +221,8 @@ static int start(void *state)
 	inquiry->has_own_events = true;
 	calls_listen_to_pair(&calltime->calls, inquiry->analysis, values[ENTRY], values[RETURN],
 			     values[NAME]);
-	return trace_check_event(trace, values[ENTRY])		?:
-		       trace_check_event(trace, values[RETURN]) ?:
-		       values[NAME] ? trace_check_field(trace, values[ENTRY], values[NAME]) :
-				      0;
+	return trace_check_field(trace, values[ENTRY], values[NAME]) ?:
+		       trace_check_event(trace, values[RETURN]);
 }
 
 static void say_pages(struct calltime *calltime, struct answer *answer)

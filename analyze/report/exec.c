@@ -5,7 +5,7 @@
 #include "analyze/trace/walk.h"
 
 enum {
-	FAILED
+	FAILED,
 };
 
 struct attempt {

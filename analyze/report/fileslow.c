@@ -9,7 +9,7 @@
 
 enum {
 	THRESHOLD,
-	ALL
+	ALL,
 };
 
 struct slow_files {

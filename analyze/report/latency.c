@@ -13,7 +13,7 @@
 enum {
 	FROM,
 	TO,
-	BY
+	BY,
 };
 
 struct opened {
@@ -124,14 +124,6 @@ static void take_to(void *state, const struct hit *hit)
 	}
 }
 
-static int check_end(const struct trace *trace, const struct handler *handler)
-{
-	return trace_check_event(trace, handler->events) ?:
-		       handler->fields[0] ?
-		       trace_check_field(trace, handler->events, handler->fields[0]) :
-		       0;
-}
-
 static int start(void *state)
 {
 	struct latency *latency = state;
@@ -153,8 +145,9 @@ static int start(void *state)
 	};
 	meanwhile_listen(&latency->meanwhile, analysis);
 	analysis_listen(analysis, latency->handlers, latency);
-	return check_end(analysis->trace, &latency->handlers[1]) ?:
-		       check_end(analysis->trace, &latency->handlers[0]);
+	return trace_check_field(analysis->trace, values[FROM], latency->handlers[1].fields[0]) ?:
+		       trace_check_field(analysis->trace, values[TO],
+					 latency->handlers[0].fields[0]);
 }
 
 static void conclude(void *state, struct answer *answer)

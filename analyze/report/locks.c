@@ -11,7 +11,7 @@
 enum {
 	LOCK,
 	WAITED,
-	STATUS
+	STATUS,
 };
 
 #define LOCK_FIELDS                                           \

@@ -13,7 +13,7 @@
 #define PAGE_MASK 4095ULL
 
 enum {
-	UNFREED
+	UNFREED,
 };
 
 struct place {

@@ -4,7 +4,7 @@
 #include "analyze/report.h"
 
 enum {
-	STATE
+	STATE,
 };
 
 struct waits {

@@ -6,7 +6,7 @@
 #include "analyze/report.h"
 
 enum {
-	FAILED
+	FAILED,
 };
 
 struct opens {

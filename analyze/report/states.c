@@ -68,8 +68,8 @@ static void conclude(void *state, struct answer *answer)
 	answer_count(answer, "missing_switches", missing);
 	if (missing)
 		answer_finding(answer,
-			       "The trace lacks %s switches to these threads; until its next "
-			       "event, each counts as waiting.",
+			       "Context switches missing from the trace: %s. The time up to the "
+			       "next sign of life counts as waiting.",
 			       show_count(missing).text);
 	answer_table(answer, &thread_table);
 	for (struct life **each = lives, *life; (life = *each); each++)

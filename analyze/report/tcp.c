@@ -19,7 +19,7 @@ enum {
 	REMOTE_V6,
 	PROTOCOL,
 	OLD,
-	NEW
+	NEW,
 };
 enum happening {
 	CONNECT,
@@ -27,7 +27,7 @@ enum happening {
 	ACCEPT,
 	RETRANSMIT,
 	CLOSE,
-	HAPPENINGS
+	HAPPENINGS,
 };
 
 #define SOCKET_FIELDS \

@@ -77,10 +77,12 @@ int trace_check_event(const struct trace *trace, const char *patterns)
 
 int trace_check_field(const struct trace *trace, const char *patterns, const char *name)
 {
-	struct suggestion suggestion = { .typed = string_after(name, "$ctx.") ?: name };
+	int error = trace_check_event(trace, patterns);
+	struct suggestion suggestion = {};
 
-	if (trace->options.follow_margin)
-		return 0;
+	if (error || !name || trace->options.follow_margin)
+		return error;
+	suggestion.typed = string_after(name, "$ctx.") ?: name;
 	vector_for_each(class, &trace->classes) {
 		if (!names_match(patterns, (*class)->name))
 			continue;

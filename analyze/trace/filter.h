@@ -16,7 +16,9 @@ bool names_match(const char *patterns, const char *name);
 /* The first class that the trace declares and @patterns match, or NULL. */
 const struct event_class *trace_find_class(const struct trace *trace, const char *patterns);
 
-/* These fail, with the nearest name, if the trace declares no such event, or none with the field.
+/*
+ * These fail, with the nearest name, if the trace declares no such event; the second also if none
+ * of them has the field, unless that is NULL. A growing trace passes.
  */
 int trace_check_event(const struct trace *trace, const char *patterns);
 int trace_check_field(const struct trace *trace, const char *patterns, const char *name);

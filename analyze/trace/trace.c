@@ -29,12 +29,13 @@ int trace_open(const char *path, const struct trace_options *options, struct tra
 		return fail(error, "'%s' is not a trace; name the folder that was recorded", path);
 	if (error && (error != -ENOENT || !options->follow_margin))
 		return error;
-	if (!trace->schemas.count && !options->follow_margin)
-		return trace_check(trace) ?:
-					    fail(-ENOENT,
-						 "'%s' holds no trace: no folder in it has a 'metadata' file; "
-							      "'wisp record' makes one",
-						 path);
+	if (!trace->schemas.count && !options->follow_margin) {
+		failure_set(0,
+			    "'%s' holds no trace: no folder in it has a 'metadata' file; 'wisp "
+			    "record' makes one",
+			    path);
+		return trace_check(trace) ?: -ENOENT;
+	}
 	*opened = steal(trace);
 	return 0;
 }
@@ -116,11 +117,12 @@ u64 trace_last_time(struct trace *trace)
 		struct packet packet;
 
 		for (u64 at = 0; at < file->size && !packet_read(trace, &window, file, at, &packet);
-		     at += packet.size)
+		     at += packet.size) {
+			u64 end = packet.end == NOT_GIVEN ? packet.begin : packet.end;
+
 			if (packet.content_size > packet.header_size)
-				last = max(last, schema_time(file->schema, packet.end == NOT_GIVEN ?
-										   packet.begin :
-										   packet.end));
+				last = max(last, schema_time(file->schema, end));
+		}
 	}
 	window_close(&window);
 	return last;

@@ -37,15 +37,21 @@ static void write_enumeration(struct writer *writer, const struct type *type, u6
 	const char *label = type_label(type, value);
 	struct text *out = writer->out;
 
-	if (!writer->json)
-		text_add_printable(out, label, label ? strlen(label) : 0);
-	text_add_string(out, writer->json ? "{\"value\":" : label ? "(" : "");
-	write_integer(writer, type, value);
-	text_add_string(out, writer->json ? ",\"label\":" : label ? ")" : "");
-	if (writer->json && label)
-		quote_json(out, span_of(label));
-	if (writer->json)
+	if (writer->json) {
+		text_add_string(out, "{\"value\":");
+		write_integer(writer, type, value);
+		text_add_string(out, ",\"label\":");
+		if (label)
+			quote_json(out, span_of(label));
 		text_add_string(out, label ? "}" : "null}");
+	} else if (label) {
+		text_add_printable(out, label, strlen(label));
+		text_add_string(out, "(");
+		write_integer(writer, type, value);
+		text_add_string(out, ")");
+	} else {
+		write_integer(writer, type, value);
+	}
 }
 
 static void write_real(struct writer *writer, const struct type *type, double value)

@@ -4,6 +4,7 @@
 #define SHARED_OPTIONS 3
 #define OPTIONS_MAX 64
 #define TEXT_ROWS 20
+#define HELP_COLUMN 33
 
 static char *path, *top;
 static int folded;
@@ -33,17 +34,18 @@ static void add_option(const struct report *report, const struct parameter *para
 {
 	struct poptOption *option = option_named(parameter->name);
 	autofree char *earlier = (char *)option->descrip;
+	struct text help = {};
 
+	if (earlier)
+		text_printf(&help, "%s\n%*s", earlier, HELP_COLUMN, "");
+	text_printf(&help, "%s: %s", report->name, parameter->help);
 	*option = (struct poptOption){
 		.longName = parameter->name,
 		.argInfo = parameter->value ? POPT_ARG_STRING : POPT_ARG_NONE,
 		.arg = &given[option - asking_options],
-		.descrip = string_printf("%s%*s%s: %s", earlier ?: "", earlier ? 34 : 0, "",
-					 report->name, parameter->help),
+		.descrip = help.bytes,
 		.argDescrip = option->argDescrip ?: parameter->value,
 	};
-	if (earlier)
-		((char *)option->descrip)[strlen(earlier)] = '\n';
 }
 
 /* Options may stand before the report's name, so all are parsed and then checked against it. */
@@ -54,16 +56,23 @@ static __attribute__((constructor)) void gather_options(void)
 			add_option(report, &report->parameters[i]);
 }
 
+static const char *value_of(const struct poptOption *option)
+{
+	size_t at = option - asking_options;
+
+	if (option->argDescrip)
+		return given[at].text;
+	return given[at].flag ? "" : NULL;
+}
+
 static int take_values(struct asking *asking)
 {
 	const struct parameter *parameters = asking->report->parameters;
 
 	for (const struct poptOption *option = asking_options + SHARED_OPTIONS; option->longName;
 	     option++) {
-		size_t at = option - asking_options, i = 0;
-		const char *value = option->argDescrip ? given[at].text :
-				    given[at].flag     ? "" :
-							 NULL;
+		const char *value = value_of(option);
+		size_t i = 0;
 
 		while (i < PARAMETERS_MAX && !string_is(parameters[i].name, option->longName))
 			i++;
@@ -108,9 +117,12 @@ static int choose_style(struct asking *asking)
 				      false);
 	if (folded && asking->report->picture != PICTURE_FLAME)
 		return refuse_picture(asking->report, "stacks to fold", true);
-	*style = svg ? &svg_style : html ? &html_style : folded ? &folded_style : &text_style;
-	if (want_json || (*style == &text_style && !strcasecmp(extension, ".json")))
-		*style = &json_style;
+	if (svg || html)
+		*style = svg ? &svg_style : &html_style;
+	else if (folded)
+		*style = &folded_style;
+	else
+		*style = want_json || !strcasecmp(extension, ".json") ? &json_style : &text_style;
 	return 0;
 }
 

@@ -34,9 +34,9 @@ static int report(const char **arguments)
 		list_reports();
 		return 0;
 	}
-	error = asking_prepare(&asking, arguments[0])	  ?:
-			open_input(&asking, arguments[1]) ?:
-							    asking_start(&asking);
+	error = asking_prepare(&asking, arguments[0]) ?: open_input(&asking, arguments[1]);
+	if (!error)
+		error = asking_start(&asking);
 	if (error)
 		return error;
 	if (asking.answer.style == &html_style) {

@@ -70,8 +70,10 @@ static int run_viewer(const char *name)
 		return -ENOENT;
 	if (poptParseArgvString(viewer, &count, &words))
 		return fail(-EINVAL, "--viewer '%s' is not a command; check its quotes", viewer);
-	for (int i = 0; i <= count + 1; i++)
-		*vector_add(&command) = i < count ? words[i] : i == count ? path : NULL;
+	for (int i = 0; i < count; i++)
+		*vector_add(&command) = words[i];
+	*vector_add(&command) = path;
+	vector_add(&command);
 	execvp(*words, (char *const *)command.items);
 	return fail_errno("cannot run the viewer '%s' (to pick events, use --event)", *words);
 }
@@ -84,10 +86,10 @@ static int print_trace(const char *name)
 	struct printer printer = { &output, .json = want_json,
 				   .colour = on_terminal && !getenv("NO_COLOR") };
 	autoinput struct input input = {};
-	int error = parse_margin(&reading.follow_margin)	     ?:
-			    input_open(&input, name, &reading, true) ?:
-								       output_open(&output, NULL);
+	int error = parse_margin(&reading.follow_margin);
 
+	if (!error)
+		error = input_open(&input, name, &reading, true) ?: output_open(&output, NULL);
 	if (error)
 		return error;
 	printer.trace = input.trace;

@@ -59,8 +59,10 @@ static int start_recording(const struct report *report, const char *folder, cons
 	add_words(&words, "--with", helpers);
 	add_words(&words, "-p", WORDS(pid));
 	add_words(&words, "-d", WORDS(duration));
-	add_words(&words, NULL, WORDS(stacks ? "--stacks" : NULL));
-	add_words(&words, NULL, WORDS(*command ? "--" : pid ? NULL : "-a"));
+	if (stacks)
+		*vector_add(&words) = "--stacks";
+	if (*command || !pid)
+		*vector_add(&words) = *command ? "--" : "-a";
 	add_words(&words, NULL, command);
 	vector_add(&words);
 	errno = posix_spawn(child, "/proc/self/exe", NULL, NULL, (char *const *)words.items,
@@ -127,11 +129,12 @@ static int watch_in(struct asking *asking, const char *folder, const char **comm
 	autofree char *path = string_printf("%s/trace", folder);
 	pid_t recorder;
 	u64 every;
-	int status, error = input_open(&asking->input, path, &reading, false) ?:
-				    asking_start(asking)		      ?:
-				    choose_interval(asking, &every)	      ?:
-				    start_recording(asking->report, path, command, &recorder);
+	int status, error = input_open(&asking->input, path, &reading, false);
 
+	if (!error)
+		error = asking_start(asking) ?: choose_interval(asking, &every);
+	if (!error)
+		error = start_recording(asking->report, path, command, &recorder);
 	if (error)
 		return error;
 	inquiry_open(asking->inquiry);
@@ -148,10 +151,8 @@ static int watch_in(struct asking *asking, const char *folder, const char **comm
 			 "started by 'wisp watch %s -- COMMAND'",
 			 asking->report->name, asking->report->name);
 	show_totals(asking, every);
-	return output_close(&asking->output)		?:
-		       trace_check(asking->input.trace) ?:
-		       stop_signal			? 0 :
-							  status;
+	error = output_close(&asking->output) ?: trace_check(asking->input.trace);
+	return error || stop_signal ? error : status;
 }
 
 static int watch(const char **arguments)

@@ -30,8 +30,11 @@ def test_states(ask, story):
 
 
 def test_threads_outside_a_followed_family_are_left_out(ask, tmp):
-    trace = stories.tell_scheduling(Story(MadeTrace(tmp / "t", env="followed_pid = 10;")))
-    assert [thread["tid"] for thread in ask("states", trace)["threads"]] == [10]
+    story = Story(MadeTrace(tmp / "t", env="followed_pid = 10;"))
+    story(0, 10, "sched_process_fork", child_tid=30)
+    story.wake(0, 10, 30)
+    threads = ask("states", stories.tell_scheduling(story))["threads"]
+    assert sorted(thread["tid"] for thread in threads) == [10, 30]
 
 
 def test_a_wakeup_that_comes_before_the_sleep(ask, story):
