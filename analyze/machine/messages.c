@@ -4,6 +4,7 @@
 
 #include "analyze/machine/judges.h"
 
+#define CRITICAL_SECONDS 60 /* before the interval */
 #define SHOW_LOG "wisp monitor --show log,kernel"
 
 /*
@@ -75,25 +76,24 @@ static void blame_victim(struct finding *finding, const char *message)
 
 static void judge_message(struct verdict *verdict, const struct log_row *message)
 {
-	bool past = message->age > row_of(verdict->figures, sample)->interval;
+	double before = message->age - row_of(verdict->figures, sample)->interval;
 	const char *word;
-	const struct pattern *pattern = match(message, past, &word);
+	const struct pattern *pattern = match(message, before > 0, &word);
 	struct finding *finding;
 
 	if (!pattern || verdict_ignores(verdict, pattern->id) ||
 	    verdict_count(verdict, pattern->id, NULL))
 		return;
 	finding = verdict_add(verdict, pattern->id, "");
-	finding->past = past;
-	finding->severity = word && !past ? SEVERITY_CRITICAL : SEVERITY_WARNING;
+	finding->past = before > CRITICAL_SECONDS;
+	finding->severity = word && !finding->past ? SEVERITY_CRITICAL : SEVERITY_WARNING;
 	finding->title = string_copy(pattern->title);
 	finding_suggest(finding, verdict, pattern->command);
 	text_printf(&finding->evidence, "%s ago: %s", counter_show(KIND_SECONDS, message->age).text,
 		    message->message);
 	if (word)
 		text_printf(&finding->threshold,
-			    "'%s' in the last 10 minutes of the log; critical while sampling",
-			    word);
+			    "'%s' logged in the last 10 minutes; critical in the last one", word);
 	else
 		text_add_string(&finding->threshold,
 				"a message at the level of an error, while sampling");

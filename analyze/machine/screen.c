@@ -203,27 +203,45 @@ static void add_advice(struct screen *screen, struct verdict *verdict)
 	}
 }
 
-/* Neighbours with one reason share it, and as many as fit share a line. */
+/* Everything that is unknown for @first's reason; nothing if an earlier one had that reason. */
+static void word_unknowns(struct text *item, const struct survey *survey,
+			  const struct unknown *first)
+{
+	const struct unknown *last = NULL;
+
+	vector_for_each(unknown, &survey->unknowns) {
+		if (!string_is(unknown->reason, first->reason))
+			continue;
+		if (unknown < first)
+			return;
+		text_printf(item, "%s%s", last ? ", " : "",
+			    last && last->counter->group == unknown->counter->group ?
+				    unknown->counter->name :
+				    unknown_name(unknown).text);
+		last = unknown;
+	}
+	text_printf(item, " (%s); ", first->reason);
+}
+
+/* As one paragraph, since the findings need the room more. */
 static void add_unknowns(struct screen *screen, struct survey *survey)
 {
-	const struct unknown *end = survey->unknowns.items + survey->unknowns.count;
-	autotext struct text item = {};
+	autotext struct text paragraph = {};
 	size_t column = 0;
+	char *rest, *word;
 
 	if (!survey->unknowns.count)
 		return;
 	add_heading(screen, "UNKNOWN");
-	vector_for_each(unknown, &survey->unknowns) {
-		text_printf(&item, "%s%s", item.length ? ", " : "", unknown_name(unknown).text);
-		if (unknown + 1 < end && string_is(unknown[1].reason, unknown->reason))
-			continue;
-		text_printf(&item, ": %s.", unknown->reason);
-		if (column)
-			text_add_string(&screen->text,
-					column + item.length < LINE_WIDTH ? " " : "\n");
-		column = column + item.length < LINE_WIDTH ? column + item.length + 1 : item.length;
-		cell_add(&screen->text, item.bytes, 0);
-		item.length = 0;
+	vector_for_each(unknown, &survey->unknowns)
+		word_unknowns(&paragraph, survey, unknown);
+	paragraph.bytes[paragraph.length - strlen("; ")] = '\0';
+	for (rest = paragraph.bytes; (word = strsep(&rest, " "));) {
+		bool fits = column + strlen(word) < LINE_WIDTH;
+
+		text_add_string(&screen->text, !column ? "" : fits ? " " : "\n");
+		column = (fits ? column : 0) + strlen(word) + 1;
+		cell_add(&screen->text, word, 0);
 	}
 	text_add_string(&screen->text, "\n");
 }

@@ -26,7 +26,7 @@ struct culprit {
 struct finding {
 	const char *id;
 	enum severity severity;
-	bool past;   /* it happened before the interval */
+	bool past;   /* it happened well before the interval */
 	size_t rank; /* causes come before their symptoms */
 	char *subject;
 	char *title;

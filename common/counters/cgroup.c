@@ -141,6 +141,10 @@ static void read_unified(const struct walk *walk, struct cgroup_row *cgroup)
 	limit_to_cpuset(walk, "cpuset.cpus.effective", cgroup);
 	read_unified_memory(walk, cgroup);
 	read_pids(walk, cgroup);
+	/* A limit's file is missing at the root, and where its controller is off. */
+	cgroup->cpu_limit = fmin(cgroup->cpu_limit, INFINITY);
+	cgroup->memory_limit = fmin(cgroup->memory_limit, INFINITY);
+	cgroup->tasks_limit = fmin(cgroup->tasks_limit, INFINITY);
 	cgroup->cpu_stall = pressure_total(read_file(walk, "cpu.pressure"), "some");
 	cgroup->memory_stall = pressure_total(read_file(walk, "memory.pressure"), "some");
 	cgroup->io_stall = pressure_total(read_file(walk, "io.pressure"), "some");

@@ -59,8 +59,7 @@ static void poll_run_delays(struct counter_sampler *sampler)
 	char *text = poll_read(sampler, "proc/schedstat"), *line;
 
 	if (!text)
-		counter_explain(sampler->now, COUNTER_core_wait,
-				"the kernel has no /proc/schedstat (CONFIG_SCHEDSTATS)");
+		counter_explain(sampler->now, COUNTER_core_wait, "it needs CONFIG_SCHEDSTATS");
 	while ((line = scan_line(&text))) {
 		const char *number = string_after(scan_word(&line), "cpu");
 

@@ -101,10 +101,10 @@ void hardware_counters_close(struct hardware_counters *hardware)
 static const char *explain(int error)
 {
 	if (error == EACCES || error == EPERM)
-		return "hardware counters need CAP_PERFMON";
+		return "it needs CAP_PERFMON";
 	if (error == EMFILE)
-		return "hardware counters need a higher limit on descriptors (ulimit -n)";
-	return "this machine offers no hardware counters";
+		return "it needs a higher ulimit -n";
+	return "this machine offers no such counters";
 }
 
 void poll_hardware(struct counter_sampler *sampler)

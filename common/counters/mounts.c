@@ -32,15 +32,18 @@ static void parse_entry(struct mount_list *list, char *line)
 	char *tail = strstr(line, " - ");
 	unsigned int major_number, minor_number;
 	struct mount_entry *mount;
+	u64 id;
 
 	if (!tail)
 		return;
 	*tail = '\0';
 	tail += 3;
+	id = strtoull(line, NULL, 10);
 	scan_skip(&line, 2);
 	if (sscanf(scan_word(&line), "%u:%u", &major_number, &minor_number) != 2)
 		return;
 	mount = vector_add(&list->entries);
+	mount->id = id;
 	mount->device = makedev(major_number, minor_number);
 	mount->subtree = unescape(scan_word(&line));
 	mount->path = unescape(scan_word(&line));

@@ -9,6 +9,7 @@
 #include "common/base/text.h"
 
 struct mount_entry {
+	u64 id;
 	dev_t device;
 	const char *subtree; /* what part of the file system is mounted */
 	const char *path;

@@ -11,6 +11,7 @@
 #include "common/counters/poll.h"
 
 #define PF_KTHREAD 0x00200000
+#define GENERATIONS_MAX 32
 #define BUSY_SHARE 0.25 /* of one CPU; from here on a process's threads are listed */
 
 /* The numbers of the fields of /proc/PID/stat, as in proc(5). */
@@ -61,7 +62,7 @@ static bool read_task(struct counter_sampler *sampler, int folder, struct task *
 	task->state = *scan_word(&rest);
 	for (int field = STAT_PPID; field <= STAT_BLKIO; field++)
 		task->fields[field] = scan_number(&rest);
-	return isfinite(task->fields[STAT_START]) && isfinite(task->fields[STAT_FLAGS]);
+	return task->fields[STAT_START] < 0x1p63 && task->fields[STAT_FLAGS] < 0x1p32;
 }
 
 static void identify(const struct counter_sampler *sampler, const struct task *task,
@@ -135,7 +136,7 @@ static double descriptor_limit(struct counter_sampler *sampler, int process, int
 
 static void read_files(struct counter_sampler *sampler, int folder, struct process_row *process)
 {
-	static const char denied[] = "some processes do not let this user look";
+	static const char denied[] = "denied for some processes";
 	char *io = poll_read_short(sampler, folder, "io");
 
 	if (!io && errno == EACCES) {
@@ -199,6 +200,7 @@ static void read_process(const struct walk *walk, const char *pid, double cpu)
 	process->minor_faults = task.fields[STAT_MINFLT];
 	process->major_faults = task.fields[STAT_MAJFLT];
 	process->threads = task.fields[STAT_THREADS];
+	process->parent = task.fields[STAT_PPID];
 	process->blocked = task.state == 'D';
 	read_waits(walk, folder, &task, process);
 	if ((u32)task.fields[STAT_FLAGS] & PF_KTHREAD)
@@ -230,6 +232,54 @@ static void visit_process(const struct walk *walk, const char *pid)
 		read_process(walk, pid, cpu);
 }
 
+static const struct process_row *survivor(const struct counter_sampler *sampler,
+					  const struct process_row *earlier)
+{
+	const struct counter_row *row =
+		counter_row_match(sampler->now, COUNTERS_process, earlier->row.key);
+
+	return row && row->identity == earlier->row.identity ? (const struct process_row *)row :
+							       NULL;
+}
+
+static void discount(double *before, double now, double inherited)
+{
+	if (inherited > 0 && now > *before)
+		*before = fmin(*before + inherited, now);
+}
+
+/*
+ * A parent inherits the totals of a child that it reaps. What the child had done by the last
+ * reading belongs to earlier intervals, or a shell would be blamed for an hour's job at its end.
+ */
+static void discount_inheritance(struct counter_sampler *sampler, const struct process_row *ended)
+{
+	const struct process_row *earlier = ended, *heir = NULL;
+	struct process_row *before;
+	char pid[32];
+
+	for (int generation = 0; !heir && generation < GENERATIONS_MAX; generation++) {
+		snprintf(pid, sizeof(pid), "%.0f", earlier->parent);
+		earlier = row_find(sampler->before, process, pid);
+		if (!earlier)
+			return;
+		heir = survivor(sampler, earlier);
+	}
+	if (!heir)
+		return;
+	before = row_add(sampler->before, process, heir->pid);
+	discount(&before->children, heir->children, ended->user + ended->system + ended->children);
+	discount(&before->read, heir->read, ended->read);
+	discount(&before->written, heir->written, ended->written);
+}
+
+static void discount_inheritances(struct counter_sampler *sampler)
+{
+	row_for_each(earlier, sampler->before, process)
+		if (!survivor(sampler, earlier))
+			discount_inheritance(sampler, earlier);
+}
+
 static void explain_waits(const struct walk *walk)
 {
 	static const enum counter_id waits[] = {
@@ -241,8 +291,7 @@ static void explain_waits(const struct walk *walk)
 						"taskstats cannot see this /proc's processes";
 
 	for (int i = 0; !walk->accounting && i < 2; i++)
-		counter_explain(sampler->now, waits[i],
-				"delay accounting is off (sysctl kernel.task_delayacct=1)");
+		counter_explain(sampler->now, waits[i], "it needs sysctl kernel.task_delayacct=1");
 	for (size_t i = 0; problem && i < ARRAY_SIZE(waits); i++)
 		counter_explain(sampler->now, waits[i], "%s", problem);
 }
@@ -268,4 +317,9 @@ void poll_processes(struct counter_sampler *sampler)
 	while ((name = folder_next(proc)))
 		if (isdigit((u8)*name))
 			visit_process(&walk, name);
+	if (sampler->before)
+		discount_inheritances(sampler);
+	if (sampler->live && !row_find(sampler->now, process, "1"))
+		counter_explain(sampler->now, COUNTER_process_pid,
+				"/proc hides other users' processes");
 }

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Block devices and file systems. */
+#include <linux/stat.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <sys/sysmacros.h>
@@ -76,6 +77,15 @@ static double ext4_errors(struct counter_sampler *sampler, const struct mount_en
 	return poll_number(sampler, "sys/fs/ext4/%s/errors_count", basename(target));
 }
 
+/* Whether its path leads into another mount, which lies on top. Linux tells from 5.8 on. */
+static bool is_covered(const struct mount_entry *mount, int fd)
+{
+	struct statx status;
+
+	return !statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_MNT_ID, &status) &&
+	       status.stx_mask & STATX_MNT_ID && status.stx_mnt_id != mount->id;
+}
+
 /* False when it is out of reach here; another of its mounts may not be. */
 static bool measure_filesystem(struct counter_sampler *sampler, const struct mount_entry *mount)
 {
@@ -83,6 +93,8 @@ static bool measure_filesystem(struct counter_sampler *sampler, const struct mou
 	struct filesystem_row *filesystem;
 	struct statvfs space;
 
+	if (fd < 0 ? errno == ENOENT : sampler->live && is_covered(mount, fd))
+		return false;
 	if (fd < 0 || fstatvfs(fd, &space)) {
 		counter_explain(sampler->now, COUNTER_filesystem_used, "cannot examine %s: %m",
 				mount->path);
@@ -103,16 +115,6 @@ static bool measure_filesystem(struct counter_sampler *sampler, const struct mou
 	return true;
 }
 
-/* Whether a later mount lies on top of this one. */
-static bool is_covered(const struct mount_list *mounts, const struct mount_entry *mount)
-{
-	for (const struct mount_entry *later = mount + 1;
-	     later < mounts->entries.items + mounts->entries.count; later++)
-		if (string_is(later->path, mount->path))
-			return true;
-	return false;
-}
-
 void poll_filesystems(struct counter_sampler *sampler)
 {
 	autofree VECTOR(dev_t) measured = {};
@@ -131,8 +133,7 @@ void poll_filesystems(struct counter_sampler *sampler)
 			continue;
 		vector_for_each(device, &measured)
 			seen |= *device == mount->device;
-		if (!seen && !is_covered(&sampler->mounts, mount) &&
-		    measure_filesystem(sampler, mount))
+		if (!seen && measure_filesystem(sampler, mount))
 			*vector_add(&measured) = mount->device;
 	}
 }

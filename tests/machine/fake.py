@@ -11,9 +11,10 @@ CALM = {
 }
 
 
-def process_stat(pid, name, ticks=0, start=100, threads=1, state="S"):
+def process_stat(pid, name, ticks=0, start=100, threads=1, state="S", parent=0, reaped=0):
     """/proc/PID/stat, with the 52 fields of proc(5)."""
-    fields = dict.fromkeys(range(4, 53), 0) | {8: -1, 14: ticks, 18: -51, 20: threads, 22: start}
+    fields = dict.fromkeys(range(4, 53), 0)
+    fields |= {4: parent, 8: -1, 14: ticks, 16: reaped, 18: -51, 20: threads, 22: start}
     return f"{pid} ({name}) {state} " + " ".join(map(str, fields.values())) + "\n"
 
 

@@ -23,11 +23,7 @@ def samples(done):
 
 
 def size_of(folder):
-    """None if a chunk went while it was being measured."""
-    try:
-        return sum(path.stat().st_size for path in folder.glob("*/counters/*"))
-    except FileNotFoundError:
-        return None
+    return sum(path.stat().st_size for path in folder.glob("*/counters/*"))
 
 
 def record(wisp, archive, count, *options):

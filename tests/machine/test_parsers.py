@@ -46,6 +46,24 @@ def test_a_reused_pid_does_not_inherit_the_old_totals(fake):
     assert growth(samples, "process", "cpu_percent", comm="new") == about(9.5)
 
 
+def test_a_parent_is_charged_only_with_what_its_children_did_in_the_interval(fake):
+    # Both generations of files lie ready, so that one rename shows them all at once.
+    fake.write({"before/1/stat": process_stat(1, "shell", state="D"),
+                "before/2/stat": process_stat(2, "make", ticks=100, parent=1),
+                "before/3/stat": process_stat(3, "job", ticks=90000, parent=2),
+                "after/1/stat": process_stat(1, "shell", state="D", reaped=90130)})
+    (fake.root / "now").symlink_to("before")
+    for pid in "123":
+        (fake.root / "proc" / pid).symlink_to(f"../now/{pid}")
+    monitor = fake.wisp.spawn(WISP, "monitor", "--json", "--root", fake.root, "-i", "100ms")
+    samples = [json.loads(monitor.stdout.readline())]
+    (fake.root / "next").symlink_to("after")
+    (fake.root / "next").replace(fake.root / "now")
+    while not (charged := growth(samples, "process", "children_percent", pid=1)):
+        samples.append(json.loads(monitor.stdout.readline()))
+    assert charged == about(0.3)
+
+
 def test_a_32_bit_counter_wraps(fake):
     fake.write({"proc/diskstats": disk(time_reading=2**32 - 100)})
     samples = fake.samples_across({"proc/diskstats": disk(reads=20, time_reading=400)})

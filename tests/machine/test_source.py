@@ -106,3 +106,19 @@ def test_the_monitors_threshold_takes_a_snapshot(wisp, fake, flight, tmp):
     fake.write({"proc/meminfo": "MemTotal: 1000 kB\nMemAvailable: 10 kB\n"})
     assert "memory.used>95 fired: 99%" in monitor.stderr.readline()
     flight()
+
+
+def test_the_monitors_threshold_fires_a_trigger(wisp, flight):
+    wisp("add-trigger", "--name", "full", "--condition", "manual",
+         "--action", "snapshot-session", "flight")
+    assert "no trigger 'ful'" in wisp.refuses("monitor", "--when", "cpu.busy>0", "--trigger", "ful")
+    wisp.spawn(WISP, "monitor", "-i", "100ms", "--when", "memory.used>0", "--hold", "300ms",
+               "--trigger", "full")
+    flight()
+
+
+def test_a_trigger_on_counters_needs_no_monitor(wisp, flight):
+    wisp("add-trigger", "--condition", "event-rule-matches", "--type=counters",
+         "--name", "100ms,memory", "--filter", "used_percent > 0",
+         "--action", "snapshot-session", "flight", "--rate-policy", "once-after:3")
+    flight()
