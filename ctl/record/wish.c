@@ -6,6 +6,7 @@
 #include "analyze/report.h"
 #include "common/base/file.h"
 #include "common/base/suggest.h"
+#include "ctl/probes/path.h"
 #include "ctl/session/subject.h"
 
 #define DEFAULT_TRACEPOINTS                                                                 \
@@ -21,8 +22,9 @@ const struct poptOption wish_options[] = {
 	OPTION_LIST("kernel", 'k', &kernel, "PATTERN", "the kernel's tracepoints"),
 	OPTION_MAYBE(ARGV, "syscall", 0, &syscalls, "NAME,...", "system calls, or all of them"),
 	OPTION_LIST("event", 'e', &probes, "PROBE", "a kprobe, uprobe or USDT probe"),
-	OPTION_LIST("with", 0, &with, "HELPER,...", "malloc, locks or functions"),
-	OPTION_MAYBE(STRING, "profile", 0, &profile, "HZ", "sample stacks"),
+	OPTION_LIST("with", 0, &with, "HELPER,...", "malloc, locks, functions or scripts"),
+	OPTION_MAYBE(STRING, "profile", 0, &profile, "HZ|COUNTER[:N]",
+		     "sample stacks, 99 times a second"),
 	OPTION_MAYBE(STRING, "counters", 0, &counters, "INTERVAL", "the machine's counters"),
 	OPTION_FLAG("stacks", 0, &stacks, "a stack with each event"),
 	OPTION_LIST("for", 0, &reports, "REPORT", "whatever this report needs"),
@@ -33,16 +35,20 @@ const struct poptOption wish_options[] = {
 	POPT_TABLEEND,
 };
 
+/* A helper is a library to preload, with its events; or probes that a program may have. */
 static const struct helper {
 	const char *name;
 	const char *events;
+	const char *probes;
 } helpers[] = {
 	{ "malloc", "libc:*" },
 	{ "locks", "pthread:*" },
 	{ "functions", "function:*" },
+	{ "scripts", NULL, "usdt::python:function__*,usdt::php:function__*,usdt::php:request__*" },
 };
 
 static bool helper_wanted[ARRAY_SIZE(helpers)];
+static bool library_typed; /* the user named a helper that needs a command */
 
 /* How many entries of each list the user typed. Those after them come from --for. */
 static size_t typed_user, typed_kernel, typed_syscalls, typed_probes, typed_with;
@@ -65,24 +71,27 @@ static json_t *words_of(char **lists)
 	return words;
 }
 
-static int want_helper(const char *name)
+static int want_helper(const char *name, bool typed)
 {
 	struct suggestion suggestion = { .typed = name };
 
 	for (size_t i = 0; i < ARRAY_SIZE(helpers); i++) {
 		if (string_is(name, helpers[i].name)) {
 			helper_wanted[i] = true;
+			library_typed |= typed && helpers[i].events;
 			return 0;
 		}
 		suggest(&suggestion, helpers[i].name);
 	}
-	return fail(-EINVAL, "'%s' is not a helper%s; there are malloc, locks and functions", name,
+	return fail(-EINVAL,
+		    "'%s' is not a helper%s; there are malloc, locks, functions and scripts", name,
 		    suggestion.hint);
 }
 
 int wish_complete(const struct command *record)
 {
 	json_auto_t *report_names = words_of(reports), *helper_names = NULL, *rest = json_array();
+	json_auto_t *typed_helpers = words_of(with);
 	const json_t *name;
 	int error = check_utf8(filter) ?: check_utf8(profile) ?: check_utf8(counters);
 	size_t i;
@@ -90,7 +99,7 @@ int wish_complete(const struct command *record)
 	typed_user = length_of(user);
 	typed_kernel = length_of(kernel);
 	typed_syscalls = length_of(syscalls);
-	typed_with = length_of(with);
+	typed_with = json_array_size(typed_helpers);
 	typed_probes = length_of(probes);
 	json_array_foreach(report_names, i, name) {
 		const struct report *report = report_find(json_string_value(name));
@@ -103,7 +112,7 @@ int wish_complete(const struct command *record)
 	}
 	helper_names = words_of(with);
 	json_array_foreach(helper_names, i, name)
-		error = error ?: want_helper(json_string_value(name));
+		error = error ?: want_helper(json_string_value(name), i < typed_with);
 	return error;
 }
 
@@ -162,8 +171,14 @@ static json_t *kernel_rules(void)
 		add_rules(rules, "tracepoint", kernel[i], i < typed_kernel);
 	for (size_t i = 0; i < length_of(syscalls); i++)
 		add_rules(rules, "syscall", syscalls[i], i < typed_syscalls);
-	for (size_t i = 0; i < length_of(probes); i++)
-		add_rule(rules, "probe", probes[i], i < typed_probes);
+	for (size_t i = 0; i < length_of(probes); i++) {
+		autofree char *probe = probe_with_whole_path(probes[i]);
+
+		add_rule(rules, "probe", probe, i < typed_probes);
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(helpers); i++)
+		if (helper_wanted[i] && helpers[i].probes)
+			add_rules(rules, "probe", helpers[i].probes, false);
 	if (profile)
 		json_array_append_new(rules,
 				      json_pack("{ss,ss}", "kind", "profile", "pattern", profile));
@@ -205,22 +220,33 @@ static int add_channel(const char *session, const char *domain, const char *own_
 		NULL);
 }
 
+/* Stacks take breakpoints, which take privileges. Without those, the events alone are of use. */
+static int add_user_channel(const char *session)
+{
+	int error = add_channel(session, "user", stacks ? "vpid,vtid,callstack-user" : "vpid,vtid",
+				user_rules());
+
+	if (!error || !stacks || !strstr(failure(), "privileges"))
+		return error;
+	complain("leaving out programs' stacks: %s", failure());
+	return add_channel(session, "user", "vpid,vtid", user_rules());
+}
+
 int wish_enable(const char *session, bool has_command)
 {
-	const char *user_contexts = stacks ? "vpid,vtid,callstack-user" : "vpid,vtid";
 	const char *kernel_contexts =
 		stacks ? "pid,tid,procname,callstack-kernel,callstack-user" : "pid,tid,procname";
 	json_t *counter_rules = json_array();
 	int error;
 
-	if (typed_with && !has_command)
+	if (library_typed && !has_command)
 		return fail(-EINVAL, "--with needs a command to start: a running process cannot be "
 				     "given a helper");
 	if (counters)
 		json_array_append_new(counter_rules, json_pack("{ss,ss}", "kind", "counters",
 							       "pattern", counters));
-	error = add_channel(session, "counters", NULL, counter_rules)		  ?:
-			add_channel(session, "user", user_contexts, user_rules()) ?:
+	error = add_channel(session, "counters", NULL, counter_rules) ?:
+			add_user_channel(session)		      ?:
 			add_channel(session, "kernel", kernel_contexts, kernel_rules());
 	if (!error && asks_for_nothing() &&
 	    add_channel(session, "kernel", kernel_contexts, default_kernel_rules()))
@@ -256,7 +282,8 @@ int wish_preload(json_t *environment)
 	for (size_t i = 0; i < ARRAY_SIZE(helpers); i++) {
 		autofree char *relative = string_printf("lib/wisp/with-%s.so", helpers[i].name);
 
-		if (!error && helper_wanted[i] && !strstr(earlier ?: "", relative))
+		if (!error && helper_wanted[i] && helpers[i].events &&
+		    !strstr(earlier ?: "", relative))
 			error = add_preload(&list, relative);
 	}
 	if (earlier && *earlier)

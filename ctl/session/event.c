@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* enable-event and disable-event. */
+#include "ctl/probes/path.h"
 #include "ctl/session/subject.h"
 
 static int all, tracepoints, syscalls, any_probe, any_function;
@@ -62,12 +63,14 @@ static int make_rules(const char *domain, const char *list, json_t *rules)
 	size_t i;
 
 	if (kprobe || function || userspace_probe) {
+		autofree char *place = userspace_probe ? place_with_whole_path(userspace_probe) : NULL;
+
 		if (!list)
 			return fail(-EINVAL, "the event needs a name, as in "
 					     "'wisp enable-event -k --probe=do_nanosleep nap'");
 		add_rule(rules, "kprobe", kprobe, list);
 		add_rule(rules, "function", function, list);
-		add_rule(rules, "userspace-probe", userspace_probe, list);
+		add_rule(rules, "userspace-probe", place, list);
 		return 0;
 	}
 	split_commas(names, all ? "*" : list);
@@ -75,8 +78,11 @@ static int make_rules(const char *domain, const char *list, json_t *rules)
 		add_rule(rules, syscalls ? "syscall" : "tracepoint", json_string_value(name), NULL);
 	if (all && !syscalls && !tracepoints && string_is(domain, "kernel"))
 		add_rule(rules, "syscall", "*", NULL);
-	for (i = 0; probes && probes[i]; i++)
-		add_rule(rules, "probe", probes[i], NULL);
+	for (i = 0; probes && probes[i]; i++) {
+		autofree char *probe = probe_with_whole_path(probes[i]);
+
+		add_rule(rules, "probe", probe, NULL);
+	}
 	add_rule(rules, "profile", profile, NULL);
 	add_rule(rules, "counters", counters, NULL);
 	if (!json_array_size(rules))

@@ -4,7 +4,6 @@
  * A block is recorded after it is handed out and before it is taken back, so that one address
  * never seems to have two owners.
  */
-#include <dlfcn.h>
 #include <malloc.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -12,7 +11,7 @@
 
 #include <wisp/probe.h>
 
-#define EXPORT __attribute__((visibility("default")))
+#include "ust/with/next.h"
 
 WISP_EVENT(libc, malloc, (u64, size), (ptr, ptr));
 WISP_EVENT(libc, calloc, (u64, nmemb), (u64, size), (ptr, ptr));
@@ -22,19 +21,6 @@ WISP_EVENT(libc, free, (ptr, ptr));
 WISP_EVENT(libc, mmap, (ptr, addr), (u64, length), (x32, prot), (x32, flags), (s32, fd),
 	   (s64, offset), (ptr, ptr));
 WISP_EVENT(libc, munmap, (ptr, addr), (u64, length), (s32, ret));
-
-/* Since glibc 2.34, a dlsym that succeeds does not allocate, so this needs no guard. */
-#define NEXT(name)                                                                  \
-	({                                                                          \
-		static __typeof__(&name) next;                                      \
-		__typeof__(&name) known = __atomic_load_n(&next, __ATOMIC_RELAXED); \
-                                                                                    \
-		if (__builtin_expect(!known, 0)) {                                  \
-			known = dlsym(RTLD_NEXT, #name);                            \
-			__atomic_store_n(&next, known, __ATOMIC_RELAXED);           \
-		}                                                                   \
-		known;                                                              \
-	})
 
 EXPORT void *malloc(size_t size)
 {

@@ -1,0 +1,1 @@
+$(BUILD)/obj/consumerd/uprobe/engine.o: $(BUILD)/generated/consumerd/uprobe/hit.bpf.h

@@ -1,0 +1,229 @@
+// SPDX-License-Identifier: MIT
+#include "consumerd/uprobe/engine.h"
+
+#include <assert.h>
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+#include "common/base/error.h"
+#include "common/base/units.h"
+#include "common/probe/probe.h"
+
+#define ATTACH_UPROBE_MULTI 48 /* of Linux 6.6, whose headers the build may lack */
+#define UPROBE_MULTI_RETURN 1
+#define KERNEL_ENOTSUPP 524
+#define CLOSED_AT_ONCE_MAX 32 /* each takes the kernel tens of milliseconds */
+
+static_assert(HIT_DEPTH_MAX == PROBE_DEPTH_MAX && HIT_STEPS_MAX == WISP_FIELDS_MAX &&
+		      HIT_FIELD_MAX >= WISP_ARRAY_BYTES_MAX,
+	      "the BPF program cannot include those headers");
+
+static const u8 program_bytes[] __aligned(8) = {
+#include "consumerd/uprobe/hit.bpf.h"
+};
+
+static struct bpf_map *map_named(const struct engine *engine, const char *name)
+{
+	return bpf_object__find_map_by_name(engine->object, name);
+}
+
+static int link_many(const struct engine *engine, const char *path, bool on_return,
+		     const struct breakpoint *breakpoints, size_t count)
+{
+	autofree u64 *columns = resize(NULL, 3 * count, sizeof(u64));
+	struct {
+		u32 program, target, attach_type, link_flags;
+		const char *path;
+		const u64 *offsets, *semaphores, *cookies;
+		u32 count, flags;
+	} request = {
+		bpf_program__fd(engine->program),
+		.attach_type = ATTACH_UPROBE_MULTI,
+		.path = path,
+		.offsets = columns,
+		.semaphores = columns + count,
+		.cookies = columns + 2 * count,
+		.count = count,
+		.flags = on_return ? UPROBE_MULTI_RETURN : 0,
+	};
+	int fd;
+
+	for (size_t i = 0; i < count; i++) {
+		columns[i] = breakpoints[i].offset;
+		columns[count + i] = breakpoints[i].semaphore;
+		columns[2 * count + i] = breakpoints[i].cookie;
+	}
+	fd = syscall(SYS_bpf, BPF_LINK_CREATE, &request, sizeof(request));
+	return fd < 0 ? -errno : fd;
+}
+
+/* The program runs on every CPU, whichever the event is for. */
+static int link_one(const struct engine *engine, const char *path, bool on_return,
+		    const struct breakpoint *breakpoint)
+{
+	int type = perf_pmu_type("uprobe"), return_bit = perf_pmu_bit("uprobe", "retprobe");
+	int semaphore_bit = perf_pmu_bit("uprobe", "ref_ctr_offset");
+	struct perf_event_attr attributes = { type, .uprobe_path = (uintptr_t)path,
+					      .probe_offset = breakpoint->offset };
+	LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = breakpoint->cookie);
+	autoclose int event = -1;
+
+	if (type < 0 || return_bit < 0 || semaphore_bit < 0)
+		return -ENOSYS;
+	attributes.config = (u64)on_return << return_bit | breakpoint->semaphore << semaphore_bit;
+	event = perf_open(&attributes, -1, 0, "uprobe");
+	return event < 0 ? event :
+			   bpf_link_create(bpf_program__fd(engine->program), event, BPF_PERF_EVENT,
+					   &options);
+}
+
+static int load(struct engine *engine, u32 cpus, u64 ring_size, int may_sleep)
+{
+	int error;
+
+	engine->object = bpf_object__open_mem(program_bytes, sizeof(program_bytes), NULL);
+	if (!engine->object)
+		return -errno;
+	engine->program = bpf_object__find_program_by_name(engine->object, "on_hit");
+	bpf_map__set_max_entries(map_named(engine, "ring"), ring_size);
+	bpf_map__set_max_entries(map_named(engine, "desks"), 2 * cpus + HIT_DESKS_TRIED);
+	bpf_map__set_initial_value(map_named(engine, ".rodata"), &may_sleep, sizeof(may_sleep));
+	bpf_program__set_flags(engine->program, may_sleep ? BPF_F_SLEEPABLE : 0);
+	if (engine->links_many)
+		bpf_program__set_expected_attach_type(engine->program, ATTACH_UPROBE_MULTI);
+	error = bpf_object__load(engine->object);
+	/* A kernel that knows such links gets as far as finding that "/" is not a file. */
+	if (!error && engine->links_many &&
+	    link_many(engine, "/", false, &(struct breakpoint){}, 1) != -EBADF)
+		error = -EINVAL;
+	if (error)
+		bpf_object__close(steal(engine->object));
+	return error;
+}
+
+static int load_best(struct engine *engine, u32 cpus, u64 ring_size)
+{
+	int error = -EINVAL;
+
+	libbpf_set_print(NULL);
+	engine->links_many = !string_is(getenv("WISP_UPROBES"), "perf");
+	if (engine->links_many && !(error = load(engine, cpus, ring_size, true)))
+		return 0;
+	engine->links_many = false;
+	for (int may_sleep = true; error && error != -EPERM && may_sleep >= false; may_sleep--)
+		error = load(engine, cpus, ring_size, may_sleep);
+	if (error == -EPERM)
+		return fail(error, "probes in other programs need privileges: run as root, or join "
+				   "the group 'tracing' while root's daemon runs");
+	errno = -error;
+	return error ? fail_errno("probes in other programs need Linux 5.15 with BPF and uprobes") :
+		       0;
+}
+
+static int take_record(void *data, void *bytes, size_t size)
+{
+	struct engine *engine = data;
+	const struct hit *hit = bytes;
+
+	engine->take_hit(engine, hit, cursor_over(hit + 1, size - sizeof(*hit)));
+	return hit->time > engine->deadline ? -EINTR : 0;
+}
+
+int engine_open(struct engine *engine, u32 cpus, u64 ring_size)
+{
+	int error = load_best(engine, cpus, ring_size);
+	struct stat namespace;
+	void *board;
+
+	if (error)
+		return error;
+	engine->ring_fd = bpf_map__fd(map_named(engine, "ring"));
+	engine->ring = ring_buffer__new(engine->ring_fd, take_record, engine, NULL);
+	board = mmap(NULL, sizeof(*engine->board), PROT_READ | PROT_WRITE, MAP_SHARED,
+		     bpf_map__fd(map_named(engine, "board")), 0);
+	engine->board = board == MAP_FAILED ? NULL : board;
+	if (!engine->ring || !engine->board) {
+		error = fail_errno("cannot map a ring of %s", show_size(ring_size).text);
+		engine_close(engine);
+		return error;
+	}
+	engine->board->wake_at = ring_size / 16;
+	if (processes_namespaced(&namespace)) {
+		engine->board->namespace_device =
+			major(namespace.st_dev) << 20 | minor(namespace.st_dev);
+		engine->board->namespace_inode = namespace.st_ino;
+	}
+	return 0;
+}
+
+void engine_close(struct engine *engine)
+{
+	if (engine->board)
+		munmap(engine->board, sizeof(*engine->board));
+	ring_buffer__free(engine->ring);
+	bpf_object__close(engine->object);
+	*engine = (struct engine){ engine->take_hit };
+}
+
+int engine_add_steps(struct engine *engine, const struct hit_step *steps, u32 count)
+{
+	int map = bpf_map__fd(map_named(engine, "steps"));
+
+	if (count > HIT_ALL_STEPS - engine->step_count)
+		return fail(-E2BIG, "a channel's probes may have %d fields in all; ask for fewer",
+			    HIT_ALL_STEPS);
+	for (u32 i = 0; i < count; i++, engine->step_count++)
+		if (bpf_map_update_elem(map, &engine->step_count, &steps[i], BPF_ANY))
+			return fail_errno("cannot hand a probe's fields to the kernel");
+	return engine->step_count - count;
+}
+
+static int refused(const struct image *image, const struct breakpoint *breakpoint, int error)
+{
+	if (error == -KERNEL_ENOTSUPP || error == -EOPNOTSUPP)
+		return fail(-ENOTSUP,
+			    "the kernel cannot probe the instruction at 0x%llx in '%s'; "
+			    "try a later one with +OFFSET",
+			    image_address_of(image, breakpoint->offset), image->path);
+	errno = -error;
+	return fail_errno("the kernel refuses a probe in '%s'", image->path);
+}
+
+/* The path is the descriptor's, so the kernel gets the very file that was checked. */
+int engine_attach(struct engine *engine, const struct image *image, bool on_return,
+		  const struct breakpoint *breakpoints, size_t count, descriptor_list *descriptors)
+{
+	autofree char *path = string_printf("/proc/self/fd/%d", image->fd);
+	size_t before = descriptors->count;
+
+	for (size_t i = 0; i < (engine->links_many ? 1 : count); i++) {
+		int fd = engine->links_many ?
+				 link_many(engine, path, on_return, breakpoints, count) :
+				 link_one(engine, path, on_return, &breakpoints[i]);
+
+		if (fd < 0) {
+			while (descriptors->count > before)
+				perf_close_later(descriptors->items[--descriptors->count]);
+			return refused(image, &breakpoints[i], fd);
+		}
+		*vector_add(descriptors) = fd;
+	}
+	return 0;
+}
+
+void engine_detach(descriptor_list *descriptors)
+{
+	while (descriptors->count > CLOSED_AT_ONCE_MAX)
+		perf_close_later(descriptors->items[--descriptors->count]);
+	descriptors_close(descriptors);
+}
+
+void engine_consume(struct engine *engine)
+{
+	engine->deadline = now_ns(CLOCK_MONOTONIC);
+	ring_buffer__consume(engine->ring);
+}

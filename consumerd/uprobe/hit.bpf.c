@@ -1,0 +1,281 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0
+/* Runs at each breakpoint, and copies the probe's arguments to a ring. See hit.h. */
+#include <linux/bpf.h>
+#include <bpf/bpf_helpers.h>
+
+#include "consumerd/uprobe/hit.h"
+
+#define PAGE_SIZE 4096
+#define TOO_LARGE (HIT_FIELDS_MAX + 1)
+
+/* Makes the verifier see the very register that was checked. */
+#define pin(variable) asm volatile("" : "+r"(variable))
+
+char licence[] SEC("license") = "Dual MIT/GPL";
+
+/* From Linux 6.0, so that it can read a page that the program has not touched yet. */
+const volatile int may_sleep;
+
+#define ARRAY(name, item, entries, flags)                \
+	struct {                                         \
+		__uint(type, BPF_MAP_TYPE_ARRAY);        \
+		__uint(key_size, sizeof(__u32));         \
+		__uint(value_size, sizeof(struct item)); \
+		__uint(max_entries, entries);            \
+		__uint(map_flags, flags);                \
+	} name SEC(".maps")
+
+ARRAY(board, hit_board, 1, BPF_F_MMAPABLE);
+ARRAY(steps, hit_step, HIT_ALL_STEPS, 0);
+ARRAY(desks, hit_desk, 1, 0);
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+} ring SEC(".maps");
+
+/* struct pt_regs of x86-64, spelled out so that this compiles on any machine. */
+struct saved {
+	__u64 r15_to_r12[4], bp, bx, r11_to_r8[4], ax, cx, dx, si, di, call, ip, cs, flags, sp;
+};
+
+/* Leaves zeros where it fails. */
+static __always_inline long read_user(void *to, __u64 size, __u64 address)
+{
+	return may_sleep ? bpf_copy_from_user(to, size, (void *)address) :
+			   bpf_probe_read_user(to, size, (void *)address);
+}
+
+static __always_inline __u64 load(__u64 address, __u64 size)
+{
+	__u64 word = 0;
+
+	read_user(&word, ((size - 1) & 7) + 1, address);
+	return word;
+}
+
+static __always_inline __u64 register_of(const struct hit_desk *desk, __u64 number)
+{
+	pin(number);
+	return number <= REGISTERS ? desk->registers[number] : 0;
+}
+
+static __always_inline __u64 evaluate(const struct hit_desk *desk, const struct operand *operand)
+{
+	__u64 value = register_of(desk, operand->base) + operand->displacement +
+		      register_of(desk, operand->index) * operand->scale;
+	__u64 unused_bits = (64 - 8 * operand->size) & 63;
+
+	if (operand->in_memory)
+		value = load(value, operand->size);
+	value = value >> operand->shift << unused_bits;
+	return operand->is_signed ? (__s64)value >> unused_bits : value >> unused_bits;
+}
+
+static __always_inline __u64 add_mark(__u8 *to, const char *mark, __u64 size)
+{
+	__builtin_memcpy(to, mark, size);
+	return size;
+}
+
+/* It reads one byte past the limit, to tell a string that fits from one that is cut. */
+static __always_inline __u64 add_string(__u8 *to, __u64 address, __u64 limit)
+{
+	long size;
+
+	if (!address)
+		return add_mark(to, HIT_NULL_MARK, sizeof(HIT_NULL_MARK));
+	size = bpf_probe_read_user_str(to, limit + 2, (void *)address);
+	for (int page = 0; may_sleep && size < 0 && page <= HIT_FIELD_MAX / PAGE_SIZE; page++) {
+		if (read_user(to, 1, address + page * PAGE_SIZE))
+			break;
+		size = bpf_probe_read_user_str(to, limit + 2, (void *)address);
+	}
+	if (size <= 0)
+		return add_mark(to, HIT_FAULT_MARK, sizeof(HIT_FAULT_MARK));
+	if (size <= limit + 1)
+		return size;
+	return limit + add_mark(to + limit, HIT_CUT_MARK, sizeof(HIT_CUT_MARK));
+}
+
+static __always_inline __u64 add_items(__u8 *to, __u64 address, __u64 size)
+{
+	pin(size);
+	if (size > HIT_FIELD_MAX)
+		return TOO_LARGE;
+	read_user(to, size, address);
+	return size;
+}
+
+static __always_inline __u64 add_sequence(__u8 *to, const struct hit_step *step, __u64 address,
+					  __u64 length)
+{
+	__u64 kept = !address ? 0 : length < step->count ? length : step->count;
+	__u64 size = step->length_size & 15;
+
+	*(__u64 *)to = kept;
+	size += add_items(to + size, address, kept * step->size);
+	pin(size);
+	if (size > HIT_FIELD_MAX + 16)
+		return TOO_LARGE;
+	to[size] = kept < length;
+	return size + step->marks_cut;
+}
+
+/* Returns the new size of the fields. Being global, it is verified once and not for each turn. */
+__noinline int run_step(__u32 desk_number, __u32 step_number, __u64 used)
+{
+	struct hit_desk *desk = bpf_map_lookup_elem(&desks, &desk_number);
+	const struct hit_step *step = bpf_map_lookup_elem(&steps, &step_number);
+	__u64 value, limit;
+	__u8 *to;
+
+	if (!desk || !step || used > HIT_FIELDS_MAX)
+		return TOO_LARGE;
+	to = desk->bytes + used;
+	value = evaluate(desk, &step->value) + step->offsets[0];
+	for (int i = 1; i <= HIT_DEPTH_MAX && i <= step->depth; i++)
+		value = load(value,
+			     i == step->depth && step->shape == HIT_NUMBER ? step->size : 8) +
+			step->offsets[i];
+	switch (step->shape) {
+	case HIT_NUMBER:
+		*(__u64 *)to = value;
+		return used + step->size;
+	case HIT_STRING:
+		limit = step->count;
+		pin(limit);
+		return limit > HIT_FIELD_MAX ? TOO_LARGE : used + add_string(to, value, limit);
+	case HIT_ARRAY:
+		return used + add_items(to, value, step->count * step->size);
+	default:
+		return used + add_sequence(to, step, value, evaluate(desk, &step->length));
+	}
+}
+
+/* Page by page, since the stack ends wherever the first read fails. */
+__noinline int add_stack(__u32 desk_number, __u64 used)
+{
+	struct hit_desk *desk = bpf_map_lookup_elem(&desks, &desk_number);
+	__u64 address, size;
+	__u8 *to;
+
+	if (!desk || used > HIT_FIELDS_MAX)
+		return TOO_LARGE;
+	for (int i = 0; i < REGISTERS; i++)
+		((__u64 *)(desk->bytes + used))[i] = desk->registers[i];
+	used += REGISTERS * sizeof(__u64);
+	address = desk->registers[REGISTER_SP];
+	size = PAGE_SIZE - (address & (PAGE_SIZE - 1));
+	to = desk->bytes + used;
+	if (read_user(to, size, address))
+		return used;
+	for (; size < HIT_STACK_MAX; size += PAGE_SIZE) {
+		pin(size);
+		if (size > HIT_STACK_MAX || read_user(to + size, PAGE_SIZE, address + size))
+			break;
+	}
+	return used + size;
+}
+
+static __always_inline void take_registers(__u64 *to, const volatile struct saved *from)
+{
+	to[REGISTER_AX] = from->ax;
+	to[REGISTER_DX] = from->dx;
+	to[REGISTER_CX] = from->cx;
+	to[REGISTER_BX] = from->bx;
+	to[REGISTER_SI] = from->si;
+	to[REGISTER_DI] = from->di;
+	to[REGISTER_BP] = from->bp;
+	to[REGISTER_SP] = from->sp;
+	to[REGISTER_IP] = from->ip;
+#pragma unroll
+	for (int i = 0; i < 4; i++) {
+		to[11 - i] = from->r11_to_r8[i];
+		to[15 - i] = from->r15_to_r12[i];
+	}
+}
+
+/* The process in the high half and the thread in the low, or 0 if the daemon cannot see them. */
+static __always_inline __u64 current_ids(const struct hit_board *shared)
+{
+	struct bpf_pidns_info ids = {};
+
+	if (!shared->namespace_device)
+		return bpf_get_current_pid_tgid();
+	bpf_get_ns_current_pid_tgid(shared->namespace_device, shared->namespace_inode, &ids,
+				    sizeof(ids));
+	return (__u64)ids.tgid << 32 | ids.pid;
+}
+
+/* Returns the desk's number, or -1. */
+__noinline int claim_desk(__u32 cpu)
+{
+	for (__u32 i = 0; i < HIT_DESKS_TRIED; i++) {
+		__u32 number = 2 * cpu + i;
+		struct hit_desk *desk = bpf_map_lookup_elem(&desks, &number);
+
+		if (desk && !__sync_lock_test_and_set(&desk->taken, 1))
+			return 2 * cpu + i;
+	}
+	return -1;
+}
+
+/* The daemon comes by itself every few milliseconds, so only the hit that passes a mark wakes it.
+ */
+static __always_inline long send(const struct hit_board *shared, struct hit *hit, __u64 size)
+{
+	__u64 held = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA);
+	int wake = held < shared->wake_at && held + size + 16 >= shared->wake_at;
+
+	pin(size);
+	if (size > sizeof(*hit) + sizeof(((struct hit_desk *)0)->bytes))
+		return -1;
+	return bpf_ringbuf_output(&ring, hit, size, wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+}
+
+static __always_inline long record(const struct hit_board *shared, struct hit_desk *desk,
+				   __u32 desk_number, __u64 cookie)
+{
+	__u32 first = cookie >> 16, count = cookie >> 48 & 0xff, used = 0;
+
+	desk->hit.time = bpf_ktime_get_ns();
+	desk->hit.id = cookie;
+	*(__u64 *)&desk->hit.uid = bpf_get_current_uid_gid();
+	bpf_get_current_comm(desk->hit.name, sizeof(desk->hit.name));
+	for (__u32 i = 0; i < HIT_STEPS_MAX && i < count; i++)
+		used = run_step(desk_number, first + i, used);
+	if (used > HIT_FIELDS_MAX)
+		return -1;
+	desk->hit.fields_size = used;
+	if (shared->stacks)
+		used = add_stack(desk_number, used);
+	return send(shared, &desk->hit, sizeof(desk->hit) + used);
+}
+
+SEC("uprobe")
+int on_hit(void *registers)
+{
+	struct hit_board *shared = bpf_map_lookup_elem(&board, &(__u32){ 0 });
+	__u64 cookie = bpf_get_attach_cookie(registers), ids;
+	__u32 cpu = bpf_get_smp_processor_id(), pid, number;
+	struct hit_desk *desk;
+
+	if (!shared || !shared->on || !cookie)
+		return 0;
+	ids = current_ids(shared);
+	pid = ids >> 32 & (HIT_PIDS_MAX - 1);
+	if (!pid || shared->ignored[pid / 8] >> pid % 8 & 1)
+		return 0;
+	number = claim_desk(cpu);
+	desk = bpf_map_lookup_elem(&desks, &(__u32){ number });
+	if (desk) {
+		take_registers(desk->registers, registers);
+		*(__u64 *)&desk->hit.tid = ids;
+		desk->hit.cpu = cpu;
+	}
+	if (!desk || record(shared, desk, number, cookie))
+		__sync_fetch_and_add(&shared->lost[cpu & (HIT_CPUS_MAX - 1)], 1);
+	if (desk)
+		*(volatile __u64 *)&desk->taken = 0;
+	return 0;
+}

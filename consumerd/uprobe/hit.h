@@ -1,0 +1,80 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * What the daemon and its BPF program share. One program serves every probe: the breakpoint's
+ * cookie names a run of steps, each of which appends one finished CTF field to the hit.
+ */
+#ifndef WISP_CONSUMERD_UPROBE_HIT_H
+#define WISP_CONSUMERD_UPROBE_HIT_H
+
+#include <linux/types.h>
+
+#include "common/symbols/registers.h"
+
+#define HIT_STEPS_MAX 32      /* of one probe */
+#define HIT_ALL_STEPS 65536   /* of a channel */
+#define HIT_DEPTH_MAX 4	      /* dereferences */
+#define HIT_FIELD_MAX 65536   /* bytes, like the next two */
+#define HIT_FIELDS_MAX 131072 /* a hit with more is lost */
+#define HIT_STACK_MAX 65536
+#define HIT_CPUS_MAX 8192
+#define HIT_PIDS_MAX (1 << 22)
+#define HIT_DESKS_TRIED 32
+
+#define HIT_NULL_MARK "(null)"
+#define HIT_FAULT_MARK "(unreadable)"
+#define HIT_CUT_MARK "[...cut]"
+
+enum hit_shape {
+	HIT_NUMBER,
+	HIT_STRING,   /* of at most `count` bytes */
+	HIT_ARRAY,    /* of `count` items */
+	HIT_SEQUENCE, /* its length, then at most `count` items */
+};
+
+struct hit_step {
+	struct operand value;
+	struct operand length;		  /* of a sequence */
+	__s32 offsets[HIT_DEPTH_MAX + 1]; /* as in struct probe_argument */
+	__u32 count;
+	__u8 depth;
+	__u8 shape;
+	__u8 size;	  /* of the number, or of an item */
+	__u8 length_size; /* in the hit */
+	__u8 marks_cut;	  /* a byte after the items says whether there were more */
+};
+
+/* A cookie of 0 is for a breakpoint that only holds a semaphore up. */
+#define HIT_COOKIE(id, first_step, step_count) \
+	(1ULL << 63 | (__u64)(step_count) << 48 | (__u64)(first_step) << 16 | (id))
+
+/* The fields follow it. With stacks, the registers and then the stack follow those. */
+struct hit {
+	__u64 time; /* CLOCK_MONOTONIC */
+	__u32 tid, pid;
+	__u32 uid, gid;
+	char name[16];
+	__u16 id;
+	__u16 cpu;
+	__u32 fields_size;
+};
+
+/* Where a hit is put together. The program can be preempted, so it claims one. */
+struct hit_desk {
+	__u64 taken;
+	__u64 registers[REGISTERS + 1]; /* REGISTER_NONE reads as 0 */
+	struct hit hit;
+	__u8 bytes[HIT_FIELDS_MAX + HIT_FIELD_MAX + 8192];
+};
+
+/* The daemon maps it. */
+struct hit_board {
+	__u32 on;
+	__u32 stacks;
+	__u64 wake_at;		/* bytes in the ring */
+	__u64 namespace_device; /* of the daemon's pid namespace, or 0 for the first */
+	__u64 namespace_inode;
+	__u64 lost[HIT_CPUS_MAX];
+	__u8 ignored[HIT_PIDS_MAX / 8]; /* processes that are known to be of no interest */
+};
+
+#endif

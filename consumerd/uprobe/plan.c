@@ -1,0 +1,217 @@
+// SPDX-License-Identifier: MIT
+#include "consumerd/uprobe/plan.h"
+
+#include "common/base/error.h"
+#include "consumerd/uprobe/runtime.h"
+#include "core/description.h"
+
+#define STRING_MAX (HIT_FIELD_MAX - 1)
+
+void plan_free(struct plan *plan)
+{
+	ctf_schema_free(plan->schema);
+	free(plan->steps.items);
+	free(plan->omission);
+}
+
+/* As they are on entry, by the System V calling convention. */
+static struct operand function_argument(int number)
+{
+	static const u8 registers[] = { REGISTER_DI, REGISTER_SI, REGISTER_DX,
+					REGISTER_CX, REGISTER_8,  REGISTER_9 };
+	struct operand operand = { 0, REGISTER_AX, REGISTER_NONE, .size = 8, .is_signed = true };
+	int on_stack = number - ARRAY_SIZE(registers);
+
+	if (on_stack >= 0) {
+		operand.base = REGISTER_SP;
+		operand.displacement = (1 + on_stack) * sizeof(u64);
+		operand.in_memory = true;
+	} else if (number != PROBE_RETVAL) {
+		operand.base = registers[number];
+	}
+	return operand;
+}
+
+static int find_operand(const struct site *site, int number, struct operand *operand)
+{
+	if (site->note.name)
+		return note_argument(site->image, &site->note, number, operand);
+	*operand = function_argument(number);
+	return 0;
+}
+
+static u16 scalar_of(const struct probe_argument *argument, const struct operand *operand)
+{
+	const struct probe_type *type = argument->type;
+
+	if (type)
+		return type->size | type->is_signed * WISP_SCALAR_SIGNED |
+		       type->hex * WISP_SCALAR_HEX;
+	if (argument->depth)
+		return 8 | WISP_SCALAR_SIGNED;
+	return operand->size |
+	       (operand->is_float ? WISP_SCALAR_FLOAT : operand->is_signed * WISP_SCALAR_SIGNED);
+}
+
+static int add_argument(struct plan *plan, const struct site *site,
+			const struct probe_argument *argument)
+{
+	struct hit_step step = { .depth = argument->depth };
+	int error = find_operand(site, argument->source, &step.value);
+
+	if (error)
+		return error;
+	for (u32 i = 0; i <= argument->depth; i++)
+		step.offsets[i] = argument->offsets[i];
+	if (argument->type && !argument->type->size) {
+		step.shape = HIT_STRING;
+		step.count = STRING_MAX;
+		ctf_add_string(plan->schema, argument->name);
+	} else {
+		step.size = scalar_of(argument, &step.value) & WISP_SCALAR_SIZE;
+		ctf_add_scalar(plan->schema, argument->name, scalar_of(argument, &step.value));
+	}
+	*vector_add(&plan->steps) = step;
+	return 0;
+}
+
+/* Characters at one argument, and their number in the next. */
+static int add_text(struct plan *plan, const struct site *site, const char *name, u32 number)
+{
+	struct hit_step step = {
+		.shape = HIT_SEQUENCE, .count = STRING_MAX, .size = 1, .length_size = sizeof(u16)
+	};
+	int error = find_operand(site, number, &step.value) ?:
+			    find_operand(site, number + 1, &step.length);
+
+	if (error)
+		return error;
+	ctf_add_sequence(plan->schema, name, 1 | WISP_SCALAR_TEXT, step.length_size);
+	*vector_add(&plan->steps) = step;
+	return 0;
+}
+
+static void omit(struct plan *plan)
+{
+	free(plan->omission);
+	plan->omission = string_copy(failure());
+}
+
+static void add_known(struct plan *plan, const struct site *site, const char *fields)
+{
+	autofree char *words = string_copy(fields);
+	char *rest = words, *type;
+
+	for (int number = 0; (type = strsep(&rest, " ")); number++) {
+		struct probe_argument argument = { strsep(&type, ":"), number };
+
+		argument.type = probe_type_named(type);
+		if (string_is(type, "text") ? add_text(plan, site, argument.name, number++) :
+					      add_argument(plan, site, &argument))
+			omit(plan);
+	}
+}
+
+static void add_all(struct plan *plan, const struct site *site)
+{
+	for (u32 number = 0; number < min(note_argument_count(&site->note), HIT_STEPS_MAX);
+	     number++) {
+		autofree char *name = string_printf("arg%u", number);
+
+		if (add_argument(plan, site, &(struct probe_argument){ name, number }))
+			omit(plan);
+	}
+}
+
+/* The limits are the library's, so that an event is the same by either way. */
+static struct hit_step described_step(const struct wisp_field *field)
+{
+	struct hit_step step = { .size = field->scalar & WISP_SCALAR_SIZE };
+
+	if (field->shape == WISP_SHAPE_STRING) {
+		step.shape = HIT_STRING;
+		step.count = WISP_FIELD_BYTES_MAX;
+	} else if (field->shape == WISP_SHAPE_ARRAY) {
+		step.shape = HIT_ARRAY;
+		step.count = field->count;
+	} else if (field->shape == WISP_SHAPE_SEQUENCE) {
+		step.shape = HIT_SEQUENCE;
+		step.count = field->count == 1 ? UINT8_MAX : WISP_FIELD_BYTES_MAX / step.size;
+		step.length_size = field->count ?: sizeof(u16);
+		step.marks_cut = !field->count;
+	}
+	return step;
+}
+
+/* Fails unless the note's arguments are those of the description. */
+static int add_described(struct plan *plan, const struct site *site, const void *bytes, u32 size)
+{
+	struct wisp_description description = wisp_description_open(bytes, size);
+	u32 number = 0;
+
+	plan->schema = ctf_schema_of_description(bytes, size);
+	for (u32 i = 0; plan->schema && i < description.header.fields; i++) {
+		struct wisp_field field = wisp_field_next(&description);
+		struct hit_step step = described_step(&field);
+
+		if (find_operand(site, number++, &step.value) ||
+		    step.value.size != (step.shape == HIT_NUMBER ? step.size : sizeof(u64)) ||
+		    (step.shape == HIT_SEQUENCE && find_operand(site, number++, &step.length)))
+			return -EINVAL;
+		if (!(field.scalar & WISP_SCALAR_HIDDEN))
+			*vector_add(&plan->steps) = step;
+	}
+	return plan->schema && number == note_argument_count(&site->note) ? 0 : -EINVAL;
+}
+
+/* The linker pads between descriptions with zeros, and none begins with one. */
+const void *plan_description(const struct site *site)
+{
+	Elf_Data *data = site->note.name ? image_section_data(site->image, "wisp_events") : NULL;
+	struct cursor rest = cursor_over(data ? data->d_buf : NULL, data ? data->d_size : 0);
+
+	while (rest.left >= sizeof(struct wisp_description_header)) {
+		const struct wisp_description_header *header = (const void *)rest.at;
+		autoplan struct plan trial = {};
+
+		if (cursor_take(&rest, header->version ? max(header->size, 1) : 1) &&
+		    header->version &&
+		    string_is(wisp_description_open(header, header->size).name, site->name) &&
+		    !add_described(&trial, site, header, header->size))
+			return header;
+	}
+	return NULL;
+}
+
+static char *event_name(const struct probe *probe, const struct site *site)
+{
+	if (probe->kind == PROBE_USDT)
+		return string_copy(site->name);
+	return string_printf(probe->offset ? "%s:%s+%llu" : "%s:%s", probe_kind_name(probe->kind),
+			     site->name, probe->offset);
+}
+
+int plan_make(const struct probe *probe, const struct site *site, const char *name,
+	      struct plan *plan)
+{
+	const struct wisp_description_header *description =
+		probe->has_list ? NULL : plan_description(site);
+	autofree char *own_name = event_name(probe, site);
+	int error = 0;
+
+	if (description)
+		return add_described(plan, site, description, description->size);
+	plan->schema = ctf_schema_new(name ?: own_name);
+	if (probe->has_list) {
+		vector_for_each(argument, &probe->arguments)
+			error = error ?: add_argument(plan, site, argument);
+	} else if (probe_on_return(probe)) {
+		error = add_argument(plan, site,
+				     &(struct probe_argument){ "retval", PROBE_RETVAL });
+	} else if (site->note.name && runtime_fields(site->name)) {
+		add_known(plan, site, runtime_fields(site->name));
+	} else if (site->note.name) {
+		add_all(plan, site);
+	}
+	return error ?: ctf_schema_check(plan->schema);
+}

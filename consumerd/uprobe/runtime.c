@@ -1,0 +1,146 @@
+// SPDX-License-Identifier: MIT
+#include "consumerd/uprobe/runtime.h"
+
+#include "common/symbols/code.h"
+#include "common/symbols/maps.h"
+#include "core/glob.h"
+
+static const struct {
+	const char *events;
+	const char *fields;
+} layouts[] = {
+	{ "python:function__*", "file:str func:str line" },
+	{ "python:line", "file:str func:str line" },
+	{ "python:gc__start", "generation" },
+	{ "python:gc__done", "collected" },
+	{ "python:import__find__load__start", "module:str" },
+	{ "python:import__find__load__done", "module:str found" },
+	{ "python:audit", "event:str arguments:ptr" },
+	{ "php:function__*", "func:str file:str line class:str scope:str" },
+	{ "php:execute__*", "file:str line" },
+	{ "php:request__*", "file:str uri:str method:str" },
+	{ "php:compile__file__*", "path:str file:str" },
+	{ "php:exception__*", "class:str" },
+	{ "php:error", "message:str file:str line" },
+	{ "hotspot:method__entry", "thread class:text method:text signature:text" },
+	{ "hotspot:method__return", "thread class:text method:text signature:text" },
+	{ "hotspot:object__alloc", "thread class:text size" },
+	{ "hotspot:class__*loaded", "class:text loader:ptr shared" },
+	{ "hotspot:thread__start", "name:text thread native_thread daemon" },
+	{ "hotspot:thread__stop", "name:text thread native_thread daemon" },
+	{ "hotspot:monitor__wait", "thread monitor:ptr class:text timeout" },
+	{ "hotspot:monitor__*", "thread monitor:ptr class:text" },
+};
+
+#define JVM_FLAG(flag)                           \
+	"JAVA_TOOL_OPTIONS", "-XX:+" flag, true, \
+		"the JVM fires it only if it was started with -XX:+" flag
+
+/* A runtime reads these once, as it starts. */
+static const struct lever {
+	const char *provider;
+	const char *names[8];
+	const char *variable;
+	const char *setting;
+	bool is_flag; /* one of several in the variable, or on the command line */
+	const char *advice;
+} levers[] = {
+	{ "php",
+	  { "function__entry", "function__return", "execute__entry", "execute__return",
+	    "compile__file__entry", "compile__file__return" },
+	  "USE_ZEND_DTRACE",
+	  "1",
+	  false,
+	  "PHP fires it only if it was started with USE_ZEND_DTRACE=1 in its environment" },
+	{ "hotspot", { "method__entry", "method__return" }, JVM_FLAG("DTraceMethodProbes") },
+	{ "hotspot", { "object__alloc" }, JVM_FLAG("DTraceAllocProbes") },
+	{ "hotspot",
+	  { "monitor__contended__enter", "monitor__contended__entered", "monitor__contended__exit",
+	    "monitor__wait", "monitor__waited", "monitor__notify", "monitor__notifyAll" },
+	  JVM_FLAG("DTraceMonitorProbes") },
+};
+
+const char *runtime_fields(const char *event)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(layouts); i++)
+		if (wisp_glob(layouts[i].events, event))
+			return layouts[i].fields;
+	return NULL;
+}
+
+static bool concerns(const struct lever *lever, const char *providers, const char *names)
+{
+	for (const char *const *name = lever->names; *name; name++)
+		if (wisp_glob(providers, lever->provider) && wisp_glob(names, *name))
+			return true;
+	return false;
+}
+
+static void pull(struct session *session, const struct lever *lever)
+{
+	autofree char *own = process_variable(session->target.pid, lever->variable), *both = NULL;
+	const char *so_far = json_get_string(session->environment, lever->variable) ?: own;
+
+	if (lever->is_flag && so_far && strstr(so_far, lever->setting))
+		return;
+	if (lever->is_flag && so_far)
+		both = string_printf("%s %s", so_far, lever->setting);
+	json_object_set_new(session->environment, lever->variable,
+			    json_text(both ?: lever->setting));
+}
+
+void runtime_prepare(struct session *session, const struct probe *probe)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(levers); i++)
+		if (session->target.launched && probe->kind == PROBE_USDT &&
+		    concerns(&levers[i], probe->provider, probe->symbol))
+			pull(session, &levers[i]);
+}
+
+static bool is_pulled(const struct lever *lever, pid_t pid)
+{
+	autofree char *value = process_variable(pid, lever->variable);
+	autotext struct text words = {};
+
+	if (value && strstr(value, lever->setting))
+		return true;
+	return lever->is_flag && !process_read(pid, "cmdline", &words) &&
+	       memmem(text_string(&words), words.length, lever->setting, strlen(lever->setting));
+}
+
+const char *runtime_advice(const char *event, pid_t pid)
+{
+	autofree char *provider = string_copy(event);
+	char *name = provider;
+
+	strsep(&name, ":");
+	for (size_t i = 0; name && i < ARRAY_SIZE(levers); i++)
+		if (concerns(&levers[i], provider, name) && !(pid && is_pulled(&levers[i], pid)))
+			return levers[i].advice;
+	return NULL;
+}
+
+/*
+ * Python 3.11 reaches function__entry only on its path for tracing lines. A breakpoint on `line`
+ * would stop it at every line, so the semaphore hangs on the program's entry, which runs once.
+ */
+bool runtime_needs_semaphore(const struct site *site, u64 *offset, u64 *semaphore)
+{
+	struct image *image = site->image;
+	u64 entry = image->header.e_entry;
+	autofree note_list notes = {};
+
+	if (!string_is(site->name, "python:function__entry") ||
+	    !image_symbol_named(image, "Py_Version") || notes_read(image, &notes))
+		return false;
+	vector_for_each(note, &notes) {
+		u64 place = entry && !code_check_place(image, entry, entry) ? entry : note->address;
+
+		*offset = image_offset_of(image, place, PF_X);
+		*semaphore = image_offset_of(image, note->semaphore, PF_W);
+		if (string_is(note->name, "line") && code_is_nop(image, note->address) &&
+		    *semaphore <= UINT32_MAX)
+			return true;
+	}
+	return false;
+}

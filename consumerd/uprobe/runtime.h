@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: MIT */
+/* What wisp knows about the probes of Python, PHP and the JVM: their fields, and their switches. */
+#ifndef WISP_CONSUMERD_UPROBE_RUNTIME_H
+#define WISP_CONSUMERD_UPROBE_RUNTIME_H
+
+#include "common/symbols/sites.h"
+#include "consumerd/session.h"
+
+/* "NAME[:TYPE] ..." for the arguments in order, or NULL. The type "text" takes two. */
+const char *runtime_fields(const char *event);
+
+/* Gives a launched target the environment that makes whatever @probe may match fire. */
+void runtime_prepare(struct session *session, const struct probe *probe);
+
+/* What the user must do to make @event fire in process @pid, or in any if that is 0; or NULL. */
+const char *runtime_advice(const char *event, pid_t pid);
+
+/* Whether @site fires only while another semaphore is up, and where a breakpoint can hold that. */
+bool runtime_needs_semaphore(const struct site *site, u64 *offset, u64 *semaphore);
+
+#endif

@@ -1,0 +1,250 @@
+// SPDX-License-Identifier: MIT
+/* The source of uprobes, uretprobes and USDT probes, and of wisp's own where libwisp cannot serve.
+ */
+#include "common/base/error.h"
+#include "consumerd/source.h"
+#include "consumerd/uprobe/claim.h"
+
+#define LATE_FILES_MAX 4096
+
+/* A file that the target mapped after the start. */
+struct late_file {
+	u32 pid;
+	struct code_map map; /* it owns the path */
+};
+
+struct probe_feed {
+	struct taps taps;
+	struct binaries binaries;
+	VECTOR(struct claim) claims;
+	bool running;
+
+	struct watch *late_signal;
+	VECTOR(struct late_file) late; /* under the pump's lock */
+	size_t late_taken;
+};
+
+static bool has_stacks(const struct channel *channel)
+{
+	return channel_has_context(channel, "callstack_user");
+}
+
+static bool takes(const struct channel *channel, const struct rule *rule)
+{
+	const struct target *target = &channel->session->target;
+
+	if (!rule)
+		return false;
+	if (channel->domain == DOMAIN_USER)
+		return string_is(rule->kind, "tracepoint") &&
+		       (has_stacks(channel) || (target->pid && !target->launched));
+	return channel->domain == DOMAIN_KERNEL &&
+	       (string_is(rule->kind, "userspace-probe") ||
+		(string_is(rule->kind, "probe") && !string_after(rule->pattern, "kprobe:") &&
+		 !string_after(rule->pattern, "kretprobe:")));
+}
+
+static int apply(struct probe_feed *state)
+{
+	int error = 0;
+
+	vector_for_each(claim, &state->claims)
+		if (state->running)
+			error = claim_want(claim) ?: error;
+	taps_apply(&state->taps);
+	vector_for_each(claim, &state->claims)
+		error = error ?: claim_check_attached(claim);
+	return error;
+}
+
+static void note_late_file(struct taps *taps, u32 pid, const struct code_map *map)
+{
+	struct probe_feed *state = container_of(taps, struct probe_feed, taps);
+	struct late_file file = { pid, *map };
+
+	vector_for_each(known, &state->late)
+		if (known->map.inode == map->inode && string_is(known->map.path, map->path))
+			return;
+	if (state->late.count == LATE_FILES_MAX)
+		return;
+	file.map.path = string_copy(map->path);
+	*vector_add(&state->late) = file;
+	loop_poke(state->late_signal);
+}
+
+static bool next_late_file(struct probe_feed *state, struct late_file *file)
+{
+	bool found;
+
+	pthread_mutex_lock(&state->taps.pump.lock);
+	found = state->late_taken < state->late.count;
+	if (found)
+		*file = state->late.items[state->late_taken++];
+	pthread_mutex_unlock(&state->taps.pump.lock);
+	return found;
+}
+
+static bool has_open_claim(const struct probe_feed *state)
+{
+	vector_for_each(claim, &state->claims)
+		if (claim_is_open(claim))
+			return true;
+	return false;
+}
+
+static void take_late_files(void *data)
+{
+	struct feed *feed = data;
+	struct probe_feed *state = feed->state;
+	struct session *session = feed->channel->session;
+	size_t known = state->binaries.images.count;
+	autofree image_list found = {};
+	struct late_file file;
+	u32 taps = state->taps.count;
+	int error = 0;
+
+	while (next_late_file(state, &file)) {
+		ACT_AS(&session->owner);
+
+		if (has_open_claim(state))
+			binaries_add_mapped(&state->binaries, file.pid, &file.map, &found);
+	}
+	for (size_t i = known; i < state->binaries.images.count; i++)
+		vector_for_each(claim, &state->claims)
+			if (!error && claim_is_open(claim))
+				error = claim_extend(claim, &state->taps,
+						     state->binaries.images.items[i]);
+	if ((state->taps.count > taps ? apply(state) : 0) || error)
+		session_note(session, "a file that was loaded later is not probed: %s", failure());
+}
+
+static bool is_claimed(const struct probe_feed *state, const struct rule *rule)
+{
+	vector_for_each(claim, &state->claims)
+		if (claim->rule == rule)
+			return true;
+	return false;
+}
+
+/* With @afresh, all: files may have been built again since a rule was added. */
+static void drop_claims(struct probe_feed *state, bool afresh)
+{
+	size_t kept = 0;
+
+	vector_for_each(claim, &state->claims) {
+		if (afresh || !claim->rule->enabled)
+			claim_free(claim);
+		else
+			state->claims.items[kept++] = *claim;
+	}
+	state->claims.count = kept;
+}
+
+static int add_claim(struct feed *feed, struct rule *rule)
+{
+	struct probe_feed *state = feed->state;
+	struct claim claim = { rule, feed->channel };
+	autofree struct wisp_filter *filter = NULL;
+	int error = claim_make(&claim, &state->taps, &state->binaries);
+
+	if (!error && (claim.taps.count || !state->taps.skips_library))
+		error = recorder_filter(feed->channel, rule, &filter);
+	if (error)
+		claim_free(&claim);
+	else
+		*vector_add(&state->claims) = claim;
+	return error;
+}
+
+/* What the user did not ask for is taken only where it is allowed. */
+static int prepare(struct feed *feed, bool running)
+{
+	struct probe_feed *state = feed->state;
+	bool demanded = feed->channel->domain == DOMAIN_USER && !state->taps.skips_library;
+	bool matched = false;
+	int error;
+
+	vector_for_each(claim, &state->claims) {
+		demanded |=
+			!claim->rule->implied && (claim->taps.count || !state->taps.skips_library);
+		matched |= claim->taps.count;
+	}
+	if (!state->claims.count || (!matched && state->taps.skips_library))
+		return 0;
+	error = taps_prepare(&state->taps, feed->channel, running);
+	if (error && !demanded && matched)
+		session_note(feed->channel->session, "the program's probes are left out: %s",
+			     failure());
+	return demanded ? error : 0;
+}
+
+static int update(struct feed *feed)
+{
+	struct probe_feed *state = feed->state;
+	struct channel *channel = feed->channel;
+	bool running = channel_running(channel);
+	int error = 0;
+
+	if (!state) {
+		state = feed->state = zalloc(sizeof(*state));
+		state->taps.on_code = note_late_file;
+		state->late_signal = loop_signal(take_late_files, feed);
+	}
+	state->taps.skips_library = channel->domain == DOMAIN_USER && !has_stacks(channel);
+	drop_claims(state, running && !state->running && !channel->session->target.pid);
+	vector_for_each(rule, &channel->rules)
+		if (!error && feed_wants(feed, *rule) && !is_claimed(state, *rule))
+			error = add_claim(feed, *rule);
+	error = error ?: prepare(feed, running);
+	if (error && running)
+		return error;
+	state->running = running && state->taps.pump.channel;
+	return error ? (taps_apply(&state->taps), error) : apply(state);
+}
+
+static void flush(struct feed *feed)
+{
+	pump_flush(&((struct probe_feed *)feed->state)->taps.pump);
+}
+
+static void restate(struct feed *feed)
+{
+	pump_restate(&((struct probe_feed *)feed->state)->taps.pump);
+}
+
+/* Where programs record themselves too, their source does the reviewing. */
+static void review(struct feed *feed)
+{
+	struct probe_feed *state = feed->state;
+
+	if (state->taps.skips_library)
+		return;
+	pthread_mutex_lock(&state->taps.pump.lock);
+	vector_for_each(claim, &state->claims)
+		claim_review(claim);
+	pthread_mutex_unlock(&state->taps.pump.lock);
+}
+
+static void release(struct feed *feed)
+{
+	struct probe_feed *state = feed->state;
+
+	drop_claims(state, true);
+	taps_free(&state->taps);
+	loop_remove(state->late_signal);
+	binaries_free(&state->binaries);
+	vector_for_each(file, &state->late)
+		free((char *)file->map.path);
+	free(state->late.items);
+	free(state->claims.items);
+	free(state);
+}
+
+TABLE_ROW(source, uprobe) = {
+	.takes = takes,
+	.update = update,
+	.flush = flush,
+	.restate = restate,
+	.review = review,
+	.release = release,
+};

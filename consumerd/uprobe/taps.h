@@ -1,0 +1,59 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A tap is one breakpoint with one event's fields. Rules that ask for the same share it, so that a
+ * hit is recorded once. A channel's taps are kept, attached or not, until it is released.
+ */
+#ifndef WISP_CONSUMERD_UPROBE_TAPS_H
+#define WISP_CONSUMERD_UPROBE_TAPS_H
+
+#include "consumerd/uprobe/engine.h"
+#include "consumerd/uprobe/plan.h"
+
+#define TAPS_MAX 16384
+
+struct tap {
+	struct text identity;
+	const struct image *image; /* borrowed */
+	bool on_return;
+	struct breakpoint breakpoint;
+	struct plan plan;		 /* its schema goes to the buffer at the first attach */
+	const struct ctf_schema *schema; /* NULL if it only holds a semaphore up */
+	struct attachment *attachment;	 /* or NULL */
+	char *refusal;			 /* the kernel's, or NULL */
+	filter_list wanted;		 /* for the next taps_apply(); empty for off */
+
+	/* Under the pump's lock. */
+	filter_list filters;
+	u64 hits;
+};
+
+typedef VECTOR(struct tap *) tap_list;
+
+/* Zeroed is empty. The owner sets `skips_library` and `on_code` before taps_prepare(). */
+struct taps {
+	struct engine engine;
+	struct pump pump;
+	bool skips_library; /* processes with libwisp record themselves */
+	/* Called by the pump, when a followed process maps a file's code. */
+	void (*on_code)(struct taps *taps, u32 pid, const struct code_map *map);
+
+	s64 clock_lead; /* of perf's clock over the hits' */
+	void *index;
+	u32 count;
+	struct tap *all[TAPS_MAX];
+	VECTOR(struct attachment *) attachments;
+};
+
+void taps_free(struct taps *taps);
+
+/* Gives the tap for @plan at @site, new or known. It may take parts of the plan. */
+int taps_get(struct taps *taps, const struct site *site, bool on_return, struct plan *plan,
+	     struct tap **tap);
+
+/* Loads the engine and, with @to_run, starts the pump, unless that is done. */
+int taps_prepare(struct taps *taps, struct channel *channel, bool to_run);
+
+/* Detaches what is not wanted, records all hits so far, and attaches the rest. */
+void taps_apply(struct taps *taps);
+
+#endif
