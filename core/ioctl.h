@@ -86,7 +86,9 @@ struct wisp_bind {
 #define WISP_START _IO(WISP_IOCTL_TYPE, 4)
 #define WISP_STOP _IO(WISP_IOCTL_TYPE, 5)   /* returns when no writer is left */
 #define WISP_FOLLOW _IO(WISP_IOCTL_TYPE, 6) /* a pid: from now on, it and its descendants only */
+/* The same, for a process that is wisp's own until it calls execve(). */
+#define WISP_LAUNCH _IO(WISP_IOCTL_TYPE, 7)
 /* Fills WISP_CODE_SLOTS u64 with the kernel addresses that records hold as code, and zeros. */
-#define WISP_CODE _IO(WISP_IOCTL_TYPE, 7)
+#define WISP_CODE _IO(WISP_IOCTL_TYPE, 8)
 
 #endif

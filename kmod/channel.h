@@ -32,7 +32,9 @@ struct wisp_channel {
 	struct wisp_lane *lanes; /* by ring number */
 	unsigned long *followed; /* a bit for each thread id */
 	u64 *code;
-	pid_t owner; /* the daemon */
+	pid_t launcher;	    /* followed, but yet to exec; or 0 */
+	u32 launcher_execs; /* its count of execs until then */
+	pid_t owner;	    /* the daemon */
 
 	/* Written once for each sub-buffer. */
 	struct irq_work wake ____cacheline_aligned_in_smp;

@@ -63,7 +63,8 @@ static long control(struct wisp_channel *channel, unsigned int command, unsigned
 		synchronize_rcu_expedited();
 		return 0;
 	case WISP_FOLLOW:
-		return wisp_follow(channel, argument);
+	case WISP_LAUNCH:
+		return wisp_follow(channel, argument, command == WISP_LAUNCH);
 	case WISP_CODE:
 		return copy_out(argument, channel->code, WISP_CODE_SLOTS * sizeof(u64));
 	default:

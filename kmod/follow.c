@@ -29,20 +29,22 @@ static void on_fork(void *unused, struct task_struct *parent, struct task_struct
 	}
 }
 
-static int mark_threads(struct wisp_channel *channel, pid_t pid)
+static int mark_threads(struct wisp_channel *channel, pid_t pid, bool launched)
 {
 	struct task_struct *process, *thread;
 
 	rcu_read_lock();
 	process = pid_task(find_vpid(pid), PIDTYPE_PID);
 	if (process) {
+		channel->launcher = launched ? process->pid : 0;
+		channel->launcher_execs = process->self_exec_id;
 		for_each_thread(process, thread) set_bit(thread->pid, channel->followed);
 	}
 	rcu_read_unlock();
 	return process ? 0 : -ESRCH;
 }
 
-int wisp_follow(struct wisp_channel *channel, unsigned long pid)
+int wisp_follow(struct wisp_channel *channel, unsigned long pid, bool launched)
 {
 	int error;
 
@@ -54,7 +56,7 @@ int wisp_follow(struct wisp_channel *channel, unsigned long pid)
 			return -ENOMEM;
 		list_add_rcu(&channel->followers, &followers);
 	}
-	error = mark_threads(channel, pid);
+	error = mark_threads(channel, pid, launched);
 	if (!error)
 		wisp_channel_set_gate(channel, channel->gate | WISP_GATE_FOLLOWING);
 	return error;

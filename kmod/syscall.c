@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0
+#include <linux/mm_types.h>
 #include <asm/syscall.h>
+#include <asm/unistd.h>
 
 #include "kmod/compat.h"
 #include "kmod/direct.h"
@@ -69,6 +71,18 @@ static void on_entry(void *unused, struct pt_regs *regs, long number)
 	wisp_syscall_probe_end();
 }
 
+/* The caller's memory is gone, but the new stack has the arguments, and the path above them all. */
+static void emit_done_exec(const struct wisp_site *site, long number)
+{
+	struct wisp_nest *nest;
+	struct wisp_raw_syscall *raw = begin(&nest, number);
+
+	memset(raw->arguments, 0, sizeof(raw->arguments));
+	raw->arguments[0] = current->mm->env_end;
+	raw->arguments[1] = current->mm->start_stack + sizeof(long);
+	wisp_emit(site, nest, raw, sizeof(*raw));
+}
+
 /* For a call whose entry may have had a fault. */
 static noinline void retry_and_exit(const struct wisp_site *late, const struct wisp_site *site,
 				    struct pt_regs *regs, long result)
@@ -78,7 +92,10 @@ static noinline void retry_and_exit(const struct wisp_site *late, const struct w
 
 	if (READ_ONCE(*slot) == current->pid) {
 		WRITE_ONCE(*slot, 0);
-		emit_entry(late, regs, number);
+		if (!result && late->place.number == __NR_execve)
+			emit_done_exec(late, number);
+		else
+			emit_entry(late, regs, number);
 	}
 	if (site)
 		emit_exit(site, number, result);

@@ -40,7 +40,8 @@ struct kernel_event {
 	struct wisp_place place;
 	VECTOR(u32) more_numbers; /* of places that differ from that one in `number` alone */
 	u16 subjects[WISP_SUBJECTS_MAX];
-	bool ownerless;
+	bool ownerless; /* see core/recipe.h */
+	bool launches;
 };
 
 void kernel_event_free(struct kernel_event *event);

@@ -236,7 +236,8 @@ int syscall_describe(int tracefs, u32 slot, enum wisp_site_kind kind, bool peek,
 	bool peeks = false;
 
 	*event = (struct kernel_event){ .name = syscall_event_name(slot, kind),
-					.place = { .kind = kind, .number = slot } };
+					.place = { .kind = kind, .number = slot },
+					.launches = slot == __NR_execve };
 	if (slot % WISP_SYSCALLS == SYSCALL_UNKNOWN) {
 		kernel_integer_add(&event->fields, "id", offsetof(struct wisp_raw_syscall, number),
 				   sizeof(s32), true);
@@ -249,8 +250,8 @@ int syscall_describe(int tracefs, u32 slot, enum wisp_site_kind kind, bool peek,
 				   sizeof(s64), true);
 	else
 		peeks = add_arguments(tracefs, &event->fields, slot, peek);
-	/* After an exec, the caller's memory is gone. */
-	if (kind == WISP_SITE_SYSCALL_LATE && (!peeks || string_after(names[slot], "execve")))
-		return -ENODATA;
-	return 0;
+	/* Only a native execve can be read again from the stack that it leaves. */
+	if (string_after(names[slot], "execve") && slot != __NR_execve)
+		peeks = false;
+	return kind == WISP_SITE_SYSCALL_LATE && !peeks ? -ENODATA : 0;
 }

@@ -121,11 +121,11 @@ static int call(struct link *link, unsigned long command, unsigned long argument
 		       0;
 }
 
-static int module_follow(struct link *link, pid_t pid)
+static int module_follow(struct link *link, pid_t pid, bool launched)
 {
 	autofree char *what = string_printf("process %d", pid);
 
-	return call(link, WISP_FOLLOW, pid, what);
+	return call(link, launched ? WISP_LAUNCH : WISP_FOLLOW, pid, what);
 }
 
 static int module_bind(struct link *link, const struct wisp_place *place,

@@ -79,7 +79,9 @@ struct wisp_recipe *recipe_make(const struct kernel_event *event, u16 id,
 				const kernel_fields *contexts, const struct wisp_filter *filter,
 				const kernel_fields *operands)
 {
-	struct wisp_recipe header = { .id = id, .ownerless = event->ownerless };
+	struct wisp_recipe header = { .id = id,
+				      .ownerless = event->ownerless,
+				      .launches = event->launches };
 	autofree step_list steps = {};
 	struct text block = {};
 

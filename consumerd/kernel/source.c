@@ -4,6 +4,7 @@
 #include <linux/netlink.h>
 
 #include "common/base/error.h"
+#include "common/base/units.h"
 #include "consumerd/kernel/selection.h"
 #include "consumerd/kernel/statedump.h"
 #include "consumerd/source.h"
@@ -15,6 +16,7 @@ struct kernel_feed {
 	struct statedump dump;
 	int uevents; /* owned by the next */
 	struct watch *modules;
+	struct watch *naming; /* a timer, for live readers */
 	bool running;
 	bool has_run;
 };
@@ -35,6 +37,7 @@ static bool takes(const struct channel *channel, const struct rule *rule)
 static void disconnect(struct kernel_feed *state)
 {
 	loop_remove(steal(state->modules));
+	loop_remove(steal(state->naming));
 	selection_free(&state->selection);
 	statedump_close(&state->dump);
 	if (state->link)
@@ -74,41 +77,48 @@ static void watch_modules(struct feed *feed)
 	}
 }
 
-static int open_link(struct channel *channel, struct kernel_feed *state)
+static int open_way(struct feed *feed, const struct way *way, const char *reason)
+{
+	struct kernel_feed *state = feed->state;
+	autofree char *why = reason ? string_printf(" (%s)", reason) : NULL;
+	int error = way->open(feed->channel, &state->contexts, &state->link);
+
+	if (!error)
+		session_note(feed->channel->session, "kernel events come through %s%s", way->name,
+			     why ?: "");
+	return error;
+}
+
+static int open_link(struct feed *feed)
 {
 	const char *forced = getenv("WISP_KERNEL") ?: "";
-	autofree char *why_not = NULL;
-	int error = fail(-ENODEV, "WISP_KERNEL says so");
+	int error;
 
-	if (*forced && !string_is(forced, "module") && !string_is(forced, "perf"))
+	if (string_is(forced, "module") || string_is(forced, "perf"))
+		return open_way(feed, string_is(forced, "perf") ? &perf_way : &module_way, NULL);
+	if (*forced)
 		return fail(-EINVAL, "WISP_KERNEL is '%s'; set it to module or perf, or unset it",
 			    forced);
-	if (!string_is(forced, "perf"))
-		error = module_way.open(channel, &state->contexts, &state->link);
-	if (!error)
-		session_note(channel->session, "kernel events come through wisp.ko");
-	if (error != -ENODEV || string_is(forced, "module"))
-		return error;
-	why_not = string_copy(failure());
-	error = perf_way.open(channel, &state->contexts, &state->link);
-	if (!error)
-		session_note(channel->session, "kernel events come through perf_event_open (%s)",
-			     why_not);
-	return error;
+	/* The module follows frame pointers, which most of a distribution's programs lack. */
+	if (channel_has_context(feed->channel, "callstack_user") &&
+	    !open_way(feed, &perf_way, "to unwind programs' stacks"))
+		return 0;
+	error = open_way(feed, &module_way, NULL);
+	return error == -ENODEV ? open_way(feed, &perf_way, failure()) : error;
 }
 
 static int connect_feed(struct feed *feed)
 {
 	struct channel *channel = feed->channel;
 	struct kernel_feed *state = feed->state;
-	pid_t target = channel->session->target.pid;
+	const struct target *target = &channel->session->target;
 	int error = 0;
 
 	vector_for_each(name, &channel->contexts)
 		error = error ?: kernel_context_add(&state->contexts, *name);
-	error = error ?: open_link(channel, state) ?: statedump_open(&state->dump, channel);
-	if (!error && target)
-		error = state->link->way->follow(state->link, target);
+	error = error ?: open_link(feed) ?: statedump_open(&state->dump, channel);
+	if (!error && target->pid)
+		error = state->link->way->follow(state->link, target->pid, target->launched);
 	if (error) {
 		disconnect(state);
 		return error;
@@ -153,9 +163,16 @@ static void restate(struct feed *feed)
 
 	if (!state || !state->link)
 		return;
+	if (state->link->way->restate)
+		state->link->way->restate(state->link);
 	statedump_forget_symbols(&state->dump);
 	if (dumps_machine(feed))
 		statedump_machine(&state->dump);
+}
+
+static void on_naming(void *feed)
+{
+	flush(feed);
 }
 
 static int start(struct feed *feed)
@@ -166,6 +183,10 @@ static int start(struct feed *feed)
 	if (error)
 		return error;
 	state->running = state->has_run = true;
+	if (feed->channel->session->live_ns) {
+		state->naming = loop_timer(on_naming, feed);
+		loop_set_timer(state->naming, SECOND, SECOND);
+	}
 	if (dumps_machine(feed))
 		statedump_machine(&state->dump);
 	return 0;
@@ -177,6 +198,7 @@ static void stop(struct feed *feed)
 
 	state->link->way->stop(state->link);
 	state->running = false;
+	loop_remove(steal(state->naming));
 	flush(feed);
 }
 

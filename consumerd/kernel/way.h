@@ -26,7 +26,7 @@ struct way {
 	int (*check)(struct link *link, const struct kernel_field *field, u32 site_kind);
 	bool (*can_peek)(struct link *link, u32 slot); /* into the memory of that call's caller */
 
-	int (*follow)(struct link *link, pid_t pid); /* comes before any binding */
+	int (*follow)(struct link *link, pid_t pid, bool launched); /* comes before any binding */
 	int (*bind)(struct link *link, const struct wisp_place *place,
 		    const struct wisp_recipe *recipe);
 	void (*unbind)(struct link *link, u16 id);
@@ -35,6 +35,7 @@ struct way {
 	int (*start)(struct link *link);
 	void (*stop)(struct link *link);
 	void (*catch_up)(struct link *link); /* puts all so far into the buffer; may be missing */
+	void (*restate)(struct link *link);  /* as a source does; may be missing */
 	void (*take_code)(struct link *link, u64 slots[WISP_CODE_SLOTS]);
 };
 

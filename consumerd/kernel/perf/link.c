@@ -87,6 +87,7 @@ static void link_free(struct perf_link *link)
 		free(link->cpus[cpu].parcel);
 	}
 	peeker_free(link->peeker);
+	stacks_close(link->stacks);
 	buffer_destroy(link->link.buffer);
 	cleanup_close(&link->tracefs);
 	cleanup_close(&link->nudge);
@@ -133,7 +134,10 @@ static int set_up(struct perf_link *link, struct channel *channel, const kernel_
 		return error;
 	spec.contexts = schema_of_contexts(contexts);
 	perf_clock_start(&link->clock, channel->session->clock.cycles);
-	error = buffer_create(channel, &spec, &link->link.buffer) ?: taps_add_cpus(link);
+	error = buffer_create(channel, &spec, &link->link.buffer);
+	if (!error && kernel_field_find(contexts, "callstack_user"))
+		error = stacks_open(channel, &link->stacks);
+	error = error ?: taps_add_cpus(link);
 	if (error)
 		return error;
 	link->nudge = eventfd(0, EFD_CLOEXEC);
@@ -154,7 +158,6 @@ static int perf_link_open(struct channel *channel, const kernel_fields *contexts
 	link->cpus = zalloc(link->cpu_count * sizeof(*link->cpus));
 	link->own_pid = getpid();
 	link->kernel_stacks = kernel_field_find(contexts, "callstack_kernel");
-	link->user_stacks = kernel_field_find(contexts, "callstack_user");
 	link->counts_lost = true;
 	link->nudge = -1;
 	link->tracefs = tracefs_open();
@@ -186,10 +189,11 @@ static bool perf_can_peek(struct link *base, u32 slot)
 	return link->peeker && slot < WISP_SYSCALLS;
 }
 
-static int perf_follow(struct link *base, pid_t pid)
+static int perf_follow(struct link *base, pid_t pid, bool launched)
 {
 	LOCKED(link, base);
 
+	link->tasks.launcher = launched ? pid : 0;
 	return tasks_follow(&link->tasks, pid);
 }
 
@@ -266,30 +270,39 @@ static u32 wanted_calls(const struct perf_link *link, u32 kind, struct text *fil
 	return count;
 }
 
+static int open_calls(struct perf_link *link, u32 kind, const char *filter)
+{
+	struct wisp_place place = { .kind = kind, .name = "system calls" };
+	autoformat struct format format = {};
+	int error = format_read(link->tracefs,
+				kind == WISP_SITE_SYSCALL_EXIT ? "raw_syscalls:sys_exit" :
+								 "raw_syscalls:sys_enter",
+				&format);
+
+	if (error)
+		return error;
+	place.number = format.event->id;
+	return tap_open(link, &place, link->tasks.following, string_copy(filter),
+			&link->call_taps[kind]);
+}
+
 /* A perf event's filter cannot change, so another set of calls takes another tap. */
 static int settle_calls(struct perf_link *link, u32 kind)
 {
-	struct wisp_place place = { .kind = kind, .name = "system calls" };
 	struct tap **tap = &link->call_taps[kind];
 	autotext struct text text = {};
 	u32 count = wanted_calls(link, kind, &text);
 	const char *filter = count <= FILTERED_CALLS_MAX ? text.bytes : NULL;
 	int error;
 
-	if (*tap && count && string_is((*tap)->filter, filter))
-		return 0;
-	if (*tap) {
+	if (*tap && !(count && string_is((*tap)->filter, filter))) {
 		samples_drain(link, link->running);
 		tap_close(link, steal(*tap));
 	}
-	if (!count)
-		return 0;
-	error = tap_open(link, &place, link->tasks.following, string_copy(filter), tap);
-	vector_for_each(spout, &link->spouts)
-		if (!error && link->peeker && spout->tap == *tap)
-			return peeker_attach(link->peeker, spout->fd,
-					     kind == WISP_SITE_SYSCALL_EXIT);
-	return error;
+	error = count && !*tap ? open_calls(link, kind, filter) : 0;
+	if (error || !count || !peeker_is_needed(link->peeker))
+		return error;
+	return peeker_attach(link->peeker, (*tap)->place.number, kind == WISP_SITE_SYSCALL_EXIT);
 }
 
 static int perf_settle(struct link *base)
@@ -321,6 +334,16 @@ static void perf_catch_up(struct link *base)
 	LOCKED(link, base);
 
 	samples_drain(link, false);
+	if (link->stacks)
+		stacks_flush(link->stacks);
+}
+
+static void perf_restate(struct link *base)
+{
+	LOCKED(link, base);
+
+	if (link->stacks)
+		stacks_restate(link->stacks);
 }
 
 static void perf_take_code(struct link *base, u64 slots[WISP_CODE_SLOTS])
@@ -343,5 +366,6 @@ const struct way perf_way = {
 	.start = perf_start,
 	.stop = perf_stop,
 	.catch_up = perf_catch_up,
+	.restate = perf_restate,
 	.take_code = perf_take_code,
 };

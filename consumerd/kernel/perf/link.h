@@ -17,6 +17,7 @@
 #include "consumerd/kernel/perf/peek.h"
 #include "consumerd/kernel/perf/tasks.h"
 #include "consumerd/kernel/way.h"
+#include "consumerd/profile/stacks.h"
 
 struct binding {
 	struct wisp_recipe *recipe; /* owned; NULL if nothing is bound */
@@ -54,7 +55,7 @@ struct perf_link {
 	struct link link;
 	u32 cpu_count;
 	u32 own_pid;
-	bool kernel_stacks, user_stacks;
+	bool kernel_stacks;
 	int tracefs;
 	pthread_t thread;
 	int nudge; /* an eventfd that ends the thread */
@@ -71,6 +72,7 @@ struct perf_link {
 	struct binding calls[WISP_SITE_SYSCALL_EXIT + 1][2 * WISP_SYSCALLS];
 	bool peeker_tried;
 	struct peeker *peeker;
+	struct stacks *stacks; /* NULL unless the channel has users' stacks */
 	struct tasks tasks;
 	u64 code[WISP_CODE_SLOTS];
 	u8 output[WISP_OUTPUT_MAX + WISP_COPY_SLACK];

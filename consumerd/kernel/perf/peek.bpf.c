@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0
 #include <linux/bpf.h>
 #include <bpf/bpf_helpers.h>
+#include <bpf/bpf_core_read.h>
 
 #include "consumerd/kernel/perf/peek.h"
 
@@ -8,12 +9,21 @@
 #define SOCKET_MAX 110
 #define KEEP_SAMPLE 1
 
-/* The raw record of raw_syscalls:sys_enter. */
+/* The raw record of raw_syscalls:sys_enter. That of sys_exit has the result for an argument. */
 struct call {
 	__u64 common;
 	__s64 number;
 	__u64 arguments[ARGUMENTS];
 };
+
+/* As much of these as is needed. libbpf finds where the kernel has the members. */
+struct mm_struct {
+	unsigned long start_stack, env_end;
+} __attribute__((preserve_access_index));
+
+struct task_struct {
+	struct mm_struct *mm;
+} __attribute__((preserve_access_index));
 
 struct workspace {
 	struct peek_parcel parcel;
@@ -106,7 +116,7 @@ static __always_inline void send(void *context, struct workspace *space,
 	space->parcel.size = 0;
 	space->parcel.faulted = 0;
 	for (int i = 0; i < ARGUMENTS; i++) {
-		__u32 next = arguments[(i + 1) % ARGUMENTS];
+		__u32 next = i + 1 < ARGUMENTS ? arguments[i + 1] : 0;
 
 		if (rule->string >> i & 1)
 			add_piece(arguments[i], 0);
@@ -116,7 +126,8 @@ static __always_inline void send(void *context, struct workspace *space,
 			add_piece(arguments[i], next < SOCKET_MAX ? next : SOCKET_MAX);
 	}
 	size = space->parcel.size;
-	if (size && size <= sizeof(space->pieces))
+	asm volatile("" : "+r"(size)); /* or clang tests a copy, which tells the verifier nothing */
+	if (size <= sizeof(space->pieces) && space->parcel.size)
 		bpf_perf_event_output(context, &outputs, BPF_F_CURRENT_CPU, space,
 				      sizeof(space->parcel) + size);
 }
@@ -150,6 +161,20 @@ int on_entry(struct call *call)
 	return KEEP_SAMPLE;
 }
 
+/* The caller's memory is gone, but the new stack has the arguments, and the path above them all. */
+static __always_inline void point_at_new_stack(struct peek_parcel *parcel,
+					       const struct peek_rule *rule)
+{
+	struct task_struct *task = (void *)bpf_get_current_task();
+
+	for (int i = 0; i < ARGUMENTS; i++) {
+		if (rule->string >> i & 1)
+			parcel->arguments[i] = BPF_CORE_READ(task, mm, env_end);
+		else if (rule->strings >> i & 1)
+			parcel->arguments[i] = BPF_CORE_READ(task, mm, start_stack) + sizeof(long);
+	}
+}
+
 SEC("tracepoint")
 int on_exit(struct call *call)
 {
@@ -167,6 +192,8 @@ int on_exit(struct call *call)
 	space->parcel = *entry;
 	space->parcel.late = 1;
 	bpf_map_delete_elem(&retries, &tid);
+	if (rule->strings && !call->arguments[0])
+		point_at_new_stack(&space->parcel, rule);
 	send(call, space, rule);
 	return KEEP_SAMPLE;
 }

@@ -2,6 +2,7 @@
 #include <assert.h>
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
+#include <sched.h>
 #include <sys/ioctl.h>
 
 #include "common/base/error.h"
@@ -18,20 +19,22 @@ static_assert(PEEK_CALLS == WISP_SYSCALLS && PEEK_STRING_MAX == WISP_PEEK_MAX + 
 		      offsetof(struct peek_parcel, arguments) == FIRST_ARGUMENT,
 	      "the BPF program cannot include core/");
 
-static const u8 program[] __aligned(8) = {
+static const u8 object_file[] __aligned(8) = {
 #include "consumerd/kernel/perf/peek.bpf.h"
 };
 
 struct peeker {
 	struct bpf_object *object;
+	bool needed;
+	int hooks[2]; /* perf events, which hold the entry's and the exit's program in place */
 };
 
 struct peeker *peeker_load(u32 cpus)
 {
-	struct peeker peeker;
+	struct peeker peeker = { .hooks = { -1, -1 } };
 
 	libbpf_set_print(NULL);
-	peeker.object = bpf_object__open_mem(program, sizeof(program), NULL);
+	peeker.object = bpf_object__open_mem(object_file, sizeof(object_file), NULL);
 	if (!peeker.object)
 		return NULL;
 	bpf_map__set_max_entries(bpf_object__find_map_by_name(peeker.object, "outputs"), cpus);
@@ -43,8 +46,12 @@ struct peeker *peeker_load(u32 cpus)
 
 void peeker_free(struct peeker *peeker)
 {
-	if (peeker)
-		bpf_object__close(peeker->object);
+	if (!peeker)
+		return;
+	for (size_t i = 0; i < ARRAY_SIZE(peeker->hooks); i++)
+		if (peeker->hooks[i] >= 0)
+			perf_close_later(peeker->hooks[i]);
+	bpf_object__close(peeker->object);
 	free(peeker);
 }
 
@@ -60,14 +67,22 @@ int peeker_output_to(struct peeker *peeker, u32 cpu, int fd)
 						     0;
 }
 
-int peeker_attach(struct peeker *peeker, int fd, bool exit)
+/* Not on an event that tasks inherit: each of them would wait for a grace period as it exits. */
+int peeker_attach(struct peeker *peeker, u64 id, bool exit)
 {
-	struct bpf_program *hook =
+	struct perf_event_attr attributes = { .type = PERF_TYPE_TRACEPOINT,
+					      .config = id,
+					      .disabled = 1 };
+	struct bpf_program *program =
 		bpf_object__find_program_by_name(peeker->object, exit ? "on_exit" : "on_entry");
+	int *hook = &peeker->hooks[exit];
 
-	if (ioctl(fd, PERF_EVENT_IOC_SET_BPF, bpf_program__fd(hook)) && errno != EEXIST)
+	if (*hook >= 0)
+		return 0;
+	*hook = perf_open(&attributes, -1, sched_getcpu(), "system calls");
+	if (*hook >= 0 && ioctl(*hook, PERF_EVENT_IOC_SET_BPF, bpf_program__fd(program)))
 		return fail_errno("cannot attach the BPF program that reads system calls' paths");
-	return 0;
+	return min(*hook, 0);
 }
 
 void peeker_ask(struct peeker *peeker, u32 number, const struct wisp_recipe *recipe)
@@ -87,8 +102,14 @@ void peeker_ask(struct peeker *peeker, u32 number, const struct wisp_recipe *rec
 		else if (step->kind == WISP_STEP_PEEK_SOCKET)
 			rule.socket |= argument;
 	}
+	peeker->needed |= argument;
 	if (argument || !recipe)
 		update(peeker, "rules", number, &rule);
+}
+
+bool peeker_is_needed(const struct peeker *peeker)
+{
+	return peeker && peeker->needed;
 }
 
 const void *peek_find(const struct peek_parcel *parcel, u64 address, u32 *size)

@@ -45,8 +45,10 @@ void peeker_free(struct peeker *peeker);
 
 /* @fd is that CPU's PERF_COUNT_SW_BPF_OUTPUT event. */
 int peeker_output_to(struct peeker *peeker, u32 cpu, int fd);
-/* @fd is any event of raw_syscalls:sys_enter or sys_exit. The program stays until it is closed. */
-int peeker_attach(struct peeker *peeker, int fd, bool exit);
+/* Runs it at tracepoint @id: raw_syscalls:sys_enter, or sys_exit. */
+int peeker_attach(struct peeker *peeker, u64 id, bool exit);
+/* Whether any call has been asked for. Until then it need not run. */
+bool peeker_is_needed(const struct peeker *peeker);
 /* Has the entry of call @number send what @recipe will read. A NULL recipe reads nothing. */
 void peeker_ask(struct peeker *peeker, u32 number, const struct wisp_recipe *recipe);
 

@@ -32,6 +32,7 @@ struct sample {
 	struct common_fields common;
 	const u64 *frames;
 	u64 frame_count;
+	struct stack_copy user_stack;
 	const struct peek_parcel *parcel;
 };
 
@@ -104,24 +105,23 @@ void wisp_host_note_code(struct wisp_copy *copy, u64 address)
 	wisp_code_add(sample->link->code, address);
 }
 
-/* perf gives one list, in which a marker starts each side's frames. */
 u32 wisp_host_stack(struct wisp_copy *copy, bool user, u8 *to)
 {
 	const struct sample *sample = copy->host;
-	u64 side = 0, wanted = user ? PERF_CONTEXT_USER : PERF_CONTEXT_KERNEL;
+	struct stacks *stacks = sample->link->stacks;
+	u64 frames[WISP_STACK_MAX];
 	u32 count = 0;
 
-	for (u64 i = 0; i < sample->frame_count && count < WISP_STACK_MAX; i++) {
-		u64 frame = sample->frames[i];
-
-		if (frame >= (u64)PERF_CONTEXT_MAX) {
-			side = frame;
-		} else if (side == wanted) {
-			memcpy(to + count++ * sizeof(frame), &frame, sizeof(frame));
-			if (!user)
-				wisp_host_note_code(copy, frame);
+	if (user && stacks)
+		count = stacks_unwind(stacks, sample->pid, sample->tid, sample->time,
+				      &sample->user_stack, frames, WISP_STACK_MAX);
+	for (u64 i = 0; !user && i < sample->frame_count && count < WISP_STACK_MAX; i++) {
+		if (sample->frames[i] < (u64)PERF_CONTEXT_MAX) { /* not one of perf's markers */
+			frames[count++] = sample->frames[i];
+			wisp_host_note_code(copy, sample->frames[i]);
 		}
 	}
+	memcpy(to, frames, count * sizeof(*frames));
 	return count;
 }
 
@@ -147,6 +147,7 @@ long wisp_host_read_string(struct wisp_copy *copy, char *to, u64 address, u32 si
 
 	if (!bytes)
 		return -EFAULT;
+	*to = 0; /* some kernels give BPF no bytes at all for an empty string */
 	memcpy(to, bytes, min(size, held));
 	return strnlen(bytes, min(size, held));
 }
@@ -182,8 +183,9 @@ static bool is_followed(const struct sample *sample, const struct wisp_recipe *r
 
 	if (recipe->ownerless)
 		return !in_task || sample->pid != sample->link->own_pid;
-	return !recipe->subjects[0] ||
-	       wisp_recipe_concerns(recipe, raw, tasks->followed_globally) ||
+	if (!recipe->subjects[0])
+		return recipe->launches || !tasks->launcher || sample->tid != tasks->launcher;
+	return wisp_recipe_concerns(recipe, raw, tasks->followed_globally) ||
 	       (in_task && tid_in(tasks->followed, sample->tid));
 }
 
@@ -209,12 +211,13 @@ static void emit(struct sample *sample, const struct binding *binding, const voi
 static void take_syscall(struct sample *sample, u32 kind, struct cursor raw, struct cursor *rest)
 {
 	struct perf_cpu *cpu = &sample->link->cpus[sample->cpu];
-	bool compat = cursor_get(rest, u64) == PERF_SAMPLE_REGS_ABI_32;
+	u64 abi = sample->link->stacks ? sample->user_stack.abi : cursor_get(rest, u64);
 	struct wisp_raw_syscall call = {};
 	u64 slot;
 
 	cursor_copy(&raw, &call, min(raw.left, offsetof(struct wisp_raw_syscall, result)));
-	slot = min((u64)call.number, WISP_SYSCALLS - 1) + compat * WISP_SYSCALLS;
+	slot = min((u64)call.number, WISP_SYSCALLS - 1) +
+	       (abi == PERF_SAMPLE_REGS_ABI_32) * WISP_SYSCALLS;
 	if (cpu->parcel_tid == sample->tid && cpu->parcel->number == call.number)
 		sample->parcel = cpu->parcel;
 	cpu->parcel_tid = 0;
@@ -292,12 +295,14 @@ static void take_sample(struct perf_link *link, u32 cpu, struct cursor body)
 		return;
 	}
 	cursor_get(&body, u64); /* the period */
-	if (link->kernel_stacks || link->user_stacks) {
+	if (link->kernel_stacks) {
 		sample.frame_count = cursor_get(&body, u64);
 		sample.frames = cursor_take(&body, sample.frame_count * sizeof(u64));
 	}
 	common = raw = take_raw(&body);
 	sample.common = cursor_get(&common, struct common_fields);
+	if (link->stacks)
+		sample.user_stack = stack_copy_take(&body);
 	identify(&sample);
 	if (body.failed)
 		add_lost(link, cpu, 1);
@@ -314,6 +319,8 @@ static void take_record(struct perf_link *link, u32 cpu, const struct perf_event
 	struct cursor body = perf_record_body(header);
 	u32 ids[4];
 
+	if (link->stacks && header->type != PERF_RECORD_SAMPLE)
+		stacks_take_change(link->stacks, header);
 	switch (header->type) {
 	case PERF_RECORD_SAMPLE:
 		take_sample(link, cpu, body);
@@ -324,6 +331,8 @@ static void take_record(struct perf_link *link, u32 cpu, const struct perf_event
 		break;
 	case PERF_RECORD_COMM:
 		cursor_copy(&body, ids, 2 * sizeof(u32));
+		if (header->misc & PERF_RECORD_MISC_COMM_EXEC && ids[1] == link->tasks.launcher)
+			link->tasks.launcher = 0;
 		strncpy(tasks_find(&link->tasks, ids[1])->name, cursor_string(&body),
 			WISP_COMM_SIZE - 1);
 		break;

@@ -5,11 +5,11 @@
 
 #include "common/base/error.h"
 #include "common/base/units.h"
-#include "common/tracefs/tracefs.h"
 #include "consumerd/kernel/perf/link.h"
 
 #define RING_MIN (256 * KIB)
 #define RING_MAX (64 * MIB)
+#define STACK_COPY_SIZE (16 * KIB)
 
 /* A function's arguments in their order, then its result. */
 #ifdef __x86_64__
@@ -54,22 +54,6 @@ static struct perf_event_attr common_attributes(const struct perf_link *link)
 	return attributes;
 }
 
-static int aim_at_syscalls(const struct perf_link *link, bool exit,
-			   struct perf_event_attr *attributes)
-{
-	autoformat struct format format = {};
-	int error = format_read(link->tracefs,
-				exit ? "raw_syscalls:sys_exit" : "raw_syscalls:sys_enter", &format);
-
-	if (error)
-		return error;
-	attributes->config = format.event->id;
-	/* Any register will do: it comes with the ABI, which tells 32-bit callers apart. */
-	attributes->sample_type |= PERF_SAMPLE_REGS_USER;
-	attributes->sample_regs_user = 1;
-	return 0;
-}
-
 static int aim_at_function(const struct wisp_place *place, struct perf_event_attr *attributes)
 {
 	int type = perf_pmu_type("kprobe");
@@ -99,14 +83,18 @@ static int aim(const struct perf_link *link, const struct tap *tap,
 	attributes->inherit = tap->inherited;
 	/* Without the period, an event that counts nanoseconds gives a sample for each of them. */
 	attributes->sample_type |= PERF_SAMPLE_PERIOD;
-	if (link->kernel_stacks || link->user_stacks)
+	if (link->kernel_stacks)
 		attributes->sample_type |= PERF_SAMPLE_CALLCHAIN;
-	attributes->exclude_callchain_kernel = !link->kernel_stacks;
-	attributes->exclude_callchain_user = !link->user_stacks;
+	attributes->exclude_callchain_user = 1;
+	if (link->stacks)
+		stacks_ask_copy(attributes, STACK_COPY_SIZE);
 	if (tap->place.kind >= WISP_SITE_KPROBE)
 		return aim_at_function(&tap->place, attributes);
-	if (tap->place.kind != WISP_SITE_TRACEPOINT)
-		return aim_at_syscalls(link, tap->place.kind == WISP_SITE_SYSCALL_EXIT, attributes);
+	if (tap->place.kind != WISP_SITE_TRACEPOINT && !link->stacks) {
+		/* Any register will do: it comes with the ABI, which tells 32-bit callers apart. */
+		attributes->sample_type |= PERF_SAMPLE_REGS_USER;
+		attributes->sample_regs_user = 1;
+	}
 	return 0;
 }
 
@@ -192,6 +180,10 @@ static int open_ring(struct perf_link *link, u32 cpu)
 	autoclose int fd = -1;
 	int error;
 
+	if (link->stacks) {
+		stacks_ask_changes(&attributes);
+		size = RING_MAX;
+	}
 	attributes.type = PERF_TYPE_SOFTWARE;
 	attributes.config = PERF_COUNT_SW_BPF_OUTPUT;
 	attributes.task = attributes.comm = attributes.watermark = 1;

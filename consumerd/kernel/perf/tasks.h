@@ -24,6 +24,7 @@ struct tasks {
 	struct task slots[TASK_SLOTS]; /* a cache, by the low bits of the id */
 	bool following;
 	bool namespaced;
+	u32 launcher; /* followed, but yet to exec; or 0 */
 	unsigned long followed[TID_WORDS];
 	unsigned long followed_globally[TID_WORDS];
 };
