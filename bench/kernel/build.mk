@@ -1,0 +1,5 @@
+BENCH_PACKAGES += linux-perf
+BENCH_TARGETS  += $(BUILD)/bench/kernel/load
+
+$(BUILD)/bench/kernel/load: $(BUILD)/obj/bench/kernel/load.o
+	$(link)
