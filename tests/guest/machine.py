@@ -19,6 +19,7 @@ TROUBLE = re.compile(r"WARNING:|BUG:|Oops|Call Trace:|Kernel panic|general prote
 COMMAND_LINE = ("console=ttyS0 loglevel=5 panic=-1 oops=panic panic_on_warn=1 nowatchdog "
                 "rcupdate.rcu_cpu_stall_suppress=1 no_timer_check tsc=reliable clocksource=tsc "
                 "cryptomgr.notests")
+QUICK = "mitigations=off init_on_alloc=0"  # these cost emulation much, and tests nothing
 
 
 def build_module(kernel):
@@ -38,11 +39,11 @@ class Guest:
 
     current = None
 
-    def __init__(self, kernel=None, cpus=2, memory="1G", qemu=(), command_line="", module=True):
+    def __init__(self, kernel=None, cpus=2, memory="1G", qemu=(), command_line=QUICK):
         if Guest.current:
             Guest.current.close()
         self.kernel = Kernel(kernel or os.environ.get("WISP_GUEST_KERNEL", "6.1"))
-        self.module = build_module(self.kernel) if module else None
+        self.module = build_module(self.kernel)
         self.folder = Path(tempfile.mkdtemp(prefix="wisp-guest-"))
         self.folder.chmod(0o755)
         self.shared = self.folder / "shared"

@@ -1,0 +1,153 @@
+import re
+
+from kernel.tracing import CALLS, fields, named
+
+NAMESPACES = ("cgroup", "ipc", "mnt", "net", "pid", "time", "user", "uts")
+
+
+def add_contexts(*names):
+    return "wisp add-context -k " + " ".join(f"-t {name}" for name in names)
+
+
+def test_a_command_is_followed_with_what_concerns_it(either):
+    either.sh("(while [ ! -e done ]; do cat /etc/passwd >/dev/null; done) &")
+    events = either.record("-k 'sched_switch,sched_waking,sched_process_*' --syscall -- "
+                           f"sh -c 'sleep 0.1; (/bin/true); {CALLS} flood 1'; touch done")
+    forks = fields(events, "sched_process_fork")
+    family = {forks[0]["parent_tid"]} | {fork["child_tid"] for fork in forks}
+    assert [fork["child_pid"] == fork["parent_pid"] for fork in forks].count(True) == 4
+    assert [event["filename"] for event in fields(events, "sched_process_exec")][1:] == [
+        "/usr/bin/sleep", "/bin/true", str(CALLS)]
+    assert {event["context"]["tid"] for event in events if "syscall" in event["name"]} == family
+
+    switches = fields(events, "sched_switch")
+    assert all({switch["prev_tid"], switch["next_tid"]} & family for switch in switches)
+    assert {switch["next_tid"] for switch in switches} >= {fork["child_tid"] for fork in forks}
+    woken_from_outside = [event for event in named(events, "sched_waking")
+                          if event["fields"]["comm"] == "sleep"
+                          and event["context"]["tid"] not in family]
+    assert woken_from_outside
+    assert {"module": "wisp.ko", "perf": "perf_event_open"}[either.way] in either.summary
+
+
+def test_contexts_describe_the_task(module):
+    names = ["pid", "tid", "ppid", "vpid", "vtid", "vppid", "procname", "uid", "euid", "gid",
+             "vuid", "prio", "nice", "cgroup", "interrupt", "interruptible", "preemptible",
+             *(f"{space}_ns" for space in NAMESPACES)]
+    events = module.session(
+        f"wisp enable-event -k --syscall sync\n{add_contexts(*names)}", """
+        mkdir -p /tmp/groups; mount -t cgroup2 none /tmp/groups; mkdir -p /tmp/groups/one
+        stat -c %i /tmp/groups/one >facts
+        sh -c 'echo $$ >/tmp/groups/one/cgroup.procs; echo $$ >>facts
+            exec nice -n 7 setpriv --reuid 1000 --regid 2000 --clear-groups \\
+                unshare -Urpfn sh -c "readlink /proc/self/ns/*; exec sync"' >spaces
+        umount /tmp/groups
+    """)
+    context = named(events, "syscall_entry_sync")[0]["context"]
+    cgroup, parent = map(int, (module.folder / "facts").read_text().split())
+    spaces = dict(re.findall(r"(\w+):\[(\d+)\]", (module.folder / "spaces").read_text()))
+    assert context.pop("pid") == context.pop("tid") > parent
+    assert context == {
+        "ppid": parent, "vpid": 1, "vtid": 1, "vppid": 0, "procname": "sync", "uid": 1000,
+        "euid": 1000, "gid": 2000, "vuid": 0, "prio": 27, "nice": 7, "cgroup": cgroup,
+        "interrupt": 0, "interruptible": 1, "preemptible": 1,
+        **{f"{space}_ns": int(spaces[space]) for space in NAMESPACES}}
+
+
+def test_a_kernel_stack_comes_with_the_names_that_it_needs(either):
+    events = either.session(f"""
+        wisp enable-event -k sched_switch --filter 'prev_comm == "sleep"'
+        {add_contexts("callstack-kernel", "callstack-user")}
+    """, "sleep 0.1", dump=True)
+    symbols = fields(events, "lttng_statedump_kernel_symbol")
+
+    def function_at(address):
+        return next(symbol["name"] for symbol in symbols
+                    if 0 <= address - symbol["addr"] < symbol["size"])
+
+    contexts = [event["context"] for event in named(events, "sched_switch")]
+    stacks = [[function_at(frame) for frame in context["callstack_kernel"]] for context in contexts]
+    asleep, *_ = [index for index, stack in enumerate(stacks) if "do_nanosleep" in stack]
+    assert stacks[asleep].index("schedule") < stacks[asleep].index("do_nanosleep")
+    assert 0 < contexts[asleep]["callstack_user"][0] < 1 << 47
+    assert len(symbols) < 1000
+
+
+def test_without_the_module_a_context_that_cannot_be_had_is_refused(perf):
+    perf.sh("wisp create one -o trace; wisp enable-event -k sched_switch")
+    assert "'nice' cannot be had" in perf.refuses("add-context -k -t nice")
+
+
+def test_tracking_and_rules_change_while_a_session_runs(either):
+    events = either.session("wisp enable-event -k --syscall sync; " + add_contexts("procname"), """
+        for name in first untracked disabled again; do cp /usr/bin/sync /tmp/$name; done
+        /tmp/first
+        wisp track -k --pid 1; /tmp/untracked; wisp track -k --pid --all
+        wisp disable-event -k --syscall sync; /tmp/disabled
+        wisp enable-event -k --syscall sync,syncfs; /tmp/again
+    """)
+    assert [event["context"]["procname"]
+            for event in named(events, "syscall_entry_sync")] == ["first", "again"]
+
+
+def test_sessions_at_once_each_get_their_own(either):
+    either.sh(f"""
+        for name in low high; do
+            wisp create $name -o $name
+            [ $name = low ] && filter='fd >= 1000 && fd < 1060' || filter='fd >= 1040'
+            wisp enable-event -k --syscall close --filter "$filter"
+            wisp start
+        done
+        {CALLS} close 100; wisp destroy low; {CALLS} close 100; wisp destroy high
+    """)
+    closed = {name: [call["fd"] for call in fields(either.events(name), "syscall_entry_close")]
+              for name in ("low", "high")}
+    assert closed == {"low": list(range(1000, 1060)), "high": list(range(1040, 1100)) * 2}
+
+
+def test_the_trace_has_what_trace_compass_needs(either):
+    needed = {
+        "sched_switch": "prev_comm prev_tid prev_prio prev_state next_comm next_tid next_prio",
+        "sched_waking": "comm tid prio target_cpu",
+        "sched_process_fork": "parent_comm parent_tid parent_pid child_comm child_tid child_pid",
+        "sched_process_exit": "comm tid prio", "sched_process_free": "comm tid prio",
+        "irq_handler_entry": "irq name", "irq_handler_exit": "irq ret",
+        "irq_softirq_entry": "vec", "irq_softirq_exit": "vec", "irq_softirq_raise": "vec",
+        "syscall_entry_read": "fd buf count", "syscall_exit_read": "ret",
+        "lttng_statedump_process_state": "tid pid ppid name type mode submode status cpu",
+    }
+    events = either.session(
+        "wisp enable-event -k 'sched_*,irq_*' --exclude 'irq_matrix*,sched_stat*'\n"
+        "wisp enable-event -k --syscall read; wisp enable-event -u 'calls:*'",
+        f"LD_PRELOAD={CALLS.parent}/../../lib/libwisp.so.1 {CALLS} interleave 1\n"
+        "timeout 0.3 sh -c 'while :; do :; done' || sleep 0.3", dump=True)
+    for name, wanted in needed.items():
+        assert set(fields(events, name)[0]) >= set(wanted.split()), name
+    assert all(switch["prev_state"] < 0x100 for switch in fields(events, "sched_switch"))
+
+    metadata = [file.read_text() for file in either.folder.glob("trace/**/metadata")]
+    kernel = (either.folder / "trace/kernel/metadata").read_text()
+    for entry in ('domain = "kernel"', 'tracer_name = "lttng-modules"', "tracer_major = 2",
+                  "tracer_minor = 13", "cpu_id;"):
+        assert entry in kernel
+    assert len(metadata) == 2
+    assert len({re.search(r"clock {.*?uuid = (.*?);", text, re.S)[1] for text in metadata}) == 1
+
+
+def test_the_state_dump_describes_the_machine(module):
+    module.sh("sleep 600 7</etc/passwd & echo $! >sleeper")
+    events = module.session("wisp enable-event -k --syscall sync", "kill $(cat sleeper)", dump=True)
+    sleeper = int((module.folder / "sleeper").read_text())
+
+    def dumped(what):
+        return fields(events, f"lttng_statedump_{what}")
+
+    threads = {thread["tid"]: thread for thread in dumped("process_state")}
+    assert (threads[2]["name"], threads[2]["type"]) == ("kthreadd", 1)
+    assert (threads[sleeper]["pid"], threads[sleeper]["type"]) == (sleeper, 0)
+    assert any(thread["tid"] != thread["pid"] for thread in threads.values())
+    assert {"pid": sleeper, "fd": 7, "flags": 0o100000,
+            "filename": "/etc/passwd"} in dumped("file_descriptor")
+    assert {"dev": 254 << 20, "diskname": "vda"} in dumped("block_device")
+    assert {"name": "lo", "address_ipv4": 0x7f000001} in dumped("network_interface")
+    assert {"irq": 3, "name": "IO-APIC", "action": "ttyS1"} in dumped("interrupt")

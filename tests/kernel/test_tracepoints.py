@@ -1,0 +1,145 @@
+import json
+import re
+from collections import Counter
+
+from harness import program
+from kernel import ftrace
+from kernel.tracing import CALLS, discarded, fields, named
+
+MEMCACHED = f"""
+    memcached -u root -l 127.0.0.1 -p 11211 -t 2 & server=$!
+    {program("kernel_client")} 11211 $requests
+    kill $server; wait
+"""
+DISK = """
+    modprobe -a ext4 crc32c_generic; mkfs.ext4 -qF /dev/vda 32M; mkdir -p /mnt; mount /dev/vda /mnt
+    cp /usr/bin/ls /mnt; sync; rm /mnt/ls; umount /mnt
+"""
+
+# The kernel's name, and the one that it is recorded under where that differs.
+COMPARED = """
+    sched:sched_switch sched:sched_waking sched:sched_wakeup_new sched:sched_process_fork
+    sched:sched_process_exec sched:sched_process_exit sched:sched_process_wait
+    sched:sched_stat_runtime irq:irq_handler_entry irq:irq_handler_exit
+    irq:softirq_entry=irq_softirq_entry irq:softirq_raise=irq_softirq_raise
+    irq_vectors:local_timer_entry=x86_irq_vectors_local_timer_entry timer:timer_init
+    timer:hrtimer_start=timer_hrtimer_start timer:hrtimer_expire_entry=timer_hrtimer_expire_entry
+    workqueue:workqueue_queue_work workqueue:workqueue_execute_start block:block_rq_issue
+    block:block_rq_complete block:block_bio_queue net:net_dev_queue net:net_dev_start_xmit
+    net:netif_receive_skb=net_if_receive_skb skb:consume_skb=skb_consume sock:inet_sock_set_state
+    tcp:tcp_probe tcp:tcp_destroy_sock kmem:mm_page_alloc=kmem_mm_page_alloc
+    signal:signal_generate signal:signal_deliver task:task_newtask task:task_rename
+    filemap:mm_filemap_add_to_page_cache ext4:ext4_allocate_inode ext4:ext4_unlink_enter
+    jbd2:jbd2_start_commit writeback:writeback_dirty_inode
+""".split()
+
+
+def as_recorded(name, raw):
+    """The kernel's record with the departures that LTTng's layout makes."""
+    if not name.startswith("sched_"):
+        return raw
+    return {re.sub("pid$", "tid", field):
+            value - 100 if field.endswith("prio") else
+            value & 0xff if field == "prev_state" else value for field, value in raw.items()}
+
+
+def comparable(values):
+    return tuple((field, bytes(value) if isinstance(value, list) else value)
+                 for field, value in values.items() if field not in ("parent_pid", "child_pid"))
+
+
+def test_each_field_equals_ftraces_for_the_same_hit(either):
+    names = dict((pair.split("=") + [pair.split(":")[1]])[:2] for pair in COMPARED)
+    either.sh("modprobe ext4\n" + ftrace.start(*names))
+    events = either.session(f"wisp enable-event -k {','.join(names)}",
+                            f"requests=50\n{MEMCACHED}{DISK}")
+    either.sh(ftrace.STOP)
+    recorded_as = {kernel.split(":")[1]: name for kernel, name in names.items()}
+    judged = Counter((cpu, recorded_as[name], comparable(as_recorded(name, raw)))
+                     for cpu, name, raw in ftrace.read(either.folder))
+    recorded = Counter((event["cpu"], event["name"], comparable(event["fields"]))
+                       for event in events)
+    assert {event["name"] for event in events} == set(names.values())
+    assert list(recorded - judged)[:3] == []
+
+
+def test_memcached_and_its_client_make_one_trace_that_agrees_with_ftrace(module):
+    module.sh(ftrace.start("sched:sched_switch"))
+    events = module.session(
+        "wisp enable-event -k sched_switch; wisp enable-event -k --syscall read,write\n"
+        "wisp add-context -k -t procname; wisp enable-event -u 'client:*'",
+        f"export LD_PRELOAD=$(dirname $(which wisp))/../lib/libwisp.so.1 requests=500\n{MEMCACHED}")
+    module.sh(ftrace.STOP)
+    assert module.lost() == 0
+
+    letters = {"client:request": "q", "syscall_entry_write": "w", "syscall_exit_read": "r",
+               "client:reply": "a"}
+    story = "".join(letters.get(event["name"], "") for event in events
+                    if event["context"].get("procname", "kernel_client") == "kernel_client")
+    assert "qwra" * 500 in story
+
+    # ftrace ran for longer, so each CPU's switches must be one unbroken run of its switches.
+    hits = ftrace.read(module.folder)
+    for cpu in 0, 1:
+        ours = [event["fields"] for event in named(events, "sched_switch") if event["cpu"] == cpu]
+        theirs = [as_recorded(name, raw) for where, name, raw in hits if where == cpu]
+        assert json.dumps(ours)[1:-1] in json.dumps(theirs)
+    for_client = sum(raw["next_comm"] == "kernel_client" for _, _, raw in hits)
+    assert for_client > 0
+    assert sum(switch["next_comm"] == "kernel_client"
+               for switch in fields(events, "sched_switch")) == for_client
+
+
+def test_recorded_and_lost_add_up_with_probes_in_interrupts(either):
+    either.sh(ftrace.start("timer:itimer_expire"))
+    events = either.session("""
+        wisp enable-channel -k small --subbuf-size 4k --num-subbuf 2
+        wisp enable-event -k -c small --syscall getppid
+        wisp enable-event -k -c small timer_itimer_expire
+    """, f"{CALLS} flood 25000")
+    either.sh(ftrace.STOP)
+    interrupts = len(ftrace.read(either.folder))
+    assert interrupts > 0 and either.lost() > 0
+    assert len(events) + either.lost() == 4 * 25000 * 2 + interrupts
+    assert discarded(either.folder / "trace") == either.lost()
+
+
+def test_an_overwritten_ring_keeps_an_unbroken_tail(module):
+    module.sh(f"""
+        wisp create one --snapshot -o trace
+        wisp enable-channel -k small --subbuf-size 4k --num-subbuf 4
+        wisp enable-event -k -c small --syscall close --filter 'fd >= 1000'
+        wisp start; taskset 1 {CALLS} close 5000; wisp snapshot record
+    """)
+    closed = [call["fd"] for call in fields(module.events(), "syscall_entry_close")]
+    assert 1000 < len(closed) < 5000
+    assert closed == list(range(6000 - len(closed), 6000))
+
+
+def test_a_module_that_loads_during_a_session_is_traced(module):
+    events = module.session("wisp enable-event -k 'nbd_*'", """
+        modprobe nbd
+        until ! wisp status --json | grep -q 'matches no'; do sleep 0.05; done
+    """)
+    assert events == []
+    assert 'name = "nbd_send_request"' in (module.folder / "trace/kernel/metadata").read_text()
+
+
+def test_list_shows_both_names_and_typed_fields(module):
+    listed = {event["kernel_name"]: event
+              for event in json.loads(module.sh("wisp list -k --fields --json").stdout)}
+    types = {(event["name"], field["name"]): field["type"]
+             for event in listed.values() for field in event["fields"]}
+    assert len(listed) > 500
+    assert listed["irq:softirq_entry"]["name"] == "irq_softirq_entry"
+    assert types["sched_switch", "prev_comm"] == "char[16]"
+    assert types["sched_switch", "prev_tid"] == "s32"
+    assert types["sched_process_exec", "filename"] == "string"
+    assert types["inet_sock_set_state", "saddr"] == "u8[4]"
+    assert types["mc_event", "msg"] == "string"
+    assert types["non_standard_event", "buf"] == "u8[]"
+
+
+def test_a_mistyped_event_is_refused_with_a_suggestion(module):
+    assert "did you mean 'sched_switch'" in module.refuses("record -k sched_swich -- true")
+    assert "did you mean 'openat'" in module.refuses("record --syscall=opneat -- true")
