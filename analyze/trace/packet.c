@@ -102,7 +102,8 @@ static bool find_in_file(struct stream *stream, struct packet *packet)
 	error = packet_read(trace, &stream->window, file, stream->next_offset, packet);
 	if (!error || (error == -EAGAIN && trace->options.follow_margin))
 		return !error;
-	if (error != -EAGAIN || !file->schema->unfinished)
+	/* A writer that is at work may not have written it yet, or may have cleared it. */
+	if ((error != -EAGAIN && !file->missing) || !file->schema->unfinished)
 		trace_note_damage(trace, file->path, stream->next_offset, failure());
 	/* The fault may be in the size of the packet before. */
 	stream->next_offset = stream->next_offset ? stream->offset + 1 : 1;

@@ -38,48 +38,68 @@ static int load_schema(struct trace *trace, struct schema *schema)
 /* Rereading for each of many bad ids would take for ever, so only a changed size counts. */
 void trace_reload_schema(struct trace *trace, struct schema *schema)
 {
-	autofree char *path = string_printf("%s/metadata", schema->folder);
-	struct stat status;
+	autofree char *path = NULL;
+	struct statx status;
+	struct inode inode;
 
-	if (stat(path, &status) || status.st_size == schema->file_size)
+	if (!inode_is_at(&schema->inode, AT_FDCWD, schema->folder, &status) &&
+	    (trace_search(trace) ||
+	     !inode_is_at(&schema->inode, AT_FDCWD, schema->folder, &status)))
 		return;
-	schema->file_size = status.st_size;
+	path = string_printf("%s/metadata", schema->folder);
+	if (!inode_read(AT_FDCWD, path, &inode, &status) || status.stx_size == schema->file_size)
+		return;
+	schema->file_size = status.stx_size;
 	if (load_schema(trace, schema) && !trace->options.follow_margin && !schema->unfinished)
 		trace_note_damage(trace, path, schema->parsed, failure());
 }
 
-static struct schema *schema_in(struct trace *trace, const char *folder, bool unfinished)
+static void set_path(char **path, const char *found)
 {
-	autofree char *path = string_printf("%s/metadata", folder);
-	struct schema *schema;
-	struct stat status;
+	if (string_is(*path, found))
+		return;
+	free(*path);
+	*path = string_copy(found);
+}
 
-	vector_for_each(known, &trace->schemas)
-		if (string_is((*known)->folder, folder))
-			return *known;
-	if (stat(path, &status) || !S_ISREG(status.st_mode))
+static struct schema *schema_in(struct trace *trace, int at, const char *folder, bool unfinished)
+{
+	struct schema *schema, **known;
+	struct statx status;
+	struct inode inode;
+
+	if (!inode_read(at, "metadata", &inode, &status) || !S_ISREG(status.stx_mode) ||
+	    !inode_read(at, "", &inode, &status))
 		return NULL;
+	known = tfind(&inode, &trace->known_folders, inode_compare);
+	if (known) {
+		set_path(&(*known)->folder, folder);
+		return *known;
+	}
 	schema = *vector_add(&trace->schemas) = zalloc(sizeof(*schema));
-	schema->folder = string_copy(folder);
-	schema->frequency = SECOND;
-	schema->host = "";
-	schema->unfinished = unfinished;
+	*schema = (struct schema){ inode, string_copy(folder), "", .frequency = SECOND,
+				   .unfinished = unfinished };
+	tsearch(schema, &trace->known_folders, inode_compare);
 	trace_reload_schema(trace, schema);
 	return schema;
 }
 
-static int compare_paths(const void *a, const void *b)
+static void take_file(struct trace *trace, struct schema *schema, const char *path)
 {
-	return strcmp(a, b);
-}
+	struct stream_file *file, **known;
+	struct statx status;
+	struct inode inode;
 
-static void add_file(struct trace *trace, struct schema *schema, const char *path)
-{
-	struct stream_file *file = *vector_add(&trace->files) = zalloc(sizeof(*file));
-
-	file->path = string_copy(path);
+	if (!inode_read(AT_FDCWD, path, &inode, &status) || !S_ISREG(status.stx_mode))
+		return;
+	known = tfind(&inode, &trace->known_files, inode_compare);
+	file = known ? *known : (*vector_add(&trace->files) = zalloc(sizeof(*file)));
+	file->inode = inode;
+	file->trace = trace;
 	file->schema = schema;
-	tsearch(file->path, &trace->known_paths, compare_paths);
+	file->missing = false;
+	set_path(&file->path, path);
+	tsearch(file, &trace->known_files, inode_compare);
 }
 
 /* A writer locks the top folder, and marks it until it has finished. */
@@ -93,8 +113,8 @@ static bool is_unfinished(struct trace *trace, int folder)
 	trace->being_written |= locked;
 	if (!locked && !trace->options.follow_margin &&
 	    !faccessat(folder, CTF_UNFINISHED_MARK, F_OK, 0)) {
+		trace->gaps += !trace->cut_off;
 		trace->cut_off = true;
-		trace->gaps++;
 	}
 	flock(folder, LOCK_UN);
 	return true;
@@ -108,34 +128,40 @@ static int scan_folder(struct trace *trace, const char *folder, int depth, bool 
 	if (!entries)
 		return fail_errno("cannot open the trace '%s'", folder);
 	unfinished |= is_unfinished(trace, dirfd(entries));
-	schema = schema_in(trace, folder, unfinished);
+	schema = schema_in(trace, dirfd(entries), folder, unfinished);
 	for (const char *name; (name = folder_next(entries));) {
 		autofree char *path = string_printf("%s/%s", folder, name);
 		struct stat status;
 
-		if (*name == '.' || string_is(name, "metadata") ||
-		    tfind(path, &trace->known_paths, compare_paths) || lstat(path, &status))
+		if (*name == '.' || string_is(name, "metadata") || lstat(path, &status))
 			continue;
 		/* Links to folders are not followed: they can loop. */
 		if (S_ISDIR(status.st_mode) && depth < TRACE_DEPTH_MAX) {
 			if (scan_folder(trace, path, depth + 1, unfinished) == -EACCES &&
 			    !trace->ticks)
 				trace_note_damage(trace, path, 0, strerror(EACCES));
-		} else if (schema && !stat(path, &status) && S_ISREG(status.st_mode)) {
-			add_file(trace, schema, path);
+		} else if (schema) {
+			take_file(trace, schema, path);
 		}
 	}
 	return 0;
 }
 
+int trace_search(struct trace *trace)
+{
+	trace->being_written = false;
+	return scan_folder(trace, trace->path, 0, false);
+}
+
 static void measure(struct trace *trace, struct stream_file *file)
 {
 	u64 *past = &file->past_sizes[trace->ticks % GROWTH_TICKS];
-	struct stat status;
+	struct statx status;
 
-	if (!stat(file->path, &status) && (u64)status.st_size > file->size) {
-		trace->size += status.st_size - file->size;
-		file->size = status.st_size;
+	file->missing = file->missing || !inode_is_at(&file->inode, AT_FDCWD, file->path, &status);
+	if (!file->missing && status.stx_size > file->size) {
+		trace->size += status.stx_size - file->size;
+		file->size = status.stx_size;
 	}
 	file->ripe_size = *past;
 	*past = file->size;
@@ -207,17 +233,15 @@ static bool read_first_packet(struct trace *trace, struct arrival *arrival)
 int trace_scan(struct trace *trace, bool find_new)
 {
 	autofree VECTOR(struct arrival) arrivals = {};
-	int error = 0;
+	int error = find_new ? trace_search(trace) : 0;
 
-	if (find_new) {
-		trace->being_written = false;
-		error = scan_folder(trace, trace->path, 0, false);
-	}
-	vector_for_each(file, &trace->files) {
-		struct arrival arrival = { *file };
+	/* Reading a packet may search again, and so add files. */
+	for (size_t i = 0; i < trace->files.count; i++) {
+		struct arrival arrival = { trace->files.items[i] };
 
-		measure(trace, *file);
-		if (!(*file)->placed && (*file)->size && read_first_packet(trace, &arrival))
+		measure(trace, arrival.file);
+		if (!arrival.file->placed && arrival.file->size &&
+		    read_first_packet(trace, &arrival))
 			*vector_add(&arrivals) = arrival;
 	}
 	if (arrivals.count)

@@ -13,6 +13,7 @@
 #ifndef WISP_ANALYZE_TRACE_SCHEMA_H
 #define WISP_ANALYZE_TRACE_SCHEMA_H
 
+#include "analyze/trace/inode.h"
 #include "common/base/memory.h"
 
 /* The address of an item, after adding zeroed ones up to it. */
@@ -153,6 +154,7 @@ struct setting {
 };
 
 struct schema {
+	struct inode inode; /* of the folder */
 	char *folder;
 	const char *host;
 	u32 host_index;
@@ -169,7 +171,7 @@ struct schema {
 	VECTOR(struct event_class *) events;
 
 	/* The parser's. */
-	s64 file_size;
+	u64 file_size;
 	size_t parsed;	 /* bytes of text */
 	size_t compiled; /* events */
 	VECTOR(struct member) aliases;

@@ -9,7 +9,7 @@
 #include "common/base/text.h"
 
 #define DAMAGES_PRINTED 10
-#define TICKS_PER_SEARCH 2
+#define REST_PER_SEARCH 20 /* times as long as it took */
 
 int trace_open(const char *path, const struct trace_options *options, struct trace **opened)
 {
@@ -40,7 +40,7 @@ int trace_open(const char *path, const struct trace_options *options, struct tra
 	return 0;
 }
 
-static void keep_path(void *path)
+static void keep(void *item)
 {
 }
 
@@ -51,7 +51,8 @@ void trace_close(struct trace **closing)
 	if (!trace)
 		return;
 	progress_end(trace->progress);
-	tdestroy(trace->known_paths, keep_path);
+	tdestroy(trace->known_folders, keep);
+	tdestroy(trace->known_files, keep);
 	vector_for_each(stream, &trace->streams) {
 		window_close(&(*stream)->window);
 		free((*stream)->files.items);
@@ -84,10 +85,17 @@ void trace_close(struct trace **closing)
 void trace_wait(struct trace *trace)
 {
 	struct timespec tick = timespec_of(trace->options.follow_margin / GROWTH_TICKS);
+	u64 before;
+	bool search;
 
 	nanosleep(&tick, NULL);
 	trace->ticks++;
-	trace_scan(trace, trace->ticks % TICKS_PER_SEARCH == 0);
+	search = now_ns(CLOCK_MONOTONIC) >= trace->next_search;
+	before = now_ns(CLOCK_THREAD_CPUTIME_ID);
+	trace_scan(trace, search);
+	if (search)
+		trace->next_search = now_ns(CLOCK_MONOTONIC) +
+				     REST_PER_SEARCH * (now_ns(CLOCK_THREAD_CPUTIME_ID) - before);
 }
 
 void trace_stop_following(struct trace *trace)

@@ -64,7 +64,9 @@ struct trace {
 	/* The reader's own. */
 	VECTOR(struct stream *) streams;
 	VECTOR(struct stream_file *) files;
-	void *known_paths;
+	void *known_folders; /* schemas and files, by inode */
+	void *known_files;
+	u64 next_search;
 	bool started;
 	u64 latest_time;
 	u64 ticks;

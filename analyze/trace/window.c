@@ -46,12 +46,25 @@ void window_close(struct window *window)
 	*window = (struct window){};
 }
 
+static int open_file(const struct stream_file *file, int mode)
+{
+	autoclose int fd = open(file->path, mode | O_CLOEXEC | O_NONBLOCK);
+	struct statx status;
+
+	if (fd < 0 || inode_is_at(&file->inode, fd, "", &status))
+		return steal_fd(fd);
+	errno = ENOENT;
+	return -1;
+}
+
 static int window_move(struct window *window, const struct stream_file *file, u64 offset, u64 size)
 {
-	autoclose int fd = open(file->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	autoclose int fd = open_file(file, O_RDONLY);
 	u64 start;
 	void *bytes;
 
+	if (fd < 0 && errno == ENOENT && !trace_search(file->trace))
+		fd = open_file(file, O_RDONLY);
 	if (fd < 0)
 		return fail_errno("cannot open it");
 	if (!page_size)
@@ -87,6 +100,6 @@ void stream_file_consume(struct stream_file *file, u64 offset)
 	if (offset < file->consumed + WINDOW_SIZE)
 		return;
 	file->consumed = offset;
-	fd = open(file->path, O_WRONLY | O_CLOEXEC | O_NONBLOCK);
+	fd = open_file(file, O_WRONLY);
 	fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, offset);
 }

@@ -6,16 +6,19 @@
 #ifndef WISP_ANALYZE_TRACE_WINDOW_H
 #define WISP_ANALYZE_TRACE_WINDOW_H
 
-#include "core/port.h"
+#include "analyze/trace/inode.h"
 
 #define GROWTH_TICKS 8
 
 struct stream_file {
-	char *path;
+	struct inode inode;
+	struct trace *trace;
+	char *path; /* where it was last seen */
 	struct schema *schema;
 	u64 size;
 	u64 consumed;
 	u64 begin;		      /* the time of its first packet */
+	bool missing;		      /* from its path, so it will not grow */
 	bool placed;		      /* in a stream */
 	u64 past_sizes[GROWTH_TICKS]; /* while following */
 	u64 ripe_size;		      /* its size one margin ago */
@@ -34,6 +37,9 @@ struct window {
  */
 const u8 *window_view(struct window *window, const struct stream_file *file, u64 offset, u64 size);
 void window_close(struct window *window);
+
+/* Walks the folders, to find new files and where known ones have moved. In scan.c. */
+int trace_search(struct trace *trace);
 
 /* Frees the disk space before @offset, now and then. */
 void stream_file_consume(struct stream_file *file, u64 offset);

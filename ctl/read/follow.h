@@ -7,8 +7,8 @@
 
 #include "common/base/units.h"
 
-/* A little more than the time between a live session's flushes. */
-#define FOLLOW_MARGIN (24 * MILLISECOND)
+/* The time between a live session's flushes. */
+#define FOLLOW_MARGIN (20 * MILLISECOND)
 
 /* The latest SIGINT, SIGTERM or SIGHUP, or 0. */
 extern volatile sig_atomic_t stop_signal;

@@ -17,7 +17,7 @@ static const struct poptOption options[] = {
 	OPTION_TABLE(event_options),
 	OPTION_FLAG("follow", 'f', &follow, "go on printing as the trace grows"),
 	OPTION_TEXT("margin", 0, &margin, "DURATION",
-		    "how long --follow waits for idle CPUs (24ms)"),
+		    "how long --follow waits for idle CPUs (20ms)"),
 	POPT_TABLEEND,
 };
 
