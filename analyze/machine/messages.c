@@ -57,21 +57,17 @@ static const struct pattern *match(const struct log_row *message, bool past, con
 /* "... Killed process 123 (name) total-vm:456kB, anon-rss:789kB, ..." */
 static void blame_victim(struct finding *finding, const char *message)
 {
-	const char *start = strstr(message, "Killed process "),
-		   *end = strstr(message, ") total-vm:");
-	const char *size = end ? strstr(end, "anon-rss:") : NULL;
+	const char *start = strstr(message, "Killed process ");
+	const char *end = start ? strstr(start, ") total-vm:") : NULL;
 	autofree char *name = NULL;
 	int pid, length = 0;
+	u64 kib;
 
-	if (!start || !size || sscanf(start, "Killed process %d (%n", &pid, &length) != 1 ||
-	    !length || start + length > end)
+	if (!end || sscanf(end, ") total-vm:%*ukB, anon-rss:%llu", &kib) != 1 ||
+	    sscanf(start, "Killed process %d (%n", &pid, &length) != 1 || !length)
 		return;
 	name = strndup(start + length, end - start - length);
-	finding_blame(
-		finding, pid, name,
-		string_printf(
-			"killed at %s",
-			show_size(strtoull(size + strlen("anon-rss:"), NULL, 10) * KIB).text));
+	finding_blame(finding, pid, name, string_printf("killed at %s", show_size(kib * KIB).text));
 }
 
 static void judge_message(struct verdict *verdict, const struct log_row *message)

@@ -4,23 +4,6 @@
 
 #include "common/counters/poll.h"
 
-/* The columns of a "cpu" line in /proc/stat. Niced guests are guests too. */
-#define TIME_COLUMNS(group, tick)                                        \
-	{                                                                \
-		{ "user", COUNTER_##group##_user, tick },                \
-			{ "nice", COUNTER_##group##_nice, tick },        \
-			{ "system", COUNTER_##group##_system, tick },    \
-			{ "idle", COUNTER_##group##_idle, tick },        \
-			{ "iowait", COUNTER_##group##_iowait, tick },    \
-			{ "irq", COUNTER_##group##_irq, tick },          \
-			{ "softirq", COUNTER_##group##_softirq, tick },  \
-			{ "steal", COUNTER_##group##_steal, tick },      \
-			{ "guest", COUNTER_##group##_guest, tick },      \
-			{ "guest_nice", COUNTER_##group##_guest, tick }, \
-		{                                                        \
-		}                                                        \
-	}
-
 static const struct scan_key stat_keys[] = {
 	{ "intr", COUNTER_sched_interrupts },
 	{ "ctxt", COUNTER_sched_switches },
@@ -29,26 +12,39 @@ static const struct scan_key stat_keys[] = {
 	{},
 };
 
+/* The columns of a "cpu" line, into the row of all CPUs or of one: both list the same times. */
+static void scan_times(const struct counter_sampler *sampler, char *line,
+		       enum counter_group_id group, void *row)
+{
+	static const enum counter_id columns[] = {
+		COUNTER_cpu_user,   COUNTER_cpu_nice,  COUNTER_cpu_system,  COUNTER_cpu_idle,
+		COUNTER_cpu_iowait, COUNTER_cpu_irq,   COUNTER_cpu_softirq, COUNTER_cpu_steal,
+		COUNTER_cpu_guest,  COUNTER_cpu_guest, /* plain, then niced */
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(columns); i++) {
+		const struct counter *counter =
+			counter_first_value(group) + (columns[i] - COUNTER_cpu_busy);
+
+		counter_add(counter_place(row, counter), scan_number(&line) * sampler->tick);
+	}
+}
+
 static void scan_stat(struct counter_sampler *sampler, char *text)
 {
-	const struct scan_key all[] = TIME_COLUMNS(cpu, sampler->tick);
-	const struct scan_key one[] = TIME_COLUMNS(core, sampler->tick);
 	struct counter_sample *now = sampler->now;
 	char *line;
 
 	while ((line = scan_line(&text))) {
-		const char *number;
+		const char *number =
+			string_after(line, "cpu") ? scan_word(&line) + strlen("cpu") : NULL;
 
-		if (!string_after(line, "cpu")) {
+		if (!number)
 			scan_keys(line, stat_keys, (struct scan_target){ now });
-			continue;
-		}
-		number = scan_word(&line) + strlen("cpu");
-		if (*number)
-			scan_columns(line, one,
-				     (struct scan_target){ .row = row_add(now, core, number) });
+		else if (*number)
+			scan_times(sampler, line, COUNTERS_core, row_add(now, core, number));
 		else
-			scan_columns(line, all, (struct scan_target){ now });
+			scan_times(sampler, line, COUNTERS_cpu, row_of(now, cpu));
 	}
 	row_of(now, cpu)->online = now->tables[COUNTERS_core].rows.count ?: NAN;
 }

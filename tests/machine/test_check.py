@@ -61,15 +61,13 @@ def test_the_exit_status_is_for_monitoring_only_when_asked(wisp, fake, files, op
     wisp("check", "--root", fake.root, "-d", "100ms", *options, status=status)
 
 
-@pytest.mark.parametrize("age, level, message, found", [
-    (30, 3, "Buffer I/O error on dev sda1", ["disk-errors"]),
-    (30, 3, "INFO: task a:1 blocked for more than 120 seconds.", ["lockup"]),
-    (30, 3, "acpi: a harmless complaint", []),
-    (-60, 3, "nvme0: a fresh complaint", ["kernel-errors"]),
-    (-60, 6, "eth0: link up", [])])
-def test_the_kernels_log_is_judged_by_pattern_level_and_age(fake, age, level, message, found):
-    stamp = max(int((time.monotonic() - age) * 1e6), 0)
-    fake.write({"dev/kmsg": f"{level},7,{stamp},-,more;{message}\n DEVICE=b8:1\n"})
+@pytest.mark.parametrize("message, found", [
+    ("Buffer I/O error on dev sda1", ["disk-errors"]),
+    ("INFO: task a:1 blocked for more than 120 seconds.", ["lockup"]),
+    ("acpi: a harmless complaint", [])])
+def test_of_past_errors_in_the_log_only_the_grave_count(fake, message, found):
+    stamp = int((time.monotonic() - 5) * 1e6)
+    fake.write({"dev/kmsg": f"3,7,{stamp},-,more;{message}\n DEVICE=b8:1\n"})
     assert [finding["id"] for finding in fake.check()["findings"]] == found
 
 

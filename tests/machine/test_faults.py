@@ -81,6 +81,7 @@ def test_one_hot_thread(scene):
     pid = scene.plant("render", "spin 1", after=pinned_to(1))
     finding = scene.first_finding("hot-thread", "render", pid, through="taskset -c 0")
     assert "burner" in finding["processes"][0]["detail"]
+    assert "burn_cycles" in scene.follow(finding)
 
 
 def test_more_runnable_threads_than_cpus(scene):
@@ -205,6 +206,18 @@ def test_pids_running_out(scene):
     finding = scene.check()["findings"][0]
     assert (finding["id"], finding["subject"]) == ("pids", "/box")
     assert pid in [process["pid"] for process in finding["processes"]]
+
+
+def test_an_error_logged_while_sampling(scene):
+    verdict = json.loads(scene.run("""echo '<3>old news' >/dev/kmsg
+        while echo '<3>link flaps' >/dev/kmsg && echo '<6>all is well' >/dev/kmsg; do
+            sleep 0.2
+        done &
+        wisp check --json -d 1s; kill $!""").stdout)
+    finding, = (found for found in verdict["findings"] if found["id"] == "kernel-errors")
+    assert finding["evidence"].endswith("ago: link flaps")
+    assert 0 < verdict["counters"]["kernel"]["errors_per_s"] \
+        < verdict["counters"]["kernel"]["messages_per_s"]
 
 
 def test_an_offline_cpu_is_left_out(scene):
