@@ -68,6 +68,19 @@ void events_free(struct events *events)
 	free(events->table);
 }
 
+const struct ctf_schema *events_find(struct events *events, u16 id)
+{
+	const struct ctf_schema *schema = NULL;
+	struct event_table *table;
+
+	urcu_bp_read_lock();
+	table = smp_load_acquire(&events->table);
+	if (table && id < table->capacity)
+		schema = smp_load_acquire(&table->entries[id].by_id);
+	urcu_bp_read_unlock();
+	return schema;
+}
+
 const struct ctf_schema *events_in_order(struct events *events, u32 index, u16 *id)
 {
 	const struct ctf_schema *schema = NULL;

@@ -22,6 +22,8 @@ struct events {
 int events_add(struct events *events, u16 id, struct ctf_schema *schema);
 void events_free(struct events *events);
 
+/* Or NULL. */
+const struct ctf_schema *events_find(struct events *events, u16 id);
 /* The one that was added as number @index, or NULL. */
 const struct ctf_schema *events_in_order(struct events *events, u32 index, u16 *id);
 

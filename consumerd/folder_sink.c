@@ -11,12 +11,14 @@
 #include "common/base/file.h"
 #include "common/base/memory.h"
 #include "common/base/path.h"
+#include "consumerd/compress.h"
 #include "consumerd/sink.h"
 
 #define FOLDER_MODE 0750
 
 struct folder_stream {
 	struct output *output;
+	struct buffer *compressed; /* whose packets they are, if they are to be compressed */
 	struct ctf_stream file;
 };
 
@@ -27,7 +29,7 @@ static int top_of(const struct output *output)
 
 static bool takes(const struct output *output)
 {
-	return *output->url == '/' && !json_get_bool(output->options, "compress");
+	return *output->url == '/';
 }
 
 static bool exists(struct output *output, const char *folder)
@@ -94,10 +96,13 @@ static int store_metadata(struct output *output, const char *folder, const void 
 }
 
 static int stream_open(struct output *output, const char *folder, const char *name,
-		       struct ctf_file_limits limits, void **result)
+		       struct buffer *buffer, void **result)
 {
 	ACT_AS(&output->owner);
-	struct folder_stream stream = { output };
+	struct folder_stream stream = { output, json_get_bool(output->options, "compress") ?
+							buffer :
+							NULL };
+	struct ctf_file_limits limits = buffer->channel->files;
 	autoclose int fd = enter(output, folder);
 	int error = fd < 0 ? fd : ctf_stream_create(&stream.file, fd, name, limits);
 
@@ -112,9 +117,11 @@ static int stream_open(struct output *output, const char *folder, const char *na
 static int stream_put(void *opaque, const struct ctf_packet *packet)
 {
 	struct folder_stream *stream = opaque;
+	struct ctf_packet stored =
+		stream->compressed ? compress_packet(stream->compressed, packet) : *packet;
 	ACT_AS(&stream->output->owner);
 
-	return ctf_stream_append(&stream->file, packet);
+	return ctf_stream_append(&stream->file, &stored);
 }
 
 static int stream_amend_lost(void *opaque, const struct ctf_packet *packet)

@@ -12,6 +12,7 @@
 #include "common/base/file.h"
 #include "common/base/units.h"
 #include "common/control/place.h"
+#include "consumerd/network/sender.h"
 #include "consumerd/server.h"
 #include "consumerd/source.h"
 #include "consumerd/trigger.h"
@@ -110,6 +111,7 @@ static void shut_down(int folder)
 	triggers_shut_down();
 	while (!cds_list_empty(&sessions))
 		session_destroy(cds_list_first_entry(&sessions, struct session, link), NULL);
+	senders_shut_down();
 	table_for_each(source, source)
 		if (source->shut_down)
 			source->shut_down();

@@ -156,10 +156,10 @@ static char *chunk_folder(const struct rotation *rotation)
 }
 
 /* Draining pauses for the few system calls that this takes; the rings bridge that. */
-static int finish_chunk(struct session *session, bool go_on)
+static int finish_chunk(struct session *session, const char *name, bool go_on)
 {
 	struct rotation *rotation = session->rotation;
-	autofree char *folder = chunk_folder(rotation);
+	autofree char *folder = string_copy(name) ?: chunk_folder(rotation);
 	struct buffer *buffer;
 	int error;
 
@@ -201,7 +201,7 @@ int rotate(struct session *session, json_t *result)
 			    session->name, session->was_started ? "last rotated" : "was made");
 	triggers_rotation(session, NULL);
 	session_flush(session);
-	error = finish_chunk(session, session->active);
+	error = finish_chunk(session, NULL, session->active);
 	if (error)
 		return error;
 	location = string_printf(
@@ -223,7 +223,7 @@ int rotation_clear(struct session *session)
 	vector_for_each(channel, &session->channels)
 		channel_tell_feeds(*channel, flush);
 	if (session->trace) {
-		error = finish_chunk(session, session->active);
+		error = finish_chunk(session, SINK_CLEARED, session->active);
 		if (error)
 			return error;
 		/* As in LTTng, finished chunks stay. */

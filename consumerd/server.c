@@ -7,6 +7,7 @@
 
 #include "common/base/units.h"
 #include "common/control/place.h"
+#include "consumerd/network/sender.h"
 #include "consumerd/source.h"
 #include "consumerd/trigger.h"
 
@@ -56,7 +57,9 @@ void client_subscribe(struct client *client)
 
 static void leave_if_idle(void *unused)
 {
-	if (!client_count && cds_list_empty(&sessions) && !triggers_exist())
+	if (senders_are_connected())
+		loop_set_timer(idle_timer, IDLE_NS, 0);
+	else if (!client_count && cds_list_empty(&sessions) && !triggers_exist())
 		loop_quit();
 }
 

@@ -14,6 +14,11 @@
 #include "common/ctf/packet.h"
 #include "consumerd/peer.h"
 
+/* Where `wisp clear` finishes the chunk that it is about to remove. */
+#define SINK_CLEARED "cleared"
+
+struct buffer;
+
 struct output {
 	const struct sink *sink;
 	struct session *session;
@@ -34,7 +39,7 @@ struct sink {
 	int (*metadata)(struct output *output, const char *folder, const void *text, size_t size);
 
 	int (*stream_open)(struct output *output, const char *folder, const char *name,
-			   struct ctf_file_limits limits, void **stream);
+			   struct buffer *buffer, void **stream);
 	/* After a failure, the records are counted as lost in the next packet. Must not wait long.
 	 */
 	int (*stream_put)(void *stream, const struct ctf_packet *packet);

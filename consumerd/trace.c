@@ -198,8 +198,7 @@ static int open_stream(struct writer *writer, u32 ring)
 		autofree char *name = string_printf("%s_%u", writer->name, ring);
 
 		error = writer->output->sink->stream_open(writer->output, writer->subtrace->folder,
-							  name, writer->buffer->channel->files,
-							  &stream->file);
+							  name, writer->buffer, &stream->file);
 	}
 	while (!error && stream->openers < 2) {
 		struct ctf_packet opener = packet_of(writer, ring, &(struct ring_span){});

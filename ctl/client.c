@@ -2,6 +2,7 @@
 #include "ctl/client.h"
 
 #include "ctl/current.h"
+#include "ctl/stream/delivery.h"
 
 static struct wisp_ctl *connection;
 
@@ -54,6 +55,8 @@ int ask_session(const char *request, const char *name, json_t *arguments, json_t
 			    session);
 	if (!error && result)
 		json_object_set_new(*result, "session", json_text(session));
+	if (!error)
+		delivery_await(request, session, result ? *result : NULL);
 	return error;
 }
 

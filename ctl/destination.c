@@ -1,12 +1,29 @@
 // SPDX-License-Identifier: MIT
 #include "ctl/destination.h"
 
+#include <sys/utsname.h>
 #include <unistd.h>
 
+#include "common/base/file.h"
 #include "common/base/path.h"
 #include "ctl/current.h"
+#include "ctl/stream/dial.h"
+
+#define ANSWER_WAIT (2 * SECOND)
+#define SPOOL_SIZE_MIN (64 * KIB)
+#define BANDWIDTH_MIN KIB
+
+static char *bandwidth, *spool, *spool_size;
+static int compress, no_compress;
 
 const struct poptOption destination_options[] = {
+	OPTION_FLAG("compress", 0, &compress, "compress the trace in its folder"),
+	OPTION_FLAG("no-compress", 0, &no_compress, "for a URL: send packets as they are"),
+	OPTION_TEXT("bandwidth", 0, &bandwidth, "SIZE", "for a URL: at most this much a second"),
+	OPTION_TEXT("spool", 0, &spool, "DIR",
+		    "for a URL: where unsent data waits (~/" SPOOL_HOME ")"),
+	OPTION_TEXT("spool-size", 0, &spool_size, "SIZE", "the most that may wait there (1G)"),
+	OPTION_TABLE(credential_options),
 	POPT_TABLEEND,
 };
 
@@ -39,12 +56,112 @@ static char *url_of(const char *typed)
 	return strstr(typed, "://") ? string_copy(typed) : path_absolute(typed);
 }
 
+static int set_size(json_t *options, const char *key, const char *flag, const char *typed,
+		    u64 least)
+{
+	u64 size;
+	int error = typed ? parse_size(typed, &size) : 0;
+
+	if (error || !typed)
+		return error;
+	if (size < least || size > INT64_MAX / 2)
+		return fail(-EINVAL, "%s '%s' must be at least %s, and less than 4 EiB", flag,
+			    typed, show_size(least).text);
+	return json_object_set_new(options, key, json_integer(size));
+}
+
+/* The daemon's spool and `wisp send` must spell the path alike, so links are resolved. */
+static int set_spool(json_t *options)
+{
+	autofree char *typed = spool ? path_absolute(spool) : home_path(SPOOL_HOME);
+	autofree char *path = NULL;
+
+	if (folder_make(AT_FDCWD, typed, 0755) || !(path = realpath(typed, NULL)))
+		return fail_errno("cannot make '%s' for the spool (--spool names another)", typed);
+	json_object_set_new(options, "spool", json_text(path));
+	return check_utf8(path);
+}
+
+/*
+ * A refusal is an error, since it will not pass. No answer is not: that is what the spool is for.
+ * Either way the URL becomes the one under which the trace can be read.
+ */
+static int ask_collector(char **url, const char *session)
+{
+	autolink struct link link = LINK_CLOSED;
+	json_auto_t *welcome = NULL;
+	autofree char *name = NULL;
+	struct utsname host = {};
+	struct address address;
+	int error = address_parse(*url, &address);
+
+	/* A saved session, for one, brings its own credentials. */
+	if (error || (!session && !credentials_were_typed()))
+		return error;
+	name = string_copy(*address.path && *basename(address.path) ? basename(address.path) :
+								      session);
+	error = name ? path_check_name("folder's name", name) : 0;
+	if (error)
+		return error;
+	link.patience = ANSWER_WAIT;
+	error = dial_collector(&link, *url,
+			       json_pack("{ss,so,so}", "role", "ask", "host",
+					 json_text(uname(&host) ? "" : host.nodename), "session",
+					 json_text(name ?: "snapshot")),
+			       &welcome);
+	if (error == -EINVAL || error == -EACCES || error == -EPROTO)
+		return error;
+	if (error)
+		complain("warning: %s; the trace waits in the spool until it answers", failure());
+	if (!name)
+		return 0;
+	if (json_get_bool(welcome, "taken")) {
+		autofree char *plain = name, *dated = name_with_date(plain);
+
+		name = string_printf("%s-%04x", dated, arc4random() & 0xffff);
+	}
+	free(*url);
+	*url = string_printf(WIRE_SCHEME "%s/%s/%s", address.shown,
+			     json_get_string(welcome, "host") ?: host.nodename, name);
+	return 0;
+}
+
+static int describe_collector(char **url, const char *session, json_t *options)
+{
+	json_object_update_new(options, credentials_json());
+	if (no_compress)
+		json_object_set_new(options, "compress", json_false());
+	return set_size(options, "bandwidth", "--bandwidth", bandwidth, BANDWIDTH_MIN) ?:
+		       set_size(options, "spool_size", "--spool-size", spool_size, SPOOL_SIZE_MIN) ?:
+		       set_spool(options) ?:
+					    ask_collector(url, session);
+}
+
+static int describe_folder(const char *path, json_t *options)
+{
+	if (bandwidth || spool || spool_size || credentials_were_typed())
+		return fail(-EINVAL,
+			    "'%s' is a folder; keys, --bandwidth and the spool go with " WIRE_SCHEME
+			    "HOST",
+			    path);
+	return compress ? json_object_set_new(options, "compress", json_true()) : 0;
+}
+
 int destination_json(const char *typed, const char *session, json_t **json)
 {
 	autofree char *url = typed ? url_of(typed) : default_folder(session);
+	json_auto_t *options = json_object();
+	int error;
 
 	if (typed && !*typed)
 		return fail(-EINVAL, "the output's name is empty");
-	*json = json_pack("{ss,s{}}", "url", url, "options");
-	return check_utf8(url);
+	if (compress && no_compress)
+		return fail(-EINVAL, "--compress and --no-compress do not go together");
+	error = check_utf8(url)		      ?:
+			check_scheme(url)     ?:
+			is_collector_url(url) ? describe_collector(&url, session, options) :
+						describe_folder(url, options);
+	if (!error)
+		*json = json_pack("{ss,sO}", "url", url, "options", options);
+	return error;
 }

@@ -5,10 +5,13 @@
 
 #include "ctl/command.h"
 
+#define SPOOL_HOME ".wisp/spool" /* for home_path() */
+
 /* Flags that shape an output. Commands that name one include this table. */
 extern const struct poptOption destination_options[];
 
-/* {"url", "options"} for a folder or URL or, for NULL, a new folder named after @session. */
+/* {"url", "options"} for a folder or URL or, for NULL, a new folder named after @session. A
+ * collector is asked at once whether it lets us in. */
 int destination_json(const char *typed, const char *session, json_t **json);
 
 /* NAME-YYYYMMDD-HHMMSS. The caller frees it. */

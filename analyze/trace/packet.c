@@ -26,6 +26,13 @@ static void take_context(struct packet *packet, const struct walk *walk, u64 lef
 	packet->discarded_mask = discarded ? ~0ULL >> (64 - discarded->type->bits) : 0;
 }
 
+/* Only wisp compresses packets, so a header of another size is damaged. */
+static bool is_packed(const struct packet *packet)
+{
+	return packet->content_size > packet->size && packet->size > packet->header_size &&
+	       packet->header_size == sizeof(struct ctf_packet_header);
+}
+
 int packet_read(struct trace *trace, struct window *window, const struct stream_file *file,
 		u64 offset, struct packet *packet)
 {
@@ -53,7 +60,7 @@ int packet_read(struct trace *trace, struct window *window, const struct stream_
 	if (!walk_value(&walk, NULL, packet->class->packet_context))
 		return fail(-EAGAIN, "the file ends inside a packet's header");
 	take_context(packet, &walk, left);
-	if (!packet->size || packet->content_size > packet->size ||
+	if (!packet->size || (packet->content_size > packet->size && !is_packed(packet)) ||
 	    packet->content_size < packet->header_size)
 		return fail(-EBADMSG, "a packet's sizes are impossible");
 	if (packet->begin > packet->end)
@@ -159,13 +166,34 @@ void stream_load_classes(struct stream *stream)
 	stream->class_count = stream->packet.class->by_id.count;
 }
 
+/* Each stream keeps its own result, and all share the rest of the memory. */
+static const u8 *unpack(struct stream *stream, const u8 *bytes, u64 size)
+{
+	const struct packet *packet = &stream->packet;
+	struct text *whole = &stream->unpacked;
+
+	whole->length = 0;
+	text_add(whole, bytes, packet->header_size);
+	if (records_unpack(stream->trace->unpacker, whole,
+			   cursor_over(bytes + packet->header_size, size - packet->header_size),
+			   packet->content_size - packet->header_size))
+		return NULL;
+	return (const u8 *)whole->bytes;
+}
+
 static bool enter_packet(struct stream *stream)
 {
 	const struct stream_file *file = stream_file(stream);
 	const struct packet *packet = &stream->packet;
-	u64 size = min(packet->content_size, file->size - stream->offset);
+	u64 size = min(min(packet->content_size, packet->size), file->size - stream->offset);
 	const u8 *bytes = window_view(&stream->window, file, stream->offset, size);
 
+	if (bytes && is_packed(packet)) {
+		if (stream->cut_short)
+			return false;
+		bytes = unpack(stream, bytes, size);
+		size = packet->content_size;
+	}
 	if (!bytes) {
 		trace_note_damage(stream->trace, file->path, stream->offset, failure());
 		return false;
@@ -230,12 +258,14 @@ bool stream_next_packet(struct stream *stream)
 			return true;
 	}
 	window_close(&stream->window);
+	text_free(&stream->unpacked);
 	return false;
 }
 
 void stream_abandon_packet(struct stream *stream, const u8 *place, const char *cause)
 {
-	u64 offset = stream->offset + (place - stream->event.packet);
+	u64 offset =
+		stream->offset + (is_packed(&stream->packet) ? 0 : place - stream->event.packet);
 
 	if (!cause && !stream->cut_short)
 		cause = "an event runs past the end of its packet";

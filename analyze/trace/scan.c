@@ -235,6 +235,7 @@ int trace_scan(struct trace *trace, bool find_new)
 	autofree VECTOR(struct arrival) arrivals = {};
 	int error = find_new ? trace_search(trace) : 0;
 
+	trace_align_hosts(trace);
 	/* Reading a packet may search again, and so add files. */
 	for (size_t i = 0; i < trace->files.count; i++) {
 		struct arrival arrival = { trace->files.items[i] };

@@ -9,6 +9,7 @@
 #include "analyze/trace/trace.h"
 #include "analyze/trace/window.h"
 #include "common/base/units.h"
+#include "common/compress/pack.h"
 
 #define NOT_GIVEN (~0ULL)
 
@@ -42,6 +43,7 @@ struct stream {
 	VECTOR(struct stream_file *) files;
 	size_t file_index;
 	struct window window;
+	struct text unpacked; /* the latest packet, if it is compressed */
 	struct packet packet; /* the latest; it has no class before the first */
 	u64 offset;	      /* of that packet */
 	u64 next_offset;
@@ -91,6 +93,9 @@ bool stream_advance(struct stream *stream);
 
 /* Finds new sub-traces and files, and measures the known ones. */
 int trace_scan(struct trace *trace, bool find_new);
+/* Reads the nearest of a collector's clock files at or above a sub-trace, if there is one. */
+bool trace_find_clock(const struct trace *trace, const struct schema *schema, struct text *clock);
+void trace_align_hosts(struct trace *trace);
 void trace_reload_schema(struct trace *trace, struct schema *schema);
 void trace_note_damage(struct trace *trace, const char *path, u64 offset, const char *cause);
 void trace_note_loss(struct trace *trace, const struct loss *loss);

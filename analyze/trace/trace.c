@@ -19,6 +19,7 @@ int trace_open(const char *path, const struct trace_options *options, struct tra
 	trace->path = string_copy(path);
 	for (size_t length = strlen(path); length > 1 && path[length - 1] == '/';)
 		trace->path[--length] = '\0';
+	trace->unpacker = zalloc(sizeof(*trace->unpacker));
 	trace->options = *options;
 	trace->options.end = options->end ?: NOT_GIVEN;
 	trace->latest_time = !!options->follow_margin;
@@ -55,6 +56,7 @@ void trace_close(struct trace **closing)
 	tdestroy(trace->known_files, keep);
 	vector_for_each(stream, &trace->streams) {
 		window_close(&(*stream)->window);
+		text_free(&(*stream)->unpacked);
 		free((*stream)->files.items);
 		free(*stream);
 	}
@@ -68,6 +70,8 @@ void trace_close(struct trace **closing)
 		free(damage->path);
 		free(damage->cause);
 	}
+	unpacker_free(trace->unpacker);
+	free(trace->unpacker);
 	free(trace->heap.items);
 	free(trace->losses.items);
 	free(trace->damages.items);

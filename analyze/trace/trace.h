@@ -67,6 +67,8 @@ struct trace {
 	void *known_folders; /* schemas and files, by inode */
 	void *known_files;
 	u64 next_search;
+	struct unpacker *unpacker;
+	size_t aligned; /* schemas that are on the common timeline */
 	bool started;
 	u64 latest_time;
 	u64 ticks;

@@ -62,6 +62,23 @@ int write_all(int fd, const void *bytes, size_t size)
 	return writev_all(fd, &part, 1);
 }
 
+int file_replace(int folder, const char *name, const void *bytes, size_t size)
+{
+	autofree char *draft = string_printf(".%s", name); /* readers pass over hidden files */
+	autoclose int fd = -1;
+	int error;
+
+	unlinkat(folder, draft, 0);
+	fd = openat(folder, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0640);
+	error = fd < 0 ? -errno : write_all(fd, bytes, size);
+	/* A plain rename over a file makes ext4 start writing it out, which takes milliseconds. */
+	if (!error && renameat2(folder, draft, folder, name, RENAME_EXCHANGE) &&
+	    renameat(folder, draft, folder, name))
+		error = -errno;
+	unlinkat(folder, draft, 0);
+	return error ? fail(error, "cannot write '%s': %s", name, strerror(-error)) : 0;
+}
+
 int folder_make(int at, const char *path, mode_t mode)
 {
 	autofree char *parent = string_copy(path);

@@ -16,6 +16,9 @@ int file_read(int at, const char *path, size_t limit, struct text *content);
 int write_all(int fd, const void *bytes, size_t size);
 int writev_all(int fd, struct iovec *parts, int count);
 
+/* In one step, so that a reader sees all of the old content or all of the new. */
+int file_replace(int folder, const char *name, const void *bytes, size_t size);
+
 /* Like mkdir -p. */
 int folder_make(int at, const char *path, mode_t mode);
 

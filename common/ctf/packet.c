@@ -117,17 +117,5 @@ long ctf_stream_repair(int fd, struct ctf_packet_header *last)
 
 int ctf_metadata_store(int folder, const void *text, size_t size)
 {
-	static const char draft[] = ".metadata"; /* readers pass over hidden files */
-	autoclose int fd = -1;
-	int error;
-
-	unlinkat(folder, draft, 0);
-	fd = openat(folder, draft, NEW_FILE, FILE_MODE);
-	error = fd < 0 ? -errno : write_all(fd, text, size);
-	/* A plain rename over a file makes ext4 start writing it out, which takes milliseconds. */
-	if (!error && renameat2(folder, draft, folder, "metadata", RENAME_EXCHANGE) &&
-	    renameat(folder, draft, folder, "metadata"))
-		error = -errno;
-	unlinkat(folder, draft, 0);
-	return error ? fail(error, "cannot write 'metadata': %s", strerror(-error)) : 0;
+	return file_replace(folder, "metadata", text, size);
 }

@@ -150,25 +150,32 @@ struct ctf_schema *ctf_schema_of_description(const void *bytes, size_t size)
 	return description.rest.failed || ctf_schema_check(schema) ? NULL : steal(schema);
 }
 
+void ctf_field_skip(const struct ctf_field *field, u64 previous, struct cursor *record)
+{
+	size_t size = field->scalar & WISP_SCALAR_SIZE;
+
+	if (field->shape == WISP_SHAPE_STRING) {
+		cursor_string(record);
+	} else if (field->shape == WISP_SHAPE_ARRAY) {
+		cursor_take(record, field->count * size);
+	} else if (field->scalar != CTF_STRINGS) {
+		cursor_take(record, min(previous, UINT32_MAX) * size);
+	} else {
+		for (u64 i = 0; i < previous && !record->failed; i++)
+			cursor_string(record);
+	}
+}
+
 void ctf_schema_skip(const struct ctf_schema *schema, struct cursor *record)
 {
 	u64 previous = 0;
 
 	vector_for_each(field, &schema->fields) {
-		size_t size = field->scalar & WISP_SCALAR_SIZE;
-
 		if (field->shape == WISP_SHAPE_SCALAR) {
 			previous = 0;
-			cursor_copy(record, &previous, size);
-		} else if (field->shape == WISP_SHAPE_STRING) {
-			cursor_string(record);
-		} else if (field->shape == WISP_SHAPE_ARRAY) {
-			cursor_take(record, field->count * size);
-		} else if (field->scalar != CTF_STRINGS) {
-			cursor_take(record, min(previous, UINT32_MAX) * size);
+			cursor_copy(record, &previous, field->scalar & WISP_SCALAR_SIZE);
 		} else {
-			for (u64 i = 0; i < previous && !record->failed; i++)
-				cursor_string(record);
+			ctf_field_skip(field, previous, record);
 		}
 	}
 }

@@ -57,6 +57,8 @@ int ctf_schema_check(const struct ctf_schema *schema);
 /* From a probe's description, which need not be trusted. NULL if that is malformed. */
 struct ctf_schema *ctf_schema_of_description(const void *bytes, size_t size);
 
+/* Moves @record past a field that is not a scalar. @previous is the value of the one before. */
+void ctf_field_skip(const struct ctf_field *field, u64 previous, struct cursor *record);
 /* Moves @record past these fields. */
 void ctf_schema_skip(const struct ctf_schema *schema, struct cursor *record);
 

@@ -5,6 +5,8 @@
 
 #include "ctl/current.h"
 #include "ctl/read/moment.h"
+#include "ctl/stream/dial.h"
+#include "ctl/stream/mirror.h"
 
 static char *begin, *end, *expression;
 static const char **patterns;
@@ -20,6 +22,7 @@ const struct poptOption input_options[] = {
 		    "start at T: 1.5s, -2s from the end, 14:03:27.5, or ns since 1970"),
 	OPTION_TEXT("end", 0, &end, "T", "stop after T"),
 	OPTION_TABLE(filter_options),
+	OPTION_TABLE(credential_options),
 	POPT_TABLEEND,
 };
 
@@ -81,11 +84,20 @@ int input_open(struct input *input, const char *name, const struct trace_options
 	       bool seeks)
 {
 	autofree char *path = input_path(name);
+	bool follows_mirror = options->follow_margin && is_collector_url(path);
+	struct trace_options reading = *options;
 	int error;
 
 	if (!path)
 		return -ENOENT;
-	error = trace_open(path, options, &input->trace) ?: parse_span(input) ?: make_filter(input);
+	reading.consume |= follows_mirror;
+	error = mirror_start(&path, follows_mirror)		  ?:
+			trace_open(path, &reading, &input->trace) ?:
+			parse_span(input)			  ?:
+								    make_filter(input);
+	/* Its session may have ended already, and a follower must not wait for another. */
+	if (!error && follows_mirror)
+		input->trace->being_written = true;
 	if (!error && seeks) {
 		input->trace->options.begin = input->scope.begin;
 		input->trace->options.end = input->scope.end ?: ~0ULL;
@@ -105,5 +117,5 @@ int input_verdict(const struct input *input)
 
 	if (losses)
 		complain("warning: %s; 'wisp report summary' says when", losses);
-	return trace_check(input->trace);
+	return mirror_check() ?: trace_check(input->trace);
 }

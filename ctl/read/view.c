@@ -4,6 +4,7 @@
 #include "analyze/write/print.h"
 #include "ctl/read/follow.h"
 #include "ctl/read/input.h"
+#include "ctl/stream/mirror.h"
 
 #define MARGIN_MAX (60 * SECOND)
 
@@ -68,6 +69,8 @@ static int run_viewer(const char *name)
 
 	if (!path)
 		return -ENOENT;
+	if (mirror_start(&path, false))
+		return -EIO;
 	if (poptParseArgvString(viewer, &count, &words))
 		return fail(-EINVAL, "--viewer '%s' is not a command; check its quotes", viewer);
 	for (int i = 0; i < count; i++)

@@ -2,12 +2,12 @@
 /* The commands that take no more than a session's name. */
 #include "ctl/current.h"
 #include "ctl/session/subject.h"
+#include "ctl/stream/delivery.h"
 
-static int all, no_wait;
+static int all;
 
-/* These commands take milliseconds, so there is nothing to skip waiting for. */
 static const struct poptOption wait_option[] = {
-	OPTION_FLAG("no-wait", 'n', &no_wait, NULL),
+	OPTION_FLAG("no-wait", 'n', &delivery_no_wait, "do not wait for a collector"),
 	POPT_TABLEEND,
 };
 

@@ -5,6 +5,7 @@
 #include "ctl/lister.h"
 #include "ctl/session/subject.h"
 #include "ctl/session/status.h"
+#include "ctl/stream/dial.h"
 
 static int fields, syscalls, domains;
 static char *probe, *pid_text;
@@ -16,6 +17,7 @@ static const struct poptOption options[] = {
 	OPTION_TEXT("event", 'e', &probe, "PATTERN", "the probes that match, as -e takes them"),
 	OPTION_TEXT("pid", 'p', &pid_text, "PID", "only this process's"),
 	OPTION_TABLE(channel_option),
+	OPTION_TABLE(credential_options),
 	OPTION_FLAG("domain", 'd', &domains, NULL),
 	POPT_TABLEEND,
 };

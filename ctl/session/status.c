@@ -5,6 +5,7 @@
 
 #include "ctl/current.h"
 #include "ctl/session/subject.h"
+#include "ctl/stream/delivery.h"
 
 static void add_list(struct text *line, const char *before, const json_t *list)
 {
@@ -102,6 +103,7 @@ static void show(const json_t *session)
 								      "");
 	say("  output %s", session_url(session) ?: "none");
 	say("  %s so far; clock %s", totals, json_get_string(session, "clock"));
+	delivery_show(session);
 	show_rotation(session);
 	json_array_foreach(json_object_get(session, "trackers"), i, item) {
 		autotext struct text ids = {};

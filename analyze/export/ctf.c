@@ -1,0 +1,142 @@
+// SPDX-License-Identifier: MIT
+/* A copy of a trace in which no packet is compressed, for other CTF readers. */
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "analyze/export.h"
+#include "analyze/trace/stream.h"
+#include "common/base/error.h"
+#include "common/base/file.h"
+#include "common/wire/protocol.h"
+
+#define COPY_STEP MIB
+
+struct copy {
+	struct trace *trace;
+	const char *path;
+	int top;
+	struct window window;
+	struct unpacker unpacker;
+};
+
+/* Makes the file that stands where @original does in the trace. */
+static int create(struct copy *copy, const char *original)
+{
+	const char *relative = original + strlen(copy->trace->path) + 1;
+	const char *slash = strrchr(relative, '/');
+	autofree char *folder = strndup(relative, slash ? slash - relative : 0);
+	int fd;
+
+	if (slash && folder_make(copy->top, folder, 0750))
+		return -EIO;
+	fd = openat(copy->top, relative, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0640);
+	return fd < 0 ? fail_errno("cannot create '%s/%s'", copy->path, relative) : fd;
+}
+
+static int put(struct copy *copy, int fd, const void *bytes, size_t size)
+{
+	errno = -write_all(fd, bytes, size);
+	return errno ? fail_errno("cannot write in '%s'", copy->path) : 0;
+}
+
+static int copy_small_file(struct copy *copy, const char *folder, const char *name)
+{
+	autofree char *path = string_printf("%s/%s", folder, name);
+	autotext struct text bytes = {};
+	autoclose int fd =
+		file_read(AT_FDCWD, path, METADATA_SIZE_MAX, &bytes) ?: create(copy, path);
+
+	return fd < 0 ? fd : put(copy, fd, bytes.bytes, bytes.length);
+}
+
+static int copy_plain(struct copy *copy, int fd, const struct stream_file *file, u64 at, u64 end)
+{
+	int error = 0;
+
+	for (u64 size; !error && at < end; at += size) {
+		const u8 *bytes =
+			window_view(&copy->window, file, at, size = min(end - at, COPY_STEP));
+
+		error = bytes ? put(copy, fd, bytes, size) : -EIO;
+	}
+	return error;
+}
+
+/* A damaged packet is left out, and the jump in the packets' numbers then marks the gap. */
+static int copy_packed(struct copy *copy, int fd, const struct stream_file *file, u64 at, u64 size)
+{
+	const u8 *bytes = window_view(&copy->window, file, at, size);
+	struct cursor rest = cursor_over(bytes, bytes ? size : 0);
+	struct ctf_packet packet = { cursor_get(&rest, struct ctf_packet_header) };
+
+	packet.records = rest.at;
+	packet.size = rest.left;
+	if (!bytes || packet_unpack(&copy->unpacker, &packet)) {
+		trace_note_damage(copy->trace, file->path, at, failure());
+		return 0;
+	}
+	return put(copy, fd, &packet.header, sizeof(packet.header)) ?:
+		       put(copy, fd, packet.records, packet.size);
+}
+
+static int copy_stream(struct copy *copy, const struct stream_file *file)
+{
+	autoclose int fd = create(copy, file->path);
+	int error = min(fd, 0);
+	struct packet packet;
+
+	for (u64 at = 0; !error && at < file->size; at += packet.size) {
+		int fault = packet_read(copy->trace, &copy->window, file, at, &packet);
+
+		if (!fault && packet.size > file->size - at)
+			fault = fail(-EAGAIN, "the file ends inside a packet");
+		if (fault && (fault != -EAGAIN || !file->schema->unfinished))
+			trace_note_damage(copy->trace, file->path, at, failure());
+		if (fault)
+			break;
+		error = packet.content_size > packet.size ?
+				copy_packed(copy, fd, file, at, packet.size) :
+				copy_plain(copy, fd, file, at, at + packet.size);
+	}
+	return error;
+}
+
+/* Each sub-trace gets the clock that applies to it, wherever above it that was. */
+static int copy_clock(struct copy *copy, const struct schema *schema)
+{
+	autofree char *path = string_printf("%s/" CLOCK_FILE, schema->folder);
+	autotext struct text clock = {};
+	autoclose int fd = -1;
+
+	if (!trace_find_clock(copy->trace, schema, &clock))
+		return 0;
+	fd = create(copy, path);
+	return fd < 0 ? fd : put(copy, fd, clock.bytes, clock.length);
+}
+
+static int write_copy(struct trace *trace, const char *path)
+{
+	autoclosedir DIR *top = folder_make(AT_FDCWD, path, 0750) ? NULL : opendir(path);
+	struct copy copy = { trace, path, top ? dirfd(top) : -1 };
+	int error = 0;
+
+	if (!top)
+		return fail_errno("cannot make the folder '%s'", path);
+	if (folder_next(top))
+		return fail(-ENOTEMPTY, "'%s' is not empty; name a new folder", path);
+	vector_for_each(schema, &trace->schemas)
+		error = error							      ?:
+				copy_small_file(&copy, (*schema)->folder, "metadata") ?:
+				copy_clock(&copy, *schema);
+	vector_for_each(file, &trace->files)
+		error = error ?: copy_stream(&copy, *file);
+	window_close(&copy.window);
+	unpacker_free(&copy.unpacker);
+	return error ?: trace_check(trace);
+}
+
+TABLE_ROW(format, ctf) = {
+	.name = "ctf",
+	.summary = "a folder of plain CTF",
+	.write_folder = write_copy,
+};

@@ -1,0 +1,269 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Copies stored traces to a reader, and for a follower whatever they gain. It works from the files,
+ * so a slow reader costs no memory and never holds up a sender.
+ *
+ * Rotation moves folders while they are being read. So files and folders are known by their inode,
+ * and each keeps, in the reader's copy, the name under which it was first seen.
+ */
+#include <poll.h>
+#include <search.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "collectord/server.h"
+#include "collectord/store.h"
+
+#define PART_BYTES MIB
+#define LOOK_MS 1
+#define REST_PER_WORK 4 /* so that a follower of a large tree takes a fifth of a CPU at most */
+#define HEARTBEAT (2 * SECOND)
+
+/* The birth tells a new file from a deleted one whose number it has got. */
+struct identity {
+	u64 inode;
+	u64 birth;
+};
+
+struct node {
+	struct identity identity;
+	char *name;
+	u64 sent;		  /* of a stream file */
+	struct identity whole[2]; /* in a folder: the versions of whole_files[] that were sent */
+	bool complete;
+};
+
+struct feed {
+	struct link *link;
+	void *nodes;
+	json_t *names; /* of the folders in the reader's copy */
+	struct text bytes;
+	struct text frame;
+};
+
+/* These are replaced rather than appended to. */
+static const char *const whole_files[] = { CLOCK_FILE, "metadata" };
+
+static bool examine(int at, const char *name, struct statx *status, struct identity *identity)
+{
+	if (statx(at, name, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH,
+		  STATX_TYPE | STATX_SIZE | STATX_INO | STATX_BTIME, status))
+		return false;
+	*identity = (struct identity){ status->stx_ino };
+	if (status->stx_mask & STATX_BTIME)
+		identity->birth = status->stx_btime.tv_sec * SECOND + status->stx_btime.tv_nsec;
+	return true;
+}
+
+static int compare_nodes(const void *a, const void *b)
+{
+	return memcmp(a, b, sizeof(struct identity));
+}
+
+static void node_free(void *node)
+{
+	free(((struct node *)node)->name);
+	free(node);
+}
+
+static char *name_in(const struct node *parent, const char *name)
+{
+	return string_printf("%s%s%s", parent->name, *parent->name ? "/" : "", name);
+}
+
+static struct node *node_of(struct feed *feed, struct identity identity, const struct node *parent,
+			    const char *name)
+{
+	struct node **known = tfind(&identity, &feed->nodes, compare_nodes), *node;
+	autofree char *path = known ? NULL : name_in(parent, name);
+	s64 namesakes;
+
+	if (known)
+		return *known;
+	namesakes = json_get_integer(feed->names, path);
+	json_object_set_new_nocheck(feed->names, path, json_integer(namesakes + 1));
+	node = zalloc(sizeof(*node));
+	node->identity = identity;
+	node->name = string_printf(namesakes ? "%s+%lld" : "%s", path, namesakes);
+	tsearch(node, &feed->nodes, compare_nodes);
+	return node;
+}
+
+static int send_bytes(struct feed *feed, enum frame_type type, const char *name)
+{
+	feed->frame.length = 0;
+	text_add(&feed->frame, name, strlen(name) + 1);
+	bytes_pack(&feed->frame, feed->bytes.bytes, feed->bytes.length);
+	return link_send(feed->link, type, feed->frame.bytes, feed->frame.length);
+}
+
+static int send_whole_files(struct feed *feed, int folder, struct node *node)
+{
+	int error = 0;
+
+	for (size_t i = 0; !error && i < ARRAY_SIZE(whole_files); i++) {
+		autofree char *name = NULL;
+		struct identity version;
+		struct statx status;
+
+		if (!examine(folder, whole_files[i], &status, &version) ||
+		    !S_ISREG(status.stx_mode))
+			continue;
+		/* Two versions can share an inode and a tick of the clock, but then not a size. */
+		version.birth += status.stx_size;
+		if (!compare_nodes(&version, &node->whole[i]) ||
+		    file_read(folder, whole_files[i], PACK_BYTES_MAX, &feed->bytes))
+			continue;
+		node->whole[i] = version;
+		name = name_in(node, whole_files[i]);
+		error = send_bytes(feed, FRAME_WHOLE_FILE, name);
+	}
+	return error;
+}
+
+/* Leaves out a packet that is still being written. Damage is passed on as it is. */
+static u64 end_of_packets(int fd, u64 from, u64 size)
+{
+	struct ctf_packet_header header;
+
+	while (from < size && pread(fd, &header, sizeof(header), from) == sizeof(header)) {
+		if (header.magic != CTF_MAGIC || header.packet_bits / 8 < sizeof(header))
+			return size;
+		if (header.packet_bits / 8 > size - from)
+			break;
+		from += header.packet_bits / 8;
+	}
+	return from;
+}
+
+/* The metadata is looked at after the size, so it covers all of these packets. */
+static int send_growth(struct feed *feed, int folder, struct node *parent, const char *name,
+		       struct node *file, u64 size)
+{
+	autoclose int fd = openat(folder, name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW);
+	u64 end = end_of_packets(fd, file->sent, size);
+	int error = send_whole_files(feed, folder, parent);
+
+	while (!error && file->sent < end) {
+		size_t wanted = min(end - file->sent, PART_BYTES);
+		ssize_t got;
+
+		feed->bytes.length = 0;
+		got = pread(fd, text_reserve(&feed->bytes, wanted), wanted, file->sent);
+		if (got <= 0)
+			return fail(-EIO, "cannot read '%s'", file->name);
+		feed->bytes.length = got;
+		file->sent += got;
+		error = send_bytes(feed, FRAME_FILE_PART, file->name);
+	}
+	return error;
+}
+
+/* A session that has ended, or a chunk, whose clock is the last thing to be put in it. */
+static bool is_complete(int folder)
+{
+	if (faccessat(folder, SENDER_FILE, F_OK, 0))
+		return !faccessat(folder, CLOCK_FILE, F_OK, 0);
+	return faccessat(folder, CTF_UNFINISHED_MARK, F_OK, 0);
+}
+
+static int send_folder(struct feed *feed, int at, const char *path, const struct node *parent,
+		       int depth, bool *complete)
+{
+	autoclosedir DIR *entries = depth < TREE_DEPTH_MAX ? folder_open(at, path) : NULL;
+	int folder = entries ? dirfd(entries) : -1, error;
+	struct identity identity;
+	struct statx status;
+	struct node *node;
+
+	if (!examine(folder, "", &status, &identity))
+		return 0;
+	node = node_of(feed, identity, parent, depth ? path : "");
+	*complete = node->complete;
+	if (node->complete)
+		return 0;
+	node->complete = is_complete(folder);
+	error = send_whole_files(feed, folder, node);
+	for (const char *name; !error && (name = folder_next(entries));) {
+		struct node *file;
+
+		if (*name == '.' || string_is(name, "metadata") ||
+		    !examine(folder, name, &status, &identity))
+			continue;
+		if (S_ISDIR(status.stx_mode))
+			error = send_folder(feed, folder, name, node, depth + 1, &(bool){ false });
+		file = S_ISREG(status.stx_mode) ? node_of(feed, identity, node, name) : NULL;
+		if (file && file->sent < status.stx_size)
+			error = send_growth(feed, folder, node, name, file, status.stx_size);
+	}
+	*complete = node->complete;
+	return error;
+}
+
+static int send_tree(struct feed *feed, const char *path, bool *complete)
+{
+	autoclose int top = path_open_folder(collector.top, path, 0, NO_LINKS);
+
+	return top < 0 ? 0 : send_folder(feed, top, ".", &(struct node){ .name = "" }, 0, complete);
+}
+
+static int tell_caught_up(struct feed *feed, bool ended)
+{
+	return link_send_json(feed->link, FRAME_CAUGHT_UP, json_pack("{sb}", "ended", ended));
+}
+
+/* A follower says nothing after its hello, so any input means that it has left. */
+static int follow(struct feed *feed, const char *path)
+{
+	struct pollfd fds[] = { { feed->link->fd, POLLIN }, { collector.stop, POLLIN } };
+	u64 seen = 0, told = 0;
+	bool complete = false;
+	int error = 0, rest_ms = 0;
+
+	while (!error && !complete && poll(fds, ARRAY_SIZE(fds), rest_ms) <= 0) {
+		u64 changes = smp_load_acquire(&store_changes), now = now_ns(CLOCK_MONOTONIC);
+		u64 work = now_ns(CLOCK_THREAD_CPUTIME_ID);
+
+		if (changes != seen || !told)
+			error = send_tree(feed, path, &complete);
+		work = told ? now_ns(CLOCK_THREAD_CPUTIME_ID) - work : 0;
+		rest_ms = LOOK_MS + REST_PER_WORK * work / MILLISECOND;
+		seen = changes;
+		if (!error && (complete || !told || now - told > HEARTBEAT)) {
+			error = tell_caught_up(feed, complete);
+			told = now;
+		}
+	}
+	return error;
+}
+
+/* The second pass finds what a rotation has moved behind the first. */
+static int copy(struct feed *feed, const char *path)
+{
+	bool complete;
+
+	return send_tree(feed, path, &complete)		?:
+		       send_tree(feed, path, &complete) ?:
+							  tell_caught_up(feed, true);
+}
+
+static int serve_reader(struct client *client)
+{
+	const char *path = json_get_string(client->hello, "path") ?: "";
+	bool follows = json_get_bool(client->hello, "follow");
+	json_auto_t *names = json_object();
+	struct feed feed = { &client->link, .names = names };
+	int error = *path ? check_relative_path(path) : 0;
+
+	if (!error && !follows && *path && faccessat(collector.top, path, F_OK, 0))
+		return fail(-ENOENT, "there is no '%s' here; 'wisp list URL' shows what there is",
+			    path);
+	error = error ?: link_send_json(feed.link, FRAME_WELCOME, json_object());
+	error = error ?: follows ? follow(&feed, path) : copy(&feed, path);
+	tdestroy(feed.nodes, node_free);
+	text_free(&feed.bytes);
+	text_free(&feed.frame);
+	return error;
+}
+
+TABLE_ROW(role, read) = { "read", serve_reader };

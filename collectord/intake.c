@@ -1,0 +1,215 @@
+// SPDX-License-Identifier: MIT
+/* A sender's connection: each frame is checked and stored, and then acknowledged. */
+#include <unistd.h>
+
+#include "collectord/budget.h"
+#include "collectord/hook.h"
+#include "collectord/server.h"
+#include "collectord/store.h"
+
+#define UNACKNOWLEDGED_MAX MIB
+#define INPUT_BYTES_KEPT (64 * KIB)
+
+struct intake {
+	struct link *link;
+	struct store store;
+	u64 position; /* behind the last frame that was stored */
+	bool ended;
+};
+
+struct handler {
+	bool spooled;
+	/* It may move or replace files, so nothing before it and nothing after it may repeat. */
+	bool fenced;
+	/* One of these. */
+	int (*take_bytes)(struct intake *intake, struct cursor body);
+	int (*take_json)(struct intake *intake, const json_t *body);
+};
+
+static int take_ping(struct intake *intake, struct cursor body)
+{
+	return link_send(intake->link, FRAME_PONG, &(u64){ now_ns(CLOCK_REALTIME) }, sizeof(u64));
+}
+
+static int take_clock(struct intake *intake, const json_t *body)
+{
+	if (intake->ended)
+		return 0;
+	return store_clock(&intake->store, json_get_integer(body, "offset_ns"),
+			   json_get_integer(body, "error_ns"));
+}
+
+static int take_metadata(struct intake *intake, struct cursor body)
+{
+	const char *folder = cursor_string(&body);
+
+	return store_metadata(&intake->store, folder, body);
+}
+
+static int take_packet(struct intake *intake, struct cursor body)
+{
+	const char *path = cursor_string(&body);
+	struct ctf_file_limits limits = cursor_get(&body, struct ctf_file_limits);
+	struct ctf_packet_header header = cursor_get(&body, struct ctf_packet_header);
+
+	if (body.failed || header.magic != CTF_MAGIC || header.content_bits % 8 ||
+	    header.packet_bits != 8 * (sizeof(header) + body.left) ||
+	    header.content_bits < header.packet_bits)
+		return fail(-EBADMSG, "a packet for '%.200s' has a bad header", path);
+	return pack_check_size(header.content_bits / 8 - sizeof(header)) ?:
+		       store_packet(&intake->store, path, limits,
+				    (struct ctf_packet){ header, body.at, body.left });
+}
+
+static int take_close(struct intake *intake, struct cursor body)
+{
+	streams_close(&intake->store.streams, cursor_string(&body));
+	return 0;
+}
+
+static int take_finish(struct intake *intake, const json_t *body)
+{
+	return store_finish(&intake->store, json_get_string(body, "folder") ?: "",
+			    json_object_get(body, "tops"), json_get_bool(body, "ship"));
+}
+
+static int take_remove(struct intake *intake, const json_t *body)
+{
+	return store_remove(&intake->store, json_get_string(body, "folder") ?: "");
+}
+
+static int take_end(struct intake *intake, const json_t *body)
+{
+	intake->ended = true;
+	return store_end(&intake->store, json_get_bool(body, "ship"));
+}
+
+static const struct handler handlers[256] = {
+	[FRAME_PING] = { .take_bytes = take_ping },
+	[FRAME_CLOCK] = { .take_json = take_clock },
+	[FRAME_PACKET] = { .spooled = true, .take_bytes = take_packet },
+	[FRAME_CLOSE] = { .spooled = true, .take_bytes = take_close },
+	[FRAME_METADATA] = { .spooled = true, .fenced = true, .take_bytes = take_metadata },
+	[FRAME_FINISH] = { .spooled = true, .fenced = true, .take_json = take_finish },
+	[FRAME_REMOVE] = { .spooled = true, .fenced = true, .take_json = take_remove },
+	[FRAME_END] = { .spooled = true, .fenced = true, .take_json = take_end },
+};
+
+static int acknowledge(struct intake *intake)
+{
+	int error;
+
+	if (intake->position == intake->store.position)
+		return 0;
+	error = store_commit(&intake->store, intake->position);
+	return error ?: link_send(intake->link, FRAME_ACK, &intake->position, sizeof(u64));
+}
+
+static int handle(struct intake *intake, const struct frame *frame)
+{
+	const struct handler *handler = &handlers[frame->type];
+	json_auto_t *body = NULL;
+	int error = handler->fenced ? acknowledge(intake) : 0;
+
+	if (!error && handler->take_json)
+		error = frame_json(frame, &body) ?: handler->take_json(intake, body);
+	else if (!error && handler->take_bytes)
+		error = handler->take_bytes(intake, frame->body);
+	else if (!error)
+		error = fail(-EPROTO, "a sender has no frame of type %u", frame->type);
+	if (error)
+		return error;
+	if (handler->spooled)
+		intake->position += sizeof(struct frame_header) + frame->body.left;
+	if (handler->fenced || intake->position - intake->store.position >= UNACKNOWLEDGED_MAX ||
+	    !link_has_input(intake->link))
+		error = acknowledge(intake);
+	if (handler->fenced)
+		hooks_release(intake->store.path);
+	return error;
+}
+
+static int take_frame(struct intake *intake)
+{
+	struct frame_header header;
+	struct frame frame;
+	int error = link_receive_header(intake->link, WIRE_FRAME_MAX, &header);
+
+	if (error)
+		return error;
+	budget_take(header.size);
+	error = link_receive_body(intake->link, header, &frame) ?: handle(intake, &frame);
+	if (intake->link->input.capacity > INPUT_BYTES_KEPT)
+		text_free(&intake->link->input);
+	budget_return(header.size);
+	return error;
+}
+
+/* A certificate settles who the host is. Whoever has the shared key is taken at their word. */
+static char *host_of(struct client *client)
+{
+	return tls_peer_name(client->link.tls) ?:
+		       string_copy(json_get_string(client->hello, "host") ?: "");
+}
+
+static int welcome(struct intake *intake, struct client *client)
+{
+	const char *session = json_get_string(client->hello, "session") ?: "";
+	const char *id = json_get_string(client->hello, "id") ?: "";
+	autofree char *host = host_of(client);
+	autofree char *claim = string_printf("%s/%s/%s", host, session, id);
+	u64 first = max(json_get_integer(client->hello, "first"), 0);
+	struct store *store = &intake->store;
+	int error;
+
+	client_claim(client, claim);
+	error = store_open(store, host, session, id);
+	if (error)
+		return error;
+	complain("%s: %s '%s'%s", client->address.shown, store->position ? "resumes" : "starts",
+		 store->path, first > store->position ? ", of which a part was lost here" : "");
+	intake->position = max(store->position, first);
+	intake->ended = faccessat(store->folder, CTF_UNFINISHED_MARK, F_OK, 0);
+	error = link_send_json(intake->link, FRAME_WELCOME,
+			       json_pack("{so,sI,sI}", "folder", json_text(store->path), "position",
+					 store->position, "idle_ns", collector.idle_ns));
+	return error ?: store_commit(store, intake->position);
+}
+
+static int serve_sender(struct client *client)
+{
+	struct intake intake = { &client->link, STORE_CLOSED };
+	int error = welcome(&intake, client);
+
+	while (!error && !READ_ONCE(collector.stopping))
+		error = take_frame(&intake);
+	if (intake.position > intake.store.position) {
+		autofree char *reason = string_copy(failure());
+
+		acknowledge(&intake);
+		failure_set(0, "%s", reason);
+	}
+	/* It is the sender that hangs up, since only it knows that the last answer has arrived. */
+	if (intake.ended && (error == -ENOTCONN || error == -ECONNRESET)) {
+		complain("%s: has ended '%s'", client->address.shown, intake.store.path);
+		error = 0;
+	}
+	store_close(&intake.store);
+	return error;
+}
+
+/* Before a session is made: whether the client is let in, and whether the folder is free. */
+static int serve_inquirer(struct client *client)
+{
+	const char *session = json_get_string(client->hello, "session") ?: "";
+	autofree char *host = host_of(client), *path = string_printf("%s/%s", host, session);
+	int error = path_check_name("host name", host) ?: path_check_name("session name", session);
+
+	return error ?:
+		       link_send_json(&client->link, FRAME_WELCOME,
+				      json_pack("{so,sb}", "host", json_text(host), "taken",
+						!faccessat(collector.top, path, F_OK, 0)));
+}
+
+TABLE_ROW(role, send) = { "send", serve_sender };
+TABLE_ROW(role, ask) = { "ask", serve_inquirer };

@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: MIT */
+/* How much each host has stored. Whoever deletes its files, it gets the room back. */
+#ifndef WISP_COLLECTORD_QUOTA_H
+#define WISP_COLLECTORD_QUOTA_H
+
+#include "collectord/collector.h"
+
+/* It lasts as long as the process. NULL if there are no quotas, which the next two accept. */
+struct account *account_of(const char *host);
+int account_charge(struct account *account, u64 bytes);
+void account_recount(struct account *account);
+
+/* The size of all files under a folder. */
+u64 tree_size(int at, const char *path);
+
+#endif

@@ -1,0 +1,239 @@
+// SPDX-License-Identifier: MIT
+#include "collectord/store.h"
+
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "collectord/budget.h"
+#include "collectord/hook.h"
+
+#define ID_BYTES_MAX 40
+#define OFFSET_MAX (1LL << 61)
+
+u64 store_changes;
+
+/* In place and always as long, so that it is one write, which also works on a full disk. */
+static int write_position(struct store *store, u64 position)
+{
+	autofree char *line = string_printf("%s %020llu\n", store->id, position);
+
+	if (pwrite(store->sender_file, line, strlen(line), 0) != (ssize_t)strlen(line))
+		return fail_errno("cannot write in '%s'", store->path);
+	store->position = position;
+	return 0;
+}
+
+/* Returns whether the file is this sender's. */
+static bool read_position(struct store *store)
+{
+	char line[ID_BYTES_MAX + 32] = "";
+	const char *rest = NULL;
+
+	if (pread(store->sender_file, line, sizeof(line) - 1, 0) > 0)
+		rest = string_after(line, store->id);
+	if (!rest || *rest != ' ')
+		return false;
+	store->position = strtoull(rest, NULL, 10);
+	return true;
+}
+
+/* -EEXIST if the folder is another sender's, or holds something else. */
+static int try_folder(struct store *store, const char *path, bool may_make)
+{
+	cleanup_close(&store->folder);
+	cleanup_close(&store->sender_file);
+	free(store->path);
+	store->path = string_copy(path);
+	store->folder = path_open_folder(collector.top, path, may_make ? FOLDER_MODE : 0, NO_LINKS);
+	store->sender_file = openat(store->folder, SENDER_FILE, O_RDWR | O_CLOEXEC | O_NOFOLLOW);
+	if (store->folder < 0)
+		return may_make || store->folder != -ENOENT ? store->folder : -EEXIST;
+	if (store->sender_file < 0 && errno != ENOENT)
+		return fail_errno("cannot open '%s'", path);
+	if (read_position(store))
+		return 0;
+	if (!may_make || tree_size(store->folder, "."))
+		return fail(-EEXIST, "the folder '%s' is taken", path);
+	cleanup_close(&store->sender_file);
+	store->sender_file = openat(store->folder, SENDER_FILE,
+				    O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, FILE_MODE);
+	if (store->sender_file < 0 ||
+	    (mknodat(store->folder, CTF_UNFINISHED_MARK, S_IFREG | FILE_MODE, 0) &&
+	     errno != EEXIST))
+		return fail_errno("cannot write in '%s'", path);
+	return write_position(store, 0);
+}
+
+/* The plain name if that is free. The other is tried first, as the plain one may be free by now. */
+static int find_folder(struct store *store, const char *host, const char *session)
+{
+	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+	autofree char *plain = string_printf("%s/%s", host, session);
+	autofree char *unique = string_printf("%s-%s", plain, store->id);
+	GUARD(&lock);
+	int error = try_folder(store, unique, false);
+
+	if (error == -EEXIST)
+		error = try_folder(store, plain, true);
+	return error == -EEXIST ? try_folder(store, unique, true) : error;
+}
+
+int store_open(struct store *store, const char *host, const char *session, const char *id)
+{
+	int error = path_check_name("host name", host)		     ?:
+			    path_check_name("session name", session) ?:
+								       path_check_name("id", id);
+
+	if (!error && (strlen(id) > ID_BYTES_MAX || strchr(id, ' ')))
+		return fail(-EINVAL, "the id '%s' must be one word of up to %d bytes", id,
+			    ID_BYTES_MAX);
+	store->id = string_copy(id);
+	error = error ?: find_folder(store, host, session);
+	if (error)
+		return error;
+	flock(store->sender_file, LOCK_EX);
+	flock(store->folder, LOCK_SH);
+	read_position(store);
+	store->account = account_of(host);
+	return 0;
+}
+
+void store_close(struct store *store)
+{
+	streams_close(&store->streams, NULL);
+	cleanup_close(&store->folder);
+	cleanup_close(&store->sender_file);
+	json_decref(store->latest_clock);
+	free(store->path);
+	free(store->id);
+}
+
+int store_commit(struct store *store, u64 position)
+{
+	int error;
+
+	__atomic_add_fetch(&store_changes, 1, __ATOMIC_RELEASE);
+	if (collector.sync && syncfs(store->folder))
+		return fail_errno("cannot sync '%s'", store->path);
+	error = write_position(store, position);
+	if (!error && collector.sync && fdatasync(store->sender_file))
+		return fail_errno("cannot sync '%s'", store->path);
+	return error;
+}
+
+static int enter(const struct store *store, const char *folder)
+{
+	return check_relative_path(folder) ?:
+		       path_open_folder(store->folder, folder, FOLDER_MODE, NO_LINKS);
+}
+
+int store_metadata(struct store *store, const char *path, struct cursor packed)
+{
+	autoclose int folder = enter(store, path);
+	autoreturn struct unpacker *unpacker = unpacker_take();
+	struct text *text = &unpacker->records;
+	struct stat old = {};
+
+	if (folder < 0)
+		return folder;
+	text->length = 0;
+	fstatat(folder, "metadata", &old, AT_SYMLINK_NOFOLLOW);
+	return bytes_unpack(unpacker, text, packed) ?:
+		       account_charge(store->account, text->length - min(text->length, (u64)old.st_size)) ?:
+		       ctf_metadata_store(folder, text->bytes, text->length);
+}
+
+int store_packet(struct store *store, const char *path, struct ctf_file_limits limits,
+		 struct ctf_packet packet)
+{
+	autoreturn struct unpacker *unpacker = NULL;
+	struct stream *stream;
+	int error = streams_get(&store->streams, store->folder, path, limits, &stream);
+
+	if (error || packet.header.sequence < stream->next_sequence)
+		return error;
+	if (!collector.compress && packet_is_packed(&packet.header))
+		error = packet_unpack(unpacker = unpacker_take(), &packet);
+	return error								     ?:
+		       account_charge(store->account, packet.header.packet_bits / 8) ?:
+		       stream_append(stream, &packet);
+}
+
+json_t *clock_load(int folder)
+{
+	autotext struct text text = {};
+
+	if (file_read(folder, CLOCK_FILE, WIRE_CONTROL_MAX, &text))
+		return NULL;
+	return json_loads(text_string(&text), 0, NULL);
+}
+
+static int clock_save(int folder, const json_t *clock)
+{
+	autofree char *text = json_dumps(clock, 0);
+
+	return text ? file_replace(folder, CLOCK_FILE, text, strlen(text)) : 0;
+}
+
+/* One offset serves a whole chunk, so its bound covers every reading that was made during it. */
+int store_clock(struct store *store, s64 offset, s64 error)
+{
+	json_auto_t *before = clock_load(store->folder), *after = NULL;
+	s64 middle = before ? json_get_integer(before, "offset_ns") : offset;
+	s64 reach = json_get_integer(before, "error_ns"), low, high;
+
+	if (offset < -OFFSET_MAX || offset > OFFSET_MAX || error < 0 || error > OFFSET_MAX / 2)
+		return fail(-EINVAL, "a clock cannot be off by %lld ns, give or take %lld", offset,
+			    error);
+	json_decref(store->latest_clock);
+	store->latest_clock = json_pack("{sI,sI}", "offset_ns", offset, "error_ns", error);
+	low = min(offset - error, middle - reach);
+	high = max(offset + error, middle + reach);
+	after = json_pack("{sI,sI}", "offset_ns", low + (high - low) / 2, "error_ns",
+			  (high - low + 1) / 2);
+	/* A full disk must not keep out the frames that would make room. */
+	if (!json_equal(before, after))
+		clock_save(store->folder, after);
+	return 0;
+}
+
+int store_finish(struct store *store, const char *chunk, const json_t *tops, bool ship)
+{
+	autofree char *path = string_printf("%s/%s", store->path, chunk);
+	json_auto_t *clock = clock_load(store->folder);
+	autoclose int folder = enter(store, chunk);
+	const json_t *top;
+	size_t i;
+
+	if (folder < 0)
+		return folder;
+	streams_close(&store->streams, NULL);
+	json_array_foreach(tops, i, top) {
+		const char *name = json_string_value(top) ?: "";
+
+		if (path_check_name("folder", name))
+			return -EINVAL;
+		if (renameat(store->folder, name, folder, name) && errno != ENOENT)
+			return fail_errno("cannot move '%s' into '%s'", name, path);
+	}
+	if (faccessat(folder, CLOCK_FILE, F_OK, 0) && !clock_save(folder, clock))
+		clock_save(store->folder, store->latest_clock);
+	return ship ? hook_queue(path) : 0;
+}
+
+int store_remove(struct store *store, const char *chunk)
+{
+	autofree char *path = string_printf("%s/%s", store->path, chunk);
+	int error = check_relative_path(chunk) ?: hook_remove_chunk(path);
+
+	account_recount(store->account);
+	return error;
+}
+
+int store_end(struct store *store, bool ship)
+{
+	streams_close(&store->streams, NULL);
+	unlinkat(store->folder, CTF_UNFINISHED_MARK, 0);
+	return ship ? hook_queue(store->path) : 0;
+}

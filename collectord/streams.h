@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The stream files of one session. A file that is opened again is cut back to its last whole
+ * packet, whose number then tells which packets are repeats.
+ */
+#ifndef WISP_COLLECTORD_STREAMS_H
+#define WISP_COLLECTORD_STREAMS_H
+
+#include "collectord/collector.h"
+
+#define STREAMS_OPEN_MAX 4096 /* past it, the oldest is closed until it is needed again */
+
+struct stream {
+	char *path;
+	struct ctf_stream file;
+	u64 next_sequence;
+};
+
+/* Zeroed is empty. */
+struct streams {
+	VECTOR(struct stream) open;
+};
+
+/* @path is below the folder @top. The stream is valid until the next call. */
+int streams_get(struct streams *streams, int top, const char *path, struct ctf_file_limits limits,
+		struct stream **stream);
+int stream_append(struct stream *stream, const struct ctf_packet *packet);
+/* With no @path, all. */
+void streams_close(struct streams *streams, const char *path);
+
+#endif

@@ -1,0 +1,2 @@
+LIBRARIES      += libzstd
+BUILD_PACKAGES += libzstd-dev

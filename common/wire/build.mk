@@ -1,0 +1,2 @@
+LIBRARIES      += libssl libcrypto
+BUILD_PACKAGES += libssl-dev

@@ -1,0 +1,289 @@
+// SPDX-License-Identifier: MIT
+#include "common/wire/link.h"
+
+#include <netinet/tcp.h>
+#include <openssl/err.h>
+#include <poll.h>
+#include <unistd.h>
+
+#include "common/base/error.h"
+
+#define TLS_FIRST_BYTE 0x16
+#define REFUSAL_LINGER_NS SECOND
+#define DEAD_LINK_MS 15000 /* without an answer from the other side's kernel */
+
+static int wait_for(struct link *link, short events)
+{
+	struct pollfd fds[] = { { link->fd, events }, { link->cancel, POLLIN } };
+	u64 now = now_ns(CLOCK_MONOTONIC);
+	u64 left = link->deadline ? max(link->deadline, now) - now : link->patience;
+	struct timespec timeout = timespec_of(min(left, link->patience));
+
+	if (!left || !ppoll(fds, ARRAY_SIZE(fds), &timeout, NULL))
+		return left < link->patience ?
+			       fail(-ETIMEDOUT, "it stalled before it had greeted") :
+			       fail(-ETIMEDOUT, "it stalled for %s",
+				    show_duration(link->patience).text);
+	return fds[1].revents ? fail(-ECANCELED, "this side is stopping") : 0;
+}
+
+static int broken(int cause)
+{
+	return cause ? fail(-ECONNRESET, "the connection broke: %s", strerror(cause)) :
+		       fail(-ENOTCONN, "it closed the connection");
+}
+
+/* After a call that gave @result and made no progress: waits until it is worth repeating. */
+static int recover(struct link *link, ssize_t result, short events)
+{
+	int cause = result ? errno : 0;
+
+	if (!link->tls)
+		return cause == EAGAIN || cause == EINTR ? wait_for(link, events) : broken(cause);
+	switch (SSL_get_error(link->tls, result)) {
+	case SSL_ERROR_WANT_READ:
+		return wait_for(link, POLLIN);
+	case SSL_ERROR_WANT_WRITE:
+		return wait_for(link, POLLOUT);
+	case SSL_ERROR_SSL:
+		return tls_failure(link->tls);
+	default:
+		return broken(cause);
+	}
+}
+
+/* Counts in @done what has passed, failure or not. */
+static int transfer(struct link *link, short direction, void *bytes, size_t size, size_t *done)
+{
+	int error = 0;
+
+	for (*done = 0; !error && *done < size;) {
+		void *at = (u8 *)bytes + *done;
+		size_t left = size - *done;
+		ssize_t moved;
+
+		if (link->tls) {
+			ERR_clear_error();
+			moved = direction == POLLIN ? SSL_read(link->tls, at, left) :
+						      SSL_write(link->tls, at, left);
+		} else {
+			moved = direction == POLLIN ? read(link->fd, at, left) :
+						      write(link->fd, at, left);
+		}
+		if (moved > 0)
+			*done += moved;
+		else
+			error = recover(link, moved, direction);
+	}
+	return error;
+}
+
+int link_write(struct link *link, const void *bytes, size_t size)
+{
+	size_t done;
+
+	return transfer(link, POLLOUT, (void *)bytes, size, &done);
+}
+
+int link_send(struct link *link, enum frame_type type, const void *body, size_t size)
+{
+	autotext struct text frame = {};
+
+	text_add(&frame, &(struct frame_header){ type, size }, sizeof(struct frame_header));
+	text_add(&frame, body, size);
+	return link_write(link, frame.bytes, frame.length);
+}
+
+int link_send_json(struct link *link, enum frame_type type, json_t *body)
+{
+	autofree char *text = json_dumps(body, JSON_COMPACT);
+
+	json_decref(body);
+	if (!text)
+		return fail(-EILSEQ, "names and paths must be UTF-8");
+	return link_send(link, type, text, strlen(text));
+}
+
+bool link_has_input(struct link *link)
+{
+	struct pollfd socket = { link->fd, POLLIN };
+
+	return (link->tls && SSL_has_pending(link->tls)) || poll(&socket, 1, 0) > 0;
+}
+
+int link_receive_header(struct link *link, size_t limit, struct frame_header *header)
+{
+	size_t done;
+	int error = transfer(link, POLLIN, header, sizeof(*header), &done);
+
+	if (error == -ENOTCONN && done)
+		return fail(-EPROTO, "it sent a truncated frame: %zu bytes of the header", done);
+	if (!error && header->size > limit)
+		return fail(-EMSGSIZE, "it sent a frame of %s, over the limit of %s",
+			    show_size(header->size).text, show_size(limit).text);
+	return error;
+}
+
+int link_receive_body(struct link *link, struct frame_header header, struct frame *frame)
+{
+	char *body = text_reserve(&link->input, header.size);
+	size_t done;
+	int error = transfer(link, POLLIN, body, header.size, &done);
+
+	if (error == -ENOTCONN)
+		return fail(-EPROTO, "it sent a truncated frame: %zu of %u bytes", done,
+			    header.size);
+	*frame = (struct frame){ header.type, cursor_over(body, header.size) };
+	return error;
+}
+
+int link_receive(struct link *link, size_t limit, struct frame *frame)
+{
+	struct frame_header header;
+	int error =
+		link_receive_header(link, limit, &header) ?: link_receive_body(link, header, frame);
+
+	if (!error && frame->type == FRAME_REFUSAL)
+		return fail(-EACCES, "it says: %.*s", (int)frame->body.left, frame->body.at);
+	return error;
+}
+
+int frame_json(const struct frame *frame, json_t **object)
+{
+	*object = frame->body.left > WIRE_CONTROL_MAX ?
+			  NULL :
+			  json_loadb((const char *)frame->body.at, frame->body.left, 0, NULL);
+	if (json_is_object(*object))
+		return 0;
+	json_decref(steal(*object));
+	return fail(-EPROTO, "frame '%c' does not hold a JSON object of up to %s", frame->type,
+		    show_size(WIRE_CONTROL_MAX).text);
+}
+
+static void set_option(int fd, int level, int name, int value)
+{
+	setsockopt(fd, level, name, &value, sizeof(value));
+}
+
+static int shake_hands(struct link *link, int (*step)(SSL *))
+{
+	int error = 0, result;
+
+	SSL_set_fd(link->tls, link->fd);
+	for (ERR_clear_error(); !error && (result = step(link->tls)) != 1; ERR_clear_error())
+		error = recover(link, result, 0);
+	return error;
+}
+
+static int connect_to(struct link *link, const struct addrinfo *place)
+{
+	socklen_t size = sizeof(int);
+	int cause = 0, error;
+
+	cleanup_close(&link->fd);
+	link->fd = socket(place->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	if (link->fd < 0 ||
+	    (connect(link->fd, place->ai_addr, place->ai_addrlen) && errno != EINPROGRESS))
+		return fail(-EHOSTUNREACH, "cannot connect: %s", strerror(errno));
+	error = wait_for(link, POLLOUT);
+	if (error && error != -ETIMEDOUT)
+		return error;
+	getsockopt(link->fd, SOL_SOCKET, SO_ERROR, &cause, &size);
+	if (error || cause)
+		return fail(-EHOSTUNREACH, "cannot connect: %s", strerror(cause ?: ETIMEDOUT));
+	set_option(link->fd, IPPROTO_TCP, TCP_NODELAY, true);
+	set_option(link->fd, IPPROTO_TCP, TCP_USER_TIMEOUT, DEAD_LINK_MS);
+	return 0;
+}
+
+int link_dial(struct link *link, const struct address *address, SSL_CTX *context, json_t *hello,
+	      json_t **welcome)
+{
+	autoaddrinfo struct addrinfo *places = NULL;
+	int error = address_resolve(address, &places);
+	struct frame frame;
+
+	for (const struct addrinfo *place = places; place; place = place->ai_next)
+		if ((error = connect_to(link, place)) != -EHOSTUNREACH)
+			break;
+	if (!error && context) {
+		link->tls = SSL_new(context);
+		/* This takes an IP address too. */
+		error = SSL_set1_host(link->tls, address->host) ?
+				shake_hands(link, SSL_connect) :
+				fail(-EINVAL, "no certificate can name '%s'", address->host);
+	}
+	if (error)
+		return error;
+	json_object_set_new(hello, "version", json_integer(WIRE_VERSION));
+	/* A collector that refuses our certificate has hung up, and left its reason to be read. */
+	if (link_send_json(link, FRAME_HELLO, json_incref(hello)) == -EILSEQ)
+		return -EILSEQ;
+	error = link_receive(link, WIRE_CONTROL_MAX, &frame);
+	if (error == -EMSGSIZE || (!error && frame.type != FRAME_WELCOME))
+		return fail(-EACCES, "it is not a wisp-collectord; check the port");
+	return error ?: frame_json(&frame, welcome);
+}
+
+/* The first byte tells TLS from frames, so each mismatch gets an answer that it can read. */
+static int secure(struct link *link, SSL_CTX *context)
+{
+	ssize_t got;
+	int error = 0;
+	u8 first;
+
+	while (!error && (got = recv(link->fd, &first, 1, MSG_PEEK)) != 1)
+		error = recover(link, got, POLLIN);
+	if (error)
+		return error;
+	if (first != TLS_FIRST_BYTE && first != FRAME_HELLO)
+		return fail(-EPROTO, "this is wisp-collectord, and that was not its protocol");
+	if (!context)
+		return first == FRAME_HELLO ? 0 :
+					      fail(-EACCES, "this collector has no key for TLS");
+	if (first == FRAME_HELLO)
+		return fail(-EACCES, "this collector needs --key-file, or --cert, --key and --ca");
+	link->tls = SSL_new(context);
+	return shake_hands(link, SSL_accept);
+}
+
+int link_accept(struct link *link, SSL_CTX *context, json_t **hello)
+{
+	struct frame frame;
+	int error;
+
+	set_option(link->fd, IPPROTO_TCP, TCP_NODELAY, true);
+	link->deadline = now_ns(CLOCK_MONOTONIC) + WIRE_GREETING_NS;
+	error = secure(link, context) ?: link_receive(link, WIRE_CONTROL_MAX, &frame);
+	if (!error && frame.type != FRAME_HELLO)
+		return fail(-EPROTO, "the first frame must be a hello");
+	error = error ?: frame_json(&frame, hello);
+	if (!error && json_get_integer(*hello, "version") != WIRE_VERSION)
+		return fail(-EPROTO,
+			    "this collector speaks version %d of the protocol, not %lld; use the "
+			    "same wisp on both sides",
+			    WIRE_VERSION, json_get_integer(*hello, "version"));
+	return error;
+}
+
+/* Closing a socket that has unread input resets it, and the reset could overtake the reason. */
+void link_refuse(struct link *link)
+{
+	autofree char *reason = string_copy(failure());
+	char unwanted[16 * KIB];
+
+	link->deadline = now_ns(CLOCK_MONOTONIC) + REFUSAL_LINGER_NS;
+	if (!link->tls || SSL_is_init_finished(link->tls))
+		link_send(link, FRAME_REFUSAL, reason, strlen(reason));
+	shutdown(link->fd, SHUT_WR);
+	while (!wait_for(link, POLLIN) && read(link->fd, unwanted, sizeof(unwanted)) > 0)
+		;
+}
+
+void link_close(struct link *link)
+{
+	SSL_free(steal(link->tls));
+	cleanup_close(&link->fd);
+	link->fd = -1;
+	text_free(&link->input);
+}

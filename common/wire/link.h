@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * One connection, with or without TLS, that carries frames. One thread uses it. Every call that
+ * waits gives up in time, and error lines call the other side "it". Ignore SIGPIPE.
+ */
+#ifndef WISP_COMMON_WIRE_LINK_H
+#define WISP_COMMON_WIRE_LINK_H
+
+#include "common/wire/address.h"
+#include "common/wire/protocol.h"
+#include "common/wire/tls.h"
+
+struct link {
+	int fd;
+	int cancel; /* borrowed: while it is readable, waits give -ECANCELED */
+	SSL *tls;
+	u64 patience; /* how long the other side may make no progress */
+	u64 deadline; /* if not 0, on CLOCK_MONOTONIC: progress or not */
+	struct text input;
+};
+
+#define LINK_CLOSED ((struct link){ -1, -1, .patience = WIRE_GREETING_NS })
+
+struct frame {
+	enum frame_type type;
+	struct cursor body; /* it lasts until the next is received */
+};
+
+/* Connects and greets. -EACCES means that it answered and refused. The caller owns @welcome. */
+int link_dial(struct link *link, const struct address *address, SSL_CTX *context, json_t *hello,
+	      json_t **welcome);
+/* For a link that has its socket. Leaves the deadline running. The caller owns @hello. */
+int link_accept(struct link *link, SSL_CTX *context, json_t **hello);
+/* Tells the other side the error line, and gives it a moment to read that. */
+void link_refuse(struct link *link);
+void link_close(struct link *link);
+#define autolink __attribute__((cleanup(link_close)))
+
+int link_write(struct link *link, const void *bytes, size_t size);
+int link_send(struct link *link, enum frame_type type, const void *body, size_t size);
+int link_send_json(struct link *link, enum frame_type type, json_t *body); /* takes it */
+
+/* Whether receiving would find something, without waiting. */
+bool link_has_input(struct link *link);
+
+/* Gives -ENOTCONN if the other side has left between frames. */
+int link_receive_header(struct link *link, size_t limit, struct frame_header *header);
+int link_receive_body(struct link *link, struct frame_header header, struct frame *frame);
+/* Both, for a client. A refusal becomes -EACCES and the error line. */
+int link_receive(struct link *link, size_t limit, struct frame *frame);
+
+/* The caller owns the object. */
+int frame_json(const struct frame *frame, json_t **object);
+
+#endif

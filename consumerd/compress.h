@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: MIT */
+/* How hard a draining thread compresses: as well as it can without falling behind the writers. */
+#ifndef WISP_CONSUMERD_COMPRESS_H
+#define WISP_CONSUMERD_COMPRESS_H
+
+#include "common/compress/pack.h"
+#include "consumerd/buffer.h"
+
+/* As packet_pack(), for a packet from @buffer. */
+struct ctf_packet compress_packet(struct buffer *buffer, const struct ctf_packet *packet);
+
+#endif

@@ -1,0 +1,250 @@
+// SPDX-License-Identifier: MIT
+#include "ctl/stream/delivery.h"
+
+#include <signal.h>
+#include <unistd.h>
+
+#include "common/base/file.h"
+#include "ctl/client.h"
+#include "ctl/current.h"
+#include "ctl/destination.h"
+#include "ctl/outcome.h"
+#include "ctl/stream/dial.h"
+
+#define STALL_MAX (5 * SECOND)
+#define SILENCE_MAX SECOND /* before the user hears why this takes so long */
+#define LOOK_PERIOD_MAX (20 * MILLISECOND)
+
+int delivery_no_wait;
+static char *new_url, *new_bandwidth;
+
+/* Empty if that spool is gone, which it is once all is acknowledged. */
+static json_t *look(const char *key, const char *value, bool hurry)
+{
+	json_auto_t *result = NULL;
+
+	if (ask("deliveries", json_pack("{so,sb}", key, json_text(value), "hurry", hurry), &result))
+		return NULL;
+	return json_incref(json_object_get(result, "deliveries"));
+}
+
+/* `wisp record` keeps these blocked. */
+static bool is_interrupted(void)
+{
+	sigset_t pending;
+
+	sigpending(&pending);
+	return sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM);
+}
+
+static s64 progress_of(const json_t *delivery)
+{
+	return json_get_integer(delivery, "sent_bytes") +
+	       json_get_integer(delivery, "acknowledged_bytes");
+}
+
+/* A running session goes on spooling, so the goal is what it had spooled at @first. */
+static bool has_arrived(const json_t *first, const json_t *latest)
+{
+	return !latest || (!json_get_bool(first, "ended") &&
+			   json_get_integer(latest, "acknowledged_bytes") >=
+				   json_get_integer(first, "acknowledged_bytes") +
+					   json_get_integer(first, "unsent_bytes"));
+}
+
+/* The first failure may be of an attempt that began before we asked; the second is fresh. */
+static bool is_hopeless(const json_t *first, const json_t *latest)
+{
+	return json_get_integer(latest, "failures") >= json_get_integer(first, "failures") + 2;
+}
+
+/* Returns NULL, or how things stood when it gave up. */
+static json_t *await(json_t *first)
+{
+	u64 began = now_ns(CLOCK_MONOTONIC), moved = began, now = began;
+	json_auto_t *latest = json_incref(first);
+	bool told = false;
+
+	while (!has_arrived(first, latest)) {
+		struct timespec pause =
+			timespec_of(min(MILLISECOND + (now - began) / 8, LOOK_PERIOD_MAX));
+		json_auto_t *list = NULL;
+
+		if (delivery_no_wait || now - moved > STALL_MAX || is_hopeless(first, latest) ||
+		    is_interrupted())
+			return steal(latest);
+		if (!told && (told = now - began > SILENCE_MAX))
+			complain("waiting for %s to reach %s; after Ctrl-C the daemon goes on "
+				 "sending",
+				 show_size(json_get_integer(latest, "unsent_bytes")).text,
+				 json_get_string(latest, "collector"));
+		nanosleep(&pause, NULL);
+		list = look("spool", json_get_string(first, "spool"), true);
+		if (!list)
+			return steal(latest);
+		now = now_ns(CLOCK_MONOTONIC);
+		if (progress_of(json_array_get(list, 0)) != progress_of(latest))
+			moved = now;
+		json_decref(latest);
+		latest = json_incref(json_array_get(list, 0));
+	}
+	return NULL;
+}
+
+static void await_all(const char *key, const char *value, json_t *unsent)
+{
+	json_auto_t *list = look(key, value, true);
+	json_t *delivery, *left;
+	size_t i;
+
+	json_array_foreach(list, i, delivery)
+		if ((left = await(delivery)))
+			json_array_append_new(unsent, left);
+}
+
+static void tell_unsent(const char *prefix, const json_t *delivery)
+{
+	const char *spool = json_get_string(delivery, "spool");
+	autofree char *remedy =
+		json_get_bool(delivery, "ended") ?
+			string_printf("to send it later, run: wisp send %s", spool) :
+			string_printf("it is kept in %s", spool);
+
+	complain("%s%s is still unsent to %s (%s); the daemon keeps trying; %s", prefix,
+		 show_size(json_get_integer(delivery, "unsent_bytes")).text,
+		 json_get_string(delivery, "collector"),
+		 json_get_string(delivery, "trouble") ?: "no answer yet", remedy);
+}
+
+void delivery_await(const char *request, const char *session, json_t *result)
+{
+	static const char *const promising[] = { "stop", "destroy", "rotate", "snapshot" };
+	json_auto_t *unsent = json_array();
+	const json_t *delivery;
+	size_t i;
+
+	for (i = 0; i < ARRAY_SIZE(promising); i++)
+		if (string_is(request, promising[i]))
+			await_all("session", session, unsent);
+	json_array_foreach(unsent, i, delivery)
+		tell_unsent("warning: ", delivery);
+	/* That was how things stood before the wait. */
+	if (json_object_get(result, "delivery") && !string_is(request, "status"))
+		json_object_del(result, "delivery");
+	if (json_array_size(unsent))
+		json_object_set(result, "unsent", unsent);
+}
+
+void delivery_show(const json_t *session)
+{
+	const json_t *delivery = json_object_get(session, "delivery");
+
+	if (!delivery)
+		return;
+	if (json_get_bool(delivery, "connected"))
+		say("  connected to %s, as %s", json_get_string(delivery, "collector"),
+		    json_get_string(delivery, "folder"));
+	else
+		say("  not connected to %s: %s", json_get_string(delivery, "collector"),
+		    json_get_string(delivery, "trouble") ?: "no answer yet");
+	say("  %s acknowledged; %s waits in %s",
+	    show_size(json_get_integer(delivery, "acknowledged_bytes")).text,
+	    show_size(json_get_integer(delivery, "unsent_bytes")).text,
+	    json_get_string(delivery, "spool"));
+}
+
+static int send_spool(const char *typed, json_t *changes, json_t *result)
+{
+	json_t *unsent = json_object_get(result, "unsent");
+	autofree char *path = realpath(typed, NULL);
+	size_t before = json_array_size(unsent);
+	int error;
+
+	if (!path)
+		return fail_errno("cannot find the spool '%s' (one that was sent is deleted)",
+				  typed);
+	error = client_connect(WISP_CTL_START, NULL) ?:
+						       ask("send",
+							   json_pack("{so,sO}", "spool", json_text(path), "changes", changes),
+							   NULL);
+	if (error)
+		return error;
+	await_all("spool", path, unsent);
+	if (json_array_size(unsent) > before) {
+		tell_unsent("", json_array_get(unsent, before));
+		return 0;
+	}
+	say("Sent %s", path);
+	return json_array_append_new(json_object_get(result, "sent"), json_text(path));
+}
+
+static int send_all(json_t *changes, json_t *result)
+{
+	autofree char *home = home_path(SPOOL_HOME);
+	autoclosedir DIR *spools = folder_open(AT_FDCWD, home);
+	int error = 0, count = 0;
+
+	for (const char *name; (name = folder_next(spools)); count++) {
+		autofree char *path = string_printf("%s/%s", home, name);
+
+		/* One bad spool does not keep the rest back. */
+		if (!access(path, F_OK) && send_spool(path, changes, result)) {
+			complain("%s", failure());
+			error = 1;
+		}
+	}
+	if (!count)
+		say("Nothing is waiting in %s.", home);
+	return error;
+}
+
+static int read_changes(json_t *changes)
+{
+	struct address address;
+	u64 cap = 0;
+	int error = new_bandwidth ? parse_size(new_bandwidth, &cap) : 0;
+
+	if (!error && new_url)
+		error = check_scheme(new_url) ?: address_parse(new_url, &address);
+	if (new_url)
+		json_object_set_new(changes, "url", json_text(new_url));
+	if (new_bandwidth)
+		json_object_set_new(changes, "bandwidth", json_integer(cap));
+	if (credentials_were_typed())
+		json_object_set_new(changes, "credentials", credentials_json());
+	return error;
+}
+
+static int send_spools(const char **arguments)
+{
+	json_auto_t *result = json_pack("{s[],s[]}", "sent", "unsent");
+	json_auto_t *changes = json_object();
+	int error = read_changes(changes);
+
+	if (!error && !*arguments)
+		error = send_all(changes, result);
+	for (; !error && *arguments; arguments++)
+		error = send_spool(*arguments, changes, result);
+	if (error >= 0)
+		outcome_for_machines(result);
+	return error ?: !!json_array_size(json_object_get(result, "unsent"));
+}
+
+static const struct poptOption options[] = {
+	OPTION_TEXT("set-url", 'U', &new_url, "URL", "the collector's new address"),
+	OPTION_TEXT("bandwidth", 0, &new_bandwidth, "SIZE", "another cap, or 0 for none"),
+	OPTION_TABLE(credential_options),
+	POPT_TABLEEND,
+};
+
+TABLE_ROW(command, send) = {
+	.name = "send",
+	.group = GROUP_SESSION,
+	.summary = "Send what sessions could not get to their collector.",
+	.usage = "[SPOOL]... [OPTION]...",
+	.examples = "  wisp send\n"
+		    "  wisp send ~/.wisp/spool/demo-20260301-120000-5e1f03aa --key-file new.key\n",
+	.options = options,
+	.max_arguments = ANY_NUMBER,
+	.run = send_spools,
+};

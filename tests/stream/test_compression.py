@@ -1,0 +1,72 @@
+"""Compressed traces on disk."""
+import random
+
+import pytest
+from harness import LIBRARY, program, run
+
+from .network import assert_whole
+
+COUNT = 60000
+
+
+def streams(trace):
+    return [file for file in trace.rglob("*_*") if file.is_file()]
+
+
+def size(trace):
+    return sum(file.stat().st_size for file in streams(trace))
+
+
+@pytest.fixture
+def twins(wisp, tmp):
+    """The same run, recorded plain and compressed."""
+    for name, options in (("plain", ()), ("packed", ("--compress",))):
+        wisp("create", name, "-o", tmp / name, *options)
+        wisp("enable-event", "-u", "load:*")
+        wisp("add-context", "-u", "-t", "procname", "-t", "vtid")
+        wisp("start")
+    wisp.run(program("stream_load"), input=str(COUNT), env={"LD_PRELOAD": str(LIBRARY)})
+    wisp("destroy", "--all")
+    return tmp / "plain", tmp / "packed"
+
+
+def contents(events):
+    return [(event["context"], event["fields"]) for event in events]
+
+
+def test_wisp_reads_it_directly_and_export_unpacks_it(wisp, twins, tmp):
+    plain, packed = twins
+    assert size(packed) < size(plain) / 4
+    events = wisp.events(packed)
+    assert contents(events) == contents(wisp.events(plain))
+    middle = events[COUNT // 2]["time"]
+    assert wisp.events(packed, "--begin", middle) == [e for e in events if e["time"] >= middle]
+    wisp("export", "--format", "ctf", packed, "-o", tmp / "unpacked")
+    assert_whole(tmp / "unpacked", COUNT)
+    assert wisp("view", tmp / "unpacked").stdout == wisp("view", packed).stdout
+    assert "is not empty" in wisp.refuses("export", "--format", "ctf", packed, "-o", plain)
+
+
+def test_exporting_a_plain_trace_copies_it_exactly(wisp, twins, tmp):
+    wisp("export", "--format", "ctf", twins[0], "-o", tmp / "copy")
+    run("diff", "-r", twins[0], tmp / "copy")
+
+
+def test_damage_costs_one_packet_and_is_reported(wisp, twins, tmp):
+    packed = twins[1]
+    file = max(streams(packed), key=lambda file: file.stat().st_size)
+    whole, chance = file.read_bytes(), random.Random(2)
+    damaged = bytearray(whole)
+    damaged[len(whole) // 2:len(whole) // 2 + 8] = b"damaged!"
+    file.write_bytes(damaged)
+    done = wisp("view", packed, status=1)
+    assert f"'{file}' is damaged at offset" in done.stderr
+    assert COUNT - 7000 < done.stdout.count("\n") < COUNT
+    wisp("export", "--format", "ctf", packed, "-o", tmp / "rest", status=1)
+    assert wisp("view", tmp / "rest").stdout == done.stdout
+
+    for _ in range(30):
+        damaged = bytearray(whole[:chance.randrange(len(whole) // 2, 2 * len(whole))])
+        damaged[chance.randrange(400)] = chance.randrange(256)
+        file.write_bytes(damaged)
+        assert wisp("report", "summary", packed, status=None).returncode in (0, 1)

@@ -1,0 +1,224 @@
+"""Every event arrives exactly once, or is counted as lost."""
+import os
+import random
+import re
+import signal
+import socket
+import struct
+
+import pytest
+from harness import WISP, wait_until
+
+from . import wire
+from .network import assert_whole, read_back
+
+
+@pytest.mark.parametrize("family", ["IPv4", "IPv6"])
+def test_a_recording_arrives_as_ordinary_ctf(collector, alpha, key, family):
+    collector.start(*key)
+    url = alpha.url if family == "IPv4" else f"wisp://[{alpha.address6}]"
+    told = alpha.record(20000, *key, url=url).stderr
+    assert f"{url}:5346/alpha/stream_load" in told
+    assert_whole(collector.folder / "alpha/stream_load", 20000)
+    assert alpha.spools() == []
+
+
+def test_kernel_events_arrive_too(collector, alpha, key):
+    collector.start(*key)
+    alpha("record", "-o", alpha.url, *key, "--syscall=openat", "--", "sh", "-c",
+          "for n in $(seq 50); do true <\"/nonexistent/$n\"; done 2>&-; true")
+    printed = alpha.run("babeltrace2", collector.folder / "alpha/sh/kernel").stdout
+    assert re.findall(r'"/nonexistent/(\d+)"', printed) == [str(n) for n in range(1, 51)]
+
+
+def test_through_kills_cut_links_and_a_full_disk_nothing_is_missing_or_twice(collector, alpha, key):
+    chance, host = random.Random(6), collector.host
+    collector.folder.mkdir()
+    host.run("mount", "-t", "tmpfs", "-o", "size=24M", "none", collector.folder)
+    collector.start(*key)
+    alpha.begin("hard", *key, "--live=1ms")
+    emit = alpha.load()
+
+    for round_ in range(20):
+        before = alpha.delivery()["acknowledged_bytes"]
+        if round_ % 5 == 1:
+            alpha.cut()
+            emit(3000)
+            collector.kill()
+            alpha.mend()
+            collector.start()
+        elif round_ % 10 == 3:
+            host.run("sh", "-c", "cat /dev/zero >\"$0\"", collector.folder / "ballast", status=1)
+            emit(5000)
+            wait_until(lambda: "No space" in alpha.delivery().get("trouble", ""), "it is refused")
+            host.run("rm", collector.folder / "ballast")
+        elif round_ % 5 == 4:
+            alpha("rotate", "--no-wait")
+        emit(chance.randrange(10000))
+        wait_until(lambda: alpha.delivery()["acknowledged_bytes"] > before, "more has arrived")
+        # Frozen first, so that the kill finds it with work in hand.
+        collector.process.send_signal(signal.SIGSTOP)
+        total = emit(chance.randrange(10000))
+        collector.process.send_signal(signal.SIGCONT)
+        for _ in range(chance.randrange(20)):
+            os.sched_yield()
+        collector.kill()
+        collector.start()
+
+    alpha("destroy")
+    wait_until(lambda: alpha("send", status=None).returncode == 0, "all is sent")
+    assert collector.log().count("resumes") >= 20
+    assert_whole(collector.folder, total, host)
+
+
+@pytest.mark.parametrize("file_size", [0, 250])
+def test_a_kill_at_any_byte_of_a_write_leaves_each_packet_once(collector, alpha, file_size):
+    """The collector's files are put as each such kill would leave them."""
+    frames = [wire.packet("ust/x", number, bytes([number]) * 20, file_size=file_size)
+              for number in range(5)]
+    whole = b"".join(frame[5 + 6 + 16:] for frame in frames)
+    per_file = 2 * (wire.HEADER.size + 20) if file_size else len(whole)
+    collector.start("--insecure", "--listen", "0.0.0.0")
+    for written in range(0, len(whole) + 1, 13):
+        folder = collector.folder / f"mock/at{written}"
+        (folder / "ust").mkdir(parents=True)
+        (folder / ".sender").write_text(f"1 {0:020}\n")
+        for number, start in enumerate(range(0, written + 1, per_file)):
+            if file_size or not number:
+                name = f"x.{number}" if file_size else "x"
+                (folder / "ust" / name).write_bytes(whole[start:min(written, start + per_file)])
+        with alpha.connect() as connection:
+            sent = b"".join(frames) + wire.frame("E", {})
+            connection.sendall(wire.hello(session=folder.name) + sent)
+            connection.shutdown(socket.SHUT_WR)
+            answers = list(iter(lambda: wire.receive(connection), None))
+        assert answers[-1] == ("a", struct.pack("<Q", len(sent)))
+        assert b"".join(file.read_bytes() for file in sorted(folder.glob("ust/*"))) == whole
+
+
+def test_past_the_spools_bound_the_loss_is_counted_in_the_trace(collector, alpha, key):
+    alpha.begin("small", *key, "--spool-size", "256k")
+    total = alpha.load()(200000)
+    told = alpha("destroy").stderr
+    spool, = alpha.spools()
+    kept = sum(file.stat().st_size for file in (alpha.home / ".wisp/spool" / spool).iterdir())
+    assert kept < 270 * 1024
+    assert "is full; a larger --spool-size" in told
+    collector.start(*key)
+    alpha("send")
+    numbers, lost = read_back(collector.folder)
+    assert lost and len(set(numbers)) == len(numbers) == total - lost
+    assert f"{lost:,} events were lost" in told
+
+
+def test_destroy_says_what_is_unsent_and_a_later_daemon_sends_it(collector, alpha, key):
+    alpha.begin("late", *key)
+    alpha.load()(5000)
+    told = alpha("destroy").stderr
+    assert re.search(r"[\d.]+ KiB is still unsent to 10.53.1.1:5346 .*Connection refused", told)
+    command = re.search(r"run: wisp (send \S+)", told)[1].split()
+    alpha("daemon", "stop")
+    assert "still unsent" in alpha.refuses(*command)
+    collector.start(*key)
+    assert alpha.json(*command) == {"sent": command[1:], "unsent": []}
+    assert_whole(collector.folder / "alpha/late", 5000)
+    assert "cannot find the spool" in alpha.refuses(*command)
+
+
+def test_the_spool_of_a_killed_daemon_is_repaired_and_can_go_elsewhere(collector, alpha, key):
+    alpha.begin("orphan", url=f"{alpha.url}:1")
+    alpha.load()(5000)
+    alpha("stop")
+    pid = alpha.json("daemon", "status")["pid"]
+    os.kill(pid, signal.SIGKILL)
+    wait_until(lambda: alpha("daemon", "status", status=None).returncode or
+               alpha.json("daemon", "status").get("pid") != pid, "the daemon is gone")
+    last = max((alpha.home / ".wisp/spool").glob("*/0*"))
+    last.write_bytes(last.read_bytes() + wire.packet("ust/torn", 0)[:-9])
+    collector.start(*key)
+    alpha("send", "--set-url", alpha.url, *key)
+    alpha("recover", "--discard")
+    assert_whole(collector.folder / "alpha/orphan", 5000)
+    assert alpha.json("list", alpha.url, *key)["sessions"][0]["state"] == "ended"
+
+
+def test_a_frozen_collector_holds_up_no_program_and_no_other_session(collector, alpha, key, tmp):
+    collector.start(*key)
+    alpha.begin("remote", *key, "--no-compress")
+    collector.process.send_signal(signal.SIGSTOP)
+    alpha.begin("local", url=tmp / "local")
+    emit = alpha.load()
+    for _ in range(3):  # More than the kernel buffers for a socket.
+        total = emit(150000)
+        alpha("rotate", "--no-wait", "remote")
+        alpha("rotate", "local")
+    alpha("destroy", "local")
+    assert alpha.delivery("remote")["unsent_bytes"] > 8 << 20
+    collector.process.send_signal(signal.SIGCONT)
+    alpha("destroy", "remote")
+    for trace in (tmp / "local", collector.folder):
+        assert alpha.summary(trace)["by_event"] == {"load:item": total}
+
+
+def test_sigterm_stops_the_collector_cleanly_and_the_next_one_carries_on(collector, alpha, key):
+    collector.start(*key, "--sync")
+    alpha.begin("calm", *key, "--live")
+    emit = alpha.load()
+    emit(3000)
+    assert collector.stop() == 0
+    emit(3000)
+    collector.start()
+    alpha("destroy")
+    assert_whole(collector.folder, 6000)
+
+
+def test_a_collector_that_lost_its_disk_gets_a_readable_rest(collector, alpha, key, tmp):
+    collector.start(*key)
+    alpha.begin("amnesia", *key, "--no-compress")
+    emit = alpha.load()
+    emit(250000)
+    alpha("stop")
+    collector.kill()
+    collector.folder.rename(tmp / "lost")
+    collector.start()
+    alpha("start")
+    collector.logs("a part was lost here")
+    wait_until(lambda: alpha.delivery()["connected"], "it is connected")
+    total = emit(10)
+    assert "has lost the start of this trace" in alpha("destroy").stderr
+    numbers, _ = read_back(collector.folder)
+    assert numbers[-10:] == list(range(total - 10, total)) and numbers[0] > 0
+
+
+def test_the_bandwidth_cap_holds_data_back_without_losing_it(collector, alpha, key):
+    collector.start(*key)
+    alpha.begin("slow", *key, "--bandwidth", "1k")
+    alpha.load()(200000)
+    alpha("stop", "--no-wait")
+    delivery = alpha.delivery()
+    assert delivery["sent_bytes"] < 200 * 1024 < delivery["unsent_bytes"]
+    alpha("destroy", "--no-wait")
+    alpha("send", "--bandwidth", "0")
+    assert_whole(collector.folder, 200000)
+
+
+def test_200_senders_at_once_in_bounded_memory(collector, new_sender, key):
+    collector.start(*key)
+    senders = [new_sender(name) for name in ("alpha", "beta")]
+    for sender in senders:
+        sender.run("sh", "-ec", """for n in $(seq 100); do
+            "$0" create s$n --set-url "$@"
+            "$0" enable-channel -u c --subbuf-size 128k --num-subbuf 4
+            "$0" enable-event -u -c c 'load:*'
+            "$0" start; done""", WISP, sender.url, *key)
+    listed = senders[0].json("list", senders[0].url, *key)["sessions"]
+    assert [session["state"] for session in listed] == ["connected"] * 200
+    for sender in senders:
+        sender.load()(15000)
+        sender("destroy", "--all")
+    assert collector.peak_memory() < 100 << 20
+    traces = list(collector.folder.glob("*/s*"))
+    assert len(traces) == 200
+    assert senders[0].summary(collector.folder)["by_event"] == {"load:item": 200 * 15000}
+    for trace in traces[::50]:
+        assert_whole(trace, 15000)
