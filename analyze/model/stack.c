@@ -4,9 +4,9 @@
 #include "analyze/model/symbols.h"
 #include "analyze/write/answer.h"
 
-#define TRACER_FRAMES                                                                        \
-	"wisp_* perf_trace_* perf_tp_event* perf_swevent_* __traceiter_* trace_event_raw_* " \
-	"lttng_* __event_probe__* stack_trace_save"
+#define TRACER_FRAMES                                               \
+	"wisp_* lttng_* perf_{trace_,tp_event,swevent_,syscall_}* " \
+	"{__traceiter,trace_syscall,trace_event_raw,__event_probe,stack_trace,bpf_trace}_*"
 
 /* It is a key: the kernel's addresses, then the names of the program's frames; innermost first. */
 struct stack {

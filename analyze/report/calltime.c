@@ -171,11 +171,13 @@ static u64 charge_unfinished(struct calltime *calltime, struct map *costs)
 	return count;
 }
 
+/* On the command line there is no URI, and the script stands for it. */
 static void take_request_start(void *state, const struct hit *hit)
 {
 	struct calltime *calltime = state;
 	const char *wanted = calltime->inquiry.values[REQUEST];
-	struct span uri = hit_text(hit, hit_text(hit, 0).size ? 0 : 1);
+	struct span uri =
+		hit_text(hit, hit_text(hit, 0).size && *hit_text(hit, 0).bytes != '-' ? 0 : 1);
 	const char *query = memchr(uri.bytes, '?', uri.size);
 	struct request request = { .begin = hit->time };
 

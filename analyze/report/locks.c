@@ -247,7 +247,7 @@ static void stop(void *state)
 TABLE_ROW(report, locks) = {
 	.name = "locks",
 	.summary = "Wait and hold time for each lock, and its holder.",
-	.record = WORDS("--with", "locks"),
+	.record = WORDS("--with", "locks", "--context", "procname"),
 	.needs = { "pthread:mutex_lock " ACQUISITIONS },
 	.picture = PICTURE_HEAT_MAP,
 	.size = sizeof(struct locks),

@@ -86,7 +86,7 @@ static const char *show_address(const struct hit *hit, int narrow_field, int wid
 static void say(struct tcp *tcp, const struct hit *hit, const struct connection *connection,
 		enum happening what)
 {
-	static const struct thread nobody = { .tid = NO_ID, .pid = NO_ID };
+	static const struct thread nobody = { .tid = NO_ID, .pid = NO_ID, .name = "?" };
 	const struct thread *owner = connection->owner ?: &nobody;
 	u64 age = connection->began && what != ACCEPT ? elapsed(connection->began, hit->time) :
 							NO_NUMBER;

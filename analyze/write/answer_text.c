@@ -6,6 +6,7 @@
 
 #define HELD_CELLS_MAX 4096
 #define ALIGNED_WIDTH_MAX 60
+#define LINES_MAX 16 /* of one cell */
 #define BAR_WIDTH 40
 
 /* A blank line sets each table and histogram apart from its neighbours. */
@@ -52,9 +53,13 @@ static u32 width_of(const char *text)
 
 static void write_lines(struct text *out, const char *lines, u32 indent)
 {
-	for (const char *end; (end = strchr(lines, '\n')); lines = end + 1)
+	const char *end;
+
+	for (int count = 0; (end = strchr(lines, '\n')) && count < LINES_MAX; count++) {
 		text_printf(out, "%.*s\n%*s", (int)(end - lines), lines, indent, "");
-	text_add_string(out, lines);
+		lines = end + 1;
+	}
+	text_add_string(out, end ? "... (--json has the rest)" : lines);
 }
 
 /* The headings if @cells is NULL. Gives the number of cells used. */

@@ -4,11 +4,12 @@ import os
 import re
 import shutil
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import pytest
 
-from harness import BUILD, program
+from harness import BUILD, PATIENCE, program
 from read.made import MS, row
 
 WORKLOAD = program("known_answers")
@@ -29,19 +30,14 @@ class Machine:
         return output.stdout
 
 
-@pytest.fixture(scope="module")
-def guest_disk(guest):
-    guest.run("modprobe ext4; mkfs.ext4 -q -F -b 4096 -E lazy_itable_init=0 /dev/vda; "
-              "mkdir -p /tmp/disk; mount /dev/vda /tmp/disk")
-    yield "/tmp/disk"
-    guest.run("umount /tmp/disk")
-
-
 @pytest.fixture(params=["guest", "host"])
 def machine(request, wisp, ask, tmp):
     if request.param == "guest":
         guest = request.getfixturevalue("guest")
-        yield Machine(guest.run, guest.new_folder(), request.getfixturevalue("guest_disk"), ask)
+        guest.run("modprobe ext4; mkdir -p /tmp/disk; mount /dev/vda /tmp/disk || "
+                  "{ mkfs.ext4 -q -F -b 4096 /dev/vda; mount /dev/vda /tmp/disk; }")
+        yield Machine(partial(guest.run, timeout=PATIENCE), guest.new_folder(), "/tmp/disk", ask)
+        guest.run("umount /tmp/disk", status=None)
         return
     if os.geteuid():
         pytest.skip("the host's kernel events need root; the guest runs the same test")
@@ -55,8 +51,9 @@ def test_exec(machine):
     machine.record("exec", "sh -c '/bin/true one \"two words\"; /no/such || /bin/true'")
     shell, first, second = machine.answer["execs"]
     assert first["arguments"] == ["/bin/true", "one", "two words"] and first["ppid"] == shell["pid"]
-    assert second["path"] == "/bin/true"
-    assert row(machine.ask("exec", machine.trace, "--failed")["execs"], error="ENOENT")
+    assert second["arguments"] == ["/bin/true"]
+    assert row(machine.ask("exec", machine.trace, "--failed")["execs"], path="/no/such",
+               error="ENOENT")
 
 
 def test_open_fileslow_and_syscalls_agree_with_strace(machine):

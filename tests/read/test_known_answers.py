@@ -210,3 +210,12 @@ def test_user_frames_are_named_by_the_mapping_of_their_time(wisp, made):
         sample(time + 1, 0x5000, 0x5010, 0x5800, 0x9001, 2**64 - 1)
     assert wisp("report", "oncpu", "--folded", made.flush()).stdout.splitlines() == [
         f"worker;[cut];0x9000;[lib{file}.so];work{file};work{file} 1" for file in (1, 2)]
+
+
+def test_tcp_bears_with_a_connection_from_before_the_trace(ask, made):
+    socket = {"skaddr": Hex(8), "sport": 80, "dport": 5000}
+    made(1, "tcp_retransmit_skb", **socket)
+    made(2, "inet_sock_set_state", **socket, oldstate=1, newstate=7)
+    assert [(each["event"], each["pid"], each["duration_ns"], each["retransmits"])
+            for each in ask("tcp", made.flush())["connections"]] == [
+        ("retransmit", None, None, 1), ("close", None, None, 1)]

@@ -6,7 +6,7 @@ function refuse() { throw new RuntimeException(); }
 function relay() { refuse(); }
 class Store { function reserve() { return strlen(str_repeat("x", getmypid() ? 5 << 20 : 0)); } }
 
-function day() {
+function main() {
     ackermann(2, 2);
     for ($shelf = 0; $shelf < 4; $shelf++) {
         rest();
@@ -15,4 +15,4 @@ function day() {
     }
 }
 
-day();
+main();

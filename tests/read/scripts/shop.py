@@ -28,7 +28,7 @@ def reserve():
     mmap.mmap(-1, 5 << 20).close()
 
 
-def day():
+def main():
     ackermann(2, 2)
     for _ in shelves():
         rest()
@@ -39,4 +39,4 @@ def day():
             pass
 
 
-day()
+main()
