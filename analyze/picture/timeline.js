@@ -26,6 +26,9 @@
     }
   }
 
+  data.tracks = data.tracks.filter(({ kind, slices }) =>
+    kind !== "counter" || slices.some((number, at) => at % NUMBERS === 4 && number));
+
   const sliceOf = (track, index) => {
     const [begin, end, label, count, level] =
       track.slices.slice(NUMBERS * index, NUMBERS * (index + 1));

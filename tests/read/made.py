@@ -103,6 +103,21 @@ def by(tid, name="worker", pid=None, **more):
     return {"tid": tid, "pid": pid or tid, "procname": name, **more}
 
 
+def write_long_trace(made, packets):
+    """Copies of one packet of 10,000 events, each moved by a whole turn of the short clock."""
+    for number in range(10000):
+        made(number, "syscall_exit_read" if number % 2 else "syscall_entry_read", 0,
+             {"tid": 1 + number // 2 % 8})
+    packet = bytearray(made.packet(0))
+    with open(made.path / "channel_0", "wb") as stream:
+        for turn in range(packets):
+            struct.pack_into("<QQ", packet, 32, turn << 24, (turn << 24) + 9999)
+            struct.pack_into("<Q", packet, 64, turn)
+            struct.pack_into("<Q", packet, HEADER.size + 4, turn << 24)
+            stream.write(packet)
+    return made.path
+
+
 def babeltrace_events(trace):
     """(time, name, cpu, fields) for events whose fields are numbers and plain strings."""
     for line in run("babeltrace2", "--clock-seconds", "--no-delta", trace).stdout.splitlines():

@@ -1,4 +1,5 @@
 """Flame graphs, heat maps and the page, as a browser shows them."""
+import json
 import os
 import re
 import shutil
@@ -10,7 +11,7 @@ from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.action_chains import ActionChains
 
 from harness import wait_until
-from read.made import by
+from read.made import by, write_long_trace
 from read.story import NAMES, Story, tell_everything, tell_scheduling
 
 SVG = "{http://www.w3.org/2000/svg}"
@@ -98,3 +99,13 @@ def test_timeline_draws_zooms_and_explains(wisp, made, tmp, browser):
     find(browser, "#tracks").send_keys("w")
     wait_until(lambda: find(browser, "#range").text == "--begin 0.007500000 --end 0.042500000",
                "it has zoomed")
+
+
+def test_the_page_of_ten_million_events_is_small_and_misses_none(wisp, made, tmp, browser):
+    wisp("report", "summary", write_long_trace(made, 1000), "-o", tmp / "page.html")
+    assert (tmp / "page.html").stat().st_size < 10 * 2**20
+    browser.get((tmp / "page.html").as_uri())
+    assert "are merged" in find(browser, "#timeline .note").text
+    tracks = json.loads(find(browser, "#timeline-data").get_property("textContent"))["tracks"]
+    assert sum(sum(track["slices"][3::5]) for track in tracks) == 5_000_000
+    assert len(browser.execute_script(PIXELS)) > 3 and not browser.get_log("browser")

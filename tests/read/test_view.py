@@ -11,7 +11,8 @@ import pytest
 
 from harness import WISP, run, wait_until
 from lttng import Lttng
-from read.made import EPOCH, HEADER, MS, Hex, MadeTrace, babeltrace_events, by, flattened
+from read.made import (EPOCH, HEADER, MS, Hex, MadeTrace, babeltrace_events, by, flattened,
+                       write_long_trace)
 
 
 def test_lttng_trace_reads_as_in_babeltrace(wisp, ask, tmp):
@@ -52,6 +53,24 @@ def test_many_streams_merge_as_in_babeltrace(wisp, tmp, frequency):
         number, word, signed, address = (value for _, value in fields[3:])
         assert line.endswith(f' cpu{cpu} {name} [tid=7 pid=7 procname="worker"] number={number} '
                              f'word="{word}" signed={signed} address={address:#x}')
+
+
+def test_the_compact_header_of_lttng_modules(wisp, made):
+    """Five bits of id and 27 of time, which wraps."""
+    metadata = made.path / "metadata"
+    metadata.write_text(
+        metadata.read_text().replace("size = 24; align = 8", "size = 27; align = 1")
+        .replace("enum : u16", "enum : integer { size = 5; align = 1; }")
+        .replace("65534, extended = 65535", "30, extended = 31").replace("u16 id", "u32 id")
+        + "".join(f'event {{ name = "e{n}"; id = {n}; stream_id = 0; fields := struct {{ u16 x; }};'
+                  " };" for n in (30, 40)))
+    body = (struct.pack("<IH", 30 | 9 << 5, 1) + struct.pack("<IH", 30 | 3 << 5, 2) +
+            struct.pack("<BIQH", 31, 40, 2**40, 3))
+    bits = 8 * (HEADER.size + len(body))
+    (made.path / "stream").write_bytes(
+        HEADER.pack(0xc1fc1fc1, made.uuid.bytes, 0, 0, 0, 2**40, bits, bits, 0, 0, 0) + body)
+    events = [flattened(event) for event in wisp.events(made.path)]
+    assert events == list(babeltrace_events(made.path)) and events[1][0] == EPOCH + 2**27 + 3
 
 
 def test_bit_fields_variants_and_alignment(wisp, tmp):
@@ -187,20 +206,6 @@ def test_follow_keeps_order_passes_idle_cpus_and_marks_the_late(wisp, tmp):
     viewer.send_signal(signal.SIGINT)
     assert next_event() == ("third", False)
     assert wait_until(lambda: viewer.poll() is not None, "it ends") and viewer.returncode == 0
-
-
-def write_long_trace(made, packets):
-    """Copies of one packet of 10,000 events, each moved by a whole turn of the short clock."""
-    for number in range(10000):
-        made(number, "syscall_exit_read" if number % 2 else "syscall_entry_read", 0, by(number % 8))
-    packet = bytearray(made.packet(0))
-    with open(made.path / "channel_0", "wb") as stream:
-        for turn in range(packets):
-            struct.pack_into("<QQ", packet, 32, turn << 24, (turn << 24) + 9999)
-            struct.pack_into("<Q", packet, 64, turn)
-            struct.pack_into("<Q", packet, HEADER.size + 4, turn << 24)
-            stream.write(packet)
-    return made.path
 
 
 def test_ten_times_the_trace_takes_the_same_memory(tmp):
