@@ -1,6 +1,7 @@
 """What every test needs: the built programs, a private tracer and waiting."""
 import json
 import os
+import shutil
 import subprocess
 import time
 from pathlib import Path
@@ -82,3 +83,19 @@ class Tracer:
                 if pipe:
                     pipe.close()
         self("daemon", "stop", status=None)
+        logs = ""
+        for folder in Path("/dev/shm").glob(f"wisp-{self.tag():x}-*"):
+            if (folder / "log").exists():
+                logs += (folder / "log").read_text(errors="replace")
+            shutil.rmtree(folder, ignore_errors=True)
+        assert not logs, f"the daemon complained:\n{logs}"
+
+    def tag(self):
+        """What names this tracer's folders in /dev/shm; see core/shm.h."""
+        tag = 1
+        for part in self.home.parts[1:]:
+            hashed = 0xcbf29ce484222325
+            for byte in os.fsencode(part):
+                hashed = (hashed ^ byte) * 0x100000001b3 % 2**64
+            tag = (tag * 31 + hashed) % 2**64
+        return tag

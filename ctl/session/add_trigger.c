@@ -105,7 +105,7 @@ static int read_rule(const struct rule_type *found, json_t *condition)
 {
 	const char *side = string_after(found->kind, "syscall_") ? found->kind : "";
 	autofree char *pattern = string_printf("%s%s", side, location ?: name ?: "*");
-	json_t *rule = json_pack("{ss,ss,ss*,ss*}", "kind", *side ? "syscall" : found->kind,
+	json_t *rule = json_pack("{ss,ss,ss*,ss*}", "kind", *side ? "tracepoint" : found->kind,
 				 "pattern", pattern, "name",
 				 location ? event_name ?: "probe" : NULL, "filter", filter);
 

@@ -1,0 +1,1 @@
+TEST_PACKAGES += python3-bt2 g++ clang lld gdb strace valgrind binutils util-linux mount

@@ -1,0 +1,7 @@
+// SPDX-License-Identifier: MIT
+#include "shared.h"
+
+void library_fire(int from)
+{
+	fire(from);
+}
