@@ -42,8 +42,8 @@ def system_calls(side: Side) -> float:
     trace = side.begin(RINGS)
     counts = []
     for events in (1_000_000, 2_000_000):
-        table = run(*side.command("strace", "-fc", "-o", "/dev/stdout", side.probe[-1], 1, 1, events, 0),
-                    env=side.env)
+        strace = side.command("strace", "-fc", "-o", "/dev/stdout")
+        table = run(*strace, side.probe[-1], 1, 1, events, 0, env=side.env)
         counts.append(int(re.findall(r"(\d+)\s+(?:\d+\s+)?total", table)[0]))
     side.end(trace)
     return (counts[1] - counts[0]) / 1_000_000
@@ -86,11 +86,13 @@ def rows() -> Iterator[Row]:
         yield Row("bytes on disk for that event", "B", wisp_bytes, "LTTng", lttng_bytes,
                   "at most 18", wisp_bytes <= 18)
         wisp, lttng = (statistics.median(side.fire(1, 9, 100_000_000, 0)) for side in sides)
-        yield Row("disabled probe", "ns", wisp, "LTTng", lttng, "within 0.5 ns", wisp <= lttng + 0.5)
+        yield Row("disabled probe", "ns", wisp, "LTTng", lttng, "within 0.5 ns",
+                  wisp <= lttng + 0.5)
         wisp, lttng = (1_000_000 * system_calls(side) for side in sides)
         yield Row("system calls for a million events", "", wisp, "LTTng", lttng,
                   "none for an event, only for a sub-buffer", wisp <= 2 * 17e6 / 2**19 + 2)
         wisp, lttng = map(start_cost, sides)
-        yield Row("added to a program's start", "ms", wisp, "LTTng", lttng, "at most 1 ms", wisp <= 1)
+        yield Row("added to a program's start", "ms", wisp, "LTTng", lttng, "at most 1 ms",
+                  wisp <= 1)
         wisp, lttng = map(ending_cost, sides)
         yield Row("stop plus destroy", "ms", wisp, "LTTng", lttng, "at most 50 ms", wisp <= 50)

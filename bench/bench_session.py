@@ -7,6 +7,7 @@ row, 4 threads first fire 1M events each under LTTng as fast as they can; then b
 default rings, get the same 4M events at that rate. What babeltrace2 does not find is lost.
 """
 import json
+import os
 import re
 import time
 from pathlib import Path
@@ -19,26 +20,24 @@ from pair import Side, both
 THREADS, EVENTS = 4, 1_000_000
 
 
-def status_sum(side: Side, files: str, key: str) -> int:
-    return sum(int(number) for pid in side.daemons() for file in Path(f"/proc/{pid}").glob(files)
+def status_sum(pids: list[int], files: str, key: str) -> int:
+    return sum(int(number) for pid in pids for file in Path(f"/proc/{pid}").glob(files)
                for number in re.findall(key + r":\s+(\d+)", file.read_text()))
 
 
 def idle_memory(side: Side) -> float:
     trace = side.begin()
     side.fire(1, 1, 1000, 0)
-    memory = status_sum(side, "status", "RssAnon") / 1024
+    memory = status_sum(side.daemons(), "status", "RssAnon") / 1024
     side.end(trace)
     return memory
 
 
 def wake_ups(sides: tuple[Side, Side]) -> list[int]:
-    pids = [side.daemons() for side in sides]
+    pids = [side.daemons() for side in sides]  # the earlier row has started LTTng's consumer
 
     def switches() -> list[int]:
-        return [sum(int(number) for pid in group for file in Path(f"/proc/{pid}").glob("task/*/status")
-                    for number in re.findall(r"ctxt_switches:\s+(\d+)", file.read_text()))
-                for group in pids]
+        return [status_sum(group, "task/*/status", "ctxt_switches") for group in pids]
 
     time.sleep(0.5)
     before = switches()
@@ -79,8 +78,9 @@ def rows() -> Iterator[Row]:
         yield within("probe with vpid, vtid and procname", wisp, lttng, 4)
         pace = paced(sides[1], 0)[0]
         wisp, lttng = (paced(side, pace)[1] for side in sides)
-        yield Row(f"lost of 4 × 1M events at LTTng's top rate ({THREADS * 1000 / pace:.0f}M a second)",
-                  "%", wisp, "LTTng", lttng, "none", not wisp)
+        rate = f"{THREADS * 1000 / pace:.0f}M a second"
+        yield Row(f"lost of 4 × 1M events at LTTng's top rate ({rate})", "%", wisp, "LTTng", lttng,
+                  "none", not wisp)
         wisp, lttng = ring_memory(sides)
         yield Row("default rings for each CPU", "MiB", wisp, "LTTng", lttng,
-                  "all fit in 64 MiB", wisp * len(list(Path("/sys/devices/system/cpu").glob("cpu[0-9]*"))) < 64)
+                  "all fit in 64 MiB", wisp * (os.cpu_count() or 1) < 64)

@@ -88,8 +88,7 @@ class LttngSide(Side):
 
     def daemons(self) -> list[int]:
         pid = self.lttng.daemon.pid
-        children = "".join(path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/children"))
-        return [pid, *map(int, children.split())]
+        return [pid, *map(int, run("pgrep", "--parent", pid).split())]
 
 
 @contextmanager

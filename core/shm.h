@@ -36,7 +36,7 @@ enum wisp_daemon {
  * only wastes space. An entry is the description's hash above its offset in the registry.
  */
 #define WISP_REGISTRY_EVENTS 32768
-#define WISP_REGISTRY_HEAP (8 << 20)
+#define WISP_REGISTRY_HEAP (4 << 20)
 
 struct wisp_registry {
 	u64 heap_used;
@@ -53,7 +53,8 @@ struct wisp_trouble {
 
 /* Whoever maps it holds a shared flock, so the last to leave can tell. */
 struct wisp_page {
-	u32 generation; /* never 0 once it is in use */
+	u32 generation;	 /* never 0 once it is in use */
+	u32 blind_error; /* an errno that kept some program from reading the rules */
 	struct wisp_trouble trouble[WISP_DAEMONS][WISP_SLOTS] __aligned(WISP_CACHE_LINE);
 	/* Each event that a program reached while a session ran, to tell misspelt rules by. */
 	struct wisp_registry seen __aligned(WISP_CACHE_LINE);
@@ -69,7 +70,7 @@ static inline void wisp_generation_bump(u32 *generation)
  * The rules are a latch, like a ring's marks: the daemon fills the copy that `sequence` does not
  * pick, then counts. So a daemon that is frozen half-way holds nobody up.
  */
-#define WISP_RULES_BYTES (4 << 20)
+#define WISP_RULES_BYTES (2 << 20)
 
 struct wisp_channel {
 	u64 serial;   /* rises with each use or freeing of the slot, across daemons too */

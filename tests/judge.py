@@ -20,14 +20,29 @@ def plain(field):
     return next((kind(field) for base, kind in kinds if isinstance(field, base)), {})
 
 
+def messages(trace):
+    return (message for message in bt2.TraceCollectionMessageIterator(str(trace))
+            if isinstance(message, bt2._EventMessageConst))
+
+
+def as_viewed(message):
+    event = message.event
+    return {"time": message.default_clock_snapshot.ns_from_origin,
+            "cpu": int(event.packet.context_field["cpu_id"]), "name": event.name,
+            "context": plain(event.common_context_field), "fields": plain(event.payload_field)}
+
+
 def events(trace):
-    return [{"time": message.default_clock_snapshot.ns_from_origin,
-             "cpu": int(message.event.packet.context_field["cpu_id"]),
-             "name": message.event.name,
-             "context": plain(message.event.common_context_field),
-             "fields": plain(message.event.payload_field)}
-            for message in bt2.TraceCollectionMessageIterator(str(trace))
-            if isinstance(message, bt2._EventMessageConst)]
+    return list(map(as_viewed, messages(trace)))
+
+
+def events_by_stream(trace):
+    return [(message.event.stream.name, as_viewed(message)) for message in messages(trace)]
+
+
+def environment(trace):
+    return {key: str(value)
+            for key, value in next(messages(trace)).event.stream.trace.environment.items()}
 
 
 def count(trace):

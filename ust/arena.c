@@ -33,12 +33,11 @@ static bool make_accessible(u32 end)
 
 		if (fresh < 0)
 			return false;
-		if (!__atomic_compare_exchange_n(&arena, &none, (char *)fresh, false,
-						 __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
+		if (!compare_and_swap(&arena, &none, (char *)fresh))
 			system_call(munmap, fresh, ARENA_SIZE);
 	}
 	end = round_up(end, ARENA_STEP);
-	if (system_call(mprotect, arena, end, PROT_READ | PROT_WRITE))
+	if (system_call(mprotect, arena, end, READ_WRITE))
 		return false;
 	/* Losing a race lowers this, which only costs another mprotect. */
 	smp_store_release(&accessible, end);
@@ -90,8 +89,7 @@ u32 arena_store(const void *bytes, u32 size)
 		if (!fresh)
 			return 0;
 		item_of(fresh)->next = first;
-	} while (!__atomic_compare_exchange_n(bucket, &first, fresh, false, __ATOMIC_ACQ_REL,
-					      __ATOMIC_ACQUIRE));
+	} while (!compare_and_swap(bucket, &first, fresh));
 	return fresh;
 }
 
@@ -103,9 +101,8 @@ u32 arena_store_numbered(const void *bytes, u32 size, u32 *number)
 	if (!offset)
 		return 0;
 	if (!READ_ONCE(item_of(offset)->number))
-		__atomic_compare_exchange_n(&item_of(offset)->number, &none,
-					    __atomic_add_fetch(&numbers, 1, __ATOMIC_RELAXED),
-					    false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+		compare_and_swap(&item_of(offset)->number, &none,
+				 __atomic_add_fetch(&numbers, 1, __ATOMIC_RELAXED));
 	*number = READ_ONCE(item_of(offset)->number);
 	return offset;
 }

@@ -2,6 +2,7 @@
 #include "ust/buffer.h"
 
 #include <linux/futex.h>
+#include <sys/auxv.h>
 
 #include "core/cycles.h"
 #include "ust/registry.h"
@@ -17,25 +18,26 @@ static struct buffer *all_buffers;
 
 static bool change_state(struct buffer *buffer, u32 from, u32 to)
 {
-	return __atomic_compare_exchange_n(&buffer->state, &from, to, false, __ATOMIC_SEQ_CST,
-					   __ATOMIC_SEQ_CST);
+	return compare_and_swap(&buffer->state, &from, to);
 }
 
-/* Claimed rings are many, and only pinned writers touch them: mlockall() must not fill those. */
-static int blank_protection(u32 kind)
+/* Only pinned writers touch claimed rings, so those need no lasting address. */
+static long map_blank(void *at, u32 kind, const struct wisp_geometry *shape)
 {
-	return kind == WISP_RINGS_CLAIMED ? PROT_NONE : PROT_READ | PROT_WRITE;
+	if (kind == WISP_RINGS_CLAIMED)
+		return at ? system_call(munmap, at, wisp_ring_file_size(shape)) : 0;
+	return system_map(at, wisp_ring_file_size(shape), READ_WRITE, at ? MAP_FIXED : 0, -1);
 }
 
 static struct buffer *make(u32 kind, const struct wisp_geometry *shape)
 {
 	size_t size = sizeof(struct buffer) + wisp_ring_total(shape) * sizeof(struct lane);
-	long address = system_map(NULL, size, PROT_READ | PROT_WRITE, 0, -1), file;
+	long address = system_map(NULL, size, READ_WRITE, 0, -1), file;
 	struct buffer *buffer = (struct buffer *)address;
 
 	if (address < 0)
 		return NULL;
-	file = system_map(NULL, wisp_ring_file_size(shape), blank_protection(kind), 0, -1);
+	file = map_blank(NULL, kind, shape);
 	if (file < 0) {
 		system_call(munmap, buffer, size);
 		return NULL;
@@ -47,8 +49,7 @@ static struct buffer *make(u32 kind, const struct wisp_geometry *shape)
 	buffer->file = (struct wisp_ring_file *)file;
 	buffer->state = BUFFER_BUSY;
 	buffer->next = READ_ONCE(all_buffers);
-	while (!__atomic_compare_exchange_n(&all_buffers, &buffer->next, buffer, false,
-					    __ATOMIC_RELEASE, __ATOMIC_RELAXED))
+	while (!compare_and_swap(&all_buffers, &buffer->next, buffer))
 		;
 	return buffer;
 }
@@ -99,8 +100,7 @@ struct buffer *buffer_attach(u32 slot, enum wisp_ring_kind kind, const struct wi
 			describe(fresh, slot, channel);
 			change_state(fresh, BUFFER_BUSY, BUFFER_LIVE);
 		}
-		if (__atomic_compare_exchange_n(&buffers[kind][slot], &old, fresh, false,
-						__ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE)) {
+		if (compare_and_swap(&buffers[kind][slot], &old, fresh)) {
 			if (old)
 				change_state(old, BUFFER_LIVE, BUFFER_RETIRED);
 			return fresh;
@@ -117,8 +117,7 @@ void buffer_retire_before(u32 slot, u64 serial)
 		struct buffer *old = smp_load_acquire(&buffers[kind][slot]);
 
 		if (old && READ_ONCE(old->channel.serial) < serial &&
-		    __atomic_compare_exchange_n(&buffers[kind][slot], &old, NULL, false,
-						__ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
+		    compare_and_swap(&buffers[kind][slot], &old, NULL))
 			change_state(old, BUFFER_LIVE, BUFFER_RETIRED);
 	}
 }
@@ -126,13 +125,15 @@ void buffer_retire_before(u32 slot, u64 serial)
 static bool blank(struct buffer *buffer)
 {
 	u32 lanes = wisp_ring_total(&buffer->geometry);
+	long address;
 
 	for (u32 i = 0; i < lanes; i++)
 		if (__atomic_load_n(&buffer->lanes[i].pins, __ATOMIC_SEQ_CST))
 			return false;
-	if (system_map(buffer->file, wisp_ring_file_size(&buffer->geometry),
-		       blank_protection(buffer->kind), MAP_FIXED, -1) < 0)
+	address = map_blank(buffer->file, buffer->kind, &buffer->geometry);
+	if (address < 0)
 		return false;
+	buffer->file = (struct wisp_ring_file *)address;
 	for (struct lane *lane = buffer->lanes; lane < buffer->lanes + lanes; lane++) {
 		if (lane->ring || lane->backoff) {
 			WRITE_ONCE(lane->ring, NULL);
@@ -169,23 +170,30 @@ void buffer_unpin(struct lane *lane)
 	__atomic_sub_fetch(&lane->pins, 1, __ATOMIC_RELEASE);
 }
 
-/* Moves a whole mapping into place, so that a racing thread never sees half of one. */
-static long map_into_place(struct buffer *buffer, int fd, u64 size)
+static int open_range(void *start, size_t size)
 {
-	long staged, result;
+	uintptr_t page = (uintptr_t)start & -getauxval(AT_PAGESZ);
 
-	if (buffer->kind == WISP_RINGS_RSEQ)
-		return system_map(buffer->file, size, PROT_READ | PROT_WRITE, MAP_FIXED, fd);
-	staged = system_map(NULL, size, PROT_NONE, 0, fd);
-	if (staged < 0)
-		return staged;
-	system_call(munlock, staged, size);
-	system_call(mprotect, staged, size, PROT_READ | PROT_WRITE);
-	result = system_call(mremap, staged, size, size, MREMAP_MAYMOVE | MREMAP_FIXED,
-			     buffer->file);
-	if (result < 0)
-		system_call(munmap, staged, size);
-	return result;
+	return system_call(mprotect, page, (uintptr_t)start + size - page, READ_WRITE);
+}
+
+/*
+ * Claimed rings are gigabytes of holes. All but those in use stay inaccessible, or mlockall() or
+ * a leak checker would fill them.
+ */
+static long map_claimed(struct buffer *buffer, int fd, u64 size)
+{
+	long address = system_map(NULL, size, PROT_NONE, 0, fd);
+	struct wisp_ring_file *none = NULL;
+	int error;
+
+	if (address < 0)
+		return address;
+	system_call(munlock, address, size);
+	error = system_call(mprotect, address, WISP_RINGS_OFFSET, READ_WRITE);
+	if (error || !compare_and_swap(&buffer->file, &none, (void *)address))
+		system_call(munmap, address, size);
+	return error;
 }
 
 static int map_file(struct buffer *buffer)
@@ -204,8 +212,11 @@ static int map_file(struct buffer *buffer)
 			 O_RDWR | O_CREAT);
 	if (fd < 0)
 		return fd;
-	result = system_size(fd, size, offsetof(struct wisp_ring_file, registry.index)) ?:
-			 map_into_place(buffer, fd, size);
+	result = system_size(fd, size, offsetof(struct wisp_ring_file, registry.index));
+	if (!result)
+		result = buffer->kind == WISP_RINGS_CLAIMED ?
+				 map_claimed(buffer, fd, size) :
+				 system_map(buffer->file, size, READ_WRITE, MAP_FIXED, fd);
 	system_call(close, fd);
 	if (result < 0)
 		return result;
@@ -233,21 +244,30 @@ static int note_failure(struct lane *lane, int error)
 int buffer_open_lane(struct buffer *buffer, struct lane *lane)
 {
 	const struct wisp_geometry *shape = &buffer->geometry;
-	u8 *rings = (u8 *)buffer->file + WISP_RINGS_OFFSET;
 	u32 number = lane - buffer->lanes;
-	struct wisp_ring *ring = (void *)(rings + wisp_control_offset(shape, number));
+	struct wisp_ring *ring;
+	u8 *rings, *data;
 	int error;
 
 	if (smp_load_acquire(&lane->ring))
 		return 0;
 	if (backing_off(lane))
 		return -EAGAIN;
-	error = map_file(buffer) ?: system_populate(ring, wisp_control_size(shape));
-	if (note_failure(lane, error))
+	error = note_failure(lane, map_file(buffer));
+	if (error)
+		return error;
+	rings = (u8 *)buffer->file + WISP_RINGS_OFFSET;
+	ring = (void *)(rings + wisp_control_offset(shape, number));
+	data = rings + wisp_data_offset(shape, number);
+	if (buffer->kind == WISP_RINGS_CLAIMED)
+		error = open_range(ring, wisp_control_size(shape)) ?:
+				open_range(data, wisp_data_size(shape));
+	error = note_failure(lane, error ?: system_populate(ring, wisp_control_size(shape)));
+	if (error)
 		return error;
 	__atomic_or_fetch(&buffer->file->in_use[number / 64], 1ULL << number % 64,
 			  __ATOMIC_SEQ_CST);
-	WRITE_ONCE(lane->data, rings + wisp_data_offset(shape, number));
+	WRITE_ONCE(lane->data, data);
 	WRITE_ONCE(lane->window, -1ULL);
 	smp_store_release(&lane->ring, ring);
 	return 0;
@@ -284,9 +304,7 @@ int buffer_declare(struct buffer *buffer, u32 number, const void *description)
 	id = registry_claim(&buffer->file->registry, description);
 	if (id < 0)
 		return id;
-	while (used <= number &&
-	       !__atomic_compare_exchange_n(&buffer->ids_used, &used, number + 1, false,
-					    __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+	while (used <= number && !compare_and_swap(&buffer->ids_used, &used, number + 1))
 		;
 	WRITE_ONCE(buffer->ids[number], id + 1);
 	return id;

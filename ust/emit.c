@@ -8,6 +8,7 @@
 #include "core/cycles.h"
 #include "core/ring_write.h"
 #include "ust/filter.h"
+#include "ust/system.h"
 #include "ust/thread.h"
 #include "ust/write.h"
 
@@ -80,7 +81,7 @@ static int deliver(u32 slot, struct record *record, u32 generation, const void *
 	if (unlikely(!buffer)) {
 		if (process_generation() != generation)
 			return -ESTALE;
-		process_lose(slot, -ENOMEM);
+		process_lose(slot, system_sealed ? -EPERM : -ENOMEM);
 		return 0;
 	}
 	*contexts = lay_out_contexts(buffer, scratch, generation, caller);

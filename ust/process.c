@@ -38,7 +38,7 @@ static long try_map_page(const struct process *self, bool last_try)
 					       offsetof(struct wisp_page, seen.index)) :
 				   -ENOENT;
 	if (!result)
-		result = system_map(NULL, sizeof(struct wisp_page), PROT_READ | PROT_WRITE, 0, fd);
+		result = system_map(NULL, sizeof(struct wisp_page), READ_WRITE, 0, fd);
 	system_call(close, fd);
 	return result;
 }
@@ -75,8 +75,7 @@ static void forget_incarnation(void)
 
 static struct process *set_up(void)
 {
-	long address =
-		system_map(NULL, sizeof(struct process_memory), PROT_READ | PROT_WRITE, 0, -1);
+	long address = system_map(NULL, sizeof(struct process_memory), READ_WRITE, 0, -1);
 	struct process_memory *memory = (void *)address;
 	const char *home = secure_getenv("WISP_HOME");
 	struct process *self, *winner = NULL;
@@ -95,8 +94,7 @@ static struct process *set_up(void)
 	system_call(madvise, memory, WISP_SHM_ALIGN, MADV_WIPEONFORK);
 	self->page = map_page(self);
 
-	if (__atomic_compare_exchange_n(&process, &winner, self, false, __ATOMIC_ACQ_REL,
-					__ATOMIC_ACQUIRE))
+	if (compare_and_swap(&process, &winner, self))
 		return self;
 	if (self->page)
 		system_call(munmap, self->page, sizeof(*self->page));
@@ -116,9 +114,11 @@ static __attribute__((constructor(101))) void start(void)
 {
 	int saved = errno;
 
-	/* For kernels and emulators that ignore MADV_WIPEONFORK. */
-	if (process_get())
+	if (process_get()) {
+		process_find_rules(process_generation());
+		/* For kernels and emulators that ignore MADV_WIPEONFORK. */
 		pthread_atfork(NULL, NULL, forget_incarnation);
+	}
 	errno = saved;
 }
 
@@ -130,43 +130,48 @@ u64 process_incarnation(void)
 	if (known)
 		return known;
 	fresh = (u64)__atomic_add_fetch(&forks, 1, __ATOMIC_RELAXED) << 32;
-	return __atomic_compare_exchange_n(process->incarnation, &known, fresh, false,
-					   __ATOMIC_RELAXED, __ATOMIC_RELAXED) ?
-		       fresh :
-		       known;
+	return compare_and_swap(process->incarnation, &known, fresh) ? fresh : known;
 }
 
-static const struct wisp_rules *map_rules(u32 uid)
+static long map_rules(u32 uid)
 {
 	int fd = system_open(process->tag, uid, "rules", O_RDONLY);
 	long rules = -ENOENT;
 
 	if (fd < 0)
-		return NULL;
+		return fd;
 	if (system_call(lseek, fd, 0, SEEK_END) >= (long)sizeof(struct wisp_rules)) {
 		system_call(flock, fd, LOCK_SH | LOCK_NB);
 		rules = system_map(NULL, sizeof(struct wisp_rules), PROT_READ, 0, fd);
 	}
 	system_call(close, fd);
-	return rules < 0 ? NULL : (void *)rules;
+	return rules;
 }
 
-const struct wisp_rules *process_rules(enum wisp_daemon daemon, u32 generation)
+static bool find_rules(enum wisp_daemon daemon)
 {
-	const struct wisp_rules *rules, *winner = NULL;
-	bool looked = smp_load_acquire(&process->looked_for_rules[daemon]) == generation;
+	const struct wisp_rules *none = NULL;
+	long rules;
 
-	rules = smp_load_acquire(&process->rules[daemon]);
-	if (rules || looked || (daemon == WISP_OWN_DAEMON && !process->uid))
-		return rules;
+	if (READ_ONCE(process->rules[daemon]) || (daemon == WISP_OWN_DAEMON && !process->uid))
+		return true;
 	rules = map_rules(daemon == WISP_OWN_DAEMON ? process->uid : 0);
-	if (rules && !__atomic_compare_exchange_n(&process->rules[daemon], &winner, rules, false,
-						  __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE)) {
-		system_call(munmap, rules, sizeof(*rules));
-		rules = winner;
-	}
-	smp_store_release(&process->looked_for_rules[daemon], generation);
-	return rules;
+	if (rules >= 0 && !compare_and_swap(&process->rules[daemon], &none, (void *)rules))
+		system_call(munmap, rules, sizeof(*none));
+	if (rules != -EMFILE && rules != -ENFILE && rules != -ENOMEM)
+		return true;
+	WRITE_ONCE(process->page->blind_error, -rules);
+	return false;
+}
+
+bool process_find_rules(u32 generation)
+{
+	if (smp_load_acquire(&process->looked_for_rules) == generation)
+		return true;
+	if (!find_rules(WISP_OWN_DAEMON) || !find_rules(WISP_ROOT_DAEMON))
+		return false;
+	smp_store_release(&process->looked_for_rules, generation);
+	return true;
 }
 
 bool process_in_scope(u64 scope)

@@ -20,7 +20,7 @@ struct process {
 
 	/* A daemon's rules are mapped once they exist; each generation has one look for them. */
 	const struct wisp_rules *rules[WISP_DAEMONS];
-	u32 looked_for_rules[WISP_DAEMONS];
+	u32 looked_for_rules;
 
 	/* In a page that fork wipes: 0, or what tells this process from its parent. */
 	u64 *incarnation;
@@ -38,7 +38,10 @@ static inline u32 process_generation(void)
 }
 
 u64 process_incarnation(void);
-const struct wisp_rules *process_rules(enum wisp_daemon daemon, u32 generation);
+
+/* Maps the rules that exist. False if a shortage prevents it, which the daemon will report. */
+bool process_find_rules(u32 generation);
+
 bool process_in_scope(u64 scope);
 
 /* A slot is a daemon's number above the number of one of its channels. */

@@ -52,8 +52,7 @@ int registry_claim(struct wisp_registry *registry, const void *description)
 			offset = offset ?: append(registry, description, size);
 			if (offset < 0)
 				return offset;
-			if (__atomic_compare_exchange_n(slot, &entry, hash << 32 | offset, false,
-							__ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
+			if (compare_and_swap(slot, &entry, hash << 32 | offset))
 				return id;
 		}
 		if (holds(registry, entry, hash, description, size))

@@ -140,9 +140,9 @@ bool route_channel_usable(const struct wisp_channel *channel)
 }
 
 /* Returns false if the daemon rewrote the rules under us. */
-static bool search_daemon(struct search *search, enum wisp_daemon daemon, u32 generation)
+static bool search_daemon(struct search *search, enum wisp_daemon daemon)
 {
-	const struct wisp_rules *rules = process_rules(daemon, generation);
+	const struct wisp_rules *rules = smp_load_acquire(&process->rules[daemon]);
 	u64 sequence = rules ? smp_load_acquire(&rules->sequence) : 0;
 
 	for (u32 i = 0; sequence && i < WISP_SLOTS; i++) {
@@ -194,7 +194,7 @@ static __noinline bool lay_out(struct search *search, const void *bytes, struct 
 }
 
 /* Returns the route's offset, 0 for none, or -ENOMEM. */
-static long find_route(const struct wisp_event *event, u32 generation)
+static long find_route(const struct wisp_event *event)
 {
 	const struct wisp_description_header *header = event->description;
 	struct search search;
@@ -205,8 +205,8 @@ static long find_route(const struct wisp_event *event, u32 generation)
 		search = (struct search){ wisp_description_open(header, header->size) };
 		if (search.description.rest.failed)
 			return 0;
-	} while (!search_daemon(&search, WISP_OWN_DAEMON, generation) ||
-		 !search_daemon(&search, WISP_ROOT_DAEMON, generation));
+	} while (!search_daemon(&search, WISP_OWN_DAEMON) ||
+		 !search_daemon(&search, WISP_ROOT_DAEMON));
 	buffer_blank_retired();
 	if (search.any_session && !system_sealed)
 		registry_claim(&process->page->seen, header);
@@ -237,8 +237,8 @@ u64 route_refresh(struct wisp_event *event)
 		return 0;
 	}
 	generation = process_generation();
-	route = find_route(event, generation);
-	/* The state stays stale, so that each hit comes back here and is counted as lost. */
+	route = process_find_rules(generation) ? find_route(event) : -EAGAIN;
+	/* The state stays stale, so that each hit comes back here, to try again or be counted. */
 	if (route < 0)
 		return 0;
 	WRITE_ONCE(event->emit, emit);

@@ -40,8 +40,7 @@ static __attribute__((constructor(102))) void seal(void)
 	if (!wanted || strcmp(wanted, "1") || !process_get())
 		return;
 	for (u32 slot = 0; slot < SLOTS; slot++) {
-		const struct wisp_rules *rules =
-			process_rules(slot / WISP_SLOTS, process_generation());
+		const struct wisp_rules *rules = process->rules[slot / WISP_SLOTS];
 		u64 sequence = rules ? smp_load_acquire(&rules->sequence) : 0;
 		struct wisp_channel channel;
 

@@ -15,6 +15,8 @@
 /* From the end of start-up in a program with WISP_SANDBOXED=1, every call gives -EPERM. */
 extern bool system_sealed;
 
+#define READ_WRITE (PROT_READ | PROT_WRITE)
+
 long system_call6(long number, long a, long b, long c, long d, long e, long f);
 #define SYSTEM_CALL(name, a, b, c, d, e, f, ...) \
 	system_call6(SYS_##name, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))

@@ -10,7 +10,7 @@
 
 #include "ust/system.h"
 
-__thread struct thread thread;
+__thread struct thread thread __attribute__((tls_model("initial-exec")));
 
 #define FROM_TO(first, last) (2 * CONTEXT(last) - CONTEXT(first))
 

@@ -80,9 +80,7 @@ static int commit_under_claim(struct attempt *attempt)
 	int error;
 
 	if (READ_ONCE(lane->ring->owner) ||
-	    !__atomic_compare_exchange_n(&lane->ring->owner, &nobody,
-					 thread_owner(attempt->generation), false, __ATOMIC_ACQUIRE,
-					 __ATOMIC_RELAXED))
+	    !compare_and_swap(&lane->ring->owner, &nobody, thread_owner(attempt->generation)))
 		return -EBUSY;
 	error = make_plan(attempt);
 	if (!error) {

@@ -1,5 +1,5 @@
 # One program, built against each tracer.
-BENCH_PACKAGES += strace
+BENCH_PACKAGES += strace procps
 BENCH_TARGETS  += $(addprefix $(BUILD)/bench/probe-,wisp lttng)
 
 $(BUILD)/bench/probe-wisp: bench/probe/loop.c $(wildcard include/wisp/*.h)

@@ -16,6 +16,7 @@
 #define CONTROL_LINE_MAX (16 << 20)
 #define CONTROL_SOCKET "control"
 #define TRACING_GROUP "tracing"
+#define MANIFEST_PREFIX "manifest-" /* of the files that say what ring files are */
 
 /* The tag of this process's WISP_HOME. */
 u64 place_tag(void);

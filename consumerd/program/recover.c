@@ -12,7 +12,6 @@
 #include "consumerd/program/ring_file.h"
 #include "consumerd/request.h"
 
-#define MANIFEST_PREFIX "manifest-"
 #define FOLDER_DEPTH_MAX 8
 
 /* Only a daemon of the same WISP_SHM_VERSION, since the same boot, can find one. */
@@ -70,6 +69,26 @@ void manifest_remove(u64 serial)
 	autofree char *path = manifest_path(serial);
 
 	unlink(path);
+}
+
+static void remove_strays(const struct user *user, void *unused)
+{
+	autofree char *prefix = string_printf("ring-%u-", geteuid());
+	autoclosedir DIR *folder = folder_open(user->folder, ".");
+	const char *name;
+
+	while ((name = folder_next(folder))) {
+		const char *serial = string_after(name, prefix);
+		autofree char *manifest = serial ? manifest_path(strtoull(serial, NULL, 10)) : NULL;
+
+		if (manifest && access(manifest, F_OK) && errno == ENOENT)
+			unlinkat(user->folder, name, 0);
+	}
+}
+
+void remove_stray_rings(void)
+{
+	for_each_user(remove_strays, NULL);
 }
 
 static bool is_live(u64 serial)

@@ -11,4 +11,7 @@
 int manifest_write(const struct channel *channel, const struct wisp_channel *version);
 void manifest_remove(u64 serial);
 
+/* A program that was just joining a session as it ended leaves a ring file without a manifest. */
+void remove_stray_rings(void);
+
 #endif

@@ -83,8 +83,7 @@ static void free_dead_claims(struct buffer *buffer)
 		u64 owner = buffer_ring_in_use(buffer, i) ? READ_ONCE(ring->owner) : 0;
 
 		if ((s32)owner > 0 && is_dead(owner))
-			__atomic_compare_exchange_n(&ring->owner, &owner, 0, false,
-						    __ATOMIC_ACQ_REL, __ATOMIC_RELAXED);
+			compare_and_swap(&ring->owner, &owner, 0);
 	}
 }
 

@@ -63,7 +63,7 @@ static int take_slot(struct feed *feed)
 						 .geometry = channel->geometry,
 						 .cycles = channel->session->clock.cycles };
 	slot_renew_serial(slot);
-	users_take_trouble(slot - slots);
+	users_take_troubles(slot - slots);
 	feed->state = slot;
 	return 0;
 }
@@ -128,18 +128,25 @@ static const char *explain(int error)
 static void flush(struct feed *feed)
 {
 	struct slot *slot = feed->state;
-	struct wisp_trouble trouble;
+	struct troubles troubles;
 
 	if (!slot || !slot->versions.count)
 		return;
 	discover(slot);
 	if (!slot->files.count)
 		return;
-	trouble = users_take_trouble(slot - slots);
-	if (!trouble.lost)
+	troubles = users_take_troubles(slot - slots);
+	for (struct slot *each = slots; troubles.blind_error && each < slots + WISP_SLOTS; each++)
+		if (each->versions.count)
+			session_note(each->feed->channel->session,
+				     "a program could not read the rules, so its events may be "
+				     "missing: %s",
+				     strerror(troubles.blind_error));
+	if (!troubles.sum.lost)
 		return;
-	buffer_lose(slot->files.items[0]->buffer, 0, trouble.lost);
-	session_note(feed->channel->session, "programs lost events: %s", explain(trouble.error));
+	buffer_lose(slot->files.items[0]->buffer, 0, troubles.sum.lost);
+	session_note(feed->channel->session, "programs lost events: %s",
+		     explain(troubles.sum.error));
 }
 
 static void release(struct feed *feed)
@@ -159,6 +166,13 @@ static void release(struct feed *feed)
 	slot_renew_serial(slot);
 	slots_publish();
 	discover_less();
+	remove_stray_rings();
+}
+
+static void shut_down(void)
+{
+	remove_stray_rings();
+	slots_close();
 }
 
 TABLE_ROW(source, program) = {
@@ -168,5 +182,5 @@ TABLE_ROW(source, program) = {
 	.review = review_rules,
 	.release = release,
 	.start_up = slots_open,
-	.shut_down = slots_close,
+	.shut_down = shut_down,
 };

@@ -72,21 +72,18 @@ void users_bump(void)
 	for_each_user(bump, NULL);
 }
 
-struct trouble_sum {
-	u32 slot;
-	struct wisp_trouble sum;
-};
-
 static void take_trouble(const struct user *user, void *opaque)
 {
 	struct wisp_page *page = map_page(user);
-	struct trouble_sum *total = opaque;
+	struct troubles *total = opaque;
 	struct wisp_trouble *trouble;
 	u64 lost;
 
 	if (!page)
 		return;
 	trouble = &page->trouble[geteuid() ? WISP_OWN_DAEMON : WISP_ROOT_DAEMON][total->slot];
+	total->blind_error =
+		__atomic_exchange_n(&page->blind_error, 0, __ATOMIC_RELAXED) ?: total->blind_error;
 	lost = __atomic_exchange_n(&trouble->lost, 0, __ATOMIC_ACQUIRE);
 	if (lost && lost < WISP_LOST_MAX) {
 		total->sum.lost += lost;
@@ -95,12 +92,12 @@ static void take_trouble(const struct user *user, void *opaque)
 	munmap(page, PAGE_HEAD_SIZE);
 }
 
-struct wisp_trouble users_take_trouble(u32 slot)
+struct troubles users_take_troubles(u32 slot)
 {
-	struct trouble_sum total = { slot };
+	struct troubles total = { slot };
 
 	for_each_user(take_trouble, &total);
-	return total.sum;
+	return total;
 }
 
 /* Through pread, which copies, and gives a hole no memory. */

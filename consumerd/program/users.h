@@ -24,8 +24,14 @@ int user_open(const struct user *user, const char *name, u64 size);
 /* Tells all programs that the rules have changed. */
 void users_bump(void);
 
-/* Takes the count of events that reached none of @slot's rings. */
-struct wisp_trouble users_take_trouble(u32 slot);
+struct troubles {
+	u32 slot;
+	struct wisp_trouble sum; /* of events that reached none of the slot's rings */
+	u32 blind_error;
+};
+
+/* Takes what programs have reported since the last call. */
+struct troubles users_take_troubles(u32 slot);
 
 /*
  * Calls @visit for each description from id @first on in the registry at @offset of @fd, with no

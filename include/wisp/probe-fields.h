@@ -143,8 +143,8 @@
 #define WISP_SEMAPHORE_SYMBOL_(provider, name) "wisp_semaphore_" #provider "__" #name
 
 #define WISP_DEFINE_(level, provider, name, list) \
-	WISP_ASSERT_(0 WISP_FIELDS_(WISP_ARITY_, list) <= WISP_ARGUMENTS_MAX, \
-		     "WISP_EVENT(" #provider ", " #name "): a probe takes at most 28 arguments"); \
+	typedef char WISP_NAMED_(takes_at_most_28_arguments, provider, name) \
+		[0 WISP_FIELDS_(WISP_ARITY_, list) <= WISP_ARGUMENTS_MAX ? 1 : -1]; \
 	\
 	static const struct __attribute__((packed)) WISP_NAMED_(layout, provider, name) { \
 		uint8_t wisp_version, wisp_level; \

@@ -12,11 +12,9 @@
 #ifdef __cplusplus
 #define WISP_CAST_(type, value) static_cast<type>(value)
 #define WISP_ADDRESS_(pointer) reinterpret_cast<uintptr_t>(pointer)
-#define WISP_ASSERT_(condition, message) static_assert(condition, message)
 #else
 #define WISP_CAST_(type, value) ((type)(value))
 #define WISP_ADDRESS_(pointer) ((uintptr_t)(pointer))
-#define WISP_ASSERT_(condition, message) __extension__ _Static_assert(condition, message)
 #endif
 
 /* clang-format off */

@@ -1,6 +1,7 @@
 """Recorded + reported lost = emitted, whatever happens to the writers."""
 import os
 import random
+import resource
 import signal
 from collections import defaultdict
 
@@ -67,8 +68,7 @@ def test_killed_and_stopped_writers_cost_a_healthy_one_nothing(wisp, tmp, path):
 
 
 def test_the_daemon_frees_the_claims_of_dead_writers(wisp):
-    """More die than there are rings to claim."""
-    cpu = {min(os.sched_getaffinity(0))}
+    cpu = {0}
     begin(wisp, *TINY, create=("--snapshot",), event=("test:count,shop:order",))
     for _ in range(8):
         victims = [Writer(wisp, NO_RSEQ, preexec_fn=lambda: os.sched_setaffinity(0, cpu))
@@ -81,8 +81,8 @@ def test_the_daemon_frees_the_claims_of_dead_writers(wisp):
 
     def claims():
         with open(f"{folder}/{rings}", "rb") as file:
-            data = os.pread(file.fileno(), 512 * 4096, 8_716_288)
-        assert any(data), "the controls are where core/shm.h puts them"
+            data = os.pread(file.fileno(), 512 * 4096, 69 << 16)
+        assert any(data[:8]), "the controls are where core/shm.h puts them"
         return [at for at in range(48, len(data), 4096) if any(data[at:at + 8])]
 
     wait_until(lambda: not claims(), "no ring is claimed")
@@ -133,6 +133,17 @@ def test_a_program_out_of_descriptors_counts_what_it_cannot_record(wisp):
     assert "Too many open files" in wisp("destroy").stderr
     recorded, lost = accounts(wisp, trace)
     assert recorded + lost == 2000 and recorded > 400
+
+
+def test_a_program_that_cannot_even_read_the_rules_is_reported(wisp):
+    writer = Writer(wisp).do("fire 1")
+    resource.prlimit(writer.pid, resource.RLIMIT_NOFILE, (3, 100))
+    trace = begin(wisp)
+    writer.do("fire 10")
+    resource.prlimit(writer.pid, resource.RLIMIT_NOFILE, (100, 100))
+    writer.do("fire 5")
+    assert "could not read the rules" in wisp("destroy").stderr
+    assert judge.count(trace) == 5
 
 
 def test_a_session_that_stays_gets_each_event_once_while_others_come_and_go(wisp):

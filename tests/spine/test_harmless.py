@@ -12,7 +12,7 @@ import pytest
 
 import judge
 from harness import LIBRARY, ROOT, program, run, wait_until
-from writers import (PRELOAD, TINY, WRITER, Writer, as_root, begin, both_paths, daemon_pid,
+from writers import (TINY, WRITER, Writer, as_root, begin, both_paths, daemon_pid,
                      kill_daemon, numbers, public_copy)
 
 HABITS = program("habits")
@@ -122,7 +122,6 @@ def memory_of(pid):
 @both_paths
 def test_a_thousand_sessions_come_and_go_in_flat_memory(wisp, path):
     flooding, frozen = Writer(wisp, path).do("flood"), Writer(wisp, path).do("flood")
-    os.setpriority(os.PRIO_PROCESS, flooding.pid, 10)
     begin(wisp, *TINY)
     frozen.stop()
     wisp("destroy")
@@ -135,12 +134,15 @@ def test_a_thousand_sessions_come_and_go_in_flat_memory(wisp, path):
         print(json.dumps({"version": 1, "request": request, **arguments}), file=stream, flush=True)
         return json.loads(stream.readline())["result"]
 
+    def has_events():
+        return ask("list")["sessions"][0]["events"]
+
     def cycle(count):
         for number in range(count):
             ask("create", name="c", active=True, channels=[
                 {"domain": "user", "subbuf_size": 4096, "rules": [{"pattern": "*"}]}])
-            if number % 100 == 0:
-                wait_until(lambda: ask("status", session="c")["events"], "the writer has joined")
+            if number % 20 == 0:
+                wait_until(has_events, "the writer has joined")
             ask("destroy", session="c")
         return (memory_of(flooding.pid), memory_of(status["pid"]),
                 len(os.listdir(f"/proc/{status['pid']}/fd")))
@@ -152,13 +154,15 @@ def test_a_thousand_sessions_come_and_go_in_flat_memory(wisp, path):
     assert writer_after["RssShmem"] < 1024 and memory_of(frozen.pid)["RssShmem"] < 1024
     assert daemon_after["RssAnon"] - daemon_before["RssAnon"] < 512
     assert descriptors_after == descriptors
-    assert sorted(os.listdir(status["folder"])) == ["control", "log", "page", "rules"]
 
     flooding.process.kill()
     os.kill(frozen.pid, signal.SIGCONT)
     begin(wisp, *TINY, name="last")
     wait_until(lambda: wisp.json("status")["events"], "the woken writer records again")
+    frozen.process.kill()
+    frozen.process.wait()
     assert wisp.json("destroy")["gaps"] == 0
+    assert sorted(os.listdir(status["folder"])) == ["control", "log", "page", "rules"]
 
 
 def scribble(path, chance):
@@ -190,10 +194,10 @@ def test_a_scribbler_harms_neither_the_daemon_nor_another_users_events(wisp, tmp
                     (public / "bin/writer",), user=61001).do("fire 1000")
     rings, = Path(status["folder"][:-1] + "61001").glob("ring-*")
     for _ in range(40):
+        wisp("status")
         scribble(rings, chance)
         vandal.do("fire 500").do("order 1 2 tea")
         innocent.do("fire 100")
-        wisp("status")
     os.truncate(rings, 0)
     innocent.do("fire 100")
     assert wisp.json("destroy")["gaps"] > 0

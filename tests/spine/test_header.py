@@ -88,7 +88,7 @@ def test_gdb_turns_a_probe_on_and_reads_its_arguments(tmp):
     ("(u8, a)", "1, 2", r"too many arguments|requires 2 arguments, but 3"),
     ("(u8, twice), (u16, twice)", "1, 2", r"(duplicate member|redeclaration of).*twice"),
     ("(u65, a)", "1", r"this_is_not_a_wisp_field_type"),
-    (", ".join(f"(bytes, b{i})" for i in range(15)), ", ".join(["0"] * 30), "at most 28 arguments"),
+    (", ".join(f"(bytes, b{i})" for i in range(15)), ", ".join(["0"] * 30), "at_most_28_arguments"),
 ], ids=["few", "many", "repeated", "unknown", "past-limit"])
 def test_a_misuse_does_not_compile(tmp, compiler, definition, call, message):
     source = tmp / "misuse.c"

@@ -1,0 +1,275 @@
+// SPDX-License-Identifier: MIT
+/* `wisp doctor`: tries each thing that wisp needs of a host, and starts nothing. */
+#include <grp.h>
+#include <linux/bpf.h>
+#include <linux/perf_event.h>
+#include <sched.h>
+#include <sys/rseq.h>
+#include <sys/statvfs.h>
+#include <sys/syscall.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "common/base/file.h"
+#include "common/control/place.h"
+#include "common/ctf/clock.h"
+#include "core/ioctl.h"
+#include "ctl/client.h"
+#include "ctl/outcome.h"
+
+#define SHM_WANTED (32 * MIB)
+#define DAEMON_PATIENCE_MS 5000
+
+enum verdict {
+	WORKS,
+	LIMITED,
+	BROKEN
+};
+static const char *const verdict_names[] = { "ok", "limited", "broken" };
+
+struct finding {
+	enum verdict verdict;
+	struct text detail;
+	const char *fix;
+};
+
+static __printf(4, 5) void find(struct finding *finding, enum verdict verdict, const char *fix,
+				const char *format, ...)
+{
+	va_list arguments;
+
+	finding->verdict = verdict;
+	finding->fix = fix;
+	va_start(arguments, format);
+	text_vprintf(&finding->detail, format, arguments);
+	va_end(arguments);
+}
+
+static void check_installation(struct finding *finding)
+{
+	static const char *const parts[] = { "bin/wisp-consumerd", "lib/libwisp.so.1" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
+		autofree char *path = installed_path(parts[i]);
+
+		if (access(path, R_OK)) {
+			find(finding, BROKEN, "make install", "'%s' is missing", path);
+			return;
+		}
+	}
+	find(finding, WORKS, NULL, "wisp %s, with its daemon and library", WISP_VERSION);
+}
+
+static void check_memory(struct finding *finding)
+{
+	struct statvfs shm;
+
+	if (statvfs(WISP_SHM_ROOT, &shm) || access(WISP_SHM_ROOT, W_OK))
+		find(finding, BROKEN, "sudo mount -t tmpfs -o mode=1777 tmpfs " WISP_SHM_ROOT,
+		     "cannot write in " WISP_SHM_ROOT ": %s", strerror(errno));
+	else if (shm.f_bavail * shm.f_bsize < SHM_WANTED)
+		find(finding, LIMITED, "sudo mount -o remount,size=1G " WISP_SHM_ROOT,
+		     WISP_SHM_ROOT " has only %s free, so programs may lose events",
+		     show_size(shm.f_bavail * shm.f_bsize).text);
+	else
+		find(finding, WORKS, NULL, "%s free for rings",
+		     show_size(shm.f_bavail * shm.f_bsize).text);
+}
+
+static void check_daemon(struct finding *finding)
+{
+	json_auto_t *status = NULL;
+	struct wisp_ctl *ctl;
+	int error = client_connect(0, &ctl);
+
+	if (!error) {
+		wisp_ctl_set_timeout(ctl, DAEMON_PATIENCE_MS);
+		error = ask("daemon-status", NULL, &status);
+	}
+	if (error == -ENOTCONN)
+		find(finding, WORKS, NULL, "not running; the first session starts it");
+	else if (error)
+		find(finding, BROKEN, "pgrep -a wisp-consumerd, then kill -CONT or kill that pid",
+		     "%s", failure());
+	else
+		find(finding, WORKS, NULL, "pid %lld, of user %lld, with %lld sessions",
+		     json_get_integer(status, "pid"), json_get_integer(status, "uid"),
+		     json_get_integer(status, "sessions"));
+}
+
+static void check_leftovers(struct finding *finding)
+{
+	autoclosedir DIR *folder = folder_open(AT_FDCWD, place_folder(geteuid()).text);
+	json_auto_t *result = NULL;
+	const char *name;
+	size_t count = 0;
+
+	/* With no daemon, every manifest is a dead one's. */
+	if (ask("list-abandoned", NULL, &result) == -ENOTCONN)
+		while ((name = folder_next(folder)))
+			count += !!string_after(name, MANIFEST_PREFIX);
+	if (count || json_object_size(json_object_get(result, "abandoned")))
+		find(finding, LIMITED, "wisp recover", "a killed daemon left events in memory");
+	else
+		find(finding, WORKS, NULL, "none");
+}
+
+static void check_rseq(struct finding *finding)
+{
+	if (__rseq_size)
+		find(finding, WORKS, NULL, "probes take the fast path");
+	else
+		find(finding, LIMITED, "unset GLIBC_TUNABLES, and run on Linux 4.18 or later",
+		     "there is no rseq, so probes take the slower, portable path");
+}
+
+static void check_clock(struct finding *finding)
+{
+	if (ctf_cycles_trusted())
+		find(finding, WORKS, NULL, "the cycle counter");
+	else
+		find(finding, LIMITED,
+		     "echo tsc | sudo tee "
+		     "/sys/devices/system/clocksource/clocksource0/current_clocksource",
+		     "the kernel does not use the cycle counter, so events take CLOCK_MONOTONIC");
+}
+
+static void check_group(struct finding *finding)
+{
+	const struct group *tracing = getgrnam(TRACING_GROUP);
+
+	if (!geteuid())
+		find(finding, WORKS, NULL, "root: every program, and the kernel");
+	else if (tracing && group_member(tracing->gr_gid))
+		find(finding, WORKS, NULL,
+		     "in group tracing: all that root's daemon can, while it runs");
+	else
+		find(finding, LIMITED,
+		     "sudo groupadd -f tracing; sudo usermod -aG tracing $USER; sudo "
+		     "wisp-consumerd &",
+		     "your own programs only");
+}
+
+static void check_module(struct finding *finding)
+{
+	autofree char *built = NULL, *relative = NULL;
+	struct utsname system;
+
+	uname(&system);
+	relative = string_printf("kmod/%s/wisp.ko", system.release);
+	built = installed_path(relative);
+	if (!access(WISP_DEVICE, F_OK))
+		find(finding, WORKS, NULL, "loaded");
+	else if (access("/proc/modules", F_OK))
+		find(finding, LIMITED, NULL,
+		     "this kernel loads no modules, so its events come through perf");
+	else if (!access(built, R_OK))
+		find(finding, WORKS, NULL, "built; the first kernel session loads it");
+	else
+		find(finding, LIMITED,
+		     "sudo modprobe wisp || { sudo apt-get install linux-headers-$(uname -r) && "
+		     "make kmod; }",
+		     "not loaded; without it, the kernel's events come through perf");
+}
+
+static int try_perf(u32 type, u64 config, pid_t pid, int cpu)
+{
+	struct perf_event_attr event = { type, sizeof(event), config, .disabled = true,
+					 .exclude_kernel = cpu < 0 };
+	autoclose int fd = syscall(SYS_perf_event_open, &event, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+
+	return fd < 0 ? errno : 0;
+}
+
+static void check_perf(struct finding *finding)
+{
+	int error =
+		try_perf(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, -1, max(sched_getcpu(), 0));
+
+	if (error)
+		find(finding, LIMITED,
+		     geteuid() ? "sudo wisp ..." : "give the container CAP_PERFMON",
+		     "no kernel events without the module, and no profiles: %s", strerror(error));
+	else
+		find(finding, WORKS, NULL, "tracepoints and profiles");
+}
+
+static void check_uprobes(struct finding *finding)
+{
+	/* An empty request is refused for what it is, unless it is refused for who sends it. */
+	bool allowed = syscall(SYS_bpf, BPF_PROG_GET_NEXT_ID, &(union bpf_attr){},
+			       sizeof(union bpf_attr)) >= 0 ||
+		       errno == ENOENT;
+
+	if (access("/sys/bus/event_source/devices/uprobe", F_OK))
+		find(finding, LIMITED, "boot a kernel with CONFIG_UPROBE_EVENTS",
+		     "this kernel has none");
+	else if (!allowed)
+		find(finding, LIMITED,
+		     geteuid() ? "sudo wisp ..." : "give the container CAP_SYS_ADMIN",
+		     "they need BPF, which is not allowed here");
+	else
+		find(finding, WORKS, NULL, "other programs' functions and USDT probes");
+}
+
+static void check_counters(struct finding *finding)
+{
+	int error = try_perf(PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS, 0, -1);
+
+	if (error == EACCES || error == EPERM)
+		find(finding, LIMITED, "sudo sysctl kernel.perf_event_paranoid=2", "not allowed");
+	else if (error)
+		find(finding, LIMITED, NULL, "this machine has none");
+	else
+		find(finding, WORKS, NULL, "available");
+}
+
+static const struct {
+	const char *name;
+	void (*check)(struct finding *finding);
+} checks[] = {
+	{ "installation", check_installation },
+	{ "shared memory", check_memory },
+	{ "daemon", check_daemon },
+	{ "abandoned rings", check_leftovers },
+	{ "rseq", check_rseq },
+	{ "clock", check_clock },
+	{ "rights", check_group },
+	{ "kernel module", check_module },
+	{ "perf events", check_perf },
+	{ "uprobes", check_uprobes },
+	{ "hardware counters", check_counters },
+};
+
+static int doctor(const char **arguments)
+{
+	json_auto_t *result = json_object();
+	bool broken = false;
+
+	for (size_t i = 0; i < ARRAY_SIZE(checks); i++) {
+		struct finding finding = {};
+		const char *verdict;
+
+		checks[i].check(&finding);
+		verdict = verdict_names[finding.verdict];
+		broken |= finding.verdict == BROKEN;
+		say("%-8s %-18s %s", verdict, checks[i].name, finding.detail.bytes);
+		if (finding.fix)
+			say("%-27s fix: %s", "", finding.fix);
+		json_array_append_new(json_get_array(result, "checks"),
+				      json_pack("{ss,ss,so,ss?}", "name", checks[i].name, "verdict",
+						verdict, "detail", json_text(finding.detail.bytes),
+						"fix", finding.fix));
+		text_free(&finding.detail);
+	}
+	outcome_for_machines(result);
+	return broken;
+}
+
+TABLE_ROW(command, doctor) = {
+	.name = "doctor",
+	.group = GROUP_MACHINE,
+	.summary = "Say what works on this host, what does not, and what would fix it.",
+	.examples = "  wisp doctor\n",
+	.run = doctor,
+};

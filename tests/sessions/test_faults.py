@@ -1,0 +1,98 @@
+"""A full disk, a full /dev/shm and a killed daemon lose nothing silently."""
+import os
+import random
+from pathlib import Path
+
+import pytest
+
+import judge
+from harness import WISP, run
+from writers import (PRELOAD, WRITER, Writer, as_root, begin, both_paths, daemon_pid, kill_daemon,
+                     numbers)
+
+
+@pytest.fixture
+def small_disk(tmp):
+    disk = tmp / "disk"
+    disk.mkdir()
+    run("mount", "-t", "tmpfs", "-o", "size=1M", "none", disk)
+    yield disk
+    run("umount", "--lazy", disk)
+
+
+@as_root
+@both_paths
+def test_with_the_disk_full_the_rest_is_counted_and_recording_resumes(wisp, small_disk, path):
+    (small_disk / "ballast").write_bytes(bytes(700_000))
+    trace = begin(wisp, "--subbuf-size", "16k", "--num-subbuf", 256, output=small_disk / "trace")
+    writer = Writer(wisp, path).do("fire 100000").do("order 1 2 a new type of event")
+    assert "No space left" in wisp("status").stderr
+    recorded, lost = judge.tally(trace)
+    assert recorded + lost == 100_001 and recorded > 5000 and lost > 50_000
+
+    (small_disk / "ballast").unlink()
+    writer.do("fire 1000")
+    status = wisp.json("destroy")
+    assert judge.tally(trace) == (recorded + 1000, lost) == (status["events"], status["lost"])
+    assert numbers(wisp.events(trace, "--event", "test:count"))[-1000:] == \
+        list(range(100_000, 101_000))
+
+
+@as_root
+def test_a_full_dev_shm_is_a_message_and_no_sigbus(wisp, tmp):
+    script = f"""mount -t tmpfs -o size=1M none /dev/shm
+                 {WISP} record -u '*' -o {tmp}/trace -- {WRITER} 300000 2; {WISP} daemon stop"""
+    said = wisp.run("unshare", "--mount", "sh", "-ec", script).stderr
+    assert "/dev/shm is full" in said
+    recorded, lost = judge.tally(tmp / "trace")
+    assert recorded + lost == 600_000 and lost
+
+
+@both_paths
+def test_after_a_kill_at_any_moment_recover_accounts_for_every_event(wisp, path):
+    chance = random.Random(5)
+    for round in range(12):
+        trace = begin(wisp, "--subbuf-size", "64k", "--num-subbuf", 8, "--switch-timer", "1ms",
+                      name=f"s{round}")
+        writer, daemon = Writer(wisp, path).do("fire 1000"), daemon_pid(wisp)
+        writer.send("fire 299000")
+        sum(range(chance.randrange(200_000)))
+        kill_daemon(wisp, daemon)
+        writer.wait().process.kill()
+        assert "wisp recover" in wisp("report", "summary", trace).stderr + \
+            str(wisp.summary(trace)["warnings"])
+
+        wisp("recover")
+        summary = wisp.summary(trace)
+        assert summary["events"] + summary["lost"] == 300_000 and summary["gaps"]
+        assert judge.count(trace) == summary["events"]
+    assert wisp.json("recover") == {"recovered": []}
+    assert not list(Path(wisp.json("daemon", "status")["folder"]).glob("ring-*"))
+
+
+def test_recover_cuts_off_a_torn_packet(wisp):
+    trace = begin(wisp)
+    wisp.run("taskset", "-c", min(os.sched_getaffinity(0)), WRITER, 100, env=PRELOAD)
+    wisp("status")
+    kill_daemon(wisp)
+    stream = max(trace.rglob("channel0_*"), key=lambda file: file.stat().st_size)
+    whole = stream.read_bytes()
+    stream.write_bytes(whole + whole[168:1000])
+    assert len(wisp.events(trace)) == 100
+    assert run("babeltrace2", trace, status=None).returncode
+    wisp("recover", trace)
+    assert numbers(judge.events(trace)) == list(range(100))
+
+
+def test_a_flight_recorder_outlives_the_program_and_the_daemon(wisp, tmp):
+    begin(wisp, "--subbuf-size", "4k", "--num-subbuf", 8, create=("--snapshot",), name="crash",
+          contexts="vpid")
+    writer = Writer(wisp, command=("taskset", "-c", min(os.sched_getaffinity(0)), WRITER))
+    writer.do("fire 50000").do("order 1 1 last words").process.kill()
+    kill_daemon(wisp)
+    assert "fix: wisp recover" in wisp("doctor").stdout
+    wisp("recover", "crash", "-o", tmp / "saved")
+    *before, last = judge.events(tmp / "saved")
+    assert last["fields"]["item"] == "last words" and last["context"] == {"vpid": writer.pid}
+    assert len(before) > 1000 and numbers(before) == list(range(50_000 - len(before), 50_000))
+    assert "fix: wisp recover" not in wisp("doctor").stdout
