@@ -179,13 +179,14 @@ static u32 copy_tail(struct ring_reader *reader, u64 horizon, u8 *copy, struct r
 }
 
 static void snapshot_ring(struct buffer *buffer, struct writer *writer, u32 ring, u8 *copy,
-			  u64 room)
+			  struct allowance *allowance)
 {
 	const struct wisp_geometry *shape = &buffer->spec.geometry;
 	autofree struct ring_span *spans = resize(NULL, shape->subbuf_count, sizeof(*spans));
 	struct ring_reader reader = buffer->readers[ring];
 	u32 count = copy_tail(&reader, horizon_of(buffer), copy, spans), first = count;
-	u64 keep = 0;
+	u64 allowed = min(allowance->for_a_ring, allowance->in_all), keep = 0;
+	u64 room = allowed - min(allowed, 2 * sizeof(struct ctf_packet_header));
 
 	if (!shape->overwrite) {
 		buffer->readers[ring] = reader;
@@ -195,18 +196,20 @@ static void snapshot_ring(struct buffer *buffer, struct writer *writer, u32 ring
 		keep = min(room - sizeof(struct ctf_packet_header), spans[--first].size);
 		room -= sizeof(struct ctf_packet_header) + keep;
 	}
+	if (first < count)
+		allowance->in_all -= allowed - room;
 	for (u32 i = first; i < count; i++)
 		put_span(buffer, writer, ring, spans[i],
 			 i == first ? (struct keep){ keep } : KEEP_ALL);
 }
 
-void drain_snapshot(struct buffer *buffer, struct writer *writer, u64 ring_bytes)
+void drain_snapshot(struct buffer *buffer, struct writer *writer, struct allowance *allowance)
 {
 	autofree u8 *copy = resize(NULL, wisp_data_size(&buffer->spec.geometry), 1);
 
 	for (u32 ring = 0; ring < wisp_ring_total(&buffer->spec.geometry); ring++) {
 		if (buffer_ring_in_use(buffer, ring))
-			snapshot_ring(buffer, writer, ring, copy, ring_bytes);
+			snapshot_ring(buffer, writer, ring, copy, allowance);
 		if (READ_ONCE(buffer->lost_outside[ring]))
 			put_span(buffer, writer, ring, span_of_outside_losses(buffer, ring),
 				 KEEP_ALL);

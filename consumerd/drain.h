@@ -14,10 +14,16 @@ void drain_abandoned(struct buffer *buffer, struct writer *writer, u32 ring, u64
 /* Passes over all that is in the rings. */
 void drain_discard(struct buffer *buffer);
 
+/* Bytes of stream files. */
+struct allowance {
+	u64 for_a_ring;
+	u64 in_all; /* goes down as it is used */
+};
+
 /*
- * Copies the newest records of each ring, an unbroken tail of at most @ring_bytes. Rings that
+ * Copies the newest records of each ring, an unbroken tail within the allowance. Rings that
  * overwrite keep them; rings that discard are emptied.
  */
-void drain_snapshot(struct buffer *buffer, struct writer *writer, u64 ring_bytes);
+void drain_snapshot(struct buffer *buffer, struct writer *writer, struct allowance *allowance);
 
 #endif

@@ -94,47 +94,42 @@ static int compare_sizes(const void *a, const void *b)
 	return (*(const u64 *)a > *(const u64 *)b) - (*(const u64 *)a < *(const u64 *)b);
 }
 
-/* The most that any ring may take, when those that hold less leave their share to the others. */
-static int share_out(struct session *session, u64 max_size, u64 *share)
+/* Rings that hold less than an equal share leave the rest of theirs to the others. */
+static int share_out(struct session *session, u64 max_size, struct allowance *allowance)
 {
 	/* The packets that open a stream, and one to count losses. */
 	const u64 overhead = 3 * sizeof(struct ctf_packet_header);
 	autofree VECTOR(u64) sizes = {};
 	struct buffer *buffer;
-	u64 least = 0;
+	u64 reserved = 0, left;
 
-	*share = -1ULL;
+	*allowance = (struct allowance){ -1ULL, -1ULL };
 	if (!max_size)
 		return 0;
 	session_for_each_buffer(buffer, session) {
 		const struct wisp_geometry *shape = &buffer->spec.geometry;
 
-		least += overhead;
+		reserved += overhead;
 		for (u32 ring = 0; ring < wisp_ring_total(shape); ring++) {
-			struct wisp_seal state = {};
+			struct wisp_seal state;
 
-			if (buffer_ring_in_use(buffer, ring))
-				ring_state(&buffer->readers[ring], &state);
-			/* While the session runs, any ring may fill before it is copied. */
-			if (state.count || (session->active && ring < shape->cpus))
+			if (buffer_ring_in_use(buffer, ring) &&
+			    ring_state(&buffer->readers[ring], &state) && state.count)
 				*vector_add(&sizes) =
-					session->active ?
-						-1ULL :
-						state.mark.head + shape->subbuf_count * overhead;
+					state.mark.head + overhead +
+					(state.mark.head >> shape->subbuf_shift) * overhead;
 		}
 	}
-	least += sizes.count * overhead;
-	if (max_size < 2 * least)
+	if (max_size < reserved + 2 * sizes.count * overhead)
 		return fail(-EINVAL,
-			    "a snapshot of at most %llu bytes has no room for events; "
-			    "allow at least %llu",
-			    max_size, 2 * least);
-	max_size -= least;
+			    "a snapshot of at most %llu bytes has no room for events; allow at "
+			    "least %llu",
+			    max_size, reserved + 2 * sizes.count * overhead);
+	left = allowance->in_all = allowance->for_a_ring = max_size - reserved;
 	qsort(sizes.items, sizes.count, sizeof(u64), compare_sizes);
-	*share = max_size;
-	for (size_t i = 0; i < sizes.count; max_size -= sizes.items[i++]) {
-		*share = max_size / (sizes.count - i);
-		if (sizes.items[i] >= *share)
+	for (size_t i = 0; i < sizes.count; left -= sizes.items[i++]) {
+		allowance->for_a_ring = left / (sizes.count - i);
+		if (sizes.items[i] >= allowance->for_a_ring)
 			break;
 	}
 	return 0;
@@ -163,11 +158,11 @@ static int record_to(struct session *session, const struct snapshot_output *to, 
 	struct totals totals = {};
 	struct buffer *buffer;
 	struct trace *trace;
-	u64 share;
+	struct allowance allowance;
 	int error =
 		path_check_name("snapshot name", name) ?:
 			share_out(session, json_get_integer(json, "max_size") ?: (s64)to->max_size,
-				  &share);
+				  &allowance);
 
 	if (error)
 		return error;
@@ -179,7 +174,7 @@ static int record_to(struct session *session, const struct snapshot_output *to, 
 
 		pthread_mutex_lock(&buffer->lock);
 		writer = writer_open(trace, buffer, &totals);
-		drain_snapshot(buffer, writer, share);
+		drain_snapshot(buffer, writer, &allowance);
 		writer_close(writer);
 		pthread_mutex_unlock(&buffer->lock);
 	}

@@ -63,7 +63,8 @@ static int make_rules(const char *domain, const char *list, json_t *rules)
 	size_t i;
 
 	if (kprobe || function || userspace_probe) {
-		autofree char *place = userspace_probe ? place_with_whole_path(userspace_probe) : NULL;
+		autofree char *place =
+			userspace_probe ? place_with_whole_path(userspace_probe) : NULL;
 
 		if (!list)
 			return fail(-EINVAL, "the event needs a name, as in "

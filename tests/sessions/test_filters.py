@@ -12,14 +12,22 @@ SOURCES = Path(__file__).parent / "sources"
 BATCH = 40  # filters at a time, one in each channel
 
 BY_HAND = [
-    "n > 0", "n", "!n", "-n == 3", "+n == 3", "real > 1.5", "real == 1", "small > real", "real",
+    "n > 0", "n", "!n", "-n == 3", "+n == 3", "real > 1.5", "real == 1", "small > real",
     "small & 3 == 1", "small | 1 ^ 2 & 3", "1 << 2 & small", "id < 9 == 1", "id == 0x10 || id == 010",
     "id > 9 || id < 2 && n < 0", "small >> 4 == 2", "n >> 63", "(n & 0xff) == 250", "~small & 1",
     'word == "tea"', 'word != "tea*"', 'word == "*ea*"', '"t*t" == word', 'word == "a\\*b"',
     'word == ""', 'word == "*"', 'word > "steam"', "word == word", "word == 1", "nothing == 1",
-    "list[0] == 2", "list[1] < -50", "list[2] == 7", "list[9] == 0", "_list_length == 3",
+    "list[0] == 2", "list[1] < -50", "list[9] == 0",
     '$ctx.procname == "filtered*"', "$ctx.vpid == $ctx.vtid && id == 3", "id << 64 == 0",
 ]
+
+# LTTng 2.13 keeps other events for these; doc/lttng.md lists them.
+WHERE_LTTNG_IS_WRONG = {
+    'word == "tea*" && ~n & 1': [id for id in range(60) if id % 7 < 2 and id * 7 % 23 % 2],
+    "list[2] == 7": list(range(1, 60, 2)),
+    "_list_length == 3": list(range(1, 60, 2)),
+    "real": [id for id in range(60) if id != 12],
+}
 
 
 def number(chance, depth):
@@ -81,11 +89,9 @@ def test_the_same_filters_keep_the_same_events_as_in_lttng(wisp, lttng, programs
 
 
 def test_view_keeps_what_the_program_would_have(wisp, programs, tmp):
-    filters = [expression for expression in BY_HAND[:30] if "nothing" not in expression]
-    filters.append('word == "tea*" && ~n & 1')
+    filters = [*BY_HAND[:26], "list[1] < -50", *WHERE_LTTNG_IS_WRONG]
     kept = kept_by_each(wisp, lambda: wisp.run(programs[0], env=PRELOAD), tmp / "each", filters)
-    assert kept[filters[-1]] == [id for id in range(60)
-                                 if id % 7 < 2 and (id * 7 % 23 - 11) % 2 == 0]
+    assert {key: kept[key] for key in WHERE_LTTNG_IS_WRONG} == WHERE_LTTNG_IS_WRONG
     wisp("record", "-u", "*", "-o", tmp / "all", programs[0])
     for expression in filters:
         shown = wisp.events(tmp / "all", "--filter", expression)
