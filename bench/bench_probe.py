@@ -85,6 +85,10 @@ def rows() -> Iterator[Row]:
         yield within("enabled probe, 12-byte payload", wisp, lttng, 5)
         yield Row("bytes on disk for that event", "B", wisp_bytes, "LTTng", lttng_bytes,
                   "at most 18", wisp_bytes <= 18)
+        native, sides[0].probe = sides[0].probe, [str(BUILD / "bench/probe-rebuilt")]
+        (wisp, _), = cost(sides[:1])
+        sides[0].probe = native
+        yield within("LTTng-style probe, rebuilt against wisp", wisp, lttng, 4)
         wisp, lttng = (statistics.median(side.fire(1, 9, 100_000_000, 0)) for side in sides)
         yield Row("disabled probe", "ns", wisp, "LTTng", lttng, "within 0.5 ns",
                   wisp <= lttng + 0.5)

@@ -22,7 +22,7 @@ $(BUILD)/lint/%.ok: %.c $(BUILD)/obj/%.o
 lint-scripts:
 	@shellcheck .ci/run $$(grep -rlE '^#!/bin/(ba)?sh' * --exclude-dir=build)
 	@$(PYTHON) -m flake8
-	@$(PYTHON) -m mypy --no-error-summary bench/*.py
+	@$(PYTHON) -m mypy --no-error-summary bench/*.py examples/*.py
 
 lint-layers:
 	@scripts/check-layers

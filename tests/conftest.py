@@ -6,6 +6,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 from harness import Tracer  # noqa: E402
+from lttng import Lttng  # noqa: E402
 
 
 @pytest.fixture
@@ -22,6 +23,13 @@ def wisp(tmp):
     tracer = Tracer(tmp / "home")
     yield tracer
     tracer.close()
+
+
+@pytest.fixture
+def lttng(tmp):
+    with Lttng(tmp / "lttng") as peer:
+        peer.env["LTTNG_UST_REGISTER_TIMEOUT"] = "-1"
+        yield peer
 
 
 def pytest_unconfigure(config):

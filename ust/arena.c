@@ -62,7 +62,7 @@ static u32 find(u32 offset, const void *bytes, u32 size)
 	return offset;
 }
 
-static u32 allocate(const void *bytes, u32 size)
+u32 arena_store_private(const void *bytes, u32 size)
 {
 	u64 whole = sizeof(struct item) + round_up((u64)size, sizeof(u64));
 	u64 start = __atomic_fetch_add(&used, whole, __ATOMIC_RELAXED);
@@ -85,7 +85,7 @@ u32 arena_store(const void *bytes, u32 size)
 
 		if (known)
 			return known;
-		fresh = fresh ?: allocate(bytes, size);
+		fresh = fresh ?: arena_store_private(bytes, size);
 		if (!fresh)
 			return 0;
 		item_of(fresh)->next = first;

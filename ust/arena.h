@@ -21,7 +21,10 @@ static __always_inline const void *arena_at(u32 offset)
 /* The offset of a copy of @bytes, or 0 when the arena is full. */
 u32 arena_store(const void *bytes, u32 size);
 
-/* The same, and numbers such things densely from 1. */
+/* A copy of its own, which the caller may go on to change. */
+u32 arena_store_private(const void *bytes, u32 size);
+
+/* As arena_store(), and numbers such things densely from 1. */
 u32 arena_store_numbered(const void *bytes, u32 size, u32 *number);
 
 /* Makes all of it usable now, for a program that will allow no more system calls. */

@@ -29,4 +29,6 @@ install-library: all
 	ln -sf libwisp.so.1 $(DESTDIR)$(PREFIX)/lib/libwisp.so
 	install -D -m 644 -t $(DESTDIR)$(PREFIX)/lib/wisp $(HELPERS)
 	install -D -m 644 -t $(DESTDIR)$(PREFIX)/include/wisp include/wisp/*.h
+	install -D -m 644 -t $(DESTDIR)$(PREFIX)/include/wisp-lttng/lttng include/wisp-lttng/lttng/*.h
 	$(call install_pkgconfig,ust/wisp.pc.in)
+	$(call install_pkgconfig,ust/wisp-lttng.pc.in)

@@ -2,6 +2,8 @@
 #include "ust/record.h"
 
 #define NUL_FILLER '?'
+/* A sequence that has no field to mark a cut goes whole or not at all, into any usual ring. */
+#define UNMARKED_BYTES_MAX (64 << 20)
 
 struct gatherer {
 	struct record *record;
@@ -58,7 +60,8 @@ static __always_inline void add_sequence(struct gatherer *gatherer, const struct
 					 const void *items, u64 count)
 {
 	u32 item_size = step->scalar & WISP_SCALAR_SIZE;
-	u64 limit = step->count == 1 ? UINT8_MAX : WISP_FIELD_BYTES_MAX >> __builtin_ctz(item_size);
+	u64 limit = (step->count ? UNMARKED_BYTES_MAX : WISP_FIELD_BYTES_MAX) >>
+		    __builtin_ctz(item_size);
 	u64 kept = items ? min(count, limit) : 0;
 
 	add_number(gatherer, kept, step->count ?: sizeof(u16));

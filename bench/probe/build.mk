@@ -1,10 +1,14 @@
 # One program, built against each tracer.
 BENCH_PACKAGES += strace procps
-BENCH_TARGETS  += $(addprefix $(BUILD)/bench/probe-,wisp lttng)
+BENCH_TARGETS  += $(addprefix $(BUILD)/bench/probe-,wisp lttng rebuilt)
 
 $(BUILD)/bench/probe-wisp: bench/probe/loop.c $(wildcard include/wisp/*.h)
 	$(call say,CC,$@)
 	@$(CC) -O2 -D_GNU_SOURCE -Iinclude -o $@ $< -pthread
+
+$(BUILD)/bench/probe-rebuilt: bench/probe/loop.c $(wildcard include/*/*.h include/*/*/*.h)
+	$(call say,CC,$@)
+	@$(CC) -O2 -D_GNU_SOURCE -DWITH_LTTNG -Iinclude -Iinclude/wisp-lttng -o $@ $< -pthread
 
 $(BUILD)/bench/probe-lttng: bench/probe/loop.c bench/probe/provider.h
 	$(call say,CC,$@)

@@ -5,6 +5,8 @@
 #include <search.h>
 #include <sys/stat.h>
 
+#include <wisp/probe-class.h>
+
 #include "common/base/file.h"
 #include "common/base/units.h"
 #include "common/control/place.h"
@@ -47,22 +49,87 @@ void program_events_add(struct program_events *events, const void *description, 
 }
 
 /* The linker pads between descriptions with zeros, and none begins with one. */
-static void add_section(struct program_events *events, const Elf_Data *data)
+static const char *next_part(struct cursor *section)
 {
-	struct cursor rest = cursor_over(data->d_buf, data->d_buf ? data->d_size : 0);
+	const char *part;
 
-	while (rest.left >= sizeof(struct wisp_description_header)) {
-		size_t size = *rest.at ? max(size_of(rest.at), 1) : 1;
-		const void *description = cursor_take(&rest, size);
+	while (section->left && !*section->at)
+		cursor_take(section, 1);
+	if (section->left <= sizeof(struct wisp_part) ||
+	    size_of(section->at) <= sizeof(struct wisp_part))
+		return NULL;
+	part = cursor_take(section, size_of(section->at));
+	return part && !part[size_of(part) - 1] ? part : NULL;
+}
 
-		if (description && size > 1)
-			program_events_add(events, description, size);
+static const char *name_of(const char *part)
+{
+	return part + sizeof(struct wisp_part);
+}
+
+static const char *part_named(struct cursor section, const char *name)
+{
+	const char *part;
+
+	while ((part = next_part(&section)) && strcmp(name_of(part), name))
+		;
+	return part;
+}
+
+/* Joining relies on a class being whole, and without labels. */
+static bool is_class(const char *part)
+{
+	struct wisp_description class = wisp_description_open(part, size_of(part));
+
+	for (u32 i = 0; i < class.header.fields && !class.rest.failed; i++) {
+		struct wisp_field field = wisp_field_next(&class);
+
+		if (field.shape == WISP_SHAPE_SCALAR && field.count)
+			return false;
 	}
+	return !class.rest.failed;
+}
+
+enum {
+	EVENTS,
+	INSTANCES,
+	CLASSES,
+	LEVELS,
+	SECTIONS
+};
+static const char *const section_names[SECTIONS] = { "wisp_events", "wisp_instances",
+						     "wisp_classes", "wisp_levels" };
+
+static void add_instance(struct program_events *events, const char *instance,
+			 const struct cursor *sections)
+{
+	const char *name = name_of(instance), *class_name = name + strlen(name) + 1;
+	const char *class = class_name < instance + size_of(instance) ?
+				    part_named(sections[CLASSES], class_name) :
+				    NULL;
+	autofree char *whole = NULL;
+
+	if (!class || !is_class(class))
+		return;
+	whole = zalloc(size_of(instance) + size_of(class));
+	wisp_join_(whole, instance, class, part_named(sections[LEVELS], name), NULL);
+	program_events_add(events, whole, size_of(whole));
+}
+
+static void add_sections(struct program_events *events, struct cursor *sections)
+{
+	const char *part;
+
+	while ((part = next_part(&sections[EVENTS])))
+		program_events_add(events, part, size_of(part));
+	while ((part = next_part(&sections[INSTANCES])))
+		add_instance(events, part, sections);
 }
 
 void program_events_of_file(struct program_events *events, const char *path)
 {
 	autoclose int fd = -1;
+	struct cursor sections[SECTIONS] = {};
 	Elf_Scn *section = NULL;
 	struct stat status;
 	size_t names;
@@ -77,11 +144,12 @@ void program_events_of_file(struct program_events *events, const char *path)
 		GElf_Shdr header;
 		Elf_Data *data;
 
-		if (gelf_getshdr(section, &header) &&
-		    string_is(elf_strptr(elf, names, header.sh_name), "wisp_events") &&
-		    (data = elf_rawdata(section, NULL)))
-			add_section(events, data);
+		for (int i = 0; i < SECTIONS && gelf_getshdr(section, &header); i++)
+			if (string_is(elf_strptr(elf, names, header.sh_name), section_names[i]) &&
+			    (data = elf_rawdata(section, NULL)) && data->d_buf)
+				sections[i] = cursor_over(data->d_buf, data->d_size);
 	}
+	add_sections(events, sections);
 	elf_end(elf);
 }
 

@@ -35,7 +35,7 @@ enum wisp_shape {
 	/*
 	 * The argument is such a pointer and a 64-bit number of scalars. With a `count` of 0 the
 	 * record has a u16 _NAME_length before them and a u8 _NAME_cut after. Otherwise it has
-	 * only _NAME_length, of `count` bytes.
+	 * only _NAME_length, of `count` bytes, which the number must fit.
 	 */
 	WISP_SHAPE_SEQUENCE
 };

@@ -142,6 +142,18 @@
 #define WISP_NAMED_(what, provider, name) wisp_##what##_##provider##__##name
 #define WISP_SEMAPHORE_SYMBOL_(provider, name) "wisp_semaphore_" #provider "__" #name
 
+/* The descriptor, one for each file, and the SDT semaphore, one for the program or library. */
+#define WISP_SITE_DATA_(provider, name) \
+	static struct wisp_event WISP_NAMED_(event, provider, name) __attribute__((unused)) = \
+		WISP_EVENT_INIT(WISP_NAMED_(event, provider, name), \
+				&WISP_NAMED_(description, provider, name)); \
+	\
+	extern volatile uint16_t WISP_NAMED_(semaphore, provider, name) \
+		__asm__(WISP_SEMAPHORE_SYMBOL_(provider, name)) \
+		__attribute__((visibility("hidden"))); \
+	volatile uint16_t WISP_NAMED_(semaphore, provider, name) \
+		__attribute__((weak, used, section(".probes"))) = 0
+
 #define WISP_DEFINE_(level, provider, name, list) \
 	typedef char WISP_NAMED_(takes_at_most_28_arguments, provider, name) \
 		[0 WISP_FIELDS_(WISP_ARITY_, list) <= WISP_ARGUMENTS_MAX ? 1 : -1]; \
@@ -159,15 +171,7 @@
 		WISP_FIELDS_(WISP_DESCRIBE_, list) \
 	}; \
 	\
-	static struct wisp_event WISP_NAMED_(event, provider, name) __attribute__((unused)) = \
-		WISP_EVENT_INIT(WISP_NAMED_(event, provider, name), \
-				&WISP_NAMED_(description, provider, name)); \
-	\
-	extern volatile uint16_t WISP_NAMED_(semaphore, provider, name) \
-		__asm__(WISP_SEMAPHORE_SYMBOL_(provider, name)) \
-		__attribute__((visibility("hidden"))); \
-	volatile uint16_t WISP_NAMED_(semaphore, provider, name) \
-		__attribute__((weak, used, section(".probes"))) = 0; \
+	WISP_SITE_DATA_(provider, name); \
 	\
 	WISP_INLINE_ void WISP_NAMED_(trace, provider, name)( \
 		WISP_FIELDS_(WISP_PARAMETER_, list) int wisp_end_of_fields) \

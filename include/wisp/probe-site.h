@@ -60,19 +60,24 @@
 
 /* clang-format on */
 
-WISP_RARE_ int wisp_ask_library_(struct wisp_event *event)
+WISP_RARE_ int wisp_ask_library_(struct wisp_event *event, void (*prepare)(void))
 {
 	int (*refresh)(struct wisp_event *);
 
 	WISP_FIND_LIBRARY_(refresh);
+	if (refresh && prepare)
+		prepare();
 	if (refresh)
 		return refresh(event);
 	__atomic_store_n(&event->state, event->first_generation, __ATOMIC_RELAXED);
 	return 0;
 }
 
-/* Whether the library, or another tracer through @semaphore, wants the event. */
-WISP_INLINE_ int wisp_wanted_(struct wisp_event *event, uint16_t semaphore)
+/*
+ * Whether the library, or another tracer through @semaphore, wants the event. @prepare, if there
+ * is one, writes the description before the library reads it.
+ */
+WISP_INLINE_ int wisp_wanted_(struct wisp_event *event, uint16_t semaphore, void (*prepare)(void))
 {
 	uint64_t state = __atomic_load_n(&event->state, __ATOMIC_RELAXED);
 	uint64_t now = __atomic_load_n(__atomic_load_n(&event->generation, __ATOMIC_RELAXED),
@@ -82,7 +87,7 @@ WISP_INLINE_ int wisp_wanted_(struct wisp_event *event, uint16_t semaphore)
 		return 0;
 	if (__builtin_expect(WISP_CAST_(uint32_t, state) == now, 1))
 		return 1;
-	return wisp_ask_library_(event) || semaphore;
+	return wisp_ask_library_(event, prepare) || semaphore;
 }
 
 WISP_INLINE_ void wisp_emit_(struct wisp_event *event, const void *arguments)

@@ -76,7 +76,6 @@ def programs(tmp):
 def test_the_same_filters_keep_the_same_events_as_in_lttng(wisp, lttng, programs, tmp):
     chance = random.Random(2)
     filters = list(dict.fromkeys(BY_HAND + [condition(chance, 2) for _ in range(84)]))
-    lttng.env["LTTNG_UST_REGISTER_TIMEOUT"] = "-1"
     partial = 0
     for first in range(0, len(filters), BATCH):
         batch = filters[first:first + BATCH]

@@ -1,0 +1,1 @@
+TEST_PACKAGES += lttng-tools liblttng-ust-dev g++ clang
