@@ -56,8 +56,9 @@ RECIPES = {
     "demo-tracelog/v": "{cc} -o program demo-vtracelog.c {libs}",
     "cmake-multiple-shared-libraries":
         "{cxx} -shared -fPIC -o tp.so tracepoint-provider.cpp {libs} && "
-        "{cxx} -shared -fPIC -o lib.so aligner-lib.cpp tester-lib.cpp $PWD/tp.so && "
-        "{cxx} -o program tester.cpp $PWD/lib.so $PWD/tp.so {libs}",
+        "{cxx} -shared -fPIC -o a.so aligner-lib.cpp $PWD/tp.so && "
+        "{cxx} -shared -fPIC -o t.so tester-lib.cpp $PWD/tp.so && "
+        "{cxx} -o program tester.cpp $PWD/a.so $PWD/t.so $PWD/tp.so {libs}",
 }
 
 
@@ -72,8 +73,10 @@ def test_debians_examples_give_the_same_events(wisp, lttng, examples, tmp, name)
         run("sh", "-ec", RECIPES[name].format(cc=f"gcc {flags}", cxx=f"g++ {flags}",
                                               libs=" ".join(libs)), cwd=folder)
         assert ("lttng" in run("ldd", folder / "program").stdout) == (tracer is lttng)
+        first_of_a_million = ("-a", "-f", "intfield < 100") * (name == "hello-static-lib")
         outcomes.append(recorded(
-            tracer, lambda: tracer.run("env", f"LD_PRELOAD={hurry}", folder / "program"), tmp))
+            tracer, lambda: tracer.run("env", f"LD_PRELOAD={hurry}", folder / "program"), tmp,
+            *first_of_a_million))
     assert outcomes[0] and outcomes[0] == outcomes[1]
 
 

@@ -25,9 +25,9 @@
 #define WISP_LTTNG_FLOAT_(flags, type, name, value) \
 	, (VALUE_, #name, SCALAR, sizeof(type) | WISP_SCALAR_FLOAT | (flags), 0, wisp_no_labels, \
 	   type, (value), ~)
-#define WISP_LTTNG_ENUM_(flags, provider, labels, type, name, value) \
+#define WISP_LTTNG_ENUM_(flags, provider, enum_name, type, name, value) \
 	, (VALUE_, #name, SCALAR, WISP_LTTNG_SCALAR_(type, flags), 0, \
-	   WISP_NAMED_(labels, provider, labels), type, (type)(value), ~)
+	   WISP_NAMED_(labels, provider, enum_name), type, (type)(value), ~)
 #define WISP_LTTNG_STRING_(flags, name, value) \
 	, (ADDRESS_, #name, STRING, 1 | WISP_SCALAR_TEXT | (flags), 0, wisp_no_labels, ~, (value), ~)
 #define WISP_LTTNG_ARRAY_(flags, type, name, value, count) \
