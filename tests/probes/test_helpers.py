@@ -1,0 +1,73 @@
+"""The preloaded helpers, and counters as contexts."""
+import errno
+import os
+
+import pytest
+
+from harness import run
+from .tracing import as_root, record
+
+
+def test_each_way_to_take_a_lock_is_recorded(wisp, compiled):
+    got = record(wisp, "--with", "locks", "--", compiled("locker.c"))
+    mutex, rwlock, condition = map(int, got.output.split())
+    ours = [event for event in got.all if event["fields"]["lock"] in (mutex, rwlock)]
+    assert [(event["name"].removeprefix("pthread:"), event["fields"].get("status"))
+            for event in ours] == [
+        ("mutex_lock", 0), ("rwlock_rdlock", 0), ("mutex_lock", errno.EBUSY),
+        ("mutex_lock", errno.ETIMEDOUT), ("rwlock_rdlock", 0), ("rwlock_unlock", None),
+        ("rwlock_wrlock", errno.ETIMEDOUT), ("mutex_unlock", None),
+        ("cond_wait", errno.ETIMEDOUT), ("mutex_unlock", None), ("rwlock_unlock", None)]
+    assert [bool(event["fields"]["waited_ns"]) for event in ours[:4]] == [False] * 3 + [True]
+    assert got.values("pthread:cond_wait", "cond") == [condition]
+
+
+def test_conditions_still_wake_their_waiters(wisp):
+    got = record(wisp, "--with", "locks", "--", "/usr/bin/python3", "-c",
+                 "import threading; other = threading.Thread(target=print, args=['woken']);"
+                 "other.start(); other.join()")
+    assert got.output == "woken\n" and got.events("pthread:mutex_lock")
+
+
+def test_instrumented_functions_are_named_in_a_child_too(wisp, compiled):
+    got = record(wisp, "--with", "functions", "--",
+                 compiled("ticker.c", "-finstrument-functions"), 1, "fork")
+    calls = {row["name"]: row["calls"]
+             for row in wisp.json("report", "calltime", got.trace)["functions"]}
+    assert calls["tick"] == 2 and len(got.events("function:mapping")) == 2
+
+
+def test_a_threads_counters_grow_with_what_it_does(wisp):
+    got = record(wisp, "--with", "malloc", "-t",
+                 "perf:thread:page-fault,perf:thread:task-clock,perf:thread:context-switches",
+                 "--", "/usr/bin/python3", "-Sc",
+                 "import time; b'x' * 777777; time.sleep(0.01); b'x' * 888888")
+    first, second = (event["context"] for event in got.events("libc:malloc")
+                     if event["fields"]["size"] // 100 in (7778, 8889))
+    assert second["perf_thread_page_fault"] - first["perf_thread_page_fault"] >= 777777 // 4096 - 40
+    assert second["perf_thread_task_clock"] > first["perf_thread_task_clock"]
+    assert second["perf_thread_context_switches"] > first["perf_thread_context_switches"]
+
+
+@as_root
+def test_a_cpus_counters_are_on_the_kernels_events(wisp):
+    got = record(wisp, "--syscall=getppid", "-k", "sched_process_exit", "-t",
+                 "perf:cpu:page-fault,perf:cpu:cpu-clock", "--", "taskset", "-c",
+                 min(os.sched_getaffinity(0)), "/usr/bin/python3", "-Sc",
+                 "import os; os.getppid(); [bytes(99) + b'x' for _ in range(30000)]; os.getppid()")
+    first, second = got.events("syscall_entry_getppid")
+    grown = {name: second["context"][f"perf_cpu_{name}"] - first["context"][f"perf_cpu_{name}"]
+             for name in ("page_fault", "cpu_clock")}
+    assert grown["page_fault"] >= 30000 * 100 // 4096
+    assert grown["cpu_clock"] == pytest.approx(second["time"] - first["time"], rel=0.5)
+    assert len(got.events("sched_process_exit")) == 1
+
+
+@as_root
+@pytest.mark.parametrize("events, context", [("-u*", "perf:thread:cpu-cycles"),
+                                             ("-ksched_switch", "perf:cpu:cache-misses")])
+def test_a_missing_hardware_counter_is_refused_plainly(wisp, events, context):
+    if "not supported" not in run("perf", "stat", "-e", "cycles", "true").stderr:
+        pytest.skip("this machine has hardware counters")
+    assert "this machine has no hardware counter" in wisp.refuses("record", events, "-t", context,
+                                                                  "--", "true")
