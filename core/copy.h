@@ -101,7 +101,8 @@ enum wisp_fact {
 	WISP_FACT_PREEMPTIBLE,
 	WISP_FACT_NEED_RESCHEDULE,
 	WISP_FACT_MIGRATABLE,
-	WISP_FACT_COUNT,
+	WISP_FACT_COUNTER, /* plus the number of one of the CPU's counters; not in the module */
+	WISP_FACT_COUNT = WISP_FACT_COUNTER + 32,
 };
 
 /* What the verifier learns about a program. */

@@ -13,6 +13,9 @@
  * says how to get the right to open it. An offline CPU gives -ENODEV.
  */
 int perf_open(struct perf_event_attr *attributes, pid_t pid, int cpu, const char *what);
+/* The same, beside the event @group, or alone if that is -1. */
+int perf_open_in_group(struct perf_event_attr *attributes, pid_t pid, int cpu, int group,
+		       const char *what);
 
 /* The `type` of a PMU such as "uprobe", or -ENOENT where the kernel has none. */
 int perf_pmu_type(const char *pmu);

@@ -20,22 +20,25 @@ void binaries_free(struct binaries *files)
 	*files = (struct binaries){};
 }
 
-int binaries_add(struct binaries *files, const char *root, const char *path, struct image **image)
+/* Takes the image, and gives it or the one that is known for the same file. */
+static struct image *keep(struct binaries *files, struct image *image)
 {
-	autofree char *whole = string_printf("%s%s", root, path);
-	struct stat status;
-	u64 key = stat(whole, &status) ? 0 : image_key_of(&status);
-	int error;
-
 	vector_for_each(known, &files->images) {
-		if ((*known)->key == key) {
-			*image = *known;
-			return 0;
+		if ((*known)->key == image->key) {
+			image_close(image);
+			return *known;
 		}
 	}
-	error = image_open(root, path, image);
+	return *vector_add(&files->images) = image;
+}
+
+static int binaries_add(struct binaries *files, const char *root, const char *path,
+			struct image **image)
+{
+	int error = image_open(root, path, image);
+
 	if (!error)
-		*vector_add(&files->images) = *image;
+		*image = keep(files, *image);
 	return error;
 }
 
@@ -51,12 +54,10 @@ static bool append(image_list *list, struct image *image)
 void binaries_add_mapped(struct binaries *files, pid_t pid, const struct code_map *map,
 			 image_list *found)
 {
-	autofree char *root = NULL, *path = NULL;
-	struct image *image;
+	struct image *image = map->inode ? process_open_mapped(pid, map) : NULL;
 
-	if (*map->path == '/' && process_locate(pid, map, &root, &path) &&
-	    !binaries_add(files, root, path, &image))
-		append(found, image);
+	if (image)
+		append(found, keep(files, image));
 }
 
 struct gathering {

@@ -16,9 +16,6 @@ typedef VECTOR(struct image *) image_list;
 void binaries_free(struct binaries *files);
 #define autobinaries __attribute__((cleanup(binaries_free)))
 
-/* Gives the image, new or known. */
-int binaries_add(struct binaries *files, const char *root, const char *path, struct image **image);
-
 /* These three add to @files, and append to @found what it lacks. They pass over what is not ELF. */
 void binaries_add_mapped(struct binaries *files, pid_t pid, const struct code_map *map,
 			 image_list *found);

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "common/symbols/maps.h"
 
-#include <sys/stat.h>
-
 #include "common/base/error.h"
 #include "common/base/file.h"
 #include "common/base/units.h"
@@ -103,25 +101,27 @@ void process_family(pid_t root, pid_list *family)
 				*vector_add(family) = all.items[i];
 }
 
-bool process_locate(pid_t pid, const struct code_map *map, char **root, char **path)
+static struct image *open_inode(const char *root, const char *path, u64 inode)
 {
-	autofree char *inside = string_printf("/proc/%d/root", pid);
+	autoimage struct image *image = NULL;
+	struct stat status;
+
+	if (image_open(root, path, &image) || fstat(image->fd, &status) || status.st_ino != inode)
+		return NULL;
+	return steal(image);
+}
+
+struct image *process_open_mapped(pid_t pid, const struct code_map *map)
+{
+	autofree char *root = string_printf("/proc/%d/root", pid);
 	autofree char *link =
 		string_printf("/proc/%d/map_files/%llx-%llx", pid, map->start, map->end);
-	const char *const places[][2] = { { inside, map->path }, { "", map->path }, { "", link } };
+	struct image *image = open_inode(root, map->path, map->inode);
 
+	image = image ?: open_inode("", map->path, map->inode);
+	image = image ?: open_inode("", link, map->inode);
 	/* Some stacked file systems show a mapping and its file under different numbers. */
-	for (int strict = true; strict >= false; strict--) {
-		for (size_t i = 0; i < (strict ? ARRAY_SIZE(places) : 1); i++) {
-			autofree char *whole = string_printf("%s%s", places[i][0], places[i][1]);
-			struct stat status;
-
-			if (stat(whole, &status) || (strict && status.st_ino != map->inode))
-				continue;
-			*root = string_copy(places[i][0]);
-			*path = string_copy(places[i][1]);
-			return true;
-		}
-	}
-	return false;
+	if (!image)
+		image_open(root, map->path, &image);
+	return image;
 }

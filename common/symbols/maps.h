@@ -5,8 +5,8 @@
 
 #include <sys/types.h>
 
-#include "common/base/memory.h"
 #include "common/base/text.h"
+#include "common/symbols/image.h"
 
 struct code_map {
 	u64 start;
@@ -33,10 +33,7 @@ pid_t process_parent(pid_t pid); /* or 0 */
 void process_family(pid_t root, pid_list *family);
 void process_threads(pid_t pid, pid_list *threads);
 
-/*
- * Where this process can open a mapped file, as a root and a path for image_open(). That is
- * through the mapping if the file has been replaced. Returns false if it is out of reach.
- */
-bool process_locate(pid_t pid, const struct code_map *map, char **root, char **path);
+/* The file behind a mapping, even if it has been replaced or its process is gone; or NULL. */
+struct image *process_open_mapped(pid_t pid, const struct code_map *map);
 
 #endif

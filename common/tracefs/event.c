@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "common/base/error.h"
 #include "common/base/suggest.h"
+#include "common/perf/counter.h"
 #include "common/base/text.h"
 #include "common/tracefs/event.h"
 
@@ -146,10 +147,22 @@ static void add_context(kernel_fields *fields, const struct context *context)
 	}
 }
 
+static int add_counter(kernel_fields *fields, const char *name)
+{
+	int number = perf_counter_find(string_after(name, PERF_CPU_PREFIX));
+
+	if (number >= 0)
+		add_context(fields, &(struct context){ name, WISP_STEP_FACT,
+						       WISP_FACT_COUNTER + number, sizeof(u64) });
+	return min(number, 0);
+}
+
 int kernel_context_add(kernel_fields *fields, const char *name)
 {
 	struct suggestion suggestion = { .typed = name };
 
+	if (string_after(name, PERF_CPU_PREFIX))
+		return add_counter(fields, name);
 	for (size_t i = 0; i < ARRAY_SIZE(contexts); i++) {
 		if (string_is(contexts[i].name, name)) {
 			add_context(fields, &contexts[i]);

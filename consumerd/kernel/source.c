@@ -4,6 +4,7 @@
 #include <linux/netlink.h>
 
 #include "common/base/error.h"
+#include "common/perf/counter.h"
 #include "common/base/units.h"
 #include "consumerd/kernel/selection.h"
 #include "consumerd/kernel/statedump.h"
@@ -94,6 +95,9 @@ static int open_link(struct feed *feed)
 	const char *forced = getenv("WISP_KERNEL") ?: "";
 	int error;
 
+	vector_for_each(name, &feed->channel->contexts)
+		if (string_after(*name, PERF_CPU_PREFIX))
+			return open_way(feed, &perf_way, "to read the CPU's counters");
 	if (string_is(forced, "module") || string_is(forced, "perf"))
 		return open_way(feed, string_is(forced, "perf") ? &perf_way : &module_way, NULL);
 	if (*forced)

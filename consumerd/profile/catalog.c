@@ -193,14 +193,12 @@ static bool is_compiled(const struct code_map *map)
 static struct code_file *open_file(struct catalog *catalog, u32 pid, const struct code_map *map)
 {
 	ACT_AS(&catalog->session->owner);
-	autofree char *root = NULL, *path = NULL;
-	struct image *image = NULL;
+	struct image *image;
 	struct code_file *file;
 
 	if (string_is(map->path, "[vdso]"))
 		return file_of_image(catalog, image_of_vdso());
-	if (map->inode && process_locate(pid, map, &root, &path))
-		image_open(root, path, &image);
+	image = map->inode ? process_open_mapped(pid, map) : NULL;
 	if (image || !is_compiled(map))
 		return file_of_image(catalog, image);
 	file = file_with_key(catalog, 1ULL << 63 | pid);

@@ -148,6 +148,23 @@ void process_scan(struct process *process)
 	process->scanned = true;
 }
 
+void processes_scan_target(struct processes *processes)
+{
+	autofree pid_list family = {}, threads = {};
+
+	if (processes->target->pid)
+		process_family(processes->target->pid, &family);
+	vector_for_each(pid, &family) {
+		struct process *process = processes_get(processes, *pid);
+
+		process->scanned = false;
+		process_scan(process);
+		process_threads(*pid, &threads);
+	}
+	vector_for_each(tid, &threads)
+		processes_name(processes, *tid);
+}
+
 struct mapping *process_mapping_at(struct process *process, u64 address)
 {
 	struct mapping *first = process->mappings.items;

@@ -58,6 +58,9 @@ void processes_take(struct processes *processes, const struct perf_event_header 
 struct process *processes_get(struct processes *processes, u32 id);
 const char *processes_name(struct processes *processes, u32 tid);
 
+/* Reads the target's mappings and names now, since it may be gone by the time that they are needed.
+ */
+void processes_scan_target(struct processes *processes);
 void process_scan(struct process *process);
 struct mapping *process_mapping_at(struct process *process, u64 address); /* or NULL */
 

@@ -183,7 +183,6 @@ static int watch_processes(struct pump *pump, const char *what)
 		.watermark = 1,
 		.wakeup_watermark = pump->take_sample ? pump->ring_size / 8 : 1,
 	};
-	autofree pid_list family = {};
 	int error;
 
 	stacks_ask_changes(&attributes);
@@ -192,9 +191,7 @@ static int watch_processes(struct pump *pump, const char *what)
 		error = pump_add_event(pump, &attributes, what, &pump->descriptors);
 	if (error || !target->pid)
 		return error;
-	process_family(target->pid, &family);
-	vector_for_each(pid, &family)
-		process_scan(processes_get(processes, *pid));
+	processes_scan_target(processes);
 	processes_get(processes, target->pid)->waiting = target->launched;
 	return 0;
 }

@@ -3,37 +3,15 @@
 #include <sys/ioctl.h>
 
 #include "common/base/error.h"
-#include "common/base/file.h"
-#include "common/base/suggest.h"
 #include "common/base/units.h"
+#include "common/perf/counter.h"
 #include "consumerd/profile/pump.h"
 #include "consumerd/source.h"
 
-#define DEFAULT_HERTZ 99
 #define HERTZ_MAX 10000
 #define STACK_BYTES (60 * KIB) /* a whole sample is at most 64 KiB */
 #define RING_MAX (32 * MIB)
 #define RINGS_MAX (256 * MIB)
-
-static const struct counter {
-	const char *name;
-	u32 type;
-	u64 config;
-	u64 period; /* the default */
-} counters[] = {
-	{ "cpu-clock", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, SECOND / DEFAULT_HERTZ },
-	{ "page-faults", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS, 100 },
-	{ "minor-faults", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS_MIN, 100 },
-	{ "major-faults", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS_MAJ, 1 },
-	{ "context-switches", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CONTEXT_SWITCHES, 10 },
-	{ "cpu-migrations", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_MIGRATIONS, 1 },
-	{ "cycles", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES, 10000019 },
-	{ "instructions", PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS, 10000019 },
-	{ "cache-references", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CACHE_REFERENCES, 100003 },
-	{ "cache-misses", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CACHE_MISSES, 100003 },
-	{ "branches", PERF_TYPE_HARDWARE, PERF_COUNT_HW_BRANCH_INSTRUCTIONS, 1000003 },
-	{ "branch-misses", PERF_TYPE_HARDWARE, PERF_COUNT_HW_BRANCH_MISSES, 100003 },
-};
 
 /* A sample's fields. */
 struct sampling {
@@ -75,27 +53,21 @@ static int parse_rate(const char *text, struct sampling *sampling)
 static int parse_sampling(const char *text, struct sampling *sampling)
 {
 	const char *colon = strchrnul(text, ':');
-	autofree char *name = *text ? strndup(text, colon - text) : string_copy(counters->name);
-	struct suggestion suggestion = { .typed = name };
+	autofree char *name = strndup(text, colon - text);
+	int counter;
+	u64 period;
 
 	if (*text && strchr("-0123456789", *text))
 		return parse_rate(text, sampling);
-	for (u8 i = 0; i < ARRAY_SIZE(counters); i++) {
-		u64 period = counters[i].period;
-
-		suggest(&suggestion, counters[i].name);
-		if (!string_is(counters[i].name, name))
-			continue;
-		if (*colon && (parse_number(colon + 1, INT64_MAX, &period) || !period))
-			return fail(-EINVAL, "'%s' is not a period; write %s:%llu", colon + 1, name,
-				    counters[i].period);
-		*sampling = (struct sampling){ i, period };
-		return 0;
-	}
-	return fail(-EINVAL,
-		    "'%s' is not a counter%s; give a rate, or one such as page-faults:100 or "
-		    "cache-misses",
-		    name, suggestion.hint);
+	counter = *text ? perf_counter_find(name) : 0;
+	if (counter < 0)
+		return counter;
+	period = perf_counters[counter].period;
+	if (*colon && (parse_number(colon + 1, INT64_MAX, &period) || !period))
+		return fail(-EINVAL, "'%s' is not a period; write %s:%llu", colon + 1, name,
+			    perf_counters[counter].period);
+	*sampling = (struct sampling){ counter, period };
+	return 0;
 }
 
 static int compare_ids(const void *left, const void *right)
@@ -165,21 +137,21 @@ static int open_pump(struct profile_feed *state, struct channel *channel)
 		return error;
 	state->schema = schema = ctf_schema_new("profile:sample");
 	counter = ctf_add_scalar(schema, "counter", 1);
-	for (size_t i = 0; i < ARRAY_SIZE(counters); i++)
-		ctf_add_label(counter, counters[i].name, i, i);
+	for (size_t i = 0; i < PERF_COUNTERS; i++)
+		ctf_add_label(counter, perf_counters[i].name, i, i);
 	ctf_add_scalar(schema, "period", 8);
 	return buffer_declare(state->pump.recorder.buffer, 0, schema);
 }
 
 static int open_events(struct pump *pump, struct sampler *sampler)
 {
-	const struct counter *counter = &counters[sampler->sampling.counter];
+	const struct perf_counter *counter = &perf_counters[sampler->sampling.counter];
 	struct perf_event_attr attributes = {
 		.type = counter->type,
 		.config = counter->config,
 		.sample_period = sampler->sampling.period,
 		.sample_type = PERF_SAMPLE_CALLCHAIN,
-		.exclude_idle = counter == counters,
+		.exclude_idle = counter == perf_counters,
 		.exclude_callchain_user = 1,
 	};
 	int error;
@@ -189,19 +161,15 @@ static int open_events(struct pump *pump, struct sampler *sampler)
 	if (error == -EACCES) {
 		descriptors_close(&sampler->descriptors);
 		attributes.exclude_kernel = attributes.exclude_hv = 1;
+		attributes.exclude_callchain_kernel = 1;
 		error = pump_add_event(pump, &attributes, counter->name, &sampler->descriptors);
 		if (!error)
 			session_note(pump->channel->session,
 				     "the profile leaves out time in the kernel, which needs root");
 	}
-	if ((error == -ENOENT || error == -EOPNOTSUPP) && counter->type == PERF_TYPE_HARDWARE)
-		return fail(error,
-			    "this machine has no hardware counter '%s', as most virtual machines "
-			    "have none; use plain --profile, or page-faults",
-			    counter->name);
 	vector_for_each(fd, &sampler->descriptors)
 		ioctl(*fd, PERF_EVENT_IOC_ID, vector_add(&sampler->ids));
-	return error;
+	return perf_counter_explain(counter, error);
 }
 
 /* Its samples are taken before it is forgotten. */
@@ -217,6 +185,7 @@ static void drop_sampler(struct profile_feed *state, struct sampler *sampler)
 static int run_rule(struct profile_feed *state, const struct rule *rule)
 {
 	struct sampler *sampler = NULL;
+	autofree char *reason = NULL;
 	int error = 0;
 
 	vector_for_each(known, &state->samplers)
@@ -229,9 +198,11 @@ static int run_rule(struct profile_feed *state, const struct rule *rule)
 	}
 	filter_list_free(&sampler->filters);
 	error = error ?: recorder_filter(state->pump.channel, rule, vector_add(&sampler->filters));
-	if (error)
-		drop_sampler(state, sampler);
-	return error;
+	if (!error)
+		return 0;
+	reason = string_copy(failure());
+	drop_sampler(state, sampler);
+	return fail(error, "%s", reason);
 }
 
 static int update(struct feed *feed)
@@ -247,11 +218,11 @@ static int update(struct feed *feed)
 		error = open_pump(state, feed->channel);
 	if (error || !state->pump.channel)
 		return error;
-	error = recorder_check(&state->pump.recorder);
 	pthread_mutex_lock(&state->pump.lock);
 	for (size_t i = state->samplers.count; i--;)
 		if (!running || !state->samplers.items[i].rule->enabled)
 			drop_sampler(state, &state->samplers.items[i]);
+	error = recorder_check(&state->pump.recorder);
 	vector_for_each(rule, &feed->channel->rules)
 		if (!error && running && feed_wants(feed, *rule))
 			error = run_rule(state, *rule);

@@ -14,10 +14,12 @@ int stacks_open(struct channel *channel, struct stacks **result)
 	autofree struct stacks *stacks = zalloc(sizeof(*stacks));
 	int error = catalog_open(channel, &stacks->catalog);
 
+	if (error)
+		return error;
 	stacks->processes.target = &channel->session->target;
-	if (!error)
-		*result = steal(stacks);
-	return error;
+	processes_scan_target(&stacks->processes);
+	*result = steal(stacks);
+	return 0;
 }
 
 void stacks_close(struct stacks *stacks)

@@ -3,11 +3,30 @@
 
 #include "common/base/error.h"
 #include "common/base/suggest.h"
+#include "common/perf/counter.h"
 #include "common/program/events.h"
 #include "consumerd/program/ring_file.h"
 #include "consumerd/program/slot.h"
 #include "core/context.h"
 #include "core/description.h"
+
+static int refuse_counter(const char *name)
+{
+	int number = perf_counter_find(string_after(name, "perf_thread_")	   ?:
+					       string_after(name, PERF_CPU_PREFIX) ?:
+										     name);
+	autoclose int fd = -1;
+
+	if (number < 0)
+		return number;
+	fd = perf_counter_open(&perf_counters[number], &(struct perf_event_attr){}, 0, -1);
+	if (fd == -EOPNOTSUPP)
+		return fd;
+	return fail(-ENOTSUP,
+		    "programs cannot record '%s', for which they would need a descriptor; use "
+		    "--profile=%s, or the context perf:cpu:%s on kernel events",
+		    name, perf_counters[number].name, perf_counters[number].name);
+}
 
 int context_number(const char *name)
 {
@@ -17,10 +36,7 @@ int context_number(const char *name)
 	if (number >= 0)
 		return number;
 	if (string_after(name, "perf_"))
-		return fail(-ENOTSUP,
-			    "programs cannot record the counter '%s'; "
-			    "'wisp add-context --list' shows those that they can",
-			    name);
+		return refuse_counter(name);
 	for (number = 0; number < WISP_CONTEXT_COUNT; number++)
 		suggest(&suggestion, wisp_context(number)->name);
 	return fail(-EINVAL,

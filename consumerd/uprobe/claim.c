@@ -69,9 +69,11 @@ static int add_sites(struct claim *claim, struct taps *taps, const struct sites 
 	struct session *session = claim->channel->session;
 	int error = 0;
 
-	vector_for_each(site, &sites->all)
+	vector_for_each(site, &sites->all) {
+		runtime_relocate(site);
 		if (!error && selects(claim, site))
 			error = add_site(claim, taps, site);
+	}
 	if (sites->refused && sites->all.count && !is_for_own_probes(claim))
 		session_note(session, "'%s' leaves out %u places; for one, %s",
 			     claim->rule->pattern, sites->refused, sites->refusal);
@@ -189,16 +191,14 @@ int claim_make(struct claim *claim, struct taps *taps, struct binaries *binaries
 	return sites_explain(&sites, probe, where);
 }
 
-int claim_want(const struct claim *claim)
+void claim_want(const struct claim *claim)
 {
 	autofree struct wisp_filter *filter = NULL;
-	int error = recorder_filter(claim->channel, claim->rule, &filter);
 
+	if (recorder_filter(claim->channel, claim->rule, &filter))
+		return;
 	vector_for_each(tap, &claim->taps)
-		if (!error)
-			*vector_add(&(*tap)->wanted) =
-				filter ? copy_of(filter, filter->size) : NULL;
-	return error;
+		*vector_add(&(*tap)->wanted) = filter ? copy_of(filter, filter->size) : NULL;
 }
 
 int claim_check_attached(const struct claim *claim)

@@ -28,8 +28,8 @@ static inline bool claim_is_open(const struct claim *claim)
 
 int claim_extend(struct claim *claim, struct taps *taps, struct image *image);
 
-/* Adds the rule's filter to what its taps want. */
-int claim_want(const struct claim *claim);
+/* Adds the rule's filter, which is known to compile, to what its taps want. */
+void claim_want(const struct claim *claim);
 
 /* Fails if the kernel has refused all its taps, and leaves a note if only some. */
 int claim_check_attached(const struct claim *claim);

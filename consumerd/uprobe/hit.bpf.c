@@ -97,6 +97,14 @@ static __always_inline __u64 add_string(__u8 *to, __u64 address, __u64 limit)
 	return limit + add_mark(to + limit, HIT_CUT_MARK, sizeof(HIT_CUT_MARK));
 }
 
+static __always_inline __u64 add_in_braces(__u8 *to, __u64 address)
+{
+	__u64 size = add_string(to + 1, address, 64) & 127;
+
+	to[0] = '{';
+	return size + add_mark(to + size, "}", sizeof("}"));
+}
+
 static __always_inline __u64 add_items(__u8 *to, __u64 address, __u64 size)
 {
 	pin(size);
@@ -142,6 +150,9 @@ __noinline int run_step(__u32 desk_number, __u32 step_number, __u64 used)
 		*(__u64 *)to = value;
 		return used + step->size;
 	case HIT_STRING:
+		if (step->literals_size &&
+		    value - evaluate(desk, &step->length) < step->literals_size)
+			return used + add_in_braces(to, value);
 		limit = step->count;
 		pin(limit);
 		return limit > HIT_FIELD_MAX ? TOO_LARGE : used + add_string(to, value, limit);

@@ -33,9 +33,10 @@ enum hit_shape {
 
 struct hit_step {
 	struct operand value;
-	struct operand length;		  /* of a sequence */
+	struct operand length;		  /* of a sequence; or where the literals start */
 	__s32 offsets[HIT_DEPTH_MAX + 1]; /* as in struct probe_argument */
 	__u32 count;
+	__u32 literals_size; /* a string among them is put in braces */
 	__u8 depth;
 	__u8 shape;
 	__u8 size;	  /* of the number, or of an item */

@@ -67,6 +67,8 @@ static int add_argument(struct plan *plan, const struct site *site,
 		step.shape = HIT_STRING;
 		step.count = STRING_MAX;
 		ctf_add_string(plan->schema, argument->name);
+		if (site->note.name && !argument->depth && !argument->offsets[0])
+			runtime_correct(site, argument->source, &step);
 	} else {
 		step.size = scalar_of(argument, &step.value) & WISP_SCALAR_SIZE;
 		ctf_add_scalar(plan->schema, argument->name, scalar_of(argument, &step.value));
@@ -143,25 +145,47 @@ static struct hit_step described_step(const struct wisp_field *field)
 	return step;
 }
 
+/* The arguments lie packed in one block. A note lists them all, or only the block's start. */
+struct block {
+	const struct site *site;
+	u32 number;
+	u32 offset;
+};
+
+static bool next_in_block(struct block *block, u8 size, struct operand *operand)
+{
+	bool listed = note_argument_count(&block->site->note) != 1;
+
+	if (find_operand(block->site, listed ? block->number++ : 0, operand) ||
+	    !operand->in_memory || (listed && operand->size != size))
+		return false;
+	operand->displacement += listed ? 0 : block->offset;
+	operand->size = size;
+	block->offset += size;
+	return true;
+}
+
 /* Fails unless the note's arguments are those of the description. */
 static int add_described(struct plan *plan, const struct site *site, const void *bytes, u32 size)
 {
 	struct wisp_description description = wisp_description_open(bytes, size);
-	u32 number = 0;
+	u32 listed = note_argument_count(&site->note);
+	struct block block = { site };
 
 	plan->schema = ctf_schema_of_description(bytes, size);
 	for (u32 i = 0; plan->schema && i < description.header.fields; i++) {
 		struct wisp_field field = wisp_field_next(&description);
 		struct hit_step step = described_step(&field);
 
-		if (find_operand(site, number++, &step.value) ||
-		    step.value.size != (step.shape == HIT_NUMBER ? step.size : sizeof(u64)) ||
-		    (step.shape == HIT_SEQUENCE && find_operand(site, number++, &step.length)))
+		if (!next_in_block(&block, step.shape == HIT_NUMBER ? step.size : sizeof(u64),
+				   &step.value) ||
+		    (step.shape == HIT_SEQUENCE &&
+		     !next_in_block(&block, sizeof(u64), &step.length)))
 			return -EINVAL;
 		if (!(field.scalar & WISP_SCALAR_HIDDEN))
 			*vector_add(&plan->steps) = step;
 	}
-	return plan->schema && number == note_argument_count(&site->note) ? 0 : -EINVAL;
+	return plan->schema && (listed == 1 || listed == block.number) ? 0 : -EINVAL;
 }
 
 /* The linker pads between descriptions with zeros, and none begins with one. */

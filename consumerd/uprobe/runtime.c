@@ -5,6 +5,10 @@
 #include "common/symbols/maps.h"
 #include "core/glob.h"
 
+#define ZEND_STRING_HEADER_SIZE 24
+
+static const char notify_arguments[] = "8@%rcx 8@%rsi 4@%edx";
+
 static const struct {
 	const char *events;
 	const char *fields;
@@ -47,7 +51,7 @@ static const struct lever {
 } levers[] = {
 	{ "php",
 	  { "function__entry", "function__return", "execute__entry", "execute__return",
-	    "compile__file__entry", "compile__file__return" },
+	    "compile__file__entry", "compile__file__return", "error" },
 	  "USE_ZEND_DTRACE",
 	  "1",
 	  false,
@@ -66,6 +70,44 @@ const char *runtime_fields(const char *event)
 		if (wisp_glob(layouts[i].events, event))
 			return layouts[i].fields;
 	return NULL;
+}
+
+/*
+ * PHP 8.2 signs its error probe up as an observer and then empties the list of observers. The
+ * function that walks the list is still called, with the same facts as zend_strings.
+ */
+void runtime_relocate(struct site *site)
+{
+	const struct symbol *notify =
+		string_is(site->name, "php:error") ?
+			image_symbol_named(site->image, "_zend_observer_error_notify") :
+			NULL;
+
+	if (!notify || code_check_place(site->image, notify->address, notify->address))
+		return;
+	site->offset = image_offset_of(site->image, notify->address, PF_X);
+	site->semaphore = 0;
+	site->note.arguments = notify_arguments;
+}
+
+/*
+ * PHP calls a file's top level "main", like any function of that name. Only that one is a literal
+ * of PHP's own, and it becomes "{main}", as in PHP's stack traces. A caught exception's class comes
+ * as the zend_string itself, in builds that pass it straight from memory.
+ */
+void runtime_correct(const struct site *site, int number, struct hit_step *step)
+{
+	GElf_Shdr literals;
+
+	if (string_after(site->name, "php:function__") && !number &&
+	    image_section(site->image, ".rodata", &literals)) {
+		step->length = (struct operand){ literals.sh_addr - site->note.address, REGISTER_IP,
+						 REGISTER_NONE, .size = sizeof(u64) };
+		step->literals_size = literals.sh_size;
+	}
+	if (site->note.arguments == notify_arguments ||
+	    (string_is(site->name, "php:exception__caught") && step->value.in_memory))
+		step->offsets[0] = ZEND_STRING_HEADER_SIZE;
 }
 
 static bool concerns(const struct lever *lever, const char *providers, const char *names)

@@ -5,9 +5,16 @@
 
 #include "common/symbols/sites.h"
 #include "consumerd/session.h"
+#include "consumerd/uprobe/hit.h"
 
 /* "NAME[:TYPE] ..." for the arguments in order, or NULL. The type "text" takes two. */
 const char *runtime_fields(const char *event);
+
+/* Moves a site that is known never to fire to where it was meant to. */
+void runtime_relocate(struct site *site);
+
+/* Corrects the step that reads argument @number as a string, where a runtime passes it oddly. */
+void runtime_correct(const struct site *site, int number, struct hit_step *step);
 
 /* Gives a launched target the environment that makes whatever @probe may match fire. */
 void runtime_prepare(struct session *session, const struct probe *probe);

@@ -50,7 +50,7 @@ static int apply(struct probe_feed *state)
 
 	vector_for_each(claim, &state->claims)
 		if (state->running)
-			error = claim_want(claim) ?: error;
+			claim_want(claim);
 	taps_apply(&state->taps);
 	vector_for_each(claim, &state->claims)
 		error = error ?: claim_check_attached(claim);
@@ -196,10 +196,10 @@ static int update(struct feed *feed)
 		if (!error && feed_wants(feed, *rule) && !is_claimed(state, *rule))
 			error = add_claim(feed, *rule);
 	error = error ?: prepare(feed, running);
-	if (error && running)
+	if (error)
 		return error;
 	state->running = running && state->taps.pump.channel;
-	return error ? (taps_apply(&state->taps), error) : apply(state);
+	return apply(state);
 }
 
 static void flush(struct feed *feed)

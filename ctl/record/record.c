@@ -203,7 +203,8 @@ static int record(const char **command)
 	};
 	json_auto_t *session = NULL;
 	sigset_t taken, before;
-	int error = check_target(&recording, command) ?: wish_complete(command_find("record"));
+	int error = check_target(&recording, command) ?:
+			    wish_complete(command_find("record"), *command);
 
 	if (error)
 		return error;

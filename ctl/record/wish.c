@@ -48,6 +48,7 @@ static const struct helper {
 };
 
 static bool helper_wanted[ARRAY_SIZE(helpers)];
+static bool kernel_needed; /* otherwise its events are a bonus, and may be refused */
 static bool library_typed; /* the user named a helper that needs a command */
 
 /* How many entries of each list the user typed. Those after them come from --for. */
@@ -88,7 +89,7 @@ static int want_helper(const char *name, bool typed)
 		    suggestion.hint);
 }
 
-int wish_complete(const struct command *record)
+int wish_complete(const struct command *record, bool has_command)
 {
 	json_auto_t *report_names = words_of(reports), *helper_names = NULL, *rest = json_array();
 	json_auto_t *typed_helpers = words_of(with);
@@ -101,6 +102,7 @@ int wish_complete(const struct command *record)
 	typed_syscalls = length_of(syscalls);
 	typed_with = json_array_size(typed_helpers);
 	typed_probes = length_of(probes);
+	kernel_needed = typed_kernel || typed_syscalls || typed_probes || typed_with || profile;
 	json_array_foreach(report_names, i, name) {
 		const struct report *report = report_find(json_string_value(name));
 
@@ -109,6 +111,10 @@ int wish_complete(const struct command *record)
 		if (!error && report->record)
 			error = options_parse(record, wish_options, (const char **)report->record,
 					      rest);
+		if (!error && report->record_running && !has_command)
+			error = options_parse(record, wish_options,
+					      (const char **)report->record_running, rest);
+		kernel_needed |= report->needs[0] != NULL;
 	}
 	helper_names = words_of(with);
 	json_array_foreach(helper_names, i, name)
@@ -245,13 +251,14 @@ int wish_enable(const char *session, bool has_command)
 	if (counters)
 		json_array_append_new(counter_rules, json_pack("{ss,ss}", "kind", "counters",
 							       "pattern", counters));
-	error = add_channel(session, "counters", NULL, counter_rules) ?:
-			add_user_channel(session)		      ?:
-			add_channel(session, "kernel", kernel_contexts, kernel_rules());
-	if (!error && asks_for_nothing() &&
-	    add_channel(session, "kernel", kernel_contexts, default_kernel_rules()))
+	error = add_channel(session, "counters", NULL, counter_rules) ?: add_user_channel(session);
+	if (error)
+		return error;
+	error = add_channel(session, "kernel", kernel_contexts,
+			    asks_for_nothing() ? default_kernel_rules() : kernel_rules());
+	if (error && !kernel_needed)
 		complain("leaving out the kernel's events: %s", failure());
-	return error;
+	return kernel_needed ? error : 0;
 }
 
 static int add_preload(struct text *list, const char *relative)

@@ -8,7 +8,7 @@
 extern const struct poptOption wish_options[];
 
 /* Adds the options that each --for stands for, and checks the rest. */
-int wish_complete(const struct command *record);
+int wish_complete(const struct command *record, bool has_command);
 
 /* Gives @session its channels and rules. */
 int wish_enable(const char *session, bool has_command);

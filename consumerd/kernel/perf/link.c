@@ -86,6 +86,9 @@ static void link_free(struct perf_link *link)
 		perf_ring_unmap(&link->cpus[cpu].ring);
 		free(link->cpus[cpu].parcel);
 	}
+	vector_for_each(fd, &link->counter_fds)
+		perf_close_later(*fd);
+	free(link->counter_fds.items);
 	peeker_free(link->peeker);
 	stacks_close(link->stacks);
 	buffer_destroy(link->link.buffer);
@@ -132,6 +135,11 @@ static int set_up(struct perf_link *link, struct channel *channel, const kernel_
 		error = error ?: perf_check(&link->link, context, WISP_SITE_TRACEPOINT);
 	if (error)
 		return error;
+	vector_for_each(context, contexts)
+		if (context->steps->kind == WISP_STEP_FACT &&
+		    context->steps->from >= WISP_FACT_COUNTER)
+			link->counters |= 1U << (context->steps->from - WISP_FACT_COUNTER);
+	link->counts_lost &= !link->counters;
 	spec.contexts = schema_of_contexts(contexts);
 	perf_clock_start(&link->clock, channel->session->clock.cycles);
 	error = buffer_create(channel, &spec, &link->link.buffer);

@@ -13,6 +13,7 @@
 #include <pthread.h>
 
 #include "common/perf/clock.h"
+#include "common/perf/counter.h"
 #include "common/perf/ring.h"
 #include "consumerd/kernel/perf/peek.h"
 #include "consumerd/kernel/perf/tasks.h"
@@ -56,6 +57,12 @@ struct perf_link {
 	u32 cpu_count;
 	u32 own_pid;
 	bool kernel_stacks;
+	/*
+	 * A bit for each of perf_counters that is a context. All of a CPU's events are then one
+	 * group, which each sample reads: the ring's owner, the counters in order, then the taps.
+	 */
+	u32 counters;
+	VECTOR(int) counter_fds;
 	int tracefs;
 	pthread_t thread;
 	int nudge; /* an eventfd that ends the thread */

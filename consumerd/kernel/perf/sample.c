@@ -30,6 +30,7 @@ struct sample {
 	u32 pid, tid;
 	u64 time; /* on the session's clock */
 	struct common_fields common;
+	const u64 *counts; /* of the CPU's group */
 	const u64 *frames;
 	u64 frame_count;
 	struct stack_copy user_stack;
@@ -45,7 +46,7 @@ bool samples_know_fact(enum wisp_fact fact)
 {
 	return fact <= WISP_FACT_VTID || fact == WISP_FACT_CHILD_PID || fact == WISP_FACT_CPU ||
 	       fact == WISP_FACT_INTERRUPT || fact == WISP_FACT_INTERRUPTIBLE ||
-	       fact == WISP_FACT_NEED_RESCHEDULE;
+	       fact == WISP_FACT_NEED_RESCHEDULE || fact >= WISP_FACT_COUNTER;
 }
 
 static u32 global_pid(const struct sample *sample)
@@ -62,6 +63,9 @@ u64 wisp_host_fact(struct wisp_copy *copy, enum wisp_fact fact)
 	const struct sample *sample = copy->host;
 	u8 flags = sample->common.flags;
 
+	if (fact >= WISP_FACT_COUNTER)
+		return sample->counts[__builtin_popcount(sample->link->counters
+							 << (31 - (fact - WISP_FACT_COUNTER)))];
 	switch (fact) {
 	case WISP_FACT_PID:
 		return global_pid(sample);
@@ -183,6 +187,8 @@ static bool is_followed(const struct sample *sample, const struct wisp_recipe *r
 
 	if (recipe->ownerless)
 		return !in_task || sample->pid != sample->link->own_pid;
+	if (!recipe->subjects[0] && sample->link->counters && !tid_in(tasks->followed, sample->tid))
+		return false;
 	if (!recipe->subjects[0])
 		return recipe->launches || !tasks->launcher || sample->tid != tasks->launcher;
 	return wisp_recipe_concerns(recipe, raw, tasks->followed_globally) ||
@@ -295,6 +301,8 @@ static void take_sample(struct perf_link *link, u32 cpu, struct cursor body)
 		return;
 	}
 	cursor_get(&body, u64); /* the period */
+	if (link->counters)
+		sample.counts = cursor_take(&body, cursor_get(&body, u64) * sizeof(u64));
 	if (link->kernel_stacks) {
 		sample.frame_count = cursor_get(&body, u64);
 		sample.frames = cursor_take(&body, sample.frame_count * sizeof(u64));

@@ -83,6 +83,10 @@ static int aim(const struct perf_link *link, const struct tap *tap,
 	attributes->inherit = tap->inherited;
 	/* Without the period, an event that counts nanoseconds gives a sample for each of them. */
 	attributes->sample_type |= PERF_SAMPLE_PERIOD;
+	if (link->counters) {
+		attributes->sample_type |= PERF_SAMPLE_READ;
+		attributes->read_format = PERF_FORMAT_GROUP;
+	}
 	if (link->kernel_stacks)
 		attributes->sample_type |= PERF_SAMPLE_CALLCHAIN;
 	attributes->exclude_callchain_user = 1;
@@ -101,7 +105,8 @@ static int aim(const struct perf_link *link, const struct tap *tap,
 static int open_spout(struct perf_link *link, struct tap *tap, struct perf_event_attr *attributes,
 		      pid_t tid, u32 cpu)
 {
-	int fd = perf_open(attributes, tid, cpu, tap->place.name);
+	int fd = perf_open_in_group(attributes, tid, cpu,
+				    link->counters ? link->cpus[cpu].ring.fd : -1, tap->place.name);
 	struct spout *spout;
 
 	if (fd == -ESRCH)
@@ -117,6 +122,15 @@ static int open_spout(struct perf_link *link, struct tap *tap, struct perf_event
 	return perf_ring_share(&link->cpus[cpu].ring, fd);
 }
 
+/* A tracepoint that is enabled in a running group may wait until the group is next put on a CPU. */
+static void restart_group(struct perf_link *link, u32 cpu)
+{
+	if (!link->counters || !link->running || !link->cpus[cpu].ring.control)
+		return;
+	ioctl(link->cpus[cpu].ring.fd, PERF_EVENT_IOC_DISABLE, 0);
+	ioctl(link->cpus[cpu].ring.fd, PERF_EVENT_IOC_ENABLE, 0);
+}
+
 static int open_on_cpu(struct perf_link *link, struct tap *tap, struct perf_event_attr *attributes,
 		       u32 cpu)
 {
@@ -128,6 +142,7 @@ static int open_on_cpu(struct perf_link *link, struct tap *tap, struct perf_even
 		error = open_spout(link, tap, attributes, tid, cpu);
 	for (size_t i = first; link->running && !error && i < link->spouts.count; i++)
 		ioctl(link->spouts.items[i].fd, PERF_EVENT_IOC_ENABLE, 0);
+	restart_group(link, cpu);
 	return error;
 }
 
@@ -138,6 +153,7 @@ int tap_open(struct perf_link *link, const struct wisp_place *place, bool inheri
 	struct perf_event_attr attributes;
 	int error;
 
+	inherited &= !link->counters;
 	*tap = (struct tap){ *place, .filter = filter, .inherited = inherited, .next = link->taps };
 	link->taps = tap;
 	error = aim(link, tap, &attributes);
@@ -198,6 +214,21 @@ static int open_ring(struct perf_link *link, u32 cpu)
 	return link->peeker ? peeker_output_to(link->peeker, cpu, link->cpus[cpu].ring.fd) : 0;
 }
 
+static int open_counters(struct perf_link *link, u32 cpu)
+{
+	struct perf_event_attr like = common_attributes(link);
+
+	for (u32 rest = link->counters; rest; rest &= rest - 1) {
+		int fd = perf_counter_open(&perf_counters[__builtin_ctz(rest)], &like, cpu,
+					   link->cpus[cpu].ring.fd);
+
+		if (fd < 0)
+			return fd;
+		*vector_add(&link->counter_fds) = fd;
+	}
+	return 0;
+}
+
 static int add_cpu(struct perf_link *link, u32 cpu)
 {
 	int error = open_ring(link, cpu);
@@ -206,6 +237,7 @@ static int add_cpu(struct perf_link *link, u32 cpu)
 		link->counts_lost = false;
 		error = open_ring(link, cpu);
 	}
+	error = error ?: open_counters(link, cpu);
 	for (struct tap *tap = link->taps; !error && tap; tap = tap->next) {
 		struct perf_event_attr attributes;
 
@@ -229,6 +261,8 @@ void taps_switch(struct perf_link *link, bool on)
 	link->running = on;
 	vector_for_each(spout, &link->spouts)
 		ioctl(spout->fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+	for (u32 cpu = 0; cpu < link->cpu_count; cpu++)
+		restart_group(link, cpu);
 }
 
 const struct spout *spout_find(const struct perf_link *link, u64 id)
