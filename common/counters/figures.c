@@ -206,6 +206,8 @@ static void turn_into_rates(enum counter_group_id group, struct counter_row *row
 {
 	if (earlier && earlier->identity != row->identity)
 		earlier = NULL;
+	if (earlier && row->time)
+		seconds = (double)(row->time - earlier->time) / SECOND;
 	counter_for_each(counter, group) {
 		double *value, start;
 

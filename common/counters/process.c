@@ -70,6 +70,9 @@ static void identify(const struct counter_sampler *sampler, const struct task *t
 {
 	double latest_start = (task->fields[STAT_START] + 1) * sampler->tick * SECOND;
 
+	/* The first walk is much the slower, which over one short interval would skew the rates. */
+	if (sampler->options.thorough)
+		row->time = now_ns(CLOCK_BOOTTIME);
 	row->identity = task->fields[STAT_START];
 	row->fresh = sampler->before && latest_start >= sampler->before->boot_time;
 }

@@ -44,11 +44,11 @@ class Scene:
         self.undo.append(f"kill -9 {pid}; while [ -e /proc/{pid}/fd/0 ]; do sleep 0.1; done")
         return pid
 
-    def check(self, through=""):
-        return json.loads(self.run(f"{through} wisp check --json -d 1s").stdout)
+    def check(self, through="", seconds=1):
+        return json.loads(self.run(f"{through} wisp check --json -d {seconds}s").stdout)
 
-    def first_finding(self, expected, name, pid, through=""):
-        self.verdict = self.check(through)
+    def first_finding(self, expected, name, pid, **how):
+        self.verdict = self.check(**how)
         findings = self.verdict["findings"]
         assert [finding["id"] for finding in findings[:1]] == [expected], findings
         first = findings[0]
@@ -79,7 +79,7 @@ def test_an_idle_guest_has_no_findings(scene):
 
 def test_one_hot_thread(scene):
     pid = scene.plant("render", "spin 1", after=pinned_to(1))
-    finding = scene.first_finding("hot-thread", "render", pid, through="taskset -c 0")
+    finding = scene.first_finding("hot-thread", "render", pid, through="taskset -c 0", seconds=2)
     assert "burner" in finding["processes"][0]["detail"]
     assert "burn_cycles" in scene.follow(finding)
 
