@@ -1,8 +1,12 @@
 # One program, built against each tracer.
 BENCH_PACKAGES += strace procps
-BENCH_TARGETS  += $(addprefix $(BUILD)/bench/probe-,wisp lttng rebuilt)
+BENCH_TARGETS  += $(addprefix $(BUILD)/bench/probe-,wisp lttng rebuilt order wall)
 
 $(BUILD)/bench/probe-wisp: bench/probe/loop.c $(wildcard include/wisp/*.h)
+	$(call say,CC,$@)
+	@$(CC) -O2 -D_GNU_SOURCE -Iinclude -o $@ $< -pthread
+
+$(BUILD)/bench/probe-%: bench/probe/%.c $(wildcard include/wisp/*.h)
 	$(call say,CC,$@)
 	@$(CC) -O2 -D_GNU_SOURCE -Iinclude -o $@ $< -pthread
 

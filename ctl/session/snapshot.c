@@ -19,7 +19,8 @@ static const struct poptOption options[] = {
 static int ask_with_output(const char *request, const char *where, json_t **result)
 {
 	json_auto_t *output = NULL;
-	int error = where ? destination_json(where, NULL, &output) : 0;
+	autofree char *session = string_copy(subject.session) ?: current_session();
+	int error = where ? destination_json(where, session, &output) : 0;
 
 	output = output ?: json_object();
 	if (split_url)

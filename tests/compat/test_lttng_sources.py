@@ -97,7 +97,7 @@ def test_its_events_are_known_from_the_file(wisp, tmp):
     run("gcc", "-O2", *WISP_FLAGS[0], "-o", tmp / "ours", SOURCES / "every.c")
     said = wisp("record", "-u", "every:garve", "--", tmp / "ours").stderr
     assert "did you mean 'every:grave'" in said
-    debugger = wisp.spawn("gdb", "-q", "-batch", "-ex", "break -probe-stap every:grave", "-ex", "run",
+    debugger = wisp.spawn("gdb", "-batch", "-ex", "break -probe-stap every:grave", "-ex", "run",
                           "-ex", "python print('pid', gdb.selected_inferior().pid, flush=True)",
                           "-ex", "shell read line", tmp / "ours")
     pid = next(line for line in debugger.stdout if line.startswith("pid ")).split()[1]

@@ -6,7 +6,8 @@ from harness import ROOT, WISP
 def test_python_defines_and_fires_one_through_ctypes(wisp, tmp):
     wisp("record", "-u", "*", "-o", tmp / "trace", "/usr/bin/python3", ROOT / "examples/dynamic.py")
     assert [event["fields"] for event in judge.events(tmp / "trace")] == [
-        {"id": id, "price": 2.5, "item": item} for id, item in enumerate(["tea", "coffee", "cocoa"])]
+        {"id": id, "price": 2.5, "item": item}
+        for id, item in enumerate(["tea", "coffee", "cocoa"])]
 
 
 def test_a_shell_script_emits(wisp, tmp):

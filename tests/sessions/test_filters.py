@@ -13,7 +13,8 @@ BATCH = 40  # filters at a time, one in each channel
 
 BY_HAND = [
     "n > 0", "n", "!n", "-n == 3", "+n == 3", "real > 1.5", "real == 1", "small > real",
-    "small & 3 == 1", "small | 1 ^ 2 & 3", "1 << 2 & small", "id < 9 == 1", "id == 0x10 || id == 010",
+    "small & 3 == 1", "small | 1 ^ 2 & 3", "1 << 2 & small", "id < 9 == 1",
+    "id == 0x10 || id == 010",
     "id > 9 || id < 2 && n < 0", "small >> 4 == 2", "n >> 63", "(n & 0xff) == 250", "~small & 1",
     'word == "tea"', 'word != "tea*"', 'word == "*ea*"', '"t*t" == word', 'word == "a\\*b"',
     'word == ""', 'word == "*"', 'word > "steam"', "word == word", "word == 1", "nothing == 1",

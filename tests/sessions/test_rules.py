@@ -12,7 +12,8 @@ def names(wisp, trace):
 
 def test_wildcards_exclusions_and_levels(wisp):
     rules = {"all": ("--all", "-x", "test:*,*:debug"), "some": ("l*:*r*,shop:order",),
-             "severe": ("-a", "--loglevel", "TRACE_INFO"), "only": ("-a", "--loglevel-only", "info")}
+             "severe": ("-a", "--loglevel", "TRACE_INFO"),
+             "only": ("-a", "--loglevel-only", "info")}
     traces = {name: begin(wisp, name=name, event=rule) for name, rule in rules.items()}
     Writer(wisp).do("levels").do("fire 1").do("order 1 1 tea")
     wisp("destroy", "--all")
@@ -143,7 +144,8 @@ def test_a_thousand_processes_and_fifty_sessions(wisp):
                        PRELOAD["LD_PRELOAD"])
     pids = {int(shell.stdout.readline()) for _ in range(1000)}
     shell.communicate()
-    assert [session["events"] for session in wisp.json("destroy", "--all")["sessions"]] == [1000] * 50
+    ended = wisp.json("destroy", "--all")["sessions"]
+    assert [session["events"] for session in ended] == [1000] * 50
     assert {event["context"]["vpid"] for event in wisp.events(traces[-1])} == pids
 
 
