@@ -6,6 +6,7 @@
 #include "common/base/suggest.h"
 #include "common/base/units.h"
 #include "consumerd/drain.h"
+#include "consumerd/program/recover.h"
 #include "consumerd/rotation.h"
 #include "consumerd/snapshot.h"
 #include "consumerd/source.h"
@@ -192,6 +193,7 @@ void session_destroy(struct session *session, json_t *result)
 	vector_for_each(channel, &session->channels)
 		channel_free(*channel);
 	trace_free(session->trace);
+	recovery_end(session);
 	output_close(session->output, result);
 	rotation_free(session);
 	snapshots_free(session);
@@ -223,6 +225,7 @@ int session_start(struct session *session)
 {
 	int error;
 
+	recovery_begin(session);
 	if (session->output && !session->trace)
 		rotation_begin_chunk(session);
 	WRITE_ONCE(session->active, true);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "consumerd/program/recover.h"
 
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -21,7 +22,7 @@ struct manifest {
 	struct peer owner;
 	enum session_mode mode;
 	char session[256];
-	char channel[256];
+	char channel[256];     /* empty in the one that stands for the trace itself */
 	char output[PATH_MAX]; /* of the trace that was being written, if that is a folder */
 };
 
@@ -36,6 +37,8 @@ struct recovery {
 	VECTOR(struct manifest) manifests;
 	VECTOR(struct stored) stored;
 	VECTOR(struct ring_file *) files;
+	struct ctf_packet_header latest; /* of all those packets */
+	int latest_fd;
 	struct channel *channel;
 	const struct manifest *current;
 };
@@ -45,23 +48,39 @@ static char *manifest_path(u64 serial)
 	return string_printf("%s/" MANIFEST_PREFIX "%llu", place_folder(geteuid()).text, serial);
 }
 
-int manifest_write(const struct channel *channel, const struct wisp_channel *version)
+static int store_manifest(const struct session *session, const char *channel,
+			  const struct wisp_channel *version)
 {
-	const struct session *session = channel->session;
 	struct manifest manifest = { *version, session->clock, session->owner, session->mode };
 	autofree char *path = manifest_path(version->serial);
 	autoclose int fd = open(path, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
 
-	snprintf(manifest.session, sizeof(manifest.session), "%s", session->name);
-	snprintf(manifest.channel, sizeof(manifest.channel), "%s", channel->name);
+	/* What nobody would have read is not worth recovering, only removing. */
+	snprintf(manifest.session, sizeof(manifest.session), "%s",
+		 session->hidden ? "" : session->name);
+	snprintf(manifest.channel, sizeof(manifest.channel), "%s", channel);
 	if (session->output && *session->output->url == '/')
 		snprintf(manifest.output, sizeof(manifest.output), "%s", session->output->url);
-	/* What nobody would have read is not worth recovering, only removing. */
-	if (session->hidden)
-		*manifest.session = '\0';
 	if (fd < 0 || (errno = -write_all(fd, &manifest, sizeof(manifest))))
-		return fail_errno("cannot make rings in %s", WISP_SHM_ROOT);
+		return fail_errno("cannot write in %s", WISP_SHM_ROOT);
 	return 0;
+}
+
+int manifest_write(const struct channel *channel, const struct wisp_channel *version)
+{
+	return store_manifest(channel->session, channel->name, version);
+}
+
+void recovery_begin(const struct session *session)
+{
+	if (session->output && *session->output->url == '/')
+		store_manifest(session, "", &(struct wisp_channel){ session->clock.created });
+}
+
+void recovery_end(const struct session *session)
+{
+	if (session->output)
+		manifest_remove(session->clock.created);
 }
 
 void manifest_remove(u64 serial)
@@ -91,12 +110,13 @@ void remove_stray_rings(void)
 	for_each_user(remove_strays, NULL);
 }
 
-static bool is_live(u64 serial)
+static bool is_live(const struct manifest *manifest)
 {
-	for (struct slot *slot = slots; slot < slots + WISP_SLOTS; slot++)
-		vector_for_each(version, &slot->versions)
-			if (version->serial == serial)
-				return true;
+	struct session *session;
+
+	cds_list_for_each_entry(session, &sessions, link)
+		if (session->clock.created == manifest->clock.created)
+			return true;
 	return false;
 }
 
@@ -111,8 +131,9 @@ static bool read_orphan(int folder, const char *name, struct manifest *manifest)
 	manifest->session[sizeof(manifest->session) - 1] = '\0';
 	manifest->channel[sizeof(manifest->channel) - 1] = '\0';
 	manifest->output[sizeof(manifest->output) - 1] = '\0';
-	return wisp_geometry_valid(&manifest->version.geometry) && manifest->clock.frequency &&
-	       manifest->owner.group_count <= PEER_GROUPS_MAX && !is_live(manifest->version.serial);
+	return (!*manifest->channel || wisp_geometry_valid(&manifest->version.geometry)) &&
+	       manifest->clock.frequency && manifest->owner.group_count <= PEER_GROUPS_MAX &&
+	       !is_live(manifest);
 }
 
 /* Gathers the manifests of one abandoned session, the one named if there is a @name. */
@@ -132,36 +153,68 @@ static bool find_session(struct recovery *recovery, const char *name, const stru
 	return recovery->manifests.count;
 }
 
-/* Cuts off the packet that the daemon was writing as it died, in any source's stream. */
-static void repair_folder(struct recovery *recovery, int at, const char *path, uid_t owner,
-			  int depth)
+/* The trace ends because the daemon did, so what should have come next is missing. */
+static bool mark_gap(int fd, const struct ctf_packet_header *last)
 {
-	autoclose int fd = path_open_folder(at, path, 0, depth ? NO_LINKS : owner);
-	autoclosedir DIR *folder = fd < 0 ? NULL : folder_open(fd, ".");
-	bool has_streams = fd >= 0 && !faccessat(fd, "metadata", F_OK, 0);
+	struct ctf_stream stream = { .name = "", .fd = fd, .size = lseek(fd, 0, SEEK_END) };
+	struct ctf_packet gap = { *last };
+
+	gap.header.begin = gap.header.end;
+	gap.header.sequence += 2;
+	ctf_packet_finish(&gap);
+	return !ctf_stream_append(&stream, &gap);
+}
+
+/* Cuts off the packet that the daemon was writing as it died, in any source's stream. */
+static void repair_stream(struct recovery *recovery, int fd)
+{
+	struct ctf_packet_header last;
+
+	if (ctf_stream_repair(fd, &last) <= 0)
+		return;
+	*vector_add(&recovery->stored) = (struct stored){ last.stream, last.end };
+	if (recovery->latest_fd < 0 || last.end > recovery->latest.end) {
+		cleanup_close(&recovery->latest_fd);
+		recovery->latest_fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+		recovery->latest = last;
+	}
+}
+
+static void repair_folder(struct recovery *recovery, int fd, int depth)
+{
+	autoclosedir DIR *folder = folder_open(fd, ".");
+	bool has_streams = !faccessat(fd, "metadata", F_OK, 0);
 	const char *name;
 
 	while ((name = folder_next(folder))) {
+		autoclose int inner =
+			openat(fd, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 		autoclose int file = openat(fd, name, O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-		struct ctf_packet_header last;
 
-		if (file < 0 && errno == EISDIR && depth < FOLDER_DEPTH_MAX)
-			repair_folder(recovery, fd, name, owner, depth + 1);
-		else if (file >= 0 && has_streams && *name != '.' && !string_is(name, "metadata") &&
-			 ctf_stream_repair(file, &last) > 0)
-			*vector_add(&recovery->stored) = (struct stored){ last.stream, last.end };
+		if (inner >= 0 && depth < FOLDER_DEPTH_MAX)
+			repair_folder(recovery, inner, depth + 1);
+		else if (file >= 0 && has_streams && *name != '.' && !string_is(name, "metadata"))
+			repair_stream(recovery, file);
 	}
-	if (fd >= 0 && !depth)
-		unlinkat(fd, CTF_UNFINISHED_MARK, 0);
 }
 
+/* A folder that is locked has been given to another session since. */
 static void repair_trace(struct recovery *recovery)
 {
 	const struct manifest *manifest = recovery->manifests.items;
 	ACT_AS(&manifest->owner);
+	autoclose int top = *manifest->output ? path_open_folder(AT_FDCWD, manifest->output, 0,
+								 manifest->owner.uid) :
+						-1;
 
-	if (*manifest->output)
-		repair_folder(recovery, AT_FDCWD, manifest->output, manifest->owner.uid, 0);
+	if (top < 0 || (flock(top, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK))
+		return;
+	recovery->latest_fd = -1;
+	repair_folder(recovery, top, 0);
+	if (!faccessat(top, CTF_UNFINISHED_MARK, F_OK, 0) &&
+	    (recovery->latest_fd < 0 || mark_gap(recovery->latest_fd, &recovery->latest)))
+		unlinkat(top, CTF_UNFINISHED_MARK, 0);
+	cleanup_close(&recovery->latest_fd);
 }
 
 static void adopt_files(const struct user *user, void *opaque)
@@ -190,9 +243,6 @@ static void copy_out(const struct recovery *recovery, struct buffer *buffer, str
 		if (buffer_ring_in_use(buffer, ring))
 			drain_abandoned(buffer, writer, ring, until);
 	}
-	/* The trace ends because the daemon did: whatever came next is missing. */
-	if (recovery->manifests.items->mode == MODE_NORMAL)
-		writer_put(writer, 0, &(struct ring_span){ .damaged = true });
 	writer_close(writer);
 }
 
@@ -221,7 +271,7 @@ static int store(struct recovery *recovery, struct session *session, struct requ
 	trace = trace_new(output, prefix);
 	vector_for_each(file, &recovery->files)
 		copy_out(recovery, (*file)->buffer, trace, &totals);
-	error = trace_finish(trace, folder);
+	error = recovery->files.count ? trace_finish(trace, folder) : 0;
 	if (!error && totals.unwritten) {
 		output->sink->remove(output, folder);
 		error = fail(-EIO,
@@ -256,6 +306,8 @@ static int recover_session(struct recovery *recovery, struct request *request)
 		json_auto_t *channel = json_pack("{ss,so}", "domain", "user", "name",
 						 json_text(manifest->channel));
 
+		if (!*manifest->channel)
+			continue;
 		recovery->current = manifest;
 		recovery->channel = session_channel(session, DOMAIN_USER, manifest->channel);
 		if (!error && !recovery->channel)
@@ -294,7 +346,7 @@ static int recover(struct request *request)
 	return error;
 }
 
-static int list_abandoned(struct request *request)
+static json_t *abandoned_sessions(void)
 {
 	autoclosedir DIR *folder = folder_open(AT_FDCWD, place_folder(geteuid()).text);
 	json_t *names = json_object();
@@ -304,7 +356,23 @@ static int list_abandoned(struct request *request)
 	while ((file = folder_next(folder)))
 		if (read_orphan(dirfd(folder), file, &manifest) && *manifest.session)
 			json_object_set_new(names, manifest.session, json_text(manifest.output));
-	return json_object_set_new(request->result, "abandoned", names);
+	return names;
+}
+
+void recovery_remind(void)
+{
+	static bool reminded;
+	json_auto_t *names = reminded ? NULL : abandoned_sessions();
+
+	reminded = true;
+	if (json_object_size(names))
+		warn_user("a killed daemon left session '%s' unfinished; 'wisp recover' saves it",
+			  json_object_iter_key(json_object_iter(names)));
+}
+
+static int list_abandoned(struct request *request)
+{
+	return json_object_set_new(request->result, "abandoned", abandoned_sessions());
 }
 
 TABLE_ROW(request_type, recover) = { "recover", false, recover };

@@ -8,6 +8,13 @@
 
 #include "consumerd/program/slot.h"
 
+/* A session's trace has a manifest too, whatever its sources, so that it can be repaired. */
+void recovery_begin(const struct session *session);
+void recovery_end(const struct session *session);
+
+/* Tells the first user who comes that there is something to recover. */
+void recovery_remind(void);
+
 int manifest_write(const struct channel *channel, const struct wisp_channel *version);
 void manifest_remove(u64 serial);
 

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "common/control/place.h"
+#include "consumerd/program/recover.h"
 #include "consumerd/server.h"
 #include "consumerd/source.h"
 
@@ -25,6 +26,7 @@ static int create(struct request *request)
 
 	if (error)
 		return error;
+	recovery_remind();
 	if (json_get_bool(request->arguments, "transient"))
 		client_adopt(request->client, request->session);
 	return describe(request);

@@ -21,7 +21,7 @@ static int whole_machine, live;
 static const struct poptOption options[] = {
 	OPTION_TEXT("output", 'o', &output, "DIR|URL", "where the trace goes"),
 	OPTION_TEXT("duration", 'd', &duration_text, "TIME", "stop after this long"),
-	OPTION_TEXT("pid", 'p', &pid_text, "PID", "a running process and its children"),
+	OPTION_TEXT("pid", 'p', &pid_text, "PID", "a running process"),
 	OPTION_FLAG("all", 'a', &whole_machine, "the whole machine"),
 	OPTION_TABLE(wish_options),
 	OPTION_FLAG("live", 0, &live, "flush every 20 ms, for 'wisp view --follow'"),

@@ -48,14 +48,33 @@ static int describe(const char *name, json_t *session)
 			  json_object_set_new(session, "output", destination);
 }
 
+/* LTTng also takes the delay as a word of its own, before or after the name. */
+static const char *take_name(const char **arguments)
+{
+	for (int i = arguments[0] && arguments[1]; i >= 0 && arguments[i] && string_is(live, "");
+	     i--) {
+		if (!arguments[i][strspn(arguments[i], "0123456789")]) {
+			free(live);
+			live = string_copy(arguments[i]);
+			arguments[i] = arguments[i + 1];
+			if (!i && arguments[0])
+				arguments[1] = NULL;
+		}
+	}
+	return arguments[0];
+}
+
 static int create(const char **arguments)
 {
-	autofree char *name = arguments[0] ? string_copy(arguments[0]) : name_with_date("auto");
+	autofree char *name = string_copy(take_name(arguments)) ?: name_with_date("auto");
 	json_auto_t *session = json_pack("{ss,ss,ss*}", "name", name, "mode",
 					 snapshot ? "snapshot" : "normal", "clock", clock_name);
 	json_auto_t *result = NULL;
-	int error = describe(name, session)			 ?:
-			    client_connect(WISP_CTL_START, NULL) ?:
+	int error = arguments[0] && arguments[1] ?
+			    fail(-EINVAL, "'%s' is one name too many; quote a name that has spaces",
+				 arguments[1]) :
+		    describe(name, session)		 ?:
+		    client_connect(WISP_CTL_START, NULL) ?:
 			    ask("create", json_incref(session), &result);
 	const char *url;
 
@@ -78,6 +97,6 @@ TABLE_ROW(command, create) = {
 	.usage = "[NAME] [OPTION]...",
 	.examples = "  wisp create demo -o /tmp/demo\n  wisp create crash --snapshot\n",
 	.options = options,
-	.max_arguments = 1,
+	.max_arguments = 2,
 	.run = create,
 };

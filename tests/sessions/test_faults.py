@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import judge
-from harness import WISP, run
+from harness import WISP, run, wait_until
 from writers import (PRELOAD, WRITER, Writer, as_root, begin, both_paths, daemon_pid, kill_daemon,
                      numbers)
 
@@ -96,3 +96,17 @@ def test_a_flight_recorder_outlives_the_program_and_the_daemon(wisp, tmp):
     assert last["fields"]["item"] == "last words" and last["context"] == {"vpid": writer.pid}
     assert len(before) > 1000 and numbers(before) == list(range(50_000 - len(before), 50_000))
     assert "fix: wisp recover" not in wisp("doctor").stdout
+
+
+def test_a_trace_without_programs_is_repaired_too(wisp, tmp):
+    wisp("create", "s", "-o", tmp / "trace")
+    wisp("enable-event", "--counters=100ms,cpu")
+    wisp("start")
+    wait_until(lambda: wisp.json("status")["events"], "there are events")
+    kill_daemon(wisp)
+    with open(next((tmp / "trace").rglob("channel0_*")), "ab") as stream:
+        stream.write(b"\xc1\x1f\xfc\xc1 and no more")
+    assert "'wisp recover' saves it" in wisp("create", "next").stderr
+    wisp("recover")
+    summary = wisp.summary(tmp / "trace")
+    assert (summary["gaps"], summary["events"]) == (1, judge.count(tmp / "trace"))
