@@ -8,8 +8,9 @@ Figures are medians of interleaved runs.
 A burst: the same loop with two strings, under wisp and bpftrace with their defaults.
 
 Stacks: Debian's python3, php, xz and sort each work for about half a second, sampled at 499 Hz by
-wisp and by `perf record --call-graph dwarf`. For both, a stack is whole if its outermost frame is in
-the entry code of the program, libc or the dynamic linker. Bytes are the whole trace's, per sample.
+wisp and by `perf record --call-graph dwarf`. For both, a stack is whole if its outermost frame is
+in the entry code of the program, libc or the dynamic linker. Bytes are those of the whole trace,
+for each sample.
 """
 import json
 import os

@@ -45,6 +45,28 @@ int code_check_place(const struct image *image, u64 start, u64 address)
 	return 0;
 }
 
+static bool is_only_vector(const struct instruction *instruction)
+{
+	for (int i = 0; i < instruction->facts.operand_count; i++) {
+		const ZydisDecodedOperand *operand = &instruction->operands[i];
+
+		if (operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE &&
+		    (operand->type != ZYDIS_OPERAND_TYPE_REGISTER ||
+		     ZydisRegisterGetClass(operand->reg.value) <= ZYDIS_REGCLASS_GPR64))
+			return false;
+	}
+	return instruction->facts.encoding != ZYDIS_INSTRUCTION_ENCODING_LEGACY;
+}
+
+u64 code_skip_vector(const struct image *image, u64 start)
+{
+	struct instruction instruction;
+
+	while (decode(image, start, &instruction) && is_only_vector(&instruction))
+		start += instruction.facts.length;
+	return start;
+}
+
 bool code_is_nop(const struct image *image, u64 address)
 {
 	struct instruction instruction;

@@ -17,6 +17,7 @@ void image_close(struct image *image)
 	image_close(image->debug);
 	elf_end(image->elf);
 	cleanup_close(&image->fd);
+	program_events_free(&image->events);
 	free(image->symbols.items);
 	free(image->segments.items);
 	free(image->build_id);
@@ -49,6 +50,16 @@ Elf_Data *image_section_data(const struct image *image, const char *name)
 	Elf_Data *data = elf_getdata(image_section(image, name, &header), NULL);
 
 	return data && data->d_buf ? data : NULL;
+}
+
+const struct program_events *image_events(struct image *image)
+{
+	autofree char *path = string_printf("/proc/self/fd/%d", image->fd);
+
+	if (!image->events_loaded)
+		program_events_of_file(&image->events, path);
+	image->events_loaded = true;
+	return &image->events;
 }
 
 static char *read_build_id(const struct image *image)

@@ -10,7 +10,7 @@
 #include <gelf.h>
 #include <sys/stat.h>
 
-#include "common/base/memory.h"
+#include "common/program/events.h"
 
 #define NO_PLACE UINT64_MAX
 
@@ -32,6 +32,9 @@ struct image {
 	Elf *elf;
 	GElf_Ehdr header;
 	VECTOR(GElf_Phdr) segments;
+
+	bool events_loaded;
+	struct program_events events;
 
 	bool symbols_loaded;
 	struct image *debug;
@@ -61,6 +64,9 @@ u64 image_address_of(const struct image *image, u64 offset);
 Elf_Scn *image_section(const struct image *image, const char *name, GElf_Shdr *header);
 /* Or NULL, also for a section that has no bytes in the file. */
 Elf_Data *image_section_data(const struct image *image, const char *name);
+
+/* The descriptions of its WISP_EVENTs and LTTng-style events. */
+const struct program_events *image_events(struct image *image);
 
 /* Fills in `symbols`, the first time. The next two call it. */
 void image_load_symbols(struct image *image);

@@ -103,7 +103,10 @@ static void add_symbol(struct image *image, const struct probe *probe, const str
 	else if (symbol->type == STT_FUNC && probe->offset < max(symbol->size, 1))
 		*vector_add(&starts) = symbol->address;
 	vector_for_each(start, &starts)
-		add_function(image, probe, name, *start, *start + probe->offset, sites);
+		add_function(image, probe, name, *start,
+			     probe->offset ? *start + probe->offset :
+					     code_skip_vector(image, *start),
+			     sites);
 	if (starts.count)
 		return;
 	if (symbol->type == STT_FUNC)

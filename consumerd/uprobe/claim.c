@@ -10,6 +10,7 @@
 void claim_free(struct claim *claim)
 {
 	probe_free(&claim->probe);
+	free(claim->images.items);
 	free(claim->taps.items);
 }
 
@@ -90,6 +91,10 @@ int claim_extend(struct claim *claim, struct taps *taps, struct image *image)
 	ACT_AS(&claim->channel->session->owner);
 	autosites struct sites sites = {};
 
+	vector_for_each(known, &claim->images)
+		if (*known == image)
+			return 0;
+	*vector_add(&claim->images) = image;
 	return sites_find(image, &claim->probe, &sites) ? 0 : add_sites(claim, taps, &sites);
 }
 
@@ -164,7 +169,7 @@ int claim_make(struct claim *claim, struct taps *taps, struct binaries *binaries
 	const struct target *target = &session->target;
 	ACT_AS(&session->owner);
 	autofree char *text = text_of(claim), *where = NULL;
-	autofree image_list own = {}, images = {};
+	autofree image_list own = {};
 	autosites struct sites sites = {};
 	struct probe *probe = &claim->probe;
 	int error = probe_parse(text, probe);
@@ -173,8 +178,8 @@ int claim_make(struct claim *claim, struct taps *taps, struct binaries *binaries
 		error = find_own(claim, taps, binaries, &own);
 	error = error ?:
 			binaries_named(binaries, probe->path, target->launched ? 0 : target->pid,
-				       &own, &images);
-	vector_for_each(image, &images)
+				       &own, &claim->images);
+	vector_for_each(image, &claim->images)
 		if (!error && (error = sites_find(*image, probe, &sites)) && claim_is_open(claim))
 			error = 0;
 	error = error ?: add_sites(claim, taps, &sites);

@@ -13,7 +13,8 @@ struct claim {
 	struct rule *rule;
 	struct channel *channel;
 	struct probe probe;
-	tap_list taps; /* borrowed */
+	image_list images; /* that it has looked in; borrowed, like the next */
+	tap_list taps;
 };
 
 /* Finds the rule's sites among the files that it names. Free @claim even if this fails. */

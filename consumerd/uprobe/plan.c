@@ -188,19 +188,15 @@ static int add_described(struct plan *plan, const struct site *site, const void 
 	return plan->schema && (listed == 1 || listed == block.number) ? 0 : -EINVAL;
 }
 
-/* The linker pads between descriptions with zeros, and none begins with one. */
 const void *plan_description(const struct site *site)
 {
-	Elf_Data *data = site->note.name ? image_section_data(site->image, "wisp_events") : NULL;
-	struct cursor rest = cursor_over(data ? data->d_buf : NULL, data ? data->d_size : 0);
-
-	while (rest.left >= sizeof(struct wisp_description_header)) {
-		const struct wisp_description_header *header = (const void *)rest.at;
+	if (!site->note.name)
+		return NULL;
+	vector_for_each(each, &image_events(site->image)->descriptions) {
+		const struct wisp_description_header *header = *each;
 		autoplan struct plan trial = {};
 
-		if (cursor_take(&rest, header->version ? max(header->size, 1) : 1) &&
-		    header->version &&
-		    string_is(wisp_description_open(header, header->size).name, site->name) &&
+		if (string_is(wisp_description_open(header, header->size).name, site->name) &&
 		    !add_described(&trial, site, header, header->size))
 			return header;
 	}

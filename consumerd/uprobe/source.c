@@ -97,10 +97,8 @@ static void take_late_files(void *data)
 	struct feed *feed = data;
 	struct probe_feed *state = feed->state;
 	struct session *session = feed->channel->session;
-	size_t known = state->binaries.images.count;
 	autofree image_list found = {};
 	struct late_file file;
-	u32 taps = state->taps.count;
 	int error = 0;
 
 	while (next_late_file(state, &file)) {
@@ -109,12 +107,11 @@ static void take_late_files(void *data)
 		if (has_open_claim(state))
 			binaries_add_mapped(&state->binaries, file.pid, &file.map, &found);
 	}
-	for (size_t i = known; i < state->binaries.images.count; i++)
+	vector_for_each(image, &found)
 		vector_for_each(claim, &state->claims)
 			if (!error && claim_is_open(claim))
-				error = claim_extend(claim, &state->taps,
-						     state->binaries.images.items[i]);
-	if ((state->taps.count > taps ? apply(state) : 0) || error)
+				error = claim_extend(claim, &state->taps, *image);
+	if ((found.count ? apply(state) : 0) || error)
 		session_note(session, "a file that was loaded later is not probed: %s", failure());
 }
 

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+#include "common/perf/counter.h"
 #include "common/tracefs/event.h"
 #include "core/context.h"
 #include "ctl/session/subject.h"
@@ -39,6 +40,11 @@ static int list_contexts(void)
 	for (u32 number = 0; kernel && (name = kernel_context_name(number)); number++)
 		if (!user || wisp_context_find(name) < 0)
 			list_one(names, name);
+	for (u32 number = 0; kernel && number < PERF_COUNTERS; number++) {
+		autofree char *counter = string_printf("perf:cpu:%s", perf_counters[number].name);
+
+		list_one(names, counter);
+	}
 	outcome_for_machines(result);
 	return 0;
 }

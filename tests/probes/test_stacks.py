@@ -75,6 +75,19 @@ def test_every_nth_page_fault(wisp, compiled):
     assert set(got.values("profile:sample", "period")) == {10}
 
 
+@pytest.mark.parametrize("mode", ["rotate", "snapshot"])
+def test_each_part_of_a_session_names_its_own_stacks(wisp, compiled, tmp, mode):
+    wisp("create", "parts", "-o", tmp / "out", *["--snapshot"] * (mode == "snapshot"))
+    wisp("enable-event", "--profile", "--filter", '$ctx.procname == "spinner"')
+    wisp("start")
+    for _ in range(2):
+        wisp.run(compiled("spinner.c"), "plain")
+        wisp(*{"rotate": ["rotate"], "snapshot": ["snapshot", "record"]}[mode])
+    wisp("destroy")
+    parts = [Recording(wisp, path.parent, "") for path in sorted((tmp / "out").rglob("profile"))]
+    assert [bool(stacks_in(part, "spin")) for part in parts[:2]] == [True, True]
+
+
 def test_a_user_may_profile_their_own_program(wisp, compiled, tmp):
     if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2:
         pytest.skip("this kernel gives perf events only to root")

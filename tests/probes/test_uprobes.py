@@ -54,6 +54,14 @@ def test_offsets_are_checked_against_the_instructions(wisp, compiled):
         assert words in wisp.refuses("record", "-e", f"uprobe:{program}:{place}", "--", program)
 
 
+def test_a_probe_steps_over_leading_vector_instructions(wisp, compiled):
+    program = compiled("callee.cpp")
+    assert wisp("list", "-e", f"uprobe:{program}:wide").stdout
+    address = int(re.findall(r"(\w+) T wide", run("nm", program).stdout)[0], 16)
+    assert "AVX instruction is not safe" in wisp.refuses("list", "-e",
+                                                         f"uprobe:{program}:{address:#x}")
+
+
 def test_a_stripped_file_is_probed_by_its_debug_file(wisp, compiled, tmp):
     program, debug = shutil.copy(compiled("callee.cpp"), tmp), tmp / "callee.debug"
     run("objcopy", "--only-keep-debug", program, debug)

@@ -3,12 +3,13 @@ import os
 import random
 import shutil
 import signal
+from collections import Counter
 
 import pytest
 
-from harness import LIBRARY, WISP, run, wait_until
-from .tracing import (Attached, Recording, as_nobody, as_root, new_trace, record, record_running,
-                      release, start_gated)
+from harness import LIBRARY, ROOT, WISP, run, wait_until
+from .tracing import (PROGRAMS, Attached, Recording, as_nobody, as_root, new_trace, record,
+                      record_running, release, start_gated)
 
 pytestmark = as_root
 
@@ -143,15 +144,42 @@ def test_own_probes_are_the_same_without_the_library_and_never_twice(wisp, compi
     program = compiled("own.c")
     expected = record(wisp, "-u", "own:*", "--", program)
     bare = record_running(wisp, start_gated(wisp, program), "-u", "own:*")
-    beside = Attached(wisp, start_gated(wisp, program).pid, "-u", "own:*")
+    # Of two children, one has the library, and so is under the other's breakpoints too.
+    family = wisp.spawn("sh", "-c", f"exec 3<&0; {program} <&3 & "
+                        f"LD_PRELOAD={LIBRARY} {program}; wait")
+    assert [family.stdout.readline() for _ in range(2)] == ["ready\n"] * 2
+    attached = Attached(wisp, family.pid, "-u", "own:step")
+    family.stdin.close()
+    counts = Counter(event["context"]["vpid"] for event in attached.finish().all)
+    assert set(counts.values()) == {100}
     both = record_running(wisp, start_gated(wisp, program, env={"LD_PRELOAD": str(LIBRARY)}),
                           "-u", "own:*")
-    assert not beside.stop().all
     assert len(expected.all) == 102 and (bare.trace / "probes").is_dir()
     for got in (bare, both):
         assert [(event["name"], event["fields"]) for event in got.all] == \
             [(event["name"], event["fields"]) for event in expected.all]
         assert "never" not in got.messages
+
+
+def test_lttng_style_probes_are_the_same_through_their_notes(wisp, compiled):
+    program = compiled("styled.c", f"-I{ROOT}/include/wisp-lttng", f"-I{PROGRAMS}")
+    expected = record(wisp, "-u", "styled:*", "--", program).fields("styled:all")
+    assert [fields["name"] for fields in expected] == ["tea"]
+    assert record_running(wisp, start_gated(wisp, program),
+                          "-u", "styled:*").fields("styled:all") == expected
+    got = record(wisp, "-u", "styled:*", "--stacks", "--", program)
+    assert got.fields("styled:all") == expected
+    assert "main" in got.names(got.events("styled:all")[0])
+
+
+def test_a_daemon_in_a_container_knows_its_own_ids(wisp, compiled, tmp):
+    wisp.run("unshare", "--pid", "--fork", "--mount-proc", "sh", "-ec",
+             f"{WISP} record -o {tmp}/trace --stacks -e usdt::ticker:tick -- "
+             f"{compiled('ticker.c')} 3 fork; {WISP} daemon stop")
+    got = Recording(wisp, tmp / "trace", "")
+    ticks = got.events("ticker:tick")
+    assert len(ticks) == 6 and all(event["context"]["vpid"] < 100 for event in ticks)
+    assert got.names(ticks[-1])[-1] == "_start"
 
 
 def test_gdb_and_perf_see_own_probes(compiled, tmp):

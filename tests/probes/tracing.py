@@ -33,7 +33,7 @@ class Recording:
     def names(self, event):
         """An event's user stack, named from nothing but the trace."""
         mappings = [other["fields"] for other in self.events("symbols:mapping")
-                    if other["context"]["pid"] == process_of(event)
+                    if process_of(other) == process_of(event)
                     and other["time"] <= event["time"]]
         functions = self.fields("symbols:function")
         names = []

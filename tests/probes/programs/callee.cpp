@@ -39,6 +39,12 @@ static APART int step_two(int number)
 	return -number;
 }
 
+// Its first instruction is not one that a breakpoint may replace. It is never called.
+APART void wide()
+{
+	asm volatile("vpxor %xmm0, %xmm0, %xmm0");
+}
+
 static APART int slow_choice(int number)
 {
 	return number + 100;
