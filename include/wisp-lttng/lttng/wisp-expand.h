@@ -165,6 +165,8 @@ static const struct { char counted[1]; } wisp_no_labels __attribute__((unused)) 
 	\
 	WISP_LTTNG_FUNCTION_ __attribute__((cold)) void WISP_NAMED_(prepare, provider, name)(void) \
 	{ \
+		/* Or the compiler folds a short instance into the code, and drops its section. */ \
+		__asm__("" : : "r"(&WISP_NAMED_(instance, provider, name))); \
 		wisp_join_(WISP_NAMED_(description, provider, name), \
 			   &WISP_NAMED_(instance, provider, name), \
 			   &WISP_NAMED_(class, class_provider, class_name), \
