@@ -15,13 +15,6 @@ struct place {
 	u64 line;
 };
 
-struct top_level {
-	u64 request;
-	u64 line;
-};
-
-static const char php_top_level[] = "{main}";
-
 const struct call_stack *calls_of(const struct calls *calls, const struct thread *thread)
 {
 	return map_look(&calls->stacks, thread);
@@ -122,56 +115,19 @@ static void take_python_return(void *state, const struct hit *hit)
 		*map_get(&calls->yields, place, const struct function *) = function;
 }
 
-static void take_php_request(void *state, const struct hit *hit)
-{
-	struct calls *calls = state;
-
-	map_get(&calls->stacks, hit->thread, struct call_stack)->requests++;
-}
-
-/*
- * PHP calls the top level of a file "main", as a function may be called too. The top level is the
- * one that a request enters first, or enters again on the same line after it has ended.
- */
-static bool is_top_level(struct calls *calls, const struct hit *hit, struct place place)
-{
-	const struct call_stack *stack = calls_of(calls, hit->thread);
-	const void *key[] = { hit->thread, place.file };
-	struct top_level *top;
-
-	if (!string_is(place.name, "main") || !stack || !stack->requests)
-		return false;
-	top = map_get(&calls->top_levels, key, struct top_level);
-	if (top->request != stack->requests)
-		*top = (struct top_level){ stack->requests, place.line };
-	vector_for_each(call, &stack->calls)
-		if (call->function->file == place.file)
-			return false;
-	return top->line == place.line;
-}
-
 /* PHP gives the line of the first instruction, which depends on the arguments. */
 static void take_php_entry(void *calls, const struct hit *hit)
 {
 	struct place place = script_place(hit);
-	struct function *function;
+	struct function *function = function_at(calls, (struct place){ place.name, place.file });
 
-	if (is_top_level(calls, hit, place))
-		place.name = php_top_level;
-	function = function_at(calls, (struct place){ place.name, place.file });
 	function->line = min(function->line ?: place.line, place.line);
 	enter(calls, hit, function, false);
 }
 
 static void take_php_return(void *calls, const struct hit *hit)
 {
-	const struct call_stack *stack = calls_of(calls, hit->thread);
-	const char *name = script_place(hit).name;
-
-	if (string_is(name, "main") && stack && stack->calls.count &&
-	    stack->calls.items[stack->calls.count - 1].function->name == php_top_level)
-		name = php_top_level;
-	leave(calls, hit, name);
+	leave(calls, hit, script_place(hit).name);
 }
 
 /* By the handler's first field, which may be an address; else by the event. */
@@ -237,7 +193,6 @@ void calls_listen(struct calls *calls, struct analysis *analysis)
 	static const struct handler handlers[] = {
 		{ "python:function__entry", take_python_entry, SCRIPT_FIELDS, true },
 		{ "python:function__return", take_python_return, SCRIPT_FIELDS, true },
-		{ "php:request__startup", take_php_request, {}, true },
 		{ "php:function__entry", take_php_entry, SCRIPT_FIELDS, true },
 		{ "php:function__return", take_php_return, SCRIPT_FIELDS, true },
 		{ NATIVE_ENTRIES, take_entry, { "addr" }, true },
@@ -271,5 +226,4 @@ void calls_free(struct calls *calls)
 	map_free(&calls->depths);
 	map_free(&calls->yields);
 	map_free(&calls->paired);
-	map_free(&calls->top_levels);
 }

@@ -33,7 +33,6 @@ struct call {
 struct call_stack {
 	struct thread *thread;
 	u64 too_deep;
-	u64 requests; /* that PHP has started */
 	VECTOR(struct call) calls;
 };
 
@@ -46,9 +45,8 @@ struct calls {
 	struct map stacks;
 	struct map functions;
 	struct map depths;
-	struct map yields;     /* the lines where Python functions have left off */
-	struct map paired;     /* whether a probe has a return probe */
-	struct map top_levels; /* of PHP's files, by thread */
+	struct map yields; /* the lines where Python functions have left off */
+	struct map paired; /* whether a probe has a return probe */
 	struct handler pair[3];
 };
 

@@ -52,7 +52,6 @@ static int start_recording(const struct report *report, const char *folder, cons
 	add_words(
 		&words, NULL,
 		WORDS("wisp", "record", "--live", "--quiet", "--for", report->name, "-o", folder));
-	add_words(&words, NULL, *command ? NULL : report->record_running);
 	add_words(&words, "-u", user_events);
 	add_words(&words, "-k", kernel_events);
 	add_words(&words, "-e", probes);
