@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "common/base/error.h"
+#include "common/base/units.h"
 
 #define PERIOD_MS 10
 #define NICENESS (-10) /* what it records cannot wait for it */
@@ -105,14 +106,20 @@ static void *run_pump(void *data)
 {
 	struct pump *pump = data;
 	struct epoll_event ready[16];
+	int pause = PERIOD_MS;
 	eventfd_t count;
 
 	setpriority(PRIO_PROCESS, gettid(), NICENESS);
 	while (eventfd_read(pump->leave, &count)) {
-		epoll_wait(pump->poller, ready, ARRAY_SIZE(ready), PERIOD_MS);
+		u64 start;
+
+		epoll_wait(pump->poller, ready, ARRAY_SIZE(ready), pause);
+		start = now_ns(CLOCK_MONOTONIC);
 		pthread_mutex_lock(&pump->lock);
 		pump_drain(pump);
 		pthread_mutex_unlock(&pump->lock);
+		/* A ring that is still past its mark does not wake anybody again. */
+		pause = now_ns(CLOCK_MONOTONIC) - start > 2 * MILLISECOND ? 1 : PERIOD_MS;
 	}
 	return NULL;
 }

@@ -2,6 +2,7 @@
 #include "consumerd/profile/recorder.h"
 
 #include "common/base/error.h"
+#include "common/perf/counter.h"
 #include "core/filter_run.h"
 
 enum form {
@@ -63,6 +64,11 @@ static bool add_context(struct recorder *recorder, struct ctf_schema *schema, co
 	return true;
 }
 
+static bool is_counter(const struct recorder *recorder, const char *name)
+{
+	return recorder->has_counters && string_after(name, PERF_CPU_PREFIX);
+}
+
 int recorder_open(struct recorder *recorder, struct channel *channel, const char *folder,
 		  const char *const *implied)
 {
@@ -71,9 +77,12 @@ int recorder_open(struct recorder *recorder, struct channel *channel, const char
 	while (*implied)
 		add_context(recorder, spec.contexts, *implied++);
 	vector_for_each(name, &channel->contexts)
-		if (!add_context(recorder, spec.contexts, *name))
+		if (!is_counter(recorder, *name) && !add_context(recorder, spec.contexts, *name))
 			session_note(channel->session, "events in %s/ go without context '%s'",
 				     folder, *name);
+	vector_for_each(name, &channel->contexts)
+		if (is_counter(recorder, *name))
+			ctf_add_scalar(spec.contexts, *name, sizeof(u64));
 	recorder->channel_contexts = channel->contexts.count;
 	return buffer_create(channel, &spec, &recorder->buffer) ?:
 		       stacks_open(channel, &recorder->stacks);
@@ -261,6 +270,8 @@ void recorder_write(struct recorder *recorder, const struct origin *origin, u16 
 		else
 			add_user_stack(recorder, origin);
 	}
+	if (origin->counts.left)
+		text_add(record, origin->counts.at, origin->counts.left);
 	text_add(record, fields.at, fields.left);
 	buffer_write(recorder->buffer, origin->cpu_id, id, origin->time, record->bytes,
 		     record->length);

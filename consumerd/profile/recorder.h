@@ -22,6 +22,7 @@ struct origin {
 	struct stack_copy stack;
 	const u64 *kernel_frames;
 	u32 kernel_depth;
+	struct cursor counts; /* a u64 for each of the channel's counters, if it has them */
 };
 
 /* An event passes if any filter takes it. A NULL filter takes all. */
@@ -29,6 +30,7 @@ typedef VECTOR(struct wisp_filter *) filter_list;
 void filter_list_free(filter_list *filters);
 
 struct recorder {
+	bool has_counters; /* the owner sets this, if its origins have counts */
 	struct buffer *buffer;
 	struct stacks *stacks;
 	const struct origin_context *contexts[RECORDER_CONTEXTS_MAX];

@@ -174,6 +174,8 @@ int claim_make(struct claim *claim, struct taps *taps, struct binaries *binaries
 	struct probe *probe = &claim->probe;
 	int error = probe_parse(text, probe);
 
+	if (!error && string_is(probe->path, "*"))
+		*probe->path = '\0';
 	if (!error && !strchr(probe->path, '/'))
 		error = find_own(claim, taps, binaries, &own);
 	error = error ?:

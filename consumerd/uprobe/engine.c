@@ -81,17 +81,24 @@ static int link_one(const struct engine *engine, const char *path, bool on_retur
 					   &options);
 }
 
-static int load(struct engine *engine, u32 cpus, u64 ring_size, int may_sleep)
+static int load(struct engine *engine, u32 cpus, u64 ring_size, bool may_sleep)
 {
+	struct bpf_program *program;
 	int error;
 
 	engine->object = bpf_object__open_mem(program_bytes, sizeof(program_bytes), NULL);
 	if (!engine->object)
 		return -errno;
-	engine->program = bpf_object__find_program_by_name(engine->object, "on_hit");
+	bpf_object__for_each_program(program, engine->object)
+	{
+		bool wanted = string_is(bpf_program__name(program), "on_hit_sleeping") == may_sleep;
+
+		bpf_program__set_autoload(program, wanted);
+		engine->program = wanted ? program : engine->program;
+	}
+	bpf_map__set_max_entries(map_named(engine, "counters"), cpus * HIT_COUNTERS_MAX);
 	bpf_map__set_max_entries(map_named(engine, "ring"), ring_size);
 	bpf_map__set_max_entries(map_named(engine, "desks"), 2 * cpus + HIT_DESKS_TRIED);
-	bpf_map__set_initial_value(map_named(engine, ".rodata"), &may_sleep, sizeof(may_sleep));
 	bpf_program__set_flags(engine->program, may_sleep ? BPF_F_SLEEPABLE : 0);
 	if (engine->links_many)
 		bpf_program__set_expected_attach_type(engine->program, ATTACH_UPROBE_MULTI);
@@ -111,10 +118,11 @@ static int load_best(struct engine *engine, u32 cpus, u64 ring_size)
 
 	libbpf_set_print(NULL);
 	engine->links_many = !string_is(getenv("WISP_UPROBES"), "perf");
-	if (engine->links_many && !(error = load(engine, cpus, ring_size, true)))
+	if (engine->links_many && !(error = load(engine, cpus, ring_size, !engine->counting)))
 		return 0;
 	engine->links_many = false;
-	for (int may_sleep = true; error && error != -EPERM && may_sleep >= false; may_sleep--)
+	for (int may_sleep = !engine->counting; error && error != -EPERM && may_sleep >= false;
+	     may_sleep--)
 		error = load(engine, cpus, ring_size, may_sleep);
 	if (error == -EPERM)
 		return fail(error, "probes in other programs need privileges: run as root, or join "
@@ -133,12 +141,14 @@ static int take_record(void *data, void *bytes, size_t size)
 	return hit->time > engine->deadline ? -EINTR : 0;
 }
 
-int engine_open(struct engine *engine, u32 cpus, u64 ring_size)
+int engine_open(struct engine *engine, u32 cpus, u64 ring_size, bool counting)
 {
-	int error = load_best(engine, cpus, ring_size);
 	struct stat namespace;
 	void *board;
+	int error;
 
+	engine->counting = counting;
+	error = load_best(engine, cpus, ring_size);
 	if (error)
 		return error;
 	engine->ring_fd = bpf_map__fd(map_named(engine, "ring"));
@@ -164,9 +174,29 @@ void engine_close(struct engine *engine)
 {
 	if (engine->board)
 		munmap(engine->board, sizeof(*engine->board));
+	descriptors_close(&engine->counters);
 	ring_buffer__free(engine->ring);
 	bpf_object__close(engine->object);
 	*engine = (struct engine){ engine->take_hit };
+}
+
+int engine_add_counter(struct engine *engine, const struct perf_counter *counter, u32 cpus)
+{
+	for (u32 cpu = 0; cpu < cpus; cpu++) {
+		int fd = perf_counter_open(counter, &(struct perf_event_attr){}, cpu, -1);
+		u32 key = cpu * HIT_COUNTERS_MAX + engine->board->counters;
+
+		if (fd == -ENODEV)
+			continue;
+		if (fd < 0)
+			return fd;
+		*vector_add(&engine->counters) = fd;
+		if (bpf_map_update_elem(bpf_map__fd(map_named(engine, "counters")), &key, &fd,
+					BPF_ANY))
+			return fail_errno("probes cannot read the counter '%s'", counter->name);
+	}
+	engine->board->counters++;
+	return 0;
 }
 
 int engine_add_steps(struct engine *engine, const struct hit_step *steps, u32 count)

@@ -6,6 +6,7 @@
 #ifndef WISP_CONSUMERD_UPROBE_ENGINE_H
 #define WISP_CONSUMERD_UPROBE_ENGINE_H
 
+#include "common/perf/counter.h"
 #include "consumerd/profile/pump.h"
 #include "consumerd/uprobe/hit.h"
 
@@ -25,13 +26,18 @@ struct engine {
 	int ring_fd;
 	struct hit_board *board;
 	bool links_many; /* the kernel can attach a file's breakpoints in one go */
+	bool counting;
+	descriptor_list counters;
 	u32 step_count;
 	u64 deadline; /* of engine_consume() */
 };
 
 /* After a failure, the engine is as it was. */
-int engine_open(struct engine *engine, u32 cpus, u64 ring_size);
+int engine_open(struct engine *engine, u32 cpus, u64 ring_size, bool counting);
 void engine_close(struct engine *engine);
+
+/* For an engine that is counting: each hit gets this counter's total too. */
+int engine_add_counter(struct engine *engine, const struct perf_counter *counter, u32 cpus);
 
 /* Returns the number of the first. */
 int engine_add_steps(struct engine *engine, const struct hit_step *steps, u32 count);

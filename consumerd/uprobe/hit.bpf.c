@@ -1,5 +1,11 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0
-/* Runs at each breakpoint, and copies the probe's arguments to a ring. See hit.h. */
+/*
+ * Runs at each breakpoint, and copies the probe's arguments to a ring. See hit.h.
+ *
+ * It comes in two forms. One may sleep (from Linux 6.0), and so can read a page that the program
+ * has not touched yet. Only the other can read counters. `may_sleep` is always a constant, because
+ * the verifier judges a function by the calls in it, whether or not they are reached.
+ */
 #include <linux/bpf.h>
 #include <bpf/bpf_helpers.h>
 
@@ -12,9 +18,6 @@
 #define pin(variable) asm volatile("" : "+r"(variable))
 
 char licence[] SEC("license") = "Dual MIT/GPL";
-
-/* From Linux 6.0, so that it can read a page that the program has not touched yet. */
-const volatile int may_sleep;
 
 #define ARRAY(name, item, entries, flags)                \
 	struct {                                         \
@@ -33,23 +36,30 @@ struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 } ring SEC(".maps");
 
+/* HIT_COUNTERS_MAX for each CPU. A program that refers to it cannot sleep. */
+struct {
+	__uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(__u32));
+} counters SEC(".maps");
+
 /* struct pt_regs of x86-64, spelled out so that this compiles on any machine. */
 struct saved {
 	__u64 r15_to_r12[4], bp, bx, r11_to_r8[4], ax, cx, dx, si, di, call, ip, cs, flags, sp;
 };
 
 /* Leaves zeros where it fails. */
-static __always_inline long read_user(void *to, __u64 size, __u64 address)
+static __always_inline long read_user(int may_sleep, void *to, __u64 size, __u64 address)
 {
 	return may_sleep ? bpf_copy_from_user(to, size, (void *)address) :
 			   bpf_probe_read_user(to, size, (void *)address);
 }
 
-static __always_inline __u64 load(__u64 address, __u64 size)
+static __always_inline __u64 load(int may_sleep, __u64 address, __u64 size)
 {
 	__u64 word = 0;
 
-	read_user(&word, ((size - 1) & 7) + 1, address);
+	read_user(may_sleep, &word, ((size - 1) & 7) + 1, address);
 	return word;
 }
 
@@ -59,14 +69,15 @@ static __always_inline __u64 register_of(const struct hit_desk *desk, __u64 numb
 	return number <= REGISTERS ? desk->registers[number] : 0;
 }
 
-static __always_inline __u64 evaluate(const struct hit_desk *desk, const struct operand *operand)
+static __always_inline __u64 evaluate(int may_sleep, const struct hit_desk *desk,
+				      const struct operand *operand)
 {
 	__u64 value = register_of(desk, operand->base) + operand->displacement +
 		      register_of(desk, operand->index) * operand->scale;
 	__u64 unused_bits = (64 - 8 * operand->size) & 63;
 
 	if (operand->in_memory)
-		value = load(value, operand->size);
+		value = load(may_sleep, value, operand->size);
 	value = value >> operand->shift << unused_bits;
 	return operand->is_signed ? (__s64)value >> unused_bits : value >> unused_bits;
 }
@@ -78,7 +89,7 @@ static __always_inline __u64 add_mark(__u8 *to, const char *mark, __u64 size)
 }
 
 /* It reads one byte past the limit, to tell a string that fits from one that is cut. */
-static __always_inline __u64 add_string(__u8 *to, __u64 address, __u64 limit)
+static __always_inline __u64 add_string(int may_sleep, __u8 *to, __u64 address, __u64 limit)
 {
 	long size;
 
@@ -86,7 +97,7 @@ static __always_inline __u64 add_string(__u8 *to, __u64 address, __u64 limit)
 		return add_mark(to, HIT_NULL_MARK, sizeof(HIT_NULL_MARK));
 	size = bpf_probe_read_user_str(to, limit + 2, (void *)address);
 	for (int page = 0; may_sleep && size < 0 && page <= HIT_FIELD_MAX / PAGE_SIZE; page++) {
-		if (read_user(to, 1, address + page * PAGE_SIZE))
+		if (read_user(may_sleep, to, 1, address + page * PAGE_SIZE))
 			break;
 		size = bpf_probe_read_user_str(to, limit + 2, (void *)address);
 	}
@@ -97,31 +108,31 @@ static __always_inline __u64 add_string(__u8 *to, __u64 address, __u64 limit)
 	return limit + add_mark(to + limit, HIT_CUT_MARK, sizeof(HIT_CUT_MARK));
 }
 
-static __always_inline __u64 add_in_braces(__u8 *to, __u64 address)
+static __always_inline __u64 add_in_braces(int may_sleep, __u8 *to, __u64 address)
 {
-	__u64 size = add_string(to + 1, address, 64) & 127;
+	__u64 size = add_string(may_sleep, to + 1, address, 64) & 127;
 
 	to[0] = '{';
 	return size + add_mark(to + size, "}", sizeof("}"));
 }
 
-static __always_inline __u64 add_items(__u8 *to, __u64 address, __u64 size)
+static __always_inline __u64 add_items(int may_sleep, __u8 *to, __u64 address, __u64 size)
 {
 	pin(size);
 	if (size > HIT_FIELD_MAX)
 		return TOO_LARGE;
-	read_user(to, size, address);
+	read_user(may_sleep, to, size, address);
 	return size;
 }
 
-static __always_inline __u64 add_sequence(__u8 *to, const struct hit_step *step, __u64 address,
-					  __u64 length)
+static __always_inline __u64 add_sequence(int may_sleep, __u8 *to, const struct hit_step *step,
+					  __u64 address, __u64 length)
 {
 	__u64 kept = !address ? 0 : length < step->count ? length : step->count;
 	__u64 size = step->length_size & 15;
 
 	*(__u64 *)to = kept;
-	size += add_items(to + size, address, kept * step->size);
+	size += add_items(may_sleep, to + size, address, kept * step->size);
 	pin(size);
 	if (size > HIT_FIELD_MAX + 16)
 		return TOO_LARGE;
@@ -129,8 +140,8 @@ static __always_inline __u64 add_sequence(__u8 *to, const struct hit_step *step,
 	return size + step->marks_cut;
 }
 
-/* Returns the new size of the fields. Being global, it is verified once and not for each turn. */
-__noinline int run_step(__u32 desk_number, __u32 step_number, __u64 used)
+/* Returns the new size of the fields. */
+static __always_inline int run_step(int may_sleep, __u32 desk_number, __u32 step_number, __u64 used)
 {
 	struct hit_desk *desk = bpf_map_lookup_elem(&desks, &desk_number);
 	const struct hit_step *step = bpf_map_lookup_elem(&steps, &step_number);
@@ -140,9 +151,9 @@ __noinline int run_step(__u32 desk_number, __u32 step_number, __u64 used)
 	if (!desk || !step || used > HIT_FIELDS_MAX)
 		return TOO_LARGE;
 	to = desk->bytes + used;
-	value = evaluate(desk, &step->value) + step->offsets[0];
+	value = evaluate(may_sleep, desk, &step->value) + step->offsets[0];
 	for (int i = 1; i <= HIT_DEPTH_MAX && i <= step->depth; i++)
-		value = load(value,
+		value = load(may_sleep, value,
 			     i == step->depth && step->shape == HIT_NUMBER ? step->size : 8) +
 			step->offsets[i];
 	switch (step->shape) {
@@ -151,26 +162,28 @@ __noinline int run_step(__u32 desk_number, __u32 step_number, __u64 used)
 		return used + step->size;
 	case HIT_STRING:
 		if (step->literals_size &&
-		    value - evaluate(desk, &step->length) < step->literals_size)
-			return used + add_in_braces(to, value);
+		    value - evaluate(may_sleep, desk, &step->length) < step->literals_size)
+			return used + add_in_braces(may_sleep, to, value);
 		limit = step->count;
 		pin(limit);
-		return limit > HIT_FIELD_MAX ? TOO_LARGE : used + add_string(to, value, limit);
+		return limit > HIT_FIELD_MAX ? TOO_LARGE :
+					       used + add_string(may_sleep, to, value, limit);
 	case HIT_ARRAY:
-		return used + add_items(to, value, step->count * step->size);
+		return used + add_items(may_sleep, to, value, step->count * step->size);
 	default:
-		return used + add_sequence(to, step, value, evaluate(desk, &step->length));
+		return used + add_sequence(may_sleep, to, step, value,
+					   evaluate(may_sleep, desk, &step->length));
 	}
 }
 
 /* Page by page, since the stack ends wherever the first read fails. */
-__noinline int add_stack(__u32 desk_number, __u64 used)
+static __always_inline int add_stack(int may_sleep, __u32 desk_number, __u64 used)
 {
 	struct hit_desk *desk = bpf_map_lookup_elem(&desks, &desk_number);
 	__u64 address, size;
 	__u8 *to;
 
-	if (!desk || used > HIT_FIELDS_MAX)
+	if (!desk || used > HIT_FIELDS_MAX + HIT_COUNTERS_MAX * sizeof(__u64))
 		return TOO_LARGE;
 	for (int i = 0; i < REGISTERS; i++)
 		((__u64 *)(desk->bytes + used))[i] = desk->registers[i];
@@ -178,14 +191,47 @@ __noinline int add_stack(__u32 desk_number, __u64 used)
 	address = desk->registers[REGISTER_SP];
 	size = PAGE_SIZE - (address & (PAGE_SIZE - 1));
 	to = desk->bytes + used;
-	if (read_user(to, size, address))
+	if (read_user(may_sleep, to, size, address))
 		return used;
 	for (; size < HIT_STACK_MAX; size += PAGE_SIZE) {
 		pin(size);
-		if (size > HIT_STACK_MAX || read_user(to + size, PAGE_SIZE, address + size))
+		if (size > HIT_STACK_MAX ||
+		    read_user(may_sleep, to + size, PAGE_SIZE, address + size))
 			break;
 	}
 	return used + size;
+}
+
+/* Being global, these are verified once, and not for each turn of their caller's loop. */
+#define GLOBALS(form, may_sleep)                                                         \
+	__noinline int run_step_##form(__u32 desk_number, __u32 step_number, __u64 used) \
+	{                                                                                \
+		return run_step(may_sleep, desk_number, step_number, used);              \
+	}                                                                                \
+	__noinline int add_stack_##form(__u32 desk_number, __u64 used)                   \
+	{                                                                                \
+		return add_stack(may_sleep, desk_number, used);                          \
+	}
+
+GLOBALS(sleeping, 1)
+GLOBALS(awake, 0)
+
+#define CALL(function, ...) \
+	(may_sleep ? function##_sleeping(__VA_ARGS__) : function##_awake(__VA_ARGS__))
+
+static __always_inline __u64 add_counts(struct hit_desk *desk, __u64 used, __u32 count)
+{
+	struct bpf_perf_event_value value;
+
+	pin(used);
+	if (used > HIT_FIELDS_MAX)
+		return TOO_LARGE;
+	for (__u32 i = 0; i < HIT_COUNTERS_MAX && i < count; i++, used += sizeof(__u64)) {
+		bpf_perf_event_read_value(&counters, desk->hit.cpu * HIT_COUNTERS_MAX + i, &value,
+					  sizeof(value));
+		*(__u64 *)(desk->bytes + used) = value.counter;
+	}
+	return used;
 }
 
 static __always_inline void take_registers(__u64 *to, const volatile struct saved *from)
@@ -245,7 +291,7 @@ static __always_inline long send(const struct hit_board *shared, struct hit *hit
 }
 
 static __always_inline long record(const struct hit_board *shared, struct hit_desk *desk,
-				   __u32 desk_number, __u64 cookie)
+				   __u32 desk_number, __u64 cookie, int may_sleep)
 {
 	__u32 first = cookie >> 16, count = cookie >> 48 & 0xff, used = 0;
 
@@ -254,17 +300,18 @@ static __always_inline long record(const struct hit_board *shared, struct hit_de
 	*(__u64 *)&desk->hit.uid = bpf_get_current_uid_gid();
 	bpf_get_current_comm(desk->hit.name, sizeof(desk->hit.name));
 	for (__u32 i = 0; i < HIT_STEPS_MAX && i < count; i++)
-		used = run_step(desk_number, first + i, used);
+		used = CALL(run_step, desk_number, first + i, used);
 	if (used > HIT_FIELDS_MAX)
 		return -1;
 	desk->hit.fields_size = used;
+	if (!may_sleep)
+		used = add_counts(desk, used, shared->counters);
 	if (shared->stacks)
-		used = add_stack(desk_number, used);
+		used = CALL(add_stack, desk_number, used);
 	return send(shared, &desk->hit, sizeof(desk->hit) + used);
 }
 
-SEC("uprobe")
-int on_hit(void *registers)
+static __always_inline int take_hit(void *registers, int may_sleep)
 {
 	struct hit_board *shared = bpf_map_lookup_elem(&board, &(__u32){ 0 });
 	__u64 cookie = bpf_get_attach_cookie(registers), ids;
@@ -284,9 +331,21 @@ int on_hit(void *registers)
 		*(__u64 *)&desk->hit.tid = ids;
 		desk->hit.cpu = cpu;
 	}
-	if (!desk || record(shared, desk, number, cookie))
+	if (!desk || record(shared, desk, number, cookie, may_sleep))
 		__sync_fetch_and_add(&shared->lost[cpu & (HIT_CPUS_MAX - 1)], 1);
 	if (desk)
 		*(volatile __u64 *)&desk->taken = 0;
 	return 0;
+}
+
+SEC("uprobe")
+int on_hit_sleeping(void *registers)
+{
+	return take_hit(registers, 1);
+}
+
+SEC("uprobe")
+int on_hit_awake(void *registers)
+{
+	return take_hit(registers, 0);
 }

@@ -19,6 +19,7 @@
 #define HIT_CPUS_MAX 8192
 #define HIT_PIDS_MAX (1 << 22)
 #define HIT_DESKS_TRIED 32
+#define HIT_COUNTERS_MAX 8
 
 #define HIT_NULL_MARK "(null)"
 #define HIT_FAULT_MARK "(unreadable)"
@@ -48,7 +49,7 @@ struct hit_step {
 #define HIT_COOKIE(id, first_step, step_count) \
 	(1ULL << 63 | (__u64)(step_count) << 48 | (__u64)(first_step) << 16 | (id))
 
-/* The fields follow it. With stacks, the registers and then the stack follow those. */
+/* After it come the fields, the counts of any counters and, with stacks, registers and stack. */
 struct hit {
 	__u64 time; /* CLOCK_MONOTONIC */
 	__u32 tid, pid;
@@ -70,7 +71,8 @@ struct hit_desk {
 /* The daemon maps it. */
 struct hit_board {
 	__u32 on;
-	__u32 stacks;
+	__u16 stacks;
+	__u16 counters;
 	__u64 wake_at;		/* bytes in the ring */
 	__u64 namespace_device; /* of the daemon's pid namespace, or 0 for the first */
 	__u64 namespace_inode;

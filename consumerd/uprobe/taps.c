@@ -99,6 +99,8 @@ static void take_hit(struct engine *engine, const struct hit *hit, struct cursor
 	if (!process->followed || process->waiting || (taps->skips_library && process->has_library))
 		return;
 	origin.time = perf_clock_convert(&pump->clock, hit->time + taps->clock_lead);
+	origin.counts = cursor_over(rest.at, engine->board->counters * sizeof(u64));
+	cursor_take(&rest, origin.counts.left);
 	take_stack(rest, &origin.stack);
 	tap->hits++;
 	if (recorder_passes(&tap->filters, &origin, tap->schema, fields))
@@ -161,7 +163,8 @@ static int start_pump(struct taps *taps, struct channel *channel)
 	struct processes *processes;
 	int error;
 
-	*pump = (struct pump){ CHANGES_RING_SIZE, .take_others = take_hits, taps->engine.ring_fd };
+	*pump = (struct pump){ CHANGES_RING_SIZE, .take_others = take_hits, taps->engine.ring_fd,
+			       .recorder.has_counters = true };
 	error = pump_open(pump, channel, "probes",
 			  channel->domain == DOMAIN_KERNEL ? contexts : (const char *[]){ NULL });
 	if (error)
@@ -179,20 +182,43 @@ static int start_pump(struct taps *taps, struct channel *channel)
 	return 0;
 }
 
-int taps_prepare(struct taps *taps, struct channel *channel, bool to_run)
+static int open_engine(struct engine *engine, const struct channel *channel)
 {
 	const struct wisp_geometry *shape = &channel->geometry;
 	u64 size =
 		channel_has_context(channel, "callstack_user") ? RING_SIZE_WITH_STACKS : RING_SIZE;
-	int error = 0;
+	autofree VECTOR(int) counters = {};
+	int error;
 
 	while (size < RING_SIZE_MAX && size < shape->cpus * wisp_data_size(shape))
 		size *= 2;
-	taps->engine.take_hit = take_hit;
-	if (!taps->engine.object)
-		error = engine_open(&taps->engine, shape->cpus, size);
+	vector_for_each(name, &channel->contexts)
+		if (string_after(*name, PERF_CPU_PREFIX) &&
+		    (*vector_add(&counters) = perf_counter_find(*name + strlen(PERF_CPU_PREFIX))) <
+			    0)
+			return -EINVAL;
+	if (counters.count > HIT_COUNTERS_MAX)
+		return fail(-E2BIG, "probes can carry at most %d counters", HIT_COUNTERS_MAX);
+	engine->take_hit = take_hit;
+	error = engine_open(engine, shape->cpus, size, counters.count);
+	vector_for_each(number, &counters)
+		error = error ?: engine_add_counter(engine, &perf_counters[*number], shape->cpus);
+	if (error)
+		engine_close(engine);
+	return error;
+}
+
+int taps_prepare(struct taps *taps, struct channel *channel, bool to_run)
+{
+	int error = 0;
+
 	if (taps->pump.channel)
 		return recorder_check(&taps->pump.recorder);
+	if (taps->engine_contexts != channel->contexts.count)
+		engine_close(&taps->engine);
+	taps->engine_contexts = channel->contexts.count;
+	if (!taps->engine.object)
+		error = open_engine(&taps->engine, channel);
 	return error ?: to_run ? start_pump(taps, channel) : 0;
 }
 

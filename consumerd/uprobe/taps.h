@@ -37,7 +37,8 @@ struct taps {
 	/* Called by the pump, when a followed process maps a file's code. */
 	void (*on_code)(struct taps *taps, u32 pid, const struct code_map *map);
 
-	s64 clock_lead; /* of perf's clock over the hits' */
+	size_t engine_contexts; /* how many the channel had when the engine was loaded */
+	s64 clock_lead;		/* of perf's clock over the hits' */
 	void *index;
 	u32 count;
 	struct tap *all[TAPS_MAX];

@@ -74,6 +74,8 @@ static int list(const struct listing *listing)
 	autoprobe struct probe probe;
 	int error = probe_parse(text, &probe);
 
+	if (!error && string_is(probe.path, "*"))
+		*probe.path = '\0';
 	if (!error && listing->pid)
 		error = binaries_add_process(&files, listing->pid, &own);
 	else if (!error && !*probe.path)

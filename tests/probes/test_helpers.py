@@ -64,6 +64,18 @@ def test_a_cpus_counters_are_on_the_kernels_events(wisp):
 
 
 @as_root
+def test_a_cpus_counters_are_on_uprobes(wisp, compiled):
+    program = compiled("spinner.c")
+    got = record(wisp, "-e", f"uprobe:{program}:touch", "-e", f"uretprobe:{program}:touch",
+                 "-t", "perf:cpu:cs,perf:cpu:page-fault", "--stacks", "--", "taskset", "-c",
+                 min(os.sched_getaffinity(0)), program, "touch")
+    (entry,), (leaving,) = got.events("uprobe:touch"), got.events("uretprobe:touch")
+    assert leaving["context"]["perf_cpu_page_fault"] >= \
+        entry["context"]["perf_cpu_page_fault"] + 1000
+    assert got.names(leaving)[0] == "main" and got.names(leaving)[-1] == "_start"
+
+
+@as_root
 @pytest.mark.parametrize("events, context", [("-u*", "perf:thread:cpu-cycles"),
                                              ("-ksched_switch", "perf:cpu:cache-misses")])
 def test_a_missing_hardware_counter_is_refused_plainly(wisp, events, context):
