@@ -241,10 +241,9 @@ static int follow(struct feed *feed, const char *path)
 static int copy(struct feed *feed, const char *path)
 {
 	bool complete;
+	int error = send_tree(feed, path, &complete) ?: send_tree(feed, path, &complete);
 
-	return send_tree(feed, path, &complete)		?:
-		       send_tree(feed, path, &complete) ?:
-							  tell_caught_up(feed, true);
+	return error ?: tell_caught_up(feed, true);
 }
 
 static int serve_reader(struct client *client)

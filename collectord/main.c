@@ -159,10 +159,8 @@ static int run(void)
 	int error;
 
 	set_up_process();
-	error = read_settings()				   ?:
-			server_listen(listen_at, insecure) ?:
-			take_folder()			   ?:
-							     hooks_start();
+	error = read_settings() ?: server_listen(listen_at, insecure);
+	error = error ?: take_folder() ?: hooks_start();
 	if (error)
 		return error;
 	server_run();

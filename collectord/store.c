@@ -55,12 +55,13 @@ static int try_folder(struct store *store, const char *path, bool may_make)
 		return 0;
 	if (!may_make || tree_size(store->folder, "."))
 		return fail(-EEXIST, "the folder '%s' is taken", path);
+	/* The mark comes first, or the session would seem to have ended. */
+	if (mknodat(store->folder, CTF_UNFINISHED_MARK, S_IFREG | FILE_MODE, 0) && errno != EEXIST)
+		return fail_errno("cannot write in '%s'", path);
 	cleanup_close(&store->sender_file);
 	store->sender_file = openat(store->folder, SENDER_FILE,
 				    O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, FILE_MODE);
-	if (store->sender_file < 0 ||
-	    (mknodat(store->folder, CTF_UNFINISHED_MARK, S_IFREG | FILE_MODE, 0) &&
-	     errno != EEXIST))
+	if (store->sender_file < 0)
 		return fail_errno("cannot write in '%s'", path);
 	return write_position(store, 0);
 }
@@ -81,10 +82,9 @@ static int find_folder(struct store *store, const char *host, const char *sessio
 
 int store_open(struct store *store, const char *host, const char *session, const char *id)
 {
-	int error = path_check_name("host name", host)		     ?:
-			    path_check_name("session name", session) ?:
-								       path_check_name("id", id);
+	int error = path_check_name("host name", host) ?: path_check_name("session name", session);
 
+	error = error ?: path_check_name("id", id);
 	if (!error && (strlen(id) > ID_BYTES_MAX || strchr(id, ' ')))
 		return fail(-EINVAL, "the id '%s' must be one word of up to %d bytes", id,
 			    ID_BYTES_MAX);
@@ -134,14 +134,16 @@ int store_metadata(struct store *store, const char *path, struct cursor packed)
 	autoreturn struct unpacker *unpacker = unpacker_take();
 	struct text *text = &unpacker->records;
 	struct stat old = {};
+	int error;
 
 	if (folder < 0)
 		return folder;
 	text->length = 0;
 	fstatat(folder, "metadata", &old, AT_SYMLINK_NOFOLLOW);
-	return bytes_unpack(unpacker, text, packed) ?:
-		       account_charge(store->account, text->length - min(text->length, (u64)old.st_size)) ?:
-		       ctf_metadata_store(folder, text->bytes, text->length);
+	error = bytes_unpack(unpacker, text, packed);
+	if (!error && text->length > (size_t)old.st_size)
+		error = account_charge(store->account, text->length - old.st_size);
+	return error ?: ctf_metadata_store(folder, text->bytes, text->length);
 }
 
 int store_packet(struct store *store, const char *path, struct ctf_file_limits limits,
@@ -155,9 +157,8 @@ int store_packet(struct store *store, const char *path, struct ctf_file_limits l
 		return error;
 	if (!collector.compress && packet_is_packed(&packet.header))
 		error = packet_unpack(unpacker = unpacker_take(), &packet);
-	return error								     ?:
-		       account_charge(store->account, packet.header.packet_bits / 8) ?:
-		       stream_append(stream, &packet);
+	error = error ?: account_charge(store->account, packet.header.packet_bits / 8);
+	return error ?: stream_append(stream, &packet);
 }
 
 json_t *clock_load(int folder)

@@ -128,13 +128,14 @@ static int ask_collector(char **url, const char *session)
 
 static int describe_collector(char **url, const char *session, json_t *options)
 {
+	int error = set_size(options, "bandwidth", "--bandwidth", bandwidth, BANDWIDTH_MIN);
+
+	error = error ?:
+			set_size(options, "spool_size", "--spool-size", spool_size, SPOOL_SIZE_MIN);
 	json_object_update_new(options, credentials_json());
 	if (no_compress)
 		json_object_set_new(options, "compress", json_false());
-	return set_size(options, "bandwidth", "--bandwidth", bandwidth, BANDWIDTH_MIN) ?:
-		       set_size(options, "spool_size", "--spool-size", spool_size, SPOOL_SIZE_MIN) ?:
-		       set_spool(options) ?:
-					    ask_collector(url, session);
+	return error ?: set_spool(options) ?: ask_collector(url, session);
 }
 
 static int describe_folder(const char *path, json_t *options)
@@ -157,10 +158,11 @@ int destination_json(const char *typed, const char *session, json_t **json)
 		return fail(-EINVAL, "the output's name is empty");
 	if (compress && no_compress)
 		return fail(-EINVAL, "--compress and --no-compress do not go together");
-	error = check_utf8(url)		      ?:
-			check_scheme(url)     ?:
-			is_collector_url(url) ? describe_collector(&url, session, options) :
-						describe_folder(url, options);
+	error = check_utf8(url) ?: check_scheme(url);
+	if (!error && is_collector_url(url))
+		error = describe_collector(&url, session, options);
+	else if (!error)
+		error = describe_folder(url, options);
 	if (!error)
 		*json = json_pack("{ss,sO}", "url", url, "options", options);
 	return error;

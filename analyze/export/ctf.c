@@ -39,9 +39,9 @@ static int put(struct copy *copy, int fd, const void *bytes, size_t size)
 	return errno ? fail_errno("cannot write in '%s'", copy->path) : 0;
 }
 
-static int copy_small_file(struct copy *copy, const char *folder, const char *name)
+static int copy_metadata(struct copy *copy, const struct schema *schema)
 {
-	autofree char *path = string_printf("%s/%s", folder, name);
+	autofree char *path = string_printf("%s/metadata", schema->folder);
 	autotext struct text bytes = {};
 	autoclose int fd =
 		file_read(AT_FDCWD, path, METADATA_SIZE_MAX, &bytes) ?: create(copy, path);
@@ -124,10 +124,10 @@ static int write_copy(struct trace *trace, const char *path)
 		return fail_errno("cannot make the folder '%s'", path);
 	if (folder_next(top))
 		return fail(-ENOTEMPTY, "'%s' is not empty; name a new folder", path);
-	vector_for_each(schema, &trace->schemas)
-		error = error							      ?:
-				copy_small_file(&copy, (*schema)->folder, "metadata") ?:
-				copy_clock(&copy, *schema);
+	vector_for_each(schema, &trace->schemas) {
+		error = error ?: copy_metadata(&copy, *schema);
+		error = error ?: copy_clock(&copy, *schema);
+	}
 	vector_for_each(file, &trace->files)
 		error = error ?: copy_stream(&copy, *file);
 	window_close(&copy.window);

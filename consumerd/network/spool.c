@@ -96,10 +96,9 @@ void spool_delete(struct spool *spool)
 int spool_create(const char *path, json_t *manifest, struct spool **result)
 {
 	struct spool *spool = zalloc(sizeof(*spool));
-	int error = enter(spool, path, 0700)		    ?:
-			    store_manifest(spool, manifest) ?:
-							      start_file(spool);
+	int error = enter(spool, path, 0700) ?: store_manifest(spool, manifest);
 
+	error = error ?: start_file(spool);
 	if (!error) {
 		*result = spool;
 		return 0;
@@ -161,11 +160,9 @@ static int find_end(struct spool *spool)
 int spool_adopt(const char *path, struct spool **result)
 {
 	struct spool *spool = zalloc(sizeof(*spool));
-	int error = enter(spool, path, 0)	 ?:
-			    load_manifest(spool) ?:
-			    find_files(spool)	 ?:
-						   find_end(spool);
+	int error = enter(spool, path, 0) ?: load_manifest(spool);
 
+	error = error ?: find_files(spool) ?: find_end(spool);
 	if (error)
 		spool_free(spool);
 	else

@@ -123,14 +123,14 @@ void delivery_await(const char *request, const char *session, json_t *result)
 	const json_t *delivery;
 	size_t i;
 
-	for (i = 0; i < ARRAY_SIZE(promising); i++)
-		if (string_is(request, promising[i]))
-			await_all("session", session, unsent);
+	for (i = 0; !string_is(request, promising[i]);)
+		if (++i == ARRAY_SIZE(promising))
+			return;
+	await_all("session", session, unsent);
 	json_array_foreach(unsent, i, delivery)
 		tell_unsent("warning: ", delivery);
 	/* That was how things stood before the wait. */
-	if (json_object_get(result, "delivery") && !string_is(request, "status"))
-		json_object_del(result, "delivery");
+	json_object_del(result, "delivery");
 	if (json_array_size(unsent))
 		json_object_set(result, "unsent", unsent);
 }

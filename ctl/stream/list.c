@@ -75,10 +75,10 @@ static int list(const struct listing *listing)
 	autolink struct link link = LINK_CLOSED;
 	struct address address;
 	size_t i;
-	int error = address_parse(url, &address)						?:
-			    dial_collector(&link, url, json_pack("{ss}", "role", "list"), NULL) ?:
-			    blame_collector(url, receive_sorted(&link, sessions));
+	int error = dial_collector(&link, url, json_pack("{ss}", "role", "list"), NULL);
 
+	error = error ?: blame_collector(url, receive_sorted(&link, sessions));
+	error = error ?: address_parse(url, &address);
 	if (error)
 		return error;
 	outcome_for_machines(result);

@@ -85,7 +85,6 @@ def s3_programs():
 
 def test_the_recipe_ships_chunks_to_s3(collector, alpha, key, tmp, cleanup, monkeypatch):
     programs, host = s3_programs(), collector.host
-    (tmp / "objects").mkdir()
     (tmp / "s3.json").write_text(json.dumps({"identities": [{
         "name": "test", "credentials": [{"accessKey": "test", "secretKey": "test"}],
         "actions": ["Admin"]}]}))
@@ -94,14 +93,16 @@ def test_the_recipe_ships_chunks_to_s3(collector, alpha, key, tmp, cleanup, monk
         "access_key_id = test\nsecret_access_key = test\n")
     monkeypatch.setenv("RCLONE_CONFIG", str(tmp / "rclone.conf"))
     monkeypatch.setenv("PATH", str(programs), prepend=":")
-    store = subprocess.Popen(
-        [*host.enter, programs / "weed", "server", f"-dir={tmp}/objects", "-ip=127.0.0.1", "-s3",
-         f"-s3.config={tmp}/s3.json", "-master.volumeSizeLimitMB=16", "-volume.max=20",
-         "-volume.minFreeSpace=0", "-master.electionTimeout=300ms",
-         "-master.telemetry=false"],
-        stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    # It makes sockets with fixed names in /tmp, so it gets a /tmp of its own.
+    script = """exec 3<"$0" <"$1" && mount -t tmpfs none /tmp && cat >/tmp/s3.json &&
+        exec /proc/self/fd/3 server -dir=/tmp -ip=127.0.0.1 -master.telemetry=false -s3 \
+            -s3.config=/tmp/s3.json -master.volumeSizeLimitMB=16 -volume.max=20"""
+    store = subprocess.Popen([*host.enter, "unshare", "--mount", "sh", "-c", script,
+                              programs / "weed", tmp / "s3.json"],
+                             stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     cleanup(lambda: (store.kill(), store.wait()))
 
+    wait_until(lambda: host.run("ss", "-Hltn", "sport = 8333").stdout, "the store listens")
     collector.start(*key, "--compress", "--on-chunk", ROOT / "examples/ship-chunk",
                     "--on-chunk-arg", "store:traces")
     alpha.begin("shipped", *key)

@@ -1,9 +1,13 @@
 """Compressed traces on disk."""
+import os
 import random
+import signal
+from pathlib import Path
 
 import pytest
 from harness import LIBRARY, program, run
 
+from . import wire
 from .network import assert_whole
 
 COUNT = 60000
@@ -70,3 +74,30 @@ def test_damage_costs_one_packet_and_is_reported(wisp, twins, tmp):
         damaged[chance.randrange(400)] = chance.randrange(256)
         file.write_bytes(damaged)
         assert wisp("report", "summary", packed, status=None).returncode in (0, 1)
+
+
+def test_compression_backs_off_while_the_rings_are_nearly_full(wisp, tmp):
+    wisp("create", "-o", tmp / "trace", "--compress")
+    wisp("enable-channel", "-u", "rings", "--subbuf-size", "64k", "--num-subbuf", "16")
+    wisp("enable-event", "-u", "-c", "rings", "load:*")
+    wisp("start")
+    load = wisp.spawn("taskset", "-c", min(os.sched_getaffinity(0)), program("stream_load"),
+                      env={"LD_PRELOAD": str(LIBRARY)})
+    daemon = wisp.json("daemon", "status")["pid"]
+    print(1, file=load.stdin, flush=True)
+    load.stdout.readline()
+    os.kill(daemon, signal.SIGSTOP)
+    try:
+        load.communicate("43000")
+    finally:
+        os.kill(daemon, signal.SIGCONT)
+    wisp("destroy")
+
+    stored, packed = max(map(Path.read_bytes, streams(tmp / "trace")), key=len), []
+    while stored:
+        content_bits, packet_bits = wire.HEADER.unpack_from(stored)[6:8]
+        if content_bits > 8 * 60000:
+            packed.append(packet_bits < content_bits)
+        stored = stored[packet_bits // 8:]
+    assert not packed[0] and all(packed[5:]) and len(packed) > 12
+    assert wisp.summary(tmp / "trace")["by_event"] == {"load:item": 43001}

@@ -1,4 +1,5 @@
 """Every event arrives exactly once, or is counted as lost."""
+import json
 import os
 import random
 import re
@@ -47,6 +48,11 @@ def test_through_kills_cut_links_and_a_full_disk_nothing_is_missing_or_twice(col
             collector.kill()
             alpha.mend()
             collector.start()
+        elif round_ % 10 == 2:
+            alpha.cut()
+            emit(3000)
+            wait_until(lambda: alpha.delivery()["unsent_bytes"], "some is on its way")
+            alpha.mend()
         elif round_ % 10 == 3:
             host.run("sh", "-c", "cat /dev/zero >\"$0\"", collector.folder / "ballast", status=1)
             emit(5000)
@@ -222,3 +228,27 @@ def test_200_senders_at_once_in_bounded_memory(collector, new_sender, key):
     assert senders[0].summary(collector.folder)["by_event"] == {"load:item": 200 * 15000}
     for trace in traces[::50]:
         assert_whole(trace, 15000)
+
+
+def test_a_sender_that_returns_replaces_its_old_connection(collector, alpha):
+    collector.start("--insecure", "--listen", "0.0.0.0")
+    first = wire.packet("ust/x", 0)
+    with alpha.connect() as old, alpha.connect() as new:
+        old.sendall(wire.hello() + first)
+        assert [wire.receive(old)[0] for _ in range(2)] == ["w", "a"]
+        old.sendall(wire.packet("ust/x", 1)[:30])
+        new.sendall(wire.hello())
+        assert json.loads(wire.receive(new)[1])["position"] == len(first)
+    collector.logs("its sender has connected anew")
+
+
+def test_a_saved_session_streams_again_when_it_is_loaded(collector, alpha, key):
+    collector.start(*key)
+    alpha.begin("kept", *key)
+    alpha("save", "kept")
+    alpha("destroy")
+    alpha("load", "kept")
+    alpha("start", "kept", status=None)
+    alpha.load()(100)
+    alpha("destroy", "kept")
+    assert_whole(next(collector.folder.glob("alpha/kept-*")), 100)

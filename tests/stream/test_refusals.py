@@ -1,9 +1,10 @@
 """Who is let in, and what happens to bad input. Each time, a good sender is at work too."""
 import random
+import shutil
 import socket
 
 import pytest
-from harness import run, wait_until
+from harness import WISP, run, wait_until
 
 from . import wire
 from .network import COLLECTORD, assert_whole, read_back
@@ -233,3 +234,22 @@ def test_a_mistaken_collector_gets_one_line(collector, key):
     collector.start()
     assert "Address already in use" in refusal(*output)
     assert "another collector" in refusal(*output, "--listen", "127.0.0.1:0")
+
+
+def test_roots_daemon_reads_keys_and_writes_spools_only_as_the_user(collector, alpha, key, tmp):
+    shutil.copy(WISP, tmp)
+    member = ("setpriv", "--reuid=61001", "--regid=61001", "--groups=tracing", tmp / "wisp")
+    alpha("create", "roots", "--no-output")
+    for folder in (alpha.home, alpha.home / ".wisp"):
+        folder.chmod(0o777)
+    # `load` leaves it to the daemon to open the key and the spool.
+    for name, options in (("keyed", key), ("spooled", ("--spool", tmp / "roots-spool"))):
+        alpha("create", name, "--set-url", alpha.url, *options)
+        alpha("save", name, "-o", tmp / "saved")
+        alpha("destroy", name, "--no-wait")
+        run("chmod", "-R", "a+rX", tmp / "saved")
+        (alpha.home / ".wisp/spool").chmod(0o777)
+        told = alpha.run(*member, "load", "-i", tmp / f"saved/{name}.lttng", status=1).stderr
+        assert f"{options[1]}" in told and "Permission denied" in told
+    alpha.run(*member, "create", "mine", "--set-url", alpha.url)
+    assert {path.stat().st_uid for path in (alpha.home / ".wisp/spool").glob("mine*/*")} == {61001}

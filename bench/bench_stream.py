@@ -1,0 +1,223 @@
+"""Streaming to wisp-collectord, beside lttng-relayd.
+
+Every row has the same settings. Both sides have a live session and the same rings (32 sub-buffers
+of 256 KiB for each CPU), on which writers wait rather than lose events. wisp also has compression
+and TLS on, and its collector unpacks to plain CTF. Sender and collector share this machine's CPUs,
+in a network namespace of their own, which takes root. The slow link is that loopback with an MTU
+of 1500, shaped by tc to 100 Mbit/s.
+
+The real traces are all heap calls of Python parsing its own library, and of Perl counting the words
+in it, through each tracer's own malloc wrapper. The loop is the probe of bench_probe.py.
+
+Bytes are what the interface counted, both ways, with all headers. A rate is the events that
+babeltrace2 counts at the collector, over the time from the program's start to the collector's last
+write; so what waits in wisp's spool does not count as delivered. A run that lost any fails. The
+delay is from an event's timestamp to its line leaving the viewer: `wisp view --follow URL`, or
+babeltrace2 on the relay's live port.
+"""
+import ctypes
+import json
+import os
+import re
+import shutil
+import socket
+import statistics
+import subprocess
+import sys
+import sysconfig
+import time
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Callable, Iterator, Sequence
+
+from measure import BUILD, Row, count_back, run
+from pair import Side, both
+
+CLONE_NEWNET = 0x40000000
+RINGS = ("--subbuf-size", "256k", "--num-subbuf", 32, "--blocking-timeout", "inf")
+LIVE_EVENTS, LIVE_PAUSE_NS = 60, 53_000_000
+IDLE_SENDERS = 100
+
+SOURCES = sorted(Path(sysconfig.get_path("stdlib")).glob("[a-p]*.py"))
+PYTHON = (sys.executable, "-c", "import ast, sys\nfor name in sys.argv[1:]:\n"
+          "    ast.parse(open(name, 'rb').read())", *SOURCES)
+PERL = ("perl", "-ne", r"push @{$seen{lc $_}}, $ARGV . $. for /\w+/g", *SOURCES)
+
+
+@dataclass
+class Delivered:
+    events: int
+    rate: float  # millions a second
+    wire_bytes: float  # each event's
+    collector_ns: float  # of CPU, each event's
+
+
+@dataclass
+class Route:
+    """A tracer and its collector."""
+
+    side: Side
+    url: str
+    server: "subprocess.Popen[bytes]"
+    folder: Path
+    heap_wrapper: str
+    viewer: list[str]
+    time_of: Callable[[str], float]
+
+    def begin(self) -> None:
+        self.side("create", "bench", "--live", "--set-url", self.url)
+        self.side("enable-channel", "-u", "rings", *RINGS)
+        self.side("enable-event", "-u", "-c", "rings", "-a")
+        self.side("start")
+
+    def end(self) -> tuple[int, float]:
+        """The events at the collector, and when it last wrote."""
+        if re.search("[1-9][0-9,]* (events were discarded|lost)", self.side("stop")):
+            raise SystemExit(f"{self.side.name} lost events")
+        written = max(file.stat().st_mtime for file in self.folder.rglob("rings_*"))
+        self.side("destroy")
+        host = self.folder / socket.gethostname()
+        events = count_back(host)
+        shutil.rmtree(host)
+        return events, written
+
+    def server_ns(self) -> int:
+        return time.clock_gettime_ns(~self.server.pid << 3 | 2)  # its CPU clock
+
+    def deliver(self, *command: object, preload: str = "") -> Delivered:
+        settings = ["LTTNG_UST_ALLOW_BLOCKING=1", "WISP_ALLOW_BLOCKING=1", "PYTHONMALLOC=malloc",
+                    f"LD_PRELOAD={preload} {self.side.env.get('LD_PRELOAD', '')}"]
+        self.begin()
+        before, spent, began = interface_bytes(), self.server_ns(), time.time()
+        run(*self.side.command("env", *settings, *command),
+            env={**self.side.env, "LD_PRELOAD": ""})
+        events, written = self.end()
+        return Delivered(events, events / (written - began) / 1e6,
+                         (interface_bytes() - before) / events, (self.server_ns() - spent) / events)
+
+    def heap_calls(self, command: Sequence[object]) -> Delivered:
+        return self.deliver(*command, preload=self.heap_wrapper)
+
+    def loop(self, count: int) -> Delivered:
+        delivered = self.deliver(self.side.probe[-1], 1, 1, count, 0)
+        if delivered.events < count:
+            raise SystemExit(f"{self.side.name} delivered {delivered.events} of {count} events")
+        return delivered
+
+    def delay_ms(self) -> float:
+        self.begin()
+        self.side.fire(1, 1, 1, 0)
+        with subprocess.Popen(self.viewer, stdout=subprocess.PIPE, text=True,
+                              env={**self.side.env, "LD_PRELOAD": ""}) as viewer:
+            assert viewer.stdout
+            time.sleep(1.5)
+            began, delays = time.time(), list[float]()
+            with subprocess.Popen([*self.side.probe, "1", str(LIVE_EVENTS), "1",
+                                   str(LIVE_PAUSE_NS)], env=self.side.env,
+                                  stdout=subprocess.DEVNULL):
+                while len(delays) < LIVE_EVENTS:
+                    line = viewer.stdout.readline()
+                    if self.time_of(line) > began and "bench:hit" in line:
+                        delays.append(time.time() - self.time_of(line))
+            viewer.terminate()
+        self.end()
+        return 1000 * statistics.median(delays)
+
+
+def interface_bytes() -> int:
+    return int(re.findall(r"lo:\s*(\d+)", Path("/proc/thread-self/net/dev").read_text())[0])
+
+
+@contextmanager
+def own_network() -> Iterator[None]:
+    libc = ctypes.CDLL(None)
+    with open("/proc/thread-self/ns/net") as home:
+        if libc.unshare(CLONE_NEWNET):
+            raise SystemExit("cannot make a network namespace")
+        try:
+            run("ip", "link", "set", "lo", "up")
+            yield
+        finally:
+            libc.setns(home.fileno(), CLONE_NEWNET)
+
+
+@contextmanager
+def serving(port: int, *command: object) -> Iterator["subprocess.Popen[bytes]"]:
+    with subprocess.Popen([str(word) for word in command], stderr=subprocess.DEVNULL) as server:
+        try:
+            while server.poll() is None and not run("ss", "-Hltn", f"sport = {port}"):
+                time.sleep(0.01)
+            yield server
+        finally:
+            server.terminate()
+
+
+@contextmanager
+def wisp_route(side: Side) -> Iterator[Route]:
+    folder, program = next(side.traces), BUILD / "bin/wisp-collectord"
+    key, url = folder.with_suffix(".key"), "wisp://127.0.0.1"
+    run(program, "--new-key", key)
+    side.env["WISP_KEY_FILE"] = str(key)
+    with serving(5346, program, "-o", folder, "--key-file", key) as server:
+        yield Route(side, url, server, folder, str(BUILD / "lib/wisp/with-malloc.so"),
+                    side.command(BUILD / "bin/wisp", "view", "--follow", "--json", url),
+                    lambda line: float(json.loads(line)["time"] / 1e9))
+
+
+@contextmanager
+def lttng_route(side: Side) -> Iterator[Route]:
+    folder = next(side.traces)
+    viewer = ["stdbuf", "-oL", "babeltrace2", "--clock-seconds", "--input-format=lttng-live",
+              f"net://localhost/host/{socket.gethostname()}/bench"]
+    with serving(5344, *side.command("lttng-relayd", "-o", folder)) as server:
+        yield Route(side, "net://127.0.0.1", server, folder, "liblttng-ust-libc-wrapper.so.1",
+                    viewer, lambda line: float(line[1:line.index("]")]))
+
+
+def faster(what: str, wisp: Delivered, lttng: Delivered, times: int) -> Row:
+    return Row(f"streaming with none lost, {what}", "M events/s", wisp.rate, "LTTng", lttng.rate,
+               f"at least {times}x", wisp.rate >= times * lttng.rate)
+
+
+def idle_sender_cost(route: Route) -> Iterator[Row]:
+    def resident() -> int:
+        status = Path(f"/proc/{route.server.pid}/status").read_text()
+        return int(re.findall(r"VmRSS:\s*(\d+)", status)[0])
+
+    before = resident()
+    for number in range(IDLE_SENDERS):
+        route.side("create", f"idle{number}", "--set-url", route.url)
+    yield Row("collector's memory for each connected sender", "KiB",
+              (resident() - before) / IDLE_SENDERS)
+    route.side("destroy", "--all")
+
+
+def compare(wisp: Route, lttng: Route) -> Iterator[Row]:
+    yield from idle_sender_cost(wisp)
+    for name, command in (("Perl", PERL), ("Python", PYTHON)):
+        ours, theirs = wisp.heap_calls(command), lttng.heap_calls(command)
+        yield Row(f"bytes on the wire per event, {name}'s heap calls", "B", ours.wire_bytes,
+                  "LTTng", theirs.wire_bytes, "at most 1/4",
+                  ours.wire_bytes <= theirs.wire_bytes / 4)
+    yield Row("collector's CPU per event, Python's heap calls", "ns", ours.collector_ns, "LTTng",
+              theirs.collector_ns)
+    yield faster("loopback, the loop", wisp.loop(30_000_000), lttng.loop(20_000_000), 2)
+    delays = wisp.delay_ms(), lttng.delay_ms()
+    yield Row("from probe to live viewer, median", "ms", delays[0], "LTTng", delays[1],
+              "at most 50 ms", delays[0] <= 50)
+
+    run("ip", "link", "set", "lo", "mtu", 1500)
+    run(*"tc qdisc add dev lo root tbf rate 100mbit burst 128k latency 50ms".split())
+    yield faster("100 Mbit/s, the loop", wisp.loop(20_000_000), lttng.loop(2_000_000), 4)
+    yield faster("100 Mbit/s, Python's heap calls", wisp.heap_calls(PYTHON),
+                 lttng.heap_calls(PYTHON), 4)
+
+
+def rows() -> Iterator[Row]:
+    if os.geteuid():
+        print("streaming is left out: its network namespace takes root", file=sys.stderr)
+        return
+    with own_network(), both() as (wisp, lttng), wisp_route(wisp) as ours, \
+            lttng_route(lttng) as theirs:
+        yield from compare(ours, theirs)
