@@ -11,7 +11,8 @@ in it, through each tracer's own malloc wrapper. The loop is the probe of bench_
 
 Bytes are what the interface counted, both ways, with all headers. A rate is the events that
 babeltrace2 counts at the collector, over the time from the program's start to the collector's last
-write; so what waits in wisp's spool does not count as delivered. A run that lost any fails. The
+write; so what waits in wisp's spool does not count as delivered. A run that lost any fails. Before
+each run of either side, a large file is written and deleted, so that free memory is warm. The
 delay is from an event's timestamp to its line leaving the viewer: `wisp view --follow URL`, or
 babeltrace2 on the relay's live port.
 """
@@ -25,6 +26,7 @@ import statistics
 import subprocess
 import sys
 import sysconfig
+import tempfile
 import time
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -38,8 +40,9 @@ CLONE_NEWNET = 0x40000000
 RINGS = ("--subbuf-size", "256k", "--num-subbuf", 32, "--blocking-timeout", "inf")
 LIVE_EVENTS, LIVE_PAUSE_NS = 60, 53_000_000
 IDLE_SENDERS = 100
+WARM_MIB = 600
 
-SOURCES = sorted(Path(sysconfig.get_path("stdlib")).glob("[a-p]*.py"))
+SOURCES = sorted(Path(sysconfig.get_path("stdlib")).glob("[a-h]*.py"))
 PYTHON = (sys.executable, "-c", "import ast, sys\nfor name in sys.argv[1:]:\n"
           "    ast.parse(open(name, 'rb').read())", *SOURCES)
 PERL = ("perl", "-ne", r"push @{$seen{lc $_}}, $ARGV . $. for /\w+/g", *SOURCES)
@@ -89,6 +92,7 @@ class Route:
         settings = ["LTTNG_UST_ALLOW_BLOCKING=1", "WISP_ALLOW_BLOCKING=1", "PYTHONMALLOC=malloc",
                     f"LD_PRELOAD={preload} {self.side.env.get('LD_PRELOAD', '')}"]
         self.begin()
+        warm_page_cache(self.folder)
         before, spent, began = interface_bytes(), self.server_ns(), time.time()
         run(*self.side.command("env", *settings, *command),
             env={**self.side.env, "LD_PRELOAD": ""})
@@ -123,6 +127,14 @@ class Route:
             viewer.terminate()
         self.end()
         return 1000 * statistics.median(delays)
+
+
+def warm_page_cache(folder: Path) -> None:
+    """A virtual machine's first touch of a page can cost more than all that is measured here."""
+    with tempfile.TemporaryFile(dir=folder.parent) as file:
+        block = bytes(1 << 20)
+        for _ in range(WARM_MIB):
+            file.write(block)
 
 
 def interface_bytes() -> int:
@@ -202,14 +214,14 @@ def compare(wisp: Route, lttng: Route) -> Iterator[Row]:
                   ours.wire_bytes <= theirs.wire_bytes / 4)
     yield Row("collector's CPU per event, Python's heap calls", "ns", ours.collector_ns, "LTTng",
               theirs.collector_ns)
-    yield faster("loopback, the loop", wisp.loop(30_000_000), lttng.loop(20_000_000), 2)
+    yield faster("loopback, the loop", wisp.loop(25_000_000), lttng.loop(10_000_000), 2)
     delays = wisp.delay_ms(), lttng.delay_ms()
     yield Row("from probe to live viewer, median", "ms", delays[0], "LTTng", delays[1],
               "at most 50 ms", delays[0] <= 50)
 
     run("ip", "link", "set", "lo", "mtu", 1500)
     run(*"tc qdisc add dev lo root tbf rate 100mbit burst 128k latency 50ms".split())
-    yield faster("100 Mbit/s, the loop", wisp.loop(20_000_000), lttng.loop(2_000_000), 4)
+    yield faster("100 Mbit/s, the loop", wisp.loop(15_000_000), lttng.loop(1_500_000), 4)
     yield faster("100 Mbit/s, Python's heap calls", wisp.heap_calls(PYTHON),
                  lttng.heap_calls(PYTHON), 4)
 

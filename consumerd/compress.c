@@ -23,9 +23,10 @@ static enum pack_effort effort_for(struct buffer *buffer, const struct ctf_packe
 	return waiting > room / 2 ? PACK_QUICKLY : PACK_WELL;
 }
 
-struct ctf_packet compress_packet(struct buffer *buffer, const struct ctf_packet *packet)
+struct ctf_packet compress_packet(struct buffer *buffer, const struct ctf_packet *packet,
+				  bool scarce)
 {
 	struct record_types types = { buffer->spec.contexts, find_type, &buffer->events };
 
-	return packet_pack(packet, &types, effort_for(buffer, packet));
+	return packet_pack(packet, &types, scarce ? PACK_WELL : effort_for(buffer, packet));
 }

@@ -6,7 +6,8 @@
 #include "common/compress/pack.h"
 #include "consumerd/buffer.h"
 
-/* As packet_pack(), for a packet from @buffer. */
-struct ctf_packet compress_packet(struct buffer *buffer, const struct ctf_packet *packet);
+/* As packet_pack(), for a packet from @buffer. It never backs off if bytes are @scarce. */
+struct ctf_packet compress_packet(struct buffer *buffer, const struct ctf_packet *packet,
+				  bool scarce);
 
 #endif

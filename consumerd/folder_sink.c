@@ -118,7 +118,7 @@ static int stream_put(void *opaque, const struct ctf_packet *packet)
 {
 	struct folder_stream *stream = opaque;
 	struct ctf_packet stored =
-		stream->compressed ? compress_packet(stream->compressed, packet) : *packet;
+		stream->compressed ? compress_packet(stream->compressed, packet, false) : *packet;
 	ACT_AS(&stream->output->owner);
 
 	return ctf_stream_append(&stream->file, &stored);

@@ -17,7 +17,6 @@ struct column {
 	u8 *limit; /* a number fits at any place up to here */
 	u64 above; /* the last value, or the last blob's size */
 	u32 width;
-	u32 unused_bits;
 	const u8 *blob_above;
 	const struct ctf_field *field;
 	u8 *start;
@@ -85,7 +84,6 @@ static void add_column(struct splitter *splitter, const struct ctf_field *field)
 				   .at = column->start,
 				   .limit = column->limit,
 				   .width = width,
-				   .unused_bits = 64 - 8 * width,
 				   .field = field };
 	if (!column->start || column->limit - column->start > COLUMN_BYTES_KEPT)
 		grow(column, 0);
@@ -143,22 +141,37 @@ static __always_inline u64 peek_word(const u8 *at, const u8 *end)
 	return tail;
 }
 
-/* Returns the end of the field, or NULL if that is past @end. */
-static __always_inline const u8 *put_field(struct column *column, const u8 *at, const u8 *end)
+static __always_inline const u8 *put_scalar(struct column *column, const u8 *at, const u8 *end,
+					    int width)
 {
-	u32 unused = column->unused_bits, width = column->width;
-	u64 value;
+	int unused = 64 - 8 * width;
+	u64 value = 0;
 	s64 step;
 
-	if (unlikely(width == COLUMN_BLOB))
-		return put_blob(column, at, end);
 	if (unlikely(width > end - at))
 		return NULL;
-	value = peek_word(at, end) << unused >> unused;
+	memcpy(&value, at, width);
 	step = (s64)((value - column->above) << unused) >> unused;
 	column->above = value;
 	put_number(column, (u64)step << 1 ^ step >> 63);
 	return at + width;
+}
+
+/*
+ * Returns the end of the field, or NULL if that is past @end. With a branch for each width, the CPU
+ * guesses where the next record starts, instead of waiting for four loads in a row to tell it.
+ */
+static __always_inline const u8 *put_field(struct column *column, const u8 *at, const u8 *end)
+{
+	if (column->width == sizeof(u64))
+		return put_scalar(column, at, end, sizeof(u64));
+	if (column->width == sizeof(u32))
+		return put_scalar(column, at, end, sizeof(u32));
+	if (column->width == COLUMN_BLOB)
+		return put_blob(column, at, end);
+	if (column->width == sizeof(u16))
+		return put_scalar(column, at, end, sizeof(u16));
+	return put_scalar(column, at, end, sizeof(u8));
 }
 
 static bool put_records(struct splitter *splitter, const struct record_types *types, const u8 *at,

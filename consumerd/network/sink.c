@@ -17,6 +17,7 @@
 
 #define BOUND_DEFAULT GIB
 #define RESERVE (16 * MIB)
+#define BACKLOG MIB
 #define OPENING_PACKETS 2
 
 struct metadata {
@@ -202,6 +203,19 @@ static int spool_packet(struct network_stream *stream, const struct ctf_packet *
 	return spool_append(network->sender->spool, FRAME_PACKET, parts, ARRAY_SIZE(parts), bound);
 }
 
+/*
+ * Then backing off would only lengthen the queue. That is still better than losing events in the
+ * rings, so where writers do not wait, half of the spool may go to it first.
+ */
+static bool link_is_the_bottleneck(const struct network *network,
+				   const struct network_stream *stream)
+{
+	bool writers_wait = stream->buffer->channel->blocking_timeout_ns;
+
+	return spool_waiting(network->sender->spool) >
+	       (writers_wait ? BACKLOG : network->bound / 2);
+}
+
 static int stream_put(void *opaque, const struct ctf_packet *packet)
 {
 	struct network_stream *stream = opaque;
@@ -214,7 +228,8 @@ static int stream_put(void *opaque, const struct ctf_packet *packet)
 	if (__atomic_exchange_n(&network->sender->forgotten, false, __ATOMIC_RELAXED))
 		start_over(output);
 	if (network->compress)
-		packed = compress_packet(stream->buffer, packet);
+		packed = compress_packet(stream->buffer, packet,
+					 link_is_the_bottleneck(network, stream));
 	if (packet->size > PACK_BYTES_MAX)
 		error = fail(-EMSGSIZE,
 			     "a packet was over the %s that can be streamed; lower "

@@ -219,6 +219,13 @@ u64 spool_first(struct spool *spool)
 	return spool->files.items[0];
 }
 
+u64 spool_waiting(struct spool *spool)
+{
+	GUARD(&spool->lock);
+
+	return spool->end - spool->acknowledged;
+}
+
 /* Returns where the file that holds @position starts, and gives where its frames end. */
 static u64 locate(struct spool *spool, u64 position, u64 *end)
 {

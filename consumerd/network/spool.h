@@ -49,6 +49,7 @@ int spool_append(struct spool *spool, enum frame_type type, const struct iovec *
 int spool_append_json(struct spool *spool, enum frame_type type, json_t *body, u64 bound);
 
 u64 spool_first(struct spool *spool);
+u64 spool_waiting(struct spool *spool); /* bytes that are not acknowledged */
 /* Reads at least a byte from @position, which lies before the end. */
 ssize_t spool_read(struct spool *spool, u64 position, void *bytes, size_t size);
 void spool_acknowledge(struct spool *spool, u64 position);
