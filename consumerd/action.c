@@ -5,6 +5,7 @@
 #include "consumerd/rotation.h"
 #include "consumerd/server.h"
 #include "consumerd/snapshot.h"
+#include "consumerd/source.h"
 
 static int start(struct session *session, const json_t *action, const struct firing *firing)
 {
@@ -60,6 +61,8 @@ int action_check(const json_t *action)
 			    json_get_string(action, "type") ?: "");
 	if (type->on_session && !json_get_string(action, "session"))
 		return fail(-EINVAL, "the action %s needs a session's name", type->name);
+	if (type->on_session && !session_find(json_get_string(action, "session")))
+		warn_user("%s will do nothing while %s", type->name, failure());
 	if (json_get_integer(action, "every") < 0 || json_get_integer(action, "once_after") < 0)
 		return fail(-EINVAL, "a rate policy needs a number above 0");
 	return 0;

@@ -15,6 +15,7 @@
 #include "consumerd/sink.h"
 
 #define FOLDER_MODE 0750
+#define CHUNK_ROOM (256 << 10) /* for metadata and the packets that count losses */
 
 struct folder_stream {
 	struct output *output;
@@ -77,7 +78,7 @@ static void close_folder(struct output *output, json_t *result)
 {
 	ACT_AS(&output->owner);
 
-	if (!output->for_snapshots)
+	if (!output->for_snapshots && !output->incomplete)
 		unlinkat(top_of(output), CTF_UNFINISHED_MARK, 0);
 	close(top_of(output));
 }
@@ -138,6 +139,16 @@ static void stream_close(void *opaque)
 	free(stream);
 }
 
+static int check_room(struct output *output)
+{
+	ACT_AS(&output->owner);
+	autoclose int fd = openat(top_of(output), ".", O_WRONLY | O_TMPFILE | O_CLOEXEC, 0600);
+
+	if ((fd < 0 || fallocate(fd, 0, 0, CHUNK_ROOM)) && (errno == ENOSPC || errno == EDQUOT))
+		return fail_errno("cannot begin a new chunk in '%s'", output->url);
+	return 0;
+}
+
 static int finish(struct output *output, const char *folder, const char *const *tops)
 {
 	ACT_AS(&output->owner);
@@ -171,6 +182,7 @@ TABLE_ROW(sink, folder) = {
 	.stream_put = stream_put,
 	.stream_amend_lost = stream_amend_lost,
 	.stream_close = stream_close,
+	.check_room = check_room,
 	.exists = exists,
 	.finish = finish,
 	.remove = remove_chunk,

@@ -67,6 +67,17 @@ static void set_up_process(void)
 	umask(022);
 }
 
+/* Only root can. Moving it is one step, whatever its owner does meanwhile. */
+static int evict(const char *path)
+{
+	autofree char *aside = string_printf("%s.evicted-%08x", path, arc4random());
+
+	if (rename(path, aside))
+		return -errno;
+	folder_remove(AT_FDCWD, aside);
+	return 0;
+}
+
 /* The lock on the folder says that its daemon runs. One that leaves may remove the folder. */
 static int take_folder(const char *path)
 {
@@ -78,9 +89,12 @@ static int take_folder(const char *path)
 			return fail_errno("cannot make '%s'", path);
 		if (lstat(path, &status))
 			continue;
-		if (!S_ISDIR(status.st_mode) || status.st_uid != geteuid())
+		if (!S_ISDIR(status.st_mode) || status.st_uid != geteuid()) {
+			if (!evict(path))
+				continue;
 			return fail(-EACCES, "'%s' was put there by user %u; have it removed", path,
 				    status.st_uid);
+		}
 		fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 		if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB))
 			return fail(-EALREADY,

@@ -199,6 +199,10 @@ int rotate(struct session *session, json_t *result)
 		return fail(-EINVAL,
 			    "session '%s' has recorded nothing since it %s; start it first",
 			    session->name, session->was_started ? "last rotated" : "was made");
+	if (session->active && session->output->sink->check_room)
+		error = session->output->sink->check_room(session->output);
+	if (error)
+		return error;
 	triggers_rotation(session, NULL);
 	session_flush(session);
 	error = finish_chunk(session, NULL, session->active);

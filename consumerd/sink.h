@@ -26,6 +26,7 @@ struct output {
 	json_t *options; /* an object, which the user's other flags fill; its keys are the sink's */
 	struct peer owner; /* who named it; see ACT_AS() */
 	bool for_snapshots;
+	bool incomplete; /* some losses could not even be counted in it */
 	void *state;
 };
 
@@ -47,6 +48,8 @@ struct sink {
 	int (*stream_amend_lost)(void *stream, const struct ctf_packet *packet);
 	void (*stream_close)(void *stream);
 
+	/* Optional: fails if a new chunk could not even begin. */
+	int (*check_room)(struct output *output);
 	/* Optional: whether a snapshot's folder name is taken. */
 	bool (*exists)(struct output *output, const char *folder);
 	/*

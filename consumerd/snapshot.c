@@ -179,6 +179,10 @@ static int record_to(struct session *session, const struct snapshot_output *to, 
 		pthread_mutex_unlock(&buffer->lock);
 	}
 	error = trace_finish(trace, folder);
+	if (!error && totals.unwritten)
+		error = fail(-ENOSPC,
+			     "%s events did not fit in '%s/%s'; make room or name another folder",
+			     show_count(totals.lost).text, to->output->url, folder);
 	trace_free(trace);
 	json_array_append_new(taken, json_pack("{ss++,sI,sI,sI}", "path", to->output->url, "/",
 					       folder, "events", totals.events, "lost", totals.lost,

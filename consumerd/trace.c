@@ -304,6 +304,8 @@ void writer_close(struct writer *writer)
 	if (!writer)
 		return;
 	writer_settle(writer);
+	if (writer->streams[0].lost && writer->streams[0].openers < 2)
+		writer->output->incomplete = true;
 	for (u32 ring = 0; ring < wisp_ring_total(&writer->buffer->spec.geometry); ring++)
 		if (writer->streams[ring].file)
 			writer->output->sink->stream_close(writer->streams[ring].file);

@@ -60,6 +60,8 @@ struct wisp_page {
 	struct wisp_registry seen __aligned(WISP_CACHE_LINE);
 };
 
+#define WISP_PAGE_BACKED offsetof(struct wisp_page, seen.index) /* has memory from the start */
+
 static inline void wisp_generation_bump(u32 *generation)
 {
 	while (!__atomic_add_fetch(generation, 1, __ATOMIC_SEQ_CST))

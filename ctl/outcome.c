@@ -31,18 +31,23 @@ void say(const char *format, ...)
 
 void outcome_warn(const json_t *session)
 {
+	bool explained = false;
 	const json_t *line;
 	size_t i;
 
 	fflush(stdout);
-	json_array_foreach(json_object_get(session, "notes"), i, line)
+	json_array_foreach(json_object_get(session, "notes"), i, line) {
 		complain("%s", json_string_value(line));
+		explained |= !!strstr(json_string_value(line), " lost ");
+	}
 	json_array_foreach(json_object_get(session, "problems"), i, line)
 		complain("warning: %s", json_string_value(line));
 	if (json_get_integer(session, "lost"))
-		complain("warning: %s events were lost, and the trace says where; larger rings "
-			 "(--subbuf-size, --num-subbuf) or fewer events would help",
-			 show_count(json_get_integer(session, "lost")).text);
+		complain("warning: %s events were lost%s",
+			 show_count(json_get_integer(session, "lost")).text,
+			 explained ? "" :
+				     "; larger rings (--subbuf-size, --num-subbuf) or fewer events "
+				     "would help");
 }
 
 char *outcome_totals(const json_t *session)

@@ -198,18 +198,21 @@ static long map_claimed(struct buffer *buffer, int fd, u64 size)
 
 static int map_file(struct buffer *buffer)
 {
-	u32 daemon_uid = buffer->slot / WISP_SLOTS == WISP_ROOT_DAEMON ? 0 : process->uid;
+	u32 daemon_uid = buffer->slot / WISP_SLOTS == WISP_ROOT_DAEMON ? 0 : process->user.uid;
 	u64 size = wisp_ring_file_size(&buffer->geometry);
 	char name[WISP_SHM_PATH_MAX];
+	struct user self, root;
 	long result;
 	int fd;
 
 	if (smp_load_acquire(&buffer->mapped))
 		return 0;
 	wisp_put_ring_name(name, daemon_uid, buffer->channel.serial, buffer->kind);
-	/* A program that has dropped root's rights goes on in its new user's folder. */
-	fd = system_open(process->tag, daemon_uid ?: system_call(geteuid, 0), name,
-			 O_RDWR | O_CREAT);
+	/* For root's daemon, a program that has changed its user goes on in the new one's folder.
+	 */
+	if (system_users(&self, &root) || (daemon_uid && self.uid != daemon_uid) || system_sealed)
+		return -EPERM;
+	fd = system_open(process->tag, self, name, O_RDWR | O_CREAT);
 	if (fd < 0)
 		return fd;
 	result = system_size(fd, size, offsetof(struct wisp_ring_file, registry.index));

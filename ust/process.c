@@ -4,13 +4,11 @@
 #include <limits.h>
 #include <pthread.h>
 #include <stdlib.h>
-#include <sys/file.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "ust/system.h"
 
-#define PAGE_ATTEMPTS 100
+#define PAGE_ATTEMPTS 8
 
 struct process *process;
 
@@ -21,22 +19,14 @@ struct process_memory {
 	char working_folder[PATH_MAX];
 };
 
-/* The lock lasts as long as the mapping, and keeps a leaving daemon from removing the file. */
-static long try_map_page(const struct process *self, bool last_try)
+static long try_map_page(const struct process *self)
 {
-	int fd = system_open(self->tag, self->uid, "page", O_RDWR | O_CREAT);
-	struct stat status = {};
+	int fd = system_open(self->tag, self->user, "page", O_RDWR | O_CREAT);
 	long result;
 
 	if (fd < 0)
 		return fd;
-	if (system_call(flock, fd, LOCK_SH | LOCK_NB) != -EWOULDBLOCK || last_try)
-		system_call(fstat, fd, &status);
-	else
-		system_call(sched_yield, 0);
-	result = status.st_nlink ? system_size(fd, sizeof(struct wisp_page),
-					       offsetof(struct wisp_page, seen.index)) :
-				   -ENOENT;
+	result = system_hold(fd) ?: system_size(fd, sizeof(struct wisp_page), WISP_PAGE_BACKED);
 	if (!result)
 		result = system_map(NULL, sizeof(struct wisp_page), READ_WRITE, 0, fd);
 	system_call(close, fd);
@@ -48,7 +38,7 @@ static struct wisp_page *map_page(const struct process *self)
 	long page = -ENOENT;
 
 	for (int attempt = 1; attempt <= PAGE_ATTEMPTS && page == -ENOENT; attempt++)
-		page = try_map_page(self, attempt == PAGE_ATTEMPTS);
+		page = try_map_page(self);
 	if (page < 0)
 		return NULL;
 	if (!READ_ONCE(((struct wisp_page *)page)->generation))
@@ -86,13 +76,12 @@ static struct process *set_up(void)
 	if (home && *home != '/')
 		system_call(getcwd, memory->working_folder, sizeof(memory->working_folder));
 	self->tag = wisp_tag(home, memory->working_folder);
-	self->uid = system_call(geteuid, 0);
 	self->may_block =
 		secure_getenv("WISP_ALLOW_BLOCKING") || secure_getenv("LTTNG_UST_ALLOW_BLOCKING");
 	read_scopes(self, secure_getenv("WISP_SCOPE"));
 	self->incarnation = &memory->incarnation;
 	system_call(madvise, memory, WISP_SHM_ALIGN, MADV_WIPEONFORK);
-	self->page = map_page(self);
+	self->page = system_users(&self->user, &self->root) ? NULL : map_page(self);
 
 	if (compare_and_swap(&process, &winner, self))
 		return self;
@@ -133,17 +122,16 @@ u64 process_incarnation(void)
 	return compare_and_swap(process->incarnation, &known, fresh) ? fresh : known;
 }
 
-static long map_rules(u32 uid)
+static long map_rules(struct user user)
 {
-	int fd = system_open(process->tag, uid, "rules", O_RDONLY);
+	int fd = system_open(process->tag, user, "rules", O_RDONLY);
 	long rules = -ENOENT;
 
 	if (fd < 0)
 		return fd;
-	if (system_call(lseek, fd, 0, SEEK_END) >= (long)sizeof(struct wisp_rules)) {
-		system_call(flock, fd, LOCK_SH | LOCK_NB);
-		rules = system_map(NULL, sizeof(struct wisp_rules), PROT_READ, 0, fd);
-	}
+	if (system_call(lseek, fd, 0, SEEK_END) >= (long)sizeof(struct wisp_rules))
+		rules = system_hold(fd) ?:
+				system_map(NULL, sizeof(struct wisp_rules), PROT_READ, 0, fd);
 	system_call(close, fd);
 	return rules;
 }
@@ -153,9 +141,9 @@ static bool find_rules(enum wisp_daemon daemon)
 	const struct wisp_rules *none = NULL;
 	long rules;
 
-	if (READ_ONCE(process->rules[daemon]) || (daemon == WISP_OWN_DAEMON && !process->uid))
+	if (READ_ONCE(process->rules[daemon]) || (daemon == WISP_OWN_DAEMON && !process->user.uid))
 		return true;
-	rules = map_rules(daemon == WISP_OWN_DAEMON ? process->uid : 0);
+	rules = map_rules(daemon == WISP_OWN_DAEMON ? process->user : process->root);
 	if (rules >= 0 && !compare_and_swap(&process->rules[daemon], &none, (void *)rules))
 		system_call(munmap, rules, sizeof(*none));
 	if (rules != -EMFILE && rules != -ENFILE && rules != -ENOMEM)

@@ -8,12 +8,13 @@
 #define WISP_UST_PROCESS_H
 
 #include "core/shm.h"
+#include "ust/system.h"
 
 #define SCOPES_MAX 16 /* how deep `wisp record` may nest */
 
 struct process {
 	u64 tag;
-	u32 uid;
+	struct user user, root;
 	bool may_block;
 	u64 scopes[SCOPES_MAX];
 	struct wisp_page *page;

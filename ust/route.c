@@ -226,7 +226,7 @@ static long find_route(const struct wisp_event *event)
 
 u64 route_refresh(struct wisp_event *event)
 {
-	u32 generation;
+	u64 before, state;
 	long route;
 
 	/* The dynamic linker can call a traced malloc before there is an environment. */
@@ -236,15 +236,19 @@ u64 route_refresh(struct wisp_event *event)
 		WRITE_ONCE(event->state, event->first_generation);
 		return 0;
 	}
-	generation = process_generation();
-	route = process_find_rules(generation) ? find_route(event) : -EAGAIN;
-	/* The state stays stale, so that each hit comes back here, to try again or be counted. */
-	if (route < 0)
-		return 0;
-	WRITE_ONCE(event->emit, emit);
-	WRITE_ONCE(event->generation, &process->page->generation);
-	smp_store_release(&event->state, (u64)route << 32 | generation);
-	return (u64)route << 32 | generation;
+	/* A plain store could put an old "off" under a thread that has just been told "on". */
+	do {
+		before = smp_load_acquire(&event->state);
+		state = process_generation();
+		route = process_find_rules(state) ? find_route(event) : -EAGAIN;
+		/* The state stays stale, so each hit comes back, to try again or be counted. */
+		if (route < 0)
+			return 0;
+		state |= (u64)route << 32;
+		WRITE_ONCE(event->emit, emit);
+		WRITE_ONCE(event->generation, &process->page->generation);
+	} while (!compare_and_swap(&event->state, &before, state));
+	return state;
 }
 
 int wisp_refresh(struct wisp_event *event)

@@ -3,11 +3,16 @@
 
 #include <linux/futex.h>
 #include <sys/auxv.h>
+#include <sys/file.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
 #include "core/shm.h"
 #include "ust/arch.h"
+
+#define UID_MAP_BYTES 340  /* ten lines */
+#define OVERFLOW_UID 65534 /* how a user without a number here appears */
+#define LOCK_TRIES 20
 
 bool system_sealed;
 
@@ -38,20 +43,70 @@ static int open_owned(int at, const char *path, int flags, u32 uid)
 	return fd;
 }
 
-int system_open(u64 tag, u32 uid, const char *name, int flags)
+static u64 take_number(const char **text)
+{
+	u64 number = 0;
+
+	for (*text += strspn(*text, " \n"); **text >= '0' && **text <= '9'; ++*text)
+		number = number * 10 + (**text - '0');
+	return number;
+}
+
+/* Each line of the map is: first inside, first outside, count. */
+int system_users(struct user *self, struct user *root)
+{
+	int fd = system_call(openat, AT_FDCWD, "/proc/self/uid_map", O_RDONLY | O_CLOEXEC);
+	u32 inside = system_call(geteuid, 0);
+	char map[UID_MAP_BYTES] = {};
+	const char *at = map;
+	int error = -EPERM;
+
+	*self = (struct user){ inside, inside };
+	*root = (struct user){ 0, fd < 0 ? 0 : OVERFLOW_UID };
+	if (fd < 0)
+		return 0;
+	system_call(read, fd, map, sizeof(map) - 1);
+	system_call(close, fd);
+	for (;;) {
+		u64 first = take_number(&at), outside = take_number(&at), count = take_number(&at);
+
+		if (!count)
+			return error;
+		if (!outside)
+			root->seen_as = first;
+		if (inside - first < count) {
+			self->uid = outside + (inside - first);
+			error = 0;
+		}
+	}
+}
+
+int system_hold(int fd)
+{
+	struct stat status = {};
+
+	/* Anyone can lock root's rules, so after a while go on without. */
+	for (int try = 0;
+	     try < LOCK_TRIES && system_call(flock, fd, LOCK_SH | LOCK_NB) == -EWOULDBLOCK; try++)
+		system_call(sched_yield, 0);
+	system_call(fstat, fd, &status);
+	return status.st_nlink ? 0 : -ENOENT;
+}
+
+int system_open(u64 tag, struct user user, const char *name, int flags)
 {
 	char path[WISP_SHM_PATH_MAX];
 	int folder, fd;
 
-	wisp_put_folder(path, tag, uid);
-	folder = open_owned(AT_FDCWD, path, O_PATH | O_DIRECTORY, uid);
+	wisp_put_folder(path, tag, user.uid);
+	folder = open_owned(AT_FDCWD, path, O_PATH | O_DIRECTORY, user.seen_as);
 	if (folder == -ENOENT && flags & O_CREAT) {
-		system_call(mkdirat, AT_FDCWD, path, wisp_folder_mode(uid));
-		folder = open_owned(AT_FDCWD, path, O_PATH | O_DIRECTORY, uid);
+		system_call(mkdirat, AT_FDCWD, path, wisp_folder_mode(user.uid));
+		folder = open_owned(AT_FDCWD, path, O_PATH | O_DIRECTORY, user.seen_as);
 	}
 	if (folder < 0)
 		return folder;
-	fd = open_owned(folder, name, flags, uid);
+	fd = open_owned(folder, name, flags, user.seen_as);
 	system_call(close, folder);
 	return fd;
 }

@@ -25,8 +25,23 @@ long system_call6(long number, long a, long b, long c, long d, long e, long f);
 /* As mmap, of a whole file if @fd is one. Returns the address, or -errno. */
 long system_map(void *at, size_t size, int protection, int flags, int fd);
 
-/* Opens @name in the folder of user @uid, and makes sure that both are that user's. */
-int system_open(u64 tag, u32 uid, const char *name, int flags);
+/* In a user namespace, a user has one number outside, which names folders, and another here. */
+struct user {
+	u32 uid;
+	u32 seen_as;
+};
+
+/* Fails if the effective user has no number outside. */
+int system_users(struct user *self, struct user *root);
+
+/* Opens @name in the user's folder, and makes sure that both are that user's. */
+int system_open(u64 tag, struct user user, const char *name, int flags);
+
+/*
+ * Takes a shared lock, which lasts as long as a mapping of the file and keeps a leaving daemon
+ * from removing it. Gives -ENOENT if one was quicker.
+ */
+int system_hold(int fd);
 
 /* Sizes a new file, and gives its first @backed bytes memory. */
 int system_size(int fd, u64 size, u64 backed);

@@ -21,6 +21,8 @@ struct manifest {
 	struct ctf_clock clock;
 	struct peer owner;
 	enum session_mode mode;
+	u32 slot;
+	u64 lost; /* outside the rings, as the next daemon found it */
 	char session[256];
 	char channel[256];     /* empty in the one that stands for the trace itself */
 	char output[PATH_MAX]; /* of the trace that was being written, if that is a folder */
@@ -48,33 +50,46 @@ static char *manifest_path(u64 serial)
 	return string_printf("%s/" MANIFEST_PREFIX "%llu", place_folder(geteuid()).text, serial);
 }
 
-static int store_manifest(const struct session *session, const char *channel,
-			  const struct wisp_channel *version)
+static int store_manifest(const struct manifest *manifest)
 {
-	struct manifest manifest = { *version, session->clock, session->owner, session->mode };
-	autofree char *path = manifest_path(version->serial);
+	autofree char *path = manifest_path(manifest->version.serial);
 	autoclose int fd = open(path, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
 
-	/* What nobody would have read is not worth recovering, only removing. */
-	snprintf(manifest.session, sizeof(manifest.session), "%s",
-		 session->hidden ? "" : session->name);
-	snprintf(manifest.channel, sizeof(manifest.channel), "%s", channel);
-	if (session->output && *session->output->url == '/')
-		snprintf(manifest.output, sizeof(manifest.output), "%s", session->output->url);
-	if (fd < 0 || (errno = -write_all(fd, &manifest, sizeof(manifest))))
+	if (fd < 0 || (errno = -write_all(fd, manifest, sizeof(*manifest))))
 		return fail_errno("cannot write in %s", WISP_SHM_ROOT);
 	return 0;
 }
 
-int manifest_write(const struct channel *channel, const struct wisp_channel *version)
+static struct manifest manifest_of(const struct session *session)
 {
-	return store_manifest(channel->session, channel->name, version);
+	struct manifest manifest = {
+		{ session->clock.created }, session->clock, session->owner, session->mode
+	};
+
+	/* What nobody would have read is not worth recovering, only removing. */
+	snprintf(manifest.session, sizeof(manifest.session), "%s",
+		 session->hidden ? "" : session->name);
+	if (session->output && *session->output->url == '/')
+		snprintf(manifest.output, sizeof(manifest.output), "%s", session->output->url);
+	return manifest;
+}
+
+int manifest_write(const struct slot *slot)
+{
+	struct manifest manifest = manifest_of(slot->feed->channel->session);
+
+	manifest.version = slot->published;
+	manifest.slot = slot - slots;
+	snprintf(manifest.channel, sizeof(manifest.channel), "%s", slot->feed->channel->name);
+	return store_manifest(&manifest);
 }
 
 void recovery_begin(const struct session *session)
 {
-	if (session->output && *session->output->url == '/')
-		store_manifest(session, "", &(struct wisp_channel){ session->clock.created });
+	struct manifest manifest = manifest_of(session);
+
+	if (*manifest.output)
+		store_manifest(&manifest);
 }
 
 void recovery_end(const struct session *session)
@@ -134,6 +149,21 @@ static bool read_orphan(int folder, const char *name, struct manifest *manifest)
 	return (!*manifest->channel || wisp_geometry_valid(&manifest->version.geometry)) &&
 	       manifest->clock.frequency && manifest->owner.group_count <= PEER_GROUPS_MAX &&
 	       !is_live(manifest);
+}
+
+void recovery_start_up(void)
+{
+	autoclosedir DIR *folder = folder_open(AT_FDCWD, place_folder(geteuid()).text);
+	struct manifest manifest;
+	const char *file;
+
+	while ((file = folder_next(folder))) {
+		if (!read_orphan(dirfd(folder), file, &manifest) || !*manifest.channel ||
+		    manifest.slot >= WISP_SLOTS)
+			continue;
+		manifest.lost += users_take_troubles(manifest.slot).sum.lost;
+		store_manifest(&manifest);
+	}
 }
 
 /* Gathers the manifests of one abandoned session, the one named if there is a @name. */
@@ -243,6 +273,8 @@ static void copy_out(const struct recovery *recovery, struct buffer *buffer, str
 		if (buffer_ring_in_use(buffer, ring))
 			drain_abandoned(buffer, writer, ring, until);
 	}
+	if (buffer->lost_outside[0])
+		writer_put(writer, 0, &(struct ring_span){ .lost = buffer->lost_outside[0] });
 	writer_close(writer);
 }
 
@@ -314,6 +346,8 @@ static int recover_session(struct recovery *recovery, struct request *request)
 			error = session_add_channel(session, channel, &recovery->channel);
 		if (!error)
 			for_each_user(adopt_files, recovery);
+		if (recovery->files.count)
+			buffer_lose(recovery->files.items[0]->buffer, 0, manifest->lost);
 	}
 	repair_trace(recovery);
 	if (!error && *first->session && !json_get_bool(request->arguments, "discard"))

@@ -15,7 +15,10 @@ void recovery_end(const struct session *session);
 /* Tells the first user who comes that there is something to recover. */
 void recovery_remind(void);
 
-int manifest_write(const struct channel *channel, const struct wisp_channel *version);
+/* Moves the counts of losses outside the rings into the manifests, before slots are reused. */
+void recovery_start_up(void);
+
+int manifest_write(const struct slot *slot);
 void manifest_remove(u64 serial);
 
 /* A program that was just joining a session as it ended leaves a ring file without a manifest. */

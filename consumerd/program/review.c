@@ -9,6 +9,7 @@
 #include "consumerd/program/slot.h"
 #include "core/context.h"
 #include "core/description.h"
+#include "core/glob.h"
 
 static int refuse_counter(const char *name)
 {
@@ -54,7 +55,8 @@ static void add_seen(const struct user *user, void *events)
 	autoclose int fd = user_open(user, "page", sizeof(struct wisp_page));
 
 	if (fd >= 0)
-		registry_read(fd, offsetof(struct wisp_page, seen), 0, add_registered, events);
+		registry_read(&(struct registry_reader){ fd, offsetof(struct wisp_page, seen) },
+			      add_registered, events);
 }
 
 static void add_process(pid_t pid, void *events)
@@ -105,7 +107,7 @@ static bool could_match(struct rule *rule, const struct program_events *events)
 {
 	struct suggestion name = { .typed = rule->pattern }, field = {};
 	autofree struct wisp_filter *filter = NULL;
-	bool named = false;
+	bool named = false, excluded = false;
 
 	filter_compile(rule->filter, NULL, 0, &filter);
 	vector_for_each(bytes, &events->descriptions) {
@@ -118,6 +120,7 @@ static bool could_match(struct rule *rule, const struct program_events *events)
 				return true;
 			continue;
 		}
+		excluded |= wisp_glob(rule->pattern, event.name);
 		family = string_printf("%.*s:*", (int)strcspn(event.name, ":"), event.name);
 		suggest(&name, event.name);
 		suggest(&name, family);
@@ -129,6 +132,8 @@ static bool could_match(struct rule *rule, const struct program_events *events)
 	else if (named)
 		rule_set_problem(rule, "no event of '%s' has the log level asked for",
 				 rule->pattern);
+	else if (excluded)
+		rule_set_problem(rule, "every known event of '%s' is excluded", rule->pattern);
 	else
 		rule_set_problem(rule, "'%s' matches no known event%s", rule->pattern, name.hint);
 	return false;
@@ -156,7 +161,7 @@ void review_rules(struct feed *feed)
 	if (!slot)
 		return;
 	vector_for_each(file, &slot->files)
-		registry_read((*file)->fd, offsetof(struct wisp_ring_file, registry), 0,
+		registry_read(&(struct registry_reader){ (*file)->fd, (*file)->registry.offset },
 			      add_registered, &recorded);
 	vector_for_each(each, &feed->channel->rules) {
 		struct rule *rule = *each;

@@ -49,8 +49,7 @@ static void read_registry(struct buffer *buffer)
 {
 	struct ring_file *file = buffer->spec.data;
 
-	file->declared = registry_read(file->fd, offsetof(struct wisp_ring_file, registry),
-				       file->declared, declare, buffer);
+	registry_read(&file->registry, declare, buffer);
 }
 
 /* In another pid namespace there is no telling, so such a claim stands until the session ends. */
@@ -146,6 +145,8 @@ int ring_file_adopt(struct channel *channel, const struct wisp_channel *version,
 	file = copy_of(
 		&(struct ring_file){ user->uid, version->serial, kind, steal_fd(fd), shared, size },
 		sizeof(*file));
+	file->registry =
+		(struct registry_reader){ file->fd, offsetof(struct wisp_ring_file, registry) };
 	error = start_draining(file, channel, version);
 	if (error)
 		ring_file_close(file, false);

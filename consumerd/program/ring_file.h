@@ -14,8 +14,8 @@ struct ring_file {
 	struct wisp_ring_file *shared;
 	size_t size;
 	struct buffer *buffer;
-	u32 declared;	/* how much of the registry the buffer knows */
-	u64 next_sweep; /* for claims of dead writers */
+	struct registry_reader registry; /* as far as the buffer knows it */
+	u64 next_sweep;			 /* for claims of dead writers */
 };
 
 /* Makes the daemon's own user's file, so that a lack of memory shows at once. */

@@ -104,6 +104,18 @@ static char *own_file(const char *name)
 	return string_printf("%s/%s", place_folder(geteuid()).text, name);
 }
 
+/* Even with /dev/shm full, this user's programs will have a place to count their losses. */
+static int make_page(void)
+{
+	autofree char *path = own_file("page");
+	autoclose int fd = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+
+	if (fd < 0 || fallocate(fd, 0, 0, WISP_PAGE_BACKED) ||
+	    ftruncate(fd, sizeof(struct wisp_page)))
+		return fail_errno("cannot make '%s'", path);
+	return 0;
+}
+
 int slots_open(void)
 {
 	autofree char *path = own_file("rules");
@@ -127,7 +139,7 @@ int slots_open(void)
 			max(last_serial, shared->copies[shared->sequence & 1].channels[i].serial);
 	for (int i = 0; i < WISP_SLOTS; i++)
 		slot_renew_serial(&slots[i]);
-	return slots_publish();
+	return make_page() ?: slots_publish();
 }
 
 static void remove_if_unmapped(const char *name)

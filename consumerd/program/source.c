@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The source of events that programs write themselves, through libwisp. */
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "common/base/error.h"
@@ -75,8 +76,7 @@ static int begin_version(struct slot *slot)
 	vector_for_each(version, &slot->versions)
 		if (version->serial == slot->published.serial)
 			return 0;
-	error = manifest_write(slot->feed->channel, &slot->published) ?:
-			ring_file_make(&slot->published);
+	error = manifest_write(slot) ?: ring_file_make(&slot->published);
 	if (error) {
 		manifest_remove(slot->published.serial);
 		return error;
@@ -115,7 +115,8 @@ static const char *explain(int error)
 	case EMSGSIZE:
 		return "they are larger than a sub-buffer; raise --subbuf-size";
 	case EPERM:
-		return "a program with WISP_SANDBOXED=1 cannot join a session that starts after it";
+		return "a program that has WISP_SANDBOXED=1, or has changed its user, cannot join "
+		       "a later session";
 	case EBUSY:
 		return "too many writers without rseq were stopped in the middle of an event";
 	case E2BIG:
@@ -129,6 +130,7 @@ static void flush(struct feed *feed)
 {
 	struct slot *slot = feed->state;
 	struct troubles troubles;
+	struct statvfs shm;
 
 	if (!slot || !slot->versions.count)
 		return;
@@ -142,6 +144,9 @@ static void flush(struct feed *feed)
 				     "a program could not read the rules, so its events may be "
 				     "missing: %s",
 				     strerror(troubles.blind_error));
+	if (!geteuid() && !statvfs(WISP_SHM_ROOT, &shm) && !shm.f_bavail)
+		session_note(feed->channel->session,
+			     WISP_SHM_ROOT " is full, so a user's first program may go unrecorded");
 	if (!troubles.sum.lost)
 		return;
 	buffer_lose(slot->files.items[0]->buffer, 0, troubles.sum.lost);
@@ -169,6 +174,15 @@ static void release(struct feed *feed)
 	remove_stray_rings();
 }
 
+static int start_up(void)
+{
+	int error = slots_open();
+
+	if (!error)
+		recovery_start_up();
+	return error;
+}
+
 static void shut_down(void)
 {
 	remove_stray_rings();
@@ -181,6 +195,6 @@ TABLE_ROW(source, program) = {
 	.flush = flush,
 	.review = review_rules,
 	.release = release,
-	.start_up = slots_open,
+	.start_up = start_up,
 	.shut_down = shut_down,
 };

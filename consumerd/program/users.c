@@ -101,28 +101,28 @@ struct troubles users_take_troubles(u32 slot)
 }
 
 /* Through pread, which copies, and gives a hole no memory. */
-u32 registry_read(int fd, off_t offset, u32 first,
-		  void (*visit)(u32 id, const void *bytes, size_t size, void *data), void *data)
+void registry_read(struct registry_reader *reader,
+		   void (*visit)(u32 id, const void *bytes, size_t size, void *data), void *data)
 {
-	off_t index = offset + offsetof(struct wisp_registry, index);
-	u32 id;
-
-	for (id = first; id < WISP_REGISTRY_EVENTS; id++) {
+	for (; reader->next_id < WISP_REGISTRY_EVENTS; reader->next_id++) {
+		off_t at = reader->offset + offsetof(struct wisp_registry, index[reader->next_id]);
 		struct wisp_description_header header = {};
 		autofree void *bytes = NULL;
 		u64 entry = 0;
 		ssize_t size;
 
-		if (pread(fd, &entry, sizeof(entry), index + id * sizeof(entry)) < 0 || !entry)
+		if (pread(reader->fd, &entry, sizeof(entry), at) < 0 || !entry)
 			break;
 		/* A copy is not one load; the second sees all of an entry that was being set. */
-		if (pread(fd, &entry, sizeof(entry), index + id * sizeof(entry)) < 0 ||
-		    pread(fd, &header, sizeof(header), offset + (u32)entry) < 0)
+		if (pread(reader->fd, &entry, sizeof(entry), at) < 0 ||
+		    pread(reader->fd, &header, sizeof(header), reader->offset + (u32)entry) < 0)
 			break;
 		size = min(header.size, WISP_DESCRIPTION_BYTES_MAX);
+		reader->bytes += size;
+		if (reader->bytes > WISP_REGISTRY_HEAP)
+			size = 0;
 		bytes = zalloc(size);
-		size = pread(fd, bytes, size, offset + (u32)entry);
-		visit(id, bytes, max(size, 0), data);
+		size = pread(reader->fd, bytes, size, reader->offset + (u32)entry);
+		visit(reader->next_id, bytes, max(size, 0), data);
 	}
-	return id;
 }

@@ -33,11 +33,15 @@ struct troubles {
 /* Takes what programs have reported since the last call. */
 struct troubles users_take_troubles(u32 slot);
 
-/*
- * Calls @visit for each description from id @first on in the registry at @offset of @fd, with no
- * bytes for one that is damaged. Returns the id to go on from.
- */
-u32 registry_read(int fd, off_t offset, u32 first,
-		  void (*visit)(u32 id, const void *bytes, size_t size, void *data), void *data);
+struct registry_reader {
+	int fd;
+	off_t offset; /* of the registry in the file */
+	u32 next_id;
+	u64 bytes; /* of descriptions so far; more than the heap holds means that it lies */
+};
+
+/* Calls @visit for each description that is new to @reader, with no bytes for a damaged one. */
+void registry_read(struct registry_reader *reader,
+		   void (*visit)(u32 id, const void *bytes, size_t size, void *data), void *data);
 
 #endif

@@ -126,6 +126,11 @@ static int begin(struct recording *recording)
 
 		json_object_set_new(environment, "WISP_HOME", json_text(home));
 	}
+	/* Otherwise a program built with AddressSanitizer refuses to start beside a preload. */
+	if (json_object_get(environment, "LD_PRELOAD"))
+		json_object_set_new(
+			environment, "ASAN_OPTIONS",
+			json_sprintf("verify_asan_link_order=0:%s", getenv("ASAN_OPTIONS") ?: ""));
 	json_object_update(environment, json_object_get(started, "environment"));
 	launch_release(&recording->launch, environment);
 	return 0;

@@ -86,7 +86,7 @@ TABLE_ROW(command, track) = {
 	.usage = "(-u | -k) --pid=ID,... | --uid=USER,... | --gid=GROUP,... | --all --pid",
 	.examples = "  wisp track -u --pid=1234,1240\n  wisp track -u --all --pid\n",
 	.options = options,
-	.max_arguments = 1,
+	.max_arguments = ARRAY_SIZE(values),
 	.run = track,
 };
 
@@ -97,6 +97,6 @@ TABLE_ROW(command, untrack) = {
 	.usage = "(-u | -k) --pid=ID,... | --uid=USER,... | --gid=GROUP,... | --all --pid",
 	.examples = "  wisp untrack -u --pid=1234\n  wisp untrack -u --all --pid\n",
 	.options = options,
-	.max_arguments = 1,
+	.max_arguments = ARRAY_SIZE(values),
 	.run = untrack,
 };

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 import judge
-from harness import WISP, run, wait_until
-from writers import (PRELOAD, WRITER, Writer, as_root, begin, both_paths, daemon_pid, kill_daemon,
-                     numbers)
+from harness import WISP, program, run, wait_until
+from writers import (PRELOAD, TINY, WRITER, Writer, as_root, begin, both_paths, daemon_pid,
+                     kill_daemon, numbers)
 
 
 @pytest.fixture
@@ -110,3 +110,37 @@ def test_a_trace_without_programs_is_repaired_too(wisp, tmp):
     wisp("recover")
     summary = wisp.summary(tmp / "trace")
     assert (summary["gaps"], summary["events"]) == (1, judge.count(tmp / "trace"))
+
+
+@as_root
+def test_on_a_full_disk_a_rotation_and_a_snapshot_fail_and_losses_are_still_counted(
+        wisp, small_disk):
+    begin(wisp, name="flight", create=("--snapshot",), output=small_disk / "flight")
+    trace = begin(wisp, output=small_disk / "trace")
+    writer = Writer(wisp).do("fire 100")
+    wisp("status")
+    run("dd", "if=/dev/zero", f"of={small_disk}/ballast", status=1)
+    assert "No space left" in wisp.refuses("rotate")
+    assert "did not fit" in wisp.refuses("snapshot", "record", "-s", "flight")
+    writer.do("fire 1000")
+    assert "larger rings" not in wisp("destroy").stderr
+    assert judge.tally(trace) == (100, 1000)
+
+
+@as_root
+def test_a_first_program_that_finds_dev_shm_full_is_counted(wisp, tmp):
+    wisp.run("unshare", "--mount", "sh", "-ec", f"""
+        mount -t tmpfs -o size=1M none /dev/shm
+        {WISP} create s -o {tmp}/trace; {WISP} enable-event -u -a; {WISP} start
+        cat /dev/zero >/dev/shm/ballast || LD_PRELOAD={PRELOAD["LD_PRELOAD"]} {WRITER} 50
+        {WISP} daemon stop""")
+    assert judge.tally(tmp / "trace") == (0, 50)
+
+
+def test_losses_outside_the_rings_survive_the_daemon(wisp):
+    trace = begin(wisp, *TINY)
+    wisp.run(program("habits"), "stack", env=PRELOAD)
+    kill_daemon(wisp)
+    begin(wisp, name="next")
+    wisp("recover")
+    assert wisp.summary(trace)["lost"] == 1

@@ -117,3 +117,22 @@ def test_a_planted_link_is_never_followed(wisp, users, tmp):
     Writer(wisp).do("fire 1")
     assert wisp.json("destroy")["lost"] == 1
     assert [path.read_bytes() for path in (tmp / "secret").iterdir()] == [bytes(1 << 20)]
+
+
+def test_a_program_in_a_user_namespace_is_traced_as_its_user_outside(wisp, users, tmp):
+    roots = begin(wisp)
+    users.wisp(ALICE, "record", "-u", "*", "-o", tmp / "open/trace", "--", "unshare", "-r",
+               tmp / "bin/writer", 3)
+    wisp("record", "-u", "*", "-o", tmp / "unmapped", "--", "unshare", "-U", tmp / "bin/writer", 1)
+    users.writer(65534).do("fire 2")
+    wisp("destroy")
+    assert judge.count(tmp / "open/trace") == 3
+    assert [judge.count(roots / f"ust/uid/{uid}") for uid in (ALICE, 65534)] == [3, 2]
+
+
+def test_nobody_can_keep_roots_daemon_out_of_its_folder(wisp):
+    squatted = Path(f"/dev/shm/wisp-{wisp.tag():x}-0")
+    squatted.mkdir()
+    os.chown(squatted, BOB, BOB)
+    wisp("create", "s")
+    assert squatted.stat().st_uid == 0

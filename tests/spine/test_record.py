@@ -35,6 +35,13 @@ def test_debians_sort_gives_a_trace_that_both_readers_read_alike(wisp, tmp):
     assert f"{len(events):,} events, 0 lost" in done.stderr
 
 
+def test_a_program_built_with_addresssanitizer_is_recorded(wisp, tmp):
+    run("gcc", "-fsanitize=address", f"-I{ROOT}/include", "-o", tmp / "shop",
+        ROOT / "examples/shop.c")
+    wisp("record", "-u", "shop:order", "-o", tmp / "trace", tmp / "shop")
+    assert judge.count(tmp / "trace") == 1000
+
+
 def test_two_recordings_and_a_bystander_stay_apart(wisp, tmp):
     bystander = Writer(wisp).do("flood")
     recorders = [Writer(wisp, {"LD_PRELOAD": ""}, (WISP, "record", "-u", "*", "-o", tmp / name,
