@@ -20,10 +20,12 @@
 #define LOCK_TRIES 100
 
 static int on_demand;
+static char *idle;
 
 static const struct poptOption options[] = {
 	{ "on-demand", 0, POPT_ARG_NONE, &on_demand, 0,
 	  "close standard output once ready, and leave after a minute without a session", NULL },
+	{ "idle", 0, POPT_ARG_STRING, &idle, 0, "leave after this long without a session", "TIME" },
 	POPT_AUTOHELP POPT_TABLEEND,
 };
 
@@ -137,13 +139,14 @@ static void shut_down(int folder)
 static int run(void)
 {
 	autoclose int folder = take_folder(place_folder(geteuid()).text);
-	int error = min(folder, 0);
+	u64 idle_ns = on_demand ? 60 * SECOND : 0;
+	int error = min(folder, 0) ?: idle ? parse_duration(idle, SECOND, &idle_ns) : 0;
 
 	if (!error && chdir("/"))
 		error = fail_errno("cannot leave the working folder");
 	table_for_each(source, source)
 		error = error ?: source->start_up ? source->start_up() : 0;
-	error = error ?: server_start(on_demand);
+	error = error ?: server_start(idle_ns);
 	if (error)
 		return error;
 	triggers_start_up();

@@ -11,7 +11,6 @@
 #include "consumerd/source.h"
 #include "consumerd/trigger.h"
 
-#define IDLE_NS (60 * SECOND)
 #define CLIENTS_MAX 1024
 #define READ_SIZE (64 * KIB)
 
@@ -30,6 +29,7 @@ static CDS_LIST_HEAD(clients);
 static int client_count;
 static int listener;
 static struct watch *listening, *idle_timer;
+static u64 idle_ns;
 static json_t *warnings; /* of the request being served */
 
 void warn_user(const char *format, ...)
@@ -55,18 +55,23 @@ void client_subscribe(struct client *client)
 	client->subscribed = true;
 }
 
+/* A mere look does not put this off, but a client that is connected is not hung up on. */
 static void leave_if_idle(void *unused)
 {
-	if (senders_are_connected())
-		loop_set_timer(idle_timer, IDLE_NS, 0);
-	else if (!client_count && cds_list_empty(&sessions) && !triggers_exist())
+	if (client_count || senders_are_connected())
+		loop_set_timer(idle_timer, min(idle_ns, SECOND), 0);
+	else
 		loop_quit();
 }
 
-static void restart_idle_timer(void)
+static void update_idle_timer(void)
 {
-	if (idle_timer)
-		loop_set_timer(idle_timer, IDLE_NS, 0);
+	static bool was_idle;
+	bool idle = cds_list_empty(&sessions) && !triggers_exist();
+
+	if (idle_ns && idle != was_idle)
+		loop_set_timer(idle_timer, idle ? idle_ns : 0, 0);
+	was_idle = idle;
 }
 
 static void drop(struct client *client)
@@ -82,7 +87,7 @@ static void drop(struct client *client)
 	text_free(&client->output);
 	free(client->adopted);
 	free(client);
-	restart_idle_timer();
+	update_idle_timer();
 }
 
 static void consume(struct text *text, size_t size)
@@ -166,6 +171,7 @@ static void serve(struct client *client, const char *line, size_t length)
 	warnings = noted;
 	error = dispatch(&(struct request){ arguments, result, &client->peer, client });
 	warnings = NULL;
+	update_idle_timer();
 	answer = error < 0 ? refusal(error) :
 			     json_pack("{sO,sO}", "result", result, "warnings", noted);
 	send_line(client, answer);
@@ -222,7 +228,7 @@ static void on_connection(void *unused)
 	client_count++;
 }
 
-int server_start(bool on_demand)
+int server_start(u64 leave_after_ns)
 {
 	struct sockaddr_un address = place_socket(geteuid());
 
@@ -233,8 +239,9 @@ int server_start(bool on_demand)
 	    chmod(address.sun_path, 0666) || listen(listener, SOMAXCONN))
 		return fail_errno("cannot listen on '%s'", address.sun_path);
 	listening = loop_watch(listener, on_connection, NULL);
-	idle_timer = on_demand ? loop_timer(leave_if_idle, NULL) : NULL;
-	restart_idle_timer();
+	idle_ns = leave_after_ns;
+	idle_timer = loop_timer(leave_if_idle, NULL);
+	update_idle_timer();
 	return 0;
 }
 

@@ -5,8 +5,8 @@
 
 #include "consumerd/request.h"
 
-/* With @on_demand, the loop ends after a minute without a session, a trigger or a client. */
-int server_start(bool on_demand);
+/* Unless it is 0, the loop ends after that long without a session or a trigger. */
+int server_start(u64 leave_after_ns);
 void server_stop(void);
 
 /* The session will end when this client goes away. */

@@ -20,6 +20,8 @@
 struct wisp_ctl {
 	int fd;
 	int timeout_ms;
+	unsigned int flags;
+	bool answered;
 	struct text input;
 	json_t *answer;
 	json_t *notifications; /* that came while an answer was awaited */
@@ -32,8 +34,9 @@ int wisp_ctl_open(unsigned int flags, struct wisp_ctl **ctl)
 
 	if (fd < 0)
 		return fd;
-	*ctl = copy_of(&(struct wisp_ctl){ fd, DEFAULT_TIMEOUT_MS, .notifications = json_array() },
-		       sizeof(**ctl));
+	*ctl = copy_of(
+		&(struct wisp_ctl){ fd, DEFAULT_TIMEOUT_MS, flags, .notifications = json_array() },
+		sizeof(**ctl));
 	return 0;
 }
 
@@ -146,14 +149,36 @@ static void hand_over(struct wisp_ctl *ctl, const json_t *value, const char **te
 	*text = ctl->returned = json_dumps(value, 0);
 }
 
-int wisp_ctl_request(struct wisp_ctl *ctl, const char *request, const char *arguments,
-		     const char **result)
+static int exchange(struct wisp_ctl *ctl, const char *request, const char *arguments)
 {
 	int error = transmit(ctl, request, arguments);
 
 	json_decref(steal(ctl->answer));
 	while (!error && !ctl->answer)
 		error = receive(ctl, ctl->timeout_ms);
+	return error;
+}
+
+/* An idle daemon may leave between our knock and its answer. */
+static int redial(struct wisp_ctl *ctl)
+{
+	int fd = dial(ctl->flags & WISP_CTL_START);
+
+	if (fd < 0)
+		return fd;
+	close(ctl->fd);
+	ctl->fd = fd;
+	return 0;
+}
+
+int wisp_ctl_request(struct wisp_ctl *ctl, const char *request, const char *arguments,
+		     const char **result)
+{
+	int error = exchange(ctl, request, arguments);
+
+	if (error == -ECONNRESET && !ctl->answered && ctl->flags & WISP_CTL_START)
+		error = redial(ctl) ?: exchange(ctl, request, arguments);
+	ctl->answered |= !error;
 	/* A late answer would be taken for the next request's. */
 	if (error == -ETIMEDOUT)
 		shutdown(ctl->fd, SHUT_RDWR);

@@ -85,12 +85,27 @@ static void programs(xmlNode *output, const json_t *processes)
 	}
 }
 
+static void kernel_events(xmlNode *output, const json_t *rows)
+{
+	xmlNode *domain = xml_add_path(output, "domains/domain"), *events;
+	const json_t *row;
+	size_t i;
+
+	xml_add(domain, "type", "KERNEL");
+	events = xml_add(domain, "events", NULL);
+	json_array_foreach(rows, i, row)
+		xml_add(xml_add(events, "event", NULL), "name",
+			json_string_value(row) ?: json_get_string(row, "name"));
+}
+
 static void listing(xmlNode *output, const json_t *result)
 {
 	const json_t *rotation = json_object_get(result, "rotation");
 	xmlNode *session;
 
-	if (json_object_get(result, "processes")) {
+	if (json_is_array(result)) {
+		kernel_events(output, result);
+	} else if (json_object_get(result, "processes")) {
 		programs(output, json_object_get(result, "processes"));
 	} else if (rotation) {
 		session = add_session(xml_add(output, "sessions", NULL), result);

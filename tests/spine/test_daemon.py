@@ -4,7 +4,7 @@ import os
 import socket
 
 import judge
-from harness import WISP
+from harness import WISP, wait_until
 from writers import PRELOAD, WRITER, begin, daemon_pid, state_of
 
 
@@ -17,6 +17,13 @@ def test_it_starts_on_demand_and_leaves_nothing_behind(wisp):
     wisp("daemon", "stop")
     assert judge.count(trace) == 12, "stopping finishes the sessions"
     assert not os.path.exists(status["folder"])
+
+
+def test_it_leaves_when_idle_however_often_it_is_looked_at(wisp):
+    daemon = wisp.spawn(WISP.with_name("wisp-consumerd"), "--idle", "300ms")
+    wait_until(lambda: wisp("daemon", "status", status=None) and daemon.poll() is not None,
+               "the daemon has left")
+    assert daemon.returncode == 0
 
 
 def test_commands_that_race_to_start_it_share_one(wisp):
