@@ -188,15 +188,17 @@ int sites_find(struct image *image, const struct probe *probe, struct sites *sit
 
 int sites_explain(const struct sites *sites, const struct probe *probe, const char *where)
 {
+	const char *path = *probe->path ? probe->path : "PATH";
+
 	if (sites->refusal)
 		return fail(-EINVAL, "%s", sites->refusal);
 	if (probe->kind == PROBE_USDT)
 		return fail(
 			-ENOENT,
 			"%s has no probe '%s:%s'%s; \"wisp list -e 'usdt:%s:*'\" shows its probes",
-			where, probe->provider, probe->symbol, sites->suggestion.hint, probe->path);
+			where, probe->provider, probe->symbol, sites->suggestion.hint, path);
 	return fail(-ENOENT,
 		    "%s has no function '%s'%s; install its debug symbols, or see "
 		    "\"wisp list -e 'uprobe:%s:*'\"",
-		    where, probe->symbol, sites->suggestion.hint, probe->path);
+		    where, probe->symbol, sites->suggestion.hint, path);
 }

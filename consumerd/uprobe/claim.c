@@ -65,6 +65,15 @@ static int add_site(struct claim *claim, struct taps *taps, const struct site *s
 	return error;
 }
 
+static bool may_throw(const struct image *image)
+{
+	static const char personality[] = "__gxx_personality_v0";
+	const Elf_Data *names =
+		image_section_data(image, ".dynstr") ?: image_section_data(image, ".strtab");
+
+	return names && memmem(names->d_buf, names->d_size, personality, sizeof(personality));
+}
+
 static int add_sites(struct claim *claim, struct taps *taps, const struct sites *sites)
 {
 	struct session *session = claim->channel->session;
@@ -79,7 +88,7 @@ static int add_sites(struct claim *claim, struct taps *taps, const struct sites 
 		session_note(session, "'%s' leaves out %u places; for one, %s",
 			     claim->rule->pattern, sites->refused, sites->refusal);
 	if (!error && sites->all.count && probe_on_return(&claim->probe) &&
-	    image_symbol_named(sites->all.items->image, "DW.ref.__gxx_personality_v0"))
+	    may_throw(sites->all.items->image))
 		warn_user("'%s' is in C++ code: an exception that passes through a function with "
 			  "a uretprobe ends its program",
 			  claim->rule->pattern);
@@ -163,6 +172,13 @@ static void advise(const struct claim *claim)
 	}
 }
 
+/* A command may yet load the file, unless the name looks like a slip for one that it has. */
+static bool may_match_later(const struct claim *claim, const struct sites *sites)
+{
+	return claim_is_open(claim) && claim->channel->session->target.launched &&
+	       !sites->refusal && !*sites->suggestion.hint;
+}
+
 int claim_make(struct claim *claim, struct taps *taps, struct binaries *binaries)
 {
 	struct session *session = claim->channel->session;
@@ -189,12 +205,13 @@ int claim_make(struct claim *claim, struct taps *taps, struct binaries *binaries
 		return error;
 	runtime_prepare(session, probe);
 	if (sites.all.count || claim->rule->implied || is_for_own_probes(claim) ||
-	    (claim_is_open(claim) && target->launched && !sites.refusal)) {
+	    may_match_later(claim, &sites)) {
 		advise(claim);
 		return 0;
 	}
-	where = *probe->path ? string_printf("'%s'", probe->path) :
-			       string_printf("process %d", target->pid);
+	where = *probe->path || target->launched ?
+			string_printf("'%s'", *probe->path ? probe->path : target->program) :
+			string_printf("process %d", target->pid);
 	return sites_explain(&sites, probe, where);
 }
 

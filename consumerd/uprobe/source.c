@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The source of uprobes, uretprobes and USDT probes, and of wisp's own where libwisp cannot serve.
- */
+/* The source of uprobes and USDT probes, and of wisp's own probes where libwisp cannot serve. */
 #include "common/base/error.h"
 #include "consumerd/source.h"
 #include "consumerd/uprobe/claim.h"

@@ -81,6 +81,13 @@ def test_versions_are_taken_together_or_apart(wisp, compiled):
         assert got.values("uretprobe:answer", "retval") == results
 
 
+def test_a_uretprobe_is_refused_or_warned_of_where_it_would_harm(wisp):
+    assert "would harm it" in wisp.refuses("list", "-e", "uretprobe:libc:vfork")
+    wisp("create", "unstarted", "--no-output")
+    assert "an exception" in wisp("enable-event", "-e",
+                                  "uretprobe:libstdc++:std::thread::join").stderr
+
+
 def test_a_library_goes_by_its_bare_name(wisp):
     got = record(wisp, "-e", "uprobe:libc:chdir(path=arg0:str)", "--", "env", "-C", "/usr", "true")
     assert got.values("uprobe:chdir", "path") == ["/usr"]

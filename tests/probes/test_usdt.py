@@ -204,6 +204,12 @@ def test_a_mistake_is_one_line_and_the_command_does_not_run(wisp, compiled, tmp,
     assert not (tmp / "ran").exists()
 
 
+def test_without_a_path_a_slip_is_refused_and_a_stranger_awaited(wisp, compiled):
+    command = ("--", compiled("ticker.c"), 1)
+    assert "did you mean 'ticker:tick'" in wisp.refuses("record", "-eusdt::ticker:tock", *command)
+    assert "never matched" in record(wisp, "-eusdt::plugin:loaded", *command).messages
+
+
 def test_a_process_that_has_exited_is_one_line(wisp, compiled):
     child = start_gated(wisp, compiled("ticker.c"), 1)
     release(child)
