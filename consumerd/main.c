@@ -21,6 +21,7 @@
 
 static int on_demand;
 static char *idle;
+static struct watch *signals;
 
 static const struct poptOption options[] = {
 	{ "on-demand", 0, POPT_ARG_NONE, &on_demand, 0,
@@ -58,7 +59,7 @@ static void set_up_process(void)
 	sigaddset(&ending, SIGINT);
 	sigaddset(&ending, SIGHUP);
 	sigprocmask(SIG_SETMASK, &ending, NULL);
-	loop_watch(signalfd(-1, &ending, SFD_CLOEXEC), on_signal, NULL);
+	signals = loop_watch(signalfd(-1, &ending, SFD_CLOEXEC), on_signal, NULL);
 	sigaction(SIGBUS, &bus_error, NULL);
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
@@ -171,6 +172,7 @@ int main(int argc, const char **argv)
 	ctf_clock_start_measuring();
 	set_up_process();
 	result = run();
+	loop_remove(signals);
 	/* Two commands may both start one. The loser has nothing to report. */
 	if (result && !(on_demand && result == -EALREADY))
 		complain("%s", failure());

@@ -215,9 +215,9 @@ static void on_connection(void *unused)
 		error = fail(-EMFILE, "the daemon is at its limit of %d clients", CLIENTS_MAX);
 	if (error) {
 		json_auto_t *answer = refusal(error);
+		autofree char *line = json_dumps(answer, JSON_COMPACT);
 
-		if (!json_dumpfd(answer, fd, JSON_COMPACT))
-			send(fd, "\n", 1, 0);
+		dprintf(fd, "%s\n", line);
 		return;
 	}
 	/* From another pid namespace there is no pid, and 0 stands for the daemon itself. */
