@@ -40,8 +40,8 @@ def test_snapshots_go_to_a_collector(collector, alpha, key):
     first, = alpha.json("snapshot", "record")["snapshots"]
     assert len(alpha.events(first["path"], *key)) == 500
     emit(500)
-    alpha("snapshot", "record", f"{alpha.url}/once", *key)
-    assert_whole(collector.folder / "alpha/once", 1000)
+    second, = alpha.json("snapshot", "record", alpha.url, *key)["snapshots"]
+    assert_whole(collector.folder / second["path"].split("/", 3)[3], 1000)
 
 
 def test_the_program_is_retried_across_restarts_and_its_chunk_kept(collector, alpha, key, tmp):
