@@ -201,7 +201,9 @@ static void retry(struct job *job)
 	GUARD(&lock);
 
 	complain("'%s' %s for '%s'; trying again in %s", collector.on_chunk.items[0], failure(),
-		 job->chunk, show_duration(job->pause).text);
+		 job->chunk,
+		 READ_ONCE(collector.stopping) ? "the next collector" :
+						 show_duration(job->pause).text);
 	job->due = now_ns(CLOCK_MONOTONIC) + job->pause;
 	job->pause = min(2 * job->pause, RETRY_MAX);
 	job->running = false;
