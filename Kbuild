@@ -17,8 +17,7 @@ hot := -fno-stack-protector $(call cc-option,-ftrivial-auto-var-init=uninitializ
 
 CFLAGS_kmod/device.o := -DWISP_VERSION='"$(WISP_VERSION)"'
 CFLAGS_kmod/direct.o := -DWISP_SUBSYSTEMS='$(foreach name,$(subsystems),EACH($(name)))'
-CFLAGS_kmod/emit.o := $(hot)
-CFLAGS_kmod/syscall.o := $(hot)
+$(foreach name,core/copy kmod/emit kmod/peek kmod/syscall,$(eval CFLAGS_$(name).o := $(hot)))
 $(foreach name,$(subsystems),$(eval CFLAGS_direct_$(name).o := $(hot) -Wno-unused-function))
 
 quiet_cmd_direct = GEN     $@

@@ -3,9 +3,10 @@
 With the module, in a guest of one CPU under QEMU's -icount, where a nanosecond is one instruction.
 A workload times itself untraced and under each tracer; the difference, divided by its events, is
 what an event adds. These are instructions, not time. Each tracer records the same event, with no
-context unless the row says so, into memory that holds the whole run, and the events are counted back afterwards. A
-system call's figure covers its entry and its exit. The bridge is measured on sched_switch, with the
-direct probes turned off. The kernel is Debian's oldest 6.1, on which its lttng-modules builds.
+context unless the row says so, into memory that holds the whole run, and the events are counted
+back afterwards. A system call's figure covers its entry and its exit. The bridge is measured on
+sched_switch, with the direct probes turned off. The kernel is Debian's oldest 6.1, on which its
+lttng-modules builds.
 
 Without the module, on this machine and as root only: the time of a loop of system calls under
 `wisp record --syscall` and under `perf record` of the raw entry and exit, both writing to disk, as

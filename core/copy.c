@@ -118,7 +118,7 @@ static u64 peek(struct wisp_copy *copy, u64 address, u32 size)
 }
 
 /* Gives at most @room bytes, or the words for a string that is missing. */
-static u8 *peek_string(struct wisp_copy *copy, u64 address, u32 room, u8 *out)
+static __always_inline u8 *peek_string(struct wisp_copy *copy, u64 address, u32 room, u8 *out)
 {
 	long length;
 
@@ -198,18 +198,20 @@ static const u8 *locate(const struct wisp_copy *copy, const struct wisp_step *st
 	return copy->raw + start;
 }
 
+/* For a step that varies, and then every field of fixed size, so that those need no check. */
+static bool has_room(const struct wisp_copy *copy, const u8 *out)
+{
+	return copy->limit - out >= (long)max(copy->raw_size + 8, (u32)PEEK_ROOM) + WISP_FIXED_MAX;
+}
+
 static u8 *varying_step(struct wisp_copy *copy, const struct wisp_step *step, u8 *out)
 {
 	const u8 *bytes;
 	u32 size;
 
-	/* Leaves room for every field of fixed size, so that those need no check. */
-	if (copy->limit - out < (long)max(copy->raw_size + 8, (u32)PEEK_ROOM) + WISP_FIXED_MAX)
+	if (!has_room(copy, out))
 		return NULL;
-
 	switch (step->kind) {
-	case WISP_STEP_PEEK_STRING:
-		return peek_string(copy, copy->address + step->add, WISP_PEEK_MAX, out);
 	case WISP_STEP_PEEK_STRINGS:
 		return peek_strings(copy, step->size, out);
 	case WISP_STEP_PEEK_SOCKET:
@@ -227,7 +229,8 @@ static u8 *varying_step(struct wisp_copy *copy, const struct wisp_step *step, u8
 	}
 }
 
-u8 *wisp_copy_step(struct wisp_copy *copy, const struct wisp_step *step, u8 *out)
+static __attribute__((__noinline__)) u8 *other_step(struct wisp_copy *copy,
+						    const struct wisp_step *step, u8 *out)
 {
 	switch (step->kind) {
 	case WISP_STEP_FACT:
@@ -239,9 +242,6 @@ u8 *wisp_copy_step(struct wisp_copy *copy, const struct wisp_step *step, u8 *out
 		return put(out, copy->raw + step->from, step->size);
 	case WISP_STEP_NOTE:
 		wisp_host_note_code(copy, raw_word(copy, step->from));
-		return out;
-	case WISP_STEP_LOAD:
-		copy->address = raw_word(copy, step->from) & step->mask;
 		return out;
 	case WISP_STEP_FOLLOW:
 		copy->address = peek(copy, copy->address + step->add, sizeof(u64));
@@ -255,13 +255,21 @@ u8 *wisp_copy_step(struct wisp_copy *copy, const struct wisp_step *step, u8 *out
 	}
 }
 
+/* Paths are common enough to be copied without the way through a switch. */
 u8 *wisp_copy_run(struct wisp_copy *copy, const struct wisp_step *step, u8 *out)
 {
-	do {
+	for (; out; step++) {
 		out = wisp_copy_moves(&step, copy->raw, out);
 		if (step->kind == WISP_STEP_END)
 			break;
-		out = wisp_copy_step(copy, step++, out);
-	} while (out);
+		if (step->kind == WISP_STEP_LOAD)
+			copy->address = raw_word(copy, step->from) & step->mask;
+		else if (step->kind != WISP_STEP_PEEK_STRING)
+			out = other_step(copy, step, out);
+		else if (has_room(copy, out))
+			out = peek_string(copy, copy->address + step->add, WISP_PEEK_MAX, out);
+		else
+			out = NULL;
+	}
 	return out;
 }

@@ -125,9 +125,6 @@ struct wisp_copy {
 	void *host;	 /* for the functions at the end of this file */
 };
 
-/* Any step but a move or the end. Returns where its output ends, or NULL if there is no room. */
-u8 *wisp_copy_step(struct wisp_copy *copy, const struct wisp_step *step, u8 *out);
-
 /* Runs the moves that start at *@step, which are all that most programs have. */
 static __always_inline u8 *wisp_copy_moves(const struct wisp_step **steps, const u8 *raw, u8 *out)
 {

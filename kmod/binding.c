@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0
 #include <linux/rculist.h>
+#include <linux/sched.h>
 #include <linux/slab.h>
 #include <linux/uaccess.h>
 
@@ -17,8 +18,7 @@ static void review(struct wisp_site *site)
 	const struct wisp_binding *first =
 		hlist_entry_safe(site->bindings.first, struct wisp_binding, at_site);
 	bool quick = first && !first->at_site.next && site->raw_size && !first->channel->gate &&
-		     first->channel->cycles && !wisp_recipe_filter(&first->recipe) &&
-		     only_moves(first->recipe.steps);
+		     first->channel->cycles && !first->filtered && only_moves(first->recipe.steps);
 
 	smp_store_release(&site->quick, quick ? first : NULL);
 }
@@ -29,6 +29,48 @@ void wisp_review_bindings(struct wisp_channel *channel)
 
 	list_for_each_entry(binding, &channel->bindings, in_channel)
 		review(binding->site);
+}
+
+#define TASK_MOVE(member, skipped, bytes)           \
+	((struct wisp_step){ WISP_STEP_MOVE, bytes, \
+			     offsetof(struct task_struct, member) + (skipped), 0, ~0ULL })
+
+static void split_off_task_moves(struct wisp_binding *binding)
+{
+	struct wisp_step *move = binding->task_moves, *end = move + WISP_TASK_MOVES_MAX;
+	const struct wisp_step *step = binding->recipe.steps;
+
+	for (; move < end; step++) {
+		bool id = step->kind == WISP_STEP_FACT && step->size == sizeof(pid_t);
+
+		if (id && step->from == WISP_FACT_PID) {
+			*move++ = TASK_MOVE(tgid, 0, sizeof(pid_t));
+		} else if (id && step->from == WISP_FACT_TID) {
+			*move++ = TASK_MOVE(pid, 0, sizeof(pid_t));
+		} else if (step->kind == WISP_STEP_PROCNAME && move + 1 < end) {
+			*move++ = TASK_MOVE(comm, 0, sizeof(u64));
+			*move++ = TASK_MOVE(comm, sizeof(u64), sizeof(u64));
+		} else {
+			break;
+		}
+	}
+	move->kind = WISP_STEP_END;
+	binding->other_steps = step;
+}
+
+/* Works out all that a probe should not have to. */
+static void prepare(struct wisp_binding *binding)
+{
+	const struct wisp_geometry *shape = &binding->channel->shape;
+	u32 longest = binding->needs.varies ? WISP_OUTPUT_MAX : binding->needs.output;
+
+	binding->lanes = binding->channel->lanes;
+	binding->subbuf_mask = wisp_subbuf_size(shape) - 1;
+	binding->data_mask = wisp_data_size(shape) - 1;
+	binding->last_start = wisp_subbuf_size(shape) - sizeof(struct wisp_long_header) - longest -
+			      WISP_RING_SLACK;
+	binding->filtered = wisp_recipe_filter(&binding->recipe);
+	split_off_task_moves(binding);
 }
 
 static struct wisp_binding *binding_from_user(struct wisp_channel *channel, u64 recipe, u64 size)
@@ -52,11 +94,7 @@ static struct wisp_binding *binding_from_user(struct wisp_channel *channel, u64 
 		return ERR_PTR(error);
 	}
 	binding->channel = channel;
-	binding->lanes = channel->lanes;
-	binding->subbuf_mask = wisp_subbuf_size(&channel->shape) - 1;
-	binding->data_mask = wisp_data_size(&channel->shape) - 1;
-	binding->last_start = wisp_subbuf_size(&channel->shape) - sizeof(struct wisp_long_header) -
-			      binding->needs.output - WISP_RING_SLACK;
+	prepare(binding);
 	return binding;
 }
 

@@ -5,6 +5,8 @@
 
 #include "kmod/site.h"
 
+#define WISP_TASK_MOVES_MAX 4 /* pid, tid, and procname in two */
+
 struct wisp_binding {
 	struct wisp_site *site;
 	struct list_head in_channel;
@@ -17,7 +19,12 @@ struct wisp_binding {
 	const struct wisp_lane *lanes; /* this and the next three follow from the channel */
 	u64 subbuf_mask;
 	u64 data_mask;
-	s64 last_start; /* in a sub-buffer, for a record of fixed size */
+	s64 last_start; /* in a sub-buffer, for the longest record */
+	bool filtered;
+
+	/* The recipe's program in two parts. The first gives the usual contexts from `current`. */
+	struct wisp_step task_moves[WISP_TASK_MOVES_MAX + 1];
+	const struct wisp_step *other_steps;
 	struct wisp_copy_needs needs;
 	struct wisp_recipe recipe;
 };

@@ -31,48 +31,58 @@ void wisp_miss(const struct wisp_site *site)
 	}
 }
 
-/* Beats memcpy() on records this short. Both ends have slack. */
-static void copy_words(u8 *to, const u8 *from, u32 size)
-{
-	for (u32 done = 0; done < size; done += sizeof(u64))
-		__builtin_memcpy(to + done, from + done, sizeof(u64));
-}
-
-static u64 now(const struct wisp_channel *channel)
+static __always_inline u64 now(const struct wisp_channel *channel)
 {
 	return likely(channel->cycles) ? get_cycles() : ktime_get_mono_fast_ns();
 }
 
-/* Fields of a known size go straight to the ring, and others by way of the nest. */
-static __always_inline int record(const struct wisp_binding *binding, const struct wisp_lane *lane,
-				  struct wisp_nest *nest, struct wisp_copy *copy)
+/* Returns where the fields end, or NULL if they are too long. */
+static __always_inline u8 *fill(const struct wisp_binding *binding, struct wisp_copy *copy, u8 *out)
+{
+	const struct wisp_step *steps = binding->task_moves;
+
+	copy->limit = out + WISP_OUTPUT_MAX;
+	out = wisp_copy_moves(&steps, (const u8 *)current, out);
+	steps = binding->other_steps;
+	out = wisp_copy_moves(&steps, copy->raw, out);
+	return steps->kind == WISP_STEP_END ? out : wisp_copy_run(copy, steps, out);
+}
+
+/* Near the end of a sub-buffer, fields are made in the nest first, to learn whether they fit. */
+static noinline bool record_by_nest(const struct wisp_binding *binding,
+				    const struct wisp_lane *lane, struct wisp_nest *nest,
+				    struct wisp_copy *copy)
 {
 	struct wisp_channel *channel = binding->channel;
-	u32 size = binding->needs.output;
+	u8 *end = fill(binding, copy, nest->output);
 	struct wisp_plan plan;
-	int error;
-	u8 *out;
+	u32 size = end - nest->output;
 
-	if (binding->needs.varies) {
-		copy->limit = nest->output + WISP_OUTPUT_MAX;
-		out = wisp_copy_run(copy, binding->recipe.steps, nest->output);
-		if (!out)
-			return -EMSGSIZE;
-		size = out - nest->output;
-	}
 	wisp_plan_load(&plan, lane->ring);
-	error = wisp_plan_place(&plan, lane->ring, &channel->shape, size, now(channel));
-	if (error)
-		return error;
-	out = wisp_ring_begin(&plan, lane->ring, &channel->shape, lane->data, binding->recipe.id);
-	if (binding->needs.varies)
-		copy_words(out, nest->output, size);
-	else
-		wisp_copy_run(copy, binding->recipe.steps, out);
+	if (!end || wisp_plan_place(&plan, lane->ring, &channel->shape, size, now(channel)))
+		return false;
+	memcpy(wisp_ring_begin(&plan, lane->ring, &channel->shape, lane->data, binding->recipe.id),
+	       nest->output, size);
 	wisp_ring_commit(&plan, lane->ring, size);
 	if (wisp_plan_turns(&plan))
 		irq_work_queue(&channel->wake);
-	return 0;
+	return true;
+}
+
+static __always_inline bool record(const struct wisp_binding *binding, const struct wisp_lane *lane,
+				   struct wisp_nest *nest, struct wisp_copy *copy)
+{
+	struct wisp_plan plan;
+	u8 *start, *end;
+
+	wisp_plan_load(&plan, lane->ring);
+	if (unlikely(!wisp_plan_usual(&plan, binding, now(binding->channel))))
+		return record_by_nest(binding, lane, nest, copy);
+	start = wisp_begin_usual(&plan, binding, lane);
+	end = fill(binding, copy, start);
+	if (likely(end))
+		wisp_ring_commit(&plan, lane->ring, end - start);
+	return end;
 }
 
 static __always_inline void serve(const struct wisp_binding *binding, struct wisp_nest *nest,
@@ -90,9 +100,9 @@ static __always_inline void serve(const struct wisp_binding *binding, struct wis
 		goto lost;
 	if (gate && !wisp_follows(hit.channel, recipe, raw))
 		return;
-	if (wisp_recipe_filter(recipe) && !wisp_recipe_passes(recipe, &copy, nest->output))
+	if (binding->filtered && !wisp_recipe_passes(recipe, &copy, nest->output))
 		return;
-	if (unlikely(record(binding, lane, nest, &copy)))
+	if (unlikely(!record(binding, lane, nest, &copy)))
 		goto lost;
 	if (unlikely(copy.faults) && binding->site->place.kind == WISP_SITE_SYSCALL_ENTRY)
 		wisp_syscall_retry_at_exit();

@@ -23,9 +23,31 @@ void wisp_emit_fully(const struct wisp_site *site, struct wisp_nest *nest, const
 void wisp_lose(struct wisp_channel *channel, long count);
 
 /*
- * The usual outcome of wisp_plan_place(), from figures worked out in advance: a short header, in
- * the same sub-buffer. Returns false, with nothing done, for any other.
+ * The usual outcome of wisp_plan_place(), from figures worked out in advance: a short header, and
+ * room in this sub-buffer for the most that the recipe can give. Returns false for any other.
  */
+static __always_inline bool wisp_plan_usual(struct wisp_plan *plan,
+					    const struct wisp_binding *binding, u64 now)
+{
+	plan->start = plan->last.head;
+	plan->time = now;
+	plan->long_header = false;
+	return !((now - plan->last.time) >> WISP_SHORT_TIME_BITS) &&
+	       (s64)(plan->start & binding->subbuf_mask) <= binding->last_start;
+}
+
+/* wisp_ring_begin(), for such a plan. */
+static __always_inline u8 *wisp_begin_usual(const struct wisp_plan *plan,
+					    const struct wisp_binding *binding,
+					    const struct wisp_lane *lane)
+{
+	u8 *record = lane->data + (plan->start & binding->data_mask);
+
+	smp_wmb(); /* Barrier B. */
+	return record + wisp_plan_header(plan, binding->recipe.id, record);
+}
+
+/* Returns false, with nothing done, unless the plan is the usual one. */
 static __always_inline bool wisp_emit_quickly(const struct wisp_binding *binding,
 					      const struct wisp_nest *nest, const u8 *raw)
 {
@@ -33,19 +55,11 @@ static __always_inline bool wisp_emit_quickly(const struct wisp_binding *binding
 	const struct wisp_step *steps = binding->recipe.steps;
 	struct wisp_ring *ring = lane->ring;
 	struct wisp_plan plan;
-	u8 *out;
 
 	wisp_plan_load(&plan, ring);
-	plan.start = plan.last.head;
-	plan.time = get_cycles();
-	plan.long_header = false;
-	if (unlikely((plan.time - plan.last.time) >> WISP_SHORT_TIME_BITS ||
-		     (s64)(plan.start & binding->subbuf_mask) > binding->last_start))
+	if (unlikely(!wisp_plan_usual(&plan, binding, get_cycles())))
 		return false;
-	out = lane->data + (plan.start & binding->data_mask);
-	smp_wmb(); /* Barrier B. */
-	out += wisp_plan_header(&plan, binding->recipe.id, out);
-	wisp_copy_moves(&steps, raw, out);
+	wisp_copy_moves(&steps, raw, wisp_begin_usual(&plan, binding, lane));
 	wisp_ring_commit(&plan, ring, binding->needs.output);
 	return true;
 }

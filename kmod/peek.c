@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0
 /* What copy programs read through pointers: memory, strings and stacks, never with a page fault. */
+#include <linux/mm.h>
 #include <linux/module.h>
 #include <linux/sched/task_stack.h>
 #include <linux/stacktrace.h>
 #include <linux/uaccess.h>
+#include <asm/word-at-a-time.h>
 
 #include "core/code_set.h"
 #include "kmod/emit.h"
@@ -12,7 +14,7 @@
 
 static bool is_user(u64 address)
 {
-	return address < TASK_SIZE_MAX;
+	return (s64)address >= 0;
 }
 
 /* An NMI may find the CPU between two address spaces. */
@@ -28,25 +30,64 @@ bool wisp_host_read(struct wisp_copy *copy, void *to, u64 address, u32 size)
 	return has_user_memory() && !copy_from_user_nofault(to, u64_to_user_ptr(address), size);
 }
 
-long wisp_host_read_string(struct wisp_copy *copy, char *to, u64 address, u32 size)
+/*
+ * By whole words, up to the last in the page, since the next page may not be there. Not with
+ * strncpy_from_user(), whose check of the destination can take a lock that the probe is under.
+ */
+static __always_inline long read_user_words(char *to, const char __user *from, u32 size,
+					    bool *ended)
 {
-	long length = -EFAULT;
+	const struct word_at_a_time constants = WORD_AT_A_TIME_CONSTANTS;
+	u32 room = min_t(u32, size, PAGE_SIZE - offset_in_page(from)) & -sizeof(long), done;
 
-	if (is_user(address)) {
-		pagefault_disable();
-		if (has_user_memory())
-			length = strncpy_from_user(to, u64_to_user_ptr(address), size);
-		pagefault_enable();
-		return length;
+	if (!user_read_access_begin(from, room))
+		return -EFAULT;
+	for (done = 0; done < room; done += sizeof(long)) {
+		unsigned long word, zeros;
+
+		unsafe_get_user(word, (const unsigned long __user *)(from + done), fault);
+		__builtin_memcpy(to + done, &word, sizeof(word));
+		if (has_zero(word, &zeros, &constants)) {
+			done += find_zero(
+				create_zero_mask(prep_zero_mask(word, zeros, &constants)));
+			*ended = true;
+			break;
+		}
 	}
-	/* By the byte, since whatever follows the string may not be there to read. */
-	for (length = 0; length < size; length++) {
-		if (!wisp_host_read(copy, to + length, address + length, 1))
+	user_read_access_end();
+	return done;
+fault:
+	user_read_access_end();
+	return -EFAULT;
+}
+
+static noinline long read_bytes(struct wisp_copy *copy, char *to, u64 address, u32 length, u32 size)
+{
+	for (; length < size; length++) {
+		char byte;
+
+		if (!wisp_host_read(copy, &byte, address + length, 1))
 			return -EFAULT;
-		if (!to[length])
+		to[length] = byte;
+		if (!byte)
 			break;
 	}
 	return length;
+}
+
+long wisp_host_read_string(struct wisp_copy *copy, char *to, u64 address, u32 size)
+{
+	bool ended = false;
+	long length = 0;
+
+	if (is_user(address) && has_user_memory()) {
+		pagefault_disable();
+		length = read_user_words(to, u64_to_user_ptr(address), size, &ended);
+		pagefault_enable();
+		if (length < 0 || ended)
+			return length;
+	}
+	return read_bytes(copy, to, address, length, size);
 }
 
 void wisp_host_show_ip(char *to, const void *address, bool version6)

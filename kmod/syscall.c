@@ -19,9 +19,14 @@ static struct wisp_site *exits[NUMBERS] __read_mostly;
 /* Threads whose call in progress had a fault. One that loses its slot goes without a retry. */
 static pid_t retries[RETRY_SLOTS];
 
+static pid_t *retry_slot(void)
+{
+	return &retries[(u32)current->pid % RETRY_SLOTS];
+}
+
 void wisp_syscall_retry_at_exit(void)
 {
-	WRITE_ONCE(retries[current->pid % RETRY_SLOTS], current->pid);
+	WRITE_ONCE(*retry_slot(), current->pid);
 }
 
 static __always_inline unsigned long slot_of(unsigned long number)
@@ -51,11 +56,16 @@ static __always_inline void emit_entry(const struct wisp_site *site, struct pt_r
 	wisp_emit_inline(site, nest, raw, sizeof(*raw));
 }
 
-static __always_inline void emit_exit(const struct wisp_site *site, long number, long result)
+static __always_inline void emit_exit(struct pt_regs *regs, long result)
 {
+	long number = syscall_get_nr(current, regs);
+	const struct wisp_site *site = READ_ONCE(exits[slot_of(number)]);
+	struct wisp_raw_syscall *raw;
 	struct wisp_nest *nest;
-	struct wisp_raw_syscall *raw = begin(&nest, number);
 
+	if (!site)
+		return;
+	raw = begin(&nest, number);
 	raw->result = result;
 	wisp_emit_inline(site, nest, raw, sizeof(*raw));
 }
@@ -83,37 +93,27 @@ static void emit_done_exec(const struct wisp_site *site, long number)
 	wisp_emit(site, nest, raw, sizeof(*raw));
 }
 
-/* For a call whose entry may have had a fault. */
-static noinline void retry_and_exit(const struct wisp_site *late, const struct wisp_site *site,
-				    struct pt_regs *regs, long result)
+/* For a call whose entry had a fault. */
+static noinline void retry_and_exit(struct pt_regs *regs, long result)
 {
-	pid_t *slot = &retries[current->pid % RETRY_SLOTS];
 	long number = syscall_get_nr(current, regs);
+	const struct wisp_site *late = READ_ONCE(late_entries[slot_of(number)]);
 
-	if (READ_ONCE(*slot) == current->pid) {
-		WRITE_ONCE(*slot, 0);
-		if (!result && late->place.number == __NR_execve)
-			emit_done_exec(late, number);
-		else
-			emit_entry(late, regs, number);
-	}
-	if (site)
-		emit_exit(site, number, result);
+	WRITE_ONCE(*retry_slot(), 0);
+	if (late && !result && late->place.number == __NR_execve)
+		emit_done_exec(late, number);
+	else if (late)
+		emit_entry(late, regs, number);
+	emit_exit(regs, result);
 }
 
 static void on_exit(void *unused, struct pt_regs *regs, long result)
 {
-	long number = syscall_get_nr(current, regs);
-	unsigned long slot = slot_of(number);
-	const struct wisp_site *site, *late;
-
 	wisp_syscall_probe_begin();
-	late = READ_ONCE(late_entries[slot]);
-	site = READ_ONCE(exits[slot]);
-	if (late)
-		retry_and_exit(late, site, regs, result);
-	else if (site)
-		emit_exit(site, number, result);
+	if (unlikely(READ_ONCE(*retry_slot()) == current->pid))
+		retry_and_exit(regs, result);
+	else
+		emit_exit(regs, result);
 	wisp_syscall_probe_end();
 }
 

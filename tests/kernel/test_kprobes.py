@@ -51,7 +51,8 @@ def test_a_symbol_that_cannot_be_probed_says_why(module):
         return module.refuses(f"record -e kprobe:{symbol} -- true")
 
     cloned = module.sh(r"""awk '$2 == "t" && $3 ~ /^tcp.*\.(isra|constprop)\.0$/ {
-        split($3, n, "."); cloned[n[1]] } { known[$3] } END { for (f in cloned) if (!(f in known)) print f }' \
+        split($3, n, "."); cloned[n[1]] } { known[$3] }
+        END { for (f in cloned) if (!(f in known)) print f }' \
         /proc/kallsyms""").stdout.split()[0]
     assert "is unknown to this kernel (did you mean 'do_nanosleep'?)" in why("do_nanoslep")
     assert f"'{cloned}' was inlined" in why(cloned)

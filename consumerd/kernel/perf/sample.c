@@ -300,7 +300,8 @@ static void take_sample(struct perf_link *link, u32 cpu, struct cursor body)
 			take_parcel(&sample, &body);
 		return;
 	}
-	cursor_get(&body, u64); /* the period */
+	if (spout->tap->place.kind == WISP_SITE_TRACEPOINT)
+		cursor_get(&body, u64); /* the period */
 	if (link->counters)
 		sample.counts = cursor_take(&body, cursor_get(&body, u64) * sizeof(u64));
 	if (link->kernel_stacks) {

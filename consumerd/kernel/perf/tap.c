@@ -82,7 +82,8 @@ static int aim(const struct perf_link *link, const struct tap *tap,
 	attributes->disabled = 1;
 	attributes->inherit = tap->inherited;
 	/* Without the period, an event that counts nanoseconds gives a sample for each of them. */
-	attributes->sample_type |= PERF_SAMPLE_PERIOD;
+	if (tap->place.kind == WISP_SITE_TRACEPOINT)
+		attributes->sample_type |= PERF_SAMPLE_PERIOD;
 	if (link->counters) {
 		attributes->sample_type |= PERF_SAMPLE_READ;
 		attributes->read_format = PERF_FORMAT_GROUP;
