@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: MIT
+#include <unistd.h>
+
 #include "common/base/error.h"
 #include "common/tracefs/kprobe.h"
 #include "consumerd/kernel/recipe.h"
@@ -218,12 +220,14 @@ static int choose(struct selection *selection, const struct candidate *candidate
 	vector_for_each(rule, &candidate->rules) {
 		if (choice->id != NOT_BOUND)
 			rule_set_problem(*rule, NULL);
+		else if (string_is((*rule)->problem, UNMATCHED) && (*rule)->filter)
+			rule_set_problem(*rule,
+					 "no event of '%s' has the fields that '%s' names; `wisp "
+					 "list -k --fields` shows them",
+					 (*rule)->pattern, (*rule)->filter);
 		else if (string_is((*rule)->problem, UNMATCHED))
-			rule_set_problem(
-				*rule, "%s",
-				(*rule)->filter ?
-					"its filter names a field that none of its events has" :
-					"the kernel refuses each of its events");
+			rule_set_problem(*rule, "the kernel refuses every event of '%s'",
+					 (*rule)->pattern);
 	}
 	return 0;
 }
@@ -288,6 +292,15 @@ static int expand(struct selection *selection, const char *pattern, symbol_names
 	return error;
 }
 
+/* The tracing group may see events. A kprobe's values would show it any of the kernel's memory. */
+static int check_rights(const struct selection *selection, const struct probe *probe)
+{
+	if (probe->arguments.count && channel_of(selection)->session->owner.uid != geteuid())
+		return fail(-EPERM, "only root may record values at '%s'; leave the list out",
+			    probe->symbol);
+	return 0;
+}
+
 /* @prefix and the rule's pattern make a probe, whose event takes the rule's name and @suffix. */
 static int choose_probe(struct selection *selection, const rule_list *twins, const char *prefix,
 			const char *suffix)
@@ -297,7 +310,9 @@ static int choose_probe(struct selection *selection, const rule_list *twins, con
 	autofree char *name = rule->name ? string_printf("%s%s", rule->name, suffix) : NULL;
 	autofree symbol_names symbols = {};
 	autoprobe struct probe probe = {};
-	int error = probe_parse(text, &probe) ?: expand(selection, probe.symbol, &symbols);
+	int error = probe_parse(text, &probe)		    ?:
+			    check_rights(selection, &probe) ?:
+			    expand(selection, probe.symbol, &symbols);
 
 	vector_for_each(symbol, &symbols) {
 		autofree char *key = string_printf("%s %s %s", text, *symbol, name ?: "");
@@ -335,7 +350,10 @@ static int explain_unmatched(struct selection *selection, struct rule *rule)
 	    (syscalls ||
 	     (channel_of(selection)->session->target.pid && !strchr(rule->pattern, '*'))))
 		return error;
-	rule_set_problem(rule, "%s", error ? failure() : "all that it matches is excluded");
+	if (error)
+		rule_set_problem(rule, "%s", failure());
+	else
+		rule_set_problem(rule, "all that '%s' matches is excluded", rule->pattern);
 	return 0;
 }
 

@@ -16,7 +16,7 @@ struct kernel_feed {
 	struct selection selection;
 	struct statedump dump;
 	int uevents; /* owned by the next */
-	struct watch *modules;
+	struct watch *listening;
 	struct watch *naming; /* a timer, for live readers */
 	bool running;
 	bool has_run;
@@ -37,7 +37,7 @@ static bool takes(const struct channel *channel, const struct rule *rule)
 
 static void disconnect(struct kernel_feed *state)
 {
-	loop_remove(steal(state->modules));
+	loop_remove(steal(state->listening));
 	loop_remove(steal(state->naming));
 	selection_free(&state->selection);
 	statedump_close(&state->dump);
@@ -55,8 +55,13 @@ static void on_uevent(void *data)
 	char message[128] = {};
 	bool loaded = false;
 
-	while (recv(state->uevents, message, sizeof(message) - 1, 0) >= 0 || errno == ENOBUFS)
+	while (recv(state->uevents, message, sizeof(message) - 1, 0) >= 0 || errno == ENOBUFS) {
+		const char *cpu = string_after(message, "online@/devices/system/cpu/cpu");
+
+		if (cpu && state->link->way->cpu_came_back)
+			state->link->way->cpu_came_back(state->link, atoi(cpu));
 		loaded |= !!string_after(message, "add@/module/");
+	}
 	if (!loaded)
 		return;
 	selection_forget_kernel(&state->selection);
@@ -64,8 +69,8 @@ static void on_uevent(void *data)
 		session_note(feed->channel->session, "a new module is not traced: %s", failure());
 }
 
-/* Where the kernel does not say, a new module's tracepoints wait for the next session. */
-static void watch_modules(struct feed *feed)
+/* The kernel announces new modules and CPUs, though not in every network namespace. */
+static void watch_uevents(struct feed *feed)
 {
 	struct sockaddr_nl kernel = { .nl_family = AF_NETLINK, .nl_groups = 1 };
 	struct kernel_feed *state = feed->state;
@@ -74,7 +79,7 @@ static void watch_modules(struct feed *feed)
 
 	if (fd >= 0 && !bind(fd, (struct sockaddr *)&kernel, sizeof(kernel))) {
 		state->uevents = steal_fd(fd);
-		state->modules = loop_watch(state->uevents, on_uevent, feed);
+		state->listening = loop_watch(state->uevents, on_uevent, feed);
 	}
 }
 
@@ -128,7 +133,7 @@ static int connect_feed(struct feed *feed)
 		return error;
 	}
 	state->selection = (struct selection){ state->link, &state->contexts };
-	watch_modules(feed);
+	watch_uevents(feed);
 	return 0;
 }
 

@@ -7,26 +7,26 @@ from measure import count_back
 IOCTL = program("kernel_ioctl")
 
 # Kills the daemon in the middle of a recording, and unloads as soon as the kernel allows.
-CYCLE = """
-    wisp create one -o /tmp/cycle >/dev/null
-    wisp enable-event -k sched_switch,local_timer_entry >/dev/null
-    wisp enable-event -k --syscall getppid >/dev/null
-    wisp enable-event -e kretprobe:vfs_read >/dev/null
-    wisp start >/dev/null
-    kill -KILL $(wisp daemon status --json | sed 's/.*"pid": *\\([0-9]*\\).*/\\1/')
+CYCLE = r"""
+    wisp record -o /tmp/cycle -k sched_switch,local_timer_entry --syscall=getppid \
+        -e kretprobe:vfs_read -- sh -c 'test -e /dev/wisp && touch /tmp/killed &&
+            kill -KILL $(wisp daemon status --json | sed "s/.*\"pid\": *\([0-9]*\).*/\1/")' || :
     until rmmod wisp 2>/dev/null; do sleep 0.01; done
-    rm -r /tmp/cycle
+    rm -r /tmp/cycle /tmp/killed
 """
 
 
 def cycles_leak(module, count):
-    """What the module still holds of vmalloc space, and how many pages went, over some cycles."""
-    free = "sync; echo 3 >/proc/sys/vm/drop_caches; awk '/^MemFree/ { print $2 }' /proc/meminfo"
-    done = module.sh(f"{CYCLE}\n{free}\nfor _ in $(seq {count}); do {CYCLE} done\n{free}\n"
-                     "grep -c 'wisp\\| 0xffffffffc.* pages=' /proc/vmallocinfo || true",
-                     timeout=3000)
-    before, after, areas = map(int, done.stdout.split()[-3:])
-    return areas, before - after
+    """What some cycles add: vmalloc areas whose owner is gone, and KiB in use."""
+    look = """
+        sync; echo 3 >/proc/sys/vm/drop_caches
+        grep -c ' 0xffffffffc[0-9a-f]* ' /proc/vmallocinfo || true
+        awk '/^MemFree/ { free = $2 } /^ *count:/ { free += 4 * $2 } END { print free }' \\
+            /proc/meminfo /proc/zoneinfo  # with the pages that CPUs keep at hand
+    """
+    done = module.sh(f"{CYCLE}{look}for _ in $(seq {count}); do {CYCLE}done{look}", timeout=3000)
+    areas_before, free_before, areas, free = map(int, done.stdout.split()[-4:])
+    return areas - areas_before, free_before - free
 
 
 def test_it_loads_on_demand_and_unloads_right_after_the_daemon_is_killed(module):
@@ -80,14 +80,17 @@ def test_a_cpu_that_comes_online_is_traced(either):
     either.sh(f"echo 0 >{online}")
     # The first has a direct probe and the second is bridged, which catches up a moment later.
     events = either.session("wisp enable-event -k sched_process_exec,vm_unmapped_area", f"""
-        echo 1 >{online}; echo 0 >{online}; echo 1 >{online}
-        cp /bin/true /tmp/moved
-        for _ in $(seq 20); do taskset 2 /tmp/moved; sleep 0.05; done
+        for name in arrived returned; do
+            cp /bin/true /tmp/$name; echo 0 >{online}; echo 1 >{online}
+            for _ in $(seq 12); do taskset 2 /tmp/$name; sleep 0.05; done
+        done
     """)
     on_second = [event for event in events if event["cpu"] == 1]
-    assert any(event["fields"]["filename"] == "/tmp/moved"
-               for event in named(on_second, "sched_process_exec"))
-    assert named(on_second, "vm_unmapped_area")
+    for name in "/tmp/arrived", "/tmp/returned":
+        runs = [index for index, event in enumerate(on_second)
+                if event["fields"].get("filename") == name]
+        assert 0 < len(runs) <= 12
+        assert named(on_second[runs[0]:runs[-1]], "vm_unmapped_area")
 
 
 def test_everything_at_once_under_load_is_readable(module):

@@ -74,18 +74,13 @@ static void unbind_calls(struct perf_link *link, int id)
 
 static void link_free(struct perf_link *link)
 {
-	vector_for_each(spout, &link->spouts)
-		perf_close_later(spout->fd);
-	link->spouts.count = 0;
+	for (u32 cpu = 0; cpu < link->cpu_count; cpu++) {
+		taps_drop_cpu(link, cpu);
+		free(link->cpus[cpu].parcel);
+	}
 	while (link->taps)
 		tap_close(link, link->taps);
 	unbind_calls(link, -1);
-	for (u32 cpu = 0; cpu < link->cpu_count; cpu++) {
-		if (link->cpus[cpu].ring.control)
-			perf_close_later(link->cpus[cpu].ring.fd);
-		perf_ring_unmap(&link->cpus[cpu].ring);
-		free(link->cpus[cpu].parcel);
-	}
 	vector_for_each(fd, &link->counter_fds)
 		perf_close_later(*fd);
 	free(link->counter_fds.items);
@@ -326,7 +321,7 @@ static int perf_start(struct link *base)
 	LOCKED(link, base);
 
 	taps_switch(link, true);
-	return 0;
+	return taps_add_cpus(link);
 }
 
 static void perf_stop(struct link *base)
@@ -354,6 +349,17 @@ static void perf_restate(struct link *base)
 		stacks_restate(link->stacks);
 }
 
+/* A CPU that goes offline takes its events with it for good. The thread opens new ones. */
+static void perf_cpu_came_back(struct link *base, u32 cpu)
+{
+	LOCKED(link, base);
+
+	if (cpu >= link->cpu_count)
+		return;
+	samples_drain(link, true);
+	taps_drop_cpu(link, cpu);
+}
+
 static void perf_take_code(struct link *base, u64 slots[WISP_CODE_SLOTS])
 {
 	LOCKED(link, base);
@@ -375,5 +381,6 @@ const struct way perf_way = {
 	.stop = perf_stop,
 	.catch_up = perf_catch_up,
 	.restate = perf_restate,
+	.cpu_came_back = perf_cpu_came_back,
 	.take_code = perf_take_code,
 };

@@ -90,6 +90,7 @@ struct perf_link {
 
 /* Maps the ring of each online CPU that has none, and extends the taps to it. */
 int taps_add_cpus(struct perf_link *link);
+void taps_drop_cpu(struct perf_link *link, u32 cpu);
 /* Takes @filter. The tap is on the link's list if this succeeds. */
 int tap_open(struct perf_link *link, const struct wisp_place *place, bool inherited, char *filter,
 	     struct tap **tap);

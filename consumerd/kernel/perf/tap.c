@@ -168,18 +168,35 @@ int tap_open(struct perf_link *link, const struct wisp_place *place, bool inheri
 	return error;
 }
 
-void tap_close(struct perf_link *link, struct tap *tap)
+/* Those of a tap, or else those of a CPU. */
+static void close_spouts(struct perf_link *link, const struct tap *tap, u32 cpu)
 {
-	struct tap **place = &link->taps;
 	size_t kept = 0;
 
 	vector_for_each(spout, &link->spouts) {
-		if (spout->tap == tap)
+		if (tap ? spout->tap == tap : spout->cpu == cpu)
 			perf_close_later(spout->fd);
 		else
 			link->spouts.items[kept++] = *spout;
 	}
 	link->spouts.count = kept;
+}
+
+void taps_drop_cpu(struct perf_link *link, u32 cpu)
+{
+	struct perf_ring *ring = &link->cpus[cpu].ring;
+
+	close_spouts(link, NULL, cpu);
+	if (ring->control)
+		perf_close_later(ring->fd);
+	perf_ring_unmap(ring);
+}
+
+void tap_close(struct perf_link *link, struct tap *tap)
+{
+	struct tap **place = &link->taps;
+
+	close_spouts(link, tap, 0);
 	while (*place != tap)
 		place = &(*place)->next;
 	*place = tap->next;
