@@ -81,7 +81,9 @@ class Guest:
         with open(self.folder / "disk", "wb") as disk:
             disk.truncate(256 << 20)
         self.line, far_end = socket.socketpair()
-        accelerator = "kvm" if os.environ.get("WISP_GUEST_KVM") else "tcg"
+        # With a thread for each CPU, QEMU 7.2 can run a stale int3 after the kernel has patched it
+        # away, which it does whenever a tracepoint is switched.
+        accelerator = "kvm" if os.environ.get("WISP_GUEST_KVM") else "tcg,thread=single"
         # setpriv ends the guest even if this process is killed.
         command = ["setpriv", "--pdeathsig", "KILL", "qemu-system-x86_64", "-accel", accelerator,
                    "-cpu", "max,la57=off", "-nodefaults", "-display", "none", "-no-reboot",
