@@ -87,7 +87,8 @@ def hit_rows(folder: Path) -> Iterator[Row]:
     tracers: list[Callable[[Path], float]] = [under_wisp, under_perf, counted_by_bpftrace,
                                               printed_by_bpftrace]
     rounds = [[tracer(folder) for tracer in tracers] for _ in range(ROUNDS)]
-    wisp, perf, counting, printing = map(statistics.median, zip(*rounds))
+    wisp, perf, counting, printing = (statistics.median(each[i] for each in rounds)
+                                      for i in range(len(tracers)))
     yield Row("USDT hit", "ns", wisp, "perf", perf, "at most perf's", wisp <= perf)
     yield Row("USDT hit", "ns", wisp, "bpftrace, only counting", counting, "close to it")
     yield Row("USDT hit", "ns", wisp, "bpftrace, printing", printing)

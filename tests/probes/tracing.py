@@ -49,7 +49,7 @@ class Recording:
 
 
 def process_of(event):
-    return event["context"].get("pid") or event["context"]["vpid"]
+    return event["context"].get("pid", event["context"].get("vpid"))
 
 
 def new_trace(wisp):
