@@ -40,7 +40,19 @@
 	X(perf_thread_minor_faults, 8, 8)                     \
 	X(perf_thread_major_faults, 8, 8)                     \
 	X(perf_thread_context_switches, 8, 8)                 \
-	X(perf_thread_cs, 8, 8)
+	X(perf_thread_cs, 8, 8)                               \
+	X(perf_thread_cpu_migrations, 8, 8)                   \
+	X(perf_thread_cycles, 8, 8)                           \
+	X(perf_thread_cpu_cycles, 8, 8)                       \
+	X(perf_thread_instructions, 8, 8)                     \
+	X(perf_thread_cache_references, 8, 8)                 \
+	X(perf_thread_cache_misses, 8, 8)                     \
+	X(perf_thread_branches, 8, 8)                         \
+	X(perf_thread_branch_instructions, 8, 8)              \
+	X(perf_thread_branch_misses, 8, 8)
+
+/* From here on they are read from perf, and the machine may not have them. */
+#define WISP_FIRST_MAPPED_CONTEXT WISP_CONTEXT_perf_thread_cpu_migrations
 
 #define WISP_CONTEXT_NUMBER(name, size, scalar) WISP_CONTEXT_##name,
 enum wisp_context_number {

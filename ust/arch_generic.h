@@ -21,6 +21,8 @@ static inline struct rseq *arch_rseq(void)
 	return NULL;
 }
 
+#define ARCH_READS_COUNTERS false
+#define arch_read_counter(number) 0ULL
 #define arch_commit_quick(...) false
 #define arch_commit_pieces(...) false
 

@@ -16,6 +16,16 @@ static inline long arch_system_call(long number, long a, long b, long c, long d,
 	return number;
 }
 
+#define ARCH_READS_COUNTERS true
+
+static inline u64 arch_read_counter(u32 number)
+{
+	u64 low, high;
+
+	asm volatile("rdpmc" : "=a"(low), "=d"(high) : "c"(number));
+	return high << 32 | low;
+}
+
 /* The area that glibc registered for this thread, or NULL. */
 static inline struct rseq *arch_rseq(void)
 {

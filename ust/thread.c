@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <time.h>
 
+#include "ust/counter.h"
 #include "ust/system.h"
 
 __thread struct thread thread __attribute__((tls_model("initial-exec")));
@@ -100,6 +101,12 @@ static void read_usage(u64 wanted)
 	set(WISP_CONTEXT_perf_thread_cs, usage.ru_nvcsw + usage.ru_nivcsw);
 }
 
+static void read_counters(u64 wanted)
+{
+	for (; wanted; wanted &= wanted - 1)
+		set(__builtin_ctzll(wanted), counter_read(__builtin_ctzll(wanted)));
+}
+
 static const struct {
 	u64 contexts;
 	bool lasting;
@@ -111,6 +118,7 @@ static const struct {
 	{ CONTEXT(cpu_id), false, read_cpu },
 	{ FROM_TO(perf_thread_task_clock, perf_thread_cpu_clock), false, read_cpu_time },
 	{ FROM_TO(perf_thread_page_fault, perf_thread_cs), false, read_usage },
+	{ FROM_TO(perf_thread_cpu_migrations, perf_thread_branch_misses), false, read_counters },
 };
 
 /* A signal handler may run all of this in the middle of it; both then store the same values. */

@@ -11,11 +11,10 @@
 #include "core/description.h"
 #include "core/glob.h"
 
-static int refuse_counter(const char *name)
+static int check_counter(const char *name, int context)
 {
-	int number = perf_counter_find(string_after(name, "perf_thread_")	   ?:
-					       string_after(name, PERF_CPU_PREFIX) ?:
-										     name);
+	const char *own = string_after(name, "perf_thread_");
+	int number = perf_counter_find(own ?: string_after(name, PERF_CPU_PREFIX) ?: name);
 	autoclose int fd = -1;
 
 	if (number < 0)
@@ -23,10 +22,12 @@ static int refuse_counter(const char *name)
 	fd = perf_counter_open(&perf_counters[number], &(struct perf_event_attr){}, 0, -1);
 	if (fd == -EOPNOTSUPP)
 		return fd;
-	return fail(-ENOTSUP,
-		    "programs cannot record '%s', for which they would need a descriptor; use "
-		    "--profile=%s, or the context perf:cpu:%s on kernel events",
-		    name, perf_counters[number].name, perf_counters[number].name);
+	if (context < 0)
+		return fail(-ENOTSUP,
+			    "programs cannot record '%s'; 'wisp add-context -u --list' shows "
+			    "the counters that they can",
+			    name);
+	return context;
 }
 
 int context_number(const char *name)
@@ -34,10 +35,10 @@ int context_number(const char *name)
 	struct suggestion suggestion = { .typed = name };
 	int number = wisp_context_find(name);
 
-	if (number >= 0)
+	if (number >= 0 && number < WISP_FIRST_MAPPED_CONTEXT)
 		return number;
 	if (string_after(name, "perf_"))
-		return refuse_counter(name);
+		return check_counter(name, number);
 	for (number = 0; number < WISP_CONTEXT_COUNT; number++)
 		suggest(&suggestion, wisp_context(number)->name);
 	return fail(-EINVAL,

@@ -50,6 +50,35 @@ def test_a_threads_counters_grow_with_what_it_does(wisp):
 
 
 @as_root
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="migrating takes two CPUs")
+def test_a_mapped_counter_follows_threads_and_forks_and_is_unmapped(wisp):
+    got = record(wisp, "--with", "malloc", "-t", "perf:thread:cpu-migrations", "--",
+                 "/usr/bin/python3", "-Sc", """if True:
+        import os, threading, time
+        cpus = sorted(os.sched_getaffinity(0))[:2]
+        def wander():
+            b'x' * 777777
+            for cpu in cpus * 10:
+                os.sched_setaffinity(0, {cpu})
+            time.sleep(0.01)
+            b'x' * 888888
+        def mappings():
+            return open('/proc/self/maps').read().count('perf_event')
+        thread = threading.Thread(target=wander)
+        thread.start()
+        while len(os.listdir('/proc/self/task')) > 1:
+            time.sleep(0.01)
+        assert mappings() == 1 and len(os.listdir('/proc/self/fd')) == 4
+        if not os.fork():
+            wander()
+            os._exit(0)
+        assert os.wait()[1] == 0""")
+    counts = [event["context"]["perf_thread_cpu_migrations"] for event in got.events("libc:malloc")
+              if event["fields"]["size"] // 100 in (7778, 8889)]
+    assert len(counts) == 4 and counts[1] - counts[0] >= 19 and counts[3] - counts[2] >= 19
+
+
+@as_root
 def test_a_cpus_counters_are_on_the_kernels_events(wisp):
     got = record(wisp, "--syscall=getppid", "-k", "sched_process_exit", "-t",
                  "perf:cpu:page-fault,perf:cpu:cpu-clock", "--", "taskset", "-c",
