@@ -2,9 +2,10 @@
 
 One source file is built against each tracer. Its probe has a u64 and a u32. Both sides get the
 same rings (64 sub-buffers of 512 KiB for each CPU) and a consumer that writes to disk. A run is
-12 batches of 500,000 events on one thread, with 20 ms between batches; the first 4 batches warm
+12 batches of 500,000 events on one thread, with 50 ms between batches; the first 4 batches warm
 the ring and are left out. Runs of the two sides alternate, twice, and the figure is the median
-batch. babeltrace2 counts the events back, and a run that lost any fails.
+batch. babeltrace2 counts the events back, and a run that lost any fails. The disabled probe is
+the median of 15 alternating runs of 100 million.
 """
 import re
 import statistics
@@ -15,7 +16,7 @@ from measure import BUILD, Row, run
 from pair import Side, both
 
 RINGS = ("--subbuf-size", "512k", "--num-subbuf", 64)
-BATCHES, WARM_BATCHES, EVENTS, PAUSE_NS = 12, 4, 500_000, 20_000_000
+BATCHES, WARM_BATCHES, EVENTS, PAUSE_NS = 12, 4, 500_000, 50_000_000
 ROUNDS = 2
 
 
@@ -89,7 +90,8 @@ def rows() -> Iterator[Row]:
         (wisp, _), = cost(sides[:1])
         sides[0].probe = native
         yield within("LTTng-style probe, rebuilt against wisp", wisp, lttng, 4)
-        wisp, lttng = (statistics.median(side.fire(1, 9, 100_000_000, 0)) for side in sides)
+        turns = [[side.fire(1, 1, 100_000_000, 0)[0] for side in sides] for _ in range(15)]
+        wisp, lttng = map(statistics.median, zip(*turns))
         yield Row("disabled probe", "ns", wisp, "LTTng", lttng, "within 0.5 ns",
                   wisp <= lttng + 0.5)
         wisp, lttng = (1_000_000 * system_calls(side) for side in sides)

@@ -135,7 +135,9 @@ int wisp_probe_define(const char *name, const char *fields, int level, struct wi
 
 int wisp_probe_enabled(struct wisp_probe *probe)
 {
-	return wisp_wanted_(&probe->event, 0, NULL);
+	static const u16 no_semaphore;
+
+	return wisp_wanted_(&probe->event, &no_semaphore, NULL);
 }
 
 void wisp_probe_fire(struct wisp_probe *probe, const union wisp_argument *arguments)

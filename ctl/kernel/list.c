@@ -3,6 +3,7 @@
 #include "common/tracefs/catalog.h"
 #include "common/tracefs/kprobe.h"
 #include "ctl/lister.h"
+#include "ctl/outcome.h"
 
 static int add_fields(const struct catalog *catalog, const struct catalog_entry *entry, json_t *row)
 {
@@ -45,11 +46,11 @@ static int list_events(const struct listing *listing)
 		row = json_pack("{ss,ss}", "name", entry->name, "kernel_name", entry->kernel_name);
 		json_array_append_new(rows, row);
 		error = listing->fields ? add_fields(&catalog, entry, row) : 0;
-		if (!want_json)
+		if (!want_json && !want_xml)
 			print_row(row);
 	}
-	if (!error && want_json)
-		json_print(rows);
+	if (!error)
+		outcome_for_machines(rows);
 	return error;
 }
 
@@ -71,11 +72,9 @@ static int list_probes(const struct listing *listing)
 		json_t *row = json_sprintf("%s:%s", probe_kind_name(probe.kind), *name);
 
 		json_array_append_new(rows, row);
-		if (!want_json)
-			puts(json_string_value(row));
+		say("%s", json_string_value(row));
 	}
-	if (want_json)
-		json_print(rows);
+	outcome_for_machines(rows);
 	return 0;
 }
 

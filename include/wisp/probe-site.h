@@ -77,17 +77,20 @@ WISP_RARE_ int wisp_ask_library_(struct wisp_event *event, void (*prepare)(void)
  * Whether the library, or another tracer through @semaphore, wants the event. @prepare, if there
  * is one, writes the description before the library reads it.
  */
-WISP_INLINE_ int wisp_wanted_(struct wisp_event *event, uint16_t semaphore, void (*prepare)(void))
+WISP_INLINE_ int wisp_wanted_(struct wisp_event *event, const volatile uint16_t *semaphore,
+			      void (*prepare)(void))
 {
-	uint64_t state = __atomic_load_n(&event->state, __ATOMIC_RELAXED);
-	uint64_t now = __atomic_load_n(__atomic_load_n(&event->generation, __ATOMIC_RELAXED),
+	uint32_t now = __atomic_load_n(__atomic_load_n(&event->generation, __ATOMIC_RELAXED),
 				       __ATOMIC_RELAXED);
+	uint64_t state = __atomic_load_n(&event->state, __ATOMIC_RELAXED);
 
-	if (__builtin_expect(((state ^ now) | semaphore) == 0, 1))
+	if (__builtin_expect(((state ^ now) | *semaphore) == 0, 1))
 		return 0;
-	if (__builtin_expect(WISP_CAST_(uint32_t, state) == now, 1))
+	/* Loading these again costs less here than keeping them would cost a probe that is off. */
+	state = __atomic_load_n(&event->state, __ATOMIC_RELAXED);
+	if (__builtin_expect(WISP_CAST_(uint32_t, state) == now && state >> 32, 1))
 		return 1;
-	return wisp_ask_library_(event, prepare) || semaphore;
+	return (state != now && wisp_ask_library_(event, prepare)) || *semaphore;
 }
 
 WISP_INLINE_ void wisp_emit_(struct wisp_event *event, const void *arguments)

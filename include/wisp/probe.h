@@ -37,8 +37,9 @@
 	WISP_DEFINE_NAMED_(level, provider, WISP_FIRST_(__VA_ARGS__, ~), (__VA_ARGS__))
 
 /* Whether anyone is recording the event. */
-#define wisp_enabled(provider, name) \
-	wisp_wanted_(&WISP_NAMED_(event, provider, name), WISP_NAMED_(semaphore, provider, name), 0)
+#define wisp_enabled(provider, name)                                                               \
+	wisp_wanted_(&WISP_NAMED_(event, provider, name), &WISP_NAMED_(semaphore, provider, name), \
+		     0)
 
 /* wisp_trace(provider, name, arguments...). They are not evaluated while the probe is off. */
 #define wisp_trace(...) WISP_TRACE_(__VA_ARGS__, 0)

@@ -124,7 +124,7 @@ def test_ten_thousand_event_types(wisp, tmp):
                 struct wisp_event event = WISP_EVENT_INIT(event, description);
                 uint64_t arguments[2] = { i };
                 sprintf(description + 8, "many:e%05lu", i);
-                if (wisp_wanted_(&event, 0, 0))
+                if (wisp_wanted_(&event, &wisp_semaphore_many__e00000, 0))
                     wisp_emit_(&event, arguments);
             }
         }""")

@@ -197,7 +197,7 @@ static const struct { char counted[1]; } wisp_no_labels __attribute__((unused)) 
 	};
 
 #define WISP_LTTNG_ENABLED_(provider, name) \
-	wisp_wanted_(&WISP_NAMED_(event, provider, name), WISP_NAMED_(semaphore, provider, name), \
+	wisp_wanted_(&WISP_NAMED_(event, provider, name), &WISP_NAMED_(semaphore, provider, name), \
 		     WISP_NAMED_(prepare, provider, name))
 #define WISP_LTTNG_FIRE_(provider, name, ...) WISP_NAMED_(trace, provider, name)(__VA_ARGS__)
 #define WISP_LTTNG_TRACE_(provider, name, ...) \
