@@ -91,7 +91,7 @@ def rows() -> Iterator[Row]:
         sides[0].probe = native
         yield within("LTTng-style probe, rebuilt against wisp", wisp, lttng, 4)
         turns = [[side.fire(1, 1, 100_000_000, 0)[0] for side in sides] for _ in range(15)]
-        wisp, lttng = map(statistics.median, zip(*turns))
+        wisp, lttng = (statistics.median(turn[side] for turn in turns) for side in (0, 1))
         yield Row("disabled probe", "ns", wisp, "LTTng", lttng, "within 0.5 ns",
                   wisp <= lttng + 0.5)
         wisp, lttng = (1_000_000 * system_calls(side) for side in sides)
