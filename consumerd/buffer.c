@@ -212,6 +212,16 @@ void buffer_destroy(struct buffer *buffer)
 	buffer_free(buffer);
 }
 
+void buffer_mark_gap(struct buffer *buffer)
+{
+	pthread_mutex_lock(&buffer->lock);
+	if (buffer->writer) {
+		drain(buffer, true);
+		writer_put(buffer->writer, 0, &(struct ring_span){ .damaged = true });
+	}
+	pthread_mutex_unlock(&buffer->lock);
+}
+
 void buffer_lose(struct buffer *buffer, u32 ring, u64 count)
 {
 	__atomic_add_fetch(&buffer->lost_outside[ring], count, __ATOMIC_RELAXED);

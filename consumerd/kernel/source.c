@@ -215,13 +215,25 @@ static void stop(struct feed *feed)
 static int follow_contexts(struct feed *feed)
 {
 	struct kernel_feed *state = feed->state;
+	struct channel *channel = feed->channel;
+	autofree kernel_fields checked = {};
 
-	if (!state->link || state->contexts.count == feed->channel->contexts.count)
+	if (!state->link || state->contexts.count == channel->contexts.count)
 		return 0;
-	if (state->has_run)
+	if (state->has_run && channel->session->mode == MODE_SNAPSHOT)
 		return fail(-EBUSY,
-			    "channel '%s' has recorded already; add contexts before `start`",
-			    feed->channel->name);
+			    "flight recorder channel '%s' would lose what it holds; add kernel "
+			    "contexts before 'start'",
+			    channel->name);
+	vector_for_each(name, &channel->contexts)
+		if (kernel_context_add(&checked, *name))
+			return -EINVAL;
+	if (state->running) {
+		stop(feed);
+		buffer_mark_gap(state->link->buffer);
+		warn_user("the kernel's events pause while a context is added; the trace marks the "
+			  "gap");
+	}
 	disconnect(state);
 	return 0;
 }

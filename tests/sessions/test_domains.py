@@ -33,6 +33,21 @@ def test_chunks_and_snapshots_hold_both_domains(wisp, tmp):
     assert story(tmp / "flight") == ["test:count", "syscall_entry_write"] * 2
 
 
+def test_a_kernel_context_is_added_while_it_runs(wisp, tmp):
+    writer = Writer(wisp).do("fire 0")
+    wisp("create", "s", "-o", tmp / "trace")
+    enable_both(wisp, writer)
+    wisp("start")
+    assert "did you mean" in wisp.refuses("add-context", "-k", "-t", "procnam")
+    writer.do("fire 0")
+    assert "marks the gap" in wisp("add-context", "-k", "-t", "procname").stderr
+    writer.do("fire 0")
+    assert wisp.json("destroy")["gaps"] == 1
+    assert [event["context"] for event in judge.events(tmp / "trace")
+            if event["name"] == "syscall_entry_write"] == \
+        [{"pid": writer.pid}, {"pid": writer.pid, "procname": "writer"}]
+
+
 def test_a_kernel_event_fires_a_trigger(wisp):
     writer = Writer(wisp).do("fire 0")
     wisp("add-trigger", "--condition", "event-rule-matches", "--type", "syscall:entry", "--name",
