@@ -2,6 +2,7 @@
 #include "consumerd/trace.h"
 
 #include "common/base/error.h"
+#include "common/base/units.h"
 #include "common/ctf/metadata.h"
 #include "consumerd/buffer.h"
 #include "consumerd/session.h"
@@ -23,7 +24,8 @@ struct stream {
 	void *file;
 	u32 openers; /* empty packets written at its start */
 	u64 sequence;
-	u64 time;
+	u64 begin; /* of its last packet */
+	u64 time;  /* and where that ends */
 	u64 lost;
 	bool unsettled; /* the file lacks the latest loss or gap */
 };
@@ -150,6 +152,38 @@ static int store_metadata(struct writer *writer)
 	return error;
 }
 
+/* How long after the packet's beginning its first record is. */
+static u64 lead_of(const struct ctf_packet *packet)
+{
+	struct cursor record = cursor_over(packet->records, packet->size);
+	struct wisp_long_header header = {};
+	u32 low = 0;
+
+	header.escape = cursor_get(&record, u16);
+	if (header.escape != WISP_LONG_HEADER) {
+		cursor_copy(&record, &low, WISP_SHORT_TIME_BITS / 8);
+		return (low - packet->header.begin) % (1 << WISP_SHORT_TIME_BITS);
+	}
+	header.id = cursor_get(&record, u16);
+	header.time = cursor_get(&record, u64);
+	return header.time - min(header.time, packet->header.begin);
+}
+
+/*
+ * babeltrace2 merges the files of a stream by the times at which packets begin, and reverses
+ * ties. So each begins over a nanosecond after the one before, though never after its first record.
+ */
+static void set_apart(struct ctf_packet *packet, const struct stream *stream, u64 frequency)
+{
+	u64 wanted = max(stream->begin + frequency / SECOND + 2, stream->time);
+	u64 begin = packet->header.begin;
+
+	if (wanted <= begin)
+		return;
+	packet->header.begin = packet->size ? begin + min(wanted - begin, lead_of(packet)) : wanted;
+	packet->header.end = max(packet->header.end, packet->header.begin);
+}
+
 static struct ctf_packet packet_of(const struct writer *writer, u32 ring,
 				   const struct ring_span *span)
 {
@@ -167,6 +201,8 @@ static struct ctf_packet packet_of(const struct writer *writer, u32 ring,
 		.count = span->count,
 	};
 
+	if (writer->buffer->channel->files.size)
+		set_apart(&packet, stream, writer->buffer->channel->session->clock.frequency);
 	memcpy(packet.header.uuid, writer->subtrace->uuid, CTF_UUID_SIZE);
 	ctf_packet_finish(&packet);
 	return packet;
@@ -179,6 +215,7 @@ static int put_packet(struct writer *writer, struct stream *stream, const struct
 	if (error)
 		return error;
 	stream->sequence++;
+	stream->begin = packet->header.begin;
 	stream->time = packet->header.end;
 	__atomic_add_fetch(&writer->totals->bytes, packet->header.packet_bits / 8,
 			   __ATOMIC_RELAXED);

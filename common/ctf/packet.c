@@ -62,9 +62,7 @@ int ctf_stream_append(struct ctf_stream *stream, const struct ctf_packet *packet
 	u64 size = sizeof(packet->header) + packet->size;
 	int error = 0;
 
-	/* babeltrace2 orders a stream's files by their first times, so those must differ. */
-	if (stream->limits.size && stream->size && stream->size + size > stream->limits.size &&
-	    packet->header.begin != stream->last_begin)
+	if (stream->limits.size && stream->size && stream->size + size > stream->limits.size)
 		error = open_file(stream, stream->file_number + 1);
 	if (error)
 		return error;
@@ -74,7 +72,6 @@ int ctf_stream_append(struct ctf_stream *stream, const struct ctf_packet *packet
 			lseek(stream->fd, stream->size, SEEK_SET);
 		return fail(error, "cannot write '%s': %s", stream->name, strerror(-error));
 	}
-	stream->last_begin = packet->header.begin;
 	stream->last_packet = stream->size;
 	stream->size += size;
 	return 0;

@@ -52,7 +52,6 @@ struct ctf_stream {
 	u64 file_number;
 	u64 size;
 	u64 last_packet; /* its offset */
-	u64 last_begin;
 };
 
 /* Never opens a file that exists. */

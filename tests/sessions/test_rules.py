@@ -1,5 +1,7 @@
 """What a session records, and how that changes while it runs."""
 import os
+import shutil
+import tempfile
 
 import judge
 from harness import ROOT, run, wait_until
@@ -72,6 +74,15 @@ def test_trace_files_are_cut_and_the_oldest_deleted(wisp):
     assert len(sizes) == 3 and max(sizes) <= 16384
     kept = numbers(judge.events(trace))
     assert kept == list(range(kept[0], 20_000))
+
+
+def test_babeltrace_joins_a_streams_files_whatever_their_order(wisp):
+    trace = begin(wisp, *TINY, "-C", "8k", "--switch-timer", 200)
+    wisp.run(WRITER, 100_000, 2, env=PRELOAD)
+    wisp("destroy")
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as other:  # tmpfs lists in another order
+        for copy in (trace, shutil.copytree(trace, f"{other}/trace")):
+            assert sum(judge.tally(copy)) == 200_000
 
 
 def test_a_switch_timer_gets_events_to_disk_unasked(wisp):
