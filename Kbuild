@@ -7,10 +7,13 @@ subsystems := sched irq timer workqueue block net napi tcp udp sock skb kmem sig
 obj-m  := wisp.o
 wisp-y := core/copy.o core/recipe.o \
 	  $(addprefix kmod/,binding.o bridge.o channel.o device.o direct.o emit.o fact.o follow.o \
-			    kprobe.o nest.o peek.o rings.o site.o syscall.o) \
+			    kprobe.o nest.o peek.o rings.o site.o syscall.o watch.o) \
 	  $(subsystems:%=direct_%.o)
 
 ccflags-y := -I$(src) -Wno-declaration-after-statement
+# For kmod/compat.h, since no macro tells this.
+ccflags-y += $(shell grep -qs srcu_fast $(srctree)/include/linux/tracepoint.h && \
+		     echo -DWISP_TRACEPOINTS_UNDER_SRCU)
 # A probe must not be traced itself, and it does without canaries and cleared locals for speed.
 ccflags-remove-y := $(CC_FLAGS_FTRACE)
 hot := -fno-stack-protector $(call cc-option,-ftrivial-auto-var-init=uninitialized)

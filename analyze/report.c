@@ -22,9 +22,10 @@ int report_check_events(const struct report *report, const struct analysis *anal
 		if (!trace_find_class(analysis->trace, report->needs[i]))
 			return fail(-ENODATA,
 				    "'%s' has no %.*s events, which '%s' needs; record them with "
-				    "'wisp record --for %s -- COMMAND'",
-				    analysis->trace->path, (int)strcspn(report->needs[i], " "),
-				    report->needs[i], report->name, report->name);
+				    "'wisp record --for %s -- COMMAND'%s%s",
+				    analysis->trace->name, (int)strcspn(report->needs[i], " "),
+				    report->needs[i], report->name, report->name,
+				    report->proviso ? " " : "", report->proviso ?: "");
 	return 0;
 }
 

@@ -19,6 +19,9 @@
 #define REST_PER_WORK 4 /* so that a follower of a large tree takes a fifth of a CPU at most */
 #define HEARTBEAT (2 * SECOND)
 
+/* These are replaced rather than appended to. */
+static const char *const whole_files[] = { CLOCK_FILE, CTF_INCOMPLETE_MARK, "metadata" };
+
 /* The birth tells a new file from a deleted one whose number it has got. */
 struct identity {
 	u64 inode;
@@ -28,21 +31,19 @@ struct identity {
 struct node {
 	struct identity identity;
 	char *name;
-	u64 sent;		  /* of a stream file */
-	struct identity whole[2]; /* in a folder: the versions of whole_files[] that were sent */
+	u64 sent;					/* of a stream file */
+	struct identity whole[ARRAY_SIZE(whole_files)]; /* in a folder: the versions sent */
 	bool complete;
 };
 
 struct feed {
 	struct link *link;
+	bool follows;
 	void *nodes;
 	json_t *names; /* of the folders in the reader's copy */
 	struct text bytes;
 	struct text frame;
 };
-
-/* These are replaced rather than appended to. */
-static const char *const whole_files[] = { CLOCK_FILE, "metadata" };
 
 static bool examine(int at, const char *name, struct statx *status, struct identity *identity)
 {
@@ -167,6 +168,19 @@ static bool is_complete(int folder)
 	return faccessat(folder, CTF_UNFINISHED_MARK, F_OK, 0);
 }
 
+/* A follower waits for a sender that has gone; a copy must say that it lacks the rest. */
+static int tell_of_absent_sender(struct feed *feed, int folder, const struct node *node)
+{
+	autofree char *name = NULL;
+
+	if (feed->follows || store_is_connected(folder) ||
+	    faccessat(folder, CTF_UNFINISHED_MARK, F_OK, 0))
+		return 0;
+	name = name_in(node, CTF_INCOMPLETE_MARK);
+	feed->bytes.length = 0;
+	return send_bytes(feed, FRAME_WHOLE_FILE, name);
+}
+
 static int send_folder(struct feed *feed, int at, const char *path, const struct node *parent,
 		       int depth, bool *complete)
 {
@@ -183,7 +197,7 @@ static int send_folder(struct feed *feed, int at, const char *path, const struct
 	if (node->complete)
 		return 0;
 	node->complete = is_complete(folder);
-	error = send_whole_files(feed, folder, node);
+	error = tell_of_absent_sender(feed, folder, node) ?: send_whole_files(feed, folder, node);
 	for (const char *name; !error && (name = folder_next(entries));) {
 		struct node *file;
 
@@ -251,7 +265,7 @@ static int serve_reader(struct client *client)
 	const char *path = json_get_string(client->hello, "path") ?: "";
 	bool follows = json_get_bool(client->hello, "follow");
 	json_auto_t *names = json_object();
-	struct feed feed = { &client->link, .names = names };
+	struct feed feed = { &client->link, follows, .names = names };
 	int error = *path ? check_relative_path(path) : 0;
 
 	if (!error && !follows && *path && faccessat(collector.top, path, F_OK, 0))

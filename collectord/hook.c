@@ -69,7 +69,7 @@ int hook_queue(const char *chunk)
 
 	if (queue < 0 || job_of(chunk))
 		return 0;
-	error = file_replace(queue, file_of(chunk, "").text, chunk, strlen(chunk));
+	error = file_replace(queue, file_of(chunk, "").text, FILE_MODE, chunk, strlen(chunk));
 	if (!error)
 		add_job(chunk, HELD);
 	return error;
@@ -239,19 +239,14 @@ static void *run_jobs(void *unused)
 /* A misspelt name should show now, and not at the first rotation. */
 static int check_program(const char *program)
 {
-	autofree char *folders = string_copy(strchr(program, '/') ? "" : getenv("PATH") ?: "/bin");
+	autofree char *found = NULL;
+	int error = path_find_program(program, &found);
 
-	for (char *rest = folders; rest;) {
-		const char *folder = strsep(&rest, ":");
-		autofree char *path = string_printf("%s%s%s", folder, *folder ? "/" : "", program);
-
-		if (!access(path, X_OK))
-			return 0;
-	}
-	return fail(-ENOENT,
-		    "--on-chunk '%s' is not a program that can be run; give its arguments with "
-		    "--on-chunk-arg",
-		    program);
+	return error ? fail(error,
+			    "--on-chunk '%s' is not a program that can be run; give its arguments "
+			    "with --on-chunk-arg",
+			    program) :
+		       0;
 }
 
 static void load_queue(void)

@@ -81,7 +81,8 @@ static int take_remove(struct intake *intake, const json_t *body)
 static int take_end(struct intake *intake, const json_t *body)
 {
 	intake->ended = true;
-	return store_end(&intake->store, json_get_bool(body, "ship"));
+	return store_end(&intake->store, json_get_bool(body, "ship"),
+			 json_get_bool(body, "incomplete"));
 }
 
 static const struct handler handlers[256] = {
@@ -168,6 +169,8 @@ static int welcome(struct intake *intake, struct client *client)
 		return error;
 	complain("%s: %s '%s'%s", client->address.shown, store->position ? "resumes" : "starts",
 		 store->path, first > store->position ? ", of which a part was lost here" : "");
+	if (first > store->position)
+		ctf_mark_incomplete(store->folder);
 	intake->position = max(store->position, first);
 	intake->ended = faccessat(store->folder, CTF_UNFINISHED_MARK, F_OK, 0);
 	error = link_send_json(intake->link, FRAME_WELCOME,

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* Tells a client which sessions are stored. The folders are the only record of that. */
-#include <sys/file.h>
 #include <unistd.h>
 
 #include "collectord/server.h"
@@ -13,11 +12,9 @@ static bool has(int folder, const char *name)
 
 static const char *state_of(int folder)
 {
-	autoclose int sender = openat(folder, SENDER_FILE, O_RDONLY | O_CLOEXEC);
-
 	if (!has(folder, CTF_UNFINISHED_MARK))
 		return "ended";
-	return flock(sender, LOCK_SH | LOCK_NB) ? "connected" : "disconnected";
+	return store_is_connected(folder) ? "connected" : "disconnected";
 }
 
 static int count_chunks(int session)

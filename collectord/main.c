@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* wisp-collectord: stores the traces that many hosts stream to it. */
-#include <popt.h>
 #include <signal.h>
 #include <sys/eventfd.h>
 #include <sys/file.h>
@@ -9,10 +8,14 @@
 
 #include "collectord/hook.h"
 #include "collectord/server.h"
-#include "common/base/suggest.h"
+#include "common/base/file.h"
+#include "common/base/format.h"
+#include "common/command/command.h"
 
 #define CONNECTIONS_DEFAULT "1024"
 #define CONNECTIONS_LIMIT 100000
+#define FOLDER_FORMAT 1 /* of all that the collector keeps beside the traces */
+#define FORMAT_FILE ".format"
 #define IDLE_DEFAULT "60s"
 #define IDLE_MIN (100 * MILLISECOND)
 
@@ -20,74 +23,31 @@ struct collector collector;
 
 static const char *output, *listen_at, *new_key, *quota, *on_chunk, **on_chunk_arguments;
 static const char *connections = CONNECTIONS_DEFAULT, *idle = IDLE_DEFAULT;
-static int insecure, compress, sync_first, help, version;
+static int insecure, compress, sync_first;
 static struct credentials credentials;
 
 static const struct poptOption options[] = {
-	{ "output", 'o', POPT_ARG_STRING, &output, 0, "store traces in DIR/HOST/SESSION", "DIR" },
-	{ "listen", 'l', POPT_ARG_STRING, &listen_at, 0,
-	  "port " WIRE_PORT " of all addresses, or of loopback without TLS", "ADDRESS:PORT" },
-	{ "key-file", 0, POPT_ARG_STRING, &credentials.key_file, 0, "TLS with a shared key",
-	  "FILE" },
-	{ "new-key", 0, POPT_ARG_STRING, &new_key, 0, "only write a new shared key", "FILE" },
-	{ "cert", 0, POPT_ARG_STRING, &credentials.cert, 0, "TLS with this certificate", "FILE" },
-	{ "key", 0, POPT_ARG_STRING, &credentials.key, 0, "its private key", "FILE" },
-	{ "ca", 0, POPT_ARG_STRING, &credentials.ca, 0, "who signs the clients' ones", "FILE" },
-	{ "insecure", 0, POPT_ARG_NONE, &insecure, 0, "listen beyond loopback without TLS" },
-	{ "quota", 0, POPT_ARG_STRING, &quota, 0, "the most that one host may store", "SIZE" },
-	{ "compress", 0, POPT_ARG_NONE, &compress, 0, "store packets as they came, compressed" },
-	{ "sync", 0, POPT_ARG_NONE, &sync_first, 0, "acknowledge only what survives a power cut" },
-	{ "on-chunk", 0, POPT_ARG_STRING, &on_chunk, 0, "run it for each finished chunk",
-	  "PROGRAM" },
-	{ "on-chunk-arg", 0, POPT_ARG_ARGV, &on_chunk_arguments, 0,
-	  "give it this argument first; repeatable", "WORD" },
-	{ "max-connections", 0, POPT_ARG_STRING, &connections, 0,
-	  "refuse more (" CONNECTIONS_DEFAULT ")", "COUNT" },
-	{ "idle-timeout", 0, POPT_ARG_STRING, &idle, 0,
-	  "drop a client that stalls this long (" IDLE_DEFAULT ")", "TIME" },
-	{ "help", 'h', POPT_ARG_NONE, &help, 0, "show this" },
-	{ "version", 'V', POPT_ARG_NONE, &version, 0, "show the version" },
+	OPTION_TEXT("output", 'o', &output, "DIR", "store traces in DIR/HOST/SESSION"),
+	OPTION_TEXT("listen", 'l', &listen_at, "ADDRESS:PORT",
+		    "port " WIRE_PORT " of all addresses, or of loopback without TLS"),
+	OPTION_TEXT("key-file", 0, &credentials.key_file, "FILE", "TLS with a shared key"),
+	OPTION_TEXT("new-key", 0, &new_key, "FILE", "only write a new shared key"),
+	OPTION_TEXT("cert", 0, &credentials.cert, "FILE", "TLS with this certificate"),
+	OPTION_TEXT("key", 0, &credentials.key, "FILE", "its private key"),
+	OPTION_TEXT("ca", 0, &credentials.ca, "FILE", "who signs the clients' ones"),
+	OPTION_FLAG("insecure", 0, &insecure, "listen beyond loopback without TLS"),
+	OPTION_TEXT("quota", 0, &quota, "SIZE", "the most that one host may store"),
+	OPTION_FLAG("compress", 0, &compress, "store packets as they came, compressed"),
+	OPTION_FLAG("sync", 0, &sync_first, "acknowledge only what survives a power cut"),
+	OPTION_TEXT("on-chunk", 0, &on_chunk, "FILE", "run this program for each finished chunk"),
+	OPTION_LIST("on-chunk-arg", 0, &on_chunk_arguments, "WORD",
+		    "give it this argument first; repeatable"),
+	OPTION_TEXT("max-connections", 0, &connections, "COUNT",
+		    "refuse more (" CONNECTIONS_DEFAULT ")"),
+	OPTION_TEXT("idle-timeout", 0, &idle, "DURATION",
+		    "drop a client that stalls this long (" IDLE_DEFAULT ")"),
 	POPT_TABLEEND,
 };
-
-static const char examples[] =
-	"\nExamples:\n"
-	"  wisp-collectord -o traces\n"
-	"  wisp-collectord --new-key wisp.key\n"
-	"  wisp-collectord -o /srv/traces --key-file wisp.key --quota 50G --on-chunk ./ship\n";
-
-static int refuse_option(const char *typed, int problem)
-{
-	struct suggestion suggestion = { .typed = typed };
-
-	if (problem == POPT_ERROR_NOARG)
-		return fail(-EINVAL, "'%s' needs a value; see --help", typed);
-	for (const struct poptOption *option = options; option->longName; option++) {
-		autofree char *name = string_printf("--%s", option->longName);
-
-		suggest(&suggestion, name);
-	}
-	return fail(-EINVAL, "'%s' is not an option%s; see --help", typed, suggestion.hint);
-}
-
-static int parse_options(int argc, const char **argv)
-{
-	poptContext context = poptGetContext(NULL, argc, argv, options, POPT_CONTEXT_NO_EXEC);
-	int result = poptGetNextOpt(context), error = 0;
-
-	poptSetOtherOptionHelp(context, "-o DIR [OPTION]...");
-	if (result != -1 || poptPeekArg(context)) {
-		error = refuse_option(
-			result == -1 ? poptPeekArg(context) : poptBadOption(context, 0), result);
-	} else if (help) {
-		poptPrintHelp(context, stdout, 0);
-		fputs(examples, stdout);
-	} else if (version) {
-		puts("wisp-collectord " WISP_VERSION);
-	}
-	poptFreeContext(context);
-	return error;
-}
 
 static int read_settings(void)
 {
@@ -115,6 +75,19 @@ static int read_settings(void)
 	return tls_context_new(&credentials, true, &collector.tls);
 }
 
+static int settle_format(void)
+{
+	autofree char *line = string_printf("%d\n", FOLDER_FORMAT);
+	autotext struct text found = {};
+	int error = file_read(collector.top, FORMAT_FILE, KIB, &found);
+
+	if (error == -ENOENT)
+		return file_replace(collector.top, FORMAT_FILE, FILE_MODE, line, strlen(line));
+	return error ?:
+		       format_check("collector's folder", output,
+				    strtoull(text_string(&found), NULL, 10), FOLDER_FORMAT);
+}
+
 /* The lock lasts as long as the process. */
 static int take_folder(void)
 {
@@ -131,7 +104,7 @@ static int take_folder(void)
 	if (flock(lock, LOCK_EX | LOCK_NB))
 		return fail(-EBUSY, "another collector stores in '%s'; give each its own folder",
 			    output);
-	return 0;
+	return settle_format();
 }
 
 static void on_signal(int number)
@@ -154,10 +127,12 @@ static void set_up_process(void)
 	setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
 }
 
-static int run(void)
+static int run(const char **arguments)
 {
 	int error;
 
+	if (new_key)
+		return tls_new_key_file(new_key);
 	set_up_process();
 	error = read_settings() ?: server_listen(listen_at, insecure);
 	error = error ?: take_folder() ?: hooks_start();
@@ -169,13 +144,24 @@ static int run(void)
 	return 0;
 }
 
+static const struct command program = {
+	.name = "wisp-collectord",
+	.summary = "Store the traces that many hosts stream here.",
+	.usage = "(-o DIR | --new-key FILE) [OPTION]...",
+	.details = "It stays in the foreground and logs to standard error. Whoever has the key, "
+		   "or a certificate from the CA, can send traces and read every host's. On "
+		   "SIGTERM it notes how far each sender got, and they resume with the next "
+		   "collector on that folder.",
+	.examples = "  wisp-collectord -o traces\n"
+		    "  wisp-collectord --new-key wisp.key\n"
+		    "  wisp-collectord -o /srv/traces --key-file wisp.key --quota 50G --on-chunk "
+		    "./ship\n",
+	.page = "collector.md",
+	.options = options,
+	.run = run,
+};
+
 int main(int argc, const char **argv)
 {
-	int error = parse_options(argc, argv);
-
-	if (!error && !help && !version)
-		error = new_key ? tls_new_key_file(new_key) : run();
-	if (error)
-		complain("%s", failure());
-	return !!error;
+	return command_main(&program, argv);
 }

@@ -207,17 +207,6 @@ static bool take_client(int listener, const pthread_attr_t *attributes)
 	return false;
 }
 
-static void announce(int listener)
-{
-	struct sockaddr_storage own;
-	socklen_t size = sizeof(own);
-
-	getsockname(listener, (struct sockaddr *)&own, &size);
-	complain("listening on %s %s TLS, storing in %s",
-		 address_of_socket((struct sockaddr *)&own, size).shown,
-		 collector.tls ? "with" : "without", collector.path);
-}
-
 static void wait_until_alone(void)
 {
 	GUARD(&lock);
@@ -234,7 +223,9 @@ void server_run(void)
 	pthread_attr_setstacksize(&attributes, STACK_BYTES);
 	pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
 	for (size_t i = 0; i < listener_count; i++)
-		announce(listeners[i].fd);
+		complain("listening on %s %s TLS, storing in %s",
+			 address_of_listener(listeners[i].fd).shown,
+			 collector.tls ? "with" : "without", collector.path);
 	listeners[listener_count] = (struct pollfd){ collector.stop, POLLIN };
 	while (!READ_ONCE(collector.stopping)) {
 		poll(listeners, listener_count + 1, -1);

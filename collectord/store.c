@@ -109,6 +109,13 @@ void store_close(struct store *store)
 	free(store->id);
 }
 
+bool store_is_connected(int folder)
+{
+	autoclose int sender = openat(folder, SENDER_FILE, O_RDONLY | O_CLOEXEC);
+
+	return flock(sender, LOCK_SH | LOCK_NB);
+}
+
 int store_commit(struct store *store, u64 position)
 {
 	int error;
@@ -174,7 +181,7 @@ static int clock_save(int folder, const json_t *clock)
 {
 	autofree char *text = json_dumps(clock, 0);
 
-	return text ? file_replace(folder, CLOCK_FILE, text, strlen(text)) : 0;
+	return text ? file_replace(folder, CLOCK_FILE, FILE_MODE, text, strlen(text)) : 0;
 }
 
 /* One offset serves a whole chunk, so its bound covers every reading that was made during it. */
@@ -232,9 +239,9 @@ int store_remove(struct store *store, const char *chunk)
 	return error;
 }
 
-int store_end(struct store *store, bool ship)
+int store_end(struct store *store, bool ship, bool incomplete)
 {
 	streams_close(&store->streams, NULL);
-	unlinkat(store->folder, CTF_UNFINISHED_MARK, 0);
+	ctf_mark_finished(store->folder, incomplete);
 	return ship ? hook_queue(store->path) : 0;
 }

@@ -32,6 +32,8 @@ extern u64 store_changes;
 /* Finds the sender's folder, or makes one. Waits for an earlier connection to let go of it. */
 int store_open(struct store *store, const char *host, const char *session, const char *id);
 void store_close(struct store *store);
+/* Whether a sender has the session in @folder open. */
+bool store_is_connected(int folder);
 /* After this, what came before @position survives a kill; with --sync, a power cut. */
 int store_commit(struct store *store, u64 position);
 
@@ -42,7 +44,7 @@ int store_clock(struct store *store, s64 offset, s64 error);
 /* Moves the folders that @tops names into @chunk. */
 int store_finish(struct store *store, const char *chunk, const json_t *tops, bool ship);
 int store_remove(struct store *store, const char *chunk);
-int store_end(struct store *store, bool ship);
+int store_end(struct store *store, bool ship, bool incomplete);
 
 /* What CLOCK_FILE in @folder holds, or NULL. The caller owns it. */
 json_t *clock_load(int folder);

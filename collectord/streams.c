@@ -63,6 +63,7 @@ static int open_stream(struct stream *stream, int top, struct ctf_file_limits li
 		return result;
 	/* Only a stream that goes on to further files needs its folder again. */
 	stream->file.folder = limits.size ? steal_fd(folder) : -1;
+	stream->file.spares_cache = true;
 	return 0;
 }
 

@@ -1,22 +1,15 @@
 // SPDX-License-Identifier: MIT
 #include "consumerd/buffer.h"
 
-#include <linux/futex.h>
-#include <poll.h>
-#include <sys/eventfd.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include "common/base/error.h"
+#include "common/base/guard.h"
 #include "common/base/units.h"
 #include "consumerd/drain.h"
+#include "consumerd/placement.h"
 #include "consumerd/session.h"
 #include "core/ring_write.h"
-
-/* Bounds what a kill of the daemon leaves in the rings, and any wait on a broken doorbell. */
-#define FLUSH_NS SECOND
-#define SILENT_POLL_NS (2 * MILLISECOND)
 
 bool buffer_ring_in_use(const struct buffer *buffer, u32 ring)
 {
@@ -25,175 +18,115 @@ bool buffer_ring_in_use(const struct buffer *buffer, u32 ring)
 }
 
 /* A flight recorder is not drained: its rings are read only for a snapshot. */
-static bool is_drained(const struct buffer *buffer)
+bool buffer_is_drained(const struct buffer *buffer)
 {
 	return buffer->channel->session->mode != MODE_SNAPSHOT;
-}
-
-static bool is_active(const struct buffer *buffer)
-{
-	return READ_ONCE(buffer->channel->session->active) && !READ_ONCE(buffer->leaving);
-}
-
-static bool has_sealed(struct buffer *buffer)
-{
-	bool found = false;
-
-	pthread_mutex_lock(&buffer->lock);
-	for (u32 ring = 0; !found && ring < wisp_ring_total(&buffer->spec.geometry); ring++)
-		found = buffer_ring_in_use(buffer, ring) && ring_has_sealed(&buffer->readers[ring]);
-	pthread_mutex_unlock(&buffer->lock);
-	return found;
-}
-
-static void ring_doorbell(struct wisp_doorbell *doorbell)
-{
-	__atomic_add_fetch(&doorbell->rung, 1, __ATOMIC_SEQ_CST);
-	syscall(SYS_futex, &doorbell->rung, FUTEX_WAKE, 1);
-}
-
-static void wait_for_doorbell(struct buffer *buffer, u64 timeout_ns)
-{
-	struct wisp_doorbell *doorbell = buffer->spec.doorbell;
-	struct timespec timeout = timespec_of(timeout_ns);
-	u32 rung = smp_load_acquire(&doorbell->rung);
-
-	WRITE_ONCE(doorbell->listening, true);
-	smp_mb(); /* Pairs with the writer's, between its commit and its look at `listening`. */
-	if (buffer->spec.silent && READ_ONCE(*buffer->spec.silent))
-		timeout = timespec_of(min(timeout_ns, SILENT_POLL_NS));
-	if (is_active(buffer) && !has_sealed(buffer))
-		syscall(SYS_futex, &doorbell->rung, FUTEX_WAIT, rung, &timeout);
-	WRITE_ONCE(doorbell->listening, false);
-}
-
-static void wait_for_work(struct buffer *buffer, u64 timeout_ns)
-{
-	bool active = is_active(buffer), draining = active && is_drained(buffer);
-	struct pollfd fds[] = { { buffer->wake_fd, POLLIN }, { buffer->spec.fd, POLLIN } };
-	struct timespec timeout = timespec_of(timeout_ns);
-	eventfd_t count;
-
-	if (draining && buffer->spec.doorbell) {
-		wait_for_doorbell(buffer, timeout_ns);
-		return;
-	}
-	ppoll(fds, 1 + draining, draining || (active && buffer->spec.tend) ? &timeout : NULL, NULL);
-	if (fds[0].revents)
-		eventfd_read(buffer->wake_fd, &count);
 }
 
 u64 buffer_usage(struct buffer *buffer)
 {
 	u64 fullest = 0;
 
-	for (u32 ring = 0; ring < wisp_ring_total(&buffer->spec.geometry); ring++) {
-		const struct ring_reader *reader = &buffer->readers[ring];
-		struct wisp_seal state;
-
-		if (buffer_ring_in_use(buffer, ring) && ring_state(reader, &state))
-			fullest = max(fullest, state.mark.head - min(READ_ONCE(reader->ring->tail),
-								     state.mark.head));
-	}
-	return min(fullest, wisp_data_size(&buffer->spec.geometry));
+	buffer_for_each_drainer(drainer, buffer)
+		fullest = max(fullest, drainer_usage(drainer));
+	return fullest;
 }
 
 u64 buffer_peak_usage(struct buffer *buffer)
 {
-	return max(__atomic_exchange_n(&buffer->peak_usage, 0, __ATOMIC_RELAXED),
-		   buffer_usage(buffer));
+	u64 peak = buffer_usage(buffer);
+
+	buffer_for_each_drainer(drainer, buffer)
+		peak = max(peak, __atomic_exchange_n(&drainer->peak_usage, 0, __ATOMIC_RELAXED));
+	return peak;
 }
 
-static void *run_drain(void *opaque)
+void buffer_lock(struct buffer *buffer)
 {
-	struct buffer *buffer = opaque;
-	const struct channel *channel = buffer->channel;
-	u64 period = min(channel->switch_timer_ns ?: FLUSH_NS, channel->session->live_ns ?: -1ULL);
-	u64 longest_wait = min(channel->read_timer_ns ?: FLUSH_NS, FLUSH_NS);
-	u64 now = now_ns(CLOCK_MONOTONIC), flush_at = now + period;
+	buffer_for_each_drainer(drainer, buffer)
+		pthread_mutex_lock(&drainer->lock);
+}
 
-	while (!READ_ONCE(buffer->leaving)) {
-		wait_for_work(buffer, min(flush_at - now, longest_wait));
-		now = now_ns(CLOCK_MONOTONIC);
-		WRITE_ONCE(buffer->peak_usage, buffer_peak_usage(buffer));
-		pthread_mutex_lock(&buffer->lock);
-		if (is_drained(buffer) && is_active(buffer))
-			drain(buffer, now >= flush_at);
-		if (buffer->spec.tend)
-			buffer->spec.tend(buffer);
-		pthread_mutex_unlock(&buffer->lock);
-		if (now >= flush_at)
-			flush_at = now + period;
-		session_progressed(channel->session);
-	}
-	return NULL;
+void buffer_unlock(struct buffer *buffer)
+{
+	buffer_for_each_drainer(drainer, buffer)
+		pthread_mutex_unlock(&drainer->lock);
 }
 
 void buffer_wake(struct buffer *buffer)
 {
-	eventfd_write(buffer->wake_fd, 1);
-	if (buffer->spec.doorbell)
-		ring_doorbell(buffer->spec.doorbell);
+	buffer_for_each_drainer(drainer, buffer)
+		drainer_wake(drainer);
 }
 
-static void buffer_free(struct buffer *buffer)
+static int make_own_rings(struct buffer *buffer)
 {
-	if (buffer->owns_rings)
-		munmap(buffer->spec.rings, wisp_rings_size(&buffer->spec.geometry));
-	cleanup_close(&buffer->wake_fd);
-	events_free(&buffer->events);
-	ctf_schema_free(buffer->spec.contexts);
-	free((char *)buffer->spec.folder);
-	free(buffer->lost_outside);
-	free(buffer->readers);
-	free(buffer->scratch);
-	free(buffer);
+	u64 size = wisp_rings_size(&buffer->spec.geometry);
+
+	buffer->spec.rings = mmap(NULL, size, PROT_READ | PROT_WRITE,
+				  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	if (buffer->spec.rings == MAP_FAILED)
+		return fail_errno("cannot map %s of rings", show_size(size).text);
+	buffer->spec.doorbells = buffer->own_doorbells =
+		zalloc_apart(struct wisp_doorbell, topology()->groups);
+	return 0;
+}
+
+/* After a failure nothing has been taken from the rings, so another try stores nothing twice. */
+static int start_draining(struct buffer *buffer)
+{
+	struct trace *trace = buffer->channel->session->trace;
+	int error = 0;
+
+	buffer_lock(buffer);
+	buffer_for_each_drainer(drainer, buffer)
+		error = error ?: drainer_start(drainer);
+	buffer_for_each_drainer(drainer, buffer)
+		WRITE_ONCE(drainer->leaving, !!error);
+	if (!error && trace)
+		buffer->writer = writer_open(trace, buffer, buffer->channel->tallies);
+	buffer_unlock(buffer);
+	return error;
 }
 
 static int set_up(struct buffer *buffer)
 {
 	const struct wisp_geometry *shape = &buffer->spec.geometry;
-	u64 since = buffer->channel->session->clock.created;
+	struct session *session = buffer->channel->session;
 	u32 rings = wisp_ring_total(shape);
+	int error = buffer->spec.rings ? 0 : make_own_rings(buffer);
 
-	buffer->wake_fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
-	if (buffer->wake_fd < 0)
-		return fail_errno("cannot make a buffer");
-	if (!buffer->spec.rings) {
-		buffer->spec.rings = mmap(NULL, wisp_rings_size(shape), PROT_READ | PROT_WRITE,
-					  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-		if (buffer->spec.rings == MAP_FAILED)
-			return fail_errno("cannot map %s of rings",
-					  show_size(wisp_rings_size(shape)).text);
-		buffer->spec.doorbell = &buffer->own_doorbell;
-		buffer->owns_rings = true;
-	}
+	if (error)
+		return error;
+	if (buffer->spec.doorbells)
+		placement_bind_rings(buffer->spec.rings, shape);
 	buffer->lost_outside = zalloc(rings * sizeof(*buffer->lost_outside));
-	buffer->readers = resize(NULL, rings, sizeof(*buffer->readers));
-	for (u32 ring = 0; ring < rings; ring++)
-		buffer->readers[ring] = ring_reader_of(buffer->spec.rings, shape, ring, since);
-	return 0;
+	buffer->readers = zalloc_apart(struct ring_reader, rings);
+	for (u32 ring = 0; ring < rings; ring++) {
+		buffer->readers[ring] =
+			ring_reader_of(buffer->spec.rings, shape, ring, session->clock.created);
+		*vector_add(&buffer->drainers[buffer_group_of(buffer, ring)].rings) = ring;
+	}
+	return start_draining(buffer);
 }
 
 int buffer_create(struct channel *channel, const struct buffer_spec *spec, struct buffer **result)
 {
 	struct buffer *buffer = copy_of(&(struct buffer){ *spec, channel }, sizeof(*buffer));
-	struct trace *trace = channel->session->trace;
 	int error;
 
 	buffer->spec.folder = string_copy(spec->folder);
-	error = set_up(buffer);
-	if (!error && trace)
-		buffer->writer = writer_open(trace, buffer, &channel->totals);
-	if (!error && (errno = pthread_create(&buffer->thread, NULL, run_drain, buffer)))
-		error = fail_errno("cannot start a thread");
-	if (error) {
-		writer_close(buffer->writer);
-		buffer_free(buffer);
-		return error;
-	}
-	pthread_setname_np(buffer->thread, "wisp-drain");
+	buffer->drainers = zalloc_apart(struct drainer, topology()->groups);
+	buffer_for_each_drainer(drainer, buffer)
+		*drainer = (struct drainer){ buffer, drainer - buffer->drainers };
 	cds_list_add_tail(&buffer->link, &channel->buffers);
+	error = set_up(buffer);
+	if (error) {
+		autofree char *reason = string_copy(failure());
+
+		buffer_destroy(buffer);
+		return fail(error, "%s", reason);
+	}
 	*result = buffer;
 	return 0;
 }
@@ -202,24 +135,55 @@ void buffer_destroy(struct buffer *buffer)
 {
 	if (!buffer)
 		return;
-	WRITE_ONCE(buffer->leaving, true);
-	buffer_wake(buffer);
-	pthread_join(buffer->thread, NULL);
+	buffer_for_each_drainer(drainer, buffer)
+		drainer_stop(drainer);
 	if (buffer->writer)
-		drain(buffer, true);
+		drain_all(buffer);
 	writer_close(buffer->writer);
 	cds_list_del(&buffer->link);
-	buffer_free(buffer);
+	if (buffer->own_doorbells)
+		munmap(buffer->spec.rings, wisp_rings_size(&buffer->spec.geometry));
+	buffer_for_each_drainer(drainer, buffer) {
+		free(drainer->rings.items);
+		free(drainer->scratch);
+	}
+	events_free(&buffer->events);
+	ctf_schema_free(buffer->spec.contexts);
+	free((char *)buffer->spec.folder);
+	free(buffer->own_doorbells);
+	free(buffer->lost_outside);
+	free(buffer->readers);
+	free(buffer->drainers);
+	free(buffer);
+}
+
+void buffer_settle(struct buffer *buffer)
+{
+	buffer_lock(buffer);
+	if (buffer->writer)
+		writer_settle(buffer->writer);
+	buffer_unlock(buffer);
+}
+
+/* A group at a time, so that the others are drained while this waits for the disk. */
+void buffer_flush(struct buffer *buffer)
+{
+	buffer_for_each_drainer(drainer, buffer) {
+		GUARD(&drainer->lock);
+
+		drain_group(drainer, true);
+	}
+	buffer_settle(buffer);
 }
 
 void buffer_mark_gap(struct buffer *buffer)
 {
-	pthread_mutex_lock(&buffer->lock);
+	buffer_lock(buffer);
 	if (buffer->writer) {
-		drain(buffer, true);
+		drain_all(buffer);
 		writer_put(buffer->writer, 0, &(struct ring_span){ .damaged = true });
 	}
-	pthread_mutex_unlock(&buffer->lock);
+	buffer_unlock(buffer);
 }
 
 void buffer_lose(struct buffer *buffer, u32 ring, u64 count)
@@ -237,10 +201,11 @@ void buffer_write(struct buffer *buffer, u32 ring, u16 id, u64 time, const void 
 	time = max(time, buffer->channel->session->clock.created);
 	wisp_plan_load(&plan, reader->ring);
 	error = wisp_plan_place(&plan, reader->ring, shape, size, time);
-	if (error == -ENOBUFS && is_drained(buffer)) {
-		pthread_mutex_lock(&buffer->lock);
-		drain(buffer, false);
-		pthread_mutex_unlock(&buffer->lock);
+	if (error == -ENOBUFS && buffer_is_drained(buffer)) {
+		struct drainer *drainer = &buffer->drainers[buffer_group_of(buffer, ring)];
+		GUARD(&drainer->lock);
+
+		drain_group(drainer, false);
 		error = wisp_plan_place(&plan, reader->ring, shape, size, time);
 	}
 	if (error) {
@@ -249,6 +214,6 @@ void buffer_write(struct buffer *buffer, u32 ring, u16 id, u64 time, const void 
 	}
 	memcpy(wisp_ring_begin(&plan, reader->ring, shape, (u8 *)reader->data, id), bytes, size);
 	wisp_ring_commit(&plan, reader->ring, size);
-	if (wisp_plan_turns(&plan))
-		ring_doorbell(&buffer->own_doorbell);
+	if (wisp_plan_wakes(&plan, shape))
+		doorbell_ring(&buffer->own_doorbells[buffer_group_of(buffer, ring)]);
 }

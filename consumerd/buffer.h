@@ -1,14 +1,15 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A buffer is a set of rings, with the types of its events and a thread that drains it. Flush,
- * live view, rotation and snapshot are all the same read, under `lock`. Its source owns it.
+ * A buffer is a set of rings, with the types of its events and a drainer for each group of
+ * CPUs. Flush, live view, rotation and snapshot are all the same read. Its source owns it.
  */
 #ifndef WISP_CONSUMERD_BUFFER_H
 #define WISP_CONSUMERD_BUFFER_H
 
+#include "common/cpus/topology.h"
+#include "consumerd/drainer.h"
 #include "consumerd/events.h"
 #include "consumerd/trace.h"
-#include "core/shm.h"
 
 struct buffer_spec {
 	const char *folder; /* of its sub-trace, such as "kernel"; copied */
@@ -21,17 +22,19 @@ struct buffer_spec {
 	 * With NULL the buffer makes its own, for buffer_write().
 	 */
 	void *rings;
-	/* For a source's own rings, one of these tells that a sub-buffer is finished. */
-	struct wisp_doorbell *doorbell;
-	int fd; /* to poll; it must stop being readable once the tails have caught up */
+	/* For a source's own rings, one of these tells that a batch is finished. */
+	struct wisp_doorbell *doorbells; /* one for each group */
+	/* Gives a new descriptor, which is readable while these CPUs' rings have one unread. */
+	int (*watch)(struct buffer *buffer, const struct cpu_set *cpus);
+	int fd; /* the source's own */
 
 	const u64 *in_use; /* optional: a bit for each ring that may be looked at */
 	const u32 *silent; /* optional: set while some writer cannot wake us */
 	bool foreign;	   /* another user writes them, so check every record */
-	/* Optional. Called under `lock`, after records are found and before they are stored. */
+	/* Optional. Any drainer calls it, after records are found and before they are stored. */
 	void (*catch_up)(struct buffer *buffer);
-	/* Optional. Called under `lock` whenever the draining thread has woken. */
-	void (*tend)(struct buffer *buffer);
+	/* Optional. Called under a drainer's lock, whenever it has woken. */
+	void (*tend)(struct drainer *drainer);
 	void *data;
 	u32 identity; /* optional: the high half of its streams' ids, to know them again */
 };
@@ -41,20 +44,18 @@ struct buffer {
 	struct channel *channel;
 	struct cds_list_head link;
 	struct events events;
-	u64 *lost_outside; /* for each ring; see buffer_lose() */
+	u64 *lost_outside;		    /* for each ring; see buffer_lose() */
+	struct snapshot_end *snapshot_ends; /* see drain_end_snapshots() */
 
-	pthread_mutex_t lock;
 	struct ring_reader *readers;
-	struct writer *writer; /* NULL while there is no trace to write */
-	u8 *scratch;
-	u64 peak_usage;
-
-	pthread_t thread;
-	int wake_fd;
-	bool leaving;
-	bool owns_rings;
-	struct wisp_doorbell own_doorbell;
+	struct drainer *drainers; /* by group */
+	struct writer *writer;	  /* NULL while there is no trace; changes under all their locks */
+	struct wisp_doorbell *own_doorbells; /* if it has made its own rings */
 };
+
+#define buffer_for_each_drainer(drainer, buffer)           \
+	for (struct drainer *drainer = (buffer)->drainers; \
+	     drainer < (buffer)->drainers + topology()->groups; drainer++)
 
 /* These two are for the control thread. Destroying drains what is left, and takes NULL too. */
 int buffer_create(struct channel *channel, const struct buffer_spec *spec, struct buffer **buffer);
@@ -80,11 +81,21 @@ void buffer_lose(struct buffer *buffer, u32 ring, u64 count);
 void buffer_write(struct buffer *buffer, u32 ring, u16 id, u64 time, const void *bytes, u32 size);
 
 /* The rest is for sessions. */
+void buffer_lock(struct buffer *buffer); /* stops all its drainers */
+void buffer_unlock(struct buffer *buffer);
 void buffer_wake(struct buffer *buffer);
+void buffer_settle(struct buffer *buffer); /* as writer_settle(), if it has a writer */
+void buffer_flush(struct buffer *buffer);  /* drains every committed record, and settles */
+bool buffer_is_drained(const struct buffer *buffer);
 bool buffer_ring_in_use(const struct buffer *buffer, u32 ring);
 /* The most bytes that any ring holds unread; and has held since the last call. */
 u64 buffer_usage(struct buffer *buffer);
 u64 buffer_peak_usage(struct buffer *buffer);
+
+static inline u32 buffer_group_of(const struct buffer *buffer, u32 ring)
+{
+	return topology()->group_of[ring % buffer->spec.geometry.cpus];
+}
 
 static inline u64 buffer_stream_id(const struct buffer *buffer, u32 ring)
 {

@@ -1,19 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "consumerd/channel.h"
 
-#include <unistd.h>
-
 #include "common/base/error.h"
 #include "common/base/path.h"
-#include "common/base/units.h"
-#include "common/control/place.h"
+#include "consumerd/budget.h"
 #include "consumerd/source.h"
-
-/* Up to 8 MiB for a CPU, and less on large machines, down to 1 MiB. */
-#define DEFAULT_SUBBUF_SIZE (256 * KIB)
-#define DEFAULT_SUBBUF_COUNT_MAX 32
-#define DEFAULT_SUBBUF_COUNT_MIN 4
-#define DEFAULT_MEMORY (32 * MIB)
 
 const char *const domain_names[DOMAINS] = { "user", "kernel", "counters" };
 
@@ -26,39 +17,6 @@ int domain_from_json(const json_t *json)
 			return domain;
 	return fail(-EINVAL, "'%s' is not a domain; there are user, kernel and counters",
 		    name ?: "");
-}
-
-static u32 log2_up(u64 number)
-{
-	return number > 1 ? 64 - __builtin_clzll(number - 1) : 0;
-}
-
-/* As in LTTng, sizes and counts are rounded up to a power of two. */
-static int choose_geometry(struct wisp_geometry *shape, s64 size, s64 count)
-{
-	u64 memory = (u64)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-
-	if (size < 0 || log2_up(size) > WISP_SUBBUF_SHIFT_MAX)
-		return fail(-E2BIG, "a sub-buffer of %lld bytes is over the limit of 1 GiB", size);
-	if (count < 0 || count > WISP_SUBBUF_COUNT_MAX)
-		return fail(-E2BIG, "%lld sub-buffers are over the limit of %d", count,
-			    WISP_SUBBUF_COUNT_MAX);
-	shape->cpus = possible_cpus();
-	shape->levels = 1;
-	shape->subbuf_shift = max(log2_up(size ?: (s64)DEFAULT_SUBBUF_SIZE), WISP_SUBBUF_SHIFT_MIN);
-	shape->subbuf_count = max(1U << log2_up(count), WISP_SUBBUF_COUNT_MIN);
-	if (!count) {
-		shape->subbuf_count = size ? DEFAULT_SUBBUF_COUNT_MIN : DEFAULT_SUBBUF_COUNT_MAX;
-		while (shape->subbuf_count > DEFAULT_SUBBUF_COUNT_MIN &&
-		       shape->cpus * wisp_data_size(shape) > DEFAULT_MEMORY)
-			shape->subbuf_count /= 2;
-	}
-	if (wisp_rings_size(shape) > memory / 2)
-		return fail(-ENOMEM,
-			    "rings of %s are over the limit of half the memory, %s; "
-			    "lower --subbuf-size or --num-subbuf",
-			    show_size(wisp_rings_size(shape)).text, show_size(memory / 2).text);
-	return 0;
 }
 
 static int read_attributes(struct channel *channel, const json_t *json)
@@ -80,11 +38,10 @@ static int read_attributes(struct channel *channel, const json_t *json)
 		return fail(-EINVAL, "--blocking-timeout is only for user channels that discard");
 	if (files && !file_size)
 		return fail(-EINVAL, "--tracefile-count needs --tracefile-size");
-	error = path_check_name("channel name", name) ?:
-			choose_geometry(&channel->geometry, size, count);
+	channel->geometry.overwrite = overwrite;
+	error = path_check_name("channel name", name) ?: budget_shape(channel, size, count);
 	channel->name = string_copy(name);
 	channel->enabled = enabled;
-	channel->geometry.overwrite = overwrite;
 	channel->switch_timer_ns = flush;
 	channel->read_timer_ns = read;
 	channel->blocking_timeout_ns = block;
@@ -103,6 +60,7 @@ int channel_from_json(struct session *session, const json_t *json, struct channe
 		return domain;
 	channel = copy_of(&(struct channel){ session, .domain = domain }, sizeof(*channel));
 	CDS_INIT_LIST_HEAD(&channel->buffers);
+	channel->tallies = tallies_new();
 	error = read_attributes(channel, json);
 	json_array_foreach(json_object_get(json, "contexts"), i, item)
 		channel_add_context(channel, json_string_value(item) ?: "");
@@ -118,6 +76,7 @@ int channel_from_json(struct session *session, const json_t *json, struct channe
 json_t *channel_json(const struct channel *channel)
 {
 	const struct wisp_geometry *shape = &channel->geometry;
+	struct totals totals = tallies_sum(channel->tallies);
 	json_t *rules = json_array(), *contexts = json_array();
 
 	vector_for_each(rule, &channel->rules)
@@ -131,16 +90,30 @@ json_t *channel_json(const struct channel *channel)
 			 channel->switch_timer_ns, "read_timer_ns", channel->read_timer_ns,
 			 "blocking_timeout_ns", channel->blocking_timeout_ns, "tracefile_size",
 			 channel->files.size, "tracefile_count", channel->files.count, "contexts",
-			 contexts, "rules", rules, "events", READ_ONCE(channel->totals.events),
-			 "lost", READ_ONCE(channel->totals.lost));
+			 contexts, "rules", rules, "events", totals.events, "lost", totals.lost);
 }
 
-void channel_free(struct channel *channel)
+static void release_feeds(struct channel *channel)
 {
 	vector_for_each(feed, &channel->feeds) {
 		(*feed)->source->release(*feed);
 		free(*feed);
 	}
+	channel->feeds.count = 0;
+}
+
+int channel_reshape(struct channel *channel, struct wisp_geometry shape)
+{
+	if (!memcmp(&shape, &channel->geometry, sizeof(shape)))
+		return 0;
+	release_feeds(channel);
+	channel->geometry = shape;
+	return channel_update(channel);
+}
+
+void channel_free(struct channel *channel)
+{
+	release_feeds(channel);
 	vector_for_each(rule, &channel->rules)
 		rule_free(*rule);
 	vector_for_each(context, &channel->contexts)
@@ -148,6 +121,7 @@ void channel_free(struct channel *channel)
 	free(channel->feeds.items);
 	free(channel->rules.items);
 	free(channel->contexts.items);
+	free(channel->tallies);
 	free(channel->name);
 	free(channel);
 }

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
-/* A channel is a shape of rings, with the rules and contexts that fill them. Its session owns it.
+/*
+ * A channel is a shape of rings, with the rules and contexts that fill them.
+ * Its session owns it.
  */
 #ifndef WISP_CONSUMERD_CHANNEL_H
 #define WISP_CONSUMERD_CHANNEL_H
@@ -9,7 +11,7 @@
 #include "common/ctf/packet.h"
 #include "common/filter/compile.h"
 #include "consumerd/rule.h"
-#include "core/ring.h"
+#include "consumerd/tally.h"
 
 #define CHANNEL_RULES_MAX 16384
 #define CHANNEL_DEFAULT_NAME "channel0"
@@ -23,23 +25,15 @@ enum domain {
 };
 extern const char *const domain_names[DOMAINS];
 
-/* Draining threads add to these atomically. */
-struct totals {
-	u64 events;
-	u64 lost;
-	u64 bytes;
-	u64 gaps;      /* of unknown size */
-	u64 unwritten; /* packets that the sink refused */
-};
-
 struct channel {
 	struct session *session;
 	char *name;
 	enum domain domain;
 	bool enabled;
 
-	/* These never change. */
+	/* These never change while it has feeds. */
 	struct wisp_geometry geometry; /* one level, for each possible CPU */
+	bool sized_by_user;
 	u64 switch_timer_ns;
 	u64 read_timer_ns;
 	s64 blocking_timeout_ns;
@@ -49,7 +43,11 @@ struct channel {
 	VECTOR(char *) contexts; /* as `add-context -t` spells them, with _ for - and : */
 	VECTOR(struct feed *) feeds;
 	struct cds_list_head buffers;
-	struct totals totals;
+	struct tally *tallies;
+
+	/* Its triggers': the fullest that a ring had been, and in which round of their checks. */
+	u64 peak_usage;
+	u64 peak_round;
 };
 
 /* An enum domain, or a failure. */
@@ -66,6 +64,9 @@ void channel_add_context(struct channel *channel, const char *name);
 
 /* Has the sources catch up with the channel. */
 int channel_update(struct channel *channel);
+
+/* For a channel that has never run: has its sources begin again with other rings. */
+int channel_reshape(struct channel *channel, struct wisp_geometry shape);
 
 /* Tells the user of each rule, from number @first on, that matches nothing known. */
 void channel_warn_of_rules(struct channel *channel, size_t first);

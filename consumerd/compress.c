@@ -17,10 +17,11 @@ static enum pack_effort effort_for(struct buffer *buffer, const struct ctf_packe
 	if (buffer->channel->session->mode == MODE_SNAPSHOT ||
 	    packet->size < wisp_subbuf_size(shape) / 2)
 		return PACK_WELL;
-	waiting = max(buffer_usage(buffer), packet->size) - packet->size;
-	if (waiting > room - room / 4)
+	waiting = max(ring_usage(&buffer->readers[(u32)packet->header.stream]), packet->size) -
+		  packet->size;
+	if (waiting > room / 2)
 		return PACK_NOT;
-	return waiting > room / 2 ? PACK_QUICKLY : PACK_WELL;
+	return waiting > room / 4 ? PACK_QUICKLY : PACK_WELL;
 }
 
 struct ctf_packet compress_packet(struct buffer *buffer, const struct ctf_packet *packet,

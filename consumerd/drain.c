@@ -27,7 +27,7 @@ static bool check_span(struct buffer *buffer, struct ring_span *span, struct kee
 {
 	if (buffer->spec.catch_up)
 		buffer->spec.catch_up(buffer);
-	if (!buffer->spec.foreign && keep.bytes >= span->size && !keep.after)
+	if (!READ_ONCE(buffer->spec.foreign) && keep.bytes >= span->size && !keep.after)
 		return false;
 	return !events_walk(&buffer->events, buffer->spec.contexts, span, keep);
 }
@@ -43,7 +43,7 @@ static void put_span(struct buffer *buffer, struct writer *writer, u32 ring, str
 		writer_put(writer, ring, &(struct ring_span){ .begin = span.end, .damaged = true });
 	if (cut || span.damaged) {
 		/* Whoever scribbled on the control may do so on records. */
-		buffer->spec.foreign = true;
+		WRITE_ONCE(buffer->spec.foreign, true);
 		session_note(buffer->channel->session,
 			     "the rings of '%s' were damaged; the trace marks the gaps",
 			     buffer->spec.folder);
@@ -52,61 +52,79 @@ static void put_span(struct buffer *buffer, struct writer *writer, u32 ring, str
 
 static void take_span(struct buffer *buffer, u32 ring, struct ring_span span)
 {
-	struct totals *totals = &buffer->channel->totals;
-
 	if (buffer->writer) {
 		put_span(buffer, buffer->writer, ring, span, KEEP_ALL);
 		return;
 	}
 	check_span(buffer, &(struct ring_span){}, KEEP_ALL);
-	__atomic_add_fetch(&totals->events, span.count, __ATOMIC_RELAXED);
-	__atomic_add_fetch(&totals->lost, span.lost + span.overwritten, __ATOMIC_RELAXED);
+	totals_add(&buffer->channel->tallies[buffer_group_of(buffer, ring)].totals,
+		   (struct totals){ .events = span.count, .lost = span.lost + span.overwritten });
 }
 
-static struct ring_span span_of_outside_losses(struct buffer *buffer, u32 ring)
+static struct ring_span span_of_losses(const struct buffer *buffer, u32 ring, u64 lost)
 {
 	u64 time = buffer->readers[ring].at.mark.time;
 
-	return (struct ring_span){ .begin = time,
-				   .end = time,
-				   .lost = __atomic_exchange_n(&buffer->lost_outside[ring], 0,
-							       __ATOMIC_RELAXED) };
+	return (struct ring_span){ .begin = time, .end = time, .lost = lost };
+}
+
+static void take_outside_losses(struct buffer *buffer, u32 ring)
+{
+	u64 lost = __atomic_exchange_n(&buffer->lost_outside[ring], 0, __ATOMIC_RELAXED);
+
+	take_span(buffer, ring, span_of_losses(buffer, ring, lost));
 }
 
 /* At most a lap, so that a busy ring neither starves the others nor holds the lock for good. */
-static void drain_ring(struct buffer *buffer, u32 ring, bool all, u64 horizon)
+static void drain_ring(struct drainer *drainer, u32 ring, bool all, u64 horizon)
 {
+	struct buffer *buffer = drainer->buffer;
 	const struct wisp_geometry *shape = &buffer->spec.geometry;
 	struct ring_reader *reader = &buffer->readers[ring];
 	struct ring_span span;
 
-	for (u32 i = 0; i <= shape->subbuf_count && ring_peek(reader, all, horizon, &span); i++) {
-		bool sealed = span.next.mark.head != span.position + span.size;
+	for (u32 done = 0; done <= shape->subbuf_count;) {
+		u32 in_bulk = bulk_drain(drainer, ring, all, horizon);
 
-		if (shape->overwrite || buffer->spec.foreign) {
-			buffer->scratch = buffer->scratch ?: zalloc(wisp_subbuf_size(shape));
-			if (!copy_span(reader, &span, buffer->scratch))
+		done += in_bulk ?: 1;
+		if (in_bulk)
+			continue;
+		if (!ring_peek(reader, all, horizon, &span))
+			break;
+		if (shape->overwrite || READ_ONCE(buffer->spec.foreign)) {
+			drainer->scratch = drainer->scratch ?: zalloc(wisp_subbuf_size(shape));
+			if (!copy_span(reader, &span, drainer->scratch))
 				continue;
 		}
+		ring_announce(reader, &span);
 		take_span(buffer, ring, span);
 		ring_advance(reader, &span);
 		ring_release(reader);
-		if (!sealed)
+		if (!ring_span_is_sealed(&span))
 			break;
 	}
 }
 
-void drain(struct buffer *buffer, bool all)
+void drain_group(struct drainer *drainer, bool all)
 {
+	struct buffer *buffer = drainer->buffer;
 	u64 horizon = horizon_of(buffer);
 
-	for (u32 ring = 0; ring < wisp_ring_total(&buffer->spec.geometry); ring++) {
-		if (buffer_ring_in_use(buffer, ring))
-			drain_ring(buffer, ring, all, horizon);
-		if (READ_ONCE(buffer->lost_outside[ring]))
-			take_span(buffer, ring, span_of_outside_losses(buffer, ring));
+	vector_for_each(ring, &drainer->rings) {
+		if (buffer_ring_in_use(buffer, *ring))
+			drain_ring(drainer, *ring, all, horizon);
+		if (READ_ONCE(buffer->lost_outside[*ring]))
+			take_outside_losses(buffer, *ring);
+		if (all && buffer->writer)
+			writer_retry(buffer->writer, *ring);
 	}
-	if (all && buffer->writer)
+}
+
+void drain_all(struct buffer *buffer)
+{
+	buffer_for_each_drainer(drainer, buffer)
+		drain_group(drainer, true);
+	if (buffer->writer)
 		writer_settle(buffer->writer);
 }
 
@@ -114,36 +132,46 @@ void drain_abandoned(struct buffer *buffer, struct writer *writer, u32 ring, u64
 {
 	struct ring_reader *reader = &buffer->readers[ring];
 	autofree u8 *copy = zalloc(wisp_subbuf_size(reader->shape));
-	u64 horizon = horizon_of(buffer), tail = ring_take_over(reader);
+	u64 horizon = horizon_of(buffer), tail = ring_take_over(reader, stored_until);
 	struct ring_span span;
 
 	for (u32 i = 0; i <= reader->shape->subbuf_count && ring_peek(reader, true, horizon, &span);
 	     i++) {
 		u64 end = span.position + span.size;
 
+		if (!copy_span(reader, &span, copy))
+			continue;
 		ring_advance(reader, &span);
 		/* Overwritten records are no loss to a flight recorder, and unknown to another. */
 		span.overwritten = 0;
-		if (copy_span(reader, &span, copy))
-			put_span(buffer, writer, ring, span,
-				 (struct keep){ end - min(end, tail), stored_until });
+		/* A write in bulk may have been cut off between two of its packets. */
+		if (ring_span_is_sealed(&span) && span.size && span.end <= stored_until)
+			span.lost = 0;
+		put_span(buffer, writer, ring, span,
+			 (struct keep){ end - min(end, tail), stored_until });
 	}
+}
+
+/* Up to @count spans; without @all, only finished sub-buffers. */
+static void pass_over(struct ring_reader *reader, u32 count, bool all, u64 horizon)
+{
+	struct ring_span span;
+
+	/* A span's seal may have been overwritten as we read it. */
+	while (count-- && ring_peek(reader, all, horizon, &span))
+		if (!reader->shape->overwrite || ring_span_intact(reader, &span))
+			ring_advance(reader, &span);
 }
 
 void drain_discard(struct buffer *buffer)
 {
+	const struct wisp_geometry *shape = &buffer->spec.geometry;
 	u64 horizon = horizon_of(buffer);
 
-	for (u32 ring = 0; ring < wisp_ring_total(&buffer->spec.geometry); ring++) {
-		struct ring_reader *reader = &buffer->readers[ring];
-		struct ring_span span;
-
-		for (u32 i = 0;
-		     i <= reader->shape->subbuf_count && buffer_ring_in_use(buffer, ring) &&
-		     ring_peek(reader, true, horizon, &span);
-		     i++) {
-			ring_advance(reader, &span);
-			ring_release(reader);
+	for (u32 ring = 0; ring < wisp_ring_total(shape); ring++) {
+		if (buffer_ring_in_use(buffer, ring)) {
+			pass_over(&buffer->readers[ring], shape->subbuf_count + 1, true, horizon);
+			ring_release(&buffer->readers[ring]);
 		}
 		WRITE_ONCE(buffer->lost_outside[ring], 0);
 	}
@@ -151,13 +179,14 @@ void drain_discard(struct buffer *buffer)
 
 /*
  * Copies up to the head as it stood at the start, and returns the number of spans. When a writer
- * overtakes the copy, what was copied before no longer joins on, and is dropped.
+ * overtakes the copy, what was copied before no longer joins on, and is dropped. Each time, the
+ * copy starts further ahead of the writer, so that a slow one still gets the newest records.
  */
 static u32 copy_tail(struct ring_reader *reader, u64 horizon, u8 *copy, struct ring_span *spans)
 {
 	const struct wisp_geometry *shape = reader->shape;
 	struct wisp_seal state = {};
-	u32 count = 0;
+	u32 count = 0, overtaken = 0;
 
 	ring_state(reader, &state);
 	for (u32 i = 0; i < SNAPSHOT_TRIES * shape->subbuf_count && count < shape->subbuf_count;
@@ -168,8 +197,11 @@ static u32 copy_tail(struct ring_reader *reader, u64 horizon, u8 *copy, struct r
 			break;
 		if (span.overwritten)
 			count = span.overwritten = 0;
-		if (!copy_span(reader, &span, copy + count * wisp_subbuf_size(shape)))
+		if (!copy_span(reader, &span, copy + count * wisp_subbuf_size(shape))) {
+			count = 0;
+			pass_over(reader, overtaken++, false, horizon);
 			continue;
+		}
 		ring_advance(reader, &span);
 		spans[count++] = span;
 		if (reader->at.mark.head >= state.mark.head)
@@ -178,20 +210,16 @@ static u32 copy_tail(struct ring_reader *reader, u64 horizon, u8 *copy, struct r
 	return count;
 }
 
+/* Moves @reader past what it has read. */
 static void snapshot_ring(struct buffer *buffer, struct writer *writer, u32 ring, u8 *copy,
-			  struct allowance *allowance)
+			  struct allowance *allowance, struct ring_reader *reader)
 {
 	const struct wisp_geometry *shape = &buffer->spec.geometry;
 	autofree struct ring_span *spans = resize(NULL, shape->subbuf_count, sizeof(*spans));
-	struct ring_reader reader = buffer->readers[ring];
-	u32 count = copy_tail(&reader, horizon_of(buffer), copy, spans), first = count;
+	u32 count = copy_tail(reader, horizon_of(buffer), copy, spans), first = count;
 	u64 allowed = min(allowance->for_a_ring, allowance->in_all), keep = 0;
-	u64 room = allowed - min(allowed, 2 * sizeof(struct ctf_packet_header));
+	u64 room = allowed - min(allowed, CTF_OPENING_PACKETS * sizeof(struct ctf_packet_header));
 
-	if (!shape->overwrite) {
-		buffer->readers[ring] = reader;
-		ring_release(&reader);
-	}
 	while (first && room > sizeof(struct ctf_packet_header)) {
 		keep = min(room - sizeof(struct ctf_packet_header), spans[--first].size);
 		room -= sizeof(struct ctf_packet_header) + keep;
@@ -203,15 +231,43 @@ static void snapshot_ring(struct buffer *buffer, struct writer *writer, u32 ring
 			 i == first ? (struct keep){ keep } : KEEP_ALL);
 }
 
+struct snapshot_end {
+	struct ring_reader reader;
+	u64 lost_outside;
+};
+
 void drain_snapshot(struct buffer *buffer, struct writer *writer, struct allowance *allowance)
 {
+	u32 rings = wisp_ring_total(&buffer->spec.geometry);
 	autofree u8 *copy = resize(NULL, wisp_data_size(&buffer->spec.geometry), 1);
+	autofree struct snapshot_end *ends = zalloc_apart(struct snapshot_end, rings);
 
-	for (u32 ring = 0; ring < wisp_ring_total(&buffer->spec.geometry); ring++) {
+	for (u32 ring = 0; ring < rings; ring++) {
+		struct snapshot_end *end = &ends[ring];
+
+		*end = (struct snapshot_end){ buffer->readers[ring],
+					      READ_ONCE(buffer->lost_outside[ring]) };
 		if (buffer_ring_in_use(buffer, ring))
-			snapshot_ring(buffer, writer, ring, copy, allowance);
-		if (READ_ONCE(buffer->lost_outside[ring]))
-			put_span(buffer, writer, ring, span_of_outside_losses(buffer, ring),
-				 KEEP_ALL);
+			snapshot_ring(buffer, writer, ring, copy, allowance, &end->reader);
+		if (end->lost_outside)
+			put_span(buffer, writer, ring,
+				 span_of_losses(buffer, ring, end->lost_outside), KEEP_ALL);
+	}
+	if (!buffer->snapshot_ends)
+		buffer->snapshot_ends = steal(ends);
+}
+
+void drain_end_snapshots(struct buffer *buffer, bool stored)
+{
+	autofree struct snapshot_end *ends = steal(buffer->snapshot_ends);
+
+	for (u32 ring = 0; ends && stored && ring < wisp_ring_total(&buffer->spec.geometry);
+	     ring++) {
+		__atomic_sub_fetch(&buffer->lost_outside[ring], ends[ring].lost_outside,
+				   __ATOMIC_RELAXED);
+		if (buffer->spec.geometry.overwrite || !buffer_ring_in_use(buffer, ring))
+			continue;
+		buffer->readers[ring] = ends[ring].reader;
+		ring_release(&buffer->readers[ring]);
 	}
 }

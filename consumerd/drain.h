@@ -1,12 +1,14 @@
 /* SPDX-License-Identifier: MIT */
-/* The ways to read a buffer's rings. The caller holds the buffer's lock. */
+/* The ways to read a buffer's rings. The caller holds the lock of each drainer concerned. */
 #ifndef WISP_CONSUMERD_DRAIN_H
 #define WISP_CONSUMERD_DRAIN_H
 
 #include "consumerd/buffer.h"
 
 /* Moves finished sub-buffers to the writer; with @all, every committed record. */
-void drain(struct buffer *buffer, bool all);
+void drain_group(struct drainer *drainer, bool all);
+/* Every committed record of every group. */
+void drain_all(struct buffer *buffer);
 
 /* Stores what a killed daemon left in @ring, after the time up to which it had stored. */
 void drain_abandoned(struct buffer *buffer, struct writer *writer, u32 ring, u64 stored_until);
@@ -20,10 +22,12 @@ struct allowance {
 	u64 in_all; /* goes down as it is used */
 };
 
-/*
- * Copies the newest records of each ring, an unbroken tail within the allowance. Rings that
- * overwrite keep them; rings that discard are emptied.
- */
+/* Copies the newest records of each ring, an unbroken tail within the allowance. */
 void drain_snapshot(struct buffer *buffer, struct writer *writer, struct allowance *allowance);
+/*
+ * After one or more. If all were @stored, rings that discard give up what the first of
+ * them read.
+ */
+void drain_end_snapshots(struct buffer *buffer, bool stored);
 
 #endif

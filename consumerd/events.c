@@ -5,6 +5,14 @@
 
 #include "common/base/error.h"
 
+/* ThreadSanitizer cannot see into liburcu, so it is told what a grace period orders. */
+#ifdef __SANITIZE_THREAD__
+#include <sanitizer/tsan_interface.h>
+#define tell_sanitizer(order, address) __tsan_##order(address)
+#else
+#define tell_sanitizer(order, address) ((void)0)
+#endif
+
 #define SHORT_TIME_MASK ((1ULL << WISP_SHORT_TIME_BITS) - 1)
 
 struct entry {
@@ -18,6 +26,18 @@ struct event_table {
 	u32 count;
 	struct entry entries[];
 };
+
+static void end_reading(struct events *events)
+{
+	tell_sanitizer(release, events);
+	urcu_bp_read_unlock();
+}
+
+static void wait_for_readers(struct events *events)
+{
+	urcu_bp_synchronize_rcu();
+	tell_sanitizer(acquire, events);
+}
 
 static struct event_table *grown(const struct event_table *old, u32 needed)
 {
@@ -38,7 +58,7 @@ static int insert(struct events *events, u16 id, struct ctf_schema *schema)
 		table = grown(old, id);
 		smp_store_release(&events->table, table);
 		if (old)
-			urcu_bp_synchronize_rcu();
+			wait_for_readers(events);
 		free(old);
 	}
 	if (id == WISP_LONG_HEADER || table->entries[id].by_id)
@@ -77,7 +97,7 @@ const struct ctf_schema *events_find(struct events *events, u16 id)
 	table = smp_load_acquire(&events->table);
 	if (table && id < table->capacity)
 		schema = smp_load_acquire(&table->entries[id].by_id);
-	urcu_bp_read_unlock();
+	end_reading(events);
 	return schema;
 }
 
@@ -92,7 +112,7 @@ const struct ctf_schema *events_in_order(struct events *events, u32 index, u16 *
 		*id = table->entries[index].id_in_order;
 		schema = table->entries[*id].by_id;
 	}
-	urcu_bp_read_unlock();
+	end_reading(events);
 	return schema;
 }
 
@@ -147,6 +167,6 @@ bool events_walk(struct events *events, const struct ctf_schema *contexts, struc
 		span->count += !too_early;
 		span->end = time;
 	}
-	urcu_bp_read_unlock();
+	end_reading(events);
 	return sound;
 }

@@ -12,6 +12,7 @@
 #include "common/base/memory.h"
 #include "common/base/path.h"
 #include "consumerd/compress.h"
+#include "consumerd/placement.h"
 #include "consumerd/sink.h"
 
 #define FOLDER_MODE 0750
@@ -68,6 +69,7 @@ static int open_folder(struct output *output)
 				    "'%s' already has a trace; remove it or name another folder",
 				    output->url);
 		flock(top, LOCK_SH);
+		unlinkat(top, CTF_INCOMPLETE_MARK, 0);
 		mknodat(top, CTF_UNFINISHED_MARK, S_IFREG | 0640, 0);
 	}
 	top = -1;
@@ -78,8 +80,8 @@ static void close_folder(struct output *output, json_t *result)
 {
 	ACT_AS(&output->owner);
 
-	if (!output->for_snapshots && !output->incomplete)
-		unlinkat(top_of(output), CTF_UNFINISHED_MARK, 0);
+	if (!output->for_snapshots)
+		ctf_mark_finished(top_of(output), output->incomplete);
 	close(top_of(output));
 }
 
@@ -115,6 +117,13 @@ static int stream_open(struct output *output, const char *folder, const char *na
 	return 0;
 }
 
+/* To drop pages, the kernel may interrupt every CPU. A session that forbids it may come later. */
+static struct ctf_stream *file_of(struct folder_stream *stream)
+{
+	stream->file.spares_cache = !placement_spares_cpus();
+	return &stream->file;
+}
+
 static int stream_put(void *opaque, const struct ctf_packet *packet)
 {
 	struct folder_stream *stream = opaque;
@@ -122,7 +131,16 @@ static int stream_put(void *opaque, const struct ctf_packet *packet)
 		stream->compressed ? compress_packet(stream->compressed, packet, false) : *packet;
 	ACT_AS(&stream->output->owner);
 
-	return ctf_stream_append(&stream->file, &stored);
+	return ctf_stream_append(file_of(stream), &stored);
+}
+
+static int stream_put_bulk(void *opaque, struct ctf_packet *packets, u32 count)
+{
+	struct folder_stream *stream = opaque;
+	ACT_AS(&stream->output->owner);
+
+	return stream->compressed ? -EOPNOTSUPP :
+				    ctf_stream_append_direct(&stream->file, packets, count);
 }
 
 static int stream_amend_lost(void *opaque, const struct ctf_packet *packet)
@@ -135,7 +153,7 @@ static void stream_close(void *opaque)
 	struct folder_stream *stream = opaque;
 
 	cleanup_close(&stream->file.folder);
-	ctf_stream_close(&stream->file);
+	ctf_stream_close(file_of(stream));
 	free(stream);
 }
 
@@ -180,6 +198,7 @@ TABLE_ROW(sink, folder) = {
 	.metadata = store_metadata,
 	.stream_open = stream_open,
 	.stream_put = stream_put,
+	.stream_put_bulk = stream_put_bulk,
 	.stream_amend_lost = stream_amend_lost,
 	.stream_close = stream_close,
 	.check_room = check_room,

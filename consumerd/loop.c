@@ -77,7 +77,7 @@ void loop_remove(struct watch *watch)
 /* One event at a time, so that a callback may remove any watch. */
 void loop_run(void)
 {
-	while (!quitting) {
+	for (quitting = false; !quitting;) {
 		struct epoll_event event;
 		struct watch *watch;
 		u64 count;

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* wisp-consumerd: one for each user and WISP_HOME. */
-#include <popt.h>
+#include <malloc.h>
 #include <signal.h>
 #include <sys/file.h>
 #include <sys/mman.h>
@@ -10,24 +10,28 @@
 #include <unistd.h>
 
 #include "common/base/file.h"
+#include "common/base/signals.h"
 #include "common/base/units.h"
+#include "common/command/command.h"
 #include "common/control/place.h"
 #include "consumerd/network/sender.h"
+#include "consumerd/placement.h"
 #include "consumerd/server.h"
 #include "consumerd/source.h"
 #include "consumerd/trigger.h"
 
 #define LOCK_TRIES 100
+#define DESCRIPTORS_MIN 64
 
 static int on_demand;
 static char *idle;
 static struct watch *signals;
 
 static const struct poptOption options[] = {
-	{ "on-demand", 0, POPT_ARG_NONE, &on_demand, 0,
-	  "close standard output once ready, and leave after a minute without a session", NULL },
-	{ "idle", 0, POPT_ARG_STRING, &idle, 0, "leave after this long without a session", "TIME" },
-	POPT_AUTOHELP POPT_TABLEEND,
+	OPTION_FLAG("on-demand", 0, &on_demand,
+		    "close standard output once ready, and leave after an idle minute"),
+	OPTION_TEXT("idle", 0, &idle, "DURATION", "leave after this long without a session"),
+	POPT_TABLEEND,
 };
 
 /* A user can truncate a file that we have mapped. Its pages then read as zeros. */
@@ -51,23 +55,34 @@ static void on_signal(void *unused)
 static void set_up_process(void)
 {
 	struct sigaction bus_error = { .sa_sigaction = on_bus_error, .sa_flags = SA_SIGINFO };
-	struct rlimit files;
-	sigset_t ending;
+	sigset_t ending = ending_signals();
 
-	sigemptyset(&ending);
-	sigaddset(&ending, SIGTERM);
-	sigaddset(&ending, SIGINT);
-	sigaddset(&ending, SIGHUP);
 	sigprocmask(SIG_SETMASK, &ending, NULL);
 	signals = loop_watch(signalfd(-1, &ending, SFD_CLOEXEC), on_signal, NULL);
 	sigaction(SIGBUS, &bus_error, NULL);
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
-	if (!getrlimit(RLIMIT_NOFILE, &files)) {
-		files.rlim_cur = files.rlim_max;
-		setrlimit(RLIMIT_NOFILE, &files);
-	}
 	umask(022);
+	/*
+	 * malloc_trim() cannot shrink other arenas, which short-lived threads would
+	 * fill in turn.
+	 */
+	mallopt(M_ARENA_MAX, 1);
+}
+
+static int take_descriptors(void)
+{
+	struct rlimit files;
+
+	if (getrlimit(RLIMIT_NOFILE, &files))
+		return 0;
+	if (files.rlim_max < DESCRIPTORS_MIN)
+		return fail(-EMFILE,
+			    "the daemon may open %llu files, and needs %d; raise 'ulimit -Hn'",
+			    (u64)files.rlim_max, DESCRIPTORS_MIN);
+	files.rlim_cur = files.rlim_max;
+	setrlimit(RLIMIT_NOFILE, &files);
+	return 0;
 }
 
 /* Only root can. Moving it is one step, whatever its owner does meanwhile. */
@@ -137,7 +152,7 @@ static void shut_down(int folder)
 	rmdir(place_folder(geteuid()).text);
 }
 
-static int run(void)
+static int serve(void)
 {
 	autoclose int folder = take_folder(place_folder(geteuid()).text);
 	u64 idle_ns = on_demand ? 60 * SECOND : 0;
@@ -158,23 +173,33 @@ static int run(void)
 	return 0;
 }
 
-int main(int argc, const char **argv)
+static int run(const char **arguments)
 {
-	poptContext context = poptGetContext(NULL, argc, argv, options, POPT_CONTEXT_NO_EXEC);
-	int result = poptGetNextOpt(context);
+	int error;
 
-	if (result != -1 || poptPeekArg(context)) {
-		complain("'%s' is not an option; see --help",
-			 result == -1 ? poptPeekArg(context) : poptBadOption(context, 0));
-		return 1;
-	}
-	poptFreeContext(context);
 	ctf_clock_start_measuring();
 	set_up_process();
-	result = run();
+	placement_start_up(on_demand);
+	error = take_descriptors() ?: serve();
 	loop_remove(signals);
 	/* Two commands may both start one. The loser has nothing to report. */
-	if (result && !(on_demand && result == -EALREADY))
-		complain("%s", failure());
-	return !!result;
+	return on_demand && error == -EALREADY ? 1 : error;
+}
+
+static const struct command program = {
+	.name = "wisp-consumerd",
+	.summary = "Keep a user's sessions, and drain their rings into traces.",
+	.usage = "[OPTION]...",
+	.details = "'wisp' starts one when it needs it. Run it yourself, as root, to serve the "
+		   "members of group 'tracing' for good. It stays in the foreground and listens "
+		   "only on a Unix socket. On SIGTERM it finishes every session's trace.",
+	.examples = "  wisp-consumerd\n  WISP_HOME=/tmp/trial wisp-consumerd --idle 10m\n",
+	.page = "sessions.md",
+	.options = options,
+	.run = run,
+};
+
+int main(int argc, const char **argv)
+{
+	return command_main(&program, argv);
 }

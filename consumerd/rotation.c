@@ -46,7 +46,10 @@ static void on_timer(void *opaque)
 
 static struct rotation *rotation_of(struct session *session)
 {
-	return session->rotation = session->rotation ?: zalloc(sizeof(struct rotation));
+	/* Drainers look at it, in rotation_watches_size(). */
+	if (!session->rotation)
+		smp_store_release(&session->rotation, zalloc(sizeof(struct rotation)));
+	return session->rotation;
 }
 
 static void remove_oldest(struct session *session)
@@ -117,12 +120,12 @@ int rotation_configure(struct session *session, const json_t *json)
 	return 0;
 }
 
-static void lock_buffers(struct session *session, int (*operation)(pthread_mutex_t *))
+static void each_buffer(struct session *session, void (*operation)(struct buffer *))
 {
 	struct buffer *buffer;
 
 	session_for_each_buffer(buffer, session)
-		operation(&buffer->lock);
+		operation(buffer);
 }
 
 static void open_chunk(struct session *session)
@@ -133,14 +136,14 @@ static void open_chunk(struct session *session)
 	session->rotation->bytes_before = session_totals(session).bytes;
 	session->trace = trace_new(session->output, "");
 	session_for_each_buffer(buffer, session)
-		buffer->writer = writer_open(session->trace, buffer, &buffer->channel->totals);
+		buffer->writer = writer_open(session->trace, buffer, buffer->channel->tallies);
 }
 
 void rotation_begin_chunk(struct session *session)
 {
-	lock_buffers(session, pthread_mutex_lock);
+	each_buffer(session, buffer_lock);
 	open_chunk(session);
-	lock_buffers(session, pthread_mutex_unlock);
+	each_buffer(session, buffer_unlock);
 }
 
 static char *chunk_folder(const struct rotation *rotation)
@@ -163,9 +166,9 @@ static int finish_chunk(struct session *session, const char *name, bool go_on)
 	struct buffer *buffer;
 	int error;
 
-	lock_buffers(session, pthread_mutex_lock);
+	each_buffer(session, buffer_lock);
 	session_for_each_buffer(buffer, session) {
-		drain(buffer, true);
+		drain_all(buffer);
 		writer_close(steal(buffer->writer));
 	}
 	error = trace_finish(session->trace, folder);
@@ -173,7 +176,7 @@ static int finish_chunk(struct session *session, const char *name, bool go_on)
 		/* The chunk goes on, in new streams. */
 		session_for_each_buffer(buffer, session)
 			buffer->writer =
-				writer_open(session->trace, buffer, &buffer->channel->totals);
+				writer_open(session->trace, buffer, buffer->channel->tallies);
 	} else {
 		*vector_add(&rotation->kept) =
 			(struct chunk){ steal(folder),
@@ -184,7 +187,7 @@ static int finish_chunk(struct session *session, const char *name, bool go_on)
 		if (go_on)
 			open_chunk(session);
 	}
-	lock_buffers(session, pthread_mutex_unlock);
+	each_buffer(session, buffer_unlock);
 	return error;
 }
 
@@ -239,9 +242,9 @@ int rotation_clear(struct session *session)
 		error = session->output->sink->remove(session->output, folder);
 	} else {
 		session_for_each_buffer(buffer, session) {
-			pthread_mutex_lock(&buffer->lock);
+			buffer_lock(buffer);
 			drain_discard(buffer);
-			pthread_mutex_unlock(&buffer->lock);
+			buffer_unlock(buffer);
 		}
 	}
 	session_restate(session);
@@ -250,7 +253,7 @@ int rotation_clear(struct session *session)
 
 bool rotation_watches_size(const struct session *session)
 {
-	const struct rotation *rotation = READ_ONCE(session->rotation);
+	const struct rotation *rotation = smp_load_acquire(&session->rotation);
 
 	return rotation && READ_ONCE(rotation->settings[SIZE]);
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "consumerd/server.h"
 
+#include <fcntl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -12,7 +13,9 @@
 #include "consumerd/trigger.h"
 
 #define CLIENTS_MAX 1024
+#define DESCRIPTORS_SPARE 8
 #define READ_SIZE (64 * KIB)
+#define SHORTAGE_REMEDY "destroy a session, or start it under a higher 'ulimit -n'"
 
 struct client {
 	struct cds_list_head link;
@@ -22,12 +25,11 @@ struct client {
 	struct text input;
 	struct text output;
 	bool subscribed;
-	char *adopted; /* a session's name */
 };
 
 static CDS_LIST_HEAD(clients);
 static int client_count;
-static int listener;
+static int listener, spare_fd = -1;
 static struct watch *listening, *idle_timer;
 static u64 idle_ns;
 static json_t *warnings; /* of the request being served */
@@ -44,10 +46,9 @@ void warn_user(const char *format, ...)
 		json_array_append_new(warnings, json_text(text_string(&line)));
 }
 
-void client_adopt(struct client *client, const struct session *session)
+void client_adopt(struct client *client, struct session *session)
 {
-	free(client->adopted);
-	client->adopted = string_copy(session->name);
+	session->adopter = client;
 }
 
 void client_subscribe(struct client *client)
@@ -74,18 +75,27 @@ static void update_idle_timer(void)
 	was_idle = idle;
 }
 
+static struct session *adopted_by(const struct client *client)
+{
+	struct session *session;
+
+	cds_list_for_each_entry(session, &sessions, link)
+		if (session->adopter == client)
+			return session;
+	return NULL;
+}
+
 static void drop(struct client *client)
 {
-	struct session *session = client->adopted ? session_find(client->adopted) : NULL;
+	struct session *session;
 
-	if (session && session->owner.pid == client->peer.pid)
+	while ((session = adopted_by(client)))
 		session_destroy(session, NULL);
 	cds_list_del(&client->link);
 	client_count--;
 	loop_remove(client->watch);
 	text_free(&client->input);
 	text_free(&client->output);
-	free(client->adopted);
 	free(client);
 	update_idle_timer();
 }
@@ -137,12 +147,13 @@ void server_notify(json_t *notification, uid_t uid)
 static int dispatch(struct request *request)
 {
 	const char *name = json_get_string(request->arguments, "request");
+	s64 version = json_get_integer(request->arguments, "version");
 
-	if (json_get_integer(request->arguments, "version") != CONTROL_VERSION)
+	if (version != CONTROL_VERSION)
 		return fail(-EPROTO,
-			    "the daemon, wisp %s, does not understand this request; "
-			    "if it is from another version, run 'wisp daemon stop'",
-			    WISP_VERSION);
+			    "the daemon, wisp %s, speaks version %d of the protocol, not %lld; "
+			    "after an upgrade, end process %d, and its sessions with it",
+			    WISP_VERSION, CONTROL_VERSION, version, getpid());
 	table_for_each(request_type, type) {
 		if (!string_is(type->name, name))
 			continue;
@@ -162,14 +173,33 @@ static json_t *refusal(int error)
 	return json_pack("{so,si}", "error", json_text(failure()), "errno", -error);
 }
 
+/* It opens files all along, and cannot report each failure. */
+static bool is_short_of_descriptors(void)
+{
+	int taken[DESCRIPTORS_SPARE], count = 0;
+	bool is_short;
+
+	while (count < DESCRIPTORS_SPARE &&
+	       (taken[count] = fcntl(listener, F_DUPFD_CLOEXEC, 0)) >= 0)
+		count++;
+	is_short = count < DESCRIPTORS_SPARE;
+	while (count)
+		close(taken[--count]);
+	return is_short;
+}
+
 static void serve(struct client *client, const char *line, size_t length)
 {
 	json_auto_t *arguments = json_loadb(line, length, 0, NULL), *result = json_object();
 	json_auto_t *noted = json_array(), *answer = NULL;
+	bool was_short = is_short_of_descriptors();
 	int error;
 
 	warnings = noted;
 	error = dispatch(&(struct request){ arguments, result, &client->peer, client });
+	if (was_short || is_short_of_descriptors())
+		warn_user("the daemon is nearly out of descriptors, so events may go "
+			  "missing; " SHORTAGE_REMEDY);
 	warnings = NULL;
 	update_idle_timer();
 	answer = error < 0 ? refusal(error) :
@@ -201,6 +231,28 @@ static void on_client(void *opaque)
 	}
 }
 
+static void turn_away(int fd, int error)
+{
+	json_auto_t *answer = refusal(error);
+	autofree char *line = json_dumps(answer, JSON_COMPACT);
+
+	dprintf(fd, "%s\n", line);
+}
+
+/* A connection that is never accepted would keep its client waiting and the loop spinning. */
+static void turn_away_for_lack_of_descriptors(void)
+{
+	int error = fail(-EMFILE, "the daemon cannot take a client: %s; " SHORTAGE_REMEDY,
+			 strerror(errno));
+	int fd;
+
+	close(spare_fd);
+	fd = accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+	turn_away(fd, error);
+	cleanup_close(&fd);
+	spare_fd = fcntl(listener, F_DUPFD_CLOEXEC, 0);
+}
+
 static void on_connection(void *unused)
 {
 	autoclose int fd = accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
@@ -208,16 +260,15 @@ static void on_connection(void *unused)
 	struct peer peer;
 	int error;
 
+	if (fd < 0 && (errno == EMFILE || errno == ENFILE))
+		turn_away_for_lack_of_descriptors();
 	if (fd < 0)
 		return;
 	error = peer_of_socket(fd, &peer) ?: peer_admit(&peer);
 	if (!error && client_count == CLIENTS_MAX)
 		error = fail(-EMFILE, "the daemon is at its limit of %d clients", CLIENTS_MAX);
 	if (error) {
-		json_auto_t *answer = refusal(error);
-		autofree char *line = json_dumps(answer, JSON_COMPACT);
-
-		dprintf(fd, "%s\n", line);
+		turn_away(fd, error);
 		return;
 	}
 	/* From another pid namespace there is no pid, and 0 stands for the daemon itself. */
@@ -238,6 +289,7 @@ int server_start(u64 leave_after_ns)
 	if (listener < 0 || bind(listener, (struct sockaddr *)&address, sizeof(address)) ||
 	    chmod(address.sun_path, 0666) || listen(listener, SOMAXCONN))
 		return fail_errno("cannot listen on '%s'", address.sun_path);
+	spare_fd = fcntl(listener, F_DUPFD_CLOEXEC, 0);
 	listening = loop_watch(listener, on_connection, NULL);
 	idle_ns = leave_after_ns;
 	idle_timer = loop_timer(leave_if_idle, NULL);
@@ -250,4 +302,5 @@ void server_stop(void)
 {
 	unlink(place_socket(geteuid()).sun_path);
 	loop_remove(listening);
+	cleanup_close(&spare_fd);
 }

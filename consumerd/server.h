@@ -10,7 +10,7 @@ int server_start(u64 leave_after_ns);
 void server_stop(void);
 
 /* The session will end when this client goes away. */
-void client_adopt(struct client *client, const struct session *session);
+void client_adopt(struct client *client, struct session *session);
 
 void client_subscribe(struct client *client);
 /* To the subscribed clients of root and of user @uid. */

@@ -5,8 +5,10 @@
 #include "common/base/path.h"
 #include "common/base/suggest.h"
 #include "common/base/units.h"
-#include "consumerd/drain.h"
-#include "consumerd/program/recover.h"
+#include "consumerd/budget.h"
+#include "consumerd/buffer.h"
+#include "consumerd/placement.h"
+#include "consumerd/recovery/manifest.h"
 #include "consumerd/rotation.h"
 #include "consumerd/snapshot.h"
 #include "consumerd/source.h"
@@ -110,6 +112,14 @@ static int choose_clock(struct session *session, const char *name)
 	return 0;
 }
 
+static int confine_daemon(struct session *session, const char *list)
+{
+	if (!list)
+		return 0;
+	session->consumer_cpus = zalloc(sizeof(*session->consumer_cpus));
+	return cpu_set_parse(list, session->consumer_cpus) ?: placement_update();
+}
+
 static int read_settings(struct session *session, const json_t *json)
 {
 	const json_t *target = json_object_get(json, "target"), *item;
@@ -120,10 +130,12 @@ static int read_settings(struct session *session, const json_t *json)
 	if (session->mode == MODE_NORMAL && !string_is(mode, "normal"))
 		return fail(-EINVAL, "'%s' is not a mode; there are normal and snapshot", mode);
 	session->live_ns = max(json_get_integer(json, "live_timer_ns"), 0);
+	session->memory = max(json_get_integer(json, "memory"), 0);
 	session->target =
 		(struct target){ json_get_integer(target, "pid"), json_get_bool(target, "launched"),
 				 string_copy(json_get_string(target, "program")),
-				 json_get_integer(target, "scope") };
+				 json_get_integer(target, "scope"),
+				 json_get_bool(target, "helpers") };
 	json_array_foreach(json_object_get(json, "trackers"), i, item) {
 		int domain = domain_from_json(item);
 		int error = domain < 0 ? domain :
@@ -132,7 +144,8 @@ static int read_settings(struct session *session, const json_t *json)
 		if (error)
 			return error;
 	}
-	return choose_clock(session, json_get_string(json, "clock"));
+	return choose_clock(session, json_get_string(json, "clock")) ?:
+		       confine_daemon(session, json_get_string(json, "consumer_cpus"));
 }
 
 /* The output comes last, so that a mistake elsewhere leaves no folder behind. */
@@ -187,19 +200,23 @@ void session_destroy(struct session *session, json_t *result)
 	session_stop(session);
 	rotation_end(session);
 	if (result) {
-		json_object_update_new(result, session_json(session));
+		/* Looking for problems may add notes. */
 		json_object_set_new(result, "problems", session_problems(session));
+		json_object_update_new(result, session_json(session));
 	}
 	vector_for_each(channel, &session->channels)
 		channel_free(*channel);
 	trace_free(session->trace);
-	recovery_end(session);
+	manifest_end_trace(session);
 	output_close(session->output, result);
 	rotation_free(session);
 	snapshots_free(session);
 	for (int domain = 0; domain < DOMAINS; domain++)
 		trackers_free(&session->trackers[domain]);
 	cds_list_del(&session->link);
+	if (session->consumer_cpus)
+		placement_update();
+	free(session->consumer_cpus);
 	json_decref(session->environment);
 	json_decref(session->notes);
 	free(session->channels.items);
@@ -223,9 +240,11 @@ int session_update(struct session *session)
 
 int session_start(struct session *session)
 {
-	int error;
+	int error = budget_share_out(session);
 
-	recovery_begin(session);
+	if (error)
+		return error;
+	manifest_begin_trace(session);
 	if (session->output && !session->trace)
 		rotation_begin_chunk(session);
 	WRITE_ONCE(session->active, true);
@@ -257,11 +276,8 @@ void session_flush(struct session *session)
 		channel_tell_feeds(*channel, flush);
 	if (session->mode == MODE_SNAPSHOT)
 		return;
-	session_for_each_buffer(buffer, session) {
-		pthread_mutex_lock(&buffer->lock);
-		drain(buffer, true);
-		pthread_mutex_unlock(&buffer->lock);
-	}
+	session_for_each_buffer(buffer, session)
+		buffer_flush(buffer);
 }
 
 void session_restate(struct session *session)

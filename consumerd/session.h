@@ -6,6 +6,7 @@
 #ifndef WISP_CONSUMERD_SESSION_H
 #define WISP_CONSUMERD_SESSION_H
 
+#include "common/cpus/set.h"
 #include "common/ctf/clock.h"
 #include "consumerd/loop.h"
 #include "consumerd/trace.h"
@@ -24,17 +25,21 @@ struct target {
 	pid_t pid;     /* this process and its descendants */
 	bool launched; /* it is waiting, and will exec `program` once the session has started */
 	char *program;
-	u64 scope; /* what it and its descendants have in WISP_SCOPE */
+	u64 scope;	  /* what it and its descendants have in WISP_SCOPE */
+	bool has_helpers; /* they are to be preloaded */
 };
 
 struct session {
 	struct cds_list_head link;
 	char *name;
 	struct peer owner;
+	const struct client *adopter; /* with whose connection it ends, or NULL */
 	enum session_mode mode;
 	u64 live_ns; /* if not 0, how often all is flushed */
 	struct ctf_clock clock;
-	bool clock_chosen; /* by the user */
+	bool clock_chosen;	       /* by the user */
+	u64 memory;		       /* for all its rings, or 0; see consumerd/budget.h */
+	struct cpu_set *consumer_cpus; /* or NULL; see consumerd/placement.h */
 	struct target target;
 	time_t created;
 	bool hidden; /* the daemon's own */
@@ -51,6 +56,7 @@ struct session {
 	json_t *environment; /* sources add what a launched target needs: {"NAME": "value"} */
 	pthread_mutex_t notes_lock;
 	json_t *notes;
+	const char *loss_cause; /* of the latest loss that was not a full ring's; static text */
 };
 
 extern struct cds_list_head sessions;

@@ -26,7 +26,8 @@ struct output {
 	json_t *options; /* an object, which the user's other flags fill; its keys are the sink's */
 	struct peer owner; /* who named it; see ACT_AS() */
 	bool for_snapshots;
-	bool incomplete; /* some losses could not even be counted in it */
+	bool incomplete;   /* some losses could not even be counted in it */
+	const char *spool; /* the sink's, if packets wait in one */
 	void *state;
 };
 
@@ -41,9 +42,10 @@ struct sink {
 
 	int (*stream_open)(struct output *output, const char *folder, const char *name,
 			   struct buffer *buffer, void **stream);
-	/* After a failure, the records are counted as lost in the next packet. Must not wait long.
-	 */
+	/* Must not wait long. After a failure, the next packet counts the records as lost. */
 	int (*stream_put)(void *stream, const struct ctf_packet *packet);
+	/* Optional: as ctf_stream_append_direct(). */
+	int (*stream_put_bulk)(void *stream, struct ctf_packet *packets, u32 count);
 	/* Records the total of @packet's header, where stream_put() could not. Optional. */
 	int (*stream_amend_lost)(void *stream, const struct ctf_packet *packet);
 	void (*stream_close)(void *stream);

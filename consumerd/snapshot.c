@@ -2,6 +2,7 @@
 #include "consumerd/snapshot.h"
 
 #include "common/base/error.h"
+#include "common/base/order.h"
 #include "common/base/path.h"
 #include "common/base/units.h"
 #include "consumerd/drain.h"
@@ -89,16 +90,11 @@ int snapshot_remove_output(struct session *session, const char *which)
 	return 0;
 }
 
-static int compare_sizes(const void *a, const void *b)
-{
-	return (*(const u64 *)a > *(const u64 *)b) - (*(const u64 *)a < *(const u64 *)b);
-}
-
 /* Rings that hold less than an equal share leave the rest of theirs to the others. */
 static int share_out(struct session *session, u64 max_size, struct allowance *allowance)
 {
 	/* The packets that open a stream, and one to count losses. */
-	const u64 overhead = 3 * sizeof(struct ctf_packet_header);
+	const u64 overhead = (CTF_OPENING_PACKETS + 1) * sizeof(struct ctf_packet_header);
 	autofree VECTOR(u64) sizes = {};
 	struct buffer *buffer;
 	u64 reserved = 0, left;
@@ -126,7 +122,7 @@ static int share_out(struct session *session, u64 max_size, struct allowance *al
 			    "least %llu",
 			    max_size, reserved + 2 * sizes.count * overhead);
 	left = allowance->in_all = allowance->for_a_ring = max_size - reserved;
-	qsort(sizes.items, sizes.count, sizeof(u64), compare_sizes);
+	vector_sort(&sizes, compare_u64);
 	for (size_t i = 0; i < sizes.count; left -= sizes.items[i++]) {
 		allowance->for_a_ring = left / (sizes.count - i);
 		if (sizes.items[i] >= allowance->for_a_ring)
@@ -137,13 +133,11 @@ static int share_out(struct session *session, u64 max_size, struct allowance *al
 
 static char *fresh_folder(struct snapshots *snapshots, struct output *output, const char *name)
 {
-	time_t now = time(NULL);
-	char date[32], *folder;
-	struct tm local;
+	autofree char *date = path_date();
 
-	strftime(date, sizeof(date), "%Y%m%d-%H%M%S", localtime_r(&now, &local));
 	for (;;) {
-		folder = string_printf("%s-%s-%llu", name, date, snapshots->taken++);
+		char *folder = string_printf("%s-%s-%llu", name, date, snapshots->taken++);
+
 		if (!output->sink->exists || !output->sink->exists(output, folder))
 			return folder;
 		free(folder);
@@ -155,7 +149,8 @@ static int record_to(struct session *session, const struct snapshot_output *to, 
 {
 	const char *name = json_get_string(json, "name") ?: to->name;
 	autofree char *folder = NULL, *prefix = NULL;
-	struct totals totals = {};
+	autofree struct tally *tallies = tallies_new();
+	struct totals totals;
 	struct buffer *buffer;
 	struct trace *trace;
 	struct allowance allowance;
@@ -172,12 +167,13 @@ static int record_to(struct session *session, const struct snapshot_output *to, 
 	session_for_each_buffer(buffer, session) {
 		struct writer *writer;
 
-		pthread_mutex_lock(&buffer->lock);
-		writer = writer_open(trace, buffer, &totals);
+		buffer_lock(buffer);
+		writer = writer_open(trace, buffer, tallies);
 		drain_snapshot(buffer, writer, &allowance);
 		writer_close(writer);
-		pthread_mutex_unlock(&buffer->lock);
+		buffer_unlock(buffer);
 	}
+	totals = tallies_sum(tallies);
 	error = trace_finish(trace, folder);
 	if (!error && totals.unwritten)
 		error = fail(-ENOSPC,
@@ -195,6 +191,7 @@ int snapshot_record(struct session *session, const json_t *json, const struct pe
 {
 	struct snapshots *snapshots = snapshots_of(session);
 	struct snapshot_output once = { .name = "snapshot" };
+	struct buffer *buffer;
 	int error = 0;
 
 	if (!snapshots)
@@ -211,10 +208,15 @@ int snapshot_record(struct session *session, const json_t *json, const struct pe
 		error = output_open(session, json, peer, true, &once.output) ?:
 				record_to(session, &once, json, taken);
 		output_close(once.output, NULL);
-		return error;
+	} else {
+		vector_for_each(output, &snapshots->outputs)
+			error = error ?: record_to(session, output, json, taken);
 	}
-	vector_for_each(output, &snapshots->outputs)
-		error = error ?: record_to(session, output, json, taken);
+	session_for_each_buffer(buffer, session) {
+		buffer_lock(buffer);
+		drain_end_snapshots(buffer, !error);
+		buffer_unlock(buffer);
+	}
 	return error;
 }
 

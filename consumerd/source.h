@@ -19,6 +19,9 @@ struct feed {
 };
 
 struct source {
+	/* Beyond one, how many rings of the channel's size it takes for each CPU. */
+	u32 extra_rings;
+
 	/* Whether it serves @rule. With NULL: whether it serves the channel even without rules. */
 	bool (*takes)(const struct channel *channel, const struct rule *rule);
 

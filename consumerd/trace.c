@@ -28,18 +28,22 @@ struct stream {
 	u64 time;  /* and where that ends */
 	u64 lost;
 	bool unsettled; /* the file lacks the latest loss or gap */
-};
+	bool uncounted; /* and its last packet could not be amended */
+} __aligned(WISP_CACHE_LINE);
 
 struct writer {
 	struct output *output;
 	struct subtrace *subtrace;
 	struct buffer *buffer;
-	struct totals *totals;
+	struct tally *tallies;
 	char *name;
 	u32 stream_class;
+	struct stream *streams;
+
+	/* These change under the sub-trace's lock. */
 	u32 declared;	   /* how many of the buffer's events are in the metadata */
 	u64 metadata_need; /* the version that its packets depend on */
-	struct stream streams[];
+	s64 stored;	   /* how many of those the sink has, or -1 if not even the stream class */
 };
 
 struct trace *trace_new(struct output *output, const char *prefix)
@@ -148,8 +152,26 @@ static int store_metadata(struct writer *writer)
 		if (!error)
 			subtrace->stored = subtrace->version;
 	}
+	if (!error)
+		smp_store_release(&writer->stored, writer->declared);
 	pthread_mutex_unlock(&subtrace->lock);
 	return error;
+}
+
+/* Nearly always it is there already, and drainers do not meet at the lock. */
+static int need_metadata(struct writer *writer)
+{
+	s64 stored = smp_load_acquire(&writer->stored);
+	u16 id;
+
+	if (stored >= 0 && !events_in_order(&writer->buffer->events, stored, &id))
+		return 0;
+	return store_metadata(writer);
+}
+
+static void tally(struct writer *writer, u32 ring, struct totals more)
+{
+	totals_add(&writer->tallies[buffer_group_of(writer->buffer, ring)].totals, more);
 }
 
 /* How long after the packet's beginning its first record is. */
@@ -208,17 +230,28 @@ static struct ctf_packet packet_of(const struct writer *writer, u32 ring,
 	return packet;
 }
 
-static int put_packet(struct writer *writer, struct stream *stream, const struct ctf_packet *packet)
+static void move_past(struct stream *stream, const struct ctf_packet *packet)
 {
+	stream->sequence++;
+	stream->begin = packet->header.begin;
+	stream->time = packet->header.end;
+}
+
+static void tally_packet(struct writer *writer, u32 ring, const struct ctf_packet *packet)
+{
+	tally(writer, ring,
+	      (struct totals){ .events = packet->count, .bytes = packet->header.packet_bits / 8 });
+}
+
+static int put_packet(struct writer *writer, u32 ring, const struct ctf_packet *packet)
+{
+	struct stream *stream = &writer->streams[ring];
 	int error = writer->output->sink->stream_put(stream->file, packet);
 
 	if (error)
 		return error;
-	stream->sequence++;
-	stream->begin = packet->header.begin;
-	stream->time = packet->header.end;
-	__atomic_add_fetch(&writer->totals->bytes, packet->header.packet_bits / 8,
-			   __ATOMIC_RELAXED);
+	move_past(stream, packet);
+	tally_packet(writer, ring, packet);
 	return 0;
 }
 
@@ -237,12 +270,12 @@ static int open_stream(struct writer *writer, u32 ring)
 		error = writer->output->sink->stream_open(writer->output, writer->subtrace->folder,
 							  name, writer->buffer, &stream->file);
 	}
-	while (!error && stream->openers < 2) {
+	while (!error && stream->openers < CTF_OPENING_PACKETS) {
 		struct ctf_packet opener = packet_of(writer, ring, &(struct ring_span){});
 
 		opener.header.lost = 0;
 		opener.header.sequence = stream->openers;
-		error = put_packet(writer, stream, &opener);
+		error = put_packet(writer, ring, &opener);
 		stream->openers += !error;
 	}
 	return error;
@@ -250,16 +283,12 @@ static int open_stream(struct writer *writer, u32 ring)
 
 static void amend_lost(struct writer *writer, u32 ring)
 {
+	const struct sink *sink = writer->output->sink;
+	struct stream *stream = &writer->streams[ring];
 	struct ctf_packet empty = packet_of(writer, ring, &(struct ring_span){});
 
-	if (writer->streams[ring].openers == 2 && writer->output->sink->stream_amend_lost)
-		writer->output->sink->stream_amend_lost(writer->streams[ring].file, &empty);
-}
-
-static void count_lost(struct writer *writer, struct stream *stream, u64 count)
-{
-	stream->lost += count;
-	__atomic_add_fetch(&writer->totals->lost, count, __ATOMIC_RELAXED);
+	stream->uncounted = stream->openers < CTF_OPENING_PACKETS || !sink->stream_amend_lost ||
+			    sink->stream_amend_lost(stream->file, &empty);
 }
 
 bool writer_put(struct writer *writer, u32 ring, const struct ring_span *span)
@@ -269,25 +298,60 @@ bool writer_put(struct writer *writer, u32 ring, const struct ring_span *span)
 	int error;
 
 	stream->time = stream->time ?: span->begin;
-	count_lost(writer, stream, span->lost + span->overwritten);
-	if (span->damaged) {
-		stream->sequence++;
-		__atomic_add_fetch(&writer->totals->gaps, 1, __ATOMIC_RELAXED);
-	}
-	error = store_metadata(writer) ?: open_stream(writer, ring);
+	stream->lost += span->lost + span->overwritten;
+	stream->sequence += span->damaged;
+	tally(writer, ring,
+	      (struct totals){ .lost = span->lost + span->overwritten, .gaps = span->damaged });
+	error = need_metadata(writer) ?: open_stream(writer, ring);
 	packet = packet_of(writer, ring, span);
-	error = error ?: put_packet(writer, stream, &packet);
-	stream->unsettled = error;
-	if (!error) {
-		__atomic_add_fetch(&writer->totals->events, span->count, __ATOMIC_RELAXED);
+	error = error ?: put_packet(writer, ring, &packet);
+	stream->unsettled = stream->uncounted = error;
+	if (!error)
 		return true;
-	}
+	WRITE_ONCE(writer->buffer->channel->session->loss_cause, strerrordesc_np(-error));
 	session_note(writer->buffer->channel->session, "events were lost in '%s/%s': %s",
 		     writer->output->url, writer->subtrace->folder, strerror(-error));
-	__atomic_add_fetch(&writer->totals->unwritten, 1, __ATOMIC_RELAXED);
-	count_lost(writer, stream, span->count);
+	stream->lost += span->count;
+	tally(writer, ring, (struct totals){ .lost = span->count, .unwritten = 1 });
 	amend_lost(writer, ring);
 	return false;
+}
+
+bool writer_takes_bulk(const struct writer *writer)
+{
+	return writer->output->sink->stream_put_bulk;
+}
+
+bool writer_put_bulk(struct writer *writer, u32 ring, const struct ring_span *spans, u32 count)
+{
+	struct stream *stream = &writer->streams[ring], before;
+	struct ctf_packet packets[1 + WRITER_BULK_MAX];
+
+	stream->time = stream->time ?: spans->begin;
+	if (stream->unsettled || need_metadata(writer) || open_stream(writer, ring))
+		return false;
+	before = *stream;
+	for (u32 i = 0; i <= count; i++) {
+		const struct ring_span *span = i ? &spans[i - 1] : &(struct ring_span){};
+
+		stream->lost += span->lost;
+		packets[i] = packet_of(writer, ring, span);
+		move_past(stream, &packets[i]);
+	}
+	if (writer->output->sink->stream_put_bulk(stream->file, packets, 1 + count)) {
+		*stream = before;
+		return false;
+	}
+	tally(writer, ring, (struct totals){ .lost = stream->lost - before.lost });
+	for (u32 i = 0; i <= count; i++)
+		tally_packet(writer, ring, &packets[i]);
+	return true;
+}
+
+void writer_retry(struct writer *writer, u32 ring)
+{
+	if (writer->streams[ring].unsettled)
+		writer_put(writer, ring, &(struct ring_span){});
 }
 
 void writer_settle(struct writer *writer)
@@ -298,11 +362,9 @@ void writer_settle(struct writer *writer)
 	for (u32 ring = 0; ring < wisp_ring_total(&writer->buffer->spec.geometry); ring++) {
 		struct stream *stream = &writer->streams[ring];
 
-		if (!stream->unsettled || writer_put(writer, ring, &(struct ring_span){}))
-			continue;
-		/* No room for a new file: the first stream, made early for this, takes the count.
-		 */
-		if (stream->openers < 2 && stream != first) {
+		writer_retry(writer, ring);
+		/* With no room for a new file, the first stream, made early for this, counts it. */
+		if (stream->unsettled && stream->openers < CTF_OPENING_PACKETS && stream != first) {
 			first->lost += stream->lost;
 			stream->lost = 0;
 			amend_lost(writer, 0);
@@ -310,10 +372,10 @@ void writer_settle(struct writer *writer)
 	}
 }
 
-struct writer *writer_open(struct trace *trace, struct buffer *buffer, struct totals *totals)
+struct writer *writer_open(struct trace *trace, struct buffer *buffer, struct tally *tallies)
 {
 	u32 rings = wisp_ring_total(&buffer->spec.geometry), namesakes = 0;
-	struct writer *writer = zalloc(sizeof(*writer) + rings * sizeof(struct stream));
+	struct writer *writer = zalloc(sizeof(*writer));
 	struct subtrace *subtrace = subtrace_for(trace, buffer);
 	const char *channel = buffer->channel->name;
 
@@ -322,9 +384,11 @@ struct writer *writer_open(struct trace *trace, struct buffer *buffer, struct to
 	*writer = (struct writer){ trace->output,
 				   subtrace,
 				   buffer,
-				   totals,
+				   tallies,
 				   string_printf(namesakes ? "%s+%u" : "%s", channel, namesakes),
-				   subtrace->class_names.count };
+				   subtrace->class_names.count,
+				   zalloc_apart(struct stream, rings),
+				   .stored = -1 };
 	*vector_add(&subtrace->class_names) = string_copy(channel);
 	pthread_mutex_lock(&subtrace->lock);
 	ctf_declare_stream(&subtrace->metadata, writer->stream_class, buffer->spec.contexts);
@@ -341,11 +405,14 @@ void writer_close(struct writer *writer)
 	if (!writer)
 		return;
 	writer_settle(writer);
-	if (writer->streams[0].lost && writer->streams[0].openers < 2)
-		writer->output->incomplete = true;
-	for (u32 ring = 0; ring < wisp_ring_total(&writer->buffer->spec.geometry); ring++)
-		if (writer->streams[ring].file)
-			writer->output->sink->stream_close(writer->streams[ring].file);
+	for (u32 ring = 0; ring < wisp_ring_total(&writer->buffer->spec.geometry); ring++) {
+		const struct stream *stream = &writer->streams[ring];
+
+		writer->output->incomplete |= stream->uncounted && stream->lost;
+		if (stream->file)
+			writer->output->sink->stream_close(stream->file);
+	}
+	free(writer->streams);
 	free(writer->name);
 	free(writer);
 }

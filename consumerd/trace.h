@@ -11,6 +11,7 @@
 
 #include <pthread.h>
 
+#include "common/ctf/direct.h"
 #include "common/ring/reader.h"
 #include "consumerd/channel.h"
 #include "consumerd/sink.h"
@@ -33,11 +34,23 @@ int trace_finish(struct trace *trace, const char *folder);
 /* Rewrites the metadata's account of the clock. Writers store it when they next settle. */
 void trace_redeclare(struct trace *trace);
 
-/* From the control thread. What is written is added to @totals. */
-struct writer *writer_open(struct trace *trace, struct buffer *buffer, struct totals *totals);
-/* Returns whether the records were stored. */
+/* From the control thread. What is written is added to @tallies. */
+struct writer *writer_open(struct trace *trace, struct buffer *buffer, struct tally *tallies);
+
+/* Each ring has one caller at a time for these two. Returns whether the records were stored. */
 bool writer_put(struct writer *writer, u32 ring, const struct ring_span *span);
-/* Gets into the trace what earlier failures kept out of it: metadata and counts of losses. */
+/* Stores the count of losses that an earlier failure kept out of the ring's stream. */
+void writer_retry(struct writer *writer, u32 ring);
+
+/*
+ * Stores all of the spans, or returns false and has counted nothing: writer_put() then deals with
+ * whatever is wrong. It waits for the disk; see consumerd/bulk.h.
+ */
+#define WRITER_BULK_MAX (CTF_DIRECT_PACKETS_MAX - 1)
+bool writer_takes_bulk(const struct writer *writer);
+bool writer_put_bulk(struct writer *writer, u32 ring, const struct ring_span *spans, u32 count);
+
+/* The same as writer_retry(), for all rings and the metadata. It needs the writer to itself. */
 void writer_settle(struct writer *writer);
 void writer_close(struct writer *writer); /* takes NULL too */
 

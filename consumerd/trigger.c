@@ -26,7 +26,9 @@ struct trigger {
 
 	struct session *matcher;
 	struct watch *timer;
+	bool has_looked;
 	bool holds;
+	bool is_acting;
 	u64 count; /* how often the condition has held */
 	u64 acted; /* and for how many of those the actions have run */
 	char *chunk;
@@ -35,6 +37,7 @@ struct trigger {
 static CDS_LIST_HEAD(triggers);
 static u32 trigger_count;
 static struct watch *attention;
+static u64 rounds; /* of checks */
 
 static struct session *watched_session(const struct trigger *trigger)
 {
@@ -49,10 +52,23 @@ static void note_level(struct trigger *trigger, bool holds)
 
 static void check_matches(struct trigger *trigger)
 {
-	struct totals *totals = &trigger->matcher->channels.items[0]->totals;
+	struct totals totals = tallies_sum(trigger->matcher->channels.items[0]->tallies);
 
-	trigger->count += __atomic_exchange_n(&totals->events, 0, __ATOMIC_RELAXED) +
-			  __atomic_exchange_n(&totals->lost, 0, __ATOMIC_RELAXED);
+	trigger->count = totals.events + totals.lost;
+}
+
+/* To read a peak resets it, so all of a channel's triggers share one reading in each round. */
+static u64 peak_usage(struct channel *channel)
+{
+	struct buffer *buffer;
+
+	if (channel->peak_round != rounds) {
+		channel->peak_round = rounds;
+		channel->peak_usage = 0;
+		cds_list_for_each_entry(buffer, &channel->buffers, link)
+			channel->peak_usage = max(channel->peak_usage, buffer_peak_usage(buffer));
+	}
+	return channel->peak_usage;
 }
 
 static void check_usage(struct trigger *trigger)
@@ -62,13 +78,17 @@ static void check_usage(struct trigger *trigger)
 	struct channel *channel = session ? session_channel(session, domain_from_json(condition),
 							    json_get_string(condition, "channel")) :
 					    NULL;
-	u64 usage = 0, threshold = json_get_integer(condition, "threshold_size");
-	struct buffer *buffer;
+	u64 usage = channel ? peak_usage(channel) : 0;
+	u64 threshold = json_get_integer(condition, "threshold_size");
 
+	/* The first reading is of the time before the trigger. */
+	if (!trigger->has_looked) {
+		trigger->has_looked = true;
+		loop_poke(attention);
+		return;
+	}
 	if (!channel || !channel_running(channel))
 		return;
-	cds_list_for_each_entry(buffer, &channel->buffers, link)
-		usage = max(usage, buffer_peak_usage(buffer));
 	if (json_object_get(condition, "threshold_ratio"))
 		threshold = json_number_value(json_object_get(condition, "threshold_ratio")) *
 			    wisp_data_size(&channel->geometry);
@@ -123,6 +143,14 @@ static int prepare_threshold(struct trigger *trigger)
 	return prepare_session(trigger);
 }
 
+static int prepare_consumed(struct trigger *trigger)
+{
+	if (json_object_get(trigger->condition, "threshold_ratio"))
+		return fail(-EINVAL,
+			    "--threshold-ratio is for a buffer; give --threshold-size SIZE");
+	return prepare_threshold(trigger);
+}
+
 static int prepare_usage(struct trigger *trigger)
 {
 	trigger->timer = loop_timer(attend, NULL);
@@ -138,7 +166,7 @@ static const struct condition_type {
 	{ "event-rule-matches", prepare_matches, check_matches },
 	{ "channel-buffer-usage-ge", prepare_usage, check_usage },
 	{ "channel-buffer-usage-le", prepare_usage, check_usage },
-	{ "session-consumed-size-ge", prepare_threshold, check_consumed },
+	{ "session-consumed-size-ge", prepare_consumed, check_consumed },
 	{ "session-rotation-starts", prepare_session },
 	{ "session-rotation-finishes", prepare_session },
 	{ "manual" },
@@ -153,8 +181,10 @@ static void act(struct trigger *trigger)
 	size_t i;
 
 	trigger->acted = trigger->count;
+	trigger->is_acting = true;
 	json_array_foreach(json_object_get(trigger->json, "actions"), i, action)
 		action_run(action, &firing);
+	trigger->is_acting = false;
 }
 
 static void attend(void *unused)
@@ -164,6 +194,7 @@ static void attend(void *unused)
 
 	cds_list_for_each_entry(session, &sessions, link)
 		rotation_check_size(session);
+	rounds++;
 	cds_list_for_each_entry(trigger, &triggers, link) {
 		if (trigger->type->check)
 			trigger->type->check(trigger);
@@ -185,8 +216,11 @@ void triggers_rotation(const struct session *session, const char *chunk)
 	cds_list_for_each_entry(trigger, &triggers, link) {
 		if (!string_is(trigger->type->name, type) || watched_session(trigger) != session)
 			continue;
-		/* A chunk that is still waiting to be announced goes first. */
-		if (trigger->chunk)
+		/*
+		 * A chunk that is still waiting to be announced goes first, but never
+		 * in a circle.
+		 */
+		if (trigger->chunk && !trigger->is_acting)
 			act(trigger);
 		trigger->count++;
 		free(trigger->chunk);

@@ -8,6 +8,12 @@
 
 #include "core/ioctl.h"
 
+#ifdef __KERNEL__
+#include <linux/atomic.h>
+#else
+#define cmpxchg __sync_val_compare_and_swap
+#endif
+
 #define WISP_CODE_PROBES 16
 
 static inline void wisp_code_add(u64 *slots, u64 address)
@@ -16,7 +22,7 @@ static inline void wisp_code_add(u64 *slots, u64 address)
 
 	for (u32 i = 0; i < WISP_CODE_PROBES; i++) {
 		u64 *slot = &slots[(start + i) % WISP_CODE_SLOTS];
-		u64 held = READ_ONCE(*slot) ?: __sync_val_compare_and_swap(slot, 0, address);
+		u64 held = READ_ONCE(*slot) ?: cmpxchg(slot, 0, address);
 
 		if (!held || held == address)
 			return;

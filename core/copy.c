@@ -42,10 +42,12 @@ static const struct {
 	[WISP_STEP_PROCNAME] = { .gives = WISP_COMM_SIZE },
 	[WISP_STEP_NOTE] = { .reads = 8 },
 	[WISP_STEP_LOAD] = { .reads = 8 },
+	[WISP_STEP_GUARD] = { .reads = 8 },
 	[WISP_STEP_PEEK] = { SIZE_WORD, .gives_size = true },
 	[WISP_STEP_FAULTS] = { .gives = 1 },
 	[WISP_STEP_PEEK_STRINGS] = { SIZE_WORD },
 	[WISP_STEP_PEEK_SOCKET] = { .reads = 4 },
+	[WISP_STEP_PEEK_PEER] = { .reads = 8 },
 	[WISP_STEP_STRING] = { .reads = 4 },
 	[WISP_STEP_SEQUENCE] = { SIZE_WORD, .reads = 4 },
 	[WISP_STEP_STACK] = { .from_limit = 2 },
@@ -96,14 +98,6 @@ static u8 *put_word(u8 *out, u64 word, u32 size)
 {
 	__builtin_memcpy(out, &word, sizeof(word));
 	return out + size;
-}
-
-static u64 raw_word(const struct wisp_copy *copy, u32 from)
-{
-	u64 word;
-
-	__builtin_memcpy(&word, copy->raw + from, sizeof(word));
-	return word;
 }
 
 /* Zero if it cannot be read, so that a broken chain of pointers stays broken. */
@@ -188,10 +182,22 @@ static u8 *peek_socket(struct wisp_copy *copy, u32 size, s64 part, u8 *out)
 	return out + strlen((char *)out) + 1;
 }
 
+/* A size that cannot be read is no reason to show an empty address. */
+static u8 *peek_peer(struct wisp_copy *copy, const struct wisp_step *step, u8 *out)
+{
+	u64 size_address = wisp_copy_word(copy->raw, step->from) & step->mask;
+	u32 size = 0;
+
+	if (copy->address && !wisp_host_read(copy, &size, size_address, sizeof(size)) &&
+	    step->add == WISP_SOCKET_ADDRESS)
+		return put(out, WISP_UNREADABLE, sizeof(WISP_UNREADABLE));
+	return peek_socket(copy, size, step->add, out);
+}
+
 /* The bytes that a locator in the raw record points to, cut to the record. */
 static const u8 *locate(const struct wisp_copy *copy, const struct wisp_step *step, u32 *size)
 {
-	u32 locator = raw_word(copy, step->from);
+	u32 locator = wisp_copy_word(copy->raw, step->from);
 	u64 start = min((u64)((locator & 0xffff) + step->add), (u64)copy->raw_size);
 
 	*size = min(locator >> 16, (u32)(copy->raw_size - start));
@@ -215,7 +221,9 @@ static u8 *varying_step(struct wisp_copy *copy, const struct wisp_step *step, u8
 	case WISP_STEP_PEEK_STRINGS:
 		return peek_strings(copy, step->size, out);
 	case WISP_STEP_PEEK_SOCKET:
-		return peek_socket(copy, raw_word(copy, step->from), step->add, out);
+		return peek_socket(copy, wisp_copy_word(copy->raw, step->from), step->add, out);
+	case WISP_STEP_PEEK_PEER:
+		return peek_peer(copy, step, out);
 	case WISP_STEP_STRING:
 		bytes = locate(copy, step, &size);
 		return put_word(put(out, bytes, strnlen((const char *)bytes, size)), 0, 1);
@@ -241,10 +249,14 @@ static __attribute__((__noinline__)) u8 *other_step(struct wisp_copy *copy,
 	case WISP_STEP_COPY:
 		return put(out, copy->raw + step->from, step->size);
 	case WISP_STEP_NOTE:
-		wisp_host_note_code(copy, raw_word(copy, step->from));
+		wisp_host_note_code(copy, wisp_copy_word(copy->raw, step->from));
 		return out;
 	case WISP_STEP_FOLLOW:
 		copy->address = peek(copy, copy->address + step->add, sizeof(u64));
+		return out;
+	case WISP_STEP_GUARD:
+		if ((s64)wisp_copy_word(copy->raw, step->from) < 0)
+			copy->address = 0;
 		return out;
 	case WISP_STEP_PEEK:
 		return put_word(out, peek(copy, copy->address + step->add, step->size), step->size);
@@ -263,7 +275,7 @@ u8 *wisp_copy_run(struct wisp_copy *copy, const struct wisp_step *step, u8 *out)
 		if (step->kind == WISP_STEP_END)
 			break;
 		if (step->kind == WISP_STEP_LOAD)
-			copy->address = raw_word(copy, step->from) & step->mask;
+			copy->address = wisp_copy_word(copy->raw, step->from) & step->mask;
 		else if (step->kind != WISP_STEP_PEEK_STRING)
 			out = other_step(copy, step, out);
 		else if (has_room(copy, out))

@@ -34,14 +34,15 @@ enum wisp_step_kind {
 	/* These work on an address that the program keeps. */
 	WISP_STEP_LOAD,	  /* no output: the address is the word at `from` & `mask` */
 	WISP_STEP_FOLLOW, /* no output: the address is the word at address + `add` */
+	WISP_STEP_GUARD,  /* no output: the address is 0 if the s64 at `from` is negative */
 	WISP_STEP_PEEK,	  /* `size` bytes at address + `add` */
 	WISP_STEP_FAULTS, /* a byte: how many reads have failed */
 
 	/* From here on, the size of the output varies. */
 	WISP_STEP_PEEK_STRING,	/* the string at address + `add` */
-	WISP_STEP_PEEK_STRINGS, /* a u32 count, then the strings of a list of `size`-byte pointers
-				 */
+	WISP_STEP_PEEK_STRINGS, /* a u32 count, then the strings of `size`-byte pointers */
 	WISP_STEP_PEEK_SOCKET, /* part `add` of a socket address, whose size is the u32 at `from` */
+	WISP_STEP_PEEK_PEER,   /* the same, where the word at `from` & `mask` points to the size */
 	WISP_STEP_STRING,      /* the string that the u32 at `from` locates, counting from `add` */
 	WISP_STEP_SEQUENCE,    /* a u32 count, then the `size`-byte items that it locates */
 	WISP_STEP_STACK,       /* a u32 count, then u64 frames; the user's if `from` is 1 */
@@ -125,16 +126,22 @@ struct wisp_copy {
 	void *host;	 /* for the functions at the end of this file */
 };
 
+static __always_inline u64 wisp_copy_word(const u8 *raw, u32 from)
+{
+	u64 word;
+
+	__builtin_memcpy(&word, raw + from, sizeof(word));
+	return word;
+}
+
 /* Runs the moves that start at *@step, which are all that most programs have. */
 static __always_inline u8 *wisp_copy_moves(const struct wisp_step **steps, const u8 *raw, u8 *out)
 {
 	const struct wisp_step *step = *steps;
 
 	for (; step->kind == WISP_STEP_MOVE; step++) {
-		u64 word;
+		u64 word = (wisp_copy_word(raw, step->from) + step->add) & step->mask;
 
-		__builtin_memcpy(&word, raw + step->from, sizeof(word));
-		word = (word + step->add) & step->mask;
 		__builtin_memcpy(out, &word, sizeof(word));
 		out += step->size;
 	}

@@ -7,20 +7,45 @@
 
 #include "core/port.h"
 
+#ifdef __x86_64__
+
 static __always_inline u64 wisp_cycles(void)
 {
-#ifdef __x86_64__
 	u64 low, high;
 
 	asm volatile("rdtsc" : "=a"(low), "=d"(high) : : "memory");
 	return high << 32 | low;
+}
+
+/* In Hz, as the firmware states it, or 0. */
+static inline u64 wisp_cycles_stated_frequency(void)
+{
+	return 0;
+}
+
 #else
+
+/*
+ * Without the barrier, the counter may be read any time ahead. Where it has errata, the kernel
+ * traps the read and mends it. CLOCK_MONOTONIC is a system call there, so this is still the better.
+ */
+static __always_inline u64 wisp_cycles(void)
+{
 	u64 count;
 
 	asm volatile("isb; mrs %0, cntvct_el0" : "=r"(count) : : "memory");
 	return count;
-#endif
 }
+
+static inline u64 wisp_cycles_stated_frequency(void)
+{
+	u64 frequency;
+
+	asm("mrs %0, cntfrq_el0" : "=r"(frequency));
+	return frequency;
+}
+
+#endif
 
 static inline u64 wisp_monotonic(void)
 {

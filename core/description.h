@@ -11,13 +11,8 @@
 #include "core/cursor.h"
 
 #define WISP_DESCRIPTION_BYTES_MAX 65536
-
-struct wisp_description_header {
-	u8 version;
-	u8 level;
-	u16 fields;
-	u32 size;
-} __packed;
+#define WISP_NAME_MAX 4095
+#define WISP_NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 
 struct wisp_description {
 	struct wisp_description_header header;
@@ -89,13 +84,61 @@ static inline struct wisp_field wisp_field_next(struct wisp_description *descrip
 	return field;
 }
 
-/* Filters may name a sequence's length, as the trace does. */
-static inline bool wisp_is_length_of(const char *name, const struct wisp_field *field)
+static inline bool wisp_is_derived(const char *name, const struct wisp_field *field,
+				   const char *suffix)
 {
 	size_t length = strlen(field->name);
 
 	return field->shape == WISP_SHAPE_SEQUENCE && *name == '_' &&
-	       !strncmp(name + 1, field->name, length) && !strcmp(name + 1 + length, "_length");
+	       !strncmp(name + 1, field->name, length) && !strcmp(name + 1 + length, suffix);
+}
+
+/* Filters may name a sequence's length, as the trace does. */
+static inline bool wisp_is_length_of(const char *name, const struct wisp_field *field)
+{
+	return wisp_is_derived(name, field, "_length");
+}
+
+static inline bool wisp_is_event_name(const char *name)
+{
+	return *name && strlen(name) <= WISP_NAME_MAX;
+}
+
+static inline bool wisp_is_field_name(const char *name)
+{
+	return wisp_is_event_name(name) && !name[strspn(name, WISP_NAME_CHARACTERS)];
+}
+
+/* Whether @field puts a field of that name in the trace. */
+static inline bool wisp_field_takes(const struct wisp_field *field, const char *name)
+{
+	return !strcmp(name, field->name) || wisp_is_length_of(name, field) ||
+	       (!field->count && wisp_is_derived(name, field, "_cut"));
+}
+
+/* Whether a trace can hold the visible fields' names, with those that sequences add. */
+static inline bool wisp_description_names_valid(struct wisp_description description)
+{
+	for (u32 i = 0; i < description.header.fields; i++) {
+		struct wisp_field field = wisp_field_next(&description);
+		struct wisp_description later = description;
+
+		if (field.scalar & WISP_SCALAR_HIDDEN)
+			continue;
+		if (!wisp_is_field_name(field.name) ||
+		    (field.shape == WISP_SHAPE_SEQUENCE &&
+		     strlen(field.name) + strlen("__length") > WISP_NAME_MAX))
+			return false;
+		for (u32 j = i + 1; j < description.header.fields; j++) {
+			struct wisp_field other = wisp_field_next(&later);
+
+			if (!(other.scalar & WISP_SCALAR_HIDDEN) &&
+			    (wisp_field_takes(&field, other.name) ||
+			     wisp_field_takes(&other, field.name)))
+				return false;
+		}
+	}
+	return wisp_is_event_name(description.name);
 }
 
 /* How many bytes the field takes among a probe's arguments. */

@@ -192,31 +192,6 @@ static __always_inline u8 wisp_step_unary(const struct wisp_filter *filter,
 	}
 }
 
-/* Whether @step loads an operand, and the next one compares it with a constant. */
-static __always_inline bool wisp_is_simple_test(const struct wisp_instruction *step)
-{
-	return step[0].opcode == WISP_OP_LOAD && step[1].opcode >= WISP_OP_EQUAL &&
-	       step[1].immediate && !step[0].slot && !step[1].slot;
-}
-
-/*
- * Most filters begin by testing an integer against a constant, and most events fail right there.
- * This says so without setting the registers up.
- */
-static __always_inline bool wisp_filter_rejects_at_once(const struct wisp_filter *filter,
-							wisp_loader *load, const void *source)
-{
-	const struct wisp_instruction *step = filter->instructions;
-	u32 count = filter->instruction_count;
-	struct wisp_value value;
-
-	return count >= 2 && wisp_is_simple_test(step) &&
-	       (count == 2 || (step[2].opcode == WISP_OP_AND_THEN && step[2].argument == count)) &&
-	       load(source, step->argument, &value) == WISP_KIND_INTEGER &&
-	       !wisp_order_satisfies(wisp_order_of(value.integer, step[1].constant),
-				     step[1].opcode);
-}
-
 static __always_inline bool wisp_filter_run(const struct wisp_filter *filter, wisp_loader *load,
 					    const void *source)
 {

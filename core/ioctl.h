@@ -4,8 +4,7 @@
  *
  *   HELLO, CREATE, mmap() of the rings as core/ring.h lays them out, then BIND, START and the rest.
  *
- * The descriptor polls as readable while a finished sub-buffer lies beyond some ring's tail.
- * Closing it ends everything, so a killed daemon leaves nothing behind.
+ * Closing it and its watches ends everything, so a killed daemon leaves nothing behind.
  */
 #ifndef WISP_CORE_IOCTL_H
 #define WISP_CORE_IOCTL_H
@@ -34,6 +33,36 @@ struct wisp_hello {
 struct wisp_create {
 	struct wisp_geometry shape; /* with the module's `cpus`, and WISP_LEVELS */
 	u32 cycles;		    /* 1 for the cycle counter, 0 for CLOCK_MONOTONIC */
+};
+
+/*
+ * How many of a ring's sub-buffers have memory of their own; the rest are the same ones again.
+ * Few records are nested, so those rings get by with fewer, unless they must keep a history.
+ */
+static inline u32 wisp_subbufs_held(const struct wisp_geometry *shape, u32 level)
+{
+	if (!level || shape->overwrite)
+		return shape->subbuf_count;
+	return max(shape->subbuf_count / 4, (u32)WISP_SUBBUF_COUNT_MIN);
+}
+
+/* Bytes of records' room that the module takes for each CPU that has been online. */
+static inline u64 wisp_module_cpu_memory(const struct wisp_geometry *shape)
+{
+	u64 subbufs = 0;
+
+	for (u32 level = 0; level < WISP_LEVELS; level++)
+		subbufs += wisp_subbufs_held(shape, level);
+	return subbufs << shape->subbuf_shift;
+}
+
+/*
+ * A watch is a descriptor that polls as readable while a batch's end lies beyond the tail
+ * of a ring of its CPUs. A CPU interrupts itself to say so only while somebody is in such a poll.
+ */
+struct wisp_watch {
+	u64 cpus; /* address of a bitmap */
+	u64 size; /* in bytes, of whole u64; CPUs that the machine cannot have are ignored */
 };
 
 enum wisp_site_kind {
@@ -81,8 +110,8 @@ struct wisp_bind {
 #define WISP_IOCTL_TYPE 0xf7
 #define WISP_HELLO _IOR(WISP_IOCTL_TYPE, 0, struct wisp_hello)
 #define WISP_CREATE _IOW(WISP_IOCTL_TYPE, 1, struct wisp_create)
-#define WISP_BIND _IOW(WISP_IOCTL_TYPE, 2, struct wisp_bind) /* gives 1 if through the bridge */
-#define WISP_UNBIND _IO(WISP_IOCTL_TYPE, 3)		     /* an id, wherever it is bound */
+#define WISP_BIND _IOW(WISP_IOCTL_TYPE, 2, struct wisp_bind)
+#define WISP_UNBIND _IO(WISP_IOCTL_TYPE, 3) /* an id, wherever it is bound */
 #define WISP_START _IO(WISP_IOCTL_TYPE, 4)
 #define WISP_STOP _IO(WISP_IOCTL_TYPE, 5)   /* returns when no writer is left */
 #define WISP_FOLLOW _IO(WISP_IOCTL_TYPE, 6) /* a pid: from now on, it and its descendants only */
@@ -90,5 +119,7 @@ struct wisp_bind {
 #define WISP_LAUNCH _IO(WISP_IOCTL_TYPE, 7)
 /* Fills WISP_CODE_SLOTS u64 with the kernel addresses that records hold as code, and zeros. */
 #define WISP_CODE _IO(WISP_IOCTL_TYPE, 8)
+#define WISP_WATCH _IOW(WISP_IOCTL_TYPE, 9, struct wisp_watch) /* gives the descriptor */
+#define WISP_COUNT_MISSED _IO(WISP_IOCTL_TYPE, 10) /* adds kprobes' missed hits to `lost` now */
 
 #endif

@@ -60,13 +60,22 @@ typedef long long s64;
 #define smp_load_acquire(pointer) __atomic_load_n(pointer, __ATOMIC_ACQUIRE)
 #define smp_store_release(pointer, value) __atomic_store_n(pointer, value, __ATOMIC_RELEASE)
 /* On failure, *expected becomes what was there. Ordered like a full barrier. */
-#define compare_and_swap(place, expected, value)                                     \
-	__atomic_compare_exchange_n(place, expected, value, false, __ATOMIC_SEQ_CST, \
-				    __ATOMIC_SEQ_CST)
+#define compare_and_swap(place, expected, value)                                                \
+	({                                                                                      \
+		bool swapped = __atomic_compare_exchange_n(place, expected, value, false,       \
+							   __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST); \
+		smp_mb__after_atomic();                                                         \
+		swapped;                                                                        \
+	})
 #define smp_rmb() __atomic_thread_fence(__ATOMIC_ACQUIRE)
 #define smp_wmb() __atomic_thread_fence(__ATOMIC_RELEASE)
 #define smp_mb() __atomic_thread_fence(__ATOMIC_SEQ_CST)
 #define barrier() __atomic_signal_fence(__ATOMIC_SEQ_CST)
+#ifdef __x86_64__
+#define smp_mb__after_atomic() barrier()
+#else /* arm64 lets a later plain store pass the store of an exclusive pair */
+#define smp_mb__after_atomic() smp_mb()
+#endif
 
 #endif
 

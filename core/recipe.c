@@ -103,6 +103,7 @@ bool wisp_recipe_passes(const struct wisp_recipe *recipe, struct wisp_copy *copy
 
 	copy->limit = scratch + WISP_OUTPUT_MAX;
 	passes = wisp_filter_run(wisp_recipe_filter(recipe), load_operand, &loading);
-	copy->faults = 0;
+	if (passes)
+		copy->faults = 0;
 	return passes;
 }

@@ -53,7 +53,10 @@ static inline const struct wisp_filter *wisp_recipe_filter(const struct wisp_rec
 int wisp_recipe_verify(const struct wisp_recipe *recipe, size_t size,
 		       struct wisp_copy_needs *needs);
 
-/* Runs the filter, which must exist. @scratch is WISP_OUTPUT_MAX bytes. */
+/*
+ * Runs the filter, which must exist. @scratch is WISP_OUTPUT_MAX bytes. If it refuses, the faults
+ * of its own reads stay in @copy.
+ */
 bool wisp_recipe_passes(const struct wisp_recipe *recipe, struct wisp_copy *copy, u8 *scratch);
 
 /* Whether the event is about a thread whose bit is set in @followed, of WISP_TIDS_MAX bits. */

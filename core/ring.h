@@ -39,6 +39,8 @@
  * In discard mode a record that finds no room is counted in `lost`. In overwrite mode the tail
  * is ignored and the whole sub-buffer under the head is dirty; seals say how many records a gap
  * held. Either way, records read + lost + gaps = records offered.
+ *
+ * tests/model checks all this in spin, and that each barrier is needed.
  */
 #ifndef WISP_CORE_RING_H
 #define WISP_CORE_RING_H
@@ -47,10 +49,14 @@
 
 #define WISP_CACHE_LINE 128 /* the pair that x86 prefetches together */
 
+#define WISP_CPUS_MAX 8192 /* as in Linux */
+#define WISP_GROUPS_MAX 64 /* of CPUs; each group's rings have one reading thread */
+
 #define WISP_SUBBUF_SHIFT_MIN 12
 #define WISP_SUBBUF_SHIFT_MAX 30
 #define WISP_SUBBUF_COUNT_MIN 2
 #define WISP_SUBBUF_COUNT_MAX 1024
+#define WISP_BATCH_MAX (1ULL << 20)
 
 /* Writers copy whole words, so records stay this far from the end of a sub-buffer. */
 #define WISP_RING_SLACK 16
@@ -89,7 +95,11 @@ struct wisp_ring {
 
 	/* The reader's. */
 	u64 tail __aligned(WISP_CACHE_LINE);
-	u64 lost_reported; /* for whoever takes over from a reader that was killed */
+
+	/* The reader's too, for whoever takes over if it is killed. */
+	u64 lost_reported;
+	u64 storing_until; /* once the trace has the record of this time, */
+	u64 storing_lost;  /* it has so many losses, though they may not be released */
 
 	/* Two laps of them, so that the seal before the oldest sub-buffer is still there. */
 	struct wisp_seal seal[] __aligned(WISP_CACHE_LINE);
@@ -112,7 +122,8 @@ struct wisp_geometry {
 
 static inline bool wisp_geometry_valid(const struct wisp_geometry *shape)
 {
-	return shape->cpus && shape->levels && (u64)shape->cpus * shape->levels <= WISP_RINGS_MAX &&
+	return shape->cpus && shape->cpus <= WISP_CPUS_MAX && shape->levels &&
+	       (u64)shape->cpus * shape->levels <= WISP_RINGS_MAX &&
 	       shape->subbuf_shift >= WISP_SUBBUF_SHIFT_MIN &&
 	       shape->subbuf_shift <= WISP_SUBBUF_SHIFT_MAX &&
 	       shape->subbuf_count >= WISP_SUBBUF_COUNT_MIN &&
@@ -133,6 +144,14 @@ static inline u64 wisp_subbuf_size(const struct wisp_geometry *shape)
 static inline u64 wisp_data_size(const struct wisp_geometry *shape)
 {
 	return (u64)shape->subbuf_count << shape->subbuf_shift;
+}
+
+/* The reader is woken for so much at a time: an eighth of the ring, up to what suits a disk. */
+static inline u64 wisp_batch_size(const struct wisp_geometry *shape)
+{
+	u64 eighth = wisp_data_size(shape) / 8;
+
+	return max(wisp_subbuf_size(shape), min(eighth, WISP_BATCH_MAX));
 }
 
 static inline u64 wisp_control_size(const struct wisp_geometry *shape)

@@ -20,7 +20,7 @@ struct wisp_plan {
 /* Comes before reading the clock, so that a record is never older than the one before it. */
 static __always_inline void wisp_plan_load(struct wisp_plan *plan, struct wisp_ring *ring)
 {
-	plan->count = smp_load_acquire(&ring->count);
+	plan->count = smp_load_acquire(&ring->count); /* Barrier A. */
 	plan->last.head = READ_ONCE(ring->mark[plan->count & 1].head);
 	plan->last.time = READ_ONCE(ring->mark[plan->count & 1].time);
 }
@@ -34,6 +34,7 @@ static __always_inline int wisp_plan_place(struct wisp_plan *plan, struct wisp_r
 {
 	u64 subbuf = wisp_subbuf_size(shape);
 	u64 need = sizeof(struct wisp_long_header) + (u64)size + WISP_RING_SLACK;
+	s64 unread;
 
 	plan->start = plan->last.head;
 	plan->time = now;
@@ -51,16 +52,22 @@ static __always_inline int wisp_plan_place(struct wisp_plan *plan, struct wisp_r
 	plan->long_header = true;
 	if (shape->overwrite)
 		return 0;
-	/* Barrier D. */
-	return plan->start - (smp_load_acquire(&ring->tail) & -subbuf) < wisp_data_size(shape) ?
-		       0 :
-		       -ENOBUFS;
+	/* Signed: the tail may have passed a preempted writer's plan, and that is no full ring. */
+	unread = plan->start - (smp_load_acquire(&ring->tail) & -subbuf); /* Barrier D. */
+	return unread < (s64)wisp_data_size(shape) ? 0 : -ENOBUFS;
 }
 
-/* Whether the record opens a sub-buffer. After such a commit, wake the reader. */
+/* Whether the record opens a sub-buffer. */
 static __always_inline bool wisp_plan_turns(const struct wisp_plan *plan)
 {
 	return plan->start != plan->last.head;
+}
+
+/* Whether it leaves a whole batch behind. After such a commit, wake the reader. */
+static __always_inline bool wisp_plan_wakes(const struct wisp_plan *plan,
+					    const struct wisp_geometry *shape)
+{
+	return wisp_plan_turns(plan) && !(plan->start & (wisp_batch_size(shape) - 1));
 }
 
 static __always_inline struct wisp_seal wisp_plan_seal(const struct wisp_plan *plan,

@@ -22,6 +22,10 @@
 #define WISP_SHM_PATH_MAX 96
 #define WISP_SHM_ALIGN 65536 /* the largest page size */
 
+/* It tells a static program that has the library from one that has only probes. */
+#define WISP_LIBRARY_SECTION "wisp_library"
+#define WISP_VERSION_SECTION "wisp_shm_version" /* one byte, for a daemon that it never meets */
+
 #define WISP_SLOTS 128 /* channels that one daemon can publish */
 
 enum wisp_daemon {
@@ -53,8 +57,8 @@ struct wisp_trouble {
 
 /* Whoever maps it holds a shared flock, so the last to leave can tell. */
 struct wisp_page {
-	u32 generation;	 /* never 0 once it is in use */
-	u32 blind_error; /* an errno that kept some program from reading the rules */
+	u32 generation;		       /* never 0 once it is in use */
+	u32 blind_error[WISP_DAEMONS]; /* an errno that kept some program from their rules */
 	struct wisp_trouble trouble[WISP_DAEMONS][WISP_SLOTS] __aligned(WISP_CACHE_LINE);
 	/* Each event that a program reached while a session ran, to tell misspelt rules by. */
 	struct wisp_registry seen __aligned(WISP_CACHE_LINE);
@@ -75,10 +79,11 @@ static inline void wisp_generation_bump(u32 *generation)
 #define WISP_RULES_BYTES (2 << 20)
 
 struct wisp_channel {
-	u64 serial;   /* rises with each use or freeing of the slot, across daemons too */
-	u64 scope;    /* if not 0, only for programs that have it in WISP_SCOPE */
-	u64 block_ns; /* how long a willing program waits for room */
-	u64 contexts; /* a mask of enum wisp_context_number */
+	u64 serial;	      /* rises with each use or freeing of the slot, across daemons too */
+	u64 scope;	      /* if not 0, only for programs that have it in WISP_SCOPE */
+	u64 block_ns;	      /* how long a willing program waits for room */
+	u64 contexts;	      /* a mask of enum wisp_context_number */
+	s64 monotonic_offset; /* of the daemon's time namespace */
 	struct wisp_geometry geometry;
 	u32 cycles;	/* whether the clock is the cycle counter */
 	u32 first_rule; /* an offset in `heap` */
@@ -136,28 +141,42 @@ static inline u64 wisp_ring_owner(u32 pid_namespace, u32 tid)
 }
 
 /*
- * The daemon sets `listening`, looks at its rings once more, and waits on `rung` as a futex.
+ * Each group of CPUs has one, which a writer rings after a batch, not after an event. The
+ * daemon sets `listening`, looks at its rings once more, and waits on `rung` as a futex.
  * Only the daemon clears the flag: a writer killed while ringing must not silence the others.
  */
 struct wisp_doorbell {
 	u32 listening;
 	u32 rung;
-};
+} __aligned(WISP_CACHE_LINE);
 
-/* The start of a ring file. The rings follow at WISP_RINGS_OFFSET. */
+/* The start of a ring file. The rings follow at wisp_rings_offset(). */
 struct wisp_ring_file {
-	struct wisp_doorbell doorbell;
+	struct wisp_doorbell doorbells[WISP_GROUPS_MAX];
+	u8 group_of[WISP_CPUS_MAX];	 /* the daemon fills it in before it first listens */
 	u32 silent_writers;		 /* some cannot ring, so the daemon must poll */
 	u64 in_use[WISP_RINGS_MAX / 64]; /* the other rings may have no memory yet */
 	struct wisp_registry registry;
 };
 
-#define WISP_RINGS_OFFSET round_up(sizeof(struct wisp_ring_file), WISP_SHM_ALIGN)
+#define WISP_RING_FILE_HEAD round_up(sizeof(struct wisp_ring_file), WISP_SHM_ALIGN)
+#define WISP_HUGE_PAGE (2ULL << 20)
+
+/* Rings that can fill a huge page have their data start on one. */
+static inline u64 wisp_rings_offset(const struct wisp_geometry *shape)
+{
+	u64 controls = wisp_data_offset(shape, 0);
+
+	if (wisp_data_size(shape) < WISP_HUGE_PAGE)
+		return WISP_RING_FILE_HEAD;
+	return round_up(WISP_RING_FILE_HEAD + controls, WISP_HUGE_PAGE) - controls;
+}
 
 static inline u64 wisp_ring_file_size(const struct wisp_geometry *shape)
 {
 	/* The page at the end takes what a writer with a scribbled head might copy too far. */
-	return WISP_RINGS_OFFSET + wisp_rings_size(shape) + WISP_RING_ALIGN;
+	return round_up(wisp_rings_offset(shape) + wisp_rings_size(shape) + WISP_RING_ALIGN,
+			WISP_SHM_ALIGN);
 }
 
 /* Names. These are async-signal-safe, and each returns the new end of the string. */
@@ -176,6 +195,28 @@ static inline char *wisp_put_number(char *end, u64 number, u32 base)
 		*--first = "0123456789abcdef"[number % base];
 	while (number /= base);
 	return wisp_put_string(end, first);
+}
+
+static inline u64 wisp_take_number(const char **text)
+{
+	u64 number = 0;
+
+	for (*text += strspn(*text, " \n"); **text >= '0' && **text <= '9'; ++*text)
+		number = number * 10 + (**text - '0');
+	return number;
+}
+
+#define WISP_TIME_OFFSETS "/proc/self/timens_offsets"
+#define WISP_TIME_OFFSETS_BYTES 128
+
+/* In nanoseconds. That file starts with "monotonic SECONDS NANOSECONDS". */
+static inline s64 wisp_monotonic_offset(const char *offsets)
+{
+	const char *at = offsets + strcspn(offsets, "0123456789");
+	s64 second = at > offsets && at[-1] == '-' ? -1000000000 : 1000000000;
+	u64 seconds = wisp_take_number(&at);
+
+	return seconds * second + wisp_take_number(&at);
 }
 
 /* Slashes, and "." between them, do not count. */

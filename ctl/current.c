@@ -36,19 +36,11 @@ static char *recall(const char *what)
 static int remember(const char *what, const char *value)
 {
 	autofree char *folder = home_path(".wisp"), *path = string_printf("%s/%s", folder, what);
-	autofree char *draft = string_printf("%s.%d", path, getpid());
-	autoclose int fd = -1;
 
 	if (!value)
 		return unlink(path) && errno != ENOENT ? fail_errno("cannot remove '%s'", path) : 0;
-	folder_make(AT_FDCWD, folder, 0755);
-	fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
-	/* Renaming over a file would make ext4 write it out at once. */
-	if (fd < 0 || (errno = -write_all(fd, value, strlen(value))) ||
-	    (renameat2(AT_FDCWD, draft, AT_FDCWD, path, RENAME_EXCHANGE) && rename(draft, path)))
-		return fail_errno("cannot write '%s'", path);
-	unlink(draft);
-	return 0;
+	return folder_make(AT_FDCWD, folder, 0755) ?:
+		       file_replace(AT_FDCWD, path, 0644, value, strlen(value));
 }
 
 char *current_session(void)

@@ -28,7 +28,7 @@ static int run(const char **arguments)
 		return fail(-EINVAL, "'%s' is not an action; there are status, start and stop",
 			    action);
 	error = stop ? stop_daemon(&result) :
-		client_connect(start ? WISP_CTL_START : 0, NULL) ?:
+		client_connect(start ? WISP_CTL_START_DAEMON : 0, NULL) ?:
 		       ask("daemon-status", NULL, &result);
 	if (error == -ENOTCONN) {
 		result = json_pack("{sb,sn}", "running", false, "pid");
@@ -51,7 +51,12 @@ TABLE_ROW(command, daemon) = {
 	.group = GROUP_OTHER,
 	.summary = "Show the daemon, start it, or stop it and finish its sessions.",
 	.usage = "status|start|stop",
+	.details = "There is one daemon for each user and WISP_HOME. The first command that needs "
+		   "it starts it, and it leaves after a minute without a session or a trigger. "
+		   "'status' exits with 1 if none runs.",
 	.examples = "  wisp daemon status --json\n  wisp daemon stop\n",
+	.page = "sessions.md",
+	.arguments = "status|start|stop",
 	.max_arguments = 1,
 	.run = run,
 };

@@ -29,10 +29,8 @@ const struct poptOption destination_options[] = {
 
 char *name_with_date(const char *name)
 {
-	time_t now = time(NULL);
-	char date[32];
+	autofree char *date = path_date();
 
-	strftime(date, sizeof(date), "%Y%m%d-%H%M%S", localtime(&now));
 	return string_printf("%s-%s", name, date);
 }
 
@@ -148,6 +146,17 @@ static int describe_folder(const char *path, json_t *options)
 	return compress ? json_object_set_new(options, "compress", json_true()) : 0;
 }
 
+/* The daemon would fail too, but cannot know that the user did not choose the place. */
+static int check_home(void)
+{
+	autofree char *home = home_path(""), *traces = home_path("wisp-traces");
+
+	if (access(access(traces, F_OK) ? home : traces, W_OK) && errno != ENOENT)
+		return fail(-EACCES, "cannot write in '%s': %s; name another folder with -o",
+			    traces, strerror(errno));
+	return 0;
+}
+
 int destination_json(const char *typed, const char *session, json_t **json)
 {
 	autofree char *url = typed ? url_of(typed) : default_folder(session);
@@ -159,6 +168,8 @@ int destination_json(const char *typed, const char *session, json_t **json)
 	if (compress && no_compress)
 		return fail(-EINVAL, "--compress and --no-compress do not go together");
 	error = check_utf8(url) ?: check_scheme(url);
+	if (!error && !typed)
+		error = check_home();
 	if (!error && is_collector_url(url))
 		error = describe_collector(&url, session, options);
 	else if (!error)

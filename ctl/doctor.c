@@ -19,6 +19,7 @@
 
 #define SHM_WANTED (32 * MIB)
 #define DAEMON_PATIENCE_MS 5000
+#define CLOCK_SOURCES "/sys/devices/system/clocksource/clocksource0"
 
 enum verdict {
 	WORKS,
@@ -125,12 +126,17 @@ static void check_rseq(struct finding *finding)
 
 static void check_clock(struct finding *finding)
 {
+	autotext struct text offered = {};
+
+	/* The kernel withdraws a counter that it has caught out. */
+	file_read(AT_FDCWD, CLOCK_SOURCES "/available_clocksource", KIB, &offered);
 	if (ctf_cycles_trusted())
 		find(finding, WORKS, NULL, "the cycle counter");
 	else
 		find(finding, LIMITED,
-		     "echo tsc | sudo tee "
-		     "/sys/devices/system/clocksource/clocksource0/current_clocksource",
+		     strstr(text_string(&offered), "tsc ") ? "echo tsc | sudo tee " CLOCK_SOURCES
+							     "/current_clocksource" :
+							     NULL,
 		     "the kernel does not use the cycle counter, so events take CLOCK_MONOTONIC");
 }
 
@@ -145,9 +151,19 @@ static void check_group(struct finding *finding)
 		     "in group tracing: all that root's daemon can, while it runs");
 	else
 		find(finding, LIMITED,
-		     "sudo groupadd -f tracing; sudo usermod -aG tracing $USER; sudo "
-		     "wisp-consumerd &",
+		     "sudo wisp ...; or join the group 'tracing', log in again, and have root run "
+		     "wisp-consumerd",
 		     "your own programs only");
+}
+
+/* By DKMS or otherwise: modprobe's list has it, perhaps compressed. */
+static bool module_is_installed(const char *release)
+{
+	autofree char *path = string_printf("/lib/modules/%s/modules.dep", release);
+	autotext struct text list = {};
+
+	return !file_read(AT_FDCWD, path, 64 * MIB, &list) &&
+	       strstr(text_string(&list), "/wisp.ko");
 }
 
 static void check_module(struct finding *finding)
@@ -163,13 +179,13 @@ static void check_module(struct finding *finding)
 	else if (access("/proc/modules", F_OK))
 		find(finding, LIMITED, NULL,
 		     "this kernel loads no modules, so its events come through perf");
-	else if (!access(built, R_OK))
+	else if (!access(built, R_OK) || module_is_installed(system.release))
 		find(finding, WORKS, NULL, "built; the first kernel session loads it");
 	else
 		find(finding, LIMITED,
-		     "sudo modprobe wisp || { sudo apt-get install linux-headers-$(uname -r) && "
-		     "make kmod; }",
-		     "not loaded; without it, the kernel's events come through perf");
+		     "install linux-headers-$(uname -r); then the package wisp-dkms, or run "
+		     "'make kmod'",
+		     "not built for this kernel, so its events come through perf");
 }
 
 static int try_perf(u32 type, u64 config, pid_t pid, int cpu)
@@ -185,13 +201,15 @@ static void check_perf(struct finding *finding)
 {
 	int error =
 		try_perf(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, -1, max(sched_getcpu(), 0));
+	const char *fix = geteuid() ? "sudo wisp ..." : "give the container CAP_PERFMON";
 
-	if (error)
-		find(finding, LIMITED,
-		     geteuid() ? "sudo wisp ..." : "give the container CAP_PERFMON",
-		     "no kernel events without the module, and no profiles: %s", strerror(error));
-	else
+	if (!error)
 		find(finding, WORKS, NULL, "tracepoints and profiles");
+	else if (!try_perf(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, 0, -1))
+		find(finding, LIMITED, fix, "profiles of your own programs, but no kernel events");
+	else
+		find(finding, LIMITED, fix,
+		     "no kernel events without the module, and no profiles: %s", strerror(error));
 }
 
 static void check_uprobes(struct finding *finding)
@@ -271,5 +289,6 @@ TABLE_ROW(command, doctor) = {
 	.group = GROUP_MACHINE,
 	.summary = "Say what works on this host, what does not, and what would fix it.",
 	.examples = "  wisp doctor\n",
+	.page = "install.md",
 	.run = doctor,
 };

@@ -105,8 +105,11 @@ TABLE_ROW(command, emit) = {
 	.group = GROUP_RECORD,
 	.summary = "Fire one event, from a script, into whatever session wants it.",
 	.usage = "PROVIDER:NAME [FIELD[:TYPE]=VALUE]...",
+	.details = "Without a TYPE, a plain integer is s64, a plain decimal f64, and anything "
+		   "else str. It does nothing if no session wants the event.",
 	.examples = "  wisp emit deploy:step name=migrate seconds=1.5\n"
 		    "  wisp emit --loglevel WARNING deploy:retry attempt:u8=3\n",
+	.page = "probes.md",
 	.options = options,
 	.min_arguments = 1,
 	.max_arguments = 1 + WISP_FIELDS_MAX,

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+#include "common/base/order.h"
 #include "ctl/command.h"
 
 static const char *const group_titles[] = {
@@ -6,27 +7,37 @@ static const char *const group_titles[] = {
 	[GROUP_READ] = "Read a trace",
 	[GROUP_MACHINE] = "Look at the machine",
 	[GROUP_SESSION] = "Run a session",
-	[GROUP_OTHER] = "Other",
+	[GROUP_OTHER] = "Other commands",
 };
+
+static int compare_commands(const void *left, const void *right)
+{
+	const struct command *a = left, *b = right;
+
+	return order_of(a->group, b->group) ?: strcmp(a->name, b->name);
+}
+
+void help_print_overview(void)
+{
+	autofree VECTOR(struct command) commands = {};
+
+	table_for_each(command, command)
+		*vector_add(&commands) = *command;
+	vector_sort(&commands, compare_commands);
+	vector_for_each(command, &commands) {
+		if (command == commands.items || command->group != command[-1].group)
+			printf("\n%s:\n", group_titles[command->group]);
+		printf("  %-16s  %s\n", command->name, command->summary);
+	}
+}
 
 static int help(const char **arguments)
 {
-	if (arguments[0]) {
-		const struct command *command = command_find(arguments[0]);
+	const struct command *command = arguments[0] ? command_find(arguments[0]) : &wisp_program;
 
-		if (!command)
-			return -EINVAL;
-		command_print_help(command);
-		return 0;
-	}
-	printf("usage: wisp COMMAND [OPTION]...\n");
-	for (size_t group = 0; group < ARRAY_SIZE(group_titles); group++) {
-		printf("\n%s:\n", group_titles[group]);
-		table_for_each(command, command)
-			if (command->group == group)
-				printf("  %-17s %s\n", command->name, command->summary);
-	}
-	printf("\nStart with 'wisp record -- COMMAND'. 'wisp help COMMAND' says more.\n");
+	if (!command)
+		return -EINVAL;
+	command_print_help(command);
 	return 0;
 }
 
@@ -34,8 +45,9 @@ TABLE_ROW(command, help) = {
 	.name = "help",
 	.group = GROUP_OTHER,
 	.summary = "List the commands, or explain one.",
-	.usage = "[COMMAND]",
+	.usage = "[SUBCOMMAND]",
 	.examples = "  wisp help record\n",
+	.arguments = "SUBCOMMAND",
 	.max_arguments = 1,
 	.run = help,
 };

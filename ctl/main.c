@@ -1,17 +1,16 @@
 // SPDX-License-Identifier: MIT
 #include "ctl/outcome.h"
 
-static int want_help, want_version, want_commands, ignored;
+static int want_commands, ignored;
 static char *machine_format, *group, *foreign_path;
 
 /* What may stand before the command. All but --json are LTTng's. */
 static const struct poptOption options[] = {
-	OPTION_FLAG("json", 0, &want_json, ""),
-	OPTION_TEXT("mi", 'm', &machine_format, "xml", ""),
-	OPTION_FLAG("quiet", 'q', &want_quiet, ""),
-	OPTION_FLAG("help", 'h', &want_help, ""),
-	OPTION_FLAG("version", 'V', &want_version, ""),
-	OPTION_FLAG("list-commands", 0, &want_commands, ""),
+	OPTION_FLAG("json", 0, &want_json, "print the result as JSON"),
+	OPTION_TEXT("mi", 'm', &machine_format, "xml",
+		    "print it as LTTng's machine interface does"),
+	OPTION_FLAG("quiet", 'q', &want_quiet, "print only warnings and errors"),
+	OPTION_FLAG("list-commands", 0, &want_commands, "print the commands' names"),
 	OPTION_FLAG("verbose", 'v', &ignored, NULL),
 	OPTION_FLAG("no-sessiond", 'n', &ignored, NULL),
 	OPTION_TEXT("group", 'g', &group, "GROUP", NULL),
@@ -20,15 +19,11 @@ static const struct poptOption options[] = {
 	POPT_TABLEEND,
 };
 
-static int run(const char **words, int count)
+static int run(const char **arguments)
 {
-	const char *help[] = { "help", NULL }, *version[] = { "version", NULL };
-	json_auto_t *rest = json_array();
-	int error = options_parse(&(struct command){ "help", .options_first = true }, options,
-				  words, rest);
+	const char *help[] = { "help", NULL };
+	int result;
 
-	if (error)
-		return error;
 	if (machine_format && !string_is(machine_format, "xml"))
 		return fail(-EINVAL, "'--mi %s' is not a format; use --mi xml or --json",
 			    machine_format);
@@ -43,22 +38,29 @@ static int run(const char **words, int count)
 			puts(command->name);
 		return 0;
 	}
-	if (want_version)
-		return command_run(version);
-	return command_run(
-		want_help || !json_array_size(rest) ? help : words + count - json_array_size(rest));
+	result = command_run(arguments[0] ? arguments : help);
+	if (result < 0 && command_running())
+		outcome_for_machines(NULL);
+	return result;
 }
+
+const struct command wisp_program = {
+	.name = "wisp",
+	.summary = "Trace the kernel and programs on one timeline, and turn traces into answers.",
+	.usage = "[OPTION]... SUBCOMMAND [ARGUMENT]...",
+	.print_more = help_print_overview,
+	.examples = "  wisp check\n"
+		    "  wisp record -- ./server\n"
+		    "  wisp report summary\n"
+		    "  wisp help record\n",
+	.options = options,
+	.arguments = "SUBCOMMAND",
+	.max_arguments = ANY_NUMBER,
+	.options_first = true,
+	.run = run,
+};
 
 int main(int argc, const char **argv)
 {
-	int result = run(argv + 1, argc - 1);
-
-	if ((fflush(stdout) || ferror(stdout)) && result >= 0)
-		result = fail_errno("cannot write to standard output");
-	if (result >= 0)
-		return result;
-	complain("%s", failure());
-	if (command_running())
-		outcome_for_machines(NULL);
-	return 1;
+	return command_main(&wisp_program, argv);
 }

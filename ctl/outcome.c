@@ -31,15 +31,13 @@ void say(const char *format, ...)
 
 void outcome_warn(const json_t *session)
 {
-	bool explained = false;
+	bool explained = json_get_string(session, "loss_cause");
 	const json_t *line;
 	size_t i;
 
 	fflush(stdout);
-	json_array_foreach(json_object_get(session, "notes"), i, line) {
+	json_array_foreach(json_object_get(session, "notes"), i, line)
 		complain("%s", json_string_value(line));
-		explained |= !!strstr(json_string_value(line), " lost ");
-	}
 	json_array_foreach(json_object_get(session, "problems"), i, line)
 		complain("warning: %s", json_string_value(line));
 	if (json_get_integer(session, "lost"))

@@ -10,11 +10,12 @@ demo:
 	$(call need)
 	$(again) all $(BUILD)/examples/shop
 	@rm -rf $(BUILD)/demo && mkdir $(BUILD)/demo && seq 200000 | shuf >$(BUILD)/demo/numbers
-	$(call show,record --with malloc -- sort -n -o /dev/null $(BUILD)/demo/numbers)
+	$(call show,record --with malloc -t procname -- sort -n -o /dev/null $(BUILD)/demo/numbers)
 	$(call show,view) | sed -n 1,10p
 	$(call show,report summary)
 	$(call show,record -u "shop:*" -- $(BUILD)/examples/shop)
 	$(call show,view --filter "qty > 6 && id < 50")
 	@$(DEMO) daemon stop >/dev/null
+	@printf '\nTo try more: export PATH=%s:$$PATH, then run wisp doctor\n' '$(abspath $(BUILD))/bin'
 
 .PHONY: demo

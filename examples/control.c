@@ -19,7 +19,8 @@ int main(int argc, char **argv)
 		fprintf(stderr, "usage: %s TRACE COMMAND\n", argv[0]);
 		return 2;
 	}
-	if (wisp_ctl_open(WISP_CTL_START, &ctl) || wisp_ctl_create(ctl, "example", argv[1]) ||
+	if (wisp_ctl_open(WISP_CTL_START_DAEMON, &ctl) ||
+	    wisp_ctl_create(ctl, "example", argv[1]) ||
 	    wisp_ctl_enable_event(ctl, "example", "user", "shop:*", "qty > 0") ||
 	    wisp_ctl_start(ctl, "example") || (status = system(argv[2])) < 0 ||
 	    wisp_ctl_destroy(ctl, "example")) {

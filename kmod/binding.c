@@ -6,19 +6,27 @@
 
 #include "kmod/emit.h"
 
-static bool only_moves(const struct wisp_step *step)
+/* Whether the steps only move fields, and copy at most so many strings that arguments point to. */
+static bool is_simple(const struct wisp_step *step, u32 paths)
 {
-	while (step->kind == WISP_STEP_MOVE)
-		step++;
-	return step->kind == WISP_STEP_END;
+	for (; step->kind != WISP_STEP_END; step++) {
+		if (step->kind == WISP_STEP_MOVE)
+			continue;
+		if (!paths-- || step++->kind != WISP_STEP_LOAD ||
+		    step->kind != WISP_STEP_PEEK_STRING || step->add)
+			return false;
+	}
+	return true;
 }
 
 static void review(struct wisp_site *site)
 {
 	const struct wisp_binding *first =
 		hlist_entry_safe(site->bindings.first, struct wisp_binding, at_site);
+	u32 paths = site->place.kind == WISP_SITE_SYSCALL_ENTRY ? WISP_QUICK_PATHS_MAX : 0;
 	bool quick = first && !first->at_site.next && site->raw_size && !first->channel->gate &&
-		     first->channel->cycles && !first->filtered && only_moves(first->recipe.steps);
+		     first->channel->cycles && !first->filtered &&
+		     is_simple(first->recipe.steps, paths);
 
 	smp_store_release(&site->quick, quick ? first : NULL);
 }
@@ -64,9 +72,8 @@ static void prepare(struct wisp_binding *binding)
 	const struct wisp_geometry *shape = &binding->channel->shape;
 	u32 longest = binding->needs.varies ? WISP_OUTPUT_MAX : binding->needs.output;
 
-	binding->lanes = binding->channel->lanes;
+	binding->cpus = binding->channel->cpus;
 	binding->subbuf_mask = wisp_subbuf_size(shape) - 1;
-	binding->data_mask = wisp_data_size(shape) - 1;
 	binding->last_start = wisp_subbuf_size(shape) - sizeof(struct wisp_long_header) - longest -
 			      WISP_RING_SLACK;
 	binding->filtered = wisp_recipe_filter(&binding->recipe);
@@ -166,7 +173,7 @@ int wisp_bind(struct wisp_channel *channel, const struct wisp_bind *request)
 		return PTR_ERR(site);
 	}
 	attach(binding, site);
-	return site->type == &wisp_bridge_type;
+	return 0;
 }
 
 static void detach(struct wisp_binding *binding)

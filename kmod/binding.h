@@ -16,9 +16,8 @@ struct wisp_binding {
 	/* What probes read. */
 	struct hlist_node at_site;
 	struct wisp_channel *channel;
-	const struct wisp_lane *lanes; /* this and the next three follow from the channel */
+	struct wisp_cpu __percpu *cpus; /* this and the next two follow from the channel */
 	u64 subbuf_mask;
-	u64 data_mask;
 	s64 last_start; /* in a sub-buffer, for the longest record */
 	bool filtered;
 
@@ -29,7 +28,6 @@ struct wisp_binding {
 	struct wisp_recipe recipe;
 };
 
-/* Returns 1 if the site is bridged. */
 int wisp_bind(struct wisp_channel *channel, const struct wisp_bind *request);
 int wisp_unbind(struct wisp_channel *channel, unsigned long id);
 void wisp_unbind_all(struct wisp_channel *channel);

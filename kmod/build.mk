@@ -21,4 +21,8 @@ install-dkms:
 	cp --parents $(filter-out %.mk,$(KMOD_FILES)) $(DKMS_FOLDER)
 	sed 's/@VERSION@/$(VERSION)/' dist/dkms.conf >$(DKMS_FOLDER)/dkms.conf
 
-.PHONY: kmod kernel-headers install-dkms
+uninstall-dkms:
+	$(if $(DESTDIR),,! dkms status wisp/$(VERSION) 2>/dev/null | grep -q . || dkms remove --all wisp/$(VERSION))
+	rm -rf $(DKMS_FOLDER)
+
+.PHONY: kmod kernel-headers install-dkms uninstall-dkms

@@ -1,22 +1,23 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0
-#include <linux/poll.h>
 #include <linux/sched.h>
+#include <linux/sched/isolation.h>
 #include <linux/slab.h>
 #include <linux/vmalloc.h>
 
 #include "kmod/binding.h"
 #include "kmod/follow.h"
 #include "kmod/rings.h"
+#include "kmod/watch.h"
 
 DEFINE_MUTEX(wisp_lock);
 struct workqueue_struct *wisp_queue;
 
-/* A probe may hold the scheduler's locks, so it wakes the reader through an irq_work. */
-static void wake_reader(struct irq_work *work)
+static void channel_free(struct wisp_channel *channel)
 {
-	struct wisp_channel *channel = container_of(work, struct wisp_channel, wake);
-
-	wake_up_interruptible_poll(&channel->readers, EPOLLIN);
+	free_percpu(channel->cpus);
+	vfree(channel->followed);
+	vfree(channel->code);
+	kfree(channel);
 }
 
 static void tear_down(struct work_struct *work)
@@ -29,12 +30,10 @@ static void tear_down(struct work_struct *work)
 	mutex_unlock(&wisp_lock);
 
 	synchronize_rcu();
-	irq_work_sync(&channel->wake);
+	wisp_wakers_end(channel);
 	if (channel->created)
 		wisp_rings_free(channel);
-	vfree(channel->followed);
-	vfree(channel->code);
-	kfree(channel);
+	channel_free(channel);
 }
 
 struct wisp_channel *wisp_channel_open(void)
@@ -44,14 +43,14 @@ struct wisp_channel *wisp_channel_open(void)
 	if (!channel)
 		return NULL;
 	channel->code = vzalloc(WISP_CODE_SLOTS * sizeof(u64));
-	if (!channel->code) {
-		kfree(channel);
+	channel->cpus = alloc_percpu(struct wisp_cpu);
+	if (!channel->code || !channel->cpus) {
+		channel_free(channel);
 		return NULL;
 	}
 	channel->gate = WISP_GATE_STOPPED;
 	channel->owner = current->tgid;
-	init_irq_work(&channel->wake, wake_reader);
-	init_waitqueue_head(&channel->readers);
+	wisp_wakers_init(channel);
 	INIT_LIST_HEAD(&channel->bindings);
 	INIT_LIST_HEAD(&channel->followers);
 	INIT_WORK(&channel->teardown, tear_down);
@@ -84,4 +83,14 @@ void wisp_channel_set_gate(struct wisp_channel *channel, u32 gate)
 	wisp_count_missed(channel);
 	smp_store_release(&channel->gate, gate);
 	wisp_review_bindings(channel);
+}
+
+void wisp_channel_stop(struct wisp_channel *channel)
+{
+	wisp_channel_set_gate(channel, channel->gate | WISP_GATE_STOPPED);
+	/* The quick way interrupts every busy CPU, isolated or not. */
+	if (housekeeping_enabled(HK_TYPE_DOMAIN) || housekeeping_enabled(HK_TYPE_TICK))
+		synchronize_rcu();
+	else
+		synchronize_rcu_expedited();
 }

@@ -16,8 +16,21 @@
 /* One ring, as its writer sees it. */
 struct wisp_lane {
 	struct wisp_ring *ring;
-	u8 *data; /* NULL until its CPU first comes online */
+	u8 *open;     /* the sub-buffer under the head */
+	u8 **subbufs; /* NULL until its CPU first comes online */
+	u32 held;     /* how many of them; see wisp_subbufs_held() */
 };
+
+/* A CPU's share of a channel, in that CPU's own memory. */
+struct wisp_cpu {
+	struct wisp_lane lanes[WISP_LEVELS];
+	struct irq_work wake;
+	wait_queue_head_t readers __aligned(WISP_CACHE_LINE);
+};
+
+static_assert(offsetof(struct wisp_cpu, readers) % WISP_CACHE_LINE == 0 &&
+		      __alignof__(struct wisp_cpu) == WISP_CACHE_LINE,
+	      "a reader that goes to sleep must not write to a line that probes use");
 
 enum {
 	WISP_GATE_STOPPED = 1,
@@ -29,27 +42,29 @@ struct wisp_channel {
 	u32 gate; /* zero while every event is wanted */
 	bool cycles;
 	struct wisp_geometry shape;
-	struct wisp_lane *lanes; /* by ring number */
+	struct wisp_cpu __percpu *cpus;
 	unsigned long *followed; /* a bit for each thread id */
 	u64 *code;
 	pid_t launcher;	    /* followed, but yet to exec; or 0 */
 	u32 launcher_execs; /* its count of execs until then */
 	pid_t owner;	    /* the daemon */
 
-	/* Written once for each sub-buffer. */
-	struct irq_work wake ____cacheline_aligned_in_smp;
-	wait_queue_head_t readers;
-
 	/* Under wisp_lock. */
-	struct list_head bindings ____cacheline_aligned_in_smp;
+	struct list_head bindings __aligned(WISP_CACHE_LINE);
 	u32 binding_count;
 	bool created;
 	struct list_head followers;
-	struct page **pages; /* of the mapping, in its order */
-	void *controls;
+	struct wisp_ring **controls; /* by ring number */
 	struct hlist_node hotplug;
 	struct work_struct teardown;
 };
+
+static_assert(offsetof(struct wisp_channel, bindings) % WISP_CACHE_LINE == 0,
+	      "control must not write beside what every CPU's probes read");
+static_assert(offsetof(struct wisp_ring, tail) >= offsetof(struct wisp_ring, lost) + sizeof(u64) &&
+		      offsetof(struct wisp_ring, tail) % WISP_CACHE_LINE == 0 &&
+		      offsetof(struct wisp_ring, seal) % WISP_CACHE_LINE == 0,
+	      "a ring's reader and its writer each need lines of their own");
 
 /* Orders all control: channels, bindings and sites. */
 extern struct mutex wisp_lock;
@@ -62,5 +77,6 @@ void wisp_channel_close(struct wisp_channel *channel);
 /* These need wisp_lock. */
 int wisp_channel_create(struct wisp_channel *channel, const struct wisp_create *request);
 void wisp_channel_set_gate(struct wisp_channel *channel, u32 gate);
+void wisp_channel_stop(struct wisp_channel *channel); /* returns when no writer is left */
 
 #endif

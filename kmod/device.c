@@ -2,7 +2,7 @@
 /* /dev/wisp, and the module's coming and going. core/ioctl.h describes the interface. */
 #include <linux/miscdevice.h>
 #include <linux/module.h>
-#include <linux/poll.h>
+#include <linux/security.h>
 #include <linux/tracepoint.h>
 #include <linux/uaccess.h>
 
@@ -10,11 +10,12 @@
 #include "kmod/follow.h"
 #include "kmod/nest.h"
 #include "kmod/rings.h"
+#include "kmod/watch.h"
 
 static int device_open(struct inode *inode, struct file *file)
 {
 	/* Whatever the node's mode: copy programs read any of the kernel's memory. */
-	if (!capable(CAP_SYS_ADMIN))
+	if (!capable(CAP_SYS_ADMIN) || security_locked_down(LOCKDOWN_KPROBES))
 		return -EPERM;
 	file->private_data = wisp_channel_open();
 	return file->private_data ? stream_open(inode, file) : -ENOMEM;
@@ -31,12 +32,14 @@ static long copy_out(unsigned long to, const void *from, size_t size)
 	return copy_to_user((void __user *)to, from, size) ? -EFAULT : 0;
 }
 
-static long control(struct wisp_channel *channel, unsigned int command, unsigned long argument)
+static long control(struct file *file, unsigned int command, unsigned long argument)
 {
+	struct wisp_channel *channel = file->private_data;
 	struct wisp_hello hello = { WISP_ABI, nr_cpu_ids, WISP_VERSION };
 	union {
 		struct wisp_create create;
 		struct wisp_bind bind;
+		struct wisp_watch watch;
 	} request;
 
 	if (command == WISP_HELLO)
@@ -59,14 +62,18 @@ static long control(struct wisp_channel *channel, unsigned int command, unsigned
 		wisp_channel_set_gate(channel, channel->gate & ~WISP_GATE_STOPPED);
 		return 0;
 	case WISP_STOP:
-		wisp_channel_set_gate(channel, channel->gate | WISP_GATE_STOPPED);
-		synchronize_rcu_expedited();
+		wisp_channel_stop(channel);
 		return 0;
 	case WISP_FOLLOW:
 	case WISP_LAUNCH:
 		return wisp_follow(channel, argument, command == WISP_LAUNCH);
 	case WISP_CODE:
 		return copy_out(argument, channel->code, WISP_CODE_SLOTS * sizeof(u64));
+	case WISP_WATCH:
+		return wisp_watch_open(file, &request.watch);
+	case WISP_COUNT_MISSED:
+		wisp_count_missed(channel);
+		return 0;
 	default:
 		return -ENOTTY;
 	}
@@ -74,12 +81,11 @@ static long control(struct wisp_channel *channel, unsigned int command, unsigned
 
 static long device_ioctl(struct file *file, unsigned int command, unsigned long argument)
 {
-	struct wisp_channel *channel = file->private_data;
 	long result = mutex_lock_killable(&wisp_lock);
 
 	if (result)
 		return result;
-	result = control(channel, command, argument);
+	result = control(file, command, argument);
 	mutex_unlock(&wisp_lock);
 	return result;
 }
@@ -92,23 +98,12 @@ static int device_mmap(struct file *file, struct vm_area_struct *area)
 	return smp_load_acquire(&channel->created) ? wisp_rings_map(channel, area) : -ENXIO;
 }
 
-static __poll_t device_poll(struct file *file, poll_table *table)
-{
-	struct wisp_channel *channel = file->private_data;
-
-	poll_wait(file, &channel->readers, table);
-	if (!smp_load_acquire(&channel->created))
-		return EPOLLERR;
-	return wisp_rings_have_sealed(channel) ? EPOLLIN | EPOLLRDNORM : 0;
-}
-
 static const struct file_operations operations = {
 	.owner = THIS_MODULE,
 	.open = device_open,
 	.release = device_release,
 	.unlocked_ioctl = device_ioctl,
 	.mmap = device_mmap,
-	.poll = device_poll,
 };
 
 static struct miscdevice device = {

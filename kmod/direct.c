@@ -2,6 +2,7 @@
 #include <linux/module.h>
 #include <linux/tracepoint.h>
 
+#include "kmod/compat.h"
 #include "kmod/direct.h"
 #include "kmod/site.h"
 
@@ -85,9 +86,15 @@ static void direct_turn_off(struct wisp_site *site)
 	tracepoint_probe_unregister(direct_of(site)->tracepoint, direct_of(site)->function, site);
 }
 
+static void direct_close(struct wisp_site *site)
+{
+	wisp_await_preempted_probes();
+}
+
 const struct wisp_site_type wisp_direct_type = {
 	.size = sizeof(struct direct_site),
 	.open = direct_open,
 	.turn_on = direct_turn_on,
 	.turn_off = direct_turn_off,
+	.close = direct_close,
 };

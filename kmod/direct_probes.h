@@ -8,6 +8,7 @@
 /* A first reading gives the helpers that the header keeps for probes, and defines nothing else. */
 #define NOTRACE
 #include <linux/trace_events.h>
+#include "kmod/compat.h"
 #include "kmod/direct.h"
 #include "kmod/nest.h"
 #define CREATE_TRACE_POINTS
@@ -84,14 +85,19 @@
 		struct wisp_offsets_##class __maybe_unused __data_offsets; \
 		struct wisp_raw_##class *entry; \
 		u32 __size = sizeof(*entry) + wisp_measure_##class(&__data_offsets, args); \
-		struct wisp_nest *__nest = __size <= WISP_RAW_MAX ? wisp_nest_enter() : NULL; \
+		struct wisp_nest *__nest; \
 		\
-		if (unlikely(!__nest)) \
-			return wisp_miss(__site); \
-		entry = (void *)__nest->raw; \
-		fields \
-		{ assign; } \
-		wisp_emit(__site, __nest, entry, __size); \
+		wisp_probe_begin(); \
+		__nest = __size <= WISP_RAW_MAX ? wisp_nest_enter() : NULL; \
+		if (likely(__nest)) { \
+			entry = (void *)__nest->raw; \
+			fields \
+			{ assign; } \
+			wisp_emit(__site, __nest, entry, __size); \
+		} else { \
+			wisp_miss(__site); \
+		} \
+		wisp_probe_end(); \
 	}
 #include WISP_HEADER
 

@@ -5,7 +5,10 @@
 
 #include "kmod/emit.h"
 #include "kmod/follow.h"
+#include "kmod/peek.h"
+#include "kmod/rings.h"
 #include "kmod/syscall.h"
+#include "kmod/watch.h"
 
 /* Any level may count a loss in the CPU's first ring, so this takes one instruction. */
 static void add_lost(struct wisp_ring *ring, long count)
@@ -16,7 +19,7 @@ static void add_lost(struct wisp_ring *ring, long count)
 void wisp_lose(struct wisp_channel *channel, long count)
 {
 	preempt_disable_notrace();
-	add_lost(channel->lanes[raw_smp_processor_id()].ring, count);
+	add_lost(raw_cpu_ptr(channel->cpus)->lanes->ring, count);
 	preempt_enable_notrace();
 }
 
@@ -49,27 +52,32 @@ static __always_inline u8 *fill(const struct wisp_binding *binding, struct wisp_
 }
 
 /* Near the end of a sub-buffer, fields are made in the nest first, to learn whether they fit. */
-static noinline bool record_by_nest(const struct wisp_binding *binding,
-				    const struct wisp_lane *lane, struct wisp_nest *nest,
-				    struct wisp_copy *copy)
+static noinline bool record_by_nest(const struct wisp_binding *binding, struct wisp_lane *lane,
+				    struct wisp_nest *nest, struct wisp_copy *copy)
 {
 	struct wisp_channel *channel = binding->channel;
-	u8 *end = fill(binding, copy, nest->output);
-	struct wisp_plan plan;
+	const struct wisp_geometry *shape = &channel->shape;
+	struct wisp_geometry held = *shape;
+	u8 *end = fill(binding, copy, nest->output), *data;
 	u32 size = end - nest->output;
+	struct wisp_plan plan;
 
+	held.subbuf_count = lane->held;
 	wisp_plan_load(&plan, lane->ring);
-	if (!end || wisp_plan_place(&plan, lane->ring, &channel->shape, size, now(channel)))
+	if (!end || wisp_plan_place(&plan, lane->ring, &held, size, now(channel)))
 		return false;
-	memcpy(wisp_ring_begin(&plan, lane->ring, &channel->shape, lane->data, binding->recipe.id),
-	       nest->output, size);
+	lane->open = wisp_subbuf_at(lane, shape, plan.start);
+	/* Where the ring would start, if the other sub-buffers lay around this one. */
+	data = lane->open - (plan.start & (wisp_data_size(shape) - wisp_subbuf_size(shape)));
+	memcpy(wisp_ring_begin(&plan, lane->ring, shape, data, binding->recipe.id), nest->output,
+	       size);
 	wisp_ring_commit(&plan, lane->ring, size);
-	if (wisp_plan_turns(&plan))
-		irq_work_queue(&channel->wake);
+	if (wisp_plan_wakes(&plan, shape))
+		wisp_wake_readers(channel);
 	return true;
 }
 
-static __always_inline bool record(const struct wisp_binding *binding, const struct wisp_lane *lane,
+static __always_inline bool record(const struct wisp_binding *binding, struct wisp_lane *lane,
 				   struct wisp_nest *nest, struct wisp_copy *copy)
 {
 	struct wisp_plan plan;
@@ -88,22 +96,22 @@ static __always_inline bool record(const struct wisp_binding *binding, const str
 static __always_inline void serve(const struct wisp_binding *binding, struct wisp_nest *nest,
 				  const u8 *raw, u32 size)
 {
-	const struct wisp_lane *lane = (void *)binding->lanes + nest->lane_offset;
-	struct wisp_hit hit = { binding->channel, nest };
+	struct wisp_lane *lane = wisp_lane_of(binding, nest);
+	struct wisp_hit hit = { binding, nest };
 	struct wisp_copy copy = { .raw = raw, .raw_size = size, .host = &hit };
 	const struct wisp_recipe *recipe = &binding->recipe;
-	u32 gate = smp_load_acquire(&hit.channel->gate); /* after it, `followed` is there */
+	u32 gate = smp_load_acquire(&binding->channel->gate); /* after it, `followed` is there */
 
 	if (gate & WISP_GATE_STOPPED)
 		return;
 	if (unlikely(size < binding->needs.input))
 		goto lost;
-	if (gate && !wisp_follows(hit.channel, recipe, raw))
+	if (gate && !wisp_follows(binding->channel, recipe, raw))
 		return;
-	if (binding->filtered && !wisp_recipe_passes(recipe, &copy, nest->output))
-		return;
-	if (unlikely(!record(binding, lane, nest, &copy)))
+	if ((!binding->filtered || wisp_recipe_passes(recipe, &copy, nest->output)) &&
+	    unlikely(!record(binding, lane, nest, &copy)))
 		goto lost;
+	/* Also if the filter refused: it may like the string that it could not read. */
 	if (unlikely(copy.faults) && binding->site->place.kind == WISP_SITE_SYSCALL_ENTRY)
 		wisp_syscall_retry_at_exit();
 	return;
@@ -123,5 +131,42 @@ noinline void wisp_emit_fully(const struct wisp_site *site, struct wisp_nest *ne
 
 void wisp_emit(const struct wisp_site *site, struct wisp_nest *nest, const void *raw, u32 size)
 {
-	wisp_emit_inline(site, nest, raw, size);
+	const struct wisp_binding *quick = READ_ONCE(site->quick);
+
+	if (likely(quick && wisp_emit_quickly(quick, nest, raw)))
+		wisp_nest_leave(nest);
+	else
+		wisp_emit_fully(site, nest, raw, size);
+}
+
+bool wisp_emit_with_paths(const struct wisp_binding *binding, const struct wisp_nest *nest,
+			  const u8 *raw)
+{
+	const struct wisp_lane *lane = wisp_lane_of(binding, nest);
+	const struct wisp_step *step = binding->recipe.steps;
+	struct wisp_plan plan;
+	u8 *start, *out;
+
+	wisp_plan_load(&plan, lane->ring);
+	if (unlikely(!wisp_plan_usual(&plan, binding, get_cycles())))
+		return false;
+	start = wisp_begin_usual(&plan, binding, lane);
+	for (out = start;; step += 2) {
+		bool ended = false;
+		u64 address;
+		long length;
+
+		out = wisp_copy_moves(&step, raw, out);
+		if (step->kind == WISP_STEP_END)
+			break;
+		address = wisp_copy_word(raw, step->from) & step->mask;
+		if (unlikely(!address))
+			return false;
+		length = wisp_read_user_words(out, address, WISP_PEEK_MAX, &ended);
+		if (unlikely(!ended))
+			return false;
+		out += length + 1;
+	}
+	wisp_ring_commit(&plan, lane->ring, out - start);
+	return true;
 }

@@ -2,6 +2,7 @@
 /*
  * From a raw record to a ring. Most sites have one taker, which wants every hit and only moves
  * fields; the inline code here serves that without a call. All else goes out of line, to emit.c.
+ * A shortcut that meets anything unusual just gives up, since only a commit counts.
  */
 #ifndef WISP_KMOD_EMIT_H
 #define WISP_KMOD_EMIT_H
@@ -12,15 +13,24 @@
 #include "kmod/binding.h"
 #include "kmod/nest.h"
 
+/* As many of the longest as a record has room for. */
+#define WISP_QUICK_PATHS_MAX ((WISP_OUTPUT_MAX - WISP_FIXED_MAX) / WISP_PEEK_MAX)
+
 /* What the functions that copy programs call find in `host`. */
 struct wisp_hit {
-	struct wisp_channel *channel;
+	const struct wisp_binding *binding;
 	struct wisp_nest *nest;
 };
 
 /* Serves each of the site's bindings, whatever it asks for, then leaves the nest. */
 void wisp_emit_fully(const struct wisp_site *site, struct wisp_nest *nest, const u8 *raw, u32 size);
 void wisp_lose(struct wisp_channel *channel, long count);
+
+static __always_inline struct wisp_lane *wisp_lane_of(const struct wisp_binding *binding,
+						      const struct wisp_nest *nest)
+{
+	return (void *)raw_cpu_ptr(binding->cpus) + nest->lane_offset;
+}
 
 /*
  * The usual outcome of wisp_plan_place(), from figures worked out in advance: a short header, and
@@ -41,7 +51,7 @@ static __always_inline u8 *wisp_begin_usual(const struct wisp_plan *plan,
 					    const struct wisp_binding *binding,
 					    const struct wisp_lane *lane)
 {
-	u8 *record = lane->data + (plan->start & binding->data_mask);
+	u8 *record = lane->open + (plan->start & binding->subbuf_mask);
 
 	smp_wmb(); /* Barrier B. */
 	return record + wisp_plan_header(plan, binding->recipe.id, record);
@@ -51,7 +61,7 @@ static __always_inline u8 *wisp_begin_usual(const struct wisp_plan *plan,
 static __always_inline bool wisp_emit_quickly(const struct wisp_binding *binding,
 					      const struct wisp_nest *nest, const u8 *raw)
 {
-	const struct wisp_lane *lane = (void *)binding->lanes + nest->lane_offset;
+	const struct wisp_lane *lane = wisp_lane_of(binding, nest);
 	const struct wisp_step *steps = binding->recipe.steps;
 	struct wisp_ring *ring = lane->ring;
 	struct wisp_plan plan;
@@ -64,15 +74,8 @@ static __always_inline bool wisp_emit_quickly(const struct wisp_binding *binding
 	return true;
 }
 
-static __always_inline void wisp_emit_inline(const struct wisp_site *site, struct wisp_nest *nest,
-					     const void *raw, u32 size)
-{
-	const struct wisp_binding *binding = READ_ONCE(site->quick);
-
-	if (likely(binding && wisp_emit_quickly(binding, nest, raw)))
-		wisp_nest_leave(nest);
-	else
-		wisp_emit_fully(site, nest, raw, size);
-}
+/* The same for a system call's entry that has paths, unless one of them is hard to read. */
+bool wisp_emit_with_paths(const struct wisp_binding *binding, const struct wisp_nest *nest,
+			  const u8 *raw);
 
 #endif

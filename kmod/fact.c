@@ -16,6 +16,17 @@ static struct task_struct *parent(void)
 	return pid_alive(current) ? rcu_dereference_raw(current->real_parent) : &init_task;
 }
 
+/*
+ * A thread that has been reaped still runs up to its last switch, without a namespace. Some
+ * kernels' task_tgid_vnr() then follows a null pointer.
+ */
+static pid_t virtual_id(struct task_struct *task, enum pid_type type)
+{
+	struct pid_namespace *space = task_active_pid_ns(current);
+
+	return space ? __task_pid_nr_ns(task, type, space) : 0;
+}
+
 static u64 user_id(kuid_t id, bool virtual)
 {
 	return from_kuid_munged(virtual ? current_user_ns() : &init_user_ns, id);
@@ -47,7 +58,11 @@ static u64 credential(enum wisp_fact fact)
 	}
 }
 
-#define NUMBER_OF(space) ((space) ? (space)->ns.inum : 0)
+#define NUMBER_OF(expression)                   \
+	({                                      \
+		__auto_type space = expression; \
+		space ? space->ns.inum : 0;     \
+	})
 
 /* Zero for a task that has let go of its namespaces on its way out. */
 static u64 namespace_number(enum wisp_fact fact)
@@ -82,11 +97,11 @@ static noinline u64 rarer_fact(enum wisp_fact fact)
 	case WISP_FACT_PPID:
 		return parent()->tgid;
 	case WISP_FACT_VPID:
-		return task_tgid_vnr(current);
+		return virtual_id(current, PIDTYPE_TGID);
 	case WISP_FACT_VTID:
-		return task_pid_vnr(current);
+		return virtual_id(current, PIDTYPE_PID);
 	case WISP_FACT_VPPID:
-		return pid_alive(current) ? task_tgid_vnr(parent()) : 0;
+		return virtual_id(parent(), PIDTYPE_TGID);
 	case WISP_FACT_CHILD_PID:
 		return raw_cpu_read(wisp_child_pid);
 	case WISP_FACT_UID ... WISP_FACT_VSGID:

@@ -4,6 +4,7 @@
 #include <linux/tracepoint.h>
 #include <linux/vmalloc.h>
 
+#include "kmod/compat.h"
 #include "kmod/direct.h"
 #include "kmod/follow.h"
 
@@ -12,21 +13,32 @@ static_assert(PID_MAX_LIMIT <= WISP_TIDS_MAX);
 DEFINE_PER_CPU(pid_t, wisp_child_pid);
 
 static LIST_HEAD(followers); /* RCU */
-static struct tracepoint *fork_tracepoint;
+static struct tracepoint *new_task_tracepoint, *fork_tracepoint;
 
-/* Every new task comes by here, so a reused id loses its bit and exits need no hook. */
-static void on_fork(void *unused, struct task_struct *parent, struct task_struct *child)
+/*
+ * Every new task comes by here, so a reused id loses its bit and exits need no hook. io_uring's
+ * threads never reach sched_process_fork.
+ */
+static void on_new_task(void *unused, struct task_struct *child, unsigned long clone_flags)
 {
 	struct wisp_channel *channel;
 
-	raw_cpu_write(wisp_child_pid, child->tgid);
+	wisp_probe_begin();
 	list_for_each_entry_lockless(channel, &followers, followers)
 	{
-		if (test_bit(parent->pid, channel->followed))
+		if (test_bit(current->pid, channel->followed))
 			set_bit(child->pid, channel->followed);
 		else if (test_bit(child->pid, channel->followed))
 			clear_bit(child->pid, channel->followed);
 	}
+	wisp_probe_end();
+}
+
+static void on_fork(void *unused, struct task_struct *parent, struct task_struct *child)
+{
+	wisp_probe_begin();
+	raw_cpu_write(wisp_child_pid, child->tgid);
+	wisp_probe_end();
 }
 
 static int mark_threads(struct wisp_channel *channel, pid_t pid, bool launched)
@@ -70,15 +82,24 @@ void wisp_follow_end(struct wisp_channel *channel)
 
 int wisp_follow_init(void)
 {
+	const int priority = TRACEPOINT_DEFAULT_PRIO + 1; /* ahead of the probes that record them */
+	int error;
+
+	new_task_tracepoint = wisp_tracepoint_find("task_newtask");
 	fork_tracepoint = wisp_tracepoint_find("sched_process_fork");
-	if (!fork_tracepoint)
+	if (!new_task_tracepoint || !fork_tracepoint)
 		return -ENOENT;
-	/* Ahead of the probes that record the fork. */
-	return tracepoint_probe_register_prio(fork_tracepoint, on_fork, NULL,
-					      TRACEPOINT_DEFAULT_PRIO + 1);
+	error = tracepoint_probe_register_prio(new_task_tracepoint, on_new_task, NULL, priority);
+	if (error)
+		return error;
+	error = tracepoint_probe_register_prio(fork_tracepoint, on_fork, NULL, priority);
+	if (error)
+		tracepoint_probe_unregister(new_task_tracepoint, on_new_task, NULL);
+	return error;
 }
 
 void wisp_follow_exit(void)
 {
+	tracepoint_probe_unregister(new_task_tracepoint, on_new_task, NULL);
 	tracepoint_probe_unregister(fork_tracepoint, on_fork, NULL);
 }

@@ -16,7 +16,7 @@ struct wisp_site;
 
 struct wisp_nest {
 	struct wisp_nest *deeper;
-	unsigned long lane_offset; /* of its ring, in bytes, among any channel's lanes */
+	unsigned long lane_offset; /* of its level's lane, in any struct wisp_cpu */
 	u8 raw[WISP_RAW_MAX + WISP_COPY_SLACK] __aligned(8);
 	u8 output[WISP_OUTPUT_MAX + WISP_COPY_SLACK];
 	unsigned long frames[WISP_STACK_MAX];

@@ -5,10 +5,11 @@
 #include <linux/sched/task_stack.h>
 #include <linux/stacktrace.h>
 #include <linux/uaccess.h>
-#include <asm/word-at-a-time.h>
 
 #include "core/code_set.h"
+#include "kmod/compat.h"
 #include "kmod/emit.h"
+#include "kmod/peek.h"
 
 #define IP_TEXT_MAX 46
 
@@ -23,42 +24,23 @@ static bool has_user_memory(void)
 	return current->mm && !in_nmi();
 }
 
+/*
+ * Anybody can hand a system call a pointer into the kernel, and must not get to see
+ * what is there.
+ */
+static bool may_read_kernel(const struct wisp_copy *copy)
+{
+	const struct wisp_hit *hit = copy->host;
+
+	return hit->binding->site->place.kind >= WISP_SITE_KPROBE;
+}
+
 bool wisp_host_read(struct wisp_copy *copy, void *to, u64 address, u32 size)
 {
 	if (!is_user(address))
-		return !copy_from_kernel_nofault(to, (void *)(unsigned long)address, size);
+		return may_read_kernel(copy) &&
+		       !copy_from_kernel_nofault(to, (void *)(unsigned long)address, size);
 	return has_user_memory() && !copy_from_user_nofault(to, u64_to_user_ptr(address), size);
-}
-
-/*
- * By whole words, up to the last in the page, since the next page may not be there. Not with
- * strncpy_from_user(), whose check of the destination can take a lock that the probe is under.
- */
-static __always_inline long read_user_words(char *to, const char __user *from, u32 size,
-					    bool *ended)
-{
-	const struct word_at_a_time constants = WORD_AT_A_TIME_CONSTANTS;
-	u32 room = min_t(u32, size, PAGE_SIZE - offset_in_page(from)) & -sizeof(long), done;
-
-	if (!user_read_access_begin(from, room))
-		return -EFAULT;
-	for (done = 0; done < room; done += sizeof(long)) {
-		unsigned long word, zeros;
-
-		unsafe_get_user(word, (const unsigned long __user *)(from + done), fault);
-		__builtin_memcpy(to + done, &word, sizeof(word));
-		if (has_zero(word, &zeros, &constants)) {
-			done += find_zero(
-				create_zero_mask(prep_zero_mask(word, zeros, &constants)));
-			*ended = true;
-			break;
-		}
-	}
-	user_read_access_end();
-	return done;
-fault:
-	user_read_access_end();
-	return -EFAULT;
 }
 
 static noinline long read_bytes(struct wisp_copy *copy, char *to, u64 address, u32 length, u32 size)
@@ -81,9 +63,7 @@ long wisp_host_read_string(struct wisp_copy *copy, char *to, u64 address, u32 si
 	long length = 0;
 
 	if (is_user(address) && has_user_memory()) {
-		pagefault_disable();
-		length = read_user_words(to, u64_to_user_ptr(address), size, &ended);
-		pagefault_enable();
+		length = wisp_read_user_words(to, address, size, &ended);
 		if (length < 0 || ended)
 			return length;
 	}
@@ -99,7 +79,7 @@ void wisp_host_note_code(struct wisp_copy *copy, u64 address)
 {
 	const struct wisp_hit *hit = copy->host;
 
-	wisp_code_add(hit->channel->code, address);
+	wisp_code_add(hit->binding->channel->code, address);
 }
 
 /* By frame pointers, which a program built without them leaves as a short stack. */
@@ -120,7 +100,7 @@ static u32 save_user_stack(struct wisp_copy *copy, unsigned long *frames)
 		if (!is_user(at) || !wisp_host_read(copy, &frame, at, sizeof(frame)) ||
 		    !frame.caller)
 			break;
-		frames[count++] = frame.caller;
+		frames[count++] = wisp_user_code_address(frame.caller);
 		if (frame.next <= at)
 			break;
 		at = frame.next;

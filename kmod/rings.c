@@ -5,33 +5,68 @@
 #include <linux/slab.h>
 #include <linux/vmalloc.h>
 
-#include "core/ring_write.h"
 #include "kmod/rings.h"
 
-/* A size that the machine cannot give is an error for the daemon, not work for the OOM killer. */
-#define RING_MEMORY (GFP_KERNEL | __GFP_ZERO | __GFP_NOWARN | __GFP_RETRY_MAYFAIL)
+/* Small pages on the CPU's node are better than a block on another, or than a long search. */
+#define IN_ONE_PIECE (GFP_KERNEL | __GFP_ZERO | __GFP_THISNODE | __GFP_NORETRY | __GFP_NOWARN)
 
 static_assert(PAGE_SIZE == WISP_RING_ALIGN, "rings are laid out in pages of 4 KiB");
 
 static enum cpuhp_state hotplug_state;
 
-static int fill(struct wisp_channel *channel, u64 offset, u64 size, unsigned int cpu)
+/* Zeroed, and made of pages that can each be mapped. */
+static void *block_allocate(size_t size, int node)
 {
-	struct page **page = channel->pages + PFN_DOWN(offset), **end = page + PFN_DOWN(size);
+	struct page *first;
 
-	for (; page < end; page++) {
-		if (!*page)
-			WRITE_ONCE(*page, alloc_pages_node(cpu_to_node(cpu), RING_MEMORY, 0));
-		if (!*page || fatal_signal_pending(current))
-			return -ENOMEM;
-		cond_resched();
-	}
-	return 0;
+	if (size > KMALLOC_MAX_SIZE) /* It is then of vmalloc's huge pages, where there are any. */
+		return kvzalloc_node(size, GFP_KERNEL | __GFP_NOWARN, node);
+	first = alloc_pages_node(node, IN_ONE_PIECE, get_order(size));
+	if (!first)
+		return vzalloc_node(size, node);
+	split_page(first, get_order(size));
+	return page_address(first);
 }
 
-static void *view(struct wisp_channel *channel, u64 offset, u64 size)
+static void block_free(void *block, size_t size)
 {
-	return vmap(channel->pages + PFN_DOWN(offset), PFN_DOWN(size), VM_MAP, PAGE_KERNEL);
+	if (is_vmalloc_addr(block))
+		vfree(block);
+	else if (block)
+		free_pages_exact(block, PAGE_SIZE << get_order(size));
+	cond_resched();
+}
+
+/* A size that the machine cannot give is an error for the daemon, not work for the OOM killer. */
+static bool can_afford(const struct wisp_geometry *shape, unsigned int cpus)
+{
+	return PFN_DOWN(wisp_module_cpu_memory(shape)) * cpus <= si_mem_available() / 4 * 3;
+}
+
+static void subbufs_free(u8 **subbufs, u32 held, const struct wisp_geometry *shape)
+{
+	for (u32 i = 0; subbufs && i < held; i++)
+		block_free(subbufs[i], wisp_subbuf_size(shape));
+	kfree(subbufs);
+}
+
+static int fill_lane(struct wisp_lane *lane, const struct wisp_geometry *shape, int node)
+{
+	u8 **subbufs = kcalloc_node(lane->held, sizeof(*subbufs), GFP_KERNEL, node);
+
+	if (!subbufs)
+		return -ENOMEM;
+	for (u32 i = 0; i < lane->held; i++) {
+		subbufs[i] = block_allocate(wisp_subbuf_size(shape), node);
+		if (!subbufs[i] || fatal_signal_pending(current)) {
+			subbufs_free(subbufs, lane->held, shape);
+			return -ENOMEM;
+		}
+		cond_resched();
+	}
+	lane->open = subbufs[0];
+	smp_store_release(&lane->subbufs, subbufs); /* Pairs with the load in data_at(). */
+	return 0;
 }
 
 /* Runs before the CPU does, which stays offline if this fails: no probe meets a missing ring. */
@@ -39,72 +74,69 @@ static int prepare_cpu(unsigned int cpu, struct hlist_node *node)
 {
 	struct wisp_channel *channel = container_of(node, struct wisp_channel, hotplug);
 	const struct wisp_geometry *shape = &channel->shape;
+	struct wisp_lane *lanes = per_cpu_ptr(channel->cpus, cpu)->lanes;
 
-	for (u32 ring = cpu; ring < wisp_ring_total(shape); ring += shape->cpus) {
-		struct wisp_lane *lane = &channel->lanes[ring];
-		u64 offset = wisp_data_offset(shape, ring);
+	if (!lanes->subbufs && !can_afford(shape, 1))
+		return -ENOMEM;
+	for (u32 level = 0; level < WISP_LEVELS; level++) {
+		struct wisp_lane *lane = &lanes[level];
 
-		if (!lane->data && !fill(channel, offset, wisp_data_size(shape), cpu))
-			lane->data = view(channel, offset, wisp_data_size(shape));
-		if (!lane->data)
+		lane->ring = channel->controls[level * shape->cpus + cpu];
+		lane->held = wisp_subbufs_held(shape, level);
+		if (!lane->subbufs && fill_lane(lane, shape, cpu_to_node(cpu)))
 			return -ENOMEM;
 	}
 	return 0;
 }
 
+/* For every CPU number, since the daemon looks at them all. */
 static int allocate_controls(struct wisp_channel *channel)
 {
 	const struct wisp_geometry *shape = &channel->shape;
-	u32 total = wisp_ring_total(shape);
 
-	for (u32 ring = 0; ring < total; ring++) {
-		unsigned int cpu = ring % shape->cpus;
-
-		if (fill(channel, wisp_control_offset(shape, ring), wisp_control_size(shape),
-			 cpu_possible(cpu) ? cpu : raw_smp_processor_id()))
-			return -ENOMEM;
-	}
-	channel->controls = view(channel, 0, wisp_control_offset(shape, total));
+	channel->controls =
+		kvcalloc(wisp_ring_total(shape), sizeof(*channel->controls), GFP_KERNEL);
 	if (!channel->controls)
 		return -ENOMEM;
-	for (u32 ring = 0; ring < total; ring++)
-		channel->lanes[ring].ring = channel->controls + wisp_control_offset(shape, ring);
+	for (u32 ring = 0; ring < wisp_ring_total(shape); ring++) {
+		unsigned int cpu = ring % shape->cpus;
+
+		channel->controls[ring] =
+			block_allocate(wisp_control_size(shape),
+				       cpu_possible(cpu) ? cpu_to_node(cpu) : NUMA_NO_NODE);
+		if (!channel->controls[ring])
+			return -ENOMEM;
+	}
 	return 0;
 }
 
 static void release(struct wisp_channel *channel)
 {
 	const struct wisp_geometry *shape = &channel->shape;
+	unsigned int cpu;
 
-	for (u32 ring = 0; channel->lanes && ring < wisp_ring_total(shape); ring++)
-		vunmap(channel->lanes[ring].data);
-	vunmap(channel->controls);
-	for (u64 page = 0; channel->pages && page < PFN_DOWN(wisp_rings_size(shape)); page++) {
-		if (channel->pages[page])
-			put_page(channel->pages[page]);
-		cond_resched();
+	for_each_possible_cpu(cpu) {
+		struct wisp_lane *lanes = per_cpu_ptr(channel->cpus, cpu)->lanes;
+
+		for (struct wisp_lane *lane = lanes; lane < lanes + WISP_LEVELS; lane++) {
+			subbufs_free(lane->subbufs, lane->held, shape);
+			lane->subbufs = NULL;
+		}
 	}
-	vfree(channel->pages);
-	kvfree(channel->lanes);
+	for (u32 ring = 0; channel->controls && ring < wisp_ring_total(shape); ring++)
+		block_free(channel->controls[ring], wisp_control_size(shape));
+	kvfree(channel->controls);
 	channel->controls = NULL;
-	channel->pages = NULL;
-	channel->lanes = NULL;
 }
 
 int wisp_rings_allocate(struct wisp_channel *channel)
 {
-	const struct wisp_geometry *shape = &channel->shape;
-	u64 wanted = PFN_DOWN(wisp_data_size(shape)) * shape->levels * num_online_cpus();
-	int error = -ENOMEM;
+	int error;
 
-	if (wanted > si_mem_available() / 4 * 3)
+	if (!can_afford(&channel->shape, num_online_cpus()))
 		return -ENOMEM;
-	channel->pages = vzalloc(PFN_DOWN(wisp_rings_size(shape)) * sizeof(struct page *));
-	channel->lanes = kvcalloc(wisp_ring_total(shape), sizeof(struct wisp_lane), GFP_KERNEL);
-	if (channel->pages && channel->lanes)
-		error = allocate_controls(channel);
-	if (!error)
-		error = cpuhp_state_add_instance(hotplug_state, &channel->hotplug);
+	error = allocate_controls(channel) ?:
+			cpuhp_state_add_instance(hotplug_state, &channel->hotplug);
 	if (error)
 		release(channel);
 	return error;
@@ -116,15 +148,33 @@ void wisp_rings_free(struct wisp_channel *channel)
 	release(channel);
 }
 
+/* @offset counts from the first ring's data. NULL where there is none. */
+static void *data_at(const struct wisp_channel *channel, u64 offset)
+{
+	const struct wisp_geometry *shape = &channel->shape;
+	u64 ring = offset / wisp_data_size(shape);
+	const struct wisp_lane *lane;
+
+	if (ring >= wisp_ring_total(shape) || !cpu_possible(ring % shape->cpus))
+		return NULL;
+	lane = &per_cpu_ptr(channel->cpus, ring % shape->cpus)->lanes[ring / shape->cpus];
+	if (!smp_load_acquire(&lane->subbufs))
+		return NULL;
+	return wisp_subbuf_at(lane, shape, offset) + offset % wisp_subbuf_size(shape);
+}
+
 static vm_fault_t fault(struct vm_fault *fault)
 {
-	struct wisp_channel *channel = fault->vma->vm_private_data;
+	const struct wisp_channel *channel = fault->vma->vm_private_data;
+	u64 control = wisp_control_size(&channel->shape), offset = PFN_PHYS(fault->pgoff);
+	u64 data = wisp_data_offset(&channel->shape, 0);
+	void *address = offset < data ?
+				(void *)channel->controls[offset / control] + offset % control :
+				data_at(channel, offset - data);
 
-	if (fault->pgoff >= PFN_DOWN(wisp_rings_size(&channel->shape)))
+	if (!address)
 		return VM_FAULT_SIGBUS;
-	fault->page = READ_ONCE(channel->pages[fault->pgoff]);
-	if (!fault->page)
-		return VM_FAULT_SIGBUS;
+	fault->page = is_vmalloc_addr(address) ? vmalloc_to_page(address) : virt_to_page(address);
 	get_page(fault->page);
 	return 0;
 }
@@ -139,21 +189,6 @@ int wisp_rings_map(struct wisp_channel *channel, struct vm_area_struct *area)
 	area->vm_ops = &operations;
 	area->vm_private_data = channel;
 	return 0;
-}
-
-bool wisp_rings_have_sealed(const struct wisp_channel *channel)
-{
-	u32 shift = channel->shape.subbuf_shift;
-
-	for (u32 number = 0; number < wisp_ring_total(&channel->shape); number++) {
-		struct wisp_ring *ring = channel->lanes[number].ring;
-		struct wisp_plan plan;
-
-		wisp_plan_load(&plan, ring);
-		if (plan.last.head >> shift > READ_ONCE(ring->tail) >> shift)
-			return true;
-	}
-	return false;
 }
 
 int wisp_rings_init(void)

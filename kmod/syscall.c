@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0
 #include <linux/mm_types.h>
+#include <linux/nospec.h>
 #include <asm/syscall.h>
 #include <asm/unistd.h>
 
@@ -17,11 +18,16 @@ static struct wisp_site *late_entries[NUMBERS] __read_mostly;
 static struct wisp_site *exits[NUMBERS] __read_mostly;
 
 /* Threads whose call in progress had a fault. One that loses its slot goes without a retry. */
-static pid_t retries[RETRY_SLOTS];
+static struct retry {
+	pid_t tid;
+} __aligned(WISP_CACHE_LINE) retries[RETRY_SLOTS];
+
+static_assert(sizeof(struct retry) == WISP_CACHE_LINE,
+	      "every exit reads its thread's slot, so no other thread may write beside it");
 
 static pid_t *retry_slot(void)
 {
-	return &retries[(u32)current->pid % RETRY_SLOTS];
+	return &retries[(u32)current->pid % RETRY_SLOTS].tid;
 }
 
 void wisp_syscall_retry_at_exit(void)
@@ -31,9 +37,10 @@ void wisp_syscall_retry_at_exit(void)
 
 static __always_inline unsigned long slot_of(unsigned long number)
 {
-	if (likely(number < WISP_SYSCALLS && !wisp_in_32_bit_call()))
-		return number;
-	return min(number, WISP_SYSCALLS - 1UL) + (wisp_in_32_bit_call() ? WISP_SYSCALLS : 0);
+	if (unlikely(number >= WISP_SYSCALLS))
+		number = WISP_SYSCALLS - 1;
+	number = array_index_nospec(number, WISP_SYSCALLS);
+	return unlikely(wisp_in_32_bit_call()) ? WISP_SYSCALLS + number : number;
 }
 
 static __always_inline struct wisp_raw_syscall *begin(struct wisp_nest **nest, long number)
@@ -49,17 +56,23 @@ static __always_inline struct wisp_raw_syscall *begin(struct wisp_nest **nest, l
 static __always_inline void emit_entry(const struct wisp_site *site, struct pt_regs *regs,
 				       long number)
 {
+	const struct wisp_binding *quick = READ_ONCE(site->quick);
 	struct wisp_nest *nest;
 	struct wisp_raw_syscall *raw = begin(&nest, number);
 
 	syscall_get_arguments(current, regs, (unsigned long *)raw->arguments);
-	wisp_emit_inline(site, nest, raw, sizeof(*raw));
+	if (likely(quick && (quick->needs.varies ? wisp_emit_with_paths(quick, nest, nest->raw) :
+						   wisp_emit_quickly(quick, nest, nest->raw))))
+		wisp_nest_leave(nest);
+	else
+		wisp_emit_fully(site, nest, nest->raw, sizeof(*raw));
 }
 
 static __always_inline void emit_exit(struct pt_regs *regs, long result)
 {
 	long number = syscall_get_nr(current, regs);
 	const struct wisp_site *site = READ_ONCE(exits[slot_of(number)]);
+	const struct wisp_binding *quick;
 	struct wisp_raw_syscall *raw;
 	struct wisp_nest *nest;
 
@@ -67,7 +80,14 @@ static __always_inline void emit_exit(struct pt_regs *regs, long result)
 		return;
 	raw = begin(&nest, number);
 	raw->result = result;
-	wisp_emit_inline(site, nest, raw, sizeof(*raw));
+	quick = READ_ONCE(site->quick);
+	if (likely(quick && wisp_emit_quickly(quick, nest, nest->raw))) {
+		wisp_nest_leave(nest);
+		return;
+	}
+	/* Only to follow them, which takes more than moves. */
+	syscall_get_arguments(current, regs, (unsigned long *)raw->arguments);
+	wisp_emit_fully(site, nest, nest->raw, sizeof(*raw));
 }
 
 static void on_entry(void *unused, struct pt_regs *regs, long number)

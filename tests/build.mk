@@ -8,3 +8,16 @@ $(BUILD)/tests/unit/%: $(BUILD)/obj/tests/unit/%.o $(COMMON)
 $(BUILD)/tests/programs/%: $(BUILD)/obj/tests/programs/%.o
 	$(call say,LD,$@)
 	@$(CC) -o $@ $^ $(LINK)
+
+# One more than there are CPUs, because tests often wait. With 0, pytest runs them itself, in turn.
+TEST_PACKAGES += python3-pytest-xdist util-linux
+WORKERS ?= $(shell cpus=$$(nproc); echo $$((cpus < 8 ? cpus + 1 : 8)))
+TIMES   ?= 10
+PYTEST   = $(PYTHON) -m pytest -q -n $(WORKERS) --dist loadgroup
+
+test-repeat:
+	$(call need,$(TEST_PACKAGES))
+	$(again) test-programs
+	@WISP_BUILD=$(abspath $(BUILD)) tests/repeat '$(TIMES)' '$(BUSY)' $(BUILD)/repeat $(PYTEST) $(TESTS)
+
+.PHONY: test-repeat

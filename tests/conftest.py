@@ -4,9 +4,11 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("harness")
-from harness import Tracer  # noqa: E402
+pytest.register_assert_rewrite("harness", "parallel")
+import parallel  # noqa: E402
+from harness import SANITIZER, Tracer  # noqa: E402
 from lttng import Lttng  # noqa: E402
+from sanitizers import reports  # noqa: E402
 
 
 @pytest.fixture
@@ -32,9 +34,15 @@ def lttng(tmp):
         yield peer
 
 
+def pytest_configure(config):
+    config.pluginmanager.register(parallel)
+    if SANITIZER:
+        config.pluginmanager.register(reports)
+
+
 def pytest_unconfigure(config):
     reporter = config.pluginmanager.get_plugin("terminalreporter")
-    if not reporter:
+    if not reporter or hasattr(config, "workerinput"):
         return
     passed, failed, errors, skipped = (len(reporter.stats.get(outcome, []))
                                        for outcome in ("passed", "failed", "error", "skipped"))

@@ -10,6 +10,7 @@ ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("WISP_BUILD", ROOT / "build"))
 WISP = BUILD / "bin/wisp"
 LIBRARY = BUILD / "lib/libwisp.so.1"
+SANITIZER = os.environ.get("WISP_SANITIZER")  # "asan" or "tsan", under those make targets
 PATIENCE = 120  # seconds; only a hang should reach it
 
 

@@ -1,7 +1,10 @@
 """Sessions with tests/programs/writer.c in them."""
+import contextlib
+import mmap
 import os
 import shutil
 import signal
+import struct
 from pathlib import Path
 
 import pytest
@@ -51,6 +54,16 @@ def freeze(pid):
                            for task in os.listdir(f"/proc/{pid}/task")), f"{pid} has stopped")
 
 
+@contextlib.contextmanager
+def frozen_daemon(wisp):
+    pid = daemon_pid(wisp)
+    freeze(pid)
+    try:
+        yield
+    finally:
+        os.kill(pid, signal.SIGCONT)
+
+
 def daemon_pid(wisp):
     return wisp.json("daemon", "status")["pid"]
 
@@ -60,6 +73,16 @@ def kill_daemon(wisp, pid=None):
     os.kill(pid, signal.SIGKILL)
     wait_until(lambda: state_of(pid) == "gone" or os.listdir(f"/proc/{pid}/task") == [str(pid)]
                and state_of(pid) == "Z", "the daemon is dead")
+
+
+def take_back_release(daemon, events, tail):
+    """As if the killed daemon had stored what follows `tail` and not released it, in the ring that
+    has had so many events: see struct wisp_ring's `tail` and `lost_reported`."""
+    file, = Path(daemon["folder"]).glob("ring-*-0")
+    with file.open("r+b") as opened, mmap.mmap(opened.fileno(), 0) as rings:
+        control, = (page for page in range(0, len(rings), 4096)
+                    if struct.unpack_from("Q", rings, page) == (events,))
+        struct.pack_into("QQ", rings, control + 128, tail, 0)
 
 
 def begin(wisp, *channel, name="s", event=("--all",), create=(), contexts=None, output=None):

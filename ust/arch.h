@@ -18,9 +18,8 @@
 #ifndef WISP_UST_ARCH_H
 #define WISP_UST_ARCH_H
 
-#include <sys/rseq.h>
-
 #include "core/ring.h"
+#include "ust/libc.h"
 
 struct commit {
 	struct rseq *rseq;
@@ -54,7 +53,7 @@ struct piece {
 #ifdef __x86_64__
 #include "ust/arch_x86_64.h"
 #else
-#include "ust/arch_generic.h"
+#include "ust/arch_arm64.h"
 #endif
 
 #endif

@@ -26,13 +26,7 @@ static inline u64 arch_read_counter(u32 number)
 	return high << 32 | low;
 }
 
-/* The area that glibc registered for this thread, or NULL. */
-static inline struct rseq *arch_rseq(void)
-{
-	struct rseq *area = (void *)((char *)__builtin_thread_pointer() + __rseq_offset);
-
-	return __rseq_size && (s32)READ_ONCE(area->cpu_id) >= 0 ? area : NULL;
-}
+#define arch_rseq libc_rseq
 
 /* clang-format off */
 #ifdef WISP_INJECT

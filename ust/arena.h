@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * The library's private memory. What is put here never changes and is never freed, so any thread
- * may keep using it; equal things are stored once, so sessions can come and go without growth.
+ * may keep using it. Equal things are stored once, so a session that repeats an earlier one adds
+ * nothing; but each new filter, or set of channels, adds a route for every event that it reaches.
  * Things refer to each other by offset, and 0 is nothing. No call locks or waits.
  */
 #ifndef WISP_UST_ARENA_H

@@ -4,7 +4,7 @@
 #include <linux/futex.h>
 #include <sys/auxv.h>
 
-#include "core/cycles.h"
+#include "ust/clock.h"
 #include "ust/registry.h"
 #include "ust/system.h"
 #include "ust/thread.h"
@@ -21,12 +21,52 @@ static bool change_state(struct buffer *buffer, u32 from, u32 to)
 	return compare_and_swap(&buffer->state, &from, to);
 }
 
+/* Zeros that take no memory. Under mlockall(), a range that began accessible would be filled. */
+static long map_unlocked(size_t size)
+{
+	long address = system_map(NULL, size, PROT_NONE, 0, -1), error;
+
+	if (address < 0)
+		return address;
+	system_call(munlock, address, size);
+	error = system_call(mprotect, address, size, READ_WRITE);
+	if (error)
+		system_call(munmap, address, size);
+	return error ?: address;
+}
+
+/* In one step, because a late writer may touch the range at any moment. */
+static long replace_with_zeros(void *at, size_t size)
+{
+	long fresh = map_unlocked(size);
+
+	if (fresh >= 0) {
+		if (system_call(mremap, fresh, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, at) >= 0)
+			return (long)at;
+		system_call(munmap, fresh, size);
+	}
+	return system_map(at, size, READ_WRITE, MAP_FIXED, -1);
+}
+
+static long map_for_huge_pages(size_t size)
+{
+	long room = map_unlocked(size + WISP_HUGE_PAGE);
+	size_t lead = -room % WISP_HUGE_PAGE;
+
+	if (room < 0)
+		return room;
+	system_call(munmap, room, lead);
+	system_call(munmap, room + lead + size, WISP_HUGE_PAGE - lead);
+	return room + lead;
+}
+
 /* Only pinned writers touch claimed rings, so those need no lasting address. */
 static long map_blank(void *at, u32 kind, const struct wisp_geometry *shape)
 {
 	if (kind == WISP_RINGS_CLAIMED)
 		return at ? system_call(munmap, at, wisp_ring_file_size(shape)) : 0;
-	return system_map(at, wisp_ring_file_size(shape), READ_WRITE, at ? MAP_FIXED : 0, -1);
+	return at ? replace_with_zeros(at, wisp_ring_file_size(shape)) :
+		    map_for_huge_pages(wisp_ring_file_size(shape));
 }
 
 static struct buffer *make(u32 kind, const struct wisp_geometry *shape)
@@ -56,14 +96,12 @@ static struct buffer *make(u32 kind, const struct wisp_geometry *shape)
 
 static struct buffer *reuse(u32 kind, const struct wisp_geometry *shape)
 {
-	u64 now = wisp_monotonic();
-
 	for (struct buffer *buffer = smp_load_acquire(&all_buffers); buffer;
 	     buffer = buffer->next) {
 		if (buffer->kind != kind || memcmp(&buffer->geometry, shape, sizeof(*shape)) ||
 		    !change_state(buffer, BUFFER_BLANK, BUFFER_BUSY))
 			continue;
-		if (now > buffer->blanked_at + REUSE_AFTER_NS)
+		if (clock_monotonic() > buffer->blanked_at + REUSE_AFTER_NS)
 			return buffer;
 		change_state(buffer, BUFFER_BUSY, BUFFER_BLANK);
 	}
@@ -143,7 +181,7 @@ static bool blank(struct buffer *buffer)
 	}
 	memset(buffer->ids, 0, buffer->ids_used * sizeof(*buffer->ids));
 	buffer->mapped = false;
-	buffer->blanked_at = wisp_monotonic();
+	buffer->blanked_at = clock_monotonic();
 	return true;
 }
 
@@ -190,7 +228,7 @@ static long map_claimed(struct buffer *buffer, int fd, u64 size)
 	if (address < 0)
 		return address;
 	system_call(munlock, address, size);
-	error = system_call(mprotect, address, WISP_RINGS_OFFSET, READ_WRITE);
+	error = system_call(mprotect, address, WISP_RING_FILE_HEAD, READ_WRITE);
 	if (error || !compare_and_swap(&buffer->file, &none, (void *)address))
 		system_call(munmap, address, size);
 	return error;
@@ -208,7 +246,9 @@ static int map_file(struct buffer *buffer)
 	if (smp_load_acquire(&buffer->mapped))
 		return 0;
 	wisp_put_ring_name(name, daemon_uid, buffer->channel.serial, buffer->kind);
-	/* For root's daemon, a program that has changed its user goes on in the new one's folder.
+	/*
+	 * For root's daemon, a program that has changed its user goes on in the new
+	 * one's folder.
 	 */
 	if (system_users(&self, &root) || (daemon_uid && self.uid != daemon_uid) || system_sealed)
 		return -EPERM;
@@ -259,7 +299,7 @@ int buffer_open_lane(struct buffer *buffer, struct lane *lane)
 	error = note_failure(lane, map_file(buffer));
 	if (error)
 		return error;
-	rings = (u8 *)buffer->file + WISP_RINGS_OFFSET;
+	rings = (u8 *)buffer->file + wisp_rings_offset(shape);
 	ring = (void *)(rings + wisp_control_offset(shape, number));
 	data = rings + wisp_data_offset(shape, number);
 	if (buffer->kind == WISP_RINGS_CLAIMED)
@@ -313,11 +353,14 @@ int buffer_declare(struct buffer *buffer, u32 number, const void *description)
 	return id;
 }
 
-void buffer_ring_doorbell(struct buffer *buffer)
+void buffer_ring_doorbell(struct buffer *buffer, const struct lane *lane)
 {
-	struct wisp_doorbell *doorbell = &buffer->file->doorbell;
+	u32 cpu = (lane - buffer->lanes) % buffer->geometry.cpus;
+	struct wisp_ring_file *file = buffer->file;
+	struct wisp_doorbell *doorbell;
 
 	smp_mb(); /* Pairs with the daemon's, between `listening` and its last look. */
+	doorbell = &file->doorbells[READ_ONCE(file->group_of[cpu]) % WISP_GROUPS_MAX];
 	if (READ_ONCE(doorbell->listening)) {
 		__atomic_add_fetch(&doorbell->rung, 1, __ATOMIC_RELEASE);
 		system_call(futex, &doorbell->rung, FUTEX_WAKE, 1);

@@ -76,6 +76,6 @@ int buffer_open_subbuf(struct buffer *buffer, struct lane *lane, u64 position);
 /* Returns the id of the event with this layout number and description. */
 int buffer_declare(struct buffer *buffer, u32 number, const void *description);
 
-void buffer_ring_doorbell(struct buffer *buffer);
+void buffer_ring_doorbell(struct buffer *buffer, const struct lane *lane);
 
 #endif

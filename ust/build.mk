@@ -2,10 +2,12 @@
 # library is never unloaded, because a thread's rseq_cs may still point into it.
 HELPERS       := $(patsubst ust/with/%.c,$(BUILD)/lib/wisp/with-%.so,$(wildcard ust/with/*.c))
 UST_OBJECTS   := $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard ust/*.c))
-TARGETS       += $(BUILD)/lib/libwisp.so $(HELPERS)
+TARGETS       += $(BUILD)/lib/libwisp.so $(BUILD)/lib/libwisp.a $(HELPERS)
 TEST_TARGETS  += $(BUILD)/tests/libwisp-inject.so
-INSTALL_STEPS += install-library
 UST_LINK       = -shared $(LINK) -Wl,-z,nodelete -Wl,-z,defs
+
+# They must load under musl too, which has none of the functions that fortified code calls.
+$(BUILD)/obj/ust/%.o: override CFLAGS += -U_FORTIFY_SOURCE
 
 $(BUILD)/lib/libwisp.so.1: $(UST_OBJECTS) ust/libwisp.map
 	$(call say,LD,$@)
@@ -13,6 +15,15 @@ $(BUILD)/lib/libwisp.so.1: $(UST_OBJECTS) ust/libwisp.map
 
 $(BUILD)/lib/libwisp.so: $(BUILD)/lib/libwisp.so.1
 	@ln -sf $(<F) $@
+
+# For static programs: one object, so that all of it is linked and none of its own names shows.
+$(BUILD)/obj/libwisp.o: $(UST_OBJECTS)
+	$(call say,LD,$@)
+	@$(CC) -r -nostdlib -o $@ $^
+	@$$($(CC) -print-prog-name=objcopy) --localize-hidden $@
+
+$(BUILD)/lib/libwisp.a: $(BUILD)/obj/libwisp.o
+	$(archive)
 
 # The same library with a trap after each instruction of its sequences, for the tests.
 $(BUILD)/tests/libwisp-inject.so: $(BUILD)/lib/libwisp.so.1
@@ -23,12 +34,3 @@ $(BUILD)/tests/libwisp-inject.so: $(BUILD)/lib/libwisp.so.1
 $(BUILD)/lib/wisp/with-%.so: $(BUILD)/obj/ust/with/%.o
 	$(call say,LD,$@)
 	@$(CC) -o $@ $^ $(UST_LINK)
-
-install-library: all
-	install -D -m 644 -t $(DESTDIR)$(PREFIX)/lib $(BUILD)/lib/libwisp.so.1
-	ln -sf libwisp.so.1 $(DESTDIR)$(PREFIX)/lib/libwisp.so
-	install -D -m 644 -t $(DESTDIR)$(PREFIX)/lib/wisp $(HELPERS)
-	install -D -m 644 -t $(DESTDIR)$(PREFIX)/include/wisp include/wisp/*.h
-	install -D -m 644 -t $(DESTDIR)$(PREFIX)/include/wisp-lttng/lttng include/wisp-lttng/lttng/*.h
-	$(call install_pkgconfig,ust/wisp.pc.in)
-	$(call install_pkgconfig,ust/wisp-lttng.pc.in)

@@ -7,7 +7,6 @@
 #include "ust/arena.h"
 
 #define DESCRIPTION_MAX 4096
-#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 
 struct type {
 	const char *name;
@@ -48,7 +47,6 @@ struct word {
 
 struct builder {
 	struct wisp_probe probe;
-	struct word names[WISP_FIELDS_MAX];
 	u32 size;
 	u8 bytes[DESCRIPTION_MAX];
 };
@@ -57,7 +55,7 @@ static struct word take_word(const char **text)
 {
 	struct word word = { *text + strspn(*text, " \t\n") };
 
-	word.length = strspn(word.start, NAME_CHARACTERS);
+	word.length = strspn(word.start, WISP_NAME_CHARACTERS);
 	*text = word.start + word.length;
 	*text += strspn(*text, " \t\n");
 	return word;
@@ -88,10 +86,6 @@ static bool put_field(struct builder *builder, const char **text)
 			type = &types[i];
 	if (!type || !name.length || number == WISP_FIELDS_MAX)
 		return false;
-	for (u32 i = 0; i < number; i++)
-		if (word_is(builder->names[i], name.start, name.length))
-			return false;
-	builder->names[number] = name;
 	builder->probe.types[number] = type;
 	return put(builder, &type->shape, sizeof(type->shape)) &&
 	       put(builder, &type->scalar, sizeof(type->scalar)) &&
@@ -113,7 +107,7 @@ static bool describe(struct builder *builder, const char *name, const char *fiel
 	*(struct wisp_description_header *)builder->bytes =
 		(struct wisp_description_header){ WISP_ABI_VERSION, level,
 						  builder->probe.field_count, builder->size };
-	return true;
+	return wisp_description_names_valid(wisp_description_open(builder->bytes, builder->size));
 }
 
 int wisp_probe_define(const char *name, const char *fields, int level, struct wisp_probe **result)

@@ -5,8 +5,8 @@
  */
 #include "ust/emit.h"
 
-#include "core/cycles.h"
 #include "core/ring_write.h"
+#include "ust/clock.h"
 #include "ust/filter.h"
 #include "ust/system.h"
 #include "ust/thread.h"
@@ -42,7 +42,7 @@ static __always_inline bool write_quickly(struct buffer *buffer, u32 generation,
 	if (unlikely((plan.last.head ^ READ_ONCE(lane->window)) >
 		     buffer->subbuf_size - WISP_RING_SLACK - whole))
 		return false;
-	now = wisp_now(cycles);
+	now = clock_of_channel(&buffer->channel, cycles);
 	if (unlikely((now - plan.last.time) >> WISP_SHORT_TIME_BITS))
 		return false;
 	commit.count = plan.count;

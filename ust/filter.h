@@ -6,52 +6,35 @@
 #include "core/filter_run.h"
 #include "ust/record.h"
 
-struct source {
-	const struct binding *binding;
-	const u8 *arguments;
-};
-
 /* @word holds the scalar in its low bytes, and anything above them. */
-static __always_inline enum wisp_kind load_scalar(u64 word, u16 scalar, struct wisp_value *value)
+static __always_inline s64 filter_widen(u64 word, u16 scalar)
 {
-	u32 unused_bits = 64 - 8 * (scalar & WISP_SCALAR_SIZE);
-	float single;
+	u32 unused_bits = (64 - 8 * (scalar & WISP_SCALAR_SIZE)) % 64;
 
 	word = unlikely(scalar & WISP_SCALAR_BIG_ENDIAN) ? __builtin_bswap64(word) :
 							   word << unused_bits;
-	value->integer =
-		scalar & WISP_SCALAR_SIGNED ? (s64)word >> unused_bits : (s64)(word >> unused_bits);
-	if (likely(!(scalar & WISP_SCALAR_FLOAT)))
-		return WISP_KIND_INTEGER;
-	if (unused_bits) {
-		memcpy(&single, &value->integer, sizeof(single));
-		value->real = single;
-	}
-	return WISP_KIND_REAL;
+	return scalar & WISP_SCALAR_SIGNED ? (s64)word >> unused_bits : (s64)(word >> unused_bits);
 }
 
-/* Gives no value for any operand but a scalar field. */
-static __always_inline enum wisp_kind load_scalar_field(const void *opaque, u32 number,
-							struct wisp_value *value)
+/* A load that is wider than the probe's store would have to wait for that to retire. */
+static __always_inline u64 filter_load_word(const u8 *at, u16 scalar)
 {
-	const struct source *source = opaque;
-	const struct step *step = &source->binding->operands[number];
-	const u8 *at = source->arguments + step->offset;
 	u32 half;
 
-	if (unlikely(step->shape != WISP_SHAPE_SCALAR))
-		return WISP_KIND_NONE;
-	/* A load that is wider than the probe's store would have to wait for that to retire. */
 	memcpy(&half, at, sizeof(half));
-	return load_scalar(step->scalar & sizeof(u64) ? argument_word(at) : half, step->scalar,
-			   value);
+	return scalar & sizeof(u64) ? argument_word(at) : half;
 }
+
+struct gate filter_gate(const struct wisp_filter *filter, const struct step *operands);
 
 static __always_inline bool filter_rejects_at_once(const struct binding *binding,
 						   const u8 *arguments)
 {
-	return wisp_filter_rejects_at_once(arena_at(binding->filter), load_scalar_field,
-					   &(struct source){ binding, arguments });
+	const struct gate *gate = &binding->gate;
+	s64 value = filter_widen(filter_load_word(arguments + gate->offset, gate->scalar),
+				 gate->scalar);
+
+	return gate->rejected & wisp_order_of(value, gate->constant);
 }
 
 bool filter_passes(const struct binding *binding, const u8 *arguments, u32 generation,

@@ -2,10 +2,10 @@
 #include "ust/process.h"
 
 #include <limits.h>
-#include <pthread.h>
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "ust/clock.h"
 #include "ust/system.h"
 
 #define PAGE_ATTEMPTS 8
@@ -14,8 +14,11 @@ struct process *process;
 
 /* The first page is wiped by fork. The path is here to keep it off a signal handler's stack. */
 struct process_memory {
-	u64 incarnation;
-	struct process process __aligned(WISP_SHM_ALIGN);
+	union {
+		u64 incarnation;
+		u8 first_page[WISP_SHM_ALIGN];
+	};
+	struct process process;
 	char working_folder[PATH_MAX];
 };
 
@@ -57,10 +60,9 @@ static void read_scopes(struct process *self, const char *list)
 	}
 }
 
-static void forget_incarnation(void)
+void process_forget_incarnation(void)
 {
-	if (process)
-		*process->incarnation = 0;
+	*process->incarnation = 0;
 }
 
 static struct process *set_up(void)
@@ -81,6 +83,7 @@ static struct process *set_up(void)
 	read_scopes(self, secure_getenv("WISP_SCOPE"));
 	self->incarnation = &memory->incarnation;
 	system_call(madvise, memory, WISP_SHM_ALIGN, MADV_WIPEONFORK);
+	clock_set_up();
 	self->page = system_users(&self->user, &self->root) ? NULL : map_page(self);
 
 	if (compare_and_swap(&process, &winner, self))
@@ -96,19 +99,6 @@ struct process *process_get(void)
 	struct process *self = smp_load_acquire(&process) ?: set_up();
 
 	return self && self->page ? self : NULL;
-}
-
-/* Early, before the program can chroot or drop its rights. */
-static __attribute__((constructor(101))) void start(void)
-{
-	int saved = errno;
-
-	if (process_get()) {
-		process_find_rules(process_generation());
-		/* For kernels and emulators that ignore MADV_WIPEONFORK. */
-		pthread_atfork(NULL, NULL, forget_incarnation);
-	}
-	errno = saved;
 }
 
 u64 process_incarnation(void)
@@ -139,6 +129,7 @@ static long map_rules(struct user user)
 static bool find_rules(enum wisp_daemon daemon)
 {
 	const struct wisp_rules *none = NULL;
+	bool passing;
 	long rules;
 
 	if (READ_ONCE(process->rules[daemon]) || (daemon == WISP_OWN_DAEMON && !process->user.uid))
@@ -146,10 +137,14 @@ static bool find_rules(enum wisp_daemon daemon)
 	rules = map_rules(daemon == WISP_OWN_DAEMON ? process->user : process->root);
 	if (rules >= 0 && !compare_and_swap(&process->rules[daemon], &none, (void *)rules))
 		system_call(munmap, rules, sizeof(*none));
-	if (rules != -EMFILE && rules != -ENFILE && rules != -ENOMEM)
+	if (rules >= 0 || rules == -ENOENT)
 		return true;
-	WRITE_ONCE(process->page->blind_error, -rules);
-	return false;
+	passing = rules == -EMFILE || rules == -ENFILE || rules == -ENOMEM;
+	/* While the library waits for a shortage to pass, it serves neither daemon. */
+	for (u32 each = 0; each < WISP_DAEMONS; each++)
+		if (passing || each == daemon)
+			WRITE_ONCE(process->page->blind_error[each], -rules);
+	return !passing;
 }
 
 bool process_find_rules(u32 generation)

@@ -39,6 +39,7 @@ static inline u32 process_generation(void)
 }
 
 u64 process_incarnation(void);
+void process_forget_incarnation(void);
 
 /* Maps the rules that exist. False if a shortage prevents it, which the daemon will report. */
 bool process_find_rules(u32 generation);

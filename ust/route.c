@@ -8,6 +8,7 @@
 #include "core/rule.h"
 #include "ust/buffer.h"
 #include "ust/emit.h"
+#include "ust/filter.h"
 #include "ust/registry.h"
 #include "ust/system.h"
 
@@ -86,6 +87,7 @@ static __noinline u32 bind(struct search *search, const struct wisp_rule_set *se
 			    !bind_field(search->description, name, &binding.operands[i]))
 			return 0;
 	}
+	binding.head.gate = filter_gate(filter, binding.operands);
 	return store(search, &binding,
 		     sizeof(binding.head) + filter->operand_count * sizeof(struct step));
 }
@@ -132,11 +134,25 @@ static bool unchanged(const struct wisp_rules *rules, u64 sequence)
 	return READ_ONCE(rules->sequence) == sequence;
 }
 
-bool route_channel_usable(const struct wisp_channel *channel)
+static bool is_usable(const struct wisp_channel *channel)
 {
 	return channel->rule_count && process_in_scope(channel->scope) &&
 	       wisp_geometry_valid(&channel->geometry) && channel->geometry.levels == 1 &&
 	       !(channel->contexts >> WISP_CONTEXT_COUNT);
+}
+
+bool route_read_channel(u32 slot, struct wisp_channel *channel)
+{
+	const struct wisp_rules *rules = smp_load_acquire(&process->rules[slot / WISP_SLOTS]);
+	u64 sequence;
+
+	do {
+		sequence = rules ? smp_load_acquire(&rules->sequence) : 0;
+		if (!sequence)
+			return false;
+		*channel = rules->copies[sequence & 1].channels[slot % WISP_SLOTS];
+	} while (!unchanged(rules, sequence));
+	return is_usable(channel);
 }
 
 /* Returns false if the daemon rewrote the rules under us. */
@@ -153,7 +169,7 @@ static bool search_daemon(struct search *search, enum wisp_daemon daemon)
 		if (!unchanged(rules, sequence))
 			return false;
 		buffer_retire_before(slot, channel.serial);
-		if (!route_channel_usable(&channel))
+		if (!is_usable(&channel))
 			continue;
 		search->any_session = true;
 		/* If this fails, the slot stays empty and the event is counted as lost. */
@@ -163,8 +179,11 @@ static bool search_daemon(struct search *search, enum wisp_daemon daemon)
 	return !rules || unchanged(rules, sequence);
 }
 
-/* Fills in what depends on the description alone. Fails for one that is malformed. */
-static __noinline bool lay_out(struct search *search, const void *bytes, struct route *route)
+/*
+ * Fills in what depends on the description alone. Gives -EBADMSG for one that is malformed, and
+ * -EINVAL for names that the daemon would refuse.
+ */
+static __noinline int lay_out(struct search *search, const void *bytes, struct route *route)
 {
 	struct wisp_description description = search->description;
 	struct {
@@ -182,7 +201,9 @@ static __noinline bool lay_out(struct search *search, const void *bytes, struct 
 		route->size += wisp_argument_size(&field);
 	}
 	if (description.rest.failed)
-		return false;
+		return -EBADMSG;
+	if (!wisp_description_names_valid(search->description))
+		return -EINVAL;
 	/* The copy outlives a plug-in that is unloaded. */
 	layout.head.description =
 		arena_store_numbered(bytes, description.header.size, &route->number);
@@ -190,16 +211,29 @@ static __noinline bool lay_out(struct search *search, const void *bytes, struct 
 			      sizeof(layout.head) + layout.head.step_count * sizeof(struct step));
 	route->direct = layout.head.flat && !search->first.binding && !search->first.next;
 	search->arena_full |= !layout.head.description || route->number >= WISP_REGISTRY_EVENTS;
-	return true;
+	return 0;
 }
 
-/* Returns the route's offset, 0 for none, or -ENOMEM. */
+/* Counts the event once in each slot that wants it, and returns @error. */
+static int lose(const struct target *target, int error)
+{
+	for (u32 done = SLOTS;; target = arena_at(target->next)) {
+		if (target->slot < done)
+			process_lose(target->slot, error);
+		done = target->slot;
+		if (!target->next)
+			return error;
+	}
+}
+
+/* Returns the route's offset, 0 for none, or -errno if the event was counted as lost. */
 static long find_route(const struct wisp_event *event)
 {
 	const struct wisp_description_header *header = event->description;
 	struct search search;
 	struct route route = {};
 	u32 offset;
+	int error;
 
 	do {
 		search = (struct search){ wisp_description_open(header, header->size) };
@@ -210,18 +244,15 @@ static long find_route(const struct wisp_event *event)
 	buffer_blank_retired();
 	if (search.any_session && !system_sealed)
 		registry_claim(&process->page->seen, header);
-	if (!search.found || !lay_out(&search, header, &route))
+	error = search.found ? lay_out(&search, header, &route) : -ENOENT;
+	if (error == -EINVAL)
+		return lose(&search.first, error);
+	if (error)
 		return search.arena_full ? -ENOMEM : 0;
 
 	route.first = search.first;
 	offset = store(&search, &route, sizeof(route));
-	if (!search.arena_full)
-		return offset;
-	for (const struct target *target = &route.first;; target = arena_at(target->next)) {
-		process_lose(target->slot, -ENOMEM);
-		if (!target->next)
-			return -ENOMEM;
-	}
+	return search.arena_full ? lose(&route.first, -ENOMEM) : (long)offset;
 }
 
 u64 route_refresh(struct wisp_event *event)

@@ -29,8 +29,20 @@ struct layout {
 
 #define SHAPE_CONTEXT 0xff /* of an operand that is among the thread's contexts */
 
+/*
+ * Most filters begin by testing an integer field against a constant, and most events fail right
+ * there. A gate is that test, apart from the interpreter. Zeroed, it lets everything through.
+ */
+struct gate {
+	s64 constant;
+	u32 offset;
+	u16 scalar;
+	u16 rejected; /* a set of enum wisp_order */
+};
+
 /* A filter, with each operand bound to a step whose `count` stays the field's own. */
 struct binding {
+	struct gate gate;
 	u64 contexts;
 	u32 filter;
 	u32 unused;
@@ -55,7 +67,7 @@ struct route {
 /* Brings the event's state up to date, and returns it. */
 u64 route_refresh(struct wisp_event *event);
 
-/* Whether a published channel is running, well-formed and meant for this process. */
-bool route_channel_usable(const struct wisp_channel *channel);
+/* Copies a published channel. Says whether it is running, well-formed and for this process. */
+bool route_read_channel(u32 slot, struct wisp_channel *channel);
 
 #endif

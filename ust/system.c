@@ -31,44 +31,36 @@ long system_map(void *at, size_t size, int protection, int flags, int fd)
 	return (long)at;
 }
 
-static int open_owned(int at, const char *path, int flags, u32 uid)
+int system_read(const char *path, char *text, size_t size)
 {
-	struct stat status;
-	int fd = system_call(openat, at, path, flags | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0600);
+	int fd = system_call(openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
 
-	if (fd >= 0 && (system_call(fstat, fd, &status) || status.st_uid != uid)) {
-		system_call(close, fd);
-		return -EACCES;
-	}
-	return fd;
-}
-
-static u64 take_number(const char **text)
-{
-	u64 number = 0;
-
-	for (*text += strspn(*text, " \n"); **text >= '0' && **text <= '9'; ++*text)
-		number = number * 10 + (**text - '0');
-	return number;
+	if (fd < 0)
+		return fd;
+	text[max(system_call(read, fd, text, size - 1), 0)] = '\0';
+	system_call(close, fd);
+	return 0;
 }
 
 /* Each line of the map is: first inside, first outside, count. */
 int system_users(struct user *self, struct user *root)
 {
-	int fd = system_call(openat, AT_FDCWD, "/proc/self/uid_map", O_RDONLY | O_CLOEXEC);
 	u32 inside = system_call(geteuid, 0);
-	char map[UID_MAP_BYTES] = {};
+	char map[UID_MAP_BYTES];
 	const char *at = map;
 	int error = -EPERM;
 
 	*self = (struct user){ inside, inside };
-	*root = (struct user){ 0, fd < 0 ? 0 : OVERFLOW_UID };
-	if (fd < 0)
+	*root = (struct user){ 0, 0 };
+	/* Its user could read and write the rings of a program that has more rights than they. */
+	if (getauxval(AT_SECURE) && inside && inside == system_call(getuid, 0))
+		return -EPERM;
+	if (system_read("/proc/self/uid_map", map, sizeof(map)))
 		return 0;
-	system_call(read, fd, map, sizeof(map) - 1);
-	system_call(close, fd);
+	root->seen_as = OVERFLOW_UID;
 	for (;;) {
-		u64 first = take_number(&at), outside = take_number(&at), count = take_number(&at);
+		u64 first = wisp_take_number(&at), outside = wisp_take_number(&at);
+		u64 count = wisp_take_number(&at);
 
 		if (!count)
 			return error;
@@ -93,21 +85,54 @@ int system_hold(int fd)
 	return status.st_nlink ? 0 : -ENOENT;
 }
 
+/* After a chroot or a mount, the same path leads to files that no daemon sees. */
+static int check_place(struct stat *status)
+{
+	static u64 first_device;
+	u64 known = 0;
+
+	if (system_call(newfstatat, AT_FDCWD, WISP_SHM_ROOT, status, 0))
+		return system_sealed ? -EPERM : -EXDEV;
+	compare_and_swap(&first_device, &known, status->st_dev);
+	return known && known != status->st_dev ? -EXDEV : 0;
+}
+
+static int check_owner(const char *path, struct stat *status, mode_t type, u32 uid)
+{
+	int error = system_call(newfstatat, AT_FDCWD, path, status, AT_SYMLINK_NOFOLLOW);
+
+	return error ?: (status->st_mode & S_IFMT) == type && status->st_uid == uid ? 0 : -EACCES;
+}
+
+/*
+ * By path, since the program may have only one descriptor to spare. /dev/shm is sticky, so nobody
+ * else can put another folder in the place of the one that was checked.
+ */
 int system_open(u64 tag, struct user user, const char *name, int flags)
 {
-	char path[WISP_SHM_PATH_MAX];
-	int folder, fd;
+	char path[WISP_SHM_PATH_MAX], *end = wisp_put_folder(path, tag, user.uid);
+	struct stat status;
+	int error = check_place(&status) ?: check_owner(path, &status, S_IFDIR, user.seen_as), fd;
 
-	wisp_put_folder(path, tag, user.uid);
-	folder = open_owned(AT_FDCWD, path, O_PATH | O_DIRECTORY, user.seen_as);
-	if (folder == -ENOENT && flags & O_CREAT) {
+	if (error == -ENOENT && flags & O_CREAT) {
 		system_call(mkdirat, AT_FDCWD, path, wisp_folder_mode(user.uid));
-		folder = open_owned(AT_FDCWD, path, O_PATH | O_DIRECTORY, user.seen_as);
+		error = check_owner(path, &status, S_IFDIR, user.seen_as);
 	}
-	if (folder < 0)
-		return folder;
-	fd = open_owned(folder, name, flags, user.seen_as);
-	system_call(close, folder);
+	/* Here and below, the program's umask may have taken the user's own rights away. */
+	if (!error && flags & O_CREAT && ~status.st_mode & S_IRWXU)
+		system_call(fchmodat, AT_FDCWD, path, wisp_folder_mode(user.uid));
+	wisp_put_string(wisp_put_string(end, "/"), name);
+	if (!error && !(flags & O_CREAT))
+		error = check_owner(path, &status, S_IFREG, user.seen_as);
+	if (error)
+		return error;
+	fd = system_call(openat, AT_FDCWD, path, flags | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0600);
+	if (fd >= 0 && (system_call(fstat, fd, &status) || status.st_uid != user.seen_as)) {
+		system_call(close, fd);
+		return -EACCES;
+	}
+	if (fd >= 0 && flags & O_CREAT && ~status.st_mode & 0600)
+		system_call(fchmod, fd, 0600);
 	return fd;
 }
 

@@ -25,16 +25,22 @@ long system_call6(long number, long a, long b, long c, long d, long e, long f);
 /* As mmap, of a whole file if @fd is one. Returns the address, or -errno. */
 long system_map(void *at, size_t size, int protection, int flags, int fd);
 
+/* The start of a file, as a string. */
+int system_read(const char *path, char *text, size_t size);
+
 /* In a user namespace, a user has one number outside, which names folders, and another here. */
 struct user {
 	u32 uid;
 	u32 seen_as;
 };
 
-/* Fails if the effective user has no number outside. */
+/* Fails if the effective user has no number outside, or must not see into this program. */
 int system_users(struct user *self, struct user *root);
 
-/* Opens @name in the user's folder, and makes sure that both are that user's. */
+/*
+ * Opens @name in the user's folder, and makes sure that both are that user's. Gives -EXDEV if
+ * /dev/shm is no longer the one that the program started with.
+ */
 int system_open(u64 tag, struct user user, const char *name, int flags);
 
 /*

@@ -6,9 +6,8 @@
 #ifndef WISP_UST_THREAD_H
 #define WISP_UST_THREAD_H
 
-#include <sys/rseq.h>
-
 #include "core/context.h"
+#include "ust/libc.h"
 #include "ust/process.h"
 
 #define CONTEXT(name) (1ULL << WISP_CONTEXT_##name)

@@ -4,10 +4,11 @@
  * kernel does not guard the child's sequences. Shells call malloc in such children. So the library
  * stands in for vfork, to send the child down the portable path under its own ids.
  */
+#include <sched.h>
+#include <signal.h>
+
 #include "ust/system.h"
 #include "ust/thread.h"
-
-#ifdef __x86_64__
 
 long vfork_returned(long result);
 
@@ -33,6 +34,7 @@ asm(".pushsection .text\n"
     ".type vfork, @function\n"
     "vfork:\n"
     "	.cfi_startproc\n"
+#ifdef __x86_64__
     "	endbr64\n"
     "	popq	%rdi\n"
     "	.cfi_adjust_cfa_offset -8\n"
@@ -43,10 +45,27 @@ asm(".pushsection .text\n"
     "	.cfi_adjust_cfa_offset 8\n"
     "	.cfi_restore %rip\n"
     "	movq	%rax, %rdi\n"
-    "	jmp	vfork_returned\n"
+    "	testq	%rax, %rax\n"
+    "	jnz	vfork_returned\n"
+    /* The child must not return: the parent still needs the address on their shadow stack. */
+    "	pushq	%rax\n"
+    "	.cfi_adjust_cfa_offset 8\n"
+    "	call	vfork_returned\n"
+    "	popq	%rax\n"
+    "	.cfi_adjust_cfa_offset -8\n"
+    "	popq	%rdi\n"
+    "	.cfi_adjust_cfa_offset -8\n"
+    "	.cfi_register %rip, %rdi\n"
+    "	jmp	*%rdi\n"
+#else
+    "	bti	c\n"
+    "	mov	x0, " NUMBER(CLONE_VM | CLONE_VFORK | SIGCHLD) "\n"
+    "	mov	x1, sp\n"
+    "	mov	x8, " NUMBER(SYS_clone) "\n"
+    "	svc	0\n"
+    "	b	vfork_returned\n"
+#endif
     "	.cfi_endproc\n"
     ".size vfork, . - vfork\n"
     ".popsection");
 /* clang-format on */
-
-#endif

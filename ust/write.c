@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "ust/write.h"
 
-#include "core/cycles.h"
 #include "core/ring_write.h"
+#include "ust/clock.h"
 #include "ust/system.h"
 #include "ust/thread.h"
 
@@ -30,7 +30,7 @@ static int make_plan(struct attempt *attempt)
 
 	wisp_plan_load(&attempt->plan, lane->ring);
 	return wisp_plan_place(&attempt->plan, lane->ring, &buffer->geometry, attempt->size,
-			       wisp_now(buffer->channel.cycles)) ?:
+			       clock_of_channel(&buffer->channel, buffer->channel.cycles)) ?:
 		       buffer_open_subbuf(buffer, lane, attempt->plan.start);
 }
 
@@ -108,8 +108,8 @@ static int try_lane(struct attempt *attempt, committer *commit, bool patient)
 					     attempt->record->description);
 		error = attempt->id < 0 ? attempt->id : commit(attempt);
 	}
-	if (!error && wisp_plan_turns(&attempt->plan))
-		buffer_ring_doorbell(buffer);
+	if (!error && wisp_plan_wakes(&attempt->plan, &buffer->geometry))
+		buffer_ring_doorbell(buffer, lane);
 	if (error == -ENOBUFS && !patient) {
 		__atomic_add_fetch(&lane->ring->lost, 1, __ATOMIC_RELAXED);
 		error = 0;
@@ -156,7 +156,9 @@ static int write_with_claim(struct attempt attempt, bool patient)
 	}
 	attempt.buffer = buffer;
 	for (u32 tries = 0; error == -EBUSY && tries < buffer->geometry.levels; tries++) {
-		/* The lowest free level keeps memory small. Skip ahead only if the first is taken.
+		/*
+		 * The lowest free level keeps memory small.
+		 * Skip ahead only if the first is taken.
 		 */
 		u32 level =
 			tries ? (thread.level + tries - 1) % (buffer->geometry.levels - 1) + 1 : 0;
@@ -192,9 +194,9 @@ int write_carefully(struct buffer *buffer, struct record *record, u32 generation
 			error = write_with_claim(attempt, patience);
 		if (error != -ENOBUFS)
 			break;
-		since = since ?: wisp_monotonic();
+		since = since ?: clock_monotonic();
 		system_call(nanosleep, &step);
-		if (wisp_monotonic() - since >= patience || !daemon_lives(slot))
+		if (clock_monotonic() - since >= patience || !daemon_lives(slot))
 			patience = 0;
 	}
 	if (error == -ESTALE)

@@ -3,6 +3,7 @@
 #include "analyze/export.h"
 #include "analyze/write/digits.h"
 #include "analyze/write/value.h"
+#include "common/base/order.h"
 
 #define FIXED_COLUMNS "time cpu host name"
 
@@ -46,7 +47,7 @@ static int compare_columns(const void *left, const void *right)
 {
 	const struct placed_field *a = left, *b = right;
 
-	return (a->column > b->column) - (a->column < b->column);
+	return order_of(a->column, b->column);
 }
 
 static void plan_row(struct csv *csv, const struct event_class *class)
@@ -61,9 +62,7 @@ static void plan_row(struct csv *csv, const struct event_class *class)
 		if (!field->is_length)
 			*vector_add(&plan->fields) =
 				(struct placed_field){ column_of(csv, field), field };
-	if (plan->fields.count)
-		qsort(plan->fields.items, plan->fields.count, sizeof(struct placed_field),
-		      compare_columns);
+	vector_sort(&plan->fields, compare_columns);
 }
 
 static void write_integer(struct text *out, u64 value, bool is_signed)

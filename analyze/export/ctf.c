@@ -130,6 +130,8 @@ static int write_copy(struct trace *trace, const char *path)
 	}
 	vector_for_each(file, &trace->files)
 		error = error ?: copy_stream(&copy, *file);
+	if (!error && (trace->incomplete || trace->cut_off) && ctf_mark_incomplete(copy.top))
+		error = fail_errno("cannot write in '%s'", path);
 	window_close(&copy.window);
 	unpacker_free(&copy.unpacker);
 	return error ?: trace_check(trace);

@@ -109,6 +109,17 @@ static void end_system_call(void *state, const struct hit *hit)
 	map_remove(&perfetto->open_calls, track);
 }
 
+/* Its entry may be filtered out, or from before the trace. */
+static void take_exit(void *state, const struct hit *hit)
+{
+	struct perfetto *perfetto = state;
+
+	if (map_look(&perfetto->open_calls, hit->thread))
+		end_system_call(perfetto, hit);
+	else if (hit->wanted)
+		take_instant(perfetto, hit);
+}
+
 static void begin_system_call(void *state, const struct hit *hit)
 {
 	struct perfetto *perfetto = state;
@@ -219,7 +230,8 @@ static void write_perfetto(struct trace *trace, const struct scope *scope, struc
 {
 	static const struct handler handlers[] = {
 		{ CALL_ENTRIES, begin_system_call },
-		{ CALL_EXITS " sched_process_exit", end_system_call, {}, true },
+		{ CALL_EXITS, take_exit, {}, true },
+		{ "sched_process_exit", end_system_call, {}, true },
 		{ GAUGE_EVENTS, take_gauges },
 		{ "counters:log !counters:* !*syscall_e* !sched_switch " NOT_FUNCTIONS " *",
 		  take_instant },

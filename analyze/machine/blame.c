@@ -7,6 +7,7 @@
 
 #include "analyze/machine/judges.h"
 #include "common/base/file.h"
+#include "common/base/order.h"
 #include "common/counters/cgroup.h"
 
 #define MINOR_SHARE 0.1			/* of the first culprit's; those below it go unnamed */
@@ -49,7 +50,7 @@ static int compare_candidates(const void *a, const void *b)
 {
 	const struct candidate *left = a, *right = b;
 
-	return (left->weight < right->weight) - (left->weight > right->weight);
+	return order_of(right->weight, left->weight);
 }
 
 /* Uses up the lineup. */
@@ -57,8 +58,7 @@ static void blame_heaviest(struct finding *finding, struct lineup *lineup)
 {
 	struct candidate *first = lineup->candidates.items;
 
-	if (first)
-		qsort(first, lineup->candidates.count, sizeof(*first), compare_candidates);
+	vector_sort(&lineup->candidates, compare_candidates);
 	vector_for_each(candidate, &lineup->candidates) {
 		if (finding->culprits.count < CULPRITS_MAX &&
 		    candidate->weight >= MINOR_SHARE * first->weight)

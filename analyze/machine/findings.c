@@ -33,6 +33,11 @@ static bool all_hold(const struct suspect *suspect, const struct rule *rule)
 	return true;
 }
 
+static bool is_critical(const struct suspect *suspect, const struct rule *rule)
+{
+	return rule->critical.counter && holds(suspect, &rule->critical);
+}
+
 /* "busy" for the suspect's own counter, "pressure.io_some" for another. */
 static void add_name(struct text *text, const struct suspect *suspect,
 		     const struct counter *counter)
@@ -79,9 +84,8 @@ static void report(struct verdict *verdict, const struct rule *rule, const struc
 		   const char *subject)
 {
 	struct finding *finding = verdict_add(verdict, rule->id, subject);
-	bool critical = rule->critical.counter && holds(suspect, &rule->critical);
 
-	finding->severity = critical ? SEVERITY_CRITICAL : SEVERITY_WARNING;
+	finding->severity = is_critical(suspect, rule) ? SEVERITY_CRITICAL : SEVERITY_WARNING;
 	finding->title = string_printf(rule->title, subject);
 	for (size_t i = 0; i < ARRAY_SIZE(rule->when); i++)
 		add_condition(finding, suspect, &rule->when[i], i ? " and " : "");
@@ -103,6 +107,15 @@ static bool is_explained(struct verdict *verdict, const struct rule *rule)
 	return false;
 }
 
+/* An id has one finding for a subject, and few in all. A warning gives way to what is critical. */
+static bool find_room(struct verdict *verdict, const char *id, const char *subject, bool critical)
+{
+	if (verdict_count(verdict, id, subject))
+		return critical && verdict_drop_warning(verdict, id, subject);
+	return verdict_count(verdict, id, NULL) < SAME_FINDINGS_MAX ||
+	       (critical && verdict_drop_warning(verdict, id, NULL));
+}
+
 static void try_rule(struct verdict *verdict, const struct rule *rule)
 {
 	const struct counter *measure = &counter_catalog[rule->when[0].counter];
@@ -114,8 +127,8 @@ static void try_rule(struct verdict *verdict, const struct rule *rule)
 
 		if (suspect.group == COUNTERS_process && process_is_sampler(suspect.row))
 			continue;
-		if (all_hold(&suspect, rule) && !verdict_count(verdict, rule->id, subject) &&
-		    verdict_count(verdict, rule->id, NULL) < SAME_FINDINGS_MAX)
+		if (all_hold(&suspect, rule) &&
+		    find_room(verdict, rule->id, subject, is_critical(&suspect, rule)))
 			report(verdict, rule, &suspect, subject);
 	}
 }

@@ -18,6 +18,8 @@ bool verdict_ignores(const struct verdict *verdict, const char *id);
 /* How many findings have this id and, unless it is NULL, this subject. */
 size_t verdict_count(struct verdict *verdict, const char *id, const char *subject);
 struct finding *verdict_add(struct verdict *verdict, const char *id, const char *subject);
+/* Removes the last warning among those that verdict_count() counts, if there is one. */
+bool verdict_drop_warning(struct verdict *verdict, const char *id, const char *subject);
 
 /* Takes @detail. */
 void finding_blame(struct finding *finding, int pid, const char *name, char *detail);

@@ -18,9 +18,7 @@ static const struct replay_class *class_of(struct replay *replay, const struct e
 	struct replay_class *known;
 	int group;
 
-	while (replay->classes.count <= class->index)
-		vector_add(&replay->classes);
-	known = &replay->classes.items[class->index];
+	known = vector_reach(&replay->classes, class->index);
 	if (!known->examined)
 		name = string_after(class->name, COUNTER_EVENT_PREFIX);
 	known->examined = true;

@@ -81,7 +81,7 @@ json_t *figure_json(double figure)
 								  json_real(figure);
 }
 
-json_t *row_json(enum counter_group_id group, const void *row)
+static json_t *row_json(enum counter_group_id group, const void *row)
 {
 	json_t *object = json_object();
 

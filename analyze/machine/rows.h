@@ -20,7 +20,6 @@ void row_add_heading(struct text *line, enum counter_group_id group, bool wide);
 void row_add_cells(struct text *line, enum counter_group_id group, const void *row, bool wide);
 
 json_t *figure_json(double figure); /* null for the unknown and the unlimited */
-json_t *row_json(enum counter_group_id group, const void *row);
 /* A member for each of @groups: its row, or an array of its rows if it has labels. */
 json_t *sample_json(const struct counter_sample *figures, u32 groups);
 

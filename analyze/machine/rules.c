@@ -151,7 +151,9 @@ const struct rule machine_rules[] = {
 	{
 		.id = "disk-saturated",
 		.title = "disk %s is saturated",
-		/* A device that serves requests in parallel can be always busy and still have room.
+		/*
+		 * A device that serves requests in parallel can be always busy and
+		 * still have room.
 		 */
 		.when = { { COUNTER_disk_busy, 80 }, { COUNTER_disk_await, 0.005 } },
 		.critical = { COUNTER_disk_queue, 4 },

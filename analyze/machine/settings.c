@@ -89,11 +89,9 @@ static void inspect_links(const struct inspection *inspection)
 		const char *name = network->interface;
 		bool half = string_is(setting(inspection, "sys/class/net/%s/duplex", name).text,
 				      "half");
-		/* A tunnel's or a bridge's speed is made up; only hardware has a device. */
-		struct setting device = setting(inspection, "sys/class/net/%s/device/uevent", name);
 		double megabits = network->speed * 8 / 1e6;
 
-		if (*device.text && isfinite(megabits) && (half || megabits < 1000))
+		if (isfinite(megabits) && (half || megabits < 1000))
 			advise(inspection,
 			       string_printf("link %s runs at %.0f Mbit/s%s", name, megabits,
 					     half ? ", half duplex" : ""),

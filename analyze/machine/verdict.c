@@ -3,6 +3,7 @@
 
 #include "analyze/machine/judges.h"
 #include "common/base/error.h"
+#include "common/base/order.h"
 #include "common/base/suggest.h"
 
 const char *severity_name(enum severity severity)
@@ -35,7 +36,7 @@ struct finding *verdict_add(struct verdict *verdict, const char *id, const char 
 	struct finding *finding = vector_add(&verdict->findings);
 
 	finding->id = id;
-	finding->rank = verdict->findings.count;
+	finding->rank = verdict->findings.count > 1 ? finding[-1].rank + 1 : 0;
 	finding->subject = string_copy(subject);
 	finding->figures = json_object();
 	return finding;
@@ -59,11 +60,9 @@ static int compare_findings(const void *a, const void *b)
 {
 	const struct finding *left = a, *right = b;
 
-	if (left->severity != right->severity)
-		return (int)right->severity - (int)left->severity;
-	if (left->past != right->past)
-		return left->past - right->past;
-	return (left->rank > right->rank) - (left->rank < right->rank);
+	return order_of(right->severity, left->severity) ?:
+		       order_of(left->past, right->past) ?:
+							   order_of(left->rank, right->rank);
 }
 
 void verdict_reach(struct verdict *verdict)
@@ -72,9 +71,7 @@ void verdict_reach(struct verdict *verdict)
 	judge_figures(verdict);
 	if (verdict->root >= 0)
 		judge_settings(verdict);
-	if (verdict->findings.count)
-		qsort(verdict->findings.items, verdict->findings.count, sizeof(struct finding),
-		      compare_findings);
+	vector_sort(&verdict->findings, compare_findings);
 }
 
 enum severity verdict_severity(const struct verdict *verdict)
@@ -100,6 +97,21 @@ static void finding_free(struct finding *finding)
 	text_free(&finding->evidence);
 	text_free(&finding->threshold);
 	json_decref(finding->figures);
+}
+
+bool verdict_drop_warning(struct verdict *verdict, const char *id, const char *subject)
+{
+	for (size_t i = verdict->findings.count; i--;) {
+		struct finding *finding = &verdict->findings.items[i];
+
+		if (finding->severity != SEVERITY_WARNING || !string_is(finding->id, id) ||
+		    (subject && !string_is(finding->subject, subject)))
+			continue;
+		finding_free(finding);
+		memmove(finding, finding + 1, (--verdict->findings.count - i) * sizeof(*finding));
+		return true;
+	}
+	return false;
 }
 
 void verdict_free(struct verdict *verdict)

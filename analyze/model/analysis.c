@@ -73,6 +73,12 @@ void analysis_listen_to_intervals(struct analysis *analysis,
 	*vector_add(&analysis->interval_listeners) = (struct listener){ NULL, take, state };
 }
 
+void analysis_listen_to_all_threads(struct analysis *analysis,
+				    void (*take)(void *, const struct interval *), void *state)
+{
+	*vector_add(&analysis->interval_listeners) = (struct listener){ NULL, take, state, true };
+}
+
 static const struct field *first_field(const struct event_class *class, const char *names)
 {
 	autofree char *copy = string_copy(names);

@@ -43,6 +43,7 @@ struct listener {
 	const struct handler *handler;
 	void (*on_interval)(void *state, const struct interval *interval);
 	void *state;
+	bool of_all_threads; /* it gets the intervals of those outside the scope too */
 };
 
 struct analysis {
@@ -70,6 +71,8 @@ void analysis_free(struct analysis **analysis);
 void analysis_listen(struct analysis *analysis, const struct handler *handlers, void *state);
 void analysis_listen_to_intervals(struct analysis *analysis,
 				  void (*take)(void *, const struct interval *), void *state);
+void analysis_listen_to_all_threads(struct analysis *analysis,
+				    void (*take)(void *, const struct interval *), void *state);
 
 /* Hands out all the events that the trace has ready. */
 void analysis_run(struct analysis *analysis);
@@ -82,7 +85,7 @@ static inline bool scope_has_thread(const struct scope *scope, const struct thre
 {
 	if (scope->hides_tracer && !strncmp(thread->name, "wisp", strlen("wisp")))
 		return false;
-	return !scope->pid || thread->pid == scope->pid;
+	return !scope->pid || (u32)thread_process(thread) == scope->pid;
 }
 
 static inline bool scope_has(const struct scope *scope, const struct thread *thread, u64 time)
@@ -112,6 +115,12 @@ const char *hit_short_name(const struct hit *hit, const char *prefix);
 static inline u64 elapsed(u64 from, u64 to)
 {
 	return to > from ? to - from : 0;
+}
+
+/* How much of that time is in the scope's span. */
+static inline u64 elapsed_in(const struct scope *scope, u64 from, u64 to)
+{
+	return elapsed(max(from, scope->begin), min(to, scope->end));
 }
 
 #endif

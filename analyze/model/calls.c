@@ -49,15 +49,15 @@ static void enter(struct calls *calls, const struct hit *hit, const struct funct
 		calls->on_entry(calls->state, stack, call);
 }
 
-static void pop(struct calls *calls, struct call_stack *stack, u64 time)
+static void pop(struct calls *calls, struct call_stack *stack, const struct hit *hit)
 {
 	struct call *call = &stack->calls.items[stack->calls.count - 1];
 
 	if (calls->on_return)
-		calls->on_return(calls->state, stack, call, time);
+		calls->on_return(calls->state, stack, call, hit->time);
 	--*call->depth;
 	if (--stack->calls.count)
-		call[-1].in_callees += elapsed(call->begin, time);
+		call[-1].in_callees += elapsed_in(&hit->analysis->scope, call->begin, hit->time);
 }
 
 /* Ends the innermost call of that name, or of any if it is NULL. Gives its function, or NULL. */
@@ -77,7 +77,7 @@ static const struct function *leave(struct calls *calls, const struct hit *hit, 
 		return NULL;
 	function = stack->calls.items[depth - 1].function;
 	while (stack->calls.count >= depth)
-		pop(calls, stack, hit->time);
+		pop(calls, stack, hit);
 	return function;
 }
 
@@ -185,7 +185,7 @@ void calls_unwind(void *state, const struct hit *hit)
 	struct call_stack *stack = map_look(&calls->stacks, hit->thread);
 
 	while (stack && stack->calls.count)
-		pop(calls, stack, hit->time);
+		pop(calls, stack, hit);
 }
 
 void calls_listen(struct calls *calls, struct analysis *analysis)

@@ -23,7 +23,7 @@ struct function {
 struct call {
 	const struct function *function;
 	u64 begin;
-	u64 in_callees;
+	u64 in_callees; /* that have returned, within the scope's span */
 	u32 *depth;	/* how often its thread is inside this function */
 	bool outermost; /* of those */
 	bool resumed;	/* a generator goes on */

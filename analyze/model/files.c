@@ -61,6 +61,16 @@ static void close_some(struct map *table, u32 first, u32 last, u64 with_flags)
 	}
 }
 
+static void mark_some(struct map *table, u32 first, u32 last)
+{
+	map_for_each(struct open_file, file, table) {
+		u32 fd = *(const u32 *)map_key(file).bytes;
+
+		if (fd >= first && fd <= last)
+			file->flags |= O_CLOEXEC;
+	}
+}
+
 static struct pending *begin_call(struct files *files, const struct hit *hit, char *path, u64 flags)
 {
 	struct pending *pending = map_get(&files->pending, hit->thread, struct pending);
@@ -131,7 +141,9 @@ static void take_close(void *files, const struct hit *hit)
 {
 	if (!hit->fields[1])
 		set_file(table_of(files, hit->thread), hit_integer(hit, 0), NULL, 0);
-	else if (!(hit_integer(hit, 2) & CLOSE_RANGE_ONLY_MARKS))
+	else if (hit_integer(hit, 2) & CLOSE_RANGE_ONLY_MARKS)
+		mark_some(table_of(files, hit->thread), hit_integer(hit, 0), hit_integer(hit, 1));
+	else
 		close_some(table_of(files, hit->thread), hit_integer(hit, 0), hit_integer(hit, 1),
 			   0);
 }
@@ -227,15 +239,20 @@ void files_free(struct files *files)
 	map_free(&files->owners);
 }
 
-bool file_is_stored(const struct open_file *file)
+bool path_is_stored(const char *path)
 {
 	static const char *const others[] = { "/dev/", "/proc/",  "/sys/",
 					      "pipe:", "socket:", "anon_inode:" };
 
-	for (size_t i = 0; file && i < ARRAY_SIZE(others); i++)
-		if (string_after(file->path, others[i]))
+	for (size_t i = 0; i < ARRAY_SIZE(others); i++)
+		if (string_after(path, others[i]))
 			return false;
-	return file;
+	return true;
+}
+
+bool file_is_stored(const struct open_file *file)
+{
+	return file && path_is_stored(file->path);
 }
 
 const char *error_name(s64 result)

@@ -50,8 +50,9 @@ void files_free(struct files *files);
 /* NULL if it is unknown. It lasts until the next event. */
 struct open_file *files_find(struct files *files, const struct thread *thread, s32 fd);
 
-/* False for NULL, and for pipes, sockets, terminals and the like. */
-bool file_is_stored(const struct open_file *file);
+/* False for pipes, sockets, terminals and the like. */
+bool path_is_stored(const char *path);
+bool file_is_stored(const struct open_file *file); /* false for NULL too */
 
 /* "ENOENT" for a system call's result, or NULL if that is no error. */
 const char *error_name(s64 result);

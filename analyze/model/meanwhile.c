@@ -34,12 +34,22 @@ static void remember(struct diary *diary, const struct episode *episode)
 
 static struct episode episode_of(struct meanwhile *meanwhile, const struct interval *interval)
 {
-	struct episode episode = { interval->begin, interval->end, interval->state };
+	struct episode episode = { interval->end - interval->whole, interval->end,
+				   interval->state };
 
 	if (interval->state > STATE_RUNNABLE)
 		episode.site = blocking_site(&meanwhile->stacks, interval);
 	episode.waker = interval->waker ? interval->waker->name : interval->interrupt;
 	return episode;
+}
+
+/* Whether the diary ends with an earlier piece of @episode, given while that was open. */
+static bool ends_with_piece(const struct diary *diary, const struct episode *episode)
+{
+	size_t count = diary->episodes.count;
+
+	return count && diary->episodes.items[count - 1].begin == episode->begin &&
+	       diary->episodes.items[count - 1].state == episode->state;
 }
 
 static void take_interval(void *state, const struct interval *interval)
@@ -48,9 +58,11 @@ static void take_interval(void *state, const struct interval *interval)
 	struct diary *diary = map_get(&meanwhile->diaries, interval->thread, struct diary);
 	struct episode episode = episode_of(meanwhile, interval);
 
-	diary->times[interval->state] += length_of(&episode);
-	if (interval->state != STATE_RUNNING)
-		remember(diary, &episode);
+	diary->times[interval->state] += interval->end - interval->begin;
+	if (interval->state == STATE_RUNNING)
+		return;
+	diary->episodes.count -= ends_with_piece(diary, &episode);
+	remember(diary, &episode);
 }
 
 static void take_call_exit(void *state, const struct hit *hit)
@@ -58,7 +70,7 @@ static void take_call_exit(void *state, const struct hit *hit)
 	struct meanwhile *meanwhile = state;
 	const struct thread *thread = hit->thread;
 
-	if (thread->call_time && thread->call_time >= thread->since)
+	if (thread->call_time && thread->call_time >= thread->entered)
 		remember(map_get(&meanwhile->diaries, thread, struct diary),
 			 &(struct episode){ thread->call_time,
 					    hit->time,
@@ -70,6 +82,7 @@ void meanwhile_listen(struct meanwhile *meanwhile, struct analysis *analysis)
 {
 	static const struct handler handlers[] = { { CALL_EXITS, take_call_exit, {}, true }, {} };
 
+	meanwhile->scope = &analysis->scope;
 	blocking_listen(analysis, &meanwhile->stacks);
 	analysis_listen(analysis, handlers, meanwhile);
 	analysis_listen_to_intervals(analysis, take_interval, meanwhile);
@@ -87,7 +100,7 @@ void meanwhile_states(struct meanwhile *meanwhile, const struct thread *thread, 
 {
 	memcpy(times, map_get(&meanwhile->diaries, thread, struct diary)->times,
 	       STATE_COUNT * sizeof(u64));
-	times[thread->state] += elapsed(thread->since, now);
+	times[thread->state] += elapsed_in(meanwhile->scope, thread->since, now);
 }
 
 static void consider(struct episode *longest, struct episode episode, u64 begin)
@@ -107,12 +120,16 @@ void meanwhile_longest(struct meanwhile *meanwhile, const struct thread *thread,
 		       struct episode *longest)
 {
 	const struct diary *diary = map_get(&meanwhile->diaries, thread, struct diary);
-	struct interval present = { (struct thread *)thread, thread->state, thread->since, end };
+	struct interval present = { (struct thread *)thread, thread->state, thread->since, end,
+				    elapsed_in(meanwhile->scope, thread->entered, end) };
+	struct episode latest = episode_of(meanwhile, &present);
+	bool waits = thread->state > STATE_RUNNING;
+	size_t count = diary->episodes.count - (waits && ends_with_piece(diary, &latest));
 
-	vector_for_each(episode, &diary->episodes)
-		consider(longest, *episode, begin);
-	if (thread->state > STATE_RUNNING)
-		consider(longest, episode_of(meanwhile, &present), begin);
+	for (size_t i = 0; i < count; i++)
+		consider(longest, diary->episodes.items[i], begin);
+	if (waits)
+		consider(longest, latest, begin);
 }
 
 static void write_callers(struct analysis *analysis, const struct stack *stack, struct text *line)

@@ -17,6 +17,7 @@ struct episode {
 };
 
 struct meanwhile {
+	const struct scope *scope;
 	struct map diaries; /* by thread */
 	struct map stacks;
 };

@@ -27,10 +27,11 @@ static void close_interval(struct analysis *analysis, struct interval *interval,
 	interval->open |= interval->end < end;
 	thread->since = max(thread->since, end);
 	if (thread->state == STATE_UNKNOWN || interval->begin > interval->end ||
-	    !scope_has_thread(&analysis->scope, thread) || !thread_is_followed(analysis, thread))
+	    !thread_is_followed(analysis, thread))
 		return;
 	vector_for_each(listener, &analysis->interval_listeners)
-		listener->on_interval(listener->state, interval);
+		if (listener->of_all_threads || scope_has_thread(&analysis->scope, thread))
+			listener->on_interval(listener->state, interval);
 }
 
 static void enter_state(const struct hit *hit, struct thread *thread, enum thread_state state)
@@ -133,6 +134,24 @@ static void take_sign_of_life(void *analysis, const struct hit *hit)
 		find_running(hit, hit->thread);
 }
 
+/* A thread that calls exec goes on under the main one's id, so no switch ever ends its own. */
+static void take_exec(void *analysis, const struct hit *hit)
+{
+	struct cpu *cpu = cpu_of(analysis, hit->event);
+	struct thread *caller, *successor;
+
+	if (!hit->fields[1] || hit_integer(hit, 0) == hit_integer(hit, 1))
+		return;
+	successor = thread_get(analysis, hit->event, hit_integer(hit, 0));
+	caller = thread_get(analysis, hit->event, hit_integer(hit, 1));
+	caller->exiting = true;
+	enter_state(hit, caller, STATE_UNKNOWN);
+	if (cpu->running == caller) {
+		enter_state(hit, successor, STATE_RUNNING);
+		cpu->running = successor;
+	}
+}
+
 static void take_hard_entry(void *analysis, const struct hit *hit)
 {
 	cpu_of(analysis, hit->event)->interrupts[1] = hit->fields[0] ? hit_name(hit, 0) : "timer";
@@ -169,6 +188,7 @@ void schedule_listen(struct analysis *analysis)
 		  take_wakeup,
 		  { "tid", "comm" },
 		  true },
+		{ "sched_process_exec", take_exec, { "tid", "old_tid" }, true },
 		{ CALL_ENTRIES " " CALL_EXITS " sched_process_exec", take_sign_of_life, {}, true },
 		{ "irq_handler_entry timer_hrtimer_expire_entry",
 		  take_hard_entry,

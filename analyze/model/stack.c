@@ -71,12 +71,17 @@ const struct stack *stack_of(struct analysis *analysis, const struct event *even
 					       class_lookup(event->class, "callstack_user") };
 	stack->host = thread->host;
 	stack->kernel_depth = min(event_count(event, fields->kernel), STACK_DEPTH_MAX);
-	stack->user_depth = min(event_count(event, fields->user), STACK_DEPTH_MAX);
 	for (u32 i = 0; i < stack->kernel_depth; i++)
 		*frame++ = event_item(event, fields->kernel, i);
-	for (u32 i = 0; i < stack->user_depth; i++)
-		*frame++ = (uintptr_t)address_name(
-			analysis, thread, call_site(event_item(event, fields->user, i), i));
+	for (u32 i = 0; i < min(event_count(event, fields->user), STACK_DEPTH_MAX); i++) {
+		const char *name = address_name(analysis, thread,
+						call_site(event_item(event, fields->user, i), i));
+
+		/* A run of nameless frames in one file says no more than one of them does. */
+		if (!i || *name != '[' || frame[-1] != (uintptr_t)name)
+			*frame++ = (uintptr_t)name;
+	}
+	stack->user_depth = frame - stack->frames - stack->kernel_depth;
 	if (frame == stack->frames)
 		return NULL;
 	return (const void *)map_intern(

@@ -146,7 +146,12 @@ static void take_exec(void *analysis, const struct hit *hit)
 	struct span path = hit_text(hit, 1);
 	const char *slash = memrchr(path.bytes, '/', path.size);
 	const char *name = slash ? slash + 1 : path.bytes;
+	const struct thread *caller =
+		hit->fields[3] ? thread_get(analysis, hit->event, hit_integer(hit, 3)) : thread;
 
+	thread->call = caller->call;
+	thread->call_time = caller->call_time;
+	thread->in_call = caller->in_call;
 	thread->pid = thread->tid;
 	thread->exiting = false;
 	if (!hit->fields[2])
@@ -213,7 +218,10 @@ void threads_listen(struct analysis *analysis)
 		  { "child_tid", "child_pid", "child_comm" },
 		  true },
 		{ "sched_process_exit", take_exit, { "tid" }, true },
-		{ "sched_process_exec", take_exec, { "tid", "filename", "$ctx.procname" }, true },
+		{ "sched_process_exec",
+		  take_exec,
+		  { "tid", "filename", "$ctx.procname", "old_tid" },
+		  true },
 		{ "lttng_statedump_process_state",
 		  take_state_dump,
 		  { "tid", "pid", "name", "ppid" },

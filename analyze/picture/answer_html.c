@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
-/* An answer as a section of the page. Its findings also go to the page's head, and warnings only.
+/*
+ * An answer as a section of the page.
+ * Its findings also go to the page's head, and warnings only.
  */
 #include "analyze/picture/picture.h"
 #include "analyze/write/answer.h"

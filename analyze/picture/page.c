@@ -51,7 +51,7 @@ static void write_head(const struct page *page, struct text *out)
 	const struct trace *trace = page->analysis->trace;
 	autotext struct text title = {};
 
-	quote_markup(&title, span_of(trace->path));
+	quote_markup(&title, span_of(trace->name));
 	text_printf(
 		out,
 		"<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\n"
@@ -78,8 +78,9 @@ void page_write(struct inquiry *first, struct output *output)
 	table_for_each(report, report) {
 		struct inquiry *inquiry;
 
+		/* A filter that suits one report would falsify the others. */
 		if (report != first->report && !report->only_asked &&
-		    !report_check_events(report, page.analysis) &&
+		    !page.analysis->scope.filter && !report_check_events(report, page.analysis) &&
 		    !inquiry_start(report, page.analysis, NULL, NULL, &inquiry))
 			add_section(&page, inquiry);
 	}

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
-/* One offline HTML page, from one pass: findings, the timeline, and every report that has events.
+/*
+ * One offline HTML page, from one pass:
+ * findings, the timeline, and every report that has events.
  */
 #ifndef WISP_ANALYZE_PICTURE_PAGE_H
 #define WISP_ANALYZE_PICTURE_PAGE_H

@@ -61,19 +61,45 @@ struct agg {
 
 static enum cell_kind kind_of(const struct field *field)
 {
+	if (!field || field->type->kind != TYPE_INTEGER || field->type->labels.count)
+		return CELL_TEXT;
 	if (field->type->base == 16)
 		return CELL_ADDRESS;
 	return field->is_signed ? CELL_ID : CELL_COUNT;
 }
 
-/* The first field to be seen decides whether its column holds numbers. */
+static bool is_decimal(enum cell_kind kind)
+{
+	return kind == CELL_ID || kind == CELL_COUNT;
+}
+
+/* A column that can hold the field of every event that has it. */
+static void choose_kind(struct agg *agg, u32 key, const char *name)
+{
+	enum cell_kind *kind = &agg->columns[key].kind;
+
+	vector_for_each(class, &agg->inquiry.analysis->trace->classes) {
+		const struct field *field = class_lookup(*class, name);
+		enum cell_kind own = kind_of(field);
+
+		if (!field || !names_match(agg->handlers->events, (*class)->name))
+			continue;
+		if (!agg->typed[key] || own == *kind)
+			*kind = own;
+		else
+			*kind = is_decimal(own) && is_decimal(*kind) ? CELL_ID : CELL_TEXT;
+		agg->typed[key] = true;
+	}
+}
+
+/* In a trace that was still empty at the start, the first field to be seen decides. */
 static union cell field_cell(struct agg *agg, const struct hit *hit, u32 key)
 {
 	const struct field *field = hit->fields[key];
-	bool integer = field && field->type->kind == TYPE_INTEGER && !field->type->labels.count;
+	bool integer = kind_of(field) != CELL_TEXT;
 	struct column *column = &agg->columns[key];
 
-	if (!agg->typed[key] && integer)
+	if (!agg->typed[key])
 		column->kind = kind_of(field);
 	agg->typed[key] = true;
 	if (column->kind != CELL_TEXT)
@@ -178,6 +204,8 @@ static int add_key(struct agg *agg, const char *name)
 	    trace_check_field(analysis->trace, events, "callstack_kernel"))
 		return fail(-ENODATA, "'%s' has no stacks; record them with 'wisp record --stacks'",
 			    events);
+	if (!source)
+		choose_kind(agg, key, name);
 	return source ? 0 : trace_check_field(analysis->trace, events, name);
 }
 
@@ -190,7 +218,8 @@ static int start(void *state)
 	const char *default_order = values[OF] ? "sum" : "count";
 	autofree char *keys = string_copy(values[BY] ?: default_keys);
 	int order = index_of(figure_names, FIGURES, values[SORT] ?: default_order);
-	int error = values[EVENT] ? trace_check_event(trace, values[EVENT]) : 0;
+	autofree char *events = names_of_lists(WORDS(values[EVENT]));
+	int error = values[EVENT] ? trace_check_event(trace, events) : 0;
 
 	if (order < 0)
 		return fail(-EINVAL, "'%s' is not an order; give count, sum, min, mean or max",
@@ -199,7 +228,8 @@ static int start(void *state)
 		return fail(-EINVAL,
 			    "--histogram and --sort need a number; name its field with --of");
 	agg->order = order;
-	agg->handlers[0] = (struct handler){ values[EVENT] ?: "*", take_event };
+	agg->handlers[0] = (struct handler){ analysis_name(agg->inquiry.analysis, span_of(events)),
+					     take_event };
 	for (char *rest = keys; rest && !error;)
 		error = add_key(agg, strsep(&rest, ","));
 	if (error)
@@ -334,7 +364,7 @@ TABLE_ROW(report, agg) = {
 	.summary = "Count, sum, min, max or histogram of any field, by any fields or by stack.",
 	.record = WORDS("-u", "*"),
 	.parameters = {
-		[EVENT] = { "event", "PATTERN", "only these events" },
+		[EVENT] = { "event", "PATTERN,...", "only these events; !PATTERN leaves some out" },
 		[BY] = { "by", "KEY,...", "group by fields, event, cpu, pid, tid, procname or stack" },
 		[OF] = { "of", "FIELD", "give its sum, min, mean and max" },
 		[HISTOGRAM] = { "histogram", NULL, "give its histogram too" },

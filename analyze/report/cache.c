@@ -87,8 +87,11 @@ static void charge(struct cache *cache, const struct hit *hit, struct pages page
 {
 	u64 begin = hit->time - elapsed(hit->analysis->first_time, hit->time) % cache->interval;
 	u64 process = thread_process(hit->thread);
-	struct user *user = map_get(&cache->users, process, struct user);
+	struct user *user;
 
+	if (!hit->wanted)
+		return;
+	user = map_get(&cache->users, process, struct user);
 	if (!cache->periods.count || cache->periods.items[cache->periods.count - 1].begin < begin)
 		vector_add(&cache->periods)->begin = begin;
 	user->thread = hit->thread;
@@ -199,8 +202,8 @@ TABLE_ROW(report, cache) = {
 	.size = sizeof(struct cache),
 	.handlers = HANDLERS({ CALLS("entry", READS), take_read, { "fd|fd_in|in_fd" }, true },
 			     { CALLS("entry", WRITES), take_write, { "fd" }, true },
-			     { "mm_filemap_add_to_page_cache", take_addition, { "order" } },
-			     { CALLS("exit", READS), take_read_result, { "ret" } }),
+			     { "mm_filemap_add_to_page_cache", take_addition, { "order" }, true },
+			     { CALLS("exit", READS), take_read_result, { "ret" }, true }),
 	.start = start,
 	.conclude = conclude,
 	.stop = stop,

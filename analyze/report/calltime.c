@@ -109,19 +109,25 @@ static struct cost *cost_of(struct map *costs, const struct function *function)
 	return cost;
 }
 
-/* A call that counts gets its place in the flame graph as its note. */
+/*
+ * A call whose time counts gets its place in the flame graph as its note. One from before the span
+ * does too, since it may last into it.
+ */
 static void take_entry(void *state, const struct call_stack *stack, struct call *call)
 {
 	struct calltime *calltime = state;
+	const struct scope *scope = &calltime->inquiry.analysis->scope;
 	struct page *page = page_of(calltime, stack->thread);
 	struct flame_node *caller = call > stack->calls.items ? call[-1].note : NULL;
 	struct cost *cost;
 
-	if (!scope_has(&calltime->inquiry.analysis->scope, stack->thread, call->begin) ||
+	if (!scope_has(scope, stack->thread, max(call->begin, scope->begin)) ||
 	    (calltime->inquiry.values[REQUEST] && !page))
 		return;
 	call->note = flame_child(&calltime->flame, caller ?: &calltime->flame.root,
 				 (struct frame){ call->function->name, FRAME_USER });
+	if (call->begin < scope->begin)
+		return;
 	cost = cost_of(&calltime->costs, call->function);
 	++*(call->resumed ? &cost->resumes : &cost->calls);
 	if (page)
@@ -129,43 +135,65 @@ static void take_entry(void *state, const struct call_stack *stack, struct call 
 	say_flow(calltime, stack, call, call->begin, false);
 }
 
-static void charge(struct map *costs, const struct call *call, u64 duration, u64 own)
+struct spent {
+	u64 in_all;
+	u64 own;
+};
+
+/* Up to @end, if it was inside a callee that has not returned from @callee_begin on. */
+static struct spent spent_by(const struct calltime *calltime, const struct call *call,
+			     u64 callee_begin, u64 end)
+{
+	const struct scope *scope = &calltime->inquiry.analysis->scope;
+
+	return (struct spent){ elapsed_in(scope, call->begin, end),
+			       elapsed(call->in_callees,
+				       elapsed_in(scope, call->begin, callee_begin)) };
+}
+
+static void charge(struct map *costs, const struct call *call, struct spent spent)
 {
 	struct cost *cost = cost_of(costs, call->function);
 
-	cost->inclusive += call->outermost ? duration : 0;
-	cost->exclusive += own;
+	cost->inclusive += call->outermost ? spent.in_all : 0;
+	cost->exclusive += spent.own;
 }
 
 static void take_return(void *state, const struct call_stack *stack, struct call *call, u64 time)
 {
 	struct calltime *calltime = state;
 	struct page *page = page_of(calltime, stack->thread);
-	u64 duration = elapsed(call->begin, time), own = elapsed(call->in_callees, duration);
+	struct spent spent = spent_by(calltime, call, time, time);
 
-	if (!call->note)
+	if (!call->note || time < calltime->inquiry.analysis->scope.begin)
 		return;
-	charge(&calltime->costs, call, duration, own);
+	charge(&calltime->costs, call, spent);
 	if (page)
-		charge(&page->costs, call, duration, own);
-	((struct flame_node *)call->note)->self += own;
+		charge(&page->costs, call, spent);
+	((struct flame_node *)call->note)->self += spent.own;
 	say_flow(calltime, stack, call, time, true);
 }
 
-/* Calls that have not returned count up to the end of the trace. */
+/*
+ * Calls that have not returned count up to the end of the trace. They may yet return, so the
+ * flame graph is only lent their time: a second call, without @costs, takes it back.
+ */
 static u64 charge_unfinished(struct calltime *calltime, struct map *costs)
 {
-	u64 end = calltime->inquiry.analysis->last_time, count = 0;
+	u64 end = calltime->inquiry.analysis->now, count = 0;
 
 	map_for_each(struct call_stack, stack, &calltime->calls.stacks) {
 		vector_for_each(call, &stack->calls) {
 			bool innermost = call + 1 == stack->calls.items + stack->calls.count;
+			struct spent spent =
+				spent_by(calltime, call, innermost ? end : call[1].begin, end);
 
-			if (call->note)
-				charge(costs, call, elapsed(call->begin, end),
-				       elapsed(call->begin + call->in_callees,
-					       innermost ? end : call[1].begin));
-			count += !!call->note;
+			if (!call->note)
+				continue;
+			if (costs)
+				charge(costs, call, spent);
+			((struct flame_node *)call->note)->self += costs ? spent.own : -spent.own;
+			count++;
 		}
 	}
 	return count;
@@ -256,6 +284,7 @@ static void conclude(void *state, struct answer *answer)
 			       ranked[0]->function->name, show_duration(ranked[0]->exclusive).text,
 			       show_count(ranked[0]->calls).text);
 	answer_flame(answer, &calltime->flame);
+	charge_unfinished(calltime, NULL);
 	answer_table(answer, &function_table);
 	for (struct cost **each = ranked, *cost; (cost = *each); each++)
 		answer_row(answer, { cost->calls }, { cost->resumes }, { cost->inclusive },
@@ -282,6 +311,8 @@ TABLE_ROW(report, calltime) = {
 	.summary = "Calls, inclusive and exclusive time for each function; the call flow.",
 	.record = WORDS("--with", "functions,scripts"),
 	.needs = { NATIVE_ENTRIES " *:function__entry" " uretprobe:* kretprobe:*" },
+	.proviso = "of Python, PHP, or code built with -finstrument-functions; for other "
+		   "code, give -e a uprobe and a uretprobe",
 	.parameters = {
 		[FLOW] = { "flow", NULL, "list every call and return, indented" },
 		[REQUEST] = { "request", "PATTERN", "only inside PHP requests for these URIs" },

@@ -46,6 +46,14 @@ static void take_operation(void *state, const struct opening *done)
 		   { .text = done->path });
 }
 
+static void take_open(void *state, const struct opening *done)
+{
+	struct slow_files *slow = state;
+
+	if (path_is_stored(done->path) || slow->inquiry.values[ALL])
+		take_operation(slow, done);
+}
+
 static void take_entry(void *state, const struct hit *hit)
 {
 	struct slow_files *slow = state;
@@ -73,7 +81,7 @@ static int start(void *state)
 {
 	struct slow_files *slow = state;
 
-	slow->files = (struct files){ take_operation, slow };
+	slow->files = (struct files){ take_open, slow };
 	files_listen(&slow->files, slow->inquiry.analysis);
 	return inquiry_duration(&slow->inquiry, THRESHOLD, 10 * MILLISECOND, &slow->threshold);
 }

@@ -88,7 +88,7 @@ static void describe(struct latency *latency, const struct hit *hit, struct bad_
 
 	meanwhile_states(&latency->meanwhile, bad->from.thread, hit->time, states);
 	for (int i = 0; i < STATE_COUNT; i++)
-		bad->from.states[i] = bad->from.thread->since ?
+		bad->from.states[i] = bad->from.thread->entered ?
 					      elapsed(bad->from.states[i], states[i]) :
 					      NO_NUMBER;
 	meanwhile_longest(&latency->meanwhile, bad->from.thread, bad->from.time, hit->time,
@@ -105,6 +105,8 @@ static void take_to(void *state, const struct hit *hit)
 	struct bad_case *bad;
 	u64 duration;
 
+	if (hit->time > hit->analysis->scope.end)
+		return;
 	make_key(latency, hit);
 	pending = map_find(&latency->pending, latency->key.bytes, latency->key.length);
 	latency->unmatched += !pending && hit->wanted;
@@ -176,7 +178,7 @@ static void conclude(void *state, struct answer *answer)
 	if (worst->duration)
 		answer_finding(answer,
 			       "To see the worst case: wisp view %s --begin %llu --end %llu",
-			       latency->inquiry.analysis->trace->path, worst->from.time,
+			       latency->inquiry.analysis->trace->name, worst->from.time,
 			       worst->from.time + worst->duration);
 }
 

@@ -31,6 +31,7 @@ struct lock {
 	struct holder *releaser; /* the latest */
 	u64 released;
 	struct holder *worst_holder;
+	bool wanted; /* it was used or held in the scope */
 };
 
 /* One thread's dealings with one lock. */
@@ -96,7 +97,9 @@ static struct holder *holder_of(struct locks *locks, const struct hit *hit)
 	struct holder *holder = map_get(&locks->holders, pair, struct holder);
 
 	lock->address = key[1];
-	lock->user = hit->thread;
+	lock->wanted |= hit->wanted;
+	if (hit->wanted || !lock->user)
+		lock->user = hit->thread;
 	holder->lock = lock;
 	holder->thread = hit->thread;
 	return holder;
@@ -158,18 +161,21 @@ static u64 time_waited(struct locks *locks, const struct hit *hit)
 
 static void hold(struct holder *holder, const struct hit *hit)
 {
-	holder->lock->acquisitions++;
+	holder->lock->acquisitions += hit->wanted;
 	if (holder->depth++)
 		return;
 	holder->since = hit->time;
-	holder->stack = stack_of(hit->analysis, hit->event, hit->thread);
+	if (hit->time <= hit->analysis->scope.end)
+		holder->stack = stack_of(hit->analysis, hit->event, hit->thread);
 }
 
 static void take_acquisition(void *locks, const struct hit *hit)
 {
 	struct holder *holder = holder_of(locks, hit);
+	u64 waited = time_waited(locks, hit);
 
-	count_wait(locks, hit, holder, time_waited(locks, hit));
+	if (hit->wanted)
+		count_wait(locks, hit, holder, waited);
 	if (!hit_integer(hit, STATUS) || hit_integer(hit, STATUS) == EOWNERDEAD)
 		hold(holder, hit);
 }
@@ -183,13 +189,16 @@ static void take_condition(void *locks, const struct hit *hit)
 static void take_release(void *locks, const struct hit *hit)
 {
 	struct holder *holder = holder_of(locks, hit);
-	u64 held = elapsed(holder->since, hit->time);
+	const struct scope *scope = &hit->analysis->scope;
+	u64 held = elapsed_in(scope, holder->since, hit->time);
 	struct lock *lock = holder->lock;
 
 	lock->releaser = holder;
 	lock->released = hit->time;
-	if (!holder->depth || --holder->depth)
+	if (!holder->depth || --holder->depth || !scope_has_thread(scope, hit->thread) ||
+	    !(held || hit->wanted))
 		return;
+	lock->wanted = true;
 	holder->held += held;
 	lock->held += held;
 	lock->longest_hold = max(lock->longest_hold, held);
@@ -216,13 +225,16 @@ static void conclude(void *state, struct answer *answer)
 	struct locks *locks = state;
 	autofree struct lock **ranked = map_ranked(&locks->locks, struct lock, waited);
 
-	if (*ranked)
+	if (locks->waits.sum)
 		answer_finding(answer, "Threads waited %s for locks; %s of it was for 0x%llx.",
 			       show_duration(locks->waits.sum).text,
 			       show_duration(ranked[0]->waited).text, ranked[0]->address);
+	else if (locks->locks.count)
+		answer_finding(answer, "No thread waited for a lock.");
 	answer_table(answer, &lock_table);
 	for (struct lock **lock = ranked; *lock; lock++)
-		say_lock(locks, answer, *lock);
+		if ((*lock)->wanted)
+			say_lock(locks, answer, *lock);
 	answer_table(answer, &worst_table);
 	for (const struct wait *wait = locks->worst;
 	     wait < locks->worst + WORST_CASES && wait->duration; wait++)
@@ -249,12 +261,14 @@ TABLE_ROW(report, locks) = {
 	.summary = "Wait and hold time for each lock, and its holder.",
 	.record = WORDS("--with", "locks", "--context", "procname"),
 	.needs = { "pthread:mutex_lock " ACQUISITIONS },
+	.proviso = "of a dynamically linked program that takes pthread locks",
 	.picture = PICTURE_HEAT_MAP,
 	.size = sizeof(struct locks),
-	.handlers = HANDLERS({ "lttng_ust_pthread:*_lock_req *contention_begin", take_request },
-			     { ACQUISITIONS, take_acquisition, LOCK_FIELDS },
-			     { "pthread:cond_wait", take_condition, LOCK_FIELDS },
-			     { "*pthread:*_unlock", take_release, LOCK_FIELDS }),
+	.handlers = HANDLERS(
+		{ "lttng_ust_pthread:*_lock_req *contention_begin", take_request, {}, true },
+		{ ACQUISITIONS, take_acquisition, LOCK_FIELDS, true },
+		{ "pthread:cond_wait", take_condition, LOCK_FIELDS, true },
+		{ "*pthread:*_unlock", take_release, LOCK_FIELDS, true }),
 	.conclude = conclude,
 	.stop = stop,
 };

@@ -318,6 +318,7 @@ TABLE_ROW(report, memory) = {
 	.record = WORDS("--with", "malloc,scripts", "--stacks"),
 	.record_running = WORDS("--syscall=mmap,munmap"),
 	.needs = { "libc:malloc libc:mmap syscall_exit_mmap " ALLOCATIONS },
+	.proviso = "of a dynamically linked program that calls malloc",
 	.parameters = { [UNFREED] = { "unfreed", NULL, "rank and draw by what was never freed" } },
 	.picture = PICTURE_FLAME,
 	.size = sizeof(struct memory),

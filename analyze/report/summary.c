@@ -76,6 +76,18 @@ static void take_interval(void *summary, const struct interval *interval)
 		activity_of(summary, interval->thread)->running += interval->end - interval->begin;
 }
 
+/* What a thread is doing when the span begins is known only from the events before it. */
+static int start(void *state)
+{
+	struct summary *summary = state;
+	struct trace *trace = summary->inquiry.analysis->trace;
+
+	trace->options.losses_begin = trace->options.begin;
+	if (trace_find_class(trace, "sched_switch"))
+		trace->options.begin = 0;
+	return 0;
+}
+
 static void say_facts(struct summary *summary, struct answer *answer)
 {
 	const struct analysis *analysis = summary->inquiry.analysis;
@@ -89,7 +101,7 @@ static void say_facts(struct summary *summary, struct answer *answer)
 		lines_add(&hosts, span_of(*host));
 	if (summary->events && localtime_r(&seconds, &local))
 		strftime(date, sizeof(date), "%F %T %Z", &local);
-	answer_fact(answer, "trace", "trace", CELL_TEXT, (union cell){ .text = trace->path });
+	answer_fact(answer, "trace", "trace", CELL_TEXT, (union cell){ .text = trace->name });
 	answer_fact(answer, "hosts", "hosts", CELL_WORDS,
 		    (union cell){ .text = text_string(&hosts) });
 	answer_fact(answer, NULL, "began", CELL_TEXT, (union cell){ .text = date });
@@ -131,16 +143,25 @@ static void say_reports(const struct analysis *analysis, struct answer *answer)
 		    (union cell){ .text = text_string(&names) });
 }
 
+/* What the tracer adds about the machine and its symbols is no news. */
+static void say_commonest(const struct summary *summary, u64 **counts, struct answer *answer)
+{
+	while (*counts && names_match("*statedump* symbols:*", map_key(*counts).bytes))
+		counts++;
+	if (*counts)
+		answer_finding(answer, "%s events; %s of them are %s.",
+			       show_count(summary->events).text, show_count(**counts).text,
+			       map_key(*counts).bytes);
+}
+
 static void conclude(void *state, struct answer *answer)
 {
 	struct summary *summary = state;
 	const struct trace *trace = summary->inquiry.analysis->trace;
 	autofree u64 **counts = map_rank(&summary->by_name, 0);
 
-	if (answer->findings && *counts)
-		answer_finding(answer, "%s events; the most are %s, with %s.",
-			       show_count(summary->events).text, map_key(*counts).bytes,
-			       show_count(**counts).text);
+	if (answer->findings)
+		say_commonest(summary, counts, answer);
 	say_facts(summary, answer);
 	say_reports(summary->inquiry.analysis, answer);
 	answer_table(answer, &event_table);
@@ -169,12 +190,12 @@ static void stop(void *state)
 TABLE_ROW(report, summary) = {
 	.name = "summary",
 	.summary = "What is here, what was lost, and who is busiest.",
-	.record = (const char *const[]){ NULL },
 	.seeks = true,
 	.filters = true,
 	.size = sizeof(struct summary),
 	.handlers = HANDLERS({ "*", take_event }),
 	.on_interval = take_interval,
+	.start = start,
 	.conclude = conclude,
 	.stop = stop,
 };

@@ -98,6 +98,8 @@ static void take_interval(void *state, const struct interval *interval)
 		return;
 	waking = trace_back(wakeup, interval);
 	*map_get(&wakeup->wakings, interval->thread, struct waking) = waking;
+	if (!scope_has_thread(&wakeup->inquiry.analysis->scope, interval->thread))
+		return;
 	chain = (struct chain){ blocking_site(&wakeup->stacks, interval) };
 	if (interval->waker && interval->event)
 		chain.waker_stack =
@@ -178,6 +180,7 @@ static int start(void *state)
 	struct wakeup *wakeup = state;
 
 	blocking_listen(wakeup->inquiry.analysis, &wakeup->stacks);
+	analysis_listen_to_all_threads(wakeup->inquiry.analysis, take_interval, wakeup);
 	return 0;
 }
 
@@ -213,7 +216,6 @@ TABLE_ROW(report, wakeup) = {
 	.needs = SCHEDULE_NEEDS,
 	.picture = PICTURE_FLAME,
 	.size = sizeof(struct wakeup),
-	.on_interval = take_interval,
 	.start = start,
 	.conclude = conclude,
 	.stop = stop,

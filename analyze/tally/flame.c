@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "analyze/tally/flame.h"
 
+#include "common/base/order.h"
+
 struct flame_node *flame_child(struct flame *flame, struct flame_node *parent, struct frame frame)
 {
 	const void *key[] = { parent, frame.name };
@@ -40,8 +42,7 @@ static u64 settle(struct flame_node *node)
 	node->total = node->self;
 	vector_for_each(child, &node->children)
 		node->total += settle(*child);
-	if (node->children.count)
-		qsort(node->children.items, node->children.count, sizeof(node), compare_names);
+	vector_sort(&node->children, compare_names);
 	return node->total;
 }
 

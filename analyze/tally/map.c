@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "analyze/tally/map.h"
 
+#include "common/base/order.h"
+
 #define FIRST_CAPACITY 16
 
 /* In memory: the key, its NUL and padding, this header, the value. */
@@ -138,9 +140,7 @@ static int compare_weights(const void *left, const void *right, void *offset)
 	u64 weight_a = *(const u64 *)(a + (size_t)offset),
 	    weight_b = *(const u64 *)(b + (size_t)offset);
 
-	if (weight_a != weight_b)
-		return weight_a > weight_b ? -1 : 1;
-	return (header_of(a)->age > header_of(b)->age) - (header_of(a)->age < header_of(b)->age);
+	return order_of(weight_b, weight_a) ?: order_of(header_of(a)->age, header_of(b)->age);
 }
 
 void *map_rank(const struct map *map, size_t member_offset)

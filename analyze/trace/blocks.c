@@ -39,6 +39,24 @@ static bool parse_uuid(const char *text, u8 *uuid)
 	return true;
 }
 
+/* Only numbers may come before it, so it has one place. */
+static u32 find_uuid_end(const struct type *header)
+{
+	u32 bits = 0;
+
+	vector_for_each(member, &header->members) {
+		const struct type *type = member->type;
+
+		bits = round_up(bits, type->align) + type->bits;
+		if (string_is(member->name, "uuid") && type->length == UUID_SIZE && bits % 8 == 0 &&
+		    type->element->bits == 8 && type->align <= 8)
+			return bits / 8 + UUID_SIZE;
+		if (type->kind != TYPE_INTEGER)
+			break;
+	}
+	return 0;
+}
+
 static void take_trace(struct lexer *lexer, const struct block *block)
 {
 	struct schema *schema = lexer->schema;
@@ -46,6 +64,9 @@ static void take_trace(struct lexer *lexer, const struct block *block)
 	schema->big_endian = !string_is(block_value(block, "byte_order", "le"), "le");
 	schema->has_uuid = parse_uuid(block_value(block, "uuid", ""), schema->uuid);
 	schema->packet_header = block_type(block, "packet.header");
+	schema->uuid_end = schema->has_uuid && schema->packet_header ?
+				   find_uuid_end(schema->packet_header) :
+				   0;
 }
 
 static void take_environment(struct lexer *lexer, const struct block *block)
@@ -54,20 +75,53 @@ static void take_environment(struct lexer *lexer, const struct block *block)
 		*vector_add(&lexer->schema->environment) = *setting;
 }
 
+static void use_clock(struct schema *schema, const struct clock *clock)
+{
+	schema->frequency = clock->frequency;
+	schema->origin = clock->origin;
+}
+
 static void take_clock(struct lexer *lexer, const struct block *block)
 {
 	s64 frequency = block_number(block, "freq");
 	s64 cycles = block_number(block, "offset");
 	u64 seconds = block_number(block, "offset_s");
+	struct clock *clock = vector_add(&lexer->schema->clocks);
 
 	if (frequency <= 0)
 		frequency = SECOND;
 	seconds += cycles / frequency - (cycles % frequency < 0);
 	cycles = cycles % frequency + (cycles % frequency < 0 ? frequency : 0);
-	lexer->schema->frequency = frequency;
-	lexer->schema->origin = seconds * SECOND + (u64)(1e9 * cycles / frequency);
-	if (frequency == SECOND)
-		lexer->schema->origin = seconds * SECOND + cycles;
+	if (frequency != SECOND)
+		cycles = 1e9 * cycles / frequency;
+	*clock = (struct clock){ block_value(block, "name", ""), frequency,
+				 seconds * SECOND + cycles };
+	if (!lexer->schema->clock)
+		use_clock(lexer->schema, clock);
+}
+
+/* Of several clocks, the one that times are mapped to, as "clock.NAME.value". */
+static void choose_clock(struct lexer *lexer, const struct type *times)
+{
+	struct schema *schema = lexer->schema;
+
+	if (!times || !times->clock || string_is(times->clock, schema->clock))
+		return;
+	vector_for_each(clock, &schema->clocks) {
+		autofree char *path = string_printf("clock.%s.value", clock->name);
+
+		if (!string_is(path, times->clock))
+			continue;
+		if (schema->clock) {
+			lexer_refuse(lexer,
+				     "times are mapped to both '%s' and '%s'; one is the limit",
+				     schema->clock, path);
+			return;
+		}
+		schema->clock = times->clock;
+		use_clock(schema, clock);
+		return;
+	}
 }
 
 static void take_stream(struct lexer *lexer, const struct block *block)
@@ -78,6 +132,8 @@ static void take_stream(struct lexer *lexer, const struct block *block)
 	stream->packet_context = block_type(block, "packet.context");
 	stream->event_header = block_type(block, "event.header");
 	stream->event_context = block_type(block, "event.context");
+	choose_clock(lexer, stream->packet_context);
+	choose_clock(lexer, stream->event_header);
 	header_compile(stream, lexer->schema);
 	*vector_add(&lexer->schema->streams) = stream;
 }
@@ -88,7 +144,9 @@ static void take_event(struct lexer *lexer, const struct block *block)
 		.name = block_value(block, "name", "unnamed"),
 		.schema = lexer->schema,
 		.id = block_number(block, "id"),
-		.stream_id = block_number(block, "stream_id"),
+		.stream_id = block_value(block, "stream_id", NULL) ?
+				     block_number(block, "stream_id") :
+				     schema_only_stream(lexer->schema),
 		.log_level = strtoll(block_value(block, "loglevel", "-1"), NULL, 0),
 		.context = block_type(block, "context"),
 		.payload = block_type(block, "fields"),
@@ -116,15 +174,17 @@ static void parse_entry(struct lexer *lexer, struct block *block)
 
 static void parse_block(struct lexer *lexer, void (*take)(struct lexer *, const struct block *))
 {
+	size_t outer_aliases = lexer->schema->aliases.count;
 	struct block block = {};
 
 	lexer_expect(lexer, "{");
 	while (lexer_in_block(lexer))
 		if (!parse_alias(lexer))
 			parse_entry(lexer, &block);
-	lexer_expect(lexer, ";");
-	if (take && !lexer->failed)
+	lexer->schema->aliases.count = outer_aliases;
+	if (take && lexer_sees(lexer, ";"))
 		take(lexer, &block);
+	lexer_expect(lexer, ";");
 	free(block.values.items);
 	free(block.types.items);
 }

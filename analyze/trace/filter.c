@@ -54,6 +54,35 @@ bool names_match(const char *patterns, const char *name)
 	return false;
 }
 
+/* Up to a comma that is not in a choice. */
+static size_t pattern_length(const char *list)
+{
+	size_t length = strcspn(list, ",{");
+
+	length += list[length] == '{' ? strcspn(list + length, "}") : 0;
+	return length + strcspn(list + length, ",");
+}
+
+/* The first match decides, so exclusions go first. */
+char *names_of_lists(const char *const *lists)
+{
+	autotext struct text excluded = {}, included = {};
+
+	for (; *lists; lists++)
+		for (const char *at = *lists; *at; at += *at == ',') {
+			int length = pattern_length(at);
+
+			if (*at == '!')
+				text_printf(&excluded, "%.*s ", length, at);
+			else
+				text_printf(&included, included.length ? " %.*s" : "%.*s", length,
+					    at);
+			at += length;
+		}
+	return string_printf("%s%s", text_string(&excluded),
+			     included.length ? included.bytes : "*");
+}
+
 const struct event_class *trace_find_class(const struct trace *trace, const char *patterns)
 {
 	vector_for_each(class, &trace->classes)

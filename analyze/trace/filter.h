@@ -13,6 +13,9 @@ struct event_filter;
  */
 bool names_match(const char *patterns, const char *name);
 
+/* Patterns for that, from lists with commas as people type them. The caller frees the result. */
+char *names_of_lists(const char *const *lists);
+
 /* The first class that the trace declares and @patterns match, or NULL. */
 const struct event_class *trace_find_class(const struct trace *trace, const char *patterns);
 

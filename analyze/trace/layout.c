@@ -8,8 +8,10 @@
 
 struct compiler {
 	struct event_class *class;
-	u64 bits; /* of the current part, so far */
+	u64 bits;    /* of the current part, so far */
+	bool adrift; /* nested bit fields may have ended inside a byte */
 	bool failed;
+	bool unaligned;
 };
 
 static bool is_word(const struct type *type, const struct schema *schema)
@@ -28,32 +30,43 @@ static void end_part(struct compiler *compiler, struct step step)
 
 static void align_to(struct compiler *compiler, u32 align)
 {
+	compiler->adrift &= align < 8;
 	if (align > 8)
 		end_part(compiler, (struct step){ STEP_ALIGN, .unit = align / 8 });
 	else
 		compiler->bits = round_up(compiler->bits, align);
 }
 
-static struct field *earlier_field(const struct event_class *class, const struct field *field,
-				   const char *name)
+struct field *class_selected(const struct event_class *class, size_t count, const struct type *type)
 {
-	for (size_t i = field - class->fields.items; i--;)
-		if (string_is(class->fields.items[i].name, name))
-			return &class->fields.items[i];
-	return NULL;
+	struct field *found = NULL;
+
+	for (struct field *field = class->fields.items; field < class->fields.items + count;
+	     field++) {
+		if (!string_is(field->name, type->selector))
+			continue;
+		if (type->scope == SCOPE_NEAREST ||
+		    field->is_context == (type->scope != SCOPE_PAYLOAD))
+			found = field;
+		if (found && type->scope == SCOPE_STREAM_CONTEXT)
+			break;
+	}
+	return found;
 }
 
 static void place_nested(struct compiler *compiler, struct field *field)
 {
 	field->form = FORM_NESTED;
-	compiler->failed |= field->bit;
-	end_part(compiler, (struct step){ STEP_WALK, .type = field->type });
+	compiler->unaligned |= field->bit;
+	compiler->adrift = field->type->has_bits;
+	end_part(compiler, (struct step){ STEP_WALK, .field = field });
 }
 
 static void place_array(struct compiler *compiler, struct field *field)
 {
 	const struct type *type = field->type, *element = type->element;
-	struct field *length = earlier_field(compiler->class, field, type->selector);
+	struct field *length =
+		class_selected(compiler->class, field - compiler->class->fields.items, type);
 
 	if (length && length->name[0] == '_')
 		length->is_length = true;
@@ -77,6 +90,7 @@ static void place_field(struct compiler *compiler, struct field *field)
 	const struct type *type = field->type;
 
 	align_to(compiler, type->align);
+	compiler->unaligned |= compiler->adrift;
 	field->part = compiler->class->steps.count;
 	field->offset = compiler->bits / 8;
 	field->bit = compiler->bits % 8;
@@ -98,10 +112,17 @@ static void place_field(struct compiler *compiler, struct field *field)
 	compiler->failed |= compiler->bits >= PART_BITS_MAX;
 }
 
+/* Whether its event header surely ends at a whole byte. */
+static bool ends_whole(const struct stream_class *stream)
+{
+	return !stream->event_header || !stream->event_header->has_bits || stream->plan.usable;
+}
+
 int class_compile(struct event_class *class, const struct stream_class *stream)
 {
 	const struct type *scopes[] = { stream->event_context, class->context, class->payload };
-	struct compiler compiler = { class };
+	struct compiler compiler = { class, .adrift = !ends_whole(stream) };
+	u32 next_align = stream->event_header ? stream->event_header->align : 1;
 	size_t total = 0;
 
 	if (class->id > EVENT_ID_MAX)
@@ -113,6 +134,11 @@ int class_compile(struct event_class *class, const struct stream_class *stream)
 	for (size_t i = 0; i < ARRAY_SIZE(scopes); i++) {
 		if (!scopes[i])
 			continue;
+		if (scopes[i]->far_path)
+			return fail(-EBADMSG,
+				    "'%s' takes a length or tag from '%s'; only the event's own "
+				    "fields and contexts can give one",
+				    class->name, scopes[i]->far_path);
 		align_to(&compiler, scopes[i]->align);
 		vector_for_each(member, &scopes[i]->members) {
 			struct field *field = &class->fields.items[class->fields.count++];
@@ -124,6 +150,11 @@ int class_compile(struct event_class *class, const struct stream_class *stream)
 		}
 	}
 	class->tail = (compiler.bits + 7) / 8;
+	if (compiler.unaligned || (next_align < 8 && (compiler.adrift || compiler.bits % 8)))
+		return fail(-EBADMSG,
+			    "'%s' cannot be read: an event, a nested value and what follows one "
+			    "must each start at a whole byte",
+			    class->name);
 	if (compiler.failed)
 		return fail(-EBADMSG, "'%s' has over %d fields of variable size, or one too large",
 			    class->name, EVENT_PARTS_MAX - 1);

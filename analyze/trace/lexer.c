@@ -91,6 +91,7 @@ static bool in_word(const struct lexer *lexer)
 static enum token_kind read_token(struct lexer *lexer)
 {
 	bool negative = *lexer->at == '-';
+	char *suffix;
 
 	if (*lexer->at == '"')
 		return read_string(lexer);
@@ -104,8 +105,13 @@ static enum token_kind read_token(struct lexer *lexer)
 	text_add(&lexer->token, lexer->start, lexer->at - lexer->start);
 	if (!isdigit((u8)lexer->token.bytes[negative]))
 		return TOKEN_WORD;
-	lexer->number = strtoull(lexer->token.bytes, NULL, 0);
-	return TOKEN_NUMBER;
+	errno = 0;
+	lexer->number = strtoull(lexer->token.bytes, &suffix, 0);
+	if (!errno && !suffix[strspn(suffix, "uUlL")])
+		return TOKEN_NUMBER;
+	lexer->kind = TOKEN_NUMBER;
+	lexer_refuse(lexer, "'%s' is not a whole number of up to 64 bits", lexer->token.bytes);
+	return TOKEN_END;
 }
 
 void lexer_next(struct lexer *lexer)

@@ -19,7 +19,7 @@ static __noinline const u8 *walk_header(struct stream *stream, u64 *id, u64 *cyc
 	if (!walk_value(&walk, NULL, stream->packet.class->event_header))
 		return stream->end + 1;
 	*id = walk_get(&walk, "id", 0);
-	time = walk_find(&walk, "timestamp");
+	time = walk_find_time(&walk);
 	*cycles =
 		time ? extend_time(stream->cycles, time->value, ~0ULL >> (64 - time->type->bits)) :
 		       stream->cycles;
@@ -58,8 +58,8 @@ static __noinline const u8 *walk_field(const struct event *event, const struct s
 
 	walk_start(&walk, event->class->schema, event->packet, at, end);
 	walk.event = event;
-	walk.parts = step - event->class->steps.items + 1;
-	return walk_value(&walk, NULL, step->type) ? walk_place(&walk) : NULL;
+	walk.fields = step->field - event->class->fields.items;
+	return walk_value(&walk, NULL, step->field->type) ? walk_place(&walk) : NULL;
 }
 
 /* Where the next part starts, or NULL if that is past @end. */
@@ -79,7 +79,7 @@ static __always_inline const u8 *take_step(const struct event *event, const stru
 		return walk_field(event, step, at, end);
 	if (step->kind == STEP_ALIGN)
 		size = (event->packet - at) & (step->unit - 1);
-	else if (__builtin_mul_overflow(event_bits(event, step->length), step->unit, &size))
+	else if (__builtin_mul_overflow(event_bits(event, step->field), step->unit, &size))
 		return NULL;
 	return size <= (u64)(end - at) ? at + size : NULL;
 }
@@ -133,7 +133,8 @@ static __always_inline bool decode(struct stream *stream)
 	return true;
 }
 
-bool stream_advance(struct stream *stream)
+/* Decodes the next event into `event`. False if there is none, or none yet. */
+static bool stream_advance(struct stream *stream)
 {
 	while (stream->at < stream->end || stream_next_packet(stream))
 		if (decode(stream) && stream->cycles >= stream->skip_before &&

@@ -50,7 +50,10 @@ int packet_read(struct trace *trace, struct window *window, const struct stream_
 		return fail(-EAGAIN, "the file ends inside a packet's header");
 	if (walk_get(&walk, "magic", PACKET_MAGIC) != PACKET_MAGIC)
 		return fail(-EBADMSG, "no packet starts here");
-	id = walk_get(&walk, "stream_id", 0);
+	if (schema->uuid_end &&
+	    memcmp(bytes + schema->uuid_end - UUID_SIZE, schema->uuid, UUID_SIZE))
+		return fail(-EBADMSG, "a packet's uuid is that of another trace");
+	id = walk_get(&walk, "stream_id", schema_only_stream(schema));
 	if (!schema_stream(schema, id))
 		trace_reload_schema(trace, schema);
 	packet->class = schema_stream(schema, id);
@@ -59,6 +62,9 @@ int packet_read(struct trace *trace, struct window *window, const struct stream_
 		return fail(-EBADMSG, "the metadata has no stream %llu", id);
 	if (!walk_value(&walk, NULL, packet->class->packet_context))
 		return fail(-EAGAIN, "the file ends inside a packet's header");
+	if (walk_get(&walk, "compression_scheme", 0) || walk_get(&walk, "encryption_scheme", 0))
+		return fail(-EBADMSG,
+			    "a packet is compressed or encrypted in a way that wisp lacks");
 	take_context(packet, &walk, left);
 	if (!packet->size || (packet->content_size > packet->size && !is_packed(packet)) ||
 	    packet->content_size < packet->header_size)
@@ -136,7 +142,7 @@ static bool find_packet(struct stream *stream, struct packet *packet)
 	       packet->size <= stream_file(stream)->size - stream->next_offset;
 }
 
-static void count_losses(struct stream *stream, const struct packet *packet)
+static void count_losses(struct stream *stream, struct packet *packet)
 {
 	const struct schema *schema = stream_file(stream)->schema;
 	const struct packet *before = stream->packet.class ? &stream->packet : NULL;
@@ -156,7 +162,10 @@ static void count_losses(struct stream *stream, const struct packet *packet)
 	if (packet->end != NOT_GIVEN)
 		loss.end = schema_time(schema, packet->end);
 	loss.events = (packet->discarded - counted) & packet->discarded_mask;
-	if (loss.events && loss.events <= packet->discarded_mask / 2)
+	/* LTTng's count can step back. What it then makes up has been counted already. */
+	if (loss.events > packet->discarded_mask / 2)
+		packet->discarded = counted;
+	else if (loss.events)
 		trace_note_loss(stream->trace, &loss);
 }
 
@@ -167,6 +176,8 @@ void stream_load_classes(struct stream *stream)
 }
 
 /* Each stream keeps its own result, and all share the rest of the memory. */
+_Static_assert(COLUMNS_SLACK >= EVENT_SLACK, "an unpacked event can be loaded like any other");
+
 static const u8 *unpack(struct stream *stream, const u8 *bytes, u64 size)
 {
 	const struct packet *packet = &stream->packet;

@@ -8,6 +8,7 @@
 #include "analyze/trace/stream.h"
 #include "common/base/error.h"
 #include "common/base/file.h"
+#include "common/base/order.h"
 #include "common/ctf/packet.h"
 
 static void index_host(struct trace *trace, struct schema *schema)
@@ -125,9 +126,18 @@ static int scan_folder(struct trace *trace, const char *folder, int depth, bool 
 	autoclosedir DIR *entries = opendir(folder);
 	struct schema *schema;
 
+	if (!entries && errno == EACCES)
+		return fail(-EACCES,
+			    "'%s' is closed to you; read it as whoever recorded it, or have them "
+			    "chown -R it to you",
+			    folder);
 	if (!entries)
 		return fail_errno("cannot open the trace '%s'", folder);
 	unfinished |= is_unfinished(trace, dirfd(entries));
+	if (!trace->incomplete && !faccessat(dirfd(entries), CTF_INCOMPLETE_MARK, F_OK, 0)) {
+		trace->incomplete = true;
+		trace->gaps++;
+	}
 	schema = schema_in(trace, dirfd(entries), folder, unfinished);
 	for (const char *name; (name = folder_next(entries));) {
 		autofree char *path = string_printf("%s/%s", folder, name);
@@ -140,7 +150,7 @@ static int scan_folder(struct trace *trace, const char *folder, int depth, bool 
 			if (scan_folder(trace, path, depth + 1, unfinished) == -EACCES &&
 			    !trace->ticks)
 				trace_note_damage(trace, path, 0, strerror(EACCES));
-		} else if (schema) {
+		} else if (schema && !schema_check_format(schema)) {
 			take_file(trace, schema, path);
 		}
 	}
@@ -211,9 +221,7 @@ static int compare_arrivals(const void *left, const void *right)
 {
 	const struct arrival *a = left, *b = right;
 
-	if (a->file->begin != b->file->begin)
-		return a->file->begin < b->file->begin ? -1 : 1;
-	return strverscmp(a->file->path, b->file->path);
+	return order_of(a->file->begin, b->file->begin) ?: strverscmp(a->file->path, b->file->path);
 }
 
 /* False while a growing file has no whole header yet. A bad one is reported by its stream. */
@@ -245,8 +253,7 @@ int trace_scan(struct trace *trace, bool find_new)
 		    read_first_packet(trace, &arrival))
 			*vector_add(&arrivals) = arrival;
 	}
-	if (arrivals.count)
-		qsort(arrivals.items, arrivals.count, sizeof(struct arrival), compare_arrivals);
+	vector_sort(&arrivals, compare_arrivals);
 	vector_for_each(arrival, &arrivals)
 		place_file(trace, arrival);
 	trace->started = false;

@@ -3,9 +3,14 @@
 
 #include "common/base/error.h"
 #include "common/base/file.h"
+#include "common/base/format.h"
+#include "common/ctf/metadata.h"
 #include "core/cursor.h"
 
 #define METADATA_MAGIC 0x75d11d57
+#define FIRST_STREAM "\nstream {"
+#define CTF_2_SEPARATOR 0x1e
+#define ONLY_CTF_1 "it is CTF 2, and only CTF 1.8 can be read; record it as that"
 
 /* LTTng wraps the text in packets. */
 struct metadata_packet {
@@ -14,10 +19,15 @@ struct metadata_packet {
 	u32 checksum;
 	u32 content_bits;
 	u32 packet_bits;
-	u8 schemes_and_version[5];
+	u8 compression;
+	u8 encryption;
+	u8 checksum_scheme;
+	u8 major;
+	u8 minor;
 } __packed;
 
-static int unwrap(struct text *text)
+/* Gives what stopped it, or NULL. */
+static const char *unwrap(struct text *text)
 {
 	struct cursor cursor = cursor_over(text->bytes, text->length);
 	u32 magic = cursor_get(&cursor, u32);
@@ -25,7 +35,7 @@ static int unwrap(struct text *text)
 	size_t total = text->length;
 
 	if (magic != METADATA_MAGIC && !swap)
-		return 0;
+		return NULL;
 	cursor = cursor_over(text->bytes, total);
 	text->length = 0;
 	while (cursor.left) {
@@ -35,13 +45,17 @@ static int unwrap(struct text *text)
 		size_t packet = (swap ? __builtin_bswap32(head.packet_bits) : head.packet_bits) / 8;
 
 		if (head.magic != magic || content < sizeof(head) || packet < content)
-			return -EBADMSG;
+			return "a metadata packet has a bad header";
+		if (head.major > 1)
+			return ONLY_CTF_1;
+		if (head.compression || head.encryption)
+			return "a metadata packet is compressed or encrypted";
 		content = min(content - sizeof(head), cursor.left);
 		memmove(text->bytes + text->length, cursor.at, content);
 		text->length += content;
 		cursor_take(&cursor, packet - sizeof(head));
 	}
-	return 0;
+	return NULL;
 }
 
 /* LTTng may declare an event before its stream; such events wait for a later call. */
@@ -64,19 +78,43 @@ static int compile_new_events(struct schema *schema)
 	return result;
 }
 
+int schema_check_format(const struct schema *schema)
+{
+	if (!string_is(schema_setting(schema, "producer_name"), "wisp"))
+		return 0;
+	return format_check("trace", schema->folder,
+			    strtoull(schema_setting(schema, "producer_format") ?: "", NULL, 10),
+			    TRACE_FORMAT);
+}
+
+/* `wisp regenerate metadata` writes the preamble anew, perhaps at another length. */
+static void follow_preamble(struct schema *schema, const struct text *text)
+{
+	const char *stream =
+		memmem(text_string(text), text->length, FIRST_STREAM, strlen(FIRST_STREAM));
+	size_t preamble = stream ? stream - text->bytes : 0;
+
+	if (preamble && schema->preamble && schema->parsed >= schema->preamble)
+		schema->parsed += preamble - schema->preamble;
+	schema->preamble = preamble ?: schema->preamble;
+}
+
 int schema_load(struct schema *schema)
 {
 	autofree char *path = string_printf("%s/metadata", schema->folder);
 	autotext struct text text = {};
 	int error = file_read(AT_FDCWD, path, METADATA_SIZE_MAX, &text);
-	bool cut;
+	const char *cut;
 
 	if (error)
 		return error;
 	cut = unwrap(&text);
+	if (*text_string(&text) == CTF_2_SEPARATOR && text.length)
+		return fail(-EBADMSG, ONLY_CTF_1);
+	follow_preamble(schema, &text);
 	error = schema_parse(schema, text_string(&text), text.length);
 	if (cut && !error)
-		error = fail(-EBADMSG, "a metadata packet has a bad header");
+		error = fail(-EBADMSG, "%s", cut);
 	schema->host = schema_setting(schema, "hostname") ?: "";
 	schema->is_kernel = string_is(schema_setting(schema, "domain"), "kernel");
 	return compile_new_events(schema) ?: error;
@@ -104,6 +142,7 @@ void schema_free(struct schema *schema)
 	free(schema->streams.items);
 	free(schema->types.items);
 	free(schema->names.items);
+	free(schema->clocks.items);
 	free(schema->aliases.items);
 	free(schema->environment.items);
 	free(schema->folder);
@@ -116,6 +155,11 @@ struct stream_class *schema_stream(const struct schema *schema, u64 id)
 		if ((*stream)->id == id)
 			return *stream;
 	return NULL;
+}
+
+u64 schema_only_stream(const struct schema *schema)
+{
+	return schema->streams.count == 1 ? schema->streams.items[0]->id : 0;
 }
 
 const char *schema_setting(const struct schema *schema, const char *name)

@@ -13,16 +13,8 @@
 #ifndef WISP_ANALYZE_TRACE_SCHEMA_H
 #define WISP_ANALYZE_TRACE_SCHEMA_H
 
-#include "analyze/trace/inode.h"
+#include "common/base/inode.h"
 #include "common/base/memory.h"
-
-/* The address of an item, after adding zeroed ones up to it. */
-#define vector_reach(vector, index)                          \
-	({                                                   \
-		while (unlikely((vector)->count <= (index))) \
-			vector_add(vector);                  \
-		&(vector)->items[index];                     \
-	})
 
 #define TYPE_DEPTH_MAX 16
 #define TYPE_WEIGHT_MAX 65536
@@ -46,6 +38,14 @@ enum byte_order {
 	ORDER_BIG,
 };
 
+/* Where a sequence's length or a variant's tag is looked for. */
+enum selector_scope {
+	SCOPE_STREAM_CONTEXT,
+	SCOPE_EVENT_CONTEXT,
+	SCOPE_PAYLOAD,
+	SCOPE_NEAREST,
+};
+
 struct member {
 	const char *name;
 	const struct type *type;
@@ -64,12 +64,15 @@ struct type {
 	u32 align; /* in bits */
 	u32 base;
 	bool is_signed;
-	bool is_text; /* a character, or a run of them */
-	bool is_clock;
+	bool is_text;	      /* a character, or a run of them */
+	bool has_bits;	      /* it may end inside a byte */
+	const char *clock;    /* that a number in it is mapped to */
+	const char *far_path; /* a selector in it that an event's fields cannot follow */
 	u32 depth;
 	u32 weight; /* how many types it is made of */
 	u64 length;
 	const char *selector; /* the earlier field that gives the length or picks the member */
+	enum selector_scope scope;
 	const struct type *element;
 	VECTOR(struct member) members;
 	VECTOR(struct label) labels;
@@ -107,10 +110,9 @@ struct step {
 		STEP_SEQUENCE,
 		STEP_WALK,
 	} kind;
-	u32 fixed; /* bytes before the variable piece */
-	u32 unit;  /* the alignment, or an element's size */
-	const struct field *length;
-	const struct type *type;
+	u32 fixed;		   /* bytes before the variable piece */
+	u32 unit;		   /* the alignment, or an element's size */
+	const struct field *field; /* that gives the length, or is walked */
 };
 
 struct event_class {
@@ -153,6 +155,12 @@ struct setting {
 	const char *value;
 };
 
+struct clock {
+	const char *name;
+	u64 frequency;
+	s64 origin;
+};
+
 struct schema {
 	struct inode inode; /* of the folder */
 	char *folder;
@@ -163,6 +171,7 @@ struct schema {
 	bool big_endian;
 	bool has_uuid;
 	u8 uuid[UUID_SIZE];
+	u32 uuid_end; /* where it ends in a packet's header, or 0 */
 	u64 frequency;
 	s64 origin; /* the clock's zero, in nanoseconds since 1970 */
 	const struct type *packet_header;
@@ -172,8 +181,11 @@ struct schema {
 
 	/* The parser's. */
 	u64 file_size;
-	size_t parsed;	 /* bytes of text */
-	size_t compiled; /* events */
+	size_t parsed;	   /* bytes of text */
+	size_t preamble;   /* bytes before the first stream, or 0 until there is one */
+	size_t compiled;   /* events */
+	const char *clock; /* the one that its streams use */
+	VECTOR(struct clock) clocks;
 	VECTOR(struct member) aliases;
 	VECTOR(struct type *) types;
 	VECTOR(char *) names;
@@ -184,9 +196,13 @@ struct schema {
  * the fault can be used, and `parsed` says where it is.
  */
 int schema_load(struct schema *schema);
+/* Fails if a later wisp wrote the sub-trace, in a way that this one would misread. */
+int schema_check_format(const struct schema *schema);
 void schema_free(struct schema *schema);
 
 struct stream_class *schema_stream(const struct schema *schema, u64 id);
+/* The id for an event or a packet that gives none. */
+u64 schema_only_stream(const struct schema *schema);
 const char *schema_setting(const struct schema *schema, const char *name);
 
 /* NULL if there is none. */
@@ -207,6 +223,9 @@ static inline bool type_is_big_endian(const struct type *type, const struct sche
 /* Between the files of this folder. */
 int schema_parse(struct schema *schema, const char *text, size_t size);
 int class_compile(struct event_class *class, const struct stream_class *stream);
+/* The field that @type's selector names, among the first @count; or NULL. */
+struct field *class_selected(const struct event_class *class, size_t count,
+			     const struct type *type);
 void header_compile(struct stream_class *stream, const struct schema *schema);
 
 #endif

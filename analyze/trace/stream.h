@@ -65,7 +65,12 @@ static inline struct stream_file *stream_file(const struct stream *stream)
 /* The same arithmetic as babeltrace2's, so that both print the same nanosecond. */
 static inline u64 cycles_to_time(u64 cycles, double frequency, u64 origin)
 {
-	return origin + (frequency ? (u64)(s64)(1e9 * (double)(s64)cycles / frequency) : cycles);
+	double time;
+
+	if (!frequency)
+		return origin + cycles;
+	time = 1e9 * (double)(s64)cycles / frequency;
+	return origin + (likely(__builtin_fabs(time) < 0x1p63) ? (s64)time : INT64_MAX);
 }
 
 static inline double schema_frequency(const struct schema *schema)
@@ -87,9 +92,6 @@ bool stream_next_packet(struct stream *stream);
 /* Gives up the current packet from @place on. */
 void stream_abandon_packet(struct stream *stream, const u8 *place, const char *cause);
 void stream_load_classes(struct stream *stream);
-
-/* Decodes the next event into `event`. False if there is none, or none yet. */
-bool stream_advance(struct stream *stream);
 
 /* Finds new sub-traces and files, and measures the known ones. */
 int trace_scan(struct trace *trace, bool find_new);

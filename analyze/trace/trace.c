@@ -11,6 +11,15 @@
 #define DAMAGES_PRINTED 10
 #define REST_PER_SEARCH 20 /* times as long as it took */
 
+static int check_formats(const struct trace *trace)
+{
+	int error = 0;
+
+	vector_for_each(schema, &trace->schemas)
+		error = error ?: schema_check_format(*schema);
+	return error;
+}
+
 int trace_open(const char *path, const struct trace_options *options, struct trace **opened)
 {
 	autotrace struct trace *trace = zalloc(sizeof(*trace));
@@ -19,6 +28,7 @@ int trace_open(const char *path, const struct trace_options *options, struct tra
 	trace->path = string_copy(path);
 	for (size_t length = strlen(path); length > 1 && path[length - 1] == '/';)
 		trace->path[--length] = '\0';
+	trace->name = string_copy(options->name ?: trace->path);
 	trace->unpacker = zalloc(sizeof(*trace->unpacker));
 	trace->options = *options;
 	trace->options.end = options->end ?: NOT_GIVEN;
@@ -34,11 +44,13 @@ int trace_open(const char *path, const struct trace_options *options, struct tra
 		failure_set(0,
 			    "'%s' holds no trace: no folder in it has a 'metadata' file; 'wisp "
 			    "record' makes one",
-			    path);
+			    trace->name);
 		return trace_check(trace) ?: -ENOENT;
 	}
-	*opened = steal(trace);
-	return 0;
+	error = check_formats(trace);
+	if (!error)
+		*opened = steal(trace);
+	return error;
 }
 
 static void keep(void *item)
@@ -81,6 +93,7 @@ void trace_close(struct trace **closing)
 	free(trace->streams.items);
 	free(trace->files.items);
 	free(trace->progress);
+	free(trace->name);
 	free(trace->path);
 	free(trace);
 	*closing = NULL;
@@ -149,7 +162,8 @@ void trace_note_damage(struct trace *trace, const char *path, u64 offset, const 
 
 void trace_note_loss(struct trace *trace, const struct loss *loss)
 {
-	if (loss->end < trace->options.begin || loss->begin > trace->options.end)
+	if (loss->end < max(trace->options.begin, trace->options.losses_begin) ||
+	    loss->begin > trace->options.end)
 		return;
 	trace->lost += loss->events;
 	trace->gaps += !loss->events;
@@ -160,7 +174,10 @@ void trace_note_loss(struct trace *trace, const struct loss *loss)
 int trace_check(const struct trace *trace)
 {
 	size_t shown = min(trace->damages.count, DAMAGES_PRINTED);
+	int error = check_formats(trace); /* of sub-traces that came while following */
 
+	if (error)
+		return error;
 	for (size_t i = 0; i < shown; i++) {
 		const struct damage *damage = &trace->damages.items[i];
 

@@ -16,15 +16,17 @@
 #define TRACE_DEPTH_MAX 12   /* folders */
 
 struct trace_options {
-	u64 begin; /* nanoseconds since 1970 */
-	u64 end;   /* 0 for none */
+	u64 begin;	  /* nanoseconds since 1970 */
+	u64 end;	  /* 0 for none */
+	u64 losses_begin; /* optional: earlier losses are left out, though events are not */
 	/*
 	 * The trace is growing, and may not exist yet. A packet is held this many nanoseconds
 	 * after it appears, so that other streams can catch up; idle ones are then passed by.
 	 */
 	u64 follow_margin;
-	bool consume;  /* give the disk space of what was read back, which destroys the trace */
-	bool progress; /* show a bar, if the work is long and standard error is a terminal */
+	bool consume;	  /* give the disk space of what was read back, which destroys the trace */
+	bool progress;	  /* show a bar, if the work is long and standard error is a terminal */
+	const char *name; /* optional; copied */
 };
 
 struct loss {
@@ -47,12 +49,14 @@ struct trace {
 	VECTOR(struct stream *) heap;
 
 	char *path;
+	char *name; /* for people: the path, unless that holds a copy of what they named */
 	struct trace_options options;
 	u64 size; /* of all stream files */
 	u64 lost;
 	u64 gaps;
 	u64 damaged;
 	bool cut_off;	    /* a writer was killed; it counts as a gap */
+	bool incomplete;    /* it has CTF_INCOMPLETE_MARK, which does too */
 	bool being_written; /* at the latest look, a writer held its lock */
 	bool stopped;	    /* the end that was asked for is reached */
 	VECTOR(struct loss) losses;

@@ -22,6 +22,9 @@ static void type_include(struct lexer *lexer, struct type *outer, const struct t
 {
 	outer->depth = max(outer->depth, inner->depth + 1);
 	outer->weight += inner->weight;
+	outer->has_bits |= inner->has_bits;
+	outer->clock = outer->clock ?: inner->clock;
+	outer->far_path = outer->far_path ?: inner->far_path;
 	if (outer->kind != TYPE_VARIANT)
 		outer->align = max(outer->align, inner->align);
 	if (outer->depth > TYPE_DEPTH_MAX || outer->weight > TYPE_WEIGHT_MAX)
@@ -56,6 +59,33 @@ static const char *field_name(const char *path)
 	return name + (*name == '_');
 }
 
+static void set_selector(struct type *type, const char *path)
+{
+	static const char *const starts[] = { [SCOPE_STREAM_CONTEXT] = "stream.event.context.",
+					      [SCOPE_EVENT_CONTEXT] = "event.context.",
+					      [SCOPE_PAYLOAD] = "event.fields.",
+					      [SCOPE_NEAREST] = "" };
+
+	type->selector = field_name(path);
+	for (type->scope = 0; !string_after(path, starts[type->scope]);)
+		type->scope++;
+	if (strchr(string_after(path, starts[type->scope]), '.'))
+		type->far_path = path;
+}
+
+static void parse_length(struct lexer *lexer, struct type *array)
+{
+	const char *value = lexer->kind == TOKEN_NUMBER ? NULL : lexer_value(lexer);
+	const char *setting = value ? string_after(value, "env.") : NULL;
+
+	if (!value)
+		array->length = lexer_number(lexer);
+	else if (setting && schema_setting(lexer->schema, setting))
+		array->length = strtoull(schema_setting(lexer->schema, setting), NULL, 0);
+	else
+		set_selector(array, value);
+}
+
 static u32 checked_align(struct lexer *lexer, u64 align)
 {
 	if (align && align <= ALIGN_BITS_MAX && !(align & (align - 1)))
@@ -78,7 +108,10 @@ static void set_attribute(struct lexer *lexer, struct type *type, const char *na
 {
 	u64 number = strtoull(value, NULL, 0);
 
-	if (string_is(name, "size") || string_is(name, "exp_dig") || string_is(name, "mant_dig"))
+	if (string_is(name, "exp_dig") && number != 8 && number != 11)
+		lexer_refuse(lexer, "a float with an exponent of %llu bits cannot be read", number);
+	else if (string_is(name, "size") || string_is(name, "exp_dig") ||
+		 string_is(name, "mant_dig"))
 		type->bits += min(number, 1024);
 	else if (string_is(name, "align"))
 		type->align = checked_align(lexer, number);
@@ -89,7 +122,7 @@ static void set_attribute(struct lexer *lexer, struct type *type, const char *na
 	else if (string_is(name, "encoding"))
 		type->is_text = strcasecmp(value, "none");
 	else if (string_is(name, "map"))
-		type->is_clock = true;
+		type->clock = value;
 	else if (string_is(name, "byte_order") && !string_is(value, "native"))
 		type->order = string_is(value, "le") ? ORDER_LITTLE : ORDER_BIG;
 }
@@ -113,6 +146,7 @@ static const struct type *parse_number(struct lexer *lexer, enum type_kind kind)
 	lexer_expect(lexer, "{");
 	parse_attributes(lexer, type);
 	type->align = type->align ?: type->bits % 8 ? 1 : 8;
+	type->has_bits = type->bits % 8;
 	type->is_text &= type->bits == 8 && type->align == 8;
 	if (kind == TYPE_FLOAT ? type->bits != 32 && type->bits != 64 : type->bits - 1 >= 64)
 		lexer_refuse(lexer, "a number of %u bits cannot be read", type->bits);
@@ -190,10 +224,7 @@ static const struct type *parse_dimensions(struct lexer *lexer, const struct typ
 	if (depth > TYPE_DEPTH_MAX || !lexer_accept(lexer, "["))
 		return element;
 	array = type_new(lexer, TYPE_ARRAY);
-	if (lexer->kind == TOKEN_NUMBER)
-		array->length = lexer_number(lexer);
-	else
-		array->selector = field_name(lexer_value(lexer));
+	parse_length(lexer, array);
 	lexer_expect(lexer, "]");
 	array->element = parse_dimensions(lexer, element, depth + 1);
 	array->is_text = array->element->kind == TYPE_INTEGER && array->element->is_text;
@@ -237,6 +268,8 @@ static struct member parse_declaration(struct lexer *lexer, const struct type **
 
 static void parse_members(struct lexer *lexer, struct type *type)
 {
+	size_t outer_aliases = lexer->schema->aliases.count;
+
 	while (lexer_in_block(lexer)) {
 		const struct type *base = NULL;
 
@@ -254,6 +287,7 @@ static void parse_members(struct lexer *lexer, struct type *type)
 		} while (lexer_accept(lexer, ","));
 		lexer_expect(lexer, ";");
 	}
+	lexer->schema->aliases.count = outer_aliases;
 }
 
 static const struct type *parse_compound(struct lexer *lexer, enum type_kind kind)
@@ -262,7 +296,7 @@ static const struct type *parse_compound(struct lexer *lexer, enum type_kind kin
 	struct type *type = type_new(lexer, kind);
 
 	if (lexer_accept(lexer, "<")) {
-		type->selector = field_name(lexer_value(lexer));
+		set_selector(type, lexer_value(lexer));
 		lexer_expect(lexer, ">");
 	}
 	if (!lexer_accept(lexer, "{")) {
@@ -327,7 +361,9 @@ bool parse_alias(struct lexer *lexer)
 	struct member alias;
 
 	if (lexer_accept(lexer, "typedef")) {
-		alias = parse_declaration(lexer, &type);
+		for (alias = parse_declaration(lexer, &type); lexer_accept(lexer, ",");
+		     alias = parse_declaration(lexer, &type))
+			alias_add(lexer, alias.name, alias.type);
 	} else if (lexer_accept(lexer, "typealias")) {
 		type = parse_type(lexer);
 		lexer_expect(lexer, ":=");

@@ -64,18 +64,29 @@ const struct walk_number *walk_find(const struct walk *walk, const char *name)
 	return NULL;
 }
 
-static bool find_selector(const struct walk *walk, const char *name, struct walk_number *found)
+const struct walk_number *walk_find_time(const struct walk *walk)
 {
-	const struct walk_number *number = walk_find(walk, name);
+	for (u32 i = min(walk->passed, WALK_NUMBERS_MAX); i--;)
+		if (walk->numbers[i].type->clock)
+			return &walk->numbers[i];
+	return walk_find(walk, "timestamp");
+}
+
+static bool find_selector(const struct walk *walk, const struct type *type,
+			  struct walk_number *found)
+{
+	const struct walk_number *number = walk->event && type->scope != SCOPE_NEAREST ?
+						   NULL :
+						   walk_find(walk, type->selector);
+	const struct field *field;
 
 	*found = number ? *number : (struct walk_number){};
 	if (number || !walk->event)
 		return number;
-	vector_for_each(field, &walk->event->class->fields)
-		if (field->part < walk->parts && field_is_number(field) &&
-		    string_is(field->name, name))
-			*found = (struct walk_number){ name, field->type,
-						       event_integer(walk->event, field) };
+	field = class_selected(walk->event->class, walk->fields, type);
+	if (field_is_number(field))
+		*found = (struct walk_number){ field->name, field->type,
+					       event_integer(walk->event, field) };
 	return found->type;
 }
 
@@ -125,18 +136,27 @@ static bool walk_items(struct walk *walk, const struct type *type, u64 count)
 	return true;
 }
 
+/* What a value holds is out of scope after it. A header's id and time may be nested, and stay. */
+static void forget_since(struct walk *walk, u32 passed)
+{
+	while (walk->event && walk->passed > passed)
+		walk->numbers[--walk->passed % WALK_NUMBERS_MAX].name = NULL;
+}
+
 static bool walk_compound(struct walk *walk, const char *name, const struct type *type)
 {
 	struct walk_number length = { .value = type->length };
 	bool is_array = type->kind == TYPE_ARRAY, whole;
+	u32 passed = walk->passed;
 
-	if (is_array && type->selector && !find_selector(walk, type->selector, &length))
+	if (is_array && type->selector && !find_selector(walk, type, &length))
 		return false;
 	if (type->is_text)
 		return walk_text(walk, name, &length.value);
 	if (walk->visitor.open)
 		walk->visitor.open(walk->state, name, is_array);
 	whole = walk_items(walk, type, length.value);
+	forget_since(walk, passed);
 	if (walk->visitor.close)
 		walk->visitor.close(walk->state, is_array);
 	return whole;
@@ -147,7 +167,7 @@ static bool walk_variant(struct walk *walk, const char *name, const struct type 
 	struct walk_number tag;
 	const char *label;
 
-	if (!find_selector(walk, type->selector, &tag))
+	if (!find_selector(walk, type, &tag))
 		return false;
 	label = type_label(tag.type, tag.value) ?: "";
 	vector_for_each(member, &type->members)
@@ -183,7 +203,7 @@ void event_visit(const struct event *event, const struct field *field,
 		   place + event_bytes(event, field).size);
 	walk.at += field->bit;
 	walk.event = event;
-	walk.parts = field->part + 1;
+	walk.fields = field - event->class->fields.items;
 	walk.visitor = *visitor;
 	walk.state = state;
 	walk_value(&walk, NULL, field->type);

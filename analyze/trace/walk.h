@@ -24,7 +24,7 @@ struct walk {
 	u64 at; /* in bits, like the end */
 	u64 end;
 	const struct event *event; /* whose earlier fields may be lengths and tags; or NULL */
-	u32 parts;		   /* how many of its parts are known */
+	u32 fields;		   /* how many of them there are */
 	struct walk_visitor visitor;
 	void *state;
 
@@ -43,6 +43,8 @@ void walk_start(struct walk *walk, const struct schema *schema, const u8 *base, 
 /* False if the value passes the end or makes no sense. A NULL type is empty. */
 bool walk_value(struct walk *walk, const char *name, const struct type *type);
 const struct walk_number *walk_find(const struct walk *walk, const char *name);
+/* The number that is mapped to a clock, or else named "timestamp"; or NULL. */
+const struct walk_number *walk_find_time(const struct walk *walk);
 
 static inline u64 walk_get(const struct walk *walk, const char *name, u64 otherwise)
 {

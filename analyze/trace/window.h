@@ -6,7 +6,7 @@
 #ifndef WISP_ANALYZE_TRACE_WINDOW_H
 #define WISP_ANALYZE_TRACE_WINDOW_H
 
-#include "analyze/trace/inode.h"
+#include "common/base/inode.h"
 
 #define GROWTH_TICKS 8
 

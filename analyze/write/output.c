@@ -12,14 +12,24 @@ int output_open(struct output *output, const char *path)
 	if (!path || string_is(path, "-"))
 		return 0;
 	output->path = path;
-	output->fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+	output->stale = true;
+	output->fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
 	return output->fd < 0 ? fail_errno("cannot create '%s'", path) : 0;
+}
+
+/* A pipe or a device cannot be emptied, and need not be. */
+static void empty_once(struct output *output)
+{
+	if (output->stale && ftruncate(output->fd, 0) && errno != EINVAL)
+		output->error = errno;
+	output->stale = false;
 }
 
 void output_flush(struct output *output)
 {
-	if (output->fd < 0)
+	if (output->fd < 0 || !output->text.length)
 		return;
+	empty_once(output);
 	if (!output->error && write_all(output->fd, output->text.bytes, output->text.length))
 		output->error = errno ?: EIO;
 	output->text.length = 0;
@@ -27,6 +37,7 @@ void output_flush(struct output *output)
 
 int output_close(struct output *output)
 {
+	empty_once(output);
 	output_flush(output);
 	text_free(&output->text);
 	if (output->path && close(output->fd) && !output->error)

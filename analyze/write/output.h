@@ -12,9 +12,10 @@ struct output {
 	const char *path; /* NULL for standard output */
 	int fd;		  /* negative to keep it all in `text` */
 	int error;	  /* the first; nothing is written after it */
+	bool stale;	  /* the file still has what it held before */
 };
 
-/* NULL and "-" are standard output. */
+/* NULL and "-" are standard output. A file keeps its content until there is new. */
 int output_open(struct output *output, const char *path);
 void output_flush(struct output *output);
 /* Flushes and frees. Fails if any write did. */

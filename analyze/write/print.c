@@ -269,7 +269,8 @@ static inline void print_event(struct printer *printer, const struct event *even
 
 	stencil = stencil ?: make_stencil(printer, event->class);
 	fixed = stencil->fixed.bytes;
-	to = make_room(out, out->bytes + out->length, stencil->room);
+	to = make_room(out, out->bytes ? out->bytes + out->length : text_reserve(out, 0),
+		       stencil->room);
 	to = printer->json ? put_json_head(to, event) : put_text_head(printer, to, event);
 	for (const struct piece *next = stencil->pieces.items;; next++) {
 		struct piece piece = *next;
@@ -291,12 +292,18 @@ static inline void print_event(struct printer *printer, const struct event *even
 	output_pace(printer->output);
 }
 
-void print_events(struct printer *printer, struct event_filter *filter)
+u64 print_events(struct printer *printer, struct event_filter *filter)
 {
-	for (const struct event *event;
-	     !printer->output->error && (event = trace_next(printer->trace));)
-		if (event_passes(filter, event))
+	const struct event *event;
+	u64 count = 0;
+
+	while (!printer->output->error && (event = trace_next(printer->trace))) {
+		if (event_passes(filter, event)) {
 			print_event(printer, event);
+			count++;
+		}
+	}
+	return count;
 }
 
 void printer_free(struct printer *printer)

@@ -23,8 +23,8 @@ struct printer {
 	char clock[16];
 };
 
-/* All that the trace has ready and @filter passes, unless the output fails. */
-void print_events(struct printer *printer, struct event_filter *filter);
+/* All that the trace has ready and @filter passes, unless the output fails. Returns how many. */
+u64 print_events(struct printer *printer, struct event_filter *filter);
 void printer_free(struct printer *printer);
 
 #endif

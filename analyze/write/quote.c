@@ -102,11 +102,6 @@ void quote_markup(struct text *out, struct span text)
 	quote(out, text, "", escape_markup);
 }
 
-void quote_utf8(struct text *out, struct span text)
-{
-	quote(out, text, "", escape_utf8);
-}
-
 void quote_csv(struct text *out, struct span text)
 {
 	size_t first = 0;

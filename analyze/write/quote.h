@@ -18,9 +18,6 @@ void quote_markup(struct text *out, struct span text);
 /* One cell. An apostrophe goes before what a spreadsheet would take for a formula. */
 void quote_csv(struct text *out, struct span text);
 
-/* Only repairs broken UTF-8. */
-void quote_utf8(struct text *out, struct span text);
-
 /* The shortest text that reads back as the same number of @bits bits. */
 void text_add_real(struct text *out, double value, u32 bits);
 

@@ -121,16 +121,3 @@ void value_write_bare(struct text *out, const struct event *event, const struct 
 	else
 		value_write(out, event, field, false);
 }
-
-void payload_write(struct text *out, const struct event *event)
-{
-	const char *gap = "";
-
-	vector_for_each(field, &event->class->fields) {
-		if (field->is_context || field->is_length)
-			continue;
-		text_printf(out, "%s%s=", gap, field->name);
-		value_write(out, event, field, false);
-		gap = " ";
-	}
-}

@@ -10,7 +10,4 @@ void value_write(struct text *out, const struct event *event, const struct field
 /* For a cell or a label: text as it is, an enumeration's label alone, the rest as above. */
 void value_write_bare(struct text *out, const struct event *event, const struct field *field);
 
-/* "name=value name=value", without the contexts. */
-void payload_write(struct text *out, const struct event *event);
-
 #endif

@@ -62,21 +62,31 @@ int write_all(int fd, const void *bytes, size_t size)
 	return writev_all(fd, &part, 1);
 }
 
-int file_replace(int folder, const char *name, const void *bytes, size_t size)
+/* A plain rename over a file makes ext4 start writing it out, which takes milliseconds. */
+static int put_in_place(int at, const char *draft, const char *path)
 {
-	autofree char *draft = string_printf(".%s", name); /* readers pass over hidden files */
+	struct stat old;
+
+	if (!fstatat(at, path, &old, AT_SYMLINK_NOFOLLOW) && !S_ISDIR(old.st_mode) &&
+	    !renameat2(at, draft, at, path, RENAME_EXCHANGE))
+		return 0;
+	return renameat(at, draft, at, path) ? -errno : 0;
+}
+
+/* The draft is hidden, so readers pass over it, and each thread has its own. */
+int file_replace(int at, const char *path, mode_t mode, const void *bytes, size_t size)
+{
+	const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+	autofree char *draft =
+		string_printf("%.*s.%s.%d", (int)(name - path), path, name, gettid());
 	autoclose int fd = -1;
 	int error;
 
-	unlinkat(folder, draft, 0);
-	fd = openat(folder, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0640);
-	error = fd < 0 ? -errno : write_all(fd, bytes, size);
-	/* A plain rename over a file makes ext4 start writing it out, which takes milliseconds. */
-	if (!error && renameat2(folder, draft, folder, name, RENAME_EXCHANGE) &&
-	    renameat(folder, draft, folder, name))
-		error = -errno;
-	unlinkat(folder, draft, 0);
-	return error ? fail(error, "cannot write '%s': %s", name, strerror(-error)) : 0;
+	unlinkat(at, draft, 0);
+	fd = openat(at, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+	error = fd < 0 ? -errno : write_all(fd, bytes, size) ?: put_in_place(at, draft, path);
+	unlinkat(at, draft, 0);
+	return error ? fail(error, "cannot write '%s': %s", path, strerror(-error)) : 0;
 }
 
 int folder_make(int at, const char *path, mode_t mode)
@@ -134,15 +144,36 @@ void cleanup_closedir(DIR **folder)
 		closedir(*folder);
 }
 
-char *installed_path(const char *relative)
+static char *installation(void)
 {
 	static const char marker;
 	struct link_map *self = NULL;
-	autofree char *program = NULL;
+	autofree char *file = NULL;
 	Dl_info unused;
+	char *folder;
 
-	/* This code is either in a program in bin/ or in a library in lib/. */
+	/* This code is in a program in bin/, or in a library in lib/, lib64/ or lib/TRIPLET/. */
 	dladdr1(&marker, &unused, (void **)&self, RTLD_DL_LINKMAP);
-	program = realpath(self && *self->l_name ? self->l_name : "/proc/self/exe", NULL);
-	return string_printf("%s/%s", program ? dirname(dirname(program)) : "/usr", relative);
+	file = realpath(self && *self->l_name ? self->l_name : "/proc/self/exe", NULL);
+	if (!file)
+		return string_copy("/usr");
+	folder = dirname(file);
+	if (string_is(strrchr(folder, '/'), "/" WISP_TRIPLET))
+		folder = dirname(folder);
+	return string_copy(dirname(folder));
+}
+
+char *installed_path(const char *relative)
+{
+	static const char *const other_libs[] = { "lib/" WISP_TRIPLET, "lib64" };
+	const char *in_lib = string_after(relative, "lib/");
+	autofree char *prefix = installation();
+
+	for (size_t i = 0; in_lib && i < ARRAY_SIZE(other_libs); i++) {
+		autofree char *path = string_printf("%s/%s/%s", prefix, other_libs[i], in_lib);
+
+		if (!access(path, F_OK))
+			return steal(path);
+	}
+	return string_printf("%s/%s", prefix, relative);
 }

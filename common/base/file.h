@@ -17,7 +17,7 @@ int write_all(int fd, const void *bytes, size_t size);
 int writev_all(int fd, struct iovec *parts, int count);
 
 /* In one step, so that a reader sees all of the old content or all of the new. */
-int file_replace(int folder, const char *name, const void *bytes, size_t size);
+int file_replace(int at, const char *path, mode_t mode, const void *bytes, size_t size);
 
 /* Like mkdir -p. */
 int folder_make(int at, const char *path, mode_t mode);
@@ -31,7 +31,10 @@ const char *folder_next(DIR *folder);
 void cleanup_closedir(DIR **folder);
 #define autoclosedir __attribute__((cleanup(cleanup_closedir)))
 
-/* A file of this installation, such as "lib/libwisp.so.1". The caller frees the path. */
+/*
+ * A file of this installation, such as "lib/libwisp.so.1", whatever LIB was.
+ * The caller frees it.
+ */
 char *installed_path(const char *relative);
 
 #endif

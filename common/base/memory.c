@@ -18,6 +18,11 @@ void *zalloc(size_t size)
 	return must(calloc(1, size ?: 1));
 }
 
+void *zalloc_aligned(size_t alignment, size_t size)
+{
+	return memset(must(aligned_alloc(alignment, round_up(size ?: 1, alignment))), 0, size);
+}
+
 void *resize(void *array, size_t count, size_t size)
 {
 	return must(reallocarray(array, count ?: 1, size));

@@ -13,6 +13,9 @@
 #include "core/port.h"
 
 void *zalloc(size_t size);
+/* For a type that is aligned to keep other threads off its cache lines. */
+void *zalloc_aligned(size_t alignment, size_t size);
+#define zalloc_apart(type, count) ((type *)zalloc_aligned(_Alignof(type), (count) * sizeof(type)))
 void *resize(void *array, size_t count, size_t size);
 void *copy_of(const void *bytes, size_t size);
 char *string_copy(const char *string); /* NULL stays NULL */
@@ -45,6 +48,14 @@ void *vector_grow(void *items, size_t count, size_t size);
 		__typeof__(vector) grown_ = (vector);                                              \
 		grown_->items = vector_grow(grown_->items, grown_->count, sizeof(*grown_->items)); \
 		&grown_->items[grown_->count++];                                                   \
+	})
+
+/* The address of an item, after adding zeroed ones up to it. */
+#define vector_reach(vector, index)                          \
+	({                                                   \
+		while (unlikely((vector)->count <= (index))) \
+			vector_add(vector);                  \
+		&(vector)->items[index];                     \
 	})
 
 #define vector_for_each(item, vector)                              \

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "common/base/error.h"
@@ -90,4 +91,45 @@ char *path_absolute(const char *path)
 	autofree char *here = *path == '/' ? NULL : getcwd(NULL, 0);
 
 	return here ? string_printf("%s/%s", here, path) : string_copy(path);
+}
+
+static int check_runnable(const char *path)
+{
+	struct stat status;
+
+	if (stat(path, &status) || access(path, X_OK))
+		return -errno;
+	return S_ISREG(status.st_mode) ? 0 : -EACCES;
+}
+
+int path_find_program(const char *name, char **program)
+{
+	const char *search = getenv("PATH") ?: "/usr/bin:/bin";
+	autofree char *folders = string_copy(strchr(name, '/') ? "" : search);
+	char *rest = folders, *folder;
+	int reason = -ENOENT;
+
+	while ((folder = strsep(&rest, ":"))) {
+		autofree char *path = string_printf("%s%s%s", folder, *folder ? "/" : "", name);
+		int error = check_runnable(path);
+
+		if (!error) {
+			*program = path_absolute(path);
+			return 0;
+		}
+		if (error == -EACCES)
+			reason = error;
+	}
+	return fail(reason, "cannot run '%s': %s", name,
+		    reason == -ENOENT ? "there is no such command" : "it is not executable");
+}
+
+char *path_date(void)
+{
+	time_t now = time(NULL);
+	struct tm local;
+	char date[32];
+
+	strftime(date, sizeof(date), "%Y%m%d-%H%M%S", localtime_r(&now, &local));
+	return string_copy(date);
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Opening folders for a daemon, which must not be led astray by a link that someone planted. */
+/* Following and checking paths. A daemon must not be led astray by a link that someone planted. */
 #ifndef WISP_COMMON_BASE_PATH_H
 #define WISP_COMMON_BASE_PATH_H
 
@@ -20,5 +20,11 @@ int path_check_name(const char *what, const char *name);
 
 /* The caller frees it. */
 char *path_absolute(const char *path);
+
+/* The local time as YYYYMMDD-HHMMSS, for names that are to sort by age. The caller frees it. */
+char *path_date(void);
+
+/* As a shell would, giving -ENOENT or -EACCES. The caller frees the whole path. */
+int path_find_program(const char *name, char **program);
 
 #endif

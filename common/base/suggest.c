@@ -29,7 +29,7 @@ static size_t edit_distance(const char *a, size_t a_length, const char *b, size_
 void suggest(struct suggestion *suggestion, const char *known)
 {
 	size_t typed_length = strlen(suggestion->typed), known_length = strlen(known);
-	size_t near = min(typed_length / 4 + 1, 3), distance;
+	size_t near = min(typed_length / 4 + (typed_length > 1), 3), distance;
 
 	if (typed_length > SUGGEST_WORD_MAX || known_length > SUGGEST_WORD_MAX)
 		return;

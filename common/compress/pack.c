@@ -55,6 +55,13 @@ static struct packer *packer_of_thread(void)
 	return packer;
 }
 
+static ZSTD_CCtx *start_frame(struct packer *packer, enum pack_effort effort)
+{
+	ZSTD_CCtx_reset(packer->zstd, ZSTD_reset_session_only);
+	ZSTD_CCtx_setParameter(packer->zstd, ZSTD_c_compressionLevel, zstd_levels[effort]);
+	return packer->zstd;
+}
+
 /* False if @out is full. */
 static bool feed(ZSTD_CCtx *zstd, ZSTD_outBuffer *out, struct cursor bytes, ZSTD_EndDirective then)
 {
@@ -105,8 +112,7 @@ struct ctf_packet packet_pack(const struct ctf_packet *packet, const struct reco
 		return packed;
 	packer = packer_of_thread();
 	out = (ZSTD_outBuffer){ text_reserve(&packer->packed, packet->size), packet->size - 1 };
-	ZSTD_CCtx_reset(packer->zstd, ZSTD_reset_session_only);
-	ZSTD_CCtx_setParameter(packer->zstd, ZSTD_c_compressionLevel, zstd_levels[effort]);
+	start_frame(packer, effort);
 	if (pack_records(packer, &out, packet, types)) {
 		packed.records = out.dst;
 		packed.size = out.pos;
@@ -118,9 +124,15 @@ struct ctf_packet packet_pack(const struct ctf_packet *packet, const struct reco
 void bytes_pack(struct text *to, const void *bytes, size_t size)
 {
 	size_t room = ZSTD_compressBound(size);
+	size_t packed = ZSTD_compress2(start_frame(packer_of_thread(), PACK_WELL),
+				       text_reserve(to, room), room, bytes, size);
 
-	to->length +=
-		ZSTD_compress(text_reserve(to, room), room, bytes, size, zstd_levels[PACK_WELL]);
+	/* With that much room, only an allocation can fail. */
+	if (ZSTD_isError(packed)) {
+		complain("cannot compress: %s", ZSTD_getErrorName(packed));
+		abort();
+	}
+	to->length += packed;
 }
 
 void unpacker_free(struct unpacker *unpacker)
@@ -141,14 +153,21 @@ int pack_check_size(u64 size)
 /* In one call, zstd needs no window and cannot write more than the size that was checked. */
 int bytes_unpack(struct unpacker *unpacker, struct text *to, struct cursor packed)
 {
-	u64 size = ZSTD_getFrameContentSize(packed.at, packed.left);
+	struct cursor start = packed;
 	size_t got;
 	char *place;
+	u64 size;
 
+	/* zstd would also take skippable frames, and hand old formats to its old decoders. */
+	if (cursor_get(&start, u32) != ZSTD_MAGICNUMBER)
+		return fail(-EBADMSG, "compressed data is damaged: no zstd frame starts it");
+	size = ZSTD_getFrameContentSize(packed.at, packed.left);
 	if (size == ZSTD_CONTENTSIZE_UNKNOWN || size == ZSTD_CONTENTSIZE_ERROR)
 		return fail(-EBADMSG, "compressed data does not say its size");
 	if (pack_check_size(size))
 		return -EFBIG;
+	if (ZSTD_findFrameCompressedSize(packed.at, packed.left) != packed.left)
+		return fail(-EBADMSG, "compressed data is damaged: it is not one whole zstd frame");
 	unpacker->zstd = unpacker->zstd ?: ZSTD_createDCtx();
 	place = text_reserve(to, size + COLUMNS_SLACK);
 	got = ZSTD_decompressDCtx(unpacker->zstd, place, size, packed.at, packed.left);

@@ -28,7 +28,4 @@ struct place_path {
 struct place_path place_folder(u32 uid);
 struct sockaddr_un place_socket(u32 uid);
 
-/* How many CPU numbers this machine can ever have. */
-u32 possible_cpus(void);
-
 #endif

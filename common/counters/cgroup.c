@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 
 #include "common/counters/poll.h"
+#include "common/cpus/set.h"
 
 #define CGROUPS_MAX 10000
 #define DEPTH_MAX 16
@@ -85,15 +86,10 @@ static double read_number(const struct walk *walk, const char *name)
 /* A list such as "0-3,8" limits the group only if it leaves out a CPU. */
 static void limit_to_cpuset(const struct walk *walk, const char *name, struct cgroup_row *cgroup)
 {
-	char *text = read_file(walk, name), *range;
-	unsigned int first, last;
-	double count = 0;
+	char *text = read_file(walk, name);
+	struct cpu_set cpus = {};
+	u32 count = cpu_set_parse(scan_word(&text), &cpus) ? 0 : cpu_set_count(&cpus);
 
-	while ((range = strsep(&text, ","))) {
-		int found = sscanf(range, "%u-%u", &first, &last);
-
-		count += found == 2 ? last - first + 1 : found == 1;
-	}
 	if (count && count < row_of(walk->sampler->now, cpu)->online)
 		cgroup->cpu_limit = fmin(cgroup->cpu_limit, count);
 }
@@ -125,8 +121,10 @@ static void read_unified_memory(const struct walk *walk, struct cgroup_row *cgro
 	cgroup->memory_limit =
 		fmin(read_number(walk, "memory.max"), read_number(walk, "memory.high"));
 	events = read_file(walk, "memory.events");
-	cgroup->limit_hits = scan_after(events, "high ") + scan_after(events, "max ");
 	cgroup->oom_kills = scan_after(events, "oom_kill ");
+	/* From Linux 5.2 that file includes the groups below, which have limits of their own. */
+	events = read_file(walk, "memory.events.local") ?: read_file(walk, "memory.events");
+	cgroup->limit_hits = scan_after(events, "high ") + scan_after(events, "max ");
 	read_cache(walk, "active_file ", "inactive_file ", cgroup);
 }
 

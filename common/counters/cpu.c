@@ -4,6 +4,8 @@
 
 #include "common/counters/poll.h"
 
+#define STEP_BACK_MAX 10 /* seconds */
+
 static const struct scan_key stat_keys[] = {
 	{ "intr", COUNTER_sched_interrupts },
 	{ "ctxt", COUNTER_sched_switches },
@@ -11,6 +13,26 @@ static const struct scan_key stat_keys[] = {
 	{ "procs_blocked", COUNTER_sched_blocked },
 	{},
 };
+
+/*
+ * iowait and idle can step back a little, which Prometheus would take for a start from zero. A long
+ * step, as when a CPU goes offline, is let through, or the time would stand still for as long.
+ */
+static void hold_times(const struct counter_sampler *sampler, enum counter_group_id group,
+		       struct counter_row *row)
+{
+	const void *earlier = counter_row_match(sampler->before, group, row->key);
+
+	counter_for_each(counter, group) {
+		double step;
+
+		if (!earlier || counter->kind != KIND_CPU_TIME)
+			continue;
+		step = counter_value(earlier, counter) - counter_value(row, counter);
+		if (step > 0 && step <= STEP_BACK_MAX)
+			*counter_place(row, counter) = counter_value(earlier, counter);
+	}
+}
 
 /* The columns of a "cpu" line, into the row of all CPUs or of one: both list the same times. */
 static void scan_times(const struct counter_sampler *sampler, char *line,
@@ -28,6 +50,7 @@ static void scan_times(const struct counter_sampler *sampler, char *line,
 
 		counter_add(counter_place(row, counter), scan_number(&line) * sampler->tick);
 	}
+	hold_times(sampler, group, row);
 }
 
 static void scan_stat(struct counter_sampler *sampler, char *text)

@@ -91,7 +91,7 @@ void mount_list_close(struct mount_list *list)
 
 static bool list_has(const char *list, const char *item)
 {
-	for (; list; list = strchr(list, ','), list += !!list) {
+	for (; *list; list = strchrnul(list, ','), list += !!*list) {
 		const char *rest = string_after(list, item);
 
 		if (rest && (!*rest || *rest == ','))

@@ -47,10 +47,15 @@ static const struct scan_key netstat_keys[] = {
 static double link_speed(struct counter_sampler *sampler, const struct network_row *network)
 {
 	const struct network_row *earlier = row_find(sampler->before, network, network->interface);
+	autofree char *device = NULL;
 	double speed;
 
 	if (earlier && poll_may_copy(sampler, network->row.key))
 		return earlier->speed;
+	/* A tunnel's or a bridge's speed is made up; only hardware has a device. */
+	device = string_printf("sys/class/net/%s/device", network->interface);
+	if (faccessat(sampler->root, device, F_OK, 0))
+		return NAN;
 	speed = poll_number(sampler, "sys/class/net/%s/speed", network->interface);
 	return speed > 0 && speed < UINT32_MAX ? speed * MEGABIT : NAN;
 }
@@ -72,7 +77,7 @@ void poll_interfaces(struct counter_sampler *sampler)
 		network->speed = link_speed(sampler, network);
 		if (isnan(network->speed))
 			counter_explain(sampler->now, COUNTER_network_used,
-					"the link states no speed");
+					"the link is virtual, or states no speed");
 	}
 }
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "common/counters/sample.h"
 
+#include "common/base/order.h"
 #include "common/base/text.h"
 #include "core/hash.h"
 
@@ -177,7 +178,7 @@ static int compare_falling(const void *a, const void *b, void *counter)
 	double left = fmax(counter_value(*(const void *const *)a, counter), -1);
 	double right = fmax(counter_value(*(const void *const *)b, counter), -1);
 
-	return (left < right) - (left > right);
+	return order_of(right, left);
 }
 
 const void **counter_rows(const struct counter_sample *sample, enum counter_group_id group)

@@ -66,11 +66,12 @@ static inline bool counter_group_is_single(enum counter_group_id group)
 #define row_of(sample, group) \
 	((struct group##_row *)(sample)->tables[COUNTERS_##group].rows.items[0])
 
-#define row_for_each(each, sample, group)                                              \
-	for (struct group##_row * each,                                                \
-	     **each##_at = (void *)(sample)->tables[COUNTERS_##group].rows.items,      \
-	     **each##_end = each##_at + (sample)->tables[COUNTERS_##group].rows.count; \
-	     each##_at < each##_end && (each = *each##_at); each##_at++)
+#define row_for_each(each, sample, group)                                                          \
+	for (struct group##_row * each,                                                            \
+	     **each##_at = (void *)(sample)->tables[COUNTERS_##group].rows.items,                  \
+	     **each##_end =                                                                        \
+		     each##_at ? each##_at + (sample)->tables[COUNTERS_##group].rows.count : NULL; \
+	     each##_at != each##_end && (each = *each##_at); each##_at++)
 
 /* Says why @counter is unknown. The first reason stands. */
 __printf(3, 4) void counter_explain(struct counter_sample *sample, enum counter_id counter,

@@ -68,7 +68,8 @@ double scan_number(char **at)
 
 double scan_after(const char *text, const char *key)
 {
-	for (const char *line = text; line; line = strchr(line, '\n'), line += !!line) {
+	for (const char *line = text; line && *line;
+	     line = strchrnul(line, '\n'), line += !!*line) {
 		char *rest = (char *)string_after(line, key);
 
 		if (rest)

@@ -115,6 +115,15 @@ static bool measure_filesystem(struct counter_sampler *sampler, const struct mou
 	return true;
 }
 
+/*
+ * A service sees most mounts read-only, so only the file system's own flag counts. That flag is
+ * also what errors=remount-ro sets, and then the errors must stay in view.
+ */
+static bool is_meant_for_writing(struct counter_sampler *sampler, const struct mount_entry *mount)
+{
+	return !string_after(mount->shared_options, "ro") || ext4_errors(sampler, mount) > 0;
+}
+
 void poll_filesystems(struct counter_sampler *sampler)
 {
 	autofree VECTOR(dev_t) measured = {};
@@ -127,9 +136,7 @@ void poll_filesystems(struct counter_sampler *sampler)
 	vector_for_each(mount, &sampler->mounts.entries) {
 		bool seen = false;
 
-		/* A service sees most mounts read-only, so only the file system's own flag counts.
-		 */
-		if (!mount_is_local(mount) || string_after(mount->shared_options, "ro"))
+		if (!mount_is_local(mount) || !is_meant_for_writing(sampler, mount))
 			continue;
 		vector_for_each(device, &measured)
 			seen |= *device == mount->device;

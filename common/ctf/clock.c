@@ -8,7 +8,13 @@
 #define BASELINE_NS (4 * MILLISECOND)
 #define COMPARISONS 32
 
-static struct ctf_instant first;
+/* What the clock and another read at one instant, to convert between them. */
+struct instant {
+	u64 ticks;
+	u64 other_ns;
+};
+
+static struct instant first;
 
 bool ctf_cycles_trusted(void)
 {
@@ -21,9 +27,9 @@ bool ctf_cycles_trusted(void)
 }
 
 /* Of several tries, the one that was interrupted least. */
-struct ctf_instant ctf_clock_compare(bool cycles, clockid_t other)
+static struct instant read_both(bool cycles, clockid_t other)
 {
-	struct ctf_instant best = {};
+	struct instant best = {};
 	u64 narrowest = -1ULL;
 
 	for (int i = 0; i < COMPARISONS; i++) {
@@ -32,7 +38,7 @@ struct ctf_instant ctf_clock_compare(bool cycles, clockid_t other)
 
 		if (width <= narrowest) {
 			narrowest = width;
-			best = (struct ctf_instant){ before + width / 2, other_ns };
+			best = (struct instant){ before + width / 2, other_ns };
 		}
 	}
 	return best;
@@ -41,17 +47,22 @@ struct ctf_instant ctf_clock_compare(bool cycles, clockid_t other)
 void ctf_clock_start_measuring(void)
 {
 	if (!first.ticks)
-		first = ctf_clock_compare(true, CLOCK_MONOTONIC_RAW);
+		first = read_both(true, CLOCK_MONOTONIC_RAW);
+}
+
+static bool is_near(u64 measured, u64 frequency)
+{
+	return max(measured, frequency) - min(measured, frequency) <= frequency / 1000;
 }
 
 static u64 measure_frequency(void)
 {
 	static u64 frequency;
-	struct ctf_instant last;
+	struct instant last;
 	u64 measured;
 
 	ctf_clock_start_measuring();
-	while ((last = ctf_clock_compare(true, CLOCK_MONOTONIC_RAW)).other_ns <
+	while ((last = read_both(true, CLOCK_MONOTONIC_RAW)).other_ns <
 	       first.other_ns + BASELINE_NS) {
 		struct timespec rest = timespec_of(first.other_ns + BASELINE_NS - last.other_ns);
 
@@ -60,17 +71,18 @@ static u64 measure_frequency(void)
 	measured =
 		(long double)(last.ticks - first.ticks) * SECOND / (last.other_ns - first.other_ns);
 	/* A suspend bends the line. Start a new one. */
-	if (frequency &&
-	    (measured > frequency + frequency / 1000 || measured < frequency - frequency / 1000)) {
+	if (frequency && !is_near(measured, frequency)) {
 		first.ticks = frequency = 0;
 		return measure_frequency();
 	}
-	return frequency = measured;
+	/* A coarse counter measures badly, but some firmware states a wrong frequency. */
+	frequency = wisp_cycles_stated_frequency();
+	return frequency = is_near(measured, frequency) ? frequency : measured;
 }
 
 void ctf_clock_resample(struct ctf_clock *clock)
 {
-	struct ctf_instant now = ctf_clock_compare(clock->cycles, CLOCK_REALTIME);
+	struct instant now = read_both(clock->cycles, CLOCK_REALTIME);
 
 	clock->epoch_ns = now.other_ns - (u64)((long double)now.ticks * SECOND / clock->frequency);
 }

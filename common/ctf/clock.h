@@ -27,12 +27,4 @@ struct ctf_clock ctf_clock_make(bool cycles);
 /* Ties it to the wall clock anew, after that was set. */
 void ctf_clock_resample(struct ctf_clock *clock);
 
-/* What the clock and @other read at one instant, to convert between them. */
-struct ctf_instant {
-	u64 ticks;
-	u64 other_ns;
-};
-
-struct ctf_instant ctf_clock_compare(bool cycles, clockid_t other);
-
 #endif

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "common/ctf/metadata.h"
 
-#include <sys/random.h>
 #include <sys/utsname.h>
 
 #include "common/base/file.h"
@@ -94,7 +93,7 @@ static void declare_environment(struct text *metadata, const struct ctf_trace_fa
 		text_printf(metadata, "\tfollowed_pid = %d;\n", facts->followed_pid);
 	add_string_entry(metadata, "producer_name", "wisp");
 	add_string_entry(metadata, "producer_version", WISP_VERSION);
-	text_add_string(metadata, "\tproducer_format = 1;\n};\n\n");
+	text_printf(metadata, "\tproducer_format = %d;\n};\n\n", TRACE_FORMAT);
 }
 
 static void declare_clock(struct text *metadata, const struct ctf_clock *clock)

@@ -8,6 +8,8 @@
 #include "common/ctf/packet.h"
 #include "common/ctf/schema.h"
 
+#define TRACE_FORMAT 1 /* `producer_format` in the metadata: see doc/formats.md */
+
 struct ctf_trace_facts {
 	u8 uuid[CTF_UUID_SIZE];
 	const char *domain; /* "kernel" and "ust" are laid out as LTTng's are */

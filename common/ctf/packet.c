@@ -7,9 +7,14 @@
 #include "common/base/error.h"
 #include "common/base/file.h"
 #include "common/base/memory.h"
+#include "common/base/page_cache.h"
+#include "common/base/units.h"
 
 #define FILE_MODE 0640
 #define NEW_FILE (O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC)
+#define CACHED_MAX (4 * MIB)
+#define CACHED_MAX_CLOSED (256 * KIB)
+#define LARGEST_FOLIO (2 * MIB) /* one that is still being written cannot be dropped */
 
 void ctf_packet_finish(struct ctf_packet *packet)
 {
@@ -23,24 +28,35 @@ static char *file_name(const struct ctf_stream *stream, u64 number)
 	return string_printf(stream->limits.size ? "%s.%llu" : "%s", stream->name, number);
 }
 
-static int open_file(struct ctf_stream *stream, u64 number)
+static void drop_cached(struct ctf_stream *stream, u64 allowed, u64 end)
+{
+	if (!stream->spares_cache || stream->cached <= allowed ||
+	    !page_cache_drop(stream->fd, stream->cached_from, end))
+		return;
+	stream->cached_from = end;
+	stream->cached = stream->size - end;
+}
+
+static void close_file(struct ctf_stream *stream)
+{
+	drop_cached(stream, CACHED_MAX_CLOSED, stream->size);
+	cleanup_close(&stream->fd);
+	stream->size = stream->cached = stream->cached_from = 0;
+}
+
+static int open_file(struct ctf_stream *stream)
+{
+	autofree char *name = file_name(stream, stream->file_number);
+
+	stream->fd = openat(stream->folder, name, NEW_FILE, FILE_MODE);
+	return stream->fd < 0 ? fail_errno("cannot create '%s'", name) : 0;
+}
+
+static void remove_file(const struct ctf_stream *stream, u64 number)
 {
 	autofree char *name = file_name(stream, number);
-	int fd;
 
-	if (stream->limits.size && stream->limits.count && number >= stream->limits.count) {
-		autofree char *oldest = file_name(stream, number - stream->limits.count);
-
-		unlinkat(stream->folder, oldest, 0);
-	}
-	fd = openat(stream->folder, name, NEW_FILE, FILE_MODE);
-	if (fd < 0)
-		return fail_errno("cannot create '%s'", name);
-	cleanup_close(&stream->fd);
-	stream->fd = fd;
-	stream->file_number = number;
-	stream->size = 0;
-	return 0;
+	unlinkat(stream->folder, name, 0);
 }
 
 int ctf_stream_create(struct ctf_stream *stream, int folder, const char *name,
@@ -49,32 +65,68 @@ int ctf_stream_create(struct ctf_stream *stream, int folder, const char *name,
 	int error;
 
 	*stream = (struct ctf_stream){ folder, string_copy(name), limits, -1 };
-	error = open_file(stream, 0);
+	error = open_file(stream);
 	if (error)
 		ctf_stream_close(stream);
 	return error;
 }
 
-int ctf_stream_append(struct ctf_stream *stream, const struct ctf_packet *packet)
+static int append(struct ctf_stream *stream, const struct ctf_packet *packet)
 {
 	struct iovec parts[] = { { (void *)&packet->header, sizeof(packet->header) },
 				 { (void *)packet->records, packet->size } };
 	u64 size = sizeof(packet->header) + packet->size;
-	int error = 0;
+	int error = writev_all(stream->fd, parts, ARRAY_SIZE(parts));
 
-	if (stream->limits.size && stream->size && stream->size + size > stream->limits.size)
-		error = open_file(stream, stream->file_number + 1);
-	if (error)
-		return error;
-	error = writev_all(stream->fd, parts, ARRAY_SIZE(parts));
 	if (error) {
-		if (!ftruncate(stream->fd, stream->size))
-			lseek(stream->fd, stream->size, SEEK_SET);
+		ctf_stream_take_back(stream);
 		return fail(error, "cannot write '%s': %s", stream->name, strerror(-error));
 	}
 	stream->last_packet = stream->size;
 	stream->size += size;
+	stream->cached += size;
+	drop_cached(stream, CACHED_MAX, stream->size & -LARGEST_FOLIO);
 	return 0;
+}
+
+/* The stream stays with its file until the next has a packet, so that there is one to amend. */
+static int append_to_next_file(struct ctf_stream *stream, const struct ctf_packet *packet)
+{
+	struct ctf_stream next = *stream;
+	u64 count = stream->limits.count;
+	int error;
+
+	next.file_number++;
+	next.size = next.cached = next.cached_from = 0;
+	if (count > 1 && next.file_number >= count)
+		remove_file(stream, next.file_number - count);
+	error = open_file(&next) ?: append(&next, packet);
+	if (error) {
+		if (next.fd >= 0)
+			remove_file(stream, next.file_number);
+		close_file(&next);
+		return error;
+	}
+	if (count == 1)
+		remove_file(stream, stream->file_number);
+	close_file(stream);
+	*stream = next;
+	return 0;
+}
+
+int ctf_stream_append(struct ctf_stream *stream, const struct ctf_packet *packet)
+{
+	u64 size = stream->size + sizeof(packet->header) + packet->size;
+
+	if (stream->limits.size && stream->size && size > stream->limits.size)
+		return append_to_next_file(stream, packet);
+	return append(stream, packet);
+}
+
+void ctf_stream_take_back(struct ctf_stream *stream)
+{
+	if (!ftruncate(stream->fd, stream->size))
+		lseek(stream->fd, stream->size, SEEK_SET);
 }
 
 int ctf_stream_amend_lost(struct ctf_stream *stream, u64 lost)
@@ -88,7 +140,7 @@ int ctf_stream_amend_lost(struct ctf_stream *stream, u64 lost)
 
 void ctf_stream_close(struct ctf_stream *stream)
 {
-	cleanup_close(&stream->fd);
+	close_file(stream);
 	free(stream->name);
 	*stream = (struct ctf_stream){ .fd = -1 };
 }
@@ -115,7 +167,20 @@ long ctf_stream_repair(int fd, struct ctf_packet_header *last)
 	return whole < (u64)status.st_size && ftruncate(fd, whole) ? -errno : count;
 }
 
+void ctf_mark_finished(int folder, bool incomplete)
+{
+	if (incomplete)
+		renameat(folder, CTF_UNFINISHED_MARK, folder, CTF_INCOMPLETE_MARK);
+	else
+		unlinkat(folder, CTF_UNFINISHED_MARK, 0);
+}
+
+int ctf_mark_incomplete(int folder)
+{
+	return mknodat(folder, CTF_INCOMPLETE_MARK, S_IFREG | FILE_MODE, 0);
+}
+
 int ctf_metadata_store(int folder, const void *text, size_t size)
 {
-	return file_replace(folder, "metadata", text, size);
+	return file_replace(folder, "metadata", 0640, text, size);
 }

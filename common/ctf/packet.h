@@ -13,6 +13,11 @@
 
 /* A hidden file at the top of a trace, until whoever writes it has finished. */
 #define CTF_UNFINISHED_MARK ".recording"
+/* Another, if events are missing that no packet could count. */
+#define CTF_INCOMPLETE_MARK ".incomplete"
+
+/* The empty packets that a stream opens with. */
+#define CTF_OPENING_PACKETS 2
 
 struct ctf_packet_header {
 	u32 magic;
@@ -52,18 +57,30 @@ struct ctf_stream {
 	u64 file_number;
 	u64 size;
 	u64 last_packet; /* its offset */
+
+	bool spares_cache; /* the owner sets it, to have what is written leave the page cache */
+	bool refuses_direct;
+	u64 cached_from;
+	u64 cached; /* bytes written through the cache since then */
 };
 
 /* Never opens a file that exists. */
 int ctf_stream_create(struct ctf_stream *stream, int folder, const char *name,
 		      struct ctf_file_limits limits);
 int ctf_stream_append(struct ctf_stream *stream, const struct ctf_packet *packet);
+/* Undoes a write that failed half-way. */
+void ctf_stream_take_back(struct ctf_stream *stream);
 /* Raises the last packet's count of lost events in place, which works on a full disk. */
 int ctf_stream_amend_lost(struct ctf_stream *stream, u64 lost);
 void ctf_stream_close(struct ctf_stream *stream);
 
 /* Cuts a torn packet off a stream's file. Returns how many are whole, and gives the last. */
 long ctf_stream_repair(int fd, struct ctf_packet_header *last);
+
+/* Takes the first mark away, or turns it into the second, which works on a full disk. */
+void ctf_mark_finished(int folder, bool incomplete);
+/* Adds the second mark. Returns as mknodat() does. */
+int ctf_mark_incomplete(int folder);
 
 /* Replaces `metadata` in one step, so that a reader never sees half a declaration. */
 int ctf_metadata_store(int folder, const void *text, size_t size);

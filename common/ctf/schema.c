@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "common/ctf/schema.h"
 
-#include <ctype.h>
-
 #include "common/base/error.h"
 #include "common/base/text.h"
 #include "core/description.h"
@@ -72,15 +70,6 @@ void ctf_add_label(struct ctf_field *field, const char *name, s64 first, s64 las
 	*vector_add(&field->labels) = (struct ctf_label){ string_copy(name), first, last };
 }
 
-static bool is_name(const char *name)
-{
-	size_t length = 0;
-
-	while (isalnum((u8)name[length]) || name[length] == '_')
-		length++;
-	return length && length <= CTF_NAME_MAX && !name[length];
-}
-
 static bool label_fits(const struct ctf_label *label, u16 scalar)
 {
 	u32 unused_bits = 64 - 8 * (scalar & WISP_SCALAR_SIZE);
@@ -96,10 +85,10 @@ static bool label_fits(const struct ctf_label *label, u16 scalar)
 
 int ctf_schema_check(const struct ctf_schema *schema)
 {
-	if (!*schema->name || strlen(schema->name) > CTF_NAME_MAX)
-		return fail(-EINVAL, "an event's name must have 1 to %d bytes", CTF_NAME_MAX);
+	if (!wisp_is_event_name(schema->name))
+		return fail(-EINVAL, "an event's name must have 1 to %d bytes", WISP_NAME_MAX);
 	vector_for_each(field, &schema->fields) {
-		if (!is_name(field->name))
+		if (!wisp_is_field_name(field->name))
 			return fail(-EINVAL,
 				    "field '%s' of '%s' needs a name of letters, digits and _",
 				    field->name, schema->name);

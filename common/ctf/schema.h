@@ -12,7 +12,6 @@
 #include "common/base/memory.h"
 #include "core/cursor.h"
 
-#define CTF_NAME_MAX 4095
 #define CTF_NO_LEVEL (-1)
 #define CTF_STRINGS 0 /* as the scalar of a sequence: its items are strings */
 

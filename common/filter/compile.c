@@ -3,6 +3,7 @@
 #include "common/filter/compile.h"
 
 #include "common/base/error.h"
+#include "common/base/order.h"
 #include "common/filter/token.h"
 
 struct compiler {
@@ -268,7 +269,7 @@ static int compile_expression(struct compiler *compiler)
 
 static int compare_ids(const void *a, const void *b)
 {
-	return (*(const s64 *)a > *(const s64 *)b) - (*(const s64 *)a < *(const s64 *)b);
+	return order_of(*(const s64 *)a, *(const s64 *)b);
 }
 
 static void align_pool(struct text *pool)

@@ -46,6 +46,18 @@ int perf_open_in_group(struct perf_event_attr *attributes, pid_t pid, int cpu, i
 	return fail_errno("the kernel refuses a perf event for '%s'", what);
 }
 
+u64 perf_take_lost(int fd, u64 *known)
+{
+	u64 before = *known;
+	struct {
+		u64 hits, lost;
+	} counts;
+
+	if (read(fd, &counts, sizeof(counts)) == sizeof(counts))
+		*known = counts.lost;
+	return *known - before;
+}
+
 static int read_pmu_number(const char *pmu, const char *file, const char *format)
 {
 	autofree char *path = string_printf("/sys/bus/event_source/devices/%s/%s", pmu, file);

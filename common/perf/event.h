@@ -17,6 +17,12 @@ int perf_open(struct perf_event_attr *attributes, pid_t pid, int cpu, const char
 int perf_open_in_group(struct perf_event_attr *attributes, pid_t pid, int cpu, int group,
 		       const char *what);
 
+/*
+ * How many samples an event has dropped beyond @known, which is brought up to date. Its read format
+ * must be PERF_FORMAT_LOST alone, which Linux has from 6.0.
+ */
+u64 perf_take_lost(int fd, u64 *known);
+
 /* The `type` of a PMU such as "uprobe", or -ENOENT where the kernel has none. */
 int perf_pmu_type(const char *pmu);
 /* The bit of `config` at which a field of that PMU, such as "retprobe", starts. */

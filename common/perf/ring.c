@@ -45,10 +45,14 @@ int perf_ring_share(struct perf_ring *ring, int fd)
 
 void perf_ring_refresh(struct perf_ring *ring)
 {
+	u64 released;
+
 	if (!ring->control)
 		return;
+	released = ring->control->data_tail;
 	smp_store_release(&ring->control->data_tail, ring->tail);
 	ring->head = smp_load_acquire(&ring->control->data_head);
+	ring->was_full = ring->head - released > ring->size - ring->size / 16;
 }
 
 const struct perf_event_header *perf_ring_peek(struct perf_ring *ring)

@@ -12,6 +12,7 @@ struct perf_ring {
 	struct perf_event_mmap_page *control;
 	u64 size;
 	u64 head, tail; /* what is left to read, of what perf_ring_refresh() found */
+	bool was_full;	/* or nearly, so records after those may have been dropped */
 	u8 *joined;	/* for a record that wraps */
 };
 
@@ -31,6 +32,21 @@ const struct perf_event_header *perf_ring_peek(struct perf_ring *ring);
 static inline void perf_ring_take(struct perf_ring *ring, const struct perf_event_header *record)
 {
 	ring->tail += record->size;
+}
+
+#define PERF_NEVER UINT64_MAX
+
+/*
+ * For events whose samples start with the id, the thread and the time. Any other record then ends
+ * with them, the id last. No record at all has PERF_NEVER.
+ */
+static inline u64 perf_record_time(const struct perf_event_header *record)
+{
+	const u64 *words = (const u64 *)record;
+
+	if (!record)
+		return PERF_NEVER;
+	return words[record->type == PERF_RECORD_SAMPLE ? 3 : record->size / sizeof(u64) - 2];
 }
 
 /* What follows a record's header. */

@@ -9,8 +9,8 @@
 
 #include "common/base/file.h"
 #include "common/base/units.h"
-#include "common/control/place.h"
 #include "core/description.h"
+#include "core/shm.h"
 
 #define MAPS_BYTES_MAX (64 * MIB)
 
@@ -41,6 +41,8 @@ void program_events_add(struct program_events *events, const void *description, 
 	autoschema struct ctf_schema *schema = ctf_schema_of_description(description, size);
 	void *copy;
 
+	if (size)
+		events->probe_version = max(events->probe_version, *(const u8 *)description);
 	if (!schema || tfind(description, &events->index, compare_descriptions))
 		return;
 	copy = copy_of(description, size);
@@ -55,8 +57,8 @@ static const char *next_part(struct cursor *section)
 
 	while (section->left && !*section->at)
 		cursor_take(section, 1);
-	if (section->left <= sizeof(struct wisp_part) ||
-	    size_of(section->at) <= sizeof(struct wisp_part))
+	if (section->left <= sizeof(struct wisp_description_header) ||
+	    size_of(section->at) <= sizeof(struct wisp_description_header))
 		return NULL;
 	part = cursor_take(section, size_of(section->at));
 	return part && !part[size_of(part) - 1] ? part : NULL;
@@ -64,7 +66,7 @@ static const char *next_part(struct cursor *section)
 
 static const char *name_of(const char *part)
 {
-	return part + sizeof(struct wisp_part);
+	return part + sizeof(struct wisp_description_header);
 }
 
 static const char *part_named(struct cursor section, const char *name)
@@ -95,10 +97,12 @@ enum {
 	INSTANCES,
 	CLASSES,
 	LEVELS,
+	SHM_VERSION,
 	SECTIONS
 };
 static const char *const section_names[SECTIONS] = { "wisp_events", "wisp_instances",
-						     "wisp_classes", "wisp_levels" };
+						     "wisp_classes", "wisp_levels",
+						     WISP_VERSION_SECTION };
 
 static void add_instance(struct program_events *events, const char *instance,
 			 const struct cursor *sections)
@@ -109,6 +113,7 @@ static void add_instance(struct program_events *events, const char *instance,
 				    NULL;
 	autofree char *whole = NULL;
 
+	events->probe_version = max(events->probe_version, (u8)*instance);
 	if (!class || !is_class(class))
 		return;
 	whole = zalloc(size_of(instance) + size_of(class));
@@ -118,8 +123,11 @@ static void add_instance(struct program_events *events, const char *instance,
 
 static void add_sections(struct program_events *events, struct cursor *sections)
 {
+	u8 shm_version = cursor_get(&sections[SHM_VERSION], u8);
 	const char *part;
 
+	if (shm_version && shm_version != WISP_SHM_VERSION)
+		events->shm_version = shm_version;
 	while ((part = next_part(&sections[EVENTS])))
 		program_events_add(events, part, size_of(part));
 	while ((part = next_part(&sections[INSTANCES])))
@@ -175,22 +183,5 @@ void program_events_of_process(struct program_events *events, pid_t pid)
 
 			program_events_of_file(events, path);
 		}
-	}
-}
-
-void program_for_each_traced(void (*visit)(pid_t pid, void *data), void *data)
-{
-	autoclosedir DIR *processes = folder_open(AT_FDCWD, "/proc");
-	autotext struct text maps = {};
-	char prefix[WISP_SHM_PATH_MAX];
-	const char *name;
-
-	wisp_put_folder_prefix(prefix, place_tag());
-	while ((name = folder_next(processes))) {
-		pid_t pid = atoi(name);
-
-		if (pid > 0 && !read_maps(pid, &maps) && strstr(text_string(&maps), prefix) &&
-		    strstr(maps.bytes, "/libwisp"))
-			visit(pid, data);
 	}
 }

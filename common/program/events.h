@@ -11,6 +11,8 @@
 struct program_events {
 	VECTOR(void *) descriptions;
 	void *index;
+	u8 probe_version; /* the highest that was offered, taken or not */
+	u8 shm_version;	  /* of a libwisp in the files, if that is not ours */
 };
 
 void program_events_free(struct program_events *events);
@@ -22,9 +24,6 @@ void program_events_add(struct program_events *events, const void *description, 
 /* A file that cannot be read, or is not ELF, adds nothing. */
 void program_events_of_file(struct program_events *events, const char *path);
 void program_events_of_process(struct program_events *events, pid_t pid);
-
-/* Calls @visit for each visible process that has libwisp loaded under this WISP_HOME. */
-void program_for_each_traced(void (*visit)(pid_t pid, void *data), void *data);
 
 /* The caller frees it. */
 struct ctf_schema *program_event_schema(const void *description);

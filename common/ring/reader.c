@@ -28,6 +28,16 @@ bool ring_state(const struct ring_reader *reader, struct wisp_seal *state)
 	return false;
 }
 
+u64 ring_usage(const struct ring_reader *reader)
+{
+	struct wisp_seal state;
+
+	if (!ring_state(reader, &state))
+		return 0;
+	return min(state.mark.head - min(READ_ONCE(reader->ring->tail), state.mark.head),
+		   wisp_data_size(reader->shape));
+}
+
 static u64 subbuf_start(const struct ring_reader *reader, u64 position)
 {
 	return position & -wisp_subbuf_size(reader->shape);
@@ -42,12 +52,12 @@ static struct wisp_seal seal_at(const struct ring_reader *reader, u64 position)
 				   READ_ONCE(seal->lost) };
 }
 
-bool ring_has_sealed(const struct ring_reader *reader)
+bool ring_has_batch(const struct ring_reader *reader)
 {
 	struct wisp_seal state;
 
 	return !ring_state(reader, &state) ||
-	       subbuf_start(reader, state.mark.head) > reader->at.mark.head;
+	       (state.mark.head & -wisp_batch_size(reader->shape)) > reader->at.mark.head;
 }
 
 /* The first position that no writer has begun to overwrite. */
@@ -134,7 +144,6 @@ bool ring_peek(const struct ring_reader *reader, bool all, u64 horizon, struct r
 		bool found = peek_from(reader, &state, all, horizon, span);
 
 		/* A writer that laps us while we read seals can make them look damaged. */
-		smp_rmb();
 		if (!found || !span->damaged || !reader->shape->overwrite ||
 		    !ring_state(reader, &again) ||
 		    subbuf_start(reader, again.mark.head) == subbuf_start(reader, state.mark.head))
@@ -147,12 +156,11 @@ bool ring_span_intact(const struct ring_reader *reader, const struct ring_span *
 {
 	struct wisp_seal state;
 
-	smp_rmb(); /* Barrier B. */
 	return ring_state(reader, &state) &&
 	       span->position >= oldest_clean(reader, state.mark.head);
 }
 
-u64 ring_take_over(struct ring_reader *reader)
+u64 ring_take_over(struct ring_reader *reader, u64 stored_until)
 {
 	u64 tail = READ_ONCE(reader->ring->tail), start = subbuf_start(reader, tail);
 
@@ -162,7 +170,18 @@ u64 ring_take_over(struct ring_reader *reader)
 		reader->at.mark.head = start;
 	}
 	reader->at.lost = READ_ONCE(reader->ring->lost_reported);
+	if (READ_ONCE(reader->ring->storing_until) <= stored_until)
+		reader->at.lost = max(reader->at.lost, READ_ONCE(reader->ring->storing_lost));
 	return tail;
+}
+
+/* The time goes first: between the two stores, it names a record that no trace has yet. */
+void ring_announce(const struct ring_reader *reader, const struct ring_span *span)
+{
+	if (!span->size)
+		return;
+	WRITE_ONCE(reader->ring->storing_until, span->end);
+	WRITE_ONCE(reader->ring->storing_lost, span->next.lost);
 }
 
 void ring_advance(struct ring_reader *reader, const struct ring_span *span)

@@ -12,9 +12,9 @@ struct ring_reader {
 	struct wisp_ring *ring;
 	const u8 *data;
 	const struct wisp_geometry *shape;
-	struct wisp_seal at; /* all before this is dealt with, and that many losses reported */
-	u64 lost_due;	     /* what the last seal said, for the span after it */
-};
+	struct wisp_seal at;  /* all before this is dealt with, and that many losses reported */
+	u64 lost_due;	      /* what the last seal said, for the span after it */
+} __aligned(WISP_CACHE_LINE); /* its neighbour may be another thread's */
 
 /* Whole records in a row, and what happened before them. */
 struct ring_span {
@@ -33,6 +33,12 @@ struct ring_span {
 	u64 next_lost_due;
 };
 
+/* Whether it reaches the end of its sub-buffer, so that more may follow. */
+static inline bool ring_span_is_sealed(const struct ring_span *span)
+{
+	return span->next.mark.head != span->position + span->size;
+}
+
 /* @since is a time before any record. */
 struct ring_reader ring_reader_of(void *rings, const struct wisp_geometry *shape, u32 number,
 				  u64 since);
@@ -46,6 +52,9 @@ bool ring_peek(const struct ring_reader *reader, bool all, u64 horizon, struct r
 /* In overwrite mode: whether a copy of the span, made before this call, is good. */
 bool ring_span_intact(const struct ring_reader *reader, const struct ring_span *span);
 
+/* Before all up to the end of the span is stored, in case its release never comes. */
+void ring_announce(const struct ring_reader *reader, const struct ring_span *span);
+
 void ring_advance(struct ring_reader *reader, const struct ring_span *span);
 
 /* Lets writers reuse what has been advanced over. */
@@ -53,14 +62,21 @@ void ring_release(const struct ring_reader *reader);
 
 /*
  * Moves a new reader to where a killed one was, or before: only the start of a sub-buffer can be
- * read without what precedes it. Returns the position up to which the other had released.
+ * read without what precedes it. The other had stored records up to the time @stored_until.
+ * Returns the position up to which it had released them.
  */
-u64 ring_take_over(struct ring_reader *reader);
+u64 ring_take_over(struct ring_reader *reader, u64 stored_until);
 
-/* The ring's committed state, with its count of losses. False if it would not hold still. */
+/*
+ * The ring's committed state, with its count of losses. False if it would not hold still. It has
+ * barrier B in it, so the state is no older than anything that the caller loaded before.
+ */
 bool ring_state(const struct ring_reader *reader, struct wisp_seal *state);
 
-/* Whether a sub-buffer is finished and unread. */
-bool ring_has_sealed(const struct ring_reader *reader);
+/* How many bytes the ring holds unread. From any thread. */
+u64 ring_usage(const struct ring_reader *reader);
+
+/* Whether a batch is finished and not all read. */
+bool ring_has_batch(const struct ring_reader *reader);
 
 #endif

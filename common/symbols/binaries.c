@@ -8,9 +8,8 @@
 #include "common/base/file.h"
 
 #define COMMAND_FOLDERS "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
-#define LIBRARY_FOLDERS                                                                          \
-	"/usr/local/lib:/usr/lib/x86_64-linux-gnu:/lib/x86_64-linux-gnu:/usr/lib64:/lib64:/usr/" \
-	"lib"
+#define MULTIARCH_FOLDERS "/usr/lib/" WISP_TRIPLET ":/lib/" WISP_TRIPLET
+#define LIBRARY_FOLDERS "/usr/local/lib:" MULTIARCH_FOLDERS ":/usr/lib64:/lib64:/usr/lib"
 
 void binaries_free(struct binaries *files)
 {

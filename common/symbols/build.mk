@@ -1,3 +1,7 @@
 LIBRARIES      += libdw
-BUILD_PACKAGES += libdw-dev libzydis-dev
+BUILD_PACKAGES += libdw-dev
+
+ifeq ($(MACHINE),x86_64)
+BUILD_PACKAGES += libzydis-dev
 LINK           += -lZydis # which has no pkg-config file
+endif

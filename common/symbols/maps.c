@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "common/symbols/maps.h"
 
+#include <ctype.h>
+
 #include "common/base/error.h"
 #include "common/base/file.h"
 #include "common/base/units.h"
@@ -83,6 +85,17 @@ pid_t process_parent(pid_t pid)
 	pid_t parent;
 
 	return rest && sscanf(rest, ") %*c %d", &parent) == 1 ? parent : 0;
+}
+
+pid_t process_inner_pid(pid_t pid)
+{
+	autotext struct text status = {};
+	char *at = process_read(pid, "status", &status) ? NULL :
+							  strstr(text_string(&status), "\nNStgid:");
+
+	for (at = at ? at + strlen("\nNStgid:") : ""; *at == '\t' && isdigit((u8)at[1]);)
+		pid = strtoul(at, &at, 10);
+	return pid;
 }
 
 void process_family(pid_t root, pid_list *family)

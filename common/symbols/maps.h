@@ -29,6 +29,8 @@ int process_for_each_code(pid_t pid, void (*visit)(const struct code_map *map, v
 char *process_variable(pid_t pid, const char *name);
 
 pid_t process_parent(pid_t pid); /* or 0 */
+/* The pid that it knows itself by, in its own namespace. */
+pid_t process_inner_pid(pid_t pid);
 /* Appends @root and its descendants, or with 0 every process. */
 void process_family(pid_t root, pid_list *family);
 void process_threads(pid_t pid, pid_list *threads);

@@ -1,7 +1,13 @@
 /* SPDX-License-Identifier: MIT */
-/* The registers of x86-64, numbered as DWARF numbers them. Probes and stacks know no others yet. */
+/* This machine's registers, numbered as DWARF numbers them. */
 #ifndef WISP_COMMON_SYMBOLS_REGISTERS_H
 #define WISP_COMMON_SYMBOLS_REGISTERS_H
+
+#ifdef __x86_64__
+
+#define MACHINE_NAME "x86-64"
+#define MACHINE_ELF EM_X86_64
+#define REGISTERS_PRESERVED 6 /* by a callee */
 
 enum cpu_register {
 	REGISTER_AX,
@@ -17,7 +23,28 @@ enum cpu_register {
 	REGISTER_IP = 16,
 	REGISTERS,
 	REGISTER_NONE = REGISTERS,
+	REGISTER_RESULT = REGISTER_AX,
+	REGISTER_FRAME = REGISTER_BP,
+	REGISTER_RETURN = REGISTER_IP, /* under which unwind tables have the return address */
 };
+
+#else
+
+#define MACHINE_NAME "arm64"
+#define MACHINE_ELF EM_AARCH64
+#define REGISTERS_PRESERVED 11
+
+enum cpu_register {
+	REGISTER_RESULT,
+	REGISTER_FRAME = 29,
+	REGISTER_RETURN,
+	REGISTER_SP,
+	REGISTER_IP,
+	REGISTERS,
+	REGISTER_NONE = REGISTERS,
+};
+
+#endif
 
 /*
  * Where a probe finds a value: at or in base + index * scale + displacement. It is shifted right,

@@ -169,8 +169,8 @@ int sites_find(struct image *image, const struct probe *probe, struct sites *sit
 	char *end;
 	u64 address = strtoull(probe->symbol, &end, 16);
 
-	if (image->header.e_machine != EM_X86_64 || image->header.e_ident[EI_CLASS] != ELFCLASS64)
-		return fail(-ENOTSUP, "'%s' is not for x86-64, the one machine that has probes",
+	if (image->header.e_machine != MACHINE_ELF || image->header.e_ident[EI_CLASS] != ELFCLASS64)
+		return fail(-ENOTSUP, "'%s' cannot be probed: it is not for " MACHINE_NAME,
 			    image->path);
 	if (!sites->typed)
 		sites->typed = probe->provider ?

@@ -6,7 +6,7 @@
 
 #define ROWS_MIN 64
 #define ROWS_MAX 65536
-#define SAVED_MAX 7 /* the return address, and what a callee must preserve */
+#define SAVED_MAX (REGISTERS_PRESERVED + 1) /* and the return address */
 #define EXPRESSION_DEPTH 8
 
 enum row_kind {
@@ -90,8 +90,9 @@ static enum row_kind simplify_register(Dwarf_Frame *frame, int number, struct ro
 
 	if (dwarf_frame_register(frame, number, room, &steps, &count))
 		return ROW_UNKNOWN;
+	/* Without steps, it is unchanged; with an empty list of them, undefined. */
 	if (!count)
-		return number == REGISTER_IP ? ROW_OUTERMOST : ROW_PLAIN;
+		return number == REGISTER_RETURN && steps ? ROW_OUTERMOST : ROW_PLAIN;
 	place = count == 2 ? steps[1].number : 0;
 	if (steps != room || count != 2 || steps[1].atom != DW_OP_plus_uconst ||
 	    place != (s16)place || row->saved_count == SAVED_MAX)
@@ -108,7 +109,7 @@ static enum row_kind simplify(Dwarf_Frame *frame, struct row *row)
 	size_t count;
 	bool signal;
 
-	if (!frame || dwarf_frame_info(frame, NULL, NULL, &signal) != REGISTER_IP ||
+	if (!frame || dwarf_frame_info(frame, NULL, NULL, &signal) != REGISTER_RETURN ||
 	    dwarf_frame_cfa(frame, &steps, &count) || !count)
 		return ROW_UNKNOWN;
 	for (int number = 0; number < REGISTERS; number++)
@@ -230,8 +231,11 @@ static bool restore(const struct walk *walk, Dwarf_Frame *frame, u64 frame_addre
 	size_t count;
 	u64 found;
 
-	if (dwarf_frame_register(frame, number, room, &steps, &count) || !count ||
-	    !evaluate(walk, steps, count, frame_address, &found))
+	if (dwarf_frame_register(frame, number, room, &steps, &count))
+		return false;
+	if (!count)
+		return !steps;
+	if (!evaluate(walk, steps, count, frame_address, &found))
 		return false;
 	if (steps[count - 1].atom != DW_OP_stack_value && steps->atom != DW_OP_regx)
 		return walk_read(walk, found, value);
@@ -249,13 +253,26 @@ static enum step step_complex(struct unwinder *unwinder, u64 address, struct wal
 
 	if (!frame || dwarf_frame_cfa(frame, &steps, &count) ||
 	    !evaluate(&callee, steps, count, 0, &frame_address) ||
-	    !restore(&callee, frame, frame_address, REGISTER_IP, &walk->registers[REGISTER_IP]))
+	    !restore(&callee, frame, frame_address, REGISTER_RETURN,
+		     &walk->registers[REGISTER_RETURN]))
 		return STEP_CUT;
 	walk->registers[REGISTER_SP] = frame_address;
 	for (int number = 0; number < REGISTER_IP; number++)
 		restore(&callee, frame, frame_address, number, &walk->registers[number]);
+	unwind_return(walk, true);
 	dwarf_frame_info(frame, NULL, NULL, &walk->exact);
 	return STEP_TAKEN;
+}
+
+/* Where the stack pointer is in doubt, the frame pointer tells where its own saved value lies. */
+static u64 frame_of(const struct row *row, const struct walk *walk)
+{
+	u64 frame = walk->registers[row->base] + row->offset;
+
+	for (u32 i = 0; walk->sp_too_low && i < row->saved_count; i++)
+		if (row->saved[i] == REGISTER_FRAME)
+			return max(frame, walk->registers[REGISTER_FRAME] - row->places[i]);
+	return frame;
 }
 
 enum step unwind_step(struct unwinder *unwinder, u64 address, struct walk *walk)
@@ -267,25 +284,25 @@ enum step unwind_step(struct unwinder *unwinder, u64 address, struct walk *walk)
 		return step_complex(unwinder, address, walk);
 	if (row->kind != ROW_PLAIN)
 		return row->kind == ROW_OUTERMOST ? STEP_OUTERMOST : STEP_UNKNOWN;
-	frame = walk->registers[row->base] + row->offset;
+	frame = frame_of(row, walk);
 	/* A register that an epilogue has popped lies below the copy, and is right as it is. */
 	for (u32 i = 0; i < row->saved_count; i++)
 		if (!walk_read(walk, frame + row->places[i], &walk->registers[row->saved[i]]) &&
-		    row->saved[i] == REGISTER_IP)
+		    row->saved[i] == REGISTER_RETURN)
 			return STEP_CUT;
 	walk->registers[REGISTER_SP] = frame;
-	walk->exact = false;
+	unwind_return(walk, true);
 	return STEP_TAKEN;
 }
 
 enum step unwind_by_frame_pointer(struct walk *walk)
 {
-	u64 *registers = walk->registers, frame = registers[REGISTER_BP];
+	u64 *registers = walk->registers, frame = registers[REGISTER_FRAME];
 
-	if (frame < registers[REGISTER_SP] || !walk_read(walk, frame, &registers[REGISTER_BP]) ||
-	    !walk_read(walk, frame + sizeof(u64), &registers[REGISTER_IP]))
+	if (frame < registers[REGISTER_SP] || !walk_read(walk, frame, &registers[REGISTER_FRAME]) ||
+	    !walk_read(walk, frame + sizeof(u64), &registers[REGISTER_RETURN]))
 		return STEP_CUT;
 	registers[REGISTER_SP] = frame + 2 * sizeof(u64);
-	walk->exact = false;
+	unwind_return(walk, false);
 	return STEP_TAKEN;
 }

@@ -21,7 +21,8 @@ struct stack_copy {
 struct walk {
 	const struct stack_copy *copy;
 	u64 registers[REGISTERS];
-	bool exact; /* the instruction pointer is not a return address */
+	bool exact;	 /* the instruction pointer is not a return address */
+	bool sp_too_low; /* the frame before had a size that nothing told */
 };
 
 enum step {
@@ -37,6 +38,13 @@ void unwinder_free(struct unwinder *unwinder);
 
 enum step unwind_step(struct unwinder *unwinder, u64 address, struct walk *walk);
 enum step unwind_by_frame_pointer(struct walk *walk);
+
+/*
+ * These two are each machine's own. The first guesses at a step out of code that has neither tables
+ * nor a frame of its own, and may spoil the walk. The second completes any step.
+ */
+bool unwind_frameless(struct walk *walk);
+void unwind_return(struct walk *walk, bool size_known);
 
 bool walk_read(const struct walk *walk, u64 address, u64 *word);
 

@@ -83,7 +83,7 @@ int catalog_check(const struct catalog *catalog, const char *pattern, bool sysca
 		else if (entry->kind == WISP_SITE_SYSCALL_ENTRY)
 			suggest(&suggestion, syscall_manual_name(entry->slot));
 	}
-	return fail(-ENOENT, "'%s' matches no %s%s; `wisp list -k%s` shows them", pattern,
+	return fail(-ENOENT, "'%s' matches no %s%s; 'wisp list -k%s' shows them", pattern,
 		    syscalls ? "system call" : "kernel event", suggestion.hint,
 		    syscalls ? " --syscall" : "");
 }

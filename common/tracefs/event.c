@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "common/base/error.h"
 #include "common/base/suggest.h"
-#include "common/perf/counter.h"
 #include "common/base/text.h"
+#include "common/perf/counter.h"
 #include "common/tracefs/event.h"
 
 void kernel_event_free(struct kernel_event *event)
@@ -173,6 +173,6 @@ int kernel_context_add(kernel_fields *fields, const char *name)
 		suggest(&suggestion, contexts[i].name);
 	return fail(
 		-ENOENT,
-		"'%s' is not a context of kernel events%s; `wisp add-context -k --list` shows them",
+		"'%s' is not a context of kernel events%s; 'wisp add-context -k --list' shows them",
 		name, suggestion.hint);
 }

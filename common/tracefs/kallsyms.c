@@ -26,6 +26,14 @@ static void add_line(struct kallsyms *table, char *line)
 	symbol->module = line && *line++ == '[' ? strsep(&line, "]") : "";
 }
 
+static bool is_in_order(const struct kallsyms *table)
+{
+	for (size_t i = 1; i < table->symbols.count; i++)
+		if (table->symbols.items[i - 1].address > table->symbols.items[i].address)
+			return false;
+	return true;
+}
+
 int kallsyms_load(struct kallsyms *table)
 {
 	char *rest, *line;
@@ -37,7 +45,7 @@ int kallsyms_load(struct kallsyms *table)
 		return error;
 	for (rest = table->names.bytes; (line = strsep(&rest, "\n"));)
 		add_line(table, line);
-	if (table->symbols.count)
+	if (!is_in_order(table))
 		qsort(table->symbols.items, table->symbols.count, sizeof(struct kallsym),
 		      by_address);
 	return 0;

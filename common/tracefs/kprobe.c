@@ -3,6 +3,7 @@
 
 #include "common/base/error.h"
 #include "common/base/suggest.h"
+#include "common/tracefs/inlined.h"
 #include "common/tracefs/kprobe.h"
 #include "core/glob.h"
 
@@ -122,6 +123,7 @@ int kprobe_describe(const struct probe *probe, const char *symbol, struct kernel
 static int explain_missing(const struct kallsyms *table, const char *name)
 {
 	struct suggestion suggestion = { .typed = name };
+	autofree char *evidence = NULL;
 
 	vector_for_each(symbol, &table->symbols) {
 		const char *rest = string_after(symbol->name, name);
@@ -135,11 +137,16 @@ static int explain_missing(const struct kallsyms *table, const char *name)
 		if (symbol->code && symbol->name[0] == name[0])
 			suggest(&suggestion, symbol->name);
 	}
-	return fail(
-		-ENOENT,
-		"'%s' is unknown to this kernel%s; load its module or, if it is always inlined, "
-		"probe a caller",
-		name, suggestion.hint);
+	evidence = inlined_evidence(name);
+	if (evidence)
+		return fail(-ENOENT,
+			    "'%s' was inlined into all its callers (see %s); probe one of them",
+			    name, evidence);
+	return fail(-ENOENT,
+		    "'%s' is unknown to this kernel%s; load its module or, if the compiler has "
+		    "inlined it, "
+		    "probe a caller",
+		    name, suggestion.hint);
 }
 
 int kprobe_explain(const struct wisp_place *place, int error)

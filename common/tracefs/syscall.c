@@ -7,6 +7,7 @@
 
 #define ARGUMENTS 6
 #define ARGUMENT(number) offsetof(struct wisp_raw_syscall, arguments[number])
+#define RESULT offsetof(struct wisp_raw_syscall, result)
 
 static const char *const names[2 * WISP_SYSCALLS] = {
 #include "syscall_names.h"
@@ -16,8 +17,11 @@ static const char *const names[2 * WISP_SYSCALLS] = {
 
 /* Where the kernel's own name, which LTTng uses, is not the manual's. */
 static const char *const kernel_names[][2] = {
-	{ "stat", "newstat" },	 { "lstat", "newlstat" },      { "fstat", "newfstat" },
-	{ "uname", "newuname" }, { "sendfile", "sendfile64" }, { "umount2", "umount" },
+	{ "stat", "newstat" },		 { "lstat", "newlstat" },      { "fstat", "newfstat" },
+	{ "uname", "newuname" },	 { "sendfile", "sendfile64" }, { "umount2", "umount" },
+#ifdef __aarch64__
+	{ "fadvise64", "fadvise64_64" },
+#endif
 };
 
 /* 32-bit calls that have another's arguments. An empty name keeps them apart from a namesake. */
@@ -38,6 +42,19 @@ static const char *const compat_models[][2] = {
 	{ "fadvise64", "" },
 	{ "sync_file_range", "" },
 	{ "clone", "" },
+#ifdef __aarch64__ /* 32-bit Arm skips a register to align the offset */
+	{ "pread64", "" },
+	{ "pwrite64", "" },
+#endif
+};
+
+/* Calls that hand back a socket's address: which argument points to it. The next has its size. */
+static const struct {
+	const char *call;
+	u32 argument;
+} peers[] = {
+	{ "accept", 1 },      { "accept4", 1 },	 { "getpeername", 1 },
+	{ "getsockname", 1 }, { "recvfrom", 4 },
 };
 
 enum meaning {
@@ -101,6 +118,11 @@ static bool is_compat(u32 slot)
 	return slot >= WISP_SYSCALLS;
 }
 
+static u32 word_size(u32 slot)
+{
+	return is_compat(slot) ? sizeof(u32) : sizeof(u64);
+}
+
 static const char *translate(const char *const pairs[][2], size_t count, const char *name)
 {
 	while (count--)
@@ -148,8 +170,8 @@ static struct kernel_field *add_peeked(kernel_fields *fields, const char *name,
 	return field;
 }
 
-/* Its size is the next argument. */
-static void add_socket(kernel_fields *fields, u32 number, u32 word)
+/* Its size is in the next argument or, for a @peer that the call returns, where that points. */
+static void add_socket(kernel_fields *fields, u32 number, u32 word, bool peer)
 {
 	static const char *const parts[] = { "family", "port", "address" };
 
@@ -157,8 +179,14 @@ static void add_socket(kernel_fields *fields, u32 number, u32 word)
 		enum kernel_shape shape =
 			part == WISP_SOCKET_ADDRESS ? KERNEL_STRING : KERNEL_INTEGER;
 		struct kernel_field *field = add_peeked(fields, parts[part], shape, number, word);
+		struct wisp_step *step;
 
-		kernel_step_add(field, WISP_STEP_PEEK_SOCKET, ARGUMENT(number + 1), 0)->add = part;
+		if (peer)
+			kernel_step_add(field, WISP_STEP_GUARD, RESULT, 0);
+		step = kernel_step_add(field, peer ? WISP_STEP_PEEK_PEER : WISP_STEP_PEEK_SOCKET,
+				       ARGUMENT(number + 1), 0);
+		step->add = part;
+		step->mask = field->steps[0].mask;
 	}
 }
 
@@ -179,7 +207,7 @@ static bool add_argument(kernel_fields *fields, const struct tep_format_field *s
 			 u32 slot, bool peek)
 {
 	enum meaning meaning = meaning_of(syscall_kernel_name(slot), source);
-	u32 word = is_compat(slot) ? sizeof(u32) : sizeof(u64);
+	u32 word = word_size(slot);
 
 	if (!peek)
 		meaning = min(meaning, MEANS_ADDRESS);
@@ -188,7 +216,7 @@ static bool add_argument(kernel_fields *fields, const struct tep_format_field *s
 	if (meaning == MEANS_ADDRESS || meaning == MEANS_SOCKET)
 		kernel_integer_add(fields, source->name, ARGUMENT(number), word, false)->hex = true;
 	if (meaning == MEANS_SOCKET)
-		add_socket(fields, number, word);
+		add_socket(fields, number, word, false);
 	if (meaning == MEANS_STRING)
 		kernel_step_add(add_peeked(fields, source->name, KERNEL_STRING, number, word),
 				WISP_STEP_PEEK_STRING, 0, 0);
@@ -230,6 +258,14 @@ static bool add_arguments(int tracefs, kernel_fields *fields, u32 slot, bool pee
 	return peeks;
 }
 
+static void add_results(kernel_fields *fields, u32 slot, bool peek)
+{
+	kernel_integer_add(fields, "ret", RESULT, sizeof(s64), true);
+	for (size_t i = 0; peek && i < ARRAY_SIZE(peers); i++)
+		if (string_is(peers[i].call, names[slot]))
+			add_socket(fields, peers[i].argument, word_size(slot), true);
+}
+
 int syscall_describe(int tracefs, u32 slot, enum wisp_site_kind kind, bool peek,
 		     struct kernel_event *event)
 {
@@ -246,8 +282,7 @@ int syscall_describe(int tracefs, u32 slot, enum wisp_site_kind kind, bool peek,
 				*vector_add(&event->more_numbers) = other;
 	}
 	if (kind == WISP_SITE_SYSCALL_EXIT)
-		kernel_integer_add(&event->fields, "ret", offsetof(struct wisp_raw_syscall, result),
-				   sizeof(s64), true);
+		add_results(&event->fields, slot, peek);
 	else
 		peeks = add_arguments(tracefs, &event->fields, slot, peek);
 	/* Only a native execve can be read again from the stack that it leaves. */

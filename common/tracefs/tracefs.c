@@ -36,8 +36,7 @@ int tracefs_open(void)
 		return root;
 	if (errno == EPERM || errno == EACCES)
 		return fail(-EACCES,
-			    "kernel events need privileges, and '%s' cannot be read: run as root",
-			    places[0]);
+			    "kernel events need privileges: run as root, or see 'wisp doctor'");
 	return fail_errno("this kernel offers no events, since 'tracefs' cannot be mounted");
 }
 

@@ -63,6 +63,16 @@ static const char *const ownerless[] = { "block:*",	     "irq:*", "irq_vectors:*
 static const char *const code_fields[] = { "*func*",   "call_site", "caller*",	"ip", "*_ip",
 					   "location", "handler",   "callback", "cb" };
 
+/* Types of arrays, as patterns, and the size of an element. */
+static const struct {
+	const char *type;
+	u8 size;
+} elements[] = {
+	{ "char[*", 1 }, { "*u8[*", 1 },  { "*s8[*", 1 },  { "short[*", 2 },
+	{ "*u16[*", 2 }, { "*s16[*", 2 }, { "int[*", 4 },  { "*u32[*", 4 },
+	{ "*s32[*", 4 }, { "long[*", 8 }, { "*u64[*", 8 }, { "*s64[*", 8 },
+};
+
 static bool any_matches(const char *const *patterns, size_t count, const char *name)
 {
 	while (count--)
@@ -93,10 +103,21 @@ static bool holds_text(const struct tep_format_field *source)
 	       !strchr(source->type, '*');
 }
 
+/* The parser knows few types by name, and takes the last number of `[14 + 2]` for the length. */
+static u32 element_size(const struct tep_format_field *source)
+{
+	const char *space = memrchr(source->type, ' ', strcspn(source->type, "["));
+
+	for (size_t i = 0; i < ARRAY_SIZE(elements); i++)
+		if (wisp_glob(elements[i].type, space ? space + 1 : source->type))
+			return elements[i].size;
+	return is_word(source->elementsize) ? source->elementsize : 1;
+}
+
 static void add_dynamic(kernel_fields *fields, const struct tep_format_field *source)
 {
 	bool bitmask = strstr(source->type, "cpumask") || strstr(source->type, "unsigned long[");
-	u32 size = bitmask ? sizeof(long) : is_word(source->elementsize) ? source->elementsize : 1;
+	u32 size = bitmask ? sizeof(long) : element_size(source);
 	bool text = holds_text(source);
 	struct kernel_field *field = kernel_field_add(fields, source->name,
 						      text ? KERNEL_STRING : KERNEL_SEQUENCE, size);
@@ -113,11 +134,11 @@ static void add_dynamic(kernel_fields *fields, const struct tep_format_field *so
 /* A structure is an array of bytes. */
 static void add_array(kernel_fields *fields, const struct tep_format_field *source)
 {
-	bool typed = source->flags & TEP_FIELD_IS_ARRAY && is_word(source->elementsize) &&
-		     source->size % source->elementsize == 0;
+	u32 element = element_size(source);
+	bool typed = source->flags & TEP_FIELD_IS_ARRAY && source->size % element == 0;
 	struct kernel_field *field = kernel_field_add(
 		fields, source->name, holds_text(source) ? KERNEL_TEXT : KERNEL_ARRAY,
-		typed ? source->elementsize : 1);
+		typed ? element : 1);
 	u32 size = source->size;
 
 	field->count = size / field->size;

@@ -96,6 +96,15 @@ struct address address_of_socket(const struct sockaddr *socket_address, socklen_
 	return address;
 }
 
+struct address address_of_listener(int fd)
+{
+	struct sockaddr_storage own = {};
+	socklen_t size = sizeof(own);
+
+	getsockname(fd, (struct sockaddr *)&own, &size);
+	return address_of_socket((struct sockaddr *)&own, size);
+}
+
 int check_relative_path(const char *path)
 {
 	autofree char *names = string_copy(path);

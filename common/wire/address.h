@@ -32,6 +32,7 @@ void cleanup_addrinfo(struct addrinfo **found);
 #define autoaddrinfo __attribute__((cleanup(cleanup_addrinfo)))
 
 struct address address_of_socket(const struct sockaddr *socket_address, socklen_t size);
+struct address address_of_listener(int fd);
 
 /* Fails unless @path is visible names between single slashes, which cannot leave their folder. */
 int check_relative_path(const char *path);

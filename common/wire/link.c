@@ -36,7 +36,7 @@ static int broken(int cause)
 /* After a call that gave @result and made no progress: waits until it is worth repeating. */
 static int recover(struct link *link, ssize_t result, short events)
 {
-	int cause = result ? errno : 0;
+	int cause = result || link->tls ? errno : 0;
 
 	if (!link->tls)
 		return cause == EAGAIN || cause == EINTR ? wait_for(link, events) : broken(cause);
@@ -45,9 +45,13 @@ static int recover(struct link *link, ssize_t result, short events)
 		return wait_for(link, POLLIN);
 	case SSL_ERROR_WANT_WRITE:
 		return wait_for(link, POLLOUT);
+	case SSL_ERROR_ZERO_RETURN:
+		return broken(0);
 	case SSL_ERROR_SSL:
+		link->mute = true;
 		return tls_failure(link->tls);
 	default:
+		link->mute = true;
 		return broken(cause);
 	}
 }
@@ -81,8 +85,10 @@ static int transfer(struct link *link, short direction, void *bytes, size_t size
 int link_write(struct link *link, const void *bytes, size_t size)
 {
 	size_t done;
+	int error = transfer(link, POLLOUT, (void *)bytes, size, &done);
 
-	return transfer(link, POLLOUT, (void *)bytes, size, &done);
+	link->mute |= !!error;
+	return error;
 }
 
 int link_send(struct link *link, enum frame_type type, const void *body, size_t size)
@@ -144,7 +150,7 @@ int link_receive(struct link *link, size_t limit, struct frame *frame)
 		link_receive_header(link, limit, &header) ?: link_receive_body(link, header, frame);
 
 	if (!error && frame->type == FRAME_REFUSAL)
-		return fail(-EACCES, "it says: %.*s", (int)frame->body.left, frame->body.at);
+		return fail(-EACCES, "refused: %.*s", (int)frame->body.left, frame->body.at);
 	return error;
 }
 
@@ -165,11 +171,18 @@ static void set_option(int fd, int level, int name, int value)
 	setsockopt(fd, level, name, &value, sizeof(value));
 }
 
+static int start_tls(struct link *link, SSL_CTX *context)
+{
+	link->tls = SSL_new(context);
+	if (!link->tls || !SSL_set_fd(link->tls, link->fd))
+		return fail(-ENOMEM, "OpenSSL cannot set up the connection");
+	return 0;
+}
+
 static int shake_hands(struct link *link, int (*step)(SSL *))
 {
 	int error = 0, result;
 
-	SSL_set_fd(link->tls, link->fd);
 	for (ERR_clear_error(); !error && (result = step(link->tls)) != 1; ERR_clear_error())
 		error = recover(link, result, 0);
 	return error;
@@ -206,8 +219,7 @@ int link_dial(struct link *link, const struct address *address, SSL_CTX *context
 	for (const struct addrinfo *place = places; place; place = place->ai_next)
 		if ((error = connect_to(link, place)) != -EHOSTUNREACH)
 			break;
-	if (!error && context) {
-		link->tls = SSL_new(context);
+	if (!error && context && !(error = start_tls(link, context))) {
 		/* This takes an IP address too. */
 		error = SSL_set1_host(link->tls, address->host) ?
 				shake_hands(link, SSL_connect) :
@@ -243,8 +255,7 @@ static int secure(struct link *link, SSL_CTX *context)
 					      fail(-EACCES, "this collector has no key for TLS");
 	if (first == FRAME_HELLO)
 		return fail(-EACCES, "this collector needs --key-file, or --cert, --key and --ca");
-	link->tls = SSL_new(context);
-	return shake_hands(link, SSL_accept);
+	return start_tls(link, context) ?: shake_hands(link, SSL_accept);
 }
 
 int link_accept(struct link *link, SSL_CTX *context, json_t **hello)
@@ -273,7 +284,7 @@ void link_refuse(struct link *link)
 	char unwanted[16 * KIB];
 
 	link->deadline = now_ns(CLOCK_MONOTONIC) + REFUSAL_LINGER_NS;
-	if (!link->tls || SSL_is_init_finished(link->tls))
+	if (!link->mute && (!link->tls || SSL_is_init_finished(link->tls)))
 		link_send(link, FRAME_REFUSAL, reason, strlen(reason));
 	shutdown(link->fd, SHUT_WR);
 	while (!wait_for(link, POLLIN) && read(link->fd, unwanted, sizeof(unwanted)) > 0)

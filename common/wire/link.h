@@ -17,6 +17,7 @@ struct link {
 	u64 patience; /* how long the other side may make no progress */
 	u64 deadline; /* if not 0, on CLOCK_MONOTONIC: progress or not */
 	struct text input;
+	bool mute; /* a write was left unfinished, or TLS has failed: no more frames can follow */
 };
 
 #define LINK_CLOSED ((struct link){ -1, -1, .patience = WIRE_GREETING_NS })

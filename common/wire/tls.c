@@ -9,9 +9,11 @@
 #include "common/base/file.h"
 #include "common/base/memory.h"
 #include "common/base/units.h"
+#include "core/cursor.h"
 
 #define KEY_BYTES_MIN 32
 #define KEY_FILE_MAX (4 * KIB)
+#define UTF8_MARK "\xef\xbb\xbf"
 #define KEY_IDENTITY "wisp"
 /* A shared key is tied to one hash, so only the suites with that hash are offered. */
 #define SUITES "TLS_AES_128_GCM_SHA256:TLS_CHACHA20_POLY1305_SHA256"
@@ -57,31 +59,23 @@ static unsigned int find_key(SSL *tls, const char *identity, u8 *key, unsigned i
 	return string_is(identity, KEY_IDENTITY) ? give_key(tls, key) : 0;
 }
 
-static int use_key_file(SSL_CTX *context, const char *path, bool is_collector)
+static bool is_blank(u8 byte)
 {
-	static CRYPTO_ONCE once = CRYPTO_ONCE_STATIC_INIT;
-	autotext struct text secret = {};
-	int error = file_read(AT_FDCWD, path, KEY_FILE_MAX, &secret);
+	return byte && strchr(" \t\r\n", byte);
+}
 
-	if (error)
-		return error;
-	while (secret.length && strchr(" \t\r\n", secret.bytes[secret.length - 1]))
-		secret.length--;
-	if (secret.length < KEY_BYTES_MIN)
-		return fail(-EINVAL,
-			    "the key in '%s' has fewer than %d bytes; make one with "
-			    "'wisp-collectord --new-key FILE'",
-			    path, KEY_BYTES_MIN);
-	CRYPTO_THREAD_run_once(&once, make_key_slot);
-	SSL_CTX_set_ex_data(
-		context, key_slot,
-		SHA256((u8 *)secret.bytes, secret.length, zalloc(SHA256_DIGEST_LENGTH)));
-	explicit_bzero(secret.bytes, secret.length);
-	if (is_collector)
-		SSL_CTX_set_psk_server_callback(context, find_key);
-	else
-		SSL_CTX_set_psk_client_callback(context, offer_key);
-	return 0;
+/* Without what editors and pasting put around it. */
+static struct cursor key_in(const struct text *file)
+{
+	struct cursor key = cursor_over(file->bytes, file->length);
+
+	if (string_after(file->bytes, UTF8_MARK))
+		cursor_take(&key, strlen(UTF8_MARK));
+	while (key.left && is_blank(*key.at))
+		cursor_take(&key, 1);
+	while (key.left && is_blank(key.at[key.left - 1]))
+		key.left--;
+	return key;
 }
 
 static const char *reason_of(unsigned long code)
@@ -89,6 +83,35 @@ static const char *reason_of(unsigned long code)
 	if (ERR_SYSTEM_ERROR(code))
 		return strerror(ERR_GET_REASON(code));
 	return ERR_reason_error_string(code) ?: "no reason is known";
+}
+
+static int use_key_file(SSL_CTX *context, const char *path, bool is_collector)
+{
+	static CRYPTO_ONCE once = CRYPTO_ONCE_STATIC_INIT;
+	autotext struct text secret = {};
+	int error = file_read(AT_FDCWD, path, KEY_FILE_MAX, &secret);
+	autofree u8 *digest = zalloc(SHA256_DIGEST_LENGTH);
+	struct cursor key;
+
+	if (error)
+		return error;
+	key = key_in(&secret);
+	if (key.left < KEY_BYTES_MIN)
+		return fail(-EINVAL,
+			    "the key in '%s' has fewer than %d bytes; make one with "
+			    "'wisp-collectord --new-key FILE'",
+			    path, KEY_BYTES_MIN);
+	if (!CRYPTO_THREAD_run_once(&once, make_key_slot) || key_slot < 0 ||
+	    !SHA256(key.at, key.left, digest) || !SSL_CTX_set_ex_data(context, key_slot, digest))
+		return fail(-ENOTSUP, "OpenSSL cannot take the key in '%s': %s", path,
+			    reason_of(ERR_get_error()));
+	digest = NULL; /* the context has it */
+	explicit_bzero(secret.bytes, secret.length);
+	if (is_collector)
+		SSL_CTX_set_psk_server_callback(context, find_key);
+	else
+		SSL_CTX_set_psk_client_callback(context, offer_key);
+	return 0;
 }
 
 static int refuse_file(const char *path, const char *what)
@@ -121,9 +144,12 @@ int tls_context_new(const struct credentials *credentials, bool is_collector, SS
 		return fail(-EINVAL, "give either --key-file, or all of --cert, --key and --ca");
 	if (!parts && !credentials->key_file)
 		return 0;
-	ERR_clear_error();
-	/* Its clean-up at exit would pull the library from under threads that still use it. */
+	/*
+	 * Its clean-up at exit would pull the library from under threads that still use it. Only
+	 * the process's first call to OpenSSL can turn that off.
+	 */
 	OPENSSL_init_ssl(OPENSSL_INIT_NO_ATEXIT, NULL);
+	ERR_clear_error();
 	context = SSL_CTX_new(is_collector ? TLS_server_method() : TLS_client_method());
 	if (!context || !SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION) ||
 	    !SSL_CTX_set_ciphersuites(context, SUITES))
@@ -170,6 +196,28 @@ int tls_new_key_file(const char *path)
 	return 0;
 }
 
+/* Each part of OpenSSL numbers its own reasons. */
+static bool has_reason(unsigned long code, int reason)
+{
+	return ERR_GET_LIB(code) == ERR_LIB_SSL && ERR_GET_REASON(code) == reason;
+}
+
+/* Whether the peer sent an alert about who we are, rather than about damage or its own trouble. */
+static bool is_refusal(unsigned long code)
+{
+	static const int alerts[] = { SSL_AD_HANDSHAKE_FAILURE,	      SSL_AD_BAD_CERTIFICATE,
+				      SSL_AD_UNSUPPORTED_CERTIFICATE, SSL_AD_CERTIFICATE_REVOKED,
+				      SSL_AD_CERTIFICATE_EXPIRED,     SSL_AD_CERTIFICATE_UNKNOWN,
+				      SSL_AD_ILLEGAL_PARAMETER,	      SSL_AD_UNKNOWN_CA,
+				      SSL_AD_ACCESS_DENIED,	      SSL_AD_DECRYPT_ERROR,
+				      SSL_AD_UNKNOWN_PSK_IDENTITY,    SSL_AD_CERTIFICATE_REQUIRED };
+
+	for (size_t i = 0; i < ARRAY_SIZE(alerts); i++)
+		if (has_reason(code, SSL_AD_REASON_OFFSET + alerts[i]))
+			return true;
+	return false;
+}
+
 int tls_failure(SSL *tls)
 {
 	unsigned long code = ERR_get_error();
@@ -179,11 +227,11 @@ int tls_failure(SSL *tls)
 		return fail(-EACCES,
 			    "its certificate is not trusted (%s); check --ca and its names",
 			    X509_verify_cert_error_string(verdict));
-	if (SSL_is_server(tls) && ERR_GET_REASON(code) == SSL_R_BINDER_DOES_NOT_VERIFY)
+	if (SSL_is_server(tls) && has_reason(code, SSL_R_BINDER_DOES_NOT_VERIFY))
 		return fail(-EACCES, "it has the wrong key");
-	if (!SSL_is_server(tls) && ERR_GET_REASON(code) == SSL_R_WRONG_VERSION_NUMBER)
+	if (!SSL_is_server(tls) && has_reason(code, SSL_R_WRONG_VERSION_NUMBER))
 		return fail(-EACCES, "it does not use TLS; give both sides a key, or neither");
-	if (!SSL_is_server(tls) && ERR_GET_REASON(code) >= SSL_AD_REASON_OFFSET)
+	if (!SSL_is_server(tls) && is_refusal(code))
 		return fail(
 			-EACCES,
 			"it does not accept this key or certificate (%s); use one that it knows",
@@ -194,12 +242,21 @@ int tls_failure(SSL *tls)
 char *tls_peer_name(SSL *tls)
 {
 	X509 *certificate = tls ? SSL_get0_peer_certificate(tls) : NULL;
-	char name[256] = "";
-	int length;
+	const X509_NAME *subject;
+	u8 *text = NULL;
+	int index, length;
+	char *name;
 
 	if (!certificate)
 		return NULL;
-	length = X509_NAME_get_text_by_NID(X509_get_subject_name(certificate), NID_commonName, name,
-					   sizeof(name));
-	return string_copy(length == (int)strlen(name) ? name : "");
+	subject = X509_get_subject_name(certificate);
+	index = X509_NAME_get_index_by_NID(subject, NID_commonName, -1);
+	/* With two, there is no telling which the authority vouched for. */
+	if (index < 0 || X509_NAME_get_index_by_NID(subject, NID_commonName, index) >= 0)
+		return string_copy("");
+	length = ASN1_STRING_to_UTF8(&text,
+				     X509_NAME_ENTRY_get_data(X509_NAME_get_entry(subject, index)));
+	name = string_copy(length > 0 && !memchr(text, 0, length) ? (char *)text : "");
+	OPENSSL_free(text);
+	return name;
 }

@@ -71,10 +71,18 @@ static int greet(int device, struct wisp_hello *hello)
 	return 0;
 }
 
+static int watch(struct buffer *buffer, const struct cpu_set *cpus)
+{
+	struct wisp_watch request = { (uintptr_t)cpus->bits, sizeof(cpus->bits) };
+	int fd = ioctl(buffer->spec.fd, WISP_WATCH, &request);
+
+	return fd < 0 ? fail_errno("cannot watch the kernel's rings") : fd;
+}
+
 static int module_open(struct channel *channel, const kernel_fields *contexts, struct link **link)
 {
 	struct wisp_create create = { channel->geometry, channel->session->clock.cycles };
-	struct buffer_spec spec = { "kernel", "kernel" };
+	struct buffer_spec spec = { "kernel", "kernel", .watch = watch };
 	autoclose int device = open_device();
 	struct buffer *buffer;
 	struct wisp_hello hello;
@@ -85,8 +93,9 @@ static int module_open(struct channel *channel, const kernel_fields *contexts, s
 	create.shape.cpus = hello.cpus;
 	create.shape.levels = WISP_LEVELS;
 	if (ioctl(device, WISP_CREATE, &create))
-		return fail_errno("try a smaller --subbuf-size: the kernel refuses '%s' of rings",
-				  show_size(wisp_rings_size(&create.shape)).text);
+		return fail_errno(
+			"try a smaller --subbuf-size: the kernel refuses '%s' of rings",
+			show_size(hello.cpus * wisp_module_cpu_memory(&create.shape)).text);
 	spec.geometry = create.shape;
 	spec.fd = device;
 	spec.rings = mmap(NULL, wisp_rings_size(&create.shape), PROT_READ | PROT_WRITE, MAP_SHARED,
@@ -152,6 +161,12 @@ static void module_stop(struct link *link)
 	ioctl(link->buffer->spec.fd, WISP_STOP, 0);
 }
 
+/* The rings hold all else already. */
+static void module_catch_up(struct link *link)
+{
+	ioctl(link->buffer->spec.fd, WISP_COUNT_MISSED, 0);
+}
+
 static void module_take_code(struct link *link, u64 slots[WISP_CODE_SLOTS])
 {
 	ioctl(link->buffer->spec.fd, WISP_CODE, slots);
@@ -166,5 +181,6 @@ const struct way module_way = {
 	.unbind = module_unbind,
 	.start = module_start,
 	.stop = module_stop,
+	.catch_up = module_catch_up,
 	.take_code = module_take_code,
 };

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
-/* From fields to the recipe (core/recipe.h) that records them, and the schema that describes that.
+/*
+ * From fields to the recipe (core/recipe.h) that records them, and the schema that
+ * describes that.
  */
 #ifndef WISP_CONSUMERD_KERNEL_RECIPE_H
 #define WISP_CONSUMERD_KERNEL_RECIPE_H

@@ -188,7 +188,9 @@ static u64 wish_of(const struct selection *selection, const rule_list *rules)
 	return wish;
 }
 
-/* One event that the kernel keeps to itself does not spoil a pattern. Running out of things does.
+/*
+ * One event that the kernel keeps to itself does not spoil a pattern.
+ * Running out of things does.
  */
 static bool may_skip(const rule_list *rules, int error)
 {
@@ -222,8 +224,8 @@ static int choose(struct selection *selection, const struct candidate *candidate
 			rule_set_problem(*rule, NULL);
 		else if (string_is((*rule)->problem, UNMATCHED) && (*rule)->filter)
 			rule_set_problem(*rule,
-					 "no event of '%s' has the fields that '%s' names; `wisp "
-					 "list -k --fields` shows them",
+					 "no event of '%s' has the fields that '%s' names; 'wisp "
+					 "list -k --fields' shows them",
 					 (*rule)->pattern, (*rule)->filter);
 		else if (string_is((*rule)->problem, UNMATCHED))
 			rule_set_problem(*rule, "the kernel refuses every event of '%s'",
@@ -284,7 +286,7 @@ static int expand(struct selection *selection, const char *pattern, symbol_names
 	kprobe_expand(&selection->symbols, pattern, names);
 	if (!error && !names->count)
 		return fail(-ENOENT,
-			    "'%s' matches no function; `wisp list -e 'kprobe:*'` shows them",
+			    "'%s' matches no function; 'wisp list -e 'kprobe:*'' shows them",
 			    pattern);
 	if (names->count > WILDCARD_PROBES_MAX)
 		return fail(-E2BIG, "'%s' matches %zu functions, over the limit of %d; narrow it",

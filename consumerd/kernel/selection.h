@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
-/* Which of the kernel's events a channel's rules select, and keeping its link bound to just those.
+/*
+ * Which of the kernel's events a channel's rules select, and keeping its link bound to
+ * just those.
  */
 #ifndef WISP_CONSUMERD_KERNEL_SELECTION_H
 #define WISP_CONSUMERD_KERNEL_SELECTION_H

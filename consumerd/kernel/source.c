@@ -1,13 +1,14 @@
 // SPDX-License-Identifier: MIT
 /* The source of kernel events: tracepoints, system calls and kprobes, and the state dump. */
-#include <sys/socket.h>
-#include <linux/netlink.h>
+#include <unistd.h>
 
 #include "common/base/error.h"
-#include "common/perf/counter.h"
 #include "common/base/units.h"
+#include "common/perf/counter.h"
+#include "common/symbols/maps.h"
 #include "consumerd/kernel/selection.h"
 #include "consumerd/kernel/statedump.h"
+#include "consumerd/kernel/uevents.h"
 #include "consumerd/source.h"
 
 struct kernel_feed {
@@ -52,35 +53,18 @@ static void on_uevent(void *data)
 {
 	struct feed *feed = data;
 	struct kernel_feed *state = feed->state;
-	char message[128] = {};
 	bool loaded = false;
 
-	while (recv(state->uevents, message, sizeof(message) - 1, 0) >= 0 || errno == ENOBUFS) {
-		const char *cpu = string_after(message, "online@/devices/system/cpu/cpu");
-
-		if (cpu && state->link->way->cpu_came_back)
-			state->link->way->cpu_came_back(state->link, atoi(cpu));
-		loaded |= !!string_after(message, "add@/module/");
+	for (struct uevent event; uevents_next(state->uevents, &event);) {
+		if (event.cpu >= 0 && state->link->way->cpu_came_back)
+			state->link->way->cpu_came_back(state->link, event.cpu);
+		loaded |= event.module;
 	}
 	if (!loaded)
 		return;
 	selection_forget_kernel(&state->selection);
 	if (feed->source->update(feed))
 		session_note(feed->channel->session, "a new module is not traced: %s", failure());
-}
-
-/* The kernel announces new modules and CPUs, though not in every network namespace. */
-static void watch_uevents(struct feed *feed)
-{
-	struct sockaddr_nl kernel = { .nl_family = AF_NETLINK, .nl_groups = 1 };
-	struct kernel_feed *state = feed->state;
-	autoclose int fd = socket(AF_NETLINK, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC,
-				  NETLINK_KOBJECT_UEVENT);
-
-	if (fd >= 0 && !bind(fd, (struct sockaddr *)&kernel, sizeof(kernel))) {
-		state->uevents = steal_fd(fd);
-		state->listening = loop_watch(state->uevents, on_uevent, feed);
-	}
 }
 
 static int open_way(struct feed *feed, const struct way *way, const char *reason)
@@ -116,6 +100,23 @@ static int open_link(struct feed *feed)
 	return error == -ENODEV ? open_way(feed, &perf_way, failure()) : error;
 }
 
+/* The target goes first, so that the way hears of any child that the list is too early for. */
+static int follow_target(struct link *link, const struct target *target)
+{
+	int error = link->way->follow(link, target->pid, target->launched);
+	autofree pid_list family = {};
+
+	if (error || target->launched)
+		return error;
+	process_family(target->pid, &family);
+	vector_for_each(pid, &family) {
+		error = *pid == getpid() ? 0 : link->way->follow(link, *pid, false);
+		if (error && error != -ESRCH)
+			return error;
+	}
+	return 0;
+}
+
 static int connect_feed(struct feed *feed)
 {
 	struct channel *channel = feed->channel;
@@ -127,13 +128,15 @@ static int connect_feed(struct feed *feed)
 		error = error ?: kernel_context_add(&state->contexts, *name);
 	error = error ?: open_link(feed) ?: statedump_open(&state->dump, channel);
 	if (!error && target->pid)
-		error = state->link->way->follow(state->link, target->pid, target->launched);
+		error = follow_target(state->link, target);
 	if (error) {
 		disconnect(state);
 		return error;
 	}
 	state->selection = (struct selection){ state->link, &state->contexts };
-	watch_uevents(feed);
+	state->uevents = uevents_open();
+	if (state->uevents >= 0)
+		state->listening = loop_watch(state->uevents, on_uevent, feed);
 	return 0;
 }
 
@@ -265,6 +268,7 @@ static void release(struct feed *feed)
 }
 
 TABLE_ROW(source, kernel) = {
+	.extra_rings = 1, /* perf's ring, or the module's two for nested probes */
 	.takes = takes,
 	.update = update,
 	.flush = flush,

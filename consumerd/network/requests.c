@@ -53,9 +53,9 @@ static int adopt(const char *path, const struct request *request, const struct c
 	if (error)
 		return error;
 	redirect(spool->manifest, json_object_get(request->arguments, "changes"));
+	/* Its daemon was killed. */
 	if (!spool->ended)
-		error = spool_append_json(spool, FRAME_END, json_pack("{sb}", "ship", true),
-					  UINT64_MAX);
+		error = spool_end(spool, true, true);
 	error = error ?: sender_start(spool, request->peer, clock, &sender);
 	if (error)
 		spool_free(spool);

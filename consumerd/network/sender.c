@@ -35,8 +35,8 @@ static void note_failure(struct sender *sender)
 
 	free(sender->trouble);
 	sender->trouble = string_copy(failure());
-	sender->connected = false;
-	sender->failures++;
+	WRITE_ONCE(sender->connected, false);
+	WRITE_ONCE(sender->failures, sender->failures + 1);
 }
 
 static void *run_sender(void *opaque)

@@ -18,11 +18,11 @@
 #define BOUND_DEFAULT GIB
 #define RESERVE (16 * MIB)
 #define BACKLOG MIB
-#define OPENING_PACKETS 2
 
 struct metadata {
 	char *folder;
 	struct text frame;
+	u64 position; /* in the spool, at or before its latest copy */
 };
 
 struct network {
@@ -62,11 +62,8 @@ static json_t *manifest_of(const struct output *output, const char *id)
 
 static char *new_id(void)
 {
-	time_t now = time(NULL);
-	struct tm local;
-	char date[32];
+	autofree char *date = path_date();
 
-	strftime(date, sizeof(date), "%Y%m%d-%H%M%S", localtime_r(&now, &local));
 	return string_printf("%s-%08x", date, arc4random());
 }
 
@@ -96,6 +93,7 @@ static int open_network(struct output *output)
 		spool_free(spool);
 		return error;
 	}
+	output->spool = spool->path;
 	output->state = copy_of(&network, sizeof(network));
 	return 0;
 }
@@ -112,25 +110,36 @@ static void forget_metadata(struct network *network)
 	network->metadata.count = 0;
 }
 
+static int spool_metadata(struct network *network, struct metadata *metadata)
+{
+	metadata->position = smp_load_acquire(&network->sender->spool->end);
+	return spool_append(network->sender->spool, FRAME_METADATA,
+			    &(struct iovec){ metadata->frame.bytes, metadata->frame.length }, 1,
+			    network->bound + RESERVE);
+}
+
+/* A collector that loses its disk later gets only the spool's last files, and needs it there. */
+static void repeat_metadata(struct network *network)
+{
+	GUARD(&network->lock);
+
+	vector_for_each(metadata, &network->metadata)
+		if (metadata->position < spool_last(network->sender->spool))
+			spool_metadata(network, metadata);
+}
+
 static void close_network(struct output *output, json_t *result)
 {
 	ACT_AS(&output->owner);
 	struct network *network = output->state;
 	bool is_chunk = !network->has_chunks && !output->for_snapshots;
 
-	if (spool_append_json(network->sender->spool, FRAME_END,
-			      json_pack("{sb}", "ship", is_chunk), UINT64_MAX))
+	repeat_metadata(network);
+	if (spool_end(network->sender->spool, is_chunk, output->incomplete))
 		json_array_append_new(json_get_array(result, "notes"), json_text(failure()));
 	sender_release(network->sender);
 	forget_metadata(network);
 	free(network);
-}
-
-static int spool_metadata(struct network *network, const struct metadata *metadata)
-{
-	return spool_append(network->sender->spool, FRAME_METADATA,
-			    &(struct iovec){ metadata->frame.bytes, metadata->frame.length }, 1,
-			    network->bound + RESERVE);
 }
 
 static struct metadata *metadata_of(struct network *network, const char *folder)
@@ -238,7 +247,7 @@ static int stream_put(void *opaque, const struct ctf_packet *packet)
 	else
 		error = spool_packet(stream, &packed,
 				     network->bound +
-					     (stream->packets < OPENING_PACKETS) * RESERVE);
+					     (stream->packets < CTF_OPENING_PACKETS) * RESERVE);
 	if (error) {
 		session_note(output->session, "%s%s", failure(),
 			     error == -ENOBUFS ? "; a larger --spool-size bridges more" : "");
@@ -262,15 +271,29 @@ static void stream_close(void *opaque)
 	ACT_AS(&stream->output->owner);
 
 	if (stream->unsent_count.header.magic &&
-	    spool_packet(stream, &stream->unsent_count, UINT64_MAX))
+	    spool_packet(stream, &stream->unsent_count, UINT64_MAX)) {
 		session_note(stream->output->session, "the trace lacks a count of losses: %s",
 			     failure());
+		stream->output->incomplete = true;
+	}
 	if (stream->packets)
 		spool_append(network->sender->spool, FRAME_CLOSE,
 			     &(struct iovec){ stream->path, strlen(stream->path) + 1 }, 1,
 			     UINT64_MAX);
 	free(stream->path);
 	free(stream);
+}
+
+/* Better one long chunk, whose streams can count losses, than a new one that cannot begin. */
+static int check_room(struct output *output)
+{
+	struct network *network = output->state;
+	struct spool *spool = network->sender->spool;
+
+	if (spool_waiting(spool) > network->bound + RESERVE / 2)
+		return fail(-ENOBUFS, "the spool '%s' is too full to begin a new chunk",
+			    spool->path);
+	return 0;
 }
 
 static int finish(struct output *output, const char *folder, const char *const *tops)
@@ -283,6 +306,7 @@ static int finish(struct output *output, const char *folder, const char *const *
 
 	for (; *tops; tops++)
 		json_array_append_new(json_object_get(body, "tops"), json_string(*tops));
+	repeat_metadata(network);
 	error = spool_append_json(network->sender->spool, FRAME_FINISH, body,
 				  network->bound + RESERVE);
 	if (error)
@@ -316,6 +340,7 @@ TABLE_ROW(sink, network) = {
 	.stream_put = stream_put,
 	.stream_amend_lost = stream_amend_lost,
 	.stream_close = stream_close,
+	.check_room = check_room,
 	.finish = finish,
 	.remove = remove_chunk,
 	.describe = describe,

@@ -8,7 +8,9 @@
 
 #include "common/base/error.h"
 #include "common/base/file.h"
+#include "common/base/format.h"
 #include "common/base/guard.h"
+#include "common/base/order.h"
 #include "common/base/path.h"
 
 #define FILE_BYTES (4 * MIB)
@@ -79,6 +81,7 @@ static int store_manifest(struct spool *spool, json_t *manifest)
 	autoclose int fd = open_in(spool, MANIFEST, O_WRONLY | O_CREAT | O_EXCL);
 
 	spool->manifest = json_incref(manifest);
+	json_object_set_new(manifest, "format", json_integer(WIRE_VERSION));
 	if (fd >= 0 && json_dumpfd(manifest, fd, JSON_INDENT(1)))
 		return fail_errno("cannot write in the spool '%s'", spool->path);
 	return min(fd, 0);
@@ -111,18 +114,16 @@ int spool_create(const char *path, json_t *manifest, struct spool **result)
 static int load_manifest(struct spool *spool)
 {
 	autotext struct text text = {};
+	int error;
 
 	if (!file_read(spool->folder, MANIFEST, MANIFEST_MAX, &text))
 		spool->manifest = json_loads(text_string(&text), 0, NULL);
-	if (!json_get_string(spool->manifest, "url"))
+	error = format_check("spool", spool->path, json_get_integer(spool->manifest, "format"),
+			     WIRE_VERSION);
+	if (!error && !json_get_string(spool->manifest, "url"))
 		return fail(-EINVAL, "'%s' is not a spool: it has no readable " MANIFEST,
 			    spool->path);
-	return 0;
-}
-
-static int compare_starts(const void *a, const void *b)
-{
-	return *(const u64 *)a < *(const u64 *)b ? -1 : 1;
+	return error;
 }
 
 static int find_files(struct spool *spool)
@@ -134,7 +135,7 @@ static int find_files(struct spool *spool)
 			*vector_add(&spool->files) = strtoull(name, NULL, 16);
 	if (!spool->files.count)
 		return fail(-EINVAL, "the spool '%s' has lost its files; remove it", spool->path);
-	qsort(spool->files.items, spool->files.count, sizeof(u64), compare_starts);
+	vector_sort(&spool->files, compare_u64);
 	spool->acknowledged = spool->files.items[0];
 	return 0;
 }
@@ -210,6 +211,20 @@ int spool_append_json(struct spool *spool, enum frame_type type, json_t *body, u
 	if (!text)
 		return fail(-EILSEQ, "names and paths must be UTF-8");
 	return spool_append(spool, type, &(struct iovec){ text, strlen(text) }, 1, bound);
+}
+
+int spool_end(struct spool *spool, bool ship, bool incomplete)
+{
+	return spool_append_json(spool, FRAME_END,
+				 json_pack("{sb,sb}", "ship", ship, "incomplete", incomplete),
+				 UINT64_MAX);
+}
+
+u64 spool_last(struct spool *spool)
+{
+	GUARD(&spool->lock);
+
+	return last_start(spool);
 }
 
 u64 spool_first(struct spool *spool)

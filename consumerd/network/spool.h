@@ -21,7 +21,7 @@
 
 struct spool {
 	char *path;
-	json_t *manifest; /* {"id", "host", "name", "session", "url", "options"} */
+	json_t *manifest; /* {"format", "id", "host", "name", "session", "url", "options"} */
 	int folder;	  /* locked */
 	int grown;	  /* an eventfd */
 
@@ -47,8 +47,12 @@ void spool_delete(struct spool *spool);
 int spool_append(struct spool *spool, enum frame_type type, const struct iovec *parts, int count,
 		 u64 bound);
 int spool_append_json(struct spool *spool, enum frame_type type, json_t *body, u64 bound);
+/* Appends the last frame; doc/protocol.md explains its members. */
+int spool_end(struct spool *spool, bool ship, bool incomplete);
 
+/* Where its first and its last file start. */
 u64 spool_first(struct spool *spool);
+u64 spool_last(struct spool *spool);
 u64 spool_waiting(struct spool *spool); /* bytes that are not acknowledged */
 /* Reads at least a byte from @position, which lies before the end. */
 ssize_t spool_read(struct spool *spool, u64 position, void *bytes, size_t size);

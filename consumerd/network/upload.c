@@ -65,13 +65,19 @@ static void take_pong(struct upload *upload, u64 theirs)
 	upload->ping_left = 0;
 }
 
+static bool has_clock(struct sender *sender)
+{
+	GUARD(&sender->lock);
+
+	return sender->clock.frequency;
+}
+
 /* A reading that queued behind packets would only blur the ones before it. */
 static int report_clock(struct upload *upload)
 {
 	upload->pongs = 0;
 	upload->tolerable_error = upload->tolerable_error ?: 4 * upload->best.error;
-	if (!READ_ONCE(upload->sender->clock.frequency) ||
-	    upload->best.error > upload->tolerable_error)
+	if (!has_clock(upload->sender) || upload->best.error > upload->tolerable_error)
 		return 0;
 	return link_send_json(&upload->link, FRAME_CLOCK,
 			      json_pack("{sI,sI}", "offset_ns", upload->best.offset, "error_ns",
@@ -114,7 +120,7 @@ static void note_connection(struct sender *sender, const char *folder)
 	free(sender->folder);
 	sender->folder = string_copy(folder);
 	free(steal(sender->trouble));
-	sender->connected = true;
+	WRITE_ONCE(sender->connected, true);
 }
 
 static int greet(struct upload *upload)

@@ -144,8 +144,8 @@ void catalog_forget(struct catalog *catalog)
 	free(steal(catalog->files.items));
 	catalog->files.count = 0;
 	catalog->generation++;
-	kallsyms_free(&catalog->kernel);
-	free(steal(catalog->kernel_written));
+	if (catalog->kernel_written)
+		memset(catalog->kernel_written, 0, catalog->kernel.symbols.count);
 	memset(catalog->seen, 0, sizeof(catalog->seen));
 }
 
@@ -154,6 +154,8 @@ void catalog_close(struct catalog *catalog)
 	if (!catalog)
 		return;
 	catalog_forget(catalog);
+	kallsyms_free(&catalog->kernel);
+	free(catalog->kernel_written);
 	buffer_destroy(catalog->buffer);
 	text_free(&catalog->record);
 	free(catalog);
@@ -262,16 +264,31 @@ void catalog_address(struct catalog *catalog, const struct witness *witness,
 		resolve_compiled(catalog, file);
 }
 
+void catalog_load_kernel(struct catalog *catalog)
+{
+	if (catalog->kernel_written)
+		return;
+	kallsyms_load(&catalog->kernel);
+	catalog->kernel_written = zalloc(catalog->kernel.symbols.count + 1);
+}
+
+void catalog_reload_kernel(struct catalog *catalog)
+{
+	if (!catalog->kernel_written)
+		return;
+	kallsyms_free(&catalog->kernel);
+	free(steal(catalog->kernel_written));
+	memset(catalog->seen, 0, sizeof(catalog->seen));
+	catalog_load_kernel(catalog);
+}
+
 void catalog_kernel_address(struct catalog *catalog, const struct witness *witness, u64 address)
 {
 	const struct kallsym *symbol;
 
 	if (likely(seen_lately(catalog, address)))
 		return;
-	if (!catalog->kernel_written) {
-		kallsyms_load(&catalog->kernel);
-		catalog->kernel_written = zalloc(catalog->kernel.symbols.count + 1);
-	}
+	catalog_load_kernel(catalog);
 	symbol = kallsyms_find(&catalog->kernel, address);
 	if (!symbol || catalog->kernel_written[symbol - catalog->kernel.symbols.items])
 		return;

@@ -42,6 +42,10 @@ const struct code_file *catalog_file(struct catalog *catalog, const struct witne
 /* @mapping has been through catalog_file(). */
 void catalog_address(struct catalog *catalog, const struct witness *witness,
 		     const struct mapping *mapping, u64 address);
+/* Reads the kernel's symbols, once. Otherwise the first kernel address waits for that. */
+void catalog_load_kernel(struct catalog *catalog);
+/* Again, if it has; without a new module's, its addresses would get a neighbour's names. */
+void catalog_reload_kernel(struct catalog *catalog);
 void catalog_kernel_address(struct catalog *catalog, const struct witness *witness, u64 address);
 
 /* Looks again for the names that compilers had not published yet. */

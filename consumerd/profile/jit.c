@@ -29,21 +29,10 @@ struct jit {
 	u64 next_look;
 };
 
-/* The process names the file by the pid that it knows itself by. */
-static u32 inner_pid(u32 pid)
-{
-	autotext struct text status = {};
-	char *at = process_read(pid, "status", &status) ? NULL :
-							  strstr(text_string(&status), "\nNStgid:");
-
-	for (at = at ? at + strlen("\nNStgid:") : ""; *at == '\t';)
-		pid = strtoul(at, &at, 10);
-	return pid;
-}
-
 struct jit *jit_new(u32 pid)
 {
-	struct jit jit = { { string_printf("/proc/%u/root/tmp/perf-%u.map", pid, inner_pid(pid)),
+	struct jit jit = { { string_printf("/proc/%u/root/tmp/perf-%u.map", pid,
+					   process_inner_pid(pid)),
 			     string_printf("/tmp/perf-%u.map", pid) },
 			   -1 };
 

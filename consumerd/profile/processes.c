@@ -3,6 +3,10 @@
 
 #include <signal.h>
 
+#include "common/base/order.h"
+#include "common/base/units.h"
+#include "common/program/presence.h"
+
 #define FIRST_PID_NAMESPACE 0xeffffffcU /* its inode, on every kernel */
 #define SWEEP_MIN 1024
 
@@ -65,7 +69,8 @@ static struct process *add(struct processes *processes, u32 id)
 	struct process **bucket = &processes->buckets[id % PROCESS_BUCKETS];
 
 	processes->count++;
-	return *bucket = copy_of(&(struct process){ *bucket, id }, sizeof(**bucket));
+	return *bucket = copy_of(&(struct process){ *bucket, id, .uid = -1, .gid = -1 },
+				 sizeof(**bucket));
 }
 
 static void changed(struct processes *processes, const struct process *process)
@@ -111,14 +116,13 @@ static void append(struct process *process, struct code_map map, u64 start, u64 
 	map = (struct code_map){ start, end, map.offset + (start - map.start), map.inode,
 				 string_copy(map.path) };
 	*vector_add(&process->mappings) = (struct mapping){ map };
-	process->has_library |= !!strstr(map.path, "/libwisp.so");
 }
 
 static int compare_mappings(const void *left, const void *right)
 {
 	const struct mapping *a = left, *b = right;
 
-	return (a->map.start > b->map.start) - (a->map.start < b->map.start);
+	return order_of(a->map.start, b->map.start);
 }
 
 /* perf does not report what is unmapped, so a mapping lasts until another covers it. */
@@ -137,14 +141,26 @@ static void add_mapping(const struct code_map *map, void *data)
 		free((char *)old.path);
 	}
 	append(process, *map, map->start, map->end);
-	qsort(process->mappings.items, process->mappings.count, sizeof(struct mapping),
-	      compare_mappings);
+	vector_sort(&process->mappings, compare_mappings);
+}
+
+void process_find_owner(struct process *process)
+{
+	autofree char *path = string_printf("/proc/%u", process->id);
+	struct stat status;
+
+	if (stat(path, &status))
+		return;
+	process->uid = status.st_uid;
+	process->gid = status.st_gid;
 }
 
 void process_scan(struct process *process)
 {
-	if (!process->scanned)
-		process_for_each_code(process->id, add_mapping, process);
+	if (process->scanned)
+		return;
+	process_for_each_code(process->id, add_mapping, process);
+	process->has_library = presence_of(process->id) == PRESENCE_HERE;
 	process->scanned = true;
 }
 
@@ -159,6 +175,7 @@ void processes_scan_target(struct processes *processes)
 
 		process->scanned = false;
 		process_scan(process);
+		process_find_owner(process);
 		process_threads(*pid, &threads);
 	}
 	vector_for_each(tid, &threads)
@@ -187,8 +204,11 @@ static void take_fork(struct processes *processes, struct cursor body)
 		sweep(processes);
 	parent = processes_get(processes, parent_pid);
 	child = find(processes, tid) ?: add(processes, tid);
+	if (processes->wants_owners && parent->followed && pid == tid)
+		process_find_owner(parent);
 	forget_code(child);
-	*child = (struct process){ child->next, tid, .followed = parent->followed };
+	*child = (struct process){ child->next, tid, .uid = parent->uid, .gid = parent->gid,
+				   .followed = parent->followed };
 	if (pid == tid)
 		changed(processes, child);
 	if (!child->followed)
@@ -200,6 +220,14 @@ static void take_fork(struct processes *processes, struct cursor body)
 	vector_for_each(mapping, &parent->mappings)
 		append(child, mapping->map, mapping->map.start, mapping->map.end);
 	child->scanned = true;
+	child->has_library = parent->has_library;
+	child->began = parent->began;
+}
+
+static void ended(struct processes *processes, const struct process *process)
+{
+	if (processes->on_end)
+		processes->on_end(processes->data, process);
 }
 
 static void take_exit(struct processes *processes, struct cursor body)
@@ -209,23 +237,29 @@ static void take_exit(struct processes *processes, struct cursor body)
 	cursor_take(&body, 2 * sizeof(u32));
 	process = find(processes, cursor_get(&body, u32));
 	if (process) {
+		ended(processes, process);
 		process->exited = true;
 		changed(processes, process);
 	}
 }
 
+/* Under a launched command, libwisp reports that it records by taking the same name again. */
 static void take_name(struct processes *processes, struct cursor body, bool exec)
 {
-	struct process *process;
+	u32 pid = cursor_get(&body, u32), tid = cursor_get(&body, u32);
+	struct process *process = processes_get(processes, tid);
+	const char *name = cursor_string(&body);
 
-	cursor_get(&body, u32);
-	process = processes_get(processes, cursor_get(&body, u32));
-	strncpy(process->name, cursor_string(&body), TASK_NAME_SIZE - 1);
 	if (exec) {
+		ended(processes, process);
 		forget_code(process);
+		process->began = now_ns(CLOCK_MONOTONIC);
 		process->scanned = true;
 		process->waiting = process->exited = false;
+	} else if (processes->target->launched && string_is(name, process->name)) {
+		processes_get(processes, pid)->has_library = true;
 	}
+	strncpy(process->name, name, TASK_NAME_SIZE - 1);
 }
 
 static void take_mapping(struct processes *processes, struct cursor body)
@@ -244,6 +278,8 @@ static void take_mapping(struct processes *processes, struct cursor body)
 	if (!record.inode && *map.path == '/')
 		map.path = ""; /* as /proc has it */
 	add_mapping(&map, process);
+	if (!processes->target->launched)
+		process->has_library |= !!strstr(map.path, "/libwisp.so");
 	if (process->followed && record.inode && processes->on_code)
 		processes->on_code(processes->data, record.pid, &map);
 }

@@ -2,6 +2,7 @@
 #include "consumerd/profile/pump.h"
 
 #include <sys/eventfd.h>
+#include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -10,7 +11,6 @@
 
 #define PERIOD_MS 10
 #define NICENESS (-10) /* what it records cannot wait for it */
-#define NEVER UINT64_MAX
 
 void descriptors_close(descriptor_list *descriptors)
 {
@@ -25,14 +25,16 @@ static u32 cpu_count(const struct pump *pump)
 	return pump->channel->geometry.cpus;
 }
 
-/* A sample starts with its id, thread and time. Any other record ends with them, the id last. */
-static u64 time_of(const struct perf_event_header *record)
+static void lose_samples(struct pump *pump, u32 cpu, u64 count)
 {
-	const u64 *words = (const u64 *)record;
+	static const char cause[] =
+		"samples came faster than they could be read; sample less often";
 
-	if (!record)
-		return NEVER;
-	return words[record->type == PERF_RECORD_SAMPLE ? 3 : record->size / sizeof(u64) - 2];
+	if (!count)
+		return;
+	buffer_lose(pump->recorder.buffer, cpu, count);
+	WRITE_ONCE(pump->channel->session->loss_cause, cause);
+	session_note(pump->channel->session, "%s", cause);
 }
 
 static void take(struct pump *pump, u32 cpu, const struct perf_event_header *record)
@@ -46,13 +48,21 @@ static void take(struct pump *pump, u32 cpu, const struct perf_event_header *rec
 		origin.tid = cursor_get(&body, u32);
 		origin.time = perf_clock_convert(&pump->clock, cursor_get(&body, u64));
 		pump->take_sample(pump, id, &origin, body);
-	} else if (record->type != PERF_RECORD_LOST) {
-		stacks_take_change(pump->recorder.stacks, record);
-	} else if (pump->take_sample) {
-		buffer_lose(pump->recorder.buffer, cpu, cursor_get(&body, u64));
-	} else {
+	} else if (record->type == PERF_RECORD_THROTTLE) {
 		session_note(pump->channel->session,
-			     "processes started too fast to follow; some may be missing");
+			     "the kernel held samples back, so the profile counts too few; sample "
+			     "less often, or raise kernel.perf_event_max_sample_rate");
+	} else if (record->type != PERF_RECORD_LOST) {
+		processes_take(pump->processes, record);
+	} else if (pump->counts_lost) {
+		pump->losing = true;
+	} else if (pump->take_sample) {
+		lose_samples(pump, cpu, cursor_get(&body, u64));
+	} else {
+		pump->overrun = true;
+		if (pump->recorder.buffer)
+			session_note(pump->channel->session,
+				     "processes started too fast to follow; some may be missing");
 	}
 }
 
@@ -72,10 +82,10 @@ void pump_catch_up(struct pump *pump, u64 time)
 		struct perf_ring *first = NULL;
 		const struct perf_event_header *record;
 
-		pump->next_time = NEVER;
+		pump->next_time = PERF_NEVER;
 		for (struct perf_ring *ring = pump->rings; ring < pump->rings + cpu_count(pump);
 		     ring++) {
-			u64 next = time_of(perf_ring_peek(ring));
+			u64 next = perf_record_time(perf_ring_peek(ring));
 
 			if (next < pump->next_time) {
 				pump->next_time = next;
@@ -91,6 +101,14 @@ void pump_catch_up(struct pump *pump, u64 time)
 	}
 }
 
+/* A record of a loss counts forks and mappings too, and comes only with the ring's next record. */
+static void count_losses(struct pump *pump)
+{
+	pump->losing = false;
+	vector_for_each(count, &pump->loss_counts)
+		lose_samples(pump, count->cpu, perf_take_lost(count->fd, &count->lost));
+}
+
 void pump_drain(struct pump *pump)
 {
 	u64 now;
@@ -100,6 +118,8 @@ void pump_drain(struct pump *pump)
 	if (pump->take_others)
 		pump->take_others(pump);
 	pump_catch_up(pump, now);
+	if (pump->losing)
+		count_losses(pump);
 }
 
 static void *run_pump(void *data)
@@ -130,6 +150,24 @@ static void wake_for(struct pump *pump, int fd)
 	epoll_ctl(pump->poller, EPOLL_CTL_ADD, fd, &(struct epoll_event){ EPOLLIN | EPOLLET });
 }
 
+/* Asks a sampling event to count its losses, if the kernel can. */
+static int open_event(struct pump *pump, struct perf_event_attr attributes, pid_t tid, u32 cpu,
+		      const char *what)
+{
+	int fd;
+
+	attributes.read_format = attributes.sample_period ? PERF_FORMAT_LOST : 0;
+	fd = perf_open(&attributes, tid, cpu, what);
+	if (!attributes.read_format)
+		return fd;
+	if (fd >= 0) {
+		*vector_add(&pump->loss_counts) = (struct loss_count){ fd, cpu };
+		pump->counts_lost = true;
+	}
+	attributes.read_format = 0;
+	return fd == -EINVAL ? perf_open(&attributes, tid, cpu, what) : fd;
+}
+
 /* The first event of each CPU gets the ring. */
 static int open_for_task(struct pump *pump, struct perf_event_attr *attributes, pid_t tid,
 			 const char *what, descriptor_list *descriptors)
@@ -142,7 +180,7 @@ static int open_for_task(struct pump *pump, struct perf_event_attr *attributes, 
 	perf_clock_choose(&pump->clock, attributes);
 	for (u32 cpu = 0; !error && cpu < cpu_count(pump); cpu++) {
 		struct perf_ring *ring = &pump->rings[cpu];
-		int fd = perf_open(attributes, tid, cpu, what);
+		int fd = open_event(pump, *attributes, tid, cpu, what);
 
 		if (fd == -ENODEV || fd == -ESRCH)
 			continue;
@@ -178,28 +216,46 @@ int pump_add_event(struct pump *pump, struct perf_event_attr *attributes, const 
 	return error;
 }
 
+void pump_drop_events(struct pump *pump, descriptor_list *descriptors)
+{
+	size_t kept = 0, dropped = 0;
+
+	vector_for_each(fd, descriptors)
+		ioctl(*fd, PERF_EVENT_IOC_DISABLE, 0);
+	pump->losing = true;
+	pump_drain(pump);
+	/* Both lists are in the order of opening. */
+	vector_for_each(count, &pump->loss_counts) {
+		if (dropped < descriptors->count && count->fd == descriptors->items[dropped])
+			dropped++;
+		else
+			pump->loss_counts.items[kept++] = *count;
+	}
+	pump->loss_counts.count = kept;
+	descriptors_close(descriptors);
+}
+
 /* Without privileges, only the target can be watched. */
 static int watch_processes(struct pump *pump, const char *what)
 {
 	const struct target *target = &pump->channel->session->target;
-	struct processes *processes = &pump->recorder.stacks->processes;
 	struct perf_event_attr attributes = {
 		.type = PERF_TYPE_SOFTWARE,
 		.config = PERF_COUNT_SW_DUMMY,
 		.exclude_kernel = 1,
 		.watermark = 1,
-		.wakeup_watermark = pump->take_sample ? pump->ring_size / 8 : 1,
+		.wakeup_watermark = pump->take_others ? 1 : pump->ring_size / 8,
 	};
 	int error;
 
-	stacks_ask_changes(&attributes);
+	processes_ask(&attributes);
 	error = open_for_task(pump, &attributes, -1, what, &pump->descriptors);
 	if (error == -EACCES && target->pid)
 		error = pump_add_event(pump, &attributes, what, &pump->descriptors);
 	if (error || !target->pid)
 		return error;
-	processes_scan_target(processes);
-	processes_get(processes, target->pid)->waiting = target->launched;
+	processes_scan_target(pump->processes);
+	processes_get(pump->processes, target->pid)->waiting = target->launched;
 	return 0;
 }
 
@@ -208,16 +264,15 @@ static void release(struct pump *pump)
 	for (u32 cpu = 0; cpu < cpu_count(pump); cpu++)
 		perf_ring_unmap(&pump->rings[cpu]);
 	free(pump->rings);
+	free(steal(pump->loss_counts.items));
+	pump->loss_counts.count = 0;
 	descriptors_close(&pump->descriptors);
 	cleanup_close(&pump->poller);
 	cleanup_close(&pump->leave);
-	recorder_close(&pump->recorder);
-	pump->recorder = (struct recorder){};
 	pump->channel = NULL;
 }
 
-int pump_open(struct pump *pump, struct channel *channel, const char *folder,
-	      const char *const *implied)
+static int start(struct pump *pump, struct channel *channel, const char *what)
 {
 	int error;
 
@@ -227,9 +282,7 @@ int pump_open(struct pump *pump, struct channel *channel, const char *folder,
 	pump->leave = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
 	perf_clock_start(&pump->clock, channel->session->clock.cycles);
 	error = pump->poller < 0 || pump->leave < 0 ? fail_errno("cannot wait for events") : 0;
-	error = error								 ?:
-			recorder_open(&pump->recorder, channel, folder, implied) ?:
-			watch_processes(pump, folder);
+	error = error ?: watch_processes(pump, what);
 	wake_for(pump, pump->leave);
 	if (pump->take_others)
 		wake_for(pump, pump->others_fd);
@@ -242,6 +295,32 @@ int pump_open(struct pump *pump, struct channel *channel, const char *folder,
 	return error;
 }
 
+static void close_recorder(struct pump *pump)
+{
+	if (pump->recorder.buffer)
+		recorder_close(&pump->recorder);
+	pump->recorder = (struct recorder){};
+}
+
+int pump_open(struct pump *pump, struct channel *channel, const char *folder,
+	      const char *const *implied)
+{
+	int error = recorder_open(&pump->recorder, channel, folder, implied);
+
+	if (!error) {
+		pump->processes = &pump->recorder.stacks->processes;
+		error = start(pump, channel, folder);
+	}
+	if (error)
+		close_recorder(pump);
+	return error;
+}
+
+int pump_watch(struct pump *pump, struct channel *channel)
+{
+	return start(pump, channel, "processes");
+}
+
 void pump_close(struct pump *pump)
 {
 	if (!pump->channel)
@@ -249,6 +328,7 @@ void pump_close(struct pump *pump)
 	eventfd_write(pump->leave, 1);
 	pthread_join(pump->thread, NULL);
 	release(pump);
+	close_recorder(pump);
 }
 
 static void drain_then(struct pump *pump, void (*operation)(struct stacks *stacks))

@@ -13,6 +13,13 @@
 typedef VECTOR(int) descriptor_list;
 void descriptors_close(descriptor_list *descriptors);
 
+/* A sampling event that counts the samples for which its ring had no room. */
+struct loss_count {
+	int fd; /* borrowed */
+	u32 cpu;
+	u64 lost; /* as last read */
+};
+
 struct pump {
 	/* The owner sets these. The functions are called under `lock`. */
 	u64 ring_size;
@@ -23,12 +30,17 @@ struct pump {
 	int others_fd; /* wakes the thread, if there is such a function */
 
 	struct recorder recorder;
-	struct channel *channel; /* NULL until it is open */
+	struct processes *processes; /* the recorder's, or for pump_watch() the owner's */
+	bool overrun;		     /* it has missed some of what they did */
+	struct channel *channel;     /* NULL until it is open */
 	struct perf_clock clock;
 	struct perf_ring *rings;
 	descriptor_list descriptors;
-	u64 horizon;   /* the rings had every record older than this when last looked at */
-	u64 next_time; /* of the first of those that is not taken yet */
+	VECTOR(struct loss_count) loss_counts;
+	bool counts_lost; /* the kernel does, in those */
+	bool losing;	  /* since they were last read */
+	u64 horizon;	  /* the rings had every record older than this when last looked at */
+	u64 next_time;	  /* of the first of those that is not taken yet */
 	pthread_mutex_t lock;
 	pthread_t thread;
 	int poller;
@@ -38,11 +50,15 @@ struct pump {
 /* @folder and @implied are for recorder_open(). After a failure, the pump is as it was. */
 int pump_open(struct pump *pump, struct channel *channel, const char *folder,
 	      const char *const *implied);
+/* The same without a recorder: it only keeps `processes` up to date. */
+int pump_watch(struct pump *pump, struct channel *channel);
 void pump_close(struct pump *pump);
 
 /* Opens an event for the target, or else the machine. Appends its descriptors even on failure. */
 int pump_add_event(struct pump *pump, struct perf_event_attr *attributes, const char *what,
 		   descriptor_list *descriptors);
+/* Under `lock`: closes such events, and takes their last samples and losses. */
+void pump_drop_events(struct pump *pump, descriptor_list *descriptors);
 
 /* Under `lock`: takes the records up to a time of perf's; and all there are. */
 void pump_catch_up(struct pump *pump, u64 time);

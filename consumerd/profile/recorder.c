@@ -136,6 +136,24 @@ int recorder_filter(const struct channel *channel, const struct rule *rule,
 	return error;
 }
 
+static bool is_owner(const struct origin_context *context)
+{
+	return context && (context->offset == offsetof(struct origin, uid) ||
+			   context->offset == offsetof(struct origin, gid));
+}
+
+bool recorder_reads_owner(const struct recorder *recorder, const filter_list *filters)
+{
+	for (u32 i = 0; i < recorder->context_count; i++)
+		if (is_owner(recorder->contexts[i]))
+			return true;
+	vector_for_each(filter, filters)
+		for (u32 i = 0; *filter && i < (*filter)->operand_count; i++)
+			if (is_owner(context_named(wisp_operand_name(*filter, i))))
+				return true;
+	return false;
+}
+
 struct subject {
 	const struct wisp_filter *filter;
 	const struct origin *origin;

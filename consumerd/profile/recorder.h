@@ -51,6 +51,9 @@ int recorder_check(const struct recorder *recorder);
 int recorder_filter(const struct channel *channel, const struct rule *rule,
 		    struct wisp_filter **filter);
 
+/* Whether a context or one of these filters reads an origin's `uid` or `gid`. */
+bool recorder_reads_owner(const struct recorder *recorder, const filter_list *filters);
+
 bool recorder_passes(const filter_list *filters, const struct origin *origin,
 		     const struct ctf_schema *schema, struct cursor fields);
 void recorder_write(struct recorder *recorder, const struct origin *origin, u16 id,

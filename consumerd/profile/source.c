@@ -3,12 +3,15 @@
 #include <sys/ioctl.h>
 
 #include "common/base/error.h"
+#include "common/base/order.h"
 #include "common/base/units.h"
 #include "common/perf/counter.h"
+#include "consumerd/kernel/uevents.h"
 #include "consumerd/profile/pump.h"
 #include "consumerd/source.h"
 
 #define HERTZ_MAX 10000
+#define CLOCK_PERIOD_MIN 10000 /* nanoseconds; the kernel lengthens a shorter one unasked */
 #define STACK_BYTES (60 * KIB) /* a whole sample is at most 64 KiB */
 #define RING_MAX (32 * MIB)
 #define RINGS_MAX (256 * MIB)
@@ -31,6 +34,8 @@ struct profile_feed {
 	struct pump pump;
 	const struct ctf_schema *schema;
 	VECTOR(struct sampler) samplers; /* under the pump's lock */
+	int uevents;			 /* owned by the next */
+	struct watch *listening;
 };
 
 static bool takes(const struct channel *channel, const struct rule *rule)
@@ -47,6 +52,12 @@ static int parse_rate(const char *text, struct sampling *sampling)
 			    HERTZ_MAX);
 	*sampling = (struct sampling){ 0, SECOND / hertz };
 	return 0;
+}
+
+static bool is_clock(const struct perf_counter *counter)
+{
+	return counter->type == PERF_TYPE_SOFTWARE && (counter->config == PERF_COUNT_SW_CPU_CLOCK ||
+						       counter->config == PERF_COUNT_SW_TASK_CLOCK);
 }
 
 /* HZ, COUNTER or COUNTER:N. */
@@ -66,33 +77,20 @@ static int parse_sampling(const char *text, struct sampling *sampling)
 	if (*colon && (parse_number(colon + 1, INT64_MAX, &period) || !period))
 		return fail(-EINVAL, "'%s' is not a period; write %s:%llu", colon + 1, name,
 			    perf_counters[counter].period);
+	if (is_clock(&perf_counters[counter]) && period < CLOCK_PERIOD_MIN)
+		return fail(-EINVAL,
+			    "'%s' is too short a period for %s; give %d nanoseconds or more",
+			    colon + 1, name, CLOCK_PERIOD_MIN);
 	*sampling = (struct sampling){ counter, period };
 	return 0;
-}
-
-static int compare_ids(const void *left, const void *right)
-{
-	return (*(const u64 *)left > *(const u64 *)right) -
-	       (*(const u64 *)left < *(const u64 *)right);
 }
 
 static const struct sampler *sampler_of(const struct profile_feed *state, u64 id)
 {
 	vector_for_each(sampler, &state->samplers)
-		if (bsearch(&id, sampler->ids.items, sampler->ids.count, sizeof(id), compare_ids))
+		if (bsearch(&id, sampler->ids.items, sampler->ids.count, sizeof(id), compare_u64))
 			return sampler;
 	return NULL;
-}
-
-/* A sample does not say whose it is. */
-static void find_owner(struct origin *origin)
-{
-	autofree char *path = string_printf("/proc/%u", origin->pid);
-	struct stat status = { .st_uid = -1, .st_gid = -1 };
-
-	stat(path, &status);
-	origin->uid = status.st_uid;
-	origin->gid = status.st_gid;
 }
 
 static void take_sample(struct pump *pump, u64 id, struct origin *origin, struct cursor body)
@@ -102,20 +100,48 @@ static void take_sample(struct pump *pump, u64 id, struct origin *origin, struct
 	const struct sampler *sampler = sampler_of(state, id);
 	u64 depth = cursor_get(&body, u64);
 	const u64 *frames = cursor_take(&body, depth * sizeof(u64));
+	struct process *process;
 	struct cursor fields;
 
 	origin->stack = stack_copy_take(&body);
-	if (!sampler || body.failed || origin->pid == ~0U ||
-	    processes_get(processes, origin->pid)->waiting)
+	if (!sampler || body.failed || origin->pid == ~0U)
+		return;
+	process = processes_get(processes, origin->pid);
+	if (process->waiting)
 		return;
 	/* The first is a marker, which says that they are the kernel's. */
 	origin->kernel_frames = frames + 1;
 	origin->kernel_depth = depth - !!depth;
 	origin->procname = processes_name(processes, origin->tid);
-	find_owner(origin);
+	if (processes->wants_owners) /* a sample does not say whose it is */
+		process_find_owner(process);
+	origin->uid = process->uid;
+	origin->gid = process->gid;
 	fields = cursor_over(&sampler->sampling, sizeof(sampler->sampling));
 	if (recorder_passes(&sampler->filters, origin, state->schema, fields))
 		recorder_write(&pump->recorder, origin, 0, fields);
+}
+
+/* A CPU that goes offline takes its events with it for good, and one that was offline has none. */
+static void on_uevent(void *data)
+{
+	struct profile_feed *state = data;
+	bool loaded = false;
+
+	for (struct uevent event; uevents_next(state->uevents, &event);) {
+		loaded |= event.module;
+		if (event.cpu >= 0)
+			session_note(
+				state->pump.channel->session,
+				"CPU %d came online after the profile began, so its samples may "
+				"be missing",
+				event.cpu);
+	}
+	if (!loaded)
+		return;
+	pthread_mutex_lock(&state->pump.lock);
+	catalog_reload_kernel(state->pump.recorder.stacks->catalog);
+	pthread_mutex_unlock(&state->pump.lock);
 }
 
 static int open_pump(struct profile_feed *state, struct channel *channel)
@@ -132,15 +158,29 @@ static int open_pump(struct profile_feed *state, struct channel *channel)
 	     state->pump.ring_size > MIB &&
 	     state->pump.ring_size * channel->geometry.cpus > RINGS_MAX;)
 		state->pump.ring_size /= 2;
+	if (channel->session->memory)
+		state->pump.ring_size =
+			min(state->pump.ring_size, wisp_data_size(&channel->geometry));
 	error = pump_open(&state->pump, channel, "profile", contexts);
 	if (error)
 		return error;
+	state->uevents = uevents_open();
+	if (state->uevents >= 0)
+		state->listening = loop_watch(state->uevents, on_uevent, state);
 	state->schema = schema = ctf_schema_new("profile:sample");
 	counter = ctf_add_scalar(schema, "counter", 1);
 	for (size_t i = 0; i < PERF_COUNTERS; i++)
 		ctf_add_label(counter, perf_counters[i].name, i, i);
 	ctf_add_scalar(schema, "period", 8);
 	return buffer_declare(state->pump.recorder.buffer, 0, schema);
+}
+
+static bool may_sample_kernel(void)
+{
+	struct perf_event_attr attributes = { PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY };
+	autoclose int fd = perf_open(&attributes, 0, -1, "the kernel");
+
+	return fd >= 0;
 }
 
 static int open_events(struct pump *pump, struct sampler *sampler)
@@ -156,10 +196,13 @@ static int open_events(struct pump *pump, struct sampler *sampler)
 	};
 	int error;
 
+	/* It takes longer than a ring lasts at the highest rate. */
+	if (may_sample_kernel())
+		catalog_load_kernel(pump->recorder.stacks->catalog);
 	stacks_ask_copy(&attributes, STACK_BYTES);
 	error = pump_add_event(pump, &attributes, counter->name, &sampler->descriptors);
 	if (error == -EACCES) {
-		descriptors_close(&sampler->descriptors);
+		pump_drop_events(pump, &sampler->descriptors);
 		attributes.exclude_kernel = attributes.exclude_hv = 1;
 		attributes.exclude_callchain_kernel = 1;
 		error = pump_add_event(pump, &attributes, counter->name, &sampler->descriptors);
@@ -175,8 +218,7 @@ static int open_events(struct pump *pump, struct sampler *sampler)
 /* Its samples are taken before it is forgotten. */
 static void drop_sampler(struct profile_feed *state, struct sampler *sampler)
 {
-	descriptors_close(&sampler->descriptors);
-	pump_drain(&state->pump);
+	pump_drop_events(&state->pump, &sampler->descriptors);
 	filter_list_free(&sampler->filters);
 	free(sampler->ids.items);
 	*sampler = state->samplers.items[--state->samplers.count];
@@ -205,6 +247,14 @@ static int run_rule(struct profile_feed *state, const struct rule *rule)
 	return fail(error, "%s", reason);
 }
 
+static bool wants_owners(const struct profile_feed *state)
+{
+	vector_for_each(sampler, &state->samplers)
+		if (recorder_reads_owner(&state->pump.recorder, &sampler->filters))
+			return true;
+	return false;
+}
+
 static int update(struct feed *feed)
 {
 	struct profile_feed *state = feed->state ?: (feed->state = zalloc(sizeof(*state)));
@@ -226,6 +276,7 @@ static int update(struct feed *feed)
 	vector_for_each(rule, &feed->channel->rules)
 		if (!error && running && feed_wants(feed, *rule))
 			error = run_rule(state, *rule);
+	state->pump.processes->wants_owners = wants_owners(state);
 	pthread_mutex_unlock(&state->pump.lock);
 	return error;
 }
@@ -244,12 +295,14 @@ static void release(struct feed *feed)
 {
 	struct profile_feed *state = feed->state;
 
+	loop_remove(state->listening);
 	pump_close(&state->pump);
 	free(state->samplers.items);
 	free(state);
 }
 
 TABLE_ROW(source, profile) = {
+	.extra_rings = 1,
 	.takes = takes,
 	.update = update,
 	.flush = flush,

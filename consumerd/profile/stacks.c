@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "consumerd/profile/stacks.h"
 
+#ifdef __x86_64__
 /* Of perf's registers for x86, all but the flags and the segments, in the order of a sample. */
 #define SAMPLED_MASK 0xff01ff
 static const u8 sampled[REGISTERS] = {
@@ -8,6 +9,11 @@ static const u8 sampled[REGISTERS] = {
 	REGISTER_BP, REGISTER_SP, REGISTER_IP, 8,	    9,		 10,
 	11,	     12,	  13,	       14,	    15,
 };
+#define SAMPLED(index) sampled[index]
+#else
+#define SAMPLED_MASK ((1ULL << REGISTERS) - 1)
+#define SAMPLED(index) (index)
+#endif
 
 int stacks_open(struct channel *channel, struct stacks **result)
 {
@@ -44,34 +50,28 @@ struct stack_copy stack_copy_take(struct cursor *sample)
 	u64 room;
 
 	for (int i = 0; copy.abi && i < REGISTERS; i++)
-		copy.registers[sampled[i]] = cursor_get(sample, u64);
+		copy.registers[SAMPLED(i)] = cursor_get(sample, u64);
 	room = cursor_get(sample, u64);
 	copy.bytes = cursor_take(sample, room);
 	copy.size = room ? min(cursor_get(sample, u64), room) : 0;
 	return copy;
 }
 
-static bool is_code(struct process *process, const struct walk *walk, u64 place, u64 *address)
-{
-	return walk_read(walk, place, address) && process_mapping_at(process, *address);
-}
-
 /*
  * Compiled code keeps frame pointers. What a file leaves undescribed is a few lines of assembly:
- * a leaf with its return address on top, or the dynamic linker's entry, which has no caller.
+ * a leaf without a frame, or the dynamic linker's entry, which has no caller.
  */
 static enum step guess_step(struct process *process, const struct code_file *file,
 			    struct walk *walk)
 {
-	u64 *registers = walk->registers, caller;
+	struct walk guess = *walk;
 
-	if (file->image && walk->exact && is_code(process, walk, registers[REGISTER_SP], &caller)) {
-		registers[REGISTER_IP] = caller;
-		registers[REGISTER_SP] += sizeof(caller);
-		walk->exact = false;
+	if (file->image && unwind_frameless(&guess) &&
+	    process_mapping_at(process, guess.registers[REGISTER_IP])) {
+		*walk = guess;
 		return STEP_TAKEN;
 	}
-	if (file->image && !registers[REGISTER_BP] &&
+	if (file->image && !walk->registers[REGISTER_FRAME] &&
 	    (string_after(basename(file->image->path), "ld-") ||
 	     !image_section_data(file->image, ".eh_frame")))
 		return STEP_OUTERMOST;

@@ -28,6 +28,7 @@ static void adopt_version(struct slot *slot, const struct wisp_channel *version,
 		    (*known)->kind == kind)
 			return;
 	error = ring_file_adopt(channel, version, user, kind, &file);
+	slot->misses_files |= error && error != -ENOENT;
 	if (!error)
 		*vector_add(&slot->files) = file;
 	else if (error != -ENOENT)

@@ -5,6 +5,8 @@
 #include "common/base/suggest.h"
 #include "common/perf/counter.h"
 #include "common/program/events.h"
+#include "common/program/presence.h"
+#include "consumerd/program/absence.h"
 #include "consumerd/program/ring_file.h"
 #include "consumerd/program/slot.h"
 #include "core/context.h"
@@ -104,7 +106,7 @@ static bool has_fields(const struct wisp_description *event, const struct wisp_f
 }
 
 /* Whether any of @events could satisfy the rule. If not, sets its problem. */
-static bool could_match(struct rule *rule, const struct program_events *events)
+static bool could_match(struct rule *rule, const struct program_events *events, const char *advice)
 {
 	struct suggestion name = { .typed = rule->pattern }, field = {};
 	autofree struct wisp_filter *filter = NULL;
@@ -129,14 +131,16 @@ static bool could_match(struct rule *rule, const struct program_events *events)
 	if (field.typed)
 		rule_set_problem(rule,
 				 "no event of '%s' has the field '%s' that its filter tests%s",
-				 rule->pattern, field.typed, field.hint);
+				 rule->pattern, field.typed,
+				 *field.hint ? field.hint : "; a text goes in double quotes");
 	else if (named)
 		rule_set_problem(rule, "no event of '%s' has the log level asked for",
 				 rule->pattern);
 	else if (excluded)
 		rule_set_problem(rule, "every known event of '%s' is excluded", rule->pattern);
 	else
-		rule_set_problem(rule, "'%s' matches no known event%s", rule->pattern, name.hint);
+		rule_set_problem(rule, "'%s' matches no known event%s", rule->pattern,
+				 *name.hint ? name.hint : advice);
 	return false;
 }
 
@@ -152,11 +156,40 @@ static void add_known(struct program_events *known, const struct session *sessio
 		program_for_each_traced(add_process, known);
 }
 
+static void note_versions(struct session *session, const struct program_events *events)
+{
+	if (events->probe_version > WISP_ABI_VERSION)
+		session_note(session,
+			     "a program's probes have format %u, but wisp %s knows only up to %u; "
+			     "upgrade wisp",
+			     events->probe_version, WISP_VERSION, WISP_ABI_VERSION);
+	if (events->shm_version)
+		session_note(session,
+			     "a program's libwisp has rings of format %u, but wisp %s has %u; "
+			     "relink or restart it with this release's",
+			     events->shm_version, WISP_VERSION, WISP_SHM_VERSION);
+}
+
+/* A library can tell no daemon of probes or rings of another version, so the files must. */
+static void review_target(struct session *session)
+{
+	autoevents struct program_events events = {};
+	ACT_AS(&session->owner);
+
+	if (session->target.launched)
+		program_events_of_file(&events, session->target.program ?: "");
+	else
+		program_events_of_process(&events, session->target.pid);
+	note_versions(session, &events);
+}
+
 void review_rules(struct feed *feed)
 {
 	autoevents struct program_events recorded = {}, known = {};
-	const struct session *session = feed->channel->session;
+	struct session *session = feed->channel->session;
 	const struct slot *slot = feed->state;
+	const char *advice =
+		session->target.pid ? "" : "; a program must link or preload libwisp.so.1";
 	bool looked = false;
 
 	if (!slot)
@@ -170,19 +203,25 @@ void review_rules(struct feed *feed)
 		if (!feed_wants(feed, rule))
 			continue;
 		rule->pending = false;
-		if (rule->served || rule->implied || could_match(rule, &recorded)) {
+		if (rule->served || rule->implied || could_match(rule, &recorded, "")) {
 			rule_set_problem(rule, NULL);
 			continue;
 		}
 		if (!looked)
 			add_known(&known, session);
 		looked = true;
-		rule->pending = could_match(rule, &known);
+		rule->pending = could_match(rule, &known, advice);
 		if (rule->pending)
 			rule_set_problem(rule,
-					 session->was_started ? "'%s' never matched: %s" : NULL,
+					 session->was_started && !READ_ONCE(session->loss_cause) ?
+						 "'%s' never matched: no such event %s%s" :
+						 NULL,
 					 rule->pattern,
-					 rule->filter ? "no such event passed its filter" :
-							"no such event fired");
+					 rule->filter ? "passed its filter" : "fired", advice);
 	}
+	note_versions(session, &known);
+	if (session->target.pid && !recorded.descriptions.count)
+		review_target(session);
+	if (looked && session->was_started && !session->target.pid)
+		absence_report_running(feed);
 }

@@ -8,8 +8,10 @@
 
 #include "common/base/error.h"
 #include "common/base/file.h"
+#include "common/base/guard.h"
 #include "common/base/units.h"
 #include "common/control/place.h"
+#include "consumerd/program/huge_pages.h"
 #include "consumerd/session.h"
 #include "core/context.h"
 
@@ -42,14 +44,18 @@ static void declare(u32 id, const void *bytes, size_t size, void *buffer)
 	if (schema)
 		buffer_declare(buffer, id, schema);
 	else
-		((struct buffer *)buffer)->spec.foreign = true; /* its records must be cut out */
+		WRITE_ONCE(((struct buffer *)buffer)->spec.foreign, true); /* to cut it out */
 }
 
 static void read_registry(struct buffer *buffer)
 {
 	struct ring_file *file = buffer->spec.data;
 
-	registry_read(&file->registry, declare, buffer);
+	if (registry_has_more(&file->registry)) {
+		GUARD(&file->registry_lock);
+
+		registry_read(&file->registry, declare, buffer);
+	}
 }
 
 /* In another pid namespace there is no telling, so such a claim stands until the session ends. */
@@ -69,21 +75,31 @@ static bool is_dead(u64 owner)
 	return state && (string_after(state, ") Z") || string_after(state, ") X"));
 }
 
-static void free_dead_claims(struct buffer *buffer)
+static void free_dead_claims(struct drainer *drainer)
 {
-	struct ring_file *file = buffer->spec.data;
-	u64 now = now_ns(CLOCK_MONOTONIC);
+	const struct buffer *buffer = drainer->buffer;
 
-	if (now < file->next_sweep)
-		return;
-	file->next_sweep = now + SWEEP_NS;
-	for (u32 i = 0; i < wisp_ring_total(&buffer->spec.geometry); i++) {
-		struct wisp_ring *ring = buffer->readers[i].ring;
-		u64 owner = buffer_ring_in_use(buffer, i) ? READ_ONCE(ring->owner) : 0;
+	vector_for_each(number, &drainer->rings) {
+		struct wisp_ring *ring = buffer->readers[*number].ring;
+		u64 owner = buffer_ring_in_use(buffer, *number) ? READ_ONCE(ring->owner) : 0;
 
 		if ((s32)owner > 0 && is_dead(owner))
 			compare_and_swap(&ring->owner, &owner, 0);
 	}
+}
+
+static void sweep(struct drainer *drainer)
+{
+	const struct ring_file *file = drainer->buffer->spec.data;
+	u64 now = now_ns(CLOCK_MONOTONIC);
+
+	if (now < drainer->next_sweep)
+		return;
+	drainer->next_sweep = now + SWEEP_NS;
+	if (file->kind == WISP_RINGS_CLAIMED)
+		free_dead_claims(drainer);
+	else
+		huge_pages_look(file->huge_pages, drainer);
 }
 
 static struct ctf_schema *schema_of_contexts(u64 contexts)
@@ -107,22 +123,25 @@ static int start_draining(struct ring_file *file, struct channel *channel,
 			  const struct wisp_channel *version)
 {
 	autofree char *folder = string_printf("ust/uid/%u/64-bit", file->uid);
+	struct wisp_geometry shape = wisp_geometry_for(version, file->kind);
+	u64 identity[] = { version->serial, file->kind, file->uid };
 	struct buffer_spec spec = {
 		.folder = folder,
 		.domain = "ust",
-		.geometry = wisp_geometry_for(version, file->kind),
+		.geometry = shape,
 		.contexts = schema_of_contexts(version->contexts),
-		.rings = (u8 *)file->shared + WISP_RINGS_OFFSET,
-		.doorbell = &file->shared->doorbell,
+		.rings = (u8 *)file->shared + wisp_rings_offset(&shape),
+		.doorbells = file->shared->doorbells,
 		.in_use = file->shared->in_use,
 		.silent = &file->shared->silent_writers,
 		.foreign = file->uid != channel->session->owner.uid,
 		.catch_up = read_registry,
-		.tend = file->kind == WISP_RINGS_CLAIMED ? free_dead_claims : NULL,
+		.tend = file->kind == WISP_RINGS_CLAIMED || file->huge_pages ? sweep : NULL,
 		.data = file,
-		.identity = (version->serial * WISP_RING_KINDS + file->kind) & INT32_MAX,
+		.identity = wisp_hash(identity, sizeof(identity)) & INT32_MAX,
 	};
 
+	memcpy(file->shared->group_of, topology()->group_of, spec.geometry.cpus);
 	return buffer_create(channel, &spec, &file->buffer);
 }
 
@@ -137,8 +156,8 @@ int ring_file_adopt(struct channel *channel, const struct wisp_channel *version,
 	int error;
 
 	if (fd < 0)
-		return -ENOENT;
-	shared = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+		return fd;
+	shared = huge_pages_map(fd, size);
 	if (shared == MAP_FAILED)
 		return fail_errno("cannot map the rings of user %u", user->uid);
 	madvise(shared, size, MADV_DONTDUMP);
@@ -147,6 +166,8 @@ int ring_file_adopt(struct channel *channel, const struct wisp_channel *version,
 		sizeof(*file));
 	file->registry =
 		(struct registry_reader){ file->fd, offsetof(struct wisp_ring_file, registry) };
+	if (kind == WISP_RINGS_RSEQ)
+		file->huge_pages = huge_pages_new(&shape, &file->buffer);
 	error = start_draining(file, channel, version);
 	if (error)
 		ring_file_close(file, false);
@@ -166,6 +187,7 @@ static void unlink_file(const struct user *user, void *opaque)
 void ring_file_close(struct ring_file *file, bool remove)
 {
 	buffer_destroy(file->buffer);
+	huge_pages_free(file->huge_pages);
 	munmap(file->shared, file->size);
 	if (remove) {
 		for_each_user(unlink_file, file);

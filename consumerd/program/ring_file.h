@@ -14,8 +14,9 @@ struct ring_file {
 	struct wisp_ring_file *shared;
 	size_t size;
 	struct buffer *buffer;
+	struct huge_pages *huge_pages;	 /* or NULL */
 	struct registry_reader registry; /* as far as the buffer knows it */
-	u64 next_sweep;			 /* for claims of dead writers */
+	pthread_mutex_t registry_lock;
 };
 
 /* Makes the daemon's own user's file, so that a lack of memory shows at once. */

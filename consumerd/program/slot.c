@@ -3,12 +3,14 @@
 
 #include <sys/file.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/base/error.h"
 #include "common/base/file.h"
 #include "common/base/units.h"
 #include "common/control/place.h"
+#include "common/symbols/maps.h"
 #include "consumerd/program/users.h"
 
 struct slot slots[WISP_SLOTS];
@@ -16,10 +18,30 @@ struct slot slots[WISP_SLOTS];
 static struct wisp_rules *shared;
 static int shared_fd = -1;
 static u64 last_serial;
+static s64 monotonic_offset;
 
 void slot_renew_serial(struct slot *slot)
 {
 	slot->published.serial = last_serial = max(last_serial + 1, now_ns(CLOCK_BOOTTIME));
+}
+
+void slot_attach(struct slot *slot, pid_t pid)
+{
+	struct filter_set *pids = slot->attached, *namespaces = pids + 1;
+	autofree pid_list family = {};
+
+	pids->context = "vpid";
+	namespaces->context = "pid_ns";
+	*vector_add(&namespaces->ids) = 0; /* as a program without /proc has it */
+	process_family(pid, &family);
+	vector_for_each(each, &family) {
+		autofree char *path = string_printf("/proc/%d/ns/pid", *each);
+		struct stat namespace;
+
+		*vector_add(&pids->ids) = process_inner_pid(*each);
+		if (!stat(path, &namespace) || !stat("/proc/self/ns/pid", &namespace))
+			*vector_add(&namespaces->ids) = namespace.st_ino;
+	}
 }
 
 /* Rules in a row often have the same filter, or only the session's trackers. */
@@ -35,8 +57,17 @@ static u32 add_filter(struct text *heap, const struct wisp_filter *filter, u32 p
 	return offset;
 }
 
-static int encode(struct text *heap, const struct feed *feed, struct wisp_channel *channel)
+static int compile_for(const struct slot *slot, const struct rule *rule,
+		       struct wisp_filter **filter)
 {
+	if (!slot->attached->context)
+		return channel_filter(slot->feed->channel, rule, filter);
+	return filter_compile(rule->filter, slot->attached, ARRAY_SIZE(slot->attached), filter);
+}
+
+static int encode(struct text *heap, const struct slot *slot, struct wisp_channel *channel)
+{
+	const struct feed *feed = slot->feed;
 	autotext struct text rules = {};
 	u32 last_filter = 0;
 
@@ -49,7 +80,7 @@ static int encode(struct text *heap, const struct feed *feed, struct wisp_channe
 
 		if (!feed_wants(feed, rule) || heap->length > WISP_RULES_BYTES)
 			continue;
-		error = channel_filter(feed->channel, rule, &filter);
+		error = compile_for(slot, rule, &filter);
 		if (error)
 			return error;
 		if (filter)
@@ -85,8 +116,9 @@ int slots_publish(void)
 
 	for (int i = 0; i < WISP_SLOTS && !error; i++) {
 		channels[i] = slots[i].published;
+		channels[i].monotonic_offset = monotonic_offset;
 		if (slots[i].feed && channel_running(slots[i].feed->channel))
-			error = encode(&heap, slots[i].feed, &channels[i]);
+			error = encode(&heap, &slots[i], &channels[i]);
 	}
 	error = error ?: back(next, sizeof(channels) + heap.length + 1);
 	if (error)
@@ -119,8 +151,11 @@ static int make_page(void)
 int slots_open(void)
 {
 	autofree char *path = own_file("rules");
+	autotext struct text offsets = {};
 	int error;
 
+	if (!file_read(AT_FDCWD, WISP_TIME_OFFSETS, WISP_TIME_OFFSETS_BYTES, &offsets))
+		monotonic_offset = wisp_monotonic_offset(offsets.bytes);
 	shared_fd = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0644);
 	if (shared_fd < 0 || fallocate(shared_fd, 0, 0, offsetof(struct wisp_rules, copies)) ||
 	    ftruncate(shared_fd, sizeof(*shared)))

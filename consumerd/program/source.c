@@ -5,7 +5,8 @@
 
 #include "common/base/error.h"
 #include "consumerd/program/discover.h"
-#include "consumerd/program/recover.h"
+#include "consumerd/program/remains.h"
+#include "consumerd/recovery/manifest.h"
 #include "consumerd/program/review.h"
 #include "consumerd/program/ring_file.h"
 
@@ -63,6 +64,8 @@ static int take_slot(struct feed *feed)
 						 .block_ns = channel->blocking_timeout_ns,
 						 .geometry = channel->geometry,
 						 .cycles = channel->session->clock.cycles };
+	if (channel->session->target.pid && !channel->session->target.launched)
+		slot_attach(slot, channel->session->target.pid);
 	slot_renew_serial(slot);
 	users_take_troubles(slot - slots);
 	feed->state = slot;
@@ -76,7 +79,7 @@ static int begin_version(struct slot *slot)
 	vector_for_each(version, &slot->versions)
 		if (version->serial == slot->published.serial)
 			return 0;
-	error = manifest_write(slot) ?: ring_file_make(&slot->published);
+	error = remains_describe(slot) ?: ring_file_make(&slot->published);
 	if (error) {
 		manifest_remove(slot->published.serial);
 		return error;
@@ -117,12 +120,17 @@ static const char *explain(int error)
 	case EPERM:
 		return "a program that has WISP_SANDBOXED=1, or has changed its user, cannot join "
 		       "a later session";
+	case EXDEV:
+		return "a program that has changed its root or its " WISP_SHM_ROOT
+		       " cannot join a session afterwards; start the session first";
 	case EBUSY:
 		return "too many writers without rseq were stopped in the middle of an event";
+	case EINVAL:
+		return "a field's name is taken, or has more than ASCII letters, digits and _";
 	case E2BIG:
 		return "there are too many types of event";
 	default:
-		return strerror(error);
+		return strerrordesc_np(error) ?: "the cause is unknown";
 	}
 }
 
@@ -150,6 +158,7 @@ static void flush(struct feed *feed)
 	if (!troubles.sum.lost)
 		return;
 	buffer_lose(slot->files.items[0]->buffer, 0, troubles.sum.lost);
+	WRITE_ONCE(feed->channel->session->loss_cause, explain(troubles.sum.error));
 	session_note(feed->channel->session, "programs lost events: %s",
 		     explain(troubles.sum.error));
 }
@@ -160,18 +169,23 @@ static void release(struct feed *feed)
 
 	if (!slot)
 		return;
+	slot->misses_files = false;
 	flush(feed);
+	if (slot->misses_files && feed->channel->session->output)
+		feed->channel->session->output->incomplete = true;
 	vector_for_each(file, &slot->files)
 		ring_file_close(*file, true);
 	vector_for_each(version, &slot->versions)
 		manifest_remove(version->serial);
 	free(slot->files.items);
 	free(slot->versions.items);
+	for (size_t i = 0; i < ARRAY_SIZE(slot->attached); i++)
+		free(slot->attached[i].ids.items);
 	*slot = (struct slot){};
 	slot_renew_serial(slot);
 	slots_publish();
 	discover_less();
-	remove_stray_rings();
+	remains_remove_strays();
 }
 
 static int start_up(void)
@@ -179,13 +193,13 @@ static int start_up(void)
 	int error = slots_open();
 
 	if (!error)
-		recovery_start_up();
+		remains_preserve();
 	return error;
 }
 
 static void shut_down(void)
 {
-	remove_stray_rings();
+	remains_remove_strays();
 	slots_close();
 }
 

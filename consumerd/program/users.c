@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/base/error.h"
 #include "common/base/file.h"
 #include "common/base/memory.h"
 #include "common/control/place.h"
@@ -41,9 +42,11 @@ int user_open(const struct user *user, const char *name, u64 size)
 	autoclose int fd = openat(user->folder, name, O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
 	struct stat status;
 
+	if (fd < 0 && (errno == EMFILE || errno == ENFILE || errno == ENOMEM))
+		return fail_errno("cannot open a file of user %u", user->uid);
 	if (fd < 0 || fstat(fd, &status) || !S_ISREG(status.st_mode) ||
 	    status.st_uid != user->uid || status.st_nlink != 1 || (u64)status.st_size < size)
-		return -1;
+		return -ENOENT;
 	return steal_fd(fd);
 }
 
@@ -76,14 +79,15 @@ static void take_trouble(const struct user *user, void *opaque)
 {
 	struct wisp_page *page = map_page(user);
 	struct troubles *total = opaque;
+	enum wisp_daemon self = geteuid() ? WISP_OWN_DAEMON : WISP_ROOT_DAEMON;
 	struct wisp_trouble *trouble;
 	u64 lost;
 
 	if (!page)
 		return;
-	trouble = &page->trouble[geteuid() ? WISP_OWN_DAEMON : WISP_ROOT_DAEMON][total->slot];
-	total->blind_error =
-		__atomic_exchange_n(&page->blind_error, 0, __ATOMIC_RELAXED) ?: total->blind_error;
+	trouble = &page->trouble[self][total->slot];
+	total->blind_error = __atomic_exchange_n(&page->blind_error[self], 0, __ATOMIC_RELAXED) ?:
+				     total->blind_error;
 	lost = __atomic_exchange_n(&trouble->lost, 0, __ATOMIC_ACQUIRE);
 	if (lost && lost < WISP_LOST_MAX) {
 		total->sum.lost += lost;
@@ -100,22 +104,37 @@ struct troubles users_take_troubles(u32 slot)
 	return total;
 }
 
-/* Through pread, which copies, and gives a hole no memory. */
+/* Through pread, which copies, and gives a hole no memory. Gives 0 where there is none. */
+static u64 entry_of(const struct registry_reader *reader, u32 id)
+{
+	off_t at = reader->offset + offsetof(struct wisp_registry, index) + id * sizeof(u64);
+	u64 entry = 0;
+
+	return id < WISP_REGISTRY_EVENTS && pread(reader->fd, &entry, sizeof(entry), at) > 0 ?
+		       entry :
+		       0;
+}
+
+bool registry_has_more(const struct registry_reader *reader)
+{
+	return entry_of(reader, smp_load_acquire(&reader->next_id));
+}
+
 void registry_read(struct registry_reader *reader,
 		   void (*visit)(u32 id, const void *bytes, size_t size, void *data), void *data)
 {
-	for (; reader->next_id < WISP_REGISTRY_EVENTS; reader->next_id++) {
-		off_t at = reader->offset + offsetof(struct wisp_registry, index[reader->next_id]);
+	for (; registry_has_more(reader);
+	     smp_store_release(&reader->next_id, reader->next_id + 1)) {
+		/*
+		 * A copy is not one load; this second one sees all of an entry that was
+		 * being set.
+		 */
+		u64 entry = entry_of(reader, reader->next_id);
 		struct wisp_description_header header = {};
 		autofree void *bytes = NULL;
-		u64 entry = 0;
 		ssize_t size;
 
-		if (pread(reader->fd, &entry, sizeof(entry), at) < 0 || !entry)
-			break;
-		/* A copy is not one load; the second sees all of an entry that was being set. */
-		if (pread(reader->fd, &entry, sizeof(entry), at) < 0 ||
-		    pread(reader->fd, &header, sizeof(header), reader->offset + (u32)entry) < 0)
+		if (pread(reader->fd, &header, sizeof(header), reader->offset + (u32)entry) < 0)
 			break;
 		size = min(header.size, WISP_DESCRIPTION_BYTES_MAX);
 		reader->bytes += size;

@@ -18,7 +18,7 @@ struct user {
 
 void for_each_user(void (*visit)(const struct user *user, void *data), void *data);
 
-/* Opens a plain file of at least @size bytes that is the user's own, or returns -1. */
+/* Opens a plain file of at least @size bytes that is the user's own; -ENOENT if there is none. */
 int user_open(const struct user *user, const char *name, u64 size);
 
 /* Tells all programs that the rules have changed. */
@@ -39,6 +39,9 @@ struct registry_reader {
 	u32 next_id;
 	u64 bytes; /* of descriptions so far; more than the heap holds means that it lies */
 };
+
+/* May be asked while another thread reads. If not, that thread has visited all that is there. */
+bool registry_has_more(const struct registry_reader *reader);
 
 /* Calls @visit for each description that is new to @reader, with no bytes for a damaged one. */
 void registry_read(struct registry_reader *reader,

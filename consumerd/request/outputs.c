@@ -31,12 +31,8 @@ static int resample_clock(struct request *request)
 	ctf_clock_resample(&session->clock);
 	if (session->trace)
 		trace_redeclare(session->trace);
-	session_for_each_buffer(buffer, session) {
-		pthread_mutex_lock(&buffer->lock);
-		if (buffer->writer)
-			writer_settle(buffer->writer);
-		pthread_mutex_unlock(&buffer->lock);
-	}
+	session_for_each_buffer(buffer, session)
+		buffer_settle(buffer);
 	return 0;
 }
 

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* Requests about the life of sessions, and of the daemon. */
+#include <malloc.h>
 #include <unistd.h>
 
 #include "common/control/place.h"
-#include "consumerd/program/recover.h"
+#include "consumerd/recovery/recover.h"
 #include "consumerd/server.h"
 #include "consumerd/source.h"
 
@@ -58,6 +59,8 @@ static int stop(struct request *request)
 static int destroy(struct request *request)
 {
 	session_destroy(request->session, request->result);
+	/* Its memory lay among that of sessions that go on, where free() cannot give it back. */
+	malloc_trim(0);
 	return 0;
 }
 

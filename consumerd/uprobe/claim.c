@@ -3,7 +3,8 @@
 
 #include "common/base/error.h"
 #include "common/base/file.h"
-#include "consumerd/source.h"
+#include "common/program/presence.h"
+#include "consumerd/program/absence.h"
 #include "consumerd/uprobe/runtime.h"
 #include "core/description.h"
 
@@ -119,11 +120,6 @@ static void add_helpers(struct binaries *binaries, image_list *own)
 	}
 }
 
-static void find_library(const struct code_map *map, void *found)
-{
-	*(bool *)found |= !!strstr(map->path, "/libwisp.so");
-}
-
 /* The files that the target is made of, or will be. */
 static int find_own(const struct claim *claim, const struct taps *taps, struct binaries *binaries,
 		    image_list *own)
@@ -133,7 +129,9 @@ static int find_own(const struct claim *claim, const struct taps *taps, struct b
 
 	if (target->launched) {
 		binaries_add_program(binaries, target->program ?: "", own);
-		if (is_for_own_probes(claim))
+		if (taps->skips_library && !absence_foreseen(own, &claim->channel->session->owner))
+			own->count = 0;
+		else if (is_for_own_probes(claim) && !taps->skips_library)
 			add_helpers(binaries, own);
 		return 0;
 	}
@@ -146,13 +144,11 @@ static int find_own(const struct claim *claim, const struct taps *taps, struct b
 			claim->rule->pattern);
 	process_family(target->pid, &family);
 	vector_for_each(pid, &family) {
-		bool has_library = false;
-		int error = process_for_each_code(*pid, find_library, &has_library);
+		bool records = taps->skips_library && presence_of(*pid) == PRESENCE_HERE;
+		int error = records ? 0 : binaries_add_process(binaries, *pid, own);
 
 		if (error && *pid == target->pid)
 			return taps->skips_library ? 0 : error;
-		if (!error && !(has_library && taps->skips_library))
-			binaries_add_process(binaries, *pid, own);
 	}
 	return 0;
 }

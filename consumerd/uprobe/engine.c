@@ -31,6 +31,14 @@ static struct bpf_map *map_named(const struct engine *engine, const char *name)
 	return bpf_object__find_map_by_name(engine->object, name);
 }
 
+/* A link cannot be disabled, and may be closed much later. This silences the id's earlier ones. */
+static u64 renew_cookie(const struct engine *engine, u64 cookie)
+{
+	if (!cookie)
+		return 0;
+	return cookie | (u64)++engine->board->generations[(u16)cookie] << HIT_GENERATION_SHIFT;
+}
+
 static int link_many(const struct engine *engine, const char *path, bool on_return,
 		     const struct breakpoint *breakpoints, size_t count)
 {
@@ -55,7 +63,7 @@ static int link_many(const struct engine *engine, const char *path, bool on_retu
 	for (size_t i = 0; i < count; i++) {
 		columns[i] = breakpoints[i].offset;
 		columns[count + i] = breakpoints[i].semaphore;
-		columns[2 * count + i] = breakpoints[i].cookie;
+		columns[2 * count + i] = renew_cookie(engine, breakpoints[i].cookie);
 	}
 	fd = syscall(SYS_bpf, BPF_LINK_CREATE, &request, sizeof(request));
 	return fd < 0 ? -errno : fd;
@@ -69,7 +77,8 @@ static int link_one(const struct engine *engine, const char *path, bool on_retur
 	int semaphore_bit = perf_pmu_bit("uprobe", "ref_ctr_offset");
 	struct perf_event_attr attributes = { type, .uprobe_path = (uintptr_t)path,
 					      .probe_offset = breakpoint->offset };
-	LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = breakpoint->cookie);
+	LIBBPF_OPTS(bpf_link_create_opts, options,
+		    .perf_event.bpf_cookie = renew_cookie(engine, breakpoint->cookie));
 	autoclose int event = -1;
 
 	if (type < 0 || return_bit < 0 || semaphore_bit < 0)

@@ -11,7 +11,7 @@
 
 #include "consumerd/uprobe/hit.h"
 
-#define PAGE_SIZE 4096
+#define PAGE_SIZE 4096 /* or a multiple */
 #define TOO_LARGE (HIT_FIELDS_MAX + 1)
 
 /* Makes the verifier see the very register that was checked. */
@@ -42,11 +42,6 @@ struct {
 	__uint(key_size, sizeof(__u32));
 	__uint(value_size, sizeof(__u32));
 } counters SEC(".maps");
-
-/* struct pt_regs of x86-64, spelled out so that this compiles on any machine. */
-struct saved {
-	__u64 r15_to_r12[4], bp, bx, r11_to_r8[4], ax, cx, dx, si, di, call, ip, cs, flags, sp;
-};
 
 /* Leaves zeros where it fails. */
 static __always_inline long read_user(int may_sleep, void *to, __u64 size, __u64 address)
@@ -234,6 +229,13 @@ static __always_inline __u64 add_counts(struct hit_desk *desk, __u64 used, __u32
 	return used;
 }
 
+#ifdef __x86_64__
+
+/* struct pt_regs, whose members have other names in user space. */
+struct saved {
+	__u64 r15_to_r12[4], bp, bx, r11_to_r8[4], ax, cx, dx, si, di, call, ip, cs, flags, sp;
+};
+
 static __always_inline void take_registers(__u64 *to, const volatile struct saved *from)
 {
 	to[REGISTER_AX] = from->ax;
@@ -251,6 +253,18 @@ static __always_inline void take_registers(__u64 *to, const volatile struct save
 		to[15 - i] = from->r15_to_r12[i];
 	}
 }
+
+#else
+
+/* struct pt_regs starts with them all, in order. */
+static __always_inline void take_registers(__u64 *to, const volatile __u64 *from)
+{
+#pragma unroll
+	for (int i = 0; i < REGISTERS; i++)
+		to[i] = from[i];
+}
+
+#endif
 
 /* The process in the high half and the thread in the low, or 0 if the daemon cannot see them. */
 static __always_inline __u64 current_ids(const struct hit_board *shared)
@@ -277,7 +291,9 @@ __noinline int claim_desk(__u32 cpu)
 	return -1;
 }
 
-/* The daemon comes by itself every few milliseconds, so only the hit that passes a mark wakes it.
+/*
+ * The daemon comes by itself every few milliseconds, so only the hit that passes a mark
+ * wakes it.
  */
 static __always_inline long send(const struct hit_board *shared, struct hit *hit, __u64 size)
 {
@@ -293,7 +309,7 @@ static __always_inline long send(const struct hit_board *shared, struct hit *hit
 static __always_inline long record(const struct hit_board *shared, struct hit_desk *desk,
 				   __u32 desk_number, __u64 cookie, int may_sleep)
 {
-	__u32 first = cookie >> 16, count = cookie >> 48 & 0xff, used = 0;
+	__u32 first = cookie >> 16 & 0xffff, count = cookie >> 48 & 0xff, used = 0;
 
 	desk->hit.time = bpf_ktime_get_ns();
 	desk->hit.id = cookie;
@@ -320,6 +336,9 @@ static __always_inline int take_hit(void *registers, int may_sleep)
 
 	if (!shared || !shared->on || !cookie)
 		return 0;
+	if (shared->generations[cookie & (HIT_IDS_MAX - 1)] !=
+	    (__u16)(cookie >> HIT_GENERATION_SHIFT))
+		return 0;
 	ids = current_ids(shared);
 	pid = ids >> 32 & (HIT_PIDS_MAX - 1);
 	if (!pid || shared->ignored[pid / 8] >> pid % 8 & 1)
@@ -334,7 +353,7 @@ static __always_inline int take_hit(void *registers, int may_sleep)
 	if (!desk || record(shared, desk, number, cookie, may_sleep))
 		__sync_fetch_and_add(&shared->lost[cpu & (HIT_CPUS_MAX - 1)], 1);
 	if (desk)
-		*(volatile __u64 *)&desk->taken = 0;
+		__sync_lock_test_and_set(&desk->taken, 0); /* BPF has no store-release */
 	return 0;
 }
 

@@ -10,6 +10,7 @@
 
 #include "common/symbols/registers.h"
 
+#define HIT_IDS_MAX 16384
 #define HIT_STEPS_MAX 32      /* of one probe */
 #define HIT_ALL_STEPS 65536   /* of a channel */
 #define HIT_DEPTH_MAX 4	      /* dereferences */
@@ -47,7 +48,8 @@ struct hit_step {
 
 /* A cookie of 0 is for a breakpoint that only holds a semaphore up. */
 #define HIT_COOKIE(id, first_step, step_count) \
-	(1ULL << 63 | (__u64)(step_count) << 48 | (__u64)(first_step) << 16 | (id))
+	(1ULL << 63 | (__u64)(step_count) << 48 | (__u64)(__u16)(first_step) << 16 | (id))
+#define HIT_GENERATION_SHIFT 32 /* of 16 bits that the engine adds to a cookie */
 
 /* After it come the fields, the counts of any counters and, with stacks, registers and stack. */
 struct hit {
@@ -76,6 +78,7 @@ struct hit_board {
 	__u64 wake_at;		/* bytes in the ring */
 	__u64 namespace_device; /* of the daemon's pid namespace, or 0 for the first */
 	__u64 namespace_inode;
+	__u16 generations[HIT_IDS_MAX]; /* of each id's latest link; older ones may still fire */
 	__u64 lost[HIT_CPUS_MAX];
 	__u8 ignored[HIT_PIDS_MAX / 8]; /* processes that are known to be of no interest */
 };

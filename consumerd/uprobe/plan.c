@@ -2,6 +2,7 @@
 #include "consumerd/uprobe/plan.h"
 
 #include "common/base/error.h"
+#include "common/symbols/operand.h"
 #include "consumerd/uprobe/runtime.h"
 #include "core/description.h"
 
@@ -14,29 +15,12 @@ void plan_free(struct plan *plan)
 	free(plan->omission);
 }
 
-/* As they are on entry, by the System V calling convention. */
-static struct operand function_argument(int number)
-{
-	static const u8 registers[] = { REGISTER_DI, REGISTER_SI, REGISTER_DX,
-					REGISTER_CX, REGISTER_8,  REGISTER_9 };
-	struct operand operand = { 0, REGISTER_AX, REGISTER_NONE, .size = 8, .is_signed = true };
-	int on_stack = number - ARRAY_SIZE(registers);
-
-	if (on_stack >= 0) {
-		operand.base = REGISTER_SP;
-		operand.displacement = (1 + on_stack) * sizeof(u64);
-		operand.in_memory = true;
-	} else if (number != PROBE_RETVAL) {
-		operand.base = registers[number];
-	}
-	return operand;
-}
-
 static int find_operand(const struct site *site, int number, struct operand *operand)
 {
 	if (site->note.name)
 		return note_argument(site->image, &site->note, number, operand);
-	*operand = function_argument(number);
+	*operand = number == PROBE_RETVAL ? operand_in_register(REGISTER_RESULT) :
+					    operand_of_argument(number);
 	return 0;
 }
 

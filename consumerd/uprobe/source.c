@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The source of uprobes and USDT probes, and of wisp's own probes where libwisp cannot serve. */
 #include "common/base/error.h"
+#include "consumerd/program/absence.h"
 #include "consumerd/source.h"
 #include "consumerd/uprobe/claim.h"
 
@@ -30,13 +31,11 @@ static bool has_stacks(const struct channel *channel)
 
 static bool takes(const struct channel *channel, const struct rule *rule)
 {
-	const struct target *target = &channel->session->target;
-
 	if (!rule)
 		return false;
 	if (channel->domain == DOMAIN_USER)
 		return string_is(rule->kind, "tracepoint") &&
-		       (has_stacks(channel) || (target->pid && !target->launched));
+		       (has_stacks(channel) || channel->session->target.pid);
 	return channel->domain == DOMAIN_KERNEL &&
 	       (string_is(rule->kind, "userspace-probe") ||
 		(string_is(rule->kind, "probe") && !string_after(rule->pattern, "kprobe:") &&
@@ -157,20 +156,25 @@ static int prepare(struct feed *feed, bool running)
 {
 	struct probe_feed *state = feed->state;
 	bool demanded = feed->channel->domain == DOMAIN_USER && !state->taps.skips_library;
-	bool matched = false;
+	struct session *session = feed->channel->session;
+	const struct claim *matched = NULL;
 	int error;
 
 	vector_for_each(claim, &state->claims) {
 		demanded |=
 			!claim->rule->implied && (claim->taps.count || !state->taps.skips_library);
-		matched |= claim->taps.count;
+		matched = claim->taps.count ? claim : matched;
 	}
 	if (!state->claims.count || (!matched && state->taps.skips_library))
 		return 0;
 	error = taps_prepare(&state->taps, feed->channel, running);
+	/* The command's descendants may still record themselves. */
+	if (error && state->taps.skips_library && session->target.launched) {
+		absence_note(session, basename(session->target.program), &matched->images);
+		return 0;
+	}
 	if (error && !demanded && matched)
-		session_note(feed->channel->session, "the program's probes are left out: %s",
-			     failure());
+		session_note(session, "the program's probes are left out: %s", failure());
 	return demanded ? error : 0;
 }
 
@@ -186,7 +190,8 @@ static int update(struct feed *feed)
 		state->taps.on_code = note_late_file;
 		state->late_signal = loop_signal(take_late_files, feed);
 	}
-	state->taps.skips_library = channel->domain == DOMAIN_USER && !has_stacks(channel);
+	WRITE_ONCE(state->taps.skips_library,
+		   channel->domain == DOMAIN_USER && !has_stacks(channel));
 	drop_claims(state, running && !state->running && !channel->session->target.pid);
 	vector_for_each(rule, &channel->rules)
 		if (!error && feed_wants(feed, *rule) && !is_claimed(state, *rule))
@@ -237,6 +242,7 @@ static void release(struct feed *feed)
 }
 
 TABLE_ROW(source, uprobe) = {
+	.extra_rings = 1,
 	.takes = takes,
 	.update = update,
 	.flush = flush,

@@ -96,7 +96,8 @@ static void take_hit(struct engine *engine, const struct hit *hit, struct cursor
 
 	pump_catch_up(pump, hit->time + taps->clock_lead);
 	process = processes_get(&pump->recorder.stacks->processes, hit->pid);
-	if (!process->followed || process->waiting || (taps->skips_library && process->has_library))
+	if (!process->followed || process->waiting ||
+	    (READ_ONCE(taps->skips_library) && process->has_library))
 		return;
 	origin.time = perf_clock_convert(&pump->clock, hit->time + taps->clock_lead);
 	origin.counts = cursor_over(rest.at, engine->board->counters * sizeof(u64));
@@ -192,6 +193,9 @@ static int open_engine(struct engine *engine, const struct channel *channel)
 
 	while (size < RING_SIZE_MAX && size < shape->cpus * wisp_data_size(shape))
 		size *= 2;
+	while (channel->session->memory &&
+	       size > cpu_set_count(&topology()->present) * wisp_data_size(shape))
+		size /= 2;
 	vector_for_each(name, &channel->contexts)
 		if (string_after(*name, PERF_CPU_PREFIX) &&
 		    (*vector_add(&counters) = perf_counter_find(*name + strlen(PERF_CPU_PREFIX))) <

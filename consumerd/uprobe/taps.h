@@ -9,7 +9,7 @@
 #include "consumerd/uprobe/engine.h"
 #include "consumerd/uprobe/plan.h"
 
-#define TAPS_MAX 16384
+#define TAPS_MAX HIT_IDS_MAX
 
 struct tap {
 	struct text identity;

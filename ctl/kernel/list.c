@@ -34,7 +34,8 @@ static void print_row(const json_t *row)
 static int list_events(const struct listing *listing)
 {
 	autocatalog struct catalog catalog = { .tracefs = -1 };
-	json_auto_t *rows = json_array();
+	json_auto_t *result = json_object();
+	json_t *rows = json_get_array(result, "events");
 	int error = catalog_load(&catalog);
 
 	vector_for_each(entry, &catalog.entries) {
@@ -50,7 +51,7 @@ static int list_events(const struct listing *listing)
 			print_row(row);
 	}
 	if (!error)
-		outcome_for_machines(rows);
+		outcome_for_machines(result);
 	return error;
 }
 
@@ -59,7 +60,8 @@ static int list_probes(const struct listing *listing)
 	autokallsyms struct kallsyms table = {};
 	autofree symbol_names names = {};
 	autoprobe struct probe probe = {};
-	json_auto_t *rows = json_array();
+	json_auto_t *result = json_object();
+	json_t *rows = json_get_array(result, "probes");
 	int error = probe_parse(listing->probe, &probe) ?: kallsyms_load(&table);
 
 	if (error)
@@ -69,12 +71,12 @@ static int list_probes(const struct listing *listing)
 		return fail(-ENOENT, "'%s' matches no function of this kernel; try a wider pattern",
 			    probe.symbol);
 	vector_for_each(name, &names) {
-		json_t *row = json_sprintf("%s:%s", probe_kind_name(probe.kind), *name);
+		autofree char *text = string_printf("%s:%s", probe_kind_name(probe.kind), *name);
 
-		json_array_append_new(rows, row);
-		say("%s", json_string_value(row));
+		json_array_append_new(rows, json_pack("{ss,ss}", "probe", text, "name", *name));
+		say("%s", text);
 	}
-	outcome_for_machines(rows);
+	outcome_for_machines(result);
 	return 0;
 }
 

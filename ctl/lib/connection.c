@@ -30,7 +30,7 @@ struct wisp_ctl {
 
 int wisp_ctl_open(unsigned int flags, struct wisp_ctl **ctl)
 {
-	int fd = dial(flags & WISP_CTL_START);
+	int fd = dial(flags & WISP_CTL_START_DAEMON);
 
 	if (fd < 0)
 		return fd;
@@ -162,7 +162,7 @@ static int exchange(struct wisp_ctl *ctl, const char *request, const char *argum
 /* An idle daemon may leave between our knock and its answer. */
 static int redial(struct wisp_ctl *ctl)
 {
-	int fd = dial(ctl->flags & WISP_CTL_START);
+	int fd = dial(ctl->flags & WISP_CTL_START_DAEMON);
 
 	if (fd < 0)
 		return fd;
@@ -176,7 +176,7 @@ int wisp_ctl_request(struct wisp_ctl *ctl, const char *request, const char *argu
 {
 	int error = exchange(ctl, request, arguments);
 
-	if (error == -ECONNRESET && !ctl->answered && ctl->flags & WISP_CTL_START)
+	if (error == -ECONNRESET && !ctl->answered && ctl->flags & WISP_CTL_START_DAEMON)
 		error = redial(ctl) ?: exchange(ctl, request, arguments);
 	ctl->answered |= !error;
 	/* A late answer would be taken for the next request's. */

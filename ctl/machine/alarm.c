@@ -25,12 +25,12 @@ static VECTOR(struct alarm) alarms;
 static u64 hold, rest;
 
 const struct poptOption alarm_options[] = {
-	OPTION_LIST("when", 0, &conditions, "CONDITION",
+	OPTION_LIST("when", 0, &conditions, "THRESHOLD|FINDING",
 		    "fire on 'GROUP.COUNTER>LIMIT', or on a finding of 'wisp check'"),
 	OPTION_TEXT("hold", 0, &hold_text, "DURATION", "only once it has been true for this long"),
 	OPTION_TEXT("rest", 0, &rest_text, "DURATION",
 		    "then not again for this long (default " DEFAULT_REST ")"),
-	OPTION_TEXT("trigger", 0, &trigger, "NAME", "and then fire this trigger"),
+	OPTION_TEXT("trigger", 0, &trigger, "TRIGGER", "and then fire this trigger"),
 	OPTION_TEXT("snapshot", 0, &session, "SESSION", "and then take a snapshot of this session"),
 	POPT_TABLEEND,
 };

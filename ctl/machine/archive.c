@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "common/base/file.h"
+#include "common/base/order.h"
 #include "common/counters/events.h"
 #include "common/ctf/metadata.h"
 #include "core/ring.h"
@@ -43,6 +44,7 @@ static struct {
 	u64 next_number;
 	struct ctf_stream stream;	 /* of the last chunk; it has no name while none is open */
 	struct ctf_packet_header header; /* of the last packet */
+	u64 uncounted;			 /* events lost while there was no packet to count from */
 	bool failing;
 } archive;
 
@@ -74,7 +76,7 @@ static int compare_chunks(const void *a, const void *b)
 {
 	const struct chunk *left = a, *right = b;
 
-	return (left->number > right->number) - (left->number < right->number);
+	return order_of(left->number, right->number);
 }
 
 /* Only what is named like a chunk is ours to count, and so to remove. */
@@ -95,9 +97,17 @@ static void find_chunks(void)
 	}
 	if (!archive.chunks.count)
 		return;
-	qsort(archive.chunks.items, archive.chunks.count, sizeof(struct chunk), compare_chunks);
+	vector_sort(&archive.chunks, compare_chunks);
 	archive.next_number = last_chunk()->number + 1;
 	repair_chunk(last_chunk()->name);
+}
+
+static bool is_archive_folder(const char *other)
+{
+	struct stat ours, theirs;
+
+	return !fstat(archive.folder, &ours) && !stat(other, &theirs) &&
+	       ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino;
 }
 
 static int open_archive(struct monitor *monitor, int *fd)
@@ -117,6 +127,8 @@ static int open_archive(struct monitor *monitor, int *fd)
 	archive.folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (archive.folder < 0 || faccessat(archive.folder, ".", W_OK, AT_EACCESS))
 		return fail_errno("cannot keep an archive in '%s'", path);
+	if (monitor->replaying && is_archive_folder(monitor->replaying))
+		return fail(-EINVAL, "'%s' cannot be read into itself; leave out --archive", path);
 	if (flock(archive.folder, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK)
 		return fail(-EBUSY,
 			    "another monitor is writing '%s'; stop it, or choose another folder",
@@ -130,9 +142,12 @@ static int make_room(u64 size)
 {
 	u64 total = size;
 
+	if (size + (archive.stream.name ? last_chunk()->size : 0) > archive.limit)
+		return fail(-EFBIG, "a sample of %s does not fit; raise --max-size",
+			    show_size(size).text);
 	vector_for_each(chunk, &archive.chunks)
 		total += chunk->size;
-	while (total > archive.limit && archive.chunks.count > !!archive.stream.name) {
+	while (total > archive.limit) {
 		struct chunk *oldest = archive.chunks.items;
 		int error = folder_remove(archive.folder, oldest->name);
 
@@ -142,9 +157,6 @@ static int make_room(u64 size)
 		free(oldest->name);
 		memmove(oldest, oldest + 1, --archive.chunks.count * sizeof(*oldest));
 	}
-	if (total > archive.limit)
-		return fail(-EFBIG, "a sample of %s does not fit; raise --max-size",
-			    show_size(size).text);
 	return 0;
 }
 
@@ -226,8 +238,7 @@ static int open_chunk(u64 time)
 	}
 	*vector_add(&archive.chunks) =
 		(struct chunk){ archive.next_number++, steal(name), metadata.length };
-	/* Readers count losses from a first packet that has none. */
-	return append_packet(time, &(struct text){}, 0);
+	return 0;
 }
 
 static u64 encode(struct counter_sample *figures, struct text *records)
@@ -260,7 +271,16 @@ static int store_sample(struct monitor *monitor)
 		close_chunk();
 	if (!archive.stream.name)
 		error = open_chunk(time);
-	error = error ?: append_packet(time, &records, events);
+	/* Readers count losses from a first packet that has none. */
+	if (!error && !archive.header.sequence)
+		error = append_packet(time, &(struct text){}, 0);
+	if (error) {
+		archive.uncounted += events;
+	} else {
+		archive.header.lost += archive.uncounted;
+		archive.uncounted = 0;
+		error = append_packet(time, &records, events);
+	}
 	if (error && !archive.failing)
 		complain("'%s' is losing samples: %s", path, failure());
 	else if (!error && archive.failing)

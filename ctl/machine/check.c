@@ -98,9 +98,12 @@ TABLE_ROW(command, check) = {
 	.group = GROUP_MACHINE,
 	.summary = "Say what slows this machine down, and what to trace next.",
 	.usage = "[-d DURATION] [OPTION]...",
+	.details = "It samples the use, saturation and errors of each resource, and names the "
+		   "processes behind each finding. It needs no daemon.",
 	.examples = "  wisp check\n"
 		    "  wisp check -d 30s --all\n"
 		    "  wisp check --json --exit-status --ignore hot-thread\n",
+	.page = "check.md",
 	.options = options,
 	.run = check,
 };

@@ -42,7 +42,7 @@ static int open_endpoint(struct monitor *monitor, int *fd)
 	error = http_open(&server, address ?: DEFAULT_ADDRESS);
 	if (error)
 		return error;
-	complain("serving http://%s%s", server.address, server.path);
+	complain("serving http://%s%s", server.address.shown, server.path);
 	for (int group = 0; group < COUNTER_GROUP_COUNT; group++)
 		if (!(counter_groups[group].flags & GROUP_FLEETING))
 			monitor->wanted.groups |= 1u << group;

@@ -9,41 +9,21 @@
 #include "common/base/memory.h"
 #include "common/base/units.h"
 
-static int resolve(const char *address, struct addrinfo **found)
+/* The port must be given, and the host need not. */
+static int resolve(const char *typed, struct addrinfo **found)
 {
-	const struct addrinfo hints = { .ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV };
-	const char *colon = strrchr(address, ':'), *port = colon ? colon + 1 : address;
-	bool bracketed = colon && *address == '[' && colon[-1] == ']';
-	autofree char *host = colon && colon > address ? strndup(address + bracketed,
-								 colon - address - 2 * bracketed) :
-							 string_copy("127.0.0.1");
-	u64 number;
-	int error;
+	const char *host = !strchr(typed, ':') ? "127.0.0.1:" : *typed == ':' ? "127.0.0.1" : "";
+	autofree char *whole = string_printf("%s%s", host, typed);
+	struct address address;
 
-	if (parse_number(port, UINT16_MAX, &number))
+	if (address_parse(whole, &address) || strchr(typed, '/') || whole[strlen(whole) - 1] == ']')
 		return fail(-EINVAL,
 			    "'%s' is not an address to listen on; write it like 9346, 0.0.0.0:9346 "
 			    "or [::1]:9346",
-			    address);
-	error = getaddrinfo(host, port, &hints, found);
-	if (error)
-		return fail(-EINVAL,
-			    "cannot listen on '%s': %s; give one of this machine's addresses",
-			    address, gai_strerror(error));
+			    typed);
+	if (address_resolve(&address, found))
+		return fail(-EINVAL, "%s; give one of this machine's addresses", failure());
 	return 0;
-}
-
-static void describe_address(struct http_server *server)
-{
-	struct sockaddr_storage bound = {};
-	socklen_t size = sizeof(bound);
-	char host[96] = "", port[8] = "";
-
-	getsockname(server->listener, (struct sockaddr *)&bound, &size);
-	getnameinfo((struct sockaddr *)&bound, size, host, sizeof(host), port, sizeof(port),
-		    NI_NUMERICHOST | NI_NUMERICSERV);
-	snprintf(server->address, sizeof(server->address),
-		 bound.ss_family == AF_INET6 ? "[%s]:%s" : "%s:%s", host, port);
 }
 
 static int watch(struct http_server *server, int operation, int fd, u32 events,
@@ -55,7 +35,7 @@ static int watch(struct http_server *server, int operation, int fd, u32 events,
 
 int http_open(struct http_server *server, const char *address)
 {
-	struct addrinfo *found;
+	autoaddrinfo struct addrinfo *found = NULL;
 	int error = resolve(address, &found);
 
 	if (error)
@@ -71,11 +51,10 @@ int http_open(struct http_server *server, const char *address)
 	    watch(server, EPOLL_CTL_ADD, server->listener, EPOLLIN, NULL))
 		error = fail(-EADDRNOTAVAIL,
 			     "cannot listen on '%s': %m; choose another address or port", address);
-	freeaddrinfo(found);
 	if (error)
 		http_close(server);
 	else
-		describe_address(server);
+		server->address = address_of_listener(server->listener);
 	return error;
 }
 

@@ -7,6 +7,7 @@
 #define WISP_CTL_MACHINE_HTTP_H
 
 #include "common/base/text.h"
+#include "common/wire/address.h"
 
 #define HTTP_CONNECTIONS_MAX 16
 #define HTTP_REQUEST_MAX 8192
@@ -28,7 +29,7 @@ struct http_server {
 	/* Its own. */
 	int events; /* readable when http_serve() has work */
 	int listener;
-	char address[128]; /* as bound, with the port that it got */
+	struct address address; /* as bound, with the port that it got */
 	u64 accepted;
 	struct http_connection connections[HTTP_CONNECTIONS_MAX];
 };

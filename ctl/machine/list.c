@@ -29,7 +29,8 @@ static void print_group(enum counter_group_id group)
 
 int list_counters(u32 groups)
 {
-	json_auto_t *described = json_array();
+	json_auto_t *result = json_object();
+	json_t *described = json_get_array(result, "groups");
 
 	for (enum counter_group_id group = 0; group < COUNTER_GROUP_COUNT; group++) {
 		if (!(groups & 1u << group))
@@ -40,6 +41,6 @@ int list_counters(u32 groups)
 			print_group(group);
 	}
 	if (want_json)
-		json_print(described);
+		json_print(result);
 	return 0;
 }

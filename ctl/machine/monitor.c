@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "analyze/machine/replay.h"
+#include "common/base/signals.h"
 #include "ctl/machine/list.h"
 #include "ctl/read/input.h"
 
@@ -40,7 +41,8 @@ static const struct poptOption options[] = {
 	OPTION_TEXT("interval", 'i', &interval_text, "DURATION",
 		    "time between samples, from 100ms (default 1s)"),
 	OPTION_TEXT("duration", 'd', &duration_text, "DURATION", "stop after this long"),
-	OPTION_TEXT("show", 's', &shown, "GROUP,...", "print these groups of counters, or all"),
+	OPTION_TEXT("show", 's', &shown, "COUNTERS|all,...",
+		    "print these groups of counters, or all"),
 	OPTION_FLAG("wide", 'w', &wide, "with every counter that they have"),
 	OPTION_TEXT("sort", 0, &sort, "COUNTER", "order rows by this counter"),
 	OPTION_TEXT("top", 0, &top_text, "COUNT",
@@ -48,7 +50,7 @@ static const struct poptOption options[] = {
 	OPTION_TABLE(lines_options),
 	OPTION_FLAG("list", 0, &list, "list the groups and their counters"),
 	OPTION_TABLE(archive_options),
-	OPTION_TEXT("read", 'r', &archive, "DIR",
+	OPTION_TEXT("read", 'r', &archive, "TRACE",
 		    "take the samples from an archive, or any trace with counters"),
 	OPTION_TABLE(input_options),
 	OPTION_TABLE(endpoint_options),
@@ -158,12 +160,8 @@ static int replay_archive(struct run *run)
 
 static int watch_signals(void)
 {
-	sigset_t ending;
+	sigset_t ending = ending_signals();
 
-	sigemptyset(&ending);
-	sigaddset(&ending, SIGINT);
-	sigaddset(&ending, SIGTERM);
-	sigaddset(&ending, SIGHUP);
 	sigaddset(&ending, SIGQUIT);
 	sigprocmask(SIG_BLOCK, &ending, NULL);
 	return signalfd(-1, &ending, SFD_CLOEXEC);
@@ -231,11 +229,14 @@ TABLE_ROW(command, monitor) = {
 	.group = GROUP_MACHINE,
 	.summary = "Watch the machine's counters: live, in an archive, or for Prometheus.",
 	.usage = "[OPTION]...",
+	.details = "On a terminal it shows a live view, and otherwise a line for each sample. It "
+		   "listens on the network only with --prometheus or --listen.",
 	.examples = "  wisp monitor\n"
 		    "  wisp monitor --show disk,process --sort written -d 10s\n"
 		    "  wisp monitor --archive ./history --max-size 100M --prometheus\n"
 		    "  wisp monitor --read ./history --begin 14:00 --end 14:05 --show cpu\n"
 		    "  wisp monitor --when 'pressure.cpu_some>50' --hold 3s --snapshot flight\n",
+	.page = "monitor.md",
 	.options = options,
 	.run = monitor_machine,
 };

@@ -16,8 +16,8 @@ struct monitor {
 	struct counter_options wanted;	 /* outlets add to it as they open */
 	struct counter_sampler *sampler; /* NULL while they open, and for an archive */
 	struct counter_sample *figures;	 /* the latest, or NULL */
-	bool replaying;
-	bool has_purpose; /* an earlier outlet opened, so nothing need be shown */
+	const char *replaying;		 /* the trace that the samples come from, or NULL */
+	bool has_purpose;		 /* an earlier outlet opened, so nothing need be shown */
 	bool done;
 };
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* `wisp list -e` for uprobes and USDT probes. It reads files, and needs no daemon. */
+#include "common/base/order.h"
 #include "common/symbols/binaries.h"
 #include "common/symbols/sites.h"
 #include "ctl/lister.h"
@@ -52,7 +53,7 @@ static void show(const struct probe *probe, struct sites *sites, bool with_argum
 	json_t *probes = json_object_get(result, "probes"), *item;
 	size_t i;
 
-	qsort(sites->all.items, sites->all.count, sizeof(struct site), compare_sites);
+	vector_sort(&sites->all, compare_sites);
 	vector_for_each(site, &sites->all)
 		if (site == sites->all.items || compare_sites(site - 1, site))
 			json_array_append_new(probes, site_json(probe, site));

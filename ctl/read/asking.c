@@ -4,14 +4,14 @@
 #define SHARED_OPTIONS 3
 #define OPTIONS_MAX 64
 #define TEXT_ROWS 20
-#define HELP_COLUMN 33
 
 static char *path, *top;
 static int folded;
 
-static union {
-	char *text;
+static struct {
+	const char **texts;
 	int flag;
+	struct text joined;
 } given[OPTIONS_MAX];
 
 struct poptOption asking_options[OPTIONS_MAX] = {
@@ -34,6 +34,7 @@ static void add_option(const struct report *report, const struct parameter *para
 {
 	struct poptOption *option = option_named(parameter->name);
 	autofree char *earlier = (char *)option->descrip;
+	size_t at = option - asking_options;
 	struct text help = {};
 
 	if (earlier)
@@ -41,8 +42,8 @@ static void add_option(const struct report *report, const struct parameter *para
 	text_printf(&help, "%s: %s", report->name, parameter->help);
 	*option = (struct poptOption){
 		.longName = parameter->name,
-		.argInfo = parameter->value ? POPT_ARG_STRING : POPT_ARG_NONE,
-		.arg = &given[option - asking_options],
+		.argInfo = parameter->value ? POPT_ARG_ARGV : POPT_ARG_NONE,
+		.arg = parameter->value ? (void *)&given[at].texts : &given[at].flag,
 		.descrip = help.bytes,
 		.argDescrip = option->argDescrip ?: parameter->value,
 	};
@@ -56,13 +57,14 @@ static __attribute__((constructor)) void gather_options(void)
 			add_option(report, &report->parameters[i]);
 }
 
+/* An option that is repeated gives a list, which only some take. */
 static const char *value_of(const struct poptOption *option)
 {
 	size_t at = option - asking_options;
 
-	if (option->argDescrip)
-		return given[at].text;
-	return given[at].flag ? "" : NULL;
+	for (const char **text = given[at].texts; text && *text; text++)
+		text_printf(&given[at].joined, text == given[at].texts ? "%s" : ",%s", *text);
+	return given[at].texts || given[at].flag ? text_string(&given[at].joined) : NULL;
 }
 
 static int take_values(struct asking *asking)
@@ -166,16 +168,25 @@ void asking_close(struct asking *asking)
 	inquiry_stop(&asking->inquiry);
 	analysis_free(&asking->analysis);
 	input_close(&asking->input);
+	text_free(&asking->output.text);
+}
+
+void help_print_reports(void)
+{
+	puts("\nReports:");
+	table_for_each(report, report)
+		printf("  %-9s  %s\n", report->name, report->summary);
 }
 
 void list_reports(void)
 {
-	json_auto_t *list = json_array();
+	json_auto_t *result = json_object();
+	json_t *list = json_get_array(result, "reports");
 
 	table_for_each(report, report) {
 		json_t *words = json_array();
 
-		for (const char *const *word = report->record; *word; word++)
+		for (const char *const *word = report->record; word && *word; word++)
 			json_array_append_new(words, json_string(*word));
 		json_array_append_new(list, json_pack("{ssssso}", "name", report->name, "summary",
 						      report->summary, "record", words));
@@ -183,7 +194,7 @@ void list_reports(void)
 			printf("%-10s %s\n", report->name, report->summary);
 	}
 	if (want_json)
-		json_print(list);
+		json_print(result);
 	else
 		puts("\nwisp record --for NAME -- COMMAND    record what a report needs\n"
 		     "wisp report NAME [TRACE]             ask\n"

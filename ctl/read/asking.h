@@ -27,5 +27,6 @@ void asking_close(struct asking *asking);
 #define autoasking __attribute__((cleanup(asking_close)))
 
 void list_reports(void);
+void help_print_reports(void);
 
 #endif

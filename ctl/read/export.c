@@ -9,8 +9,8 @@ static char *format_name, *path;
 
 static const struct poptOption options[] = {
 	OPTION_TEXT("format", 'f', &format_name, "FORMAT",
-		    "perfetto, jsonl, csv or ctf; by default, as OUT is named"),
-	OPTION_TEXT("output", 'o', &path, "OUT", "write there, not to standard output"),
+		    "perfetto, jsonl, csv or ctf; by default, as FILE is named"),
+	OPTION_TEXT("output", 'o', &path, "FILE", "write there, not to standard output"),
 	OPTION_TABLE(event_options),
 	POPT_TABLEEND,
 };
@@ -76,10 +76,13 @@ TABLE_ROW(command, export) = {
 	.name = "export",
 	.group = GROUP_READ,
 	.summary = "Write a trace in a format that other tools read.",
-	.usage = "--format FORMAT [TRACE] [-o OUT] [OPTION]...",
+	.usage = "--format FORMAT [TRACE] [-o FILE] [OPTION]...",
+	.details = "Without a TRACE, it takes the one that was last made.",
 	.examples = "  wisp export --format perfetto ./trace -o trace.json\n"
 		    "  wisp export ./trace --event 'shop:*' -o shop.csv\n",
+	.page = "export.md",
 	.options = options,
+	.arguments = "TRACE",
 	.max_arguments = 1,
 	.run = export,
 };

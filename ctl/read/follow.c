@@ -4,6 +4,8 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include "common/base/signals.h"
+
 volatile sig_atomic_t stop_signal;
 
 static void note_signal(int number)
@@ -15,10 +17,11 @@ void catch_stop_signals(void)
 {
 	struct sigaction action = { .sa_handler = note_signal,
 				    .sa_flags = SA_RESTART | SA_RESETHAND };
+	sigset_t ending = ending_signals();
 
-	sigaction(SIGINT, &action, NULL);
-	sigaction(SIGTERM, &action, NULL);
-	sigaction(SIGHUP, &action, NULL);
+	for (int number = 1; number < SIGRTMIN; number++)
+		if (sigismember(&ending, number))
+			sigaction(number, &action, NULL);
 }
 
 bool reader_is_gone(void)

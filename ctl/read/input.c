@@ -38,24 +38,11 @@ bool input_is_filtered(void)
 	return expression;
 }
 
-/* For names_match(), in which the first match decides: so exclusions go first. */
 static int make_filter(struct input *input)
 {
-	autotext struct text excluded = {}, included = {};
+	autofree char *names = patterns ? names_of_lists(patterns) : NULL;
 
-	for (const char **list = patterns; list && *list; list++) {
-		autofree char *copy = string_copy(*list);
-
-		for (char *rest = copy; rest;) {
-			struct text *kind = *rest == '!' ? &excluded : &included;
-
-			text_printf(kind, kind->length ? " %s" : "%s", strsep(&rest, ","));
-		}
-	}
-	text_printf(&excluded, excluded.length ? " %s" : "%s",
-		    included.length ? included.bytes : "*");
-	return event_filter_new(input->trace, patterns ? excluded.bytes : NULL, expression,
-				&input->scope.filter);
+	return event_filter_new(input->trace, names, expression, &input->scope.filter);
 }
 
 static int parse_span(struct input *input)
@@ -84,12 +71,14 @@ int input_open(struct input *input, const char *name, const struct trace_options
 	       bool seeks)
 {
 	autofree char *path = input_path(name);
-	bool follows_mirror = options->follow_margin && is_collector_url(path);
+	autofree char *url = is_collector_url(path) ? string_copy(path) : NULL;
+	bool follows_mirror = options->follow_margin && url;
 	struct trace_options reading = *options;
 	int error;
 
 	if (!path)
 		return -ENOENT;
+	reading.name = url;
 	reading.consume |= follows_mirror;
 	error = mirror_start(&path, follows_mirror)		  ?:
 			trace_open(path, &reading, &input->trace) ?:

@@ -35,6 +35,11 @@ static int report(const char **arguments)
 		list_reports();
 		return 0;
 	}
+	if (!report_find(arguments[0]) &&
+	    (strchr(arguments[0], '/') || !access(arguments[0], F_OK)))
+		return fail(-EINVAL,
+			    "name a report before the trace, as in 'wisp report summary %s'",
+			    arguments[0]);
 	error = asking_prepare(&asking, arguments[0]) ?: open_input(&asking, arguments[1]);
 	if (!error)
 		error = asking_start(&asking);
@@ -55,7 +60,10 @@ TABLE_ROW(command, report) = {
 	.name = "report",
 	.group = GROUP_READ,
 	.summary = "Answer a question from a trace; alone, list the reports.",
-	.usage = "[NAME [TRACE]] [OPTION]...",
+	.print_more = help_print_reports,
+	.usage = "[REPORT [TRACE]] [OPTION]...",
+	.details = "Without a TRACE, it takes the one that was last made. 'wisp record --for "
+		   "REPORT' records what a report needs.",
 	.examples = "  wisp report\n"
 		    "  wisp report syscalls ./trace\n"
 		    "  wisp report offcpu ./trace -o offcpu.svg\n"
@@ -63,7 +71,9 @@ TABLE_ROW(command, report) = {
 		    "  wisp report latency ./trace --from shop:order --to shop:ship --by id\n"
 		    "  wisp report agg ./trace --event libc:malloc --of size --by procname "
 		    "--histogram\n",
+	.page = "reports.md",
 	.options = options,
+	.arguments = "REPORT TRACE",
 	.max_arguments = 2,
 	.run = report,
 };

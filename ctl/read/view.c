@@ -44,7 +44,7 @@ static void follow_trace(struct printer *printer, const struct input *input)
 
 	catch_stop_signals();
 	if (!trace->being_written && isatty(STDERR_FILENO))
-		complain("no session is writing to '%s' yet; Ctrl-C ends the wait", trace->path);
+		complain("no session is writing to '%s' yet; Ctrl-C ends the wait", trace->name);
 	while (!stop_signal && !trace->stopped && !printer->output->error) {
 		print_events(printer, input->scope.filter);
 		output_flush(printer->output);
@@ -81,6 +81,17 @@ static int run_viewer(const char *name)
 	return fail_errno("cannot run the viewer '%s' (to pick events, use --event)", *words);
 }
 
+static void explain_silence(const struct input *input)
+{
+	const struct trace *trace = input->trace;
+
+	if (trace_first_time(trace))
+		complain("no event was picked; 'wisp report summary' shows what there is");
+	else
+		complain("'%s' holds no events%s", trace->name,
+			 trace->being_written ? " yet; --follow waits for them" : "");
+}
+
 static int print_trace(const char *name)
 {
 	bool on_terminal = isatty(STDOUT_FILENO);
@@ -98,7 +109,8 @@ static int print_trace(const char *name)
 	printer.trace = input.trace;
 	if (follow)
 		follow_trace(&printer, &input);
-	print_events(&printer, input.scope.filter);
+	if (!print_events(&printer, input.scope.filter) && !follow && isatty(STDERR_FILENO))
+		explain_silence(&input);
 	printer_free(&printer);
 	return output_close(&output) ?: input_verdict(&input);
 }
@@ -117,11 +129,15 @@ TABLE_ROW(command, view) = {
 	.group = GROUP_READ,
 	.summary = "Print a trace's events in time order.",
 	.usage = "[TRACE|SESSION|URL] [OPTION]...",
+	.details = "Without a TRACE, it takes the one that was last made. It reads LTTng's traces "
+		   "too. Of a damaged trace it prints all that is readable, and exits with 1.",
 	.examples = "  wisp view\n"
 		    "  wisp view ./trace --begin 1.5s --end 2s --json\n"
 		    "  wisp view ./trace --event 'shop:*' --filter 'qty > 10 && item == \"t*\"'\n"
 		    "  wisp view --follow\n",
+	.page = "view.md",
 	.options = options,
+	.arguments = "TRACE|SESSION",
 	.max_arguments = 1,
 	.run = view,
 };

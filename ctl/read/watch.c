@@ -20,8 +20,10 @@ static const struct poptOption options[] = {
 	OPTION_TEXT("duration", 'd', &duration, "DURATION", "stop after this long"),
 	OPTION_TEXT("interval", 'i', &interval, "DURATION",
 		    "show the totals so far this often (2s)"),
-	OPTION_LIST("userspace", 'u', &user_events, "PATTERN", "record these programs' events too"),
-	OPTION_LIST("kernel", 'k', &kernel_events, "PATTERN", "record these kernel events too"),
+	OPTION_LIST("userspace", 'u', &user_events, "EVENT,...",
+		    "record these programs' events too"),
+	OPTION_LIST("kernel", 'k', &kernel_events, "TRACEPOINT,...",
+		    "record these kernel events too"),
 	OPTION_LIST("probe", 'e', &probes, "PROBE", "record this probe too"),
 	OPTION_LIST("with", 0, &helpers, "HELPER,...", "preload these helpers too"),
 	OPTION_FLAG("stacks", 0, &stacks, "record stacks too"),
@@ -49,9 +51,9 @@ static int start_recording(const struct report *report, const char *folder, cons
 {
 	autofree struct words words = {};
 
-	add_words(
-		&words, NULL,
-		WORDS("wisp", "record", "--live", "--quiet", "--for", report->name, "-o", folder));
+	add_words(&words, NULL,
+		  WORDS("wisp", "record", "--live", "--quiet", "--scratch", "--for", report->name,
+			"-o", folder));
 	add_words(&words, "-u", user_events);
 	add_words(&words, "-k", kernel_events);
 	add_words(&words, "-e", probes);
@@ -184,12 +186,17 @@ TABLE_ROW(command, watch) = {
 	.name = "watch",
 	.group = GROUP_READ,
 	.summary = "Record and show a report, live.",
-	.usage = "NAME [-p PID] [-d DURATION] [OPTION]... [-- COMMAND...]",
+	.print_more = help_print_reports,
+	.usage = "REPORT [-p PID] [-d DURATION] [OPTION]... [-- COMMAND...]",
+	.details = "It records what the report needs, for the whole machine unless a process or a "
+		   "command is named, and keeps no trace.",
 	.examples = "  wisp watch exec\n"
 		    "  wisp watch runq -d 5s\n"
 		    "  wisp watch offcpu -p 1234 -d 10s -o offcpu.svg\n"
 		    "  wisp watch open --failed -- make\n",
+	.page = "reports.md",
 	.options = options,
+	.arguments = "REPORT COMMAND",
 	.min_arguments = 1,
 	.max_arguments = ANY_NUMBER,
 	.run = watch,

@@ -2,45 +2,12 @@
 #include "ctl/record/launch.h"
 
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/base/error.h"
 #include "common/base/file.h"
 #include "common/base/memory.h"
 #include "common/base/path.h"
-
-static int check_runnable(const char *path)
-{
-	struct stat status;
-
-	if (stat(path, &status) || access(path, X_OK))
-		return -errno;
-	return S_ISREG(status.st_mode) ? 0 : -EACCES;
-}
-
-static int find_program(const char *name, char **program)
-{
-	autofree char *folders = string_copy(strchr(name, '/') ? "" :
-					     getenv("PATH")    ?:
-								 "/usr/bin:/bin");
-	char *rest = folders, *folder;
-	int reason = -ENOENT;
-
-	while ((folder = strsep(&rest, ":"))) {
-		autofree char *path = string_printf("%s%s%s", folder, *folder ? "/" : "", name);
-		int error = check_runnable(path);
-
-		if (!error) {
-			*program = path_absolute(path);
-			return 0;
-		}
-		if (error == -EACCES)
-			reason = error;
-	}
-	return fail(reason, "cannot run '%s': %s", name,
-		    reason == -ENOENT ? "there is no such command" : "it is not executable");
-}
 
 static __attribute__((noreturn)) void wait_and_run(int gate, const char *program,
 						   const char **command, const sigset_t *mask)
@@ -60,8 +27,11 @@ static __attribute__((noreturn)) void wait_and_run(int gate, const char *program
 
 int launch_prepare(struct launch *launch, const char **command, const sigset_t *mask)
 {
-	int error = find_program(command[0], &launch->program), ends[2];
+	int error = path_find_program(command[0], &launch->program), ends[2];
 
+	if (error == -ENOENT && string_is(command[1], "--"))
+		return fail(error, "%s; if it is an option's value, write it as --OPTION=%s",
+			    failure(), command[0]);
 	if (error)
 		return error;
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) || (launch->pid = fork()) < 0)

@@ -1,15 +1,18 @@
 // SPDX-License-Identifier: MIT
 /* `wisp record`: one session, for as long as a command runs. It ends with this process. */
 #include <poll.h>
+#include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "common/base/signals.h"
 #include "ctl/current.h"
 #include "ctl/destination.h"
 #include "ctl/record/launch.h"
 #include "ctl/record/wish.h"
+#include "ctl/session/resources.h"
 #include "ctl/session/subject.h"
 
 #define LIVE_NS (20 * MILLISECOND)
@@ -17,16 +20,21 @@
 
 static char *output, *duration_text, *pid_text, *clock_name;
 static int whole_machine, live;
+static int
+	scratch; /* for `wisp watch`, whose trace is deleted and so must not become the last one */
 
 static const struct poptOption options[] = {
 	OPTION_TEXT("output", 'o', &output, "DIR|URL", "where the trace goes"),
-	OPTION_TEXT("duration", 'd', &duration_text, "TIME", "stop after this long"),
+	OPTION_TEXT("duration", 'd', &duration_text, "DURATION", "stop after this long"),
 	OPTION_TEXT("pid", 'p', &pid_text, "PID", "a running process"),
 	OPTION_FLAG("all", 'a', &whole_machine, "the whole machine"),
 	OPTION_TABLE(wish_options),
 	OPTION_FLAG("live", 0, &live, "flush every 20 ms, for 'wisp view --follow'"),
 	OPTION_FLAG("quiet", 'q', &want_quiet, "no summary at the end, only warnings"),
-	OPTION_TEXT("clock", 0, &clock_name, "NAME", "cycles (where trusted) or monotonic"),
+	OPTION_TEXT("clock", 0, &clock_name, "cycles|monotonic",
+		    "by default cycles, where they are trusted"),
+	OPTION_FLAG("scratch", 0, &scratch, NULL),
+	OPTION_TABLE(resource_options),
 	OPTION_TABLE(destination_options),
 	POPT_TABLEEND,
 };
@@ -76,15 +84,17 @@ static json_t *target_json(struct recording *recording)
 		return json_pack("{sI}", "pid", recording->attached);
 	arc4random_buf(&recording->scope, sizeof(recording->scope));
 	recording->scope = recording->scope >> 1 | 1;
-	return json_pack("{si,sb,so,sI}", "pid", launch->pid, "launched", true, "program",
-			 json_text(launch->program), "scope", recording->scope);
+	return json_pack("{si,sb,so,sI,sb}", "pid", launch->pid, "launched", true, "program",
+			 json_text(launch->program), "scope", recording->scope, "helpers",
+			 wish_has_helpers());
 }
 
 static int create_session(struct recording *recording)
 {
 	json_auto_t *name = json_text(
 		recording->launch.program ? basename(recording->launch.program) : "record");
-	json_t *destination, *session;
+	json_auto_t *session = NULL;
+	json_t *destination;
 	int error = check_utf8(clock_name) ?:
 			    destination_json(output, json_string_value(name), &destination);
 
@@ -93,11 +103,9 @@ static int create_session(struct recording *recording)
 	session = json_pack("{ss,sb,so,so,sI,ss*}", "name", recording->session, "transient", true,
 			    "output", destination, "target", target_json(recording),
 			    "live_timer_ns", live ? LIVE_NS : 0, "clock", clock_name);
-	if (recording->attached)
-		json_object_set_new(session, "trackers",
-				    json_pack("[{ss,ss,s[I]}]", "domain", "user", "attribute",
-					      "vpid", "ids", recording->attached));
-	return client_connect(WISP_CTL_START, NULL) ?: ask("create", session, NULL);
+	return resources_describe(session)			   ?:
+		       client_connect(WISP_CTL_START_DAEMON, NULL) ?:
+		       ask("create", json_incref(session), NULL);
 }
 
 static int begin(struct recording *recording)
@@ -111,7 +119,8 @@ static int begin(struct recording *recording)
 
 	if (error)
 		return error;
-	current_set_trace(session_url(started));
+	if (!scratch)
+		current_set_trace(session_url(started));
 	if (!recording->launch.pid) {
 		complain("recording%s", recording->duration ? "" : "; press Ctrl-C to stop");
 		return 0;
@@ -188,16 +197,16 @@ static void summarise(const json_t *session)
 	const char *quote = url[strcspn(url, " \"$&;()<>|*?\\`")] ? "'" : "";
 
 	outcome_warn(session);
+	if (want_json)
+		json_print(session);
 	if (want_quiet)
 		return;
 	complain("recorded %s, in %s", totals, url);
 	if (json_get_integer(session, "events"))
-		complain("next: wisp report %s %s%s%s, or wisp view", wish_report() ?: "summary",
-			 quote, url, quote);
+		complain("next: wisp report %s %s%s%s, or wisp view", wish_report(), quote, url,
+			 quote);
 	else if (!json_array_size(json_object_get(session, "problems")))
 		complain("nothing fired; 'wisp record --help' shows what else can be recorded");
-	if (want_json)
-		json_print(session);
 }
 
 static int record(const char **command)
@@ -207,16 +216,17 @@ static int record(const char **command)
 		.signals = -1, .status = -1
 	};
 	json_auto_t *session = NULL;
-	sigset_t taken, before;
+	sigset_t taken = ending_signals(), before;
 	int error = check_target(&recording, command) ?:
 			    wish_complete(command_find("record"), *command);
 
 	if (error)
 		return error;
-	sigemptyset(&taken);
-	for (const int *number = (const int[]){ SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGCHLD, 0 };
-	     *number;)
-		sigaddset(&taken, *number++);
+	/* `wisp watch` runs it as /proc/self/exe, and leaves it out by its name. */
+	if (scratch)
+		prctl(PR_SET_NAME, "wisp");
+	sigaddset(&taken, SIGQUIT);
+	sigaddset(&taken, SIGCHLD);
 	signal(SIGCHLD, SIG_DFL);
 	sigprocmask(SIG_BLOCK, &taken, &before);
 	recording.signals = signalfd(-1, &taken, SFD_CLOEXEC);
@@ -243,11 +253,17 @@ TABLE_ROW(command, record) = {
 	.group = GROUP_RECORD,
 	.summary = "Record a command, a process or the whole machine into a trace.",
 	.usage = "[OPTION]... (-- COMMAND... | -p PID | -a)",
+	.details = "Asked for nothing in particular, it takes the program's own probes and, where "
+		   "it may, scheduling and system calls. It exits with the command's status, and "
+		   "ends with a summary on standard error. Without a command it runs until "
+		   "Ctrl-C, --duration or the end of the process.",
 	.examples = "  wisp record -- ./server\n"
 		    "  wisp record --with malloc -o /tmp/sort -- sort big.txt\n"
 		    "  wisp record -u 'shop:*' --filter 'qty > 10' -- ./shop\n"
 		    "  wisp record -k 'sched_*' --syscall=openat,read -a -d 10s\n",
+	.page = "record.md",
 	.options = options,
+	.arguments = "COMMAND",
 	.max_arguments = ANY_NUMBER,
 	.options_first = true,
 	.run = record,

@@ -18,10 +18,11 @@ static char *profile, *counters, *filter, *subbuf_size, *subbuf_count;
 static int stacks;
 
 const struct poptOption wish_options[] = {
-	OPTION_LIST("userspace", 'u', &user, "PATTERN", "programs' own probes"),
-	OPTION_LIST("kernel", 'k', &kernel, "PATTERN", "the kernel's tracepoints"),
-	OPTION_MAYBE(ARGV, "syscall", 0, &syscalls, "NAME,...", "system calls, or all of them"),
-	OPTION_LIST("event", 'e', &probes, "PROBE", "a kprobe, uprobe or USDT probe"),
+	OPTION_LIST("userspace", 'u', &user, "EVENT,...",
+		    "programs' own probes; * matches anything"),
+	OPTION_LIST("kernel", 'k', &kernel, "TRACEPOINT,...", "the kernel's tracepoints"),
+	OPTION_MAYBE(ARGV, "syscall", 0, &syscalls, "SYSCALL,...", "system calls, or all of them"),
+	OPTION_LIST("probe", 'e', &probes, "PROBE", "a kprobe, uprobe or USDT probe"),
 	OPTION_LIST("with", 0, &with, "HELPER,...", "malloc, locks, functions or scripts"),
 	OPTION_MAYBE(STRING, "profile", 0, &profile, "HZ|COUNTER[:N]",
 		     "sample stacks, 99 times a second"),
@@ -29,7 +30,7 @@ const struct poptOption wish_options[] = {
 	OPTION_FLAG("stacks", 0, &stacks, "a stack with each event"),
 	OPTION_LIST("for", 0, &reports, "REPORT", "whatever this report needs"),
 	OPTION_TEXT("filter", 'f', &filter, "EXPR", "only events for which this holds"),
-	OPTION_LIST("context", 't', &contexts, "NAME,...", "more contexts; see add-context"),
+	OPTION_LIST("context", 't', &contexts, "CONTEXT,...", "more contexts; see add-context"),
 	OPTION_TEXT("subbuf-size", 0, &subbuf_size, "SIZE", "of each sub-buffer"),
 	OPTION_TEXT("num-subbuf", 0, &subbuf_count, "N", "sub-buffers in each CPU's ring"),
 	POPT_TABLEEND,
@@ -38,14 +39,24 @@ const struct poptOption wish_options[] = {
 /* A helper is a library to preload, with its events; or probes that a program may have. */
 static const struct helper {
 	const char *name;
+	const char *report;
 	const char *events;
 	const char *probes;
 } helpers[] = {
-	{ "malloc", "libc:*" },
-	{ "locks", "pthread:*" },
-	{ "functions", "function:*" },
-	{ "scripts", NULL, "usdt::python:function__*,usdt::php:function__*,usdt::php:request__*" },
+	{ "malloc", "memory", "libc:*" },
+	{ "locks", "locks", "pthread:*" },
+	{ "functions", "calltime", "function:*" },
+	{ "scripts", "calltime", NULL,
+	  "usdt::python:function__*,usdt::php:function__*,usdt::php:request__*" },
 };
+
+static void offer_helpers(void)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(helpers); i++)
+		offer(helpers[i].name, NULL);
+}
+
+TABLE_ROW(completer, helpers) = { "HELPER", offer_helpers };
 
 static bool helper_wanted[ARRAY_SIZE(helpers)];
 static bool kernel_needed; /* otherwise its events are a bonus, and may be refused */
@@ -122,9 +133,24 @@ int wish_complete(const struct command *record, bool has_command)
 	return error;
 }
 
+bool wish_has_helpers(void)
+{
+	return library_typed;
+}
+
 const char *wish_report(void)
 {
-	return reports && !strchr(*reports, ',') ? *reports : NULL;
+	json_auto_t *names = words_of(reports);
+	const char *first = json_string_value(json_array_get(names, 0));
+	const struct report *report = first ? report_find(first) : NULL;
+
+	/* One that needs events named cannot be run as printed; the summary lists their names. */
+	if (report)
+		return report->only_asked ? "summary" : report->name;
+	for (size_t i = 0; i < ARRAY_SIZE(helpers); i++)
+		if (helper_wanted[i])
+			return helpers[i].report;
+	return profile ? "oncpu" : "summary";
 }
 
 static bool asks_for_nothing(void)
@@ -232,7 +258,7 @@ static int add_user_channel(const char *session)
 	int error = add_channel(session, "user", stacks ? "vpid,vtid,callstack-user" : "vpid,vtid",
 				user_rules());
 
-	if (!error || !stacks || !strstr(failure(), "privileges"))
+	if (!stacks || (error != -EPERM && error != -EACCES))
 		return error;
 	complain("leaving out programs' stacks: %s", failure());
 	return add_channel(session, "user", "vpid,vtid", user_rules());

@@ -16,7 +16,10 @@ int wish_enable(const char *session, bool has_command);
 /* Sets LD_PRELOAD in @environment, if the command needs the library. */
 int wish_preload(json_t *environment);
 
-/* The first --for, or NULL. */
+/* Whether the user named a helper that must be preloaded. */
+bool wish_has_helpers(void);
+
+/* The report to ask next. */
 const char *wish_report(void);
 
 #endif

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "ctl/destination.h"
+#include "ctl/probes/path.h"
 #include "ctl/session/subject.h"
 
 static char *name, *owner, *type, *rule_type, *filter, *level, *location, *event_name, *capture;
@@ -21,18 +22,18 @@ static const struct poptOption trigger_options[] = {
 };
 
 static const struct poptOption condition_options[] = {
-	OPTION_TEXT("condition", 0, &type, "TYPE", "one of those below"),
-	OPTION_TEXT("type", 't', &rule_type, "TYPE",
-		    "user, kernel, syscall, kprobe, uprobe, counters"),
+	OPTION_TEXT("condition", 0, &type, "CONDITION", "one of those above"),
+	OPTION_TEXT("type", 't', &rule_type, "user|kernel|syscall|kprobe|uprobe|counters",
+		    "whose events"),
 	OPTION_TEXT("name", 'n', &name, "PATTERN", NULL),
 	OPTION_LIST("exclude-name", 'x', &exclusions, "PATTERN", "but not these events"),
 	OPTION_TEXT("filter", 'f', &filter, "EXPR", "only events for which this holds"),
-	OPTION_TEXT("log-level", 'l', &level, "LEVEL[..]", "this level, or with .. also worse"),
+	OPTION_TEXT("log-level", 'l', &level, "LEVEL", "this level, or as LEVEL.. also worse"),
 	OPTION_TEXT("location", 'L', &location, "PLACE", "of a kprobe or uprobe"),
 	OPTION_TEXT("event-name", 'E', &event_name, "NAME", NULL),
 	OPTION_TEXT("capture", 0, &capture, "FIELD", NULL),
-	OPTION_TEXT("session", 's', &session, "NAME", "the session to watch"),
-	OPTION_TEXT("channel", 'c', &channel, "NAME", "the channel to watch"),
+	OPTION_TEXT("session", 's', &session, "SESSION", "the session to watch"),
+	OPTION_TEXT("channel", 'c', &channel, "CHANNEL", "the channel to watch"),
 	OPTION_TEXT("threshold-size", 0, &threshold_size, "SIZE", "of the trace, or in a ring"),
 	OPTION_TEXT("threshold-ratio", 0, &threshold_ratio, "0..1", "of a ring"),
 	OPTION_FLAG("json", 0, &want_json, NULL),
@@ -40,7 +41,7 @@ static const struct poptOption condition_options[] = {
 };
 
 static const struct poptOption action_options[] = {
-	OPTION_TEXT("action", 0, &type, "TYPE", "one of those below; repeat for more"),
+	OPTION_TEXT("action", 0, &type, "ACTION", "one of those above; repeat for more"),
 	OPTION_TEXT("rate-policy", 0, &rate, "POLICY", "every:N or once-after:N"),
 	OPTION_TEXT("name", 'n', &name, "NAME", NULL),
 	OPTION_TEXT("max-size", 'm', &max_size, "SIZE", "of the snapshot"),
@@ -104,10 +105,14 @@ static int read_level(json_t *rule)
 static int read_rule(const struct rule_type *found, json_t *condition)
 {
 	const char *side = string_after(found->kind, "syscall_") ? found->kind : "";
-	autofree char *pattern = string_printf("%s%s", side, location ?: name ?: "*");
+	bool in_program = location && string_is(found->kind, "userspace-probe");
+	autofree char *place = in_program ? place_with_whole_path(location) : string_copy(location);
+	autofree char *pattern = string_printf("%s%s", side, place ?: name ?: "*");
 	json_t *rule = json_pack("{ss,ss,ss*,ss*}", "kind", *side ? "tracepoint" : found->kind,
 				 "pattern", pattern, "name",
 				 location ? event_name ?: "probe" : NULL, "filter", filter);
+	const json_t *excluded;
+	size_t i;
 
 	json_object_set_new(condition, "rule", rule);
 	if (capture)
@@ -117,6 +122,9 @@ static int read_rule(const struct rule_type *found, json_t *condition)
 		return fail(-EINVAL, "'--type %s' needs --location", rule_type);
 	for (char **exclusion = exclusions; exclusion && *exclusion; exclusion++)
 		split_commas(json_get_array(rule, "exclusions"), *exclusion);
+	json_array_foreach(json_object_get(rule, "exclusions"), i, excluded)
+		json_array_set_new(json_object_get(rule, "exclusions"), i,
+				   json_sprintf("%s%s", side, json_string_value(excluded)));
 	return level ? read_level(rule) : 0;
 }
 
@@ -207,6 +215,7 @@ static int read_part(const struct part *part, const char **words, size_t count, 
 	json_auto_t *rest = json_array();
 	int error;
 
+	free(steal(type));
 	free(steal(name));
 	free(steal(rate));
 	free(steal(max_size));
@@ -232,30 +241,71 @@ static int add_trigger(const char **words)
 	if (!error && !json_object_get(trigger, "condition"))
 		error = fail(-EINVAL,
 			     "a trigger needs a --condition; see 'wisp add-trigger --help'");
-	error = error					     ?:
-			client_connect(WISP_CTL_START, NULL) ?:
+	error = error						    ?:
+			client_connect(WISP_CTL_START_DAEMON, NULL) ?:
 			ask("add-trigger", json_pack("{sO}", "trigger", trigger), &result);
 	if (!error && !outcome_for_machines(result))
 		say("Added trigger `%s`.", json_get_string(result, "name"));
 	return error;
 }
 
+static void each_condition(void (*show)(const char *name, const char *meaning))
+{
+	show("event-rule-matches", "an event of this --type and --name comes");
+	show("channel-buffer-usage-ge", "a channel's fullest ring rises to a threshold");
+	show("channel-buffer-usage-le", "or falls to it");
+	show("session-consumed-size-ge", "a session's trace reaches a size");
+	show("session-rotation-starts", "a rotation starts");
+	show("session-rotation-finishes", "a chunk is finished");
+}
+
+static void each_action(void (*show)(const char *name, const char *meaning))
+{
+	show("notify", "tell 'wisp listen' and other subscribers");
+	show("start-session", "as 'wisp start' does");
+	show("stop-session", "as 'wisp stop' does");
+	show("rotate-session", "as 'wisp rotate' does");
+	show("snapshot-session", "as 'wisp snapshot record' does");
+}
+
+static void print_choices(void)
+{
+	puts("\nConditions:");
+	each_condition(help_print_item);
+	puts("\nActions:");
+	each_action(help_print_item);
+}
+
+static void offer_conditions(void)
+{
+	each_condition(offer);
+}
+
+static void offer_actions(void)
+{
+	each_action(offer);
+}
+
+TABLE_ROW(completer, conditions) = { "CONDITION", offer_conditions };
+TABLE_ROW(completer, actions) = { "ACTION", offer_actions };
+
 TABLE_ROW(command, add_trigger) = {
 	.name = "add-trigger",
 	.group = GROUP_SESSION,
 	.summary = "When something happens, start, stop, rotate or snapshot a session, or notify.",
-	.usage = "[--name NAME] --condition TYPE [OPTION]... --action TYPE [SESSION] [OPTION]...",
+	.usage = "[--name NAME] --condition CONDITION [OPTION]... --action ACTION [SESSION] "
+		 "[OPTION]...",
+	.details = "Each option belongs to the --condition or --action before it, or to the "
+		   "trigger if it comes first. Every action but 'notify' names a session.",
 	.examples =
 		"  wisp add-trigger --condition event-rule-matches --type user --name web:done \\\n"
 		"      --filter 'micros > 50000' --action snapshot-session flight\n"
 		"  wisp add-trigger --condition session-consumed-size-ge -s demo \\\n"
-		"      --threshold-size 1G --action stop-session demo --action notify\n"
-		"\nconditions:\n"
-		"  event-rule-matches, channel-buffer-usage-ge, channel-buffer-usage-le,\n"
-		"  session-consumed-size-ge, session-rotation-starts, session-rotation-finishes\n"
-		"\nactions:\n"
-		"  notify, start-session, stop-session, rotate-session, snapshot-session\n",
+		"      --threshold-size 1G --action stop-session demo --action notify\n",
+	.print_more = print_choices,
+	.page = "sessions.md",
 	.options = all_options,
+	.arguments = "SESSION",
 	.max_arguments = ANY_NUMBER,
 	.raw = true,
 	.run = add_trigger,

@@ -16,7 +16,7 @@ static const struct poptOption options[] = {
 	POPT_TABLEEND,
 };
 
-static void list_one(json_t *names, const char *name)
+static void add_name(json_t *names, const char *name)
 {
 	const char *counter = string_after(name, "perf_thread_");
 	autofree char *spelled = string_printf(counter ? "perf:thread:%s" : "%s", counter ?: name);
@@ -24,30 +24,51 @@ static void list_one(json_t *names, const char *name)
 	for (char *at = spelled; counter && (at = strchr(at, '_'));)
 		*at = '-';
 	json_array_append_new(names, json_string(spelled));
-	say("%s", spelled);
 }
 
 /* With no domain named, those of both. */
-static int list_contexts(void)
+static json_t *context_names(void)
 {
-	json_auto_t *result = json_object();
-	json_t *names = json_get_array(result, "contexts");
+	json_t *names = json_array();
 	bool user = subject.user || !subject.kernel, kernel = subject.kernel || !subject.user;
 	const char *name;
 
 	for (u32 number = 0; user && number < WISP_CONTEXT_COUNT; number++)
-		list_one(names, wisp_context(number)->name);
+		add_name(names, wisp_context(number)->name);
 	for (u32 number = 0; kernel && (name = kernel_context_name(number)); number++)
 		if (!user || wisp_context_find(name) < 0)
-			list_one(names, name);
+			add_name(names, name);
 	for (u32 number = 0; kernel && number < PERF_COUNTERS; number++) {
 		autofree char *counter = string_printf("perf:cpu:%s", perf_counters[number].name);
 
-		list_one(names, counter);
+		add_name(names, counter);
 	}
+	return names;
+}
+
+static int list_contexts(void)
+{
+	json_auto_t *result = json_pack("{so}", "contexts", context_names());
+	const json_t *name;
+	size_t i;
+
+	json_array_foreach(json_object_get(result, "contexts"), i, name)
+		say("%s", json_string_value(name));
 	outcome_for_machines(result);
 	return 0;
 }
+
+static void offer_contexts(void)
+{
+	json_auto_t *names = context_names();
+	const json_t *name;
+	size_t i;
+
+	json_array_foreach(names, i, name)
+		offer(json_string_value(name), NULL);
+}
+
+TABLE_ROW(completer, contexts) = { "CONTEXT", offer_contexts };
 
 static int add_context(const char **arguments)
 {
@@ -84,7 +105,9 @@ TABLE_ROW(command, add_context) = {
 	.group = GROUP_SESSION,
 	.summary = "Record facts about the thread with every event of a channel.",
 	.usage = "(-u | -k) -t CONTEXT... [-c CHANNEL] | --list",
+	.details = "Without --channel, every channel of the domain gets the context.",
 	.examples = "  wisp add-context -u -t vpid -t vtid -t procname\n",
+	.page = "sessions.md",
 	.options = options,
 	.run = add_context,
 };

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "ctl/current.h"
 #include "ctl/destination.h"
+#include "ctl/session/resources.h"
 #include "ctl/session/subject.h"
 
 #define LIVE_DEFAULT "20ms"
@@ -14,7 +15,9 @@ static const struct poptOption options[] = {
 	OPTION_FLAG("no-output", 0, &no_output, "write no trace"),
 	OPTION_FLAG("snapshot", 0, &snapshot, "keep only the latest events, until a snapshot"),
 	OPTION_MAYBE(STRING, "live", 0, &live, "DELAY", "flush this often (" LIVE_DEFAULT ")"),
-	OPTION_TEXT("clock", 0, &clock_name, "NAME", "cycles (where trusted) or monotonic"),
+	OPTION_TEXT("clock", 0, &clock_name, "cycles|monotonic",
+		    "by default cycles, where they are trusted"),
+	OPTION_TABLE(resource_options),
 	OPTION_TABLE(destination_options),
 	OPTION_TEXT("ctrl-url", 'C', &split_url, "URL", NULL),
 	OPTION_TEXT("data-url", 'D', &split_url, "URL", NULL),
@@ -32,12 +35,12 @@ static int describe(const char *name, json_t *session)
 				     "over one port; use --set-url wisp://HOST");
 	if (shm_path)
 		complain("warning: --shm-path is not needed: the rings outlive a crash of the "
-			 "program "
-			 "or the daemon, though not of the machine; see 'wisp recover'");
+			 "program or the daemon, though not of the machine; see 'wisp recover'");
 	if ((no_output && (output || live)) || (snapshot && live))
 		return fail(-EINVAL, "%s and %s do not go together",
 			    no_output ? "--no-output" : "--snapshot", live ? "--live" : "--output");
-	error = set_duration(session, "live_timer_ns", string_is(live, "") ? LIVE_DEFAULT : live);
+	error = set_duration(session, "live_timer_ns", string_is(live, "") ? LIVE_DEFAULT : live) ?:
+			resources_describe(session);
 	if (error || no_output)
 		return error;
 	error = destination_json(output, name, &destination);
@@ -73,8 +76,8 @@ static int create(const char **arguments)
 	int error = arguments[0] && arguments[1] ?
 			    fail(-EINVAL, "'%s' is one name too many; quote a name that has spaces",
 				 arguments[1]) :
-		    describe(name, session)		 ?:
-		    client_connect(WISP_CTL_START, NULL) ?:
+		    describe(name, session)			?:
+		    client_connect(WISP_CTL_START_DAEMON, NULL) ?:
 			    ask("create", json_incref(session), &result);
 	const char *url;
 
@@ -95,7 +98,11 @@ TABLE_ROW(command, create) = {
 	.group = GROUP_SESSION,
 	.summary = "Make a session, and make it the current one.",
 	.usage = "[NAME] [OPTION]...",
-	.examples = "  wisp create demo -o /tmp/demo\n  wisp create crash --snapshot\n",
+	.details = "The session records nothing until 'wisp enable-event' and 'wisp start'. "
+		   "Without an output, its trace goes to a new folder in ~/wisp-traces.",
+	.examples = "  wisp create demo -o /tmp/demo\n  wisp create crash --snapshot\n"
+		    "  wisp create web --set-url wisp://collector --key-file wisp.key --live\n",
+	.page = "sessions.md",
 	.options = options,
 	.max_arguments = 2,
 	.run = create,

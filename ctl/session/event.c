@@ -4,9 +4,9 @@
 #include "ctl/session/subject.h"
 
 static int all, tracepoints, syscalls, any_probe, any_function;
-static char *filter, *exclusions, *level, *only_level, *kprobe, *function, *userspace_probe;
+static char *filter, *level, *only_level, *kprobe, *function, *userspace_probe;
 static char *counters, *profile;
-static char **probes;
+static char **probes, **exclusions;
 
 static const struct poptOption shared_options[] = {
 	OPTION_TABLE(domain_options),
@@ -21,10 +21,10 @@ static const struct poptOption enable_options[] = {
 	OPTION_TABLE(shared_options),
 	OPTION_FLAG("all", 'a', &all, "every event"),
 	OPTION_TEXT("filter", 'f', &filter, "EXPR", "only events for which this holds"),
-	OPTION_TEXT("exclude", 'x', &exclusions, "NAME,...", "but not these"),
+	OPTION_LIST("exclude", 'x', &exclusions, "EVENT,...", "but not these"),
 	OPTION_TEXT("loglevel", 0, &level, "LEVEL", "only events at least this severe"),
 	OPTION_TEXT("loglevel-only", 0, &only_level, "LEVEL", "only events of this level"),
-	OPTION_LIST("event", 'e', &probes, "PROBE", "a kprobe, uprobe or USDT probe"),
+	OPTION_LIST("attach", 'e', &probes, "PROBE", "a kprobe, uprobe or USDT probe"),
 	OPTION_TEXT("probe", 0, &kprobe, "PLACE", "a kprobe, as the event NAME"),
 	OPTION_TEXT("function", 0, &function, "SYMBOL", "a kernel function's entry and return"),
 	OPTION_TEXT("userspace-probe", 0, &userspace_probe, "PLACE", "a uprobe, as the event NAME"),
@@ -102,7 +102,9 @@ static int narrow_rules(json_t *rules)
 
 	if (number < 0)
 		return number;
-	split_commas(json_get_array(common, "exclusions"), exclusions);
+	json_object_set_new(common, "exclusions", json_array());
+	for (i = 0; exclusions && exclusions[i]; i++)
+		split_commas(json_object_get(common, "exclusions"), exclusions[i]);
 	if (level || only_level)
 		json_object_update_new(common, json_pack("{si,si}", "level_min", level ? 0 : number,
 							 "level_max", number));
@@ -130,16 +132,20 @@ static int enable_event(const char **arguments)
 		return error;
 	json_object_update_new(result, json_pack("{ss,sO}", "domain", domain, "rules", rules));
 	outcome_for_machines(result);
-	json_array_foreach(rules, i, rule)
-		say("Enabled %s %s in %s channel %s.", json_get_string(rule, "kind"),
-		    json_get_string(rule, "name") ?: json_get_string(rule, "pattern"), domain,
-		    json_get_string(result, "channel"));
+	json_array_foreach(rules, i, rule) {
+		const char *name =
+			json_get_string(rule, "name") ?: json_get_string(rule, "pattern");
+
+		say("Enabled %s%s%s in %s channel %s.", json_get_string(rule, "kind"),
+		    *name ? " " : "", name, domain, json_get_string(result, "channel"));
+	}
 	return 0;
 }
 
 static int disable_event(const char **arguments)
 {
-	const char *kind = syscalls	? "syscall" :
+	const char *kind = counters	? "counters" :
+			   syscalls	? "syscall" :
 			   any_probe	? "kprobe" :
 			   any_function ? "function" :
 			   tracepoints	? "tracepoint" :
@@ -172,16 +178,27 @@ static int disable_event(const char **arguments)
 	return 0;
 }
 
+static void offer_names(void)
+{
+	offer_kind(syscalls ? "SYSCALL" : subject.kernel ? "TRACEPOINT" : "EVENT");
+}
+
+TABLE_ROW(completer, enabled) = { "ENABLED", offer_names };
+
 TABLE_ROW(command, enable_event) = {
 	.name = "enable-event",
 	.group = GROUP_SESSION,
 	.summary = "Add rules that say which events to record.",
 	.usage = "(-u | -k) [NAME,... | --all] [OPTION]...",
+	.details = "A NAME may have * in it. An event that several rules of a channel take is "
+		   "recorded once. Rules can be added while the session records.",
 	.examples = "  wisp enable-event -u 'shop:*' --exclude shop:tick\n"
 		    "  wisp enable-event -u shop:order --filter 'qty > 10 && item == \"tea*\"'\n"
 		    "  wisp enable-event -k sched_switch,sched_waking\n"
 		    "  wisp enable-event -k --syscall openat,read\n",
+	.page = "sessions.md",
 	.options = enable_options,
+	.arguments = "ENABLED,...",
 	.max_arguments = 1,
 	.run = enable_event,
 };
@@ -192,7 +209,9 @@ TABLE_ROW(command, disable_event) = {
 	.summary = "Turn rules off, by the names that they were enabled with.",
 	.usage = "(-u | -k) [NAME,... | --all-events] [OPTION]...",
 	.examples = "  wisp disable-event -u 'shop:*'\n",
+	.page = "sessions.md",
 	.options = disable_options,
+	.arguments = "RULE,...",
 	.max_arguments = 1,
 	.run = disable_event,
 };

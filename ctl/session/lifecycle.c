@@ -135,6 +135,8 @@ TABLE_ROW(command, start) = {
 	.summary = "Start recording.",
 	.usage = "[SESSION]",
 	.examples = "  wisp start\n",
+	.page = "sessions.md",
+	.arguments = "SESSION",
 	.max_arguments = 1,
 	.run = start,
 };
@@ -144,8 +146,12 @@ TABLE_ROW(command, stop) = {
 	.group = GROUP_SESSION,
 	.summary = "Stop recording, and write out what the rings hold.",
 	.usage = "[SESSION]",
+	.details = "It names each rule that never matched, and says how many events were lost. "
+		   "'wisp start' resumes.",
 	.examples = "  wisp stop && wisp view\n",
+	.page = "sessions.md",
 	.options = wait_option,
+	.arguments = "SESSION",
 	.max_arguments = 1,
 	.run = stop,
 };
@@ -155,8 +161,12 @@ TABLE_ROW(command, destroy) = {
 	.group = GROUP_SESSION,
 	.summary = "End a session. Its trace stays.",
 	.usage = "[SESSION | --all]",
+	.details = "A session that is recording is stopped first. A flight recorder's events are "
+		   "dropped, so take a snapshot before.",
 	.examples = "  wisp destroy\n  wisp destroy --all\n",
+	.page = "sessions.md",
 	.options = all_options,
+	.arguments = "SESSION",
 	.max_arguments = 1,
 	.run = destroy,
 };
@@ -167,7 +177,9 @@ TABLE_ROW(command, clear) = {
 	.summary = "Delete what a session has recorded since its last rotation.",
 	.usage = "[SESSION | --all]",
 	.examples = "  wisp clear\n",
+	.page = "sessions.md",
 	.options = all_options,
+	.arguments = "SESSION",
 	.max_arguments = 1,
 	.run = clear,
 };
@@ -177,8 +189,12 @@ TABLE_ROW(command, rotate) = {
 	.group = GROUP_SESSION,
 	.summary = "Finish the trace so far as a chunk of its own, and go on in a new one.",
 	.usage = "[SESSION]",
+	.details = "Chunks go to archives/ in the session's output. Each is a whole trace, and "
+		   "each event is in exactly one.",
 	.examples = "  wisp rotate\n",
+	.page = "sessions.md",
 	.options = wait_option,
+	.arguments = "SESSION",
 	.max_arguments = 1,
 	.run = rotate,
 };
@@ -188,7 +204,10 @@ TABLE_ROW(command, set_session) = {
 	.group = GROUP_SESSION,
 	.summary = "Choose the current session.",
 	.usage = "SESSION",
+	.details = "Commands that are given no session act on the current one.",
 	.examples = "  wisp set-session demo\n",
+	.page = "sessions.md",
+	.arguments = "SESSION",
 	.min_arguments = 1,
 	.max_arguments = 1,
 	.run = set_session,
@@ -200,7 +219,9 @@ TABLE_ROW(command, regenerate) = {
 	.summary = "Write the state dump again, or the metadata after the wall clock was set.",
 	.usage = "statedump|metadata [-s SESSION]",
 	.examples = "  wisp regenerate statedump\n",
+	.page = "sessions.md",
 	.options = session_option,
+	.arguments = "statedump|metadata",
 	.min_arguments = 1,
 	.max_arguments = 1,
 	.run = regenerate,

@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: MIT
 #include "common/base/file.h"
 #include "common/program/events.h"
+#include "common/program/presence.h"
 #include "ctl/current.h"
 #include "ctl/lister.h"
-#include "ctl/session/subject.h"
 #include "ctl/session/status.h"
+#include "ctl/session/subject.h"
 #include "ctl/stream/dial.h"
 
 static int fields, syscalls, domains;
@@ -14,7 +15,7 @@ static const struct poptOption options[] = {
 	OPTION_TABLE(domain_options),
 	OPTION_FLAG("fields", 'f', &fields, "with their fields"),
 	OPTION_FLAG("syscall", 0, &syscalls, "the kernel's system calls"),
-	OPTION_TEXT("event", 'e', &probe, "PATTERN", "the probes that match, as -e takes them"),
+	OPTION_TEXT("probe", 'e', &probe, "PATTERN", "the probes that match, as -e takes them"),
 	OPTION_TEXT("pid", 'p', &pid_text, "PID", "only this process's"),
 	OPTION_TABLE(channel_option),
 	OPTION_TABLE(credential_options),
@@ -121,9 +122,13 @@ TABLE_ROW(command, list) = {
 	.group = GROUP_SESSION,
 	.summary = "Show sessions, or the events and probes that can be recorded.",
 	.usage = "[SESSION | URL | -u | -k | -e PATTERN] [OPTION]...",
+	.details = "Alone it lists the sessions; with -u, the probes of running programs; with "
+		   "-k, the kernel's events; with a URL, what a collector holds.",
 	.examples = "  wisp list\n  wisp list -u --fields\n  wisp list -k --syscall\n"
 		    "  wisp list -e 'usdt:/usr/bin/python3:*'\n",
+	.page = "sessions.md",
 	.options = options,
+	.arguments = "SESSION",
 	.max_arguments = 1,
 	.run = list,
 };

@@ -17,7 +17,7 @@ static int all, force;
 
 static const struct poptOption options[] = {
 	OPTION_FLAG("all", 'a', &all, "every session found (the default)"),
-	OPTION_TEXT("input-path", 'i', &input, "PATH", "a file or folder, not ~/" SESSIONS_FOLDER),
+	OPTION_TEXT("input-path", 'i', &input, "FILE", "a file or folder, not ~/" SESSIONS_FOLDER),
 	OPTION_FLAG("force", 'f', &force, "replace a session of the same name"),
 	OPTION_TEXT("override-url", 0, &new_url, "URL", "write the trace here instead"),
 	OPTION_TEXT("override-name", 0, &new_name, "NAME", "give the session this name"),
@@ -50,6 +50,17 @@ static int read_folder(const char *folder, const char *name, json_t *sessions)
 	return error;
 }
 
+static bool is_listed(const json_t *sessions, const char *name)
+{
+	const json_t *session;
+	size_t i;
+
+	json_array_foreach(sessions, i, session)
+		if (string_is(json_get_string(session, "name"), name))
+			return true;
+	return false;
+}
+
 static int read_input(const char *name, json_t *sessions)
 {
 	autofree char *lttngs = string_printf("%s/.lttng/sessions", getenv("LTTNG_HOME")   ?:
@@ -64,7 +75,9 @@ static int read_input(const char *name, json_t *sessions)
 		return read_folder(input, name, sessions);
 	input = home_path(SESSIONS_FOLDER);
 	error = read_folder(input, name, sessions);
-	return error || json_array_size(sessions) ? error : read_folder(lttngs, name, sessions);
+	if (error || (name ? is_listed(sessions, name) : json_array_size(sessions)))
+		return error;
+	return read_folder(lttngs, name, sessions);
 }
 
 static int choose(json_t *sessions, const char *name)
@@ -115,17 +128,6 @@ static int resolve_outputs(json_t *session)
 	return error ?: output ? resolve_output(output) : 0;
 }
 
-static bool is_listed(const json_t *sessions, const char *name)
-{
-	const json_t *session;
-	size_t i;
-
-	json_array_foreach(sessions, i, session)
-		if (string_is(json_get_string(session, "name"), name))
-			return true;
-	return false;
-}
-
 /* The saved folder often holds the last run's trace, so go on in FOLDER-2, FOLDER-3, ... */
 static int create(json_t *session, json_t *made)
 {
@@ -164,7 +166,7 @@ static int make_all(const json_t *sessions, json_t *made)
 {
 	json_auto_t *existing = NULL;
 	json_t *session = NULL;
-	int error = client_connect(WISP_CTL_START, NULL) ?: ask_sessions(&existing);
+	int error = client_connect(WISP_CTL_START_DAEMON, NULL) ?: ask_sessions(&existing);
 	autofree char *reason = NULL;
 	size_t i;
 
@@ -205,9 +207,12 @@ TABLE_ROW(command, load) = {
 	.name = "load",
 	.group = GROUP_SESSION,
 	.summary = "Make sessions from the files that 'wisp save' or 'lttng save' wrote.",
-	.usage = "[SESSION | --all] [-i PATH] [OPTION]...",
+	.usage = "[SESSION | --all] [-i FILE] [OPTION]...",
+	.details = "An error gives the file, line and cause, and leaves no new session.",
 	.examples = "  wisp load -i demo.lttng\n  wisp load demo --override-url /tmp/second-run\n",
+	.page = "sessions.md",
 	.options = options,
+	.arguments = "SESSION",
 	.max_arguments = 1,
 	.run = load,
 };

@@ -43,7 +43,7 @@ static int recover(const char **arguments)
 	json_auto_t *result = NULL;
 	const json_t *session;
 	size_t i;
-	int error = client_connect(WISP_CTL_START, NULL);
+	int error = client_connect(WISP_CTL_START_DAEMON, NULL);
 
 	if (!error && arguments[0])
 		error = name_session(arguments[0], request);
@@ -66,8 +66,12 @@ TABLE_ROW(command, recover) = {
 	.group = GROUP_SESSION,
 	.summary = "After the daemon was killed: repair its traces, and save what its rings held.",
 	.usage = "[SESSION | TRACE] [-o DIR]",
+	.details = "Programs' rings outlive the daemon, until this command or a reboot. The "
+		   "kernel's do not.",
 	.examples = "  wisp recover\n  wisp recover crash -o /tmp/last-moments\n",
+	.page = "sessions.md",
 	.options = options,
+	.arguments = "TRACE",
 	.max_arguments = 1,
 	.run = recover,
 };

@@ -8,11 +8,12 @@ static const char *const keys[ARRAY_SIZE(off)] = { "timer_ns", "size", "keep_siz
 
 static const struct poptOption enable_options[] = {
 	OPTION_TABLE(session_option),
-	OPTION_TEXT("timer", 0, &timer, "PERIOD", "rotate this often"),
+	OPTION_TEXT("timer", 0, &timer, "DURATION", "rotate this often"),
 	OPTION_TEXT("size", 0, &size, "SIZE", "rotate when the chunk is this large"),
 	OPTION_TEXT("keep-size", 0, &keep_size, "SIZE",
 		    "delete the oldest chunks beyond this total"),
-	OPTION_TEXT("keep-age", 0, &keep_age, "TIME", "delete chunks that finished this long ago"),
+	OPTION_TEXT("keep-age", 0, &keep_age, "DURATION",
+		    "delete chunks that finished this long ago"),
 	POPT_TABLEEND,
 };
 
@@ -72,9 +73,12 @@ TABLE_ROW(command, enable_rotation) = {
 	.name = "enable-rotation",
 	.group = GROUP_SESSION,
 	.summary = "Rotate by time or size, and delete old chunks.",
-	.usage = "[--timer PERIOD] [--size SIZE] [--keep-size SIZE] [--keep-age TIME]",
+	.usage = "[--timer DURATION] [--size SIZE] [--keep-size SIZE] [--keep-age DURATION]",
+	.details = "Only chunks that this session made are deleted, and never the newest for its "
+		   "size alone.",
 	.examples = "  wisp enable-rotation --size 100M --keep-size 2G\n"
 		    "  wisp enable-rotation --timer 10m --keep-age 24h\n",
+	.page = "sessions.md",
 	.options = enable_options,
 	.run = enable_rotation,
 };
@@ -85,6 +89,7 @@ TABLE_ROW(command, disable_rotation) = {
 	.summary = "Stop rotating by time or size, or stop deleting old chunks.",
 	.usage = "[--timer] [--size] [--keep-size] [--keep-age]",
 	.examples = "  wisp disable-rotation --timer\n",
+	.page = "sessions.md",
 	.options = disable_options,
 	.run = disable_rotation,
 };

@@ -19,10 +19,8 @@ static const struct poptOption options[] = {
 static int save_one(const char *name, json_t *results)
 {
 	autofree char *path = string_printf("%s/%s.lttng", folder, name);
-	autofree char *draft = string_printf("%s/.%s.%d", folder, name, getpid());
 	json_auto_t *session = NULL;
 	autotext struct text xml = {};
-	autoclose int fd = -1;
 	int error =
 		ask_session("status", name, NULL, &session) ?: folder_make(AT_FDCWD, folder, 0755);
 
@@ -30,13 +28,12 @@ static int save_one(const char *name, json_t *results)
 		return error;
 	if (!force && !access(path, F_OK))
 		return fail(-EEXIST, "'%s' exists; --force replaces it", path);
-	xml_session_file(session, &xml);
-	fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
-	if (fd < 0 || (errno = -write_all(fd, xml.bytes, xml.length)) || rename(draft, path)) {
-		error = fail_errno("cannot write '%s'", path);
-		unlink(draft);
+	error = xml_session_file(session, &xml);
+	if (error)
 		return error;
-	}
+	error = file_replace(AT_FDCWD, path, 0644, xml.bytes, xml.length);
+	if (error)
+		return error;
 	say("Session %s saved in %s", name, path);
 	return json_array_append_new(results,
 				     json_pack("{ss,so}", "name", name, "file", json_text(path)));
@@ -70,7 +67,9 @@ TABLE_ROW(command, save) = {
 	.summary = "Write sessions' settings to files, in LTTng's format.",
 	.usage = "[SESSION | --all] [-o DIR] [--force]",
 	.examples = "  wisp save demo -o .\n",
+	.page = "sessions.md",
 	.options = options,
+	.arguments = "SESSION",
 	.max_arguments = 1,
 	.run = save,
 };

@@ -125,8 +125,12 @@ TABLE_ROW(command, snapshot) = {
 	.group = GROUP_SESSION,
 	.summary = "Write out a flight recorder's latest events, or manage where they go.",
 	.usage = "record [DIR] | add-output DIR | del-output ID|NAME | list-output",
+	.details = "It is for a session made with 'wisp create --snapshot', which writes nothing "
+		   "until asked. Each snapshot is a new folder in the output.",
 	.examples = "  wisp snapshot record --max-size 10M\n  wisp snapshot record /tmp/incident\n",
+	.page = "sessions.md",
 	.options = options,
+	.arguments = "record|add-output|del-output|list-output DIR",
 	.min_arguments = 1,
 	.max_arguments = 2,
 	.run = snapshot,

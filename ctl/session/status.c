@@ -91,6 +91,16 @@ static void show_rotation(const json_t *session)
 	}
 }
 
+static void show_resources(const json_t *session)
+{
+	if (json_get_integer(session, "memory"))
+		say("  rings take up to %s, of %s allowed",
+		    show_size(json_get_integer(session, "ring_bytes")).text,
+		    show_size(json_get_integer(session, "memory")).text);
+	if (json_get_string(session, "consumer_cpus"))
+		say("  the daemon keeps to CPUs %s", json_get_string(session, "consumer_cpus"));
+}
+
 static void show(const json_t *session)
 {
 	autofree char *totals = outcome_totals(session);
@@ -103,6 +113,7 @@ static void show(const json_t *session)
 								      "");
 	say("  output %s", session_url(session) ?: "none");
 	say("  %s so far; clock %s", totals, json_get_string(session, "clock"));
+	show_resources(session);
 	delivery_show(session);
 	show_rotation(session);
 	json_array_foreach(json_object_get(session, "trackers"), i, item) {
@@ -160,6 +171,8 @@ TABLE_ROW(command, status) = {
 		"Show the current session: its rules, what it has recorded and what it has lost.",
 	.usage = "[SESSION]",
 	.examples = "  wisp status\n  wisp status --json demo\n",
+	.page = "sessions.md",
+	.arguments = "SESSION",
 	.max_arguments = 1,
 	.run = status,
 };

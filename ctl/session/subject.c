@@ -10,12 +10,13 @@
 struct subject subject;
 
 const struct poptOption session_option[] = {
-	OPTION_TEXT("session", 's', &subject.session, "NAME", "this session, not the current one"),
+	OPTION_TEXT("session", 's', &subject.session, "SESSION",
+		    "this session, not the current one"),
 	POPT_TABLEEND,
 };
 
 const struct poptOption channel_option[] = {
-	OPTION_TEXT("channel", 'c', &subject.channel, "NAME", "this channel, not the default"),
+	OPTION_TEXT("channel", 'c', &subject.channel, "CHANNEL", "this channel, not the default"),
 	POPT_TABLEEND,
 };
 

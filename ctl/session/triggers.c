@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* list-triggers, remove-trigger and listen. */
+#include "common/base/suggest.h"
 #include "ctl/session/status.h"
 #include "ctl/session/subject.h"
 
@@ -63,14 +64,33 @@ static int remove_trigger(const char **arguments)
 	return error;
 }
 
+/* It may yet be added, so this is no error. */
+static void warn_if_unknown(const char *name)
+{
+	struct suggestion suggestion = { .typed = name };
+	json_auto_t *result = NULL;
+	const json_t *trigger;
+	size_t i;
+
+	ask("list-triggers", NULL, &result);
+	json_array_foreach(json_object_get(result, "triggers"), i, trigger) {
+		if (string_is(json_get_string(trigger, "name"), name))
+			return;
+		suggest(&suggestion, json_get_string(trigger, "name"));
+	}
+	complain("warning: there is no trigger '%s' yet%s", name, suggestion.hint);
+}
+
 static int listen_to(const char **arguments)
 {
 	struct wisp_ctl *ctl;
 	u64 left = UINT64_MAX;
 	int error = (count_text ? parse_number(count_text, UINT64_MAX, &left) : 0) ?:
-			    client_connect(0, &ctl)				   ?:
-			    ask("subscribe", NULL, NULL);
+			    client_connect(0, &ctl);
 
+	if (!error && *arguments)
+		warn_if_unknown(*arguments);
+	error = error ?: ask("subscribe", NULL, NULL);
 	if (!error)
 		complain("listening");
 	while (!error && left && !fflush(stdout)) {
@@ -96,6 +116,7 @@ TABLE_ROW(command, list_triggers) = {
 	.group = GROUP_SESSION,
 	.summary = "Show the triggers, and how often each has fired.",
 	.examples = "  wisp list-triggers --json\n",
+	.page = "sessions.md",
 	.run = list_triggers,
 };
 
@@ -103,9 +124,11 @@ TABLE_ROW(command, remove_trigger) = {
 	.name = "remove-trigger",
 	.group = GROUP_SESSION,
 	.summary = "Remove a trigger.",
-	.usage = "NAME",
+	.usage = "TRIGGER",
 	.examples = "  wisp remove-trigger trigger0\n",
+	.page = "sessions.md",
 	.options = remove_options,
+	.arguments = "TRIGGER",
 	.min_arguments = 1,
 	.max_arguments = 1,
 	.run = remove_trigger,
@@ -116,8 +139,12 @@ TABLE_ROW(command, listen) = {
 	.group = GROUP_SESSION,
 	.summary = "Print a line for each notification of a trigger: its name, and how many times.",
 	.usage = "[TRIGGER] [-n COUNT]",
+	.details = "Only triggers with the action 'notify' are heard. Without a TRIGGER, all of "
+		   "those are.",
 	.examples = "  wisp listen slow -n 1 && echo 'a slow request'\n",
+	.page = "sessions.md",
 	.options = listen_options,
+	.arguments = "TRIGGER",
 	.max_arguments = 1,
 	.run = listen_to,
 };

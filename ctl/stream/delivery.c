@@ -163,10 +163,10 @@ static int send_spool(const char *typed, json_t *changes, json_t *result)
 	if (!path)
 		return fail_errno("cannot find the spool '%s' (one that was sent is deleted)",
 				  typed);
-	error = client_connect(WISP_CTL_START, NULL) ?:
-						       ask("send",
-							   json_pack("{so,sO}", "spool", json_text(path), "changes", changes),
-							   NULL);
+	error = client_connect(WISP_CTL_START_DAEMON, NULL) ?:
+							      ask("send",
+								  json_pack("{so,sO}", "spool", json_text(path), "changes", changes),
+								  NULL);
 	if (error)
 		return error;
 	await_all("spool", path, unsent);
@@ -242,9 +242,13 @@ TABLE_ROW(command, send) = {
 	.group = GROUP_SESSION,
 	.summary = "Send what sessions could not get to their collector.",
 	.usage = "[SPOOL]... [OPTION]...",
+	.details = "Without a SPOOL, it sends all in the default folder. The options replace the "
+		   "session's own. It exits with 1 if anything is left.",
 	.examples = "  wisp send\n"
 		    "  wisp send ~/.wisp/spool/demo-20260301-120000-5e1f03aa --key-file new.key\n",
+	.page = "streaming.md",
 	.options = options,
+	.arguments = "DIR",
 	.max_arguments = ANY_NUMBER,
 	.run = send_spools,
 };

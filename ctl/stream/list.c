@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* `wisp list URL`. */
+#include "common/base/order.h"
 #include "ctl/lister.h"
 #include "ctl/outcome.h"
 #include "ctl/stream/dial.h"
@@ -38,8 +39,7 @@ static int receive_sorted(struct link *link, json_t *sessions)
 		*vector_add(&rows) = (struct row){ path_of(session), session };
 	if (!error)
 		json_decref(session);
-	if (rows.count)
-		qsort(rows.items, rows.count, sizeof(struct row), compare_rows);
+	vector_sort(&rows, compare_rows);
 	vector_for_each(row, &rows) {
 		json_array_append_new(sessions, row->session);
 		free(row->path);

@@ -34,8 +34,8 @@ static int store_file(struct mirror *mirror, struct frame *frame)
 	autofree char *parent = strndup(path, slash ? slash - path : 0);
 	struct text *bytes = &mirror->unpacker.records;
 	autoclose int folder = -1, fd = -1;
-	int error = string_is(name, CLOCK_FILE) ? (slash ? check_relative_path(parent) : 0) :
-						  check_relative_path(path);
+	bool is_hidden = string_is(name, CLOCK_FILE) || string_is(name, CTF_INCOMPLETE_MARK);
+	int error = is_hidden && !slash ? 0 : check_relative_path(is_hidden ? parent : path);
 
 	bytes->length = 0;
 	error = error ?: bytes_unpack(&mirror->unpacker, bytes, frame->body);
@@ -43,7 +43,7 @@ static int store_file(struct mirror *mirror, struct frame *frame)
 	if (folder < 0)
 		return folder;
 	if (frame->type == FRAME_WHOLE_FILE)
-		return file_replace(folder, name, bytes->bytes, bytes->length);
+		return file_replace(folder, name, 0600, bytes->bytes, bytes->length);
 	fd = openat(folder, name, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
 	if (fd < 0 || (errno = -write_all(fd, bytes->bytes, bytes->length)))
 		return fail_errno("cannot keep a copy of '%s' (TMPDIR says where)", path);

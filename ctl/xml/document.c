@@ -8,6 +8,7 @@
 
 #include "common/base/error.h"
 #include "common/base/file.h"
+#include "common/base/format.h"
 #include "common/base/json.h"
 #include "common/base/suggest.h"
 #include "common/base/units.h"
@@ -15,14 +16,24 @@
 #define BLANKS " \t\r\n"
 #define UTF8_MARK "\xef\xbb\xbf"
 
-static void keep_first_error(void *opaque, xmlErrorPtr error)
+static void keep_first_error(void *opaque, const xmlError *error)
 {
-	struct document *document = ((xmlParserCtxt *)opaque)->_private;
+	xmlParserCtxt *parser = opaque;
+	struct document *document = parser->_private;
+	const char *message = error->message ?: "";
 
-	if (!document->error && error->level >= XML_ERR_ERROR)
+	if (document->error || error->level < XML_ERR_ERROR)
+		return;
+	/* Text is converted ahead of the parser, so no line is known. */
+	if (error->domain == XML_FROM_I18N)
+		document->error = fail(-EINVAL,
+				       "%s: this is not in the encoding that it declares: %.*s; "
+				       "save it as UTF-8",
+				       document->path, (int)strcspn(message, "\n"), message);
+	else
 		document->error = fail(-EINVAL, "%s:%ld: this is not well-formed XML: %.*s",
 				       document->path, error->line + document->lines_skipped,
-				       (int)strcspn(error->message, "\n"), error->message);
+				       (int)strcspn(message, "\n"), message);
 }
 
 static void refuse_doctype(void *opaque, const xmlChar *name, const xmlChar *public,
@@ -36,6 +47,21 @@ static void refuse_doctype(void *opaque, const xmlChar *name, const xmlChar *pub
 			       "remove them",
 			       document->path, parser->input->line + document->lines_skipped);
 	xmlStopParser(parser);
+}
+
+static int check_format(const struct document *document)
+{
+	for (const xmlNode *node = document->xml->children; node; node = node->next) {
+		const char *number;
+
+		if (node->type != XML_PI_NODE ||
+		    !string_is((const char *)node->name, FORMAT_INSTRUCTION))
+			continue;
+		number = string_after((const char *)node->content ?: "", "format=\"");
+		return format_check("session file", document->path,
+				    strtoull(number ?: "", NULL, 10), SESSION_FORMAT);
+	}
+	return 0;
 }
 
 int document_open(struct document *document, const char *path)
@@ -59,17 +85,22 @@ int document_open(struct document *document, const char *path)
 
 	parser = xmlNewParserCtxt();
 	parser->_private = document;
-	parser->sax->serror = keep_first_error;
+	/*
+	 * The parser's own handler misses errors of encoding.
+	 * Before 2.12, the error is not const.
+	 */
+	xmlSetStructuredErrorFunc(parser, (xmlStructuredErrorFunc)keep_first_error);
 	parser->sax->internalSubset = refuse_doctype;
 	/* An editor that changes the encoding leaves the label; believe it only for 8-bit text. */
 	document->xml = xmlCtxtReadMemory(
 		parser, start, file.bytes + file.length - start, NULL, NULL,
 		XML_PARSE_NONET | XML_PARSE_BIG_LINES | XML_PARSE_NOCDATA |
 			(as_utf8 || strlen(file.bytes) < file.length ? XML_PARSE_IGNORE_ENC : 0));
+	xmlSetStructuredErrorFunc(NULL, NULL);
 	xmlFreeParserCtxt(parser);
 	if (!document->error && !xmlDocGetRootElement(document->xml))
 		document->error = fail(-EINVAL, "%s:1: this is not XML", path);
-	return document->error;
+	return document->error = document->error ?: check_format(document);
 }
 
 void document_close(struct document *document)
@@ -160,14 +191,16 @@ const char *document_text(struct document *document, const xmlNode *node)
 
 const char *child_text(struct document *document, const xmlNode *parent, const char *name)
 {
-	return document_text(document, child_named(parent, name));
+	const char *text = document_text(document, child_named(parent, name));
+
+	return text && *text ? text : NULL;
 }
 
 const char *child_required(struct document *document, const xmlNode *parent, const char *name)
 {
 	const char *text = child_text(document, parent, name);
 
-	if (parent && (!text || !*text))
+	if (parent && !text)
 		document_refuse(document, parent, "<%s> needs a <%s>", parent->name, name);
 	return text ?: "";
 }
@@ -177,7 +210,7 @@ s64 child_number(struct document *document, const xmlNode *parent, const char *n
 	const char *text = child_text(document, parent, name);
 	u64 number;
 
-	if (!text || !*text || document->error)
+	if (!text || document->error)
 		return otherwise;
 	if (string_is(text, "-1"))
 		return -1;
@@ -192,7 +225,7 @@ bool child_bool(struct document *document, const xmlNode *parent, const char *na
 {
 	const char *text = child_text(document, parent, name);
 
-	if (!text || !*text)
+	if (!text)
 		return otherwise;
 	if (!strcasecmp(text, "true") || string_is(text, "1"))
 		return true;

@@ -12,6 +12,10 @@
 
 #define DOCUMENT_BYTES_MAX (8 << 20)
 
+/* A session file says <?wisp format="N"?> before its root, where LTTng's schema does not look. */
+#define SESSION_FORMAT 1
+#define FORMAT_INSTRUCTION "wisp"
+
 struct document {
 	const char *path;
 	xmlDoc *xml;
@@ -35,6 +39,7 @@ void document_expect(struct document *document, const xmlNode *node, const char 
 /* Each takes a NULL parent, and gives NULL or @otherwise for a child that is missing. */
 xmlNode *child_named(const xmlNode *parent, const char *name);
 const char *document_text(struct document *document, const xmlNode *node);
+/* An empty element counts as missing. */
 const char *child_text(struct document *document, const xmlNode *parent, const char *name);
 const char *child_required(struct document *document, const xmlNode *parent, const char *name);
 s64 child_number(struct document *document, const xmlNode *parent, const char *name, s64 otherwise);

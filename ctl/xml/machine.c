@@ -12,21 +12,28 @@ static void succeed(xmlNode *node)
 	xml_add_bool(node, "success", true);
 }
 
+/* An object or an array is left empty. */
+static xmlNode *add_value(xmlNode *parent, const char *name, const json_t *value)
+{
+	bool plain = json_is_number(value) || json_is_boolean(value);
+	autofree char *text = plain ? json_dumps(value, JSON_ENCODE_ANY) : NULL;
+
+	return xml_add(parent, name, text ?: json_string_value(value));
+}
+
 /* Where LTTng has no form for a result: an element for each member, and `item` for each item. */
 static void as_it_is(xmlNode *parent, const json_t *value)
 {
-	autofree char *scalar = json_dumps(value, JSON_ENCODE_ANY);
 	const json_t *member;
 	const char *key;
 	size_t i;
 
 	json_object_foreach((json_t *)value, key, member)
-		as_it_is(xml_add(parent, xmlValidateNCName(BAD_CAST key, 0) ? "item" : key, NULL),
+		as_it_is(add_value(parent, xmlValidateNCName(BAD_CAST key, 0) ? "item" : key,
+				   member),
 			 member);
 	json_array_foreach(value, i, member)
-		as_it_is(xml_add(parent, "item", NULL), member);
-	if (!json_is_object(value) && !json_is_array(value) && !json_is_null(value))
-		xmlNodeAddContent(parent, BAD_CAST(json_string_value(value) ?: scalar));
+		as_it_is(add_value(parent, "item", member), member);
 }
 
 static xmlNode *add_session(xmlNode *parent, const json_t *json)
@@ -95,16 +102,18 @@ static void kernel_events(xmlNode *output, const json_t *rows)
 	events = xml_add(domain, "events", NULL);
 	json_array_foreach(rows, i, row)
 		xml_add(xml_add(events, "event", NULL), "name",
-			json_string_value(row) ?: json_get_string(row, "name"));
+			json_get_string(row, "probe") ?: json_get_string(row, "name"));
 }
 
 static void listing(xmlNode *output, const json_t *result)
 {
 	const json_t *rotation = json_object_get(result, "rotation");
+	const json_t *rows = json_object_get(result, "events");
 	xmlNode *session;
 
-	if (json_is_array(result)) {
-		kernel_events(output, result);
+	rows = json_is_array(rows) ? rows : json_object_get(result, "probes");
+	if (rows) {
+		kernel_events(output, rows);
 	} else if (json_object_get(result, "processes")) {
 		programs(output, json_object_get(result, "processes"));
 	} else if (rotation) {

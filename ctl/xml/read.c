@@ -49,12 +49,13 @@ static void read_number(struct document *document, const xmlNode *parent, const 
 				    json_integer(value < 0 ? value : value * word->scale));
 }
 
-static char *read_place(struct document *document, const xmlNode *event)
+static char *read_place(struct document *document, const xmlNode *event, bool in_program)
 {
-	xmlNode *place = xmlFirstElementChild(list_named(
-		document, event, "attributes",
-		"probe_attributes function_attributes userspace_probe_function_attributes "
-		"userspace_probe_tracepoint_attributes"));
+	xmlNode *place = xmlFirstElementChild(
+		list_named(document, event, "attributes",
+			   in_program ? "userspace_probe_function_attributes "
+					"userspace_probe_tracepoint_attributes" :
+					"probe_attributes function_attributes"));
 	const char *symbol = child_text(document, place, "symbol_name");
 	u64 offset = child_number(document, place, "offset", 0);
 
@@ -64,15 +65,16 @@ static char *read_place(struct document *document, const xmlNode *event)
 		"provider_name");
 	if (!place)
 		document_refuse(document, event, "this type of <event> needs <attributes>");
-	if (child_named(place, "function_name"))
+	if (in_program && !child_named(place, "probe_name"))
 		return string_printf("elf:%s:%s", child_required(document, place, "binary_path"),
 				     child_required(document, place, "function_name"));
-	if (child_named(place, "probe_name"))
+	if (in_program)
 		return string_printf("sdt:%s:%s:%s", child_required(document, place, "binary_path"),
 				     child_required(document, place, "provider_name"),
 				     child_required(document, place, "probe_name"));
-	if (symbol && *symbol)
+	if (symbol)
 		return string_printf(offset ? "%s+%#llx" : "%s", symbol, offset);
+	child_required(document, place, "address");
 	return string_printf("%#llx", (u64)child_number(document, place, "address", 0));
 }
 
@@ -101,17 +103,19 @@ static json_t *read_event(struct document *document, const xmlNode *event)
 	const char *filter = child_text(document, event, "filter");
 	bool placed = string_is(kind, "kprobe") || string_is(kind, "function") ||
 		      string_is(kind, "userspace-probe");
-	autofree char *place = placed ? read_place(document, event) : NULL;
+	autofree char *place =
+		placed ? read_place(document, event, string_is(kind, "userspace-probe")) : NULL;
 	autofree struct wisp_filter *compiled = NULL;
 	json_t *rule;
 
 	document_expect(document, event,
 			"name enabled type loglevel_type loglevel filter exclusions attributes");
-	filter = filter && *filter ? filter : NULL;
 	if (!document->error && filter_compile(filter, NULL, 0, &compiled))
 		document_refuse(document, child_named(event, "filter"), "%s", failure());
 	if (string_is(kind, "tracepoint"))
 		name = child_required(document, event, "name");
+	if (string_is(kind, "counters") || string_is(kind, "profile"))
+		name = name ?: ""; /* the usual rate */
 	rule = json_pack("{ss,ss,ss*,sb,ss*}", "kind", kind, "pattern",
 			 place	      ?:
 				 name ?:
@@ -241,7 +245,7 @@ static json_t *read_destination(struct document *document, const xmlNode *parent
 
 	if (!json_is_object(options))
 		document_refuse(document, consumer, "<wisp_options> must be a JSON object");
-	if (!path || !*path || !child_bool(document, consumer, "enabled", true))
+	if (!path || !child_bool(document, consumer, "enabled", true))
 		return NULL;
 	return json_pack("{ss,sO*}", "url", path, "options", options);
 }
@@ -268,20 +272,23 @@ static void read_attributes(struct document *document, const xmlNode *node, json
 {
 	xmlNode *attributes =
 		list_named(document, node, "attributes",
-			   "snapshot_mode live_timer_interval rotation_schedules wisp_clock");
+			   "snapshot_mode live_timer_interval rotation_schedules wisp_clock "
+			   "wisp_memory wisp_consumer_cpus");
 	xmlNode *schedules = list_named(document, attributes, "rotation_schedules",
 					"periodic size_threshold wisp_keep_bytes wisp_keep_us");
 	json_t *rotation = json_object();
 
-	json_object_update_new(session,
-			       json_pack("{ss,ss*,so}", "mode",
-					 child_bool(document, attributes, "snapshot_mode", false) ?
-						 "snapshot" :
-						 "normal",
-					 "clock", child_text(document, attributes, "wisp_clock"),
-					 "rotation", rotation));
+	json_object_update_new(
+		session,
+		json_pack("{ss,ss*,ss*,so}", "mode",
+			  child_bool(document, attributes, "snapshot_mode", false) ? "snapshot" :
+										     "normal",
+			  "clock", child_text(document, attributes, "wisp_clock"), "consumer_cpus",
+			  child_text(document, attributes, "wisp_consumer_cpus"), "rotation",
+			  rotation));
 	read_number(document, attributes,
 		    &(struct word){ "live_timer_interval", "live_timer_ns", MICROSECOND }, session);
+	read_number(document, attributes, &(struct word){ "wisp_memory", "memory", 1 }, session);
 	read_number(document, list_named(document, schedules, "periodic", "time_us"),
 		    &(struct word){ "time_us", "timer_ns", MICROSECOND }, rotation);
 	read_number(document, list_named(document, schedules, "size_threshold", "bytes"),

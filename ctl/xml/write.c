@@ -5,19 +5,30 @@
 
 #include <wisp/probe-abi.h>
 
+#include "common/base/error.h"
 #include "ctl/session/subject.h"
+#include "ctl/xml/document.h"
 #include "ctl/xml/words.h"
 
+/* XML cannot hold these characters, even escaped. Gives the size of one, or 0. */
+static size_t illegal_at(const char *at)
+{
+	if (string_after(at, "\xef\xbf\xbe") || string_after(at, "\xef\xbf\xbf"))
+		return strlen("\xef\xbf\xbf");
+	return (u8)*at < ' ' && !strchr("\t\n\r", *at);
+}
+
+/* A document's _private is an element whose text had to be changed. */
 xmlNode *xml_add(xmlNode *parent, const char *name, const char *text)
 {
 	autofree char *legal = string_copy(text);
 	xmlNode *child;
 
-	/* XML cannot hold these, even escaped. */
 	for (char *at = legal; at && *at; at++)
-		if ((u8)*at < ' ' && !strchr("\t\n\r", *at))
-			*at = '?';
+		memset(at, '?', illegal_at(at));
 	child = xmlNewTextChild(parent, NULL, BAD_CAST name, BAD_CAST legal);
+	if (child && !string_is(legal, text))
+		child->doc->_private = child;
 	if (text && *text && (isspace((u8)*text) || isspace((u8)text[strlen(text) - 1])))
 		xmlNodeSetSpacePreserve(child, true);
 	return child;
@@ -278,11 +289,32 @@ static void add_outputs(xmlNode *parent, const json_t *session, bool snapshot)
 	}
 }
 
-void xml_session_file(const json_t *json, struct text *out)
+/* Shares of --memory are not final before the first start, and would not fit another machine. */
+static json_t *without_shares(const json_t *session)
 {
+	json_t *copy = json_deep_copy(session), *channel;
+	size_t i;
+
+	json_array_foreach(json_object_get(copy, "channels"), i, channel) {
+		if (!json_get_bool(channel, "shares_memory"))
+			continue;
+		json_object_del(channel, "subbuf_size");
+		json_object_del(channel, "subbuf_count");
+	}
+	return copy;
+}
+
+int xml_session_file(const json_t *status, struct text *out)
+{
+	json_auto_t *json = without_shares(status);
 	bool snapshot = string_is(json_get_string(json, "mode"), "snapshot");
 	xmlNode *root = xml_new("sessions"), *session = xml_add(root, "session", NULL), *attributes;
+	const xmlNode *changed;
+	int error;
+	autofree char *format = string_printf("format=\"%d\"", SESSION_FORMAT);
 
+	xmlAddPrevSibling(root,
+			  xmlNewDocPI(root->doc, BAD_CAST FORMAT_INSTRUCTION, BAD_CAST format));
 	xml_add(session, "name", json_get_string(json, "name"));
 	xml_add_domains(session, json, SESSION_FILE);
 	xml_add_bool(session, "started", json_get_bool(json, "active"));
@@ -297,6 +329,17 @@ void xml_session_file(const json_t *json, struct text *out)
 				  json_object_get(json, "rotation"));
 	if (json_get_bool(json, "clock_chosen"))
 		xml_add(attributes, "wisp_clock", json_get_string(json, "clock"));
+	if (json_get_integer(json, "memory"))
+		xml_add_number(attributes, "wisp_memory", json_get_integer(json, "memory"));
+	if (json_get_string(json, "consumer_cpus"))
+		xml_add(attributes, "wisp_consumer_cpus", json_get_string(json, "consumer_cpus"));
 	add_outputs(session, json, snapshot);
+	changed = root->doc->_private;
+	error = changed ? fail(-EILSEQ,
+			       "the <%s> '%s' has a character, shown as ?, that XML cannot hold; "
+			       "make the session without it",
+			       changed->name, changed->children->content) :
+			  0;
 	xml_finish(root, true, out);
+	return error;
 }

@@ -31,6 +31,6 @@ xmlNode *xml_new(const char *root);
 /* Appends the document of @root to @out, and frees it. */
 void xml_finish(xmlNode *root, bool indented, struct text *out);
 
-void xml_session_file(const json_t *session, struct text *out);
+int xml_session_file(const json_t *status, struct text *out);
 
 #endif

@@ -16,7 +16,7 @@ extern "C" {
 
 struct wisp_ctl;
 
-#define WISP_CTL_START 1U /* start the daemon if it is not running */
+#define WISP_CTL_START_DAEMON 1U /* if none is running */
 
 /* To the daemon of WISP_HOME. Gives -ENOTCONN if there is none. */
 int wisp_ctl_open(unsigned int flags, struct wisp_ctl **ctl);

@@ -25,6 +25,13 @@
 #define WISP_CUT_MARK "[...cut]" /* ends a string that was cut */
 #define WISP_NULL_MARK "(null)"
 
+struct __attribute__((packed)) wisp_description_header {
+	uint8_t version;
+	uint8_t level;
+	uint16_t fields;
+	uint32_t size;
+};
+
 enum wisp_shape {
 	/* The argument is the value. `count` labels follow the name. */
 	WISP_SHAPE_SCALAR,

@@ -14,13 +14,6 @@
 
 #include <wisp/probe-abi.h>
 
-struct __attribute__((packed)) wisp_part {
-	uint8_t version;
-	uint8_t level;
-	uint16_t fields;
-	uint32_t size;
-};
-
 /* For one field. A label whose `last` is just below its `first` follows on from the one before. */
 struct wisp_labels {
 	const void *bytes;
@@ -62,9 +55,9 @@ static __attribute__((unused, no_instrument_function)) void
 wisp_join_(char *whole, const void *instance, const void *event_class, const void *level,
 	   const struct wisp_labels *labels)
 {
-	const char *name = (const char *)instance + sizeof(struct wisp_part);
-	const char *from = (const char *)event_class + sizeof(struct wisp_part);
-	struct wisp_part head = *(const struct wisp_part *)event_class;
+	const char *name = (const char *)instance + sizeof(struct wisp_description_header);
+	const char *from = (const char *)event_class + sizeof(struct wisp_description_header);
+	struct wisp_description_header head = *(const struct wisp_description_header *)event_class;
 	char *to = wisp_put_(whole + sizeof(head), name, __builtin_strlen(name) + 1);
 	const size_t before_count = sizeof(uint8_t) + sizeof(uint16_t);
 	uint32_t i;
@@ -84,7 +77,7 @@ wisp_join_(char *whole, const void *instance, const void *event_class, const voi
 			to = wisp_put_labels_(to, &labels[i]);
 	}
 	if (level)
-		head.level = ((const struct wisp_part *)level)->level;
+		head.level = ((const struct wisp_description_header *)level)->level;
 	head.size = (uint32_t)(to - whole);
 	wisp_put_(whole, &head, sizeof(head));
 }

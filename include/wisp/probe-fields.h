@@ -26,6 +26,7 @@
 #define WISP_NUMBER_x16 uint16_t, 2 | WISP_SCALAR_HEX, "2"
 #define WISP_NUMBER_x32 uint32_t, 4 | WISP_SCALAR_HEX, "4"
 #define WISP_NUMBER_x64 uint64_t, 8 | WISP_SCALAR_HEX, "8"
+/* Without the "f" that <sys/sdt.h> adds: at that, gdb 13 drops the remaining arguments. */
 #define WISP_NUMBER_f32 float,    4 | WISP_SCALAR_FLOAT, "4"
 #define WISP_NUMBER_f64 double,   8 | WISP_SCALAR_FLOAT, "8"
 

@@ -22,8 +22,10 @@
 /* Through the GOT: in a program that is not PIE, the linker turns a plain weak symbol into 0. */
 #if defined(__x86_64__) && defined(__LP64__)
 #define WISP_FIND_LIBRARY_(to) \
-	__asm__(".weak wisp_refresh\n\tmovq wisp_refresh@GOTPCREL(%%rip), %0" : "=r"(to))
-#define WISP_SDT_PLACE_(name) "%c[" #name "](%[wisp_base])"
+	__asm__(".weak wisp_refresh\n\t{movq wisp_refresh@GOTPCREL(%%rip), %0|" \
+		"mov %0, qword ptr [rip + wisp_refresh@GOTPCREL]}" : "=r"(to))
+/* Readers of notes know only AT&T's syntax, even under -masm=intel. */
+#define WISP_SDT_PLACE_(name) "%c[" #name "]({|%%}%[wisp_base])"
 #elif defined(__aarch64__)
 #define WISP_FIND_LIBRARY_(to) \
 	__asm__(".weak wisp_refresh\n\tadrp %0, :got:wisp_refresh\n\t" \

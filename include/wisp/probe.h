@@ -29,7 +29,10 @@
 #define WISP_ARGUMENTS_MAX 28 /* the compiler's limit on the operands of an asm */
 #define WISP_TRACEF_BYTES_MAX 1024
 
-/* Defines an event, at file or namespace scope: WISP_EVENT(provider, name, (type, field)...). */
+/*
+ * Defines an event, at file scope or in a named namespace:
+ * WISP_EVENT(provider, name, (type, field)...).
+ */
 #define WISP_EVENT(...) WISP_EVENT_LEVEL(WISP_DEFAULT_LEVEL, __VA_ARGS__)
 
 /* The same, with an enum wisp_level first. */

@@ -93,6 +93,14 @@ def test_every_macro_gives_what_it_gives_in_lttng(wisp, lttng, tmp):
                 for rule in rules] == expected
 
 
+def test_one_file_may_test_an_event_and_another_fire_it(wisp, tmp):
+    run("gcc", *WISP_FLAGS[0], "-DFIRING", "-c", "-o", tmp / "firing.o", SOURCES / "apart.c")
+    run("gcc", *WISP_FLAGS[0], "-o", tmp / "ours", SOURCES / "apart.c", tmp / "firing.o",
+        *WISP_FLAGS[1])
+    assert recorded(wisp, lambda: wisp.run(tmp / "ours"), tmp) == \
+        [("apart:step", {"number": number}) for number in range(3)]
+
+
 def test_its_events_are_known_from_the_file(wisp, tmp):
     run("gcc", "-O2", *WISP_FLAGS[0], "-o", tmp / "ours", SOURCES / "every.c")
     said = wisp("record", "-u", "every:garve", "--", tmp / "ours").stderr

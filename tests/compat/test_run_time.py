@@ -1,6 +1,8 @@
 """Probes that are made at run time."""
+import errno
+
 import judge
-from harness import ROOT, WISP
+from harness import LIBRARY, ROOT, WISP
 
 
 def test_python_defines_and_fires_one_through_ctypes(wisp, tmp):
@@ -8,6 +10,15 @@ def test_python_defines_and_fires_one_through_ctypes(wisp, tmp):
     assert [event["fields"] for event in judge.events(tmp / "trace")] == [
         {"id": id, "price": 2.5, "item": item}
         for id, item in enumerate(["tea", "coffee", "cocoa"])]
+
+
+def test_a_name_that_a_sequence_takes_is_refused(wisp):
+    said = wisp.run("/usr/bin/python3", "-c", """if True:
+        import ctypes, sys
+        define, probe = ctypes.CDLL(sys.argv[1]).wisp_probe_define, ctypes.c_void_p()
+        for fields in b"bytes d, u8 _d_length", b"u8 _d_cut, text d", b"str d, u8 _d_cut":
+            print(define(b"a:b", fields, 6, ctypes.byref(probe)))""", LIBRARY).stdout
+    assert list(map(int, said.split())) == [-errno.EINVAL, -errno.EINVAL, 0]
 
 
 def test_a_shell_script_emits(wisp, tmp):

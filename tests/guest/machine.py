@@ -7,26 +7,54 @@ import shutil
 import socket
 import subprocess
 import tempfile
+from dataclasses import dataclass
 from pathlib import Path
 
-from guest.kernels import Kernel, output
+from guest.kernels import Kernel
+from guest.packages import output
+from guest.sysroot import SYSROOT
 from harness import BUILD, ROOT
 
 PATIENCE = 300  # seconds; only a hang should reach it
 DRIVERS = ("virtio_pci", "9pnet_virtio", "9p", "virtio_blk")
-TROUBLE = re.compile(r"WARNING:|BUG:|Oops|Call Trace:|Kernel panic|general protection")
+TROUBLE = re.compile(r"WARNING:|BUG[: ]|pagealloc:|Oops|Call [Tt]race:|Kernel panic|"
+                     r"general protection")
 # A busy host stalls the guest's CPUs, so the detectors of stalls are off.
-COMMAND_LINE = ("console=ttyS0 loglevel=5 panic=-1 oops=panic panic_on_warn=1 nowatchdog "
-                "rcupdate.rcu_cpu_stall_suppress=1 no_timer_check tsc=reliable clocksource=tsc "
-                "cryptomgr.notests")
-QUICK = "mitigations=off init_on_alloc=0"  # these cost emulation much, and tests nothing
+COMMAND_LINE = ("loglevel=5 panic=-1 oops=panic panic_on_warn=1 nowatchdog "
+                "rcupdate.rcu_cpu_stall_suppress=1 cryptomgr.notests")
+# The first two cost emulation much, and tests nothing. The others make misuse of memory a warning,
+# except in the 4 KiB that the kernel takes for each path, which would take long to poison.
+CHECKED = "mitigations=off init_on_alloc=0 page_poison=1 slub_debug=FZP;-,names_cache"
+
+
+@dataclass
+class Board:
+    qemu: str
+    line: str  # the device on which the guest takes its commands
+    command_line: str
+    root: Path  # has its /usr and its busybox
+    build: Path
+    make: str = ""
+
+
+BOARDS = {
+    "amd64": Board("qemu-system-x86_64 -cpu max,la57=off", "isa-serial,index=1",
+                   "console=ttyS0 line=ttyS1 no_timer_check tsc=reliable clocksource=tsc",
+                   Path("/"), BUILD),
+    # This CPU signs return addresses, by a method that is cheap to emulate.
+    "arm64": Board("qemu-system-aarch64 -machine virt -cpu max,pauth-impdef=on,sve=off",
+                   "pci-serial", "console=ttyAMA0 line=ttyS0", SYSROOT, BUILD / "arm64",
+                   "CROSS_COMPILE=aarch64-linux-gnu-"),
+}
 
 
 def build_module(kernel):
     """Builds wisp.ko for a guest's kernel, and returns its path."""
+    board = BOARDS[kernel.architecture]
     output("make", "-C", ROOT, f"-j{os.cpu_count()}", "kmod", f"KDIR={kernel.headers}",
-           f"BUILD={os.path.relpath(BUILD, ROOT)}", env={**os.environ, "MAKEFLAGS": ""})
-    return BUILD / "kmod" / kernel.release / "wisp.ko"
+           f"BUILD={os.path.relpath(board.build, ROOT)}", *board.make.split(),
+           env={**os.environ, "MAKEFLAGS": ""})
+    return board.build / "kmod" / kernel.release / "wisp.ko"
 
 
 class Guest:
@@ -34,15 +62,17 @@ class Guest:
 
     It sees /usr, /etc, the source and the build read-only, and `shared` writable, all under the
     host's names. It has loopback, and an empty disk of 256 MiB at /dev/vda. `wisp` is on its
-    PATH, and loads the module when it needs it.
+    PATH, and loads the module when it needs it. An arm64 guest has its own /usr and its own build
+    under those names.
     """
 
     current = None
 
-    def __init__(self, kernel=None, cpus=2, memory="1G", qemu=(), command_line=QUICK):
+    def __init__(self, kernel=None, cpus=2, memory="1G", qemu=(), command_line=CHECKED):
         if Guest.current:
             Guest.current.close()
         self.kernel = Kernel(kernel or os.environ.get("WISP_GUEST_KERNEL", "6.1"))
+        self.board = BOARDS[self.kernel.architecture]
         self.module = build_module(self.kernel)
         self.folder = Path(tempfile.mkdtemp(prefix="wisp-guest-"))
         self.folder.chmod(0o755)
@@ -51,12 +81,13 @@ class Guest:
         self.console = self.folder / "console"
         self.console.touch()
         self.jobs = 0
-        self.boot(["-smp", cpus, "-m", memory, *qemu, "-append", f"{COMMAND_LINE} {command_line}"])
+        self.boot(["-smp", cpus, "-m", memory, *qemu,
+                   "-append", f"{self.board.command_line} {COMMAND_LINE} {command_line}"])
 
     def folders(self):
         """Each host folder that the guest mounts, with its place and whether it is writable."""
-        seen = [Path("/usr"), Path("/etc"), ROOT] + [BUILD] * (not BUILD.is_relative_to(ROOT))
-        return [*((folder, folder, False) for folder in seen),
+        return [(self.board.root / "usr", "/usr", False), ("/etc", "/etc", False),
+                (ROOT, ROOT, False), (self.board.build, BUILD, False),
                 (self.kernel.modules, f"/lib/modules/{self.kernel.release}", False),
                 (self.shared, self.shared, True)]
 
@@ -65,7 +96,7 @@ class Guest:
         (tree / "modules").mkdir(parents=True)
         (tree / "bin").mkdir()
         (tree / "bin/sh").symlink_to("/busybox")
-        shutil.copy("/bin/busybox", tree)
+        shutil.copy(self.board.root / "bin/busybox", tree)
         shutil.copy(ROOT / "tests/guest/init", tree)
         for order, file in enumerate(self.kernel.module_files(*DRIVERS)):
             content = lzma.open(file).read() if file.suffix == ".xz" else file.read_bytes()
@@ -85,11 +116,12 @@ class Guest:
         # away, which it does whenever a tracepoint is switched.
         accelerator = "kvm" if os.environ.get("WISP_GUEST_KVM") else "tcg,thread=single"
         # setpriv ends the guest even if this process is killed.
-        command = ["setpriv", "--pdeathsig", "KILL", "qemu-system-x86_64", "-accel", accelerator,
-                   "-cpu", "max,la57=off", "-nodefaults", "-display", "none", "-no-reboot",
+        command = ["setpriv", "--pdeathsig", "KILL", *self.board.qemu.split(),
+                   "-accel", accelerator, "-nodefaults", "-display", "none", "-no-reboot",
                    "-kernel", self.kernel.image, "-initrd", self.make_initramfs(),
                    "-serial", f"file:{self.console}",
-                   "-chardev", f"socket,id=line,fd={far_end.fileno()}", "-serial", "chardev:line",
+                   "-chardev", f"socket,id=line,fd={far_end.fileno()}",
+                   "-device", f"{self.board.line},chardev=line",
                    "-drive", f"file={self.folder}/disk,format=raw,if=virtio,cache=unsafe", *options]
         for number, (folder, _, writable) in enumerate(self.folders()):
             command += ["-virtfs", f"local,path={folder},mount_tag=folder{number},multidevs=remap,"

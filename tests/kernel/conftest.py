@@ -19,5 +19,5 @@ def perf(guest, wisp):  # noqa: F811
 
 
 @pytest.fixture(params=["module", "perf"])
-def either(request):
+def either(request, guest):  # noqa: F811
     return request.getfixturevalue(request.param)

@@ -1,3 +1,6 @@
+import shutil
+
+from harness import run
 from kernel.tracing import CALLS, fields, named
 
 
@@ -7,6 +10,29 @@ def test_a_sleep_gives_one_entry_and_one_return(either):
     assert (entry["name"], entry["fields"]) == ("kprobe:do_nanosleep", {"mode": 1})
     assert (leaving["name"], leaving["fields"]) == ("kretprobe:do_nanosleep", {"ret": 0})
     assert leaving["time"] - entry["time"] > 0.99e9
+
+
+def test_a_probed_command_can_fork_and_only_its_family_is_recorded(either):
+    either.sh(f"while :; do {CALLS} close 1; sleep 0.1; done & echo $! >other")
+    events = either.record("-e 'kprobe:close_fd(fd=arg0:u32)' -e 'kprobe:__x64_sys_getpgrp' -- "
+                           f"sh -c '{CALLS} interleave 3; sleep 0.5; {CALLS} interleave 2'")
+    either.sh("kill $(cat other)")
+    assert len(named(events, "kprobe:__x64_sys_getpgrp")) == 5
+    assert {"fd": 1000} not in fields(events, "kprobe:close_fd")
+
+
+def test_only_root_may_record_a_kprobes_values(module):
+    member = "setpriv --reuid 1000 --regid 1000 --groups tracing wisp"
+    done = module.sh(f"""
+        wisp create roots --no-output; chmod 755 $WISP_HOME; install -d -o 1000 /tmp/members
+        {member} create members -o /tmp/members
+        {member} enable-event -s members -e 'kprobe:__x64_sys_sync(secret=*arg0)' || echo refused
+        {member} enable-event -s members -e kprobe:__x64_sys_sync
+        {member} start members; sync; {member} destroy members; cp -r /tmp/members trace
+    """)
+    assert "refused" in done.stdout.split()
+    assert "only root may record values at '__x64_sys_sync'" in done.stderr
+    assert [list(event["fields"]) for event in module.events()] == [["ip"]]
 
 
 def test_arguments_are_followed_through_pointers(module):
@@ -58,6 +84,27 @@ def test_a_symbol_that_cannot_be_probed_says_why(module):
     assert f"'{cloned}' was inlined" in why(cloned)
     assert "'do_int3' is not allowed" in why("do_int3")
     assert "'jiffies' is data" in why("jiffies")
+
+
+def test_an_inlined_function_is_told_from_an_unknown_one(module):
+    # What the kernel's packages of headers and of debug information would bring, in small.
+    headers = module.folder / "installed/source/include"
+    headers.mkdir(parents=True)
+    shutil.copy(next(module.guest.kernel.root.glob("usr/src/*/include/linux/list.h")), headers)
+    (module.folder / "installed/build").mkdir()
+    run("gcc", "-g", "-O2", "-shared", "-xc", "-", "-o", module.folder / "installed/build/vmlinux",
+        input="static int halve(int n) { return n / 2; } int quarter(int n) { return halve(n); }")
+    in_header, in_source, called = module.sh("""
+        wisp record -o loaded --syscall=sync -- true 2>/dev/null
+        mount --bind installed /lib/modules/$(uname -r)
+        for name in list_is_singular halve WRITE_ONCE; do
+            wisp record -e kprobe:$name -- true || :
+        done
+        umount /lib/modules/$(uname -r)
+    """).stderr.splitlines()
+    assert "'list_is_singular' was inlined into all its" in in_header and "list.h" in in_header
+    assert "'halve' was inlined into all its callers" in in_source and "vmlinux" in in_source
+    assert "'WRITE_ONCE' is unknown" in called
 
 
 def test_a_probed_module_can_unload(module):

@@ -1,7 +1,9 @@
 import json
 
+import pytest
+
 from harness import program
-from kernel.tracing import CALLS, named
+from kernel.tracing import CALLS, fields, named
 from measure import count_back
 
 IOCTL = program("kernel_ioctl")
@@ -53,10 +55,15 @@ def test_malformed_requests_get_an_errno(module):
                "start before create": "ENXIO", "map before create": "ENXIO", "no request": "EFAULT",
                "request.recipe = 0": "EFAULT", "shape.subbuf_shift = 30": "ENOMEM",
                "unknown command": "ENOTTY", "follow nobody": "ESRCH", "unbind nothing": "ENOENT",
-               "HEADER->subjects[0] = 4000": "ERANGE",
+               "HEADER->subjects[0] = 4000": "ERANGE", "watch no bitmap": "EFAULT",
                "recipe.steps[0].from = sizeof(struct wisp_raw_syscall)": "ERANGE"}
-    assert len(answers) == 33
+    assert len(answers) == 35
     assert answers == {**dict.fromkeys(answers, "EINVAL"), **special}
+
+
+def test_a_watch_is_readable_for_its_own_cpus_only(module):
+    module.record("--syscall=sync -- true")
+    assert module.sh(f"{IOCTL} watches").stdout == "0: 0 1 1\n"
 
 
 def test_damaged_programs_are_refused_or_run_harmlessly(module):
@@ -73,6 +80,25 @@ def test_a_module_of_another_version_is_a_clear_error(module):
     line = module.refuses("record -k sched_switch -- true")
     module.sh("until rmmod wisp; do sleep 0.1; done")
     assert f"wisp.ko is version '{'9' * len(version)}'" in line and "rmmod wisp" in line
+
+
+def test_a_profile_says_that_a_cpu_came_back(perf):
+    online = "/sys/devices/system/cpu/cpu1/online"
+    done = perf.sh("wisp record -o trace --profile=1 -- "
+                   f"sh -c 'echo 0 >{online}; echo 1 >{online}'")
+    assert "CPU 1 came online after the profile began" in done.stderr
+
+
+def test_a_profile_reads_the_symbols_of_a_module_that_loads_later(perf):
+    done = perf.sh("""wisp -q create late --no-output; wisp -q enable-event --profile=1
+        wisp -q start
+        io=/proc/$(wisp daemon status --json | sed 's/.*"pid": *\\([0-9]*\\).*/\\1/')/io
+        has_read() { sed -n 's/^rchar: //p' $io; }
+        before=$(has_read); modprobe veth
+        until [ $(($(has_read) - before)) -gt 2000000 ]; do sleep 0.1; done
+        wisp -q destroy; echo $(($(has_read) - before)) $(wc -c </proc/kallsyms)""")
+    read_since, symbols = map(int, done.stdout.split())
+    assert read_since > 0.9 * symbols
 
 
 def test_a_cpu_that_comes_online_is_traced(either):
@@ -93,6 +119,21 @@ def test_a_cpu_that_comes_online_is_traced(either):
         assert named(on_second[runs[0]:runs[-1]], "vm_unmapped_area")
 
 
+def test_kernel_events_stream_to_a_collector(module):
+    module.sh(f"""
+        wisp-collectord --new-key /tmp/key
+        wisp-collectord -o collected --listen 127.0.0.1:5346 --key-file /tmp/key 2>/tmp/log &
+        until grep -q listening /tmp/log; do kill -0 $!; sleep 0.05; done
+        wisp record -o wisp://127.0.0.1 --key-file /tmp/key --syscall=close -- {CALLS} close 5000
+        kill $!; wait
+    """)
+    trace, = module.folder.glob("collected/*/kernel_calls")
+    closed = [call["fd"] for call in fields(module.events(trace), "syscall_entry_close")]
+    assert closed[-5000:] == list(range(1000, 6000))
+    assert module.lost(trace) == 0
+
+
+@pytest.mark.ends_guest
 def test_everything_at_once_under_load_is_readable(module):
     module.sh(f"""
         wisp create one -o trace

@@ -63,14 +63,56 @@ def test_pointers_are_decoded_and_faults_are_marked(either):
         ("/no/such", ["such"]), ("/bin/true", ["true", "two words", "", "cold"])]
 
 
+def test_an_address_that_a_call_returns_is_decoded(either):
+    events = either.record("--syscall=accept,accept4,getpeername,getsockname,recvfrom "
+                           f"-- {CALLS} peers >ports")
+    server, client = map(int, (either.folder / "ports").read_text().split())
+    assert [(event["name"].removeprefix("syscall_exit_"), event["fields"]["ret"] >= 0,
+             event["fields"]["family"], event["fields"]["address"], event["fields"]["port"])
+            for event in events if "ret" in event["fields"]] == [
+        ("getsockname", True, 2, "127.0.0.1", server), ("accept4", True, 2, "127.0.0.1", client),
+        ("accept", False, 0, "", 0), ("accept", True, 0, "", 0),
+        ("getpeername", True, 2, "127.0.0.1", server), ("recvfrom", True, 2, "127.0.0.1", server)]
+
+
+def test_a_pointer_into_the_kernel_is_not_followed(either):
+    address = either.sh("grep -m1 ' linux_banner$' /proc/kallsyms").stdout.split()[0]
+    events = either.record(f"--syscall=openat,execve,connect -- {CALLS} stray 0x{address}")
+    assert fields(events, "syscall_entry_openat")[-1]["filename"] == "(fault)"
+    assert fields(events, "syscall_entry_execve")[-1]["argv"] == ["(fault)"]
+    assert [(call["family"], call["address"])
+            for call in fields(events, "syscall_entry_connect")] == [(0, "(fault)")]
+
+
+def assemble(tracing, name, bits, source):
+    (tracing.folder / f"{name}.s").write_text(f".globl _start\n{source}\n")
+    run("gcc", f"-m{bits}", "-nostdlib", "-static", "-o", name, f"{name}.s", cwd=tracing.folder)
+
+
+def assemble_mixed(tracing, rounds):
+    """getpid in both widths by turns. In the other width, their numbers are mkdir and writev."""
+    assemble(tracing, "mixed", 64, f"""
+        _start: mov ${rounds}, %r12d
+        again:  mov $39, %eax; syscall
+                mov $20, %eax; int $0x80
+                dec %r12d; jnz again
+                mov $60, %eax; mov $0, %edi; syscall    # exit
+    """)
+
+
+FIND_DAEMON = """wisp daemon start
+    daemon=$(wisp daemon status --json | grep -o '"pid": *[0-9]*' | tr -dc 0-9)"""
+MIXED_CALLS = "getpid,mkdir,writev"
+MIXED_ROUND = ["syscall_entry_getpid", "syscall_exit_getpid",
+               "compat_syscall_entry_getpid", "compat_syscall_exit_getpid"]
+
+
 def test_a_32_bit_caller_is_told_apart(either):
-    (either.folder / "old.s").write_text("""
-        .globl _start
+    assemble(either, "old", 32, """
         _start: mov $12, %eax; mov $path, %ebx; int $0x80    # chdir
                 mov $1, %eax; mov $0, %ebx; int $0x80        # exit
         path:   .asciz "/nowhere"
     """)
-    run("gcc", "-m32", "-nostdlib", "-static", "-o", "old", "old.s", cwd=either.folder)
     events = either.record("--syscall=chdir,brk -- ./old")
     assert [event["name"] for event in events] == ["compat_syscall_entry_chdir",
                                                    "compat_syscall_exit_chdir"]
@@ -78,6 +120,62 @@ def test_a_32_bit_caller_is_told_apart(either):
     # Without the module it is an address, which nobody can take for a path.
     path = events[0]["fields"]["filename"]
     assert path == "/nowhere" if either.way == "module" else isinstance(path, int)
+
+
+@pytest.mark.parametrize("with_a_path", [False, True])
+def test_the_width_follows_execve(either, with_a_path):
+    assemble(either, "old", 32, """
+        _start: mov $20, %eax; int $0x80    # getpid
+                mov $11, %eax; mov $path, %ebx; lea 4(%esp), %ecx; mov $0, %edx; int $0x80
+        path:   .asciz "./mixed"
+    """)
+    assemble_mixed(either, 1)
+    events = either.record(f"--syscall=getpid{',execve' * with_a_path} -- ./old")
+    names = [event["name"] for event in events if "_late_" not in event["name"]]
+    if with_a_path:
+        assert names == ["syscall_entry_execve", "compat_syscall_exit_execve", *MIXED_ROUND[2:],
+                         "compat_syscall_entry_execve", "syscall_exit_execve", *MIXED_ROUND]
+    else:
+        assert names[:4] == MIXED_ROUND[2:] + MIXED_ROUND[:2]
+
+
+def test_a_32_bit_call_that_began_before_the_recording_ends_as_one(either):
+    assemble(either, "old", 32, """
+        _start: mov $3, %eax; mov $0, %ebx; mov %esp, %ecx; mov $1, %edx; int $0x80    # read
+                mov $1, %eax; int $0x80                                                # exit
+    """)
+    events = either.session("""
+        mkfifo /tmp/pipe$$; exec 3<>/tmp/pipe$$; ./old <&3 & old=$!
+        until grep -q '^3 0x0 .* 0x1 ' /proc/$old/syscall; do sleep 0.01; done
+        wisp enable-event -k --syscall read,close,chdir --filter '$ctx.tid == '$old
+    """, "taskset -p 2 $old; echo >&3; wait $old")
+    assert [(event["name"], event["fields"]) for event in events] == [
+        ("compat_syscall_exit_read", {"ret": 1})]
+
+
+def test_no_call_takes_the_wrong_width_when_records_are_lost(perf):
+    assemble_mixed(perf, 10000)
+    perf.sh(f"""
+        {FIND_DAEMON}
+        wisp record -o trace --subbuf-size 64k --num-subbuf 4 --syscall={MIXED_CALLS} \\
+            --filter '$ctx.procname == "mixed"' -- \\
+            sh -c "kill -STOP $daemon; ./mixed; kill -CONT $daemon; ./mixed"
+    """)
+    events = perf.events()
+    assert {event["name"] for event in events} == set(MIXED_ROUND)
+    assert perf.lost() > 0 and len(events) + perf.lost() >= 2 * 10000 * len(MIXED_ROUND)
+
+
+def test_no_call_takes_the_wrong_width_on_a_cpu_that_came_back(perf):
+    assemble_mixed(perf, 10)
+    online = "/sys/devices/system/cpu/cpu1/online"
+    perf.sh(f"""
+        {FIND_DAEMON}
+        wisp record -o trace --syscall={MIXED_CALLS} --filter '$ctx.procname == "mixed"' -- sh -c "
+            kill -STOP $daemon; echo 0 >{online}; echo 1 >{online}; taskset 2 ./mixed
+            kill -CONT $daemon; taskset 1 ./mixed"
+    """)
+    assert {event["name"] for event in perf.events()} == set(MIXED_ROUND)
 
 
 def test_filters_see_strings_and_contexts(either):

@@ -30,6 +30,11 @@ def test_a_command_is_followed_with_what_concerns_it(either):
     assert {"module": "wisp.ko", "perf": "perf_event_open"}[either.way] in either.summary
 
 
+def test_the_threads_of_io_uring_are_followed(module):
+    events = module.record(f"-k sched_process_exit -- {CALLS} uring")
+    assert len({task["tid"] for task in fields(events, "sched_process_exit")}) == 2
+
+
 def test_contexts_describe_the_task(module):
     names = ["pid", "tid", "ppid", "vpid", "vtid", "vppid", "procname", "uid", "euid", "gid",
              "vuid", "prio", "nice", "cgroup", "interrupt", "interruptible", "preemptible",

@@ -117,17 +117,19 @@ def test_an_overwritten_ring_keeps_an_unbroken_tail(module):
 
 
 def test_a_module_that_loads_during_a_session_is_traced(module):
-    events = module.session("wisp enable-event -k 'nbd_*'", """
-        modprobe nbd
+    events = module.session("wisp enable-event -k 'l2tp:register_*'", """
+        modprobe l2tp_netlink
         until ! wisp status --json | grep -q 'matches no'; do sleep 0.05; done
+        ip l2tp add tunnel tunnel_id 7 peer_tunnel_id 9 local 127.0.0.1 remote 127.0.0.1 \\
+            udp_sport 5000 udp_dport 5001
     """)
-    assert events == []
-    assert 'name = "nbd_send_request"' in (module.folder / "trace/kernel/metadata").read_text()
+    assert [(event["name"], event["fields"]["tid"], event["fields"]["ptid"])
+            for event in events] == [("register_tunnel", 7, 9)]
 
 
 def test_list_shows_both_names_and_typed_fields(module):
     listed = {event["kernel_name"]: event
-              for event in json.loads(module.sh("wisp list -k --fields --json").stdout)}
+              for event in json.loads(module.sh("wisp list -k --fields --json").stdout)["events"]}
     types = {(event["name"], field["name"]): field["type"]
              for event in listed.values() for field in event["fields"]}
     assert len(listed) > 500

@@ -8,6 +8,7 @@ import time
 import pytest
 
 from harness import ROOT, WISP, run
+from machine.fake import process_stat
 
 SHORT_OF_MEMORY = {"proc/meminfo": "MemTotal: 1000 kB\nMemAvailable: 10 kB\n"}
 SHORT_OF_FILES = {"proc/sys/fs/file-nr": "990 0 1000\n"}
@@ -106,3 +107,34 @@ def test_the_manual_lists_every_finding():
     ids = {*re.findall(r'\.id = "([a-z-]+)"', source), *re.findall(r'\{ "(\w+-[a-z-]+)",', source)}
     assert len(ids) > 25
     assert {name for name in ids if f"`{name}`" not in (ROOT / "doc/check.md").read_text()} == set()
+
+
+def test_warnings_do_not_crowd_out_a_critical_finding_of_their_id(fake):
+    for pid in (1, 2, 3):
+        fake.write({f"proc/{pid}/stat": process_stat(pid, "leak"),
+                    f"proc/{pid}/limits": "Max open files 20 20 files\n"}
+                   | {f"proc/{pid}/fd/{fd}": "" for fd in range(19)})
+    fake.write(SHORT_OF_FILES)
+    assert [finding["severity"] for finding in fake.check()["findings"]] \
+        == ["critical", "warning", "warning"]
+
+
+def test_an_old_message_does_not_hide_a_table_that_is_full_now(fake):
+    if time.monotonic() < 100:
+        pytest.skip("the machine has not been up for long enough to have an old message")
+    stamp = int((time.monotonic() - 100) * 1e6)
+    fake.write({"dev/kmsg": f"4,7,{stamp},-;nf_conntrack: table full, dropping packet\n",
+                "proc/sys/net/netfilter/nf_conntrack_count": "100\n",
+                "proc/sys/net/netfilter/nf_conntrack_max": "100\n"})
+    finding, = fake.check()["findings"]
+    assert (finding["id"], finding["severity"]) == ("flow-table-full", "critical")
+
+
+@pytest.mark.parametrize("errors, found", [(0, False), (2, True)])
+def test_a_read_only_file_system_counts_only_if_it_has_errors(fake, errors, found):
+    fake.write({"proc/self/mountinfo": "1 0 8:1 / / rw,relatime - ext4 /dev/sda1 ro\n",
+                "sys/fs/ext4/sda1/errors_count": f"{errors}\n", "sys/dev/block/8:0": ""})
+    (fake.root / "sys/dev/block/8:1").symlink_to("../../block/sda/sda1")
+    verdict = fake.check()
+    assert bool(verdict["counters"]["filesystem"]) == found
+    assert ("filesystem-errors" in [finding["id"] for finding in verdict["findings"]]) == found

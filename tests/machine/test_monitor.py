@@ -80,18 +80,23 @@ def test_a_torn_archive_is_mended_by_the_next_monitor(wisp, tmp):
     run("babeltrace2", tmp / "archive")
 
 
+def assert_recovers_and_counts_its_losses(wisp, monitor, archive):
+    """For a monitor that a limit on the size of files holds back."""
+    assert "is losing samples" in monitor.stderr.readline()
+    run("prlimit", "--pid", monitor.pid, "--fsize=unlimited:")
+    assert "takes samples again" in monitor.stderr.readline()
+    monitor.terminate()
+    assert monitor.wait() == 0
+    assert wisp.summary(archive)["lost"] > 0
+
+
 def test_samples_that_cannot_be_stored_are_counted_and_storing_resumes(wisp, tmp):
     monitor = wisp.spawn(WISP, "monitor", *FAST, "--archive", tmp / "archive",
                          stderr=subprocess.PIPE, restore_signals=False)  # SIGXFSZ stays ignored
     wait_until(lambda: any(path.stat().st_size > 1000 for path in tmp.glob("archive/*/*/samples")),
                "a sample is stored")
     run("prlimit", "--pid", monitor.pid, "--fsize=1000:")
-    assert "is losing samples" in monitor.stderr.readline()
-    run("prlimit", "--pid", monitor.pid, "--fsize=unlimited:")
-    assert "takes samples again" in monitor.stderr.readline()
-    monitor.terminate()
-    assert monitor.wait() == 0
-    assert wisp.summary(tmp / "archive")["lost"] > 0
+    assert_recovers_and_counts_its_losses(wisp, monitor, tmp / "archive")
 
 
 def test_two_monitors_cannot_share_an_archive(wisp, tmp):
@@ -184,7 +189,7 @@ def test_bad_options_are_refused(wisp, tmp, options, words):
 
 def test_the_manual_lists_every_group(wisp):
     manual = (ROOT / "doc/counters.md").read_text()
-    assert [group["name"] for group in wisp.json("monitor", "--list")
+    assert [group["name"] for group in wisp.json("monitor", "--list")["groups"]
             if f"`{group['name']}`" not in manual] == []
 
 
@@ -198,5 +203,36 @@ def test_the_systemd_unit_is_sound_and_its_command_runs(wisp, tmp):
     if not os.path.exists("/usr/bin/systemd-analyze"):
         pytest.skip("systemd-analyze is not installed")
     (tmp / "wisp-monitor.service").write_text(unit)
-    complaints = run("systemd-analyze", "verify", tmp / "wisp-monitor.service").stderr
+    complaints = run("systemd-analyze", "verify", "--man=no", tmp / "wisp-monitor.service").stderr
     assert "wisp-monitor" not in complaints
+
+
+def test_a_sample_that_can_never_fit_costs_the_archive_nothing(wisp, fake, tmp):
+    options = ("--root", fake.root, "--max-size", "256k")
+    live = record(wisp, tmp / "archive", 1, *options)
+    fake.write({"proc/net/dev": "".join(f"{n}{'x' * 1000}: 1\n" for n in range(300))})
+    done = wisp("monitor", *FAST, "-d", "100ms", "--archive", tmp / "archive", *options, status=1)
+    assert "does not fit" in done.stderr
+    assert samples(wisp("monitor", "--read", tmp / "archive", "--json")) == live
+
+
+def test_under_nohup_it_outlives_a_hangup(wisp, fake):
+    monitor = wisp.spawn("nohup", WISP, "monitor", "--json", "--root", fake.root, *FAST)
+    monitor.stdout.readline()
+    monitor.send_signal(signal.SIGHUP)
+    for files in (1, 2):
+        fake.write({"proc/sys/fs/file-nr": f"{files} 0 1000\n"})
+        assert any(json.loads(line)["limits"]["files"] == files for line in monitor.stdout)
+
+
+def test_samples_lost_before_a_chunk_could_begin_are_counted(wisp, fake, tmp):
+    monitor = wisp.spawn("prlimit", "--fsize=1000:", WISP, "monitor", *FAST, "--root", fake.root,
+                         "--archive", tmp / "archive", stderr=subprocess.PIPE,
+                         restore_signals=False)  # SIGXFSZ stays ignored
+    assert_recovers_and_counts_its_losses(wisp, monitor, tmp / "archive")
+
+
+def test_an_archive_is_not_read_into_itself(wisp, fake, tmp):
+    record(wisp, tmp / "archive", 1, "--root", fake.root)
+    assert "into itself" in wisp.refuses("monitor", "--read", "archive", "--archive",
+                                         tmp / "archive", cwd=tmp)

@@ -175,3 +175,23 @@ def test_a_change_under_an_idle_cgroup_is_seen_in_the_end(wisp, fake):
     assert [limit(), limit()] == [0.5, 0.5]
     fake.write({"sys/cg/a/b/cpu.max": "25000 100000\n"})
     wait_until(lambda: limit() == 0.25, "the new limit is seen")
+
+
+def test_only_the_cgroup_that_has_the_limit_hits_it(fake):
+    def events(hits):
+        return {f"sys/cg/{name}": f"high 0\nmax {hits}\n" for name in (
+            "a/memory.events", "a/b/memory.events", "a/b/memory.events.local", "old/memory.events")}
+    fake.write({"proc/self/mountinfo": "1 0 0:1 / /sys/cg rw - cgroup2 none rw\n",
+                "sys/cg/a/memory.events.local": "high 0\nmax 0\n"} | events(0)
+               | {f"sys/cg/{path}/memory.{name}": value for path in ("a", "a/b", "old")
+                  for name, value in (("current", "1\n"), ("max", "9\n"))})
+    samples = fake.samples_across(events(7))
+    assert [growth(samples, "cgroup", "limit_hits_per_s", path=path)
+            for path in ("/a", "/a/b", "/old")] == [0, about(7), about(7)]
+
+
+def test_only_hardware_has_a_speed_to_saturate(fake):
+    fake.write({"proc/net/dev": "eth0: 1 1\ntun0: 1 1\n", "sys/class/net/eth0/device/uevent": "",
+                "sys/class/net/eth0/speed": "8\n", "sys/class/net/tun0/speed": "10\n"})
+    assert {row["interface"]: row["speed_bytes"] for row in fake.check()["counters"]["network"]} \
+        == {"eth0": 1e6, "tun0": None}

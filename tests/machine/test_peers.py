@@ -44,7 +44,12 @@ LEVELS = [
 
 
 def copy_of_proc():
-    return {f"proc/{name}": Path("/proc", name).read_text() for name in FILES}
+    """sar adds up the CPUs' rounded ticks, where the kernel rounds their sum. Here both agree."""
+    copy = {f"proc/{name}": Path("/proc", name).read_text() for name in FILES}
+    _, *rest = copy["proc/stat"].splitlines(keepends=True)
+    cpus = [map(int, line.split()[1:]) for line in rest if line.startswith("cpu")]
+    copy["proc/stat"] = f"cpu  {' '.join(str(sum(ticks)) for ticks in zip(*cpus))}\n{''.join(rest)}"
+    return copy
 
 
 def do_some_work(folder):
@@ -69,6 +74,7 @@ def pick(tree, path):
     return tree
 
 
+@pytest.mark.alone
 def test_the_machines_figures_are_sars_and_frees(fake, tmp):
     if run("unshare", "-rm", "true", status=None).returncode:
         pytest.skip("this user may not make a mount namespace")
@@ -105,11 +111,9 @@ def test_the_machines_figures_are_sars_and_frees(fake, tmp):
     for cpu in sar["cpu-load"]:
         ours = changed["cpu"] if cpu["cpu"] == "all" else rows(changed, "core",
                                                                core=int(cpu["cpu"]))[0]
-        # sar adds up the CPUs' rounded ticks for "all", where the kernel rounds their sum.
         for field, theirs in (("user", cpu["usr"] + cpu["guest"]), ("system", cpu["sys"]),
                               ("iowait", cpu["iowait"]), ("idle", cpu["idle"])):
-            assert ours[f"{field}_percent"] == approx(theirs, abs=3 if ours is changed["cpu"]
-                                                      else 0.02), (cpu["cpu"], field)
+            assert ours[f"{field}_percent"] == approx(theirs, abs=0.02), (cpu["cpu"], field)
 
     size, used, free, *_ = map(int, shown(fake, "free", "-b").splitlines()[1].split()[1:])
     memory = samples[-1]["memory"]

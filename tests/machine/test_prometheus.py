@@ -55,7 +55,8 @@ def test_promtool_accepts_the_page_whatever_processes_are_called(wisp, plant, pr
 def test_promtool_accepts_the_names_of_counters_that_this_machine_lacks(wisp, promtool):
     page = "".join(f"# HELP {name} Text.\n# TYPE {name} "
                    f"{'counter' if name.endswith('_total') else 'gauge'}\n{name} 1\n"
-                   for group in wisp.json("monitor", "--list") for counter in group["counters"]
+                   for group in wisp.json("monitor", "--list")["groups"]
+                   for counter in group["counters"]
                    if (name := counter.get("metric")))
     assert "wisp_hardware_cycles_total" in page
     run(promtool, "check", "metrics", input=page)
@@ -106,3 +107,13 @@ def test_the_tracers_own_figures_follow_the_daemon(wisp, tmp, promtool):
               for name, value in series(page).items()}
     assert served["events_total"] == wisp.summary(tmp / "trace")["events"] > 0
     assert served["active"] == served["lost_events_total"] == served["lag_bytes"] == 0
+
+
+def test_iowait_stepping_back_does_not_look_like_a_restart(wisp, fake):
+    fake.write({"proc/stat": "cpu  0 0 0 0 500\ncpu0 0 0 0 0 500\n"})
+    endpoint = Endpoint(wisp, "--root", fake.root)
+    endpoint.page_with("wisp_cpu_iowait_seconds_total 5\n")
+    fake.write({"proc/stat": "cpu  0 0 0 700 498\ncpu0 0 0 0 700 498\n"})
+    found = series(endpoint.page_with("wisp_cpu_idle_seconds_total 7\n"))
+    assert found["wisp_cpu_iowait_seconds_total"] == 5
+    assert found['wisp_core_iowait_seconds_total{core="0"}'] == 5

@@ -4,8 +4,10 @@ import os
 
 import pytest
 
-from harness import run
+from harness import BUILD, run
 from .tracing import as_root, record
+
+INSTRUMENTED = ("-finstrument-functions", "-Wl,-z,now,--build-id")
 
 
 def test_each_way_to_take_a_lock_is_recorded(wisp, compiled):
@@ -22,11 +24,41 @@ def test_each_way_to_take_a_lock_is_recorded(wisp, compiled):
     assert got.values("pthread:cond_wait", "cond") == [condition]
 
 
+def test_a_robust_mutex_that_is_beyond_recovery_says_so_each_time(wisp, compiled):
+    got = record(wisp, "--with", "locks", "--", compiled("robust.c"))
+    assert [(fields["status"], bool(fields["waited_ns"]))
+            for fields in got.fields("pthread:mutex_lock")] == [
+        (0, False), (errno.ETIMEDOUT, True), (errno.EOWNERDEAD, False),
+        (errno.ENOTRECOVERABLE, False), (errno.ENOTRECOVERABLE, False)]
+
+
 def test_conditions_still_wake_their_waiters(wisp):
     got = record(wisp, "--with", "locks", "--", "/usr/bin/python3", "-c",
                  "import threading; other = threading.Thread(target=print, args=['woken']);"
                  "other.start(); other.join()")
     assert got.output == "woken\n" and got.events("pthread:mutex_lock")
+
+
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason="others have one version of each")
+def test_conditions_work_where_dlsym_gives_the_oldest_version(wisp, compiled):
+    program = compiled("waiter.c", "-Wl,--no-as-needed", compiled("oldest.c", "-shared", "-fPIC"))
+    got = record(wisp, "--with", "locks", "--", program)
+    assert got.output == "woken\n" and got.values("pthread:cond_wait", "status") == [0, 0]
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "musl-gcc"])
+@pytest.mark.parametrize("helpers", ["malloc", "locks", "malloc,locks,functions"])
+def test_the_dynamic_linkers_last_error_stays_the_programs(wisp, compiled, helpers, compiler):
+    program = compiled("loader.c", compiler=compiler)
+    assert record(wisp, "--with", helpers, "--", program).output == "done\n"
+
+
+@pytest.mark.parametrize("helper, event", [("malloc", "libc:memalign"),
+                                           ("locks", "pthread:rwlock_rdlock")])
+def test_a_plug_ins_constructor_can_wait_for_a_thread(wisp, compiled, helper, event):
+    got = record(wisp, "--with", helper, "--", compiled("loader.c"),
+                 compiled("loader.c", "-DPLUG_IN", "-shared", "-fPIC"))
+    assert got.output == "done\n" and got.events(event)
 
 
 def test_instrumented_functions_are_named_in_a_child_too(wisp, compiled):
@@ -35,6 +67,29 @@ def test_instrumented_functions_are_named_in_a_child_too(wisp, compiled):
     calls = {row["name"]: row["calls"]
              for row in wisp.json("report", "calltime", got.trace)["functions"]}
     assert calls["tick"] == 2 and len(got.events("function:mapping")) == 2
+
+
+@pytest.mark.parametrize("place", ["program", "library", "musl"])
+def test_a_child_names_its_functions_while_the_linker_is_locked(wisp, compiled, place):
+    if place == "program":
+        program = file = compiled("cramped.c", *INSTRUMENTED)
+    elif place == "musl":  # which has no hooks of its own to link with
+        program = file = compiled("cramped.c", *INSTRUMENTED, "-Wl,--allow-shlib-undefined",
+                                  BUILD / "lib/wisp/with-functions.so", compiler="musl-gcc")
+    else:
+        file = compiled("cramped.c", *INSTRUMENTED, "-DCALLEE", "-shared", "-fPIC")
+        program = compiled("cramped.c", "-DCALLER", file)
+    got = record(wisp, "--with", "functions", "--", program, "fork")
+    mapping, = got.fields("function:mapping")
+    assert mapping["path"] == str(file.resolve())
+    assert f"Build ID: {mapping['build_id']}\n" in run("readelf", "-n", file).stdout
+    assert [row["name"] for row in wisp.json("report", "calltime", got.trace)["functions"]] == \
+        ["first_call"]
+
+
+def test_the_first_instrumented_call_fits_a_small_signal_stack(wisp, compiled):
+    got = record(wisp, "--with", "functions", "--", compiled("cramped.c", *INSTRUMENTED), "signal")
+    assert int(got.output) <= 4096 + 512 and got.events("function:mapping")
 
 
 def test_a_threads_counters_grow_with_what_it_does(wisp):

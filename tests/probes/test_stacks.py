@@ -6,7 +6,9 @@ from pathlib import Path
 import pytest
 
 from harness import run
-from .tracing import CUT, as_nobody, as_root, record, record_running, start_gated, Recording
+from writers import daemon_pid, frozen_daemon
+from .tracing import (CUT, as_nobody, as_root, Attached, NOBODY, record, record_running, Recording,
+                      release, start_gated)
 
 pytestmark = as_root
 
@@ -35,6 +37,14 @@ def test_a_running_process_is_profiled_with_its_kernel_stacks(wisp, compiled):
     assert any(event["context"]["callstack_kernel"] for event in got.events("profile:sample"))
     assert any("page_fault" in name for name in got.values("lttng_statedump_kernel_symbol", "name"))
     assert {event["context"]["procname"] for event in got.events("profile:sample")} == {"spinner"}
+
+
+def test_the_kernels_symbols_are_read_before_the_first_sample(wisp):
+    child = start_gated(wisp, "sh", "-c", "echo ready; read line")
+    attached = Attached(wisp, child.pid, "--profile")
+    bytes_read = int(Path(f"/proc/{daemon_pid(wisp)}/io").read_text().split()[1])
+    attached.stop()
+    assert bytes_read > 0.9 * len(Path("/proc/kallsyms").read_bytes())
 
 
 def test_a_loaded_library_is_named_after_it_is_gone(wisp, compiled, tmp):
@@ -75,6 +85,45 @@ def test_every_nth_page_fault(wisp, compiled):
     assert set(got.values("profile:sample", "period")) == {10}
 
 
+BURST = """
+import mmap, os
+os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+pages = mmap.mmap(-1, 2000 * mmap.PAGESIZE, mmap.MAP_PRIVATE)
+pages.madvise(mmap.MADV_NOHUGEPAGE)
+input("ready\\n")
+for at in range(0, len(pages), mmap.PAGESIZE):
+    pages[at] = 1
+input("done\\n")
+"""
+
+
+def test_samples_lost_at_the_very_end_are_counted(wisp):
+    child = start_gated(wisp, "/usr/bin/python3", "-c", BURST)
+    attached = Attached(wisp, child.pid, "--profile=page-faults:1")
+    with frozen_daemon(wisp):
+        release(child)
+        assert child.stdout.readline() == "done\n"
+    got = attached.stop()
+    assert got.lost > 0 and "sample less often" in got.messages
+    assert 2000 <= len(got.events("profile:sample")) + got.lost < 2100
+
+
+@pytest.mark.parametrize("contexts, test", [(["-t", "uid,gid"], "period > 0"),
+                                            ([], "$ctx.uid == 65534")])
+def test_samples_of_a_process_that_is_gone_have_its_owner(wisp, contexts, test):
+    child = start_gated(wisp, *NOBODY, "sh", "-c",
+                        "echo ready; read line; /bin/true; echo done; read line")
+    attached = Attached(wisp, child.pid, "--profile=1", *contexts)
+    session, = wisp.json("list")["sessions"]
+    wisp("enable-event", "-s", session["name"], "--profile=page-faults:5", "--filter", test)
+    with frozen_daemon(wisp):
+        release(child)
+        assert child.stdout.readline() == "done\n"
+    samples = [event["context"] for event in attached.stop().events("profile:sample")]
+    assert {(sample.get("uid", 65534), sample.get("gid", 65534)) for sample in samples
+            if sample["procname"] == "true"} == {(65534, 65534)}
+
+
 @pytest.mark.parametrize("mode", ["rotate", "snapshot"])
 def test_each_part_of_a_session_names_its_own_stacks(wisp, compiled, tmp, mode):
     wisp("create", "parts", "-o", tmp / "out", *["--snapshot"] * (mode == "snapshot"))
@@ -100,7 +149,7 @@ def test_a_user_may_profile_their_own_program(wisp, compiled, tmp):
 
 @pytest.mark.parametrize("value, words", [
     ("0", "'0' is not a rate"), ("99999", "1 to 10000"), ("page-faults:0", "'0' is not a period"),
-    ("page-fauls", "did you mean 'page-faults'")])
+    ("page-fauls", "did you mean 'page-faults'"), ("task-clock:9999", "10000 nanoseconds or more")])
 def test_a_bad_profile_is_one_line(wisp, value, words):
     assert words in wisp.refuses("record", f"--profile={value}", "--", "true")
 

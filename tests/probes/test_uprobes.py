@@ -105,3 +105,19 @@ def test_lttngs_userspace_probe(wisp, compiled, tmp):
     wisp("destroy")
     assert sorted(event["name"] for event in Recording(wisp, tmp / "trace", "").all) == \
         ["elf", "plain", "sdt", "sdt"]
+
+
+def test_breakpoints_that_are_still_being_removed_add_no_hits(wisp, tmp):
+    names = [f"numbered{number}" for number in range(96)]  # a stop leaves some to be removed
+    (tmp / "many.c").write_text("".join(f"void {name}(void) {{}}\n" for name in names)
+                                + f"int main(void) {{ {'(); '.join(names)}(); }}\n")
+    run("gcc", tmp / "many.c", "-o", tmp / "many")
+    wisp.env["WISP_UPROBES"] = "perf"
+    wisp("create", "again", "-o", tmp / "trace")
+    wisp("enable-event", "-e", f"uprobe:{tmp}/many:numbered*")
+    for command in ("start", "stop", "start"):
+        wisp(command)
+    wisp.run(tmp / "many")
+    wisp("destroy")
+    assert [event["name"] for event in Recording(wisp, tmp / "trace", "").all] == [
+        f"uprobe:{name}" for name in names]

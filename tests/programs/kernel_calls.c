@@ -2,7 +2,9 @@
 /* Makes system calls that a test knows of in advance. usage: kernel_calls MODE [NUMBER] */
 #include <arpa/inet.h>
 #include <fcntl.h>
+#include <linux/io_uring.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -18,8 +20,12 @@
 
 #define THREADS 4
 #define NO_SUCH_CALL 500
+#ifndef SYS_pause
+#define SYS_pause SYS_ppoll /* of nothing */
+#endif
 
 WISP_EVENT(calls, between, (u32, round));
+WISP_EVENT(calls, mark, (str, text));
 
 static long number;
 
@@ -50,6 +56,71 @@ static void call_with_pointers(void)
 	syscall(NO_SUCH_CALL, 1, 2, 3);
 	execl(cold("/no/such"), "such", NULL);
 	execl(cold("/bin/true"), "true", "two words", "", cold("cold"), NULL);
+}
+
+/* As if the kernel's memory at NUMBER were a path, a list of arguments and a socket's address. */
+static void point_into_kernel(void)
+{
+	open((char *)number, O_RDONLY);
+	execv("/no/such", (char **)number);
+	connect(-1, (struct sockaddr *)number, sizeof(struct sockaddr_un));
+}
+
+/* Talks to itself over loopback, and prints the ports of the listener and of its client. */
+static void meet_peers(void)
+{
+	struct sockaddr_in own = { AF_INET, 0, { htonl(INADDR_LOOPBACK) } }, peer;
+	int listener = socket(AF_INET, SOCK_STREAM, 0), client = socket(AF_INET, SOCK_STREAM, 0);
+	int other = socket(AF_INET, SOCK_STREAM, 0), datagrams = socket(AF_INET, SOCK_DGRAM, 0);
+	socklen_t size = sizeof(own);
+	char byte = 0;
+
+	if (bind(listener, (struct sockaddr *)&own, size) || listen(listener, 2) ||
+	    getsockname(listener, (struct sockaddr *)&own, &size) ||
+	    bind(datagrams, (struct sockaddr *)&own, size) ||
+	    connect(client, (struct sockaddr *)&own, size) ||
+	    connect(other, (struct sockaddr *)&own, size))
+		abort();
+	accept4(listener, (struct sockaddr *)&peer, &size, 0);
+	printf("%d %d\n", ntohs(own.sin_port), ntohs(peer.sin_port));
+	accept(-1, (struct sockaddr *)&peer, &size);
+	accept(listener, NULL, NULL);
+	getpeername(client, (struct sockaddr *)&peer, &size);
+	sendto(datagrams, &byte, 1, 0, (struct sockaddr *)&own, size);
+	peer = (struct sockaddr_in){};
+	recvfrom(datagrams, &byte, 1, 0, (struct sockaddr *)&peer, &size);
+}
+
+/* NUMBER times a system call and a probe, each with a text that names the CPU. */
+static void mark_cpu(void)
+{
+	for (long i = 0; i < number; i++) {
+		char text[32];
+
+		snprintf(text, sizeof(text), "on-cpu-%d", sched_getcpu());
+		syscall(SYS_fremovexattr, -1, text);
+		wisp_trace(calls, mark, text);
+	}
+}
+
+static void read_interrupts(char *to, size_t size)
+{
+	FILE *file = fopen("/proc/interrupts", "r");
+
+	to[fread(to, 1, size - 1, file)] = 0;
+	fclose(file);
+}
+
+/* Prints /proc/interrupts as it was right before and right after the marks. */
+static void mark_and_count_interrupts(void)
+{
+	static char before[1 << 16], after[1 << 16];
+
+	wisp_trace(calls, between, 0); /* maps the rings */
+	read_interrupts(before, sizeof(before));
+	mark_cpu();
+	read_interrupts(after, sizeof(after));
+	printf("%s%s", before, after);
 }
 
 static void *ask_for_parent(void *unused)
@@ -95,7 +166,7 @@ static void close_in_order(void)
 static void *nap(void *tid)
 {
 	*(volatile pid_t *)tid = gettid();
-	syscall(SYS_pause);
+	syscall(SYS_pause, NULL, 0, NULL, NULL);
 	return NULL;
 }
 
@@ -131,11 +202,27 @@ static void crowd(void)
 	}
 }
 
+/* The kernel adds a thread to the process, to poll the ring. */
+static void start_io_thread(void)
+{
+	if (syscall(SYS_io_uring_setup, 4,
+		    &(struct io_uring_params){ .flags = IORING_SETUP_SQPOLL }) < 0)
+		abort();
+}
+
 int main(int count, char **arguments)
 {
-	number = count > 2 ? atol(arguments[2]) : 1;
+	number = count > 2 ? strtoul(arguments[2], NULL, 0) : 1;
 	if (!strcmp(arguments[1], "pointers"))
 		call_with_pointers();
+	else if (!strcmp(arguments[1], "stray"))
+		point_into_kernel();
+	else if (!strcmp(arguments[1], "peers"))
+		meet_peers();
+	else if (!strcmp(arguments[1], "mark"))
+		mark_cpu();
+	else if (!strcmp(arguments[1], "interrupts"))
+		mark_and_count_interrupts();
 	else if (!strcmp(arguments[1], "flood"))
 		flood();
 	else if (!strcmp(arguments[1], "interleave"))
@@ -144,6 +231,8 @@ int main(int count, char **arguments)
 		close_in_order();
 	else if (!strcmp(arguments[1], "crowd"))
 		crowd();
+	else if (!strcmp(arguments[1], "uring"))
+		start_io_thread();
 	else
 		ask_for_parent(NULL);
 	return 0;

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
-/* Loads a memcached on loopback, with a probe around each request. usage: kernel_client PORT COUNT
+/*
+ * Loads a memcached on loopback, with a probe around each request.
+ * usage: kernel_client PORT COUNT
  */
 #include <arpa/inet.h>
 #include <stdio.h>

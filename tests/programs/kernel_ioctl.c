@@ -2,9 +2,11 @@
 /*
  * Drives /dev/wisp in a guest. "refusals" prints the errno of each malformed request.
  * "random SEED ROUNDS" damages good requests at random, runs those that are taken, and prints how
- * many were taken and refused.
+ * many were taken and refused. "watches" prints which watches a full sub-buffer wakes.
  */
 #include <fcntl.h>
+#include <poll.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
@@ -93,6 +95,9 @@ static void refuse_channels(void)
 	report("unknown command", ioctl(device, _IO(WISP_IOCTL_TYPE, 99)));
 	report("follow nobody", ioctl(device, WISP_FOLLOW, WISP_TIDS_MAX - 1UL));
 	report("unbind nothing", ioctl(device, WISP_UNBIND, 7UL));
+	report("watch no bitmap", ioctl(device, WISP_WATCH, &(struct wisp_watch){ 0, 8 }));
+	report("watch half a word",
+	       ioctl(device, WISP_WATCH, &(struct wisp_watch){ (uintptr_t)&size, 4 }));
 }
 
 static void refuse_bindings(void)
@@ -147,6 +152,33 @@ static int drive_at_random(int rounds)
 	return 0;
 }
 
+static int watch_of(u64 cpus)
+{
+	return ioctl(device, WISP_WATCH, &(struct wisp_watch){ (uintptr_t)&cpus, sizeof(cpus) });
+}
+
+/* Fills a sub-buffer on the second CPU. Watches outlive the device's descriptor. */
+static int show_watches(void)
+{
+	cpu_set_t second = {};
+	struct pollfd watches[3];
+
+	CPU_SET(1, &second);
+	reset();
+	if (sched_setaffinity(0, sizeof(second), &second) || ioctl(device, WISP_CREATE, &create) ||
+	    ioctl(device, WISP_BIND, &request) || ioctl(device, WISP_START))
+		return 1;
+	watches[0] = (struct pollfd){ watch_of(1), POLLIN };
+	watches[1] = (struct pollfd){ watch_of(2), POLLIN };
+	watches[2] = (struct pollfd){ watch_of(~0ULL), POLLIN };
+	close(device);
+	printf("%d:", poll(watches, 3, 0));
+	while (!poll(watches, 3, 0))
+		syscall(SYS_getppid, "text");
+	printf(" %d %d %d\n", watches[0].revents, watches[1].revents, watches[2].revents);
+	return 0;
+}
+
 int main(int count, char **arguments)
 {
 	struct wisp_hello hello;
@@ -159,6 +191,8 @@ int main(int count, char **arguments)
 		srandom(atoi(arguments[2]));
 		return drive_at_random(atoi(arguments[3]));
 	}
+	if (!strcmp(arguments[1], "watches"))
+		return show_watches();
 	refuse_channels();
 	refuse_bindings();
 	return 0;

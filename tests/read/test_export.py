@@ -9,7 +9,7 @@ import pytest
 
 from harness import BUILD, ROOT, run
 from read.made import by, row
-from read.story import NAMES, Story, tell_everything, tell_scheduling
+from read.story import NAMES, Story, tell_everything, tell_files, tell_scheduling
 
 
 def test_json_lines_are_what_view_prints(wisp, made, tmp):
@@ -44,6 +44,13 @@ def test_perfetto_has_slices_that_nest_tracks_and_counters(wisp, made):
     assert row(records, ph="X", name="disk", ts=505_000, dur=20_000)["args"]["woken_by"] == "disk"
     assert row(records, ph="B", name="fsync")["args"]["fd"] == 9
     assert [r["args"]["value"] for r in records if r["ph"] == "C"] == [0, 25, 50, 75]
+
+
+def test_perfetto_has_the_exits_that_a_filter_picks(wisp, made):
+    records = json.loads(wisp("export", "-f", "perfetto", "--filter=ret < 0",
+                              tell_files(Story(made))).stdout)["traceEvents"]
+    assert [r["name"] for r in records if r["ph"] == "i"] == [
+        "syscall_exit_openat", "syscall_exit_execve"]
 
 
 def test_unknown_formats_are_refused(wisp, made):

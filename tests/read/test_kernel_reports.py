@@ -30,7 +30,8 @@ class Machine:
         return output.stdout
 
 
-@pytest.fixture(params=["guest", "host"])
+@pytest.fixture(params=[pytest.param("guest", marks=pytest.mark.guest),
+                        pytest.param("host", marks=pytest.mark.alone)])
 def machine(request, wisp, ask, tmp):
     if request.param == "guest":
         guest = request.getfixturevalue("guest")

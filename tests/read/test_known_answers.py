@@ -1,6 +1,7 @@
 """Each report's arithmetic, on traces made to the nanosecond."""
 import math
 import random
+import re
 
 import pytest
 
@@ -29,12 +30,35 @@ def test_states(ask, story):
     assert milliseconds(part, "lifetime_ns", *STATES) == [10, 0, 2, 0, 0, 8]
 
 
+def test_pid_keeps_a_process_that_has_had_no_event_of_its_own(ask, story):
+    story.wake(0, 10, 20)
+    story.switch(4, 10, ASLEEP, 20)
+    thread, = ask("states", story.end(5), "--pid=20")["threads"]
+    assert milliseconds(thread, *STATES) == [1, 4, 0, 0, 0]
+
+
 def test_threads_outside_a_followed_family_are_left_out(ask, tmp):
     story = Story(MadeTrace(tmp / "t", env="followed_pid = 10;"))
     story(0, 10, "sched_process_fork", child_tid=30)
     story.wake(0, 10, 30)
     threads = ask("states", stories.tell_scheduling(story))["threads"]
     assert sorted(thread["tid"] for thread in threads) == [10, 30]
+
+
+def test_exec_by_a_second_thread_ends_that_thread(ask, story):
+    story.wake(0, 0, 10, cpu=1)
+    story.switch(0, 0, RUNNABLE, 10, cpu=1)
+    story.switch(0, 0, RUNNABLE, 20)
+    story(1, 20, "syscall_entry_execve")
+    story(2, 10, "sched_process_exit", 1, tid=10)
+    story.switch(3, 10, stories.DEAD, 0, cpu=1)
+    story(5, 10, "sched_process_exec", filename="/bin/client", tid=10, old_tid=20)
+    story(6, 10, "syscall_exit_execve", ret=0)
+    story.switch(8, 10, ASLEEP, 0)
+    states = ask("states", story.end(50))
+    assert milliseconds(row(states["threads"], tid=20), *STATES) == [5, 0, 0, 0, 0]
+    assert states["missing_switches"] == 0
+    assert row(ask("syscalls", story.made.path)["calls"], name="execve", total_ns=5 * MS)
 
 
 def test_a_wakeup_that_comes_before_the_sleep(ask, story):
@@ -63,6 +87,12 @@ def test_offcpu_and_wakeup(wisp, story):
         "client;vfs_read;pipe_read;--;pipe_write;server;--;[disk] 25000", "server;--;[disk] 20000"]
 
 
+def test_a_chain_of_wakers_leads_out_of_the_chosen_process(ask, story):
+    chains = ask("wakeup", stories.tell_scheduling(story), "--pid=10")["chains"]
+    assert [each["chain"] for each in chains] == [
+        ["client", "server", "[disk]"], ["client", "server"]]
+
+
 def test_oncpu_counts_recursion_once(ask, story):
     functions = ask("oncpu", stories.tell_samples(story))["functions"]
     assert [(f["name"], f["self"], f["total"]) for f in functions] == [
@@ -75,6 +105,25 @@ def test_latency_says_what_happened_meanwhile(ask, story):
     assert milliseconds(worst, "duration_ns", *STATES) == [36, 4, 7, 0, 0, 25]
     assert worst["key"] == "1"
     assert worst["meanwhile"] == ["25.0 ms sleep in read, woken by server", "7.0 ms runnable"]
+
+
+def test_latency_shows_a_wait_that_outlasts_the_pair(ask, story):
+    story.switch(0, 0, RUNNABLE, 10)
+    story(1, 10, "shop:order", id=1)
+    story.switch(3, 10, ASLEEP, 20)
+    story(9, 20, "tick")
+    story(24, 20, "shop:ship", id=1)
+    worst, = ask("latency", story.end(30), "--from=shop:order", "--to=shop:ship",
+                 "--by=id")["worst"]
+    assert worst["meanwhile"] == ["21.0 ms sleep"]
+
+
+def test_latency_in_a_span(ask, story):
+    question = ["latency", stories.tell_scheduling(story), "--from=shop:order", "--to=shop:ship"]
+    worst, = ask(*question, "--begin=1ms")["worst"]
+    assert milliseconds(worst, "duration_ns", *STATES) == [36, 4, 7, 0, 0, 25]
+    cut = ask(*question, "--end=20ms")
+    assert (cut["worst"], cut["unfinished"]) == ([], 1)
 
 
 def test_latency_percentiles_are_within_a_percent(ask, made):
@@ -111,6 +160,21 @@ def test_files_are_followed_through_dup_fork_and_exec(ask, story):
     assert (opens["calls"], opens["errors"], opens["total_ns"]) == (3, 1, 3 * MS)
 
 
+def test_cache_remembers_read_ahead_from_before_the_span(ask, story):
+    cache = ask("cache", stories.tell_files(story), "--begin=73ms")
+    assert (cache["hits"], cache["misses"]) == (6, 3)
+
+
+def test_close_range_can_mark_descriptors_for_exec_to_close(ask, story):
+    story.call(0, 1, 10, "openat", 3, dfd=-100, filename="/data", flags=0)
+    story.call(1, 2, 10, "close_range", 0, fd=3, max_fd=9, flags=4)
+    story.call(2, 20, 10, "read", 1, fd=3)
+    story(20, 10, "sched_process_exec", filename="/bin/client", tid=10, old_tid=10)
+    story.call(21, 40, 10, "read", 1, fd=3)
+    assert [each["path"] for each in ask("fileslow", story.end(50), "--all")["operations"]] == [
+        "/data", "(descriptor 3)"]
+
+
 def test_bio_charges_who_asked_not_who_issued(ask, story):
     assert row(ask("bio", stories.tell_disk(story))["requests"], process="client", disk="8:0",
                bytes=4096, queued_ns=2 * MS, duration_ns=7 * MS, error="EIO")
@@ -122,6 +186,16 @@ def test_locks(ask, story):
     assert (lock["acquisitions"], lock["contended"], lock["holder"]) == (3, 1, "client")
 
 
+@pytest.mark.parametrize("span, expected", [
+    (["--begin=2ms", "--end=5ms"], [(0, 0, 0, 3 * MS, "client")]),
+    (["--begin=9ms", "--end=31ms"], [(2, 1, 7 * MS, 2 * MS, "client")]),
+    (["--begin=12ms", "--end=20ms"], []), (["--pid=99"], [])])
+def test_locks_in_a_span(ask, story, span, expected):
+    assert [(lock["acquisitions"], lock["contended"], lock["wait_ns"], lock["hold_ns"],
+             lock["holder"])
+            for lock in ask("locks", stories.tell_locks(story), *span)["locks"]] == expected
+
+
 def test_calltime_and_memory(wisp, ask, story):
     trace = stories.tell_script(story)
     assert {f["name"]: (f["calls"], f["resumes"], *milliseconds(f, "inclusive_ns", "exclusive_ns"))
@@ -131,6 +205,42 @@ def test_calltime_and_memory(wisp, ask, story):
     assert {f["name"]: (f["allocated_bytes"], f["mapped_bytes"], f["unfreed_bytes"])
             for f in ask("memory", trace)["functions"]} == {
         "fib": (400, 3 * 4096, 300 + 2 * 4096), "main": (10, 0, 0)}
+
+
+@pytest.mark.parametrize("span, expected", [
+    (["--end=4ms"], {"main": (1, 4, 1), "fib": (2, 3, 3)}),
+    (["--begin=3ms", "--end=10ms"], {"main": (0, 7, 2), "fib": (0, 4, 4), "gen": (1, 1, 1)}),
+    (["--begin=14ms"], {"main": (0, 6, 6)})])
+def test_calltime_is_cut_to_the_span(ask, story, span, expected):
+    assert {f["name"]: (f["calls"], *milliseconds(f, "inclusive_ns", "exclusive_ns"))
+            for f in ask("calltime", stories.tell_script(story), *span)["functions"]} == expected
+
+
+def test_calltimes_flame_graph_has_the_calls_that_never_returned(wisp, story):
+    assert wisp("report", "calltime", "--folded", stories.tell_script(story)).stdout == (
+        "main 12000\nmain;fib 3000\nmain;fib;fib 3000\nmain;gen 2000\n")
+
+
+def test_a_summary_of_a_span_knows_who_was_running_when_it_began(ask, story):
+    story.switch(0, 0, RUNNABLE, 10)
+    story(8, 10, "tick")
+    story.switch(10, 10, ASLEEP, 0)
+    busiest = ask("summary", story.end(20), "--begin=4ms")["threads"][0]
+    assert (busiest["name"], busiest["running_ns"]) == ("client", 6 * MS)
+
+
+def test_fileslow_leaves_out_opens_of_devices(ask, story):
+    story.call(0, 20, 10, "openat", 3, dfd=-100, filename="/dev/tty", flags=0)
+    story.call(20, 40, 10, "openat", 4, dfd=-100, filename="/data", flags=0)
+    story.call(40, 41, 10, "read", 0, fd=4)
+    assert [each["path"] for each in ask("fileslow", story.end(50))["operations"]] == ["/data"]
+
+
+def test_a_page_with_a_filter_has_no_report_that_it_would_falsify(wisp, made, tmp):
+    wisp("report", "summary", stories.tell_everything(made), "--filter=ret < 0", "-o",
+         tmp / "page.html")
+    assert re.findall(r'<section id="(\w+)"', (tmp / "page.html").read_text()) == [
+        "timeline", "summary"]
 
 
 def test_calltime_of_any_pair_survives_a_skipped_return(ask, made):
@@ -157,9 +267,34 @@ def test_agg_agrees_with_python(ask, made):
         {"event": "sale", "count": sum(len(v) for key, v in groups.items() if key[0] == "a")}]
 
 
+def test_agg_keeps_keys_apart_whose_type_differs_between_events(ask, made):
+    for time, key in enumerate([17, "abc", "def", 1.5]):
+        made(time, f"job:with_{type(key).__name__}", id=key)
+    assert {g["id"] for g in ask("agg", made.flush(), "--by=id")["groups"]} == {
+        "17", "abc", "def", "1.5"}
+    assert ask("agg", made.path, "--by=id", "--event=*_int")["groups"] == [{"id": 17, "count": 1}]
+
+
+@pytest.mark.parametrize("options", [
+    ["--event=a:one,a:two"], ["--event=a:one", "--event=a:two"], ["--event=!a:three"],
+    ["--event=a:{one,three},a:two,!*ee"]])
+def test_agg_and_view_choose_events_alike(wisp, ask, made, options):
+    for time, name in enumerate(["a:one", "a:two", "a:three"]):
+        made(time, name)
+    assert {g["event"] for g in ask("agg", made.flush(), *options)["groups"]} == {
+        event["name"] for event in wisp.events(made.path, *options)} == {"a:one", "a:two"}
+
+
+def test_a_watch_that_cannot_start_leaves_its_output_as_it_was(wisp, tmp):
+    for name in ("kept.svg", "kept.txt", "kept.json"):
+        (tmp / name).write_text("earlier")
+        wisp("watch", "memory", "-o", tmp / name, "--", tmp / "no such program", status=127)
+        assert (tmp / name).read_text() == "earlier"
+
+
 def test_every_report_says_what_it_lacks(wisp, ask, made):
     made(0, "hello")
-    names = [report["name"] for report in ask()]
+    names = [report["name"] for report in ask()["reports"]]
     assert set(names) >= set("summary exec open syscalls fileslow bio cache tcp runq states oncpu "
                              "offcpu wakeup calltime latency agg memory locks".split())
     for name in set(names) - {"summary", "agg", "latency"}:
@@ -207,7 +342,7 @@ def test_user_frames_are_named_by_the_mapping_of_their_time(wisp, made):
         made(time, "symbols:mapping", 0, by(7), start=Hex(0x5000), size=0x1000, offset=0x100,
              file=file, path=f"/gone/lib{file}.so", build_id="")
         made(time, "symbols:function", file=file, offset=0x100, size=0x10, name=f"work{file}")
-        sample(time + 1, 0x5000, 0x5010, 0x5800, 0x9001, 2**64 - 1)
+        sample(time + 1, 0x5000, 0x5010, 0x5800, 0x5900, 0x9001, 2**64 - 1)
     assert wisp("report", "oncpu", "--folded", made.flush()).stdout.splitlines() == [
         f"worker;[cut];0x9000;[lib{file}.so];work{file};work{file} 1" for file in (1, 2)]
 

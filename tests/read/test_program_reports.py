@@ -86,6 +86,7 @@ def test_memory_by_python_function(record):
 
 
 @needs_root
+@pytest.mark.alone
 def test_oncpu_agrees_with_perf(record, tmp):
     functions = record("oncpu", WORKLOAD, "profile")[1]["functions"]
     assert row(functions, name="heavy")["total_share"] == pytest.approx(0.75, abs=0.15)

@@ -182,6 +182,14 @@ def test_losses_and_gaps_are_counted_across_files(wisp, ask, made):
     assert "1 gap" in ask("syscalls", made.path)["warnings"][0]
 
 
+def test_a_count_of_losses_that_steps_back_is_not_counted_twice(wisp, made):
+    for time, lost in enumerate([0, 50, 10, 20, 60]):
+        made.lost[0] = lost
+        made(time, "tick")
+        made.flush()
+    assert wisp.summary(made.path)["lost"] == 60
+
+
 def test_follow_keeps_order_passes_idle_cpus_and_marks_the_late(wisp, tmp):
     viewer = wisp.spawn(WISP, "view", "--follow", "--json", "--margin=2s", tmp / "live")
     made = MadeTrace(tmp / "live" / "kernel")
@@ -206,6 +214,20 @@ def test_follow_keeps_order_passes_idle_cpus_and_marks_the_late(wisp, tmp):
     viewer.send_signal(signal.SIGINT)
     assert next_event() == ("third", False)
     assert wait_until(lambda: viewer.poll() is not None, "it ends") and viewer.returncode == 0
+
+
+@pytest.mark.parametrize("host", ["a", "a-much-longer-name"])
+def test_follow_outlasts_a_preamble_that_is_written_anew(wisp, tmp, host):
+    made = MadeTrace(tmp / "live")
+    made(10, "before")
+    viewer = wisp.spawn(WISP, "view", "--follow", "--json", "--margin=1ms", made.flush())
+    assert json.loads(viewer.stdout.readline())["name"] == "before"
+    metadata = made.path / "metadata"
+    (tmp / "anew").write_text(metadata.read_text().replace('"alpha"', f'"{host}"'))
+    (tmp / "anew").replace(metadata)
+    made(20, "after")
+    made.flush()
+    assert json.loads(viewer.stdout.readline())["name"] == "after"
 
 
 def test_ten_times_the_trace_takes_the_same_memory(tmp):

@@ -1,7 +1,7 @@
 """The session commands on kernel events, beside programs'."""
 import judge
 from harness import wait_until
-from writers import Writer, as_root
+from writers import WRITER, Writer, as_root
 
 pytestmark = as_root
 
@@ -67,3 +67,20 @@ def test_kernel_rules_are_saved_and_loaded(wisp, tmp):
     after = wisp.json("status")
     assert [after[key] for key in ("channels", "trackers")] == \
         [before[key] for key in ("channels", "trackers")]
+
+
+def test_a_triggers_uprobe_may_have_a_relative_path(wisp):
+    added = wisp.json("add-trigger", "--condition", "event-rule-matches", "--type", "uprobe",
+                      "--location", "./writer:main", "--action", "notify", cwd=WRITER.parent)
+    assert added["condition"]["rule"]["pattern"].startswith("/")
+
+
+def test_a_trigger_on_one_side_of_system_calls_excludes_them_by_name(wisp):
+    writer = Writer(wisp).do("fire 0")
+    for excluded in ("write", "writev"):
+        wisp("add-trigger", "--condition", "event-rule-matches", "--type", "syscall:entry",
+             "--name", "write*", "--exclude-name", excluded, "--filter",
+             f"$ctx.pid == {writer.pid}", "--action", "notify")
+    writer.do("fire 0")
+    wait_until(lambda: wisp.json("list-triggers")["triggers"][1]["fired"], "the second has fired")
+    assert wisp.json("list-triggers")["triggers"][0]["fired"] == 0

@@ -1,6 +1,11 @@
 """A full disk, a full /dev/shm and a killed daemon lose nothing silently."""
+import contextlib
+import json
 import os
 import random
+import resource
+import shutil
+import signal
 from pathlib import Path
 
 import pytest
@@ -8,7 +13,7 @@ import pytest
 import judge
 from harness import WISP, program, run, wait_until
 from writers import (PRELOAD, TINY, WRITER, Writer, as_root, begin, both_paths, daemon_pid,
-                     kill_daemon, numbers)
+                     freeze, kill_daemon, numbers, public_copy, take_back_release)
 
 
 @pytest.fixture
@@ -40,7 +45,8 @@ def test_with_the_disk_full_the_rest_is_counted_and_recording_resumes(wisp, smal
 
 @as_root
 def test_a_full_dev_shm_is_a_message_and_no_sigbus(wisp, tmp):
-    script = f"""mount -t tmpfs -o size=1M none /dev/shm
+    script = f"""mount -t tmpfs -o size=16M none /dev/shm
+                 head -c 15M /dev/zero >/dev/shm/others
                  {WISP} record -u '*' -o {tmp}/trace -- {WRITER} 300000 2; {WISP} daemon stop"""
     said = wisp.run("unshare", "--mount", "sh", "-ec", script).stderr
     assert "/dev/shm is full" in said
@@ -70,6 +76,24 @@ def test_after_a_kill_at_any_moment_recover_accounts_for_every_event(wisp, path)
     assert not list(Path(wisp.json("daemon", "status")["folder"]).glob("ring-*"))
 
 
+@pytest.mark.parametrize("later", [0, 10])
+def test_losses_that_were_stored_just_before_a_kill_are_not_recovered_again(wisp, later):
+    trace = begin(wisp, *TINY)
+    writer = Writer(wisp, command=("taskset", "-c", min(os.sched_getaffinity(0)), WRITER))
+    daemon = wisp.json("daemon", "status")
+    freeze(daemon["pid"])
+    writer.do("fire 1000")
+    os.kill(daemon["pid"], signal.SIGCONT)
+    status = wisp.json("status")
+    kill_daemon(wisp)
+    writer.do(f"fire {later}")
+    take_back_release(daemon, status["events"] + later, 4096)
+    wisp("recover")
+    summary = wisp.summary(trace)
+    assert (summary["events"], summary["lost"]) == (status["events"] + later, status["lost"])
+    assert status["lost"]
+
+
 def test_recover_cuts_off_a_torn_packet(wisp):
     trace = begin(wisp)
     wisp.run("taskset", "-c", min(os.sched_getaffinity(0)), WRITER, 100, env=PRELOAD)
@@ -96,6 +120,93 @@ def test_a_flight_recorder_outlives_the_program_and_the_daemon(wisp, tmp):
     assert last["fields"]["item"] == "last words" and last["context"] == {"vpid": writer.pid}
     assert len(before) > 1000 and numbers(before) == list(range(50_000 - len(before), 50_000))
     assert "fix: wisp recover" not in wisp("doctor").stdout
+
+
+def test_recovery_keeps_out_of_a_folder_that_has_been_used_again(wisp):
+    trace = begin(wisp, "--switch-timer", "1h", name="old")
+    Writer(wisp).do("fire 50")
+    kill_daemon(wisp)
+    shutil.rmtree(trace)
+    begin(wisp, name="new", output=trace)
+    Writer(wisp).do("fire 7")
+    wisp("destroy")
+    recovered, = wisp.json("recover")["recovered"]
+    assert (judge.count(trace), judge.count(recovered["path"])) == (7, 50)
+    assert not wisp.summary(trace)["gaps"]
+
+
+@contextlib.contextmanager
+def no_room_to_map(pid, spare):
+    size = int(Path(f"/proc/{pid}/statm").read_text().split()[0]) * resource.getpagesize()
+    before = resource.prlimit(pid, resource.RLIMIT_AS)
+    resource.prlimit(pid, resource.RLIMIT_AS, (size + spare, before[1]))
+    yield
+    resource.prlimit(pid, resource.RLIMIT_AS, before)
+
+
+def test_rings_that_recovery_cannot_map_are_kept(wisp, tmp):
+    begin(wisp, "--subbuf-size", "1M", create=("--snapshot",))
+    Writer(wisp).do("fire 100")
+    kill_daemon(wisp)
+    wisp("create", "next", "--no-output")
+    with no_room_to_map(daemon_pid(wisp), 2 << 20):
+        assert "the rings are kept" in wisp.refuses("recover", "-o", tmp / "saved")
+    wisp("recover", "-o", tmp / "saved")
+    assert judge.count(tmp / "saved") == 100
+
+
+@as_root
+@pytest.mark.parametrize("relents", [True, False])
+def test_a_daemon_that_cannot_start_a_thread_stores_nothing_twice_and_hides_nothing(
+        wisp, tmp, relents):
+    public, trace = public_copy(tmp), tmp / "open/trace"
+    (tmp / "open").mkdir()
+    for folder in (wisp.home, tmp / "open"):
+        folder.chmod(0o777)
+
+    def as_user(*command, **options):
+        return wisp.run(*command, user=61003, group=61003, extra_groups=(), cwd="/", **options)
+
+    def command(*words):
+        return as_user(public / "bin/wisp", *words).stdout
+
+    command("create", "s", "-o", trace)
+    command("enable-event", "-u", "-a")
+    pid = json.loads(command("daemon", "status", "--json"))["pid"]
+    as_user("prlimit", "--pid", pid, "--nproc=1:")
+    command("start")
+    as_user(public / "bin/writer", 100, env={"LD_PRELOAD": str(public / "lib/libwisp.so.1")})
+    command("status")
+    if relents:
+        as_user("prlimit", "--pid", pid, "--nproc=1000:")
+    command("destroy")
+    as_user("prlimit", "--pid", pid, "--nproc=1000:")
+    command("daemon", "stop")
+    if relents:
+        assert numbers(judge.events(trace)) == list(range(100))
+    assert (trace / ".incomplete").exists() != relents
+
+
+def test_a_snapshot_empties_rings_that_discard_only_when_every_output_has_it(wisp, tmp):
+    begin(wisp, "--discard", create=("--snapshot",))
+    wisp("snapshot", "add-output", tmp / "second")
+    Writer(wisp).do("fire 100")
+    for expected in ([100, 100], [0, 0]):
+        assert [each["events"] for each in wisp.json("snapshot", "record")["snapshots"]] == expected
+
+
+@as_root
+def test_on_a_full_disk_a_stream_that_is_cut_into_files_still_counts_its_losses(wisp, small_disk):
+    trace = begin(wisp, "--subbuf-size", "4k", "--num-subbuf", 64, "--tracefile-size", "4k",
+                  output=small_disk / "trace")
+    writer = Writer(wisp, command=("taskset", "-c", min(os.sched_getaffinity(0)), WRITER))
+    writer.do("fire 100")
+    wisp("status")
+    run("sh", "-c", f"cat /dev/zero >{small_disk}/ballast", status=1)
+    writer.do("fire 5000")
+    lost = wisp.json("destroy")["lost"]
+    summary = wisp.summary(trace)
+    assert (summary["events"], summary["lost"]) == (5100 - lost, lost) and lost
 
 
 def test_a_trace_without_programs_is_repaired_too(wisp, tmp):

@@ -163,6 +163,21 @@ def test_size_usage_and_rotation_are_conditions(wisp):
     assert empty()["times"] == 1
 
 
+def test_each_trigger_on_usage_sees_every_peak_since_it_was_added(wisp):
+    def fired():
+        return [trigger["fired"] for trigger in wisp.json("list-triggers")["triggers"]]
+
+    begin(wisp, *SMALL)
+    writer = Writer(wisp, **ONE_CPU).do("fire 1000")
+    wait_until(lambda: wisp.json("list")["sessions"][0]["events"] == 1000, "the ring is empty")
+    for _ in range(3):
+        wisp("add-trigger", "--condition", "channel-buffer-usage-ge", "-s", "s", "-c", "channel0",
+             "--threshold-size", "2k", "--action", "notify")
+    assert fired() == [0, 0, 0]
+    writer.do("fire 1000")
+    wait_until(lambda: all(fired()), "all three have fired")
+
+
 def test_a_bad_trigger_is_refused(wisp):
     matches = ("--condition", "event-rule-matches")
     for arguments, cause in [
@@ -173,6 +188,19 @@ def test_a_bad_trigger_is_refused(wisp):
         ((*matches, "--type", "jul", "--action", "notify"), "--type jul"),
         ((*matches, "--action", "notify", "--rate-policy", "every:0"), "every:0"),
         (("--condition", "session-consumed-size-ge", "-s", "s", "--action", "notify"), "threshold"),
+        (("--condition", "session-consumed-size-ge", "-s", "s", "--threshold-ratio", 0.5,
+          "--action", "notify"), "for a buffer"),
     ]:
         assert cause in wisp.refuses("add-trigger", *arguments)
     assert wisp.json("list-triggers") == {"triggers": []}
+
+
+def test_triggers_that_cause_each_other_leave_the_daemon_answering(wisp):
+    begin(wisp)
+    for name in ("a", "b"):
+        wisp("add-trigger", "--name", name, "--condition", "session-rotation-finishes", "-s", "s",
+             "--action", "rotate-session", "s")
+    wisp("rotate")
+    for name in ("a", "b"):
+        wisp("remove-trigger", name)
+    assert len(wisp.json("destroy")["chunks"]) > 1

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 import judge
-from harness import PATIENCE, run
-from writers import Writer, as_root, begin, public_copy
+from harness import PATIENCE, run, wait_until
+from writers import Writer, as_root, begin, kill_daemon, public_copy
 
 pytestmark = as_root
 ALICE, BOB = 61001, 61002
@@ -54,6 +54,21 @@ def test_a_user_traces_their_own_programs_and_root_sees_all(wisp, users, tmp):
         {ALICE: 3, BOB: 5, 0: 7}
 
 
+def test_recovery_tells_one_users_rings_from_anothers(wisp, users):
+    trace = begin(wisp, "--subbuf-size", "4k", "--num-subbuf", 16, "--switch-timer", "1h")
+    alice, bob = users.writer(ALICE), users.writer(BOB)
+    for writer in (alice, bob):
+        os.sched_setaffinity(writer.pid, [min(os.sched_getaffinity(0))])
+    alice.do("fire 3")
+    bob.do("fire 2000")
+    wait_until(lambda: any(file.stat().st_size > 4096
+                           for file in trace.glob(f"ust/uid/{BOB}/*/channel*")), "Bob's are stored")
+    kill_daemon(wisp)
+    recovered, = wisp.json("recover")["recovered"]
+    counts = {uid: sum(map(judge.count, trace.glob(f"**/uid/{uid}"))) for uid in (ALICE, BOB)}
+    assert (counts, recovered["lost"]) == ({ALICE: 3, BOB: 2000}, 0)
+
+
 def test_record_needs_no_set_up_for_an_ordinary_user(wisp, users, tmp):
     said = users.wisp(ALICE, "record", "-o", tmp / "open/trace", tmp / "bin/writer", 4).stderr
     assert "leaving out the kernel's events" in said and judge.count(tmp / "open/trace") == 4
@@ -88,6 +103,9 @@ def test_group_tracing_uses_roots_daemon_but_writes_only_where_it_could(wisp, us
                     ("snapshot", "record", "-s", "roots", tmp / "guarded/x")):
         assert "Permission denied" in users.wisp(ALICE, *command, status=1, **member).stderr
     assert "only root" in users.wisp(ALICE, "daemon", "stop", status=1, **member).stderr
+    assert "who alone may add probes" in users.wisp(
+        ALICE, "enable-event", "-s", "roots", "-k", "--userspace-probe", f"{tmp}/bin/writer:main",
+        "entry", status=1, **member).stderr
     assert list((tmp / "guarded").iterdir()) == []
 
     for command in (("create", "s", "-o", tmp / "open/s"), ("enable-event", "-u", "-a"),

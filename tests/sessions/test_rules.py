@@ -183,3 +183,11 @@ def test_mistakes_and_limits_are_one_line(wisp):
     for number in range(64):
         wisp("enable-channel", "-u", f"c{number}")
     assert "limit of 64 channels" in wisp.refuses("enable-channel", "-u", "one-more")
+
+
+def test_each_tracked_id_goes_to_the_option_before_it(wisp):
+    wisp("create", "demo")
+    wisp("track", "-u", "--uid", 1000, "--pid", "12,13", "--pid=14", "-p", 15, "--gid", 7)
+    assert {each["attribute"]: each["ids"] for each in wisp.json("status")["trackers"]} == {
+        "vpid": [12, 13, 14, 15], "vuid": [1000], "vgid": [7]}
+    assert "either a list or --all" in wisp.refuses("track", "-u", "--pid", "--uid", 1000)

@@ -1,12 +1,13 @@
 """LTTng's scripts and session files, and what other programs read."""
 import json
 import shlex
+import socket
 from xml.etree import ElementTree
 
 import pytest
 
 import judge
-from harness import run
+from harness import run, wait_until
 from writers import Writer
 
 SCRIPT = """
@@ -99,6 +100,13 @@ def test_every_command_speaks_xml_and_json(wisp, tmp):
     assert ("success", "false") in texts(failed)
 
 
+def test_a_control_character_in_a_trigger_leaves_the_xml_well_formed(wisp):
+    wisp("add-trigger", "--condition", "event-rule-matches", "--type=user",
+         "--filter", 'item == "a\x01b"', "--action", "notify")
+    listed = ElementTree.fromstring(wisp("--mi", "xml", "list-triggers").stdout)
+    assert ("filter", 'item == "a?b"') in texts(listed)
+
+
 def reordered(text):
     root = ElementTree.fromstring(text)
     for node in root.iter():
@@ -146,10 +154,24 @@ def test_an_error_gives_file_line_and_cause(wisp, saved, old, new, cause):
     assert wisp.json("list") == {"sessions": []}
 
 
+def test_bytes_outside_the_declared_encoding_get_one_line(wisp, tmp):
+    (tmp / "s.lttng").write_bytes(b'<?xml version="1.0" encoding="Shift_JIS"?><sessions>\x81 \xff')
+    assert "not in the encoding that it declares" in wisp.refuses("load", "-i", tmp)
+
+
+@pytest.mark.parametrize("character", ["\x01", "\uffff"])
+def test_what_xml_cannot_hold_is_not_saved_as_something_else(wisp, tmp, character):
+    wisp("create", "web")
+    wisp("enable-event", "-u", "shop:*", "--filter", f'item == "{character}"')
+    assert "the <filter> 'item == \"?" in wisp.refuses("save", "-o", tmp)
+    assert not list(tmp.glob("*.lttng"))
+    assert ElementTree.fromstring(wisp("--mi", "xml", "list", "web").stdout).findall(".//{*}event")
+
+
 def test_a_late_failure_leaves_no_session(wisp, saved, tmp):
     file, _ = saved
     (tmp / "z.lttng").write_text(file.read_text().replace(">web<", ">z<").replace("VPID", "MOOD"))
-    assert "z.lttng:3: programs have no context 'mood'" in wisp.refuses("load", "-i", tmp)
+    assert "z.lttng:4: programs have no context 'mood'" in wisp.refuses("load", "-i", tmp)
     assert wisp.json("list") == {"sessions": []}
     file.write_text("<sessions>" + " " * (9 << 20))
     assert "over the limit" in wisp.refuses("load", "-i", file)
@@ -182,3 +204,54 @@ def test_doctor_names_a_fix(wisp):
     assert by_name["installation"]["verdict"] == "ok"
     assert by_name["rseq"]["verdict"] == "limited" and "GLIBC_TUNABLES" in by_name["rseq"]["fix"]
     assert wisp.json("daemon", "status", status=1)["running"] is False
+
+
+def rules_of(wisp):
+    return wisp.json("status")["channels"][0]["rules"]
+
+
+def test_disabling_counters_leaves_a_channels_other_rules(wisp):
+    wisp("create", "s", "--no-output")
+    wisp("enable-event", "-u", "test:count", "--counters")
+    wisp("disable-event", "-u", "--counters")
+    assert {rule["kind"]: rule["enabled"] for rule in rules_of(wisp)} == \
+        {"tracepoint": True, "counters": False}
+
+
+def test_every_exclude_option_counts(wisp):
+    wisp("create", "s", "--no-output")
+    wisp("enable-event", "-u", "--all", "-x", "a:b,a:c", "--exclude", "a:d")
+    assert rules_of(wisp)[0]["exclusions"] == ["a:b", "a:c", "a:d"]
+
+
+def test_counters_at_the_usual_interval_are_loaded_as_saved(wisp):
+    wisp("create", "s", "--no-output")
+    assert "Enabled counters in " in wisp("enable-event", "--counters").stdout
+    before = rules_of(wisp)
+    wisp("save")
+    wisp("load", "--force")
+    assert rules_of(wisp) == before
+
+
+def test_a_name_is_looked_for_among_lttngs_files_too(wisp, tmp):
+    wisp("create", "old", "--no-output")
+    wisp("save", "-o", tmp / ".lttng/sessions")
+    wisp("destroy")
+    wisp("create", "new", "--no-output")
+    wisp("save")
+    wisp("load", "old", env={"LTTNG_HOME": str(tmp)})
+    assert wisp.json("status")["name"] == "old"
+
+
+def test_every_transient_session_ends_with_its_connection_and_no_other(wisp):
+    wisp("create", "s", "--no-output")
+    with socket.socket(socket.AF_UNIX) as link:
+        link.connect(f"{wisp.json('daemon', 'status')['folder']}/control")
+        with link.makefile("rw") as lines:
+            for request, name, transient in (("create", "a", True), ("create", "b", True),
+                                             ("destroy", "b", True), ("create", "b", False)):
+                print(json.dumps({"version": 1, "request": request, "name": name, "session": name,
+                                  "transient": transient}), file=lines, flush=True)
+                assert "result" in json.loads(lines.readline())
+    wait_until(lambda: [each["name"] for each in wisp.json("list")["sessions"]] == ["s", "b"],
+               "only the transient session has ended")

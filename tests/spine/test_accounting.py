@@ -8,7 +8,7 @@ from collections import defaultdict
 import pytest
 
 import judge
-from harness import BUILD, program, wait_until
+from harness import BUILD, ROOT, program, run, wait_until
 from writers import (NO_RSEQ, PRELOAD, TINY, WRITER, Writer, begin, both_paths, daemon_pid, freeze,
                      numbers)
 
@@ -125,6 +125,20 @@ def test_a_record_larger_than_a_sub_buffer_is_counted_and_explained(wisp):
     wisp.run(program("habits"), "stack", env=PRELOAD)
     assert "raise --subbuf-size" in wisp("destroy").stderr
     assert accounts(wisp, trace) == (0, 1)
+
+
+@pytest.mark.parametrize("fields, lost", [
+    ("(text, größe), (u8, n)", 3), ("(bytes, d), (u8, _d_length)", 3),
+    ("(u8, _d_cut), (text, d)", 3), ("(str, d), (u8, _d_length), (u8, _d_cut)", 0)])
+def test_an_event_whose_names_no_trace_can_hold_is_counted_and_harms_no_other(wisp, tmp, fields,
+                                                                              lost):
+    run("gcc", f"-I{ROOT}/include", f"-DFIELDS={fields}", "-o", tmp / "misnamed",
+        ROOT / "tests/spine/sources/misnamed.c")
+    trace = begin(wisp)
+    wisp.run(tmp / "misnamed", env=PRELOAD)
+    wisp("destroy")
+    assert numbers(wisp.events(trace, "--event", "names:good")) == [0, 1, 2]
+    assert accounts(wisp, trace) == (6 - lost, lost)
 
 
 def test_a_program_out_of_descriptors_counts_what_it_cannot_record(wisp):

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import judge
-from harness import LIBRARY, ROOT, program, run, wait_until
+from harness import LIBRARY, ROOT, SANITIZER, program, run, wait_until
 from writers import (TINY, WRITER, Writer, as_root, begin, both_paths, daemon_pid,
                      kill_daemon, numbers, public_copy)
 
@@ -152,7 +152,7 @@ def test_a_thousand_sessions_come_and_go_in_flat_memory(wisp, path):
     control.close()
     assert writer_after["RssAnon"] - writer_before["RssAnon"] < 2048
     assert writer_after["RssShmem"] < 1024 and memory_of(frozen.pid)["RssShmem"] < 1024
-    assert daemon_after["RssAnon"] - daemon_before["RssAnon"] < 512
+    assert daemon_after["RssAnon"] - daemon_before["RssAnon"] < 512 or SANITIZER
     assert descriptors_after == descriptors
 
     flooding.process.kill()

@@ -51,7 +51,7 @@ def test_every_type_comes_out_as_it_went_in(wisp, tmp, compiler):
 
 @each_compiler
 @pytest.mark.parametrize("flags", [
-    "-O0", "-O2 -fno-pie -no-pie", "-O2 -flto",
+    "-O0", "-O2 -fno-pie -no-pie", "-O2 -flto", "-O2 -masm=intel",
     "-O2 -ffunction-sections -fdata-sections -Wl,--gc-sections"])
 def test_probes_survive_the_linker(wisp, tmp, compiler, flags):
     flags = flags.split() + ["-fuse-ld=lld"] * ("clang" in compiler[0] and "-flto" in flags)
@@ -59,7 +59,8 @@ def test_probes_survive_the_linker(wisp, tmp, compiler, flags):
     run(program)
     trace, _ = record(wisp, program)
     assert [event["fields"]["from"] for event in wisp.events(trace)] == [1, 2]
-    assert re.search(r"Provider: part\s+Name: call", run("readelf", "-n", program).stdout)
+    assert re.search(r"Provider: part\s+Name: call\n.*\n.*: -?\d@0\(%r\w+\)",
+                     run("readelf", "-n", program).stdout)
 
 
 @each_compiler

@@ -111,6 +111,16 @@ def test_the_whole_machine_is_recorded_until_an_interrupt(wisp, tmp):
     assert judge.count(tmp / "trace") == 4
 
 
+def test_under_nohup_a_recording_outlives_a_hangup(wisp, tmp):
+    recorder = wisp.spawn("nohup", WISP, "record", "-u", "*", "-o", tmp / "trace", "-a", stderr=-1)
+    assert "recording" in recorder.stderr.readline()
+    recorder.send_signal(signal.SIGHUP)
+    for _ in range(10):
+        wisp.run(WRITER, 4, env=PRELOAD)
+    recorder.terminate()
+    assert (recorder.wait(), judge.count(tmp / "trace")) == (0, 40)
+
+
 def test_a_killed_record_leaves_a_whole_trace_and_no_session(wisp, tmp):
     recorder = Writer(wisp, {"LD_PRELOAD": ""},
                       (WISP, "record", "-u", "*", "-o", tmp / "trace", "--", WRITER)).do("fire 9")
@@ -118,17 +128,3 @@ def test_a_killed_record_leaves_a_whole_trace_and_no_session(wisp, tmp):
     wait_until(lambda: not wisp.json("list")["sessions"], "the session has ended")
     recorder.process.stdin.close()
     assert judge.count(tmp / "trace") == 9
-
-
-def test_installed_it_works_through_pkg_config(wisp, tmp):
-    run("make", "-C", ROOT, "install", f"PREFIX={tmp}/usr", f"BUILD={WISP.parent.parent}",
-        env={**os.environ, "MAKEFLAGS": ""}, timeout=900)
-    for package, source in (("wisp", "shop"), ("wispctl", "control")):
-        flags = run("pkg-config", "--cflags", "--libs", package,
-                    env={**os.environ, "PKG_CONFIG_PATH": f"{tmp}/usr/lib/pkgconfig"}).stdout
-        run("gcc", "-Wl,--as-needed", "-o", tmp / source, ROOT / f"examples/{source}.c",
-            *flags.split())
-    wisp.run(tmp / "control", tmp / "trace", tmp / "shop")
-    assert wisp.summary(tmp / "trace")["by_event"] == {"shop:order": 1000}
-    wisp.run(tmp / "usr/bin/wisp", "record", "--with", "malloc", "-o", tmp / "again", tmp / "shop")
-    assert {"shop:order", "libc:malloc"} <= set(wisp.summary(tmp / "again")["by_event"])

@@ -5,7 +5,7 @@ import re
 import socket
 import subprocess
 
-from harness import BUILD, LIBRARY, PATIENCE, Tracer, program, run, wait_until
+from harness import BUILD, LIBRARY, PATIENCE, SANITIZER, Tracer, program, run, wait_until
 
 COLLECTORD = BUILD / "bin/wisp-collectord"
 CLONE_NEWNET = 0x40000000
@@ -79,9 +79,10 @@ class Collector:
         self.process.terminate()
         return self.process.wait(PATIENCE)
 
-    def peak_memory(self):
+    def assert_peak_memory_under(self, limit):
         with open(f"/proc/{self.process.pid}/status") as status:
-            return 1024 * int(re.search(r"VmHWM:\s+(\d+)", status.read())[1])
+            peak = 1024 * int(re.search(r"VmHWM:\s+(\d+)", status.read())[1])
+        assert peak < limit or SANITIZER, "only a sanitizer's shadow memory may take it past this"
 
 
 class Sender(Tracer):
@@ -123,9 +124,9 @@ class Sender(Tracer):
         self("enable-event", "-u", "load:*")
         self("start")
 
-    def load(self):
+    def load(self, *wrapper):
         """A function that has one program emit so many more events, and gives its total."""
-        child = self.spawn("env", f"LD_PRELOAD={LIBRARY}", program("stream_load"))
+        child = self.spawn(*wrapper, "env", f"LD_PRELOAD={LIBRARY}", program("stream_load"))
 
         def emit(count):
             print(count, file=child.stdin, flush=True)

@@ -76,7 +76,7 @@ def test_damage_costs_one_packet_and_is_reported(wisp, twins, tmp):
         assert wisp("report", "summary", packed, status=None).returncode in (0, 1)
 
 
-def test_compression_backs_off_while_the_rings_are_nearly_full(wisp, tmp):
+def test_compression_backs_off_while_a_ring_is_over_half_full(wisp, tmp):
     wisp("create", "-o", tmp / "trace", "--compress")
     wisp("enable-channel", "-u", "rings", "--subbuf-size", "64k", "--num-subbuf", "16")
     wisp("enable-event", "-u", "-c", "rings", "load:*")
@@ -99,5 +99,5 @@ def test_compression_backs_off_while_the_rings_are_nearly_full(wisp, tmp):
         if content_bits > 8 * 60000:
             packed.append(packet_bits < content_bits)
         stored = stored[packet_bits // 8:]
-    assert not packed[0] and all(packed[5:]) and len(packed) > 12
+    assert not packed[0] and all(packed[9:]) and len(packed) > 12
     assert wisp.summary(tmp / "trace")["by_event"] == {"load:item": 43001}

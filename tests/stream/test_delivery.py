@@ -9,6 +9,7 @@ import struct
 
 import pytest
 from harness import WISP, wait_until
+from writers import kill_daemon, take_back_release
 
 from . import wire
 from .network import assert_whole, read_back
@@ -125,6 +126,7 @@ def test_destroy_says_what_is_unsent_and_a_later_daemon_sends_it(collector, alph
     command = re.search(r"run: wisp (send \S+)", told)[1].split()
     alpha("daemon", "stop")
     assert "still unsent" in alpha.refuses(*command)
+    alpha("daemon", "stop")  # or its next try could send the spool before it is asked to
     collector.start(*key)
     assert alpha.json(*command) == {"sent": command[1:], "unsent": []}
     assert_whole(collector.folder / "alpha/late", 5000)
@@ -135,10 +137,7 @@ def test_the_spool_of_a_killed_daemon_is_repaired_and_can_go_elsewhere(collector
     alpha.begin("orphan", url=f"{alpha.url}:1")
     alpha.load()(5000)
     alpha("stop")
-    pid = alpha.json("daemon", "status")["pid"]
-    os.kill(pid, signal.SIGKILL)
-    wait_until(lambda: alpha("daemon", "status", status=None).returncode or
-               alpha.json("daemon", "status").get("pid") != pid, "the daemon is gone")
+    kill_daemon(alpha)
     last = max((alpha.home / ".wisp/spool").glob("*/0*"))
     last.write_bytes(last.read_bytes() + wire.packet("ust/torn", 0)[:-9])
     collector.start(*key)
@@ -146,6 +145,42 @@ def test_the_spool_of_a_killed_daemon_is_repaired_and_can_go_elsewhere(collector
     alpha("recover", "--discard")
     assert_whole(collector.folder / "alpha/orphan", 5000)
     assert alpha.json("list", alpha.url, *key)["sessions"][0]["state"] == "ended"
+
+
+def test_what_was_spooled_just_before_a_kill_is_not_recovered_again(collector, alpha, key, tmp):
+    alpha.begin("orphan", *key)
+    emit = alpha.load("taskset", "-c", min(os.sched_getaffinity(0)))
+    emit(100)
+    daemon = alpha.json("daemon", "status")
+    assert alpha.json("status")["events"] == 100
+    kill_daemon(alpha)
+    emit(7)
+    take_back_release(daemon, 107, 0)
+    collector.start(*key)
+    alpha("send")
+    alpha("daemon", "stop")
+    alpha("recover", "-o", tmp / "rest")
+    assert_whole(collector.folder / "alpha/orphan", 100)
+    assert read_back(tmp / "rest") == (list(range(100, 107)), 0)
+
+
+def test_the_trace_of_a_killed_sender_never_looks_whole(collector, alpha, key, tmp):
+    def gaps(*trace):
+        return alpha.json("report", "summary", *trace)["gaps"]
+
+    collector.start(*key)
+    alpha.begin("cut", *key, "--live=1ms")
+    alpha.load()(100)
+    alpha("stop")
+    assert gaps(alpha.url, *key) == 0
+    kill_daemon(alpha)
+    wait_until(lambda: alpha.json("list", alpha.url, *key)["sessions"][0]["state"] != "connected",
+               "the collector has noticed")
+    assert gaps(alpha.url, *key) == gaps(collector.folder) == 1
+    alpha("send")
+    alpha("recover", "--discard")
+    alpha("export", "--format=ctf", collector.folder, "-o", tmp / "copy")
+    assert gaps(alpha.url, *key) == gaps(collector.folder) == gaps(tmp / "copy") == 1
 
 
 def test_a_frozen_collector_holds_up_no_program_and_no_other_session(collector, alpha, key, tmp):
@@ -178,7 +213,8 @@ def test_sigterm_stops_the_collector_cleanly_and_the_next_one_carries_on(collect
     assert_whole(collector.folder, 6000)
 
 
-def test_a_collector_that_lost_its_disk_gets_a_readable_rest(collector, alpha, key, tmp):
+def stream_until_the_disk_is_lost(collector, alpha, key, tmp):
+    """Leaves the session stopped and the collector dead, and returns what emits more."""
     collector.start(*key)
     alpha.begin("amnesia", *key, "--no-compress")
     emit = alpha.load()
@@ -186,6 +222,11 @@ def test_a_collector_that_lost_its_disk_gets_a_readable_rest(collector, alpha, k
     alpha("stop")
     collector.kill()
     collector.folder.rename(tmp / "lost")
+    return emit
+
+
+def test_a_collector_that_lost_its_disk_gets_a_readable_rest(collector, alpha, key, tmp):
+    emit = stream_until_the_disk_is_lost(collector, alpha, key, tmp)
     collector.start()
     alpha("start")
     collector.logs("a part was lost here")
@@ -193,7 +234,35 @@ def test_a_collector_that_lost_its_disk_gets_a_readable_rest(collector, alpha, k
     total = emit(10)
     assert "has lost the start of this trace" in alpha("destroy").stderr
     numbers, _ = read_back(collector.folder)
-    assert numbers[-10:] == list(range(total - 10, total)) and numbers[0] > 0
+    assert numbers[-10:] == list(range(total - 10, total)) and len(numbers) < total
+
+
+def test_so_does_one_that_comes_back_only_after_the_session(collector, alpha, key, tmp):
+    emit = stream_until_the_disk_is_lost(collector, alpha, key, tmp)
+    alpha("start")
+    total = emit(10)
+    alpha("destroy", "--no-wait")
+    collector.start()
+    alpha("send")
+    assert read_back(collector.folder)[0][-10:] == list(range(total - 10, total))
+    assert alpha.json("report", "summary", collector.folder)["gaps"]
+
+
+def test_rotation_stops_while_the_spool_can_still_count_losses(collector, alpha, key):
+    alpha.begin("full", *key, "--spool-size", "64k")
+    for letter in "abcdef":  # so that fewer chunks use up the spool's reserve
+        alpha("enable-channel", "-u", 200 * letter, "--subbuf-size", "4k")
+        alpha("enable-event", "-u", "-c", 200 * letter, "other:*")
+    alpha("enable-rotation", "--timer", "1ms")
+    wait_until(lambda: "too full to begin a new chunk" in alpha("status").stderr, "rotation fails")
+    total = alpha.load()(1000)
+    alpha.refuses("rotate", "--no-wait")
+    collector.folder.mkdir()
+    collector.host.run("mount", "-t", "tmpfs", "none", collector.folder)  # for its many files
+    collector.start(*key)
+    alpha("destroy")
+    summary = collector.host.run(WISP, "report", "summary", "--json", collector.folder).stdout
+    assert json.loads(summary)["lost"] == total
 
 
 def test_the_bandwidth_cap_holds_data_back_without_losing_it(collector, alpha, key):
@@ -222,7 +291,7 @@ def test_200_senders_at_once_in_bounded_memory(collector, new_sender, key):
     for sender in senders:
         sender.load()(15000)
         sender("destroy", "--all")
-    assert collector.peak_memory() < 100 << 20
+    collector.assert_peak_memory_under(100 << 20)
     traces = list(collector.folder.glob("*/s*"))
     assert len(traces) == 200
     assert senders[0].summary(collector.folder)["by_event"] == {"load:item": 200 * 15000}

@@ -35,7 +35,8 @@ def test_a_url_reads_like_the_folder_behind_it(collector, alpha, key, tmp):
     alpha.record(100000, *key)
     expected = alpha("view", collector.folder).stdout
     assert alpha("view", *key).stdout == expected
-    assert alpha.json("report", "summary", alpha.url, *key)["events"] == 100000
+    summary = alpha.json("report", "summary", alpha.url, *key)
+    assert (summary["trace"], summary["events"]) == (alpha.url, 100000)
     alpha("export", "--format", "ctf", alpha.url, *key, "-o", tmp / "copy")
     assert alpha("view", tmp / "copy").stdout == expected
     assert "there is no 'alpha/typo'" in alpha.refuses("view", f"{alpha.url}/alpha/typo", *key)
@@ -79,8 +80,7 @@ def test_hosts_whose_clocks_disagree_merge_in_the_true_order(collector, new_send
     library, = glob.glob("/usr/lib/*/faketime/libfaketimeMT.so.1")
     beta.spawn("env", f"LD_PRELOAD={library}", "FAKETIME=-3600", "FAKETIME_DONT_FAKE_MONOTONIC=1",
                "NO_FAKE_STAT=1", BUILD / "bin/wisp-consumerd")
-    wait_until(lambda: "pid" in beta("daemon", "status", "--json", status=None).stdout and
-               beta.json("daemon", "status")["pid"], "its daemon runs")
+    wait_until(lambda: beta("daemon", "status", status=None).returncode == 0, "its daemon runs")
     collector.start(*key)
     for sender in (alpha, beta):
         sender.begin("timed", *key)

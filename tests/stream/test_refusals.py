@@ -2,6 +2,7 @@
 import random
 import shutil
 import socket
+import subprocess
 
 import pytest
 from harness import WISP, run, wait_until
@@ -28,14 +29,14 @@ def bystander(collector, alpha):
     assert "resumes" not in collector.log().replace("resumes 'mock", "")
 
 
-def certify(folder, name, authority=None, address=None):
+def certify(folder, name, authority=None, address=None, *more):
     """The options that name a new certificate, and its authority's."""
     certificate, key = folder / f"{name}.pem", folder / f"{name}.key"
     signed = ["-CA", folder / f"{authority}.pem", "-CAkey", folder / f"{authority}.key",
               "-addext", "basicConstraints=CA:false"] if authority else []
     named = ["-addext", f"subjectAltName=IP:{address}"] if address else []
     run("openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", f"/CN={name}",
-        "-out", certificate, "-keyout", key, *signed, *named)
+        "-out", certificate, "-keyout", key, *signed, *named, *more)
     return "--cert", certificate, "--key", key, "--ca", folder / "trusted.pem"
 
 
@@ -71,6 +72,39 @@ def test_certificates_are_checked_both_ways_and_name_hosts(collector, alpha, bys
     assert "IP address mismatch" in refusal(*good, url=f"wisp://[{alpha.address6}]")
     assert "certificate is not trusted" in refusal(*key)
     assert "all of --cert, --key and --ca" in refusal(*good[:4])
+
+
+def test_a_common_name_is_decoded_and_must_stand_alone(collector, alpha, tmp):
+    certify(tmp, "trusted")
+    collector.start(*certify(tmp, "collector", "trusted", alpha.address))
+    (tmp / "wide.cnf").write_text("[req]\ndistinguished_name=req\nstring_mask=MASK:0x800\n")
+    wide = certify(tmp, "web1", "trusted", None, "-config", tmp / "wide.cnf")
+    assert "BMPSTRING" in run("openssl", "asn1parse", "-in", wide[1]).stdout
+    alpha("create", "good", "--set-url", alpha.url, *wide)
+    alpha("destroy", "good")
+    assert (collector.folder / "web1/good").is_dir()
+    twice = certify(tmp, "web2", "trusted", None, "-subj", "/CN=web1/CN=web2")
+    assert "host name ''" in alpha.refuses("create", "bad", "--set-url", alpha.url, *twice)
+
+
+def test_a_key_survives_editors_and_pasting(collector, alpha, key, tmp):
+    collector.start(*key)
+    secret = key[1].read_bytes().strip()
+    for text in (b"\xef\xbb\xbf" + secret + b"\r\n", b"\n  " + secret):
+        (tmp / "copy.key").write_bytes(text)
+        alpha("list", alpha.url, "--key-file", tmp / "copy.key")
+    (tmp / "copy.key").write_bytes(secret + b"\0")
+    assert "does not accept" in alpha.refuses("list", alpha.url, "--key-file", tmp / "copy.key")
+
+
+def test_an_alert_about_something_else_does_not_blame_the_key(wisp, key):
+    internal_error = b"\x15\x03\x03\0\2\2\x50"
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        client = wisp.spawn(WISP, "list", "wisp://%s:%d" % server.getsockname(), *key,
+                            stderr=subprocess.PIPE)
+        with server.accept()[0] as connection:
+            connection.sendall(internal_error)
+            assert "TLS failed: tlsv1 alert internal error" in client.stderr.read()
 
 
 def test_only_tls_1_3_is_spoken(collector, alpha, tmp):
@@ -116,6 +150,9 @@ def test_bad_input_is_refused_and_logged(collector, alpha, bystander, tmp):
         "expand to 40.0 MiB, over": greeted + wire.frame("M", b"ust\0" + bomb),
         "does not hold the 999 bytes": greeted + wire.packet(
             "ust/x", 0, b"\2" + wire.zeros_compressed(500), 999),
+        "no zstd frame starts": greeted + wire.frame("M", b"ust\0\x50\x2a\x4d\x18" + bytes(4)),
+        "not one whole zstd frame": greeted + wire.frame(
+            "M", b"ust\0" + wire.zeros_compressed(5) + wire.zeros_compressed(0)),
         "a clock cannot be off": greeted + wire.frame("T", {"error_ns": -1}),
         "host name '..'": wire.hello(host=".."),
         "session name '../../out'": wire.hello(session="../../out"),
@@ -136,7 +173,7 @@ def test_bad_input_is_refused_and_logged(collector, alpha, bystander, tmp):
             assert reason in wire.refusal(connection)
         assert reason in collector.log()
     assert not list(tmp.rglob("out*"))
-    assert collector.peak_memory() < 32 << 20
+    collector.assert_peak_memory_under(32 << 20)
 
 
 def test_mangled_frames_never_harm_the_collector(collector, alpha, bystander):

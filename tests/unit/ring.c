@@ -120,6 +120,25 @@ static void every_record_is_read_lost_or_overwritten(void **state)
 	}
 }
 
+static void a_plan_that_the_reader_has_passed_is_not_taken_for_a_full_ring(void **state)
+{
+	struct world world = { { 1, 1, 12, 4 }, .seed = 1, .time = SINCE };
+	autofree void *rings = aligned_alloc(WISP_RING_ALIGN, wisp_rings_size(&world.shape));
+	struct wisp_plan stale = {};
+
+	memset(rings, 0, wisp_rings_size(&world.shape));
+	world.reader = ring_reader_of(rings, &world.shape, 0, SINCE);
+	while (world.committed < 100) {
+		write_one(&world, false);
+		read_one(&world, true, 0);
+		if (world.committed == 1)
+			wisp_plan_load(&stale, world.reader.ring);
+	}
+	assert_int_equal(wisp_plan_place(&stale, world.reader.ring, &world.shape, 4060, world.time),
+			 0);
+	assert_true(wisp_plan_turns(&stale));
+}
+
 static void a_scribbled_control_leads_nobody_astray(void **state)
 {
 	struct world world = { { 1, 1, 12, 4 }, .seed = 1, .time = SINCE };
@@ -155,6 +174,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(every_record_is_read_lost_or_overwritten),
+		cmocka_unit_test(a_plan_that_the_reader_has_passed_is_not_taken_for_a_full_ring),
 		cmocka_unit_test(a_scribbled_control_leads_nobody_astray),
 	};
 

@@ -5,13 +5,17 @@
  */
 #include <limits.h>
 #include <link.h>
-#include <pthread.h>
 #include <stdlib.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <wisp/probe.h>
 
-#include "core/port.h"
+#include "ust/libc.h"
+
+#define FUNCTIONS(each) each(dlclose)
 #include "ust/with/next.h"
 
 #define RANGES_MAX 256
@@ -60,6 +64,7 @@ static void forget(void)
 static void find_build_id(const struct dl_phdr_info *file, const Elf64_Phdr *notes, char *hex)
 {
 	const u8 *at = (const u8 *)(file->dlpi_addr + notes->p_vaddr), *end = at + notes->p_memsz;
+	const char *digits = "0123456789abcdef";
 
 	while (at + sizeof(Elf64_Nhdr) <= end) {
 		const Elf64_Nhdr *note = (const void *)at;
@@ -68,21 +73,31 @@ static void find_build_id(const struct dl_phdr_info *file, const Elf64_Phdr *not
 		at = content + round_up(note->n_descsz, 4);
 		if (at > end || note->n_type != NT_GNU_BUILD_ID || note->n_namesz != sizeof("GNU"))
 			continue;
-		for (u32 i = 0; i < min(note->n_descsz, BUILD_ID_MAX); i++)
-			snprintf(hex + 2 * i, 3, "%02x", content[i]);
+		for (u32 i = 0; i < min(note->n_descsz, BUILD_ID_MAX); i++) {
+			hex[2 * i] = digits[content[i] >> 4];
+			hex[2 * i + 1] = digits[content[i] & 15];
+			hex[2 * i + 2] = '\0';
+		}
 	}
 }
 
+/* The path is kept off a signal handler's stack, in memory that the malloc helper does not see. */
 static void record_mapping(const struct dl_phdr_info *file, const Elf64_Phdr *code)
 {
-	char path[PATH_MAX], build_id[2 * BUILD_ID_MAX + 1] = "";
+	char *path = (char *)syscall(SYS_mmap, NULL, PATH_MAX, PROT_READ | PROT_WRITE,
+				     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0L);
+	char build_id[2 * BUILD_ID_MAX + 1] = "";
 	const char *name = *file->dlpi_name ? file->dlpi_name : "/proc/self/exe";
 
 	for (int i = 0; i < file->dlpi_phnum; i++)
 		if (file->dlpi_phdr[i].p_type == PT_NOTE)
 			find_build_id(file, &file->dlpi_phdr[i], build_id);
+	if (path != MAP_FAILED && realpath(name, path))
+		name = path;
 	wisp_trace(function, mapping, file->dlpi_addr + code->p_vaddr, code->p_memsz,
-		   code->p_offset, realpath(name, path) ?: name, build_id);
+		   code->p_offset, name, build_id);
+	if (path != MAP_FAILED)
+		syscall(SYS_munmap, path, PATH_MAX);
 	remember(file->dlpi_addr + code->p_vaddr, code->p_memsz);
 }
 
@@ -100,17 +115,46 @@ static int record_if_around(struct dl_phdr_info *file, size_t size, void *addres
 	return false;
 }
 
+/* A library begins with its headers. The program may be found in pieces, so ask the kernel. */
+static bool find_headers(const struct dl_find_object *found, struct dl_phdr_info *file)
+{
+	const Elf64_Ehdr *header = found->dlfo_map_start;
+
+	file->dlpi_addr = found->dlfo_link_map->l_addr;
+	file->dlpi_name = found->dlfo_link_map->l_name;
+	if (!*file->dlpi_name) {
+		file->dlpi_phdr = (const void *)getauxval(AT_PHDR);
+		file->dlpi_phnum = getauxval(AT_PHNUM);
+		return true;
+	}
+	if (memcmp(header->e_ident, ELFMAG, SELFMAG) ||
+	    header->e_phoff + header->e_phnum * sizeof(Elf64_Phdr) > getauxval(AT_PAGESZ))
+		return false;
+	file->dlpi_phdr = (const void *)((const u8 *)header + header->e_phoff);
+	file->dlpi_phnum = header->e_phnum;
+	return true;
+}
+
+/* glibc's dl_iterate_phdr takes a lock, which a child of fork can inherit held. */
+static __noinline void record_file_of(void *function)
+{
+	struct dl_phdr_info file = {};
+	struct dl_find_object found;
+	int error = errno;
+
+	if (!_dl_find_object || _dl_find_object(function, &found) || !find_headers(&found, &file) ||
+	    !record_if_around(&file, sizeof(file), function))
+		dl_iterate_phdr(record_if_around, function);
+	errno = error;
+}
+
 EXPORT void __cyg_profile_func_enter(void *function, void *call_site);
 EXPORT void __cyg_profile_func_exit(void *function, void *call_site);
 
 void __cyg_profile_func_enter(void *function, void *call_site)
 {
-	if (wisp_enabled(function, mapping) && unlikely(!is_known((uintptr_t)function))) {
-		int error = errno;
-
-		dl_iterate_phdr(record_if_around, function);
-		errno = error;
-	}
+	if (wisp_enabled(function, mapping) && unlikely(!is_known((uintptr_t)function)))
+		record_file_of(function);
 	wisp_trace(function, entry, function, call_site);
 }
 
@@ -130,5 +174,5 @@ EXPORT int dlclose(void *handle)
 
 static __attribute__((constructor)) void start(void)
 {
-	pthread_atfork(NULL, NULL, forget);
+	libc_on_fork(forget);
 }

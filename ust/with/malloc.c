@@ -11,6 +11,12 @@
 
 #include <wisp/probe.h>
 
+/* free is first, because dlsym calls it. */
+/* clang-format off */
+#define FUNCTIONS(each) \
+	each(free) each(malloc) each(calloc) each(realloc) each(memalign) each(aligned_alloc) \
+	each(posix_memalign) each(mmap) each(munmap) each(valloc) each(pvalloc)
+/* clang-format on */
 #include "ust/with/next.h"
 
 WISP_EVENT(libc, malloc, (u64, size), (ptr, ptr));
@@ -48,8 +54,11 @@ EXPORT void *realloc(void *old, size_t size)
 
 EXPORT void free(void *block)
 {
+	void (*next)(void *) = NEXT(free);
+
 	wisp_trace(libc, free, block);
-	NEXT(free)(block);
+	if (next)
+		next(block);
 }
 
 static void *aligned(size_t alignment, size_t size, void *block)

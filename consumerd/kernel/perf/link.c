@@ -56,6 +56,13 @@ static void *run(void *base)
 	return NULL;
 }
 
+static void tell_peeker(struct perf_link *link, u32 slot)
+{
+	if (link->peeker && slot < WISP_SYSCALLS)
+		peeker_ask(link->peeker, slot, link->calls[WISP_SITE_SYSCALL_ENTRY][slot].recipe,
+			   link->calls[WISP_SITE_SYSCALL_EXIT][slot].recipe);
+}
+
 static void unbind_calls(struct perf_link *link, int id)
 {
 	for (u32 kind = WISP_SITE_SYSCALL_ENTRY; kind <= WISP_SITE_SYSCALL_EXIT; kind++) {
@@ -65,9 +72,7 @@ static void unbind_calls(struct perf_link *link, int id)
 			if (!*recipe || (id >= 0 && (*recipe)->id != id))
 				continue;
 			free(steal(*recipe));
-			if (id >= 0 && link->peeker && kind == WISP_SITE_SYSCALL_ENTRY &&
-			    slot < WISP_SYSCALLS)
-				peeker_ask(link->peeker, slot, NULL);
+			tell_peeker(link, slot);
 		}
 	}
 }
@@ -209,11 +214,6 @@ static struct tap *tap_with_id(struct perf_link *link, u16 id)
 	return tap;
 }
 
-static bool is_syscall(u32 kind)
-{
-	return kind >= WISP_SITE_SYSCALL_ENTRY && kind <= WISP_SITE_SYSCALL_EXIT;
-}
-
 static int perf_bind(struct link *base, const struct wisp_place *place,
 		     const struct wisp_recipe *recipe)
 {
@@ -225,9 +225,9 @@ static int perf_bind(struct link *base, const struct wisp_place *place,
 		return fail(-E2BIG, "'%s' has more fields than a record can hold", place->name);
 	if (is_syscall(place->kind)) {
 		binding = &link->calls[place->kind][place->number];
-		if (link->peeker && place->kind == WISP_SITE_SYSCALL_ENTRY &&
-		    place->number < WISP_SYSCALLS)
-			peeker_ask(link->peeker, place->number, recipe);
+		/* A tap may have gone on sampling the call while it was disabled. */
+		if (link->running && !binding->recipe)
+			samples_drain(link, false);
 	} else {
 		bool inherited =
 			link->tasks.following && !recipe->ownerless && !recipe->subjects[0];
@@ -240,6 +240,8 @@ static int perf_bind(struct link *base, const struct wisp_place *place,
 	}
 	free(binding->recipe);
 	*binding = (struct binding){ copy_of(recipe, recipe->size), needs };
+	if (is_syscall(place->kind))
+		tell_peeker(link, place->number);
 	return 0;
 }
 
@@ -256,26 +258,59 @@ static void perf_unbind(struct link *base, u16 id)
 		unbind_calls(link, id);
 }
 
-/* Returns how many calls are wanted at that end, and writes the kernel's filter for them. */
-static u32 wanted_calls(const struct perf_link *link, u32 kind, struct text *filter)
+static bool is_wanted(const struct perf_link *link, u32 kind, u32 number)
 {
-	u32 first = kind == WISP_SITE_SYSCALL_EXIT ? WISP_SITE_SYSCALL_LATE : kind, count = 0;
+	u32 first = kind == WISP_SITE_SYSCALL_EXIT ? WISP_SITE_SYSCALL_LATE : kind;
 
-	for (u32 number = 0; number < WISP_SYSCALLS; number++) {
-		bool wanted = false;
-
-		for (u32 each = first; each <= kind; each++)
-			wanted |= link->calls[each][number].recipe ||
-				  link->calls[each][WISP_SYSCALLS + number].recipe;
-		if (wanted)
-			text_printf(filter, "%sid == %u", count++ ? " || " : "", number);
-	}
-	return count;
+	for (u32 each = first; each <= kind; each++)
+		if (link->calls[each][number].recipe ||
+		    link->calls[each][WISP_SYSCALLS + number].recipe)
+			return true;
+	return false;
 }
 
-static int open_calls(struct perf_link *link, u32 kind, const char *filter)
+/* Chooses a new tap's calls: those wanted and not @taken, or if they are many, all not @taken. */
+static u32 choose_calls(const struct perf_link *link, u32 kind, const bool *taken, bool *passes)
+{
+	u32 count = 0, taken_count = 0;
+
+	for (u32 number = 0; number < WISP_SYSCALLS; number++) {
+		passes[number] = !taken[number] && is_wanted(link, kind, number);
+		count += passes[number];
+		taken_count += taken[number];
+	}
+	if (count <= max(taken_count, FILTERED_CALLS_MAX))
+		return count;
+	for (u32 number = 0; number < WISP_SYSCALLS; number++)
+		passes[number] = !taken[number];
+	return WISP_SYSCALLS - taken_count;
+}
+
+/* The kernel's filter names the calls that pass, or the others if they are fewer. NULL is all. */
+static char *filter_of(const bool *passes, u32 count)
+{
+	bool named = count <= WISP_SYSCALLS / 2;
+	const char *joint = named ? " || " : " && ";
+	struct text filter = {};
+
+	for (u32 number = 0; number < WISP_SYSCALLS; number++)
+		if (passes[number] == named)
+			text_printf(&filter, "%sid %s %u", filter.length ? joint : "",
+				    named ? "==" : "!=", number);
+	return filter.bytes;
+}
+
+static int attach_peeker(struct perf_link *link, const struct wisp_place *place)
+{
+	if (!peeker_is_needed(link->peeker))
+		return 0;
+	return peeker_attach(link->peeker, place->number, place->kind == WISP_SITE_SYSCALL_EXIT);
+}
+
+static int open_calls(struct perf_link *link, u32 kind, const bool *passes, u32 count)
 {
 	struct wisp_place place = { .kind = kind, .name = "system calls" };
+	struct tap *tap;
 	autoformat struct format format = {};
 	int error = format_read(link->tracefs,
 				kind == WISP_SITE_SYSCALL_EXIT ? "raw_syscalls:sys_exit" :
@@ -285,27 +320,49 @@ static int open_calls(struct perf_link *link, u32 kind, const char *filter)
 	if (error)
 		return error;
 	place.number = format.event->id;
-	return tap_open(link, &place, link->tasks.following, string_copy(filter),
-			&link->call_taps[kind]);
+	/* The program goes first, since it lets the tap ask for less. */
+	error = attach_peeker(link, &place) ?:
+			tap_open(link, &place, link->tasks.following, filter_of(passes, count),
+				 &tap);
+	if (!error)
+		memcpy(tap->passes, passes, sizeof(tap->passes));
+	return error;
 }
 
-/* A perf event's filter cannot change, so another set of calls takes another tap. */
+/* Replacing a running tap would drop hits, so it stays while any of its calls is wanted. */
+static bool stays(const struct perf_link *link, const struct tap *tap, const bool *ideal)
+{
+	if (!link->running)
+		return !memcmp(tap->passes, ideal, sizeof(tap->passes));
+	for (u32 number = 0; number < WISP_SYSCALLS; number++)
+		if (tap->passes[number] && is_wanted(link, tap->place.kind, number))
+			return true;
+	return false;
+}
+
+/* A perf event's filter cannot change, so more calls take another tap. */
 static int settle_calls(struct perf_link *link, u32 kind)
 {
-	struct tap **tap = &link->call_taps[kind];
-	autotext struct text text = {};
-	u32 count = wanted_calls(link, kind, &text);
-	const char *filter = count <= FILTERED_CALLS_MAX ? text.bytes : NULL;
-	int error;
+	bool taken[WISP_SYSCALLS] = {}, passes[WISP_SYSCALLS];
+	int error = 0;
+	u32 count;
 
-	if (*tap && !(count && string_is((*tap)->filter, filter))) {
-		samples_drain(link, link->running);
-		tap_close(link, steal(*tap));
+	choose_calls(link, kind, taken, passes);
+	for (struct tap *tap = link->taps, *next; tap; tap = next) {
+		next = tap->next;
+		if (tap->place.kind != kind)
+			continue;
+		if (!stays(link, tap, passes)) {
+			samples_drain(link, link->running);
+			tap_close(link, tap);
+			continue;
+		}
+		for (u32 number = 0; number < WISP_SYSCALLS; number++)
+			taken[number] |= tap->passes[number];
+		error = error ?: attach_peeker(link, &tap->place);
 	}
-	error = count && !*tap ? open_calls(link, kind, filter) : 0;
-	if (error || !count || !peeker_is_needed(link->peeker))
-		return error;
-	return peeker_attach(link->peeker, (*tap)->place.number, kind == WISP_SITE_SYSCALL_EXIT);
+	count = choose_calls(link, kind, taken, passes);
+	return error ?: count ? open_calls(link, kind, passes, count) : 0;
 }
 
 static int perf_settle(struct link *base)

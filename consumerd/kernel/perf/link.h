@@ -25,13 +25,15 @@ struct binding {
 	struct wisp_copy_needs needs;
 };
 
-/* One tracepoint or kprobe. Two of them, on the raw entry and exit, serve all system calls. */
+/* One tracepoint or kprobe. System calls share those on the raw entry and exit. */
 struct tap {
 	struct wisp_place place;
 	struct binding binding;
-	char *filter;	  /* the kernel's, for system calls */
-	bool inherited;	  /* by followed tasks; otherwise it takes whole CPUs */
-	struct tap *next; /* in the link */
+	char *filter;	 /* the kernel's, for system calls */
+	bool inherited;	 /* by followed tasks; otherwise it takes whole CPUs */
+	bool told_width; /* of each call, by the peeker's notices; otherwise by the sample */
+	bool passes[WISP_SYSCALLS]; /* the calls that `filter` does, and no other tap's */
+	struct tap *next;	    /* in the link */
 };
 
 /* One perf event of a tap. */
@@ -50,6 +52,9 @@ struct perf_cpu {
 	u64 ring_id;	       /* of the event that owns it */
 	u32 parcel_tid;	       /* whose entry comes next, or 0 */
 	struct peek_parcel *parcel;
+	enum peek_width width; /* by the last notice */
+	bool width_in_doubt;   /* for the next call's sample */
+	bool peeker_mute;
 };
 
 struct perf_link {
@@ -73,9 +78,7 @@ struct perf_link {
 	struct perf_clock clock;
 	struct perf_cpu *cpus;
 	struct tap *taps;
-	struct tap *
-		call_taps[WISP_SITE_SYSCALL_EXIT + 1]; /* those of them on the raw entry and exit */
-	VECTOR(struct spout) spouts;		       /* by id */
+	VECTOR(struct spout) spouts; /* by id */
 	struct binding calls[WISP_SITE_SYSCALL_EXIT + 1][2 * WISP_SYSCALLS];
 	bool peeker_tried;
 	struct peeker *peeker;
@@ -87,6 +90,11 @@ struct perf_link {
 
 /* Every sample starts so, and every other record ends with the same in another order. */
 #define SAMPLE_START (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME)
+
+static inline bool is_syscall(u32 kind)
+{
+	return kind >= WISP_SITE_SYSCALL_ENTRY && kind <= WISP_SITE_SYSCALL_EXIT;
+}
 
 /* Maps the ring of each online CPU that has none, and extends the taps to it. */
 int taps_add_cpus(struct perf_link *link);

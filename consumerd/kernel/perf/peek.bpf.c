@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0
+#include <asm/ptrace.h>
 #include <linux/bpf.h>
+#include <linux/errno.h>
 #include <bpf/bpf_helpers.h>
 #include <bpf/bpf_core_read.h>
 
@@ -8,6 +10,7 @@
 #define ARGUMENTS 6
 #define SOCKET_MAX 110
 #define KEEP_SAMPLE 1
+#define TS_COMPAT 2 /* in x86's thread_info.status, until after the exit's tracepoint */
 
 /* The raw record of raw_syscalls:sys_enter. That of sys_exit has the result for an argument. */
 struct call {
@@ -21,7 +24,12 @@ struct mm_struct {
 	unsigned long start_stack, env_end;
 } __attribute__((preserve_access_index));
 
+struct thread_info {
+	__u32 status;
+} __attribute__((preserve_access_index));
+
 struct task_struct {
+	struct thread_info thread_info;
 	struct mm_struct *mm;
 } __attribute__((preserve_access_index));
 
@@ -57,6 +65,33 @@ struct {
 	__uint(key_size, sizeof(__u32));
 	__uint(value_size, sizeof(__u32));
 } outputs SEC(".maps");
+
+/* By CPU. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__type(key, __u32);
+	__type(value, struct peek_teller);
+} tellers SEC(".maps");
+
+/* An execve that changes the width changes the call's number to match, so each end asks anew. */
+static __always_inline void tell_width(void *context)
+{
+#if PEEK_TELLS_WIDTH
+	struct task_struct *task = bpf_get_current_task_btf();
+	__u32 width = task->thread_info.status & TS_COMPAT ? PEEK_WIDTH_32 : PEEK_WIDTH_64;
+	__u32 cpu = bpf_get_smp_processor_id();
+	struct peek_teller *teller = bpf_map_lookup_elem(&tellers, &cpu);
+	long error;
+
+	if (!teller || teller->width == width)
+		return;
+	teller->width = width; /* first, so as not to undo the reset that comes with a new ring */
+	error = bpf_perf_event_output(context, &outputs, BPF_F_CURRENT_CPU, &width, sizeof(width));
+	teller->mute = error && error != -ENOSPC;
+	if (error)
+		teller->width = PEEK_WIDTH_UNKNOWN;
+#endif
+}
 
 static __always_inline struct workspace *workspace(void)
 {
@@ -107,11 +142,26 @@ __noinline int add_strings(__u64 slot)
 	return 0;
 }
 
+static __always_inline void add_socket(__u64 address, __u32 size)
+{
+	if (size)
+		add_piece(address, size < SOCKET_MAX ? size : SOCKET_MAX);
+}
+
+static __always_inline void output(void *context, struct workspace *space)
+{
+	__u64 size = space->parcel.size;
+
+	asm volatile("" : "+r"(size)); /* or clang tests a copy, which tells the verifier nothing */
+	if (size <= sizeof(space->pieces))
+		bpf_perf_event_output(context, &outputs, BPF_F_CURRENT_CPU, space,
+				      sizeof(space->parcel) + size);
+}
+
 static __always_inline void send(void *context, struct workspace *space,
 				 const struct peek_rule *rule)
 {
 	const __u64 *arguments = space->parcel.arguments;
-	__u64 size;
 
 	space->parcel.size = 0;
 	space->parcel.faulted = 0;
@@ -122,14 +172,11 @@ static __always_inline void send(void *context, struct workspace *space,
 			add_piece(arguments[i], 0);
 		else if (rule->strings >> i & 1)
 			add_strings(arguments[i]);
-		else if (rule->socket >> i & 1 && next)
-			add_piece(arguments[i], next < SOCKET_MAX ? next : SOCKET_MAX);
+		else if (rule->socket >> i & 1)
+			add_socket(arguments[i], next);
 	}
-	size = space->parcel.size;
-	asm volatile("" : "+r"(size)); /* or clang tests a copy, which tells the verifier nothing */
-	if (size <= sizeof(space->pieces) && space->parcel.size)
-		bpf_perf_event_output(context, &outputs, BPF_F_CURRENT_CPU, space,
-				      sizeof(space->parcel) + size);
+	if (space->parcel.size)
+		output(context, space);
 }
 
 static __always_inline const struct peek_rule *rule_for(const struct call *call)
@@ -137,7 +184,7 @@ static __always_inline const struct peek_rule *rule_for(const struct call *call)
 	__u32 number = call->number;
 	const struct peek_rule *rule = bpf_map_lookup_elem(&rules, &number);
 
-	return rule && rule->string | rule->strings | rule->socket ? rule : NULL;
+	return rule && rule->string | rule->strings | rule->socket | rule->peer ? rule : NULL;
 }
 
 SEC("tracepoint")
@@ -147,7 +194,8 @@ int on_entry(struct call *call)
 	struct workspace *space = rule ? workspace() : NULL;
 	__u32 tid;
 
-	if (!space)
+	tell_width(call);
+	if (!space || rule->peer)
 		return KEEP_SAMPLE;
 	space->parcel.late = 0;
 	space->parcel.number = call->number;
@@ -175,6 +223,45 @@ static __always_inline void point_at_new_stack(struct peek_parcel *parcel,
 	}
 }
 
+/* All but the first, which the result may have replaced. */
+static __always_inline void read_arguments(__u64 *arguments)
+{
+	const void *saved = (void *)bpf_task_pt_regs(bpf_get_current_task_btf());
+#ifdef __aarch64__
+	bpf_probe_read_kernel(arguments, ARGUMENTS * sizeof(*arguments), saved);
+#else
+	struct pt_regs registers;
+
+	bpf_probe_read_kernel(&registers, sizeof(registers), saved);
+	arguments[1] = registers.rsi;
+	arguments[2] = registers.rdx;
+	arguments[3] = registers.r10;
+	arguments[4] = registers.r8;
+	arguments[5] = registers.r9;
+#endif
+}
+
+/* The exit's sample has no arguments, and the call may have begun before the recording. */
+static __always_inline void send_peer(struct call *call, struct workspace *space,
+				      const struct peek_rule *rule)
+{
+	__u64 *arguments = space->parcel.arguments;
+
+	space->parcel = (struct peek_parcel){ .number = call->number };
+	read_arguments(arguments);
+	for (int i = 1; i + 1 < ARGUMENTS; i++) {
+		__u32 size = 0;
+
+		if (!(rule->peer >> i & 1) || !arguments[i])
+			continue;
+		add_piece(arguments[i + 1], sizeof(size));
+		bpf_probe_read_user(&size, sizeof(size), (void *)arguments[i + 1]);
+		add_socket(arguments[i], size);
+		output(call, space);
+		return;
+	}
+}
+
 SEC("tracepoint")
 int on_exit(struct call *call)
 {
@@ -183,8 +270,11 @@ int on_exit(struct call *call)
 	const struct peek_parcel *entry;
 	__u32 tid;
 
+	tell_width(call);
 	if (!space)
 		return KEEP_SAMPLE;
+	if (rule->peer && (__s64)call->arguments[0] >= 0)
+		send_peer(call, space, rule);
 	tid = bpf_get_current_pid_tgid();
 	entry = bpf_map_lookup_elem(&retries, &tid);
 	if (!entry)

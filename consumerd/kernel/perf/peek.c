@@ -25,6 +25,7 @@ static const u8 object_file[] __aligned(8) = {
 
 struct peeker {
 	struct bpf_object *object;
+	struct peek_rule rules[PEEK_CALLS]; /* as the program has them */
 	bool needed;
 	int hooks[2]; /* perf events, which hold the entry's and the exit's program in place */
 };
@@ -38,6 +39,7 @@ struct peeker *peeker_load(u32 cpus)
 	if (!peeker.object)
 		return NULL;
 	bpf_map__set_max_entries(bpf_object__find_map_by_name(peeker.object, "outputs"), cpus);
+	bpf_map__set_max_entries(bpf_object__find_map_by_name(peeker.object, "tellers"), cpus);
 	if (!bpf_object__load(peeker.object))
 		return copy_of(&peeker, sizeof(peeker));
 	bpf_object__close(peeker.object);
@@ -63,8 +65,18 @@ static int update(struct peeker *peeker, const char *map, u32 key, const void *v
 
 int peeker_output_to(struct peeker *peeker, u32 cpu, int fd)
 {
-	return update(peeker, "outputs", cpu, &fd) ? fail_errno("BPF cannot write to perf's ring") :
-						     0;
+	if (update(peeker, "outputs", cpu, &fd) ||
+	    update(peeker, "tellers", cpu, &(struct peek_teller){}))
+		return fail_errno("BPF cannot write to perf's ring");
+	return 0;
+}
+
+bool peeker_is_mute(const struct peeker *peeker, u32 cpu)
+{
+	int map = bpf_object__find_map_fd_by_name(peeker->object, "tellers");
+	struct peek_teller teller;
+
+	return bpf_map_lookup_elem(map, &cpu, &teller) || teller.mute;
 }
 
 /* Not on an event that tasks inherit: each of them would wait for a grace period as it exits. */
@@ -76,18 +88,26 @@ int peeker_attach(struct peeker *peeker, u64 id, bool exit)
 	struct bpf_program *program =
 		bpf_object__find_program_by_name(peeker->object, exit ? "on_exit" : "on_entry");
 	int *hook = &peeker->hooks[exit];
+	int error;
 
 	if (*hook >= 0)
 		return 0;
 	*hook = perf_open(&attributes, -1, sched_getcpu(), "system calls");
-	if (*hook >= 0 && ioctl(*hook, PERF_EVENT_IOC_SET_BPF, bpf_program__fd(program)))
-		return fail_errno("cannot attach the BPF program that reads system calls' paths");
-	return min(*hook, 0);
+	if (*hook < 0 || !ioctl(*hook, PERF_EVENT_IOC_SET_BPF, bpf_program__fd(program)))
+		return min(*hook, 0);
+	error = fail_errno("cannot attach the BPF program that reads system calls' paths");
+	perf_close_later(*hook);
+	*hook = -1;
+	return error;
 }
 
-void peeker_ask(struct peeker *peeker, u32 number, const struct wisp_recipe *recipe)
+bool peeker_tells_width(const struct peeker *peeker, bool exit)
 {
-	struct peek_rule rule = {};
+	return PEEK_TELLS_WIDTH && peeker && peeker->hooks[exit] >= 0;
+}
+
+static void add_to_rule(struct peek_rule *rule, const struct wisp_recipe *recipe)
+{
 	u8 argument = 0;
 
 	for (u32 i = 0; recipe && i < recipe->step_count; i++) {
@@ -96,15 +116,28 @@ void peeker_ask(struct peeker *peeker, u32 number, const struct wisp_recipe *rec
 		if (step->kind == WISP_STEP_LOAD)
 			argument = 1 << (step->from - FIRST_ARGUMENT) / sizeof(u64);
 		else if (step->kind == WISP_STEP_PEEK_STRING)
-			rule.string |= argument;
+			rule->string |= argument;
 		else if (step->kind == WISP_STEP_PEEK_STRINGS)
-			rule.strings |= argument;
+			rule->strings |= argument;
 		else if (step->kind == WISP_STEP_PEEK_SOCKET)
-			rule.socket |= argument;
+			rule->socket |= argument;
+		else if (step->kind == WISP_STEP_PEEK_PEER)
+			rule->peer |= argument;
 	}
-	peeker->needed |= argument;
-	if (argument || !recipe)
-		update(peeker, "rules", number, &rule);
+}
+
+void peeker_ask(struct peeker *peeker, u32 number, const struct wisp_recipe *entry,
+		const struct wisp_recipe *exit)
+{
+	struct peek_rule rule = {};
+
+	add_to_rule(&rule, entry);
+	add_to_rule(&rule, exit);
+	if (!memcmp(&rule, &peeker->rules[number], sizeof(rule)))
+		return;
+	peeker->rules[number] = rule;
+	peeker->needed = true;
+	update(peeker, "rules", number, &rule);
 }
 
 bool peeker_is_needed(const struct peeker *peeker)

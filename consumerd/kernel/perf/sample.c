@@ -4,8 +4,6 @@
 #include "consumerd/kernel/perf/link.h"
 #include "core/code_set.h"
 
-#define NEVER UINT64_MAX
-
 /* How every raw record starts. */
 struct common_fields {
 	u16 type;
@@ -27,6 +25,8 @@ enum {
 struct sample {
 	struct perf_link *link;
 	u32 cpu;
+	bool inherited; /* so it is of a followed task */
+	bool misnamed;	/* perhaps, and its name has been asked for */
 	u32 pid, tid;
 	u64 time; /* on the session's clock */
 	struct common_fields common;
@@ -92,10 +92,13 @@ u64 wisp_host_fact(struct wisp_copy *copy, enum wisp_fact fact)
 
 void wisp_host_procname(struct wisp_copy *copy, u8 *to)
 {
-	const struct sample *sample = copy->host;
+	struct sample *sample = copy->host;
 
 	if (likely(sample->common.tid)) {
-		memcpy(to, task_of(sample)->name, WISP_COMM_SIZE);
+		struct task *task = task_of(sample);
+
+		sample->misnamed = sample->tid && !tasks_check_name(&sample->link->tasks, task);
+		memcpy(to, task->name, WISP_COMM_SIZE);
 	} else {
 		memset(to, 0, WISP_COMM_SIZE);
 		snprintf((char *)to, WISP_COMM_SIZE, "swapper/%hu", sample->cpu);
@@ -187,7 +190,7 @@ static bool is_followed(const struct sample *sample, const struct wisp_recipe *r
 
 	if (recipe->ownerless)
 		return !in_task || sample->pid != sample->link->own_pid;
-	if (!recipe->subjects[0] && sample->link->counters && !tid_in(tasks->followed, sample->tid))
+	if (!recipe->subjects[0] && !sample->inherited && !tid_in(tasks->followed, sample->tid))
 		return false;
 	if (!recipe->subjects[0])
 		return recipe->launches || !tasks->launcher || sample->tid != tasks->launcher;
@@ -206,32 +209,57 @@ static void emit(struct sample *sample, const struct binding *binding, const voi
 	if (likely(size >= binding->needs.input && size <= WISP_RAW_MAX)) {
 		if (link->tasks.following && !is_followed(sample, recipe, raw))
 			return;
-		if (wisp_recipe_filter(recipe) && !wisp_recipe_passes(recipe, &copy, link->output))
+		sample->misnamed = false;
+		if (!wisp_recipe_filter(recipe) ||
+		    wisp_recipe_passes(recipe, &copy, link->output)) {
+			if (record(sample, recipe, &copy))
+				return;
+		} else if (!sample->misnamed) {
 			return;
-		if (record(sample, recipe, &copy))
-			return;
+		}
 	}
 	add_lost(link, sample->cpu, 1);
 }
 
-static void take_syscall(struct sample *sample, u32 kind, struct cursor raw, struct cursor *rest)
+static enum peek_width take_width(const struct sample *sample, const struct tap *tap,
+				  struct cursor *rest)
 {
 	struct perf_cpu *cpu = &sample->link->cpus[sample->cpu];
-	u64 abi = sample->link->stacks ? sample->user_stack.abi : cursor_get(rest, u64);
+	bool in_doubt = cpu->width_in_doubt || cpu->peeker_mute;
+	u64 abi;
+
+	cpu->width_in_doubt = false;
+	if (tap->told_width)
+		return in_doubt ? PEEK_WIDTH_UNKNOWN : cpu->width;
+	abi = sample->link->stacks ? sample->user_stack.abi : cursor_get(rest, u64);
+	return abi == PERF_SAMPLE_REGS_ABI_32 ? PEEK_WIDTH_32 : PEEK_WIDTH_64;
+}
+
+static void take_syscall(struct sample *sample, const struct tap *tap, struct cursor raw,
+			 struct cursor *rest)
+{
+	struct perf_cpu *cpu = &sample->link->cpus[sample->cpu];
+	enum peek_width width = take_width(sample, tap, rest);
 	struct wisp_raw_syscall call = {};
+	u32 kind = tap->place.kind;
 	u64 slot;
 
 	cursor_copy(&raw, &call, min(raw.left, offsetof(struct wisp_raw_syscall, result)));
-	slot = min((u64)call.number, WISP_SYSCALLS - 1) +
-	       (abi == PERF_SAMPLE_REGS_ABI_32) * WISP_SYSCALLS;
-	if (cpu->parcel_tid == sample->tid && cpu->parcel->number == call.number)
+	slot = min((u64)call.number, WISP_SYSCALLS - 1) + (width == PEEK_WIDTH_32) * WISP_SYSCALLS;
+	if (sample->tid && cpu->parcel_tid == sample->tid && cpu->parcel->number == call.number)
 		sample->parcel = cpu->parcel;
 	cpu->parcel_tid = 0;
+	if (unlikely(width == PEEK_WIDTH_UNKNOWN)) {
+		add_lost(sample->link, sample->cpu, 1);
+		return;
+	}
 	if (kind == WISP_SITE_SYSCALL_EXIT) {
 		if (sample->parcel && sample->parcel->late)
 			emit(sample, &sample->link->calls[WISP_SITE_SYSCALL_LATE][slot],
 			     sample->parcel, sizeof(*sample->parcel));
 		call.result = call.arguments[0];
+		if (sample->parcel)
+			memcpy(call.arguments, sample->parcel->arguments, sizeof(call.arguments));
 	}
 	emit(sample, &sample->link->calls[kind][slot], &call, sizeof(call));
 }
@@ -256,12 +284,18 @@ static struct cursor take_raw(struct cursor *body)
 	return cursor_over(bytes, bytes ? size : 0);
 }
 
-static void take_parcel(struct sample *sample, struct cursor *body)
+static void take_from_peeker(struct sample *sample, struct cursor *body)
 {
 	struct perf_cpu *cpu = &sample->link->cpus[sample->cpu];
-	struct cursor raw = take_raw(body);
+	struct cursor raw = take_raw(body), pieces = raw;
+	u32 size = cursor_get(&pieces, struct peek_parcel).size;
 
-	if (raw.left < sizeof(struct peek_parcel))
+	if (raw.left == sizeof(u32)) {
+		cpu->width = cursor_get(&raw, u32);
+		cpu->width_in_doubt = false;
+		return;
+	}
+	if (pieces.failed || size > pieces.left)
 		return;
 	cpu->parcel = resize(cpu->parcel, raw.left, 1);
 	memcpy(cpu->parcel, raw.at, raw.left);
@@ -277,6 +311,8 @@ static void identify(struct sample *sample)
 		sample->tid = tasks->namespaced ? 0 : sample->common.tid;
 	if (unlikely(sample->pid == ~0U))
 		sample->pid = sample->tid;
+	if (sample->inherited && sample->tid) /* its fork may have been lost */
+		tasks_follow_thread(tasks, sample->tid);
 	if (unlikely(tasks->namespaced)) {
 		task_of(sample)->global_tid = sample->common.tid;
 		if (sample->tid)
@@ -297,9 +333,10 @@ static void take_sample(struct perf_link *link, u32 cpu, struct cursor body)
 	sample.time = perf_clock_convert(&link->clock, cursor_get(&body, u64));
 	if (!spout) {
 		if (id == link->cpus[cpu].ring_id)
-			take_parcel(&sample, &body);
+			take_from_peeker(&sample, &body);
 		return;
 	}
+	sample.inherited = spout->tap->inherited;
 	if (spout->tap->place.kind == WISP_SITE_TRACEPOINT)
 		cursor_get(&body, u64); /* the period */
 	if (link->counters)
@@ -320,7 +357,7 @@ static void take_sample(struct perf_link *link, u32 cpu, struct cursor body)
 	else if (spout->tap->place.kind >= WISP_SITE_KPROBE)
 		take_kprobe(&sample, spout->tap, raw, &body);
 	else
-		take_syscall(&sample, spout->tap->place.kind, raw, &body);
+		take_syscall(&sample, spout->tap, raw, &body);
 }
 
 static void take_record(struct perf_link *link, u32 cpu, const struct perf_event_header *header)
@@ -342,26 +379,18 @@ static void take_record(struct perf_link *link, u32 cpu, const struct perf_event
 		cursor_copy(&body, ids, 2 * sizeof(u32));
 		if (header->misc & PERF_RECORD_MISC_COMM_EXEC && ids[1] == link->tasks.launcher)
 			link->tasks.launcher = 0;
-		strncpy(tasks_find(&link->tasks, ids[1])->name, cursor_string(&body),
-			WISP_COMM_SIZE - 1);
+		tasks_rename(&link->tasks, ids[1], cursor_string(&body));
 		break;
 	case PERF_RECORD_LOST: /* it counts parcels and forks too, so the spouts know better */
 		cursor_get(&body, u64);
 		link->cpus[cpu].losing = true;
+		link->cpus[cpu].width_in_doubt = true;
+		tasks_note_overflow(&link->tasks);
+		tasks_rescan(&link->tasks, link->clock.last.perf);
 		if (!link->counts_lost)
 			add_lost(link, cpu, cursor_get(&body, u64));
 		break;
 	}
-}
-
-static u64 time_of(const struct perf_event_header *header)
-{
-	const u64 *words = (const u64 *)header;
-
-	if (!header)
-		return NEVER;
-	return header->type == PERF_RECORD_SAMPLE ? words[3] :
-						    words[header->size / sizeof(u64) - 2];
 }
 
 /* Takes the records of the CPU that is furthest behind, until another is. */
@@ -377,30 +406,40 @@ static bool take_run(struct perf_link *link, u64 until)
 	}
 	if (first->next_time > until)
 		return false;
-	for (header = perf_ring_peek(&first->ring); time_of(header) <= until;
+	for (header = perf_ring_peek(&first->ring); perf_record_time(header) <= until;
 	     header = perf_ring_peek(&first->ring)) {
 		take_record(link, first - cpus, header);
 		perf_ring_take(&first->ring, header);
 	}
-	first->next_time = time_of(header);
+	first->next_time = perf_record_time(header);
+	/* perf says so only with that ring's next record, and other CPUs' may come first. */
+	if (!header && first->ring.was_full)
+		tasks_note_overflow(&link->tasks);
 	return true;
 }
 
-/* The clock is read first: whatever caused a record that is older than that is in a ring by then.
+/*
+ * The clock is read first: whatever caused a record that is older than that is in a
+ * ring by then.
  */
 void samples_drain(struct perf_link *link, bool final)
 {
 	u64 until = perf_clock_update(&link->clock);
 	u32 count = link->cpu_count;
 
+	tasks_rescan(&link->tasks, until);
 	for (struct perf_cpu *cpu = link->cpus; cpu < link->cpus + count; cpu++) {
 		perf_ring_refresh(&cpu->ring);
-		cpu->next_time = time_of(perf_ring_peek(&cpu->ring));
+		cpu->next_time = perf_record_time(perf_ring_peek(&cpu->ring));
+		if (link->peeker && cpu->next_time != PERF_NEVER)
+			cpu->peeker_mute = peeker_is_mute(link->peeker, cpu - link->cpus);
 	}
 	while (take_run(link, until))
 		;
 	for (u32 cpu = 0; cpu < count; cpu++) {
 		perf_ring_refresh(&link->cpus[cpu].ring);
+		if (link->cpus[cpu].ring.was_full)
+			tasks_note_overflow(&link->tasks);
 		if (link->counts_lost && (final || link->cpus[cpu].losing))
 			add_lost(link, cpu, spouts_take_lost(link, cpu));
 		link->cpus[cpu].losing = false;

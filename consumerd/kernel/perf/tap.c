@@ -6,10 +6,12 @@
 #include "common/base/error.h"
 #include "common/base/units.h"
 #include "consumerd/kernel/perf/link.h"
+#include "consumerd/session.h"
 
 #define RING_MIN (256 * KIB)
 #define RING_MAX (64 * MIB)
 #define STACK_COPY_SIZE (16 * KIB)
+#define OPEN_TRIES 4
 
 /* A function's arguments in their order, then its result. */
 #ifdef __x86_64__
@@ -62,7 +64,7 @@ static int aim_at_function(const struct wisp_place *place, struct perf_event_att
 	if (bit < 0)
 		return fail(-EOPNOTSUPP,
 			    "'%s' cannot be probed: this kernel was built without kprobes; "
-			    "`wisp list -k` shows its tracepoints",
+			    "'wisp list -k' shows its tracepoints",
 			    place->name);
 	attributes->type = type;
 	attributes->config = (u64)(place->kind == WISP_SITE_KRETPROBE) << bit;
@@ -95,7 +97,7 @@ static int aim(const struct perf_link *link, const struct tap *tap,
 		stacks_ask_copy(attributes, STACK_COPY_SIZE);
 	if (tap->place.kind >= WISP_SITE_KPROBE)
 		return aim_at_function(&tap->place, attributes);
-	if (tap->place.kind != WISP_SITE_TRACEPOINT && !link->stacks) {
+	if (tap->place.kind != WISP_SITE_TRACEPOINT && !link->stacks && !tap->told_width) {
 		/* Any register will do: it comes with the ABI, which tells 32-bit callers apart. */
 		attributes->sample_type |= PERF_SAMPLE_REGS_USER;
 		attributes->sample_regs_user = 1;
@@ -147,27 +149,6 @@ static int open_on_cpu(struct perf_link *link, struct tap *tap, struct perf_even
 	return error;
 }
 
-int tap_open(struct perf_link *link, const struct wisp_place *place, bool inherited, char *filter,
-	     struct tap **opened)
-{
-	struct tap *tap = zalloc(sizeof(*tap));
-	struct perf_event_attr attributes;
-	int error;
-
-	inherited &= !link->counters;
-	*tap = (struct tap){ *place, .filter = filter, .inherited = inherited, .next = link->taps };
-	link->taps = tap;
-	error = aim(link, tap, &attributes);
-	for (u32 cpu = 0; !error && cpu < link->cpu_count; cpu++)
-		if (link->cpus[cpu].ring.control)
-			error = open_on_cpu(link, tap, &attributes, cpu);
-	if (error)
-		tap_close(link, tap);
-	else
-		*opened = tap;
-	return error;
-}
-
 /* Those of a tap, or else those of a CPU. */
 static void close_spouts(struct perf_link *link, const struct tap *tap, u32 cpu)
 {
@@ -182,6 +163,66 @@ static void close_spouts(struct perf_link *link, const struct tap *tap, u32 cpu)
 	link->spouts.count = kept;
 }
 
+static int open_on_cpus(struct perf_link *link, struct tap *tap)
+{
+	struct perf_event_attr attributes;
+	int error = aim(link, tap, &attributes);
+
+	for (u32 cpu = 0; !error && cpu < link->cpu_count; cpu++)
+		if (link->cpus[cpu].ring.control)
+			error = open_on_cpu(link, tap, &attributes, cpu);
+	return error;
+}
+
+/* A task that is born meanwhile may have inherited all of its parent's spouts, some or none. */
+static int open_inherited(struct perf_link *link, struct tap *tap)
+{
+	for (int try = 1;; try++) {
+		u64 births;
+		int error;
+
+		samples_drain(link, false);
+		births = link->tasks.births;
+		error = open_on_cpus(link, tap);
+		if (error)
+			return error;
+		samples_drain(link, false);
+		if (births == link->tasks.births)
+			return 0;
+		if (try == OPEN_TRIES)
+			break;
+		close_spouts(link, tap, 0);
+	}
+	session_note(link->link.buffer->channel->session,
+		     "threads or processes kept starting while kernel events were being enabled; "
+		     "the events of some may be missing");
+	return 0;
+}
+
+int tap_open(struct perf_link *link, const struct wisp_place *place, bool inherited, char *filter,
+	     struct tap **opened)
+{
+	struct tap *tap = zalloc(sizeof(*tap));
+	int error;
+
+	/*
+	 * At a fork the kernel would look for a kprobe's name in the traced program,
+	 * and fail it.
+	 */
+	inherited &= !link->counters && place->kind < WISP_SITE_KPROBE;
+	*tap = (struct tap){ *place, .filter = filter, .inherited = inherited, .next = link->taps };
+	/* A stack's copy has the width anyway, and restart_group() would drop notices unseen. */
+	tap->told_width = is_syscall(place->kind) && !link->stacks && !link->counters &&
+			  peeker_tells_width(link->peeker, place->kind == WISP_SITE_SYSCALL_EXIT);
+	link->taps = tap;
+	error = inherited ? open_inherited(link, tap) : open_on_cpus(link, tap);
+	if (error)
+		tap_close(link, tap);
+	else
+		*opened = tap;
+	return error;
+}
+
 void taps_drop_cpu(struct perf_link *link, u32 cpu)
 {
 	struct perf_ring *ring = &link->cpus[cpu].ring;
@@ -190,6 +231,7 @@ void taps_drop_cpu(struct perf_link *link, u32 cpu)
 	if (ring->control)
 		perf_close_later(ring->fd);
 	perf_ring_unmap(ring);
+	link->cpus[cpu].width = PEEK_WIDTH_UNKNOWN;
 }
 
 void tap_close(struct perf_link *link, struct tap *tap)
@@ -301,16 +343,8 @@ u64 spouts_take_lost(struct perf_link *link, u32 cpu)
 {
 	u64 total = 0;
 
-	vector_for_each(spout, &link->spouts) {
-		struct {
-			u64 hits, lost;
-		} counts;
-
-		if (spout->cpu == cpu &&
-		    read(spout->fd, &counts, sizeof(counts)) == sizeof(counts)) {
-			total += counts.lost - spout->lost;
-			spout->lost = counts.lost;
-		}
-	}
+	vector_for_each(spout, &link->spouts)
+		if (spout->cpu == cpu)
+			total += perf_take_lost(spout->fd, &spout->lost);
 	return total;
 }

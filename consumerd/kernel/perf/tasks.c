@@ -1,13 +1,17 @@
 // SPDX-License-Identifier: MIT
-#include <sys/stat.h>
+#include <unistd.h>
 
 #include "common/base/error.h"
 #include "common/base/file.h"
 #include "common/base/memory.h"
+#include "common/base/units.h"
+#include "common/symbols/maps.h"
 #include "consumerd/kernel/perf/tasks.h"
 #include "consumerd/kernel/proc.h"
+#include "consumerd/profile/processes.h"
 
-#define FIRST_PID_NAMESPACE 0xeffffffcU /* its inode, on every kernel */
+/* At most, since a scan holds up a reader that is behind. */
+#define SCAN_EVERY (250 * MILLISECOND)
 
 struct task *tasks_find(struct tasks *tasks, u32 tid)
 {
@@ -28,32 +32,80 @@ void tasks_fork(struct tasks *tasks, u32 parent_pid, u32 parent_tid, u32 pid, u3
 	struct task child = { .tid = tid, .ppid = pid == parent_pid ? parent->ppid : parent_pid };
 	bool followed = tid_in(tasks->followed, parent_tid);
 
+	tasks->births += followed;
 	parent->last_child = pid;
 	memcpy(child.name, parent->name, sizeof(child.name));
+	child.named_at = parent->named_at;
+	child.checked_at = parent->named_at;
 	tasks->slots[tid % TASK_SLOTS] = child;
 	tid_put(tasks->followed, tid, followed);
 	if (!tasks->namespaced)
 		tid_put(tasks->followed_globally, tid, followed);
 }
 
+void tasks_rename(struct tasks *tasks, u32 tid, const char *name)
+{
+	struct task *task = tasks_find(tasks, tid);
+
+	strncpy(task->name, name, sizeof(task->name) - 1);
+	task->named_at = task->checked_at = tasks->overflows;
+}
+
+void tasks_note_overflow(struct tasks *tasks)
+{
+	tasks->overflows++;
+	tasks->missed_forks = true;
+}
+
+bool tasks_check_name(const struct tasks *tasks, struct task *task)
+{
+	struct proc_thread thread;
+
+	if (unlikely(task->checked_at != tasks->overflows) &&
+	    proc_read_thread(task->tid, &thread)) {
+		memcpy(task->name, thread.name, sizeof(task->name));
+		task->named_at = tasks->overflows;
+	}
+	task->checked_at = tasks->overflows;
+	return task->named_at == tasks->overflows;
+}
+
+void tasks_follow_thread(struct tasks *tasks, u32 tid)
+{
+	tid_put(tasks->followed, tid, true);
+	if (!tasks->namespaced)
+		tid_put(tasks->followed_globally, tid, true);
+}
+
 int tasks_follow(struct tasks *tasks, u32 pid)
 {
 	autofree char *path = string_printf("/proc/%u/task", pid);
 	autoclosedir DIR *threads = folder_open(AT_FDCWD, path);
-	struct stat space;
 
 	if (!threads)
 		return fail(-ESRCH, "there is no process '%u' to follow", pid);
 	tasks->following = true;
-	tasks->namespaced =
-		!stat("/proc/self/ns/pid", &space) && space.st_ino != FIRST_PID_NAMESPACE;
-	for (const char *name; (name = folder_next(threads));) {
-		u32 tid = tasks_find(tasks, atoi(name))->tid;
-
-		tid_put(tasks->followed, tid, true);
-		tid_put(tasks->followed_globally, tid, !tasks->namespaced);
-	}
+	tasks->root = tasks->root ?: pid;
+	tasks->namespaced = processes_namespaced(&(struct stat){});
+	for (const char *name; (name = folder_next(threads));)
+		tasks_follow_thread(tasks, tasks_find(tasks, atoi(name))->tid);
 	return 0;
+}
+
+void tasks_rescan(struct tasks *tasks, u64 now)
+{
+	autofree pid_list family = {}, threads = {};
+
+	if (!tasks->root || !tasks->missed_forks || now < tasks->next_scan)
+		return;
+	tasks->missed_forks = false;
+	tasks->next_scan = now + SCAN_EVERY;
+	process_family(tasks->root, &family);
+	vector_for_each(pid, &family)
+		if (*pid != getpid())
+			process_threads(*pid, &threads);
+	vector_for_each(tid, &threads)
+		tasks_follow_thread(tasks, *tid);
 }
 
 u32 tasks_next_followed(const struct tasks *tasks, u32 tid)

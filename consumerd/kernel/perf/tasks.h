@@ -17,6 +17,8 @@ struct task {
 	u32 ppid;
 	u32 last_child; /* the process of its latest fork */
 	char name[WISP_COMM_SIZE];
+	u32 named_at;	/* the count of overflows when the name was last known to be right */
+	u32 checked_at; /* and when /proc was last asked for it */
 };
 
 /* Zeroed is empty, and follows nobody. */
@@ -24,16 +26,28 @@ struct tasks {
 	struct task slots[TASK_SLOTS]; /* a cache, by the low bits of the id */
 	bool following;
 	bool namespaced;
-	u32 launcher; /* followed, but yet to exec; or 0 */
+	u32 launcher;	   /* followed, but yet to exec; or 0 */
+	u32 root;	   /* the first process that was followed */
+	bool missed_forks; /* perhaps, since the last scan */
+	u32 overflows;	   /* of perf's rings; each may have hidden forks and changes of name */
+	u64 next_scan;	   /* the earliest time for one */
+	u64 births;	   /* of followed tasks */
 	unsigned long followed[TID_WORDS];
 	unsigned long followed_globally[TID_WORDS];
 };
 
 struct task *tasks_find(struct tasks *tasks, u32 tid);
 void tasks_fork(struct tasks *tasks, u32 parent_pid, u32 parent_tid, u32 pid, u32 tid);
+void tasks_rename(struct tasks *tasks, u32 tid, const char *name);
+void tasks_note_overflow(struct tasks *tasks);
+/* Brings the name up to date after an overflow. Returns false if it is too late for that. */
+bool tasks_check_name(const struct tasks *tasks, struct task *task);
 
 /* Marks every thread of a process. */
 int tasks_follow(struct tasks *tasks, u32 pid);
+void tasks_follow_thread(struct tasks *tasks, u32 tid);
+/* If forks were missed, marks the root's descendants as /proc has them; but not too often. */
+void tasks_rescan(struct tasks *tasks, u64 now);
 /* The first followed thread after @tid, or 0. It may have ended. */
 u32 tasks_next_followed(const struct tasks *tasks, u32 tid);
 

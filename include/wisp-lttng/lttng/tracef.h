@@ -17,7 +17,7 @@ LTTNG_UST_TRACEPOINT_LOGLEVEL(lttng_ust_tracef, event, LTTNG_UST_TRACEPOINT_LOGL
 		if (lttng_ust_tracepoint_enabled(lttng_ust_tracef, event)) { \
 			struct wisp_message wisp_made; \
 			make(&wisp_made, __VA_ARGS__); \
-			lttng_ust_do_tracepoint(lttng_ust_tracef, event, &wisp_made); \
+			WISP_LTTNG_FIRE_(lttng_ust_tracef, event, &wisp_made, 0); \
 			wisp_message_free_(&wisp_made); \
 		} \
 	} while (0)

@@ -43,8 +43,8 @@ WISP_TRACELOG_EVENT_(LTTNG_UST_TRACEPOINT_LOGLEVEL_DEBUG)
 		if (lttng_ust_tracepoint_enabled(lttng_ust_tracelog, level)) { \
 			struct wisp_message wisp_made; \
 			make(&wisp_made, __VA_ARGS__); \
-			lttng_ust_do_tracepoint(lttng_ust_tracelog, level, __FILE__, __LINE__, __func__, \
-						&wisp_made); \
+			WISP_LTTNG_FIRE_(lttng_ust_tracelog, level, __FILE__, __LINE__, __func__, \
+					 &wisp_made, 0); \
 			wisp_message_free_(&wisp_made); \
 		} \
 	} while (0)

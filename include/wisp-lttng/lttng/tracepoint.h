@@ -48,7 +48,7 @@ enum {
 #define LTTNG_UST_TRACEPOINT_MODEL_EMF_URI(provider, name, uri)
 
 #define lttng_ust_tracepoint_enabled(provider, name) WISP_LTTNG_ENABLED_(provider, name)
-#define lttng_ust_do_tracepoint(...) WISP_LTTNG_FIRE_(__VA_ARGS__, 0)
+#define lttng_ust_do_tracepoint(...) WISP_LTTNG_DO_(__VA_ARGS__, 0)
 #define lttng_ust_tracepoint(...) WISP_LTTNG_TRACE_(__VA_ARGS__, 0)
 
 #define lttng_ust_field_enum_value(label, value) , (label, value, value)

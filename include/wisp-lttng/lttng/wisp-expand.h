@@ -111,7 +111,7 @@ static const struct { char counted[1]; } wisp_no_labels __attribute__((unused)) 
 		[WISP_COUNT_ list <= WISP_FIELDS_MAX ? 1 : -1]; \
 	\
 	static const struct __attribute__((packed)) WISP_NAMED_(layout, provider, name) { \
-		struct wisp_part head; \
+		struct wisp_description_header head; \
 		char text[sizeof(#provider ":" #name)]; \
 		WISP_LTTNG_EACH_(WISP_LTTNG_DESCRIBE_TYPE_, list) \
 	} WISP_NAMED_(class, provider, name) WISP_LTTNG_PART_("wisp_classes") = { \
@@ -145,14 +145,14 @@ static const struct { char counted[1]; } wisp_no_labels __attribute__((unused)) 
 
 #define WISP_LTTNG_INSTANCE_(class_provider, class_name, provider, name, arguments) \
 	static const struct __attribute__((packed)) WISP_NAMED_(instance_layout, provider, name) { \
-		struct wisp_part head; \
+		struct wisp_description_header head; \
 		char text[sizeof(#provider ":" #name)], of[sizeof(#class_provider ":" #class_name)]; \
 	} WISP_NAMED_(instance, provider, name) WISP_LTTNG_PART_("wisp_instances") = { \
 		{ WISP_ABI_VERSION, 0, 0, sizeof(struct WISP_NAMED_(instance_layout, provider, name)) }, \
 		#provider ":" #name, #class_provider ":" #class_name \
 	}; \
 	WISP_LTTNG_LEVEL_TYPE_(provider, name) { \
-		struct wisp_part head; \
+		struct wisp_description_header head; \
 		char text[sizeof(#provider ":" #name)]; \
 	}; \
 	extern const WISP_LTTNG_LEVEL_TYPE_(provider, name) WISP_NAMED_(level, provider, name) \
@@ -200,6 +200,9 @@ static const struct { char counted[1]; } wisp_no_labels __attribute__((unused)) 
 	wisp_wanted_(&WISP_NAMED_(event, provider, name), &WISP_NAMED_(semaphore, provider, name), \
 		     WISP_NAMED_(prepare, provider, name))
 #define WISP_LTTNG_FIRE_(provider, name, ...) WISP_NAMED_(trace, provider, name)(__VA_ARGS__)
+/* Each source file has its own descriptor, and the caller may have tested another's. */
+#define WISP_LTTNG_DO_(provider, name, ...) \
+	((void)WISP_LTTNG_ENABLED_(provider, name), WISP_LTTNG_FIRE_(provider, name, __VA_ARGS__))
 #define WISP_LTTNG_TRACE_(provider, name, ...) \
 	do { \
 		if (WISP_LTTNG_ENABLED_(provider, name)) \

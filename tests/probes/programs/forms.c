@@ -32,10 +32,18 @@ APART void places(const long *row, long index)
 APART void rare(const long *row, long index)
 {
 	/* clang-format off */
+#ifdef __x86_64__
 	__asm__ volatile(STAP_PROBE_ASM(forms, rare,
 					1@%%ah -8@-8(%%rdi,%%rsi,8) -2@6+table(%%rip)
 					-2@table+4(%%rip) -4@$-5 8f@%%xmm0 4@%%ecx)
 			 : : "a"(0x1234), "D"(row), "S"(index), "c"(-1L));
+#else /* The macro takes no comma between brackets, but the assembler takes its code. */
+	__asm__ volatile("adrp x2, table; mov x3, -1; dup v0.2d, x3\n"
+			 STAP_PROBE_ASM(forms, rare,
+					8@xzr -8@[%0] -8@[%0\054 %1\054 lsl 3]
+					-2@[x2\054 :lo12:table+4] -4@-5 8f@v0 4@w3)
+			 : : "r"(row), "r"(index) : "x2", "x3", "v0");
+#endif
 	/* clang-format on */
 }
 

@@ -17,13 +17,12 @@
 
 APART void spin(int unused)
 {
-	struct timespec used = {}, now;
+	clock_t began = clock(); /* under emulation, starting can take longer than this spins */
+	struct timespec now;
 
-	while (used.tv_nsec < 200000000 && !used.tv_sec) {
+	while (clock() - began < CLOCKS_PER_SEC / 5)
 		for (int i = 0; i < 2000; i++)
 			clock_gettime(CLOCK_MONOTONIC, &now); /* in the vDSO */
-		clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-	}
 }
 
 APART void *middle(void *unused)
@@ -58,16 +57,23 @@ APART int nap(void)
 /* Like a JVM, it names its code only at the end. */
 APART void compile_and_run(void)
 {
+#ifdef __x86_64__
 	/* push %rbp; mov %rsp, %rbp; call *%rdi; pop %rbp; ret */
 	static const char code[] = "\x55\x48\x89\xe5\xff\xd7\x5d\xc3";
+#else
+	/* stp x29, x30, [sp, -32]!; mov x29, sp; blr x0; ldp x29, x30, [sp], 32; ret */
+	static const int code[] = { 0xa9be7bfd, 0x910003fd, 0xd63f0000, 0xa8c27bfd, 0xd65f03c0 };
+#endif
 	void *page = mmap(NULL, 4096, PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	char path[64];
 	FILE *map;
 
-	((void (*)(void (*)(int)))memcpy(page, code, sizeof(code)))(spin);
+	memcpy(page, code, sizeof(code));
+	__builtin___clear_cache(page, page + sizeof(code));
+	((void (*)(void (*)(int)))page)(spin);
 	sprintf(path, "/tmp/perf-%d.map", getpid());
 	map = fopen(path, "w");
-	fprintf(map, "%lx 8 Compiled.method(int)\n", (long)page);
+	fprintf(map, "%lx %zx Compiled.method(int)\n", (long)page, sizeof(code));
 	fclose(map);
 	puts(path);
 }

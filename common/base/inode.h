@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* What a file or folder is, wherever it has gone: rotation moves them and reuses their names. */
-#ifndef WISP_ANALYZE_TRACE_INODE_H
-#define WISP_ANALYZE_TRACE_INODE_H
+#ifndef WISP_COMMON_BASE_INODE_H
+#define WISP_COMMON_BASE_INODE_H
 
 #include <fcntl.h>
 #include <sys/stat.h>

@@ -89,13 +89,6 @@ static u64 address_taken(const struct image *image, const struct instruction *in
 	return 0;
 }
 
-static bool is_in_text(const struct image *image, u64 address)
-{
-	GElf_Shdr text;
-
-	return image_section(image, ".text", &text) && address - text.sh_addr < text.sh_size;
-}
-
 void code_find_choices(const struct image *image, const struct symbol *resolver,
 		       address_list *choices)
 {
@@ -106,7 +99,7 @@ void code_find_choices(const struct image *image, const struct symbol *resolver,
 	     at += instruction.facts.length) {
 		u64 address = address_taken(image, &instruction, at);
 
-		if (address && is_in_text(image, address))
+		if (address && code_is_in_text(image, address))
 			*vector_add(choices) = address;
 	}
 }

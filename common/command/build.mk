@@ -1,0 +1,2 @@
+LIBRARIES      += popt
+BUILD_PACKAGES += libpopt-dev

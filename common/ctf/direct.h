@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Packets that go to the disk from where they lie, past the page cache.
+ *
+ * Direct I/O moves whole pages, to whole pages of the file. So each packet is padded until the next
+ * one's records have the same offset in a page of the file as they have in memory. Only headers
+ * and the ragged ends of the records are copied:
+ *
+ *   | empty packet ..... header | records | records | records .... header | records | ...
+ *   '--------- copied ----------'--- in place ------'------ copied -------'
+ */
+#ifndef WISP_COMMON_CTF_DIRECT_H
+#define WISP_COMMON_CTF_DIRECT_H
+
+#include "common/ctf/packet.h"
+
+#define CTF_DIRECT_PACKETS_MAX 33
+
+/*
+ * Stores all of them or none, and waits for the disk. The first must be empty. It adds the padding
+ * to their headers. After a failure, which leaves no error line, use ctf_stream_append().
+ */
+int ctf_stream_append_direct(struct ctf_stream *stream, struct ctf_packet *packets, u32 count);
+
+#endif

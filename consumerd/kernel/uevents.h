@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: MIT */
+/* The kernel announces new modules and CPUs, though not in every network namespace. */
+#ifndef WISP_CONSUMERD_KERNEL_UEVENTS_H
+#define WISP_CONSUMERD_KERNEL_UEVENTS_H
+
+#include <stdbool.h>
+
+struct uevent {
+	int cpu;     /* that has come online, or -1 */
+	bool module; /* one has loaded, or may have */
+};
+
+/* A descriptor, which the caller owns; or -1. */
+int uevents_open(void);
+/* Returns false if none is waiting. */
+bool uevents_next(int fd, struct uevent *event);
+
+#endif

@@ -1,0 +1,195 @@
+// SPDX-License-Identifier: MIT
+/* The kinds of value that several commands take, for the shells' completion. */
+#include <dirent.h>
+
+#include "analyze/export.h"
+#include "analyze/machine/rules.h"
+#include "analyze/report.h"
+#include "common/base/file.h"
+#include "common/program/events.h"
+#include "common/program/presence.h"
+#include "common/tracefs/catalog.h"
+#include "ctl/session/subject.h"
+
+#define PATIENCE_MS 1000 /* a frozen daemon must not freeze the shell */
+#define LEVELS 15
+
+static void offer_commands(void)
+{
+	table_for_each(command, command)
+		offer(command->name, command->summary);
+}
+
+static void offer_reports(void)
+{
+	table_for_each(report, report)
+		offer(report->name, report->summary);
+}
+
+static void offer_formats(void)
+{
+	table_for_each(format, format)
+		offer(format->name, format->summary);
+}
+
+static void offer_findings(void)
+{
+	for (const struct rule *rule = machine_rules; rule->id; rule++)
+		offer(rule->id, NULL);
+}
+
+static void offer_counter_groups(void)
+{
+	for (int group = 0; group < COUNTER_GROUP_COUNT; group++)
+		offer(counter_groups[group].name, counter_groups[group].meaning);
+}
+
+static void offer_levels(void)
+{
+	for (int level = 0; level < LEVELS; level++)
+		offer(level_name(level), NULL);
+}
+
+static void offer_folders(void)
+{
+	offer_kind("DIR");
+}
+
+static bool daemon_is_there(void)
+{
+	struct wisp_ctl *ctl;
+
+	if (client_connect(0, &ctl))
+		return false;
+	wisp_ctl_set_timeout(ctl, PATIENCE_MS);
+	return true;
+}
+
+static void offer_listed(const char *request, const char *member)
+{
+	json_auto_t *result = NULL;
+	const json_t *item;
+	size_t i;
+
+	if (daemon_is_there() && !ask(request, NULL, &result))
+		json_array_foreach(json_object_get(result, member), i, item)
+			offer(json_get_string(item, "name"), NULL);
+}
+
+static void offer_sessions(void)
+{
+	offer_listed("list", "sessions");
+}
+
+static void offer_triggers(void)
+{
+	offer_listed("list-triggers", "triggers");
+}
+
+/* Those of the session and the domain that the earlier options name. */
+static void visit_channels(void (*visit)(const json_t *channel))
+{
+	const char *domain = subject_domain(NULL);
+	json_auto_t *session = NULL;
+	const json_t *channel;
+	size_t i;
+
+	if (daemon_is_there() && !ask_session("status", subject.session, NULL, &session))
+		json_array_foreach(json_object_get(session, "channels"), i, channel)
+			if (!domain || string_is(domain, json_get_string(channel, "domain")))
+				visit(channel);
+}
+
+static void offer_channel(const json_t *channel)
+{
+	offer(json_get_string(channel, "name"), json_get_string(channel, "domain"));
+}
+
+static void offer_channels(void)
+{
+	visit_channels(offer_channel);
+}
+
+static void offer_rules_of(const json_t *channel)
+{
+	const json_t *rule;
+	size_t i;
+
+	json_array_foreach(json_object_get(channel, "rules"), i, rule)
+		offer(json_get_string(rule, "name") ?: json_get_string(rule, "pattern"), NULL);
+}
+
+static void offer_rules(void)
+{
+	visit_channels(offer_rules_of);
+}
+
+static void offer_kernel(bool syscalls)
+{
+	autocatalog struct catalog catalog = { .tracefs = -1 };
+
+	catalog_load(&catalog);
+	vector_for_each(entry, &catalog.entries)
+		if (syscalls)
+			offer(string_after(entry->name, "syscall_entry_"), NULL);
+		else if (catalog_selects(entry, "*", false))
+			offer(entry->name, NULL);
+}
+
+static void offer_tracepoints(void)
+{
+	offer_kernel(false);
+}
+
+static void offer_syscalls(void)
+{
+	offer_kernel(true);
+}
+
+static void gather_events(pid_t pid, void *events)
+{
+	program_events_of_process(events, pid);
+}
+
+static void offer_events(void)
+{
+	autoevents struct program_events events = {};
+
+	program_for_each_traced(gather_events, &events);
+	vector_for_each(description, &events.descriptions) {
+		autoschema struct ctf_schema *schema = program_event_schema(*description);
+
+		offer(schema->name, NULL);
+	}
+}
+
+static void offer_processes(void)
+{
+	DIR *processes = opendir("/proc");
+
+	for (struct dirent *entry; processes && (entry = readdir(processes));) {
+		autofree char *path = string_printf("%s/comm", entry->d_name);
+		autotext struct text name = {};
+
+		if (atoi(entry->d_name) && !file_read(dirfd(processes), path, KIB, &name))
+			offer(entry->d_name, text_string(&name));
+	}
+	if (processes)
+		closedir(processes);
+}
+
+TABLE_ROW(completer, commands) = { "SUBCOMMAND", offer_commands };
+TABLE_ROW(completer, reports) = { "REPORT", offer_reports };
+TABLE_ROW(completer, formats) = { "FORMAT", offer_formats };
+TABLE_ROW(completer, findings) = { "FINDING", offer_findings };
+TABLE_ROW(completer, counter_groups) = { "COUNTERS", offer_counter_groups };
+TABLE_ROW(completer, levels) = { "LEVEL", offer_levels };
+TABLE_ROW(completer, traces) = { "TRACE", offer_folders };
+TABLE_ROW(completer, sessions) = { "SESSION", offer_sessions };
+TABLE_ROW(completer, triggers) = { "TRIGGER", offer_triggers };
+TABLE_ROW(completer, channels) = { "CHANNEL", offer_channels };
+TABLE_ROW(completer, rules) = { "RULE", offer_rules };
+TABLE_ROW(completer, tracepoints) = { "TRACEPOINT", offer_tracepoints };
+TABLE_ROW(completer, syscalls) = { "SYSCALL", offer_syscalls };
+TABLE_ROW(completer, events) = { "EVENT", offer_events };
+TABLE_ROW(completer, processes) = { "PID", offer_processes };

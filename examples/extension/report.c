@@ -1,0 +1,45 @@
+// SPDX-License-Identifier: MIT
+/* A report, as it would stand in analyze/report/: how late the beats of source.c came. */
+#include "analyze/report.h"
+
+struct pulse {
+	struct inquiry inquiry;
+	u64 previous;
+	struct histogram delays;
+};
+
+static void take_beat(void *state, const struct hit *hit)
+{
+	struct pulse *pulse = state;
+
+	if (pulse->previous)
+		histogram_add(&pulse->delays,
+			      elapsed(pulse->previous + hit_integer(hit, 0), hit->time));
+	pulse->previous = hit->time;
+}
+
+static void conclude(void *state, struct answer *answer)
+{
+	struct pulse *pulse = state;
+
+	answer_finding(answer, "No beat came more than %s late.",
+		       show_duration(pulse->delays.max).text);
+	answer_histogram(answer, "delay", "Delay", CELL_DURATION, &pulse->delays);
+}
+
+static void stop(void *state)
+{
+	struct pulse *pulse = state;
+
+	histogram_free(&pulse->delays);
+}
+
+TABLE_ROW(report, pulse) = {
+	.name = "pulse",
+	.summary = "How late the daemon's heartbeats came.",
+	.needs = { "heartbeat:beat" },
+	.size = sizeof(struct pulse),
+	.handlers = HANDLERS({ "heartbeat:beat", take_beat, { "period_ns" } }),
+	.conclude = conclude,
+	.stop = stop,
+};

@@ -1,0 +1,52 @@
+// SPDX-License-Identifier: MIT
+/* What the library does before main(), while the program cannot yet chroot or drop its rights. */
+#include <stdlib.h>
+#include <sys/prctl.h>
+
+#include "ust/libc.h"
+#include "ust/route.h"
+#include "ust/sandbox.h"
+#include "ust/system.h"
+#include "ust/thread.h"
+
+static const u8 shm_version __attribute__((used, retain, section(WISP_VERSION_SECTION))) =
+	WISP_SHM_VERSION;
+
+static bool is_being_recorded(void)
+{
+	struct wisp_channel channel;
+
+	for (u32 slot = 0; *process->scopes && slot < SLOTS; slot++)
+		if (route_read_channel(slot, &channel) && channel.scope)
+			return true;
+	return false;
+}
+
+/*
+ * A program that cannot reach /dev/shm cannot say so either. So one that can tells `wisp record`,
+ * in a way that crosses every namespace: it takes the name that it has, which perf reports.
+ */
+static void report_present(void)
+{
+	char name[WISP_PROCNAME_SIZE];
+
+	if (!system_call(prctl, PR_GET_NAME, name))
+		system_call(prctl, PR_SET_NAME, name);
+}
+
+static __attribute__((constructor(101), section(WISP_LIBRARY_SECTION))) void start(void)
+{
+	const char *sandboxed = secure_getenv("WISP_SANDBOXED");
+	int saved = errno;
+
+	if (process_get()) {
+		process_find_rules(process_generation());
+		/* For kernels and emulators that ignore MADV_WIPEONFORK. */
+		libc_on_fork(process_forget_incarnation);
+		if (is_being_recorded())
+			report_present();
+		if (sandboxed && !strcmp(sandboxed, "1"))
+			sandbox_seal();
+	}
+	errno = saved;
+}
