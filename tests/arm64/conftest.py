@@ -1,0 +1,1 @@
+from kernel.conftest import either, guest, module, perf  # noqa: F401

@@ -1,0 +1,105 @@
+"""Many rings, and the threads that drain them."""
+import os
+from collections import Counter
+
+import pytest
+
+import judge
+from harness import WISP, program, wait_until
+from machines import evenly, listed, start_daemon_on, threads
+from writers import NO_RSEQ, PRELOAD, TINY, WRITER, Writer, as_root, begin
+
+CPUS = sorted(os.sched_getaffinity(0))
+two_cpus = pytest.mark.skipif(len(CPUS) < 2, reason="there is only one CPU to be on")
+
+
+def fire_on(wisp, cpus, count, **env):
+    wisp.run(program("many_cpus"), count, *cpus, env={**PRELOAD, **NO_RSEQ, **env})
+
+
+def drainers(wisp):
+    return {name for name, _ in threads(wisp) if name.startswith("wisp-drain/")}
+
+
+@as_root
+def test_each_of_1024_rings_is_drained_whole_and_in_order(wisp):
+    start_daemon_on(wisp, evenly(1024, 16))
+    trace = begin(wisp, *TINY, "--blocking-timeout", "inf")
+    fire_on(wisp, range(1024), 600, WISP_ALLOW_BLOCKING="1")  # over a lap
+    assert len(drainers(wisp)) == 64
+    wisp("destroy")
+    summary = wisp.summary(trace)
+    assert (summary["events"], summary["lost"]) == (1024 * 600, 0)
+    assert wisp("view", "--filter", "writer != $ctx.cpu_id", trace).stdout == ""
+    assert Counter(event["cpu"] for event in wisp.events(trace, "--filter", "number == 599")) == \
+        Counter(range(1024))
+    for stream in sorted(trace.rglob("channel0*"), key=lambda file: file.stat().st_size)[:-32]:
+        stream.unlink()  # babeltrace2 would take a minute to merge them all
+    assert judge.count(trace) == 32 * 600
+
+
+@as_root
+def test_sparse_cpus_lose_nothing_uncounted_across_rotations(wisp):
+    nodes = [[0, 1, 2], range(64, 84), [1000]]
+    cpus = [cpu for node in nodes for cpu in node] + [500]  # which is plugged in later
+    start_daemon_on(wisp, nodes, possible=1023)
+    trace = begin(wisp, *TINY)
+    writer = wisp.spawn(program("many_cpus"), 20_000, *cpus, env={**PRELOAD, **NO_RSEQ})
+    wisp("rotate")
+    assert writer.wait() == 0
+    assert len(drainers(wisp)) == 1 + 3 + 1
+    wisp("destroy")
+    summary = wisp.summary(trace)
+    assert summary["events"] + summary["lost"] == 20_000 * len(cpus)
+
+
+@as_root
+def test_a_snapshot_has_the_tail_of_every_group(wisp):
+    start_daemon_on(wisp, evenly(36, 2))
+    trace = begin(wisp, *TINY, create=["--snapshot"])
+    fire_on(wisp, range(36), 1000)
+    wisp("snapshot", "record")
+    assert sorted(event["cpu"] for event in wisp.events(trace, "--filter", "number == 999")) == \
+        list(range(36))
+
+
+@two_cpus
+def test_consumer_cpus_hold_every_thread_until_the_session_ends(wisp):
+    trace = begin(wisp, create=["--consumer-cpus", CPUS[0]])
+    Writer(wisp, command=("taskset", "-c", CPUS[1], WRITER)).do("fire 1000")
+    wait_until(lambda: drainers(wisp), "the rings are drained")
+    assert {frozenset(cpus) for _, cpus in threads(wisp)} == {frozenset(CPUS[:1])}
+    assert "shares no CPU with that of session 's'" in \
+        wisp.refuses("create", "other", "--consumer-cpus", CPUS[1])
+    wisp("destroy", "s")
+    assert all(CPUS[1] in cpus for _, cpus in threads(wisp))
+    assert judge.count(trace) == 1000
+
+
+@two_cpus
+def test_a_recorded_command_keeps_its_own_cpus(wisp, tmp):
+    said = wisp("record", "-u", "*", "-o", tmp / "trace", "--consumer-cpus", CPUS[0], "--", "nproc")
+    assert int(said.stdout) == len(CPUS)
+
+
+@two_cpus
+def test_a_daemon_does_not_inherit_the_cpu_of_the_command_that_starts_it(wisp):
+    wisp.run("taskset", "-c", CPUS[1], WISP, "create", "s", "--no-output")
+    assert all(CPUS[0] in cpus for _, cpus in threads(wisp))
+
+
+@as_root
+@two_cpus
+def test_isolated_cpus_are_left_alone_without_being_asked(wisp):
+    start_daemon_on(wisp, [range(CPUS[-1] + 1)], isolated=CPUS[1:])
+    begin(wisp)
+    Writer(wisp).do("fire 1000")
+    wait_until(lambda: drainers(wisp), "the rings are drained")
+    assert not any(cpus & set(CPUS[1:]) for _, cpus in threads(wisp))
+
+
+@pytest.mark.parametrize("cpus, complaint", [
+    ("3-1", "'3-1'"), ("a", "'a'"), ("", "''"), ("1,,2", "'1,,2'"), ("99999", "'99999'"),
+    (listed([8000, 8001]), "'8000-8001' has no CPU that is online")])
+def test_a_bad_list_of_cpus_is_refused(wisp, cpus, complaint):
+    assert complaint in wisp.refuses("create", "s", "--consumer-cpus", cpus)
