@@ -21,9 +21,8 @@ import urllib.request
 from pathlib import Path
 from typing import Any, Iterator
 
-from measure import BUILD, Row, run
+from measure import BUILD, WISP, Row, run
 
-WISP = BUILD / "bin/wisp"
 READINGS = 6
 MONITOR_SECONDS = 20
 

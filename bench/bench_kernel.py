@@ -26,8 +26,9 @@ from typing import Iterator
 from measure import BUILD, ROOT, Row, count_back, run
 
 sys.path.append(str(ROOT / "tests"))
-from guest.kernels import Kernel, unpack  # noqa: E402
+from guest.kernels import Kernel  # noqa: E402
 from guest.machine import Guest  # noqa: E402
+from guest.packages import unpack  # noqa: E402
 
 LOAD = BUILD / "bench/kernel/load"
 ROUNDS = 10000

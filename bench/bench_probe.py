@@ -5,14 +5,15 @@ same rings (64 sub-buffers of 512 KiB for each CPU) and a consumer that writes t
 12 batches of 500,000 events on one thread, with 50 ms between batches; the first 4 batches warm
 the ring and are left out. Runs of the two sides alternate, twice, and the figure is the median
 batch. babeltrace2 counts the events back, and a run that lost any fails. The disabled probe is
-the median of 15 alternating runs of 100 million.
+the median of 15 alternating runs of 100 million. The rows for system calls, for a program's start
+and for `stop` and `destroy` count their events back in the same way.
 """
 import re
 import statistics
 import time
 from typing import Iterator, Sequence
 
-from measure import BUILD, Row, run
+from measure import BUILD, Row, count_back, require, run
 from pair import Side, both
 
 RINGS = ("--subbuf-size", "512k", "--num-subbuf", 64)
@@ -29,8 +30,7 @@ def cost(sides: Sequence[Side], event: Sequence[str] = (), contexts: Sequence[st
         trace = side.begin(RINGS, event, contexts)
         batches[side] += side.fire(1, BATCHES, EVENTS, PAUSE_NS)[WARM_BATCHES:]
         events, sizes[side] = side.end(trace)
-        if events != kept:
-            raise SystemExit(f"{side.name} recorded {events} events, not {kept}")
+        require(side.name, events, kept)
     return [(statistics.median(batches[side]), sizes[side] / max(kept, 1)) for side in sides]
 
 
@@ -46,7 +46,7 @@ def system_calls(side: Side) -> float:
         strace = side.command("strace", "-fc", "-o", "/dev/stdout")
         table = run(*strace, side.probe[-1], 1, 1, events, 0, env=side.env)
         counts.append(int(re.findall(r"(\d+)\s+(?:\d+\s+)?total", table)[0]))
-    side.end(trace)
+    require(side.name, side.end(trace)[0], 3_000_000)
     return (counts[1] - counts[0]) / 1_000_000
 
 
@@ -62,8 +62,7 @@ def start_cost(side: Side) -> float:
     bare = {**side.env, "LD_PRELOAD": ""}
     added = statistics.median(lifetime(side.probe[-1:], side.env) -
                               lifetime([BUILD / "bench/probe-wisp"], bare) for _ in range(5))
-    if side.end(trace)[0] != 500:
-        raise SystemExit(f"{side.name} missed the events of starting programs")
+    require(side.name, side.end(trace)[0], 500)
     return added
 
 
@@ -71,12 +70,13 @@ def ending_cost(side: Side) -> float:
     """Milliseconds for `stop` and `destroy`, after 100,000 events."""
     times = []
     for _ in range(5):
-        side.begin()
+        trace = side.begin()
         side.fire(1, 1, 100_000, 0)
         begin = time.perf_counter()
         side("stop")
         side("destroy")
         times.append((time.perf_counter() - begin) * 1000)
+        require(side.name, count_back(trace), 100_000)
     return statistics.median(times)
 
 

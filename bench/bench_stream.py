@@ -21,20 +21,19 @@ import json
 import os
 import re
 import shutil
-import socket
 import statistics
 import subprocess
 import sys
 import sysconfig
-import tempfile
 import time
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Callable, Iterator, Sequence
 
-from measure import BUILD, Row, count_back, run
+from measure import BUILD, WISP, Row, count_back, cpu_ns, run, warm_page_cache
 from pair import Side, both
+from server import Collector, lttng_collector, wisp_collector
 
 CLONE_NEWNET = 0x40000000
 RINGS = ("--subbuf-size", "256k", "--num-subbuf", 32, "--blocking-timeout", "inf")
@@ -61,15 +60,13 @@ class Route:
     """A tracer and its collector."""
 
     side: Side
-    url: str
-    server: "subprocess.Popen[bytes]"
-    folder: Path
+    collector: Collector
     heap_wrapper: str
     viewer: list[str]
     time_of: Callable[[str], float]
 
     def begin(self) -> None:
-        self.side("create", "bench", "--live", "--set-url", self.url)
+        self.side("create", "bench", "--live", "--set-url", self.collector.url)
         self.side("enable-channel", "-u", "rings", *RINGS)
         self.side("enable-event", "-u", "-c", "rings", "-a")
         self.side("start")
@@ -78,27 +75,24 @@ class Route:
         """The events at the collector, and when it last wrote."""
         if re.search("[1-9][0-9,]* (events were discarded|lost)", self.side("stop")):
             raise SystemExit(f"{self.side.name} lost events")
-        written = max(file.stat().st_mtime for file in self.folder.rglob("rings_*"))
+        written = max(file.stat().st_mtime for file in self.collector.traces.rglob("rings_*"))
         self.side("destroy")
-        host = self.folder / socket.gethostname()
-        events = count_back(host)
-        shutil.rmtree(host)
+        events = count_back(self.collector.traces)
+        shutil.rmtree(self.collector.traces)
         return events, written
-
-    def server_ns(self) -> int:
-        return time.clock_gettime_ns(~self.server.pid << 3 | 2)  # its CPU clock
 
     def deliver(self, *command: object, preload: str = "") -> Delivered:
         settings = ["LTTNG_UST_ALLOW_BLOCKING=1", "WISP_ALLOW_BLOCKING=1", "PYTHONMALLOC=malloc",
                     f"LD_PRELOAD={preload} {self.side.env.get('LD_PRELOAD', '')}"]
         self.begin()
-        warm_page_cache(self.folder)
-        before, spent, began = interface_bytes(), self.server_ns(), time.time()
+        warm_page_cache(self.side.folder, WARM_MIB)
+        before, spent, began = interface_bytes(), cpu_ns([self.collector.pid]), time.time()
         run(*self.side.command("env", *settings, *command),
             env={**self.side.env, "LD_PRELOAD": ""})
         events, written = self.end()
+        spent = cpu_ns([self.collector.pid]) - spent
         return Delivered(events, events / (written - began) / 1e6,
-                         (interface_bytes() - before) / events, (self.server_ns() - spent) / events)
+                         (interface_bytes() - before) / events, spent / events)
 
     def heap_calls(self, command: Sequence[object]) -> Delivered:
         return self.deliver(*command, preload=self.heap_wrapper)
@@ -129,14 +123,6 @@ class Route:
         return 1000 * statistics.median(delays)
 
 
-def warm_page_cache(folder: Path) -> None:
-    """A virtual machine's first touch of a page can cost more than all that is measured here."""
-    with tempfile.TemporaryFile(dir=folder.parent) as file:
-        block = bytes(1 << 20)
-        for _ in range(WARM_MIB):
-            file.write(block)
-
-
 def interface_bytes() -> int:
     return int(re.findall(r"lo:\s*(\d+)", Path("/proc/thread-self/net/dev").read_text())[0])
 
@@ -155,36 +141,22 @@ def own_network() -> Iterator[None]:
 
 
 @contextmanager
-def serving(port: int, *command: object) -> Iterator["subprocess.Popen[bytes]"]:
-    with subprocess.Popen([str(word) for word in command], stderr=subprocess.DEVNULL) as server:
-        try:
-            while server.poll() is None and not run("ss", "-Hltn", f"sport = {port}"):
-                time.sleep(0.01)
-            yield server
-        finally:
-            server.terminate()
-
-
-@contextmanager
 def wisp_route(side: Side) -> Iterator[Route]:
-    folder, program = next(side.traces), BUILD / "bin/wisp-collectord"
-    key, url = folder.with_suffix(".key"), "wisp://127.0.0.1"
-    run(program, "--new-key", key)
+    key = side.folder / "key"
+    run(BUILD / "bin/wisp-collectord", "--new-key", key)
     side.env["WISP_KEY_FILE"] = str(key)
-    with serving(5346, program, "-o", folder, "--key-file", key) as server:
-        yield Route(side, url, server, folder, str(BUILD / "lib/wisp/with-malloc.so"),
-                    side.command(BUILD / "bin/wisp", "view", "--follow", "--json", url),
+    with wisp_collector(side, "--key-file", key) as collector:
+        yield Route(side, collector, str(BUILD / "lib/wisp/with-malloc.so"),
+                    side.command(WISP, "view", "--follow", "--json", collector.live_url),
                     lambda line: float(json.loads(line)["time"] / 1e9))
 
 
 @contextmanager
 def lttng_route(side: Side) -> Iterator[Route]:
-    folder = next(side.traces)
-    viewer = ["stdbuf", "-oL", "babeltrace2", "--clock-seconds", "--input-format=lttng-live",
-              f"net://localhost/host/{socket.gethostname()}/bench"]
-    with serving(5344, *side.command("lttng-relayd", "-o", folder)) as server:
-        yield Route(side, "net://127.0.0.1", server, folder, "liblttng-ust-libc-wrapper.so.1",
-                    viewer, lambda line: float(line[1:line.index("]")]))
+    viewer = ["stdbuf", "-oL", "babeltrace2", "--clock-seconds", "--input-format=lttng-live"]
+    with lttng_collector(side) as collector:
+        yield Route(side, collector, "liblttng-ust-libc-wrapper.so.1",
+                    [*viewer, collector.live_url], lambda line: float(line[1:line.index("]")]))
 
 
 def faster(what: str, wisp: Delivered, lttng: Delivered, times: int) -> Row:
@@ -194,12 +166,12 @@ def faster(what: str, wisp: Delivered, lttng: Delivered, times: int) -> Row:
 
 def idle_sender_cost(route: Route) -> Iterator[Row]:
     def resident() -> int:
-        status = Path(f"/proc/{route.server.pid}/status").read_text()
+        status = Path(f"/proc/{route.collector.pid}/status").read_text()
         return int(re.findall(r"VmRSS:\s*(\d+)", status)[0])
 
     before = resident()
     for number in range(IDLE_SENDERS):
-        route.side("create", f"idle{number}", "--set-url", route.url)
+        route.side("create", f"idle{number}", "--set-url", route.collector.url)
     yield Row("collector's memory for each connected sender", "KiB",
               (resident() - before) / IDLE_SENDERS)
     route.side("destroy", "--all")

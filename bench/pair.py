@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Iterator, Sequence
 
 from lttng import Lttng
-from measure import BUILD, count_back, run
+from measure import BUILD, WISP, Figures, count_back, run, run_workload, size_of
 
 
 class Side:
@@ -20,6 +20,7 @@ class Side:
     probe: list[str]  # the command line of the benchmark's program, built for this tracer
 
     def __init__(self, folder: Path):
+        self.folder = folder
         self.traces = (folder / f"{self.name}-{number}" for number in itertools.count())
 
     def command(self, *words: object) -> list[str]:
@@ -35,10 +36,15 @@ class Side:
         """Nanoseconds per event, for each batch."""
         return [float(line) for line in run(*self.probe, *arguments, env=self.env).split()]
 
+    def workload(self, name: str, *under: object, **settings: float) -> Figures:
+        """Runs the program of that name that is built for this tracer."""
+        return run_workload(f"{name}-{self.name.lower()}", settings, self.command(*under),
+                            env=self.env)
+
     def begin(self, channel: Sequence[object] = (), event: Sequence[object] = (),
-              contexts: Sequence[str] = ()) -> Path:
+              contexts: Sequence[str] = (), session: Sequence[str] = ()) -> Path:
         trace = next(self.traces)
-        self("create", "bench", "-o", trace)
+        self("create", "bench", "-o", trace, *session)
         self("enable-channel", "-u", "rings", *channel)
         for context in contexts:
             self("add-context", "-u", "-t", context)
@@ -49,8 +55,7 @@ class Side:
     def end(self, trace: Path) -> tuple[int, int]:
         """The trace's events, as babeltrace2 counts them, and its bytes."""
         self("destroy")
-        size = sum(file.stat().st_size for file in trace.rglob("*") if file.is_file())
-        events = count_back(trace)
+        events, size = count_back(trace), size_of(trace)
         shutil.rmtree(trace)
         return events, size
 
@@ -65,7 +70,7 @@ class WispSide(Side):
         self.probe = self.command(BUILD / "bench/probe-wisp")
 
     def __call__(self, *arguments: object) -> str:
-        return run(BUILD / "bin/wisp", *arguments, env={**self.env, "LD_PRELOAD": ""})
+        return run(WISP, *arguments, env={**self.env, "LD_PRELOAD": ""})
 
     def daemons(self) -> list[int]:
         return [json.loads(self("daemon", "status", "--json"))["pid"]]
@@ -92,9 +97,10 @@ class LttngSide(Side):
 
 
 @contextmanager
-def both() -> Iterator[tuple[Side, Side]]:
+def both(place: Path = BUILD, kernel: bool = False) -> Iterator[tuple[Side, Side]]:
     """Traces go under the build folder, which is on a disk where /tmp may not be."""
-    with tempfile.TemporaryDirectory(dir=BUILD) as name, Lttng(Path(name) / "lttng-home") as lttng:
+    with tempfile.TemporaryDirectory(dir=place) as name, \
+            Lttng(Path(name) / "lttng-home", kernel) as lttng:
         wisp = WispSide(Path(name))
         try:
             yield wisp, LttngSide(Path(name), lttng)

@@ -10,16 +10,7 @@
 #include <stdlib.h>
 #include <time.h>
 
-#ifdef WITH_LTTNG
-#define LTTNG_UST_TRACEPOINT_CREATE_PROBES
-#define LTTNG_UST_TRACEPOINT_DEFINE
-#include "provider.h"
-#define FIRE(id) lttng_ust_tracepoint(bench, hit, id, 3)
-#else
-#include <wisp/probe.h>
-WISP_EVENT(bench, hit, (u64, id), (u32, qty));
-#define FIRE(id) wisp_trace(bench, hit, id, 3)
-#endif
+#include "bench/workloads/fire.h"
 
 #define THREADS_MAX 256
 #define PACE_STRIDE 1000
@@ -46,7 +37,7 @@ static void sleep_until(uint64_t time)
 static __attribute__((noinline, aligned(64))) void fire(uint64_t count)
 {
 	for (uint64_t id = 0; id < count; id++)
-		FIRE(id);
+		FIRE(id, 3);
 }
 
 static void *run(void *unused)

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
-/* Decodes and merges a trace, and reads every field into a checksum. Prints the count and the sum.
+/*
+ * Decodes and merges a trace, and reads every field into a checksum.
+ * Prints the count and the sum.
  */
 #include "analyze/trace/trace.h"
 #include "common/base/error.h"
