@@ -1,0 +1,55 @@
+// SPDX-License-Identifier: MIT
+/*
+ * A program: its SDT notes and their arguments, its symbols, its events, and its call frames. A
+ * place to probe lies inside the file.
+ * Covers: common/symbols/image common/symbols/notes common/symbols/symbols common/symbols/sites
+ * common/symbols/code common/symbols/unwind common/program/events
+ */
+#include "common/symbols/sites.h"
+#include "common/symbols/unwind.h"
+#include "tests/fuzz/fuzz.h"
+
+static void find_sites(struct image *image, const char *text, size_t size)
+{
+	autosites struct sites sites = {};
+	autoprobe struct probe probe;
+	struct operand operand;
+
+	require(!probe_parse(text, &probe));
+	refused(sites_find(image, &probe, &sites));
+	vector_for_each(site, &sites.all) {
+		require(site->offset < size && site->semaphore < size);
+		for (u32 i = 0; site->note.arguments && i < note_argument_count(&site->note); i++)
+			refused(note_argument(image, &site->note, i, &operand));
+	}
+	if (!sites.all.count)
+		require(refused(sites_explain(&sites, &probe, "it")));
+}
+
+static void unwind(struct image *image, struct cursor stack)
+{
+	struct stack_copy copy = { .bytes = stack.at, .size = stack.left };
+	struct unwinder *unwinder = unwinder_new(image);
+
+	vector_for_each(symbol, &image->symbols) {
+		u64 address = symbol->address + symbol->size / 2;
+
+		image_function_at(image, address);
+		unwind_step(unwinder, address, &(struct walk){ &copy, .exact = true });
+	}
+	unwinder_free(unwinder);
+}
+
+void fuzz(struct cursor input)
+{
+	autoimage struct image *image = NULL;
+
+	if (refused(image_open("", write_file("program", input.at, input.left), &image)))
+		return;
+	image_events(image);
+	image_load_symbols(image);
+	find_sites(image, "usdt::*:*", input.left);
+	find_sites(image, "uprobe::*", input.left);
+	find_sites(image, "uprobe::main+4", input.left);
+	unwind(image, input);
+}

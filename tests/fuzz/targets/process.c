@@ -1,0 +1,83 @@
+// SPDX-License-Identifier: MIT
+/*
+ * The same bytes as each file that the daemon reads about a process, as the kernel's symbols and
+ * as a JIT map. A function that is found holds the address that was asked for.
+ * Covers: common/symbols/maps common/tracefs/kallsyms consumerd/kernel/proc consumerd/profile/jit
+ * common/program/presence
+ */
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/program/presence.h"
+#include "common/symbols/maps.h"
+#include "common/tracefs/kallsyms.h"
+#include "consumerd/kernel/proc.h"
+#include "consumerd/profile/jit.h"
+#include "tests/fuzz/fuzz.h"
+
+static struct cursor file;
+static const char *jit_map;
+
+__typeof__(file_read) __real_file_read, __wrap_file_read;
+__typeof__(lstat) __real_lstat, __wrap_lstat;
+int __real_open(const char *path, int flags, mode_t mode),
+	__wrap_open(const char *path, int flags, mode_t mode);
+
+int __wrap_file_read(int at, const char *path, size_t limit, struct text *content)
+{
+	if (!string_after(path, "/proc/"))
+		return __real_file_read(at, path, limit, content);
+	content->length = 0;
+	text_add(content, file.at, file.left);
+	return 0;
+}
+
+int __wrap_lstat(const char *path, struct stat *status)
+{
+	return __real_lstat(jit_map ?: path, status);
+}
+
+int __wrap_open(const char *path, int flags, mode_t mode)
+{
+	return __real_open(jit_map ?: path, flags, mode);
+}
+
+static void visit_code(const struct code_map *map, void *unused)
+{
+	require(strlen(map->path) < file.left);
+}
+
+static void visit_function(void *address, u64 start, u64 size, const char *name)
+{
+	require(*(u64 *)address - start < size && strlen(name) < file.left);
+}
+
+static void read_jit_map(u64 address)
+{
+	struct jit *jit = jit_new(1);
+
+	jit_map = write_file("map", file.at, file.left);
+	jit_want(jit, address);
+	jit_resolve(jit, visit_function, &address);
+	jit_map = NULL;
+	jit_free(jit);
+}
+
+void fuzz(struct cursor input)
+{
+	u64 address = cursor_get(&input, u16);
+	autokallsyms struct kallsyms table = {};
+	const struct kallsym *symbol;
+	struct proc_thread thread;
+
+	file = input;
+	refused(process_for_each_code(1, visit_code, NULL));
+	free(process_variable(1, "WISP_HOME"));
+	process_parent(1);
+	presence_of(1);
+	require(!proc_read_thread(1, &thread) || strlen(thread.name) < sizeof(thread.name));
+	require(!kallsyms_load(&table));
+	symbol = kallsyms_find(&table, address);
+	require(!symbol || (symbol->address <= address && address < symbol[1].address));
+	read_jit_map(address);
+}
