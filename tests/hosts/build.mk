@@ -1,0 +1,1 @@
+TEST_PACKAGES += musl-tools libfaketime gdb util-linux mount
