@@ -1,0 +1,12 @@
+cmake_minimum_required(VERSION 3.13)
+project(outside C)
+find_package(wisp 1.0 REQUIRED)
+
+add_executable(plain shop.c)
+target_link_libraries(plain wisp::probes)
+add_executable(linked shop.c)
+target_link_libraries(linked wisp::wisp)
+add_executable(control control.c)
+target_link_libraries(control wisp::ctl)
+add_executable(ported ported.c)
+target_link_libraries(ported wisp::lttng)
