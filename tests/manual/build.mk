@@ -1,0 +1,9 @@
+# wisp and its daemon, with the additions that doc/architecture.md goes through.
+EXTENDED     := $(BUILD)/tests/manual/bin
+TEST_TARGETS += $(EXTENDED)/wisp $(EXTENDED)/wisp-consumerd
+
+$(EXTENDED)/wisp: $(call objects,ctl analyze examples/extension/command.c examples/extension/report.c) $(COMMON)
+	$(link)
+
+$(EXTENDED)/wisp-consumerd: $(call objects,consumerd examples/extension/source.c) $(COMMON)
+	$(link)
