@@ -269,6 +269,7 @@ static int update(struct feed *feed)
 	if (error || !state->pump.channel)
 		return error;
 	pthread_mutex_lock(&state->pump.lock);
+	pump_drain(&state->pump); /* samples that wait were taken under the old filters */
 	for (size_t i = state->samplers.count; i--;)
 		if (!running || !state->samplers.items[i].rule->enabled)
 			drop_sampler(state, &state->samplers.items[i]);

@@ -95,6 +95,18 @@ def test_tracking_and_rules_change_while_a_session_runs(either):
             for event in named(events, "syscall_entry_sync")] == ["first", "again"]
 
 
+def test_an_event_is_judged_by_the_filter_of_its_own_time(either):
+    """Each command connects to the daemon a moment before its change takes effect."""
+    events = either.session(
+        "wisp enable-event -k --syscall connect; " + add_contexts("procname"), """
+        for round in 1 2 3; do
+            ln -sf $(command -v wisp) /tmp/narrows$round; /tmp/narrows$round track -k --pid 1
+            ln -sf $(command -v wisp) /tmp/widens$round; /tmp/widens$round track -k --pid --all
+        done""")
+    assert {event["context"]["procname"] for event in named(events, "syscall_entry_connect")} == \
+        {"narrows1", "narrows2", "narrows3", "wisp"}
+
+
 def test_sessions_at_once_each_get_their_own(either):
     either.sh(f"""
         for name in low high; do

@@ -187,3 +187,17 @@ def test_the_kernels_events_have_whole_user_stacks(wisp, compiled, running):
     for name in ("sched_switch", "syscall_entry_clock_nanosleep"):
         stacks = [got.names(event) for event in got.events(name)]
         assert any("nap" in stack and stack[-1] == "_start" for stack in stacks), stacks
+
+
+def test_tracking_a_process_adds_no_samples_from_before(wisp, tmp):
+    wisp("create", "s", "-o", tmp / "trace")
+    wisp("enable-event", "--profile=5000")
+    wisp("track", "-k", "--pid", os.getpid())
+    wisp("start")
+    for _ in range(10):
+        ended = wisp.spawn("true")
+        ended.wait()
+        wisp("track", "-k", "--pid", ended.pid)
+    wisp("destroy")
+    samples = wisp.events(tmp / "trace", "--event", "profile:sample")
+    assert {sample["context"]["pid"] for sample in samples} == {os.getpid()}

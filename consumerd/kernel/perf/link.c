@@ -225,9 +225,6 @@ static int perf_bind(struct link *base, const struct wisp_place *place,
 		return fail(-E2BIG, "'%s' has more fields than a record can hold", place->name);
 	if (is_syscall(place->kind)) {
 		binding = &link->calls[place->kind][place->number];
-		/* A tap may have gone on sampling the call while it was disabled. */
-		if (link->running && !binding->recipe)
-			samples_drain(link, false);
 	} else {
 		bool inherited =
 			link->tasks.following && !recipe->ownerless && !recipe->subjects[0];
