@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* enable-event and disable-event. */
+#include "common/base/units.h"
 #include "ctl/probes/path.h"
 #include "ctl/session/subject.h"
 
@@ -56,6 +57,18 @@ static void add_rule(json_t *rules, const char *kind, const char *pattern, const
 						       pattern, "name", name));
 }
 
+/* In '--profile 99', the option is bare and 99 would be an event's name. */
+static int check_stray_value(const char *list)
+{
+	const char *bare = string_is(profile, "")  ? "profile" :
+			   string_is(counters, "") ? "counters" :
+						     NULL;
+
+	if (!bare || !list || parse_duration(list, SECOND, &(u64){ 0 }))
+		return 0;
+	return fail(-EINVAL, "'%s' is not an event; write --%s=%s", list, bare, list);
+}
+
 static int make_rules(const char *domain, const char *list, json_t *rules)
 {
 	json_auto_t *names = json_array();
@@ -90,7 +103,7 @@ static int make_rules(const char *domain, const char *list, json_t *rules)
 		return fail(-EINVAL,
 			    "name the events, or say --all; 'wisp list -u' and 'wisp list -k' "
 			    "show them");
-	return 0;
+	return check_stray_value(list);
 }
 
 static int narrow_rules(json_t *rules)

@@ -50,6 +50,13 @@ def test_a_value_that_is_taken_for_the_command_is_put_right(wisp):
     assert "--OPTION=99" in wisp("record", "--profile", "99", "--", "true", status=127).stderr
 
 
+@pytest.mark.parametrize("option, value", [("--profile", "99"), ("--counters", "100ms")])
+def test_a_value_that_is_taken_for_an_event_is_put_right(wisp, option, value):
+    wisp("create", "s")
+    assert f"{option}={value}" in wisp.refuses("enable-event", option, value)
+    assert not wisp.json("status")["channels"]
+
+
 def test_a_bare_word_in_a_filter_is_put_right(wisp):
     said = wisp("record", "-u", "a:b", "--filter", "item == tea", "--", WISP, "emit", "a:b",
                 "item=tea").stderr
