@@ -34,7 +34,7 @@ struct sender {
 	pthread_mutex_t lock;
 	struct ctf_clock clock; /* without a frequency if the session is gone with its daemon */
 	char *folder;		/* at the collector, once known */
-	char *trouble;		/* why the last connection failed or ended */
+	char *trouble;		/* why the last connection failed, until one gets further */
 	u64 failures;
 	bool connected;
 };

@@ -84,6 +84,20 @@ static int report_clock(struct upload *upload)
 					upload->best.error));
 }
 
+/* A collector that is out of room welcomes a sender too, so only what it takes ends the trouble. */
+static void note_position(struct sender *sender, u64 position)
+{
+	struct spool *spool = sender->spool;
+	bool is_well = position > spool->acknowledged || position == smp_load_acquire(&spool->end);
+
+	spool_acknowledge(spool, position);
+	if (is_well) {
+		GUARD(&sender->lock);
+
+		free(steal(sender->trouble));
+	}
+}
+
 static int take_answer(struct upload *upload)
 {
 	struct spool *spool = upload->sender->spool;
@@ -98,7 +112,7 @@ static int take_answer(struct upload *upload)
 		take_pong(upload, number);
 	else if (frame.type == FRAME_ACK && number >= spool->acknowledged &&
 		 number <= upload->position)
-		spool_acknowledge(spool, number);
+		note_position(upload->sender, number);
 	else
 		return fail(-EPROTO, "it sent a frame '%c' out of turn", frame.type);
 	return 0;
@@ -119,7 +133,6 @@ static void note_connection(struct sender *sender, const char *folder)
 
 	free(sender->folder);
 	sender->folder = string_copy(folder);
-	free(steal(sender->trouble));
 	WRITE_ONCE(sender->connected, true);
 }
 
@@ -141,7 +154,7 @@ static int greet(struct upload *upload)
 	if (position < first)
 		WRITE_ONCE(sender->forgotten, true);
 	upload->position = min(max(position, first), smp_load_acquire(&sender->spool->end));
-	spool_acknowledge(sender->spool, upload->position);
+	note_position(sender, upload->position);
 	upload->ping_period = json_get_integer(welcome, "idle_ns") / 3;
 	upload->ping_period = min(max(upload->ping_period, PING_PERIOD_MIN), PING_PERIOD_MAX);
 	upload->link.patience = PATIENCE;

@@ -55,7 +55,8 @@ static bool has_arrived(const json_t *first, const json_t *latest)
 /* The first failure may be of an attempt that began before we asked; the second is fresh. */
 static bool is_hopeless(const json_t *first, const json_t *latest)
 {
-	return json_get_integer(latest, "failures") >= json_get_integer(first, "failures") + 2;
+	return json_get_string(latest, "trouble") &&
+	       json_get_integer(latest, "failures") >= json_get_integer(first, "failures") + 2;
 }
 
 /* Returns NULL, or how things stood when it gave up. */

@@ -234,6 +234,8 @@ def test_a_host_over_its_quota_waits_for_room_and_others_go_on(collector, new_se
     collector.start(*key, "--quota", "1M")
     alpha.record(30000, *key, url=f"{alpha.url}/old")
     assert "has used its quota of 1" in alpha.record(30000, *key, url=f"{alpha.url}/new").stderr
+    for _ in range(10):  # on a slow link, the next try is often welcomed before wisp gives up
+        assert "has used its quota of 1" in alpha("send", "--bandwidth", "400K", status=1).stderr
     assert len(read_back(collector.folder / "alpha")[0]) < 40000
     beta.record(30000, *key)
     assert_whole(collector.folder / "beta", 30000)
