@@ -8,7 +8,8 @@
  * event does not match.
  *
  * An instruction works on register `slot`. A binary one takes its right side from the next
- * register or, if `immediate`, from `constant`. Jumps go forward, so a filter always ends.
+ * register or, if `immediate`, from `constant`, which is then below 2^63. Jumps go forward, so a
+ * filter always ends.
  */
 #ifndef WISP_CORE_FILTER_H
 #define WISP_CORE_FILTER_H
@@ -22,7 +23,7 @@
 
 enum wisp_opcode {
 	WISP_OP_LOAD,	 /* operand number `argument` */
-	WISP_OP_INTEGER, /* `constant` */
+	WISP_OP_INTEGER, /* `constant`, as unsigned */
 	WISP_OP_REAL,	 /* the bits of a double, in `constant`; never true in the kernel */
 	WISP_OP_TEXT,	 /* the string at offset `argument` */
 	WISP_OP_PATTERN, /* the same, as a pattern of core/glob.h */

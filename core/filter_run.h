@@ -2,8 +2,9 @@
 /*
  * The interpreter for verified filters. It is inline so that each user's loader is inlined too.
  *
- * Integers are 64 bits, and compare as signed. Whatever has no meaning (a string against a
- * number, an index past the end, a shift by 64) makes the whole filter false.
+ * Integers are 64 bits, and are ordered by their true values, signed or not. == and != compare
+ * the bits, so that a pointer can equal -1. Whatever has no meaning (a string against a number, an
+ * index past the end, a shift by 64) makes the whole filter false.
  */
 #ifndef WISP_CORE_FILTER_RUN_H
 #define WISP_CORE_FILTER_RUN_H
@@ -13,8 +14,9 @@
 
 enum wisp_kind {
 	WISP_KIND_NONE,
-	WISP_KIND_INTEGER,
-	WISP_KIND_REAL, /* in user space only */
+	WISP_KIND_INTEGER, /* one that an s64 holds */
+	WISP_KIND_LARGE,   /* one that only a u64 holds */
+	WISP_KIND_REAL,	   /* in user space only */
 	WISP_KIND_TEXT,
 	WISP_KIND_PATTERN,
 };
@@ -29,6 +31,16 @@ struct wisp_value {
 	};
 	u32 limit; /* a text ends at its NUL or after this many bytes */
 };
+
+static __always_inline enum wisp_kind wisp_integer_kind(s64 bits, bool is_signed)
+{
+	return likely(bits >= 0) || is_signed ? WISP_KIND_INTEGER : WISP_KIND_LARGE;
+}
+
+static __always_inline bool wisp_is_integer(u8 kind)
+{
+	return kind == WISP_KIND_INTEGER || kind == WISP_KIND_LARGE;
+}
 
 /* Fills @value and returns its kind, or WISP_KIND_NONE when the operand has no value. */
 typedef enum wisp_kind wisp_loader(const void *source, u32 operand, struct wisp_value *value);
@@ -72,10 +84,23 @@ static inline enum wisp_order wisp_order_texts(const struct wisp_value *a,
 	}
 }
 
-/* For any pair but two integers. */
-static inline enum wisp_order wisp_order_mixed(u8 a_kind, const struct wisp_value *a, u8 b_kind,
-					       const struct wisp_value *b)
+#ifndef __KERNEL__
+static inline double wisp_real_of(u8 kind, const struct wisp_value *value)
 {
+	if (kind == WISP_KIND_REAL)
+		return value->real;
+	return kind == WISP_KIND_LARGE ? (double)(u64)value->integer : (double)value->integer;
+}
+#endif
+
+/* For any pair but two of WISP_KIND_INTEGER. */
+static inline enum wisp_order wisp_order_mixed(u8 opcode, u8 a_kind, const struct wisp_value *a,
+					       u8 b_kind, const struct wisp_value *b)
+{
+	if (wisp_is_integer(a_kind) && wisp_is_integer(b_kind))
+		return a_kind == b_kind || opcode <= WISP_OP_UNEQUAL ?
+			       wisp_order_of(a->integer, b->integer) :
+			       wisp_order_of(a_kind, b_kind);
 	if (a_kind == WISP_KIND_TEXT && b_kind == WISP_KIND_TEXT)
 		return wisp_order_texts(a, b);
 	if (a_kind == WISP_KIND_TEXT && b_kind == WISP_KIND_PATTERN)
@@ -84,8 +109,7 @@ static inline enum wisp_order wisp_order_mixed(u8 a_kind, const struct wisp_valu
 		return wisp_glob_bounded(a->text, b->text, b->limit) ? WISP_SAME : WISP_APART;
 #ifndef __KERNEL__
 	if (a_kind && a_kind <= WISP_KIND_REAL && b_kind && b_kind <= WISP_KIND_REAL) {
-		double left = a_kind == WISP_KIND_REAL ? a->real : a->integer;
-		double right = b_kind == WISP_KIND_REAL ? b->real : b->integer;
+		double left = wisp_real_of(a_kind, a), right = wisp_real_of(b_kind, b);
 
 		return wisp_order_of(left, right);
 	}
@@ -115,9 +139,16 @@ static inline bool wisp_set_has(const s64 *set, size_t count, s64 wanted)
 /* 1 or 0, or -1 for what is not a number. */
 static __always_inline int wisp_truth(u8 kind, const struct wisp_value *value)
 {
-	if (likely(kind == WISP_KIND_INTEGER))
+	if (likely(wisp_is_integer(kind)))
 		return !!value->integer;
 	return kind == WISP_KIND_REAL ? !!(value->integer & ~WISP_REAL_SIGN) : -1;
+}
+
+/* The sign goes through a bit operator as if it were a 65th bit. */
+static inline bool wisp_bits_are_negative(u8 opcode, bool left_negative, bool right_negative)
+{
+	return opcode == WISP_OP_AND ? left_negative && right_negative :
+				       left_negative || right_negative;
 }
 
 /* Each of these steps returns the kind of its result. */
@@ -131,14 +162,15 @@ static __always_inline u8 wisp_step_binary(const struct wisp_instruction *step, 
 	u64 a, b;
 
 	if (step->opcode >= WISP_OP_EQUAL) {
-		enum wisp_order order = likely(integers) ?
-						wisp_order_of(left->integer, right->integer) :
-						wisp_order_mixed(*kind, left, right_kind, right);
+		enum wisp_order order =
+			likely(integers) ?
+				wisp_order_of(left->integer, right->integer) :
+				wisp_order_mixed(step->opcode, *kind, left, right_kind, right);
 
 		left->integer = wisp_order_satisfies(order, step->opcode);
 		return order ? WISP_KIND_INTEGER : WISP_KIND_NONE;
 	}
-	if (!integers)
+	if (unlikely(!integers) && !(wisp_is_integer(*kind) && wisp_is_integer(right_kind)))
 		return WISP_KIND_NONE;
 	a = left->integer;
 	b = right->integer;
@@ -151,7 +183,28 @@ static __always_inline u8 wisp_step_binary(const struct wisp_instruction *step, 
 				step->opcode == WISP_OP_XOR ? a ^ b :
 							      a | b;
 	}
-	return WISP_KIND_INTEGER;
+	if (likely(left->integer >= 0))
+		return WISP_KIND_INTEGER;
+	return wisp_bits_are_negative(step->opcode, *kind == WISP_KIND_INTEGER && (s64)a < 0,
+				      right_kind == WISP_KIND_INTEGER && (s64)b < 0) ?
+		       WISP_KIND_INTEGER :
+		       WISP_KIND_LARGE;
+}
+
+static __always_inline u8 wisp_step_negate(u8 kind, struct wisp_value *value)
+{
+	bool was_negative = kind == WISP_KIND_INTEGER && value->integer < 0;
+
+	if (kind == WISP_KIND_REAL) {
+		value->integer ^= WISP_REAL_SIGN;
+		return kind;
+	}
+	if (!wisp_is_integer(kind))
+		return WISP_KIND_NONE;
+	value->integer = -(u64)value->integer;
+	if (kind == WISP_KIND_LARGE && value->integer > 0)
+		return WISP_KIND_NONE; /* below what 64 bits hold */
+	return wisp_integer_kind(value->integer, !was_negative);
 }
 
 static __always_inline u8 wisp_step_unary(const struct wisp_filter *filter,
@@ -162,29 +215,27 @@ static __always_inline u8 wisp_step_unary(const struct wisp_filter *filter,
 
 	switch (step->opcode) {
 	case WISP_OP_INTEGER:
+		value->integer = step->constant;
+		return wisp_integer_kind(step->constant, false);
 	case WISP_OP_REAL:
 		value->integer = step->constant;
-		return step->opcode == WISP_OP_REAL ? WISP_KIND_REAL : WISP_KIND_INTEGER;
+		return WISP_KIND_REAL;
 	case WISP_OP_TEXT:
 	case WISP_OP_PATTERN:
 		*value = (struct wisp_value){ .text = wisp_filter_pool(filter, step->argument),
 					      .limit = filter->size };
 		return step->opcode == WISP_OP_TEXT ? WISP_KIND_TEXT : WISP_KIND_PATTERN;
 	case WISP_OP_NEGATE:
-		if (wisp_truth(kind, value) < 0)
-			return WISP_KIND_NONE;
-		value->integer = kind == WISP_KIND_REAL ? value->integer ^ WISP_REAL_SIGN :
-							  -(u64)value->integer;
-		return kind;
+		return wisp_step_negate(kind, value);
 	case WISP_OP_INVERT:
 	case WISP_OP_IN:
-		if (kind != WISP_KIND_INTEGER)
+		if (!wisp_is_integer(kind))
 			return WISP_KIND_NONE;
 		value->integer = step->opcode == WISP_OP_INVERT ?
 					 ~value->integer :
 					 wisp_set_has(wisp_filter_pool(filter, step->argument),
 						      step->constant, value->integer);
-		return kind;
+		return WISP_KIND_INTEGER;
 	default:
 		truth = wisp_truth(kind, value);
 		value->integer = truth ^ (step->opcode == WISP_OP_NOT);

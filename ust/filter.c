@@ -36,7 +36,7 @@ static __always_inline enum wisp_kind load_scalar(u64 word, u16 scalar, struct w
 
 	value->integer = filter_widen(word, scalar);
 	if (likely(!(scalar & WISP_SCALAR_FLOAT)))
-		return WISP_KIND_INTEGER;
+		return wisp_integer_kind(value->integer, scalar & WISP_SCALAR_SIGNED);
 	if (!(scalar & sizeof(u64))) {
 		memcpy(&single, &value->integer, sizeof(single));
 		value->real = single;

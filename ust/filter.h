@@ -34,7 +34,9 @@ static __always_inline bool filter_rejects_at_once(const struct binding *binding
 	s64 value = filter_widen(filter_load_word(arguments + gate->offset, gate->scalar),
 				 gate->scalar);
 
-	return gate->rejected & wisp_order_of(value, gate->constant);
+	if (gate->scalar & WISP_SCALAR_SIGNED)
+		return gate->rejected & wisp_order_of(value, gate->constant);
+	return gate->rejected & wisp_order_of((u64)value, (u64)gate->constant);
 }
 
 bool filter_passes(const struct binding *binding, const u8 *arguments, u32 generation,

@@ -209,7 +209,7 @@ static enum wisp_kind load_operand(const void *from, u32 number, struct wisp_val
 		value->limit = event_bytes(event, field).size;
 		return field->form == FORM_TEXT ? WISP_KIND_TEXT : WISP_KIND_NONE;
 	}
-	return WISP_KIND_INTEGER;
+	return wisp_integer_kind(value->integer, field && field->is_signed);
 }
 
 static const struct operands *operands_of(struct event_filter *filter,

@@ -208,7 +208,7 @@ static int parse_right_side(struct compiler *compiler, u8 slot, const struct bin
 	if (known < 0)
 		return known;
 	only = compiler->code.count == first + 1 ? &compiler->code.items[first] : NULL;
-	if (only && only->opcode == WISP_OP_INTEGER)
+	if (only && only->opcode == WISP_OP_INTEGER && only->constant >= 0)
 		*only = (struct wisp_instruction){ binary->opcode, slot, true, 0, only->constant };
 	else
 		emit(compiler, binary->opcode, slot, 0, 0);

@@ -98,6 +98,29 @@ def test_view_keeps_what_the_program_would_have(wisp, programs, tmp):
         assert [event["fields"]["id"] for event in shown] == kept[expression], expression
 
 
+EXTREMES = [0, 5, 2**63 - 1, 2**63, 2**63 + 4096, 2**64 - 1]
+# These mean the same in Python, whose integers have no limit.
+ORDERINGS = [
+    "u > 5", "u < 5", "u >= 0", "5 < u", "u > -1", "u > 0x8000000000000000", "list[0] > 5",
+    "u <= 9223372036854775808", "s < 0", "s < 0xffffffffffffffff", "s > -9223372036854775808",
+    "s < u", "s >= u", "u > 1.5", "u >= 1 << 63", "u & ~0xfff > 5", "u | 1 > 5", "s | 1 < 0",
+    "s & u > 5", "u >> 0 > 5", "-s > 0", "~s < 0"]
+
+
+def test_integers_are_ordered_by_their_true_values(wisp, tmp):
+    run("gcc", f"-I{ROOT}/include", "-o", tmp / "extremes", SOURCES / "extremes.c")
+    values = [{"u": bits, "s": bits - (bits >> 63 << 64), "list": [bits]} for bits in EXTREMES]
+    expected = {expression: [id for id, each in enumerate(values) if eval(expression, each)]
+                for expression in ORDERINGS}
+    expected |= {"u == -1": [5], "s != 0xffffffffffffffff": [0, 1, 2, 3, 4], "u": [1, 2, 3, 4, 5]}
+    assert kept_by_each(wisp, lambda: wisp.run(tmp / "extremes", *EXTREMES, env=PRELOAD),
+                        tmp / "each", list(expected)) == expected
+    wisp("record", "-u", "*", "-o", tmp / "all", tmp / "extremes", *EXTREMES)
+    assert {expression: [event["fields"]["id"]
+                         for event in wisp.events(tmp / "all", "--filter", expression)]
+            for expression in expected} == expected
+
+
 def test_an_event_that_two_rules_take_is_recorded_once(wisp):
     trace = begin(wisp, event=("shop:*", "-f", "qty > 5"))
     wisp("enable-event", "-u", "shop:order", "-f", "id < 2")
