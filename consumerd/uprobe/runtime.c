@@ -41,14 +41,14 @@ static const struct {
 		"the JVM fires it only if it was started with -XX:+" flag
 
 /* A runtime reads these once, as it starts. */
-static const struct lever {
+static const struct runtime_setting {
 	const char *provider;
 	const char *names[8];
 	const char *variable;
-	const char *setting;
+	const char *value;
 	bool is_flag; /* one of several in the variable, or on the command line */
 	const char *advice;
-} levers[] = {
+} settings[] = {
 	{ "php",
 	  { "function__entry", "function__return", "execute__entry", "execute__return",
 	    "compile__file__entry", "compile__file__return", "error" },
@@ -110,44 +110,56 @@ void runtime_correct(const struct site *site, int number, struct hit_step *step)
 		step->offsets[0] = ZEND_STRING_HEADER_SIZE;
 }
 
-static bool concerns(const struct lever *lever, const char *providers, const char *names)
+static bool concerns(const struct runtime_setting *setting, const char *providers,
+		     const char *names)
 {
-	for (const char *const *name = lever->names; *name; name++)
-		if (wisp_glob(providers, lever->provider) && wisp_glob(names, *name))
+	for (const char *const *name = setting->names; *name; name++)
+		if (wisp_glob(providers, setting->provider) && wisp_glob(names, *name))
 			return true;
 	return false;
 }
 
-static void pull(struct session *session, const struct lever *lever)
+static void apply(struct session *session, const struct runtime_setting *setting)
 {
-	autofree char *own = process_variable(session->target.pid, lever->variable), *both = NULL;
-	const char *so_far = json_get_string(session->environment, lever->variable) ?: own;
+	autofree char *own = process_variable(session->target.pid, setting->variable), *both = NULL;
+	const char *so_far = json_get_string(session->environment, setting->variable) ?: own;
 
-	if (lever->is_flag && so_far && strstr(so_far, lever->setting))
+	if (setting->is_flag && so_far && strstr(so_far, setting->value))
 		return;
-	if (lever->is_flag && so_far)
-		both = string_printf("%s %s", so_far, lever->setting);
-	json_object_set_new(session->environment, lever->variable,
-			    json_text(both ?: lever->setting));
+	if (setting->is_flag && so_far)
+		both = string_printf("%s %s", so_far, setting->value);
+	json_object_set_new(session->environment, setting->variable,
+			    json_text(both ?: setting->value));
+}
+
+static void prepare(struct session *session, const char *providers, const char *names)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(settings); i++)
+		if (session->target.launched && concerns(&settings[i], providers, names))
+			apply(session, &settings[i]);
 }
 
 void runtime_prepare(struct session *session, const struct probe *probe)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(levers); i++)
-		if (session->target.launched && probe->kind == PROBE_USDT &&
-		    concerns(&levers[i], probe->provider, probe->symbol))
-			pull(session, &levers[i]);
+	if (probe->kind == PROBE_USDT)
+		prepare(session, probe->provider, probe->symbol);
 }
 
-static bool is_pulled(const struct lever *lever, pid_t pid)
+void runtime_prepare_site(struct session *session, const struct site *site)
 {
-	autofree char *value = process_variable(pid, lever->variable);
+	if (site->note.provider)
+		prepare(session, site->note.provider, site->note.name);
+}
+
+static bool is_applied(const struct runtime_setting *setting, pid_t pid)
+{
+	autofree char *value = process_variable(pid, setting->variable);
 	autotext struct text words = {};
 
-	if (value && strstr(value, lever->setting))
+	if (value && strstr(value, setting->value))
 		return true;
-	return lever->is_flag && !process_read(pid, "cmdline", &words) &&
-	       memmem(text_string(&words), words.length, lever->setting, strlen(lever->setting));
+	return setting->is_flag && !process_read(pid, "cmdline", &words) &&
+	       memmem(text_string(&words), words.length, setting->value, strlen(setting->value));
 }
 
 const char *runtime_advice(const char *event, pid_t pid)
@@ -156,9 +168,10 @@ const char *runtime_advice(const char *event, pid_t pid)
 	char *name = provider;
 
 	strsep(&name, ":");
-	for (size_t i = 0; name && i < ARRAY_SIZE(levers); i++)
-		if (concerns(&levers[i], provider, name) && !(pid && is_pulled(&levers[i], pid)))
-			return levers[i].advice;
+	for (size_t i = 0; name && i < ARRAY_SIZE(settings); i++)
+		if (concerns(&settings[i], provider, name) &&
+		    !(pid && is_applied(&settings[i], pid)))
+			return settings[i].advice;
 	return NULL;
 }
 

@@ -16,8 +16,13 @@ void runtime_relocate(struct site *site);
 /* Corrects the step that reads argument @number as a string, where a runtime passes it oddly. */
 void runtime_correct(const struct site *site, int number, struct hit_step *step);
 
-/* Gives a launched target the environment that makes whatever @probe may match fire. */
+/*
+ * These give a launched target the settings that make a probe fire: any that @probe may match in a
+ * file that is not known yet, or the one at @site. A setting changes how the runtime works, so it
+ * is only for a probe that the user asked for.
+ */
 void runtime_prepare(struct session *session, const struct probe *probe);
+void runtime_prepare_site(struct session *session, const struct site *site);
 
 /* What the user must do to make @event fire in process @pid, or in any if that is 0; or NULL. */
 const char *runtime_advice(const char *event, pid_t pid);
