@@ -79,11 +79,12 @@ static inline void wisp_generation_bump(u32 *generation)
 #define WISP_RULES_BYTES (2 << 20)
 
 struct wisp_channel {
-	u64 serial;	      /* rises with each use or freeing of the slot, across daemons too */
-	u64 scope;	      /* if not 0, only for programs that have it in WISP_SCOPE */
-	u64 block_ns;	      /* how long a willing program waits for room */
-	u64 contexts;	      /* a mask of enum wisp_context_number */
-	s64 monotonic_offset; /* of the daemon's time namespace */
+	u64 serial;	       /* rises with each use or freeing of the slot, across daemons too */
+	u64 scope;	       /* if not 0, only for programs that have it in WISP_SCOPE */
+	u64 block_ns;	       /* how long a willing program waits for room */
+	u64 contexts : 63;     /* a mask of enum wisp_context_number */
+	u64 run_time_only : 1; /* the other probes have SDT notes, and are taken as breakpoints */
+	s64 monotonic_offset;  /* of the daemon's time namespace */
 	struct wisp_geometry geometry;
 	u32 cycles;	/* whether the clock is the cycle counter */
 	u32 first_rule; /* an offset in `heap` */

@@ -49,6 +49,11 @@ void arena_commit(void)
 	make_accessible(ARENA_SIZE);
 }
 
+bool arena_holds(const void *address)
+{
+	return READ_ONCE(arena) && (uintptr_t)address - (uintptr_t)arena < ARENA_SIZE;
+}
+
 static struct item *item_of(u32 offset)
 {
 	return (struct item *)(arena + offset) - 1;

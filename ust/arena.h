@@ -19,6 +19,8 @@ static __always_inline const void *arena_at(u32 offset)
 	return arena + offset;
 }
 
+bool arena_holds(const void *address);
+
 /* The offset of a copy of @bytes, or 0 when the arena is full. */
 u32 arena_store(const void *bytes, u32 size);
 

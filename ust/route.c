@@ -15,6 +15,7 @@
 /* What is known so far of one event's route. */
 struct search {
 	struct wisp_description description;
+	bool made_at_run_time;
 	struct target first; /* no target yet while `found` is false */
 	bool found;
 	bool any_session;
@@ -172,6 +173,8 @@ static bool search_daemon(struct search *search, enum wisp_daemon daemon)
 		if (!is_usable(&channel))
 			continue;
 		search->any_session = true;
+		if (channel.run_time_only && !search->made_at_run_time)
+			continue;
 		/* If this fails, the slot stays empty and the event is counted as lost. */
 		if (search_channel(search, set, slot, &channel))
 			buffer_attach(slot, WISP_RINGS_RSEQ, &channel);
@@ -236,7 +239,8 @@ static long find_route(const struct wisp_event *event)
 	int error;
 
 	do {
-		search = (struct search){ wisp_description_open(header, header->size) };
+		search = (struct search){ wisp_description_open(header, header->size),
+					  arena_holds(header) };
 		if (search.description.rest.failed)
 			return 0;
 	} while (!search_daemon(&search, WISP_OWN_DAEMON) ||
