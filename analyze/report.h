@@ -39,8 +39,9 @@ struct report {
 	const char *summary;
 	const char *const *record;	   /* options of `wisp record`, as WORDS(); or NULL */
 	const char *const *record_running; /* more, where nothing can be preloaded; or NULL */
-	const char *needs[2];		   /* the trace must declare a match for each */
-	const char *proviso;		   /* of what commands they can be recorded; or NULL */
+	const char *const *stacks; /* those of their patterns whose events need a stack; or NULL */
+	const char *needs[2];	   /* the trace must declare a match for each */
+	const char *proviso;	   /* of what commands they can be recorded; or NULL */
 	struct parameter parameters[PARAMETERS_MAX];
 	enum picture picture;
 	bool seeks;	 /* it needs no event from outside --begin and --end */
