@@ -2,7 +2,13 @@
 /*
  * Bytes allocated, mapped and never freed, by stack and by the script function that was running.
  * Mappings come from the C library's events, or from system calls if the trace has none of those.
+ *
+ * A call that gives memory back and has a result is recorded when it is over, and by then another
+ * thread may have been recorded as getting the same addresses. So what is handed out while it seems
+ * to be in use was given back early, and the late event must not take it from its new owner.
  */
+#include <sys/mman.h>
+
 #include "analyze/model/calls.h"
 #include "analyze/model/files.h"
 #include "analyze/model/stack.h"
@@ -34,18 +40,25 @@ struct usage {
 struct block {
 	u64 size;
 	struct usage *usage;
+	const struct thread *early_owner; /* if it was handed out while it seemed to be in use */
 };
 
 struct address_space {
 	struct map blocks;
 	struct ranges mappings;
+	struct ranges unmapped_early;
+	u64 heap_end; /* what the brk system call last returned */
 	bool has_library_events;
 };
 
+/* An mmap, or an mremap of the old run. */
 struct request {
 	u64 address;
 	u64 size;
 	struct place place;
+	bool replaces; /* whatever is at the address */
+	u64 old_address;
+	u64 old_size;
 };
 
 struct memory {
@@ -54,6 +67,7 @@ struct memory {
 	struct map usages;   /* by place */
 	struct map spaces;   /* by process */
 	struct map requests; /* each thread's system call */
+	char *unseen;	     /* the first allocator that the helper could not stand in front of */
 };
 
 #define USAGE_COLUMNS                                                                           \
@@ -116,15 +130,27 @@ static void credit(void *usage, u64 size)
 	((struct usage *)usage)->freed += size;
 }
 
-static void release(struct address_space *space, u64 address)
+/* Returns whether there was a block. */
+static bool release(struct address_space *space, u64 address)
 {
 	struct block *block = map_look(&space->blocks, address);
 
 	space->has_library_events = true;
 	if (!block)
-		return;
+		return false;
 	credit(block->usage, block->size);
 	map_remove(&space->blocks, block);
+	return true;
+}
+
+static void release_late(struct address_space *space, u64 address, const struct thread *thread)
+{
+	struct block *block = map_look(&space->blocks, address);
+
+	if (block && block->early_owner && block->early_owner != thread)
+		block->early_owner = NULL;
+	else
+		release(space, address);
 }
 
 static void take_allocation(void *memory, const struct hit *hit)
@@ -132,14 +158,16 @@ static void take_allocation(void *memory, const struct hit *hit)
 	struct address_space *space = space_of(memory, hit);
 	u64 address = hit_integer(hit, 0),
 	    size = hit_integer(hit, 1) * (hit->fields[2] ? hit_integer(hit, 2) : 1);
+	bool is_early;
 
 	/* A realloc that fails leaves the old block alone. */
 	if (hit->fields[3] && (address || !size))
-		release(space, hit_integer(hit, 3));
-	release(space, address);
+		release_late(space, hit_integer(hit, 3), hit->thread);
+	is_early = release(space, address);
 	if (address && hit->wanted)
 		*map_get(&space->blocks, address, struct block) =
-			(struct block){ size, charge(memory, place_of(memory, hit), size, 0) };
+			(struct block){ size, charge(memory, place_of(memory, hit), size, 0),
+					is_early ? hit->thread : NULL };
 }
 
 static void take_free(void *memory, const struct hit *hit)
@@ -147,28 +175,96 @@ static void take_free(void *memory, const struct hit *hit)
 	release(space_of(memory, hit), hit_integer(hit, 0));
 }
 
-static void unmap(struct address_space *space, u64 address, u64 size)
+static u64 whole_pages(u64 size)
 {
-	ranges_remove(&space->mappings, address, (size + PAGE_MASK) & ~PAGE_MASK, credit);
+	return (size + PAGE_MASK) & ~PAGE_MASK;
+}
+
+/* What the run's new owner has been recorded as getting stays its own. */
+static void unmap(struct address_space *space, u64 start, u64 size)
+{
+	u64 end = start + whole_pages(size);
+
+	while (start < end) {
+		u64 limit = end, next = end;
+		const struct range *early;
+
+		while (start < limit &&
+		       (early = ranges_find(&space->unmapped_early, start, limit - start))) {
+			limit = max(early->start, start);
+			next = min(early->end, end);
+		}
+		ranges_remove(&space->mappings, start, limit - start, credit);
+		ranges_remove(&space->unmapped_early, start, next - start, NULL);
+		start = next;
+	}
+}
+
+static void note_early(struct address_space *space, u64 start, u64 size)
+{
+	const struct range *old;
+
+	while ((old = ranges_find(&space->mappings, start, size))) {
+		u64 from = max(old->start, start);
+		u64 length =
+			min(max(whole_pages(old->end), old->end) - from, size - (from - start));
+
+		ranges_add(&space->unmapped_early, from, length, NULL);
+		ranges_remove(&space->mappings, from, length, credit);
+	}
 }
 
 static void map(struct memory *memory, const struct hit *hit, const struct request *request)
 {
 	struct address_space *space = space_of(memory, hit);
+	u64 size = whole_pages(request->size);
 
 	if (error_name(request->address))
 		return;
-	unmap(space, request->address, request->size);
+	unmap(space, request->old_address, request->old_size);
+	if (!request->replaces)
+		note_early(space, request->address, size);
+	ranges_remove(&space->mappings, request->address, size, credit);
 	if (hit->wanted)
 		ranges_add(&space->mappings, request->address, request->size,
 			   charge(memory, request->place, 0, request->size));
 }
 
-static void take_mmap(void *memory, const struct hit *hit)
+/* The fields of these two start with the length and the flags, for calls and system calls alike. */
+static struct request mmap_request(struct memory *memory, const struct hit *hit)
+{
+	return (struct request){ .size = hit_integer(hit, 0),
+				 .place = place_of(memory, hit),
+				 .replaces = !hit->fields[1] || hit_integer(hit, 1) & MAP_FIXED };
+}
+
+static struct request mremap_request(struct memory *memory, const struct hit *hit)
+{
+	u64 flags = hit_integer(hit, 1);
+
+	return (struct request){ .size = hit_integer(hit, 0),
+				 .place = place_of(memory, hit),
+				 .replaces = flags & MREMAP_FIXED,
+				 .old_address = hit_integer(hit, 2),
+				 .old_size = flags & MREMAP_DONTUNMAP ? 0 : hit_integer(hit, 3) };
+}
+
+static void map_by_call(struct memory *memory, const struct hit *hit, struct request request,
+			u64 address)
 {
 	space_of(memory, hit)->has_library_events = true;
-	map(memory, hit,
-	    &(struct request){ hit_integer(hit, 0), hit_integer(hit, 1), place_of(memory, hit) });
+	request.address = address;
+	map(memory, hit, &request);
+}
+
+static void take_mmap(void *memory, const struct hit *hit)
+{
+	map_by_call(memory, hit, mmap_request(memory, hit), hit_integer(hit, 2));
+}
+
+static void take_mremap(void *memory, const struct hit *hit)
+{
+	map_by_call(memory, hit, mremap_request(memory, hit), hit_integer(hit, 4));
 }
 
 static void take_munmap(void *memory, const struct hit *hit)
@@ -177,15 +273,56 @@ static void take_munmap(void *memory, const struct hit *hit)
 		unmap(space_of(memory, hit), hit_integer(hit, 0), hit_integer(hit, 1));
 }
 
+static void take_shmdt(void *memory, const struct hit *hit)
+{
+	struct address_space *space = space_of(memory, hit);
+	const struct range *segment = ranges_find(&space->mappings, hit_integer(hit, 0), 1);
+
+	if (segment && !hit_integer(hit, 1))
+		unmap(space, segment->start, segment->end - segment->start);
+}
+
+static void move_heap_end(struct memory *memory, const struct hit *hit, u64 old_end, u64 end)
+{
+	struct ranges *mappings = &space_of(memory, hit)->mappings;
+
+	if (end < old_end)
+		ranges_remove(mappings, end, old_end - end, credit);
+	else if (end > old_end && hit->wanted)
+		ranges_add(mappings, old_end, end - old_end,
+			   charge(memory, place_of(memory, hit), 0, end - old_end));
+}
+
+static void take_brk(void *memory, const struct hit *hit)
+{
+	move_heap_end(memory, hit, hit_integer(hit, 0), hit_integer(hit, 1));
+}
+
+/* The system call tells only where the heap ends now, so the first one gives no size. */
+static void take_brk_exit(void *memory, const struct hit *hit)
+{
+	struct address_space *space = space_of(memory, hit);
+
+	if (space->heap_end && !space->has_library_events)
+		move_heap_end(memory, hit, space->heap_end, hit_integer(hit, 0));
+	space->heap_end = hit_integer(hit, 0);
+}
+
 static void take_mmap_entry(void *state, const struct hit *hit)
 {
 	struct memory *memory = state;
 
-	*map_get(&memory->requests, hit->thread, struct request) =
-		(struct request){ 0, hit_integer(hit, 0), place_of(memory, hit) };
+	*map_get(&memory->requests, hit->thread, struct request) = mmap_request(memory, hit);
 }
 
-static void take_mmap_exit(void *state, const struct hit *hit)
+static void take_mremap_entry(void *state, const struct hit *hit)
+{
+	struct memory *memory = state;
+
+	*map_get(&memory->requests, hit->thread, struct request) = mremap_request(memory, hit);
+}
+
+static void take_mapping_exit(void *state, const struct hit *hit)
 {
 	struct memory *memory = state;
 	struct request *request = map_look(&memory->requests, hit->thread);
@@ -193,13 +330,25 @@ static void take_mmap_exit(void *state, const struct hit *hit)
 	if (!request || !hit->thread->call_time || space_of(memory, hit)->has_library_events)
 		return;
 	request->address = hit_integer(hit, 0);
+	/* The entry to munmap, which is what counts here, is never late. */
+	request->replaces = true;
 	map(memory, hit, request);
+}
+
+static void take_unseen_allocator(void *state, const struct hit *hit)
+{
+	struct memory *memory = state;
+	struct span path = hit_text(hit, 0);
+
+	memory->unseen = memory->unseen ?: strndup(path.bytes, path.size);
 }
 
 static void clear_space(struct address_space *space)
 {
 	map_free(&space->blocks);
 	ranges_free(&space->mappings);
+	ranges_free(&space->unmapped_early);
+	space->heap_end = 0;
 	space->has_library_events = false;
 }
 
@@ -214,7 +363,13 @@ static int start(void *state)
 {
 	static const struct handler system_calls[] = {
 		{ CALLS("entry", "mmap"), take_mmap_entry, { "len" }, true },
-		{ CALLS("exit", "mmap"), take_mmap_exit, { "ret" }, true },
+		{ CALLS("exit", "mmap"), take_mapping_exit, { "ret" }, true },
+		{ CALLS("entry", "mremap"),
+		  take_mremap_entry,
+		  { "new_len", "flags", "addr", "old_len" },
+		  true },
+		{ CALLS("exit", "mremap"), take_mapping_exit, { "ret" }, true },
+		{ CALLS("exit", "brk"), take_brk_exit, { "ret" }, true },
 		{ CALLS("entry", "munmap"), take_munmap, { "addr", "len" }, true },
 		{},
 	};
@@ -293,6 +448,11 @@ static void conclude(void *state, struct answer *answer)
 	answer_finding(answer, "%s was allocated and %s mapped; %s was never freed.",
 		       show_size(all.allocated).text, show_size(all.mapped).text,
 		       show_size(all.unfreed).text);
+	if (memory->unseen)
+		answer_warning(answer,
+			       "'%s' has an allocator that could not be recorded: its blocks "
+			       "are missing here, but for the mappings that hold them.",
+			       memory->unseen);
 	answer_count(answer, "allocated_bytes", all.allocated);
 	answer_count(answer, "mapped_bytes", all.mapped);
 	answer_count(answer, "unfreed_bytes", all.unfreed);
@@ -310,14 +470,15 @@ static void stop(void *state)
 	map_free(&memory->usages);
 	map_free(&memory->requests);
 	calls_free(&memory->calls);
+	free(memory->unseen);
 }
 
 TABLE_ROW(report, memory) = {
 	.name = "memory",
 	.summary = "Bytes allocated, mapped and never freed, by stack and script function.",
 	.record = WORDS("--with", "malloc,scripts", "--stacks"),
-	.record_running = WORDS("--syscall=mmap,munmap"),
-	.needs = { "libc:malloc libc:mmap syscall_exit_mmap " ALLOCATIONS },
+	.record_running = WORDS("--syscall=mmap,munmap,mremap,brk"),
+	.needs = { "libc:malloc libc:mmap libc:unseen_allocator syscall_exit_mmap " ALLOCATIONS },
 	.proviso = "of a dynamically linked program that calls malloc",
 	.parameters = { [UNFREED] = { "unfreed", NULL, "rank and draw by what was never freed" } },
 	.picture = PICTURE_FLAME,
@@ -328,7 +489,14 @@ TABLE_ROW(report, memory) = {
 		  { "ptr|out_ptr", "size", "nmemb", "in_ptr" },
 		  true },
 		{ "*libc:free", take_free, { "ptr" }, true },
-		{ "libc:mmap", take_mmap, { "ptr", "length" }, true },
+		{ "libc:mmap libc:shmat", take_mmap, { "length", "flags", "ptr" }, true },
+		{ "libc:mremap",
+		  take_mremap,
+		  { "length", "flags", "addr", "old_length", "ptr" },
+		  true },
+		{ "libc:shmdt", take_shmdt, { "addr", "ret" }, true },
+		{ "libc:brk", take_brk, { "old_end", "end" }, true },
+		{ "libc:unseen_allocator", take_unseen_allocator, { "path" }, true },
 		{ "libc:munmap", take_munmap, { "addr", "length", "ret" }, true },
 		{ "sched_process_exec sched_process_exit", take_end_of_program, {}, true }),
 	.start = start,

@@ -40,9 +40,8 @@ def test_conditions_still_wake_their_waiters(wisp):
 
 
 @pytest.mark.skipif(os.uname().machine != "x86_64", reason="others have one version of each")
-def test_conditions_work_where_dlsym_gives_the_oldest_version(wisp, compiled):
-    program = compiled("waiter.c", "-Wl,--no-as-needed", compiled("oldest.c", "-shared", "-fPIC"))
-    got = record(wisp, "--with", "locks", "--", program)
+def test_conditions_reach_the_current_version_of_their_functions(wisp, compiled):
+    got = record(wisp, "--with", "locks", "--", compiled("waiter.c"))
     assert got.output == "woken\n" and got.values("pthread:cond_wait", "status") == [0, 0]
 
 
@@ -59,6 +58,16 @@ def test_a_plug_ins_constructor_can_wait_for_a_thread(wisp, compiled, helper, ev
     got = record(wisp, "--with", helper, "--", compiled("loader.c"),
                  compiled("loader.c", "-DPLUG_IN", "-shared", "-fPIC"))
     assert got.output == "done\n" and got.events(event)
+
+
+@pytest.mark.parametrize("helper, event", [("malloc", "libc:memalign"),
+                                           ("locks", "pthread:rwlock_rdlock")])
+def test_so_can_one_that_is_loaded_before_the_helper_has_started(wisp, compiled, helper, event):
+    program = compiled("opener.c", "-Wl,--no-as-needed",
+                       compiled("opener.c", "-DLIBRARY", "-shared", "-fPIC"))
+    plug_in = compiled("loader.c", "-DPLUG_IN", "-shared", "-fPIC")
+    got = record(wisp, "--with", helper, "--", program, env={"PLUG_IN": str(plug_in)})
+    assert got.events(event)
 
 
 def test_instrumented_functions_are_named_in_a_child_too(wisp, compiled):

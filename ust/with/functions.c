@@ -5,7 +5,6 @@
  */
 #include <limits.h>
 #include <link.h>
-#include <stdlib.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -14,12 +13,12 @@
 #include <wisp/probe.h>
 
 #include "ust/libc.h"
-
-#define FUNCTIONS(each) each(dlclose)
 #include "ust/with/next.h"
 
 #define RANGES_MAX 256
 #define BUILD_ID_MAX 64
+#define HEX_DIGITS "0123456789abcdef"
+#define MAP_FILES "/proc/self/map_files/"
 
 WISP_EVENT(function, entry, (ptr, addr), (ptr, call_site));
 WISP_EVENT(function, return, (ptr, addr));
@@ -64,7 +63,6 @@ static void forget(void)
 static void find_build_id(const struct dl_phdr_info *file, const Elf64_Phdr *notes, char *hex)
 {
 	const u8 *at = (const u8 *)(file->dlpi_addr + notes->p_vaddr), *end = at + notes->p_memsz;
-	const char *digits = "0123456789abcdef";
 
 	while (at + sizeof(Elf64_Nhdr) <= end) {
 		const Elf64_Nhdr *note = (const void *)at;
@@ -74,11 +72,34 @@ static void find_build_id(const struct dl_phdr_info *file, const Elf64_Phdr *not
 		if (at > end || note->n_type != NT_GNU_BUILD_ID || note->n_namesz != sizeof("GNU"))
 			continue;
 		for (u32 i = 0; i < min(note->n_descsz, BUILD_ID_MAX); i++) {
-			hex[2 * i] = digits[content[i] >> 4];
-			hex[2 * i + 1] = digits[content[i] & 15];
+			hex[2 * i] = HEX_DIGITS[content[i] >> 4];
+			hex[2 * i + 1] = HEX_DIGITS[content[i] & 15];
 			hex[2 * i + 2] = '\0';
 		}
 	}
+}
+
+static char *put_hex(char *at, uintptr_t number)
+{
+	for (int shift = (63 - __builtin_clzl(number | 1)) & ~3; shift >= 0; shift -= 4)
+		*at++ = HEX_DIGITS[number >> shift & 15];
+	return at;
+}
+
+/*
+ * Asks the kernel, which knows even after a chdir. realpath may allocate, and this thread may be
+ * inside malloc.
+ */
+static bool find_path(const struct dl_phdr_info *file, const Elf64_Phdr *code, char *path)
+{
+	uintptr_t start = file->dlpi_addr + code->p_vaddr, page = getauxval(AT_PAGESZ);
+	char link[sizeof(MAP_FILES) + 2 * sizeof("ffffffffffffffff")] = MAP_FILES;
+	char *at = put_hex(link + strlen(MAP_FILES), start & -page);
+
+	*at++ = '-';
+	put_hex(at, round_up(start + code->p_filesz, page));
+	return readlink(link, path, PATH_MAX - 1) > 0 ||
+	       (!*file->dlpi_name && readlink("/proc/self/exe", path, PATH_MAX - 1) > 0);
 }
 
 /* The path is kept off a signal handler's stack, in memory that the malloc helper does not see. */
@@ -87,12 +108,12 @@ static void record_mapping(const struct dl_phdr_info *file, const Elf64_Phdr *co
 	char *path = (char *)syscall(SYS_mmap, NULL, PATH_MAX, PROT_READ | PROT_WRITE,
 				     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0L);
 	char build_id[2 * BUILD_ID_MAX + 1] = "";
-	const char *name = *file->dlpi_name ? file->dlpi_name : "/proc/self/exe";
+	const char *name = *file->dlpi_name ? file->dlpi_name : (const char *)getauxval(AT_EXECFN);
 
 	for (int i = 0; i < file->dlpi_phnum; i++)
 		if (file->dlpi_phdr[i].p_type == PT_NOTE)
 			find_build_id(file, &file->dlpi_phdr[i], build_id);
-	if (path != MAP_FAILED && realpath(name, path))
+	if (path != MAP_FAILED && find_path(file, code, path))
 		name = path;
 	wisp_trace(function, mapping, file->dlpi_addr + code->p_vaddr, code->p_memsz,
 		   code->p_offset, name, build_id);
@@ -101,50 +122,55 @@ static void record_mapping(const struct dl_phdr_info *file, const Elf64_Phdr *co
 	remember(file->dlpi_addr + code->p_vaddr, code->p_memsz);
 }
 
-static int record_if_around(struct dl_phdr_info *file, size_t size, void *address)
+static void record_if_around(const struct dl_phdr_info *file, uintptr_t address)
 {
 	for (int i = 0; i < file->dlpi_phnum; i++) {
 		const Elf64_Phdr *segment = &file->dlpi_phdr[i];
 
 		if (segment->p_type == PT_LOAD &&
-		    (uintptr_t)address - file->dlpi_addr - segment->p_vaddr < segment->p_memsz) {
+		    address - file->dlpi_addr - segment->p_vaddr < segment->p_memsz)
 			record_mapping(file, segment);
-			return true;
-		}
 	}
-	return false;
 }
 
-/* A library begins with its headers. The program may be found in pieces, so ask the kernel. */
-static bool find_headers(const struct dl_find_object *found, struct dl_phdr_info *file)
+/* A library begins with its headers, at @start. The program may be in pieces, so ask the kernel. */
+static void record_file(const struct link_map *loaded, const void *start, void *function)
 {
-	const Elf64_Ehdr *header = found->dlfo_map_start;
+	struct dl_phdr_info file = { loaded->l_addr, loaded->l_name };
+	const Elf64_Ehdr *header = start;
 
-	file->dlpi_addr = found->dlfo_link_map->l_addr;
-	file->dlpi_name = found->dlfo_link_map->l_name;
-	if (!*file->dlpi_name) {
-		file->dlpi_phdr = (const void *)getauxval(AT_PHDR);
-		file->dlpi_phnum = getauxval(AT_PHNUM);
-		return true;
+	if (loaded == linker_files()) {
+		file.dlpi_phdr = (const void *)getauxval(AT_PHDR);
+		file.dlpi_phnum = getauxval(AT_PHNUM);
+	} else if (!memcmp(header->e_ident, ELFMAG, SELFMAG) &&
+		   header->e_phoff + header->e_phnum * sizeof(Elf64_Phdr) <= getauxval(AT_PAGESZ)) {
+		file.dlpi_phdr = (const void *)((const u8 *)header + header->e_phoff);
+		file.dlpi_phnum = header->e_phnum;
 	}
-	if (memcmp(header->e_ident, ELFMAG, SELFMAG) ||
-	    header->e_phoff + header->e_phnum * sizeof(Elf64_Phdr) > getauxval(AT_PAGESZ))
-		return false;
-	file->dlpi_phdr = (const void *)((const u8 *)header + header->e_phoff);
-	file->dlpi_phnum = header->e_phnum;
-	return true;
+	record_if_around(&file, (uintptr_t)function);
 }
 
-/* glibc's dl_iterate_phdr takes a lock, which a child of fork can inherit held. */
+/* A file's code lies between its base and its dynamic section. */
+static const struct link_map *file_around(void *function)
+{
+	const struct link_map *file = linker_files();
+
+	while (file && ((uintptr_t)function < file->l_addr || function > (void *)file->l_ld))
+		file = file->l_next;
+	return file && (file->l_addr || file == linker_files()) ? file : NULL;
+}
+
+/* dl_iterate_phdr takes a lock, which may be held by a thread that waits, or that a fork left. */
 static __noinline void record_file_of(void *function)
 {
-	struct dl_phdr_info file = {};
+	const struct link_map *file;
 	struct dl_find_object found;
 	int error = errno;
 
-	if (!_dl_find_object || _dl_find_object(function, &found) || !find_headers(&found, &file) ||
-	    !record_if_around(&file, sizeof(file), function))
-		dl_iterate_phdr(record_if_around, function);
+	if (_dl_find_object && !_dl_find_object(function, &found))
+		record_file(found.dlfo_link_map, found.dlfo_map_start, function);
+	else if ((file = file_around(function)))
+		record_file(file, (const void *)file->l_addr, function);
 	errno = error;
 }
 

@@ -4,30 +4,11 @@
  * A lock is recorded after it is taken and before it is given back, so that it never seems to have
  * two holders. Each is tried first, and the clock is read only if that finds it busy.
  */
-#include <linux/futex.h>
 #include <pthread.h>
 #include <time.h>
 
 #include <wisp/probe.h>
 
-/* Before glibc 2.36, dlsym gives the oldest version, which has another pthread_cond_t. */
-#ifdef __x86_64__
-#define CONDITION_VERSION "GLIBC_2.3.2"
-#else
-#define CONDITION_VERSION ""
-#endif
-
-/* clang-format off */
-#define FUNCTIONS(each) \
-	each(pthread_mutex_lock) each(pthread_mutex_trylock) each(pthread_mutex_unlock) \
-	each(pthread_mutex_timedlock) each(pthread_mutex_clocklock) \
-	each(pthread_rwlock_rdlock) each(pthread_rwlock_tryrdlock) each(pthread_rwlock_unlock) \
-	each(pthread_rwlock_timedrdlock) each(pthread_rwlock_clockrdlock) \
-	each(pthread_rwlock_wrlock) each(pthread_rwlock_trywrlock) \
-	each(pthread_rwlock_timedwrlock) each(pthread_rwlock_clockwrlock) \
-	each(pthread_cond_wait, CONDITION_VERSION) each(pthread_cond_timedwait, CONDITION_VERSION) \
-	each(pthread_cond_clockwait)
-/* clang-format on */
 #include "ust/with/next.h"
 
 /* A status other than 0 and EOWNERDEAD means that the lock was not taken. */
@@ -41,12 +22,6 @@ WISP_EVENT(pthread, cond_wait, (ptr, cond), (ptr, lock), (u64, waited_ns), (s32,
 
 #define GLIBC_MUTEX_ROBUST 16
 
-enum look {
-	MUST_TRY,
-	SEEMS_FREE,
-	SEEMS_HELD
-};
-
 static uint64_t now(void)
 {
 	struct timespec time;
@@ -56,17 +31,21 @@ static uint64_t now(void)
 }
 
 /*
- * glibc's trylock leaves an unrecoverable mutex held, so a robust one is looked at instead of
- * tried. In musl, the place of `__kind` is unused and 0.
+ * glibc's trylock leaves an unrecoverable mutex held, so a robust one is given a deadline that has
+ * passed instead. In musl, the place of `__kind` is unused and 0.
  */
-static enum look look_at(pthread_mutex_t *mutex)
+static int take_mutex_if_free(pthread_mutex_t *mutex)
 {
-	if (!mutex || !(READ_ONCE(mutex->__data.__kind) & GLIBC_MUTEX_ROBUST))
-		return MUST_TRY;
-	return READ_ONCE(mutex->__data.__lock) & FUTEX_TID_MASK ? SEEMS_HELD : SEEMS_FREE;
+	int status;
+
+	if (!(READ_ONCE(mutex->__data.__kind) & GLIBC_MUTEX_ROBUST))
+		return NEXT(pthread_mutex_trylock)(mutex);
+	status = NEXT(pthread_mutex_timedlock)(mutex, &(struct timespec){});
+	return status == ETIMEDOUT ? EBUSY : status;
 }
 
-#define IF_MUTEX(lock) _Generic(lock, pthread_mutex_t * : lock, default : NULL)
+#define TAKE_IF_FREE(try, lock) \
+	_Generic(lock, pthread_mutex_t * : take_mutex_if_free, default : NEXT(try))(lock)
 
 #define TRY(event, try, lock)                                \
 	({                                                   \
@@ -76,21 +55,18 @@ static enum look look_at(pthread_mutex_t *mutex)
 		status;                                      \
 	})
 
-#define TAKE(event, try, wait, lock, ...)                                \
-	({                                                               \
-		enum look look = look_at(IF_MUTEX(lock));                \
-		int status = look == MUST_TRY ? NEXT(try)(lock) : EBUSY; \
-		uint64_t waited = 0;                                     \
-                                                                         \
-		if (look == SEEMS_FREE) {                                \
-			status = NEXT(wait)(lock, ##__VA_ARGS__);        \
-		} else if (status == EBUSY) {                            \
-			waited -= now();                                 \
-			status = NEXT(wait)(lock, ##__VA_ARGS__);        \
-			waited += now();                                 \
-		}                                                        \
-		wisp_trace(pthread, event, lock, waited, status);        \
-		status;                                                  \
+#define TAKE(event, try, wait, lock, ...)                         \
+	({                                                        \
+		int status = TAKE_IF_FREE(try, lock);             \
+		uint64_t waited = 0;                              \
+                                                                  \
+		if (status == EBUSY) {                            \
+			waited -= now();                          \
+			status = NEXT(wait)(lock, ##__VA_ARGS__); \
+			waited += now();                          \
+		}                                                 \
+		wisp_trace(pthread, event, lock, waited, status); \
+		status;                                           \
 	})
 
 #define AWAIT(wait, condition, lock, ...)                                               \
