@@ -9,6 +9,12 @@
 #include "common/symbols/image.h"
 #include "common/symbols/registers.h"
 
+enum convention {
+	CONVENTION_C,
+	CONVENTION_GO,	     /* in registers, and results in the same ones */
+	CONVENTION_GO_STACK, /* of Go's assembly, and of its compiler before 1.17 or 1.18 */
+};
+
 struct operand operand_in_register(u8 number);
 struct operand operand_on_stack(u32 word);
 
@@ -16,7 +22,7 @@ struct operand operand_on_stack(u32 word);
 int operand_parse(struct image *image, u64 site, const char *text, struct operand *operand);
 
 /* These two are each machine's own. An argument is found as it is on entry to its function. */
-struct operand operand_of_argument(u32 number);
+struct operand operand_of_argument(enum convention convention, u32 number);
 int operand_take_place(struct image *image, u64 site, const char *at, struct operand *operand);
 
 /* For their use. The caller frees a name. A sum is of numbers and symbols, such as table-4. */

@@ -8,6 +8,7 @@
 #include "common/base/text.h"
 
 #define ARGUMENT_REGISTERS 8
+#define GO_ARGUMENT_REGISTERS 16
 
 /* Also takes the spaces after it, and the # that may come before a number. */
 static bool take_word(const char **at, const char *word)
@@ -93,8 +94,14 @@ int operand_take_place(struct image *image, u64 site, const char *at, struct ope
 	return error ?: *at ? fail(-EINVAL, "its form is unknown") : 0;
 }
 
-struct operand operand_of_argument(u32 number)
+/* Go keeps the word at the stack pointer for the caller's return address. */
+struct operand operand_of_argument(enum convention convention, u32 number)
 {
-	return number < ARGUMENT_REGISTERS ? operand_in_register(number) :
-					     operand_on_stack(number - ARGUMENT_REGISTERS);
+	static const u32 counts[] = { [CONVENTION_C] = ARGUMENT_REGISTERS,
+				      [CONVENTION_GO] = GO_ARGUMENT_REGISTERS,
+				      [CONVENTION_GO_STACK] = 0 };
+
+	if (number < counts[convention])
+		return operand_in_register(number);
+	return operand_on_stack((convention != CONVENTION_C) + number - counts[convention]);
 }

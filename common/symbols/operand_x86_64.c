@@ -85,13 +85,23 @@ int operand_take_place(struct image *image, u64 site, const char *at, struct ope
 	return 0;
 }
 
-/* By the System V calling convention. */
-struct operand operand_of_argument(u32 number)
+struct operand operand_of_argument(enum convention convention, u32 number)
 {
-	static const u8 registers[] = { REGISTER_DI, REGISTER_SI, REGISTER_DX,
-					REGISTER_CX, REGISTER_8,  REGISTER_9 };
+	static const struct {
+		u32 count;
+		u8 registers[9];
+	} conventions[] = {
+		[CONVENTION_C] = { 6,
+				   { REGISTER_DI, REGISTER_SI, REGISTER_DX, REGISTER_CX, REGISTER_8,
+				     REGISTER_9 } },
+		[CONVENTION_GO] = { 9,
+				    { REGISTER_AX, REGISTER_BX, REGISTER_CX, REGISTER_DI,
+				      REGISTER_SI, REGISTER_8, REGISTER_9, REGISTER_10,
+				      REGISTER_11 } },
+		[CONVENTION_GO_STACK] = {},
+	};
 
-	if (number < ARRAY_SIZE(registers))
-		return operand_in_register(registers[number]);
-	return operand_on_stack(1 + number - ARRAY_SIZE(registers));
+	if (number < conventions[convention].count)
+		return operand_in_register(conventions[convention].registers[number]);
+	return operand_on_stack(1 + number - conventions[convention].count);
 }

@@ -8,6 +8,10 @@
 #define MACHINE_NAME "x86-64"
 #define MACHINE_ELF EM_X86_64
 #define REGISTERS_PRESERVED 6 /* by a callee */
+#define CALL_PUSHES 8	      /* bytes */
+/* Carry, parity, zero, sign and overflow, from bit 0 up. */
+#define FLAGS_INDEX(flags) \
+	(((flags)&1) | ((flags) >> 1 & 2) | ((flags) >> 4 & 12) | ((flags) >> 7 & 16))
 
 enum cpu_register {
 	REGISTER_AX,
@@ -20,6 +24,8 @@ enum cpu_register {
 	REGISTER_SP,
 	REGISTER_8,
 	REGISTER_9,
+	REGISTER_10,
+	REGISTER_11,
 	REGISTER_IP = 16,
 	REGISTERS,
 	REGISTER_NONE = REGISTERS,
@@ -33,6 +39,9 @@ enum cpu_register {
 #define MACHINE_NAME "arm64"
 #define MACHINE_ELF EM_AARCH64
 #define REGISTERS_PRESERVED 11
+#define CALL_PUSHES 0
+/* Overflow, carry, zero and negative, from bit 0 up. */
+#define FLAGS_INDEX(flags) ((flags) >> 28 & 15)
 
 enum cpu_register {
 	REGISTER_RESULT,

@@ -4,13 +4,19 @@
 #include "common/base/error.h"
 #include "common/base/text.h"
 #include "common/symbols/code.h"
+#include "common/symbols/go.h"
+#include "common/symbols/returns.h"
 #include "core/glob.h"
 
-/* A probe on return replaces the return address. These have none, or look at it. */
-static const char *const keep_their_return[] = {
-	"_start",    "_dl_*",	     "*setjmp", "*getcontext", "*swapcontext", "*vfork",
-	"*dlopen",   "*dlmopen",     "*dlsym",	"*dlvsym",     "__restore_rt", "*.cold*",
-	"_Unwind_*", "__cxa_*throw", "*mcount", "__fentry__",
+#define REFUSED_NAMES_MAX 20
+
+/* A search of one image for the functions that one probe names. */
+struct search {
+	struct image *image;
+	const struct probe *probe;
+	struct sites *sites;
+	struct bounds *bounds;
+	struct go_text go;
 };
 
 void sites_free(struct sites *sites)
@@ -19,6 +25,7 @@ void sites_free(struct sites *sites)
 		free(site->name);
 	free(sites->all.items);
 	free(sites->refusal);
+	text_free(&sites->refused_names);
 	free(sites->typed);
 	*sites = (struct sites){};
 }
@@ -28,6 +35,10 @@ static void refuse(struct sites *sites, const struct image *image, const char *n
 	free(sites->refusal);
 	sites->refusal =
 		string_printf("cannot probe '%s' in '%s': %s", name, image->path, failure());
+	if (sites->refused < REFUSED_NAMES_MAX)
+		text_printf(&sites->refused_names, "%s%s", sites->refused ? ", " : "", name);
+	else if (sites->refused == REFUSED_NAMES_MAX)
+		text_add_string(&sites->refused_names, ", ...");
 	sites->refused++;
 }
 
@@ -67,35 +78,106 @@ static int find_notes(struct image *image, const struct probe *probe, struct sit
 	return 0;
 }
 
-static int check_return(const struct image *image, const char *name)
+static int add_returns(struct search *search, struct site site)
 {
-	GElf_Shdr header;
+	autofree return_list points = {};
+	int error = returns_find(search->bounds, site.function, site.convention != CONVENTION_C,
+				 &points);
 
-	if (image_section(image, ".go.buildinfo", &header))
-		return fail(-ENOTSUP, "Go moves its stacks, so a uretprobe would crash it; "
-				      "put uprobes on the returning instructions");
-	for (size_t i = 0; i < ARRAY_SIZE(keep_their_return); i++)
-		if (wisp_glob(keep_their_return[i], name))
-			return fail(-ENOTSUP, "it does not return as other functions do, so a "
-					      "uretprobe would harm it; use a uprobe");
+	if (wisp_glob("*setcontext", site.name) || wisp_glob("*swapcontext", site.name))
+		error = fail(-ENOTSUP, "it returns to another context than its caller's");
+	if (error)
+		return fail(error, "%s; use a uprobe", failure());
+	vector_for_each(point, &points) {
+		site.name = string_copy(site.name);
+		site.offset = image_offset_of(site.image, point->address, PF_X);
+		site.passage = point->passage;
+		site.rank = point->rank;
+		*vector_add(&search->sites->all) = site;
+	}
 	return 0;
 }
 
-static void add_function(struct image *image, const struct probe *probe, const char *name,
-			 u64 start, u64 address, struct sites *sites)
+/* Whether register @number is sure to be at @address as it was at the function's entry. */
+static bool is_kept(const struct site *site, u64 address, u8 number)
 {
-	u64 offset = image_offset_of(image, address, PF_X);
+	struct flow flow;
 
-	if (code_check_place(image, start, address) ||
-	    (probe_on_return(probe) && check_return(image, name)))
-		refuse(sites, image, name);
-	else
-		*vector_add(&sites->all) = (struct site){ image, string_copy(name), offset };
+	for (u64 at = site->function; at < address; at += flow.size)
+		if (!code_flow_at(site->image, at, &flow) || !flow_goes_on(&flow) ||
+		    flow.kind == FLOW_CALL || code_may_write(site->image, at, number))
+			return false;
+	return true;
 }
 
-static void add_symbol(struct image *image, const struct probe *probe, const struct symbol *symbol,
-		       const char *name, struct sites *sites)
+static int check_arguments(const struct probe *probe, const struct site *site, u64 address)
 {
+	vector_for_each(argument, &probe->arguments)
+		if (!is_kept(site, address,
+			     operand_of_argument(site->convention, argument->source).base))
+			return fail(-EINVAL,
+				    "'arg%d' may be overwritten by then; record it at the "
+				    "function's start",
+				    argument->source);
+	return 0;
+}
+
+/* Symbols may come from another file. The unwind tables are always the code's own. */
+static int check_start(struct search *search, u64 start)
+{
+	const struct extent *described = bounds_described(search->bounds, start);
+	struct flow flow;
+	u64 at = described ? described->start : start;
+
+	while (at < start && code_flow_at(search->image, at, &flow))
+		at += flow.size;
+	return at == start ? 0 : fail(-ENOEXEC, "its symbol is not at the start of an instruction");
+}
+
+static int add_place(struct search *search, struct site site, u64 address)
+{
+	u64 entry = site.convention == CONVENTION_C ?
+			    site.function :
+			    go_skip_stack_check(site.image, site.function);
+	int error;
+
+	address = address == site.function ? entry : address;
+	error = code_check_place(site.image, site.function, address);
+	if (!error && address != entry)
+		error = check_arguments(search->probe, &site, address);
+	if (error)
+		return error;
+	site.name = string_copy(site.name);
+	site.offset = image_offset_of(site.image, address, PF_X);
+	*vector_add(&search->sites->all) = site;
+	return 0;
+}
+
+static bool wants_result(const struct probe *probe)
+{
+	return probe_on_return(probe) && (!probe->has_list || probe->arguments.count);
+}
+
+static void add_function(struct search *search, const char *name, u64 start, u64 address)
+{
+	struct site site = { search->image, (char *)name, .function = start,
+			     go_convention(&search->go, image_function_at(search->image, start)) };
+	int error = check_start(search, start);
+
+	if (!error && site.convention == CONVENTION_GO_STACK && wants_result(search->probe))
+		error = fail(-ENOTSUP, "its result is at an unknown place on the stack; end the "
+				       "probe with () to go without");
+	if (!error)
+		error = probe_on_return(search->probe) ? add_returns(search, site) :
+							 add_place(search, site, address);
+	if (error)
+		refuse(search->sites, search->image, name);
+}
+
+static void add_symbol(struct search *search, const struct symbol *symbol, const char *name)
+{
+	const struct probe *probe = search->probe;
+	struct image *image = search->image;
 	autofree address_list starts = {};
 
 	if (symbol->type == STT_GNU_IFUNC && !probe->offset)
@@ -103,17 +185,16 @@ static void add_symbol(struct image *image, const struct probe *probe, const str
 	else if (symbol->type == STT_FUNC && probe->offset < max(symbol->size, 1))
 		*vector_add(&starts) = symbol->address;
 	vector_for_each(start, &starts)
-		add_function(image, probe, name, *start,
+		add_function(search, name, *start,
 			     probe->offset ? *start + probe->offset :
-					     code_skip_vector(image, *start),
-			     sites);
+					     code_skip_vector(image, *start));
 	if (starts.count)
 		return;
 	if (symbol->type == STT_FUNC)
 		failure_set(0, "+%llu is past its %llu bytes", probe->offset, symbol->size);
 	else
 		failure_set(0, "it is an indirect symbol; name the implementation that you mean");
-	refuse(sites, image, name);
+	refuse(search->sites, image, name);
 }
 
 /* A name that has a space or a bracket in it would not be read back from a probe's text. */
@@ -124,8 +205,10 @@ static char *spelling_of(const struct symbol *symbol)
 	return strpbrk(name, "+( *") ? string_copy(symbol->name) : steal(name);
 }
 
-static void find_symbols(struct image *image, const struct probe *probe, struct sites *sites)
+static void find_symbols(struct search *search)
 {
+	const struct probe *probe = search->probe;
+	struct image *image = search->image;
 	const char *at = strchrnul(probe->symbol, '@'), *version = at + strspn(at, "@");
 	autofree char *pattern = strndup(probe->symbol, at - probe->symbol);
 	u64 taken = NO_PLACE;
@@ -141,31 +224,36 @@ static void find_symbols(struct image *image, const struct probe *probe, struct 
 			continue;
 		name = spelling_of(symbol);
 		if (wisp_glob(pattern, name) || wisp_glob(pattern, symbol->name)) {
-			add_symbol(image, probe, symbol, name, sites);
+			add_symbol(search, symbol, name);
 			taken = symbol->address;
 		} else {
-			suggest(&sites->suggestion, name);
+			suggest(&search->sites->suggestion, name);
 		}
 	}
 }
 
-/* Where no symbol says where the function starts, the address is taken on trust. */
-static void find_address(struct image *image, const struct probe *probe, u64 address,
-			 struct sites *sites)
+/* Only decoding from a function's start shows where its instructions start. */
+static void find_address(struct search *search, u64 address)
 {
-	const struct symbol *around = image_function_at(image, address + probe->offset);
-	u64 start = around ? around->address : address;
+	const struct symbol *symbol = image_function_at(search->image, address);
+	struct extent around = { symbol ? symbol->address : 0 };
 
-	if (probe_on_return(probe) && start != address) {
-		failure_set(0, "a uretprobe goes at a function's start, 0x%llx", start);
-		refuse(sites, image, probe->symbol);
+	if (!symbol && !bounds_find(search->bounds, address, &around)) {
+		failure_set(0, "it is in no known function, so it may be inside an instruction; "
+			       "install the file's debug symbols");
+	} else if (probe_on_return(search->probe) && around.start != address) {
+		failure_set(0, "a uretprobe goes at a function's start, 0x%llx", around.start);
 	} else {
-		add_function(image, probe, probe->symbol, start, address + probe->offset, sites);
+		add_function(search, search->probe->symbol, around.start, address);
+		return;
 	}
+	refuse(search->sites, search->image, search->probe->symbol);
 }
 
 int sites_find(struct image *image, const struct probe *probe, struct sites *sites)
 {
+	autobounds struct bounds bounds = { image };
+	struct search search = { image, probe, sites, &bounds };
 	char *end;
 	u64 address = strtoull(probe->symbol, &end, 16);
 
@@ -179,11 +267,18 @@ int sites_find(struct image *image, const struct probe *probe, struct sites *sit
 	sites->suggestion.typed = sites->typed;
 	if (probe->kind == PROBE_USDT)
 		return find_notes(image, probe, sites);
+	search.go = go_text_of(image);
 	if (string_after(probe->symbol, "0x") && !*end)
-		find_address(image, probe, address, sites);
+		find_address(&search, address + probe->offset);
 	else
-		find_symbols(image, probe, sites);
+		find_symbols(&search);
 	return 0;
+}
+
+char *sites_left_out(const struct sites *sites, const char *pattern)
+{
+	return string_printf("'%s' leaves out %u places (%s); for one, %s", pattern, sites->refused,
+			     sites->refused_names.bytes, sites->refusal);
 }
 
 int sites_explain(const struct sites *sites, const struct probe *probe, const char *where)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Requests that change what a session records. Each happens whole, or not at all. */
 #include "common/base/suggest.h"
+#include "consumerd/probe_rights.h"
 #include "consumerd/request.h"
 #include "consumerd/source.h"
 
@@ -209,30 +210,10 @@ static int track(struct request *request)
 	return fail(error, "%s", reason);
 }
 
-/* A probe reads files and memory with the rights of the session's owner. */
-static int check_probes(const struct request *request, const json_t *holder)
-{
-	static const char *const kinds[] = { "probe", "kprobe", "function", "userspace-probe" };
-	const struct session *session = request->session;
-	const json_t *rule;
-	size_t i;
-
-	if (!request->peer->uid || request->peer->uid == session->owner.uid)
-		return 0;
-	json_array_foreach(json_object_get(holder, "rules"), i, rule)
-		for (size_t kind = 0; kind < ARRAY_SIZE(kinds); kind++)
-			if (string_is(json_get_string(rule, "kind"), kinds[kind]))
-				return fail(
-					-EPERM,
-					"session '%s' is user %u's, who alone may add probes to "
-					"it; create your own",
-					session->name, session->owner.uid);
-	return 0;
-}
-
 static int enable_event(struct request *request)
 {
-	return check_probes(request, request->arguments) ?: change(request, add_rules);
+	return probe_rights_to_add(request->session, request->peer, request->arguments) ?:
+		       change(request, add_rules);
 }
 
 static int disable_event(struct request *request)
@@ -244,7 +225,8 @@ static int set_channel(struct request *request)
 {
 	const json_t *settings = json_object_get(request->arguments, "settings");
 
-	return check_probes(request, settings) ?: change(request, switch_channel);
+	return probe_rights_to_add(request->session, request->peer, settings) ?:
+		       change(request, switch_channel);
 }
 
 static int add_context(struct request *request)

@@ -48,36 +48,42 @@ static int add_site(struct claim *claim, struct taps *taps, const struct site *s
 {
 	autoplan struct plan plan = {};
 	struct site prop = { site->image };
-	int error = plan_make(&claim->probe, site, claim->rule->name, &plan);
+	int error = plan_make(&claim->probe, site, claim->rule->name,
+			      taps_are_confined(claim->channel), &plan);
 	struct tap *tap;
 
 	if (!error && plan.omission)
 		session_note(claim->channel->session, "a field is left out: %s", plan.omission);
-	error = error ?: taps_get(taps, site, probe_on_return(&claim->probe), &plan, &tap);
+	error = error ?: taps_get(taps, site, &plan, &tap);
 	if (error)
 		return error;
 	*vector_add(&claim->taps) = tap;
 	claim->rule->served = true;
+	runtime_prepare_site(claim->channel->session, site);
 	if (!runtime_needs_semaphore(site, &prop.offset, &prop.semaphore))
 		return 0;
-	error = taps_get(taps, &prop, false, &(struct plan){}, &tap);
+	error = taps_get(taps, &prop, &(struct plan){}, &tap);
 	if (!error)
 		*vector_add(&claim->taps) = tap;
 	return error;
 }
 
-static bool may_throw(const struct image *image)
+static void note_tail_calls(const struct claim *claim, const struct sites *sites)
 {
-	static const char personality[] = "__gxx_personality_v0";
-	const Elf_Data *names =
-		image_section_data(image, ".dynstr") ?: image_section_data(image, ".strtab");
-
-	return names && memmem(names->d_buf, names->d_size, personality, sizeof(personality));
+	vector_for_each(site, &sites->all) {
+		if (site->passage.kind != PASSAGE_TAIL_CALL)
+			continue;
+		session_note(
+			claim->channel->session,
+			"'%s' may end in a jump to code that is not known, for one in '%s'; such "
+			"an event has 'tail_call' in place of a result",
+			claim->rule->pattern, site->name);
+		return;
+	}
 }
 
 static int add_sites(struct claim *claim, struct taps *taps, const struct sites *sites)
 {
-	struct session *session = claim->channel->session;
 	int error = 0;
 
 	vector_for_each(site, &sites->all) {
@@ -85,14 +91,12 @@ static int add_sites(struct claim *claim, struct taps *taps, const struct sites 
 		if (!error && selects(claim, site))
 			error = add_site(claim, taps, site);
 	}
-	if (sites->refused && sites->all.count && !is_for_own_probes(claim))
-		session_note(session, "'%s' leaves out %u places; for one, %s",
-			     claim->rule->pattern, sites->refused, sites->refusal);
-	if (!error && sites->all.count && probe_on_return(&claim->probe) &&
-	    may_throw(sites->all.items->image))
-		warn_user("'%s' is in C++ code: an exception that passes through a function with "
-			  "a uretprobe ends its program",
-			  claim->rule->pattern);
+	if (sites->refused && sites->all.count && !is_for_own_probes(claim)) {
+		autofree char *line = sites_left_out(sites, claim->rule->pattern);
+
+		session_note(claim->channel->session, "%s", line);
+	}
+	note_tail_calls(claim, sites);
 	return error;
 }
 
@@ -199,7 +203,8 @@ int claim_make(struct claim *claim, struct taps *taps, struct binaries *binaries
 	error = error ?: add_sites(claim, taps, &sites);
 	if (error)
 		return error;
-	runtime_prepare(session, probe);
+	if (claim_is_open(claim) && !is_for_own_probes(claim))
+		runtime_prepare(session, probe);
 	if (sites.all.count || claim->rule->implied || is_for_own_probes(claim) ||
 	    may_match_later(claim, &sites)) {
 		advise(claim);

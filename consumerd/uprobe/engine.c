@@ -4,6 +4,7 @@
 #include <assert.h>
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
+#include <signal.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
@@ -14,7 +15,6 @@
 #include "common/probe/probe.h"
 
 #define ATTACH_UPROBE_MULTI 48 /* of Linux 6.6, whose headers the build may lack */
-#define UPROBE_MULTI_RETURN 1
 #define KERNEL_ENOTSUPP 524
 #define CLOSED_AT_ONCE_MAX 32 /* each takes the kernel tens of milliseconds */
 
@@ -39,7 +39,7 @@ static u64 renew_cookie(const struct engine *engine, u64 cookie)
 	return cookie | (u64)++engine->board->generations[(u16)cookie] << HIT_GENERATION_SHIFT;
 }
 
-static int link_many(const struct engine *engine, const char *path, bool on_return,
+static int link_many(const struct engine *engine, const char *path,
 		     const struct breakpoint *breakpoints, size_t count)
 {
 	autofree u64 *columns = resize(NULL, 3 * count, sizeof(u64));
@@ -56,7 +56,6 @@ static int link_many(const struct engine *engine, const char *path, bool on_retu
 		.semaphores = columns + count,
 		.cookies = columns + 2 * count,
 		.count = count,
-		.flags = on_return ? UPROBE_MULTI_RETURN : 0,
 	};
 	int fd;
 
@@ -70,10 +69,10 @@ static int link_many(const struct engine *engine, const char *path, bool on_retu
 }
 
 /* The program runs on every CPU, whichever the event is for. */
-static int link_one(const struct engine *engine, const char *path, bool on_return,
+static int link_one(const struct engine *engine, const char *path,
 		    const struct breakpoint *breakpoint)
 {
-	int type = perf_pmu_type("uprobe"), return_bit = perf_pmu_bit("uprobe", "retprobe");
+	int type = perf_pmu_type("uprobe");
 	int semaphore_bit = perf_pmu_bit("uprobe", "ref_ctr_offset");
 	struct perf_event_attr attributes = { type, .uprobe_path = (uintptr_t)path,
 					      .probe_offset = breakpoint->offset };
@@ -81,9 +80,9 @@ static int link_one(const struct engine *engine, const char *path, bool on_retur
 		    .perf_event.bpf_cookie = renew_cookie(engine, breakpoint->cookie));
 	autoclose int event = -1;
 
-	if (type < 0 || return_bit < 0 || semaphore_bit < 0)
+	if (type < 0 || semaphore_bit < 0)
 		return -ENOSYS;
-	attributes.config = (u64)on_return << return_bit | breakpoint->semaphore << semaphore_bit;
+	attributes.config = breakpoint->semaphore << semaphore_bit;
 	event = perf_open(&attributes, -1, 0, "uprobe");
 	return event < 0 ? event :
 			   bpf_link_create(bpf_program__fd(engine->program), event, BPF_PERF_EVENT,
@@ -114,7 +113,7 @@ static int load(struct engine *engine, u32 cpus, u64 ring_size, bool may_sleep)
 	error = bpf_object__load(engine->object);
 	/* A kernel that knows such links gets as far as finding that "/" is not a file. */
 	if (!error && engine->links_many &&
-	    link_many(engine, "/", false, &(struct breakpoint){}, 1) != -EBADF)
+	    link_many(engine, "/", &(struct breakpoint){}, 1) != -EBADF)
 		error = -EINVAL;
 	if (error)
 		bpf_object__close(steal(engine->object));
@@ -221,6 +220,13 @@ int engine_add_steps(struct engine *engine, const struct hit_step *steps, u32 co
 	return engine->step_count - count;
 }
 
+int engine_set_passage(struct engine *engine, u32 id, const struct hit_passage *passage)
+{
+	if (bpf_map_update_elem(bpf_map__fd(map_named(engine, "passages")), &id, passage, BPF_ANY))
+		return fail_errno("cannot hand a return probe to the kernel");
+	return 0;
+}
+
 static int refused(const struct image *image, const struct breakpoint *breakpoint, int error)
 {
 	if (error == -KERNEL_ENOTSUPP || error == -EOPNOTSUPP)
@@ -233,16 +239,15 @@ static int refused(const struct image *image, const struct breakpoint *breakpoin
 }
 
 /* The path is the descriptor's, so the kernel gets the very file that was checked. */
-int engine_attach(struct engine *engine, const struct image *image, bool on_return,
+int engine_attach(struct engine *engine, const struct image *image,
 		  const struct breakpoint *breakpoints, size_t count, descriptor_list *descriptors)
 {
 	autofree char *path = string_printf("/proc/self/fd/%d", image->fd);
 	size_t before = descriptors->count;
 
 	for (size_t i = 0; i < (engine->links_many ? 1 : count); i++) {
-		int fd = engine->links_many ?
-				 link_many(engine, path, on_return, breakpoints, count) :
-				 link_one(engine, path, on_return, &breakpoints[i]);
+		int fd = engine->links_many ? link_many(engine, path, breakpoints, count) :
+					      link_one(engine, path, &breakpoints[i]);
 
 		if (fd < 0) {
 			while (descriptors->count > before)
@@ -261,8 +266,26 @@ void engine_detach(descriptor_list *descriptors)
 	descriptors_close(descriptors);
 }
 
+/* A process that ends inside a tail call leaves its token behind. */
+static void sweep_tokens(struct engine *engine)
+{
+	int map = bpf_map__fd(map_named(engine, "tokens"));
+	struct hit_token token, next;
+	bool more = !bpf_map_get_next_key(map, NULL, &next);
+
+	engine->tokens_at_sweep = READ_ONCE(engine->board->tokens_left);
+	for (u32 seen = 0; more && seen < HIT_TOKENS_MAX; seen++) {
+		token = next;
+		more = !bpf_map_get_next_key(map, &token, &next);
+		if (kill(token.pid, 0) && errno == ESRCH)
+			bpf_map_delete_elem(map, &token);
+	}
+}
+
 void engine_consume(struct engine *engine)
 {
+	if (READ_ONCE(engine->board->tokens_left) - engine->tokens_at_sweep > HIT_TOKENS_MAX / 2)
+		sweep_tokens(engine);
 	engine->deadline = now_ns(CLOCK_MONOTONIC);
 	ring_buffer__consume(engine->ring);
 }

@@ -29,6 +29,7 @@ struct engine {
 	bool counting;
 	descriptor_list counters;
 	u32 step_count;
+	u64 tokens_at_sweep;
 	u64 deadline; /* of engine_consume() */
 };
 
@@ -42,8 +43,10 @@ int engine_add_counter(struct engine *engine, const struct perf_counter *counter
 /* Returns the number of the first. */
 int engine_add_steps(struct engine *engine, const struct hit_step *steps, u32 count);
 
+int engine_set_passage(struct engine *engine, u32 id, const struct hit_passage *passage);
+
 /* For every process that maps the file, now or later. All or none. Appends to @descriptors. */
-int engine_attach(struct engine *engine, const struct image *image, bool on_return,
+int engine_attach(struct engine *engine, const struct image *image,
 		  const struct breakpoint *breakpoints, size_t count, descriptor_list *descriptors);
 void engine_detach(descriptor_list *descriptors);
 

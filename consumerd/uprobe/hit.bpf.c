@@ -12,6 +12,8 @@
 #include "consumerd/uprobe/hit.h"
 
 #define PAGE_SIZE 4096 /* or a multiple */
+#define DUMPABLE_MASK 3
+#define DUMPABLE_BY_OWNER 1
 #define TOO_LARGE (HIT_FIELDS_MAX + 1)
 
 /* Makes the verifier see the very register that was checked. */
@@ -31,6 +33,19 @@ char licence[] SEC("license") = "Dual MIT/GPL";
 ARRAY(board, hit_board, 1, BPF_F_MMAPABLE);
 ARRAY(steps, hit_step, HIT_ALL_STEPS, 0);
 ARRAY(desks, hit_desk, 1, 0);
+ARRAY(passages, hit_passage, HIT_IDS_MAX, 0);
+
+enum token_state {
+	TOKEN_JUMPING, /* to the callee's entry */
+	TOKEN_INSIDE,
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(key_size, sizeof(struct hit_token));
+	__uint(value_size, sizeof(__u32));
+	__uint(max_entries, HIT_TOKENS_MAX);
+} tokens SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
@@ -50,11 +65,12 @@ static __always_inline long read_user(int may_sleep, void *to, __u64 size, __u64
 			   bpf_probe_read_user(to, size, (void *)address);
 }
 
-static __always_inline __u64 load(int may_sleep, __u64 address, __u64 size)
+static __always_inline __u64 load(int may_sleep, struct hit_desk *desk, __u64 address, __u64 size)
 {
 	__u64 word = 0;
 
-	read_user(may_sleep, &word, ((size - 1) & 7) + 1, address);
+	if (desk->failed || read_user(may_sleep, &word, ((size - 1) & 7) + 1, address))
+		desk->failed = 1;
 	return word;
 }
 
@@ -64,7 +80,7 @@ static __always_inline __u64 register_of(const struct hit_desk *desk, __u64 numb
 	return number <= REGISTERS ? desk->registers[number] : 0;
 }
 
-static __always_inline __u64 evaluate(int may_sleep, const struct hit_desk *desk,
+static __always_inline __u64 evaluate(int may_sleep, struct hit_desk *desk,
 				      const struct operand *operand)
 {
 	__u64 value = register_of(desk, operand->base) + operand->displacement +
@@ -72,7 +88,7 @@ static __always_inline __u64 evaluate(int may_sleep, const struct hit_desk *desk
 	__u64 unused_bits = (64 - 8 * operand->size) & 63;
 
 	if (operand->in_memory)
-		value = load(may_sleep, value, operand->size);
+		value = load(may_sleep, desk, value, operand->size);
 	value = value >> operand->shift << unused_bits;
 	return operand->is_signed ? (__s64)value >> unused_bits : value >> unused_bits;
 }
@@ -83,11 +99,19 @@ static __always_inline __u64 add_mark(__u8 *to, const char *mark, __u64 size)
 	return size;
 }
 
-/* It reads one byte past the limit, to tell a string that fits from one that is cut. */
-static __always_inline __u64 add_string(int may_sleep, __u8 *to, __u64 address, __u64 limit)
+/*
+ * It reads one byte past the limit, to tell a string that fits from one that is cut. One that is
+ * @counted is known to end there.
+ */
+static __always_inline __u64 add_string(int may_sleep, struct hit_desk *desk, __u8 *to,
+					__u64 address, __u64 limit, int counted)
 {
 	long size;
 
+	if (desk->failed)
+		return add_mark(to, HIT_FAULT_MARK, sizeof(HIT_FAULT_MARK));
+	if (counted && !limit)
+		return add_mark(to, "", 1);
 	if (!address)
 		return add_mark(to, HIT_NULL_MARK, sizeof(HIT_NULL_MARK));
 	size = bpf_probe_read_user_str(to, limit + 2, (void *)address);
@@ -96,38 +120,45 @@ static __always_inline __u64 add_string(int may_sleep, __u8 *to, __u64 address, 
 			break;
 		size = bpf_probe_read_user_str(to, limit + 2, (void *)address);
 	}
-	if (size <= 0)
+	if (size <= 0) {
+		desk->failed = 1;
 		return add_mark(to, HIT_FAULT_MARK, sizeof(HIT_FAULT_MARK));
+	}
 	if (size <= limit + 1)
 		return size;
+	if (counted)
+		return limit + add_mark(to + limit, "", 1);
 	return limit + add_mark(to + limit, HIT_CUT_MARK, sizeof(HIT_CUT_MARK));
 }
 
-static __always_inline __u64 add_in_braces(int may_sleep, __u8 *to, __u64 address)
+static __always_inline __u64 add_in_braces(int may_sleep, struct hit_desk *desk, __u8 *to,
+					   __u64 address)
 {
-	__u64 size = add_string(may_sleep, to + 1, address, 64) & 127;
+	__u64 size = add_string(may_sleep, desk, to + 1, address, 64, 0) & 127;
 
 	to[0] = '{';
 	return size + add_mark(to + size, "}", sizeof("}"));
 }
 
-static __always_inline __u64 add_items(int may_sleep, __u8 *to, __u64 address, __u64 size)
+static __always_inline __u64 add_items(int may_sleep, struct hit_desk *desk, __u8 *to,
+				       __u64 address, __u64 size)
 {
 	pin(size);
 	if (size > HIT_FIELD_MAX)
 		return TOO_LARGE;
-	read_user(may_sleep, to, size, address);
+	if (read_user(may_sleep, to, size, address) && address && size)
+		desk->failed = 1;
 	return size;
 }
 
-static __always_inline __u64 add_sequence(int may_sleep, __u8 *to, const struct hit_step *step,
-					  __u64 address, __u64 length)
+static __always_inline __u64 add_sequence(int may_sleep, struct hit_desk *desk, __u8 *to,
+					  const struct hit_step *step, __u64 address, __u64 length)
 {
 	__u64 kept = !address ? 0 : length < step->count ? length : step->count;
 	__u64 size = step->length_size & 15;
 
 	*(__u64 *)to = kept;
-	size += add_items(may_sleep, to + size, address, kept * step->size);
+	size += add_items(may_sleep, desk, to + size, address, kept * step->size);
 	pin(size);
 	if (size > HIT_FIELD_MAX + 16)
 		return TOO_LARGE;
@@ -135,54 +166,151 @@ static __always_inline __u64 add_sequence(int may_sleep, __u8 *to, const struct 
 	return size + step->marks_cut;
 }
 
+static __always_inline int is_constant(const struct hit_step *step)
+{
+	return step->value.base == REGISTER_NONE && step->value.index == REGISTER_NONE &&
+	       !step->value.in_memory && !step->depth && step->shape == HIT_NUMBER;
+}
+
+/* Returns the field's size. */
+static __always_inline __u64 add_field(int may_sleep, struct hit_desk *desk,
+				       const struct hit_step *step, __u8 *to)
+{
+	__u64 value = evaluate(may_sleep, desk, &step->value) + step->offsets[0];
+	__u64 place = 0, length, limit;
+
+	for (int i = 1; i <= HIT_DEPTH_MAX && i <= step->depth; i++) {
+		place = value;
+		value = load(may_sleep, desk, place,
+			     i == step->depth && step->shape == HIT_NUMBER ? step->size : 8) +
+			step->offsets[i];
+	}
+	length = step->counted && step->depth ?
+			 load(may_sleep, desk, place + sizeof(__u64), sizeof(__u64)) :
+			 evaluate(may_sleep, desk, &step->length);
+	if (desk->failed)
+		value = length = 0;
+	switch (step->shape) {
+	case HIT_NUMBER:
+		*(__u64 *)to = value;
+		return step->size;
+	case HIT_STRING:
+		if (!desk->failed && value - length < step->literals_size)
+			return add_in_braces(may_sleep, desk, to, value);
+		limit = step->counted && length < step->count ? length : step->count;
+		pin(limit);
+		if (limit > HIT_FIELD_MAX)
+			return TOO_LARGE;
+		return add_string(may_sleep, desk, to, value, limit,
+				  step->counted && length <= step->count);
+	case HIT_ARRAY:
+		return add_items(may_sleep, desk, to, value, step->count * step->size);
+	default:
+		return add_sequence(may_sleep, desk, to, step, value, length);
+	}
+}
+
 /* Returns the new size of the fields. */
 static __always_inline int run_step(int may_sleep, __u32 desk_number, __u32 step_number, __u64 used)
 {
 	struct hit_desk *desk = bpf_map_lookup_elem(&desks, &desk_number);
 	const struct hit_step *step = bpf_map_lookup_elem(&steps, &step_number);
-	__u64 value, limit;
-	__u8 *to;
 
 	if (!desk || !step || used > HIT_FIELDS_MAX)
 		return TOO_LARGE;
-	to = desk->bytes + used;
-	value = evaluate(may_sleep, desk, &step->value) + step->offsets[0];
-	for (int i = 1; i <= HIT_DEPTH_MAX && i <= step->depth; i++)
-		value = load(may_sleep, value,
-			     i == step->depth && step->shape == HIT_NUMBER ? step->size : 8) +
-			step->offsets[i];
-	switch (step->shape) {
-	case HIT_NUMBER:
-		*(__u64 *)to = value;
-		return used + step->size;
-	case HIT_STRING:
-		if (step->literals_size &&
-		    value - evaluate(may_sleep, desk, &step->length) < step->literals_size)
-			return used + add_in_braces(may_sleep, to, value);
-		limit = step->count;
-		pin(limit);
-		return limit > HIT_FIELD_MAX ? TOO_LARGE :
-					       used + add_string(may_sleep, to, value, limit);
-	case HIT_ARRAY:
-		return used + add_items(may_sleep, to, value, step->count * step->size);
-	default:
-		return used + add_sequence(may_sleep, to, step, value,
-					   evaluate(may_sleep, desk, &step->length));
+	if (step->shape == HIT_FAULTS) {
+		desk->bytes[used] = desk->faults;
+		desk->misleads = 0;
+		return used + 1;
 	}
+	desk->failed = desk->withheld && !is_constant(step);
+	used += add_field(may_sleep, desk, step, desk->bytes + used);
+	desk->faults += desk->failed;
+	desk->misleads |= desk->failed && step->shape != HIT_STRING;
+	return used;
+}
+
+static __always_inline int leaves(int may_sleep, struct hit_desk *desk,
+				  const struct jump_test *test)
+{
+	__u64 value;
+
+	desk->failed = 0;
+	value = evaluate(may_sleep, desk, &test->value);
+	switch (test->kind) {
+	case TEST_FLAGS:
+		return test->mask >> FLAGS_INDEX(desk->flags) & 1;
+	case TEST_ZERO:
+		return !(value & test->mask);
+	case TEST_NONZERO:
+		return !!(value & test->mask);
+	case TEST_OUTSIDE:
+		if (desk->failed)
+			return -1;
+		for (int i = 0; i < FUNCTION_PARTS_MAX; i++)
+			if (value - desk->registers[REGISTER_IP] - test->parts[i].start <
+			    test->parts[i].size)
+				return 0;
+	}
+	return 1;
+}
+
+/* Gives 1 for an event, 0 for none, and -1 if one may be lost here. */
+static __always_inline int pass(int may_sleep, __u32 desk_number, __u32 id)
+{
+	struct hit_board *shared = bpf_map_lookup_elem(&board, &(__u32){ 0 });
+	struct hit_desk *desk = bpf_map_lookup_elem(&desks, &desk_number);
+	const struct hit_passage *found = bpf_map_lookup_elem(&passages, &id);
+	const struct passage *passage;
+	struct hit_token token;
+	__u32 *state;
+	int taken;
+
+	if (!shared || !desk || !found)
+		return -1;
+	passage = &found->passage;
+	token = (struct hit_token){ found->call, desk->registers[REGISTER_SP], desk->hit.pid };
+	state = passage->needs_token ? bpf_map_lookup_elem(&tokens, &token) : NULL;
+	if (passage->needs_token && !state)
+		return 0;
+	if (state && passage->at_entry) {
+		if (*state == TOKEN_INSIDE) {
+			bpf_map_delete_elem(&tokens, &token);
+			return 0;
+		}
+		*state = TOKEN_INSIDE;
+	}
+	taken = passage->kind == PASSAGE_NOTHING ? 0 : leaves(may_sleep, desk, &passage->test);
+	if (taken <= 0)
+		return taken;
+	if (passage->kind == PASSAGE_ENTER || passage->kind == PASSAGE_JOIN) {
+		__u32 next = passage->kind == PASSAGE_ENTER ? TOKEN_JUMPING : TOKEN_INSIDE;
+
+		__sync_fetch_and_add(&shared->tokens_left, 1);
+		return bpf_map_update_elem(&tokens, &token, &next, BPF_ANY) ? -1 : 0;
+	}
+	if (state)
+		bpf_map_delete_elem(&tokens, &token);
+	return passage->kind != PASSAGE_COME_BACK;
 }
 
 /* Page by page, since the stack ends wherever the first read fails. */
 static __always_inline int add_stack(int may_sleep, __u32 desk_number, __u64 used)
 {
 	struct hit_desk *desk = bpf_map_lookup_elem(&desks, &desk_number);
-	__u64 address, size;
+	__u64 address, size, shown;
 	__u8 *to;
 
 	if (!desk || used > HIT_FIELDS_MAX + HIT_COUNTERS_MAX * sizeof(__u64))
 		return TOO_LARGE;
+	/* An unwinder can be led to take any word of a stack for a frame. */
+	shown = (__u64)desk->withheld - 1;
 	for (int i = 0; i < REGISTERS; i++)
-		((__u64 *)(desk->bytes + used))[i] = desk->registers[i];
+		((__u64 *)(desk->bytes + used))[i] = desk->registers[i] & shown;
+	((__u64 *)(desk->bytes + used))[REGISTER_IP] = desk->registers[REGISTER_IP];
 	used += REGISTERS * sizeof(__u64);
+	if (!shown)
+		return used;
 	address = desk->registers[REGISTER_SP];
 	size = PAGE_SIZE - (address & (PAGE_SIZE - 1));
 	to = desk->bytes + used;
@@ -202,6 +330,10 @@ static __always_inline int add_stack(int may_sleep, __u32 desk_number, __u64 use
 	__noinline int run_step_##form(__u32 desk_number, __u32 step_number, __u64 used) \
 	{                                                                                \
 		return run_step(may_sleep, desk_number, step_number, used);              \
+	}                                                                                \
+	__noinline int pass_##form(__u32 desk_number, __u32 id)                          \
+	{                                                                                \
+		return pass(may_sleep, desk_number, id);                                 \
 	}                                                                                \
 	__noinline int add_stack_##form(__u32 desk_number, __u64 used)                   \
 	{                                                                                \
@@ -236,8 +368,11 @@ struct saved {
 	__u64 r15_to_r12[4], bp, bx, r11_to_r8[4], ax, cx, dx, si, di, call, ip, cs, flags, sp;
 };
 
-static __always_inline void take_registers(__u64 *to, const volatile struct saved *from)
+static __always_inline void take_registers(struct hit_desk *desk, const volatile struct saved *from)
 {
+	__u64 *to = desk->registers;
+
+	desk->flags = from->flags;
 	to[REGISTER_AX] = from->ax;
 	to[REGISTER_DX] = from->dx;
 	to[REGISTER_CX] = from->cx;
@@ -256,12 +391,13 @@ static __always_inline void take_registers(__u64 *to, const volatile struct save
 
 #else
 
-/* struct pt_regs starts with them all, in order. */
-static __always_inline void take_registers(__u64 *to, const volatile __u64 *from)
+/* struct pt_regs starts with them all, in order, and then the flags. */
+static __always_inline void take_registers(struct hit_desk *desk, const volatile __u64 *from)
 {
 #pragma unroll
 	for (int i = 0; i < REGISTERS; i++)
-		to[i] = from[i];
+		desk->registers[i] = from[i];
+	desk->flags = from[REGISTERS];
 }
 
 #endif
@@ -276,6 +412,32 @@ static __always_inline __u64 current_ids(const struct hit_board *shared)
 	bpf_get_ns_current_pid_tgid(shared->namespace_device, shared->namespace_inode, &ids,
 				    sizeof(ids));
 	return (__u64)ids.tgid << 32 | ids.pid;
+}
+
+/* Or 0, which the caller must not take for consent. */
+static __always_inline __u64 kernel_word(__u64 address)
+{
+	__u64 word = 0;
+
+	bpf_probe_read_kernel(&word, sizeof(word), (void *)address);
+	return word;
+}
+
+/* As ptrace has it: not a set-uid program, nor one that has been root or has more capabilities. */
+static __always_inline int is_own_process(const struct hit_rights *rights)
+{
+	__u64 task = bpf_get_current_task(), cred = kernel_word(task + rights->task_cred);
+	__u64 state = kernel_word(task + rights->task_state);
+
+	if (!rights->offsets_known ||
+	    (kernel_word(state + rights->state_dumpable) & DUMPABLE_MASK) != DUMPABLE_BY_OWNER)
+		return 0;
+	for (int i = 0; i < 3; i++)
+		if ((__u32)kernel_word(cred + rights->cred_uids[i]) != rights->uid)
+			return 0;
+	return !kernel_word(cred + rights->cred_capabilities) ||
+	       (__u32)kernel_word(kernel_word(cred + rights->cred_namespace) +
+				  rights->namespace_owner) == rights->uid;
 }
 
 /* Returns the desk's number, or -1. */
@@ -310,14 +472,19 @@ static __always_inline long record(const struct hit_board *shared, struct hit_de
 				   __u32 desk_number, __u64 cookie, int may_sleep)
 {
 	__u32 first = cookie >> 16 & 0xffff, count = cookie >> 48 & 0xff, used = 0;
+	int verdict = cookie & HIT_HAS_PASSAGE ? CALL(pass, desk_number, (__u16)cookie) : 1;
 
+	if (verdict <= 0)
+		return verdict;
+	desk->withheld = shared->rights.confined && !is_own_process(&shared->rights);
+	desk->faults = desk->misleads = 0;
 	desk->hit.time = bpf_ktime_get_ns();
 	desk->hit.id = cookie;
 	*(__u64 *)&desk->hit.uid = bpf_get_current_uid_gid();
 	bpf_get_current_comm(desk->hit.name, sizeof(desk->hit.name));
 	for (__u32 i = 0; i < HIT_STEPS_MAX && i < count; i++)
 		used = CALL(run_step, desk_number, first + i, used);
-	if (used > HIT_FIELDS_MAX)
+	if (used > HIT_FIELDS_MAX || desk->misleads)
 		return -1;
 	desk->hit.fields_size = used;
 	if (!may_sleep)
@@ -346,7 +513,7 @@ static __always_inline int take_hit(void *registers, int may_sleep)
 	number = claim_desk(cpu);
 	desk = bpf_map_lookup_elem(&desks, &(__u32){ number });
 	if (desk) {
-		take_registers(desk->registers, registers);
+		take_registers(desk, registers);
 		*(__u64 *)&desk->hit.tid = ids;
 		desk->hit.cpu = cpu;
 	}

@@ -8,7 +8,7 @@
 
 #include <linux/types.h>
 
-#include "common/symbols/registers.h"
+#include "common/symbols/passage.h"
 
 #define HIT_IDS_MAX 16384
 #define HIT_STEPS_MAX 32      /* of one probe */
@@ -21,6 +21,7 @@
 #define HIT_PIDS_MAX (1 << 22)
 #define HIT_DESKS_TRIED 32
 #define HIT_COUNTERS_MAX 8
+#define HIT_TOKENS_MAX 65536
 
 #define HIT_NULL_MARK "(null)"
 #define HIT_FAULT_MARK "(unreadable)"
@@ -31,6 +32,7 @@ enum hit_shape {
 	HIT_STRING,   /* of at most `count` bytes */
 	HIT_ARRAY,    /* of `count` items */
 	HIT_SEQUENCE, /* its length, then at most `count` items */
+	HIT_FAULTS,   /* how many of the fields before could not be read */
 };
 
 struct hit_step {
@@ -44,11 +46,35 @@ struct hit_step {
 	__u8 size;	  /* of the number, or of an item */
 	__u8 length_size; /* in the hit */
 	__u8 marks_cut;	  /* a byte after the items says whether there were more */
+	__u8 counted; /* a string of Go's: its length is `length`, or the word after its pointer */
+};
+
+/* Of a breakpoint that is more than a plain probe. */
+struct hit_passage {
+	struct passage passage;
+	__u64 call; /* the same for all the breakpoints of one uretprobe on one function */
+};
+
+/* A call that has gone on in another function; see common/symbols/returns.h. */
+struct hit_token {
+	__u64 call;
+	__u64 stack_pointer;
+	__u64 pid;
+};
+
+/* Whose values a hit may carry; see rights.h. The offsets are in the kernel's structs. */
+struct hit_rights {
+	__u32 uid;
+	__u8 confined;
+	__u8 offsets_known;
+	__u32 task_cred, cred_uids[3], cred_capabilities, cred_namespace, namespace_owner;
+	__u32 task_state, state_dumpable;
 };
 
 /* A cookie of 0 is for a breakpoint that only holds a semaphore up. */
 #define HIT_COOKIE(id, first_step, step_count) \
 	(1ULL << 63 | (__u64)(step_count) << 48 | (__u64)(__u16)(first_step) << 16 | (id))
+#define HIT_HAS_PASSAGE (1ULL << 62)
 #define HIT_GENERATION_SHIFT 32 /* of 16 bits that the engine adds to a cookie */
 
 /* After it come the fields, the counts of any counters and, with stacks, registers and stack. */
@@ -66,6 +92,11 @@ struct hit {
 struct hit_desk {
 	__u64 taken;
 	__u64 registers[REGISTERS + 1]; /* REGISTER_NONE reads as 0 */
+	__u64 flags;
+	__u8 withheld; /* the session may not see this process's values */
+	__u8 failed;   /* a read for the present field */
+	__u8 faults;   /* fields that have failed */
+	__u8 misleads; /* one of them looks like a value, and nothing says that it is none */
 	struct hit hit;
 	__u8 bytes[HIT_FIELDS_MAX + HIT_FIELD_MAX + 8192];
 };
@@ -78,6 +109,8 @@ struct hit_board {
 	__u64 wake_at;		/* bytes in the ring */
 	__u64 namespace_device; /* of the daemon's pid namespace, or 0 for the first */
 	__u64 namespace_inode;
+	__u64 tokens_left; /* ever */
+	struct hit_rights rights;
 	__u16 generations[HIT_IDS_MAX]; /* of each id's latest link; older ones may still fire */
 	__u64 lost[HIT_CPUS_MAX];
 	__u8 ignored[HIT_PIDS_MAX / 8]; /* processes that are known to be of no interest */

@@ -5,6 +5,7 @@
 #include "common/symbols/operand.h"
 #include "consumerd/uprobe/runtime.h"
 #include "core/description.h"
+#include "core/hash.h"
 
 #define STRING_MAX (HIT_FIELD_MAX - 1)
 
@@ -20,7 +21,7 @@ static int find_operand(const struct site *site, int number, struct operand *ope
 	if (site->note.name)
 		return note_argument(site->image, &site->note, number, operand);
 	*operand = number == PROBE_RETVAL ? operand_in_register(REGISTER_RESULT) :
-					    operand_of_argument(number);
+					    operand_of_argument(site->convention, number);
 	return 0;
 }
 
@@ -53,6 +54,12 @@ static int add_argument(struct plan *plan, const struct site *site,
 		ctf_add_string(plan->schema, argument->name);
 		if (site->note.name && !argument->depth && !argument->offsets[0])
 			runtime_correct(site, argument->source, &step);
+		step.counted =
+			site->convention != CONVENTION_C && !argument->offsets[argument->depth];
+		/* Results come in the same registers as arguments. */
+		if (step.counted)
+			step.length =
+				operand_of_argument(site->convention, max(argument->source, 0) + 1);
 	} else {
 		step.size = scalar_of(argument, &step.value) & WISP_SCALAR_SIZE;
 		ctf_add_scalar(plan->schema, argument->name, scalar_of(argument, &step.value));
@@ -195,8 +202,8 @@ static char *event_name(const struct probe *probe, const struct site *site)
 			     site->name, probe->offset);
 }
 
-int plan_make(const struct probe *probe, const struct site *site, const char *name,
-	      struct plan *plan)
+static int add_fields(const struct probe *probe, const struct site *site, const char *name,
+		      struct plan *plan)
 {
 	const struct wisp_description_header *description =
 		probe->has_list ? NULL : plan_description(site);
@@ -217,5 +224,72 @@ int plan_make(const struct probe *probe, const struct site *site, const char *na
 	} else if (site->note.name) {
 		add_all(plan, site);
 	}
-	return error ?: ctf_schema_check(plan->schema);
+	return error;
+}
+
+static bool loads_numbers(const struct plan *plan)
+{
+	vector_for_each(step, &plan->steps)
+		if (step->depth && step->shape == HIT_NUMBER)
+			return true;
+	return false;
+}
+
+/* A hit that needs this count and goes without it is lost. */
+static void add_fault_count(struct plan *plan)
+{
+	if (!plan->steps.count || plan->steps.count == HIT_STEPS_MAX)
+		return;
+	vector_for_each(field, &plan->schema->fields)
+		if (string_is(field->name, "unreadable"))
+			return;
+	ctf_add_scalar(plan->schema, "unreadable", sizeof(u8));
+	*vector_add(&plan->steps) = (struct hit_step){ .shape = HIT_FAULTS };
+}
+
+void plan_identify(const struct plan *plan, struct text *identity)
+{
+	json_auto_t *schema = plan->schema ? ctf_schema_json(plan->schema) : json_object();
+	autofree char *fields = json_dumps(schema, JSON_COMPACT);
+
+	text_printf(identity, "%llx %d %s", plan->passage.call, plan->passage.passage.kind, fields);
+	vector_for_each(step, &plan->steps) {
+		text_add(identity, &step->value, sizeof(step->value));
+		text_add(identity, step->offsets, (step->depth + 1) * sizeof(*step->offsets));
+	}
+}
+
+/* Only the sites at which the function really returns keep the fields. */
+static void fit_to_passage(struct plan *plan, const struct site *site)
+{
+	autoschema struct ctf_schema *whole = NULL;
+	autotext struct text call = {};
+
+	text_printf(&call, "%llx %llx ", site->image->key, site->function);
+	plan_identify(plan, &call);
+	plan->passage =
+		(struct hit_passage){ site->passage, wisp_hash(call.bytes, call.length) | 1 };
+	if (site->passage.kind == PASSAGE_HIT)
+		return;
+	whole = steal(plan->schema);
+	plan->steps.count = 0;
+	if (site->passage.kind != PASSAGE_TAIL_CALL)
+		return;
+	plan->schema = ctf_schema_new(whole->name);
+	ctf_add_scalar(plan->schema, "tail_call", sizeof(u8));
+	*vector_add(&plan->steps) =
+		(struct hit_step){ { true, REGISTER_NONE, REGISTER_NONE, .size = 1 }, .size = 1 };
+}
+
+int plan_make(const struct probe *probe, const struct site *site, const char *name, bool confined,
+	      struct plan *plan)
+{
+	int error = add_fields(probe, site, name, plan);
+
+	if (!error && (confined || loads_numbers(plan)))
+		add_fault_count(plan);
+	error = error ?: ctf_schema_check(plan->schema);
+	if (!error && probe_on_return(probe))
+		fit_to_passage(plan, site);
+	return error;
 }

@@ -2,9 +2,12 @@
 #include "consumerd/uprobe/taps.h"
 
 #include <search.h>
+#include <unistd.h>
 
 #include "common/base/error.h"
+#include "common/base/order.h"
 #include "common/base/units.h"
+#include "consumerd/uprobe/rights.h"
 
 #define RING_SIZE (64 * MIB)
 #define RING_SIZE_WITH_STACKS (256 * MIB)
@@ -46,19 +49,20 @@ void taps_free(struct taps *taps)
 	free(taps->attachments.items);
 }
 
-int taps_get(struct taps *taps, const struct site *site, bool on_return, struct plan *plan,
-	     struct tap **result)
+bool taps_are_confined(const struct channel *channel)
 {
-	json_auto_t *schema = plan->schema ? ctf_schema_json(plan->schema) : json_object();
-	autofree char *fields = json_dumps(schema, JSON_COMPACT);
-	struct tap tap = { {}, site->image, on_return, { site->offset, site->semaphore } }, **known;
+	uid_t owner = channel->session->owner.uid;
 
-	text_printf(&tap.identity, "%llx %llx %d %s", site->image->key, site->offset, on_return,
-		    fields);
-	vector_for_each(step, &plan->steps) {
-		text_add(&tap.identity, &step->value, sizeof(step->value));
-		text_add(&tap.identity, step->offsets, (step->depth + 1) * sizeof(*step->offsets));
-	}
+	return channel->domain == DOMAIN_KERNEL && owner && owner != geteuid();
+}
+
+int taps_get(struct taps *taps, const struct site *site, struct plan *plan, struct tap **result)
+{
+	struct tap tap = { {}, site->image, site->rank, { site->offset, site->semaphore } },
+		   **known;
+
+	text_printf(&tap.identity, "%llx %llx ", site->image->key, site->offset);
+	plan_identify(plan, &tap.identity);
 	known = tfind(&tap, &taps->index, compare_taps);
 	if (known || taps->count == TAPS_MAX) {
 		text_free(&tap.identity);
@@ -207,6 +211,9 @@ static int open_engine(struct engine *engine, const struct channel *channel)
 	error = engine_open(engine, shape->cpus, size, counters.count);
 	vector_for_each(number, &counters)
 		error = error ?: engine_add_counter(engine, &perf_counters[*number], shape->cpus);
+	if (!error && taps_are_confined(channel) &&
+	    rights_confine(&engine->board->rights, channel->session->owner.uid))
+		session_note(channel->session, "probes' values are withheld: %s", failure());
 	if (error)
 		engine_close(engine);
 	return error;
@@ -253,14 +260,20 @@ static int declare(struct taps *taps, u16 id)
 {
 	struct tap *tap = taps->all[id];
 	struct plan *plan = &tap->plan;
-	int first = plan->schema ?
-			    engine_add_steps(&taps->engine, plan->steps.items, plan->steps.count) :
-			    0;
+	int first, error;
 
-	if (first < 0 || !plan->schema)
-		return first;
-	tap->breakpoint.cookie = HIT_COOKIE(id, first, plan->steps.count);
-	return buffer_declare(taps->pump.recorder.buffer, id, steal(plan->schema));
+	if (tap->breakpoint.cookie || (!plan->schema && !plan->passage.call))
+		return 0;
+	first = engine_add_steps(&taps->engine, plan->steps.items, plan->steps.count);
+	error = min(first, 0);
+	if (!error && plan->passage.call)
+		error = engine_set_passage(&taps->engine, id, &plan->passage);
+	if (error)
+		return error;
+	tap->breakpoint.cookie = HIT_COOKIE(id, first, plan->steps.count) |
+				 (plan->passage.call ? HIT_HAS_PASSAGE : 0);
+	return plan->schema ? buffer_declare(taps->pump.recorder.buffer, id, steal(plan->schema)) :
+			      0;
 }
 
 /* One instruction that the kernel refuses fails them all, so it is found by halving. */
@@ -272,8 +285,8 @@ static void attach(struct taps *taps, struct tap **group, size_t count,
 
 	for (size_t i = 0; i < count; i++)
 		breakpoints[i] = group[i]->breakpoint;
-	error = engine_attach(&taps->engine, group[0]->image, group[0]->on_return, breakpoints,
-			      count, &attachment->descriptors);
+	error = engine_attach(&taps->engine, group[0]->image, breakpoints, count,
+			      &attachment->descriptors);
 	if (count > 1 && (error == -ENOTSUP || error == -EINVAL)) {
 		attach(taps, group, count / 2, attachment);
 		attach(taps, group + count / 2, count - count / 2, attachment);
@@ -283,6 +296,19 @@ static void attach(struct taps *taps, struct tap **group, size_t count,
 		group[i]->attachment = error ? NULL : attachment;
 		group[i]->refusal = error ? string_copy(failure()) : NULL;
 	}
+}
+
+/*
+ * Of the probes at one instruction, the kernel runs the latest first. An entry must come before
+ * its return, and a callee's return before its caller's.
+ */
+static int compare_turns(const void *left, const void *right)
+{
+	const struct tap *a = *(struct tap *const *)left, *b = *(struct tap *const *)right;
+
+	return order_of(a->image->key, b->image->key) ?:
+		       order_of(b->rank, a->rank)     ?:
+		       order_of((u16)a->breakpoint.cookie, (u16)b->breakpoint.cookie);
 }
 
 static void attach_wanted(struct taps *taps)
@@ -299,12 +325,13 @@ static void attach_wanted(struct taps *taps)
 		else
 			*vector_add(&waiting) = tap;
 	}
+	vector_sort(&waiting, compare_turns);
 	for (size_t first = 0, end = 1; first < waiting.count; end++) {
 		struct tap **group = waiting.items + first;
 		struct attachment *attachment;
 
 		if (end < waiting.count && waiting.items[end]->image == group[0]->image &&
-		    waiting.items[end]->on_return == group[0]->on_return)
+		    !waiting.items[end]->rank == !group[0]->rank)
 			continue;
 		attachment = *vector_add(&taps->attachments) = zalloc(sizeof(*attachment));
 		attach(taps, group, end - first, attachment);

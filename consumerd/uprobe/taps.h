@@ -14,10 +14,10 @@
 struct tap {
 	struct text identity;
 	const struct image *image; /* borrowed */
-	bool on_return;
+	u32 rank;		   /* its site's */
 	struct breakpoint breakpoint;
 	struct plan plan;		 /* its schema goes to the buffer at the first attach */
-	const struct ctf_schema *schema; /* NULL if it only holds a semaphore up */
+	const struct ctf_schema *schema; /* NULL if it gives no event */
 	struct attachment *attachment;	 /* or NULL */
 	char *refusal;			 /* the kernel's, or NULL */
 	filter_list wanted;		 /* for the next taps_apply(); empty for off */
@@ -47,9 +47,11 @@ struct taps {
 
 void taps_free(struct taps *taps);
 
+/* A program's own probes tell what their author chose, as they do through libwisp. */
+bool taps_are_confined(const struct channel *channel);
+
 /* Gives the tap for @plan at @site, new or known. It may take parts of the plan. */
-int taps_get(struct taps *taps, const struct site *site, bool on_return, struct plan *plan,
-	     struct tap **tap);
+int taps_get(struct taps *taps, const struct site *site, struct plan *plan, struct tap **tap);
 
 /* Loads the engine and, with @to_run, starts the pump, unless that is done. */
 int taps_prepare(struct taps *taps, struct channel *channel, bool to_run);

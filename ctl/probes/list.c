@@ -91,6 +91,11 @@ static int list(const struct listing *listing)
 	if (!sites.all.count)
 		return sites_explain(&sites, &probe, where);
 	show(&probe, &sites, listing->fields);
+	if (sites.refused) {
+		autofree char *line = sites_left_out(&sites, listing->probe);
+
+		complain("%s", line);
+	}
 	return 0;
 }
 

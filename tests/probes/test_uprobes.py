@@ -81,11 +81,8 @@ def test_versions_are_taken_together_or_apart(wisp, compiled):
         assert got.values("uretprobe:answer", "retval") == results
 
 
-def test_a_uretprobe_is_refused_or_warned_of_where_it_would_harm(wisp):
-    assert "would harm it" in wisp.refuses("list", "-e", "uretprobe:libc:vfork")
-    wisp("create", "unstarted", "--no-output")
-    assert "an exception" in wisp("enable-event", "-e",
-                                  "uretprobe:libstdc++:std::thread::join").stderr
+def test_a_uretprobe_is_refused_where_a_function_does_not_return_as_others_do(wisp):
+    assert "another context" in wisp.refuses("list", "-e", "uretprobe:libc:swapcontext")
 
 
 def test_a_library_goes_by_its_bare_name(wisp):

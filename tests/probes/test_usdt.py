@@ -34,7 +34,7 @@ def test_strings_are_whole_or_marked(wisp, compiled):
                  "--", program, cwd=program.parent)
     assert got.values("forms:text", "text") == [
         "across", "(null)", "(unreadable)", "x" * 20000, "y" * 65535 + "[...cut]"]
-    assert got.fields("forms:node") == [{"label": "last", "weight": -9}]
+    assert got.fields("forms:node") == [{"label": "last", "weight": -9, "unreadable": 0}]
     assert run("babeltrace2", got.trace).stdout.count("forms:") == 6
 
 

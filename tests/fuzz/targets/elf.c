@@ -3,7 +3,8 @@
  * A program: its SDT notes and their arguments, its symbols, its events, and its call frames. A
  * place to probe lies inside the file.
  * Covers: common/symbols/image common/symbols/notes common/symbols/symbols common/symbols/sites
- * common/symbols/code common/symbols/unwind common/program/events
+ * common/symbols/code common/symbols/unwind common/program/events common/symbols/bounds
+ * common/symbols/body common/symbols/returns common/symbols/go
  */
 #include "common/symbols/sites.h"
 #include "common/symbols/unwind.h"
@@ -50,6 +51,7 @@ void fuzz(struct cursor input)
 	image_load_symbols(image);
 	find_sites(image, "usdt::*:*", input.left);
 	find_sites(image, "uprobe::*", input.left);
-	find_sites(image, "uprobe::main+4", input.left);
+	find_sites(image, "uretprobe::*", input.left);
+	find_sites(image, "uprobe::main+4(arg0)", input.left);
 	unwind(image, input);
 }
