@@ -2,6 +2,8 @@
 #include "ctl/client.h"
 
 #include "ctl/current.h"
+#include "ctl/lib/waiting.h"
+#include "ctl/stall.h"
 #include "ctl/stream/delivery.h"
 
 static struct wisp_ctl *connection;
@@ -10,6 +12,8 @@ int client_connect(unsigned int flags, struct wisp_ctl **ctl)
 {
 	int error = connection ? 0 : wisp_ctl_open(flags, &connection);
 
+	if (!error)
+		ctl_on_waiting(connection, stall_watch);
 	if (ctl)
 		*ctl = connection;
 	return error;
@@ -26,6 +30,7 @@ int ask(const char *request, json_t *arguments, json_t **result)
 	else
 		error = client_connect(0, NULL) ?:
 				wisp_ctl_request(connection, request, text, &answer);
+	stall_end();
 	json_decref(arguments);
 	if (error)
 		return error;

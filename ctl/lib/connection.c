@@ -13,8 +13,10 @@
 #include "common/base/units.h"
 #include "common/control/place.h"
 #include "ctl/lib/dial.h"
+#include "ctl/lib/waiting.h"
 
 #define DEFAULT_TIMEOUT_MS 120000
+#define TICK_MS 1000
 #define READ_SIZE (64 * KIB)
 
 struct wisp_ctl {
@@ -26,6 +28,7 @@ struct wisp_ctl {
 	json_t *answer;
 	json_t *notifications; /* that came while an answer was awaited */
 	char *returned;
+	void (*tick)(struct wisp_ctl *ctl, int seconds);
 };
 
 int wisp_ctl_open(unsigned int flags, struct wisp_ctl **ctl)
@@ -72,27 +75,39 @@ const char *wisp_ctl_warning(const struct wisp_ctl *ctl, unsigned int index)
 	return json_string_value(json_array_get(json_object_get(ctl->answer, "warnings"), index));
 }
 
-static int await(struct wisp_ctl *ctl, short event, int timeout_ms)
+void ctl_on_waiting(struct wisp_ctl *ctl, void (*tick)(struct wisp_ctl *ctl, int seconds))
 {
-	int ready;
+	ctl->tick = tick;
+}
 
-	do
-		ready = poll(&(struct pollfd){ ctl->fd, event }, 1, timeout_ms);
-	while (ready < 0 && errno == EINTR);
-	return ready > 0 ? 0 :
-			   fail(-ETIMEDOUT, "the daemon has not answered in %s; is it stopped?",
-				show_duration(timeout_ms * MILLISECOND).text);
+/* A negative timeout is none. */
+static int await(struct wisp_ctl *ctl, short event, int timeout_ms, bool for_request)
+{
+	for (int seconds = 1, left = timeout_ms;;) {
+		bool ticks = for_request && ctl->tick && (left < 0 || left > TICK_MS);
+		int ready = poll(&(struct pollfd){ ctl->fd, event }, 1, ticks ? TICK_MS : left);
+
+		if (ready > 0)
+			return 0;
+		if (ready < 0 && errno == EINTR)
+			continue;
+		if (ready < 0 || !ticks)
+			return fail(-ETIMEDOUT, "the daemon has not answered in %s; is it stopped?",
+				    show_duration(timeout_ms * MILLISECOND).text);
+		ctl->tick(ctl, seconds++);
+		left -= left > 0 ? TICK_MS : 0;
+	}
 }
 
 /* Takes in one line: a notification, or the answer. */
-static int receive(struct wisp_ctl *ctl, int timeout_ms)
+static int receive(struct wisp_ctl *ctl, int timeout_ms, bool for_request)
 {
 	struct text *input = &ctl->input;
 	json_auto_t *message = NULL;
 	char *end;
 
 	while (!input->length || !(end = memchr(input->bytes, '\n', input->length))) {
-		int error = await(ctl, POLLIN, timeout_ms);
+		int error = await(ctl, POLLIN, timeout_ms, for_request);
 		ssize_t got = error ? 0 : read(ctl->fd, text_reserve(input, READ_SIZE), READ_SIZE);
 
 		if (got <= 0)
@@ -130,7 +145,7 @@ static int transmit(struct wisp_ctl *ctl, const char *request, const char *argum
 		return fail(-E2BIG, "the request is over the limit of %s",
 			    show_size(CONTROL_LINE_MAX).text);
 	for (size_t at = 0; at < size;) {
-		int error = await(ctl, POLLOUT, ctl->timeout_ms);
+		int error = await(ctl, POLLOUT, ctl->timeout_ms, true);
 		ssize_t sent =
 			error ? -1 :
 				send(ctl->fd, line + at, size - at, MSG_NOSIGNAL | MSG_DONTWAIT);
@@ -155,7 +170,7 @@ static int exchange(struct wisp_ctl *ctl, const char *request, const char *argum
 
 	json_decref(steal(ctl->answer));
 	while (!error && !ctl->answer)
-		error = receive(ctl, ctl->timeout_ms);
+		error = receive(ctl, ctl->timeout_ms, true);
 	return error;
 }
 
@@ -195,7 +210,7 @@ int wisp_ctl_request(struct wisp_ctl *ctl, const char *request, const char *argu
 int wisp_ctl_next_notification(struct wisp_ctl *ctl, int milliseconds, const char **notification)
 {
 	while (!json_array_size(ctl->notifications)) {
-		int error = receive(ctl, milliseconds);
+		int error = receive(ctl, milliseconds, false);
 
 		if (error)
 			return error;
