@@ -33,6 +33,7 @@ stage:
 	install -D -m 644 -t $(STAGED)/$(LIB) $(BUILD)/lib/libwisp*.so.1 $(filter %.a,$(TARGETS))
 	cp -P $(BUILD)/lib/libwisp*.so $(STAGED)/$(LIB)
 	install -D -m 644 -t $(STAGED)/$(LIB)/wisp $(HELPERS)
+	cp -RP $(PRELOADS) $(STAGED)/$(LIB)/wisp
 	cp -R include $(STAGED)
 	$(call fill_in,$(STAGED)/$(LIB)/pkgconfig,ust/*.pc.in ctl/lib/*.pc.in)
 	$(call fill_in,$(STAGED)/$(LIB)/cmake/wisp,dist/cmake/*.in)
