@@ -62,6 +62,9 @@ TABLE_DECLARE(report);
 
 #define WORDS(...) ((const char *const[]){ __VA_ARGS__, NULL })
 
+/* The three stay together, so that no recording begins or ends with wake-ups but no switches. */
+#define SCHEDULE_STACKS WORDS("sched_switch", "sched_waking", "sched_wakeup_new")
+
 /* NULL, with the error line set, for a name that no report has. */
 const struct report *report_find(const char *name);
 

@@ -76,10 +76,10 @@ json_t *rule_json(const struct rule *rule)
 
 	vector_for_each(exclusion, &rule->exclusions)
 		json_array_append_new(exclusions, json_string(*exclusion));
-	return json_pack("{ss,ss,ss*,so,si,si,ss*,sb}", "kind", rule->kind, "pattern",
+	return json_pack("{ss,ss,ss*,so,si,si,ss*,sb,so*}", "kind", rule->kind, "pattern",
 			 rule->pattern, "name", rule->name, "exclusions", exclusions, "level_min",
 			 rule->level_min, "level_max", rule->level_max, "filter", rule->filter,
-			 "enabled", rule->enabled);
+			 "enabled", rule->enabled, "served", rule->served ? json_true() : NULL);
 }
 
 bool rule_same(const struct rule *a, const struct rule *b)

@@ -105,7 +105,8 @@ static void stop(void *state)
 TABLE_ROW(report, offcpu) = {
 	.name = "offcpu",
 	.summary = "Where threads block, and for how long.",
-	.record = WORDS(SCHEDULE_RECORD, "--syscall=futex", "--stacks"),
+	.record = WORDS(SCHEDULE_RECORD, "--syscall=futex"),
+	.stacks = SCHEDULE_STACKS,
 	.needs = { "sched_switch" },
 	.parameters = { [STATE] = { "state", "STATE", "only disk, lock or sleep" } },
 	.picture = PICTURE_FLAME,

@@ -212,7 +212,8 @@ static void stop(void *state)
 TABLE_ROW(report, wakeup) = {
 	.name = "wakeup",
 	.summary = "Who waits for whom, and the chain of who woke each.",
-	.record = WORDS(SCHEDULE_RECORD, INTERRUPT_RECORD, "--stacks"),
+	.record = WORDS(SCHEDULE_RECORD, INTERRUPT_RECORD),
+	.stacks = SCHEDULE_STACKS,
 	.needs = SCHEDULE_NEEDS,
 	.picture = PICTURE_FLAME,
 	.size = sizeof(struct wakeup),

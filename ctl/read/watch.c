@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: MIT
 /* Runs `wisp record` into a folder of its own, and reports on that trace as it grows. */
-#include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "common/base/file.h"
+#include "common/base/signals.h"
 #include "ctl/read/asking.h"
 #include "ctl/read/follow.h"
+#include "ctl/record/relay.h"
 
 #define WATCH_MARGIN (80 * MILLISECOND)
 #define TEXT_INTERVAL (2 * SECOND)
@@ -47,7 +48,7 @@ static void add_words(struct words *words, const char *option, const char *const
 }
 
 static int start_recording(const struct report *report, const char *folder, const char **command,
-			   pid_t *child)
+			   const sigset_t *mask, pid_t *child)
 {
 	autofree struct words words = {};
 
@@ -66,9 +67,14 @@ static int start_recording(const struct report *report, const char *folder, cons
 		*vector_add(&words) = *command ? "--" : "-a";
 	add_words(&words, NULL, command);
 	vector_add(&words);
-	errno = posix_spawn(child, "/proc/self/exe", NULL, NULL, (char *const *)words.items,
-			    environ);
-	return errno ? fail_errno("cannot run 'wisp record'") : 0;
+	/* posix_spawn() would leave the command with glibc's own two signals ignored. */
+	*child = fork();
+	if (*child)
+		return *child < 0 ? fail_errno("cannot run 'wisp record'") : 0;
+	sigprocmask(SIG_SETMASK, mask, NULL);
+	execv("/proc/self/exe", (char *const *)words.items);
+	complain("cannot run 'wisp record': %s", strerror(errno));
+	_exit(1);
 }
 
 /* Rows come as they happen, and pictures once; only totals are repeated. */
@@ -98,15 +104,20 @@ static void show_totals(struct asking *asking, bool repeats)
 }
 
 /* Gives the recorder's wait status. */
-static int report_until_exit(struct asking *asking, pid_t recorder, u64 every)
+static int report_until_exit(struct asking *asking, const struct relay *relay, pid_t recorder,
+			     u64 every)
 {
 	u64 due = now_ns(CLOCK_MONOTONIC) + every;
 	bool told = false;
 	int status = 0;
 
 	while (!waitpid(recorder, &status, WNOHANG)) {
-		if (!told && (stop_signal || asking->output.error || reader_is_gone()))
-			told = !kill(recorder, stop_signal ?: SIGTERM);
+		if (!told && stop_signal) {
+			relay_pass(relay, &(siginfo_t){ .si_signo = stop_signal }, recorder);
+			told = true;
+		}
+		if (!told && (asking->output.error || reader_is_gone()))
+			told = !kill(recorder, SIGTERM);
 		trace_wait(asking->input.trace);
 		analysis_run(asking->analysis);
 		if (asking->answer.style == &text_style)
@@ -120,12 +131,19 @@ static int report_until_exit(struct asking *asking, pid_t recorder, u64 every)
 	return status;
 }
 
-static void ignore_signal(int number)
+/* The command inherits how signals are handled, so this comes after the recorder has started. */
+static void handle_signals(const sigset_t *mask)
 {
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGCHLD, SIG_DFL);
+	catch_stop_signals();
+	sigprocmask(SIG_SETMASK, mask, NULL);
 }
 
-static int watch_in(struct asking *asking, const char *folder, const char **command)
+static int watch_in(struct asking *asking, const char *folder, const char **command,
+		    const sigset_t *mask)
 {
+	__attribute__((cleanup(relay_stop))) struct relay relay = {};
 	struct trace_options reading = { .follow_margin = WATCH_MARGIN, .consume = true };
 	autofree char *path = string_printf("%s/trace", folder);
 	pid_t recorder;
@@ -134,12 +152,15 @@ static int watch_in(struct asking *asking, const char *folder, const char **comm
 
 	if (!error)
 		error = asking_start(asking) ?: choose_interval(asking, &every);
+	if (!error && *command)
+		error = relay_start(&relay, command);
 	if (!error)
-		error = start_recording(asking->report, path, command, &recorder);
+		error = start_recording(asking->report, path, command, mask, &recorder);
 	if (error)
 		return error;
+	handle_signals(mask);
 	inquiry_open(asking->inquiry);
-	status = report_until_exit(asking, recorder, every);
+	status = report_until_exit(asking, &relay, recorder, every);
 	status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 	trace_stop_following(asking->input.trace);
 	/* The recorder has said why it could not start. */
@@ -161,6 +182,7 @@ static int watch(const char **arguments)
 	autofree char *folder = string_printf("%s/wisp-watch-XXXXXX", getenv("TMPDIR") ?: "/tmp");
 	autoasking struct asking asking = {};
 	autofree char *cause = NULL;
+	sigset_t ending = ending_signals(), mask;
 	int result = asking_prepare(&asking, arguments[0]);
 
 	if (result)
@@ -172,11 +194,9 @@ static int watch(const char **arguments)
 			    arguments[0]);
 	if (!mkdtemp(folder))
 		return fail_errno("cannot make '%s' for the trace (TMPDIR says where)", folder);
-	/* Not SIG_IGN, which the command would inherit. */
-	signal(SIGPIPE, ignore_signal);
-	catch_stop_signals();
+	sigprocmask(SIG_BLOCK, &ending, &mask);
 	asking.input.scope.hides_tracer = !pid && !arguments[1];
-	result = watch_in(&asking, folder, arguments + 1);
+	result = watch_in(&asking, folder, arguments + 1, &mask);
 	cause = string_copy(failure());
 	folder_remove(AT_FDCWD, folder);
 	return result == -EPIPE ? 0 : fail(result, "%s", cause);

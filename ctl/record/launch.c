@@ -10,7 +10,7 @@
 #include "common/base/path.h"
 
 static __attribute__((noreturn)) void wait_and_run(int gate, const char *program,
-						   const char **command, const sigset_t *mask)
+						   const char **command)
 {
 	json_t *environment = json_loadf(fdopen(gate, "r"), 0, NULL), *value;
 	const char *name;
@@ -19,13 +19,12 @@ static __attribute__((noreturn)) void wait_and_run(int gate, const char *program
 		_exit(1);
 	json_object_foreach(environment, name, value)
 		setenv(name, json_string_value(value), true);
-	sigprocmask(SIG_SETMASK, mask, NULL);
 	execvp(program, (char **)command);
 	complain("cannot run '%s': %s", command[0], strerror(errno));
 	_exit(errno == ENOENT ? 127 : 126);
 }
 
-int launch_prepare(struct launch *launch, const char **command, const sigset_t *mask)
+int launch_prepare(struct launch *launch, const char **command)
 {
 	int error = path_find_program(command[0], &launch->program), ends[2];
 
@@ -38,7 +37,7 @@ int launch_prepare(struct launch *launch, const char **command, const sigset_t *
 		return fail_errno("cannot start '%s'", command[0]);
 	if (!launch->pid) {
 		close(ends[1]);
-		wait_and_run(ends[0], launch->program, command, mask);
+		wait_and_run(ends[0], launch->program, command);
 	}
 	close(ends[0]);
 	launch->gate = ends[1];

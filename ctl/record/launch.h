@@ -3,7 +3,7 @@
 #ifndef WISP_CTL_RECORD_LAUNCH_H
 #define WISP_CTL_RECORD_LAUNCH_H
 
-#include <signal.h>
+#include <sys/types.h>
 
 #include "common/base/json.h"
 
@@ -13,8 +13,8 @@ struct launch {
 	char *program; /* as found in PATH */
 };
 
-/* The child gets @mask back as its signal mask. Gives -ENOENT or -EACCES as a shell would. */
-int launch_prepare(struct launch *launch, const char **command, const sigset_t *mask);
+/* The child has the caller's signals as they are now. Gives -ENOENT or -EACCES as a shell would. */
+int launch_prepare(struct launch *launch, const char **command);
 
 /* Lets it run, with these {"NAME": "value"} added to its environment. */
 void launch_release(struct launch *launch, const json_t *environment);

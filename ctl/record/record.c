@@ -11,15 +11,20 @@
 #include "ctl/current.h"
 #include "ctl/destination.h"
 #include "ctl/record/launch.h"
+#include "ctl/record/orphans.h"
+#include "ctl/record/relay.h"
 #include "ctl/record/wish.h"
 #include "ctl/session/resources.h"
 #include "ctl/session/subject.h"
 
 #define LIVE_NS (20 * MILLISECOND)
-#define PROCESS_POLL_MS 100 /* where the kernel has no pidfd */
+#define PROCESS_POLL_NS (100 * MILLISECOND) /* where the kernel has no pidfd */
+#define LINGER_NS (100 * MILLISECOND)	    /* for a descendant that ends along with the command */
+#define FOLDER_TRIES 1000
+#define NEVER (-1ULL)
 
 static char *output, *duration_text, *pid_text, *clock_name;
-static int whole_machine, live;
+static int whole_machine, live, wait_all;
 static int
 	scratch; /* for `wisp watch`, whose trace is deleted and so must not become the last one */
 
@@ -28,6 +33,8 @@ static const struct poptOption options[] = {
 	OPTION_TEXT("duration", 'd', &duration_text, "DURATION", "stop after this long"),
 	OPTION_TEXT("pid", 'p', &pid_text, "PID", "a running process"),
 	OPTION_FLAG("all", 'a', &whole_machine, "the whole machine"),
+	OPTION_FLAG("wait-all", 0, &wait_all,
+		    "go on until the command's last descendant has ended"),
 	OPTION_TABLE(wish_options),
 	OPTION_FLAG("live", 0, &live, "flush every 20 ms, for 'wisp view --follow'"),
 	OPTION_FLAG("quiet", 'q', &want_quiet, "no summary at the end, only warnings"),
@@ -45,6 +52,9 @@ struct recording {
 	u64 attached; /* the pid of -p */
 	u64 scope;
 	struct launch launch;
+	struct relay relay;
+	struct orphans orphans;
+	sigset_t taken; /* the signals that it blocks and reads */
 	int signals;
 	int status; /* the command's, once it has ended; else -1 */
 };
@@ -52,7 +62,9 @@ struct recording {
 static void recording_free(struct recording *recording)
 {
 	launch_free(&recording->launch);
+	relay_stop(&recording->relay);
 	cleanup_close(&recording->signals);
+	free(recording->orphans.strangers.items);
 	free(recording->session);
 }
 
@@ -69,6 +81,8 @@ static int check_target(struct recording *recording, const char **command)
 			    "say what to record: -- COMMAND, -p PID, or -a for the whole machine");
 	if (pid_text && (whole_machine || *command))
 		return fail(-EINVAL, "-p goes with neither -a nor a command");
+	if (wait_all && !*command)
+		return fail(-EINVAL, "--wait-all goes with a command");
 	if (pid_text && (!recording->attached || (kill(recording->attached, 0) && errno == ESRCH)))
 		return fail(-ESRCH, "there is no process %s", pid_text);
 	return 0;
@@ -108,15 +122,38 @@ static int create_session(struct recording *recording)
 		       ask("create", json_incref(session), NULL);
 }
 
-static int begin(struct recording *recording)
+/* Another `wisp record` may take the default folder first, and then this one takes the next. */
+static int create_in_free_folder(struct recording *recording)
+{
+	int error, tries = output ? 1 : FOLDER_TRIES;
+
+	do
+		error = create_session(recording);
+	while (error == -ENOTEMPTY && --tries);
+	return error;
+}
+
+/* Only once the session runs: until then a signal ends wisp, and the command that waits for it. */
+static int take_signals(struct recording *recording, const char **command)
+{
+	recording->taken = *command ? relay_signals() : ending_signals();
+	sigaddset(&recording->taken, SIGQUIT);
+	sigprocmask(SIG_BLOCK, &recording->taken, NULL);
+	recording->signals = signalfd(-1, &recording->taken, SFD_CLOEXEC);
+	if (recording->signals < 0)
+		return fail_errno("cannot wait for signals");
+	return *command ? relay_start(&recording->relay, command) : 0;
+}
+
+static int begin(struct recording *recording, const char **command)
 {
 	json_auto_t *started = NULL, *environment = json_object();
 	autofree char *scopes = NULL;
-	int error = (recording->launch.pid ? wish_preload(environment) : 0)	   ?:
-			    create_session(recording)				   ?:
-			    wish_enable(recording->session, recording->launch.pid) ?:
-			    ask_session("start", recording->session, NULL, &started);
+	int error = *command ? wish_preload(environment) : 0;
 
+	error = error ?: create_in_free_folder(recording) ?: wish_enable(recording->session);
+	error = error ?: ask_session("start", recording->session, NULL, &started);
+	error = error ?: wish_check_served(started) ?: take_signals(recording, command);
 	if (error)
 		return error;
 	if (!scratch)
@@ -135,59 +172,106 @@ static int begin(struct recording *recording)
 
 		json_object_set_new(environment, "WISP_HOME", json_text(home));
 	}
-	/* Otherwise a program built with AddressSanitizer refuses to start beside a preload. */
-	if (json_object_get(environment, "LD_PRELOAD"))
-		json_object_set_new(
-			environment, "ASAN_OPTIONS",
-			json_sprintf("verify_asan_link_order=0:%s", getenv("ASAN_OPTIONS") ?: ""));
 	json_object_update(environment, json_object_get(started, "environment"));
+	orphans_adopt();
 	launch_release(&recording->launch, environment);
 	return 0;
 }
 
-/* Returns whether the recording is over. The terminal signals the command by itself. */
-static bool take_signal(struct recording *recording)
+static void reap(struct recording *recording)
 {
-	struct signalfd_siginfo signal;
-	pid_t child = recording->launch.pid;
 	int status;
 
-	if (read(recording->signals, &signal, sizeof(signal)) != sizeof(signal))
-		return false;
-	if (!child)
-		return signal.ssi_signo != SIGCHLD;
-	if (signal.ssi_signo != SIGCHLD && signal.ssi_code != SI_KERNEL)
-		kill(child, signal.ssi_signo);
-	if (waitpid(child, &status, WNOHANG) != child)
-		return false;
-	recording->status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
-	return true;
+	for (pid_t ended; (ended = waitpid(-1, &status, WNOHANG)) > 0;) {
+		if (ended != recording->launch.pid || recording->status >= 0)
+			continue;
+		recording->status =
+			WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+		relay_stop(&recording->relay);
+	}
 }
 
-static void wait_for_end(struct recording *recording)
+static bool command_runs(const struct recording *recording)
+{
+	return recording->launch.pid && recording->status < 0;
+}
+
+/* Returns whether it tells wisp to stop. While there is a command, every signal is for that. */
+static bool take_signal(struct recording *recording)
+{
+	sigset_t ending = ending_signals();
+	siginfo_t signal;
+
+	if (sigtimedwait(&recording->taken, &signal, &(struct timespec){}) < 0)
+		return false;
+	if (signal.si_signo == SIGCHLD)
+		reap(recording);
+	else if (command_runs(recording))
+		relay_pass(&recording->relay, &signal, recording->launch.pid);
+	else
+		return signal.si_signo == SIGQUIT || sigismember(&ending, signal.si_signo);
+	return false;
+}
+
+static u64 time_after(u64 duration)
+{
+	return duration ? now_ns(CLOCK_MONOTONIC) + duration : NEVER;
+}
+
+/* The first of @fds is for signals. Returns false at the deadline, or when told to stop. */
+static bool await_event(struct recording *recording, struct pollfd *fds, int count, u64 deadline,
+			u64 at_most)
+{
+	u64 now = now_ns(CLOCK_MONOTONIC);
+	struct timespec rest = timespec_of(min(deadline - now, at_most));
+
+	if (now >= deadline)
+		return false;
+	ppoll(fds, count, &rest, NULL);
+	return !fds[0].revents || !take_signal(recording);
+}
+
+static bool await_signal(struct recording *recording, u64 deadline)
+{
+	return await_event(recording, &(struct pollfd){ recording->signals, POLLIN }, 1, deadline,
+			   3600 * SECOND);
+}
+
+/* Without a command, the recording also ends with the process of -p, or with the daemon. */
+static void wait_for_process(struct recording *recording)
 {
 	autoclose int process =
 		recording->attached ? syscall(SYS_pidfd_open, recording->attached, 0) : -1;
-	u64 deadline = recording->duration ? now_ns(CLOCK_MONOTONIC) + recording->duration : -1ULL;
+	bool must_look = recording->attached && process < 0;
+	u64 deadline = time_after(recording->duration);
 	struct pollfd fds[] = { { recording->signals, POLLIN },
 				{ process, POLLIN },
 				{ -1, POLLRDHUP } };
 	struct wisp_ctl *ctl;
 
-	/* A command runs to its end even if the daemon does not. */
-	if (!recording->launch.pid && !client_connect(0, &ctl))
+	if (!client_connect(0, &ctl))
 		fds[2].fd = wisp_ctl_fd(ctl);
-	for (u64 now; (now = now_ns(CLOCK_MONOTONIC)) < deadline;) {
-		bool must_look = recording->attached && process < 0;
-		struct timespec rest = timespec_of(min(
-			deadline - now, must_look ? PROCESS_POLL_MS * MILLISECOND : 3600 * SECOND));
-
-		ppoll(fds, ARRAY_SIZE(fds), &rest, NULL);
+	while (await_event(recording, fds, ARRAY_SIZE(fds), deadline,
+			   must_look ? PROCESS_POLL_NS : 3600 * SECOND))
 		if (fds[1].revents || fds[2].revents ||
-		    (fds[0].revents && take_signal(recording)) ||
 		    (must_look && kill(recording->attached, 0) && errno == ESRCH))
 			return;
-	}
+}
+
+/* Gives the descendants that the end of the recording leaves behind unasked, or NULL. */
+static json_t *wait_for_command(struct recording *recording)
+{
+	u64 deadline = time_after(recording->duration);
+
+	while (command_runs(recording))
+		if (!await_signal(recording, deadline))
+			return NULL;
+	if (!wait_all)
+		deadline = time_after(LINGER_NS);
+	while (orphans_remain(&recording->orphans))
+		if (!await_signal(recording, deadline))
+			return wait_all ? NULL : orphans_json(&recording->orphans);
+	return NULL;
 }
 
 static void summarise(const json_t *session)
@@ -197,6 +281,7 @@ static void summarise(const json_t *session)
 	const char *quote = url[strcspn(url, " \"$&;()<>|*?\\`")] ? "'" : "";
 
 	outcome_warn(session);
+	orphans_warn(json_object_get(session, "outliving"));
 	if (want_json)
 		json_print(session);
 	if (want_quiet)
@@ -206,7 +291,7 @@ static void summarise(const json_t *session)
 		complain("next: wisp report %s %s%s%s, or wisp view", wish_report(), quote, url,
 			 quote);
 	else if (!json_array_size(json_object_get(session, "problems")))
-		complain("nothing fired; 'wisp record --help' shows what else can be recorded");
+		complain("'wisp record --help' shows what else can be recorded");
 }
 
 static int record(const char **command)
@@ -215,36 +300,38 @@ static int record(const char **command)
 		string_printf("record-%d-%04x", getpid(), arc4random() & 0xffff), .launch.gate = -1,
 		.signals = -1, .status = -1
 	};
-	json_auto_t *session = NULL;
-	sigset_t taken = ending_signals(), before;
+	json_auto_t *session = NULL, *outliving = NULL;
 	int error = check_target(&recording, command) ?:
-			    wish_complete(command_find("record"), *command);
+			    wish_complete(command_find("record"), *command, recording.attached);
 
 	if (error)
 		return error;
 	/* `wisp watch` runs it as /proc/self/exe, and leaves it out by its name. */
 	if (scratch)
 		prctl(PR_SET_NAME, "wisp");
-	sigaddset(&taken, SIGQUIT);
-	sigaddset(&taken, SIGCHLD);
-	signal(SIGCHLD, SIG_DFL);
-	sigprocmask(SIG_BLOCK, &taken, &before);
-	recording.signals = signalfd(-1, &taken, SFD_CLOEXEC);
-	error = *command ? launch_prepare(&recording.launch, command, &before) : 0;
+	orphans_note_strangers(&recording.orphans);
+	error = *command ? launch_prepare(&recording.launch, command) : 0;
 	if (error) {
 		complain("%s", failure());
 		return error == -ENOENT ? 127 : 126;
 	}
-	error = begin(&recording);
+	signal(SIGCHLD, SIG_DFL);
+	error = begin(&recording, command);
 	if (error)
 		return error;
-	wait_for_end(&recording);
+	reap(&recording); /* A signal may have ended the command while it waited. */
+	if (*command)
+		outliving = wait_for_command(&recording);
+	else
+		wait_for_process(&recording);
 	error = ask_session("destroy", recording.session, NULL, &session);
-	if (!error)
+	if (!error) {
+		json_object_set_new(session, "outliving", json_incref(outliving) ?: json_array());
 		summarise(session);
+	}
 	/* -d ends the recording, and never the command. */
-	while (recording.launch.pid && recording.status < 0)
-		take_signal(&recording);
+	while (command_runs(&recording))
+		await_signal(&recording, NEVER);
 	return error ?: max(recording.status, 0);
 }
 

@@ -1,12 +1,11 @@
 // SPDX-License-Identifier: MIT
 #include "ctl/record/wish.h"
 
-#include <unistd.h>
-
 #include "analyze/report.h"
-#include "common/base/file.h"
 #include "common/base/suggest.h"
+#include "core/glob.h"
 #include "ctl/probes/path.h"
+#include "ctl/record/preload.h"
 #include "ctl/session/subject.h"
 
 #define DEFAULT_TRACEPOINTS                                                                 \
@@ -59,8 +58,10 @@ static void offer_helpers(void)
 TABLE_ROW(completer, helpers) = { "HELPER", offer_helpers };
 
 static bool helper_wanted[ARRAY_SIZE(helpers)];
-static bool kernel_needed; /* otherwise its events are a bonus, and may be refused */
-static bool library_typed; /* the user named a helper that needs a command */
+static bool kernel_needed;     /* otherwise its events are a bonus, and may be refused */
+static bool library_typed;     /* the user named a helper that needs a command */
+static json_t *stack_patterns; /* of the rules whose events some report needs with stacks */
+static const struct report *needs_scripts; /* which can be served by no other means */
 
 /* How many entries of each list the user typed. Those after them come from --for. */
 static size_t typed_user, typed_kernel, typed_syscalls, typed_probes, typed_with;
@@ -100,9 +101,59 @@ static int want_helper(const char *name, bool typed)
 		    suggestion.hint);
 }
 
-int wish_complete(const struct command *record, bool has_command)
+static bool events_were_typed(void)
 {
-	json_auto_t *report_names = words_of(reports), *helper_names = NULL, *rest = json_array();
+	return typed_user || typed_kernel || typed_syscalls || typed_probes;
+}
+
+static int refuse_without_command(const struct report *report, const char *lack)
+{
+	return fail(-EINVAL,
+		    "'%s' needs a helper, which a running process cannot be given%s; run 'wisp "
+		    "record --for %s -- COMMAND'",
+		    report->name, lack, report->name);
+}
+
+/* With no command to preload into, a report that lives on helpers needs its events otherwise. */
+static int check_reach(const struct report *report, pid_t attached)
+{
+	bool has_scripts = false;
+
+	if (!report->record || !string_is(report->record[0], "--with") || report->record_running ||
+	    events_were_typed() || typed_with)
+		return 0;
+	for (const struct helper *each = helpers; each < helpers + ARRAY_SIZE(helpers); each++) {
+		if (!string_is(each->report, report->name))
+			continue;
+		if (attached && each->events && preload_is_in(attached, each->name))
+			return 0;
+		has_scripts |= !!each->probes;
+	}
+	if (has_scripts && attached)
+		needs_scripts = report;
+	return has_scripts ? 0 : refuse_without_command(report, "");
+}
+
+static int add_report(const struct command *record, const struct report *report, bool has_command,
+		      pid_t attached)
+{
+	const char *const *lists[] = { report->record,
+				       has_command ? NULL : report->record_running };
+	json_auto_t *rest = json_array();
+	int error = has_command ? 0 : check_reach(report, attached);
+
+	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
+		if (!error && lists[i])
+			error = options_parse(record, wish_options, (const char **)lists[i], rest);
+	for (const char *const *pattern = report->stacks; pattern && *pattern; pattern++)
+		json_array_append_new(stack_patterns, json_string(*pattern));
+	kernel_needed |= report->needs[0] != NULL;
+	return error;
+}
+
+int wish_complete(const struct command *record, bool has_command, pid_t attached)
+{
+	json_auto_t *report_names = words_of(reports), *helper_names = NULL;
 	json_auto_t *typed_helpers = words_of(with);
 	const json_t *name;
 	int error = check_utf8(filter) ?: check_utf8(profile) ?: check_utf8(counters);
@@ -114,22 +165,20 @@ int wish_complete(const struct command *record, bool has_command)
 	typed_with = json_array_size(typed_helpers);
 	typed_probes = length_of(probes);
 	kernel_needed = typed_kernel || typed_syscalls || typed_probes || typed_with || profile;
+	stack_patterns = json_array();
 	json_array_foreach(report_names, i, name) {
 		const struct report *report = report_find(json_string_value(name));
 
 		if (!report)
 			return -EINVAL;
-		if (!error && report->record)
-			error = options_parse(record, wish_options, (const char **)report->record,
-					      rest);
-		if (!error && report->record_running && !has_command)
-			error = options_parse(record, wish_options,
-					      (const char **)report->record_running, rest);
-		kernel_needed |= report->needs[0] != NULL;
+		error = error ?: add_report(record, report, has_command, attached);
 	}
 	helper_names = words_of(with);
 	json_array_foreach(helper_names, i, name)
 		error = error ?: want_helper(json_string_value(name), i < typed_with);
+	if (!error && library_typed && !has_command)
+		return fail(-EINVAL, "--with needs a command to start: a running process cannot be "
+				     "given a helper");
 	return error;
 }
 
@@ -161,7 +210,7 @@ static bool asks_for_nothing(void)
 /* The filter is for the rules that the user typed; if there are none, for all. */
 static void add_rule(json_t *rules, const char *kind, const char *pattern, bool typed)
 {
-	bool filtered = typed || !(typed_user || typed_kernel || typed_syscalls || typed_probes);
+	bool filtered = typed || !events_were_typed();
 
 	if (pattern)
 		json_array_append_new(rules,
@@ -181,17 +230,20 @@ static void add_rules(json_t *rules, const char *kind, const char *list, bool ty
 		add_rule(rules, kind, json_string_value(pattern), typed);
 }
 
+/* A filter for all events makes its rule a typed one, so that a slip in it is reported. */
 static json_t *user_rules(void)
 {
+	bool parted = with && json_array_size(stack_patterns);
+	bool filters_all = filter && !events_were_typed();
 	json_t *rules = json_array();
 
 	for (size_t i = 0; i < length_of(user); i++)
 		add_rules(rules, "tracepoint", user[i], i < typed_user);
-	for (size_t i = 0; user && i < ARRAY_SIZE(helpers); i++)
+	for (size_t i = 0; (user || parted) && i < ARRAY_SIZE(helpers); i++)
 		if (helper_wanted[i])
-			add_rule(rules, "tracepoint", helpers[i].events, false);
+			add_rule(rules, "tracepoint", helpers[i].events, filters_all);
 	if (!user && (with || asks_for_nothing()))
-		add_rule(rules, "tracepoint", "*", filter);
+		add_rule(rules, "tracepoint", "*", filter && !parted);
 	return rules;
 }
 
@@ -229,11 +281,11 @@ static json_t *default_kernel_rules(void)
 	return rules;
 }
 
-/* Takes @rules. */
-static int add_channel(const char *session, const char *domain, const char *own_contexts,
-		       json_t *rules)
+/* A NULL @name is the default channel. */
+static int add_channel(const char *session, const char *domain, const char *name,
+		       const char *own_contexts, json_t *rules)
 {
-	json_auto_t *settings = json_pack("{so}", "rules", rules);
+	json_auto_t *settings = json_pack("{sO}", "rules", rules);
 	json_t *names = json_get_array(settings, "contexts");
 	u64 count = 0;
 	int error = set_size(settings, "subbuf_size", subbuf_size) ?:
@@ -246,81 +298,117 @@ static int add_channel(const char *session, const char *domain, const char *own_
 	split_commas(names, own_contexts);
 	for (size_t i = 0; own_contexts && i < length_of(contexts); i++)
 		split_commas(names, contexts[i]);
-	return ask_session(
-		"set-channel", session,
-		json_pack("{ss,sb,sO}", "domain", domain, "enabled", true, "settings", settings),
-		NULL);
+	return ask_session("set-channel", session,
+			   json_pack("{ss,ss*,sb,sO}", "domain", domain, "channel", name, "enabled",
+				     true, "settings", settings),
+			   NULL);
 }
 
-/* Stacks take breakpoints, which take privileges. Without those, the events alone are of use. */
-static int add_user_channel(const char *session)
+static bool needs_stack(const json_t *rule)
 {
-	int error = add_channel(session, "user", stacks ? "vpid,vtid,callstack-user" : "vpid,vtid",
-				user_rules());
+	const json_t *pattern;
+	size_t i;
 
-	if (!stacks || (error != -EPERM && error != -EACCES))
-		return error;
-	complain("leaving out programs' stacks: %s", failure());
-	return add_channel(session, "user", "vpid,vtid", user_rules());
+	json_array_foreach(stack_patterns, i, pattern)
+		if ((json_get_bool(rule, "implied") || !events_were_typed()) &&
+		    json_equal(pattern, json_object_get(rule, "pattern")))
+			return true;
+	return false;
 }
 
-int wish_enable(const char *session, bool has_command)
+/* Has @rule leave the events of @others to them. Returns false if it then has none of its own. */
+static bool yield_to(json_t *rule, const json_t *others)
 {
-	const char *kernel_contexts =
-		stacks ? "pid,tid,procname,callstack-kernel,callstack-user" : "pid,tid,procname";
-	json_t *counter_rules = json_array();
+	const json_t *other;
+	size_t i;
+
+	json_array_foreach(others, i, other) {
+		json_t *pattern = json_object_get(other, "pattern");
+
+		if (!json_equal(json_object_get(rule, "kind"), json_object_get(other, "kind")))
+			continue;
+		if (wisp_glob(json_string_value(pattern), json_get_string(rule, "pattern")))
+			return false;
+		json_array_append(json_get_array(rule, "exclusions"), pattern);
+	}
+	return true;
+}
+
+/* A stack costs microseconds, so the events that a report needs with one get their own channel. */
+static void part_rules(const json_t *rules, json_t *with_stacks, json_t *without)
+{
+	json_t *rule;
+	size_t i;
+
+	json_array_foreach(rules, i, rule)
+		if (stacks || needs_stack(rule))
+			json_array_append(with_stacks, rule);
+	json_array_foreach(rules, i, rule) {
+		json_auto_t *copy = json_deep_copy(rule);
+
+		if (!stacks && yield_to(copy, with_stacks))
+			json_array_append(without, copy);
+	}
+}
+
+/* Takes @rules. Programs' stacks take breakpoints; without the right to those, events still serve.
+ */
+static int add_domain(const char *session, const char *domain, const char *own_contexts,
+		      const char *stack_contexts, json_t *rules)
+{
+	json_auto_t *all = rules, *with_stacks = json_array(), *without = json_array();
+	autofree char *both = string_printf("%s,%s", own_contexts, stack_contexts);
 	int error;
 
-	if (library_typed && !has_command)
-		return fail(-EINVAL, "--with needs a command to start: a running process cannot be "
-				     "given a helper");
+	part_rules(all, with_stacks, without);
+	error = add_channel(session, domain, json_array_size(without) ? "stacks" : NULL, both,
+			    with_stacks);
+	if (!string_is(domain, "user") || (error != -EPERM && error != -EACCES))
+		return error ?: add_channel(session, domain, NULL, own_contexts, without);
+	complain("leaving out programs' stacks: %s", failure());
+	return add_channel(session, domain, NULL, own_contexts, all);
+}
+
+int wish_enable(const char *session)
+{
+	json_auto_t *counter_rules = json_array();
+	int error;
+
 	if (counters)
 		json_array_append_new(counter_rules, json_pack("{ss,ss}", "kind", "counters",
 							       "pattern", counters));
-	error = add_channel(session, "counters", NULL, counter_rules) ?: add_user_channel(session);
+	error = add_channel(session, "counters", NULL, NULL, counter_rules) ?:
+			add_domain(session, "user", "vpid,vtid", "callstack-user", user_rules());
 	if (error)
 		return error;
-	error = add_channel(session, "kernel", kernel_contexts,
-			    asks_for_nothing() ? default_kernel_rules() : kernel_rules());
+	error = add_domain(session, "kernel", "pid,tid,procname", "callstack-kernel,callstack-user",
+			   asks_for_nothing() ? default_kernel_rules() : kernel_rules());
 	if (error && !kernel_needed)
 		complain("leaving out the kernel's events: %s", failure());
 	return kernel_needed ? error : 0;
 }
 
-static int add_preload(struct text *list, const char *relative)
+int wish_check_served(const json_t *session)
 {
-	autofree char *path = installed_path(relative);
+	const json_t *channel, *rule;
+	size_t i, j;
 
-	if (access(path, R_OK))
-		return fail_errno("cannot preload '%s'", path);
-	if (strpbrk(path, " :"))
-		return fail(-EINVAL,
-			    "cannot preload '%s': the dynamic linker allows no space or colon; "
-			    "install wisp elsewhere",
-			    path);
-	text_printf(list, "%s%s", list->length ? ":" : "", path);
-	return check_utf8(path);
+	json_array_foreach(json_object_get(session, "channels"), i, channel)
+		json_array_foreach(json_object_get(channel, "rules"), j, rule)
+			if (string_is(json_get_string(rule, "kind"), "probe") &&
+			    json_get_bool(rule, "served"))
+				return 0;
+	return needs_scripts ? refuse_without_command(needs_scripts,
+						      ", and this one is neither Python nor PHP") :
+			       0;
 }
 
 int wish_preload(json_t *environment)
 {
-	json_auto_t *rules = user_rules();
-	const char *earlier = getenv("LD_PRELOAD");
-	autotext struct text list = {};
-	int error = 0;
+	json_auto_t *rules = user_rules(), *names = json_array();
 
-	if (!json_array_size(rules))
-		return 0;
-	/* Helpers go before the user's own preloads, so as to stand in front of an allocator. */
-	for (size_t i = 0; i < ARRAY_SIZE(helpers); i++) {
-		autofree char *relative = string_printf("lib/wisp/with-%s.so", helpers[i].name);
-
-		if (!error && helper_wanted[i] && helpers[i].events &&
-		    !strstr(earlier ?: "", relative))
-			error = add_preload(&list, relative);
-	}
-	if (earlier && *earlier)
-		text_printf(&list, "%s%s", list.length ? ":" : "", earlier);
-	error = error ?: add_preload(&list, "lib/libwisp.so.1") ?: check_utf8(list.bytes);
-	return error ?: json_object_set_new(environment, "LD_PRELOAD", json_string(list.bytes));
+	for (size_t i = 0; i < ARRAY_SIZE(helpers); i++)
+		if (helper_wanted[i] && helpers[i].events)
+			json_array_append_new(names, json_string(helpers[i].name));
+	return json_array_size(rules) ? preload_set(environment, names) : 0;
 }

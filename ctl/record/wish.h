@@ -7,11 +7,14 @@
 
 extern const struct poptOption wish_options[];
 
-/* Adds the options that each --for stands for, and checks the rest. */
-int wish_complete(const struct command *record, bool has_command);
+/* Adds the options that each --for stands for, and checks the rest. @attached is -p's, or 0. */
+int wish_complete(const struct command *record, bool has_command, pid_t attached);
 
 /* Gives @session its channels and rules. */
-int wish_enable(const char *session, bool has_command);
+int wish_enable(const char *session);
+
+/* Fails if the started @session shows that a report can get nothing from the attached process. */
+int wish_check_served(const json_t *session);
 
 /* Sets LD_PRELOAD in @environment, if the command needs the library. */
 int wish_preload(json_t *environment);

@@ -1,0 +1,63 @@
+// SPDX-License-Identifier: MIT
+#include "ctl/record/preload.h"
+
+#include <unistd.h>
+
+#include "common/base/file.h"
+#include "common/symbols/maps.h"
+#include "ctl/command.h"
+
+/* ctl/record/link-preloads makes it, and gives the reason for each part of the name. */
+#define PRELOAD_FOLDER "lib/wisp/before-libasan.so/${PLATFORM}/"
+
+static char *file_of(const char *helper)
+{
+	return string_printf("with-%s.so", helper);
+}
+
+/* Unless the user has it in @earlier, as under another `wisp record`. */
+static int add(struct text *list, const char *file, const char *earlier)
+{
+	autofree char *relative = string_printf(PRELOAD_FOLDER "%s", file);
+	autofree char *path = installed_path(relative);
+
+	if (strstr(earlier, file))
+		return 0;
+	if (access(path, R_OK))
+		return fail_errno("cannot preload '%s'", path);
+	if (strpbrk(path, " :"))
+		return fail(-EINVAL,
+			    "cannot preload '%s': the dynamic linker allows no space or colon; "
+			    "install wisp elsewhere",
+			    path);
+	text_printf(list, "%s%s", list->length ? ":" : "", path);
+	return 0;
+}
+
+int preload_set(json_t *environment, const json_t *helpers)
+{
+	const char *earlier = getenv("LD_PRELOAD") ?: "";
+	autotext struct text list = {};
+	const json_t *helper;
+	int error = 0;
+	size_t i;
+
+	/* Helpers go before the user's own preloads, so as to stand in front of an allocator. */
+	json_array_foreach(helpers, i, helper) {
+		autofree char *file = file_of(json_string_value(helper));
+
+		error = error ?: add(&list, file, earlier);
+	}
+	if (*earlier)
+		text_printf(&list, "%s%s", list.length ? ":" : "", earlier);
+	error = error ?: add(&list, "libwisp.so.1", "") ?: check_utf8(list.bytes);
+	return error ?: json_object_set_new(environment, "LD_PRELOAD", json_string(list.bytes));
+}
+
+bool preload_is_in(pid_t pid, const char *helper)
+{
+	autofree char *file = file_of(helper);
+	autotext struct text maps = {};
+
+	return !process_read(pid, "maps", &maps) && strstr(text_string(&maps), file);
+}

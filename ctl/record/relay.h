@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Passes on to a command the signals that were meant for it, once each.
+ *
+ * wisp and its command share a process group. A signal to the group reaches the command by itself,
+ * and one to wisp's pid does not; nothing in the signal says which it was. So a third process
+ * stands in the group with every signal blocked, and is asked whether it got the signal too.
+ */
+#ifndef WISP_CTL_RECORD_RELAY_H
+#define WISP_CTL_RECORD_RELAY_H
+
+#include <signal.h>
+
+struct relay {
+	pid_t witness; /* 0 if it does not run */
+	int socket;
+};
+
+/* Those of job control are left out, so that they stop wisp along with the command. */
+sigset_t relay_signals(void);
+
+/* @command is the last words of wisp's own command line. */
+int relay_start(struct relay *relay, const char **command);
+void relay_stop(struct relay *relay);
+
+/* Sends @signal, which wisp has received, to @child, unless that has received it as well. */
+void relay_pass(const struct relay *relay, const siginfo_t *signal, pid_t child);
+
+#endif

@@ -1,0 +1,149 @@
+"""The command under `wisp record` lives as it does alone."""
+import json
+import os
+import platform
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import judge
+from harness import PATIENCE, ROOT, WISP, run, wait_until
+
+SOURCES = Path(__file__).parent / "sources"
+RECORD = (WISP, "record", "-q", "-u", "*", "--")
+LAUNCHERS = {"record": RECORD, "watch": (WISP, "watch", "agg", "-o", "/dev/null", "--")}
+
+
+def build(tmp, name, *flags, text=None):
+    source = SOURCES / f"{name}.c"
+    if text:
+        source = tmp / source.name
+        source.write_text(text)
+    run("gcc", f"-I{ROOT}/include", *flags, "-o", tmp / name, source)
+    return tmp / name
+
+
+def start_signalled(wisp, tmp, launcher, *arguments):
+    recorder = wisp.spawn(*launcher, build(tmp, "signalled"), *arguments, process_group=0)
+    assert recorder.stdout.readline() == "ready\n"
+    return recorder
+
+
+def signals_before_a_last_one(recorder):
+    """wisp passes signals on in turn, so the highest comes after any that was doubled."""
+    recorder.send_signal(signal.SIGRTMAX)
+    return list(iter(lambda: int(recorder.stdout.readline()), signal.SIGRTMAX))
+
+
+@pytest.mark.parametrize("own_group", [(), ("own group",)])
+def test_a_signal_arrives_once_however_it_was_sent(wisp, tmp, own_group):
+    recorder = start_signalled(wisp, tmp, RECORD, *own_group)
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT, signal.SIGUSR1,
+                   signal.SIGALRM, signal.SIGWINCH, signal.SIGRTMIN):
+        for send in (os.killpg, os.kill):
+            send(recorder.pid, number)
+            assert int(recorder.stdout.readline()) == number
+            assert signals_before_a_last_one(recorder) == []
+    recorder.stdin.close()
+    assert recorder.wait(PATIENCE) == 0
+
+
+@pytest.mark.parametrize("send", [os.killpg, os.kill])
+def test_under_watch_a_signal_arrives_once_too(wisp, tmp, send):
+    watcher = start_signalled(wisp, tmp, LAUNCHERS["watch"])
+    send(watcher.pid, signal.SIGTERM)
+    assert int(watcher.stdout.readline()) == signal.SIGTERM
+    assert watcher.communicate(timeout=PATIENCE)[0] == ""
+
+
+def test_a_signal_for_the_commands_parent_goes_to_wisps(wisp):
+    done = wisp.run("sh", "-c", 'trap "echo told" USR1; "$@"', "sh", *RECORD,
+                    "sh", "-c", "kill -USR1 $PPID")
+    assert done.stdout == "told\n"
+
+
+@pytest.mark.parametrize("own_options", ["", 'const char *__asan_default_options() { return ""; }'])
+@pytest.mark.parametrize("helper", [("-u", "*"), ("--with", "locks")])
+def test_addresssanitizers_options_are_the_programs_own(wisp, tmp, own_options, helper):
+    leaks = build(tmp, "leaks", "-fsanitize=address", text="#include <stdlib.h>\n"
+                  f"{own_options}\nint main() {{ return !malloc(9); }}")
+    done = wisp("record", "-q", *helper, "--", "env", "ASAN_OPTIONS=detect_leaks=0", leaks)
+    assert "ASan" not in done.stderr and "Sanitizer" not in done.stderr
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="needs a 32-bit libc")
+@pytest.mark.parametrize("helpers", [(), ("--with", "malloc,locks,functions")])
+def test_a_32_bit_child_prints_no_preload_error(wisp, tmp, helpers):
+    (tmp / "exit.s").write_text(".globl _start\n_start: push $7\ncall _exit\n")
+    run("gcc", "-m32", "-nostdlib", "-no-pie", "-o", tmp / "narrow", tmp / "exit.s",
+        "/usr/lib32/libc.so.6")
+    done = wisp("record", "-q", *helpers, "--", "sh", "-c",
+                f"{tmp}/narrow 2>{tmp}/errors; echo $?")
+    assert (done.stdout, (tmp / "errors").read_text()) == ("7\n", "")
+
+
+def test_a_makefile_that_adds_to_the_preload_keeps_the_library(wisp, tmp):
+    (tmp / "Makefile").write_text("export LD_PRELOAD := $(LD_PRELOAD)\nall:\n\t@./daemonises\n")
+    build(tmp, "daemonises")
+    done = wisp("record", "-q", "-u", "*", "--wait-all", "-o", tmp / "trace", "--",
+                "make", "-sC", tmp, env={"MAKEFLAGS": ""})
+    assert (done.stderr, judge.count(tmp / "trace")) == ("", 1010)
+
+
+def start_daemonising(wisp, tmp, *options):
+    recorder = wisp.spawn(WISP, "record", "--json", "-u", "*", "-o", tmp / "trace", *options, "--",
+                          "env", "setsid", build(tmp, "daemonises"), stderr=subprocess.PIPE)
+    return recorder, int(recorder.stdout.readline())
+
+
+def test_a_descendant_that_outlives_the_command_is_named(wisp, tmp):
+    recorder, pid = start_daemonising(wisp, tmp)
+    assert recorder.wait(PATIENCE) == 0
+    output, messages = recorder.communicate()
+    assert json.loads(output)["outliving"] == [{"pid": pid, "name": "daemonises"}]
+    assert f"but daemonises ({pid}) still runs; --wait-all" in messages
+
+
+def test_wait_all_records_until_the_last_descendant_ends(wisp, tmp):
+    recorder, pid = start_daemonising(wisp, tmp, "--wait-all")
+    wait_until(lambda: f"PPid:\t{recorder.pid}\n" in Path(f"/proc/{pid}/status").read_text(),
+               "the command has ended")
+    summary = json.loads(recorder.communicate()[0])
+    assert (summary["events"], summary["outliving"]) == (1010, [])
+
+
+def test_the_shells_own_children_are_no_descendants(wisp):
+    shell = wisp.spawn("sh", "-c", 'exec 3<&0; cat <&3 >/dev/null & exec "$@"', "sh",
+                       WISP, "record", "--json", "--wait-all", "-u", "*", "true")
+    assert json.loads(shell.stdout.readline())["outliving"] == []
+
+
+def test_recordings_that_start_together_get_folders_of_their_own(wisp):
+    recorders = [wisp.spawn(WISP, "record", "--json", "-q", "-u", "*", "true") for _ in range(8)]
+    assert len({json.loads(each.communicate()[0])["output"]["url"] for each in recorders}) == 8
+
+
+def test_a_stopped_daemon_is_named_and_the_wait_can_be_ended(wisp, tmp):
+    daemon = wisp.json("daemon", "start")["pid"]
+    os.kill(daemon, signal.SIGSTOP)
+    try:
+        patient, hasty = (wisp.spawn(*RECORD, "touch", tmp / name, stderr=subprocess.PIPE)
+                          for name in ("patient", "hasty"))
+        for recorder in (patient, hasty):
+            assert f"'kill -CONT {daemon}'" in recorder.stderr.readline()
+        hasty.terminate()
+        assert hasty.wait(PATIENCE) == -signal.SIGTERM
+    finally:
+        os.kill(daemon, signal.SIGCONT)
+    assert patient.wait(PATIENCE) == 0
+    assert (tmp / "patient").exists() and not (tmp / "hasty").exists()
+
+
+def test_a_report_that_cannot_reach_a_running_process_is_refused(wisp):
+    target = wisp.spawn("cat")
+    for arguments in (("record", "--for", "locks", "-p", target.pid),
+                      ("record", "--for", "locks", "-a"), ("watch", "locks")):
+        assert "'wisp record --for locks -- COMMAND'" in wisp.refuses(*arguments)
+    assert "neither Python nor PHP" in wisp.refuses("record", "--for", "calltime", "-p", target.pid)
