@@ -476,8 +476,9 @@ static void stop(void *state)
 TABLE_ROW(report, memory) = {
 	.name = "memory",
 	.summary = "Bytes allocated, mapped and never freed, by stack and script function.",
-	.record = WORDS("--with", "malloc,scripts", "--stacks"),
+	.record = WORDS("--with", "malloc,scripts"),
 	.record_running = WORDS("--syscall=mmap,munmap,mremap,brk"),
+	.stacks = WORDS("libc:*", "mmap", "munmap", "mremap", "brk"),
 	.needs = { "libc:malloc libc:mmap libc:unseen_allocator syscall_exit_mmap " ALLOCATIONS },
 	.proviso = "of a dynamically linked program that calls malloc",
 	.parameters = { [UNFREED] = { "unfreed", NULL, "rank and draw by what was never freed" } },

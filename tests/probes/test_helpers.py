@@ -165,7 +165,7 @@ def test_a_cpus_counters_are_on_uprobes(wisp, compiled):
     (entry,), (leaving,) = got.events("uprobe:touch"), got.events("uretprobe:touch")
     assert leaving["context"]["perf_cpu_page_fault"] >= \
         entry["context"]["perf_cpu_page_fault"] + 1000
-    assert got.names(leaving)[0] == "main" and got.names(leaving)[-1] == "_start"
+    assert got.names(leaving)[:2] == ["touch", "main"] and got.names(leaving)[-1] == "_start"
 
 
 @as_root
