@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Every file is read before any session is made, and if one cannot be made, none stays. */
+/* Every file is read before any session is made, and the daemon makes all or none. */
 #include <dirent.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -9,8 +9,6 @@
 #include "ctl/destination.h"
 #include "ctl/session/subject.h"
 #include "ctl/xml/read.h"
-
-#define SIBLINGS_MAX 10000
 
 static char *input, *new_url, *new_name;
 static int all, force;
@@ -128,58 +126,25 @@ static int resolve_outputs(json_t *session)
 	return error ?: output ? resolve_output(output) : 0;
 }
 
-/* The saved folder often holds the last run's trace, so go on in FOLDER-2, FOLDER-3, ... */
-static int create(json_t *session, json_t *made)
+static int make_all(json_t *sessions, json_t *made)
 {
-	json_t *output = json_object_get(session, "output"), *result;
-	autofree char *folder = string_copy(json_get_string(output, "url"));
-	int error = ask("create", json_incref(session), &result), number = 1;
-
-	while (error == -ENOTEMPTY && ++number < SIBLINGS_MAX) {
-		json_object_set_new(output, "url", json_sprintf("%s-%d", folder, number));
-		error = ask("create", json_incref(session), &result);
-	}
-	if (!error && number > 1)
-		complain("warning: '%s' already has a trace, so this one goes to '%s'", folder,
-			 session_url(result));
-	return error ?: json_array_append_new(made, result);
-}
-
-static int prepare(json_t *session, const json_t *existing)
-{
-	const char *name = json_get_string(session, "name");
-
-	if (!force && is_listed(existing, name))
-		return fail(-EEXIST, "session '%s' exists; --force replaces it", name);
-	return resolve_outputs(session);
-}
-
-static int make(json_t *session, const json_t *existing, json_t *made)
-{
-	const char *name = json_get_string(session, "name");
-	int error = is_listed(existing, name) ? ask_session("destroy", name, NULL, NULL) : 0;
-
-	return error ?: create(session, made);
-}
-
-static int make_all(const json_t *sessions, json_t *made)
-{
-	json_auto_t *existing = NULL;
-	json_t *session = NULL;
-	int error = client_connect(WISP_CTL_START_DAEMON, NULL) ?: ask_sessions(&existing);
-	autofree char *reason = NULL;
+	json_auto_t *result = NULL;
+	json_t *session;
 	size_t i;
+	int error;
 
-	for (i = 0; !error && i < json_array_size(sessions); i++)
-		error = prepare(session = json_array_get(sessions, i), existing);
-	for (i = 0; !error && i < json_array_size(sessions); i++)
-		error = make(session = json_array_get(sessions, i), existing, made);
-	if (!error || !session)
-		return error;
-	reason = string_printf("%s: %s", json_get_string(session, "source"), failure());
-	json_array_foreach(made, i, session)
-		ask_session("destroy", json_get_string(session, "name"), NULL, NULL);
-	return fail(error, "%s", reason);
+	json_array_foreach(sessions, i, session) {
+		error = resolve_outputs(session);
+		if (error) {
+			autofree char *reason = string_copy(failure());
+
+			return fail(error, "%s: %s", json_get_string(session, "source"), reason);
+		}
+	}
+	error = client_connect(WISP_CTL_START_DAEMON, NULL) ?:
+			ask("load", json_pack("{sO,sb}", "sessions", sessions, "replace", force),
+			    &result);
+	return error ?: json_array_extend(made, json_object_get(result, "sessions"));
 }
 
 static int load(const char **arguments)
@@ -208,7 +173,7 @@ TABLE_ROW(command, load) = {
 	.group = GROUP_SESSION,
 	.summary = "Make sessions from the files that 'wisp save' or 'lttng save' wrote.",
 	.usage = "[SESSION | --all] [-i FILE] [OPTION]...",
-	.details = "An error gives the file, line and cause, and leaves no new session.",
+	.details = "An error gives the file, line and cause, and changes no session.",
 	.examples = "  wisp load -i demo.lttng\n  wisp load demo --override-url /tmp/second-run\n",
 	.page = "sessions.md",
 	.options = options,

@@ -214,6 +214,7 @@ class Seeds:
                  {"kind": "counters", "pattern": "1h,pressure", "filter": "cpu_some > 1"}]})],
             [("set-rotation", {"size": 1 << 20, "keep_size": 1 << 30}), ("rotate", {}),
              ("clear", {}), ("regenerate", {}), ("resample-clock", {}), ("recover", {})],
+            [("load", {"replace": True, "sessions": [{"name": "s", "active": True}]})],
             [("create", {"name": "f", "mode": "snapshot", "active": True}),
              *[(request, {"session": "f", "name": "n", "url": "/o", "max_size": 1 << 20})
                for request in ("add-snapshot-output", "snapshot", "remove-snapshot-output")]],
