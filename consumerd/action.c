@@ -20,7 +20,7 @@ static int stop(struct session *session, const json_t *action, const struct firi
 
 static int rotate_now(struct session *session, const json_t *action, const struct firing *firing)
 {
-	return rotate(session, NULL);
+	return rotate_once_for(session, firing->cause);
 }
 
 static int snapshot(struct session *session, const json_t *action, const struct firing *firing)

@@ -12,6 +12,7 @@ struct firing {
 	u64 before; /* how often the condition had held */
 	u64 after;  /* and has now */
 	const char *chunk;
+	u64 cause; /* see consumerd/trigger.c */
 };
 
 int action_check(const json_t *action);

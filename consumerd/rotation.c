@@ -33,6 +33,7 @@ struct rotation {
 	u64 number; /* of the current chunk */
 	time_t began;
 	u64 bytes_before; /* the session's total when it began */
+	u64 cause;	  /* the latest for which a trigger rotated it */
 	VECTOR(struct chunk) kept;
 };
 
@@ -220,6 +221,16 @@ int rotate(struct session *session, json_t *result)
 	apply_retention(session);
 	triggers_rotation(session, location);
 	return 0;
+}
+
+int rotate_once_for(struct session *session, u64 cause)
+{
+	struct rotation *rotation = rotation_of(session);
+
+	if (rotation->cause >= cause)
+		return 0;
+	rotation->cause = cause;
+	return rotate(session, NULL);
 }
 
 int rotation_clear(struct session *session)

@@ -13,6 +13,9 @@ void rotation_begin_chunk(struct session *session);
 /* Finishes the current chunk. If there is a @result, its "chunk" says where that is. */
 int rotate(struct session *session, json_t *result);
 
+/* The same for a trigger, unless one has rotated the session since @cause; see trigger.c. */
+int rotate_once_for(struct session *session, u64 cause);
+
 /* Deletes all that was recorded so far. */
 int rotation_clear(struct session *session);
 

@@ -3,12 +3,19 @@
  * Conditions are counted, and actions follow from the loop, so an action may cause any condition.
  * An event is matched by a hidden session that stores nothing: its count of events is the number
  * of matches, for any source and any filter.
+ *
+ * A rotation is both an action and a condition, so triggers can form a circle. Whatever starts a
+ * chain of them is a cause, with a number that only grows. The rotations in the chain hand that
+ * number on, and triggers rotate a session at most once for it. So every chain ends.
  */
 #include "consumerd/trigger.h"
+
+#include <unistd.h>
 
 #include "common/base/error.h"
 #include "common/base/suggest.h"
 #include "common/base/units.h"
+#include "common/filter/compile.h"
 #include "consumerd/action.h"
 #include "consumerd/buffer.h"
 #include "consumerd/rotation.h"
@@ -31,6 +38,7 @@ struct trigger {
 	bool is_acting;
 	u64 count; /* how often the condition has held */
 	u64 acted; /* and for how many of those the actions have run */
+	u64 cause; /* of those that it has not acted on, if they are rotations; or 0 */
 	char *chunk;
 };
 
@@ -38,6 +46,8 @@ static CDS_LIST_HEAD(triggers);
 static u32 trigger_count;
 static struct watch *attention;
 static u64 rounds; /* of checks */
+static u64 last_cause;
+static u64 current_cause; /* while actions run, or 0 */
 
 static struct session *watched_session(const struct trigger *trigger)
 {
@@ -109,14 +119,37 @@ static void check_consumed(struct trigger *trigger)
 
 static void attend(void *unused);
 
+/*
+ * Actions make system calls, and so fire the kernel's events and uprobes, which must not lead to
+ * more actions. An interrupt that happens to land on the daemon is not its doing.
+ */
+static json_t *rule_without_daemon(const json_t *condition)
+{
+	json_t *rule = json_deep_copy(json_object_get(condition, "rule"));
+	const char *kind = json_get_string(rule, "kind"), *own = json_get_string(rule, "filter");
+	bool may_interrupt = string_is(kind, "tracepoint") || string_is(kind, "kprobe") ||
+			     string_is(kind, "function");
+	autofree struct wisp_filter *compiled = NULL;
+
+	/* A bad filter is left as it is, to be refused in the user's own words. */
+	if (domain_from_json(condition) == DOMAIN_KERNEL &&
+	    !filter_compile(own, NULL, 0, &compiled))
+		json_object_set_new(
+			rule, "filter",
+			json_sprintf("(%s) && ($ctx.pid != %d || $ctx.procname != \"wisp*\"%s)",
+				     own ?: "1", getpid(),
+				     may_interrupt ? " || $ctx.interrupt" : ""));
+	return rule;
+}
+
 static int prepare_matches(struct trigger *trigger)
 {
 	struct peer daemon = { 0, trigger->owner.uid };
 	json_auto_t *matcher =
-		json_pack("{ss,sb,sI,s[{sO?,si,si,s[O?]}]}", "name", "trigger", "active", true,
+		json_pack("{ss,sb,sI,s[{sO?,si,si,s[o?]}]}", "name", "trigger", "active", true,
 			  "live_timer_ns", MATCH_POLL_NS, "channels", "domain",
 			  json_object_get(trigger->condition, "domain"), "subbuf_size", 64 << 10,
-			  "subbuf_count", 2, "rules", json_object_get(trigger->condition, "rule"));
+			  "subbuf_count", 2, "rules", rule_without_daemon(trigger->condition));
 
 	int error = session_create(matcher, &daemon, &trigger->matcher);
 
@@ -175,15 +208,19 @@ static const struct condition_type {
 static void act(struct trigger *trigger)
 {
 	autofree char *chunk = steal(trigger->chunk);
-	struct firing firing = { trigger->name, &trigger->owner, trigger->acted, trigger->count,
-				 chunk };
+	struct firing firing = { trigger->name,	 &trigger->owner, trigger->acted,
+				 trigger->count, chunk,		  trigger->cause ?: ++last_cause };
+	u64 outer_cause = current_cause;
 	const json_t *action;
 	size_t i;
 
 	trigger->acted = trigger->count;
+	trigger->cause = 0;
 	trigger->is_acting = true;
+	current_cause = firing.cause;
 	json_array_foreach(json_object_get(trigger->json, "actions"), i, action)
 		action_run(action, &firing);
+	current_cause = outer_cause;
 	trigger->is_acting = false;
 }
 
@@ -211,6 +248,7 @@ void session_progressed(struct session *session)
 void triggers_rotation(const struct session *session, const char *chunk)
 {
 	const char *type = chunk ? "session-rotation-finishes" : "session-rotation-starts";
+	u64 cause = current_cause ?: ++last_cause;
 	struct trigger *trigger;
 
 	cds_list_for_each_entry(trigger, &triggers, link) {
@@ -223,6 +261,7 @@ void triggers_rotation(const struct session *session, const char *chunk)
 		if (trigger->chunk && !trigger->is_acting)
 			act(trigger);
 		trigger->count++;
+		trigger->cause = max(trigger->cause, cause);
 		free(trigger->chunk);
 		trigger->chunk = string_copy(chunk);
 		loop_poke(attention);
@@ -336,6 +375,7 @@ int trigger_fire(const char *name, const struct peer *peer)
 	if (!trigger)
 		return -ENOENT;
 	trigger->count++;
+	trigger->cause = 0;
 	act(trigger);
 	return 0;
 }
