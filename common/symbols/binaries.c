@@ -2,6 +2,9 @@
 #include "common/symbols/binaries.h"
 
 #include <glob.h>
+#include <limits.h>
+#include <linux/openat2.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "common/base/error.h"
@@ -177,22 +180,98 @@ static bool goes_by(const struct image *image, const char *name)
 	return rest && (!*rest || *rest == '.' || (*rest == '-' && strchr("0123456789", rest[1])));
 }
 
+/* Even an absolute link stays inside the process's root, from Linux 5.6 on. */
+static int open_as_process(pid_t pid, const char *path)
+{
+	autofree char *root_path = string_printf("/proc/%d/root", pid);
+	autofree char *whole = string_printf("%s%s", root_path, path);
+	autoclose int root = open(root_path, O_PATH | O_CLOEXEC);
+	struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT };
+	int fd = syscall(SYS_openat2, root, path, &how, sizeof(how));
+
+	return fd >= 0 || errno == ENOENT ? fd : open(whole, how.flags);
+}
+
+/* @path without links, as /proc/PID/maps would show it; or NULL if there is no such file. */
+static char *resolve(pid_t pid, const char *path)
+{
+	autoclose int fd = open_as_process(pid, path);
+	autofree char *link = string_printf("/proc/self/fd/%d", fd);
+	char real[PATH_MAX] = {};
+
+	return readlink(link, real, sizeof(real) - 1) > 0 ? string_copy(real) : NULL;
+}
+
+struct holder {
+	struct gathering gathering;
+	const char *real;   /* or NULL */
+	const char *folder; /* resolved too, unless it is gone */
+	const char *name;
+	bool holds;
+};
+
+/* An upgrade points a library's usual name at a new file, and may leave the old one beside it. */
+static void gather_if_named(const struct code_map *map, void *data)
+{
+	struct holder *holder = data;
+	autofree char *path = code_map_path(map);
+	const char *rest = string_after(path, holder->folder);
+	bool is_beside = rest && *rest == '/' && !strchr(rest + 1, '/');
+	bool is_named =
+		string_is(path, holder->real) || (is_beside && string_is(rest + 1, holder->name));
+	autoimage struct image *image =
+		is_named || is_beside ? process_open_mapped(holder->gathering.pid, map) : NULL;
+
+	if (!image ||
+	    !(is_named || string_is(next_dynamic(image, DT_SONAME, &(int){ 0 }), holder->name)))
+		return;
+	holder->holds = true;
+	append(holder->gathering.found, keep(holder->gathering.files, steal(image)));
+}
+
+/* Whether @pid or a descendant runs a file that is or was at @path. They may have several. */
+static bool add_held(struct binaries *files, const char *path, pid_t pid, image_list *found)
+{
+	const char *name = strrchr(path, '/') + 1;
+	autofree char *folder = strndup(path, name - 1 - path);
+	autofree char *real = resolve(pid, path), *real_folder = resolve(pid, folder);
+	struct holder holder = { { files, pid, found }, real, real_folder ?: folder, name };
+	autofree pid_list family = {};
+
+	process_family(pid, &family);
+	vector_for_each(each, &family) {
+		holder.gathering.pid = *each;
+		process_for_each_code(*each, gather_if_named, &holder);
+	}
+	return holder.holds;
+}
+
+static int add_by_path(struct binaries *files, const char *path, pid_t pid, image_list *found)
+{
+	autofree char *root = pid ? string_printf("/proc/%d/root", pid) : string_copy("");
+	autoclose int fd = pid ? open_as_process(pid, path) : -1;
+	bool is_outside = !pid || (fd < 0 && errno == ENOENT);
+	struct image *image;
+	int error = 0;
+
+	if (pid && add_held(files, path, pid, found))
+		return 0;
+	/* Where it cannot be reopened, opening it by name says why. */
+	if (fd < 0 || image_reopen(fd, root, path, &image))
+		error = image_open(is_outside ? "" : root, path, &image);
+	if (!error)
+		append(found, keep(files, image));
+	return error;
+}
+
 int binaries_named(struct binaries *files, const char *path, pid_t pid, const image_list *own,
 		   image_list *found)
 {
-	autofree char *root = pid ? string_printf("/proc/%d/root", pid) : string_copy("");
 	size_t before = found->count;
 	struct image *image;
-	int error;
 
-	if (strchr(path, '/')) {
-		error = binaries_add(files, root, path, &image);
-		if (error == -ENOENT && pid)
-			error = binaries_add(files, "", path, &image);
-		if (!error)
-			append(found, image);
-		return error;
-	}
+	if (strchr(path, '/'))
+		return add_by_path(files, path, pid, found);
 	vector_for_each(each, own)
 		if (!*path || goes_by(*each, path))
 			append(found, *each);

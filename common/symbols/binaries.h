@@ -26,7 +26,8 @@ void binaries_add_program(struct binaries *files, const char *path, image_list *
 /*
  * Appends what the PATH of a probe means. An empty one is all of @own, the target's files. A bare
  * name, such as bash or libc, is one of those or else a command or a library of the system. Any
- * other is looked for as process @pid would see it, if that is not 0, and then from here.
+ * other is what process @pid, if that is not 0, has mapped from there, even if it has since been
+ * replaced; or else the file that it would see now; or else the one that is seen from here.
  */
 int binaries_named(struct binaries *files, const char *path, pid_t pid, const image_list *own,
 		   image_list *found);

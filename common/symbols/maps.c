@@ -2,12 +2,15 @@
 #include "common/symbols/maps.h"
 
 #include <ctype.h>
+#include <limits.h>
+#include <unistd.h>
 
 #include "common/base/error.h"
 #include "common/base/file.h"
 #include "common/base/units.h"
 
 #define PROC_FILE_MAX (64 * MIB)
+#define DELETED_MARK " (deleted)"
 
 int process_read(pid_t pid, const char *name, struct text *content)
 {
@@ -114,7 +117,14 @@ void process_family(pid_t root, pid_list *family)
 				*vector_add(family) = all.items[i];
 }
 
-static struct image *open_inode(const char *root, const char *path, u64 inode)
+char *code_map_path(const struct code_map *map)
+{
+	size_t length = strlen(map->path), rest = length - min(length, strlen(DELETED_MARK));
+
+	return strndup(map->path, string_is(map->path + rest, DELETED_MARK) ? rest : length);
+}
+
+struct image *image_open_inode(const char *root, const char *path, u64 inode)
 {
 	autoimage struct image *image = NULL;
 	struct stat status;
@@ -124,17 +134,51 @@ static struct image *open_inode(const char *root, const char *path, u64 inode)
 	return steal(image);
 }
 
+/* Probes and debug files go by the name that the process knows, not by a link in /proc. */
+static void rename_image(struct image *image, const char *root, const char *path)
+{
+	free(image->root);
+	free(image->path);
+	image->root = string_copy(root);
+	image->path = string_copy(path);
+}
+
+int image_reopen(int fd, const char *root, const char *path, struct image **image)
+{
+	autofree char *link = string_printf("/proc/self/fd/%d", fd);
+	int error = image_open("", link, image);
+
+	if (!error)
+		rename_image(*image, root, path);
+	return error;
+}
+
+static bool links_to(const char *link, const char *path)
+{
+	char target[PATH_MAX] = {};
+
+	return readlink(link, target, sizeof(target) - 1) > 0 && string_is(target, path);
+}
+
 struct image *process_open_mapped(pid_t pid, const struct code_map *map)
 {
 	autofree char *root = string_printf("/proc/%d/root", pid);
+	autofree char *program = string_printf("/proc/%d/exe", pid);
 	autofree char *link =
 		string_printf("/proc/%d/map_files/%llx-%llx", pid, map->start, map->end);
-	struct image *image = open_inode(root, map->path, map->inode);
+	autofree char *path = code_map_path(map);
+	struct image *image = image_open_inode(root, map->path, map->inode) ?:
+				      image_open_inode("", map->path, map->inode);
 
-	image = image ?: open_inode("", map->path, map->inode);
-	image = image ?: open_inode("", link, map->inode);
+	if (image)
+		return image;
+	image = image_open_inode("", link, map->inode) ?: image_open_inode("", program, map->inode);
+	if (image)
+		rename_image(image, root, path);
 	/* Some stacked file systems show a mapping and its file under different numbers. */
-	if (!image)
-		image_open(root, map->path, &image);
+	else if (links_to(link, path))
+		image_open(root, path, &image);
+	else if (links_to(link, map->path) && !image_open("", link, &image))
+		rename_image(image, root, path);
 	return image;
 }

@@ -35,7 +35,18 @@ pid_t process_inner_pid(pid_t pid);
 void process_family(pid_t root, pid_list *family);
 void process_threads(pid_t pid, pid_list *threads);
 
-/* The file behind a mapping, even if it has been replaced or its process is gone; or NULL. */
+/* Where a mapping's file is, or was until it was deleted or replaced. The caller frees it. */
+char *code_map_path(const struct code_map *map);
+
+/* As image_open(), if the file has that inode; or NULL. */
+struct image *image_open_inode(const char *root, const char *path, u64 inode);
+/* The file behind @fd, which its process knows as @path. */
+int image_reopen(int fd, const char *root, const char *path, struct image **image);
+
+/*
+ * The file behind a mapping, or NULL; never another that has taken its place. One that is gone from
+ * its folder takes a live process, and for a library the rights of root.
+ */
 struct image *process_open_mapped(pid_t pid, const struct code_map *map);
 
 #endif
