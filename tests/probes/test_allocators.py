@@ -46,8 +46,9 @@ def test_every_way_to_map_memory_counts_once(wisp, compiled):
     assert (report["mapped_bytes"], report["unfreed_bytes"]) == (63 * MIB, 11 * MIB)
 
 
-def test_an_allocator_inside_the_program_is_named(wisp, compiled):
-    program = compiled("own_allocator.c")
+@pytest.mark.parametrize("table", ["gnu", "sysv"])
+def test_an_allocator_inside_the_program_is_named(wisp, compiled, table):
+    program = compiled("own_allocator.c", f"-Wl,--hash-style={table}")
     got = record(wisp, "--with", "malloc", "--", program)
     assert got.output == "done\n" and got.values("libc:unseen_allocator", "path") == [str(program)]
     said = wisp("report", "memory", got.trace)

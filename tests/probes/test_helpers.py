@@ -24,6 +24,15 @@ def test_each_way_to_take_a_lock_is_recorded(wisp, compiled):
     assert got.values("pthread:cond_wait", "cond") == [condition]
 
 
+@pytest.mark.parametrize("compiler", ["gcc", "musl-gcc"])
+def test_the_locks_of_c11_are_recorded_once(wisp, compiled, compiler):
+    got = record(wisp, "--with", "locks", "--", compiled("c11_locker.c", compiler=compiler))
+    assert [(event["name"].removeprefix("pthread:"), event["fields"].get("status"))
+            for event in got.all] == [
+        ("mutex_lock", 0), ("mutex_lock", errno.EBUSY), ("mutex_lock", errno.ETIMEDOUT),
+        ("mutex_unlock", None), ("cond_wait", errno.ETIMEDOUT), ("mutex_unlock", None)]
+
+
 def test_a_robust_mutex_that_is_beyond_recovery_says_so_each_time(wisp, compiled):
     got = record(wisp, "--with", "locks", "--", compiled("robust.c"))
     assert [(fields["status"], bool(fields["waited_ns"]))

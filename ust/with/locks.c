@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: MIT
 /*
- * `wisp record --with locks`: stands in front of pthread's mutexes, rwlocks and condition waits.
- * A lock is recorded after it is taken and before it is given back, so that it never seems to have
- * two holders. Each is tried first, and the clock is read only if that finds it busy.
+ * `wisp record --with locks`: stands in front of the mutexes, rwlocks and condition waits of
+ * pthread and C11. A lock is recorded after it is taken and before it is given back, so that it
+ * never seems to have two holders. Each is tried first, and the clock is read only if that finds it
+ * busy.
  */
 #include <pthread.h>
+#include <threads.h>
 #include <time.h>
 
 #include <wisp/probe.h>
@@ -133,4 +135,74 @@ EXPORT int pthread_cond_clockwait(pthread_cond_t *condition, pthread_mutex_t *lo
 				  const struct timespec *until)
 {
 	return AWAIT(pthread_cond_clockwait, condition, lock, clock, until);
+}
+
+/* C11's objects are pthread's under other names, but libc does not reach them through the above. */
+static int status_of(int result)
+{
+	return result == thrd_success  ? 0 :
+	       result == thrd_busy     ? EBUSY :
+	       result == thrd_timedout ? ETIMEDOUT :
+					 EINVAL;
+}
+
+static __always_inline int took_c11(mtx_t *lock, uint64_t waited, int result)
+{
+	wisp_trace(pthread, mutex_lock, lock, waited, status_of(result));
+	return result;
+}
+
+static __always_inline int take_c11(mtx_t *lock, const struct timespec *until)
+{
+	int result = NEXT(mtx_trylock)(lock);
+	uint64_t start;
+
+	if (result != thrd_busy)
+		return took_c11(lock, 0, result);
+	start = now();
+	result = until ? NEXT(mtx_timedlock)(lock, until) : NEXT(mtx_lock)(lock);
+	return took_c11(lock, now() - start, result);
+}
+
+static __always_inline int await_c11(cnd_t *condition, mtx_t *lock, const struct timespec *until)
+{
+	uint64_t start = now();
+	int result;
+
+	wisp_trace(pthread, mutex_unlock, lock);
+	result = until ? NEXT(cnd_timedwait)(condition, lock, until) :
+			 NEXT(cnd_wait)(condition, lock);
+	wisp_trace(pthread, cond_wait, condition, lock, now() - start, status_of(result));
+	return result;
+}
+
+EXPORT int mtx_lock(mtx_t *lock)
+{
+	return take_c11(lock, NULL);
+}
+
+EXPORT int mtx_timedlock(mtx_t *lock, const struct timespec *until)
+{
+	return take_c11(lock, until);
+}
+
+EXPORT int mtx_trylock(mtx_t *lock)
+{
+	return took_c11(lock, 0, NEXT(mtx_trylock)(lock));
+}
+
+EXPORT int mtx_unlock(mtx_t *lock)
+{
+	wisp_trace(pthread, mutex_unlock, lock);
+	return NEXT(mtx_unlock)(lock);
+}
+
+EXPORT int cnd_wait(cnd_t *condition, mtx_t *lock)
+{
+	return await_c11(condition, lock, NULL);
+}
+
+EXPORT int cnd_timedwait(cnd_t *condition, mtx_t *lock, const struct timespec *until)
+{
+	return await_c11(condition, lock, until);
 }
