@@ -11,7 +11,7 @@ enum {
 struct socket_address {
 	u16 family;
 	union {
-		char path[108];
+		char path[WISP_SOCKET_MAX - sizeof(u16)];
 		struct {
 			u8 port[2];
 			u8 version4[4];
@@ -43,6 +43,7 @@ static const struct {
 	[WISP_STEP_NOTE] = { .reads = 8 },
 	[WISP_STEP_LOAD] = { .reads = 8 },
 	[WISP_STEP_GUARD] = { .reads = 8 },
+	[WISP_STEP_ROOM] = { .reads = 8 },
 	[WISP_STEP_PEEK] = { SIZE_WORD, .gives_size = true },
 	[WISP_STEP_FAULTS] = { .gives = 1 },
 	[WISP_STEP_PEEK_STRINGS] = { SIZE_WORD },
@@ -152,7 +153,13 @@ static u8 *peek_strings(struct wisp_copy *copy, u32 pointer_size, u8 *start)
 	return out;
 }
 
-static u8 *peek_socket(struct wisp_copy *copy, u32 size, s64 part, u8 *out)
+/* Whether the first @size bytes of a socket's address hold all of @member. */
+#define HOLDS(size, member) \
+	((size) >=          \
+	 offsetof(struct socket_address, member) + sizeof((struct socket_address){}.member))
+
+/* @cut says that the address goes on past @size bytes. No part of a number is shown as one. */
+static u8 *peek_socket(struct wisp_copy *copy, u32 size, bool cut, s64 part, u8 *out)
 {
 	struct socket_address socket = {};
 	bool readable, version6, ip;
@@ -160,38 +167,52 @@ static u8 *peek_socket(struct wisp_copy *copy, u32 size, s64 part, u8 *out)
 	size = copy->address ? min(size, (u32)sizeof(socket)) : 0;
 	readable = !size || wisp_host_read(copy, &socket, copy->address, size);
 	copy->faults += !readable;
+	if (!HOLDS(size, family))
+		socket.family = 0;
 	version6 = socket.family == FAMILY_INET6;
 	ip = version6 || socket.family == FAMILY_INET;
 	if (part == WISP_SOCKET_FAMILY)
 		return put_word(out, socket.family, sizeof(u16));
 	if (part == WISP_SOCKET_PORT)
-		return put_word(out, ip ? socket.port[0] << 8 | socket.port[1] : 0, sizeof(u16));
+		return put_word(out,
+				ip && HOLDS(size, port) ? socket.port[0] << 8 | socket.port[1] : 0,
+				sizeof(u16));
 	if (!readable)
 		return put(out, WISP_UNREADABLE, sizeof(WISP_UNREADABLE));
 
 	*out = 0;
 	if (ip) {
-		wisp_host_show_ip((char *)out, version6 ? socket.version6 : socket.version4,
-				  version6);
+		cut = version6 ? !HOLDS(size, version6) : !HOLDS(size, version4);
+		if (!cut)
+			wisp_host_show_ip((char *)out, version6 ? socket.version6 : socket.version4,
+					  version6);
 	} else if (socket.family == FAMILY_UNIX) {
 		/* An abstract name starts with a NUL, which is shown as ss(8) shows it. */
 		if (size > sizeof(socket.family) && !socket.path[0])
 			socket.path[0] = '@';
 		*put(out, socket.path, sizeof(socket.path)) = 0;
 	}
-	return out + strlen((char *)out) + 1;
+	out += strlen((char *)out);
+	return cut ? put(out, WISP_CUT, sizeof(WISP_CUT)) : out + 1;
 }
 
-/* A size that cannot be read is no reason to show an empty address. */
+/*
+ * The kernel gives the address's whole size, even if the buffer had room for less. Where either is
+ * not known, nothing is read: it might be whatever follows the buffer.
+ */
 static u8 *peek_peer(struct wisp_copy *copy, const struct wisp_step *step, u8 *out)
 {
 	u64 size_address = wisp_copy_word(copy->raw, step->from) & step->mask;
-	u32 size = 0;
+	bool text = step->add == WISP_SOCKET_ADDRESS;
+	u32 size = 0, held;
 
-	if (copy->address && !wisp_host_read(copy, &size, size_address, sizeof(size)) &&
-	    step->add == WISP_SOCKET_ADDRESS)
+	if (copy->address && !wisp_host_read(copy, &size, size_address, sizeof(size)) && text)
 		return put(out, WISP_UNREADABLE, sizeof(WISP_UNREADABLE));
-	return peek_socket(copy, size, step->add, out);
+	if (size && copy->room < 0 && text)
+		return put(out, WISP_UNKNOWN, sizeof(WISP_UNKNOWN));
+	size = min(size, (u32)WISP_SOCKET_MAX);
+	held = copy->room < 0 ? 0 : min((s64)size, copy->room);
+	return peek_socket(copy, held, held < size, step->add, out);
 }
 
 /* The bytes that a locator in the raw record points to, cut to the record. */
@@ -221,7 +242,8 @@ static u8 *varying_step(struct wisp_copy *copy, const struct wisp_step *step, u8
 	case WISP_STEP_PEEK_STRINGS:
 		return peek_strings(copy, step->size, out);
 	case WISP_STEP_PEEK_SOCKET:
-		return peek_socket(copy, wisp_copy_word(copy->raw, step->from), step->add, out);
+		return peek_socket(copy, wisp_copy_word(copy->raw, step->from), false, step->add,
+				   out);
 	case WISP_STEP_PEEK_PEER:
 		return peek_peer(copy, step, out);
 	case WISP_STEP_STRING:
@@ -257,6 +279,9 @@ static __attribute__((__noinline__)) u8 *other_step(struct wisp_copy *copy,
 	case WISP_STEP_GUARD:
 		if ((s64)wisp_copy_word(copy->raw, step->from) < 0)
 			copy->address = 0;
+		return out;
+	case WISP_STEP_ROOM:
+		copy->room = wisp_copy_word(copy->raw, step->from);
 		return out;
 	case WISP_STEP_PEEK:
 		return put_word(out, peek(copy, copy->address + step->add, step->size), step->size);

@@ -19,8 +19,10 @@
 #define WISP_PEEK_MAX 4096    /* bytes in a string, or a list of them, read through a pointer */
 #define WISP_STRINGS_MAX 128  /* in such a list */
 #define WISP_STACK_MAX 127    /* frames */
+#define WISP_SOCKET_MAX 110   /* bytes of a socket's address that are read */
 #define WISP_COMM_SIZE 16
 #define WISP_UNREADABLE "(fault)"
+#define WISP_UNKNOWN "(unknown)"
 #define WISP_CUT "..."
 
 enum wisp_step_kind {
@@ -35,6 +37,7 @@ enum wisp_step_kind {
 	WISP_STEP_LOAD,	  /* no output: the address is the word at `from` & `mask` */
 	WISP_STEP_FOLLOW, /* no output: the address is the word at address + `add` */
 	WISP_STEP_GUARD,  /* no output: the address is 0 if the s64 at `from` is negative */
+	WISP_STEP_ROOM,	  /* no output: the s64 at `from` is the room at the address, or negative */
 	WISP_STEP_PEEK,	  /* `size` bytes at address + `add` */
 	WISP_STEP_FAULTS, /* a byte: how many reads have failed */
 
@@ -122,6 +125,7 @@ struct wisp_copy {
 	u32 raw_size;
 	u32 faults;
 	u64 address;
+	s64 room;
 	const u8 *limit; /* for a program that varies: WISP_OUTPUT_MAX past the output's start */
 	void *host;	 /* for the functions at the end of this file */
 };

@@ -15,7 +15,7 @@
 #include "core/ring.h"
 
 #define WISP_DEVICE "/dev/wisp"
-#define WISP_ABI 1 /* goes up with any change to core/ that both sides see */
+#define WISP_ABI 2 /* goes up with any change to core/ that both sides see */
 
 #define WISP_LEVELS 3	  /* probes in progress at once on a CPU; one more is lost */
 #define WISP_SYSCALLS 512 /* numbers; the last stands for all from there on */
@@ -83,12 +83,13 @@ struct wisp_place {
 	char name[WISP_SITE_NAME_MAX];
 };
 
-/* The raw record of a system call, which starts as that of raw_syscalls:sys_enter does. */
+/* The raw record of a system call. Its layout is wisp's own, whatever the kernel's record has. */
 struct wisp_raw_syscall {
-	u64 common;
+	u64 unused; /* no field is at offset 0, which a recipe takes for none */
 	s64 number;
 	u64 arguments[6];
 	s64 result;
+	s64 room; /* at an exit: in the buffer for an address, as the entry saw it; or -1 */
 };
 
 #define WISP_KPROBE_ARGUMENTS 8
@@ -121,5 +122,7 @@ struct wisp_bind {
 #define WISP_CODE _IO(WISP_IOCTL_TYPE, 8)
 #define WISP_WATCH _IOW(WISP_IOCTL_TYPE, 9, struct wisp_watch) /* gives the descriptor */
 #define WISP_COUNT_MISSED _IO(WISP_IOCTL_TYPE, 10) /* adds kprobes' missed hits to `lost` now */
+/* Gives 1 if the channel has events that reach a CPU only a moment after it comes online. */
+#define WISP_LAGS _IO(WISP_IOCTL_TYPE, 11)
 
 #endif

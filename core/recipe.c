@@ -93,7 +93,7 @@ static enum wisp_kind load_operand(const void *source, u32 operand, struct wisp_
 	__builtin_memcpy(&word, at + index * reading->size, sizeof(word));
 	word <<= unused_bits;
 	value->integer = reading->is_signed ? (s64)word >> unused_bits : (s64)(word >> unused_bits);
-	return WISP_KIND_INTEGER;
+	return wisp_integer_kind(value->integer, reading->is_signed);
 }
 
 bool wisp_recipe_passes(const struct wisp_recipe *recipe, struct wisp_copy *copy, u8 *scratch)

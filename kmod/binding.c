@@ -5,6 +5,7 @@
 #include <linux/uaccess.h>
 
 #include "kmod/emit.h"
+#include "kmod/syscall.h"
 
 /* Whether the steps only move fields, and copy at most so many strings that arguments point to. */
 static bool is_simple(const struct wisp_step *step, u32 paths)
@@ -123,6 +124,16 @@ void wisp_count_missed(struct wisp_channel *channel)
 		count_missed(binding);
 }
 
+bool wisp_bindings_lag(struct wisp_channel *channel)
+{
+	struct wisp_binding *binding;
+
+	list_for_each_entry(binding, &channel->bindings, in_channel)
+		if (binding->site->type->add_cpus)
+			return true;
+	return false;
+}
+
 /* For a binding that is off its site's list. */
 static void forget(struct wisp_binding *binding)
 {
@@ -142,6 +153,8 @@ static void attach(struct wisp_binding *binding, struct wisp_site *site)
 	binding->missed = site->type->count_missed ? site->type->count_missed(site) : 0;
 	list_add_tail(&binding->in_channel, &binding->channel->bindings);
 	binding->channel->binding_count++;
+	if (site->place.kind == WISP_SITE_SYSCALL_EXIT)
+		wisp_syscall_prepare_exit(binding);
 	hlist_for_each_entry(old, &site->bindings, at_site) {
 		if (old->channel == binding->channel && old->recipe.id == binding->recipe.id) {
 			hlist_replace_rcu(&old->at_site, &binding->at_site);

@@ -38,4 +38,7 @@ void wisp_review_bindings(struct wisp_channel *channel);
 /* Adds the hits that sites have missed to the channel's lost records, if it is running. */
 void wisp_count_missed(struct wisp_channel *channel);
 
+/* Whether any of the channel's sites has to be extended to a CPU that comes online. */
+bool wisp_bindings_lag(struct wisp_channel *channel);
+
 #endif

@@ -71,6 +71,8 @@ static long control(struct file *file, unsigned int command, unsigned long argum
 		return copy_out(argument, channel->code, WISP_CODE_SLOTS * sizeof(u64));
 	case WISP_WATCH:
 		return wisp_watch_open(file, &request.watch);
+	case WISP_LAGS:
+		return wisp_bindings_lag(channel);
 	case WISP_COUNT_MISSED:
 		wisp_count_missed(channel);
 		return 0;

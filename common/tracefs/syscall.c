@@ -8,6 +8,7 @@
 #define ARGUMENTS 6
 #define ARGUMENT(number) offsetof(struct wisp_raw_syscall, arguments[number])
 #define RESULT offsetof(struct wisp_raw_syscall, result)
+#define ROOM offsetof(struct wisp_raw_syscall, room)
 
 static const char *const names[2 * WISP_SYSCALLS] = {
 #include "syscall_names.h"
@@ -181,8 +182,10 @@ static void add_socket(kernel_fields *fields, u32 number, u32 word, bool peer)
 		struct kernel_field *field = add_peeked(fields, parts[part], shape, number, word);
 		struct wisp_step *step;
 
-		if (peer)
+		if (peer) {
 			kernel_step_add(field, WISP_STEP_GUARD, RESULT, 0);
+			kernel_step_add(field, WISP_STEP_ROOM, ROOM, 0);
+		}
 		step = kernel_step_add(field, peer ? WISP_STEP_PEEK_PEER : WISP_STEP_PEEK_SOCKET,
 				       ARGUMENT(number + 1), 0);
 		step->add = part;

@@ -177,7 +177,7 @@ static enum wisp_kind load_number(struct cursor bytes, u16 scalar, struct wisp_v
 	word = scalar & WISP_SCALAR_BIG_ENDIAN ? __builtin_bswap64(word) : word << unused_bits;
 	value->integer =
 		scalar & WISP_SCALAR_SIGNED ? (s64)word >> unused_bits : (s64)(word >> unused_bits);
-	return WISP_KIND_INTEGER;
+	return wisp_integer_kind(value->integer, scalar & WISP_SCALAR_SIGNED);
 }
 
 static enum wisp_kind load_text(const void *text, size_t limit, struct wisp_value *value)

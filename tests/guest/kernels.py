@@ -11,6 +11,7 @@ KERNELS = {
     "6.1": (r"6\.1\.0-\d+-amd64", max),
     "6.12": (r"6\.12\.\d+\+deb12-amd64", max),
     "rt": (r"6\.12\.\d+\+deb12-rt-amd64", max),
+    "6.1-rt": (r"6\.1\.0-\d+-rt-amd64", max),
     "6.1-oldest": (r"6\.1\.0-\d+-amd64", min),
     "arm64": (r"6\.1\.0-\d+-arm64", max),
 }

@@ -2,7 +2,7 @@ TEST_PACKAGES += memcached strace e2fsprogs iproute2
 
 # `make test` boots one kernel. These boot all of them, and run what takes too long for that.
 test-kernels:
-	@for kernel in 6.1 6.12 rt; do \
+	@for kernel in 6.1 6.1-rt 6.12 rt; do \
 		WISP_GUEST_KERNEL=$$kernel $(MAKE) --no-print-directory test TESTS=tests/kernel || exit; \
 	done
 

@@ -5,6 +5,7 @@ import pytest
 from harness import program, run
 from kernel.tracing import CALLS, fields, named
 
+EXITS = program("kernel_exits")
 PATH_FIELDS = ("filename", "pathname", "path")
 STRACES_NAMES = {"newfstat": "fstat", "newstat": "stat", "newuname": "uname"}
 
@@ -75,6 +76,40 @@ def test_an_address_that_a_call_returns_is_decoded(either):
         ("getpeername", True, 2, "127.0.0.1", server), ("recvfrom", True, 2, "127.0.0.1", server)]
 
 
+def peers_in(events):
+    return [(call["family"], call["port"], call["address"])
+            for call in (event["fields"] for event in events) if "ret" in call]
+
+
+def test_nothing_is_read_past_a_short_buffer_for_an_address(either):
+    # Exits alone, which must not depend on their entries being recorded.
+    events = either.record("-k 'syscall_exit_accept4,syscall_exit_get*name,syscall_exit_recvfrom' "
+                           f"-- sh -c 'cd /tmp; exec {EXITS} short' >port")
+    port = int((either.folder / "port").read_text())
+    assert peers_in(events)[-6:] == [(2, 0, "..."), (0, 0, "..."), (2, port, "..."),
+                                     (2, port, "127.0.0.1"), (2, port, "..."), (1, 0, "wisp...")]
+
+
+def test_the_address_of_a_call_that_began_before_the_recording_is_unknown(either):
+    events = either.session(f"""
+        {EXITS} serve >port & server=$!
+        until grep -q '^288 ' /proc/$server/syscall; do sleep 0.01; done
+        wisp enable-event -k --syscall accept4
+    """, """for _ in 1 2; do bash -c ": </dev/tcp/127.0.0.1/$(cat port)"; done; wait $server""")
+    first, second = peers_in(events)
+    assert first == (0, 0, "(unknown)") and second[::2] == (2, "127.0.0.1")
+
+
+@pytest.mark.parametrize("calls", ["execveat", "execve", "rt_sigreturn", "unknown",
+                                   "execve,execveat,rt_sigreturn,unknown"])
+def test_an_exit_is_named_as_its_entry(either, calls):
+    events = either.record(f"--syscall={calls} -- {EXITS} renumber")
+    made = ["execve", *["rt_sigreturn"] * 3, "unknown", "execveat", "execveat"]
+    assert [event["name"] for event in events if "_late_" not in event["name"]] == [
+        f"syscall_{end}_{call}" for call in made if call in calls.split(",")
+        for end in ("entry", "exit")]
+
+
 def test_a_pointer_into_the_kernel_is_not_followed(either):
     address = either.sh("grep -m1 ' linux_banner$' /proc/kallsyms").stdout.split()[0]
     events = either.record(f"--syscall=openat,execve,connect -- {CALLS} stray 0x{address}")
@@ -132,11 +167,16 @@ def test_the_width_follows_execve(either, with_a_path):
     assemble_mixed(either, 1)
     events = either.record(f"--syscall=getpid{',execve' * with_a_path} -- ./old")
     names = [event["name"] for event in events if "_late_" not in event["name"]]
-    if with_a_path:
-        assert names == ["syscall_entry_execve", "compat_syscall_exit_execve", *MIXED_ROUND[2:],
-                         "compat_syscall_entry_execve", "syscall_exit_execve", *MIXED_ROUND]
-    else:
-        assert names[:4] == MIXED_ROUND[2:] + MIXED_ROUND[:2]
+    execve = ["syscall_entry_execve", "syscall_exit_execve"] * with_a_path
+    assert names == [*execve, *MIXED_ROUND[2:], *(f"compat_{name}" for name in execve),
+                     *MIXED_ROUND]
+
+
+@pytest.mark.parametrize("options", ["", "--stacks", "-t perf:cpu:page-faults"])
+def test_int_0x80_in_a_64_bit_program_is_a_32_bit_call(perf, options):
+    assemble_mixed(perf, 3)
+    events = perf.record(f"--syscall=getpid,writev {options} -- ./mixed")
+    assert [event["name"] for event in events if "syscall" in event["name"]] == MIXED_ROUND * 3
 
 
 def test_a_32_bit_call_that_began_before_the_recording_ends_as_one(either):

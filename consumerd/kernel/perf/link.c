@@ -4,8 +4,11 @@
 #include <unistd.h>
 
 #include "common/base/error.h"
+#include "common/tracefs/syscall.h"
 #include "common/tracefs/tracefs.h"
 #include "consumerd/kernel/perf/link.h"
+#include "consumerd/kernel/perf/renumbered.h"
+#include "consumerd/kernel/perf/width.h"
 #include "consumerd/kernel/recipe.h"
 #include "consumerd/session.h"
 
@@ -124,13 +127,26 @@ static int perf_check(struct link *base, const struct kernel_field *field, u32 s
 	return 0;
 }
 
+/* The common fields take 8 bytes on most kernels, but 12 on those that have lazy preemption's
+ * count. */
+static int read_layout(struct perf_link *link)
+{
+	autoformat struct format format = {};
+	int error = format_read(link->tracefs, "sched:sched_switch", &format);
+
+	if (error)
+		return error;
+	for (const struct tep_format_field *field = format.event->format.common_fields; field;
+	     field = field->next)
+		link->first_word = round_up(field->offset + field->size, sizeof(u64));
+	return 0;
+}
+
 static int set_up(struct perf_link *link, struct channel *channel, const kernel_fields *contexts)
 {
 	struct buffer_spec spec = { "kernel", "kernel", channel->geometry };
-	int error = 0;
+	int error = link->tracefs < 0 ? link->tracefs : read_layout(link);
 
-	if (link->tracefs < 0)
-		return link->tracefs;
 	vector_for_each(context, contexts)
 		error = error ?: perf_check(&link->link, context, WISP_SITE_TRACEPOINT);
 	if (error)
@@ -255,15 +271,21 @@ static void perf_unbind(struct link *base, u16 id)
 		unbind_calls(link, id);
 }
 
+static bool is_bound(const struct perf_link *link, u32 kind, u32 slot)
+{
+	return link->calls[kind][slot].recipe ||
+	       (kind == WISP_SITE_SYSCALL_EXIT && link->calls[WISP_SITE_SYSCALL_LATE][slot].recipe);
+}
+
 static bool is_wanted(const struct perf_link *link, u32 kind, u32 number)
 {
-	u32 first = kind == WISP_SITE_SYSCALL_EXIT ? WISP_SITE_SYSCALL_LATE : kind;
+	const u16 *lookalikes;
 
-	for (u32 each = first; each <= kind; each++)
-		if (link->calls[each][number].recipe ||
-		    link->calls[each][WISP_SYSCALLS + number].recipe)
+	for (u32 i = renumbered_lookalikes(number, &lookalikes); i--;)
+		if (is_bound(link, WISP_SITE_SYSCALL_EXIT, lookalikes[i]))
 			return true;
-	return false;
+	return is_bound(link, kind, number) || is_bound(link, kind, WISP_SYSCALLS + number) ||
+	       peeker_needs_entry(link->peeker, number);
 }
 
 /* Chooses a new tap's calls: those wanted and not @taken, or if they are many, all not @taken. */
@@ -290,16 +312,22 @@ static char *filter_of(const bool *passes, u32 count)
 	const char *joint = named ? " || " : " && ";
 	struct text filter = {};
 
-	for (u32 number = 0; number < WISP_SYSCALLS; number++)
-		if (passes[number] == named)
-			text_printf(&filter, "%sid %s %u", filter.length ? joint : "",
-				    named ? "==" : "!=", number);
+	for (u32 number = 0; number < WISP_SYSCALLS; number++) {
+		if (passes[number] != named)
+			continue;
+		text_printf(&filter, "%s", filter.length ? joint : "");
+		if (number < SYSCALL_UNKNOWN)
+			text_printf(&filter, "id %s %u", named ? "==" : "!=", number);
+		else
+			text_printf(&filter, named ? "id < 0 || id >= %u" : "id >= 0 && id < %u",
+				    number);
+	}
 	return filter.bytes;
 }
 
 static int attach_peeker(struct perf_link *link, const struct wisp_place *place)
 {
-	if (!peeker_is_needed(link->peeker))
+	if (!link->peeker || (!peeker_is_needed(link->peeker) && width_shows_in_registers()))
 		return 0;
 	return peeker_attach(link->peeker, place->number, place->kind == WISP_SITE_SYSCALL_EXIT);
 }

@@ -6,6 +6,7 @@
  *
  *   link.c    the way's functions and the thread      tap.c     perf events
  *   sample.c  from perf's records to the buffer        tasks.c   who is who, and who is followed
+ *   width.c   32-bit calls and 64-bit ones             renumbered.c  exits that hide their call
  */
 #ifndef WISP_CONSUMERD_KERNEL_PERF_LINK_H
 #define WISP_CONSUMERD_KERNEL_PERF_LINK_H
@@ -69,6 +70,7 @@ struct perf_link {
 	u32 counters;
 	VECTOR(int) counter_fds;
 	int tracefs;
+	u32 first_word; /* where a raw record's 8-byte fields start, after the common ones */
 	pthread_t thread;
 	int nudge; /* an eventfd that ends the thread */
 

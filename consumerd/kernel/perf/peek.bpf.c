@@ -8,18 +8,22 @@
 #include "consumerd/kernel/perf/peek.h"
 
 #define ARGUMENTS 6
-#define SOCKET_MAX 110
 #define KEEP_SAMPLE 1
 #define TS_COMPAT 2 /* in x86's thread_info.status, until after the exit's tracepoint */
 
-/* The raw record of raw_syscalls:sys_enter. That of sys_exit has the result for an argument. */
-struct call {
-	__u64 common;
-	__s64 number;
-	__u64 arguments[ARGUMENTS];
-};
+/*
+ * As much of these as is needed. libbpf finds where the kernel has the members: even the header of
+ * a raw record is longer on some.
+ */
+struct trace_event_raw_sys_enter {
+	long id;
+	unsigned long args[ARGUMENTS];
+} __attribute__((preserve_access_index));
 
-/* As much of these as is needed. libbpf finds where the kernel has the members. */
+struct trace_event_raw_sys_exit {
+	long id, ret;
+} __attribute__((preserve_access_index));
+
 struct mm_struct {
 	unsigned long start_stack, env_end;
 } __attribute__((preserve_access_index));
@@ -59,6 +63,14 @@ struct {
 	__type(key, __u32);
 	__type(value, struct peek_parcel);
 } retries SEC(".maps");
+
+/* By thread: the size of the buffer that its call in progress has for a peer's address. */
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 16384);
+	__type(key, __u32);
+	__type(value, __u32);
+} rooms SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
@@ -145,7 +157,7 @@ __noinline int add_strings(__u64 slot)
 static __always_inline void add_socket(__u64 address, __u32 size)
 {
 	if (size)
-		add_piece(address, size < SOCKET_MAX ? size : SOCKET_MAX);
+		add_piece(address, size < PEEK_SOCKET_MAX ? size : PEEK_SOCKET_MAX);
 }
 
 static __always_inline void output(void *context, struct workspace *space)
@@ -179,31 +191,55 @@ static __always_inline void send(void *context, struct workspace *space,
 		output(context, space);
 }
 
-static __always_inline const struct peek_rule *rule_for(const struct call *call)
+static __always_inline const struct peek_rule *rule_for(__u32 number)
 {
-	__u32 number = call->number;
 	const struct peek_rule *rule = bpf_map_lookup_elem(&rules, &number);
 
 	return rule && rule->string | rule->strings | rule->socket | rule->peer ? rule : NULL;
 }
 
-SEC("tracepoint")
-int on_entry(struct call *call)
+/* The call will overwrite the size, with one that may be larger. */
+static __always_inline void note_room(const __u64 *arguments, const struct peek_rule *rule,
+				      __u32 tid)
 {
-	const struct peek_rule *rule = rule_for(call);
+	__u32 room;
+
+	for (int i = 1; i + 1 < ARGUMENTS; i++) {
+		if (!(rule->peer >> i & 1) || !arguments[i])
+			continue;
+		if (bpf_probe_read_user(&room, sizeof(room), (void *)arguments[i + 1]))
+			bpf_map_delete_elem(&rooms, &tid);
+		else
+			bpf_map_update_elem(&rooms, &tid, &room, BPF_ANY);
+	}
+}
+
+SEC("tracepoint")
+int on_entry(struct trace_event_raw_sys_enter *call)
+{
+	long number = call->id;
+	const struct peek_rule *rule = rule_for(number);
 	struct workspace *space = rule ? workspace() : NULL;
 	__u32 tid;
 
 	tell_width(call);
-	if (!space || rule->peer)
+	if (!space)
 		return KEEP_SAMPLE;
 	space->parcel.late = 0;
-	space->parcel.number = call->number;
-#pragma unroll
-	for (int i = 0; i < ARGUMENTS; i++)
-		space->parcel.arguments[i] = call->arguments[i];
-	send(call, space, rule);
+	space->parcel.number = number;
+	/* The verifier allows only constant offsets into the record. */
+	space->parcel.arguments[0] = call->args[0];
+	space->parcel.arguments[1] = call->args[1];
+	space->parcel.arguments[2] = call->args[2];
+	space->parcel.arguments[3] = call->args[3];
+	space->parcel.arguments[4] = call->args[4];
+	space->parcel.arguments[5] = call->args[5];
 	tid = bpf_get_current_pid_tgid();
+	if (rule->peer) {
+		note_room(space->parcel.arguments, rule, tid);
+		return KEEP_SAMPLE;
+	}
+	send(call, space, rule);
 	if (space->parcel.faulted)
 		bpf_map_update_elem(&retries, &tid, &space->parcel, BPF_ANY);
 	return KEEP_SAMPLE;
@@ -242,12 +278,19 @@ static __always_inline void read_arguments(__u64 *arguments)
 }
 
 /* The exit's sample has no arguments, and the call may have begun before the recording. */
-static __always_inline void send_peer(struct call *call, struct workspace *space,
-				      const struct peek_rule *rule)
+static __always_inline void send_peer(void *context, struct workspace *space,
+				      const struct peek_rule *rule, long number, long result)
 {
 	__u64 *arguments = space->parcel.arguments;
+	__u32 tid = bpf_get_current_pid_tgid();
+	const __u32 *noted = bpf_map_lookup_elem(&rooms, &tid);
+	__u32 room = noted ? *noted : 0;
 
-	space->parcel = (struct peek_parcel){ .number = call->number };
+	space->parcel = (struct peek_parcel){ .number = number, .room = noted ? (__s64)room : -1 };
+	if (noted)
+		bpf_map_delete_elem(&rooms, &tid);
+	if (result < 0)
+		return;
 	read_arguments(arguments);
 	for (int i = 1; i + 1 < ARGUMENTS; i++) {
 		__u32 size = 0;
@@ -256,16 +299,17 @@ static __always_inline void send_peer(struct call *call, struct workspace *space
 			continue;
 		add_piece(arguments[i + 1], sizeof(size));
 		bpf_probe_read_user(&size, sizeof(size), (void *)arguments[i + 1]);
-		add_socket(arguments[i], size);
-		output(call, space);
+		add_socket(arguments[i], size < room ? size : room);
+		output(context, space);
 		return;
 	}
 }
 
 SEC("tracepoint")
-int on_exit(struct call *call)
+int on_exit(struct trace_event_raw_sys_exit *call)
 {
-	const struct peek_rule *rule = rule_for(call);
+	long number = call->id, result = call->ret;
+	const struct peek_rule *rule = rule_for(number);
 	struct workspace *space = rule ? workspace() : NULL;
 	const struct peek_parcel *entry;
 	__u32 tid;
@@ -273,8 +317,8 @@ int on_exit(struct call *call)
 	tell_width(call);
 	if (!space)
 		return KEEP_SAMPLE;
-	if (rule->peer && (__s64)call->arguments[0] >= 0)
-		send_peer(call, space, rule);
+	if (rule->peer)
+		send_peer(call, space, rule, number, result);
 	tid = bpf_get_current_pid_tgid();
 	entry = bpf_map_lookup_elem(&retries, &tid);
 	if (!entry)
@@ -282,7 +326,7 @@ int on_exit(struct call *call)
 	space->parcel = *entry;
 	space->parcel.late = 1;
 	bpf_map_delete_elem(&retries, &tid);
-	if (rule->strings && !call->arguments[0])
+	if (rule->strings && !result)
 		point_at_new_stack(&space->parcel, rule);
 	send(call, space, rule);
 	return KEEP_SAMPLE;

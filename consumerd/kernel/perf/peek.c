@@ -15,7 +15,7 @@
 #define FIRST_ARGUMENT offsetof(struct wisp_raw_syscall, arguments)
 
 static_assert(PEEK_CALLS == WISP_SYSCALLS && PEEK_STRING_MAX == WISP_PEEK_MAX + 1 &&
-		      PEEK_STRINGS_MAX == WISP_STRINGS_MAX &&
+		      PEEK_STRINGS_MAX == WISP_STRINGS_MAX && PEEK_SOCKET_MAX == WISP_SOCKET_MAX &&
 		      offsetof(struct peek_parcel, arguments) == FIRST_ARGUMENT,
 	      "the BPF program cannot include core/");
 
@@ -138,6 +138,11 @@ void peeker_ask(struct peeker *peeker, u32 number, const struct wisp_recipe *ent
 	peeker->rules[number] = rule;
 	peeker->needed = true;
 	update(peeker, "rules", number, &rule);
+}
+
+bool peeker_needs_entry(const struct peeker *peeker, u32 number)
+{
+	return peeker && peeker->rules[number].peer;
 }
 
 bool peeker_is_needed(const struct peeker *peeker)

@@ -20,6 +20,7 @@
 #define PEEK_CALLS 512
 #define PEEK_STRING_MAX 4097 /* one more than is recorded, to tell when a string goes on */
 #define PEEK_STRINGS_MAX 128
+#define PEEK_SOCKET_MAX 110
 #define PEEK_PIECES_MAX 16384 /* bytes */
 
 #ifdef __x86_64__
@@ -58,6 +59,7 @@ struct peek_parcel {
 	__u16 faulted;
 	__s64 number;
 	__u64 arguments[6];
+	__s64 room; /* with a `peer`: in its buffer, as the entry saw it; or -1 */
 };
 
 #ifndef __bpf__
@@ -78,6 +80,8 @@ bool peeker_is_mute(const struct peeker *peeker, u32 cpu);
 int peeker_attach(struct peeker *peeker, u64 id, bool exit);
 /* Whether it leaves notices at that end, from now until it is freed. */
 bool peeker_tells_width(const struct peeker *peeker, bool exit);
+/* Whether the entry of call @number must be seen, for what its exit will read. */
+bool peeker_needs_entry(const struct peeker *peeker, u32 number);
 /* Whether any call has been asked for. Until then it need not run. */
 bool peeker_is_needed(const struct peeker *peeker);
 /* Has call @number send what the recipes of its two ends will read. Either may be NULL. */

@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: MIT
 #include <arpa/inet.h>
+#include <asm/unistd.h>
 
 #include "consumerd/kernel/perf/link.h"
+#include "consumerd/kernel/perf/renumbered.h"
+#include "consumerd/kernel/perf/width.h"
 #include "core/code_set.h"
 
-/* How every raw record starts. */
+/* How every raw record starts. Some kernels have more of them. */
 struct common_fields {
 	u16 type;
 	u8 flags;
@@ -221,47 +224,66 @@ static void emit(struct sample *sample, const struct binding *binding, const voi
 	add_lost(link, sample->cpu, 1);
 }
 
-static enum peek_width take_width(const struct sample *sample, const struct tap *tap,
+static enum peek_width take_width(struct sample *sample, const struct tap *tap, bool replaced,
 				  struct cursor *rest)
 {
 	struct perf_cpu *cpu = &sample->link->cpus[sample->cpu];
 	bool in_doubt = cpu->width_in_doubt || cpu->peeker_mute;
-	u64 abi;
 
 	cpu->width_in_doubt = false;
 	if (tap->told_width)
 		return in_doubt ? PEEK_WIDTH_UNKNOWN : cpu->width;
-	abi = sample->link->stacks ? sample->user_stack.abi : cursor_get(rest, u64);
-	return abi == PERF_SAMPLE_REGS_ABI_32 ? PEEK_WIDTH_32 : PEEK_WIDTH_64;
+	if (!sample->link->stacks)
+		width_take_registers(rest, &sample->user_stack);
+	return width_of(&sample->user_stack, replaced);
+}
+
+static void emit_exit(struct sample *sample, struct wisp_raw_syscall *call, u32 left_as)
+{
+	struct perf_link *link = sample->link;
+	const struct peek_parcel *parcel = sample->parcel;
+	u32 slot = renumbered_exit(&link->tasks, sample->pid, sample->tid, left_as);
+
+	if (parcel && parcel->late && slot == left_as)
+		emit(sample, &link->calls[WISP_SITE_SYSCALL_LATE][slot], parcel, sizeof(*parcel));
+	if (parcel) {
+		memcpy(call->arguments, parcel->arguments, sizeof(call->arguments));
+		call->room = parcel->room;
+	}
+	emit(sample, &link->calls[WISP_SITE_SYSCALL_EXIT][slot], call, sizeof(*call));
 }
 
 static void take_syscall(struct sample *sample, const struct tap *tap, struct cursor raw,
 			 struct cursor *rest)
 {
-	struct perf_cpu *cpu = &sample->link->cpus[sample->cpu];
-	enum peek_width width = take_width(sample, tap, rest);
-	struct wisp_raw_syscall call = {};
-	u32 kind = tap->place.kind;
-	u64 slot;
+	struct perf_link *link = sample->link;
+	struct perf_cpu *cpu = &link->cpus[sample->cpu];
+	bool exit = tap->place.kind == WISP_SITE_SYSCALL_EXIT;
+	struct wisp_raw_syscall call = { .room = -1 };
+	enum peek_width width;
+	u32 slot;
 
-	cursor_copy(&raw, &call, min(raw.left, offsetof(struct wisp_raw_syscall, result)));
+	cursor_take(&raw, link->first_word);
+	call.number = cursor_get(&raw, s64);
+	if (exit)
+		call.result = cursor_get(&raw, s64);
+	else
+		cursor_copy(&raw, call.arguments, sizeof(call.arguments));
+	width = take_width(
+		sample, tap,
+		exit && (call.number < 0 || (call.number == __NR_execve && !call.result)), rest);
 	slot = min((u64)call.number, WISP_SYSCALLS - 1) + (width == PEEK_WIDTH_32) * WISP_SYSCALLS;
 	if (sample->tid && cpu->parcel_tid == sample->tid && cpu->parcel->number == call.number)
 		sample->parcel = cpu->parcel;
 	cpu->parcel_tid = 0;
 	if (unlikely(width == PEEK_WIDTH_UNKNOWN)) {
-		add_lost(sample->link, sample->cpu, 1);
-		return;
+		add_lost(link, sample->cpu, 1);
+	} else if (exit) {
+		emit_exit(sample, &call, slot);
+	} else {
+		renumbered_enter(&link->tasks, sample->pid, sample->tid, slot);
+		emit(sample, &link->calls[WISP_SITE_SYSCALL_ENTRY][slot], &call, sizeof(call));
 	}
-	if (kind == WISP_SITE_SYSCALL_EXIT) {
-		if (sample->parcel && sample->parcel->late)
-			emit(sample, &sample->link->calls[WISP_SITE_SYSCALL_LATE][slot],
-			     sample->parcel, sizeof(*sample->parcel));
-		call.result = call.arguments[0];
-		if (sample->parcel)
-			memcpy(call.arguments, sample->parcel->arguments, sizeof(call.arguments));
-	}
-	emit(sample, &sample->link->calls[kind][slot], &call, sizeof(call));
 }
 
 static void take_kprobe(struct sample *sample, const struct tap *tap, struct cursor raw,
@@ -269,7 +291,7 @@ static void take_kprobe(struct sample *sample, const struct tap *tap, struct cur
 {
 	struct wisp_raw_kprobe hit = {};
 
-	cursor_get(&raw, struct common_fields);
+	cursor_take(&raw, sample->link->first_word);
 	hit.ip = cursor_get(&raw, u64);
 	hit.caller = cursor_get(&raw, u64);
 	tap_read_registers(rest, &hit);

@@ -6,6 +6,7 @@
 #include "common/base/error.h"
 #include "common/base/units.h"
 #include "consumerd/kernel/perf/link.h"
+#include "consumerd/kernel/perf/width.h"
 #include "consumerd/session.h"
 
 #define RING_MIN (256 * KIB)
@@ -97,11 +98,8 @@ static int aim(const struct perf_link *link, const struct tap *tap,
 		stacks_ask_copy(attributes, STACK_COPY_SIZE);
 	if (tap->place.kind >= WISP_SITE_KPROBE)
 		return aim_at_function(&tap->place, attributes);
-	if (tap->place.kind != WISP_SITE_TRACEPOINT && !link->stacks && !tap->told_width) {
-		/* Any register will do: it comes with the ABI, which tells 32-bit callers apart. */
-		attributes->sample_type |= PERF_SAMPLE_REGS_USER;
-		attributes->sample_regs_user = 1;
-	}
+	if (tap->place.kind != WISP_SITE_TRACEPOINT && !link->stacks && !tap->told_width)
+		width_ask_registers(attributes);
 	return 0;
 }
 
@@ -212,7 +210,8 @@ int tap_open(struct perf_link *link, const struct wisp_place *place, bool inheri
 	inherited &= !link->counters && place->kind < WISP_SITE_KPROBE;
 	*tap = (struct tap){ *place, .filter = filter, .inherited = inherited, .next = link->taps };
 	/* A stack's copy has the width anyway, and restart_group() would drop notices unseen. */
-	tap->told_width = is_syscall(place->kind) && !link->stacks && !link->counters &&
+	tap->told_width = is_syscall(place->kind) &&
+			  !(link->stacks && width_shows_in_registers()) && !link->counters &&
 			  peeker_tells_width(link->peeker, place->kind == WISP_SITE_SYSCALL_EXIT);
 	link->taps = tap;
 	error = inherited ? open_inherited(link, tap) : open_on_cpus(link, tap);

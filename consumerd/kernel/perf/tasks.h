@@ -15,7 +15,8 @@ struct task {
 	u32 tid;
 	u32 global_tid; /* 0 until it has had an event */
 	u32 ppid;
-	u32 last_child; /* the process of its latest fork */
+	u32 last_child;		       /* the process of its latest fork */
+	u16 exec_slot, sigreturn_slot; /* of such a call in progress, or 0; see renumbered.h */
 	char name[WISP_COMM_SIZE];
 	u32 named_at;	/* the count of overflows when the name was last known to be right */
 	u32 checked_at; /* and when /proc was last asked for it */

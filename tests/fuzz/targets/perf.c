@@ -57,6 +57,7 @@ static __attribute__((constructor)) void open_link(void)
 	perf = zalloc(sizeof(*perf));
 	perf->cpus = &cpu;
 	perf->cpu_count = 1;
+	perf->first_word = sizeof(u64);
 	cpu.ring_id = ARRAY_SIZE(taps);
 	for (u32 kind = 0; kind < ARRAY_SIZE(taps); kind++) {
 		taps[kind] = (struct tap){ .place.kind = kind, .binding = binding };

@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0 */
+/*
+ * The calls whose exit does not say what they were. A successful exec leaves the number of execve,
+ * in the new program's width, and a return from a signal leaves -1. Whoever names exits has to
+ * remember these from their entries.
+ */
+#ifndef WISP_CORE_SYSCALL_H
+#define WISP_CORE_SYSCALL_H
+
+#include <asm/unistd.h>
+
+#include "core/ioctl.h"
+
+/* Each is a slot: a number, plus WISP_SYSCALLS for a 32-bit caller, which no one header has. */
+#define WISP_COMPAT_EXECVE (WISP_SYSCALLS + 11)
+#define WISP_COMPAT_SIGRETURN (WISP_SYSCALLS + 119)
+#define WISP_COMPAT_RT_SIGRETURN (WISP_SYSCALLS + 173)
+#ifdef __aarch64__
+#define WISP_COMPAT_EXECVEAT (WISP_SYSCALLS + 387)
+#else
+#define WISP_COMPAT_EXECVEAT (WISP_SYSCALLS + 358)
+#endif
+
+#define WISP_EXEC_SLOTS __NR_execve, __NR_execveat, WISP_COMPAT_EXECVE, WISP_COMPAT_EXECVEAT
+#define WISP_SIGRETURN_SLOTS __NR_rt_sigreturn, WISP_COMPAT_SIGRETURN, WISP_COMPAT_RT_SIGRETURN
+
+#endif
