@@ -21,6 +21,7 @@
 #define WISP_STACK_MAX 127    /* frames */
 #define WISP_SOCKET_MAX 110   /* bytes of a socket's address that are read */
 #define WISP_COMM_SIZE 16
+#define WISP_FRAME_CUT (~0ULL) /* the last frame of a stack that has more than was found */
 #define WISP_UNREADABLE "(fault)"
 #define WISP_UNKNOWN "(unknown)"
 #define WISP_CUT "..."

@@ -82,7 +82,7 @@ void wisp_host_note_code(struct wisp_copy *copy, u64 address)
 	wisp_code_add(hit->binding->channel->code, address);
 }
 
-/* By frame pointers, which a program built without them leaves as a short stack. */
+/* By frame pointers. Only a chain that ends with a null one has reached the first function. */
 static u32 save_user_stack(struct wisp_copy *copy, unsigned long *frames)
 {
 	struct pt_regs *regs = task_pt_regs(current);
@@ -92,19 +92,23 @@ static u32 save_user_stack(struct wisp_copy *copy, unsigned long *frames)
 	if (!has_user_memory() || current->flags & (PF_KTHREAD | PF_IO_WORKER))
 		return 0;
 	frames[count++] = instruction_pointer(regs);
-	while (count < WISP_STACK_MAX) {
+	while (at && count < WISP_STACK_MAX - 1) {
 		struct {
 			unsigned long next, caller;
 		} frame;
 
-		if (!is_user(at) || !wisp_host_read(copy, &frame, at, sizeof(frame)) ||
-		    !frame.caller)
+		if (!is_user(at) || !wisp_host_read(copy, &frame, at, sizeof(frame)))
 			break;
+		if (!frame.caller)
+			return count;
 		frames[count++] = wisp_user_code_address(frame.caller);
+		if (!frame.next)
+			return count;
 		if (frame.next <= at)
 			break;
 		at = frame.next;
 	}
+	frames[count++] = WISP_FRAME_CUT;
 	return count;
 }
 

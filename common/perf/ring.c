@@ -1,15 +1,53 @@
 // SPDX-License-Identifier: MIT
+#include <linux/capability.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "common/base/error.h"
+#include "common/base/file.h"
 #include "common/base/memory.h"
 #include "common/base/units.h"
 #include "common/perf/ring.h"
 
-#define RECORD_MAX (64 * KIB)
-#define SLACK 8 /* so that a reader may load a whole word at a record's last byte */
+#define RECORD_MAX PERF_RING_MIN
+#define SPARE_RINGS 2 /* for each CPU, so that the next source or session can start */
+#define SLACK 8	      /* so that a reader may load a whole word at a record's last byte */
+
+static u64 locked; /* bytes in this process's rings */
+
+static bool may_lock_any_amount(void)
+{
+	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
+
+	return !syscall(SYS_capget, &header, sets) && sets[0].effective & CAP_TO_MASK(CAP_IPC_LOCK);
+}
+
+/* The kernel allows each user so much for each CPU, and each process its own limit on top. */
+static u64 lockable(void)
+{
+	autotext struct text setting = {};
+	struct rlimit limit;
+
+	if (may_lock_any_amount() || getrlimit(RLIMIT_MEMLOCK, &limit) ||
+	    limit.rlim_cur == RLIM_INFINITY)
+		return UINT64_MAX;
+	file_read(AT_FDCWD, "/proc/sys/kernel/perf_event_mlock_kb", KIB, &setting);
+	return limit.rlim_cur + atol(text_string(&setting)) * KIB * sysconf(_SC_NPROCESSORS_ONLN);
+}
+
+u64 perf_ring_affordable(u64 size, u32 cpus)
+{
+	u64 extra = getpagesize() + SPARE_RINGS * (getpagesize() + PERF_RING_MIN);
+	u64 limit = lockable();
+
+	while (size > PERF_RING_MIN && READ_ONCE(locked) + cpus * (size + extra) > limit)
+		size /= 2;
+	return size;
+}
 
 int perf_ring_map(struct perf_ring *ring, int fd, u64 size)
 {
@@ -24,14 +62,17 @@ int perf_ring_map(struct perf_ring *ring, int fd, u64 size)
 			return fail_errno("cannot map a perf ring of %s (see ulimit -l)",
 					  show_size(size).text);
 	}
+	__atomic_add_fetch(&locked, getpagesize() + size, __ATOMIC_RELAXED);
 	*ring = (struct perf_ring){ fd, memory, size, .joined = zalloc(RECORD_MAX + SLACK) };
 	return 0;
 }
 
 void perf_ring_unmap(struct perf_ring *ring)
 {
-	if (ring->control)
+	if (ring->control) {
 		munmap(ring->control, getpagesize() + ring->size);
+		__atomic_sub_fetch(&locked, getpagesize() + ring->size, __ATOMIC_RELAXED);
+	}
 	free(ring->joined);
 	*ring = (struct perf_ring){};
 }
@@ -45,7 +86,7 @@ int perf_ring_share(struct perf_ring *ring, int fd)
 
 void perf_ring_refresh(struct perf_ring *ring)
 {
-	u64 released;
+	u64 released, old_head = ring->head;
 
 	if (!ring->control)
 		return;
@@ -53,6 +94,9 @@ void perf_ring_refresh(struct perf_ring *ring)
 	smp_store_release(&ring->control->data_tail, ring->tail);
 	ring->head = smp_load_acquire(&ring->control->data_head);
 	ring->was_full = ring->head - released > ring->size - ring->size / 16;
+	if (ring->head != old_head)
+		ring->ends_full =
+			ring->head - released > ring->size - min((u64)RECORD_MAX, ring->size / 2);
 }
 
 const struct perf_event_header *perf_ring_peek(struct perf_ring *ring)

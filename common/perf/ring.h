@@ -6,6 +6,8 @@
 #include "common/perf/event.h"
 #include "core/cursor.h"
 
+#define PERF_RING_MIN 65536 /* bytes; no record is longer */
+
 /* Zeroed is unmapped, and reads as empty. It borrows the descriptor. */
 struct perf_ring {
 	int fd;
@@ -13,8 +15,15 @@ struct perf_ring {
 	u64 size;
 	u64 head, tail; /* what is left to read, of what perf_ring_refresh() found */
 	bool was_full;	/* or nearly, so records after those may have been dropped */
+	bool ends_full; /* the same, and no record has come since that would say so */
 	u8 *joined;	/* for a record that wraps */
 };
+
+/*
+ * The largest size up to @size, a power of two, of which this process can lock one more ring for
+ * each of @cpus, and still a few of the smallest.
+ */
+u64 perf_ring_affordable(u64 size, u32 cpus);
 
 /* @size is a power of two. It is halved while the limit on locked memory refuses it. */
 int perf_ring_map(struct perf_ring *ring, int fd, u64 size);

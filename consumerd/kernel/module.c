@@ -167,6 +167,11 @@ static void module_catch_up(struct link *link)
 	ioctl(link->buffer->spec.fd, WISP_COUNT_MISSED, 0);
 }
 
+static bool module_cpu_came_online(struct link *link, u32 cpu)
+{
+	return ioctl(link->buffer->spec.fd, WISP_LAGS, 0);
+}
+
 static void module_take_code(struct link *link, u64 slots[WISP_CODE_SLOTS])
 {
 	ioctl(link->buffer->spec.fd, WISP_CODE, slots);
@@ -182,5 +187,6 @@ const struct way module_way = {
 	.start = module_start,
 	.stop = module_stop,
 	.catch_up = module_catch_up,
+	.cpu_came_online = module_cpu_came_online,
 	.take_code = module_take_code,
 };

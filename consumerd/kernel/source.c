@@ -49,6 +49,18 @@ static void disconnect(struct kernel_feed *state)
 	state->contexts.count = 0;
 }
 
+static void add_cpu(struct feed *feed, u32 cpu)
+{
+	struct kernel_feed *state = feed->state;
+	struct link *link = state->link;
+
+	if (cpu >= link->buffer->spec.geometry.cpus || !link->way->cpu_came_online(link, cpu) ||
+	    !state->running)
+		return;
+	buffer_mark_ring_gap(link->buffer, cpu);
+	session_note(feed->channel->session, UEVENT_CPU_GAP, cpu);
+}
+
 static void on_uevent(void *data)
 {
 	struct feed *feed = data;
@@ -56,8 +68,8 @@ static void on_uevent(void *data)
 	bool loaded = false;
 
 	for (struct uevent event; uevents_next(state->uevents, &event);) {
-		if (event.cpu >= 0 && state->link->way->cpu_came_back)
-			state->link->way->cpu_came_back(state->link, event.cpu);
+		if (event.cpu >= 0)
+			add_cpu(feed, event.cpu);
 		loaded |= event.module;
 	}
 	if (!loaded)

@@ -5,6 +5,10 @@
 
 #include <stdbool.h>
 
+/* For the user, where events could be opened on a CPU only once it had been announced. */
+#define UEVENT_CPU_GAP \
+	"CPU %u came online while recording; the trace marks the gap until it was traced"
+
 struct uevent {
 	int cpu;     /* that has come online, or -1 */
 	bool module; /* one has loaded, or may have */

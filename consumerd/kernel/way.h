@@ -36,7 +36,8 @@ struct way {
 	void (*stop)(struct link *link);
 	void (*catch_up)(struct link *link); /* puts all so far into the buffer; may be missing */
 	void (*restate)(struct link *link);  /* as a source does; may be missing */
-	void (*cpu_came_back)(struct link *link, u32 cpu); /* may be missing */
+	/* Traces a CPU that has come online. Returns whether it may have had events before that. */
+	bool (*cpu_came_online)(struct link *link, u32 cpu);
 	void (*take_code)(struct link *link, u64 slots[WISP_CODE_SLOTS]);
 };
 

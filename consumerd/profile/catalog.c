@@ -192,7 +192,8 @@ static bool is_compiled(const struct code_map *map)
 	       string_after(map->path, "/dev/zero");
 }
 
-static struct code_file *open_file(struct catalog *catalog, u32 pid, const struct code_map *map)
+static struct code_file *open_file(struct catalog *catalog, struct process *process,
+				   const struct code_map *map)
 {
 	ACT_AS(&catalog->session->owner);
 	struct image *image;
@@ -200,11 +201,14 @@ static struct code_file *open_file(struct catalog *catalog, u32 pid, const struc
 
 	if (string_is(map->path, "[vdso]"))
 		return file_of_image(catalog, image_of_vdso());
-	image = map->inode ? process_open_mapped(pid, map) : NULL;
+	image = map->inode ? process_open_mapped(process->id, map) : NULL;
 	if (image || !is_compiled(map))
 		return file_of_image(catalog, image);
-	file = file_with_key(catalog, 1ULL << 63 | pid);
-	file->jit = file->jit ?: jit_new(pid);
+	file = file_with_key(catalog, 1ULL << 63 | process->id);
+	if (!file->jit) {
+		process_find_owner(process);
+		file->jit = jit_new(process->id, process->uid);
+	}
 	return file;
 }
 
@@ -218,7 +222,7 @@ const struct code_file *catalog_file(struct catalog *catalog, const struct witne
 		return mapping->file;
 	if (catalog->files.count >= FILES_MAX)
 		catalog_forget(catalog);
-	file = mapping->file = open_file(catalog, witness->process->id, map);
+	file = mapping->file = open_file(catalog, witness->process, map);
 	mapping->generation = catalog->generation;
 	put(catalog, witness, MAPPING,
 	    (u64[]){ map->start, map->end - map->start, file->jit ? map->start : map->offset,

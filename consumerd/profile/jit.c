@@ -22,6 +22,7 @@ struct function {
 struct jit {
 	char *paths[2]; /* inside the process's namespaces; and for when it is gone */
 	int fd;
+	u32 pid, owner;
 	struct text text;
 	size_t parsed;
 	VECTOR(struct function) functions; /* by start */
@@ -29,12 +30,14 @@ struct jit {
 	u64 next_look;
 };
 
-struct jit *jit_new(u32 pid)
+struct jit *jit_new(u32 pid, u32 owner)
 {
 	struct jit jit = { { string_printf("/proc/%u/root/tmp/perf-%u.map", pid,
 					   process_inner_pid(pid)),
 			     string_printf("/tmp/perf-%u.map", pid) },
-			   -1 };
+			   -1,
+			   pid,
+			   owner };
 
 	return copy_of(&jit, sizeof(jit));
 }
@@ -66,16 +69,36 @@ static int compare_functions(const void *left, const void *right)
 	return a->start != b->start ? (a->start > b->start ? 1 : -1) : (a->name > b->name ? 1 : -1);
 }
 
+static bool is_believed(const struct jit *jit, const struct stat *file)
+{
+	autofree char *path = string_printf("/proc/%u", jit->pid);
+	struct stat process;
+
+	return S_ISREG(file->st_mode) &&
+	       (file->st_uid == jit->owner ||
+		(!stat(path, &process) && file->st_uid == process.st_uid));
+}
+
+/* It looks first, since opening a device can do harm; and again, since the name can change hands.
+ */
+static int open_map(const struct jit *jit, const char *path)
+{
+	autoclose int fd = -1;
+	struct stat status;
+
+	if (lstat(path, &status) || !is_believed(jit, &status))
+		return -1;
+	fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+	return fd >= 0 && !fstat(fd, &status) && is_believed(jit, &status) ? steal_fd(fd) : -1;
+}
+
 static void read_more(struct jit *jit)
 {
 	struct text *text = &jit->text;
-	struct stat status;
 	ssize_t got;
 
 	for (size_t i = 0; jit->fd < 0 && i < ARRAY_SIZE(jit->paths); i++)
-		if (!lstat(jit->paths[i], &status) && S_ISREG(status.st_mode))
-			jit->fd =
-				open(jit->paths[i], O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+		jit->fd = open_map(jit, jit->paths[i]);
 	while (jit->fd >= 0 && text->length < FILE_MAX &&
 	       (got = read(jit->fd, text_reserve(text, 64 * KIB), 64 * KIB)) > 0)
 		text->length += got;

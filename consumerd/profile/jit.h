@@ -8,7 +8,8 @@
 struct jit;
 typedef void jit_visitor(void *data, u64 start, u64 size, const char *name);
 
-struct jit *jit_new(u32 pid);
+/* Anybody can write in /tmp, so only a file of the process's user is read: @owner, or its next. */
+struct jit *jit_new(u32 pid, u32 owner);
 void jit_free(struct jit *jit);
 
 /* Notes that a stack has @address. Returns whether it is time for jit_resolve(). */

@@ -237,6 +237,8 @@ static void take_exit(struct processes *processes, struct cursor body)
 	cursor_take(&body, 2 * sizeof(u32));
 	process = find(processes, cursor_get(&body, u32));
 	if (process) {
+		if (process->followed && process->began && !process->mappings.count)
+			processes->detached = process->id;
 		ended(processes, process);
 		process->exited = true;
 		changed(processes, process);

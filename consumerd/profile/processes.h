@@ -50,6 +50,9 @@ struct processes {
 	/* Optional. A process is done with its program, by an exit or an exec. */
 	void (*on_end)(void *data, const struct process *process);
 	void *data;
+	/* The last followed process whose exec ended its own perf events, for the owner to clear.
+	 */
+	u32 detached;
 };
 
 void processes_free(struct processes *processes);

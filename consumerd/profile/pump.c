@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "consumerd/profile/pump.h"
 
+#include <fcntl.h>
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
@@ -8,6 +9,7 @@
 
 #include "common/base/error.h"
 #include "common/base/units.h"
+#include "consumerd/kernel/uevents.h"
 
 #define PERIOD_MS 10
 #define NICENESS (-10) /* what it records cannot wait for it */
@@ -37,6 +39,27 @@ static void lose_samples(struct pump *pump, u32 cpu, u64 count)
 	session_note(pump->channel->session, "%s", cause);
 }
 
+static void mark_gap(struct pump *pump, u32 cpu, const char *reason)
+{
+	if (!pump->recorder.buffer)
+		return;
+	buffer_mark_ring_gap(pump->recorder.buffer, cpu);
+	session_note(pump->channel->session, "%s", reason);
+}
+
+static void take_change(struct pump *pump, u32 cpu, const struct perf_event_header *record)
+{
+	struct processes *processes = pump->processes;
+	autofree char *reason = NULL;
+
+	processes->detached = 0;
+	processes_take(processes, record);
+	if (!processes->detached || !pump->take_sample || !processes->target->pid)
+		return;
+	reason = string_printf(PERF_DETACHED_GAP, processes_name(processes, processes->detached));
+	mark_gap(pump, cpu, reason);
+}
+
 static void take(struct pump *pump, u32 cpu, const struct perf_event_header *record)
 {
 	struct cursor body = perf_record_body(record);
@@ -49,20 +72,18 @@ static void take(struct pump *pump, u32 cpu, const struct perf_event_header *rec
 		origin.time = perf_clock_convert(&pump->clock, cursor_get(&body, u64));
 		pump->take_sample(pump, id, &origin, body);
 	} else if (record->type == PERF_RECORD_THROTTLE) {
-		session_note(pump->channel->session,
-			     "the kernel held samples back, so the profile counts too few; sample "
-			     "less often, or raise kernel.perf_event_max_sample_rate");
+		mark_gap(pump, cpu,
+			 "the kernel held samples back, and the trace marks the gaps; sample "
+			 "less often, or raise kernel.perf_event_max_sample_rate");
 	} else if (record->type != PERF_RECORD_LOST) {
-		processes_take(pump->processes, record);
+		take_change(pump, cpu, record);
 	} else if (pump->counts_lost) {
 		pump->losing = true;
 	} else if (pump->take_sample) {
 		lose_samples(pump, cpu, cursor_get(&body, u64));
 	} else {
 		pump->overrun = true;
-		if (pump->recorder.buffer)
-			session_note(pump->channel->session,
-				     "processes started too fast to follow; some may be missing");
+		mark_gap(pump, cpu, "processes started too fast to follow; some may be missing");
 	}
 }
 
@@ -131,12 +152,14 @@ static void *run_pump(void *data)
 
 	setpriority(PRIO_PROCESS, gettid(), NICENESS);
 	while (eventfd_read(pump->leave, &count)) {
-		u64 start;
+		int woken = epoll_wait(pump->poller, ready, ARRAY_SIZE(ready), pause);
+		u64 start = now_ns(CLOCK_MONOTONIC);
 
-		epoll_wait(pump->poller, ready, ARRAY_SIZE(ready), pause);
-		start = now_ns(CLOCK_MONOTONIC);
 		pthread_mutex_lock(&pump->lock);
 		pump_drain(pump);
+		for (int i = 0; i < woken; i++)
+			if (ready[i].data.fd == pump->uevents)
+				pump_take_uevents(pump);
 		pthread_mutex_unlock(&pump->lock);
 		/* A ring that is still past its mark does not wake anybody again. */
 		pause = now_ns(CLOCK_MONOTONIC) - start > 2 * MILLISECOND ? 1 : PERIOD_MS;
@@ -147,7 +170,8 @@ static void *run_pump(void *data)
 /* On the edge: a BPF ring is readable whenever it is not empty, an ended event for good. */
 static void wake_for(struct pump *pump, int fd)
 {
-	epoll_ctl(pump->poller, EPOLL_CTL_ADD, fd, &(struct epoll_event){ EPOLLIN | EPOLLET });
+	epoll_ctl(pump->poller, EPOLL_CTL_ADD, fd,
+		  &(struct epoll_event){ EPOLLIN | EPOLLET, .data.fd = fd });
 }
 
 /* Asks a sampling event to count its losses, if the kernel can. */
@@ -168,31 +192,44 @@ static int open_event(struct pump *pump, struct perf_event_attr attributes, pid_
 	return fd == -EINVAL ? perf_open(&attributes, tid, cpu, what) : fd;
 }
 
-/* The first event of each CPU gets the ring. */
+/* The first event of each CPU gets the ring, which holds on to it however soon it is dropped. */
+static int give_ring(struct pump *pump, u32 cpu, int fd)
+{
+	struct perf_ring *ring = &pump->rings[cpu];
+
+	if (ring->control)
+		return perf_ring_share(ring, fd);
+	fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+	if (fd < 0)
+		return fail_errno("cannot keep a perf event");
+	*vector_add(&pump->descriptors) = fd;
+	wake_for(pump, fd);
+	return perf_ring_map(ring, fd, pump->ring_size);
+}
+
+/* An offline CPU or a thread that has ended is no failure, but leaves @fd negative. */
+static int open_on_cpu(struct pump *pump, struct perf_event_attr attributes, pid_t tid, u32 cpu,
+		       const char *what, int *fd)
+{
+	attributes.sample_type |= PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
+	attributes.sample_id_all = 1;
+	attributes.inherit = tid > 0;
+	perf_clock_choose(&pump->clock, &attributes);
+	*fd = open_event(pump, attributes, tid, cpu, what);
+	if (*fd < 0)
+		return *fd == -ENODEV || *fd == -ESRCH ? 0 : *fd;
+	return give_ring(pump, cpu, *fd);
+}
+
 static int open_for_task(struct pump *pump, struct perf_event_attr *attributes, pid_t tid,
 			 const char *what, descriptor_list *descriptors)
 {
-	int error = 0;
+	int error = 0, fd;
 
-	attributes->sample_type |= PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
-	attributes->sample_id_all = 1;
-	attributes->inherit = tid > 0;
-	perf_clock_choose(&pump->clock, attributes);
 	for (u32 cpu = 0; !error && cpu < cpu_count(pump); cpu++) {
-		struct perf_ring *ring = &pump->rings[cpu];
-		int fd = open_event(pump, *attributes, tid, cpu, what);
-
-		if (fd == -ENODEV || fd == -ESRCH)
-			continue;
-		if (fd < 0)
-			return fd;
-		*vector_add(descriptors) = fd;
-		if (ring->control) {
-			error = perf_ring_share(ring, fd);
-		} else {
-			error = perf_ring_map(ring, fd, pump->ring_size);
-			wake_for(pump, fd);
-		}
+		error = open_on_cpu(pump, *attributes, tid, cpu, what, &fd);
+		if (fd >= 0)
+			*vector_add(descriptors) = fd;
 	}
 	return error;
 }
@@ -224,6 +261,11 @@ void pump_drop_events(struct pump *pump, descriptor_list *descriptors)
 		ioctl(*fd, PERF_EVENT_IOC_DISABLE, 0);
 	pump->losing = true;
 	pump_drain(pump);
+	for (u32 cpu = 0; !pump->counts_lost && cpu < cpu_count(pump); cpu++)
+		if (pump->rings[cpu].ends_full)
+			mark_gap(
+				pump, cpu,
+				"the last samples may have found no room; the trace marks the gap");
 	/* Both lists are in the order of opening. */
 	vector_for_each(count, &pump->loss_counts) {
 		if (dropped < descriptors->count && count->fd == descriptors->items[dropped])
@@ -235,10 +277,8 @@ void pump_drop_events(struct pump *pump, descriptor_list *descriptors)
 	descriptors_close(descriptors);
 }
 
-/* Without privileges, only the target can be watched. */
-static int watch_processes(struct pump *pump, const char *what)
+static struct perf_event_attr watcher_attributes(const struct pump *pump)
 {
-	const struct target *target = &pump->channel->session->target;
 	struct perf_event_attr attributes = {
 		.type = PERF_TYPE_SOFTWARE,
 		.config = PERF_COUNT_SW_DUMMY,
@@ -246,10 +286,59 @@ static int watch_processes(struct pump *pump, const char *what)
 		.watermark = 1,
 		.wakeup_watermark = pump->take_others ? 1 : pump->ring_size / 8,
 	};
-	int error;
 
 	processes_ask(&attributes);
-	error = open_for_task(pump, &attributes, -1, what, &pump->descriptors);
+	return attributes;
+}
+
+static int watch_cpu(struct pump *pump, u32 cpu, const char *what)
+{
+	int *watcher = &pump->watchers[cpu];
+
+	if (*watcher >= 0) {
+		ioctl(*watcher, PERF_EVENT_IOC_DISABLE, 0);
+		close(*watcher);
+	}
+	return open_on_cpu(pump, watcher_attributes(pump), -1, cpu, what, watcher);
+}
+
+/* A CPU that goes offline takes the machine's events with it for good. A thread's own live on. */
+static void renew_cpu(struct pump *pump, u32 cpu)
+{
+	autofree char *reason = string_printf(UEVENT_CPU_GAP, cpu);
+
+	if (watch_cpu(pump, cpu, "processes") && pump->recorder.buffer)
+		session_note(pump->channel->session, "CPU %u is not watched: %s", cpu, failure());
+	pump_drain(pump);
+	mark_gap(pump, cpu, reason);
+	processes_scan_target(pump->processes);
+	if (pump->cpu_came_online)
+		pump->cpu_came_online(pump);
+}
+
+void pump_take_uevents(struct pump *pump)
+{
+	bool loaded = false;
+
+	for (struct uevent event; uevents_next(pump->uevents, &event);) {
+		loaded |= event.module;
+		if (pump->watches_all && (u32)event.cpu < cpu_count(pump))
+			renew_cpu(pump, event.cpu);
+	}
+	if (loaded && pump->module_loaded)
+		pump->module_loaded(pump);
+}
+
+/* Without privileges, only the target can be watched. */
+static int watch_processes(struct pump *pump, const char *what)
+{
+	const struct target *target = &pump->channel->session->target;
+	struct perf_event_attr attributes = watcher_attributes(pump);
+	int error = 0;
+
+	for (u32 cpu = 0; !error && cpu < cpu_count(pump); cpu++)
+		error = watch_cpu(pump, cpu, what);
+	pump->watches_all = !error;
 	if (error == -EACCES && target->pid)
 		error = pump_add_event(pump, &attributes, what, &pump->descriptors);
 	if (error || !target->pid)
@@ -261,9 +350,13 @@ static int watch_processes(struct pump *pump, const char *what)
 
 static void release(struct pump *pump)
 {
-	for (u32 cpu = 0; cpu < cpu_count(pump); cpu++)
+	for (u32 cpu = 0; cpu < cpu_count(pump); cpu++) {
 		perf_ring_unmap(&pump->rings[cpu]);
+		cleanup_close(&pump->watchers[cpu]);
+	}
 	free(pump->rings);
+	free(pump->watchers);
+	cleanup_close(&pump->uevents);
 	free(steal(pump->loss_counts.items));
 	pump->loss_counts.count = 0;
 	descriptors_close(&pump->descriptors);
@@ -272,18 +365,23 @@ static void release(struct pump *pump)
 	pump->channel = NULL;
 }
 
-static int start(struct pump *pump, struct channel *channel, const char *what)
+static int try_start(struct pump *pump, struct channel *channel, const char *what)
 {
 	int error;
 
 	pump->channel = channel;
 	pump->rings = zalloc(cpu_count(pump) * sizeof(*pump->rings));
+	pump->watchers = zalloc(cpu_count(pump) * sizeof(*pump->watchers));
+	for (u32 cpu = 0; cpu < cpu_count(pump); cpu++)
+		pump->watchers[cpu] = -1;
+	pump->uevents = uevents_open();
 	pump->poller = epoll_create1(EPOLL_CLOEXEC);
 	pump->leave = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
 	perf_clock_start(&pump->clock, channel->session->clock.cycles);
 	error = pump->poller < 0 || pump->leave < 0 ? fail_errno("cannot wait for events") : 0;
 	error = error ?: watch_processes(pump, what);
 	wake_for(pump, pump->leave);
+	wake_for(pump, pump->uevents);
 	if (pump->take_others)
 		wake_for(pump, pump->others_fd);
 	if (!error && (errno = pthread_create(&pump->thread, NULL, run_pump, pump)))
@@ -292,6 +390,18 @@ static int start(struct pump *pump, struct channel *channel, const char *what)
 		release(pump);
 	else
 		pthread_setname_np(pump->thread, "wisp-pump");
+	return error;
+}
+
+/* The user's other processes may have taken some of what can be locked, which only a try shows. */
+static int start(struct pump *pump, struct channel *channel, const char *what)
+{
+	int error;
+
+	pump->ring_size = perf_ring_affordable(pump->ring_size, channel->geometry.cpus);
+	while ((error = try_start(pump, channel, what)) == -EPERM &&
+	       pump->ring_size > PERF_RING_MIN)
+		pump->ring_size /= 2;
 	return error;
 }
 

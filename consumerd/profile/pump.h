@@ -22,12 +22,16 @@ struct loss_count {
 
 struct pump {
 	/* The owner sets these. The functions are called under `lock`. */
-	u64 ring_size;
+	u64 ring_size; /* at most */
 	/* Optional. @body is what follows the id, the thread and the time. */
 	void (*take_sample)(struct pump *pump, u64 id, struct origin *origin, struct cursor body);
 	/* Optional. Takes records from elsewhere, calling pump_catch_up() before each. */
 	void (*take_others)(struct pump *pump);
 	int others_fd; /* wakes the thread, if there is such a function */
+	/* Optional. A CPU has come online, without the events that were the whole machine's. */
+	void (*cpu_came_online)(struct pump *pump);
+	/* Optional. A kernel module has loaded. */
+	void (*module_loaded)(struct pump *pump);
 
 	struct recorder recorder;
 	struct processes *processes; /* the recorder's, or for pump_watch() the owner's */
@@ -35,6 +39,9 @@ struct pump {
 	struct channel *channel;     /* NULL until it is open */
 	struct perf_clock clock;
 	struct perf_ring *rings;
+	int *watchers;	  /* by CPU: the event that reports all processes there, or negative */
+	bool watches_all; /* processes, not just the target's */
+	int uevents;
 	descriptor_list descriptors;
 	VECTOR(struct loss_count) loss_counts;
 	bool counts_lost; /* the kernel does, in those */
@@ -63,6 +70,8 @@ void pump_drop_events(struct pump *pump, descriptor_list *descriptors);
 /* Under `lock`: takes the records up to a time of perf's; and all there are. */
 void pump_catch_up(struct pump *pump, u64 time);
 void pump_drain(struct pump *pump);
+/* Under `lock`: acts on news of CPUs and modules that the thread has not come to yet. */
+void pump_take_uevents(struct pump *pump);
 
 /* For a source's operations of the same names. They do nothing before it is open. */
 void pump_flush(struct pump *pump);

@@ -6,7 +6,6 @@
 #include "common/base/order.h"
 #include "common/base/units.h"
 #include "common/perf/counter.h"
-#include "consumerd/kernel/uevents.h"
 #include "consumerd/profile/pump.h"
 #include "consumerd/source.h"
 
@@ -34,8 +33,6 @@ struct profile_feed {
 	struct pump pump;
 	const struct ctf_schema *schema;
 	VECTOR(struct sampler) samplers; /* under the pump's lock */
-	int uevents;			 /* owned by the next */
-	struct watch *listening;
 };
 
 static bool takes(const struct channel *channel, const struct rule *rule)
@@ -122,27 +119,12 @@ static void take_sample(struct pump *pump, u64 id, struct origin *origin, struct
 		recorder_write(&pump->recorder, origin, 0, fields);
 }
 
-/* A CPU that goes offline takes its events with it for good, and one that was offline has none. */
-static void on_uevent(void *data)
+static void reload_symbols(struct pump *pump)
 {
-	struct profile_feed *state = data;
-	bool loaded = false;
-
-	for (struct uevent event; uevents_next(state->uevents, &event);) {
-		loaded |= event.module;
-		if (event.cpu >= 0)
-			session_note(
-				state->pump.channel->session,
-				"CPU %d came online after the profile began, so its samples may "
-				"be missing",
-				event.cpu);
-	}
-	if (!loaded)
-		return;
-	pthread_mutex_lock(&state->pump.lock);
-	catalog_reload_kernel(state->pump.recorder.stacks->catalog);
-	pthread_mutex_unlock(&state->pump.lock);
+	catalog_reload_kernel(pump->recorder.stacks->catalog);
 }
+
+static void reopen_samplers(struct pump *pump);
 
 static int open_pump(struct profile_feed *state, struct channel *channel)
 {
@@ -154,6 +136,9 @@ static int open_pump(struct profile_feed *state, struct channel *channel)
 	int error;
 
 	state->pump.take_sample = take_sample;
+	state->pump.module_loaded = reload_symbols;
+	if (!channel->session->target.pid)
+		state->pump.cpu_came_online = reopen_samplers;
 	for (state->pump.ring_size = RING_MAX;
 	     state->pump.ring_size > MIB &&
 	     state->pump.ring_size * channel->geometry.cpus > RINGS_MAX;)
@@ -164,9 +149,6 @@ static int open_pump(struct profile_feed *state, struct channel *channel)
 	error = pump_open(&state->pump, channel, "profile", contexts);
 	if (error)
 		return error;
-	state->uevents = uevents_open();
-	if (state->uevents >= 0)
-		state->listening = loop_watch(state->uevents, on_uevent, state);
 	state->schema = schema = ctf_schema_new("profile:sample");
 	counter = ctf_add_scalar(schema, "counter", 1);
 	for (size_t i = 0; i < PERF_COUNTERS; i++)
@@ -213,6 +195,17 @@ static int open_events(struct pump *pump, struct sampler *sampler)
 	vector_for_each(fd, &sampler->descriptors)
 		ioctl(*fd, PERF_EVENT_IOC_ID, vector_add(&sampler->ids));
 	return perf_counter_explain(counter, error);
+}
+
+static void reopen_samplers(struct pump *pump)
+{
+	vector_for_each(sampler, &container_of(pump, struct profile_feed, pump)->samplers) {
+		pump_drop_events(pump, &sampler->descriptors);
+		sampler->ids.count = 0;
+		if (open_events(pump, sampler))
+			session_note(pump->channel->session, "the profile has ended: %s",
+				     failure());
+	}
 }
 
 /* Its samples are taken before it is forgotten. */
@@ -269,6 +262,7 @@ static int update(struct feed *feed)
 	if (error || !state->pump.channel)
 		return error;
 	pthread_mutex_lock(&state->pump.lock);
+	pump_take_uevents(&state->pump);
 	pump_drain(&state->pump); /* samples that wait were taken under the old filters */
 	for (size_t i = state->samplers.count; i--;)
 		if (!running || !state->samplers.items[i].rule->enabled)
@@ -296,7 +290,6 @@ static void release(struct feed *feed)
 {
 	struct profile_feed *state = feed->state;
 
-	loop_remove(state->listening);
 	pump_close(&state->pump);
 	free(state->samplers.items);
 	free(state);

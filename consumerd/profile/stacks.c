@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "consumerd/profile/stacks.h"
 
+#include "core/copy.h"
+
 #ifdef __x86_64__
 /* Of perf's registers for x86, all but the flags and the segments, in the order of a sample. */
 #define SAMPLED_MASK 0xff01ff
@@ -122,6 +124,6 @@ u32 stacks_unwind(struct stacks *stacks, u32 pid, u32 tid, u64 time, const struc
 		step = take_step(stacks, &witness, mapping, &walk);
 	}
 	if (step != STEP_OUTERMOST)
-		frames[count++] = FRAME_CUT;
+		frames[count++] = WISP_FRAME_CUT;
 	return count;
 }

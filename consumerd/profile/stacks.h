@@ -8,8 +8,6 @@
 
 #include "consumerd/profile/catalog.h"
 
-#define FRAME_CUT UINT64_MAX /* the last frame of a stack that has more than was found */
-
 struct stacks {
 	struct processes processes;
 	struct catalog *catalog;

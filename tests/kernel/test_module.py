@@ -82,13 +82,6 @@ def test_a_module_of_another_version_is_a_clear_error(module):
     assert f"wisp.ko is version '{'9' * len(version)}'" in line and "rmmod wisp" in line
 
 
-def test_a_profile_says_that_a_cpu_came_back(perf):
-    online = "/sys/devices/system/cpu/cpu1/online"
-    done = perf.sh("wisp record -o trace --profile=1 -- "
-                   f"sh -c 'echo 0 >{online}; echo 1 >{online}'")
-    assert "CPU 1 came online after the profile began" in done.stderr
-
-
 def test_a_profile_reads_the_symbols_of_a_module_that_loads_later(perf):
     done = perf.sh("""wisp -q create late --no-output; wisp -q enable-event --profile=1
         wisp -q start

@@ -94,7 +94,7 @@ def test_the_address_of_a_call_that_began_before_the_recording_is_unknown(either
     events = either.session(f"""
         {EXITS} serve >port & server=$!
         until grep -q '^288 ' /proc/$server/syscall; do sleep 0.01; done
-        wisp enable-event -k --syscall accept4
+        wisp enable-event -k --syscall accept4 --filter '$ctx.tid == '$server
     """, """for _ in 1 2; do bash -c ": </dev/tcp/127.0.0.1/$(cat port)"; done; wait $server""")
     first, second = peers_in(events)
     assert first == (0, 0, "(unknown)") and second[::2] == (2, "127.0.0.1")

@@ -31,15 +31,20 @@ static void unlock(struct perf_link **link)
 	__attribute__((cleanup(unlock))) struct perf_link *link = perf_of(base); \
 	pthread_mutex_lock(&link->lock)
 
+static void add_cpus(struct perf_link *link)
+{
+	if (link->running && taps_add_cpus(link))
+		session_note(link->link.buffer->channel->session, "a new CPU is not traced: %s",
+			     failure());
+}
+
 /* Drains, and lists what to wait for next. */
 static void take_turn(struct link *base, struct pollfd *rings)
 {
 	LOCKED(link, base);
 
 	samples_drain(link, false);
-	if (link->running && taps_add_cpus(link))
-		session_note(base->buffer->channel->session, "a new CPU is not traced: %s",
-			     failure());
+	add_cpus(link);
 	for (u32 cpu = 0; cpu < link->cpu_count; cpu++) {
 		const struct perf_ring *ring = &link->cpus[cpu].ring;
 
@@ -139,7 +144,7 @@ static int read_layout(struct perf_link *link)
 	for (const struct tep_format_field *field = format.event->format.common_fields; field;
 	     field = field->next)
 		link->first_word = round_up(field->offset + field->size, sizeof(u64));
-	return 0;
+	return switches_describe(&link->switches, format.event);
 }
 
 static int set_up(struct perf_link *link, struct channel *channel, const kernel_fields *contexts)
@@ -161,6 +166,7 @@ static int set_up(struct perf_link *link, struct channel *channel, const kernel_
 	error = buffer_create(channel, &spec, &link->link.buffer);
 	if (!error && kernel_field_find(contexts, "callstack_user"))
 		error = stacks_open(channel, &link->stacks);
+	link->ring_size = taps_ring_size(link, channel);
 	error = error ?: taps_add_cpus(link);
 	if (error)
 		return error;
@@ -412,6 +418,8 @@ static void perf_stop(struct link *base)
 
 	taps_switch(link, false);
 	samples_drain(link, true);
+	for (u32 cpu = 0; cpu < link->cpu_count; cpu++)
+		link->cpus[cpu].holder.known = false;
 }
 
 static void perf_catch_up(struct link *base)
@@ -431,15 +439,17 @@ static void perf_restate(struct link *base)
 		stacks_restate(link->stacks);
 }
 
-/* A CPU that goes offline takes its events with it for good. The thread opens new ones. */
-static void perf_cpu_came_back(struct link *base, u32 cpu)
+/* A CPU that goes offline takes its events with it for good. */
+static bool perf_cpu_came_online(struct link *base, u32 cpu)
 {
 	LOCKED(link, base);
 
 	if (cpu >= link->cpu_count)
-		return;
+		return false;
 	samples_drain(link, true);
 	taps_drop_cpu(link, cpu);
+	add_cpus(link);
+	return link->taps;
 }
 
 static void perf_take_code(struct link *base, u64 slots[WISP_CODE_SLOTS])
@@ -463,6 +473,6 @@ const struct way perf_way = {
 	.stop = perf_stop,
 	.catch_up = perf_catch_up,
 	.restate = perf_restate,
-	.cpu_came_back = perf_cpu_came_back,
+	.cpu_came_online = perf_cpu_came_online,
 	.take_code = perf_take_code,
 };

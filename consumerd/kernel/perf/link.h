@@ -7,6 +7,7 @@
  *   link.c    the way's functions and the thread      tap.c     perf events
  *   sample.c  from perf's records to the buffer        tasks.c   who is who, and who is followed
  *   width.c   32-bit calls and 64-bit ones             renumbered.c  exits that hide their call
+ *   switches.c  those that the kernel withheld
  */
 #ifndef WISP_CONSUMERD_KERNEL_PERF_LINK_H
 #define WISP_CONSUMERD_KERNEL_PERF_LINK_H
@@ -17,6 +18,7 @@
 #include "common/perf/counter.h"
 #include "common/perf/ring.h"
 #include "consumerd/kernel/perf/peek.h"
+#include "consumerd/kernel/perf/switches.h"
 #include "consumerd/kernel/perf/tasks.h"
 #include "consumerd/kernel/way.h"
 #include "consumerd/profile/stacks.h"
@@ -56,6 +58,9 @@ struct perf_cpu {
 	enum peek_width width; /* by the last notice */
 	bool width_in_doubt;   /* for the next call's sample */
 	bool peeker_mute;
+	struct cpu_holder holder;
+	u64 news_lost;	 /* by the ring's owner, as last read */
+	const char *gap; /* why one is to be marked at the end of this drain, or NULL */
 };
 
 struct perf_link {
@@ -69,6 +74,8 @@ struct perf_link {
 	 */
 	u32 counters;
 	VECTOR(int) counter_fds;
+	u64 ring_size;
+	struct switch_format switches;
 	int tracefs;
 	u32 first_word; /* where a raw record's 8-byte fields start, after the common ones */
 	pthread_t thread;
@@ -98,6 +105,7 @@ static inline bool is_syscall(u32 kind)
 	return kind >= WISP_SITE_SYSCALL_ENTRY && kind <= WISP_SITE_SYSCALL_EXIT;
 }
 
+u64 taps_ring_size(const struct perf_link *link, const struct channel *channel);
 /* Maps the ring of each online CPU that has none, and extends the taps to it. */
 int taps_add_cpus(struct perf_link *link);
 void taps_drop_cpu(struct perf_link *link, u32 cpu);

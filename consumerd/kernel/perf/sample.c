@@ -5,6 +5,7 @@
 #include "consumerd/kernel/perf/link.h"
 #include "consumerd/kernel/perf/renumbered.h"
 #include "consumerd/kernel/perf/width.h"
+#include "consumerd/session.h"
 #include "core/code_set.h"
 
 /* How every raw record starts. Some kernels have more of them. */
@@ -286,6 +287,17 @@ static void take_syscall(struct sample *sample, const struct tap *tap, struct cu
 	}
 }
 
+static void take_tracepoint(struct sample *sample, const struct tap *tap, struct cursor raw)
+{
+	struct perf_link *link = sample->link;
+	struct perf_cpu *cpu = &link->cpus[sample->cpu];
+
+	if (tap->place.number == link->switches.id &&
+	    switches_were_withheld(&link->switches, &cpu->holder, &link->tasks, raw))
+		cpu->gap = "the kernel withheld some sched_switch events; the trace marks the gaps";
+	emit(sample, &tap->binding, raw.at, raw.left);
+}
+
 static void take_kprobe(struct sample *sample, const struct tap *tap, struct cursor raw,
 			struct cursor *rest)
 {
@@ -375,11 +387,48 @@ static void take_sample(struct perf_link *link, u32 cpu, struct cursor body)
 	if (body.failed)
 		add_lost(link, cpu, 1);
 	else if (spout->tap->place.kind == WISP_SITE_TRACEPOINT)
-		emit(&sample, &spout->tap->binding, raw.at, raw.left);
+		take_tracepoint(&sample, spout->tap, raw);
 	else if (spout->tap->place.kind >= WISP_SITE_KPROBE)
 		take_kprobe(&sample, spout->tap, raw, &body);
 	else
 		take_syscall(&sample, spout->tap, raw, &body);
+}
+
+static bool has_inherited_taps(const struct perf_link *link)
+{
+	for (const struct tap *tap = link->taps; tap; tap = tap->next)
+		if (tap->inherited)
+			return true;
+	return false;
+}
+
+static void take_name(struct tasks *tasks, struct cursor body, bool exec)
+{
+	u32 ids[2];
+
+	cursor_copy(&body, ids, sizeof(ids));
+	tasks_rename(tasks, ids[1], cursor_string(&body));
+	if (!exec)
+		return;
+	tasks_find(tasks, ids[1])->lacks_code = tid_in(tasks->followed, ids[1]);
+	if (ids[1] == tasks->launcher)
+		tasks->launcher = 0;
+}
+
+static void take_exit(struct perf_link *link, u32 cpu, struct cursor body)
+{
+	struct task *task;
+	u32 ids[3];
+
+	cursor_copy(&body, ids, sizeof(ids));
+	if (!tid_in(link->tasks.followed, ids[2]))
+		return;
+	task = tasks_find(&link->tasks, ids[2]);
+	if (!task->lacks_code || task->named_at != link->tasks.overflows ||
+	    !has_inherited_taps(link))
+		return;
+	buffer_mark_ring_gap(link->link.buffer, cpu);
+	session_note(link->link.buffer->channel->session, PERF_DETACHED_GAP, task->name);
 }
 
 static void take_record(struct perf_link *link, u32 cpu, const struct perf_event_header *header)
@@ -397,16 +446,26 @@ static void take_record(struct perf_link *link, u32 cpu, const struct perf_event
 		cursor_copy(&body, ids, sizeof(ids));
 		tasks_fork(&link->tasks, ids[1], ids[3], ids[0], ids[2]);
 		break;
-	case PERF_RECORD_COMM:
+	case PERF_RECORD_EXIT:
+		take_exit(link, cpu, body);
+		break;
+	case PERF_RECORD_MMAP:
+	case PERF_RECORD_MMAP2:
 		cursor_copy(&body, ids, 2 * sizeof(u32));
-		if (header->misc & PERF_RECORD_MISC_COMM_EXEC && ids[1] == link->tasks.launcher)
-			link->tasks.launcher = 0;
-		tasks_rename(&link->tasks, ids[1], cursor_string(&body));
+		if (tid_in(link->tasks.followed, ids[1]))
+			tasks_find(&link->tasks, ids[1])->lacks_code = false;
+		break;
+	case PERF_RECORD_COMM:
+		take_name(&link->tasks, body, header->misc & PERF_RECORD_MISC_COMM_EXEC);
+		break;
+	case PERF_RECORD_THROTTLE:
+		link->cpus[cpu].gap = "the kernel held events back; the trace marks the gaps";
 		break;
 	case PERF_RECORD_LOST: /* it counts parcels and forks too, so the spouts know better */
 		cursor_get(&body, u64);
 		link->cpus[cpu].losing = true;
 		link->cpus[cpu].width_in_doubt = true;
+		link->cpus[cpu].holder.known = false;
 		tasks_note_overflow(&link->tasks);
 		tasks_rescan(&link->tasks, link->clock.last.perf);
 		if (!link->counts_lost)
@@ -440,6 +499,34 @@ static bool take_run(struct perf_link *link, u64 until)
 	return true;
 }
 
+static void count_losses(struct perf_link *link, u32 number, bool final)
+{
+	struct perf_cpu *cpu = &link->cpus[number];
+
+	if (!cpu->ring.control || !(final || cpu->losing))
+		return;
+	if (link->counts_lost)
+		add_lost(link, number, spouts_take_lost(link, number));
+	else if (final && cpu->ring.ends_full)
+		cpu->gap = "the last kernel events may have found no room; the trace marks the gap";
+	/* Which events are kept, and the names that they get, depend on what the ring's owner
+	 * reports. */
+	if (link->counts_lost ? perf_take_lost(cpu->ring.fd, &cpu->news_lost) : cpu->losing)
+		cpu->gap =
+			"a full ring may have hidden forks or new names; the trace marks the gap";
+	cpu->losing = false;
+}
+
+static void mark_gap(struct perf_link *link, u32 cpu)
+{
+	const char *reason = steal(link->cpus[cpu].gap);
+
+	if (!reason)
+		return;
+	buffer_mark_ring_gap(link->link.buffer, cpu);
+	session_note(link->link.buffer->channel->session, "%s", reason);
+}
+
 /*
  * The clock is read first: whatever caused a record that is older than that is in a
  * ring by then.
@@ -462,8 +549,7 @@ void samples_drain(struct perf_link *link, bool final)
 		perf_ring_refresh(&link->cpus[cpu].ring);
 		if (link->cpus[cpu].ring.was_full)
 			tasks_note_overflow(&link->tasks);
-		if (link->counts_lost && (final || link->cpus[cpu].losing))
-			add_lost(link, cpu, spouts_take_lost(link, cpu));
-		link->cpus[cpu].losing = false;
+		count_losses(link, cpu, final);
+		mark_gap(link, cpu);
 	}
 }

@@ -191,6 +191,7 @@ static int open_inherited(struct perf_link *link, struct tap *tap)
 			break;
 		close_spouts(link, tap, 0);
 	}
+	buffer_mark_ring_gap(link->link.buffer, 0);
 	session_note(link->link.buffer->channel->session,
 		     "threads or processes kept starting while kernel events were being enabled; "
 		     "the events of some may be missing");
@@ -231,6 +232,8 @@ void taps_drop_cpu(struct perf_link *link, u32 cpu)
 		perf_close_later(ring->fd);
 	perf_ring_unmap(ring);
 	link->cpus[cpu].width = PEEK_WIDTH_UNKNOWN;
+	link->cpus[cpu].holder.known = false;
+	link->cpus[cpu].news_lost = 0;
 }
 
 void tap_close(struct perf_link *link, struct tap *tap)
@@ -238,6 +241,8 @@ void tap_close(struct perf_link *link, struct tap *tap)
 	struct tap **place = &link->taps;
 
 	close_spouts(link, tap, 0);
+	for (u32 cpu = 0; cpu < link->cpu_count; cpu++)
+		link->cpus[cpu].holder.known = false;
 	while (*place != tap)
 		place = &(*place)->next;
 	*place = tap->next;
@@ -246,22 +251,28 @@ void tap_close(struct perf_link *link, struct tap *tap)
 	free(tap);
 }
 
+u64 taps_ring_size(const struct perf_link *link, const struct channel *channel)
+{
+	u64 size = min(max(wisp_data_size(&channel->geometry), RING_MIN), RING_MAX);
+
+	return perf_ring_affordable(link->stacks ? RING_MAX : size, link->cpu_count);
+}
+
 /* The event that owns a CPU's ring reports forks and renames, and carries the BPF program's
  * parcels. */
 static int open_ring(struct perf_link *link, u32 cpu)
 {
-	u64 size = min(max(wisp_data_size(&link->link.buffer->spec.geometry), RING_MIN), RING_MAX);
+	u64 size = link->ring_size;
 	struct perf_event_attr attributes = common_attributes(link);
 	autoclose int fd = -1;
 	int error;
 
-	if (link->stacks) {
+	if (link->stacks)
 		stacks_ask_changes(&attributes);
-		size = RING_MAX;
-	}
 	attributes.type = PERF_TYPE_SOFTWARE;
 	attributes.config = PERF_COUNT_SW_BPF_OUTPUT;
 	attributes.task = attributes.comm = attributes.watermark = 1;
+	attributes.mmap |= !!link->link.buffer->channel->session->target.pid; /* for take_exit() */
 	attributes.wakeup_watermark = size / 4;
 	fd = perf_open(&attributes, -1, cpu, "kernel events");
 	if (fd < 0)

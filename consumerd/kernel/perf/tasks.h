@@ -15,6 +15,7 @@ struct task {
 	u32 tid;
 	u32 global_tid; /* 0 until it has had an event */
 	u32 ppid;
+	bool lacks_code;	       /* it has begun a program, and mapped none of it yet */
 	u32 last_child;		       /* the process of its latest fork */
 	u16 exec_slot, sigreturn_slot; /* of such a call in progress, or 0; see renumbered.h */
 	char name[WISP_COMM_SIZE];

@@ -9,17 +9,22 @@
 
 #include "consumerd/kernel/perf/link.h"
 #include "consumerd/kernel/recipe.h"
+#include "consumerd/session.h"
 #include "tests/fuzz/fuzz.h"
 
 #define RING_SIZE 4096
 #define RECORD_MIN 32
 
 static struct perf_link *perf;
+static struct channel channel;
+static struct buffer unwritten = { .channel = &channel };
 static struct perf_cpu cpu;
 static struct tap taps[WISP_SITE_KPROBE + 1];
 
 __typeof__(buffer_write) __wrap_buffer_write;
 __typeof__(buffer_lose) __wrap_buffer_lose;
+__typeof__(buffer_mark_ring_gap) __wrap_buffer_mark_ring_gap;
+__typeof__(session_note) __wrap_session_note;
 
 void __wrap_buffer_write(struct buffer *buffer, u32 ring, u16 id, u64 time, const void *bytes,
 			 u32 size)
@@ -28,6 +33,14 @@ void __wrap_buffer_write(struct buffer *buffer, u32 ring, u16 id, u64 time, cons
 }
 
 void __wrap_buffer_lose(struct buffer *buffer, u32 ring, u64 count)
+{
+}
+
+void __wrap_buffer_mark_ring_gap(struct buffer *buffer, u32 ring)
+{
+}
+
+void __wrap_session_note(struct session *session, const char *format, ...)
 {
 }
 
@@ -55,6 +68,7 @@ static __attribute__((constructor)) void open_link(void)
 	struct binding binding = make_binding();
 
 	perf = zalloc(sizeof(*perf));
+	perf->link.buffer = &unwritten;
 	perf->cpus = &cpu;
 	perf->cpu_count = 1;
 	perf->first_word = sizeof(u64);
@@ -80,9 +94,11 @@ static void take_record(const struct perf_event_header *record, u64 position)
 	for (size_t i = 0; i < record->size; i++)
 		ring.data[(position + i) % RING_SIZE] = ((const u8 *)record)[i];
 	ring.control.data_head = position + record->size;
-	cpu.ring = (struct perf_ring){
-		.control = &ring.control, .size = RING_SIZE, .tail = position, .joined = joined
-	};
+	cpu.ring = (struct perf_ring){ .fd = -1,
+				       .control = &ring.control,
+				       .size = RING_SIZE,
+				       .tail = position,
+				       .joined = joined };
 	samples_drain(perf, false);
 }
 

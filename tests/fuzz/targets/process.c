@@ -54,7 +54,7 @@ static void visit_function(void *address, u64 start, u64 size, const char *name)
 
 static void read_jit_map(u64 address)
 {
-	struct jit *jit = jit_new(1);
+	struct jit *jit = jit_new(1, geteuid());
 
 	jit_map = write_file("map", file.at, file.left);
 	jit_want(jit, address);

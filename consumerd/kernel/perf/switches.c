@@ -1,0 +1,34 @@
+// SPDX-License-Identifier: MIT
+#include "consumerd/kernel/perf/switches.h"
+
+#include "common/base/error.h"
+
+int switches_describe(struct switch_format *format, struct tep_event *sched_switch)
+{
+	const struct tep_format_field *previous = tep_find_field(sched_switch, "prev_pid");
+	const struct tep_format_field *next = tep_find_field(sched_switch, "next_pid");
+
+	if (!previous || !next)
+		return fail(-EPROTO, "this kernel's sched_switch does not name its threads");
+	*format = (struct switch_format){ sched_switch->id, previous->offset, next->offset };
+	return 0;
+}
+
+static u32 tid_at(struct cursor raw, u32 offset)
+{
+	cursor_take(&raw, offset);
+	return cursor_get(&raw, u32);
+}
+
+bool switches_were_withheld(const struct switch_format *format, struct cpu_holder *holder,
+			    const struct tasks *tasks, struct cursor raw)
+{
+	u32 previous = tid_at(raw, format->previous);
+	struct cpu_holder last = *holder;
+
+	*holder = (struct cpu_holder){ true, tid_at(raw, format->next) };
+	if (!last.known || last.tid == previous)
+		return false;
+	return !tasks->following || tid_in(tasks->followed_globally, last.tid) ||
+	       tid_in(tasks->followed_globally, previous);
+}
