@@ -8,7 +8,20 @@
 #include "ctl/command.h"
 
 /* ctl/record/link-preloads makes it, and gives the reason for each part of the name. */
-#define PRELOAD_FOLDER "lib/wisp/before-libasan.so/${PLATFORM}/"
+#define PRELOAD_FOLDER "lib/wisp/before-libasan.so/"
+
+/* To expand the word, glibc calls readlink, which a seccomp filter may forbid. So only if need be.
+ */
+static const char *platform_folder(void)
+{
+	static const char *const narrow_loaders[] = { "/lib/ld-linux.so.2", "/lib/ld-linux.so.3",
+						      "/lib/ld-linux-armhf.so.3" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(narrow_loaders); i++)
+		if (!access(narrow_loaders[i], F_OK))
+			return "${PLATFORM}/";
+	return "";
+}
 
 static char *file_of(const char *helper)
 {
@@ -18,7 +31,7 @@ static char *file_of(const char *helper)
 /* Unless the user has it in @earlier, as under another `wisp record`. */
 static int add(struct text *list, const char *file, const char *earlier)
 {
-	autofree char *relative = string_printf(PRELOAD_FOLDER "%s", file);
+	autofree char *relative = string_printf(PRELOAD_FOLDER "%s%s", platform_folder(), file);
 	autofree char *path = installed_path(relative);
 
 	if (strstr(earlier, file))
