@@ -86,9 +86,17 @@ struct wisp_channel {
 	u64 run_time_only : 1; /* the other probes have SDT notes, and are taken as breakpoints */
 	s64 monotonic_offset;  /* of the daemon's time namespace */
 	struct wisp_geometry geometry;
-	u32 cycles;	/* whether the clock is the cycle counter */
-	u32 first_rule; /* an offset in `heap` */
-	u32 rule_count; /* 0 while the session is stopped */
+	u32 cycles;	  /* whether the clock is the cycle counter */
+	u32 first_rule;	  /* an offset in `heap` */
+	u32 rule_count;	  /* 0 while the session is stopped */
+	u32 family;	  /* an offset in `heap` */
+	u32 family_count; /* if not 0, only for those members and their descendants */
+};
+
+/* A process, as it knows itself. */
+struct wisp_member {
+	u32 pid_namespace; /* its inode */
+	u32 pid;
 };
 
 /* Followed by its pattern and then its exclusions, as strings. */

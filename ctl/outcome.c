@@ -50,10 +50,13 @@ void outcome_warn(const json_t *session)
 
 char *outcome_totals(const json_t *session)
 {
-	s64 events = json_get_integer(session, "events");
+	s64 events = json_get_integer(session, "events"), gaps = json_get_integer(session, "gaps");
+	autofree char *unknown =
+		gaps ? string_printf(" and %s gap%s", show_count(gaps).text, gaps == 1 ? "" : "s") :
+		       NULL;
 
-	return string_printf("%s event%s, %s lost, %s", show_count(events).text,
+	return string_printf("%s event%s, %s lost%s, %s", show_count(events).text,
 			     events == 1 ? "" : "s",
-			     show_count(json_get_integer(session, "lost")).text,
+			     show_count(json_get_integer(session, "lost")).text, unknown ?: "",
 			     show_size(json_get_integer(session, "bytes")).text);
 }

@@ -9,6 +9,7 @@
 #include "ust/buffer.h"
 #include "ust/emit.h"
 #include "ust/filter.h"
+#include "ust/lineage.h"
 #include "ust/registry.h"
 #include "ust/system.h"
 
@@ -135,11 +136,11 @@ static bool unchanged(const struct wisp_rules *rules, u64 sequence)
 	return READ_ONCE(rules->sequence) == sequence;
 }
 
-static bool is_usable(const struct wisp_channel *channel)
+static bool is_usable(u32 slot, const struct wisp_channel *channel)
 {
 	return channel->rule_count && process_in_scope(channel->scope) &&
 	       wisp_geometry_valid(&channel->geometry) && channel->geometry.levels == 1 &&
-	       !(channel->contexts >> WISP_CONTEXT_COUNT);
+	       !(channel->contexts >> WISP_CONTEXT_COUNT) && lineage_admits(slot, channel);
 }
 
 bool route_read_channel(u32 slot, struct wisp_channel *channel)
@@ -153,7 +154,7 @@ bool route_read_channel(u32 slot, struct wisp_channel *channel)
 			return false;
 		*channel = rules->copies[sequence & 1].channels[slot % WISP_SLOTS];
 	} while (!unchanged(rules, sequence));
-	return is_usable(channel);
+	return is_usable(slot, channel);
 }
 
 /* Returns false if the daemon rewrote the rules under us. */
@@ -170,7 +171,7 @@ static bool search_daemon(struct search *search, enum wisp_daemon daemon)
 		if (!unchanged(rules, sequence))
 			return false;
 		buffer_retire_before(slot, channel.serial);
-		if (!is_usable(&channel))
+		if (!is_usable(slot, &channel))
 			continue;
 		search->any_session = true;
 		if (channel.run_time_only && !search->made_at_run_time)

@@ -31,6 +31,11 @@ static bool has_library(const struct image *image)
 	return image_section(image, WISP_LIBRARY_SECTION, &(GElf_Shdr){});
 }
 
+bool absence_has_library(const image_list *files)
+{
+	return any_file(files, has_library);
+}
+
 static bool gains_rights(const struct image *image, const struct peer *user)
 {
 	struct stat status = {};
@@ -47,7 +52,7 @@ const char *absence_foreseen(const image_list *files, const struct peer *user)
 		if (gains_rights(*file, user))
 			return "it is set-uid, set-gid or has capabilities, and so ignores wisp's "
 			       "environment; give it to 'wisp record' directly, as root";
-	if (files->count && !any_file(files, is_dynamic) && !any_file(files, has_library))
+	if (files->count && !any_file(files, is_dynamic) && !absence_has_library(files))
 		return "it is static, without libwisp; link it with 'pkg-config --static --libs "
 		       "wisp', or give it to 'wisp record' directly, as root";
 	return NULL;
@@ -59,7 +64,7 @@ static const char *reason_for(const image_list *files, const struct session *ses
 
 	if (foreseen)
 		return foreseen;
-	if (any_file(files, has_library))
+	if (absence_has_library(files))
 		return "its libwisp cannot reach the daemon; it needs this " WISP_SHM_ROOT
 		       ", a user that is mapped here, and its WISP_ variables";
 	return session->target.launched ? "libwisp was not preloaded; it needs its LD_PRELOAD, and "

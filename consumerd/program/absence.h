@@ -9,6 +9,8 @@
 /* Here @files are those of one program. NULL if a preload will reach it, when @user runs it. */
 const char *absence_foreseen(const image_list *files, const struct peer *user);
 
+bool absence_has_library(const image_list *files);
+
 /* For a program that is known to be absent from @session. */
 void absence_note(struct session *session, const char *name, const image_list *files);
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * A source without events. It follows the processes of `wisp record -- COMMAND` through perf, and
- * names each program that has wanted probes but whose library never reported (see ust/start.c).
+ * A source without events. It follows the processes of `wisp record` through perf, and names each
+ * program that has wanted probes but whose library never reported (see ust/start.c).
  */
 #include "common/base/error.h"
 #include "common/base/units.h"
@@ -32,7 +32,7 @@ struct roll_call {
 
 static bool takes(const struct channel *channel, const struct rule *rule)
 {
-	return !rule && channel->domain == DOMAIN_USER && channel->session->target.launched &&
+	return !rule && channel->domain == DOMAIN_USER && channel->session->target.pid &&
 	       !channel_has_context(channel, "callstack_user");
 }
 
@@ -43,6 +43,9 @@ static void mark_if_absent(void *data, const struct process *process)
 	u64 identity = 0;
 
 	if (!process->followed || process->waiting || process->has_library || roll->pump.overrun)
+		return;
+	/* Those that -p found running were judged then. */
+	if (!roll->processes.target->launched && !process->began)
 		return;
 	vector_for_each(mapping, &process->mappings)
 		identity += wisp_hash(&mapping->map.inode, sizeof(u64)) * !!mapping->map.inode;
@@ -72,6 +75,15 @@ static bool is_probed(const struct target *target, const struct peer *owner,
 	vector_for_each(each, &own)
 		if (*each == file)
 			return absence_foreseen(&own, owner);
+	return false;
+}
+
+/* Under -p, the uprobe source then takes the probes of later programs too. */
+static bool is_served(const struct channel *channel)
+{
+	vector_for_each(rule, &channel->rules)
+		if ((*rule)->served)
+			return true;
 	return false;
 }
 
@@ -108,6 +120,8 @@ static void judge(const struct feed *feed, const struct absentee *absentee)
 	vector_for_each(map, &absentee->maps)
 		binaries_add_mapped(&opened, absentee->pid, map, &files);
 	wanted = absence_wanted_file(&files, feed);
+	if (!session->target.launched && (is_served(feed->channel) || absence_has_library(&files)))
+		return;
 	if (!files.count)
 		session_note(session, "'%s' ran unrecorded, from files that are out of reach",
 			     absentee->name);

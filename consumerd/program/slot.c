@@ -27,20 +27,17 @@ void slot_renew_serial(struct slot *slot)
 
 void slot_attach(struct slot *slot, pid_t pid)
 {
-	struct filter_set *pids = slot->attached, *namespaces = pids + 1;
 	autofree pid_list family = {};
 
-	pids->context = "vpid";
-	namespaces->context = "pid_ns";
-	*vector_add(&namespaces->ids) = 0; /* as a program without /proc has it */
 	process_family(pid, &family);
 	vector_for_each(each, &family) {
 		autofree char *path = string_printf("/proc/%d/ns/pid", *each);
-		struct stat namespace;
+		struct stat namespace = {};
 
-		*vector_add(&pids->ids) = process_inner_pid(*each);
-		if (!stat(path, &namespace) || !stat("/proc/self/ns/pid", &namespace))
-			*vector_add(&namespaces->ids) = namespace.st_ino;
+		if (stat(path, &namespace))
+			stat("/proc/self/ns/pid", &namespace);
+		*vector_add(&slot->family) =
+			(struct wisp_member){ namespace.st_ino, process_inner_pid(*each) };
 	}
 }
 
@@ -55,14 +52,6 @@ static u32 add_filter(struct text *heap, const struct wisp_filter *filter, u32 p
 	text_add(heap, &(u64){ 0 }, offset - heap->length);
 	text_add(heap, filter, filter->size);
 	return offset;
-}
-
-static int compile_for(const struct slot *slot, const struct rule *rule,
-		       struct wisp_filter **filter)
-{
-	if (!slot->attached->context)
-		return channel_filter(slot->feed->channel, rule, filter);
-	return filter_compile(rule->filter, slot->attached, ARRAY_SIZE(slot->attached), filter);
 }
 
 static int encode(struct text *heap, const struct slot *slot, struct wisp_channel *channel)
@@ -80,7 +69,7 @@ static int encode(struct text *heap, const struct slot *slot, struct wisp_channe
 
 		if (!feed_wants(feed, rule) || heap->length > WISP_RULES_BYTES)
 			continue;
-		error = compile_for(slot, rule, &filter);
+		error = channel_filter(feed->channel, rule, &filter);
 		if (error)
 			return error;
 		if (filter)
@@ -93,6 +82,10 @@ static int encode(struct text *heap, const struct slot *slot, struct wisp_channe
 	}
 	channel->first_rule = heap->length;
 	text_add(heap, rules.bytes, rules.length);
+	channel->family = heap->length;
+	channel->family_count = slot->family.count;
+	vector_for_each(member, &slot->family)
+		text_add(heap, member, sizeof(*member));
 	if (heap->length > WISP_RULES_BYTES)
 		return fail(-E2BIG, "the running rules and filters are over the limit of %s in all",
 			    show_size(WISP_RULES_BYTES).text);

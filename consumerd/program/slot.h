@@ -11,8 +11,8 @@ struct slot {
 	/* Each serial that has run. A change of contexts starts new ring files under a new one. */
 	VECTOR(struct wisp_channel) versions;
 	VECTOR(struct ring_file *) files;
-	bool misses_files;	       /* some could not be adopted */
-	struct filter_set attached[2]; /* if the session's target was running already: its family */
+	bool misses_files;		   /* some could not be adopted */
+	VECTOR(struct wisp_member) family; /* of a target that was running already */
 };
 
 extern struct slot slots[WISP_SLOTS];
@@ -22,7 +22,7 @@ int slots_open(void);
 /* Removes the shared files, unless a program still has them mapped. */
 void slots_close(void);
 
-/* Narrows the slot to @pid and the descendants that it has now. */
+/* Narrows the slot to @pid and its descendants, present and future. */
 void slot_attach(struct slot *slot, pid_t pid);
 
 void slot_renew_serial(struct slot *slot);

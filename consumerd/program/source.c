@@ -10,12 +10,21 @@
 #include "consumerd/program/review.h"
 #include "consumerd/program/ring_file.h"
 
-/* A program cannot unwind its own stack. For stacks, its probes are taken as SDT notes. */
 static bool takes(const struct channel *channel, const struct rule *rule)
 {
-	if (channel->domain != DOMAIN_USER || channel_has_context(channel, "callstack_user"))
+	if (channel->domain != DOMAIN_USER)
 		return false;
 	return rule ? string_is(rule->kind, "tracepoint") : channel->contexts.count;
+}
+
+/*
+ * A program cannot unwind its own stack. For stacks, the uprobe source takes its probes as SDT
+ * notes and checks the contexts. Probes that are made at run time have no note, and come without a
+ * stack.
+ */
+static bool is_run_time_only(const struct channel *channel)
+{
+	return channel_has_context(channel, "callstack_user");
 }
 
 static int check_filters(const struct feed *feed)
@@ -25,10 +34,18 @@ static int check_filters(const struct feed *feed)
 
 		if (feed_wants(feed, *rule))
 			filter_compile((*rule)->filter, NULL, 0, &filter);
-		for (u32 i = 0; filter && i < filter->operand_count; i++)
-			if (wisp_filter_operand(filter, i)->context &&
-			    context_number(wisp_operand_name(filter, i)) < 0)
+		for (u32 i = 0; filter && i < filter->operand_count; i++) {
+			const char *name = wisp_operand_name(filter, i);
+
+			if (!wisp_filter_operand(filter, i)->context || context_number(name) >= 0)
+				continue;
+			if (!is_run_time_only(feed->channel))
 				return -EINVAL;
+			session_note(feed->channel->session,
+				     "probes that are made at run time have no $ctx.%s, and fail "
+				     "the filter; they have vpid, vtid, vuid and vgid",
+				     name);
+		}
 	}
 	return 0;
 }
@@ -36,14 +53,13 @@ static int check_filters(const struct feed *feed)
 static int mask_of_contexts(const struct channel *channel, u64 *mask)
 {
 	*mask = 0;
-	if (channel_has_context(channel, "callstack_user"))
-		return 0;
 	vector_for_each(context, &channel->contexts) {
 		int number = context_number(*context);
 
-		if (number < 0)
+		if (number >= 0)
+			*mask |= 1ULL << number;
+		else if (!is_run_time_only(channel))
 			return number;
-		*mask |= 1ULL << number;
 	}
 	return 0;
 }
@@ -104,6 +120,7 @@ static int update(struct feed *feed)
 		slot->published.contexts = contexts;
 		slot_renew_serial(slot);
 	}
+	slot->published.run_time_only = is_run_time_only(feed->channel);
 	if (channel_running(feed->channel))
 		error = begin_version(slot);
 	/* Programs need not hear of a channel that has never run. */
@@ -118,8 +135,13 @@ static const char *explain(int error)
 	case EMSGSIZE:
 		return "they are larger than a sub-buffer; raise --subbuf-size";
 	case EPERM:
-		return "a program that has WISP_SANDBOXED=1, or has changed its user, cannot join "
-		       "a later session";
+		return "a program under a seccomp filter or WISP_SANDBOXED=1, or one that has "
+		       "changed "
+		       "its user, cannot join a later session";
+	case ETIME:
+		return "a program has given up the cycle counter, as seccomp's strict mode does";
+	case ENOMEM:
+		return "a program is short of address space; raise its 'ulimit -v'";
 	case EXDEV:
 		return "a program that has changed its root or its " WISP_SHM_ROOT
 		       " cannot join a session afterwards; start the session first";
@@ -132,6 +154,16 @@ static const char *explain(int error)
 	default:
 		return strerrordesc_np(error) ?: "the cause is unknown";
 	}
+}
+
+/* Its events cannot be counted, since it does not know which are wanted. */
+static void note_blind(struct session *session, int error)
+{
+	session_note(session,
+		     "a program could not read the rules, so its events may be missing: %s",
+		     strerror(error));
+	if (session->output)
+		session->output->incomplete = true;
 }
 
 static void flush(struct feed *feed)
@@ -148,10 +180,7 @@ static void flush(struct feed *feed)
 	troubles = users_take_troubles(slot - slots);
 	for (struct slot *each = slots; troubles.blind_error && each < slots + WISP_SLOTS; each++)
 		if (each->versions.count)
-			session_note(each->feed->channel->session,
-				     "a program could not read the rules, so its events may be "
-				     "missing: %s",
-				     strerror(troubles.blind_error));
+			note_blind(each->feed->channel->session, troubles.blind_error);
 	if (!geteuid() && !statvfs(WISP_SHM_ROOT, &shm) && !shm.f_bavail)
 		session_note(feed->channel->session,
 			     WISP_SHM_ROOT " is full, so a user's first program may go unrecorded");
@@ -179,8 +208,7 @@ static void release(struct feed *feed)
 		manifest_remove(version->serial);
 	free(slot->files.items);
 	free(slot->versions.items);
-	for (size_t i = 0; i < ARRAY_SIZE(slot->attached); i++)
-		free(slot->attached[i].ids.items);
+	free(slot->family.items);
 	*slot = (struct slot){};
 	slot_renew_serial(slot);
 	slots_publish();

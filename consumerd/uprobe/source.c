@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The source of uprobes and USDT probes, and of wisp's own probes where libwisp cannot serve. */
 #include "common/base/error.h"
+#include "common/program/presence.h"
 #include "consumerd/program/absence.h"
 #include "consumerd/source.h"
 #include "consumerd/uprobe/claim.h"
@@ -22,6 +23,8 @@ struct probe_feed {
 	struct watch *late_signal;
 	VECTOR(struct late_file) late; /* under the pump's lock */
 	size_t late_taken;
+	bool late_overflow;
+	bool has_gap;
 };
 
 static bool has_stacks(const struct channel *channel)
@@ -63,10 +66,12 @@ static void note_late_file(struct taps *taps, u32 pid, const struct code_map *ma
 	vector_for_each(known, &state->late)
 		if (known->map.inode == map->inode && string_is(known->map.path, map->path))
 			return;
-	if (state->late.count == LATE_FILES_MAX)
-		return;
-	file.map.path = string_copy(map->path);
-	*vector_add(&state->late) = file;
+	if (state->late.count < LATE_FILES_MAX) {
+		file.map.path = string_copy(map->path);
+		*vector_add(&state->late) = file;
+	} else {
+		WRITE_ONCE(state->late_overflow, true);
+	}
 	loop_poke(state->late_signal);
 }
 
@@ -90,27 +95,83 @@ static bool has_open_claim(const struct probe_feed *state)
 	return false;
 }
 
+static void mark_gap(struct probe_feed *state)
+{
+	buffer_mark_gap(state->taps.pump.recorder.buffer);
+	state->has_gap = true;
+}
+
+/* Whether some other means serves the own probes of process @pid, or names it as absent. */
+static bool is_covered(const struct feed *feed, pid_t pid)
+{
+	const struct probe_feed *state = feed->state;
+
+	return state->taps.skips_library &&
+	       (feed->channel->session->target.launched || presence_of(pid) == PRESENCE_HERE);
+}
+
+/* Returns whether that gave any claim another place to probe. */
+static bool extend_claims(struct feed *feed, const struct late_file *file)
+{
+	struct probe_feed *state = feed->state;
+	struct session *session = feed->channel->session;
+	autofree image_list found = {};
+	bool grew = false;
+	ACT_AS(&session->owner);
+
+	binaries_add_mapped(&state->binaries, file->pid, &file->map, &found);
+	vector_for_each(image, &found) {
+		vector_for_each(claim, &state->claims) {
+			size_t before = claim->taps.count;
+			int error = claim_is_open(claim) ?
+					    claim_extend(claim, &state->taps, *image) :
+					    0;
+
+			if (error)
+				session_note(session,
+					     "'%s' was loaded later, and is not probed: %s",
+					     file->map.path, failure());
+			grew |= error || claim->taps.count > before;
+		}
+	}
+	return grew;
+}
+
+/* Nothing holds the process back meanwhile, so how many hits it has had by then is unknown. */
 static void take_late_files(void *data)
 {
 	struct feed *feed = data;
 	struct probe_feed *state = feed->state;
 	struct session *session = feed->channel->session;
-	autofree image_list found = {};
+	bool grew = false, missed = false;
 	struct late_file file;
-	int error = 0;
 
 	while (next_late_file(state, &file)) {
-		ACT_AS(&session->owner);
-
-		if (has_open_claim(state))
-			binaries_add_mapped(&state->binaries, file.pid, &file.map, &found);
+		if (!has_open_claim(state) || !extend_claims(feed, &file))
+			continue;
+		grew = true;
+		if (is_covered(feed, file.pid))
+			continue;
+		missed = true;
+		session_note(
+			session,
+			"'%s' was loaded later, so its first hits may be missing, and the trace "
+			"marks a gap%s",
+			file.map.path,
+			feed->channel->domain == DOMAIN_USER ?
+				"" :
+				"; a probe that names that path is in place from the start");
 	}
-	vector_for_each(image, &found)
-		vector_for_each(claim, &state->claims)
-			if (!error && claim_is_open(claim))
-				error = claim_extend(claim, &state->taps, *image);
-	if ((found.count ? apply(state) : 0) || error)
+	if (__atomic_exchange_n(&state->late_overflow, false, __ATOMIC_RELAXED) &&
+	    has_open_claim(state)) {
+		missed = true;
+		session_note(session, "the target loaded over %d files; later ones are not probed",
+			     LATE_FILES_MAX);
+	}
+	if (grew && apply(state))
 		session_note(session, "a file that was loaded later is not probed: %s", failure());
+	if (missed)
+		mark_gap(state);
 }
 
 static bool is_claimed(const struct probe_feed *state, const struct rule *rule)
@@ -190,6 +251,12 @@ static int update(struct feed *feed)
 		state->taps.on_code = note_late_file;
 		state->late_signal = loop_signal(take_late_files, feed);
 	}
+	/* A file may have been loaded, and used, just before the end. */
+	if (state->running && !running) {
+		state->running = false;
+		pump_flush(&state->taps.pump);
+		take_late_files(feed);
+	}
 	WRITE_ONCE(state->taps.skips_library,
 		   channel->domain == DOMAIN_USER && !has_stacks(channel));
 	drop_claims(state, running && !state->running && !channel->session->target.pid);
@@ -213,16 +280,26 @@ static void restate(struct feed *feed)
 	pump_restate(&((struct probe_feed *)feed->state)->taps.pump);
 }
 
-/* Where programs record themselves too, their source does the reviewing. */
+/*
+ * Where programs record themselves too, their source does the reviewing. This one only knows that a
+ * rule never fired if it has heard every hit, and nothing else records for the channel.
+ */
 static void review(struct feed *feed)
 {
 	struct probe_feed *state = feed->state;
+	struct totals totals = tallies_sum(feed->channel->tallies);
+	bool own_probes = feed->channel->domain == DOMAIN_USER;
 
 	if (state->taps.skips_library)
 		return;
 	pthread_mutex_lock(&state->taps.pump.lock);
-	vector_for_each(claim, &state->claims)
-		claim_review(claim);
+	vector_for_each(claim, &state->claims) {
+		if (claim->taps.count &&
+		    (state->has_gap || totals.lost || (own_probes && totals.events)))
+			rule_set_problem(claim->rule, NULL);
+		else if (claim->taps.count || !own_probes)
+			claim_review(claim);
+	}
 	pthread_mutex_unlock(&state->taps.pump.lock);
 }
 

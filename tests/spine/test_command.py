@@ -64,6 +64,22 @@ def test_a_signal_for_the_commands_parent_goes_to_wisps(wisp):
     assert done.stdout == "told\n"
 
 
+@pytest.mark.parametrize("launcher", LAUNCHERS)
+def test_it_inherits_what_it_would_alone(wisp, launcher):
+    unusual = ("prlimit", "--nofile=100:200", "--core=0", "env", "--block-signal=USR2",
+               "--ignore-signal=INT,CHLD,PIPE,HUP", "ASAN_OPTIONS=own=1")
+
+    def inherited(*before):
+        status, limits, fds, variables = (
+            wisp.run(*unusual, *before, *command).stdout for command in (
+                ("grep", "^Sig[BI]", "/proc/self/status"), ("cat", "/proc/self/limits"),
+                ("ls", "/proc/self/fd"), ("env", "-0")))
+        return status, limits, fds, {each for each in variables.split("\0")
+                                     if not each.startswith(("LD_PRELOAD=", "WISP_SCOPE="))}
+
+    assert inherited(*LAUNCHERS[launcher]) == inherited()
+
+
 @pytest.mark.parametrize("own_options", ["", 'const char *__asan_default_options() { return ""; }'])
 @pytest.mark.parametrize("helper", [("-u", "*"), ("--with", "locks")])
 def test_addresssanitizers_options_are_the_programs_own(wisp, tmp, own_options, helper):

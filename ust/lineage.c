@@ -1,0 +1,113 @@
+// SPDX-License-Identifier: MIT
+#include "ust/lineage.h"
+
+#include "ust/route.h"
+#include "ust/thread.h"
+
+#define ANCESTORS_MAX 256
+#define STAT_BYTES                                                                     \
+	96 /* of /proc/PID/stat: the pid, a name of up to 64, the state and the parent \
+	    */
+
+/* For each slot: a channel's serial, above a bit that says whether it admits this process. */
+static u64 verdicts[SLOTS];
+
+/* 0 for none, or -errno. */
+static long parent_of(u32 pid)
+{
+	char path[sizeof("/proc/4294967295/stat")], text[STAT_BYTES];
+	const char *at;
+	int error;
+
+	wisp_put_string(wisp_put_number(wisp_put_string(path, "/proc/"), pid, 10), "/stat");
+	error = system_read(path, text, sizeof(text));
+	at = error ? NULL : strrchr(text, ')');
+	if (!at || strlen(at) < strlen(") S "))
+		return error;
+	at += strlen(") S ");
+	return wisp_take_number(&at);
+}
+
+/* A process without /proc has 0 for its namespace. */
+static bool has_member(const struct wisp_rule_set *set, const struct wisp_channel *channel,
+		       u32 namespace, u32 pid)
+{
+	u32 start = min(channel->family, WISP_RULES_BYTES);
+	struct cursor members = cursor_over(set->heap + start, WISP_RULES_BYTES - start);
+
+	for (u32 i = 0; i < channel->family_count && !members.failed; i++) {
+		struct wisp_member member = cursor_get(&members, struct wisp_member);
+
+		if (member.pid == pid && (!namespace || member.pid_namespace == namespace))
+			return true;
+	}
+	return false;
+}
+
+/* 1 or 0, or -errno if the line of ancestors breaks off. */
+static long find_ancestor(const struct wisp_rule_set *set, const struct wisp_channel *channel)
+{
+	u32 namespace, self;
+	long pid;
+
+	thread_update(CONTEXT(pid_ns), process_generation(), NULL);
+	memcpy(&namespace, thread.contexts.pid_ns, sizeof(namespace));
+	memcpy(&self, thread.contexts.vpid, sizeof(self));
+	pid = self;
+	for (int depth = 0; pid > 0 && depth < ANCESTORS_MAX; depth++) {
+		if (has_member(set, channel, namespace, pid))
+			return 1;
+		pid = depth ? parent_of(pid) : system_call(getppid, 0);
+	}
+	return min(pid, 0L);
+}
+
+bool lineage_admits(u32 slot, const struct wisp_channel *channel)
+{
+	const struct wisp_rules *rules = smp_load_acquire(&process->rules[slot / WISP_SLOTS]);
+	u64 verdict = READ_ONCE(verdicts[slot]), sequence;
+	long found;
+
+	if (!channel->family_count)
+		return true;
+	if (verdict >> 1 == channel->serial)
+		return verdict & 1;
+	do {
+		const struct wisp_rule_set *set;
+		struct wisp_channel current;
+
+		sequence = smp_load_acquire(&rules->sequence);
+		set = &rules->copies[sequence & 1];
+		current = set->channels[slot % WISP_SLOTS];
+		found = current.serial == channel->serial ? find_ancestor(set, &current) : -ESTALE;
+		smp_rmb();
+	} while (READ_ONCE(rules->sequence) != sequence);
+	if (found >= 0)
+		WRITE_ONCE(verdicts[slot], channel->serial << 1 | found);
+	return found > 0;
+}
+
+/* At start-up and before a fork, since an orphan can no longer find its ancestors. */
+static void settle(void)
+{
+	static u32 settled_at;
+	u32 generation = process_generation();
+	struct wisp_channel channel;
+
+	if (READ_ONCE(settled_at) == generation || !process_find_rules(generation))
+		return;
+	for (u32 slot = 0; slot < SLOTS; slot++)
+		route_read_channel(slot, &channel);
+	WRITE_ONCE(settled_at, generation);
+}
+
+static __attribute__((constructor(102))) void start_lineage(void)
+{
+	if (!process_get())
+		return;
+	settle();
+	if (__register_atfork)
+		__register_atfork(settle, NULL, NULL, NULL);
+	else if (pthread_atfork)
+		pthread_atfork(settle, NULL, NULL);
+}
