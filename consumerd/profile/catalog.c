@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "consumerd/profile/catalog.h"
 
+#include "common/symbols/held.h"
 #include "common/tracefs/kallsyms.h"
 #include "consumerd/buffer.h"
 #include "consumerd/profile/jit.h"
@@ -43,6 +44,7 @@ struct catalog {
 	struct text record;
 	u64 generation;
 	VECTOR(struct code_file *) files;
+	held_files held;
 	struct kallsyms kernel;
 	u8 *kernel_written;
 	u64 seen[1 << SEEN_BITS]; /* addresses looked up lately, which spares most searches */
@@ -57,6 +59,15 @@ static struct ctf_schema *schema_of(enum entry entry)
 	for (const char *const *name = entries[entry].texts; *name; name++)
 		ctf_add_string(schema, *name);
 	return schema;
+}
+
+static void hold_target(struct catalog *catalog)
+{
+	const struct target *target = &catalog->session->target;
+	ACT_AS(&catalog->session->owner);
+
+	if (target->pid && !target->launched)
+		held_take(&catalog->held, target->pid);
 }
 
 int catalog_open(struct channel *channel, struct catalog **result)
@@ -81,6 +92,7 @@ int catalog_open(struct channel *channel, struct catalog **result)
 	catalog->session = channel->session;
 	catalog->buffer = buffer;
 	catalog->generation = 1;
+	hold_target(catalog);
 	return 0;
 }
 
@@ -154,6 +166,7 @@ void catalog_close(struct catalog *catalog)
 	if (!catalog)
 		return;
 	catalog_forget(catalog);
+	held_free(&catalog->held);
 	kallsyms_free(&catalog->kernel);
 	free(catalog->kernel_written);
 	buffer_destroy(catalog->buffer);
@@ -201,7 +214,7 @@ static struct code_file *open_file(struct catalog *catalog, struct process *proc
 
 	if (string_is(map->path, "[vdso]"))
 		return file_of_image(catalog, image_of_vdso());
-	image = map->inode ? process_open_mapped(process->id, map) : NULL;
+	image = map->inode ? held_open_mapped(&catalog->held, process->id, map) : NULL;
 	if (image || !is_compiled(map))
 		return file_of_image(catalog, image);
 	file = file_with_key(catalog, 1ULL << 63 | process->id);
