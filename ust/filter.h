@@ -9,7 +9,7 @@
 /* @word holds the scalar in its low bytes, and anything above them. */
 static __always_inline s64 filter_widen(u64 word, u16 scalar)
 {
-	u32 unused_bits = (64 - 8 * (scalar & WISP_SCALAR_SIZE)) % 64;
+	u32 unused_bits = (64U - 8 * (scalar & WISP_SCALAR_SIZE)) % 64;
 
 	word = unlikely(scalar & WISP_SCALAR_BIG_ENDIAN) ? __builtin_bswap64(word) :
 							   word << unused_bits;
