@@ -131,10 +131,10 @@ class Seeds:
 
     def packed(self):
         stream = self.recorded("packed")["stream"]
-        *_, content, size, _, _, _ = HEADER.unpack_from(stream, 2 * HEADER.size)
+        *_, content, size, _, _, _ = HEADER.unpack_from(stream, HEADER.size)
         records = b"\1\0\12\0\0text\0" + bytes(8) + b"\2\0\13\0\0\1ab\1\0\0\0x\0abc"
         return [b"\2\0" + 8 * records, b"\7\0\1\1\0\2\0\1\2\1\0\5\6", struct.pack(
-            "<H", content // 8 - HEADER.size) + stream[3 * HEADER.size:2 * HEADER.size + size // 8]]
+            "<H", content // 8 - HEADER.size) + stream[2 * HEADER.size:HEADER.size + size // 8]]
 
     def torn(self):
         return [self.recorded("plain")["stream"][:-5]]

@@ -26,7 +26,7 @@ def said_on_a_terminal(wisp, *arguments):
     ("--with malloc", "memory"), ("--for locks,memory", "locks"),
     ("--for agg --with malloc", "summary")])
 def test_record_names_the_report_that_fits(wisp, options, report):
-    said = wisp("record", *options.split(), "--", "sort", "/dev/null").stderr
+    said = wisp("record", *options.split(), "--", "sort", "/etc/passwd").stderr
     command = re.search(r"next: wisp (report (\w+) \S+),", said)
     assert command[2] == report
     wisp(*command[1].split())
