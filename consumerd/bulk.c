@@ -55,14 +55,17 @@ static bool suits(const struct buffer *buffer)
 	       wisp_subbuf_size(&buffer->spec.geometry) >= SUBBUF_MIN;
 }
 
-/* Half the ring at most, so that writers that wait can fill the other half meanwhile. */
+/*
+ * Half the ring at most, so that writers that wait can fill the other half meanwhile. The first
+ * span becomes two packets, and recovery could not tell whether its losses were stored.
+ */
 static u32 gather(struct ring_reader *ahead, bool all, u64 horizon, struct ring_span *spans)
 {
 	u32 most = min(ahead->shape->subbuf_count / 2, WRITER_BULK_MAX), count = 0;
 	u64 size = 0;
 
-	while (count < most && ring_peek(ahead, all, horizon, &spans[count]) &&
-	       !spans[count].damaged) {
+	while (count < most && ring_peek(ahead, all, horizon, &spans[count]) && spans[count].size &&
+	       (count || !spans->lost)) {
 		const struct ring_span *span = &spans[count++];
 
 		ring_advance(ahead, span);

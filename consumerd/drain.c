@@ -5,6 +5,7 @@
 #include "consumerd/session.h"
 
 #define SNAPSHOT_TRIES 8
+#define GAP_OUTSIDE (1ULL << 63) /* in a ring's `lost_outside` */
 
 /* No sound record is later than this, however long the read takes. */
 static u64 horizon_of(const struct buffer *buffer)
@@ -27,6 +28,8 @@ static bool check_span(struct buffer *buffer, struct ring_span *span, struct kee
 {
 	if (buffer->spec.catch_up)
 		buffer->spec.catch_up(buffer);
+	if (!span->size)
+		return false;
 	if (!READ_ONCE(buffer->spec.foreign) && keep.bytes >= span->size && !keep.after)
 		return false;
 	return !events_walk(&buffer->events, buffer->spec.contexts, span, keep);
@@ -65,14 +68,28 @@ static struct ring_span span_of_losses(const struct buffer *buffer, u32 ring, u6
 {
 	u64 time = buffer->readers[ring].at.mark.time;
 
-	return (struct ring_span){ .begin = time, .end = time, .lost = lost };
+	return (struct ring_span){ .begin = time,
+				   .end = time,
+				   .lost = lost & ~GAP_OUTSIDE,
+				   .damaged = lost & GAP_OUTSIDE };
+}
+
+void drain_note_gap(struct buffer *buffer, u32 ring)
+{
+	__atomic_or_fetch(&buffer->lost_outside[ring], GAP_OUTSIDE, __ATOMIC_RELAXED);
 }
 
 static void take_outside_losses(struct buffer *buffer, u32 ring)
 {
 	u64 lost = __atomic_exchange_n(&buffer->lost_outside[ring], 0, __ATOMIC_RELAXED);
+	struct ring_span span = span_of_losses(buffer, ring, lost);
 
-	take_span(buffer, ring, span_of_losses(buffer, ring, lost));
+	if (buffer->writer) {
+		writer_put(buffer->writer, ring, &span);
+		return;
+	}
+	totals_add(&buffer->channel->tallies[buffer_group_of(buffer, ring)].totals,
+		   (struct totals){ .lost = span.lost, .gaps = span.damaged });
 }
 
 /* At most a lap, so that a busy ring neither starves the others nor holds the lock for good. */
@@ -96,6 +113,8 @@ static void drain_ring(struct drainer *drainer, u32 ring, bool all, u64 horizon)
 			if (!copy_span(reader, &span, drainer->scratch))
 				continue;
 		}
+		if (!span.size)
+			span.end = wisp_now(buffer->channel->session->clock.cycles);
 		ring_announce(reader, &span);
 		take_span(buffer, ring, span);
 		ring_advance(reader, &span);
@@ -128,11 +147,13 @@ void drain_all(struct buffer *buffer)
 		writer_settle(buffer->writer);
 }
 
-void drain_abandoned(struct buffer *buffer, struct writer *writer, u32 ring, u64 stored_until)
+void drain_abandoned(struct buffer *buffer, struct writer *writer, u32 ring, u64 stored_until,
+		     u64 counted_until)
 {
 	struct ring_reader *reader = &buffer->readers[ring];
 	autofree u8 *copy = zalloc(wisp_subbuf_size(reader->shape));
-	u64 horizon = horizon_of(buffer), tail = ring_take_over(reader, stored_until);
+	u64 horizon = horizon_of(buffer),
+	    tail = ring_take_over(reader, stored_until, counted_until);
 	struct ring_span span;
 
 	for (u32 i = 0; i <= reader->shape->subbuf_count && ring_peek(reader, true, horizon, &span);
@@ -244,14 +265,15 @@ void drain_snapshot(struct buffer *buffer, struct writer *writer, struct allowan
 
 	for (u32 ring = 0; ring < rings; ring++) {
 		struct snapshot_end *end = &ends[ring];
+		struct ring_span outside;
 
 		*end = (struct snapshot_end){ buffer->readers[ring],
 					      READ_ONCE(buffer->lost_outside[ring]) };
 		if (buffer_ring_in_use(buffer, ring))
 			snapshot_ring(buffer, writer, ring, copy, allowance, &end->reader);
+		outside = span_of_losses(buffer, ring, end->lost_outside);
 		if (end->lost_outside)
-			put_span(buffer, writer, ring,
-				 span_of_losses(buffer, ring, end->lost_outside), KEEP_ALL);
+			writer_put(writer, ring, &outside);
 	}
 	if (!buffer->snapshot_ends)
 		buffer->snapshot_ends = steal(ends);

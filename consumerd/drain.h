@@ -10,8 +10,12 @@ void drain_group(struct drainer *drainer, bool all);
 /* Every committed record of every group. */
 void drain_all(struct buffer *buffer);
 
-/* Stores what a killed daemon left in @ring, after the time up to which it had stored. */
-void drain_abandoned(struct buffer *buffer, struct writer *writer, u32 ring, u64 stored_until);
+/* From any thread, without a lock: an unknown number of events never reached the ring. */
+void drain_note_gap(struct buffer *buffer, u32 ring);
+
+/* Stores what a killed daemon left in @ring. The times are as for ring_take_over(). */
+void drain_abandoned(struct buffer *buffer, struct writer *writer, u32 ring, u64 stored_until,
+		     u64 counted_until);
 
 /* Passes over all that is in the rings. */
 void drain_discard(struct buffer *buffer);

@@ -140,6 +140,26 @@ static bool skip_record(struct event_table *table, const struct ctf_schema *cont
 	return !rest->failed;
 }
 
+bool events_take_first(struct events *events, const struct ctf_schema *contexts,
+		       struct ring_span *span, struct ring_span *first)
+{
+	struct cursor rest = cursor_over(span->bytes, span->size);
+	u64 time = span->begin;
+	bool sound;
+
+	urcu_bp_read_lock();
+	sound = skip_record(smp_load_acquire(&events->table), contexts, &rest, &time);
+	end_reading(events);
+	if (!sound || time > span->end || !rest.left || span->count < 2)
+		return false;
+	*first = (struct ring_span){ span->bytes, rest.at - span->bytes, 1, span->begin, time };
+	span->bytes = rest.at;
+	span->size = rest.left;
+	span->count--;
+	span->begin = time;
+	return true;
+}
+
 bool events_walk(struct events *events, const struct ctf_schema *contexts, struct ring_span *span,
 		 struct keep keep)
 {

@@ -42,4 +42,8 @@ struct keep {
 bool events_walk(struct events *events, const struct ctf_schema *contexts, struct ring_span *span,
 		 struct keep keep);
 
+/* Moves the span's first record to @first, if it is sound and not the only one. */
+bool events_take_first(struct events *events, const struct ctf_schema *contexts,
+		       struct ring_span *span, struct ring_span *first);
+
 #endif

@@ -69,8 +69,7 @@ static int open_folder(struct output *output)
 				    "'%s' already has a trace; remove it or name another folder",
 				    output->url);
 		flock(top, LOCK_SH);
-		unlinkat(top, CTF_INCOMPLETE_MARK, 0);
-		mknodat(top, CTF_UNFINISHED_MARK, S_IFREG | 0640, 0);
+		ctf_mark_begun(top);
 	}
 	top = -1;
 	return 0;
@@ -145,7 +144,7 @@ static int stream_put_bulk(void *opaque, struct ctf_packet *packets, u32 count)
 
 static int stream_amend_lost(void *opaque, const struct ctf_packet *packet)
 {
-	return ctf_stream_amend_lost(&((struct folder_stream *)opaque)->file, packet->header.lost);
+	return ctf_stream_amend(&((struct folder_stream *)opaque)->file, &packet->header);
 }
 
 static void stream_close(void *opaque)
@@ -162,6 +161,9 @@ static int check_room(struct output *output)
 	ACT_AS(&output->owner);
 	autoclose int fd = openat(top_of(output), ".", O_WRONLY | O_TMPFILE | O_CLOEXEC, 0600);
 
+	if (headroom_is_exhausted(top_of(output)))
+		return fail(-ENOSPC, "cannot begin a new chunk in '%s': %s", output->url,
+			    strerror(ENOSPC));
 	if ((fd < 0 || fallocate(fd, 0, 0, CHUNK_ROOM)) && (errno == ENOSPC || errno == EDQUOT))
 		return fail_errno("cannot begin a new chunk in '%s'", output->url);
 	return 0;

@@ -46,7 +46,7 @@ struct sink {
 	int (*stream_put)(void *stream, const struct ctf_packet *packet);
 	/* Optional: as ctf_stream_append_direct(). */
 	int (*stream_put_bulk)(void *stream, struct ctf_packet *packets, u32 count);
-	/* Records the total of @packet's header, where stream_put() could not. Optional. */
+	/* Optional: records what an empty @packet says, where stream_put() could not. */
 	int (*stream_amend_lost)(void *stream, const struct ctf_packet *packet);
 	void (*stream_close)(void *stream);
 

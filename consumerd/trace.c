@@ -22,13 +22,20 @@ struct subtrace {
 
 struct stream {
 	void *file;
-	u32 openers; /* empty packets written at its start */
+	u32 ring;
+	bool of_losses;
+	u64 packets; /* that the sink has */
 	u64 sequence;
 	u64 begin; /* of its last packet */
 	u64 time;  /* and where that ends */
 	u64 lost;
 	bool unsettled; /* the file lacks the latest loss or gap */
 	bool uncounted; /* and its last packet could not be amended */
+};
+
+struct ring_streams {
+	struct stream records;
+	struct stream losses;
 } __aligned(WISP_CACHE_LINE);
 
 struct writer {
@@ -38,7 +45,7 @@ struct writer {
 	struct tally *tallies;
 	char *name;
 	u32 stream_class;
-	struct stream *streams;
+	struct ring_streams *rings;
 
 	/* These change under the sub-trace's lock. */
 	u32 declared;	   /* how many of the buffer's events are in the metadata */
@@ -206,13 +213,14 @@ static void set_apart(struct ctf_packet *packet, const struct stream *stream, u6
 	packet->header.end = max(packet->header.end, packet->header.begin);
 }
 
-static struct ctf_packet packet_of(const struct writer *writer, u32 ring,
+static struct ctf_packet packet_of(const struct writer *writer, const struct stream *stream,
 				   const struct ring_span *span)
 {
-	const struct stream *stream = &writer->streams[ring];
+	u32 ring = stream->ring;
 	struct ctf_packet packet = {
 		.header = { .stream_class = writer->stream_class,
-			    .stream = buffer_stream_id(writer->buffer, ring),
+			    .stream = buffer_stream_id(writer->buffer, ring) |
+				      (stream->of_losses ? STREAM_OF_LOSSES : 0),
 			    .begin = span->size ? span->begin : stream->time,
 			    .end = span->size ? span->end : stream->time,
 			    .sequence = stream->sequence,
@@ -232,6 +240,7 @@ static struct ctf_packet packet_of(const struct writer *writer, u32 ring,
 
 static void move_past(struct stream *stream, const struct ctf_packet *packet)
 {
+	stream->packets++;
 	stream->sequence++;
 	stream->begin = packet->header.begin;
 	stream->time = packet->header.end;
@@ -243,77 +252,119 @@ static void tally_packet(struct writer *writer, u32 ring, const struct ctf_packe
 	      (struct totals){ .events = packet->count, .bytes = packet->header.packet_bits / 8 });
 }
 
-static int put_packet(struct writer *writer, u32 ring, const struct ctf_packet *packet)
+static int put_packet(struct writer *writer, struct stream *stream, const struct ctf_packet *packet)
 {
-	struct stream *stream = &writer->streams[ring];
 	int error = writer->output->sink->stream_put(stream->file, packet);
 
 	if (error)
 		return error;
 	move_past(stream, packet);
-	tally_packet(writer, ring, packet);
+	tally_packet(writer, stream->ring, packet);
 	return 0;
 }
 
-/*
- * Readers count losses from one packet to the next, so the first has none. The second is there
- * to be amended, should the disk fill before a third fits.
- */
-static int open_stream(struct writer *writer, u32 ring)
+static struct ctf_packet empty_packet(const struct writer *writer, const struct stream *stream)
 {
-	struct stream *stream = &writer->streams[ring];
+	return packet_of(writer, stream, &(struct ring_span){});
+}
+
+/* Readers count losses from one packet to the next, so a stream opens with one that has none. */
+static int open_stream(struct writer *writer, struct stream *stream)
+{
+	struct ctf_packet opener;
 	int error = 0;
 
+	if (stream->packets)
+		return 0;
 	if (!stream->file) {
-		autofree char *name = string_printf("%s_%u", writer->name, ring);
+		autofree char *name = string_printf("%s_%u%s", writer->name, stream->ring,
+						    stream->of_losses ? ".losses" : "");
 
 		error = writer->output->sink->stream_open(writer->output, writer->subtrace->folder,
 							  name, writer->buffer, &stream->file);
 	}
-	while (!error && stream->openers < CTF_OPENING_PACKETS) {
-		struct ctf_packet opener = packet_of(writer, ring, &(struct ring_span){});
+	opener = empty_packet(writer, stream);
+	opener.header.lost = opener.header.sequence = 0;
+	return error ?: put_packet(writer, stream, &opener);
+}
 
-		opener.header.lost = 0;
-		opener.header.sequence = stream->openers;
-		error = put_packet(writer, ring, &opener);
-		stream->openers += !error;
-	}
+/* A stream of losses needs no event declared, only its class. */
+static int open_losses(struct writer *writer, struct stream *stream)
+{
+	int error = smp_load_acquire(&writer->stored) < 0 ? store_metadata(writer) : 0;
+
+	return error ?: open_stream(writer, stream);
+}
+
+static bool can_be_amended(const struct stream *stream)
+{
+	return stream->packets > 1;
+}
+
+/* Stores a stream's counts in a new packet or, without room for one, in its last. */
+static int put_counts(struct writer *writer, struct stream *stream)
+{
+	const struct sink *sink = writer->output->sink;
+	int error = open_losses(writer, stream);
+	struct ctf_packet packet = empty_packet(writer, stream);
+
+	error = error ?: put_packet(writer, stream, &packet);
+	stream->unsettled = error;
+	stream->uncounted = error && (!can_be_amended(stream) || !sink->stream_amend_lost ||
+				      sink->stream_amend_lost(stream->file, &packet));
 	return error;
 }
 
-static void amend_lost(struct writer *writer, u32 ring)
+/* Readers put a loss between two packets, so an earlier one says since when it can have been. */
+static int put_losses(struct writer *writer, u32 ring, const struct ring_span *span)
 {
-	const struct sink *sink = writer->output->sink;
-	struct stream *stream = &writer->streams[ring];
-	struct ctf_packet empty = packet_of(writer, ring, &(struct ring_span){});
+	struct stream *stream = &writer->rings[ring].losses;
+	u64 now = wisp_now(writer->buffer->channel->session->clock.cycles);
+	u64 begin = span->begin ?: writer->buffer->readers[ring].at.mark.time;
 
-	stream->uncounted = stream->openers < CTF_OPENING_PACKETS || !sink->stream_amend_lost ||
-			    sink->stream_amend_lost(stream->file, &empty);
+	if (begin > stream->time && !stream->unsettled) {
+		stream->time = begin;
+		if (stream->packets)
+			put_counts(writer, stream);
+		else
+			open_losses(writer, stream);
+	}
+	stream->time = max(stream->time, span->end > span->begin ? span->end : now);
+	stream->lost += span->lost + span->overwritten + span->count;
+	stream->sequence += span->damaged;
+	return put_counts(writer, stream);
 }
 
-bool writer_put(struct writer *writer, u32 ring, const struct ring_span *span)
+static int put_records(struct writer *writer, u32 ring, const struct ring_span *span)
 {
-	struct stream *stream = &writer->streams[ring];
+	struct stream *stream = &writer->rings[ring].records;
 	struct ctf_packet packet;
 	int error;
 
 	stream->time = stream->time ?: span->begin;
-	stream->lost += span->lost + span->overwritten;
-	stream->sequence += span->damaged;
+	error = need_metadata(writer) ?: open_stream(writer, stream);
+	packet = packet_of(writer, stream, span);
+	packet.header.lost += span->lost + span->overwritten;
+	error = error ?: put_packet(writer, stream, &packet);
+	if (!error)
+		stream->lost = packet.header.lost;
+	return error;
+}
+
+bool writer_put(struct writer *writer, u32 ring, const struct ring_span *span)
+{
+	int error = span->size ? put_records(writer, ring, span) : put_losses(writer, ring, span);
+
 	tally(writer, ring,
 	      (struct totals){ .lost = span->lost + span->overwritten, .gaps = span->damaged });
-	error = need_metadata(writer) ?: open_stream(writer, ring);
-	packet = packet_of(writer, ring, span);
-	error = error ?: put_packet(writer, ring, &packet);
-	stream->unsettled = stream->uncounted = error;
 	if (!error)
 		return true;
 	WRITE_ONCE(writer->buffer->channel->session->loss_cause, strerrordesc_np(-error));
 	session_note(writer->buffer->channel->session, "events were lost in '%s/%s': %s",
 		     writer->output->url, writer->subtrace->folder, strerror(-error));
-	stream->lost += span->count;
 	tally(writer, ring, (struct totals){ .lost = span->count, .unwritten = 1 });
-	amend_lost(writer, ring);
+	if (span->size)
+		put_losses(writer, ring, span);
 	return false;
 }
 
@@ -322,20 +373,23 @@ bool writer_takes_bulk(const struct writer *writer)
 	return writer->output->sink->stream_put_bulk;
 }
 
+/* The first record becomes a packet of its own, whose padding lines up the rest. */
 bool writer_put_bulk(struct writer *writer, u32 ring, const struct ring_span *spans, u32 count)
 {
-	struct stream *stream = &writer->streams[ring], before;
+	struct stream *stream = &writer->rings[ring].records, before;
 	struct ctf_packet packets[1 + WRITER_BULK_MAX];
+	struct ring_span parts[1 + WRITER_BULK_MAX];
+	struct buffer *buffer = writer->buffer;
 
+	memcpy(parts + 1, spans, count * sizeof(*spans));
 	stream->time = stream->time ?: spans->begin;
-	if (stream->unsettled || need_metadata(writer) || open_stream(writer, ring))
+	if (!events_take_first(&buffer->events, buffer->spec.contexts, &parts[1], &parts[0]) ||
+	    need_metadata(writer) || open_stream(writer, stream))
 		return false;
 	before = *stream;
 	for (u32 i = 0; i <= count; i++) {
-		const struct ring_span *span = i ? &spans[i - 1] : &(struct ring_span){};
-
-		stream->lost += span->lost;
-		packets[i] = packet_of(writer, ring, span);
+		stream->lost += parts[i].lost;
+		packets[i] = packet_of(writer, stream, &parts[i]);
 		move_past(stream, &packets[i]);
 	}
 	if (writer->output->sink->stream_put_bulk(stream->file, packets, 1 + count)) {
@@ -350,26 +404,45 @@ bool writer_put_bulk(struct writer *writer, u32 ring, const struct ring_span *sp
 
 void writer_retry(struct writer *writer, u32 ring)
 {
-	if (writer->streams[ring].unsettled)
-		writer_put(writer, ring, &(struct ring_span){});
+	if (writer->rings[ring].losses.unsettled)
+		put_counts(writer, &writer->rings[ring].losses);
+}
+
+static void move_counts(struct stream *to, struct stream *from)
+{
+	to->lost += from->lost;
+	to->sequence += from->sequence - from->packets;
+	to->time = max(to->time, from->time);
+	from->lost = 0;
+	from->sequence = from->packets;
+	from->unsettled = from->uncounted = false;
 }
 
 void writer_settle(struct writer *writer)
 {
-	struct stream *first = &writer->streams[0];
+	struct stream *first = &writer->rings[0].losses;
 
 	store_metadata(writer);
 	for (u32 ring = 0; ring < wisp_ring_total(&writer->buffer->spec.geometry); ring++) {
-		struct stream *stream = &writer->streams[ring];
+		struct stream *stream = &writer->rings[ring].losses;
 
 		writer_retry(writer, ring);
 		/* With no room for a new file, the first stream, made early for this, counts it. */
-		if (stream->unsettled && stream->openers < CTF_OPENING_PACKETS && stream != first) {
-			first->lost += stream->lost;
-			stream->lost = 0;
-			amend_lost(writer, 0);
+		if (stream->unsettled && !can_be_amended(stream) && stream != first) {
+			move_counts(first, stream);
+			put_counts(writer, first);
 		}
 	}
+}
+
+static bool needs_placeholder(struct buffer *buffer)
+{
+	if (!buffer->spec.contexts || events_in_order(&buffer->events, 0, &(u16){ 0 }))
+		return false;
+	vector_for_each(field, &buffer->spec.contexts->fields)
+		if (field->shape == WISP_SHAPE_SEQUENCE)
+			return true;
+	return false;
 }
 
 struct writer *writer_open(struct trace *trace, struct buffer *buffer, struct tally *tallies)
@@ -387,17 +460,31 @@ struct writer *writer_open(struct trace *trace, struct buffer *buffer, struct ta
 				   tallies,
 				   string_printf(namesakes ? "%s+%u" : "%s", channel, namesakes),
 				   subtrace->class_names.count,
-				   zalloc_apart(struct stream, rings),
+				   zalloc_apart(struct ring_streams, rings),
 				   .stored = -1 };
 	*vector_add(&subtrace->class_names) = string_copy(channel);
 	pthread_mutex_lock(&subtrace->lock);
 	ctf_declare_stream(&subtrace->metadata, writer->stream_class, buffer->spec.contexts);
+	if (needs_placeholder(buffer))
+		ctf_declare_placeholder(&subtrace->metadata, writer->stream_class);
 	writer->metadata_need = ++subtrace->version;
 	pthread_mutex_unlock(&subtrace->lock);
 
-	writer->streams[0].time = buffer->readers[0].at.mark.time;
-	writer->streams[0].unsettled = store_metadata(writer) || open_stream(writer, 0);
+	for (u32 ring = 0; ring < rings; ring++)
+		writer->rings[ring] = (struct ring_streams){ { .ring = ring },
+							     { .ring = ring, .of_losses = true } };
+	/* This leaves a packet to amend, should the disk be full when there is a loss to count. */
+	writer->rings[0].losses.time = buffer->readers[0].at.mark.time;
+	put_counts(writer, &writer->rings[0].losses);
 	return writer;
+}
+
+static void close_stream(struct writer *writer, const struct stream *stream)
+{
+	if (stream->uncounted && (stream->lost || stream->sequence > stream->packets))
+		writer->output->incomplete = true;
+	if (stream->file)
+		writer->output->sink->stream_close(stream->file);
 }
 
 void writer_close(struct writer *writer)
@@ -406,13 +493,10 @@ void writer_close(struct writer *writer)
 		return;
 	writer_settle(writer);
 	for (u32 ring = 0; ring < wisp_ring_total(&writer->buffer->spec.geometry); ring++) {
-		const struct stream *stream = &writer->streams[ring];
-
-		writer->output->incomplete |= stream->uncounted && stream->lost;
-		if (stream->file)
-			writer->output->sink->stream_close(stream->file);
+		close_stream(writer, &writer->rings[ring].records);
+		close_stream(writer, &writer->rings[ring].losses);
 	}
-	free(writer->streams);
+	free(writer->rings);
 	free(writer->name);
 	free(writer);
 }

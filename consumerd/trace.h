@@ -5,6 +5,9 @@
  *
  * A writer puts one buffer into a trace, as one stream class with a stream for each ring. It
  * numbers packets and keeps the count of losses, its own failures included.
+ *
+ * Losses and gaps that come without records go to a second stream of the ring's, which has only
+ * empty packets: see common/ctf/packet.h.
  */
 #ifndef WISP_CONSUMERD_TRACE_H
 #define WISP_CONSUMERD_TRACE_H
@@ -15,6 +18,9 @@
 #include "common/ring/reader.h"
 #include "consumerd/channel.h"
 #include "consumerd/sink.h"
+
+/* In the id of a ring's stream of losses. */
+#define STREAM_OF_LOSSES (1ULL << 31)
 
 struct buffer;
 struct writer;
@@ -37,14 +43,17 @@ void trace_redeclare(struct trace *trace);
 /* From the control thread. What is written is added to @tallies. */
 struct writer *writer_open(struct trace *trace, struct buffer *buffer, struct tally *tallies);
 
-/* Each ring has one caller at a time for these two. Returns whether the records were stored. */
+/*
+ * Each ring has one caller at a time for these two. Returns whether the records were stored. The
+ * losses of a span without records reach until now, unless it ends later than it begins.
+ */
 bool writer_put(struct writer *writer, u32 ring, const struct ring_span *span);
 /* Stores the count of losses that an earlier failure kept out of the ring's stream. */
 void writer_retry(struct writer *writer, u32 ring);
 
 /*
  * Stores all of the spans, or returns false and has counted nothing: writer_put() then deals with
- * whatever is wrong. It waits for the disk; see consumerd/bulk.h.
+ * whatever is wrong. Each must have records. It waits for the disk; see consumerd/bulk.h.
  */
 #define WRITER_BULK_MAX (CTF_DIRECT_PACKETS_MAX - 1)
 bool writer_takes_bulk(const struct writer *writer);

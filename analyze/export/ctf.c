@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* A copy of a trace in which no packet is compressed, for other CTF readers. */
+/*
+ * A copy of a trace for other CTF readers. No packet in it is compressed, and it lacks what made
+ * them stumble in the traces of wisp 1.0.0.
+ */
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -7,16 +10,22 @@
 #include "analyze/trace/stream.h"
 #include "common/base/error.h"
 #include "common/base/file.h"
+#include "common/ctf/metadata.h"
 #include "common/wire/protocol.h"
 
 #define COPY_STEP MIB
 
 struct copy {
 	struct trace *trace;
+	struct trace *decoded; /* a second reader of it, which has been through every record */
 	const char *path;
 	int top;
 	struct window window;
 	struct unpacker unpacker;
+
+	/* Of the stream being copied. */
+	VECTOR(struct ctf_packet_header) empty; /* the packets since the last with records */
+	s64 shift;				/* of its packets' numbers */
 };
 
 /* Makes the file that stands where @original does in the trace. */
@@ -39,6 +48,11 @@ static int put(struct copy *copy, int fd, const void *bytes, size_t size)
 	return errno ? fail_errno("cannot write in '%s'", copy->path) : 0;
 }
 
+static bool is_ours(const struct schema *schema)
+{
+	return string_is(schema_setting(schema, "producer_name"), "wisp");
+}
+
 static int copy_metadata(struct copy *copy, const struct schema *schema)
 {
 	autofree char *path = string_printf("%s/metadata", schema->folder);
@@ -46,7 +60,17 @@ static int copy_metadata(struct copy *copy, const struct schema *schema)
 	autoclose int fd =
 		file_read(AT_FDCWD, path, METADATA_SIZE_MAX, &bytes) ?: create(copy, path);
 
+	vector_for_each(class, &schema->streams)
+		if (is_ours(schema) && (*class)->event_context && !(*class)->by_id.count &&
+		    !(*class)->has_placeholder)
+			ctf_declare_placeholder(&bytes, (*class)->id);
 	return fd < 0 ? fd : put(copy, fd, bytes.bytes, bytes.length);
+}
+
+static int put_header(struct copy *copy, int fd, struct ctf_packet_header header)
+{
+	header.sequence += copy->shift;
+	return put(copy, fd, &header, sizeof(header));
 }
 
 static int copy_plain(struct copy *copy, int fd, const struct stream_file *file, u64 at, u64 end)
@@ -75,11 +99,52 @@ static int copy_packed(struct copy *copy, int fd, const struct stream_file *file
 		trace_note_damage(copy->trace, file->path, at, failure());
 		return 0;
 	}
-	return put(copy, fd, &packet.header, sizeof(packet.header)) ?:
-		       put(copy, fd, packet.records, packet.size);
+	return put_header(copy, fd, packet.header) ?: put(copy, fd, packet.records, packet.size);
 }
 
-static int copy_stream(struct copy *copy, const struct stream_file *file)
+static const struct damage *damage_in(const struct copy *copy, const struct stream_file *file,
+				      u64 at, u64 size)
+{
+	vector_for_each(damage, &copy->decoded->damages)
+		if (damage->offset - at < size && string_is(damage->path, file->path))
+			return damage;
+	return NULL;
+}
+
+/*
+ * One bad record makes babeltrace2 give up the whole trace, so its packet becomes a gap.
+ *
+ * Empty packets between a file's first and one with records are dropped. That one's total includes
+ * their losses, and renumbering keeps the jumps that mark gaps.
+ */
+static int copy_ours(struct copy *copy, int fd, const struct stream_file *file, u64 at,
+		     const struct packet *packet)
+{
+	const u8 *bytes = window_view(&copy->window, file, at, packet->header_size);
+	const struct damage *damage = damage_in(copy, file, at, packet->size);
+	struct ctf_packet_header header;
+
+	if (!bytes)
+		return -EIO;
+	memcpy(&header, bytes, sizeof(header));
+	if (damage) {
+		trace_note_damage(copy->trace, file->path, damage->offset, damage->cause);
+		copy->shift++;
+	}
+	if (damage || (at && packet->content_size == sizeof(header))) {
+		header.packet_bits = header.content_bits = 8 * sizeof(header);
+		*vector_add(&copy->empty) = header;
+		return 0;
+	}
+	copy->shift -= copy->empty.count;
+	copy->empty.count = 0;
+	if (packet->content_size > packet->size)
+		return copy_packed(copy, fd, file, at, packet->size);
+	return put_header(copy, fd, header) ?:
+		       copy_plain(copy, fd, file, at + sizeof(header), at + packet->size);
+}
+
+static int copy_file(struct copy *copy, const struct stream_file *file)
 {
 	autoclose int fd = create(copy, file->path);
 	int error = min(fd, 0);
@@ -94,10 +159,25 @@ static int copy_stream(struct copy *copy, const struct stream_file *file)
 			trace_note_damage(copy->trace, file->path, at, failure());
 		if (fault)
 			break;
-		error = packet.content_size > packet.size ?
-				copy_packed(copy, fd, file, at, packet.size) :
-				copy_plain(copy, fd, file, at, at + packet.size);
+		if (packet.header_size == sizeof(struct ctf_packet_header) &&
+		    (is_ours(file->schema) || packet.content_size > packet.size))
+			error = copy_ours(copy, fd, file, at, &packet);
+		else
+			error = copy_plain(copy, fd, file, at, at + packet.size);
 	}
+	vector_for_each(header, &copy->empty)
+		error = error ?: put_header(copy, fd, *header);
+	copy->empty.count = 0;
+	return error;
+}
+
+static int copy_stream(struct copy *copy, const struct stream *stream)
+{
+	int error = 0;
+
+	copy->shift = 0;
+	vector_for_each(file, &stream->files)
+		error = error ?: copy_file(copy, *file);
 	return error;
 }
 
@@ -117,23 +197,29 @@ static int copy_clock(struct copy *copy, const struct schema *schema)
 static int write_copy(struct trace *trace, const char *path)
 {
 	autoclosedir DIR *top = folder_make(AT_FDCWD, path, 0750) ? NULL : opendir(path);
-	struct copy copy = { trace, path, top ? dirfd(top) : -1 };
-	int error = 0;
+	struct copy copy = { .trace = trace, .path = path, .top = top ? dirfd(top) : -1 };
+	autotrace struct trace *decoded = NULL;
+	int error;
 
 	if (!top)
 		return fail_errno("cannot make the folder '%s'", path);
 	if (folder_next(top))
 		return fail(-ENOTEMPTY, "'%s' is not empty; name a new folder", path);
+	error = trace_open(trace->path, &(struct trace_options){}, &decoded);
+	while (!error && trace_next(decoded))
+		;
+	copy.decoded = decoded;
 	vector_for_each(schema, &trace->schemas) {
 		error = error ?: copy_metadata(&copy, *schema);
 		error = error ?: copy_clock(&copy, *schema);
 	}
-	vector_for_each(file, &trace->files)
-		error = error ?: copy_stream(&copy, *file);
+	vector_for_each(stream, &trace->streams)
+		error = error ?: copy_stream(&copy, *stream);
 	if (!error && (trace->incomplete || trace->cut_off) && ctf_mark_incomplete(copy.top))
 		error = fail_errno("cannot write in '%s'", path);
 	window_close(&copy.window);
 	unpacker_free(&copy.unpacker);
+	free(copy.empty.items);
 	return error ?: trace_check(trace);
 }
 

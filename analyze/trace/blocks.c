@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The top level of CTF's metadata language. A block takes effect only once it is whole. */
+#include "common/ctf/metadata.h"
+#include "core/ring.h"
 #include "analyze/trace/lexer.h"
 #include "common/base/units.h"
 
@@ -151,8 +153,12 @@ static void take_event(struct lexer *lexer, const struct block *block)
 		.context = block_type(block, "context"),
 		.payload = block_type(block, "fields"),
 	};
+	struct stream_class *stream = schema_stream(lexer->schema, class.stream_id);
 
-	*vector_add(&lexer->schema->events) = copy_of(&class, sizeof(class));
+	if (stream && class.id == WISP_LONG_HEADER && string_is(class.name, CTF_PLACEHOLDER))
+		stream->has_placeholder = true;
+	else
+		*vector_add(&lexer->schema->events) = copy_of(&class, sizeof(class));
 }
 
 static void parse_entry(struct lexer *lexer, struct block *block)

@@ -145,6 +145,7 @@ struct stream_class {
 	u64 id;
 	struct header_plan plan;
 	VECTOR(struct event_class *) by_id;
+	bool has_placeholder; /* CTF_PLACEHOLDER, which is no class of events */
 	const struct type *packet_context;
 	const struct type *event_header;
 	const struct type *event_context;

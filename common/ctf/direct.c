@@ -36,27 +36,34 @@ static void add_records(struct layout *layout, const u8 *records, size_t size)
 	layout->end = mempcpy(layout->end, records + lead + whole, size - lead - whole);
 }
 
+static void pad(struct layout *layout, struct ctf_packet *packet, const struct ctf_packet *next)
+{
+	uintptr_t next_header = next ? (uintptr_t)next->records - HEADER : 0;
+	size_t padding = (next_header - (uintptr_t)layout->end) % PAGE;
+
+	layout->end = (u8 *)memset(layout->end, 0, padding) + padding;
+	packet->header.packet_bits += 8 * padding;
+}
+
 static void add_packet(struct layout *layout, struct ctf_packet *packet,
 		       const struct ctf_packet *next)
 {
-	uintptr_t next_header = next ? (uintptr_t)next->records - HEADER : 0;
 	u8 *header = layout->end;
-	size_t padding;
 
 	layout->end += HEADER;
-	if (packet->size)
-		add_records(layout, packet->records, packet->size);
-	padding = (next_header - (uintptr_t)layout->end) % PAGE;
-	layout->end = (u8 *)memset(layout->end, 0, padding) + padding;
-	packet->header.packet_bits += 8 * padding;
+	add_records(layout, packet->records, packet->size);
+	pad(layout, packet, next);
 	memcpy(header, &packet->header, HEADER);
 }
 
-/* A file that ends inside a page has that page in the cache, so it is filled up there. */
-static int write_out(int fd, struct layout *layout, size_t ragged)
+/* The @lead packet goes through the cache, and so does the rest of the page in which it ends. */
+static int write_out(int fd, const struct ctf_packet *lead, struct layout *layout, size_t ragged)
 {
 	struct iovec *first = layout->parts;
-	int error = write_all(fd, first->iov_base, ragged);
+	struct iovec cached[] = { { (void *)&lead->header, HEADER },
+				  { (void *)lead->records, lead->size },
+				  { first->iov_base, ragged } };
+	int error = writev_all(fd, cached, ARRAY_SIZE(cached));
 
 	*first = (struct iovec){ (u8 *)first->iov_base + ragged, first->iov_len - ragged };
 	if (error || fcntl(fd, F_SETFL, O_DIRECT))
@@ -68,18 +75,23 @@ static int write_out(int fd, struct layout *layout, size_t ragged)
 
 int ctf_stream_append_direct(struct ctf_stream *stream, struct ctf_packet *packets, u32 count)
 {
+	u64 start = stream->size + HEADER + packets->size, size = 0;
 	struct layout layout;
 	int error;
 
-	/* babeltrace2 sorts the packets of a split stream by time, and an empty one would tie. */
+	/* A stream that is cut into files must choose one for each packet. */
 	if (stream->refuses_direct || stream->limits.size)
 		return -EOPNOTSUPP;
-	layout.pending = layout.end = layout.copies + stream->size % PAGE;
+	layout.pending = layout.end = layout.copies + start % PAGE;
 	layout.count = 0;
-	for (u32 i = 0; i < count; i++)
+	pad(&layout, packets, count > 1 ? &packets[1] : NULL);
+	for (u32 i = 1; i < count; i++)
 		add_packet(&layout, &packets[i], i + 1 < count ? &packets[i + 1] : NULL);
 	end_copies(&layout);
-	error = write_out(stream->fd, &layout, -stream->size % PAGE);
+	for (u32 i = 0; i < count; i++)
+		size += packets[i].header.packet_bits / 8;
+	error = headroom_take(&stream->headroom, stream->fd, size) ?:
+			write_out(stream->fd, packets, &layout, -start % PAGE);
 	if (error) {
 		stream->refuses_direct = error == -EINVAL || error == -EFAULT;
 		ctf_stream_take_back(stream);

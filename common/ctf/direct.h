@@ -6,8 +6,10 @@
  * one's records have the same offset in a page of the file as they have in memory. Only headers
  * and the ragged ends of the records are copied:
  *
- *   | empty packet ..... header | records | records | records .... header | records | ...
- *   '--------- copied ----------'--- in place ------'------ copied -------'
+ *   header records ... header | records | records | records .... header | records | ...
+ *   '--------- copied --------'--- in place ------'------ copied -------'
+ *
+ * Nothing can pad the packet before the first, so the first is all copied, and should be small.
  */
 #ifndef WISP_COMMON_CTF_DIRECT_H
 #define WISP_COMMON_CTF_DIRECT_H
@@ -17,8 +19,8 @@
 #define CTF_DIRECT_PACKETS_MAX 33
 
 /*
- * Stores all of them or none, and waits for the disk. The first must be empty. It adds the padding
- * to their headers. After a failure, which leaves no error line, use ctf_stream_append().
+ * Stores all of them or none, and waits for the disk. It adds the padding to their headers. After
+ * a failure, which leaves no error line, use ctf_stream_append().
  */
 int ctf_stream_append_direct(struct ctf_stream *stream, struct ctf_packet *packets, u32 count);
 

@@ -212,3 +212,9 @@ void ctf_declare_event(struct text *metadata, u32 stream_class, u16 id,
 	declare_fields(metadata, "fields", event);
 	text_add_string(metadata, "};\n");
 }
+
+void ctf_declare_placeholder(struct text *metadata, u32 stream_class)
+{
+	ctf_declare_event(metadata, stream_class, WISP_LONG_HEADER,
+			  &(struct ctf_schema){ CTF_PLACEHOLDER, CTF_NO_LEVEL });
+}

@@ -26,4 +26,11 @@ void ctf_declare_stream(struct text *metadata, u32 stream_class, const struct ct
 void ctf_declare_event(struct text *metadata, u32 stream_class, u16 id,
 		       const struct ctf_schema *event);
 
+/*
+ * babeltrace2 2.0 aborts on a stream class that has a sequence among its contexts, and no event.
+ * This gives it one, under an id that no record can have.
+ */
+#define CTF_PLACEHOLDER "wisp:placeholder"
+void ctf_declare_placeholder(struct text *metadata, u32 stream_class);
+
 #endif

@@ -12,6 +12,7 @@
 
 #define FILE_MODE 0640
 #define NEW_FILE (O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC)
+#define BLOCK 4096
 #define CACHED_MAX (4 * MIB)
 #define CACHED_MAX_CLOSED (256 * KIB)
 #define LARGEST_FOLIO (2 * MIB) /* one that is still being written cannot be dropped */
@@ -71,12 +72,22 @@ int ctf_stream_create(struct ctf_stream *stream, int folder, const char *name,
 	return error;
 }
 
+/* The margin is also there for counts of losses, but a stream of them stays within its block. */
+static int take_room(struct ctf_stream *stream, const struct ctf_packet *packet)
+{
+	u64 size = sizeof(packet->header) + packet->size;
+
+	if (!packet->size && stream->size % BLOCK + size < BLOCK)
+		return 0;
+	return headroom_take(&stream->headroom, stream->fd, size);
+}
+
 static int append(struct ctf_stream *stream, const struct ctf_packet *packet)
 {
 	struct iovec parts[] = { { (void *)&packet->header, sizeof(packet->header) },
 				 { (void *)packet->records, packet->size } };
 	u64 size = sizeof(packet->header) + packet->size;
-	int error = writev_all(stream->fd, parts, ARRAY_SIZE(parts));
+	int error = take_room(stream, packet) ?: writev_all(stream->fd, parts, ARRAY_SIZE(parts));
 
 	if (error) {
 		ctf_stream_take_back(stream);
@@ -138,6 +149,19 @@ int ctf_stream_amend_lost(struct ctf_stream *stream, u64 lost)
 	return pwrite(stream->fd, &lost, sizeof(lost), offset) == sizeof(lost) ? 0 : -EIO;
 }
 
+int ctf_stream_amend(struct ctf_stream *stream, const struct ctf_packet_header *next)
+{
+	struct ctf_packet_header header = *next;
+	size_t from = offsetof(struct ctf_packet_header, end), size = sizeof(header) - from;
+	ssize_t written;
+
+	if (!stream->size)
+		return -ENOSPC;
+	header.sequence--;
+	written = pwrite(stream->fd, (u8 *)&header + from, size, stream->last_packet + from);
+	return written == (ssize_t)size ? 0 : -EIO;
+}
+
 void ctf_stream_close(struct ctf_stream *stream)
 {
 	close_file(stream);
@@ -165,19 +189,6 @@ long ctf_stream_repair(int fd, struct ctf_packet_header *last)
 		count++;
 	}
 	return whole < (u64)status.st_size && ftruncate(fd, whole) ? -errno : count;
-}
-
-void ctf_mark_finished(int folder, bool incomplete)
-{
-	if (incomplete)
-		renameat(folder, CTF_UNFINISHED_MARK, folder, CTF_INCOMPLETE_MARK);
-	else
-		unlinkat(folder, CTF_UNFINISHED_MARK, 0);
-}
-
-int ctf_mark_incomplete(int folder)
-{
-	return mknodat(folder, CTF_INCOMPLETE_MARK, S_IFREG | FILE_MODE, 0);
 }
 
 int ctf_metadata_store(int folder, const void *text, size_t size)

@@ -2,10 +2,14 @@
 /*
  * The one packet writer. A stream's file holds whole packets whatever goes wrong, short of a kill
  * in the middle of a write, which ctf_stream_repair() undoes.
+ *
+ * Trace Compass stops reading a file at any empty packet but its first, so no records may follow
+ * one.
  */
 #ifndef WISP_COMMON_CTF_PACKET_H
 #define WISP_COMMON_CTF_PACKET_H
 
+#include "common/base/headroom.h"
 #include "common/base/text.h"
 
 #define CTF_MAGIC 0xc1fc1fc1
@@ -15,8 +19,11 @@
 #define CTF_UNFINISHED_MARK ".recording"
 /* Another, if events are missing that no packet could count. */
 #define CTF_INCOMPLETE_MARK ".incomplete"
+/* Beside it, a sub-trace that is nothing but a gap, for the readers that know no marks. */
+#define CTF_GAP_FOLDER ".gap"
+#define CTF_GAP_STREAM "gap"
 
-/* The empty packets that a stream opens with. */
+/* A ring's two streams, of records and of losses, each open with an empty packet. */
 #define CTF_OPENING_PACKETS 2
 
 struct ctf_packet_header {
@@ -57,6 +64,7 @@ struct ctf_stream {
 	u64 file_number;
 	u64 size;
 	u64 last_packet; /* its offset */
+	struct headroom headroom;
 
 	bool spares_cache; /* the owner sets it, to have what is written leave the page cache */
 	bool refuses_direct;
@@ -67,16 +75,21 @@ struct ctf_stream {
 /* Never opens a file that exists. */
 int ctf_stream_create(struct ctf_stream *stream, int folder, const char *name,
 		      struct ctf_file_limits limits);
+/* Stops short of filling the file system, with -ENOSPC. */
 int ctf_stream_append(struct ctf_stream *stream, const struct ctf_packet *packet);
 /* Undoes a write that failed half-way. */
 void ctf_stream_take_back(struct ctf_stream *stream);
 /* Raises the last packet's count of lost events in place, which works on a full disk. */
 int ctf_stream_amend_lost(struct ctf_stream *stream, u64 lost);
+/* Likewise makes the last packet, which is empty, say what the empty packet @next would have. */
+int ctf_stream_amend(struct ctf_stream *stream, const struct ctf_packet_header *next);
 void ctf_stream_close(struct ctf_stream *stream);
 
 /* Cuts a torn packet off a stream's file. Returns how many are whole, and gives the last. */
 long ctf_stream_repair(int fd, struct ctf_packet_header *last);
 
+/* Leaves only the first mark. */
+void ctf_mark_begun(int folder);
 /* Takes the first mark away, or turns it into the second, which works on a full disk. */
 void ctf_mark_finished(int folder, bool incomplete);
 /* Adds the second mark. Returns as mknodat() does. */

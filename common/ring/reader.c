@@ -160,8 +160,9 @@ bool ring_span_intact(const struct ring_reader *reader, const struct ring_span *
 	       span->position >= oldest_clean(reader, state.mark.head);
 }
 
-u64 ring_take_over(struct ring_reader *reader, u64 stored_until)
+u64 ring_take_over(struct ring_reader *reader, u64 stored_until, u64 counted_until)
 {
+	u64 storing_until = READ_ONCE(reader->ring->storing_until);
 	u64 tail = READ_ONCE(reader->ring->tail), start = subbuf_start(reader, tail);
 
 	if (start && !reader->shape->overwrite) {
@@ -170,15 +171,15 @@ u64 ring_take_over(struct ring_reader *reader, u64 stored_until)
 		reader->at.mark.head = start;
 	}
 	reader->at.lost = READ_ONCE(reader->ring->lost_reported);
-	if (READ_ONCE(reader->ring->storing_until) <= stored_until)
+	if (storing_until <= stored_until || storing_until == counted_until)
 		reader->at.lost = max(reader->at.lost, READ_ONCE(reader->ring->storing_lost));
 	return tail;
 }
 
-/* The time goes first: between the two stores, it names a record that no trace has yet. */
+/* The time goes first: between the two stores, it names a packet that no trace has yet. */
 void ring_announce(const struct ring_reader *reader, const struct ring_span *span)
 {
-	if (!span->size)
+	if (!span->size && !span->lost)
 		return;
 	WRITE_ONCE(reader->ring->storing_until, span->end);
 	WRITE_ONCE(reader->ring->storing_lost, span->next.lost);

@@ -52,7 +52,10 @@ bool ring_peek(const struct ring_reader *reader, bool all, u64 horizon, struct r
 /* In overwrite mode: whether a copy of the span, made before this call, is good. */
 bool ring_span_intact(const struct ring_reader *reader, const struct ring_span *span);
 
-/* Before all up to the end of the span is stored, in case its release never comes. */
+/*
+ * Before all up to the end of the span is stored, in case its release never comes. One that has
+ * only losses must first be given an end that nothing stored has.
+ */
 void ring_announce(const struct ring_reader *reader, const struct ring_span *span);
 
 void ring_advance(struct ring_reader *reader, const struct ring_span *span);
@@ -62,10 +65,11 @@ void ring_release(const struct ring_reader *reader);
 
 /*
  * Moves a new reader to where a killed one was, or before: only the start of a sub-buffer can be
- * read without what precedes it. The other had stored records up to the time @stored_until.
- * Returns the position up to which it had released them.
+ * read without what precedes it. The other had stored records up to the time @stored_until,
+ * and its last span of only losses ended at @counted_until. Returns the position up to which it
+ * had released records.
  */
-u64 ring_take_over(struct ring_reader *reader, u64 stored_until);
+u64 ring_take_over(struct ring_reader *reader, u64 stored_until, u64 counted_until);
 
 /*
  * The ring's committed state, with its count of losses. False if it would not hold still. It has

@@ -40,6 +40,7 @@ struct network_stream {
 	struct buffer *buffer;
 	char *path;
 	u64 packets;
+	struct headroom headroom;
 	struct ctf_packet unsent_count; /* no magic number if the latest count was spooled */
 };
 
@@ -225,6 +226,20 @@ static bool link_is_the_bottleneck(const struct network *network,
 	       (writers_wait ? BACKLOG : network->bound / 2);
 }
 
+/* The empty packets that a stream begins with give the trace its shape. */
+static int spool_within_bounds(struct network_stream *stream, const struct ctf_packet *packet)
+{
+	struct network *network = stream->output->state;
+	struct spool *spool = network->sender->spool;
+
+	if (!packet->size && stream->packets < CTF_OPENING_PACKETS)
+		return spool_packet(stream, packet, network->bound + RESERVE);
+	if (headroom_take(&stream->headroom, spool->folder, sizeof(packet->header) + packet->size))
+		return fail(-ENOSPC, "cannot write in the spool '%s': %s", spool->path,
+			    strerror(ENOSPC));
+	return spool_packet(stream, packet, network->bound);
+}
+
 static int stream_put(void *opaque, const struct ctf_packet *packet)
 {
 	struct network_stream *stream = opaque;
@@ -245,9 +260,7 @@ static int stream_put(void *opaque, const struct ctf_packet *packet)
 			     "--subbuf-size",
 			     show_size(PACK_BYTES_MAX).text);
 	else
-		error = spool_packet(stream, &packed,
-				     network->bound +
-					     (stream->packets < CTF_OPENING_PACKETS) * RESERVE);
+		error = spool_within_bounds(stream, &packed);
 	if (error) {
 		session_note(output->session, "%s%s", failure(),
 			     error == -ENOBUFS ? "; a larger --spool-size bridges more" : "");
@@ -290,7 +303,8 @@ static int check_room(struct output *output)
 	struct network *network = output->state;
 	struct spool *spool = network->sender->spool;
 
-	if (spool_waiting(spool) > network->bound + RESERVE / 2)
+	if (spool_waiting(spool) > network->bound + RESERVE / 2 ||
+	    headroom_is_exhausted(spool->folder))
 		return fail(-ENOBUFS, "the spool '%s' is too full to begin a new chunk",
 			    spool->path);
 	return 0;

@@ -49,6 +49,16 @@ static void adopt_files(const struct user *user, void *opaque)
 	}
 }
 
+static u64 end_of(const struct recovery *recovery, u64 stream)
+{
+	u64 until = 0;
+
+	vector_for_each(stored, &recovery->repair.stored)
+		if (stored->stream == stream)
+			until = max(until, stored->until);
+	return until;
+}
+
 static void copy_out(const struct recovery *recovery, struct buffer *buffer, struct trace *trace,
 		     struct tally *tallies)
 {
@@ -56,13 +66,11 @@ static void copy_out(const struct recovery *recovery, struct buffer *buffer, str
 
 	WRITE_ONCE(buffer->spec.foreign, true);
 	for (u32 ring = 0; ring < wisp_ring_total(&buffer->spec.geometry); ring++) {
-		u64 until = 0;
+		u64 stream = buffer_stream_id(buffer, ring);
 
-		vector_for_each(stored, &recovery->repair.stored)
-			if (stored->stream == buffer_stream_id(buffer, ring))
-				until = max(until, stored->until);
 		if (buffer_ring_in_use(buffer, ring))
-			drain_abandoned(buffer, writer, ring, until);
+			drain_abandoned(buffer, writer, ring, end_of(recovery, stream),
+					end_of(recovery, stream | STREAM_OF_LOSSES));
 	}
 	if (buffer->lost_outside[0])
 		writer_put(writer, 0, &(struct ring_span){ .lost = buffer->lost_outside[0] });

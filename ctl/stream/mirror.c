@@ -42,6 +42,8 @@ static int store_file(struct mirror *mirror, struct frame *frame)
 	folder = error ?: path_open_folder(mirror->top, parent, 0700, NO_LINKS);
 	if (folder < 0)
 		return folder;
+	if (string_is(name, CTF_INCOMPLETE_MARK) && ctf_mark_incomplete(folder) && errno != EEXIST)
+		return fail_errno("cannot keep a copy of '%s' (TMPDIR says where)", path);
 	if (frame->type == FRAME_WHOLE_FILE)
 		return file_replace(folder, name, 0600, bytes->bytes, bytes->length);
 	fd = openat(folder, name, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600);

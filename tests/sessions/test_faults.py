@@ -101,7 +101,7 @@ def test_recover_cuts_off_a_torn_packet(wisp):
     kill_daemon(wisp)
     stream = max(trace.rglob("channel0_*"), key=lambda file: file.stat().st_size)
     whole = stream.read_bytes()
-    stream.write_bytes(whole + whole[168:200])
+    stream.write_bytes(whole + whole[84:116])
     assert len(wisp.events(trace)) == 100
     assert run("babeltrace2", trace, status=None).returncode
     wisp("recover", trace)

@@ -144,15 +144,15 @@ class Sender(Tracer):
         return os.listdir(self.home / ".wisp/spool")
 
 
-def read_back(trace, host=None):
+def read_back(trace, host=None, gaps=0):
     """The events' numbers in order, and the count of losses, according to babeltrace2."""
     done = (host.run if host else run)("babeltrace2", "--no-delta", "--clock-cycles", trace)
-    assert "packet" not in done.stderr and "may have" not in done.stderr, done.stderr
+    assert done.stderr.count(" packet") == gaps and "may have" not in done.stderr, done.stderr
     lost = sum(map(int, re.findall(r"discarded (\d+) event", done.stderr)))
     return sorted(map(int, re.findall(r"number = (\d+)", done.stdout))), lost
 
 
-def assert_whole(trace, count, host=None):
-    numbers, lost = read_back(trace, host)
+def assert_whole(trace, count, host=None, gaps=0):
+    numbers, lost = read_back(trace, host, gaps)
     assert (len(numbers), lost) == (count, 0)
     assert all(number == place for place, number in enumerate(numbers))

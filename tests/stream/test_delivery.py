@@ -143,7 +143,7 @@ def test_the_spool_of_a_killed_daemon_is_repaired_and_can_go_elsewhere(collector
     collector.start(*key)
     alpha("send", "--set-url", alpha.url, *key)
     alpha("recover", "--discard")
-    assert_whole(collector.folder / "alpha/orphan", 5000)
+    assert_whole(collector.folder / "alpha/orphan", 5000, gaps=1)
     assert alpha.json("list", alpha.url, *key)["sessions"][0]["state"] == "ended"
 
 
@@ -160,7 +160,7 @@ def test_what_was_spooled_just_before_a_kill_is_not_recovered_again(collector, a
     alpha("send")
     alpha("daemon", "stop")
     alpha("recover", "-o", tmp / "rest")
-    assert_whole(collector.folder / "alpha/orphan", 100)
+    assert_whole(collector.folder / "alpha/orphan", 100, gaps=1)
     assert read_back(tmp / "rest") == (list(range(100, 107)), 0)
 
 
@@ -233,7 +233,7 @@ def test_a_collector_that_lost_its_disk_gets_a_readable_rest(collector, alpha, k
     wait_until(lambda: alpha.delivery()["connected"], "it is connected")
     total = emit(10)
     assert "has lost the start of this trace" in alpha("destroy").stderr
-    numbers, _ = read_back(collector.folder)
+    numbers, _ = read_back(collector.folder, gaps=1)
     assert numbers[-10:] == list(range(total - 10, total)) and len(numbers) < total
 
 
@@ -244,7 +244,7 @@ def test_so_does_one_that_comes_back_only_after_the_session(collector, alpha, ke
     alpha("destroy", "--no-wait")
     collector.start()
     alpha("send")
-    assert read_back(collector.folder)[0][-10:] == list(range(total - 10, total))
+    assert read_back(collector.folder, gaps=1)[0][-10:] == list(range(total - 10, total))
     assert alpha.json("report", "summary", collector.folder)["gaps"]
 
 

@@ -19,14 +19,14 @@ struct written {
 	uint64_t seed;
 };
 
-static void add_packet(struct written *written, bool empty)
+static void add_packet(struct written *written)
 {
 	size_t start = random_below(&written->seed, POOL_SIZE / 2);
 	size_t size = random_below(&written->seed, 2 << random_below(&written->seed, 15));
 	struct ctf_packet packet = { { .sequence = written->packets.count } };
 
 	packet.records = written->pool + (random_below(&written->seed, 4) ? start : start & -4096);
-	packet.size = empty ? 0 : size;
+	packet.size = size;
 	ctf_packet_finish(&packet);
 	*vector_add(&written->packets) = packet;
 }
@@ -37,7 +37,7 @@ static int write_some(struct written *written)
 	u32 count = 1 + random_below(&written->seed, CTF_DIRECT_PACKETS_MAX);
 
 	for (u32 i = 0; i < count; i++)
-		add_packet(written, !i && count > 1);
+		add_packet(written);
 	if (count == 1)
 		return ctf_stream_append(&written->stream, &written->packets.items[first]);
 	return ctf_stream_append_direct(&written->stream, &written->packets.items[first], count);
