@@ -24,7 +24,6 @@ struct collector {
 	u64 idle_ns;
 	u64 quota; /* for each host, or 0 */
 	bool compress;
-	bool sync;
 	VECTOR(const char *) on_chunk; /* a program and its first arguments */
 };
 

@@ -10,6 +10,7 @@
 #include <unistd.h>
 #include <urcu/list.h>
 
+#include "collectord/durable.h"
 #include "core/hash.h"
 
 #define QUEUE_FOLDER ".queue"
@@ -69,7 +70,7 @@ int hook_queue(const char *chunk)
 
 	if (queue < 0 || job_of(chunk))
 		return 0;
-	error = file_replace(queue, file_of(chunk, "").text, FILE_MODE, chunk, strlen(chunk));
+	error = durable_replace(queue, file_of(chunk, "").text, chunk, strlen(chunk));
 	if (!error)
 		add_job(chunk, HELD);
 	return error;
@@ -111,6 +112,7 @@ static int defer_removal(const char *chunk)
 	if (mknodat(queue, file_of(chunk, "-remove").text, S_IFREG | FILE_MODE, 0) &&
 	    errno != EEXIST)
 		return fail_errno("cannot write in '%s/" QUEUE_FOLDER "'", collector.path);
+	fsync(queue);
 	return 1;
 }
 

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* A sender's connection: each frame is checked and stored, and then acknowledged. */
+/*
+ * A sender's connection: each frame is checked and stored, and then acknowledged. That takes a
+ * sync, so frames are gathered into batches, which end by size or by age.
+ */
 #include <unistd.h>
 
 #include "collectord/budget.h"
@@ -7,13 +10,16 @@
 #include "collectord/server.h"
 #include "collectord/store.h"
 
-#define UNACKNOWLEDGED_MAX MIB
+#define BATCH_NS (50 * MILLISECOND)
+#define BATCHES_IN_A_SPOOL 8 /* it must hold one that is being synced, and all that follows */
 #define INPUT_BYTES_KEPT (64 * KIB)
 
 struct intake {
 	struct link *link;
 	struct store store;
 	u64 position; /* behind the last frame that was stored */
+	u64 batch_bytes;
+	u64 batch_due; /* on CLOCK_MONOTONIC, while any frame is unacknowledged */
 	bool ended;
 };
 
@@ -106,6 +112,14 @@ static int acknowledge(struct intake *intake)
 	return error ?: link_send(intake->link, FRAME_ACK, &intake->position, sizeof(u64));
 }
 
+static bool batch_is_complete(struct intake *intake)
+{
+	u64 bytes = intake->position - intake->store.position, now = now_ns(CLOCK_MONOTONIC);
+
+	return !bytes || bytes >= intake->batch_bytes || now >= intake->batch_due ||
+	       !link_await_input(intake->link, intake->batch_due - now);
+}
+
 static int handle(struct intake *intake, const struct frame *frame)
 {
 	const struct handler *handler = &handlers[frame->type];
@@ -120,10 +134,11 @@ static int handle(struct intake *intake, const struct frame *frame)
 		error = fail(-EPROTO, "a sender has no frame of type %u", frame->type);
 	if (error)
 		return error;
+	if (intake->position == intake->store.position)
+		intake->batch_due = now_ns(CLOCK_MONOTONIC) + BATCH_NS;
 	if (handler->spooled)
 		intake->position += sizeof(struct frame_header) + frame->body.left;
-	if (handler->fenced || intake->position - intake->store.position >= UNACKNOWLEDGED_MAX ||
-	    !link_has_input(intake->link))
+	if (handler->fenced)
 		error = acknowledge(intake);
 	if (handler->fenced)
 		hooks_release(intake->store.path);
@@ -143,6 +158,8 @@ static int take_frame(struct intake *intake)
 	if (intake->link->input.capacity > INPUT_BYTES_KEPT)
 		text_free(&intake->link->input);
 	budget_return(header.size);
+	if (!error && batch_is_complete(intake))
+		error = acknowledge(intake);
 	return error;
 }
 
@@ -160,6 +177,7 @@ static int welcome(struct intake *intake, struct client *client)
 	autofree char *host = host_of(client);
 	autofree char *claim = string_printf("%s/%s/%s", host, session, id);
 	u64 first = max(json_get_integer(client->hello, "first"), 0);
+	u64 spool_size = max(json_get_integer(client->hello, "spool_size"), 0) ?: INT64_MAX;
 	struct store *store = &intake->store;
 	int error;
 
@@ -170,7 +188,8 @@ static int welcome(struct intake *intake, struct client *client)
 	complain("%s: %s '%s'%s", client->address.shown, store->position ? "resumes" : "starts",
 		 store->path, first > store->position ? ", of which a part was lost here" : "");
 	if (first > store->position)
-		ctf_mark_incomplete(store->folder);
+		store_mark_incomplete(store);
+	intake->batch_bytes = min(spool_size / BATCHES_IN_A_SPOOL, BATCH_BYTES_MAX);
 	intake->position = max(store->position, first);
 	intake->ended = faccessat(store->folder, CTF_UNFINISHED_MARK, F_OK, 0);
 	error = link_send_json(intake->link, FRAME_WELCOME,

@@ -6,6 +6,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "collectord/durable.h"
 #include "collectord/hook.h"
 #include "collectord/server.h"
 #include "common/base/file.h"
@@ -23,7 +24,7 @@ struct collector collector;
 
 static const char *output, *listen_at, *new_key, *quota, *on_chunk, **on_chunk_arguments;
 static const char *connections = CONNECTIONS_DEFAULT, *idle = IDLE_DEFAULT;
-static int insecure, compress, sync_first;
+static int insecure, compress, always_on;
 static struct credentials credentials;
 
 static const struct poptOption options[] = {
@@ -38,7 +39,8 @@ static const struct poptOption options[] = {
 	OPTION_FLAG("insecure", 0, &insecure, "listen beyond loopback without TLS"),
 	OPTION_TEXT("quota", 0, &quota, "SIZE", "the most that one host may store"),
 	OPTION_FLAG("compress", 0, &compress, "store packets as they came, compressed"),
-	OPTION_FLAG("sync", 0, &sync_first, "acknowledge only what survives a power cut"),
+	OPTION_FLAG("sync", 0, &always_on,
+		    "acknowledge only what survives a power cut (always on)"),
 	OPTION_TEXT("on-chunk", 0, &on_chunk, "FILE", "run this program for each finished chunk"),
 	OPTION_LIST("on-chunk-arg", 0, &on_chunk_arguments, "WORD",
 		    "give it this argument first; repeatable"),
@@ -71,7 +73,6 @@ static int read_settings(void)
 	for (const char **word = on_chunk_arguments; word && *word; word++)
 		*vector_add(&collector.on_chunk) = *word;
 	collector.compress = compress;
-	collector.sync = sync_first;
 	return tls_context_new(&credentials, true, &collector.tls);
 }
 
@@ -82,7 +83,7 @@ static int settle_format(void)
 	int error = file_read(collector.top, FORMAT_FILE, KIB, &found);
 
 	if (error == -ENOENT)
-		return file_replace(collector.top, FORMAT_FILE, FILE_MODE, line, strlen(line));
+		return durable_replace(collector.top, FORMAT_FILE, line, strlen(line));
 	return error ?:
 		       format_check("collector's folder", output,
 				    strtoull(text_string(&found), NULL, 10), FOLDER_FORMAT);

@@ -96,6 +96,8 @@ int store_open(struct store *store, const char *host, const char *session, const
 	flock(store->folder, LOCK_SH);
 	read_position(store);
 	store->account = account_of(host);
+	/* The session's folder and its host's may be new. */
+	unsynced_add_entry(&store->unsynced, "../..");
 	return 0;
 }
 
@@ -104,6 +106,7 @@ void store_close(struct store *store)
 	streams_close(&store->streams, NULL);
 	cleanup_close(&store->folder);
 	cleanup_close(&store->sender_file);
+	unsynced_free(&store->unsynced);
 	json_decref(store->latest_clock);
 	free(store->path);
 	free(store->id);
@@ -116,15 +119,21 @@ bool store_is_connected(int folder)
 	return flock(sender, LOCK_SH | LOCK_NB);
 }
 
+static void tell_followers(void)
+{
+	__atomic_add_fetch(&store_changes, 1, __ATOMIC_RELEASE);
+}
+
 int store_commit(struct store *store, u64 position)
 {
 	int error;
 
-	__atomic_add_fetch(&store_changes, 1, __ATOMIC_RELEASE);
-	if (collector.sync && syncfs(store->folder))
-		return fail_errno("cannot sync '%s'", store->path);
+	tell_followers();
+	error = unsynced_flush(&store->unsynced, store->folder);
+	if (error)
+		return fail(error, "cannot sync '%s': %s", store->path, strerror(-error));
 	error = write_position(store, position);
-	if (!error && collector.sync && fdatasync(store->sender_file))
+	if (!error && fdatasync(store->sender_file))
 		return fail_errno("cannot sync '%s'", store->path);
 	return error;
 }
@@ -150,22 +159,34 @@ int store_metadata(struct store *store, const char *path, struct cursor packed)
 	error = bytes_unpack(unpacker, text, packed);
 	if (!error && text->length > (size_t)old.st_size)
 		error = account_charge(store->account, text->length - old.st_size);
-	return error ?: ctf_metadata_store(folder, text->bytes, text->length);
+	unsynced_add_entry(&store->unsynced, path);
+	return error ?: durable_replace(folder, "metadata", text->bytes, text->length);
+}
+
+static int append(struct store *store, struct stream *stream, struct ctf_packet packet)
+{
+	autoreturn struct unpacker *unpacker = NULL;
+	int error = 0;
+
+	if (!collector.compress && packet_is_packed(&packet.header))
+		error = packet_unpack(unpacker = unpacker_take(), &packet);
+	error = error ?: account_charge(store->account, packet.header.packet_bits / 8);
+	return error ?: stream_append(stream, &packet);
 }
 
 int store_packet(struct store *store, const char *path, struct ctf_file_limits limits,
 		 struct ctf_packet packet)
 {
-	autoreturn struct unpacker *unpacker = NULL;
 	struct stream *stream;
 	int error = streams_get(&store->streams, store->folder, path, limits, &stream);
 
-	if (error || packet.header.sequence < stream->next_sequence)
+	if (!error && packet.header.sequence >= stream->next_sequence)
+		error = append(store, stream, packet);
+	if (error)
 		return error;
-	if (!collector.compress && packet_is_packed(&packet.header))
-		error = packet_unpack(unpacker = unpacker_take(), &packet);
-	error = error ?: account_charge(store->account, packet.header.packet_bits / 8);
-	return error ?: stream_append(stream, &packet);
+	stream_await_sync(stream, store->folder, &store->unsynced);
+	tell_followers();
+	return 0;
 }
 
 json_t *clock_load(int folder)
@@ -181,7 +202,7 @@ static int clock_save(int folder, const json_t *clock)
 {
 	autofree char *text = json_dumps(clock, 0);
 
-	return text ? file_replace(folder, CLOCK_FILE, FILE_MODE, text, strlen(text)) : 0;
+	return text ? durable_replace(folder, CLOCK_FILE, text, strlen(text)) : 0;
 }
 
 /* One offset serves a whole chunk, so its bound covers every reading that was made during it. */
@@ -217,6 +238,7 @@ int store_finish(struct store *store, const char *chunk, const json_t *tops, boo
 	if (folder < 0)
 		return folder;
 	streams_close(&store->streams, NULL);
+	unsynced_add_entry(&store->unsynced, chunk);
 	json_array_foreach(tops, i, top) {
 		const char *name = json_string_value(top) ?: "";
 
@@ -235,13 +257,28 @@ int store_remove(struct store *store, const char *chunk)
 	autofree char *path = string_printf("%s/%s", store->path, chunk);
 	int error = check_relative_path(chunk) ?: hook_remove_chunk(path);
 
+	if (!error)
+		unsynced_add_entry(&store->unsynced, chunk);
 	account_recount(store->account);
 	return error;
+}
+
+static void await_marks(struct store *store)
+{
+	unsynced_add_entry(&store->unsynced, CTF_GAP_FOLDER "/" CTF_GAP_STREAM);
+	unsynced_add(&store->unsynced, CTF_GAP_FOLDER "/metadata");
+}
+
+void store_mark_incomplete(struct store *store)
+{
+	ctf_mark_incomplete(store->folder);
+	await_marks(store);
 }
 
 int store_end(struct store *store, bool ship, bool incomplete)
 {
 	streams_close(&store->streams, NULL);
 	ctf_mark_finished(store->folder, incomplete);
+	await_marks(store);
 	return ship ? hook_queue(store->path) : 0;
 }

@@ -21,6 +21,7 @@ struct store {
 	u64 position;
 	struct account *account;
 	struct streams streams;
+	struct unsynced unsynced;
 	json_t *latest_clock;
 };
 
@@ -34,7 +35,7 @@ int store_open(struct store *store, const char *host, const char *session, const
 void store_close(struct store *store);
 /* Whether a sender has the session in @folder open. */
 bool store_is_connected(int folder);
-/* After this, what came before @position survives a kill; with --sync, a power cut. */
+/* After this, what came before @position survives a kill or a power cut. */
 int store_commit(struct store *store, u64 position);
 
 int store_metadata(struct store *store, const char *folder, struct cursor packed);
@@ -44,6 +45,7 @@ int store_clock(struct store *store, s64 offset, s64 error);
 /* Moves the folders that @tops names into @chunk. */
 int store_finish(struct store *store, const char *chunk, const json_t *tops, bool ship);
 int store_remove(struct store *store, const char *chunk);
+void store_mark_incomplete(struct store *store);
 int store_end(struct store *store, bool ship, bool incomplete);
 
 /* What CLOCK_FILE in @folder holds, or NULL. The caller owns it. */

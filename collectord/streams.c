@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "collectord/streams.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* The highest N of the files NAME.N, or -1. */
@@ -80,7 +81,7 @@ static void close_stream(struct streams *streams, size_t index)
 int streams_get(struct streams *streams, int top, const char *path, struct ctf_file_limits limits,
 		struct stream **result)
 {
-	struct stream stream = {};
+	struct stream stream = { .listed_file = -1 };
 	int error;
 
 	vector_for_each(known, &streams->open) {
@@ -107,6 +108,40 @@ int stream_append(struct stream *stream, const struct ctf_packet *packet)
 	if (!error)
 		stream->next_sequence = packet->header.sequence + 1;
 	return error;
+}
+
+static char *path_of_file(const struct stream *stream, u64 number)
+{
+	return string_printf(stream->file.limits.size ? "%s.%llu" : "%s", stream->path, number);
+}
+
+/* The batch that an earlier connection left unsynced can reach back over several files. */
+static void await_earlier_files(const struct stream *stream, int top, struct unsynced *unsynced)
+{
+	u64 bytes = 0;
+
+	for (u64 number = stream->file.file_number; number-- && bytes < BATCH_BYTES_MAX;) {
+		autofree char *path = path_of_file(stream, number);
+		struct stat status;
+
+		if (fstatat(top, path, &status, AT_SYMLINK_NOFOLLOW))
+			break;
+		unsynced_add(unsynced, path);
+		bytes += status.st_size;
+	}
+}
+
+void stream_await_sync(struct stream *stream, int top, struct unsynced *unsynced)
+{
+	autofree char *path = path_of_file(stream, stream->file.file_number);
+
+	if (stream->listed_file < 0)
+		await_earlier_files(stream, top, unsynced);
+	if (stream->listed_file == (s64)stream->file.file_number)
+		unsynced_add(unsynced, path);
+	else
+		unsynced_add_entry(unsynced, path);
+	stream->listed_file = stream->file.file_number;
 }
 
 void streams_close(struct streams *streams, const char *path)

@@ -6,7 +6,7 @@
 #ifndef WISP_COLLECTORD_STREAMS_H
 #define WISP_COLLECTORD_STREAMS_H
 
-#include "collectord/collector.h"
+#include "collectord/durable.h"
 
 #define STREAMS_OPEN_MAX 4096 /* past it, the oldest is closed until it is needed again */
 
@@ -14,6 +14,8 @@ struct stream {
 	char *path;
 	struct ctf_stream file;
 	u64 next_sequence;
+	s64 listed_file; /* the number of its last file whose name awaits a sync or had one; or -1
+			  */
 };
 
 /* Zeroed is empty. */
@@ -25,6 +27,8 @@ struct streams {
 int streams_get(struct streams *streams, int top, const char *path, struct ctf_file_limits limits,
 		struct stream **stream);
 int stream_append(struct stream *stream, const struct ctf_packet *packet);
+/* After each packet, even a repeat: a killed collector may have stored it and not synced it. */
+void stream_await_sync(struct stream *stream, int top, struct unsynced *unsynced);
 /* With no @path, all. */
 void streams_close(struct streams *streams, const char *path);
 

@@ -110,11 +110,17 @@ int link_send_json(struct link *link, enum frame_type type, json_t *body)
 	return link_send(link, type, text, strlen(text));
 }
 
-bool link_has_input(struct link *link)
+bool link_await_input(struct link *link, u64 ns)
 {
 	struct pollfd socket = { link->fd, POLLIN };
+	struct timespec timeout = timespec_of(ns);
 
-	return (link->tls && SSL_has_pending(link->tls)) || poll(&socket, 1, 0) > 0;
+	return (link->tls && SSL_has_pending(link->tls)) || ppoll(&socket, 1, &timeout, NULL) > 0;
+}
+
+bool link_has_input(struct link *link)
+{
+	return link_await_input(link, 0);
 }
 
 int link_receive_header(struct link *link, size_t limit, struct frame_header *header)

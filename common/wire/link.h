@@ -43,6 +43,8 @@ int link_send_json(struct link *link, enum frame_type type, json_t *body); /* ta
 
 /* Whether receiving would find something, without waiting. */
 bool link_has_input(struct link *link);
+/* The same, but it waits so long for that. */
+bool link_await_input(struct link *link, u64 ns);
 
 /* Gives -ENOTCONN if the other side has left between frames. */
 int link_receive_header(struct link *link, size_t limit, struct frame_header *header);

@@ -141,10 +141,11 @@ static int greet(struct upload *upload)
 	struct sender *sender = upload->sender;
 	const json_t *manifest = sender->spool->manifest;
 	u64 first = spool_first(sender->spool), position;
-	json_auto_t *hello = json_pack("{ss,ss*,ss*,ss*,sI}", "role", "send", "id",
-				       json_get_string(manifest, "id"), "host",
-				       json_get_string(manifest, "host"), "session",
-				       json_get_string(manifest, "name"), "first", first);
+	json_auto_t *hello = json_pack(
+		"{ss,ss*,ss*,ss*,sI,sI}", "role", "send", "id", json_get_string(manifest, "id"),
+		"host", json_get_string(manifest, "host"), "session",
+		json_get_string(manifest, "name"), "first", first, "spool_size",
+		json_get_integer(json_object_get(manifest, "options"), "spool_size"));
 	json_auto_t *welcome = NULL;
 	int error = link_dial(&upload->link, &sender->address, sender->tls, hello, &welcome);
 
