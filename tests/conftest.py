@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("harness", "parallel")
+pytest.register_assert_rewrite("audit", "harness", "parallel")
+import audit  # noqa: E402
 import parallel  # noqa: E402
 from harness import SANITIZER, Tracer  # noqa: E402
 from lttng import Lttng  # noqa: E402
@@ -12,12 +13,19 @@ from sanitizers import reports  # noqa: E402
 
 
 @pytest.fixture
-def tmp():
-    """A folder with a short path that other users can enter, removed after the test."""
+def tmp(request):
+    """A folder with a short path that other users can enter. After the test, the traces in it are
+    audited, and it is removed."""
     folder = Path(tempfile.mkdtemp(prefix="wisp-test-"))
     folder.chmod(0o755)
     yield folder
-    shutil.rmtree(folder, ignore_errors=True)
+    try:
+        if exemption := request.node.get_closest_marker("unaudited"):
+            assert exemption.args, "the mark `unaudited` needs a reason"
+        else:
+            audit.check(folder)
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 @pytest.fixture
@@ -35,6 +43,7 @@ def lttng(tmp):
 
 
 def pytest_configure(config):
+    config.addinivalue_line("markers", "unaudited(reason): leaves a trace that others cannot read")
     config.pluginmanager.register(parallel)
     if SANITIZER:
         config.pluginmanager.register(reports)

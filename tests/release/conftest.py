@@ -11,6 +11,7 @@ RELEASES = sorted((ROOT / "tests/release/samples").glob("*.tar.xz"))
 @pytest.fixture(params=RELEASES, ids=lambda path: path.name.removesuffix(".tar.xz"))
 def samples(request, tmp):
     """A copy of what samples/make kept of one release."""
+    request.node.add_marker(pytest.mark.unaudited("earlier releases wrote other packets"))
     (tmp / "samples").mkdir()
     run("tar", "--no-same-owner", "-C", tmp / "samples", "-xf", request.param)
     return tmp / "samples"

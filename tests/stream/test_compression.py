@@ -56,6 +56,7 @@ def test_exporting_a_plain_trace_copies_it_exactly(wisp, twins, tmp):
     run("diff", "-r", twins[0], tmp / "copy")
 
 
+@pytest.mark.unaudited("it damages a packet")
 def test_damage_costs_one_packet_and_is_reported(wisp, twins, tmp):
     packed = twins[1]
     file = max(streams(packed), key=lambda file: file.stat().st_size)
