@@ -6,6 +6,7 @@
 #include "common/base/path.h"
 #include "common/base/units.h"
 #include "consumerd/drain.h"
+#include "consumerd/probe_rights.h"
 
 #define OUTPUTS_MAX 16
 
@@ -154,11 +155,11 @@ static int record_to(struct session *session, const struct snapshot_output *to, 
 	struct buffer *buffer;
 	struct trace *trace;
 	struct allowance allowance;
-	int error =
-		path_check_name("snapshot name", name) ?:
-			share_out(session, json_get_integer(json, "max_size") ?: (s64)to->max_size,
-				  &allowance);
+	u64 max_size = json_get_integer(json, "max_size") ?: (s64)to->max_size;
+	int error = probe_rights_to_read(session, &to->output->owner);
 
+	error = error ?: path_check_name("snapshot name", name);
+	error = error ?: share_out(session, max_size, &allowance);
 	if (error)
 		return error;
 	folder = fresh_folder(session->snapshots, to->output, name);
