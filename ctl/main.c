@@ -1,4 +1,7 @@
 // SPDX-License-Identifier: MIT
+#include <fcntl.h>
+#include <unistd.h>
+
 #include "ctl/outcome.h"
 
 static int want_commands, ignored;
@@ -60,7 +63,16 @@ const struct command wisp_program = {
 	.run = run,
 };
 
+/* Or a socket would take a closed one's number, and get our messages. An exec closes it again. */
+static void hold_standard_descriptors(void)
+{
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0)
+			open("/", O_PATH | O_CLOEXEC);
+}
+
 int main(int argc, const char **argv)
 {
+	hold_standard_descriptors();
 	return command_main(&wisp_program, argv);
 }

@@ -56,7 +56,7 @@ struct recording {
 	struct orphans orphans;
 	sigset_t taken; /* the signals that it blocks and reads */
 	int signals;
-	int status; /* the command's, once it has ended; else -1 */
+	int status; /* the command's as from wait(), once it has ended; else -1 */
 };
 
 static void recording_free(struct recording *recording)
@@ -185,8 +185,7 @@ static void reap(struct recording *recording)
 	for (pid_t ended; (ended = waitpid(-1, &status, WNOHANG)) > 0;) {
 		if (ended != recording->launch.pid || recording->status >= 0)
 			continue;
-		recording->status =
-			WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+		recording->status = status;
 		relay_stop(&recording->relay);
 	}
 }
@@ -294,6 +293,22 @@ static void summarise(const json_t *session)
 		complain("'wisp record --help' shows what else can be recorded");
 }
 
+/* A shell leaves a loop or a script at Ctrl-C only if its child has died of that. */
+static int end_as(int status)
+{
+	sigset_t ending = ending_signals();
+
+	if (WIFEXITED(status))
+		return WEXITSTATUS(status);
+	if (WTERMSIG(status) == SIGINT) {
+		fflush(stdout);
+		signal(SIGINT, SIG_DFL);
+		raise(SIGINT);
+		sigprocmask(SIG_UNBLOCK, &ending, NULL);
+	}
+	return 128 + WTERMSIG(status);
+}
+
 static int record(const char **command)
 {
 	__attribute__((cleanup(recording_free))) struct recording recording = {
@@ -332,7 +347,7 @@ static int record(const char **command)
 	/* -d ends the recording, and never the command. */
 	while (command_runs(&recording))
 		await_signal(&recording, NEVER);
-	return error ?: max(recording.status, 0);
+	return error ?: *command ? end_as(recording.status) : 0;
 }
 
 TABLE_ROW(command, record) = {

@@ -58,6 +58,24 @@ def test_under_watch_a_signal_arrives_once_too(wisp, tmp, send):
     assert watcher.communicate(timeout=PATIENCE)[0] == ""
 
 
+def test_ctrl_c_at_a_terminal_ends_the_shells_loop(wisp):
+    terminal, line = os.openpty()
+    shell = wisp.spawn("setsid", "--ctty", "bash", "-c", 'for i in 1 2; do "$@"; done', "bash",
+                       *RECORD, "sh", "-c", "echo ready; exec cat", stdin=line)
+    assert shell.stdout.readline() == "ready\n"
+    os.write(terminal, b"\x03")
+    assert (shell.stdout.readline(), shell.wait(PATIENCE)) == ("", -signal.SIGINT)
+    os.close(terminal)
+    os.close(line)
+
+
+def test_closed_standard_streams_stay_closed(wisp, tmp):
+    wisp.run("sh", "-c", '"$@" <&- >&- 2>&-', "sh", WISP, "record", "-u", "misspelt,away:*",
+             "--wait-all", "-o", tmp / "trace", "sh", "-c",
+             f"test ! -e /proc/$$/fd/0 -a ! -e /proc/$$/fd/2 && {build(tmp, 'daemonises')}")
+    assert judge.count(tmp / "trace") == 1010
+
+
 def test_a_signal_for_the_commands_parent_goes_to_wisps(wisp):
     done = wisp.run("sh", "-c", 'trap "echo told" USR1; "$@"', "sh", *RECORD,
                     "sh", "-c", "kill -USR1 $PPID")
