@@ -210,7 +210,7 @@ static inline u64 wisp_take_number(const char **text)
 {
 	u64 number = 0;
 
-	for (*text += strspn(*text, " \n"); **text >= '0' && **text <= '9'; ++*text)
+	for (*text += strspn(*text, " \t\n"); **text >= '0' && **text <= '9'; ++*text)
 		number = number * 10 + (**text - '0');
 	return number;
 }

@@ -18,6 +18,9 @@
 #ifndef WISP_UST_ARCH_H
 #define WISP_UST_ARCH_H
 
+#include <linux/audit.h>
+#include <sys/syscall.h>
+
 #include "core/ring.h"
 #include "ust/libc.h"
 

@@ -23,6 +23,33 @@ static inline long arch_system_call(long number, long a, long b, long c, long d,
 	return x0;
 }
 
+/* The child runs exit(function(argument)) on @stack, as the first of its frames. */
+static inline long arch_clone(int (*function)(void *), uintptr_t stack, long flags, void *argument,
+			      void *parent_id, void *storage, void *child_id)
+{
+	register long x8 asm("x8") = SYS_clone, x0 asm("x0") = flags, x1 asm("x1") = stack;
+	register void *x2 asm("x2") = parent_id, *x3 asm("x3") = storage, *x4 asm("x4") = child_id;
+	register void *x5 asm("x5") = function, *x6 asm("x6") = argument;
+
+	asm volatile("svc	0\n\t"
+		     "cbnz	x0, 1f\n\t"
+		     "mov	x29, 0\n\t"
+		     "mov	x0, x6\n\t"
+		     "blr	x5\n\t"
+		     "mov	x8, %[exit]\n\t"
+		     "svc	0\n"
+		     "1:"
+		     : "+r"(x0)
+		     : "r"(x8), "r"(x1), "r"(x2), "r"(x3), "r"(x4), "r"(x5),
+		       "r"(x6), [exit] "i"(SYS_exit)
+		     : "memory");
+	return x0;
+}
+
+#define ARCH_AUDIT AUDIT_ARCH_AARCH64
+#define ARCH_STRICT_MODE_STOPS_CLOCK false
+#define ARCH_VDSO_TELLS_CPU false
+
 /* The kernel keeps programs from the hardware's counters unless root changes a setting. */
 #define ARCH_READS_COUNTERS false
 #define arch_read_counter(number) 0ULL

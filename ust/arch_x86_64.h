@@ -16,6 +16,36 @@ static inline long arch_system_call(long number, long a, long b, long c, long d,
 	return number;
 }
 
+/* The child runs exit(function(argument)) on @stack, as the first of its frames. */
+static inline long arch_clone(int (*function)(void *), uintptr_t stack, long flags, void *argument,
+			      void *parent_id, void *storage, void *child_id)
+{
+	register void *r10 asm("r10") = child_id;
+	register void *r8 asm("r8") = storage;
+	register void *r9 asm("r9") = function;
+	long result = SYS_clone;
+
+	asm volatile("syscall\n\t"
+		     "testq	%%rax, %%rax\n\t"
+		     "jnz	1f\n\t"
+		     "xorl	%%ebp, %%ebp\n\t"
+		     "movq	%%rbx, %%rdi\n\t"
+		     "call	*%%r9\n\t"
+		     "movl	%%eax, %%edi\n\t"
+		     "movl	%[exit], %%eax\n\t"
+		     "syscall\n"
+		     "1:"
+		     : "+a"(result)
+		     : "D"(flags), "S"(stack), "d"(parent_id), "r"(r10), "r"(r8), "r"(r9),
+		       "b"(argument), [exit] "i"(SYS_exit)
+		     : "rcx", "r11", "cc", "memory");
+	return result;
+}
+
+#define ARCH_AUDIT AUDIT_ARCH_X86_64
+#define ARCH_STRICT_MODE_STOPS_CLOCK true /* rdtsc faults there, in the vDSO too */
+#define ARCH_VDSO_TELLS_CPU true
+
 #define ARCH_READS_COUNTERS true
 
 static inline u64 arch_read_counter(u32 number)

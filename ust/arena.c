@@ -2,12 +2,15 @@
 #include "ust/arena.h"
 
 #include "core/hash.h"
-#include "ust/system.h"
+#include "ust/space.h"
+#include "ust/thread.h"
 
 /* Address space, inaccessible until it is needed, so that mlockall() does not fill it. */
-#define ARENA_SIZE (32U << 20)
 #define ARENA_STEP (256U << 10)
-#define BUCKETS 2048
+#define BANK_SIZE_MAX (8U << 20)
+#define BANKS 4 /* the lasting part is as large as all of them */
+#define BUCKETS 1024
+#define MARKS 512
 
 struct item {
 	u32 next;
@@ -16,45 +19,81 @@ struct item {
 	u8 bytes[];
 };
 
+/* With the generation above the value in each word, one swap of `fill` empties a bank. */
+struct region {
+	u64 fill; /* bytes used */
+	u32 pins;
+	u32 accessible;
+	u64 buckets[BUCKETS]; /* an offset */
+};
+
+/* It is never given up: libc reuses a dead thread's storage, and the mark goes with that. */
+struct mark {
+	const struct thread *owner;
+	u32 generation;
+} __aligned(WISP_CACHE_LINE);
+
 char *arena;
-static u32 buckets[BUCKETS];
-static u64 used = ARENA_ZEROS;
-static u32 accessible;
+static u32 bank_size;
+static struct region regions[1 + BANKS];
+static struct region *const lasting = regions;
+static struct mark marks[MARKS];
+static u32 marks_used;
 static u32 numbers;
 
-static bool make_accessible(u32 end)
+static s32 start_of(const struct region *region)
+{
+	return -(region - regions) * bank_size;
+}
+
+static u32 size_of(const struct region *region)
+{
+	return region == lasting ? BANKS * bank_size : bank_size;
+}
+
+static bool reserve(void)
 {
 	char *none = NULL;
+	u32 unset = 0;
+	long fresh;
 
-	if (end <= smp_load_acquire(&accessible))
+	if (smp_load_acquire(&arena))
 		return true;
-	if (!smp_load_acquire(&arena)) {
-		long fresh = system_map(NULL, ARENA_SIZE, PROT_NONE, 0, -1);
+	compare_and_swap(&bank_size, &unset,
+			 round_up(min(space_share() / (8 * BANKS) + 1, BANK_SIZE_MAX), ARENA_STEP));
+	fresh = system_map(NULL, 2 * size_of(lasting), PROT_NONE, 0, -1);
+	if (fresh < 0)
+		return false;
+	system_call(munlock, fresh, 2 * size_of(lasting));
+	if (!compare_and_swap(&arena, &none, (char *)fresh + size_of(lasting)))
+		system_call(munmap, fresh, 2 * size_of(lasting));
+	return true;
+}
 
-		if (fresh < 0)
-			return false;
-		if (!compare_and_swap(&arena, &none, (char *)fresh))
-			system_call(munmap, fresh, ARENA_SIZE);
-	}
+static bool make_accessible(struct region *region, u32 end)
+{
+	if (end <= smp_load_acquire(&region->accessible))
+		return true;
 	end = round_up(end, ARENA_STEP);
-	if (system_call(mprotect, arena, end, READ_WRITE))
+	if (system_call(mprotect, arena + start_of(region), end, READ_WRITE))
 		return false;
 	/* Losing a race lowers this, which only costs another mprotect. */
-	smp_store_release(&accessible, end);
+	smp_store_release(&region->accessible, end);
 	return true;
 }
 
 void arena_commit(void)
 {
-	make_accessible(ARENA_SIZE);
+	for (struct region *region = regions; reserve() && region <= regions + BANKS; region++)
+		make_accessible(region, size_of(region));
 }
 
 bool arena_holds(const void *address)
 {
-	return READ_ONCE(arena) && (uintptr_t)address - (uintptr_t)arena < ARENA_SIZE;
+	return smp_load_acquire(&arena) && (uintptr_t)address - (uintptr_t)arena < size_of(lasting);
 }
 
-static struct item *item_of(u32 offset)
+static struct item *item_of(s32 offset)
 {
 	return (struct item *)(arena + offset) - 1;
 }
@@ -62,40 +101,57 @@ static struct item *item_of(u32 offset)
 static u32 find(u32 offset, const void *bytes, u32 size)
 {
 	for (; offset; offset = item_of(offset)->next)
-		if (item_of(offset)->size == size && !memcmp(arena + offset, bytes, size))
+		if (item_of(offset)->size == size && !memcmp(arena_at(offset), bytes, size))
 			break;
+	return offset;
+}
+
+static u32 append(struct region *region, const void *bytes, u32 size)
+{
+	u64 whole = sizeof(struct item) + round_up((u64)size, sizeof(u64));
+	u64 fill = READ_ONCE(region->fill), start;
+	u32 offset;
+
+	do {
+		start = ARENA_ZEROS + (u32)fill;
+		if (!reserve() || start + whole > size_of(region) ||
+		    !make_accessible(region, start + whole))
+			return 0;
+	} while (!compare_and_swap(&region->fill, &fill, fill + whole));
+	offset = start_of(region) + start + sizeof(struct item);
+	item_of(offset)->size = size;
+	memcpy(item_of(offset)->bytes, bytes, size);
 	return offset;
 }
 
 u32 arena_store_private(const void *bytes, u32 size)
 {
-	u64 whole = sizeof(struct item) + round_up((u64)size, sizeof(u64));
-	u64 start = __atomic_fetch_add(&used, whole, __ATOMIC_RELAXED);
-	u32 offset = start + sizeof(struct item);
-
-	if (start + whole > ARENA_SIZE || !make_accessible(start + whole))
-		return 0;
-	item_of(offset)->size = size;
-	memcpy(arena + offset, bytes, size);
-	return offset;
+	return append(lasting, bytes, size);
 }
 
-u32 arena_store(const void *bytes, u32 size)
+u32 arena_store_in(struct region *region, const void *bytes, u32 size)
 {
-	u32 *bucket = &buckets[wisp_hash(bytes, size) % BUCKETS];
-	u32 first = smp_load_acquire(bucket), fresh = 0;
+	u64 *bucket = &region->buckets[wisp_hash(bytes, size) % BUCKETS];
+	u64 head = smp_load_acquire(bucket), generation = READ_ONCE(region->fill) >> 32;
+	u32 fresh = 0;
 
 	do {
+		u32 first = head >> 32 == generation ? head : 0;
 		u32 known = find(first, bytes, size);
 
 		if (known)
 			return known;
-		fresh = fresh ?: arena_store_private(bytes, size);
+		fresh = fresh ?: append(region, bytes, size);
 		if (!fresh)
 			return 0;
 		item_of(fresh)->next = first;
-	} while (!compare_and_swap(bucket, &first, fresh));
+	} while (!compare_and_swap(bucket, &head, generation << 32 | fresh));
 	return fresh;
+}
+
+u32 arena_store(const void *bytes, u32 size)
+{
+	return arena_store_in(lasting, bytes, size);
 }
 
 u32 arena_store_numbered(const void *bytes, u32 size, u32 *number)
@@ -110,4 +166,100 @@ u32 arena_store_numbered(const void *bytes, u32 size, u32 *number)
 				 __atomic_add_fetch(&numbers, 1, __ATOMIC_RELAXED));
 	*number = READ_ONCE(item_of(offset)->number);
 	return offset;
+}
+
+/* Pairs with is_free(): either that sees the pin, or our caller sees the generation move. */
+static struct region *pin(struct region *region)
+{
+	__atomic_add_fetch(&region->pins, 1, __ATOMIC_SEQ_CST);
+	smp_mb__after_atomic();
+	return region;
+}
+
+struct region *arena_pin(s32 offset)
+{
+	return pin(offset < 0 ? &regions[-offset / bank_size + 1] : lasting);
+}
+
+void arena_unpin(struct region *region)
+{
+	__atomic_sub_fetch(&region->pins, 1, __ATOMIC_RELEASE);
+}
+
+/*
+ * No barrier follows a mark, so one may still be in a store buffer when its generation ends. A bank
+ * therefore rests for all of the next, in which a daemon makes dozens of system calls.
+ */
+static bool is_free(const struct region *bank, u32 served, u32 current)
+{
+	if (!served)
+		return true;
+	smp_mb();
+	if (current - served < 2 || smp_load_acquire(&bank->pins))
+		return false;
+	for (u32 i = 0; i < min(READ_ONCE(marks_used), MARKS); i++)
+		if (smp_load_acquire(&marks[i].generation) == served)
+			return false;
+	return true;
+}
+
+/* Threads that race here pick the same one, as a rule: the first that will do. */
+static struct region *bank_for(u32 generation)
+{
+	struct region *bank;
+
+	for (bank = regions + 1; bank <= regions + BANKS; bank++)
+		if (READ_ONCE(bank->fill) >> 32 == generation)
+			return bank;
+	for (bank = regions + 1; bank <= regions + BANKS; bank++) {
+		u64 fill = smp_load_acquire(&bank->fill);
+
+		if (process_generation() != generation)
+			break;
+		if (fill >> 32 != generation && is_free(bank, fill >> 32, generation))
+			compare_and_swap(&bank->fill, &fill, (u64)generation << 32);
+		if (READ_ONCE(bank->fill) >> 32 == generation)
+			return bank;
+	}
+	return NULL;
+}
+
+struct region *arena_open_bank(void)
+{
+	for (;;) {
+		u32 generation = process_generation();
+		struct region *bank = bank_for(generation);
+
+		if (bank)
+			pin(bank);
+		if (process_generation() == generation)
+			return bank;
+		if (bank)
+			arena_unpin(bank);
+	}
+}
+
+u32 *arena_find_mark(void)
+{
+	static u32 never_unused = 1;
+	u32 used = min(READ_ONCE(marks_used), MARKS);
+
+	if (thread.cloned)
+		return &never_unused;
+	for (u32 i = 0; i < used; i++)
+		if (READ_ONCE(marks[i].owner) == &thread)
+			return &marks[i].generation;
+	while (used < MARKS && !compare_and_swap(&marks_used, &used, used + 1))
+		;
+	if (used == MARKS)
+		return &never_unused;
+	WRITE_ONCE(marks[used].owner, &thread);
+	return &marks[used].generation;
+}
+
+void arena_forget_other_marks(void)
+{
+	for (u32 i = 0; i < marks_used; i++)
+		if (marks[i].owner != &thread)
+			marks[i].generation = 0;
 }

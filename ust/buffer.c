@@ -6,12 +6,15 @@
 
 #include "ust/clock.h"
 #include "ust/registry.h"
+#include "ust/seccomp.h"
+#include "ust/space.h"
 #include "ust/system.h"
 #include "ust/thread.h"
 
 /* A sequence that passed its checks just before a buffer was blanked is over long before this. */
 #define REUSE_AFTER_NS 100000000
 #define BACKOFF_EVENTS 256
+#define VIEW_SIZE (64ULL << 10)
 
 struct buffer *buffers[WISP_RING_KINDS][SLOTS];
 static struct buffer *all_buffers;
@@ -60,13 +63,22 @@ static long map_for_huge_pages(size_t size)
 	return room + lead;
 }
 
-/* Only pinned writers touch claimed rings, so those need no lasting address. */
-static long map_blank(void *at, u32 kind, const struct wisp_geometry *shape)
+static u64 mapped_size(const struct buffer *buffer)
 {
-	if (kind == WISP_RINGS_CLAIMED)
-		return at ? system_call(munmap, at, wisp_ring_file_size(shape)) : 0;
-	return at ? replace_with_zeros(at, wisp_ring_file_size(shape)) :
-		    map_for_huge_pages(wisp_ring_file_size(shape));
+	return buffer->cramped ?
+		       offsetof(struct wisp_ring_file, registry.heap) + buffer->heap_size :
+		       wisp_ring_file_size(&buffer->geometry);
+}
+
+/* Only pinned writers touch claimed rings, so those need no lasting address. */
+static long map_blank(const struct buffer *buffer)
+{
+	void *at = buffer->file;
+
+	if (buffer->kind == WISP_RINGS_CLAIMED || buffer->cramped)
+		return at ? system_call(munmap, at, mapped_size(buffer)) : 0;
+	return at ? replace_with_zeros(at, mapped_size(buffer)) :
+		    map_for_huge_pages(mapped_size(buffer));
 }
 
 static struct buffer *make(u32 kind, const struct wisp_geometry *shape)
@@ -77,16 +89,14 @@ static struct buffer *make(u32 kind, const struct wisp_geometry *shape)
 
 	if (address < 0)
 		return NULL;
-	file = map_blank(NULL, kind, shape);
-	if (file < 0) {
-		system_call(munmap, buffer, size);
-		return NULL;
-	}
 	buffer->kind = kind;
 	buffer->geometry = *shape;
+	file = space_take(wisp_ring_file_size(shape)) ? map_blank(buffer) : -ENOMEM;
+	buffer->cramped = file < 0;
+	buffer->heap_size = buffer->cramped ? space_for_descriptions() : WISP_REGISTRY_HEAP;
 	buffer->subbuf_size = wisp_subbuf_size(shape);
 	buffer->data_mask = wisp_data_size(shape) - 1;
-	buffer->file = (struct wisp_ring_file *)file;
+	buffer->file = (struct wisp_ring_file *)max(file, 0);
 	buffer->state = BUFFER_BUSY;
 	buffer->next = READ_ONCE(all_buffers);
 	while (!compare_and_swap(&all_buffers, &buffer->next, buffer))
@@ -101,7 +111,7 @@ static struct buffer *reuse(u32 kind, const struct wisp_geometry *shape)
 		if (buffer->kind != kind || memcmp(&buffer->geometry, shape, sizeof(*shape)) ||
 		    !change_state(buffer, BUFFER_BLANK, BUFFER_BUSY))
 			continue;
-		if (clock_monotonic() > buffer->blanked_at + REUSE_AFTER_NS)
+		if (!thread.timeless && clock_monotonic() > buffer->blanked_at + REUSE_AFTER_NS)
 			return buffer;
 		change_state(buffer, BUFFER_BUSY, BUFFER_BLANK);
 	}
@@ -115,6 +125,7 @@ static void describe(struct buffer *buffer, u32 slot, const struct wisp_channel 
 
 	buffer->slot = slot;
 	buffer->channel = *channel;
+	buffer->contexts = contexts;
 	buffer->context_offset = wisp_context(first)->offset;
 	buffer->context_size = 0;
 	for (u32 number = 0; number < WISP_CONTEXT_COUNT; number++)
@@ -122,7 +133,8 @@ static void describe(struct buffer *buffer, u32 slot, const struct wisp_channel 
 			buffer->context_size += wisp_context(number)->size;
 	buffer->contexts_sliced = !(contexts & ~IDENTITY_CONTEXTS) &&
 				  !(((contexts >> first) + 1) & contexts >> first);
-	buffer->direct = buffer->contexts_sliced && channel->cycles;
+	buffer->direct = buffer->contexts_sliced && channel->cycles &&
+			 !(contexts & ~thread_lasting_contexts());
 }
 
 struct buffer *buffer_attach(u32 slot, enum wisp_ring_kind kind, const struct wisp_channel *channel)
@@ -160,19 +172,33 @@ void buffer_retire_before(u32 slot, u64 serial)
 	}
 }
 
+static void close_view(struct lane *lane)
+{
+	u64 size = __atomic_exchange_n(&lane->view_size, 0, __ATOMIC_SEQ_CST);
+
+	if (size)
+		system_unmap_part(lane->data + lane->window, size);
+}
+
 static bool blank(struct buffer *buffer)
 {
 	u32 lanes = wisp_ring_total(&buffer->geometry);
 	long address;
 
+	if (thread.sealed)
+		return false;
 	for (u32 i = 0; i < lanes; i++)
 		if (__atomic_load_n(&buffer->lanes[i].pins, __ATOMIC_SEQ_CST))
 			return false;
-	address = map_blank(buffer->file, buffer->kind, &buffer->geometry);
+	address = map_blank(buffer);
 	if (address < 0)
 		return false;
 	buffer->file = (struct wisp_ring_file *)address;
 	for (struct lane *lane = buffer->lanes; lane < buffer->lanes + lanes; lane++) {
+		if (lane->ring && buffer->cramped) {
+			close_view(lane);
+			system_unmap_part(lane->ring, wisp_control_size(&buffer->geometry));
+		}
 		if (lane->ring || lane->backoff) {
 			WRITE_ONCE(lane->ring, NULL);
 			lane->backoff = 0;
@@ -180,7 +206,7 @@ static bool blank(struct buffer *buffer)
 		}
 	}
 	memset(buffer->ids, 0, buffer->ids_used * sizeof(*buffer->ids));
-	buffer->mapped = false;
+	buffer->mapped = buffer->registry_backed = false;
 	buffer->blanked_at = clock_monotonic();
 	return true;
 }
@@ -191,6 +217,18 @@ void buffer_blank_retired(void)
 		if (change_state(buffer, BUFFER_RETIRED, BUFFER_BUSY))
 			change_state(buffer, BUFFER_BUSY,
 				     blank(buffer) ? BUFFER_BLANK : BUFFER_RETIRED);
+}
+
+void buffer_unlock_all(void)
+{
+	for (struct buffer *buffer = smp_load_acquire(&all_buffers); buffer;
+	     buffer = buffer->next) {
+		struct wisp_ring_file *file = READ_ONCE(buffer->file);
+
+		if (file && !change_state(buffer, BUFFER_BLANK, BUFFER_RETIRED))
+			system_call(munlock, file, mapped_size(buffer));
+	}
+	buffer_blank_retired();
 }
 
 /* Pairs with blank(): either it sees the pin, or we see that the buffer is not live. */
@@ -227,35 +265,41 @@ static long map_claimed(struct buffer *buffer, int fd, u64 size)
 
 	if (address < 0)
 		return address;
-	system_call(munlock, address, size);
-	error = system_call(mprotect, address, WISP_RING_FILE_HEAD, READ_WRITE);
+	error = system_call(mprotect, address, min(size, WISP_RING_FILE_HEAD), READ_WRITE);
 	if (error || !compare_and_swap(&buffer->file, &none, (void *)address))
 		system_call(munmap, address, size);
 	return error;
 }
 
-static int map_file(struct buffer *buffer)
+static int open_file(const struct buffer *buffer, int flags)
 {
 	u32 daemon_uid = buffer->slot / WISP_SLOTS == WISP_ROOT_DAEMON ? 0 : process->user.uid;
-	u64 size = wisp_ring_file_size(&buffer->geometry);
 	char name[WISP_SHM_PATH_MAX];
 	struct user self, root;
-	long result;
-	int fd;
 
-	if (smp_load_acquire(&buffer->mapped))
-		return 0;
 	wisp_put_ring_name(name, daemon_uid, buffer->channel.serial, buffer->kind);
 	/*
 	 * For root's daemon, a program that has changed its user goes on in the new
 	 * one's folder.
 	 */
-	if (system_users(&self, &root) || (daemon_uid && self.uid != daemon_uid) || system_sealed)
+	if (system_users(&self, &root) || (daemon_uid && self.uid != daemon_uid))
 		return -EPERM;
-	fd = system_open(process->tag, self, name, O_RDWR | O_CREAT);
+	return system_open(process->tag, self, name, O_RDWR | flags);
+}
+
+static int map_file(struct buffer *buffer)
+{
+	u64 size = mapped_size(buffer);
+	long result;
+	int fd;
+
+	if (smp_load_acquire(&buffer->mapped))
+		return 0;
+	fd = open_file(buffer, O_CREAT);
 	if (fd < 0)
 		return fd;
-	result = system_size(fd, size, offsetof(struct wisp_ring_file, registry.index));
+	result = system_size(fd, wisp_ring_file_size(&buffer->geometry),
+			     offsetof(struct wisp_ring_file, registry.index));
 	if (!result)
 		result = buffer->kind == WISP_RINGS_CLAIMED ?
 				 map_claimed(buffer, fd, size) :
@@ -263,6 +307,8 @@ static int map_file(struct buffer *buffer)
 	system_call(close, fd);
 	if (result < 0)
 		return result;
+	if (!seccomp_allows(&(struct call){ SYS_futex, { 0, FUTEX_WAKE, 1 } }))
+		WRITE_ONCE(buffer->file->silent_writers, true);
 	smp_store_release(&buffer->mapped, true);
 	return 0;
 }
@@ -284,39 +330,100 @@ static int note_failure(struct lane *lane, int error)
 	return error;
 }
 
-int buffer_open_lane(struct buffer *buffer, struct lane *lane)
+/* Maps a range of the rings by itself, and gives it memory. */
+static long map_part(const struct buffer *buffer, u64 offset, u64 size)
+{
+	int fd = open_file(buffer, 0), error;
+	long address;
+
+	if (fd < 0)
+		return fd;
+	address = system_map_part(fd, wisp_rings_offset(&buffer->geometry) + offset, size);
+	system_call(close, fd);
+	if (address < 0)
+		return address;
+	error = system_populate((void *)address, size);
+	if (error)
+		system_unmap_part((void *)address, size);
+	return error ?: address;
+}
+
+/* These two return the address of the ring's control. */
+static long open_cramped_ring(struct buffer *buffer, u32 number)
 {
 	const struct wisp_geometry *shape = &buffer->geometry;
-	u32 number = lane - buffer->lanes;
-	struct wisp_ring *ring;
-	u8 *rings, *data;
-	int error;
 
-	if (smp_load_acquire(&lane->ring))
-		return 0;
-	if (backing_off(lane))
-		return -EAGAIN;
-	error = note_failure(lane, map_file(buffer));
-	if (error)
-		return error;
-	rings = (u8 *)buffer->file + wisp_rings_offset(shape);
-	ring = (void *)(rings + wisp_control_offset(shape, number));
-	data = rings + wisp_data_offset(shape, number);
+	return map_part(buffer, wisp_control_offset(shape, number), wisp_control_size(shape));
+}
+
+static long open_ring(struct buffer *buffer, u32 number)
+{
+	const struct wisp_geometry *shape = &buffer->geometry;
+	u8 *rings = (u8 *)buffer->file + wisp_rings_offset(shape);
+	u8 *ring = rings + wisp_control_offset(shape, number);
+	u8 *data = rings + wisp_data_offset(shape, number);
+	int error = 0;
+
 	if (buffer->kind == WISP_RINGS_CLAIMED)
 		error = open_range(ring, wisp_control_size(shape)) ?:
 				open_range(data, wisp_data_size(shape));
-	error = note_failure(lane, error ?: system_populate(ring, wisp_control_size(shape)));
-	if (error)
-		return error;
+	WRITE_ONCE(buffer->lanes[number].data, data);
+	WRITE_ONCE(buffer->lanes[number].window, -1ULL);
+	return error ?: system_populate(ring, wisp_control_size(shape)) ?: (long)ring;
+}
+
+static __noinline int open_lane(struct buffer *buffer, struct lane *lane)
+{
+	u32 number = lane - buffer->lanes;
+	struct wisp_ring *none = NULL;
+	long ring;
+
+	if (backing_off(lane))
+		return -EAGAIN;
+	ring = map_file(buffer)	       ?:
+		       buffer->cramped ? open_cramped_ring(buffer, number) :
+					 open_ring(buffer, number);
+	if (ring < 0)
+		return note_failure(lane, ring);
 	__atomic_or_fetch(&buffer->file->in_use[number / 64], 1ULL << number % 64,
 			  __ATOMIC_SEQ_CST);
-	WRITE_ONCE(lane->data, data);
-	WRITE_ONCE(lane->window, -1ULL);
-	smp_store_release(&lane->ring, ring);
+	if (!compare_and_swap(&lane->ring, &none, (struct wisp_ring *)ring) && buffer->cramped)
+		system_unmap_part((void *)ring, wisp_control_size(&buffer->geometry));
 	return 0;
 }
 
-int buffer_open_subbuf(struct buffer *buffer, struct lane *lane, u64 position)
+int buffer_open_lane(struct buffer *buffer, struct lane *lane)
+{
+	return smp_load_acquire(&lane->ring) ? 0 : open_lane(buffer, lane);
+}
+
+/* Under the lane's claim. `data` is where the ring would start, were all of it mapped. */
+static __noinline int move_view(struct buffer *buffer, struct lane *lane, u64 position,
+				u32 record_size)
+{
+	u64 start = position & buffer->data_mask;
+	u64 end = start + sizeof(struct wisp_long_header) + record_size;
+	long address;
+
+	if (start >= lane->window && end <= lane->window + lane->view_size)
+		return 0;
+	if (backing_off(lane))
+		return -EAGAIN;
+	close_view(lane);
+	start &= -VIEW_SIZE;
+	end = min(round_up(end, VIEW_SIZE), buffer->data_mask + 1);
+	address =
+		map_part(buffer, wisp_data_offset(&buffer->geometry, lane - buffer->lanes) + start,
+			 end - start);
+	if (address < 0)
+		return note_failure(lane, address);
+	lane->data = (u8 *)address - start;
+	lane->window = start;
+	smp_store_release(&lane->view_size, end - start);
+	return 0;
+}
+
+int buffer_open_subbuf(struct buffer *buffer, struct lane *lane, u64 position, u32 record_size)
 {
 	u64 start = position & -buffer->subbuf_size;
 	u32 number = (start & buffer->data_mask) >> buffer->geometry.subbuf_shift;
@@ -325,6 +432,8 @@ int buffer_open_subbuf(struct buffer *buffer, struct lane *lane, u64 position)
 	if (!(READ_ONCE(*word) & bit)) {
 		int error;
 
+		if (buffer->cramped)
+			return move_view(buffer, lane, position, record_size);
 		if (backing_off(lane))
 			return -EAGAIN;
 		error = system_populate(lane->data + (start & buffer->data_mask),
@@ -344,7 +453,9 @@ int buffer_declare(struct buffer *buffer, u32 number, const void *description)
 
 	if (id >= 0)
 		return id;
-	id = registry_claim(&buffer->file->registry, description);
+	id = registry_claim(&(struct registry){ &buffer->file->registry, buffer->heap_size,
+						READ_ONCE(buffer->registry_backed) },
+			    description);
 	if (id < 0)
 		return id;
 	while (used <= number && !compare_and_swap(&buffer->ids_used, &used, number + 1))
@@ -363,6 +474,7 @@ void buffer_ring_doorbell(struct buffer *buffer, const struct lane *lane)
 	doorbell = &file->doorbells[READ_ONCE(file->group_of[cpu]) % WISP_GROUPS_MAX];
 	if (READ_ONCE(doorbell->listening)) {
 		__atomic_add_fetch(&doorbell->rung, 1, __ATOMIC_RELEASE);
-		system_call(futex, &doorbell->rung, FUTEX_WAKE, 1);
+		if (system_call(futex, &doorbell->rung, FUTEX_WAKE, 1) < 0)
+			WRITE_ONCE(file->silent_writers, true);
 	}
 }

@@ -9,6 +9,10 @@
  *  - The quick path only loads, until a sequence that checks the generation. A buffer is retired
  *    only after the generation has moved.
  *  - Everything else pins a lane first. A pinned buffer is neither blanked nor reused.
+ *
+ * A buffer is cramped if its file does not fit the library's share of the address space. Then
+ * writers claim rings, because a claim also makes it safe to move the small view through which
+ * the lane sees its ring.
  */
 #ifndef WISP_UST_BUFFER_H
 #define WISP_UST_BUFFER_H
@@ -19,7 +23,8 @@
 struct lane {
 	struct wisp_ring *ring; /* NULL until it has memory */
 	u8 *data;
-	u64 window; /* where a sub-buffer starts that this process has mapped */
+	u64 window;    /* where a sub-buffer starts that this process has mapped */
+	u64 view_size; /* if cramped, `window` is the offset of the view, and this its size */
 	u32 pins;
 	u32 backoff; /* events to drop before asking for memory again */
 	u64 mapped[WISP_SUBBUF_COUNT_MAX / 64];
@@ -37,7 +42,8 @@ struct buffer {
 	u32 context_size;
 	u32 context_offset; /* of the channel's contexts, if they are a slice of the identity */
 	bool contexts_sliced;
-	bool direct; /* they are, and the clock is the cycle counter */
+	bool direct; /* they are, they last, and the clock is the cycle counter */
+	u64 contexts;
 	u64 subbuf_size;
 	u64 data_mask;
 	struct wisp_geometry geometry;
@@ -47,12 +53,15 @@ struct buffer {
 	u32 kind;
 	u32 state;
 	int mapped;
+	bool cramped;
+	bool registry_backed;
+	u32 heap_size; /* how much of the registry's is mapped */
 	u64 blanked_at;
 	struct wisp_ring_file *file;
 	struct buffer *next; /* all that were ever made */
 
 	u32 ids_used;
-	u16 ids[WISP_REGISTRY_EVENTS]; /* by a layout's number: its id in the file, plus 1 */
+	u16 ids[UINT16_MAX + 1]; /* by a layout's number: its id in the file, plus 1 */
 	struct lane lanes[];
 };
 
@@ -66,13 +75,16 @@ struct buffer *buffer_attach(u32 slot, enum wisp_ring_kind kind,
 void buffer_retire_before(u32 slot, u64 serial);
 void buffer_blank_retired(void);
 
+/* Gives back what mlockall(MCL_CURRENT) has locked of the rings, and filled of the blanks. */
+void buffer_unlock_all(void);
+
 /* Fails with -ESTALE if the generation has moved. Unpin after any other result too. */
 int buffer_pin(struct buffer *buffer, struct lane *lane, u32 generation);
 void buffer_unpin(struct lane *lane);
 
 /* These need a pin. Each gives memory to what it names, if that has none. */
 int buffer_open_lane(struct buffer *buffer, struct lane *lane);
-int buffer_open_subbuf(struct buffer *buffer, struct lane *lane, u64 position);
+int buffer_open_subbuf(struct buffer *buffer, struct lane *lane, u64 position, u32 record_size);
 /* Returns the id of the event with this layout number and description. */
 int buffer_declare(struct buffer *buffer, u32 number, const void *description);
 

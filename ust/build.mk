@@ -1,7 +1,8 @@
 # libwisp.so and the helpers of `wisp record --with NAME`. They link nothing but libc. The
 # library is never unloaded, because a thread's rseq_cs may still point into it.
 HELPERS       := $(patsubst ust/with/%.c,$(BUILD)/lib/wisp/with-%.so,$(wildcard ust/with/*.c))
-UST_OBJECTS   := $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard ust/*.c))
+UST_LINKER    := $(addprefix $(BUILD)/obj/ust/with/linker/,lookup.o redirect.o)
+UST_OBJECTS   := $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard ust/*.c)) $(UST_LINKER)
 TARGETS       += $(BUILD)/lib/libwisp.so $(BUILD)/lib/libwisp.a $(HELPERS)
 TEST_TARGETS  += $(BUILD)/tests/libwisp-inject.so
 UST_LINK       = -shared $(LINK) -Wl,-z,nodelete -Wl,-z,defs
@@ -17,13 +18,19 @@ $(BUILD)/lib/libwisp.so: $(BUILD)/lib/libwisp.so.1
 	@ln -sf $(<F) $@
 
 # For static programs: one object, so that all of it is linked and none of its own names shows.
-$(BUILD)/obj/libwisp.o: $(UST_OBJECTS)
+$(BUILD)/obj/libwisp.o: $(subst /stand_in.o,/stand_in-archive.o,$(filter-out $(UST_LINKER),$(UST_OBJECTS)))
 	$(call say,LD,$@)
 	@$(CC) -r -nostdlib -o $@ $^
 	@$$($(CC) -print-prog-name=objcopy) --localize-hidden $@
 
+$(BUILD)/obj/ust/stand_in-archive.o: $(BUILD)/obj/ust/stand_in.o
+	$(call say,CC,$@)
+	@$(CC) $(COMPILE) -DWISP_ARCHIVE -c -o $@ ust/stand_in.c
+
 $(BUILD)/lib/libwisp.a: $(BUILD)/obj/libwisp.o
 	$(archive)
+
+$(BUILD)/tests/fuzz/library: $(UST_LINKER)
 
 # The same library with a trap after each instruction of its sequences, for the tests.
 $(BUILD)/tests/libwisp-inject.so: $(BUILD)/lib/libwisp.so.1

@@ -96,7 +96,7 @@ u64 counter_read(u32 context)
 {
 	u32 number = context - WISP_FIRST_MAPPED_CONTEXT;
 
-	if (thread.vforked)
+	if (thread.vforked || thread.cloned)
 		return COUNTER_UNAVAILABLE;
 	if (mapped.incarnation != process_incarnation()) {
 		memset(mapped.pages, 0, sizeof(mapped.pages));

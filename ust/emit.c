@@ -8,7 +8,7 @@
 #include "core/ring_write.h"
 #include "ust/clock.h"
 #include "ust/filter.h"
-#include "ust/system.h"
+#include "ust/seccomp.h"
 #include "ust/thread.h"
 #include "ust/write.h"
 
@@ -52,24 +52,54 @@ static __always_inline bool write_quickly(struct buffer *buffer, u32 generation,
 				 size, ((struct wisp_mark){ plan.last.head + whole, now }));
 }
 
-static struct piece lay_out_contexts(const struct buffer *buffer, u8 *scratch, u32 generation,
-				     const void *caller)
+static __always_inline struct piece pack_contexts(u8 *scratch, u64 wanted,
+						  const struct wisp_context_values *values)
 {
-	u64 wanted = buffer->channel.contexts;
 	u8 *at = scratch;
 
-	if (wanted)
-		thread_update(wanted, generation, caller);
-	if (buffer->contexts_sliced)
-		return (struct piece){ (u8 *)&thread.contexts + buffer->context_offset,
-				       buffer->context_size };
 	for (; wanted; wanted &= wanted - 1) {
 		const struct wisp_context *context = wisp_context(__builtin_ctzll(wanted));
 
-		memcpy(at, (u8 *)&thread.contexts + context->offset, WISP_PROCNAME_SIZE);
+		memcpy(at, (u8 *)values + context->offset, WISP_PROCNAME_SIZE);
 		at += context->size;
 	}
 	return (struct piece){ scratch, at - scratch };
+}
+
+static __noinline struct piece pack_fresh_contexts(u8 *scratch, u64 wanted, const void *caller)
+{
+	struct {
+		struct wisp_context_values values;
+		u8 slack[WISP_PROCNAME_SIZE];
+	} fresh;
+
+	thread_read_contexts_into(&fresh.values, wanted, caller);
+	return pack_contexts(scratch, wanted, &fresh.values);
+}
+
+static __always_inline struct piece lay_out_contexts(const struct buffer *buffer, u8 *scratch,
+						     u32 generation, const void *caller)
+{
+	u64 wanted = buffer->contexts;
+
+	if (wanted && unlikely(!thread_knows(wanted, generation))) {
+		if (thread.cloned)
+			return pack_fresh_contexts(scratch, wanted, caller);
+		thread_read_contexts(wanted, generation, caller);
+	}
+	if (buffer->contexts_sliced)
+		return (struct piece){ (u8 *)&thread.contexts + buffer->context_offset,
+				       buffer->context_size };
+	return pack_contexts(scratch, wanted, &thread.contexts);
+}
+
+static __noinline int write_with_checked_contexts(struct buffer *buffer, struct record *record,
+						  u8 *scratch, u32 generation, const void *caller)
+{
+	thread.known &= ~CHANGING_CONTEXTS;
+	record->pieces[PIECE_CONTEXTS] = lay_out_contexts(buffer, scratch, generation, caller);
+	record->contexts_checked = true;
+	return write_carefully(buffer, record, generation);
 }
 
 static int deliver(u32 slot, struct record *record, u32 generation, const void *caller)
@@ -77,11 +107,12 @@ static int deliver(u32 slot, struct record *record, u32 generation, const void *
 	struct buffer *buffer = smp_load_acquire(&buffers[WISP_RINGS_RSEQ][slot]);
 	u8 scratch[sizeof(struct wisp_context_values) + WISP_PROCNAME_SIZE];
 	struct piece *contexts = &record->pieces[PIECE_CONTEXTS], *fields = contexts + 1;
+	int error;
 
 	if (unlikely(!buffer)) {
 		if (process_generation() != generation)
 			return -ESTALE;
-		process_lose(slot, system_sealed ? -EPERM : -ENOMEM);
+		process_lose(slot, seccomp_allows_all_needed() ? -ENOMEM : -EPERM);
 		return 0;
 	}
 	*contexts = lay_out_contexts(buffer, scratch, generation, caller);
@@ -89,7 +120,10 @@ static int deliver(u32 slot, struct record *record, u32 generation, const void *
 	    write_quickly(buffer, generation, record->number, buffer->channel.cycles,
 			  contexts->from, contexts->size, fields->from, fields->size))
 		return 0;
-	return write_carefully(buffer, record, generation);
+	error = write_carefully(buffer, record, generation);
+	if (error == -EKEYEXPIRED)
+		return write_with_checked_contexts(buffer, record, scratch, generation, caller);
+	return error;
 }
 
 static __always_inline const struct target *next_target(const struct target *target)
@@ -110,6 +144,18 @@ static __always_inline const struct target *next_taker(const struct target *targ
 	return target;
 }
 
+/* Returns the state of a route that is current, with *@pinned holding it; or that of none. */
+static __noinline u64 pin_route(struct wisp_event *event, u64 state, struct region **pinned)
+{
+	for (;; state = route_refresh(event)) {
+		if (*pinned)
+			arena_unpin(*pinned);
+		*pinned = arena_pin(state >> 32);
+		if (!(state >> 32) || process_generation() == (u32)state)
+			return state;
+	}
+}
+
 /*
  * If the rules change half-way, this goes on under the new ones with the slots that remain, so
  * a channel that is in both gets the event exactly once.
@@ -117,6 +163,7 @@ static __always_inline const struct target *next_taker(const struct target *targ
 static __noinline void deliver_all(struct wisp_event *event, const void *arguments, u64 state,
 				   const struct target *target, const void *caller)
 {
+	struct region *pinned = NULL;
 	struct record record;
 	u32 done = SLOTS;
 
@@ -126,17 +173,19 @@ static __noinline void deliver_all(struct wisp_event *event, const void *argumen
 			done = target->slot;
 			target = next_target(target);
 		} else {
-			state = route_refresh(event);
+			state = pin_route(event, route_refresh(event), &pinned);
 			if (!(state >> 32))
-				return;
+				break;
 			target = &((const struct route *)arena_at(state >> 32))->first;
 		}
 		target = next_taker(target, done, arguments, state, caller);
 	}
+	if (unlikely(pinned))
+		arena_unpin(pinned);
 }
 
-static __noinline void emit_generally(struct wisp_event *event, const void *arguments, u64 state,
-				      const void *caller)
+static __noinline void deliver_to_takers(struct wisp_event *event, const void *arguments, u64 state,
+					 const void *caller)
 {
 	const struct route *route = arena_at(state >> 32);
 	const struct target *target = next_taker(&route->first, SLOTS, arguments, state, caller);
@@ -145,13 +194,19 @@ static __noinline void emit_generally(struct wisp_event *event, const void *argu
 		deliver_all(event, arguments, state, target, caller);
 }
 
-static __noinline void emit_filtered(struct wisp_event *event, const void *arguments, u64 state,
-				     const void *caller)
+static void emit_filtered(struct wisp_event *event, const void *arguments, u64 state,
+			  const void *caller);
+
+/* With no filter, the first target takes it. */
+static __noinline void emit_generally(struct wisp_event *event, const void *arguments, u64 state,
+				      const void *caller)
 {
 	const struct route *route = arena_at(state >> 32);
 
-	if (!filter_rejects_at_once(arena_at(route->first.binding), arguments))
-		emit_generally(event, arguments, state, caller);
+	if ((s64)state < 0)
+		emit_filtered(event, arguments, state, caller);
+	else if (state >> 32)
+		deliver_all(event, arguments, state, &route->first, caller);
 }
 
 static __noinline void emit_with_identity(struct wisp_event *event, const void *arguments,
@@ -173,21 +228,81 @@ static __noinline void emit_bare(struct wisp_event *event, const void *arguments
 		emit_generally(event, arguments, state, NULL);
 }
 
+/* Says whether the record goes into its buffer as it stands, and if so sees to that. */
+static __always_inline bool emit_directly(struct wisp_event *event, const void *arguments,
+					  u64 state, const struct route *route)
+{
+	struct buffer *buffer = smp_load_acquire(&buffers[WISP_RINGS_RSEQ][route->first.slot]);
+
+	if (unlikely(!buffer || !buffer->direct))
+		return false;
+	if (buffer->context_size)
+		emit_with_identity(event, arguments, state, buffer, route);
+	else
+		emit_bare(event, arguments, state, buffer, route);
+	return true;
+}
+
+static __noinline void emit_pinned(struct wisp_event *event, const void *arguments, u64 state,
+				   const void *caller)
+{
+	struct region *pinned = NULL;
+
+	if (!thread.mark)
+		thread.mark = arena_find_mark();
+	state = pin_route(event, state, &pinned);
+	if (state >> 32)
+		deliver_to_takers(event, arguments, state, caller);
+	arena_unpin(pinned);
+}
+
+static __always_inline bool is_current(const struct wisp_event *event, u64 state)
+{
+	return READ_ONCE(*READ_ONCE(event->generation)) == (u32)state;
+}
+
+/* A signal handler finds the mark in use. */
+static __noinline void emit_marked(struct wisp_event *event, const void *arguments, u64 state,
+				   const void *caller)
+{
+	const struct route *route = arena_at(state >> 32);
+	u32 *mark = thread.mark;
+
+	if (unlikely(!mark || READ_ONCE(*mark)))
+		return emit_pinned(event, arguments, state, caller);
+	WRITE_ONCE(*mark, state);
+	barrier();
+	if (unlikely(!is_current(event, state)))
+		emit_pinned(event, arguments, state, caller);
+	else if (!route->direct_if_taken)
+		deliver_to_takers(event, arguments, state, caller);
+	else if (filter_passes(arena_at(route->first.binding), arguments, state, caller) &&
+		 !emit_directly(event, arguments, state, route))
+		deliver_all(event, arguments, state, &route->first, caller);
+	smp_store_release(mark, 0);
+}
+
+/* The copy of the gate is whole if its generation is current afterwards. */
+static __noinline void emit_filtered(struct wisp_event *event, const void *arguments, u64 state,
+				     const void *caller)
+{
+	const struct route *route = arena_at(state >> 32);
+	struct binding copy = { route->gate };
+
+	smp_rmb();
+	if (!copy.gate.rejected || unlikely(!is_current(event, state)) ||
+	    !filter_rejects_at_once(&copy, arguments))
+		emit_marked(event, arguments, state, caller);
+}
+
 /* Each case is a function of its own, so that none saves the registers that another needs. */
 void emit(struct wisp_event *event, const void *arguments)
 {
 	u64 state = smp_load_acquire(&event->state);
 	const struct route *route = arena_at(state >> 32);
-	struct buffer *buffer = smp_load_acquire(&buffers[WISP_RINGS_RSEQ][route->first.slot]);
 
-	if (likely(route->direct && buffer && buffer->direct)) {
-		if (buffer->context_size)
-			emit_with_identity(event, arguments, state, buffer, route);
-		else
-			emit_bare(event, arguments, state, buffer, route);
-	} else if (route->first.binding && !route->first.next) {
+	if (unlikely(!route->direct) && (s64)state < 0)
 		emit_filtered(event, arguments, state, __builtin_return_address(0));
-	} else if (state >> 32) {
+	else if (!route->direct || !emit_directly(event, arguments, state, route))
 		emit_generally(event, arguments, state, __builtin_return_address(0));
-	}
 }

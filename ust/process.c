@@ -5,22 +5,35 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "ust/arena.h"
 #include "ust/clock.h"
+#include "ust/inherited.h"
+#include "ust/seccomp.h"
+#include "ust/space.h"
 #include "ust/system.h"
+#include "ust/thread.h"
 
 #define PAGE_ATTEMPTS 8
+#define PAGE_LOOK_NS 1000000 /* less than it takes a new daemon to start a session */
 
 struct process *process;
 
 /* The first page is wiped by fork. The path is here to keep it off a signal handler's stack. */
 struct process_memory {
 	union {
-		u64 incarnation;
+		struct {
+			u64 incarnation, epoch;
+		};
 		u8 first_page[WISP_SHM_ALIGN];
 	};
 	struct process process;
 	char working_folder[PATH_MAX];
 };
+
+static size_t page_size(const struct process *self)
+{
+	return offsetof(struct wisp_page, seen.heap) + self->seen_heap_size;
+}
 
 static long try_map_page(const struct process *self)
 {
@@ -31,7 +44,7 @@ static long try_map_page(const struct process *self)
 		return fd;
 	result = system_hold(fd) ?: system_size(fd, sizeof(struct wisp_page), WISP_PAGE_BACKED);
 	if (!result)
-		result = system_map(NULL, sizeof(struct wisp_page), READ_WRITE, 0, fd);
+		result = system_map(NULL, page_size(self), READ_WRITE, 0, fd);
 	system_call(close, fd);
 	return result;
 }
@@ -60,9 +73,11 @@ static void read_scopes(struct process *self, const char *list)
 	}
 }
 
-void process_forget_incarnation(void)
+void process_forked(void)
 {
-	*process->incarnation = 0;
+	*process->incarnation = *process->epoch = 0;
+	seccomp_forget_calls();
+	arena_forget_other_marks();
 }
 
 static struct process *set_up(void)
@@ -75,6 +90,7 @@ static struct process *set_up(void)
 	if (address < 0)
 		return NULL;
 	self = &memory->process;
+	inherited_filters_learn();
 	if (home && *home != '/')
 		system_call(getcwd, memory->working_folder, sizeof(memory->working_folder));
 	self->tag = wisp_tag(home, memory->working_folder);
@@ -82,34 +98,81 @@ static struct process *set_up(void)
 		secure_getenv("WISP_ALLOW_BLOCKING") || secure_getenv("LTTNG_UST_ALLOW_BLOCKING");
 	read_scopes(self, secure_getenv("WISP_SCOPE"));
 	self->incarnation = &memory->incarnation;
+	self->epoch = &memory->epoch;
 	system_call(madvise, memory, WISP_SHM_ALIGN, MADV_WIPEONFORK);
 	clock_set_up();
-	self->page = system_users(&self->user, &self->root) ? NULL : map_page(self);
+	self->seen_heap_size = space_for_descriptions();
+	if (!system_users(&self->user, &self->root)) {
+		self->page = map_page(self);
+		self->next_look_for_page = !self->page && !seccomp_allows_all_needed();
+	}
 
 	if (compare_and_swap(&process, &winner, self))
 		return self;
 	if (self->page)
-		system_call(munmap, self->page, sizeof(*self->page));
+		system_call(munmap, self->page, page_size(self));
 	system_call(munmap, memory, sizeof(*memory));
 	return winner;
+}
+
+/* With no page there is no generation to watch, so probes keep coming here until a daemon makes
+ * one. */
+static void look_for_page(struct process *self)
+{
+	u64 now = thread.timeless ? 0 : clock_monotonic();
+	struct wisp_page *page, *none = NULL;
+
+	if (now < READ_ONCE(self->next_look_for_page))
+		return;
+	WRITE_ONCE(self->next_look_for_page, now + PAGE_LOOK_NS);
+	page = map_page(self);
+	if (page && !compare_and_swap(&self->page, &none, page))
+		system_call(munmap, page, page_size(self));
+}
+
+bool process_awaits_page(void)
+{
+	struct process *self = smp_load_acquire(&process);
+
+	return self && READ_ONCE(self->next_look_for_page);
 }
 
 struct process *process_get(void)
 {
 	struct process *self = smp_load_acquire(&process) ?: set_up();
 
-	return self && self->page ? self : NULL;
+	if (self && READ_ONCE(self->next_look_for_page) && !READ_ONCE(self->page))
+		look_for_page(self);
+	return self && smp_load_acquire(&self->page) ? self : NULL;
+}
+
+static u64 number_at(u64 *place)
+{
+	static u32 numbers; /* inherited, so a child's number is new to each of its threads */
+	u64 known = smp_load_acquire(place), fresh;
+
+	if (known)
+		return known;
+	fresh = (u64)__atomic_add_fetch(&numbers, 1, __ATOMIC_RELAXED) << 32;
+	return compare_and_swap(place, &known, fresh) ? fresh : known;
 }
 
 u64 process_incarnation(void)
 {
-	static u32 forks; /* inherited, so a child's number is new to each of its threads */
-	u64 known = READ_ONCE(*process->incarnation), fresh;
+	return number_at(process->incarnation);
+}
 
-	if (known)
-		return known;
-	fresh = (u64)__atomic_add_fetch(&forks, 1, __ATOMIC_RELAXED) << 32;
-	return compare_and_swap(process->incarnation, &known, fresh) ? fresh : known;
+u64 process_epoch(void)
+{
+	return number_at(process->epoch);
+}
+
+void process_end_epoch(void)
+{
+	struct process *self = smp_load_acquire(&process);
+
+	if (self)
+		smp_store_release(self->epoch, 0);
 }
 
 static long map_rules(struct user user)
@@ -119,7 +182,7 @@ static long map_rules(struct user user)
 
 	if (fd < 0)
 		return fd;
-	if (system_call(lseek, fd, 0, SEEK_END) >= (long)sizeof(struct wisp_rules))
+	if (system_has_size(fd, sizeof(struct wisp_rules)))
 		rules = system_hold(fd) ?:
 				system_map(NULL, sizeof(struct wisp_rules), PROT_READ, 0, fd);
 	system_call(close, fd);
@@ -155,6 +218,22 @@ bool process_find_rules(u32 generation)
 		return false;
 	smp_store_release(&process->looked_for_rules, generation);
 	return true;
+}
+
+void process_expect_rules(void)
+{
+	enum wisp_daemon own = process->user.uid ? WISP_OWN_DAEMON : WISP_ROOT_DAEMON;
+	int fd = READ_ONCE(process->rules[own]) ?
+			 -EEXIST :
+			 system_open(process->tag, process->user, "rules", O_RDWR | O_CREAT);
+
+	if (fd >= 0) {
+		system_call(fchmod, fd, 0644);
+		system_size(fd, sizeof(struct wisp_rules), offsetof(struct wisp_rules, copies));
+		system_call(close, fd);
+	}
+	find_rules(WISP_OWN_DAEMON);
+	find_rules(WISP_ROOT_DAEMON);
 }
 
 bool process_in_scope(u64 scope)

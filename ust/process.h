@@ -18,6 +18,8 @@ struct process {
 	bool may_block;
 	u64 scopes[SCOPES_MAX];
 	struct wisp_page *page;
+	u32 seen_heap_size;	/* how much of its last part is mapped */
+	u64 next_look_for_page; /* a time; 0 unless a filter keeps the library from making it */
 
 	/* A daemon's rules are mapped once they exist; each generation has one look for them. */
 	const struct wisp_rules *rules[WISP_DAEMONS];
@@ -25,6 +27,8 @@ struct process {
 
 	/* In a page that fork wipes: 0, or what tells this process from its parent. */
 	u64 *incarnation;
+	/* The same, but also new after each change to a context of any thread. */
+	u64 *epoch;
 };
 
 /* Valid once process_get() has returned it. */
@@ -33,16 +37,24 @@ extern struct process *process HIDDEN;
 /* NULL if there is no way to trace. */
 struct process *process_get(void);
 
+/* Whether there may yet be one. */
+bool process_awaits_page(void);
+
 static inline u32 process_generation(void)
 {
 	return smp_load_acquire(&process->page->generation);
 }
 
 u64 process_incarnation(void);
-void process_forget_incarnation(void);
+u64 process_epoch(void);
+void process_end_epoch(void);
+void process_forked(void);
 
 /* Maps the rules that exist. False if a shortage prevents it, which the daemon will report. */
 bool process_find_rules(u32 generation);
+
+/* Makes and maps this user's, empty, for a program that will be unable to when a daemon comes. */
+void process_expect_rules(void);
 
 bool process_in_scope(u64 scope);
 

@@ -82,6 +82,7 @@ void record_gather(struct record *record, const struct route *route, const u8 *a
 	record->description = arena_at(layout->description);
 	record->number = route->number;
 	record->size = 0;
+	record->contexts_checked = false;
 	record->end = record->pieces + PIECE_FIELDS;
 	if (layout->flat) {
 		add_piece(record, arguments, route->size, 0);

@@ -22,7 +22,8 @@ enum {
 struct record {
 	const void *description;
 	u32 number;
-	u32 size; /* of the fields */
+	u32 size;	       /* of the fields */
+	bool contexts_checked; /* they were read for this very record */
 	struct piece *end;
 	/* The first two are filled in for each ring. */
 	struct piece pieces[PIECE_FIELDS + 2 * WISP_FIELDS_MAX + 1];

@@ -4,46 +4,46 @@
 #include "core/description.h"
 #include "ust/system.h"
 
-/* A sealed program cannot populate, so it did that for whole registries at start-up. */
-static int populate(void *start, size_t size)
+static int populate(const struct registry *registry, void *start, size_t size)
 {
-	return system_sealed ? 0 : system_populate(start, size);
+	return registry->backed ? 0 : system_populate(start, size);
 }
 
-static bool holds(const struct wisp_registry *registry, u64 entry, u64 hash,
-		  const void *description, u32 size)
+static bool holds(const struct registry *registry, u64 entry, u64 hash, const void *description,
+		  u32 size)
 {
 	u32 offset = entry;
 
-	return entry >> 32 == hash && offset <= sizeof(*registry) - size &&
-	       !memcmp((const u8 *)registry + offset, description, size);
+	return entry >> 32 == hash &&
+	       (u64)offset + size <= offsetof(struct wisp_registry, heap) + registry->heap_size &&
+	       !memcmp((const u8 *)registry->shared + offset, description, size);
 }
 
 /* Returns the copy's offset in the registry, or -errno. */
-static long append(struct wisp_registry *registry, const void *description, u32 size)
+static long append(const struct registry *registry, const void *description, u32 size)
 {
-	u64 start = __atomic_fetch_add(&registry->heap_used, size, __ATOMIC_RELAXED);
+	u64 start = __atomic_fetch_add(&registry->shared->heap_used, size, __ATOMIC_RELAXED);
 	int error;
 
-	if (start > WISP_REGISTRY_HEAP - size)
+	if (size > registry->heap_size || start > registry->heap_size - size)
 		return -E2BIG;
-	error = populate(registry->heap + start, size);
+	error = populate(registry, registry->shared->heap + start, size);
 	if (error)
 		return error;
-	memcpy(registry->heap + start, description, size);
+	memcpy(registry->shared->heap + start, description, size);
 	return offsetof(struct wisp_registry, heap) + start;
 }
 
-int registry_claim(struct wisp_registry *registry, const void *description)
+int registry_claim(const struct registry *registry, const void *description)
 {
 	u32 size = ((const struct wisp_description_header *)description)->size;
 	u64 hash = wisp_hash(description, size) >> 32;
 	long offset = 0;
 
 	for (int id = 0; id < WISP_REGISTRY_EVENTS; id++) {
-		u64 *slot = &registry->index[id], entry;
+		u64 *slot = &registry->shared->index[id], entry;
 		bool new_page = !id || (uintptr_t)slot % WISP_RING_ALIGN == 0;
-		int error = new_page ? populate(slot, sizeof(*slot)) : 0;
+		int error = new_page ? populate(registry, slot, sizeof(*slot)) : 0;
 
 		if (error)
 			return error;

@@ -21,14 +21,22 @@ struct search {
 	bool found;
 	bool any_session;
 	bool arena_full;
+	struct region *bank; /* pinned, from the first filter on */
 };
 
 static u32 store(struct search *search, const void *bytes, u32 size)
 {
-	u32 offset = arena_store(bytes, size);
+	u32 offset =
+		search->bank ? arena_store_in(search->bank, bytes, size) : arena_store(bytes, size);
 
 	search->arena_full |= !offset;
 	return offset;
+}
+
+static void close_bank(struct search *search)
+{
+	if (search->bank)
+		arena_unpin(search->bank);
 }
 
 static bool bind_context(const char *name, struct step *step, u64 *contexts)
@@ -77,6 +85,11 @@ static __noinline u32 bind(struct search *search, const struct wisp_rule_set *se
 	size = READ_ONCE(filter->size);
 	if (size > min(WISP_RULES_BYTES - offset, WISP_FILTER_BYTES_MAX))
 		return 0;
+	search->bank = search->bank ?: arena_open_bank();
+	if (!search->bank) {
+		search->arena_full = true;
+		return 0;
+	}
 	binding.head.filter = store(search, filter, size);
 	filter = arena_at(binding.head.filter);
 	if (!binding.head.filter || !wisp_filter_valid(filter, size))
@@ -98,7 +111,7 @@ static void add_target(struct search *search, u32 slot, u32 binding)
 {
 	u32 next = search->found ? store(search, &search->first, sizeof(search->first)) : 0;
 
-	search->first = (struct target){ slot, binding, next };
+	search->first = (struct target){ .slot = slot, .binding = binding, .next = next };
 	search->found = true;
 }
 
@@ -194,6 +207,7 @@ static __noinline int lay_out(struct search *search, const void *bytes, struct r
 		struct layout head;
 		struct step steps[WISP_FIELDS_MAX];
 	} layout = { .head = { .flat = true, .step_count = description.header.fields } };
+	u32 number = 0;
 
 	for (u32 i = 0; i < description.header.fields; i++) {
 		struct wisp_field field = wisp_field_next(&description);
@@ -209,12 +223,20 @@ static __noinline int lay_out(struct search *search, const void *bytes, struct r
 	if (!wisp_description_names_valid(search->description))
 		return -EINVAL;
 	/* The copy outlives a plug-in that is unloaded. */
-	layout.head.description =
-		arena_store_numbered(bytes, description.header.size, &route->number);
-	route->layout = store(search, &layout,
-			      sizeof(layout.head) + layout.head.step_count * sizeof(struct step));
+	layout.head.description = arena_store_numbered(bytes, description.header.size, &number);
+	route->number = number;
+	route->layout = arena_store(&layout, sizeof(layout.head) +
+						     layout.head.step_count * sizeof(struct step));
 	route->direct = layout.head.flat && !search->first.binding && !search->first.next;
-	search->arena_full |= !layout.head.description || route->number >= WISP_REGISTRY_EVENTS;
+	if (search->first.binding && !search->first.next) {
+		const struct binding *only = arena_at(search->first.binding);
+
+		route->gate = only->gate;
+		route->direct_if_taken =
+			layout.head.flat && !(only->contexts >> WISP_CONTEXT_ip & 1);
+	}
+	search->arena_full |=
+		!layout.head.description || !route->layout || number >= WISP_REGISTRY_EVENTS;
 	return 0;
 }
 
@@ -234,12 +256,13 @@ static int lose(const struct target *target, int error)
 static long find_route(const struct wisp_event *event)
 {
 	const struct wisp_description_header *header = event->description;
-	struct search search;
+	struct search search __attribute__((cleanup(close_bank))) = {};
 	struct route route = {};
 	u32 offset;
 	int error;
 
 	do {
+		close_bank(&search);
 		search = (struct search){ wisp_description_open(header, header->size),
 					  arena_holds(header) };
 		if (search.description.rest.failed)
@@ -247,8 +270,9 @@ static long find_route(const struct wisp_event *event)
 	} while (!search_daemon(&search, WISP_OWN_DAEMON) ||
 		 !search_daemon(&search, WISP_ROOT_DAEMON));
 	buffer_blank_retired();
-	if (search.any_session && !system_sealed)
-		registry_claim(&process->page->seen, header);
+	if (search.any_session)
+		registry_claim(&(struct registry){ &process->page->seen, process->seen_heap_size },
+			       header);
 	error = search.found ? lay_out(&search, header, &route) : -ENOENT;
 	if (error == -EINVAL)
 		return lose(&search.first, error);
@@ -269,7 +293,8 @@ u64 route_refresh(struct wisp_event *event)
 	if (!READ_ONCE(process) && !environ)
 		return 0;
 	if (event->version != WISP_ABI_VERSION || event->size < sizeof(*event) || !process_get()) {
-		WRITE_ONCE(event->state, event->first_generation);
+		if (!process_awaits_page())
+			WRITE_ONCE(event->state, event->first_generation);
 		return 0;
 	}
 	/* A plain store could put an old "off" under a thread that has just been told "on". */

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * A route says where an event goes under one generation of the rules. It and all that it refers
- * to live in the arena, and its offset is the high half of the event's state.
+ * to live in the arena, and its offset is the high half of the event's state. One with a filter
+ * is in a bank, so that state is negative.
  */
 #ifndef WISP_UST_ROUTE_H
 #define WISP_UST_ROUTE_H
@@ -51,17 +52,22 @@ struct binding {
 
 /* In falling order of slot. Several for one slot are alternatives. */
 struct target {
-	u32 slot;
+	u8 slot;
+	u8 unused[3];
 	u32 binding; /* 0 takes every event */
 	u32 next;
 };
 
+/* A late probe may read junk for a route, so any `slot` and `number` must do as an index. */
 struct route {
-	u32 direct; /* flat, and one target without a filter */
-	u32 size;   /* of the arguments */
-	u32 number; /* the same for equal descriptions, and small */
+	u8 direct;	    /* flat, and one target without a filter */
+	u8 direct_if_taken; /* the same but for a filter, which can be run again without its caller
+			     */
+	u16 number;	    /* the same for equal descriptions, and small */
+	u32 size;	    /* of the arguments */
 	u32 layout;
 	struct target first;
+	struct gate gate; /* that of the only target */
 };
 
 /* Brings the event's state up to date, and returns it. */

@@ -7,38 +7,106 @@
 #include "ust/system.h"
 #include "ust/thread.h"
 
-/* Without rseq, the rings of the first level only. */
-static void prepare(u32 slot, const struct wisp_channel *channel)
+/* Of claimed rings, the first level only. */
+static void fill(struct buffer *buffer)
 {
-	struct buffer *buffer = buffer_attach(slot, WISP_RINGS_RSEQ, channel);
-
-	if (!arch_rseq())
-		buffer = buffer_attach(slot, WISP_RINGS_CLAIMED, channel);
-	if (!buffer || buffer_open_lane(buffer, buffer->lanes))
+	if (buffer_open_lane(buffer, buffer->lanes) ||
+	    system_populate(&buffer->file->registry, sizeof(buffer->file->registry)))
 		return;
-	if (system_populate(&buffer->file->registry, sizeof(buffer->file->registry))) {
-		buffer_retire_before(slot, -1ULL);
-		return;
-	}
+	WRITE_ONCE(buffer->registry_backed, true);
 	WRITE_ONCE(buffer->file->silent_writers, true);
 	for (struct lane *lane = buffer->lanes; lane < buffer->lanes + buffer->geometry.cpus;
 	     lane++) {
 		for (u64 at = 0; at <= buffer->data_mask && !buffer_open_lane(buffer, lane);
 		     at += buffer->subbuf_size)
-			buffer_open_subbuf(buffer, lane, at);
+			buffer_open_subbuf(buffer, lane, at, 0);
 		buffer_ring_doorbell(buffer, lane);
 	}
 }
 
-void sandbox_seal(void)
+static void prepare_channel(u32 slot, const struct wisp_channel *channel, u32 generation)
+{
+	struct buffer *buffer = buffer_attach(slot, WISP_RINGS_RSEQ, channel);
+
+	if (!thread_find_rseq())
+		buffer = buffer_attach(slot, WISP_RINGS_CLAIMED, channel);
+	if (!buffer || buffer->cramped)
+		return;
+	if (!buffer_pin(buffer, buffer->lanes, generation))
+		fill(buffer);
+	buffer_unpin(buffer->lanes);
+}
+
+static void prepare(bool will_record)
 {
 	struct wisp_channel channel;
+	int saved = errno;
+	u32 generation;
 
-	for (u32 slot = 0; slot < SLOTS; slot++)
-		if (route_read_channel(slot, &channel))
-			prepare(slot, &channel);
+	if (!process_get())
+		return;
+	process_expect_rules();
 	arena_commit();
-	system_sealed = true;
-	/* The main thread asks first, so that its id is taken for the process's. */
-	thread_update(IDENTITY_CONTEXTS, process_generation(), NULL);
+	thread_remember_contexts();
+	do {
+		generation = process_generation();
+		for (u32 slot = 0; will_record && slot < SLOTS; slot++)
+			if (route_read_channel(slot, &channel))
+				prepare_channel(slot, &channel, generation);
+	} while (generation != process_generation());
+	errno = saved;
+}
+
+static struct sandbox seal_thread(void)
+{
+	struct sandbox sandbox = { .thread_sealed = !thread.sealed };
+
+	thread.sealed = true;
+	return sandbox;
+}
+
+struct sandbox sandbox_expect_filter(const struct sock_fprog *filter, bool for_all_threads)
+{
+	struct sandbox sandbox = {};
+
+	if (!system_can_read(filter, sizeof(*filter)) || !filter->len ||
+	    filter->len > BPF_MAXINSNS ||
+	    !system_can_read(filter->filter, filter->len * sizeof(*filter->filter)))
+		return sandbox;
+	/* It is not the filter of the parent, whose memory this is. */
+	if (thread.vforked)
+		return seal_thread();
+	/* Setting up later would take this filter for an inherited one. */
+	if (process_get() && !seccomp_filter_allows_all_needed(filter))
+		prepare(true);
+	sandbox.filter = seccomp_obey(filter);
+	if (for_all_threads)
+		seccomp_wait_for_calls();
+	return sandbox;
+}
+
+struct sandbox sandbox_expect_strict_mode(void)
+{
+	if (!thread.vforked)
+		prepare(!ARCH_STRICT_MODE_STOPS_CLOCK);
+	if (ARCH_STRICT_MODE_STOPS_CLOCK) {
+		thread.timeless = true;
+		barrier();
+		thread.rseq = NULL;
+	}
+	return seal_thread();
+}
+
+void sandbox_cancel(struct sandbox sandbox)
+{
+	if (sandbox.filter)
+		seccomp_take_back(sandbox.filter);
+	if (sandbox.thread_sealed)
+		thread.sealed = thread.timeless = false;
+}
+
+void sandbox_seal(void)
+{
+	prepare(true);
+	seccomp_allow_only(NULL, 0);
 }

@@ -6,6 +6,7 @@
 #include "ust/libc.h"
 #include "ust/route.h"
 #include "ust/sandbox.h"
+#include "ust/stand_in.h"
 #include "ust/system.h"
 #include "ust/thread.h"
 
@@ -39,10 +40,13 @@ static __attribute__((constructor(101), section(WISP_LIBRARY_SECTION))) void sta
 	const char *sandboxed = secure_getenv("WISP_SANDBOXED");
 	int saved = errno;
 
+	if (stand_ins_take_place())
+		thread_trust_contexts();
+	/* For kernels, emulators and filters that leave no MADV_WIPEONFORK. */
+	if (process_get() || process_awaits_page())
+		libc_on_fork(process_forked);
 	if (process_get()) {
 		process_find_rules(process_generation());
-		/* For kernels and emulators that ignore MADV_WIPEONFORK. */
-		libc_on_fork(process_forget_incarnation);
 		if (is_being_recorded())
 			report_present();
 		if (sandboxed && !strcmp(sandboxed, "1"))

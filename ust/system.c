@@ -6,29 +6,88 @@
 #include <sys/file.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "core/shm.h"
-#include "ust/arch.h"
+#include "ust/seccomp.h"
 
 #define UID_MAP_BYTES 340  /* ten lines */
 #define OVERFLOW_UID 65534 /* how a user without a number here appears */
 #define LOCK_TRIES 20
+#define ERRNO_MAX 4095
+#define PAGE_MIN 4096UL
+#define UNLIKELY_WORD 0x77697370
 
-bool system_sealed;
+static bool could_close(void)
+{
+	return seccomp_allows(&(struct call){ SYS_close, { STDERR_FILENO + 1 } });
+}
 
 long system_call6(long number, long a, long b, long c, long d, long e, long f)
 {
-	return system_sealed ? -EPERM : arch_system_call(number, a, b, c, d, e, f);
+	if ((number == SYS_openat || number == SYS_perf_event_open) && !could_close())
+		return -EPERM;
+	return seccomp_call(&(struct call){ number, { a, b, c, d, e, f } });
+}
+
+long with_errno(long result)
+{
+	if ((unsigned long)result < -(unsigned long)ERRNO_MAX)
+		return result;
+	errno = -result;
+	return -1;
+}
+
+/* Waiting for no time makes the kernel read a word of each page. */
+bool system_can_read(const void *start, size_t size)
+{
+	uintptr_t end = (uintptr_t)start + size;
+	struct timespec no_time = {};
+
+	for (uintptr_t page = (uintptr_t)start & -PAGE_MIN; start && page < end; page += PAGE_MIN)
+		if (system_call(futex, page, FUTEX_WAIT_PRIVATE, UNLIKELY_WORD, &no_time) ==
+		    -EFAULT)
+			return false;
+	return start && end >= (uintptr_t)start;
+}
+
+static long status_of(int fd, struct stat *status)
+{
+	return system_call(newfstatat, fd, "", status, AT_EMPTY_PATH);
+}
+
+/* A core dump would give every hole memory, and the limit on locked memory is the program's. */
+static void keep_sparse(long at, size_t size)
+{
+	system_call(madvise, at, size, MADV_DONTDUMP);
+	system_call(munlock, at, size);
 }
 
 long system_map(void *at, size_t size, int protection, int flags, int fd)
 {
 	flags |= fd < 0 ? MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE : MAP_SHARED;
 	at = (void *)system_call(mmap, at, size, protection, flags, fd);
-	/* A core dump would give every hole memory. */
 	if ((long)at > 0 && fd >= 0)
-		system_call(madvise, at, size, MADV_DONTDUMP);
+		keep_sparse((long)at, size);
 	return (long)at;
+}
+
+long system_map_part(int fd, u64 offset, size_t size)
+{
+	u64 lead = offset % getauxval(AT_PAGESZ);
+	long at = system_call(mmap, NULL, lead + size, READ_WRITE, MAP_SHARED, fd, offset - lead);
+
+	if (at < 0)
+		return at;
+	keep_sparse(at, lead + size);
+	return at + lead;
+}
+
+void system_unmap_part(void *start, size_t size)
+{
+	u64 lead = (uintptr_t)start % getauxval(AT_PAGESZ);
+
+	system_call(munmap, (u8 *)start - lead, lead + size);
 }
 
 int system_read(const char *path, char *text, size_t size)
@@ -42,18 +101,70 @@ int system_read(const char *path, char *text, size_t size)
 	return 0;
 }
 
+/* A piece at a time: the list of groups can make the file as long as it likes. */
+int system_status(const char *path, const char *key, char *value, size_t size)
+{
+	int fd = system_call(openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+	const char *wanted = key; /* what the line has yet to match; NULL if it is another */
+	char piece[256], *to = value;
+	bool ended = false;
+	long length;
+
+	if (fd < 0)
+		return fd;
+	while (!ended && (length = system_call(read, fd, piece, sizeof(piece))) > 0) {
+		for (const char *at = piece; at < piece + length && !ended; at++) {
+			if (!wanted || *wanted)
+				wanted = *at == '\n'		  ? key :
+					 wanted && *at == *wanted ? wanted + 1 :
+								    NULL;
+			else if (*at == '\n' || to == value + size - 1)
+				ended = true;
+			else if (to > value || *at != '\t')
+				*to++ = *at;
+		}
+	}
+	*to = '\0';
+	system_call(close, fd);
+	return ended ? 0 : -ENODATA;
+}
+
+static __noinline int ids_in_status(const char *key, u32 ids[3])
+{
+	char line[3 * sizeof("4294967295")];
+	const char *at = line;
+	int error = system_status("/proc/thread-self/status", key, line, sizeof(line));
+
+	for (int i = 0; i < 3 && !error; i++)
+		ids[i] = wisp_take_number(&at);
+	return error;
+}
+
+int system_uids(u32 ids[3])
+{
+	return system_call(getresuid, ids, ids + 1, ids + 2) ? ids_in_status("Uid:", ids) : 0;
+}
+
+int system_gids(u32 ids[3])
+{
+	return system_call(getresgid, ids, ids + 1, ids + 2) ? ids_in_status("Gid:", ids) : 0;
+}
+
 /* Each line of the map is: first inside, first outside, count. */
 int system_users(struct user *self, struct user *root)
 {
-	u32 inside = system_call(geteuid, 0);
 	char map[UID_MAP_BYTES];
 	const char *at = map;
 	int error = -EPERM;
+	u32 ids[3], inside;
 
+	if (system_uids(ids))
+		return -EPERM;
+	inside = ids[1];
 	*self = (struct user){ inside, inside };
 	*root = (struct user){ 0, 0 };
 	/* Its user could read and write the rings of a program that has more rights than they. */
-	if (getauxval(AT_SECURE) && inside && inside == system_call(getuid, 0))
+	if (getauxval(AT_SECURE) && inside && inside == ids[0])
 		return -EPERM;
 	if (system_read("/proc/self/uid_map", map, sizeof(map)))
 		return 0;
@@ -81,7 +192,7 @@ int system_hold(int fd)
 	for (int try = 0;
 	     try < LOCK_TRIES && system_call(flock, fd, LOCK_SH | LOCK_NB) == -EWOULDBLOCK; try++)
 		system_call(sched_yield, 0);
-	system_call(fstat, fd, &status);
+	status_of(fd, &status);
 	return status.st_nlink ? 0 : -ENOENT;
 }
 
@@ -89,10 +200,11 @@ int system_hold(int fd)
 static int check_place(struct stat *status)
 {
 	static u64 first_device;
+	int error = system_call(newfstatat, AT_FDCWD, WISP_SHM_ROOT, status, 0);
 	u64 known = 0;
 
-	if (system_call(newfstatat, AT_FDCWD, WISP_SHM_ROOT, status, 0))
-		return system_sealed ? -EPERM : -EXDEV;
+	if (error)
+		return error == -EPERM ? error : -EXDEV;
 	compare_and_swap(&first_device, &known, status->st_dev);
 	return known && known != status->st_dev ? -EXDEV : 0;
 }
@@ -127,7 +239,7 @@ int system_open(u64 tag, struct user user, const char *name, int flags)
 	if (error)
 		return error;
 	fd = system_call(openat, AT_FDCWD, path, flags | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0600);
-	if (fd >= 0 && (system_call(fstat, fd, &status) || status.st_uid != user.seen_as)) {
+	if (fd >= 0 && (status_of(fd, &status) || status.st_uid != user.seen_as)) {
 		system_call(close, fd);
 		return -EACCES;
 	}
@@ -136,19 +248,38 @@ int system_open(u64 tag, struct user user, const char *name, int flags)
 	return fd;
 }
 
+bool system_has_size(int fd, u64 size)
+{
+	struct stat status;
+
+	return !status_of(fd, &status) && (u64)status.st_size >= size;
+}
+
 int system_size(int fd, u64 size, u64 backed)
 {
 	struct rlimit limit = {};
-	struct stat status = {};
 
-	system_call(fstat, fd, &status);
-	if ((u64)status.st_size >= size)
+	if (system_has_size(fd, size))
 		return 0;
 	/* Going past the limit would raise SIGXFSZ. */
-	system_call(prlimit64, 0, RLIMIT_FSIZE, NULL, &limit);
+	if (system_call(prlimit64, 0, RLIMIT_FSIZE, NULL, &limit))
+		return -EPERM;
 	if (limit.rlim_cur < size)
 		return -EFBIG;
 	return system_call(fallocate, fd, 0, 0, backed) ?: system_call(ftruncate, fd, size);
+}
+
+/* Has the kernel read the page: it gets EFAULT where we would die. */
+static long touch(uintptr_t page)
+{
+	long error = system_call(futex, page, FUTEX_WAKE, 0);
+	struct stat status;
+
+	if (error != -EPERM)
+		return error;
+	/* All that a filter may leave is to pass it as a name, in a folder that does not exist. */
+	error = system_call(newfstatat, -1, page, &status, AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT);
+	return error == -EFAULT || error == -EPERM ? error : 0;
 }
 
 int system_populate(void *start, size_t size)
@@ -157,9 +288,9 @@ int system_populate(void *start, size_t size)
 	uintptr_t page = (uintptr_t)start & -page_size, end = (uintptr_t)start + size;
 	long error = system_call(madvise, page, end - page, MADV_POPULATE_WRITE);
 
-	/* Before Linux 5.14, have the kernel touch each page: it gets EFAULT where we would die. */
-	if (error == -EINVAL)
+	/* Before Linux 5.14, or under a filter. */
+	if (error == -EINVAL || error == -EPERM)
 		for (error = 0; page < end && error >= 0; page += page_size)
-			error = system_call(futex, page, FUTEX_WAKE, 0);
+			error = touch(page);
 	return error == -EFAULT ? -ENOSPC : min(error, 0);
 }

@@ -2,6 +2,7 @@
 /*
  * The library's only way into the kernel. libc's wrappers would set errno, act on cancellation
  * and run whatever a program has put in their place; these calls return -errno and do none of it.
+ * Any of them gives -EPERM, without entering the kernel, if a seccomp filter might forbid it.
  */
 #ifndef WISP_UST_SYSTEM_H
 #define WISP_UST_SYSTEM_H
@@ -12,9 +13,6 @@
 
 #include "core/port.h"
 
-/* From the end of start-up in a program with WISP_SANDBOXED=1, every call gives -EPERM. */
-extern bool system_sealed;
-
 #define READ_WRITE (PROT_READ | PROT_WRITE)
 
 long system_call6(long number, long a, long b, long c, long d, long e, long f);
@@ -22,11 +20,29 @@ long system_call6(long number, long a, long b, long c, long d, long e, long f);
 	system_call6(SYS_##name, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
 #define system_call(...) SYSTEM_CALL(__VA_ARGS__, 0, 0, 0, 0, 0, 0)
 
+/* Turns such a result into libc's kind. */
+long with_errno(long result);
+
+/* Whether a call of the program's would not end in EFAULT. If there is no asking, only NULL does.
+ */
+bool system_can_read(const void *start, size_t size);
+
 /* As mmap, of a whole file if @fd is one. Returns the address, or -errno. */
 long system_map(void *at, size_t size, int protection, int flags, int fd);
 
+/* For any range of a shared file, whatever the size of a page. Returns the address of @offset. */
+long system_map_part(int fd, u64 offset, size_t size);
+void system_unmap_part(void *start, size_t size);
+
 /* The start of a file, as a string. */
 int system_read(const char *path, char *text, size_t size);
+
+/* The start of what follows @key, on its line of a file such as /proc/self/status; or -ENODATA. */
+int system_status(const char *path, const char *key, char *value, size_t size);
+
+/* The real, effective and saved ones. */
+int system_uids(u32 ids[3]);
+int system_gids(u32 ids[3]);
 
 /* In a user namespace, a user has one number outside, which names folders, and another here. */
 struct user {
@@ -48,6 +64,8 @@ int system_open(u64 tag, struct user user, const char *name, int flags);
  * from removing it. Gives -ENOENT if one was quicker.
  */
 int system_hold(int fd);
+
+bool system_has_size(int fd, u64 size);
 
 /* Sizes a new file, and gives its first @backed bytes memory. */
 int system_size(int fd, u64 size, u64 backed);

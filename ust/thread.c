@@ -8,60 +8,118 @@
 #include <sys/stat.h>
 #include <time.h>
 
+#include "ust/arch.h"
 #include "ust/counter.h"
 #include "ust/system.h"
 
 __thread struct thread thread __attribute__((tls_model("initial-exec")));
 
-#define FROM_TO(first, last) (2 * CONTEXT(last) - CONTEXT(first))
+#define ID_CONTEXTS (IDENTITY_CONTEXTS & ~CONTEXT(procname))
+#define UNKNOWN_NAME "(unknown)"
 
-static void set(u32 number, u64 value)
+static u64 lasting = ID_CONTEXTS | CONTEXT(pid_ns);
+static bool foreign_threads; /* some have storage that libc did not set up */
+
+/* What stands in for a context that a filter keeps a thread from reading. */
+static struct wisp_context_values remembered;
+static u64 remembered_contexts; /* those that have not changed since */
+static u64 main_thread;		/* an incarnation above the process's id */
+static u32 renames;
+
+static void set(struct wisp_context_values *values, u32 number, u64 value)
 {
 	const struct wisp_context *context = wisp_context(number);
 
-	memcpy((u8 *)&thread.contexts + context->offset, &value, context->size);
+	memcpy((u8 *)values + context->offset, &value, context->size);
 }
 
-/* Without a system call: a thread's CPU clock is named after its id. */
-static void read_sealed_identity(void)
+static void recall(struct wisp_context_values *values, u64 wanted, u64 unknown)
 {
-	static u64 main_thread; /* an incarnation above the id of the first thread to ask */
-	u64 known = READ_ONCE(main_thread), incarnation = process_incarnation();
+	for (; wanted; wanted &= wanted - 1) {
+		u32 number = __builtin_ctzll(wanted);
+		const struct wisp_context *context = wisp_context(number);
+		u64 value = unknown;
+
+		if (smp_load_acquire(&remembered_contexts) >> number & 1)
+			memcpy(&value, (u8 *)&remembered + context->offset, context->size);
+		set(values, number, value);
+	}
+}
+
+/* Failing the system call, a thread's CPU clock is named after its id. */
+static u32 read_tid(void)
+{
+	long tid = system_call(gettid, 0);
 	clockid_t clock = 0;
 
+	if (tid > 0)
+		return tid;
 	pthread_getcpuclockid(pthread_self(), &clock);
-	if (known >> 32 != incarnation >> 32) {
-		known = incarnation | ~clock >> 3;
+	return ~clock >> 3;
+}
+
+/* Failing the system call, the first thread to ask after a fork is taken for the main one. */
+static u32 read_pid(void)
+{
+	u64 known = READ_ONCE(main_thread), incarnation = process_incarnation();
+	long pid = system_call(getpid, 0);
+
+	if (known >> 32 != incarnation >> 32 && !thread.vforked && !thread.cloned) {
+		known = incarnation | (pid > 0 ? pid : read_tid());
 		WRITE_ONCE(main_thread, known);
 	}
-	set(WISP_CONTEXT_vpid, (u32)known);
-	set(WISP_CONTEXT_vtid, ~clock >> 3);
-	strncpy((char *)thread.contexts.procname, program_invocation_short_name,
-		WISP_PROCNAME_SIZE - 1);
+	return pid > 0 ? pid : (u32)known;
 }
 
-static void read_identity(u64 wanted)
+static void read_ids(struct wisp_context_values *values, u64 wanted)
 {
-	set(WISP_CONTEXT_pthread_id, pthread_self());
-	if (system_sealed) {
-		read_sealed_identity();
-		return;
+	set(values, WISP_CONTEXT_pthread_id, pthread_self());
+	set(values, WISP_CONTEXT_vpid, read_pid());
+	set(values, WISP_CONTEXT_vtid, read_tid());
+}
+
+static bool ask_name(char name[WISP_PROCNAME_SIZE])
+{
+	if (!system_call(prctl, PR_GET_NAME, name))
+		return true;
+	if (system_read("/proc/thread-self/comm", name, WISP_PROCNAME_SIZE) || !*name)
+		return false;
+	name[strcspn(name, "\n")] = '\0';
+	return true;
+}
+
+/* Until a thread is renamed, all have the same name. */
+static void read_name(struct wisp_context_values *values, u64 wanted)
+{
+	u32 renamed = smp_load_acquire(&renames);
+	bool own = values == &thread.contexts;
+	char name[WISP_PROCNAME_SIZE] = {};
+
+	if (!ask_name(name)) {
+		if (own && thread.named_at == (u16)(renamed + 1))
+			return;
+		if (!renamed && *remembered.procname)
+			memcpy(name, remembered.procname, sizeof(name));
+		else
+			strcpy(name, UNKNOWN_NAME);
 	}
-	set(WISP_CONTEXT_vpid, system_call(getpid, 0));
-	set(WISP_CONTEXT_vtid, system_call(gettid, 0));
-	system_call(prctl, PR_GET_NAME, thread.contexts.procname);
+	memcpy(values->procname, name, sizeof(name));
+	if (own)
+		thread.named_at = renamed + 1;
 }
 
-static void read_credentials(u64 wanted)
+static void read_credentials(struct wisp_context_values *values, u64 wanted)
 {
-	struct wisp_context_values *values = &thread.contexts;
+	u32 ids[6];
 
-	system_call(getresuid, values->vuid, values->veuid, values->vsuid);
-	system_call(getresgid, values->vgid, values->vegid, values->vsgid);
+	if (system_uids(ids) || system_gids(ids + 3))
+		return recall(values, wanted, (uid_t)-1);
+	for (u32 i = 0; i < ARRAY_SIZE(ids); i++)
+		set(values, WISP_CONTEXT_vuid + i, ids[i]);
 }
 
 /* A namespace that cannot be looked at is 0. */
-static void read_namespaces(u64 wanted)
+static void read_namespaces(struct wisp_context_values *values, u64 wanted)
 {
 	for (; wanted; wanted &= wanted - 1) {
 		u32 number = __builtin_ctzll(wanted);
@@ -69,94 +127,190 @@ static void read_namespaces(u64 wanted)
 		char path[48], *end = wisp_put_string(path, "/proc/thread-self/ns/");
 
 		wisp_put_string(end, wisp_context(number)->name)[-(long)strlen("_ns")] = '\0';
-		system_call(newfstatat, AT_FDCWD, path, &status);
-		set(number, status.st_ino);
+		if (system_call(newfstatat, AT_FDCWD, path, &status) == -EPERM)
+			recall(values, 1ULL << number, 0);
+		else
+			set(values, number, status.st_ino);
 	}
 }
 
-static void read_cpu(u64 wanted)
-{
-	set(WISP_CONTEXT_cpu_id, thread_cpu());
-}
-
-static void read_cpu_time(u64 wanted)
-{
-	struct timespec used = {};
-
-	system_call(clock_gettime, CLOCK_THREAD_CPUTIME_ID, &used);
-	set(WISP_CONTEXT_perf_thread_task_clock, used.tv_sec * 1000000000ULL + used.tv_nsec);
-	set(WISP_CONTEXT_perf_thread_cpu_clock, used.tv_sec * 1000000000ULL + used.tv_nsec);
-}
-
-static void read_usage(u64 wanted)
-{
-	struct rusage usage = {};
-
-	system_call(getrusage, RUSAGE_THREAD, &usage);
-	set(WISP_CONTEXT_perf_thread_page_fault, usage.ru_minflt + usage.ru_majflt);
-	set(WISP_CONTEXT_perf_thread_faults, usage.ru_minflt + usage.ru_majflt);
-	set(WISP_CONTEXT_perf_thread_minor_faults, usage.ru_minflt);
-	set(WISP_CONTEXT_perf_thread_major_faults, usage.ru_majflt);
-	set(WISP_CONTEXT_perf_thread_context_switches, usage.ru_nvcsw + usage.ru_nivcsw);
-	set(WISP_CONTEXT_perf_thread_cs, usage.ru_nvcsw + usage.ru_nivcsw);
-}
-
-static void read_counters(u64 wanted)
+static void set_all(struct wisp_context_values *values, u64 wanted, u64 value)
 {
 	for (; wanted; wanted &= wanted - 1)
-		set(__builtin_ctzll(wanted), counter_read(__builtin_ctzll(wanted)));
+		set(values, __builtin_ctzll(wanted), value);
+}
+
+static void read_cpu(struct wisp_context_values *values, u64 wanted)
+{
+	set(values, WISP_CONTEXT_cpu_id, thread_cpu());
+}
+
+static void read_cpu_time(struct wisp_context_values *values, u64 wanted)
+{
+	struct timespec used;
+
+	set_all(values, wanted,
+		system_call(clock_gettime, CLOCK_THREAD_CPUTIME_ID, &used) ?
+			COUNTER_UNAVAILABLE :
+			used.tv_sec * 1000000000ULL + used.tv_nsec);
+}
+
+static void read_usage(struct wisp_context_values *values, u64 wanted)
+{
+	struct rusage usage;
+
+	if (system_call(getrusage, RUSAGE_THREAD, &usage))
+		return set_all(values, wanted, COUNTER_UNAVAILABLE);
+	set(values, WISP_CONTEXT_perf_thread_page_fault, usage.ru_minflt + usage.ru_majflt);
+	set(values, WISP_CONTEXT_perf_thread_faults, usage.ru_minflt + usage.ru_majflt);
+	set(values, WISP_CONTEXT_perf_thread_minor_faults, usage.ru_minflt);
+	set(values, WISP_CONTEXT_perf_thread_major_faults, usage.ru_majflt);
+	set(values, WISP_CONTEXT_perf_thread_context_switches, usage.ru_nvcsw + usage.ru_nivcsw);
+	set(values, WISP_CONTEXT_perf_thread_cs, usage.ru_nvcsw + usage.ru_nivcsw);
+}
+
+static void read_counters(struct wisp_context_values *values, u64 wanted)
+{
+	for (; wanted; wanted &= wanted - 1)
+		set(values, __builtin_ctzll(wanted), counter_read(__builtin_ctzll(wanted)));
 }
 
 static const struct {
 	u64 contexts;
-	bool lasting;
-	void (*read)(u64 wanted);
+	void (*read)(struct wisp_context_values *values, u64 wanted);
 } readers[] = {
-	{ IDENTITY_CONTEXTS, true, read_identity },
-	{ FROM_TO(vuid, vsgid), true, read_credentials },
-	{ FROM_TO(cgroup_ns, uts_ns), true, read_namespaces },
-	{ CONTEXT(cpu_id), false, read_cpu },
-	{ FROM_TO(perf_thread_task_clock, perf_thread_cpu_clock), false, read_cpu_time },
-	{ FROM_TO(perf_thread_page_fault, perf_thread_cs), false, read_usage },
-	{ FROM_TO(perf_thread_cpu_migrations, perf_thread_branch_misses), false, read_counters },
+	{ ID_CONTEXTS, read_ids },
+	{ CONTEXT(procname), read_name },
+	{ CREDENTIAL_CONTEXTS, read_credentials },
+	{ NAMESPACE_CONTEXTS, read_namespaces },
+	{ CONTEXT(cpu_id), read_cpu },
+	{ FROM_TO(perf_thread_task_clock, perf_thread_cpu_clock), read_cpu_time },
+	{ FROM_TO(perf_thread_page_fault, perf_thread_cs), read_usage },
+	{ FROM_TO(perf_thread_cpu_migrations, perf_thread_branch_misses), read_counters },
 };
+
+void thread_read_contexts_into(struct wisp_context_values *values, u64 wanted, const void *caller)
+{
+	set(values, WISP_CONTEXT_ip, (uintptr_t)caller);
+	wanted &= ~CONTEXT(ip);
+	for (size_t i = 0; wanted && i < ARRAY_SIZE(readers); i++) {
+		if (wanted & readers[i].contexts)
+			readers[i].read(values, wanted & readers[i].contexts);
+		wanted &= ~readers[i].contexts;
+	}
+}
 
 /* A signal handler may run all of this in the middle of it; both then store the same values. */
 void thread_read_contexts(u64 wanted, u32 generation, const void *caller)
 {
-	u64 key = process_incarnation() | generation;
+	u64 key = process_epoch() | generation, kept = thread_lasting_contexts();
 	u64 known = thread.key == key ? thread.known : 0;
 
-	wanted |= IDENTITY_CONTEXTS;
-	for (size_t i = 0; i < ARRAY_SIZE(readers); i++) {
-		u64 missing = wanted & ~known & readers[i].contexts;
+	wanted |= IDENTITY_CONTEXTS & kept;
+	thread_read_contexts_into(&thread.contexts, wanted & ~known, caller);
+	barrier();
+	thread.known = known | (wanted & kept);
+	barrier();
+	thread.key = thread.vforked || thread.cloned ? 0 : key;
+}
 
-		if (missing)
-			readers[i].read(missing);
-		if (readers[i].lasting)
-			known |= missing;
-	}
-	set(WISP_CONTEXT_ip, (uintptr_t)caller);
+u64 thread_lasting_contexts(void)
+{
+	return READ_ONCE(lasting);
+}
+
+void thread_trust_contexts(void)
+{
+	WRITE_ONCE(lasting, lasting | CHANGING_CONTEXTS);
+	process_end_epoch();
+}
+
+void thread_contexts_changed(u64 contexts)
+{
+	if (contexts & CONTEXT(procname))
+		__atomic_add_fetch(&renames, 1, __ATOMIC_RELEASE);
+	__atomic_and_fetch(&remembered_contexts, ~contexts, __ATOMIC_RELAXED);
+	process_end_epoch();
+}
+
+void thread_remember_contexts(void)
+{
+	u64 wanted = IDENTITY_CONTEXTS | CREDENTIAL_CONTEXTS | NAMESPACE_CONTEXTS;
+
+	thread_read_contexts_into(&remembered, wanted, NULL);
+	smp_store_release(&remembered_contexts, wanted);
+	read_name(&thread.contexts, CONTEXT(procname));
+}
+
+struct rseq *thread_find_rseq(void)
+{
+	if (!thread.vforked && !thread.cloned && !thread.timeless && !READ_ONCE(foreign_threads))
+		thread.rseq = arch_rseq();
+	return thread.rseq;
+}
+
+void thread_lend(bool lent)
+{
+	thread.vforked = lent;
 	barrier();
-	thread.known = known;
+	thread.rseq = NULL;
+	thread.key = 0;
+	/* A thread that can make a child is neither; the child may have become so. */
+	thread.sealed = thread.timeless = false;
+}
+
+/*
+ * The kernel does not guard the sequences of a child that shares our memory, yet the child sees
+ * this thread's rseq area, or one that only looks alive. Nothing tells the two apart, or when the
+ * child has gone, so both claim rings from now on.
+ */
+void thread_expect_clone(u64 flags)
+{
+	if (!(flags & CLONE_VM))
+		return;
+	if (flags & CLONE_SETTLS)
+		WRITE_ONCE(foreign_threads, true);
+	thread.cloned = true;
 	barrier();
-	thread.key = thread.vforked ? 0 : key;
+	thread.mark = NULL;
+	thread.rseq = NULL;
+	thread.key = 0;
 }
 
 u32 thread_cpu(void)
 {
-	int saved = errno, cpu = sched_getcpu();
+	int saved = errno, cpu;
 
+	if (!ARCH_VDSO_TELLS_CPU && !libc_rseq())
+		return system_call(getcpu, &cpu) ? 0 : cpu;
+	cpu = sched_getcpu();
 	errno = saved;
 	return max(cpu, 0);
 }
 
-u64 thread_owner(u32 generation)
+static u64 owner_in(const struct wisp_context_values *values)
 {
 	u32 pid_namespace, tid;
 
-	thread_update(CONTEXT(pid_ns), generation, NULL);
-	memcpy(&pid_namespace, thread.contexts.pid_ns, sizeof(pid_namespace));
-	memcpy(&tid, thread.contexts.vtid, sizeof(tid));
+	memcpy(&pid_namespace, values->pid_ns, sizeof(pid_namespace));
+	memcpy(&tid, values->vtid, sizeof(tid));
 	return wisp_ring_owner(pid_namespace, tid);
+}
+
+static __noinline u64 owner_when_cloned(void)
+{
+	struct wisp_context_values values;
+
+	thread_read_contexts_into(&values, CONTEXT(vtid) | CONTEXT(pid_ns), NULL);
+	return owner_in(&values);
+}
+
+u64 thread_owner(u32 generation)
+{
+	if (unlikely(!thread_knows(CONTEXT(pid_ns), generation))) {
+		if (thread.cloned)
+			return owner_when_cloned();
+		thread_read_contexts(CONTEXT(pid_ns), generation, NULL);
+	}
+	return owner_in(&thread.contexts);
 }

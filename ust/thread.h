@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * What the library keeps for each thread: its rseq area, and its contexts. Those are read from
- * the kernel when first wanted, and again after a fork or a change to any session.
+ * the kernel when first wanted, and again after a fork, a change to any session, or a call that
+ * changes one (ust/stand_in.h). Where such calls go unseen, what they can change is read each time.
  */
 #ifndef WISP_UST_THREAD_H
 #define WISP_UST_THREAD_H
@@ -14,11 +15,23 @@
 /* These are read together, and always first. */
 #define IDENTITY_CONTEXTS (CONTEXT(vpid) | CONTEXT(vtid) | CONTEXT(procname) | CONTEXT(pthread_id))
 
+#define FROM_TO(first, last) (2 * CONTEXT(last) - CONTEXT(first))
+#define CREDENTIAL_CONTEXTS FROM_TO(vuid, vsgid)
+#define NAMESPACE_CONTEXTS FROM_TO(cgroup_ns, uts_ns)
+/* A thread never leaves its pid namespace. */
+#define CHANGING_CONTEXTS \
+	((CONTEXT(procname) | CREDENTIAL_CONTEXTS | NAMESPACE_CONTEXTS) & ~CONTEXT(pid_ns))
+
 struct thread {
 	u8 vforked;	   /* the caller is a child of vfork, in this thread's place */
+	u8 cloned;	   /* a child of clone may be using all this too, at the same time */
+	u8 sealed;	   /* it may make no system call */
+	u8 timeless;	   /* nor read a clock */
 	u16 level;	   /* of the ring that it claimed last */
+	u16 named_at;	   /* 1 more than how many threads had been renamed when it read its name */
 	struct rseq *rseq; /* NULL until the first careful write, or for good */
-	u64 key;	   /* incarnation and generation at which the identity was read */
+	u32 *mark;	   /* see ust/arena.h; NULL until its first filter */
+	u64 key;	   /* epoch and generation at which the identity was read */
 	u64 known;	   /* which contexts have been read since */
 	struct wisp_context_values contexts;
 	u64 slack;
@@ -29,17 +42,40 @@ extern __thread struct thread thread __attribute__((tls_model("initial-exec")));
 
 static __always_inline bool thread_knows_identity(u32 generation)
 {
-	return thread.key == (READ_ONCE(*process->incarnation) | generation);
+	return thread.key == (READ_ONCE(*process->epoch) | generation);
 }
 
 void thread_read_contexts(u64 wanted, u32 generation, const void *caller);
 
+static __always_inline bool thread_knows(u64 wanted, u32 generation)
+{
+	return !(wanted & ~thread.known) && thread_knows_identity(generation);
+}
+
 /* Makes `thread.contexts` current for the @wanted ones. */
 static __always_inline void thread_update(u64 wanted, u32 generation, const void *caller)
 {
-	if (unlikely(wanted & ~thread.known || !thread_knows_identity(generation)))
+	if (unlikely(!thread_knows(wanted, generation)))
 		thread_read_contexts(wanted, generation, caller);
 }
+
+/* For a thread that is `cloned`. */
+void thread_read_contexts_into(struct wisp_context_values *values, u64 wanted, const void *caller);
+
+/* Those that are not read for each event. */
+u64 thread_lasting_contexts(void);
+/* From now on, each change is told to thread_contexts_changed(). */
+void thread_trust_contexts(void);
+void thread_contexts_changed(u64 contexts);
+/* Reads them for all threads to fall back on, while that is allowed. */
+void thread_remember_contexts(void);
+
+/* Sets `thread.rseq` and returns it. NULL if the kernel might not guard the caller's sequences. */
+struct rseq *thread_find_rseq(void);
+/* Says whether a child runs in this thread's place, while the thread waits. */
+void thread_lend(bool lent);
+/* Comes before any other clone. */
+void thread_expect_clone(u64 flags);
 
 u32 thread_cpu(void);
 

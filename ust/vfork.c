@@ -15,13 +15,8 @@ long vfork_returned(long result);
 /* Runs in the child, and in the parent once the child has let go of the memory. */
 __attribute__((used)) long vfork_returned(long result)
 {
-	thread.vforked = !result;
-	thread.rseq = NULL;
-	thread.key = 0;
-	if (result >= 0)
-		return result;
-	errno = -result;
-	return -1;
+	thread_lend(!result);
+	return with_errno(result);
 }
 
 #define STRING(number) #number
@@ -32,6 +27,9 @@ __attribute__((used)) long vfork_returned(long result)
 asm(".pushsection .text\n"
     ".globl vfork\n"
     ".type vfork, @function\n"
+    ".globl own_vfork\n"
+    ".hidden own_vfork\n"
+    "own_vfork:\n"
     "vfork:\n"
     "	.cfi_startproc\n"
 #ifdef __x86_64__

@@ -3,6 +3,7 @@
 
 #include "core/ring_write.h"
 #include "ust/clock.h"
+#include "ust/seccomp.h"
 #include "ust/system.h"
 #include "ust/thread.h"
 
@@ -27,11 +28,18 @@ static int make_plan(struct attempt *attempt)
 {
 	struct buffer *buffer = attempt->buffer;
 	struct lane *lane = attempt->lane;
+	int error;
 
 	wisp_plan_load(&attempt->plan, lane->ring);
-	return wisp_plan_place(&attempt->plan, lane->ring, &buffer->geometry, attempt->size,
-			       clock_of_channel(&buffer->channel, buffer->channel.cycles)) ?:
-		       buffer_open_subbuf(buffer, lane, attempt->plan.start);
+	error = wisp_plan_place(&attempt->plan, lane->ring, &buffer->geometry, attempt->size,
+				clock_of_channel(&buffer->channel, buffer->channel.cycles));
+	if (error)
+		return error;
+	/* A write to /proc, or a bare system call, can change a context unseen. */
+	if (attempt->plan.long_header && buffer->contexts & CHANGING_CONTEXTS &&
+	    !attempt->record->contexts_checked)
+		return -EKEYEXPIRED;
+	return buffer_open_subbuf(buffer, lane, attempt->plan.start, attempt->size);
 }
 
 static int commit_in_sequence(struct attempt *attempt)
@@ -123,8 +131,10 @@ static int write_with_rseq(struct attempt *attempt, bool patient)
 	struct buffer *buffer = attempt->buffer;
 	int error = -EINTR;
 
-	if (!thread.rseq && !thread.vforked)
-		thread.rseq = arch_rseq();
+	if (!thread.rseq && !thread_find_rseq() && thread.timeless)
+		return -ETIME;
+	if (buffer->cramped)
+		return error;
 	for (int aborts = 0; thread.rseq && error == -EINTR && aborts < ABORTS_MAX; aborts++) {
 		u32 cpu = READ_ONCE(thread.rseq->cpu_id);
 
@@ -178,10 +188,16 @@ static bool daemon_lives(u32 slot)
 	return system_call(kill, pid, 0) != -ESRCH;
 }
 
+static __noinline bool can_wait(void)
+{
+	return seccomp_allows(&(struct call){ SYS_nanosleep }) &&
+	       seccomp_allows(&(struct call){ SYS_kill });
+}
+
 int write_carefully(struct buffer *buffer, struct record *record, u32 generation)
 {
 	struct attempt attempt = { .buffer = buffer, .record = record, .generation = generation };
-	u64 patience = process->may_block && !system_sealed ? buffer->channel.block_ns : 0;
+	u64 patience = process->may_block && can_wait() ? buffer->channel.block_ns : 0;
 	struct timespec step = { .tv_nsec = BLOCK_STEP_NS };
 	u32 slot = buffer->slot;
 	u64 since = 0;
@@ -199,9 +215,8 @@ int write_carefully(struct buffer *buffer, struct record *record, u32 generation
 		if (clock_monotonic() - since >= patience || !daemon_lives(slot))
 			patience = 0;
 	}
-	if (error == -ESTALE)
+	if (!error || error == -ESTALE || error == -EKEYEXPIRED)
 		return error;
-	if (error)
-		process_lose(slot, error);
+	process_lose(slot, error);
 	return 0;
 }

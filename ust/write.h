@@ -8,7 +8,8 @@
 
 /*
  * Commits the record or counts it as lost, and returns 0. If the rules have changed since
- * @generation, it does neither and returns -ESTALE.
+ * @generation, it does neither and returns -ESTALE. After a pause in the ring, and at each
+ * sub-buffer, it returns -EKEYEXPIRED to have the contexts checked.
  */
 int write_carefully(struct buffer *buffer, struct record *record, u32 generation);
 

@@ -105,18 +105,19 @@ def test_a_program_in_a_chroot_counts_what_a_later_session_misses(wisp, build, t
 
 
 @as_root
-def test_a_program_that_locks_its_memory_keeps_none_of_an_ended_sessions(wisp, build):
+def test_a_program_that_locks_its_memory_locks_no_ring(wisp, build):
     def locked_kib():
         return int(re.search(r"VmLck:\s+(\d+)", Path(f"/proc/{lodger.pid}/status").read_text())[1])
 
     mcl_future = 2
     lodger = lodge(wisp, build(), "lock", mcl_future, *["fire", 1, "wait"] * 3, preload=LIBRARY)
+    before = locked_kib()
     trace = begin(wisp, "--subbuf-size", "256k", "--num-subbuf", 2)
     lodger.do("")
     during = locked_kib()
     wisp("destroy")
     lodger.do("")
-    assert during - locked_kib() >= 512 and steps(trace) == [1]
+    assert max(during, locked_kib()) - before < 512 and steps(trace) == [1]
 
 
 @as_root

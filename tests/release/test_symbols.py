@@ -5,7 +5,10 @@ import pytest
 
 from harness import BUILD, ROOT, run
 
-LIBRARIES = {"libwisp": ("ust", {"vfork"}), "libwispctl": ("ctl/lib", set())}
+STAND_INS = {"vfork", "clone", "syscall", "prctl", "mlockall"}
+CONTEXT_CHANGERS = {"pthread_setname_np", "unshare", "setns",
+                    *(f"set{which}{kind}id" for which in ("", "e", "re", "res") for kind in "ug")}
+LIBRARIES = {"libwisp": ("ust", STAND_INS | CONTEXT_CHANGERS), "libwispctl": ("ctl/lib", set())}
 
 
 def exported(file):
@@ -30,7 +33,7 @@ def test_the_exported_set_is_the_maps(library):
 def test_the_static_library_shows_the_same_names():
     listed = run("nm", "--defined-only", "--extern-only", BUILD / "lib/libwisp.a").stdout
     public = {name.split("@")[0] for name in exported(BUILD / "lib/libwisp.so.1")}
-    assert set(re.findall(r"^\w+ \w (\w+)$", listed, re.M)) == public
+    assert set(re.findall(r"^\w+ \w (\w+)$", listed, re.M)) == public - CONTEXT_CHANGERS
 
 
 def test_each_call_that_a_header_declares_is_exported():

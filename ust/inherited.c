@@ -1,0 +1,115 @@
+// SPDX-License-Identifier: MIT
+/*
+ * A process cannot read its filters, and the only way to try a call is to risk dying of it. So
+ * what the library dares depends on whom the filters were made for, which /proc tells:
+ *
+ *	a whole container	everything: runtimes refuse a call, and do not kill for it
+ *	a service, or a parent	what a child survives: such filters let a program fork
+ *	this program alone	what the dynamic linker has just survived
+ */
+#include "ust/inherited.h"
+
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include "core/shm.h"
+#include "ust/arch.h"
+#include "ust/seccomp.h"
+#include "ust/system.h"
+
+#define OWN_STATUS "/proc/thread-self/status"
+#define VALUE_MAX 24
+
+static const long linkers_calls[] = { SYS_openat, SYS_newfstatat, SYS_read,   SYS_close,
+				      SYS_mmap,	  SYS_mprotect,	  SYS_munmap, SYS_prlimit64 };
+
+static long number_in(const char *status, const char *key)
+{
+	char value[VALUE_MAX];
+	const char *at = value;
+
+	return system_status(status, key, value, sizeof(value)) ?: (long)wisp_take_number(&at);
+}
+
+/* Before Linux 5.9 they are not counted, and any number of them is the mode, 2. */
+static long filters_in(const char *status)
+{
+	long count = number_in(status, "Seccomp_filters:");
+
+	return count == -ENODATA ? number_in(status, "Seccomp:") : count;
+}
+
+static bool is_service_manager(long pid, const char *status)
+{
+	char name[VALUE_MAX];
+
+	return pid == 1 ||
+	       (!system_status(status, "Name:", name, sizeof(name)) && !strcmp(name, "systemd"));
+}
+
+/* In the child, which dies at the first call that is forbidden, with *@reached saying which. */
+static __attribute__((noreturn)) void try_calls(u32 *reached)
+{
+	u64 all_signals = -1ULL;
+
+	/* Neither a handler of the program's nor a core dump shall come of it. */
+	arch_system_call(SYS_rt_sigprocmask, SIG_BLOCK, (long)&all_signals, 0, sizeof(u64), 0, 0);
+	system_call(prctl, PR_SET_DUMPABLE, false);
+	for (u32 i = *reached; i < needed_call_count; i++) {
+		seccomp_call(&needed_calls[i]);
+		WRITE_ONCE(*reached, i + 1);
+	}
+	for (;;)
+		arch_system_call(SYS_exit_group, 0, 0, 0, 0, 0, 0);
+}
+
+/* The children send no signal when they end, so the program's own waits do not see them. */
+static bool try_in_children(void)
+{
+	struct stat status;
+	u32 *reached;
+	long child = 0;
+
+	/* After unshare(CLONE_NEWPID), a first child would take the namespace with it. */
+	if (system_call(newfstatat, AT_FDCWD, "/proc/self/ns/pid_for_children", &status))
+		return false;
+	reached = (u32 *)system_call(mmap, NULL, sizeof(*reached), READ_WRITE,
+				     MAP_SHARED | MAP_ANONYMOUS, -1);
+	if ((long)reached < 0)
+		return false;
+	while (*reached < needed_call_count) {
+		child = arch_system_call(SYS_clone, 0, 0, 0, 0, 0, 0);
+		if (!child)
+			try_calls(reached);
+		if (child < 0)
+			break;
+		while (system_call(wait4, child, NULL, __WCLONE) == -EINTR)
+			;
+		if (READ_ONCE(*reached) < needed_call_count)
+			seccomp_forbid(needed_calls[(*reached)++].number);
+	}
+	system_call(munmap, reached, sizeof(*reached));
+	return child >= 0;
+}
+
+void inherited_filters_learn(void)
+{
+	char parents_status[sizeof("/proc/4294967295/status")];
+	long filters = filters_in(OWN_STATUS), parent;
+
+	if (filters <= 0)
+		return;
+	parent = number_in(OWN_STATUS, "PPid:");
+	if (parent <= 0 || filters_in("/proc/1/status") == filters)
+		return;
+	wisp_put_string(wisp_put_number(wisp_put_string(parents_status, "/proc/"), (u32)parent, 10),
+			"/status");
+	/* Services are seldom allowed it, and to try would put a kill in the log at each start. */
+	seccomp_forbid(SYS_perf_event_open);
+	if ((filters_in(parents_status) != filters &&
+	     !is_service_manager(parent, parents_status)) ||
+	    !try_in_children())
+		seccomp_allow_only(linkers_calls, ARRAY_SIZE(linkers_calls));
+}
