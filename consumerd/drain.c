@@ -153,7 +153,7 @@ void drain_abandoned(struct buffer *buffer, struct writer *writer, u32 ring, u64
 	struct ring_reader *reader = &buffer->readers[ring];
 	autofree u8 *copy = zalloc(wisp_subbuf_size(reader->shape));
 	u64 horizon = horizon_of(buffer),
-	    tail = ring_take_over(reader, stored_until, counted_until);
+	    tail = ring_take_over(reader, &stored_until, counted_until);
 	struct ring_span span;
 
 	for (u32 i = 0; i <= reader->shape->subbuf_count && ring_peek(reader, true, horizon, &span);

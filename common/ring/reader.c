@@ -3,6 +3,7 @@
 
 /* Count and marks share a cache line, so even a busy ring holds still within a few tries. */
 #define STATE_TRIES 100000
+#define WITHOUT_RECORDS WISP_LOST_MAX /* a flag in `storing_lost` */
 
 struct ring_reader ring_reader_of(void *rings, const struct wisp_geometry *shape, u32 number,
 				  u64 since)
@@ -160,8 +161,9 @@ bool ring_span_intact(const struct ring_reader *reader, const struct ring_span *
 	       span->position >= oldest_clean(reader, state.mark.head);
 }
 
-u64 ring_take_over(struct ring_reader *reader, u64 stored_until, u64 counted_until)
+u64 ring_take_over(struct ring_reader *reader, u64 *stored_until, u64 counted_until)
 {
+	u64 storing_lost = READ_ONCE(reader->ring->storing_lost);
 	u64 storing_until = READ_ONCE(reader->ring->storing_until);
 	u64 tail = READ_ONCE(reader->ring->tail), start = subbuf_start(reader, tail);
 
@@ -171,8 +173,11 @@ u64 ring_take_over(struct ring_reader *reader, u64 stored_until, u64 counted_unt
 		reader->at.mark.head = start;
 	}
 	reader->at.lost = READ_ONCE(reader->ring->lost_reported);
-	if (storing_until <= stored_until || storing_until == counted_until)
-		reader->at.lost = max(reader->at.lost, READ_ONCE(reader->ring->storing_lost));
+	/* Records that could not be stored have been counted as lost instead. */
+	if (storing_until == counted_until && !(storing_lost & WITHOUT_RECORDS))
+		*stored_until = max(*stored_until, storing_until);
+	if (storing_until <= *stored_until || storing_until == counted_until)
+		reader->at.lost = max(reader->at.lost, storing_lost & ~WITHOUT_RECORDS);
 	return tail;
 }
 
@@ -182,7 +187,8 @@ void ring_announce(const struct ring_reader *reader, const struct ring_span *spa
 	if (!span->size && !span->lost)
 		return;
 	WRITE_ONCE(reader->ring->storing_until, span->end);
-	WRITE_ONCE(reader->ring->storing_lost, span->next.lost);
+	WRITE_ONCE(reader->ring->storing_lost,
+		   span->next.lost | (span->size ? 0 : WITHOUT_RECORDS));
 }
 
 void ring_advance(struct ring_reader *reader, const struct ring_span *span)

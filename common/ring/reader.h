@@ -66,10 +66,10 @@ void ring_release(const struct ring_reader *reader);
 /*
  * Moves a new reader to where a killed one was, or before: only the start of a sub-buffer can be
  * read without what precedes it. The other had stored records up to the time @stored_until,
- * and its last span of only losses ended at @counted_until. Returns the position up to which it
- * had released records.
+ * and its last count of losses alone ended at @counted_until. Raises the former past records that
+ * this count includes. Returns the position up to which the other had released records.
  */
-u64 ring_take_over(struct ring_reader *reader, u64 stored_until, u64 counted_until);
+u64 ring_take_over(struct ring_reader *reader, u64 *stored_until, u64 counted_until);
 
 /*
  * The ring's committed state, with its count of losses. False if it would not hold still. It has

@@ -214,6 +214,9 @@ static void close_chunk(void)
 {
 	if (!archive.stream.name)
 		return;
+	/* babeltrace2 takes no count from a first packet. */
+	if (archive.header.sequence == 1 && archive.header.lost)
+		append_packet(archive.header.end, &(struct text){}, 0);
 	ctf_stream_amend_lost(&archive.stream, archive.header.lost);
 	ctf_stream_close(&archive.stream);
 }

@@ -94,6 +94,22 @@ def test_losses_that_were_stored_just_before_a_kill_are_not_recovered_again(wisp
     assert status["lost"]
 
 
+@as_root
+def test_events_counted_as_lost_just_before_a_kill_are_not_recovered_as_well(wisp, small_disk):
+    trace = begin(wisp, output=small_disk / "trace")
+    daemon = wisp.json("daemon", "status")
+    (small_disk / "ballast").write_bytes(bytes(1_000_000))
+    writer = Writer(wisp, command=("taskset", "-c", min(os.sched_getaffinity(0)), WRITER))
+    assert writer.do("fire 100") and wisp.json("status")["lost"] == 100
+    kill_daemon(wisp)
+    writer.do("fire 7")
+    take_back_release(daemon, 107, 0)
+    (small_disk / "ballast").unlink()
+    wisp("recover")
+    summary = wisp.summary(trace)
+    assert (summary["events"], summary["lost"]) == (7, 100)
+
+
 def test_recover_cuts_off_a_torn_packet(wisp):
     trace = begin(wisp)
     wisp.run("taskset", "-c", min(os.sched_getaffinity(0)), WRITER, 100, env=PRELOAD)

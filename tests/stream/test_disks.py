@@ -78,7 +78,14 @@ def test_a_session_leaves_room_on_its_disk_and_counts_what_it_drops(wisp, disk):
     assert judge.tally(disk / "trace") == (600_000 - status["lost"], status["lost"])
 
 
-def test_so_does_a_spool(wisp, disk, tmp):
+def test_an_archive_of_counters_that_has_no_room_for_a_sample_counts_them_all(wisp, disk):
+    (disk / "ballast").write_bytes(bytes(DISK - MARGIN // 2))
+    wisp("monitor", "--archive", disk / "archive", "-i", "100ms", "-d", "200ms", status=1)
+    lost = wisp.summary(disk / "archive")["lost"]
+    assert judge.tally(disk / "archive") == (0, lost) and lost
+
+
+def test_a_spool_leaves_room_and_counts_what_it_drops(wisp, disk, tmp):
     load(wisp, "wisp://127.0.0.1:1", 600_000, "--spool", disk, "--no-compress")
     lost = wisp.json("destroy")["lost"]
     assert MARGIN - BOOKKEEPING < free(disk) < 2 * MARGIN

@@ -73,7 +73,7 @@ void fuzz(struct cursor input)
 
 	fill(&reader, input);
 	if (way.take_over)
-		ring_take_over(&reader, way.kept, way.take_over);
+		ring_take_over(&reader, &(u64){ way.kept }, way.take_over);
 	for (int i = 0; i <= SUBBUFS && ring_peek(&reader, way.all, HORIZON, &span); i++) {
 		require(span.begin >= time && span.end >= span.begin && span.lost < WISP_LOST_MAX);
 		if (span.size) {
