@@ -34,7 +34,10 @@ struct wisp_value {
 
 static __always_inline enum wisp_kind wisp_integer_kind(s64 bits, bool is_signed)
 {
-	return likely(bits >= 0) || is_signed ? WISP_KIND_INTEGER : WISP_KIND_LARGE;
+	if (likely(bits >= 0))
+		return WISP_KIND_INTEGER;
+	barrier(); /* keeps this a branch, which costs less than working out both sides */
+	return is_signed ? WISP_KIND_INTEGER : WISP_KIND_LARGE;
 }
 
 static __always_inline bool wisp_is_integer(u8 kind)
@@ -93,7 +96,6 @@ static inline double wisp_real_of(u8 kind, const struct wisp_value *value)
 }
 #endif
 
-/* For any pair but two of WISP_KIND_INTEGER. */
 static inline enum wisp_order wisp_order_mixed(u8 opcode, u8 a_kind, const struct wisp_value *a,
 					       u8 b_kind, const struct wisp_value *b)
 {
@@ -139,56 +141,65 @@ static inline bool wisp_set_has(const s64 *set, size_t count, s64 wanted)
 /* 1 or 0, or -1 for what is not a number. */
 static __always_inline int wisp_truth(u8 kind, const struct wisp_value *value)
 {
-	if (likely(wisp_is_integer(kind)))
+	if (likely(kind == WISP_KIND_INTEGER))
 		return !!value->integer;
+	if (kind == WISP_KIND_LARGE)
+		return 1;
 	return kind == WISP_KIND_REAL ? !!(value->integer & ~WISP_REAL_SIGN) : -1;
 }
 
-/* The sign goes through a bit operator as if it were a 65th bit. */
-static inline bool wisp_bits_are_negative(u8 opcode, bool left_negative, bool right_negative)
+static __always_inline u64 wisp_bits_of(u8 opcode, u64 a, u64 b)
 {
-	return opcode == WISP_OP_AND ? left_negative && right_negative :
-				       left_negative || right_negative;
+	if (opcode <= WISP_OP_SHIFT_RIGHT)
+		return opcode == WISP_OP_SHIFT_LEFT ? a << b : a >> b;
+	return opcode == WISP_OP_AND ? a & b : opcode == WISP_OP_XOR ? a ^ b : a | b;
 }
 
 /* Each of these steps returns the kind of its result. */
-static __always_inline u8 wisp_step_binary(const struct wisp_instruction *step, const u8 *kind,
-					   struct wisp_value *left)
+static __attribute__((__noinline__, __unused__)) u8
+wisp_step_any_pair(const struct wisp_instruction *step, const u8 *kind, struct wisp_value *left)
 {
 	struct wisp_value constant = { .integer = step->constant };
 	const struct wisp_value *right = step->immediate ? &constant : left + 1;
 	u8 right_kind = step->immediate ? WISP_KIND_INTEGER : kind[1];
-	bool integers = *kind == WISP_KIND_INTEGER && right_kind == WISP_KIND_INTEGER;
-	u64 a, b;
+	int negatives;
 
 	if (step->opcode >= WISP_OP_EQUAL) {
 		enum wisp_order order =
-			likely(integers) ?
-				wisp_order_of(left->integer, right->integer) :
-				wisp_order_mixed(step->opcode, *kind, left, right_kind, right);
+			wisp_order_mixed(step->opcode, *kind, left, right_kind, right);
 
 		left->integer = wisp_order_satisfies(order, step->opcode);
 		return order ? WISP_KIND_INTEGER : WISP_KIND_NONE;
 	}
-	if (unlikely(!integers) && !(wisp_is_integer(*kind) && wisp_is_integer(right_kind)))
+	if (!wisp_is_integer(*kind) || !wisp_is_integer(right_kind) ||
+	    (step->opcode <= WISP_OP_SHIFT_RIGHT && (u64)right->integer >= 64))
 		return WISP_KIND_NONE;
-	a = left->integer;
-	b = right->integer;
-	if (step->opcode <= WISP_OP_SHIFT_RIGHT) {
-		if (b >= 64)
-			return WISP_KIND_NONE;
-		left->integer = step->opcode == WISP_OP_SHIFT_LEFT ? a << b : a >> b;
-	} else {
-		left->integer = step->opcode == WISP_OP_AND ? a & b :
-				step->opcode == WISP_OP_XOR ? a ^ b :
-							      a | b;
-	}
-	if (likely(left->integer >= 0))
-		return WISP_KIND_INTEGER;
-	return wisp_bits_are_negative(step->opcode, *kind == WISP_KIND_INTEGER && (s64)a < 0,
-				      right_kind == WISP_KIND_INTEGER && (s64)b < 0) ?
-		       WISP_KIND_INTEGER :
-		       WISP_KIND_LARGE;
+	/* The sign goes through a bit operator as if it were a 65th bit. */
+	negatives = (*kind == WISP_KIND_INTEGER && left->integer < 0) +
+		    (right_kind == WISP_KIND_INTEGER && right->integer < 0);
+	left->integer = wisp_bits_of(step->opcode, left->integer, right->integer);
+	return wisp_integer_kind(left->integer, negatives > (step->opcode == WISP_OP_AND));
+}
+
+/* Most steps take two ordinary integers, and cannot make a large one. */
+static __always_inline u8 wisp_step_binary(const struct wisp_instruction *step, const u8 *kind,
+					   struct wisp_value *left)
+{
+	s64 right;
+
+	if (unlikely(*kind != WISP_KIND_INTEGER ||
+		     (!step->immediate && kind[1] != WISP_KIND_INTEGER)))
+		return wisp_step_any_pair(step, kind, left);
+	right = step->immediate ? step->constant : left[1].integer;
+	if (step->opcode >= WISP_OP_EQUAL)
+		left->integer =
+			wisp_order_satisfies(wisp_order_of(left->integer, right), step->opcode);
+	else if (step->opcode >= WISP_OP_AND ||
+		 (step->opcode == WISP_OP_SHIFT_RIGHT && (u64)right < 64))
+		left->integer = wisp_bits_of(step->opcode, left->integer, right);
+	else
+		return wisp_step_any_pair(step, kind, left);
+	return WISP_KIND_INTEGER;
 }
 
 static __always_inline u8 wisp_step_negate(u8 kind, struct wisp_value *value)
@@ -251,25 +262,28 @@ static __always_inline bool wisp_filter_run(const struct wisp_filter *filter, wi
 	struct wisp_value registers[WISP_FILTER_REGISTERS];
 	u8 kinds[WISP_FILTER_REGISTERS] = { WISP_KIND_NONE };
 
-	while (step < end) {
-		const struct wisp_instruction *next = step + 1;
+	do {
 		struct wisp_value *value = &registers[step->slot];
-		u8 *kind = &kinds[step->slot];
+		u8 *kind = &kinds[step->slot], result;
 
 		if (step->opcode == WISP_OP_LOAD) {
-			*kind = load(source, step->argument, value);
+			result = load(source, step->argument, value);
 		} else if (step->opcode >= WISP_OP_SHIFT_LEFT) {
-			*kind = wisp_step_binary(step, kind, value);
+			result = wisp_step_binary(step, kind, value);
+		} else if (step->opcode >= WISP_OP_AND_THEN) {
+			int truth = wisp_truth(*kind, value);
+
+			result = truth < 0 ? WISP_KIND_NONE : WISP_KIND_INTEGER;
+			value->integer = truth;
+			if (truth == (step->opcode == WISP_OP_OR_ELSE))
+				step = &filter->instructions[step->argument - 1];
 		} else {
-			*kind = wisp_step_unary(filter, step, *kind, value);
-			if (*kind &&
-			    step->opcode == (value->integer ? WISP_OP_OR_ELSE : WISP_OP_AND_THEN))
-				next = &filter->instructions[step->argument];
+			result = wisp_step_unary(filter, step, *kind, value);
 		}
-		if (unlikely(!*kind))
+		if (unlikely(!result))
 			return false;
-		step = next;
-	}
+		*kind = result;
+	} while (++step < end);
 	return wisp_truth(kinds[0], &registers[0]) > 0;
 }
 
