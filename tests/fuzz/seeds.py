@@ -77,6 +77,11 @@ class Seeds:
         code = b"".join(struct.pack("<BBHIq", *step) for step in steps)
         return [struct.pack("<IHH", 128, 6, 1) + code + struct.pack("<4I8s", 120, 0, 0, 0, b"a*")]
 
+    def seccomp(self):
+        load, if_equal, give = 0x20, 0x15, 0x06
+        steps = [(load, 0, 0, 0), (if_equal, 0, 1, 0), (give, 0, 0, 0x7fff0000), (give, 0, 0, 0)]
+        return [bytes(64) + b"".join(struct.pack("<HBBI", *step) for step in steps)]
+
     def recipe(self):
         def recipe(steps, filter=b""):
             body = b"".join(struct.pack("<HHIqq", kind, size, 0, 0, -1) for kind, size in steps)
