@@ -55,3 +55,11 @@ def test_a_stack_without_frame_pointers_is_marked_as_cut(module):
     event, = named(module.record("--syscall=exit_group -t callstack-user -- /bin/true"),
                    "syscall_entry_exit_group")
     assert event["context"]["callstack_user"][-1] == 2**64 - 1
+
+
+@pytest.mark.parametrize("sleepers, marked", [(5, 0), (50, 1)])
+def test_returns_that_perf_misses_leave_a_gap(perf, sleepers, marked):
+    events = perf.session("wisp enable-event -e kretprobe:__x64_sys_pause",
+                          f"{CALLS} crowd {sleepers}")
+    assert len(named(events, "kretprobe:__x64_sys_pause")) == min(sleepers, 10)
+    assert gaps(perf) == marked

@@ -271,6 +271,8 @@ static void perf_unbind(struct link *base, u16 id)
 
 	samples_drain(link, link->running);
 	tap = tap_with_id(link, id);
+	if (tap && tap->place.kind == WISP_SITE_KRETPROBE && link->running)
+		taps_check_returns(link);
 	if (tap)
 		tap_close(link, tap);
 	else
@@ -416,6 +418,7 @@ static void perf_stop(struct link *base)
 {
 	LOCKED(link, base);
 
+	taps_check_returns(link);
 	taps_switch(link, false);
 	samples_drain(link, true);
 	for (u32 cpu = 0; cpu < link->cpu_count; cpu++)

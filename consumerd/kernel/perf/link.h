@@ -45,7 +45,8 @@ struct spout {
 	int fd;
 	u32 cpu;
 	struct tap *tap;
-	u64 lost; /* as last read */
+	u64 lost;	   /* as last read */
+	bool counts_calls; /* of a kretprobe's function, and has no samples */
 };
 
 struct perf_cpu {
@@ -113,6 +114,8 @@ void taps_drop_cpu(struct perf_link *link, u32 cpu);
 int tap_open(struct perf_link *link, const struct wisp_place *place, bool inherited, char *filter,
 	     struct tap **tap);
 void tap_close(struct perf_link *link, struct tap *tap);
+/* Marks a gap if a kretprobe has missed returns. Call it while the taps are still on. */
+void taps_check_returns(struct perf_link *link);
 void taps_switch(struct perf_link *link, bool on);
 const struct spout *spout_find(const struct perf_link *link, u64 id);
 /* How many samples the CPU has dropped since the last call. */

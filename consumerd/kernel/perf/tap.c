@@ -13,6 +13,7 @@
 #define RING_MAX (64 * MIB)
 #define STACK_COPY_SIZE (16 * KIB)
 #define OPEN_TRIES 4
+#define RETURNS_AWAITED_MIN 10 /* by one of perf's kretprobes at once; or two for each CPU */
 
 /* A function's arguments in their order, then its result. */
 #ifdef __x86_64__
@@ -123,6 +124,52 @@ static int open_spout(struct perf_link *link, struct tap *tap, struct perf_event
 	return perf_ring_share(&link->cpus[cpu].ring, fd);
 }
 
+/* perf does not say when a kretprobe had no room for a call, so the calls are counted beside it. */
+static int count_calls(struct perf_link *link, struct tap *tap, u32 cpu)
+{
+	struct perf_event_attr attributes = common_attributes(link);
+	struct wisp_place entry = tap->place;
+	size_t first = link->spouts.count;
+	int error;
+
+	entry.kind = WISP_SITE_KPROBE;
+	attributes.sample_period = 0;
+	attributes.disabled = 1;
+	error = aim_at_function(&entry, &attributes) ?: open_spout(link, tap, &attributes, -1, cpu);
+	if (link->spouts.count > first)
+		link->spouts.items[first].counts_calls = true;
+	return error;
+}
+
+static u64 hits_of(const struct perf_link *link, const struct tap *tap, bool calls)
+{
+	u64 total = 0, counts[2];
+
+	vector_for_each(spout, &link->spouts)
+		if (spout->tap == tap && spout->counts_calls == calls &&
+		    read(spout->fd, counts, sizeof(counts)) > 0)
+			total += counts[0];
+	return total;
+}
+
+/* Calls are read first, so that those which go by meanwhile cannot pass for missed ones. */
+void taps_check_returns(struct perf_link *link)
+{
+	u64 awaited_max = max(2 * link->cpu_count, (u32)RETURNS_AWAITED_MIN);
+
+	for (const struct tap *tap = link->taps; tap; tap = tap->next) {
+		u64 calls = hits_of(link, tap, true);
+
+		if (!calls || calls <= hits_of(link, tap, false) + awaited_max)
+			continue;
+		buffer_mark_ring_gap(link->link.buffer, 0);
+		session_note(link->link.buffer->channel->session,
+			     "'%s' had too many calls in progress for perf to see them all return; "
+			     "the trace marks a gap, and wisp.ko would count them",
+			     tap->place.name);
+	}
+}
+
 /* A tracepoint that is enabled in a running group may wait until the group is next put on a CPU. */
 static void restart_group(struct perf_link *link, u32 cpu)
 {
@@ -141,6 +188,8 @@ static int open_on_cpu(struct perf_link *link, struct tap *tap, struct perf_even
 	for (u32 tid = 0;
 	     tap->inherited && !error && (tid = tasks_next_followed(&link->tasks, tid));)
 		error = open_spout(link, tap, attributes, tid, cpu);
+	if (!error && tap->place.kind == WISP_SITE_KRETPROBE && !link->counters)
+		error = count_calls(link, tap, cpu);
 	for (size_t i = first; link->running && !error && i < link->spouts.count; i++)
 		ioctl(link->spouts.items[i].fd, PERF_EVENT_IOC_ENABLE, 0);
 	restart_group(link, cpu);
@@ -329,8 +378,10 @@ int taps_add_cpus(struct perf_link *link)
 void taps_switch(struct perf_link *link, bool on)
 {
 	link->running = on;
-	vector_for_each(spout, &link->spouts)
-		ioctl(spout->fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+	/* Off in reverse, so that a function's calls are counted only while its returns are. */
+	for (size_t i = 0, count = link->spouts.count; i < count; i++)
+		ioctl(link->spouts.items[on ? i : count - 1 - i].fd,
+		      on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 	for (u32 cpu = 0; cpu < link->cpu_count; cpu++)
 		restart_group(link, cpu);
 }
