@@ -186,19 +186,6 @@ void buffer_mark_gap(struct buffer *buffer)
 	buffer_unlock(buffer);
 }
 
-void buffer_mark_ring_gap(struct buffer *buffer, u32 ring)
-{
-	struct drainer *drainer = &buffer->drainers[buffer_group_of(buffer, ring)];
-	GUARD(&drainer->lock);
-
-	if (!buffer->writer)
-		return;
-	drain_group(drainer, true);
-	writer_put(buffer->writer, ring,
-		   &(struct ring_span){ .begin = buffer->readers[ring].at.mark.time,
-					.damaged = true });
-}
-
 void buffer_lose(struct buffer *buffer, u32 ring, u64 count)
 {
 	__atomic_add_fetch(&buffer->lost_outside[ring], count, __ATOMIC_RELAXED);

@@ -70,9 +70,6 @@ static inline int buffer_declare(struct buffer *buffer, u16 id, struct ctf_schem
 /* From the control thread: an unknown number of events is missing after those so far. */
 void buffer_mark_gap(struct buffer *buffer);
 
-/* The same for one ring, and from any thread. */
-void buffer_mark_ring_gap(struct buffer *buffer, u32 ring);
-
 /* From any thread: counts events that never reached the ring. */
 void buffer_lose(struct buffer *buffer, u32 ring, u64 count);
 

@@ -6,6 +6,7 @@
 #include "common/base/units.h"
 #include "common/perf/counter.h"
 #include "common/symbols/maps.h"
+#include "consumerd/drain.h"
 #include "consumerd/kernel/selection.h"
 #include "consumerd/kernel/statedump.h"
 #include "consumerd/kernel/uevents.h"
@@ -57,7 +58,7 @@ static void add_cpu(struct feed *feed, u32 cpu)
 	if (cpu >= link->buffer->spec.geometry.cpus || !link->way->cpu_came_online(link, cpu) ||
 	    !state->running)
 		return;
-	buffer_mark_ring_gap(link->buffer, cpu);
+	drain_note_gap(link->buffer, cpu);
 	session_note(feed->channel->session, UEVENT_CPU_GAP, cpu);
 }
 

@@ -9,6 +9,7 @@
 
 #include "common/base/error.h"
 #include "common/base/units.h"
+#include "consumerd/drain.h"
 #include "consumerd/kernel/uevents.h"
 
 #define PERIOD_MS 10
@@ -43,7 +44,7 @@ static void mark_gap(struct pump *pump, u32 cpu, const char *reason)
 {
 	if (!pump->recorder.buffer)
 		return;
-	buffer_mark_ring_gap(pump->recorder.buffer, cpu);
+	drain_note_gap(pump->recorder.buffer, cpu);
 	session_note(pump->channel->session, "%s", reason);
 }
 

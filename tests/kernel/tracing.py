@@ -1,6 +1,7 @@
 """Recording in the guest, and reading the result on the host."""
 import re
 
+import audit
 from guest.machine import Guest
 from harness import program, run
 from measure import count_back
@@ -36,6 +37,7 @@ class Tracing:
     def __exit__(self, *exception):
         if Guest.current:
             self.sh("wisp destroy --all", status=None)
+            audit.check(self.folder)
 
     def sh(self, script, **options):
         return self.guest.run(f"export WISP_HOME=/tmp/{self.way} WISP_KERNEL={self.way}\n"

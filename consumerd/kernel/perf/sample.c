@@ -2,6 +2,7 @@
 #include <arpa/inet.h>
 #include <asm/unistd.h>
 
+#include "consumerd/drain.h"
 #include "consumerd/kernel/perf/link.h"
 #include "consumerd/kernel/perf/renumbered.h"
 #include "consumerd/kernel/perf/width.h"
@@ -427,7 +428,7 @@ static void take_exit(struct perf_link *link, u32 cpu, struct cursor body)
 	if (!task->lacks_code || task->named_at != link->tasks.overflows ||
 	    !has_inherited_taps(link))
 		return;
-	buffer_mark_ring_gap(link->link.buffer, cpu);
+	drain_note_gap(link->link.buffer, cpu);
 	session_note(link->link.buffer->channel->session, PERF_DETACHED_GAP, task->name);
 }
 
@@ -523,7 +524,7 @@ static void mark_gap(struct perf_link *link, u32 cpu)
 
 	if (!reason)
 		return;
-	buffer_mark_ring_gap(link->link.buffer, cpu);
+	drain_note_gap(link->link.buffer, cpu);
 	session_note(link->link.buffer->channel->session, "%s", reason);
 }
 

@@ -5,6 +5,7 @@
 
 #include "common/base/error.h"
 #include "common/base/units.h"
+#include "consumerd/drain.h"
 #include "consumerd/kernel/perf/link.h"
 #include "consumerd/kernel/perf/width.h"
 #include "consumerd/session.h"
@@ -162,7 +163,7 @@ void taps_check_returns(struct perf_link *link)
 
 		if (!calls || calls <= hits_of(link, tap, false) + awaited_max)
 			continue;
-		buffer_mark_ring_gap(link->link.buffer, 0);
+		drain_note_gap(link->link.buffer, 0);
 		session_note(link->link.buffer->channel->session,
 			     "'%s' had too many calls in progress for perf to see them all return; "
 			     "the trace marks a gap, and wisp.ko would count them",
@@ -240,7 +241,7 @@ static int open_inherited(struct perf_link *link, struct tap *tap)
 			break;
 		close_spouts(link, tap, 0);
 	}
-	buffer_mark_ring_gap(link->link.buffer, 0);
+	drain_note_gap(link->link.buffer, 0);
 	session_note(link->link.buffer->channel->session,
 		     "threads or processes kept starting while kernel events were being enabled; "
 		     "the events of some may be missing");

@@ -7,6 +7,7 @@
  */
 #include <unistd.h>
 
+#include "consumerd/drain.h"
 #include "consumerd/kernel/perf/link.h"
 #include "consumerd/kernel/recipe.h"
 #include "consumerd/session.h"
@@ -23,7 +24,7 @@ static struct tap taps[WISP_SITE_KPROBE + 1];
 
 __typeof__(buffer_write) __wrap_buffer_write;
 __typeof__(buffer_lose) __wrap_buffer_lose;
-__typeof__(buffer_mark_ring_gap) __wrap_buffer_mark_ring_gap;
+__typeof__(drain_note_gap) __wrap_drain_note_gap;
 __typeof__(session_note) __wrap_session_note;
 
 void __wrap_buffer_write(struct buffer *buffer, u32 ring, u16 id, u64 time, const void *bytes,
@@ -36,7 +37,7 @@ void __wrap_buffer_lose(struct buffer *buffer, u32 ring, u64 count)
 {
 }
 
-void __wrap_buffer_mark_ring_gap(struct buffer *buffer, u32 ring)
+void __wrap_drain_note_gap(struct buffer *buffer, u32 ring)
 {
 }
 
