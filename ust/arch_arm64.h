@@ -47,6 +47,7 @@ static inline long arch_clone(int (*function)(void *), uintptr_t stack, long fla
 }
 
 #define ARCH_AUDIT AUDIT_ARCH_AARCH64
+#define ARCH_READLINK SYS_readlinkat
 #define ARCH_STRICT_MODE_STOPS_CLOCK false
 #define ARCH_VDSO_TELLS_CPU false
 

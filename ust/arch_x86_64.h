@@ -43,6 +43,7 @@ static inline long arch_clone(int (*function)(void *), uintptr_t stack, long fla
 }
 
 #define ARCH_AUDIT AUDIT_ARCH_X86_64
+#define ARCH_READLINK SYS_readlink
 #define ARCH_STRICT_MODE_STOPS_CLOCK true /* rdtsc faults there, in the vDSO too */
 #define ARCH_VDSO_TELLS_CPU true
 

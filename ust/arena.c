@@ -61,10 +61,9 @@ static bool reserve(void)
 		return true;
 	compare_and_swap(&bank_size, &unset,
 			 round_up(min(space_share() / (8 * BANKS) + 1, BANK_SIZE_MAX), ARENA_STEP));
-	fresh = system_map(NULL, 2 * size_of(lasting), PROT_NONE, 0, -1);
+	fresh = system_map_unlocked(2 * size_of(lasting), PROT_NONE, -1);
 	if (fresh < 0)
 		return false;
-	system_call(munlock, fresh, 2 * size_of(lasting));
 	if (!compare_and_swap(&arena, &none, (char *)fresh + size_of(lasting)))
 		system_call(munmap, fresh, 2 * size_of(lasting));
 	return true;
@@ -90,7 +89,9 @@ void arena_commit(void)
 
 bool arena_holds(const void *address)
 {
-	return smp_load_acquire(&arena) && (uintptr_t)address - (uintptr_t)arena < size_of(lasting);
+	uintptr_t middle = (uintptr_t)smp_load_acquire(&arena);
+
+	return middle && (uintptr_t)address - (middle - size_of(lasting)) < 2 * size_of(lasting);
 }
 
 static struct item *item_of(s32 offset)

@@ -27,11 +27,10 @@ static bool change_state(struct buffer *buffer, u32 from, u32 to)
 /* Zeros that take no memory. Under mlockall(), a range that began accessible would be filled. */
 static long map_unlocked(size_t size)
 {
-	long address = system_map(NULL, size, PROT_NONE, 0, -1), error;
+	long address = system_map_unlocked(size, PROT_NONE, -1), error;
 
 	if (address < 0)
 		return address;
-	system_call(munlock, address, size);
 	error = system_call(mprotect, address, size, READ_WRITE);
 	if (error)
 		system_call(munmap, address, size);
@@ -84,7 +83,7 @@ static long map_blank(const struct buffer *buffer)
 static struct buffer *make(u32 kind, const struct wisp_geometry *shape)
 {
 	size_t size = sizeof(struct buffer) + wisp_ring_total(shape) * sizeof(struct lane);
-	long address = system_map(NULL, size, READ_WRITE, 0, -1), file;
+	long address = map_unlocked(size), file;
 	struct buffer *buffer = (struct buffer *)address;
 
 	if (address < 0)
@@ -219,16 +218,23 @@ void buffer_blank_retired(void)
 				     blank(buffer) ? BUFFER_BLANK : BUFFER_RETIRED);
 }
 
-void buffer_unlock_all(void)
+void buffer_renew_blanks(void)
+{
+	for (struct buffer *buffer = smp_load_acquire(&all_buffers); buffer; buffer = buffer->next)
+		change_state(buffer, BUFFER_BLANK, BUFFER_RETIRED);
+	buffer_blank_retired();
+}
+
+bool buffer_holds(const void *address)
 {
 	for (struct buffer *buffer = smp_load_acquire(&all_buffers); buffer;
 	     buffer = buffer->next) {
-		struct wisp_ring_file *file = READ_ONCE(buffer->file);
+		uintptr_t file = (uintptr_t)READ_ONCE(buffer->file);
 
-		if (file && !change_state(buffer, BUFFER_BLANK, BUFFER_RETIRED))
-			system_call(munlock, file, mapped_size(buffer));
+		if (file && (uintptr_t)address - file < mapped_size(buffer))
+			return true;
 	}
-	buffer_blank_retired();
+	return false;
 }
 
 /* Pairs with blank(): either it sees the pin, or we see that the buffer is not live. */
@@ -259,7 +265,7 @@ static int open_range(void *start, size_t size)
  */
 static long map_claimed(struct buffer *buffer, int fd, u64 size)
 {
-	long address = system_map(NULL, size, PROT_NONE, 0, fd);
+	long address = system_map_unlocked(size, PROT_NONE, fd);
 	struct wisp_ring_file *none = NULL;
 	int error;
 
@@ -269,6 +275,22 @@ static long map_claimed(struct buffer *buffer, int fd, u64 size)
 	if (error || !compare_and_swap(&buffer->file, &none, (void *)address))
 		system_call(munmap, address, size);
 	return error;
+}
+
+static long map_over_blank(struct buffer *buffer, int fd, u64 size)
+{
+	long address = system_map(buffer->file, size, READ_WRITE, MAP_FIXED, fd), moved;
+
+	if (address != -EAGAIN)
+		return address;
+	address = system_map_unlocked(size, READ_WRITE, fd);
+	if (address < 0)
+		return address;
+	moved = system_call(mremap, address, size, size, MREMAP_MAYMOVE | MREMAP_FIXED,
+			    buffer->file);
+	if (moved < 0)
+		system_call(munmap, address, size);
+	return moved;
 }
 
 static int open_file(const struct buffer *buffer, int flags)
@@ -301,9 +323,8 @@ static int map_file(struct buffer *buffer)
 	result = system_size(fd, wisp_ring_file_size(&buffer->geometry),
 			     offsetof(struct wisp_ring_file, registry.index));
 	if (!result)
-		result = buffer->kind == WISP_RINGS_CLAIMED ?
-				 map_claimed(buffer, fd, size) :
-				 system_map(buffer->file, size, READ_WRITE, MAP_FIXED, fd);
+		result = buffer->kind == WISP_RINGS_CLAIMED ? map_claimed(buffer, fd, size) :
+							      map_over_blank(buffer, fd, size);
 	system_call(close, fd);
 	if (result < 0)
 		return result;

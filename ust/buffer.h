@@ -75,8 +75,10 @@ struct buffer *buffer_attach(u32 slot, enum wisp_ring_kind kind,
 void buffer_retire_before(u32 slot, u64 serial);
 void buffer_blank_retired(void);
 
-/* Gives back what mlockall(MCL_CURRENT) has locked of the rings, and filled of the blanks. */
-void buffer_unlock_all(void);
+/* Gives back what mlockall() has filled of them. */
+void buffer_renew_blanks(void);
+/* Whether @address is in a ring file, or in the blank for one. */
+bool buffer_holds(const void *address);
 
 /* Fails with -ESTALE if the generation has moved. Unpin after any other result too. */
 int buffer_pin(struct buffer *buffer, struct lane *lane, u32 generation);

@@ -184,7 +184,7 @@ static long map_rules(struct user user)
 		return fd;
 	if (system_has_size(fd, sizeof(struct wisp_rules)))
 		rules = system_hold(fd) ?:
-				system_map(NULL, sizeof(struct wisp_rules), PROT_READ, 0, fd);
+				system_map_unlocked(sizeof(struct wisp_rules), PROT_READ, fd);
 	system_call(close, fd);
 	return rules;
 }

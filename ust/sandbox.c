@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "ust/sandbox.h"
 
+#include <stdlib.h>
+
 #include "ust/arch.h"
 #include "ust/buffer.h"
 #include "ust/route.h"
@@ -57,6 +59,24 @@ static void prepare(bool will_record)
 	errno = saved;
 }
 
+/*
+ * To expand a token in the preload that `wisp record` gave, the dynamic linker calls readlink,
+ * which a filter may kill the next program for. Without the token, the path is this library's too.
+ */
+static void simplify_preload(void)
+{
+	static const char folder[] = "/before-libasan.so/", token[] = "${PLATFORM}";
+	char *at = getenv("LD_PRELOAD");
+
+	if (seccomp_allows(&(struct call){ ARCH_READLINK }))
+		return;
+	while (at && (at = strstr(at, folder))) {
+		at += strlen(folder);
+		if (!strncmp(at, token, strlen(token)))
+			memset(at, '/', strlen(token));
+	}
+}
+
 static struct sandbox seal_thread(void)
 {
 	struct sandbox sandbox = { .thread_sealed = !thread.sealed };
@@ -74,12 +94,15 @@ struct sandbox sandbox_expect_filter(const struct sock_fprog *filter, bool for_a
 	    !system_can_read(filter->filter, filter->len * sizeof(*filter->filter)))
 		return sandbox;
 	/* It is not the filter of the parent, whose memory this is. */
-	if (thread.vforked)
-		return seal_thread();
-	/* Setting up later would take this filter for an inherited one. */
-	if (process_get() && !seccomp_filter_allows_all_needed(filter))
-		prepare(true);
-	sandbox.filter = seccomp_obey(filter);
+	if (thread.vforked) {
+		sandbox = seal_thread();
+	} else {
+		/* Setting up later would take this filter for an inherited one. */
+		if (process_get() && !seccomp_filter_allows_all_needed(filter))
+			prepare(true);
+		sandbox.filter = seccomp_obey(filter);
+	}
+	simplify_preload();
 	if (for_all_threads)
 		seccomp_wait_for_calls();
 	return sandbox;

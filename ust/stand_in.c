@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 #include "ust/arch.h"
-#include "ust/buffer.h"
+#include "ust/locked.h"
 #include "ust/sandbox.h"
 #include "ust/system.h"
 #include "ust/thread.h"
@@ -179,10 +179,17 @@ static long watch_seccomp(const struct call *call, passer *pass)
 
 static long watch_mlockall(const struct call *call, passer *pass)
 {
+	int flags = call->arguments[0], saved = errno;
 	long result = pass(call);
 
-	if (!result && call->arguments[0] & MCL_CURRENT)
-		buffer_unlock_all();
+	if (!result && flags & MCL_CURRENT)
+		locked_release_ours();
+	if (result && errno == ENOMEM && locked_lock_theirs(flags & MCL_ONFAULT)) {
+		errno = saved;
+		result = flags & MCL_FUTURE ?
+				 pass(&(struct call){ SYS_mlockall, { flags & ~MCL_CURRENT } }) :
+				 0;
+	}
 	return result;
 }
 

@@ -72,6 +72,28 @@ long system_map(void *at, size_t size, int protection, int flags, int fd)
 	return (long)at;
 }
 
+/*
+ * After mlockall(MCL_FUTURE), a new mapping counts against the limit on locked memory, however
+ * briefly. One that is unlocked can then grow freely.
+ */
+long system_map_unlocked(size_t size, int protection, int fd)
+{
+	long seed = system_map(NULL, size, protection, 0, fd), grown;
+
+	if (seed >= 0 && fd < 0)
+		system_call(munlock, seed, size);
+	if (seed != -EAGAIN)
+		return seed;
+	seed = system_map(NULL, PAGE_MIN, protection, 0, fd);
+	if (seed < 0)
+		return seed;
+	system_call(munlock, seed, PAGE_MIN);
+	grown = system_call(mremap, seed, PAGE_MIN, size, MREMAP_MAYMOVE);
+	if (grown < 0)
+		system_call(munmap, seed, PAGE_MIN);
+	return grown;
+}
+
 long system_map_part(int fd, u64 offset, size_t size)
 {
 	u64 lead = offset % getauxval(AT_PAGESZ);
@@ -101,32 +123,52 @@ int system_read(const char *path, char *text, size_t size)
 	return 0;
 }
 
-/* A piece at a time: the list of groups can make the file as long as it likes. */
-int system_status(const char *path, const char *key, char *value, size_t size)
+int system_find_line(const char *path, bool (*is_it)(const char *line, void *data), void *data)
 {
 	int fd = system_call(openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
-	const char *wanted = key; /* what the line has yet to match; NULL if it is another */
-	char piece[256], *to = value;
-	bool ended = false;
+	char piece[256], line[SYSTEM_LINE_MAX];
+	bool found = false;
+	size_t used = 0;
 	long length;
 
 	if (fd < 0)
 		return fd;
-	while (!ended && (length = system_call(read, fd, piece, sizeof(piece))) > 0) {
-		for (const char *at = piece; at < piece + length && !ended; at++) {
-			if (!wanted || *wanted)
-				wanted = *at == '\n'		  ? key :
-					 wanted && *at == *wanted ? wanted + 1 :
-								    NULL;
-			else if (*at == '\n' || to == value + size - 1)
-				ended = true;
-			else if (to > value || *at != '\t')
-				*to++ = *at;
+	while (!found && (length = system_call(read, fd, piece, sizeof(piece))) > 0) {
+		for (const char *at = piece; at < piece + length && !found; at++) {
+			if (*at == '\n') {
+				line[used] = '\0';
+				used = 0;
+				found = is_it(line, data);
+			} else if (used < sizeof(line) - 1) {
+				line[used++] = *at;
+			}
 		}
 	}
-	*to = '\0';
 	system_call(close, fd);
-	return ended ? 0 : -ENODATA;
+	return found ? 0 : min(length, 0) ?: -ENODATA;
+}
+
+struct status_query {
+	const char *key;
+	char *value;
+	size_t size;
+};
+
+static bool answers(const char *line, void *opaque)
+{
+	const struct status_query *query = opaque;
+	size_t length = strlen(query->key);
+
+	if (strncmp(line, query->key, length))
+		return false;
+	line += length + (line[length] == '\t');
+	*(char *)mempcpy(query->value, line, strnlen(line, query->size - 1)) = '\0';
+	return true;
+}
+
+int system_status(const char *path, const char *key, char *value, size_t size)
+{
+	return system_find_line(path, answers, &(struct status_query){ key, value, size });
 }
 
 static __noinline int ids_in_status(const char *key, u32 ids[3])

@@ -30,12 +30,20 @@ bool system_can_read(const void *start, size_t size);
 /* As mmap, of a whole file if @fd is one. Returns the address, or -errno. */
 long system_map(void *at, size_t size, int protection, int flags, int fd);
 
+/* The same, anywhere, and outside the memory that the program has locked. */
+long system_map_unlocked(size_t size, int protection, int fd);
+
 /* For any range of a shared file, whatever the size of a page. Returns the address of @offset. */
 long system_map_part(int fd, u64 offset, size_t size);
 void system_unmap_part(void *start, size_t size);
 
 /* The start of a file, as a string. */
 int system_read(const char *path, char *text, size_t size);
+
+#define SYSTEM_LINE_MAX 128
+
+/* Offers the start of each line of a file until one is taken; or gives -ENODATA. */
+int system_find_line(const char *path, bool (*is_it)(const char *line, void *data), void *data);
 
 /* The start of what follows @key, on its line of a file such as /proc/self/status; or -ENODATA. */
 int system_status(const char *path, const char *key, char *value, size_t size);

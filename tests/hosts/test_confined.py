@@ -108,8 +108,8 @@ def test_a_filter_that_came_through_exec(wisp, confined, tmp, kind, start):
     finish(program)
     assert [event["context"] for event in wisp.events(trace)] == \
         [{"procname": "confined-linked", "vuid": os.getuid()}] * 9
-    wisp("record", "-u", "*", "-o", tmp / "trace", "--", "env", f"LD_PRELOAD={LIBRARY}",
-         *launcher, *confined("bare"), "fire", 50_000)
+    wisp("record", "-u", "*", "-o", tmp / "trace", "--", *launcher, *confined("bare"), "fire",
+         50_000)
     assert judge.tally(tmp / "trace") == (50_000, 0)
 
 
@@ -195,6 +195,17 @@ def test_locking_memory_after_a_session_fills_none_of_its_rings(wisp, build):
     wisp("destroy")
     lodger.do("").do("")
     assert status_kib(lodger.pid, "RssAnon") < 8 << 10
+
+
+@as_root
+@pytest.mark.parametrize("order", [("lock", 3, "fire", 3), ("fire", 1, "lock", 3, "fire", 2)],
+                         ids=["first", "later"])
+def test_an_ordinary_user_can_still_lock_all_memory(wisp, build, public, order):
+    trace = begin(wisp)
+    lodger = lodge(wisp, build(), *order, "wait", preload=public / "lib/libwisp.so.1", user=ALICE,
+                   preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_MEMLOCK, (6 << 20,) * 2))
+    wisp("destroy")
+    assert status_kib(lodger.pid, "VmLck") > 2 << 10 and judge.tally(trace) == (3, 0)
 
 
 def test_filters_of_past_sessions_are_forgotten_under_threads_that_run_them(wisp, confined):
