@@ -28,11 +28,12 @@ struct jump_test {
 };
 
 enum passage_kind {
-	PASSAGE_HIT,	   /* an event: any probe's, or a return */
-	PASSAGE_TAIL_CALL, /* an event without a result: the call ends in a jump to the unknown */
-	PASSAGE_ENTER,	   /* the call goes on at another function's entry */
-	PASSAGE_JOIN,	   /* or in its middle */
-	PASSAGE_COME_BACK, /* it goes on in the probed function itself */
+	PASSAGE_HIT,	    /* an event: any probe's, or a return */
+	PASSAGE_FIRST_TURN, /* an event, unless a loop has jumped back here and left a token */
+	PASSAGE_TAIL_CALL,  /* an event without a result: the call ends in a jump to the unknown */
+	PASSAGE_ENTER,	    /* the call goes on at another function's entry */
+	PASSAGE_JOIN,	    /* or in its middle */
+	PASSAGE_COME_BACK,  /* it goes on in the probed function itself */
 	PASSAGE_NOTHING,
 };
 

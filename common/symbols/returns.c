@@ -141,3 +141,17 @@ int returns_find(struct bounds *bounds, u64 function, bool is_go, return_list *p
 	}
 	return ends ? 0 : fail(-ENOTSUP, "it never returns");
 }
+
+void returns_find_loops(struct bounds *bounds, u64 function, bool is_go, return_list *points)
+{
+	autobody struct body body;
+
+	if (body_read(bounds, function, is_go, &body) || entry_of(&body) != function)
+		return;
+	vector_for_each(exit, &body.exits)
+		if (exit->kind == FLOW_JUMP && exit->target == function &&
+		    exit->address != function && !exit->unprobeable)
+			*vector_add(points) =
+				(struct return_point){ exit->address,
+						       { exit->test, PASSAGE_ENTER } };
+}

@@ -28,4 +28,11 @@ typedef VECTOR(struct return_point) return_list;
 /* All of them, or it fails. @points starts empty. */
 int returns_find(struct bounds *bounds, u64 function, bool is_go, return_list *points);
 
+/*
+ * A loop may start at a function's first instruction, where a probe would take each turn for a
+ * call. This gives the jumps back to it, which leave a token for a PASSAGE_FIRST_TURN; usually
+ * none.
+ */
+void returns_find_loops(struct bounds *bounds, u64 function, bool is_go, return_list *points);
+
 #endif

@@ -3,12 +3,15 @@
 
 #include "common/base/error.h"
 #include "common/base/text.h"
-#include "common/symbols/code.h"
+#include "common/symbols/body.h"
 #include "common/symbols/go.h"
 #include "common/symbols/returns.h"
 #include "core/glob.h"
 
 #define REFUSED_NAMES_MAX 20
+
+/* Nothing in their code shows it, but these return to others than their callers, or for others. */
+static const char *const return_astray[] = { "*setcontext", "*swapcontext", "runtime.duff*" };
 
 /* A search of one image for the functions that one probe names. */
 struct search {
@@ -78,23 +81,30 @@ static int find_notes(struct image *image, const struct probe *probe, struct sit
 	return 0;
 }
 
-static int add_returns(struct search *search, struct site site)
+/* @site borrows its name. */
+static void add_points(struct search *search, struct site site, const return_list *points)
 {
-	autofree return_list points = {};
-	int error = returns_find(search->bounds, site.function, site.convention != CONVENTION_C,
-				 &points);
-
-	if (wisp_glob("*setcontext", site.name) || wisp_glob("*swapcontext", site.name))
-		error = fail(-ENOTSUP, "it returns to another context than its caller's");
-	if (error)
-		return fail(error, "%s; use a uprobe", failure());
-	vector_for_each(point, &points) {
+	vector_for_each(point, points) {
 		site.name = string_copy(site.name);
 		site.offset = image_offset_of(site.image, point->address, PF_X);
 		site.passage = point->passage;
 		site.rank = point->rank;
 		*vector_add(&search->sites->all) = site;
 	}
+}
+
+static int add_returns(struct search *search, struct site site)
+{
+	autofree return_list points = {};
+	int error = returns_find(search->bounds, site.function, site.convention != CONVENTION_C,
+				 &points);
+
+	for (size_t i = 0; i < ARRAY_SIZE(return_astray); i++)
+		if (wisp_glob(return_astray[i], site.name))
+			error = fail(-ENOTSUP, "it does not return as other functions do");
+	if (error)
+		return fail(error, "%s; use a uprobe", failure());
+	add_points(search, site, &points);
 	return 0;
 }
 
@@ -110,15 +120,18 @@ static bool is_kept(const struct site *site, u64 address, u8 number)
 	return true;
 }
 
-static int check_arguments(const struct probe *probe, const struct site *site, u64 address)
+static int check_arguments(struct search *search, const struct site *site, u64 entry, u64 address)
 {
-	vector_for_each(argument, &probe->arguments)
-		if (!is_kept(site, address,
-			     operand_of_argument(site->convention, argument->source).base))
+	vector_for_each(argument, &search->probe->arguments) {
+		u8 number = operand_of_argument(site->convention, argument->source).base;
+
+		if (body_is_split_off(search->bounds, &(struct extent){ site->function }) ||
+		    (address != entry && !is_kept(site, address, number)))
 			return fail(-EINVAL,
 				    "'arg%d' may be overwritten by then; record it at the "
 				    "function's start",
 				    argument->source);
+	}
 	return 0;
 }
 
@@ -136,20 +149,22 @@ static int check_start(struct search *search, u64 start)
 
 static int add_place(struct search *search, struct site site, u64 address)
 {
-	u64 entry = site.convention == CONVENTION_C ?
-			    site.function :
-			    go_skip_stack_check(site.image, site.function);
+	bool is_go = site.convention != CONVENTION_C;
+	u64 entry = is_go ? go_skip_stack_check(site.image, site.function) : site.function;
+	autofree return_list points = {};
+	struct passage passage = {};
 	int error;
 
 	address = address == site.function ? entry : address;
-	error = code_check_place(site.image, site.function, address);
-	if (!error && address != entry)
-		error = check_arguments(search->probe, &site, address);
+	error = code_check_place(site.image, site.function, address) ?:
+			check_arguments(search, &site, entry, address);
 	if (error)
 		return error;
-	site.name = string_copy(site.name);
-	site.offset = image_offset_of(site.image, address, PF_X);
-	*vector_add(&search->sites->all) = site;
+	if (address == site.function)
+		returns_find_loops(search->bounds, site.function, is_go, &points);
+	passage.kind = points.count ? PASSAGE_FIRST_TURN : PASSAGE_HIT;
+	*vector_add(&points) = (struct return_point){ address, passage };
+	add_points(search, site, &points);
 	return 0;
 }
 

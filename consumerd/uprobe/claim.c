@@ -68,20 +68,6 @@ static int add_site(struct claim *claim, struct taps *taps, const struct site *s
 	return error;
 }
 
-static void note_tail_calls(const struct claim *claim, const struct sites *sites)
-{
-	vector_for_each(site, &sites->all) {
-		if (site->passage.kind != PASSAGE_TAIL_CALL)
-			continue;
-		session_note(
-			claim->channel->session,
-			"'%s' may end in a jump to code that is not known, for one in '%s'; such "
-			"an event has 'tail_call' in place of a result",
-			claim->rule->pattern, site->name);
-		return;
-	}
-}
-
 static int add_sites(struct claim *claim, struct taps *taps, const struct sites *sites)
 {
 	int error = 0;
@@ -96,7 +82,6 @@ static int add_sites(struct claim *claim, struct taps *taps, const struct sites 
 
 		session_note(claim->channel->session, "%s", line);
 	}
-	note_tail_calls(claim, sites);
 	return error;
 }
 
@@ -243,6 +228,20 @@ int claim_check_attached(const struct claim *claim)
 	return 0;
 }
 
+static void note_tail_calls(const struct claim *claim)
+{
+	vector_for_each(tap, &claim->taps) {
+		if (!(*tap)->hits || (*tap)->plan.passage.passage.kind != PASSAGE_TAIL_CALL)
+			continue;
+		session_note(
+			claim->channel->session,
+			"some calls ended in a jump to code that is not known, for one at '%s'; "
+			"those events have 'tail_call' in place of a result",
+			(*tap)->schema->name);
+		return;
+	}
+}
+
 void claim_review(const struct claim *claim)
 {
 	const struct session *session = claim->channel->session;
@@ -255,6 +254,7 @@ void claim_review(const struct claim *claim)
 		if ((*tap)->schema && !advice && !session->target.launched)
 			advice = runtime_advice((*tap)->schema->name, session->target.pid);
 	}
+	note_tail_calls(claim);
 	rule->pending = true;
 	if (hits || !session->was_started)
 		rule_set_problem(rule, NULL);

@@ -12,6 +12,7 @@
 #include "consumerd/uprobe/hit.h"
 
 #define PAGE_SIZE 4096 /* or a multiple */
+#define NAMESPACE_LEVELS_MAX 32
 #define DUMPABLE_MASK 3
 #define DUMPABLE_BY_OWNER 1
 #define TOO_LARGE (HIT_FIELDS_MAX + 1)
@@ -270,6 +271,8 @@ static __always_inline int pass(int may_sleep, __u32 desk_number, __u32 id)
 		return -1;
 	passage = &found->passage;
 	token = (struct hit_token){ found->call, desk->registers[REGISTER_SP], desk->hit.pid };
+	if (passage->kind == PASSAGE_FIRST_TURN)
+		return bpf_map_delete_elem(&tokens, &token) != 0;
 	state = passage->needs_token ? bpf_map_lookup_elem(&tokens, &token) : NULL;
 	if (passage->needs_token && !state)
 		return 0;
@@ -402,18 +405,6 @@ static __always_inline void take_registers(struct hit_desk *desk, const volatile
 
 #endif
 
-/* The process in the high half and the thread in the low, or 0 if the daemon cannot see them. */
-static __always_inline __u64 current_ids(const struct hit_board *shared)
-{
-	struct bpf_pidns_info ids = {};
-
-	if (!shared->namespace_device)
-		return bpf_get_current_pid_tgid();
-	bpf_get_ns_current_pid_tgid(shared->namespace_device, shared->namespace_inode, &ids,
-				    sizeof(ids));
-	return (__u64)ids.tgid << 32 | ids.pid;
-}
-
 /* Or 0, which the caller must not take for consent. */
 static __always_inline __u64 kernel_word(__u64 address)
 {
@@ -423,21 +414,63 @@ static __always_inline __u64 kernel_word(__u64 address)
 	return word;
 }
 
-/* As ptrace has it: not a set-uid program, nor one that has been root or has more capabilities. */
-static __always_inline int is_own_process(const struct hit_rights *rights)
+/* A task has a struct upid, of a number and a namespace, for each namespace that it is inside. */
+static __always_inline __u32 id_from_outside(const struct hit_board *shared, __u64 task)
 {
-	__u64 task = bpf_get_current_task(), cred = kernel_word(task + rights->task_cred);
-	__u64 state = kernel_word(task + rights->task_state);
+	const struct hit_layout *layout = &shared->layout;
+	__u64 pid = kernel_word(task + layout->task_pid), each = pid + layout->pid_numbers;
+	__u32 levels = kernel_word(pid + layout->pid_level);
 
-	if (!rights->offsets_known ||
-	    (kernel_word(state + rights->state_dumpable) & DUMPABLE_MASK) != DUMPABLE_BY_OWNER)
+	for (__u32 i = 0; i < NAMESPACE_LEVELS_MAX && i < levels; i++, each += 2 * sizeof(__u64)) {
+		__u64 common = kernel_word(each + sizeof(__u64)) + layout->namespace_common;
+
+		if ((__u32)kernel_word(common + layout->common_inode) == shared->namespace_inode)
+			return kernel_word(each);
+	}
+	return 0;
+}
+
+/* The kernel's helper answers only for the task's innermost namespace. */
+__noinline int nested_id(__u32 of_leader)
+{
+	const struct hit_board *shared = bpf_map_lookup_elem(&board, &(__u32){ 0 });
+	__u64 task = bpf_get_current_task();
+
+	if (!shared || !shared->layout.known)
+		return 0;
+	return id_from_outside(shared,
+			       of_leader ? kernel_word(task + shared->layout.task_leader) : task);
+}
+
+/* The process in the high half and the thread in the low, or 0 if the daemon cannot see them. */
+static __always_inline __u64 current_ids(const struct hit_board *shared)
+{
+	struct bpf_pidns_info ids = {};
+
+	if (!shared->namespace_device)
+		return bpf_get_current_pid_tgid();
+	bpf_get_ns_current_pid_tgid(shared->namespace_device, shared->namespace_inode, &ids,
+				    sizeof(ids));
+	if (!ids.pid)
+		ids = (struct bpf_pidns_info){ nested_id(0), nested_id(1) };
+	return (__u64)ids.tgid << 32 | ids.pid;
+}
+
+/* As ptrace has it: not a set-uid program, nor one that has been root or has more capabilities. */
+static __always_inline int is_own_process(const struct hit_layout *layout, __u32 member)
+{
+	__u64 task = bpf_get_current_task(), cred = kernel_word(task + layout->task_cred);
+	__u64 state = kernel_word(task + layout->task_state);
+
+	if (!layout->known ||
+	    (kernel_word(state + layout->state_dumpable) & DUMPABLE_MASK) != DUMPABLE_BY_OWNER)
 		return 0;
 	for (int i = 0; i < 3; i++)
-		if ((__u32)kernel_word(cred + rights->cred_uids[i]) != rights->uid)
+		if ((__u32)kernel_word(cred + layout->cred_uids[i]) != member)
 			return 0;
-	return !kernel_word(cred + rights->cred_capabilities) ||
-	       (__u32)kernel_word(kernel_word(cred + rights->cred_namespace) +
-				  rights->namespace_owner) == rights->uid;
+	return !kernel_word(cred + layout->cred_capabilities) ||
+	       (__u32)kernel_word(kernel_word(cred + layout->cred_namespace) +
+				  layout->namespace_owner) == member;
 }
 
 /* Returns the desk's number, or -1. */
@@ -476,7 +509,7 @@ static __always_inline long record(const struct hit_board *shared, struct hit_de
 
 	if (verdict <= 0)
 		return verdict;
-	desk->withheld = shared->rights.confined && !is_own_process(&shared->rights);
+	desk->withheld = shared->member && !is_own_process(&shared->layout, shared->member);
 	desk->faults = desk->misleads = 0;
 	desk->hit.time = bpf_ktime_get_ns();
 	desk->hit.id = cookie;

@@ -62,13 +62,12 @@ struct hit_token {
 	__u64 pid;
 };
 
-/* Whose values a hit may carry; see rights.h. The offsets are in the kernel's structs. */
-struct hit_rights {
-	__u32 uid;
-	__u8 confined;
-	__u8 offsets_known;
+/* Offsets in the kernel's structs; see layout.h. */
+struct hit_layout {
+	__u32 known;
 	__u32 task_cred, cred_uids[3], cred_capabilities, cred_namespace, namespace_owner;
 	__u32 task_state, state_dumpable;
+	__u32 task_leader, task_pid, pid_level, pid_numbers, namespace_common, common_inode;
 };
 
 /* A cookie of 0 is for a breakpoint that only holds a semaphore up. */
@@ -110,7 +109,8 @@ struct hit_board {
 	__u64 namespace_device; /* of the daemon's pid namespace, or 0 for the first */
 	__u64 namespace_inode;
 	__u64 tokens_left; /* ever */
-	struct hit_rights rights;
+	__u32 member;	   /* the user to whose processes values are confined, or 0 */
+	struct hit_layout layout;
 	__u16 generations[HIT_IDS_MAX]; /* of each id's latest link; older ones may still fire */
 	__u64 lost[HIT_CPUS_MAX];
 	__u8 ignored[HIT_PIDS_MAX / 8]; /* processes that are known to be of no interest */

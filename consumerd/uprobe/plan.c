@@ -259,7 +259,7 @@ void plan_identify(const struct plan *plan, struct text *identity)
 	}
 }
 
-/* Only the sites at which the function really returns keep the fields. */
+/* A site that only passes a token on has no event, and a tail call has no result. */
 static void fit_to_passage(struct plan *plan, const struct site *site)
 {
 	autoschema struct ctf_schema *whole = NULL;
@@ -269,7 +269,7 @@ static void fit_to_passage(struct plan *plan, const struct site *site)
 	plan_identify(plan, &call);
 	plan->passage =
 		(struct hit_passage){ site->passage, wisp_hash(call.bytes, call.length) | 1 };
-	if (site->passage.kind == PASSAGE_HIT)
+	if (site->passage.kind == PASSAGE_HIT || site->passage.kind == PASSAGE_FIRST_TURN)
 		return;
 	whole = steal(plan->schema);
 	plan->steps.count = 0;
@@ -289,7 +289,7 @@ int plan_make(const struct probe *probe, const struct site *site, const char *na
 	if (!error && (confined || loads_numbers(plan)))
 		add_fault_count(plan);
 	error = error ?: ctf_schema_check(plan->schema);
-	if (!error && probe_on_return(probe))
+	if (!error && (probe_on_return(probe) || site->passage.kind != PASSAGE_HIT))
 		fit_to_passage(plan, site);
 	return error;
 }

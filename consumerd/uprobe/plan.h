@@ -23,7 +23,7 @@ const void *plan_description(const struct site *site);
 /*
  * The fields are those of the probe's list; else of the site's description; else those known for
  * its runtime; else all arguments. @name may be NULL. Free @plan whether or not this succeeds.
- * With @confined, any value may be withheld; see rights.h.
+ * With @confined, any value may be withheld; see taps_are_confined().
  */
 int plan_make(const struct probe *probe, const struct site *site, const char *name, bool confined,
 	      struct plan *plan);

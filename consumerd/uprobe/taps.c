@@ -7,7 +7,7 @@
 #include "common/base/error.h"
 #include "common/base/order.h"
 #include "common/base/units.h"
-#include "consumerd/uprobe/rights.h"
+#include "consumerd/uprobe/layout.h"
 
 #define RING_SIZE (64 * MIB)
 #define RING_SIZE_WITH_STACKS (256 * MIB)
@@ -187,6 +187,18 @@ static int start_pump(struct taps *taps, struct channel *channel)
 	return 0;
 }
 
+static void tell_of_tasks(struct hit_board *board, const struct channel *channel)
+{
+	board->member = taps_are_confined(channel) ? channel->session->owner.uid : 0;
+	if (!board->member && !board->namespace_device)
+		return;
+	layout_read(&board->layout);
+	if (!board->layout.known)
+		session_note(channel->session, "the kernel has no BTF, so %s",
+			     board->member ? "probes' values are withheld; record as root" :
+					     "probes miss the processes of nested pid namespaces");
+}
+
 static int open_engine(struct engine *engine, const struct channel *channel)
 {
 	const struct wisp_geometry *shape = &channel->geometry;
@@ -211,11 +223,10 @@ static int open_engine(struct engine *engine, const struct channel *channel)
 	error = engine_open(engine, shape->cpus, size, counters.count);
 	vector_for_each(number, &counters)
 		error = error ?: engine_add_counter(engine, &perf_counters[*number], shape->cpus);
-	if (!error && taps_are_confined(channel) &&
-	    rights_confine(&engine->board->rights, channel->session->owner.uid))
-		session_note(channel->session, "probes' values are withheld: %s", failure());
 	if (error)
 		engine_close(engine);
+	else
+		tell_of_tasks(engine->board, channel);
 	return error;
 }
 

@@ -47,7 +47,10 @@ struct taps {
 
 void taps_free(struct taps *taps);
 
-/* A program's own probes tell what their author chose, as they do through libwisp. */
+/*
+ * Whether values come only from processes that the session's owner could debug. A program's own
+ * probes are exempt: they tell what their author chose, as they do through libwisp.
+ */
 bool taps_are_confined(const struct channel *channel);
 
 /* Gives the tap for @plan at @site, new or known. It may take parts of the plan. */

@@ -82,6 +82,14 @@ def test_every_condition_of_a_jump_and_data_among_the_code(wisp, compiled):
             for event in got.all] == got.output.splitlines()
 
 
+def test_a_loop_at_a_functions_start_is_one_call(wisp, compiled):
+    program = compiled("handmade.c")
+    got = record(wisp, "-e", f"uprobe:{program}:looping(arg0)", *returns(program, "looping"),
+                 "--", program)
+    assert [event["fields"] for event in got.all] == [
+        {"arg0": 3}, {"retval": 3}, {"arg0": 2}, {"retval": 7}]
+
+
 def test_what_cannot_be_shown_to_be_right_is_refused_and_named(wisp, compiled):
     program = compiled("handmade.c")
     reasons = {"overlapping": "instructions overlap", "pushing": "its own return address",

@@ -82,7 +82,7 @@ def test_versions_are_taken_together_or_apart(wisp, compiled):
 
 
 def test_a_uretprobe_is_refused_where_a_function_does_not_return_as_others_do(wisp):
-    assert "another context" in wisp.refuses("list", "-e", "uretprobe:libc:swapcontext")
+    assert "does not return as" in wisp.refuses("list", "-e", "uretprobe:libc:swapcontext")
 
 
 def test_a_library_goes_by_its_bare_name(wisp):

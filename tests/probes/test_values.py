@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from harness import BUILD, run
+from harness import BUILD, WISP, run
 from .tracing import CUT, NOBODY, Recording, as_root, record
 
 pytestmark = as_root
@@ -37,6 +37,16 @@ def test_an_argument_is_refused_where_it_may_be_gone(wisp, compiled):
     place = f"uprobe:{program}:outermost+{second - first}"
     assert "'arg0' may be overwritten" in wisp.refuses("list", "-e", f"{place}(arg0)")
     assert wisp("list", "-e", f"{place}(arg1)").stdout
+    assert "may be overwritten" in wisp.refuses("list", "-e", f"uprobe:{program}:split.cold(arg0)")
+
+
+def test_a_daemon_in_a_container_hears_the_containers_inside_it(wisp, compiled, tmp):
+    program = compiled("keeper.c")
+    wisp.run("unshare", "--pid", "--fork", "--mount-proc", "sh", "-c",
+             f"{WISP} record -o {tmp}/trace -e 'uprobe:{program}:keep(arg1)' -- "
+             f"sh -c '{program}; unshare --pid --fork {program}'; {WISP} daemon stop")
+    outer, inner = Recording(wisp, tmp / "trace", "").events("uprobe:keep")
+    assert inner["context"]["vpid"] == inner["context"]["vtid"] > outer["context"]["vpid"] > 1
 
 
 class Member:

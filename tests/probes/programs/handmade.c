@@ -35,6 +35,7 @@ FUNCTION(pushing, "lea one(%rip), %rax; push %rax; ret");
 FUNCTION(calling_itself, "call 1f; ret; 1: ret");
 FUNCTION(running_on, "inc %edi");
 FUNCTION(endless, "pause; jmp endless");
+FUNCTION(looping, "1: inc %rsi; dec %rdi; jnz 1b; mov %rsi, %rax; ret");
 /* The second ends in the first's instructions. */
 FUNCTION(host, ".cfi_startproc; mov $10, %eax; shared: add %rdi, %rax; ret; .cfi_endproc");
 FUNCTION(guest, ".cfi_startproc; mov $20, %eax; jmp shared; .cfi_endproc");
@@ -59,5 +60,5 @@ int main(void)
 	printf("host %ld\n", host(1, 0));
 	printf("guest %ld\n", guest(2, 0));
 	printf("prelude %ld\n", prelude(3, 0));
-	return sequel(0, 0) != 30;
+	return sequel(0, 0) + looping(3, 0) + looping(2, 5) != 40;
 }
