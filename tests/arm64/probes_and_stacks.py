@@ -1,4 +1,5 @@
 """USDT probes, uprobes and stacks on arm64."""
+import shlex
 from pathlib import Path
 
 import pytest
@@ -6,6 +7,7 @@ import pytest
 import judge
 from guest.sysroot import SYSROOT
 from harness import ROOT, run
+from probes.test_returns import TAIL_CALL, printed, returns
 from probes.test_stacks import stacks_in
 from probes.tracing import PROGRAMS, Recording
 
@@ -76,6 +78,39 @@ def test_every_function_at_once_leaves_the_program_unharmed(module):
     got = record(module, "-e 'uprobe:./functions:*' -e 'uretprobe:./functions:*' -- ./functions")
     assert got.output == "373\n"
     assert [len(got.events(f"{kind}:main")) for kind in ("uprobe", "uretprobe")] == [1, 1]
+
+
+@pytest.mark.parametrize("flags", [NO_FRAMES, SIGNED])
+def test_each_call_ends_once_with_its_result(module, flags):
+    build(module, "leaver.c", flags)
+    exact = ["switched", "switched_leaf", "outermost", "sometimes"]
+    probes = returns("./leaver", *exact, "middle", "through_*")
+    got = record(module, f"{shlex.join(probes)} -- ./leaver")
+    for name in exact:
+        assert got.fields(f"uretprobe:{name}") == printed(got.output, name) != [], name
+    assert got.fields("uretprobe:middle") == printed(got.output, "outermost")
+    assert got.fields("uretprobe:through_plt") == [{"retval": -1}, TAIL_CALL]
+    assert got.fields("uretprobe:through_pointer") == [TAIL_CALL]
+
+
+def test_every_condition_of_a_jump(module):
+    build(module, Path(__file__).parent / "jumps.c")
+    got = record(module, "-e 'uretprobe:./jumps:on_*' -- ./jumps")
+    assert [f"{event['name'].split(':')[1]} {event['fields']['retval']}"
+            for event in got.all] == got.output.splitlines() != []
+
+
+def test_gos_arguments_and_growing_stacks(module):
+    run("env", "GOARCH=arm64", f"GOCACHE={module.folder}/cache", "go", "build", "-o",
+        module.folder / "grower", PROGRAMS / "grower.go")
+    got = record(module, "-e 'uprobe:./grower:main.weigh(arg0,arg10)' "
+                 "-e 'uprobe:./grower:main.label(word=arg0:str)' -e uprobe:./grower:main.climb "
+                 "-e uretprobe:./grower:main.climb -e uretprobe:./grower:main.rescue -- ./grower")
+    assert got.fields("uprobe:main.weigh") == [{"arg0": 1, "arg10": 11}]
+    assert got.values("uprobe:main.label", "word") == ["cup", ""]
+    assert got.values("uretprobe:main.rescue", "retval") == [20, -1]
+    assert sorted(got.values("uretprobe:main.climb", "retval")) == sorted([*range(501)] * 4)
+    assert len(got.events("uprobe:main.climb")) == 501 * 4
 
 
 def test_places_that_would_harm_are_refused(module):
