@@ -7,6 +7,7 @@
 
 #include "collectord/budget.h"
 #include "collectord/hook.h"
+#include "collectord/reservation.h"
 #include "collectord/server.h"
 #include "collectord/store.h"
 
@@ -185,6 +186,7 @@ static int welcome(struct intake *intake, struct client *client)
 	error = store_open(store, host, session, id);
 	if (error)
 		return error;
+	reservation_end(store->path);
 	complain("%s: %s '%s'%s", client->address.shown, store->position ? "resumes" : "starts",
 		 store->path, first > store->position ? ", of which a part was lost here" : "");
 	if (first > store->position)
@@ -230,7 +232,7 @@ static int serve_inquirer(struct client *client)
 	return error ?:
 		       link_send_json(&client->link, FRAME_WELCOME,
 				      json_pack("{so,sb}", "host", json_text(host), "taken",
-						!faccessat(collector.top, path, F_OK, 0)));
+						!reservation_take(path)));
 }
 
 TABLE_ROW(role, send) = { "send", serve_sender };

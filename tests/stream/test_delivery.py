@@ -6,9 +6,10 @@ import re
 import signal
 import socket
 import struct
+import subprocess
 
 import pytest
-from harness import WISP, wait_until
+from harness import WISP, program, wait_until
 from writers import kill_daemon, take_back_release
 
 from . import wire
@@ -23,6 +24,27 @@ def test_a_recording_arrives_as_ordinary_ctf(collector, alpha, key, family):
     assert f"{url}:5346/alpha/stream_load" in told
     assert_whole(collector.folder / "alpha/stream_load", 20000)
     assert alpha.spools() == []
+
+
+def test_recordings_that_start_at_once_each_name_their_own_trace(collector, alpha, key):
+    collector.start(*key)
+    alpha("daemon", "start")
+    records = {count: alpha.spawn(WISP, "record", "-u", "load:*", "-o", alpha.url, *key, "--",
+                                  program("stream_load"), stderr=subprocess.PIPE)
+               for count in (10, 20, 30, 40)}
+    for count, record in records.items():
+        told = record.communicate(str(count))[1]
+        assert_whole(collector.folder / re.search(r":5346/(alpha/[\w-]+)", told)[1], count)
+
+
+def test_a_name_is_free_for_only_the_first_who_asks(collector, alpha):
+    def taken():
+        with alpha.connect() as connection:
+            connection.sendall(wire.hello(role="ask"))
+            return json.loads(wire.receive(connection)[1])["taken"]
+
+    collector.start("--insecure", "--listen", "0.0.0.0")
+    assert [taken(), taken()] == [False, True]
 
 
 def test_kernel_events_arrive_too(collector, alpha, key):
