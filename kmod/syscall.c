@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0
 #include <linux/mm_types.h>
-#include <linux/nospec.h>
 #include <linux/uaccess.h>
 #include <asm/syscall.h>
 
@@ -12,6 +11,8 @@
 
 #define NUMBERS (2 * WISP_SYSCALLS)
 #define ARGUMENTS 6
+
+static_assert(!(WISP_SYSCALLS & (WISP_SYSCALLS - 1)));
 
 /* RCU. A call that nobody wants costs one look here. */
 static struct wisp_site *entries[NUMBERS] __read_mostly;
@@ -50,8 +51,14 @@ static __always_inline unsigned long slot_of(unsigned long number)
 {
 	if (unlikely(number >= WISP_SYSCALLS))
 		number = WISP_SYSCALLS - 1;
-	number = array_index_nospec(number, WISP_SYSCALLS);
-	return unlikely(wisp_in_32_bit_call()) ? WISP_SYSCALLS + number : number;
+	/* A mask holds under speculation too, for less than array_index_nospec() costs. */
+	OPTIMIZER_HIDE_VAR(number);
+	number &= WISP_SYSCALLS - 1;
+	if (unlikely(wisp_in_32_bit_call())) {
+		number += WISP_SYSCALLS;
+		barrier(); /* keeps this a branch, which the usual call does not pay for */
+	}
+	return number;
 }
 
 static __always_inline struct wisp_raw_syscall *begin(struct wisp_nest **nest, long number)
