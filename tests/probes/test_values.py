@@ -98,3 +98,16 @@ def test_a_member_gets_values_only_from_processes_that_they_could_debug(member, 
         assert got.names(own)[:2] == ["keep", "main"]
         assert all(event["context"]["callstack_user"][1:] == [CUT] for event in foreign)
     assert got.fields("uretprobe:keep") == [{"retval": 5, "unreadable": 0}]
+
+
+def test_a_member_cannot_copy_what_roots_probes_have_read(wisp, member, compiled, tmp):
+    program = compiled("keeper.c")
+    wisp("create", "roots", "--snapshot", "-o", tmp / "roots")
+    wisp("enable-event", "-e", f"uprobe:{program}:keep{FIELDS}")
+    wisp("start")
+    run(program)
+    refusal = member("snapshot", "record", "-s", "roots", member.folder / "copy", status=1).stderr
+    assert "who alone may say where its snapshots go" in refusal
+    assert not list(member.folder.rglob("metadata"))
+    member("snapshot", "record", "-s", "roots")
+    assert Recording(wisp, tmp / "roots", "").fields("uprobe:keep") == [WHOLE]
