@@ -46,3 +46,11 @@ def test_each_call_that_a_header_declares_is_exported():
 def test_no_call_of_an_earlier_release_is_gone(samples):
     for library in LIBRARIES:
         assert in_map(samples / f"{library}.map") <= exported(BUILD / f"lib/{library}.so.1")
+
+
+@pytest.mark.parametrize("library", LIBRARIES)
+def test_the_package_lists_every_exported_symbol(library):
+    listed = re.findall(r"^ (\w+(?:@WISP\w+)?)", (ROOT / f"debian/{library}1.symbols").read_text(),
+                        re.M)
+    assert {name for name in listed if not name.startswith("WISP")} == \
+        exported(BUILD / f"lib/{library}.so.1")
