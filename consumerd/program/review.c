@@ -217,7 +217,8 @@ void review_rules(struct feed *feed)
 						 "'%s' never matched: no such event %s%s" :
 						 NULL,
 					 rule->pattern,
-					 rule->filter ? "passed its filter" : "fired", advice);
+					 rule->filter ? "passed its filter" : "was recorded",
+					 advice);
 	}
 	note_versions(session, &known);
 	if (session->target.pid && !recorded.descriptions.count)
