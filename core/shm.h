@@ -17,7 +17,7 @@
 #include "core/hash.h"
 #include "core/ring.h"
 
-#define WISP_SHM_VERSION 1 /* part of TAG, so that other versions never meet */
+#define WISP_SHM_VERSION 2 /* part of TAG, so that other versions never meet */
 #define WISP_SHM_ROOT "/dev/shm"
 #define WISP_SHM_PATH_MAX 96
 #define WISP_SHM_ALIGN 65536 /* the largest page size */

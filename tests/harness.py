@@ -1,6 +1,7 @@
 """What every test needs: the built programs, a private tracer and waiting."""
 import json
 import os
+import re
 import shutil
 import subprocess
 import time
@@ -11,6 +12,7 @@ BUILD = Path(os.environ.get("WISP_BUILD", ROOT / "build"))
 WISP = BUILD / "bin/wisp"
 LIBRARY = BUILD / "lib/libwisp.so.1"
 SANITIZER = os.environ.get("WISP_SANITIZER")  # "asan" or "tsan", under those make targets
+SHM_VERSION = int(re.search(r"WISP_SHM_VERSION (\d+)", (ROOT / "core/shm.h").read_text())[1])
 PATIENCE = 120  # seconds; only a hang should reach it
 
 
@@ -93,7 +95,7 @@ class Tracer:
 
     def tag(self):
         """What names this tracer's folders in /dev/shm; see core/shm.h."""
-        tag = 1
+        tag = SHM_VERSION
         for part in self.home.parts[1:]:
             hashed = 0xcbf29ce484222325
             for byte in os.fsencode(part):

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import judge
-from harness import LIBRARY, WISP
+from harness import LIBRARY, SHM_VERSION, WISP
 from writers import as_root, begin
 
 from .lodging import ALICE, BOB, lodge, record, steps
@@ -161,7 +161,7 @@ def test_a_privileged_program_shares_nothing_with_whoever_starts_it(wisp, privil
                  setpriv --reuid {ALICE} --regid {ALICE} --clear-groups "$0" fire 3
                  ls /dev/shm"""
     listed = wisp.run("unshare", "--mount", "sh", "-ec", script, privileged(mode, link="shared"))
-    assert listed.stdout.split() == ["3"] + [f"wisp-1-{BOB}"] * (mode == 0o4000)
+    assert listed.stdout.split() == ["3"] + [f"wisp-{SHM_VERSION}-{BOB}"] * (mode == 0o4000)
 
 
 def test_a_debugger_steps_through_a_probe_and_its_event_is_recorded_once(wisp, build, tmp):
