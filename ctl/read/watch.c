@@ -103,6 +103,32 @@ static void show_totals(struct asking *asking, bool repeats)
 	output_flush(output);
 }
 
+/* While there is a command, every signal is for that. */
+static void pass_signals(const struct relay *relay, pid_t recorder)
+{
+	sigset_t all, ending = ending_signals();
+	siginfo_t signal;
+
+	sigfillset(&all);
+	while (sigtimedwait(&all, &signal, &(struct timespec){}) > 0) {
+		if (sigismember(&ending, signal.si_signo))
+			stop_signal = signal.si_signo;
+		if (signal.si_signo != SIGCHLD)
+			relay_pass(relay, &signal, recorder);
+	}
+}
+
+static bool has_ended(const struct relay *relay, pid_t recorder, int *status)
+{
+	if (relay->witness)
+		pass_signals(relay, recorder);
+	if (!waitpid(recorder, status, WNOHANG | (relay->witness ? WUNTRACED : 0)))
+		return false;
+	if (WIFSTOPPED(*status))
+		relay_suspend(relay, WSTOPSIG(*status), recorder);
+	return !WIFSTOPPED(*status);
+}
+
 /* Gives the recorder's wait status. */
 static int report_until_exit(struct asking *asking, const struct relay *relay, pid_t recorder,
 			     u64 every)
@@ -111,11 +137,9 @@ static int report_until_exit(struct asking *asking, const struct relay *relay, p
 	bool told = false;
 	int status = 0;
 
-	while (!waitpid(recorder, &status, WNOHANG)) {
-		if (!told && stop_signal) {
-			relay_pass(relay, &(siginfo_t){ .si_signo = stop_signal }, recorder);
-			told = true;
-		}
+	while (!has_ended(relay, recorder, &status)) {
+		if (!told && stop_signal && !relay->witness)
+			told = !kill(recorder, stop_signal);
 		if (!told && (asking->output.error || reader_is_gone()))
 			told = !kill(recorder, SIGTERM);
 		trace_wait(asking->input.trace);
@@ -132,12 +156,15 @@ static int report_until_exit(struct asking *asking, const struct relay *relay, p
 }
 
 /* The command inherits how signals are handled, so this comes after the recorder has started. */
-static void handle_signals(const sigset_t *mask)
+static void handle_signals(const sigset_t *mask, bool has_command)
 {
+	sigset_t all;
+
+	sigfillset(&all);
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGCHLD, SIG_DFL);
 	catch_stop_signals();
-	sigprocmask(SIG_SETMASK, mask, NULL);
+	sigprocmask(SIG_SETMASK, has_command ? &all : mask, NULL);
 }
 
 static int watch_in(struct asking *asking, const char *folder, const char **command,
@@ -158,9 +185,10 @@ static int watch_in(struct asking *asking, const char *folder, const char **comm
 		error = start_recording(asking->report, path, command, mask, &recorder);
 	if (error)
 		return error;
-	handle_signals(mask);
+	handle_signals(mask, *command);
 	inquiry_open(asking->inquiry);
 	status = report_until_exit(asking, &relay, recorder, every);
+	sigprocmask(SIG_SETMASK, mask, NULL);
 	status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 	trace_stop_following(asking->input.trace);
 	/* The recorder has said why it could not start. */

@@ -136,8 +136,10 @@ static int create_in_free_folder(struct recording *recording)
 /* Only once the session runs: until then a signal ends wisp, and the command that waits for it. */
 static int take_signals(struct recording *recording, const char **command)
 {
-	recording->taken = *command ? relay_signals() : ending_signals();
+	recording->taken = ending_signals();
 	sigaddset(&recording->taken, SIGQUIT);
+	if (*command)
+		sigfillset(&recording->taken);
 	sigprocmask(SIG_BLOCK, &recording->taken, NULL);
 	recording->signals = signalfd(-1, &recording->taken, SFD_CLOEXEC);
 	if (recording->signals < 0)
@@ -182,9 +184,13 @@ static void reap(struct recording *recording)
 {
 	int status;
 
-	for (pid_t ended; (ended = waitpid(-1, &status, WNOHANG)) > 0;) {
+	for (pid_t ended; (ended = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;) {
 		if (ended != recording->launch.pid || recording->status >= 0)
 			continue;
+		if (WIFSTOPPED(status)) {
+			relay_suspend(&recording->relay, WSTOPSIG(status), ended);
+			continue;
+		}
 		recording->status = status;
 		relay_stop(&recording->relay);
 	}

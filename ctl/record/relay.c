@@ -13,25 +13,31 @@
 
 /* The kernel signals a group's newest member first, but systemd and timeout(1) start with wisp. */
 #define SENDER_PATIENCE_NS (20 * MILLISECOND)
+#define STOPPED_POLL_NS (50 * MILLISECOND)
 
-sigset_t relay_signals(void)
+static sigset_t set_of(int number)
 {
-	static const int job_control[] = { SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT };
-	sigset_t signals;
+	sigset_t one;
 
-	sigfillset(&signals);
-	for (size_t i = 0; i < ARRAY_SIZE(job_control); i++)
-		sigdelset(&signals, job_control[i]);
+	sigemptyset(&one);
+	sigaddset(&one, number);
+	return one;
+}
+
+static sigset_t stopping_signals(void)
+{
+	sigset_t signals = set_of(SIGTSTP);
+
+	sigaddset(&signals, SIGTTIN);
+	sigaddset(&signals, SIGTTOU);
 	return signals;
 }
 
 static bool take_pending(int number, u64 patience)
 {
 	struct timespec timeout = timespec_of(patience);
-	sigset_t one;
+	sigset_t one = set_of(number);
 
-	sigemptyset(&one);
-	sigaddset(&one, number);
 	return sigtimedwait(&one, NULL, &timeout) == number;
 }
 
@@ -88,11 +94,15 @@ int relay_start(struct relay *relay, const char **command)
 
 void relay_stop(struct relay *relay)
 {
+	sigset_t stopping = stopping_signals();
+
 	if (!relay->witness)
 		return;
 	close(relay->socket);
+	kill(relay->witness, SIGCONT);
 	waitpid(relay->witness, NULL, 0);
 	relay->witness = 0;
+	sigprocmask(SIG_UNBLOCK, &stopping, NULL);
 }
 
 static bool witness_got(const struct relay *relay, int number)
@@ -103,8 +113,27 @@ static bool witness_got(const struct relay *relay, int number)
 	       read(relay->socket, &got, sizeof(got)) > 0 && got;
 }
 
+/* By a signal (T) or a debugger (t). */
+static bool is_stopped(pid_t pid)
+{
+	autotext struct text status = {};
+
+	return !process_read(pid, "status", &status) &&
+	       strcasestr(text_string(&status), "\nState:\tT");
+}
+
+/* After a SIGSTOP to the group and a SIGCONT to wisp alone, it could not answer. */
+static void continue_witness(const struct relay *relay)
+{
+	if (!relay->witness || !is_stopped(relay->witness))
+		return;
+	kill(relay->witness, SIGCONT);
+	witness_got(relay, SIGCONT);
+}
+
 static bool reached_group(const struct relay *relay, int number)
 {
+	continue_witness(relay);
 	if (!witness_got(relay, number))
 		return false;
 	/* A second one may have merged with the first at the witness, and still be pending here. */
@@ -113,12 +142,25 @@ static bool reached_group(const struct relay *relay, int number)
 	return true;
 }
 
+/* SIGCONT and the signals that stop discard each other, and may have done so at the witness. */
+static bool is_superseded(int number)
+{
+	sigset_t stopping = stopping_signals(), pending;
+
+	sigpending(&pending);
+	if (number != SIGCONT)
+		return sigismember(&stopping, number) && sigismember(&pending, SIGCONT);
+	sigandset(&pending, &pending, &stopping);
+	return !sigisemptyset(&pending);
+}
+
 void relay_pass(const struct relay *relay, const siginfo_t *signal, pid_t child)
 {
 	bool to_group = reached_group(relay, signal->si_signo);
 
 	/* wisp sends itself SIGPIPE when nobody reads its messages. */
-	if ((to_group && getpgid(child) == getpgrp()) || signal->si_pid == getpid())
+	if ((to_group && getpgid(child) == getpgrp()) || signal->si_pid == getpid() ||
+	    is_superseded(signal->si_signo))
 		return;
 	/* A server may tell its parent that it is ready. */
 	if (!to_group && signal->si_pid == child)
@@ -127,4 +169,51 @@ void relay_pass(const struct relay *relay, const siginfo_t *signal, pid_t child)
 		sigqueue(child, signal->si_signo, signal->si_value);
 	else if (child)
 		kill(child, signal->si_signo);
+}
+
+/* Somebody may continue or kill the command by its own pid, and then wisp must go on too. */
+static __attribute__((noreturn)) void be_waker(pid_t sleeper, pid_t child)
+{
+	struct timespec pause = timespec_of(STOPPED_POLL_NS);
+
+	closefrom(STDIN_FILENO);
+	setpgid(0, 0);
+	while (nanosleep(&pause, NULL), getppid() == sleeper)
+		if (!is_stopped(child))
+			kill(sleeper, SIGCONT);
+	_exit(0);
+}
+
+static void stop_self(int number)
+{
+	sigset_t one = set_of(number);
+	sighandler_t before = signal(number, SIG_DFL);
+
+	kill(getpid(), number);
+	sigprocmask(SIG_UNBLOCK, &one, NULL);
+	sigprocmask(SIG_BLOCK, &one, NULL);
+	signal(number, before);
+}
+
+void relay_suspend(const struct relay *relay, int number, pid_t child)
+{
+	sigset_t continuing = set_of(SIGCONT);
+	pid_t self = getpid(), waker;
+	siginfo_t signal;
+
+	/* Neither wisp nor the witness is to keep the signal that did it. */
+	if (take_pending(number, 0))
+		reached_group(relay, number);
+	waker = is_stopped(child) ? fork() : -1;
+	if (waker < 0)
+		return;
+	if (!waker)
+		be_waker(self, child);
+	/* Stopping would discard a SIGCONT that is still to be passed on. */
+	if (!is_superseded(SIGTSTP))
+		stop_self(number);
+	kill(waker, SIGKILL);
+	waitpid(waker, NULL, 0);
+	if (sigtimedwait(&continuing, &signal, &(struct timespec){}) > 0 && signal.si_pid != waker)
+		relay_pass(relay, &signal, child);
 }

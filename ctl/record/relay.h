@@ -5,6 +5,8 @@
  * wisp and its command share a process group. A signal to the group reaches the command by itself,
  * and one to wisp's pid does not; nothing in the signal says which it was. So a third process
  * stands in the group with every signal blocked, and is asked whether it got the signal too.
+ *
+ * A shell knows only wisp, so wisp stops when the command does, and at no other time.
  */
 #ifndef WISP_CTL_RECORD_RELAY_H
 #define WISP_CTL_RECORD_RELAY_H
@@ -16,14 +18,15 @@ struct relay {
 	int socket;
 };
 
-/* Those of job control are left out, so that they stop wisp along with the command. */
-sigset_t relay_signals(void);
-
-/* @command is the last words of wisp's own command line. */
+/* @command is the last words of wisp's own command line. The caller is to block every signal. */
 int relay_start(struct relay *relay, const char **command);
+/* Job control then acts on wisp itself again. */
 void relay_stop(struct relay *relay);
 
 /* Sends @signal, which wisp has received, to @child, unless that has received it as well. */
 void relay_pass(const struct relay *relay, const siginfo_t *signal, pid_t child);
+
+/* @child has been stopped by the signal @number. Returns once it or wisp has been continued. */
+void relay_suspend(const struct relay *relay, int number, pid_t child);
 
 #endif

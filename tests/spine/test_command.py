@@ -37,11 +37,12 @@ def signals_before_a_last_one(recorder):
     return list(iter(lambda: int(recorder.stdout.readline()), signal.SIGRTMAX))
 
 
+@pytest.mark.parametrize("launcher", LAUNCHERS)
 @pytest.mark.parametrize("own_group", [(), ("own group",)])
-def test_a_signal_arrives_once_however_it_was_sent(wisp, tmp, own_group):
-    recorder = start_signalled(wisp, tmp, RECORD, *own_group)
+def test_a_signal_arrives_once_however_it_was_sent(wisp, tmp, launcher, own_group):
+    recorder = start_signalled(wisp, tmp, LAUNCHERS[launcher], *own_group)
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT, signal.SIGUSR1,
-                   signal.SIGALRM, signal.SIGWINCH, signal.SIGRTMIN):
+                   signal.SIGALRM, signal.SIGWINCH, signal.SIGTSTP, signal.SIGCONT, signal.SIGRTMIN):
         for send in (os.killpg, os.kill):
             send(recorder.pid, number)
             assert int(recorder.stdout.readline()) == number
@@ -50,12 +51,37 @@ def test_a_signal_arrives_once_however_it_was_sent(wisp, tmp, own_group):
     assert recorder.wait(PATIENCE) == 0
 
 
-@pytest.mark.parametrize("send", [os.killpg, os.kill])
-def test_under_watch_a_signal_arrives_once_too(wisp, tmp, send):
-    watcher = start_signalled(wisp, tmp, LAUNCHERS["watch"])
-    send(watcher.pid, signal.SIGTERM)
-    assert int(watcher.stdout.readline()) == signal.SIGTERM
-    assert watcher.communicate(timeout=PATIENCE)[0] == ""
+def start_job(wisp, launcher):
+    job = wisp.spawn(*LAUNCHERS[launcher], "sh", "-c", "echo $$; exec cat", process_group=0)
+    return job, int(job.stdout.readline())
+
+
+def next_stop(job):
+    """The signal that a shell would see the job stopped by."""
+    return wait_until(lambda: os.waitid(os.P_PID, job.pid, os.WSTOPPED | os.WNOHANG),
+                      "the job stops").si_status
+
+
+@pytest.mark.parametrize("launcher", LAUNCHERS)
+def test_the_job_stops_and_goes_on_with_its_command(wisp, launcher):
+    job, command = start_job(wisp, launcher)
+    group = -job.pid
+    for number, stopped, continued in [
+            (signal.SIGTSTP, group, group), (signal.SIGTSTP, job.pid, job.pid),
+            (signal.SIGTSTP, group, job.pid), (signal.SIGTTIN, group, group),
+            (signal.SIGSTOP, command, group), (signal.SIGSTOP, command, command),
+            (signal.SIGSTOP, group, job.pid), (signal.SIGTSTP, job.pid, group)]:
+        os.kill(stopped, number)
+        assert next_stop(job) == number
+        assert "State:\tT" in Path(f"/proc/{command}/status").read_text()
+        os.kill(continued, signal.SIGCONT)
+        wait_until(lambda: os.waitid(os.P_PID, job.pid, os.WCONTINUED | os.WNOHANG), "it goes on")
+        print("awake", file=job.stdin, flush=True)
+        assert job.stdout.readline() == "awake\n"
+    os.kill(command, signal.SIGSTOP)
+    next_stop(job)
+    os.kill(command, signal.SIGKILL)
+    assert job.wait(PATIENCE) == 128 + signal.SIGKILL
 
 
 def test_ctrl_c_at_a_terminal_ends_the_shells_loop(wisp):
