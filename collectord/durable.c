@@ -1,12 +1,23 @@
 // SPDX-License-Identifier: MIT
 #include "collectord/durable.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
+
+#define CACHED_TAIL (256 * KIB) /* for followers, and for the next append */
 
 void unsynced_add(struct unsynced *unsynced, const char *path)
 {
 	unsynced->paths = unsynced->paths ?: json_object();
-	json_object_set_new_nocheck(unsynced->paths, path, json_null());
+	if (!json_object_get(unsynced->paths, path))
+		json_object_set_new_nocheck(unsynced->paths, path, json_null());
+}
+
+void unsynced_add_tail(struct unsynced *unsynced, const char *path, u64 size)
+{
+	unsynced_add(unsynced, path);
+	if (json_is_null(json_object_get(unsynced->paths, path)))
+		json_object_set_new_nocheck(unsynced->paths, path, json_integer(size));
 }
 
 void unsynced_add_entry(struct unsynced *unsynced, const char *path)
@@ -34,28 +45,46 @@ static void start_writing(int at, const char *path)
 		sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WRITE);
 }
 
-/* Some file systems cannot sync a folder, and say EINVAL. */
+/*
+ * Nothing else may wait for a file's writes, as page_cache_drop() does: an error that has been seen
+ * is not reported to a descriptor that is opened later.
+ */
 static int sync_path(int at, const char *path)
 {
 	autoclose int fd = open_to_sync(at, path);
+	struct stat status;
 
-	return (fd < 0 || fdatasync(fd)) && errno != ENOENT && errno != EINVAL ? -errno : 0;
+	/* Some file systems cannot sync a folder, and say EINVAL. */
+	if (fd < 0 || fdatasync(fd))
+		return errno == ENOENT || errno == EINVAL ? 0 : -errno;
+	if (!fstat(fd, &status) && (u64)status.st_size > CACHED_TAIL)
+		posix_fadvise(fd, 0, status.st_size - CACHED_TAIL, POSIX_FADV_DONTNEED);
+	return 0;
+}
+
+static void cut_tail(int at, const char *path, u64 size)
+{
+	autoclose int fd = openat(at, path, O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+
+	if (fd < 0 ? errno != ENOENT : ftruncate(fd, size))
+		complain("cannot cut '%s' back to what was synced: %s", path, strerror(errno));
 }
 
 /* With all writes under way before the first wait, the files share one commit of the journal. */
 int unsynced_flush(struct unsynced *unsynced, int at)
 {
 	const char *path;
-	json_t *unused;
-	int error = 0;
+	json_t *tail;
 
-	json_object_foreach(unsynced->paths, path, unused)
+	json_object_foreach(unsynced->paths, path, tail)
 		start_writing(at, path);
-	json_object_foreach(unsynced->paths, path, unused)
-		error = error ?: sync_path(at, path);
-	if (!error)
-		unsynced_free(unsynced);
-	return error;
+	json_object_foreach(unsynced->paths, path, tail)
+		unsynced->error = unsynced->error ?: sync_path(at, path);
+	json_object_foreach(unsynced->paths, path, tail)
+		if (unsynced->error && json_is_integer(tail))
+			cut_tail(at, path, json_integer_value(tail));
+	unsynced_free(unsynced);
+	return unsynced->error;
 }
 
 void unsynced_free(struct unsynced *unsynced)

@@ -13,13 +13,19 @@
 
 /* The files and folders that await a sync. They go by path, to hold no descriptors. */
 struct unsynced {
-	json_t *paths; /* as keys; or NULL */
+	json_t *paths; /* as keys, each with the offset where new bytes begin, or null; or NULL */
+	int error; /* of a failed sync. The kernel reports that once, and does not write again */
 };
 
 void unsynced_add(struct unsynced *unsynced, const char *path);
+/* For a file that has grown from @size. */
+void unsynced_add_tail(struct unsynced *unsynced, const char *path, u64 size);
 /* For a path that is new or gone: also each folder on the way to it. */
 void unsynced_add_entry(struct unsynced *unsynced, const char *path);
-/* Syncs those that still exist under @at, and then forgets them. It leaves no error line. */
+/*
+ * Syncs those that still exist under @at, and then forgets them. If that fails, it cuts off the
+ * tails, for the sender to repeat, and fails from then on. It leaves no error line.
+ */
 int unsynced_flush(struct unsynced *unsynced, int at);
 void unsynced_free(struct unsynced *unsynced);
 

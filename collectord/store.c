@@ -179,12 +179,13 @@ int store_packet(struct store *store, const char *path, struct ctf_file_limits l
 {
 	struct stream *stream;
 	int error = streams_get(&store->streams, store->folder, path, limits, &stream);
+	bool is_repeat = !error && packet.header.sequence < stream->next_sequence;
 
-	if (!error && packet.header.sequence >= stream->next_sequence)
+	if (!error && !is_repeat)
 		error = append(store, stream, packet);
 	if (error)
 		return error;
-	stream_await_sync(stream, store->folder, &store->unsynced);
+	stream_await_sync(stream, store->folder, is_repeat, &store->unsynced);
 	tell_followers();
 	return 0;
 }

@@ -64,7 +64,6 @@ static int open_stream(struct stream *stream, int top, struct ctf_file_limits li
 		return result;
 	/* Only a stream that goes on to further files needs its folder again. */
 	stream->file.folder = limits.size ? steal_fd(folder) : -1;
-	stream->file.spares_cache = true;
 	return 0;
 }
 
@@ -131,16 +130,15 @@ static void await_earlier_files(const struct stream *stream, int top, struct uns
 	}
 }
 
-void stream_await_sync(struct stream *stream, int top, struct unsynced *unsynced)
+void stream_await_sync(struct stream *stream, int top, bool is_repeat, struct unsynced *unsynced)
 {
 	autofree char *path = path_of_file(stream, stream->file.file_number);
 
 	if (stream->listed_file < 0)
 		await_earlier_files(stream, top, unsynced);
-	if (stream->listed_file == (s64)stream->file.file_number)
-		unsynced_add(unsynced, path);
-	else
+	if (stream->listed_file != (s64)stream->file.file_number)
 		unsynced_add_entry(unsynced, path);
+	unsynced_add_tail(unsynced, path, is_repeat ? stream->file.size : stream->file.last_packet);
 	stream->listed_file = stream->file.file_number;
 }
 

@@ -14,8 +14,7 @@ struct stream {
 	char *path;
 	struct ctf_stream file;
 	u64 next_sequence;
-	s64 listed_file; /* the number of its last file whose name awaits a sync or had one; or -1
-			  */
+	s64 listed_file; /* the last whose name awaits a sync or had one; or -1 */
 };
 
 /* Zeroed is empty. */
@@ -28,7 +27,7 @@ int streams_get(struct streams *streams, int top, const char *path, struct ctf_f
 		struct stream **stream);
 int stream_append(struct stream *stream, const struct ctf_packet *packet);
 /* After each packet, even a repeat: a killed collector may have stored it and not synced it. */
-void stream_await_sync(struct stream *stream, int top, struct unsynced *unsynced);
+void stream_await_sync(struct stream *stream, int top, bool is_repeat, struct unsynced *unsynced);
 /* With no @path, all. */
 void streams_close(struct streams *streams, const char *path);
 

@@ -2,6 +2,7 @@
 import os
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -39,9 +40,9 @@ def free(disk):
     return status.f_bavail * status.f_frsize
 
 
-def listen(wisp, folder):
+def listen(wisp, folder, env=None):
     collector = wisp.spawn(COLLECTORD, "-o", folder, "--listen", "127.0.0.1:0",
-                           stderr=subprocess.PIPE)
+                           stderr=subprocess.PIPE, env=env)
     return "wisp://" + collector.stderr.readline().split("listening on ")[1].split()[0].rstrip(",")
 
 
@@ -69,6 +70,19 @@ def test_what_was_acknowledged_survives_a_power_cut(wisp, tmp, mount, channel):
     assert_whole(session / "ust", 5000)
     assert int((session / ".sender").read_text().split()[1]) == \
         wisp.json("status")["delivery"]["acknowledged_bytes"]
+
+
+def test_what_a_disk_failed_to_write_is_sent_again(wisp, tmp):
+    run("gcc", "-shared", "-fPIC", "-o", tmp / "failing.so",
+        Path(__file__).parent / "sources/failing_sync.c")
+    url = listen(wisp, tmp / "traces", {"LD_PRELOAD": str(tmp / "failing.so"),
+                                        "ASAN_OPTIONS": "verify_asan_link_order=0"})
+    load(wisp, url, 20_000)
+    wisp("stop")
+    wait_until(lambda: wisp.json("status")["delivery"]["unsent_bytes"] == 0, "all is sent")
+    assert wisp.json("status")["delivery"]["failures"] == 1
+    wisp("destroy")
+    assert_whole(tmp / "traces", 20_000)
 
 
 def test_a_session_leaves_room_on_its_disk_and_counts_what_it_drops(wisp, disk):
