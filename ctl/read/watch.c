@@ -7,6 +7,7 @@
 #include "common/base/signals.h"
 #include "ctl/read/asking.h"
 #include "ctl/read/follow.h"
+#include "ctl/record/launch.h"
 #include "ctl/record/relay.h"
 
 #define WATCH_MARGIN (80 * MILLISECOND)
@@ -186,6 +187,8 @@ static int watch_in(struct asking *asking, const char *folder, const char **comm
 	if (error)
 		return error;
 	handle_signals(mask, *command);
+	if (*command)
+		launch_close_pipes(true);
 	inquiry_open(asking->inquiry);
 	status = report_until_exit(asking, &relay, recorder, every);
 	sigprocmask(SIG_SETMASK, mask, NULL);

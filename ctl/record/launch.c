@@ -2,6 +2,7 @@
 #include "ctl/record/launch.h"
 
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/base/error.h"
@@ -50,6 +51,33 @@ void launch_release(struct launch *launch, const json_t *environment)
 
 	send(launch->gate, text, strlen(text), MSG_NOSIGNAL);
 	close(steal_fd(launch->gate));
+}
+
+/* wisp's own close at an exec. A file stays open, since closing it drops the locks of fcntl(). */
+static bool is_inherited_pipe(int fd)
+{
+	struct stat status;
+
+	return !fcntl(fd, F_GETFD) && !fstat(fd, &status) &&
+	       (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode));
+}
+
+void launch_close_pipes(bool keep_output)
+{
+	autoclosedir DIR *all = folder_open(AT_FDCWD, "/proc/self/fd");
+	autoclose int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+
+	for (const char *name; (name = folder_next(all));) {
+		int fd = atoi(name);
+
+		if (fd == STDERR_FILENO || (fd == STDOUT_FILENO && keep_output) ||
+		    !is_inherited_pipe(fd))
+			continue;
+		if (fd < STDERR_FILENO)
+			dup2(nothing, fd);
+		else
+			close(fd);
+	}
 }
 
 void launch_free(struct launch *launch)

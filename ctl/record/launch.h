@@ -19,6 +19,12 @@ int launch_prepare(struct launch *launch, const char **command);
 /* Lets it run, with these {"NAME": "value"} added to its environment. */
 void launch_release(struct launch *launch, const json_t *environment);
 
+/*
+ * Once the command runs: closes the pipes and sockets that wisp inherited, but for standard error
+ * and perhaps output, so that the other end sees when the command closes them.
+ */
+void launch_close_pipes(bool keep_output);
+
 /* If it was never released, it ends without running. */
 void launch_free(struct launch *launch);
 

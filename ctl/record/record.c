@@ -177,6 +177,7 @@ static int begin(struct recording *recording, const char **command)
 	json_object_update(environment, json_object_get(started, "environment"));
 	orphans_adopt();
 	launch_release(&recording->launch, environment);
+	launch_close_pipes(want_json);
 	return 0;
 }
 

@@ -2,6 +2,7 @@
 import json
 import os
 import platform
+import select
 import signal
 import subprocess
 from pathlib import Path
@@ -100,6 +101,16 @@ def test_closed_standard_streams_stay_closed(wisp, tmp):
              "--wait-all", "-o", tmp / "trace", "sh", "-c",
              f"test ! -e /proc/$$/fd/0 -a ! -e /proc/$$/fd/2 && {build(tmp, 'daemonises')}")
     assert judge.count(tmp / "trace") == 1010
+
+
+def test_a_pipe_ends_when_the_command_closes_it(wisp):
+    reading, writing = os.pipe()
+    recorder = wisp.spawn(*RECORD, "bash", "-c", f"exec >&- {writing}>&-; read", pass_fds=[writing])
+    os.close(writing)
+    for pipe in (recorder.stdout, reading):
+        wait_until(lambda: select.select([pipe], [], [], 0)[0], "the pipe ends")
+    os.close(reading)
+    assert recorder.poll() is None
 
 
 def test_a_signal_for_the_commands_parent_goes_to_wisps(wisp):
