@@ -55,6 +55,11 @@ bool body_has(const struct body *body, u64 address)
 	return part_of(body, address) >= 0;
 }
 
+bool body_is_entered_at(const struct body *body, u64 target)
+{
+	return target >= body->parts.items->start && target <= body->entry;
+}
+
 bool body_is_split_off(struct bounds *bounds, const struct extent *extent)
 {
 	const struct symbol *symbol = image_function_at(bounds->image, extent->start);
@@ -95,7 +100,7 @@ static int take_jump(struct reading *reading, const struct flow *flow)
 	struct extent other;
 
 	if (body_has(body, flow->target)) {
-		if (flow->target == body->parts.items->start)
+		if (body_is_entered_at(body, flow->target))
 			*vector_add(&body->exits) = *flow;
 		*vector_add(&reading->waiting) = flow->target;
 		return 0;
@@ -310,6 +315,7 @@ int body_read(struct bounds *bounds, u64 address, bool is_go, struct body *body)
 	*body = (struct body){};
 	if (!bounds_find(bounds, address, &extent))
 		return fail(-ENOEXEC, "neither a symbol nor an unwind table says where it ends");
+	body->entry = code_skip_vector(bounds->image, extent.start);
 	*vector_add(&reading.waiting) = extent.start;
 	*vector_add(&reading.waiting) = address;
 	error = add_part(&reading, &extent) ?: follow_waiting(&reading);

@@ -16,6 +16,7 @@
 
 struct body {
 	VECTOR(struct extent) parts; /* the entry's comes first */
+	u64 entry; /* where a probe for it stands, past any instructions that can take none */
 	/*
 	 * Returns; direct jumps to other functions, or back to the entry; and indirect jumps that
 	 * may be tail calls, whose `test` tells at run time.
@@ -30,6 +31,9 @@ void body_free(struct body *body);
 int body_read(struct bounds *bounds, u64 address, bool is_go, struct body *body);
 
 bool body_has(const struct body *body, u64 address);
+
+/* Whether a jump to @target passes a probe at the entry, as a call does. */
+bool body_is_entered_at(const struct body *body, u64 target);
 
 /*
  * Whether another function jumps into its middle, as mempcpy does into memcpy's. Only assembly does

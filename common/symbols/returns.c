@@ -21,7 +21,7 @@ static void chain_free(struct chain *chain)
 		body_free(&chain->bodies[--chain->count]);
 }
 
-static u64 entry_of(const struct body *body)
+static u64 start_of(const struct body *body)
 {
 	return body->parts.items->start;
 }
@@ -41,8 +41,7 @@ static int add_body(struct chain *chain, u64 address)
 	int error = body_read(chain->bounds, address, chain->is_go, &body) ?: check_exits(&body);
 
 	if (!error && chain->count)
-		error = code_check_place(chain->bounds->image, entry_of(&body),
-					 code_skip_vector(chain->bounds->image, entry_of(&body)));
+		error = code_check_place(chain->bounds->image, start_of(&body), body.entry);
 	if (error)
 		return error;
 	chain->bodies[chain->count++] = body;
@@ -73,17 +72,16 @@ static enum passage_kind kind_of(struct chain *chain, const struct body *from,
 	if (!to)
 		return PASSAGE_TAIL_CALL;
 	if (to != probed)
-		return exit->target == entry_of(to) ? PASSAGE_ENTER : PASSAGE_JOIN;
+		return body_is_entered_at(to, exit->target) ? PASSAGE_ENTER : PASSAGE_JOIN;
 	if (from == probed)
 		return PASSAGE_NOTHING;
-	if (exit->target == entry_of(probed))
+	if (exit->target == start_of(probed))
 		return PASSAGE_TAIL_CALL;
 	return chain->is_shared ? PASSAGE_JOIN : PASSAGE_COME_BACK;
 }
 
 static void add_points(struct chain *chain, const struct body *body, return_list *points)
 {
-	u64 entry = code_skip_vector(chain->bounds->image, entry_of(body));
 	bool in_callee = body != chain->bodies, needs_token = in_callee || chain->is_shared;
 	bool lacks_entry = needs_token;
 	struct passage on_entry = {
@@ -92,7 +90,7 @@ static void add_points(struct chain *chain, const struct body *body, return_list
 
 	vector_for_each(exit, &body->exits) {
 		struct passage passage = { exit->test, kind_of(chain, body, exit), needs_token,
-					   in_callee && exit->address == entry };
+					   in_callee && exit->address == body->entry };
 
 		lacks_entry &= !passage.at_entry;
 		if (passage.kind != PASSAGE_NOTHING)
@@ -100,18 +98,18 @@ static void add_points(struct chain *chain, const struct body *body, return_list
 				(struct return_point){ exit->address, passage, in_callee };
 	}
 	if (lacks_entry)
-		*vector_add(points) = (struct return_point){ entry, on_entry, in_callee };
+		*vector_add(points) = (struct return_point){ body->entry, on_entry, in_callee };
 }
 
 /* The token would be needed at the very instruction that leaves it. */
 static int check_shared(const struct chain *chain)
 {
-	u64 entry = code_skip_vector(chain->bounds->image, entry_of(chain->bodies));
+	u64 entry = chain->bodies->entry;
 
 	vector_for_each(exit, &chain->bodies->exits)
 		if (exit->address == entry)
 			return fail(-ENOTSUP, "it shares its code with another function");
-	return code_check_place(chain->bounds->image, entry_of(chain->bodies), entry);
+	return code_check_place(chain->bounds->image, start_of(chain->bodies), entry);
 }
 
 int returns_find(struct bounds *bounds, u64 function, bool is_go, return_list *points)
@@ -146,11 +144,11 @@ void returns_find_loops(struct bounds *bounds, u64 function, bool is_go, return_
 {
 	autobody struct body body;
 
-	if (body_read(bounds, function, is_go, &body) || entry_of(&body) != function)
+	if (body_read(bounds, function, is_go, &body) || start_of(&body) != function)
 		return;
 	vector_for_each(exit, &body.exits)
-		if (exit->kind == FLOW_JUMP && exit->target == function &&
-		    exit->address != function && !exit->unprobeable)
+		if (exit->kind == FLOW_JUMP && body_is_entered_at(&body, exit->target) &&
+		    exit->address != body.entry && !exit->unprobeable)
 			*vector_add(points) =
 				(struct return_point){ exit->address,
 						       { exit->test, PASSAGE_ENTER } };

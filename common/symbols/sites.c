@@ -160,7 +160,7 @@ static int add_place(struct search *search, struct site site, u64 address)
 			check_arguments(search, &site, entry, address);
 	if (error)
 		return error;
-	if (address == site.function)
+	if (!search->probe->offset && address == code_skip_vector(site.image, site.function))
 		returns_find_loops(search->bounds, site.function, is_go, &points);
 	passage.kind = points.count ? PASSAGE_FIRST_TURN : PASSAGE_HIT;
 	*vector_add(&points) = (struct return_point){ address, passage };

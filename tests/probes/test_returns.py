@@ -90,6 +90,13 @@ def test_a_loop_at_a_functions_start_is_one_call(wisp, compiled):
         {"arg0": 3}, {"retval": 3}, {"arg0": 2}, {"retval": 7}]
 
 
+def test_so_is_a_loop_just_after_the_avx_instructions_at_the_start(wisp, compiled):
+    program = compiled("handmade.c")
+    got = record(wisp, "-e", f"uprobe:{program}:vector_looping(arg0)",
+                 *returns(program, "to_vector_looping"), "--", program, "vector")
+    assert [event["fields"] for event in got.all] == [{"arg0": 3}, {"arg0": 4}, {"retval": 5}]
+
+
 def test_what_cannot_be_shown_to_be_right_is_refused_and_named(wisp, compiled):
     program = compiled("handmade.c")
     reasons = {"overlapping": "instructions overlap", "pushing": "its own return address",

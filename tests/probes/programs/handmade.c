@@ -36,6 +36,9 @@ FUNCTION(calling_itself, "call 1f; ret; 1: ret");
 FUNCTION(running_on, "inc %edi");
 FUNCTION(endless, "pause; jmp endless");
 FUNCTION(looping, "1: inc %rsi; dec %rdi; jnz 1b; mov %rsi, %rax; ret");
+FUNCTION(vector_looping,
+	 "vpxor %xmm0, %xmm0, %xmm0; 1: inc %rsi; dec %rdi; jnz 1b; mov %rsi, %rax; ret");
+FUNCTION(to_vector_looping, "inc %rdi; jmp vector_looping");
 /* The second ends in the first's instructions. */
 FUNCTION(host, ".cfi_startproc; mov $10, %eax; shared: add %rdi, %rax; ret; .cfi_endproc");
 FUNCTION(guest, ".cfi_startproc; mov $20, %eax; jmp shared; .cfi_endproc");
@@ -43,7 +46,7 @@ FUNCTION(guest, ".cfi_startproc; mov $20, %eax; jmp shared; .cfi_endproc");
 FUNCTION(prelude, ".cfi_startproc; inc %rdi; .cfi_endproc");
 FUNCTION(sequel, ".cfi_startproc; lea 30(%rdi), %rax; ret; .cfi_endproc");
 
-int main(void)
+int main(int count, char **words)
 {
 	static const long pairs[][2] = { { 1, 1 },
 					 { 1, 2 },
@@ -53,6 +56,8 @@ int main(void)
 					 { 1, -1 },
 					 { -0x7fffffffffffffff, 5 } };
 
+	if (count > 1)
+		return vector_looping(3, 0) + to_vector_looping(3, 1) != 8;
 	for (size_t i = 0; i < sizeof(pairs) / sizeof(*pairs); i++) {
 		CONDITIONS(SHOW);
 	}
