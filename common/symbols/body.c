@@ -23,6 +23,7 @@ struct reading {
 	u8 *bytes[FUNCTION_PARTS_MAX];
 	u8 *marks[FUNCTION_PARTS_MAX]; /* one for each byte */
 	address_list waiting;
+	address_list data; /* that its instructions read, wherever that is */
 	bool has_hidden_entries;
 };
 
@@ -33,6 +34,7 @@ static void reading_free(struct reading *reading)
 		free(reading->marks[i]);
 	}
 	free(reading->waiting.items);
+	free(reading->data.items);
 }
 
 void body_free(struct body *body)
@@ -130,22 +132,45 @@ static int take_jump(struct reading *reading, const struct flow *flow)
 	return 0;
 }
 
-static void mark_literal(struct reading *reading, const struct flow *flow)
+/* Or NULL, outside the body. */
+static u8 *mark_of(const struct reading *reading, u64 address)
 {
-	for (u64 at = flow->target; at - flow->target < flow->literal_size; at++) {
-		int part = part_of(reading->body, at);
+	int part = part_of(reading->body, address);
 
-		if (part >= 0)
-			reading->marks[part][at - reading->body->parts.items[part].start] =
-				MARK_DATA;
-	}
+	return part < 0 ? NULL :
+			  &reading->marks[part][address - reading->body->parts.items[part].start];
+}
+
+static void mark_data(struct reading *reading, const struct flow *flow)
+{
+	if (flow->reads)
+		*vector_add(&reading->data) = flow->reads;
+	for (u64 at = flow->target; at - flow->target < flow->literal_size; at++)
+		if (mark_of(reading, at))
+			*mark_of(reading, at) = MARK_DATA;
+}
+
+/* Data gets decoded after a call that never returns, or with a jump table's cases. */
+static int check_data(const struct reading *reading)
+{
+	u64 doubtful = 0;
+
+	vector_for_each(address, &reading->data)
+		if (mark_of(reading, *address) && *mark_of(reading, *address) != MARK_UNSEEN)
+			doubtful = *address;
+	vector_for_each(exit, &reading->body->exits)
+		if (*mark_of(reading, exit->address) == MARK_DATA)
+			doubtful = exit->address;
+	return doubtful ?
+		       fail(-ENOEXEC, "its data at 0x%llx cannot be told from its code", doubtful) :
+		       0;
 }
 
 static int take(struct reading *reading, const struct flow *flow, enum flow_kind previous)
 {
 	struct body *body = reading->body;
 
-	mark_literal(reading, flow);
+	mark_data(reading, flow);
 	switch (flow->kind) {
 	case FLOW_JUMP:
 		return take_jump(reading, flow);
@@ -321,6 +346,7 @@ int body_read(struct bounds *bounds, u64 address, bool is_go, struct body *body)
 	error = add_part(&reading, &extent) ?: follow_waiting(&reading);
 	if (!error && reading.has_hidden_entries)
 		error = follow_the_rest(&reading);
+	error = error ?: check_data(&reading);
 	if (!error)
 		settle_indirect_jumps(bounds, body);
 	return error;

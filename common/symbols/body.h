@@ -6,7 +6,8 @@
  * Bytes count as code if control can be followed to them from the entry. The others may be data,
  * unless the function has ways in that no instruction names: a jump table, a landing pad, or Go's
  * return from a recovered panic. Then they must all decode, and agree with every jump on where
- * instructions start. A function that fails any check has no body: nothing is guessed.
+ * instructions start, and the function may read none of them. One that fails any check has no body:
+ * nothing is guessed.
  */
 #ifndef WISP_COMMON_SYMBOLS_BODY_H
 #define WISP_COMMON_SYMBOLS_BODY_H

@@ -30,6 +30,7 @@ struct flow {
 	enum flow_kind kind;
 	u64 target;	 /* of a direct jump or call, or the address of a literal; else 0 */
 	u8 literal_size; /* of the data that it loads from among the code */
+	u64 reads;	 /* the start of data whose end it does not show, such as a table; or 0 */
 	struct jump_test test;
 	bool unprobeable; /* the kernel would refuse it, or `test` cannot describe it */
 };

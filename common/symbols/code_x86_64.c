@@ -7,6 +7,7 @@
 #include "common/base/error.h"
 
 #define LOCK_PREFIX 0xf0
+#define USE_DISTANCE_MAX 16 /* instructions between taking an address and reading there */
 
 struct instruction {
 	ZydisDecodedInstruction facts;
@@ -131,15 +132,10 @@ static u8 number_of(ZydisRegister name)
 						REGISTER_NONE;
 }
 
-bool code_may_write(const struct image *image, u64 address, u8 number)
+static bool writes(const struct instruction *instruction, u8 number)
 {
-	struct instruction instruction;
-
-	if (!decode(image, address, &instruction) ||
-	    instruction.facts.meta.category == ZYDIS_CATEGORY_SYSCALL)
-		return true;
-	for (int i = 0; i < instruction.facts.operand_count; i++) {
-		const ZydisDecodedOperand *operand = &instruction.operands[i];
+	for (int i = 0; i < instruction->facts.operand_count; i++) {
+		const ZydisDecodedOperand *operand = &instruction->operands[i];
 
 		if (operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE &&
 		    operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
@@ -147,6 +143,15 @@ bool code_may_write(const struct image *image, u64 address, u8 number)
 			return true;
 	}
 	return false;
+}
+
+bool code_may_write(const struct image *image, u64 address, u8 number)
+{
+	struct instruction instruction;
+
+	return !decode(image, address, &instruction) ||
+	       instruction.facts.meta.category == ZYDIS_CATEGORY_SYSCALL ||
+	       writes(&instruction, number);
 }
 
 /* @code is the low four bits of a conditional jump's opcode. The lowest negates. */
@@ -233,6 +238,50 @@ static enum flow_kind plain_kind(const ZydisDecodedInstruction *facts)
 	}
 }
 
+static const ZydisDecodedOperand *memory_of(const struct instruction *instruction)
+{
+	for (int i = 0; i < instruction->facts.operand_count_visible; i++)
+		if (instruction->operands[i].type == ZYDIS_OPERAND_TYPE_MEMORY &&
+		    instruction->facts.mnemonic != ZYDIS_MNEMONIC_NOP)
+			return &instruction->operands[i];
+	return NULL;
+}
+
+/* Whether the code at @bytes goes on to read through @pointer, which a label's address is not for.
+ */
+static bool is_read_through(const u8 *bytes, size_t size, ZydisRegister pointer)
+{
+	struct instruction next;
+
+	for (int i = 0; i < USE_DISTANCE_MAX && decode_bytes(bytes, size, &next); i++) {
+		const ZydisDecodedOperand *memory = memory_of(&next);
+
+		if (memory && memory->mem.type != ZYDIS_MEMOP_TYPE_AGEN &&
+		    (memory->mem.base == pointer || memory->mem.index == pointer))
+			return true;
+		if (plain_kind(&next.facts) >= FLOW_CALL || writes(&next, number_of(pointer)))
+			break;
+		bytes += next.facts.length;
+		size -= next.facts.length;
+	}
+	return false;
+}
+
+/* @rest has the @size bytes after the instruction, which ends at @end. */
+static u64 data_read_by(const struct instruction *instruction, u64 end, const u8 *rest, size_t size)
+{
+	const ZydisDecodedOperand *memory = memory_of(instruction);
+
+	if (!memory || memory->mem.segment == ZYDIS_REGISTER_FS ||
+	    memory->mem.segment == ZYDIS_REGISTER_GS ||
+	    (memory->mem.base && memory->mem.base != ZYDIS_REGISTER_RIP))
+		return 0;
+	if (memory->mem.type == ZYDIS_MEMOP_TYPE_AGEN &&
+	    !is_read_through(rest, size, instruction->operands->reg.value))
+		return 0;
+	return (memory->mem.base ? end : 0) + memory->mem.disp.value;
+}
+
 bool code_decode(const u8 *bytes, size_t size, u64 address, struct flow *flow)
 {
 	struct instruction instruction;
@@ -242,6 +291,8 @@ bool code_decode(const u8 *bytes, size_t size, u64 address, struct flow *flow)
 		return false;
 	*flow = (struct flow){ address, facts->length, plain_kind(facts),
 			       .unprobeable = is_odd_branch(facts) };
+	flow->reads = data_read_by(&instruction, address + flow->size, bytes + flow->size,
+				   size - flow->size);
 	if (facts->raw.imm[0].is_relative)
 		flow->target = address + facts->length + facts->raw.imm[0].value.s;
 	if (facts->raw.imm[0].is_relative && flow->kind == FLOW_ON)

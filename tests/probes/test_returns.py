@@ -75,8 +75,8 @@ def test_deep_recursion_loses_no_return(wisp, compiled):
 
 def test_every_condition_of_a_jump_and_data_among_the_code(wisp, compiled):
     program = compiled("handmade.c")
-    got = record(wisp, *returns(program, "on_*", "with_data", "host", "guest", "prelude"),
-                 "--", program)
+    got = record(wisp, *returns(program, "on_*", "with_data", "with_label", "host", "guest",
+                                "prelude"), "--", program)
     assert got.output == run(program).stdout
     assert [f"{event['name'].split(':')[1]} {event['fields']['retval']}"
             for event in got.all] == got.output.splitlines()
@@ -101,7 +101,8 @@ def test_what_cannot_be_shown_to_be_right_is_refused_and_named(wisp, compiled):
     program = compiled("handmade.c")
     reasons = {"overlapping": "instructions overlap", "pushing": "its own return address",
                "calling_itself": "calls a part of itself", "running_on": "past its end",
-               "endless": "never returns"}
+               "endless": "never returns", "with_table": "cannot be told from its code",
+               "after_abort": "cannot be told from its code"}
     for name, words in reasons.items():
         assert words in wisp.refuses("list", "-e", f"uretprobe:{program}:{name}")
     got = record(wisp, *returns(program, "*"), "--", program)

@@ -30,6 +30,11 @@
 FUNCTION(one, "mov $1, %eax; ret");
 CONDITIONS(JUMPER);
 FUNCTION(with_data, "movzbl 1f(%rip), %eax; jmp 2f; 1: .byte 0xc3; 2: ret");
+FUNCTION(with_table, "lea 1f(%rip), %rax; movslq (%rax, %rdi, 4), %rdx; add %rdx, %rax; jmp *%rax;"
+		     "1: .long 2f - 1b; .skip 0xc3 - 4, 0x90; 2: mov $1, %eax; ret");
+FUNCTION(after_abort, "test %edi, %edi; jz 1f; movzbl 2f(%rip), %eax; ret;"
+		      "1: call abort@PLT; 2: .byte 0xc3");
+FUNCTION(with_label, "lea 1f(%rip), %rax; add %rdi, %rax; jmp *%rax; 1: mov $7, %eax; ret");
 FUNCTION(overlapping, "test %edi, %edi; jz 1f + 1; 1: mov $0xc3c3c3c3, %eax; ret");
 FUNCTION(pushing, "lea one(%rip), %rax; push %rax; ret");
 FUNCTION(calling_itself, "call 1f; ret; 1: ret");
@@ -62,8 +67,11 @@ int main(int count, char **words)
 		CONDITIONS(SHOW);
 	}
 	printf("with_data %ld\n", with_data(0, 0));
+	printf("with_label %ld\n", with_label(0, 0));
 	printf("host %ld\n", host(1, 0));
 	printf("guest %ld\n", guest(2, 0));
 	printf("prelude %ld\n", prelude(3, 0));
+	if (with_table(0, 0) != 1 || after_abort(1, 0) != 0xc3)
+		return 1;
 	return sequel(0, 0) + looping(3, 0) + looping(2, 5) != 40;
 }
