@@ -44,7 +44,7 @@ stage:
 	for daemon in wisp-consumerd wisp-collectord; do \
 		ln -s wisp $(STAGED)/share/bash-completion/completions/$$daemon; done
 	install -d $(STAGED)/share/doc/wisp
-	cp -R README.md doc examples $(STAGED)/share/doc/wisp
+	cp -R README.md CHANGELOG.md doc examples $(STAGED)/share/doc/wisp
 	find $(STAGED)/share/doc \( -name build.mk -o -name __pycache__ \) -prune -exec rm -r {} +
 	$(if $(filter yes,$(MAN)),$(call man_pages,$(STAGED)/share/man))
 

@@ -3,7 +3,7 @@ import re
 
 from harness import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "doc").rglob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "doc").rglob("*.md"))]
 
 
 def prose(page):
