@@ -247,8 +247,7 @@ static const ZydisDecodedOperand *memory_of(const struct instruction *instructio
 	return NULL;
 }
 
-/* Whether the code at @bytes goes on to read through @pointer, which a label's address is not for.
- */
+/* Whether the code at @bytes goes on to read through @pointer. A label is only jumped to. */
 static bool is_read_through(const u8 *bytes, size_t size, ZydisRegister pointer)
 {
 	struct instruction next;

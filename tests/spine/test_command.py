@@ -43,7 +43,8 @@ def signals_before_a_last_one(recorder):
 def test_a_signal_arrives_once_however_it_was_sent(wisp, tmp, launcher, own_group):
     recorder = start_signalled(wisp, tmp, LAUNCHERS[launcher], *own_group)
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT, signal.SIGUSR1,
-                   signal.SIGALRM, signal.SIGWINCH, signal.SIGTSTP, signal.SIGCONT, signal.SIGRTMIN):
+                   signal.SIGALRM, signal.SIGWINCH, signal.SIGTSTP, signal.SIGCONT,
+                   signal.SIGRTMIN):
         for send in (os.killpg, os.kill):
             send(recorder.pid, number)
             assert int(recorder.stdout.readline()) == number

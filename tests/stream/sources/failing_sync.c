@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* A preload that loses the end of the first large file to be synced, and says so once, as Linux
- * does. */
+/* A preload that loses the end of the first large file synced. Like Linux, it says so once. */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
