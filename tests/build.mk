@@ -10,10 +10,13 @@ $(BUILD)/tests/programs/%: $(BUILD)/obj/tests/programs/%.o
 	@$(CC) -o $@ $^ $(LINK)
 
 # One more than there are CPUs, because tests often wait. With 0, pytest runs them itself, in turn.
-TEST_PACKAGES += python3-pytest-xdist util-linux
+TEST_PACKAGES += python3-pytest-timeout python3-pytest-xdist util-linux
 WORKERS ?= $(shell cpus=$$(nproc); echo $$((cpus < 8 ? cpus + 1 : 8)))
 TIMES   ?= 10
-PYTEST   = $(PYTHON) -m pytest -q -n $(WORKERS) --dist loadgroup
+# A test that hangs fails after this, instead of holding up the run. 0 is no limit.
+TEST_SECONDS ?= 600
+PYTEST   = $(PYTHON) -m pytest -q -n $(WORKERS) --dist loadgroup --timeout $(TEST_SECONDS) \
+	   -o timeout_func_only=true
 
 test-repeat:
 	$(call need,$(TEST_PACKAGES))

@@ -1,4 +1,5 @@
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
@@ -42,7 +43,16 @@ def lttng(tmp):
         yield peer
 
 
+def stop_passing_on_ignored_signals():
+    """A background job or nohup ignores these. Unlike that, a handler does not survive an exec."""
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTSTP, signal.SIGTTIN):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
+
+
 def pytest_configure(config):
+    if not hasattr(config, "workerinput"):
+        stop_passing_on_ignored_signals()
     config.addinivalue_line("markers", "unaudited(reason): leaves a trace that others cannot read")
     config.pluginmanager.register(parallel)
     if SANITIZER:

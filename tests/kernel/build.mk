@@ -7,7 +7,7 @@ test-kernels:
 	done
 
 test-kernel-long:
-	@$(MAKE) --no-print-directory test TESTS=tests/kernel/long_runs.py
+	@$(MAKE) --no-print-directory test TEST_SECONDS=0 TESTS=tests/kernel/long_runs.py
 
 # The module is checked against the headers of the kernel that `make test` boots.
 LINT_PACKAGES += kmod binutils libelf1 xz-utils

@@ -12,6 +12,7 @@ $(BUILD)/tests/model/%: $(wildcard tests/model/*.pml)
 
 # One search at a time, because each may take all of MEMLIM.
 test-model:
-	@$(MAKE) --no-print-directory test WORKERS=0 TESTS='tests/model tests/model/long_runs.py'
+	@$(MAKE) --no-print-directory test WORKERS=0 TEST_SECONDS=0 \
+		TESTS='tests/model tests/model/long_runs.py'
 
 .PHONY: test-model
