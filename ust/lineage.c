@@ -5,9 +5,8 @@
 #include "ust/thread.h"
 
 #define ANCESTORS_MAX 256
-#define STAT_BYTES                                                                     \
-	96 /* of /proc/PID/stat: the pid, a name of up to 64, the state and the parent \
-	    */
+/* Of /proc/PID/stat: the pid, a name of up to 64, the state and the parent. */
+#define STAT_BYTES 96
 
 /* For each slot: a channel's serial, above a bit that says whether it admits this process. */
 static u64 verdicts[SLOTS];

@@ -61,8 +61,7 @@ struct target {
 /* A late probe may read junk for a route, so any `slot` and `number` must do as an index. */
 struct route {
 	u8 direct;	    /* flat, and one target without a filter */
-	u8 direct_if_taken; /* the same but for a filter, which can be run again without its caller
-			     */
+	u8 direct_if_taken; /* the same but for a filter, which does not need the caller */
 	u16 number;	    /* the same for equal descriptions, and small */
 	u32 size;	    /* of the arguments */
 	u32 layout;
