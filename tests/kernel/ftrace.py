@@ -34,7 +34,8 @@ STOP = f"""
 
 def read_formats(text):
     field = r"field:(.*?) ?(\w+)(\[.*\])?;\toffset:(\d+);\tsize:(\d+);\tsigned:(\d);"
-    return {int(number): (name, re.findall(field, body)[4:])
+    return {int(number): (name, [each for each in re.findall(field, body)
+                                 if not each[1].startswith("common_")])
             for name, number, body in re.findall(r"name: (\w+)\nID: (\d+)\n(.*?)print fmt", text,
                                                  re.S)}
 
