@@ -154,14 +154,29 @@ static bool is_superseded(int number)
 	return !sigisemptyset(&pending);
 }
 
-void relay_pass(const struct relay *relay, const siginfo_t *signal, pid_t child)
+/* What @number has discarded here must not stay at the witness, to be taken for a later one. */
+static void discard_at_witness(const struct relay *relay, int number)
+{
+	sigset_t stopping = stopping_signals();
+
+	if (!relay->witness || (number != SIGCONT && !sigismember(&stopping, number)) ||
+	    is_superseded(number))
+		return;
+	continue_witness(relay);
+	kill(relay->witness, number);
+	witness_got(relay, number);
+}
+
+bool relay_pass(const struct relay *relay, const siginfo_t *signal, pid_t child)
 {
 	bool to_group = reached_group(relay, signal->si_signo);
 
+	if (!to_group)
+		discard_at_witness(relay, signal->si_signo);
 	/* wisp sends itself SIGPIPE when nobody reads its messages. */
 	if ((to_group && getpgid(child) == getpgrp()) || signal->si_pid == getpid() ||
 	    is_superseded(signal->si_signo))
-		return;
+		return false;
 	/* A server may tell its parent that it is ready. */
 	if (!to_group && signal->si_pid == child)
 		child = getppid();
@@ -169,6 +184,7 @@ void relay_pass(const struct relay *relay, const siginfo_t *signal, pid_t child)
 		sigqueue(child, signal->si_signo, signal->si_value);
 	else if (child)
 		kill(child, signal->si_signo);
+	return true;
 }
 
 /* Somebody may continue or kill the command by its own pid, and then wisp must go on too. */
@@ -195,15 +211,27 @@ static void stop_self(int number)
 	signal(number, before);
 }
 
-void relay_suspend(const struct relay *relay, int number, pid_t child)
+/* Says whether wisp had a SIGCONT that @child still needed. */
+static bool pass_continue(const struct relay *relay, pid_t child, pid_t waker)
 {
 	sigset_t continuing = set_of(SIGCONT);
-	pid_t self = getpid(), waker;
 	siginfo_t signal;
+
+	return sigtimedwait(&continuing, &signal, &(struct timespec){}) > 0 &&
+	       (!waker || signal.si_pid != waker) && relay_pass(relay, &signal, child);
+}
+
+void relay_suspend(const struct relay *relay, int number, pid_t child)
+{
+	pid_t self = getpid(), waker;
 
 	/* Neither wisp nor the witness is to keep the signal that did it. */
 	if (take_pending(number, 0))
 		reached_group(relay, number);
+	/* One that has reached the command by itself may be older than the stop. */
+	if (pass_continue(relay, child, 0))
+		return;
+	discard_at_witness(relay, SIGTSTP);
 	waker = is_stopped(child) ? fork() : -1;
 	if (waker < 0)
 		return;
@@ -214,6 +242,5 @@ void relay_suspend(const struct relay *relay, int number, pid_t child)
 		stop_self(number);
 	kill(waker, SIGKILL);
 	waitpid(waker, NULL, 0);
-	if (sigtimedwait(&continuing, &signal, &(struct timespec){}) > 0 && signal.si_pid != waker)
-		relay_pass(relay, &signal, child);
+	pass_continue(relay, child, waker);
 }

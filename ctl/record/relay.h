@@ -12,6 +12,7 @@
 #define WISP_CTL_RECORD_RELAY_H
 
 #include <signal.h>
+#include <stdbool.h>
 
 struct relay {
 	pid_t witness; /* 0 if it does not run */
@@ -23,8 +24,8 @@ int relay_start(struct relay *relay, const char **command);
 /* Job control then acts on wisp itself again. */
 void relay_stop(struct relay *relay);
 
-/* Sends @signal, which wisp has received, to @child, unless that has received it as well. */
-void relay_pass(const struct relay *relay, const siginfo_t *signal, pid_t child);
+/* Sends @signal, which wisp has received, to @child. Returns false if that has no need of it. */
+bool relay_pass(const struct relay *relay, const siginfo_t *signal, pid_t child);
 
 /* @child has been stopped by the signal @number. Returns once it or wisp has been continued. */
 void relay_suspend(const struct relay *relay, int number, pid_t child);

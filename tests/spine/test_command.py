@@ -1,4 +1,5 @@
 """The command under `wisp record` lives as it does alone."""
+import ctypes
 import json
 import os
 import platform
@@ -58,6 +59,10 @@ def start_job(wisp, launcher):
     return job, int(job.stdout.readline())
 
 
+def is_stopped(pid):
+    return "State:\tT" in Path(f"/proc/{pid}/status").read_text()
+
+
 def next_stop(job):
     """The signal that a shell would see the job stopped by."""
     return wait_until(lambda: os.waitid(os.P_PID, job.pid, os.WSTOPPED | os.WNOHANG),
@@ -75,7 +80,7 @@ def test_the_job_stops_and_goes_on_with_its_command(wisp, launcher):
             (signal.SIGSTOP, group, job.pid), (signal.SIGTSTP, job.pid, group)]:
         os.kill(stopped, number)
         assert next_stop(job) == number
-        assert "State:\tT" in Path(f"/proc/{command}/status").read_text()
+        assert is_stopped(command)
         os.kill(continued, signal.SIGCONT)
         wait_until(lambda: os.waitid(os.P_PID, job.pid, os.WCONTINUED | os.WNOHANG), "it goes on")
         print("awake", file=job.stdin, flush=True)
@@ -84,6 +89,28 @@ def test_the_job_stops_and_goes_on_with_its_command(wisp, launcher):
     next_stop(job)
     os.kill(command, signal.SIGKILL)
     assert job.wait(PATIENCE) == 128 + signal.SIGKILL
+
+
+def send_while_held(job, *signals):
+    """As on a busy machine: wisp does not get to run between them. Only ptrace can hold it so."""
+    libc, seize, interrupt, detach = ctypes.CDLL(None), 0x4206, 0x4207, 17
+    assert libc.ptrace(seize, job.pid, None, None) == 0
+    assert libc.ptrace(interrupt, job.pid, None, None) == 0
+    os.waitpid(job.pid, 0)
+    for pid, number in signals:
+        os.kill(pid, number)
+    assert libc.ptrace(detach, job.pid, None, None) == 0
+
+
+@pytest.mark.parametrize("launcher", LAUNCHERS)
+@pytest.mark.parametrize("stopped", ["job", "command"])
+def test_a_sigcont_that_a_stop_overtakes_is_forgotten(wisp, launcher, stopped):
+    job, command = start_job(wisp, launcher)
+    send_while_held(job, (-job.pid, signal.SIGCONT),
+                    (job.pid if stopped == "job" else command, signal.SIGTSTP))
+    assert next_stop(job) == signal.SIGTSTP
+    os.kill(job.pid, signal.SIGCONT)
+    wait_until(lambda: not is_stopped(command), "the command goes on")
 
 
 def test_ctrl_c_at_a_terminal_ends_the_shells_loop(wisp):
