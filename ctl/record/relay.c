@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "ctl/record/relay.h"
 
+#include <poll.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -105,14 +106,6 @@ void relay_stop(struct relay *relay)
 	sigprocmask(SIG_UNBLOCK, &stopping, NULL);
 }
 
-static bool witness_got(const struct relay *relay, int number)
-{
-	bool got = false;
-
-	return relay->witness && send(relay->socket, &number, sizeof(number), MSG_NOSIGNAL) > 0 &&
-	       read(relay->socket, &got, sizeof(got)) > 0 && got;
-}
-
 /* By a signal (T) or a debugger (t). */
 static bool is_stopped(pid_t pid)
 {
@@ -122,18 +115,25 @@ static bool is_stopped(pid_t pid)
 	       strcasestr(text_string(&status), "\nState:\tT");
 }
 
-/* After a SIGSTOP to the group and a SIGCONT to wisp alone, it could not answer. */
-static void continue_witness(const struct relay *relay)
+/* A SIGSTOP to the group can stop it at any time, and the SIGCONT may then go to wisp alone. */
+static bool witness_got(const struct relay *relay, int number)
 {
-	if (!relay->witness || !is_stopped(relay->witness))
-		return;
-	kill(relay->witness, SIGCONT);
-	witness_got(relay, SIGCONT);
+	struct pollfd answer = { relay->socket, POLLIN };
+	bool got = false, woken = false;
+
+	if (!relay->witness || send(relay->socket, &number, sizeof(number), MSG_NOSIGNAL) <= 0)
+		return false;
+	while (!poll(&answer, 1, STOPPED_POLL_NS / MILLISECOND))
+		woken |= is_stopped(relay->witness) && !kill(relay->witness, SIGCONT);
+	if (read(relay->socket, &got, sizeof(got)) <= 0)
+		return false;
+	if (woken)
+		witness_got(relay, SIGCONT);
+	return got && !(woken && number == SIGCONT);
 }
 
 static bool reached_group(const struct relay *relay, int number)
 {
-	continue_witness(relay);
 	if (!witness_got(relay, number))
 		return false;
 	/* A second one may have merged with the first at the witness, and still be pending here. */
@@ -162,7 +162,6 @@ static void discard_at_witness(const struct relay *relay, int number)
 	if (!relay->witness || (number != SIGCONT && !sigismember(&stopping, number)) ||
 	    is_superseded(number))
 		return;
-	continue_witness(relay);
 	kill(relay->witness, number);
 	witness_got(relay, number);
 }
@@ -200,6 +199,7 @@ static __attribute__((noreturn)) void be_waker(pid_t sleeper, pid_t child)
 	_exit(0);
 }
 
+/* If it comes again before wisp has next run, it stops wisp alone, and the waker undoes that. */
 static void stop_self(int number)
 {
 	sigset_t one = set_of(number);

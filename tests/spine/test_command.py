@@ -59,8 +59,18 @@ def start_job(wisp, launcher):
     return job, int(job.stdout.readline())
 
 
+def status(pid):
+    return dict(line.split(":\t", 1)
+                for line in Path(f"/proc/{pid}/status").read_text().splitlines())
+
+
 def is_stopped(pid):
-    return "State:\tT" in Path(f"/proc/{pid}/status").read_text()
+    return status(pid)["State"].startswith("T")
+
+
+def blocks_stops(pid):
+    blocked = int(status(pid)["SigBlk"], 16)
+    return all(blocked >> number - 1 & 1 for number in (signal.SIGTSTP, signal.SIGTTIN))
 
 
 def next_stop(job):
@@ -80,11 +90,15 @@ def test_the_job_stops_and_goes_on_with_its_command(wisp, launcher):
             (signal.SIGSTOP, group, job.pid), (signal.SIGTSTP, job.pid, group)]:
         os.kill(stopped, number)
         assert next_stop(job) == number
+        if (number, stopped) == (signal.SIGSTOP, group):  # each stops when it next runs
+            wait_until(lambda: is_stopped(command), "the command stops too")
         assert is_stopped(command)
         os.kill(continued, signal.SIGCONT)
         wait_until(lambda: os.waitid(os.P_PID, job.pid, os.WCONTINUED | os.WNOHANG), "it goes on")
         print("awake", file=job.stdin, flush=True)
         assert job.stdout.readline() == "awake\n"
+        wait_until(lambda: all(map(blocks_stops, {job.pid, int(status(command)["PPid"])})),
+                   "wisp has run again")
     os.kill(command, signal.SIGSTOP)
     next_stop(job)
     os.kill(command, signal.SIGKILL)
@@ -153,12 +167,12 @@ def test_it_inherits_what_it_would_alone(wisp, launcher):
                "--ignore-signal=INT,CHLD,PIPE,HUP", "ASAN_OPTIONS=own=1")
 
     def inherited(*before):
-        status, limits, fds, variables = (
+        signals, limits, fds, variables = (
             wisp.run(*unusual, *before, *command).stdout for command in (
                 ("grep", "^Sig[BI]", "/proc/self/status"), ("cat", "/proc/self/limits"),
                 ("ls", "/proc/self/fd"), ("env", "-0")))
-        return status, limits, fds, {each for each in variables.split("\0")
-                                     if not each.startswith(("LD_PRELOAD=", "WISP_SCOPE="))}
+        return signals, limits, fds, {each for each in variables.split("\0")
+                                      if not each.startswith(("LD_PRELOAD=", "WISP_SCOPE="))}
 
     assert inherited(*LAUNCHERS[launcher]) == inherited()
 
