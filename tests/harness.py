@@ -40,6 +40,11 @@ def wait_until(condition, what, patience=PATIENCE):
     return result
 
 
+def status_of(pid):
+    """The first word of each value in /proc/PID/status, by key. Sizes are in KiB."""
+    return dict(re.findall(r"^(\w+):[ \t]+(\S+)", Path(f"/proc/{pid}/status").read_text(), re.M))
+
+
 class Tracer:
     """The wisp command with a WISP_HOME of its own. Call it to run a subcommand."""
 

@@ -2,7 +2,6 @@
 import functools
 import json
 import os
-import re
 import resource
 import socket
 from pathlib import Path
@@ -10,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import judge
-from harness import LIBRARY, ROOT, run, wait_until
+from harness import LIBRARY, ROOT, run, status_of, wait_until
 from writers import NO_RSEQ, Writer, as_root, begin, both_paths, numbers
 
 from .lodging import ALICE, BOB, lodge
@@ -163,7 +162,7 @@ def test_a_child_that_shares_memory_records_under_its_own_pid(wisp, confined, ho
 
 
 def status_kib(pid, key):
-    return int(re.search(rf"{key}:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1])
+    return int(status_of(pid)[key])
 
 
 @both_paths

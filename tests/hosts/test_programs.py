@@ -1,13 +1,12 @@
 """Programs that are built, started or confined in awkward ways. Each is recorded, or named."""
 import os
-import re
 import shutil
 from pathlib import Path
 
 import pytest
 
 import judge
-from harness import LIBRARY, SHM_VERSION, WISP
+from harness import LIBRARY, SHM_VERSION, WISP, status_of
 from writers import as_root, begin
 
 from .lodging import ALICE, BOB, lodge, record, steps
@@ -107,7 +106,7 @@ def test_a_program_in_a_chroot_counts_what_a_later_session_misses(wisp, build, t
 @as_root
 def test_a_program_that_locks_its_memory_locks_no_ring(wisp, build):
     def locked_kib():
-        return int(re.search(r"VmLck:\s+(\d+)", Path(f"/proc/{lodger.pid}/status").read_text())[1])
+        return int(status_of(lodger.pid)["VmLck"])
 
     mcl_future = 2
     lodger = lodge(wisp, build(), "lock", mcl_future, *["fire", 1, "wait"] * 3, preload=LIBRARY)

@@ -7,7 +7,6 @@ import contextlib
 import itertools
 import os
 import random
-import re
 import shutil
 import signal
 import statistics
@@ -18,7 +17,7 @@ import time
 from collections import Counter, defaultdict
 from pathlib import Path
 
-from harness import Tracer, program, run, wait_until
+from harness import Tracer, program, run, status_of, wait_until
 from stream.network import COLLECTORD, Collector, Host
 from writers import NO_RSEQ, PRELOAD, daemon_pid, kill_daemon
 
@@ -190,8 +189,7 @@ class Round:
 
 
 def footprint(pid):
-    status = Path(f"/proc/{pid}/status").read_text()
-    return {"KiB": int(re.search(r"RssAnon:\s+(\d+)", status)[1]),
+    return {"KiB": int(status_of(pid)["RssAnon"]),
             "descriptors": len(os.listdir(f"/proc/{pid}/fd")),
             "threads": len(os.listdir(f"/proc/{pid}/task"))}
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import judge
-from harness import PATIENCE, ROOT, WISP, run, wait_until
+from harness import PATIENCE, ROOT, WISP, run, status_of, wait_until
 
 SOURCES = Path(__file__).parent / "sources"
 RECORD = (WISP, "record", "-q", "-u", "*", "--")
@@ -59,17 +59,12 @@ def start_job(wisp, launcher):
     return job, int(job.stdout.readline())
 
 
-def status(pid):
-    return dict(line.split(":\t", 1)
-                for line in Path(f"/proc/{pid}/status").read_text().splitlines())
-
-
 def is_stopped(pid):
-    return status(pid)["State"].startswith("T")
+    return status_of(pid)["State"] == "T"
 
 
 def blocks_stops(pid):
-    blocked = int(status(pid)["SigBlk"], 16)
+    blocked = int(status_of(pid)["SigBlk"], 16)
     return all(blocked >> number - 1 & 1 for number in (signal.SIGTSTP, signal.SIGTTIN))
 
 
@@ -97,7 +92,7 @@ def test_the_job_stops_and_goes_on_with_its_command(wisp, launcher):
         wait_until(lambda: os.waitid(os.P_PID, job.pid, os.WCONTINUED | os.WNOHANG), "it goes on")
         print("awake", file=job.stdin, flush=True)
         assert job.stdout.readline() == "awake\n"
-        wait_until(lambda: all(map(blocks_stops, {job.pid, int(status(command)["PPid"])})),
+        wait_until(lambda: all(map(blocks_stops, {job.pid, int(status_of(command)["PPid"])})),
                    "wisp has run again")
     os.kill(command, signal.SIGSTOP)
     next_stop(job)
@@ -221,8 +216,7 @@ def test_a_descendant_that_outlives_the_command_is_named(wisp, tmp):
 
 def test_wait_all_records_until_the_last_descendant_ends(wisp, tmp):
     recorder, pid = start_daemonising(wisp, tmp, "--wait-all")
-    wait_until(lambda: f"PPid:\t{recorder.pid}\n" in Path(f"/proc/{pid}/status").read_text(),
-               "the command has ended")
+    wait_until(lambda: int(status_of(pid)["PPid"]) == recorder.pid, "the command has ended")
     summary = json.loads(recorder.communicate()[0])
     assert (summary["events"], summary["outliving"]) == (1010, [])
 

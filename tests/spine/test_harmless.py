@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import judge
-from harness import LIBRARY, ROOT, SANITIZER, program, run, wait_until
+from harness import LIBRARY, ROOT, SANITIZER, program, run, status_of, wait_until
 from writers import (TINY, WRITER, Writer, as_root, begin, both_paths, daemon_pid,
                      kill_daemon, numbers, public_copy)
 
@@ -114,9 +114,8 @@ def test_a_program_is_picked_up_before_a_daemon_and_after_a_killed_one(wisp):
 
 
 def memory_of(pid):
-    status = Path(f"/proc/{pid}/status").read_text()
-    return {key: int(re.search(rf"{key}:\s+(\d+)", status)[1])
-            for key in ("VmSize", "RssAnon", "RssShmem")}
+    status = status_of(pid)
+    return {key: int(status[key]) for key in ("VmSize", "RssAnon", "RssShmem")}
 
 
 @both_paths

@@ -5,7 +5,8 @@ import re
 import socket
 import subprocess
 
-from harness import BUILD, LIBRARY, PATIENCE, SANITIZER, Tracer, program, run, wait_until
+from harness import (BUILD, LIBRARY, PATIENCE, SANITIZER, Tracer, program, run, status_of,
+                     wait_until)
 
 COLLECTORD = BUILD / "bin/wisp-collectord"
 CLONE_NEWNET = 0x40000000
@@ -80,8 +81,7 @@ class Collector:
         return self.process.wait(PATIENCE)
 
     def assert_peak_memory_under(self, limit):
-        with open(f"/proc/{self.process.pid}/status") as status:
-            peak = 1024 * int(re.search(r"VmHWM:\s+(\d+)", status.read())[1])
+        peak = 1024 * int(status_of(self.process.pid)["VmHWM"])
         assert peak < limit or SANITIZER, "only a sanitizer's shadow memory may take it past this"
 
 
