@@ -127,6 +127,8 @@ static bool has_ended(const struct relay *relay, pid_t recorder, int *status)
 		return false;
 	if (WIFSTOPPED(*status))
 		relay_suspend(relay, WSTOPSIG(*status), recorder);
+	else if (relay->witness)
+		relay_pass_last(relay, recorder);
 	return !WIFSTOPPED(*status);
 }
 

@@ -193,6 +193,7 @@ static void reap(struct recording *recording)
 			continue;
 		}
 		recording->status = status;
+		relay_pass_last(&recording->relay, ended);
 		relay_stop(&recording->relay);
 	}
 }

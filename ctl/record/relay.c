@@ -166,6 +166,15 @@ static void discard_at_witness(const struct relay *relay, int number)
 	witness_got(relay, number);
 }
 
+/* A parent in another pid namespace is 0. */
+static void send_on(const siginfo_t *signal, pid_t pid)
+{
+	if (pid && signal->si_code == SI_QUEUE)
+		sigqueue(pid, signal->si_signo, signal->si_value);
+	else if (pid)
+		kill(pid, signal->si_signo);
+}
+
 bool relay_pass(const struct relay *relay, const siginfo_t *signal, pid_t child)
 {
 	bool to_group = reached_group(relay, signal->si_signo);
@@ -177,13 +186,20 @@ bool relay_pass(const struct relay *relay, const siginfo_t *signal, pid_t child)
 	    is_superseded(signal->si_signo))
 		return false;
 	/* A server may tell its parent that it is ready. */
-	if (!to_group && signal->si_pid == child)
-		child = getppid();
-	if (child && signal->si_code == SI_QUEUE)
-		sigqueue(child, signal->si_signo, signal->si_value);
-	else if (child)
-		kill(child, signal->si_signo);
+	send_on(signal, !to_group && signal->si_pid == child ? getppid() : child);
 	return true;
+}
+
+void relay_pass_last(const struct relay *relay, pid_t child)
+{
+	siginfo_t signal;
+	sigset_t signals;
+
+	sigfillset(&signals);
+	sigdelset(&signals, SIGCHLD);
+	while (sigtimedwait(&signals, &signal, &(struct timespec){}) > 0)
+		if (signal.si_pid == child && !reached_group(relay, signal.si_signo))
+			send_on(&signal, getppid());
 }
 
 /* Somebody may continue or kill the command by its own pid, and then wisp must go on too. */

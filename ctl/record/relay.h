@@ -26,6 +26,8 @@ void relay_stop(struct relay *relay);
 
 /* Sends @signal, which wisp has received, to @child. Returns false if that has no need of it. */
 bool relay_pass(const struct relay *relay, const siginfo_t *signal, pid_t child);
+/* @child has ended. What it sent goes to wisp's parent, and what was meant for it is dropped. */
+void relay_pass_last(const struct relay *relay, pid_t child);
 
 /* @child has been stopped by the signal @number. Returns once it or wisp has been continued. */
 void relay_suspend(const struct relay *relay, int number, pid_t child);

@@ -6,6 +6,7 @@ import platform
 import select
 import signal
 import subprocess
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -100,23 +101,24 @@ def test_the_job_stops_and_goes_on_with_its_command(wisp, launcher):
     assert job.wait(PATIENCE) == 128 + signal.SIGKILL
 
 
-def send_while_held(job, *signals):
-    """As on a busy machine: wisp does not get to run between them. Only ptrace can hold it so."""
+@contextmanager
+def held(pid):
+    """As on a busy machine, it does not get to run. Only ptrace can do that without a signal."""
     libc, seize, interrupt, detach = ctypes.CDLL(None), 0x4206, 0x4207, 17
-    assert libc.ptrace(seize, job.pid, None, None) == 0
-    assert libc.ptrace(interrupt, job.pid, None, None) == 0
-    os.waitpid(job.pid, 0)
-    for pid, number in signals:
-        os.kill(pid, number)
-    assert libc.ptrace(detach, job.pid, None, None) == 0
+    assert libc.ptrace(seize, pid, None, None) == 0
+    assert libc.ptrace(interrupt, pid, None, None) == 0
+    os.waitpid(pid, 0)
+    yield
+    assert libc.ptrace(detach, pid, None, None) == 0
 
 
 @pytest.mark.parametrize("launcher", LAUNCHERS)
 @pytest.mark.parametrize("stopped", ["job", "command"])
 def test_a_sigcont_that_a_stop_overtakes_is_forgotten(wisp, launcher, stopped):
     job, command = start_job(wisp, launcher)
-    send_while_held(job, (-job.pid, signal.SIGCONT),
-                    (job.pid if stopped == "job" else command, signal.SIGTSTP))
+    with held(job.pid):
+        os.killpg(job.pid, signal.SIGCONT)
+        os.kill(job.pid if stopped == "job" else command, signal.SIGTSTP)
     assert next_stop(job) == signal.SIGTSTP
     os.kill(job.pid, signal.SIGCONT)
     wait_until(lambda: not is_stopped(command), "the command goes on")
@@ -154,6 +156,18 @@ def test_a_signal_for_the_commands_parent_goes_to_wisps(wisp):
     done = wisp.run("sh", "-c", 'trap "echo told" USR1; "$@"', "sh", *RECORD,
                     "sh", "-c", "kill -USR1 $PPID")
     assert done.stdout == "told\n"
+
+
+@pytest.mark.parametrize("launcher", LAUNCHERS)
+def test_so_does_one_that_it_sends_as_it_ends(wisp, launcher):
+    """Pending signals come in the order of their numbers, and SIGWINCH is after SIGCHLD."""
+    shell = wisp.spawn("sh", "-c", 'trap "echo told" WINCH; "$@"', "sh", *LAUNCHERS[launcher],
+                       "sh", "-c", "echo $$ $PPID; read line; kill -WINCH $PPID")
+    command, recorder = map(int, shell.stdout.readline().split())
+    with held(recorder):
+        print(file=shell.stdin, flush=True)
+        wait_until(lambda: status_of(command)["State"] == "Z", "the command has ended")
+    assert shell.stdout.read() == "told\n"
 
 
 @pytest.mark.parametrize("launcher", LAUNCHERS)
