@@ -47,6 +47,11 @@ bool stand_ins_take_place(void)
 {
 	return false;
 }
+
+void *stand_in_behind(const char *name)
+{
+	return NULL;
+}
 #else
 #include "ust/with/linker/redirect.h"
 
@@ -86,14 +91,34 @@ CONTEXT_CHANGERS(CONTEXT_CHANGER)
 FUNCTIONS(OWN_DECLARE)
 extern char own_vfork[] HIDDEN;
 
+static bool is_libc(const struct link_map *file)
+{
+	return file_symbol(file, "__libc_start_main");
+}
+
+/* This library, or libc if that was loaded first. */
+static const struct link_map *first_in_line(void)
+{
+	const struct link_map *file = linker_files();
+
+	while (file && !file_is_this_helper(file) && !is_libc(file))
+		file = file->l_next;
+	return file;
+}
+
+void *stand_in_behind(const char *name)
+{
+	const struct link_map *file = linker_definer(first_in_line(), name);
+
+	return file && !is_libc(file) ? file_function(file, name) : NULL;
+}
+
 bool stand_ins_take_place(void)
 {
 	const struct redirection all[] = { FUNCTIONS(REDIRECTION){ "vfork", own_vfork,
 								   &(void *){ NULL } } };
-	const struct link_map *file = linker_files();
+	const struct link_map *file = first_in_line();
 
-	while (file && !file_is_this_helper(file) && !file_symbol(file, "__libc_start_main"))
-		file = file->l_next;
 	return file && (file_is_this_helper(file) || redirect(file, all, ARRAY_SIZE(all)));
 }
 #endif

@@ -14,4 +14,7 @@
  */
 bool stand_ins_take_place(void);
 
+/* Another library's stand-in for @name, between this one's and libc's; or NULL. */
+void *stand_in_behind(const char *name);
+
 #endif

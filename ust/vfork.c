@@ -7,10 +7,25 @@
 #include <sched.h>
 #include <signal.h>
 
+#include "ust/stand_in.h"
 #include "ust/system.h"
 #include "ust/thread.h"
 
+void *vfork_called(void);
 long vfork_returned(long result);
+
+/*
+ * A sanitizer's vfork repairs its own state after the child, so it must be the one that runs. It
+ * returns straight to the program, and then nothing says when the child has gone.
+ */
+__attribute__((used)) void *vfork_called(void)
+{
+	void *other = stand_in_behind("vfork");
+
+	if (other)
+		thread_expect_clone(CLONE_VM);
+	return other;
+}
 
 /* Runs in the child, and in the parent once the child has let go of the memory. */
 __attribute__((used)) long vfork_returned(long result)
@@ -34,7 +49,15 @@ asm(".pushsection .text\n"
     "	.cfi_startproc\n"
 #ifdef __x86_64__
     "	endbr64\n"
+    "	pushq	%rax\n"
+    "	.cfi_adjust_cfa_offset 8\n"
+    "	call	vfork_called\n"
     "	popq	%rdi\n"
+    "	.cfi_adjust_cfa_offset -8\n"
+    "	testq	%rax, %rax\n"
+    "	jz	1f\n"
+    "	jmp	*%rax\n"
+    "1:	popq	%rdi\n"
     "	.cfi_adjust_cfa_offset -8\n"
     "	.cfi_register %rip, %rdi\n"
     "	movl	$" NUMBER(SYS_vfork) ", %eax\n"
@@ -57,7 +80,17 @@ asm(".pushsection .text\n"
     "	jmp	*%rdi\n"
 #else
     "	bti	c\n"
-    "	mov	x0, " NUMBER(CLONE_VM | CLONE_VFORK | SIGCHLD) "\n"
+    "	stp	x29, x30, [sp, -16]!\n"
+    "	.cfi_adjust_cfa_offset 16\n"
+    "	.cfi_offset x30, -8\n"
+    "	bl	vfork_called\n"
+    "	ldp	x29, x30, [sp], 16\n"
+    "	.cfi_adjust_cfa_offset -16\n"
+    "	.cfi_restore x30\n"
+    "	cbz	x0, 1f\n"
+    "	mov	x16, x0\n"
+    "	br	x16\n"
+    "1:	mov	x0, " NUMBER(CLONE_VM | CLONE_VFORK | SIGCHLD) "\n"
     "	mov	x1, sp\n"
     "	mov	x8, " NUMBER(SYS_clone) "\n"
     "	svc	0\n"
