@@ -293,7 +293,8 @@ static long map_over_blank(struct buffer *buffer, int fd, u64 size)
 	return moved;
 }
 
-static int open_file(const struct buffer *buffer, int flags)
+/* Gives the descriptor, and in @uid whose file it is. */
+static int open_file(const struct buffer *buffer, int flags, u32 *uid)
 {
 	u32 daemon_uid = buffer->slot / WISP_SLOTS == WISP_ROOT_DAEMON ? 0 : process->user.uid;
 	char name[WISP_SHM_PATH_MAX];
@@ -306,6 +307,7 @@ static int open_file(const struct buffer *buffer, int flags)
 	 */
 	if (system_users(&self, &root) || (daemon_uid && self.uid != daemon_uid))
 		return -EPERM;
+	*uid = self.uid;
 	return system_open(process->tag, self, name, O_RDWR | flags);
 }
 
@@ -317,7 +319,7 @@ static int map_file(struct buffer *buffer)
 
 	if (smp_load_acquire(&buffer->mapped))
 		return 0;
-	fd = open_file(buffer, O_CREAT);
+	fd = open_file(buffer, O_CREAT, &buffer->uid);
 	if (fd < 0)
 		return fd;
 	result = system_size(fd, wisp_ring_file_size(&buffer->geometry),
@@ -346,21 +348,32 @@ static bool backing_off(struct lane *lane)
 
 static int note_failure(struct lane *lane, int error)
 {
-	if (error)
+	if (error && error != -ESTALE)
 		WRITE_ONCE(lane->backoff, BACKOFF_EVENTS);
 	return error;
 }
 
-/* Maps a range of the rings by itself, and gives it memory. */
-static long map_part(const struct buffer *buffer, u64 offset, u64 size)
+/* The quick path never uses a cramped buffer, so that can be retired within a generation. */
+static int start_afresh(struct buffer *buffer)
 {
-	int fd = open_file(buffer, 0), error;
-	long address;
+	buffer_blank_retired();
+	if (compare_and_swap(&buffers[buffer->kind][buffer->slot], &(struct buffer *){ buffer },
+			     NULL))
+		change_state(buffer, BUFFER_LIVE, BUFFER_RETIRED);
+	return -ESTALE;
+}
 
-	if (fd < 0)
-		return fd;
-	address = system_map_part(fd, wisp_rings_offset(&buffer->geometry) + offset, size);
-	system_call(close, fd);
+/* Maps a range of the rings by itself, and gives it memory. Another user's file has other rings. */
+static long map_part(struct buffer *buffer, u64 offset, u64 size)
+{
+	u32 uid = buffer->uid;
+	int fd = open_file(buffer, 0, &uid), error;
+	long address = uid == buffer->uid ? fd : start_afresh(buffer);
+
+	if (address >= 0)
+		address = system_map_part(fd, wisp_rings_offset(&buffer->geometry) + offset, size);
+	if (fd >= 0)
+		system_call(close, fd);
 	if (address < 0)
 		return address;
 	error = system_populate((void *)address, size);

@@ -56,6 +56,7 @@ struct buffer {
 	bool cramped;
 	bool registry_backed;
 	u32 heap_size; /* how much of the registry's is mapped */
+	u32 uid;       /* in whose folder the file is */
 	u64 blanked_at;
 	struct wisp_ring_file *file;
 	struct buffer *next; /* all that were ever made */
