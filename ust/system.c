@@ -10,6 +10,7 @@
 
 #include "core/shm.h"
 #include "ust/seccomp.h"
+#include "ust/with/own_call.h"
 
 #define UID_MAP_BYTES 340  /* ten lines */
 #define OVERFLOW_UID 65534 /* how a user without a number here appears */
@@ -28,6 +29,11 @@ long system_call6(long number, long a, long b, long c, long d, long e, long f)
 	if ((number == SYS_openat || number == SYS_perf_event_open) && !could_close())
 		return -EPERM;
 	return seccomp_call(&(struct call){ number, { a, b, c, d, e, f } });
+}
+
+long wisp_helper_call(long number, long a, long b, long c, long d, long e, long f)
+{
+	return system_call6(number, a, b, c, d, e, f);
 }
 
 long with_errno(long result)

@@ -6,14 +6,12 @@
 #include <limits.h>
 #include <link.h>
 #include <sys/auxv.h>
-#include <sys/mman.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include <wisp/probe.h>
 
 #include "ust/libc.h"
 #include "ust/with/next.h"
+#include "ust/with/own_call.h"
 
 #define RANGES_MAX 256
 #define BUILD_ID_MAX 64
@@ -98,27 +96,27 @@ static bool find_path(const struct dl_phdr_info *file, const Elf64_Phdr *code, c
 
 	*at++ = '-';
 	put_hex(at, round_up(start + code->p_filesz, page));
-	return readlink(link, path, PATH_MAX - 1) > 0 ||
-	       (!*file->dlpi_name && readlink("/proc/self/exe", path, PATH_MAX - 1) > 0);
+	return own_call(readlinkat, AT_FDCWD, link, path, PATH_MAX - 1) > 0 ||
+	       (!*file->dlpi_name &&
+		own_call(readlinkat, AT_FDCWD, "/proc/self/exe", path, PATH_MAX - 1) > 0);
 }
 
 /* The path is kept off a signal handler's stack, in memory that the malloc helper does not see. */
 static void record_mapping(const struct dl_phdr_info *file, const Elf64_Phdr *code)
 {
-	char *path = (char *)syscall(SYS_mmap, NULL, PATH_MAX, PROT_READ | PROT_WRITE,
-				     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0L);
+	long path = own_call(mmap, NULL, PATH_MAX, READ_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
 	char build_id[2 * BUILD_ID_MAX + 1] = "";
 	const char *name = *file->dlpi_name ? file->dlpi_name : (const char *)getauxval(AT_EXECFN);
 
 	for (int i = 0; i < file->dlpi_phnum; i++)
 		if (file->dlpi_phdr[i].p_type == PT_NOTE)
 			find_build_id(file, &file->dlpi_phdr[i], build_id);
-	if (path != MAP_FAILED && find_path(file, code, path))
-		name = path;
+	if (path >= 0 && find_path(file, code, (char *)path))
+		name = (char *)path;
 	wisp_trace(function, mapping, file->dlpi_addr + code->p_vaddr, code->p_memsz,
 		   code->p_offset, name, build_id);
-	if (path != MAP_FAILED)
-		syscall(SYS_munmap, path, PATH_MAX);
+	if (path >= 0)
+		own_call(munmap, path, PATH_MAX);
 	remember(file->dlpi_addr + code->p_vaddr, code->p_memsz);
 }
 

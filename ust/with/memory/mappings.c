@@ -13,6 +13,7 @@
 
 #include "ust/with/memory/allocator.h"
 #include "ust/with/next.h"
+#include "ust/with/own_call.h"
 
 WISP_EVENT(libc, mmap, (ptr, addr), (u64, length), (x32, prot), (x32, flags), (s32, fd),
 	   (s64, offset), (ptr, ptr));
@@ -83,15 +84,13 @@ EXPORT int brk(void *end)
 	return result;
 }
 
-/* Whoever may attach a segment may also ask for its size. */
+/* Whoever may attach a segment may ask for its size, unless a filter forbids it. None has size 0.
+ */
 static size_t segment_size(int id)
 {
 	struct shmid_ds status;
-	int error = errno;
-	size_t size = shmctl(id, IPC_STAT, &status) ? 0 : status.shm_segsz;
 
-	errno = error;
-	return size;
+	return own_call(shmctl, id, IPC_STAT, &status) ? 0 : status.shm_segsz;
 }
 
 EXPORT void *shmat(int id, const void *address, int flags)

@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: MIT */
+/* A helper's own system calls go through libwisp, which knows what seccomp filters would kill. */
+#ifndef WISP_UST_WITH_OWN_CALL_H
+#define WISP_UST_WITH_OWN_CALL_H
+
+#include "ust/system.h"
+
+/* As system_call6(). A helper calls it only for an event, and then libwisp is there. */
+__attribute__((visibility("default"), weak)) long wisp_helper_call(long number, long a, long b,
+								   long c, long d, long e, long f);
+
+#define OWN_CALL(name, a, b, c, d, e, f, ...)                                               \
+	wisp_helper_call(SYS_##name, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), \
+			 (long)(f))
+#define own_call(...) (wisp_helper_call ? OWN_CALL(__VA_ARGS__, 0, 0, 0, 0, 0, 0) : -ENOSYS)
+
+#endif
