@@ -22,6 +22,10 @@
 #define WISP_SHM_PATH_MAX 96
 #define WISP_SHM_ALIGN 65536 /* the largest page size */
 
+/* `wisp record` leaves room in the environment, for ust/inherited.c to write in. */
+#define WISP_SECCOMP_VARIABLE "WISP_SECCOMP"
+#define WISP_SECCOMP_BLANK "................................................"
+
 /* It tells a static program that has the library from one that has only probes. */
 #define WISP_LIBRARY_SECTION "wisp_library"
 #define WISP_VERSION_SECTION "wisp_shm_version" /* one byte, for a daemon that it never meets */

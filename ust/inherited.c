@@ -6,10 +6,15 @@
  *	a whole container	everything: runtimes refuse a call, and do not kill for it
  *	a service, or a parent	what a child survives: such filters let a program fork
  *	this program alone	what the dynamic linker has just survived
+ *
+ * Those are guesses. But under `wisp record` the program that installed a filter had the library
+ * too, and that has left word in the environment: an x for each call that the filter forbids.
  */
 #include "ust/inherited.h"
 
 #include <signal.h>
+#include <stdlib.h>
+#include <sys/auxv.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -21,6 +26,17 @@
 
 #define OWN_STATUS "/proc/thread-self/status"
 #define VALUE_MAX 24
+#define FORBIDDEN 'x'
+
+/* The calls that this file makes. In the variable, they come before `needed_calls`. */
+static const struct call first_calls[] = {
+	{ SYS_openat, { AT_FDCWD, 0, O_RDONLY | O_CLOEXEC } },
+	{ SYS_read, { -1 } },
+	{ SYS_close, { -1 } },
+	{ SYS_clone },
+	{ SYS_wait4, { 1, 0, __WCLONE } },
+};
+#define READING_CALLS 3 /* of those; it takes them to look at /proc */
 
 static const long linkers_calls[] = { SYS_openat, SYS_newfstatat, SYS_read,   SYS_close,
 				      SYS_mmap,	  SYS_mprotect,	  SYS_munmap, SYS_prlimit64 };
@@ -41,12 +57,11 @@ static long filters_in(const char *status)
 	return count == -ENODATA ? number_in(status, "Seccomp:") : count;
 }
 
-static bool is_service_manager(long pid, const char *status)
+static bool is_service_manager(const char *status)
 {
 	char name[VALUE_MAX];
 
-	return pid == 1 ||
-	       (!system_status(status, "Name:", name, sizeof(name)) && !strcmp(name, "systemd"));
+	return !system_status(status, "Name:", name, sizeof(name)) && !strcmp(name, "systemd");
 }
 
 /* In the child, which dies at the first call that is forbidden, with *@reached saying which. */
@@ -72,6 +87,9 @@ static bool try_in_children(void)
 	u32 *reached;
 	long child = 0;
 
+	if (!seccomp_allows(&(struct call){ SYS_clone }) ||
+	    !seccomp_allows(&(struct call){ SYS_wait4 }))
+		return false;
 	/* After unshare(CLONE_NEWPID), a first child would take the namespace with it. */
 	if (system_call(newfstatat, AT_FDCWD, "/proc/self/ns/pid_for_children", &status))
 		return false;
@@ -94,6 +112,41 @@ static bool try_in_children(void)
 	return child >= 0;
 }
 
+static const struct call *call_at(size_t place)
+{
+	if (place < ARRAY_SIZE(first_calls))
+		return &first_calls[place];
+	place -= ARRAY_SIZE(first_calls);
+	return place < needed_call_count ? &needed_calls[place] : NULL;
+}
+
+/* In place, since the environment may be in use, and this may be a child of vfork. */
+void inherited_filters_announce(const struct sock_fprog *filter)
+{
+	char *marks = secure_getenv(WISP_SECCOMP_VARIABLE);
+
+	for (size_t i = 0; marks && marks[i] && call_at(i); i++)
+		if (!seccomp_filter_allows(filter, call_at(i)))
+			marks[i] = FORBIDDEN;
+}
+
+void inherited_filters_recall(void)
+{
+	const char *marks = secure_getenv(WISP_SECCOMP_VARIABLE);
+	const char *first = marks ? strchr(marks, FORBIDDEN) : NULL;
+	bool may_read = !first || first >= marks + READING_CALLS;
+
+	/* It may have been another thread's filter. Where a dynamic linker ran, reading is safe. */
+	if (!first || ((may_read || getauxval(AT_BASE)) && !filters_in(OWN_STATUS)))
+		return;
+	if (!may_read)
+		seccomp_allow_only(NULL, 0);
+	seccomp_forbid(SYS_perf_event_open);
+	for (size_t i = 0; marks[i] && call_at(i); i++)
+		if (marks[i] == FORBIDDEN)
+			seccomp_forbid(call_at(i)->number);
+}
+
 void inherited_filters_learn(void)
 {
 	char parents_status[sizeof("/proc/4294967295/status")];
@@ -108,8 +161,7 @@ void inherited_filters_learn(void)
 			"/status");
 	/* Services are seldom allowed it, and to try would put a kill in the log at each start. */
 	seccomp_forbid(SYS_perf_event_open);
-	if ((filters_in(parents_status) != filters &&
-	     !is_service_manager(parent, parents_status)) ||
+	if ((filters_in(parents_status) != filters && !is_service_manager(parents_status)) ||
 	    !try_in_children())
 		seccomp_allow_only(linkers_calls, ARRAY_SIZE(linkers_calls));
 }

@@ -82,12 +82,13 @@ void process_forked(void)
 
 static struct process *set_up(void)
 {
-	long address = system_map(NULL, sizeof(struct process_memory), READ_WRITE, 0, -1);
-	struct process_memory *memory = (void *)address;
 	const char *home = secure_getenv("WISP_HOME");
 	struct process *self, *winner = NULL;
+	struct process_memory *memory;
 
-	if (address < 0)
+	inherited_filters_recall();
+	memory = (void *)system_map(NULL, sizeof(*memory), READ_WRITE, 0, -1);
+	if ((long)memory < 0)
 		return NULL;
 	self = &memory->process;
 	inherited_filters_learn();

@@ -5,6 +5,7 @@
 
 #include "ust/arch.h"
 #include "ust/buffer.h"
+#include "ust/inherited.h"
 #include "ust/route.h"
 #include "ust/system.h"
 #include "ust/thread.h"
@@ -103,6 +104,7 @@ struct sandbox sandbox_expect_filter(const struct sock_fprog *filter, bool for_a
 		sandbox.filter = seccomp_obey(filter);
 	}
 	simplify_preload();
+	inherited_filters_announce(filter);
 	if (for_all_threads)
 		seccomp_wait_for_calls();
 	return sandbox;

@@ -108,10 +108,15 @@ bool seccomp_allows_all_needed(void)
 	return true;
 }
 
+bool seccomp_filter_allows(const struct sock_fprog *filter, const struct call *call)
+{
+	return filter_allows(filter->filter, filter->len, call);
+}
+
 bool seccomp_filter_allows_all_needed(const struct sock_fprog *filter)
 {
 	for (u32 i = 0; i < needed_call_count; i++)
-		if (!filter_allows(filter->filter, filter->len, &needed_calls[i]))
+		if (!seccomp_filter_allows(filter, &needed_calls[i]))
 			return false;
 	return true;
 }

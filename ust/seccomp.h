@@ -25,6 +25,7 @@ extern const u32 needed_call_count HIDDEN;
 
 bool seccomp_allows(const struct call *call);
 bool seccomp_allows_all_needed(void);
+bool seccomp_filter_allows(const struct sock_fprog *filter, const struct call *call);
 bool seccomp_filter_allows_all_needed(const struct sock_fprog *filter);
 
 /* Makes the call, or gives -EPERM. */

@@ -5,6 +5,7 @@
 
 #include "common/base/file.h"
 #include "common/symbols/maps.h"
+#include "core/shm.h"
 #include "ctl/command.h"
 
 /* ctl/record/link-preloads makes it, and gives the reason for each part of the name. */
@@ -64,7 +65,12 @@ int preload_set(json_t *environment, const json_t *helpers)
 	if (*earlier)
 		text_printf(&list, "%s%s", list.length ? ":" : "", earlier);
 	error = error ?: add(&list, "libwisp.so.1", "") ?: check_utf8(list.bytes);
-	return error ?: json_object_set_new(environment, "LD_PRELOAD", json_string(list.bytes));
+	if (error)
+		return error;
+	if (!getenv(WISP_SECCOMP_VARIABLE))
+		json_object_set_new(environment, WISP_SECCOMP_VARIABLE,
+				    json_string(WISP_SECCOMP_BLANK));
+	return json_object_set_new(environment, "LD_PRELOAD", json_string(list.bytes));
 }
 
 bool preload_is_in(pid_t pid, const char *helper)

@@ -113,6 +113,40 @@ def test_a_filter_that_came_through_exec(wisp, confined, tmp, kind, start):
 
 
 @as_root
+@pytest.mark.parametrize("kind, before", [
+    ("picky", ()), ("startable", ()), ("childless", ("sh", "-c", '"$@"; exit $?', "sh"))])
+def test_a_killing_filter_in_a_pid_namespace(wisp, confined, tmp, kind, before):
+    wisp("record", "-u", "*", "-o", tmp / "trace", "--", "unshare", "--pid", "--fork",
+         "--mount-proc", *before, *confined("bare"), "filter", kind, "exec", *confined("bare"),
+         "fire", 3)
+    assert judge.tally(tmp / "trace") == (3, 0)
+
+
+@as_root
+@pytest.mark.parametrize("host", ["bare", "static"])
+def test_a_program_that_may_not_write_files_lives_and_is_named(wisp, confined, host):
+    command = (*confined("bare"), "filter", "read-only", "exec", *confined(host), "fire", 3)
+    done = wisp("record", "-u", "*", "--", *command)
+    assert done.stdout == "3\n"
+    assert f"the events of 'confined-{host}' are missing" in done.stderr
+    assert wisp.run(*command, env={"WISP_SECCOMP": "x"}).stdout == "3\n"
+
+
+def test_the_functions_helper_obeys_a_filter(wisp, confined, tmp):
+    """It looks for a file's path at the first call into it, which here follows the filter."""
+    (tmp / "late.c").write_text("#include <unistd.h>\nint late(void) { return 0; }\n"
+                                "__attribute__((no_instrument_function))\n"
+                                "ssize_t write(int fd, const void *bytes, size_t size)\n"
+                                "{ return late() + size; }")
+    run("gcc", "-shared", "-fPIC", "-finstrument-functions", "-o", tmp / "late.so", tmp / "late.c")
+    wisp("record", "--with", "functions", "-o", tmp / "trace", "--", "sh", "-c",
+         f'LD_PRELOAD=$LD_PRELOAD:{tmp}/late.so exec "$@"', "sh", *confined("bare"), "filter",
+         "tight")
+    assert [(row["name"], row["calls"]) for row in wisp.json(
+        "report", "calltime", tmp / "trace")["functions"]] == [("late", 1)]
+
+
+@as_root
 def test_a_containers_filter_costs_nothing(wisp, confined):
     trace = begin(wisp)
     wisp.run("unshare", "--pid", "--fork", "--mount-proc", *confined("bare"), "filter", "lax",
@@ -183,6 +217,16 @@ def test_under_a_limit_on_address_space_it_takes_little_and_records_all(wisp, co
         wisp("destroy")
         assert judge.tally(trace) == (10_000, 0)
     assert sorted(numbers(wisp.events(trace))) == list(range(20_000, 30_000))
+
+
+@as_root
+def test_under_such_a_limit_it_follows_a_change_of_user(wisp, confined):
+    trace = begin(wisp, *ROOMY)
+    wisp.run(*confined(), *["fire", 10_000, "uid", ALICE, "fire", 10_000, "uid", 0] * 2,
+             preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (100 << 20,) * 2))
+    wisp("destroy")
+    assert judge.tally(trace) == (40_000, 0)
+    assert sorted(numbers(wisp.events(trace))) == list(range(40_000))
 
 
 @as_root

@@ -48,6 +48,8 @@ struct filter {
 
 #define LOAD 0x20
 #define IF_EQUAL 0x15
+#define IF_ANY 0x45
+#define THIRD_ARGUMENT 32
 #define RETURN 0x06
 #define KILL 0x80000000
 #define ALLOW 0x7fff0000
@@ -96,9 +98,12 @@ static const int start_calls[] = { SYS_read,
 #endif
 				   -1 };
 static const int memory_calls[] = { SYS_munlock, SYS_mremap, SYS_flock, -1 };
+static const int fork_calls[] = { SYS_clone, SYS_clone3, -1 };
 static const int far_calls[] = { SYS_reboot, -1 };
 
-/* "tight" and "startable" allow a list. "picky" kills for a few of the library's, "lax" for none.
+/*
+ * "tight" and "startable" allow a list. "picky" kills for a few of the library's, "childless" for
+ * a fork, "read-only" for opening a file to write, and "lax" for none.
  */
 static struct filter *filter_of(const char *kind)
 {
@@ -107,6 +112,7 @@ static struct filter *filter_of(const char *kind)
 	const int *calls = !strcmp(kind, "tight")     ? own_calls :
 			   !strcmp(kind, "startable") ? start_calls :
 			   !strcmp(kind, "picky")     ? memory_calls :
+			   !strcmp(kind, "childless") ? fork_calls :
 							far_calls;
 	uint32_t listed = calls == own_calls || calls == start_calls ? ALLOW : KILL;
 
@@ -115,6 +121,12 @@ static struct filter *filter_of(const char *kind)
 	for (; *calls >= 0; calls++) {
 		steps[filter.length++] = (struct step){ IF_EQUAL, 0, 1, *calls };
 		steps[filter.length++] = (struct step){ RETURN, 0, 0, listed };
+	}
+	if (!strcmp(kind, "read-only")) {
+		steps[filter.length++] = (struct step){ IF_EQUAL, 0, 3, SYS_openat };
+		steps[filter.length++] = (struct step){ LOAD, 0, 0, THIRD_ARGUMENT };
+		steps[filter.length++] = (struct step){ IF_ANY, 0, 1, O_WRONLY | O_RDWR };
+		steps[filter.length++] = (struct step){ RETURN, 0, 0, KILL };
 	}
 	steps[filter.length++] = (struct step){ RETURN, 0, 0, listed == KILL ? ALLOW : KILL };
 	return &filter;
