@@ -3,6 +3,7 @@
 
 #include <poll.h>
 #include <sys/prctl.h>
+#include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -14,6 +15,7 @@
 
 /* The kernel signals a group's newest member first, but systemd and timeout(1) start with wisp. */
 #define SENDER_PATIENCE_NS (20 * MILLISECOND)
+#define STRAY_NS (100 * MILLISECOND)
 #define STOPPED_POLL_NS (50 * MILLISECOND)
 
 static sigset_t set_of(int number)
@@ -55,14 +57,43 @@ static void drop_wisps_name(const char **command)
 		memset(program_invocation_name, ' ', words.length - kept - 1);
 }
 
+/* Whether it sleeps with no signal pending, and so has none to ask about. */
+static bool is_idle(pid_t pid)
+{
+	autotext struct text status = {};
+
+	return !process_read(pid, "status", &status) &&
+	       strstr(text_string(&status), "\nState:\tS") &&
+	       strstr(text_string(&status), "\nShdPnd:\t0000000000000000");
+}
+
+/* A signal that went to wisp's children, and not to wisp, must not be taken for a later one. */
+static void await_question(int signals)
+{
+	struct pollfd fds[] = { { STDIN_FILENO, POLLIN }, { signals, POLLIN } };
+	sigset_t strays;
+
+	while (poll(fds, ARRAY_SIZE(fds), -1) > 0) {
+		sigpending(&strays);
+		if (poll(fds, 1, STRAY_NS / MILLISECOND))
+			return;
+		if (is_idle(getppid()) && !poll(fds, 1, 0))
+			sigtimedwait(&strays, NULL, &(struct timespec){});
+	}
+}
+
 static __attribute__((noreturn)) void be_witness(int socket, const char **command)
 {
-	int number;
+	int number, signals;
+	sigset_t all;
 
 	drop_wisps_name(command);
 	dup2(socket, STDIN_FILENO);
 	closefrom(STDIN_FILENO + 1);
-	while (read(STDIN_FILENO, &number, sizeof(number)) == sizeof(number))
+	sigfillset(&all);
+	signals = signalfd(-1, &all, 0);
+	while (await_question(signals),
+	       read(STDIN_FILENO, &number, sizeof(number)) == sizeof(number))
 		send(STDIN_FILENO, &(bool){ take_pending(number, SENDER_PATIENCE_NS) },
 		     sizeof(bool), MSG_NOSIGNAL);
 	_exit(0);

@@ -55,6 +55,16 @@ def test_a_signal_arrives_once_however_it_was_sent(wisp, tmp, launcher, own_grou
     assert recorder.wait(PATIENCE) == 0
 
 
+def test_a_signal_for_wisps_children_does_not_hide_a_later_one(wisp, tmp):
+    recorder = start_signalled(wisp, tmp, RECORD)
+    children = Path(f"/proc/{recorder.pid}/task/{recorder.pid}/children").read_text().split()
+    witness, = (int(pid) for pid in children if status_of(pid)["Name"] == "signal-witness")
+    os.kill(witness, signal.SIGHUP)
+    wait_until(lambda: not int(status_of(witness)["ShdPnd"], 16), "the witness drops it")
+    recorder.send_signal(signal.SIGHUP)
+    assert signals_before_a_last_one(recorder) == [signal.SIGHUP]
+
+
 def start_job(wisp, launcher):
     job = wisp.spawn(*LAUNCHERS[launcher], "sh", "-c", "echo $$; exec cat", process_group=0)
     return job, int(job.stdout.readline())
@@ -174,6 +184,7 @@ def test_so_does_one_that_it_sends_as_it_ends(wisp, launcher):
 def test_it_inherits_what_it_would_alone(wisp, launcher):
     unusual = ("prlimit", "--nofile=100:200", "--core=0", "env", "--block-signal=USR2",
                "--ignore-signal=INT,CHLD,PIPE,HUP", "ASAN_OPTIONS=own=1")
+    added = ("LD_PRELOAD", "WISP_SCOPE", "WISP_SECCOMP")
 
     def inherited(*before):
         signals, limits, fds, variables = (
@@ -181,7 +192,7 @@ def test_it_inherits_what_it_would_alone(wisp, launcher):
                 ("grep", "^Sig[BI]", "/proc/self/status"), ("cat", "/proc/self/limits"),
                 ("ls", "/proc/self/fd"), ("env", "-0")))
         return signals, limits, fds, {each for each in variables.split("\0")
-                                      if not each.startswith(("LD_PRELOAD=", "WISP_SCOPE="))}
+                                      if each.split("=")[0] not in added}
 
     assert inherited(*LAUNCHERS[launcher]) == inherited()
 
@@ -193,6 +204,25 @@ def test_addresssanitizers_options_are_the_programs_own(wisp, tmp, own_options, 
                   f"{own_options}\nint main() {{ return !malloc(9); }}")
     done = wisp("record", "-q", *helper, "--", "env", "ASAN_OPTIONS=detect_leaks=0", leaks)
     assert "ASan" not in done.stderr and "Sanitizer" not in done.stderr
+
+
+def test_addresssanitizer_cleans_up_after_a_child_of_vfork(wisp, tmp):
+    program = build(tmp, "vforks", "-fsanitize=address", text="""
+        #include <stdio.h>
+        #include <unistd.h>
+        #include <wisp/probe.h>
+        WISP_EVENT(vforks, step, (s32, pid));
+        void child(void) { char path[40] = "/bin/true"; execl(path, path, NULL); }
+        void later(void) { char line[2000]; snprintf(line, sizeof(line), "%1990d", 1); }
+        int main() {
+            wisp_trace(vforks, step, getpid());
+            if (!vfork()) { wisp_trace(vforks, step, getpid()); child(); }
+            later();
+            wisp_trace(vforks, step, getpid());
+        }""")
+    wisp("record", "-u", "*", "-o", tmp / "trace", "--", program)
+    assert [event["fields"]["pid"] - event["context"]["vpid"]
+            for event in wisp.events(tmp / "trace")] == [0] * 3
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="needs a 32-bit libc")
