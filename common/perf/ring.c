@@ -27,7 +27,7 @@ static bool may_lock_any_amount(void)
 }
 
 /* The kernel allows each user so much for each CPU, and each process its own limit on top. */
-static u64 lockable(void)
+static u64 lockable(u64 cpus)
 {
 	autotext struct text setting = {};
 	struct rlimit limit;
@@ -36,13 +36,14 @@ static u64 lockable(void)
 	    limit.rlim_cur == RLIM_INFINITY)
 		return UINT64_MAX;
 	file_read(AT_FDCWD, "/proc/sys/kernel/perf_event_mlock_kb", KIB, &setting);
-	return limit.rlim_cur + atol(text_string(&setting)) * KIB * sysconf(_SC_NPROCESSORS_ONLN);
+	return limit.rlim_cur + atol(text_string(&setting)) * KIB * cpus;
 }
 
-u64 perf_ring_affordable(u64 size, u32 cpus)
+u64 perf_ring_affordable(u64 size)
 {
+	u64 cpus = sysconf(_SC_NPROCESSORS_ONLN);
 	u64 extra = getpagesize() + SPARE_RINGS * (getpagesize() + PERF_RING_MIN);
-	u64 limit = lockable();
+	u64 limit = lockable(cpus);
 
 	while (size > PERF_RING_MIN && READ_ONCE(locked) + cpus * (size + extra) > limit)
 		size /= 2;

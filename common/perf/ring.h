@@ -21,9 +21,9 @@ struct perf_ring {
 
 /*
  * The largest size up to @size, a power of two, of which this process can lock one more ring for
- * each of @cpus, and still a few of the smallest.
+ * each online CPU, and still a few of the smallest.
  */
-u64 perf_ring_affordable(u64 size, u32 cpus);
+u64 perf_ring_affordable(u64 size);
 
 /* @size is a power of two. It is halved while the limit on locked memory refuses it. */
 int perf_ring_map(struct perf_ring *ring, int fd, u64 size);

@@ -313,8 +313,13 @@ static void renew_cpu(struct pump *pump, u32 cpu)
 	pump_drain(pump);
 	mark_gap(pump, cpu, reason);
 	processes_scan_target(pump->processes);
-	if (pump->cpu_came_online)
-		pump->cpu_came_online(pump);
+	if (!pump->cpu_came_online)
+		return;
+	/* That opens its events anew on every CPU. */
+	pump->cpu_came_online(pump);
+	for (u32 other = 0; other < cpu_count(pump); other++)
+		if (other != cpu && pump->watchers[other] >= 0)
+			mark_gap(pump, other, reason);
 }
 
 void pump_take_uevents(struct pump *pump)
@@ -399,7 +404,7 @@ static int start(struct pump *pump, struct channel *channel, const char *what)
 {
 	int error;
 
-	pump->ring_size = perf_ring_affordable(pump->ring_size, channel->geometry.cpus);
+	pump->ring_size = perf_ring_affordable(pump->ring_size);
 	while ((error = try_start(pump, channel, what)) == -EPERM &&
 	       pump->ring_size > PERF_RING_MIN)
 		pump->ring_size /= 2;

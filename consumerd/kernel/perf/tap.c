@@ -305,7 +305,7 @@ u64 taps_ring_size(const struct perf_link *link, const struct channel *channel)
 {
 	u64 size = min(max(wisp_data_size(&channel->geometry), RING_MIN), RING_MAX);
 
-	return perf_ring_affordable(link->stacks ? RING_MAX : size, link->cpu_count);
+	return perf_ring_affordable(link->stacks ? RING_MAX : size);
 }
 
 /* The event that owns a CPU's ring reports forks and renames, and carries the BPF program's
