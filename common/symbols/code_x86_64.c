@@ -32,6 +32,16 @@ static bool decode(const struct image *image, u64 address, struct instruction *i
 	return size > 0 && decode_bytes(bytes, size, instruction);
 }
 
+static bool has_refused_prefix(const struct instruction *instruction)
+{
+	static const u8 refused[] = { LOCK_PREFIX, 0x26, 0x2e, 0x36, 0x3e }; /* es, cs, ss, ds */
+
+	for (int i = 0; i < instruction->facts.raw.prefix_count; i++)
+		if (memchr(refused, instruction->facts.raw.prefixes[i].value, sizeof(refused)))
+			return true;
+	return false;
+}
+
 int code_check_place(const struct image *image, u64 start, u64 address)
 {
 	struct instruction instruction;
@@ -49,6 +59,11 @@ int code_check_place(const struct image *image, u64 start, u64 address)
 	/* Some kernels take these for the older instructions that share their opcodes. */
 	if (instruction.facts.encoding != ZYDIS_INSTRUCTION_ENCODING_LEGACY)
 		return fail(-ENOTSUP, "a probe on an AVX instruction is not safe; add +%llu",
+			    at + instruction.facts.length - start);
+	if (has_refused_prefix(&instruction))
+		return fail(-ENOTSUP,
+			    "the kernel cannot probe an instruction with a lock or segment prefix; "
+			    "add +%llu",
 			    at + instruction.facts.length - start);
 	return 0;
 }

@@ -160,12 +160,24 @@ static bool links_to(const char *link, const char *path)
 	return readlink(link, target, sizeof(target) - 1) > 0 && string_is(target, path);
 }
 
+static char *mapping_link(pid_t pid, const struct code_map *map)
+{
+	return string_printf("/proc/%d/map_files/%llx-%llx", pid, map->start, map->end);
+}
+
+bool process_mapped_is_gone(pid_t pid, const struct code_map *map)
+{
+	autofree char *link = mapping_link(pid, map);
+	struct stat status;
+
+	return stat(link, &status) && (stat(map->path, &status) || status.st_ino != map->inode);
+}
+
 struct image *process_open_mapped(pid_t pid, const struct code_map *map)
 {
 	autofree char *root = string_printf("/proc/%d/root", pid);
 	autofree char *program = string_printf("/proc/%d/exe", pid);
-	autofree char *link =
-		string_printf("/proc/%d/map_files/%llx-%llx", pid, map->start, map->end);
+	autofree char *link = mapping_link(pid, map);
 	autofree char *path = code_map_path(map);
 	struct image *image = image_open_inode(root, map->path, map->inode) ?:
 				      image_open_inode("", map->path, map->inode);

@@ -48,5 +48,7 @@ int image_reopen(int fd, const char *root, const char *path, struct image **imag
  * its folder takes a live process, and for a library the rights of root.
  */
 struct image *process_open_mapped(pid_t pid, const struct code_map *map);
+/* After that has failed: whether the file is out of reach, rather than not ELF. */
+bool process_mapped_is_gone(pid_t pid, const struct code_map *map);
 
 #endif

@@ -239,8 +239,9 @@ static int refused(const struct image *image, const struct breakpoint *breakpoin
 }
 
 /* The path is the descriptor's, so the kernel gets the very file that was checked. */
-int engine_attach(struct engine *engine, const struct image *image,
-		  const struct breakpoint *breakpoints, size_t count, descriptor_list *descriptors)
+static int link_all(struct engine *engine, const struct image *image,
+		    const struct breakpoint *breakpoints, size_t count,
+		    descriptor_list *descriptors)
 {
 	autofree char *path = string_printf("/proc/self/fd/%d", image->fd);
 	size_t before = descriptors->count;
@@ -257,6 +258,26 @@ int engine_attach(struct engine *engine, const struct image *image,
 		*vector_add(descriptors) = fd;
 	}
 	return 0;
+}
+
+/*
+ * The kernel looks at an instruction when it first finds the file mapped. If that is after the
+ * attachment, it refuses without a word. So the daemon has the file mapped meanwhile.
+ */
+int engine_attach(struct engine *engine, const struct image *image,
+		  const struct breakpoint *breakpoints, size_t count, descriptor_list *descriptors)
+{
+	size_t size = 0;
+	void *view;
+	int error;
+
+	for (size_t i = 0; i < count; i++)
+		size = max(size, breakpoints[i].offset + 1);
+	view = mmap(NULL, size, PROT_READ, MAP_PRIVATE, image->fd, 0);
+	error = link_all(engine, image, breakpoints, count, descriptors);
+	if (view != MAP_FAILED)
+		munmap(view, size);
+	return error;
 }
 
 void engine_detach(descriptor_list *descriptors)

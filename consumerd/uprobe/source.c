@@ -120,6 +120,14 @@ static bool extend_claims(struct feed *feed, const struct late_file *file)
 	ACT_AS(&session->owner);
 
 	binaries_add_mapped(&state->binaries, file->pid, &file->map, &found);
+	if (!found.count && !is_covered(feed, file->pid) &&
+	    process_mapped_is_gone(file->pid, &file->map)) {
+		session_note(session,
+			     "'%s' was loaded later, and was gone before it could be probed; the "
+			     "trace marks a gap",
+			     file->map.path);
+		mark_gap(state);
+	}
 	vector_for_each(image, &found) {
 		vector_for_each(claim, &state->claims) {
 			size_t before = claim->taps.count;
@@ -294,8 +302,8 @@ static void review(struct feed *feed)
 		return;
 	pthread_mutex_lock(&state->taps.pump.lock);
 	vector_for_each(claim, &state->claims) {
-		if (claim->taps.count &&
-		    (state->has_gap || totals.lost || (own_probes && totals.events)))
+		if (state->has_gap ||
+		    (claim->taps.count && (totals.lost || (own_probes && totals.events))))
 			rule_set_problem(claim->rule, NULL);
 		else if (claim->taps.count || !own_probes)
 			claim_review(claim);

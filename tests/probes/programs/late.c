@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* Loads a plug-in, which fires its probe at once, and ends. */
+/* Loads a plug-in, which fires its probe at once, and ends. With a second word, it deletes it. */
 #include <dlfcn.h>
 #include <sys/sdt.h>
+#include <unistd.h>
 
 #ifdef PLUG_IN
 static __attribute__((constructor)) void start(void)
@@ -11,6 +12,6 @@ static __attribute__((constructor)) void start(void)
 #else
 int main(int count, char **words)
 {
-	return !dlopen(words[1], RTLD_NOW);
+	return !dlopen(words[1], RTLD_NOW) || (count > 2 && unlink(words[1]));
 }
 #endif
