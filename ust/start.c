@@ -17,15 +17,16 @@ static bool is_being_recorded(void)
 {
 	struct wisp_channel channel;
 
-	for (u32 slot = 0; *process->scopes && slot < SLOTS; slot++)
-		if (route_read_channel(slot, &channel) && channel.scope)
+	for (u32 slot = 0; slot < SLOTS; slot++)
+		if (route_read_channel(slot, &channel) && (channel.scope || channel.family_count))
 			return true;
 	return false;
 }
 
 /*
- * A program that cannot reach /dev/shm cannot say so either. So one that can tells `wisp record`,
- * in a way that crosses every namespace: it takes the name that it has, which perf reports.
+ * A program that cannot reach /dev/shm, or find its ancestors, cannot say so either. So one that
+ * records tells `wisp record`, in a way that crosses every namespace: it takes the name that it
+ * has, which perf reports.
  */
 static void report_present(void)
 {

@@ -21,7 +21,7 @@ static void forget_code(struct process *process)
 		free((char *)mapping->map.path);
 	free(steal(process->mappings.items));
 	process->mappings.count = 0;
-	process->has_library = false;
+	process->has_library = process->reported = false;
 }
 
 static void remove_process(struct processes *processes, struct process **link)
@@ -221,6 +221,7 @@ static void take_fork(struct processes *processes, struct cursor body)
 		append(child, mapping->map, mapping->map.start, mapping->map.end);
 	child->scanned = true;
 	child->has_library = parent->has_library;
+	child->reported = parent->reported;
 	child->began = parent->began;
 }
 
@@ -245,7 +246,7 @@ static void take_exit(struct processes *processes, struct cursor body)
 	}
 }
 
-/* Under a launched command, libwisp reports that it records by taking the same name again. */
+/* libwisp reports that it records by taking the same name again. */
 static void take_name(struct processes *processes, struct cursor body, bool exec)
 {
 	u32 pid = cursor_get(&body, u32), tid = cursor_get(&body, u32);
@@ -258,8 +259,9 @@ static void take_name(struct processes *processes, struct cursor body, bool exec
 		process->began = now_ns(CLOCK_MONOTONIC);
 		process->scanned = true;
 		process->waiting = process->exited = false;
-	} else if (processes->target->launched && string_is(name, process->name)) {
-		processes_get(processes, pid)->has_library = true;
+	} else if (string_is(name, process->name)) {
+		processes_get(processes, pid)->reported = true;
+		processes_get(processes, pid)->has_library |= processes->target->launched;
 	}
 	strncpy(process->name, name, TASK_NAME_SIZE - 1);
 }

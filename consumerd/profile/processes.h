@@ -33,6 +33,7 @@ struct process {
 	bool exited;
 	bool scanned;			 /* `mappings` has them all */
 	bool has_library;		 /* libwisp is there, and records its probes */
+	bool reported;			 /* it has said so, since its exec */
 	VECTOR(struct mapping) mappings; /* by address */
 };
 

@@ -42,7 +42,8 @@ static void mark_if_absent(void *data, const struct process *process)
 	struct absentee *absentee = roll->absentees;
 	u64 identity = 0;
 
-	if (!process->followed || process->waiting || process->has_library || roll->pump.overrun)
+	if (!process->followed || process->waiting || roll->pump.overrun ||
+	    (roll->processes.target->launched ? process->has_library : process->reported))
 		return;
 	/* Those that -p found running were judged then. */
 	if (!roll->processes.target->launched && !process->began)
@@ -120,7 +121,16 @@ static void judge(const struct feed *feed, const struct absentee *absentee)
 	vector_for_each(map, &absentee->maps)
 		binaries_add_mapped(&opened, absentee->pid, map, &files);
 	wanted = absence_wanted_file(&files, feed);
-	if (!session->target.launched && (is_served(feed->channel) || absence_has_library(&files)))
+	if (!session->target.launched && absence_has_library(&files)) {
+		if (wanted)
+			session_note(session,
+				     "the events of '%s' are missing: its libwisp did not find "
+				     "the daemon, or that it descends from %d, as when its parent "
+				     "ends first; record it as a command",
+				     absentee->name, session->target.pid);
+		return;
+	}
+	if (!session->target.launched && is_served(feed->channel))
 		return;
 	if (!files.count)
 		session_note(session, "'%s' ran unrecorded, from files that are out of reach",

@@ -1,9 +1,11 @@
 """What a recording takes is recorded, or the recording says that it is not."""
+import platform
+import shutil
 from collections import Counter
 
 import pytest
 
-from harness import BUILD, LIBRARY
+from harness import BUILD, LIBRARY, run
 from .tracing import Attached, as_root, record, start_gated
 
 pytestmark = as_root
@@ -55,6 +57,25 @@ def test_a_file_that_is_loaded_later_leaves_a_gap_unless_it_was_named(wisp, comp
     assert (len(got.events("late:loaded")), wisp.summary(got.trace)["gaps"]) == (1, 0)
 
 
+def test_so_does_one_that_is_gone_before_the_daemon_looks(wisp, compiled, tmp):
+    plug_in = shutil.copy(compiled("late.c", "-DPLUG_IN", "-shared", "-fPIC"), tmp)
+    daemon = wisp.json("daemon", "start")["pid"]
+    got = record(wisp, "-e", "usdt::late:loaded", "--", "sh", "-c",
+                 f"kill -STOP {daemon}; {compiled('late.c')} {plug_in} delete; kill -CONT {daemon}")
+    assert wisp.summary(got.trace)["gaps"] == 1
+    assert "gone before it could be probed" in got.messages and "never" not in got.messages
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the instructions are x86's")
+@pytest.mark.parametrize("instruction", ["lock incl (%rdi)", "hlt"])
+def test_an_instruction_that_the_kernel_refuses_is_refused_at_once(wisp, tmp, instruction):
+    (tmp / "odd.c").write_text('__attribute__((naked)) void odd(void) { asm("%s; ret"); }\n'
+                               "int main() { return 0; }" % instruction)
+    run("gcc", "-fcf-protection=none", "-o", tmp / "odd", tmp / "odd.c")
+    assert "the kernel cannot probe" in wisp.refuses("record", "-e", f"uprobe:{tmp}/odd:odd", "--",
+                                                     tmp / "odd")
+
+
 def have_descendants(parent, *kinds):
     for kind in kinds:
         print(kind, file=parent.stdin, flush=True)
@@ -76,6 +97,21 @@ def test_a_later_descendant_without_the_library_is_named(wisp, compiled):
     attached = Attached(wisp, shell.pid, "-u", "family:*")
     shell.communicate("\n")
     assert "the events of 'family' are missing" in attached.finish().messages
+
+
+@pytest.mark.parametrize("orphaned", [False, True])
+def test_one_with_the_library_is_recorded_or_named(wisp, compiled, orphaned):
+    """The pipe ends when the program does."""
+    command = f"(read go <&3; exec {compiled(FAMILY, '-Wl,--no-as-needed', *LINKED)} child)"
+    start = f"({command} &); echo waiting" if orphaned else f"echo waiting; {command}; true"
+    shell = start_gated(wisp, "sh", "-c", "echo ready; read go; exec 3<&0; { %s; } | cat" % start)
+    attached = Attached(wisp, shell.pid, "-u", "family:*")
+    print(file=shell.stdin, flush=True)
+    assert shell.stdout.readline() == "waiting\n"
+    shell.communicate("\n")
+    got = attached.finish()
+    assert (got.values("family:born", "kind"), "parent ends first" in got.messages) == \
+        (([], True) if orphaned else (["child"], False))
 
 
 @pytest.mark.parametrize("options", [(), ("--stacks",), ("--with", "malloc"), ("--for", "offcpu"),
