@@ -476,8 +476,9 @@ static void stop(void *state)
 TABLE_ROW(report, memory) = {
 	.name = "memory",
 	.summary = "Bytes allocated, mapped and never freed, by stack and script function.",
-	.record = WORDS("--with", "malloc,scripts"),
-	.record_running = WORDS("--syscall=mmap,munmap,mremap,brk"),
+	/* To fire its probes, PHP must be started in a mode that has no JIT and recurses in C. */
+	.record = WORDS("--with", "malloc", "-e", "usdt::python:function__*"),
+	.record_running = WORDS("--syscall=mmap,munmap,mremap,brk", "-e", "usdt::php:function__*"),
 	.stacks = WORDS("libc:*", "mmap", "munmap", "mremap", "brk"),
 	.needs = { "libc:malloc libc:mmap libc:unseen_allocator syscall_exit_mmap " ALLOCATIONS },
 	.proviso = "of a dynamically linked program that calls malloc",
