@@ -25,8 +25,16 @@
 #include "ust/system.h"
 
 #define OWN_STATUS "/proc/thread-self/status"
+#define INITS_STATUS "/proc/1/status"
 #define VALUE_MAX 24
 #define FORBIDDEN 'x'
+#define UNKNOWN '?'
+
+/* The text of WISP_SECCOMP. It tells of the filters from one count of them up to another. */
+struct note {
+	char marks[sizeof(WISP_SECCOMP_BLANK) - 3]; /* for each call_at() */
+	char before, after;			    /* digits */
+};
 
 /* The calls that this file makes. In the variable, they come before `needed_calls`. */
 static const struct call first_calls[] = {
@@ -120,14 +128,41 @@ static const struct call *call_at(size_t place)
 	return place < needed_call_count ? &needed_calls[place] : NULL;
 }
 
+/* NULL unless the variable is as `wisp record` made it. */
+static struct note *find_note(void)
+{
+	char *text = secure_getenv(WISP_SECCOMP_VARIABLE);
+
+	return text && strlen(text) == sizeof(struct note) ? (struct note *)text : NULL;
+}
+
+static bool is_digit(char letter)
+{
+	return letter >= '0' && letter <= '9';
+}
+
+static char digit_of(long filters)
+{
+	return filters >= 0 && filters <= 9 ? '0' + filters : UNKNOWN;
+}
+
 /* In place, since the environment may be in use, and this may be a child of vfork. */
 void inherited_filters_announce(const struct sock_fprog *filter)
 {
-	char *marks = secure_getenv(WISP_SECCOMP_VARIABLE);
+	struct note *note = find_note();
+	long filters = note ? filters_in(OWN_STATUS) : 0;
+	char now = digit_of(filters);
 
-	for (size_t i = 0; marks && marks[i] && call_at(i); i++)
+	if (!note)
+		return;
+	if (note->before == *WISP_SECCOMP_BLANK)
+		note->before = now;
+	note->after = now != UNKNOWN && (now == note->before || now == note->after) ?
+			      digit_of(filters + 1) :
+			      UNKNOWN;
+	for (size_t i = 0; i < sizeof(note->marks) && call_at(i); i++)
 		if (!seccomp_filter_allows(filter, call_at(i)))
-			marks[i] = FORBIDDEN;
+			note->marks[i] = FORBIDDEN;
 }
 
 void inherited_filters_recall(void)
@@ -135,9 +170,13 @@ void inherited_filters_recall(void)
 	const char *marks = secure_getenv(WISP_SECCOMP_VARIABLE);
 	const char *first = marks ? strchr(marks, FORBIDDEN) : NULL;
 	bool may_read = !first || first >= marks + READING_CALLS;
+	const struct note *note = find_note();
+	long others = note && is_digit(note->before) ? note->before - '0' : 0;
 
+	if (!first)
+		return;
 	/* It may have been another thread's filter. Where a dynamic linker ran, reading is safe. */
-	if (!first || ((may_read || getauxval(AT_BASE)) && !filters_in(OWN_STATUS)))
+	if ((may_read || getauxval(AT_BASE)) && (u64)filters_in(OWN_STATUS) <= (u64)others)
 		return;
 	if (!may_read)
 		seccomp_allow_only(NULL, 0);
@@ -147,6 +186,15 @@ void inherited_filters_recall(void)
 			seccomp_forbid(call_at(i)->number);
 }
 
+/* Whether it tells of each filter but the container's. */
+static bool note_is_whole(long filters)
+{
+	const struct note *note = find_note();
+
+	return note && is_digit(note->after) && note->after == digit_of(filters) &&
+	       (note->before == '0' || note->before == digit_of(filters_in(INITS_STATUS)));
+}
+
 void inherited_filters_learn(void)
 {
 	char parents_status[sizeof("/proc/4294967295/status")];
@@ -154,8 +202,12 @@ void inherited_filters_learn(void)
 
 	if (filters <= 0)
 		return;
+	if (note_is_whole(filters)) {
+		seccomp_allow_only_needed();
+		return;
+	}
 	parent = number_in(OWN_STATUS, "PPid:");
-	if (parent <= 0 || filters_in("/proc/1/status") == filters)
+	if (parent <= 0 || filters_in(INITS_STATUS) == filters)
 		return;
 	wisp_put_string(wisp_put_number(wisp_put_string(parents_status, "/proc/"), (u32)parent, 10),
 			"/status");

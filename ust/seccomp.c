@@ -36,6 +36,8 @@ const struct call needed_calls[] = {
 	{ SYS_mprotect, { 0, 0, READ_WRITE } },
 	{ SYS_mremap, { 0, 0, 0, MREMAP_MAYMOVE | MREMAP_FIXED } },
 	{ SYS_madvise, { 0, 0, MADV_POPULATE_WRITE } },
+	{ SYS_madvise, { 0, 0, MADV_DONTDUMP } },
+	{ SYS_madvise, { 0, 0, MADV_WIPEONFORK } },
 	{ SYS_munlock },
 	{ SYS_munmap },
 	{ SYS_futex, { 0, FUTEX_WAKE, 1 } },
@@ -162,6 +164,15 @@ void seccomp_allow_only(const long *numbers, size_t count)
 		if (!listed)
 			seccomp_forbid(number);
 	}
+}
+
+void seccomp_allow_only_needed(void)
+{
+	long numbers[ARRAY_SIZE(needed_calls)];
+
+	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
+		numbers[i] = needed_calls[i].number;
+	seccomp_allow_only(numbers, ARRAY_SIZE(numbers));
 }
 
 /* Workers often install the same filter, each for itself. */

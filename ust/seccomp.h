@@ -34,6 +34,7 @@ long seccomp_call(const struct call *call);
 void seccomp_forbid(long number);
 /* Forbids each call but these. */
 void seccomp_allow_only(const long *numbers, size_t count);
+void seccomp_allow_only_needed(void);
 
 /* Obeys @filter from now on. Returns what takes that back, should the kernel refuse the filter. */
 struct filter_copy *seccomp_obey(const struct sock_fprog *filter);
