@@ -110,7 +110,8 @@ static struct buffer *reuse(u32 kind, const struct wisp_geometry *shape)
 		if (buffer->kind != kind || memcmp(&buffer->geometry, shape, sizeof(*shape)) ||
 		    !change_state(buffer, BUFFER_BLANK, BUFFER_BUSY))
 			continue;
-		if (!thread.timeless && clock_monotonic() > buffer->blanked_at + REUSE_AFTER_NS)
+		if (kind == WISP_RINGS_CLAIMED ||
+		    (!thread.timeless && clock_monotonic() > buffer->blanked_at + REUSE_AFTER_NS))
 			return buffer;
 		change_state(buffer, BUFFER_BUSY, BUFFER_BLANK);
 	}
@@ -238,11 +239,11 @@ bool buffer_holds(const void *address)
 }
 
 /* Pairs with blank(): either it sees the pin, or we see that the buffer is not live. */
-int buffer_pin(struct buffer *buffer, struct lane *lane, u32 generation)
+int buffer_pin(struct buffer *buffer, struct lane *lane, u32 slot, u32 generation)
 {
 	__atomic_add_fetch(&lane->pins, 1, __ATOMIC_SEQ_CST);
 	return __atomic_load_n(&buffer->state, __ATOMIC_SEQ_CST) == BUFFER_LIVE &&
-			       process_generation() == generation ?
+			       process_generation() == generation && buffer->slot == slot ?
 		       0 :
 		       -ESTALE;
 }
@@ -353,7 +354,7 @@ static int note_failure(struct lane *lane, int error)
 	return error;
 }
 
-/* The quick path never uses a cramped buffer, so that can be retired within a generation. */
+/* The quick path never uses claimed rings, so they can be retired within a generation. */
 static int start_afresh(struct buffer *buffer)
 {
 	buffer_blank_retired();

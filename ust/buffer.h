@@ -81,8 +81,8 @@ void buffer_renew_blanks(void);
 /* Whether @address is in a ring file, or in the blank for one. */
 bool buffer_holds(const void *address);
 
-/* Fails with -ESTALE if the generation has moved. Unpin after any other result too. */
-int buffer_pin(struct buffer *buffer, struct lane *lane, u32 generation);
+/* Gives -ESTALE if it is no longer the slot's in that generation. Unpin after any result. */
+int buffer_pin(struct buffer *buffer, struct lane *lane, u32 slot, u32 generation);
 void buffer_unpin(struct lane *lane);
 
 /* These need a pin. Each gives memory to what it names, if that has none. */

@@ -22,14 +22,17 @@ static bool holds(const struct registry *registry, u64 entry, u64 hash, const vo
 /* Returns the copy's offset in the registry, or -errno. */
 static long append(const struct registry *registry, const void *description, u32 size)
 {
-	u64 start = __atomic_fetch_add(&registry->shared->heap_used, size, __ATOMIC_RELAXED);
+	u64 start = READ_ONCE(registry->shared->heap_used);
 	int error;
 
-	if (size > registry->heap_size || start > registry->heap_size - size)
-		return -E2BIG;
-	error = populate(registry, registry->shared->heap + start, size);
-	if (error)
-		return error;
+	/* Each event tries again after a failure, so that must take no room. */
+	do {
+		if (size > registry->heap_size || start > registry->heap_size - size)
+			return -E2BIG;
+		error = populate(registry, registry->shared->heap + start, size);
+		if (error)
+			return error;
+	} while (!compare_and_swap(&registry->shared->heap_used, &start, start + size));
 	memcpy(registry->shared->heap + start, description, size);
 	return offsetof(struct wisp_registry, heap) + start;
 }

@@ -35,7 +35,7 @@ static void prepare_channel(u32 slot, const struct wisp_channel *channel, u32 ge
 		buffer = buffer_attach(slot, WISP_RINGS_CLAIMED, channel);
 	if (!buffer || buffer->cramped)
 		return;
-	if (!buffer_pin(buffer, buffer->lanes, generation))
+	if (!buffer_pin(buffer, buffer->lanes, slot, generation))
 		fill(buffer);
 	buffer_unpin(buffer->lanes);
 }
@@ -94,6 +94,7 @@ struct sandbox sandbox_expect_filter(const struct sock_fprog *filter, bool for_a
 	    filter->len > BPF_MAXINSNS ||
 	    !system_can_read(filter->filter, filter->len * sizeof(*filter->filter)))
 		return sandbox;
+	inherited_filters_announce(filter);
 	/* It is not the filter of the parent, whose memory this is. */
 	if (thread.vforked) {
 		sandbox = seal_thread();
@@ -104,7 +105,6 @@ struct sandbox sandbox_expect_filter(const struct sock_fprog *filter, bool for_a
 		sandbox.filter = seccomp_obey(filter);
 	}
 	simplify_preload();
-	inherited_filters_announce(filter);
 	if (for_all_threads)
 		seccomp_wait_for_calls();
 	return sandbox;

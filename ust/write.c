@@ -16,6 +16,7 @@ struct attempt {
 	struct buffer *buffer;
 	struct lane *lane;
 	struct record *record;
+	u32 slot;
 	u32 generation;
 	u32 size;
 	int id;
@@ -109,7 +110,8 @@ static int try_lane(struct attempt *attempt, committer *commit, bool patient)
 {
 	struct buffer *buffer = attempt->buffer;
 	struct lane *lane = attempt->lane;
-	int error = buffer_pin(buffer, lane, attempt->generation) ?: buffer_open_lane(buffer, lane);
+	int error = buffer_pin(buffer, lane, attempt->slot, attempt->generation) ?:
+			    buffer_open_lane(buffer, lane);
 
 	if (!error) {
 		attempt->id = buffer_declare(buffer, attempt->record->number,
@@ -155,7 +157,7 @@ static int write_with_claim(struct attempt attempt, bool patient)
 
 	if (!buffer || buffer->channel.serial != primary->channel.serial) {
 		/* The pin keeps the description of the channel whole while it is copied. */
-		error = buffer_pin(primary, primary->lanes, attempt.generation);
+		error = buffer_pin(primary, primary->lanes, attempt.slot, attempt.generation);
 		buffer =
 			error ? NULL :
 				buffer_attach(primary->slot, WISP_RINGS_CLAIMED, &primary->channel);
@@ -196,10 +198,9 @@ static __noinline bool can_wait(void)
 
 int write_carefully(struct buffer *buffer, struct record *record, u32 generation)
 {
-	struct attempt attempt = { .buffer = buffer, .record = record, .generation = generation };
+	struct attempt attempt = { buffer, NULL, record, buffer->slot, generation };
 	u64 patience = process->may_block && can_wait() ? buffer->channel.block_ns : 0;
 	struct timespec step = { .tv_nsec = BLOCK_STEP_NS };
-	u32 slot = buffer->slot;
 	u64 since = 0;
 	int error;
 
@@ -212,11 +213,11 @@ int write_carefully(struct buffer *buffer, struct record *record, u32 generation
 			break;
 		since = since ?: clock_monotonic();
 		system_call(nanosleep, &step);
-		if (clock_monotonic() - since >= patience || !daemon_lives(slot))
+		if (clock_monotonic() - since >= patience || !daemon_lives(attempt.slot))
 			patience = 0;
 	}
 	if (!error || error == -ESTALE || error == -EKEYEXPIRED)
 		return error;
-	process_lose(slot, error);
+	process_lose(attempt.slot, error);
 	return 0;
 }

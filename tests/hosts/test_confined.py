@@ -107,8 +107,10 @@ def test_a_filter_that_came_through_exec(wisp, confined, tmp, kind, start):
     finish(program)
     assert [event["context"] for event in wisp.events(trace)] == \
         [{"procname": "confined-linked", "vuid": os.getuid()}] * 9
-    wisp("record", "-u", "*", "-o", tmp / "trace", "--", *launcher, *confined("bare"), "fire",
-         50_000)
+    done = wisp("record", "-u", "*", "-o", tmp / "trace", "--", *launcher, *confined("bare"),
+                "fire", 50_000)
+    if kind != "startable":  # without prctl, the library cannot say that it records
+        assert "missing" not in done.stderr
     assert judge.tally(tmp / "trace") == (50_000, 0)
 
 
@@ -222,11 +224,13 @@ def test_under_a_limit_on_address_space_it_takes_little_and_records_all(wisp, co
 @as_root
 def test_under_such_a_limit_it_follows_a_change_of_user(wisp, confined):
     trace = begin(wisp, *ROOMY)
-    wisp.run(*confined(), *["fire", 10_000, "uid", ALICE, "fire", 10_000, "uid", 0] * 2,
-             preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (100 << 20,) * 2))
+    program = lodge(wisp, *confined(), *["fire", 4000, "uid", ALICE, "fire", 4000, "uid", 0] * 20,
+                    "wait", "-",
+                    preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (100 << 20,) * 2))
+    assert status_kib(program.pid, "VmPeak") < 16 << 10
     wisp("destroy")
-    assert judge.tally(trace) == (40_000, 0)
-    assert sorted(numbers(wisp.events(trace))) == list(range(40_000))
+    assert judge.tally(trace) == (160_000, 0)
+    assert sorted(numbers(wisp.events(trace))) == list(range(160_000))
 
 
 @as_root
