@@ -201,6 +201,7 @@ int channel_update(struct channel *channel)
 			first_failure = string_copy(failure());
 		}
 	}
+	channel_tell_feeds(channel, updated);
 	return first_error ? fail(first_error, "%s", first_failure) : 0;
 }
 

@@ -34,6 +34,9 @@ struct source {
 	 */
 	int (*update)(struct feed *feed);
 
+	/* Optional. Every feed of the channel has been updated. */
+	void (*updated)(struct feed *feed);
+
 	/* Optional. The buffers are about to be read whole, so put in them what is on its way. */
 	void (*flush)(struct feed *feed);
 

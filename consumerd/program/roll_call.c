@@ -24,6 +24,7 @@ struct roll_call {
 	struct pump pump;
 	struct processes processes;
 	struct watch *signal;
+	bool closed;
 
 	struct absentee absentees[ABSENTEES_MAX];
 	size_t count; /* under the pump's lock */
@@ -43,6 +44,7 @@ static void mark_if_absent(void *data, const struct process *process)
 	u64 identity = 0;
 
 	if (!process->followed || process->waiting || roll->pump.overrun ||
+	    READ_ONCE(roll->closed) ||
 	    (roll->processes.target->launched ? process->has_library : process->reported))
 		return;
 	/* Those that -p found running were judged then. */
@@ -160,13 +162,16 @@ static void judge_new(void *data)
 			     ABSENTEES_MAX);
 }
 
-/* Where perf is forbidden, the recording goes on without. */
-static int update(struct feed *feed)
+/*
+ * A program has nothing to report until the rules are out, so this comes after that. Where perf is
+ * forbidden, the recording goes on without.
+ */
+static void begin(struct feed *feed)
 {
-	struct roll_call *roll = feed->state = feed->state ?: zalloc(sizeof(*roll));
+	struct roll_call *roll = feed->state;
 
 	if (roll->signal || !channel_running(feed->channel))
-		return 0;
+		return;
 	if (feed->channel->session->target.has_helpers)
 		judge_command(feed->channel->session);
 	roll->signal = loop_signal(judge_new, feed);
@@ -174,7 +179,6 @@ static int update(struct feed *feed)
 					      .on_end = mark_if_absent, .data = roll };
 	roll->pump = (struct pump){ RING_SIZE, .processes = &roll->processes };
 	pump_watch(&roll->pump, feed->channel);
-	return 0;
 }
 
 static void flush(struct feed *feed)
@@ -192,6 +196,18 @@ static void flush(struct feed *feed)
 				mark_if_absent(roll, each);
 	pthread_mutex_unlock(&pump->lock);
 	judge_new(feed);
+}
+
+/* Nor has one that starts as they are withdrawn. */
+static int update(struct feed *feed)
+{
+	struct roll_call *roll = feed->state = feed->state ?: zalloc(sizeof(*roll));
+
+	if (roll->signal && !channel_running(feed->channel)) {
+		flush(feed);
+		WRITE_ONCE(roll->closed, true);
+	}
+	return 0;
 }
 
 static void release(struct feed *feed)
@@ -212,6 +228,7 @@ static void release(struct feed *feed)
 TABLE_ROW(source, roll_call) = {
 	.takes = takes,
 	.update = update,
+	.updated = begin,
 	.flush = flush,
 	.release = release,
 };

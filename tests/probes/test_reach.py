@@ -115,12 +115,33 @@ def test_one_with_the_library_is_recorded_or_named(wisp, compiled, orphaned):
 
 
 @pytest.mark.parametrize("options", [(), ("--stacks",), ("--with", "malloc"), ("--for", "offcpu"),
+                                     ("--for", "memory"),
                                      ("-e", "usdt::php:request__startup")])
 def test_a_runtime_keeps_its_settings_unless_a_probe_needs_them(wisp, options):
     got = record(wisp, *options, "--", "php", "-n", "-r",
                  "function f($n) { return $n ? 1 + f($n - 1) : 0; } echo f(100000),"
                  "getenv('USE_ZEND_DTRACE'), getenv('JAVA_TOOL_OPTIONS');")
     assert got.output == "100000"
+
+
+@pytest.mark.parametrize("options, script", [
+    ((), ("/usr/bin/python3", "-c", "def grow(): return bytearray(1 << 20)\ngrow()")),
+    (("--with", "scripts"), ("/usr/bin/python3", "-c",
+                             "def grow(): return bytearray(1 << 20)\ngrow()")),
+    (("--with", "scripts"), ("php", "-n", "-r",
+                             "function grow() { return str_repeat('x', 9 << 20); } grow();"))])
+def test_memory_is_charged_to_a_scripts_function(wisp, options, script):
+    got = record(wisp, "--for", "memory", *options, "--", *script)
+    assert "grow" in [row["name"] for row in wisp.json("report", "memory", got.trace)["functions"]]
+    assert len([event for event in got.all if event["name"].endswith(":function__entry")
+                and event["fields"]["func"] == "grow"]) == 1
+
+
+def test_programs_that_start_as_the_recording_begins_or_ends_are_not_named(wisp, compiled):
+    shell = start_gated(wisp, "sh", "-c", "echo ready; while :; do %s child; done" % compiled(
+        FAMILY, "-Wl,--no-as-needed", *LINKED))
+    for _ in range(10):
+        assert "missing" not in Attached(wisp, shell.pid, "-u", "family:*").stop().messages
 
 
 def test_all_the_probes_of_another_program_need_no_settings(wisp, compiled):
