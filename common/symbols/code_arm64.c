@@ -19,6 +19,7 @@ static const struct pattern add_number = { 0xffc00000, 0x91000000 };
 static const struct pattern load_literal = { 0x3b000000, 0x18000000 };
 static const struct pattern load_exclusive = { 0x3fc00000, 0x08400000 };
 static const struct pattern store_exclusive = { 0x3fc00000, 0x08000000 };
+static const struct pattern swap_pair = { 0xbfa00000, 0x08200000 }; /* CASP; it matches those two */
 static const struct pattern branch = { 0xfc000000, 0x14000000 };
 static const struct pattern branch_and_link = { 0xfc000000, 0x94000000 };
 static const struct pattern branch_on_flags = { 0xff000000, 0x54000000 };
@@ -58,6 +59,8 @@ static bool is_in_exclusive_pair(const struct image *image, u64 start, u64 addre
 	     at -= INSTRUCTION_SIZE) {
 		u32 instruction = fetch(image, at);
 
+		if (is(instruction, swap_pair))
+			continue;
 		if (is(instruction, load_exclusive))
 			return true;
 		if (is(instruction, store_exclusive))

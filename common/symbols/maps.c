@@ -170,6 +170,9 @@ bool process_mapped_is_gone(pid_t pid, const struct code_map *map)
 	autofree char *link = mapping_link(pid, map);
 	struct stat status;
 
+	/* Shared memory has such names. */
+	if (string_after(map->path, "/dev/zero") || string_after(map->path, "/SYSV"))
+		return false;
 	return stat(link, &status) && (stat(map->path, &status) || status.st_ino != map->inode);
 }
 
