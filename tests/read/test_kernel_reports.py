@@ -26,7 +26,9 @@ class Machine:
         self.trace = self.folder / report
         output = self.run(f"wisp record --for {report} {options} -o {self.trace} -- {command}")
         self.answer = self.ask(report, self.trace)
-        assert not self.answer["warnings"]
+        # Some hosts hide their own agents' switches from perf, and then a gap is the truth.
+        withheld = "the kernel withheld" in output.stderr
+        assert not self.answer["lost"] and (withheld or not self.answer["warnings"])
         return output.stdout
 
 

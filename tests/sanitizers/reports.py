@@ -16,6 +16,7 @@ from parallel import needs_a_guest
 # A test's name, or its start, and why it cannot run under that sanitizer.
 LEFT_OUT = {
     "asan": {
+        "test_a_sanitizer_finds": "its program's reports and frames would be taken for wisp's",
         "test_ten_times_the_trace_takes_the_same_memory": "ASan keeps freed memory",
         "test_rings_that_recovery_cannot_map": "ASan ends a program that cannot map memory",
     },
