@@ -40,7 +40,8 @@ def test_each_call_that_a_header_declares_is_exported():
     headers = "".join(file.read_text() for file in (ROOT / "include/wisp").glob("*.h"))
     declared = set(re.findall(r"^(?:\w[^\n=]*[ *])(wisp_\w+[a-z])\(", headers, re.M))
     assert declared == {name.split("@")[0] for library in LIBRARIES
-                        for name in exported(BUILD / f"lib/{library}.so.1") if "@" in name}
+                        for name in exported(BUILD / f"lib/{library}.so.1")
+                        if "@" in name and not name.endswith("@WISP_PRIVATE")}
 
 
 def test_no_call_of_an_earlier_release_is_gone(samples):
