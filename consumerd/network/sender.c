@@ -109,7 +109,8 @@ int sender_start(struct spool *spool, const struct peer *owner, const struct ctf
 				   .stop = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC),
 				   .hurry = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC),
 				   .clock = *clock };
-	reaper = reaper ?: loop_signal(reap, NULL);
+	if (!reaper)
+		reaper = loop_signal(reap, NULL);
 	error = address_parse(json_get_string(spool->manifest, "url"), &sender->address) ?:
 			tls_context_new(&credentials, false, &sender->tls);
 	if (!error && (sender->stop < 0 || sender->hurry < 0 ||

@@ -21,6 +21,7 @@ LEFT_OUT = {
         "test_rings_that_recovery_cannot_map": "ASan ends a program that cannot map memory",
     },
     "tsan": {
+        "test_a_sanitizer_finds": "its program's reports and frames would be taken for wisp's",
         "test_tar_waits_for_gzip": "TSan can make the daemon too slow to lose no event",
         "test_rings_that_recovery_cannot_map": "TSan ends a program that cannot map memory",
     },
