@@ -61,7 +61,9 @@ static void take_span(struct buffer *buffer, u32 ring, struct ring_span span)
 	}
 	check_span(buffer, &(struct ring_span){}, KEEP_ALL);
 	totals_add(&buffer->channel->tallies[buffer_group_of(buffer, ring)].totals,
-		   (struct totals){ .events = span.count, .lost = span.lost + span.overwritten });
+		   (struct totals){ .events = span.count,
+				    .lost = span.lost + span.overwritten,
+				    .lost_wanted = span.lost + span.overwritten });
 }
 
 static struct ring_span span_of_losses(const struct buffer *buffer, u32 ring, u64 lost)
@@ -89,7 +91,11 @@ static void take_outside_losses(struct buffer *buffer, u32 ring)
 		return;
 	}
 	totals_add(&buffer->channel->tallies[buffer_group_of(buffer, ring)].totals,
-		   (struct totals){ .lost = span.lost, .gaps = span.damaged });
+		   (struct totals){ .lost = span.lost,
+				    .gaps = span.damaged,
+				    .lost_wanted = buffer->channel->domain == DOMAIN_KERNEL ?
+							   0 :
+							   span.lost });
 }
 
 /* At most a lap, so that a busy ring neither starves the others nor holds the lock for good. */

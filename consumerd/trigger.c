@@ -60,11 +60,12 @@ static void note_level(struct trigger *trigger, bool holds)
 	trigger->holds = holds;
 }
 
+/* What perf dropped may not have matched, and a burst of it is often an action's own doing. */
 static void check_matches(struct trigger *trigger)
 {
 	struct totals totals = tallies_sum(trigger->matcher->channels.items[0]->tallies);
 
-	trigger->count = totals.events + totals.lost;
+	trigger->count = totals.events + totals.lost_wanted;
 }
 
 /* To read a peak resets it, so all of a channel's triggers share one reading in each round. */

@@ -1,6 +1,7 @@
 """A refused `load` changes nothing, and triggers that rotate in a circle come to rest."""
 import os
 import re
+import signal
 
 import pytest
 
@@ -84,7 +85,9 @@ def test_triggers_rotate_a_session_once_for_each_cause(wisp, moment, edges, chun
 def test_what_an_action_does_in_the_kernel_is_no_new_match(wisp, tmp, rule):
     begin(wisp, create=("--snapshot",))
     daemon = wisp.json("daemon", "status")["pid"]
-    for name, whose in [("daemon", f"$ctx.pid == {daemon}"), ("other", '$ctx.procname == "mk*"')]:
+    # An interrupt that lands on the daemon may allocate, and rightly matches.
+    own = f"$ctx.pid == {daemon}" + " && !$ctx.interrupt" * ("--type=kernel" in rule)
+    for name, whose in [("daemon", own), ("other", '$ctx.procname == "mk*"')]:
         wisp("add-trigger", "--name", name, "--condition=event-rule-matches", *rule, "--filter",
              whose, "--action=snapshot-session", "s")
     Writer(wisp).do("fire 1")
@@ -99,3 +102,26 @@ def test_what_an_action_does_in_the_kernel_is_no_new_match(wisp, tmp, rule):
         run(tmp / "mk", "-Sc", f"import os; os.mkdir('{tmp}/new{before}', dir_fd=0)")
         wait_until(lambda: fired()["other"] > before, "another process's match")
     assert fired()["daemon"] == 0
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="the kernel's events need root")
+def test_an_event_that_was_lost_before_the_filter_is_no_match(wisp):
+    def call(count, pid):
+        run("/usr/bin/python3", "-Sc", "import os, contextlib\n"
+            f"for _ in range({count}):\n"
+            f"    with contextlib.suppress(OSError): os.getsid({pid})")
+
+    def fired():
+        return wisp.json("list-triggers")["triggers"][0]["fired"]
+
+    wisp("add-trigger", "--condition=event-rule-matches", "--type=syscall:entry", "--name=getsid",
+         "--filter", "pid == 99999999", "--action=notify")
+    daemon = wisp.json("daemon", "status")["pid"]
+    os.kill(daemon, signal.SIGSTOP)
+    try:
+        call(200_000, 0)
+    finally:
+        os.kill(daemon, signal.SIGCONT)
+    tries = []
+    wait_until(lambda: (tries.append(call(1, 99999999)), fired())[1], "a true match")
+    assert fired() <= len(tries)
