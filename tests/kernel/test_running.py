@@ -116,7 +116,10 @@ def test_a_filter_does_not_silently_drop_a_thread_whose_new_name_was_lost(wisp, 
                         "--num-subbuf=4", "--filter", '$ctx.procname == "renamed"')
     with frozen_daemon(wisp):
         tell(target, "[os.getppid() for _ in range(10000)]")
-        tell(target, "import pathlib; pathlib.Path('/proc/self/comm').write_text('renamed')")
+        # A name is smaller than a sample, so the first few may still fit.
+        tell(target, "from pathlib import Path")
+        for name in ["filler"] * 20 + ["renamed"]:
+            tell(target, f"Path('/proc/self/comm').write_text('{name}')")
         tell(target, f"os.sched_setaffinity(0, {{{last}}}), [os.getpgrp() for _ in range(500)]")
         if not lingers:
             target.kill()
