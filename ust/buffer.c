@@ -364,17 +364,29 @@ static int start_afresh(struct buffer *buffer)
 	return -ESTALE;
 }
 
-/* Maps a range of the rings by itself, and gives it memory. Another user's file has other rings. */
-static long map_part(struct buffer *buffer, u64 offset, u64 size)
+/* After a change of user, the name leads to another file, with other rings. */
+static int reopen_file(struct buffer *buffer)
 {
 	u32 uid = buffer->uid;
-	int fd = open_file(buffer, 0, &uid), error;
-	long address = uid == buffer->uid ? fd : start_afresh(buffer);
+	int fd = open_file(buffer, 0, &uid);
 
-	if (address >= 0)
-		address = system_map_part(fd, wisp_rings_offset(&buffer->geometry) + offset, size);
+	if (uid == buffer->uid)
+		return fd;
 	if (fd >= 0)
 		system_call(close, fd);
+	return start_afresh(buffer);
+}
+
+/* Maps a range of the rings by itself, and gives it memory. */
+static long map_part(struct buffer *buffer, u64 offset, u64 size)
+{
+	int fd = reopen_file(buffer), error;
+	long address;
+
+	if (fd < 0)
+		return fd;
+	address = system_map_part(fd, wisp_rings_offset(&buffer->geometry) + offset, size);
+	system_call(close, fd);
 	if (address < 0)
 		return address;
 	error = system_populate((void *)address, size);

@@ -16,9 +16,9 @@
 #define READ_WRITE (PROT_READ | PROT_WRITE)
 
 long system_call6(long number, long a, long b, long c, long d, long e, long f);
-#define SYSTEM_CALL(name, a, b, c, d, e, f, ...) \
-	system_call6(SYS_##name, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
-#define system_call(...) SYSTEM_CALL(__VA_ARGS__, 0, 0, 0, 0, 0, 0)
+#define SYSTEM_CALL(through, name, a, b, c, d, e, f, ...) \
+	through(SYS_##name, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
+#define system_call(...) SYSTEM_CALL(system_call6, __VA_ARGS__, 0, 0, 0, 0, 0, 0)
 
 /* Turns such a result into libc's kind. */
 long with_errno(long result);

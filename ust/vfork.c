@@ -20,11 +20,16 @@ long vfork_returned(long result);
  */
 __attribute__((used)) void *vfork_called(void)
 {
-	void *other = stand_in_behind("vfork");
+	static void *other;
+	static bool known;
 
-	if (other)
+	if (!smp_load_acquire(&known)) {
+		WRITE_ONCE(other, stand_in_behind("vfork"));
+		smp_store_release(&known, true);
+	}
+	if (READ_ONCE(other))
 		thread_expect_clone(CLONE_VM);
-	return other;
+	return READ_ONCE(other);
 }
 
 /* Runs in the child, and in the parent once the child has let go of the memory. */

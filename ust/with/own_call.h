@@ -9,9 +9,7 @@
 __attribute__((visibility("default"), weak)) long wisp_helper_call(long number, long a, long b,
 								   long c, long d, long e, long f);
 
-#define OWN_CALL(name, a, b, c, d, e, f, ...)                                               \
-	wisp_helper_call(SYS_##name, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), \
-			 (long)(f))
-#define own_call(...) (wisp_helper_call ? OWN_CALL(__VA_ARGS__, 0, 0, 0, 0, 0, 0) : -ENOSYS)
+#define own_call(...) \
+	(wisp_helper_call ? SYSTEM_CALL(wisp_helper_call, __VA_ARGS__, 0, 0, 0, 0, 0, 0) : -ENOSYS)
 
 #endif

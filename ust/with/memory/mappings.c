@@ -84,8 +84,7 @@ EXPORT int brk(void *end)
 	return result;
 }
 
-/* Whoever may attach a segment may ask for its size, unless a filter forbids it. None has size 0.
- */
+/* Whoever may attach a segment may ask for its size. It is 0 only if a filter forbids that. */
 static size_t segment_size(int id)
 {
 	struct shmid_ds status;
