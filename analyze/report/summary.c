@@ -82,7 +82,7 @@ static int start(void *state)
 	struct summary *summary = state;
 	struct trace *trace = summary->inquiry.analysis->trace;
 
-	trace->options.losses_begin = trace->options.begin;
+	trace->options.span_begin = trace->options.begin;
 	if (trace_find_class(trace, "sched_switch"))
 		trace->options.begin = 0;
 	return 0;

@@ -136,10 +136,15 @@ static __always_inline bool decode(struct stream *stream)
 /* Decodes the next event into `event`. False if there is none, or none yet. */
 static bool stream_advance(struct stream *stream)
 {
-	while (stream->at < stream->end || stream_next_packet(stream))
-		if (decode(stream) && stream->cycles >= stream->skip_before &&
+	while (stream->at < stream->end || stream_next_packet(stream)) {
+		if (!decode(stream))
+			continue;
+		holes_end_at(stream, stream->event.time);
+		if (stream->cycles >= stream->skip_before &&
 		    stream->event.time >= stream->trace->options.begin)
 			return true;
+	}
+	holes_end_stream(stream);
 	return false;
 }
 
@@ -183,6 +188,7 @@ static void dequeue_first(struct trace *trace)
 
 static void wake_streams(struct trace *trace)
 {
+	holes_start(trace);
 	vector_for_each(stream, &trace->streams)
 		if (!(*stream)->queued && stream_advance(*stream))
 			enqueue(trace, *stream);

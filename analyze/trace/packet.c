@@ -117,7 +117,7 @@ static bool find_in_file(struct stream *stream, struct packet *packet)
 		return !error;
 	/* A writer that is at work may not have written it yet, or may have cleared it. */
 	if ((error != -EAGAIN && !file->missing) || !file->schema->unfinished)
-		trace_note_damage(trace, file->path, stream->next_offset, failure());
+		stream_note_damage(stream, stream->next_offset, failure());
 	/* The fault may be in the size of the packet before. */
 	stream->next_offset = stream->next_offset ? stream->offset + 1 : 1;
 	stream->lost_its_place = true;
@@ -140,33 +140,6 @@ static bool find_packet(struct stream *stream, struct packet *packet)
 	}
 	return !stream->trace->options.follow_margin ||
 	       packet->size <= stream_file(stream)->size - stream->next_offset;
-}
-
-static void count_losses(struct stream *stream, struct packet *packet)
-{
-	const struct schema *schema = stream_file(stream)->schema;
-	const struct packet *before = stream->packet.class ? &stream->packet : NULL;
-	/* The count in the first packet of a snapshot or chunk is about earlier times. */
-	u64 counted = before ? before->discarded : packet->sequence ? packet->discarded : 0;
-	struct loss loss = {
-		.begin = schema_time(schema,
-				     before ? min(before->end, packet->begin) : packet->begin),
-		.end = schema_time(schema, packet->begin),
-		.cpu = packet->cpu,
-		.schema = schema,
-	};
-
-	if (before && packet->sequence > before->sequence &&
-	    packet->sequence - before->sequence > 1)
-		trace_note_loss(stream->trace, &loss);
-	if (packet->end != NOT_GIVEN)
-		loss.end = schema_time(schema, packet->end);
-	loss.events = (packet->discarded - counted) & packet->discarded_mask;
-	/* LTTng's count can step back. What it then makes up has been counted already. */
-	if (loss.events > packet->discarded_mask / 2)
-		packet->discarded = counted;
-	else if (loss.events)
-		trace_note_loss(stream->trace, &loss);
 }
 
 void stream_load_classes(struct stream *stream)
@@ -206,11 +179,11 @@ static bool enter_packet(struct stream *stream)
 		size = packet->content_size;
 	}
 	if (!bytes) {
-		trace_note_damage(stream->trace, file->path, stream->offset, failure());
+		stream_note_damage(stream, stream->offset, failure());
 		return false;
 	}
 	if (packet->begin < stream->cycles && packet->begin && !stream->skip_before)
-		trace_note_damage(stream->trace, file->path, stream->offset, "time runs backwards");
+		stream_note_damage(stream, stream->offset, "time runs backwards");
 	stream->at = bytes + packet->header_size;
 	stream->end = bytes + size;
 	stream->cycles = packet->begin ?: stream->cycles;
@@ -229,11 +202,10 @@ static void leave_packet(struct stream *stream)
 	const struct stream_file *file = stream_file(stream);
 
 	if (window_was_cut())
-		trace_note_damage(stream->trace, file->path, stream->offset,
-				  "the file shrank while it was being read");
+		stream_note_damage(stream, stream->offset,
+				   "the file shrank while it was being read");
 	else if (stream->cut_short && !file->schema->unfinished)
-		trace_note_damage(stream->trace, file->path, file->size,
-				  "the file ends inside a packet");
+		stream_note_damage(stream, file->size, "the file ends inside a packet");
 	stream->cut_short = false;
 }
 
@@ -255,7 +227,7 @@ bool stream_next_packet(struct stream *stream)
 		if (packet.begin >= stream->skip_before)
 			stream->skip_before = 0;
 		if (!stream->skip_before)
-			count_losses(stream, &packet);
+			holes_take_packet(stream, &packet);
 		stream->packet = packet;
 		stream->offset = stream->next_offset;
 		stream->next_offset += packet.size;
@@ -283,7 +255,7 @@ void stream_abandon_packet(struct stream *stream, const u8 *place, const char *c
 	else if (!cause && !stream_file(stream)->schema->unfinished)
 		cause = "the file ends inside a packet";
 	if (cause)
-		trace_note_damage(stream->trace, stream_file(stream)->path, offset, cause);
+		stream_note_damage(stream, offset, cause);
 	stream->at = stream->end;
 	stream->next_offset = max(offset, stream->offset + 1);
 	stream->lost_its_place = true;

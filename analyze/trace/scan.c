@@ -51,8 +51,10 @@ void trace_reload_schema(struct trace *trace, struct schema *schema)
 	if (!inode_read(AT_FDCWD, path, &inode, &status) || status.stx_size == schema->file_size)
 		return;
 	schema->file_size = status.stx_size;
-	if (load_schema(trace, schema) && !trace->options.follow_margin && !schema->unfinished)
+	if (load_schema(trace, schema) && !trace->options.follow_margin && !schema->unfinished) {
 		trace_note_damage(trace, path, schema->parsed, failure());
+		holes_note_whole(trace, schema, HOLE_DAMAGE);
+	}
 }
 
 static void set_path(char **path, const char *found)
@@ -63,7 +65,13 @@ static void set_path(char **path, const char *found)
 	*path = string_copy(found);
 }
 
-static struct schema *schema_in(struct trace *trace, int at, const char *folder, bool unfinished)
+/* What the hidden files in a folder, or above it, say. */
+struct marks {
+	bool unfinished;
+	bool incomplete;
+};
+
+static struct schema *schema_in(struct trace *trace, int at, const char *folder, struct marks marks)
 {
 	struct schema *schema, **known;
 	struct statx status;
@@ -79,9 +87,12 @@ static struct schema *schema_in(struct trace *trace, int at, const char *folder,
 	}
 	schema = *vector_add(&trace->schemas) = zalloc(sizeof(*schema));
 	*schema = (struct schema){ inode, string_copy(folder), "", .frequency = SECOND,
-				   .unfinished = unfinished };
+				   .unfinished = marks.unfinished };
 	tsearch(schema, &trace->known_folders, inode_compare);
 	trace_reload_schema(trace, schema);
+	/* The mark has several causes, and tells neither which nor when. */
+	if (marks.incomplete)
+		holes_note_whole(trace, schema, HOLE_GAP);
 	return schema;
 }
 
@@ -121,7 +132,7 @@ static bool is_unfinished(struct trace *trace, int folder)
 	return true;
 }
 
-static int scan_folder(struct trace *trace, const char *folder, int depth, bool unfinished)
+static int scan_folder(struct trace *trace, const char *folder, int depth, struct marks marks)
 {
 	autoclosedir DIR *entries = opendir(folder);
 	struct schema *schema;
@@ -133,12 +144,12 @@ static int scan_folder(struct trace *trace, const char *folder, int depth, bool 
 			    folder);
 	if (!entries)
 		return fail_errno("cannot open the trace '%s'", folder);
-	unfinished |= is_unfinished(trace, dirfd(entries));
-	if (!trace->incomplete && !faccessat(dirfd(entries), CTF_INCOMPLETE_MARK, F_OK, 0)) {
-		trace->incomplete = true;
-		trace->gaps++;
+	marks.unfinished |= is_unfinished(trace, dirfd(entries));
+	if (!faccessat(dirfd(entries), CTF_INCOMPLETE_MARK, F_OK, 0)) {
+		trace->gaps += !trace->incomplete;
+		trace->incomplete = marks.incomplete = true;
 	}
-	schema = schema_in(trace, dirfd(entries), folder, unfinished);
+	schema = schema_in(trace, dirfd(entries), folder, marks);
 	for (const char *name; (name = folder_next(entries));) {
 		autofree char *path = string_printf("%s/%s", folder, name);
 		struct stat status;
@@ -147,9 +158,11 @@ static int scan_folder(struct trace *trace, const char *folder, int depth, bool 
 			continue;
 		/* Links to folders are not followed: they can loop. */
 		if (S_ISDIR(status.st_mode) && depth < TRACE_DEPTH_MAX) {
-			if (scan_folder(trace, path, depth + 1, unfinished) == -EACCES &&
-			    !trace->ticks)
+			if (scan_folder(trace, path, depth + 1, marks) == -EACCES &&
+			    !trace->ticks) {
 				trace_note_damage(trace, path, 0, strerror(EACCES));
+				holes_note_whole(trace, NULL, HOLE_DAMAGE);
+			}
 		} else if (schema && !schema_check_format(schema)) {
 			take_file(trace, schema, path);
 		}
@@ -160,7 +173,7 @@ static int scan_folder(struct trace *trace, const char *folder, int depth, bool 
 int trace_search(struct trace *trace)
 {
 	trace->being_written = false;
-	return scan_folder(trace, trace->path, 0, false);
+	return scan_folder(trace, trace->path, 0, (struct marks){});
 }
 
 static void measure(struct trace *trace, struct stream_file *file)
@@ -213,6 +226,8 @@ static void place_file(struct trace *trace, const struct arrival *arrival)
 		stream->stream_id = packet->class ? packet->class->id : 0;
 		*vector_add(&trace->streams) = stream;
 	}
+	if (packet->class)
+		holes_note_first_packet(arrival->file->schema, packet);
 	*vector_add(&stream->files) = arrival->file;
 	arrival->file->placed = true;
 }

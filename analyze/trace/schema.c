@@ -80,7 +80,7 @@ static int compile_new_events(struct schema *schema)
 
 int schema_check_format(const struct schema *schema)
 {
-	if (!string_is(schema_setting(schema, "producer_name"), "wisp"))
+	if (!schema->is_wisp)
 		return 0;
 	return format_check("trace", schema->folder,
 			    strtoull(schema_setting(schema, "producer_format") ?: "", NULL, 10),
@@ -117,6 +117,7 @@ int schema_load(struct schema *schema)
 		error = fail(-EBADMSG, "%s", cut);
 	schema->host = schema_setting(schema, "hostname") ?: "";
 	schema->is_kernel = string_is(schema_setting(schema, "domain"), "kernel");
+	schema->is_wisp = string_is(schema_setting(schema, "producer_name"), "wisp");
 	return compile_new_events(schema) ?: error;
 }
 

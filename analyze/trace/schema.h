@@ -143,6 +143,7 @@ struct header_plan {
 
 struct stream_class {
 	u64 id;
+	u64 opened; /* in cycles: when wisp made its rings or began the chunk, if known */
 	struct header_plan plan;
 	VECTOR(struct event_class *) by_id;
 	bool has_placeholder; /* CTF_PLACEHOLDER, which is no class of events */
@@ -168,6 +169,7 @@ struct schema {
 	const char *host;
 	u32 host_index;
 	bool is_kernel;
+	bool is_wisp;	 /* wisp wrote it */
 	bool unfinished; /* its writer is at work or was killed, so its files may end anywhere */
 	bool big_endian;
 	bool has_uuid;

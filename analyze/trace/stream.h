@@ -50,7 +50,11 @@ struct stream {
 	bool lost_its_place; /* the next packet must be searched for */
 	bool cut_short;	     /* the file ends inside this packet */
 	bool queued;
-	u64 skip_before; /* in cycles */
+	bool ended;
+	bool in_damage; /* no event has been read since `damage_begin` */
+	u64 damage_begin;
+	struct hole loss; /* if it has events, it ends at the packet's first */
+	u64 skip_before;  /* in cycles */
 	u64 stream_id;
 	u64 instance;
 	u32 number; /* orders events of the same time */
@@ -100,6 +104,18 @@ bool trace_find_clock(const struct trace *trace, const struct schema *schema, st
 void trace_align_hosts(struct trace *trace);
 void trace_reload_schema(struct trace *trace, struct schema *schema);
 void trace_note_damage(struct trace *trace, const char *path, u64 offset, const char *cause);
-void trace_note_loss(struct trace *trace, const struct loss *loss);
+
+/* In holes.c. Before the first event: */
+void holes_start(struct trace *trace);
+/* For each file, before any stream is read: */
+void holes_note_first_packet(const struct schema *schema, const struct packet *packet);
+/* Before @packet becomes the stream's latest: */
+void holes_take_packet(struct stream *stream, struct packet *packet);
+/* At the first event after a loss or damage, and after the last of all: */
+void holes_end_at(struct stream *stream, u64 time);
+void holes_end_stream(struct stream *stream);
+/* Any of @schema's events may be missing. */
+void holes_note_whole(struct trace *trace, const struct schema *schema, enum hole_kind kind);
+void stream_note_damage(struct stream *stream, u64 offset, const char *cause);
 
 #endif

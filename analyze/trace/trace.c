@@ -86,6 +86,7 @@ void trace_close(struct trace **closing)
 	free(trace->unpacker);
 	free(trace->heap.items);
 	free(trace->losses.items);
+	free(trace->new_holes.items);
 	free(trace->damages.items);
 	free(trace->schemas.items);
 	free(trace->classes.items);
@@ -158,17 +159,6 @@ void trace_note_damage(struct trace *trace, const char *path, u64 offset, const 
 	if (trace->damaged++ < TRACE_NOTES_MAX)
 		*vector_add(&trace->damages) =
 			(struct damage){ string_copy(path), offset, string_copy(cause) };
-}
-
-void trace_note_loss(struct trace *trace, const struct loss *loss)
-{
-	if (loss->end < max(trace->options.begin, trace->options.losses_begin) ||
-	    loss->begin > trace->options.end)
-		return;
-	trace->lost += loss->events;
-	trace->gaps += !loss->events;
-	if (trace->losses.count < TRACE_NOTES_MAX)
-		*vector_add(&trace->losses) = *loss;
 }
 
 int trace_check(const struct trace *trace)

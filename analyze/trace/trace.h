@@ -11,14 +11,21 @@
 #define WISP_ANALYZE_TRACE_TRACE_H
 
 #include "analyze/trace/event.h"
+#include "analyze/trace/holes.h"
 
 #define TRACE_NOTES_MAX 1000 /* losses and damages that are listed; all are counted */
 #define TRACE_DEPTH_MAX 12   /* folders */
 
 struct trace_options {
-	u64 begin;	  /* nanoseconds since 1970 */
-	u64 end;	  /* 0 for none */
-	u64 losses_begin; /* optional: earlier losses are left out, though events are not */
+	u64 begin; /* nanoseconds since 1970 */
+	u64 end;   /* 0 for none */
+	/*
+	 * `lost`, `gaps` and `losses` are those of this span, both ends included; 0 is no limit.
+	 * They do not seek. Set them, and `keeps_holes`, before the first trace_next().
+	 */
+	u64 span_begin;
+	u64 span_end;
+	bool keeps_holes; /* in `new_holes`, whatever the span */
 	/*
 	 * The trace is growing, and may not exist yet. A packet is held this many nanoseconds
 	 * after it appears, so that other streams can catch up; idle ones are then passed by.
@@ -27,14 +34,6 @@ struct trace_options {
 	bool consume;	  /* give the disk space of what was read back, which destroys the trace */
 	bool progress;	  /* show a bar, if the work is long and standard error is a terminal */
 	const char *name; /* optional; copied */
-};
-
-struct loss {
-	u64 begin;
-	u64 end;
-	u64 events; /* 0 for a gap of unknown size */
-	u32 cpu;
-	const struct schema *schema;
 };
 
 struct damage {
@@ -55,11 +54,12 @@ struct trace {
 	u64 lost;
 	u64 gaps;
 	u64 damaged;
-	bool cut_off;	    /* a writer was killed; it counts as a gap */
-	bool incomplete;    /* it has CTF_INCOMPLETE_MARK, which does too */
-	bool being_written; /* at the latest look, a writer held its lock */
-	bool stopped;	    /* the end that was asked for is reached */
-	VECTOR(struct loss) losses;
+	bool cut_off;		       /* a writer was killed; it counts as a gap */
+	bool incomplete;	       /* it has CTF_INCOMPLETE_MARK, which does too */
+	bool being_written;	       /* at the latest look, a writer held its lock */
+	bool stopped;		       /* the end that was asked for is reached */
+	VECTOR(struct hole) losses;    /* and gaps */
+	VECTOR(struct hole) new_holes; /* the consumer empties it */
 	VECTOR(struct damage) damages;
 	VECTOR(struct schema *) schemas;
 	VECTOR(const struct event_class *) classes; /* by index; it grows with the metadata */
@@ -74,6 +74,8 @@ struct trace {
 	struct unpacker *unpacker;
 	size_t aligned; /* schemas that are on the common timeline */
 	bool started;
+	bool options_are_final;
+	bool cut_off_unmet; /* no stream has yet been found to end before the span does */
 	u64 latest_time;
 	u64 ticks;
 	u64 bytes_passed;

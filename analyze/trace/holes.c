@@ -1,0 +1,209 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Works out holes from packets' headers. A packet of wisp's begins at its ring's previous record,
+ * and one of another tracer's at or just before its own first event:
+ *
+ *	         e e e ]                   e e e ]
+ *	wisp:          [------ lost ------>
+ *	others:        |-- sequence jump -[
+ *	               |--------- lost --------->|
+ */
+#include "analyze/trace/stream.h"
+
+/* In the id of a stream of wisp's, whose low half is otherwise the ring's number. */
+#define STREAM_OF_LOSSES (1U << 31)
+
+static bool is_of_losses(const struct schema *schema, const struct packet *packet)
+{
+	return schema->is_wisp && packet->instance != NOT_GIVEN &&
+	       packet->instance & STREAM_OF_LOSSES;
+}
+
+/* It also takes what belongs to no ring, or to one whose own stream could not be made. */
+static bool is_first_of_losses(const struct schema *schema, const struct packet *packet)
+{
+	return schema->is_wisp && (u32)packet->instance == STREAM_OF_LOSSES;
+}
+
+static u64 span_begin(const struct trace *trace)
+{
+	return max(trace->options.span_begin, trace->options.begin);
+}
+
+static bool touches_span(const struct trace *trace, const struct hole *hole)
+{
+	return hole->begin <= min(trace->options.span_end ?: NOT_GIVEN, trace->options.end) &&
+	       (hole->begin >= span_begin(trace) || hole->end > span_begin(trace));
+}
+
+static void keep(struct trace *trace, const struct hole *hole)
+{
+	if (trace->options.keeps_holes)
+		*vector_add(&trace->new_holes) = *hole;
+}
+
+/* A count cannot be split, so one span has it all and the others have a gap. */
+static void count(struct trace *trace, struct hole hole)
+{
+	if (!touches_span(trace, &hole))
+		return;
+	if (hole.begin < span_begin(trace)) {
+		hole.kind = HOLE_GAP;
+		hole.events = 0;
+	}
+	trace->lost += hole.events;
+	trace->gaps += hole.kind == HOLE_GAP;
+	if (trace->losses.count < TRACE_NOTES_MAX)
+		*vector_add(&trace->losses) = hole;
+}
+
+static struct hole hole_in(const struct stream *stream, const struct packet *packet,
+			   enum hole_kind kind, u64 begin, u64 end)
+{
+	return (struct hole){ .begin = begin,
+			      .end = max(begin, end),
+			      .cpu = packet->class ? packet->cpu : ALL_CPUS,
+			      .kind = kind,
+			      .schema = stream_file(stream)->schema,
+			      .stream = packet->class };
+}
+
+static void note(struct stream *stream, const struct packet *packet, struct hole hole)
+{
+	if (hole.kind == HOLE_LOSS || hole.kind == HOLE_GAP)
+		count(stream->trace, hole);
+	if (is_first_of_losses(hole.schema, packet))
+		hole.cpu = ALL_CPUS;
+	keep(stream->trace, &hole);
+}
+
+void holes_note_first_packet(const struct schema *schema, const struct packet *packet)
+{
+	if (is_first_of_losses(schema, packet) && !packet->sequence)
+		schema_stream(schema, packet->class->id)->opened = packet->begin;
+}
+
+/* A ring of wisp's that had no record before begins when the rings were made. */
+static bool had_earlier_events(const struct schema *schema, const struct packet *packet)
+{
+	if (is_of_losses(schema, packet))
+		return false;
+	if (packet->sequence && packet->sequence != NOT_GIVEN)
+		return true;
+	return schema->is_wisp && packet->begin > packet->class->opened;
+}
+
+static void end_loss(struct stream *stream, u64 time)
+{
+	if (!stream->loss.events)
+		return;
+	stream->loss.end = min(stream->loss.end, max(stream->loss.begin, time));
+	note(stream, &stream->packet, stream->loss);
+	stream->loss.events = 0;
+}
+
+static void take_count(struct stream *stream, struct packet *packet, u64 begin, u64 end)
+{
+	const struct schema *schema = stream_file(stream)->schema;
+	/* The count in the first packet of a snapshot or chunk is about earlier times. */
+	u64 counted = stream->packet.class ? stream->packet.discarded :
+		      packet->sequence	   ? packet->discarded :
+					     0;
+	struct hole loss = hole_in(stream, packet, HOLE_LOSS, begin, end);
+
+	loss.events = (packet->discarded - counted) & packet->discarded_mask;
+	/* LTTng's count can step back. What it then makes up has been counted already. */
+	if (loss.events > packet->discarded_mask / 2)
+		packet->discarded = counted;
+	else if (schema->is_wisp && packet->content_size > packet->header_size)
+		stream->loss = loss;
+	else if (loss.events)
+		note(stream, packet, loss);
+}
+
+void holes_take_packet(struct stream *stream, struct packet *packet)
+{
+	const struct schema *schema = stream_file(stream)->schema;
+	const struct packet *before = stream->packet.class ? &stream->packet : NULL;
+	u64 begin = schema_time(schema, packet->begin);
+	u64 end = packet->end == NOT_GIVEN ? NOT_GIVEN : schema_time(schema, packet->end);
+	u64 since = before ? schema_time(schema, min(before->end, packet->begin)) : begin;
+
+	end_loss(stream, NOT_GIVEN);
+	if (!before && had_earlier_events(schema, packet))
+		note(stream, packet, hole_in(stream, packet, HOLE_UNWRITTEN, 0, begin));
+	if (before && packet->sequence > before->sequence &&
+	    packet->sequence - before->sequence > 1)
+		note(stream, packet,
+		     hole_in(stream, packet, HOLE_GAP, since,
+			     is_of_losses(schema, packet) ? end : begin));
+	take_count(stream, packet, since, end);
+}
+
+/* The time of the last good event or, if the stream has had none, of its last packet's end. */
+static u64 read_until(const struct stream *stream)
+{
+	if (stream->cycles)
+		return cycles_to_time(stream->cycles, stream->frequency, stream->origin);
+	if (!stream->packet.class || stream->packet.content_size > stream->packet.header_size)
+		return 0;
+	return schema_time(stream_file(stream)->schema, stream->packet.begin);
+}
+
+void stream_note_damage(struct stream *stream, u64 offset, const char *cause)
+{
+	trace_note_damage(stream->trace, stream_file(stream)->path, offset, cause);
+	if (!stream->in_damage)
+		stream->damage_begin = read_until(stream);
+	stream->in_damage = true;
+}
+
+void holes_end_at(struct stream *stream, u64 time)
+{
+	end_loss(stream, time);
+	if (stream->in_damage)
+		note(stream, &stream->packet,
+		     hole_in(stream, &stream->packet, HOLE_DAMAGE, stream->damage_begin, time));
+	stream->in_damage = false;
+}
+
+void holes_end_stream(struct stream *stream)
+{
+	const struct schema *schema = stream_file(stream)->schema;
+	struct trace *trace = stream->trace;
+	struct hole rest;
+
+	if (trace->options.follow_margin || stream->ended)
+		return;
+	stream->ended = true;
+	holes_end_at(stream, NOT_GIVEN);
+	if (!schema->unfinished || (stream->packet.class && is_of_losses(schema, &stream->packet)))
+		return;
+	rest = hole_in(stream, &stream->packet, HOLE_UNWRITTEN, read_until(stream), NOT_GIVEN);
+	keep(trace, &rest);
+	if (trace->cut_off_unmet && touches_span(trace, &rest)) {
+		trace->cut_off_unmet = false;
+		trace->gaps++;
+	}
+}
+
+void holes_note_whole(struct trace *trace, const struct schema *schema, enum hole_kind kind)
+{
+	struct hole hole = { .end = NOT_GIVEN, .cpu = ALL_CPUS, .kind = kind, .schema = schema };
+
+	if (trace->options_are_final)
+		keep(trace, &hole);
+	else
+		*vector_add(&trace->new_holes) = hole;
+}
+
+void holes_start(struct trace *trace)
+{
+	if (trace->options_are_final)
+		return;
+	trace->options_are_final = true;
+	if (!trace->options.keeps_holes)
+		trace->new_holes.count = 0;
+	trace->cut_off_unmet = trace->cut_off && trace->options.span_end;
+	trace->gaps -= trace->cut_off_unmet;
+}
