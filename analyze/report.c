@@ -57,6 +57,48 @@ void inquiry_open(struct inquiry *inquiry)
 		answer_table(inquiry->answer, inquiry->log);
 }
 
+static bool is_needed(const struct report *report, const char *event)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(report->needs) && report->needs[i]; i++)
+		if (names_match(report->needs[i], event))
+			return true;
+	return false;
+}
+
+/* Gives whether it had something to say. */
+static bool say_restriction(const struct inquiry *inquiry, const struct period *period)
+{
+	vector_for_each(schema, &period->subtrace->schemas) {
+		vector_for_each(class, &(*schema)->events) {
+			const char *name = (*class)->name, *filter = NULL;
+
+			if (!is_needed(inquiry->report, name) ||
+			    period_share(period, name, &filter) == SHARE_ALL)
+				continue;
+			if (filter)
+				answer_finding(inquiry->answer, "%s was recorded only where %s.",
+					       name, filter);
+			else
+				answer_finding(inquiry->answer,
+					       "%s was not being recorded all of the time.", name);
+			return true;
+		}
+	}
+	return false;
+}
+
+/* The user chose it, so it is no warning. The summary has the details. */
+static void say_coverage(const struct inquiry *inquiry)
+{
+	const struct analysis *analysis = inquiry->analysis;
+
+	vector_for_each(subtrace, &analysis->sights.coverage.subtraces)
+		vector_for_each(period, &(*subtrace)->periods)
+			if (!period_takes_everything(period) && analysis_meets(analysis, period) &&
+			    say_restriction(inquiry, period))
+				return;
+}
+
 void inquiry_conclude(struct inquiry *inquiry)
 {
 	const struct trace *trace = inquiry->analysis->trace;
@@ -64,10 +106,18 @@ void inquiry_conclude(struct inquiry *inquiry)
 	struct answer *answer = inquiry->answer;
 
 	inquiry->report->conclude(inquiry, answer);
+	say_coverage(inquiry);
 	answer_count(answer, "lost", trace->lost);
 	answer_count(answer, "gaps", trace->gaps);
 	answer_count(answer, "damaged", trace->damaged);
-	if (losses)
+	answer_count(answer, "left_out", inquiry->left_out);
+	if (inquiry->left_out)
+		answer_finding(
+			answer,
+			"Left out, as the trace does not show enough to be sure of them: %s.",
+			show_count(inquiry->left_out).text);
+	/* A page says it once for all its reports. */
+	if (losses && !answer->findings)
 		answer_warning(answer,
 			       "%s, so this report is incomplete; record fewer events, or use "
 			       "larger buffers",
@@ -88,4 +138,37 @@ int inquiry_duration(const struct inquiry *inquiry, int parameter, u64 otherwise
 	return inquiry->values[parameter] ?
 		       parse_duration(inquiry->values[parameter], MILLISECOND, duration) :
 		       0;
+}
+
+void say_if_locks_are_untold(const struct inquiry *inquiry)
+{
+	vector_for_each(host, &inquiry->analysis->hosts) {
+		if (!host_has(*host, RECORDED_SWITCHES) || host_has(*host, RECORDED_FUTEXES))
+			continue;
+		answer_finding(inquiry->answer,
+			       "Sleep includes waits for locks here; 'wisp record --for %s' tells "
+			       "them apart.",
+			       inquiry->report->name);
+		return;
+	}
+}
+
+void scope_write(const struct analysis *analysis, bool with_span, struct text *command)
+{
+	const struct scope *scope = &analysis->scope;
+
+	text_add_string(command, *analysis->trace->name == '-' ? " ./" : " ");
+	text_add_word(command, analysis->trace->name);
+	if (!with_span)
+		return;
+	if (scope->begin)
+		text_printf(command, " --begin %llu", scope->begin);
+	if (scope->end != ~0ULL)
+		text_printf(command, " --end %llu", scope->end);
+	if (scope->pid)
+		text_printf(command, " --pid %u", scope->pid);
+	if (scope->expression) {
+		text_add_string(command, " --filter ");
+		text_add_word(command, scope->expression);
+	}
 }

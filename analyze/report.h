@@ -4,6 +4,7 @@
 #define WISP_ANALYZE_REPORT_H
 
 #include "analyze/model/analysis.h"
+#include "analyze/tally/latencies.h"
 #include "analyze/write/answer.h"
 #include "common/base/error.h"
 #include "common/base/table.h"
@@ -26,6 +27,7 @@ struct inquiry {
 	const char *values[PARAMETERS_MAX]; /* NULL where none was given; "" for a flag */
 	bool has_own_events;	 /* start() has found the events, so `needs` does not hold */
 	const struct table *log; /* the report's, unless start() picks another */
+	u64 left_out;		 /* measurements in the span of which the trace shows too little */
 };
 
 enum picture {
@@ -84,6 +86,32 @@ void inquiry_stop(struct inquiry **inquiry);
 /* A parameter's value. A bare number counts milliseconds. */
 int inquiry_duration(const struct inquiry *inquiry, int parameter, u64 otherwise, u64 *duration);
 
+/*
+ * Adds what lasted from @begin to @end, if it meets the span: to the total only its part in the
+ * span, and to the distribution all of it if it ends there. @heat may be NULL.
+ */
+static inline bool inquiry_time(const struct inquiry *inquiry, struct histogram *times,
+				struct heat_map *heat, u64 begin, u64 end)
+{
+	const struct scope *scope = &inquiry->analysis->scope;
+
+	if (!span_meets(scope, begin, end))
+		return false;
+	histogram_add_part(times, elapsed(begin, end), elapsed_in(scope, begin, end),
+			   span_has(scope, end));
+	if (heat)
+		heat_map_add(heat, analysis_begin(inquiry->analysis), min(end, scope->end),
+			     elapsed(begin, end));
+	return true;
+}
+
+/* For a report of threads' states: a futex looks like any other sleep, unless its calls are there.
+ */
+void say_if_locks_are_untold(const struct inquiry *inquiry);
+
+/* Adds to @command, for a shell, the trace and the options that chose the scope. */
+void scope_write(const struct analysis *analysis, bool with_span, struct text *command);
+
 /* Columns that many tables share, and their cells. */
 #define PROCESS_COLUMNS                         \
 	{ "pid", "PID", CELL_ID },              \
@@ -99,10 +127,15 @@ int inquiry_duration(const struct inquiry *inquiry, int parameter, u64 otherwise
 	{                                        \
 		(id) == NO_ID ? NO_NUMBER : (id) \
 	}
-#define PROCESS_CELLS(thread)                 \
-	ID_CELL((u32)thread_process(thread)), \
+#define PROCESS_CELLS(thread)            \
+	ID_CELL((thread)->process->pid), \
+	{                                \
+		.text = (thread)->name   \
+	}
+#define WHOLE_PROCESS_CELLS(process)          \
+	ID_CELL((process)->pid),              \
 	{                                     \
-		.text = (thread)->name        \
+		.text = process_name(process) \
 	}
 #define THREAD_CELLS(thread)                            \
 	ID_CELL((thread)->pid), ID_CELL((thread)->tid), \
@@ -115,23 +148,28 @@ int inquiry_duration(const struct inquiry *inquiry, int parameter, u64 otherwise
 	{                                                                             \
 		"max_ns", "MAX", CELL_DURATION                                        \
 	}
-#define TIMING_CELLS(histogram)                                                 \
-	{ (histogram)->sum }, { (histogram)->sum / ((histogram)->count ?: 1) }, \
-		{ histogram_percentile(histogram, 0.99) },                      \
-	{                                                                       \
-		(histogram)->max                                                \
+#define TIMING_CELLS(histogram)                                                             \
+	{ (histogram)->total },                                                             \
+		{ (histogram)->count ? (histogram)->sum / (histogram)->count : NO_NUMBER }, \
+		{ (histogram)->count ? histogram_percentile(histogram, 0.99) : NO_NUMBER }, \
+	{                                                                                   \
+		(histogram)->longest                                                        \
 	}
 #define STATE_COLUMNS                                                                             \
 	{ "running_ns", "RUNNING", CELL_DURATION }, { "runnable_ns", "RUNNABLE", CELL_DURATION }, \
 		{ "disk_ns", "DISK", CELL_DURATION }, { "lock_ns", "LOCK", CELL_DURATION },       \
+		{ "sleep_ns", "SLEEP", CELL_DURATION },                                           \
 	{                                                                                         \
-		"sleep_ns", "SLEEP", CELL_DURATION                                                \
+		"unknown_ns", "UNKNOWN", CELL_DURATION                                            \
 	}
-#define STATE_CELLS(times)                                                                \
+#define STATE_CELLS(thread, times)                                                        \
 	{ (times)[STATE_RUNNING] }, { (times)[STATE_RUNNABLE] }, { (times)[STATE_DISK] }, \
-		{ (times)[STATE_LOCK] },                                                  \
+		{ (times)[STATE_LOCK] || host_has((thread)->host, RECORDED_FUTEXES) ?     \
+			  (times)[STATE_LOCK] :                                           \
+			  NO_NUMBER },                                                    \
+		{ (times)[STATE_SLEEP] },                                                 \
 	{                                                                                 \
-		(times)[STATE_SLEEP]                                                      \
+		(times)[STATE_UNKNOWN]                                                    \
 	}
 #define COLUMNS(...) ((const struct column[]){ __VA_ARGS__, {} })
 #define HANDLERS(...) ((const struct handler[]){ __VA_ARGS__, {} })

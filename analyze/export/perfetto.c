@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
  * The Trace Event JSON that Perfetto opens. Calls and system calls are slices on their thread, and
- * other events are instants. CPUs and thread states get tracks under ids that no real thread has.
+ * other events are instants. CPUs and thread states get tracks under ids that no real thread has,
+ * and so does a thread or process whose id an earlier one had.
  */
 #include "analyze/export.h"
 #include "analyze/model/calls.h"
@@ -12,6 +13,7 @@
 #define STATE_TRACKS (1 << 22) /* Linux has no id this high */
 #define CPU_TRACKS (2 << 22)
 #define MACHINE (3 << 22) /* the process that holds CPUs and counters */
+#define SPARE_IDS (MACHINE + 1)
 #define HOST_SHIFT 24
 
 struct track {
@@ -19,42 +21,73 @@ struct track {
 	u64 tid;
 };
 
+struct subject {
+	const struct thread *thread; /* NULL for a CPU */
+	bool of_states;
+};
+
+struct open_call {
+	struct track track;
+	u64 begin;
+};
+
 struct perfetto {
 	struct analysis *analysis;
 	struct output *output;
 	struct calls calls;
-	struct map tracks;     /* the thread of each, if any */
-	struct map open_calls; /* the threads that are inside a system call's slice */
+	struct map tracks;	/* the subject of each */
+	struct map ids;		/* by thread or process */
+	struct map owners;	/* of each id */
+	struct map open_calls;	/* the threads that are inside a system call's slice */
+	struct map early_calls; /* the system call that each is in, until the span begins */
+	u64 spare_ids;
 	u64 records;
+	bool has_begun; /* the span */
 };
 
 static struct track name_track(struct perfetto *perfetto, u32 host, struct track track,
-			       const struct thread *thread)
+			       const struct thread *thread, bool of_states)
 {
 	track.pid += (u64)host << HOST_SHIFT;
 	track.tid += (u64)host << HOST_SHIFT;
-	*map_get(&perfetto->tracks, track, const struct thread *) = thread;
+	*map_get(&perfetto->tracks, track, struct subject) = (struct subject){ thread, of_states };
 	return track;
 }
 
 static struct track cpu_track(struct perfetto *perfetto, u32 host, u32 cpu)
 {
 	return name_track(perfetto, host, (struct track){ MACHINE, CPU_TRACKS + cpu % CPUS_MAX },
-			  NULL);
+			  NULL, false);
+}
+
+/* @kind keeps the ids of processes, threads and their states apart. */
+static u64 id_for(struct perfetto *perfetto, const struct thread *thread, const void *life,
+		  u64 kind, u64 wanted)
+{
+	u64 key[] = { (uintptr_t)life, kind }, claim[] = { thread->host->index, kind, wanted };
+	u64 *id = map_look(&perfetto->ids, key);
+
+	if (id)
+		return *id;
+	if ((*map_get(&perfetto->owners, claim, u32))++)
+		wanted = SPARE_IDS + perfetto->spare_ids++ % (STATE_TRACKS - 1);
+	return *map_get(&perfetto->ids, key, u64) = wanted;
 }
 
 static struct track thread_track(struct perfetto *perfetto, const struct thread *thread, u32 offset)
 {
-	return name_track(perfetto, thread->host,
-			  (struct track){ (u32)thread_process(thread) % STATE_TRACKS,
-					  thread->tid % STATE_TRACKS + offset },
-			  thread);
+	struct track track = {
+		id_for(perfetto, thread, thread->process, 1, thread->process->pid % STATE_TRACKS),
+		id_for(perfetto, thread, thread, offset, thread->tid % STATE_TRACKS + offset),
+	};
+
+	return name_track(perfetto, thread->host->index, track, thread, offset);
 }
 
 static struct track track_of(struct perfetto *perfetto, const struct hit *hit)
 {
 	if (!hit->thread->tid || hit->thread->tid == NO_ID)
-		return cpu_track(perfetto, hit->thread->host, hit->event->cpu);
+		return cpu_track(perfetto, hit->host->index, hit->event->cpu);
 	return thread_track(perfetto, hit->thread, 0);
 }
 
@@ -67,8 +100,10 @@ static void write_time(struct text *out, const char *key, u64 time)
 static struct text *begin_record(struct perfetto *perfetto, char phase, struct track track,
 				 u64 time, const char *name)
 {
+	const struct scope *scope = &perfetto->analysis->scope;
 	struct text *out = &perfetto->output->text;
 
+	time = min(max(time, scope->begin), scope->end);
 	output_pace(perfetto->output);
 	text_printf(out, "%s{\"ph\":\"%c\",\"pid\":%llu,\"tid\":%llu,\"name\":",
 		    perfetto->records++ ? ",\n" : "", phase, track.pid, track.tid);
@@ -98,44 +133,76 @@ static void take_instant(void *perfetto, const struct hit *hit)
 	end_with_fields(out, hit->event);
 }
 
-static void end_system_call(void *state, const struct hit *hit)
+/* Where a hole may hide its exit, the trace shows no more of it than its entry. */
+static bool end_system_call(struct perfetto *perfetto, const struct hit *hit, bool is_its_end)
 {
-	struct perfetto *perfetto = state;
-	struct track *track = map_look(&perfetto->open_calls, hit->thread);
+	struct open_call *call = map_look(&perfetto->open_calls, hit->thread);
+	struct text *out;
 
-	if (!track)
-		return;
-	end_with_fields(begin_record(perfetto, 'E', *track, hit->time, ""), hit->event);
-	map_remove(&perfetto->open_calls, track);
+	if (!call)
+		return false;
+	out = begin_record(perfetto, 'E', call->track, is_its_end ? hit->time : call->begin, "");
+	if (is_its_end)
+		end_with_fields(out, hit->event);
+	else
+		text_add_string(out, "}");
+	map_remove(&perfetto->open_calls, call);
+	return is_its_end;
 }
 
 /* Its entry may be filtered out, or from before the trace. */
-static void take_exit(void *state, const struct hit *hit)
+static void take_exit(void *perfetto, const struct hit *hit)
 {
-	struct perfetto *perfetto = state;
-
-	if (map_look(&perfetto->open_calls, hit->thread))
-		end_system_call(perfetto, hit);
-	else if (hit->wanted)
+	if (!end_system_call(perfetto, hit, hit->thread->call_time) && hit->wanted)
 		take_instant(perfetto, hit);
 }
 
-static void begin_system_call(void *state, const struct hit *hit)
+static void take_death(void *perfetto, const struct hit *hit)
+{
+	end_system_call(perfetto, hit,
+			sight_saw_thread(hit->analysis->threads.calls, hit->thread,
+					 hit->thread->call_checked));
+}
+
+static struct text *open_system_call(struct perfetto *perfetto, const struct thread *thread,
+				     struct track track, const char *name, u64 time)
+{
+	*map_get(&perfetto->open_calls, thread, struct open_call) =
+		(struct open_call){ track, time };
+	return begin_record(perfetto, 'B', track, time, name);
+}
+
+static void take_call_entry(void *state, const struct hit *hit)
 {
 	struct perfetto *perfetto = state;
-	struct track track = track_of(perfetto, hit);
+	const char **early;
 
-	end_system_call(perfetto, hit);
-	*map_get(&perfetto->open_calls, hit->thread, struct track) = track;
-	end_with_fields(begin_record(perfetto, 'B', track, hit->time, hit->thread->call),
-			hit->event);
+	end_system_call(perfetto, hit, false);
+	if (hit->wanted)
+		end_with_fields(open_system_call(perfetto, hit->thread, track_of(perfetto, hit),
+						 hit->thread->call, hit->time),
+				hit->event);
+	if (perfetto->has_begun)
+		return;
+	early = map_get(&perfetto->early_calls, hit->thread, const char *);
+	*early = hit->picked ? hit->thread->call : NULL;
+}
+
+static void take_early_exit(void *state, const struct hit *hit)
+{
+	struct perfetto *perfetto = state;
+
+	if (!perfetto->has_begun)
+		*map_get(&perfetto->early_calls, hit->thread, const char *) = NULL;
 }
 
 static void take_entry(void *state, const struct call_stack *stack, struct call *call)
 {
 	struct perfetto *perfetto = state;
+	const struct scope *scope = &perfetto->analysis->scope;
 
-	if (!scope_has(&perfetto->analysis->scope, stack->thread, call->begin))
+	if (!perfetto->has_begun || call->begin > scope->end ||
+	    !scope_has_thread(scope, stack->thread))
 		return;
 	call->note = perfetto;
 	text_add_string(begin_record(perfetto, 'B', thread_track(perfetto, stack->thread, 0),
@@ -150,6 +217,47 @@ static void take_return(void *perfetto, const struct call_stack *stack, struct c
 					     thread_track(perfetto, stack->thread, 0), time,
 					     call->function->name),
 				"}");
+}
+
+/* What is in progress when the span begins gets a slice from there. */
+static void take_any(void *state, const struct hit *hit)
+{
+	struct perfetto *perfetto = state;
+
+	if (perfetto->has_begun || hit->time < hit->analysis->scope.begin)
+		return;
+	calls_catch_up(&perfetto->calls);
+	perfetto->has_begun = true;
+	map_for_each(struct call_stack, stack, &perfetto->calls.stacks)
+		vector_for_each(call, &stack->calls)
+			take_entry(perfetto, stack, call);
+	map_for_each(const char *, name, &perfetto->early_calls) {
+		const struct thread *thread = *(const struct thread *const *)map_key(name).bytes;
+
+		if (*name)
+			text_add_string(open_system_call(perfetto, thread,
+							 thread_track(perfetto, thread, 0), *name,
+							 0),
+					"}");
+	}
+}
+
+/* They may overlap each other, and a CPU's slices, so they are asynchronous ones. */
+static void write_losses(struct perfetto *perfetto)
+{
+	const struct analysis *analysis = perfetto->analysis;
+
+	vector_for_each(loss, &analysis->trace->losses) {
+		struct track track = cpu_track(perfetto, loss->schema->host_index, loss->cpu);
+		size_t id = loss - analysis->trace->losses.items;
+
+		text_printf(begin_record(perfetto, 'b', track, loss->begin, "lost events"),
+			    ",\"cat\":\"wisp\",\"id\":%zu,\"args\":{\"cpu_id\":%u}}", id,
+			    loss->cpu);
+		text_printf(begin_record(perfetto, 'e', track, min(loss->end, analysis->now),
+					 "lost events"),
+			    ",\"cat\":\"wisp\",\"id\":%zu}", id);
+	}
 }
 
 static void write_slice(struct perfetto *perfetto, struct track track,
@@ -174,15 +282,15 @@ static void take_interval(void *perfetto, const struct interval *interval)
 	write_slice(perfetto, thread_track(perfetto, thread, STATE_TRACKS), interval,
 		    state_names[interval->state]);
 	if (interval->state == STATE_RUNNING)
-		write_slice(perfetto, cpu_track(perfetto, thread->host, interval->cpu), interval,
-			    thread->name);
+		write_slice(perfetto, cpu_track(perfetto, thread->host->index, interval->cpu),
+			    interval, thread->name);
 }
 
 static void take_figure(void *perfetto, const struct hit *hit, const char *figure,
 			const char *subject, double value)
 {
 	autofree char *name = string_printf(*subject ? "%s %s" : "%s", figure, subject);
-	struct text *out = begin_record(perfetto, 'C', cpu_track(perfetto, hit->thread->host, 0),
+	struct text *out = begin_record(perfetto, 'C', cpu_track(perfetto, hit->host->index, 0),
 					hit->time, name);
 
 	text_add_string(out, ",\"args\":{\"value\":");
@@ -209,15 +317,15 @@ static void write_names(struct perfetto *perfetto)
 {
 	const struct trace *trace = perfetto->analysis->trace;
 
-	map_for_each(const struct thread *, thread, &perfetto->tracks) {
-		struct track track = *(const struct track *)map_key(thread).bytes;
+	map_for_each(struct subject, subject, &perfetto->tracks) {
+		struct track track = *(const struct track *)map_key(subject).bytes;
 		const char *process = trace->hosts.items[track.pid >> HOST_SHIFT];
 		autofree char *name = NULL;
 
-		if (*thread) {
-			process = thread_leader(perfetto->analysis, *thread)->name;
-			name = string_printf(track.tid & STATE_TRACKS ? "%s state" : "%s",
-					     (*thread)->name);
+		if (subject->thread) {
+			process = process_name(subject->thread->process);
+			name = string_printf(subject->of_states ? "%s state" : "%s",
+					     subject->thread->name);
 		} else {
 			name = string_printf("CPU %llu", track.tid % CPUS_MAX);
 		}
@@ -229,9 +337,11 @@ static void write_names(struct perfetto *perfetto)
 static void write_perfetto(struct trace *trace, const struct scope *scope, struct output *output)
 {
 	static const struct handler handlers[] = {
-		{ CALL_ENTRIES, begin_system_call },
+		{ "*", take_any, {}, true },
+		{ CALL_ENTRIES, take_call_entry, {}, true },
 		{ CALL_EXITS, take_exit, {}, true },
-		{ "sched_process_exit", end_system_call, {}, true },
+		{ "sched_process_exit", take_death, {}, true },
+		{ CALL_EXITS " sched_process_exit", take_early_exit, {}, true },
 		{ GAUGE_EVENTS, take_gauges },
 		{ "counters:log !counters:* !*syscall_e* !sched_switch " NOT_FUNCTIONS " *",
 		  take_instant },
@@ -245,7 +355,9 @@ static void write_perfetto(struct trace *trace, const struct scope *scope, struc
 	analysis_listen_to_intervals(analysis, take_interval, &perfetto);
 	text_add_string(&output->text, "{\"traceEvents\":[\n");
 	analysis_run(analysis);
-	schedule_catch_up(analysis);
+	analysis_catch_up(analysis);
+	calls_catch_up(&perfetto.calls);
+	write_losses(&perfetto);
 	write_names(&perfetto);
 	text_printf(&output->text,
 		    "\n],\"displayTimeUnit\":\"ns\",\"otherData\":{\"start_ns\":\"%llu\",\"lost\":%"
@@ -253,7 +365,10 @@ static void write_perfetto(struct trace *trace, const struct scope *scope, struc
 		    analysis->origin, trace->lost);
 	calls_free(&perfetto.calls);
 	map_free(&perfetto.tracks);
+	map_free(&perfetto.ids);
+	map_free(&perfetto.owners);
 	map_free(&perfetto.open_calls);
+	map_free(&perfetto.early_calls);
 }
 
 TABLE_ROW(format, perfetto) = {

@@ -12,6 +12,7 @@ struct binding {
 
 struct route {
 	struct identity identity;
+	bool is_afterword; /* the daemon adds it when the recording is over */
 	VECTOR(struct binding) bindings;
 };
 
@@ -22,7 +23,10 @@ struct analysis *analysis_new(struct trace *trace, const struct scope *scope)
 	analysis->trace = trace;
 	analysis->scope = *scope;
 	analysis->scope.end = scope->end ?: ~0ULL;
+	analysis->sights.next = ~0ULL;
+	trace->options.keeps_holes = true;
 	threads_listen(analysis);
+	follow_listen(analysis);
 	schedule_listen(analysis);
 	analysis->stacks = stacks_new(analysis);
 	return analysis;
@@ -40,9 +44,11 @@ void analysis_free(struct analysis **freeing)
 			free((*route)->bindings.items);
 		free(*route);
 	}
+	sights_free(&analysis->sights);
+	hosts_free(analysis);
+	threads_free(&analysis->threads);
 	vector_for_each(memory, &analysis->owned)
 		free(*memory);
-	threads_free(&analysis->threads);
 	map_free(&analysis->names);
 	free(analysis->listeners.items);
 	free(analysis->interval_listeners.items);
@@ -73,8 +79,8 @@ void analysis_listen_to_intervals(struct analysis *analysis,
 	*vector_add(&analysis->interval_listeners) = (struct listener){ NULL, take, state };
 }
 
-void analysis_listen_to_all_threads(struct analysis *analysis,
-				    void (*take)(void *, const struct interval *), void *state)
+void analysis_listen_to_all_intervals(struct analysis *analysis,
+				      void (*take)(void *, const struct interval *), void *state)
 {
 	*vector_add(&analysis->interval_listeners) = (struct listener){ NULL, take, state, true };
 }
@@ -95,7 +101,11 @@ static __noinline struct route *make_route(struct analysis *analysis, const stru
 	const struct event_class *class = event->class;
 	struct route *route = zalloc(sizeof(*route));
 
-	identity_find(analysis, &route->identity, event);
+	hosts_update(analysis);
+	sights_update(analysis);
+	identity_find(analysis, &route->identity, class);
+	route->is_afterword = !route->identity.tid &&
+			      names_match("symbols:function *statedump_kernel_symbol", class->name);
 	vector_for_each(listener, &analysis->listeners) {
 		struct binding *binding;
 
@@ -116,21 +126,20 @@ static void hand_out(struct analysis *analysis, const struct event *event)
 	u32 index = event->class->index;
 	struct route *route = index < analysis->routes.count ? analysis->routes.items[index] : NULL;
 	struct hit hit = { analysis, event, event->time };
-	bool wanted = event->time >= scope->begin && event->time <= scope->end;
 
 	route = route ?: make_route(analysis, event);
 	analysis->origin = analysis->origin ?: event->time;
-	analysis->now = event->time;
-	if (wanted) {
-		analysis->first_time = analysis->first_time ?: event->time;
-		analysis->last_time = max(analysis->last_time, event->time);
-	}
+	analysis->now = max(analysis->now, event->time);
+	hit.host = route->identity.host;
+	if (!route->is_afterword)
+		hit.host->now = analysis->now;
+	if (unlikely(analysis->trace->new_holes.count || analysis->sights.next < event->time))
+		sights_advance(analysis, event->time);
 	hit.thread = thread_identify(analysis, &route->identity, event);
-	wanted =
-		wanted && scope_has_thread(scope, hit.thread) && event_passes(scope->filter, event);
-	hit.wanted = wanted;
+	hit.picked = scope_has_thread(scope, hit.thread) && event_passes(scope->filter, event);
+	hit.wanted = hit.picked && span_has(scope, event->time);
 	vector_for_each(binding, &route->bindings) {
-		if (!wanted && !binding->handler->always)
+		if (!hit.wanted && !binding->handler->always)
 			continue;
 		hit.fields = binding->fields;
 		hit.memo = &binding->memo;
@@ -142,6 +151,14 @@ void analysis_run(struct analysis *analysis)
 {
 	for (const struct event *event; (event = trace_next(analysis->trace));)
 		hand_out(analysis, event);
+}
+
+void analysis_catch_up(struct analysis *analysis)
+{
+	hosts_update(analysis);
+	sights_update(analysis);
+	sights_advance(analysis, analysis->trace->options.follow_margin ? analysis->now : ~0ULL);
+	schedule_catch_up(analysis);
 }
 
 const char *hit_short_name(const struct hit *hit, const char *prefix)

@@ -1,13 +1,17 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * One pass over a trace that any number of listeners share. A listener names events and fields;
- * they are looked up once for each class. The model (threads.c, schedule.c) hears every event
+ * they are looked up once for each class. The model (thread.h, schedule.h) hears every event
  * first, so listeners see who ran it and what that thread was doing.
+ *
+ * A span is a window on the whole. Listeners pair events whatever the span, and then ask how much
+ * of the result lies in it: time is cut at its edges, and a thing is counted in one span only.
  */
 #ifndef WISP_ANALYZE_MODEL_ANALYSIS_H
 #define WISP_ANALYZE_MODEL_ANALYSIS_H
 
-#include "analyze/model/thread.h"
+#include "analyze/model/schedule.h"
+#include "analyze/model/sight.h"
 #include "analyze/trace/filter.h"
 
 #define HANDLER_FIELDS_MAX 12
@@ -17,10 +21,12 @@ struct hit {
 	struct analysis *analysis;
 	const struct event *event;
 	u64 time;
+	struct host *host;
 	struct thread *thread;		   /* never NULL; its tid is NO_ID if unknown */
 	const struct field *const *fields; /* in the handler's order; NULL where one is missing */
 	void **memo;			   /* the handler's own, for this class */
-	bool wanted;			   /* it is in the scope */
+	bool picked;			   /* by the scope's process and filter */
+	bool wanted;			   /* and it is in the span too */
 };
 
 struct handler {
@@ -37,30 +43,34 @@ struct scope {
 	u32 pid;	   /* 0 for all */
 	bool hides_tracer; /* wisp's own threads are left out */
 	struct event_filter *filter;
+	const char *expression; /* of that, as it was typed; or NULL */
 };
 
 struct listener {
 	const struct handler *handler;
 	void (*on_interval)(void *state, const struct interval *interval);
 	void *state;
-	bool of_all_threads; /* it gets the intervals of those outside the scope too */
+	bool always; /* it gets the intervals outside the scope too */
 };
 
 struct analysis {
 	struct trace *trace;
 	struct scope scope;
-	u64 first_time; /* of the events in the scope's span so far */
-	u64 last_time;
 	u64 origin; /* the time of the trace's first event, and of the latest */
 	u64 now;
 	struct map names; /* interned text */
+	VECTOR(struct host *) hosts;
 	struct threads threads;
+	struct schedule schedule;
+	struct sights sights;
 	struct stacks *stacks;
 
 	VECTOR(struct listener) listeners;
 	VECTOR(struct listener) interval_listeners;
 	VECTOR(struct route *) routes; /* by class */
 	VECTOR(void *) owned;
+	size_t schemas_seen;
+	size_t classes_seen;
 };
 
 struct analysis *analysis_new(struct trace *trace, const struct scope *scope);
@@ -71,11 +81,29 @@ void analysis_free(struct analysis **analysis);
 void analysis_listen(struct analysis *analysis, const struct handler *handlers, void *state);
 void analysis_listen_to_intervals(struct analysis *analysis,
 				  void (*take)(void *, const struct interval *), void *state);
-void analysis_listen_to_all_threads(struct analysis *analysis,
-				    void (*take)(void *, const struct interval *), void *state);
+void analysis_listen_to_all_intervals(struct analysis *analysis,
+				      void (*take)(void *, const struct interval *), void *state);
 
 /* Hands out all the events that the trace has ready. */
 void analysis_run(struct analysis *analysis);
+/* Before an answer: has listeners hear of all holes, and of what is unfinished. */
+void analysis_catch_up(struct analysis *analysis);
+
+/* The part of the span that the trace has reached so far. */
+static inline u64 analysis_begin(const struct analysis *analysis)
+{
+	return max(analysis->origin, analysis->scope.begin);
+}
+
+static inline u64 analysis_end(const struct analysis *analysis)
+{
+	return max(min(analysis->now, analysis->scope.end), analysis_begin(analysis));
+}
+
+static inline bool analysis_meets(const struct analysis *analysis, const struct period *period)
+{
+	return period->begin < analysis_end(analysis) && period->end > analysis_begin(analysis);
+}
 
 /* Zeroed memory, and text, that last as long as the analysis. */
 void *analysis_alloc(struct analysis *analysis, size_t size);
@@ -83,14 +111,25 @@ const char *analysis_name(struct analysis *analysis, struct span text);
 
 static inline bool scope_has_thread(const struct scope *scope, const struct thread *thread)
 {
-	if (scope->hides_tracer && !strncmp(thread->name, "wisp", strlen("wisp")))
+	if (scope->hides_tracer && thread->process->is_tracer)
 		return false;
-	return !scope->pid || (u32)thread_process(thread) == scope->pid;
+	return !scope->pid || thread->process->pid == scope->pid;
+}
+
+static inline bool span_has(const struct scope *scope, u64 time)
+{
+	return time >= scope->begin && time <= scope->end;
+}
+
+/* Whether something was in progress in the span, or ended there. */
+static inline bool span_meets(const struct scope *scope, u64 from, u64 to)
+{
+	return span_has(scope, to) || (to > scope->end && from < scope->end);
 }
 
 static inline bool scope_has(const struct scope *scope, const struct thread *thread, u64 time)
 {
-	return time >= scope->begin && time <= scope->end && scope_has_thread(scope, thread);
+	return span_has(scope, time) && scope_has_thread(scope, thread);
 }
 
 static inline u64 hit_integer(const struct hit *hit, int field)

@@ -4,10 +4,24 @@
 #include "analyze/model/stack.h"
 #include "analyze/write/value.h"
 
-#define SCRIPT_FIELDS                                                                       \
-	{                                                                                   \
-		"func|function|funcname", "file|filename", "line|lineno", "class|classname" \
+/* The returns in 1.0.0's traces came from the kernel, which keeps so many pending for a thread. */
+#define URETPROBES_MAX 64
+
+#define UNWINDINGS "sched_process_{exit,exec}"
+#define CALL_EVENTS                                                                \
+	"{python,php}:function__* function:{entry,return} lttng_ust_cyg_profile* " \
+	"{u,k,uret,kret}probe:*"
+#define SCRIPT_FIELDS                                                                        \
+	{                                                                                    \
+		"func|function|funcname", "file|filename", "line|lineno", "class|classname", \
+			"resumed"                                                            \
 	}
+
+enum resumed {
+	RESUMED_NO,
+	RESUMED_YES,
+	RESUMED_UNKNOWN,
+};
 
 struct place {
 	const char *name;
@@ -15,10 +29,15 @@ struct place {
 	u64 line;
 };
 
-const struct call_stack *calls_of(const struct calls *calls, const struct thread *thread)
-{
-	return map_look(&calls->stacks, thread);
-}
+struct probe_class {
+	bool is_paired;
+	bool has_limit;
+};
+
+struct skipped {
+	const struct function *function;
+	u64 time;
+};
 
 static struct function *function_at(struct calls *calls, struct place place)
 {
@@ -29,56 +48,154 @@ static struct function *function_at(struct calls *calls, struct place place)
 	return function;
 }
 
-static void enter(struct calls *calls, const struct hit *hit, const struct function *function,
-		  bool resumed)
+static u64 *open_name(struct calls *calls, const struct call_stack *stack, const char *name)
 {
-	struct call_stack *stack = map_get(&calls->stacks, hit->thread, struct call_stack);
-	const void *pair[] = { hit->thread, function };
-	struct call *call;
+	const void *key[] = { stack, name };
 
-	stack->thread = hit->thread;
-	if (stack->calls.count == CALL_DEPTH_MAX) {
-		stack->too_deep++;
-		return;
-	}
-	call = vector_add(&stack->calls);
-	*call = (struct call){ function, hit->time, 0, map_get(&calls->depths, pair, u32),
-			       .resumed = resumed };
-	call->outermost = !(*call->depth)++;
-	if (calls->on_entry)
-		calls->on_entry(calls->state, stack, call);
+	return map_get(&calls->open_names, key, u64);
 }
 
-static void pop(struct calls *calls, struct call_stack *stack, const struct hit *hit)
+static void pop(struct calls *calls, struct call_stack *stack, u64 time)
 {
 	struct call *call = &stack->calls.items[stack->calls.count - 1];
 
 	if (calls->on_return)
-		calls->on_return(calls->state, stack, call, hit->time);
+		calls->on_return(calls->state, stack, call, time);
 	--*call->depth;
+	stack->uretprobes -= call->by_uretprobe;
+	if (stack->indexed == stack->calls.count) {
+		--*open_name(calls, stack, call->function->name);
+		stack->indexed--;
+	}
 	if (--stack->calls.count)
-		call[-1].in_callees += elapsed_in(&hit->analysis->scope, call->begin, hit->time);
+		call[-1].in_callees += elapsed_in(&calls->analysis->scope, call->begin, time) -
+				       (call->overdue ? call->in_callees : 0);
+}
+
+static __noinline void cut_short(struct calls *calls, struct call_stack *stack)
+{
+	while (stack->calls.count) {
+		stack->calls.items[stack->calls.count - 1].cut_short = true;
+		pop(calls, stack, stack->latest);
+	}
+	stack->too_deep = 0;
+	stack->broken = stack->latest;
+}
+
+static struct call_stack *check(struct calls *calls, struct call_stack *stack)
+{
+	if (stack && unlikely(!sight_saw_thread(calls->sight, stack->thread, stack->latest)))
+		cut_short(calls, stack);
+	return stack;
+}
+
+const struct call_stack *calls_of(struct calls *calls, const struct thread *thread)
+{
+	return check(calls, map_look(&calls->stacks, thread));
+}
+
+static struct call_stack *stack_for(struct calls *calls, const struct hit *hit)
+{
+	struct call_stack *stack = map_get(&calls->stacks, hit->thread, struct call_stack);
+
+	stack->thread = hit->thread;
+	return check(calls, stack);
+}
+
+/* @call has its function, its beginning and its flags. */
+static void push(struct calls *calls, struct call_stack *stack, struct call call)
+{
+	const void *pair[] = { stack->thread, call.function };
+
+	if (stack->calls.count == CALL_DEPTH_MAX) {
+		stack->too_deep++;
+		return;
+	}
+	call.depth = map_get(&calls->depths, pair, u32);
+	call.outermost = !(*call.depth)++;
+	stack->uretprobes += call.by_uretprobe;
+	*vector_add(&stack->calls) = call;
+	if (calls->on_entry)
+		calls->on_entry(calls->state, stack, &stack->calls.items[stack->calls.count - 1]);
+}
+
+static void enter(struct calls *calls, const struct hit *hit, const struct function *function,
+		  bool resumed)
+{
+	struct call_stack *stack = stack_for(calls, hit);
+
+	push(calls, stack, (struct call){ function, hit->time, .resumed = resumed });
+	stack->latest = hit->time;
+}
+
+/* Nearly every return is the top call's, so names are counted only when one is not. */
+static bool is_open(struct calls *calls, struct call_stack *stack, const char *name)
+{
+	if (!stack->calls.count)
+		return false;
+	if (!name || stack->calls.items[stack->calls.count - 1].function->name == name)
+		return true;
+	for (; stack->indexed < stack->calls.count; stack->indexed++)
+		++*open_name(calls, stack, stack->calls.items[stack->indexed].function->name);
+	return *open_name(calls, stack, name);
+}
+
+/* Jobs need not nest. One that another's end seemed to skip may yet have an end of its own. */
+static void end_overdue(struct calls *calls, struct call_stack *stack, const char *name, u64 time)
+{
+	const void *key[] = { stack, name };
+	struct skipped *skipped = map_look(&calls->skipped, key);
+	size_t depth = stack->calls.count;
+
+	if (!skipped)
+		return;
+	if (skipped->time > stack->broken && depth < CALL_DEPTH_MAX) {
+		push(calls, stack,
+		     (struct call){
+			     skipped->function, skipped->time,
+			     elapsed_in(&calls->analysis->scope, skipped->time, stack->latest),
+			     .overdue = true });
+		pop(calls, stack, time);
+	}
+	map_remove(&calls->skipped, skipped);
+}
+
+static const struct function *pop_to(struct calls *calls, struct call_stack *stack,
+				     const char *name, u64 time)
+{
+	for (;;) {
+		const struct function *function =
+			stack->calls.items[stack->calls.count - 1].function;
+		const void *key[] = { stack, function->name };
+
+		pop(calls, stack, time);
+		if (!name || function->name == name)
+			return function;
+		if (calls->pair->events)
+			*map_get(&calls->skipped, key, struct skipped) =
+				(struct skipped){ function, time };
+	}
 }
 
 /* Ends the innermost call of that name, or of any if it is NULL. Gives its function, or NULL. */
 static const struct function *leave(struct calls *calls, const struct hit *hit, const char *name)
 {
-	struct call_stack *stack = map_look(&calls->stacks, hit->thread);
-	size_t depth = stack ? stack->calls.count : 0;
-	const struct function *function;
+	struct call_stack *stack = stack_for(calls, hit);
+	const struct function *function = NULL;
 
-	if (stack && stack->too_deep) {
+	if (stack->too_deep)
 		stack->too_deep--;
-		return NULL;
-	}
-	while (depth && name && stack->calls.items[depth - 1].function->name != name)
-		depth--;
-	if (!depth)
-		return NULL;
-	function = stack->calls.items[depth - 1].function;
-	while (stack->calls.count >= depth)
-		pop(calls, stack, hit);
+	else if (is_open(calls, stack, name))
+		function = pop_to(calls, stack, name, hit->time);
+	else
+		end_overdue(calls, stack, name, hit->time);
+	stack->latest = hit->time;
 	return function;
+}
+
+static enum resumed resumed_of(const struct hit *hit)
+{
+	return hit->fields[4] ? min(hit_integer(hit, 4), (u64)RESUMED_UNKNOWN) : RESUMED_UNKNOWN;
 }
 
 static struct place script_place(const struct hit *hit)
@@ -95,14 +212,18 @@ static struct place script_place(const struct hit *hit)
 	return place;
 }
 
-/* A call starts on the line of its `def`; a generator goes on at the line where it yielded. */
+/* Where the event does not say, a generator is known by going on at the line where it yielded. */
 static void take_python_entry(void *state, const struct hit *hit)
 {
 	struct calls *calls = state;
 	struct place place = script_place(hit);
 	const struct function **yielded = map_look(&calls->yields, place);
+	enum resumed resumed = resumed_of(hit);
 
-	enter(calls, hit, yielded ? *yielded : function_at(calls, place), yielded);
+	if (resumed == RESUMED_NO)
+		yielded = NULL;
+	enter(calls, hit, yielded ? *yielded : function_at(calls, place),
+	      yielded || resumed == RESUMED_YES);
 }
 
 static void take_python_return(void *state, const struct hit *hit)
@@ -122,7 +243,7 @@ static void take_php_entry(void *calls, const struct hit *hit)
 	struct function *function = function_at(calls, (struct place){ place.name, place.file });
 
 	function->line = min(function->line ?: place.line, place.line);
-	enter(calls, hit, function, false);
+	enter(calls, hit, function, resumed_of(hit) == RESUMED_YES);
 }
 
 static void take_php_return(void *calls, const struct hit *hit)
@@ -156,17 +277,31 @@ static void take_probe(void *state, const struct hit *hit)
 {
 	struct calls *calls = state;
 	const char *name = hit->event->class->name;
-	bool *paired = map_look(&calls->paired, hit->event->class);
+	const struct schema *schema = hit->event->class->schema;
+	struct probe_class *probe = *hit->memo;
+	struct call_stack *stack;
 
-	if (!paired) {
+	if (!probe) {
 		autofree char *partner = string_printf("%cret%s", *name, name + 1);
 
-		paired = map_get(&calls->paired, hit->event->class, bool);
-		*paired = hit->analysis->trace->options.follow_margin ||
-			  trace_find_class(hit->analysis->trace, partner);
+		probe = *hit->memo = analysis_alloc(hit->analysis, sizeof(*probe));
+		probe->is_paired = hit->analysis->trace->options.follow_margin ||
+				   trace_find_class(hit->analysis->trace, partner);
+		probe->has_limit = *name == 'u' && schema_setting(schema, "producer_name") &&
+				   !schema_setting(schema, "coverage");
 	}
-	if (*paired)
-		take_entry(calls, hit);
+	if (!probe->is_paired)
+		return;
+	stack = stack_for(calls, hit);
+	push(calls, stack,
+	     (struct call){ function_at(calls, (struct place){ name_of(hit) }), hit->time,
+			    .by_uretprobe = probe->has_limit });
+	stack->latest = hit->time;
+	/* No return will come for it, so its time is its caller's. */
+	if (stack->uretprobes > URETPROBES_MAX && !stack->too_deep) {
+		stack->calls.items[stack->calls.count - 1].cut_short = true;
+		pop(calls, stack, hit->time);
+	}
 }
 
 static void take_probe_return(void *calls, const struct hit *hit)
@@ -182,10 +317,21 @@ static void take_return(void *calls, const struct hit *hit)
 void calls_unwind(void *state, const struct hit *hit)
 {
 	struct calls *calls = state;
-	struct call_stack *stack = map_look(&calls->stacks, hit->thread);
+	struct call_stack *stack = check(calls, map_look(&calls->stacks, hit->thread));
 
 	while (stack && stack->calls.count)
-		pop(calls, stack, hit);
+		pop(calls, stack, hit->time);
+	if (stack)
+		stack->too_deep = 0;
+}
+
+void calls_catch_up(struct calls *calls)
+{
+	map_for_each(struct call_stack, stack, &calls->stacks) {
+		check(calls, stack);
+		if (stack->thread->exiting)
+			cut_short(calls, stack);
+	}
 }
 
 void calls_listen(struct calls *calls, struct analysis *analysis)
@@ -202,16 +348,23 @@ void calls_listen(struct calls *calls, struct analysis *analysis)
 		  true },
 		{ "uprobe:* kprobe:*", take_probe, {}, true },
 		{ "uretprobe:* kretprobe:*", take_probe_return, {}, true },
-		{ "sched_process_exit sched_process_exec", calls_unwind, {}, true },
+		{ UNWINDINGS, calls_unwind, {}, true },
 		{},
 	};
 
+	calls->analysis = analysis;
+	calls->sight = sight_new(analysis, CALL_EVENTS " " UNWINDINGS, SIGHT_PAIRS);
 	analysis_listen(analysis, handlers, calls);
 }
 
 void calls_listen_to_pair(struct calls *calls, struct analysis *analysis, const char *entry,
 			  const char *leaving, const char *name_field)
 {
+	autofree char *both = string_printf("%s %s " UNWINDINGS, entry, leaving);
+
+	calls->analysis = analysis;
+	calls->sight = sight_new(analysis, both, SIGHT_PAIRS);
+	calls->pair[2] = (struct handler){ UNWINDINGS, calls_unwind, {}, true };
 	calls->pair[0] = (struct handler){ entry, take_entry, { name_field }, true };
 	calls->pair[1] = (struct handler){ leaving, take_return, { name_field }, true };
 	analysis_listen(analysis, calls->pair, calls);
@@ -224,6 +377,7 @@ void calls_free(struct calls *calls)
 	map_free(&calls->stacks);
 	map_free(&calls->functions);
 	map_free(&calls->depths);
+	map_free(&calls->open_names);
+	map_free(&calls->skipped);
 	map_free(&calls->yields);
-	map_free(&calls->paired);
 }

@@ -3,6 +3,8 @@
  * The functions that each thread is inside, from entry and return events: Python's, PHP's,
  * instrumented C's, uprobes, kprobes, or a pair that the user names. A return also ends the calls
  * above its own, which longjmp or an exception has left; one without an entry is ignored.
+ *
+ * A hole may hide any return, so a thread's calls end at its last entry or return before one.
  */
 #ifndef WISP_ANALYZE_MODEL_CALLS_H
 #define WISP_ANALYZE_MODEL_CALLS_H
@@ -11,7 +13,7 @@
 
 #define NATIVE_ENTRIES "function:entry lttng_ust_cyg_profile*:func_entry"
 #define NOT_FUNCTIONS "!python:function__* !php:function__* !function:* !lttng_ust_cyg_profile*"
-#define CALL_DEPTH_MAX 65536 /* deeper calls count as their caller */
+#define CALL_DEPTH_MAX (1 << 22) /* deeper calls count as their caller */
 
 struct function {
 	const char *name;
@@ -27,12 +29,19 @@ struct call {
 	u32 *depth;	/* how often its thread is inside this function */
 	bool outermost; /* of those */
 	bool resumed;	/* a generator goes on */
-	void *note;	/* the listener's */
+	bool overdue;	/* it was taken for skipped; this is the rest of it, up to its own return */
+	bool cut_short; /* at a hole */
+	bool by_uretprobe;
+	void *note; /* the listener's */
 };
 
 struct call_stack {
 	struct thread *thread;
+	u64 latest; /* entry or return */
+	u64 broken; /* the last of those before a hole */
 	u64 too_deep;
+	u64 uretprobes; /* calls whose returns the kernel is waiting for */
+	size_t indexed; /* calls, from the outermost, that `open_names` counts */
 	VECTOR(struct call) calls;
 };
 
@@ -42,12 +51,15 @@ struct calls {
 	void (*on_return)(void *state, const struct call_stack *stack, struct call *call, u64 time);
 	void *state;
 
+	struct analysis *analysis;
+	struct sight *sight;
 	struct map stacks;
 	struct map functions;
 	struct map depths;
-	struct map yields; /* the lines where Python functions have left off */
-	struct map paired; /* whether a probe has a return probe */
-	struct handler pair[3];
+	struct map open_names; /* how many calls of each name a thread is in */
+	struct map skipped;    /* of a pair's: when each name's last was taken for skipped */
+	struct map yields;     /* the lines where Python functions have left off */
+	struct handler pair[4];
 };
 
 void calls_listen(struct calls *calls, struct analysis *analysis);
@@ -60,6 +72,9 @@ void calls_free(struct calls *calls);
 void calls_unwind(void *calls, const struct hit *hit);
 
 /* NULL if the thread has made no call. */
-const struct call_stack *calls_of(const struct calls *calls, const struct thread *thread);
+const struct call_stack *calls_of(struct calls *calls, const struct thread *thread);
+
+/* Before an answer: ends the calls that a hole, or the end of their thread, has cut short. */
+void calls_catch_up(struct calls *calls);
 
 #endif

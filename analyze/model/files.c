@@ -9,111 +9,121 @@
 #define ERRNO_MAX 4095
 #define CLOSE_RANGE_ONLY_MARKS 4
 
-/* A call that will give a descriptor. */
-struct pending {
-	struct open_file file;
-	bool wanted;
+/* Both are copied at each fork, so neither may take longer for having more descriptors. */
+struct table {
+	struct slots all;
+	struct slots lasting; /* those that an exec leaves open */
 };
 
-static void table_free(struct files *files, struct map *table)
+/* A call that will give a descriptor. */
+struct pending {
+	struct shared *file; /* or NULL */
+	bool closes_on_exec;
+	bool opens;
+	bool picked;
+};
+
+static struct table *table_of(struct files *files, const struct process *process)
 {
-	if (!table)
-		return;
-	map_for_each(struct open_file, file, table)
-		free(file->path);
-	map_free(table);
-	if (files)
-		map_remove(&files->tables, table);
+	return map_get(&files->tables, process, struct table);
 }
 
-static struct map *table_of(struct files *files, const struct thread *thread)
+static void table_free(struct table *table)
 {
-	u64 process = thread_process(thread);
-
-	return map_get(&files->tables, process, struct map);
+	slots_free(&table->all);
+	slots_free(&table->lasting);
 }
 
 struct open_file *files_find(struct files *files, const struct thread *thread, s32 fd)
 {
-	return map_look(table_of(files, thread), fd);
+	const struct table *table = map_look(&files->tables, thread->process);
+
+	return table ? slots_get(&table->all, fd) : NULL;
 }
 
-/* A NULL @path closes it. */
-static void set_file(struct map *table, s32 fd, const char *path, u64 flags)
+bool files_vouch(const struct files *files, const struct thread *thread,
+		 const struct open_file *file)
 {
-	struct open_file *file = map_get(table, fd, struct open_file);
-
-	free(file->path);
-	*file = (struct open_file){ string_copy(path), flags };
-	if (!path)
-		map_remove(table, file);
+	return file && host_has(thread->host, RECORDED_CLOSES) &&
+	       sight_saw_host(files->sight, thread->host, file->opened);
 }
 
-static void close_some(struct map *table, u32 first, u32 last, u64 with_flags)
+static struct shared *file_new(u64 time, const char *folder, struct span name, u64 flags)
 {
-	autofree struct open_file **all = map_ranked(table, struct open_file, flags);
+	size_t length = folder ? strnlen(folder, PATH_MAX) + 1 : 0;
+	struct open_file *file = zalloc(sizeof(*file) + length + name.size + 1);
 
-	for (struct open_file **file = all; *file; file++) {
-		u32 fd = *(const u32 *)map_key(*file).bytes;
-
-		if (fd >= first && fd <= last && ((*file)->flags & with_flags) == with_flags)
-			set_file(table, fd, NULL, 0);
-	}
+	*file = (struct open_file){ .opened = time, .flags = flags };
+	if (folder)
+		*(char *)mempcpy(file->path, folder, length - 1) = '/';
+	memcpy(file->path + length, name.bytes, name.size);
+	return &file->shared;
 }
 
-static void mark_some(struct map *table, u32 first, u32 last)
+static void set_file(struct table *table, s32 fd, struct shared *file, bool closes_on_exec)
 {
-	map_for_each(struct open_file, file, table) {
-		u32 fd = *(const u32 *)map_key(file).bytes;
-
-		if (fd >= first && fd <= last)
-			file->flags |= O_CLOEXEC;
-	}
+	slots_set(&table->all, fd, file);
+	slots_set(&table->lasting, fd, closes_on_exec ? NULL : slots_get(&table->all, fd));
 }
 
-static struct pending *begin_call(struct files *files, const struct hit *hit, char *path, u64 flags)
+static struct pending *begin_call(struct files *files, const struct hit *hit, struct shared *file,
+				  bool closes_on_exec)
 {
 	struct pending *pending = map_get(&files->pending, hit->thread, struct pending);
 
-	free(pending->file.path);
-	*pending = (struct pending){ { path, flags } };
+	shared_hold(file);
+	shared_drop(pending->file);
+	*pending = (struct pending){ file, closes_on_exec };
 	return pending;
 }
 
+static void end_call(struct files *files, struct pending *pending)
+{
+	shared_drop(pending->file);
+	map_remove(&files->pending, pending);
+}
+
+/* Flags that lie behind a pointer, and could not be read, are all ones. */
 static u64 flags_of(const struct hit *hit)
 {
 	if (hit->fields[1])
-		return hit_integer(hit, 1);
+		return hit_integer(hit, 1) == ~0ULL ? NO_FLAGS : hit_integer(hit, 1);
 	return strstr(hit->event->class->name, "creat") ? O_CREAT | O_WRONLY | O_TRUNC : NO_FLAGS;
 }
 
+/* A late entry takes the place of the first. Either may be the one that a filter picks. */
 static void take_open(void *files, const struct hit *hit)
 {
 	const struct open_file *folder =
 		hit->fields[2] ? files_find(files, hit->thread, hit_integer(hit, 2)) : NULL;
-	struct span name = hit_text(hit, 0);
-	struct text path = {};
+	struct span name =
+		field_is_number(hit->fields[0]) ? span_of("(unknown)") : hit_text(hit, 0);
+	bool inside = name.size && *name.bytes != '/' && !field_is_number(hit->fields[0]) &&
+		      files_vouch(files, hit->thread, folder);
+	u64 flags = flags_of(hit);
+	struct pending *pending = begin_call(
+		files, hit, file_new(hit->time, inside ? folder->path : NULL, name, flags),
+		flags & (O_CLOEXEC | NO_FLAGS));
 
-	if (field_is_number(hit->fields[0]))
-		name = span_of("(unknown)");
-	else if (folder && name.size && *name.bytes != '/')
-		text_printf(&path, "%.*s/", PATH_MAX, folder->path);
-	text_add(&path, name.bytes, name.size);
-	begin_call(files, hit, path.bytes, flags_of(hit))->wanted = hit->wanted;
+	pending->opens = true;
+	pending->picked = hit->picked;
 }
 
 static void take_dup(void *files, const struct hit *hit)
 {
-	struct open_file *old = files_find(files, hit->thread, hit_integer(hit, 0));
+	struct table *table = table_of(files, hit->thread->process);
+	s32 fd = hit_integer(hit, 0);
+	struct shared *file = slots_get(&table->all, fd);
 	u64 command = hit->fields[1] ? hit_integer(hit, 1) : F_DUPFD;
-	u64 closes = command == F_DUPFD_CLOEXEC ? O_CLOEXEC : hit_integer(hit, 2) & O_CLOEXEC;
+	struct pending *stale = map_look(&((struct files *)files)->pending, hit->thread);
 
-	if (command == F_SETFD && old)
-		old->flags = (old->flags & ~(u64)O_CLOEXEC) |
-			     (hit_integer(hit, 3) & FD_CLOEXEC ? O_CLOEXEC : 0);
+	if (command == F_SETFD)
+		set_file(table, fd, file, hit_integer(hit, 3) & FD_CLOEXEC);
 	if (command == F_DUPFD || command == F_DUPFD_CLOEXEC)
-		begin_call(files, hit, old ? string_copy(old->path) : NULL,
-			   (old ? old->flags & ~(u64)O_CLOEXEC : 0) | closes);
+		begin_call(files, hit, file,
+			   command == F_DUPFD_CLOEXEC || hit_integer(hit, 2) & O_CLOEXEC);
+	else if (stale)
+		end_call(files, stale);
 }
 
 static void take_result(void *state, const struct hit *hit)
@@ -122,60 +132,67 @@ static void take_result(void *state, const struct hit *hit)
 	struct pending *pending = map_look(&files->pending, hit->thread);
 	struct thread *thread = hit->thread;
 	s32 result = hit_integer(hit, 0);
+	struct open_file *file;
 
 	if (!pending)
 		return;
-	if (result >= 0)
-		set_file(table_of(files, thread), result, pending->file.path, pending->file.flags);
-	if (pending->wanted && files->on_open && thread->call_time)
+	file = thread->call_time ? (struct open_file *)pending->file : NULL;
+	if (file && pending->opens)
+		file->opened = hit->time;
+	if (result >= 0 && thread->call_time)
+		set_file(table_of(files, thread->process), result, file ? &file->shared : NULL,
+			 pending->closes_on_exec);
+	if (file && pending->picked && files->on_open)
 		files->on_open(files->state,
 			       &(struct opening){ thread, thread->call_time,
-						  elapsed(thread->call_time, hit->time),
-						  pending->file.path, pending->file.flags,
-						  result });
-	free(pending->file.path);
-	map_remove(&files->pending, pending);
+						  elapsed(thread->call_time, hit->time), file->path,
+						  file->flags, result });
+	end_call(files, pending);
 }
 
 static void take_close(void *files, const struct hit *hit)
 {
-	if (!hit->fields[1])
-		set_file(table_of(files, hit->thread), hit_integer(hit, 0), NULL, 0);
-	else if (hit_integer(hit, 2) & CLOSE_RANGE_ONLY_MARKS)
-		mark_some(table_of(files, hit->thread), hit_integer(hit, 0), hit_integer(hit, 1));
-	else
-		close_some(table_of(files, hit->thread), hit_integer(hit, 0), hit_integer(hit, 1),
-			   0);
+	struct table *table = table_of(files, hit->thread->process);
+	u32 first = hit_integer(hit, 0), last = hit_integer(hit, 1);
+
+	if (!hit->fields[1]) {
+		set_file(table, first, NULL, false);
+		return;
+	}
+	slots_clear(&table->lasting, first, last);
+	if (!(hit_integer(hit, 2) & CLOSE_RANGE_ONLY_MARKS))
+		slots_clear(&table->all, first, last);
 }
 
-static void drop_own_table(struct files *files, const struct thread *thread)
+/* If the child turns out to be a thread, its copy is never used. */
+static void take_fork(void *state, const struct hit *hit)
 {
-	u64 key = (u64)thread->host << 32 | thread->tid;
+	struct files *files = state;
+	const struct thread *child = thread_find(hit->analysis, hit->host, 0, hit_integer(hit, 0));
+	const struct table *parents = map_look(&files->tables, hit->thread->process);
 
-	table_free(files, map_look(&files->tables, key));
-}
-
-/* If the child turns out to be a thread, its copy is never used, and goes when it exits. */
-static void take_fork(void *files, const struct hit *hit)
-{
-	struct thread *child = thread_get(hit->analysis, hit->event, hit_integer(hit, 0));
-	const struct map *parents = table_of(files, hit->thread);
-
-	drop_own_table(files, child);
-	if (thread_process(child) != thread_process(hit->thread))
-		map_for_each(struct open_file, file, parents)
-			set_file(table_of(files, child), *(const s32 *)map_key(file).bytes,
-				 file->path, file->flags);
+	if (!parents || !child || child->process == hit->thread->process)
+		return;
+	slots_copy(&table_of(files, child->process)->all, &parents->all);
+	slots_copy(&table_of(files, child->process)->lasting, &parents->lasting);
 }
 
 static void take_exec(void *files, const struct hit *hit)
 {
-	close_some(table_of(files, hit->thread), 0, ~0U, O_CLOEXEC);
+	struct table *table = table_of(files, hit->thread->process);
+
+	slots_copy(&table->all, &table->lasting);
 }
 
-static void take_exit(void *files, const struct hit *hit)
+static void take_exit(void *state, const struct hit *hit)
 {
-	drop_own_table(files, hit->thread);
+	struct files *files = state;
+	struct table *table = map_look(&files->tables, hit->thread->process);
+
+	if (!table || hit->thread->process->living)
+		return;
+	table_free(table);
+	map_remove(&files->tables, table);
 }
 
 /* LTTng says whose a descriptor is by the address of its table. */
@@ -190,12 +207,13 @@ static void take_process_dump(void *state, const struct hit *hit)
 static void take_descriptor_dump(void *state, const struct hit *hit)
 {
 	struct files *files = state;
-	u64 table = hit_integer(hit, 4);
-	struct thread owner = { .host = hit->thread->host };
+	u64 table = hit_integer(hit, 4), flags = hit_integer(hit, 3);
+	u32 pid = hit->fields[4] ? *map_get(&files->owners, table, u32) : hit_integer(hit, 0);
 
-	owner.pid = hit->fields[4] ? *map_get(&files->owners, table, u32) : hit_integer(hit, 0);
-	set_file(table_of(files, &owner), hit_integer(hit, 1), hit_name(hit, 2),
-		 hit_integer(hit, 3));
+	set_file(table_of(files,
+			  process_get(hit->analysis, hit->host, hit->host->daemon_namespace, pid)),
+		 hit_integer(hit, 1), file_new(hit->time, NULL, hit_text(hit, 2), flags),
+		 flags & O_CLOEXEC);
 }
 
 void files_listen(struct files *files, struct analysis *analysis)
@@ -225,15 +243,17 @@ void files_listen(struct files *files, struct analysis *analysis)
 		{},
 	};
 
+	files->sight = sight_new(analysis, CALLS("entry", CLOSES "," DUPS) CALLS("exit", DUPS),
+				 SIGHT_EVERY);
 	analysis_listen(analysis, handlers, files);
 }
 
 void files_free(struct files *files)
 {
-	map_for_each(struct map, table, &files->tables)
-		table_free(NULL, table);
+	map_for_each(struct table, table, &files->tables)
+		table_free(table);
 	map_for_each(struct pending, pending, &files->pending)
-		free(pending->file.path);
+		shared_drop(pending->file);
 	map_free(&files->tables);
 	map_free(&files->pending);
 	map_free(&files->owners);

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
-/* What each descriptor of each process stands for, followed through open, dup, close, fork and
- * exec. */
+/* What each process's descriptors stand for, followed through open, dup, close, fork and exec. */
 #ifndef WISP_ANALYZE_MODEL_FILES_H
 #define WISP_ANALYZE_MODEL_FILES_H
 
 #include "analyze/model/analysis.h"
+#include "analyze/tally/slots.h"
 
 /* System calls, as lists for CALLS() and for `wisp record`. */
 #define OPENS "open,openat,openat2,creat"
@@ -18,10 +18,13 @@
 /* A pattern for their events, where @stage is "entry" or "exit". */
 #define CALLS(stage, names) "*syscall_" stage "_{" names "} "
 
+/* As in the kernel, descriptors that come from one open share it. */
 struct open_file {
-	char *path;
+	struct shared shared;
+	u64 opened;
 	u64 flags;
 	u64 pages_ahead; /* brought into the cache but not yet read; for the listener to keep */
+	char path[];
 };
 
 /* A finished attempt to open a file. */
@@ -37,8 +40,10 @@ struct opening {
 #define NO_FLAGS (1ULL << 63)
 
 struct files {
-	void (*on_open)(void *state, const struct opening *opening); /* in the scope; or NULL */
+	/* For those that the scope picks, whatever their time; or NULL. */
+	void (*on_open)(void *state, const struct opening *opening);
 	void *state;
+	struct sight *sight;
 	struct map tables;  /* by process */
 	struct map pending; /* by thread */
 	struct map owners;  /* pids, by the address of their table */
@@ -47,8 +52,11 @@ struct files {
 void files_listen(struct files *files, struct analysis *analysis);
 void files_free(struct files *files);
 
-/* NULL if it is unknown. It lasts until the next event. */
+/* What it was last seen to stand for, or NULL. It lasts until the next event. */
 struct open_file *files_find(struct files *files, const struct thread *thread, s32 fd);
+/* Whether it still does: the trace would show it if the descriptor had been closed since. */
+bool files_vouch(const struct files *files, const struct thread *thread,
+		 const struct open_file *file);
 
 /* False for pipes, sockets, terminals and the like. */
 bool path_is_stored(const char *path);

@@ -9,6 +9,7 @@
 
 struct diary {
 	u64 times[STATE_COUNT];
+	u64 counted_until;
 	VECTOR(struct episode) episodes;
 };
 
@@ -34,8 +35,7 @@ static void remember(struct diary *diary, const struct episode *episode)
 
 static struct episode episode_of(struct meanwhile *meanwhile, const struct interval *interval)
 {
-	struct episode episode = { interval->end - interval->whole, interval->end,
-				   interval->state };
+	struct episode episode = { interval->began, interval->ended, interval->state };
 
 	if (interval->state > STATE_RUNNABLE)
 		episode.site = blocking_site(&meanwhile->stacks, interval);
@@ -52,15 +52,23 @@ static bool ends_with_piece(const struct diary *diary, const struct episode *epi
 	       diary->episodes.items[count - 1].state == episode->state;
 }
 
+static void count_time(struct diary *diary, const struct interval *interval)
+{
+	diary->times[interval->state] +=
+		elapsed(max(interval->since, diary->counted_until), interval->ended);
+	diary->counted_until = max(diary->counted_until, interval->ended);
+}
+
 static void take_interval(void *state, const struct interval *interval)
 {
 	struct meanwhile *meanwhile = state;
 	struct diary *diary = map_get(&meanwhile->diaries, interval->thread, struct diary);
-	struct episode episode = episode_of(meanwhile, interval);
+	struct episode episode;
 
-	diary->times[interval->state] += interval->end - interval->begin;
+	count_time(diary, interval);
 	if (interval->state == STATE_RUNNING)
 		return;
+	episode = episode_of(meanwhile, interval);
 	diary->episodes.count -= ends_with_piece(diary, &episode);
 	remember(diary, &episode);
 }
@@ -82,10 +90,10 @@ void meanwhile_listen(struct meanwhile *meanwhile, struct analysis *analysis)
 {
 	static const struct handler handlers[] = { { CALL_EXITS, take_call_exit, {}, true }, {} };
 
-	meanwhile->scope = &analysis->scope;
+	meanwhile->analysis = analysis;
 	blocking_listen(analysis, &meanwhile->stacks);
 	analysis_listen(analysis, handlers, meanwhile);
-	analysis_listen_to_intervals(analysis, take_interval, meanwhile);
+	analysis_listen_to_all_intervals(analysis, take_interval, meanwhile);
 }
 
 void meanwhile_free(struct meanwhile *meanwhile)
@@ -96,11 +104,19 @@ void meanwhile_free(struct meanwhile *meanwhile)
 	map_free(&meanwhile->stacks);
 }
 
-void meanwhile_states(struct meanwhile *meanwhile, const struct thread *thread, u64 now, u64 *times)
+void meanwhile_states(struct meanwhile *meanwhile, struct thread *thread, const struct hit *hit,
+		      u64 *times)
 {
-	memcpy(times, map_get(&meanwhile->diaries, thread, struct diary)->times,
-	       STATE_COUNT * sizeof(u64));
-	times[thread->state] += elapsed_in(meanwhile->scope, thread->since, now);
+	struct diary *diary = map_get(&meanwhile->diaries, thread, struct diary);
+	struct interval present;
+
+	if (schedule_peek(meanwhile->analysis, thread, hit->time, &present)) {
+		/* It has an event though it seems to be off the CPUs, so a switch is missing. */
+		if (thread == hit->thread && present.state > STATE_RUNNING)
+			present.state = STATE_UNKNOWN;
+		count_time(diary, &present);
+	}
+	memcpy(times, diary->times, sizeof(diary->times));
 }
 
 static void consider(struct episode *longest, struct episode episode, u64 begin)
@@ -116,20 +132,24 @@ static void consider(struct episode *longest, struct episode episode, u64 begin)
 	}
 }
 
-void meanwhile_longest(struct meanwhile *meanwhile, const struct thread *thread, u64 begin, u64 end,
+void meanwhile_longest(struct meanwhile *meanwhile, struct thread *thread, u64 begin, u64 end,
 		       struct episode *longest)
 {
 	const struct diary *diary = map_get(&meanwhile->diaries, thread, struct diary);
-	struct interval present = { (struct thread *)thread, thread->state, thread->since, end,
-				    elapsed_in(meanwhile->scope, thread->entered, end) };
-	struct episode latest = episode_of(meanwhile, &present);
-	bool waits = thread->state > STATE_RUNNING;
-	size_t count = diary->episodes.count - (waits && ends_with_piece(diary, &latest));
+	size_t count = diary->episodes.count;
+	struct episode latest = {};
+	struct interval present;
 
+	if (schedule_peek(meanwhile->analysis, thread, end, &present) &&
+	    present.state != STATE_RUNNING) {
+		if (thread->last_seen == end)
+			present.state = STATE_UNKNOWN;
+		latest = episode_of(meanwhile, &present);
+		count -= ends_with_piece(diary, &latest);
+	}
 	for (size_t i = 0; i < count; i++)
 		consider(longest, diary->episodes.items[i], begin);
-	if (waits)
-		consider(longest, latest, begin);
+	consider(longest, latest, begin);
 }
 
 static void write_callers(struct analysis *analysis, const struct stack *stack, struct text *line)
@@ -150,7 +170,7 @@ void episodes_write(struct analysis *analysis, const struct episode *episodes, s
 		autotext struct text line = {};
 
 		text_add_string(&line, show_duration(length_of(each)).text);
-		if (each->state)
+		if (each->state || !each->site.call)
 			text_printf(&line, " %s", state_names[each->state]);
 		if (each->site.call)
 			text_printf(&line, " in %s", each->site.call);

@@ -17,7 +17,7 @@ struct episode {
 };
 
 struct meanwhile {
-	const struct scope *scope;
+	struct analysis *analysis;
 	struct map diaries; /* by thread */
 	struct map stacks;
 };
@@ -25,12 +25,12 @@ struct meanwhile {
 void meanwhile_listen(struct meanwhile *meanwhile, struct analysis *analysis);
 void meanwhile_free(struct meanwhile *meanwhile);
 
-/* The thread's total time in each state, up to @now. */
-void meanwhile_states(struct meanwhile *meanwhile, const struct thread *thread, u64 now,
+/* The thread's total time in each state, up to the hit. Neither of these minds the scope's span. */
+void meanwhile_states(struct meanwhile *meanwhile, struct thread *thread, const struct hit *hit,
 		      u64 *times);
 
-/* Fills in the EPISODES_SHOWN longest, cut to the span, which ends now. */
-void meanwhile_longest(struct meanwhile *meanwhile, const struct thread *thread, u64 begin, u64 end,
+/* Fills in the EPISODES_SHOWN longest, cut to the time from @begin until now. */
+void meanwhile_longest(struct meanwhile *meanwhile, struct thread *thread, u64 begin, u64 end,
 		       struct episode *longest);
 
 /* As a list for a table's cell. */

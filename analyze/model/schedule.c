@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* Follows each thread from state to state. Its intervals meet, so they add up to its lifetime. */
+/*
+ * In a hole on one CPU, any thread that is not seen to run on another may be woken, run there and
+ * block again. So only those keep their states; the rest are unknown until their next sign of life.
+ */
 #include "analyze/model/analysis.h"
 #include "common/base/text.h"
 
@@ -8,153 +11,354 @@
 #define TASK_DEAD_OR_ZOMBIE 0x30
 #define TASK_ASLEEP 0xff
 
+#define INTERRUPTS "irq_handler_e* irq_softirq_e* timer_hrtimer_expire_e*"
+
 const char *const state_names[STATE_COUNT] = {
 	"unknown", "running", "runnable", "disk", "lock", "sleep",
 };
 
-/* Ends the thread's interval at @end. The caller has filled in what ended it. */
-static void close_interval(struct analysis *analysis, struct interval *interval, u64 end)
+static bool is_blocked(const struct thread *thread)
+{
+	return thread->state > STATE_RUNNABLE;
+}
+
+/* Fills in all but what ended it. */
+static bool describe(const struct analysis *analysis, struct interval *interval, u64 end)
+{
+	const struct scope *scope = &analysis->scope;
+	const struct thread *thread = interval->thread;
+	bool followed = thread_is_followed(thread);
+
+	if (!thread->timed || thread->dead || (!followed && !thread->reported))
+		return false;
+	interval->state = interval->left_as = followed ? thread->state : STATE_UNKNOWN;
+	if (is_blocked(thread) && !host_has(thread->host, RECORDED_WAKEUPS))
+		interval->state = STATE_UNKNOWN;
+	interval->cpu = thread->cpu;
+	interval->began = thread->entered;
+	interval->since = thread->since;
+	interval->ended = max(end, thread->since);
+	interval->begin = max(interval->since, scope->begin);
+	interval->end = min(interval->ended, scope->end);
+	interval->wanted = (interval->begin < interval->end || span_has(scope, interval->ended)) &&
+			   scope_has_thread(scope, thread);
+	interval->end = max(interval->end, interval->begin);
+	return true;
+}
+
+bool schedule_peek(const struct analysis *analysis, struct thread *thread, u64 now,
+		   struct interval *interval)
+{
+	*interval = (struct interval){ thread, .open = true };
+	return describe(analysis, interval, now);
+}
+
+/* Gives listeners the thread's time up to @end. The caller has filled in what ended it. */
+static void give(struct analysis *analysis, struct interval *interval, u64 end)
 {
 	struct thread *thread = interval->thread;
 
-	interval->state = thread->state;
-	interval->cpu = thread->cpu;
-	interval->begin = max(thread->since, analysis->scope.begin);
-	interval->end = min(end, analysis->scope.end);
-	interval->whole = elapsed(max(thread->entered, analysis->scope.begin), interval->end);
-	if (!interval->open)
-		thread->entered = end;
-	interval->open |= interval->end < end;
+	if (describe(analysis, interval, end) && (interval->left_as || end > thread->since)) {
+		thread->reported = true;
+		vector_for_each(listener, &analysis->interval_listeners)
+			if (interval->wanted || listener->always)
+				listener->on_interval(listener->state, interval);
+	}
 	thread->since = max(thread->since, end);
-	if (thread->state == STATE_UNKNOWN || interval->begin > interval->end ||
-	    !thread_is_followed(analysis, thread))
-		return;
-	vector_for_each(listener, &analysis->interval_listeners)
-		if (listener->of_all_threads || scope_has_thread(&analysis->scope, thread))
-			listener->on_interval(listener->state, interval);
 }
 
-static void enter_state(const struct hit *hit, struct thread *thread, enum thread_state state)
+static void set_state(struct thread *thread, enum thread_state state)
 {
-	if (!thread->tid)
-		return;
-	close_interval(hit->analysis, &(struct interval){ thread, .event = hit->event }, hit->time);
 	thread->state = state;
-	thread->cpu = hit->event->cpu;
+	thread->entered = thread->since;
+	thread->timed = true;
+	if (state > STATE_RUNNING && !thread->listed) {
+		thread->listed = true;
+		*vector_add(&thread->host->waiting) = thread;
+	}
 }
 
-/* It is on a CPU. If no switch said so, one is missing or came before the trace. */
-static void find_running(const struct hit *hit, struct thread *thread)
+/* What it was doing is known up to @end, and no further. */
+static void lose_sight(struct analysis *analysis, struct thread *thread, u64 end)
+{
+	if (!thread->state)
+		return;
+	if (end > thread->since)
+		give(analysis, &(struct interval){ thread, .open = true }, end);
+	set_state(thread, STATE_UNKNOWN);
+	thread->woken_early = thread->awaits_lock = false;
+}
+
+/* An event that should have ended its state is missing. Only its own events vouch for any of it. */
+void schedule_lose_track(struct analysis *analysis, struct thread *thread)
+{
+	struct cpu *cpu =
+		thread->state == STATE_RUNNING ? host_cpu(thread->host, thread->cpu) : NULL;
+
+	lose_sight(analysis, thread, cpu ? thread->last_seen : thread->since);
+	if (cpu && cpu->running == thread)
+		cpu->running = NULL;
+}
+
+static void note_missing_switch(struct analysis *analysis, const struct thread *thread)
+{
+	analysis->schedule.missing_switches +=
+		thread_is_followed(thread) && scope_has(&analysis->scope, thread, analysis->now);
+}
+
+void schedule_replace(struct thread *old, struct thread *new)
+{
+	struct cpu *cpu = old->state == STATE_RUNNING ? host_cpu(old->host, old->cpu) : NULL;
+
+	new->listed = new->state > STATE_RUNNING;
+	if (new->listed)
+		*vector_add(&new->host->waiting) = new;
+	if (cpu && cpu->running == old)
+		cpu->running = new;
+	old->state = STATE_UNKNOWN;
+	old->dead = true;
+}
+
+bool schedule_saw_cpu(const struct analysis *analysis, const struct host *host,
+		      const struct cpu *cpu, u64 since)
+{
+	return host_has(host, RECORDED_SWITCHES) && cpu->switched <= since &&
+	       sight_saw_cpu(analysis->schedule.switches, host, cpu - host->cpus.items, since);
+}
+
+static void take_hole(void *analysis, struct host *host, u32 number, u64 begin)
+{
+	/* The host's part of the trace may end before the hole. */
+	begin = min(begin, host->now);
+	vector_for_each(thread, &host->waiting) {
+		(*thread)->listed = false;
+		if ((*thread)->state > STATE_RUNNING)
+			lose_sight(analysis, *thread, begin);
+	}
+	host->waiting.count = 0;
+	vector_for_each(cpu, &host->cpus) {
+		if (!cpu->running ||
+		    (number != ALL_CPUS && cpu != &host->cpus.items[number % CPUS_MAX]))
+			continue;
+		if (cpu->running->state == STATE_RUNNING)
+			lose_sight(analysis, cpu->running, begin);
+		cpu->running = NULL;
+	}
+}
+
+static bool is_watched(const struct hit *hit)
+{
+	return sight_saw_cpu(hit->analysis->schedule.switches, hit->host, hit->event->cpu,
+			     hit->time);
+}
+
+/* It has the CPU, though no switch said so: that is missing, or came in a hole or before the trace.
+ */
+static __noinline void find_running(const struct hit *hit, struct cpu *cpu, struct thread *thread)
 {
 	struct analysis *analysis = hit->analysis;
+	struct thread *other = cpu->running;
+	u64 clear =
+		sight_clear_on_cpu_since(analysis->schedule.switches, hit->host, hit->event->cpu);
+	u64 since = hit->time;
 
-	if (thread->state == STATE_RUNNING || !thread->tid || thread->tid == NO_ID ||
-	    (thread->exiting && !thread->state))
+	if (other && other->tid && other->state == STATE_RUNNING) {
+		note_missing_switch(analysis, other);
+		schedule_lose_track(analysis, other);
+	}
+	if (thread->state) {
+		note_missing_switch(analysis, thread);
+		thread->last_seen = thread->since;
+		schedule_lose_track(analysis, thread);
+		thread->last_seen = hit->time;
+	} else if (!other && clear && cpu->switched <= clear && thread->timed) {
+		since = min(clear, since);
+	}
+	if (clear > hit->time)
 		return;
-	analysis->threads.missing_switches += thread->state && thread_is_followed(analysis, thread);
-	close_interval(analysis, &(struct interval){ thread, .open = true }, hit->time);
-	thread->entered = hit->time;
-	thread->state = STATE_RUNNING;
+	cpu->running = thread;
+	if (!thread->tid)
+		return;
+	give(analysis, &(struct interval){ thread, .open = true }, since);
+	set_state(thread, STATE_RUNNING);
 	thread->cpu = hit->event->cpu;
 }
 
-/* Another thread leaves the CPU that this one was thought to have: it left after its last event. */
-static void find_gone(struct analysis *analysis, struct thread *thread, u32 cpu)
+/* A futex's entry or exit may have been lost. Once it has blocked, the next will be seen anew. */
+static bool knows_call(const struct hit *hit, struct thread *thread)
 {
-	if (!thread || thread->state != STATE_RUNNING || thread->cpu != cpu)
-		return;
-	analysis->threads.missing_switches += thread_is_followed(analysis, thread);
-	close_interval(analysis, &(struct interval){ thread },
-		       max(thread->since, thread->last_seen));
-	thread->state = thread->exiting ? STATE_UNKNOWN : STATE_SLEEP;
+	const struct analysis *analysis = hit->analysis;
+	bool known = sight_saw_thread(analysis->schedule.futexes, thread, thread->call_checked);
+
+	if (!sight_saw_thread(analysis->threads.calls, thread, thread->call_checked))
+		thread->in_call = false;
+	if (!known)
+		thread->call_checked = hit->time;
+	return known;
 }
 
-static enum thread_state state_after(const struct thread *thread, u64 bits)
+static enum thread_state state_after(const struct hit *hit, struct thread *thread, u64 bits)
 {
+	if (!sight_saw_host(hit->analysis->schedule.switches, hit->host, hit->time))
+		return STATE_UNKNOWN;
 	if (!(bits & TASK_ASLEEP))
 		return STATE_RUNNABLE;
-	if (bits & TASK_DEAD_OR_ZOMBIE)
+	if (!knows_call(hit, thread))
 		return STATE_UNKNOWN;
 	if (thread->awaits_lock || (thread->in_call && string_after(thread->call, "futex")))
 		return STATE_LOCK;
 	return bits & TASK_UNINTERRUPTIBLE ? STATE_DISK : STATE_SLEEP;
 }
 
-static void take_switch(void *analysis, const struct hit *hit)
+static void switch_out(const struct hit *hit, struct thread *thread, u64 bits)
 {
-	struct thread *before = thread_get(analysis, hit->event, hit_integer(hit, 0));
-	struct thread *after = thread_get(analysis, hit->event, hit_integer(hit, 1));
-	struct cpu *cpu = cpu_of(analysis, hit->event);
+	bool dies = bits & TASK_DEAD_OR_ZOMBIE;
+	enum thread_state state = dies ? STATE_UNKNOWN : state_after(hit, thread, bits);
 
-	thread_rename(analysis, before, hit_text(hit, 3));
-	thread_rename(analysis, after, hit_text(hit, 4));
-	if (cpu->running != before)
-		find_gone(analysis, cpu->running, hit->event->cpu);
-	if (before->state)
-		find_running(hit, before);
-	enter_state(hit, before, state_after(before, hit_integer(hit, 2)));
-	before->preempted = before->state == STATE_RUNNABLE;
-	if (after->woken_early && after->state > STATE_RUNNABLE) {
-		close_interval(analysis, &(struct interval){ after, .waker = after->early_waker },
-			       after->since);
-		after->state = STATE_RUNNABLE;
-	}
-	after->woken_early = false;
-	enter_state(hit, after, STATE_RUNNING);
-	*cpu = (struct cpu){ .running = after, .latest = after };
+	give(hit->analysis, &(struct interval){ thread, .event = hit->event }, hit->time);
+	set_state(thread, state);
+	thread->preempted = state == STATE_RUNNABLE;
+	thread->woken_early &= is_blocked(thread);
+	if (dies)
+		thread_retire(hit->analysis, thread);
 }
 
-/* sched_waking runs on the waker's CPU and comes first, so a sched_wakeup after it does nothing. */
+static void switch_in(const struct hit *hit, struct thread *thread)
+{
+	struct analysis *analysis = hit->analysis;
+
+	if (thread->state == STATE_RUNNING) {
+		note_missing_switch(analysis, thread);
+		schedule_lose_track(analysis, thread);
+	} else if (is_blocked(thread) && thread->woken_early) {
+		give(analysis,
+		     &(struct interval){ thread, .waker = thread->early_waker,
+					 .interrupt = thread->early_interrupt },
+		     thread->since);
+		set_state(thread, STATE_RUNNABLE);
+	} else if (is_blocked(thread) && host_has(hit->host, RECORDED_WAKEUPS)) {
+		schedule_lose_track(analysis, thread);
+	}
+	thread->woken_early = false;
+	give(analysis, &(struct interval){ thread, .event = hit->event }, hit->time);
+	set_state(thread, is_watched(hit) ? STATE_RUNNING : STATE_UNKNOWN);
+	thread->cpu = hit->event->cpu;
+}
+
+enum {
+	PREVIOUS,
+	NEXT,
+	PREVIOUS_STATE,
+	PREVIOUS_NAME,
+	NEXT_NAME,
+};
+
+static void take_switch(void *analysis, const struct hit *hit)
+{
+	struct cpu *cpu = host_cpu(hit->host, hit->event->cpu);
+	struct thread *before = thread_on_cpu(analysis, hit->host, cpu, hit_integer(hit, PREVIOUS));
+	struct thread *after = thread_get(analysis, hit->host, hit_integer(hit, NEXT));
+
+	if (before == after || before->tid == NO_ID || after->tid == NO_ID)
+		return;
+	thread_rename(analysis, before, hit_text(hit, PREVIOUS_NAME));
+	thread_rename(analysis, after, hit_text(hit, NEXT_NAME));
+	/* It was recorded for the sake of one of the two, and never for the idle task's. */
+	if (!before->tid || !after->tid)
+		thread_follow(before->tid ? before : after);
+	if (cpu->running != before)
+		find_running(hit, cpu, before);
+	if (before->tid)
+		switch_out(hit, before, hit_integer(hit, PREVIOUS_STATE));
+	if (after->tid)
+		switch_in(hit, after);
+	*cpu = (struct cpu){ is_watched(hit) ? after : NULL, after, .switched = hit->time };
+}
+
+enum {
+	WOKEN,
+	WOKEN_NAME,
+	LEVEL,
+};
+
+/*
+ * An interrupt borrows whichever thread it lands on. So a thread is the waker only where the trace
+ * shows that no interrupt was under way: by the event's own word, or by having them all.
+ */
+static void find_waker(const struct hit *hit, struct interval *wait, bool on_wakers_cpu)
+{
+	const struct cpu *cpu = host_cpu(hit->host, hit->event->cpu);
+	bool seen = sight_saw_cpu(hit->analysis->schedule.interrupts, hit->host, hit->event->cpu,
+				  cpu->switched);
+	u64 level = hit_integer(hit, LEVEL);
+
+	if (hit->fields[LEVEL])
+		wait->interrupt = level ? cpu->interrupts[level > 1] ?: "interrupt" : NULL;
+	else
+		wait->interrupt = cpu->interrupts[1] ?: cpu->interrupts[0];
+	if (!wait->interrupt && !hit->thread->tid && on_wakers_cpu)
+		wait->interrupt = "interrupt";
+	if (!wait->interrupt && hit->thread->tid && hit->thread->tid != NO_ID &&
+	    (hit->fields[LEVEL] ||
+	     (on_wakers_cpu && seen && host_has(hit->host, RECORDED_INTERRUPTS))))
+		wait->waker = hit->thread;
+}
+
+static void wake(const struct hit *hit, bool on_wakers_cpu)
+{
+	struct analysis *analysis = hit->analysis;
+	struct thread *thread = thread_get(analysis, hit->host, hit_integer(hit, WOKEN));
+	struct interval wait = { thread, .event = hit->event };
+
+	if (!thread->tid || thread->tid == NO_ID || thread->state == STATE_RUNNABLE)
+		return;
+	if (on_wakers_cpu || !host_has(hit->host, RECORDED_WAKINGS))
+		find_waker(hit, &wait, on_wakers_cpu);
+	if (wait.interrupt && (hit->fields[LEVEL] || !hit->thread->tid))
+		thread_follow(thread);
+	thread_rename(analysis, thread, hit_text(hit, WOKEN_NAME));
+	if (thread->state == STATE_RUNNING) {
+		thread->woken_early = true;
+		thread->early_waker = wait.waker;
+		thread->early_interrupt = wait.interrupt;
+		return;
+	}
+	if (!thread->state)
+		wait = (struct interval){ thread, .event = hit->event };
+	give(analysis, &wait, hit->time);
+	set_state(thread, sight_saw_host(analysis->schedule.switches, hit->host, hit->time) ?
+				  STATE_RUNNABLE :
+				  STATE_UNKNOWN);
+	thread->preempted = thread->woken_early = false;
+}
+
+static void take_waking(void *analysis, const struct hit *hit)
+{
+	wake(hit, true);
+}
+
+/* It follows sched_waking, perhaps on the woken thread's CPU, and then has nothing to add. */
 static void take_wakeup(void *analysis, const struct hit *hit)
 {
-	struct thread *thread = thread_get(analysis, hit->event, hit_integer(hit, 0));
-	const struct cpu *cpu = cpu_of(analysis, hit->event);
-	struct interval interval = { thread, .event = hit->event };
-
-	if (!thread->tid || thread->state == STATE_RUNNABLE)
-		return;
-	interval.interrupt = cpu->interrupts[1] ?: cpu->interrupts[0];
-	if (!interval.interrupt && !hit->thread->tid)
-		interval.interrupt = "interrupt";
-	if (!interval.interrupt && hit->thread->tid != NO_ID)
-		interval.waker = hit->thread;
-	thread_rename(analysis, thread, hit_text(hit, 1));
-	thread->woken_early = thread->state == STATE_RUNNING;
-	thread->early_waker = interval.waker;
-	if (thread->woken_early)
-		return;
-	close_interval(analysis, &interval, hit->time);
-	thread->state = STATE_RUNNABLE;
-	thread->preempted = false;
+	if (!host_has(hit->host, RECORDED_WAKINGS))
+		wake(hit, false);
 }
 
 static void take_sign_of_life(void *analysis, const struct hit *hit)
 {
-	if (hit->analysis->threads.hosts.items[hit->thread->host].has_switches)
-		find_running(hit, hit->thread);
-}
+	struct cpu *cpu = host_cpu(hit->host, hit->event->cpu);
+	struct thread *thread = hit->thread;
 
-/* A thread that calls exec goes on under the main one's id, so no switch ever ends its own. */
-static void take_exec(void *analysis, const struct hit *hit)
-{
-	struct cpu *cpu = cpu_of(analysis, hit->event);
-	struct thread *caller, *successor;
-
-	if (!hit->fields[1] || hit_integer(hit, 0) == hit_integer(hit, 1))
-		return;
-	successor = thread_get(analysis, hit->event, hit_integer(hit, 0));
-	caller = thread_get(analysis, hit->event, hit_integer(hit, 1));
-	caller->exiting = true;
-	enter_state(hit, caller, STATE_UNKNOWN);
-	if (cpu->running == caller) {
-		enter_state(hit, successor, STATE_RUNNING);
-		cpu->running = successor;
-	}
+	thread_follow(thread);
+	if (unlikely(cpu->running != thread) && host_has(hit->host, RECORDED_SWITCHES) &&
+	    thread->tid && thread->tid != NO_ID && !thread->is_inner)
+		find_running(hit, cpu, thread);
 }
 
 static void take_hard_entry(void *analysis, const struct hit *hit)
 {
-	cpu_of(analysis, hit->event)->interrupts[1] = hit->fields[0] ? hit_name(hit, 0) : "timer";
+	host_cpu(hit->host, hit->event->cpu)->interrupts[1] =
+		hit->fields[0] ? hit_name(hit, 0) : "timer";
 }
 
 static void take_soft_entry(void *analysis, const struct hit *hit)
@@ -163,18 +367,35 @@ static void take_soft_entry(void *analysis, const struct hit *hit)
 					     "disk",	"tasklet", "sched",   "timer",	 "rcu" };
 	u64 vector = hit_integer(hit, 0);
 
-	cpu_of(analysis, hit->event)->interrupts[0] =
+	host_cpu(hit->host, hit->event->cpu)->interrupts[0] =
 		vector < ARRAY_SIZE(names) ? names[vector] : "softirq";
 }
 
 static void take_interrupt_exit(void *analysis, const struct hit *hit)
 {
-	cpu_of(analysis, hit->event)->interrupts[!hit->fields[0]] = NULL;
+	host_cpu(hit->host, hit->event->cpu)->interrupts[!hit->fields[0]] = NULL;
+}
+
+static void forget_interrupts(void *analysis, struct host *host, u32 number, u64 begin)
+{
+	vector_for_each(cpu, &host->cpus)
+		if (number == ALL_CPUS || cpu == &host->cpus.items[number % CPUS_MAX])
+			memset(cpu->interrupts, 0, sizeof(cpu->interrupts));
 }
 
 static void take_contention(void *analysis, const struct hit *hit)
 {
 	hit->thread->awaits_lock = hit->fields[0];
+}
+
+static struct sight *watch(struct analysis *analysis, const char *events,
+			   void (*on_hole)(void *, struct host *, u32, u64))
+{
+	struct sight *sight = sight_new(analysis, events, SIGHT_EVERY);
+
+	sight->on_hole = on_hole;
+	sight->state = analysis;
+	return sight;
 }
 
 void schedule_listen(struct analysis *analysis)
@@ -184,11 +405,11 @@ void schedule_listen(struct analysis *analysis)
 		  take_switch,
 		  { "prev_tid", "next_tid", "prev_state", "prev_comm", "next_comm" },
 		  true },
-		{ "sched_waking sched_wakeup sched_wakeup_new",
-		  take_wakeup,
-		  { "tid", "comm" },
+		{ "sched_waking sched_wakeup_new",
+		  take_waking,
+		  { "tid", "comm", "interrupt" },
 		  true },
-		{ "sched_process_exec", take_exec, { "tid", "old_tid" }, true },
+		{ "sched_wakeup", take_wakeup, { "tid", "comm", "interrupt" }, true },
 		{ CALL_ENTRIES " " CALL_EXITS " sched_process_exec", take_sign_of_life, {}, true },
 		{ "irq_handler_entry timer_hrtimer_expire_entry",
 		  take_hard_entry,
@@ -206,12 +427,16 @@ void schedule_listen(struct analysis *analysis)
 		{},
 	};
 
+	analysis->schedule = (struct schedule){
+		watch(analysis, "sched_switch sched_waking sched_wakeup", take_hole),
+		watch(analysis, INTERRUPTS, forget_interrupts),
+		watch(analysis, "syscall_{entry,exit}_futex", NULL),
+	};
 	analysis_listen(analysis, handlers, analysis);
 }
 
 void schedule_catch_up(struct analysis *analysis)
 {
 	vector_for_each(thread, &analysis->threads.all)
-		close_interval(analysis, &(struct interval){ *thread, .open = true },
-			       analysis->now);
+		give(analysis, &(struct interval){ *thread, .open = true }, (*thread)->host->now);
 }

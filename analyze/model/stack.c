@@ -51,6 +51,11 @@ const char *address_name(struct analysis *analysis, const struct thread *thread,
 	return symbols_user_name(analysis->stacks->symbols, thread, address);
 }
 
+const char *variable_name(struct analysis *analysis, const struct thread *thread, u64 address)
+{
+	return symbols_object_name(analysis->stacks->symbols, thread, address);
+}
+
 /* A return address may lie just past the function that made the call. */
 static u64 call_site(u64 address, u32 depth)
 {
@@ -69,7 +74,7 @@ const struct stack *stack_of(struct analysis *analysis, const struct event *even
 		*fields =
 			(struct stack_fields){ true, class_lookup(event->class, "callstack_kernel"),
 					       class_lookup(event->class, "callstack_user") };
-	stack->host = thread->host;
+	stack->host = thread->host->index;
 	stack->kernel_depth = min(event_count(event, fields->kernel), STACK_DEPTH_MAX);
 	for (u32 i = 0; i < stack->kernel_depth; i++)
 		*frame++ = event_item(event, fields->kernel, i);
@@ -86,6 +91,23 @@ const struct stack *stack_of(struct analysis *analysis, const struct event *even
 		return NULL;
 	return (const void *)map_intern(
 		&stacks->all, (struct span){ (char *)stack, (char *)frame - (char *)stack });
+}
+
+const struct stack *stack_of_caller(struct analysis *analysis, const struct thread *thread,
+				    u64 return_address)
+{
+	struct stack *stack = analysis->stacks->draft;
+
+	*stack = (struct stack){ thread->host->index, .user_depth = 1 };
+	stack->frames[0] = (uintptr_t)address_name(analysis, thread, call_site(return_address, 1));
+	return (const void *)map_intern(
+		&analysis->stacks->all,
+		(struct span){ (char *)stack, sizeof(*stack) + sizeof(u64) });
+}
+
+bool stack_is_named(const struct stack *stack)
+{
+	return !string_after((const char *)(uintptr_t)stack->frames[0], "0x");
 }
 
 void stack_frames(struct analysis *analysis, const struct stack *stack, struct frames *frames)

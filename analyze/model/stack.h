@@ -22,6 +22,12 @@ void stacks_free(struct stacks *stacks);
 const struct stack *stack_of(struct analysis *analysis, const struct event *event,
 			     const struct thread *thread);
 
+/* One of a single frame. */
+const struct stack *stack_of_caller(struct analysis *analysis, const struct thread *thread,
+				    u64 return_address);
+/* Whether that frame has more than an address for a name. */
+bool stack_is_named(const struct stack *stack);
+
 /* Adds its frames, outermost first, without the tracer's own. @stack may be NULL. */
 void stack_frames(struct analysis *analysis, const struct stack *stack, struct frames *frames);
 
@@ -30,5 +36,7 @@ void stack_write(struct analysis *analysis, const struct stack *stack, struct te
 
 /* The function at an address in @thread's process; failing that, its file or the address. */
 const char *address_name(struct analysis *analysis, const struct thread *thread, u64 address);
+/* The global variable there, or NULL. */
+const char *variable_name(struct analysis *analysis, const struct thread *thread, u64 address);
 
 #endif

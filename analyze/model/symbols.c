@@ -24,22 +24,25 @@ enum {
 
 struct mapping {
 	u64 start;
-	u64 offset;	/* in the file; from LTTng, the address that the file gives to `start` */
-	u64 from_lttng; /* wide, as padding must not be in a key */
+	u64 offset;	/* in the file; or else the address that the file gives to `start` */
+	u64 by_address; /* wide, as padding must not be in a key */
 	const char *path;
 	const char *build_id;
 	const struct ranges *functions; /* by offset in the file; or NULL */
 };
 
-struct process {
+/* Of the program that a process is running. */
+struct layout {
 	struct ranges mappings;
-	struct map names; /* by address */
+	struct ranges segments;	  /* from the locks helper, which has data too */
+	struct layout *inherited; /* its parent's, until it announces its own */
+	struct map names;	  /* by address */
 };
 
 struct symbols {
 	struct analysis *analysis;
 	VECTOR(struct ranges) kernels; /* by host */
-	struct map processes;
+	struct map layouts;
 	struct map files;    /* ranges, by host and the trace's key */
 	struct map images;   /* by path and build id */
 	struct map mappings; /* each different one, once */
@@ -55,11 +58,20 @@ static const char *hex_name(struct symbols *symbols, u64 address)
 			     (struct span){ digits, put_hex(digits, address) - digits });
 }
 
-static struct process *process_of(struct symbols *symbols, const struct thread *thread)
+static struct layout *layout_of(struct symbols *symbols, const struct thread *thread)
 {
-	u64 key = thread_process(thread);
+	u64 key[] = { (uintptr_t)thread->process, thread->process->execs };
 
-	return map_get(&symbols->processes, key, struct process);
+	return map_get(&symbols->layouts, key, struct layout);
+}
+
+static struct layout *layout_in_use(struct symbols *symbols, const struct thread *thread)
+{
+	struct layout *layout = layout_of(symbols, thread);
+
+	return layout->mappings.tree || layout->segments.tree ? layout :
+	       layout->inherited			      ?:
+								layout;
 }
 
 static struct image *image_of(struct symbols *symbols, const struct mapping *mapping)
@@ -82,13 +94,14 @@ static char *name_from_disk(struct symbols *symbols, const struct mapping *mappi
 	if (!image)
 		return NULL;
 	symbol = image_function_at(image,
-				   mapping->from_lttng ? place : image_address_of(image, place));
+				   mapping->by_address ? place : image_address_of(image, place));
 	return symbol ? symbol_demangle(symbol->name) : NULL;
 }
 
-static const char *look_up(struct symbols *symbols, const struct process *process, u64 address)
+static const char *look_up(struct symbols *symbols, const struct layout *layout, u64 address)
 {
-	const struct range *found = ranges_find(&process->mappings, address, 1);
+	const struct range *found = ranges_find(&layout->mappings, address, 1) ?:
+					    ranges_find(&layout->segments, address, 1);
 	const struct mapping *mapping = found ? found->value : NULL;
 	autofree char *name = NULL;
 	u64 place;
@@ -108,16 +121,31 @@ static const char *look_up(struct symbols *symbols, const struct process *proces
 
 const char *symbols_user_name(struct symbols *symbols, const struct thread *thread, u64 address)
 {
-	struct process *process = process_of(symbols, thread);
+	struct layout *layout = layout_in_use(symbols, thread);
 	const char **name;
 
-	/* A child that has announced no mappings still has its parent's. */
-	if (!process->mappings.tree && thread->parent)
-		process = process_of(symbols, thread->parent);
-	if (process->names.count == NAMES_CACHED_MAX)
-		map_free(&process->names);
-	name = map_get(&process->names, address, const char *);
-	return *name = *name ?: look_up(symbols, process, address);
+	if (layout->names.count == NAMES_CACHED_MAX)
+		map_free(&layout->names);
+	name = map_get(&layout->names, address, const char *);
+	return *name = *name ?: look_up(symbols, layout, address);
+}
+
+const char *symbols_object_name(struct symbols *symbols, const struct thread *thread, u64 address)
+{
+	const struct range *found =
+		ranges_find(&layout_in_use(symbols, thread)->segments, address, 1);
+	const struct mapping *mapping = found ? found->value : NULL;
+	struct image *image = mapping ? image_of(symbols, mapping) : NULL;
+	u64 place = mapping ? address - mapping->start + mapping->offset : 0;
+	const struct symbol *symbol = image ? image_object_at(image, place) : NULL;
+	autofree char *name = symbol ? symbol_demangle(symbol->name) : NULL;
+	autofree char *member = NULL;
+
+	if (!name)
+		return NULL;
+	if (place != symbol->address)
+		member = string_printf("%s+0x%llx", name, place - symbol->address);
+	return analysis_name(symbols->analysis, span_of(member ?: name));
 }
 
 const char *symbols_kernel_name(struct symbols *symbols, u32 host, u64 address)
@@ -129,29 +157,63 @@ const char *symbols_kernel_name(struct symbols *symbols, u32 host, u64 address)
 
 static struct ranges *functions_of(struct symbols *symbols, const struct hit *hit)
 {
-	u64 key[] = { hit->thread->host, hit_integer(hit, FILE_KEY) };
+	u64 key[] = { hit->host->index, hit_integer(hit, FILE_KEY) };
 
 	return map_get(&symbols->files, key, struct ranges);
+}
+
+/* Mappings are repeated, and then the names so far stay good. */
+static void add_mapping(struct symbols *symbols, struct layout *layout, struct ranges *ranges,
+			const struct mapping *mapping, u64 size)
+{
+	void *kept = (void *)map_intern(&symbols->mappings,
+					(struct span){ (const char *)mapping, sizeof(*mapping) });
+	const struct range *known = ranges_find(ranges, mapping->start, 1);
+
+	if (known && known->value == kept && known->end - known->start == size)
+		return;
+	if (*mapping->path || ranges == &layout->mappings)
+		ranges_add(ranges, mapping->start, size, kept);
+	else
+		ranges_remove(ranges, mapping->start, size, NULL);
+	map_free(&layout->names);
+}
+
+static void take_segment(void *symbols, const struct hit *hit)
+{
+	struct layout *layout = layout_of(symbols, hit->thread);
+
+	add_mapping(symbols, layout, &layout->segments,
+		    &(struct mapping){ hit_integer(hit, START), hit_integer(hit, OFFSET), true,
+				       hit_name(hit, PATH), hit_name(hit, BUILD_ID) },
+		    hit_integer(hit, SIZE));
+}
+
+static void take_fork(void *symbols, const struct hit *hit)
+{
+	const struct thread *child = thread_find(hit->analysis, hit->host, 0, hit_integer(hit, 0));
+	struct layout *parents = layout_in_use(symbols, hit->thread);
+
+	if (child && child->process != hit->thread->process &&
+	    (parents->mappings.tree || parents->segments.tree))
+		layout_of(symbols, child)->inherited = parents;
 }
 
 static void take_mapping(void *state, const struct hit *hit)
 {
 	struct symbols *symbols = state;
-	struct process *process = process_of(symbols, hit->thread);
+	struct layout *layout = layout_of(symbols, hit->thread);
 	bool fixed = hit->fields[RELOCATED] && !hit_integer(hit, RELOCATED);
 	struct mapping mapping = {
 		.start = hit_integer(hit, START),
 		.offset = hit_integer(hit, fixed ? START : OFFSET),
-		.from_lttng = !hit->fields[OFFSET],
+		.by_address = !hit->fields[OFFSET],
 		.path = hit_name(hit, PATH),
 		.build_id = hit_name(hit, BUILD_ID),
 		.functions = hit->fields[FILE_KEY] ? functions_of(symbols, hit) : NULL,
 	};
 
-	ranges_add(&process->mappings, mapping.start, hit_integer(hit, SIZE),
-		   (void *)map_intern(&symbols->mappings,
-				      (struct span){ (char *)&mapping, sizeof(mapping) }));
-	map_free(&process->names);
+	add_mapping(symbols, layout, &layout->mappings, &mapping, hit_integer(hit, SIZE));
 }
 
 static void take_function(void *symbols, const struct hit *hit)
@@ -163,7 +225,7 @@ static void take_function(void *symbols, const struct hit *hit)
 static void take_kernel_symbol(void *state, const struct hit *hit)
 {
 	struct symbols *symbols = state;
-	struct ranges *kernel = vector_reach(&symbols->kernels, hit->thread->host);
+	struct ranges *kernel = vector_reach(&symbols->kernels, hit->host->index);
 
 	ranges_add(kernel, hit_integer(hit, START), hit_integer(hit, SIZE),
 		   (void *)hit_name(hit, 2));
@@ -180,6 +242,11 @@ struct symbols *symbols_new(struct analysis *analysis)
 		  take_mapping,
 		  { "baddr", "memsz", [PATH] = "path", [RELOCATED] = "is_pic" },
 		  true },
+		{ "pthread:mapping",
+		  take_segment,
+		  { "start", "size", "address", [PATH] = "path", "build_id" },
+		  true },
+		{ "sched_process_fork", take_fork, { "child_tid" }, true },
 		{ "symbols:function", take_function, { "offset", "size", "name", "file" }, true },
 		{ "lttng_statedump_kernel_symbol",
 		  take_kernel_symbol,
@@ -198,16 +265,17 @@ void symbols_free(struct symbols *symbols)
 {
 	vector_for_each(kernel, &symbols->kernels)
 		ranges_free(kernel);
-	map_for_each(struct process, process, &symbols->processes) {
-		ranges_free(&process->mappings);
-		map_free(&process->names);
+	map_for_each(struct layout, layout, &symbols->layouts) {
+		ranges_free(&layout->mappings);
+		ranges_free(&layout->segments);
+		map_free(&layout->names);
 	}
 	map_for_each(struct ranges, functions, &symbols->files)
 		ranges_free(functions);
 	map_for_each(struct image *, image, &symbols->images)
 		image_cleanup(image);
 	free(symbols->kernels.items);
-	map_free(&symbols->processes);
+	map_free(&symbols->layouts);
 	map_free(&symbols->files);
 	map_free(&symbols->images);
 	map_free(&symbols->mappings);

@@ -10,7 +10,8 @@
 struct symbols *symbols_new(struct analysis *analysis);
 void symbols_free(struct symbols *symbols);
 
-/* Both give text that the analysis has interned. */
+/* All give text that the analysis has interned. The first gives NULL unless it is in a variable. */
+const char *symbols_object_name(struct symbols *symbols, const struct thread *thread, u64 address);
 const char *symbols_user_name(struct symbols *symbols, const struct thread *thread, u64 address);
 const char *symbols_kernel_name(struct symbols *symbols, u32 host, u64 address);
 

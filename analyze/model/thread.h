@@ -1,35 +1,30 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The threads of a trace: who they are (threads.c) and what they are doing (schedule.c). A thread
- * lasts as long as the analysis; an id that is used again makes a new one.
+ * The threads and processes of a trace. Each is one life on one host, and lasts as long as the
+ * analysis, so its address is its identity. Its numbers are only what it is called: they are used
+ * again, mean something else in each pid namespace, and change when a second thread calls exec.
+ *
+ *   threads.c    births, execs and deaths      identity.c   whose event it is
+ *   follow.c     whose events were recorded    schedule.c   what each is doing
  */
 #ifndef WISP_ANALYZE_MODEL_THREAD_H
 #define WISP_ANALYZE_MODEL_THREAD_H
 
-#include "analyze/tally/map.h"
+#include "analyze/model/host.h"
 
 #define NO_ID 0xffffffffU
-#define CPUS_MAX 8192
 
 /* Options of `wisp record` for the events that the model follows. */
 #define PROCESS_RECORD \
 	"-k", "sched_process_fork", "-k", "sched_process_exec", "-k", "sched_process_exit"
-#define SCHEDULE_RECORD \
-	"-k", "sched_switch", "-k", "sched_waking", "-k", "sched_wakeup_new", PROCESS_RECORD
-#define SCHEDULE_NEEDS                                      \
-	{                                                   \
-		"sched_switch", "sched_waking sched_wakeup" \
-	}
-#define INTERRUPT_RECORD \
-	"-k", "irq_handler_e*", "-k", "irq_softirq_e*", "-k", "timer_hrtimer_expire_e*"
 
 #define CALL_ENTRIES "syscall_entry_* compat_syscall_entry_*"
 #define CALL_EXITS "syscall_exit_* compat_syscall_exit_*"
 
-struct analysis;
+struct period;
 
 enum thread_state {
-	STATE_UNKNOWN, /* not yet seen by the scheduler's events, or gone */
+	STATE_UNKNOWN, /* the trace does not show it */
 	STATE_RUNNING,
 	STATE_RUNNABLE,
 	STATE_DISK,
@@ -38,105 +33,131 @@ enum thread_state {
 	STATE_COUNT,
 };
 
-extern const char *const state_names[STATE_COUNT];
+/* Until a thread's process is known, it has one to itself. */
+struct process {
+	u32 pid;
+	u32 execs;
+	u32 living;	 /* of the threads that the trace shows */
+	u32 followed_in; /* its host's `choice` */
+	bool is_tracer;
+	struct thread *leader;
+	struct thread *threads;
+	struct process *parent;
+};
 
 struct thread {
 	u32 tid;
-	u32 pid; /* NO_ID until it is known */
-	u32 host;
-	u32 index; /* counts the threads of the trace */
+	u32 pid;       /* NO_ID until it is known */
+	u32 inner_tid; /* as it knows itself, in this pid namespace; each is 0 until it is known */
+	u32 namespace;
+	bool is_inner; /* `tid` is that number too, as the kernel's is not known */
+	bool exiting;
+	bool dead; /* its last switch is past, or another has its number */
 	const char *name;
-	struct thread *parent;
+	struct host *host;
+	struct process *process;
+	struct thread *sibling; /* the next of the process's `threads` */
+	u64 born;		/* 0 if its fork is not in the trace */
+	u64 last_seen;		/* its latest event */
 
 	enum thread_state state;
-	u64 last_seen; /* its latest event */
-	u64 entered;   /* the state */
-	u64 since;     /* listeners have had its time up to here */
+	u64 entered; /* the state */
+	u64 since;   /* listeners have had its time up to here */
 	u32 cpu;
-	bool exiting;
-	bool followed;
+	bool timed;    /* the scheduler's events have shown it, so its time has begun */
+	bool reported; /* listeners have had some */
+	bool listed;   /* among its host's `waiting` */
 	bool preempted;
 	bool awaits_lock; /* of the kernel's */
 	bool woken_early; /* before it had left the CPU */
 	struct thread *early_waker;
+	const char *early_interrupt;
 
 	const char *call; /* its latest system call */
-	u64 call_time;	  /* 0 if the trace lacks the entry */
+	u64 call_time;	  /* 0 unless the trace has that call's entry, and no hole since */
+	u64 call_checked; /* when `in_call` was last known to be right */
 	bool in_call;
-};
-
-/* A stretch of a thread's time in one state, cut to the scope. */
-struct interval {
-	struct thread *thread;
-	enum thread_state state;
-	u64 begin;
-	u64 end;
-	u64 whole; /* its length, with any earlier piece that was given as open */
-	u32 cpu;
-	bool open;		   /* its true end is not known, or not yet */
-	const struct event *event; /* that ended it, or NULL */
-	struct thread *waker;	   /* that ended a wait; NULL for an interrupt, or if unknown */
-	const char *interrupt;	   /* that ended a wait */
-};
-
-struct cpu {
-	struct thread *running;	   /* as the scheduler's events say */
-	struct thread *latest;	   /* to have had an event */
-	const char *interrupts[2]; /* the soft and the hard one that it is in */
-};
-
-struct host {
-	VECTOR(struct cpu) cpus;
-	const char *followed; /* the pids whose families were recorded; NULL for all */
-	bool has_switches;
-	bool has_forks;
+	bool call_spans_hole; /* at an exit: that is why `call_time` is 0 */
 };
 
 struct threads {
 	VECTOR(struct thread *) all;
-	VECTOR(struct host) hosts;
-	u64 missing_switches;
-	struct map by_id;
-	struct map by_inner_id; /* as programs in a pid namespace know them */
+	struct map by_id; /* the latest life of each, by struct thread_key */
+	struct sight *calls;
 };
 
-/* The contexts that say whose event it is. */
-struct identity {
-	const struct field *tid;
-	const struct field *pid;
-	const struct field *inner_tid;
-	const struct field *inner_pid;
-	const struct field *name;
-	bool ownerless; /* not even the thread on its CPU */
+/* A namespace of 0 is for the kernel's own ids. */
+struct thread_key {
+	u32 host;
+	u32 namespace;
+	u32 tid;
 };
 
-/* At the first event of each class. */
-void identity_find(struct analysis *analysis, struct identity *identity, const struct event *event);
-struct thread *thread_identify(struct analysis *analysis, const struct identity *identity,
-			       const struct event *event);
+/* The latest life of that number, even if it is over; or NULL. */
+struct thread *thread_find(const struct analysis *analysis, const struct host *host, u32 namespace,
+			   u32 tid);
+/* Ends the life that had the number, and begins another. */
+struct thread *thread_begin(struct analysis *analysis, struct host *host, u32 namespace, u32 tid);
+/* By the kernel's id. Begins a life unless one that is not over has it. */
+struct thread *thread_get(struct analysis *analysis, struct host *host, u32 tid);
+struct process *process_get(struct analysis *analysis, struct host *host, u32 namespace, u32 pid);
 
-/* On the host of @event. Made if it is new. */
-struct thread *thread_get(struct analysis *analysis, const struct event *event, u32 tid);
-struct cpu *cpu_of(struct analysis *analysis, const struct event *event);
+/* Has lookups of that number give @thread. */
+void thread_file(struct analysis *analysis, struct thread *thread, u32 namespace, u32 tid);
+void thread_join(struct thread *thread, struct process *process);
 void thread_rename(struct analysis *analysis, struct thread *thread, struct span name);
+/* For one that ended unseen, some time after its last event. */
+void thread_retire(struct analysis *analysis, struct thread *thread);
+/* @caller is in an exec, and has swapped ids with its process's main thread. */
+void thread_take_over(struct analysis *analysis, struct thread *caller);
 
-/* Whether the trace has all its scheduling, and not only where it met a recorded thread. */
-bool thread_is_followed(struct analysis *analysis, struct thread *thread);
-
-/* The process's main thread, or failing that the thread itself. */
-const struct thread *thread_leader(const struct analysis *analysis, const struct thread *thread);
-
-/* Its process on its host, as a key. Without a pid, the thread stands for the process. */
-static inline u64 thread_process(const struct thread *thread)
-{
-	return (u64)thread->host << 32 | (thread->pid == NO_ID ? thread->tid : thread->pid);
-}
+/* That of its main thread, if the trace has it. */
+const char *process_name(const struct process *process);
 
 void threads_listen(struct analysis *analysis);
 void threads_free(struct threads *threads);
 
-void schedule_listen(struct analysis *analysis);
-/* Gives listeners each thread's unfinished interval, up to the latest event. */
-void schedule_catch_up(struct analysis *analysis);
+/* The contexts and fields that say whose event it is. */
+struct identity {
+	struct host *host;
+	const struct field *tid;
+	const struct field *pid;
+	const struct field *inner_tid;
+	const struct field *inner_pid;
+	const struct field *namespace;
+	const struct field *name;
+	const struct field *old_tid; /* of an exec */
+	bool ownerless;		     /* not even the thread on its CPU */
+	bool from_program;	     /* so its thread has not begun to exit */
+};
+
+/* At the first event of each class. */
+void identity_find(struct analysis *analysis, struct identity *identity,
+		   const struct event_class *class);
+struct thread *thread_identify(struct analysis *analysis, const struct identity *identity,
+			       const struct event *event);
+/* The thread that the kernel calls @tid, and that was running on @cpu. */
+struct thread *thread_on_cpu(struct analysis *analysis, struct host *host, struct cpu *cpu,
+			     u32 tid);
+/* Tells what a thread of the kernel's is called in its namespace. Gives it, perhaps moved. */
+struct thread *thread_link(struct analysis *analysis, struct thread *thread, u32 namespace,
+			   u32 inner_tid, u32 inner_pid);
+
+/* Whether the trace has all its events, and not only where it met a recorded thread. */
+static inline bool thread_is_followed(const struct thread *thread)
+{
+	return !thread->host->follows_some || thread->process->followed_in == thread->host->choice;
+}
+
+/* An event shows that it is. */
+static inline void thread_follow(struct thread *thread)
+{
+	if (thread->tid && thread->tid != NO_ID)
+		thread->process->followed_in = thread->host->choice;
+}
+
+void follow_schema(struct analysis *analysis, struct host *host, const struct schema *schema);
+void follow_tracker(struct analysis *analysis, struct host *host, const struct period *period);
+void follow_listen(struct analysis *analysis);
 
 #endif

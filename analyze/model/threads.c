@@ -1,54 +1,101 @@
 // SPDX-License-Identifier: MIT
+/* The lives of threads and processes, and the system call that each thread is in. */
 #include "analyze/model/analysis.h"
 #include "common/base/text.h"
 
-static u64 key_of(const struct event *event, u32 id)
-{
-	return (u64)event->class->schema->host_index << 32 | id;
-}
+#define NAMELESS "?"
 
-static struct host *host_of(struct analysis *analysis, const struct event *event)
+struct thread *thread_find(const struct analysis *analysis, const struct host *host, u32 namespace,
+			   u32 tid)
 {
-	return vector_reach(&analysis->threads.hosts, event->class->schema->host_index);
-}
-
-static struct thread *thread_new(struct analysis *analysis, const struct event *event, u32 tid)
-{
-	struct thread *thread = analysis_alloc(analysis, sizeof(*thread));
-	u64 key = key_of(event, tid);
-
-	thread->tid = tid;
-	thread->pid = tid ? NO_ID : 0;
-	thread->host = event->class->schema->host_index;
-	thread->index = analysis->threads.all.count;
-	thread->name = analysis_name(analysis, span_of(tid ? "?" : "idle"));
-	*vector_add(&analysis->threads.all) = thread;
-	return *map_get(&analysis->threads.by_id, key, struct thread *) = thread;
-}
-
-struct thread *thread_get(struct analysis *analysis, const struct event *event, u32 tid)
-{
-	u64 key = key_of(event, tid);
+	struct thread_key key = { host->index, namespace, tid };
 	struct thread **known = map_look(&analysis->threads.by_id, key);
 
-	return known ? *known : thread_new(analysis, event, tid);
+	return known ? *known : NULL;
 }
 
-const struct thread *thread_leader(const struct analysis *analysis, const struct thread *thread)
+void thread_file(struct analysis *analysis, struct thread *thread, u32 namespace, u32 tid)
 {
-	u64 key = thread_process(thread);
-	struct thread **leader = map_look(&analysis->threads.by_id, key);
+	struct thread_key key = { thread->host->index, namespace, tid };
 
-	if (!leader || thread->pid == thread->tid || string_is((*leader)->name, "?"))
-		return thread;
-	return *leader;
+	*map_get(&analysis->threads.by_id, key, struct thread *) = thread;
 }
 
-struct cpu *cpu_of(struct analysis *analysis, const struct event *event)
+static void thread_exit(struct thread *thread)
 {
-	struct host *host = host_of(analysis, event);
+	thread->process->living -= !thread->exiting && thread->process->living;
+	thread->exiting = true;
+}
 
-	return vector_reach(&host->cpus, event->cpu % CPUS_MAX);
+void thread_retire(struct analysis *analysis, struct thread *thread)
+{
+	thread_exit(thread);
+	schedule_lose_track(analysis, thread);
+	thread->dead = true;
+}
+
+struct thread *thread_begin(struct analysis *analysis, struct host *host, u32 namespace, u32 tid)
+{
+	struct thread *earlier = thread_find(analysis, host, namespace, tid);
+	struct {
+		struct thread thread;
+		struct process process;
+	} *life = analysis_alloc(analysis, sizeof(*life));
+	struct thread *thread = &life->thread;
+
+	if (earlier)
+		thread_retire(analysis, earlier);
+	life->process = (struct process){ tid, .living = 1, .leader = thread, .threads = thread };
+	*thread = (struct thread){
+		.tid = tid,
+		.pid = tid ? NO_ID : 0,
+		.inner_tid = namespace ? tid : 0,
+		.namespace = namespace,
+		.is_inner = namespace,
+		.name = analysis_name(analysis, span_of(tid ? NAMELESS : "idle")),
+		.host = host,
+		.process = &life->process,
+		.call_checked = analysis->now,
+	};
+	*vector_add(&analysis->threads.all) = thread;
+	thread_file(analysis, thread, namespace, tid);
+	return thread;
+}
+
+struct thread *thread_get(struct analysis *analysis, struct host *host, u32 tid)
+{
+	struct thread *known = thread_find(analysis, host, 0, tid);
+
+	return known && !known->dead ? known : thread_begin(analysis, host, 0, tid);
+}
+
+/* A main thread keeps its number, also after its death, for as long as its process lives. */
+struct process *process_get(struct analysis *analysis, struct host *host, u32 namespace, u32 pid)
+{
+	struct thread *leader = thread_find(analysis, host, namespace, pid);
+
+	if (!leader || leader->process->leader != leader)
+		leader = thread_begin(analysis, host, namespace, pid);
+	leader->pid = leader->process->pid;
+	return leader->process;
+}
+
+/* One that was thought to be in another process of several threads stays there. */
+void thread_join(struct thread *thread, struct process *process)
+{
+	struct process *own = thread->process;
+
+	if (own != process) {
+		if (own->threads != thread || thread->sibling)
+			return;
+		process->followed_in = max(process->followed_in, own->followed_in);
+		process->living += !thread->exiting;
+		own->threads = NULL;
+		thread->sibling = process->threads;
+		process->threads = thread;
+		thread->process = process;
+	}
+	thread->pid = process->pid;
 }
 
 void thread_rename(struct analysis *analysis, struct thread *thread, struct span name)
@@ -59,155 +106,135 @@ void thread_rename(struct analysis *analysis, struct thread *thread, struct span
 		thread->name = analysis_name(analysis, name);
 }
 
-void identity_find(struct analysis *analysis, struct identity *identity, const struct event *event)
+const char *process_name(const struct process *process)
 {
-	const struct event_class *class = event->class;
-	const struct field *name = class_context(class, "procname");
-	struct host *host = host_of(analysis, event);
-
-	host->followed = host->followed ?: schema_setting(class->schema, "followed_pid");
-	host->has_switches |=
-		class->schema->is_kernel && trace_find_class(analysis->trace, "sched_switch");
-	host->has_forks |=
-		class->schema->is_kernel && trace_find_class(analysis->trace, "sched_process_fork");
-	identity->ownerless =
-		names_match("counters:* symbols:function *statedump_kernel_symbol", class->name);
-	identity->tid = class_context(class, "tid");
-	identity->pid = class_context(class, "pid");
-	identity->inner_tid = class_context(class, "vtid");
-	identity->inner_pid = class_context(class, "vpid");
-	identity->name = name && name->form == FORM_TEXT ? name : NULL;
+	if (string_is(process->leader->name, NAMELESS) && process->threads)
+		return process->threads->name;
+	return process->leader->name;
 }
 
-/* Kernel events that carry both ids teach which thread a program in a namespace means. */
-static u32 find_tid(struct analysis *analysis, const struct identity *identity,
-		    const struct event *event)
+/* The former main thread may still have to leave its CPU, and does so under the caller's id. */
+void thread_take_over(struct analysis *analysis, struct thread *caller)
 {
-	u32 inner = event_integer(event, identity->inner_tid ?: identity->inner_pid);
-	u32 outer = event_integer(event, identity->tid ?: identity->pid), *known;
-	u64 key = key_of(event, inner);
+	struct thread *former = caller->process->leader;
 
-	if (identity->tid || !(identity->inner_tid || identity->inner_pid)) {
-		if (identity->inner_tid && inner && inner != outer)
-			*map_get(&analysis->threads.by_inner_id, key, u32) = outer;
-		return outer;
-	}
-	known = analysis->threads.by_inner_id.count ?
-			map_look(&analysis->threads.by_inner_id, key) :
-			NULL;
-	return known ? *known : inner;
+	thread_exit(former);
+	thread_file(analysis, former, 0, caller->tid);
+	thread_file(analysis, caller, 0, former->tid);
+	if (caller->namespace)
+		thread_file(analysis, former, caller->namespace, caller->inner_tid);
+	if (former->namespace)
+		thread_file(analysis, caller, former->namespace, former->inner_tid);
+	caller->tid = former->tid;
+	caller->inner_tid = former->inner_tid;
+	caller->process->leader = caller;
 }
 
-struct thread *thread_identify(struct analysis *analysis, const struct identity *identity,
-			       const struct event *event)
-{
-	struct cpu *cpu = cpu_of(analysis, event);
-	struct thread *thread = cpu->latest;
-	u32 tid;
+enum {
+	CHILD_TID,
+	CHILD_PID,
+	CHILD_NAME,
+	CHILD_NAMESPACE,
+	CHILD_INNER_TID,
+	CHILD_INNER_PID,
+};
 
-	if (!identity->tid && !identity->inner_tid && !identity->ownerless && cpu->running)
-		tid = cpu->running->tid;
-	else if (identity->tid || identity->inner_tid || identity->pid || identity->inner_pid)
-		tid = find_tid(analysis, identity, event);
-	else
-		tid = NO_ID;
-	if (!thread || thread->tid != tid || thread->exiting)
-		thread = cpu->latest = thread_get(analysis, event, tid);
-	thread->last_seen = event->time;
-	if (identity->pid || (identity->inner_pid && thread->pid == NO_ID))
-		thread->pid = event_integer(event, identity->pid ?: identity->inner_pid);
-	if (identity->name)
-		thread_rename(analysis, thread, event_bytes(event, identity->name));
-	return thread;
-}
-
+/* Without the module, `child_pid` is in the daemon's namespace, so only two values are believed. */
 static void take_fork(void *analysis, const struct hit *hit)
 {
-	struct thread *child = thread_get(analysis, hit->event, hit_integer(hit, 0));
+	struct thread *parent = hit->thread, *child;
+	u32 tid = hit_integer(hit, CHILD_TID), pid = hit_integer(hit, CHILD_PID);
 
-	if (child->exiting)
-		child = thread_new(analysis, hit->event, child->tid);
-	child->parent = hit->thread;
-	child->followed = thread_is_followed(analysis, hit->thread);
-	if (hit->fields[1])
-		child->pid = hit_integer(hit, 1);
-	thread_rename(analysis, child, hit_text(hit, 2));
+	if (!tid || tid == NO_ID || tid == parent->tid)
+		return;
+	child = thread_begin(analysis, hit->host, 0, tid);
+	child->born = hit->time;
+	child->process->parent = parent->process;
+	if (hit->host->children_follow && thread_is_followed(parent))
+		thread_follow(child);
+	if (pid == tid)
+		child->pid = pid;
+	else if (pid && pid == parent->pid)
+		thread_join(child, parent->process);
+	thread_rename(analysis, child, hit_text(hit, CHILD_NAME));
+	thread_link(analysis, child, hit_integer(hit, CHILD_NAMESPACE),
+		    hit_integer(hit, CHILD_INNER_TID), hit_integer(hit, CHILD_INNER_PID));
 }
 
 static void take_exit(void *analysis, const struct hit *hit)
 {
-	thread_get(analysis, hit->event, hit_integer(hit, 0))->exiting = true;
+	struct process *process = hit->thread->process;
+
+	if (!hit->thread->tid || hit->thread->tid == NO_ID)
+		return;
+	thread_exit(hit->thread);
+	/* Where the kernel tells, it knows of threads that the trace does not show. */
+	if (hit->fields[0] && hit->thread->pid != NO_ID)
+		process->living = hit_integer(hit, 0) ? 0 : max(process->living, 1U);
 }
 
-/* Whichever thread calls exec becomes the main one. */
+/* The caller is the main thread by now, and the only one. */
 static void take_exec(void *analysis, const struct hit *hit)
 {
-	struct thread *thread = thread_get(analysis, hit->event, hit_integer(hit, 0));
-	struct span path = hit_text(hit, 1);
+	struct thread *thread = hit->thread;
+	struct process *process = thread->process;
+	struct span path = hit_text(hit, 0);
 	const char *slash = memrchr(path.bytes, '/', path.size);
 	const char *name = slash ? slash + 1 : path.bytes;
-	const struct thread *caller =
-		hit->fields[3] ? thread_get(analysis, hit->event, hit_integer(hit, 3)) : thread;
 
-	thread->call = caller->call;
-	thread->call_time = caller->call_time;
-	thread->in_call = caller->in_call;
-	thread->pid = thread->tid;
-	thread->exiting = false;
-	if (!hit->fields[2])
-		thread->name = analysis_name(analysis,
-					     (struct span){ name, path.bytes + path.size - name });
+	for (struct thread *other = process->threads; other; other = steal(other->sibling))
+		if (other != thread && !other->exiting)
+			thread_retire(analysis, other);
+	process->threads = thread;
+	process->living = 1;
+	process->execs++;
+	thread->pid = process->pid;
+	if (!hit->fields[1])
+		thread_rename(analysis, thread,
+			      (struct span){ name, path.bytes + path.size - name });
 }
 
+/* It reads /proc a little after the fact, so it only adds what is not known. */
 static void take_state_dump(void *analysis, const struct hit *hit)
 {
-	struct thread *thread = thread_get(analysis, hit->event, hit_integer(hit, 0));
+	u32 namespace = hit->host->daemon_namespace;
+	u32 tid = hit_integer(hit, 0), pid = hit_integer(hit, 1), parent = hit_integer(hit, 3);
+	struct thread *thread = thread_find(analysis, hit->host, namespace, tid);
 
-	thread->pid = hit_integer(hit, 1);
+	if (!tid || !pid || (thread && thread->exiting))
+		return;
+	thread = thread ?: thread_begin(analysis, hit->host, namespace, tid);
+	if (thread->pid == NO_ID)
+		thread_join(thread, process_get(analysis, hit->host, namespace, pid));
 	thread_rename(analysis, thread, hit_text(hit, 2));
-	if (!thread->parent)
-		thread->parent = thread_get(analysis, hit->event, hit_integer(hit, 3));
+	if (!thread->process->parent && parent != pid)
+		thread->process->parent = process_get(analysis, hit->host, namespace, parent);
 }
 
 static void take_call_entry(void *analysis, const struct hit *hit)
 {
-	hit->thread->call = hit_short_name(hit, "_entry_");
-	hit->thread->call_time = hit->time;
-	hit->thread->in_call = true;
+	struct thread *thread = hit->thread;
+
+	thread->call = hit_short_name(hit, "_entry_");
+	thread->call_time = thread->call_checked = hit->time;
+	thread->in_call = true;
 }
 
 /* An exit whose entry is not in the trace must not be taken for the end of an earlier call. */
-static void take_call_exit(void *analysis, const struct hit *hit)
+static void take_call_exit(void *state, const struct hit *hit)
 {
+	const struct analysis *analysis = state;
 	const char *name = hit_short_name(hit, "_exit_");
+	struct thread *thread = hit->thread;
 
-	if (!hit->thread->in_call || hit->thread->call != name)
-		hit->thread->call_time = 0;
-	hit->thread->call = name;
-	hit->thread->in_call = false;
-}
-
-static bool is_listed(const char *list, u32 id)
-{
-	for (char *rest; *list; list = rest + !!*rest)
-		if (strtoul(list, &rest, 10) == id)
-			return true;
-	return false;
-}
-
-bool thread_is_followed(struct analysis *analysis, struct thread *thread)
-{
-	const struct host *host = &analysis->threads.hosts.items[thread->host];
-
-	if (thread->followed || !host->followed)
-		return true;
-	/* Without forks to say who the children are, a higher id is the best sign of one. */
-	if (!host->has_forks && thread->tid != NO_ID &&
-	    thread->tid > strtoul(host->followed, NULL, 10))
-		return true;
-	thread->followed =
-		is_listed(host->followed, thread->tid) || is_listed(host->followed, thread->pid);
-	return thread->followed;
+	thread->call_spans_hole =
+		!sight_saw_thread(analysis->threads.calls, thread, thread->call_checked);
+	if (!thread->in_call || thread->call != name || thread->call_spans_hole ||
+	    thread->tid == NO_ID)
+		thread->call_time = 0;
+	thread->call = name;
+	thread->call_checked = hit->time;
+	thread->in_call = false;
 }
 
 void threads_listen(struct analysis *analysis)
@@ -215,13 +242,11 @@ void threads_listen(struct analysis *analysis)
 	static const struct handler handlers[] = {
 		{ "sched_process_fork",
 		  take_fork,
-		  { "child_tid", "child_pid", "child_comm" },
+		  { "child_tid", "child_pid", "child_comm", "child_pid_ns", "child_vtid",
+		    "child_vpid" },
 		  true },
-		{ "sched_process_exit", take_exit, { "tid" }, true },
-		{ "sched_process_exec",
-		  take_exec,
-		  { "tid", "filename", "$ctx.procname", "old_tid" },
-		  true },
+		{ "sched_process_exit", take_exit, { "group_dead" }, true },
+		{ "sched_process_exec", take_exec, { "filename", "$ctx.procname" }, true },
 		{ "lttng_statedump_process_state",
 		  take_state_dump,
 		  { "tid", "pid", "name", "ppid" },
@@ -231,15 +256,12 @@ void threads_listen(struct analysis *analysis)
 		{},
 	};
 
+	analysis->threads.calls = sight_new(analysis, CALL_ENTRIES " " CALL_EXITS, SIGHT_PAIRS);
 	analysis_listen(analysis, handlers, analysis);
 }
 
 void threads_free(struct threads *threads)
 {
-	vector_for_each(host, &threads->hosts)
-		free(host->cpus.items);
-	free(threads->hosts.items);
 	free(threads->all.items);
 	map_free(&threads->by_id);
-	map_free(&threads->by_inner_id);
 }

@@ -1,8 +1,5 @@
 // SPDX-License-Identifier: MIT
-/*
- * An answer as a section of the page.
- * Its findings also go to the page's head, and warnings only.
- */
+/* An answer as a section of the page. Its findings and warnings also go to the page's head. */
 #include "analyze/picture/picture.h"
 #include "analyze/write/answer.h"
 #include "analyze/write/quote.h"
@@ -47,9 +44,8 @@ static void html_end(struct answer *answer)
 
 static void html_remark(struct answer *answer, const char *sentence, bool warning)
 {
-	if (warning)
-		return;
-	add_element(&answer->output->text, "<p>", sentence, "</p>\n");
+	add_element(&answer->output->text, warning ? "<p class=\"warning\">" : "<p>", sentence,
+		    "</p>\n");
 	text_printf(answer->findings, "<li><a href=\"#%s\">%s</a>: ", answer->name, answer->name);
 	add_element(answer->findings, "", sentence, "</li>\n");
 }
@@ -100,11 +96,11 @@ static void html_end_table(struct answer *answer, u64 left_out)
 	if (!answer->headed)
 		return;
 	text_add_string(&answer->output->text, "</table></div>\n");
-	if (left_out)
-		text_printf(&answer->output->text,
-			    "<p class=\"note\">%s more rows are in <code>wisp report %s --top "
-			    "0</code>.</p>\n",
-			    show_count(left_out).text, answer->name);
+	if (!left_out)
+		return;
+	text_printf(&answer->output->text, "<p class=\"note\">%s %s rows are in <code>",
+		    show_count(left_out).text, answer->table->weigh ? "lesser" : "more");
+	add_element(&answer->output->text, "", answer->command, " --top 0</code>.</p>\n");
 }
 
 static void html_histogram(struct answer *answer, const struct column *column,
@@ -122,9 +118,9 @@ static void html_histogram(struct answer *answer, const struct column *column,
 	text_add_string(out, "</p><table>");
 	for (const struct bar *bar = bars; bar < bars + count; bar++) {
 		text_add_string(out, "<tr><td>");
-		add_cell(out, column->kind, (union cell){ bar->from });
+		number_show(out, column->kind, bar->from);
 		text_add_string(out, " to ");
-		add_cell(out, column->kind, (union cell){ bar->below });
+		number_show(out, column->kind, bar->below);
 		text_printf(out, "<td>%s<td class=\"bar\"><div style=\"width:%.1f%%\"></div>\n",
 			    show_count(bar->count).text, 100 * bar->height);
 	}

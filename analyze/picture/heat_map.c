@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "analyze/picture/picture.h"
+#include "analyze/write/answer.h"
 #include "common/base/units.h"
 
 #define LEFT 70
@@ -47,6 +48,12 @@ static double row_bottom(const struct grid *grid, u32 row)
 	return TOP + HEIGHT * (double)(grid->high - row) / (grid->high - grid->low);
 }
 
+/* The time of day, as tables have it. */
+static void add_time(struct text *out, const struct heat_map *map, double age)
+{
+	cell_show(out, CELL_TIME, (union cell){ map->begin + (u64)fmin(age, 0x1p62) });
+}
+
 static void draw_cell(struct text *out, const struct grid *grid, u32 column, u32 row)
 {
 	const struct heat_map *map = grid->map;
@@ -56,13 +63,14 @@ static void draw_cell(struct text *out, const struct grid *grid, u32 column, u32
 	text_printf(out,
 		    "<rect x=\"%.1f\" y=\"%.1f\" width=\"%.2f\" height=\"%.2f\" "
 		    "fill=\"hsl(%.0f,90%%,%.0f%%)\">"
-		    "<title>%s from %s to %s, at +%s</title></rect>\n",
+		    "<title>%s from %s to %s, at ",
 		    LEFT + column * width, row_bottom(grid, row + 1), width + 0.1,
 		    (double)HEIGHT / (grid->high - grid->low) + 0.1, 45 - 45 * depth,
 		    76 - 46 * depth, show_count(map->counts[column][row]).text,
 		    show_duration(heat_row_start(row)).text,
-		    show_duration(heat_row_start(row + 1)).text,
-		    show_duration((u64)column << map->column_shift).text);
+		    show_duration(heat_row_start(row + 1)).text);
+	add_time(out, map, ldexp(column, map->column_shift));
+	text_add_string(out, "</title></rect>\n");
 }
 
 static void draw_axes(struct text *out, const struct grid *grid)
@@ -74,10 +82,13 @@ static void draw_axes(struct text *out, const struct grid *grid)
 		text_printf(out, "<text x=\"%d\" y=\"%.1f\" text-anchor=\"end\">%s</text>\n",
 			    LEFT - 6, row_bottom(grid, row) + 4,
 			    show_duration(heat_row_start(row)).text);
-	for (int tick = 0; tick <= TICKS; tick++)
-		text_printf(out, "<text x=\"%d\" y=\"%d\" text-anchor=\"middle\">+%s</text>\n",
+	for (int tick = 0; tick <= TICKS; tick++) {
+		text_printf(out, "<text x=\"%d\" y=\"%d\" text-anchor=\"%s\">",
 			    LEFT + tick * WIDTH / TICKS, TOP + HEIGHT + 18,
-			    show_duration(fmin(span * tick / TICKS, 0x1p63)).text);
+			    tick < TICKS ? "middle" : "end");
+		add_time(out, grid->map, span * tick / TICKS);
+		text_add_string(out, "</text>\n");
+	}
 	text_printf(out, "<text x=\"%d\" y=\"20\" text-anchor=\"end\">darkest cell: %s</text>\n",
 		    LEFT + WIDTH, show_count(grid->most).text);
 }

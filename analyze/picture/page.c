@@ -9,6 +9,7 @@ struct section {
 	struct inquiry *inquiry;
 	struct answer answer;
 	struct output output;
+	struct text command;
 };
 
 struct page {
@@ -17,14 +18,30 @@ struct page {
 	struct text findings;
 };
 
+static void write_command(const struct inquiry *inquiry, struct text *command)
+{
+	const struct parameter *parameters = inquiry->report->parameters;
+
+	text_printf(command, "wisp report %s", inquiry->report->name);
+	scope_write(inquiry->analysis, true, command);
+	for (int i = 0; i < PARAMETERS_MAX; i++) {
+		if (!inquiry->values[i])
+			continue;
+		text_printf(command, " --%s%s", parameters[i].name, parameters[i].value ? "=" : "");
+		if (parameters[i].value)
+			text_add_word(command, inquiry->values[i]);
+	}
+}
+
 static void add_section(struct page *page, struct inquiry *inquiry)
 {
 	struct section *section = analysis_alloc(page->analysis, sizeof(*section));
 
 	section->inquiry = inquiry;
 	section->output.fd = -1;
-	section->answer = (struct answer){ &html_style, &section->output, PAGE_ROWS, PAGE_ROWS,
-					   &page->findings };
+	write_command(inquiry, &section->command);
+	section->answer = (struct answer){ &html_style, &section->output, PAGE_ROWS,
+					   PAGE_ROWS,	&page->findings,  section->command.bytes };
 	inquiry->answer = &section->answer;
 	inquiry_open(inquiry);
 	*vector_add(&page->sections) = section;
@@ -85,7 +102,7 @@ void page_write(struct inquiry *first, struct output *output)
 			add_section(&page, inquiry);
 	}
 	analysis_run(page.analysis);
-	schedule_catch_up(page.analysis);
+	analysis_catch_up(page.analysis);
 	vector_for_each(section, &page.sections)
 		inquiry_conclude((*section)->inquiry);
 	write_head(&page, &output->text);
@@ -93,6 +110,7 @@ void page_write(struct inquiry *first, struct output *output)
 	vector_for_each(section, &page.sections) {
 		text_add_string(&output->text, text_string(&(*section)->output.text));
 		text_free(&(*section)->output.text);
+		text_free(&(*section)->command);
 		if ((*section)->inquiry != first)
 			inquiry_stop(&(*section)->inquiry);
 	}

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: MIT
 /*
- * The script gets { offset, span, tracks: [{ name, kind, slices }], labels }. A slice is five
- * numbers: nanoseconds since the one before, its length, its label, how many were merged into it,
- * and its level, which is a counter's value or the percentage of the slice that was busy.
+ * The script gets { offset, clock, span, tracks: [{ name, kind, slices }], labels }. A slice is
+ * five numbers: nanoseconds since the one before, its length, its label, how many were merged into
+ * it, and its level, which is a counter's value or the percentage of the slice that was busy. It
+ * begins `offset` after the trace does, and `clock` after local midnight.
  */
 #include "analyze/picture/timeline.h"
 
@@ -10,6 +11,7 @@
 #include "analyze/model/gauges.h"
 #include "analyze/picture/picture.h"
 #include "analyze/write/quote.h"
+#include "common/base/order.h"
 #include "common/base/units.h"
 
 #define SLICES_MAX 400000
@@ -24,6 +26,7 @@
 enum lane {
 	LANE_CPU,
 	LANE_COUNTER,
+	LANE_LOSSES,
 	LANE_STATE,
 	LANE_EVENTS,
 	LANE_CALLS,
@@ -108,8 +111,8 @@ static void add_slice(struct timeline *timeline, struct group *group, enum lane 
 	struct slice *last =
 		track->slices.count ? &track->slices.items[track->slices.count - 1] : NULL;
 
-	slice.begin = max(slice.begin, last ? last->end : timeline->analysis->first_time);
-	slice.end = max(slice.end, slice.begin);
+	slice.begin = max(slice.begin, last ? last->end : analysis_begin(timeline->analysis));
+	slice.end = max(min(slice.end, timeline->analysis->scope.end), slice.begin);
 	slice.count = 1;
 	/* Among merged states, anything says more than sleep. */
 	if (lane != LANE_COUNTER && slice.label != state_names[STATE_SLEEP]) {
@@ -172,7 +175,8 @@ static void take_interval(void *timeline, const struct interval *interval)
 	if (interval->state != STATE_RUNNING)
 		return;
 	group->rank += interval->end - interval->begin;
-	add_slice(timeline, cpu_group(timeline, interval->thread->host, interval->cpu), LANE_CPU,
+	add_slice(timeline, cpu_group(timeline, interval->thread->host->index, interval->cpu),
+		  LANE_CPU,
 		  (struct slice){ interval->begin, interval->end, interval->thread->name });
 }
 
@@ -181,15 +185,16 @@ static void take_event(void *timeline, const struct hit *hit)
 	struct slice instant = { hit->time, hit->time, hit->event->class->name };
 	const struct thread *thread = hit->thread;
 
-	add_slice(timeline, cpu_group(timeline, thread->host, hit->event->cpu), LANE_EVENTS,
+	add_slice(timeline, cpu_group(timeline, hit->host->index, hit->event->cpu), LANE_EVENTS,
 		  instant);
-	if (thread->tid && thread->tid != NO_ID && thread_is_followed(hit->analysis, hit->thread))
+	if (thread->tid && thread->tid != NO_ID && thread_is_followed(thread))
 		add_slice(timeline, thread_group(timeline, thread), LANE_EVENTS, instant);
 }
 
 static void take_call_exit(void *timeline, const struct hit *hit)
 {
-	if (hit->thread->call_time)
+	if (hit->thread->call_time && hit->picked &&
+	    span_meets(&hit->analysis->scope, hit->thread->call_time, hit->time))
 		add_slice(timeline, thread_group(timeline, hit->thread), LANE_SYSTEM_CALLS,
 			  (struct slice){ hit->thread->call_time, hit->time, hit->thread->call });
 }
@@ -197,11 +202,37 @@ static void take_call_exit(void *timeline, const struct hit *hit)
 static void take_return(void *state, const struct call_stack *stack, struct call *call, u64 time)
 {
 	struct timeline *timeline = state;
+	const struct scope *scope = &timeline->analysis->scope;
 	size_t depth = call - stack->calls.items;
 
-	if (depth < CALL_LANES && scope_has(&timeline->analysis->scope, stack->thread, time))
+	if (depth < CALL_LANES && scope_has_thread(scope, stack->thread) &&
+	    span_meets(scope, call->begin, time))
 		add_slice(timeline, thread_group(timeline, stack->thread), LANE_CALLS + depth,
 			  (struct slice){ call->begin, time, call->function->name });
+}
+
+static void add_unfinished_calls(struct timeline *timeline)
+{
+	calls_catch_up(&timeline->calls);
+	map_for_each(struct call_stack, stack, &timeline->calls.stacks)
+		vector_for_each(call, &stack->calls)
+			take_return(timeline, stack, call, stack->thread->host->now);
+}
+
+static void add_losses(struct timeline *timeline)
+{
+	const struct analysis *analysis = timeline->analysis;
+	size_t count = analysis->trace->losses.count;
+	autofree struct hole *losses =
+		count ? copy_of(analysis->trace->losses.items, count * sizeof(*losses)) : NULL;
+
+	if (count)
+		qsort(losses, count, sizeof(*losses), compare_u64);
+	for (const struct hole *loss = losses; loss < losses + count; loss++)
+		add_slice(timeline, cpu_group(timeline, loss->schema->host_index, loss->cpu),
+			  LANE_LOSSES,
+			  (struct slice){ loss->begin, min(loss->end, analysis_end(analysis)),
+					  state_names[STATE_UNKNOWN] });
 }
 
 static void take_figure(void *state, const struct hit *hit, const char *figure, const char *subject,
@@ -215,7 +246,7 @@ static void take_figure(void *state, const struct hit *hit, const char *figure, 
 		return;
 	name = string_printf("%s %s", figure, subject);
 	kept = analysis_name(hit->analysis, span_of(name));
-	add_slice(timeline, named_group(timeline, hit->thread->host, kept, CPUS_MAX), LANE_COUNTER,
+	add_slice(timeline, named_group(timeline, hit->host->index, kept, CPUS_MAX), LANE_COUNTER,
 		  (struct slice){ 0, hit->time, kept, .level = value });
 }
 
@@ -229,7 +260,7 @@ struct timeline *timeline_new(struct analysis *analysis)
 	static const struct handler handlers[] = {
 		{ "!sched_switch !*syscall_* !counters:* !*statedump* " NOT_FUNCTIONS " *",
 		  take_event },
-		{ CALL_EXITS, take_call_exit },
+		{ CALL_EXITS, take_call_exit, {}, true },
 		{ GAUGE_EVENTS, take_gauges },
 		{},
 	};
@@ -255,7 +286,7 @@ static double level_of(const struct slice *slice, enum lane lane)
 static void write_slices(struct timeline *timeline, const struct track *track, enum lane lane,
 			 struct output *output)
 {
-	u64 time = timeline->analysis->first_time;
+	u64 time = analysis_begin(timeline->analysis);
 
 	vector_for_each(slice, &track->slices) {
 		u64 *label = map_get(&timeline->labels, slice->label, u64);
@@ -273,7 +304,7 @@ static void write_slices(struct timeline *timeline, const struct track *track, e
 static void write_group(struct timeline *timeline, const struct group *group, struct output *output,
 			bool *follows)
 {
-	static const char *const kinds[] = { "cpu", "counter", "state", "events", "call" };
+	static const char *const kinds[] = { "cpu", "counter", "state", "state", "events", "call" };
 	autofree char *name =
 		group->thread ? string_printf("%s %d", group->thread->name, group->thread->tid) :
 				NULL;
@@ -291,16 +322,26 @@ static void write_group(struct timeline *timeline, const struct group *group, st
 	}
 }
 
+static u64 time_of_day(u64 time)
+{
+	time_t seconds = time / SECOND;
+	struct tm local = {};
+
+	localtime_r(&seconds, &local);
+	return (3600 * local.tm_hour + 60 * local.tm_min + local.tm_sec) * SECOND + time % SECOND;
+}
+
 static void write_data(struct timeline *timeline, struct output *output)
 {
 	const struct analysis *analysis = timeline->analysis;
 	autofree struct group **groups = map_ranked(&timeline->groups, struct group, rank);
 	autofree u64 **labels = NULL;
+	u64 begin = analysis_begin(analysis);
 	bool follows = false;
 
-	text_printf(&output->text, "{\"offset\":%llu,\"span\":%llu,\"tracks\":[",
-		    elapsed(analysis->origin, analysis->first_time),
-		    elapsed(analysis->first_time, analysis->last_time));
+	text_printf(&output->text, "{\"offset\":%llu,\"clock\":%llu,\"span\":%llu,\"tracks\":[",
+		    elapsed(analysis->origin, begin), time_of_day(begin),
+		    analysis_end(analysis) - begin);
 	for (size_t i = 0; groups[i] && i < GROUPS_SHOWN; i++)
 		write_group(timeline, groups[i], output, &follows);
 	text_add_string(&output->text, "],\"labels\":[");
@@ -316,6 +357,8 @@ void timeline_write(struct timeline *timeline, struct output *output)
 {
 	struct text *out = &output->text;
 
+	add_unfinished_calls(timeline);
+	add_losses(timeline);
 	text_add_string(out,
 			"<section id=\"timeline\"><h2>timeline <small>Scroll or W and S to zoom, "
 			"drag or A and D to move, "

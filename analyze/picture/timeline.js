@@ -8,7 +8,7 @@
   const GUTTER = 220, AXIS = 22, NUMBERS = 5;
   const HEIGHTS = { cpu: 20, counter: 30, state: 16, events: 10, call: 15 };
   const STATES = { running: "#4caf6d", runnable: "#f2b134", disk: "#d9534f", lock: "#a06cd5",
-                   sleep: "#e4e8ec" };
+                   sleep: "#e4e8ec", unknown: "#7d8590" };
   const whole = Math.max(data.span, 1);
   let from = 0, span = whole, rows = [], queued = false;
 
@@ -44,10 +44,18 @@
     return low;
   }
 
-  function showTime(ns, finest = ns / 100) {
+  function showTime(ns) {
     const [unit, name] = [[1e9, "s"], [1e6, "ms"], [1e3, "µs"]].find(([u]) => ns >= u) || [1, "ns"];
-    const digits = Math.min(Math.log10(unit), Math.ceil(Math.log10(unit / Math.max(finest, 1))));
-    return `${(ns / unit).toFixed(Math.max(digits, 0))} ${name}`;
+    return `${Number((ns / unit).toPrecision(3))} ${name}`;
+  }
+
+  // The time of day, as the tables have it, with as many digits as `finest` needs.
+  function showClock(time, finest) {
+    const ns = Math.round(data.clock + time);
+    const digits = Math.min(Math.max(Math.ceil(9 - Math.log10(Math.max(finest, 1))), 0), 9);
+    const fraction = String(ns % 1e9).padStart(9, "0").slice(0, digits);
+    return new Date(Math.floor(ns / 1e9) * 1e3).toISOString().slice(11, 19) +
+      (fraction && `.${fraction}`);
   }
 
   const plotWidth = () => box.clientWidth - GUTTER;
@@ -93,9 +101,10 @@
     pen.fillStyle = "#eef1f4";
     pen.fillRect(0, 0, box.clientWidth, AXIS - 2);
     pen.fillStyle = "#5b6670";
-    for (let tick = Math.ceil(from / step); tick * step <= from + span; tick++) {
-      pen.fillRect(xOf(tick * step), 4, 1, AXIS - 6);
-      pen.fillText(showTime(tick * step, step), xOf(tick * step) + 4, 14);
+    for (let tick = Math.ceil((data.clock + from) / step) * step - data.clock;
+         tick <= from + span; tick += step) {
+      pen.fillRect(xOf(tick), 4, 1, AXIS - 6);
+      pen.fillText(showClock(tick, step), xOf(tick) + 4, 14);
     }
   }
 
@@ -149,7 +158,7 @@
     const what = track.kind === "counter" ? slice.level.toLocaleString() : data.labels[slice.label];
     const merged = slice.count > 1 ? `\n${slice.count.toLocaleString()} merged here` : "";
     const length = slice.end > slice.begin ? `, for ${showTime(slice.end - slice.begin)}` : "";
-    return `${track.name}\n${what}\nat ${showTime(slice.begin, reach)}${length}${merged}`;
+    return `${track.name}\n${what}\nat ${showClock(slice.begin, Math.min(reach, 1e3))}${length}${merged}`;
   }
 
   canvas.addEventListener("wheel", event => {

@@ -168,8 +168,12 @@ static void take_event(void *state, const struct hit *hit)
 	figures[SUM] += value;
 	figures[COUNT]++;
 	agg->has_reals |= field_is_real(hit->fields[agg->key_count]);
-	if (agg->inquiry.values[HISTOGRAM])
-		histogram_add(&group->histogram, fminl(fmaxl(value, 0), UINT64_MAX));
+	if (!agg->inquiry.values[HISTOGRAM])
+		return;
+	if (value < 0)
+		histogram_add_negative(&group->histogram, fminl(-floorl(value), UINT64_MAX));
+	else
+		histogram_add(&group->histogram, fminl(value, UINT64_MAX));
 }
 
 static int index_of(const char *const *names, size_t count, const char *name)
@@ -336,7 +340,7 @@ static void conclude(void *state, struct answer *answer)
 	answer_table(answer, &table);
 	for (struct group **group = groups; *group; group++) {
 		long double weight = (*group)->figures[agg->inquiry.values[OF] ? SUM : COUNT];
-		union cell cells[COLUMNS_MAX];
+		union cell cells[CELLS_MAX];
 
 		if (answer_wants_row(answer))
 			group_cells(agg, *group, cells, &agg->scratch);

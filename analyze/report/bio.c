@@ -2,11 +2,12 @@
 /* Disk requests, from their issue to the device until it completes them. */
 #include "analyze/model/files.h"
 #include "analyze/report.h"
-#include "analyze/tally/latencies.h"
+#include "analyze/tally/ranges.h"
 
 #define MINOR_BITS 20
 #define SECTOR_BYTES 512
-#define QUEUED_MAX 65536
+#define QUEUED_MAX (1 << 20)
+#define QUEUED_FOR_MAX SECOND /* after that, one that was never issued is no rival */
 
 enum {
 	EACH,
@@ -30,10 +31,18 @@ struct request {
 	u64 issued;
 	u64 sector;
 	u64 bytes;
-	const struct thread *thread;
+	const struct thread *thread; /* one with no id, if it is unknown */
 	const char *disk;
 	const char *kind;
 	const char *error;
+	u32 twins; /* others for the same sector, which make it unclear whose a completion is */
+	bool has_twins;
+};
+
+/* Who asked for a run of sectors, and when. */
+struct asker {
+	u64 time;
+	struct thread *thread;
 };
 
 struct usage {
@@ -46,7 +55,9 @@ struct bio {
 	struct inquiry inquiry;
 	struct table log;
 	struct map disk_names;
-	struct map queued;
+	struct sight *sight;
+	struct map queued; /* ranges of askers, by device */
+	VECTOR(struct asker *) askers;
 	struct map issued;
 	struct map by_disk;
 	struct map by_process;
@@ -67,6 +78,11 @@ static const struct column request_columns[] = {
 	{ "error", "ERROR", CELL_TEXT },
 	{},
 };
+
+static u64 weigh(const union cell *cells)
+{
+	return cells[8].number;
+}
 
 static const struct table worst_table = { "worst", "Slowest requests", request_columns };
 
@@ -97,7 +113,7 @@ struct place {
 /* A flush has no sectors, and what stands for its first one changes on the way. */
 static struct place place_of(const struct hit *hit)
 {
-	return (struct place){ (u64)hit->thread->host << 32 | (u32)hit_integer(hit, DEVICE),
+	return (struct place){ (u64)hit->host->index << 32 | (u32)hit_integer(hit, DEVICE),
 			       hit_integer(hit, SECTORS) ? hit_integer(hit, SECTOR) : ~0ULL };
 }
 
@@ -120,39 +136,88 @@ static void take_disk(void *bio, const struct hit *hit)
 	*disk_name(bio, hit) = hit_name(hit, 1);
 }
 
-/* Only here is the asking thread sure to be the one that runs. */
-static void take_queue(void *state, const struct hit *hit)
+static void forget_queued(struct bio *bio)
 {
-	struct bio *bio = state;
-	struct place place = place_of(hit);
-
-	/* What is merged, or goes to a stacked device, is never issued under this name. */
-	if (bio->queued.count == QUEUED_MAX)
-		map_free(&bio->queued);
-	*map_get(&bio->queued, place, struct request) =
-		(struct request){ .queued = hit->time, .thread = hit->thread };
+	map_for_each(struct ranges, ranges, &bio->queued)
+		ranges_free(ranges);
+	vector_for_each(asker, &bio->askers)
+		free(*asker);
+	bio->askers.count = 0;
 }
 
+static struct ranges *queued_for(struct bio *bio, const struct hit *hit, u64 *start, u64 *size)
+{
+	struct place place = place_of(hit);
+
+	*start = min(place.sector, ~0ULL - 1);
+	*size = hit_integer(hit, SECTORS) ?: 1;
+	return map_get(&bio->queued, place.device, struct ranges);
+}
+
+/*
+ * Only here is the asking thread sure to be the one that runs. What it asks for may be split or
+ * merged before it is issued, and what goes to a stacked device never is under this name.
+ */
+static void take_queue(void *state, const struct hit *hit)
+{
+	struct asker asker = { hit->time, hit->thread };
+	struct bio *bio = state;
+	const struct range *other;
+	struct ranges *queued;
+	u64 start, size;
+
+	if (bio->askers.count == QUEUED_MAX)
+		forget_queued(bio);
+	queued = queued_for(bio, hit, &start, &size);
+	other = ranges_find(queued, start, size);
+	if (other && hit_integer(hit, SECTORS) && ((struct asker *)other->value)->thread &&
+	    ((struct asker *)other->value)->thread->process != hit->thread->process &&
+	    elapsed(((struct asker *)other->value)->time, hit->time) < QUEUED_FOR_MAX)
+		asker.thread = NULL;
+	ranges_add(queued, start, size, *vector_add(&bio->askers) = copy_of(&asker, sizeof(asker)));
+}
+
+static struct asker take_asker(struct bio *bio, const struct hit *hit)
+{
+	u64 start, size;
+	struct ranges *queued = queued_for(bio, hit, &start, &size);
+	const struct range *found = ranges_find(queued, start, 1);
+	struct asker asker = found ? *(struct asker *)found->value : (struct asker){};
+
+	ranges_remove(queued, start, size, NULL);
+	return sight_saw_host(bio->sight, hit->host, asker.time) ? asker : (struct asker){};
+}
+
+static const char *kind_of(const struct hit *hit)
+{
+	if (hit->fields[KIND] && hit->fields[KIND]->form == FORM_TEXT)
+		return hit_name(hit, KIND);
+	return hit_integer(hit, KIND) & 1 ? "W" : "R"; /* LTTng has flags */
+}
+
+/* One that is issued again with nobody asking anew was sent back by the device. */
 static void take_issue(void *state, const struct hit *hit)
 {
 	struct bio *bio = state;
 	struct place place = place_of(hit);
-	struct request *queued = map_look(&bio->queued, place);
+	struct asker asker = take_asker(bio, hit);
+	struct request *request = map_get(&bio->issued, place, struct request);
 
-	*map_get(&bio->issued, place, struct request) = (struct request){
-		.queued = queued ? queued->queued : 0,
+	if (request->issued && sight_saw_host(bio->sight, hit->host, request->issued)) {
+		request->twins += !!asker.time;
+		request->has_twins |= request->twins;
+		request->issued = hit->time;
+		return;
+	}
+	*request = (struct request){
+		.queued = asker.thread ? asker.time : 0,
 		.issued = hit->time,
 		.sector = hit_integer(hit, SECTORS) ? place.sector : NO_NUMBER,
 		.bytes = hit_integer(hit, SECTORS) * SECTOR_BYTES,
-		.thread = queued ? queued->thread : hit->thread,
+		.thread = asker.thread ?: thread_get(hit->analysis, hit->host, NO_ID),
 		.disk = *disk_name(bio, hit),
-		.kind = hit->fields[KIND] && hit->fields[KIND]->form == FORM_TEXT ?
-				hit_name(hit, KIND) :
-			hit_integer(hit, KIND) & 1 ? "W" :
-						     "R", /* LTTng has flags */
+		.kind = kind_of(hit),
 	};
-	if (queued)
-		map_remove(&bio->queued, queued);
 }
 
 static void say_request(struct answer *answer, const struct request *request)
@@ -164,17 +229,18 @@ static void say_request(struct answer *answer, const struct request *request)
 		   { request->duration }, { .text = request->error });
 }
 
-static void charge(struct map *map, u64 key, const struct request *request)
+static void charge(struct bio *bio, struct usage *usage, const struct request *request)
 {
-	struct usage *usage = map_get(map, key, struct usage);
+	u64 end = request->issued + request->duration;
 
-	histogram_add(&usage->times, request->duration);
-	usage->bytes += request->bytes;
+	inquiry_time(&bio->inquiry, &usage->times, NULL, request->issued, end);
+	usage->bytes += span_has(&bio->inquiry.analysis->scope, end) ? request->bytes : 0;
 	usage->latest = *request;
 }
 
 static void take_completion(void *state, const struct hit *hit)
 {
+	const struct scope *scope = &hit->analysis->scope;
 	struct bio *bio = state;
 	struct place place = place_of(hit);
 	struct request *issued = map_look(&bio->issued, place), request, *worst;
@@ -182,16 +248,22 @@ static void take_completion(void *state, const struct hit *hit)
 	if (!issued)
 		return;
 	request = *issued;
-	map_remove(&bio->issued, issued);
-	if (!scope_has(&hit->analysis->scope, request.thread, hit->time))
+	if (!issued->twins--)
+		map_remove(&bio->issued, issued);
+	if (!scope_has_thread(scope, request.thread))
+		return;
+	if (request.has_twins || !sight_saw_host(bio->sight, hit->host, request.issued)) {
+		bio->inquiry.left_out += span_has(scope, hit->time);
+		return;
+	}
+	if (!inquiry_time(&bio->inquiry, &bio->times, &bio->heat, request.issued, hit->time))
 		return;
 	request.duration = elapsed(request.issued, hit->time);
 	request.error = error_name(hit_integer(hit, STATUS));
-	say_request(bio->inquiry.answer, &request);
-	charge(&bio->by_disk, place.device, &request);
-	charge(&bio->by_process, thread_process(request.thread), &request);
-	histogram_add(&bio->times, request.duration);
-	heat_map_add(&bio->heat, hit->time, request.duration);
+	if (span_has(scope, hit->time))
+		say_request(bio->inquiry.answer, &request);
+	charge(bio, map_get(&bio->by_disk, place.device, struct usage), &request);
+	charge(bio, map_get(&bio->by_process, request.thread->process, struct usage), &request);
 	if ((worst = worst_add(bio->worst, request.duration)))
 		*worst = request;
 }
@@ -201,19 +273,21 @@ static int start(void *state)
 	struct bio *bio = state;
 
 	bio->log = (struct table){ "requests", bio->inquiry.values[EACH] ? "Requests" : NULL,
-				   request_columns };
+				   request_columns, .weigh = weigh };
 	bio->inquiry.log = &bio->log;
+	bio->sight = sight_new(bio->inquiry.analysis, "block_{bio_queue,rq_issue,rq_complete}",
+			       SIGHT_PAIRS);
 	return 0;
 }
 
 static void conclude(void *state, struct answer *answer)
 {
 	struct bio *bio = state;
-	autofree struct usage **disks = map_ranked(&bio->by_disk, struct usage, times.sum);
-	autofree struct usage **processes = map_ranked(&bio->by_process, struct usage, times.sum);
+	autofree struct usage **disks = map_ranked(&bio->by_disk, struct usage, times.total);
+	autofree struct usage **processes = map_ranked(&bio->by_process, struct usage, times.total);
 
 	answer_finding(answer, "Disk requests: %s. The slowest took %s.",
-		       show_count(bio->times.count).text, show_duration(bio->times.max).text);
+		       show_count(bio->times.count).text, show_duration(bio->times.longest).text);
 	answer_histogram(answer, "latency", "Latency", CELL_DURATION, &bio->times);
 	answer_heat_map(answer, "Disk latency", &bio->heat);
 	answer_table(answer, &disk_table);
@@ -221,7 +295,8 @@ static void conclude(void *state, struct answer *answer)
 		answer_row(answer, { .text = (*each)->latest.disk }, USAGE_CELLS(*each));
 	answer_table(answer, &process_table);
 	for (struct usage **each = processes; *each; each++)
-		answer_row(answer, PROCESS_CELLS((*each)->latest.thread), USAGE_CELLS(*each));
+		answer_row(answer, WHOLE_PROCESS_CELLS((*each)->latest.thread->process),
+			   USAGE_CELLS(*each));
 	answer_table(answer, &worst_table);
 	for (int i = 0; i < WORST_CASES && bio->worst[i].duration; i++)
 		say_request(answer, &bio->worst[i]);
@@ -235,6 +310,8 @@ static void stop(void *state)
 	histograms_free(&bio->by_process);
 	histogram_free(&bio->times);
 	map_free(&bio->disk_names);
+	forget_queued(bio);
+	free(bio->askers.items);
 	map_free(&bio->queued);
 	map_free(&bio->issued);
 }
@@ -242,7 +319,8 @@ static void stop(void *state)
 TABLE_ROW(report, bio) = {
 	.name = "bio",
 	.summary = "Disk latency, and each request with its process.",
-	.record = WORDS("-k", "block_bio_queue", "-k", "block_rq_issue", "-k", "block_rq_complete"),
+	.record = WORDS("-k", "block_bio_queue", "-k", "block_rq_issue", "-k", "block_rq_complete",
+			PROCESS_RECORD),
 	.needs = { "block_rq_issue", "block_rq_complete" },
 	.parameters = { [EACH] = { "each", NULL, "list every request" } },
 	.picture = PICTURE_HEAT_MAP,

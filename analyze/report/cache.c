@@ -22,14 +22,14 @@ struct pages {
 	u64 otherwise; /* added by page faults, and for metadata */
 };
 
-struct period {
+struct slice {
 	u64 begin;
 	struct pages pages;
 };
 
 struct user {
 	struct pages pages;
-	const struct thread *thread;
+	const struct process *process;
 };
 
 struct transfer {
@@ -41,11 +41,12 @@ struct transfer {
 struct cache {
 	struct inquiry inquiry;
 	struct files files;
+	struct sight *sight;
 	struct map transfers; /* by thread */
 	struct map users;     /* by process */
 	u64 interval;
 	struct pages total;
-	VECTOR(struct period) periods;
+	VECTOR(struct slice) periods;
 };
 
 #define PAGE_COLUMNS                                                        \
@@ -62,10 +63,16 @@ struct cache {
 		(pages).otherwise                                                           \
 	}
 
+static u64 weigh(const union cell *cells)
+{
+	return cells[2].number;
+}
+
 static const struct table period_table = {
 	"intervals",
 	"Pages over time",
 	COLUMNS({ "time", "TIME", CELL_TIME }, PAGE_COLUMNS),
+	.weigh = weigh,
 };
 
 static const struct table user_table = {
@@ -85,16 +92,15 @@ static void add_pages(struct pages *to, struct pages pages)
 
 static void charge(struct cache *cache, const struct hit *hit, struct pages pages)
 {
-	u64 begin = hit->time - elapsed(hit->analysis->first_time, hit->time) % cache->interval;
-	u64 process = thread_process(hit->thread);
+	u64 begin = hit->time - elapsed(analysis_begin(hit->analysis), hit->time) % cache->interval;
 	struct user *user;
 
 	if (!hit->wanted)
 		return;
-	user = map_get(&cache->users, process, struct user);
+	user = map_get(&cache->users, hit->thread->process, struct user);
 	if (!cache->periods.count || cache->periods.items[cache->periods.count - 1].begin < begin)
 		vector_add(&cache->periods)->begin = begin;
-	user->thread = hit->thread;
+	user->process = hit->thread->process;
 	add_pages(&user->pages, pages);
 	add_pages(&cache->periods.items[cache->periods.count - 1].pages, pages);
 	add_pages(&cache->total, pages);
@@ -125,7 +131,9 @@ static void take_addition(void *state, const struct hit *hit)
 		inside ? files_find(&cache->files, hit->thread, transfer->fd) : NULL;
 	u64 pages = 1ULL << hit_integer(hit, 0) % 32;
 
-	if (inside && transfer->writes)
+	if (!sight_saw_thread(hit->analysis->threads.calls, hit->thread, hit->thread->call_checked))
+		cache->inquiry.left_out += hit->wanted;
+	else if (inside && transfer->writes)
 		charge(cache, hit, (struct pages){ .written = pages });
 	else if (file)
 		file->pages_ahead += pages;
@@ -145,6 +153,12 @@ static void take_read_result(void *state, const struct hit *hit)
 	if (bytes <= 0 || !hit->thread->call_time || !file_is_stored(file) ||
 	    file->flags & O_DIRECT)
 		return;
+	/* A hole may hide the pages that were brought in for it. */
+	if (!files_vouch(&cache->files, hit->thread, file) ||
+	    !sight_saw_host(cache->sight, hit->host, file->opened)) {
+		cache->inquiry.left_out += hit->wanted;
+		return;
+	}
 	pages.read = (bytes - 1) / PAGE_BYTES + 1;
 	pages.missed = min(pages.read, file->pages_ahead);
 	file->pages_ahead -= pages.missed;
@@ -157,6 +171,8 @@ static int start(void *state)
 	int error = inquiry_duration(&cache->inquiry, INTERVAL, SECOND, &cache->interval);
 
 	files_listen(&cache->files, cache->inquiry.analysis);
+	cache->sight =
+		sight_new(cache->inquiry.analysis, "mm_filemap_add_to_page_cache", SIGHT_EVERY);
 	if (!error && cache->interval < MILLISECOND)
 		return fail(-EINVAL, "--step '%s' is too short; give 1ms or more",
 			    cache->inquiry.values[INTERVAL]);
@@ -179,7 +195,8 @@ static void conclude(void *state, struct answer *answer)
 		answer_row(answer, { period->begin }, PAGE_CELLS(period->pages));
 	answer_table(answer, &user_table);
 	for (struct user **user = users; *user; user++)
-		answer_row(answer, PROCESS_CELLS((*user)->thread), PAGE_CELLS((*user)->pages));
+		answer_row(answer, WHOLE_PROCESS_CELLS((*user)->process),
+			   PAGE_CELLS((*user)->pages));
 }
 
 static void stop(void *state)

@@ -43,10 +43,12 @@ struct request {
 struct calltime {
 	struct inquiry inquiry;
 	struct calls calls;
+	struct sight *sight; /* of requests */
 	struct map costs;
 	struct map pages;
 	struct map requests; /* by thread */
 	struct flame flame;
+	u64 cut_short;
 };
 
 static const struct table flow_table = {
@@ -81,7 +83,9 @@ static struct page *page_of(struct calltime *calltime, const struct thread *thre
 {
 	const struct request *request = map_look(&calltime->requests, thread);
 
-	return request ? request->page : NULL;
+	return request && sight_saw_thread(calltime->sight, thread, request->begin) ?
+		       request->page :
+		       NULL;
 }
 
 static void say_flow(struct calltime *calltime, const struct call_stack *stack,
@@ -91,13 +95,13 @@ static void say_flow(struct calltime *calltime, const struct call_stack *stack,
 	const char *entry = call->resumed ? "resume" : "call";
 	autofree char *indented = NULL;
 
-	if (!calltime->inquiry.log)
+	if (!calltime->inquiry.log || !span_has(&calltime->inquiry.analysis->scope, time))
 		return;
 	indented = string_printf("%*s%s %s", 2 * (int)min(depth, INDENT_MAX), "",
 				 returns ? "<-" : "->", call->function->name);
 	answer_row(calltime->inquiry.answer, { time }, ID_CELL(stack->thread->tid),
-		   { returns ? elapsed(call->begin, time) : NO_NUMBER }, { .text = indented },
-		   { .text = returns ? "return" : entry }, { depth },
+		   { returns && !call->overdue ? elapsed(call->begin, time) : NO_NUMBER },
+		   { .text = indented }, { .text = returns ? "return" : entry }, { depth },
 		   { .text = call->function->name });
 }
 
@@ -126,7 +130,7 @@ static void take_entry(void *state, const struct call_stack *stack, struct call 
 		return;
 	call->note = flame_child(&calltime->flame, caller ?: &calltime->flame.root,
 				 (struct frame){ call->function->name, FRAME_USER });
-	if (call->begin < scope->begin)
+	if (call->begin < scope->begin || call->overdue)
 		return;
 	cost = cost_of(&calltime->costs, call->function);
 	++*(call->resumed ? &cost->resumes : &cost->calls);
@@ -165,13 +169,16 @@ static void take_return(void *state, const struct call_stack *stack, struct call
 	struct page *page = page_of(calltime, stack->thread);
 	struct spent spent = spent_by(calltime, call, time, time);
 
+	calltime->cut_short +=
+		call->note && call->cut_short && span_has(&calltime->inquiry.analysis->scope, time);
 	if (!call->note || time < calltime->inquiry.analysis->scope.begin)
 		return;
 	charge(&calltime->costs, call, spent);
 	if (page)
 		charge(&page->costs, call, spent);
 	((struct flame_node *)call->note)->self += spent.own;
-	say_flow(calltime, stack, call, time, true);
+	if (!call->cut_short)
+		say_flow(calltime, stack, call, time, true);
 }
 
 /*
@@ -180,9 +187,11 @@ static void take_return(void *state, const struct call_stack *stack, struct call
  */
 static u64 charge_unfinished(struct calltime *calltime, struct map *costs)
 {
-	u64 end = calltime->inquiry.analysis->now, count = 0;
+	u64 count = 0;
 
 	map_for_each(struct call_stack, stack, &calltime->calls.stacks) {
+		u64 end = stack->thread->host->now;
+
 		vector_for_each(call, &stack->calls) {
 			bool innermost = call + 1 == stack->calls.items + stack->calls.count;
 			struct spent spent =
@@ -193,7 +202,7 @@ static u64 charge_unfinished(struct calltime *calltime, struct map *costs)
 			if (costs)
 				charge(costs, call, spent);
 			((struct flame_node *)call->note)->self += costs ? spent.own : -spent.own;
-			count++;
+			count += span_has(&calltime->inquiry.analysis->scope, call->begin);
 		}
 	}
 	return count;
@@ -209,12 +218,12 @@ static void take_request_start(void *state, const struct hit *hit)
 	const char *query = memchr(uri.bytes, '?', uri.size);
 	struct request request = { .begin = hit->time };
 
-	if (!wanted || wisp_glob_bounded(wanted, uri.bytes, uri.size))
+	if (hit->picked && (!wanted || wisp_glob_bounded(wanted, uri.bytes, uri.size)))
 		request.page = map_enter(&calltime->pages, uri.bytes,
 					 query ? (size_t)(query - uri.bytes) : uri.size,
 					 sizeof(struct page));
 	if (request.page)
-		request.page->requests++;
+		request.page->requests += hit->wanted;
 	*map_get(&calltime->requests, hit->thread, struct request) = request;
 }
 
@@ -222,14 +231,16 @@ static void take_request_end(void *state, const struct hit *hit)
 {
 	struct calltime *calltime = state;
 	struct request *request = map_get(&calltime->requests, hit->thread, struct request);
-	struct page *page = request->page;
+	struct page *page = page_of(calltime, hit->thread);
+	const struct scope *scope = &hit->analysis->scope;
 
 	calls_unwind(&calltime->calls, hit);
-	if (!page)
-		return;
-	page->time += elapsed(request->begin, hit->time);
-	page->longest = max(page->longest, elapsed(request->begin, hit->time));
+	calltime->inquiry.left_out += request->page && !page && hit->wanted;
 	request->page = NULL;
+	if (!page || !span_meets(scope, request->begin, hit->time))
+		return;
+	page->time += elapsed_in(scope, request->begin, hit->time);
+	page->longest = max(page->longest, elapsed(request->begin, hit->time));
 }
 
 static int start(void *state)
@@ -241,6 +252,7 @@ static int start(void *state)
 
 	calltime->calls = (struct calls){ take_entry, take_return, calltime };
 	calltime->flame = (struct flame){ "Time in functions", FLAME_TIME };
+	calltime->sight = sight_new(inquiry->analysis, "php:request__*", SIGHT_PAIRS);
 	inquiry->log = values[FLOW] ? &flow_table : NULL;
 	if (!values[ENTRY] && !values[RETURN] && !values[NAME]) {
 		calls_listen(&calltime->calls, inquiry->analysis);
@@ -263,6 +275,8 @@ static void say_pages(struct calltime *calltime, struct answer *answer)
 	for (struct page **each = pages, *page; (page = *each); each++) {
 		autofree struct cost **costs = map_ranked(&page->costs, struct cost, exclusive);
 
+		if (!page->requests && !page->time)
+			continue;
 		answer_row(answer, { page->requests }, { page->time }, { page->longest },
 			   { page->calls }, { .text = map_key(page).bytes },
 			   { .text = *costs ? costs[0]->function->name : NULL });
@@ -275,6 +289,7 @@ static void conclude(void *state, struct answer *answer)
 	autofree struct cost **ranked = NULL;
 	automap struct map costs = {};
 
+	calls_catch_up(&calltime->calls);
 	map_for_each(struct cost, cost, &calltime->costs)
 		*cost_of(&costs, cost->function) = *cost;
 	answer_count(answer, "unfinished", charge_unfinished(calltime, &costs));
@@ -283,6 +298,12 @@ static void conclude(void *state, struct answer *answer)
 		answer_finding(answer, "%s took the most time of its own: %s. Calls: %s.",
 			       ranked[0]->function->name, show_duration(ranked[0]->exclusive).text,
 			       show_count(ranked[0]->calls).text);
+	answer_count(answer, "cut_short", calltime->cut_short);
+	if (calltime->cut_short)
+		answer_finding(answer,
+			       "Calls whose return the trace may lack: %s. They count only as far "
+			       "as it shows them.",
+			       show_count(calltime->cut_short).text);
 	answer_flame(answer, &calltime->flame);
 	charge_unfinished(calltime, NULL);
 	answer_table(answer, &function_table);
@@ -309,7 +330,7 @@ static void stop(void *state)
 TABLE_ROW(report, calltime) = {
 	.name = "calltime",
 	.summary = "Calls, inclusive and exclusive time for each function; the call flow.",
-	.record = WORDS("--with", "functions,scripts"),
+	.record = WORDS("--with", "functions,scripts", PROCESS_RECORD),
 	.needs = { NATIVE_ENTRIES " *:function__entry" " uretprobe:* kretprobe:*" },
 	.proviso = "of Python, PHP, or code built with -finstrument-functions; for other "
 		   "code, give -e a uprobe and a uretprobe",
@@ -322,7 +343,7 @@ TABLE_ROW(report, calltime) = {
 	},
 	.picture = PICTURE_FLAME,
 	.size = sizeof(struct calltime),
-	.handlers = HANDLERS({ "php:request__startup", take_request_start, { "uri", "file" } },
+	.handlers = HANDLERS({ "php:request__startup", take_request_start, { "uri", "file" }, true },
 			     { "php:request__shutdown", take_request_end, {}, true }),
 	.start = start,
 	.conclude = conclude,

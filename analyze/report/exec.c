@@ -1,8 +1,12 @@
 // SPDX-License-Identifier: MIT
-/* New programs, with their arguments. */
+/*
+ * New programs, with their arguments. One exec is up to four events: its entry; sched_process_exec,
+ * if it succeeds; a late entry, if the first could not read its strings; and its exit.
+ */
 #include "analyze/model/files.h"
 #include "analyze/report.h"
 #include "analyze/trace/walk.h"
+#include "core/copy.h"
 
 enum {
 	FAILED,
@@ -11,12 +15,18 @@ enum {
 struct attempt {
 	struct text path;
 	struct text arguments;
-	const char *caller;
-	bool wanted;
+	struct thread *thread;
+	const char *caller; /* NULL without the entry */
+	u64 entered;
+	u64 succeeded; /* when; or 0 */
+	bool picked;
+	bool is_whole; /* every string could be read */
+	bool is_said;
 };
 
 struct execs {
 	struct inquiry inquiry;
+	struct sight *sight;
 	struct map attempts; /* by thread */
 	struct map by_path;  /* u64 */
 	u64 started;
@@ -39,40 +49,45 @@ static const struct table program_table = {
 	.ranked = true,
 };
 
-static void add_argument(void *arguments, const char *name, struct span text)
+static void add_argument(void *state, const char *name, struct span text)
 {
-	lines_add(arguments, text);
+	struct attempt *attempt = state;
+
+	attempt->is_whole &= text.size != strlen(WISP_UNREADABLE) ||
+			     memcmp(text.bytes, WISP_UNREADABLE, text.size);
+	lines_add(&attempt->arguments, text);
 }
 
-static void take_entry(void *state, const struct hit *hit)
+static void read_strings(struct attempt *attempt, const struct hit *hit)
 {
 	static const struct walk_visitor visitor = { .text = add_argument };
-	struct execs *execs = state;
-	struct attempt *attempt = map_get(&execs->attempts, hit->thread, struct attempt);
 
-	attempt->path.length = attempt->arguments.length = 0;
-	attempt->caller = hit->thread->name;
-	attempt->wanted = hit->wanted;
-	text_add(&attempt->path, hit_text(hit, 0).bytes, hit_text(hit, 0).size);
+	attempt->picked |= hit->picked;
+	attempt->is_whole = true;
+	attempt->arguments.length = 0;
 	if (hit->fields[1])
-		event_visit(hit->event, hit->fields[1], &visitor, &attempt->arguments);
+		event_visit(hit->event, hit->fields[1], &visitor, attempt);
+	if (attempt->succeeded)
+		return;
+	attempt->path.length = 0;
+	text_add(&attempt->path, hit_text(hit, 0).bytes, hit_text(hit, 0).size);
 }
 
-static void say_exec(struct execs *execs, const struct hit *hit, const struct attempt *attempt,
-		     s64 result)
+static void say_exec(struct execs *execs, struct attempt *attempt, u64 time, s64 result)
 {
-	const struct thread *parent = thread_leader(hit->analysis, hit->thread)->parent;
+	const struct process *process = attempt->thread->process;
 	const char *path = text_string(&attempt->path);
 
-	if (!attempt->wanted)
+	if (attempt->is_said || !attempt->picked ||
+	    !span_has(&execs->inquiry.analysis->scope, time))
 		return;
+	attempt->is_said = true;
 	++*(result ? &execs->failed : &execs->started);
 	if (!result)
 		++*(u64 *)map_enter(&execs->by_path, path, strlen(path), sizeof(u64));
 	if (!result || execs->inquiry.values[FAILED])
-		answer_row(execs->inquiry.answer, { hit->time },
-			   ID_CELL((u32)thread_process(hit->thread)),
-			   ID_CELL(parent ? (u32)thread_process(parent) : NO_ID),
+		answer_row(execs->inquiry.answer, { time }, ID_CELL(process->pid),
+			   ID_CELL(process->parent ? process->parent->pid : NO_ID),
 			   { .text = attempt->caller }, { .text = error_name(result) },
 			   { .text = path },
 			   { .text = attempt->arguments.length ? attempt->arguments.bytes : NULL });
@@ -84,40 +99,109 @@ static void forget(struct attempt *attempt)
 	text_free(&attempt->arguments);
 }
 
-static void finish(struct execs *execs, const struct hit *hit, struct attempt *attempt, s64 result)
+/* A success counts even if its exit never comes. */
+static void finish(struct execs *execs, struct attempt *attempt)
 {
-	say_exec(execs, hit, attempt, result);
+	if (attempt->succeeded)
+		say_exec(execs, attempt, attempt->succeeded, 0);
 	forget(attempt);
 	map_remove(&execs->attempts, attempt);
 }
 
-/* A success shows here first, even if the call's entry is not in the trace. */
+/* The one that the thread is in, if the trace shows no other call nor a hole since it began. */
+static struct attempt *attempt_of(struct execs *execs, const struct hit *hit, bool is_new)
+{
+	struct attempt *attempt = map_look(&execs->attempts, hit->thread);
+
+	if (attempt && !is_new && sight_saw_thread(execs->sight, hit->thread, attempt->entered))
+		return attempt;
+	/* After a hole, this may still be the same exec, which must not count again. */
+	is_new |= !attempt || !attempt->succeeded;
+	if (attempt)
+		finish(execs, attempt);
+	attempt = map_get(&execs->attempts, hit->thread, struct attempt);
+	*attempt =
+		(struct attempt){ .thread = hit->thread, .entered = hit->time, .is_said = !is_new };
+	return attempt;
+}
+
+static void take_entry(void *execs, const struct hit *hit)
+{
+	struct attempt *attempt = attempt_of(execs, hit, true);
+
+	attempt->caller = hit->thread->name;
+	read_strings(attempt, hit);
+}
+
+static void take_late_entry(void *execs, const struct hit *hit)
+{
+	read_strings(attempt_of(execs, hit, false), hit);
+}
+
 static void take_exec(void *state, const struct hit *hit)
 {
 	struct execs *execs = state;
-	struct thread *caller = thread_get(hit->analysis, hit->event, hit_integer(hit, 1));
-	struct attempt *attempt = map_get(&execs->attempts, caller, struct attempt);
+	const struct attempt *last = map_look(&execs->attempts, hit->thread);
+	struct attempt *attempt = attempt_of(execs, hit, last && last->succeeded);
 
-	attempt->wanted |= !attempt->caller && hit->wanted;
+	attempt->picked |= !attempt->caller && hit->picked;
+	attempt->succeeded = hit->time;
 	attempt->path.length = 0;
 	text_add(&attempt->path, hit_text(hit, 0).bytes, hit_text(hit, 0).size);
-	finish(execs, hit, attempt, 0);
+	if (!host_has(hit->host, RECORDED_EXEC_EXITS))
+		finish(execs, attempt);
+	else if (attempt->is_whole)
+		say_exec(execs, attempt, hit->time, 0);
 }
 
+/* With neither its entry nor sched_process_exec, there is nothing to say of it. */
 static void take_exit(void *state, const struct hit *hit)
+{
+	struct execs *execs = state;
+	struct attempt *attempt =
+		map_look(&execs->attempts, hit->thread) ? attempt_of(execs, hit, false) : NULL;
+
+	if (!attempt)
+		return;
+	if (!attempt->succeeded && attempt->path.length + attempt->arguments.length)
+		say_exec(execs, attempt, hit->time, hit_integer(hit, 0));
+	finish(execs, attempt);
+}
+
+static void take_death(void *state, const struct hit *hit)
 {
 	struct execs *execs = state;
 	struct attempt *attempt = map_look(&execs->attempts, hit->thread);
 
 	if (attempt)
-		finish(execs, hit, attempt, hit_integer(hit, 0));
+		finish(execs, attempt);
+}
+
+static int start(void *state)
+{
+	struct execs *execs = state;
+
+	execs->sight = sight_new(execs->inquiry.analysis, "*syscall_*_execve* sched_process_exec",
+				 SIGHT_PAIRS);
+	return 0;
+}
+
+static void say_unfinished(struct execs *execs)
+{
+	autofree struct attempt **latest = map_ranked(&execs->attempts, struct attempt, succeeded);
+
+	for (size_t i = execs->attempts.count; i--;)
+		if (latest[i]->succeeded)
+			say_exec(execs, latest[i], latest[i]->succeeded, 0);
 }
 
 static void conclude(void *state, struct answer *answer)
 {
 	struct execs *execs = state;
-	autofree u64 **counts = map_rank(&execs->by_path, 0);
+	autofree u64 **counts = NULL;
 
+	say_unfinished(execs);
+	counts = map_rank(&execs->by_path, 0);
 	answer_table(answer, &program_table);
 	for (u64 **count = counts; *count; count++)
 		answer_row(answer, { **count }, { .text = map_key(*count).bytes });
@@ -147,12 +231,12 @@ TABLE_ROW(report, exec) = {
 	.size = sizeof(struct execs),
 	.log = &exec_table,
 	.handlers =
-		HANDLERS({ "*syscall_entry_execve* *syscall_late_execve*",
-			   take_entry,
-			   { "filename", "argv" },
-			   true },
-			 { "sched_process_exec", take_exec, { "filename", "old_tid|tid" }, true },
-			 { "*syscall_exit_execve*", take_exit, { "ret" }, true }),
+		HANDLERS({ "*syscall_entry_execve*", take_entry, { "filename", "argv" }, true },
+			 { "*syscall_late_execve*", take_late_entry, { "filename", "argv" }, true },
+			 { "sched_process_exec", take_exec, { "filename" }, true },
+			 { "*syscall_exit_execve*", take_exit, { "ret" }, true },
+			 { "sched_process_exit", take_death, {}, true }),
+	.start = start,
 	.conclude = conclude,
 	.stop = stop,
 };

@@ -2,7 +2,6 @@
 /* Opens, reads, writes and syncs that took long, with the file's path. */
 #include "analyze/model/files.h"
 #include "analyze/report.h"
-#include "analyze/tally/latencies.h"
 
 #define OPERATIONS \
 	READS "," WRITES ",fsync,fdatasync,fallocate,ftruncate,sync_file_range,getdents64"
@@ -22,6 +21,11 @@ struct slow_files {
 	struct heat_map heat;
 };
 
+static u64 weigh(const union cell *cells)
+{
+	return cells[6].number;
+}
+
 static const struct table slow_table = {
 	"operations",
 	"Slow file operations",
@@ -29,17 +33,18 @@ static const struct table slow_table = {
 		{ "operation", "OPERATION", CELL_TEXT }, { "result", "RESULT", CELL_ID },
 		{ "error", "ERROR", CELL_TEXT }, { "duration_ns", "TOOK", CELL_DURATION },
 		{ "path", "PATH", CELL_TEXT }),
+	.weigh = weigh,
 };
 
 static void take_operation(void *state, const struct opening *done)
 {
 	struct slow_files *slow = state;
+	u64 end = done->time + done->duration;
 
-	histogram_add(&slow->times, done->duration);
-	heat_map_add(&slow->heat, done->time + done->duration, done->duration);
-	if (done->duration < slow->threshold)
+	if (!inquiry_time(&slow->inquiry, &slow->times, &slow->heat, done->time, end) ||
+	    done->duration < slow->threshold)
 		return;
-	slow->slow++;
+	slow->slow += span_has(&slow->inquiry.analysis->scope, end);
 	answer_row(slow->inquiry.answer, { done->time }, PROCESS_CELLS(done->thread),
 		   { .text = done->thread->call }, { done->result },
 		   { .text = error_name(done->result) }, { done->duration },
@@ -71,9 +76,14 @@ static void take_exit(void *state, const struct hit *hit)
 				.result = hit_integer(hit, 0) };
 	autofree char *unnamed = NULL;
 
-	if (!thread->call_time || !(file_is_stored(file) || slow->inquiry.values[ALL]))
+	slow->inquiry.left_out += thread->call_spans_hole && hit->wanted;
+	if (!thread->call_time || !hit->picked ||
+	    !(file_is_stored(file) || slow->inquiry.values[ALL]))
 		return;
-	done.path = file ? file->path : (unnamed = string_printf("(descriptor %d)", fd));
+	if (files_vouch(&slow->files, thread, file))
+		done.path = file->path;
+	else if (done.duration >= slow->threshold)
+		done.path = unnamed = string_printf("(descriptor %d)", fd);
 	take_operation(slow, &done);
 }
 
@@ -120,7 +130,7 @@ TABLE_ROW(report, fileslow) = {
 	.size = sizeof(struct slow_files),
 	.log = &slow_table,
 	.handlers = HANDLERS({ CALLS("entry", OPERATIONS), take_entry, { "fd|fd_in|in_fd" }, true },
-			     { CALLS("exit", OPERATIONS), take_exit, { "ret" } }),
+			     { CALLS("exit", OPERATIONS), take_exit, { "ret" }, true }),
 	.start = start,
 	.conclude = conclude,
 	.stop = stop,

@@ -5,7 +5,6 @@
  */
 #include "analyze/model/meanwhile.h"
 #include "analyze/report.h"
-#include "analyze/tally/latencies.h"
 #include "analyze/write/value.h"
 
 #define NESTING_MAX 256
@@ -29,7 +28,7 @@ struct pending {
 struct bad_case {
 	u64 duration;
 	struct opened from; /* whose states have become the time spent in each */
-	char key[64];
+	const char *key;
 	struct episode episodes[EPISODES_SHOWN];
 };
 
@@ -37,9 +36,10 @@ struct latency {
 	struct inquiry inquiry;
 	struct handler handlers[3];
 	struct meanwhile meanwhile;
+	struct sight *sight;
 	struct map pending;
 	struct text key;
-	u64 started;
+	u64 unfinished; /* of those that began in the span */
 	u64 unmatched;
 	struct histogram times;
 	struct heat_map heat;
@@ -61,7 +61,7 @@ static void make_key(struct latency *latency, const struct hit *hit)
 	if (hit->fields[0])
 		value_write_bare(&latency->key, hit->event, hit->fields[0]);
 	else
-		text_add(&latency->key, &hit->thread->index, sizeof(hit->thread->index));
+		text_add(&latency->key, &hit->thread, sizeof(hit->thread));
 }
 
 static void take_from(void *state, const struct hit *hit)
@@ -70,6 +70,8 @@ static void take_from(void *state, const struct hit *hit)
 	struct pending *pending;
 	struct opened *opened;
 
+	if (!hit->picked)
+		return;
 	make_key(latency, hit);
 	pending = map_enter(&latency->pending, latency->key.bytes, latency->key.length,
 			    sizeof(*pending));
@@ -78,23 +80,46 @@ static void take_from(void *state, const struct hit *hit)
 			--pending->starts.count * sizeof(*opened));
 	opened = vector_add(&pending->starts);
 	*opened = (struct opened){ hit->time, hit->thread };
-	meanwhile_states(&latency->meanwhile, hit->thread, hit->time, opened->states);
-	latency->started++;
+	meanwhile_states(&latency->meanwhile, hit->thread, hit, opened->states);
+	latency->unfinished += hit->wanted;
 }
 
 static void describe(struct latency *latency, const struct hit *hit, struct bad_case *bad)
 {
-	u64 states[STATE_COUNT];
+	struct thread *thread = bad->from.thread;
+	u64 states[STATE_COUNT], *spent = bad->from.states, known = 0;
 
-	meanwhile_states(&latency->meanwhile, bad->from.thread, hit->time, states);
-	for (int i = 0; i < STATE_COUNT; i++)
-		bad->from.states[i] = bad->from.thread->entered ?
-					      elapsed(bad->from.states[i], states[i]) :
-					      NO_NUMBER;
-	meanwhile_longest(&latency->meanwhile, bad->from.thread, bad->from.time, hit->time,
-			  bad->episodes);
+	meanwhile_states(&latency->meanwhile, thread, hit, states);
+	for (enum thread_state state = STATE_RUNNING; state < STATE_COUNT; state++) {
+		spent[state] = elapsed(spent[state], states[state]);
+		known += spent[state];
+		if (!thread->timed || !thread_is_followed(thread))
+			spent[state] = NO_NUMBER;
+	}
+	spent[STATE_UNKNOWN] =
+		spent[STATE_RUNNING] == NO_NUMBER ? NO_NUMBER : elapsed(known, bad->duration);
+	meanwhile_longest(&latency->meanwhile, thread, bad->from.time, hit->time, bad->episodes);
 	if (hit->fields[0])
-		snprintf(bad->key, sizeof(bad->key), "%s", latency->key.bytes);
+		bad->key = analysis_name(hit->analysis, span_of(text_string(&latency->key)));
+}
+
+/* A hole may hide this start's own end, and the start of this end. */
+static void pair(struct latency *latency, const struct hit *hit, const struct opened *opened)
+{
+	struct bad_case *bad;
+
+	if (hit->fields[0] ? !sight_saw_all(latency->sight, opened->time) :
+			     !sight_saw_thread(latency->sight, hit->thread, opened->time)) {
+		latency->inquiry.left_out += span_has(&hit->analysis->scope, hit->time);
+		return;
+	}
+	if (!inquiry_time(&latency->inquiry, &latency->times, &latency->heat, opened->time,
+			  hit->time))
+		return;
+	if ((bad = worst_add(latency->worst, elapsed(opened->time, hit->time)))) {
+		bad->from = *opened;
+		describe(latency, hit, bad);
+	}
 }
 
 static void take_to(void *state, const struct hit *hit)
@@ -102,24 +127,15 @@ static void take_to(void *state, const struct hit *hit)
 	struct latency *latency = state;
 	const struct opened *opened;
 	struct pending *pending;
-	struct bad_case *bad;
-	u64 duration;
 
-	if (hit->time > hit->analysis->scope.end)
-		return;
 	make_key(latency, hit);
 	pending = map_find(&latency->pending, latency->key.bytes, latency->key.length);
 	latency->unmatched += !pending && hit->wanted;
 	if (!pending)
 		return;
 	opened = &pending->starts.items[--pending->starts.count];
-	duration = elapsed(opened->time, hit->time);
-	histogram_add(&latency->times, duration);
-	heat_map_add(&latency->heat, hit->time, duration);
-	if ((bad = worst_add(latency->worst, duration))) {
-		bad->from = *opened;
-		describe(latency, hit, bad);
-	}
+	latency->unfinished -= span_has(&hit->analysis->scope, opened->time);
+	pair(latency, hit, opened);
 	if (!pending->starts.count) {
 		free(pending->starts.items);
 		map_remove(&latency->pending, pending);
@@ -133,6 +149,7 @@ static int start(void *state)
 	const char *const *values = latency->inquiry.values;
 	const char *by = string_is(values[BY], "thread") ? NULL : values[BY];
 	const char *second = by ? strchr(by, '=') : NULL;
+	autofree char *both = NULL;
 
 	if (!values[FROM] || !values[TO])
 		return fail(-EINVAL, "'latency' needs two events, as in --from shop:order --to "
@@ -143,8 +160,11 @@ static int start(void *state)
 	latency->handlers[1] = (struct handler){
 		values[FROM],
 		take_from,
-		{ second ? analysis_name(analysis, (struct span){ by, second - by }) : by }
+		{ second ? analysis_name(analysis, (struct span){ by, second - by }) : by },
+		true
 	};
+	both = string_printf("%s %s", values[FROM], values[TO]);
+	latency->sight = sight_new(analysis, both, SIGHT_PAIRS);
 	meanwhile_listen(&latency->meanwhile, analysis);
 	analysis_listen(analysis, latency->handlers, latency);
 	return trace_check_field(analysis->trace, values[FROM], latency->handlers[1].fields[0]) ?:
@@ -156,12 +176,12 @@ static void conclude(void *state, struct answer *answer)
 {
 	struct latency *latency = state;
 	const struct bad_case *worst = latency->worst;
+	autotext struct text trace = {};
 
-	answer_count(answer, "unfinished", latency->started - latency->times.count);
+	answer_count(answer, "unfinished", latency->unfinished);
 	answer_count(answer, "unmatched", latency->unmatched);
 	answer_finding(answer, "Pairs: %s. Starts with no end: %s. Ends with no start: %s.",
-		       show_count(latency->times.count).text,
-		       show_count(latency->started - latency->times.count).text,
+		       show_count(latency->times.count).text, show_count(latency->unfinished).text,
 		       show_count(latency->unmatched).text);
 	answer_histogram(answer, "latency", "Latency", CELL_DURATION, &latency->times);
 	answer_heat_map(answer, "Latency", &latency->heat);
@@ -172,14 +192,15 @@ static void conclude(void *state, struct answer *answer)
 
 		episodes_write(latency->inquiry.analysis, bad->episodes, &episodes);
 		answer_row(answer, { bad->from.time }, { bad->duration },
-			   THREAD_CELLS(bad->from.thread), { .text = *bad->key ? bad->key : NULL },
-			   STATE_CELLS(bad->from.states), { .text = episodes.bytes });
+			   THREAD_CELLS(bad->from.thread),
+			   { .text = bad->key && *bad->key ? bad->key : NULL },
+			   STATE_CELLS(bad->from.thread, bad->from.states),
+			   { .text = episodes.bytes });
 	}
+	scope_write(latency->inquiry.analysis, false, &trace);
 	if (worst->duration)
-		answer_finding(answer,
-			       "To see the worst case: wisp view %s --begin %llu --end %llu",
-			       latency->inquiry.analysis->trace->name, worst->from.time,
-			       worst->from.time + worst->duration);
+		answer_finding(answer, "To see the worst case: wisp view%s --begin %llu --end %llu",
+			       trace.bytes, worst->from.time, worst->from.time + worst->duration);
 }
 
 static void stop(void *state)
@@ -197,7 +218,7 @@ static void stop(void *state)
 TABLE_ROW(report, latency) = {
 	.name = "latency",
 	.summary = "The time between any two events, and what happened in the worst cases.",
-	.record = WORDS("-u", "*", SCHEDULE_RECORD, "--syscall"),
+	.record = WORDS("-u", "*", SCHEDULE_RECORD, INTERRUPT_RECORD, "--syscall"),
 	.parameters = {
 		[FROM] = { "from", "EVENT", "the event that starts the clock" },
 		[TO] = { "to", "EVENT", "the event that stops it" },

@@ -1,76 +1,64 @@
 // SPDX-License-Identifier: MIT
 /* Wait and hold time for each lock, and who held it while others waited. */
-#include "analyze/model/stack.h"
+#include <math.h>
+
+#include "analyze/model/locks.h"
 #include "analyze/report.h"
-#include "analyze/tally/latencies.h"
 
-#define ACQUISITIONS                                                                               \
-	"pthread:{mutex_lock,rwlock_rdlock,rwlock_wrlock} lttng_ust_pthread:*_{lock_acq,trylock} " \
-	"*contention_end"
-
-enum {
-	LOCK,
-	WAITED,
-	STATUS,
-};
-
-#define LOCK_FIELDS                                           \
-	{                                                     \
-		"lock|mutex|lock_addr", "waited_ns", "status" \
-	}
-
-struct lock {
-	u64 waited;
-	u64 longest_wait;
-	u64 held;
-	u64 longest_hold;
-	u64 acquisitions;
-	u64 contended;
-	u64 address;
-	const struct thread *user;
-	struct holder *releaser; /* the latest */
-	u64 released;
-	struct holder *worst_holder;
-	bool wanted; /* it was used or held in the scope */
-};
-
-/* One thread's dealings with one lock. */
-struct holder {
-	u64 caused; /* the waits that ended when it let go */
-	u64 held;
-	u64 since;
-	u32 depth;
-	const struct thread *thread;
-	const struct stack *stack; /* with which it last took the lock */
-	struct lock *lock;
-};
-
-struct wait {
-	u64 duration;
-	u64 begin;
-	const struct holder *waiter;
-	const struct thread *holder;
-};
-
-struct locks {
+struct lock_report {
 	struct inquiry inquiry;
-	struct map locks;
-	struct map holders;
-	struct map requests; /* when each thread began to wait, for events that do not say */
+	struct locks locks;
 	struct histogram waits;
 	struct heat_map heat;
-	struct wait worst[WORST_CASES];
 };
+
+/* All threads' holds of one lock from one place. */
+struct place {
+	u64 rank;
+	long double caused;
+	u64 held;
+	u64 holds;
+	u64 threads;
+	const struct grip *worst;
+};
+
+#define LOCK_COLUMNS                        \
+	{ "lock", "LOCK", CELL_ADDRESS },   \
+	{                                   \
+		"symbol", "NAME", CELL_TEXT \
+	}
+#define LOCK_CELLS(lock)             \
+	{ (lock)->address },         \
+	{                            \
+		.text = (lock)->name \
+	}
+#define HOLDER_CELLS(grip)                                   \
+	{ (grip) ? (grip)->thread->tid : NO_NUMBER },        \
+	{                                                    \
+		.text = (grip) ? (grip)->thread->name : NULL \
+	}
 
 static const struct table lock_table = {
 	"locks",
 	"Locks",
-	COLUMNS(PROCESS_COLUMNS, { "lock", "LOCK", CELL_ADDRESS },
-		{ "acquisitions", "TAKEN", CELL_COUNT }, { "contended", "CONTENDED", CELL_COUNT },
-		{ "wait_ns", "WAITED", CELL_DURATION }, { "max_wait_ns", "MAX", CELL_DURATION },
-		{ "hold_ns", "HELD", CELL_DURATION }, { "max_hold_ns", "MAX", CELL_DURATION },
-		{ "holder_tid", "TID", CELL_ID }, { "holder", "MAIN HOLDER", CELL_TEXT },
+	COLUMNS(PROCESS_COLUMNS, LOCK_COLUMNS, { "acquisitions", "TAKEN", CELL_COUNT },
+		{ "contended", "CONTENDED", CELL_COUNT }, { "wait_ns", "WAITED", CELL_DURATION },
+		{ "max_wait_ns", "MAX", CELL_DURATION }, { "hold_ns", "HELD", CELL_DURATION },
+		{ "max_hold_ns", "MAX", CELL_DURATION }, { "holder_tid", "TID", CELL_ID },
+		{ "holder", "MAIN HOLDER", CELL_TEXT },
 		{ "stack", "WHICH TOOK IT AT", CELL_LINES }),
+	.ranked = true,
+	.sparse = true,
+};
+
+static const struct table place_table = {
+	"holders",
+	"Who held them while others waited",
+	COLUMNS({ "caused_ns", "OTHERS WAITED", CELL_DURATION },
+		{ "hold_ns", "HELD", CELL_DURATION }, { "holds", "TIMES", CELL_COUNT },
+		{ "pid", "PID", CELL_ID }, LOCK_COLUMNS, { "threads", "THREADS", CELL_COUNT },
+		{ "holder_tid", "TID", CELL_ID }, { "holder", "MOSTLY", CELL_TEXT },
+		{ "stack", "TAKEN AT", CELL_LINES }),
 	.ranked = true,
 	.sparse = true,
 };
@@ -79,196 +67,178 @@ static const struct table worst_table = {
 	"worst",
 	"Longest waits",
 	COLUMNS({ "time", "TIME", CELL_TIME }, THREAD_COLUMNS,
-		{ "duration_ns", "WAITED", CELL_DURATION }, { "lock", "LOCK", CELL_ADDRESS },
-		{ "holder_tid", "TID", CELL_ID }, { "holder", "HOLDER", CELL_TEXT }),
+		{ "duration_ns", "WAITED", CELL_DURATION }, LOCK_COLUMNS,
+		{ "holder_tid", "TID", CELL_ID }, { "holder", "HOLDER", CELL_TEXT },
+		{ "stack", "WHICH TOOK IT AT", CELL_LINES }),
+	.sparse = true,
 };
 
-static bool is_in_kernel(const struct hit *hit)
+static void take_wait(void *state, u64 begin, u64 end)
 {
-	return !strchr(hit->event->class->name, ':');
+	struct lock_report *report = state;
+
+	inquiry_time(&report->inquiry, &report->waits, &report->heat, begin, end);
 }
 
-/* The kernel's locks belong to no process. */
-static struct holder *holder_of(struct locks *locks, const struct hit *hit)
+static int start(void *state)
 {
-	u64 key[] = { is_in_kernel(hit) ? 0 : thread_process(hit->thread), hit_integer(hit, LOCK) };
-	struct lock *lock = map_get(&locks->locks, key, struct lock);
-	const void *pair[] = { lock, hit->thread };
-	struct holder *holder = map_get(&locks->holders, pair, struct holder);
+	struct lock_report *report = state;
 
-	lock->address = key[1];
-	lock->wanted |= hit->wanted;
-	if (hit->wanted || !lock->user)
-		lock->user = hit->thread;
-	holder->lock = lock;
-	holder->thread = hit->thread;
-	return holder;
+	report->locks = (struct locks){ take_wait, report };
+	locks_listen(&report->locks, report->inquiry.analysis);
+	return 0;
 }
 
-/* The holder that others waited for most; failing that, the one that held it longest. */
-static void rank_holder(struct holder *holder)
+/* By the waiting that each caused; failing that, by how long each held the lock. */
+static bool is_worse(long double caused, u64 held, long double other_caused, u64 other_held)
 {
-	const struct holder *worst = holder->lock->worst_holder;
-
-	if (!worst || holder->caused > worst->caused ||
-	    (!worst->caused && holder->held > worst->held))
-		holder->lock->worst_holder = holder;
+	return llroundl(caused) != llroundl(other_caused) ? caused > other_caused :
+							    held > other_held;
 }
 
-static void count_wait(struct locks *locks, const struct hit *hit, struct holder *waiter,
-		       u64 waited)
+static void gather_places(const struct locks *locks, struct map *places)
 {
-	struct lock *lock = waiter->lock;
-	struct holder *cause = lock->releaser;
-	struct wait *worst;
+	autofree struct grip **grips = map_ranked(&locks->grips, struct grip, held);
 
-	if (cause == waiter || elapsed(lock->released, hit->time) > waited)
-		cause = NULL;
-	lock->waited += waited;
-	lock->longest_wait = max(lock->longest_wait, waited);
-	lock->contended += cause || is_in_kernel(hit);
-	if (cause) {
-		cause->caused += waited;
-		rank_holder(cause);
+	for (struct grip **each = grips, *grip; (grip = *each); each++) {
+		const void *key[] = { grip->lock, grip->stack };
+		struct place *place;
+
+		if (!grip->held && !grip->holds && !llroundl(grip->caused))
+			continue;
+		place = map_get(places, key, struct place);
+		place->caused += grip->caused;
+		place->rank = llroundl(place->caused);
+		place->held += grip->held;
+		place->holds += grip->holds;
+		place->threads++;
+		if (!place->worst ||
+		    is_worse(grip->caused, grip->held, place->worst->caused, place->worst->held))
+			place->worst = grip;
 	}
-	if (!waited)
-		return;
-	histogram_add(&locks->waits, waited);
-	heat_map_add(&locks->heat, hit->time, waited);
-	if ((worst = worst_add(locks->worst, waited)))
-		*worst = (struct wait){ waited, hit->time - waited, waiter,
-					cause ? cause->thread : NULL };
 }
 
-static void take_request(void *state, const struct hit *hit)
+static void choose_main_places(struct place **places, struct map *by_lock)
 {
-	struct locks *locks = state;
-	u64 *since = map_get(&locks->requests, hit->thread, u64);
+	for (struct place *place; (place = *places); places++) {
+		struct place **main = map_get(by_lock, place->worst->lock, struct place *);
 
-	/* A mutex of the kernel says so twice: before it spins, and before it sleeps. */
-	*since = *since ?: hit->time;
+		if (!*main || is_worse(place->caused, place->held, (*main)->caused, (*main)->held))
+			*main = place;
+	}
 }
 
-static u64 time_waited(struct locks *locks, const struct hit *hit)
+/* Unless somebody whom the trace does not show may have caused more. */
+static const struct grip *main_holder(const struct map *by_lock, const struct lock *lock)
 {
-	u64 *since = hit->fields[WAITED] ? NULL : map_look(&locks->requests, hit->thread);
-	u64 waited = since && *since ? elapsed(*since, hit->time) : hit_integer(hit, WAITED);
+	struct place **main = map_look(by_lock, lock);
 
-	if (since)
-		*since = 0;
-	return waited;
+	if (!main || (*main)->rank < lock->unexplained ||
+	    (!(*main)->rank && lock->contended && lock->waited))
+		return NULL;
+	return (*main)->worst;
 }
 
-static void hold(struct holder *holder, const struct hit *hit)
+static void write_place(const struct lock_report *report, struct answer *answer,
+			const struct grip *grip, struct text *stack)
 {
-	holder->lock->acquisitions += hit->wanted;
-	if (holder->depth++)
-		return;
-	holder->since = hit->time;
-	if (hit->time <= hit->analysis->scope.end)
-		holder->stack = stack_of(hit->analysis, hit->event, hit->thread);
+	if (grip && answer_wants_row(answer))
+		stack_write(report->inquiry.analysis, grip->stack, stack);
 }
 
-static void take_acquisition(void *locks, const struct hit *hit)
+static void say_lock(const struct lock_report *report, struct answer *answer,
+		     const struct lock *lock, const struct grip *holder)
 {
-	struct holder *holder = holder_of(locks, hit);
-	u64 waited = time_waited(locks, hit);
-
-	if (hit->wanted)
-		count_wait(locks, hit, holder, waited);
-	if (!hit_integer(hit, STATUS) || hit_integer(hit, STATUS) == EOWNERDEAD)
-		hold(holder, hit);
-}
-
-/* Waiting for a condition is not waiting for its mutex. */
-static void take_condition(void *locks, const struct hit *hit)
-{
-	hold(holder_of(locks, hit), hit);
-}
-
-static void take_release(void *locks, const struct hit *hit)
-{
-	struct holder *holder = holder_of(locks, hit);
-	const struct scope *scope = &hit->analysis->scope;
-	u64 held = elapsed_in(scope, holder->since, hit->time);
-	struct lock *lock = holder->lock;
-
-	lock->releaser = holder;
-	lock->released = hit->time;
-	if (!holder->depth || --holder->depth || !scope_has_thread(scope, hit->thread) ||
-	    !(held || hit->wanted))
-		return;
-	lock->wanted = true;
-	holder->held += held;
-	lock->held += held;
-	lock->longest_hold = max(lock->longest_hold, held);
-	rank_holder(holder);
-}
-
-static void say_lock(struct locks *locks, struct answer *answer, const struct lock *lock)
-{
-	const struct holder *holder = lock->worst_holder;
 	autotext struct text stack = {};
 
-	if (holder && answer_wants_row(answer))
-		stack_write(locks->inquiry.analysis, holder->stack, &stack);
-	answer_row(answer, PROCESS_CELLS(thread_leader(locks->inquiry.analysis, lock->user)),
-		   { lock->address }, { lock->acquisitions }, { lock->contended }, { lock->waited },
-		   { lock->longest_wait }, { holder ? lock->held : NO_NUMBER },
-		   { holder ? lock->longest_hold : NO_NUMBER },
-		   { holder ? holder->thread->tid : NO_NUMBER },
-		   { .text = holder ? holder->thread->name : NULL }, { .text = stack.bytes });
+	write_place(report, answer, holder, &stack);
+	answer_row(answer, WHOLE_PROCESS_CELLS(lock->user->process), LOCK_CELLS(lock),
+		   { lock->acquisitions }, { lock->contended }, { lock->waited },
+		   { lock->longest_wait }, { lock->has_holds ? lock->held : NO_NUMBER },
+		   { lock->has_holds ? lock->longest_hold : NO_NUMBER }, HOLDER_CELLS(holder),
+		   { .text = stack.bytes });
+}
+
+static void say_place(const struct lock_report *report, struct answer *answer,
+		      const struct place *place)
+{
+	const struct grip *grip = place->worst;
+	autotext struct text stack = {};
+
+	write_place(report, answer, grip, &stack);
+	answer_row(answer, { place->rank }, { place->held }, { place->holds },
+		   ID_CELL(grip->thread->process->pid), LOCK_CELLS(grip->lock), { place->threads },
+		   HOLDER_CELLS(grip), { .text = stack.bytes });
+}
+
+static void say_wait(const struct lock_report *report, struct answer *answer,
+		     const struct wait *wait)
+{
+	autotext struct text stack = {};
+
+	write_place(report, answer, wait->holder, &stack);
+	answer_row(answer, { wait->begin }, THREAD_CELLS(wait->thread), { wait->duration },
+		   LOCK_CELLS(wait->lock), HOLDER_CELLS(wait->holder), { .text = stack.bytes });
+}
+
+static void say_finding(const struct lock_report *report, struct answer *answer,
+			const struct lock *worst)
+{
+	autofree char *address = worst ? string_printf("0x%llx", worst->address) : NULL;
+
+	if (report->waits.total)
+		answer_finding(answer, "Threads waited %s for locks; %s of it was for %s.",
+			       show_duration(report->waits.total).text,
+			       show_duration(worst->waited).text, worst->name ?: address);
+	else if (worst)
+		answer_finding(answer, "The trace shows no wait for a lock.");
 }
 
 static void conclude(void *state, struct answer *answer)
 {
-	struct locks *locks = state;
+	struct lock_report *report = state;
+	struct locks *locks = &report->locks;
 	autofree struct lock **ranked = map_ranked(&locks->locks, struct lock, waited);
+	automap struct map by_place = {}, by_lock = {};
+	autofree struct place **places = NULL;
 
-	if (locks->waits.sum)
-		answer_finding(answer, "Threads waited %s for locks; %s of it was for 0x%llx.",
-			       show_duration(locks->waits.sum).text,
-			       show_duration(ranked[0]->waited).text, ranked[0]->address);
-	else if (locks->locks.count)
-		answer_finding(answer, "No thread waited for a lock.");
+	locks_catch_up(locks);
+	gather_places(locks, &by_place);
+	places = map_ranked(&by_place, struct place, rank);
+	choose_main_places(places, &by_lock);
+	report->inquiry.left_out = locks->untimed;
+	say_finding(report, answer, *ranked);
 	answer_table(answer, &lock_table);
 	for (struct lock **lock = ranked; *lock; lock++)
 		if ((*lock)->wanted)
-			say_lock(locks, answer, *lock);
+			say_lock(report, answer, *lock, main_holder(&by_lock, *lock));
+	answer_table(answer, &place_table);
+	for (struct place **place = places; *place && (*place)->rank; place++)
+		say_place(report, answer, *place);
 	answer_table(answer, &worst_table);
-	for (const struct wait *wait = locks->worst;
-	     wait < locks->worst + WORST_CASES && wait->duration; wait++)
-		answer_row(answer, { wait->begin }, THREAD_CELLS(wait->waiter->thread),
-			   { wait->duration }, { wait->waiter->lock->address },
-			   { wait->holder ? wait->holder->tid : NO_NUMBER },
-			   { .text = wait->holder ? wait->holder->name : NULL });
-	answer_histogram(answer, "latency", "Waits", CELL_DURATION, &locks->waits);
-	answer_heat_map(answer, "Waits for locks", &locks->heat);
+	for (int i = 0; i < WORST_CASES && locks->worst[i].duration; i++)
+		say_wait(report, answer, &locks->worst[i]);
+	answer_histogram(answer, "latency", "Waits", CELL_DURATION, &report->waits);
+	answer_heat_map(answer, "Waits for locks", &report->heat);
 }
 
 static void stop(void *state)
 {
-	struct locks *locks = state;
+	struct lock_report *report = state;
 
-	map_free(&locks->locks);
-	map_free(&locks->holders);
-	map_free(&locks->requests);
-	histogram_free(&locks->waits);
+	locks_free(&report->locks);
+	histogram_free(&report->waits);
 }
 
 TABLE_ROW(report, locks) = {
 	.name = "locks",
 	.summary = "Wait and hold time for each lock, and its holder.",
-	.record = WORDS("--with", "locks", "--context", "procname"),
+	.record = WORDS("--with", "locks", "--context", "procname", PROCESS_RECORD),
 	.needs = { "pthread:mutex_lock " ACQUISITIONS },
 	.proviso = "of a dynamically linked program that takes pthread locks",
 	.picture = PICTURE_HEAT_MAP,
-	.size = sizeof(struct locks),
-	.handlers = HANDLERS(
-		{ "lttng_ust_pthread:*_lock_req *contention_begin", take_request, {}, true },
-		{ ACQUISITIONS, take_acquisition, LOCK_FIELDS, true },
-		{ "pthread:cond_wait", take_condition, LOCK_FIELDS, true },
-		{ "*pthread:*_unlock", take_release, LOCK_FIELDS, true }),
+	.size = sizeof(struct lock_report),
+	.start = start,
 	.conclude = conclude,
 	.stop = stop,
 };

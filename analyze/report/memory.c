@@ -16,6 +16,7 @@
 #include "analyze/tally/ranges.h"
 
 #define ALLOCATIONS "*libc:{malloc,calloc,realloc,memalign,posix_memalign}"
+#define RETURNS "*libc:{free,realloc,munmap,mremap,shmdt,brk}"
 #define PAGE_MASK 4095ULL
 
 enum {
@@ -32,22 +33,33 @@ struct usage {
 	u64 allocated;
 	u64 mapped;
 	u64 calls;
-	u64 freed;
-	u64 unfreed; /* worked out for the answer */
+	u64 unfreed; /* by programs that have ended; for the answer, by all */
+	u64 unknown; /* the same, where the trace may lack the freeing */
 	struct place place;
+};
+
+/* What one program took at one place between two holes. All of it shares one fate. */
+struct batch {
+	struct usage *usage;
+	u64 since;
+	u64 live;
+	bool is_mapped;
 };
 
 struct block {
 	u64 size;
-	struct usage *usage;
+	struct batch *batch;
 	const struct thread *early_owner; /* if it was handed out while it seemed to be in use */
 };
 
 struct address_space {
+	const struct host *host;
+	struct map batches;
 	struct map blocks;
 	struct ranges mappings;
 	struct ranges unmapped_early;
 	u64 heap_end; /* what the brk system call last returned */
+	u64 heap_moved;
 	bool has_library_events;
 };
 
@@ -64,43 +76,60 @@ struct request {
 struct memory {
 	struct inquiry inquiry;
 	struct calls calls;
+	struct sight *sight; /* of what gives memory back */
 	struct map usages;   /* by place */
 	struct map spaces;   /* by process */
 	struct map requests; /* each thread's system call */
 	char *unseen;	     /* the first allocator that the helper could not stand in front of */
+	size_t classes_seen;
+	bool sees_frees;
+	bool sees_unmaps;
 };
 
-#define USAGE_COLUMNS                                                                           \
+#define USAGE_COLUMNS(kept)                                                                     \
 	{ "allocated_bytes", "ALLOCATED", CELL_SIZE }, { "mapped_bytes", "MAPPED", CELL_SIZE }, \
-		{ "unfreed_bytes", "NEVER FREED", CELL_SIZE },                                  \
+		{ "unfreed_bytes", kept, CELL_SIZE },                                           \
+		{ "unknown_bytes", "FATE UNKNOWN", CELL_SIZE },                                 \
 	{                                                                                       \
 		"calls", "CALLS", CELL_COUNT                                                    \
 	}
-#define USAGE_CELLS(usage)                                                 \
-	{ (usage)->allocated }, { (usage)->mapped }, { (usage)->unfreed }, \
-	{                                                                  \
-		(usage)->calls                                             \
+#define USAGE_CELLS(usage, has_heap)                                          \
+	{ (has_heap) ? (usage)->allocated : NO_NUMBER }, { (usage)->mapped }, \
+		{ (usage)->unfreed	   ?:                                 \
+			  (usage)->unknown ? NO_NUMBER :                      \
+					     0 },                             \
+		{ (usage)->unknown ?: NO_NUMBER },                            \
+	{                                                                     \
+		(usage)->calls                                                \
 	}
 
-static const struct table function_table = {
-	"functions",
-	"By script function",
-	COLUMNS(USAGE_COLUMNS, { "name", "FUNCTION", CELL_TEXT }, { "file", "FILE", CELL_TEXT }),
-	.ranked = true,
-};
+#define FUNCTION_TABLE(kept)                                                            \
+	{                                                                               \
+		"functions", "By script function",                                      \
+			COLUMNS(USAGE_COLUMNS(kept), { "name", "FUNCTION", CELL_TEXT }, \
+				{ "file", "FILE", CELL_TEXT }),                         \
+			.ranked = true, .sparse = true                                  \
+	}
+#define STACK_TABLE(kept)                                                               \
+	{                                                                               \
+		"stacks", "By stack",                                                   \
+			COLUMNS(USAGE_COLUMNS(kept), { "stack", "STACK", CELL_LINES }), \
+			.ranked = true, .sparse = true                                  \
+	}
 
-static const struct table stack_table = {
-	"stacks",
-	"By stack",
-	COLUMNS(USAGE_COLUMNS, { "stack", "STACK", CELL_LINES }),
-	.ranked = true,
-};
+/* Without the allocator's events, and with them. */
+static const struct table function_tables[] = { FUNCTION_TABLE("STILL MAPPED"),
+						FUNCTION_TABLE("NEVER FREED") };
+static const struct table stack_tables[] = { STACK_TABLE("STILL MAPPED"),
+					     STACK_TABLE("NEVER FREED") };
 
 static struct address_space *space_of(struct memory *memory, const struct hit *hit)
 {
-	u64 process = thread_process(hit->thread);
+	struct address_space *space =
+		map_get(&memory->spaces, hit->thread->process, struct address_space);
 
-	return map_get(&memory->spaces, process, struct address_space);
+	space->host = hit->host;
+	return space;
 }
 
 static struct place place_of(struct memory *memory, const struct hit *hit)
@@ -114,33 +143,48 @@ static struct place place_of(struct memory *memory, const struct hit *hit)
 	return place;
 }
 
-static struct usage *charge(struct memory *memory, struct place place, u64 allocated, u64 mapped)
+static struct batch *charge(struct memory *memory, const struct hit *hit, struct place place,
+			    u64 size, bool is_mapped)
 {
-	struct usage *usage = map_get(&memory->usages, place, struct usage);
+	u64 clear_since = memory->sight->blocked_until;
+	u64 key[] = { (uintptr_t)place.stack, (uintptr_t)place.function, is_mapped,
+		      hit->time < clear_since ? ~0ULL : clear_since };
+	struct batch *batch = map_get(&space_of(memory, hit)->batches, key, struct batch);
 
-	usage->place = place;
-	usage->allocated += allocated;
-	usage->mapped += mapped;
-	usage->calls++;
-	return usage;
+	if (!batch->usage) {
+		*batch = (struct batch){ map_get(&memory->usages, place, struct usage), hit->time,
+					 .is_mapped = is_mapped };
+		batch->usage->place = place;
+	}
+	*(is_mapped ? &batch->usage->mapped : &batch->usage->allocated) += size;
+	batch->usage->calls++;
+	batch->live += size;
+	return batch;
 }
 
-static void credit(void *usage, u64 size)
+static void credit(void *batch, u64 size)
 {
-	((struct usage *)usage)->freed += size;
+	((struct batch *)batch)->live -= size;
 }
 
-/* Returns whether there was a block. */
-static bool release(struct address_space *space, u64 address)
+static bool is_sure(const struct memory *memory, const struct address_space *space,
+		    const struct batch *batch)
+{
+	return sight_saw_host(memory->sight, space->host, batch->since);
+}
+
+/* Gives the block's batch, or NULL if there was none. */
+static const struct batch *release(struct address_space *space, u64 address)
 {
 	struct block *block = map_look(&space->blocks, address);
+	struct batch *batch = block ? block->batch : NULL;
 
 	space->has_library_events = true;
 	if (!block)
-		return false;
-	credit(block->usage, block->size);
+		return NULL;
+	credit(batch, block->size);
 	map_remove(&space->blocks, block);
-	return true;
+	return batch;
 }
 
 static void release_late(struct address_space *space, u64 address, const struct thread *thread)
@@ -158,16 +202,17 @@ static void take_allocation(void *memory, const struct hit *hit)
 	struct address_space *space = space_of(memory, hit);
 	u64 address = hit_integer(hit, 0),
 	    size = hit_integer(hit, 1) * (hit->fields[2] ? hit_integer(hit, 2) : 1);
-	bool is_early;
+	const struct batch *former;
 
 	/* A realloc that fails leaves the old block alone. */
 	if (hit->fields[3] && (address || !size))
 		release_late(space, hit_integer(hit, 3), hit->thread);
-	is_early = release(space, address);
+	former = release(space, address);
 	if (address && hit->wanted)
-		*map_get(&space->blocks, address, struct block) =
-			(struct block){ size, charge(memory, place_of(memory, hit), size, 0),
-					is_early ? hit->thread : NULL };
+		*map_get(&space->blocks, address, struct block) = (struct block){
+			size, charge(memory, hit, place_of(memory, hit), size, false),
+			former && is_sure(memory, space, former) ? hit->thread : NULL
+		};
 }
 
 static void take_free(void *memory, const struct hit *hit)
@@ -200,7 +245,8 @@ static void unmap(struct address_space *space, u64 start, u64 size)
 	}
 }
 
-static void note_early(struct address_space *space, u64 start, u64 size)
+static void note_early(const struct memory *memory, struct address_space *space, u64 start,
+		       u64 size)
 {
 	const struct range *old;
 
@@ -209,7 +255,8 @@ static void note_early(struct address_space *space, u64 start, u64 size)
 		u64 length =
 			min(max(whole_pages(old->end), old->end) - from, size - (from - start));
 
-		ranges_add(&space->unmapped_early, from, length, NULL);
+		if (is_sure(memory, space, old->value))
+			ranges_add(&space->unmapped_early, from, length, NULL);
 		ranges_remove(&space->mappings, from, length, credit);
 	}
 }
@@ -223,11 +270,11 @@ static void map(struct memory *memory, const struct hit *hit, const struct reque
 		return;
 	unmap(space, request->old_address, request->old_size);
 	if (!request->replaces)
-		note_early(space, request->address, size);
+		note_early(memory, space, request->address, size);
 	ranges_remove(&space->mappings, request->address, size, credit);
 	if (hit->wanted)
 		ranges_add(&space->mappings, request->address, request->size,
-			   charge(memory, request->place, 0, request->size));
+			   charge(memory, hit, request->place, request->size, true));
 }
 
 /* The fields of these two start with the length and the flags, for calls and system calls alike. */
@@ -290,7 +337,7 @@ static void move_heap_end(struct memory *memory, const struct hit *hit, u64 old_
 		ranges_remove(mappings, end, old_end - end, credit);
 	else if (end > old_end && hit->wanted)
 		ranges_add(mappings, old_end, end - old_end,
-			   charge(memory, place_of(memory, hit), 0, end - old_end));
+			   charge(memory, hit, place_of(memory, hit), end - old_end, true));
 }
 
 static void take_brk(void *memory, const struct hit *hit)
@@ -303,9 +350,11 @@ static void take_brk_exit(void *memory, const struct hit *hit)
 {
 	struct address_space *space = space_of(memory, hit);
 
-	if (space->heap_end && !space->has_library_events)
+	if (space->heap_end && !space->has_library_events &&
+	    sight_saw_host(((struct memory *)memory)->sight, hit->host, space->heap_moved))
 		move_heap_end(memory, hit, space->heap_end, hit_integer(hit, 0));
 	space->heap_end = hit_integer(hit, 0);
+	space->heap_moved = hit->time;
 }
 
 static void take_mmap_entry(void *state, const struct hit *hit)
@@ -343,20 +392,55 @@ static void take_unseen_allocator(void *state, const struct hit *hit)
 	memory->unseen = memory->unseen ?: strndup(path.bytes, path.size);
 }
 
-static void clear_space(struct address_space *space)
+static void free_space(struct address_space *space)
 {
+	map_free(&space->batches);
 	map_free(&space->blocks);
 	ranges_free(&space->mappings);
 	ranges_free(&space->unmapped_early);
-	space->heap_end = 0;
-	space->has_library_events = false;
+}
+
+/* A class is declared at its first hit, so that none is there may only mean that none came. */
+static void look_for_frees(struct memory *memory)
+{
+	const struct analysis *analysis = memory->inquiry.analysis;
+
+	if (memory->classes_seen == analysis->trace->classes.count)
+		return;
+	memory->classes_seen = analysis->trace->classes.count;
+	memory->sees_frees = sights_cover(analysis, "libc:free") ||
+			     trace_find_class(analysis->trace, "*libc:free");
+	memory->sees_unmaps = sights_cover(analysis, "libc:munmap") ||
+			      trace_find_class(analysis->trace, "syscall_entry_munmap");
+}
+
+/* Adds what is live to the usages of @sums. */
+static void count_unfreed(struct memory *memory, const struct address_space *space,
+			  struct map *sums)
+{
+	look_for_frees(memory);
+	map_for_each(struct batch, batch, &space->batches) {
+		struct usage *sum = map_get(sums, batch->usage->place, struct usage);
+
+		if (is_sure(memory, space, batch) &&
+		    (batch->is_mapped ? memory->sees_unmaps : memory->sees_frees))
+			sum->unfreed += batch->live;
+		else
+			sum->unknown += batch->live;
+	}
 }
 
 /* What the old program had not freed stays so. */
-static void take_end_of_program(void *memory, const struct hit *hit)
+static void take_end_of_program(void *state, const struct hit *hit)
 {
-	if (hit->thread->tid == hit->thread->pid)
-		clear_space(space_of(memory, hit));
+	struct memory *memory = state;
+	struct address_space *space = map_look(&memory->spaces, hit->thread->process);
+
+	if (!space || (hit->thread->exiting && hit->thread->process->living))
+		return;
+	count_unfreed(memory, space, &memory->usages);
+	free_space(space);
+	map_remove(&memory->spaces, space);
 }
 
 static int start(void *state)
@@ -375,9 +459,13 @@ static int start(void *state)
 	};
 	struct memory *memory = state;
 	struct analysis *analysis = memory->inquiry.analysis;
+	bool by_library = trace_find_class(analysis->trace, "libc:*");
 
 	calls_listen(&memory->calls, analysis);
-	if (!trace_find_class(analysis->trace, "libc:*"))
+	memory->sight = sight_new(
+		analysis, by_library ? RETURNS : RETURNS " " CALLS("*", "munmap,mremap,brk"),
+		SIGHT_EVERY);
+	if (!by_library)
 		analysis_listen(analysis, system_calls, memory);
 	return 0;
 }
@@ -389,10 +477,11 @@ static void add_usage(struct usage *sum, const struct usage *usage)
 	sum->mapped += usage->mapped;
 	sum->calls += usage->calls;
 	sum->total = sum->allocated + sum->mapped;
-	sum->unfreed += usage->allocated + usage->mapped - usage->freed;
+	sum->unfreed += usage->unfreed;
+	sum->unknown += usage->unknown;
 }
 
-static void say_flame(struct memory *memory, struct answer *answer)
+static void say_flame(struct memory *memory, struct answer *answer, const struct map *usages)
 {
 	bool unfreed = memory->inquiry.values[UNFREED];
 	autoflame struct flame flame = { unfreed ? "Bytes never freed" :
@@ -400,64 +489,94 @@ static void say_flame(struct memory *memory, struct answer *answer)
 					 FLAME_BYTES };
 	autofree struct frames frames = {};
 
-	map_for_each(struct usage, usage, &memory->usages) {
+	map_for_each(struct usage, usage, usages) {
 		if (usage->place.function)
 			frames_add(&frames, usage->place.function->name, FRAME_THREAD);
 		stack_frames(memory->inquiry.analysis, usage->place.stack, &frames);
-		flame_add(&flame, &frames,
-			  usage->allocated + usage->mapped - (unfreed ? usage->freed : 0));
+		flame_add(&flame, &frames, unfreed ? usage->unfreed : usage->total);
 	}
 	answer_flame(answer, &flame);
 }
 
 static void say_places(struct memory *memory, struct answer *answer, const struct map *by_function,
-		       const struct map *by_stack)
+		       const struct map *by_stack, bool has_heap)
 {
 	size_t order = memory->inquiry.values[UNFREED] ? offsetof(struct usage, unfreed) :
 							 offsetof(struct usage, total);
 	autofree struct usage **functions = map_rank(by_function, order);
 	autofree struct usage **stacks = map_rank(by_stack, order);
 
-	answer_table(answer, &function_table);
+	answer_table(answer, &function_tables[has_heap]);
 	for (struct usage **each = functions; *each; each++)
-		answer_row(answer, USAGE_CELLS(*each), { .text = (*each)->place.function->name },
+		answer_row(answer, USAGE_CELLS(*each, has_heap),
+			   { .text = (*each)->place.function->name },
 			   { .text = (*each)->place.function->file });
-	answer_table(answer, &stack_table);
+	answer_table(answer, &stack_tables[has_heap]);
 	for (struct usage **each = stacks; *each; each++) {
 		autotext struct text stack = {};
 
 		if (answer_wants_row(answer))
 			stack_write(memory->inquiry.analysis, (*each)->place.stack, &stack);
-		answer_row(answer, USAGE_CELLS(*each), { .text = stack.bytes });
+		answer_row(answer, USAGE_CELLS(*each, has_heap), { .text = stack.bytes });
 	}
+}
+
+/* That a mapping stays says nothing of whether the blocks in it were freed. */
+static void say_finding(struct answer *answer, const struct usage *all, bool has_heap)
+{
+	autotext struct text fate = {};
+
+	if (all->unfreed || !all->unknown)
+		text_printf(&fate, "; %s%s %s", all->unknown ? "at least " : "",
+			    show_size(all->unfreed).text,
+			    has_heap ? "was never freed" : "stayed mapped");
+	if (has_heap)
+		answer_finding(answer, "%s was allocated and %s mapped%s.",
+			       show_size(all->allocated).text, show_size(all->mapped).text,
+			       text_string(&fate));
+	else
+		answer_finding(answer,
+			       "%s was mapped%s. The trace has no allocations; 'wisp record --for "
+			       "memory -- COMMAND' records them.",
+			       show_size(all->mapped).text, text_string(&fate));
+	if (all->unknown)
+		answer_finding(answer, "The trace does not show whether %s was given back.",
+			       show_size(all->unknown).text);
 }
 
 static void conclude(void *state, struct answer *answer)
 {
 	struct memory *memory = state;
-	automap struct map by_function = {}, by_stack = {};
+	const struct analysis *analysis = memory->inquiry.analysis;
+	bool has_heap = trace_find_class(analysis->trace, ALLOCATIONS) ||
+			sights_cover(analysis, "libc:malloc");
+	automap struct map usages = {}, by_function = {}, by_stack = {};
 	struct usage all = {};
 
-	map_for_each(struct usage, usage, &memory->usages) {
+	map_for_each(struct usage, usage, &memory->usages)
+		add_usage(map_get(&usages, usage->place, struct usage), usage);
+	map_for_each(struct address_space, space, &memory->spaces)
+		count_unfreed(memory, space, &usages);
+	map_for_each(struct usage, usage, &usages) {
 		add_usage(&all, usage);
 		add_usage(map_get(&by_stack, usage->place.stack, struct usage), usage);
 		if (usage->place.function)
 			add_usage(map_get(&by_function, usage->place.function, struct usage),
 				  usage);
 	}
-	answer_finding(answer, "%s was allocated and %s mapped; %s was never freed.",
-		       show_size(all.allocated).text, show_size(all.mapped).text,
-		       show_size(all.unfreed).text);
+	say_finding(answer, &all, has_heap);
 	if (memory->unseen)
 		answer_warning(answer,
 			       "'%s' has an allocator that could not be recorded: its blocks "
 			       "are missing here, but for the mappings that hold them.",
 			       memory->unseen);
-	answer_count(answer, "allocated_bytes", all.allocated);
+	answer_count(answer, "allocated_bytes", has_heap ? all.allocated : NO_NUMBER);
 	answer_count(answer, "mapped_bytes", all.mapped);
-	answer_count(answer, "unfreed_bytes", all.unfreed);
-	say_flame(memory, answer);
-	say_places(memory, answer, &by_function, &by_stack);
+	answer_count(answer, "unfreed_bytes",
+		     has_heap && (all.unfreed || !all.unknown) ? all.unfreed : NO_NUMBER);
+	answer_count(answer, "unknown_bytes", all.unknown);
+	say_flame(memory, answer, &usages);
+	say_places(memory, answer, &by_function, &by_stack, has_heap);
 }
 
 static void stop(void *state)
@@ -465,7 +584,7 @@ static void stop(void *state)
 	struct memory *memory = state;
 
 	map_for_each(struct address_space, space, &memory->spaces)
-		clear_space(space);
+		free_space(space);
 	map_free(&memory->spaces);
 	map_free(&memory->usages);
 	map_free(&memory->requests);
@@ -477,7 +596,7 @@ TABLE_ROW(report, memory) = {
 	.name = "memory",
 	.summary = "Bytes allocated, mapped and never freed, by stack and script function.",
 	/* To fire its probes, PHP must be started in a mode that has no JIT and recurses in C. */
-	.record = WORDS("--with", "malloc", "-e", "usdt::python:function__*"),
+	.record = WORDS("--with", "malloc", "-e", "usdt::python:function__*", PROCESS_RECORD),
 	.record_running = WORDS("--syscall=mmap,munmap,mremap,brk", "-e", "usdt::php:function__*"),
 	.stacks = WORDS("libc:*", "mmap", "munmap", "mremap", "brk"),
 	.needs = { "libc:malloc libc:mmap libc:unseen_allocator syscall_exit_mmap " ALLOCATIONS },

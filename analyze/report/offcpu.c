@@ -17,6 +17,7 @@ struct waits {
 struct offcpu {
 	struct inquiry inquiry;
 	enum thread_state only;
+	bool lacks_wakeups; /* so a wait lasts until the thread runs again */
 	struct map stacks;
 	struct map waits;
 };
@@ -39,15 +40,18 @@ static void take_interval(void *state, const struct interval *interval)
 	} key;
 	struct waits *waits;
 
-	if (interval->state <= STATE_RUNNABLE || (offcpu->only && interval->state != offcpu->only))
+	if (interval->left_as <= STATE_RUNNABLE ||
+	    (offcpu->only && interval->left_as != offcpu->only))
 		return;
 	key.site = blocking_site(&offcpu->stacks, interval);
-	key.state = interval->state;
+	key.state = interval->left_as;
 	waits = map_get(&offcpu->waits, key, struct waits);
 	waits->site = key.site;
-	waits->state = interval->state;
+	waits->state = interval->left_as;
 	waits->time += interval->end - interval->begin;
-	waits->count += !interval->open;
+	waits->count +=
+		!interval->open && span_has(&offcpu->inquiry.analysis->scope, interval->ended);
+	offcpu->lacks_wakeups |= !interval->state;
 }
 
 static int start(void *state)
@@ -78,9 +82,12 @@ static void conclude(void *state, struct answer *answer)
 	}
 	if (*ranked)
 		answer_finding(answer,
-			       "Threads were blocked for %s; the most in one place was %s, by %s.",
+			       "Threads were %s for %s; the most in one place was %s, by %s.",
+			       offcpu->lacks_wakeups ? "blocked, or waiting for a CPU after that," :
+						       "blocked",
 			       show_duration(flame.root.total).text,
 			       show_duration(ranked[0]->time).text, ranked[0]->site.thread);
+	say_if_locks_are_untold(&offcpu->inquiry);
 	answer_count(answer, "total_ns", flame.root.total);
 	answer_flame(answer, &flame);
 	answer_table(answer, &wait_table);

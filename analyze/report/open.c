@@ -17,6 +17,12 @@ struct opens {
 	u64 failed;
 };
 
+/* Failures first, and then the slow. */
+static u64 weigh(const union cell *cells)
+{
+	return (u64) !!cells[4].text << 63 | cells[7].number;
+}
+
 static const struct table open_table = {
 	"opens",
 	"Files opened",
@@ -24,6 +30,7 @@ static const struct table open_table = {
 		{ "error", "ERROR", CELL_TEXT }, { "flags", NULL, CELL_COUNT },
 		{ "access", "FOR", CELL_TEXT }, { "duration_ns", NULL, CELL_DURATION },
 		{ "path", "PATH", CELL_TEXT }),
+	.weigh = weigh,
 };
 
 static const struct table error_table = {
@@ -39,6 +46,8 @@ static void take_opening(void *state, const struct opening *opening)
 	const char *error = error_name(opening->result);
 	struct opens *opens = state;
 
+	if (!span_has(&opens->inquiry.analysis->scope, opening->time))
+		return;
 	++*(error ? &opens->failed : &opens->opened);
 	if (error)
 		++*(u64 *)map_enter(&opens->by_error, error, strlen(error), sizeof(u64));
@@ -50,6 +59,13 @@ static void take_opening(void *state, const struct opening *opening)
 					     NULL :
 					     accesses[opening->flags & O_ACCMODE] },
 			   { opening->duration }, { .text = opening->path });
+}
+
+static void take_exit(void *state, const struct hit *hit)
+{
+	struct opens *opens = state;
+
+	opens->inquiry.left_out += hit->thread->call_spans_hole;
 }
 
 static int start(void *state)
@@ -93,6 +109,7 @@ TABLE_ROW(report, open) = {
 	.filters = true,
 	.size = sizeof(struct opens),
 	.log = &open_table,
+	.handlers = HANDLERS({ CALLS("exit", OPENS), take_exit }),
 	.start = start,
 	.conclude = conclude,
 	.stop = stop,

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Time from becoming runnable, by a wake-up or by preemption, to getting a CPU. */
 #include "analyze/report.h"
-#include "analyze/tally/latencies.h"
 
 struct waiter {
 	struct histogram times;
@@ -43,23 +42,23 @@ static const struct table worst_table = {
 
 static void take_interval(void *state, const struct interval *interval)
 {
-	u64 duration = interval->whole;
+	u64 duration = interval->ended - interval->began;
 	const struct event *event = interval->event;
 	struct runq *runq = state;
 	struct waiter *waiter;
 	struct wait *worst;
 
-	if (interval->state != STATE_RUNNABLE || interval->open)
+	if (interval->state != STATE_RUNNABLE || !event)
 		return;
 	waiter = map_get(&runq->by_thread, interval->thread, struct waiter);
 	waiter->thread = interval->thread;
-	waiter->preemptions += interval->thread->preempted;
-	histogram_add(&waiter->times, duration);
-	histogram_add(&runq->times, duration);
-	heat_map_add(&runq->heat, interval->end, duration);
+	waiter->preemptions += interval->thread->preempted &&
+			       span_has(&runq->inquiry.analysis->scope, interval->ended);
+	inquiry_time(&runq->inquiry, &waiter->times, NULL, interval->began, interval->ended);
+	inquiry_time(&runq->inquiry, &runq->times, &runq->heat, interval->began, interval->ended);
 	if ((worst = worst_add(runq->worst, duration)))
 		*worst = (struct wait){
-			duration, interval->end - duration, interval->thread,
+			duration, interval->began, interval->thread,
 			analysis_name(runq->inquiry.analysis,
 				      event_text(event, class_field(event->class, "prev_comm"))),
 			event->cpu
@@ -69,13 +68,13 @@ static void take_interval(void *state, const struct interval *interval)
 static void conclude(void *state, struct answer *answer)
 {
 	struct runq *runq = state;
-	autofree struct waiter **waiters = map_ranked(&runq->by_thread, struct waiter, times.sum);
+	autofree struct waiter **waiters = map_ranked(&runq->by_thread, struct waiter, times.total);
 
 	if (runq->worst->duration)
 		answer_finding(answer,
 			       "Threads waited %s for a CPU; the longest wait was %s, by %s.",
-			       show_duration(runq->times.sum).text,
-			       show_duration(runq->times.max).text, runq->worst->thread->name);
+			       show_duration(runq->times.total).text,
+			       show_duration(runq->times.longest).text, runq->worst->thread->name);
 	answer_histogram(answer, "latency", "Wait for a CPU", CELL_DURATION, &runq->times);
 	answer_heat_map(answer, "Wait for a CPU", &runq->heat);
 	answer_table(answer, &thread_table);

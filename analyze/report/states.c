@@ -3,7 +3,7 @@
 #include "analyze/report.h"
 
 struct life {
-	u64 busy; /* all but sleep; it ranks the threads */
+	u64 busy; /* all but sleep and the unknown; it ranks the threads */
 	u64 begin;
 	u64 end;
 	u64 times[STATE_COUNT];
@@ -32,7 +32,7 @@ static void take_interval(void *state, const struct interval *interval)
 		*life = (struct life){ .begin = interval->begin, .thread = interval->thread };
 	life->end = interval->end;
 	life->times[interval->state] += interval->end - interval->begin;
-	if (interval->state != STATE_SLEEP)
+	if (interval->state != STATE_SLEEP && interval->state != STATE_UNKNOWN)
 		life->busy += interval->end - interval->begin;
 }
 
@@ -51,6 +51,8 @@ static void say_finding(struct answer *answer, const struct life *life)
 	for (enum thread_state state = STATE_RUNNING; state < STATE_COUNT; state++)
 		if (life->times[state] > life->times[most])
 			most = state;
+	if (!life->times[most])
+		return;
 	answer_finding(answer, "The busiest thread, %s (%u), spent %.0f%% of %s %s.",
 		       life->thread->name, life->thread->tid,
 		       100.0 * life->times[most] / (life->end - life->begin ?: 1),
@@ -61,20 +63,25 @@ static void conclude(void *state, struct answer *answer)
 {
 	struct states *states = state;
 	autofree struct life **lives = map_ranked(&states->lives, struct life, busy);
-	u64 missing = states->inquiry.analysis->threads.missing_switches;
+	u64 missing = states->inquiry.analysis->schedule.missing_switches, unknown = 0;
 
+	for (struct life **life = lives; *life; life++)
+		unknown += (*life)->times[STATE_UNKNOWN];
 	if (*lives)
 		say_finding(answer, *lives);
 	answer_count(answer, "missing_switches", missing);
+	answer_count(answer, "unknown_ns", unknown);
+	if (unknown)
+		answer_finding(answer, "The trace does not show %s of the threads' time.",
+			       show_duration(unknown).text);
 	if (missing)
-		answer_finding(answer,
-			       "Context switches missing from the trace: %s. The time up to the "
-			       "next sign of life counts as waiting.",
+		answer_finding(answer, "Context switches missing from the trace: %s.",
 			       show_count(missing).text);
+	say_if_locks_are_untold(&states->inquiry);
 	answer_table(answer, &thread_table);
 	for (struct life **each = lives, *life; (life = *each); each++)
 		answer_row(answer, THREAD_CELLS(life->thread), { life->begin }, { life->end },
-			   { life->end - life->begin }, STATE_CELLS(life->times));
+			   { life->end - life->begin }, STATE_CELLS(life->thread, life->times));
 }
 
 static void stop(void *state)

@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: MIT
 /* What is in a trace, what was lost, and who is busiest. */
 #include "analyze/report.h"
+#include "common/base/order.h"
 
 struct activity {
 	u64 events;
 	u64 running;
+	u64 unknown;
 	const struct thread *thread;
 };
 
@@ -29,8 +31,10 @@ static const struct table thread_table = {
 	"threads",
 	"Busiest threads",
 	COLUMNS(THREAD_COLUMNS, { "events", "EVENTS", CELL_COUNT },
-		{ "running_ns", "ON CPU", CELL_DURATION }),
+		{ "running_ns", "ON CPU", CELL_DURATION },
+		{ "unknown_ns", "UNKNOWN", CELL_DURATION }),
 	.ranked = true,
+	.sparse = true,
 };
 
 static const struct table loss_table = {
@@ -39,6 +43,15 @@ static const struct table loss_table = {
 	COLUMNS({ "begin", "FROM", CELL_TIME }, { "end", "TO", CELL_TIME },
 		{ "cpu", "CPU", CELL_ID }, { "events", "EVENTS", CELL_COUNT },
 		{ "folder", "IN", CELL_TEXT }),
+	.ranked = true,
+};
+
+static const struct table coverage_table = {
+	"restrictions",
+	"Not everything was being recorded",
+	COLUMNS({ "begin", "FROM", CELL_TIME }, { "end", "TO", CELL_TIME },
+		{ "folder", "IN", CELL_TEXT }, { "kind", "BECAUSE OF", CELL_TEXT },
+		{ "detail", "WHICH KEPT", CELL_TEXT }),
 	.ranked = true,
 };
 
@@ -72,19 +85,29 @@ static void take_event(void *state, const struct hit *hit)
 
 static void take_interval(void *summary, const struct interval *interval)
 {
-	if (interval->state == STATE_RUNNING)
-		activity_of(summary, interval->thread)->running += interval->end - interval->begin;
+	struct activity *activity;
+
+	/* Without wake-ups, a wait is of an unknown kind, but it is known not to be on a CPU. */
+	if (interval->left_as > STATE_RUNNING)
+		return;
+	activity = activity_of(summary, interval->thread);
+	*(interval->state ? &activity->running : &activity->unknown) +=
+		interval->end - interval->begin;
 }
 
-/* What a thread is doing when the span begins is known only from the events before it. */
+/* Who a thread is, and what it is doing at the span's edges, is known only from beyond them. */
 static int start(void *state)
 {
 	struct summary *summary = state;
-	struct trace *trace = summary->inquiry.analysis->trace;
+	struct analysis *analysis = summary->inquiry.analysis;
+	struct trace *trace = analysis->trace;
 
-	trace->options.span_begin = trace->options.begin;
-	if (trace_find_class(trace, "sched_switch"))
+	if (trace_find_class(trace, "sched_switch sched_process_*")) {
 		trace->options.begin = 0;
+		trace->options.end = ~0ULL;
+	} else if (analysis->scope.begin) {
+		analysis->origin = trace_first_time(trace);
+	}
 	return 0;
 }
 
@@ -92,25 +115,26 @@ static void say_facts(struct summary *summary, struct answer *answer)
 {
 	const struct analysis *analysis = summary->inquiry.analysis;
 	const struct trace *trace = analysis->trace;
-	time_t seconds = analysis->first_time / SECOND;
+	u64 begin = analysis_begin(analysis);
+	u64 end = trace->stopped ? analysis->scope.end : analysis_end(analysis);
+	bool is_empty = !analysis->origin && !summary->events;
+	time_t seconds = begin / SECOND;
 	autotext struct text hosts = {};
 	char date[64] = "-";
 	struct tm local;
 
 	vector_for_each(host, &trace->hosts)
 		lines_add(&hosts, span_of(*host));
-	if (summary->events && localtime_r(&seconds, &local))
+	if (!is_empty && localtime_r(&seconds, &local))
 		strftime(date, sizeof(date), "%F %T %Z", &local);
 	answer_fact(answer, "trace", "trace", CELL_TEXT, (union cell){ .text = trace->name });
 	answer_fact(answer, "hosts", "hosts", CELL_WORDS,
 		    (union cell){ .text = text_string(&hosts) });
 	answer_fact(answer, NULL, "began", CELL_TEXT, (union cell){ .text = date });
-	answer_fact(answer, "begin", NULL, CELL_TIME,
-		    (union cell){ analysis->first_time ?: NO_NUMBER });
-	answer_fact(answer, "end", NULL, CELL_TIME,
-		    (union cell){ analysis->last_time ?: NO_NUMBER });
+	answer_fact(answer, "begin", NULL, CELL_TIME, (union cell){ is_empty ? NO_NUMBER : begin });
+	answer_fact(answer, "end", NULL, CELL_TIME, (union cell){ is_empty ? NO_NUMBER : end });
 	answer_fact(answer, "duration_ns", "duration", CELL_DURATION,
-		    (union cell){ elapsed(analysis->first_time, analysis->last_time) });
+		    (union cell){ is_empty ? 0 : elapsed(begin, end) });
 	answer_fact(answer, "bytes", "size", CELL_SIZE, (union cell){ trace->size });
 	answer_fact(answer, "events", "events", CELL_COUNT, (union cell){ summary->events });
 	answer_fact(answer, NULL, "lost", CELL_COUNT, (union cell){ trace->lost });
@@ -129,7 +153,8 @@ static void say_threads(struct summary *summary, struct answer *answer)
 	for (struct activity **each = ranked; *each; each++)
 		if ((*each)->thread->tid != NO_ID)
 			answer_row(answer, THREAD_CELLS((*each)->thread), { (*each)->events },
-				   { (*each)->running ?: NO_NUMBER });
+				   { (*each)->running ?: NO_NUMBER },
+				   { (*each)->unknown ?: NO_NUMBER });
 }
 
 static void say_reports(const struct analysis *analysis, struct answer *answer)
@@ -154,25 +179,82 @@ static void say_commonest(const struct summary *summary, u64 **counts, struct an
 			       map_key(*counts).bytes);
 }
 
+/* A gap may be of any size. */
+static int compare_losses(const void *left, const void *right)
+{
+	const struct hole *a = left, *b = right;
+
+	return order_of(b->events - 1, a->events - 1) ?: order_of(a->begin, b->begin);
+}
+
+static void say_losses(const struct trace *trace, struct answer *answer)
+{
+	size_t count = trace->losses.count;
+	autofree struct hole *losses =
+		count ? copy_of(trace->losses.items, count * sizeof(*losses)) : NULL;
+
+	if (answer->top && answer->top < count)
+		qsort(losses, count, sizeof(*losses), compare_losses);
+	answer_table(answer, &loss_table);
+	for (size_t i = 0; i < count; i++)
+		answer_row(answer, { losses[i].begin }, { losses[i].end }, ID_CELL(losses[i].cpu),
+			   { losses[i].events ?: NO_NUMBER }, { .text = losses[i].schema->folder });
+}
+
+static void say_restriction(const struct analysis *analysis, const struct period *period,
+			    const char *kind, const char *detail, struct answer *answer)
+{
+	answer_row(answer, { max(period->begin, analysis_begin(analysis)) },
+		   { min(period->end, analysis_end(analysis)) },
+		   { .text = period->subtrace->schema->folder }, { .text = kind },
+		   { .text = detail });
+}
+
+static void say_period(const struct analysis *analysis, const struct period *period,
+		       struct answer *answer)
+{
+	autofree char *tracked = json_dumps(period->tracker, 0);
+	const json_t *rule;
+	size_t i;
+
+	if (period_is_pause(period))
+		say_restriction(analysis, period, "pause", NULL, answer);
+	else if (tracked)
+		say_restriction(analysis, period, "tracker", tracked, answer);
+	json_array_foreach(period->rules, i, rule) {
+		const char *filter = json_get_string(rule, "filter");
+		autofree char *detail =
+			filter ? string_printf("%s where %s", json_get_string(rule, "events") ?: "",
+					       filter) :
+				 NULL;
+
+		if (filter)
+			say_restriction(analysis, period, "filter", detail, answer);
+	}
+}
+
 static void conclude(void *state, struct answer *answer)
 {
 	struct summary *summary = state;
-	const struct trace *trace = summary->inquiry.analysis->trace;
+	const struct analysis *analysis = summary->inquiry.analysis;
+	const struct trace *trace = analysis->trace;
 	autofree u64 **counts = map_rank(&summary->by_name, 0);
 
 	if (answer->findings)
 		say_commonest(summary, counts, answer);
 	say_facts(summary, answer);
-	say_reports(summary->inquiry.analysis, answer);
+	say_reports(analysis, answer);
 	answer_table(answer, &event_table);
 	for (u64 **count = counts; *count; count++)
 		answer_row(answer, { .text = map_key(*count).bytes }, { **count },
 			   { .real = (double)**count / summary->events });
 	say_threads(summary, answer);
-	answer_table(answer, &loss_table);
-	vector_for_each(loss, &trace->losses)
-		answer_row(answer, { loss->begin }, { loss->end }, { loss->cpu },
-			   { loss->events ?: NO_NUMBER }, { .text = loss->schema->folder });
+	say_losses(trace, answer);
+	answer_table(answer, &coverage_table);
+	vector_for_each(subtrace, &analysis->sights.coverage.subtraces)
+		vector_for_each(period, &(*subtrace)->periods)
+			if (analysis_meets(analysis, period))
+				say_period(analysis, period, answer);
 	answer_table(answer, &damage_table);
 	vector_for_each(damage, &trace->damages)
 		answer_row(answer, { .text = damage->path }, { damage->offset },

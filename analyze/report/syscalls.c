@@ -2,14 +2,13 @@
 /* Counts, errors and latency of system calls. A call counts when it returns, as in strace -c. */
 #include "analyze/model/files.h"
 #include "analyze/report.h"
-#include "analyze/tally/latencies.h"
 
 struct usage {
 	struct histogram times;
 	u64 errors;
 	const char *call;
 	const char *error;
-	const struct thread *thread;
+	const struct process *process;
 };
 
 struct syscalls {
@@ -46,15 +45,16 @@ static const struct table error_table = {
 	.ranked = true,
 };
 
-static struct usage *charge(struct map *map, u64 group, const struct hit *hit, const char *error)
+static struct usage *charge(struct map *map, const void *group, const struct hit *hit,
+			    const char *error)
 {
-	u64 key[] = { group, (uintptr_t)hit->thread->call };
+	const void *key[] = { group, hit->thread->call };
 	struct usage *usage = map_get(map, key, struct usage);
 
 	usage->call = hit->thread->call;
-	usage->thread = hit->thread;
+	usage->process = hit->thread->process;
 	usage->error = error;
-	usage->errors += !!error;
+	usage->errors += error && hit->wanted;
 	return usage;
 }
 
@@ -62,42 +62,41 @@ static void take_exit(void *state, const struct hit *hit)
 {
 	struct syscalls *syscalls = state;
 	const char *error = error_name(hit_integer(hit, 0));
-	u64 duration = elapsed(hit->thread->call_time, hit->time);
+	struct inquiry *inquiry = &syscalls->inquiry;
+	u64 begin = hit->thread->call_time;
+	struct usage *usage;
 
-	if (!hit->thread->call_time)
+	inquiry->left_out += hit->thread->call_spans_hole && hit->wanted;
+	if (!begin || !hit->picked ||
+	    !inquiry_time(inquiry, &syscalls->times, &syscalls->heat, begin, hit->time))
 		return;
-	histogram_add(&charge(&syscalls->by_call, 0, hit, error)->times, duration);
-	histogram_add(
-		&charge(&syscalls->by_process, thread_process(hit->thread), hit, error)->times,
-		duration);
-	if (error)
-		charge(&syscalls->by_error, (uintptr_t)error, hit, error);
-	histogram_add(&syscalls->times, duration);
-	heat_map_add(&syscalls->heat, hit->time, duration);
+	usage = charge(&syscalls->by_call, NULL, hit, error);
+	inquiry_time(inquiry, &usage->times, NULL, begin, hit->time);
+	usage = charge(&syscalls->by_process, hit->thread->process, hit, error);
+	inquiry_time(inquiry, &usage->times, NULL, begin, hit->time);
+	if (error && hit->wanted)
+		charge(&syscalls->by_error, error, hit, error);
 }
 
 static void conclude(void *state, struct answer *answer)
 {
 	struct syscalls *syscalls = state;
-	autofree struct usage **calls = map_ranked(&syscalls->by_call, struct usage, times.sum);
+	autofree struct usage **calls = map_ranked(&syscalls->by_call, struct usage, times.total);
 	autofree struct usage **processes =
-		map_ranked(&syscalls->by_process, struct usage, times.sum);
+		map_ranked(&syscalls->by_process, struct usage, times.total);
 	autofree struct usage **errors = map_ranked(&syscalls->by_error, struct usage, errors);
 
 	if (*calls)
 		answer_finding(answer, "%s system calls took %s; %s took the most, %s.",
 			       show_count(syscalls->times.count).text,
-			       show_duration(syscalls->times.sum).text, calls[0]->call,
-			       show_duration(calls[0]->times.sum).text);
+			       show_duration(syscalls->times.total).text, calls[0]->call,
+			       show_duration(calls[0]->times.total).text);
 	answer_table(answer, &call_table);
 	for (struct usage **each = calls; *each; each++)
 		answer_row(answer, USAGE_CELLS(*each));
 	answer_table(answer, &process_table);
 	for (struct usage **each = processes; *each; each++)
-		answer_row(
-			answer,
-			PROCESS_CELLS(thread_leader(syscalls->inquiry.analysis, (*each)->thread)),
-			USAGE_CELLS(*each));
+		answer_row(answer, WHOLE_PROCESS_CELLS((*each)->process), USAGE_CELLS(*each));
 	answer_table(answer, &error_table);
 	for (struct usage **each = errors; *each; each++)
 		answer_row(answer, { .text = (*each)->call }, { .text = (*each)->error },
@@ -124,7 +123,7 @@ TABLE_ROW(report, syscalls) = {
 	.picture = PICTURE_HEAT_MAP,
 	.filters = true,
 	.size = sizeof(struct syscalls),
-	.handlers = HANDLERS({ CALL_EXITS, take_exit, { "ret" } }),
+	.handlers = HANDLERS({ CALL_EXITS, take_exit, { "ret" }, true }),
 	.conclude = conclude,
 	.stop = stop,
 };

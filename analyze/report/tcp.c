@@ -45,16 +45,33 @@ struct connection {
 	const struct thread *owner;
 	u64 began; /* 0 if before the trace */
 	u64 retransmits;
+	u64 seen; /* its latest event */
+};
+
+/* Sockets in several namespaces, or on several addresses, may listen on one port. */
+struct port {
+	const struct thread *owner; /* NULL unless they are all one process's */
+	u64 sockets;
+	u64 since;
 };
 
 struct tcp {
 	struct inquiry inquiry;
+	struct sight *sight;
 	struct map connections;
-	struct map listeners; /* by port */
+	struct map ports;
 	u64 counts[HAPPENINGS];
 	struct histogram handshakes;
 	struct histogram lifetimes;
 };
+
+/* Failures and retransmits first, and then slow handshakes. */
+static u64 weigh(const union cell *cells)
+{
+	if (cells[1].text == happenings[REFUSAL].one || cells[1].text == happenings[RETRANSMIT].one)
+		return ~0ULL;
+	return cells[1].text == happenings[CONNECT].one ? cells[8].number % NO_NUMBER : 0;
+}
 
 static const struct table tcp_table = {
 	"connections",
@@ -64,6 +81,7 @@ static const struct table tcp_table = {
 		{ "remote", "REMOTE", CELL_TEXT }, { "remote_port", "PORT", CELL_ID },
 		{ "duration_ns", "AFTER", CELL_DURATION },
 		{ "retransmits", "RETRANSMITS", CELL_COUNT }),
+	.weigh = weigh,
 };
 
 /* IPv4 addresses are in the IPv6 field too, mapped. */
@@ -86,8 +104,8 @@ static const char *show_address(const struct hit *hit, int narrow_field, int wid
 static void say(struct tcp *tcp, const struct hit *hit, const struct connection *connection,
 		enum happening what)
 {
-	static const struct thread nobody = { .tid = NO_ID, .pid = NO_ID, .name = "?" };
-	const struct thread *owner = connection->owner ?: &nobody;
+	const struct thread *owner =
+		connection->owner ?: thread_get(hit->analysis, hit->host, NO_ID);
 	u64 age = connection->began && what != ACCEPT ? elapsed(connection->began, hit->time) :
 							NO_NUMBER;
 	char local[INET6_ADDRSTRLEN], remote[INET6_ADDRSTRLEN];
@@ -104,11 +122,43 @@ static void say(struct tcp *tcp, const struct hit *hit, const struct connection 
 		   { hit_integer(hit, REMOTE_PORT) }, { age }, { connection->retransmits });
 }
 
-static struct connection *find(struct map *map, const struct hit *hit, int field)
+/* Across a hole, it may be another socket at the same address. */
+static struct connection *connection_of(struct tcp *tcp, const struct hit *hit)
 {
-	u64 key[] = { hit->thread->host, hit_integer(hit, field) };
+	u64 key[] = { hit->host->index, hit_integer(hit, SOCKET) };
+	struct connection *connection = map_get(&tcp->connections, key, struct connection);
 
-	return map_get(map, key, struct connection);
+	if (connection->seen && !sight_saw_host(tcp->sight, hit->host, connection->seen)) {
+		tcp->inquiry.left_out += connection->began && hit->wanted;
+		*connection = (struct connection){ .retransmits = NO_NUMBER };
+	}
+	connection->seen = hit->time;
+	return connection;
+}
+
+static struct port *port_of(struct tcp *tcp, const struct hit *hit)
+{
+	u64 key[] = { hit->host->index, hit_integer(hit, LOCAL_PORT) };
+	struct port *port = map_get(&tcp->ports, key, struct port);
+
+	if (!sight_saw_host(tcp->sight, hit->host, port->since))
+		port->owner = NULL;
+	return port;
+}
+
+static void add_listener(struct port *port, const struct hit *hit)
+{
+	if (!port->sockets++)
+		*port = (struct port){ hit->thread, 1, hit->time };
+	else if (port->owner && port->owner->process != hit->thread->process)
+		port->owner = NULL;
+}
+
+static void remove_listener(struct port *port)
+{
+	port->sockets -= !!port->sockets;
+	if (!port->sockets)
+		port->owner = NULL;
 }
 
 static void take_change(void *state, const struct hit *hit)
@@ -119,22 +169,22 @@ static void take_change(void *state, const struct hit *hit)
 
 	if (hit->fields[PROTOCOL] && hit_integer(hit, PROTOCOL) != IPPROTO_TCP)
 		return;
-	connection = find(&tcp->connections, hit, SOCKET);
-	if (new == TCP_LISTEN)
-		find(&tcp->listeners, hit, LOCAL_PORT)->owner = hit->thread;
+	connection = connection_of(tcp, hit);
+	if (new == TCP_LISTEN && old != TCP_LISTEN)
+		add_listener(port_of(tcp, hit), hit);
 	else if (new == TCP_SYN_SENT)
-		*connection = (struct connection){ hit->thread, hit->time };
+		*connection = (struct connection){ hit->thread, hit->time, .seen = hit->time };
 	else if (new == TCP_FIN_WAIT1 || new == TCP_LAST_ACK)
 		connection->owner = hit->thread;
 	if (new == TCP_ESTABLISHED && old == TCP_SYN_RECV)
-		*connection = (struct connection){ find(&tcp->listeners, hit, LOCAL_PORT)->owner,
-						   hit->time };
+		*connection = (struct connection){ port_of(tcp, hit)->owner, hit->time,
+						   .seen = hit->time };
 	if (new == TCP_ESTABLISHED)
 		say(tcp, hit, connection, old == TCP_SYN_RECV ? ACCEPT : CONNECT);
 	if (new != TCP_CLOSE)
 		return;
 	if (old == TCP_LISTEN)
-		find(&tcp->listeners, hit, LOCAL_PORT)->owner = NULL;
+		remove_listener(port_of(tcp, hit));
 	else if (old != TCP_CLOSE)
 		say(tcp, hit, connection, old == TCP_SYN_SENT ? REFUSAL : CLOSE);
 	map_remove(&tcp->connections, connection);
@@ -143,10 +193,19 @@ static void take_change(void *state, const struct hit *hit)
 static void take_retransmit(void *state, const struct hit *hit)
 {
 	struct tcp *tcp = state;
-	struct connection *connection = find(&tcp->connections, hit, SOCKET);
+	struct connection *connection = connection_of(tcp, hit);
 
-	connection->retransmits++;
+	connection->retransmits += connection->retransmits != NO_NUMBER;
 	say(tcp, hit, connection, RETRANSMIT);
+}
+
+static int start(void *state)
+{
+	struct tcp *tcp = state;
+
+	tcp->sight = sight_new(tcp->inquiry.analysis, "inet_sock_set_state tcp_retransmit_skb",
+			       SIGHT_PAIRS);
+	return 0;
 }
 
 static void conclude(void *state, struct answer *answer)
@@ -168,7 +227,7 @@ static void stop(void *state)
 	struct tcp *tcp = state;
 
 	map_free(&tcp->connections);
-	map_free(&tcp->listeners);
+	map_free(&tcp->ports);
 	histogram_free(&tcp->handshakes);
 	histogram_free(&tcp->lifetimes);
 }
@@ -176,7 +235,7 @@ static void stop(void *state)
 TABLE_ROW(report, tcp) = {
 	.name = "tcp",
 	.summary = "TCP connects, accepts, retransmits and lifetimes.",
-	.record = WORDS("-k", "inet_sock_set_state", "-k", "tcp_retransmit_skb"),
+	.record = WORDS("-k", "inet_sock_set_state", "-k", "tcp_retransmit_skb", PROCESS_RECORD),
 	.needs = { "inet_sock_set_state" },
 	.size = sizeof(struct tcp),
 	.log = &tcp_table,
@@ -185,6 +244,7 @@ TABLE_ROW(report, tcp) = {
 			       { SOCKET_FIELDS, "oldstate", "newstate" },
 			       true },
 			     { "tcp_retransmit_skb", take_retransmit, { SOCKET_FIELDS }, true }),
+	.start = start,
 	.conclude = conclude,
 	.stop = stop,
 };

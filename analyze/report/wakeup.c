@@ -36,6 +36,7 @@ struct wakeup {
 	struct map wakings;
 	struct map pairs;
 	struct map chains; /* with their stacks */
+	bool lacks_wakers;
 };
 
 static const struct table pair_table = {
@@ -67,12 +68,12 @@ static const char *cause_of(struct analysis *analysis, const struct interval *in
 
 static struct waking trace_back(struct wakeup *wakeup, const struct interval *interval)
 {
-	struct waking waking = { interval->end,
+	struct waking waking = { interval->ended,
 				 { cause_of(wakeup->inquiry.analysis, interval) },
 				 { interval->waker } };
 	const struct waking *before = map_look(&wakeup->wakings, interval->waker);
 
-	if (!before || before->time <= interval->end - interval->whole)
+	if (!before || before->time <= interval->began)
 		return waking;
 	for (int i = 1; i < CHAIN_MAX && before->threads[i - 1] != interval->thread; i++) {
 		waking.wakers[i] = before->wakers[i - 1];
@@ -81,9 +82,11 @@ static struct waking trace_back(struct wakeup *wakeup, const struct interval *in
 	return waking;
 }
 
-static void charge(struct waits *waits, const struct interval *interval, const char *cause)
+static void charge(const struct scope *scope, struct waits *waits, const struct interval *interval,
+		   const char *cause)
 {
-	*waits = (struct waits){ waits->time + interval->whole, waits->count + 1, interval->thread,
+	*waits = (struct waits){ waits->time + elapsed_in(scope, interval->began, interval->ended),
+				 waits->count + span_has(scope, interval->ended), interval->thread,
 				 interval->waker, cause };
 }
 
@@ -91,23 +94,28 @@ static void take_interval(void *state, const struct interval *interval)
 {
 	const void *pair[] = { interval->thread, interval->waker };
 	struct wakeup *wakeup = state;
+	const struct scope *scope = &wakeup->inquiry.analysis->scope;
 	struct waking waking;
 	struct chain chain;
 
+	/* It may have been woken again meanwhile, by anybody. */
+	if (!interval->state)
+		*map_get(&wakeup->wakings, interval->thread, struct waking) = (struct waking){};
 	if (interval->state <= STATE_RUNNABLE || interval->open)
 		return;
 	waking = trace_back(wakeup, interval);
 	*map_get(&wakeup->wakings, interval->thread, struct waking) = waking;
-	if (!scope_has_thread(&wakeup->inquiry.analysis->scope, interval->thread))
+	if (!interval->wanted)
 		return;
+	wakeup->lacks_wakers |= !interval->waker && !interval->interrupt;
 	chain = (struct chain){ blocking_site(&wakeup->stacks, interval) };
 	if (interval->waker && interval->event)
 		chain.waker_stack =
 			stack_of(wakeup->inquiry.analysis, interval->event, interval->waker);
 	memcpy(chain.wakers, waking.wakers, sizeof(chain.wakers));
-	charge(map_get(&wakeup->chains, chain, struct waits), interval, *waking.wakers);
+	charge(scope, map_get(&wakeup->chains, chain, struct waits), interval, *waking.wakers);
 	pair[1] = pair[1] ?: *waking.wakers;
-	charge(map_get(&wakeup->pairs, pair, struct waits), interval, *waking.wakers);
+	charge(scope, map_get(&wakeup->pairs, pair, struct waits), interval, *waking.wakers);
 }
 
 /* The waker's stack stands on its head above the waiter's, so that the two meet at the wake-up. */
@@ -180,7 +188,7 @@ static int start(void *state)
 	struct wakeup *wakeup = state;
 
 	blocking_listen(wakeup->inquiry.analysis, &wakeup->stacks);
-	analysis_listen_to_all_threads(wakeup->inquiry.analysis, take_interval, wakeup);
+	analysis_listen_to_all_intervals(wakeup->inquiry.analysis, take_interval, wakeup);
 	return 0;
 }
 
@@ -190,6 +198,10 @@ static void conclude(void *state, struct answer *answer)
 	autofree struct waits **pairs = map_ranked(&wakeup->pairs, struct waits, time);
 
 	say_finding(answer, pairs);
+	if (wakeup->lacks_wakers)
+		answer_finding(answer,
+			       "For some wake-ups, the trace does not tell a thread from an "
+			       "interrupt; 'wisp record --for wakeup' does.");
 	answer_table(answer, &pair_table);
 	for (struct waits **each = pairs, *pair; (pair = *each); each++)
 		answer_row(answer, { pair->time }, { pair->count }, { pair->waiter->tid },
@@ -212,7 +224,7 @@ static void stop(void *state)
 TABLE_ROW(report, wakeup) = {
 	.name = "wakeup",
 	.summary = "Who waits for whom, and the chain of who woke each.",
-	.record = WORDS(SCHEDULE_RECORD, INTERRUPT_RECORD),
+	.record = WORDS(SCHEDULE_RECORD, INTERRUPT_RECORD, "--syscall=futex"),
 	.stacks = SCHEDULE_STACKS,
 	.needs = SCHEDULE_NEEDS,
 	.picture = PICTURE_FLAME,

@@ -23,12 +23,16 @@ static u32 bar_of(u64 value)
 	return value ? 64 - __builtin_clzll(value) : 0;
 }
 
-void histogram_add(struct histogram *histogram, u64 value)
+void histogram_add_part(struct histogram *histogram, u64 value, u64 part, bool counted)
 {
 	u32 bar = bar_of(value);
 
+	histogram->total += part;
+	histogram->longest = max(histogram->longest, value);
+	if (!counted)
+		return;
 	if (!histogram->steps)
-		histogram->steps = zalloc(HISTOGRAM_BARS * sizeof(*histogram->steps));
+		histogram->steps = zalloc(HISTOGRAM_POWERS * sizeof(*histogram->steps));
 	if (!histogram->steps[bar])
 		histogram->steps[bar] = zalloc(STEPS * sizeof(u64));
 	histogram->steps[bar][(value - bar_start(bar)) >> step_shift(bar)]++;
@@ -37,9 +41,23 @@ void histogram_add(struct histogram *histogram, u64 value)
 	histogram->sum += value;
 }
 
+void histogram_add(struct histogram *histogram, u64 value)
+{
+	histogram_add_part(histogram, value, value, true);
+}
+
+void histogram_add_negative(struct histogram *histogram, u64 magnitude)
+{
+	histogram->negative = histogram->negative ?: zalloc(sizeof(*histogram->negative));
+	histogram_add(histogram->negative, magnitude);
+}
+
 void histogram_free(struct histogram *histogram)
 {
-	for (u32 bar = 0; histogram->steps && bar < HISTOGRAM_BARS; bar++)
+	if (histogram->negative)
+		histogram_free(histogram->negative);
+	free(histogram->negative);
+	for (u32 bar = 0; histogram->steps && bar < HISTOGRAM_POWERS; bar++)
 		free(histogram->steps[bar]);
 	free(histogram->steps);
 	*histogram = (struct histogram){};
@@ -52,34 +70,82 @@ void histograms_free(struct map *map)
 	map_free(map);
 }
 
-u64 histogram_percentile(const struct histogram *histogram, double share)
+/* The @rank-th smallest, from 1. */
+static u64 value_at(const struct histogram *histogram, u64 rank)
 {
-	u64 wanted = ceil(share * histogram->count), seen = 0;
+	u64 seen = 0;
 
-	for (u32 bar = 0; wanted < histogram->count && bar < HISTOGRAM_BARS; bar++) {
+	for (u32 bar = 0; rank < histogram->count && bar < HISTOGRAM_POWERS; bar++) {
 		for (u64 step = 0; histogram->steps[bar] && step < STEPS; step++) {
 			u64 middle = bar_start(bar) + ((2 * step + 1) << step_shift(bar)) / 2;
 
 			seen += histogram->steps[bar][step];
-			if (seen >= wanted)
+			if (seen >= rank)
 				return min(max(middle, histogram->min), histogram->max);
 		}
 	}
 	return histogram->max;
 }
 
+u64 histogram_percentile(const struct histogram *histogram, double share)
+{
+	return value_at(histogram, ceil(share * histogram->count));
+}
+
+static const struct histogram *negative_of(const struct histogram *histogram)
+{
+	static const struct histogram none;
+
+	return histogram->negative ?: &none;
+}
+
+u64 histogram_count(const struct histogram *histogram)
+{
+	return histogram->count + negative_of(histogram)->count;
+}
+
+wide_number histogram_total(const struct histogram *histogram)
+{
+	return (wide_number)histogram->total - negative_of(histogram)->total;
+}
+
+static wide_number signed_percentile(const struct histogram *histogram, double share)
+{
+	const struct histogram *negative = negative_of(histogram);
+	u64 rank = ceil(share * histogram_count(histogram));
+
+	if (rank && rank <= negative->count)
+		return -(wide_number)value_at(negative, negative->count + 1 - rank);
+	return value_at(histogram, rank - negative->count);
+}
+
+static struct bar bar_at(const struct histogram *histogram, u32 power)
+{
+	struct bar bar = { bar_start(power), power < 64 ? bar_start(power + 1) : ~0ULL };
+
+	for (u32 step = 0; histogram->steps && histogram->steps[power] && step < STEPS; step++)
+		bar.count += histogram->steps[power][step];
+	return bar;
+}
+
 size_t histogram_bars(const struct histogram *histogram, struct bar *bars)
 {
+	const struct histogram *negative = negative_of(histogram);
+	u32 nearest = histogram->count ? 1 : bar_of(negative->min);
 	size_t count = 0;
 	u64 tallest = 0;
 
-	for (u32 bar = bar_of(histogram->min); histogram->count && bar <= bar_of(histogram->max);
-	     bar++, count++) {
-		bars[count] = (struct bar){ bar_start(bar), bar < 64 ? bar_start(bar + 1) : ~0ULL };
-		for (u32 step = 0; histogram->steps[bar] && step < STEPS; step++)
-			bars[count].count += histogram->steps[bar][step];
-		tallest = max(tallest, bars[count].count);
+	for (u32 power = bar_of(negative->max); negative->count && power >= nearest; power--) {
+		struct bar mirrored = bar_at(negative, power);
+
+		bars[count++] =
+			(struct bar){ 1 - mirrored.below, 1 - mirrored.from, mirrored.count };
 	}
+	for (u32 power = count ? 0 : bar_of(histogram->min);
+	     histogram->count && power <= bar_of(histogram->max); power++)
+		bars[count++] = bar_at(histogram, power);
+	for (size_t i = 0; i < count; i++)
+		tallest = max(tallest, bars[i].count);
 	for (size_t i = 0; i < count; i++)
 		bars[i].height = (double)bars[i].count / tallest;
 	return count;
@@ -87,14 +153,19 @@ size_t histogram_bars(const struct histogram *histogram, struct bar *bars)
 
 void histogram_figures(const struct histogram *histogram, struct figure *figures)
 {
+	const struct histogram *negative = negative_of(histogram);
+	u64 count = histogram_count(histogram);
 	const struct figure all[HISTOGRAM_FIGURES] = {
-		{ "min", histogram->min },
-		{ "mean", histogram->sum / (histogram->count ?: 1) },
-		{ "p50", histogram_percentile(histogram, 0.5) },
-		{ "p90", histogram_percentile(histogram, 0.9) },
-		{ "p99", histogram_percentile(histogram, 0.99) },
-		{ "p999", histogram_percentile(histogram, 0.999) },
-		{ "max", histogram->max },
+		{ "min", negative->count ? -(wide_number)negative->max : histogram->min, count },
+		{ "mean", ((wide_number)histogram->sum - negative->sum) / (count ?: 1), count },
+		{ "p50", signed_percentile(histogram, 0.5), count },
+		{ "p90", signed_percentile(histogram, 0.9), count },
+		{ "p99", signed_percentile(histogram, 0.99), count },
+		{ "p999", signed_percentile(histogram, 0.999), count },
+		{ "max",
+		  negative->count && !histogram->count ? -(wide_number)negative->min :
+							 histogram->longest,
+		  count || histogram->longest },
 	};
 
 	memcpy(figures, all, sizeof(all));

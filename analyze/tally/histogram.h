@@ -8,7 +8,8 @@
 
 #include "analyze/tally/map.h"
 
-#define HISTOGRAM_BARS 65 /* zero, and each power of two */
+#define HISTOGRAM_POWERS 65 /* zero, and each power of two */
+#define HISTOGRAM_BARS (2 * HISTOGRAM_POWERS)
 #define HISTOGRAM_FIGURES 7
 
 struct histogram {
@@ -17,26 +18,44 @@ struct histogram {
 	u64 min;
 	u64 max;
 	u64 **steps; /* for each bar; made as needed */
+
+	/* The sum and the max, unless durations reach past the edges of a span. */
+	u64 total;
+	u64 longest;
+
+	struct histogram *negative; /* the magnitudes of such values, which the rest leaves out */
 };
 
+typedef __int128 wide_number;
+
 struct bar {
-	u64 from;
-	u64 below;
+	wide_number from;
+	wide_number below;
 	u64 count;
 	double height; /* 1 for the tallest */
 };
 
 struct figure {
 	const char *name;
-	u64 value;
+	wide_number value;
+	bool known;
 };
 
 void histogram_add(struct histogram *histogram, u64 value);
+void histogram_add_negative(struct histogram *histogram, u64 magnitude);
+/* A duration of which @part lies in a span. Only if it is @counted does it enter the distribution.
+ */
+void histogram_add_part(struct histogram *histogram, u64 value, u64 part, bool counted);
+
+/* With the negative values. */
+u64 histogram_count(const struct histogram *histogram);
+wide_number histogram_total(const struct histogram *histogram);
+
 void histogram_free(struct histogram *histogram);
 /* Frees a map whose values each start with a histogram. */
 void histograms_free(struct map *map);
 
-/* The least value that @share of all values do not exceed. */
+/* The least value that @share of all values do not exceed, where none is negative. */
 u64 histogram_percentile(const struct histogram *histogram, double share);
 
 /* From the first bar that is not empty to the last. Gives how many. */

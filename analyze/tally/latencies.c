@@ -16,13 +16,13 @@ static void halve_columns(struct heat_map *map)
 	map->column_shift++;
 }
 
-void heat_map_add(struct heat_map *map, u64 time, u64 duration)
+void heat_map_add(struct heat_map *map, u64 begin, u64 time, u64 duration)
 {
 	u32 row = min((u32)(log2(duration ?: 1) * HEAT_ROWS_PER_DOUBLING), HEAT_ROWS - 1);
 	u64 age;
 
 	if (!map->columns)
-		map->begin = time;
+		map->begin = begin;
 	age = max(time, map->begin) - map->begin;
 	while (age >> map->column_shift >= HEAT_COLUMNS)
 		halve_columns(map);

@@ -18,7 +18,8 @@ struct heat_map {
 	u32 counts[HEAT_COLUMNS][HEAT_ROWS];
 };
 
-void heat_map_add(struct heat_map *map, u64 time, u64 duration);
+/* The first call's @begin is the time of the left edge. */
+void heat_map_add(struct heat_map *map, u64 begin, u64 time, u64 duration);
 /* The least duration in a row. */
 u64 heat_row_start(u32 row);
 

@@ -2,7 +2,12 @@
 #include "analyze/write/answer.h"
 
 #include "analyze/tally/flame.h"
+#include "analyze/write/shortlist.h"
 #include "common/base/units.h"
+
+/* The first ends each item of a list. Within one, the second and a digit stand for either. */
+#define LIST_MARK '\xff'
+#define LIST_ESCAPE '\xfe'
 
 #define style_call(answer, what, ...)                                 \
 	do {                                                          \
@@ -15,8 +20,22 @@ static u64 row_limit(const struct answer *answer)
 	return (answer->table->ranked ? answer->top : answer->row_limit) ?: ~0ULL;
 }
 
+static void show_row(void *state, const union cell *cells)
+{
+	struct answer *answer = state;
+
+	columns_for_each(column, answer->table) {
+		size_t index = column - answer->table->columns;
+
+		answer->known_columns |= !cell_is_unknown(column->kind, cells[index]) << index;
+	}
+	answer->style->row(answer, cells);
+}
+
 static void end_table(struct answer *answer)
 {
+	if (answer->shortlist)
+		shortlist_end(steal(answer->shortlist), show_row, answer);
 	if (answer->table)
 		style_call(answer, end_table, answer->rows - min(answer->rows, row_limit(answer)));
 	if (answer->list)
@@ -83,6 +102,8 @@ void answer_table(struct answer *answer, const struct table *table)
 	answer->headed = false;
 	answer->known_columns = 0;
 	memset(answer->widths, 0, sizeof(answer->widths));
+	if (table->weigh && answer->row_limit && answer->style->row)
+		answer->shortlist = shortlist_new(table, answer->row_limit);
 }
 
 bool answer_wants_row(const struct answer *answer)
@@ -92,15 +113,10 @@ bool answer_wants_row(const struct answer *answer)
 
 void answer_cells(struct answer *answer, const union cell *cells)
 {
-	if (answer_wants_row(answer)) {
-		columns_for_each(column, answer->table) {
-			size_t index = column - answer->table->columns;
-
-			answer->known_columns |= !cell_is_unknown(column->kind, cells[index])
-						 << index;
-		}
-		answer->style->row(answer, cells);
-	}
+	if (answer->shortlist)
+		shortlist_add(answer->shortlist, cells);
+	else if (answer_wants_row(answer))
+		show_row(answer, cells);
 	answer->rows++;
 	output_pace(answer->output);
 }
@@ -155,27 +171,50 @@ static void show_time(struct text *out, u64 time)
 
 void lines_add(struct text *list, struct span item)
 {
-	size_t at = list->length;
+	char *out = text_reserve(list, 2 * item.size + 1), *start = out;
 
-	text_add(list, item.bytes, item.size);
-	for (; at < list->length; at++)
-		if (list->bytes[at] == *LIST_MARK)
-			list->bytes[at]--;
-	text_add_string(list, LIST_MARK);
+	for (const char *at = item.bytes; at < item.bytes + item.size; at++) {
+		if (*at != LIST_MARK && *at != LIST_ESCAPE) {
+			*out++ = *at;
+			continue;
+		}
+		*out++ = LIST_ESCAPE;
+		*out++ = '0' + (*at == LIST_MARK);
+	}
+	*out++ = LIST_MARK;
+	*out = '\0';
+	list->length += out - start;
+}
+
+bool lines_next(const char **list, struct text *item)
+{
+	const char *end = strchr(*list, LIST_MARK);
+	char *out;
+
+	if (!end)
+		return false;
+	item->length = 0;
+	out = text_reserve(item, end - *list);
+	for (const char *at = *list; at < end; at++)
+		out[item->length++] = *at != LIST_ESCAPE ? *at :
+				      *++at == '1'	 ? LIST_MARK :
+							   LIST_ESCAPE;
+	out[item->length] = '\0';
+	*list = end + 1;
+	return true;
 }
 
 static void show_list(struct text *out, const char *list, enum cell_kind kind)
 {
 	const char *between = kind == CELL_LINES ? "\n" : kind == CELL_CHAIN ? " <- " : " ";
+	autotext struct text item = {};
 
-	for (const char *end; (end = strchr(list, *LIST_MARK)); list = end + 1) {
-		const char *mark =
-			kind == CELL_WORDS && (end == list || memchr(list, ' ', end - list)) ? "'" :
-											       "";
-
-		text_add_string(out, mark);
-		text_add_printable(out, list, end - list);
-		text_printf(out, "%s%s", mark, end[1] ? between : "");
+	while (lines_next(&list, &item)) {
+		if (kind == CELL_WORDS)
+			text_add_word(out, text_string(&item));
+		else
+			text_add_printable(out, item.bytes, item.length);
+		text_add_string(out, *list ? between : "");
 	}
 }
 
@@ -205,14 +244,22 @@ void cell_show(struct text *out, enum cell_kind kind, union cell cell)
 		text_printf(out, kind == CELL_ID ? "%lld" : "0x%llx", cell.number);
 }
 
+void number_show(struct text *out, enum cell_kind kind, wide_number number)
+{
+	u64 magnitude = number < 0 ? -number : number;
+
+	text_add_string(out, number < 0 ? "-" : "");
+	text_add_string(out, (kind == CELL_DURATION ? show_duration : show_count)(magnitude).text);
+}
+
 void histogram_describe(struct text *out, enum cell_kind kind, const struct histogram *histogram)
 {
 	struct figure figures[HISTOGRAM_FIGURES];
 
 	histogram_figures(histogram, figures);
-	text_printf(out, "count %s", show_count(histogram->count).text);
+	text_printf(out, "count %s", show_count(histogram_count(histogram)).text);
 	for (int i = 0; i < HISTOGRAM_FIGURES; i++) {
 		text_printf(out, ", %s ", figures[i].name);
-		cell_show(out, kind, (union cell){ figures[i].value });
+		number_show(out, kind, figures[i].value);
 	}
 }

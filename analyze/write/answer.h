@@ -10,7 +10,7 @@
 #include "analyze/trace/event.h"
 #include "analyze/write/output.h"
 
-#define COLUMNS_MAX 24
+#define CELLS_MAX 24
 
 enum cell_kind {
 	CELL_TEXT,
@@ -27,10 +27,10 @@ enum cell_kind {
 	CELL_WORDS, /* the same, but people get it as a shell would */
 };
 
-/* Ends each item of a list. It is not UTF-8, so no honest text has it. */
-#define LIST_MARK "\xff"
-
+/* A list is one string, whose items may hold any bytes but NUL. */
 void lines_add(struct text *list, struct span item);
+/* Replaces @item with the first of *@list, and moves past it. False at the end. */
+bool lines_next(const char **list, struct text *item);
 
 #define NO_NUMBER (1ULL << 63)
 
@@ -55,6 +55,8 @@ struct table {
 	bool ranked;	/* the top rows matter most, so the rest may be left out */
 	bool sparse;	/* people are not shown the columns of which nothing is known */
 	bool as_object; /* in JSON, the first cell of a row is the key of its second */
+	/* Optional, for one that is not ranked: where it is cut, its heaviest rows are kept. */
+	u64 (*weigh)(const union cell *cells);
 };
 
 struct answer;
@@ -86,15 +88,17 @@ struct answer {
 	u64 top;	       /* rows of a ranked table; 0 for all */
 	u64 row_limit;	       /* rows of any other; 0 for all */
 	struct text *findings; /* where HTML also lists them */
+	const char *command;   /* for HTML: the one that gives this answer as text */
 
 	const struct table *table; /* the open one */
 	u64 rows;		   /* offered to it */
 	const char *name;	   /* of the report */
 	u64 blocks;		   /* said so far */
 	VECTOR(char *) held;	   /* what the style keeps back: cells to align, or remarks */
-	u32 widths[COLUMNS_MAX];
+	u32 widths[CELLS_MAX];
 	u32 known_columns; /* a bit for each */
 	const char *list;  /* the open one */
+	struct shortlist *shortlist;
 	bool headed;
 	bool spaced;
 };
@@ -118,7 +122,7 @@ static inline void answer_count(struct answer *answer, const char *key, u64 coun
 /* Rows go to the latest table, until anything else is said. */
 void answer_table(struct answer *answer, const struct table *table);
 void answer_cells(struct answer *answer, const union cell *cells);
-#define answer_row(answer, ...) answer_cells(answer, (const union cell[COLUMNS_MAX]){ __VA_ARGS__ })
+#define answer_row(answer, ...) answer_cells(answer, (const union cell[CELLS_MAX]){ __VA_ARGS__ })
 /* Whether the next row would be shown, where making it is costly. */
 bool answer_wants_row(const struct answer *answer);
 /* Writes out the rows so far. */
@@ -133,6 +137,7 @@ void answer_heat_map(struct answer *answer, const char *title, const struct heat
 
 /* For styles: a cell as people read it, and the percentiles that a histogram shows. */
 void cell_show(struct text *out, enum cell_kind kind, union cell cell);
+void number_show(struct text *out, enum cell_kind kind, wide_number number);
 void histogram_describe(struct text *out, enum cell_kind kind, const struct histogram *histogram);
 
 #define columns_for_each(column, table)                                                      \

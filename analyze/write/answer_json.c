@@ -6,10 +6,12 @@
 
 static void write_lines(struct text *out, const char *lines)
 {
+	autotext struct text item = {};
+
 	text_add_string(out, "[");
-	for (const char *end; (end = strchr(lines, *LIST_MARK)); lines = end + 1) {
-		quote_json(out, (struct span){ lines, end - lines });
-		text_add_string(out, end[1] ? "," : "");
+	while (lines_next(&lines, &item)) {
+		quote_json(out, (struct span){ item.bytes, item.length });
+		text_add_string(out, *lines ? "," : "");
 	}
 	text_add_string(out, "]");
 }
@@ -120,6 +122,11 @@ static void json_end_table(struct answer *answer, u64 left_out)
 	text_add_string(&answer->output->text, answer->table->as_object ? "}" : "]");
 }
 
+static void write_number(struct text *out, wide_number number)
+{
+	text_printf(out, number < 0 ? "-%llu" : "%llu", (u64)(number < 0 ? -number : number));
+}
+
 static void json_histogram(struct answer *answer, const struct column *column,
 			   const struct histogram *histogram)
 {
@@ -138,15 +145,23 @@ static void json_histogram(struct answer *answer, const struct column *column,
 		quote_json(out, span_of(column->heading));
 		text_add_string(out, ",");
 	}
-	text_printf(out, "\"count\":%llu,\"total%s\":%llu", histogram->count, unit, histogram->sum);
+	text_printf(out, "\"count\":%llu,\"total%s\":", histogram_count(histogram), unit);
+	write_number(out, histogram_total(histogram));
 	for (int i = 0; i < HISTOGRAM_FIGURES; i++) {
 		text_printf(out, ",\"%s%s\":", figures[i].name, unit);
-		write_cell(out, CELL_COUNT, (union cell){ count ? figures[i].value : NO_NUMBER });
+		if (figures[i].known)
+			write_number(out, figures[i].value);
+		else
+			text_add_string(out, "null");
 	}
 	text_add_string(out, ",\"buckets\":[");
-	for (size_t i = 0; i < count; i++)
-		text_printf(out, "%s{\"from\":%llu,\"below\":%llu,\"count\":%llu}", i ? "," : "",
-			    bars[i].from, bars[i].below, bars[i].count);
+	for (size_t i = 0; i < count; i++) {
+		write_key(out, i ? ",{" : "{", "from");
+		write_number(out, bars[i].from);
+		write_key(out, ",", "below");
+		write_number(out, bars[i].below);
+		text_printf(out, ",\"count\":%llu}", bars[i].count);
+	}
 	text_add_string(out, "]}");
 }
 

@@ -148,8 +148,8 @@ static void text_histogram(struct answer *answer, const struct column *column,
 	for (const struct bar *bar = bars; bar < bars + count; bar++) {
 		autotext struct text from = {}, to = {};
 
-		cell_show(&from, column->kind, (union cell){ bar->from });
-		cell_show(&to, column->kind, (union cell){ bar->below });
+		number_show(&from, column->kind, bar->from);
+		number_show(&to, column->kind, bar->below);
 		text_printf(out, "\n%12s .. %-12s %12s |", from.bytes, to.bytes,
 			    show_count(bar->count).text);
 		for (int i = 0; i < bar->height * BAR_WIDTH; i++)

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "common/base/text.h"
 
+#include <ctype.h>
+
 #include "common/base/memory.h"
 
 void text_free(struct text *text)
@@ -95,5 +97,43 @@ void text_add_printable(struct text *text, const char *bytes, size_t size)
 			text_add(text, bytes + at, length);
 		}
 		at += length;
+	}
+}
+
+static bool is_bare(const char *word)
+{
+	for (const char *at = word; *at; at++)
+		if ((u8)*at < 0x80 && !isalnum(*at) && !strchr("%+,-./:=@_", *at))
+			return false;
+	return *word;
+}
+
+/* In $'...', an escape of two digits is complete, so a digit may follow it. */
+static void add_escaped_word(struct text *text, const char *word)
+{
+	text_add_string(text, "$'");
+	for (size_t run; *word; word += run) {
+		run = strcspn(word, "\\'");
+		text_add_printable(text, word, run);
+		if (word[run])
+			text_printf(text, "\\%c", word[run++]);
+	}
+	text_add_string(text, "'");
+}
+
+void text_add_word(struct text *text, const char *word)
+{
+	autotext struct text printable = {};
+
+	text_add_printable(&printable, word, strlen(word));
+	if (printable.length != strlen(word)) {
+		add_escaped_word(text, word);
+	} else if (is_bare(word)) {
+		text_add_string(text, word);
+	} else {
+		text_add_string(text, "'");
+		for (; *word; word++)
+			text_add(text, *word == '\'' ? "'\\''" : word, *word == '\'' ? 4 : 1);
+		text_add_string(text, "'");
 	}
 }

@@ -26,6 +26,9 @@ void text_vprintf(struct text *text, const char *format, va_list arguments);
 /* For a terminal: control characters and broken UTF-8 become \xNN. */
 void text_add_printable(struct text *text, const char *bytes, size_t size);
 
+/* As one word for a shell, quoted if it has to be. It is printable too. */
+void text_add_word(struct text *text, const char *word);
+
 /* The size of the valid UTF-8 character at @bytes, or 0. */
 size_t utf8_character_size(const char *bytes, size_t size);
 

@@ -3,6 +3,7 @@
 
 #include <unistd.h>
 
+#include "analyze/write/answer.h"
 #include "ctl/current.h"
 #include "ctl/read/moment.h"
 #include "ctl/stream/dial.h"
@@ -42,7 +43,44 @@ static int make_filter(struct input *input)
 {
 	autofree char *names = patterns ? names_of_lists(patterns) : NULL;
 
+	input->scope.expression = expression;
 	return event_filter_new(input->trace, names, expression, &input->scope.filter);
+}
+
+static bool has_event_from(const struct trace *trace, u64 time)
+{
+	autotrace struct trace *scout = NULL;
+
+	return trace_open(trace->path, &(struct trace_options){ .begin = time }, &scout) ||
+	       trace_next(scout) || scout->damaged;
+}
+
+static int refuse_span(struct trace *trace, const char *option, const char *value, u64 first)
+{
+	autotext struct text from = {}, to = {};
+	u64 last = max(trace_last_time(trace), first);
+
+	cell_show(&from, CELL_TIME, (union cell){ first });
+	cell_show(&to, CELL_TIME, (union cell){ last });
+	return fail(-ERANGE, "%s '%s' leaves nothing of '%s', which lasts %s, from %s to %s",
+		    option, value, trace->name, show_duration(last - first).text, from.bytes,
+		    to.bytes);
+}
+
+/* One that is still growing may yet reach the span. */
+static int check_span(const struct input *input)
+{
+	struct trace *trace = input->trace;
+	u64 first = begin || end ? trace_first_time(trace) : 0;
+
+	if (!first || trace->options.follow_margin)
+		return 0;
+	if (end && input->scope.end < first)
+		return refuse_span(trace, "--end", end, first);
+	if (input->scope.begin > first && !trace->being_written &&
+	    !has_event_from(trace, input->scope.begin))
+		return refuse_span(trace, "--begin", begin, first);
+	return 0;
 }
 
 static int parse_span(struct input *input)
@@ -54,7 +92,9 @@ static int parse_span(struct input *input)
 		error = parse_moment(end, input->trace, &scope->end);
 	if (!error && end && scope->end < scope->begin)
 		return fail(-EINVAL, "--end '%s' is before --begin '%s'; swap them", end, begin);
-	return error;
+	input->trace->options.span_begin = scope->begin;
+	input->trace->options.span_end = scope->end;
+	return error ?: check_span(input);
 }
 
 char *input_path(const char *name)

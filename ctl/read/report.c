@@ -51,7 +51,7 @@ static int report(const char **arguments)
 	}
 	inquiry_open(asking.inquiry);
 	analysis_run(asking.analysis);
-	schedule_catch_up(asking.analysis);
+	analysis_catch_up(asking.analysis);
 	inquiry_conclude(asking.inquiry);
 	return output_close(&asking.output) ?: trace_check(asking.input.trace);
 }

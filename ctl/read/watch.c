@@ -99,7 +99,7 @@ static void show_totals(struct asking *asking, bool repeats)
 	if (repeats && asking->answer.style == &text_style && isatty(output->fd) &&
 	    !asking->inquiry->log)
 		text_add_string(&output->text, "\033[H\033[J");
-	schedule_catch_up(asking->analysis);
+	analysis_catch_up(asking->analysis);
 	inquiry_conclude(asking->inquiry);
 	output_flush(output);
 }

@@ -1,4 +1,5 @@
 """Writes traces with exactly known content, in wisp's layout, and reads babeltrace2's text."""
+import json
 import re
 import struct
 import uuid
@@ -61,6 +62,7 @@ class MadeTrace:
         self.waiting = defaultdict(list)
         self.sequence = defaultdict(int)
         self.lost = defaultdict(int)
+        self.shapes = {}
         path.mkdir(parents=True)
         self.declare(PRELUDE % (self.uuid, host, domain, env, frequency, EPOCH // 10**9))
 
@@ -68,15 +70,25 @@ class MadeTrace:
         with open(self.path / "metadata", "a") as metadata:
             metadata.write(text)
 
-    def __call__(self, time, event, cpu=0, context=None, /, **fields):
-        scopes = [" ".join(declare(*item) for item in scope.items())
-                  for scope in (context or {}, fields)]
+    def number_of(self, event, context, fields):
+        scopes = [" ".join(declare(*item) for item in scope.items()) for scope in (context, fields)]
         if (event, *scopes) not in self.ids:
             number = self.ids[(event, *scopes)] = len(self.ids)
             self.declare('event { name = "%s"; id = %d; stream_id = 0; context := struct { %s };'
                          " fields := struct { %s }; };\n" % (event, number, *scopes))
-        values = [*(context or {}).values(), *fields.values()]
-        self.waiting[cpu].append((time, self.ids[(event, *scopes)], b"".join(map(encode, values))))
+        return self.ids[(event, *scopes)]
+
+    def __call__(self, time, event, cpu=0, context=None, /, **fields):
+        context = context or {}
+        values = [*context.values(), *fields.values()]
+        shape = (event, len(context), *context, *fields,
+                 *(type(value[0] if value and type(value) is list else value) for value in values))
+        if shape not in self.shapes:
+            self.shapes[shape] = self.number_of(event, context, fields)
+        self.waiting[cpu].append((time, self.shapes[shape], b"".join(map(encode, values))))
+
+    def begin_of(self, cpu, events):
+        return events[0][0]
 
     def packet(self, cpu):
         events, body, last = self.waiting.pop(cpu), [], None
@@ -88,14 +100,34 @@ class MadeTrace:
             last = time
         bits = 8 * (HEADER.size + sum(map(len, body)))
         self.sequence[cpu] += 1
-        return HEADER.pack(0xc1fc1fc1, self.uuid.bytes, 0, cpu, events[0][0], last, bits, bits,
-                           self.sequence[cpu] - 1, self.lost[cpu], cpu) + b"".join(body)
+        return HEADER.pack(0xc1fc1fc1, self.uuid.bytes, 0, cpu, self.begin_of(cpu, events), last,
+                           bits, bits, self.sequence[cpu] - 1, self.lost[cpu], cpu) + b"".join(body)
 
-    def flush(self, suffix=""):
-        for cpu in list(self.waiting):
+    def flush(self, suffix="", cpus=None):
+        for cpu in [cpu for cpu in self.waiting if cpus is None or cpu in cpus]:
             with open(self.path / f"channel_{cpu}{suffix}", "ab") as stream:
                 stream.write(self.packet(cpu))
         return self.path
+
+
+class WispTrace(MadeTrace):
+    """One that says that wisp wrote it, and dates its losses and keeps its coverage as wisp does."""
+
+    def __init__(self, path, host="alpha", domain="kernel", env="", coverage=None):
+        env += f'producer_name = "wisp"; producer_format = 1; trace_name = "{host}";'
+        if coverage:
+            env += f"coverage = {json.dumps(json.dumps(coverage))};"
+        super().__init__(path, host, domain, env)
+        self.ends = defaultdict(int)
+
+    def begin_of(self, cpu, events):
+        begin, self.ends[cpu] = self.ends[cpu], events[-1][0]
+        return begin
+
+    def lose(self, cpu=0, count=1):
+        """Between the CPU's events so far and its next, of which there must be one."""
+        self.flush(cpus=[cpu])
+        self.lost[cpu] += count
 
 
 def by(tid, name="worker", pid=None, **more):

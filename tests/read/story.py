@@ -21,8 +21,9 @@ class Story:
         self(time, before, "sched_switch", cpu, stack, prev_comm=NAMES[before], prev_tid=before,
              prev_state=state, next_comm=NAMES[after], next_tid=after)
 
-    def wake(self, time, waker, woken, cpu=0, stack=()):
-        self(time, waker, "sched_waking", cpu, stack, comm=NAMES[woken], tid=woken)
+    def wake(self, time, waker, woken, cpu=0, stack=(), interrupt=0):
+        self(time, waker, "sched_waking", cpu, stack, comm=NAMES[woken], tid=woken,
+             interrupt=interrupt)
 
     def call(self, time, until, tid, call, result, **fields):
         self(time, tid, f"syscall_entry_{call}", **fields)
@@ -42,7 +43,7 @@ def tell_scheduling(story):
     story.switch(3, 10, ASLEEP, 20, stack=["pipe_read", "vfs_read"])
     story.switch(5, 20, ON_DISK, 0)
     story(24, 0, "irq_softirq_entry", vec=4)
-    story.wake(25, 0, 20)
+    story.wake(25, 0, 20, interrupt=1)
     story(25, 0, "irq_softirq_exit", vec=4)
     story.switch(26, 0, RUNNABLE, 20)
     story.wake(28, 20, 10, stack=["pipe_write"])

@@ -18,7 +18,7 @@ def story(made):
 
 
 def milliseconds(found, *keys):
-    return [found[key] / MS for key in keys]
+    return [found[key] and found[key] / MS for key in keys]
 
 
 def test_states(ask, story):
@@ -34,18 +34,21 @@ def test_pid_keeps_a_process_that_has_had_no_event_of_its_own(ask, story):
     story.wake(0, 10, 20)
     story.switch(4, 10, ASLEEP, 20)
     thread, = ask("states", story.end(5), "--pid=20")["threads"]
-    assert milliseconds(thread, *STATES) == [1, 4, 0, 0, 0]
+    assert milliseconds(thread, *STATES) == [1, 4, 0, None, 0]
 
 
 def test_threads_outside_a_followed_family_are_left_out(ask, tmp):
     story = Story(MadeTrace(tmp / "t", env="followed_pid = 10;"))
     story(0, 10, "sched_process_fork", child_tid=30)
     story.wake(0, 10, 30)
-    threads = ask("states", stories.tell_scheduling(story))["threads"]
+    story.wake(1, 10, 20)
+    story.switch(2, 10, ASLEEP, 20)
+    story.switch(9, 20, ASLEEP, 30)
+    threads = ask("states", story.end(10))["threads"]
     assert sorted(thread["tid"] for thread in threads) == [10, 30]
 
 
-def test_exec_by_a_second_thread_ends_that_thread(ask, story):
+def test_a_second_thread_that_calls_exec_goes_on_under_the_main_ones_id(ask, story):
     story.wake(0, 0, 10, cpu=1)
     story.switch(0, 0, RUNNABLE, 10, cpu=1)
     story.switch(0, 0, RUNNABLE, 20)
@@ -56,7 +59,8 @@ def test_exec_by_a_second_thread_ends_that_thread(ask, story):
     story(6, 10, "syscall_exit_execve", ret=0)
     story.switch(8, 10, ASLEEP, 0)
     states = ask("states", story.end(50))
-    assert milliseconds(row(states["threads"], tid=20), *STATES) == [5, 0, 0, 0, 0]
+    assert [(each["tid"], *milliseconds(each, "running_ns", "sleep_ns"))
+            for each in states["threads"]] == [(10, 8, 42), (10, 3, 0)]
     assert states["missing_switches"] == 0
     assert row(ask("syscalls", story.made.path)["calls"], name="execve", total_ns=5 * MS)
 
@@ -67,7 +71,7 @@ def test_a_wakeup_that_comes_before_the_sleep(ask, story):
     story.switch(2, 10, ASLEEP, 0)
     story.switch(9, 0, RUNNABLE, 10)
     thread = row(ask("states", story.end(10))["threads"], tid=10)
-    assert milliseconds(thread, *STATES) == [3, 7, 0, 0, 0]
+    assert milliseconds(thread, *STATES) == [3, 7, 0, None, 0]
 
 
 def test_runq(ask, story):
@@ -108,6 +112,7 @@ def test_latency_says_what_happened_meanwhile(ask, story):
 
 
 def test_latency_shows_a_wait_that_outlasts_the_pair(ask, story):
+    story.wake(0, 0, 10)
     story.switch(0, 0, RUNNABLE, 10)
     story(1, 10, "shop:order", id=1)
     story.switch(3, 10, ASLEEP, 20)
@@ -123,7 +128,8 @@ def test_latency_in_a_span(ask, story):
     worst, = ask(*question, "--begin=1ms")["worst"]
     assert milliseconds(worst, "duration_ns", *STATES) == [36, 4, 7, 0, 0, 25]
     cut = ask(*question, "--end=20ms")
-    assert (cut["worst"], cut["unfinished"]) == ([], 1)
+    assert (cut["worst"], cut["unfinished"]) == ([worst], 0)
+    assert (cut["latency"]["count"], cut["latency"]["total_ns"]) == (0, 19 * MS)
 
 
 def test_latency_percentiles_are_within_a_percent(ask, made):
@@ -187,8 +193,8 @@ def test_locks(ask, story):
 
 
 @pytest.mark.parametrize("span, expected", [
-    (["--begin=2ms", "--end=5ms"], [(0, 0, 0, 3 * MS, "client")]),
-    (["--begin=9ms", "--end=31ms"], [(2, 1, 7 * MS, 2 * MS, "client")]),
+    (["--begin=2ms", "--end=5ms"], [(0, 0, 3 * MS, 3 * MS, "client")]),
+    (["--begin=7ms", "--end=31ms"], [(2, 1, 2 * MS, 3 * MS, "client")]),
     (["--begin=12ms", "--end=20ms"], []), (["--pid=99"], [])])
 def test_locks_in_a_span(ask, story, span, expected):
     assert [(lock["acquisitions"], lock["contended"], lock["wait_ns"], lock["hold_ns"],
@@ -331,7 +337,7 @@ def test_a_missing_switch_is_counted_and_makes_no_false_wait(ask, story):
     assert ask("runq", story.made.path)["latency"]["count"] == 0
     story.switch(20, 0, RUNNABLE, 30)
     story.switch(90, 0, RUNNABLE, 10)
-    assert row(ask("states", story.end(90))["threads"], tid=30, running_ns=0, sleep_ns=70 * MS)
+    assert row(ask("states", story.end(90))["threads"], tid=30, running_ns=0, unknown_ns=70 * MS)
 
 
 def test_user_frames_are_named_by_the_mapping_of_their_time(wisp, made):

@@ -39,7 +39,7 @@ static void ask(struct trace *trace, const struct report *report, const struct a
 	}
 	inquiry_open(inquiry);
 	analysis_run(analysis);
-	schedule_catch_up(analysis);
+	analysis_catch_up(analysis);
 	inquiry_conclude(inquiry);
 	if (style == &json_style)
 		require_json(&output->text);

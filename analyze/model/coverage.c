@@ -1,0 +1,120 @@
+// SPDX-License-Identifier: MIT
+#include "analyze/model/coverage.h"
+
+#include "analyze/trace/filter.h"
+#include "analyze/trace/stream.h"
+#include "common/base/order.h"
+
+static struct subtrace *subtrace_of(struct coverage *coverage, const struct schema *schema)
+{
+	autofree char *name = string_printf("%s/%s/%s/%llu", schema->host,
+					    schema_setting(schema, "trace_name") ?: "",
+					    basename(schema->folder), (u64)schema->origin);
+
+	return map_enter(&coverage->by_name, name, strlen(name), sizeof(struct subtrace));
+}
+
+static void add_periods(struct subtrace *subtrace, const struct schema *schema,
+			const json_t *periods)
+{
+	json_t *period;
+	size_t i;
+
+	json_array_foreach(periods, i, period)
+		*vector_add(&subtrace->periods) = (struct period){
+			.begin = schema_time(schema, json_get_integer(period, "from")),
+			.subtrace = subtrace,
+			.rules = json_object_get(period, "rules"),
+			.tracker = json_object_get(period, "track"),
+			.processes = json_object_get(period, "processes"),
+			.has_children = json_get_bool(period, "children"),
+		};
+}
+
+static int compare_periods(const void *left, const void *right)
+{
+	const struct period *a = left, *b = right;
+
+	return order_of(a->begin, b->begin);
+}
+
+/* Each chunk repeats what earlier ones said. */
+static void join_periods(struct subtrace *subtrace)
+{
+	struct period *all = subtrace->periods.items;
+	size_t kept = 0;
+
+	vector_sort(&subtrace->periods, compare_periods);
+	vector_for_each(period, &subtrace->periods) {
+		kept -= kept && all[kept - 1].begin == period->begin;
+		if (kept)
+			all[kept - 1].end = period->begin;
+		all[kept] = *period;
+		all[kept++].end = ~0ULL;
+	}
+	subtrace->periods.count = kept;
+}
+
+void coverage_update(struct coverage *coverage, const struct trace *trace)
+{
+	size_t settled = coverage->subtraces.count;
+
+	while (coverage->schemas_seen < trace->schemas.count) {
+		const struct schema *schema = trace->schemas.items[coverage->schemas_seen++];
+		const char *text = schema_setting(schema, "coverage");
+		json_t *periods = text ? json_loads(text, 0, NULL) : NULL;
+		struct subtrace *subtrace = periods ? subtrace_of(coverage, schema) : NULL;
+
+		if (!subtrace)
+			continue;
+		*vector_add(&coverage->parsed) = periods;
+		*vector_add(&subtrace->schemas) = schema;
+		if (!subtrace->schema)
+			*vector_add(&coverage->subtraces) = subtrace;
+		if (!subtrace->is_settled)
+			add_periods(subtrace, schema, periods);
+		subtrace->schema = subtrace->schemas.items[0];
+	}
+	for (; settled < coverage->subtraces.count; settled++) {
+		join_periods(coverage->subtraces.items[settled]);
+		coverage->subtraces.items[settled]->is_settled = true;
+	}
+}
+
+void coverage_free(struct coverage *coverage)
+{
+	vector_for_each(subtrace, &coverage->subtraces) {
+		free((*subtrace)->schemas.items);
+		free((*subtrace)->periods.items);
+	}
+	vector_for_each(parsed, &coverage->parsed)
+		json_decref(*parsed);
+	free(coverage->subtraces.items);
+	free(coverage->parsed.items);
+	map_free(&coverage->by_name);
+}
+
+enum share period_share(const struct period *period, const char *event, const char **filter)
+{
+	enum share share = SHARE_NONE;
+	const json_t *rule;
+	size_t i;
+
+	json_array_foreach(period->rules, i, rule) {
+		if (!names_match(json_get_string(rule, "events") ?: "", event))
+			continue;
+		if (!json_get_string(rule, "filter"))
+			return SHARE_ALL;
+		share = SHARE_FILTERED;
+		if (filter)
+			*filter = json_get_string(rule, "filter");
+	}
+	return share;
+}
+
+bool period_takes_everything(const struct period *period)
+{
+	const json_t *rule = json_array_get(period->rules, 0);
+
+	return string_is(json_get_string(rule, "events"), "*") && !json_get_string(rule, "filter");
+}

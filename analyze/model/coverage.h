@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * What a session was recording, and when: its rules, filters, trackers and pauses, as `env` has
+ * them (doc/architecture.md). A trace that does not say is taken to have all hits of the events
+ * that it declares.
+ */
+#ifndef WISP_ANALYZE_MODEL_COVERAGE_H
+#define WISP_ANALYZE_MODEL_COVERAGE_H
+
+#include "analyze/tally/map.h"
+#include "analyze/trace/trace.h"
+#include "common/base/json.h"
+
+/* A stretch in which nothing changed. */
+struct period {
+	u64 begin;
+	u64 end; /* ~0ULL for the last */
+	struct subtrace *subtrace;
+	json_t *rules;
+	json_t *tracker;   /* NULL if every process is recorded */
+	json_t *processes; /* the pids that the tracker matched at the beginning */
+	bool has_children; /* and their children match too */
+};
+
+/* One sub-trace of one session, through all its chunks and snapshots. */
+struct subtrace {
+	const struct schema *schema; /* the first */
+	VECTOR(const struct schema *) schemas;
+	VECTOR(struct period) periods; /* in time order */
+	bool is_settled;
+};
+
+/* Zeroed is empty. A period does not move once it is there. */
+struct coverage {
+	struct map by_name;
+	VECTOR(struct subtrace *) subtraces;
+	VECTOR(json_t *) parsed;
+	size_t schemas_seen;
+};
+
+/* Adds the sub-traces that the trace has gained. */
+void coverage_update(struct coverage *coverage, const struct trace *trace);
+void coverage_free(struct coverage *coverage);
+
+enum share {
+	SHARE_NONE,
+	SHARE_FILTERED,
+	SHARE_ALL,
+};
+
+/* How many of an event's hits were recorded. @filter, unless NULL, gets one that kept some out. */
+enum share period_share(const struct period *period, const char *event, const char **filter);
+
+static inline bool period_is_pause(const struct period *period)
+{
+	return !json_array_size(period->rules);
+}
+
+/* A quick look, which may miss that it does. */
+bool period_takes_everything(const struct period *period);
+
+#endif

@@ -1,0 +1,68 @@
+// SPDX-License-Identifier: MIT
+#include "analyze/model/analysis.h"
+#include "common/base/text.h"
+
+static const struct {
+	const char *event;
+	enum recorded kind;
+} kinds[] = {
+	{ "sched_switch", RECORDED_SWITCHES },
+	{ "sched_waking", RECORDED_WAKINGS | RECORDED_WAKEUPS },
+	{ "sched_wakeup", RECORDED_WAKEUPS },
+	{ "sched_process_fork", RECORDED_FORKS },
+	{ "syscall_entry_futex", RECORDED_FUTEX_ENTRIES },
+	{ "syscall_exit_futex", RECORDED_FUTEX_EXITS },
+	{ "irq_handler_entry", RECORDED_HARD_INTERRUPTS },
+	{ "irq_softirq_entry", RECORDED_SOFT_INTERRUPTS },
+	{ "timer_hrtimer_expire_entry", RECORDED_TIMERS },
+	{ "syscall_entry_close", RECORDED_CLOSES },
+	{ "syscall_entry_close_range", RECORDED_CLOSES },
+	{ "syscall_exit_execve", RECORDED_EXEC_EXITS },
+	{ "syscall_exit_execveat", RECORDED_EXEC_EXITS },
+};
+
+struct host *host_of(struct analysis *analysis, const struct schema *schema)
+{
+	while (analysis->hosts.count <= schema->host_index) {
+		struct host *host = analysis_alloc(analysis, sizeof(*host));
+
+		host->index = analysis->hosts.count;
+		host->choice = 1;
+		*vector_add(&analysis->hosts) = host;
+	}
+	return analysis->hosts.items[schema->host_index];
+}
+
+static void take_class(struct analysis *analysis, const struct event_class *class)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
+		if (string_is(class->name, kinds[i].event))
+			host_of(analysis, class->schema)->recorded |= kinds[i].kind;
+}
+
+static void take_schema(struct analysis *analysis, const struct schema *schema)
+{
+	struct host *host = host_of(analysis, schema);
+
+	host->daemon_namespace = strtoul(schema_setting(schema, "pid_ns") ?: "", NULL, 10);
+	follow_schema(analysis, host, schema);
+}
+
+void hosts_update(struct analysis *analysis)
+{
+	const struct trace *trace = analysis->trace;
+
+	while (analysis->classes_seen < trace->classes.count)
+		take_class(analysis, trace->classes.items[analysis->classes_seen++]);
+	while (analysis->schemas_seen < trace->schemas.count)
+		take_schema(analysis, trace->schemas.items[analysis->schemas_seen++]);
+}
+
+void hosts_free(struct analysis *analysis)
+{
+	vector_for_each(host, &analysis->hosts) {
+		free((*host)->cpus.items);
+		free((*host)->waiting.items);
+	}
+	free(analysis->hosts.items);
+}

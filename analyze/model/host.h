@@ -1,0 +1,69 @@
+/* SPDX-License-Identifier: MIT */
+/* A machine of the trace: its CPUs, and what was recorded on it. The analysis owns it. */
+#ifndef WISP_ANALYZE_MODEL_HOST_H
+#define WISP_ANALYZE_MODEL_HOST_H
+
+#include "analyze/tally/map.h"
+
+#define CPUS_MAX 8192
+
+struct analysis;
+
+struct cpu {
+	struct thread *running;	   /* as the scheduler's events say; NULL if they do not */
+	struct thread *latest;	   /* to have had an event */
+	const char *interrupts[2]; /* the soft and the hard one that it is in */
+	u64 switched;
+};
+
+/* Kinds of event that the model must not take for absent when they were not recorded. */
+enum recorded {
+	RECORDED_SWITCHES = 1 << 0,
+	RECORDED_WAKINGS = 1 << 1,
+	RECORDED_WAKEUPS = 1 << 2,
+	RECORDED_FORKS = 1 << 3,
+	RECORDED_FUTEX_ENTRIES = 1 << 4,
+	RECORDED_FUTEX_EXITS = 1 << 5,
+	RECORDED_HARD_INTERRUPTS = 1 << 6,
+	RECORDED_SOFT_INTERRUPTS = 1 << 7,
+	RECORDED_TIMERS = 1 << 8,
+	RECORDED_CLOSES = 1 << 9,
+	RECORDED_EXEC_EXITS = 1 << 10,
+
+	RECORDED_FUTEXES = RECORDED_FUTEX_ENTRIES | RECORDED_FUTEX_EXITS,
+	RECORDED_INTERRUPTS = RECORDED_HARD_INTERRUPTS | RECORDED_SOFT_INTERRUPTS | RECORDED_TIMERS,
+};
+
+struct host {
+	u32 index;
+	u32 recorded;
+	u64 now; /* its latest event */
+	VECTOR(struct cpu) cpus;
+	VECTOR(struct thread *) waiting; /* at least those that are known to be off the CPUs */
+	u32 daemon_namespace;		 /* of the pids that the daemon tells; 0 for the kernel's */
+
+	/* See follow.c. */
+	bool follows_family;
+	bool children_follow;
+	bool follows_some;
+	u32 choice; /* counts the changes to whom it follows */
+};
+
+/* Made if it is new. */
+struct host *host_of(struct analysis *analysis, const struct schema *schema);
+
+/* Takes in what the trace has declared since the last call. */
+void hosts_update(struct analysis *analysis);
+void hosts_free(struct analysis *analysis);
+
+static inline struct cpu *host_cpu(struct host *host, u32 number)
+{
+	return vector_reach(&host->cpus, number % CPUS_MAX);
+}
+
+static inline bool host_has(const struct host *host, enum recorded kinds)
+{
+	return (host->recorded & kinds) == kinds;
+}
+
+#endif

@@ -1,0 +1,369 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Whose event it is. The kernel names a thread by its global id; a program knows only the one in
+ * its own pid namespace. Two things show that both mean one thread: an event of the kernel's that
+ * has both, and the scheduler's word on who has the CPU on which a program's event comes. Until
+ * either does, a thread in a container is an inner one, which is never taken for the host's of that
+ * number.
+ */
+#include "analyze/model/analysis.h"
+
+#define FIRST_NAMESPACE 0xeffffffcU /* its inode, on every kernel */
+#define UNTOLD_NAMESPACE NO_ID	    /* for inner ids that come without one */
+
+struct ids {
+	u32 tid;
+	u32 pid; /* 0 if the event does not say */
+	u32 namespace;
+};
+
+/* A fork's, exec's or exit's own fields know better than a context, which may be the daemon's. */
+static const struct field *find_inner(const struct event_class *class, const char *name)
+{
+	return names_match("sched_process_{exec,exit}", class->name) ? class_lookup(class, name) :
+								       class_context(class, name);
+}
+
+void identity_find(struct analysis *analysis, struct identity *identity,
+		   const struct event_class *class)
+{
+	const struct field *name = class_context(class, "procname");
+	const char *domain = schema_setting(class->schema, "domain");
+
+	*identity = (struct identity){
+		.host = host_of(analysis, class->schema),
+		.tid = class_context(class, "tid"),
+		.pid = class_context(class, "pid"),
+		.inner_tid = find_inner(class, "vtid"),
+		.inner_pid = find_inner(class, "vpid"),
+		.namespace = find_inner(class, "pid_ns"),
+		.name = name && name->form == FORM_TEXT ? name : NULL,
+		.ownerless = names_match("counters:* symbols:function *statedump_kernel_symbol",
+					 class->name),
+		.from_program = names_match(CALL_ENTRIES, class->name) ||
+				(domain && !strcmp(domain, "ust") &&
+				 !names_match("symbols:* profile:*", class->name)),
+	};
+	if (names_match("sched_process_{exec,exit}", class->name)) {
+		identity->tid = class_field(class, "tid") ?: identity->tid;
+		identity->old_tid = class_field(class, "old_tid");
+	}
+}
+
+static bool is_leaving_leader(const struct thread *thread)
+{
+	return thread->exiting && thread->process->leader == thread;
+}
+
+/* The swap of ids in an exec has no event. It shows when a CPU's thread goes by its sibling's. */
+struct thread *thread_on_cpu(struct analysis *analysis, struct host *host, struct cpu *cpu, u32 tid)
+{
+	struct thread *running = cpu->running, *named;
+
+	if (running && running->tid == tid && !running->exiting)
+		return running;
+	named = thread_find(analysis, host, 0, tid);
+	if (named && running && named != running && named->process == running->process &&
+	    named->exiting != running->exiting &&
+	    (is_leaving_leader(named) || is_leaving_leader(running))) {
+		thread_take_over(analysis, named->exiting ? running : named);
+		return running;
+	}
+	named = named && !named->dead ? named : thread_begin(analysis, host, 0, tid);
+	/* With no switch since an inner thread's event, that is still the one on the CPU. */
+	if (!running && tid && cpu->latest && cpu->latest->is_inner && !cpu->latest->exiting &&
+	    !named->inner_tid && schedule_saw_cpu(analysis, host, cpu, cpu->latest->last_seen))
+		return thread_link(
+			analysis, named, cpu->latest->namespace, cpu->latest->inner_tid,
+			cpu->latest->pid == NO_ID ? 0 : cpu->latest->process->leader->inner_tid);
+	return named;
+}
+
+/* Listeners have more on what a program's events named, so that is the one to go on. */
+static void merge_processes(struct process *inner, struct process *outer)
+{
+	struct thread *thread;
+
+	if (inner == outer)
+		return;
+	inner->pid = outer->pid;
+	inner->parent = outer->parent ?: inner->parent;
+	inner->living += outer->living;
+	inner->followed_in = max(inner->followed_in, outer->followed_in);
+	inner->is_tracer |= outer->is_tracer;
+	inner->leader = outer->leader;
+	while ((thread = outer->threads)) {
+		outer->threads = thread->sibling;
+		thread->sibling = inner->threads;
+		thread->process = inner;
+		inner->threads = thread;
+	}
+	for (thread = inner->threads; thread; thread = thread->sibling)
+		thread->pid = inner->pid;
+}
+
+/* For the same reason, @inner goes on with all that the kernel's events have said of @outer. */
+static struct thread *merge_threads(struct analysis *analysis, struct thread *inner,
+				    struct thread *outer)
+{
+	struct thread own = *inner;
+
+	*inner = *outer;
+	inner->process = own.process;
+	inner->sibling = own.sibling;
+	inner->pid = own.pid;
+	inner->last_seen = max(own.last_seen, outer->last_seen);
+	if (inner->process->leader == outer)
+		inner->process->leader = inner;
+	inner->process->followed_in = max(inner->process->followed_in, outer->process->followed_in);
+	inner->process->living -= outer->exiting && inner->process->living;
+	schedule_replace(outer, inner);
+	thread_retire(analysis, outer);
+	thread_file(analysis, inner, 0, inner->tid);
+	return inner;
+}
+
+struct thread *thread_link(struct analysis *analysis, struct thread *thread, u32 namespace,
+			   u32 inner_tid, u32 inner_pid)
+{
+	struct thread *inner;
+
+	if (!inner_tid || !thread->tid || thread->tid == NO_ID)
+		return thread;
+	if (!namespace && inner_tid == thread->tid)
+		return thread;
+	if (namespace == FIRST_NAMESPACE) {
+		thread->inner_tid = inner_tid;
+		return thread;
+	}
+	namespace = namespace ?: thread->namespace ?: UNTOLD_NAMESPACE;
+	if (inner_pid && thread->process->leader != thread && !thread->process->leader->inner_tid)
+		thread_link(analysis, thread->process->leader, namespace, inner_pid, inner_pid);
+	inner = thread_find(analysis, thread->host, namespace, inner_tid);
+	if (inner && inner != thread && inner->is_inner && !inner->exiting) {
+		/* A namespace's number is used again too. */
+		bool is_same = inner->last_seen >= thread->born;
+
+		if (is_same && inner_tid == inner_pid)
+			merge_processes(inner->process, thread->process);
+		if (is_same && inner->last_seen)
+			thread = merge_threads(analysis, inner, thread);
+		else
+			thread_retire(analysis, inner);
+	}
+	thread->inner_tid = inner_tid;
+	thread->namespace = namespace;
+	thread_file(analysis, thread, namespace, inner_tid);
+	return thread;
+}
+
+/* Whether its number has gone to another thread, with no fork in the trace to say so. */
+static bool is_outlived(const struct thread *thread, const struct identity *identity, u32 pid)
+{
+	return identity->from_program &&
+	       (thread->exiting || (pid && thread->pid != NO_ID && thread->pid != pid));
+}
+
+static struct thread *settle(struct analysis *analysis, const struct identity *identity,
+			     struct thread *thread, u32 namespace, struct ids ids)
+{
+	if (is_outlived(thread, identity, thread->is_inner || !namespace ? ids.pid : 0))
+		thread = thread_begin(analysis, identity->host, namespace, ids.tid);
+	if (ids.pid && thread->pid == NO_ID && !thread->exiting)
+		thread_join(thread, process_get(analysis, identity->host, namespace, ids.pid));
+	return thread;
+}
+
+static struct thread *find_caller(struct analysis *analysis, struct host *host, struct cpu *cpu,
+				  u32 tid, u32 old_tid)
+{
+	struct thread *caller = thread_find(analysis, host, 0, old_tid);
+
+	/* If the swap has been seen, that number is the former main thread's, or a new thread's. */
+	if (!caller || caller->exiting || (cpu->running && cpu->running->tid == tid) || !tid ||
+	    !old_tid) {
+		caller = thread_on_cpu(analysis, host, cpu, tid);
+		return caller->exiting ? thread_begin(analysis, host, 0, tid) : caller;
+	}
+	if (tid != old_tid) {
+		thread_join(caller, process_get(analysis, host, 0, tid));
+		thread_take_over(analysis, caller);
+	}
+	return caller;
+}
+
+static struct ids inner_ids(const struct identity *identity, const struct event *event)
+{
+	return (struct ids){ event_integer(event, identity->inner_tid ?: identity->inner_pid),
+			     event_integer(event, identity->inner_pid),
+			     event_integer(event, identity->namespace) };
+}
+
+static __noinline struct thread *find_by_global_id(struct analysis *analysis,
+						   const struct identity *identity,
+						   const struct event *event, struct cpu *cpu)
+{
+	struct ids ids = { event_integer(event, identity->tid ?: identity->pid),
+			   event_integer(event, identity->pid) };
+	struct ids inner = inner_ids(identity, event);
+	struct thread *thread;
+
+	if (identity->old_tid)
+		thread = find_caller(analysis, identity->host, cpu, ids.tid,
+				     event_integer(event, identity->old_tid));
+	else
+		thread = thread_on_cpu(analysis, identity->host, cpu, ids.tid);
+	if (!ids.tid || ids.tid == NO_ID)
+		return thread;
+	/* Where the ids are one, the inner pid is as good as the kernel's. */
+	if (!identity->pid && inner.tid == ids.tid)
+		ids.pid = inner.pid;
+	thread = settle(analysis, identity, thread, 0, ids);
+	return identity->inner_tid ?
+		       thread_link(analysis, thread, inner.namespace, inner.tid, inner.pid) :
+		       thread;
+}
+
+/* Whoever the kernel's events say has the CPU, if they can be believed. */
+static struct thread *owner_of(const struct cpu *cpu)
+{
+	struct thread *thread = cpu->running;
+
+	return thread && thread_is_followed(thread) ? thread : NULL;
+}
+
+/*
+ * With no namespace in the event, the host's thread of that number is meant if it is about to run,
+ * since the clocks may differ by a little, or has been meant before.
+ */
+static bool may_be_meant(const struct thread *named, u32 pid)
+{
+	return named && !named->exiting &&
+	       (named->state == STATE_RUNNABLE || named->inner_tid == named->tid) &&
+	       (!pid || named->pid == NO_ID || named->pid == pid);
+}
+
+static bool is_owner(const struct analysis *analysis, const struct thread *owner, struct ids ids)
+{
+	const struct thread *named;
+
+	if (!owner || !owner->tid || owner->exiting)
+		return false;
+	if (owner->inner_tid)
+		return owner->inner_tid == ids.tid;
+	named = thread_find(analysis, owner->host, ids.namespace, ids.tid);
+	if (ids.namespace)
+		return !named || named->is_inner || named->exiting ||
+		       owner->born > named->last_seen;
+	return owner->tid == ids.tid || !may_be_meant(named, ids.pid);
+}
+
+static struct thread *find_process_inside(struct analysis *analysis, struct thread *thread,
+					  struct ids ids)
+{
+	const struct thread *leader =
+		thread_find(analysis, thread->host, thread->namespace, ids.pid);
+
+	if (thread->pid == NO_ID && leader && !leader->is_inner &&
+	    thread->namespace != UNTOLD_NAMESPACE)
+		thread_join(thread, leader->process);
+	return thread;
+}
+
+static __noinline struct thread *find_by_inner_id(struct analysis *analysis,
+						  const struct identity *identity,
+						  const struct event *event, struct cpu *cpu)
+{
+	struct ids ids = inner_ids(identity, event);
+	struct thread *thread = owner_of(cpu);
+	u32 namespace = ids.namespace == FIRST_NAMESPACE ? 0 : ids.namespace;
+
+	if (ids.namespace != FIRST_NAMESPACE && is_owner(analysis, thread, ids)) {
+		thread = thread_link(analysis, thread, namespace, ids.tid, ids.pid);
+		if (thread->namespace)
+			return find_process_inside(analysis, thread, ids);
+	}
+	thread = thread_find(analysis, identity->host, ids.namespace ? namespace : UNTOLD_NAMESPACE,
+			     ids.tid);
+	if (thread && !thread->exiting && !thread->is_inner && !ids.namespace &&
+	    !may_be_meant(thread_find(analysis, identity->host, 0, ids.tid), ids.pid))
+		return thread;
+	if (!namespace)
+		thread = thread_get(analysis, identity->host, ids.tid);
+	else if (!thread || thread->dead)
+		thread = thread_begin(analysis, identity->host, namespace, ids.tid);
+	if (!ids.tid || ids.tid == NO_ID)
+		return thread;
+	if (thread->is_inner && thread->pid != NO_ID &&
+	    thread->process->leader->inner_tid == ids.pid)
+		ids.pid = 0;
+	thread = settle(analysis, identity, thread, namespace, ids);
+	thread->inner_tid = ids.tid;
+	return thread;
+}
+
+static __always_inline bool has_global_id(const struct thread *thread,
+					  const struct identity *identity,
+					  const struct event *event)
+{
+	u32 inner_tid = event_integer(event, identity->inner_tid);
+
+	if (thread->tid != (u32)event_integer(event, identity->tid) || thread->is_inner ||
+	    (identity->pid && thread->pid != (u32)event_integer(event, identity->pid)) ||
+	    identity->old_tid)
+		return false;
+	if (identity->namespace)
+		return inner_tid == thread->inner_tid && thread->namespace != UNTOLD_NAMESPACE;
+	return !inner_tid || inner_tid == thread->inner_tid ||
+	       (inner_tid == thread->tid && thread->pid != NO_ID);
+}
+
+static __always_inline bool has_inner_id(const struct thread *thread, const struct cpu *cpu,
+					 const struct identity *identity, const struct event *event)
+{
+	u32 namespace = event_integer(event, identity->namespace);
+
+	return thread->inner_tid == (u32)event_integer(event, identity->inner_tid) &&
+	       (!namespace || namespace == (thread->namespace ?: FIRST_NAMESPACE)) &&
+	       (thread->namespace || !identity->inner_pid ||
+		thread->pid == (u32)event_integer(event, identity->inner_pid)) &&
+	       !(thread->is_inner && cpu->running);
+}
+
+static struct thread *find_without_id(struct analysis *analysis, const struct identity *identity,
+				      const struct event *event, struct cpu *cpu)
+{
+	if (!identity->ownerless && owner_of(cpu))
+		return cpu->running;
+	if (identity->pid)
+		return find_by_global_id(analysis, identity, event, cpu);
+	if (identity->inner_pid)
+		return find_by_inner_id(analysis, identity, event, cpu);
+	if (cpu->latest && cpu->latest->tid == NO_ID)
+		return cpu->latest;
+	return thread_get(analysis, identity->host, NO_ID);
+}
+
+struct thread *thread_identify(struct analysis *analysis, const struct identity *identity,
+			       const struct event *event)
+{
+	struct cpu *cpu = host_cpu(identity->host, event->cpu);
+	struct thread *thread = cpu->latest;
+	bool usable = thread && !thread->exiting;
+
+	if (identity->tid) {
+		if (!usable || !has_global_id(thread, identity, event))
+			thread = find_by_global_id(analysis, identity, event, cpu);
+	} else if (identity->inner_tid) {
+		if (!usable || !has_inner_id(thread, cpu, identity, event))
+			thread = find_by_inner_id(analysis, identity, event, cpu);
+	} else {
+		thread = find_without_id(analysis, identity, event, cpu);
+	}
+	if (thread->tid != NO_ID || !usable)
+		cpu->latest = thread;
+	thread->last_seen = event->time;
+	if (identity->name)
+		thread_rename(analysis, thread, event_bytes(event, identity->name));
+	return thread;
+}

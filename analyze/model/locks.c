@@ -1,0 +1,350 @@
+// SPDX-License-Identifier: MIT
+#include "analyze/model/locks.h"
+
+#define HOLDS_KEPT (1 << 17) /* at least; and up to twice as many */
+
+enum {
+	LOCK,
+	WAITED,
+	STATUS,
+	CALLER,
+};
+
+#define LOCK_FIELDS                                                     \
+	{                                                               \
+		"lock|mutex|lock_addr", "waited_ns", "status", "caller" \
+	}
+
+/* One thread's dealings with one lock. */
+struct holder {
+	struct lock *lock;
+	struct thread *thread;
+	u64 since;
+	u32 depth;
+	u32 place; /* in `open` */
+	struct grip *grip;
+};
+
+static bool is_in_kernel(const struct hit *hit)
+{
+	return !strchr(hit->event->class->name, ':');
+}
+
+/* A program's locks go with it at an exec, and the kernel's belong to its host. */
+static struct lock *lock_of(struct locks *locks, const struct hit *hit)
+{
+	const struct process *process = hit->thread->process;
+	bool in_kernel = is_in_kernel(hit);
+	u64 key[] = { in_kernel ? (uintptr_t)hit->host : (uintptr_t)process,
+		      in_kernel ? 0 : process->execs, hit_integer(hit, LOCK) };
+	struct lock *lock = map_get(&locks->locks, key, struct lock);
+
+	lock->address = key[2];
+	lock->wanted |= hit->wanted;
+	lock->execs = in_kernel ? NO_ID : process->execs;
+	if (!lock->user && !in_kernel)
+		lock->name = variable_name(hit->analysis, hit->thread, lock->address);
+	if (hit->wanted || !lock->user)
+		lock->user = hit->thread;
+	return lock;
+}
+
+static struct holder *holder_of(struct locks *locks, struct lock *lock, struct thread *thread)
+{
+	const void *pair[] = { lock, thread };
+	struct holder *holder = lock->owner ?: lock->releaser;
+
+	if (holder && holder->thread == thread)
+		return holder;
+	holder = map_get(&locks->holders, pair, struct holder);
+	holder->lock = lock;
+	holder->thread = thread;
+	return holder;
+}
+
+static void let_go(struct locks *locks, struct holder *holder)
+{
+	struct holder *last = locks->open.items[--locks->open.count];
+
+	locks->open.items[last->place = holder->place] = last;
+	holder->depth = 0;
+	if (holder->lock->owner == holder)
+		holder->lock->owner = NULL;
+}
+
+static bool is_sure(const struct locks *locks, const struct holder *holder)
+{
+	return sight_saw_thread(locks->holding, holder->thread, holder->since);
+}
+
+static void match_waits(struct locks *locks)
+{
+	size_t finished = locks->holds.count;
+
+	vector_for_each(each, &locks->open) {
+		struct holder *holder = *each;
+
+		if (holder->lock->batch > locks->batch && locks->has_releases &&
+		    is_sure(locks, holder))
+			*vector_add(&locks->holds) = (struct stretch){ holder->since, ~0ULL,
+								       holder->lock, holder->grip };
+	}
+	blame_waits(locks);
+	locks->holds.count = finished;
+	locks->waits.count = 0;
+	locks->batch++;
+}
+
+/* In a snapshot, the mappings that name an address may come after its first use. */
+void locks_catch_up(struct locks *locks)
+{
+	match_waits(locks);
+	map_for_each(struct lock, lock, &locks->locks)
+		if (!lock->name && lock->execs == lock->user->process->execs)
+			lock->name = variable_name(locks->analysis, lock->user, lock->address);
+	map_for_each(struct grip, grip, &locks->grips)
+		if (grip->caller && grip->lock->execs == grip->thread->process->execs &&
+		    !stack_is_named(grip->stack))
+			grip->stack = stack_of_caller(locks->analysis, grip->thread, grip->caller);
+}
+
+/* Of the older half, at most a quarter can be four times as long as their mean. */
+static void forget_holds(struct locks *locks)
+{
+	struct stretch *holds = locks->holds.items;
+	size_t kept = 0;
+	u64 mean = 0;
+
+	match_waits(locks);
+	for (size_t i = 0; i < HOLDS_KEPT; i++)
+		mean += elapsed(holds[i].begin, holds[i].end);
+	mean = mean / HOLDS_KEPT + 1;
+	locks->forgotten_until = holds[HOLDS_KEPT - 1].end;
+	for (size_t i = 0; i < locks->holds.count; i++)
+		if (i >= HOLDS_KEPT || elapsed(holds[i].begin, holds[i].end) / 4 >= mean)
+			holds[kept++] = holds[i];
+	locks->holds.count = min(kept, (size_t)HOLDS_KEPT * 3 / 2);
+}
+
+static struct grip *grip_of(struct locks *locks, struct holder *holder, const struct stack *stack,
+			    u64 caller)
+{
+	u64 key[] = { (uintptr_t)holder, (uintptr_t)stack, caller };
+	struct grip *grip = map_get(&locks->grips, key, struct grip);
+
+	if (!grip->lock)
+		*grip = (struct grip){
+			.lock = holder->lock,
+			.thread = holder->thread,
+			.stack = caller ? stack_of_caller(locks->analysis, holder->thread, caller) :
+					  stack,
+			.caller = caller,
+		};
+	return grip;
+}
+
+static void log_hold(struct locks *locks, struct grip *grip, u64 begin, u64 end)
+{
+	*vector_add(&locks->holds) = (struct stretch){ begin, end, grip->lock, grip };
+	if (locks->holds.count == 2 * HOLDS_KEPT)
+		forget_holds(locks);
+}
+
+static void count_hold(struct locks *locks, struct holder *holder, u64 end)
+{
+	const struct scope *scope = &locks->analysis->scope;
+	u64 held = elapsed_in(scope, holder->since, end);
+	struct lock *lock = holder->lock;
+
+	lock->has_holds = true;
+	if (!span_meets(scope, holder->since, end) || !scope_has_thread(scope, holder->thread))
+		return;
+	holder->grip->held += held;
+	holder->grip->holds += span_has(scope, end);
+	lock->held += held;
+	lock->longest_hold = max(lock->longest_hold, elapsed(holder->since, end));
+	lock->wanted = true;
+}
+
+static void take_release(void *state, const struct hit *hit)
+{
+	struct locks *locks = state;
+	struct lock *lock = lock_of(locks, hit);
+	struct holder *holder = holder_of(locks, lock, hit->thread);
+	bool is_first = !lock->releaser;
+
+	locks->has_releases = true;
+	lock->releaser = holder;
+	lock->released = hit->time;
+	/* A mutex that serves as a semaphore is given back by another thread. */
+	if (!holder->depth && lock->owner)
+		holder = lock->owner;
+	if (!holder->depth) {
+		/* It has had it since before the trace, as far as anybody can have waited. */
+		if (is_first && sight_saw_host(locks->holding, hit->host, hit->analysis->origin))
+			log_hold(locks, grip_of(locks, holder, NULL, 0), 0, hit->time);
+		return;
+	}
+	if (holder->depth > 1 && is_sure(locks, holder)) {
+		holder->depth--;
+		return;
+	}
+	let_go(locks, holder);
+	if (!is_sure(locks, holder))
+		return;
+	count_hold(locks, holder, hit->time);
+	log_hold(locks, holder->grip, holder->since, hit->time);
+}
+
+static void find_grip(struct locks *locks, struct holder *holder, const struct hit *hit)
+{
+	const struct stack *stack = stack_of(hit->analysis, hit->event, hit->thread);
+	u64 caller = stack ? 0 : hit_integer(hit, CALLER);
+	const struct grip *last = holder->grip;
+
+	if (!last || caller != last->caller || (!caller && stack != last->stack))
+		holder->grip = grip_of(locks, holder, stack, caller);
+}
+
+static void hold(struct locks *locks, struct lock *lock, const struct hit *hit, bool is_shared)
+{
+	struct holder *holder = holder_of(locks, lock, hit->thread);
+
+	/* Whoever seems to have it has died, or let go unseen. */
+	if (lock->owner && lock->owner != holder)
+		let_go(locks, lock->owner);
+	if (holder->depth && !is_sure(locks, holder))
+		let_go(locks, holder);
+	if (holder->depth++)
+		return;
+	holder->since = hit->time;
+	holder->place = locks->open.count;
+	*vector_add(&locks->open) = holder;
+	lock->owner = is_shared ? NULL : holder;
+	find_grip(locks, holder, hit);
+}
+
+/* The idle task is one for each CPU. */
+static u64 *request_of(struct locks *locks, const struct hit *hit)
+{
+	u64 key[] = { (uintptr_t)hit->thread, hit->thread->tid ? 0 : hit->event->cpu,
+		      hit_integer(hit, LOCK) };
+
+	return map_get(&locks->requests, key, u64);
+}
+
+/* A mutex of the kernel says so twice: before it spins, and before it sleeps. */
+static void take_request(void *state, const struct hit *hit)
+{
+	struct locks *locks = state;
+	u64 *since = request_of(locks, hit);
+
+	if (!*since || !is_in_kernel(hit) || !sight_saw_thread(locks->asking, hit->thread, *since))
+		*since = hit->time;
+}
+
+static u64 time_waited(struct locks *locks, const struct hit *hit)
+{
+	u64 *request, since;
+
+	if (hit->fields[WAITED])
+		return min(hit_integer(hit, WAITED), hit->time);
+	request = request_of(locks, hit);
+	since = *request;
+	map_remove(&locks->requests, request);
+	if (!since)
+		return 0;
+	if (sight_saw_thread(locks->asking, hit->thread, since))
+		return elapsed(since, hit->time);
+	locks->untimed += hit->wanted;
+	return 0;
+}
+
+static void count_wait(struct locks *locks, struct lock *lock, const struct hit *hit, u64 waited)
+{
+	const struct scope *scope = &hit->analysis->scope;
+	u64 begin = hit->time - waited, inside = elapsed_in(scope, begin, hit->time);
+	bool is_seen = sight_saw_host(locks->holding, hit->host, begin);
+	struct wait *worst;
+
+	locks->on_wait(locks->state, begin, hit->time);
+	if (!span_meets(scope, begin, hit->time))
+		return;
+	lock->wanted = true;
+	lock->waited += inside;
+	lock->longest_wait = max(lock->longest_wait, waited);
+	if ((worst = worst_add(locks->worst, waited)))
+		*worst = (struct wait){ waited, begin, hit->thread, lock, NULL, !is_seen };
+	if (!is_seen) {
+		lock->unexplained += inside;
+		return;
+	}
+	lock->batch = locks->batch + 1;
+	*vector_add(&locks->waits) =
+		(struct stretch){ max(begin, scope->begin), min(hit->time, scope->end), lock };
+	if (locks->waits.count == HOLDS_KEPT)
+		match_waits(locks);
+}
+
+/* wisp's helper reads the clock only for a lock that is busy. LTTng's times every call. */
+static bool is_contended(const struct lock *lock, const struct hit *hit, u64 waited)
+{
+	if (hit->fields[WAITED])
+		return waited;
+	return is_in_kernel(hit) || (lock->releaser && lock->releaser->thread != hit->thread &&
+				     elapsed(lock->released, hit->time) <= waited);
+}
+
+static void take_acquisition(void *locks, const struct hit *hit)
+{
+	struct lock *lock = lock_of(locks, hit);
+	u64 waited = time_waited(locks, hit), status = hit_integer(hit, STATUS);
+
+	if (waited && hit->picked)
+		count_wait(locks, lock, hit, waited);
+	if (status && status != EOWNERDEAD)
+		return;
+	lock->acquisitions += hit->wanted;
+	lock->contended += hit->wanted && is_contended(lock, hit, waited);
+	if (!*hit->memo)
+		*hit->memo = strstr(hit->event->class->name, "rdlock") ? "shared" : "";
+	if (!is_in_kernel(hit))
+		hold(locks, lock, hit, *(const char *)*hit->memo);
+}
+
+/* Waiting for a condition is not waiting for its mutex. */
+static void take_condition(void *locks, const struct hit *hit)
+{
+	struct lock *lock = lock_of(locks, hit);
+
+	lock->acquisitions += hit->wanted;
+	hold(locks, lock, hit, false);
+}
+
+void locks_listen(struct locks *locks, struct analysis *analysis)
+{
+	static const struct handler handlers[] = {
+		{ "lttng_ust_pthread:*_lock_req *contention_begin", take_request, LOCK_FIELDS,
+		  true },
+		{ ACQUISITIONS, take_acquisition, LOCK_FIELDS, true },
+		{ "pthread:cond_wait", take_condition, LOCK_FIELDS, true },
+		{ "*pthread:*_unlock", take_release, LOCK_FIELDS, true },
+		{},
+	};
+
+	locks->analysis = analysis;
+	locks->holding = sight_new(analysis, "!pthread:mapping *pthread:*", SIGHT_EVERY);
+	locks->asking = sight_new(analysis, "lttng_ust_pthread:* *contention_*", SIGHT_PAIRS);
+	analysis_listen(analysis, handlers, locks);
+}
+
+void locks_free(struct locks *locks)
+{
+	map_free(&locks->locks);
+	map_free(&locks->grips);
+	map_free(&locks->holders);
+	map_free(&locks->requests);
+	free(locks->open.items);
+	free(locks->holds.items);
+	free(locks->waits.items);
+}

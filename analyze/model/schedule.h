@@ -1,0 +1,70 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * What each thread is doing, from the scheduler's events. A thread's intervals meet, so they add up
+ * to its lifetime. Time that the trace does not show is an interval too, of STATE_UNKNOWN.
+ */
+#ifndef WISP_ANALYZE_MODEL_SCHEDULE_H
+#define WISP_ANALYZE_MODEL_SCHEDULE_H
+
+#include "analyze/model/thread.h"
+
+/* Options of `wisp record`. */
+#define SCHEDULE_RECORD \
+	"-k", "sched_switch", "-k", "sched_waking", "-k", "sched_wakeup_new", PROCESS_RECORD
+#define INTERRUPT_RECORD \
+	"-k", "irq_handler_e*", "-k", "irq_softirq_e*", "-k", "timer_hrtimer_expire_e*"
+
+#define SCHEDULE_NEEDS                                      \
+	{                                                   \
+		"sched_switch", "sched_waking sched_wakeup" \
+	}
+
+extern const char *const state_names[STATE_COUNT];
+
+/*
+ * A stretch of a thread's time in one state. A live report may get it in pieces.
+ *
+ *   began         since                                     ended
+ *     |  given before  |                                      |
+ *                            begin |  in the span  | end
+ */
+struct interval {
+	struct thread *thread;
+	enum thread_state state;
+	enum thread_state left_as; /* the same, also where no wake-up says how long it stayed so */
+	u64 began;
+	u64 since;
+	u64 ended;
+	u64 begin;
+	u64 end;
+	u32 cpu;
+	bool open;		   /* it may have gone on after `ended` */
+	bool wanted;		   /* some of it is in the scope */
+	const struct event *event; /* that ended it, or NULL */
+	struct thread *waker;	   /* that ended a wait; NULL for an interrupt, or if unknown */
+	const char *interrupt;	   /* that ended a wait */
+};
+
+struct schedule {
+	struct sight *switches; /* and wake-ups */
+	struct sight *interrupts;
+	struct sight *futexes;
+	u64 missing_switches; /* in the scope */
+};
+
+void schedule_listen(struct analysis *analysis);
+
+/* Gives listeners each thread's unfinished interval, up to its host's latest event. */
+void schedule_catch_up(struct analysis *analysis);
+/* That interval of one thread, up to @now, without giving it. False if it has none. */
+bool schedule_peek(const struct analysis *analysis, struct thread *thread, u64 now,
+		   struct interval *interval);
+
+/* Between the files of the model. */
+void schedule_lose_track(struct analysis *analysis, struct thread *thread);
+void schedule_replace(struct thread *old, struct thread *new);
+/* Whether the trace would show a switch on @cpu since then. */
+bool schedule_saw_cpu(const struct analysis *analysis, const struct host *host,
+		      const struct cpu *cpu, u64 since);
+
+#endif

@@ -1,0 +1,242 @@
+// SPDX-License-Identifier: MIT
+#include "analyze/model/analysis.h"
+#include "common/base/text.h"
+
+/* A hole, or the beginning of a period. */
+struct obstacle {
+	struct hole hole;
+	const struct period *period;
+};
+
+struct sight *sight_new(struct analysis *analysis, const char *events, enum sight_need need)
+{
+	struct sight *sight = analysis_alloc(analysis, sizeof(*sight));
+
+	sight->events = analysis_name(analysis, span_of(events));
+	sight->need = need;
+	return *vector_add(&analysis->sights.all) = sight;
+}
+
+static const struct blindness *blindness_of(const struct sight *sight, const struct host *host)
+{
+	static const struct blindness none;
+
+	return host->index < sight->hosts.count ? &sight->hosts.items[host->index] : &none;
+}
+
+u64 sight_clear_on_cpu_since(const struct sight *sight, const struct host *host, u32 cpu)
+{
+	const struct blindness *blindness = blindness_of(sight, host);
+
+	cpu %= CPUS_MAX;
+	return max(blindness->everywhere,
+		   cpu < blindness->cpus.count ? blindness->cpus.items[cpu] : 0);
+}
+
+bool sight_saw_host_slowly(const struct sight *sight, const struct host *host, u64 since)
+{
+	return blindness_of(sight, host)->anywhere <= since;
+}
+
+/* A thread that has kept to one CPU has lost nothing on the others. */
+bool sight_saw_thread_slowly(const struct sight *sight, const struct thread *thread, u64 since)
+{
+	if (thread->state == STATE_RUNNING && thread->entered <= since &&
+	    thread_is_followed(thread))
+		return sight_clear_on_cpu_since(sight, thread->host, thread->cpu) <= since;
+	return sight_saw_host_slowly(sight, thread->host, since);
+}
+
+static void block(struct sight *sight, struct host *host, u32 cpu, u64 begin, u64 end)
+{
+	struct blindness *blindness = vector_reach(&sight->hosts, host->index);
+	u64 *until = cpu == ALL_CPUS ? &blindness->everywhere :
+				       vector_reach(&blindness->cpus, cpu % CPUS_MAX);
+
+	/* It may be no longer than an instant, and must still lie after what came at its start. */
+	end = max(end, begin + 1);
+	*until = max(*until, end);
+	blindness->anywhere = max(blindness->anywhere, end);
+	sight->blocked_until = max(sight->blocked_until, end);
+	if (sight->on_hole)
+		sight->on_hole(sight->state, host, cpu, begin);
+}
+
+static bool declares(const struct sight *sight, const struct hole *hole)
+{
+	vector_for_each(class, &hole->schema->events)
+		if ((!hole->stream || (*class)->stream_id == hole->stream->id) &&
+		    names_match(sight->events, (*class)->name))
+			return true;
+	return false;
+}
+
+static bool concerns(struct sight *sight, const struct hole *hole)
+{
+	u64 key[] = { (uintptr_t)hole->schema, (uintptr_t)hole->stream,
+		      hole->schema->events.count };
+	bool *known = map_look(&sight->concerns, key);
+
+	return known ? *known : (*map_get(&sight->concerns, key, bool) = declares(sight, hole));
+}
+
+static void take_hole(struct analysis *analysis, const struct hole *hole)
+{
+	vector_for_each(sight, &analysis->sights.all) {
+		if (hole->schema && concerns(*sight, hole))
+			block(*sight, host_of(analysis, hole->schema), hole->cpu, hole->begin,
+			      hole->end);
+		for (size_t i = 0; !hole->schema && i < analysis->hosts.count; i++)
+			block(*sight, analysis->hosts.items[i], hole->cpu, hole->begin, hole->end);
+	}
+}
+
+/* How a period records a sight's events. */
+struct shares {
+	bool any;      /* the sub-trace declares some */
+	bool all;      /* every hit of each is recorded */
+	u64 signature; /* 0 if so; else the same only for the same filters on the same events */
+};
+
+static struct shares shares_in(struct analysis *analysis, const struct sight *sight,
+			       const struct period *period)
+{
+	struct shares shares = { .all = true };
+
+	vector_for_each(schema, &period->subtrace->schemas) {
+		vector_for_each(class, &(*schema)->events) {
+			const char *filter = "";
+
+			if (!names_match(sight->events, (*class)->name))
+				continue;
+			shares.any = true;
+			if (period_share(period, (*class)->name, &filter) == SHARE_ALL)
+				continue;
+			shares.all = false;
+			shares.signature = shares.signature * 31 + (*class)->index +
+					   (uintptr_t)analysis_name(analysis, span_of(filter));
+		}
+	}
+	return shares;
+}
+
+static void take_period(struct analysis *analysis, const struct period *period)
+{
+	const struct subtrace *subtrace = period->subtrace;
+	const struct period *before = period > subtrace->periods.items ? period - 1 : NULL;
+	struct host *host = host_of(analysis, subtrace->schema);
+	const json_t *tracked = before ? before->tracker : NULL;
+	bool retracks = (tracked || period->tracker) && !json_equal(tracked, period->tracker);
+
+	vector_for_each(each, &analysis->sights.all) {
+		struct sight *sight = *each;
+		u64 *signature = map_get(&sight->shares, subtrace, u64);
+		struct shares shares;
+
+		if (!before && period_takes_everything(period))
+			continue;
+		shares = shares_in(analysis, sight, period);
+		if (shares.any &&
+		    (period_is_pause(period) || (sight->need == SIGHT_EVERY && !shares.all)))
+			block(sight, host, ALL_CPUS, period->begin, period->end);
+		else if (shares.any && before && (retracks || shares.signature != *signature))
+			block(sight, host, ALL_CPUS, period->begin, period->begin);
+		*signature = shares.signature;
+	}
+	if (retracks && subtrace->schema->is_kernel &&
+	    string_is(basename(subtrace->schema->folder), "kernel"))
+		follow_tracker(analysis, host, period);
+}
+
+static void enqueue(struct sights *sights, struct obstacle obstacle)
+{
+	size_t at = vector_add(&sights->pending) - sights->pending.items;
+	struct obstacle *heap = sights->pending.items;
+
+	for (; at && obstacle.hole.begin < heap[(at - 1) / 2].hole.begin; at = (at - 1) / 2)
+		heap[at] = heap[(at - 1) / 2];
+	heap[at] = obstacle;
+	sights->next = heap->hole.begin;
+}
+
+static struct obstacle dequeue(struct sights *sights)
+{
+	struct obstacle *heap = sights->pending.items, first = heap[0];
+	size_t count = --sights->pending.count, at = 0;
+
+	for (size_t child; (child = 2 * at + 1) < count; at = child) {
+		child += child + 1 < count && heap[child + 1].hole.begin < heap[child].hole.begin;
+		if (heap[count].hole.begin <= heap[child].hole.begin)
+			break;
+		heap[at] = heap[child];
+	}
+	heap[at] = heap[count];
+	sights->next = count ? heap->hole.begin : ~0ULL;
+	return first;
+}
+
+void sights_update(struct analysis *analysis)
+{
+	struct sights *sights = &analysis->sights;
+	size_t known = sights->coverage.subtraces.count;
+
+	coverage_update(&sights->coverage, analysis->trace);
+	for (; known < sights->coverage.subtraces.count; known++) {
+		const struct subtrace *subtrace = sights->coverage.subtraces.items[known];
+
+		/* The first may be dated a moment after the events that it let in. */
+		vector_for_each(period, &subtrace->periods)
+			enqueue(sights,
+				(struct obstacle){
+					{ period == subtrace->periods.items ? 0 : period->begin },
+					period });
+	}
+}
+
+void sights_advance(struct analysis *analysis, u64 time)
+{
+	struct sights *sights = &analysis->sights;
+
+	vector_for_each(hole, &analysis->trace->new_holes)
+		enqueue(sights, (struct obstacle){ *hole });
+	analysis->trace->new_holes.count = 0;
+	while (sights->pending.count && sights->next < time) {
+		struct obstacle obstacle = dequeue(sights);
+
+		if (obstacle.period)
+			take_period(analysis, obstacle.period);
+		else
+			take_hole(analysis, &obstacle.hole);
+	}
+}
+
+bool sights_cover(const struct analysis *analysis, const char *event)
+{
+	if (trace_find_class(analysis->trace, event))
+		return true;
+	vector_for_each(subtrace, &analysis->sights.coverage.subtraces) {
+		bool covered = !(*subtrace)->schema->is_kernel &&
+			       string_is(schema_setting((*subtrace)->schema, "domain"), "ust");
+
+		vector_for_each(period, &(*subtrace)->periods)
+			covered &= period_is_pause(period) ||
+				   period_share(period, event, NULL) == SHARE_ALL;
+		if (covered)
+			return true;
+	}
+	return false;
+}
+
+void sights_free(struct sights *sights)
+{
+	vector_for_each(sight, &sights->all) {
+		vector_for_each(host, &(*sight)->hosts)
+			free(host->cpus.items);
+		free((*sight)->hosts.items);
+		map_free(&(*sight)->concerns);
+		map_free(&(*sight)->shares);
+	}
+	free(sights->all.items);
+	free(sights->pending.items);
+	coverage_free(&sights->coverage);
+}
