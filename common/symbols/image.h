@@ -68,9 +68,11 @@ Elf_Data *image_section_data(const struct image *image, const char *name);
 /* The descriptions of its WISP_EVENTs and LTTng-style events. */
 const struct program_events *image_events(struct image *image);
 
-/* Fills in `symbols`, the first time. The next two call it. */
+/* Fills in `symbols`, the first time. The next three call it. */
 void image_load_symbols(struct image *image);
 const struct symbol *image_function_at(struct image *image, u64 address);
+/* The variable or constant that contains @address, or NULL. */
+const struct symbol *image_object_at(struct image *image, u64 address);
 /* NULL if there is none, or if the name stands for several places. */
 const struct symbol *image_symbol_named(struct image *image, const char *name);
 

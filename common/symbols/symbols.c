@@ -109,7 +109,20 @@ void image_load_symbols(struct image *image)
 		      compare_symbols);
 }
 
-const struct symbol *image_function_at(struct image *image, u64 address)
+/* A function written in assembly may have no size. */
+static bool function_contains(const struct symbol *symbol, u64 address)
+{
+	return symbol_is_function(symbol) && address - symbol->address < max(symbol->size, 1);
+}
+
+/* An object without a size is one of the linker's marks, like __TMC_END__. */
+static bool object_contains(const struct symbol *symbol, u64 address)
+{
+	return symbol->type == STT_OBJECT && address - symbol->address < symbol->size;
+}
+
+static const struct symbol *symbol_at(struct image *image, u64 address,
+				      bool (*contains)(const struct symbol *symbol, u64 address))
 {
 	size_t low = 0, high;
 
@@ -125,10 +138,20 @@ const struct symbol *image_function_at(struct image *image, u64 address)
 	for (int tries = ALIASES_MAX; low-- && tries--;) {
 		const struct symbol *symbol = &image->symbols.items[low];
 
-		if (symbol_is_function(symbol) && address - symbol->address < max(symbol->size, 1))
+		if (contains(symbol, address))
 			return symbol;
 	}
 	return NULL;
+}
+
+const struct symbol *image_function_at(struct image *image, u64 address)
+{
+	return symbol_at(image, address, function_contains);
+}
+
+const struct symbol *image_object_at(struct image *image, u64 address)
+{
+	return symbol_at(image, address, object_contains);
 }
 
 const struct symbol *image_symbol_named(struct image *image, const char *name)

@@ -36,6 +36,7 @@ static void unwind(struct image *image, struct cursor stack)
 		u64 address = symbol->address + symbol->size / 2;
 
 		image_function_at(image, address);
+		image_object_at(image, address);
 		unwind_step(unwinder, address, &(struct walk){ &copy, .exact = true });
 	}
 	unwinder_free(unwinder);
