@@ -13,7 +13,7 @@ INSTRUMENTED = ("-finstrument-functions", "-Wl,-z,now,--build-id")
 def test_each_way_to_take_a_lock_is_recorded(wisp, compiled):
     got = record(wisp, "--with", "locks", "--", compiled("locker.c"))
     mutex, rwlock, condition = map(int, got.output.split())
-    ours = [event for event in got.all if event["fields"]["lock"] in (mutex, rwlock)]
+    ours = [event for event in got.all if event["fields"].get("lock") in (mutex, rwlock)]
     assert [(event["name"].removeprefix("pthread:"), event["fields"].get("status"))
             for event in ours] == [
         ("mutex_lock", 0), ("rwlock_rdlock", 0), ("mutex_lock", errno.EBUSY),
@@ -28,7 +28,7 @@ def test_each_way_to_take_a_lock_is_recorded(wisp, compiled):
 def test_the_locks_of_c11_are_recorded_once(wisp, compiled, compiler):
     got = record(wisp, "--with", "locks", "--", compiled("c11_locker.c", compiler=compiler))
     assert [(event["name"].removeprefix("pthread:"), event["fields"].get("status"))
-            for event in got.all] == [
+            for event in got.all if "lock" in event["fields"]] == [
         ("mutex_lock", 0), ("mutex_lock", errno.EBUSY), ("mutex_lock", errno.ETIMEDOUT),
         ("mutex_unlock", None), ("cond_wait", errno.ETIMEDOUT), ("mutex_unlock", None)]
 

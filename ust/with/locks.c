@@ -11,18 +11,65 @@
 
 #include <wisp/probe.h>
 
+#include "core/ring.h"
+#include "ust/with/loaded/mappings.h"
 #include "ust/with/next.h"
 
 /* A status other than 0 and EOWNERDEAD means that the lock was not taken. */
-WISP_EVENT(pthread, mutex_lock, (ptr, lock), (u64, waited_ns), (s32, status));
-WISP_EVENT(pthread, rwlock_rdlock, (ptr, lock), (u64, waited_ns), (s32, status));
-WISP_EVENT(pthread, rwlock_wrlock, (ptr, lock), (u64, waited_ns), (s32, status));
+WISP_EVENT(pthread, mutex_lock, (ptr, lock), (u64, waited_ns), (s32, status), (ptr, caller));
+WISP_EVENT(pthread, rwlock_rdlock, (ptr, lock), (u64, waited_ns), (s32, status), (ptr, caller));
+WISP_EVENT(pthread, rwlock_wrlock, (ptr, lock), (u64, waited_ns), (s32, status), (ptr, caller));
 WISP_EVENT(pthread, mutex_unlock, (ptr, lock));
 WISP_EVENT(pthread, rwlock_unlock, (ptr, lock));
 /* The mutex is held again, whatever the status. */
-WISP_EVENT(pthread, cond_wait, (ptr, cond), (ptr, lock), (u64, waited_ns), (s32, status));
+WISP_EVENT(pthread, cond_wait, (ptr, cond), (ptr, lock), (u64, waited_ns), (s32, status),
+	   (ptr, caller));
+/* An empty path means that no file is there any more. */
+WISP_EVENT(pthread, mapping, (x64, start), (u64, size), (x64, address), (str, path),
+	   (str, build_id));
 
 #define GLIBC_MUTEX_ROBUST 16
+#define RENEWAL_LOCKS 16384
+#define BATCH_LOCKS 64
+
+/* Only for an exported function, and for what is always inlined into one. */
+#define CALLER __builtin_return_address(0)
+
+void helper_record_mapping(const struct mapping *mapping)
+{
+	wisp_trace(pthread, mapping, mapping->start, mapping->size, mapping->address, mapping->path,
+		   mapping->build_id);
+}
+
+void helper_record_unmapping(uintptr_t start, size_t size)
+{
+	wisp_trace(pthread, mapping, start, size, 0, "", "");
+}
+
+/*
+ * A flight recorder overwrites the mappings, and a rotation leaves them behind, so they are
+ * repeated. Threads count a batch ahead, which keeps the shared count off their fast path.
+ */
+static __always_inline void count_towards_renewal(void)
+{
+	static __thread u32 own __attribute__((tls_model("initial-exec")));
+	static struct {
+		u32 count;
+	} __aligned(WISP_CACHE_LINE) all;
+
+	if (unlikely(!(own++ % BATCH_LOCKS)) &&
+	    !(__atomic_add_fetch(&all.count, BATCH_LOCKS, __ATOMIC_RELAXED) % RENEWAL_LOCKS))
+		mappings_renew();
+}
+
+/* Where it can, this comes before the lock is taken, so that nobody waits for it. */
+static __always_inline void locate(const void *lock)
+{
+	if (!wisp_enabled(pthread, mapping))
+		return;
+	count_towards_renewal();
+	mappings_cover(MAPPINGS_EVENT(pthread), CALLER, lock);
+}
 
 static uint64_t now(void)
 {
@@ -49,37 +96,43 @@ static int take_mutex_if_free(pthread_mutex_t *mutex)
 #define TAKE_IF_FREE(try, lock) \
 	_Generic(lock, pthread_mutex_t * : take_mutex_if_free, default : NEXT(try))(lock)
 
-#define TRY(event, try, lock)                                \
-	({                                                   \
-		int status = NEXT(try)(lock);                \
-                                                             \
-		wisp_trace(pthread, event, lock, 0, status); \
-		status;                                      \
+#define TRY(event, try, lock)                                        \
+	({                                                           \
+		int status;                                          \
+                                                                     \
+		locate(lock);                                        \
+		status = NEXT(try)(lock);                            \
+		wisp_trace(pthread, event, lock, 0, status, CALLER); \
+		status;                                              \
 	})
 
-#define TAKE(event, try, wait, lock, ...)                         \
-	({                                                        \
-		int status = TAKE_IF_FREE(try, lock);             \
-		uint64_t waited = 0;                              \
-                                                                  \
-		if (status == EBUSY) {                            \
-			waited -= now();                          \
-			status = NEXT(wait)(lock, ##__VA_ARGS__); \
-			waited += now();                          \
-		}                                                 \
-		wisp_trace(pthread, event, lock, waited, status); \
-		status;                                           \
+#define TAKE(event, try, wait, lock, ...)                                 \
+	({                                                                \
+		uint64_t waited = 0;                                      \
+		int status;                                               \
+                                                                          \
+		locate(lock);                                             \
+		status = TAKE_IF_FREE(try, lock);                         \
+		if (status == EBUSY) {                                    \
+			waited -= now();                                  \
+			status = NEXT(wait)(lock, ##__VA_ARGS__);         \
+			waited += now();                                  \
+		}                                                         \
+		wisp_trace(pthread, event, lock, waited, status, CALLER); \
+		status;                                                   \
 	})
 
-#define AWAIT(wait, condition, lock, ...)                                               \
-	({                                                                              \
-		uint64_t start = now();                                                 \
-		int status;                                                             \
-                                                                                        \
-		wisp_trace(pthread, mutex_unlock, lock);                                \
-		status = NEXT(wait)(condition, lock, ##__VA_ARGS__);                    \
-		wisp_trace(pthread, cond_wait, condition, lock, now() - start, status); \
-		status;                                                                 \
+#define AWAIT(wait, condition, lock, ...)                                                \
+	({                                                                               \
+		uint64_t waited = -now();                                                \
+		int status;                                                              \
+                                                                                         \
+		wisp_trace(pthread, mutex_unlock, lock);                                 \
+		status = NEXT(wait)(condition, lock, ##__VA_ARGS__);                     \
+		waited += now();                                                         \
+		locate(lock);                                                            \
+		wisp_trace(pthread, cond_wait, condition, lock, waited, status, CALLER); \
+		status;                                                                  \
 	})
 
 /* The four ways to take each kind of lock. */
@@ -146,15 +199,21 @@ static int status_of(int result)
 					 EINVAL;
 }
 
+static __always_inline int try_c11(mtx_t *lock)
+{
+	locate(lock);
+	return NEXT(mtx_trylock)(lock);
+}
+
 static __always_inline int took_c11(mtx_t *lock, uint64_t waited, int result)
 {
-	wisp_trace(pthread, mutex_lock, lock, waited, status_of(result));
+	wisp_trace(pthread, mutex_lock, lock, waited, status_of(result), CALLER);
 	return result;
 }
 
 static __always_inline int take_c11(mtx_t *lock, const struct timespec *until)
 {
-	int result = NEXT(mtx_trylock)(lock);
+	int result = try_c11(lock);
 	uint64_t start;
 
 	if (result != thrd_busy)
@@ -166,13 +225,15 @@ static __always_inline int take_c11(mtx_t *lock, const struct timespec *until)
 
 static __always_inline int await_c11(cnd_t *condition, mtx_t *lock, const struct timespec *until)
 {
-	uint64_t start = now();
+	uint64_t waited = -now();
 	int result;
 
 	wisp_trace(pthread, mutex_unlock, lock);
 	result = until ? NEXT(cnd_timedwait)(condition, lock, until) :
 			 NEXT(cnd_wait)(condition, lock);
-	wisp_trace(pthread, cond_wait, condition, lock, now() - start, status_of(result));
+	waited += now();
+	locate(lock);
+	wisp_trace(pthread, cond_wait, condition, lock, waited, status_of(result), CALLER);
 	return result;
 }
 
@@ -188,7 +249,7 @@ EXPORT int mtx_timedlock(mtx_t *lock, const struct timespec *until)
 
 EXPORT int mtx_trylock(mtx_t *lock)
 {
-	return took_c11(lock, 0, NEXT(mtx_trylock)(lock));
+	return took_c11(lock, 0, try_c11(lock));
 }
 
 EXPORT int mtx_unlock(mtx_t *lock)
