@@ -173,17 +173,31 @@ static __always_inline int is_constant(const struct hit_step *step)
 	       !step->value.in_memory && !step->depth && step->shape == HIT_NUMBER;
 }
 
+static __always_inline __u64 add_unlisted(struct hit_desk *desk, __u8 *to,
+					  const struct hit_step *step, __u64 value)
+{
+	*to = 1;
+	for (int i = 0; i < HIT_LISTED_MAX; i++)
+		if ((value & step->mask) == step->listed[i])
+			*to = 0;
+	if (desk->failed)
+		*to = HIT_UNKNOWN;
+	desk->failed = 0; /* the field itself says so */
+	return 1;
+}
+
 /* Returns the field's size. */
 static __always_inline __u64 add_field(int may_sleep, struct hit_desk *desk,
 				       const struct hit_step *step, __u8 *to)
 {
 	__u64 value = evaluate(may_sleep, desk, &step->value) + step->offsets[0];
+	int is_number = step->shape == HIT_NUMBER || step->shape == HIT_UNLISTED;
 	__u64 place = 0, length, limit;
 
 	for (int i = 1; i <= HIT_DEPTH_MAX && i <= step->depth; i++) {
 		place = value;
 		value = load(may_sleep, desk, place,
-			     i == step->depth && step->shape == HIT_NUMBER ? step->size : 8) +
+			     i == step->depth && is_number ? step->size : 8) +
 			step->offsets[i];
 	}
 	length = step->counted && step->depth ?
@@ -195,6 +209,8 @@ static __always_inline __u64 add_field(int may_sleep, struct hit_desk *desk,
 	case HIT_NUMBER:
 		*(__u64 *)to = value;
 		return step->size;
+	case HIT_UNLISTED:
+		return add_unlisted(desk, to, step, value);
 	case HIT_STRING:
 		if (!desk->failed && value - length < step->literals_size)
 			return add_in_braces(may_sleep, desk, to, value);

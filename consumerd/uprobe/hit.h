@@ -22,7 +22,9 @@
 #define HIT_DESKS_TRIED 32
 #define HIT_COUNTERS_MAX 8
 #define HIT_TOKENS_MAX 65536
+#define HIT_LISTED_MAX 3
 
+#define HIT_UNKNOWN 2
 #define HIT_NULL_MARK "(null)"
 #define HIT_FAULT_MARK "(unreadable)"
 #define HIT_CUT_MARK "[...cut]"
@@ -33,6 +35,7 @@ enum hit_shape {
 	HIT_ARRAY,    /* of `count` items */
 	HIT_SEQUENCE, /* its length, then at most `count` items */
 	HIT_FAULTS,   /* how many of the fields before could not be read */
+	HIT_UNLISTED, /* a byte: 0 if number & `mask` is `listed`, 1 if not, or HIT_UNKNOWN */
 };
 
 struct hit_step {
@@ -41,6 +44,8 @@ struct hit_step {
 	__s32 offsets[HIT_DEPTH_MAX + 1]; /* as in struct probe_argument */
 	__u32 count;
 	__u32 literals_size; /* a string among them is put in braces */
+	__u16 mask;
+	__u16 listed[HIT_LISTED_MAX];
 	__u8 depth;
 	__u8 shape;
 	__u8 size;	  /* of the number, or of an item */

@@ -3,6 +3,7 @@
 
 #include "common/base/error.h"
 #include "common/symbols/operand.h"
+#include "consumerd/uprobe/resumption.h"
 #include "consumerd/uprobe/runtime.h"
 #include "core/description.h"
 #include "core/hash.h"
@@ -103,6 +104,16 @@ static void add_known(struct plan *plan, const struct site *site, const char *fi
 					      add_argument(plan, site, &argument))
 			omit(plan);
 	}
+}
+
+static void add_resumed(struct plan *plan, const struct site *site)
+{
+	struct hit_step step;
+
+	if (!resumption_step(site, &step))
+		return;
+	ctf_add_scalar(plan->schema, "resumed", sizeof(u8));
+	*vector_add(&plan->steps) = step;
 }
 
 static void add_all(struct plan *plan, const struct site *site)
@@ -221,6 +232,7 @@ static int add_fields(const struct probe *probe, const struct site *site, const 
 				     &(struct probe_argument){ "retval", PROBE_RETVAL });
 	} else if (site->note.name && runtime_fields(site->name)) {
 		add_known(plan, site, runtime_fields(site->name));
+		add_resumed(plan, site);
 	} else if (site->note.name) {
 		add_all(plan, site);
 	}

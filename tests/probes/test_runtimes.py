@@ -2,7 +2,10 @@
 import glob
 import os
 import shutil
+import sys
+import sysconfig
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
@@ -32,6 +35,58 @@ def test_every_call_is_counted(wisp, runtime, running):
     assert {fields["line"] for fields in got.fields(f"{runtime}:function__entry")
             if fields["func"] == "twig"} == {5}
     assert "warning" not in got.messages and not counts["main"]
+
+
+def entries(got, runtime):
+    """The values of `resumed`, in order, for each function of the script."""
+    found = {}
+    for fields in got.fields(f"{runtime}:function__entry"):
+        if "generators" in fields["file"]:
+            found[fields["func"]] = found.get(fields["func"], "") + str(fields["resumed"])
+    return found
+
+
+@pytest.mark.parametrize("linked", ["program", "library"])
+def test_python_tells_a_call_from_a_resumption(wisp, compiled, linked):
+    python = "/usr/bin/python3" if linked == "program" else \
+        compiled("embedded_python.c", f"-l:{sysconfig.get_config_var('INSTSONAME')}")
+    got = record(wisp, "--with", "scripts", "--", python, "-S", PROGRAMS / "generators.py")
+    assert entries(got, "python") == {
+        "<module>": "0", "plain": "0" * 20, "one_line": "011" * 20, "<genexpr>": "0111",
+        "inner": "011", "outer": "011", "catching": "011", "never_run": "0", "pause": "0101",
+        "coroutine": "011", "with_cell": "01"}
+    assert not got.lost and "resumed = 1" in run("babeltrace2", got.trace).stdout
+
+
+def test_php_tells_a_call_from_a_resumption(wisp):
+    got = record(wisp, "--with", "scripts", "--", *SCRIPTS["php"][:2], PROGRAMS / "generators.php")
+    assert entries(got, "php") == {
+        "{main}": "0", "plain": "00", "one_line": "0111" * 2, "inner": "0111", "outer": "011",
+        "catching": "011", "never_run": "0", "method": "011", "in_fiber": "0"}
+    assert not got.lost
+
+
+def altered(tmp, program, old, new):
+    copy, content = tmp / Path(program).name, Path(program).read_bytes()
+    assert old in content
+    copy.write_bytes(content.replace(old, new))
+    copy.chmod(0o755)
+    return copy
+
+
+@pytest.mark.parametrize("runtime", SCRIPTS)
+def test_an_unknown_interpreters_frames_are_not_read(wisp, tmp, runtime):
+    program, *rest = SCRIPTS[runtime]
+    old, new = (b",NTS\0", b",XTS\0") if runtime == "php" else \
+        (sys.hexversion.to_bytes(8, "little"), (0x036300f0).to_bytes(8, "little"))
+    got = record(wisp, "--with", "scripts", "--", altered(tmp, program, old, new), *rest)
+    fields = got.fields(f"{runtime}:function__entry")
+    assert fields and not any("resumed" in each for each in fields)
+
+
+def test_a_frame_that_cannot_be_read_costs_no_event(wisp, compiled):
+    got = record(wisp, "--with", "scripts", "--", compiled("frameless.c"))
+    assert got.values("php:function__entry", "resumed") == [2] and not got.lost
 
 
 def test_a_script_is_recorded_through_its_first_line(wisp, tmp):
