@@ -100,7 +100,8 @@ static int set_up(struct buffer *buffer)
 		return error;
 	if (buffer->spec.doorbells)
 		placement_bind_rings(buffer->spec.rings, shape);
-	buffer->lost_outside = zalloc(rings * sizeof(*buffer->lost_outside));
+	buffer->holes = zalloc(rings * sizeof(*buffer->holes));
+	buffer->since = session->clock.created;
 	buffer->readers = zalloc_apart(struct ring_reader, rings);
 	for (u32 ring = 0; ring < rings; ring++) {
 		buffer->readers[ring] =
@@ -151,7 +152,9 @@ void buffer_destroy(struct buffer *buffer)
 	ctf_schema_free(buffer->spec.contexts);
 	free((char *)buffer->spec.folder);
 	free(buffer->own_doorbells);
-	free(buffer->lost_outside);
+	for (u32 ring = 0; buffer->holes && ring < wisp_ring_total(&buffer->spec.geometry); ring++)
+		free(buffer->holes[ring].list.items);
+	free(buffer->holes);
 	free(buffer->readers);
 	free(buffer->drainers);
 	free(buffer);
@@ -186,9 +189,16 @@ void buffer_mark_gap(struct buffer *buffer)
 	buffer_unlock(buffer);
 }
 
+void buffer_lose_between(struct buffer *buffer, u32 ring, u64 count, u64 begin, u64 end)
+{
+	begin = max(begin, buffer->since);
+	if (count)
+		holes_add(&buffer->holes[ring], (struct hole){ begin, max(begin, end), count });
+}
+
 void buffer_lose(struct buffer *buffer, u32 ring, u64 count)
 {
-	__atomic_add_fetch(&buffer->lost_outside[ring], count, __ATOMIC_RELAXED);
+	buffer_lose_between(buffer, ring, count, 0, session_now(buffer->channel->session));
 }
 
 void buffer_write(struct buffer *buffer, u32 ring, u16 id, u64 time, const void *bytes, u32 size)

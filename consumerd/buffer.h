@@ -9,6 +9,7 @@
 #include "common/cpus/topology.h"
 #include "consumerd/drainer.h"
 #include "consumerd/events.h"
+#include "consumerd/holes.h"
 #include "consumerd/trace.h"
 
 struct buffer_spec {
@@ -44,7 +45,8 @@ struct buffer {
 	struct channel *channel;
 	struct cds_list_head link;
 	struct events events;
-	u64 *lost_outside;		    /* for each ring; see buffer_lose() */
+	u64 since;			    /* none of its events is older */
+	struct holes *holes;		    /* for each ring; see buffer_lose_between() */
 	struct snapshot_end *snapshot_ends; /* see drain_end_snapshots() */
 
 	struct ring_reader *readers;
@@ -70,7 +72,15 @@ static inline int buffer_declare(struct buffer *buffer, u16 id, struct ctf_schem
 /* From the control thread: an unknown number of events is missing after those so far. */
 void buffer_mark_gap(struct buffer *buffer);
 
-/* From any thread: counts events that never reached the ring. */
+/* In place of a ring, for a loss: readers take those of the first ring to concern any CPU. */
+#define BUFFER_EVERY_CPU 0
+
+/*
+ * From any thread: counts events that never reached the ring. They happened from @begin to @end on
+ * the session's clock. Reports call that time unknown, so it should be short, but never too short.
+ */
+void buffer_lose_between(struct buffer *buffer, u32 ring, u64 count, u64 begin, u64 end);
+/* For a caller that knows no better: since the buffer began to record, until now. */
 void buffer_lose(struct buffer *buffer, u32 ring, u64 count);
 
 /*

@@ -5,7 +5,6 @@
 #include "consumerd/session.h"
 
 #define SNAPSHOT_TRIES 8
-#define GAP_OUTSIDE (1ULL << 63) /* in a ring's `lost_outside` */
 
 /* No sound record is later than this, however long the read takes. */
 static u64 horizon_of(const struct buffer *buffer)
@@ -66,36 +65,42 @@ static void take_span(struct buffer *buffer, u32 ring, struct ring_span span)
 				    .lost_wanted = span.lost + span.overwritten });
 }
 
-static struct ring_span span_of_losses(const struct buffer *buffer, u32 ring, u64 lost)
+void drain_note_gap_between(struct buffer *buffer, u32 ring, u64 begin, u64 end)
 {
-	u64 time = buffer->readers[ring].at.mark.time;
-
-	return (struct ring_span){ .begin = time,
-				   .end = time,
-				   .lost = lost & ~GAP_OUTSIDE,
-				   .damaged = lost & GAP_OUTSIDE };
+	begin = max(begin, buffer->since);
+	holes_add(&buffer->holes[ring], (struct hole){ begin, max(begin, end), .uncounted = true });
 }
 
 void drain_note_gap(struct buffer *buffer, u32 ring)
 {
-	__atomic_or_fetch(&buffer->lost_outside[ring], GAP_OUTSIDE, __ATOMIC_RELAXED);
+	drain_note_gap_between(buffer, ring, 0, session_now(buffer->channel->session));
 }
 
-static void take_outside_losses(struct buffer *buffer, u32 ring)
+static void put_hole(struct buffer *buffer, struct writer *writer, u32 ring,
+		     const struct hole *hole)
 {
-	u64 lost = __atomic_exchange_n(&buffer->lost_outside[ring], 0, __ATOMIC_RELAXED);
-	struct ring_span span = span_of_losses(buffer, ring, lost);
-
-	if (buffer->writer) {
-		writer_put(buffer->writer, ring, &span);
+	if (writer) {
+		writer_put(writer, ring,
+			   &(struct ring_span){ .begin = hole->begin,
+						.end = hole->end,
+						.lost = hole->lost,
+						.damaged = hole->uncounted });
 		return;
 	}
 	totals_add(&buffer->channel->tallies[buffer_group_of(buffer, ring)].totals,
-		   (struct totals){ .lost = span.lost,
-				    .gaps = span.damaged,
+		   (struct totals){ .lost = hole->lost,
+				    .gaps = hole->uncounted,
 				    .lost_wanted = buffer->channel->domain == DOMAIN_KERNEL ?
 							   0 :
-							   span.lost });
+							   hole->lost });
+}
+
+void drain_holes(struct buffer *buffer, struct writer *writer, u32 ring)
+{
+	autofree hole_list holes = holes_take(&buffer->holes[ring]);
+
+	vector_for_each(hole, &holes)
+		put_hole(buffer, writer, ring, hole);
 }
 
 /* At most a lap, so that a busy ring neither starves the others nor holds the lock for good. */
@@ -138,8 +143,8 @@ void drain_group(struct drainer *drainer, bool all)
 	vector_for_each(ring, &drainer->rings) {
 		if (buffer_ring_in_use(buffer, *ring))
 			drain_ring(drainer, *ring, all, horizon);
-		if (READ_ONCE(buffer->lost_outside[*ring]))
-			take_outside_losses(buffer, *ring);
+		if (holes_pending(&buffer->holes[*ring]))
+			drain_holes(buffer, buffer->writer, *ring);
 		if (all && buffer->writer)
 			writer_retry(buffer->writer, *ring);
 	}
@@ -200,7 +205,7 @@ void drain_discard(struct buffer *buffer)
 			pass_over(&buffer->readers[ring], shape->subbuf_count + 1, true, horizon);
 			ring_release(&buffer->readers[ring]);
 		}
-		WRITE_ONCE(buffer->lost_outside[ring], 0);
+		free(holes_take(&buffer->holes[ring]).items);
 	}
 }
 
@@ -260,8 +265,26 @@ static void snapshot_ring(struct buffer *buffer, struct writer *writer, u32 ring
 
 struct snapshot_end {
 	struct ring_reader reader;
-	u64 lost_outside;
+	hole_list holes;
 };
+
+static void give_back(struct holes *holes, const hole_list *list)
+{
+	vector_for_each(hole, list)
+		holes_add(holes, *hole);
+}
+
+/* The first snapshot takes the ring's holes, and keeps them for those that follow. */
+static void snapshot_holes(struct buffer *buffer, struct writer *writer, u32 ring,
+			   struct snapshot_end *end)
+{
+	if (buffer->snapshot_ends)
+		end = &buffer->snapshot_ends[ring];
+	else
+		end->holes = holes_take(&buffer->holes[ring]);
+	vector_for_each(hole, &end->holes)
+		put_hole(buffer, writer, ring, hole);
+}
 
 void drain_snapshot(struct buffer *buffer, struct writer *writer, struct allowance *allowance)
 {
@@ -271,15 +294,11 @@ void drain_snapshot(struct buffer *buffer, struct writer *writer, struct allowan
 
 	for (u32 ring = 0; ring < rings; ring++) {
 		struct snapshot_end *end = &ends[ring];
-		struct ring_span outside;
 
-		*end = (struct snapshot_end){ buffer->readers[ring],
-					      READ_ONCE(buffer->lost_outside[ring]) };
+		end->reader = buffer->readers[ring];
 		if (buffer_ring_in_use(buffer, ring))
 			snapshot_ring(buffer, writer, ring, copy, allowance, &end->reader);
-		outside = span_of_losses(buffer, ring, end->lost_outside);
-		if (end->lost_outside)
-			writer_put(writer, ring, &outside);
+		snapshot_holes(buffer, writer, ring, end);
 	}
 	if (!buffer->snapshot_ends)
 		buffer->snapshot_ends = steal(ends);
@@ -289,11 +308,11 @@ void drain_end_snapshots(struct buffer *buffer, bool stored)
 {
 	autofree struct snapshot_end *ends = steal(buffer->snapshot_ends);
 
-	for (u32 ring = 0; ends && stored && ring < wisp_ring_total(&buffer->spec.geometry);
-	     ring++) {
-		__atomic_sub_fetch(&buffer->lost_outside[ring], ends[ring].lost_outside,
-				   __ATOMIC_RELAXED);
-		if (buffer->spec.geometry.overwrite || !buffer_ring_in_use(buffer, ring))
+	for (u32 ring = 0; ends && ring < wisp_ring_total(&buffer->spec.geometry); ring++) {
+		if (!stored)
+			give_back(&buffer->holes[ring], &ends[ring].holes);
+		free(ends[ring].holes.items);
+		if (!stored || buffer->spec.geometry.overwrite || !buffer_ring_in_use(buffer, ring))
 			continue;
 		buffer->readers[ring] = ends[ring].reader;
 		ring_release(&buffer->readers[ring]);

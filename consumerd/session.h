@@ -81,6 +81,11 @@ int session_update(struct session *session);
 void session_flush(struct session *session);
 void session_restate(struct session *session);
 
+static inline u64 session_now(const struct session *session)
+{
+	return wisp_now(session->clock.cycles);
+}
+
 struct totals session_totals(const struct session *session);
 json_t *session_json(struct session *session);
 /* One line for each rule that records nothing. */

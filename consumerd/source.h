@@ -49,6 +49,16 @@ struct source {
 	/* Optional. Brings each rule's `problem` up to date, for a warning or a status. */
 	void (*review)(struct feed *feed);
 
+	/*
+	 * Optional, with the top @folder of its buffers' sub-traces. After an update that leaves
+	 * the channel running, appends to @rules what it now records, trackers aside, as
+	 * {"events": PATTERNS} or {"events": PATTERNS, "filter": EXPRESSION}. The patterns are over
+	 * the names as recorded; see "Coverage" in doc/architecture.md. Without it, the feed covers
+	 * "*". Classes that a later update declares are taken out of an earlier "*" for it.
+	 */
+	void (*coverage)(struct feed *feed, json_t *rules);
+	const char *folder;
+
 	/* After a stop. It destroys its buffers and frees its state. */
 	void (*release)(struct feed *feed);
 

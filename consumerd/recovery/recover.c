@@ -72,8 +72,7 @@ static void copy_out(const struct recovery *recovery, struct buffer *buffer, str
 			drain_abandoned(buffer, writer, ring, end_of(recovery, stream),
 					end_of(recovery, stream | STREAM_OF_LOSSES));
 	}
-	if (buffer->lost_outside[0])
-		writer_put(writer, 0, &(struct ring_span){ .lost = buffer->lost_outside[0] });
+	drain_holes(buffer, writer, BUFFER_EVERY_CPU);
 	writer_close(writer);
 }
 
