@@ -101,7 +101,6 @@ static int set_up(struct buffer *buffer)
 	if (buffer->spec.doorbells)
 		placement_bind_rings(buffer->spec.rings, shape);
 	buffer->holes = zalloc(rings * sizeof(*buffer->holes));
-	buffer->since = session->clock.created;
 	buffer->readers = zalloc_apart(struct ring_reader, rings);
 	for (u32 ring = 0; ring < rings; ring++) {
 		buffer->readers[ring] =
@@ -184,16 +183,25 @@ void buffer_mark_gap(struct buffer *buffer)
 	buffer_lock(buffer);
 	if (buffer->writer) {
 		drain_all(buffer);
-		writer_put(buffer->writer, 0, &(struct ring_span){ .damaged = true });
+		writer_put_hole(buffer->writer, BUFFER_EVERY_CPU,
+				&(struct hole){ buffer->readers[0].at.mark.time,
+						session_now(buffer->channel->session),
+						.uncounted = true });
 	}
 	buffer_unlock(buffer);
 }
 
+void buffer_add_hole(struct buffer *buffer, u32 ring, struct hole hole)
+{
+	hole.begin = max(hole.begin, session_since(buffer->channel->session));
+	hole.end = max(hole.end, hole.begin + 1);
+	holes_add(&buffer->holes[ring], hole);
+}
+
 void buffer_lose_between(struct buffer *buffer, u32 ring, u64 count, u64 begin, u64 end)
 {
-	begin = max(begin, buffer->since);
 	if (count)
-		holes_add(&buffer->holes[ring], (struct hole){ begin, max(begin, end), count });
+		buffer_add_hole(buffer, ring, (struct hole){ begin, end, count });
 }
 
 void buffer_lose(struct buffer *buffer, u32 ring, u64 count)
@@ -219,6 +227,7 @@ void buffer_write(struct buffer *buffer, u32 ring, u16 id, u64 time, const void 
 		error = wisp_plan_place(&plan, reader->ring, shape, size, time);
 	}
 	if (error) {
+		wisp_ring_note_loss(reader->ring, shape);
 		WRITE_ONCE(reader->ring->lost, reader->ring->lost + 1);
 		return;
 	}

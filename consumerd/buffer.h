@@ -80,7 +80,7 @@ void buffer_mark_gap(struct buffer *buffer);
  * the session's clock. Reports call that time unknown, so it should be short, but never too short.
  */
 void buffer_lose_between(struct buffer *buffer, u32 ring, u64 count, u64 begin, u64 end);
-/* For a caller that knows no better: since the buffer began to record, until now. */
+/* For a caller that knows no better: since the session first started, until now. */
 void buffer_lose(struct buffer *buffer, u32 ring, u64 count);
 
 /*
@@ -91,6 +91,7 @@ void buffer_lose(struct buffer *buffer, u32 ring, u64 count);
 void buffer_write(struct buffer *buffer, u32 ring, u16 id, u64 time, const void *bytes, u32 size);
 
 /* The rest is for sessions. */
+void buffer_add_hole(struct buffer *buffer, u32 ring, struct hole hole);
 void buffer_lock(struct buffer *buffer); /* stops all its drainers */
 void buffer_unlock(struct buffer *buffer);
 void buffer_wake(struct buffer *buffer);

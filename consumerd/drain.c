@@ -67,8 +67,7 @@ static void take_span(struct buffer *buffer, u32 ring, struct ring_span span)
 
 void drain_note_gap_between(struct buffer *buffer, u32 ring, u64 begin, u64 end)
 {
-	begin = max(begin, buffer->since);
-	holes_add(&buffer->holes[ring], (struct hole){ begin, max(begin, end), .uncounted = true });
+	buffer_add_hole(buffer, ring, (struct hole){ begin, end, .uncounted = true });
 }
 
 void drain_note_gap(struct buffer *buffer, u32 ring)
@@ -80,11 +79,7 @@ static void put_hole(struct buffer *buffer, struct writer *writer, u32 ring,
 		     const struct hole *hole)
 {
 	if (writer) {
-		writer_put(writer, ring,
-			   &(struct ring_span){ .begin = hole->begin,
-						.end = hole->end,
-						.lost = hole->lost,
-						.damaged = hole->uncounted });
+		writer_put_hole(writer, ring, hole);
 		return;
 	}
 	totals_add(&buffer->channel->tallies[buffer_group_of(buffer, ring)].totals,
@@ -103,6 +98,21 @@ void drain_holes(struct buffer *buffer, struct writer *writer, u32 ring)
 		put_hole(buffer, writer, ring, hole);
 }
 
+/* Each sub-buffer may have a span of losses after it, and the open one has two. */
+static u32 spans_in_a_lap(const struct wisp_geometry *shape)
+{
+	return 2 * (shape->subbuf_count + 1) + 1;
+}
+
+/* As ring_announce() needs it. */
+static void end_losses(const struct buffer *buffer, u32 ring, struct ring_span *span)
+{
+	if (span->end == span->begin)
+		span->end = session_now(buffer->channel->session);
+	if (buffer->writer)
+		span->end = max(span->end, writer_counted_until(buffer->writer, ring) + 1);
+}
+
 /* At most a lap, so that a busy ring neither starves the others nor holds the lock for good. */
 static void drain_ring(struct drainer *drainer, u32 ring, bool all, u64 horizon)
 {
@@ -111,10 +121,10 @@ static void drain_ring(struct drainer *drainer, u32 ring, bool all, u64 horizon)
 	struct ring_reader *reader = &buffer->readers[ring];
 	struct ring_span span;
 
-	for (u32 done = 0; done <= shape->subbuf_count;) {
+	for (u32 done = 0; done < spans_in_a_lap(shape);) {
 		u32 in_bulk = bulk_drain(drainer, ring, all, horizon);
 
-		done += in_bulk ?: 1;
+		done += 2 * in_bulk ?: 1;
 		if (in_bulk)
 			continue;
 		if (!ring_peek(reader, all, horizon, &span))
@@ -125,12 +135,13 @@ static void drain_ring(struct drainer *drainer, u32 ring, bool all, u64 horizon)
 				continue;
 		}
 		if (!span.size)
-			span.end = wisp_now(buffer->channel->session->clock.cycles);
+			end_losses(buffer, ring, &span);
 		ring_announce(reader, &span);
 		take_span(buffer, ring, span);
 		ring_advance(reader, &span);
 		ring_release(reader);
-		if (!ring_span_is_sealed(&span))
+		done += !!span.size;
+		if (ring_span_is_last(&span))
 			break;
 	}
 }
@@ -167,8 +178,8 @@ void drain_abandoned(struct buffer *buffer, struct writer *writer, u32 ring, u64
 	    tail = ring_take_over(reader, &stored_until, counted_until);
 	struct ring_span span;
 
-	for (u32 i = 0; i <= reader->shape->subbuf_count && ring_peek(reader, true, horizon, &span);
-	     i++) {
+	for (u32 i = 0;
+	     i < spans_in_a_lap(reader->shape) && ring_peek(reader, true, horizon, &span); i++) {
 		u64 end = span.position + span.size;
 
 		if (!copy_span(reader, &span, copy))
@@ -202,7 +213,7 @@ void drain_discard(struct buffer *buffer)
 
 	for (u32 ring = 0; ring < wisp_ring_total(shape); ring++) {
 		if (buffer_ring_in_use(buffer, ring)) {
-			pass_over(&buffer->readers[ring], shape->subbuf_count + 1, true, horizon);
+			pass_over(&buffer->readers[ring], spans_in_a_lap(shape), true, horizon);
 			ring_release(&buffer->readers[ring]);
 		}
 		free(holes_take(&buffer->holes[ring]).items);
@@ -218,25 +229,32 @@ static u32 copy_tail(struct ring_reader *reader, u64 horizon, u8 *copy, struct r
 {
 	const struct wisp_geometry *shape = reader->shape;
 	struct wisp_seal state = {};
-	u32 count = 0, overtaken = 0;
+	u32 count = 0, copied = 0, overtaken = 0;
+	bool reached = false;
 
 	ring_state(reader, &state);
-	for (u32 i = 0; i < SNAPSHOT_TRIES * shape->subbuf_count && count < shape->subbuf_count;
+	for (u32 i = 0; i < SNAPSHOT_TRIES * shape->subbuf_count && count < spans_in_a_lap(shape);
 	     i++) {
 		struct ring_span span;
 
 		if (!ring_peek(reader, true, horizon, &span))
 			break;
+		if (reached && (span.size || span.overwritten))
+			break;
 		if (span.overwritten)
-			count = span.overwritten = 0;
-		if (!copy_span(reader, &span, copy + count * wisp_subbuf_size(shape))) {
-			count = 0;
+			count = copied = span.overwritten = 0;
+		if (span.size && copied == shape->subbuf_count)
+			break;
+		if (!copy_span(reader, &span, copy + copied * wisp_subbuf_size(shape))) {
+			count = copied = 0;
 			pass_over(reader, overtaken++, false, horizon);
 			continue;
 		}
 		ring_advance(reader, &span);
 		spans[count++] = span;
-		if (reader->at.mark.head >= state.mark.head)
+		copied += !!span.size;
+		reached = reader->at.mark.head >= state.mark.head;
+		if (reached && !span.more)
 			break;
 	}
 	return count;
@@ -247,7 +265,7 @@ static void snapshot_ring(struct buffer *buffer, struct writer *writer, u32 ring
 			  struct allowance *allowance, struct ring_reader *reader)
 {
 	const struct wisp_geometry *shape = &buffer->spec.geometry;
-	autofree struct ring_span *spans = resize(NULL, shape->subbuf_count, sizeof(*spans));
+	autofree struct ring_span *spans = resize(NULL, spans_in_a_lap(shape), sizeof(*spans));
 	u32 count = copy_tail(reader, horizon_of(buffer), copy, spans), first = count;
 	u64 allowed = min(allowance->for_a_ring, allowance->in_all), keep = 0;
 	u64 room = allowed - min(allowed, CTF_OPENING_PACKETS * sizeof(struct ctf_packet_header));
@@ -255,6 +273,9 @@ static void snapshot_ring(struct buffer *buffer, struct writer *writer, u32 ring
 	while (first && room > sizeof(struct ctf_packet_header)) {
 		keep = min(room - sizeof(struct ctf_packet_header), spans[--first].size);
 		room -= sizeof(struct ctf_packet_header) + keep;
+		/* Losses alone take a packet for each end of their interval. */
+		if (!spans[first].size)
+			room -= min(room, sizeof(struct ctf_packet_header));
 	}
 	if (first < count)
 		allowance->in_all -= allowed - room;

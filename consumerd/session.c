@@ -244,6 +244,8 @@ int session_start(struct session *session)
 
 	if (error)
 		return error;
+	if (!session->first_start)
+		WRITE_ONCE(session->first_start, session_now(session));
 	manifest_begin_trace(session);
 	if (session->output && !session->trace)
 		rotation_begin_chunk(session);

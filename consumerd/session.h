@@ -42,7 +42,8 @@ struct session {
 	struct cpu_set *consumer_cpus; /* or NULL; see consumerd/placement.h */
 	struct target target;
 	time_t created;
-	bool hidden; /* the daemon's own */
+	u64 first_start; /* on its clock, or 0; no event is older */
+	bool hidden;	 /* the daemon's own */
 	bool active;
 	bool was_started;
 
@@ -84,6 +85,11 @@ void session_restate(struct session *session);
 static inline u64 session_now(const struct session *session)
 {
 	return wisp_now(session->clock.cycles);
+}
+
+static inline u64 session_since(const struct session *session)
+{
+	return READ_ONCE(session->first_start) ?: session->clock.created;
 }
 
 struct totals session_totals(const struct session *session);

@@ -7,6 +7,13 @@
 #include "consumerd/buffer.h"
 #include "consumerd/session.h"
 
+#define LOSS_STREAMS 4	     /* for a ring, at most */
+#define LOSS_STREAM_SHIFT 61 /* of its number, in its id */
+
+#define for_each_loss_stream(stream, streams)                                                    \
+	for (struct stream *stream = (streams).losses; stream < (streams).losses + LOSS_STREAMS; \
+	     stream++)
+
 struct subtrace {
 	char *folder;
 	const char *domain;
@@ -24,10 +31,12 @@ struct stream {
 	void *file;
 	u32 ring;
 	bool of_losses;
+	u8 number;   /* among the ring's streams of losses */
 	u64 packets; /* that the sink has */
 	u64 sequence;
 	u64 begin; /* of its last packet */
 	u64 time;  /* and where that ends */
+	u64 since; /* of losses: its intervals join up from here to `time` */
 	u64 lost;
 	bool unsettled; /* the file lacks the latest loss or gap */
 	bool uncounted; /* and its last packet could not be amended */
@@ -35,7 +44,7 @@ struct stream {
 
 struct ring_streams {
 	struct stream records;
-	struct stream losses;
+	struct stream losses[LOSS_STREAMS];
 } __aligned(WISP_CACHE_LINE);
 
 struct writer {
@@ -213,14 +222,22 @@ static void set_apart(struct ctf_packet *packet, const struct stream *stream, u6
 	packet->header.end = max(packet->header.end, packet->header.begin);
 }
 
+static u64 stream_id(const struct writer *writer, const struct stream *stream)
+{
+	u64 id = buffer_stream_id(writer->buffer, stream->ring);
+
+	if (!stream->of_losses)
+		return id;
+	return (id | STREAM_OF_LOSSES) ^ (u64)stream->number << LOSS_STREAM_SHIFT;
+}
+
 static struct ctf_packet packet_of(const struct writer *writer, const struct stream *stream,
 				   const struct ring_span *span)
 {
 	u32 ring = stream->ring;
 	struct ctf_packet packet = {
 		.header = { .stream_class = writer->stream_class,
-			    .stream = buffer_stream_id(writer->buffer, ring) |
-				      (stream->of_losses ? STREAM_OF_LOSSES : 0),
+			    .stream = stream_id(writer, stream),
 			    .begin = span->size ? span->begin : stream->time,
 			    .end = span->size ? span->end : stream->time,
 			    .sequence = stream->sequence,
@@ -268,6 +285,14 @@ static struct ctf_packet empty_packet(const struct writer *writer, const struct 
 	return packet_of(writer, stream, &(struct ring_span){});
 }
 
+static char *stream_name(const struct writer *writer, const struct stream *stream)
+{
+	if (stream->number)
+		return string_printf("%s_%u-%u.losses", writer->name, stream->ring, stream->number);
+	return string_printf("%s_%u%s", writer->name, stream->ring,
+			     stream->of_losses ? ".losses" : "");
+}
+
 /* Readers count losses from one packet to the next, so a stream opens with one that has none. */
 static int open_stream(struct writer *writer, struct stream *stream)
 {
@@ -277,13 +302,14 @@ static int open_stream(struct writer *writer, struct stream *stream)
 	if (stream->packets)
 		return 0;
 	if (!stream->file) {
-		autofree char *name = string_printf("%s_%u%s", writer->name, stream->ring,
-						    stream->of_losses ? ".losses" : "");
+		autofree char *name = stream_name(writer, stream);
 
 		error = writer->output->sink->stream_open(writer->output, writer->subtrace->folder,
 							  name, writer->buffer, &stream->file);
 	}
 	opener = empty_packet(writer, stream);
+	if (stream->of_losses)
+		opener.header.begin = opener.header.end = stream->since;
 	opener.header.lost = opener.header.sequence = 0;
 	return error ?: put_packet(writer, stream, &opener);
 }
@@ -292,8 +318,11 @@ static int open_stream(struct writer *writer, struct stream *stream)
 static int open_losses(struct writer *writer, struct stream *stream)
 {
 	int error = smp_load_acquire(&writer->stored) < 0 ? store_metadata(writer) : 0;
+	u64 time = stream->time;
 
-	return error ?: open_stream(writer, stream);
+	error = error ?: open_stream(writer, stream);
+	stream->time = time; /* the opener is from before the losses */
+	return error;
 }
 
 static bool can_be_amended(const struct stream *stream)
@@ -315,24 +344,51 @@ static int put_counts(struct writer *writer, struct stream *stream)
 	return error;
 }
 
+/* The last stream takes what no other can: to it, all time is one loss. */
+static struct stream *stream_for(struct writer *writer, struct stream *first, u64 begin)
+{
+	struct stream *stream = first, *last = &writer->rings[first->ring].losses[LOSS_STREAMS - 1];
+
+	while (stream < last && stream->since > begin)
+		stream++;
+	if (stream == last && !stream->since)
+		stream->since = min(begin, session_since(writer->buffer->channel->session));
+	return stream;
+}
+
 /* Readers put a loss between two packets, so an earlier one says since when it can have been. */
+static int put_hole(struct writer *writer, struct stream *first, const struct hole *hole)
+{
+	struct stream *stream = stream_for(writer, first, hole->begin);
+
+	if (hole->begin > stream->time && !stream->unsettled && stream->number < LOSS_STREAMS - 1) {
+		u64 since = stream->since;
+
+		stream->time = stream->since = hole->begin;
+		if (stream->packets && put_counts(writer, stream))
+			stream->since = since;
+	}
+	stream->time = max(stream->time, hole->end);
+	stream->lost += hole->lost;
+	stream->sequence += hole->uncounted;
+	return put_counts(writer, stream);
+}
+
+/* Counts its records too, if it has any. */
 static int put_losses(struct writer *writer, u32 ring, const struct ring_span *span)
 {
-	struct stream *stream = &writer->rings[ring].losses;
-	u64 now = wisp_now(writer->buffer->channel->session->clock.cycles);
-	u64 begin = span->begin ?: writer->buffer->readers[ring].at.mark.time;
+	struct ctf_packet records = { { .begin = span->begin }, span->bytes, span->size };
+	struct hole hole = { span->begin, span->end, span->lost + span->overwritten + span->count,
+			     span->damaged };
 
-	if (begin > stream->time && !stream->unsettled) {
-		stream->time = begin;
-		if (stream->packets)
-			put_counts(writer, stream);
-		else
-			open_losses(writer, stream);
-	}
-	stream->time = max(stream->time, span->end > span->begin ? span->end : now);
-	stream->lost += span->lost + span->overwritten + span->count;
-	stream->sequence += span->damaged;
-	return put_counts(writer, stream);
+	if (span->lost || span->overwritten)
+		hole.begin = span->since;
+	else if (span->size)
+		hole.begin += lead_of(&records);
+	if (!span->size && span->end <= span->begin)
+		hole.end = session_now(writer->buffer->channel->session);
+	hole.begin = min(hole.begin, hole.end - 1);
+	return put_hole(writer, writer->rings[ring].losses, &hole);
 }
 
 static int put_records(struct writer *writer, u32 ring, const struct ring_span *span)
@@ -341,7 +397,8 @@ static int put_records(struct writer *writer, u32 ring, const struct ring_span *
 	struct ctf_packet packet;
 	int error;
 
-	stream->time = stream->time ?: span->begin;
+	if (!stream->time)
+		stream->time = span->lost || span->overwritten ? span->since : span->begin;
 	error = need_metadata(writer) ?: open_stream(writer, stream);
 	packet = packet_of(writer, stream, span);
 	packet.header.lost += span->lost + span->overwritten;
@@ -349,6 +406,14 @@ static int put_records(struct writer *writer, u32 ring, const struct ring_span *
 	if (!error)
 		stream->lost = packet.header.lost;
 	return error;
+}
+
+static void note_failure(struct writer *writer, u32 ring, u64 count, int error)
+{
+	WRITE_ONCE(writer->buffer->channel->session->loss_cause, strerrordesc_np(-error));
+	session_note(writer->buffer->channel->session, "events were lost in '%s/%s': %s",
+		     writer->output->url, writer->subtrace->folder, strerror(-error));
+	tally(writer, ring, (struct totals){ .lost = count, .unwritten = 1 });
 }
 
 bool writer_put(struct writer *writer, u32 ring, const struct ring_span *span)
@@ -359,13 +424,26 @@ bool writer_put(struct writer *writer, u32 ring, const struct ring_span *span)
 	      (struct totals){ .lost = span->lost + span->overwritten, .gaps = span->damaged });
 	if (!error)
 		return true;
-	WRITE_ONCE(writer->buffer->channel->session->loss_cause, strerrordesc_np(-error));
-	session_note(writer->buffer->channel->session, "events were lost in '%s/%s': %s",
-		     writer->output->url, writer->subtrace->folder, strerror(-error));
-	tally(writer, ring, (struct totals){ .lost = span->count, .unwritten = 1 });
+	note_failure(writer, ring, span->count, error);
 	if (span->size)
 		put_losses(writer, ring, span);
 	return false;
+}
+
+/* Recovery goes by where the first stream ends, so there it is kept for the ring's own losses. */
+void writer_put_hole(struct writer *writer, u32 ring, const struct hole *hole)
+{
+	bool recoverable = writer->buffer->spec.identity;
+	int error = put_hole(writer, &writer->rings[ring].losses[recoverable], hole);
+
+	tally(writer, ring, (struct totals){ .lost = hole->lost, .gaps = hole->uncounted });
+	if (error)
+		note_failure(writer, ring, 0, error);
+}
+
+u64 writer_counted_until(const struct writer *writer, u32 ring)
+{
+	return writer->rings[ring].losses->time;
 }
 
 bool writer_takes_bulk(const struct writer *writer)
@@ -404,34 +482,36 @@ bool writer_put_bulk(struct writer *writer, u32 ring, const struct ring_span *sp
 
 void writer_retry(struct writer *writer, u32 ring)
 {
-	if (writer->rings[ring].losses.unsettled)
-		put_counts(writer, &writer->rings[ring].losses);
+	for_each_loss_stream(stream, writer->rings[ring]) if (stream->unsettled)
+		put_counts(writer, stream);
 }
 
-static void move_counts(struct stream *to, struct stream *from)
+static void move_counts(struct writer *writer, struct stream *to, struct stream *from)
 {
+	/* No packet can then say when they were lost. */
+	if (from->since < to->since)
+		writer->output->incomplete = true;
 	to->lost += from->lost;
 	to->sequence += from->sequence - from->packets;
 	to->time = max(to->time, from->time);
 	from->lost = 0;
 	from->sequence = from->packets;
 	from->unsettled = from->uncounted = false;
+	put_counts(writer, to);
 }
 
 void writer_settle(struct writer *writer)
 {
-	struct stream *first = &writer->rings[0].losses;
+	struct stream *first = writer->rings[0].losses;
 
 	store_metadata(writer);
 	for (u32 ring = 0; ring < wisp_ring_total(&writer->buffer->spec.geometry); ring++) {
-		struct stream *stream = &writer->rings[ring].losses;
-
 		writer_retry(writer, ring);
 		/* With no room for a new file, the first stream, made early for this, counts it. */
-		if (stream->unsettled && !can_be_amended(stream) && stream != first) {
-			move_counts(first, stream);
-			put_counts(writer, first);
-		}
+		for_each_loss_stream(stream, writer->rings[ring]) if (stream->unsettled &&
+								      !can_be_amended(stream) &&
+								      stream != first)
+			move_counts(writer, first, stream);
 	}
 }
 
@@ -451,6 +531,7 @@ struct writer *writer_open(struct trace *trace, struct buffer *buffer, struct ta
 	struct writer *writer = zalloc(sizeof(*writer));
 	struct subtrace *subtrace = subtrace_for(trace, buffer);
 	const char *channel = buffer->channel->name;
+	struct stream *first;
 
 	vector_for_each(name, &subtrace->class_names)
 		namesakes += string_is(*name, channel);
@@ -470,12 +551,16 @@ struct writer *writer_open(struct trace *trace, struct buffer *buffer, struct ta
 	writer->metadata_need = ++subtrace->version;
 	pthread_mutex_unlock(&subtrace->lock);
 
-	for (u32 ring = 0; ring < rings; ring++)
-		writer->rings[ring] = (struct ring_streams){ { .ring = ring },
-							     { .ring = ring, .of_losses = true } };
+	for (u32 ring = 0; ring < rings; ring++) {
+		writer->rings[ring].records.ring = ring;
+		for (u8 i = 0; i < LOSS_STREAMS; i++)
+			writer->rings[ring].losses[i] =
+				(struct stream){ .ring = ring, .of_losses = true, .number = i };
+	}
 	/* This leaves a packet to amend, should the disk be full when there is a loss to count. */
-	writer->rings[0].losses.time = buffer->readers[0].at.mark.time;
-	put_counts(writer, &writer->rings[0].losses);
+	first = writer->rings[0].losses;
+	first->time = first->since = buffer->readers[0].at.mark.time;
+	put_counts(writer, first);
 	return writer;
 }
 
@@ -494,7 +579,7 @@ void writer_close(struct writer *writer)
 	writer_settle(writer);
 	for (u32 ring = 0; ring < wisp_ring_total(&writer->buffer->spec.geometry); ring++) {
 		close_stream(writer, &writer->rings[ring].records);
-		close_stream(writer, &writer->rings[ring].losses);
+		for_each_loss_stream(stream, writer->rings[ring]) close_stream(writer, stream);
 	}
 	free(writer->rings);
 	free(writer->name);

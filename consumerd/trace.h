@@ -7,7 +7,8 @@
  * numbers packets and keeps the count of losses, its own failures included.
  *
  * Losses and gaps that come without records go to a second stream of the ring's, which has only
- * empty packets: see common/ctf/packet.h.
+ * empty packets: see common/ctf/packet.h. Time cannot go back in a stream, so a loss that is
+ * learnt of after a later one gets a further such stream.
  */
 #ifndef WISP_CONSUMERD_TRACE_H
 #define WISP_CONSUMERD_TRACE_H
@@ -17,6 +18,7 @@
 #include "common/ctf/direct.h"
 #include "common/ring/reader.h"
 #include "consumerd/channel.h"
+#include "consumerd/holes.h"
 #include "consumerd/sink.h"
 
 /* In the id of a ring's stream of losses. */
@@ -43,11 +45,11 @@ void trace_redeclare(struct trace *trace);
 /* From the control thread. What is written is added to @tallies. */
 struct writer *writer_open(struct trace *trace, struct buffer *buffer, struct tally *tallies);
 
-/*
- * Each ring has one caller at a time for these two. Returns whether the records were stored. The
- * losses of a span without records reach until now, unless it ends later than it begins.
- */
+/* Each ring has one caller at a time for these four. Returns whether the records were stored. */
 bool writer_put(struct writer *writer, u32 ring, const struct ring_span *span);
+void writer_put_hole(struct writer *writer, u32 ring, const struct hole *hole);
+/* Where the ring's first stream of losses ends. */
+u64 writer_counted_until(const struct writer *writer, u32 ring);
 /* Stores the count of losses that an earlier failure kept out of the ring's stream. */
 void writer_retry(struct writer *writer, u32 ring);
 

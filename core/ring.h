@@ -6,7 +6,7 @@
  * claiming a ring, the module from a ring for each nesting level. Zeroed memory is an empty ring.
  *
  *   control   count --- its low bit picks ---> mark[0], mark[1] = { head, time }
- *             tail, lost, seal[]
+ *             tail, lost, seal[], loss_note[]
  *
  *   data      | record record record .. | record record ....... | record record           |
  *                     ^ tail          ^ seal[0].head  ^ seal[1].head            ^ head
@@ -39,6 +39,10 @@
  * In discard mode a record that finds no room is counted in `lost`. In overwrite mode the tail
  * is ignored and the whole sub-buffer under the head is dirty; seals say how many records a gap
  * held. Either way, records read + lost + gaps = records offered.
+ *
+ * A loss need not end its sub-buffer: a smaller record may still fit, and some losses are not for
+ * want of room. So a writer first leaves a note that dates it. Counts never depend on the notes,
+ * and a loss without one is taken to lie anywhere in its sub-buffer.
  *
  * tests/model checks all this in spin, and that each barrier is needed.
  */
@@ -86,6 +90,15 @@ struct wisp_seal {
 	u64 lost;
 };
 
+/* Where among a sub-buffer's records its losses were. */
+struct wisp_loss_note {
+	u64 subbuf_end; /* which sub-buffer this is about */
+	u64 first_time; /* of the record before its first loss */
+	u64 first_lost; /* the ring's `lost` then */
+	u64 last_count; /* the ring's `count` at its latest loss; -1 while the next changes */
+	u64 last_lost;	/* the ring's `lost` when that record was committed */
+};
+
 struct wisp_ring {
 	/* The writer's. */
 	u64 count;
@@ -101,7 +114,10 @@ struct wisp_ring {
 	u64 storing_until; /* once the trace has the record of this time, */
 	u64 storing_lost;  /* it has so many losses, though they may not be released */
 
-	/* Two laps of them, so that the seal before the oldest sub-buffer is still there. */
+	/*
+	 * Two laps of them, so that the seal before the oldest sub-buffer is still there. One lap
+	 * of loss notes follows.
+	 */
 	struct wisp_seal seal[] __aligned(WISP_CACHE_LINE);
 };
 
@@ -157,8 +173,9 @@ static inline u64 wisp_batch_size(const struct wisp_geometry *shape)
 static inline u64 wisp_control_size(const struct wisp_geometry *shape)
 {
 	u64 seals = 2 * shape->subbuf_count * sizeof(struct wisp_seal);
+	u64 notes = shape->subbuf_count * sizeof(struct wisp_loss_note);
 
-	return round_up(sizeof(struct wisp_ring) + seals, WISP_RING_ALIGN);
+	return round_up(sizeof(struct wisp_ring) + seals + notes, WISP_RING_ALIGN);
 }
 
 static inline u64 wisp_control_offset(const struct wisp_geometry *shape, u32 ring)
@@ -181,6 +198,19 @@ static inline struct wisp_seal *wisp_seal_of(struct wisp_ring *ring,
 					     const struct wisp_geometry *shape, u64 position)
 {
 	return &ring->seal[(position >> shape->subbuf_shift) & (2 * shape->subbuf_count - 1)];
+}
+
+static inline struct wisp_loss_note *
+wisp_loss_note_of(struct wisp_ring *ring, const struct wisp_geometry *shape, u64 position)
+{
+	struct wisp_loss_note *notes = (void *)&ring->seal[2 * shape->subbuf_count];
+
+	return &notes[(position >> shape->subbuf_shift) & (shape->subbuf_count - 1)];
+}
+
+static inline u64 wisp_subbuf_end(const struct wisp_geometry *shape, u64 position)
+{
+	return (position | (wisp_subbuf_size(shape) - 1)) + 1;
 }
 
 #endif

@@ -131,4 +131,28 @@ static __always_inline void wisp_ring_commit(const struct wisp_plan *plan, struc
 	smp_store_release(&ring->count, plan->count + 1); /* Barrier A. */
 }
 
+/* Comes before a loss is added to `lost`. */
+static inline void wisp_ring_note_loss(struct wisp_ring *ring, const struct wisp_geometry *shape)
+{
+	struct wisp_loss_note *note;
+	struct wisp_plan plan;
+	u64 lost, end;
+
+	wisp_plan_load(&plan, ring);
+	lost = READ_ONCE(ring->lost);
+	note = wisp_loss_note_of(ring, shape, plan.last.head);
+	end = wisp_subbuf_end(shape, plan.last.head);
+	if (READ_ONCE(note->subbuf_end) < end) {
+		WRITE_ONCE(note->first_time, plan.last.time);
+		WRITE_ONCE(note->first_lost, lost);
+	} else if (READ_ONCE(note->subbuf_end) > end || READ_ONCE(note->last_count) == plan.count) {
+		return;
+	}
+	WRITE_ONCE(note->last_count, -1ULL);
+	smp_wmb();
+	WRITE_ONCE(note->last_lost, lost);
+	smp_store_release(&note->last_count, plan.count);
+	smp_store_release(&note->subbuf_end, end);
+}
+
 #endif

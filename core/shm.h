@@ -17,7 +17,7 @@
 #include "core/hash.h"
 #include "core/ring.h"
 
-#define WISP_SHM_VERSION 2 /* part of TAG, so that other versions never meet */
+#define WISP_SHM_VERSION 3 /* part of TAG, so that other versions never meet */
 #define WISP_SHM_ROOT "/dev/shm"
 #define WISP_SHM_PATH_MAX 96
 #define WISP_SHM_ALIGN 65536 /* the largest page size */
@@ -52,9 +52,14 @@ struct wisp_registry {
 	u8 heap[WISP_REGISTRY_HEAP];
 };
 
-/* Events that reached no ring, and the errno that says why. */
+/*
+ * Events that reached no ring, and the errno that says why. A writer widens the times, which are on
+ * the channel's clock, and then counts. The daemon takes the count and then the times, leaving 0.
+ */
 struct wisp_trouble {
 	u64 lost;
+	u64 not_first; /* inverted, so that it too only grows */
+	u64 last;
 	u32 error;
 	u32 unused;
 };

@@ -245,7 +245,15 @@ bool process_in_scope(u64 scope)
 	return !scope;
 }
 
-void process_lose(u32 slot, int error)
+static void raise_to(u64 *word, u64 value)
+{
+	u64 seen = READ_ONCE(*word);
+
+	while (seen < value && !compare_and_swap(word, &seen, value))
+		;
+}
+
+void process_lose_at(u32 slot, int error, u64 time)
 {
 	struct wisp_trouble *trouble =
 		&process->page->trouble[slot / WISP_SLOTS][slot % WISP_SLOTS];
@@ -253,5 +261,7 @@ void process_lose(u32 slot, int error)
 	/* While backing off, the first failure remains the reason. */
 	if (error != -EAGAIN)
 		WRITE_ONCE(trouble->error, -error);
+	raise_to(&trouble->not_first, ~time);
+	raise_to(&trouble->last, time ?: -1ULL);
 	__atomic_add_fetch(&trouble->lost, 1, __ATOMIC_RELEASE);
 }

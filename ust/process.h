@@ -62,6 +62,11 @@ bool process_in_scope(u64 scope);
 #define SLOTS (WISP_DAEMONS * WISP_SLOTS)
 
 /* Counts an event that @error kept from the rings of @slot. */
-void process_lose(u32 slot, int error);
+void process_lose_at(u32 slot, int error, u64 time); /* on the channel's clock, or 0 if unknown */
+
+static inline void process_lose(u32 slot, int error)
+{
+	process_lose_at(slot, error, 0);
+}
 
 #endif

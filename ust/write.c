@@ -121,6 +121,7 @@ static int try_lane(struct attempt *attempt, committer *commit, bool patient)
 	if (!error && wisp_plan_wakes(&attempt->plan, &buffer->geometry))
 		buffer_ring_doorbell(buffer, lane);
 	if (error == -ENOBUFS && !patient) {
+		wisp_ring_note_loss(lane->ring, &buffer->geometry);
 		__atomic_add_fetch(&lane->ring->lost, 1, __ATOMIC_RELAXED);
 		error = 0;
 	}
@@ -218,6 +219,8 @@ int write_carefully(struct buffer *buffer, struct record *record, u32 generation
 	}
 	if (!error || error == -ESTALE || error == -EKEYEXPIRED)
 		return error;
-	process_lose(attempt.slot, error);
+	process_lose_at(
+		attempt.slot, error,
+		thread.timeless ? 0 : clock_of_channel(&buffer->channel, buffer->channel.cycles));
 	return 0;
 }

@@ -8,15 +8,26 @@
 
 #include "core/ring.h"
 
+/* Losses that have been found after, or among, the records that were read last. */
+struct ring_due {
+	u64 lost;   /* the ring's count after those records */
+	u64 inside; /* up to this count they may lie among the records, */
+	u64 begin;  /* between these times, as in a span */
+	u64 end;
+};
+
 struct ring_reader {
 	struct wisp_ring *ring;
 	const u8 *data;
 	const struct wisp_geometry *shape;
-	struct wisp_seal at;  /* all before this is dealt with, and that many losses reported */
-	u64 lost_due;	      /* what the last seal said, for the span after it */
+	struct wisp_seal at; /* all before this is dealt with, and that many losses reported */
+	struct ring_due due;
 } __aligned(WISP_CACHE_LINE); /* its neighbour may be another thread's */
 
-/* Whole records in a row, and what happened before them. */
+/*
+ * Whole records in a row, and what happened between `since` and the first of them. Without
+ * records, what happened from `begin` to `end` or, if those are the same, until now.
+ */
 struct ring_span {
 	const u8 *bytes;
 	size_t size;
@@ -24,19 +35,27 @@ struct ring_span {
 	u64 begin; /* the time that the first record's short timestamp would follow */
 	u64 end;   /* of the last record */
 
-	u64 lost;	 /* for want of room */
+	u64 since;
+	u64 lost;
 	u64 overwritten; /* before we came */
 	bool damaged;	 /* an unknown amount is missing */
 
+	bool more; /* see ring_span_is_last() */
 	u64 position;
 	struct wisp_seal next;
-	u64 next_lost_due;
+	struct ring_due next_due;
 };
 
 /* Whether it reaches the end of its sub-buffer, so that more may follow. */
 static inline bool ring_span_is_sealed(const struct ring_span *span)
 {
 	return span->next.mark.head != span->position + span->size;
+}
+
+/* Whether it was cut short by the head, and leaves no loss for the next to report. */
+static inline bool ring_span_is_last(const struct ring_span *span)
+{
+	return !ring_span_is_sealed(span) && !span->more;
 }
 
 /* @since is a time before any record. */

@@ -13,6 +13,7 @@
 #include "consumerd/kernel/uevents.h"
 
 #define PERIOD_MS 10
+#define TICKS_A_SECOND_MIN 100
 #define NICENESS (-10) /* what it records cannot wait for it */
 
 void descriptors_close(descriptor_list *descriptors)
@@ -28,23 +29,24 @@ static u32 cpu_count(const struct pump *pump)
 	return pump->channel->geometry.cpus;
 }
 
-static void lose_samples(struct pump *pump, u32 cpu, u64 count)
+/* They are later than the last record that found room. */
+static void lose_samples(struct pump *pump, u32 cpu, u64 count, u64 end)
 {
 	static const char cause[] =
 		"samples came faster than they could be read; sample less often";
 
 	if (!count)
 		return;
-	buffer_lose(pump->recorder.buffer, cpu, count);
+	buffer_lose_between(pump->recorder.buffer, cpu, count, pump->cpus[cpu].heard_until, end);
 	WRITE_ONCE(pump->channel->session->loss_cause, cause);
 	session_note(pump->channel->session, "%s", cause);
 }
 
-static void mark_gap(struct pump *pump, u32 cpu, const char *reason)
+static void mark_gap(struct pump *pump, u32 cpu, u64 begin, u64 end, const char *reason)
 {
 	if (!pump->recorder.buffer)
 		return;
-	drain_note_gap(pump->recorder.buffer, cpu);
+	drain_note_gap_between(pump->recorder.buffer, cpu, begin, end);
 	session_note(pump->channel->session, "%s", reason);
 }
 
@@ -58,14 +60,27 @@ static void take_change(struct pump *pump, u32 cpu, const struct perf_event_head
 	if (!processes->detached || !pump->take_sample || !processes->target->pid)
 		return;
 	reason = string_printf(PERF_DETACHED_GAP, processes_name(processes, processes->detached));
-	mark_gap(pump, cpu, reason);
+	mark_gap(pump, cpu, pump_record_time(pump), session_now(pump->channel->session), reason);
+}
+
+/* A record of a loss counts forks and mappings too, so it gives only the most that it was about. */
+static void count_losses(struct pump *pump, u32 cpu, u64 most, u64 end)
+{
+	u64 *undated = &pump->cpus[cpu].undated;
+
+	vector_for_each(count, &pump->loss_counts)
+		if (count->cpu == cpu)
+			*undated += perf_take_lost(count->fd, &count->lost);
+	most = min(most, *undated);
+	*undated -= most;
+	lose_samples(pump, cpu, most, end);
 }
 
 static void take(struct pump *pump, u32 cpu, const struct perf_event_header *record)
 {
 	struct cursor body = perf_record_body(record);
 	struct origin origin = { .cpu_id = cpu };
-	u64 id = cursor_get(&body, u64);
+	u64 id = cursor_get(&body, u64), time = pump_record_time(pump);
 
 	if (record->type == PERF_RECORD_SAMPLE) {
 		origin.pid = cursor_get(&body, u32);
@@ -73,19 +88,23 @@ static void take(struct pump *pump, u32 cpu, const struct perf_event_header *rec
 		origin.time = perf_clock_convert(&pump->clock, cursor_get(&body, u64));
 		pump->take_sample(pump, id, &origin, body);
 	} else if (record->type == PERF_RECORD_THROTTLE) {
-		mark_gap(pump, cpu,
+		/* That lasts until the next tick. */
+		mark_gap(pump, cpu, time,
+			 time + pump->channel->session->clock.frequency / TICKS_A_SECOND_MIN,
 			 "the kernel held samples back, and the trace marks the gaps; sample "
 			 "less often, or raise kernel.perf_event_max_sample_rate");
 	} else if (record->type != PERF_RECORD_LOST) {
 		take_change(pump, cpu, record);
 	} else if (pump->counts_lost) {
-		pump->losing = true;
+		count_losses(pump, cpu, cursor_get(&body, u64), time);
 	} else if (pump->take_sample) {
-		lose_samples(pump, cpu, cursor_get(&body, u64));
+		lose_samples(pump, cpu, cursor_get(&body, u64), time);
 	} else {
 		pump->overrun = true;
-		mark_gap(pump, cpu, "processes started too fast to follow; some may be missing");
+		mark_gap(pump, BUFFER_EVERY_CPU, pump->cpus[cpu].heard_until, time,
+			 "processes started too fast to follow; some may be missing");
 	}
+	pump->cpus[cpu].heard_until = time;
 }
 
 static void look(struct pump *pump)
@@ -123,14 +142,6 @@ void pump_catch_up(struct pump *pump, u64 time)
 	}
 }
 
-/* A record of a loss counts forks and mappings too, and comes only with the ring's next record. */
-static void count_losses(struct pump *pump)
-{
-	pump->losing = false;
-	vector_for_each(count, &pump->loss_counts)
-		lose_samples(pump, count->cpu, perf_take_lost(count->fd, &count->lost));
-}
-
 void pump_drain(struct pump *pump)
 {
 	u64 now;
@@ -140,8 +151,6 @@ void pump_drain(struct pump *pump)
 	if (pump->take_others)
 		pump->take_others(pump);
 	pump_catch_up(pump, now);
-	if (pump->losing)
-		count_losses(pump);
 }
 
 static void *run_pump(void *data)
@@ -257,16 +266,21 @@ int pump_add_event(struct pump *pump, struct perf_event_attr *attributes, const 
 void pump_drop_events(struct pump *pump, descriptor_list *descriptors)
 {
 	size_t kept = 0, dropped = 0;
+	u64 now;
 
 	vector_for_each(fd, descriptors)
 		ioctl(*fd, PERF_EVENT_IOC_DISABLE, 0);
-	pump->losing = true;
+	now = session_now(pump->channel->session);
 	pump_drain(pump);
-	for (u32 cpu = 0; !pump->counts_lost && cpu < cpu_count(pump); cpu++)
-		if (pump->rings[cpu].ends_full)
+	/* A record of a loss comes only with the ring's next record. */
+	for (u32 cpu = 0; cpu < cpu_count(pump); cpu++) {
+		if (pump->counts_lost)
+			count_losses(pump, cpu, -1ULL, now);
+		else if (pump->rings[cpu].ends_full)
 			mark_gap(
-				pump, cpu,
+				pump, cpu, pump->cpus[cpu].heard_until, now,
 				"the last samples may have found no room; the trace marks the gap");
+	}
 	/* Both lists are in the order of opening. */
 	vector_for_each(count, &pump->loss_counts) {
 		if (dropped < descriptors->count && count->fd == descriptors->items[dropped])
@@ -307,19 +321,21 @@ static int watch_cpu(struct pump *pump, u32 cpu, const char *what)
 static void renew_cpu(struct pump *pump, u32 cpu)
 {
 	autofree char *reason = string_printf(UEVENT_CPU_GAP, cpu);
+	const struct session *session = pump->channel->session;
+	u64 heard_until = pump->cpus[cpu].heard_until, reopened;
 
 	if (watch_cpu(pump, cpu, "processes") && pump->recorder.buffer)
 		session_note(pump->channel->session, "CPU %u is not watched: %s", cpu, failure());
 	pump_drain(pump);
-	mark_gap(pump, cpu, reason);
 	processes_scan_target(pump->processes);
-	if (!pump->cpu_came_online)
-		return;
+	reopened = session_now(session);
 	/* That opens its events anew on every CPU. */
-	pump->cpu_came_online(pump);
-	for (u32 other = 0; other < cpu_count(pump); other++)
+	if (pump->cpu_came_online)
+		pump->cpu_came_online(pump);
+	mark_gap(pump, cpu, heard_until, session_now(session), reason);
+	for (u32 other = 0; pump->cpu_came_online && other < cpu_count(pump); other++)
 		if (other != cpu && pump->watchers[other] >= 0)
-			mark_gap(pump, other, reason);
+			mark_gap(pump, other, reopened, session_now(session), reason);
 }
 
 void pump_take_uevents(struct pump *pump)
@@ -361,6 +377,7 @@ static void release(struct pump *pump)
 		cleanup_close(&pump->watchers[cpu]);
 	}
 	free(pump->rings);
+	free(pump->cpus);
 	free(pump->watchers);
 	cleanup_close(&pump->uevents);
 	free(steal(pump->loss_counts.items));
@@ -377,6 +394,7 @@ static int try_start(struct pump *pump, struct channel *channel, const char *wha
 
 	pump->channel = channel;
 	pump->rings = zalloc(cpu_count(pump) * sizeof(*pump->rings));
+	pump->cpus = zalloc(cpu_count(pump) * sizeof(*pump->cpus));
 	pump->watchers = zalloc(cpu_count(pump) * sizeof(*pump->watchers));
 	for (u32 cpu = 0; cpu < cpu_count(pump); cpu++)
 		pump->watchers[cpu] = -1;

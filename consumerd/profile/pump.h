@@ -20,6 +20,11 @@ struct loss_count {
 	u64 lost; /* as last read */
 };
 
+struct pump_cpu {
+	u64 heard_until; /* the time of its ring's last record, on the session's clock */
+	u64 undated;	 /* samples that are counted as lost, and that no record has told of yet */
+};
+
 struct pump {
 	/* The owner sets these. The functions are called under `lock`. */
 	u64 ring_size; /* at most */
@@ -39,13 +44,13 @@ struct pump {
 	struct channel *channel;     /* NULL until it is open */
 	struct perf_clock clock;
 	struct perf_ring *rings;
+	struct pump_cpu *cpus;
 	int *watchers;	  /* by CPU: the event that reports all processes there, or negative */
 	bool watches_all; /* processes, not just the target's */
 	int uevents;
 	descriptor_list descriptors;
 	VECTOR(struct loss_count) loss_counts;
 	bool counts_lost; /* the kernel does, in those */
-	bool losing;	  /* since they were last read */
 	u64 horizon;	  /* the rings had every record older than this when last looked at */
 	u64 next_time;	  /* of the first of those that is not taken yet */
 	pthread_mutex_t lock;
@@ -70,6 +75,12 @@ void pump_drop_events(struct pump *pump, descriptor_list *descriptors);
 /* Under `lock`: takes the records up to a time of perf's; and all there are. */
 void pump_catch_up(struct pump *pump, u64 time);
 void pump_drain(struct pump *pump);
+/* In a call that a record has led to: its time, on the session's clock. */
+static inline u64 pump_record_time(const struct pump *pump)
+{
+	return perf_clock_convert(&pump->clock, pump->next_time);
+}
+
 /* Under `lock`: acts on news of CPUs and modules that the thread has not come to yet. */
 void pump_take_uevents(struct pump *pump);
 

@@ -171,6 +171,7 @@ static void flush(struct feed *feed)
 	struct slot *slot = feed->state;
 	struct troubles troubles;
 	struct statvfs shm;
+	u64 now;
 
 	if (!slot || !slot->versions.count)
 		return;
@@ -186,7 +187,10 @@ static void flush(struct feed *feed)
 			     WISP_SHM_ROOT " is full, so a user's first program may go unrecorded");
 	if (!troubles.sum.lost)
 		return;
-	buffer_lose(slot->files.items[0]->buffer, 0, troubles.sum.lost);
+	now = session_now(feed->channel->session);
+	buffer_lose_between(slot->files.items[0]->buffer, BUFFER_EVERY_CPU, troubles.sum.lost,
+			    ~troubles.sum.not_first < now ? ~troubles.sum.not_first : 0,
+			    min(troubles.sum.last, now));
 	WRITE_ONCE(feed->channel->session->loss_cause, explain(troubles.sum.error));
 	session_note(feed->channel->session, "programs lost events: %s",
 		     explain(troubles.sum.error));

@@ -90,6 +90,11 @@ static void take_trouble(const struct user *user, void *opaque)
 				     total->blind_error;
 	lost = __atomic_exchange_n(&trouble->lost, 0, __ATOMIC_ACQUIRE);
 	if (lost && lost < WISP_LOST_MAX) {
+		u64 not_first = __atomic_exchange_n(&trouble->not_first, 0, __ATOMIC_RELAXED);
+		u64 last = __atomic_exchange_n(&trouble->last, 0, __ATOMIC_RELAXED);
+
+		total->sum.not_first = max(total->sum.not_first, not_first ?: -1ULL);
+		total->sum.last = max(total->sum.last, last ?: -1ULL);
 		total->sum.lost += lost;
 		total->sum.error = READ_ONCE(trouble->error);
 	}

@@ -2,16 +2,19 @@
 /* The source of uprobes and USDT probes, and of wisp's own probes where libwisp cannot serve. */
 #include "common/base/error.h"
 #include "common/program/presence.h"
+#include "consumerd/drain.h"
 #include "consumerd/program/absence.h"
 #include "consumerd/source.h"
 #include "consumerd/uprobe/claim.h"
 
 #define LATE_FILES_MAX 4096
+#define NEVER (-1ULL)
 
 /* A file that the target mapped after the start. */
 struct late_file {
 	u32 pid;
 	struct code_map map; /* it owns the path */
+	u64 time;
 };
 
 struct probe_feed {
@@ -23,7 +26,7 @@ struct probe_feed {
 	struct watch *late_signal;
 	VECTOR(struct late_file) late; /* under the pump's lock */
 	size_t late_taken;
-	bool late_overflow;
+	u64 late_overflow; /* the time of the first file since that did not fit, or 0 */
 	bool has_gap;
 };
 
@@ -61,7 +64,7 @@ static int apply(struct probe_feed *state)
 static void note_late_file(struct taps *taps, u32 pid, const struct code_map *map)
 {
 	struct probe_feed *state = container_of(taps, struct probe_feed, taps);
-	struct late_file file = { pid, *map };
+	struct late_file file = { pid, *map, pump_record_time(&taps->pump) };
 
 	vector_for_each(known, &state->late)
 		if (known->map.inode == map->inode && string_is(known->map.path, map->path))
@@ -69,8 +72,8 @@ static void note_late_file(struct taps *taps, u32 pid, const struct code_map *ma
 	if (state->late.count < LATE_FILES_MAX) {
 		file.map.path = string_copy(map->path);
 		*vector_add(&state->late) = file;
-	} else {
-		WRITE_ONCE(state->late_overflow, true);
+	} else if (!READ_ONCE(state->late_overflow)) {
+		WRITE_ONCE(state->late_overflow, file.time);
 	}
 	loop_poke(state->late_signal);
 }
@@ -95,9 +98,12 @@ static bool has_open_claim(const struct probe_feed *state)
 	return false;
 }
 
-static void mark_gap(struct probe_feed *state)
+static void mark_gap(struct probe_feed *state, u64 since)
 {
-	buffer_mark_gap(state->taps.pump.recorder.buffer);
+	struct buffer *buffer = state->taps.pump.recorder.buffer;
+
+	drain_note_gap_between(buffer, BUFFER_EVERY_CPU, since,
+			       session_now(buffer->channel->session));
 	state->has_gap = true;
 }
 
@@ -126,7 +132,7 @@ static bool extend_claims(struct feed *feed, const struct late_file *file)
 			     "'%s' was loaded later, and was gone before it could be probed; the "
 			     "trace marks a gap",
 			     file->map.path);
-		mark_gap(state);
+		mark_gap(state, file->time);
 	}
 	vector_for_each(image, &found) {
 		vector_for_each(claim, &state->claims) {
@@ -151,7 +157,8 @@ static void take_late_files(void *data)
 	struct feed *feed = data;
 	struct probe_feed *state = feed->state;
 	struct session *session = feed->channel->session;
-	bool grew = false, missed = false;
+	u64 missed_since = NEVER, overflow;
+	bool grew = false;
 	struct late_file file;
 
 	while (next_late_file(state, &file)) {
@@ -160,7 +167,7 @@ static void take_late_files(void *data)
 		grew = true;
 		if (is_covered(feed, file.pid))
 			continue;
-		missed = true;
+		missed_since = min(missed_since, file.time);
 		session_note(
 			session,
 			"'%s' was loaded later, so its first hits may be missing, and the trace "
@@ -170,16 +177,16 @@ static void take_late_files(void *data)
 				"" :
 				"; a probe that names that path is in place from the start");
 	}
-	if (__atomic_exchange_n(&state->late_overflow, false, __ATOMIC_RELAXED) &&
-	    has_open_claim(state)) {
-		missed = true;
+	overflow = __atomic_exchange_n(&state->late_overflow, 0, __ATOMIC_RELAXED);
+	if (overflow && has_open_claim(state)) {
+		missed_since = min(missed_since, overflow);
 		session_note(session, "the target loaded over %d files; later ones are not probed",
 			     LATE_FILES_MAX);
 	}
 	if (grew && apply(state))
 		session_note(session, "a file that was loaded later is not probed: %s", failure());
-	if (missed)
-		mark_gap(state);
+	if (missed_since != NEVER)
+		mark_gap(state, missed_since);
 }
 
 static bool is_claimed(const struct probe_feed *state, const struct rule *rule)

@@ -130,17 +130,24 @@ static s64 measure_lead(bool cycles)
 	return lead;
 }
 
+static void lose_hits(struct pump *pump, u32 cpu, u64 count, u64 since)
+{
+	buffer_lose_between(pump->recorder.buffer, cpu, count, since,
+			    session_now(pump->channel->session));
+}
+
 static void take_hits(struct pump *pump)
 {
 	struct taps *taps = container_of(pump, struct taps, pump);
-	u64 *lost = taps->engine.board->lost;
+	u64 *lost = taps->engine.board->lost, since = taps->counted_at;
 
 	taps->clock_lead = measure_lead(pump->clock.cycles);
 	engine_consume(&taps->engine);
+	taps->counted_at = session_now(pump->channel->session);
 	for (u32 cpu = 0; cpu < min(pump->channel->geometry.cpus, HIT_CPUS_MAX); cpu++)
 		if (READ_ONCE(lost[cpu]))
-			buffer_lose(pump->recorder.buffer, cpu,
-				    __atomic_exchange_n(&lost[cpu], 0, __ATOMIC_RELAXED));
+			lose_hits(pump, cpu, __atomic_exchange_n(&lost[cpu], 0, __ATOMIC_RELAXED),
+				  since);
 }
 
 /* A new process is heard until it is known to be a stranger, so none of the target's is missed. */

@@ -39,6 +39,7 @@ struct taps {
 
 	size_t engine_contexts; /* how many the channel had when the engine was loaded */
 	s64 clock_lead;		/* of perf's clock over the hits' */
+	u64 counted_at;		/* when lost hits were last counted, on the session's clock */
 	void *index;
 	u32 count;
 	struct tap *all[TAPS_MAX];

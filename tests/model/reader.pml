@@ -38,8 +38,8 @@ inline ring_state(into)
 {
 	do
 	:: atomic {
-			load(core, LOST, into.lost);
 			LOAD_ACQUIRE(core, COUNT, into.count, A_state);
+			load(core, LOST, into.lost);
 			load(core, MARK(into.count), into.head);
 			RMB(core, B_state);
 			load(core, COUNT, word);

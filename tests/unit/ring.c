@@ -15,6 +15,8 @@ struct world {
 	u64 time;
 	u64 offered, committed; /* each record holds its number among the committed, and its time */
 	u64 read, lost, overwritten;
+	bool leaves_notes;
+	VECTOR(u64) losses; /* the time of each */
 };
 
 struct payload {
@@ -33,7 +35,12 @@ static void write_one(struct world *world, bool die_before_commit)
 	world->time += random_below(&world->seed, random_below(&world->seed, 8) ? 100 : 1 << 26);
 	payload.time = world->time;
 	wisp_plan_load(&plan, ring);
-	if (wisp_plan_place(&plan, ring, &world->shape, payload.size, world->time)) {
+	/* Some are lost with room to spare. */
+	if (!random_below(&world->seed, 50) ||
+	    wisp_plan_place(&plan, ring, &world->shape, payload.size, world->time)) {
+		if (world->leaves_notes)
+			wisp_ring_note_loss(ring, &world->shape);
+		*vector_add(&world->losses) = world->time;
 		ring->lost++;
 		world->offered++;
 		return;
@@ -73,6 +80,23 @@ static void check_records(struct world *world, const struct ring_span *span, con
 	assert_int_equal(time, span->end);
 }
 
+static void check_losses(struct world *world, const struct ring_span *span, const u8 *at)
+{
+	u64 until = span->end > span->begin ? span->end : world->time;
+	struct payload first;
+
+	if (span->size) {
+		bool is_long = at[0] == 0xff && at[1] == 0xff;
+
+		memcpy(&first,
+		       at + (is_long ? sizeof(struct wisp_long_header) : WISP_SHORT_HEADER_SIZE),
+		       sizeof(first));
+		until = first.time;
+	}
+	for (u64 i = 0; i < span->lost; i++)
+		assert_in_range(world->losses.items[world->lost++], span->since, until);
+}
+
 /* The writer may run between the reader's look and its copy. */
 static bool read_one(struct world *world, bool all, int writes_meanwhile)
 {
@@ -84,12 +108,14 @@ static bool read_one(struct world *world, bool all, int writes_meanwhile)
 	assert_false(span.damaged);
 	while (writes_meanwhile--)
 		write_one(world, !random_below(&world->seed, 5));
-	memcpy(copy, span.bytes, span.size);
+	if (span.size)
+		memcpy(copy, span.bytes, span.size);
 	if (world->shape.overwrite && !ring_span_intact(&world->reader, &span))
 		return true;
-	world->lost += span.lost;
+	check_losses(world, &span, copy);
 	world->overwritten += span.overwritten;
-	check_records(world, &span, copy);
+	if (span.size)
+		check_records(world, &span, copy);
 	ring_advance(&world->reader, &span);
 	ring_release(&world->reader);
 	return true;
@@ -100,6 +126,7 @@ static void every_record_is_read_lost_or_overwritten(void **state)
 	for (u32 round = 0; round < 60; round++) {
 		struct world world = { { 1, 1, 12, 2 << round % 3, round / 3 % 2 },
 				       .seed = round,
+				       .leaves_notes = round / 6 % 2,
 				       .time = SINCE };
 		autofree void *rings =
 			aligned_alloc(WISP_RING_ALIGN, wisp_rings_size(&world.shape));
@@ -116,7 +143,8 @@ static void every_record_is_read_lost_or_overwritten(void **state)
 		while (read_one(&world, true, 0))
 			;
 		assert_int_equal(world.read + world.lost + world.overwritten, world.offered);
-		assert_int_equal(world.shape.overwrite ? world.lost : world.overwritten, 0);
+		assert_true(world.shape.overwrite || !world.overwritten);
+		free(world.losses.items);
 	}
 }
 
@@ -162,9 +190,13 @@ static void a_scribbled_control_leads_nobody_astray(void **state)
 			assert_in_range(span.bytes - world.reader.data, 0,
 					wisp_data_size(&world.shape) - span.size);
 		assert_in_range(span.size, 0, wisp_subbuf_size(&world.shape));
-		assert_in_range(span.begin, last_end, span.end);
-		assert_in_range(span.end, span.begin, world.time);
-		last_end = span.end;
+		if (span.more && !span.size) {
+			assert_in_range(span.end, span.begin, world.time + 1);
+		} else {
+			assert_in_range(span.begin, last_end, span.end);
+			assert_in_range(span.end, span.begin, world.time);
+			last_end = span.end;
+		}
 		ring_advance(&world.reader, &span);
 		ring_release(&world.reader);
 	}

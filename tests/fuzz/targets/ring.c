@@ -51,6 +51,8 @@ static void fill(struct ring_reader *reader, struct cursor input)
 	cursor_copy(&input, ring->seal, 2 * SUBBUFS * sizeof(*ring->seal));
 	for (u64 at = 0; at < wisp_data_size(shape); at += wisp_subbuf_size(shape))
 		memcpy((u8 *)reader->data + at, input.at, min(input.left, wisp_subbuf_size(shape)));
+	cursor_copy(&(struct cursor){ input.at, input.left }, wisp_loss_note_of(ring, shape, 0),
+		    SUBBUFS * sizeof(struct wisp_loss_note));
 	ring->storing_until = cursor_get(&input, u8);
 	ring->storing_lost = cursor_get(&input, u64);
 }
@@ -75,7 +77,11 @@ void fuzz(struct cursor input)
 	if (way.take_over)
 		ring_take_over(&reader, &(u64){ way.kept }, way.take_over);
 	for (int i = 0; i <= SUBBUFS && ring_peek(&reader, way.all, HORIZON, &span); i++) {
-		require(span.begin >= time && span.end >= span.begin && span.lost < WISP_LOST_MAX);
+		/* Losses may lie among the records before them. */
+		bool among = span.more && !span.size;
+
+		require((among || span.begin >= time) && span.end >= span.begin &&
+			span.lost < WISP_LOST_MAX);
 		if (span.size) {
 			u64 start = span.bytes - reader.data, subbuf = wisp_subbuf_size(&shape);
 
@@ -85,7 +91,7 @@ void fuzz(struct cursor input)
 			ring_span_intact(&reader, &span);
 			walk(span, way.kept ? (struct keep){ way.kept } : KEEP_ALL);
 		}
-		time = span.end;
+		time = among ? time : span.end;
 		ring_advance(&reader, &span);
 		ring_release(&reader);
 	}
