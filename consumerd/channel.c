@@ -189,6 +189,7 @@ int channel_update(struct channel *channel)
 	autofree char *first_failure = NULL;
 	int first_error = 0;
 
+	coverage_begin_change(channel->session);
 	table_for_each(source, source)
 		if (needs_feed(channel, source))
 			*vector_add(&channel->feeds) =
@@ -202,6 +203,7 @@ int channel_update(struct channel *channel)
 		}
 	}
 	channel_tell_feeds(channel, updated);
+	coverage_end_change(channel->session);
 	return first_error ? fail(first_error, "%s", first_failure) : 0;
 }
 

@@ -135,6 +135,7 @@ static void open_chunk(struct session *session)
 
 	rotation_of(session)->began = time(NULL);
 	session->rotation->bytes_before = session_totals(session).bytes;
+	coverage_forget_past(session);
 	session->trace = trace_new(session->output, "");
 	session_for_each_buffer(buffer, session)
 		buffer->writer = writer_open(session->trace, buffer, buffer->channel->tallies);

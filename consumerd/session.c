@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "consumerd/session.h"
 
+#include <unistd.h>
+
 #include "common/base/error.h"
 #include "common/base/path.h"
 #include "common/base/suggest.h"
@@ -14,6 +16,7 @@
 #include "consumerd/source.h"
 
 #define NOTES_MAX 64
+#define TRACER_PIDS_MAX 16
 
 CDS_LIST_HEAD(sessions);
 
@@ -120,6 +123,23 @@ static int confine_daemon(struct session *session, const char *list)
 	return cpu_set_parse(list, session->consumer_cpus) ?: placement_update();
 }
 
+/* The client's own comes first. If the kernel says otherwise, its numbers are not the daemon's. */
+static char *list_tracer_pids(const struct session *session, const json_t *pids)
+{
+	struct text list = {};
+
+	text_printf(&list, "%d", getpid());
+	if (!json_array_size(pids) || !session->owner.pid)
+		return list.bytes;
+	text_printf(&list, ",%d", session->owner.pid);
+	if (json_integer_value(json_array_get(pids, 0)) != session->owner.pid)
+		return list.bytes;
+	for (size_t i = 1; i < min(json_array_size(pids), TRACER_PIDS_MAX); i++)
+		if (json_integer_value(json_array_get(pids, i)) > 0)
+			text_printf(&list, ",%lld", json_integer_value(json_array_get(pids, i)));
+	return list.bytes;
+}
+
 static int read_settings(struct session *session, const json_t *json)
 {
 	const json_t *target = json_object_get(json, "target"), *item;
@@ -129,6 +149,7 @@ static int read_settings(struct session *session, const json_t *json)
 	session->mode = string_is(mode, "snapshot") ? MODE_SNAPSHOT : MODE_NORMAL;
 	if (session->mode == MODE_NORMAL && !string_is(mode, "normal"))
 		return fail(-EINVAL, "'%s' is not a mode; there are normal and snapshot", mode);
+	session->tracer_pids = list_tracer_pids(session, json_object_get(json, "tracer_pids"));
 	session->live_ns = max(json_get_integer(json, "live_timer_ns"), 0);
 	session->memory = max(json_get_integer(json, "memory"), 0);
 	session->target =
@@ -208,6 +229,7 @@ void session_destroy(struct session *session, json_t *result)
 		channel_free(*channel);
 	trace_free(session->trace);
 	manifest_end_trace(session);
+	coverage_free(session);
 	output_close(session->output, result);
 	rotation_free(session);
 	snapshots_free(session);
@@ -221,6 +243,7 @@ void session_destroy(struct session *session, json_t *result)
 	json_decref(session->notes);
 	free(session->channels.items);
 	free(session->target.program);
+	free(session->tracer_pids);
 	free(session->name);
 	free(session);
 }
@@ -230,9 +253,11 @@ int session_update(struct session *session)
 	struct buffer *buffer;
 	int error = 0;
 
+	coverage_begin_change(session);
 	vector_for_each(channel, &session->channels)
 		if (!error || !session->active)
 			error = channel_update(*channel) ?: error;
+	coverage_end_change(session);
 	session_for_each_buffer(buffer, session)
 		buffer_wake(buffer);
 	return error;

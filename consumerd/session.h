@@ -8,6 +8,7 @@
 
 #include "common/cpus/set.h"
 #include "common/ctf/clock.h"
+#include "consumerd/coverage.h"
 #include "consumerd/loop.h"
 #include "consumerd/trace.h"
 #include "consumerd/tracker.h"
@@ -49,6 +50,8 @@ struct session {
 
 	VECTOR(struct channel *) channels;
 	struct trackers trackers[DOMAINS];
+	struct coverage coverage;
+	char *tracer_pids;     /* wisp's own processes, with commas between */
 	struct output *output; /* or NULL */
 	struct trace *trace;   /* from the first start, if there is an output */
 	struct rotation *rotation;

@@ -106,11 +106,17 @@ int trace_finish(struct trace *trace, const char *folder)
 	return error;
 }
 
-static void declare_preamble(struct subtrace *subtrace, const struct session *session)
+static void declare_preamble(struct subtrace *subtrace, const struct trace *trace)
 {
-	struct ctf_trace_facts facts = {
-		{}, subtrace->domain, session->name, session->clock, session->target.pid
-	};
+	const struct session *session = trace->output->session;
+	autofree char *coverage = coverage_text(session, subtrace->folder + strlen(trace->prefix));
+	struct ctf_trace_facts facts = { {},
+					 subtrace->domain,
+					 session->name,
+					 session->clock,
+					 session->target.pid,
+					 session->tracer_pids,
+					 coverage };
 	struct text metadata = {};
 	size_t preamble_size;
 
@@ -126,10 +132,11 @@ static void declare_preamble(struct subtrace *subtrace, const struct session *se
 	pthread_mutex_unlock(&subtrace->lock);
 }
 
-void trace_redeclare(struct trace *trace)
+void trace_redeclare(struct trace *trace, const char *top)
 {
 	vector_for_each(subtrace, &trace->subtraces)
-		declare_preamble(*subtrace, trace->output->session);
+		if (!top || string_after((*subtrace)->folder + strlen(trace->prefix), top))
+			declare_preamble(*subtrace, trace);
 }
 
 static struct subtrace *subtrace_for(struct trace *trace, const struct buffer *buffer)
@@ -144,7 +151,7 @@ static struct subtrace *subtrace_for(struct trace *trace, const struct buffer *b
 	subtrace->folder = steal(folder);
 	subtrace->domain = buffer->spec.domain;
 	ctf_new_uuid(subtrace->uuid);
-	declare_preamble(subtrace, trace->output->session);
+	declare_preamble(subtrace, trace);
 	return subtrace;
 }
 

@@ -39,8 +39,11 @@ void trace_free(struct trace *trace);
 /* Has the sink finish it in @folder, moving it there unless that is its prefix. */
 int trace_finish(struct trace *trace, const char *folder);
 
-/* Rewrites the metadata's account of the clock. Writers store it when they next settle. */
-void trace_redeclare(struct trace *trace);
+/*
+ * Rewrites the metadata's account of the clock and the coverage, in the sub-traces under the folder
+ * @top or, with NULL, in all. Writers store it when they next settle.
+ */
+void trace_redeclare(struct trace *trace, const char *top);
 
 /* From the control thread. What is written is added to @tallies. */
 struct writer *writer_open(struct trace *trace, struct buffer *buffer, struct tally *tallies);

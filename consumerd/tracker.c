@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "consumerd/tracker.h"
 
+#include <sys/stat.h>
+
 #include "common/base/error.h"
+#include "common/symbols/maps.h"
 
 /* Programs know only the ids of their own namespaces, which come first. */
 static const char *const attributes[TRACKER_ATTRIBUTES] = { "vpid", "vuid", "vgid",
@@ -81,6 +84,66 @@ void trackers_json(const struct trackers *trackers, enum domain domain, json_t *
 						      "attribute", trackers->sets[i].context, "ids",
 						      ids));
 	}
+}
+
+/* The first number on a line of /proc/PID/status, or -1. */
+static s64 status_number(const struct text *status, const char *key)
+{
+	const char *line = strstr(text_string(status), key);
+
+	return line ? strtoll(line + strlen(key), NULL, 10) : -1;
+}
+
+static bool shares_users(pid_t pid)
+{
+	autofree char *path = string_printf("/proc/%d/ns/user", pid);
+	struct stat own, other;
+
+	return stat("/proc/self/ns/user", &own) ||
+	       (!stat(path, &other) && own.st_ino == other.st_ino);
+}
+
+/* Or -1. /proc gives users and groups only as this namespace knows them. */
+static s64 id_of(pid_t pid, const char *attribute)
+{
+	autotext struct text status = {};
+
+	if (string_is(attribute, "pid"))
+		return pid;
+	if (string_is(attribute, "vpid"))
+		return process_inner_pid(pid);
+	if ((*attribute == 'v' && !shares_users(pid)) || process_read(pid, "status", &status))
+		return -1;
+	return status_number(&status, strstr(attribute, "uid") ? "\nUid:" : "\nGid:");
+}
+
+static bool has_id(const json_t *ids, s64 wanted)
+{
+	const json_t *id;
+	size_t i;
+
+	json_array_foreach(ids, i, id)
+		if (json_integer_value(id) == wanted)
+			return true;
+	return false;
+}
+
+json_t *track_processes(const json_t *track)
+{
+	autofree pid_list everyone = {};
+	json_t *matched = json_array(), *ids;
+	const char *attribute;
+
+	process_family(0, &everyone);
+	vector_for_each(pid, &everyone) {
+		bool matches = *pid;
+
+		json_object_foreach((json_t *)track, attribute, ids)
+			matches = matches && has_id(ids, id_of(*pid, attribute));
+		if (matches)
+			json_array_append_new(matched, json_integer(*pid));
+	}
+	return matched;
 }
 
 struct trackers trackers_copy(const struct trackers *trackers)

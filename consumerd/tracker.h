@@ -18,6 +18,9 @@ int trackers_change(struct trackers *trackers, enum domain domain, const json_t 
 
 /* Appends the changes that would rebuild them, each with its "domain". */
 void trackers_json(const struct trackers *trackers, enum domain domain, json_t *list);
+/* The pids of the processes that now match @track, which is {ATTRIBUTE: IDS, ...}. */
+json_t *track_processes(const json_t *track);
+
 struct trackers trackers_copy(const struct trackers *trackers);
 void trackers_free(struct trackers *trackers);
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "common/ctf/metadata.h"
 
+#include <sys/stat.h>
 #include <sys/utsname.h>
 
 #include "common/base/file.h"
@@ -73,6 +74,7 @@ static void declare_environment(struct text *metadata, const struct ctf_trace_fa
 {
 	bool kernel = string_is(facts->domain, "kernel"), ust = string_is(facts->domain, "ust");
 	struct utsname host = {};
+	struct stat namespace;
 
 	uname(&host);
 	text_add_string(metadata, "env {\n");
@@ -91,6 +93,12 @@ static void declare_environment(struct text *metadata, const struct ctf_trace_fa
 					  "\ttracer_patchlevel = 0;\n");
 	if (facts->followed_pid)
 		text_printf(metadata, "\tfollowed_pid = %d;\n", facts->followed_pid);
+	if (facts->tracer_pids)
+		add_string_entry(metadata, "tracer_pids", facts->tracer_pids);
+	if (facts->tracer_pids && !stat("/proc/self/ns/pid", &namespace))
+		text_printf(metadata, "\ttracer_pid_ns = %llu;\n", (u64) namespace.st_ino);
+	if (facts->coverage)
+		add_string_entry(metadata, "coverage", facts->coverage);
 	add_string_entry(metadata, "producer_name", "wisp");
 	add_string_entry(metadata, "producer_version", WISP_VERSION);
 	text_printf(metadata, "\tproducer_format = %d;\n};\n\n", TRACE_FORMAT);

@@ -16,6 +16,9 @@ struct ctf_trace_facts {
 	const char *name;
 	struct ctf_clock clock;
 	int followed_pid; /* if not 0, the trace is of this process and its descendants */
+	/* Optional; doc/architecture.md describes them. */
+	const char *tracer_pids;
+	const char *coverage;
 };
 
 void ctf_new_uuid(u8 uuid[CTF_UUID_SIZE]);

@@ -286,6 +286,14 @@ static void restate(struct feed *feed)
 	pump_restate(&((struct profile_feed *)feed->state)->pump);
 }
 
+static void coverage(struct feed *feed, json_t *rules)
+{
+	vector_for_each(rule, &feed->channel->rules)
+		if (feed_wants(feed, *rule))
+			json_array_append_new(rules, json_pack("{ss,ss*}", "events", "*", "filter",
+							       (*rule)->filter));
+}
+
 static void release(struct feed *feed)
 {
 	struct profile_feed *state = feed->state;
@@ -301,5 +309,7 @@ TABLE_ROW(source, profile) = {
 	.update = update,
 	.flush = flush,
 	.restate = restate,
+	.coverage = coverage,
+	.folder = "profile",
 	.release = release,
 };

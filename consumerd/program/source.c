@@ -196,6 +196,13 @@ static void flush(struct feed *feed)
 		     explain(troubles.sum.error));
 }
 
+static void coverage(struct feed *feed, json_t *rules)
+{
+	vector_for_each(rule, &feed->channel->rules)
+		if (feed_wants(feed, *rule))
+			coverage_add_rule(rules, *rule);
+}
+
 static void release(struct feed *feed)
 {
 	struct slot *slot = feed->state;
@@ -240,6 +247,8 @@ TABLE_ROW(source, program) = {
 	.update = update,
 	.flush = flush,
 	.review = review_rules,
+	.coverage = coverage,
+	.folder = COVERAGE_PROGRAMS,
 	.release = release,
 	.start_up = start_up,
 	.shut_down = shut_down,

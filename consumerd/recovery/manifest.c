@@ -48,6 +48,45 @@ void manifest_end_trace(const struct session *session)
 {
 	if (session->output)
 		manifest_remove(session->clock.created);
+	if (!session->hidden)
+		manifest_remove_coverage(session);
+}
+
+static char *coverage_path(const struct session *session)
+{
+	return string_printf("%s/coverage-%llu", place_folder(geteuid()).text,
+			     session->clock.created);
+}
+
+void manifest_store_coverage(const struct session *session)
+{
+	autofree char *path = coverage_path(session);
+	json_auto_t *json =
+		json_pack("{ss,sO*}", "tracer_pids", session->tracer_pids, COVERAGE_PROGRAMS,
+			  json_object_get(session->coverage.periods, COVERAGE_PROGRAMS));
+	autofree char *text = json_dumps(json, JSON_COMPACT);
+
+	/* One that is stale would be believed. */
+	if (!session->hidden && (!text || file_replace(AT_FDCWD, path, 0600, text, strlen(text))))
+		unlink(path);
+}
+
+void manifest_load_coverage(struct session *session)
+{
+	autofree char *path = coverage_path(session);
+	json_auto_t *json = json_load_file(path, 0, NULL);
+
+	free(session->tracer_pids);
+	session->tracer_pids = string_copy(json_get_string(json, "tracer_pids"));
+	session->coverage.periods =
+		json_pack("{sO*}", COVERAGE_PROGRAMS, json_object_get(json, COVERAGE_PROGRAMS));
+}
+
+void manifest_remove_coverage(const struct session *session)
+{
+	autofree char *path = coverage_path(session);
+
+	unlink(path);
 }
 
 void manifest_remove(u64 serial)

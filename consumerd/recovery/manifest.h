@@ -45,6 +45,12 @@ bool manifest_is_gone(u64 serial);
 void manifest_begin_trace(const struct session *session);
 void manifest_end_trace(const struct session *session);
 
+/* Beside the manifests, what the metadata of the session's rings must say of their coverage. */
+void manifest_store_coverage(const struct session *session);
+/* For a session with the abandoned one's clock. If it is gone, nothing is claimed. */
+void manifest_load_coverage(struct session *session);
+void manifest_remove_coverage(const struct session *session);
+
 /* Appends those that belong to no session of this daemon. */
 void manifests_abandoned(manifest_list *manifests);
 

@@ -134,6 +134,7 @@ static int recover_session(struct recovery *recovery, struct request *request)
 	if (error)
 		return error;
 	session->clock = first->clock;
+	manifest_load_coverage(session);
 	repair_begin(&recovery->repair, first);
 	vector_for_each(manifest, &recovery->manifests) {
 		json_auto_t *channel = json_pack("{ss,so}", "domain", "user", "name",
@@ -160,6 +161,8 @@ static int recover_session(struct recovery *recovery, struct request *request)
 	vector_for_each(manifest, &recovery->manifests)
 		if (!error)
 			manifest_remove(manifest->version.serial);
+	if (!error)
+		manifest_remove_coverage(session);
 	session_destroy(session, NULL);
 	return error;
 }

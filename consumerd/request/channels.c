@@ -42,7 +42,7 @@ static const size_t *restore_channel(struct channel *channel, const size_t *mark
 	return mark + 3 + rule_count;
 }
 
-static int change(struct request *request, int (*edit)(struct request *request))
+static int edit_or_undo(struct request *request, int (*edit)(struct request *request))
 {
 	struct session *session = request->session;
 	struct checkpoint checkpoint = checkpoint_of(session);
@@ -58,6 +58,17 @@ static int change(struct request *request, int (*edit)(struct request *request))
 	vector_for_each(channel, &session->channels)
 		mark = restore_channel(*channel, mark);
 	return fail(error, "%s", reason);
+}
+
+/* One change of the coverage, so that it never claims a rule that is refused. */
+static int change(struct request *request, int (*edit)(struct request *request))
+{
+	int error;
+
+	coverage_begin_change(request->session);
+	error = edit_or_undo(request, edit);
+	coverage_end_change(request->session);
+	return error;
 }
 
 /* As in LTTng, with @create a channel comes into being when it is first named. */

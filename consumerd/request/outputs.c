@@ -30,7 +30,7 @@ static int resample_clock(struct request *request)
 
 	ctf_clock_resample(&session->clock);
 	if (session->trace)
-		trace_redeclare(session->trace);
+		trace_redeclare(session->trace, NULL);
 	session_for_each_buffer(buffer, session)
 		buffer_settle(buffer);
 	return 0;

@@ -3,6 +3,7 @@
 #include "common/base/error.h"
 #include "common/program/presence.h"
 #include "consumerd/drain.h"
+#include "consumerd/period.h"
 #include "consumerd/program/absence.h"
 #include "consumerd/source.h"
 #include "consumerd/uprobe/claim.h"
@@ -183,8 +184,13 @@ static void take_late_files(void *data)
 		session_note(session, "the target loaded over %d files; later ones are not probed",
 			     LATE_FILES_MAX);
 	}
-	if (grew && apply(state))
-		session_note(session, "a file that was loaded later is not probed: %s", failure());
+	if (grew) {
+		coverage_begin_change(session);
+		if (apply(state))
+			session_note(session, "a file that was loaded later is not probed: %s",
+				     failure());
+		coverage_end_change(session);
+	}
 	if (missed_since != NEVER)
 		mark_gap(state, missed_since);
 }
@@ -318,6 +324,59 @@ static void review(struct feed *feed)
 	pthread_mutex_unlock(&state->taps.pump.lock);
 }
 
+/* Whether every class that it has declared is recorded without a filter. */
+static bool is_whole(const struct probe_feed *state)
+{
+	const struct taps *taps = &state->taps;
+
+	vector_for_each(claim, &state->claims)
+		if (claim->rule->filter)
+			return false;
+	for (u32 id = 0; id < taps->count; id++)
+		if (taps->all[id]->breakpoint.cookie &&
+		    (!taps->all[id]->filters.count || !taps->all[id]->attachment))
+			return false;
+	return true;
+}
+
+static void add_claimed(json_t *rules, const struct claim *claim)
+{
+	json_auto_t *whole = json_object();
+	autotext struct text events = {};
+	const char *name;
+	json_t *attached;
+
+	/* Several places may share a name. */
+	vector_for_each(tap, &claim->taps)
+		if ((*tap)->schema && !json_is_false(json_object_get(whole, (*tap)->schema->name)))
+			json_object_set_new_nocheck(whole, (*tap)->schema->name,
+						    json_boolean((*tap)->attachment));
+	json_object_foreach(whole, name, attached)
+		if (json_is_true(attached))
+			patterns_add(&events, name, false, false);
+	if (events.length)
+		json_array_append_new(rules,
+				      json_pack("{so,ss*}", "events", json_text(events.bytes),
+						"filter", claim->rule->filter));
+}
+
+static void coverage(struct feed *feed, json_t *rules)
+{
+	const struct probe_feed *state = feed->state;
+
+	if (!state->running || !state->claims.count)
+		return;
+	if (feed->channel->domain == DOMAIN_KERNEL && is_whole(state)) {
+		json_array_append_new(rules, json_pack("{ss}", "events", "*"));
+		return;
+	}
+	vector_for_each(claim, &state->claims)
+		if (feed->channel->domain == DOMAIN_USER)
+			coverage_add_rule(rules, claim->rule);
+		else
+			add_claimed(rules, claim);
+}
+
 static void release(struct feed *feed)
 {
 	struct probe_feed *state = feed->state;
@@ -340,5 +399,7 @@ TABLE_ROW(source, uprobe) = {
 	.flush = flush,
 	.restate = restate,
 	.review = review,
+	.coverage = coverage,
+	.folder = "probes",
 	.release = release,
 };

@@ -103,6 +103,17 @@ static json_t *target_json(struct recording *recording)
 			 wish_has_helpers());
 }
 
+static json_t *tracer_pids(const struct recording *recording)
+{
+	json_t *pids = json_pack("[i]", getpid());
+
+	if (recording->relay.witness)
+		json_array_append_new(pids, json_integer(recording->relay.witness));
+	if (scratch)
+		json_array_append_new(pids, json_integer(getppid()));
+	return pids;
+}
+
 static int create_session(struct recording *recording)
 {
 	json_auto_t *name = json_text(
@@ -114,9 +125,10 @@ static int create_session(struct recording *recording)
 
 	if (error)
 		return error;
-	session = json_pack("{ss,sb,so,so,sI,ss*}", "name", recording->session, "transient", true,
-			    "output", destination, "target", target_json(recording),
-			    "live_timer_ns", live ? LIVE_NS : 0, "clock", clock_name);
+	session = json_pack("{ss,sb,so,so,sI,ss*,so}", "name", recording->session, "transient",
+			    true, "output", destination, "target", target_json(recording),
+			    "live_timer_ns", live ? LIVE_NS : 0, "clock", clock_name, "tracer_pids",
+			    tracer_pids(recording));
 	return resources_describe(session)			   ?:
 		       client_connect(WISP_CTL_START_DAEMON, NULL) ?:
 		       ask("create", json_incref(session), NULL);
@@ -142,9 +154,7 @@ static int take_signals(struct recording *recording, const char **command)
 		sigfillset(&recording->taken);
 	sigprocmask(SIG_BLOCK, &recording->taken, NULL);
 	recording->signals = signalfd(-1, &recording->taken, SFD_CLOEXEC);
-	if (recording->signals < 0)
-		return fail_errno("cannot wait for signals");
-	return *command ? relay_start(&recording->relay, command) : 0;
+	return recording->signals < 0 ? fail_errno("cannot wait for signals") : 0;
 }
 
 static int begin(struct recording *recording, const char **command)
@@ -153,6 +163,8 @@ static int begin(struct recording *recording, const char **command)
 	autofree char *scopes = NULL;
 	int error = *command ? wish_preload(environment) : 0;
 
+	if (!error && *command)
+		error = relay_start(&recording->relay, command);
 	error = error ?: create_in_free_folder(recording) ?: wish_enable(recording->session);
 	error = error ?: ask_session("start", recording->session, NULL, &started);
 	error = error ?: wish_check_served(started) ?: take_signals(recording, command);
@@ -329,7 +341,7 @@ static int record(const char **command)
 
 	if (error)
 		return error;
-	/* `wisp watch` runs it as /proc/self/exe, and leaves it out by its name. */
+	/* `wisp watch` runs it as /proc/self/exe, which would otherwise be its name. */
 	if (scratch)
 		prctl(PR_SET_NAME, "wisp");
 	orphans_note_strangers(&recording.orphans);
