@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0 */
 /*
  * The contexts that a program can add to its events. A channel names them by a mask of their
- * numbers, and records hold them in this order, so the list may only grow at its end.
+ * numbers, and records hold them in this order, so within a WISP_SHM_VERSION the list may only
+ * grow at its end. The probe's quick path takes any unbroken run of the first five.
  */
 #ifndef WISP_CORE_CONTEXT_H
 #define WISP_CORE_CONTEXT_H
@@ -13,6 +14,7 @@
 #define WISP_PROCNAME_SIZE 16
 
 #define WISP_CONTEXTS(X)                                      \
+	X(pid_ns, 4, 4)                                       \
 	X(vpid, 4, 4 | WISP_SCALAR_SIGNED)                    \
 	X(vtid, 4, 4 | WISP_SCALAR_SIGNED)                    \
 	X(procname, WISP_PROCNAME_SIZE, 1 | WISP_SCALAR_TEXT) \
@@ -27,7 +29,6 @@
 	X(ipc_ns, 8, 8)                                       \
 	X(mnt_ns, 8, 8)                                       \
 	X(net_ns, 8, 8)                                       \
-	X(pid_ns, 8, 8)                                       \
 	X(time_ns, 8, 8)                                      \
 	X(user_ns, 8, 8)                                      \
 	X(uts_ns, 8, 8)                                       \

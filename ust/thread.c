@@ -14,7 +14,7 @@
 
 __thread struct thread thread __attribute__((tls_model("initial-exec")));
 
-#define ID_CONTEXTS (IDENTITY_CONTEXTS & ~CONTEXT(procname))
+#define ID_CONTEXTS (CONTEXT(vpid) | CONTEXT(vtid) | CONTEXT(pthread_id))
 #define UNKNOWN_NAME "(unknown)"
 
 static u64 lasting = ID_CONTEXTS | CONTEXT(pid_ns);
@@ -24,6 +24,7 @@ static bool foreign_threads; /* some have storage that libc did not set up */
 static struct wisp_context_values remembered;
 static u64 remembered_contexts; /* those that have not changed since */
 static u64 main_thread;		/* an incarnation above the process's id */
+static u64 pid_namespace;	/* likewise, above its inode */
 static u32 renames;
 
 static void set(struct wisp_context_values *values, u32 number, u64 value)
@@ -134,6 +135,25 @@ static void read_namespaces(struct wisp_context_values *values, u64 wanted)
 	}
 }
 
+/* All threads of a process must agree, though a later one may find /proc out of reach. */
+static void read_pid_namespace(struct wisp_context_values *values, u64 wanted)
+{
+	u64 known = READ_ONCE(pid_namespace), incarnation = process_incarnation();
+	u32 inode;
+
+	if (thread.vforked || thread.cloned)
+		return read_namespaces(values, wanted);
+	if (known >> 32 != incarnation >> 32) {
+		read_namespaces(values, wanted);
+		memcpy(&inode, values->pid_ns, sizeof(inode));
+		known = incarnation | inode;
+		/* A failure may pass: a container mounts its /proc once it runs. */
+		if (inode)
+			WRITE_ONCE(pid_namespace, known);
+	}
+	set(values, WISP_CONTEXT_pid_ns, (u32)known);
+}
+
 static void set_all(struct wisp_context_values *values, u64 wanted, u64 value)
 {
 	for (; wanted; wanted &= wanted - 1)
@@ -180,6 +200,7 @@ static const struct {
 	void (*read)(struct wisp_context_values *values, u64 wanted);
 } readers[] = {
 	{ ID_CONTEXTS, read_ids },
+	{ CONTEXT(pid_ns), read_pid_namespace },
 	{ CONTEXT(procname), read_name },
 	{ CREDENTIAL_CONTEXTS, read_credentials },
 	{ NAMESPACE_CONTEXTS, read_namespaces },
@@ -290,11 +311,11 @@ u32 thread_cpu(void)
 
 static u64 owner_in(const struct wisp_context_values *values)
 {
-	u32 pid_namespace, tid;
+	u32 namespace, tid;
 
-	memcpy(&pid_namespace, values->pid_ns, sizeof(pid_namespace));
+	memcpy(&namespace, values->pid_ns, sizeof(namespace));
 	memcpy(&tid, values->vtid, sizeof(tid));
-	return wisp_ring_owner(pid_namespace, tid);
+	return wisp_ring_owner(namespace, tid);
 }
 
 static __noinline u64 owner_when_cloned(void)

@@ -12,12 +12,12 @@
 #include "ust/process.h"
 
 #define CONTEXT(name) (1ULL << WISP_CONTEXT_##name)
-/* These are read together, and always first. */
-#define IDENTITY_CONTEXTS (CONTEXT(vpid) | CONTEXT(vtid) | CONTEXT(procname) | CONTEXT(pthread_id))
-
 #define FROM_TO(first, last) (2 * CONTEXT(last) - CONTEXT(first))
+/* These are read together, and always first. */
+#define IDENTITY_CONTEXTS FROM_TO(pid_ns, pthread_id)
+
 #define CREDENTIAL_CONTEXTS FROM_TO(vuid, vsgid)
-#define NAMESPACE_CONTEXTS FROM_TO(cgroup_ns, uts_ns)
+#define NAMESPACE_CONTEXTS (FROM_TO(cgroup_ns, uts_ns) | CONTEXT(pid_ns))
 /* A thread never leaves its pid namespace. */
 #define CHANGING_CONTEXTS \
 	((CONTEXT(procname) | CREDENTIAL_CONTEXTS | NAMESPACE_CONTEXTS) & ~CONTEXT(pid_ns))

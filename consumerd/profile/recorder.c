@@ -8,13 +8,14 @@
 enum form {
 	FORM_NUMBER,
 	FORM_NAME,
+	FORM_NAMESPACE,
 	FORM_KERNEL_STACK,
 	FORM_USER_STACK,
 };
 
 #define NUMBER(member) FORM_NUMBER, offsetof(struct origin, member)
 
-/* Ids are as the daemon sees them, under either name. */
+/* Ids are as the daemon sees them, under either name, so `pid_ns` is the daemon's too. */
 static const struct origin_context {
 	const char *name;
 	enum form form;
@@ -30,6 +31,7 @@ static const struct origin_context {
 	{ "vgid", NUMBER(gid) },
 	{ "cpu_id", NUMBER(cpu_id) },
 	{ "procname", FORM_NAME },
+	{ "pid_ns", FORM_NAMESPACE },
 	{ "callstack_kernel", FORM_KERNEL_STACK },
 	{ "callstack_user", FORM_USER_STACK },
 };
@@ -52,11 +54,14 @@ static bool add_context(struct recorder *recorder, struct ctf_schema *schema, co
 	for (u32 i = 0; i < recorder->context_count; i++)
 		if (recorder->contexts[i] == context)
 			return true;
-	if (!context)
+	/* Beside the kernel's events, it would be taken for the task's own namespace. */
+	if (!context || (context->form == FORM_NAMESPACE && !recorder->pid_namespace))
 		return false;
 	recorder->contexts[recorder->context_count++] = context;
 	if (context->form == FORM_NUMBER)
 		ctf_add_scalar(schema, context->name, 4 | WISP_SCALAR_SIGNED);
+	else if (context->form == FORM_NAMESPACE)
+		ctf_add_scalar(schema, context->name, sizeof(recorder->pid_namespace));
 	else if (context->form == FORM_NAME)
 		ctf_add_array(schema, context->name, 1 | WISP_SCALAR_TEXT, TASK_NAME_SIZE);
 	else
@@ -73,7 +78,10 @@ int recorder_open(struct recorder *recorder, struct channel *channel, const char
 		  const char *const *implied)
 {
 	struct buffer_spec spec = { folder, "ust", channel->geometry, ctf_schema_new("contexts") };
+	struct stat namespace = {};
 
+	processes_namespaced(&namespace);
+	recorder->pid_namespace = channel->domain == DOMAIN_USER ? namespace.st_ino : 0;
 	while (*implied)
 		add_context(recorder, spec.contexts, *implied++);
 	vector_for_each(name, &channel->contexts)
@@ -283,6 +291,8 @@ void recorder_write(struct recorder *recorder, const struct origin *origin, u16 
 			text_add(record, (const u8 *)origin + context->offset, sizeof(u32));
 		else if (context->form == FORM_NAME)
 			text_add(record, origin->procname, TASK_NAME_SIZE);
+		else if (context->form == FORM_NAMESPACE)
+			text_add(record, &recorder->pid_namespace, sizeof(recorder->pid_namespace));
 		else if (context->form == FORM_KERNEL_STACK)
 			add_kernel_stack(recorder, origin);
 		else

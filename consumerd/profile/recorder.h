@@ -35,6 +35,7 @@ struct recorder {
 	struct stacks *stacks;
 	const struct origin_context *contexts[RECORDER_CONTEXTS_MAX];
 	u32 context_count;
+	u32 pid_namespace; /* the daemon's, by its inode; 0 unless it is for programs' own probes */
 	size_t channel_contexts; /* how many the channel had */
 	struct text record;
 };

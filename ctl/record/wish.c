@@ -58,9 +58,10 @@ static void offer_helpers(void)
 TABLE_ROW(completer, helpers) = { "HELPER", offer_helpers };
 
 static bool helper_wanted[ARRAY_SIZE(helpers)];
-static bool kernel_needed;     /* otherwise its events are a bonus, and may be refused */
-static bool library_typed;     /* the user named a helper that needs a command */
-static json_t *stack_patterns; /* of the rules whose events some report needs with stacks */
+static bool kernel_needed;	  /* otherwise its events are a bonus, and may be refused */
+static bool library_typed;	  /* the user named a helper that needs a command */
+static json_t *stack_patterns;	  /* of the rules whose events some report needs with stacks */
+static json_t *bonus_tracepoints; /* those that a report can do without */
 static const struct report *needs_scripts; /* which can be served by no other means */
 
 /* How many entries of each list the user typed. Those after them come from --for. */
@@ -114,13 +115,21 @@ static int refuse_without_command(const struct report *report, const char *lack)
 		    report->name, lack, report->name);
 }
 
+static bool lives_on_helpers(const struct report *report)
+{
+	for (const char *const *word = report->record; word && *word; word++)
+		if (string_is(*word, "--with"))
+			return true;
+	return false;
+}
+
 /* With no command to preload into, a report that lives on helpers needs its events otherwise. */
 static int check_reach(const struct report *report, pid_t attached)
 {
 	bool has_scripts = false;
 
-	if (!report->record || !string_is(report->record[0], "--with") || report->record_running ||
-	    events_were_typed() || typed_with)
+	if (!lives_on_helpers(report) || report->record_running || events_were_typed() ||
+	    typed_with)
 		return 0;
 	for (const struct helper *each = helpers; each < helpers + ARRAY_SIZE(helpers); each++) {
 		if (!string_is(each->report, report->name))
@@ -134,6 +143,16 @@ static int check_reach(const struct report *report, pid_t attached)
 	return has_scripts ? 0 : refuse_without_command(report, "");
 }
 
+/* Takes the entries of `kernel` from number @first on. */
+static void make_bonus(size_t first)
+{
+	for (size_t i = first; kernel && kernel[i]; i++) {
+		autofree char *list = steal(kernel[i]);
+
+		split_commas(bonus_tracepoints, list);
+	}
+}
+
 static int add_report(const struct command *record, const struct report *report, bool has_command,
 		      pid_t attached)
 {
@@ -141,10 +160,13 @@ static int add_report(const struct command *record, const struct report *report,
 				       has_command ? NULL : report->record_running };
 	json_auto_t *rest = json_array();
 	int error = has_command ? 0 : check_reach(report, attached);
+	size_t tracepoints = length_of(kernel);
 
 	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
 		if (!error && lists[i])
 			error = options_parse(record, wish_options, (const char **)lists[i], rest);
+	if (lives_on_helpers(report))
+		make_bonus(tracepoints);
 	for (const char *const *pattern = report->stacks; pattern && *pattern; pattern++)
 		json_array_append_new(stack_patterns, json_string(*pattern));
 	kernel_needed |= report->needs[0] != NULL;
@@ -166,6 +188,7 @@ int wish_complete(const struct command *record, bool has_command, pid_t attached
 	typed_probes = length_of(probes);
 	kernel_needed = typed_kernel || typed_syscalls || typed_probes || typed_with || profile;
 	stack_patterns = json_array();
+	bonus_tracepoints = json_array();
 	json_array_foreach(report_names, i, name) {
 		const struct report *report = report_find(json_string_value(name));
 
@@ -369,6 +392,33 @@ static int add_domain(const char *session, const char *domain, const char *own_c
 	return add_channel(session, domain, NULL, own_contexts, all);
 }
 
+/*
+ * They have a channel of their own, so that neither a filter nor a context nor a stack applies to
+ * them, and so that a refusal changes nothing else.
+ */
+static void add_bonus(const char *session)
+{
+	json_auto_t *taken = kernel_rules(), *rules = json_array();
+	const json_t *pattern;
+	size_t i;
+
+	json_array_foreach(bonus_tracepoints, i, pattern) {
+		json_auto_t *rule = json_pack("{ss,sO,sb}", "kind", "tracepoint", "pattern",
+					      pattern, "implied", true);
+
+		if (yield_to(rule, taken)) {
+			json_array_append(rules, rule);
+			json_array_append(taken, rule);
+		}
+	}
+	if (json_array_size(rules))
+		ask_session("set-channel", session,
+			    json_pack("{ss,ss,sb,s{sO,s[sss]}}", "domain", "kernel", "channel",
+				      "processes", "enabled", true, "settings", "rules", rules,
+				      "contexts", "pid", "tid", "procname"),
+			    NULL);
+}
+
 int wish_enable(const char *session)
 {
 	json_auto_t *counter_rules = json_array();
@@ -378,13 +428,16 @@ int wish_enable(const char *session)
 		json_array_append_new(counter_rules, json_pack("{ss,ss}", "kind", "counters",
 							       "pattern", counters));
 	error = add_channel(session, "counters", NULL, NULL, counter_rules) ?:
-			add_domain(session, "user", "vpid,vtid", "callstack-user", user_rules());
+			add_domain(session, "user", "pid_ns,vpid,vtid", "callstack-user",
+				   user_rules());
 	if (error)
 		return error;
 	error = add_domain(session, "kernel", "pid,tid,procname", "callstack-kernel,callstack-user",
 			   asks_for_nothing() ? default_kernel_rules() : kernel_rules());
 	if (error && !kernel_needed)
 		complain("leaving out the kernel's events: %s", failure());
+	if (!error)
+		add_bonus(session);
 	return kernel_needed ? error : 0;
 }
 

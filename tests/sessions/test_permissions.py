@@ -154,3 +154,11 @@ def test_nobody_can_keep_roots_daemon_out_of_its_folder(wisp):
     os.chown(squatted, BOB, BOB)
     wisp("create", "s")
     assert squatted.stat().st_uid == 0
+
+
+@pytest.mark.parametrize("report", ["memory", "locks", "calltime"])
+def test_a_report_that_lives_on_helpers_needs_no_kernel_events(wisp, users, tmp, report):
+    done = users.wisp(ALICE, "record", "--json", "--for", report, "-o", tmp / "open/trace", "--",
+                      tmp / "bin/writer", 1)
+    assert "kernel" not in done.stderr and not (tmp / "open/trace/kernel").exists()
+    assert json.loads(done.stdout)["events"]

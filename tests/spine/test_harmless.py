@@ -28,7 +28,8 @@ def record(wisp, *habit, env=None, options=()):
 def test_children_of_fork_clone_and_vfork_record_under_their_own_pid(wisp, path):
     events = wisp.events(record(wisp, "forks", env=path)[0])
     assert Counter(numbers(events)) == {0: 4, 1: 1000, 2: 1000, 3: 1000}
-    assert all(event["context"] == dict.fromkeys(("vpid", "vtid"), event["fields"]["pid"])
+    own = {"pid_ns": os.stat("/proc/self/ns/pid").st_ino}
+    assert all(event["context"] == own | dict.fromkeys(("vpid", "vtid"), event["fields"]["pid"])
                for event in events)
 
 
