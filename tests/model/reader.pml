@@ -113,12 +113,13 @@ inline peek_from()
 	:: span.damaged
 	:: !span.damaged && (span.sealed || all) ->
 		if
-		:: span.sealed -> seal_at(span.position, span.to); span.lost = lost_due
-		:: else -> span.lost = state.lost
+		:: span.sealed -> seal_at(span.position, span.to)
+		:: else
 		fi;
 		must_follow(span.from, span.to);
 		span.damaged = span.damaged || START_OF(span.to.head) != START_OF(span.position);
 		span.size = (span.damaged -> 0 : span.to.head - span.position);
+		span.lost = (span.size -> lost_due : (span.sealed -> 0 : state.lost));
 		span.lost = (span.lost > at.lost -> span.lost - at.lost : 0);
 		span.found = span.sealed || span.size || span.lost || span.from.count != at.count
 	:: else

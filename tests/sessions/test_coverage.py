@@ -41,7 +41,8 @@ def test_rules_filters_and_a_pause_are_stored_with_their_times(wisp):
     wisp("disable-event", "-u", "shop:*")
     writer.do("fire 1")
     wisp("destroy")
-    test, shop = {"events": "!test:other test:*"}, {"events": "shop:*", "filter": 'item == "t\\"ea"'}
+    test = {"events": "!test:other test:*"}
+    shop = {"events": "shop:*", "filter": 'item == "t\\"ea"'}
     log = {"events": "log:*", "filter": "$loglevel >= 0 && $loglevel <= 3"}
     assert rules(trace) == [[test], [test, shop], [], [test, shop], [test, shop, log], [test, log]]
     starts = [each["from"] for each in periods(trace)]

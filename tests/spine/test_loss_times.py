@@ -163,7 +163,6 @@ def test_hits_of_a_breakpoint(wisp, tmp):
     assert check(wisp, trace, loser, clear)
 
 
-
 @as_root
 def test_samples_are_lost_between_those_that_were_kept(wisp, tmp):
     trace = tmp / "trace"

@@ -10,7 +10,7 @@ import subprocess
 
 import pytest
 from harness import WISP, program, wait_until
-from writers import kill_daemon, take_back_release
+from writers import PRELOAD, kill_daemon, take_back_release
 
 from . import wire
 from .network import assert_whole, read_back
@@ -343,3 +343,16 @@ def test_a_saved_session_streams_again_when_it_is_loaded(collector, alpha, key):
     alpha.load()(100)
     alpha("destroy", "kept")
     assert_whole(next(collector.folder.glob("alpha/kept-*")), 100)
+
+
+def test_a_pause_arrives_in_the_coverage(collector, alpha, key):
+    collector.start(*key)
+    for command in (("create", "s", "-o", alpha.url, *key), ("enable-event", "-u", "load:*"),
+                    ("start",)):
+        alpha(*command)
+    alpha.run(program("stream_load"), input="10", env=PRELOAD)
+    for command in ("stop", "start", "destroy"):
+        alpha(command)
+    metadata, = collector.folder.rglob("metadata")
+    coverage = json.loads(json.loads(re.search("coverage = (.*);", metadata.read_text())[1]))
+    assert [len(period["rules"]) for period in coverage] == [1, 0, 1]
