@@ -100,7 +100,7 @@ static int set_up(struct buffer *buffer)
 		return error;
 	if (buffer->spec.doorbells)
 		placement_bind_rings(buffer->spec.rings, shape);
-	buffer->lost_outside = zalloc(rings * sizeof(*buffer->lost_outside));
+	buffer->holes = zalloc(rings * sizeof(*buffer->holes));
 	buffer->readers = zalloc_apart(struct ring_reader, rings);
 	for (u32 ring = 0; ring < rings; ring++) {
 		buffer->readers[ring] =
@@ -151,7 +151,9 @@ void buffer_destroy(struct buffer *buffer)
 	ctf_schema_free(buffer->spec.contexts);
 	free((char *)buffer->spec.folder);
 	free(buffer->own_doorbells);
-	free(buffer->lost_outside);
+	for (u32 ring = 0; buffer->holes && ring < wisp_ring_total(&buffer->spec.geometry); ring++)
+		free(buffer->holes[ring].list.items);
+	free(buffer->holes);
 	free(buffer->readers);
 	free(buffer->drainers);
 	free(buffer);
@@ -181,14 +183,30 @@ void buffer_mark_gap(struct buffer *buffer)
 	buffer_lock(buffer);
 	if (buffer->writer) {
 		drain_all(buffer);
-		writer_put(buffer->writer, 0, &(struct ring_span){ .damaged = true });
+		writer_put_hole(buffer->writer, BUFFER_EVERY_CPU,
+				&(struct hole){ buffer->readers[0].at.mark.time,
+						session_now(buffer->channel->session),
+						.uncounted = true });
 	}
 	buffer_unlock(buffer);
 }
 
+void buffer_add_hole(struct buffer *buffer, u32 ring, struct hole hole)
+{
+	hole.begin = max(hole.begin, session_since(buffer->channel->session));
+	hole.end = max(hole.end, hole.begin + 1);
+	holes_add(&buffer->holes[ring], hole);
+}
+
+void buffer_lose_between(struct buffer *buffer, u32 ring, u64 count, u64 begin, u64 end)
+{
+	if (count)
+		buffer_add_hole(buffer, ring, (struct hole){ begin, end, count });
+}
+
 void buffer_lose(struct buffer *buffer, u32 ring, u64 count)
 {
-	__atomic_add_fetch(&buffer->lost_outside[ring], count, __ATOMIC_RELAXED);
+	buffer_lose_between(buffer, ring, count, 0, session_now(buffer->channel->session));
 }
 
 void buffer_write(struct buffer *buffer, u32 ring, u16 id, u64 time, const void *bytes, u32 size)
@@ -209,6 +227,7 @@ void buffer_write(struct buffer *buffer, u32 ring, u16 id, u64 time, const void 
 		error = wisp_plan_place(&plan, reader->ring, shape, size, time);
 	}
 	if (error) {
+		wisp_ring_note_loss(reader->ring, shape);
 		WRITE_ONCE(reader->ring->lost, reader->ring->lost + 1);
 		return;
 	}

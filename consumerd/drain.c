@@ -5,7 +5,6 @@
 #include "consumerd/session.h"
 
 #define SNAPSHOT_TRIES 8
-#define GAP_OUTSIDE (1ULL << 63) /* in a ring's `lost_outside` */
 
 /* No sound record is later than this, however long the read takes. */
 static u64 horizon_of(const struct buffer *buffer)
@@ -66,36 +65,52 @@ static void take_span(struct buffer *buffer, u32 ring, struct ring_span span)
 				    .lost_wanted = span.lost + span.overwritten });
 }
 
-static struct ring_span span_of_losses(const struct buffer *buffer, u32 ring, u64 lost)
+void drain_note_gap_between(struct buffer *buffer, u32 ring, u64 begin, u64 end)
 {
-	u64 time = buffer->readers[ring].at.mark.time;
-
-	return (struct ring_span){ .begin = time,
-				   .end = time,
-				   .lost = lost & ~GAP_OUTSIDE,
-				   .damaged = lost & GAP_OUTSIDE };
+	buffer_add_hole(buffer, ring, (struct hole){ begin, end, .uncounted = true });
 }
 
 void drain_note_gap(struct buffer *buffer, u32 ring)
 {
-	__atomic_or_fetch(&buffer->lost_outside[ring], GAP_OUTSIDE, __ATOMIC_RELAXED);
+	drain_note_gap_between(buffer, ring, 0, session_now(buffer->channel->session));
 }
 
-static void take_outside_losses(struct buffer *buffer, u32 ring)
+static void put_hole(struct buffer *buffer, struct writer *writer, u32 ring,
+		     const struct hole *hole)
 {
-	u64 lost = __atomic_exchange_n(&buffer->lost_outside[ring], 0, __ATOMIC_RELAXED);
-	struct ring_span span = span_of_losses(buffer, ring, lost);
-
-	if (buffer->writer) {
-		writer_put(buffer->writer, ring, &span);
+	if (writer) {
+		writer_put_hole(writer, ring, hole);
 		return;
 	}
 	totals_add(&buffer->channel->tallies[buffer_group_of(buffer, ring)].totals,
-		   (struct totals){ .lost = span.lost,
-				    .gaps = span.damaged,
+		   (struct totals){ .lost = hole->lost,
+				    .gaps = hole->uncounted,
 				    .lost_wanted = buffer->channel->domain == DOMAIN_KERNEL ?
 							   0 :
-							   span.lost });
+							   hole->lost });
+}
+
+void drain_holes(struct buffer *buffer, struct writer *writer, u32 ring)
+{
+	autofree hole_list holes = holes_take(&buffer->holes[ring]);
+
+	vector_for_each(hole, &holes)
+		put_hole(buffer, writer, ring, hole);
+}
+
+/* Each sub-buffer may have a span of losses after it, and the open one has two. */
+static u32 spans_in_a_lap(const struct wisp_geometry *shape)
+{
+	return 2 * (shape->subbuf_count + 1) + 1;
+}
+
+/* As ring_announce() needs it. */
+static void end_losses(const struct buffer *buffer, u32 ring, struct ring_span *span)
+{
+	if (span->end == span->begin)
+		span->end = session_now(buffer->channel->session);
+	if (buffer->writer)
+		span->end = max(span->end, writer_counted_until(buffer->writer, ring) + 1);
 }
 
 /* At most a lap, so that a busy ring neither starves the others nor holds the lock for good. */
@@ -106,10 +121,10 @@ static void drain_ring(struct drainer *drainer, u32 ring, bool all, u64 horizon)
 	struct ring_reader *reader = &buffer->readers[ring];
 	struct ring_span span;
 
-	for (u32 done = 0; done <= shape->subbuf_count;) {
+	for (u32 done = 0; done < spans_in_a_lap(shape);) {
 		u32 in_bulk = bulk_drain(drainer, ring, all, horizon);
 
-		done += in_bulk ?: 1;
+		done += 2 * in_bulk ?: 1;
 		if (in_bulk)
 			continue;
 		if (!ring_peek(reader, all, horizon, &span))
@@ -120,12 +135,13 @@ static void drain_ring(struct drainer *drainer, u32 ring, bool all, u64 horizon)
 				continue;
 		}
 		if (!span.size)
-			span.end = wisp_now(buffer->channel->session->clock.cycles);
+			end_losses(buffer, ring, &span);
 		ring_announce(reader, &span);
 		take_span(buffer, ring, span);
 		ring_advance(reader, &span);
 		ring_release(reader);
-		if (!ring_span_is_sealed(&span))
+		done += !!span.size;
+		if (ring_span_is_last(&span))
 			break;
 	}
 }
@@ -138,8 +154,8 @@ void drain_group(struct drainer *drainer, bool all)
 	vector_for_each(ring, &drainer->rings) {
 		if (buffer_ring_in_use(buffer, *ring))
 			drain_ring(drainer, *ring, all, horizon);
-		if (READ_ONCE(buffer->lost_outside[*ring]))
-			take_outside_losses(buffer, *ring);
+		if (holes_pending(&buffer->holes[*ring]))
+			drain_holes(buffer, buffer->writer, *ring);
 		if (all && buffer->writer)
 			writer_retry(buffer->writer, *ring);
 	}
@@ -162,8 +178,8 @@ void drain_abandoned(struct buffer *buffer, struct writer *writer, u32 ring, u64
 	    tail = ring_take_over(reader, &stored_until, counted_until);
 	struct ring_span span;
 
-	for (u32 i = 0; i <= reader->shape->subbuf_count && ring_peek(reader, true, horizon, &span);
-	     i++) {
+	for (u32 i = 0;
+	     i < spans_in_a_lap(reader->shape) && ring_peek(reader, true, horizon, &span); i++) {
 		u64 end = span.position + span.size;
 
 		if (!copy_span(reader, &span, copy))
@@ -197,10 +213,10 @@ void drain_discard(struct buffer *buffer)
 
 	for (u32 ring = 0; ring < wisp_ring_total(shape); ring++) {
 		if (buffer_ring_in_use(buffer, ring)) {
-			pass_over(&buffer->readers[ring], shape->subbuf_count + 1, true, horizon);
+			pass_over(&buffer->readers[ring], spans_in_a_lap(shape), true, horizon);
 			ring_release(&buffer->readers[ring]);
 		}
-		WRITE_ONCE(buffer->lost_outside[ring], 0);
+		free(holes_take(&buffer->holes[ring]).items);
 	}
 }
 
@@ -213,25 +229,32 @@ static u32 copy_tail(struct ring_reader *reader, u64 horizon, u8 *copy, struct r
 {
 	const struct wisp_geometry *shape = reader->shape;
 	struct wisp_seal state = {};
-	u32 count = 0, overtaken = 0;
+	u32 count = 0, copied = 0, overtaken = 0;
+	bool reached = false;
 
 	ring_state(reader, &state);
-	for (u32 i = 0; i < SNAPSHOT_TRIES * shape->subbuf_count && count < shape->subbuf_count;
+	for (u32 i = 0; i < SNAPSHOT_TRIES * shape->subbuf_count && count < spans_in_a_lap(shape);
 	     i++) {
 		struct ring_span span;
 
 		if (!ring_peek(reader, true, horizon, &span))
 			break;
+		if (reached && (span.size || span.overwritten))
+			break;
 		if (span.overwritten)
-			count = span.overwritten = 0;
-		if (!copy_span(reader, &span, copy + count * wisp_subbuf_size(shape))) {
-			count = 0;
+			count = copied = span.overwritten = 0;
+		if (span.size && copied == shape->subbuf_count)
+			break;
+		if (!copy_span(reader, &span, copy + copied * wisp_subbuf_size(shape))) {
+			count = copied = 0;
 			pass_over(reader, overtaken++, false, horizon);
 			continue;
 		}
 		ring_advance(reader, &span);
 		spans[count++] = span;
-		if (reader->at.mark.head >= state.mark.head)
+		copied += !!span.size;
+		reached = reader->at.mark.head >= state.mark.head;
+		if (reached && !span.more)
 			break;
 	}
 	return count;
@@ -242,7 +265,7 @@ static void snapshot_ring(struct buffer *buffer, struct writer *writer, u32 ring
 			  struct allowance *allowance, struct ring_reader *reader)
 {
 	const struct wisp_geometry *shape = &buffer->spec.geometry;
-	autofree struct ring_span *spans = resize(NULL, shape->subbuf_count, sizeof(*spans));
+	autofree struct ring_span *spans = resize(NULL, spans_in_a_lap(shape), sizeof(*spans));
 	u32 count = copy_tail(reader, horizon_of(buffer), copy, spans), first = count;
 	u64 allowed = min(allowance->for_a_ring, allowance->in_all), keep = 0;
 	u64 room = allowed - min(allowed, CTF_OPENING_PACKETS * sizeof(struct ctf_packet_header));
@@ -250,6 +273,9 @@ static void snapshot_ring(struct buffer *buffer, struct writer *writer, u32 ring
 	while (first && room > sizeof(struct ctf_packet_header)) {
 		keep = min(room - sizeof(struct ctf_packet_header), spans[--first].size);
 		room -= sizeof(struct ctf_packet_header) + keep;
+		/* Losses alone take a packet for each end of their interval. */
+		if (!spans[first].size)
+			room -= min(room, sizeof(struct ctf_packet_header));
 	}
 	if (first < count)
 		allowance->in_all -= allowed - room;
@@ -260,8 +286,26 @@ static void snapshot_ring(struct buffer *buffer, struct writer *writer, u32 ring
 
 struct snapshot_end {
 	struct ring_reader reader;
-	u64 lost_outside;
+	hole_list holes;
 };
+
+static void give_back(struct holes *holes, const hole_list *list)
+{
+	vector_for_each(hole, list)
+		holes_add(holes, *hole);
+}
+
+/* The first snapshot takes the ring's holes, and keeps them for those that follow. */
+static void snapshot_holes(struct buffer *buffer, struct writer *writer, u32 ring,
+			   struct snapshot_end *end)
+{
+	if (buffer->snapshot_ends)
+		end = &buffer->snapshot_ends[ring];
+	else
+		end->holes = holes_take(&buffer->holes[ring]);
+	vector_for_each(hole, &end->holes)
+		put_hole(buffer, writer, ring, hole);
+}
 
 void drain_snapshot(struct buffer *buffer, struct writer *writer, struct allowance *allowance)
 {
@@ -271,15 +315,11 @@ void drain_snapshot(struct buffer *buffer, struct writer *writer, struct allowan
 
 	for (u32 ring = 0; ring < rings; ring++) {
 		struct snapshot_end *end = &ends[ring];
-		struct ring_span outside;
 
-		*end = (struct snapshot_end){ buffer->readers[ring],
-					      READ_ONCE(buffer->lost_outside[ring]) };
+		end->reader = buffer->readers[ring];
 		if (buffer_ring_in_use(buffer, ring))
 			snapshot_ring(buffer, writer, ring, copy, allowance, &end->reader);
-		outside = span_of_losses(buffer, ring, end->lost_outside);
-		if (end->lost_outside)
-			writer_put(writer, ring, &outside);
+		snapshot_holes(buffer, writer, ring, end);
 	}
 	if (!buffer->snapshot_ends)
 		buffer->snapshot_ends = steal(ends);
@@ -289,11 +329,11 @@ void drain_end_snapshots(struct buffer *buffer, bool stored)
 {
 	autofree struct snapshot_end *ends = steal(buffer->snapshot_ends);
 
-	for (u32 ring = 0; ends && stored && ring < wisp_ring_total(&buffer->spec.geometry);
-	     ring++) {
-		__atomic_sub_fetch(&buffer->lost_outside[ring], ends[ring].lost_outside,
-				   __ATOMIC_RELAXED);
-		if (buffer->spec.geometry.overwrite || !buffer_ring_in_use(buffer, ring))
+	for (u32 ring = 0; ends && ring < wisp_ring_total(&buffer->spec.geometry); ring++) {
+		if (!stored)
+			give_back(&buffer->holes[ring], &ends[ring].holes);
+		free(ends[ring].holes.items);
+		if (!stored || buffer->spec.geometry.overwrite || !buffer_ring_in_use(buffer, ring))
 			continue;
 		buffer->readers[ring] = ends[ring].reader;
 		ring_release(&buffer->readers[ring]);

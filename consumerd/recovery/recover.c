@@ -72,8 +72,7 @@ static void copy_out(const struct recovery *recovery, struct buffer *buffer, str
 			drain_abandoned(buffer, writer, ring, end_of(recovery, stream),
 					end_of(recovery, stream | STREAM_OF_LOSSES));
 	}
-	if (buffer->lost_outside[0])
-		writer_put(writer, 0, &(struct ring_span){ .lost = buffer->lost_outside[0] });
+	drain_holes(buffer, writer, BUFFER_EVERY_CPU);
 	writer_close(writer);
 }
 
@@ -135,6 +134,7 @@ static int recover_session(struct recovery *recovery, struct request *request)
 	if (error)
 		return error;
 	session->clock = first->clock;
+	manifest_load_coverage(session);
 	repair_begin(&recovery->repair, first);
 	vector_for_each(manifest, &recovery->manifests) {
 		json_auto_t *channel = json_pack("{ss,so}", "domain", "user", "name",
@@ -161,6 +161,8 @@ static int recover_session(struct recovery *recovery, struct request *request)
 	vector_for_each(manifest, &recovery->manifests)
 		if (!error)
 			manifest_remove(manifest->version.serial);
+	if (!error)
+		manifest_remove_coverage(session);
 	session_destroy(session, NULL);
 	return error;
 }
