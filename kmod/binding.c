@@ -7,12 +7,17 @@
 #include "kmod/emit.h"
 #include "kmod/syscall.h"
 
-/* Whether the steps only move fields, and copy at most so many strings that arguments point to. */
-static bool is_simple(const struct wisp_step *step, u32 paths)
+/* Whether the steps only move fields, but for what the shortcuts of emit.h do at such a site. */
+static bool is_simple(const struct wisp_step *step, enum wisp_site_kind site)
 {
+	u32 paths = site == WISP_SITE_SYSCALL_ENTRY ? WISP_QUICK_PATHS_MAX : 0;
+
 	for (; step->kind != WISP_STEP_END; step++) {
 		if (step->kind == WISP_STEP_MOVE)
 			continue;
+		if (step->kind == WISP_STEP_FACT)
+			return site == WISP_SITE_TRACEPOINT && step->from == WISP_FACT_INTERRUPT &&
+			       step->size == sizeof(u8) && step[1].kind == WISP_STEP_END;
 		if (!paths-- || step++->kind != WISP_STEP_LOAD ||
 		    step->kind != WISP_STEP_PEEK_STRING || step->add)
 			return false;
@@ -24,10 +29,9 @@ static void review(struct wisp_site *site)
 {
 	const struct wisp_binding *first =
 		hlist_entry_safe(site->bindings.first, struct wisp_binding, at_site);
-	u32 paths = site->place.kind == WISP_SITE_SYSCALL_ENTRY ? WISP_QUICK_PATHS_MAX : 0;
 	bool quick = first && !first->at_site.next && site->raw_size && !first->channel->gate &&
 		     first->channel->cycles && !first->filtered &&
-		     is_simple(first->recipe.steps, paths);
+		     is_simple(first->recipe.steps, site->place.kind);
 
 	smp_store_release(&site->quick, quick ? first : NULL);
 }

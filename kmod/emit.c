@@ -133,7 +133,7 @@ void wisp_emit(const struct wisp_site *site, struct wisp_nest *nest, const void 
 {
 	const struct wisp_binding *quick = READ_ONCE(site->quick);
 
-	if (likely(quick && wisp_emit_quickly(quick, nest, raw)))
+	if (likely(quick && wisp_emit_quickly(quick, nest, raw, true)))
 		wisp_nest_leave(nest);
 	else
 		wisp_emit_fully(site, nest, raw, size);

@@ -57,19 +57,31 @@ static __always_inline u8 *wisp_begin_usual(const struct wisp_plan *plan,
 	return record + wisp_plan_header(plan, binding->recipe.id, record);
 }
 
-/* Returns false, with nothing done, unless the plan is the usual one. */
+static __always_inline u8 wisp_interrupt_level(void)
+{
+	return in_nmi() ? 3 : in_hardirq() ? 2 : !!in_serving_softirq();
+}
+
+/*
+ * Returns false, with nothing done, unless the plan is the usual one. At a @tracepoint the level of
+ * interrupt may follow the moves, as it does in every wake-up.
+ */
 static __always_inline bool wisp_emit_quickly(const struct wisp_binding *binding,
-					      const struct wisp_nest *nest, const u8 *raw)
+					      const struct wisp_nest *nest, const u8 *raw,
+					      bool tracepoint)
 {
 	const struct wisp_lane *lane = wisp_lane_of(binding, nest);
 	const struct wisp_step *steps = binding->recipe.steps;
 	struct wisp_ring *ring = lane->ring;
 	struct wisp_plan plan;
+	u8 *out;
 
 	wisp_plan_load(&plan, ring);
 	if (unlikely(!wisp_plan_usual(&plan, binding, get_cycles())))
 		return false;
-	wisp_copy_moves(&steps, raw, wisp_begin_usual(&plan, binding, lane));
+	out = wisp_copy_moves(&steps, raw, wisp_begin_usual(&plan, binding, lane));
+	if (tracepoint && steps->kind != WISP_STEP_END)
+		*out = wisp_interrupt_level();
 	wisp_ring_commit(&plan, ring, binding->needs.output);
 	return true;
 }

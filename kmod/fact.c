@@ -9,6 +9,7 @@
 #include <linux/utsname.h>
 #include <net/net_namespace.h>
 
+#include "kmod/emit.h"
 #include "kmod/follow.h"
 
 static struct task_struct *parent(void)
@@ -119,7 +120,7 @@ static noinline u64 rarer_fact(enum wisp_fact fact)
 	case WISP_FACT_CPU:
 		return raw_smp_processor_id();
 	case WISP_FACT_INTERRUPT:
-		return in_nmi() ? 3 : in_hardirq() ? 2 : !!in_serving_softirq();
+		return wisp_interrupt_level();
 	case WISP_FACT_INTERRUPTIBLE:
 		return !irqs_disabled();
 	case WISP_FACT_PREEMPTIBLE: /* but for the probe itself */

@@ -79,8 +79,9 @@ static __always_inline void emit_entry(const struct wisp_site *site, struct pt_r
 	struct wisp_raw_syscall *raw = begin(&nest, number);
 
 	syscall_get_arguments(current, regs, (unsigned long *)raw->arguments);
-	if (likely(quick && (quick->needs.varies ? wisp_emit_with_paths(quick, nest, nest->raw) :
-						   wisp_emit_quickly(quick, nest, nest->raw))))
+	if (likely(quick &&
+		   (quick->needs.varies ? wisp_emit_with_paths(quick, nest, nest->raw) :
+					  wisp_emit_quickly(quick, nest, nest->raw, false))))
 		wisp_nest_leave(nest);
 	else
 		wisp_emit_fully(site, nest, nest->raw, sizeof(*raw));
@@ -98,7 +99,7 @@ static __always_inline void emit_exit(const struct wisp_site *site, struct pt_re
 	raw = begin(&nest, number);
 	raw->result = result;
 	quick = READ_ONCE(site->quick);
-	if (likely(quick && wisp_emit_quickly(quick, nest, nest->raw))) {
+	if (likely(quick && wisp_emit_quickly(quick, nest, nest->raw, false))) {
 		wisp_nest_leave(nest);
 		return;
 	}

@@ -55,6 +55,14 @@ static const struct departure {
 	{ "signal:signal_generate", "pid", .subject = true },
 };
 
+/* Fields that follow the kernel's own. Each holds what the context of its name would. */
+static const struct {
+	const char *event, *name;
+} additions[] = {
+	{ "sched:sched_waking", "interrupt" },
+	{ "sched:sched_wakeup", "interrupt" },
+};
+
 /* Their work is done in interrupts or by kernel threads, whoever asked for it. */
 static const char *const ownerless[] = { "block:*",	     "irq:*", "irq_vectors:*",
 					 "napi:*",	     "nmi:*", "power:*",
@@ -224,5 +232,8 @@ int tracepoint_describe(int tracefs, const char *name, struct kernel_event *even
 	     source = source->next)
 		if (source->size)
 			add_field(event, source, format.prints_code);
+	for (size_t i = 0; i < ARRAY_SIZE(additions); i++)
+		if (string_is(additions[i].event, name))
+			kernel_context_add(&event->fields, additions[i].name);
 	return 0;
 }

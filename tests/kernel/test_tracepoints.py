@@ -43,9 +43,12 @@ def as_recorded(name, raw):
             value & 0xff if field == "prev_state" else value for field, value in raw.items()}
 
 
+ADDED = ("parent_pid", "child_pid", "interrupt")
+
+
 def comparable(values):
     return tuple((field, bytes(value) if isinstance(value, list) else value)
-                 for field, value in values.items() if field not in ("parent_pid", "child_pid"))
+                 for field, value in values.items() if field not in ADDED)
 
 
 def test_each_field_equals_ftraces_for_the_same_hit(either):
@@ -61,6 +64,19 @@ def test_each_field_equals_ftraces_for_the_same_hit(either):
                        for event in events)
     assert {event["name"] for event in events} == set(names.values())
     assert list(recorded - judged)[:3] == []
+
+
+def test_a_wake_up_says_whether_an_interrupt_made_it(either):
+    events = either.session("wisp enable-event -k sched_waking,sched_wakeup", """
+        ln -sf /usr/bin/sleep /tmp/napper; ln -sf /usr/bin/cat /tmp/reader; mkfifo /tmp/pipe$$
+        /tmp/reader /tmp/pipe$$ & reader=$!
+        until grep -q 'reader) S' /proc/$reader/stat; do /tmp/napper 0.01; done
+        /tmp/napper 0.05; : >/tmp/pipe$$; wait $reader
+    """)
+    levels = {name: {wake["interrupt"] for wake in fields(events, "sched_waking")
+                     if wake["comm"] == name} for name in ("napper", "reader")}
+    assert levels["napper"] & {1, 2} and 0 in levels["reader"]
+    assert {list(event["fields"])[-1] for event in events} == {"interrupt"}
 
 
 def test_memcached_and_its_client_make_one_trace_that_agrees_with_ftrace(module):
