@@ -15,7 +15,7 @@
 #include "core/ring.h"
 
 #define WISP_DEVICE "/dev/wisp"
-#define WISP_ABI 2 /* goes up with any change to core/ that both sides see */
+#define WISP_ABI 3 /* goes up with any change to core/ that both sides see */
 
 #define WISP_LEVELS 3	  /* probes in progress at once on a CPU; one more is lost */
 #define WISP_SYSCALLS 512 /* numbers; the last stands for all from there on */
@@ -108,6 +108,16 @@ struct wisp_bind {
 	u64 size;
 };
 
+/*
+ * A tracker is a recipe with a filter on contexts, and no fields. While a channel has one, it takes
+ * an event that has subjects only if one of them passes, or the task that caused it does. Any other
+ * event's own filter can say as much. A size of 0 ends the tracking.
+ */
+struct wisp_track {
+	u64 recipe; /* address */
+	u64 size;
+};
+
 #define WISP_IOCTL_TYPE 0xf7
 #define WISP_HELLO _IOR(WISP_IOCTL_TYPE, 0, struct wisp_hello)
 #define WISP_CREATE _IOW(WISP_IOCTL_TYPE, 1, struct wisp_create)
@@ -124,5 +134,6 @@ struct wisp_bind {
 #define WISP_COUNT_MISSED _IO(WISP_IOCTL_TYPE, 10) /* adds kprobes' missed hits to `lost` now */
 /* Gives 1 if the channel has events that reach a CPU only a moment after it comes online. */
 #define WISP_LAGS _IO(WISP_IOCTL_TYPE, 11)
+#define WISP_TRACK _IOW(WISP_IOCTL_TYPE, 12, struct wisp_track)
 
 #endif

@@ -27,7 +27,7 @@ struct wisp_recipe {
 	u16 id;
 	u16 step_count;
 
-	/* These three matter to a channel that follows some tasks only. */
+	/* These three matter to a channel that follows or tracks some tasks only. */
 	u16 subjects[WISP_SUBJECTS_MAX]; /* offsets of the thread ids it is about, or 0 */
 	u16 ownerless;			 /* 1 if it is the machine's rather than a task's */
 	u16 launches; /* 1 if it is how a command starts, and so counts before its exec */

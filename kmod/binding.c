@@ -85,26 +85,34 @@ static void prepare(struct wisp_binding *binding)
 	split_off_task_moves(binding);
 }
 
-static struct wisp_binding *binding_from_user(struct wisp_channel *channel, u64 recipe, u64 size)
+void *wisp_recipe_from_user(u64 recipe, u64 size, size_t offset, struct wisp_copy_needs *needs)
 {
-	struct wisp_binding *binding;
-	void *place;
+	void *block;
 	int error;
 
-	if (size < sizeof(binding->recipe) || size > WISP_RECIPE_MAX)
+	if (size < sizeof(struct wisp_recipe) || size > WISP_RECIPE_MAX)
 		return ERR_PTR(-EINVAL);
-	place = kvzalloc(offsetof(struct wisp_binding, recipe) + size, GFP_KERNEL);
-	if (!place)
+	block = kvzalloc(offset + size, GFP_KERNEL);
+	if (!block)
 		return ERR_PTR(-ENOMEM);
-	binding = place;
-	place += offsetof(struct wisp_binding, recipe);
-	error = copy_from_user(place, u64_to_user_ptr(recipe), size) ?
+	error = copy_from_user(block + offset, u64_to_user_ptr(recipe), size) ?
 			-EFAULT :
-			wisp_recipe_verify(&binding->recipe, size, &binding->needs);
-	if (error) {
-		kvfree(binding);
-		return ERR_PTR(error);
-	}
+			wisp_recipe_verify(block + offset, size, needs);
+	if (!error)
+		return block;
+	kvfree(block);
+	return ERR_PTR(error);
+}
+
+static struct wisp_binding *binding_from_user(struct wisp_channel *channel, u64 recipe, u64 size)
+{
+	struct wisp_copy_needs needs;
+	struct wisp_binding *binding =
+		wisp_recipe_from_user(recipe, size, offsetof(struct wisp_binding, recipe), &needs);
+
+	if (IS_ERR(binding))
+		return binding;
+	binding->needs = needs;
 	binding->channel = channel;
 	prepare(binding);
 	return binding;

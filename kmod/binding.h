@@ -28,6 +28,9 @@ struct wisp_binding {
 	struct wisp_recipe recipe;
 };
 
+/* A zeroed block from kvmalloc() with the verified recipe at @offset, or an error pointer. */
+void *wisp_recipe_from_user(u64 recipe, u64 size, size_t offset, struct wisp_copy_needs *needs);
+
 int wisp_bind(struct wisp_channel *channel, const struct wisp_bind *request);
 int wisp_unbind(struct wisp_channel *channel, unsigned long id);
 void wisp_unbind_all(struct wisp_channel *channel);

@@ -16,6 +16,7 @@ static void channel_free(struct wisp_channel *channel)
 {
 	free_percpu(channel->cpus);
 	vfree(channel->followed);
+	kvfree(channel->tracker);
 	vfree(channel->code);
 	kfree(channel);
 }

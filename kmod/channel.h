@@ -34,7 +34,8 @@ static_assert(offsetof(struct wisp_cpu, readers) % WISP_CACHE_LINE == 0 &&
 
 enum {
 	WISP_GATE_STOPPED = 1,
-	WISP_GATE_FOLLOWING = 2
+	WISP_GATE_FOLLOWING = 2,
+	WISP_GATE_TRACKING = 4
 };
 
 struct wisp_channel {
@@ -43,7 +44,8 @@ struct wisp_channel {
 	bool cycles;
 	struct wisp_geometry shape;
 	struct wisp_cpu __percpu *cpus;
-	unsigned long *followed; /* a bit for each thread id */
+	unsigned long *followed;      /* a bit for each thread id */
+	struct wisp_tracker *tracker; /* RCU; or NULL */
 	u64 *code;
 	pid_t launcher;	    /* followed, but yet to exec; or 0 */
 	u32 launcher_execs; /* its count of execs until then */

@@ -10,6 +10,7 @@
 #include "kmod/follow.h"
 #include "kmod/nest.h"
 #include "kmod/rings.h"
+#include "kmod/track.h"
 #include "kmod/watch.h"
 
 static int device_open(struct inode *inode, struct file *file)
@@ -39,6 +40,7 @@ static long control(struct file *file, unsigned int command, unsigned long argum
 	union {
 		struct wisp_create create;
 		struct wisp_bind bind;
+		struct wisp_track track;
 		struct wisp_watch watch;
 	} request;
 
@@ -67,6 +69,8 @@ static long control(struct file *file, unsigned int command, unsigned long argum
 	case WISP_FOLLOW:
 	case WISP_LAUNCH:
 		return wisp_follow(channel, argument, command == WISP_LAUNCH);
+	case WISP_TRACK:
+		return wisp_track(channel, &request.track);
 	case WISP_CODE:
 		return copy_out(argument, channel->code, WISP_CODE_SLOTS * sizeof(u64));
 	case WISP_WATCH:

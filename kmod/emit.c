@@ -8,6 +8,7 @@
 #include "kmod/peek.h"
 #include "kmod/rings.h"
 #include "kmod/syscall.h"
+#include "kmod/track.h"
 #include "kmod/watch.h"
 
 /* Any level may count a loss in the CPU's first ring, so this takes one instruction. */
@@ -93,6 +94,15 @@ static __always_inline bool record(const struct wisp_binding *binding, struct wi
 	return end;
 }
 
+static __always_inline bool passes_gate(const struct wisp_binding *binding, struct wisp_nest *nest,
+					const u8 *raw, u32 gate)
+{
+	if (gate & WISP_GATE_FOLLOWING && !wisp_follows(binding->channel, &binding->recipe, raw))
+		return false;
+	return !(gate & WISP_GATE_TRACKING) || !binding->recipe.subjects[0] ||
+	       wisp_tracks(binding, nest, raw);
+}
+
 static __always_inline void serve(const struct wisp_binding *binding, struct wisp_nest *nest,
 				  const u8 *raw, u32 size)
 {
@@ -106,7 +116,7 @@ static __always_inline void serve(const struct wisp_binding *binding, struct wis
 		return;
 	if (unlikely(size < binding->needs.input))
 		goto lost;
-	if (gate && !wisp_follows(binding->channel, recipe, raw))
+	if (gate && !passes_gate(binding, nest, raw, gate))
 		return;
 	if ((!binding->filtered || wisp_recipe_passes(recipe, &copy, nest->output)) &&
 	    unlikely(!record(binding, lane, nest, &copy)))

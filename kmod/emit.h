@@ -20,6 +20,7 @@
 struct wisp_hit {
 	const struct wisp_binding *binding;
 	struct wisp_nest *nest;
+	struct task_struct *subject; /* whose process and credentials are asked for, or NULL */
 };
 
 /* Serves each of the site's bindings, whatever it asks for, then leaves the nest. */

@@ -10,7 +10,20 @@
 #include <net/net_namespace.h>
 
 #include "kmod/emit.h"
+#include "kmod/fact.h"
 #include "kmod/follow.h"
+
+struct task_struct *wisp_find_thread(u32 tid)
+{
+	struct task_struct *task;
+
+	if (tid == current->pid)
+		return pid_alive(current) ? current : NULL;
+	rcu_read_lock();
+	task = pid_task(find_pid_ns(tid, &init_pid_ns), PIDTYPE_PID);
+	rcu_read_unlock();
+	return task;
+}
 
 static struct task_struct *parent(void)
 {
@@ -21,41 +34,31 @@ static struct task_struct *parent(void)
  * A thread that has been reaped still runs up to its last switch, without a namespace. Some
  * kernels' task_tgid_vnr() then follows a null pointer.
  */
-static pid_t virtual_id(struct task_struct *task, enum pid_type type)
+static pid_t virtual_id(struct task_struct *viewer, struct task_struct *task, enum pid_type type)
 {
-	struct pid_namespace *space = task_active_pid_ns(current);
+	struct pid_namespace *space = task_active_pid_ns(viewer);
 
 	return space ? __task_pid_nr_ns(task, type, space) : 0;
 }
 
-static u64 user_id(kuid_t id, bool virtual)
+static u64 credential(const struct cred *cred, enum wisp_fact fact)
 {
-	return from_kuid_munged(virtual ? current_user_ns() : &init_user_ns, id);
-}
-
-static u64 group_id(kgid_t id, bool virtual)
-{
-	return from_kgid_munged(virtual ? current_user_ns() : &init_user_ns, id);
-}
-
-static u64 credential(enum wisp_fact fact)
-{
-	const struct cred *cred = current_cred();
 	bool virtual = fact >= WISP_FACT_VUID;
+	struct user_namespace *space = virtual ? cred->user_ns : &init_user_ns;
 
 	switch (virtual ? fact - (WISP_FACT_VUID - WISP_FACT_UID) : fact) {
 	case WISP_FACT_UID:
-		return user_id(cred->uid, virtual);
+		return from_kuid_munged(space, cred->uid);
 	case WISP_FACT_EUID:
-		return user_id(cred->euid, virtual);
+		return from_kuid_munged(space, cred->euid);
 	case WISP_FACT_SUID:
-		return user_id(cred->suid, virtual);
+		return from_kuid_munged(space, cred->suid);
 	case WISP_FACT_GID:
-		return group_id(cred->gid, virtual);
+		return from_kgid_munged(space, cred->gid);
 	case WISP_FACT_EGID:
-		return group_id(cred->egid, virtual);
+		return from_kgid_munged(space, cred->egid);
 	default:
-		return group_id(cred->sgid, virtual);
+		return from_kgid_munged(space, cred->sgid);
 	}
 }
 
@@ -92,21 +95,25 @@ static u64 namespace_number(enum wisp_fact fact)
 	}
 }
 
-static noinline u64 rarer_fact(enum wisp_fact fact)
+static noinline u64 rarer_fact(struct task_struct *subject, enum wisp_fact fact)
 {
+	struct task_struct *task = subject ?: current;
+
 	switch (fact) {
 	case WISP_FACT_PPID:
 		return parent()->tgid;
 	case WISP_FACT_VPID:
-		return virtual_id(current, PIDTYPE_TGID);
+		return virtual_id(task, task, PIDTYPE_TGID);
 	case WISP_FACT_VTID:
-		return virtual_id(current, PIDTYPE_PID);
+		return virtual_id(task, task, PIDTYPE_PID);
 	case WISP_FACT_VPPID:
-		return virtual_id(parent(), PIDTYPE_TGID);
+		return virtual_id(current, parent(), PIDTYPE_TGID);
 	case WISP_FACT_CHILD_PID:
 		return raw_cpu_read(wisp_child_pid);
-	case WISP_FACT_UID ... WISP_FACT_VSGID:
-		return credential(fact);
+	case WISP_FACT_UID ... WISP_FACT_VSGID: /* a subject's own, not those that it has borrowed
+						 */
+		return credential(
+			subject ? rcu_dereference_raw(subject->real_cred) : current_cred(), fact);
 	case WISP_FACT_PRIO:
 		return current->prio - MAX_RT_PRIO;
 	case WISP_FACT_NICE:
@@ -136,9 +143,12 @@ static noinline u64 rarer_fact(enum wisp_fact fact)
 
 u64 wisp_host_fact(struct wisp_copy *copy, enum wisp_fact fact)
 {
+	const struct wisp_hit *hit = copy->host;
+	const struct task_struct *task = hit->subject ?: current;
+
 	if (fact == WISP_FACT_TID)
-		return current->pid;
-	return fact == WISP_FACT_PID ? current->tgid : rarer_fact(fact);
+		return task->pid;
+	return fact == WISP_FACT_PID ? task->tgid : rarer_fact(hit->subject, fact);
 }
 
 void wisp_host_procname(struct wisp_copy *copy, u8 *to)

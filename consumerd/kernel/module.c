@@ -137,6 +137,13 @@ static int module_follow(struct link *link, pid_t pid, bool launched)
 	return call(link, launched ? WISP_LAUNCH : WISP_FOLLOW, pid, what);
 }
 
+static int module_track(struct link *link, const struct wisp_recipe *tracker)
+{
+	struct wisp_track request = { (uintptr_t)tracker, tracker ? tracker->size : 0 };
+
+	return call(link, WISP_TRACK, (uintptr_t)&request, "track");
+}
+
 static int module_bind(struct link *link, const struct wisp_place *place,
 		       const struct wisp_recipe *recipe)
 {
@@ -182,6 +189,7 @@ const struct way module_way = {
 	.open = module_open,
 	.close = module_close,
 	.follow = module_follow,
+	.track = module_track,
 	.bind = module_bind,
 	.unbind = module_unbind,
 	.start = module_start,

@@ -34,9 +34,12 @@ static struct channel *channel_of(const struct selection *selection)
 	return selection->link->buffer->channel;
 }
 
-static int compile(const struct selection *selection, const char *expression,
-		   struct wisp_filter **filter)
+/* Trackers join the filter, unless the event has subjects: the way asks about those too. */
+static int compile(const struct selection *selection, const struct kernel_event *event,
+		   const char *expression, struct wisp_filter **filter)
 {
+	if (event->subjects[0])
+		return filter_compile(expression, NULL, 0, filter);
 	return channel_filter(channel_of(selection), &(struct rule){ .filter = (char *)expression },
 			      filter);
 }
@@ -141,7 +144,7 @@ static int bind_event(struct selection *selection, const struct candidate *candi
 		return error;
 	if (!join_filters(&candidate->rules, &event, &expression))
 		return -ENODATA;
-	error = compile(selection, expression.bytes, &filter)		    ?:
+	error = compile(selection, &event, expression.bytes, &filter)	    ?:
 			recipe_find_operands(&event, filter, &operands)	    ?:
 			check_fields(link, &event.fields, event.place.kind) ?:
 			check_fields(link, &operands, event.place.kind);
@@ -359,19 +362,32 @@ static int explain_unmatched(struct selection *selection, struct rule *rule)
 	return 0;
 }
 
-static int hash_trackers(struct selection *selection)
+static int update_tracker(struct selection *selection)
 {
 	autofree struct wisp_filter *filter = NULL;
-	int error = compile(selection, NULL, &filter);
+	autofree struct wisp_recipe *tracker = NULL;
+	autofree kernel_fields operands = {};
+	const struct kernel_event nothing = {};
+	struct link *link = selection->link;
+	int error = compile(selection, &nothing, NULL, &filter);
+	u64 tracked = filter ? wisp_hash(filter, filter->size) : 0;
 
-	selection->tracked = filter ? wisp_hash(filter, filter->size) : 0;
+	if (error || tracked == selection->tracked)
+		return error;
+	error = recipe_find_operands(&nothing, filter, &operands) ?:
+			check_fields(link, &operands, WISP_SITE_TRACEPOINT);
+	if (!error && filter)
+		tracker = recipe_make(&nothing, 0, &nothing.fields, filter, &operands);
+	error = error ?: link->way->track(link, tracker);
+	if (!error)
+		selection->tracked = tracked;
 	return error;
 }
 
 int selection_update(struct selection *selection, const rule_list *rules)
 {
 	struct link *link = selection->link;
-	int error = hash_trackers(selection);
+	int error = update_tracker(selection);
 
 	selection->ids = selection->ids ?: json_object();
 	selection->positions = selection->positions ?: json_object();

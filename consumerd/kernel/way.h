@@ -27,6 +27,7 @@ struct way {
 	bool (*can_peek)(struct link *link, u32 slot); /* into the memory of that call's caller */
 
 	int (*follow)(struct link *link, pid_t pid, bool launched); /* comes before any binding */
+	int (*track)(struct link *link, const struct wisp_recipe *tracker); /* NULL for none */
 	int (*bind)(struct link *link, const struct wisp_place *place,
 		    const struct wisp_recipe *recipe);
 	void (*unbind)(struct link *link, u16 id);

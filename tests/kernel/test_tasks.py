@@ -1,5 +1,7 @@
 import re
 
+import pytest
+
 from kernel.tracing import CALLS, fields, named
 
 NAMESPACES = ("cgroup", "ipc", "mnt", "net", "pid", "time", "user", "uts")
@@ -93,6 +95,57 @@ def test_tracking_and_rules_change_while_a_session_runs(either):
     """)
     assert [event["context"]["procname"]
             for event in named(events, "syscall_entry_sync")] == ["first", "again"]
+
+
+def start_napper(wrapper=""):
+    """Leaves $napper with two threads asleep, until a line is written to descriptor 3."""
+    return f"""
+        cp {CALLS} /tmp/napper$$; mkfifo /tmp/gate$$; exec 3<>/tmp/gate$$
+        LD_LIBRARY_PATH={CALLS.parent}/../../lib {wrapper} /tmp/napper$$ naps 3 <&3 >tids & job=$!
+        until napper=$(grep -l "^napper$$" /proc/[0-9]*/comm | cut -d/ -f3) &&
+              [ $(grep -h ') S' /proc/$napper/task/*/stat | wc -l) = 2 ]; do sleep 0.01; done
+    """
+
+
+AS_OTHER = "setpriv --reuid 1000 --regid 2000 --clear-groups"
+AS_MAPPED = f"{AS_OTHER} unshare --map-user 77 --map-group 88"
+
+
+@pytest.mark.parametrize("way, wrapper, tracked", [
+    ("perf", "", "--pid $napper"), ("perf", "", "--vpid $napper"), ("module", "", "--pid $napper"),
+    ("module", "unshare -pf sh -c '(:); \"$@\"; :' -", "--vpid 3"),
+    ("module", AS_OTHER, "--uid 1000"), ("module", AS_OTHER, "--gid 2000"),
+    ("module", AS_MAPPED, "--vuid 77 --vgid 88")])
+def test_tracking_keeps_what_concerns_the_tracked(request, guest, way, wrapper, tracked):
+    tracing = request.getfixturevalue(way)
+    events = tracing.session(start_napper(wrapper) + f"""
+        wisp enable-event -k sched_switch,sched_waking; wisp track -k {tracked}
+        {add_contexts("tid")}
+    """, "echo >&3; wait $job")
+    ours = {event["fields"]["prev_tid"] for event in named(events, "sched_switch")
+            if event["fields"]["prev_comm"].startswith("napper")}
+    assert len(ours) == 3 and not tracing.reader.summary(tracing.folder / "trace").get("gaps")
+    for tid in ours:
+        story = "".join("i" * (switch["next_tid"] == tid) + "o" * (switch["prev_tid"] == tid)
+                        for switch in fields(events, "sched_switch"))
+        assert re.fullmatch("(io)+", story)
+    assert {wake["tid"] for wake in fields(events, "sched_waking")} >= ours
+    if "vpid 3" in tracked:  # the first namespace has one too
+        return
+    assert all({switch["prev_tid"], switch["next_tid"]} & ours
+               for switch in fields(events, "sched_switch"))
+    assert all(event["fields"]["tid"] in ours or
+               (event["context"]["tid"] in ours and not event["fields"]["interrupt"])
+               for event in named(events, "sched_waking"))
+
+
+def test_tracking_that_begins_while_recording_keeps_the_rules_filter(either):
+    events = either.session(start_napper() + """
+        wisp enable-event -k sched_waking --filter 'tid != '$napper; wisp track -k --pid 2
+    """, "wisp track -k --pid $napper; echo $napper >pid; echo >&3; wait $job")
+    woken = {wake["tid"] for wake in fields(events, "sched_waking")}
+    assert woken >= set(map(int, (either.folder / "tids").read_text().split()))
+    assert int((either.folder / "pid").read_text()) not in woken
 
 
 def test_an_event_is_judged_by_the_filter_of_its_own_time(either):

@@ -202,6 +202,27 @@ static void crowd(void)
 	}
 }
 
+static void *nap_often(void *gate)
+{
+	if (gate && read(STDIN_FILENO, &(char){ 0 }, 1) < 0)
+		abort();
+	for (long i = 0; i < number; i++)
+		usleep(1000);
+	dprintf(STDOUT_FILENO, "%d\n", gettid());
+	return NULL;
+}
+
+/* A second thread waits for input, and then a third starts. Each sleeps NUMBER times. */
+static void take_naps(void)
+{
+	pthread_t thread;
+
+	pthread_create(&thread, NULL, nap_often, "gated");
+	pthread_join(thread, NULL);
+	pthread_create(&thread, NULL, nap_often, NULL);
+	pthread_join(thread, NULL);
+}
+
 /* The kernel adds a thread to the process, to poll the ring. */
 static void start_io_thread(void)
 {
@@ -231,6 +252,8 @@ int main(int count, char **arguments)
 		close_in_order();
 	else if (!strcmp(arguments[1], "crowd"))
 		crowd();
+	else if (!strcmp(arguments[1], "naps"))
+		take_naps();
 	else if (!strcmp(arguments[1], "uring"))
 		start_io_thread();
 	else

@@ -30,6 +30,14 @@ static void a_broken_chain_is_noticed(void **state)
 	assert_true(take(7, 8));
 	assert_false(take(8, 7));
 	assert_true(take(9, 1));
+
+	tasks.following = false;
+	tasks.tracking = true;
+	tid_put(tasks.tracked_globally, 4, true);
+	assert_false(take(7, 8));
+	assert_true(take(4, 5));
+	assert_false(take(5, 4));
+	assert_true(take(6, 1));
 }
 
 int main(void)

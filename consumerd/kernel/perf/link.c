@@ -10,6 +10,7 @@
 #include "consumerd/kernel/perf/renumbered.h"
 #include "consumerd/kernel/perf/width.h"
 #include "consumerd/kernel/recipe.h"
+#include "consumerd/profile/processes.h"
 #include "consumerd/session.h"
 
 #define DRAIN_EVERY_MS 100
@@ -97,6 +98,7 @@ static void link_free(struct perf_link *link)
 	vector_for_each(fd, &link->counter_fds)
 		perf_close_later(*fd);
 	free(link->counter_fds.items);
+	free(link->tracker);
 	peeker_free(link->peeker);
 	stacks_close(link->stacks);
 	buffer_destroy(link->link.buffer);
@@ -189,6 +191,7 @@ static int perf_link_open(struct channel *channel, const kernel_fields *contexts
 	link->own_pid = getpid();
 	link->kernel_stacks = kernel_field_find(contexts, "callstack_kernel");
 	link->counts_lost = true;
+	link->tasks.namespaced = processes_namespaced(&(struct stat){});
 	link->nudge = -1;
 	link->tracefs = tracefs_open();
 	pthread_mutex_init(&link->lock, NULL);
@@ -225,6 +228,18 @@ static int perf_follow(struct link *base, pid_t pid, bool launched)
 
 	link->tasks.launcher = launched ? pid : 0;
 	return tasks_follow(&link->tasks, pid);
+}
+
+static int perf_track(struct link *base, const struct wisp_recipe *tracker)
+{
+	LOCKED(link, base);
+
+	free(link->tracker);
+	link->tracker = tracker ? copy_of(tracker, tracker->size) : NULL;
+	link->tasks.tracking = tracker;
+	if (tracker)
+		samples_judge_threads(link);
+	return 0;
 }
 
 static struct tap *tap_with_id(struct perf_link *link, u16 id)
@@ -469,6 +484,7 @@ const struct way perf_way = {
 	.check = perf_check,
 	.can_peek = perf_can_peek,
 	.follow = perf_follow,
+	.track = perf_track,
 	.bind = perf_bind,
 	.unbind = perf_unbind,
 	.settle = perf_settle,

@@ -90,6 +90,7 @@ struct perf_link {
 	struct tap *taps;
 	VECTOR(struct spout) spouts; /* by id */
 	struct binding calls[WISP_SITE_SYSCALL_EXIT + 1][2 * WISP_SYSCALLS];
+	struct wisp_recipe *tracker; /* owned; see struct wisp_track */
 	bool peeker_tried;
 	struct peeker *peeker;
 	struct stacks *stacks; /* NULL unless the channel has users' stacks */
@@ -126,5 +127,7 @@ void tap_read_registers(struct cursor *sample, struct wisp_raw_kprobe *raw);
 /* Takes every record that is older than the call. With @final, losses are counted to the last. */
 void samples_drain(struct perf_link *link, bool final);
 bool samples_know_fact(enum wisp_fact fact);
+/* Asks the tracker about every thread that there is now. */
+void samples_judge_threads(struct perf_link *link);
 
 #endif

@@ -2,6 +2,7 @@
 #include <arpa/inet.h>
 #include <asm/unistd.h>
 
+#include "common/symbols/maps.h"
 #include "consumerd/drain.h"
 #include "consumerd/kernel/perf/link.h"
 #include "consumerd/kernel/perf/renumbered.h"
@@ -32,6 +33,7 @@ struct sample {
 	u32 cpu;
 	bool inherited; /* so it is of a followed task */
 	bool misnamed;	/* perhaps, and its name has been asked for */
+	bool reaped;	/* so its ids are a guess */
 	u32 pid, tid;
 	u64 time; /* on the session's clock */
 	struct common_fields common;
@@ -203,6 +205,52 @@ static bool is_followed(const struct sample *sample, const struct wisp_recipe *r
 	       (in_task && tid_in(tasks->followed, sample->tid));
 }
 
+static bool is_tracked(const struct sample *sample, const struct wisp_recipe *recipe, const u8 *raw)
+{
+	const unsigned long *tracked = sample->link->tasks.tracked_globally;
+
+	return !recipe->subjects[0] || wisp_recipe_concerns(recipe, raw, tracked) ||
+	       (!(sample->common.flags & FLAGS_INTERRUPT) && tid_in(tracked, sample->common.tid));
+}
+
+/* Notes whether the tracker takes the sample's thread. The idle ones are nobody's. */
+static bool judge(struct sample *sample)
+{
+	struct perf_link *link = sample->link;
+	struct wisp_copy copy = { .host = sample };
+	bool verdict = wisp_recipe_passes(link->tracker, &copy, link->output);
+
+	if (sample->common.tid)
+		tid_put(link->tasks.tracked_globally, sample->common.tid, verdict);
+	return verdict;
+}
+
+/* In a namespace, a thread that has had no event has no global id yet, and must wait for one. */
+static bool judge_thread(struct perf_link *link, u32 pid, u32 tid)
+{
+	struct sample sample = { link, .pid = pid, .tid = tid };
+
+	sample.common.tid = link->tasks.namespaced ? task_of(&sample)->global_tid : tid;
+	return judge(&sample);
+}
+
+/* Without the module a tracker can only ask for the process, so its first thread speaks for all. */
+void samples_judge_threads(struct perf_link *link)
+{
+	autofree pid_list processes = {};
+
+	memset(link->tasks.tracked_globally, 0, sizeof(link->tasks.tracked_globally));
+	process_family(0, &processes);
+	vector_for_each(pid, &processes) {
+		autofree pid_list threads = {};
+
+		if (judge_thread(link, *pid, *pid))
+			process_threads(*pid, &threads);
+		vector_for_each(tid, &threads)
+			judge_thread(link, *pid, *tid);
+	}
+}
+
 static void emit(struct sample *sample, const struct binding *binding, const void *raw, u32 size)
 {
 	struct wisp_copy copy = { .raw = raw, .raw_size = size, .host = sample };
@@ -213,6 +261,8 @@ static void emit(struct sample *sample, const struct binding *binding, const voi
 		return;
 	if (likely(size >= binding->needs.input && size <= WISP_RAW_MAX)) {
 		if (link->tasks.following && !is_followed(sample, recipe, raw))
+			return;
+		if (link->tracker && !is_tracked(sample, recipe, raw))
 			return;
 		sample->misnamed = false;
 		if (!wisp_recipe_filter(recipe) ||
@@ -293,6 +343,9 @@ static void take_tracepoint(struct sample *sample, const struct tap *tap, struct
 	struct perf_link *link = sample->link;
 	struct perf_cpu *cpu = &link->cpus[sample->cpu];
 
+	if (link->tracker && tap->binding.recipe && tap->binding.recipe->subjects[0] &&
+	    !sample->reaped)
+		judge(sample);
 	if (tap->place.number == link->switches.id &&
 	    switches_were_withheld(&link->switches, &cpu->holder, &link->tasks, raw))
 		cpu->gap = "the kernel withheld some sched_switch events; the trace marks the gaps";
@@ -342,6 +395,7 @@ static void identify(struct sample *sample)
 {
 	struct tasks *tasks = &sample->link->tasks;
 
+	sample->reaped = sample->tid == ~0U || sample->pid == ~0U;
 	if (unlikely(sample->tid == ~0U))
 		sample->tid = tasks->namespaced ? 0 : sample->common.tid;
 	if (unlikely(sample->pid == ~0U))
@@ -446,6 +500,8 @@ static void take_record(struct perf_link *link, u32 cpu, const struct perf_event
 	case PERF_RECORD_FORK:
 		cursor_copy(&body, ids, sizeof(ids));
 		tasks_fork(&link->tasks, ids[1], ids[3], ids[0], ids[2]);
+		if (link->tracker)
+			judge_thread(link, ids[0], ids[2]);
 		break;
 	case PERF_RECORD_EXIT:
 		take_exit(link, cpu, body);

@@ -20,6 +20,11 @@ static u32 tid_at(struct cursor raw, u32 offset)
 	return cursor_get(&raw, u32);
 }
 
+static bool has_either(const unsigned long *set, u32 one, u32 other)
+{
+	return tid_in(set, one) || tid_in(set, other);
+}
+
 bool switches_were_withheld(const struct switch_format *format, struct cpu_holder *holder,
 			    const struct tasks *tasks, struct cursor raw)
 {
@@ -29,6 +34,6 @@ bool switches_were_withheld(const struct switch_format *format, struct cpu_holde
 	*holder = (struct cpu_holder){ true, tid_at(raw, format->next) };
 	if (!last.known || last.tid == previous)
 		return false;
-	return !tasks->following || tid_in(tasks->followed_globally, last.tid) ||
-	       tid_in(tasks->followed_globally, previous);
+	return (!tasks->following || has_either(tasks->followed_globally, last.tid, previous)) &&
+	       (!tasks->tracking || has_either(tasks->tracked_globally, last.tid, previous));
 }

@@ -8,7 +8,6 @@
 #include "common/symbols/maps.h"
 #include "consumerd/kernel/perf/tasks.h"
 #include "consumerd/kernel/proc.h"
-#include "consumerd/profile/processes.h"
 
 /* At most, since a scan holds up a reader that is behind. */
 #define SCAN_EVERY (250 * MILLISECOND)
@@ -86,7 +85,6 @@ int tasks_follow(struct tasks *tasks, u32 pid)
 		return fail(-ESRCH, "there is no process '%u' to follow", pid);
 	tasks->following = true;
 	tasks->root = tasks->root ?: pid;
-	tasks->namespaced = processes_namespaced(&(struct stat){});
 	for (const char *name; (name = folder_next(threads));)
 		tasks_follow_thread(tasks, tasks_find(tasks, atoi(name))->tid);
 	return 0;

@@ -23,10 +23,11 @@ struct task {
 	u32 checked_at; /* and when /proc was last asked for it */
 };
 
-/* Zeroed is empty, and follows nobody. */
+/* Zeroed is empty, and neither follows nor tracks. */
 struct tasks {
 	struct task slots[TASK_SLOTS]; /* a cache, by the low bits of the id */
 	bool following;
+	bool tracking;
 	bool namespaced;
 	u32 launcher;	   /* followed, but yet to exec; or 0 */
 	u32 root;	   /* the first process that was followed */
@@ -36,6 +37,7 @@ struct tasks {
 	u64 births;	   /* of followed tasks */
 	unsigned long followed[TID_WORDS];
 	unsigned long followed_globally[TID_WORDS];
+	unsigned long tracked_globally[TID_WORDS]; /* as the tracker last judged each */
 };
 
 struct task *tasks_find(struct tasks *tasks, u32 tid);
