@@ -6,8 +6,8 @@ subsystems := sched irq timer workqueue block net napi tcp udp sock skb kmem sig
 
 obj-m  := wisp.o
 wisp-y := core/copy.o core/recipe.o \
-	  $(addprefix kmod/,binding.o bridge.o channel.o device.o direct.o emit.o fact.o follow.o \
-			    kprobe.o nest.o peek.o rings.o site.o syscall.o track.o watch.o) \
+	  $(addprefix kmod/,binding.o bridge.o channel.o device.o direct.o emit.o exec.o fact.o \
+			    follow.o kprobe.o nest.o peek.o rings.o site.o syscall.o track.o watch.o) \
 	  $(subsystems:%=direct_%.o)
 
 ccflags-y := -I$(src) -Wno-declaration-after-statement

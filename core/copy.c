@@ -45,8 +45,10 @@ static const struct {
 	[WISP_STEP_GUARD] = { .reads = 8 },
 	[WISP_STEP_ROOM] = { .reads = 8 },
 	[WISP_STEP_PEEK] = { SIZE_WORD, .gives_size = true },
+	[WISP_STEP_MEMBER] = { SIZE_WORD, .gives_size = true },
 	[WISP_STEP_FAULTS] = { .gives = 1 },
 	[WISP_STEP_PEEK_STRINGS] = { SIZE_WORD },
+	[WISP_STEP_PEEK_ARGV] = { .reads = 8 },
 	[WISP_STEP_PEEK_SOCKET] = { .reads = 4 },
 	[WISP_STEP_PEEK_PEER] = { .reads = 8 },
 	[WISP_STEP_STRING] = { .reads = 4 },
@@ -110,6 +112,19 @@ static u64 peek(struct wisp_copy *copy, u64 address, u32 size)
 		return word;
 	copy->faults++;
 	return 0;
+}
+
+/* Zero would pass for O_RDONLY, or no time at all. No call accepts all ones. */
+static u64 peek_member(struct wisp_copy *copy, const struct wisp_step *step)
+{
+	u64 word = 0;
+
+	if (!copy->address)
+		return ~0ULL;
+	if (wisp_host_read(copy, &word, copy->address + step->add, step->size))
+		return word;
+	copy->faults++;
+	return ~0ULL;
 }
 
 /* Gives at most @room bytes, or the words for a string that is missing. */
@@ -241,6 +256,9 @@ static u8 *varying_step(struct wisp_copy *copy, const struct wisp_step *step, u8
 	switch (step->kind) {
 	case WISP_STEP_PEEK_STRINGS:
 		return peek_strings(copy, step->size, out);
+	case WISP_STEP_PEEK_ARGV:
+		size = wisp_copy_word(copy->raw, step->from);
+		return peek_strings(copy, size == sizeof(u32) ? size : sizeof(u64), out);
 	case WISP_STEP_PEEK_SOCKET:
 		return peek_socket(copy, wisp_copy_word(copy->raw, step->from), false, step->add,
 				   out);
@@ -285,6 +303,8 @@ static __attribute__((__noinline__)) u8 *other_step(struct wisp_copy *copy,
 		return out;
 	case WISP_STEP_PEEK:
 		return put_word(out, peek(copy, copy->address + step->add, step->size), step->size);
+	case WISP_STEP_MEMBER:
+		return put_word(out, peek_member(copy, step), step->size);
 	case WISP_STEP_FAULTS:
 		return put_word(out, copy->faults, 1);
 	default:

@@ -40,11 +40,13 @@ enum wisp_step_kind {
 	WISP_STEP_GUARD,  /* no output: the address is 0 if the s64 at `from` is negative */
 	WISP_STEP_ROOM,	  /* no output: the s64 at `from` is the room at the address, or negative */
 	WISP_STEP_PEEK,	  /* `size` bytes at address + `add` */
+	WISP_STEP_MEMBER, /* the same, but all ones if they cannot be read */
 	WISP_STEP_FAULTS, /* a byte: how many reads have failed */
 
 	/* From here on, the size of the output varies. */
 	WISP_STEP_PEEK_STRING,	/* the string at address + `add` */
 	WISP_STEP_PEEK_STRINGS, /* a u32 count, then the strings of `size`-byte pointers */
+	WISP_STEP_PEEK_ARGV,	/* the same, where the word at `from` is the size of a pointer */
 	WISP_STEP_PEEK_SOCKET, /* part `add` of a socket address, whose size is the u32 at `from` */
 	WISP_STEP_PEEK_PEER,   /* the same, where the word at `from` & `mask` points to the size */
 	WISP_STEP_STRING,      /* the string that the u32 at `from` locates, counting from `add` */

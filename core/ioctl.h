@@ -89,7 +89,8 @@ struct wisp_raw_syscall {
 	s64 number;
 	u64 arguments[6];
 	s64 result;
-	s64 room; /* at an exit: in the buffer for an address, as the entry saw it; or -1 */
+	s64 room;	  /* at an exit: in the buffer for an address, as the entry saw it; or -1 */
+	u64 pointer_size; /* at an exec's late entry: in the memory that it now reads */
 };
 
 #define WISP_KPROBE_ARGUMENTS 8

@@ -24,4 +24,14 @@
 #define WISP_EXEC_SLOTS __NR_execve, __NR_execveat, WISP_COMPAT_EXECVE, WISP_COMPAT_EXECVEAT
 #define WISP_SIGRETURN_SLOTS __NR_rt_sigreturn, WISP_COMPAT_SIGRETURN, WISP_COMPAT_RT_SIGRETURN
 
+static inline bool wisp_is_execveat(u32 slot)
+{
+	return slot == __NR_execveat || slot == WISP_COMPAT_EXECVEAT;
+}
+
+static inline bool wisp_is_exec(u32 slot)
+{
+	return slot == __NR_execve || slot == WISP_COMPAT_EXECVE || wisp_is_execveat(slot);
+}
+
 #endif

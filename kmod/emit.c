@@ -123,7 +123,7 @@ static __always_inline void serve(const struct wisp_binding *binding, struct wis
 		goto lost;
 	/* Also if the filter refused: it may like the string that it could not read. */
 	if (unlikely(copy.faults) && binding->site->place.kind == WISP_SITE_SYSCALL_ENTRY)
-		wisp_syscall_retry_at_exit();
+		wisp_syscall_retry_at_exit(binding->site, raw);
 	return;
 lost:
 	add_lost(lane->ring, 1);

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0
-#include <linux/mm_types.h>
 #include <linux/uaccess.h>
 #include <asm/syscall.h>
 
@@ -7,6 +6,7 @@
 #include "kmod/compat.h"
 #include "kmod/direct.h"
 #include "kmod/emit.h"
+#include "kmod/exec.h"
 #include "kmod/syscall.h"
 
 #define NUMBERS (2 * WISP_SYSCALLS)
@@ -42,9 +42,11 @@ static __always_inline u8 *note_of(u32 tid)
 	return &notes[tid % ARRAY_SIZE(notes)][tid / ARRAY_SIZE(notes)];
 }
 
-void wisp_syscall_retry_at_exit(void)
+void wisp_syscall_retry_at_exit(const struct wisp_site *site, const void *raw)
 {
 	*note_of(current->pid) |= NOTE_RETRY;
+	if (wisp_is_exec(site->place.number))
+		wisp_exec_keep(site->place.number, raw);
 }
 
 static __always_inline unsigned long slot_of(unsigned long number)
@@ -152,23 +154,22 @@ static void on_exec(void *unused, struct task_struct *task, pid_t old_tid,
 	*note_of(task->pid) = note;
 }
 
-/* The caller's memory is gone, but the new stack has the arguments, and the path above them all. */
-static void emit_done_exec(const struct wisp_site *site, long number)
+static void emit_late_exec(const struct wisp_site *site, u32 slot, long result)
 {
 	struct wisp_nest *nest;
-	struct wisp_raw_syscall *raw = begin(&nest, number);
+	struct wisp_raw_syscall *raw = begin(&nest, slot % WISP_SYSCALLS);
 
-	memset(raw->arguments, 0, sizeof(raw->arguments));
-	raw->arguments[0] = current->mm->env_end;
-	raw->arguments[1] = current->mm->start_stack + sizeof(long);
-	wisp_emit(site, nest, raw, sizeof(*raw));
+	if (wisp_exec_take(slot, result, raw) && site)
+		wisp_emit_fully(site, nest, nest->raw, sizeof(*raw));
+	else
+		wisp_nest_leave(nest);
 }
 
 static noinline void exit_with_note(struct pt_regs *regs, long result, u8 note)
 {
 	long number = syscall_get_nr(current, regs);
 	unsigned long left_as = slot_of(number), slot = left_as;
-	const struct wisp_site *late = NULL;
+	const struct wisp_site *late;
 	u8 value = note & ~NOTE_RETRY;
 
 	*note_of(current->pid) = 0;
@@ -176,12 +177,10 @@ static noinline void exit_with_note(struct pt_regs *regs, long result, u8 note)
 		slot = renumbered[value - NOTE_RENUMBERED];
 		number = slot % WISP_SYSCALLS;
 	}
-	/* The arguments of a call that has changed its number are gone. */
-	if (note & NOTE_RETRY && slot == left_as)
-		late = READ_ONCE(late_entries[slot]);
-	if (late && !result && slot == __NR_execve)
-		emit_done_exec(late, number);
-	else if (late)
+	late = READ_ONCE(late_entries[slot]);
+	if (note & NOTE_RETRY && wisp_is_exec(slot))
+		emit_late_exec(late, slot, result);
+	else if (note & NOTE_RETRY && late && slot == left_as) /* or its arguments are gone */
 		emit_entry(late, regs, number);
 	emit_exit(READ_ONCE(exits[slot]), regs, number, result,
 		  value < NOTE_ROOM ? -1 : value - NOTE_ROOM);
@@ -224,6 +223,7 @@ static unsigned int hooks_needed(const struct wisp_site *site)
 static void reset_notes(void)
 {
 	memset(notes, 0, sizeof(notes));
+	wisp_exec_forget_all();
 	for (unsigned int i = 0; i < ARRAY_SIZE(renumbered); i++)
 		WRITE_ONCE(notes_wanted[renumbered[i]], NOTE_RENUMBERED + i);
 }

@@ -8,7 +8,7 @@
 /* Has the entry of a call note what a binding of its exit will need. Under wisp_lock. */
 void wisp_syscall_prepare_exit(const struct wisp_binding *binding);
 
-/* A probe may not take a page fault. But the call itself will, so its exit can read the page. */
-void wisp_syscall_retry_at_exit(void);
+/* A probe may not take a page fault. But the call at @site will, so its exit can read the page. */
+void wisp_syscall_retry_at_exit(const struct wisp_site *site, const void *raw);
 
 #endif

@@ -4,11 +4,14 @@
 #include "common/tracefs/syscall.h"
 #include "common/tracefs/tracefs.h"
 #include "core/glob.h"
+#include "core/syscall.h"
 
 #define ARGUMENTS 6
 #define ARGUMENT(number) offsetof(struct wisp_raw_syscall, arguments[number])
 #define RESULT offsetof(struct wisp_raw_syscall, result)
 #define ROOM offsetof(struct wisp_raw_syscall, room)
+#define POINTER_SIZE offsetof(struct wisp_raw_syscall, pointer_size)
+#define MEMBERS_MAX 3
 
 static const char *const names[2 * WISP_SYSCALLS] = {
 #include "syscall_names.h"
@@ -56,6 +59,18 @@ static const struct {
 } peers[] = {
 	{ "accept", 1 },      { "accept4", 1 },	 { "getpeername", 1 },
 	{ "getsockname", 1 }, { "recvfrom", 4 },
+};
+
+/* Arguments that point to a structure: the members that it starts with, to follow the pointer. */
+static const struct structure {
+	const char *call, *argument;
+	bool longs; /* they are signed, and as wide as the caller; otherwise u64 */
+	const char *members[MEMBERS_MAX];
+} structures[] = {
+	{ "openat2", "how", false, { "flags", "mode", "resolve" } },
+	{ "clone3", "uargs", false, { "flags" } },
+	{ "nanosleep", "rqtp", true, { "tv_sec", "tv_nsec" } },
+	{ "clock_nanosleep", "rqtp", true, { "tv_sec", "tv_nsec" } },
 };
 
 enum meaning {
@@ -193,6 +208,25 @@ static void add_socket(kernel_fields *fields, u32 number, u32 word, bool peer)
 	}
 }
 
+/* Returns whether the argument has any. */
+static bool add_members(kernel_fields *fields, const char *argument, u32 number, u32 slot)
+{
+	const struct structure *row = structures, *end = row + ARRAY_SIZE(structures);
+
+	while (row < end &&
+	       !(string_is(row->call, names[slot]) && string_is(row->argument, argument)))
+		row++;
+	for (u32 i = 0; row < end && i < MEMBERS_MAX && row->members[i]; i++) {
+		struct kernel_field *field = add_peeked(fields, row->members[i], KERNEL_INTEGER,
+							number, word_size(slot));
+
+		field->size = row->longs ? word_size(slot) : sizeof(u64);
+		field->is_signed = row->longs;
+		kernel_step_add(field, WISP_STEP_MEMBER, 0, field->size)->add = i * field->size;
+	}
+	return row < end;
+}
+
 static void add_number(kernel_fields *fields, const struct tep_format_field *source, u32 number,
 		       u32 word)
 {
@@ -226,7 +260,7 @@ static bool add_argument(kernel_fields *fields, const struct tep_format_field *s
 	if (meaning == MEANS_STRINGS)
 		kernel_step_add(add_peeked(fields, source->name, KERNEL_STRINGS, number, word),
 				WISP_STEP_PEEK_STRINGS, 0, word);
-	return meaning > MEANS_ADDRESS;
+	return meaning > MEANS_ADDRESS || (peek && add_members(fields, source->name, number, slot));
 }
 
 static void add_unnamed_arguments(kernel_fields *fields)
@@ -269,6 +303,18 @@ static void add_results(kernel_fields *fields, u32 slot, bool peek)
 			add_socket(fields, peers[i].argument, word_size(slot), true);
 }
 
+/* The late entry of an exec may read the new program's stack, whose width is not the call's. */
+static void allow_any_width(kernel_fields *fields)
+{
+	vector_for_each(field, fields) {
+		if (field->steps[0].kind == WISP_STEP_LOAD)
+			field->steps[0].mask = ~0ULL;
+		if (field->shape == KERNEL_STRINGS)
+			field->steps[1] =
+				(struct wisp_step){ WISP_STEP_PEEK_ARGV, .from = POINTER_SIZE };
+	}
+}
+
 int syscall_describe(int tracefs, u32 slot, enum wisp_site_kind kind, bool peek,
 		     struct kernel_event *event)
 {
@@ -288,8 +334,7 @@ int syscall_describe(int tracefs, u32 slot, enum wisp_site_kind kind, bool peek,
 		add_results(&event->fields, slot, peek);
 	else
 		peeks = add_arguments(tracefs, &event->fields, slot, peek);
-	/* Only a native execve can be read again from the stack that it leaves. */
-	if (string_after(names[slot], "execve") && slot != __NR_execve)
-		peeks = false;
+	if (kind == WISP_SITE_SYSCALL_LATE && wisp_is_exec(slot))
+		allow_any_width(&event->fields);
 	return kind == WISP_SITE_SYSCALL_LATE && !peeks ? -ENODATA : 0;
 }

@@ -1,3 +1,4 @@
+import os
 import re
 
 import pytest
@@ -62,6 +63,20 @@ def test_pointers_are_decoded_and_faults_are_marked(either):
     assert fields(events, "syscall_entry_execve")[-1]["argv"][1:] == ["two words", "", "(fault)"]
     assert [(call["filename"], call["argv"]) for call in fields(events, "syscall_late_execve")] == [
         ("/no/such", ["such"]), ("/bin/true", ["true", "two words", "", "cold"])]
+
+
+def test_structures_are_decoded_and_a_fault_is_no_zero(either):
+    events = either.record("--syscall=openat2,clone3,nanosleep,clock_nanosleep "
+                           f"-- {CALLS} structures")
+    members = ("flags", "mode", "resolve", "tv_sec", "tv_nsec")
+    how, unknown = (os.O_WRONLY | os.O_CREAT, 0o640, 4), (2**64 - 1,) * 3
+    assert [(event["name"].removeprefix("syscall_"),
+             *(value for name, value in event["fields"].items() if name in members))
+            for event in events if "_exit_" not in event["name"]] == [
+        ("entry_openat2", *how), ("entry_openat2", *unknown), ("late_openat2", *how),
+        ("entry_openat2", *unknown), ("entry_clone3", 0x10000), ("entry_nanosleep", -1, -1),
+        ("late_nanosleep", 0, 1234), ("entry_clock_nanosleep", 1, 1, 2)]
+    assert list(events[0]["fields"]) == "dfd filename how flags mode resolve usize".split()
 
 
 def test_an_address_that_a_call_returns_is_decoded(either):
@@ -170,6 +185,35 @@ def test_the_width_follows_execve(either, with_a_path):
     execve = ["syscall_entry_execve", "syscall_exit_execve"] * with_a_path
     assert names == [*execve, *MIXED_ROUND[2:], *(f"compat_{name}" for name in execve),
                      *MIXED_ROUND]
+
+
+EXIT = {32: "_start: mov $1, %eax; mov $0, %ebx; int $0x80",
+        64: "_start: mov $60, %eax; mov $0, %edi; syscall"}
+
+
+@pytest.mark.parametrize("bits", [32, 64])
+def test_an_execveat_gets_its_late_entry(either, bits):
+    assemble(either, "next", bits, EXIT[bits])
+    events = either.record(f"--syscall=execveat -- {CALLS} exec next")
+    assert [event["name"].split("_")[1] for event in events] == ["entry", "late", "exit"] * 2
+    assert [(call["fd"], call["filename"], call["argv"], call["flags"])
+            for call in fields(events, "syscall_late_execveat")] == [
+        (9, "no-such", ["next"], 0), (9, "/dev/fd/9/next", ["name", "cold"], 0x100)]
+
+
+@pytest.mark.parametrize("bits", [32, 64])
+def test_the_exec_of_a_32_bit_caller_gets_its_late_entry(module, bits):
+    assemble(module, "next", bits, EXIT[bits])
+    assemble(module, "old", 32, """
+        _start: mov $11, %eax; mov $path, %ebx; mov $list, %ecx; mov $0, %edx; int $0x80
+        .data;  .fill 1 << 17
+        list:   .long path, word, 0
+        path:   .asciz "./next"
+        word:   .asciz "word"
+                .fill 1 << 17
+    """)
+    late, = fields(module.record("--syscall=execve -- ./old"), "compat_syscall_late_execve")
+    assert (late["filename"], late["argv"]) == ("./next", ["./next", "word"])
 
 
 @pytest.mark.parametrize("options", ["", "--stacks", "-t perf:cpu:page-faults"])

@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 #include <fcntl.h>
 #include <linux/io_uring.h>
+#include <linux/openat2.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
@@ -29,14 +30,53 @@ WISP_EVENT(calls, mark, (str, text));
 
 static long number;
 
-/* A copy of @text in a file's page that this process has mapped but never touched. */
-static char *cold(const char *text)
+/* A copy in a file's page that this process has mapped but never touched. */
+static void *cold_copy(const void *bytes, size_t size)
 {
 	int file = memfd_create("path", 0);
 
-	if (write(file, text, strlen(text) + 1) < 0)
+	if (write(file, bytes, size) < 0)
 		abort();
 	return mmap(NULL, 4096, PROT_READ, MAP_PRIVATE, file, 0);
+}
+
+static char *cold(const char *text)
+{
+	return cold_copy(text, strlen(text) + 1);
+}
+
+static void call_with_structures(void)
+{
+	struct open_how how = { O_WRONLY | O_CREAT, 0640, RESOLVE_NO_SYMLINKS };
+	__u64 clone_arguments[8] = { CLONE_THREAD }; /* which is refused on its own */
+	struct timespec nap = { 0, 1234 }, past = { 1, 2 };
+	char path[] = "/no/such/file";
+
+	syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof(how));
+	syscall(SYS_openat2, AT_FDCWD, path, cold_copy(&how, sizeof(how)), sizeof(how));
+	syscall(SYS_openat2, AT_FDCWD, path, NULL, sizeof(how));
+	syscall(SYS_clone3, clone_arguments, sizeof(clone_arguments));
+	syscall(SYS_nanosleep, cold_copy(&nap, sizeof(nap)), NULL);
+	syscall(SYS_clock_nanosleep, CLOCK_REALTIME, TIMER_ABSTIME, &past, NULL);
+}
+
+static void *exec_at(void *path)
+{
+	char *list[] = { "name", cold("cold"), NULL };
+
+	dup2(open(".", O_PATH), 9);
+	syscall(SYS_execveat, 9, cold("no-such"), (char *[]){ path, NULL }, NULL, 0);
+	syscall(SYS_execveat, 9, cold(path), list, NULL, AT_SYMLINK_NOFOLLOW);
+	abort();
+}
+
+/* From a second thread, which takes the first one's id on the way. */
+static void exec_coldly(char *path)
+{
+	pthread_t thread;
+
+	pthread_create(&thread, NULL, exec_at, path);
+	pthread_join(thread, NULL);
 }
 
 static void call_with_pointers(void)
@@ -236,6 +276,10 @@ int main(int count, char **arguments)
 	number = count > 2 ? strtoul(arguments[2], NULL, 0) : 1;
 	if (!strcmp(arguments[1], "pointers"))
 		call_with_pointers();
+	else if (!strcmp(arguments[1], "structures"))
+		call_with_structures();
+	else if (!strcmp(arguments[1], "exec"))
+		exec_coldly(arguments[2]);
 	else if (!strcmp(arguments[1], "stray"))
 		point_into_kernel();
 	else if (!strcmp(arguments[1], "peers"))

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0
 #include <asm/ptrace.h>
+#include <asm/unistd.h>
 #include <linux/bpf.h>
 #include <linux/errno.h>
 #include <bpf/bpf_helpers.h>
@@ -9,6 +10,7 @@
 
 #define ARGUMENTS 6
 #define KEEP_SAMPLE 1
+#define COMPAT_EXECVE 11
 #define TS_COMPAT 2 /* in x86's thread_info.status, until after the exit's tracepoint */
 
 /*
@@ -35,7 +37,18 @@ struct thread_info {
 struct task_struct {
 	struct thread_info thread_info;
 	struct mm_struct *mm;
+	__u64 self_exec_id;
 } __attribute__((preserve_access_index));
+
+/* A thread, whatever its id: one that execs takes its process's. */
+struct caller {
+	__u64 task, process;
+};
+
+struct retry {
+	struct peek_parcel entry;
+	__u64 execs; /* the thread's count of them */
+};
 
 struct workspace {
 	struct peek_parcel parcel;
@@ -60,8 +73,8 @@ struct {
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
 	__uint(max_entries, 1024);
-	__type(key, __u32);
-	__type(value, struct peek_parcel);
+	__type(key, struct caller);
+	__type(value, struct retry);
 } retries SEC(".maps");
 
 /* By thread: the size of the buffer that its call in progress has for a peer's address. */
@@ -140,13 +153,16 @@ __noinline int add_piece(__u64 address, __u32 size)
 	return 0;
 }
 
-__noinline int add_strings(__u64 slot)
+__noinline int add_strings(__u64 slot, __u32 pointer_size)
 {
-	for (int i = 0; i <= PEEK_STRINGS_MAX; i++, slot += sizeof(slot)) {
+	__u64 mask = ~0ULL >> (64 - 8 * pointer_size) % 64;
+
+	for (int i = 0; i <= PEEK_STRINGS_MAX; i++, slot += pointer_size) {
 		__u64 string = 0;
 
-		add_piece(slot, sizeof(slot));
+		add_piece(slot, pointer_size);
 		bpf_probe_read_user(&string, sizeof(string), (void *)slot);
+		string &= mask;
 		if (!string)
 			break;
 		add_piece(string, 0);
@@ -183,9 +199,11 @@ static __always_inline void send(void *context, struct workspace *space,
 		if (rule->string >> i & 1)
 			add_piece(arguments[i], 0);
 		else if (rule->strings >> i & 1)
-			add_strings(arguments[i]);
+			add_strings(arguments[i], space->parcel.pointer_size);
 		else if (rule->socket >> i & 1)
 			add_socket(arguments[i], next);
+		else if (rule->structure >> i & 1)
+			add_piece(arguments[i], rule->structure_size);
 	}
 	if (space->parcel.size)
 		output(context, space);
@@ -195,7 +213,23 @@ static __always_inline const struct peek_rule *rule_for(__u32 number)
 {
 	const struct peek_rule *rule = bpf_map_lookup_elem(&rules, &number);
 
-	return rule && rule->string | rule->strings | rule->socket | rule->peer ? rule : NULL;
+	return rule && rule->string | rule->strings | rule->socket | rule->structure | rule->peer ?
+		       rule :
+		       NULL;
+}
+
+static __always_inline struct caller this_caller(void)
+{
+	return (struct caller){ bpf_get_current_task(), bpf_get_current_pid_tgid() >> 32 };
+}
+
+static __always_inline void retry_at_exit(const struct peek_parcel *entry)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct retry retry = { *entry, task->self_exec_id };
+	struct caller caller = this_caller();
+
+	bpf_map_update_elem(&retries, &caller, &retry, BPF_ANY);
 }
 
 /* The call will overwrite the size, with one that may be larger. */
@@ -226,6 +260,7 @@ int on_entry(struct trace_event_raw_sys_enter *call)
 	if (!space)
 		return KEEP_SAMPLE;
 	space->parcel.late = 0;
+	space->parcel.pointer_size = sizeof(long);
 	space->parcel.number = number;
 	/* The verifier allows only constant offsets into the record. */
 	space->parcel.arguments[0] = call->args[0];
@@ -241,7 +276,7 @@ int on_entry(struct trace_event_raw_sys_enter *call)
 	}
 	send(call, space, rule);
 	if (space->parcel.faulted)
-		bpf_map_update_elem(&retries, &tid, &space->parcel, BPF_ANY);
+		retry_at_exit(&space->parcel);
 	return KEEP_SAMPLE;
 }
 
@@ -250,12 +285,14 @@ static __always_inline void point_at_new_stack(struct peek_parcel *parcel,
 					       const struct peek_rule *rule)
 {
 	struct task_struct *task = (void *)bpf_get_current_task();
+	__u64 stack = BPF_CORE_READ(task, mm, start_stack);
 
+	parcel->pointer_size = stack >> 32 ? sizeof(__u64) : sizeof(__u32);
 	for (int i = 0; i < ARGUMENTS; i++) {
 		if (rule->string >> i & 1)
 			parcel->arguments[i] = BPF_CORE_READ(task, mm, env_end);
 		else if (rule->strings >> i & 1)
-			parcel->arguments[i] = BPF_CORE_READ(task, mm, start_stack) + sizeof(long);
+			parcel->arguments[i] = stack + parcel->pointer_size;
 	}
 }
 
@@ -305,30 +342,57 @@ static __always_inline void send_peer(void *context, struct workspace *space,
 	}
 }
 
+/* The result does not say whether the memory is new: an exec may only check, or fail halfway. */
+static __always_inline void send_late(void *context, struct workspace *space, long result)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct caller caller = this_caller();
+	const struct retry *retry = bpf_map_lookup_elem(&retries, &caller);
+	const struct peek_rule *rule;
+	int replaced;
+
+	if (!retry)
+		return;
+	space->parcel = retry->entry;
+	space->parcel.late = 1;
+	replaced = retry->execs != task->self_exec_id;
+	bpf_map_delete_elem(&retries, &caller);
+	rule = rule_for(space->parcel.number);
+	if (!rule || (replaced && result))
+		return;
+	if (replaced)
+		point_at_new_stack(&space->parcel, rule);
+	send(context, space, rule);
+}
+
+/* On x86-64 any exec that succeeds ends as execve, in the new program's width. */
+static __always_inline int may_end_exec(long number)
+{
+#ifdef __x86_64__
+	struct task_struct *task;
+
+	if (number != COMPAT_EXECVE)
+		return number == __NR_execve;
+	task = bpf_get_current_task_btf();
+	return task->thread_info.status & TS_COMPAT;
+#else
+	return 0;
+#endif
+}
+
 SEC("tracepoint")
 int on_exit(struct trace_event_raw_sys_exit *call)
 {
 	long number = call->id, result = call->ret;
 	const struct peek_rule *rule = rule_for(number);
-	struct workspace *space = rule ? workspace() : NULL;
-	const struct peek_parcel *entry;
-	__u32 tid;
+	struct workspace *space = rule || may_end_exec(number) ? workspace() : NULL;
 
 	tell_width(call);
 	if (!space)
 		return KEEP_SAMPLE;
-	if (rule->peer)
+	if (rule && rule->peer)
 		send_peer(call, space, rule, number, result);
-	tid = bpf_get_current_pid_tgid();
-	entry = bpf_map_lookup_elem(&retries, &tid);
-	if (!entry)
-		return KEEP_SAMPLE;
-	space->parcel = *entry;
-	space->parcel.late = 1;
-	bpf_map_delete_elem(&retries, &tid);
-	if (rule->strings && !result)
-		point_at_new_stack(&space->parcel, rule);
-	send(call, space, rule);
+	send_late(call, space, result);
 	return KEEP_SAMPLE;
 }
 

@@ -15,8 +15,7 @@
 #define FIRST_ARGUMENT offsetof(struct wisp_raw_syscall, arguments)
 
 static_assert(PEEK_CALLS == WISP_SYSCALLS && PEEK_STRING_MAX == WISP_PEEK_MAX + 1 &&
-		      PEEK_STRINGS_MAX == WISP_STRINGS_MAX && PEEK_SOCKET_MAX == WISP_SOCKET_MAX &&
-		      offsetof(struct peek_parcel, arguments) == FIRST_ARGUMENT,
+		      PEEK_STRINGS_MAX == WISP_STRINGS_MAX && PEEK_SOCKET_MAX == WISP_SOCKET_MAX,
 	      "the BPF program cannot include core/");
 
 static const u8 object_file[] __aligned(8) = {
@@ -123,6 +122,10 @@ static void add_to_rule(struct peek_rule *rule, const struct wisp_recipe *recipe
 			rule->socket |= argument;
 		else if (step->kind == WISP_STEP_PEEK_PEER)
 			rule->peer |= argument;
+		if (step->kind == WISP_STEP_MEMBER) {
+			rule->structure = argument;
+			rule->structure_size = max(rule->structure_size, step->add + step->size);
+		}
 	}
 }
 
@@ -161,6 +164,20 @@ const void *peek_find(const struct peek_parcel *parcel, u64 address, u32 *size)
 		*size = piece.size;
 		if (piece.address == address)
 			return bytes;
+	}
+	return NULL;
+}
+
+const void *peek_find_range(const struct peek_parcel *parcel, u64 address, u32 size)
+{
+	struct cursor pieces = cursor_over(parcel + 1, parcel->size);
+
+	while (pieces.left) {
+		struct peek_piece piece = cursor_get(&pieces, struct peek_piece);
+		const u8 *bytes = cursor_take(&pieces, piece.size);
+
+		if (bytes && size <= piece.size && address - piece.address <= piece.size - size)
+			return bytes + (address - piece.address);
 	}
 	return NULL;
 }

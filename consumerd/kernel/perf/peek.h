@@ -43,7 +43,8 @@ struct peek_teller {
 
 /* For one call: a bit for each argument that points to such a thing. */
 struct peek_rule {
-	__u8 string, strings, socket; /* at its entry */
+	__u8 string, strings, socket, structure; /* at its entry */
+	__u8 structure_size;
 	__u8 peer; /* at its exit: a socket's address, with a pointer to the size after it */
 };
 
@@ -52,12 +53,13 @@ struct peek_piece {
 	__u32 size; /* of the bytes that follow */
 } __attribute__((packed));
 
-/* It starts as struct wisp_raw_syscall does, and pieces follow it. */
+/* Pieces follow it. */
 struct peek_parcel {
 	__u32 size; /* of the pieces */
-	__u16 late; /* made at the exit, since the entry had a fault */
-	__u16 faulted;
-	__s64 number;
+	__u8 late;  /* made at the exit, since the entry had a fault */
+	__u8 faulted;
+	__u16 pointer_size; /* in a list of strings */
+	__s64 number;	    /* as the call began */
 	__u64 arguments[6];
 	__s64 room; /* with a `peer`: in its buffer, as the entry saw it; or -1 */
 };
@@ -90,6 +92,8 @@ void peeker_ask(struct peeker *peeker, u32 number, const struct wisp_recipe *ent
 
 /* The parcel's copy of the memory at @address, and how many bytes of it there are; or NULL. */
 const void *peek_find(const struct peek_parcel *parcel, u64 address, u32 *size);
+/* Its copy of the @size bytes at @address, which may lie inside a piece; or NULL. */
+const void *peek_find_range(const struct peek_parcel *parcel, u64 address, u32 size);
 
 #endif
 

@@ -139,25 +139,19 @@ u32 wisp_host_stack(struct wisp_copy *copy, bool user, u8 *to)
 	return count;
 }
 
-static const char *peeked(struct wisp_copy *copy, u64 address, u32 *size)
-{
-	const struct sample *sample = copy->host;
-
-	return sample->parcel ? peek_find(sample->parcel, address, size) : NULL;
-}
-
 bool wisp_host_read(struct wisp_copy *copy, void *to, u64 address, u32 size)
 {
-	u32 held;
-	const char *bytes = peeked(copy, address, &held);
+	const struct sample *sample = copy->host;
+	const void *bytes = sample->parcel ? peek_find_range(sample->parcel, address, size) : NULL;
 
-	return bytes && held >= size && memcpy(to, bytes, size);
+	return bytes && memcpy(to, bytes, size);
 }
 
 long wisp_host_read_string(struct wisp_copy *copy, char *to, u64 address, u32 size)
 {
+	const struct sample *sample = copy->host;
 	u32 held;
-	const char *bytes = peeked(copy, address, &held);
+	const char *bytes = sample->parcel ? peek_find(sample->parcel, address, &held) : NULL;
 
 	if (!bytes)
 		return -EFAULT;
@@ -296,11 +290,13 @@ static void emit_exit(struct sample *sample, struct wisp_raw_syscall *call, u32 
 	const struct peek_parcel *parcel = sample->parcel;
 	u32 slot = renumbered_exit(&link->tasks, sample->pid, sample->tid, left_as);
 
-	if (parcel && parcel->late && slot == left_as)
-		emit(sample, &link->calls[WISP_SITE_SYSCALL_LATE][slot], parcel, sizeof(*parcel));
-	if (parcel) {
+	if (parcel && parcel->number == slot) {
 		memcpy(call->arguments, parcel->arguments, sizeof(call->arguments));
 		call->room = parcel->room;
+		call->pointer_size = parcel->pointer_size;
+		if (parcel->late)
+			emit(sample, &link->calls[WISP_SITE_SYSCALL_LATE][slot], call,
+			     sizeof(*call));
 	}
 	emit(sample, &link->calls[WISP_SITE_SYSCALL_EXIT][slot], call, sizeof(*call));
 }
@@ -325,7 +321,8 @@ static void take_syscall(struct sample *sample, const struct tap *tap, struct cu
 		sample, tap,
 		exit && (call.number < 0 || (call.number == __NR_execve && !call.result)), rest);
 	slot = min((u64)call.number, WISP_SYSCALLS - 1) + (width == PEEK_WIDTH_32) * WISP_SYSCALLS;
-	if (sample->tid && cpu->parcel_tid == sample->tid && cpu->parcel->number == call.number)
+	if (sample->tid && cpu->parcel_tid == sample->tid &&
+	    (cpu->parcel->number == call.number || (exit && cpu->parcel->late)))
 		sample->parcel = cpu->parcel;
 	cpu->parcel_tid = 0;
 	if (unlikely(width == PEEK_WIDTH_UNKNOWN)) {

@@ -1,0 +1,73 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0
+#include <linux/hash.h>
+#include <linux/mm_types.h>
+#include <linux/sched.h>
+
+#include "kmod/exec.h"
+
+#define HOME_BITS 12
+#define NEIGHBOURS 16 /* places from its home on, where a task's call may be */
+
+/* By task, since its id may change on the way. Only the owner touches the rest of a place. */
+static struct kept_exec {
+	struct task_struct *owner;
+	u64 execs; /* the task's count of them */
+	u64 arguments[6];
+} kept[(1 << HOME_BITS) + NEIGHBOURS] ____cacheline_aligned;
+
+/* Makes the current task the owner of a place that @owner has, if there is one. */
+static struct kept_exec *claim(struct task_struct *owner)
+{
+	struct kept_exec *home = &kept[hash_ptr(current, HOME_BITS)];
+
+	for (struct kept_exec *place = home; place < home + NEIGHBOURS; place++)
+		if (READ_ONCE(place->owner) == owner &&
+		    cmpxchg(&place->owner, owner, current) == owner)
+			return place;
+	return NULL;
+}
+
+void wisp_exec_keep(u32 slot, const struct wisp_raw_syscall *entry)
+{
+	struct kept_exec *place = claim(current) ?: claim(NULL);
+
+	if (!place)
+		return;
+	place->execs = current->self_exec_id;
+	for (size_t i = 0; i < ARRAY_SIZE(place->arguments); i++)
+		place->arguments[i] =
+			entry->arguments[i] & (slot < WISP_SYSCALLS ? U64_MAX : U32_MAX);
+}
+
+/* The new stack has the count of arguments and then their list, and the path above all strings. */
+static void point_at_new_stack(u32 slot, struct wisp_raw_syscall *late)
+{
+	u64 *path = &late->arguments[wisp_is_execveat(slot)];
+
+	late->pointer_size = current->mm->start_stack > U32_MAX ? sizeof(u64) : sizeof(u32);
+	path[0] = current->mm->env_end;
+	path[1] = current->mm->start_stack + late->pointer_size;
+}
+
+/* The result does not say whether the memory is new: an exec may only check, or fail halfway. */
+bool wisp_exec_take(u32 slot, long result, struct wisp_raw_syscall *late)
+{
+	struct kept_exec *place = claim(current);
+	bool replaced;
+
+	if (!place)
+		return false;
+	replaced = place->execs != current->self_exec_id;
+	memcpy(late->arguments, place->arguments, sizeof(late->arguments));
+	smp_store_release(&place->owner, NULL); /* pairs with the cmpxchg() in claim() */
+	late->pointer_size = slot < WISP_SYSCALLS ? sizeof(u64) : sizeof(u32);
+	if (replaced && !result)
+		point_at_new_stack(slot, late);
+	return !replaced || !result;
+}
+
+void wisp_exec_forget_all(void)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(kept); i++)
+		WRITE_ONCE(kept[i].owner, NULL);
+}

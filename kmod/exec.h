@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0 */
+/*
+ * The late entry of an exec. One that succeeds leaves nothing of its caller's registers or memory,
+ * so its arguments are kept from the entry, and its strings read from the new program's stack.
+ */
+#ifndef WISP_KMOD_EXEC_H
+#define WISP_KMOD_EXEC_H
+
+#include "core/syscall.h"
+
+/* At the entry of the current task's exec, which is @slot. It may find no room. */
+void wisp_exec_keep(u32 slot, const struct wisp_raw_syscall *entry);
+/* At its exit. Returns whether there is a late entry, and then fills in its arguments. */
+bool wisp_exec_take(u32 slot, long result, struct wisp_raw_syscall *late);
+/* For those whose exits went unseen. */
+void wisp_exec_forget_all(void);
+
+#endif
