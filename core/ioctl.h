@@ -132,7 +132,7 @@ struct wisp_track {
 /* Fills WISP_CODE_SLOTS u64 with the kernel addresses that records hold as code, and zeros. */
 #define WISP_CODE _IO(WISP_IOCTL_TYPE, 8)
 #define WISP_WATCH _IOW(WISP_IOCTL_TYPE, 9, struct wisp_watch) /* gives the descriptor */
-#define WISP_COUNT_MISSED _IO(WISP_IOCTL_TYPE, 10) /* adds kprobes' missed hits to `lost` now */
+#define WISP_TAKE_MISSED _IO(WISP_IOCTL_TYPE, 10) /* gives kprobes' missed hits since the last */
 /* Gives 1 if the channel has events that reach a CPU only a moment after it comes online. */
 #define WISP_LAGS _IO(WISP_IOCTL_TYPE, 11)
 #define WISP_TRACK _IOW(WISP_IOCTL_TYPE, 12, struct wisp_track)

@@ -124,7 +124,7 @@ static void count_missed(struct wisp_binding *binding)
 	u64 missed = site->type->count_missed ? site->type->count_missed(site) : 0;
 
 	if (missed > binding->missed && !(binding->channel->gate & WISP_GATE_STOPPED))
-		wisp_lose(binding->channel, missed - binding->missed);
+		binding->channel->missed += missed - binding->missed;
 	binding->missed = missed;
 }
 
@@ -134,6 +134,16 @@ void wisp_count_missed(struct wisp_channel *channel)
 
 	list_for_each_entry(binding, &channel->bindings, in_channel)
 		count_missed(binding);
+}
+
+int wisp_take_missed(struct wisp_channel *channel)
+{
+	int taken;
+
+	wisp_count_missed(channel);
+	taken = min_t(u64, channel->missed, INT_MAX);
+	channel->missed -= taken;
+	return taken;
 }
 
 bool wisp_bindings_lag(struct wisp_channel *channel)

@@ -38,8 +38,9 @@ void wisp_unbind_all(struct wisp_channel *channel);
 /* Call it when the channel's gate has changed. */
 void wisp_review_bindings(struct wisp_channel *channel);
 
-/* Adds the hits that sites have missed to the channel's lost records, if it is running. */
+/* Adds the hits that sites have missed to the channel's, if it is running. */
 void wisp_count_missed(struct wisp_channel *channel);
+int wisp_take_missed(struct wisp_channel *channel);
 
 /* Whether any of the channel's sites has to be extended to a CPU that comes online. */
 bool wisp_bindings_lag(struct wisp_channel *channel);

@@ -54,6 +54,7 @@ struct wisp_channel {
 	/* Under wisp_lock. */
 	struct list_head bindings __aligned(WISP_CACHE_LINE);
 	u32 binding_count;
+	u64 missed; /* hits that the daemon has not been told of */
 	bool created;
 	struct list_head followers;
 	struct wisp_ring **controls; /* by ring number */

@@ -77,9 +77,8 @@ static long control(struct file *file, unsigned int command, unsigned long argum
 		return wisp_watch_open(file, &request.watch);
 	case WISP_LAGS:
 		return wisp_bindings_lag(channel);
-	case WISP_COUNT_MISSED:
-		wisp_count_missed(channel);
-		return 0;
+	case WISP_TAKE_MISSED:
+		return wisp_take_missed(channel);
 	default:
 		return -ENOTTY;
 	}

@@ -12,16 +12,9 @@
 #include "kmod/watch.h"
 
 /* Any level may count a loss in the CPU's first ring, so this takes one instruction. */
-static void add_lost(struct wisp_ring *ring, long count)
+static void add_lost(struct wisp_ring *ring)
 {
-	local_add(count, (local_t *)&ring->lost);
-}
-
-void wisp_lose(struct wisp_channel *channel, long count)
-{
-	preempt_disable_notrace();
-	add_lost(raw_cpu_ptr(channel->cpus)->lanes->ring, count);
-	preempt_enable_notrace();
+	local_inc((local_t *)&ring->lost);
 }
 
 void wisp_miss(const struct wisp_site *site)
@@ -31,7 +24,7 @@ void wisp_miss(const struct wisp_site *site)
 	hlist_for_each_entry_rcu_notrace(binding, &site->bindings, at_site)
 	{
 		if (!(READ_ONCE(binding->channel->gate) & WISP_GATE_STOPPED))
-			wisp_lose(binding->channel, 1);
+			add_lost(raw_cpu_ptr(binding->cpus)->lanes->ring);
 	}
 }
 
@@ -126,7 +119,7 @@ static __always_inline void serve(const struct wisp_binding *binding, struct wis
 		wisp_syscall_retry_at_exit(binding->site, raw);
 	return;
 lost:
-	add_lost(lane->ring, 1);
+	add_lost(lane->ring);
 }
 
 noinline void wisp_emit_fully(const struct wisp_site *site, struct wisp_nest *nest, const u8 *raw,

@@ -25,7 +25,6 @@ struct wisp_hit {
 
 /* Serves each of the site's bindings, whatever it asks for, then leaves the nest. */
 void wisp_emit_fully(const struct wisp_site *site, struct wisp_nest *nest, const u8 *raw, u32 size);
-void wisp_lose(struct wisp_channel *channel, long count);
 
 static __always_inline struct wisp_lane *wisp_lane_of(const struct wisp_binding *binding,
 						      const struct wisp_nest *nest)

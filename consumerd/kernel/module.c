@@ -15,6 +15,16 @@
 #include "consumerd/kernel/way.h"
 #include "consumerd/session.h"
 
+struct module_link {
+	struct link link;
+	u64 missed_since; /* when the module was last asked for missed hits */
+};
+
+static struct module_link *module_of(struct link *link)
+{
+	return container_of(link, struct module_link, link);
+}
+
 /* What `make kmod` has built for this kernel, beside a daemon that runs from the build. */
 static int load_from_build(void)
 {
@@ -109,7 +119,8 @@ static int module_open(struct channel *channel, const kernel_fields *contexts, s
 		return error;
 	}
 	steal_fd(device);
-	*link = copy_of(&(struct link){ &module_way, buffer }, sizeof(**link));
+	*link = copy_of(&(struct module_link){ { &module_way, buffer } },
+			sizeof(struct module_link));
 	return 0;
 }
 
@@ -160,6 +171,7 @@ static void module_unbind(struct link *link, u16 id)
 
 static int module_start(struct link *link)
 {
+	module_of(link)->missed_since = session_now(link->buffer->channel->session);
 	return call(link, WISP_START, 0, "start");
 }
 
@@ -168,13 +180,19 @@ static void module_stop(struct link *link)
 	ioctl(link->buffer->spec.fd, WISP_STOP, 0);
 }
 
-/* The rings hold all else already. */
+/* The rings hold all else already. The kernel does not say when or where a kprobe missed a hit. */
 static void module_catch_up(struct link *link)
 {
-	ioctl(link->buffer->spec.fd, WISP_COUNT_MISSED, 0);
+	const struct session *session = link->buffer->channel->session;
+	u64 before = session_now(session);
+	int missed = ioctl(link->buffer->spec.fd, WISP_TAKE_MISSED, 0);
+
+	buffer_lose_between(link->buffer, BUFFER_EVERY_CPU, max(missed, 0),
+			    module_of(link)->missed_since, session_now(session));
+	module_of(link)->missed_since = before;
 }
 
-static bool module_cpu_came_online(struct link *link, u32 cpu)
+static bool module_cpu_came_online(struct link *link, u32 cpu, u64 *since)
 {
 	return ioctl(link->buffer->spec.fd, WISP_LAGS, 0);
 }

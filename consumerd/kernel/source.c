@@ -20,6 +20,7 @@ struct kernel_feed {
 	int uevents; /* owned by the next */
 	struct watch *listening;
 	struct watch *naming; /* a timer, for live readers */
+	u64 paused_at;	      /* to add a context, or 0 */
 	bool running;
 	bool has_run;
 };
@@ -54,11 +55,12 @@ static void add_cpu(struct feed *feed, u32 cpu)
 {
 	struct kernel_feed *state = feed->state;
 	struct link *link = state->link;
+	u64 since = 0;
 
-	if (cpu >= link->buffer->spec.geometry.cpus || !link->way->cpu_came_online(link, cpu) ||
-	    !state->running)
+	if (cpu >= link->buffer->spec.geometry.cpus ||
+	    !link->way->cpu_came_online(link, cpu, &since) || !state->running)
 		return;
-	drain_note_gap(link->buffer, cpu);
+	drain_note_gap_between(link->buffer, cpu, since, session_now(feed->channel->session));
 	session_note(feed->channel->session, UEVENT_CPU_GAP, cpu);
 }
 
@@ -207,6 +209,10 @@ static int start(struct feed *feed)
 
 	if (error)
 		return error;
+	if (state->paused_at)
+		drain_note_gap_between(state->link->buffer, BUFFER_EVERY_CPU, state->paused_at,
+				       session_now(feed->channel->session));
+	state->paused_at = 0;
 	state->running = state->has_run = true;
 	if (feed->channel->session->live_ns) {
 		state->naming = loop_timer(on_naming, feed);
@@ -245,8 +251,8 @@ static int follow_contexts(struct feed *feed)
 		if (kernel_context_add(&checked, *name))
 			return -EINVAL;
 	if (state->running) {
+		state->paused_at = session_now(channel->session);
 		stop(feed);
-		buffer_mark_gap(state->link->buffer);
 		warn_user("the kernel's events pause while a context is added; the trace marks the "
 			  "gap");
 	}

@@ -37,8 +37,12 @@ struct way {
 	void (*stop)(struct link *link);
 	void (*catch_up)(struct link *link); /* puts all so far into the buffer; may be missing */
 	void (*restate)(struct link *link);  /* as a source does; may be missing */
-	/* Traces a CPU that has come online. Returns whether it may have had events before that. */
-	bool (*cpu_came_online)(struct link *link, u32 cpu);
+	/*
+	 * Traces a CPU that has come online. Returns whether it may have had events before that,
+	 * and sets @since, on the session's clock, if it knows of a time that they cannot be older
+	 * than.
+	 */
+	bool (*cpu_came_online)(struct link *link, u32 cpu, u64 *since);
 	void (*take_code)(struct link *link, u64 slots[WISP_CODE_SLOTS]);
 };
 

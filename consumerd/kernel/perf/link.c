@@ -237,6 +237,7 @@ static int perf_track(struct link *base, const struct wisp_recipe *tracker)
 	free(link->tracker);
 	link->tracker = tracker ? copy_of(tracker, tracker->size) : NULL;
 	link->tasks.tracking = tracker;
+	memset(link->tasks.tracked_globally, 0, sizeof(link->tasks.tracked_globally));
 	if (tracker)
 		samples_judge_threads(link);
 	return 0;
@@ -425,6 +426,7 @@ static int perf_start(struct link *base)
 {
 	LOCKED(link, base);
 
+	losses_start(link);
 	taps_switch(link, true);
 	return taps_add_cpus(link);
 }
@@ -436,6 +438,7 @@ static void perf_stop(struct link *base)
 	taps_check_returns(link);
 	taps_switch(link, false);
 	samples_drain(link, true);
+	losses_mark_open_gaps(link);
 	for (u32 cpu = 0; cpu < link->cpu_count; cpu++)
 		link->cpus[cpu].holder.known = false;
 }
@@ -445,6 +448,8 @@ static void perf_catch_up(struct link *base)
 	LOCKED(link, base);
 
 	samples_drain(link, false);
+	if (link->running)
+		losses_mark_open_gaps(link);
 	if (link->stacks)
 		stacks_flush(link->stacks);
 }
@@ -458,13 +463,16 @@ static void perf_restate(struct link *base)
 }
 
 /* A CPU that goes offline takes its events with it for good. */
-static bool perf_cpu_came_online(struct link *base, u32 cpu)
+static bool perf_cpu_came_online(struct link *base, u32 cpu, u64 *since)
 {
 	LOCKED(link, base);
 
 	if (cpu >= link->cpu_count)
 		return false;
 	samples_drain(link, true);
+	*since = perf_clock_convert(&link->clock, link->cpus[cpu].last_offline ?:
+							  link->cpus[cpu].losses.last_record);
+	link->cpus[cpu].last_offline = 0;
 	taps_drop_cpu(link, cpu);
 	add_cpus(link);
 	return link->taps;

@@ -7,7 +7,7 @@
  *   link.c    the way's functions and the thread      tap.c     perf events
  *   sample.c  from perf's records to the buffer        tasks.c   who is who, and who is followed
  *   width.c   32-bit calls and 64-bit ones             renumbered.c  exits that hide their call
- *   switches.c  those that the kernel withheld
+ *   switches.c  those that the kernel withheld         losses.c  what is missing, and when
  */
 #ifndef WISP_CONSUMERD_KERNEL_PERF_LINK_H
 #define WISP_CONSUMERD_KERNEL_PERF_LINK_H
@@ -17,6 +17,7 @@
 #include "common/perf/clock.h"
 #include "common/perf/counter.h"
 #include "common/perf/ring.h"
+#include "consumerd/kernel/perf/losses.h"
 #include "consumerd/kernel/perf/peek.h"
 #include "consumerd/kernel/perf/switches.h"
 #include "consumerd/kernel/perf/tasks.h"
@@ -34,8 +35,10 @@ struct tap {
 	struct binding binding;
 	char *filter;	 /* the kernel's, for system calls */
 	bool inherited;	 /* by followed tasks; otherwise it takes whole CPUs */
+	bool partial;	 /* some of those may lack it */
 	bool told_width; /* of each call, by the peeker's notices; otherwise by the sample */
 	bool passes[WISP_SYSCALLS]; /* the calls that `filter` does, and no other tap's */
+	u64 opened;		    /* on the session's clock */
 	struct tap *next;	    /* in the link */
 };
 
@@ -52,7 +55,6 @@ struct spout {
 struct perf_cpu {
 	struct perf_ring ring; /* unmapped while the CPU has not been online */
 	u64 next_time;	       /* of the ring's next record */
-	bool losing;	       /* since the spouts were last read */
 	u64 ring_id;	       /* of the event that owns it */
 	u32 parcel_tid;	       /* whose entry comes next, or 0 */
 	struct peek_parcel *parcel;
@@ -60,8 +62,9 @@ struct perf_cpu {
 	bool width_in_doubt;   /* for the next call's sample */
 	bool peeker_mute;
 	struct cpu_holder holder;
-	u64 news_lost;	 /* by the ring's owner, as last read */
-	const char *gap; /* why one is to be marked at the end of this drain, or NULL */
+	u64 last_switch;  /* on the session's clock */
+	u64 last_offline; /* when it was last found so, or 0 once its return is dealt with */
+	struct ring_losses losses;
 };
 
 struct perf_link {
@@ -94,6 +97,7 @@ struct perf_link {
 	bool peeker_tried;
 	struct peeker *peeker;
 	struct stacks *stacks; /* NULL unless the channel has users' stacks */
+	struct open_gaps open_gaps;
 	struct tasks tasks;
 	u64 code[WISP_CODE_SLOTS];
 	u8 output[WISP_OUTPUT_MAX + WISP_COPY_SLACK];
@@ -129,5 +133,7 @@ void samples_drain(struct perf_link *link, bool final);
 bool samples_know_fact(enum wisp_fact fact);
 /* Asks the tracker about every thread that there is now. */
 void samples_judge_threads(struct perf_link *link);
+/* If a full ring may have hidden any, looks for them in /proc; but not too often. */
+void samples_find_missed_forks(struct perf_link *link);
 
 #endif

@@ -2,6 +2,7 @@
 #include <arpa/inet.h>
 #include <asm/unistd.h>
 
+#include "common/base/units.h"
 #include "common/symbols/maps.h"
 #include "consumerd/drain.h"
 #include "consumerd/kernel/perf/link.h"
@@ -9,6 +10,9 @@
 #include "consumerd/kernel/perf/width.h"
 #include "consumerd/session.h"
 #include "core/code_set.h"
+
+/* At most, since a scan holds up a reader that is behind. */
+#define SCAN_EVERY (250 * MILLISECOND)
 
 /* How every raw record starts. Some kernels have more of them. */
 struct common_fields {
@@ -165,9 +169,9 @@ void wisp_host_show_ip(char *to, const void *address, bool version6)
 	inet_ntop(version6 ? AF_INET6 : AF_INET, address, to, INET6_ADDRSTRLEN);
 }
 
-static void add_lost(struct perf_link *link, u32 cpu, u64 count)
+static void lose(const struct sample *sample)
 {
-	buffer_lose(link->link.buffer, cpu, count);
+	buffer_lose_between(sample->link->link.buffer, sample->cpu, 1, sample->time, sample->time);
 }
 
 static bool record(const struct sample *sample, const struct wisp_recipe *recipe,
@@ -233,7 +237,6 @@ void samples_judge_threads(struct perf_link *link)
 {
 	autofree pid_list processes = {};
 
-	memset(link->tasks.tracked_globally, 0, sizeof(link->tasks.tracked_globally));
 	process_family(0, &processes);
 	vector_for_each(pid, &processes) {
 		autofree pid_list threads = {};
@@ -243,6 +246,20 @@ void samples_judge_threads(struct perf_link *link)
 		vector_for_each(tid, &threads)
 			judge_thread(link, *pid, *tid);
 	}
+}
+
+void samples_find_missed_forks(struct perf_link *link)
+{
+	struct tasks *tasks = &link->tasks;
+
+	if (!tasks->missed_forks || link->clock.last.perf < tasks->scanned_at + SCAN_EVERY)
+		return;
+	tasks->missed_forks = false;
+	tasks->scanned_at = link->clock.last.perf;
+	if (tasks->following)
+		tasks_rescan(tasks);
+	if (link->tracker)
+		samples_judge_threads(link);
 }
 
 static void emit(struct sample *sample, const struct binding *binding, const void *raw, u32 size)
@@ -267,7 +284,7 @@ static void emit(struct sample *sample, const struct binding *binding, const voi
 			return;
 		}
 	}
-	add_lost(link, sample->cpu, 1);
+	lose(sample);
 }
 
 static enum peek_width take_width(struct sample *sample, const struct tap *tap, bool replaced,
@@ -326,7 +343,7 @@ static void take_syscall(struct sample *sample, const struct tap *tap, struct cu
 		sample->parcel = cpu->parcel;
 	cpu->parcel_tid = 0;
 	if (unlikely(width == PEEK_WIDTH_UNKNOWN)) {
-		add_lost(link, sample->cpu, 1);
+		lose(sample);
 	} else if (exit) {
 		emit_exit(sample, &call, slot);
 	} else {
@@ -335,17 +352,30 @@ static void take_syscall(struct sample *sample, const struct tap *tap, struct cu
 	}
 }
 
-static void take_tracepoint(struct sample *sample, const struct tap *tap, struct cursor raw)
+static void take_switch(const struct sample *sample, struct cursor raw)
 {
 	struct perf_link *link = sample->link;
 	struct perf_cpu *cpu = &link->cpus[sample->cpu];
 
+	if (switches_were_withheld(&link->switches, &cpu->holder, &link->tasks, raw)) {
+		drain_note_gap_between(link->link.buffer, sample->cpu, cpu->last_switch,
+				       sample->time);
+		session_note(
+			link->link.buffer->channel->session,
+			"the kernel withheld some sched_switch events; the trace marks the gaps");
+	}
+	cpu->last_switch = sample->time;
+}
+
+static void take_tracepoint(struct sample *sample, const struct tap *tap, struct cursor raw)
+{
+	struct perf_link *link = sample->link;
+
 	if (link->tracker && tap->binding.recipe && tap->binding.recipe->subjects[0] &&
 	    !sample->reaped)
 		judge(sample);
-	if (tap->place.number == link->switches.id &&
-	    switches_were_withheld(&link->switches, &cpu->holder, &link->tasks, raw))
-		cpu->gap = "the kernel withheld some sched_switch events; the trace marks the gaps";
+	if (tap->place.number == link->switches.id)
+		take_switch(sample, raw);
 	emit(sample, &tap->binding, raw.at, raw.left);
 }
 
@@ -437,7 +467,7 @@ static void take_sample(struct perf_link *link, u32 cpu, struct cursor body)
 		sample.user_stack = stack_copy_take(&body);
 	identify(&sample);
 	if (body.failed)
-		add_lost(link, cpu, 1);
+		lose(&sample);
 	else if (spout->tap->place.kind == WISP_SITE_TRACEPOINT)
 		take_tracepoint(&sample, spout->tap, raw);
 	else if (spout->tap->place.kind >= WISP_SITE_KPROBE)
@@ -467,7 +497,8 @@ static void take_name(struct tasks *tasks, struct cursor body, bool exec)
 		tasks->launcher = 0;
 }
 
-static void take_exit(struct perf_link *link, u32 cpu, struct cursor body)
+/* The kernel also says that a task exits when it takes its events away. */
+static void take_exit(struct perf_link *link, struct cursor body, u64 time)
 {
 	struct task *task;
 	u32 ids[3];
@@ -476,11 +507,16 @@ static void take_exit(struct perf_link *link, u32 cpu, struct cursor body)
 	if (!tid_in(link->tasks.followed, ids[2]))
 		return;
 	task = tasks_find(&link->tasks, ids[2]);
-	if (!task->lacks_code || task->named_at != link->tasks.overflows ||
-	    !has_inherited_taps(link))
-		return;
-	drain_note_gap(link->link.buffer, cpu);
-	session_note(link->link.buffer->channel->session, PERF_DETACHED_GAP, task->name);
+	if (task->detached) {
+		task->detached = false;
+		link->tasks.detached--;
+	} else if (task->lacks_code && task->named_at == link->tasks.overflows &&
+		   has_inherited_taps(link)) {
+		task->detached = true;
+		link->tasks.detached++;
+		session_note(link->link.buffer->channel->session, PERF_DETACHED_GAP, task->name);
+	}
+	losses_review_threads(link, time);
 }
 
 static void take_record(struct perf_link *link, u32 cpu, const struct perf_event_header *header)
@@ -501,7 +537,7 @@ static void take_record(struct perf_link *link, u32 cpu, const struct perf_event
 			judge_thread(link, ids[0], ids[2]);
 		break;
 	case PERF_RECORD_EXIT:
-		take_exit(link, cpu, body);
+		take_exit(link, body, perf_record_time(header));
 		break;
 	case PERF_RECORD_MMAP:
 	case PERF_RECORD_MMAP2:
@@ -513,17 +549,17 @@ static void take_record(struct perf_link *link, u32 cpu, const struct perf_event
 		take_name(&link->tasks, body, header->misc & PERF_RECORD_MISC_COMM_EXEC);
 		break;
 	case PERF_RECORD_THROTTLE:
-		link->cpus[cpu].gap = "the kernel held events back; the trace marks the gaps";
+	case PERF_RECORD_UNTHROTTLE:
+		losses_take_throttle(link, cpu, header->type == PERF_RECORD_THROTTLE,
+				     perf_record_time(header));
 		break;
-	case PERF_RECORD_LOST: /* it counts parcels and forks too, so the spouts know better */
+	case PERF_RECORD_LOST:
 		cursor_get(&body, u64);
-		link->cpus[cpu].losing = true;
 		link->cpus[cpu].width_in_doubt = true;
 		link->cpus[cpu].holder.known = false;
 		tasks_note_overflow(&link->tasks);
-		tasks_rescan(&link->tasks, link->clock.last.perf);
-		if (!link->counts_lost)
-			add_lost(link, cpu, cursor_get(&body, u64));
+		losses_take_overflow(link, cpu, cursor_get(&body, u64), perf_record_time(header));
+		samples_find_missed_forks(link);
 		break;
 	}
 }
@@ -544,6 +580,7 @@ static bool take_run(struct perf_link *link, u64 until)
 	for (header = perf_ring_peek(&first->ring); perf_record_time(header) <= until;
 	     header = perf_ring_peek(&first->ring)) {
 		take_record(link, first - cpus, header);
+		first->losses.last_record = perf_record_time(header);
 		perf_ring_take(&first->ring, header);
 	}
 	first->next_time = perf_record_time(header);
@@ -551,34 +588,6 @@ static bool take_run(struct perf_link *link, u64 until)
 	if (!header && first->ring.was_full)
 		tasks_note_overflow(&link->tasks);
 	return true;
-}
-
-static void count_losses(struct perf_link *link, u32 number, bool final)
-{
-	struct perf_cpu *cpu = &link->cpus[number];
-
-	if (!cpu->ring.control || !(final || cpu->losing))
-		return;
-	if (link->counts_lost)
-		add_lost(link, number, spouts_take_lost(link, number));
-	else if (final && cpu->ring.ends_full)
-		cpu->gap = "the last kernel events may have found no room; the trace marks the gap";
-	/* Which events are kept, and the names that they get, depend on what the ring's owner
-	 * reports. */
-	if (link->counts_lost ? perf_take_lost(cpu->ring.fd, &cpu->news_lost) : cpu->losing)
-		cpu->gap =
-			"a full ring may have hidden forks or new names; the trace marks the gap";
-	cpu->losing = false;
-}
-
-static void mark_gap(struct perf_link *link, u32 cpu)
-{
-	const char *reason = steal(link->cpus[cpu].gap);
-
-	if (!reason)
-		return;
-	drain_note_gap(link->link.buffer, cpu);
-	session_note(link->link.buffer->channel->session, "%s", reason);
 }
 
 /*
@@ -590,7 +599,7 @@ void samples_drain(struct perf_link *link, bool final)
 	u64 until = perf_clock_update(&link->clock);
 	u32 count = link->cpu_count;
 
-	tasks_rescan(&link->tasks, until);
+	samples_find_missed_forks(link);
 	for (struct perf_cpu *cpu = link->cpus; cpu < link->cpus + count; cpu++) {
 		perf_ring_refresh(&cpu->ring);
 		cpu->next_time = perf_record_time(perf_ring_peek(&cpu->ring));
@@ -603,7 +612,6 @@ void samples_drain(struct perf_link *link, bool final)
 		perf_ring_refresh(&link->cpus[cpu].ring);
 		if (link->cpus[cpu].ring.was_full)
 			tasks_note_overflow(&link->tasks);
-		count_losses(link, cpu, final);
-		mark_gap(link, cpu);
 	}
+	losses_settle(link, final);
 }

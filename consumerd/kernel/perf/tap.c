@@ -163,7 +163,8 @@ void taps_check_returns(struct perf_link *link)
 
 		if (!calls || calls <= hits_of(link, tap, false) + awaited_max)
 			continue;
-		drain_note_gap(link->link.buffer, 0);
+		drain_note_gap_between(link->link.buffer, BUFFER_EVERY_CPU, tap->opened,
+				       session_now(link->link.buffer->channel->session));
 		session_note(link->link.buffer->channel->session,
 			     "'%s' had too many calls in progress for perf to see them all return; "
 			     "the trace marks a gap, and wisp.ko would count them",
@@ -225,6 +226,8 @@ static int open_on_cpus(struct perf_link *link, struct tap *tap)
 /* A task that is born meanwhile may have inherited all of its parent's spouts, some or none. */
 static int open_inherited(struct perf_link *link, struct tap *tap)
 {
+	u64 begin = perf_clock_update(&link->clock);
+
 	for (int try = 1;; try++) {
 		u64 births;
 		int error;
@@ -241,7 +244,9 @@ static int open_inherited(struct perf_link *link, struct tap *tap)
 			break;
 		close_spouts(link, tap, 0);
 	}
-	drain_note_gap(link->link.buffer, 0);
+	tap->partial = true;
+	if (link->running)
+		losses_review_threads(link, begin);
 	session_note(link->link.buffer->channel->session,
 		     "threads or processes kept starting while kernel events were being enabled; "
 		     "the events of some may be missing");
@@ -264,6 +269,7 @@ int tap_open(struct perf_link *link, const struct wisp_place *place, bool inheri
 	tap->told_width = is_syscall(place->kind) &&
 			  !(link->stacks && width_shows_in_registers()) && !link->counters &&
 			  peeker_tells_width(link->peeker, place->kind == WISP_SITE_SYSCALL_EXIT);
+	tap->opened = session_now(link->link.buffer->channel->session);
 	link->taps = tap;
 	error = inherited ? open_inherited(link, tap) : open_on_cpus(link, tap);
 	if (error)
@@ -283,7 +289,7 @@ void taps_drop_cpu(struct perf_link *link, u32 cpu)
 	perf_ring_unmap(ring);
 	link->cpus[cpu].width = PEEK_WIDTH_UNKNOWN;
 	link->cpus[cpu].holder.known = false;
-	link->cpus[cpu].news_lost = 0;
+	link->cpus[cpu].losses = (struct ring_losses){ .last_record = link->clock.last.perf };
 }
 
 void tap_close(struct perf_link *link, struct tap *tap)
@@ -296,6 +302,8 @@ void tap_close(struct perf_link *link, struct tap *tap)
 	while (*place != tap)
 		place = &(*place)->next;
 	*place = tap->next;
+	if (tap->partial && link->running)
+		losses_review_threads(link, perf_clock_update(&link->clock));
 	free(tap->binding.recipe);
 	free(tap->filter);
 	free(tap);
@@ -351,8 +359,12 @@ static int open_counters(struct perf_link *link, u32 cpu)
 
 static int add_cpu(struct perf_link *link, u32 cpu)
 {
+	u64 now = perf_clock_update(&link->clock);
 	int error = open_ring(link, cpu);
 
+	link->cpus[cpu].losses.last_record = now;
+	if (error == -ENODEV)
+		link->cpus[cpu].last_offline = now;
 	if (error == -EINVAL && link->counts_lost && !link->taps) {
 		link->counts_lost = false;
 		error = open_ring(link, cpu);

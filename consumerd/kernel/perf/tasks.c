@@ -4,13 +4,9 @@
 #include "common/base/error.h"
 #include "common/base/file.h"
 #include "common/base/memory.h"
-#include "common/base/units.h"
 #include "common/symbols/maps.h"
 #include "consumerd/kernel/perf/tasks.h"
 #include "consumerd/kernel/proc.h"
-
-/* At most, since a scan holds up a reader that is behind. */
-#define SCAN_EVERY (250 * MILLISECOND)
 
 struct task *tasks_find(struct tasks *tasks, u32 tid)
 {
@@ -32,7 +28,9 @@ void tasks_fork(struct tasks *tasks, u32 parent_pid, u32 parent_tid, u32 pid, u3
 	bool followed = tid_in(tasks->followed, parent_tid);
 
 	tasks->births += followed;
+	tasks->detached += parent->detached;
 	parent->last_child = pid;
+	child.detached = parent->detached;
 	memcpy(child.name, parent->name, sizeof(child.name));
 	child.named_at = parent->named_at;
 	child.checked_at = parent->named_at;
@@ -90,14 +88,10 @@ int tasks_follow(struct tasks *tasks, u32 pid)
 	return 0;
 }
 
-void tasks_rescan(struct tasks *tasks, u64 now)
+void tasks_rescan(struct tasks *tasks)
 {
 	autofree pid_list family = {}, threads = {};
 
-	if (!tasks->root || !tasks->missed_forks || now < tasks->next_scan)
-		return;
-	tasks->missed_forks = false;
-	tasks->next_scan = now + SCAN_EVERY;
 	process_family(tasks->root, &family);
 	vector_for_each(pid, &family)
 		if (*pid != getpid())

@@ -16,6 +16,7 @@ struct task {
 	u32 global_tid; /* 0 until it has had an event */
 	u32 ppid;
 	bool lacks_code;	       /* it has begun a program, and mapped none of it yet */
+	bool detached;		       /* the kernel has ended the events that it inherited */
 	u32 last_child;		       /* the process of its latest fork */
 	u16 exec_slot, sigreturn_slot; /* of such a call in progress, or 0; see renumbered.h */
 	char name[WISP_COMM_SIZE];
@@ -33,8 +34,9 @@ struct tasks {
 	u32 root;	   /* the first process that was followed */
 	bool missed_forks; /* perhaps, since the last scan */
 	u32 overflows;	   /* of perf's rings; each may have hidden forks and changes of name */
-	u64 next_scan;	   /* the earliest time for one */
-	u64 births;	   /* of followed tasks */
+	u32 detached;	   /* how many such threads are left */
+	u64 scanned_at;
+	u64 births; /* of followed tasks */
 	unsigned long followed[TID_WORDS];
 	unsigned long followed_globally[TID_WORDS];
 	unsigned long tracked_globally[TID_WORDS]; /* as the tracker last judged each */
@@ -50,8 +52,8 @@ bool tasks_check_name(const struct tasks *tasks, struct task *task);
 /* Marks every thread of a process. */
 int tasks_follow(struct tasks *tasks, u32 pid);
 void tasks_follow_thread(struct tasks *tasks, u32 tid);
-/* If forks were missed, marks the root's descendants as /proc has them; but not too often. */
-void tasks_rescan(struct tasks *tasks, u64 now);
+/* Marks the root's descendants as /proc has them. */
+void tasks_rescan(struct tasks *tasks);
 /* The first followed thread after @tid, or 0. It may have ended. */
 u32 tasks_next_followed(const struct tasks *tasks, u32 tid);
 
