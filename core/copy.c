@@ -42,6 +42,7 @@ static const struct {
 	[WISP_STEP_PROCNAME] = { .gives = WISP_COMM_SIZE },
 	[WISP_STEP_NOTE] = { .reads = 8 },
 	[WISP_STEP_LOAD] = { .reads = 8 },
+	[WISP_STEP_THREAD] = { .reads = 4 },
 	[WISP_STEP_GUARD] = { .reads = 8 },
 	[WISP_STEP_ROOM] = { .reads = 8 },
 	[WISP_STEP_PEEK] = { SIZE_WORD, .gives_size = true },
@@ -290,6 +291,9 @@ static __attribute__((__noinline__)) u8 *other_step(struct wisp_copy *copy,
 		return put(out, copy->raw + step->from, step->size);
 	case WISP_STEP_NOTE:
 		wisp_host_note_code(copy, wisp_copy_word(copy->raw, step->from));
+		return out;
+	case WISP_STEP_THREAD:
+		copy->address = (u32)wisp_copy_word(copy->raw, step->from);
 		return out;
 	case WISP_STEP_FOLLOW:
 		copy->address = peek(copy, copy->address + step->add, sizeof(u64));

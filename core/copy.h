@@ -36,6 +36,7 @@ enum wisp_step_kind {
 
 	/* These work on an address that the program keeps. */
 	WISP_STEP_LOAD,	  /* no output: the address is the word at `from` & `mask` */
+	WISP_STEP_THREAD, /* no output: in place of an address, the thread id at `from` */
 	WISP_STEP_FOLLOW, /* no output: the address is the word at address + `add` */
 	WISP_STEP_GUARD,  /* no output: the address is 0 if the s64 at `from` is negative */
 	WISP_STEP_ROOM,	  /* no output: the s64 at `from` is the room at the address, or negative */
@@ -108,6 +109,10 @@ enum wisp_fact {
 	WISP_FACT_PREEMPTIBLE,
 	WISP_FACT_NEED_RESCHEDULE,
 	WISP_FACT_MIGRATABLE,
+	/* Of the thread that WISP_STEP_THREAD named, in its own pid namespace; 0 if unknown. */
+	WISP_FACT_THREAD_VTID,
+	WISP_FACT_THREAD_VPID,
+	WISP_FACT_THREAD_PID_NS,
 	WISP_FACT_COUNTER, /* plus the number of one of the CPU's counters; not in the module */
 	WISP_FACT_COUNT = WISP_FACT_COUNTER + 32,
 };

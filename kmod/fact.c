@@ -95,9 +95,20 @@ static u64 namespace_number(enum wisp_fact fact)
 	}
 }
 
-static noinline u64 rarer_fact(struct task_struct *subject, enum wisp_fact fact)
+static u64 thread_fact(struct task_struct *thread, enum wisp_fact fact)
 {
-	struct task_struct *task = subject ?: current;
+	if (!thread)
+		return 0;
+	if (fact == WISP_FACT_THREAD_PID_NS)
+		return NUMBER_OF(task_active_pid_ns(thread));
+	return virtual_id(thread, thread,
+			  fact == WISP_FACT_THREAD_VTID ? PIDTYPE_PID : PIDTYPE_TGID);
+}
+
+static noinline u64 rarer_fact(const struct wisp_copy *copy, enum wisp_fact fact)
+{
+	const struct wisp_hit *hit = copy->host;
+	struct task_struct *subject = hit->subject, *task = subject ?: current;
 
 	switch (fact) {
 	case WISP_FACT_PPID:
@@ -136,6 +147,8 @@ static noinline u64 rarer_fact(struct task_struct *subject, enum wisp_fact fact)
 		return need_resched();
 	case WISP_FACT_MIGRATABLE:
 		return !current->migration_disabled;
+	case WISP_FACT_THREAD_VTID ... WISP_FACT_THREAD_PID_NS:
+		return thread_fact(wisp_find_thread(copy->address), fact);
 	default:
 		return 0;
 	}
@@ -148,7 +161,7 @@ u64 wisp_host_fact(struct wisp_copy *copy, enum wisp_fact fact)
 
 	if (fact == WISP_FACT_TID)
 		return task->pid;
-	return fact == WISP_FACT_PID ? task->tgid : rarer_fact(hit->subject, fact);
+	return fact == WISP_FACT_PID ? task->tgid : rarer_fact(copy, fact);
 }
 
 void wisp_host_procname(struct wisp_copy *copy, u8 *to)

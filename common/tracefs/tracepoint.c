@@ -55,12 +55,26 @@ static const struct departure {
 	{ "signal:signal_generate", "pid", .subject = true },
 };
 
-/* Fields that follow the kernel's own. Each holds what the context of its name would. */
-static const struct {
+/* Fields that follow the kernel's own. */
+static const struct addition {
 	const char *event, *name;
+	enum wisp_fact fact;
+	u8 size;
+	bool is_signed;
+	const char *thread; /* the field that says whom the fact is about */
 } additions[] = {
-	{ "sched:sched_waking", "interrupt" },
-	{ "sched:sched_wakeup", "interrupt" },
+	{ "sched:sched_waking", "interrupt", WISP_FACT_INTERRUPT, 1 },
+	{ "sched:sched_wakeup", "interrupt", WISP_FACT_INTERRUPT, 1 },
+	{ "sched:sched_process_exec", "vtid", WISP_FACT_THREAD_VTID, 4, true, "tid" },
+	{ "sched:sched_process_exec", "vpid", WISP_FACT_THREAD_VPID, 4, true, "tid" },
+	{ "sched:sched_process_exec", "pid_ns", WISP_FACT_THREAD_PID_NS, 4, false, "tid" },
+	{ "sched:sched_process_exit", "vtid", WISP_FACT_THREAD_VTID, 4, true, "tid" },
+	{ "sched:sched_process_exit", "vpid", WISP_FACT_THREAD_VPID, 4, true, "tid" },
+	{ "sched:sched_process_exit", "pid_ns", WISP_FACT_THREAD_PID_NS, 4, false, "tid" },
+	{ "sched:sched_process_fork", "child_vtid", WISP_FACT_THREAD_VTID, 4, true, "child_tid" },
+	{ "sched:sched_process_fork", "child_vpid", WISP_FACT_THREAD_VPID, 4, true, "child_tid" },
+	{ "sched:sched_process_fork", "child_pid_ns", WISP_FACT_THREAD_PID_NS, 4, false,
+	  "child_tid" },
 };
 
 /* Their work is done in interrupts or by kernel threads, whoever asked for it. */
@@ -214,6 +228,22 @@ static void add_field(struct kernel_event *event, const struct tep_format_field 
 	}
 }
 
+/* Fields are found by name, so a kernel that comes to have one of that name keeps its own. */
+static void add_fact(kernel_fields *fields, const struct addition *addition)
+{
+	const struct kernel_field *thread = kernel_field_find(fields, addition->thread ?: "");
+	u32 from = thread ? thread->steps[0].from : 0;
+	struct kernel_field *field;
+
+	if (kernel_field_find(fields, addition->name) || (addition->thread && !from))
+		return;
+	field = kernel_field_add(fields, addition->name, KERNEL_INTEGER, addition->size);
+	field->is_signed = addition->is_signed;
+	if (addition->thread)
+		kernel_step_add(field, WISP_STEP_THREAD, from, 0);
+	kernel_step_add(field, WISP_STEP_FACT, addition->fact, addition->size);
+}
+
 int tracepoint_describe(int tracefs, const char *name, struct kernel_event *event)
 {
 	autoformat struct format format = {};
@@ -234,6 +264,6 @@ int tracepoint_describe(int tracefs, const char *name, struct kernel_event *even
 			add_field(event, source, format.prints_code);
 	for (size_t i = 0; i < ARRAY_SIZE(additions); i++)
 		if (string_is(additions[i].event, name))
-			kernel_context_add(&event->fields, additions[i].name);
+			add_fact(&event->fields, &additions[i]);
 	return 0;
 }

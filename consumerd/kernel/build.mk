@@ -10,3 +10,4 @@ $(BUILD)/generated/%.bpf.h: %.bpf.c | $(BUILD)/libraries-found
 	@od -An -v -tu1 $@.o | sed 's/[0-9]\+/&,/g' >$@
 
 $(BUILD)/obj/consumerd/kernel/perf/peek.o: $(BUILD)/generated/consumerd/kernel/perf/peek.bpf.h
+$(BUILD)/obj/consumerd/kernel/perf/ids.o: $(BUILD)/generated/consumerd/kernel/perf/ids.bpf.h

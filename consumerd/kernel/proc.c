@@ -1,4 +1,8 @@
 // SPDX-License-Identifier: MIT
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
 #include "common/base/file.h"
 #include "common/base/memory.h"
 #include "common/base/units.h"
@@ -11,6 +15,7 @@ enum {
 	STAT_STATE = 3,
 	STAT_PPID = 4,
 	STAT_FLAGS = 9,
+	STAT_STARTED = 22,
 	STAT_PROCESSOR = 39
 };
 
@@ -35,7 +40,39 @@ bool proc_read_thread(u32 tid, struct proc_thread *thread)
 		.in_kernel = strtoul(fields[STAT_FLAGS], NULL, 10) & PF_KTHREAD,
 		.ppid = atoi(fields[STAT_PPID]),
 		.cpu = atoi(fields[STAT_PROCESSOR]),
+		.started = strtoull(fields[STAT_STARTED], NULL, 10),
 	};
 	strncpy(thread->name, name + 1, sizeof(thread->name) - 1);
+	return true;
+}
+
+/* Such a line has an id for each level of namespace, and the innermost last. */
+static u32 last_number(const struct text *status, const char *start)
+{
+	const char *line = strstr(text_string(status), start);
+	const char *tab = line ? memrchr(line, '\t', strchrnul(line + 1, '\n') - line) : NULL;
+
+	return tab ? atoi(tab) : 0;
+}
+
+/* The start is read last, and tells a newer thread unless ids go round within a clock tick. */
+bool proc_read_ids(u32 tid, u64 age, struct proc_ids *ids)
+{
+	autofree char *path = string_printf("/proc/%u", tid);
+	autotext struct text status = {};
+	autoclose int folder = -1;
+	struct proc_thread thread;
+	struct timespec now;
+	struct stat space;
+
+	clock_gettime(CLOCK_BOOTTIME, &now);
+	folder = open(path, O_PATH | O_CLOEXEC);
+	if (folder < 0 || file_read(folder, "status", MIB, &status) ||
+	    fstatat(folder, "ns/pid", &space, 0) || !proc_read_thread(tid, &thread) ||
+	    thread.started * (SECOND / sysconf(_SC_CLK_TCK)) + age >
+		    now.tv_sec * SECOND + now.tv_nsec)
+		return false;
+	*ids = (struct proc_ids){ last_number(&status, "\nNSpid:"),
+				  last_number(&status, "\nNStgid:"), space.st_ino };
 	return true;
 }

@@ -37,6 +37,29 @@ def test_the_threads_of_io_uring_are_followed(module):
     assert len({task["tid"] for task in fields(events, "sched_process_exit")}) == 2
 
 
+def test_forks_execs_and_exits_have_the_ids_of_the_threads_own_namespace(either):
+    """A second thread of the container's second process execs, and takes that one's id."""
+    events = either.record("-k 'sched_process_fork,sched_process_ex*' -- unshare -pf sh -c "
+                           f"'stat -Lc %i /proc/self/ns/pid; {CALLS} exec /bin/true; :' >space")
+    inner = int((either.folder / "space").read_text())
+    outer = int(either.sh("stat -Lc %i /proc/self/ns/pid").stdout)
+
+    def ids(name):
+        return [tuple(event.values())[-3:] for event in fields(events, f"sched_process_{name}")]
+
+    first = fields(events, "sched_process_exec")[0]
+    own = (first["tid"], first["tid"], outer)
+    assert list(first)[-3:] == ["vtid", "vpid", "pid_ns"]
+    assert list(fields(events, "sched_process_fork")[0])[-3:] == [
+        "child_vtid", "child_vpid", "child_pid_ns"]
+    assert ids("fork") == [(1, 1, inner), (2, 2, inner), (3, 3, inner), (4, 3, inner)]
+    assert ids("exec") == [own, *((pid, pid, inner) for pid in (1, 2, 3, 3))]
+    assert ids("exit") == [*((pid, pid, inner) for pid in (2, 3, 3, 1)), own]
+
+    events = either.record("-k 'sched_process_*' --filter 'vpid == 1' -- unshare -pf true")
+    assert [event["name"] for event in events] == ["sched_process_exec", "sched_process_exit"]
+
+
 def test_contexts_describe_the_task(module):
     names = ["pid", "tid", "ppid", "vpid", "vtid", "vppid", "procname", "uid", "euid", "gid",
              "vuid", "prio", "nice", "cgroup", "interrupt", "interruptible", "preemptible",

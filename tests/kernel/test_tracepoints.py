@@ -43,7 +43,8 @@ def as_recorded(name, raw):
             value & 0xff if field == "prev_state" else value for field, value in raw.items()}
 
 
-ADDED = ("parent_pid", "child_pid", "interrupt")
+ADDED = ("parent_pid", "child_pid", "interrupt", "vtid", "vpid", "pid_ns", "child_vtid",
+         "child_vpid", "child_pid_ns")
 
 
 def comparable(values):

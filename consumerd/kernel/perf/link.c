@@ -99,6 +99,7 @@ static void link_free(struct perf_link *link)
 		perf_close_later(*fd);
 	free(link->counter_fds.items);
 	free(link->tracker);
+	ids_free(link->ids);
 	peeker_free(link->peeker);
 	stacks_close(link->stacks);
 	buffer_destroy(link->link.buffer);
@@ -252,6 +253,28 @@ static struct tap *tap_with_id(struct perf_link *link, u16 id)
 	return tap;
 }
 
+static bool asks_about_thread(const struct wisp_recipe *recipe)
+{
+	for (u32 i = 0; i < recipe->step_count; i++)
+		if (recipe->steps[i].kind == WISP_STEP_THREAD)
+			return true;
+	return false;
+}
+
+/* Where this fails, /proc may still tell. */
+static void attach_ids(struct perf_link *link, const struct wisp_place *place)
+{
+	if (!link->ids_tried) {
+		link->ids_tried = true;
+		link->ids = ids_load(link->cpu_count);
+		for (u32 cpu = 0; link->ids && cpu < link->cpu_count; cpu++)
+			if (link->cpus[cpu].ring.control)
+				ids_output_to(link->ids, cpu, link->cpus[cpu].ring.fd);
+	}
+	if (link->ids)
+		ids_attach(link->ids, place);
+}
+
 static int perf_bind(struct link *base, const struct wisp_place *place,
 		     const struct wisp_recipe *recipe)
 {
@@ -261,6 +284,8 @@ static int perf_bind(struct link *base, const struct wisp_place *place,
 
 	if (wisp_recipe_verify(recipe, recipe->size, &needs))
 		return fail(-E2BIG, "'%s' has more fields than a record can hold", place->name);
+	if (asks_about_thread(recipe))
+		attach_ids(link, place);
 	if (is_syscall(place->kind)) {
 		binding = &link->calls[place->kind][place->number];
 	} else {

@@ -8,6 +8,7 @@
  *   sample.c  from perf's records to the buffer        tasks.c   who is who, and who is followed
  *   width.c   32-bit calls and 64-bit ones             renumbered.c  exits that hide their call
  *   switches.c  those that the kernel withheld         losses.c  what is missing, and when
+ *   peek.c    callers' memory, by BPF                  ids.c     ids in containers, by BPF
  */
 #ifndef WISP_CONSUMERD_KERNEL_PERF_LINK_H
 #define WISP_CONSUMERD_KERNEL_PERF_LINK_H
@@ -17,6 +18,7 @@
 #include "common/perf/clock.h"
 #include "common/perf/counter.h"
 #include "common/perf/ring.h"
+#include "consumerd/kernel/perf/ids.h"
 #include "consumerd/kernel/perf/losses.h"
 #include "consumerd/kernel/perf/peek.h"
 #include "consumerd/kernel/perf/switches.h"
@@ -94,7 +96,8 @@ struct perf_link {
 	VECTOR(struct spout) spouts; /* by id */
 	struct binding calls[WISP_SITE_SYSCALL_EXIT + 1][2 * WISP_SYSCALLS];
 	struct wisp_recipe *tracker; /* owned; see struct wisp_track */
-	bool peeker_tried;
+	bool peeker_tried, ids_tried;
+	struct ids *ids;
 	struct peeker *peeker;
 	struct stacks *stacks; /* NULL unless the channel has users' stacks */
 	struct open_gaps open_gaps;

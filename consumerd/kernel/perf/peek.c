@@ -2,12 +2,11 @@
 #include <assert.h>
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
-#include <sched.h>
-#include <sys/ioctl.h>
 
 #include "common/base/error.h"
 #include "common/base/memory.h"
 #include "common/perf/event.h"
+#include "consumerd/kernel/perf/hook.h"
 #include "consumerd/kernel/perf/peek.h"
 #include "core/cursor.h"
 #include "core/ioctl.h"
@@ -31,18 +30,10 @@ struct peeker {
 
 struct peeker *peeker_load(u32 cpus)
 {
-	struct peeker peeker = { .hooks = { -1, -1 } };
+	struct peeker peeker = { hook_load(object_file, sizeof(object_file), cpus),
+				 .hooks = { -1, -1 } };
 
-	libbpf_set_print(NULL);
-	peeker.object = bpf_object__open_mem(object_file, sizeof(object_file), NULL);
-	if (!peeker.object)
-		return NULL;
-	bpf_map__set_max_entries(bpf_object__find_map_by_name(peeker.object, "outputs"), cpus);
-	bpf_map__set_max_entries(bpf_object__find_map_by_name(peeker.object, "tellers"), cpus);
-	if (!bpf_object__load(peeker.object))
-		return copy_of(&peeker, sizeof(peeker));
-	bpf_object__close(peeker.object);
-	return NULL;
+	return peeker.object ? copy_of(&peeker, sizeof(peeker)) : NULL;
 }
 
 void peeker_free(struct peeker *peeker)
@@ -78,26 +69,14 @@ bool peeker_is_mute(const struct peeker *peeker, u32 cpu)
 	return bpf_map_lookup_elem(map, &cpu, &teller) || teller.mute;
 }
 
-/* Not on an event that tasks inherit: each of them would wait for a grace period as it exits. */
 int peeker_attach(struct peeker *peeker, u64 id, bool exit)
 {
-	struct perf_event_attr attributes = { .type = PERF_TYPE_TRACEPOINT,
-					      .config = id,
-					      .disabled = 1 };
 	struct bpf_program *program =
 		bpf_object__find_program_by_name(peeker->object, exit ? "on_exit" : "on_entry");
-	int *hook = &peeker->hooks[exit];
-	int error;
 
-	if (*hook >= 0)
-		return 0;
-	*hook = perf_open(&attributes, -1, sched_getcpu(), "system calls");
-	if (*hook < 0 || !ioctl(*hook, PERF_EVENT_IOC_SET_BPF, bpf_program__fd(program)))
-		return min(*hook, 0);
-	error = fail_errno("cannot attach the BPF program that reads system calls' paths");
-	perf_close_later(*hook);
-	*hook = -1;
-	return error;
+	if (peeker->hooks[exit] < 0)
+		peeker->hooks[exit] = hook_attach(bpf_program__fd(program), id, "system calls");
+	return min(peeker->hooks[exit], 0);
 }
 
 bool peeker_tells_width(const struct peeker *peeker, bool exit)

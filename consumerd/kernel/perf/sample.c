@@ -8,6 +8,7 @@
 #include "consumerd/kernel/perf/link.h"
 #include "consumerd/kernel/perf/renumbered.h"
 #include "consumerd/kernel/perf/width.h"
+#include "consumerd/kernel/proc.h"
 #include "consumerd/session.h"
 #include "core/code_set.h"
 
@@ -40,6 +41,8 @@ struct sample {
 	bool reaped;	/* so its ids are a guess */
 	u32 pid, tid;
 	u64 time; /* on the session's clock */
+	u64 perf_time;
+	struct ids_notice named; /* the last thread that a recipe asked about */
 	struct common_fields common;
 	const u64 *counts; /* of the CPU's group */
 	const u64 *frames;
@@ -57,7 +60,7 @@ bool samples_know_fact(enum wisp_fact fact)
 {
 	return fact <= WISP_FACT_VTID || fact == WISP_FACT_CHILD_PID || fact == WISP_FACT_CPU ||
 	       fact == WISP_FACT_INTERRUPT || fact == WISP_FACT_INTERRUPTIBLE ||
-	       fact == WISP_FACT_NEED_RESCHEDULE || fact >= WISP_FACT_COUNTER;
+	       fact == WISP_FACT_NEED_RESCHEDULE || fact >= WISP_FACT_THREAD_VTID;
 }
 
 static u32 global_pid(const struct sample *sample)
@@ -69,9 +72,33 @@ static u32 global_pid(const struct sample *sample)
 	return tasks->namespaced ? tasks_find(tasks, sample->pid)->global_tid : sample->pid;
 }
 
+/* The link's own clock stays as the drain found it, so that records' times keep their order. */
+static u64 perf_now(const struct perf_link *link)
+{
+	struct perf_clock clock = link->clock;
+
+	return perf_clock_update(&clock);
+}
+
+/* @tid is global. */
+static const struct ids_notice *ids_of(struct sample *sample, u32 tid)
+{
+	struct perf_link *link = sample->link;
+	u32 local = !link->tasks.namespaced ? tid : tid == sample->common.tid ? sample->tid : 0;
+	struct proc_ids found = {};
+
+	if (sample->named.tid == tid ||
+	    (link->ids && ids_take(link->ids, tid, link->tasks.overflows, &sample->named)))
+		return &sample->named;
+	if (local)
+		proc_read_ids(local, perf_now(link) - sample->perf_time, &found);
+	sample->named = (struct ids_notice){ tid, found.vtid, found.vpid, found.pid_ns };
+	return &sample->named;
+}
+
 u64 wisp_host_fact(struct wisp_copy *copy, enum wisp_fact fact)
 {
-	const struct sample *sample = copy->host;
+	struct sample *sample = copy->host;
 	u8 flags = sample->common.flags;
 
 	if (fact >= WISP_FACT_COUNTER)
@@ -90,6 +117,12 @@ u64 wisp_host_fact(struct wisp_copy *copy, enum wisp_fact fact)
 		return sample->tid ? task_of(sample)->ppid : 0;
 	case WISP_FACT_CHILD_PID:
 		return task_of(sample)->last_child;
+	case WISP_FACT_THREAD_VTID:
+		return ids_of(sample, copy->address)->vtid;
+	case WISP_FACT_THREAD_VPID:
+		return ids_of(sample, copy->address)->vpid;
+	case WISP_FACT_THREAD_PID_NS:
+		return ids_of(sample, copy->address)->pid_ns;
 	case WISP_FACT_CPU:
 		return sample->cpu;
 	case WISP_FACT_INTERRUPT:
@@ -399,7 +432,7 @@ static struct cursor take_raw(struct cursor *body)
 	return cursor_over(bytes, bytes ? size : 0);
 }
 
-static void take_from_peeker(struct sample *sample, struct cursor *body)
+static void take_from_bpf(struct sample *sample, struct cursor *body)
 {
 	struct perf_cpu *cpu = &sample->link->cpus[sample->cpu];
 	struct cursor raw = take_raw(body), pieces = raw;
@@ -408,6 +441,13 @@ static void take_from_peeker(struct sample *sample, struct cursor *body)
 	if (raw.left == sizeof(u32)) {
 		cpu->width = cursor_get(&raw, u32);
 		cpu->width_in_doubt = false;
+		return;
+	}
+	if (raw.left == sizeof(struct ids_notice) && sample->link->ids) {
+		struct ids_notice notice = cursor_get(&raw, struct ids_notice);
+
+		notice.overflows = sample->link->tasks.overflows;
+		ids_keep(sample->link->ids, notice);
 		return;
 	}
 	if (pieces.failed || size > pieces.left)
@@ -446,10 +486,11 @@ static void take_sample(struct perf_link *link, u32 cpu, struct cursor body)
 
 	sample.pid = cursor_get(&body, u32);
 	sample.tid = cursor_get(&body, u32);
-	sample.time = perf_clock_convert(&link->clock, cursor_get(&body, u64));
+	sample.perf_time = cursor_get(&body, u64);
+	sample.time = perf_clock_convert(&link->clock, sample.perf_time);
 	if (!spout) {
 		if (id == link->cpus[cpu].ring_id)
-			take_from_peeker(&sample, &body);
+			take_from_bpf(&sample, &body);
 		return;
 	}
 	sample.inherited = spout->tap->inherited;

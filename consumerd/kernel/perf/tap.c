@@ -339,6 +339,8 @@ static int open_ring(struct perf_link *link, u32 cpu)
 	if (error)
 		return error;
 	ioctl(steal_fd(fd), PERF_EVENT_IOC_ID, &link->cpus[cpu].ring_id);
+	if (link->ids)
+		ids_output_to(link->ids, cpu, link->cpus[cpu].ring.fd);
 	return link->peeker ? peeker_output_to(link->peeker, cpu, link->cpus[cpu].ring.fd) : 0;
 }
 
