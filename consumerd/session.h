@@ -8,6 +8,7 @@
 
 #include "common/cpus/set.h"
 #include "common/ctf/clock.h"
+#include "consumerd/coverage.h"
 #include "consumerd/loop.h"
 #include "consumerd/trace.h"
 #include "consumerd/tracker.h"
@@ -42,12 +43,15 @@ struct session {
 	struct cpu_set *consumer_cpus; /* or NULL; see consumerd/placement.h */
 	struct target target;
 	time_t created;
-	bool hidden; /* the daemon's own */
+	u64 first_start; /* on its clock, or 0; no event is older */
+	bool hidden;	 /* the daemon's own */
 	bool active;
 	bool was_started;
 
 	VECTOR(struct channel *) channels;
 	struct trackers trackers[DOMAINS];
+	struct coverage coverage;
+	char *tracer_pids;     /* wisp's own processes, with commas between */
 	struct output *output; /* or NULL */
 	struct trace *trace;   /* from the first start, if there is an output */
 	struct rotation *rotation;
@@ -84,6 +88,11 @@ void session_restate(struct session *session);
 static inline u64 session_now(const struct session *session)
 {
 	return wisp_now(session->clock.cycles);
+}
+
+static inline u64 session_since(const struct session *session)
+{
+	return READ_ONCE(session->first_start) ?: session->clock.created;
 }
 
 struct totals session_totals(const struct session *session);
