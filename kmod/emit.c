@@ -119,6 +119,7 @@ static __always_inline void serve(const struct wisp_binding *binding, struct wis
 		wisp_syscall_retry_at_exit(binding->site, raw);
 	return;
 lost:
+	wisp_ring_note_loss(lane->ring, &binding->channel->shape);
 	add_lost(lane->ring);
 }
 

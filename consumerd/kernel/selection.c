@@ -17,6 +17,8 @@ struct choice {
 	u64 wish; /* a hash of the filters that it was last bound for; 0 to bind it anew */
 	int id;
 	bool wanted;
+	char *name;   /* as recorded, once it has been declared */
+	char *filter; /* that it is bound with, or NULL */
 };
 
 /* Where an event would come from: an entry of the catalog, or a probe and one symbol. */
@@ -130,7 +132,8 @@ static int bind_everywhere(struct link *link, const struct kernel_event *event,
 }
 
 /* Returns the event's id. -ENODATA, which is no failure, says that there is nothing to record. */
-static int bind_event(struct selection *selection, const struct candidate *candidate)
+static int bind_event(struct selection *selection, const struct candidate *candidate,
+		      struct choice *choice)
 {
 	autofree struct wisp_filter *filter = NULL;
 	autofree struct wisp_recipe *recipe = NULL;
@@ -151,13 +154,18 @@ static int bind_event(struct selection *selection, const struct candidate *candi
 	id = error ?: declare(selection, candidate, &event);
 	if (id < 0)
 		return id;
+	choice->name = choice->name ?: string_copy(event.name);
 	recipe = recipe_make(&event, id, selection->contexts, filter, &operands);
 	error = bind_everywhere(link, &event, recipe);
 	if (candidate->probe && (error == -ENOENT || error == -EINVAL || error == -EILSEQ))
 		return strchr(candidate->probe->symbol, '*') ?
 			       fail(error, "'%s' is not allowed", event.name) :
 			       kprobe_explain(&event.place, error);
-	return error ?: id;
+	if (error)
+		return error;
+	free(choice->filter);
+	choice->filter = steal(expression.bytes);
+	return id;
 }
 
 static struct choice *choice_for(struct selection *selection, const char *key)
@@ -212,7 +220,7 @@ static int choose(struct selection *selection, const struct candidate *candidate
 
 	choice->wanted = true;
 	if (choice->wish != wish) {
-		int id = bind_event(selection, candidate);
+		int id = bind_event(selection, candidate, choice);
 
 		if (id < 0 && id != -ENODATA) {
 			if (!may_skip(&candidate->rules, id))
@@ -414,6 +422,23 @@ int selection_update(struct selection *selection, const rule_list *rules)
 	return link->way->settle ? link->way->settle(link) : 0;
 }
 
+json_t *selection_classes(const struct selection *selection)
+{
+	json_t *classes = json_object();
+
+	vector_for_each(choice, &selection->choices) {
+		const json_t *twin = choice->name ? json_object_get(classes, choice->name) : NULL;
+
+		if (!choice->name || (twin && (choice->id == NOT_BOUND || json_is_true(twin))))
+			continue;
+		json_object_set_new_nocheck(classes, choice->name,
+					    choice->id == NOT_BOUND ? json_false() :
+					    choice->filter	    ? json_text(choice->filter) :
+								      json_true());
+	}
+	return classes;
+}
+
 void selection_forget_kernel(struct selection *selection)
 {
 	if (selection->catalog.entries.count)
@@ -426,6 +451,10 @@ void selection_free(struct selection *selection)
 	selection_forget_kernel(selection);
 	json_decref(selection->ids);
 	json_decref(selection->positions);
+	vector_for_each(choice, &selection->choices) {
+		free(choice->name);
+		free(choice->filter);
+	}
 	free(selection->choices.items);
 	*selection = (struct selection){};
 }

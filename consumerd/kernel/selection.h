@@ -28,6 +28,9 @@ struct selection {
 /* Binds and unbinds until the link takes what @rules select, and sets each rule's problem. */
 int selection_update(struct selection *selection, const rule_list *rules);
 
+/* By name, each class ever declared: true if all of it is taken, false if none, or its filter. */
+json_t *selection_classes(const struct selection *selection);
+
 /* A kernel module has come, with tracepoints and functions of its own. Update next. */
 void selection_forget_kernel(struct selection *selection);
 

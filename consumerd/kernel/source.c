@@ -10,6 +10,7 @@
 #include "consumerd/kernel/selection.h"
 #include "consumerd/kernel/statedump.h"
 #include "consumerd/kernel/uevents.h"
+#include "consumerd/period.h"
 #include "consumerd/source.h"
 
 struct kernel_feed {
@@ -78,8 +79,10 @@ static void on_uevent(void *data)
 	if (!loaded)
 		return;
 	selection_forget_kernel(&state->selection);
+	coverage_begin_change(feed->channel->session);
 	if (feed->source->update(feed))
 		session_note(feed->channel->session, "a new module is not traced: %s", failure());
+	coverage_end_change(feed->channel->session);
 }
 
 static int open_way(struct feed *feed, const struct way *way, const char *reason)
@@ -282,6 +285,46 @@ static int update(struct feed *feed)
 	return error ?: running && !state->running ? start(feed) : 0;
 }
 
+/* Names the @classes that are taken @so, or excludes the rest if that is shorter. */
+static json_t *rule_for(json_t *classes, const json_t *so)
+{
+	autotext struct text named = {}, excluded = {};
+	const json_t *taken;
+	const char *name;
+
+	patterns_add(json_is_true(so) ? &named : &excluded, "lttng_statedump_*", true,
+		     !json_is_true(so));
+	json_object_foreach(classes, name, taken)
+		patterns_add(json_equal(taken, so) ? &named : &excluded, name, false,
+			     !json_equal(taken, so));
+	patterns_add(&excluded, "*", true, false);
+	return json_pack(
+		"{so,ss*}", "events",
+		json_text(text_string(named.length < excluded.length ? &named : &excluded)),
+		"filter", json_string_value(so));
+}
+
+/* Rules will not do: they have the kernel's names, and a filter may fit only some of their events.
+ */
+static void coverage(struct feed *feed, json_t *rules)
+{
+	const struct kernel_feed *state = feed->state;
+	json_auto_t *classes = NULL, *filters = NULL;
+	const json_t *taken;
+	const char *name;
+
+	if (!state || !state->running)
+		return;
+	classes = selection_classes(&state->selection);
+	filters = json_object();
+	json_array_append_new(rules, rule_for(classes, json_true()));
+	json_object_foreach(classes, name, taken)
+		if (json_is_string(taken))
+			json_object_set(filters, json_string_value(taken), (json_t *)taken);
+	json_object_foreach(filters, name, taken)
+		json_array_append_new(rules, rule_for(classes, taken));
+}
+
 static void release(struct feed *feed)
 {
 	if (feed->state)
@@ -295,5 +338,7 @@ TABLE_ROW(source, kernel) = {
 	.update = update,
 	.flush = flush,
 	.restate = restate,
+	.coverage = coverage,
+	.folder = "kernel",
 	.release = release,
 };

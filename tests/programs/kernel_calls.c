@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: MIT
 /* Makes system calls that a test knows of in advance. usage: kernel_calls MODE [NUMBER] */
 #include <arpa/inet.h>
+#include <errno.h>
 #include <fcntl.h>
+#include <linux/filter.h>
 #include <linux/io_uring.h>
 #include <linux/openat2.h>
+#include <linux/seccomp.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
@@ -271,6 +274,21 @@ static void start_io_thread(void)
 		abort();
 }
 
+static void run_without_bpf(char **command)
+{
+	struct sock_filter steps[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
+		BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_bpf, 0, 1),
+		BPF_STMT(BPF_RET, SECCOMP_RET_ERRNO | EPERM),
+		BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW),
+	};
+	struct sock_fprog program = { sizeof(steps) / sizeof(*steps), steps };
+
+	if (!syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &program))
+		execvp(*command, command);
+	abort();
+}
+
 int main(int count, char **arguments)
 {
 	number = count > 2 ? strtoul(arguments[2], NULL, 0) : 1;
@@ -280,6 +298,8 @@ int main(int count, char **arguments)
 		call_with_structures();
 	else if (!strcmp(arguments[1], "exec"))
 		exec_coldly(arguments[2]);
+	else if (!strcmp(arguments[1], "without-bpf"))
+		run_without_bpf(arguments + 2);
 	else if (!strcmp(arguments[1], "stray"))
 		point_into_kernel();
 	else if (!strcmp(arguments[1], "peers"))
