@@ -56,8 +56,9 @@ def test_malformed_requests_get_an_errno(module):
                "request.recipe = 0": "EFAULT", "shape.subbuf_shift = 30": "ENOMEM",
                "unknown command": "ENOTTY", "follow nobody": "ESRCH", "unbind nothing": "ENOENT",
                "HEADER->subjects[0] = 4000": "ERANGE", "watch no bitmap": "EFAULT",
-               "recipe.steps[0].from = sizeof(struct wisp_raw_syscall)": "ERANGE"}
-    assert len(answers) == 35
+               "recipe.steps[0].from = sizeof(struct wisp_raw_syscall)": "ERANGE",
+               "track all": "ok"}
+    assert len(answers) == 38
     assert answers == {**dict.fromkeys(answers, "EINVAL"), **special}
 
 

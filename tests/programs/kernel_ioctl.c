@@ -120,6 +120,21 @@ static void refuse_bindings(void)
 	BIND_WITH(recipe.instructions[0].argument = 1);
 }
 
+static int track_with_sample(void)
+{
+	return ioctl(device, WISP_TRACK, &(struct wisp_track){ request.recipe, request.size });
+}
+
+static void refuse_trackers(void)
+{
+	reset();
+	report("track by a field", track_with_sample());
+	request.size -= 8;
+	report("track by half a recipe", track_with_sample());
+	request.size = 0;
+	report("track all", track_with_sample());
+}
+
 static void damage(void *bytes, size_t size)
 {
 	((u8 *)bytes)[random() % size] = random() % 4 ? random() % 20 : random();
@@ -195,5 +210,6 @@ int main(int count, char **arguments)
 		return show_watches();
 	refuse_channels();
 	refuse_bindings();
+	refuse_trackers();
 	return 0;
 }
