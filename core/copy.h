@@ -36,15 +36,18 @@ enum wisp_step_kind {
 
 	/* These work on an address that the program keeps. */
 	WISP_STEP_LOAD,	  /* no output: the address is the word at `from` & `mask` */
+	WISP_STEP_THREAD, /* no output: in place of an address, the thread id at `from` */
 	WISP_STEP_FOLLOW, /* no output: the address is the word at address + `add` */
 	WISP_STEP_GUARD,  /* no output: the address is 0 if the s64 at `from` is negative */
 	WISP_STEP_ROOM,	  /* no output: the s64 at `from` is the room at the address, or negative */
 	WISP_STEP_PEEK,	  /* `size` bytes at address + `add` */
+	WISP_STEP_MEMBER, /* the same, but all ones if they cannot be read */
 	WISP_STEP_FAULTS, /* a byte: how many reads have failed */
 
 	/* From here on, the size of the output varies. */
 	WISP_STEP_PEEK_STRING,	/* the string at address + `add` */
 	WISP_STEP_PEEK_STRINGS, /* a u32 count, then the strings of `size`-byte pointers */
+	WISP_STEP_PEEK_ARGV,	/* the same, where the word at `from` is the size of a pointer */
 	WISP_STEP_PEEK_SOCKET, /* part `add` of a socket address, whose size is the u32 at `from` */
 	WISP_STEP_PEEK_PEER,   /* the same, where the word at `from` & `mask` points to the size */
 	WISP_STEP_STRING,      /* the string that the u32 at `from` locates, counting from `add` */
@@ -106,6 +109,10 @@ enum wisp_fact {
 	WISP_FACT_PREEMPTIBLE,
 	WISP_FACT_NEED_RESCHEDULE,
 	WISP_FACT_MIGRATABLE,
+	/* Of the thread that WISP_STEP_THREAD named, in its own pid namespace; 0 if unknown. */
+	WISP_FACT_THREAD_VTID,
+	WISP_FACT_THREAD_VPID,
+	WISP_FACT_THREAD_PID_NS,
 	WISP_FACT_COUNTER, /* plus the number of one of the CPU's counters; not in the module */
 	WISP_FACT_COUNT = WISP_FACT_COUNTER + 32,
 };

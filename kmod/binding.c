@@ -7,12 +7,17 @@
 #include "kmod/emit.h"
 #include "kmod/syscall.h"
 
-/* Whether the steps only move fields, and copy at most so many strings that arguments point to. */
-static bool is_simple(const struct wisp_step *step, u32 paths)
+/* Whether the steps only move fields, but for what the shortcuts of emit.h do at such a site. */
+static bool is_simple(const struct wisp_step *step, enum wisp_site_kind site)
 {
+	u32 paths = site == WISP_SITE_SYSCALL_ENTRY ? WISP_QUICK_PATHS_MAX : 0;
+
 	for (; step->kind != WISP_STEP_END; step++) {
 		if (step->kind == WISP_STEP_MOVE)
 			continue;
+		if (step->kind == WISP_STEP_FACT)
+			return site == WISP_SITE_TRACEPOINT && step->from == WISP_FACT_INTERRUPT &&
+			       step->size == sizeof(u8) && step[1].kind == WISP_STEP_END;
 		if (!paths-- || step++->kind != WISP_STEP_LOAD ||
 		    step->kind != WISP_STEP_PEEK_STRING || step->add)
 			return false;
@@ -24,10 +29,9 @@ static void review(struct wisp_site *site)
 {
 	const struct wisp_binding *first =
 		hlist_entry_safe(site->bindings.first, struct wisp_binding, at_site);
-	u32 paths = site->place.kind == WISP_SITE_SYSCALL_ENTRY ? WISP_QUICK_PATHS_MAX : 0;
 	bool quick = first && !first->at_site.next && site->raw_size && !first->channel->gate &&
 		     first->channel->cycles && !first->filtered &&
-		     is_simple(first->recipe.steps, paths);
+		     is_simple(first->recipe.steps, site->place.kind);
 
 	smp_store_release(&site->quick, quick ? first : NULL);
 }
@@ -81,26 +85,34 @@ static void prepare(struct wisp_binding *binding)
 	split_off_task_moves(binding);
 }
 
-static struct wisp_binding *binding_from_user(struct wisp_channel *channel, u64 recipe, u64 size)
+void *wisp_recipe_from_user(u64 recipe, u64 size, size_t offset, struct wisp_copy_needs *needs)
 {
-	struct wisp_binding *binding;
-	void *place;
+	void *block;
 	int error;
 
-	if (size < sizeof(binding->recipe) || size > WISP_RECIPE_MAX)
+	if (size < sizeof(struct wisp_recipe) || size > WISP_RECIPE_MAX)
 		return ERR_PTR(-EINVAL);
-	place = kvzalloc(offsetof(struct wisp_binding, recipe) + size, GFP_KERNEL);
-	if (!place)
+	block = kvzalloc(offset + size, GFP_KERNEL);
+	if (!block)
 		return ERR_PTR(-ENOMEM);
-	binding = place;
-	place += offsetof(struct wisp_binding, recipe);
-	error = copy_from_user(place, u64_to_user_ptr(recipe), size) ?
+	error = copy_from_user(block + offset, u64_to_user_ptr(recipe), size) ?
 			-EFAULT :
-			wisp_recipe_verify(&binding->recipe, size, &binding->needs);
-	if (error) {
-		kvfree(binding);
-		return ERR_PTR(error);
-	}
+			wisp_recipe_verify(block + offset, size, needs);
+	if (!error)
+		return block;
+	kvfree(block);
+	return ERR_PTR(error);
+}
+
+static struct wisp_binding *binding_from_user(struct wisp_channel *channel, u64 recipe, u64 size)
+{
+	struct wisp_copy_needs needs;
+	struct wisp_binding *binding =
+		wisp_recipe_from_user(recipe, size, offsetof(struct wisp_binding, recipe), &needs);
+
+	if (IS_ERR(binding))
+		return binding;
+	binding->needs = needs;
 	binding->channel = channel;
 	prepare(binding);
 	return binding;
@@ -112,7 +124,7 @@ static void count_missed(struct wisp_binding *binding)
 	u64 missed = site->type->count_missed ? site->type->count_missed(site) : 0;
 
 	if (missed > binding->missed && !(binding->channel->gate & WISP_GATE_STOPPED))
-		wisp_lose(binding->channel, missed - binding->missed);
+		binding->channel->missed += missed - binding->missed;
 	binding->missed = missed;
 }
 
@@ -122,6 +134,16 @@ void wisp_count_missed(struct wisp_channel *channel)
 
 	list_for_each_entry(binding, &channel->bindings, in_channel)
 		count_missed(binding);
+}
+
+int wisp_take_missed(struct wisp_channel *channel)
+{
+	int taken;
+
+	wisp_count_missed(channel);
+	taken = min_t(u64, channel->missed, INT_MAX);
+	channel->missed -= taken;
+	return taken;
 }
 
 bool wisp_bindings_lag(struct wisp_channel *channel)

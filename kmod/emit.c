@@ -8,19 +8,13 @@
 #include "kmod/peek.h"
 #include "kmod/rings.h"
 #include "kmod/syscall.h"
+#include "kmod/track.h"
 #include "kmod/watch.h"
 
 /* Any level may count a loss in the CPU's first ring, so this takes one instruction. */
-static void add_lost(struct wisp_ring *ring, long count)
+static void add_lost(struct wisp_ring *ring)
 {
-	local_add(count, (local_t *)&ring->lost);
-}
-
-void wisp_lose(struct wisp_channel *channel, long count)
-{
-	preempt_disable_notrace();
-	add_lost(raw_cpu_ptr(channel->cpus)->lanes->ring, count);
-	preempt_enable_notrace();
+	local_inc((local_t *)&ring->lost);
 }
 
 void wisp_miss(const struct wisp_site *site)
@@ -30,7 +24,7 @@ void wisp_miss(const struct wisp_site *site)
 	hlist_for_each_entry_rcu_notrace(binding, &site->bindings, at_site)
 	{
 		if (!(READ_ONCE(binding->channel->gate) & WISP_GATE_STOPPED))
-			wisp_lose(binding->channel, 1);
+			add_lost(raw_cpu_ptr(binding->cpus)->lanes->ring);
 	}
 }
 
@@ -93,6 +87,15 @@ static __always_inline bool record(const struct wisp_binding *binding, struct wi
 	return end;
 }
 
+static __always_inline bool passes_gate(const struct wisp_binding *binding, struct wisp_nest *nest,
+					const u8 *raw, u32 gate)
+{
+	if (gate & WISP_GATE_FOLLOWING && !wisp_follows(binding->channel, &binding->recipe, raw))
+		return false;
+	return !(gate & WISP_GATE_TRACKING) || !binding->recipe.subjects[0] ||
+	       wisp_tracks(binding, nest, raw);
+}
+
 static __always_inline void serve(const struct wisp_binding *binding, struct wisp_nest *nest,
 				  const u8 *raw, u32 size)
 {
@@ -106,17 +109,18 @@ static __always_inline void serve(const struct wisp_binding *binding, struct wis
 		return;
 	if (unlikely(size < binding->needs.input))
 		goto lost;
-	if (gate && !wisp_follows(binding->channel, recipe, raw))
+	if (gate && !passes_gate(binding, nest, raw, gate))
 		return;
 	if ((!binding->filtered || wisp_recipe_passes(recipe, &copy, nest->output)) &&
 	    unlikely(!record(binding, lane, nest, &copy)))
 		goto lost;
 	/* Also if the filter refused: it may like the string that it could not read. */
 	if (unlikely(copy.faults) && binding->site->place.kind == WISP_SITE_SYSCALL_ENTRY)
-		wisp_syscall_retry_at_exit();
+		wisp_syscall_retry_at_exit(binding->site, raw);
 	return;
 lost:
-	add_lost(lane->ring, 1);
+	wisp_ring_note_loss(lane->ring, &binding->channel->shape);
+	add_lost(lane->ring);
 }
 
 noinline void wisp_emit_fully(const struct wisp_site *site, struct wisp_nest *nest, const u8 *raw,
@@ -133,7 +137,7 @@ void wisp_emit(const struct wisp_site *site, struct wisp_nest *nest, const void 
 {
 	const struct wisp_binding *quick = READ_ONCE(site->quick);
 
-	if (likely(quick && wisp_emit_quickly(quick, nest, raw)))
+	if (likely(quick && wisp_emit_quickly(quick, nest, raw, true)))
 		wisp_nest_leave(nest);
 	else
 		wisp_emit_fully(site, nest, raw, size);

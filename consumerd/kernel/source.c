@@ -10,6 +10,7 @@
 #include "consumerd/kernel/selection.h"
 #include "consumerd/kernel/statedump.h"
 #include "consumerd/kernel/uevents.h"
+#include "consumerd/period.h"
 #include "consumerd/source.h"
 
 struct kernel_feed {
@@ -20,6 +21,7 @@ struct kernel_feed {
 	int uevents; /* owned by the next */
 	struct watch *listening;
 	struct watch *naming; /* a timer, for live readers */
+	u64 paused_at;	      /* to add a context, or 0 */
 	bool running;
 	bool has_run;
 };
@@ -54,11 +56,12 @@ static void add_cpu(struct feed *feed, u32 cpu)
 {
 	struct kernel_feed *state = feed->state;
 	struct link *link = state->link;
+	u64 since = 0;
 
-	if (cpu >= link->buffer->spec.geometry.cpus || !link->way->cpu_came_online(link, cpu) ||
-	    !state->running)
+	if (cpu >= link->buffer->spec.geometry.cpus ||
+	    !link->way->cpu_came_online(link, cpu, &since) || !state->running)
 		return;
-	drain_note_gap(link->buffer, cpu);
+	drain_note_gap_between(link->buffer, cpu, since, session_now(feed->channel->session));
 	session_note(feed->channel->session, UEVENT_CPU_GAP, cpu);
 }
 
@@ -76,8 +79,10 @@ static void on_uevent(void *data)
 	if (!loaded)
 		return;
 	selection_forget_kernel(&state->selection);
+	coverage_begin_change(feed->channel->session);
 	if (feed->source->update(feed))
 		session_note(feed->channel->session, "a new module is not traced: %s", failure());
+	coverage_end_change(feed->channel->session);
 }
 
 static int open_way(struct feed *feed, const struct way *way, const char *reason)
@@ -207,6 +212,10 @@ static int start(struct feed *feed)
 
 	if (error)
 		return error;
+	if (state->paused_at)
+		drain_note_gap_between(state->link->buffer, BUFFER_EVERY_CPU, state->paused_at,
+				       session_now(feed->channel->session));
+	state->paused_at = 0;
 	state->running = state->has_run = true;
 	if (feed->channel->session->live_ns) {
 		state->naming = loop_timer(on_naming, feed);
@@ -245,8 +254,8 @@ static int follow_contexts(struct feed *feed)
 		if (kernel_context_add(&checked, *name))
 			return -EINVAL;
 	if (state->running) {
+		state->paused_at = session_now(channel->session);
 		stop(feed);
-		buffer_mark_gap(state->link->buffer);
 		warn_user("the kernel's events pause while a context is added; the trace marks the "
 			  "gap");
 	}
@@ -276,6 +285,46 @@ static int update(struct feed *feed)
 	return error ?: running && !state->running ? start(feed) : 0;
 }
 
+/* Names the @classes that are taken @so, or excludes the rest if that is shorter. */
+static json_t *rule_for(json_t *classes, const json_t *so)
+{
+	autotext struct text named = {}, excluded = {};
+	const json_t *taken;
+	const char *name;
+
+	patterns_add(json_is_true(so) ? &named : &excluded, "lttng_statedump_*", true,
+		     !json_is_true(so));
+	json_object_foreach(classes, name, taken)
+		patterns_add(json_equal(taken, so) ? &named : &excluded, name, false,
+			     !json_equal(taken, so));
+	patterns_add(&excluded, "*", true, false);
+	return json_pack(
+		"{so,ss*}", "events",
+		json_text(text_string(named.length < excluded.length ? &named : &excluded)),
+		"filter", json_string_value(so));
+}
+
+/* Rules will not do: they have the kernel's names, and a filter may fit only some of their events.
+ */
+static void coverage(struct feed *feed, json_t *rules)
+{
+	const struct kernel_feed *state = feed->state;
+	json_auto_t *classes = NULL, *filters = NULL;
+	const json_t *taken;
+	const char *name;
+
+	if (!state || !state->running)
+		return;
+	classes = selection_classes(&state->selection);
+	filters = json_object();
+	json_array_append_new(rules, rule_for(classes, json_true()));
+	json_object_foreach(classes, name, taken)
+		if (json_is_string(taken))
+			json_object_set(filters, json_string_value(taken), (json_t *)taken);
+	json_object_foreach(filters, name, taken)
+		json_array_append_new(rules, rule_for(classes, taken));
+}
+
 static void release(struct feed *feed)
 {
 	if (feed->state)
@@ -289,5 +338,7 @@ TABLE_ROW(source, kernel) = {
 	.update = update,
 	.flush = flush,
 	.restate = restate,
+	.coverage = coverage,
+	.folder = "kernel",
 	.release = release,
 };

@@ -1,5 +1,7 @@
 import re
 
+import pytest
+
 from kernel.tracing import CALLS, fields, named
 
 NAMESPACES = ("cgroup", "ipc", "mnt", "net", "pid", "time", "user", "uts")
@@ -33,6 +35,29 @@ def test_a_command_is_followed_with_what_concerns_it(either):
 def test_the_threads_of_io_uring_are_followed(module):
     events = module.record(f"-k sched_process_exit -- {CALLS} uring")
     assert len({task["tid"] for task in fields(events, "sched_process_exit")}) == 2
+
+
+def test_forks_execs_and_exits_have_the_ids_of_the_threads_own_namespace(either):
+    """A second thread of the container's second process execs, and takes that one's id."""
+    events = either.record("-k 'sched_process_fork,sched_process_ex*' -- unshare -pf sh -c "
+                           f"'stat -Lc %i /proc/self/ns/pid; {CALLS} exec /bin/true; :' >space")
+    inner = int((either.folder / "space").read_text())
+    outer = int(either.sh("stat -Lc %i /proc/self/ns/pid").stdout)
+
+    def ids(name):
+        return [tuple(event.values())[-3:] for event in fields(events, f"sched_process_{name}")]
+
+    first = fields(events, "sched_process_exec")[0]
+    own = (first["tid"], first["tid"], outer)
+    assert list(first)[-3:] == ["vtid", "vpid", "pid_ns"]
+    assert list(fields(events, "sched_process_fork")[0])[-3:] == [
+        "child_vtid", "child_vpid", "child_pid_ns"]
+    assert ids("fork") == [(1, 1, inner), (2, 2, inner), (3, 3, inner), (4, 3, inner)]
+    assert ids("exec") == [own, *((pid, pid, inner) for pid in (1, 2, 3, 3))]
+    assert ids("exit") == [*((pid, pid, inner) for pid in (2, 3, 3, 1)), own]
+
+    events = either.record("-k 'sched_process_*' --filter 'vpid == 1' -- unshare -pf true")
+    assert [event["name"] for event in events] == ["sched_process_exec", "sched_process_exit"]
 
 
 def test_contexts_describe_the_task(module):
@@ -93,6 +118,57 @@ def test_tracking_and_rules_change_while_a_session_runs(either):
     """)
     assert [event["context"]["procname"]
             for event in named(events, "syscall_entry_sync")] == ["first", "again"]
+
+
+def start_napper(wrapper=""):
+    """Leaves $napper with two threads asleep, until a line is written to descriptor 3."""
+    return f"""
+        cp {CALLS} /tmp/napper$$; mkfifo /tmp/gate$$; exec 3<>/tmp/gate$$
+        LD_LIBRARY_PATH={CALLS.parent}/../../lib {wrapper} /tmp/napper$$ naps 3 <&3 >tids & job=$!
+        until napper=$(grep -l "^napper$$" /proc/[0-9]*/comm | cut -d/ -f3) &&
+              [ $(grep -h ') S' /proc/$napper/task/*/stat | wc -l) = 2 ]; do sleep 0.01; done
+    """
+
+
+AS_OTHER = "setpriv --reuid 1000 --regid 2000 --clear-groups"
+AS_MAPPED = f"{AS_OTHER} unshare --map-user 77 --map-group 88"
+
+
+@pytest.mark.parametrize("way, wrapper, tracked", [
+    ("perf", "", "--pid $napper"), ("perf", "", "--vpid $napper"), ("module", "", "--pid $napper"),
+    ("module", "unshare -pf sh -c '(:); \"$@\"; :' -", "--vpid 3"),
+    ("module", AS_OTHER, "--uid 1000"), ("module", AS_OTHER, "--gid 2000"),
+    ("module", AS_MAPPED, "--vuid 77 --vgid 88")])
+def test_tracking_keeps_what_concerns_the_tracked(request, guest, way, wrapper, tracked):
+    tracing = request.getfixturevalue(way)
+    events = tracing.session(start_napper(wrapper) + f"""
+        wisp enable-event -k sched_switch,sched_waking; wisp track -k {tracked}
+        {add_contexts("tid")}
+    """, "echo >&3; wait $job")
+    ours = {event["fields"]["prev_tid"] for event in named(events, "sched_switch")
+            if event["fields"]["prev_comm"].startswith("napper")}
+    assert len(ours) == 3 and not tracing.reader.summary(tracing.folder / "trace").get("gaps")
+    for tid in ours:
+        story = "".join("i" * (switch["next_tid"] == tid) + "o" * (switch["prev_tid"] == tid)
+                        for switch in fields(events, "sched_switch"))
+        assert re.fullmatch("(io)+", story)
+    assert {wake["tid"] for wake in fields(events, "sched_waking")} >= ours
+    if "vpid 3" in tracked:  # the first namespace has one too
+        return
+    assert all({switch["prev_tid"], switch["next_tid"]} & ours
+               for switch in fields(events, "sched_switch"))
+    assert all(event["fields"]["tid"] in ours or
+               (event["context"]["tid"] in ours and not event["fields"]["interrupt"])
+               for event in named(events, "sched_waking"))
+
+
+def test_tracking_that_begins_while_recording_keeps_the_rules_filter(either):
+    events = either.session(start_napper() + """
+        wisp enable-event -k sched_waking --filter 'tid != '$napper; wisp track -k --pid 2
+    """, "wisp track -k --pid $napper; echo $napper >pid; echo >&3; wait $job")
+    woken = {wake["tid"] for wake in fields(events, "sched_waking")}
+    assert woken >= set(map(int, (either.folder / "tids").read_text().split()))
+    assert int((either.folder / "pid").read_text()) not in woken
 
 
 def test_an_event_is_judged_by_the_filter_of_its_own_time(either):

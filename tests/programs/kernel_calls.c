@@ -1,8 +1,12 @@
 // SPDX-License-Identifier: MIT
 /* Makes system calls that a test knows of in advance. usage: kernel_calls MODE [NUMBER] */
 #include <arpa/inet.h>
+#include <errno.h>
 #include <fcntl.h>
+#include <linux/filter.h>
 #include <linux/io_uring.h>
+#include <linux/openat2.h>
+#include <linux/seccomp.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
@@ -29,14 +33,53 @@ WISP_EVENT(calls, mark, (str, text));
 
 static long number;
 
-/* A copy of @text in a file's page that this process has mapped but never touched. */
-static char *cold(const char *text)
+/* A copy in a file's page that this process has mapped but never touched. */
+static void *cold_copy(const void *bytes, size_t size)
 {
 	int file = memfd_create("path", 0);
 
-	if (write(file, text, strlen(text) + 1) < 0)
+	if (write(file, bytes, size) < 0)
 		abort();
 	return mmap(NULL, 4096, PROT_READ, MAP_PRIVATE, file, 0);
+}
+
+static char *cold(const char *text)
+{
+	return cold_copy(text, strlen(text) + 1);
+}
+
+static void call_with_structures(void)
+{
+	struct open_how how = { O_WRONLY | O_CREAT, 0640, RESOLVE_NO_SYMLINKS };
+	__u64 clone_arguments[8] = { CLONE_THREAD }; /* which is refused on its own */
+	struct timespec nap = { 0, 1234 }, past = { 1, 2 };
+	char path[] = "/no/such/file";
+
+	syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof(how));
+	syscall(SYS_openat2, AT_FDCWD, path, cold_copy(&how, sizeof(how)), sizeof(how));
+	syscall(SYS_openat2, AT_FDCWD, path, NULL, sizeof(how));
+	syscall(SYS_clone3, clone_arguments, sizeof(clone_arguments));
+	syscall(SYS_nanosleep, cold_copy(&nap, sizeof(nap)), NULL);
+	syscall(SYS_clock_nanosleep, CLOCK_REALTIME, TIMER_ABSTIME, &past, NULL);
+}
+
+static void *exec_at(void *path)
+{
+	char *list[] = { "name", cold("cold"), NULL };
+
+	dup2(open(".", O_PATH), 9);
+	syscall(SYS_execveat, 9, cold("no-such"), (char *[]){ path, NULL }, NULL, 0);
+	syscall(SYS_execveat, 9, cold(path), list, NULL, AT_SYMLINK_NOFOLLOW);
+	abort();
+}
+
+/* From a second thread, which takes the first one's id on the way. */
+static void exec_coldly(char *path)
+{
+	pthread_t thread;
+
+	pthread_create(&thread, NULL, exec_at, path);
+	pthread_join(thread, NULL);
 }
 
 static void call_with_pointers(void)
@@ -202,6 +245,27 @@ static void crowd(void)
 	}
 }
 
+static void *nap_often(void *gate)
+{
+	if (gate && read(STDIN_FILENO, &(char){ 0 }, 1) < 0)
+		abort();
+	for (long i = 0; i < number; i++)
+		usleep(1000);
+	dprintf(STDOUT_FILENO, "%d\n", gettid());
+	return NULL;
+}
+
+/* A second thread waits for input, and then a third starts. Each sleeps NUMBER times. */
+static void take_naps(void)
+{
+	pthread_t thread;
+
+	pthread_create(&thread, NULL, nap_often, "gated");
+	pthread_join(thread, NULL);
+	pthread_create(&thread, NULL, nap_often, NULL);
+	pthread_join(thread, NULL);
+}
+
 /* The kernel adds a thread to the process, to poll the ring. */
 static void start_io_thread(void)
 {
@@ -210,11 +274,32 @@ static void start_io_thread(void)
 		abort();
 }
 
+static void run_without_bpf(char **command)
+{
+	struct sock_filter steps[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
+		BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_bpf, 0, 1),
+		BPF_STMT(BPF_RET, SECCOMP_RET_ERRNO | EPERM),
+		BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW),
+	};
+	struct sock_fprog program = { sizeof(steps) / sizeof(*steps), steps };
+
+	if (!syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &program))
+		execvp(*command, command);
+	abort();
+}
+
 int main(int count, char **arguments)
 {
 	number = count > 2 ? strtoul(arguments[2], NULL, 0) : 1;
 	if (!strcmp(arguments[1], "pointers"))
 		call_with_pointers();
+	else if (!strcmp(arguments[1], "structures"))
+		call_with_structures();
+	else if (!strcmp(arguments[1], "exec"))
+		exec_coldly(arguments[2]);
+	else if (!strcmp(arguments[1], "without-bpf"))
+		run_without_bpf(arguments + 2);
 	else if (!strcmp(arguments[1], "stray"))
 		point_into_kernel();
 	else if (!strcmp(arguments[1], "peers"))
@@ -231,6 +316,8 @@ int main(int count, char **arguments)
 		close_in_order();
 	else if (!strcmp(arguments[1], "crowd"))
 		crowd();
+	else if (!strcmp(arguments[1], "naps"))
+		take_naps();
 	else if (!strcmp(arguments[1], "uring"))
 		start_io_thread();
 	else

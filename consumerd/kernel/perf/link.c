@@ -10,6 +10,7 @@
 #include "consumerd/kernel/perf/renumbered.h"
 #include "consumerd/kernel/perf/width.h"
 #include "consumerd/kernel/recipe.h"
+#include "consumerd/profile/processes.h"
 #include "consumerd/session.h"
 
 #define DRAIN_EVERY_MS 100
@@ -97,6 +98,8 @@ static void link_free(struct perf_link *link)
 	vector_for_each(fd, &link->counter_fds)
 		perf_close_later(*fd);
 	free(link->counter_fds.items);
+	free(link->tracker);
+	ids_free(link->ids);
 	peeker_free(link->peeker);
 	stacks_close(link->stacks);
 	buffer_destroy(link->link.buffer);
@@ -189,6 +192,7 @@ static int perf_link_open(struct channel *channel, const kernel_fields *contexts
 	link->own_pid = getpid();
 	link->kernel_stacks = kernel_field_find(contexts, "callstack_kernel");
 	link->counts_lost = true;
+	link->tasks.namespaced = processes_namespaced(&(struct stat){});
 	link->nudge = -1;
 	link->tracefs = tracefs_open();
 	pthread_mutex_init(&link->lock, NULL);
@@ -227,6 +231,19 @@ static int perf_follow(struct link *base, pid_t pid, bool launched)
 	return tasks_follow(&link->tasks, pid);
 }
 
+static int perf_track(struct link *base, const struct wisp_recipe *tracker)
+{
+	LOCKED(link, base);
+
+	free(link->tracker);
+	link->tracker = tracker ? copy_of(tracker, tracker->size) : NULL;
+	link->tasks.tracking = tracker;
+	memset(link->tasks.tracked_globally, 0, sizeof(link->tasks.tracked_globally));
+	if (tracker)
+		samples_judge_threads(link);
+	return 0;
+}
+
 static struct tap *tap_with_id(struct perf_link *link, u16 id)
 {
 	struct tap *tap = link->taps;
@@ -234,6 +251,28 @@ static struct tap *tap_with_id(struct perf_link *link, u16 id)
 	while (tap && !(tap->binding.recipe && tap->binding.recipe->id == id))
 		tap = tap->next;
 	return tap;
+}
+
+static bool asks_about_thread(const struct wisp_recipe *recipe)
+{
+	for (u32 i = 0; i < recipe->step_count; i++)
+		if (recipe->steps[i].kind == WISP_STEP_THREAD)
+			return true;
+	return false;
+}
+
+/* Where this fails, /proc may still tell. */
+static void attach_ids(struct perf_link *link, const struct wisp_place *place)
+{
+	if (!link->ids_tried) {
+		link->ids_tried = true;
+		link->ids = ids_load(link->cpu_count);
+		for (u32 cpu = 0; link->ids && cpu < link->cpu_count; cpu++)
+			if (link->cpus[cpu].ring.control)
+				ids_output_to(link->ids, cpu, link->cpus[cpu].ring.fd);
+	}
+	if (link->ids)
+		ids_attach(link->ids, place);
 }
 
 static int perf_bind(struct link *base, const struct wisp_place *place,
@@ -245,6 +284,8 @@ static int perf_bind(struct link *base, const struct wisp_place *place,
 
 	if (wisp_recipe_verify(recipe, recipe->size, &needs))
 		return fail(-E2BIG, "'%s' has more fields than a record can hold", place->name);
+	if (asks_about_thread(recipe))
+		attach_ids(link, place);
 	if (is_syscall(place->kind)) {
 		binding = &link->calls[place->kind][place->number];
 	} else {
@@ -410,6 +451,7 @@ static int perf_start(struct link *base)
 {
 	LOCKED(link, base);
 
+	losses_start(link);
 	taps_switch(link, true);
 	return taps_add_cpus(link);
 }
@@ -421,6 +463,7 @@ static void perf_stop(struct link *base)
 	taps_check_returns(link);
 	taps_switch(link, false);
 	samples_drain(link, true);
+	losses_mark_open_gaps(link);
 	for (u32 cpu = 0; cpu < link->cpu_count; cpu++)
 		link->cpus[cpu].holder.known = false;
 }
@@ -430,6 +473,8 @@ static void perf_catch_up(struct link *base)
 	LOCKED(link, base);
 
 	samples_drain(link, false);
+	if (link->running)
+		losses_mark_open_gaps(link);
 	if (link->stacks)
 		stacks_flush(link->stacks);
 }
@@ -443,13 +488,16 @@ static void perf_restate(struct link *base)
 }
 
 /* A CPU that goes offline takes its events with it for good. */
-static bool perf_cpu_came_online(struct link *base, u32 cpu)
+static bool perf_cpu_came_online(struct link *base, u32 cpu, u64 *since)
 {
 	LOCKED(link, base);
 
 	if (cpu >= link->cpu_count)
 		return false;
 	samples_drain(link, true);
+	*since = perf_clock_convert(&link->clock, link->cpus[cpu].last_offline ?:
+							  link->cpus[cpu].losses.last_record);
+	link->cpus[cpu].last_offline = 0;
 	taps_drop_cpu(link, cpu);
 	add_cpus(link);
 	return link->taps;
@@ -469,6 +517,7 @@ const struct way perf_way = {
 	.check = perf_check,
 	.can_peek = perf_can_peek,
 	.follow = perf_follow,
+	.track = perf_track,
 	.bind = perf_bind,
 	.unbind = perf_unbind,
 	.settle = perf_settle,

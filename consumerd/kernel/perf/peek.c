@@ -2,12 +2,11 @@
 #include <assert.h>
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
-#include <sched.h>
-#include <sys/ioctl.h>
 
 #include "common/base/error.h"
 #include "common/base/memory.h"
 #include "common/perf/event.h"
+#include "consumerd/kernel/perf/hook.h"
 #include "consumerd/kernel/perf/peek.h"
 #include "core/cursor.h"
 #include "core/ioctl.h"
@@ -15,8 +14,7 @@
 #define FIRST_ARGUMENT offsetof(struct wisp_raw_syscall, arguments)
 
 static_assert(PEEK_CALLS == WISP_SYSCALLS && PEEK_STRING_MAX == WISP_PEEK_MAX + 1 &&
-		      PEEK_STRINGS_MAX == WISP_STRINGS_MAX && PEEK_SOCKET_MAX == WISP_SOCKET_MAX &&
-		      offsetof(struct peek_parcel, arguments) == FIRST_ARGUMENT,
+		      PEEK_STRINGS_MAX == WISP_STRINGS_MAX && PEEK_SOCKET_MAX == WISP_SOCKET_MAX,
 	      "the BPF program cannot include core/");
 
 static const u8 object_file[] __aligned(8) = {
@@ -32,18 +30,10 @@ struct peeker {
 
 struct peeker *peeker_load(u32 cpus)
 {
-	struct peeker peeker = { .hooks = { -1, -1 } };
+	struct peeker peeker = { hook_load(object_file, sizeof(object_file), cpus),
+				 .hooks = { -1, -1 } };
 
-	libbpf_set_print(NULL);
-	peeker.object = bpf_object__open_mem(object_file, sizeof(object_file), NULL);
-	if (!peeker.object)
-		return NULL;
-	bpf_map__set_max_entries(bpf_object__find_map_by_name(peeker.object, "outputs"), cpus);
-	bpf_map__set_max_entries(bpf_object__find_map_by_name(peeker.object, "tellers"), cpus);
-	if (!bpf_object__load(peeker.object))
-		return copy_of(&peeker, sizeof(peeker));
-	bpf_object__close(peeker.object);
-	return NULL;
+	return peeker.object ? copy_of(&peeker, sizeof(peeker)) : NULL;
 }
 
 void peeker_free(struct peeker *peeker)
@@ -79,26 +69,14 @@ bool peeker_is_mute(const struct peeker *peeker, u32 cpu)
 	return bpf_map_lookup_elem(map, &cpu, &teller) || teller.mute;
 }
 
-/* Not on an event that tasks inherit: each of them would wait for a grace period as it exits. */
 int peeker_attach(struct peeker *peeker, u64 id, bool exit)
 {
-	struct perf_event_attr attributes = { .type = PERF_TYPE_TRACEPOINT,
-					      .config = id,
-					      .disabled = 1 };
 	struct bpf_program *program =
 		bpf_object__find_program_by_name(peeker->object, exit ? "on_exit" : "on_entry");
-	int *hook = &peeker->hooks[exit];
-	int error;
 
-	if (*hook >= 0)
-		return 0;
-	*hook = perf_open(&attributes, -1, sched_getcpu(), "system calls");
-	if (*hook < 0 || !ioctl(*hook, PERF_EVENT_IOC_SET_BPF, bpf_program__fd(program)))
-		return min(*hook, 0);
-	error = fail_errno("cannot attach the BPF program that reads system calls' paths");
-	perf_close_later(*hook);
-	*hook = -1;
-	return error;
+	if (peeker->hooks[exit] < 0)
+		peeker->hooks[exit] = hook_attach(bpf_program__fd(program), id, "system calls");
+	return min(peeker->hooks[exit], 0);
 }
 
 bool peeker_tells_width(const struct peeker *peeker, bool exit)
@@ -123,6 +101,10 @@ static void add_to_rule(struct peek_rule *rule, const struct wisp_recipe *recipe
 			rule->socket |= argument;
 		else if (step->kind == WISP_STEP_PEEK_PEER)
 			rule->peer |= argument;
+		if (step->kind == WISP_STEP_MEMBER) {
+			rule->structure = argument;
+			rule->structure_size = max(rule->structure_size, step->add + step->size);
+		}
 	}
 }
 
@@ -161,6 +143,20 @@ const void *peek_find(const struct peek_parcel *parcel, u64 address, u32 *size)
 		*size = piece.size;
 		if (piece.address == address)
 			return bytes;
+	}
+	return NULL;
+}
+
+const void *peek_find_range(const struct peek_parcel *parcel, u64 address, u32 size)
+{
+	struct cursor pieces = cursor_over(parcel + 1, parcel->size);
+
+	while (pieces.left) {
+		struct peek_piece piece = cursor_get(&pieces, struct peek_piece);
+		const u8 *bytes = cursor_take(&pieces, piece.size);
+
+		if (bytes && size <= piece.size && address - piece.address <= piece.size - size)
+			return bytes + (address - piece.address);
 	}
 	return NULL;
 }

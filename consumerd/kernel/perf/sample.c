@@ -2,12 +2,18 @@
 #include <arpa/inet.h>
 #include <asm/unistd.h>
 
+#include "common/base/units.h"
+#include "common/symbols/maps.h"
 #include "consumerd/drain.h"
 #include "consumerd/kernel/perf/link.h"
 #include "consumerd/kernel/perf/renumbered.h"
 #include "consumerd/kernel/perf/width.h"
+#include "consumerd/kernel/proc.h"
 #include "consumerd/session.h"
 #include "core/code_set.h"
+
+/* At most, since a scan holds up a reader that is behind. */
+#define SCAN_EVERY (250 * MILLISECOND)
 
 /* How every raw record starts. Some kernels have more of them. */
 struct common_fields {
@@ -32,8 +38,11 @@ struct sample {
 	u32 cpu;
 	bool inherited; /* so it is of a followed task */
 	bool misnamed;	/* perhaps, and its name has been asked for */
+	bool reaped;	/* so its ids are a guess */
 	u32 pid, tid;
 	u64 time; /* on the session's clock */
+	u64 perf_time;
+	struct ids_notice named; /* the last thread that a recipe asked about */
 	struct common_fields common;
 	const u64 *counts; /* of the CPU's group */
 	const u64 *frames;
@@ -51,7 +60,7 @@ bool samples_know_fact(enum wisp_fact fact)
 {
 	return fact <= WISP_FACT_VTID || fact == WISP_FACT_CHILD_PID || fact == WISP_FACT_CPU ||
 	       fact == WISP_FACT_INTERRUPT || fact == WISP_FACT_INTERRUPTIBLE ||
-	       fact == WISP_FACT_NEED_RESCHEDULE || fact >= WISP_FACT_COUNTER;
+	       fact == WISP_FACT_NEED_RESCHEDULE || fact >= WISP_FACT_THREAD_VTID;
 }
 
 static u32 global_pid(const struct sample *sample)
@@ -63,9 +72,33 @@ static u32 global_pid(const struct sample *sample)
 	return tasks->namespaced ? tasks_find(tasks, sample->pid)->global_tid : sample->pid;
 }
 
+/* The link's own clock stays as the drain found it, so that records' times keep their order. */
+static u64 perf_now(const struct perf_link *link)
+{
+	struct perf_clock clock = link->clock;
+
+	return perf_clock_update(&clock);
+}
+
+/* @tid is global. */
+static const struct ids_notice *ids_of(struct sample *sample, u32 tid)
+{
+	struct perf_link *link = sample->link;
+	u32 local = !link->tasks.namespaced ? tid : tid == sample->common.tid ? sample->tid : 0;
+	struct proc_ids found = {};
+
+	if (sample->named.tid == tid ||
+	    (link->ids && ids_take(link->ids, tid, link->tasks.overflows, &sample->named)))
+		return &sample->named;
+	if (local)
+		proc_read_ids(local, perf_now(link) - sample->perf_time, &found);
+	sample->named = (struct ids_notice){ tid, found.vtid, found.vpid, found.pid_ns };
+	return &sample->named;
+}
+
 u64 wisp_host_fact(struct wisp_copy *copy, enum wisp_fact fact)
 {
-	const struct sample *sample = copy->host;
+	struct sample *sample = copy->host;
 	u8 flags = sample->common.flags;
 
 	if (fact >= WISP_FACT_COUNTER)
@@ -84,6 +117,12 @@ u64 wisp_host_fact(struct wisp_copy *copy, enum wisp_fact fact)
 		return sample->tid ? task_of(sample)->ppid : 0;
 	case WISP_FACT_CHILD_PID:
 		return task_of(sample)->last_child;
+	case WISP_FACT_THREAD_VTID:
+		return ids_of(sample, copy->address)->vtid;
+	case WISP_FACT_THREAD_VPID:
+		return ids_of(sample, copy->address)->vpid;
+	case WISP_FACT_THREAD_PID_NS:
+		return ids_of(sample, copy->address)->pid_ns;
 	case WISP_FACT_CPU:
 		return sample->cpu;
 	case WISP_FACT_INTERRUPT:
@@ -137,25 +176,19 @@ u32 wisp_host_stack(struct wisp_copy *copy, bool user, u8 *to)
 	return count;
 }
 
-static const char *peeked(struct wisp_copy *copy, u64 address, u32 *size)
-{
-	const struct sample *sample = copy->host;
-
-	return sample->parcel ? peek_find(sample->parcel, address, size) : NULL;
-}
-
 bool wisp_host_read(struct wisp_copy *copy, void *to, u64 address, u32 size)
 {
-	u32 held;
-	const char *bytes = peeked(copy, address, &held);
+	const struct sample *sample = copy->host;
+	const void *bytes = sample->parcel ? peek_find_range(sample->parcel, address, size) : NULL;
 
-	return bytes && held >= size && memcpy(to, bytes, size);
+	return bytes && memcpy(to, bytes, size);
 }
 
 long wisp_host_read_string(struct wisp_copy *copy, char *to, u64 address, u32 size)
 {
+	const struct sample *sample = copy->host;
 	u32 held;
-	const char *bytes = peeked(copy, address, &held);
+	const char *bytes = sample->parcel ? peek_find(sample->parcel, address, &held) : NULL;
 
 	if (!bytes)
 		return -EFAULT;
@@ -169,9 +202,9 @@ void wisp_host_show_ip(char *to, const void *address, bool version6)
 	inet_ntop(version6 ? AF_INET6 : AF_INET, address, to, INET6_ADDRSTRLEN);
 }
 
-static void add_lost(struct perf_link *link, u32 cpu, u64 count)
+static void lose(const struct sample *sample)
 {
-	buffer_lose(link->link.buffer, cpu, count);
+	buffer_lose_between(sample->link->link.buffer, sample->cpu, 1, sample->time, sample->time);
 }
 
 static bool record(const struct sample *sample, const struct wisp_recipe *recipe,
@@ -203,6 +236,65 @@ static bool is_followed(const struct sample *sample, const struct wisp_recipe *r
 	       (in_task && tid_in(tasks->followed, sample->tid));
 }
 
+static bool is_tracked(const struct sample *sample, const struct wisp_recipe *recipe, const u8 *raw)
+{
+	const unsigned long *tracked = sample->link->tasks.tracked_globally;
+
+	return !recipe->subjects[0] || wisp_recipe_concerns(recipe, raw, tracked) ||
+	       (!(sample->common.flags & FLAGS_INTERRUPT) && tid_in(tracked, sample->common.tid));
+}
+
+/* Notes whether the tracker takes the sample's thread. The idle ones are nobody's. */
+static bool judge(struct sample *sample)
+{
+	struct perf_link *link = sample->link;
+	struct wisp_copy copy = { .host = sample };
+	bool verdict = wisp_recipe_passes(link->tracker, &copy, link->output);
+
+	if (sample->common.tid)
+		tid_put(link->tasks.tracked_globally, sample->common.tid, verdict);
+	return verdict;
+}
+
+/* In a namespace, a thread that has had no event has no global id yet, and must wait for one. */
+static bool judge_thread(struct perf_link *link, u32 pid, u32 tid)
+{
+	struct sample sample = { link, .pid = pid, .tid = tid };
+
+	sample.common.tid = link->tasks.namespaced ? task_of(&sample)->global_tid : tid;
+	return judge(&sample);
+}
+
+/* Without the module a tracker can only ask for the process, so its first thread speaks for all. */
+void samples_judge_threads(struct perf_link *link)
+{
+	autofree pid_list processes = {};
+
+	process_family(0, &processes);
+	vector_for_each(pid, &processes) {
+		autofree pid_list threads = {};
+
+		if (judge_thread(link, *pid, *pid))
+			process_threads(*pid, &threads);
+		vector_for_each(tid, &threads)
+			judge_thread(link, *pid, *tid);
+	}
+}
+
+void samples_find_missed_forks(struct perf_link *link)
+{
+	struct tasks *tasks = &link->tasks;
+
+	if (!tasks->missed_forks || link->clock.last.perf < tasks->scanned_at + SCAN_EVERY)
+		return;
+	tasks->missed_forks = false;
+	tasks->scanned_at = link->clock.last.perf;
+	if (tasks->following)
+		tasks_rescan(tasks);
+	if (link->tracker)
+		samples_judge_threads(link);
+}
+
 static void emit(struct sample *sample, const struct binding *binding, const void *raw, u32 size)
 {
 	struct wisp_copy copy = { .raw = raw, .raw_size = size, .host = sample };
@@ -214,6 +306,8 @@ static void emit(struct sample *sample, const struct binding *binding, const voi
 	if (likely(size >= binding->needs.input && size <= WISP_RAW_MAX)) {
 		if (link->tasks.following && !is_followed(sample, recipe, raw))
 			return;
+		if (link->tracker && !is_tracked(sample, recipe, raw))
+			return;
 		sample->misnamed = false;
 		if (!wisp_recipe_filter(recipe) ||
 		    wisp_recipe_passes(recipe, &copy, link->output)) {
@@ -223,7 +317,7 @@ static void emit(struct sample *sample, const struct binding *binding, const voi
 			return;
 		}
 	}
-	add_lost(link, sample->cpu, 1);
+	lose(sample);
 }
 
 static enum peek_width take_width(struct sample *sample, const struct tap *tap, bool replaced,
@@ -246,11 +340,13 @@ static void emit_exit(struct sample *sample, struct wisp_raw_syscall *call, u32 
 	const struct peek_parcel *parcel = sample->parcel;
 	u32 slot = renumbered_exit(&link->tasks, sample->pid, sample->tid, left_as);
 
-	if (parcel && parcel->late && slot == left_as)
-		emit(sample, &link->calls[WISP_SITE_SYSCALL_LATE][slot], parcel, sizeof(*parcel));
-	if (parcel) {
+	if (parcel && parcel->number == slot) {
 		memcpy(call->arguments, parcel->arguments, sizeof(call->arguments));
 		call->room = parcel->room;
+		call->pointer_size = parcel->pointer_size;
+		if (parcel->late)
+			emit(sample, &link->calls[WISP_SITE_SYSCALL_LATE][slot], call,
+			     sizeof(*call));
 	}
 	emit(sample, &link->calls[WISP_SITE_SYSCALL_EXIT][slot], call, sizeof(*call));
 }
@@ -275,11 +371,12 @@ static void take_syscall(struct sample *sample, const struct tap *tap, struct cu
 		sample, tap,
 		exit && (call.number < 0 || (call.number == __NR_execve && !call.result)), rest);
 	slot = min((u64)call.number, WISP_SYSCALLS - 1) + (width == PEEK_WIDTH_32) * WISP_SYSCALLS;
-	if (sample->tid && cpu->parcel_tid == sample->tid && cpu->parcel->number == call.number)
+	if (sample->tid && cpu->parcel_tid == sample->tid &&
+	    (cpu->parcel->number == call.number || (exit && cpu->parcel->late)))
 		sample->parcel = cpu->parcel;
 	cpu->parcel_tid = 0;
 	if (unlikely(width == PEEK_WIDTH_UNKNOWN)) {
-		add_lost(link, sample->cpu, 1);
+		lose(sample);
 	} else if (exit) {
 		emit_exit(sample, &call, slot);
 	} else {
@@ -288,14 +385,30 @@ static void take_syscall(struct sample *sample, const struct tap *tap, struct cu
 	}
 }
 
-static void take_tracepoint(struct sample *sample, const struct tap *tap, struct cursor raw)
+static void take_switch(const struct sample *sample, struct cursor raw)
 {
 	struct perf_link *link = sample->link;
 	struct perf_cpu *cpu = &link->cpus[sample->cpu];
 
-	if (tap->place.number == link->switches.id &&
-	    switches_were_withheld(&link->switches, &cpu->holder, &link->tasks, raw))
-		cpu->gap = "the kernel withheld some sched_switch events; the trace marks the gaps";
+	if (switches_were_withheld(&link->switches, &cpu->holder, &link->tasks, raw)) {
+		drain_note_gap_between(link->link.buffer, sample->cpu, cpu->last_switch,
+				       sample->time);
+		session_note(
+			link->link.buffer->channel->session,
+			"the kernel withheld some sched_switch events; the trace marks the gaps");
+	}
+	cpu->last_switch = sample->time;
+}
+
+static void take_tracepoint(struct sample *sample, const struct tap *tap, struct cursor raw)
+{
+	struct perf_link *link = sample->link;
+
+	if (link->tracker && tap->binding.recipe && tap->binding.recipe->subjects[0] &&
+	    !sample->reaped)
+		judge(sample);
+	if (tap->place.number == link->switches.id)
+		take_switch(sample, raw);
 	emit(sample, &tap->binding, raw.at, raw.left);
 }
 
@@ -319,7 +432,7 @@ static struct cursor take_raw(struct cursor *body)
 	return cursor_over(bytes, bytes ? size : 0);
 }
 
-static void take_from_peeker(struct sample *sample, struct cursor *body)
+static void take_from_bpf(struct sample *sample, struct cursor *body)
 {
 	struct perf_cpu *cpu = &sample->link->cpus[sample->cpu];
 	struct cursor raw = take_raw(body), pieces = raw;
@@ -328,6 +441,13 @@ static void take_from_peeker(struct sample *sample, struct cursor *body)
 	if (raw.left == sizeof(u32)) {
 		cpu->width = cursor_get(&raw, u32);
 		cpu->width_in_doubt = false;
+		return;
+	}
+	if (raw.left == sizeof(struct ids_notice) && sample->link->ids) {
+		struct ids_notice notice = cursor_get(&raw, struct ids_notice);
+
+		notice.overflows = sample->link->tasks.overflows;
+		ids_keep(sample->link->ids, notice);
 		return;
 	}
 	if (pieces.failed || size > pieces.left)
@@ -342,6 +462,7 @@ static void identify(struct sample *sample)
 {
 	struct tasks *tasks = &sample->link->tasks;
 
+	sample->reaped = sample->tid == ~0U || sample->pid == ~0U;
 	if (unlikely(sample->tid == ~0U))
 		sample->tid = tasks->namespaced ? 0 : sample->common.tid;
 	if (unlikely(sample->pid == ~0U))
@@ -365,10 +486,11 @@ static void take_sample(struct perf_link *link, u32 cpu, struct cursor body)
 
 	sample.pid = cursor_get(&body, u32);
 	sample.tid = cursor_get(&body, u32);
-	sample.time = perf_clock_convert(&link->clock, cursor_get(&body, u64));
+	sample.perf_time = cursor_get(&body, u64);
+	sample.time = perf_clock_convert(&link->clock, sample.perf_time);
 	if (!spout) {
 		if (id == link->cpus[cpu].ring_id)
-			take_from_peeker(&sample, &body);
+			take_from_bpf(&sample, &body);
 		return;
 	}
 	sample.inherited = spout->tap->inherited;
@@ -386,7 +508,7 @@ static void take_sample(struct perf_link *link, u32 cpu, struct cursor body)
 		sample.user_stack = stack_copy_take(&body);
 	identify(&sample);
 	if (body.failed)
-		add_lost(link, cpu, 1);
+		lose(&sample);
 	else if (spout->tap->place.kind == WISP_SITE_TRACEPOINT)
 		take_tracepoint(&sample, spout->tap, raw);
 	else if (spout->tap->place.kind >= WISP_SITE_KPROBE)
@@ -416,7 +538,8 @@ static void take_name(struct tasks *tasks, struct cursor body, bool exec)
 		tasks->launcher = 0;
 }
 
-static void take_exit(struct perf_link *link, u32 cpu, struct cursor body)
+/* The kernel also says that a task exits when it takes its events away. */
+static void take_exit(struct perf_link *link, struct cursor body, u64 time)
 {
 	struct task *task;
 	u32 ids[3];
@@ -425,11 +548,16 @@ static void take_exit(struct perf_link *link, u32 cpu, struct cursor body)
 	if (!tid_in(link->tasks.followed, ids[2]))
 		return;
 	task = tasks_find(&link->tasks, ids[2]);
-	if (!task->lacks_code || task->named_at != link->tasks.overflows ||
-	    !has_inherited_taps(link))
-		return;
-	drain_note_gap(link->link.buffer, cpu);
-	session_note(link->link.buffer->channel->session, PERF_DETACHED_GAP, task->name);
+	if (task->detached) {
+		task->detached = false;
+		link->tasks.detached--;
+	} else if (task->lacks_code && task->named_at == link->tasks.overflows &&
+		   has_inherited_taps(link)) {
+		task->detached = true;
+		link->tasks.detached++;
+		session_note(link->link.buffer->channel->session, PERF_DETACHED_GAP, task->name);
+	}
+	losses_review_threads(link, time);
 }
 
 static void take_record(struct perf_link *link, u32 cpu, const struct perf_event_header *header)
@@ -446,9 +574,11 @@ static void take_record(struct perf_link *link, u32 cpu, const struct perf_event
 	case PERF_RECORD_FORK:
 		cursor_copy(&body, ids, sizeof(ids));
 		tasks_fork(&link->tasks, ids[1], ids[3], ids[0], ids[2]);
+		if (link->tracker)
+			judge_thread(link, ids[0], ids[2]);
 		break;
 	case PERF_RECORD_EXIT:
-		take_exit(link, cpu, body);
+		take_exit(link, body, perf_record_time(header));
 		break;
 	case PERF_RECORD_MMAP:
 	case PERF_RECORD_MMAP2:
@@ -460,17 +590,17 @@ static void take_record(struct perf_link *link, u32 cpu, const struct perf_event
 		take_name(&link->tasks, body, header->misc & PERF_RECORD_MISC_COMM_EXEC);
 		break;
 	case PERF_RECORD_THROTTLE:
-		link->cpus[cpu].gap = "the kernel held events back; the trace marks the gaps";
+	case PERF_RECORD_UNTHROTTLE:
+		losses_take_throttle(link, cpu, header->type == PERF_RECORD_THROTTLE,
+				     perf_record_time(header));
 		break;
-	case PERF_RECORD_LOST: /* it counts parcels and forks too, so the spouts know better */
+	case PERF_RECORD_LOST:
 		cursor_get(&body, u64);
-		link->cpus[cpu].losing = true;
 		link->cpus[cpu].width_in_doubt = true;
 		link->cpus[cpu].holder.known = false;
 		tasks_note_overflow(&link->tasks);
-		tasks_rescan(&link->tasks, link->clock.last.perf);
-		if (!link->counts_lost)
-			add_lost(link, cpu, cursor_get(&body, u64));
+		losses_take_overflow(link, cpu, cursor_get(&body, u64), perf_record_time(header));
+		samples_find_missed_forks(link);
 		break;
 	}
 }
@@ -491,6 +621,7 @@ static bool take_run(struct perf_link *link, u64 until)
 	for (header = perf_ring_peek(&first->ring); perf_record_time(header) <= until;
 	     header = perf_ring_peek(&first->ring)) {
 		take_record(link, first - cpus, header);
+		first->losses.last_record = perf_record_time(header);
 		perf_ring_take(&first->ring, header);
 	}
 	first->next_time = perf_record_time(header);
@@ -498,34 +629,6 @@ static bool take_run(struct perf_link *link, u64 until)
 	if (!header && first->ring.was_full)
 		tasks_note_overflow(&link->tasks);
 	return true;
-}
-
-static void count_losses(struct perf_link *link, u32 number, bool final)
-{
-	struct perf_cpu *cpu = &link->cpus[number];
-
-	if (!cpu->ring.control || !(final || cpu->losing))
-		return;
-	if (link->counts_lost)
-		add_lost(link, number, spouts_take_lost(link, number));
-	else if (final && cpu->ring.ends_full)
-		cpu->gap = "the last kernel events may have found no room; the trace marks the gap";
-	/* Which events are kept, and the names that they get, depend on what the ring's owner
-	 * reports. */
-	if (link->counts_lost ? perf_take_lost(cpu->ring.fd, &cpu->news_lost) : cpu->losing)
-		cpu->gap =
-			"a full ring may have hidden forks or new names; the trace marks the gap";
-	cpu->losing = false;
-}
-
-static void mark_gap(struct perf_link *link, u32 cpu)
-{
-	const char *reason = steal(link->cpus[cpu].gap);
-
-	if (!reason)
-		return;
-	drain_note_gap(link->link.buffer, cpu);
-	session_note(link->link.buffer->channel->session, "%s", reason);
 }
 
 /*
@@ -537,7 +640,7 @@ void samples_drain(struct perf_link *link, bool final)
 	u64 until = perf_clock_update(&link->clock);
 	u32 count = link->cpu_count;
 
-	tasks_rescan(&link->tasks, until);
+	samples_find_missed_forks(link);
 	for (struct perf_cpu *cpu = link->cpus; cpu < link->cpus + count; cpu++) {
 		perf_ring_refresh(&cpu->ring);
 		cpu->next_time = perf_record_time(perf_ring_peek(&cpu->ring));
@@ -550,7 +653,6 @@ void samples_drain(struct perf_link *link, bool final)
 		perf_ring_refresh(&link->cpus[cpu].ring);
 		if (link->cpus[cpu].ring.was_full)
 			tasks_note_overflow(&link->tasks);
-		count_losses(link, cpu, final);
-		mark_gap(link, cpu);
 	}
+	losses_settle(link, final);
 }
