@@ -48,11 +48,6 @@ static int put(struct copy *copy, int fd, const void *bytes, size_t size)
 	return errno ? fail_errno("cannot write in '%s'", copy->path) : 0;
 }
 
-static bool is_ours(const struct schema *schema)
-{
-	return string_is(schema_setting(schema, "producer_name"), "wisp");
-}
-
 static int copy_metadata(struct copy *copy, const struct schema *schema)
 {
 	autofree char *path = string_printf("%s/metadata", schema->folder);
@@ -61,7 +56,7 @@ static int copy_metadata(struct copy *copy, const struct schema *schema)
 		file_read(AT_FDCWD, path, METADATA_SIZE_MAX, &bytes) ?: create(copy, path);
 
 	vector_for_each(class, &schema->streams)
-		if (is_ours(schema) && (*class)->event_context && !(*class)->by_id.count &&
+		if (schema->is_wisp && (*class)->event_context && !(*class)->by_id.count &&
 		    !(*class)->has_placeholder)
 			ctf_declare_placeholder(&bytes, (*class)->id);
 	return fd < 0 ? fd : put(copy, fd, bytes.bytes, bytes.length);
@@ -160,7 +155,7 @@ static int copy_file(struct copy *copy, const struct stream_file *file)
 		if (fault)
 			break;
 		if (packet.header_size == sizeof(struct ctf_packet_header) &&
-		    (is_ours(file->schema) || packet.content_size > packet.size))
+		    (file->schema->is_wisp || packet.content_size > packet.size))
 			error = copy_ours(copy, fd, file, at, &packet);
 		else
 			error = copy_plain(copy, fd, file, at, at + packet.size);
@@ -175,9 +170,11 @@ static int copy_stream(struct copy *copy, const struct stream *stream)
 {
 	int error = 0;
 
-	copy->shift = 0;
-	vector_for_each(file, &stream->files)
+	vector_for_each(file, &stream->files) {
+		if (file == stream->files.items || !files_share_uuid(file[-1], *file))
+			copy->shift = 0;
 		error = error ?: copy_file(copy, *file);
+	}
 	return error;
 }
 

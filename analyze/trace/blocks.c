@@ -79,6 +79,7 @@ static void take_environment(struct lexer *lexer, const struct block *block)
 
 static void use_clock(struct schema *schema, const struct clock *clock)
 {
+	schema->clock_uuid = clock->uuid;
 	schema->frequency = clock->frequency;
 	schema->origin = clock->origin;
 }
@@ -96,8 +97,8 @@ static void take_clock(struct lexer *lexer, const struct block *block)
 	cycles = cycles % frequency + (cycles % frequency < 0 ? frequency : 0);
 	if (frequency != SECOND)
 		cycles = 1e9 * cycles / frequency;
-	*clock = (struct clock){ block_value(block, "name", ""), frequency,
-				 seconds * SECOND + cycles };
+	*clock = (struct clock){ block_value(block, "name", ""), block_value(block, "uuid", NULL),
+				 frequency, seconds * SECOND + cycles };
 	if (!lexer->schema->clock)
 		use_clock(lexer->schema, clock);
 }

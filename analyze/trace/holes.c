@@ -10,15 +10,6 @@
  */
 #include "analyze/trace/stream.h"
 
-/* In the id of a stream of wisp's, whose low half is otherwise the ring's number. */
-#define STREAM_OF_LOSSES (1U << 31)
-
-static bool is_of_losses(const struct schema *schema, const struct packet *packet)
-{
-	return schema->is_wisp && packet->instance != NOT_GIVEN &&
-	       packet->instance & STREAM_OF_LOSSES;
-}
-
 /* It also takes what belongs to no ring, or to one whose own stream could not be made. */
 static bool is_first_of_losses(const struct schema *schema, const struct packet *packet)
 {
@@ -86,7 +77,7 @@ void holes_note_first_packet(const struct schema *schema, const struct packet *p
 /* A ring of wisp's that had no record before begins when the rings were made. */
 static bool had_earlier_events(const struct schema *schema, const struct packet *packet)
 {
-	if (is_of_losses(schema, packet))
+	if (packet_is_of_losses(schema, packet))
 		return false;
 	if (packet->sequence && packet->sequence != NOT_GIVEN)
 		return true;
@@ -102,14 +93,29 @@ static void end_loss(struct stream *stream, u64 time)
 	stream->loss.events = 0;
 }
 
+/* What the stream's count stood at before @packet. */
+static u64 counted_before(const struct stream *stream, const struct packet *packet)
+{
+	const struct stream_file *file = stream_file(stream), *before = stream->packet_file;
+	/* The count in the first packet of a snapshot or chunk is about earlier times. */
+	u64 afresh = packet->sequence ? packet->discarded : 0;
+
+	if (!before)
+		return afresh;
+	if (before->schema == file->schema || files_share_uuid(before, file))
+		return stream->packet.discarded;
+	/* wisp's chunks, which join exactly, each count from 0. Its snapshots all count on. */
+	if (!files_share_rings(before, file) ||
+	    (!packet->sequence && packet->begin == stream->seam.covered))
+		return afresh;
+	return stream->packet.discarded;
+}
+
 static void take_count(struct stream *stream, struct packet *packet, u64 begin, u64 end)
 {
 	const struct schema *schema = stream_file(stream)->schema;
-	/* The count in the first packet of a snapshot or chunk is about earlier times. */
-	u64 counted = stream->packet.class ? stream->packet.discarded :
-		      packet->sequence	   ? packet->discarded :
-					     0;
 	struct hole loss = hole_in(stream, packet, HOLE_LOSS, begin, end);
+	u64 counted = counted_before(stream, packet);
 
 	loss.events = (packet->discarded - counted) & packet->discarded_mask;
 	/* LTTng's count can step back. What it then makes up has been counted already. */
@@ -121,30 +127,58 @@ static void take_count(struct stream *stream, struct packet *packet, u64 begin, 
 		note(stream, packet, loss);
 }
 
-void holes_take_packet(struct stream *stream, struct packet *packet)
+static bool skips_packets(const struct stream *stream, const struct packet *packet)
+{
+	if (stream->seam.is_open && packet->end <= stream->seam.covered)
+		return false;
+	return packet->sequence > stream->packet.sequence &&
+	       packet->sequence - stream->packet.sequence > 1;
+}
+
+/* Between two sub-traces. LTTng numbers its packets through them all. */
+static bool leaves_a_stretch(const struct stream *stream, const struct packet *packet)
 {
 	const struct schema *schema = stream_file(stream)->schema;
-	const struct packet *before = stream->packet.class ? &stream->packet : NULL;
+
+	if (packet->begin <= stream->seam.covered || packet_is_of_losses(schema, packet))
+		return false;
+	return schema->is_wisp || packet->sequence != stream->packet.sequence + 1;
+}
+
+void holes_take_packet(struct stream *stream, struct packet *packet)
+{
+	const struct stream_file *before = stream->packet_file;
+	const struct schema *schema = stream_file(stream)->schema;
 	u64 begin = schema_time(schema, packet->begin);
 	u64 end = packet->end == NOT_GIVEN ? NOT_GIVEN : schema_time(schema, packet->end);
-	u64 since = before ? schema_time(schema, min(before->end, packet->begin)) : begin;
+	u64 since = before ? schema_time(schema, max(stream->seam.covered, stream->latest_cycles)) :
+			     begin;
 
 	end_loss(stream, NOT_GIVEN);
-	if (!before && had_earlier_events(schema, packet))
-		note(stream, packet, hole_in(stream, packet, HOLE_UNWRITTEN, 0, begin));
-	if (before && packet->sequence > before->sequence &&
-	    packet->sequence - before->sequence > 1)
+	if (!before) {
+		u64 opened = packet->class->opened ? schema_time(schema, packet->class->opened) : 0;
+
+		if (had_earlier_events(schema, packet))
+			note(stream, packet,
+			     hole_in(stream, packet, HOLE_UNWRITTEN, opened, begin));
+	} else if (before->schema != schema) {
+		if (leaves_a_stretch(stream, packet))
+			note(stream, packet, hole_in(stream, packet, HOLE_UNWRITTEN, since, begin));
+	} else if (skips_packets(stream, packet)) {
 		note(stream, packet,
 		     hole_in(stream, packet, HOLE_GAP, since,
-			     is_of_losses(schema, packet) ? end : begin));
+			     packet_is_of_losses(schema, packet) ? end : begin));
+	}
 	take_count(stream, packet, since, end);
 }
 
-/* The time of the last good event or, if the stream has had none, of its last packet's end. */
+/* The time of the last good event or, if the stream has had none, of its last packet. */
 static u64 read_until(const struct stream *stream)
 {
-	if (stream->cycles)
-		return cycles_to_time(stream->cycles, stream->frequency, stream->origin);
+	u64 cycles = max(stream->cycles, stream->latest_cycles);
+
+	if (cycles)
+		return cycles_to_time(cycles, stream->frequency, stream->origin);
 	if (!stream->packet.class || stream->packet.content_size > stream->packet.header_size)
 		return 0;
 	return schema_time(stream_file(stream)->schema, stream->packet.begin);
@@ -177,7 +211,8 @@ void holes_end_stream(struct stream *stream)
 		return;
 	stream->ended = true;
 	holes_end_at(stream, NOT_GIVEN);
-	if (!schema->unfinished || (stream->packet.class && is_of_losses(schema, &stream->packet)))
+	if (!schema->unfinished ||
+	    (stream->packet.class && packet_is_of_losses(schema, &stream->packet)))
 		return;
 	rest = hole_in(stream, &stream->packet, HOLE_UNWRITTEN, read_until(stream), NOT_GIVEN);
 	keep(trace, &rest);

@@ -14,7 +14,7 @@ static __noinline const u8 *walk_header(struct stream *stream, u64 *id, u64 *cyc
 	const struct walk_number *time;
 	struct walk walk;
 
-	walk_start(&walk, stream_file(stream)->schema, stream->event.packet, stream->at,
+	walk_start(&walk, stream->packet_file->schema, stream->event.packet, stream->at,
 		   stream->end);
 	if (!walk_value(&walk, NULL, stream->packet.class->event_header))
 		return stream->end + 1;
@@ -133,15 +133,26 @@ static __always_inline bool decode(struct stream *stream)
 	return true;
 }
 
+u64 stream_peek(struct stream *stream)
+{
+	u64 id, cycles = 0;
+
+	return decode_header(stream, &id, &cycles) <= stream->end ? cycles : stream->cycles;
+}
+
+static bool is_repeat(struct stream *stream)
+{
+	return (stream->seam.is_open || stream->seam.watches) && seam_repeats(stream);
+}
+
 /* Decodes the next event into `event`. False if there is none, or none yet. */
 static bool stream_advance(struct stream *stream)
 {
 	while (stream->at < stream->end || stream_next_packet(stream)) {
-		if (!decode(stream))
+		if (!decode(stream) || is_repeat(stream))
 			continue;
 		holes_end_at(stream, stream->event.time);
-		if (stream->cycles >= stream->skip_before &&
-		    stream->event.time >= stream->trace->options.begin)
+		if (stream->event.time >= stream->trace->options.begin)
 			return true;
 	}
 	holes_end_stream(stream);
@@ -239,7 +250,7 @@ const struct event *trace_next(struct trace *trace)
 {
 	struct stream *stream = trace->current;
 
-	if (unlikely(!stream || stream->at >= stream->end || !decode(stream)))
+	if (unlikely(!stream || (uintptr_t)stream->at >= stream->quick_end || !decode(stream)))
 		return next_slowly(trace);
 	if (likely(stream->event.time <= trace->run_until))
 		return &stream->event;

@@ -132,11 +132,6 @@ static bool find_packet(struct stream *stream, struct packet *packet)
 		stream->file_index++;
 		stream->next_offset = 0;
 		stream->lost_its_place = false;
-		/* Two snapshots of one session may hold the same events. */
-		if (stream->packet.class && stream->packet.end != NOT_GIVEN &&
-		    stream_file(stream)->begin <
-			    schema_time(stream_file(stream)->schema, stream->packet.end))
-			stream->skip_before = stream->cycles + 1;
 	}
 	return !stream->trace->options.follow_margin ||
 	       packet->size <= stream_file(stream)->size - stream->next_offset;
@@ -165,25 +160,19 @@ static const u8 *unpack(struct stream *stream, const u8 *bytes, u64 size)
 	return (const u8 *)whole->bytes;
 }
 
-static bool enter_packet(struct stream *stream)
+static bool load_packet(struct stream *stream)
 {
-	const struct stream_file *file = stream_file(stream);
+	const struct stream_file *file = stream->packet_file;
 	const struct packet *packet = &stream->packet;
 	u64 size = min(min(packet->content_size, packet->size), file->size - stream->offset);
 	const u8 *bytes = window_view(&stream->window, file, stream->offset, size);
 
 	if (bytes && is_packed(packet)) {
-		if (stream->cut_short)
-			return false;
 		bytes = unpack(stream, bytes, size);
 		size = packet->content_size;
 	}
-	if (!bytes) {
-		stream_note_damage(stream, stream->offset, failure());
+	if (!bytes)
 		return false;
-	}
-	if (packet->begin < stream->cycles && packet->begin && !stream->skip_before)
-		stream_note_damage(stream, stream->offset, "time runs backwards");
 	stream->at = bytes + packet->header_size;
 	stream->end = bytes + size;
 	stream->cycles = packet->begin ?: stream->cycles;
@@ -194,6 +183,46 @@ static bool enter_packet(struct stream *stream)
 	stream->event.packet = bytes;
 	stream->event.cpu = packet->cpu;
 	stream_load_classes(stream);
+	return true;
+}
+
+void file_survey(struct trace *trace, struct stream_file *file)
+{
+	struct stream scout = { .trace = trace, .packet_file = file };
+	struct packet *packet = &scout.packet;
+
+	if (file->surveyed && !trace->options.follow_margin)
+		return;
+	file->surveyed = true;
+	file->has_events = false;
+	file->first_cycle = file->last_cycle = file->head.begin;
+	for (; scout.offset < file->size &&
+	       !packet_read(trace, &scout.window, file, scout.offset, packet);
+	     scout.offset += packet->size) {
+		if (packet->content_size == packet->header_size)
+			continue;
+		if (!file->has_events && load_packet(&scout))
+			file->first_cycle = min(stream_peek(&scout), packet->end);
+		file->has_events = true;
+		file->last_cycle = packet->end == NOT_GIVEN ? packet->begin : packet->end;
+	}
+	window_close(&scout.window);
+	text_free(&scout.unpacked);
+}
+
+static bool enter_packet(struct stream *stream)
+{
+	const struct packet *packet = &stream->packet;
+
+	if (stream->cut_short && is_packed(packet))
+		return false;
+	if (packet->begin < stream->cycles && packet->begin && !stream->seam.is_open)
+		stream_note_damage(stream, stream->offset, "time runs backwards");
+	if (!load_packet(stream)) {
+		stream_note_damage(stream, stream->offset, failure());
+		return false;
+	}
+	stream->quick_end = stream->seam.watches ? 0 : (uintptr_t)stream->end;
 	return true;
 }
 
@@ -213,7 +242,8 @@ static bool is_wanted(const struct stream *stream)
 {
 	const struct packet *packet = &stream->packet;
 
-	return packet->content_size > packet->header_size && packet->end >= stream->skip_before &&
+	return packet->content_size > packet->header_size &&
+	       (!stream->seam.is_open || packet->end >= stream->seam.cycles) &&
 	       (packet->end == NOT_GIVEN || schema_time(stream_file(stream)->schema, packet->end) >=
 						    stream->trace->options.begin);
 }
@@ -223,12 +253,12 @@ bool stream_next_packet(struct stream *stream)
 	struct trace *trace = stream->trace;
 	struct packet packet;
 
+	stream->latest_cycles = max(stream->latest_cycles, stream->cycles);
 	for (leave_packet(stream); find_packet(stream, &packet); leave_packet(stream)) {
-		if (packet.begin >= stream->skip_before)
-			stream->skip_before = 0;
-		if (!stream->skip_before)
-			holes_take_packet(stream, &packet);
+		holes_take_packet(stream, &packet);
+		seam_take_packet(stream, &packet);
 		stream->packet = packet;
+		stream->packet_file = stream_file(stream);
 		stream->offset = stream->next_offset;
 		stream->next_offset += packet.size;
 		stream->cut_short = stream->next_offset > stream_file(stream)->size;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Finds the sub-traces and stream files under a folder, and strings the files into streams. */
+/* Finds the sub-traces and stream files under a folder. */
 #include <search.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -8,15 +8,22 @@
 #include "analyze/trace/stream.h"
 #include "common/base/error.h"
 #include "common/base/file.h"
-#include "common/base/order.h"
 #include "common/ctf/packet.h"
+
+static int compare_hosts(const void *a, const void *b)
+{
+	return strcmp(((const struct schema *)a)->host, ((const struct schema *)b)->host);
+}
 
 static void index_host(struct trace *trace, struct schema *schema)
 {
-	for (schema->host_index = 0; schema->host_index < trace->hosts.count; schema->host_index++)
-		if (string_is(trace->hosts.items[schema->host_index], schema->host))
-			return;
-	*vector_add(&trace->hosts) = schema->host;
+	const struct schema *first =
+		*(struct schema **)tsearch(schema, &trace->known_hosts, compare_hosts);
+
+	schema->host_index = first == schema ? trace->hosts.count : first->host_index;
+	schema->is_indexed = true;
+	if (first == schema)
+		*vector_add(&trace->hosts) = schema->host;
 }
 
 static int load_schema(struct trace *trace, struct schema *schema)
@@ -28,11 +35,13 @@ static int load_schema(struct trace *trace, struct schema *schema)
 		schema->events.items[known]->index = trace->classes.count;
 		*vector_add(&trace->classes) = schema->events.items[known];
 	}
-	vector_for_each(stream, &trace->streams)
-		if ((*stream)->packet.class)
-			stream_load_classes(*stream);
-	if (schema->streams.count)
+	if (schema->is_indexed) {
+		vector_for_each(stream, &trace->streams)
+			if ((*stream)->packet.class)
+				stream_load_classes(*stream);
+	} else if (schema->streams.count) {
 		index_host(trace, schema);
+	}
 	return error;
 }
 
@@ -176,7 +185,7 @@ int trace_search(struct trace *trace)
 	return scan_folder(trace, trace->path, 0, (struct marks){});
 }
 
-static void measure(struct trace *trace, struct stream_file *file)
+void file_measure(struct trace *trace, struct stream_file *file)
 {
 	u64 *past = &file->past_sizes[trace->ticks % GROWTH_TICKS];
 	struct statx status;
@@ -190,87 +199,12 @@ static void measure(struct trace *trace, struct stream_file *file)
 	*past = file->size;
 }
 
-struct arrival {
-	struct stream_file *file;
-	struct packet packet;
-};
-
-/* Rotation and size limits cut one stream into files, which may be in several folders. */
-static struct stream *stream_continued_by(struct trace *trace, const struct arrival *arrival)
-{
-	const struct schema *schema = arrival->file->schema;
-
-	if (!arrival->packet.class || arrival->packet.instance == NOT_GIVEN || !schema->has_uuid)
-		return NULL;
-	vector_for_each(known, &trace->streams) {
-		struct stream *stream = *known;
-
-		if (stream->instance == arrival->packet.instance &&
-		    stream->stream_id == arrival->packet.class->id &&
-		    !memcmp(stream->files.items[0]->schema->uuid, schema->uuid, UUID_SIZE))
-			return stream;
-	}
-	return NULL;
-}
-
-static void place_file(struct trace *trace, const struct arrival *arrival)
-{
-	struct stream *stream = stream_continued_by(trace, arrival);
-	const struct packet *packet = &arrival->packet;
-
-	if (!stream) {
-		stream = zalloc(sizeof(*stream));
-		stream->trace = trace;
-		stream->number = trace->streams.count;
-		stream->instance = packet->class ? packet->instance : NOT_GIVEN;
-		stream->stream_id = packet->class ? packet->class->id : 0;
-		*vector_add(&trace->streams) = stream;
-	}
-	if (packet->class)
-		holes_note_first_packet(arrival->file->schema, packet);
-	*vector_add(&stream->files) = arrival->file;
-	arrival->file->placed = true;
-}
-
-static int compare_arrivals(const void *left, const void *right)
-{
-	const struct arrival *a = left, *b = right;
-
-	return order_of(a->file->begin, b->file->begin) ?: strverscmp(a->file->path, b->file->path);
-}
-
-/* False while a growing file has no whole header yet. A bad one is reported by its stream. */
-static bool read_first_packet(struct trace *trace, struct arrival *arrival)
-{
-	struct window window = {};
-	int error = packet_read(trace, &window, arrival->file, 0, &arrival->packet);
-
-	window_close(&window);
-	if (error)
-		arrival->packet.class = NULL;
-	else
-		arrival->file->begin = schema_time(arrival->file->schema, arrival->packet.begin);
-	return error != -EAGAIN || !trace->options.follow_margin;
-}
-
 int trace_scan(struct trace *trace, bool find_new)
 {
-	autofree VECTOR(struct arrival) arrivals = {};
 	int error = find_new ? trace_search(trace) : 0;
 
 	trace_align_hosts(trace);
-	/* Reading a packet may search again, and so add files. */
-	for (size_t i = 0; i < trace->files.count; i++) {
-		struct arrival arrival = { trace->files.items[i] };
-
-		measure(trace, arrival.file);
-		if (!arrival.file->placed && arrival.file->size &&
-		    read_first_packet(trace, &arrival))
-			*vector_add(&arrivals) = arrival;
-	}
-	vector_sort(&arrivals, compare_arrivals);
-	vector_for_each(arrival, &arrivals)
-		place_file(trace, arrival);
+	chain_new_files(trace);
 	trace->started = false;
 	return error;
 }

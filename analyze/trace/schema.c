@@ -115,7 +115,8 @@ int schema_load(struct schema *schema)
 	error = schema_parse(schema, text_string(&text), text.length);
 	if (cut && !error)
 		error = fail(-EBADMSG, "%s", cut);
-	schema->host = schema_setting(schema, "hostname") ?: "";
+	if (!schema->is_indexed)
+		schema->host = schema_setting(schema, "hostname") ?: "";
 	schema->is_kernel = string_is(schema_setting(schema, "domain"), "kernel");
 	schema->is_wisp = string_is(schema_setting(schema, "producer_name"), "wisp");
 	return compile_new_events(schema) ?: error;

@@ -159,6 +159,7 @@ struct setting {
 
 struct clock {
 	const char *name;
+	const char *uuid;
 	u64 frequency;
 	s64 origin;
 };
@@ -168,13 +169,15 @@ struct schema {
 	char *folder;
 	const char *host;
 	u32 host_index;
+	bool is_indexed; /* it has that, and streams may be using it */
 	bool is_kernel;
 	bool is_wisp;	 /* wisp wrote it */
 	bool unfinished; /* its writer is at work or was killed, so its files may end anywhere */
 	bool big_endian;
 	bool has_uuid;
 	u8 uuid[UUID_SIZE];
-	u32 uuid_end; /* where it ends in a packet's header, or 0 */
+	u32 uuid_end;		/* where it ends in a packet's header, or 0 */
+	const char *clock_uuid; /* or NULL */
 	u64 frequency;
 	s64 origin; /* the clock's zero, in nanoseconds since 1970 */
 	const struct type *packet_header;

@@ -12,6 +12,11 @@
 #include "common/compress/pack.h"
 
 #define NOT_GIVEN (~0ULL)
+#define GROWTH_TICKS 8
+#define SEAM_EVENTS_MAX (1 << 20)
+
+/* In the id of a stream of wisp's, whose low half is otherwise the ring's number. */
+#define STREAM_OF_LOSSES (1U << 31)
 
 struct packet {
 	const struct stream_class *class;
@@ -27,9 +32,40 @@ struct packet {
 	u32 cpu;
 };
 
+struct stream_file {
+	struct inode inode;
+	struct trace *trace;
+	char *path; /* where it was last seen */
+	struct schema *schema;
+	u64 size;
+	u64 consumed;
+	struct packet head; /* its first; it has no class if that is damaged */
+	u64 first_cycle;    /* of its events, once it is surveyed */
+	u64 last_cycle;
+	bool surveyed;
+	bool has_events;
+	bool is_repeated;	      /* a later file of its stream may have its last events too */
+	bool missing;		      /* from its path, so it will not grow */
+	bool placed;		      /* in a stream */
+	u64 past_sizes[GROWTH_TICKS]; /* while following */
+	u64 ripe_size;		      /* its size one margin ago */
+};
+
+/* See seam.c. Times are in cycles. */
+struct seam {
+	u64 covered;  /* the latest end of a packet */
+	bool is_open; /* the files overlap, and no event has been new yet */
+	bool watches; /* this packet's events may come again */
+	u64 cycles;   /* of the last event before it opened */
+	u64 hashed_cycles;
+	VECTOR(u64) hashes; /* of the events of that time */
+	size_t matched;
+};
+
 struct stream {
 	/* What each event needs. */
 	const u8 *at;
+	uintptr_t quick_end; /* `end`, or 0 if this packet's events need more than decoding */
 	const u8 *end;
 	u64 cycles;
 	u64 last_cycle;
@@ -53,10 +89,11 @@ struct stream {
 	bool ended;
 	bool in_damage; /* no event has been read since `damage_begin` */
 	u64 damage_begin;
-	struct hole loss; /* if it has events, it ends at the packet's first */
-	u64 skip_before;  /* in cycles */
-	u64 stream_id;
-	u64 instance;
+	struct hole loss;  /* if it has events, it ends at the packet's first */
+	u64 latest_cycles; /* of the events of earlier packets */
+	const struct stream_file *packet_file;
+	struct stream_file *furthest; /* the file that ends last */
+	struct seam seam;
 	u32 number; /* orders events of the same time */
 	struct event event;
 };
@@ -64,6 +101,12 @@ struct stream {
 static inline struct stream_file *stream_file(const struct stream *stream)
 {
 	return stream->files.items[stream->file_index];
+}
+
+static inline bool packet_is_of_losses(const struct schema *schema, const struct packet *packet)
+{
+	return schema->is_wisp && packet->instance != NOT_GIVEN &&
+	       packet->instance & STREAM_OF_LOSSES;
 }
 
 /* The same arithmetic as babeltrace2's, so that both print the same nanosecond. */
@@ -96,6 +139,24 @@ bool stream_next_packet(struct stream *stream);
 /* Gives up the current packet from @place on. */
 void stream_abandon_packet(struct stream *stream, const u8 *place, const char *cause);
 void stream_load_classes(struct stream *stream);
+/* The time of the next event, in cycles. */
+u64 stream_peek(struct stream *stream);
+
+/* Finds the times of a file's first and last events. It takes a walk over all packet headers. */
+void file_survey(struct trace *trace, struct stream_file *file);
+void file_measure(struct trace *trace, struct stream_file *file);
+
+/* Measures all files, and gives each new one to a stream. */
+void chain_new_files(struct trace *trace);
+void chain_free(struct trace *trace);
+bool files_share_uuid(const struct stream_file *a, const struct stream_file *b);
+/* Whether two files of one name were read from the same ring, from the same position on. */
+bool files_share_rings(const struct stream_file *a, const struct stream_file *b);
+
+/* Before @packet becomes the stream's latest. */
+void seam_take_packet(struct stream *stream, const struct packet *packet);
+/* Whether the event just decoded was in an earlier file. */
+bool seam_repeats(struct stream *stream);
 
 /* Finds new sub-traces and files, and measures the known ones. */
 int trace_scan(struct trace *trace, bool find_new);

@@ -66,9 +66,12 @@ void trace_close(struct trace **closing)
 	progress_end(trace->progress);
 	tdestroy(trace->known_folders, keep);
 	tdestroy(trace->known_files, keep);
+	tdestroy(trace->known_hosts, keep);
+	chain_free(trace);
 	vector_for_each(stream, &trace->streams) {
 		window_close(&(*stream)->window);
 		text_free(&(*stream)->unpacked);
+		free((*stream)->seam.hashes.items);
 		free((*stream)->files.items);
 		free(*stream);
 	}
@@ -135,22 +138,15 @@ u64 trace_first_time(const struct trace *trace)
 
 u64 trace_last_time(struct trace *trace)
 {
-	struct window window = {};
 	u64 last = 0;
 
 	vector_for_each(stream, &trace->streams) {
-		const struct stream_file *file = (*stream)->files.items[(*stream)->files.count - 1];
-		struct packet packet;
+		struct stream_file *file = (*stream)->furthest;
 
-		for (u64 at = 0; at < file->size && !packet_read(trace, &window, file, at, &packet);
-		     at += packet.size) {
-			u64 end = packet.end == NOT_GIVEN ? packet.begin : packet.end;
-
-			if (packet.content_size > packet.header_size)
-				last = max(last, schema_time(file->schema, end));
-		}
+		file_survey(trace, file);
+		if (file->has_events)
+			last = max(last, schema_time(file->schema, file->last_cycle));
 	}
-	window_close(&window);
 	return last;
 }
 

@@ -70,6 +70,9 @@ struct trace {
 	VECTOR(struct stream_file *) files;
 	void *known_folders; /* schemas and files, by inode */
 	void *known_files;
+	void *known_hosts; /* the first schema of each */
+	void *sources;	   /* see chain.c */
+	u32 source_count;
 	u64 next_search;
 	struct unpacker *unpacker;
 	size_t aligned; /* schemas that are on the common timeline */

@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "analyze/trace/stream.h"
 #include "common/base/error.h"
 #include "common/base/memory.h"
 #include "common/base/units.h"

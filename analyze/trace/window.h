@@ -6,23 +6,10 @@
 #ifndef WISP_ANALYZE_TRACE_WINDOW_H
 #define WISP_ANALYZE_TRACE_WINDOW_H
 
-#include "common/base/inode.h"
+#include "common/base/memory.h"
 
-#define GROWTH_TICKS 8
-
-struct stream_file {
-	struct inode inode;
-	struct trace *trace;
-	char *path; /* where it was last seen */
-	struct schema *schema;
-	u64 size;
-	u64 consumed;
-	u64 begin;		      /* the time of its first packet */
-	bool missing;		      /* from its path, so it will not grow */
-	bool placed;		      /* in a stream */
-	u64 past_sizes[GROWTH_TICKS]; /* while following */
-	u64 ripe_size;		      /* its size one margin ago */
-};
+struct stream_file;
+struct trace;
 
 struct window {
 	const struct stream_file *file;
