@@ -130,6 +130,12 @@ bool files_share_rings(const struct stream_file *a, const struct stream_file *b)
 	       (a->head.class->opened || a->schema->origin == b->schema->origin);
 }
 
+static bool repeats(const struct stream_file *file, const struct stream_file *before)
+{
+	return file->has_events && file->first_cycle <= before->last_cycle &&
+	       files_share_rings(before, file);
+}
+
 static bool may_follow(const struct stream_file *before, const struct stream_file *file)
 {
 	if (files_share_uuid(before, file))
@@ -187,12 +193,12 @@ static void place_file(struct trace *trace, const struct arrival *arrival)
 		stream->trace = trace;
 		stream->number = trace->streams.count;
 		*vector_add(&arrival->source->streams) = stream;
-	} else if (file->surveyed && file->first_cycle <= stream->furthest->last_cycle) {
+	} else if (repeats(file, stream->furthest)) {
 		stream->furthest->is_repeated = true;
 		agree_on_origin(trace, stream->furthest->schema, file->schema);
 	}
 	if (!stream->furthest || !file->surveyed ||
-	    file->last_cycle >= stream->furthest->last_cycle)
+	    (file->has_events && file->last_cycle >= stream->furthest->last_cycle))
 		stream->furthest = file;
 	*vector_add(&stream->files) = file;
 	file->placed = true;

@@ -68,10 +68,13 @@ static void note(struct stream *stream, const struct packet *packet, struct hole
 	keep(stream->trace, &hole);
 }
 
+/* wisp opens one of the first ring's streams at once: that of losses or, in 1.0.0, the only one. */
 void holes_note_first_packet(const struct schema *schema, const struct packet *packet)
 {
-	if (is_first_of_losses(schema, packet) && !packet->sequence)
-		schema_stream(schema, packet->class->id)->opened = packet->begin;
+	struct stream_class *class = schema_stream(schema, packet->class->id);
+
+	if (schema->is_wisp && !((u32)packet->instance & ~STREAM_OF_LOSSES) && !packet->sequence)
+		class->opened = min(class->opened ?: packet->begin, packet->begin);
 }
 
 /* A ring of wisp's that had no record before begins when the rings were made. */
@@ -111,6 +114,16 @@ static u64 counted_before(const struct stream *stream, const struct packet *pack
 	return stream->packet.discarded;
 }
 
+/* 1.0.0 also counts in empty packets between those with records. */
+static void await_event(struct stream *stream, struct hole loss)
+{
+	if (stream->loss.events)
+		loss.begin = stream->loss.begin;
+	loss.events += stream->loss.events;
+	loss.end = NOT_GIVEN;
+	stream->loss = loss;
+}
+
 static void take_count(struct stream *stream, struct packet *packet, u64 begin, u64 end)
 {
 	const struct schema *schema = stream_file(stream)->schema;
@@ -121,10 +134,12 @@ static void take_count(struct stream *stream, struct packet *packet, u64 begin, 
 	/* LTTng's count can step back. What it then makes up has been counted already. */
 	if (loss.events > packet->discarded_mask / 2)
 		packet->discarded = counted;
-	else if (schema->is_wisp && packet->content_size > packet->header_size)
-		stream->loss = loss;
+	else if (loss.events && schema->is_wisp && !packet_is_of_losses(schema, packet))
+		await_event(stream, loss);
 	else if (loss.events)
 		note(stream, packet, loss);
+	if (!packet_is_empty(packet))
+		stream->loss.end = min(stream->loss.end, max(stream->loss.begin, end));
 }
 
 static bool skips_packets(const struct stream *stream, const struct packet *packet)
@@ -145,6 +160,17 @@ static bool leaves_a_stretch(const struct stream *stream, const struct packet *p
 	return schema->is_wisp || packet->sequence != stream->packet.sequence + 1;
 }
 
+/* 1.0.0 opens the first ring's stream before it knows what has been overwritten. */
+static bool follows_early_opener(const struct stream *stream, const struct packet *packet)
+{
+	const struct schema *schema = stream_file(stream)->schema;
+	/* Split files' packets are set about a nanosecond apart. */
+	u64 slack = schema->frequency / SECOND + 2;
+
+	return schema->is_wisp && packet_is_empty(&stream->packet) && !packet_is_empty(packet) &&
+	       packet->begin > stream->seam.covered + slack;
+}
+
 void holes_take_packet(struct stream *stream, struct packet *packet)
 {
 	const struct stream_file *before = stream->packet_file;
@@ -154,20 +180,21 @@ void holes_take_packet(struct stream *stream, struct packet *packet)
 	u64 since = before ? schema_time(schema, max(stream->seam.covered, stream->latest_cycles)) :
 			     begin;
 
-	end_loss(stream, NOT_GIVEN);
+	if (stream->loss.end != NOT_GIVEN)
+		end_loss(stream, NOT_GIVEN);
 	if (!before) {
 		u64 opened = packet->class->opened ? schema_time(schema, packet->class->opened) : 0;
 
 		if (had_earlier_events(schema, packet))
 			note(stream, packet,
 			     hole_in(stream, packet, HOLE_UNWRITTEN, opened, begin));
-	} else if (before->schema != schema) {
-		if (leaves_a_stretch(stream, packet))
-			note(stream, packet, hole_in(stream, packet, HOLE_UNWRITTEN, since, begin));
-	} else if (skips_packets(stream, packet)) {
+	} else if (before->schema == schema && skips_packets(stream, packet)) {
 		note(stream, packet,
 		     hole_in(stream, packet, HOLE_GAP, since,
 			     packet_is_of_losses(schema, packet) ? end : begin));
+	} else if (before->schema == schema ? follows_early_opener(stream, packet) :
+					      leaves_a_stretch(stream, packet)) {
+		note(stream, packet, hole_in(stream, packet, HOLE_UNWRITTEN, since, begin));
 	}
 	take_count(stream, packet, since, end);
 }
@@ -179,7 +206,7 @@ static u64 read_until(const struct stream *stream)
 
 	if (cycles)
 		return cycles_to_time(cycles, stream->frequency, stream->origin);
-	if (!stream->packet.class || stream->packet.content_size > stream->packet.header_size)
+	if (!stream->packet.class || !packet_is_empty(&stream->packet))
 		return 0;
 	return schema_time(stream_file(stream)->schema, stream->packet.begin);
 }

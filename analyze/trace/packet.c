@@ -199,7 +199,7 @@ void file_survey(struct trace *trace, struct stream_file *file)
 	for (; scout.offset < file->size &&
 	       !packet_read(trace, &scout.window, file, scout.offset, packet);
 	     scout.offset += packet->size) {
-		if (packet->content_size == packet->header_size)
+		if (packet_is_empty(packet))
 			continue;
 		if (!file->has_events && load_packet(&scout))
 			file->first_cycle = min(stream_peek(&scout), packet->end);
@@ -242,7 +242,7 @@ static bool is_wanted(const struct stream *stream)
 {
 	const struct packet *packet = &stream->packet;
 
-	return packet->content_size > packet->header_size &&
+	return !packet_is_empty(packet) &&
 	       (!stream->seam.is_open || packet->end >= stream->seam.cycles) &&
 	       (packet->end == NOT_GIVEN || schema_time(stream_file(stream)->schema, packet->end) >=
 						    stream->trace->options.begin);

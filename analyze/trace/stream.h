@@ -103,6 +103,11 @@ static inline struct stream_file *stream_file(const struct stream *stream)
 	return stream->files.items[stream->file_index];
 }
 
+static inline bool packet_is_empty(const struct packet *packet)
+{
+	return packet->content_size == packet->header_size;
+}
+
 static inline bool packet_is_of_losses(const struct schema *schema, const struct packet *packet)
 {
 	return schema->is_wisp && packet->instance != NOT_GIVEN &&

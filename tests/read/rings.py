@@ -31,13 +31,15 @@ class Rings:
     """An event is a time, which is also its number, or (time, number)."""
 
     def __init__(self, path, host="alpha", session="s", producer="wisp", origin=0, opened=OPENED,
-                 stream_class=0, identity=None):
+                 stream_class=0, identity=None, released=False):
         self.path, self.stream_class, self.uuid = path, stream_class, identity or uuid.uuid4()
         self.sequence, self.time = {}, {}
         path.mkdir(parents=True)
         (path / "metadata").write_text(METADATA % (self.uuid, host, session, producer, origin,
                                                    stream_class))
-        if producer == "wisp":
+        if released:  # as 1.0.0 did
+            self.packet(0, begin=opened).packet(0)
+        elif producer == "wisp":
             self.packet(LOSSES, begin=opened)
 
     def packet(self, ring, *events, begin=None, lost=0, skip=0):

@@ -68,3 +68,11 @@ def test_chunks_that_join_have_no_hole_and_each_counts_its_own_losses(tmp):
     Rings(tmp / "t/3", opened=55).open(1, 70, begin=60)
     assert holes(tmp / "t") == [("loss", 10, 20, 1, 5), ("loss", 30, 40, 1, 2),
                                 ("unwritten", 40, 60, 1, 0)]
+
+
+def test_the_first_release_has_one_stream_for_each_ring(tmp):
+    Rings(tmp / "t/a", released=True).packet(0, 30, begin=20).open(1, 10)
+    rings = Rings(tmp / "t/b", released=True).packet(0, 60, begin=50).open(1, 10, 70)
+    rings.packet(0, lost=2).packet(0, 80, lost=3)
+    assert holes(tmp / "t") == [("loss", 60, 80, 0, 3), ("unwritten", OPENED, 20, 0, 0),
+                                ("unwritten", 30, 50, 0, 0)]
