@@ -248,6 +248,7 @@ int store_finish(struct store *store, const char *chunk, const json_t *tops, boo
 		if (renameat(store->folder, name, folder, name) && errno != ENOENT)
 			return fail_errno("cannot move '%s' into '%s'", name, path);
 	}
+	ctf_list_streams(folder);
 	if (faccessat(folder, CLOCK_FILE, F_OK, 0) && !clock_save(folder, clock))
 		clock_save(store->folder, store->latest_clock);
 	return ship ? hook_queue(path) : 0;

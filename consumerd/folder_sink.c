@@ -41,17 +41,6 @@ static bool exists(struct output *output, const char *folder)
 	return !fstatat(top_of(output), folder, &status, AT_SYMLINK_NOFOLLOW);
 }
 
-static bool holds_a_trace(struct output *output)
-{
-	static const char *const names[] = { "metadata", "kernel",   "ust",	"probes",
-					     "profile",	 "counters", "archives" };
-
-	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
-		if (exists(output, names[i]))
-			return true;
-	return false;
-}
-
 static int open_folder(struct output *output)
 {
 	ACT_AS(&output->owner);
@@ -63,7 +52,7 @@ static int open_folder(struct output *output)
 	if (faccessat(top, ".", W_OK | X_OK, AT_EACCESS))
 		return fail_errno("cannot write a trace in '%s'", output->url);
 	if (!output->for_snapshots) {
-		if (holds_a_trace(output) ||
+		if (ctf_holds_a_trace(top) ||
 		    (flock(top, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK))
 			return fail(-ENOTEMPTY,
 				    "'%s' already has a trace; remove it or name another folder",
@@ -180,6 +169,7 @@ static int finish(struct output *output, const char *folder, const char *const *
 		if (renameat(top_of(output), *tops, chunk, *tops) && errno != ENOENT)
 			return fail_errno("cannot move '%s/%s' into '%s'", output->url, *tops,
 					  folder);
+	ctf_list_streams(chunk);
 	return 0;
 }
 

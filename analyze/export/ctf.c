@@ -150,7 +150,7 @@ static int copy_file(struct copy *copy, const struct stream_file *file)
 
 		if (!fault && packet.size > file->size - at)
 			fault = fail(-EAGAIN, "the file ends inside a packet");
-		if (fault && (fault != -EAGAIN || !file->schema->unfinished))
+		if (fault && (fault != -EAGAIN || !file_may_end_anywhere(file)))
 			trace_note_damage(copy->trace, file->path, at, failure());
 		if (fault)
 			break;

@@ -213,7 +213,8 @@ static u64 read_until(const struct stream *stream)
 
 void stream_note_damage(struct stream *stream, u64 offset, const char *cause)
 {
-	trace_note_damage(stream->trace, stream_file(stream)->path, offset, cause);
+	if (cause)
+		trace_note_damage(stream->trace, stream_file(stream)->path, offset, cause);
 	if (!stream->in_damage)
 		stream->damage_begin = read_until(stream);
 	stream->in_damage = true;

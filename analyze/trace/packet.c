@@ -116,7 +116,7 @@ static bool find_in_file(struct stream *stream, struct packet *packet)
 	if (!error || (error == -EAGAIN && trace->options.follow_margin))
 		return !error;
 	/* A writer that is at work may not have written it yet, or may have cleared it. */
-	if ((error != -EAGAIN && !file->missing) || !file->schema->unfinished)
+	if ((error != -EAGAIN && !file->missing) || !file_may_end_anywhere(file))
 		stream_note_damage(stream, stream->next_offset, failure());
 	/* The fault may be in the size of the packet before. */
 	stream->next_offset = stream->next_offset ? stream->offset + 1 : 1;
@@ -127,6 +127,8 @@ static bool find_in_file(struct stream *stream, struct packet *packet)
 static bool find_packet(struct stream *stream, struct packet *packet)
 {
 	while (!find_in_file(stream, packet)) {
+		if (stream_file(stream)->is_cut)
+			stream_note_damage(stream, 0, NULL);
 		if (stream->file_index + 1 == stream->files.count)
 			return false;
 		stream->file_index++;
@@ -233,7 +235,7 @@ static void leave_packet(struct stream *stream)
 	if (window_was_cut())
 		stream_note_damage(stream, stream->offset,
 				   "the file shrank while it was being read");
-	else if (stream->cut_short && !file->schema->unfinished)
+	else if (stream->cut_short && !file_may_end_anywhere(file))
 		stream_note_damage(stream, file->size, "the file ends inside a packet");
 	stream->cut_short = false;
 }
@@ -282,7 +284,7 @@ void stream_abandon_packet(struct stream *stream, const u8 *place, const char *c
 
 	if (!cause && !stream->cut_short)
 		cause = "an event runs past the end of its packet";
-	else if (!cause && !stream_file(stream)->schema->unfinished)
+	else if (!cause && !file_may_end_anywhere(stream_file(stream)))
 		cause = "the file ends inside a packet";
 	if (cause)
 		stream_note_damage(stream, offset, cause);

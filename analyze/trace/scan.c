@@ -78,6 +78,7 @@ static void set_path(char **path, const char *found)
 struct marks {
 	bool unfinished;
 	bool incomplete;
+	bool locked; /* a writer is at work, and may be removing old chunks */
 };
 
 static struct schema *schema_in(struct trace *trace, int at, const char *folder, struct marks marks)
@@ -124,12 +125,12 @@ static void take_file(struct trace *trace, struct schema *schema, const char *pa
 }
 
 /* A writer locks the top folder, and marks it until it has finished. */
-static bool is_unfinished(struct trace *trace, int folder)
+static void look_for_writer(struct trace *trace, int folder, struct marks *marks)
 {
 	bool locked;
 
 	if (faccessat(folder, CTF_UNFINISHED_MARK, F_OK, 0))
-		return false;
+		return;
 	locked = flock(folder, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK;
 	trace->being_written |= locked;
 	if (!locked && !trace->options.follow_margin &&
@@ -138,13 +139,15 @@ static bool is_unfinished(struct trace *trace, int folder)
 		trace->cut_off = true;
 	}
 	flock(folder, LOCK_UN);
-	return true;
+	marks->unfinished = true;
+	marks->locked |= locked;
 }
 
 static int scan_folder(struct trace *trace, const char *folder, int depth, struct marks marks)
 {
 	autoclosedir DIR *entries = opendir(folder);
 	struct schema *schema;
+	bool wants_metadata;
 
 	if (!entries && errno == EACCES)
 		return fail(-EACCES,
@@ -153,12 +156,13 @@ static int scan_folder(struct trace *trace, const char *folder, int depth, struc
 			    folder);
 	if (!entries)
 		return fail_errno("cannot open the trace '%s'", folder);
-	marks.unfinished |= is_unfinished(trace, dirfd(entries));
+	look_for_writer(trace, dirfd(entries), &marks);
 	if (!faccessat(dirfd(entries), CTF_INCOMPLETE_MARK, F_OK, 0)) {
 		trace->gaps += !trace->incomplete;
 		trace->incomplete = marks.incomplete = true;
 	}
 	schema = schema_in(trace, dirfd(entries), folder, marks);
+	wants_metadata = !schema && !trace->searched && !marks.locked;
 	for (const char *name; (name = folder_next(entries));) {
 		autofree char *path = string_printf("%s/%s", folder, name);
 		struct stat status;
@@ -168,21 +172,31 @@ static int scan_folder(struct trace *trace, const char *folder, int depth, struc
 		/* Links to folders are not followed: they can loop. */
 		if (S_ISDIR(status.st_mode) && depth < TRACE_DEPTH_MAX) {
 			if (scan_folder(trace, path, depth + 1, marks) == -EACCES &&
-			    !trace->ticks) {
+			    !trace->searched) {
 				trace_note_damage(trace, path, 0, strerror(EACCES));
 				holes_note_whole(trace, NULL, HOLE_DAMAGE);
 			}
 		} else if (schema && !schema_check_format(schema)) {
 			take_file(trace, schema, path);
+		} else if (wants_metadata && S_ISREG(status.st_mode)) {
+			wants_metadata = !missing_check_metadata(trace, folder, path);
 		}
 	}
+	if (schema && !schema->is_checked)
+		missing_check_streams(trace, dirfd(entries), schema, marks.locked);
+	if (schema)
+		schema->is_checked = true;
 	return 0;
 }
 
 int trace_search(struct trace *trace)
 {
+	int error;
+
 	trace->being_written = false;
-	return scan_folder(trace, trace->path, 0, (struct marks){});
+	error = scan_folder(trace, trace->path, 0, (struct marks){});
+	trace->searched = true;
+	return error;
 }
 
 void file_measure(struct trace *trace, struct stream_file *file)

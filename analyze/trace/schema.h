@@ -170,6 +170,7 @@ struct schema {
 	const char *host;
 	u32 host_index;
 	bool is_indexed; /* it has that, and streams may be using it */
+	bool is_checked; /* for missing streams */
 	bool is_kernel;
 	bool is_wisp;	 /* wisp wrote it */
 	bool unfinished; /* its writer is at work or was killed, so its files may end anywhere */

@@ -44,9 +44,10 @@ struct stream_file {
 	u64 last_cycle;
 	bool surveyed;
 	bool has_events;
-	bool is_repeated;	      /* a later file of its stream may have its last events too */
-	bool missing;		      /* from its path, so it will not grow */
-	bool placed;		      /* in a stream */
+	bool is_cut;	  /* it is shorter than its writer left it, which has been reported */
+	bool is_repeated; /* a later file of its stream may have its last events too */
+	bool missing;	  /* from its path, so it will not grow */
+	bool placed;	  /* in a stream */
 	u64 past_sizes[GROWTH_TICKS]; /* while following */
 	u64 ripe_size;		      /* its size one margin ago */
 };
@@ -114,6 +115,12 @@ static inline bool packet_is_of_losses(const struct schema *schema, const struct
 	       packet->instance & STREAM_OF_LOSSES;
 }
 
+/* If not, it is damage that has yet to be reported. */
+static inline bool file_may_end_anywhere(const struct stream_file *file)
+{
+	return file->schema->unfinished || file->is_cut;
+}
+
 /* The same arithmetic as babeltrace2's, so that both print the same nanosecond. */
 static inline u64 cycles_to_time(u64 cycles, double frequency, u64 origin)
 {
@@ -167,6 +174,11 @@ bool seam_repeats(struct stream *stream);
 int trace_scan(struct trace *trace, bool find_new);
 /* Reads the nearest of a collector's clock files at or above a sub-trace, if there is one. */
 bool trace_find_clock(const struct trace *trace, const struct schema *schema, struct text *clock);
+/* Against the list that the writer left, if any. With @may_go, old files are being removed. */
+void missing_check_streams(struct trace *trace, int folder, const struct schema *schema,
+			   bool may_go);
+/* Whether @file, in a folder without metadata, is a stream. */
+bool missing_check_metadata(struct trace *trace, const char *folder, const char *file);
 void trace_align_hosts(struct trace *trace);
 void trace_reload_schema(struct trace *trace, struct schema *schema);
 void trace_note_damage(struct trace *trace, const char *path, u64 offset, const char *cause);
@@ -182,6 +194,7 @@ void holes_end_at(struct stream *stream, u64 time);
 void holes_end_stream(struct stream *stream);
 /* Any of @schema's events may be missing. */
 void holes_note_whole(struct trace *trace, const struct schema *schema, enum hole_kind kind);
+/* Without a @cause it is only a hole. */
 void stream_note_damage(struct stream *stream, u64 offset, const char *cause);
 
 #endif

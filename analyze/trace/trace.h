@@ -74,6 +74,7 @@ struct trace {
 	void *sources;	   /* see chain.c */
 	u32 source_count;
 	u64 next_search;
+	bool searched; /* at least once */
 	struct unpacker *unpacker;
 	size_t aligned; /* schemas that are on the common timeline */
 	bool started;

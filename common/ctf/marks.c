@@ -11,6 +11,49 @@
 
 #define FILE_MODE 0640
 #define FOLDER_MODE 0750
+#define FOLDER_DEPTH_MAX 8
+
+/* An output may also hold what is not ours, so only these are entered at its top. */
+static const char *const source_folders[] = { "kernel", "ust", "probes", "profile", "counters" };
+
+static bool exists(int folder, const char *name)
+{
+	return !fstatat(folder, name, &(struct stat){}, AT_SYMLINK_NOFOLLOW);
+}
+
+bool ctf_holds_a_trace(int folder)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(source_folders); i++)
+		if (exists(folder, source_folders[i]))
+			return true;
+	return exists(folder, "metadata") || exists(folder, "archives");
+}
+
+static void list_streams(int at, const char *path, int depth)
+{
+	autoclose int fd = openat(at, path, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	autoclosedir DIR *folder =
+		fd >= 0 && depth < FOLDER_DEPTH_MAX ? folder_open(fd, ".") : NULL;
+	autotext struct text list = {};
+	struct stat status;
+
+	for (const char *name; (name = folder_next(folder));) {
+		if (*name == '.' || string_is(name, "metadata") || strchr(name, '\n') ||
+		    fstatat(fd, name, &status, AT_SYMLINK_NOFOLLOW))
+			continue;
+		if (S_ISDIR(status.st_mode))
+			list_streams(fd, name, depth + 1);
+		else if (S_ISREG(status.st_mode))
+			text_printf(&list, "%lld %s\n", (long long)status.st_size, name);
+	}
+	if (list.length && exists(fd, "metadata"))
+		file_replace(fd, CTF_STREAM_LIST, FILE_MODE, list.bytes, list.length);
+}
+
+void ctf_list_streams(int folder)
+{
+	list_streams(folder, ".", 0);
+}
 
 /* Nobody knows when the events went missing, so the gap reaches from 1970 to now. */
 static int store_gap(int folder)
@@ -54,6 +97,8 @@ void ctf_mark_begun(int folder)
 
 void ctf_mark_finished(int folder, bool incomplete)
 {
+	for (size_t i = 0; i < ARRAY_SIZE(source_folders); i++)
+		list_streams(folder, source_folders[i], 0);
 	if (!incomplete) {
 		unlinkat(folder, CTF_UNFINISHED_MARK, 0);
 		return;

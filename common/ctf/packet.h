@@ -22,6 +22,8 @@
 /* Beside it, a sub-trace that is nothing but a gap, for the readers that know no marks. */
 #define CTF_GAP_FOLDER ".gap"
 #define CTF_GAP_STREAM "gap"
+/* In a finished sub-trace: a line "SIZE NAME" for each stream file. */
+#define CTF_STREAM_LIST ".streams"
 
 /* A ring's two streams, of records and of losses, each open with an empty packet. */
 #define CTF_OPENING_PACKETS 2
@@ -88,9 +90,17 @@ void ctf_stream_close(struct ctf_stream *stream);
 /* Cuts a torn packet off a stream's file. Returns how many are whole, and gives the last. */
 long ctf_stream_repair(int fd, struct ctf_packet_header *last);
 
+/* Whether there is a sub-trace of wisp's own, or a chunk, at the top of @folder. */
+bool ctf_holds_a_trace(int folder);
+/* Lists the streams of every sub-trace under @folder, if there is room. */
+void ctf_list_streams(int folder);
+
 /* Leaves only the first mark. */
 void ctf_mark_begun(int folder);
-/* Takes the first mark away, or turns it into the second, which works on a full disk. */
+/*
+ * Lists the streams of the sub-traces at the top. Then takes the first mark away, or turns it into
+ * the second, which works on a full disk.
+ */
 void ctf_mark_finished(int folder, bool incomplete);
 /* Adds the second mark. Returns as mknodat() does. */
 int ctf_mark_incomplete(int folder);

@@ -32,6 +32,17 @@ def test_rotation_retention_and_clear_happen_at_the_collector(collector, alpha, 
     assert read_back(collector.folder) == ([*range(2000, 3000), *range(4000, 4007)], 0)
 
 
+@pytest.mark.parametrize("end", ["rotate", "destroy"])
+def test_a_stream_that_leaves_the_collectors_folder_is_missed(collector, alpha, key, end):
+    collector.start(*key)
+    alpha.begin("listed", *key)
+    alpha.load()(10)
+    alpha(end)
+    listing = wait_until(lambda: next(collector.folder.rglob(".streams"), None), "it is finished")
+    next(listing.parent.glob("channel0*")).unlink()
+    assert "the file is gone" in alpha("view", listing.parent, status=1).stderr
+
+
 def test_snapshots_go_to_a_collector(collector, alpha, key):
     collector.start(*key)
     alpha.begin("flight", *key, "--snapshot")
