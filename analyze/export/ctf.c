@@ -191,6 +191,17 @@ static int copy_clock(struct copy *copy, const struct schema *schema)
 	return fd < 0 ? fd : put(copy, fd, clock.bytes, clock.length);
 }
 
+static bool lists_streams(const struct trace *trace)
+{
+	vector_for_each(schema, &trace->schemas) {
+		autofree char *path = string_printf("%s/" CTF_STREAM_LIST, (*schema)->folder);
+
+		if (!access(path, F_OK))
+			return true;
+	}
+	return false;
+}
+
 static int write_copy(struct trace *trace, const char *path)
 {
 	autoclosedir DIR *top = folder_make(AT_FDCWD, path, 0750) ? NULL : opendir(path);
@@ -212,6 +223,8 @@ static int write_copy(struct trace *trace, const char *path)
 	}
 	vector_for_each(stream, &trace->streams)
 		error = error ?: copy_stream(&copy, *stream);
+	if (!error && lists_streams(trace))
+		ctf_list_streams(copy.top);
 	if (!error && (trace->incomplete || trace->cut_off) && ctf_mark_incomplete(copy.top))
 		error = fail_errno("cannot write in '%s'", path);
 	window_close(&copy.window);

@@ -32,12 +32,15 @@ bool ctf_holds_a_trace(int folder)
 static void list_streams(int at, const char *path, int depth)
 {
 	autoclose int fd = openat(at, path, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-	autoclosedir DIR *folder =
-		fd >= 0 && depth < FOLDER_DEPTH_MAX ? folder_open(fd, ".") : NULL;
+	autofree struct dirent **entries = NULL;
+	int count = depth < FOLDER_DEPTH_MAX ? scandirat(fd, ".", &entries, NULL, alphasort) : 0;
 	autotext struct text list = {};
 	struct stat status;
 
-	for (const char *name; (name = folder_next(folder));) {
+	for (int i = 0; i < count; i++) {
+		autofree struct dirent *entry = entries[i];
+		const char *name = entry->d_name;
+
 		if (*name == '.' || string_is(name, "metadata") || strchr(name, '\n') ||
 		    fstatat(fd, name, &status, AT_SYMLINK_NOFOLLOW))
 			continue;
