@@ -75,7 +75,8 @@ static void write_integer(struct text *out, u64 value, bool is_signed)
 static void write_cell(struct csv *csv, const struct event *event, const struct field *field)
 {
 	if (field_is_real(field)) {
-		text_add_real(csv->out, event_real(event, field), field->type->bits);
+		text_add_real(csv->out, event_real(event, field),
+			      type_is_single(field->type) ? 32 : 64);
 	} else if (field_is_number(field)) {
 		write_integer(csv->out, event_integer(event, field), field->is_signed);
 	} else if (field->form == FORM_TEXT) {

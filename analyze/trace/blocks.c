@@ -63,25 +63,20 @@ static void take_trace(struct lexer *lexer, const struct block *block)
 {
 	struct schema *schema = lexer->schema;
 
+	schema->has_trace_block = true;
 	schema->big_endian = !string_is(block_value(block, "byte_order", "le"), "le");
 	schema->has_uuid = parse_uuid(block_value(block, "uuid", ""), schema->uuid);
 	schema->packet_header = block_type(block, "packet.header");
-	schema->uuid_end = schema->has_uuid && schema->packet_header ?
-				   find_uuid_end(schema->packet_header) :
-				   0;
+	schema->uuid_end =
+		schema->has_uuid && schema->packet_header && !schema->packet_header->needs_walk ?
+			find_uuid_end(schema->packet_header) :
+			0;
 }
 
 static void take_environment(struct lexer *lexer, const struct block *block)
 {
 	vector_for_each(setting, &block->values)
 		*vector_add(&lexer->schema->environment) = *setting;
-}
-
-static void use_clock(struct schema *schema, const struct clock *clock)
-{
-	schema->clock_uuid = clock->uuid;
-	schema->frequency = clock->frequency;
-	schema->origin = clock->origin;
 }
 
 static void take_clock(struct lexer *lexer, const struct block *block)
@@ -99,32 +94,36 @@ static void take_clock(struct lexer *lexer, const struct block *block)
 		cycles = 1e9 * cycles / frequency;
 	*clock = (struct clock){ block_value(block, "name", ""), block_value(block, "uuid", NULL),
 				 frequency, seconds * SECOND + cycles };
-	if (!lexer->schema->clock)
-		use_clock(lexer->schema, clock);
 }
 
-/* Of several clocks, the one that times are mapped to, as "clock.NAME.value". */
-static void choose_clock(struct lexer *lexer, const struct type *times)
+/* The one that @times are mapped to, as "clock.NAME.value"; or NULL. */
+static const struct clock *clock_of(const struct schema *schema, const struct type *times)
 {
-	struct schema *schema = lexer->schema;
+	const char *name = times && times->clock ? string_after(times->clock, "clock.") : NULL;
 
-	if (!times || !times->clock || string_is(times->clock, schema->clock))
-		return;
-	vector_for_each(clock, &schema->clocks) {
-		autofree char *path = string_printf("clock.%s.value", clock->name);
+	vector_for_each(clock, &schema->clocks)
+		if (name && string_is(string_after(name, clock->name), ".value"))
+			return clock;
+	return NULL;
+}
 
-		if (!string_is(path, times->clock))
-			continue;
-		if (schema->clock) {
-			lexer_refuse(lexer,
-				     "times are mapped to both '%s' and '%s'; one is the limit",
-				     schema->clock, path);
-			return;
-		}
-		schema->clock = times->clock;
-		use_clock(schema, clock);
-		return;
+void clock_choose(struct schema *schema, struct stream_class *stream)
+{
+	static const struct clock nanoseconds = { .frequency = SECOND };
+	const struct clock *of_packets = clock_of(schema, stream->packet_context);
+	const struct clock *clock = clock_of(schema, stream->event_header) ?: of_packets;
+
+	if (!clock)
+		clock = schema->clocks.count ? &schema->clocks.items[schema->clocks.count - 1] :
+					       &nanoseconds;
+	if (!schema->compiled_streams) {
+		schema->clock_uuid = clock->uuid;
+		schema->frequency = clock->frequency;
+		schema->origin = schema->declared_origin = clock->origin;
 	}
+	stream->frequency = clock->frequency;
+	stream->origin = (u64)clock->origin - schema->declared_origin;
+	stream->packet_times_differ = of_packets && of_packets != clock;
 }
 
 static void take_stream(struct lexer *lexer, const struct block *block)
@@ -135,9 +134,6 @@ static void take_stream(struct lexer *lexer, const struct block *block)
 	stream->packet_context = block_type(block, "packet.context");
 	stream->event_header = block_type(block, "event.header");
 	stream->event_context = block_type(block, "event.context");
-	choose_clock(lexer, stream->packet_context);
-	choose_clock(lexer, stream->event_header);
-	header_compile(stream, lexer->schema);
 	*vector_add(&lexer->schema->streams) = stream;
 }
 
@@ -147,9 +143,8 @@ static void take_event(struct lexer *lexer, const struct block *block)
 		.name = block_value(block, "name", "unnamed"),
 		.schema = lexer->schema,
 		.id = block_number(block, "id"),
-		.stream_id = block_value(block, "stream_id", NULL) ?
-				     block_number(block, "stream_id") :
-				     schema_only_stream(lexer->schema),
+		.stream_id = block_number(block, "stream_id"),
+		.names_its_stream = block_value(block, "stream_id", NULL),
 		.log_level = strtoll(block_value(block, "loglevel", "-1"), NULL, 0),
 		.context = block_type(block, "context"),
 		.payload = block_type(block, "fields"),
@@ -186,7 +181,9 @@ static void parse_block(struct lexer *lexer, void (*take)(struct lexer *, const 
 
 	lexer_expect(lexer, "{");
 	while (lexer_in_block(lexer))
-		if (!parse_alias(lexer))
+		if (lexer_sees(lexer, "typealias") || lexer_sees(lexer, "typedef"))
+			parse_declaration(lexer, NULL);
+		else
 			parse_entry(lexer, &block);
 	lexer->schema->aliases.count = outer_aliases;
 	if (take && lexer_sees(lexer, ";"))
@@ -212,10 +209,7 @@ static void parse_statement(struct lexer *lexer)
 			return;
 		}
 	}
-	if (!parse_alias(lexer)) {
-		parse_type(lexer);
-		lexer_expect(lexer, ";");
-	}
+	parse_declaration(lexer, NULL);
 }
 
 int schema_parse(struct schema *schema, const char *text, size_t size)

@@ -143,8 +143,8 @@ static bool may_follow(const struct stream_file *before, const struct stream_fil
 	if (file->first_cycle <= before->last_cycle && files_share_rings(before, file))
 		return true;
 	return file->first_cycle >= before->last_cycle &&
-	       schema_time(file->schema, file->first_cycle) >=
-		       schema_time(before->schema, before->last_cycle);
+	       class_time(file->head.class, file->first_cycle) >=
+		       class_time(before->head.class, before->last_cycle);
 }
 
 static struct stream *stream_continued_by(struct trace *trace, const struct arrival *arrival)
@@ -206,7 +206,7 @@ static void place_file(struct trace *trace, const struct arrival *arrival)
 
 static u64 begin_of(const struct stream_file *file)
 {
-	return file->head.class ? schema_time(file->schema, file->head.begin) : 0;
+	return file->head.class ? class_time(file->head.class, file->head.begin) : 0;
 }
 
 static int compare_beginnings(const void *left, const void *right)

@@ -20,6 +20,8 @@ struct event {
 	u32 cpu;
 	bool late;	  /* in a growing trace: it came after later ones had been given */
 	const u8 *packet; /* alignment counts from here */
+	u64 first_bit;	  /* these two count from there too, and are set if the class is walked */
+	u64 end_bit;	  /* of the packet */
 	const u8 *part[EVENT_PARTS_MAX + 1];
 };
 

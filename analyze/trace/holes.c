@@ -175,15 +175,18 @@ void holes_take_packet(struct stream *stream, struct packet *packet)
 {
 	const struct stream_file *before = stream->packet_file;
 	const struct schema *schema = stream_file(stream)->schema;
-	u64 begin = schema_time(schema, packet->begin);
-	u64 end = packet->end == NOT_GIVEN ? NOT_GIVEN : schema_time(schema, packet->end);
-	u64 since = before ? schema_time(schema, max(stream->seam.covered, stream->latest_cycles)) :
+	u64 begin = class_time(packet->class, packet->begin);
+	u64 end = packet->end == NOT_GIVEN ? NOT_GIVEN : class_time(packet->class, packet->end);
+	u64 since = before ? class_time(packet->class,
+					max(stream->seam.covered, stream->latest_cycles)) :
 			     begin;
 
 	if (stream->loss.end != NOT_GIVEN)
 		end_loss(stream, NOT_GIVEN);
 	if (!before) {
-		u64 opened = packet->class->opened ? schema_time(schema, packet->class->opened) : 0;
+		u64 opened = packet->class->opened ?
+				     class_time(packet->class, packet->class->opened) :
+				     0;
 
 		if (had_earlier_events(schema, packet))
 			note(stream, packet,
@@ -208,7 +211,7 @@ static u64 read_until(const struct stream *stream)
 		return cycles_to_time(cycles, stream->frequency, stream->origin);
 	if (!stream->packet.class || !packet_is_empty(&stream->packet))
 		return 0;
-	return schema_time(stream_file(stream)->schema, stream->packet.begin);
+	return class_time(stream->packet.class, stream->packet.begin);
 }
 
 void stream_note_damage(struct stream *stream, u64 offset, const char *cause)

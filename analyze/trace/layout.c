@@ -5,6 +5,7 @@
 #include "common/base/text.h"
 
 #define PART_BITS_MAX (1ULL << 32)
+#define EVENT_SCOPES (SCOPE_COUNT - SCOPE_STREAM_CONTEXT)
 
 struct compiler {
 	struct event_class *class;
@@ -39,19 +40,31 @@ static void align_to(struct compiler *compiler, u32 align)
 
 struct field *class_selected(const struct event_class *class, size_t count, const struct type *type)
 {
-	struct field *found = NULL;
+	while (type->selector.path && count--)
+		if (string_is(class->fields.items[count].name, bare_name(type->selector.path)))
+			return &class->fields.items[count];
+	return NULL;
+}
 
-	for (struct field *field = class->fields.items; field < class->fields.items + count;
-	     field++) {
-		if (!string_is(field->name, type->selector))
-			continue;
-		if (type->scope == SCOPE_NEAREST ||
-		    field->is_context == (type->scope != SCOPE_PAYLOAD))
-			found = field;
-		if (found && type->scope == SCOPE_STREAM_CONTEXT)
-			break;
-	}
-	return found;
+static struct field *find_length(const struct event_class *class, const struct field *field)
+{
+	struct field *length = class_selected(class, field - class->fields.items, field->type);
+
+	if (length && length->name[0] == '_')
+		length->is_length = true;
+	return length;
+}
+
+static bool is_made_of_words(const struct type *array, const struct schema *schema)
+{
+	return is_word(array->element, schema) && array->element->bits % array->element->align == 0;
+}
+
+static void describe_words(struct field *field)
+{
+	field->form = field->type->is_text ? FORM_TEXT : FORM_WORDS;
+	field->shift = 64 - field->type->element->bits;
+	field->is_signed = field->type->element->is_signed;
 }
 
 static void place_nested(struct compiler *compiler, struct field *field)
@@ -65,22 +78,18 @@ static void place_nested(struct compiler *compiler, struct field *field)
 static void place_array(struct compiler *compiler, struct field *field)
 {
 	const struct type *type = field->type, *element = type->element;
-	struct field *length =
-		class_selected(compiler->class, field - compiler->class->fields.items, type);
+	struct field *length = find_length(compiler->class, field);
 
-	if (length && length->name[0] == '_')
-		length->is_length = true;
-	if (!is_word(element, compiler->class->schema) || element->bits % element->align ||
-	    (type->selector ? !length || length->form != FORM_WORD : (type->length - 1) >> 24)) {
+	if (!is_made_of_words(type, compiler->class->schema) ||
+	    (type->selector.path ? !length || length->form != FORM_WORD :
+				   (type->length - 1) >> 24)) {
 		place_nested(compiler, field);
 		return;
 	}
-	field->form = type->is_text ? FORM_TEXT : FORM_WORDS;
-	field->shift = 64 - element->bits;
-	field->is_signed = element->is_signed;
+	describe_words(field);
 	field->size = type->length * element->bits / 8;
 	compiler->bits += type->length * element->bits;
-	if (type->selector)
+	if (type->selector.path)
 		end_part(compiler, (struct step){ STEP_SEQUENCE, 0, element->bits / 8, length });
 }
 
@@ -112,52 +121,90 @@ static void place_field(struct compiler *compiler, struct field *field)
 	compiler->failed |= compiler->bits >= PART_BITS_MAX;
 }
 
-/* Whether its event header surely ends at a whole byte. */
-static bool ends_whole(const struct stream_class *stream)
+static void list_fields(struct event_class *class, const struct type *const scopes[EVENT_SCOPES])
 {
-	return !stream->event_header || !stream->event_header->has_bits || stream->plan.usable;
+	size_t total = 0;
+
+	for (size_t i = 0; i < EVENT_SCOPES; i++)
+		total += scopes[i] ? scopes[i]->members.count : 0;
+	/* Steps point at fields, so these must not move. */
+	free(class->fields.items);
+	class->fields.items = zalloc((total + 1) * sizeof(struct field));
+	class->fields.count = 0;
+	for (size_t i = 0; i < EVENT_SCOPES; i++)
+		for (size_t j = 0; scopes[i] && j < scopes[i]->members.count; j++)
+			if (scopes[i]->members.items[j].name)
+				class->fields.items[class->fields.count++] =
+					(struct field){ .name = scopes[i]->members.items[j].name,
+							.type = scopes[i]->members.items[j].type,
+							.is_context = i < EVENT_SCOPES - 1 };
 }
 
-int class_compile(struct event_class *class, const struct stream_class *stream)
+/* False if the event has to be walked. One that has a clock's value moves that clock on. */
+static bool compile_steps(struct compiler *compiler, const struct type *const scopes[EVENT_SCOPES])
 {
-	const struct type *scopes[] = { stream->event_context, class->context, class->payload };
-	struct compiler compiler = { class, .adrift = !ends_whole(stream) };
-	u32 next_align = stream->event_header ? stream->event_header->align : 1;
-	size_t total = 0;
+	struct event_class *class = compiler->class;
+	struct field *field = class->fields.items;
+
+	for (size_t i = 0; i < EVENT_SCOPES; i++) {
+		if (!scopes[i])
+			continue;
+		if (scopes[i]->needs_walk || scopes[i]->clock)
+			return false;
+		align_to(compiler, scopes[i]->align);
+		for (size_t j = 0; j < scopes[i]->members.count; j++)
+			place_field(compiler, field++);
+	}
+	class->tail = (compiler->bits + 7) / 8;
+	return !compiler->unaligned &&
+	       (class->stream->event_header || (!compiler->adrift && compiler->bits % 8 == 0));
+}
+
+static bool place_walked_fields(struct event_class *class)
+{
+	u32 numbers = 0, part = 1;
+
+	vector_for_each(field, &class->fields) {
+		const struct type *type = field->type;
+
+		if (type->kind == TYPE_INTEGER || type->kind == TYPE_FLOAT) {
+			field->form = type->kind == TYPE_INTEGER ? FORM_WORD : FORM_NUMBER;
+			field->shift = 64 - min(type->bits, 64);
+			field->is_signed = type->is_signed;
+			field->size = sizeof(u64);
+			field->offset = numbers++ * sizeof(u64);
+			continue;
+		}
+		field->form = type->kind == TYPE_STRING ? FORM_TEXT : FORM_NESTED;
+		if (type->kind == TYPE_ARRAY && is_made_of_words(type, class->schema))
+			describe_words(field);
+		if (type->kind == TYPE_ARRAY && type->selector.owner)
+			find_length(class, field);
+		field->part = part;
+		part += 2;
+	}
+	return part <= EVENT_PARTS_MAX + 1;
+}
+
+int class_compile(struct event_class *class)
+{
+	const struct type *scopes[] = { class->stream->event_context, class->context,
+					class->payload };
+	struct compiler compiler = { class };
 
 	if (class->id > EVENT_ID_MAX)
 		return fail(-EBADMSG, "the id of '%s' is over %d", class->name, EVENT_ID_MAX);
-	for (size_t i = 0; i < ARRAY_SIZE(scopes); i++)
-		total += scopes[i] ? scopes[i]->members.count : 0;
-	/* Steps point at fields, so these must not move. */
-	class->fields.items = zalloc((total + 1) * sizeof(struct field));
-	for (size_t i = 0; i < ARRAY_SIZE(scopes); i++) {
-		if (!scopes[i])
-			continue;
-		if (scopes[i]->far_path)
-			return fail(-EBADMSG,
-				    "'%s' takes a length or tag from '%s'; only the event's own "
-				    "fields and contexts can give one",
-				    class->name, scopes[i]->far_path);
-		align_to(&compiler, scopes[i]->align);
-		vector_for_each(member, &scopes[i]->members) {
-			struct field *field = &class->fields.items[class->fields.count++];
-
-			field->name = member->name;
-			field->type = member->type;
-			field->is_context = i < ARRAY_SIZE(scopes) - 1;
-			place_field(&compiler, field);
-		}
+	list_fields(class, scopes);
+	class->is_walked = class->stream->is_walked || !compile_steps(&compiler, scopes);
+	if (class->is_walked) {
+		class->steps.count = 0;
+		list_fields(class, scopes);
+		compiler.failed = !place_walked_fields(class);
 	}
-	class->tail = (compiler.bits + 7) / 8;
-	if (compiler.unaligned || (next_align < 8 && (compiler.adrift || compiler.bits % 8)))
-		return fail(-EBADMSG,
-			    "'%s' cannot be read: an event, a nested value and what follows one "
-			    "must each start at a whole byte",
-			    class->name);
 	if (compiler.failed)
 		return fail(-EBADMSG, "'%s' has over %d fields of variable size, or one too large",
-			    class->name, EVENT_PARTS_MAX - 1);
+			    class->name,
+			    class->is_walked ? EVENT_PARTS_MAX / 2 : EVENT_PARTS_MAX - 1);
 	return 0;
 }
 
@@ -177,7 +224,7 @@ static u64 mask_of(u32 bits)
 	return ~0ULL >> (64 - bits);
 }
 
-void header_compile(struct stream_class *stream, const struct schema *schema)
+static void plan_header(struct stream_class *stream, const struct schema *schema)
 {
 	const struct type *id = member_type(stream->event_header, 0, 2);
 	const struct type *forms = member_type(stream->event_header, 1, 2);
@@ -188,9 +235,10 @@ void header_compile(struct stream_class *stream, const struct schema *schema)
 	if (!is_packed(id, schema) || !is_packed(time, schema) || !is_packed(long_id, schema) ||
 	    !is_packed(long_time, schema))
 		return;
-	if (forms->kind != TYPE_VARIANT || stream->event_header->align != 8 ||
-	    id->labels.count != 2 || id->labels.items[1].first != mask_of(id->bits) ||
-	    id->bits % time->align || id->bits + time->bits > 64 || (id->bits + time->bits) % 8 ||
+	if (forms->kind != TYPE_VARIANT || stream->event_header->needs_walk ||
+	    stream->event_header->align != 8 || id->labels.count != 2 ||
+	    id->labels.items[1].first != mask_of(id->bits) || id->bits % time->align ||
+	    id->bits + time->bits > 64 || (id->bits + time->bits) % 8 ||
 	    !is_word(long_id, schema) || long_time->bits != 64)
 		return;
 	stream->plan = (struct header_plan){
@@ -203,4 +251,23 @@ void header_compile(struct stream_class *stream, const struct schema *schema)
 		.time_mask = mask_of(time->bits),
 		.long_id_mask = mask_of(long_id->bits),
 	};
+}
+
+static bool has_bits(const struct type *type)
+{
+	return type && type->has_bits;
+}
+
+/* Compiled events start at a whole byte, and so do their fields. */
+void header_compile(struct stream_class *stream)
+{
+	const struct type *header = stream->event_header;
+
+	plan_header(stream, stream->schema);
+	if (header)
+		stream->is_walked = !stream->plan.usable &&
+				    (header->align < 8 || header->has_bits || header->needs_walk);
+	else
+		stream->is_walked =
+			has_bits(stream->schema->packet_header) || has_bits(stream->packet_context);
 }

@@ -9,20 +9,27 @@ static inline u64 extend_time(u64 previous, u64 low, u64 mask)
 	return previous + ((low - previous) & mask);
 }
 
+static u64 time_after(u64 previous, const struct walk_value *time)
+{
+	return time ? extend_time(previous, time->value, ~0ULL >> (64 - time->type->bits)) :
+		      previous;
+}
+
+/* A walked stream's header is left to decode_by_walking(), by an id that no class has. */
 static __noinline const u8 *walk_header(struct stream *stream, u64 *id, u64 *cycles)
 {
-	const struct walk_number *time;
+	const struct stream_class *class = stream->packet.class;
 	struct walk walk;
 
-	walk_start(&walk, stream->packet_file->schema, stream->event.packet, stream->at,
-		   stream->end);
-	if (!walk_value(&walk, NULL, stream->packet.class->event_header))
+	*id = NOT_GIVEN;
+	*cycles = stream->cycles;
+	if (class->is_walked)
+		return stream->at;
+	walk_start(&walk, class->schema, stream->event.packet, stream->at, stream->end);
+	if (!walk_value(&walk, class->event_header))
 		return stream->end + 1;
-	*id = walk_get(&walk, "id", 0);
-	time = walk_find_time(&walk);
-	*cycles =
-		time ? extend_time(stream->cycles, time->value, ~0ULL >> (64 - time->type->bits)) :
-		       stream->cycles;
+	*id = walk_get(&walk, "id", class->first_id);
+	*cycles = time_after(stream->cycles, walk_find_time(&walk));
 	return walk_place(&walk);
 }
 
@@ -59,7 +66,7 @@ static __noinline const u8 *walk_field(const struct event *event, const struct s
 	walk_start(&walk, event->class->schema, event->packet, at, end);
 	walk.event = event;
 	walk.fields = step->field - event->class->fields.items;
-	return walk_value(&walk, NULL, step->field->type) ? walk_place(&walk) : NULL;
+	return walk_value(&walk, step->field->type) ? walk_place(&walk) : NULL;
 }
 
 /* Where the next part starts, or NULL if that is past @end. */
@@ -98,20 +105,103 @@ static __always_inline const u8 *find_parts(struct event *event, const u8 *at, c
 	return class->tail <= end - at ? at + class->tail : NULL;
 }
 
-/* Metadata reaches the disk before the packets that need it, so it may have grown. */
-static __noinline const struct event_class *find_new_class(struct stream *stream, u64 id)
-{
-	trace_reload_schema(stream->trace, stream_file(stream)->schema);
-	return id < stream->class_count ? stream->classes[id] : NULL;
-}
-
 static __noinline bool refuse_event(struct stream *stream, const char *cause)
 {
 	stream_abandon_packet(stream, stream->at, cause);
 	return false;
 }
 
-static __always_inline bool decode(struct stream *stream)
+/*
+ * Old LTTng and barectf read the clock for an event and for its packet in the wrong order. Time
+ * still may not run backwards from one event to the next.
+ */
+static __noinline bool is_just_outside(const struct stream *stream, u64 cycles)
+{
+	const struct packet *packet = &stream->packet;
+	u64 second = packet->class->frequency;
+
+	if (packet->class->schema->is_wisp)
+		return false;
+	if (cycles >= stream->cycles)
+		return cycles - stream->last_cycle <= second;
+	return stream->at <= stream->event.packet + packet->header_size &&
+	       stream->cycles - cycles <= second &&
+	       (cycles >= stream->latest_cycles || stream->seam.is_open);
+}
+
+static __always_inline bool time_fits(const struct stream *stream, u64 cycles)
+{
+	return likely(cycles >= stream->cycles && cycles <= stream->last_cycle) ||
+	       is_just_outside(stream, cycles);
+}
+
+/* Metadata reaches the disk before the packets that need it, so it may have grown. */
+static const struct event_class *find_class(struct stream *stream, u64 id)
+{
+	const struct stream_class *class = stream->packet.class;
+
+	if (id >= class->by_id.count || !class->by_id.items[id])
+		trace_reload_schema(stream->trace, stream_file(stream)->schema);
+	return id < class->by_id.count ? class->by_id.items[id] : NULL;
+}
+
+/* Without a size in bits, a packet ends with what is left of its last byte. */
+static bool end_walk(struct stream *stream)
+{
+	if (stream->event.end_bit - stream->event.first_bit >= 8 || stream->cut_short)
+		return refuse_event(stream, NULL);
+	stream->at = stream->end;
+	return false;
+}
+
+static void move_past_walk(struct stream *stream, const struct walk *walk)
+{
+	const struct type *header = stream->packet.class->event_header;
+	bool rounds_up = walk->at == walk->end || (header && header->align >= 8);
+
+	stream->at = rounds_up ? walk_place(walk) : walk->base + walk->at / 8;
+	stream->bit = rounds_up ? 0 : walk->at % 8;
+}
+
+static bool decode_again(struct stream *stream);
+
+static __noinline bool decode_by_walking(struct stream *stream)
+{
+	struct event *event = &stream->event;
+	const struct walk_value *time;
+	struct walk walk;
+	u64 cycles;
+
+	event->first_bit = 8 * (stream->at - event->packet) + stream->bit;
+	event->end_bit = min(stream->packet.content_bits, 8 * (u64)(stream->end - event->packet));
+	if (!walk_event_header(&walk, stream->packet.class, event))
+		return end_walk(stream);
+	cycles = time_after(stream->cycles, walk_find_time(&walk));
+	event->class = find_class(stream, walk_get(&walk, "id", stream->packet.class->first_id));
+	if (!event->class)
+		return refuse_event(stream, "an event's id is not in the metadata");
+	if (!event->class->is_walked)
+		return decode_again(stream);
+	if (!time_fits(stream, cycles))
+		return refuse_event(stream, "an event's time is outside its packet");
+	walk.floor = walk.count;
+	if (!walk_event_fields(
+		    &walk, event,
+		    (u64 *)text_reserve(&stream->numbers,
+					event->class->fields.count * sizeof(u64) + EVENT_SLACK)) ||
+	    walk.at == event->first_bit)
+		return end_walk(stream);
+	move_past_walk(stream, &walk);
+	/* A field with the clock's low bits tells how often they have wrapped by the next event. */
+	time = walk_find_time(&walk);
+	stream->cycles = time && time->type->clock && time->type->bits < 64 ?
+				 time_after(cycles, time) :
+				 cycles;
+	event->time = cycles_to_time(cycles, stream->frequency, stream->origin);
+	return true;
+}
+
+static __always_inline bool decode(struct stream *stream, bool may_walk)
 {
 	struct event *event = &stream->event;
 	u64 id, cycles;
@@ -120,9 +210,10 @@ static __always_inline bool decode(struct stream *stream)
 	if (unlikely(at > stream->end))
 		return refuse_event(stream, NULL);
 	event->class = likely(id < stream->class_count) ? stream->classes[id] : NULL;
-	if (unlikely(!event->class) && !(event->class = find_new_class(stream, id)))
-		return refuse_event(stream, "an event's id is not in the metadata");
-	if (unlikely(cycles < stream->cycles || cycles > stream->last_cycle))
+	if (unlikely(!event->class))
+		return may_walk ? decode_by_walking(stream) :
+				  refuse_event(stream, "an event's id is not in the metadata");
+	if (unlikely(!time_fits(stream, cycles)))
 		return refuse_event(stream, "an event's time is outside its packet");
 	at = find_parts(event, at, stream->end);
 	if (unlikely(!at || at == stream->at))
@@ -131,6 +222,12 @@ static __always_inline bool decode(struct stream *stream)
 	stream->cycles = cycles;
 	event->time = cycles_to_time(cycles, stream->frequency, stream->origin);
 	return true;
+}
+
+/* Once the metadata has been read again. */
+static __noinline bool decode_again(struct stream *stream)
+{
+	return decode(stream, false);
 }
 
 u64 stream_peek(struct stream *stream)
@@ -149,7 +246,7 @@ static bool is_repeat(struct stream *stream)
 static bool stream_advance(struct stream *stream)
 {
 	while (stream->at < stream->end || stream_next_packet(stream)) {
-		if (!decode(stream) || is_repeat(stream))
+		if (!decode(stream, true) || is_repeat(stream))
 			continue;
 		holes_end_at(stream, stream->event.time);
 		if (stream->event.time >= stream->trace->options.begin)
@@ -250,7 +347,8 @@ const struct event *trace_next(struct trace *trace)
 {
 	struct stream *stream = trace->current;
 
-	if (unlikely(!stream || (uintptr_t)stream->at >= stream->quick_end || !decode(stream)))
+	if (unlikely(!stream || (uintptr_t)stream->at >= stream->quick_end ||
+		     !decode(stream, true)))
 		return next_slowly(trace);
 	if (likely(stream->event.time <= trace->run_until))
 		return &stream->event;

@@ -6,20 +6,26 @@
 #include "common/base/error.h"
 
 #define PACKET_MAGIC 0xc1fc1fc1
-#define PACKET_HEADER_MAX 4096
+#define PACKET_HEADER_MAX (64 * KIB)
 #define SEARCH_STEP MIB
 
 static void take_context(struct packet *packet, const struct walk *walk, u64 left)
 {
-	const struct walk_number *discarded = walk_find(walk, "events_discarded");
+	const struct walk_value *discarded = walk_find(walk, "events_discarded");
 	u64 packet_bits = walk_get(walk, "packet_size", walk_get(walk, "content_size", 8 * left));
 
+	packet->header_bits = walk->at;
+	packet->content_bits = walk_get(walk, "content_size", packet_bits);
 	packet->header_size = walk_place(walk) - walk->base;
 	packet->size = packet_bits / 8;
-	packet->content_size = (walk_get(walk, "content_size", packet_bits) + 7) / 8;
+	packet->content_size = packet->content_bits / 8 + !!(packet->content_bits % 8);
 	packet->begin = walk_get(walk, "timestamp_begin", 0);
 	/* A tracer that crashed leaves the end at zero. */
 	packet->end = walk_get(walk, "timestamp_end", 0) ?: NOT_GIVEN;
+	if (packet->class->packet_times_differ) {
+		packet->begin = 0;
+		packet->end = NOT_GIVEN;
+	}
 	packet->sequence = walk_get(walk, "packet_seq_num", NOT_GIVEN);
 	packet->cpu = walk_get(walk, "cpu_id", 0);
 	packet->discarded = discarded ? discarded->value : 0;
@@ -46,7 +52,7 @@ int packet_read(struct trace *trace, struct window *window, const struct stream_
 	if (!schema->streams.count)
 		trace_reload_schema(trace, schema);
 	walk_start(&walk, schema, bytes, bytes, bytes + size);
-	if (!walk_value(&walk, NULL, schema->packet_header))
+	if (!walk_scope(&walk, SCOPE_PACKET_HEADER, schema->packet_header))
 		return fail(-EAGAIN, "the file ends inside a packet's header");
 	if (walk_get(&walk, "magic", PACKET_MAGIC) != PACKET_MAGIC)
 		return fail(-EBADMSG, "no packet starts here");
@@ -60,7 +66,7 @@ int packet_read(struct trace *trace, struct window *window, const struct stream_
 	packet->instance = walk_get(&walk, "stream_instance_id", NOT_GIVEN);
 	if (!packet->class)
 		return fail(-EBADMSG, "the metadata has no stream %llu", id);
-	if (!walk_value(&walk, NULL, packet->class->packet_context))
+	if (!walk_scope(&walk, SCOPE_PACKET_CONTEXT, packet->class->packet_context))
 		return fail(-EAGAIN, "the file ends inside a packet's header");
 	if (walk_get(&walk, "compression_scheme", 0) || walk_get(&walk, "encryption_scheme", 0))
 		return fail(-EBADMSG,
@@ -141,8 +147,8 @@ static bool find_packet(struct stream *stream, struct packet *packet)
 
 void stream_load_classes(struct stream *stream)
 {
-	stream->classes = stream->packet.class->by_id.items;
-	stream->class_count = stream->packet.class->by_id.count;
+	stream->classes = stream->packet.class->compiled_by_id.items;
+	stream->class_count = stream->packet.class->compiled_by_id.count;
 }
 
 /* Each stream keeps its own result, and all share the rest of the memory. */
@@ -175,13 +181,14 @@ static bool load_packet(struct stream *stream)
 	}
 	if (!bytes)
 		return false;
-	stream->at = bytes + packet->header_size;
+	stream->bit = packet->class->is_walked ? packet->header_bits % 8 : 0;
+	stream->at = bytes + packet->header_size - !!stream->bit;
 	stream->end = bytes + size;
 	stream->cycles = packet->begin ?: stream->cycles;
 	stream->last_cycle = packet->end;
 	stream->plan = packet->class->plan;
-	stream->frequency = schema_frequency(file->schema);
-	stream->origin = file->schema->origin;
+	stream->frequency = class_frequency(packet->class);
+	stream->origin = class_origin(packet->class);
 	stream->event.packet = bytes;
 	stream->event.cpu = packet->cpu;
 	stream_load_classes(stream);
@@ -215,15 +222,22 @@ void file_survey(struct trace *trace, struct stream_file *file)
 static bool enter_packet(struct stream *stream)
 {
 	const struct packet *packet = &stream->packet;
+	u64 cycles = stream->cycles;
+	/* CTF lets a packet begin before the last event of the one before. */
+	bool overlaps = packet->begin < cycles && packet->begin && !stream->seam.is_open;
 
 	if (stream->cut_short && is_packed(packet))
 		return false;
-	if (packet->begin < stream->cycles && packet->begin && !stream->seam.is_open)
+	if (overlaps && (stream_file(stream)->schema->is_wisp || packet->end < cycles)) {
 		stream_note_damage(stream, stream->offset, "time runs backwards");
+		overlaps = false;
+	}
 	if (!load_packet(stream)) {
 		stream_note_damage(stream, stream->offset, failure());
 		return false;
 	}
+	if (overlaps)
+		stream->cycles = cycles;
 	stream->quick_end = stream->seam.watches ? 0 : (uintptr_t)stream->end;
 	return true;
 }
@@ -246,8 +260,8 @@ static bool is_wanted(const struct stream *stream)
 
 	return !packet_is_empty(packet) &&
 	       (!stream->seam.is_open || packet->end >= stream->seam.cycles) &&
-	       (packet->end == NOT_GIVEN || schema_time(stream_file(stream)->schema, packet->end) >=
-						    stream->trace->options.begin);
+	       (packet->end == NOT_GIVEN ||
+		class_time(packet->class, packet->end) >= stream->trace->options.begin);
 }
 
 bool stream_next_packet(struct stream *stream)

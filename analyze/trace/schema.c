@@ -46,8 +46,11 @@ static const char *unwrap(struct text *text)
 
 		if (head.magic != magic || content < sizeof(head) || packet < content)
 			return "a metadata packet has a bad header";
-		if (head.major > 1)
+		if (head.major == 2)
 			return ONLY_CTF_1;
+		/* Before 1.8 there was no version, and the text began in its place. */
+		if (head.major > 2)
+			return "it is older than CTF 1.8, and only that can be read";
 		if (head.compression || head.encryption)
 			return "a metadata packet is compressed or encrypted";
 		content = min(content - sizeof(head), cursor.left);
@@ -58,6 +61,34 @@ static const char *unwrap(struct text *text)
 	return NULL;
 }
 
+static bool packets_name_their_stream(const struct schema *schema)
+{
+	for (size_t i = 0; schema->packet_header && i < schema->packet_header->members.count; i++)
+		if (string_is(schema->packet_header->members.items[i].name, "stream_id"))
+			return true;
+	return false;
+}
+
+/* A trace with one stream need not declare it. Otherwise it has yet to come. */
+static bool implies_a_stream(const struct schema *schema)
+{
+	if (schema->streams.count || !schema->has_trace_block || schema->is_wisp)
+		return false;
+	return !packets_name_their_stream(schema) ||
+	       (schema->events.count && !schema->events.items[0]->names_its_stream);
+}
+
+static void compile_new_streams(struct schema *schema)
+{
+	for (; schema->compiled_streams < schema->streams.count; schema->compiled_streams++) {
+		struct stream_class *stream = schema->streams.items[schema->compiled_streams];
+
+		stream->schema = schema;
+		clock_choose(schema, stream);
+		header_compile(stream);
+	}
+}
+
 /* LTTng may declare an event before its stream; such events wait for a later call. */
 static int compile_new_events(struct schema *schema)
 {
@@ -65,15 +96,21 @@ static int compile_new_events(struct schema *schema)
 
 	for (; schema->compiled < schema->events.count; schema->compiled++) {
 		struct event_class *class = schema->events.items[schema->compiled];
-		struct stream_class *stream = schema_stream(schema, class->stream_id);
+		struct stream_class *stream;
 
+		if (!class->names_its_stream)
+			class->stream_id = schema_only_stream(schema);
+		class->stream = stream = schema_stream(schema, class->stream_id);
 		if (!stream)
 			break;
-		if (class_compile(class, stream)) {
+		if (class_compile(class)) {
 			result = -EBADMSG;
 			continue;
 		}
+		if (!stream->by_id.count)
+			stream->first_id = class->id;
 		*vector_reach(&stream->by_id, class->id) = class;
+		*vector_reach(&stream->compiled_by_id, class->id) = class->is_walked ? NULL : class;
 	}
 	return result;
 }
@@ -119,6 +156,9 @@ int schema_load(struct schema *schema)
 		schema->host = schema_setting(schema, "hostname") ?: "";
 	schema->is_kernel = string_is(schema_setting(schema, "domain"), "kernel");
 	schema->is_wisp = string_is(schema_setting(schema, "producer_name"), "wisp");
+	if (!error && implies_a_stream(schema))
+		*vector_add(&schema->streams) = zalloc(sizeof(struct stream_class));
+	compile_new_streams(schema);
 	return compile_new_events(schema) ?: error;
 }
 
@@ -131,6 +171,7 @@ void schema_free(struct schema *schema)
 	}
 	vector_for_each(stream, &schema->streams) {
 		free((*stream)->by_id.items);
+		free((*stream)->compiled_by_id.items);
 		free(*stream);
 	}
 	vector_for_each(type, &schema->types) {
@@ -202,9 +243,8 @@ const struct field *class_lookup(const struct event_class *class, const char *na
 
 const char *type_label(const struct type *type, u64 value)
 {
-	/* Unsigned distances order signed ranges correctly too. */
 	vector_for_each(label, &type->labels)
-		if (value - label->first <= label->last - label->first)
+		if (label_covers(label, value))
 			return label->name;
 	return NULL;
 }

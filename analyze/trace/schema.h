@@ -9,6 +9,9 @@
  *
  *   | vpid vtid size path....\0 | flags _args_length args....... | ret |
  *   ^ part 0                    ^ part 1                         ^ part 2
+ *
+ * An event that this cannot describe, such as one that starts inside a byte, is walked instead.
+ * Its numbers are then copied to part 0, a word for each, and two parts frame each other field.
  */
 #ifndef WISP_ANALYZE_TRACE_SCHEMA_H
 #define WISP_ANALYZE_TRACE_SCHEMA_H
@@ -30,6 +33,8 @@ enum type_kind {
 	TYPE_ARRAY, /* a sequence if it has a selector */
 	TYPE_STRUCT,
 	TYPE_VARIANT,
+	TYPE_WIDE,    /* an integer of over 64 bits */
+	TYPE_PADDING, /* a bit field without a name */
 };
 
 enum byte_order {
@@ -38,17 +43,29 @@ enum byte_order {
 	ORDER_BIG,
 };
 
-/* Where a sequence's length or a variant's tag is looked for. */
-enum selector_scope {
+/* The structures that make up a packet and an event, in their order. */
+enum scope_kind {
+	SCOPE_PACKET_HEADER,
+	SCOPE_PACKET_CONTEXT,
+	SCOPE_EVENT_HEADER,
 	SCOPE_STREAM_CONTEXT,
 	SCOPE_EVENT_CONTEXT,
 	SCOPE_PAYLOAD,
-	SCOPE_NEAREST,
+	SCOPE_COUNT,
+	SCOPE_NEAREST = SCOPE_COUNT,
+};
+
+/* The earlier field that gives a sequence's length or picks a variant's member. */
+struct selector {
+	const char *path; /* names and dots, from the scope on; NULL if there is none */
+	enum scope_kind scope;
+	const struct type *owner; /* the structure around it that has the first name, or NULL */
 };
 
 struct member {
-	const char *name;
+	const char *name; /* NULL for padding */
 	const struct type *type;
+	const char *written; /* the name, with any underscore before it */
 };
 
 struct label {
@@ -63,16 +80,18 @@ struct type {
 	u32 bits;
 	u32 align; /* in bits */
 	u32 base;
+	u32 exponent_bits;
+	u32 unit; /* the bits that a C bit field is packed into, or 0 */
 	bool is_signed;
-	bool is_text;	      /* a character, or a run of them */
-	bool has_bits;	      /* it may end inside a byte */
-	const char *clock;    /* that a number in it is mapped to */
-	const char *far_path; /* a selector in it that an event's fields cannot follow */
+	bool is_text;	   /* a character, or a run of them */
+	bool has_bits;	   /* it may end inside a byte */
+	const char *clock; /* that a number in it is mapped to */
+	bool needs_walk;   /* an event that has it cannot be compiled */
 	u32 depth;
 	u32 weight; /* how many types it is made of */
 	u64 length;
-	const char *selector; /* the earlier field that gives the length or picks the member */
-	enum selector_scope scope;
+	struct selector selector;
+	const struct type *original; /* that a structure is a copy of, or itself */
 	const struct type *element;
 	VECTOR(struct member) members;
 	VECTOR(struct label) labels;
@@ -121,9 +140,12 @@ struct event_class {
 	VECTOR(struct step) steps;
 	VECTOR(struct field) fields; /* contexts first */
 	const char *name;
+	bool is_walked;
 	const struct schema *schema;
+	const struct stream_class *stream;
 	u64 id;
 	u64 stream_id;
+	bool names_its_stream;
 	s64 log_level;
 	const struct type *context;
 	const struct type *payload;
@@ -145,7 +167,14 @@ struct stream_class {
 	u64 id;
 	u64 opened; /* in cycles: when wisp made its rings or began the chunk, if known */
 	struct header_plan plan;
+	const struct schema *schema;
+	u64 frequency;
+	s64 origin;		  /* of its clock, from the schema's */
+	bool is_walked;		  /* and so are all its events */
+	bool packet_times_differ; /* they are another clock's, and of no use */
+	u64 first_id;		  /* for an event that gives none */
 	VECTOR(struct event_class *) by_id;
+	VECTOR(struct event_class *) compiled_by_id; /* those that are not walked */
 	bool has_placeholder; /* CTF_PLACEHOLDER, which is no class of events */
 	const struct type *packet_context;
 	const struct type *event_header;
@@ -179,8 +208,8 @@ struct schema {
 	u8 uuid[UUID_SIZE];
 	u32 uuid_end;		/* where it ends in a packet's header, or 0 */
 	const char *clock_uuid; /* or NULL */
-	u64 frequency;
-	s64 origin; /* the clock's zero, in nanoseconds since 1970 */
+	u64 frequency;		/* of its first stream's clock, like the origin */
+	s64 origin;		/* the clock's zero, in nanoseconds since 1970 */
 	const struct type *packet_header;
 	VECTOR(struct setting) environment;
 	VECTOR(struct stream_class *) streams;
@@ -188,10 +217,12 @@ struct schema {
 
 	/* The parser's. */
 	u64 file_size;
-	size_t parsed;	   /* bytes of text */
-	size_t preamble;   /* bytes before the first stream, or 0 until there is one */
-	size_t compiled;   /* events */
-	const char *clock; /* the one that its streams use */
+	size_t parsed;	 /* bytes of text */
+	size_t preamble; /* bytes before the first stream, or 0 until there is one */
+	size_t compiled; /* events */
+	size_t compiled_streams;
+	s64 declared_origin; /* before any host's offset */
+	bool has_trace_block;
 	VECTOR(struct clock) clocks;
 	VECTOR(struct member) aliases;
 	VECTOR(struct type *) types;
@@ -222,6 +253,17 @@ const struct field *class_lookup(const struct event_class *class, const char *na
 /* The label of an enumeration's value, or NULL. */
 const char *type_label(const struct type *type, u64 value);
 
+/* Unsigned distances order signed ranges correctly too. */
+static inline bool label_covers(const struct label *label, u64 value)
+{
+	return value - label->first <= label->last - label->first;
+}
+
+static inline bool type_is_single(const struct type *type)
+{
+	return type->bits == 32 && type->exponent_bits == 8;
+}
+
 static inline bool type_is_big_endian(const struct type *type, const struct schema *schema)
 {
 	return type->order == ORDER_NATIVE ? schema->big_endian : type->order == ORDER_BIG;
@@ -229,10 +271,24 @@ static inline bool type_is_big_endian(const struct type *type, const struct sche
 
 /* Between the files of this folder. */
 int schema_parse(struct schema *schema, const char *text, size_t size);
-int class_compile(struct event_class *class, const struct stream_class *stream);
+int class_compile(struct event_class *class);
 /* The field that @type's selector names, among the first @count; or NULL. */
 struct field *class_selected(const struct event_class *class, size_t count,
 			     const struct type *type);
-void header_compile(struct stream_class *stream, const struct schema *schema);
+void header_compile(struct stream_class *stream);
+void clock_choose(struct schema *schema, struct stream_class *stream);
+
+/* A leading underscore only keeps a name from being taken for a keyword. */
+static inline const char *bare_name(const char *name)
+{
+	return name + (*name == '_');
+}
+
+static inline bool path_starts_with(const char *path, const char *name)
+{
+	size_t length = strlen(name);
+
+	return !strncmp(path, name, length) && (!path[length] || path[length] == '.');
+}
 
 #endif

@@ -45,12 +45,14 @@ static bool was_given(struct seam *seam, u64 hash)
 bool seam_repeats(struct stream *stream)
 {
 	struct seam *seam = &stream->seam;
-	const u8 *start = stream->event.part[0];
+	const struct event *event = &stream->event;
+	const u8 *start =
+		event->class->is_walked ? event->packet + event->first_bit / 8 : event->part[0];
 	u64 hash;
 
 	if (seam->is_open && stream->cycles < seam->cycles)
 		return true;
-	hash = wisp_hash(start, stream->at - start) + stream->event.class->id;
+	hash = wisp_hash(start, stream->at - start) + event->class->id;
 	if (seam->is_open && seam->cycles && stream->cycles == seam->cycles &&
 	    was_given(seam, hash))
 		return true;

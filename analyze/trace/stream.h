@@ -21,7 +21,9 @@
 struct packet {
 	const struct stream_class *class;
 	u64 instance;
-	u64 header_size;
+	u64 header_bits;
+	u64 content_bits;
+	u64 header_size; /* these are in bytes, rounded up */
 	u64 content_size;
 	u64 size;
 	u64 begin; /* in cycles, like the end */
@@ -80,6 +82,8 @@ struct stream {
 	VECTOR(struct stream_file *) files;
 	size_t file_index;
 	struct window window;
+	u8 bit;		      /* of `at`, where a walked event ended inside a byte */
+	struct text numbers;  /* of the latest event, if it was walked */
 	struct text unpacked; /* the latest packet, if it is compressed */
 	struct packet packet; /* the latest; it has no class before the first */
 	u64 offset;	      /* of that packet */
@@ -106,7 +110,7 @@ static inline struct stream_file *stream_file(const struct stream *stream)
 
 static inline bool packet_is_empty(const struct packet *packet)
 {
-	return packet->content_size == packet->header_size;
+	return packet->content_bits <= packet->header_bits;
 }
 
 static inline bool packet_is_of_losses(const struct schema *schema, const struct packet *packet)
@@ -132,14 +136,19 @@ static inline u64 cycles_to_time(u64 cycles, double frequency, u64 origin)
 	return origin + (likely(__builtin_fabs(time) < 0x1p63) ? (s64)time : INT64_MAX);
 }
 
-static inline double schema_frequency(const struct schema *schema)
+static inline double class_frequency(const struct stream_class *class)
 {
-	return schema->frequency == SECOND ? 0 : schema->frequency;
+	return class->frequency == SECOND ? 0 : class->frequency;
 }
 
-static inline u64 schema_time(const struct schema *schema, u64 cycles)
+static inline u64 class_origin(const struct stream_class *class)
 {
-	return cycles_to_time(cycles, schema_frequency(schema), schema->origin);
+	return (u64) class->schema->origin + class->origin;
+}
+
+static inline u64 class_time(const struct stream_class *class, u64 cycles)
+{
+	return cycles_to_time(cycles, class_frequency(class), class_origin(class));
 }
 
 /* -EAGAIN if the file ends inside the header. */

@@ -71,6 +71,7 @@ void trace_close(struct trace **closing)
 	vector_for_each(stream, &trace->streams) {
 		window_close(&(*stream)->window);
 		text_free(&(*stream)->unpacked);
+		text_free(&(*stream)->numbers);
 		free((*stream)->seam.hashes.items);
 		free((*stream)->files.items);
 		free(*stream);
@@ -144,8 +145,8 @@ u64 trace_last_time(struct trace *trace)
 		struct stream_file *file = (*stream)->furthest;
 
 		file_survey(trace, file);
-		if (file->has_events)
-			last = max(last, schema_time(file->schema, file->last_cycle));
+		if (file->has_events && file->head.class)
+			last = max(last, class_time(file->head.class, file->last_cycle));
 	}
 	return last;
 }

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "analyze/trace/walk.h"
 
+#include <math.h>
+
 #include "common/base/text.h"
 
 u64 load_bits(const u8 *bytes, u64 first, u32 bits, bool big_endian)
@@ -19,6 +21,20 @@ u64 load_bits(const u8 *bytes, u64 first, u32 bits, bool big_endian)
 	return value;
 }
 
+/* Any other of IEEE 754's layouts. Of a wider one, @bits are the top 64. */
+static double real_of_any_size(u64 bits, const struct type *type)
+{
+	u32 size = min(type->bits, 64), fraction_bits = size - 1 - type->exponent_bits;
+	u64 fraction = bits & ((1ULL << fraction_bits) - 1);
+	int highest = (1 << type->exponent_bits) - 1, exponent = bits >> fraction_bits & highest;
+	double magnitude = ldexp(fraction | (u64) !!exponent << fraction_bits,
+				 max(exponent, 1) - highest / 2 - (int)fraction_bits);
+
+	if (exponent == highest)
+		magnitude = fraction ? NAN : INFINITY;
+	return bits >> (size - 1) & 1 ? -magnitude : magnitude;
+}
+
 double real_from_bits(u64 bits, const struct type *type)
 {
 	union {
@@ -30,7 +46,10 @@ double real_from_bits(u64 bits, const struct type *type)
 		double value;
 	} twice = { bits };
 
-	return type->bits == 32 ? single.value : twice.value;
+	if (type_is_single(type))
+		return single.value;
+	return type->bits == 64 && type->exponent_bits == 11 ? twice.value :
+							       real_of_any_size(bits, type);
 }
 
 double event_real(const struct event *event, const struct field *field)
@@ -45,65 +64,143 @@ double event_real(const struct event *event, const struct field *field)
 void walk_start(struct walk *walk, const struct schema *schema, const u8 *base, const u8 *at,
 		const u8 *end)
 {
-	memset(walk, 0, offsetof(struct walk, numbers));
+	memset(walk, 0, offsetof(struct walk, values));
 	walk->schema = schema;
 	walk->base = base;
 	walk->at = 8 * (at - base);
 	walk->end = 8 * (end - base);
 }
 
-const struct walk_number *walk_find(const struct walk *walk, const char *name)
+const struct walk_value *walk_find(const struct walk *walk, const char *name)
 {
-	for (u32 age = 1; age <= min(walk->passed, WALK_NUMBERS_MAX); age++) {
-		const struct walk_number *number =
-			&walk->numbers[(walk->passed - age) % WALK_NUMBERS_MAX];
+	for (u32 i = walk->count; i-- > walk->floor;) {
+		const struct walk_value *value = &walk->values[i];
 
-		if (string_is(number->name, name))
-			return number;
+		if (value->type->kind == TYPE_INTEGER && string_is(value->member->name, name))
+			return value;
 	}
 	return NULL;
 }
 
-const struct walk_number *walk_find_time(const struct walk *walk)
+const struct walk_value *walk_find_time(const struct walk *walk)
 {
-	for (u32 i = min(walk->passed, WALK_NUMBERS_MAX); i--;)
-		if (walk->numbers[i].type->clock)
-			return &walk->numbers[i];
+	for (u32 i = walk->count; i-- > walk->floor;)
+		if (walk->values[i].type->kind == TYPE_INTEGER && walk->values[i].type->clock)
+			return &walk->values[i];
 	return walk_find(walk, "timestamp");
 }
 
-static bool find_selector(const struct walk *walk, const struct type *type,
-			  struct walk_number *found)
+static const struct walk_value *find_child(const struct walk *walk, const struct walk_value *parent,
+					   const char *path)
 {
-	const struct walk_number *number = walk->event && type->scope != SCOPE_NEAREST ?
-						   NULL :
-						   walk_find(walk, type->selector);
-	const struct field *field;
+	const struct walk_value *alike = NULL;
 
-	*found = number ? *number : (struct walk_number){};
-	if (number || !walk->event)
-		return number;
-	field = class_selected(walk->event->class, walk->fields, type);
-	if (field_is_number(field))
-		*found = (struct walk_number){ field->name, field->type,
-					       event_integer(walk->event, field) };
-	return found->type;
+	for (const struct walk_value *value = walk->values + walk->count; --value > parent;) {
+		if (value->parent != parent || !value->member || !value->member->written)
+			continue;
+		if (path_starts_with(path, value->member->written))
+			return value;
+		if (!alike && path_starts_with(bare_name(path), bare_name(value->member->written)))
+			alike = value;
+	}
+	return alike;
 }
 
-static bool walk_number(struct walk *walk, const char *name, const struct type *type)
+static const struct walk_value *find_below(const struct walk *walk, const struct walk_value *value,
+					   const char *path)
 {
-	u64 value;
+	for (const char *dot; value && (dot = strchr(path, '.')); path = dot + 1)
+		value = find_child(walk, value, path);
+	return value ? find_child(walk, value, path) : NULL;
+}
 
-	if (type->bits > walk->end - walk->at)
-		return false;
-	value = load_bits(walk->base, walk->at, type->bits, type_is_big_endian(type, walk->schema));
-	value = narrow(value, 64 - type->bits, type->is_signed);
+/* Some tracers leave out the scope of a path that leads to an earlier one. */
+static const struct walk_value *find_path(const struct walk *walk, const struct selector *selector)
+{
+	const struct walk_value *found = NULL;
+
+	if (selector->scope != SCOPE_NEAREST)
+		return find_below(walk, walk->scopes[selector->scope], selector->path);
+	for (const struct walk_value *open = walk->open; open && !found; open = open->parent)
+		if (!selector->owner || open->type->original == selector->owner)
+			found = find_below(walk, open, selector->path);
+	for (int scope = SCOPE_COUNT; scope-- && !found;)
+		found = find_below(walk, walk->scopes[scope], selector->path);
+	return found;
+}
+
+static bool find_selector(const struct walk *walk, const struct type *type,
+			  struct walk_value *found)
+{
+	const struct walk_value *value = find_path(walk, &type->selector);
+	const struct field *field = !value && walk->event ?
+					    class_selected(walk->event->class, walk->fields, type) :
+					    NULL;
+
+	if (field)
+		*found = (struct walk_value){ .type = field->type,
+					      .value = event_integer(walk->event, field) };
+	else if (value)
+		*found = *value;
+	return (field || value) && found->type->kind == TYPE_INTEGER;
+}
+
+static struct walk_value *remember(struct walk *walk, const struct member *member,
+				   const struct type *type, u64 value)
+{
+	if (walk->count == WALK_VALUES_MAX)
+		return NULL;
+	walk->values[walk->count] = (struct walk_value){ member, type, walk->open, value };
+	return &walk->values[walk->count++];
+}
+
+static bool enter(struct walk *walk, const struct member *member, const struct type *type)
+{
+	walk->open = remember(walk, member, type, 0);
+	return walk->open;
+}
+
+static bool leave(struct walk *walk)
+{
+	walk->open = walk->open->parent;
+	return true;
+}
+
+/* The @bits that lie @below bits under the top of the number that is next. */
+static u64 load_piece(const struct walk *walk, const struct type *type, u32 below, u32 bits)
+{
+	bool big_endian = type_is_big_endian(type, walk->schema);
+	u64 first = walk->at + (big_endian ? below : type->bits - below - bits);
+
+	return narrow(load_bits(walk->base, first, bits, big_endian), 64 - bits, type->is_signed);
+}
+
+static bool walk_number(struct walk *walk, const struct member *member, const char *name,
+			const struct type *type)
+{
+	u64 value = load_piece(walk, type, 0, min(type->bits, 64));
+
 	walk->at += type->bits;
-	if (name)
-		walk->numbers[walk->passed++ % WALK_NUMBERS_MAX] =
-			(struct walk_number){ name, type, value };
 	if (walk->visitor.number)
 		walk->visitor.number(walk->state, name, type, value);
+	return !member || remember(walk, member, type, value);
+}
+
+static bool walk_wide(struct walk *walk, const char *name, const struct type *type)
+{
+	autotext struct text digits = {};
+
+	for (u32 below = 0, bits; walk->visitor.text && below < type->bits; below += bits) {
+		u64 digit;
+
+		bits = (type->bits - below) % 4 ?: 4;
+		digit = narrow(load_piece(walk, type, below, bits), 64 - bits, false);
+		if (digit || digits.length || below + bits == type->bits)
+			text_printf(&digits, digits.length ? "%llx" : "0x%llx", digit);
+	}
+	walk->at += type->bits;
+	if (walk->visitor.text)
+		walk->visitor.text(walk->state, name, (struct span){ digits.bytes, digits.length });
 	return true;
 }
 
@@ -122,75 +219,212 @@ static bool walk_text(struct walk *walk, const char *name, const u64 *size)
 	return true;
 }
 
-static bool walk_items(struct walk *walk, const struct type *type, u64 count)
+/* A C bit field does not straddle its units, and one of no bits ends a unit. */
+static bool align_for(struct walk *walk, const struct type *type)
+{
+	if (!type->unit)
+		walk->at = round_up(walk->at, type->align);
+	else if (!type->bits || walk->at % type->unit + type->bits > type->unit)
+		walk->at = (walk->at + type->unit - 1) / type->unit * type->unit;
+	return walk->at <= walk->end;
+}
+
+static bool walk_named(struct walk *walk, const struct member *member, const char *name,
+		       const struct type *type);
+
+static bool walk_members(struct walk *walk, const struct type *type)
 {
 	vector_for_each(member, &type->members)
-		if (!walk_value(walk, member->name, member->type))
+		if (!walk_named(walk, member, member->name, member->type))
 			return false;
-	/* An element that takes no room ends the array, or a wild count would never end. */
-	for (u64 before = ~0ULL; count-- && before != walk->at;) {
-		before = walk->at;
-		if (!walk_value(walk, NULL, type->element))
+	return true;
+}
+
+/* Elements that take no room are limited, or a wild count would never end. */
+static bool walk_elements(struct walk *walk, const struct type *element, u64 count)
+{
+	for (u32 known = walk->count; count--; walk->count = known) {
+		u64 before = walk->at;
+
+		if (!walk_named(walk, NULL, NULL, element))
+			return false;
+		walk->empty += walk->at == before ? element->weight : 0;
+		if (walk->empty > WALK_EMPTY_MAX)
 			return false;
 	}
 	return true;
 }
 
-/* What a value holds is out of scope after it. A header's id and time may be nested, and stay. */
-static void forget_since(struct walk *walk, u32 passed)
+static bool walk_compound(struct walk *walk, const struct member *member, const char *name,
+			  const struct type *type)
 {
-	while (walk->event && walk->passed > passed)
-		walk->numbers[--walk->passed % WALK_NUMBERS_MAX].name = NULL;
-}
-
-static bool walk_compound(struct walk *walk, const char *name, const struct type *type)
-{
-	struct walk_number length = { .value = type->length };
+	struct walk_value length = { .value = type->length };
 	bool is_array = type->kind == TYPE_ARRAY, whole;
-	u32 passed = walk->passed;
 
-	if (is_array && type->selector && !find_selector(walk, type, &length))
+	if (type->selector.path && !find_selector(walk, type, &length))
 		return false;
 	if (type->is_text)
 		return walk_text(walk, name, &length.value);
 	if (walk->visitor.open)
 		walk->visitor.open(walk->state, name, is_array);
-	whole = walk_items(walk, type, length.value);
-	forget_since(walk, passed);
+	whole = is_array ? walk_elements(walk, type->element, length.value) :
+			   enter(walk, member, type) && walk_members(walk, type) && leave(walk);
 	if (walk->visitor.close)
 		walk->visitor.close(walk->state, is_array);
 	return whole;
 }
 
-static bool walk_variant(struct walk *walk, const char *name, const struct type *type)
+static const struct member *member_named(const struct type *variant, const char *label)
 {
-	struct walk_number tag;
-	const char *label;
+	const struct member *alike = NULL;
 
-	if (!find_selector(walk, type, &tag))
-		return false;
-	label = type_label(tag.type, tag.value) ?: "";
-	vector_for_each(member, &type->members)
-		if (string_is(member->name, label) ||
-		    string_is(member->name, label + (*label == '_')))
-			return walk_value(walk, name, member->type);
-	return false;
+	vector_for_each(member, &variant->members) {
+		if (string_is(member->written, label))
+			return member;
+		if (!alike &&
+		    (string_is(member->name, label) || string_is(member->name, bare_name(label))))
+			alike = member;
+	}
+	return alike;
 }
 
-bool walk_value(struct walk *walk, const char *name, const struct type *type)
+/* Labels may overlap, and not all of them need have a member. */
+static bool walk_variant(struct walk *walk, const struct member *member, const char *name,
+			 const struct type *type)
 {
-	if (!type)
-		return true;
-	walk->at = round_up(walk->at, type->align);
-	if (walk->at > walk->end)
+	const struct member *chosen = NULL;
+	struct walk_value tag;
+
+	if (!type->selector.path || !find_selector(walk, type, &tag))
+		return false;
+	vector_for_each(label, &tag.type->labels)
+		if (!chosen && label_covers(label, tag.value))
+			chosen = member_named(type, label->name);
+	return chosen && enter(walk, member, type) &&
+	       walk_named(walk, chosen, name, chosen->type) && leave(walk);
+}
+
+static bool walk_named(struct walk *walk, const struct member *member, const char *name,
+		       const struct type *type)
+{
+	if (!align_for(walk, type))
 		return false;
 	if (type->kind == TYPE_STRING)
 		return walk_text(walk, name, NULL);
 	if (type->kind == TYPE_VARIANT)
-		return walk_variant(walk, name, type);
+		return walk_variant(walk, member, name, type);
 	if (type->kind == TYPE_ARRAY || type->kind == TYPE_STRUCT)
-		return walk_compound(walk, name, type);
-	return walk_number(walk, name, type);
+		return walk_compound(walk, member, name, type);
+	if (type->bits > walk->end - walk->at)
+		return false;
+	if (type->kind == TYPE_WIDE)
+		return walk_wide(walk, name, type);
+	if (type->kind != TYPE_PADDING)
+		return walk_number(walk, member, name, type);
+	walk->at += type->bits;
+	return true;
+}
+
+bool walk_value(struct walk *walk, const struct type *type)
+{
+	return !type || walk_named(walk, NULL, NULL, type);
+}
+
+static bool enter_scope(struct walk *walk, enum scope_kind scope, const struct type *type)
+{
+	walk->open = NULL;
+	if (!align_for(walk, type) || !enter(walk, NULL, type))
+		return false;
+	walk->scopes[scope] = walk->open;
+	return true;
+}
+
+bool walk_scope(struct walk *walk, enum scope_kind scope, const struct type *type)
+{
+	return !type || (enter_scope(walk, scope, type) && walk_members(walk, type));
+}
+
+bool walk_event_header(struct walk *walk, const struct stream_class *stream,
+		       const struct event *event)
+{
+	walk_start(walk, stream->schema, event->packet, event->packet, event->packet);
+	walk->end = event->end_bit;
+	if (!walk_scope(walk, SCOPE_PACKET_HEADER, stream->schema->packet_header) ||
+	    !walk_scope(walk, SCOPE_PACKET_CONTEXT, stream->packet_context))
+		return false;
+	walk->at = event->first_bit;
+	walk->floor = walk->count;
+	return walk_scope(walk, SCOPE_EVENT_HEADER, stream->event_header);
+}
+
+/* Has @take walk each of the event's fields, until it returns false. */
+static bool walk_fields(struct walk *walk, const struct event_class *class,
+			bool (*take)(struct walk *, const struct field *, const struct member *,
+				     void *),
+			void *state)
+{
+	const struct type *scopes[] = { class->stream->event_context, class->context,
+					class->payload };
+	const struct field *field = class->fields.items;
+
+	for (size_t i = 0; i < ARRAY_SIZE(scopes); i++) {
+		if (!scopes[i])
+			continue;
+		if (!enter_scope(walk, SCOPE_STREAM_CONTEXT + i, scopes[i]))
+			return false;
+		vector_for_each(member, &scopes[i]->members)
+			if (member->name ? !take(walk, field++, member, state) :
+					   !walk_named(walk, member, NULL, member->type))
+				return false;
+	}
+	return true;
+}
+
+struct filling {
+	struct event *event;
+	u64 *numbers;
+};
+
+static bool fill_field(struct walk *walk, const struct field *field, const struct member *member,
+		       void *state)
+{
+	struct filling *filling = state;
+	u64 start;
+
+	if (!align_for(walk, member->type))
+		return false;
+	start = walk->at;
+	if (!walk_named(walk, member, NULL, member->type))
+		return false;
+	if (field_is_number(field)) {
+		filling->numbers[field->offset / sizeof(u64)] =
+			htole64(walk->values[walk->count - 1].value);
+	} else {
+		filling->event->part[field->part] = walk->base + start / 8;
+		filling->event->part[field->part + 1] = walk_place(walk);
+	}
+	return true;
+}
+
+bool walk_event_fields(struct walk *walk, struct event *event, u64 *numbers)
+{
+	event->part[0] = (const u8 *)numbers;
+	return walk_fields(walk, event->class, fill_field, &(struct filling){ event, numbers });
+}
+
+struct showing {
+	const struct field *field;
+	const struct walk_visitor *visitor;
+};
+
+static bool show_field(struct walk *walk, const struct field *field, const struct member *member,
+		       void *state)
+{
+	const struct showing *showing = state;
+
+	if (field == showing->field)
+		walk->visitor = *showing->visitor;
+	return walk_named(walk, member, NULL, member->type) && field != showing->field;
 }
 
 void event_visit(const struct event *event, const struct field *field,
@@ -199,6 +433,15 @@ void event_visit(const struct event *event, const struct field *field,
 	const u8 *place = event_place(event, field);
 	struct walk walk;
 
+	if (event->class->is_walked) {
+		bool whole = walk_event_header(&walk, event->class->stream, event);
+
+		walk.state = state;
+		if (whole)
+			walk_fields(&walk, event->class, show_field,
+				    &(struct showing){ field, visitor });
+		return;
+	}
 	walk_start(&walk, event->class->schema, event->packet, place,
 		   place + event_bytes(event, field).size);
 	walk.at += field->bit;
@@ -206,5 +449,5 @@ void event_visit(const struct event *event, const struct field *field,
 	walk.fields = field - event->class->fields.items;
 	walk.visitor = *visitor;
 	walk.state = state;
-	walk_value(&walk, NULL, field->type);
+	walk_value(&walk, field->type);
 }

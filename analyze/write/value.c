@@ -59,7 +59,7 @@ static void write_real(struct writer *writer, const struct type *type, double va
 	const char *mark = writer->json && !isfinite(value) ? "\"" : "";
 
 	text_add_string(writer->out, mark);
-	text_add_real(writer->out, value, type->bits);
+	text_add_real(writer->out, value, type_is_single(type) ? 32 : 64);
 	text_add_string(writer->out, mark);
 }
 
