@@ -10,15 +10,6 @@
  */
 #include "analyze/trace/stream.h"
 
-/* In the id of a stream of wisp's, whose low half is otherwise the ring's number. */
-#define STREAM_OF_LOSSES (1U << 31)
-
-static bool is_of_losses(const struct schema *schema, const struct packet *packet)
-{
-	return schema->is_wisp && packet->instance != NOT_GIVEN &&
-	       packet->instance & STREAM_OF_LOSSES;
-}
-
 /* It also takes what belongs to no ring, or to one whose own stream could not be made. */
 static bool is_first_of_losses(const struct schema *schema, const struct packet *packet)
 {
@@ -77,16 +68,19 @@ static void note(struct stream *stream, const struct packet *packet, struct hole
 	keep(stream->trace, &hole);
 }
 
+/* wisp opens one of the first ring's streams at once: that of losses or, in 1.0.0, the only one. */
 void holes_note_first_packet(const struct schema *schema, const struct packet *packet)
 {
-	if (is_first_of_losses(schema, packet) && !packet->sequence)
-		schema_stream(schema, packet->class->id)->opened = packet->begin;
+	struct stream_class *class = schema_stream(schema, packet->class->id);
+
+	if (schema->is_wisp && !((u32)packet->instance & ~STREAM_OF_LOSSES) && !packet->sequence)
+		class->opened = min(class->opened ?: packet->begin, packet->begin);
 }
 
 /* A ring of wisp's that had no record before begins when the rings were made. */
 static bool had_earlier_events(const struct schema *schema, const struct packet *packet)
 {
-	if (is_of_losses(schema, packet))
+	if (packet_is_of_losses(schema, packet))
 		return false;
 	if (packet->sequence && packet->sequence != NOT_GIVEN)
 		return true;
@@ -102,57 +96,128 @@ static void end_loss(struct stream *stream, u64 time)
 	stream->loss.events = 0;
 }
 
+/* What the stream's count stood at before @packet. */
+static u64 counted_before(const struct stream *stream, const struct packet *packet)
+{
+	const struct stream_file *file = stream_file(stream), *before = stream->packet_file;
+	/* The count in the first packet of a snapshot or chunk is about earlier times. */
+	u64 afresh = packet->sequence ? packet->discarded : 0;
+
+	if (!before)
+		return afresh;
+	if (before->schema == file->schema || files_share_uuid(before, file))
+		return stream->packet.discarded;
+	/* wisp's chunks, which join exactly, each count from 0. Its snapshots all count on. */
+	if (!files_share_rings(before, file) ||
+	    (!packet->sequence && packet->begin == stream->seam.covered))
+		return afresh;
+	return stream->packet.discarded;
+}
+
+/* 1.0.0 also counts in empty packets between those with records. */
+static void await_event(struct stream *stream, struct hole loss)
+{
+	if (stream->loss.events)
+		loss.begin = stream->loss.begin;
+	loss.events += stream->loss.events;
+	loss.end = NOT_GIVEN;
+	stream->loss = loss;
+}
+
 static void take_count(struct stream *stream, struct packet *packet, u64 begin, u64 end)
 {
 	const struct schema *schema = stream_file(stream)->schema;
-	/* The count in the first packet of a snapshot or chunk is about earlier times. */
-	u64 counted = stream->packet.class ? stream->packet.discarded :
-		      packet->sequence	   ? packet->discarded :
-					     0;
 	struct hole loss = hole_in(stream, packet, HOLE_LOSS, begin, end);
+	u64 counted = counted_before(stream, packet);
 
 	loss.events = (packet->discarded - counted) & packet->discarded_mask;
 	/* LTTng's count can step back. What it then makes up has been counted already. */
 	if (loss.events > packet->discarded_mask / 2)
 		packet->discarded = counted;
-	else if (schema->is_wisp && packet->content_size > packet->header_size)
-		stream->loss = loss;
+	else if (loss.events && schema->is_wisp && !packet_is_of_losses(schema, packet))
+		await_event(stream, loss);
 	else if (loss.events)
 		note(stream, packet, loss);
+	if (!packet_is_empty(packet))
+		stream->loss.end = min(stream->loss.end, max(stream->loss.begin, end));
+}
+
+static bool skips_packets(const struct stream *stream, const struct packet *packet)
+{
+	if (stream->seam.is_open && packet->end <= stream->seam.covered)
+		return false;
+	return packet->sequence > stream->packet.sequence &&
+	       packet->sequence - stream->packet.sequence > 1;
+}
+
+/* Between two sub-traces. LTTng numbers its packets through them all. */
+static bool leaves_a_stretch(const struct stream *stream, const struct packet *packet)
+{
+	const struct schema *schema = stream_file(stream)->schema;
+
+	if (packet->begin <= stream->seam.covered || packet_is_of_losses(schema, packet))
+		return false;
+	return schema->is_wisp || packet->sequence != stream->packet.sequence + 1;
+}
+
+/* 1.0.0 opens the first ring's stream before it knows what has been overwritten. */
+static bool follows_early_opener(const struct stream *stream, const struct packet *packet)
+{
+	const struct schema *schema = stream_file(stream)->schema;
+	/* Split files' packets are set about a nanosecond apart. */
+	u64 slack = schema->frequency / SECOND + 2;
+
+	return schema->is_wisp && packet_is_empty(&stream->packet) && !packet_is_empty(packet) &&
+	       packet->begin > stream->seam.covered + slack;
 }
 
 void holes_take_packet(struct stream *stream, struct packet *packet)
 {
+	const struct stream_file *before = stream->packet_file;
 	const struct schema *schema = stream_file(stream)->schema;
-	const struct packet *before = stream->packet.class ? &stream->packet : NULL;
-	u64 begin = schema_time(schema, packet->begin);
-	u64 end = packet->end == NOT_GIVEN ? NOT_GIVEN : schema_time(schema, packet->end);
-	u64 since = before ? schema_time(schema, min(before->end, packet->begin)) : begin;
+	u64 begin = class_time(packet->class, packet->begin);
+	u64 end = packet->end == NOT_GIVEN ? NOT_GIVEN : class_time(packet->class, packet->end);
+	u64 since = before ? class_time(packet->class,
+					max(stream->seam.covered, stream->latest_cycles)) :
+			     begin;
 
-	end_loss(stream, NOT_GIVEN);
-	if (!before && had_earlier_events(schema, packet))
-		note(stream, packet, hole_in(stream, packet, HOLE_UNWRITTEN, 0, begin));
-	if (before && packet->sequence > before->sequence &&
-	    packet->sequence - before->sequence > 1)
+	if (stream->loss.end != NOT_GIVEN)
+		end_loss(stream, NOT_GIVEN);
+	if (!before) {
+		u64 opened = packet->class->opened ?
+				     class_time(packet->class, packet->class->opened) :
+				     0;
+
+		if (had_earlier_events(schema, packet))
+			note(stream, packet,
+			     hole_in(stream, packet, HOLE_UNWRITTEN, opened, begin));
+	} else if (before->schema == schema && skips_packets(stream, packet)) {
 		note(stream, packet,
 		     hole_in(stream, packet, HOLE_GAP, since,
-			     is_of_losses(schema, packet) ? end : begin));
+			     packet_is_of_losses(schema, packet) ? end : begin));
+	} else if (before->schema == schema ? follows_early_opener(stream, packet) :
+					      leaves_a_stretch(stream, packet)) {
+		note(stream, packet, hole_in(stream, packet, HOLE_UNWRITTEN, since, begin));
+	}
 	take_count(stream, packet, since, end);
 }
 
-/* The time of the last good event or, if the stream has had none, of its last packet's end. */
+/* The time of the last good event or, if the stream has had none, of its last packet. */
 static u64 read_until(const struct stream *stream)
 {
-	if (stream->cycles)
-		return cycles_to_time(stream->cycles, stream->frequency, stream->origin);
-	if (!stream->packet.class || stream->packet.content_size > stream->packet.header_size)
+	u64 cycles = max(stream->cycles, stream->latest_cycles);
+
+	if (cycles)
+		return cycles_to_time(cycles, stream->frequency, stream->origin);
+	if (!stream->packet.class || !packet_is_empty(&stream->packet))
 		return 0;
-	return schema_time(stream_file(stream)->schema, stream->packet.begin);
+	return class_time(stream->packet.class, stream->packet.begin);
 }
 
 void stream_note_damage(struct stream *stream, u64 offset, const char *cause)
 {
-	trace_note_damage(stream->trace, stream_file(stream)->path, offset, cause);
+	if (cause)
+		trace_note_damage(stream->trace, stream_file(stream)->path, offset, cause);
 	if (!stream->in_damage)
 		stream->damage_begin = read_until(stream);
 	stream->in_damage = true;
@@ -177,7 +242,8 @@ void holes_end_stream(struct stream *stream)
 		return;
 	stream->ended = true;
 	holes_end_at(stream, NOT_GIVEN);
-	if (!schema->unfinished || (stream->packet.class && is_of_losses(schema, &stream->packet)))
+	if (!schema->unfinished ||
+	    (stream->packet.class && packet_is_of_losses(schema, &stream->packet)))
 		return;
 	rest = hole_in(stream, &stream->packet, HOLE_UNWRITTEN, read_until(stream), NOT_GIVEN);
 	keep(trace, &rest);

@@ -6,20 +6,26 @@
 #include "common/base/error.h"
 
 #define PACKET_MAGIC 0xc1fc1fc1
-#define PACKET_HEADER_MAX 4096
+#define PACKET_HEADER_MAX (64 * KIB)
 #define SEARCH_STEP MIB
 
 static void take_context(struct packet *packet, const struct walk *walk, u64 left)
 {
-	const struct walk_number *discarded = walk_find(walk, "events_discarded");
+	const struct walk_value *discarded = walk_find(walk, "events_discarded");
 	u64 packet_bits = walk_get(walk, "packet_size", walk_get(walk, "content_size", 8 * left));
 
+	packet->header_bits = walk->at;
+	packet->content_bits = walk_get(walk, "content_size", packet_bits);
 	packet->header_size = walk_place(walk) - walk->base;
 	packet->size = packet_bits / 8;
-	packet->content_size = (walk_get(walk, "content_size", packet_bits) + 7) / 8;
+	packet->content_size = packet->content_bits / 8 + !!(packet->content_bits % 8);
 	packet->begin = walk_get(walk, "timestamp_begin", 0);
 	/* A tracer that crashed leaves the end at zero. */
 	packet->end = walk_get(walk, "timestamp_end", 0) ?: NOT_GIVEN;
+	if (packet->class->packet_times_differ) {
+		packet->begin = 0;
+		packet->end = NOT_GIVEN;
+	}
 	packet->sequence = walk_get(walk, "packet_seq_num", NOT_GIVEN);
 	packet->cpu = walk_get(walk, "cpu_id", 0);
 	packet->discarded = discarded ? discarded->value : 0;
@@ -46,7 +52,7 @@ int packet_read(struct trace *trace, struct window *window, const struct stream_
 	if (!schema->streams.count)
 		trace_reload_schema(trace, schema);
 	walk_start(&walk, schema, bytes, bytes, bytes + size);
-	if (!walk_value(&walk, NULL, schema->packet_header))
+	if (!walk_scope(&walk, SCOPE_PACKET_HEADER, schema->packet_header))
 		return fail(-EAGAIN, "the file ends inside a packet's header");
 	if (walk_get(&walk, "magic", PACKET_MAGIC) != PACKET_MAGIC)
 		return fail(-EBADMSG, "no packet starts here");
@@ -60,7 +66,7 @@ int packet_read(struct trace *trace, struct window *window, const struct stream_
 	packet->instance = walk_get(&walk, "stream_instance_id", NOT_GIVEN);
 	if (!packet->class)
 		return fail(-EBADMSG, "the metadata has no stream %llu", id);
-	if (!walk_value(&walk, NULL, packet->class->packet_context))
+	if (!walk_scope(&walk, SCOPE_PACKET_CONTEXT, packet->class->packet_context))
 		return fail(-EAGAIN, "the file ends inside a packet's header");
 	if (walk_get(&walk, "compression_scheme", 0) || walk_get(&walk, "encryption_scheme", 0))
 		return fail(-EBADMSG,
@@ -116,7 +122,7 @@ static bool find_in_file(struct stream *stream, struct packet *packet)
 	if (!error || (error == -EAGAIN && trace->options.follow_margin))
 		return !error;
 	/* A writer that is at work may not have written it yet, or may have cleared it. */
-	if ((error != -EAGAIN && !file->missing) || !file->schema->unfinished)
+	if ((error != -EAGAIN && !file->missing) || !file_may_end_anywhere(file))
 		stream_note_damage(stream, stream->next_offset, failure());
 	/* The fault may be in the size of the packet before. */
 	stream->next_offset = stream->next_offset ? stream->offset + 1 : 1;
@@ -127,16 +133,13 @@ static bool find_in_file(struct stream *stream, struct packet *packet)
 static bool find_packet(struct stream *stream, struct packet *packet)
 {
 	while (!find_in_file(stream, packet)) {
+		if (stream_file(stream)->is_cut)
+			stream_note_damage(stream, 0, NULL);
 		if (stream->file_index + 1 == stream->files.count)
 			return false;
 		stream->file_index++;
 		stream->next_offset = 0;
 		stream->lost_its_place = false;
-		/* Two snapshots of one session may hold the same events. */
-		if (stream->packet.class && stream->packet.end != NOT_GIVEN &&
-		    stream_file(stream)->begin <
-			    schema_time(stream_file(stream)->schema, stream->packet.end))
-			stream->skip_before = stream->cycles + 1;
 	}
 	return !stream->trace->options.follow_margin ||
 	       packet->size <= stream_file(stream)->size - stream->next_offset;
@@ -144,8 +147,8 @@ static bool find_packet(struct stream *stream, struct packet *packet)
 
 void stream_load_classes(struct stream *stream)
 {
-	stream->classes = stream->packet.class->by_id.items;
-	stream->class_count = stream->packet.class->by_id.count;
+	stream->classes = stream->packet.class->compiled_by_id.items;
+	stream->class_count = stream->packet.class->compiled_by_id.count;
 }
 
 /* Each stream keeps its own result, and all share the rest of the memory. */
@@ -165,35 +168,77 @@ static const u8 *unpack(struct stream *stream, const u8 *bytes, u64 size)
 	return (const u8 *)whole->bytes;
 }
 
-static bool enter_packet(struct stream *stream)
+static bool load_packet(struct stream *stream)
 {
-	const struct stream_file *file = stream_file(stream);
+	const struct stream_file *file = stream->packet_file;
 	const struct packet *packet = &stream->packet;
 	u64 size = min(min(packet->content_size, packet->size), file->size - stream->offset);
 	const u8 *bytes = window_view(&stream->window, file, stream->offset, size);
 
 	if (bytes && is_packed(packet)) {
-		if (stream->cut_short)
-			return false;
 		bytes = unpack(stream, bytes, size);
 		size = packet->content_size;
 	}
-	if (!bytes) {
-		stream_note_damage(stream, stream->offset, failure());
+	if (!bytes)
 		return false;
-	}
-	if (packet->begin < stream->cycles && packet->begin && !stream->skip_before)
-		stream_note_damage(stream, stream->offset, "time runs backwards");
-	stream->at = bytes + packet->header_size;
+	stream->bit = packet->class->is_walked ? packet->header_bits % 8 : 0;
+	stream->at = bytes + packet->header_size - !!stream->bit;
 	stream->end = bytes + size;
 	stream->cycles = packet->begin ?: stream->cycles;
 	stream->last_cycle = packet->end;
 	stream->plan = packet->class->plan;
-	stream->frequency = schema_frequency(file->schema);
-	stream->origin = file->schema->origin;
+	stream->frequency = class_frequency(packet->class);
+	stream->origin = class_origin(packet->class);
 	stream->event.packet = bytes;
 	stream->event.cpu = packet->cpu;
 	stream_load_classes(stream);
+	return true;
+}
+
+void file_survey(struct trace *trace, struct stream_file *file)
+{
+	struct stream scout = { .trace = trace, .packet_file = file };
+	struct packet *packet = &scout.packet;
+
+	if (file->surveyed && !trace->options.follow_margin)
+		return;
+	file->surveyed = true;
+	file->has_events = false;
+	file->first_cycle = file->last_cycle = file->head.begin;
+	for (; scout.offset < file->size &&
+	       !packet_read(trace, &scout.window, file, scout.offset, packet);
+	     scout.offset += packet->size) {
+		if (packet_is_empty(packet))
+			continue;
+		if (!file->has_events && load_packet(&scout))
+			file->first_cycle = min(stream_peek(&scout), packet->end);
+		file->has_events = true;
+		file->last_cycle = packet->end == NOT_GIVEN ? packet->begin : packet->end;
+	}
+	window_close(&scout.window);
+	text_free(&scout.unpacked);
+}
+
+static bool enter_packet(struct stream *stream)
+{
+	const struct packet *packet = &stream->packet;
+	u64 cycles = stream->cycles;
+	/* CTF lets a packet begin before the last event of the one before. */
+	bool overlaps = packet->begin < cycles && packet->begin && !stream->seam.is_open;
+
+	if (stream->cut_short && is_packed(packet))
+		return false;
+	if (overlaps && (stream_file(stream)->schema->is_wisp || packet->end < cycles)) {
+		stream_note_damage(stream, stream->offset, "time runs backwards");
+		overlaps = false;
+	}
+	if (!load_packet(stream)) {
+		stream_note_damage(stream, stream->offset, failure());
+		return false;
+	}
+	if (overlaps)
+		stream->cycles = cycles;
+	stream->quick_end = stream->seam.watches ? 0 : (uintptr_t)stream->end;
 	return true;
 }
 
@@ -204,7 +249,7 @@ static void leave_packet(struct stream *stream)
 	if (window_was_cut())
 		stream_note_damage(stream, stream->offset,
 				   "the file shrank while it was being read");
-	else if (stream->cut_short && !file->schema->unfinished)
+	else if (stream->cut_short && !file_may_end_anywhere(file))
 		stream_note_damage(stream, file->size, "the file ends inside a packet");
 	stream->cut_short = false;
 }
@@ -213,9 +258,10 @@ static bool is_wanted(const struct stream *stream)
 {
 	const struct packet *packet = &stream->packet;
 
-	return packet->content_size > packet->header_size && packet->end >= stream->skip_before &&
-	       (packet->end == NOT_GIVEN || schema_time(stream_file(stream)->schema, packet->end) >=
-						    stream->trace->options.begin);
+	return !packet_is_empty(packet) &&
+	       (!stream->seam.is_open || packet->end >= stream->seam.cycles) &&
+	       (packet->end == NOT_GIVEN ||
+		class_time(packet->class, packet->end) >= stream->trace->options.begin);
 }
 
 bool stream_next_packet(struct stream *stream)
@@ -223,12 +269,12 @@ bool stream_next_packet(struct stream *stream)
 	struct trace *trace = stream->trace;
 	struct packet packet;
 
+	stream->latest_cycles = max(stream->latest_cycles, stream->cycles);
 	for (leave_packet(stream); find_packet(stream, &packet); leave_packet(stream)) {
-		if (packet.begin >= stream->skip_before)
-			stream->skip_before = 0;
-		if (!stream->skip_before)
-			holes_take_packet(stream, &packet);
+		holes_take_packet(stream, &packet);
+		seam_take_packet(stream, &packet);
 		stream->packet = packet;
+		stream->packet_file = stream_file(stream);
 		stream->offset = stream->next_offset;
 		stream->next_offset += packet.size;
 		stream->cut_short = stream->next_offset > stream_file(stream)->size;
@@ -252,7 +298,7 @@ void stream_abandon_packet(struct stream *stream, const u8 *place, const char *c
 
 	if (!cause && !stream->cut_short)
 		cause = "an event runs past the end of its packet";
-	else if (!cause && !stream_file(stream)->schema->unfinished)
+	else if (!cause && !file_may_end_anywhere(stream_file(stream)))
 		cause = "the file ends inside a packet";
 	if (cause)
 		stream_note_damage(stream, offset, cause);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Finds the sub-traces and stream files under a folder, and strings the files into streams. */
+/* Finds the sub-traces and stream files under a folder. */
 #include <search.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -8,15 +8,22 @@
 #include "analyze/trace/stream.h"
 #include "common/base/error.h"
 #include "common/base/file.h"
-#include "common/base/order.h"
 #include "common/ctf/packet.h"
+
+static int compare_hosts(const void *a, const void *b)
+{
+	return strcmp(((const struct schema *)a)->host, ((const struct schema *)b)->host);
+}
 
 static void index_host(struct trace *trace, struct schema *schema)
 {
-	for (schema->host_index = 0; schema->host_index < trace->hosts.count; schema->host_index++)
-		if (string_is(trace->hosts.items[schema->host_index], schema->host))
-			return;
-	*vector_add(&trace->hosts) = schema->host;
+	const struct schema *first =
+		*(struct schema **)tsearch(schema, &trace->known_hosts, compare_hosts);
+
+	schema->host_index = first == schema ? trace->hosts.count : first->host_index;
+	schema->is_indexed = true;
+	if (first == schema)
+		*vector_add(&trace->hosts) = schema->host;
 }
 
 static int load_schema(struct trace *trace, struct schema *schema)
@@ -28,11 +35,13 @@ static int load_schema(struct trace *trace, struct schema *schema)
 		schema->events.items[known]->index = trace->classes.count;
 		*vector_add(&trace->classes) = schema->events.items[known];
 	}
-	vector_for_each(stream, &trace->streams)
-		if ((*stream)->packet.class)
-			stream_load_classes(*stream);
-	if (schema->streams.count)
+	if (schema->is_indexed) {
+		vector_for_each(stream, &trace->streams)
+			if ((*stream)->packet.class)
+				stream_load_classes(*stream);
+	} else if (schema->streams.count) {
 		index_host(trace, schema);
+	}
 	return error;
 }
 
@@ -69,6 +78,7 @@ static void set_path(char **path, const char *found)
 struct marks {
 	bool unfinished;
 	bool incomplete;
+	bool locked; /* a writer is at work, and may be removing old chunks */
 };
 
 static struct schema *schema_in(struct trace *trace, int at, const char *folder, struct marks marks)
@@ -115,12 +125,12 @@ static void take_file(struct trace *trace, struct schema *schema, const char *pa
 }
 
 /* A writer locks the top folder, and marks it until it has finished. */
-static bool is_unfinished(struct trace *trace, int folder)
+static void look_for_writer(struct trace *trace, int folder, struct marks *marks)
 {
 	bool locked;
 
 	if (faccessat(folder, CTF_UNFINISHED_MARK, F_OK, 0))
-		return false;
+		return;
 	locked = flock(folder, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK;
 	trace->being_written |= locked;
 	if (!locked && !trace->options.follow_margin &&
@@ -129,13 +139,15 @@ static bool is_unfinished(struct trace *trace, int folder)
 		trace->cut_off = true;
 	}
 	flock(folder, LOCK_UN);
-	return true;
+	marks->unfinished = true;
+	marks->locked |= locked;
 }
 
 static int scan_folder(struct trace *trace, const char *folder, int depth, struct marks marks)
 {
 	autoclosedir DIR *entries = opendir(folder);
 	struct schema *schema;
+	bool wants_metadata;
 
 	if (!entries && errno == EACCES)
 		return fail(-EACCES,
@@ -144,12 +156,13 @@ static int scan_folder(struct trace *trace, const char *folder, int depth, struc
 			    folder);
 	if (!entries)
 		return fail_errno("cannot open the trace '%s'", folder);
-	marks.unfinished |= is_unfinished(trace, dirfd(entries));
+	look_for_writer(trace, dirfd(entries), &marks);
 	if (!faccessat(dirfd(entries), CTF_INCOMPLETE_MARK, F_OK, 0)) {
 		trace->gaps += !trace->incomplete;
 		trace->incomplete = marks.incomplete = true;
 	}
 	schema = schema_in(trace, dirfd(entries), folder, marks);
+	wants_metadata = !schema && !trace->searched && !marks.locked;
 	for (const char *name; (name = folder_next(entries));) {
 		autofree char *path = string_printf("%s/%s", folder, name);
 		struct stat status;
@@ -159,24 +172,34 @@ static int scan_folder(struct trace *trace, const char *folder, int depth, struc
 		/* Links to folders are not followed: they can loop. */
 		if (S_ISDIR(status.st_mode) && depth < TRACE_DEPTH_MAX) {
 			if (scan_folder(trace, path, depth + 1, marks) == -EACCES &&
-			    !trace->ticks) {
+			    !trace->searched) {
 				trace_note_damage(trace, path, 0, strerror(EACCES));
 				holes_note_whole(trace, NULL, HOLE_DAMAGE);
 			}
 		} else if (schema && !schema_check_format(schema)) {
 			take_file(trace, schema, path);
+		} else if (wants_metadata && S_ISREG(status.st_mode)) {
+			wants_metadata = !missing_check_metadata(trace, folder, path);
 		}
 	}
+	if (schema && !schema->is_checked)
+		missing_check_streams(trace, dirfd(entries), schema, marks.locked);
+	if (schema)
+		schema->is_checked = true;
 	return 0;
 }
 
 int trace_search(struct trace *trace)
 {
+	int error;
+
 	trace->being_written = false;
-	return scan_folder(trace, trace->path, 0, (struct marks){});
+	error = scan_folder(trace, trace->path, 0, (struct marks){});
+	trace->searched = true;
+	return error;
 }
 
-static void measure(struct trace *trace, struct stream_file *file)
+void file_measure(struct trace *trace, struct stream_file *file)
 {
 	u64 *past = &file->past_sizes[trace->ticks % GROWTH_TICKS];
 	struct statx status;
@@ -190,87 +213,12 @@ static void measure(struct trace *trace, struct stream_file *file)
 	*past = file->size;
 }
 
-struct arrival {
-	struct stream_file *file;
-	struct packet packet;
-};
-
-/* Rotation and size limits cut one stream into files, which may be in several folders. */
-static struct stream *stream_continued_by(struct trace *trace, const struct arrival *arrival)
-{
-	const struct schema *schema = arrival->file->schema;
-
-	if (!arrival->packet.class || arrival->packet.instance == NOT_GIVEN || !schema->has_uuid)
-		return NULL;
-	vector_for_each(known, &trace->streams) {
-		struct stream *stream = *known;
-
-		if (stream->instance == arrival->packet.instance &&
-		    stream->stream_id == arrival->packet.class->id &&
-		    !memcmp(stream->files.items[0]->schema->uuid, schema->uuid, UUID_SIZE))
-			return stream;
-	}
-	return NULL;
-}
-
-static void place_file(struct trace *trace, const struct arrival *arrival)
-{
-	struct stream *stream = stream_continued_by(trace, arrival);
-	const struct packet *packet = &arrival->packet;
-
-	if (!stream) {
-		stream = zalloc(sizeof(*stream));
-		stream->trace = trace;
-		stream->number = trace->streams.count;
-		stream->instance = packet->class ? packet->instance : NOT_GIVEN;
-		stream->stream_id = packet->class ? packet->class->id : 0;
-		*vector_add(&trace->streams) = stream;
-	}
-	if (packet->class)
-		holes_note_first_packet(arrival->file->schema, packet);
-	*vector_add(&stream->files) = arrival->file;
-	arrival->file->placed = true;
-}
-
-static int compare_arrivals(const void *left, const void *right)
-{
-	const struct arrival *a = left, *b = right;
-
-	return order_of(a->file->begin, b->file->begin) ?: strverscmp(a->file->path, b->file->path);
-}
-
-/* False while a growing file has no whole header yet. A bad one is reported by its stream. */
-static bool read_first_packet(struct trace *trace, struct arrival *arrival)
-{
-	struct window window = {};
-	int error = packet_read(trace, &window, arrival->file, 0, &arrival->packet);
-
-	window_close(&window);
-	if (error)
-		arrival->packet.class = NULL;
-	else
-		arrival->file->begin = schema_time(arrival->file->schema, arrival->packet.begin);
-	return error != -EAGAIN || !trace->options.follow_margin;
-}
-
 int trace_scan(struct trace *trace, bool find_new)
 {
-	autofree VECTOR(struct arrival) arrivals = {};
 	int error = find_new ? trace_search(trace) : 0;
 
 	trace_align_hosts(trace);
-	/* Reading a packet may search again, and so add files. */
-	for (size_t i = 0; i < trace->files.count; i++) {
-		struct arrival arrival = { trace->files.items[i] };
-
-		measure(trace, arrival.file);
-		if (!arrival.file->placed && arrival.file->size &&
-		    read_first_packet(trace, &arrival))
-			*vector_add(&arrivals) = arrival;
-	}
-	vector_sort(&arrivals, compare_arrivals);
-	vector_for_each(arrival, &arrivals)
-		place_file(trace, arrival);
+	chain_new_files(trace);
 	trace->started = false;
 	return error;
 }
