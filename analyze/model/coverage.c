@@ -2,14 +2,13 @@
 #include "analyze/model/coverage.h"
 
 #include "analyze/trace/filter.h"
-#include "analyze/trace/stream.h"
 #include "common/base/order.h"
 
 static struct subtrace *subtrace_of(struct coverage *coverage, const struct schema *schema)
 {
 	autofree char *name = string_printf("%s/%s/%s/%llu", schema->host,
 					    schema_setting(schema, "trace_name") ?: "",
-					    basename(schema->folder), (u64)schema->origin);
+					    basename(schema->folder), (u64)schema->declared_origin);
 
 	return map_enter(&coverage->by_name, name, strlen(name), sizeof(struct subtrace));
 }
@@ -22,7 +21,7 @@ static void add_periods(struct subtrace *subtrace, const struct schema *schema,
 
 	json_array_foreach(periods, i, period)
 		*vector_add(&subtrace->periods) = (struct period){
-			.begin = schema_time(schema, json_get_integer(period, "from")),
+			.begin = trace_time_of(schema, json_get_integer(period, "from")),
 			.subtrace = subtrace,
 			.rules = json_object_get(period, "rules"),
 			.tracker = json_object_get(period, "track"),

@@ -43,8 +43,9 @@ static void take_class(struct analysis *analysis, const struct event_class *clas
 static void take_schema(struct analysis *analysis, const struct schema *schema)
 {
 	struct host *host = host_of(analysis, schema);
+	u32 namespace = strtoul(schema_setting(schema, "tracer_pid_ns") ?: "", NULL, 10);
 
-	host->daemon_namespace = strtoul(schema_setting(schema, "pid_ns") ?: "", NULL, 10);
+	host->daemon_namespace = namespace == FIRST_NAMESPACE ? 0 : namespace;
 	follow_schema(analysis, host, schema);
 }
 

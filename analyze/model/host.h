@@ -6,6 +6,7 @@
 #include "analyze/tally/map.h"
 
 #define CPUS_MAX 8192
+#define FIRST_NAMESPACE 0xeffffffcU /* of pids: its inode, on every kernel */
 
 struct analysis;
 

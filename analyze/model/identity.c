@@ -8,8 +8,7 @@
  */
 #include "analyze/model/analysis.h"
 
-#define FIRST_NAMESPACE 0xeffffffcU /* its inode, on every kernel */
-#define UNTOLD_NAMESPACE NO_ID	    /* for inner ids that come without one */
+#define UNTOLD_NAMESPACE NO_ID /* for inner ids that come without one */
 
 struct ids {
 	u32 tid;

@@ -215,7 +215,7 @@ bool sights_cover(const struct analysis *analysis, const char *event)
 	if (trace_find_class(analysis->trace, event))
 		return true;
 	vector_for_each(subtrace, &analysis->sights.coverage.subtraces) {
-		bool covered = !(*subtrace)->schema->is_kernel &&
+		bool covered = (*subtrace)->periods.count &&
 			       string_is(schema_setting((*subtrace)->schema, "domain"), "ust");
 
 		vector_for_each(period, &(*subtrace)->periods)

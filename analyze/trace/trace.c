@@ -137,6 +137,12 @@ u64 trace_first_time(const struct trace *trace)
 	return event ? event->time : 0;
 }
 
+u64 trace_time_of(const struct schema *schema, u64 cycles)
+{
+	return cycles_to_time(cycles, schema->frequency == SECOND ? 0 : schema->frequency,
+			      schema->origin);
+}
+
 u64 trace_last_time(struct trace *trace)
 {
 	u64 last = 0;

@@ -101,6 +101,8 @@ void trace_stop_following(struct trace *trace);
 /* The times of the first and last events, or 0. The second takes a walk over all packet headers. */
 u64 trace_first_time(const struct trace *trace);
 u64 trace_last_time(struct trace *trace);
+/* Of a value of a sub-trace's clock. */
+u64 trace_time_of(const struct schema *schema, u64 cycles);
 
 /* Fails, naming the file and offset, if damage was met. Further places go to standard error. */
 int trace_check(const struct trace *trace);
