@@ -12,8 +12,8 @@ $(BUILD)/bench/read/checksum: $(call objects,bench/read/checksum.c analyze/trace
 	$(link)
 
 $(BUILD)/tests/unit/tally: $(call objects,analyze/tally)
-$(BUILD)/obj/tests/programs/known_answers.o: COMPILE += -finstrument-functions \
-	-finstrument-functions-exclude-file-list=.h
+$(BUILD)/obj/tests/programs/known_answers.o $(BUILD)/obj/tests/programs/culprits.o: COMPILE += \
+	-finstrument-functions -finstrument-functions-exclude-file-list=.h
 
 TEST_TARGETS += $(BUILD)/tests/read/holes
 $(BUILD)/tests/read/holes: $(call objects,tests/read/holes.c analyze/trace analyze/progress.c) $(COMMON)

@@ -3,6 +3,7 @@
 
 #include "analyze/trace/filter.h"
 #include "common/base/order.h"
+#include "common/base/text.h"
 
 static struct subtrace *subtrace_of(struct coverage *coverage, const struct schema *schema)
 {
