@@ -30,6 +30,7 @@ struct place {
 };
 
 struct probe_class {
+	const struct function *function;
 	bool is_paired;
 	bool has_limit;
 };
@@ -284,7 +285,9 @@ static void take_probe(void *state, const struct hit *hit)
 	if (!probe) {
 		autofree char *partner = string_printf("%cret%s", *name, name + 1);
 
-		probe = *hit->memo = analysis_alloc(hit->analysis, sizeof(*probe));
+		probe = analysis_alloc(hit->analysis, sizeof(*probe));
+		probe->function = function_at(calls, (struct place){ name_of(hit) });
+		*hit->memo = probe;
 		probe->is_paired = hit->analysis->trace->options.follow_margin ||
 				   trace_find_class(hit->analysis->trace, partner);
 		probe->has_limit = *name == 'u' && schema_setting(schema, "producer_name") &&
@@ -294,8 +297,7 @@ static void take_probe(void *state, const struct hit *hit)
 		return;
 	stack = stack_for(calls, hit);
 	push(calls, stack,
-	     (struct call){ function_at(calls, (struct place){ name_of(hit) }), hit->time,
-			    .by_uretprobe = probe->has_limit });
+	     (struct call){ probe->function, hit->time, .by_uretprobe = probe->has_limit });
 	stack->latest = hit->time;
 	/* No return will come for it, so its time is its caller's. */
 	if (stack->uretprobes > URETPROBES_MAX && !stack->too_deep) {

@@ -549,7 +549,8 @@ static void conclude(void *state, struct answer *answer)
 	struct memory *memory = state;
 	const struct analysis *analysis = memory->inquiry.analysis;
 	bool has_heap = trace_find_class(analysis->trace, ALLOCATIONS) ||
-			sights_cover(analysis, "libc:malloc");
+			(trace_find_class(analysis->trace, "libc:*") &&
+			 sights_cover(analysis, "libc:malloc"));
 	automap struct map usages = {}, by_function = {}, by_stack = {};
 	struct usage all = {};
 

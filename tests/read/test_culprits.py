@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, WISP, program, wait_for
+from harness import BUILD, WISP, program, wait_until
 from read.made import MS, row
 
 CULPRITS = program("culprits")
@@ -156,7 +156,7 @@ def test_every_report_on_offer_finds_its_culprit(wisp, ask, tmp, disk, bystander
 
 def test_an_argument_is_shown_as_a_shell_would_take_it(wisp, tmp):
     words = ["", "it's", "a\\b $c", "\udcff\udcfe1\n'", "é"]
-    wisp("record", "--for=exec", "-o", tmp / "trace", "--", "/bin/true", *words, errors="replace")
+    wisp("record", "--for=exec", "-o", tmp / "trace", "--", "/bin/true", *words)
     line = next(line for line in wisp("report", "exec").stdout.splitlines() if "it" in line)
     shown = line[line.rindex("/bin/true") + len("/bin/true"):]
     assert subprocess.check_output(["bash", "-c", f"printf '%s\\0' {shown}"]) == b"".join(
@@ -227,7 +227,7 @@ def test_watch_leaves_out_wisp_and_not_its_namesakes(wisp, tmp):
         wisp.run(tmp / "wisper", "/dev/null")
         return (tmp / "rows").exists() and " wisper " in (tmp / "rows").read_text()
 
-    wait_for(is_listed)
+    wait_until(is_listed, "a row for the namesake")
     watcher.terminate()
     watcher.wait()
     assert not [line for line in (tmp / "rows").read_text().splitlines()
