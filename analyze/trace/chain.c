@@ -183,6 +183,25 @@ static void agree_on_origin(struct trace *trace, const struct schema *kept,
 			(*schema)->origin = kept->origin;
 }
 
+/* Chunks each count their losses from 0, and so do snapshots that empty their rings, which join. */
+static bool counts_again(const struct stream_file *file, const struct stream_file *before)
+{
+	if (!file->has_events || !before->has_events || !files_share_rings(before, file))
+		return false;
+	return repeats(file, before) ||
+	       (file->head.begin != before->last_cycle && !strstr(before->path, "archives/"));
+}
+
+static void meet(struct trace *trace, struct stream_file *before, const struct stream_file *file)
+{
+	if (repeats(file, before)) {
+		before->is_repeated = true;
+		agree_on_origin(trace, before->schema, file->schema);
+	}
+	if (file->schema->is_wisp && file->schema != before->schema && counts_again(file, before))
+		recount_join(before, file);
+}
+
 static void place_file(struct trace *trace, const struct arrival *arrival)
 {
 	struct stream *stream = stream_continued_by(trace, arrival);
@@ -193,9 +212,8 @@ static void place_file(struct trace *trace, const struct arrival *arrival)
 		stream->trace = trace;
 		stream->number = trace->streams.count;
 		*vector_add(&arrival->source->streams) = stream;
-	} else if (repeats(file, stream->furthest)) {
-		stream->furthest->is_repeated = true;
-		agree_on_origin(trace, stream->furthest->schema, file->schema);
+	} else {
+		meet(trace, stream->furthest, file);
 	}
 	if (!stream->furthest || !file->surveyed ||
 	    (file->has_events && file->last_cycle >= stream->furthest->last_cycle))

@@ -73,7 +73,8 @@ void holes_note_first_packet(const struct schema *schema, const struct packet *p
 {
 	struct stream_class *class = schema_stream(schema, packet->class->id);
 
-	if (schema->is_wisp && !((u32)packet->instance & ~STREAM_OF_LOSSES) && !packet->sequence)
+	if (schema->is_wisp && !((u32)packet->instance & ~STREAM_OF_LOSSES) && !packet->sequence &&
+	    packet->begin)
 		class->opened = min(class->opened ?: packet->begin, packet->begin);
 }
 
@@ -89,55 +90,58 @@ static bool had_earlier_events(const struct schema *schema, const struct packet 
 
 static void end_loss(struct stream *stream, u64 time)
 {
-	if (!stream->loss.events)
+	if (!stream->in_loss)
 		return;
 	stream->loss.end = min(stream->loss.end, max(stream->loss.begin, time));
 	note(stream, &stream->packet, stream->loss);
-	stream->loss.events = 0;
-}
-
-/* What the stream's count stood at before @packet. */
-static u64 counted_before(const struct stream *stream, const struct packet *packet)
-{
-	const struct stream_file *file = stream_file(stream), *before = stream->packet_file;
-	/* The count in the first packet of a snapshot or chunk is about earlier times. */
-	u64 afresh = packet->sequence ? packet->discarded : 0;
-
-	if (!before)
-		return afresh;
-	if (before->schema == file->schema || files_share_uuid(before, file))
-		return stream->packet.discarded;
-	/* wisp's chunks, which join exactly, each count from 0. Its snapshots all count on. */
-	if (!files_share_rings(before, file) ||
-	    (!packet->sequence && packet->begin == stream->seam.covered))
-		return afresh;
-	return stream->packet.discarded;
+	stream->in_loss = false;
 }
 
 /* 1.0.0 also counts in empty packets between those with records. */
 static void await_event(struct stream *stream, struct hole loss)
 {
-	if (stream->loss.events)
+	if (stream->in_loss) {
 		loss.begin = stream->loss.begin;
-	loss.events += stream->loss.events;
+		loss.events += stream->loss.events;
+		loss.kind = loss.events ? HOLE_LOSS : loss.kind;
+	}
 	loss.end = NOT_GIVEN;
 	stream->loss = loss;
+	stream->in_loss = true;
 }
 
+/* Whether @packet counts a loss, and of how many @events. */
+static bool read_count(const struct stream *stream, struct packet *packet, u64 *events)
+{
+	const struct stream_file *file = stream_file(stream), *before = stream->packet_file;
+	/* The count in the first packet of a snapshot or chunk is about earlier times. */
+	u64 counted = packet->sequence ? packet->discarded : 0;
+
+	if (recount_applies(packet))
+		return recount_take(file, packet, events) &&
+		       (*events || !before || packet->begin >= stream->seam.covered);
+	if (before && (before->schema == file->schema || files_share_uuid(before, file)))
+		counted = stream->packet.discarded;
+	*events = (packet->discarded - counted) & packet->discarded_mask;
+	if (*events <= packet->discarded_mask / 2)
+		return *events;
+	/* LTTng's count can step back. What it then makes up has been counted already. */
+	packet->discarded = counted;
+	return false;
+}
+
+/* A loss that another snapshot has counted is still a hole, since that may date it otherwise. */
 static void take_count(struct stream *stream, struct packet *packet, u64 begin, u64 end)
 {
-	const struct schema *schema = stream_file(stream)->schema;
 	struct hole loss = hole_in(stream, packet, HOLE_LOSS, begin, end);
-	u64 counted = counted_before(stream, packet);
 
-	loss.events = (packet->discarded - counted) & packet->discarded_mask;
-	/* LTTng's count can step back. What it then makes up has been counted already. */
-	if (loss.events > packet->discarded_mask / 2)
-		packet->discarded = counted;
-	else if (loss.events && schema->is_wisp && !packet_is_of_losses(schema, packet))
-		await_event(stream, loss);
-	else if (loss.events)
-		note(stream, packet, loss);
+	if (read_count(stream, packet, &loss.events)) {
+		loss.kind = loss.events ? HOLE_LOSS : HOLE_UNWRITTEN;
+		if (loss.schema->is_wisp && !packet_is_of_losses(loss.schema, packet))
+			await_event(stream, loss);
+		else
+			note(stream, packet, loss);
+	}
 	if (!packet_is_empty(packet))
 		stream->loss.end = min(stream->loss.end, max(stream->loss.begin, end));
 }

@@ -170,6 +170,8 @@ void schema_free(struct schema *schema)
 		free(*class);
 	}
 	vector_for_each(stream, &schema->streams) {
+		free((*stream)->recount.rings.items);
+		free((*stream)->recount.most.items);
 		free((*stream)->by_id.items);
 		free((*stream)->compiled_by_id.items);
 		free(*stream);

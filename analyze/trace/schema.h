@@ -163,9 +163,23 @@ struct header_plan {
 	u64 long_id_mask;
 };
 
+struct ring_count {
+	u64 with_records;
+	u64 alone;
+};
+
+/* See recount.c. The vectors go by ring. */
+struct recount {
+	struct stream_class *first; /* of the snapshots of these rings; NULL if there is only one */
+	u32 identity;
+	VECTOR(struct ring_count) rings;
+	VECTOR(u64) most; /* in the first: of all the snapshots */
+};
+
 struct stream_class {
 	u64 id;
 	u64 opened; /* in cycles: when wisp made its rings or began the chunk, if known */
+	struct recount recount;
 	struct header_plan plan;
 	const struct schema *schema;
 	u64 frequency;

@@ -94,7 +94,8 @@ struct stream {
 	bool ended;
 	bool in_damage; /* no event has been read since `damage_begin` */
 	u64 damage_begin;
-	struct hole loss;  /* if it has events, it ends at the packet's first */
+	bool in_loss; /* `loss` ends at the next event, at the latest */
+	struct hole loss;
 	u64 latest_cycles; /* of the events of earlier packets */
 	const struct stream_file *packet_file;
 	struct stream_file *furthest; /* the file that ends last */
@@ -173,6 +174,13 @@ void chain_free(struct trace *trace);
 bool files_share_uuid(const struct stream_file *a, const struct stream_file *b);
 /* Whether two files of one name were read from the same ring, from the same position on. */
 bool files_share_rings(const struct stream_file *a, const struct stream_file *b);
+
+/* The two files are from snapshots of one ring of wisp's. */
+void recount_join(const struct stream_file *earlier, const struct stream_file *later);
+bool recount_applies(const struct packet *packet);
+/* Whether @packet counts a loss. If so, @unheard is how much of it no other snapshot has counted.
+ */
+bool recount_take(const struct stream_file *file, const struct packet *packet, u64 *unheard);
 
 /* Before @packet becomes the stream's latest. */
 void seam_take_packet(struct stream *stream, const struct packet *packet);

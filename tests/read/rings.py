@@ -31,9 +31,9 @@ class Rings:
     """An event is a time, which is also its number, or (time, number)."""
 
     def __init__(self, path, host="alpha", session="s", producer="wisp", origin=0, opened=OPENED,
-                 stream_class=0, identity=None, released=False):
+                 stream_class=0, identity=None, released=False, program=0):
         self.path, self.stream_class, self.uuid = path, stream_class, identity or uuid.uuid4()
-        self.sequence, self.time = {}, {}
+        self.sequence, self.time, self.program = {}, {}, program
         path.mkdir(parents=True)
         (path / "metadata").write_text(METADATA % (self.uuid, host, session, producer, origin,
                                                    stream_class))
@@ -50,8 +50,8 @@ class Rings:
         bits, cpu = 8 * (84 + 12 * len(events)), ring & ~LOSSES
         with open(self.path / f"channel_{cpu}{'.losses' * (ring != cpu)}", "ab") as stream:
             stream.write(struct.pack("<I16sIQ6QI", 0xc1fc1fc1, self.uuid.bytes, self.stream_class,
-                                     ring, begin, self.time[ring], bits, bits, self.sequence[ring],
-                                     lost, cpu))
+                                     self.program << 32 | ring, begin, self.time[ring], bits, bits,
+                                     self.sequence[ring], lost, cpu))
             stream.writelines(struct.pack("<QI", *event) for event in events)
         return self
 

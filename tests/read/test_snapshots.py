@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from read.rings import OPENED, Rings, holes, totals
+from read.rings import LOSSES, OPENED, Rings, holes, totals
 from writers import Writer, as_root, begin, numbers
 
 SMALL = ("--subbuf-size", "4k", "--num-subbuf", 8)
@@ -108,7 +108,18 @@ def test_any_stretches_of_a_ring_with_many_equal_times(wisp, tmp, seed):
 def test_a_loss_in_both_is_counted_once(tmp):
     Rings(tmp / "t/a").open(0, 10).packet(0, 20, lost=4)
     Rings(tmp / "t/b").open(0, 10).packet(0, 20, 30, lost=4).packet(0, 40, lost=5)
+    shutil.copytree(tmp / "t/a", tmp / "t/a.copy")
     assert holes(tmp / "t") == [("loss", 10, 20, 0, 4), ("loss", 30, 40, 0, 1)]
+
+
+@made_up
+@pytest.mark.parametrize("program, lost", [(7, 5), (0, 11)])
+def test_only_a_programs_ring_repeats_its_losses_without_records(tmp, program, lost):
+    for name, last in (("a", 20), ("b", 30)):
+        rings = Rings(tmp / "t" / name, program=program).open(1, *range(10, last + 1, 10))
+        rings.packet(LOSSES + 1, begin=10).packet(LOSSES + 1, begin=15, lost=3)
+    Rings(tmp / "t/c", program=program).packet(1, begin=50).packet(1, 60, lost=5)
+    assert totals(tmp / "t") == (lost, 0)
 
 
 @made_up
