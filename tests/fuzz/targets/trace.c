@@ -24,7 +24,8 @@ static void view(bool json, const char *expression)
 	struct event_filter *filter = NULL;
 	autofree char *losses = NULL;
 
-	if (refused(trace_open(fuzz_folder, &(struct trace_options){}, &trace)))
+	if (refused(trace_open(fuzz_folder, &(struct trace_options){ .keeps_holes = true },
+			       &trace)))
 		return;
 	if (*expression && !refused(event_filter_new(trace, NULL, expression, &filter)))
 		trace->options.begin = trace_last_time(trace) / 2 + trace_first_time(trace) / 2;
@@ -33,6 +34,8 @@ static void view(bool json, const char *expression)
 	for (char *rest = output.text.bytes, *line;
 	     output.text.length && (line = strtok_r(NULL, "\n", &rest));)
 		require_line(line, json);
+	vector_for_each(hole, &trace->new_holes)
+		require(hole->begin <= hole->end);
 	losses = trace_describe_losses(trace);
 	require(!losses == !(trace->lost || trace->gaps));
 	require(refused(trace_check(trace)) == !!trace->damaged);
