@@ -47,8 +47,10 @@ void alias_add(struct lexer *lexer, const char *name, const struct type *type)
 
 static void add_word(struct text *name, const char *word)
 {
+	if (word && name->length)
+		text_add_string(name, " ");
 	if (word)
-		text_printf(name, name->length ? " %s" : "%s", word);
+		text_add_string(name, word);
 }
 
 static void specifiers_free(struct specifiers *specifiers)

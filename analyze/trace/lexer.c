@@ -25,7 +25,7 @@ void lexer_refuse(struct lexer *lexer, const char *format, ...)
 	lexer->at = lexer->end;
 }
 
-static bool looking_at(const struct lexer *lexer, const char *text)
+static inline bool looking_at(const struct lexer *lexer, const char *text)
 {
 	size_t length = strlen(text);
 
@@ -170,7 +170,7 @@ void lexer_next(struct lexer *lexer)
 bool lexer_sees(const struct lexer *lexer, const char *token)
 {
 	return (lexer->kind == TOKEN_WORD || lexer->kind == TOKEN_SIGN) &&
-	       string_is(lexer->token.bytes, token);
+	       *lexer->token.bytes == *token && string_is(lexer->token.bytes, token);
 }
 
 bool lexer_accept(struct lexer *lexer, const char *token)
@@ -227,7 +227,9 @@ static enum token_kind read_value(struct lexer *lexer, struct text *value)
 	if (kind == TOKEN_END || kind == TOKEN_SIGN || (has_sign && kind != TOKEN_NUMBER))
 		lexer_refuse(lexer, "'%s' stands where a name or value should",
 			     text_string(&lexer->token));
-	text_printf(value, "%s%s", negative ? "-" : "", text_string(&lexer->token));
+	if (negative)
+		text_add_string(value, "-");
+	text_add_string(value, text_string(&lexer->token));
 	lexer_next(lexer);
 	while (kind == TOKEN_WORD && (lexer_accept(lexer, ".") || lexer_accept(lexer, "->")))
 		text_printf(value, ".%s", lexer_word(lexer));

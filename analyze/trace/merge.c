@@ -26,7 +26,7 @@ static __noinline const u8 *walk_header(struct stream *stream, u64 *id, u64 *cyc
 	if (class->is_walked)
 		return stream->at;
 	walk_start(&walk, class->schema, stream->event.packet, stream->at, stream->end);
-	if (!walk_value(&walk, class->event_header))
+	if (!walk_scope(&walk, SCOPE_EVENT_HEADER, class->event_header))
 		return stream->end + 1;
 	*id = walk_get(&walk, "id", class->first_id);
 	*cycles = time_after(stream->cycles, walk_find_time(&walk));

@@ -64,7 +64,11 @@ double event_real(const struct event *event, const struct field *field)
 void walk_start(struct walk *walk, const struct schema *schema, const u8 *base, const u8 *at,
 		const u8 *end)
 {
-	memset(walk, 0, offsetof(struct walk, values));
+	/* In pieces, as one memset() of this size takes longer than a short walk. */
+	memset(walk, 0, offsetof(struct walk, state));
+	memset(walk->scopes, 0, sizeof(walk->scopes));
+	walk->empty = walk->count = walk->floor = 0;
+	walk->state = walk->open = NULL;
 	walk->schema = schema;
 	walk->base = base;
 	walk->at = 8 * (at - base);
@@ -76,7 +80,8 @@ const struct walk_value *walk_find(const struct walk *walk, const char *name)
 	for (u32 i = walk->count; i-- > walk->floor;) {
 		const struct walk_value *value = &walk->values[i];
 
-		if (value->type->kind == TYPE_INTEGER && string_is(value->member->name, name))
+		if (value->type->kind == TYPE_INTEGER && *value->member->name == *name &&
+		    string_is(value->member->name, name))
 			return value;
 	}
 	return NULL;
@@ -167,7 +172,7 @@ static bool leave(struct walk *walk)
 }
 
 /* The @bits that lie @below bits under the top of the number that is next. */
-static u64 load_piece(const struct walk *walk, const struct type *type, u32 below, u32 bits)
+static inline u64 load_piece(const struct walk *walk, const struct type *type, u32 below, u32 bits)
 {
 	bool big_endian = type_is_big_endian(type, walk->schema);
 	u64 first = walk->at + (big_endian ? below : type->bits - below - bits);
@@ -175,8 +180,8 @@ static u64 load_piece(const struct walk *walk, const struct type *type, u32 belo
 	return narrow(load_bits(walk->base, first, bits, big_endian), 64 - bits, type->is_signed);
 }
 
-static bool walk_number(struct walk *walk, const struct member *member, const char *name,
-			const struct type *type)
+static inline bool walk_number(struct walk *walk, const struct member *member, const char *name,
+			       const struct type *type)
 {
 	u64 value = load_piece(walk, type, 0, min(type->bits, 64));
 
@@ -186,7 +191,7 @@ static bool walk_number(struct walk *walk, const struct member *member, const ch
 	return !member || remember(walk, member, type, value);
 }
 
-static bool walk_wide(struct walk *walk, const char *name, const struct type *type)
+static __noinline bool walk_wide(struct walk *walk, const char *name, const struct type *type)
 {
 	autotext struct text digits = {};
 
@@ -220,7 +225,7 @@ static bool walk_text(struct walk *walk, const char *name, const u64 *size)
 }
 
 /* A C bit field does not straddle its units, and one of no bits ends a unit. */
-static bool align_for(struct walk *walk, const struct type *type)
+static inline bool align_for(struct walk *walk, const struct type *type)
 {
 	if (!type->unit)
 		walk->at = round_up(walk->at, type->align);
@@ -255,8 +260,8 @@ static bool walk_elements(struct walk *walk, const struct type *element, u64 cou
 	return true;
 }
 
-static bool walk_compound(struct walk *walk, const struct member *member, const char *name,
-			  const struct type *type)
+static __noinline bool walk_compound(struct walk *walk, const struct member *member,
+				     const char *name, const struct type *type)
 {
 	struct walk_value length = { .value = type->length };
 	bool is_array = type->kind == TYPE_ARRAY, whole;
@@ -289,8 +294,8 @@ static const struct member *member_named(const struct type *variant, const char 
 }
 
 /* Labels may overlap, and not all of them need have a member. */
-static bool walk_variant(struct walk *walk, const struct member *member, const char *name,
-			 const struct type *type)
+static __noinline bool walk_variant(struct walk *walk, const struct member *member,
+				    const char *name, const struct type *type)
 {
 	const struct member *chosen = NULL;
 	struct walk_value tag;
