@@ -118,7 +118,7 @@ void peeker_ask(struct peeker *peeker, u32 number, const struct wisp_recipe *ent
 	if (!memcmp(&rule, &peeker->rules[number], sizeof(rule)))
 		return;
 	peeker->rules[number] = rule;
-	peeker->needed = true;
+	peeker->needed |= rule.string || rule.strings || rule.socket || rule.peer;
 	update(peeker, "rules", number, &rule);
 }
 

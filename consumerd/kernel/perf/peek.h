@@ -84,7 +84,7 @@ int peeker_attach(struct peeker *peeker, u64 id, bool exit);
 bool peeker_tells_width(const struct peeker *peeker, bool exit);
 /* Whether the entry of call @number must be seen, for what its exit will read. */
 bool peeker_needs_entry(const struct peeker *peeker, u32 number);
-/* Whether any call has been asked for. Until then it need not run. */
+/* Whether any call has asked for more than a structure, which is not worth slowing all calls. */
 bool peeker_is_needed(const struct peeker *peeker);
 /* Has call @number send what the recipes of its two ends will read. Either may be NULL. */
 void peeker_ask(struct peeker *peeker, u32 number, const struct wisp_recipe *entry,
