@@ -82,6 +82,9 @@ static void prepare(struct wisp_binding *binding)
 	binding->last_start = wisp_subbuf_size(shape) - sizeof(struct wisp_long_header) - longest -
 			      WISP_RING_SLACK;
 	binding->filtered = wisp_recipe_filter(&binding->recipe);
+	for (const struct wisp_step *step = binding->recipe.steps; step->kind != WISP_STEP_END;
+	     step++)
+		binding->ends_with_fact = step->kind == WISP_STEP_FACT;
 	split_off_task_moves(binding);
 }
 

@@ -20,6 +20,7 @@ struct wisp_binding {
 	u64 subbuf_mask;
 	s64 last_start; /* in a sub-buffer, for the longest record */
 	bool filtered;
+	bool ends_with_fact; /* which, for a quick binding, is the level of interrupt */
 
 	/* The recipe's program in two parts. The first gives the usual contexts from `current`. */
 	struct wisp_step task_moves[WISP_TASK_MOVES_MAX + 1];

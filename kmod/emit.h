@@ -80,7 +80,7 @@ static __always_inline bool wisp_emit_quickly(const struct wisp_binding *binding
 	if (unlikely(!wisp_plan_usual(&plan, binding, get_cycles())))
 		return false;
 	out = wisp_copy_moves(&steps, raw, wisp_begin_usual(&plan, binding, lane));
-	if (tracepoint && steps->kind != WISP_STEP_END)
+	if (tracepoint && binding->ends_with_fact)
 		*out = wisp_interrupt_level();
 	wisp_ring_commit(&plan, ring, binding->needs.output);
 	return true;

@@ -55,7 +55,7 @@ def test_a_full_ring_loses_events_when_it_was_full(wisp, tmp):
     for _ in range(2):
         wisp("status", wisp.json("list")["sessions"][0]["name"])
         with frozen_daemon(wisp):
-            clear += seek(5000)[:1000]
+            clear += seek(5000)[:100]
         wisp("status", wisp.json("list")["sessions"][0]["name"])
         clear += seek(10)
     record.communicate()
