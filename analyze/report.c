@@ -92,6 +92,11 @@ static void say_coverage(const struct inquiry *inquiry)
 {
 	const struct analysis *analysis = inquiry->analysis;
 
+	if (analysis->sights.unstored.count &&
+	    (!inquiry->answer->findings || !inquiry->report->needs[0]))
+		answer_finding(inquiry->answer,
+			       "Some CPUs' events are not stored for all of this time: they were "
+			       "overwritten, or lie between two snapshots or chunks.");
 	vector_for_each(subtrace, &analysis->sights.coverage.subtraces)
 		vector_for_each(period, &(*subtrace)->periods)
 			if (!period_takes_everything(period) && analysis_meets(analysis, period) &&

@@ -112,6 +112,9 @@ static void push(struct calls *calls, struct call_stack *stack, struct call call
 		stack->too_deep++;
 		return;
 	}
+	call.script = stack->calls.count ? stack->calls.items[stack->calls.count - 1].script : NULL;
+	if (call.function->is_script)
+		call.script = call.function;
 	call.depth = map_get(&calls->depths, pair, u32);
 	call.outermost = !(*call.depth)++;
 	stack->uretprobes += call.by_uretprobe;

@@ -32,7 +32,8 @@ struct call {
 	bool overdue;	/* it was taken for skipped; this is the rest of it, up to its own return */
 	bool cut_short; /* at a hole */
 	bool by_uretprobe;
-	void *note; /* the listener's */
+	const struct function *script; /* the innermost of a script, here or below; or NULL */
+	void *note;		       /* the listener's */
 };
 
 struct call_stack {

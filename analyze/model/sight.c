@@ -82,6 +82,10 @@ static bool concerns(struct sight *sight, const struct hole *hole)
 
 static void take_hole(struct analysis *analysis, const struct hole *hole)
 {
+	if (hole->kind == HOLE_UNWRITTEN && hole->schema && hole->begin < analysis->scope.end &&
+	    hole->end > max(hole->begin, analysis_begin(analysis)) && hole->end != ~0ULL &&
+	    analysis->sights.unstored.count < TRACE_NOTES_MAX)
+		*vector_add(&analysis->sights.unstored) = *hole;
 	vector_for_each(sight, &analysis->sights.all) {
 		if (hole->schema && concerns(*sight, hole))
 			block(*sight, host_of(analysis, hole->schema), hole->cpu, hole->begin,
@@ -238,5 +242,6 @@ void sights_free(struct sights *sights)
 	}
 	free(sights->all.items);
 	free(sights->pending.items);
+	free(sights->unstored.items);
 	coverage_free(&sights->coverage);
 }

@@ -41,6 +41,7 @@ struct sights {
 	VECTOR(struct sight *) all;
 	VECTOR(struct obstacle) pending; /* a heap */
 	struct coverage coverage;
+	VECTOR(struct hole) unstored; /* the first in the span that are neither losses nor damage */
 };
 
 /* Before the first event. */

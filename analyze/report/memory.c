@@ -135,12 +135,10 @@ static struct address_space *space_of(struct memory *memory, const struct hit *h
 static struct place place_of(struct memory *memory, const struct hit *hit)
 {
 	const struct call_stack *calls = calls_of(&memory->calls, hit->thread);
-	struct place place = { stack_of(hit->analysis, hit->event, hit->thread) };
+	size_t depth = calls ? calls->calls.count : 0;
 
-	for (size_t depth = calls ? calls->calls.count : 0; depth-- && !place.function;)
-		if (calls->calls.items[depth].function->is_script)
-			place.function = calls->calls.items[depth].function;
-	return place;
+	return (struct place){ stack_of(hit->analysis, hit->event, hit->thread),
+			       depth ? calls->calls.items[depth - 1].script : NULL };
 }
 
 static struct batch *charge(struct memory *memory, const struct hit *hit, struct place place,

@@ -48,10 +48,10 @@ static const struct table loss_table = {
 
 static const struct table coverage_table = {
 	"restrictions",
-	"Not everything was being recorded",
+	"What else the trace lacks",
 	COLUMNS({ "begin", "FROM", CELL_TIME }, { "end", "TO", CELL_TIME },
-		{ "folder", "IN", CELL_TEXT }, { "kind", "BECAUSE OF", CELL_TEXT },
-		{ "detail", "WHICH KEPT", CELL_TEXT }),
+		{ "folder", "IN", CELL_TEXT }, { "kind", "WHY", CELL_TEXT },
+		{ "detail", "DETAIL", CELL_TEXT }),
 	.ranked = true,
 };
 
@@ -201,26 +201,28 @@ static void say_losses(const struct trace *trace, struct answer *answer)
 			   { losses[i].events ?: NO_NUMBER }, { .text = losses[i].schema->folder });
 }
 
-static void say_restriction(const struct analysis *analysis, const struct period *period,
-			    const char *kind, const char *detail, struct answer *answer)
+static void say_restriction(const struct analysis *analysis, const struct schema *schema, u64 begin,
+			    u64 end, const char *kind, const char *detail, struct answer *answer)
 {
-	answer_row(answer, { max(period->begin, analysis_begin(analysis)) },
-		   { min(period->end, analysis_end(analysis)) },
-		   { .text = period->subtrace->schema->folder }, { .text = kind },
-		   { .text = detail });
+	answer_row(answer, { max(begin, analysis_begin(analysis)) },
+		   { min(end, analysis_end(analysis)) }, { .text = schema->folder },
+		   { .text = kind }, { .text = detail });
 }
 
 static void say_period(const struct analysis *analysis, const struct period *period,
 		       struct answer *answer)
 {
+	const struct schema *schema = period->subtrace->schema;
 	autofree char *tracked = json_dumps(period->tracker, 0);
 	const json_t *rule;
 	size_t i;
 
 	if (period_is_pause(period))
-		say_restriction(analysis, period, "pause", NULL, answer);
+		say_restriction(analysis, schema, period->begin, period->end, "pause", NULL,
+				answer);
 	else if (tracked)
-		say_restriction(analysis, period, "tracker", tracked, answer);
+		say_restriction(analysis, schema, period->begin, period->end, "tracker", tracked,
+				answer);
 	json_array_foreach(period->rules, i, rule) {
 		const char *filter = json_get_string(rule, "filter");
 		autofree char *detail =
@@ -229,7 +231,8 @@ static void say_period(const struct analysis *analysis, const struct period *per
 				 NULL;
 
 		if (filter)
-			say_restriction(analysis, period, "filter", detail, answer);
+			say_restriction(analysis, schema, period->begin, period->end, "filter",
+					detail, answer);
 	}
 }
 
@@ -255,6 +258,12 @@ static void conclude(void *state, struct answer *answer)
 		vector_for_each(period, &(*subtrace)->periods)
 			if (analysis_meets(analysis, period))
 				say_period(analysis, period, answer);
+	vector_for_each(hole, &analysis->sights.unstored) {
+		autofree char *cpu = string_printf("CPU %u", hole->cpu);
+
+		say_restriction(analysis, hole->schema, hole->begin, hole->end, "not stored",
+				hole->cpu == ALL_CPUS ? NULL : cpu, answer);
+	}
 	answer_table(answer, &damage_table);
 	vector_for_each(damage, &trace->damages)
 		answer_row(answer, { .text = damage->path }, { damage->offset },

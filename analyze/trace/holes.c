@@ -201,7 +201,11 @@ void holes_take_packet(struct stream *stream, struct packet *packet)
 			     packet_is_of_losses(schema, packet) ? end : begin));
 	} else if (before->schema == schema ? follows_early_opener(stream, packet) :
 					      leaves_a_stretch(stream, packet)) {
-		note(stream, packet, hole_in(stream, packet, HOLE_UNWRITTEN, since, begin));
+		bool is_numbered = !schema->is_wisp && skips_packets(stream, packet);
+
+		note(stream, packet,
+		     hole_in(stream, packet, is_numbered ? HOLE_GAP : HOLE_UNWRITTEN, since,
+			     begin));
 	}
 	take_count(stream, packet, since, end);
 }

@@ -13,9 +13,9 @@ class Story:
         self.made, self.start = made, start
 
     def __call__(self, time, tid, event, cpu=0, stack=(), /, **fields):
-        frames = [Hex(SYMBOLS[name] + 8) for name in stack]
+        frames = {"callstack_kernel": [Hex(SYMBOLS[name] + 8) for name in stack]} if stack else {}
         self.made(int((self.start + time) * MS), event, cpu,
-                  by(tid, NAMES[tid], callstack_kernel=frames), **fields)
+                  by(tid, NAMES[tid], **frames), **fields)
 
     def switch(self, time, before, state, after, cpu=0, stack=()):
         self(time, before, "sched_switch", cpu, stack, prev_comm=NAMES[before], prev_tid=before,

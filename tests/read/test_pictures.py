@@ -77,7 +77,7 @@ def test_flame_graph_searches_and_zooms(wisp, made, tmp, browser, name):
 
 
 def test_page_has_every_report_and_names_stay_text(wisp, made, tmp, browser):
-    made.lost[0] = 3
+    made.lost[1] = 3
     wisp("report", "summary", tell_everything(made), "-o", tmp / "page.html")
     browser.get((tmp / "page.html").as_uri())
     sections = [s.get_attribute("id") for s in browser.find_elements("css selector", "section")]
@@ -100,7 +100,8 @@ def test_timeline_draws_zooms_and_explains(wisp, made, tmp, browser):
     canvas = find(browser, "canvas")
     ActionChains(browser).move_to_element_with_offset(
         canvas, -100, 35 - canvas.size["height"] // 2).perform()
-    assert re.fullmatch(r"client 10\nsleep\nat 3\.0+ ms, for 25\.0 ms", find(browser, "#tip").text)
+    assert re.fullmatch(r"client 10\nsleep\nat \d\d:\d\d:20\.003000, for 25 ms",
+                        find(browser, "#tip").text)
     find(browser, "#tracks").send_keys("w")
     wait_until(lambda: find(browser, "#range").text == "--begin 0.007500000 --end 0.042500000",
                "it has zoomed")

@@ -84,7 +84,7 @@ def test_lttngs_snapshots(wisp, lttng, tmp):
         lttng("snapshot", "record")
     lttng("destroy")
     assert_read_as_one(wisp, tmp / "out", list((tmp / "out").iterdir()))
-    assert totals(tmp / "out") == (0, 0)
+    assert totals(tmp / "out")[0] == 0 < totals(tmp / "out")[1], "the long run overwrote some"
 
 
 @made_up

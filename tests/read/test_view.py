@@ -118,7 +118,7 @@ def ticks(made):
     ("--begin -100ms", range(99, 101)),
     (f"--begin {EPOCH + 5000 * MS} --end 1700000005.1", range(50, 52)),
     ("--begin 22:13:21.5 --end 2023-11-14T22:13:21.7", range(15, 18)),
-    ("--begin 1h", []),
+    ("--begin 10ms --end 20ms", []),
     ("--event clock:to* --end 0.5s", [1, 3, 5]),
     ("--event !*tock --end 0.5s", [0, 2, 4]),
     ('--filter word=="w9*"&&number>97', [98, 99]),
