@@ -2,13 +2,14 @@
 /*
  * Shares a batch of waits among the holds of their locks, in one sweep over both. Along each lock's
  * time it adds up waiters / holders; a hold is to blame for what that sum gains while it lasts.
+ * A mutex's holds are in the log in order, so only waits and readers' holds need sorting.
  */
 #include "analyze/model/locks.h"
 #include "common/base/order.h"
 
 struct edge {
-	const struct lock *lock;
 	u64 time;
+	struct lock *lock;
 	struct grip *grip; /* NULL for a wait's */
 	int step;	   /* 1 at a beginning, -1 at an end */
 };
@@ -19,8 +20,8 @@ static void add_edges(edge_list *edges, const struct stretch *stretch)
 {
 	if (stretch->begin >= stretch->end)
 		return;
-	*vector_add(edges) = (struct edge){ stretch->lock, stretch->begin, stretch->grip, 1 };
-	*vector_add(edges) = (struct edge){ stretch->lock, stretch->end, stretch->grip, -1 };
+	*vector_add(edges) = (struct edge){ stretch->begin, stretch->lock, stretch->grip, 1 };
+	*vector_add(edges) = (struct edge){ stretch->end, stretch->lock, stretch->grip, -1 };
 }
 
 static int compare_edges(const void *left, const void *right)
@@ -30,18 +31,33 @@ static int compare_edges(const void *left, const void *right)
 	return order_of((uintptr_t)a->lock, (uintptr_t)b->lock) ?: order_of(a->time, b->time);
 }
 
-static void sweep(const edge_list *edges)
+static void pass_edge(struct sweep *sweep, const struct edge *edge)
 {
-	s64 waiters = 0, holders = 0;
-	long double sum = 0;
+	if (sweep->holders > 0 && sweep->waiters && edge->time > sweep->time)
+		sweep->sum +=
+			(long double)sweep->waiters * (edge->time - sweep->time) / sweep->holders;
+	sweep->time = max(sweep->time, edge->time);
+	*(edge->grip ? &sweep->holders : &sweep->waiters) += edge->step;
+	if (edge->grip)
+		edge->grip->caused -= edge->step * sweep->sum;
+}
 
-	vector_for_each(edge, edges) {
-		if (holders > 0)
-			sum += (long double)waiters * (edge->time - edge[-1].time) / holders;
-		*(edge->grip ? &holders : &waiters) += edge->step;
-		if (edge->grip)
-			edge->grip->caused -= edge->step * sum;
-	}
+static void sweep_to(struct sweep *sweep, u64 time)
+{
+	for (; sweep->next != sweep->end && sweep->next->time <= time; sweep->next++)
+		pass_edge(sweep, sweep->next);
+}
+
+static void sweep_hold(const struct stretch *hold)
+{
+	struct sweep *sweep = &hold->lock->sweep;
+
+	sweep_to(sweep, hold->begin);
+	if (!sweep->waiters && (sweep->next == sweep->end || sweep->next->time >= hold->end))
+		return;
+	pass_edge(sweep, &(struct edge){ hold->begin, hold->lock, hold->grip, 1 });
+	sweep_to(sweep, hold->end);
+	pass_edge(sweep, &(struct edge){ hold->end, hold->lock, hold->grip, -1 });
 }
 
 /* Holds that the log has forgotten may add up to more than any that it has. */
@@ -77,10 +93,22 @@ void blame_waits(struct locks *locks)
 		first = min(first, wait->begin);
 	}
 	vector_for_each(hold, &locks->holds)
-		if (hold->end > first && hold->lock->batch > locks->batch)
+		if (hold->end > first && hold->lock->batch > locks->batch &&
+		    hold->lock->has_readers)
 			add_edges(&edges, hold);
 	vector_sort(&edges, compare_edges);
-	sweep(&edges);
+	vector_for_each(edge, &edges) {
+		if (edge == edges.items || edge->lock != edge[-1].lock)
+			edge->lock->sweep = (struct sweep){ edge };
+		edge->lock->sweep.end = edge + 1;
+	}
+	vector_for_each(hold, &locks->holds)
+		if (hold->end > first && hold->lock->sweep.end && !hold->lock->has_readers)
+			sweep_hold(hold);
+	vector_for_each(edge, &edges) {
+		sweep_to(&edge->lock->sweep, ~0ULL);
+		edge->lock->sweep = (struct sweep){};
+	}
 	for (struct wait *wait = locks->worst; wait < locks->worst + WORST_CASES; wait++)
 		if (wait->duration && !wait->is_matched)
 			find_main_holder(locks, wait);

@@ -8,11 +8,12 @@ enum {
 	WAITED,
 	STATUS,
 	CALLER,
+	KERNEL_LOCK,
 };
 
-#define LOCK_FIELDS                                                     \
-	{                                                               \
-		"lock|mutex|lock_addr", "waited_ns", "status", "caller" \
+#define LOCK_FIELDS                                                                  \
+	{                                                                            \
+		"lock|mutex|lock_addr", "waited_ns", "status", "caller", "lock_addr" \
 	}
 
 /* One thread's dealings with one lock. */
@@ -20,6 +21,7 @@ struct holder {
 	struct lock *lock;
 	struct thread *thread;
 	u64 since;
+	u64 displaced; /* when another took it, before this one was seen to let go; or 0 */
 	u32 depth;
 	u32 place; /* in `open` */
 	struct grip *grip;
@@ -27,7 +29,7 @@ struct holder {
 
 static bool is_in_kernel(const struct hit *hit)
 {
-	return !strchr(hit->event->class->name, ':');
+	return hit->fields[KERNEL_LOCK];
 }
 
 /* A program's locks go with it at an exec, and the kernel's belong to its host. */
@@ -39,11 +41,12 @@ static struct lock *lock_of(struct locks *locks, const struct hit *hit)
 		      in_kernel ? 0 : process->execs, hit_integer(hit, LOCK) };
 	struct lock *lock = map_get(&locks->locks, key, struct lock);
 
-	lock->address = key[2];
+	if (!lock->user) {
+		lock->address = key[2];
+		lock->execs = in_kernel ? NO_ID : process->execs;
+		lock->name = in_kernel ? NULL : variable_name(hit->analysis, hit->thread, key[2]);
+	}
 	lock->wanted |= hit->wanted;
-	lock->execs = in_kernel ? NO_ID : process->execs;
-	if (!lock->user && !in_kernel)
-		lock->name = variable_name(hit->analysis, hit->thread, lock->address);
 	if (hit->wanted || !lock->user)
 		lock->user = hit->thread;
 	return lock;
@@ -111,11 +114,12 @@ void locks_catch_up(struct locks *locks)
 /* Of the older half, at most a quarter can be four times as long as their mean. */
 static void forget_holds(struct locks *locks)
 {
-	struct stretch *holds = locks->holds.items;
+	struct stretch *holds;
 	size_t kept = 0;
 	u64 mean = 0;
 
 	match_waits(locks);
+	holds = locks->holds.items;
 	for (size_t i = 0; i < HOLDS_KEPT; i++)
 		mean += elapsed(holds[i].begin, holds[i].end);
 	mean = mean / HOLDS_KEPT + 1;
@@ -150,12 +154,15 @@ static void log_hold(struct locks *locks, struct grip *grip, u64 begin, u64 end)
 		forget_holds(locks);
 }
 
-static void count_hold(struct locks *locks, struct holder *holder, u64 end)
+static void end_hold(struct locks *locks, struct holder *holder, u64 end)
 {
 	const struct scope *scope = &locks->analysis->scope;
 	u64 held = elapsed_in(scope, holder->since, end);
 	struct lock *lock = holder->lock;
 
+	if (!is_sure(locks, holder))
+		return;
+	log_hold(locks, holder->grip, holder->since, end);
 	lock->has_holds = true;
 	if (!span_meets(scope, holder->since, end) || !scope_has_thread(scope, holder->thread))
 		return;
@@ -176,6 +183,12 @@ static void take_release(void *state, const struct hit *hit)
 	locks->has_releases = true;
 	lock->releaser = holder;
 	lock->released = hit->time;
+	/* Two CPUs' events may swap by a few nanoseconds. */
+	if (holder->displaced) {
+		end_hold(locks, holder, holder->displaced);
+		holder->displaced = 0;
+		return;
+	}
 	/* A mutex that serves as a semaphore is given back by another thread. */
 	if (!holder->depth && lock->owner)
 		holder = lock->owner;
@@ -190,10 +203,7 @@ static void take_release(void *state, const struct hit *hit)
 		return;
 	}
 	let_go(locks, holder);
-	if (!is_sure(locks, holder))
-		return;
-	count_hold(locks, holder, hit->time);
-	log_hold(locks, holder->grip, holder->since, hit->time);
+	end_hold(locks, holder, hit->time);
 }
 
 static void find_grip(struct locks *locks, struct holder *holder, const struct hit *hit)
@@ -210,16 +220,20 @@ static void hold(struct locks *locks, struct lock *lock, const struct hit *hit, 
 {
 	struct holder *holder = holder_of(locks, lock, hit->thread);
 
-	/* Whoever seems to have it has died, or let go unseen. */
-	if (lock->owner && lock->owner != holder)
+	/* Whoever seems to have it has died, or let go unseen so far. */
+	if (lock->owner && lock->owner != holder) {
+		lock->owner->displaced = hit->time;
 		let_go(locks, lock->owner);
+	}
 	if (holder->depth && !is_sure(locks, holder))
 		let_go(locks, holder);
 	if (holder->depth++)
 		return;
 	holder->since = hit->time;
+	holder->displaced = 0;
 	holder->place = locks->open.count;
 	*vector_add(&locks->open) = holder;
+	lock->has_readers |= is_shared;
 	lock->owner = is_shared ? NULL : holder;
 	find_grip(locks, holder, hit);
 }

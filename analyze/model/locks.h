@@ -16,6 +16,16 @@
 	"pthread:{mutex_lock,rwlock_rdlock,rwlock_wrlock} lttng_ust_pthread:*_{lock_acq,trylock} " \
 	"*contention_end"
 
+/* How far blame.c has come along one lock's time. Zeroed between batches. */
+struct sweep {
+	const struct edge *next;
+	const struct edge *end;
+	u64 time;
+	s64 waiters;
+	s64 holders;
+	long double sum;
+};
+
 /* Totals are cut to the span, and maxima are of what meets it. */
 struct lock {
 	u64 waited;
@@ -31,11 +41,13 @@ struct lock {
 	u32 execs;	/* of its process, when it was in use */
 	bool wanted;	/* it was used or held in the scope */
 	bool has_holds; /* the trace shows one from its beginning to its end */
+	bool has_readers;
 
 	struct holder *owner; /* unless it is held for reading */
 	struct holder *releaser;
 	u64 released;
 	u64 batch; /* the latest in which it had a wait to match */
+	struct sweep sweep;
 };
 
 /* One thread's holds of one lock from one place. */

@@ -54,6 +54,7 @@ struct thread {
 	bool exiting;
 	bool dead; /* its last switch is past, or another has its number */
 	const char *name;
+	char comm[16]; /* the bytes that last gave it, if they were the kernel's 16 */
 	struct host *host;
 	struct process *process;
 	struct thread *sibling; /* the next of the process's `threads` */

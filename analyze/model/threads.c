@@ -100,10 +100,20 @@ void thread_join(struct thread *thread, struct process *process)
 
 void thread_rename(struct analysis *analysis, struct thread *thread, struct span name)
 {
+	bool is_comm = name.size == sizeof(thread->comm);
+
+	/* Nearly every event repeats it. */
+	if (is_comm && !memcmp(thread->comm, name.bytes, sizeof(thread->comm)))
+		return;
+	if (is_comm)
+		memcpy(thread->comm, name.bytes, sizeof(thread->comm));
 	name.size = strnlen(name.bytes, name.size);
-	if (thread->tid && name.size &&
-	    (strncmp(thread->name, name.bytes, name.size) || thread->name[name.size]))
-		thread->name = analysis_name(analysis, name);
+	if (!thread->tid || !name.size ||
+	    (!strncmp(thread->name, name.bytes, name.size) && !thread->name[name.size]))
+		return;
+	thread->name = analysis_name(analysis, name);
+	if (!is_comm)
+		memset(thread->comm, 0, sizeof(thread->comm));
 }
 
 const char *process_name(const struct process *process)

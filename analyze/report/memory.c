@@ -53,7 +53,7 @@ struct block {
 };
 
 struct address_space {
-	const struct host *host;
+	const struct process *process;
 	struct map batches;
 	struct map blocks;
 	struct ranges mappings;
@@ -79,6 +79,7 @@ struct memory {
 	struct sight *sight; /* of what gives memory back */
 	struct map usages;   /* by place */
 	struct map spaces;   /* by process */
+	struct address_space *latest;
 	struct map requests; /* each thread's system call */
 	char *unseen;	     /* the first allocator that the helper could not stand in front of */
 	size_t classes_seen;
@@ -125,11 +126,13 @@ static const struct table stack_tables[] = { STACK_TABLE("STILL MAPPED"),
 
 static struct address_space *space_of(struct memory *memory, const struct hit *hit)
 {
-	struct address_space *space =
-		map_get(&memory->spaces, hit->thread->process, struct address_space);
+	struct process *process = hit->thread->process;
 
-	space->host = hit->host;
-	return space;
+	if (!memory->latest || memory->latest->process != process) {
+		memory->latest = map_get(&memory->spaces, process, struct address_space);
+		memory->latest->process = process;
+	}
+	return memory->latest;
 }
 
 static struct place place_of(struct memory *memory, const struct hit *hit)
@@ -168,7 +171,7 @@ static void credit(void *batch, u64 size)
 static bool is_sure(const struct memory *memory, const struct address_space *space,
 		    const struct batch *batch)
 {
-	return sight_saw_host(memory->sight, space->host, batch->since);
+	return sight_saw_host(memory->sight, space->process->leader->host, batch->since);
 }
 
 /* Gives the block's batch, or NULL if there was none. */
@@ -439,6 +442,7 @@ static void take_end_of_program(void *state, const struct hit *hit)
 	count_unfreed(memory, space, &memory->usages);
 	free_space(space);
 	map_remove(&memory->spaces, space);
+	memory->latest = NULL;
 }
 
 static int start(void *state)

@@ -5,56 +5,24 @@
 
 #define FIRST_CAPACITY 16
 
-/* In memory: the key, its NUL and padding, this header, the value. */
-struct header {
-	u64 key_size;
-	u64 age;
-};
-
-static struct header *header_of(const void *value)
+static struct map_header *header_of(const void *value)
 {
-	return (struct header *)value - 1;
-}
-
-static size_t key_room(size_t key_size)
-{
-	return round_up(key_size + 1, _Alignof(max_align_t));
+	return (struct map_header *)value - 1;
 }
 
 struct span map_key(const void *value)
 {
-	const struct header *header = header_of(value);
+	const struct map_header *header = header_of(value);
 
-	return (struct span){ (const char *)header - key_room(header->key_size), header->key_size };
+	return (struct span){ (const char *)header - map_key_room(header->key_size),
+			      header->key_size };
 }
 
-static u64 mix(u64 hash, u64 word)
+static struct map_slot *free_slot(const struct map *map, u64 hash)
 {
-	hash = (hash ^ word) * 0x9e3779b97f4a7c15ULL;
-	return hash ^ hash >> 32;
-}
-
-static u64 hash_of(const u8 *key, size_t size)
-{
-	u64 hash = size, rest = 0;
-
-	for (; size >= sizeof(u64); key += sizeof(u64), size -= sizeof(u64))
-		hash = mix(hash, load_word(key));
-	while (size--)
-		rest = rest << 8 | key[size];
-	return mix(hash, rest);
-}
-
-/* The key's slot, or the free one where it belongs. */
-static struct map_slot *locate(const struct map *map, u64 hash, const void *key, size_t size)
-{
-	for (size_t at = hash;; at++) {
-		struct map_slot *slot = &map->slots[at & (map->capacity - 1)];
-
-		if (!slot->value || (slot->hash == hash && map_key(slot->value).size == size &&
-				     !memcmp(map_key(slot->value).bytes, key, size)))
-			return slot;
-	}
+	while (map->slots[hash & (map->capacity - 1)].value)
+		hash++;
+	return &map->slots[hash & (map->capacity - 1)];
 }
 
 static void grow(struct map *map)
@@ -65,31 +33,24 @@ static void grow(struct map *map)
 	map->slots = zalloc(map->capacity * sizeof(*map->slots));
 	for (size_t i = 0; i < old.capacity; i++)
 		if (old.slots[i].value)
-			*locate(map, old.slots[i].hash, "", SIZE_MAX) = old.slots[i];
+			*free_slot(map, old.slots[i].hash) = old.slots[i];
 	free(old.slots);
 }
 
-void *map_find(const struct map *map, const void *key, size_t key_size)
+void *map_add(struct map *map, const void *key, size_t key_size, size_t value_size)
 {
-	return map->count ? locate(map, hash_of(key, key_size), key, key_size)->value : NULL;
-}
-
-void *map_enter(struct map *map, const void *key, size_t key_size, size_t value_size)
-{
-	u64 hash = hash_of(key, key_size);
+	u64 hash = map_hash(key, key_size);
 	struct map_slot *slot;
-	struct header *header;
+	struct map_header *header;
 	char *entry;
 
 	if (2 * map->count >= map->capacity)
 		grow(map);
-	slot = locate(map, hash, key, key_size);
-	if (slot->value)
-		return slot->value;
-	entry = zalloc(key_room(key_size) + sizeof(*header) + value_size);
+	slot = free_slot(map, hash);
+	entry = zalloc(map_key_room(key_size) + sizeof(*header) + value_size);
 	memcpy(entry, key, key_size);
-	header = (struct header *)(entry + key_room(key_size));
-	*header = (struct header){ key_size, map->count++ };
+	header = (struct map_header *)(entry + map_key_room(key_size));
+	*header = (struct map_header){ key_size, map->count++ };
 	*slot = (struct map_slot){ hash, header + 1 };
 	return slot->value;
 }
@@ -98,8 +59,9 @@ void map_remove(struct map *map, void *value)
 {
 	struct span key = map_key(value);
 	size_t mask = map->capacity - 1;
-	size_t hole = locate(map, hash_of((const u8 *)key.bytes, key.size), key.bytes, key.size) -
-		      map->slots;
+	size_t hole =
+		map_locate(map, map_hash((const u8 *)key.bytes, key.size), key.bytes, key.size) -
+		map->slots;
 
 	/* Whatever probed past the hole moves back into it. */
 	for (size_t at = (hole + 1) & mask; map->slots[at].value; at = (at + 1) & mask) {

@@ -111,7 +111,7 @@ class MadeTrace:
 
 
 class WispTrace(MadeTrace):
-    """One that says that wisp wrote it, and dates its losses and keeps its coverage as wisp does."""
+    """It says that wisp wrote it, and dates its losses and keeps its coverage as wisp does."""
 
     def __init__(self, path, host="alpha", domain="kernel", env="", coverage=None):
         env += f'producer_name = "wisp"; producer_format = 1; trace_name = "{host}";'

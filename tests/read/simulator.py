@@ -55,7 +55,7 @@ class Thread:
 
 
 class Machine:
-    """`truth` has lists of Stretch by subject; `written` counts the events that are in the trace."""
+    """`truth` has lists of Stretch by subject, and `written` the events that the trace has."""
 
     def __init__(self, folder, seed, host, start=0, holes=False, tells_inner_ids=True):
         self.chance, self.host, self.now = random.Random(f"{seed} {host}"), host, start
@@ -305,7 +305,8 @@ class Machine:
             files[fd] = path, flags
             return fd
 
-        begin = yield from self.call(thread, "openat", install, dfd=-100, filename=path, flags=flags)
+        begin = yield from self.call(thread, "openat", install, dfd=-100, filename=path,
+                                     flags=flags)
         self.note("files", begin, thread, "openat", path)
 
     def close_file(self, thread):
@@ -375,8 +376,8 @@ class Machine:
         state = self.chance.getstate()
         taken = self.now + 2 * self.chance.randint(1, 500)
         self.chance.setstate(state)
-        self.probe(thread, f"pthread:{event}", lock=Hex(address), waited_ns=taken - (asked or taken),
-                   status=0, caller=Hex(place + 1))
+        self.probe(thread, f"pthread:{event}", lock=Hex(address),
+                   waited_ns=taken - (asked or taken), status=0, caller=Hex(place + 1))
         self.note("waits", asked or taken, thread, address, lock)
         lock.holders[thread], lock.is_shared = len(self.truth["holds"]), reads
         self.truth["holds"].append(Stretch(taken, None, thread, address, (lock, hex(place))))

@@ -122,8 +122,9 @@ def check_memory(ask):
     if answer["allocated_bytes"] is None:
         assert answer["unfreed_bytes"] is None and "freed" not in "".join(answer["findings"])
     else:
-        assert sum(each["unfreed_bytes"] for each in answer["stacks"]
-                   if "leaker" in (each["stack"] or []) and each["allocated_bytes"]) == ROUNDS * 100000
+        assert ROUNDS * 100000 == sum(
+            each["unfreed_bytes"] for each in answer["stacks"]
+            if "leaker" in (each["stack"] or []) and each["allocated_bytes"])
 
 
 def check_locks(ask):
@@ -213,7 +214,8 @@ def test_a_pause_and_a_loss_are_unknown_time_and_no_wait(wisp, ask, tmp, bystand
     pause = row(summary["restrictions"], kind="pause")
     assert summary["lost"] and pause["end"] - pause["begin"] >= 600 * MS
     for wait in ask("runq", tmp / "trace")["worst"]:
-        assert all(wait["time"] >= hole["end"] or wait["time"] + wait["duration_ns"] <= hole["begin"]
+        assert all(wait["time"] >= hole["end"]
+                   or wait["time"] + wait["duration_ns"] <= hole["begin"]
                    for hole in [pause, *summary["losses"]])
     assert row(ask("states", tmp / "trace")["threads"],
                tid=bystanders[0].pid)["unknown_ns"] >= 600 * MS

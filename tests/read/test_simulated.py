@@ -117,10 +117,11 @@ def judge_blocking(trial):
                              for row in trial.ask("offcpu")["stacks"]],
                   [((each.thread.name, each.what), trial.part(each.begin, each.end))
                    for each in true])
-    trial.timings("wakeup", trial.ask("wakeup")["pairs"],
-                  lambda row: (row["waiter"], None if row["waker"] == "[interrupt]" else row["waker"]),
-                  [((each.thread.name, each.detail), each) for each in true if each.detail != "open"],
-                  "count")
+    trial.timings(
+        "wakeup", trial.ask("wakeup")["pairs"],
+        lambda row: (row["waiter"], None if row["waker"] == "[interrupt]" else row["waker"]),
+        [((each.thread.name, each.detail), each) for each in true if each.detail != "open"],
+        "count")
 
 
 def judge_timeline(trial):
@@ -194,8 +195,9 @@ def judge_devices(trial):
                               for row in trial.ask("bio")["requests"]],
                  [(each.begin, each.end - each.begin, each.thread.name)
                   for each in trial.all("disk") if trial.has(each.end)])
-    trial.listed("connections", [(row["time"], row["event"], row["duration_ns"], known(row["process"]))
-                                 for row in trial.ask("tcp")["connections"]],
+    trial.listed("connections",
+                 [(row["time"], row["event"], row["duration_ns"], known(row["process"]))
+                  for row in trial.ask("tcp")["connections"]],
                  [(each.end, each.what, each.end - each.begin, each.thread.name)
                   for each in trial.all("tcp") if trial.has(each.end)])
 
@@ -237,7 +239,8 @@ def judge_memory(trial):
 def overlaps(wait, holds, begin, end):
     """For each hold of the lock, its share of each moment of the wait from @begin to @end."""
     holds = [each for each in holds if each.detail[0] is wait.detail]
-    edges = sorted({begin, end, *(edge for each in holds for edge in each[:2] if begin < edge < end)})
+    edges = sorted({begin, end,
+                    *(edge for each in holds for edge in each[:2] if begin < edge < end)})
     for left, right in zip(edges, edges[1:] if begin < end else ()):
         holders = [each for each in holds if each.begin <= left < each.end]
         yield from ((each, Fraction(right - left, len(holders))) for each in holders)
@@ -257,11 +260,13 @@ def judge_locks(trial):
                                for row in answer["locks"]],
                       [((each.thread.process.leader.name, each.what), amount(each))
                        for each in true])
-    trial.compare("blame", [((trial.process_of(row["holder"]), row["lock"], *(row["stack"] or [None])),
-                             row["caused_ns"]) for row in answer["holders"]],
+    trial.compare("blame",
+                  [((trial.process_of(row["holder"]), row["lock"], *(row["stack"] or [None])),
+                    row["caused_ns"]) for row in answer["holders"]],
                   [((hold.thread.process.leader.name, hold.what, hold.detail[1]), share)
                    for wait in waits if wait.begin < wait.end for hold, share in overlaps(
-                       wait, holds, max(wait.begin, trial.begin), min(wait.end, trial.end))], slack=2)
+                       wait, holds, max(wait.begin, trial.begin), min(wait.end, trial.end))],
+                  slack=2)
     for row, wait in trial.worst("locks", answer["worst"], waits):
         held = Counter()
         for each in holds:

@@ -46,8 +46,12 @@ def test_a_loss_is_unknown_time_and_no_wait(ask, tmp):
 def test_filtered_switches_show_no_state(ask, tmp):
     story = covered(tmp, (0, [{"events": "sched_switch", "filter": "prev_tid != 7"},
                               {"events": "!sched_switch *"}], {}))
-    answer = ask("states", tell_scheduling(story))
-    assert all(thread["unknown_ns"] == thread["lifetime_ns"] for thread in answer["threads"])
+    story.wake(0, 0, 10)
+    story.switch(1, 0, RUNNABLE, 10)
+    story.switch(5, 10, ASLEEP, 20)
+    answer = ask("states", story.end(9))
+    assert answer["threads"] and all(thread["unknown_ns"] == thread["lifetime_ns"]
+                                     for thread in answer["threads"])
     assert "sched_switch was recorded only where prev_tid != 7." in answer["findings"]
 
 
@@ -95,7 +99,8 @@ def test_jobs_that_end_first_in_first_out_have_their_own_times(ask, made):
     for time, event, job in [(0, "in", 1), (1, "in", 2), (2, "in", 3), (10, "out", 1),
                              (21, "out", 2), (32, "out", 3)]:
         made(time, event, 0, by(1), id=job)
-    functions = ask("calltime", made.flush(), "--entry=in", "--return=out", "--name=id")["functions"]
+    functions = ask("calltime", made.flush(), "--entry=in", "--return=out",
+                    "--name=id")["functions"]
     assert {each["name"]: (each["calls"], each["inclusive_ns"]) for each in functions} == {
         "1": (1, 10), "2": (1, 20), "3": (1, 30)}
     assert sum(each["exclusive_ns"] for each in functions) == 32
@@ -146,6 +151,12 @@ def test_a_wait_is_blamed_on_a_long_hold_that_many_short_ones_followed(ask, made
     assert answer["holders"][0]["caused_ns"] == 899 * MS
 
 
+def test_a_release_that_is_dated_just_after_the_next_taking_ends_its_own_hold(ask, made):
+    for time, tid, event in [(0, 1, "lock"), (10, 2, "lock"), (11, 1, "unlock"), (90, 2, "unlock")]:
+        made(time, f"pthread:mutex_{event}", 0, by(tid, pid=1), lock=8, waited_ns=0)
+    assert row(ask("locks", made.flush())["locks"], hold_ns=90, max_hold_ns=80)
+
+
 def test_two_listeners_on_one_port_leave_an_accept_without_an_owner(ask, made):
     for time, (tid, old, new) in enumerate([(1, 7, 10), (9, 3, 1), (2, 7, 10), (9, 3, 1)]):
         made(time, "inet_sock_set_state", 0, by(tid), skaddr=time, sport=80, oldstate=old,
@@ -181,7 +192,7 @@ def slow_opens(tmp):
 
 def test_a_page_keeps_the_worst_rows_and_its_command_gives_the_rest(wisp, tmp, slow_opens):
     wisp("report", "fileslow", slow_opens, "--threshold=5ms", "--begin=10s", "-o", tmp / "p.html")
-    section = (tmp / "p.html").read_text().split('<section id="fileslow">')[1].split("</section>")[0]
+    section = re.search('id="fileslow">(.*?)</section>', (tmp / "p.html").read_text(), re.S)[1]
     assert re.findall(r"/data/(\d+)", section) == [str(number) for number in range(800, 1000)]
     command = html.unescape(re.search("<code>wisp (.*?)</code>", section)[1])
     assert wisp(*shlex.split(command)).stdout.count("/data/") == 900
