@@ -16,16 +16,36 @@ const struct report *report_find(const char *name)
 	return NULL;
 }
 
+static const char *any_filter(const struct analysis *analysis)
+{
+	vector_for_each(subtrace, &analysis->sights.coverage.subtraces)
+		vector_for_each(period, &(*subtrace)->periods)
+			if (period_filter(period))
+				return period_filter(period);
+	return NULL;
+}
+
+static int refuse_trace(const struct report *report, const struct analysis *analysis,
+			const char *needed)
+{
+	const char *filter = any_filter(analysis);
+	autofree char *cause =
+		filter ? string_printf(" (its filter '%s' drops events that lack those fields)",
+				       filter) :
+			 NULL;
+
+	return fail(-ENODATA,
+		    "'%s' has no %.*s events%s, which '%s' needs; record them with "
+		    "'wisp record --for %s -- COMMAND'%s%s",
+		    analysis->trace->name, (int)strcspn(needed, " "), needed, cause ?: "",
+		    report->name, report->name, report->proviso ? " " : "", report->proviso ?: "");
+}
+
 int report_check_events(const struct report *report, const struct analysis *analysis)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(report->needs) && report->needs[i]; i++)
 		if (!trace_find_class(analysis->trace, report->needs[i]))
-			return fail(-ENODATA,
-				    "'%s' has no %.*s events, which '%s' needs; record them with "
-				    "'wisp record --for %s -- COMMAND'%s%s",
-				    analysis->trace->name, (int)strcspn(report->needs[i], " "),
-				    report->needs[i], report->name, report->name,
-				    report->proviso ? " " : "", report->proviso ?: "");
+			return refuse_trace(report, analysis, report->needs[i]);
 	return 0;
 }
 
@@ -57,76 +77,31 @@ void inquiry_open(struct inquiry *inquiry)
 		answer_table(inquiry->answer, inquiry->log);
 }
 
-static bool is_needed(const struct report *report, const char *event)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(report->needs) && report->needs[i]; i++)
-		if (names_match(report->needs[i], event))
-			return true;
-	return false;
-}
-
-/* Gives whether it had something to say. */
-static bool say_restriction(const struct inquiry *inquiry, const struct period *period)
-{
-	vector_for_each(schema, &period->subtrace->schemas) {
-		vector_for_each(class, &(*schema)->events) {
-			const char *name = (*class)->name, *filter = NULL;
-
-			if (!is_needed(inquiry->report, name) ||
-			    period_share(period, name, &filter) == SHARE_ALL)
-				continue;
-			if (filter)
-				answer_finding(inquiry->answer, "%s was recorded only where %s.",
-					       name, filter);
-			else
-				answer_finding(inquiry->answer,
-					       "%s was not being recorded all of the time.", name);
-			return true;
-		}
-	}
-	return false;
-}
-
-/* The user chose it, so it is no warning. The summary has the details. */
-static void say_coverage(const struct inquiry *inquiry)
-{
-	const struct analysis *analysis = inquiry->analysis;
-
-	if (analysis->sights.unstored.count &&
-	    (!inquiry->answer->findings || !inquiry->report->needs[0]))
-		answer_finding(inquiry->answer,
-			       "Some CPUs' events are not stored for all of this time: they were "
-			       "overwritten, or lie between two snapshots or chunks.");
-	vector_for_each(subtrace, &analysis->sights.coverage.subtraces)
-		vector_for_each(period, &(*subtrace)->periods)
-			if (!period_takes_everything(period) && analysis_meets(analysis, period) &&
-			    say_restriction(inquiry, period))
-				return;
-}
-
 void inquiry_conclude(struct inquiry *inquiry)
 {
 	const struct trace *trace = inquiry->analysis->trace;
 	autofree char *losses = trace_describe_losses(trace);
+	const struct scope *scope = &inquiry->analysis->scope;
 	struct answer *answer = inquiry->answer;
 
 	inquiry->report->conclude(inquiry, answer);
-	say_coverage(inquiry);
+	say_caveats(inquiry);
 	answer_count(answer, "lost", trace->lost);
 	answer_count(answer, "gaps", trace->gaps);
 	answer_count(answer, "damaged", trace->damaged);
 	answer_count(answer, "left_out", inquiry->left_out);
-	if (inquiry->left_out)
-		answer_finding(
-			answer,
-			"Left out, as the trace does not show enough to be sure of them: %s.",
-			show_count(inquiry->left_out).text);
+	if (answer->style == &text_style && !answer->blocks &&
+	    !(inquiry->log && inquiry->log->title))
+		answer_finding(answer, "The trace has nothing for this report%s.",
+			       scope->begin || scope->end != ~0ULL || scope->pid || scope->filter ?
+				       " that the options pick" :
+				       "");
 	/* A page says it once for all its reports. */
 	if (losses && !answer->findings)
-		answer_warning(answer,
-			       "%s, so this report is incomplete; record fewer events, or use "
-			       "larger buffers",
-			       losses);
+		answer_warning(answer, "%s, so this report %s", losses,
+			       trace->lost ?
+				       "is incomplete; record fewer events, or use larger buffers" :
+				       "may be incomplete; 'wisp report summary' says when");
 	answer_end(answer);
 }
 
@@ -143,19 +118,6 @@ int inquiry_duration(const struct inquiry *inquiry, int parameter, u64 otherwise
 	return inquiry->values[parameter] ?
 		       parse_duration(inquiry->values[parameter], MILLISECOND, duration) :
 		       0;
-}
-
-void say_if_locks_are_untold(const struct inquiry *inquiry)
-{
-	vector_for_each(host, &inquiry->analysis->hosts) {
-		if (!host_has(*host, RECORDED_SWITCHES) || host_has(*host, RECORDED_FUTEXES))
-			continue;
-		answer_finding(inquiry->answer,
-			       "Sleep includes waits for locks here; 'wisp record --for %s' tells "
-			       "them apart.",
-			       inquiry->report->name);
-		return;
-	}
 }
 
 void scope_write(const struct analysis *analysis, bool with_span, struct text *command)

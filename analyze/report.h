@@ -105,6 +105,8 @@ static inline bool inquiry_time(const struct inquiry *inquiry, struct histogram 
 	return true;
 }
 
+/* In caveats.c: what else the trace lacks than the events that it lost. */
+void say_caveats(const struct inquiry *inquiry);
 /* For a report of threads' states: a futex looks like any other sleep, unless its calls are there.
  */
 void say_if_locks_are_untold(const struct inquiry *inquiry);

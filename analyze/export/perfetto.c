@@ -242,6 +242,19 @@ static void take_any(void *state, const struct hit *hit)
 	}
 }
 
+static void end_unseen_calls(struct perfetto *perfetto)
+{
+	calls_catch_up(&perfetto->calls);
+	map_for_each(struct open_call, call, &perfetto->open_calls) {
+		const struct thread *thread = *(const struct thread *const *)map_key(call).bytes;
+
+		if (!sight_saw_thread(perfetto->analysis->threads.calls, thread,
+				      thread->call_checked))
+			text_add_string(begin_record(perfetto, 'E', call->track, call->begin, ""),
+					"}");
+	}
+}
+
 /* They may overlap each other, and a CPU's slices, so they are asynchronous ones. */
 static void write_losses(struct perfetto *perfetto)
 {
@@ -356,7 +369,7 @@ static void write_perfetto(struct trace *trace, const struct scope *scope, struc
 	text_add_string(&output->text, "{\"traceEvents\":[\n");
 	analysis_run(analysis);
 	analysis_catch_up(analysis);
-	calls_catch_up(&perfetto.calls);
+	end_unseen_calls(&perfetto);
 	write_losses(&perfetto);
 	write_names(&perfetto);
 	text_printf(&output->text,

@@ -29,6 +29,7 @@ struct analysis *analysis_new(struct trace *trace, const struct scope *scope)
 	follow_listen(analysis);
 	schedule_listen(analysis);
 	analysis->stacks = stacks_new(analysis);
+	sights_update(analysis);
 	return analysis;
 }
 
@@ -158,6 +159,7 @@ void analysis_catch_up(struct analysis *analysis)
 	hosts_update(analysis);
 	sights_update(analysis);
 	sights_advance(analysis, analysis->trace->options.follow_margin ? analysis->now : ~0ULL);
+	threads_catch_up(&analysis->threads);
 	schedule_catch_up(analysis);
 }
 

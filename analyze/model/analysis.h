@@ -113,7 +113,12 @@ static inline bool scope_has_thread(const struct scope *scope, const struct thre
 {
 	if (scope->hides_tracer && thread->process->is_tracer)
 		return false;
-	return !scope->pid || thread->process->pid == scope->pid;
+	if (!scope->pid || thread->process->pid == scope->pid)
+		return true;
+	/* Where wisp ran in a container, its user knows that container's ids. */
+	return thread->host->daemon_namespace &&
+	       thread->process->leader->namespace == thread->host->daemon_namespace &&
+	       thread->process->leader->inner_tid == scope->pid;
 }
 
 static inline bool span_has(const struct scope *scope, u64 time)

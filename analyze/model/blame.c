@@ -63,7 +63,7 @@ static void sweep_hold(const struct stretch *hold)
 /* Holds that the log has forgotten may add up to more than any that it has. */
 static void find_main_holder(const struct locks *locks, struct wait *wait)
 {
-	u64 end = wait->begin + wait->duration, most = 0, seen = 0;
+	u64 end = wait->begin + wait->duration, most = 0, seen = 0, unheld;
 	automap struct map overlaps = {};
 
 	vector_for_each(hold, &locks->holds) {
@@ -78,7 +78,9 @@ static void find_main_holder(const struct locks *locks, struct wait *wait)
 			wait->holder = hold->grip;
 		}
 	}
-	if (wait->begin < locks->forgotten_until && most < elapsed(seen, wait->duration))
+	unheld = elapsed(seen, wait->duration);
+	if (wait->begin < locks->forgotten_until ? most < unheld :
+						   !lock_is_explained(wait->lock, most, unheld))
 		wait->holder = NULL;
 	wait->is_matched = true;
 }

@@ -86,12 +86,35 @@ void coverage_free(struct coverage *coverage)
 	vector_for_each(subtrace, &coverage->subtraces) {
 		free((*subtrace)->schemas.items);
 		free((*subtrace)->periods.items);
+		map_free(&(*subtrace)->events);
 	}
 	vector_for_each(parsed, &coverage->parsed)
 		json_decref(*parsed);
 	free(coverage->subtraces.items);
 	free(coverage->parsed.items);
 	map_free(&coverage->by_name);
+}
+
+const struct map *subtrace_events(struct subtrace *subtrace, const struct trace *trace)
+{
+	if (subtrace->classes_seen == trace->classes.count)
+		return &subtrace->events;
+	subtrace->classes_seen = trace->classes.count;
+	vector_for_each(schema, &subtrace->schemas)
+		vector_for_each(class, &(*schema)->events)
+			map_intern(&subtrace->events, span_of((*class)->name));
+	return &subtrace->events;
+}
+
+const char *period_filter(const struct period *period)
+{
+	const json_t *rule;
+	size_t i;
+
+	json_array_foreach(period->rules, i, rule)
+		if (json_get_string(rule, "filter"))
+			return json_get_string(rule, "filter");
+	return NULL;
 }
 
 enum share period_share(const struct period *period, const char *event, const char **filter)

@@ -28,6 +28,8 @@ struct subtrace {
 	VECTOR(const struct schema *) schemas;
 	VECTOR(struct period) periods; /* in time order */
 	bool is_settled;
+	struct map events; /* the names that they declare; see subtrace_events() */
+	size_t classes_seen;
 };
 
 /* Zeroed is empty. A period does not move once it is there. */
@@ -42,6 +44,9 @@ struct coverage {
 void coverage_update(struct coverage *coverage, const struct trace *trace);
 void coverage_free(struct coverage *coverage);
 
+/* Its keys are the names, each once however many chunks declare it. */
+const struct map *subtrace_events(struct subtrace *subtrace, const struct trace *trace);
+
 enum share {
 	SHARE_NONE,
 	SHARE_FILTERED,
@@ -55,6 +60,9 @@ static inline bool period_is_pause(const struct period *period)
 {
 	return !json_array_size(period->rules);
 }
+
+/* Any rule's, or NULL. */
+const char *period_filter(const struct period *period);
 
 /* A quick look, which may miss that it does. */
 bool period_takes_everything(const struct period *period);

@@ -34,17 +34,34 @@ static void table_free(struct table *table)
 	slots_free(&table->lasting);
 }
 
-struct open_file *files_find(struct files *files, const struct thread *thread, s32 fd)
+static struct open_file *files_find(struct files *files, const struct thread *thread, s32 fd)
 {
 	const struct table *table = map_look(&files->tables, thread->process);
 
 	return table ? slots_get(&table->all, fd) : NULL;
 }
 
+void files_begin_use(struct files *files, const struct thread *thread, s32 fd)
+{
+	struct file_use *use = map_get(&files->uses, thread, struct file_use);
+	struct open_file *file = files_find(files, thread, fd);
+
+	shared_hold((struct shared *)file);
+	shared_drop((struct shared *)use->file);
+	*use = (struct file_use){ thread->call_time, fd, file };
+}
+
+const struct file_use *files_use(const struct files *files, const struct thread *thread)
+{
+	const struct file_use *use = map_look(&files->uses, thread);
+
+	return use && use->began && use->began == thread->call_time ? use : NULL;
+}
+
 bool files_vouch(const struct files *files, const struct thread *thread,
 		 const struct open_file *file)
 {
-	return file && host_has(thread->host, RECORDED_CLOSES) &&
+	return file && host_has(thread->host, RECORDED_DESCRIPTORS) &&
 	       sight_saw_host(files->sight, thread->host, file->opened);
 }
 
@@ -181,7 +198,8 @@ static void take_exec(void *files, const struct hit *hit)
 {
 	struct table *table = table_of(files, hit->thread->process);
 
-	slots_copy(&table->all, &table->lasting);
+	if (!hit_integer(hit, 0))
+		slots_copy(&table->all, &table->lasting);
 }
 
 static void take_exit(void *state, const struct hit *hit)
@@ -230,7 +248,7 @@ void files_listen(struct files *files, struct analysis *analysis)
 		{ CALLS("exit", OPENS "," DUPS), take_result, { "ret" }, true },
 		{ CALLS("entry", CLOSES), take_close, { "fd", "max_fd", "flags" }, true },
 		{ "sched_process_fork", take_fork, { "child_tid" }, true },
-		{ "sched_process_exec", take_exec, {}, true },
+		{ "sched_process_exec *syscall_exit_execve*", take_exec, { "ret" }, true },
 		{ "sched_process_exit", take_exit, {}, true },
 		{ "lttng_statedump_process_state",
 		  take_process_dump,
@@ -254,6 +272,9 @@ void files_free(struct files *files)
 		table_free(table);
 	map_for_each(struct pending, pending, &files->pending)
 		shared_drop(pending->file);
+	map_for_each(struct file_use, use, &files->uses)
+		shared_drop((struct shared *)use->file);
+	map_free(&files->uses);
 	map_free(&files->tables);
 	map_free(&files->pending);
 	map_free(&files->owners);

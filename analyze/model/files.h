@@ -27,6 +27,12 @@ struct open_file {
 	char path[];
 };
 
+struct file_use {
+	u64 began;
+	s32 fd;
+	struct open_file *file; /* as last seen; or NULL */
+};
+
 /* A finished attempt to open a file. */
 struct opening {
 	struct thread *thread;
@@ -46,15 +52,19 @@ struct files {
 	struct sight *sight;
 	struct map tables;  /* by process */
 	struct map pending; /* by thread */
+	struct map uses;    /* by thread */
 	struct map owners;  /* pids, by the address of their table */
 };
 
 void files_listen(struct files *files, struct analysis *analysis);
 void files_free(struct files *files);
 
-/* What it was last seen to stand for, or NULL. It lasts until the next event. */
-struct open_file *files_find(struct files *files, const struct thread *thread, s32 fd);
-/* Whether it still does: the trace would show it if the descriptor had been closed since. */
+/* At the entry of a call on a descriptor, which another thread may close while the call lasts. */
+void files_begin_use(struct files *files, const struct thread *thread, s32 fd);
+/* That of the thread's latest call, or NULL. */
+const struct file_use *files_use(const struct files *files, const struct thread *thread);
+
+/* Whether @file is still what its descriptor stands for: the trace would show it otherwise. */
 bool files_vouch(const struct files *files, const struct thread *thread,
 		 const struct open_file *file);
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "analyze/model/analysis.h"
 #include "common/base/text.h"
+#include "common/symbols/maps.h"
 
 static const struct {
 	const char *event;
@@ -16,8 +17,11 @@ static const struct {
 	{ "irq_softirq_entry", RECORDED_SOFT_INTERRUPTS },
 	{ "timer_hrtimer_expire_entry", RECORDED_TIMERS },
 	{ "syscall_entry_close", RECORDED_CLOSES },
-	{ "syscall_entry_close_range", RECORDED_CLOSES },
-	{ "syscall_exit_execve", RECORDED_EXEC_EXITS },
+	{ "syscall_exit_dup2", RECORDED_DUPS },
+	{ "syscall_exit_dup3", RECORDED_DUPS },
+	{ "sched_process_exec", RECORDED_EXECS },
+	{ "sched_process_exit", RECORDED_EXITS },
+	{ "syscall_exit_execve", RECORDED_EXEC_EXITS | RECORDED_EXECS },
 	{ "syscall_exit_execveat", RECORDED_EXEC_EXITS },
 };
 
@@ -45,7 +49,7 @@ static void take_schema(struct analysis *analysis, const struct schema *schema)
 	struct host *host = host_of(analysis, schema);
 	u32 namespace = strtoul(schema_setting(schema, "tracer_pid_ns") ?: "", NULL, 10);
 
-	host->daemon_namespace = namespace == FIRST_NAMESPACE ? 0 : namespace;
+	host->daemon_namespace = namespace == FIRST_PID_NAMESPACE ? 0 : namespace;
 	follow_schema(analysis, host, schema);
 }
 

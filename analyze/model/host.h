@@ -6,7 +6,6 @@
 #include "analyze/tally/map.h"
 
 #define CPUS_MAX 8192
-#define FIRST_NAMESPACE 0xeffffffcU /* of pids: its inode, on every kernel */
 
 struct analysis;
 
@@ -29,8 +28,12 @@ enum recorded {
 	RECORDED_SOFT_INTERRUPTS = 1 << 7,
 	RECORDED_TIMERS = 1 << 8,
 	RECORDED_CLOSES = 1 << 9,
-	RECORDED_EXEC_EXITS = 1 << 10,
+	RECORDED_DUPS = 1 << 10,
+	RECORDED_EXECS = 1 << 11,
+	RECORDED_EXEC_EXITS = 1 << 12,
+	RECORDED_EXITS = 1 << 13,
 
+	RECORDED_DESCRIPTORS = RECORDED_CLOSES | RECORDED_DUPS | RECORDED_EXECS,
 	RECORDED_FUTEXES = RECORDED_FUTEX_ENTRIES | RECORDED_FUTEX_EXITS,
 	RECORDED_INTERRUPTS = RECORDED_HARD_INTERRUPTS | RECORDED_SOFT_INTERRUPTS | RECORDED_TIMERS,
 };
@@ -38,8 +41,10 @@ enum recorded {
 struct host {
 	u32 index;
 	u32 recorded;
-	u64 now; /* its latest event */
+	u64 last_seen; /* of any program's thread; see threads_catch_up() */
+	u64 now;       /* its latest event */
 	VECTOR(struct cpu) cpus;
+	struct cpu no_cpu;		 /* stays empty */
 	VECTOR(struct thread *) waiting; /* at least those that are known to be off the CPUs */
 	u32 daemon_namespace;		 /* of the pids that the daemon tells; 0 for the kernel's */
 

@@ -7,6 +7,8 @@
  * number.
  */
 #include "analyze/model/analysis.h"
+#include "common/base/text.h"
+#include "common/symbols/maps.h"
 
 #define UNTOLD_NAMESPACE NO_ID /* for inner ids that come without one */
 
@@ -40,9 +42,13 @@ void identity_find(struct analysis *analysis, struct identity *identity,
 		.ownerless = names_match("counters:* symbols:function *statedump_kernel_symbol",
 					 class->name),
 		.from_program = names_match(CALL_ENTRIES, class->name) ||
-				(domain && !strcmp(domain, "ust") &&
+				(string_is(domain, "ust") &&
 				 !names_match("symbols:* profile:*", class->name)),
 	};
+	identity->is_hearsay = names_match("symbols:* *statedump*", class->name) &&
+			       schema_setting(class->schema, "producer_name");
+	if (names_match("kernel probes profile symbols", basename(class->schema->folder)))
+		identity->implied_namespace = identity->host->daemon_namespace;
 	if (names_match("sched_process_{exec,exit}", class->name)) {
 		identity->tid = class_field(class, "tid") ?: identity->tid;
 		identity->old_tid = class_field(class, "old_tid");
@@ -131,7 +137,7 @@ struct thread *thread_link(struct analysis *analysis, struct thread *thread, u32
 		return thread;
 	if (!namespace && inner_tid == thread->tid)
 		return thread;
-	if (namespace == FIRST_NAMESPACE) {
+	if (namespace == FIRST_PID_NAMESPACE) {
 		thread->inner_tid = inner_tid;
 		return thread;
 	}
@@ -156,17 +162,24 @@ struct thread *thread_link(struct analysis *analysis, struct thread *thread, u32
 	return thread;
 }
 
-/* Whether its number has gone to another thread, with no fork in the trace to say so. */
-static bool is_outlived(const struct thread *thread, const struct identity *identity, u32 pid)
+/*
+ * Whether its number has gone to another thread, with no fork in the trace to say so. perf gives a
+ * thread that is nearly gone its own id for a pid.
+ */
+static bool is_outlived(const struct analysis *analysis, const struct thread *thread,
+			const struct identity *identity, u32 pid)
 {
-	return identity->from_program &&
-	       (thread->exiting || (pid && thread->pid != NO_ID && thread->pid != pid));
+	if (thread->exiting)
+		return identity->from_program;
+	return pid && thread->pid != NO_ID && thread->pid != pid &&
+	       (identity->from_program || pid != thread->tid ||
+		!sight_saw_host(analysis->threads.lives, thread->host, thread->last_seen));
 }
 
 static struct thread *settle(struct analysis *analysis, const struct identity *identity,
 			     struct thread *thread, u32 namespace, struct ids ids)
 {
-	if (is_outlived(thread, identity, thread->is_inner || !namespace ? ids.pid : 0))
+	if (is_outlived(analysis, thread, identity, thread->is_inner || !namespace ? ids.pid : 0))
 		thread = thread_begin(analysis, identity->host, namespace, ids.tid);
 	if (ids.pid && thread->pid == NO_ID && !thread->exiting)
 		thread_join(thread, process_get(analysis, identity->host, namespace, ids.pid));
@@ -191,11 +204,17 @@ static struct thread *find_caller(struct analysis *analysis, struct host *host, 
 	return caller;
 }
 
+static __always_inline u32 namespace_of(const struct identity *identity, const struct event *event)
+{
+	return identity->namespace ? event_integer(event, identity->namespace) :
+				     identity->implied_namespace;
+}
+
 static struct ids inner_ids(const struct identity *identity, const struct event *event)
 {
 	return (struct ids){ event_integer(event, identity->inner_tid ?: identity->inner_pid),
 			     event_integer(event, identity->inner_pid),
-			     event_integer(event, identity->namespace) };
+			     namespace_of(identity, event) };
 }
 
 static __noinline struct thread *find_by_global_id(struct analysis *analysis,
@@ -275,9 +294,9 @@ static __noinline struct thread *find_by_inner_id(struct analysis *analysis,
 {
 	struct ids ids = inner_ids(identity, event);
 	struct thread *thread = owner_of(cpu);
-	u32 namespace = ids.namespace == FIRST_NAMESPACE ? 0 : ids.namespace;
+	u32 namespace = ids.namespace == FIRST_PID_NAMESPACE ? 0 : ids.namespace;
 
-	if (ids.namespace != FIRST_NAMESPACE && is_owner(analysis, thread, ids)) {
+	if (ids.namespace != FIRST_PID_NAMESPACE && is_owner(analysis, thread, ids)) {
 		thread = thread_link(analysis, thread, namespace, ids.tid, ids.pid);
 		if (thread->namespace)
 			return find_process_inside(analysis, thread, ids);
@@ -320,10 +339,10 @@ static __always_inline bool has_global_id(const struct thread *thread,
 static __always_inline bool has_inner_id(const struct thread *thread, const struct cpu *cpu,
 					 const struct identity *identity, const struct event *event)
 {
-	u32 namespace = event_integer(event, identity->namespace);
+	u32 namespace = namespace_of(identity, event);
 
 	return thread->inner_tid == (u32)event_integer(event, identity->inner_tid) &&
-	       (!namespace || namespace == (thread->namespace ?: FIRST_NAMESPACE)) &&
+	       (!namespace || namespace == (thread->namespace ?: FIRST_PID_NAMESPACE)) &&
 	       (thread->namespace || !identity->inner_pid ||
 		thread->pid == (u32)event_integer(event, identity->inner_pid)) &&
 	       !(thread->is_inner && cpu->running);
@@ -346,7 +365,8 @@ static struct thread *find_without_id(struct analysis *analysis, const struct id
 struct thread *thread_identify(struct analysis *analysis, const struct identity *identity,
 			       const struct event *event)
 {
-	struct cpu *cpu = host_cpu(identity->host, event->cpu);
+	struct cpu *cpu = unlikely(identity->is_hearsay) ? &identity->host->no_cpu :
+							   host_cpu(identity->host, event->cpu);
 	struct thread *thread = cpu->latest;
 	bool usable = thread && !thread->exiting;
 
@@ -359,7 +379,7 @@ struct thread *thread_identify(struct analysis *analysis, const struct identity 
 	} else {
 		thread = find_without_id(analysis, identity, event, cpu);
 	}
-	if (thread->tid != NO_ID || !usable)
+	if ((thread->tid != NO_ID || !usable) && !identity->is_hearsay)
 		cpu->latest = thread;
 	thread->last_seen = event->time;
 	if (identity->name)

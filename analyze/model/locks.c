@@ -1,6 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "analyze/model/locks.h"
 
+#include "common/base/units.h"
+
+#define RELEASE_LAG \
+	(10 * MILLISECOND)   /* a release is recorded first, and its thread may be preempted */
 #define HOLDS_KEPT (1 << 17) /* at least; and up to twice as many */
 
 enum {
@@ -22,6 +26,7 @@ struct holder {
 	struct thread *thread;
 	u64 since;
 	u64 displaced; /* when another took it, before this one was seen to let go; or 0 */
+	u64 released;
 	u32 depth;
 	u32 place; /* in `open` */
 	struct grip *grip;
@@ -173,12 +178,25 @@ static void end_hold(struct locks *locks, struct holder *holder, u64 end)
 	lock->wanted = true;
 }
 
+/* It was taken before the trace or in a hole, so it has been held at least since then. */
+static void end_unseen_hold(struct locks *locks, struct holder *holder, const struct hit *hit,
+			    u64 last_release)
+{
+	bool may_be_shared = strstr(hit->event->class->name, "rwlock");
+	u64 since =
+		max(locks->holding->blocked_until, may_be_shared ? holder->released : last_release);
+
+	holder->lock->has_readers |= may_be_shared;
+	if (since < hit->time)
+		log_hold(locks, grip_of(locks, holder, NULL, 0), since, hit->time);
+}
+
 static void take_release(void *state, const struct hit *hit)
 {
 	struct locks *locks = state;
 	struct lock *lock = lock_of(locks, hit);
 	struct holder *holder = holder_of(locks, lock, hit->thread);
-	bool is_first = !lock->releaser;
+	u64 previous = lock->released;
 
 	locks->has_releases = true;
 	lock->releaser = holder;
@@ -190,20 +208,19 @@ static void take_release(void *state, const struct hit *hit)
 		return;
 	}
 	/* A mutex that serves as a semaphore is given back by another thread. */
-	if (!holder->depth && lock->owner)
+	if (!holder->depth && lock->owner && is_sure(locks, lock->owner))
 		holder = lock->owner;
-	if (!holder->depth) {
-		/* It has had it since before the trace, as far as anybody can have waited. */
-		if (is_first && sight_saw_host(locks->holding, hit->host, hit->analysis->origin))
-			log_hold(locks, grip_of(locks, holder, NULL, 0), 0, hit->time);
-		return;
-	}
 	if (holder->depth > 1 && is_sure(locks, holder)) {
 		holder->depth--;
 		return;
 	}
-	let_go(locks, holder);
-	end_hold(locks, holder, hit->time);
+	if (holder->depth && is_sure(locks, holder))
+		end_hold(locks, holder, hit->time);
+	else
+		end_unseen_hold(locks, holder, hit, previous);
+	if (holder->depth)
+		let_go(locks, holder);
+	holder->released = hit->time;
 }
 
 static void find_grip(struct locks *locks, struct holder *holder, const struct hit *hit)
@@ -282,6 +299,8 @@ static void count_wait(struct locks *locks, struct lock *lock, const struct hit 
 	struct wait *worst;
 
 	locks->on_wait(locks->state, begin, hit->time);
+	lock->has_strangers |= is_seen && hit->fields[WAITED] && !lock->owner &&
+			       !lock->has_readers && lock->released + RELEASE_LAG < begin;
 	if (!span_meets(scope, begin, hit->time))
 		return;
 	lock->wanted = true;

@@ -42,6 +42,7 @@ struct lock {
 	bool wanted;	/* it was used or held in the scope */
 	bool has_holds; /* the trace shows one from its beginning to its end */
 	bool has_readers;
+	bool has_strangers; /* a wait ended with no release, as where another process shares it */
 
 	struct holder *owner; /* unless it is held for reading */
 	struct holder *releaser;
@@ -98,6 +99,15 @@ struct locks {
 	u64 forgotten_until;
 	bool has_releases;
 };
+
+/*
+ * Whether one that @caused so much is the main holder, though nobody is seen to hold the lock for
+ * the time @unheld. That is mostly the time that waiters take to wake.
+ */
+static inline bool lock_is_explained(const struct lock *lock, u64 caused, u64 unheld)
+{
+	return caused >= (lock->has_strangers ? unheld : unheld / 10);
+}
 
 void locks_listen(struct locks *locks, struct analysis *analysis);
 /* Before an answer: blames the waits so far, and names what it can. */

@@ -9,6 +9,7 @@
 /* Bits of sched_switch's prev_state. Higher ones only mark preemption. */
 #define TASK_UNINTERRUPTIBLE 0x02
 #define TASK_DEAD_OR_ZOMBIE 0x30
+#define TASK_ONCE_DEAD 0xc0 /* before Linux 4.14; now parked or idle */
 #define TASK_ASLEEP 0xff
 
 #define INTERRUPTS "irq_handler_e* irq_softirq_e* timer_hrtimer_expire_e*"
@@ -212,7 +213,7 @@ static enum thread_state state_after(const struct hit *hit, struct thread *threa
 
 static void switch_out(const struct hit *hit, struct thread *thread, u64 bits)
 {
-	bool dies = bits & TASK_DEAD_OR_ZOMBIE;
+	bool dies = bits & (TASK_DEAD_OR_ZOMBIE | (thread->exiting ? TASK_ONCE_DEAD : 0));
 	enum thread_state state = dies ? STATE_UNKNOWN : state_after(hit, thread, bits);
 
 	give(hit->analysis, &(struct interval){ thread, .event = hit->event }, hit->time);
@@ -438,5 +439,6 @@ void schedule_listen(struct analysis *analysis)
 void schedule_catch_up(struct analysis *analysis)
 {
 	vector_for_each(thread, &analysis->threads.all)
-		give(analysis, &(struct interval){ *thread, .open = true }, (*thread)->host->now);
+		give(analysis, &(struct interval){ *thread, .open = true, .goes_on = true },
+		     (*thread)->host->now);
 }

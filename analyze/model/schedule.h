@@ -39,6 +39,7 @@ struct interval {
 	u64 end;
 	u32 cpu;
 	bool open;		   /* it may have gone on after `ended` */
+	bool goes_on;		   /* at the latest event, and not only as far as a hole */
 	bool wanted;		   /* some of it is in the scope */
 	const struct event *event; /* that ended it, or NULL */
 	struct thread *waker;	   /* that ended a wait; NULL for an interrupt, or if unknown */

@@ -83,7 +83,7 @@ static bool concerns(struct sight *sight, const struct hole *hole)
 static void take_hole(struct analysis *analysis, const struct hole *hole)
 {
 	if (hole->kind == HOLE_UNWRITTEN && hole->schema && hole->begin < analysis->scope.end &&
-	    hole->end > max(hole->begin, analysis_begin(analysis)) && hole->end != ~0ULL &&
+	    hole->end > max(hole->begin, analysis_begin(analysis)) && hole->begin < analysis->now &&
 	    analysis->sights.unstored.count < TRACE_NOTES_MAX)
 		*vector_add(&analysis->sights.unstored) = *hole;
 	vector_for_each(sight, &analysis->sights.all) {
@@ -95,33 +95,53 @@ static void take_hole(struct analysis *analysis, const struct hole *hole)
 	}
 }
 
-/* How a period records a sight's events. */
+/* How a sub-trace records a sight's events. */
 struct shares {
-	bool any;      /* the sub-trace declares some */
-	bool all;      /* every hit of each is recorded */
-	u64 signature; /* 0 if so; else the same only for the same filters on the same events */
+	const json_t *rules; /* that this was worked out for */
+	bool any;	     /* it declares some */
+	bool lacks_some;     /* hits */
+	bool mismatched;     /* an entry and its exit have different filters */
+	u64 signature;	     /* the same only for the same filters on the same events */
 };
+
+static bool has_other_filter(const struct period *period, const char *event, const char *filter)
+{
+	const char *stage = strstr(event, "syscall_exit_"), *other = NULL;
+	autofree char *entry = stage ? string_printf("%.*ssyscall_entry_%s", (int)(stage - event),
+						     event, stage + strlen("syscall_exit_")) :
+				       NULL;
+
+	return entry && period_share(period, entry, &other) == SHARE_FILTERED &&
+	       !string_is(other, filter);
+}
 
 static struct shares shares_in(struct analysis *analysis, const struct sight *sight,
 			       const struct period *period)
 {
-	struct shares shares = { .all = true };
+	struct shares shares = { period->rules };
 
-	vector_for_each(schema, &period->subtrace->schemas) {
-		vector_for_each(class, &(*schema)->events) {
-			const char *filter = "";
+	map_for_each(void, key, subtrace_events(period->subtrace, analysis->trace)) {
+		const char *event = map_key(key).bytes, *filter = "";
 
-			if (!names_match(sight->events, (*class)->name))
-				continue;
-			shares.any = true;
-			if (period_share(period, (*class)->name, &filter) == SHARE_ALL)
-				continue;
-			shares.all = false;
-			shares.signature = shares.signature * 31 + (*class)->index +
-					   (uintptr_t)analysis_name(analysis, span_of(filter));
-		}
+		if (!names_match(sight->events, event))
+			continue;
+		shares.any = true;
+		if (period_share(period, event, &filter) == SHARE_ALL)
+			continue;
+		shares.lacks_some = true;
+		shares.mismatched |= *filter && has_other_filter(period, event, filter);
+		shares.signature += map_mix((uintptr_t)event,
+					    (uintptr_t)analysis_name(analysis, span_of(filter)));
 	}
 	return shares;
+}
+
+static bool blinds(const struct period *period, const struct sight *sight,
+		   const struct shares *shares)
+{
+	return period_is_pause(period) || shares->mismatched ||
+	       (sight->need == SIGHT_MACHINE && period->tracker) ||
+	       (sight->need == SIGHT_EVERY && shares->lacks_some);
 }
 
 static void take_period(struct analysis *analysis, const struct period *period)
@@ -132,23 +152,24 @@ static void take_period(struct analysis *analysis, const struct period *period)
 	const json_t *tracked = before ? before->tracker : NULL;
 	bool retracks = (tracked || period->tracker) && !json_equal(tracked, period->tracker);
 
+	if (!before && !retracks && period_takes_everything(period))
+		return;
 	vector_for_each(each, &analysis->sights.all) {
 		struct sight *sight = *each;
-		u64 *signature = map_get(&sight->shares, subtrace, u64);
-		struct shares shares;
+		struct shares *shares = map_get(&sight->shares, subtrace, struct shares);
+		u64 signature = shares->signature;
 
-		if (!before && period_takes_everything(period))
-			continue;
-		shares = shares_in(analysis, sight, period);
-		if (shares.any &&
-		    (period_is_pause(period) || (sight->need == SIGHT_EVERY && !shares.all)))
+		/* After a pause, the rules are mostly those from before it. */
+		if (!shares->rules ||
+		    (!period_is_pause(period) && !json_equal(shares->rules, period->rules)))
+			*shares = shares_in(analysis, sight, period);
+		if (shares->any && blinds(period, sight, shares))
 			block(sight, host, ALL_CPUS, period->begin, period->end);
-		else if (shares.any && before && (retracks || shares.signature != *signature))
+		else if (shares->any && before && !period_is_pause(before) &&
+			 (retracks || shares->signature != signature))
 			block(sight, host, ALL_CPUS, period->begin, period->begin);
-		*signature = shares.signature;
 	}
-	if (retracks && subtrace->schema->is_kernel &&
-	    string_is(basename(subtrace->schema->folder), "kernel"))
+	if (retracks && string_is(basename(subtrace->schema->folder), "kernel"))
 		follow_tracker(analysis, host, period);
 }
 

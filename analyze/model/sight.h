@@ -12,8 +12,10 @@
 #include "analyze/model/thread.h"
 
 enum sight_need {
-	SIGHT_PAIRS, /* a filter picks some, and those that it picks still match */
-	SIGHT_EVERY, /* every hit counts, so a filter or a disabled event blocks it throughout */
+	SIGHT_PAIRS,   /* a filter picks some, and those that it picks still match */
+	SIGHT_MACHINE, /* the same, but they come in any thread, so a tracker blocks it throughout
+			*/
+	SIGHT_EVERY,   /* every hit counts, so a filter or a disabled event blocks it throughout */
 };
 
 /* When each was last blocked until. */
@@ -29,7 +31,7 @@ struct sight {
 	const char *events; /* for names_match() */
 	enum sight_need need;
 	struct map concerns; /* whether a stream has any of them */
-	struct map shares;   /* a hash of how each sub-trace records them at present */
+	struct map shares;   /* how each sub-trace records them at present */
 
 	/* Optional: it hears of each hole before any later event. @cpu may be ALL_CPUS. */
 	void (*on_hole)(void *state, struct host *host, u32 cpu, u64 begin);

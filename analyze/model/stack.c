@@ -99,7 +99,8 @@ const struct stack *stack_of_caller(struct analysis *analysis, const struct thre
 	struct stack *stack = analysis->stacks->draft;
 
 	*stack = (struct stack){ thread->host->index, .user_depth = 1 };
-	stack->frames[0] = (uintptr_t)address_name(analysis, thread, call_site(return_address, 1));
+	stack->frames[0] = (uintptr_t)symbols_place_name(analysis->stacks->symbols, thread,
+							 call_site(return_address, 1));
 	return (const void *)map_intern(
 		&analysis->stacks->all,
 		(struct span){ (char *)stack, sizeof(*stack) + sizeof(u64) });

@@ -130,6 +130,21 @@ const char *symbols_user_name(struct symbols *symbols, const struct thread *thre
 	return *name = *name ?: look_up(symbols, layout, address);
 }
 
+const char *symbols_place_name(struct symbols *symbols, const struct thread *thread, u64 address)
+{
+	const char *name = symbols_user_name(symbols, thread, address);
+	const struct range *found =
+		ranges_find(&layout_in_use(symbols, thread)->segments, address, 1);
+	const struct mapping *mapping = found ? found->value : NULL;
+	autofree char *place = NULL;
+
+	if (*name != '[' || !mapping)
+		return name;
+	place = string_printf("[%s+0x%llx]", basename(mapping->path),
+			      address - mapping->start + mapping->offset);
+	return analysis_name(symbols->analysis, span_of(place));
+}
+
 const char *symbols_object_name(struct symbols *symbols, const struct thread *thread, u64 address)
 {
 	const struct range *found =

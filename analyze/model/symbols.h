@@ -13,6 +13,8 @@ void symbols_free(struct symbols *symbols);
 /* All give text that the analysis has interned. The first gives NULL unless it is in a variable. */
 const char *symbols_object_name(struct symbols *symbols, const struct thread *thread, u64 address);
 const char *symbols_user_name(struct symbols *symbols, const struct thread *thread, u64 address);
+/* The same, but where only the file is known it has the offset too. */
+const char *symbols_place_name(struct symbols *symbols, const struct thread *thread, u64 address);
 const char *symbols_kernel_name(struct symbols *symbols, u32 host, u64 address);
 
 #endif

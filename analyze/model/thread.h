@@ -39,6 +39,7 @@ struct process {
 	u32 execs;
 	u32 living;	 /* of the threads that the trace shows */
 	u32 followed_in; /* its host's `choice` */
+	u64 last_seen;	 /* worked out by threads_catch_up() */
 	bool is_tracer;
 	struct thread *leader;
 	struct thread *threads;
@@ -78,13 +79,15 @@ struct thread {
 	u64 call_time;	  /* 0 unless the trace has that call's entry, and no hole since */
 	u64 call_checked; /* when `in_call` was last known to be right */
 	bool in_call;
-	bool call_spans_hole; /* at an exit: that is why `call_time` is 0 */
+	bool call_in_doubt; /* at an exit: `call_time` is 0 for a hole, or for want of ids */
 };
 
 struct threads {
 	VECTOR(struct thread *) all;
 	struct map by_id; /* the latest life of each, by struct thread_key */
+	struct sight *lives;
 	struct sight *calls;
+	bool lacks_ids; /* some system calls do not say whose they are */
 };
 
 /* A namespace of 0 is for the kernel's own ids. */
@@ -112,6 +115,13 @@ void thread_retire(struct analysis *analysis, struct thread *thread);
 /* @caller is in an exec, and has swapped ids with its process's main thread. */
 void thread_take_over(struct analysis *analysis, struct thread *caller);
 
+/*
+ * Until when it was there, if the trace has no sign of its end. Unless exits were recorded, it may
+ * have ended at any time after its process's last event.
+ */
+u64 thread_known_until(const struct thread *thread);
+void threads_catch_up(struct threads *threads);
+
 /* That of its main thread, if the trace has it. */
 const char *process_name(const struct process *process);
 
@@ -128,8 +138,10 @@ struct identity {
 	const struct field *namespace;
 	const struct field *name;
 	const struct field *old_tid; /* of an exec */
-	bool ownerless;		     /* not even the thread on its CPU */
-	bool from_program;	     /* so its thread has not begun to exit */
+	u32 implied_namespace;	     /* of inner ids that come without one, if that is known */
+	bool is_hearsay;   /* the daemon wrote it about a thread, which need not be on its CPU */
+	bool ownerless;	   /* not even the thread on its CPU */
+	bool from_program; /* so its thread has not begun to exit */
 };
 
 /* At the first event of each class. */

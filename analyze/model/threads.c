@@ -2,6 +2,7 @@
 /* The lives of threads and processes, and the system call that each thread is in. */
 #include "analyze/model/analysis.h"
 #include "common/base/text.h"
+#include "core/copy.h"
 
 #define NAMELESS "?"
 
@@ -109,6 +110,7 @@ void thread_rename(struct analysis *analysis, struct thread *thread, struct span
 		memcpy(thread->comm, name.bytes, sizeof(thread->comm));
 	name.size = strnlen(name.bytes, name.size);
 	if (!thread->tid || !name.size ||
+	    (name.size == strlen(WISP_UNKNOWN) && !memcmp(name.bytes, WISP_UNKNOWN, name.size)) ||
 	    (!strncmp(thread->name, name.bytes, name.size) && !thread->name[name.size]))
 		return;
 	thread->name = analysis_name(analysis, name);
@@ -233,15 +235,17 @@ static void take_call_entry(void *analysis, const struct hit *hit)
 /* An exit whose entry is not in the trace must not be taken for the end of an earlier call. */
 static void take_call_exit(void *state, const struct hit *hit)
 {
-	const struct analysis *analysis = state;
+	struct analysis *analysis = state;
 	const char *name = hit_short_name(hit, "_exit_");
 	struct thread *thread = hit->thread;
 
-	thread->call_spans_hole =
+	thread->call_in_doubt =
+		thread->tid == NO_ID ||
 		!sight_saw_thread(analysis->threads.calls, thread, thread->call_checked);
-	if (!thread->in_call || thread->call != name || thread->call_spans_hole ||
-	    thread->tid == NO_ID)
+	if (!thread->in_call || thread->call != name || thread->call_in_doubt)
 		thread->call_time = 0;
+	analysis->threads.lacks_ids |=
+		thread->tid == NO_ID && !host_has(hit->host, RECORDED_SWITCHES);
 	thread->call = name;
 	thread->call_checked = hit->time;
 	thread->in_call = false;
@@ -266,8 +270,31 @@ void threads_listen(struct analysis *analysis)
 		{},
 	};
 
+	analysis->threads.lives = sight_new(analysis, "sched_process_{fork,exit}", SIGHT_PAIRS);
 	analysis->threads.calls = sight_new(analysis, CALL_ENTRIES " " CALL_EXITS, SIGHT_PAIRS);
 	analysis_listen(analysis, handlers, analysis);
+}
+
+void threads_catch_up(struct threads *threads)
+{
+	vector_for_each(each, &threads->all) {
+		struct thread *thread = *each;
+
+		if (!thread->tid || thread->tid == NO_ID)
+			continue;
+		thread->process->last_seen = max(thread->process->last_seen, thread->last_seen);
+		thread->host->last_seen = max(thread->host->last_seen, thread->last_seen);
+	}
+}
+
+u64 thread_known_until(const struct thread *thread)
+{
+	const struct host *host = thread->host;
+
+	if (thread->process->last_seen == host->last_seen ||
+	    (host_has(host, RECORDED_EXITS) && !thread->is_inner && thread_is_followed(thread)))
+		return host->now;
+	return thread->process->last_seen;
 }
 
 void threads_free(struct threads *threads)

@@ -216,7 +216,7 @@ static void add_unfinished_calls(struct timeline *timeline)
 	calls_catch_up(&timeline->calls);
 	map_for_each(struct call_stack, stack, &timeline->calls.stacks)
 		vector_for_each(call, &stack->calls)
-			take_return(timeline, stack, call, stack->thread->host->now);
+			take_return(timeline, stack, call, thread_known_until(stack->thread));
 }
 
 static void add_losses(struct timeline *timeline)

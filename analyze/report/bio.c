@@ -6,6 +6,7 @@
 
 #define MINOR_BITS 20
 #define SECTOR_BYTES 512
+#define IN_FLIGHT_MAX (30 * SECOND) /* the kernel gives up then, so its completion is missing */
 #define QUEUED_MAX (1 << 20)
 #define QUEUED_FOR_MAX SECOND /* after that, one that was never issued is no rival */
 
@@ -203,7 +204,8 @@ static void take_issue(void *state, const struct hit *hit)
 	struct asker asker = take_asker(bio, hit);
 	struct request *request = map_get(&bio->issued, place, struct request);
 
-	if (request->issued && sight_saw_host(bio->sight, hit->host, request->issued)) {
+	if (request->issued && sight_saw_host(bio->sight, hit->host, request->issued) &&
+	    elapsed(request->queued ?: request->issued, hit->time) < IN_FLIGHT_MAX) {
 		request->twins += !!asker.time;
 		request->has_twins |= request->twins;
 		request->issued = hit->time;
@@ -276,7 +278,7 @@ static int start(void *state)
 				   request_columns, .weigh = weigh };
 	bio->inquiry.log = &bio->log;
 	bio->sight = sight_new(bio->inquiry.analysis, "block_{bio_queue,rq_issue,rq_complete}",
-			       SIGHT_PAIRS);
+			       SIGHT_MACHINE);
 	return 0;
 }
 
@@ -286,8 +288,10 @@ static void conclude(void *state, struct answer *answer)
 	autofree struct usage **disks = map_ranked(&bio->by_disk, struct usage, times.total);
 	autofree struct usage **processes = map_ranked(&bio->by_process, struct usage, times.total);
 
-	answer_finding(answer, "Disk requests: %s. The slowest took %s.",
-		       show_count(bio->times.count).text, show_duration(bio->times.longest).text);
+	if (bio->times.longest)
+		answer_finding(answer, "Disk requests: %s. The slowest took %s.",
+			       show_count(bio->times.count).text,
+			       show_duration(bio->times.longest).text);
 	answer_histogram(answer, "latency", "Latency", CELL_DURATION, &bio->times);
 	answer_heat_map(answer, "Disk latency", &bio->heat);
 	answer_table(answer, &disk_table);

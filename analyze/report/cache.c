@@ -32,18 +32,12 @@ struct user {
 	const struct process *process;
 };
 
-struct transfer {
-	const char *call; /* NULL outside one */
-	s32 fd;
-	bool writes;
-};
-
 struct cache {
 	struct inquiry inquiry;
 	struct files files;
 	struct sight *sight;
-	struct map transfers; /* by thread */
-	struct map users;     /* by process */
+	struct map writers; /* whether each thread's latest transfer is a write */
+	struct map users;   /* by process */
 	u64 interval;
 	struct pages total;
 	VECTOR(struct slice) periods;
@@ -108,8 +102,8 @@ static void charge(struct cache *cache, const struct hit *hit, struct pages page
 
 static void begin_transfer(struct cache *cache, const struct hit *hit, bool writes)
 {
-	*map_get(&cache->transfers, hit->thread, struct transfer) =
-		(struct transfer){ hit->thread->call, hit_integer(hit, 0), writes };
+	files_begin_use(&cache->files, hit->thread, hit_integer(hit, 0));
+	*map_get(&cache->writers, hit->thread, bool) = writes;
 }
 
 static void take_read(void *cache, const struct hit *hit)
@@ -125,15 +119,14 @@ static void take_write(void *cache, const struct hit *hit)
 static void take_addition(void *state, const struct hit *hit)
 {
 	struct cache *cache = state;
-	const struct transfer *transfer = map_look(&cache->transfers, hit->thread);
-	bool inside = transfer && hit->thread->in_call && hit->thread->call == transfer->call;
-	struct open_file *file =
-		inside ? files_find(&cache->files, hit->thread, transfer->fd) : NULL;
+	const struct file_use *use =
+		hit->thread->in_call ? files_use(&cache->files, hit->thread) : NULL;
+	struct open_file *file = use ? use->file : NULL;
 	u64 pages = 1ULL << hit_integer(hit, 0) % 32;
 
 	if (!sight_saw_thread(hit->analysis->threads.calls, hit->thread, hit->thread->call_checked))
 		cache->inquiry.left_out += hit->wanted;
-	else if (inside && transfer->writes)
+	else if (use && *map_get(&cache->writers, hit->thread, bool))
 		charge(cache, hit, (struct pages){ .written = pages });
 	else if (file)
 		file->pages_ahead += pages;
@@ -144,14 +137,12 @@ static void take_addition(void *state, const struct hit *hit)
 static void take_read_result(void *state, const struct hit *hit)
 {
 	struct cache *cache = state;
-	const struct transfer *transfer = map_look(&cache->transfers, hit->thread);
-	struct open_file *file =
-		transfer ? files_find(&cache->files, hit->thread, transfer->fd) : NULL;
+	const struct file_use *use = files_use(&cache->files, hit->thread);
+	struct open_file *file = use ? use->file : NULL;
 	s64 bytes = hit_integer(hit, 0);
 	struct pages pages = {};
 
-	if (bytes <= 0 || !hit->thread->call_time || !file_is_stored(file) ||
-	    file->flags & O_DIRECT)
+	if (bytes <= 0 || !file_is_stored(file) || file->flags & O_DIRECT)
 		return;
 	/* A hole may hide the pages that were brought in for it. */
 	if (!files_vouch(&cache->files, hit->thread, file) ||
@@ -204,7 +195,7 @@ static void stop(void *state)
 	struct cache *cache = state;
 
 	files_free(&cache->files);
-	map_free(&cache->transfers);
+	map_free(&cache->writers);
 	map_free(&cache->users);
 	free(cache->periods.items);
 }

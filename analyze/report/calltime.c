@@ -190,7 +190,7 @@ static u64 charge_unfinished(struct calltime *calltime, struct map *costs)
 	u64 count = 0;
 
 	map_for_each(struct call_stack, stack, &calltime->calls.stacks) {
-		u64 end = stack->thread->host->now;
+		u64 end = thread_known_until(stack->thread);
 
 		vector_for_each(call, &stack->calls) {
 			bool innermost = call + 1 == stack->calls.items + stack->calls.count;

@@ -73,6 +73,15 @@ static void read_strings(struct attempt *attempt, const struct hit *hit)
 	text_add(&attempt->path, hit_text(hit, 0).bytes, hit_text(hit, 0).size);
 }
 
+/* Not one of another namespace than the pid beside it. */
+static u32 parent_of(const struct process *process)
+{
+	const struct process *parent = process->parent;
+
+	return parent && parent->leader->is_inner == process->leader->is_inner ? parent->pid :
+										 NO_ID;
+}
+
 static void say_exec(struct execs *execs, struct attempt *attempt, u64 time, s64 result)
 {
 	const struct process *process = attempt->thread->process;
@@ -87,9 +96,8 @@ static void say_exec(struct execs *execs, struct attempt *attempt, u64 time, s64
 		++*(u64 *)map_enter(&execs->by_path, path, strlen(path), sizeof(u64));
 	if (!result || execs->inquiry.values[FAILED])
 		answer_row(execs->inquiry.answer, { time }, ID_CELL(process->pid),
-			   ID_CELL(process->parent ? process->parent->pid : NO_ID),
-			   { .text = attempt->caller }, { .text = error_name(result) },
-			   { .text = path },
+			   ID_CELL(parent_of(process)), { .text = attempt->caller },
+			   { .text = error_name(result) }, { .text = path },
 			   { .text = attempt->arguments.length ? attempt->arguments.bytes : NULL });
 }
 

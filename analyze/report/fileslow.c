@@ -14,7 +14,7 @@ enum {
 struct slow_files {
 	struct inquiry inquiry;
 	struct files files;
-	struct map fds; /* of each thread's call */
+	bool lacks_paths;
 	u64 threshold;
 	u64 slow;
 	struct histogram times;
@@ -63,27 +63,27 @@ static void take_entry(void *state, const struct hit *hit)
 {
 	struct slow_files *slow = state;
 
-	*map_get(&slow->fds, hit->thread, s32) = hit_integer(hit, 0);
+	files_begin_use(&slow->files, hit->thread, hit_integer(hit, 0));
 }
 
 static void take_exit(void *state, const struct hit *hit)
 {
 	struct slow_files *slow = state;
 	struct thread *thread = hit->thread;
-	s32 fd = *map_get(&slow->fds, thread, s32);
-	const struct open_file *file = files_find(&slow->files, thread, fd);
+	const struct file_use *use = files_use(&slow->files, thread);
+	const struct open_file *file = use ? use->file : NULL;
 	struct opening done = { thread, thread->call_time, elapsed(thread->call_time, hit->time),
 				.result = hit_integer(hit, 0) };
 	autofree char *unnamed = NULL;
 
-	slow->inquiry.left_out += thread->call_spans_hole && hit->wanted;
-	if (!thread->call_time || !hit->picked ||
-	    !(file_is_stored(file) || slow->inquiry.values[ALL]))
+	slow->inquiry.left_out += thread->call_in_doubt && hit->wanted;
+	if (!use || !hit->picked || !(file_is_stored(file) || slow->inquiry.values[ALL]))
 		return;
 	if (files_vouch(&slow->files, thread, file))
 		done.path = file->path;
 	else if (done.duration >= slow->threshold)
-		done.path = unnamed = string_printf("(descriptor %d)", fd);
+		done.path = unnamed = string_printf("(descriptor %d)", use->fd);
+	slow->lacks_paths |= unnamed && !host_has(hit->host, RECORDED_DESCRIPTORS);
 	take_operation(slow, &done);
 }
 
@@ -106,6 +106,9 @@ static void conclude(void *state, struct answer *answer)
 	answer_finding(answer, "%s of %s file operations took %s or more.",
 		       show_count(slow->slow).text, show_count(slow->times.count).text,
 		       show_duration(slow->threshold).text);
+	if (slow->lacks_paths)
+		answer_finding(answer, "Paths take the calls that close and copy descriptors, and "
+				       "execs; 'wisp record --for fileslow' records them.");
 }
 
 static void stop(void *state)
@@ -113,7 +116,6 @@ static void stop(void *state)
 	struct slow_files *slow = state;
 
 	files_free(&slow->files);
-	map_free(&slow->fds);
 	histogram_free(&slow->times);
 }
 

@@ -40,6 +40,7 @@ struct latency {
 	struct map pending;
 	struct text key;
 	u64 unfinished; /* of those that began in the span */
+	u64 doubtful;
 	u64 unmatched;
 	struct histogram times;
 	struct heat_map heat;
@@ -110,7 +111,7 @@ static void pair(struct latency *latency, const struct hit *hit, const struct op
 
 	if (hit->fields[0] ? !sight_saw_all(latency->sight, opened->time) :
 			     !sight_saw_thread(latency->sight, hit->thread, opened->time)) {
-		latency->inquiry.left_out += span_has(&hit->analysis->scope, hit->time);
+		latency->doubtful += span_has(&hit->analysis->scope, hit->time);
 		return;
 	}
 	if (!inquiry_time(&latency->inquiry, &latency->times, &latency->heat, opened->time,
@@ -130,7 +131,9 @@ static void take_to(void *state, const struct hit *hit)
 
 	make_key(latency, hit);
 	pending = map_find(&latency->pending, latency->key.bytes, latency->key.length);
-	latency->unmatched += !pending && hit->wanted;
+	if (!pending && hit->wanted)
+		++*(sight_saw_all(latency->sight, hit->analysis->origin) ? &latency->unmatched :
+									   &latency->doubtful);
 	if (!pending)
 		return;
 	opened = &pending->starts.items[--pending->starts.count];
@@ -172,16 +175,31 @@ static int start(void *state)
 					 latency->handlers[0].fields[0]);
 }
 
+/* Starts whose end a hole may hide. */
+static u64 count_doubtful_starts(const struct latency *latency)
+{
+	u64 count = 0;
+
+	map_for_each(struct pending, pending, &latency->pending)
+		vector_for_each(opened, &pending->starts)
+			count += span_has(&latency->inquiry.analysis->scope, opened->time) &&
+				 !sight_saw_all(latency->sight, opened->time);
+	return count;
+}
+
 static void conclude(void *state, struct answer *answer)
 {
 	struct latency *latency = state;
 	const struct bad_case *worst = latency->worst;
+	u64 doubtful = count_doubtful_starts(latency);
 	autotext struct text trace = {};
 
-	answer_count(answer, "unfinished", latency->unfinished);
+	latency->inquiry.left_out = latency->doubtful + doubtful;
+	answer_count(answer, "unfinished", latency->unfinished - doubtful);
 	answer_count(answer, "unmatched", latency->unmatched);
 	answer_finding(answer, "Pairs: %s. Starts with no end: %s. Ends with no start: %s.",
-		       show_count(latency->times.count).text, show_count(latency->unfinished).text,
+		       show_count(latency->times.count).text,
+		       show_count(latency->unfinished - doubtful).text,
 		       show_count(latency->unmatched).text);
 	answer_histogram(answer, "latency", "Latency", CELL_DURATION, &latency->times);
 	answer_heat_map(answer, "Latency", &latency->heat);

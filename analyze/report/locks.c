@@ -43,7 +43,8 @@ static const struct table lock_table = {
 	"Locks",
 	COLUMNS(PROCESS_COLUMNS, LOCK_COLUMNS, { "acquisitions", "TAKEN", CELL_COUNT },
 		{ "contended", "CONTENDED", CELL_COUNT }, { "wait_ns", "WAITED", CELL_DURATION },
-		{ "max_wait_ns", "MAX", CELL_DURATION }, { "hold_ns", "HELD", CELL_DURATION },
+		{ "max_wait_ns", "MAX", CELL_DURATION },
+		{ "unblamed_ns", "NO HOLDER", CELL_DURATION }, { "hold_ns", "HELD", CELL_DURATION },
 		{ "max_hold_ns", "MAX", CELL_DURATION }, { "holder_tid", "TID", CELL_ID },
 		{ "holder", "MAIN HOLDER", CELL_TEXT },
 		{ "stack", "WHICH TOOK IT AT", CELL_LINES }),
@@ -118,25 +119,33 @@ static void gather_places(const struct locks *locks, struct map *places)
 	}
 }
 
-static void choose_main_places(struct place **places, struct map *by_lock)
+/* Of one lock. */
+struct verdict {
+	const struct place *main;
+	u64 caused; /* by all places */
+};
+
+static void judge_locks(struct place **places, struct map *verdicts)
 {
 	for (struct place *place; (place = *places); places++) {
-		struct place **main = map_get(by_lock, place->worst->lock, struct place *);
+		struct verdict *verdict = map_get(verdicts, place->worst->lock, struct verdict);
+		const struct place *main = verdict->main;
 
-		if (!*main || is_worse(place->caused, place->held, (*main)->caused, (*main)->held))
-			*main = place;
+		verdict->caused += place->rank;
+		if (!main || is_worse(place->caused, place->held, main->caused, main->held))
+			verdict->main = place;
 	}
 }
 
 /* Unless somebody whom the trace does not show may have caused more. */
-static const struct grip *main_holder(const struct map *by_lock, const struct lock *lock)
+static const struct grip *main_holder(const struct verdict *verdict, const struct lock *lock)
 {
-	struct place **main = map_look(by_lock, lock);
+	u64 unheld = elapsed(verdict->caused + lock->unexplained, lock->waited);
 
-	if (!main || (*main)->rank < lock->unexplained ||
-	    (!(*main)->rank && lock->contended && lock->waited))
+	if (!verdict->main || verdict->main->rank < lock->unexplained ||
+	    (lock->contended && !lock_is_explained(lock, verdict->main->rank, unheld)))
 		return NULL;
-	return (*main)->worst;
+	return verdict->main->worst;
 }
 
 static void write_place(const struct lock_report *report, struct answer *answer,
@@ -147,14 +156,16 @@ static void write_place(const struct lock_report *report, struct answer *answer,
 }
 
 static void say_lock(const struct lock_report *report, struct answer *answer,
-		     const struct lock *lock, const struct grip *holder)
+		     const struct lock *lock, const struct verdict *verdict)
 {
+	const struct grip *holder = main_holder(verdict, lock);
 	autotext struct text stack = {};
 
 	write_place(report, answer, holder, &stack);
 	answer_row(answer, WHOLE_PROCESS_CELLS(lock->user->process), LOCK_CELLS(lock),
 		   { lock->acquisitions }, { lock->contended }, { lock->waited },
-		   { lock->longest_wait }, { lock->has_holds ? lock->held : NO_NUMBER },
+		   { lock->longest_wait }, { elapsed(verdict->caused, lock->waited) },
+		   { lock->has_holds ? lock->held : NO_NUMBER },
 		   { lock->has_holds ? lock->longest_hold : NO_NUMBER }, HOLDER_CELLS(holder),
 		   { .text = stack.bytes });
 }
@@ -205,13 +216,13 @@ static void conclude(void *state, struct answer *answer)
 	locks_catch_up(locks);
 	gather_places(locks, &by_place);
 	places = map_ranked(&by_place, struct place, rank);
-	choose_main_places(places, &by_lock);
+	judge_locks(places, &by_lock);
 	report->inquiry.left_out = locks->untimed;
 	say_finding(report, answer, *ranked);
 	answer_table(answer, &lock_table);
 	for (struct lock **lock = ranked; *lock; lock++)
 		if ((*lock)->wanted)
-			say_lock(report, answer, *lock, main_holder(&by_lock, *lock));
+			say_lock(report, answer, *lock, map_get(&by_lock, *lock, struct verdict));
 	answer_table(answer, &place_table);
 	for (struct place **place = places; *place && (*place)->rank; place++)
 		say_place(report, answer, *place);

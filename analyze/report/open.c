@@ -65,7 +65,7 @@ static void take_exit(void *state, const struct hit *hit)
 {
 	struct opens *opens = state;
 
-	opens->inquiry.left_out += hit->thread->call_spans_hole;
+	opens->inquiry.left_out += hit->thread->call_in_doubt;
 }
 
 static int start(void *state)

@@ -40,29 +40,54 @@ static const struct table worst_table = {
 		{ "behind", "BEHIND", CELL_TEXT }),
 };
 
+/* A live report may have listed an earlier piece of it. */
+static void rank(struct runq *runq, const struct interval *interval)
+{
+	const struct event *event = interval->event;
+	struct wait *wait = runq->worst, *last = runq->worst + WORST_CASES - 1;
+
+	while (wait < last && (wait->thread != interval->thread || wait->begin != interval->began))
+		wait++;
+	if (wait->thread == interval->thread && wait->begin == interval->began) {
+		memmove(wait, wait + 1, (last - wait) * sizeof(*wait));
+		*last = (struct wait){};
+	}
+	wait = worst_add(runq->worst, interval->ended - interval->began);
+	if (!wait)
+		return;
+	*wait = (struct wait){ wait->duration, interval->began, interval->thread, .cpu = NO_ID };
+	if (!event)
+		return;
+	wait->cpu = event->cpu;
+	wait->behind = analysis_name(runq->inquiry.analysis,
+				     event_text(event, class_field(event->class, "prev_comm")));
+}
+
+/* One that has not ended counts as far as the trace goes. */
 static void take_interval(void *state, const struct interval *interval)
 {
-	u64 duration = interval->ended - interval->began;
-	const struct event *event = interval->event;
+	u64 duration = interval->ended - interval->began, part = interval->end - interval->begin;
 	struct runq *runq = state;
+	const struct analysis *analysis = runq->inquiry.analysis;
+	bool ends_here = span_has(&analysis->scope, interval->ended);
 	struct waiter *waiter;
-	struct wait *worst;
 
-	if (interval->state != STATE_RUNNABLE || !event)
+	if (interval->state != STATE_RUNNABLE)
 		return;
+	if (interval->open && !interval->goes_on) {
+		runq->inquiry.left_out += ends_here;
+		return;
+	}
+	ends_here &= !interval->open;
 	waiter = map_get(&runq->by_thread, interval->thread, struct waiter);
 	waiter->thread = interval->thread;
-	waiter->preemptions += interval->thread->preempted &&
-			       span_has(&runq->inquiry.analysis->scope, interval->ended);
-	inquiry_time(&runq->inquiry, &waiter->times, NULL, interval->began, interval->ended);
-	inquiry_time(&runq->inquiry, &runq->times, &runq->heat, interval->began, interval->ended);
-	if ((worst = worst_add(runq->worst, duration)))
-		*worst = (struct wait){
-			duration, interval->began, interval->thread,
-			analysis_name(runq->inquiry.analysis,
-				      event_text(event, class_field(event->class, "prev_comm"))),
-			event->cpu
-		};
+	waiter->preemptions += interval->thread->preempted && ends_here;
+	histogram_add_part(&waiter->times, duration, part, ends_here);
+	histogram_add_part(&runq->times, duration, part, ends_here);
+	if (!interval->open)
+		heat_map_add(&runq->heat, analysis_begin(analysis), interval->end, duration);
+	if (duration > runq->worst[WORST_CASES - 1].duration)
+		rank(runq, interval);
 }
 
 static void conclude(void *state, struct answer *answer)
@@ -72,8 +97,9 @@ static void conclude(void *state, struct answer *answer)
 
 	if (runq->worst->duration)
 		answer_finding(answer,
-			       "Threads waited %s for a CPU; the longest wait was %s, by %s.",
+			       "Threads waited %s for a CPU; the longest wait was %s%s, by %s.",
 			       show_duration(runq->times.total).text,
+			       runq->worst->cpu == NO_ID ? "at least " : "",
 			       show_duration(runq->times.longest).text, runq->worst->thread->name);
 	answer_histogram(answer, "latency", "Wait for a CPU", CELL_DURATION, &runq->times);
 	answer_heat_map(answer, "Wait for a CPU", &runq->heat);
@@ -85,7 +111,7 @@ static void conclude(void *state, struct answer *answer)
 	for (const struct wait *wait = runq->worst;
 	     wait < runq->worst + WORST_CASES && wait->duration; wait++)
 		answer_row(answer, { wait->begin }, THREAD_CELLS(wait->thread), { wait->duration },
-			   { wait->cpu }, { .text = wait->behind });
+			   ID_CELL(wait->cpu), { .text = wait->behind });
 }
 
 static void stop(void *state)

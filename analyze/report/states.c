@@ -36,7 +36,13 @@ static void take_interval(void *state, const struct interval *interval)
 		life->busy += interval->end - interval->begin;
 }
 
-static void say_finding(struct answer *answer, const struct life *life)
+/* One that waits for a lock may only be joining the others. */
+static u64 work_of(const struct life *life)
+{
+	return life->busy - life->times[STATE_LOCK];
+}
+
+static void say_finding(struct answer *answer, struct life **lives)
 {
 	static const char *const doings[STATE_COUNT] = {
 		NULL,
@@ -47,16 +53,22 @@ static void say_finding(struct answer *answer, const struct life *life)
 		"asleep",
 	};
 	enum thread_state most = STATE_RUNNING;
+	const struct life *life = *lives;
+	u64 known;
 
+	for (; *lives; lives++)
+		if (work_of(*lives) > work_of(life))
+			life = *lives;
+	known = life->end - life->begin - life->times[STATE_UNKNOWN];
 	for (enum thread_state state = STATE_RUNNING; state < STATE_COUNT; state++)
 		if (life->times[state] > life->times[most])
 			most = state;
 	if (!life->times[most])
 		return;
-	answer_finding(answer, "The busiest thread, %s (%u), spent %.0f%% of %s %s.",
-		       life->thread->name, life->thread->tid,
-		       100.0 * life->times[most] / (life->end - life->begin ?: 1),
-		       show_duration(life->end - life->begin).text, doings[most]);
+	answer_finding(answer, "The busiest thread, %s (%u), spent %.0f%% of %s%s %s.",
+		       life->thread->name, life->thread->tid, 100.0 * life->times[most] / known,
+		       show_duration(known).text,
+		       life->times[STATE_UNKNOWN] ? " that the trace shows" : "", doings[most]);
 }
 
 static void conclude(void *state, struct answer *answer)
@@ -68,7 +80,7 @@ static void conclude(void *state, struct answer *answer)
 	for (struct life **life = lives; *life; life++)
 		unknown += (*life)->times[STATE_UNKNOWN];
 	if (*lives)
-		say_finding(answer, *lives);
+		say_finding(answer, lives);
 	answer_count(answer, "missing_switches", missing);
 	answer_count(answer, "unknown_ns", unknown);
 	if (unknown)

@@ -66,7 +66,7 @@ static void take_exit(void *state, const struct hit *hit)
 	u64 begin = hit->thread->call_time;
 	struct usage *usage;
 
-	inquiry->left_out += hit->thread->call_spans_hole && hit->wanted;
+	inquiry->left_out += hit->thread->call_in_doubt && hit->wanted;
 	if (!begin || !hit->picked ||
 	    !inquiry_time(inquiry, &syscalls->times, &syscalls->heat, begin, hit->time))
 		return;

@@ -204,7 +204,7 @@ static int start(void *state)
 	struct tcp *tcp = state;
 
 	tcp->sight = sight_new(tcp->inquiry.analysis, "inet_sock_set_state tcp_retransmit_skb",
-			       SIGHT_PAIRS);
+			       SIGHT_MACHINE);
 	return 0;
 }
 

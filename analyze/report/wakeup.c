@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: MIT
 /*
- * Who waits for whom. If the waker was itself woken during the wait, its waker is part of the
- * cause too, and so on: that is the chain.
+ * Who waits for whom. If the waker spent most of that time in a wait of its own, its waker is part
+ * of the cause too, and so on: that is the chain.
  */
 #include "analyze/model/blocking.h"
 #include "analyze/report.h"
 
 #define CHAIN_MAX 4
+#define WAKINGS_KEPT 6
 #define HABIT 5 /* waits */
 
 struct chain {
@@ -15,11 +16,18 @@ struct chain {
 	const char *wakers[CHAIN_MAX]; /* the nearest first */
 };
 
-/* How a thread was last woken. */
+/* How a thread's wait ended. */
 struct waking {
-	u64 time;
+	u64 began;
+	u64 ended;
 	const char *wakers[CHAIN_MAX];
 	const struct thread *threads[CHAIN_MAX];
+};
+
+/* Each is longer than all after it, since a later one that is as long would always be preferred. */
+struct wakings {
+	u32 count;
+	struct waking latest[WAKINGS_KEPT];
 };
 
 struct waits {
@@ -66,20 +74,46 @@ static const char *cause_of(struct analysis *analysis, const struct interval *in
 	return analysis_name(analysis, span_of(name));
 }
 
+static const struct waking *find_cause(const struct wakings *wakers, const struct interval *wait)
+{
+	for (u32 i = 0; wakers && i < wakers->count; i++) {
+		const struct waking *own = &wakers->latest[i];
+
+		if (elapsed(max(own->began, wait->began), own->ended) >
+		    (wait->ended - wait->began) / 2)
+			return own;
+	}
+	return NULL;
+}
+
 static struct waking trace_back(struct wakeup *wakeup, const struct interval *interval)
 {
-	struct waking waking = { interval->ended,
+	struct waking waking = { interval->began,
+				 interval->ended,
 				 { cause_of(wakeup->inquiry.analysis, interval) },
 				 { interval->waker } };
-	const struct waking *before = map_look(&wakeup->wakings, interval->waker);
+	const struct waking *before =
+		find_cause(map_look(&wakeup->wakings, interval->waker), interval);
 
-	if (!before || before->time <= interval->began)
-		return waking;
-	for (int i = 1; i < CHAIN_MAX && before->threads[i - 1] != interval->thread; i++) {
+	for (int i = 1; before && i < CHAIN_MAX && before->threads[i - 1] != interval->thread;
+	     i++) {
 		waking.wakers[i] = before->wakers[i - 1];
 		waking.threads[i] = before->threads[i - 1];
 	}
 	return waking;
+}
+
+static void remember(struct wakings *wakings, const struct waking *waking)
+{
+	struct waking *latest = wakings->latest;
+
+	while (wakings->count &&
+	       latest[wakings->count - 1].ended - latest[wakings->count - 1].began <=
+		       waking->ended - waking->began)
+		wakings->count--;
+	if (wakings->count == WAKINGS_KEPT)
+		memmove(latest, latest + 1, --wakings->count * sizeof(*latest));
+	latest[wakings->count++] = *waking;
 }
 
 static void charge(const struct scope *scope, struct waits *waits, const struct interval *interval,
@@ -98,13 +132,13 @@ static void take_interval(void *state, const struct interval *interval)
 	struct waking waking;
 	struct chain chain;
 
-	/* It may have been woken again meanwhile, by anybody. */
-	if (!interval->state)
-		*map_get(&wakeup->wakings, interval->thread, struct waking) = (struct waking){};
+	wakeup->inquiry.left_out += interval->state > STATE_RUNNABLE && interval->open &&
+				    !interval->goes_on && interval->wanted &&
+				    span_has(scope, interval->ended);
 	if (interval->state <= STATE_RUNNABLE || interval->open)
 		return;
 	waking = trace_back(wakeup, interval);
-	*map_get(&wakeup->wakings, interval->thread, struct waking) = waking;
+	remember(map_get(&wakeup->wakings, interval->thread, struct wakings), &waking);
 	if (!interval->wanted)
 		return;
 	wakeup->lacks_wakers |= !interval->waker && !interval->interrupt;

@@ -93,6 +93,7 @@ static struct schema *schema_in(struct trace *trace, int at, const char *folder,
 	known = tfind(&inode, &trace->known_folders, inode_compare);
 	if (known) {
 		set_path(&(*known)->folder, folder);
+		(*known)->unfinished &= marks.unfinished;
 		return *known;
 	}
 	schema = *vector_add(&trace->schemas) = zalloc(sizeof(*schema));

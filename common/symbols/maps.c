@@ -197,3 +197,8 @@ struct image *process_open_mapped(pid_t pid, const struct code_map *map)
 		rename_image(image, root, path);
 	return image;
 }
+
+bool processes_namespaced(struct stat *namespace)
+{
+	return !stat("/proc/self/ns/pid", namespace) && namespace->st_ino != FIRST_PID_NAMESPACE;
+}

@@ -51,4 +51,9 @@ struct image *process_open_mapped(pid_t pid, const struct code_map *map);
 /* After that has failed: whether the file is out of reach, rather than not ELF. */
 bool process_mapped_is_gone(pid_t pid, const struct code_map *map);
 
+#define FIRST_PID_NAMESPACE 0xeffffffcU /* its inode, on every kernel */
+
+/* Whether the caller's pids are other than the kernel's own. It fills in @namespace. */
+bool processes_namespaced(struct stat *namespace);
+
 #endif

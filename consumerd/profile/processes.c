@@ -7,13 +7,7 @@
 #include "common/base/units.h"
 #include "common/program/presence.h"
 
-#define FIRST_PID_NAMESPACE 0xeffffffcU /* its inode, on every kernel */
 #define SWEEP_MIN 1024
-
-bool processes_namespaced(struct stat *namespace)
-{
-	return !stat("/proc/self/ns/pid", namespace) && namespace->st_ino != FIRST_PID_NAMESPACE;
-}
 
 static void forget_code(struct process *process)
 {

@@ -77,7 +77,4 @@ void process_find_owner(struct process *process);
 void process_scan(struct process *process);
 struct mapping *process_mapping_at(struct process *process, u64 address); /* or NULL */
 
-/* Whether the daemon's ids are other than the kernel's own. It fills in @namespace. */
-bool processes_namespaced(struct stat *namespace);
-
 #endif

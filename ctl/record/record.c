@@ -297,8 +297,9 @@ static void summarise(const json_t *session)
 {
 	autofree char *totals = outcome_totals(session);
 	const char *url = session_url(session);
-	const char *quote = url[strcspn(url, " \"$&;()<>|*?\\`")] ? "'" : "";
+	autotext struct text word = {};
 
+	text_add_word(&word, url);
 	outcome_warn(session);
 	orphans_warn(json_object_get(session, "outliving"));
 	if (want_json)
@@ -307,8 +308,7 @@ static void summarise(const json_t *session)
 		return;
 	complain("recorded %s, in %s", totals, url);
 	if (json_get_integer(session, "events"))
-		complain("next: wisp report %s %s%s%s, or wisp view", wish_report(), quote, url,
-			 quote);
+		complain("next: wisp report %s %s, or wisp view", wish_report(), word.bytes);
 	else if (!json_array_size(json_object_get(session, "problems")))
 		complain("'wisp record --help' shows what else can be recorded");
 }

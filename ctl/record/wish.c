@@ -3,6 +3,7 @@
 
 #include "analyze/report.h"
 #include "common/base/suggest.h"
+#include "common/symbols/maps.h"
 #include "core/glob.h"
 #include "ctl/probes/path.h"
 #include "ctl/record/preload.h"
@@ -216,9 +217,11 @@ const char *wish_report(void)
 	const char *first = json_string_value(json_array_get(names, 0));
 	const struct report *report = first ? report_find(first) : NULL;
 
-	/* One that needs events named cannot be run as printed; the summary lists their names. */
+	/* One that needs events named cannot be run as printed, and a filter may drop its events.
+	 */
 	if (report)
-		return report->only_asked ? "summary" : report->name;
+		return report->only_asked || (filter && !events_were_typed()) ? "summary" :
+										report->name;
 	for (size_t i = 0; i < ARRAY_SIZE(helpers); i++)
 		if (helper_wanted[i])
 			return helpers[i].report;
@@ -432,7 +435,11 @@ int wish_enable(const char *session)
 				   user_rules());
 	if (error)
 		return error;
-	error = add_domain(session, "kernel", "pid,tid,procname", "callstack-kernel,callstack-user",
+	/* In a container, the daemon's own events name threads by its ids, which these join. */
+	error = add_domain(session, "kernel",
+			   processes_namespaced(&(struct stat){}) ? "pid,tid,procname,vpid,vtid" :
+								    "pid,tid,procname",
+			   "callstack-kernel,callstack-user",
 			   asks_for_nothing() ? default_kernel_rules() : kernel_rules());
 	if (error && !kernel_needed)
 		complain("leaving out the kernel's events: %s", failure());

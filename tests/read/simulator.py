@@ -63,8 +63,9 @@ class Machine:
         self.kernel = WispTrace(folder / host / "kernel", host)
         self.user = WispTrace(folder / host / "ust", host, "ust", coverage=[
             {"from": 0, "rules": [{"events": "*"}]}])
-        for event in ("entry_close", "entry_futex", "exit_futex"):  # Enabled, even if none comes.
-            self.kernel.number_of(f"syscall_{event}", {}, {})
+        for event in ("entry_close", "exit_dup3", "exit_execve", "entry_futex", "exit_futex"):
+            self.kernel.number_of(f"syscall_{event}", {}, {})  # Enabled, even if none comes.
+        self.kernel.number_of("sched_process_exit", {}, {})
         self.running = [None] * self.chance.randint(2, 4)
         self.runnable, self.sleepers, self.on_disk = [], [], []
         self.threads, self.numbers = {}, count(1)

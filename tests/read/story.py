@@ -4,6 +4,7 @@ from read.made import MS, Hex, by
 RUNNABLE, ASLEEP, ON_DISK, DEAD = 0, 1, 2, 16
 NAMES = {0: "swapper", 10: "client", 20: "server", 30: "<b>&'\"=evil;\x1b[m</script>"}
 SYMBOLS = {"vfs_read": 0x1000, "pipe_read": 0x2000, "pipe_write": 0x3000, "futex_wait": 0x4000}
+FILE_EVENTS = ["syscall_entry_close", "syscall_exit_dup3", "sched_process_exec"]
 
 
 class Story:
@@ -28,6 +29,11 @@ class Story:
     def call(self, time, until, tid, call, result, **fields):
         self(time, tid, f"syscall_entry_{call}", **fields)
         self(until, tid, f"syscall_exit_{call}", ret=result)
+
+    def enable(self, *events):
+        """As the kernel's are, they are declared though none may come."""
+        for event in events:
+            self.made.number_of(event, {}, {})
 
     def end(self, time):
         for name, address in SYMBOLS.items():

@@ -178,6 +178,28 @@ def test_two_containers_have_each_their_own_jobs(wisp, ask, tmp, bystanders, opt
             slow["sleep_ns"] >= 295 * MS and slow["pid"] != 1)
 
 
+def test_a_daemon_in_a_container_knows_its_threads(wisp, ask, tmp):
+    """Probes and stacks come with its own ids, and the kernel's events with the host's."""
+    script = Path(__file__).parent / "scripts/shop.py"
+    wisp.run("unshare", "--pid", "--fork", "--mount-proc", "sh", "-ec", f"""
+        {WISP} record --for calltime -o {tmp}/calls -- /usr/bin/python3 -S {script}
+        {WISP} record --for oncpu --for offcpu -o {tmp}/stacks -- {WORKLOAD} profile
+        {WISP} daemon stop""")
+    answer = ask("calltime", tmp / "calls")
+    functions = [each for each in answer["functions"] if each["file"] == str(script)]
+    assert row(functions, name="main")["inclusive_ns"] == sum(
+        each["exclusive_ns"] for each in functions if each["name"] != "<module>")
+    assert not answer["unfinished"] and not answer["cut_short"]
+    assert row(ask("oncpu", tmp / "stacks")["functions"], name="heavy")["total_share"] > 0.5
+
+
+def test_watch_has_the_end_of_a_run(wisp):
+    for _ in range(5):
+        answer = json.loads(wisp("watch", "syscalls", "--json", "--", "perl", "-e",
+                                 "getppid for 1..1234").stdout)
+        assert row(answer["calls"], name="getppid", calls=1234) and not answer["left_out"]
+
+
 def test_a_tracked_thread_has_all_its_time(wisp, ask, tmp, bystanders):
     burner = wisp.spawn("sh", "-c", f"read go; exec {WORKLOAD} profile", stdin=subprocess.PIPE)
     for command in (["create", "s", "-o", tmp / "trace"], ["track", "-k", f"--pid={burner.pid}"],

@@ -172,6 +172,7 @@ def test_cache_remembers_read_ahead_from_before_the_span(ask, story):
 
 
 def test_close_range_can_mark_descriptors_for_exec_to_close(ask, story):
+    story.enable(*stories.FILE_EVENTS)
     story.call(0, 1, 10, "openat", 3, dfd=-100, filename="/data", flags=0)
     story.call(1, 2, 10, "close_range", 0, fd=3, max_fd=9, flags=4)
     story.call(2, 20, 10, "read", 1, fd=3)

@@ -69,7 +69,7 @@ class Trial:
         self.compare(f"{subject} time", [(key(row), row["total_ns"]) for row in rows],
                      [(name, self.part(each.begin, each.end)) for name, each in true])
         self.compare(f"{subject} count", [(key(row), row[counted]) for row in rows],
-                     [(name, self.has(each.end)) for name, each in true])
+                     [(name, self.has(each.end) and each.detail != "open") for name, each in true])
         lengths = {each.end - each.begin for _, each in true}
         assert all(row.get("max_ns") in {None, *lengths} for row in rows), subject
 
@@ -104,7 +104,7 @@ def judge_states(trial):
         assert sum(row[f"{state}_ns"] or 0 for state in [*STATES, "unknown"]) == row["lifetime_ns"]
         assert not (row["unknown_ns"] and trial.is_whole)
         trial.figures["unknown", row["name"]] += row["unknown_ns"]
-    waits = [each for each in true if each.what == "runnable" and each.detail != "open"]
+    waits = [each for each in true if each.what == "runnable"]
     runq = trial.ask("runq")
     trial.timings("runq", runq["threads"], lambda row: row["name"],
                   [(each.thread.name, each) for each in waits], "waits")
@@ -207,6 +207,7 @@ def judge_latency(trial):
     trial.timings("latency", [answer["latency"]], lambda row: "all",
                   [("all", each) for each in true], "count")
     trial.figures["unfinished"] += answer["unfinished"]
+    assert not answer["unmatched"]
     for row, job in trial.worst("latency", answer["worst"], true):
         spent = Counter()
         for each in trial.all("states"):
@@ -273,8 +274,10 @@ def judge_locks(trial):
             if each.detail[0] is wait.detail:
                 held[each.thread.name, each.detail[1]] += max(
                     min(each.end, wait.end) - max(each.begin, wait.begin), 0)
-        assert (row["holder"] is None and not trial.is_whole
-                or held[row["holder"], row["stack"][0]] == max(held.values())), row
+        main = {key for key in held if held[key] == max(held.values())}
+        assert trial.is_whole or not row["holder"] or row["stack"] or row["holder"] in dict(main)
+        assert not row["stack"] or (row["holder"], *row["stack"]) in main, row
+        assert row["stack"] or not trial.is_whole or max(held.values()) < row["duration_ns"] / 10
 
 
 def judge_counts(trial):

@@ -7,7 +7,7 @@ import shlex
 import pytest
 
 from read.made import EPOCH, MS, Hex, MadeTrace, WispTrace, by, row
-from read.story import ASLEEP, RUNNABLE, Story, tell_scheduling
+from read.story import ASLEEP, FILE_EVENTS, RUNNABLE, Story, tell_scheduling
 
 EVERYTHING = [{"events": "*"}]
 
@@ -155,6 +155,107 @@ def test_a_release_that_is_dated_just_after_the_next_taking_ends_its_own_hold(as
     for time, tid, event in [(0, 1, "lock"), (10, 2, "lock"), (11, 1, "unlock"), (90, 2, "unlock")]:
         made(time, f"pthread:mutex_{event}", 0, by(tid, pid=1), lock=8, waited_ns=0)
     assert row(ask("locks", made.flush())["locks"], hold_ns=90, max_hold_ns=80)
+
+
+def test_no_holder_is_named_for_a_wait_that_it_does_not_explain(ask, made):
+    """Another process has it for the rest."""
+    for time, tid, event, waited in [(1, 1, "lock", 0), (3, 1, "unlock", 0),
+                                     (400, 2, "lock", 398), (401, 2, "unlock", 0)]:
+        made(time * MS, f"pthread:mutex_{event}", 0, by(tid, pid=1), lock=8, waited_ns=waited * MS)
+    answer = ask("locks", made.flush())
+    assert row(answer["locks"], holder=None, unblamed_ns=397 * MS)
+    assert row(answer["worst"], holder=None)
+
+
+def test_a_hold_that_began_in_a_hole_is_blamed_from_there(ask, tmp):
+    made = WispTrace(tmp / "t")
+    made(0, "tick", 0, by(3, pid=1))
+    made.lose()
+    for time, tid, event, waited in [(2, 3, "tick", 0), (99, 1, "pthread:mutex_unlock", 0),
+                                     (100, 2, "pthread:mutex_lock", 97)]:
+        made(time, event, 0, by(tid, pid=1), lock=8, waited_ns=waited)
+    assert row(ask("locks", made.flush())["holders"], holder_tid=1, caused_ns=96)
+
+
+def test_a_wait_for_a_cpu_that_has_not_ended_is_the_longest(ask, made):
+    story = Story(made)
+    story.switch(0, 0, RUNNABLE, 20)
+    story.wake(0, 20, 10)
+    answer = ask("runq", story.end(5000))
+    assert row(answer["worst"], tid=10, duration_ns=5000 * MS, cpu=None)
+    assert "at least 5.0 s" in answer["findings"][0]
+
+
+def test_a_chain_goes_on_by_the_wait_that_took_the_time(ask, made):
+    story = Story(made)
+    story.switch(0, 10, ASLEEP, 20)
+    for sleeps, wakes, waker in [(1, 60, 30), (61, 62, 0)]:
+        story.switch(sleeps, 20, ASLEEP, waker)
+        story.wake(wakes, waker, 20)
+        story.switch(wakes, waker, RUNNABLE, 20)
+    story.wake(63, 20, 10)
+    assert ask("wakeup", story.end(70), "--pid=10")["chains"][0]["chain"][2].startswith("<b>")
+
+
+def test_an_id_that_comes_back_in_another_process_after_a_hole_is_another_life(ask, tmp):
+    made = WispTrace(tmp / "t")
+    made.number_of("sched_process_exit", {}, {})
+    for time, name, pid in [(0, "sshd", 50), (10, "gzip", 100)]:
+        made(time, "syscall_entry_read", 0, by(100, name, pid))
+        made(time + 1, "mm_filemap_add_to_page_cache", 0, by(100, name, pid))
+        made.lose()
+        made(time + 9, "tick", 0, by(100, "gzip", 100))
+    threads = ask("summary", made.flush())["threads"]
+    assert {(each["pid"], each["name"]): each["events"] for each in threads} == {
+        (50, "sshd"): 2, (100, "gzip"): 4}
+
+
+@pytest.mark.parametrize("enabled, path", [(FILE_EVENTS, "/old"), ([], "(descriptor 3)")])
+def test_a_read_is_of_the_file_that_its_descriptor_had_at_the_entry(ask, made, enabled, path):
+    Story(made).enable(*enabled)
+    for time, tid, event, fields in [
+        (0, 1, "entry_openat", {"filename": "/old"}), (1, 1, "exit_openat", {"ret": 3}),
+        (2, 1, "entry_read", {"fd": 3}), (3, 2, "entry_close", {"fd": 3}),
+        (4, 2, "entry_openat", {"filename": "/new"}), (5, 2, "exit_openat", {"ret": 3}),
+        (50, 1, "exit_read", {"ret": 1}),
+    ]:
+        made((1 + time) * MS, f"syscall_{event}", 0, by(tid, pid=1), **fields)
+    assert row(ask("fileslow", made.flush())["operations"], path=path)
+
+
+def test_an_entry_and_an_exit_with_different_filters_are_not_paired(ask, tmp):
+    story = covered(tmp, (0, [{"events": "syscall_entry_read", "filter": "fd == 3"},
+                              {"events": "syscall_exit_read", "filter": "ret < 0"}], {}))
+    story.call(1, 900, 10, "read", -2, fd=3)
+    answer = ask("syscalls", story.end(901))
+    assert (answer["calls"], answer["left_out"]) == ([], 1)
+
+
+def test_calls_that_do_not_say_whose_they_are_are_left_out_with_the_remedy(ask, made):
+    made(1, "syscall_entry_read")
+    made(2, "syscall_exit_read", ret=0)
+    answer = ask("syscalls", made.flush())
+    assert answer["left_out"] == 1 and "wisp add-context -k -t tid" in answer["findings"][-1]
+
+
+def test_a_tracker_may_hide_a_requests_completion(ask, tmp):
+    story = covered(tmp, (0, EVERYTHING, {"track": {"pid": [10]}, "processes": [10]}))
+    story(1, 10, "block_rq_issue", dev=1, sector=8, nr_sector=8)
+    story(5000, 10, "block_rq_complete", dev=1, sector=8, nr_sector=8)
+    answer = ask("bio", story.end(5001))
+    assert not answer["requests"] and "only in tracked threads" in answer["findings"][-1]
+
+
+def test_a_call_that_never_returns_does_not_last_through_other_programs(ask, made):
+    for time, pid, event in [(0, 1, "entry"), (5, 1, "entry"), (7, 1, "return"),
+                             (9000, 2, "return")]:
+        made(time, f"function:{event}", 0, by(pid), addr=Hex(8 if time else 16))
+    assert row(ask("calltime", made.flush())["functions"], name="0x10", inclusive_ns=7)
+
+
+def test_a_report_with_nothing_to_say_says_so(wisp, made):
+    assert wisp("report", "states", tell_scheduling(Story(made)), "--pid=99").stdout == (
+        "The trace has nothing for this report that the options pick.\n")
 
 
 def test_two_listeners_on_one_port_leave_an_accept_without_an_owner(ask, made):
