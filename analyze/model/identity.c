@@ -10,15 +10,13 @@
 #include "common/base/text.h"
 #include "common/symbols/maps.h"
 
-#define UNTOLD_NAMESPACE NO_ID /* for inner ids that come without one */
-
 struct ids {
 	u32 tid;
 	u32 pid; /* 0 if the event does not say */
 	u32 namespace;
 };
 
-/* A fork's, exec's or exit's own fields know better than a context, which may be the daemon's. */
+/* An exec's or exit's own fields know better than a context, which may be the daemon's. */
 static const struct field *find_inner(const struct event_class *class, const char *name)
 {
 	return names_match("sched_process_{exec,exit}", class->name) ? class_lookup(class, name) :
@@ -82,84 +80,6 @@ struct thread *thread_on_cpu(struct analysis *analysis, struct host *host, struc
 			analysis, named, cpu->latest->namespace, cpu->latest->inner_tid,
 			cpu->latest->pid == NO_ID ? 0 : cpu->latest->process->leader->inner_tid);
 	return named;
-}
-
-/* Listeners have more on what a program's events named, so that is the one to go on. */
-static void merge_processes(struct process *inner, struct process *outer)
-{
-	struct thread *thread;
-
-	if (inner == outer)
-		return;
-	inner->pid = outer->pid;
-	inner->parent = outer->parent ?: inner->parent;
-	inner->living += outer->living;
-	inner->followed_in = max(inner->followed_in, outer->followed_in);
-	inner->is_tracer |= outer->is_tracer;
-	inner->leader = outer->leader;
-	while ((thread = outer->threads)) {
-		outer->threads = thread->sibling;
-		thread->sibling = inner->threads;
-		thread->process = inner;
-		inner->threads = thread;
-	}
-	for (thread = inner->threads; thread; thread = thread->sibling)
-		thread->pid = inner->pid;
-}
-
-/* For the same reason, @inner goes on with all that the kernel's events have said of @outer. */
-static struct thread *merge_threads(struct analysis *analysis, struct thread *inner,
-				    struct thread *outer)
-{
-	struct thread own = *inner;
-
-	*inner = *outer;
-	inner->process = own.process;
-	inner->sibling = own.sibling;
-	inner->pid = own.pid;
-	inner->last_seen = max(own.last_seen, outer->last_seen);
-	if (inner->process->leader == outer)
-		inner->process->leader = inner;
-	inner->process->followed_in = max(inner->process->followed_in, outer->process->followed_in);
-	inner->process->living -= outer->exiting && inner->process->living;
-	schedule_replace(outer, inner);
-	thread_retire(analysis, outer);
-	thread_file(analysis, inner, 0, inner->tid);
-	return inner;
-}
-
-struct thread *thread_link(struct analysis *analysis, struct thread *thread, u32 namespace,
-			   u32 inner_tid, u32 inner_pid)
-{
-	struct thread *inner;
-
-	if (!inner_tid || !thread->tid || thread->tid == NO_ID)
-		return thread;
-	if (!namespace && inner_tid == thread->tid)
-		return thread;
-	if (namespace == FIRST_PID_NAMESPACE) {
-		thread->inner_tid = inner_tid;
-		return thread;
-	}
-	namespace = namespace ?: thread->namespace ?: UNTOLD_NAMESPACE;
-	if (inner_pid && thread->process->leader != thread && !thread->process->leader->inner_tid)
-		thread_link(analysis, thread->process->leader, namespace, inner_pid, inner_pid);
-	inner = thread_find(analysis, thread->host, namespace, inner_tid);
-	if (inner && inner != thread && inner->is_inner && !inner->exiting) {
-		/* A namespace's number is used again too. */
-		bool is_same = inner->last_seen >= thread->born;
-
-		if (is_same && inner_tid == inner_pid)
-			merge_processes(inner->process, thread->process);
-		if (is_same && inner->last_seen)
-			thread = merge_threads(analysis, inner, thread);
-		else
-			thread_retire(analysis, inner);
-	}
-	thread->inner_tid = inner_tid;
-	thread->namespace = namespace;
-	thread_file(analysis, thread, namespace, inner_tid);
-	return thread;
 }
 
 /*

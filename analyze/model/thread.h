@@ -6,6 +6,7 @@
  *
  *   threads.c    births, execs and deaths      identity.c   whose event it is
  *   follow.c     whose events were recorded    schedule.c   what each is doing
+ *   link.c       their ids in containers
  */
 #ifndef WISP_ANALYZE_MODEL_THREAD_H
 #define WISP_ANALYZE_MODEL_THREAD_H
@@ -13,6 +14,7 @@
 #include "analyze/model/host.h"
 
 #define NO_ID 0xffffffffU
+#define UNTOLD_NAMESPACE NO_ID /* for inner ids that come without one */
 
 /* Options of `wisp record` for the events that the model follows. */
 #define PROCESS_RECORD \

@@ -75,6 +75,9 @@ static int check_span(const struct input *input)
 
 	if (!first || trace->options.follow_margin)
 		return 0;
+	/* A loss may begin before the first event. */
+	if (input->scope.begin <= first)
+		trace->options.span_begin = 0;
 	if (end && input->scope.end < first)
 		return refuse_span(trace, "--end", end, first);
 	if (input->scope.begin > first && !trace->being_written &&
