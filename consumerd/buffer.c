@@ -116,6 +116,7 @@ int buffer_create(struct channel *channel, const struct buffer_spec *spec, struc
 	int error;
 
 	buffer->spec.folder = string_copy(spec->folder);
+	buffer->spec.identity = spec->identity ?: ++channel->session->buffers_numbered;
 	buffer->drainers = zalloc_apart(struct drainer, topology()->groups);
 	buffer_for_each_drainer(drainer, buffer)
 		*drainer = (struct drainer){ buffer, drainer - buffer->drainers };

@@ -37,7 +37,11 @@ struct buffer_spec {
 	/* Optional. Called under a drainer's lock, whenever it has woken. */
 	void (*tend)(struct drainer *drainer);
 	void *data;
-	u32 identity; /* optional: the high half of its streams' ids, to know them again */
+	/*
+	 * The high half of its streams' ids, by which readers know them in any chunk or snapshot.
+	 * Only rings that outlive the daemon need to bring one.
+	 */
+	u32 identity;
 };
 
 struct buffer {

@@ -49,6 +49,7 @@ struct session {
 	bool was_started;
 
 	VECTOR(struct channel *) channels;
+	u32 buffers_numbered; /* see `identity` in consumerd/buffer.h */
 	struct trackers trackers[DOMAINS];
 	struct coverage coverage;
 	char *tracer_pids;     /* wisp's own processes, with commas between */

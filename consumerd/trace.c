@@ -437,11 +437,13 @@ bool writer_put(struct writer *writer, u32 ring, const struct ring_span *span)
 	return false;
 }
 
-/* Recovery goes by where the first stream ends, so there it is kept for the ring's own losses. */
+/*
+ * The first stream is kept for the ring's own losses: recovery goes by where it ends, and readers
+ * know that each snapshot counts those from the start.
+ */
 void writer_put_hole(struct writer *writer, u32 ring, const struct hole *hole)
 {
-	bool recoverable = writer->buffer->spec.identity;
-	int error = put_hole(writer, &writer->rings[ring].losses[recoverable], hole);
+	int error = put_hole(writer, &writer->rings[ring].losses[1], hole);
 
 	tally(writer, ring, (struct totals){ .lost = hole->lost, .gaps = hole->uncounted });
 	if (error)

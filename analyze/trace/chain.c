@@ -38,10 +38,19 @@ static char *name_by_uuid(const struct stream_file *file)
 			     file->head.instance);
 }
 
+/* A buffer only ever adds to its events, so the first is the same in all its snapshots. */
+static const char *first_event_of(const struct stream_class *class)
+{
+	vector_for_each(event, &class->schema->events)
+		if ((*event)->stream == class)
+			return (*event)->name;
+	return "";
+}
+
 /*
- * The file is CHANNEL_RING, and the ring is in the stream's id. A channel's further buffers are
- * CHANNEL+N, which can change when one is replaced. So a program's rings go by the high half of
- * their id, and the others by their contexts too.
+ * A stream's id has the buffer in its high half and the ring in its low. 1.0.0 identified only
+ * programs' buffers. Its others go by their files, CHANNEL_RING, and since each source has those
+ * for the same channel, by what they record. Folders tell nothing, for users rename them.
  */
 static char *name_by_ring(const struct stream_file *file)
 {
@@ -53,8 +62,10 @@ static char *name_by_ring(const struct stream_file *file)
 	text_printf(&name, "%u\n%s\n%s\n%s\n%llu\n%llx\n", schema->host_index,
 		    schema_setting(schema, "trace_name"), schema_setting(schema, "domain") ?: "",
 		    schema->clock_uuid ?: "", schema->frequency, file->head.instance);
-	if (!(file->head.instance >> 32))
+	if (!(file->head.instance >> 32)) {
 		text_add(&name, channel, ring ? (size_t)(ring - channel) : strlen(channel));
+		text_printf(&name, "\n%s", first_event_of(file->head.class));
+	}
 	for (size_t i = 0; contexts && i < contexts->members.count; i++)
 		text_printf(&name, "\n%s", contexts->members.items[i].name ?: "");
 	return name.bytes;

@@ -23,7 +23,7 @@ stream { id = %d;
   packet.context := struct { time timestamp_begin; time timestamp_end; u64 content_size;
     u64 packet_size; u64 packet_seq_num; u64 events_discarded; u32 cpu_id; };
   event.header := struct { time timestamp; }; };
-event { name = "e"; fields := struct { u32 number; }; };
+event { name = "%s"; fields := struct { u32 number; }; };
 """
 
 
@@ -31,12 +31,12 @@ class Rings:
     """An event is a time, which is also its number, or (time, number)."""
 
     def __init__(self, path, host="alpha", session="s", producer="wisp", origin=0, opened=OPENED,
-                 stream_class=0, identity=None, released=False, program=0):
+                 stream_class=0, identity=None, released=False, program=0, event="e"):
         self.path, self.stream_class, self.uuid = path, stream_class, identity or uuid.uuid4()
         self.sequence, self.time, self.program = {}, {}, program
         path.mkdir(parents=True)
         (path / "metadata").write_text(METADATA % (self.uuid, host, session, producer, origin,
-                                                   stream_class))
+                                                   stream_class, event))
         if released:  # as 1.0.0 did
             self.packet(0, begin=opened).packet(0)
         elif producer == "wisp":

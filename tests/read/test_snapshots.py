@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from read.rings import LOSSES, OPENED, Rings, holes, totals
-from writers import Writer, as_root, begin, numbers
+from writers import WRITER, Writer, as_root, begin, numbers
 
 SMALL = ("--subbuf-size", "4k", "--num-subbuf", 8)
 made_up = pytest.mark.unaudited("the daemon did not write these traces")
@@ -62,6 +62,18 @@ def test_the_kernels_events_and_each_state_dump_come_once(wisp, tmp):
     wisp("start")
     parts = [snapshot(wisp) for _ in range(3)]
     assert_read_as_one(wisp, tmp / "out", parts)
+
+
+@as_root
+def test_probes_and_a_profile_of_one_channel_are_not_snapshots_of_each_other(wisp, tmp):
+    wisp("record", "-o", tmp / "out", "--stacks", "--profile=minor-faults:1",
+         "-e", f"uprobe:{WRITER}:main", "--", "taskset", "-c", min(os.sched_getaffinity(0)),
+         WRITER, 1)
+    parts = {part.name: len(wisp.events(part)) for part in (tmp / "out").glob("[!.]*")}
+    assert parts["probes"] and parts["profile"]
+    assert len(wisp.events(tmp / "out")) == sum(parts.values())
+    firsts = [file.read_bytes()[24:32] for file in (tmp / "out").rglob("*_0.losses")]
+    assert len(set(firsts)) == len(firsts), "each buffer has ids of its own"
 
 
 def test_two_sessions_that_record_the_same_stay_two(wisp, tmp):
@@ -123,7 +135,8 @@ def test_only_a_programs_ring_repeats_its_losses_without_records(tmp, program, l
 
 
 @made_up
-@pytest.mark.parametrize("other", [{"host": "beta"}, {"session": "t"}, {"opened": OPENED - 1}])
+@pytest.mark.parametrize("other", [{"host": "beta"}, {"session": "t"}, {"opened": OPENED - 1},
+                                   {"event": "f"}, {"program": 7}])
 def test_what_only_looks_alike_is_not_merged(wisp, tmp, other):
     for copy in "12":
         Rings(tmp / "t/a" / copy).open(0, 10, 20)
