@@ -97,11 +97,16 @@ static void take_turn(struct drainer *drainer, bool flush)
 		buffer->spec.tend(drainer);
 }
 
+u64 drainer_flush_period(const struct channel *channel)
+{
+	return min(channel->switch_timer_ns ?: FLUSH_NS, channel->session->live_ns ?: -1ULL);
+}
+
 static void *run(void *opaque)
 {
 	struct drainer *drainer = opaque;
 	const struct channel *channel = drainer->buffer->channel;
-	u64 period = min(channel->switch_timer_ns ?: FLUSH_NS, channel->session->live_ns ?: -1ULL);
+	u64 period = drainer_flush_period(channel);
 	u64 longest_wait = min(channel->read_timer_ns ?: FLUSH_NS, FLUSH_NS);
 	u64 now = now_ns(CLOCK_MONOTONIC), flush_at = now + period;
 

@@ -41,4 +41,8 @@ u64 drainer_usage(const struct drainer *drainer);
 
 void doorbell_ring(struct wisp_doorbell *doorbell);
 
+/* In nanoseconds: how often each of the channel's rings is emptied, however little it holds. */
+struct channel;
+u64 drainer_flush_period(const struct channel *channel);
+
 #endif

@@ -84,6 +84,8 @@ int session_add_channel(struct session *session, const json_t *json, struct chan
 	error = channel_update(channel);
 	if (error)
 		session_remove_last_channel(session);
+	else if (session->trace)
+		manifest_begin_trace(session);
 	return error;
 }
 

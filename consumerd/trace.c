@@ -7,9 +7,6 @@
 #include "consumerd/buffer.h"
 #include "consumerd/session.h"
 
-#define LOSS_STREAMS 4	     /* for a ring, at most */
-#define LOSS_STREAM_SHIFT 61 /* of its number, in its id */
-
 #define for_each_loss_stream(stream, streams)                                                    \
 	for (struct stream *stream = (streams).losses; stream < (streams).losses + LOSS_STREAMS; \
 	     stream++)
@@ -233,9 +230,7 @@ static u64 stream_id(const struct writer *writer, const struct stream *stream)
 {
 	u64 id = buffer_stream_id(writer->buffer, stream->ring);
 
-	if (!stream->of_losses)
-		return id;
-	return (id | STREAM_OF_LOSSES) ^ (u64)stream->number << LOSS_STREAM_SHIFT;
+	return stream->of_losses ? loss_stream_id(id, stream->number) : id;
 }
 
 static struct ctf_packet packet_of(const struct writer *writer, const struct stream *stream,

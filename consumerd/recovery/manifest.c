@@ -6,6 +6,7 @@
 #include "common/base/error.h"
 #include "common/base/file.h"
 #include "common/control/place.h"
+#include "consumerd/drainer.h"
 
 static char *manifest_path(u64 serial)
 {
@@ -40,6 +41,8 @@ void manifest_begin_trace(const struct session *session)
 {
 	struct manifest manifest = manifest_of(session);
 
+	vector_for_each(channel, &session->channels)
+		manifest.flush_ns = max(manifest.flush_ns, drainer_flush_period(*channel));
 	if (*manifest.output)
 		manifest_store(&manifest);
 }

@@ -32,6 +32,7 @@ struct manifest {
 	char output[PATH_MAX]; /* of the trace that was being written, if that is a folder */
 	char spool[PATH_MAX];  /* or else this, until the next daemon has noted its last packets */
 	struct stored spooled[MANIFEST_SPOOLED_MAX];
+	u64 flush_ns; /* the longest of its channels' periods; only in the trace's own */
 };
 
 typedef VECTOR(struct manifest) manifest_list;
@@ -42,6 +43,7 @@ int manifest_store(const struct manifest *manifest);
 void manifest_remove(u64 serial);
 bool manifest_is_gone(u64 serial);
 
+/* And again when it gains a channel. */
 void manifest_begin_trace(const struct session *session);
 void manifest_end_trace(const struct session *session);
 

@@ -99,6 +99,7 @@ static int store(struct recovery *recovery, struct session *session, struct requ
 
 	if (error)
 		return error;
+	recovery->repair.has_programs_rest = in_place;
 	trace = trace_new(output, prefix);
 	vector_for_each(file, &recovery->files)
 		copy_out(recovery, (*file)->buffer, trace, tallies);
@@ -140,6 +141,7 @@ static int recover_session(struct recovery *recovery, struct request *request)
 		json_auto_t *channel = json_pack("{ss,so}", "domain", "user", "name",
 						 json_text(manifest->channel));
 
+		recovery->repair.flush_ns = max(recovery->repair.flush_ns, manifest->flush_ns);
 		if (!*manifest->channel)
 			continue;
 		for (size_t i = 0; i < ARRAY_SIZE(manifest->spooled); i++)

@@ -6,12 +6,14 @@ import random
 import resource
 import shutil
 import signal
+import time
 from pathlib import Path
 
 import pytest
 
 import judge
 from harness import WISP, program, run, wait_until
+from read.rings import ALL, holes
 from writers import (PRELOAD, TINY, WRITER, Writer, as_root, begin, both_paths, daemon_pid,
                      freeze, kill_daemon, numbers, public_copy, take_back_release)
 
@@ -223,6 +225,42 @@ def test_on_a_full_disk_a_stream_that_is_cut_into_files_still_counts_its_losses(
     lost = wisp.json("destroy")["lost"]
     summary = wisp.summary(trace)
     assert (summary["events"], summary["lost"]) == (5100 - lost, lost) and lost
+
+
+@as_root
+@pytest.mark.parametrize("rotated", [False, True])
+def test_the_kernel_is_not_watched_while_the_daemon_is_dead(wisp, rotated):
+    trace = begin(wisp)
+    wisp("enable-event", "-k", "sched_switch,sched_waking")
+    writer = Writer(wisp).do("fire 1")
+    if rotated:
+        wisp("rotate")
+    for cpu in os.sched_getaffinity(0):
+        run("taskset", "-c", cpu, "true")
+    wisp("status")
+    kill_daemon(wisp)
+    writer.do("fire 1")
+    wisp("recover")
+    last_switch = wisp.events(trace / "kernel")[-1]["time"]
+    last = wisp.events(trace)[-1]["time"]
+    gaps = [hole for hole in holes(trace) if hole[0] == "gap"]
+    assert gaps and not list(trace.glob("archives/**/*-4.losses"))
+    for _, since, until, cpu, _ in gaps:
+        assert since <= last_switch < last < until and cpu == ALL
+    assert not list(trace.glob("ust/**/*-4.losses")), "the programs' rings went on"
+
+
+def test_programs_are_not_watched_either_if_their_rings_are_discarded(wisp):
+    trace = begin(wisp)
+    writer = Writer(wisp).do("fire 1")
+    wisp("status")
+    kill_daemon(wisp)
+    writer.do("fire 1")
+    fired = time.time_ns()
+    wisp("recover", "--discard")
+    stored, = wisp.events(trace)
+    (_, since, until, cpu, _), = (hole for hole in holes(trace) if hole[0] == "gap")
+    assert since <= stored["time"] < fired < until and cpu == ALL
 
 
 def test_a_trace_without_programs_is_repaired_too(wisp, tmp):
