@@ -34,6 +34,15 @@ static void check_listed(struct trace *trace, const struct schema *schema, const
 		holes_note_whole(trace, schema, HOLE_DAMAGE);
 }
 
+/* Opening a FIFO would wait for a writer. */
+bool trace_read_aside(int at, const char *path, size_t limit, struct text *content)
+{
+	struct stat status;
+
+	return !fstatat(at, path, &status, 0) && S_ISREG(status.st_mode) &&
+	       !file_read(at, path, limit, content);
+}
+
 /* A list that is damaged itself, as a power cut may leave it, counts as far as it is whole. */
 void missing_check_streams(struct trace *trace, int folder, const struct schema *schema,
 			   bool may_go)
@@ -41,7 +50,7 @@ void missing_check_streams(struct trace *trace, int folder, const struct schema 
 	autotext struct text list = {};
 	char *end, *name;
 
-	if (file_read(folder, CTF_STREAM_LIST, METADATA_SIZE_MAX, &list) || !list.length)
+	if (!trace_read_aside(folder, CTF_STREAM_LIST, METADATA_SIZE_MAX, &list) || !list.length)
 		return;
 	for (char *line = list.bytes; (end = strchr(line, '\n')); line = end + 1) {
 		u64 size = strtoull(line, &name, 10);

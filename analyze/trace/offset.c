@@ -12,7 +12,7 @@ bool trace_find_clock(const struct trace *trace, const struct schema *schema, st
 	for (;;) {
 		autofree char *path = string_printf("%s/" CLOCK_FILE, folder);
 
-		if (!file_read(AT_FDCWD, path, WIRE_CONTROL_MAX, clock))
+		if (trace_read_aside(AT_FDCWD, path, WIRE_CONTROL_MAX, clock))
 			return true;
 		if (strlen(folder) <= strlen(trace->path))
 			return false;

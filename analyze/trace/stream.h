@@ -191,6 +191,8 @@ bool seam_repeats(struct stream *stream);
 int trace_scan(struct trace *trace, bool find_new);
 /* Reads the nearest of a collector's clock files at or above a sub-trace, if there is one. */
 bool trace_find_clock(const struct trace *trace, const struct schema *schema, struct text *clock);
+/* Reads a file that a trace may have beside its streams. False if it has none, or a special one. */
+bool trace_read_aside(int at, const char *path, size_t limit, struct text *content);
 /* Against the list that the writer left, if any. With @may_go, old files are being removed. */
 void missing_check_streams(struct trace *trace, int folder, const struct schema *schema,
 			   bool may_go);

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from audit import packets
-from read.rings import EVER, holes
+from read.rings import EVER, Rings, holes
 from writers import Writer, begin, kill_daemon
 
 pytestmark = pytest.mark.unaudited("the traces are damaged on purpose")
@@ -74,3 +74,11 @@ def test_files_that_a_limit_removed_are_not_missed(wisp):
     Writer(wisp, **ONE_CPU).do("fire 5000")
     wisp("destroy")
     assert not wisp("view", trace).stderr and list(trace.rglob(".streams"))
+
+
+@pytest.mark.parametrize("name", [".streams", ".clock", ".recording", ".incomplete", "channel_9"])
+def test_a_fifo_is_not_waited_for(wisp, tmp, name):
+    for host in ("alpha", "beta"):
+        os.mkfifo(Rings(tmp / "t" / host, host=host).open(0, 10).path / name)
+    assert wisp("view", tmp / "t").stdout.count("number=") == 2
+    wisp("export", "--format=ctf", "-o", tmp / "copy", tmp / "t")
