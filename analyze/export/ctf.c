@@ -18,6 +18,7 @@
 struct copy {
 	struct trace *trace;
 	struct trace *decoded; /* a second reader of it, which has been through every record */
+	u64 gaps_made;	       /* of so many of its damages */
 	const char *path;
 	int top;
 	struct window window;
@@ -97,13 +98,19 @@ static int copy_packed(struct copy *copy, int fd, const struct stream_file *file
 	return put_header(copy, fd, packet.header) ?: put(copy, fd, packet.records, packet.size);
 }
 
-static const struct damage *damage_in(const struct copy *copy, const struct stream_file *file,
-				      u64 at, u64 size)
+/* The first in a packet, which the caller turns into a gap. */
+static const struct damage *take_damage(struct copy *copy, const struct stream_file *file, u64 at,
+					u64 size)
 {
-	vector_for_each(damage, &copy->decoded->damages)
-		if (damage->offset - at < size && string_is(damage->path, file->path))
-			return damage;
-	return NULL;
+	const struct damage *first = NULL;
+
+	vector_for_each(damage, &copy->decoded->damages) {
+		if (damage->offset - at >= size || !string_is(damage->path, file->path))
+			continue;
+		first = first ?: damage;
+		copy->gaps_made++;
+	}
+	return first;
 }
 
 /*
@@ -116,7 +123,7 @@ static int copy_ours(struct copy *copy, int fd, const struct stream_file *file, 
 		     const struct packet *packet)
 {
 	const u8 *bytes = window_view(&copy->window, file, at, packet->header_size);
-	const struct damage *damage = damage_in(copy, file, at, packet->size);
+	const struct damage *damage = take_damage(copy, file, at, packet->size);
 	struct ctf_packet_header header;
 
 	if (!bytes)
@@ -202,6 +209,13 @@ static bool lists_streams(const struct trace *trace)
 	return false;
 }
 
+/* What is gone, cut short or past a bad header leaves nothing in the copy to stumble over. */
+static bool lacks_more_than_it_shows(const struct copy *copy)
+{
+	return copy->trace->incomplete || copy->trace->cut_off ||
+	       copy->decoded->damaged > copy->gaps_made;
+}
+
 static int write_copy(struct trace *trace, const char *path)
 {
 	autoclosedir DIR *top = folder_make(AT_FDCWD, path, 0750) ? NULL : opendir(path);
@@ -225,7 +239,7 @@ static int write_copy(struct trace *trace, const char *path)
 		error = error ?: copy_stream(&copy, *stream);
 	if (!error && lists_streams(trace))
 		ctf_list_streams(copy.top);
-	if (!error && (trace->incomplete || trace->cut_off) && ctf_mark_incomplete(copy.top))
+	if (!error && lacks_more_than_it_shows(&copy) && ctf_mark_incomplete(copy.top))
 		error = fail_errno("cannot write in '%s'", path);
 	window_close(&copy.window);
 	unpacker_free(&copy.unpacker);

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from audit import packets
+from harness import run
 from read.rings import EVER, Rings, holes
 from writers import Writer, begin, kill_daemon
 
@@ -82,3 +83,16 @@ def test_a_fifo_is_not_waited_for(wisp, tmp, name):
         os.mkfifo(Rings(tmp / "t" / host, host=host).open(0, 10).path / name)
     assert wisp("view", tmp / "t").stdout.count("number=") == 2
     wisp("export", "--format=ctf", "-o", tmp / "copy", tmp / "t")
+
+
+@pytest.mark.parametrize("harm", [
+    pytest.param(lambda stream: stream.unlink(), id="gone"),
+    pytest.param(lambda stream: os.truncate(stream, packets(stream)[-1].offset), id="cut"),
+    pytest.param(lambda stream: os.truncate(stream, packets(stream)[-1].offset + 90), id="torn"),
+    pytest.param(lambda stream: stream.write_bytes(b"junk" + stream.read_bytes()[4:]), id="header")])
+def test_a_copy_of_a_damaged_trace_does_not_pass_for_whole(wisp, tmp, harm):
+    trace = finished(wisp)
+    harm(longest_stream(trace))
+    wisp("export", "--format=ctf", "-o", tmp / "copy", trace, status=1)
+    assert "1 gap of unknown size" in wisp("view", tmp / "copy").stderr
+    assert "discarded" in run("babeltrace2", tmp / "copy").stderr
