@@ -152,8 +152,11 @@ void buffer_destroy(struct buffer *buffer)
 	ctf_schema_free(buffer->spec.contexts);
 	free((char *)buffer->spec.folder);
 	free(buffer->own_doorbells);
-	for (u32 ring = 0; buffer->holes && ring < wisp_ring_total(&buffer->spec.geometry); ring++)
+	for (u32 ring = 0; buffer->holes && ring < wisp_ring_total(&buffer->spec.geometry);
+	     ring++) {
 		free(buffer->holes[ring].list.items);
+		free(buffer->holes[ring].told.items);
+	}
 	free(buffer->holes);
 	free(buffer->readers);
 	free(buffer->drainers);

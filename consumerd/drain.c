@@ -217,6 +217,7 @@ void drain_discard(struct buffer *buffer)
 			ring_release(&buffer->readers[ring]);
 		}
 		free(holes_take(&buffer->holes[ring]).items);
+		holes_forget_before(&buffer->holes[ring], -1ULL);
 	}
 }
 
@@ -260,9 +261,9 @@ static u32 copy_tail(struct ring_reader *reader, u64 horizon, u8 *copy, struct r
 	return count;
 }
 
-/* Moves @reader past what it has read. */
-static void snapshot_ring(struct buffer *buffer, struct writer *writer, u32 ring, u8 *copy,
-			  struct allowance *allowance, struct ring_reader *reader)
+/* Moves @reader past what it has read. Returns since when the ring has records, or -1. */
+static u64 snapshot_ring(struct buffer *buffer, struct writer *writer, u32 ring, u8 *copy,
+			 struct allowance *allowance, struct ring_reader *reader)
 {
 	const struct wisp_geometry *shape = &buffer->spec.geometry;
 	autofree struct ring_span *spans = resize(NULL, spans_in_a_lap(shape), sizeof(*spans));
@@ -282,6 +283,7 @@ static void snapshot_ring(struct buffer *buffer, struct writer *writer, u32 ring
 	for (u32 i = first; i < count; i++)
 		put_span(buffer, writer, ring, spans[i],
 			 i == first ? (struct keep){ keep } : KEEP_ALL);
+	return count ? spans->begin : -1ULL;
 }
 
 struct snapshot_end {
@@ -303,6 +305,8 @@ static void snapshot_holes(struct buffer *buffer, struct writer *writer, u32 rin
 		end = &buffer->snapshot_ends[ring];
 	else
 		end->holes = holes_take(&buffer->holes[ring]);
+	vector_for_each(hole, &buffer->holes[ring].told)
+		put_hole(buffer, writer, ring, hole);
 	vector_for_each(hole, &end->holes)
 		put_hole(buffer, writer, ring, hole);
 }
@@ -312,14 +316,20 @@ void drain_snapshot(struct buffer *buffer, struct writer *writer, struct allowan
 	u32 rings = wisp_ring_total(&buffer->spec.geometry);
 	autofree u8 *copy = resize(NULL, wisp_data_size(&buffer->spec.geometry), 1);
 	autofree struct snapshot_end *ends = zalloc_apart(struct snapshot_end, rings);
+	u64 oldest = -1ULL;
 
 	for (u32 ring = 0; ring < rings; ring++) {
 		struct snapshot_end *end = &ends[ring];
 
 		end->reader = buffer->readers[ring];
 		if (buffer_ring_in_use(buffer, ring))
-			snapshot_ring(buffer, writer, ring, copy, allowance, &end->reader);
-		snapshot_holes(buffer, writer, ring, end);
+			oldest = min(oldest, snapshot_ring(buffer, writer, ring, copy, allowance,
+							   &end->reader));
+	}
+	/* A hole may concern any CPU, so it stays for as long as any ring reaches back to it. */
+	for (u32 ring = 0; ring < rings; ring++) {
+		holes_forget_before(&buffer->holes[ring], oldest == -1ULL ? 0 : oldest);
+		snapshot_holes(buffer, writer, ring, &ends[ring]);
 	}
 	if (!buffer->snapshot_ends)
 		buffer->snapshot_ends = steal(ends);
@@ -332,6 +342,8 @@ void drain_end_snapshots(struct buffer *buffer, bool stored)
 	for (u32 ring = 0; ends && ring < wisp_ring_total(&buffer->spec.geometry); ring++) {
 		if (!stored)
 			give_back(&buffer->holes[ring], &ends[ring].holes);
+		else if (buffer->spec.geometry.overwrite)
+			holes_remember(&buffer->holes[ring], &ends[ring].holes);
 		free(ends[ring].holes.items);
 		if (!stored || buffer->spec.geometry.overwrite || !buffer_ring_in_use(buffer, ring))
 			continue;

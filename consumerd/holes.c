@@ -54,3 +54,28 @@ hole_list holes_take(struct holes *holes)
 	holes->list = (hole_list){};
 	return list;
 }
+
+void holes_remember(struct holes *holes, const hole_list *list)
+{
+	hole_list *told = &holes->told;
+
+	vector_for_each(hole, list) {
+		if (told->count == HOLES_MAX) {
+			struct hole *oldest = told->items, both = joined(oldest[0], oldest[1]);
+
+			oldest[1] = (struct hole){ both.begin, both.end, .uncounted = true };
+			memmove(oldest, oldest + 1, --told->count * sizeof(*oldest));
+		}
+		*vector_add(told) = *hole;
+	}
+}
+
+void holes_forget_before(struct holes *holes, u64 time)
+{
+	size_t kept = 0;
+
+	vector_for_each(hole, &holes->told)
+		if (hole->end >= time)
+			holes->told.items[kept++] = *hole;
+	holes->told.count = kept;
+}

@@ -126,6 +126,7 @@ static void source_free(void *opaque)
 void chain_free(struct trace *trace)
 {
 	tdestroy(trace->sources, source_free);
+	tdestroy(trace->told_holes, free);
 }
 
 bool files_share_uuid(const struct stream_file *a, const struct stream_file *b)

@@ -59,8 +59,18 @@ static struct hole hole_in(const struct stream *stream, const struct packet *pac
 			      .stream = packet->class };
 }
 
+/* A ring's own losses have been recounted already. */
+static bool is_repeat(const struct stream *stream, const struct packet *packet,
+		      const struct hole *hole)
+{
+	return (hole->kind == HOLE_GAP || (hole->kind == HOLE_LOSS && !recount_applies(packet))) &&
+	       recount_is_repeat(stream_file(stream), packet, hole);
+}
+
 static void note(struct stream *stream, const struct packet *packet, struct hole hole)
 {
+	if (is_repeat(stream, packet, &hole))
+		return;
 	if (hole.kind == HOLE_LOSS || hole.kind == HOLE_GAP)
 		count(stream->trace, hole);
 	if (is_first_of_losses(hole.schema, packet))

@@ -3,10 +3,30 @@
  * A flight recorder's ring counts its losses from its start, so each snapshot has those of the
  * ones before again, in its stream of records or in its stream of losses. What the ring has lost
  * is the most that any one snapshot says.
+ *
+ * What never reached the ring is in further streams, and is repeated hole by hole for as long as
+ * the ring has records from before. Those are known again by their ends and counts.
  */
+#include <search.h>
+
 #include "analyze/trace/stream.h"
 
 #define RINGS_MAX 65536
+#define TOLD_HOLES_MAX (1 << 18)
+
+/* The top three bits of a stream's id vary among one ring's streams of losses. */
+#define RING_OF_BUFFER (~0ULL >> 3)
+
+struct told_hole {
+	struct {
+		u64 host;
+		u64 opened; /* tells sessions apart */
+		u64 ring;
+		u64 end;
+		u64 events;
+	} key;
+	const struct schema *schema; /* that had it first */
+};
 
 static struct stream_class *class_of(const struct stream_file *file, const struct packet *packet)
 {
@@ -53,4 +73,32 @@ bool recount_take(const struct stream_file *file, const struct packet *packet, u
 	*unheard = total - min(total, *most);
 	*most += *unheard;
 	return true;
+}
+
+static int compare_told(const void *left, const void *right)
+{
+	const struct told_hole *a = left, *b = right;
+
+	return memcmp(&a->key, &b->key, sizeof(a->key));
+}
+
+bool recount_is_repeat(const struct stream_file *file, const struct packet *packet,
+		       const struct hole *hole)
+{
+	struct told_hole told = { { file->schema->host_index, packet->class->opened,
+				    packet->instance & RING_OF_BUFFER, packet->end, hole->events },
+				  file->schema };
+	struct trace *trace = file->trace;
+	struct told_hole **known;
+
+	if (!packet_is_of_losses(file->schema, packet))
+		return false;
+	known = tfind(&told, &trace->told_holes, compare_told);
+	if (known)
+		return (*known)->schema != file->schema;
+	if (trace->told_hole_count < TOLD_HOLES_MAX) {
+		trace->told_hole_count++;
+		tsearch(copy_of(&told, sizeof(told)), &trace->told_holes, compare_told);
+	}
+	return false;
 }

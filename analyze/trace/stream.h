@@ -181,6 +181,9 @@ bool recount_applies(const struct packet *packet);
 /* Whether @packet counts a loss. If so, @unheard is how much of it no other snapshot has counted.
  */
 bool recount_take(const struct stream_file *file, const struct packet *packet, u64 *unheard);
+/* Whether another snapshot has had this hole, with which @packet of a stream of losses ends. */
+bool recount_is_repeat(const struct stream_file *file, const struct packet *packet,
+		       const struct hole *hole);
 
 /* Before @packet becomes the stream's latest. */
 void seam_take_packet(struct stream *stream, const struct packet *packet);

@@ -73,6 +73,8 @@ struct trace {
 	void *known_hosts; /* the first schema of each */
 	void *sources;	   /* see chain.c */
 	u32 source_count;
+	void *told_holes; /* see recount.c */
+	u32 told_hole_count;
 	u64 next_search;
 	bool searched; /* at least once */
 	struct unpacker *unpacker;

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from read.rings import LOSSES, OPENED, Rings, holes, totals
+from spine.test_loss_times import Loser
 from writers import WRITER, Writer, as_root, begin, numbers
 
 SMALL = ("--subbuf-size", "4k", "--num-subbuf", 8)
@@ -74,6 +75,25 @@ def test_probes_and_a_profile_of_one_channel_are_not_snapshots_of_each_other(wis
     assert len(wisp.events(tmp / "out")) == sum(parts.values())
     firsts = [file.read_bytes()[24:32] for file in (tmp / "out").rglob("*_0.losses")]
     assert len(set(firsts)) == len(firsts), "each buffer has ids of its own"
+
+
+def test_events_that_reached_no_ring_are_missed_in_each_snapshot_around_them(wisp):
+    output = begin(wisp, *SMALL, create=("--snapshot",))
+    loser = Loser(wisp)
+    for lost in (3, 6):
+        loser.fire(5), loser.fire(3, 9000), loser.fire(5)
+        assert totals(snapshot(wisp)) == totals(snapshot(wisp)) == totals(output) == (lost, 0)
+    loser.fire(100, 1000)
+    assert (totals(snapshot(wisp)), totals(output)) == ((0, 0), (6, 0))
+
+
+def test_the_oldest_of_many_such_losses_become_a_gap(wisp):
+    output = begin(wisp, *SMALL, create=("--snapshot",))
+    loser = Loser(wisp)
+    for _ in range(66):
+        loser.fire(1), loser.fire(1, 9000)
+        snapshot(wisp)
+    assert (totals(snapshot(wisp)), totals(output)[0]) == ((63, 1), 66)
 
 
 def test_two_sessions_that_record_the_same_stay_two(wisp, tmp):
