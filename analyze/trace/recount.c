@@ -43,10 +43,7 @@ void recount_join(const struct stream_file *earlier, const struct stream_file *l
 	first->recount.identity = class->recount.identity = later->head.instance >> 32;
 }
 
-/*
- * What never reached a ring is in one snapshot only. Programs' rings, which have an identity, keep
- * that in a stream apart.
- */
+/* Of a ring's streams of losses, only the first has the buffer's identity unchanged. */
 bool recount_applies(const struct packet *packet)
 {
 	const struct recount *recount = &packet->class->recount;
@@ -54,7 +51,7 @@ bool recount_applies(const struct packet *packet)
 	if (!recount->first || ((u32)packet->instance & ~STREAM_OF_LOSSES) >= RINGS_MAX)
 		return false;
 	return !(packet->instance & STREAM_OF_LOSSES) ||
-	       (recount->identity && recount->identity == packet->instance >> 32);
+	       recount->identity == packet->instance >> 32;
 }
 
 bool recount_take(const struct stream_file *file, const struct packet *packet, u64 *unheard)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from harness import run
 from read.rings import LOSSES, OPENED, Rings, holes, totals
 from spine.test_loss_times import Loser
 from writers import WRITER, Writer, as_root, begin, numbers
@@ -96,6 +97,19 @@ def test_the_oldest_of_many_such_losses_become_a_gap(wisp):
     assert (totals(snapshot(wisp)), totals(output)[0]) == ((63, 1), 66)
 
 
+@as_root
+def test_the_kernels_losses_count_once_however_many_snapshots_have_them(wisp, tmp):
+    wisp("create", "--snapshot", "-o", tmp / "out")
+    wisp("enable-channel", "-k", "c", "--subbuf-size", "4k", "--num-subbuf", 16)
+    wisp("enable-event", "-k", "-c", "c", "--syscall", "execve")
+    wisp("start")
+    run("true")
+    run("true", *8 * [900 * "x"])
+    wisp("stop")
+    lost = [totals(snapshot(wisp))[0] for _ in range(3)]
+    assert lost[0] and lost == 3 * [totals(tmp / "out")[0]]
+
+
 def test_two_sessions_that_record_the_same_stay_two(wisp, tmp):
     for name in "ab":
         begin(wisp, name=name, create=("--snapshot",), output=tmp / "both" / name)
@@ -145,13 +159,13 @@ def test_a_loss_in_both_is_counted_once(tmp):
 
 
 @made_up
-@pytest.mark.parametrize("program, lost", [(7, 5), (0, 11)])
-def test_only_a_programs_ring_repeats_its_losses_without_records(tmp, program, lost):
+@pytest.mark.parametrize("program", [7, 0])
+def test_a_ring_repeats_its_losses_without_records(tmp, program):
     for name, last in (("a", 20), ("b", 30)):
         rings = Rings(tmp / "t" / name, program=program).open(1, *range(10, last + 1, 10))
         rings.packet(LOSSES + 1, begin=10).packet(LOSSES + 1, begin=15, lost=3)
     Rings(tmp / "t/c", program=program).packet(1, begin=50).packet(1, 60, lost=5)
-    assert totals(tmp / "t") == (lost, 0)
+    assert totals(tmp / "t") == (5, 0)
 
 
 @made_up
