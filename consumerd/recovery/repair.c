@@ -72,6 +72,9 @@ static void repair_stream(struct repair *repair, const char *folder, const char 
 	if (ctf_stream_repair(fd, &last) <= 0 ||
 	    pread(fd, &first, sizeof(first), 0) != sizeof(first))
 		return;
+	/* The gap that an interrupted recovery left is made anew. */
+	if (last.stream >> LOSS_STREAM_SHIFT >= LOSS_STREAMS)
+		return;
 	*vector_add(&repair->stored) = (struct stored){ last.stream, last.end };
 	if (!string_after(folder, "archives/"))
 		note_end(repair, folder, name, &last, first.begin);
@@ -159,7 +162,6 @@ static bool mark_gap(int top, struct cut_buffer *buffer, u64 since, u64 now)
 
 	memcpy(packet.header.uuid, buffer->last.uuid, CTF_UUID_SIZE);
 	packet.header.stream = loss_stream_id(buffer->last.stream >> 32 << 32, LOSS_STREAMS);
-	/* An earlier recovery may have been killed too. */
 	unlinkat(folder, name, 0);
 	error = ctf_stream_create(&stream, folder, name, (struct ctf_file_limits){});
 	for (size_t i = 0; !error && i < ARRAY_SIZE(times); i++) {
