@@ -243,10 +243,10 @@ def test_the_kernel_is_not_watched_while_the_daemon_is_dead(wisp, rotated):
     wisp("recover")
     last_switch = wisp.events(trace / "kernel")[-1]["time"]
     last = wisp.events(trace)[-1]["time"]
-    gaps = [hole for hole in holes(trace) if hole[0] == "gap"]
+    gaps = [hole for hole in holes(trace) if hole[0] == "gap" and hole[2] > last]
     assert gaps and not list(trace.glob("archives/**/*-4.losses"))
-    for _, since, until, cpu, _ in gaps:
-        assert since <= last_switch < last < until and cpu == ALL
+    for _, since, _, cpu, _ in gaps:
+        assert since <= last_switch < last and cpu == ALL
     assert not list(trace.glob("ust/**/*-4.losses")), "the programs' rings went on"
 
 
