@@ -89,7 +89,7 @@ def test_a_fifo_is_not_waited_for(wisp, tmp, name):
     pytest.param(lambda stream: stream.unlink(), id="gone"),
     pytest.param(lambda stream: os.truncate(stream, packets(stream)[-1].offset), id="cut"),
     pytest.param(lambda stream: os.truncate(stream, packets(stream)[-1].offset + 90), id="torn"),
-    pytest.param(lambda stream: stream.write_bytes(b"junk" + stream.read_bytes()[4:]), id="header")])
+    pytest.param(lambda file: file.write_bytes(b"junk" + file.read_bytes()[4:]), id="header")])
 def test_a_copy_of_a_damaged_trace_does_not_pass_for_whole(wisp, tmp, harm):
     trace = finished(wisp)
     harm(longest_stream(trace))
