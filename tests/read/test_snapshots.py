@@ -7,8 +7,10 @@ from pathlib import Path
 
 import pytest
 
+from harness import run
 from read.rings import LOSSES, OPENED, Rings, holes, totals
-from writers import Writer, as_root, begin, numbers
+from spine.test_loss_times import Loser
+from writers import WRITER, Writer, as_root, begin, numbers
 
 SMALL = ("--subbuf-size", "4k", "--num-subbuf", 8)
 made_up = pytest.mark.unaudited("the daemon did not write these traces")
@@ -64,6 +66,50 @@ def test_the_kernels_events_and_each_state_dump_come_once(wisp, tmp):
     assert_read_as_one(wisp, tmp / "out", parts)
 
 
+@as_root
+def test_probes_and_a_profile_of_one_channel_are_not_snapshots_of_each_other(wisp, tmp):
+    wisp("record", "-o", tmp / "out", "--stacks", "--profile=minor-faults:1",
+         "-e", f"uprobe:{WRITER}:main", "--", "taskset", "-c", min(os.sched_getaffinity(0)),
+         WRITER, 1)
+    parts = {part.name: len(wisp.events(part)) for part in (tmp / "out").glob("[!.]*")}
+    assert parts["probes"] and parts["profile"]
+    assert len(wisp.events(tmp / "out")) == sum(parts.values())
+    firsts = [file.read_bytes()[24:32] for file in (tmp / "out").rglob("*_0.losses")]
+    assert len(set(firsts)) == len(firsts), "each buffer has ids of its own"
+
+
+def test_events_that_reached_no_ring_are_missed_in_each_snapshot_around_them(wisp):
+    output = begin(wisp, *SMALL, create=("--snapshot",))
+    loser = Loser(wisp)
+    for lost in (3, 6):
+        loser.fire(5), loser.fire(3, 9000), loser.fire(5)
+        assert totals(snapshot(wisp)) == totals(snapshot(wisp)) == totals(output) == (lost, 0)
+    loser.fire(100, 1000)
+    assert (totals(snapshot(wisp)), totals(output)) == ((0, 0), (6, 0))
+
+
+def test_the_oldest_of_many_such_losses_become_a_gap(wisp):
+    output = begin(wisp, *SMALL, create=("--snapshot",))
+    loser = Loser(wisp)
+    for _ in range(66):
+        loser.fire(1), loser.fire(1, 9000)
+        snapshot(wisp)
+    assert (totals(snapshot(wisp)), totals(output)[0]) == ((63, 1), 66)
+
+
+@as_root
+def test_the_kernels_losses_count_once_however_many_snapshots_have_them(wisp, tmp):
+    wisp("create", "--snapshot", "-o", tmp / "out")
+    wisp("enable-channel", "-k", "c", "--subbuf-size", "4k", "--num-subbuf", 16)
+    wisp("enable-event", "-k", "-c", "c", "--syscall", "execve")
+    wisp("start")
+    run("true")
+    run("true", *8 * [900 * "x"])
+    wisp("stop")
+    lost = [totals(snapshot(wisp))[0] for _ in range(3)]
+    assert lost[0] and lost == 3 * [totals(tmp / "out")[0]]
+
+
 def test_two_sessions_that_record_the_same_stay_two(wisp, tmp):
     for name in "ab":
         begin(wisp, name=name, create=("--snapshot",), output=tmp / "both" / name)
@@ -113,17 +159,18 @@ def test_a_loss_in_both_is_counted_once(tmp):
 
 
 @made_up
-@pytest.mark.parametrize("program, lost", [(7, 5), (0, 11)])
-def test_only_a_programs_ring_repeats_its_losses_without_records(tmp, program, lost):
+@pytest.mark.parametrize("program", [7, 0])
+def test_a_ring_repeats_its_losses_without_records(tmp, program):
     for name, last in (("a", 20), ("b", 30)):
         rings = Rings(tmp / "t" / name, program=program).open(1, *range(10, last + 1, 10))
         rings.packet(LOSSES + 1, begin=10).packet(LOSSES + 1, begin=15, lost=3)
     Rings(tmp / "t/c", program=program).packet(1, begin=50).packet(1, 60, lost=5)
-    assert totals(tmp / "t") == (lost, 0)
+    assert totals(tmp / "t") == (5, 0)
 
 
 @made_up
-@pytest.mark.parametrize("other", [{"host": "beta"}, {"session": "t"}, {"opened": OPENED - 1}])
+@pytest.mark.parametrize("other", [{"host": "beta"}, {"session": "t"}, {"opened": OPENED - 1},
+                                   {"event": "f"}, {"program": 7}])
 def test_what_only_looks_alike_is_not_merged(wisp, tmp, other):
     for copy in "12":
         Rings(tmp / "t/a" / copy).open(0, 10, 20)
