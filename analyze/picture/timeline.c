@@ -226,8 +226,9 @@ static void add_losses(struct timeline *timeline)
 	autofree struct hole *losses =
 		count ? copy_of(analysis->trace->losses.items, count * sizeof(*losses)) : NULL;
 
-	if (count)
-		qsort(losses, count, sizeof(*losses), compare_u64);
+	if (!count)
+		return;
+	qsort(losses, count, sizeof(*losses), compare_u64);
 	for (const struct hole *loss = losses; loss < losses + count; loss++)
 		add_slice(timeline, cpu_group(timeline, loss->schema->host_index, loss->cpu),
 			  LANE_LOSSES,
