@@ -87,6 +87,16 @@ def test_a_program_that_perf_lets_go_of_leaves_a_gap_until_it_ends(wisp, tmp):
     assert before < begin < during < end < after
 
 
+def test_an_exec_from_a_second_thread_is_no_withheld_switch(wisp, tmp):
+    script = ("import os, threading; "
+              "threading.Thread(target=os.execv, args=('/bin/true', ['true'])).start(); "
+              "threading.Event().wait()")
+    # Some kernels do withhold one now and then.
+    assert any("withheld" not in wisp("record", "-o", tmp / str(attempt), "-k", "sched_switch",
+                                      "--", "/usr/bin/python3", "-c", script, env=PERF).stderr
+               for attempt in range(10))
+
+
 def test_coverage_has_the_names_as_recorded_and_the_filters_that_apply(wisp, tmp):
     wisp("create", "s", "-o", tmp / "trace", env=PERF)
     wisp("enable-event", "-k", "irq:softirq_raise")

@@ -390,6 +390,8 @@ static void take_switch(const struct sample *sample, struct cursor raw)
 	struct perf_link *link = sample->link;
 	struct perf_cpu *cpu = &link->cpus[sample->cpu];
 
+	switches_allow_for_exec(&cpu->holder, &link->tasks, sample->pid, sample->tid,
+				sample->reaped);
 	if (switches_were_withheld(&link->switches, &cpu->holder, &link->tasks, raw)) {
 		drain_note_gap_between(link->link.buffer, sample->cpu, cpu->last_switch,
 				       sample->time);
@@ -525,29 +527,33 @@ static bool has_inherited_taps(const struct perf_link *link)
 	return false;
 }
 
-static void take_name(struct tasks *tasks, struct cursor body, bool exec)
+static void take_name(struct perf_link *link, u32 cpu, struct cursor body, bool exec)
 {
+	struct tasks *tasks = &link->tasks;
 	u32 ids[2];
 
 	cursor_copy(&body, ids, sizeof(ids));
 	tasks_rename(tasks, ids[1], cursor_string(&body));
 	if (!exec)
 		return;
+	switches_take_exec(&link->cpus[cpu].holder, tasks_find(tasks, ids[1]));
 	tasks_find(tasks, ids[1])->lacks_code = tid_in(tasks->followed, ids[1]);
 	if (ids[1] == tasks->launcher)
 		tasks->launcher = 0;
 }
 
 /* The kernel also says that a task exits when it takes its events away. */
-static void take_exit(struct perf_link *link, struct cursor body, u64 time)
+static void take_exit(struct perf_link *link, u32 cpu, struct cursor body, u64 time)
 {
 	struct task *task;
 	u32 ids[3];
 
 	cursor_copy(&body, ids, sizeof(ids));
+	task = tasks_find(&link->tasks, ids[2]);
+	if (ids[0] == ids[2] && !task->lacks_code)
+		switches_take_exit(&link->cpus[cpu].holder, task);
 	if (!tid_in(link->tasks.followed, ids[2]))
 		return;
-	task = tasks_find(&link->tasks, ids[2]);
 	if (task->detached) {
 		task->detached = false;
 		link->tasks.detached--;
@@ -578,7 +584,7 @@ static void take_record(struct perf_link *link, u32 cpu, const struct perf_event
 			judge_thread(link, ids[0], ids[2]);
 		break;
 	case PERF_RECORD_EXIT:
-		take_exit(link, body, perf_record_time(header));
+		take_exit(link, cpu, body, perf_record_time(header));
 		break;
 	case PERF_RECORD_MMAP:
 	case PERF_RECORD_MMAP2:
@@ -587,7 +593,7 @@ static void take_record(struct perf_link *link, u32 cpu, const struct perf_event
 			tasks_find(&link->tasks, ids[1])->lacks_code = false;
 		break;
 	case PERF_RECORD_COMM:
-		take_name(&link->tasks, body, header->misc & PERF_RECORD_MISC_COMM_EXEC);
+		take_name(link, cpu, body, header->misc & PERF_RECORD_MISC_COMM_EXEC);
 		break;
 	case PERF_RECORD_THROTTLE:
 	case PERF_RECORD_UNTHROTTLE:

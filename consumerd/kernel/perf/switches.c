@@ -14,6 +14,28 @@ int switches_describe(struct switch_format *format, struct tep_event *sched_swit
 	return 0;
 }
 
+void switches_take_exit(struct cpu_holder *holder, struct task *leader)
+{
+	leader->exited = true;
+	holder->exited = leader->tid;
+}
+
+void switches_take_exec(struct cpu_holder *holder, struct task *leader)
+{
+	holder->known &= !leader->exited;
+	leader->exited = false;
+}
+
+void switches_allow_for_exec(struct cpu_holder *holder, const struct tasks *tasks, u32 pid, u32 tid,
+			     bool reaped)
+{
+	const struct task *task = &tasks->slots[tid % TASK_SLOTS];
+	bool old_leader = holder->exited && (reaped || (pid == holder->exited && tid != pid));
+	bool new_leader = !holder->exited && tid == pid && task->tid == tid && task->exited;
+
+	holder->known &= !old_leader && !new_leader;
+}
+
 static u32 tid_at(struct cursor raw, u32 offset)
 {
 	cursor_take(&raw, offset);

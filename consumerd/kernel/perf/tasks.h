@@ -17,6 +17,7 @@ struct task {
 	u32 ppid;
 	bool lacks_code;	       /* it has begun a program, and mapped none of it yet */
 	bool detached;		       /* the kernel has ended the events that it inherited */
+	bool exited;		       /* a leader, whose id another thread's exec may yet take */
 	u32 last_child;		       /* the process of its latest fork */
 	u16 exec_slot, sigreturn_slot; /* of such a call in progress, or 0; see renumbered.h */
 	char name[WISP_COMM_SIZE];
