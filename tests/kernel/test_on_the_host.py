@@ -68,6 +68,35 @@ def test_a_full_ring_loses_events_when_it_was_full(wisp, tmp):
     assert not [call for call in clear if lies_in(call, losses)][:5]
 
 
+@pytest.mark.parametrize("forks", [False, True])
+def test_a_full_rings_gap_concerns_events_only_if_it_hid_a_fork(wisp, tmp, forks):
+    script = f"""
+import os, sys, threading
+os.sched_setaffinity(0, {{max(os.sched_getaffinity(0))}})
+print(input(), flush=True)
+input()
+for _ in range(5000):
+    os.getppid()
+open("/proc/self/comm", "w").write("renamed")
+if {forks}:
+    threading.Thread(target=threading.Event().wait, daemon=True).start()
+print(flush=True)
+input()
+"""
+    record = wisp.spawn(WISP, "record", "-o", tmp / "trace", "--subbuf-size", "64k", "--num-subbuf",
+                        4, "--syscall=getppid", "-k", "sched_switch", "--", "/usr/bin/python3",
+                        "-c", script, env=PERF)
+    ask(record, "")
+    with frozen_daemon(wisp):
+        ask(record, "")
+    wisp("status", wisp.json("list")["sessions"][0]["name"])
+    record.communicate("\n")
+    declared = [len(message.stream.cls)
+                for message in bt2.TraceCollectionMessageIterator(str(tmp / "trace"))
+                if isinstance(message, bt2._DiscardedPacketsMessageConst)]
+    assert declared and any(declared) == forks
+
+
 def test_a_program_that_perf_lets_go_of_leaves_a_gap_until_it_ends(wisp, tmp):
     if os.statvfs(tmp).f_flag & os.ST_NOSUID:
         pytest.skip("this file system ignores set-user-id bits")

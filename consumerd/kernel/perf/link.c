@@ -103,6 +103,7 @@ static void link_free(struct perf_link *link)
 	peeker_free(link->peeker);
 	stacks_close(link->stacks);
 	buffer_destroy(link->link.buffer);
+	buffer_destroy(link->minor_gaps);
 	cleanup_close(&link->tracefs);
 	cleanup_close(&link->nudge);
 	free(link->spouts.items);
@@ -165,6 +166,8 @@ static int set_up(struct perf_link *link, struct channel *channel, const kernel_
 			link->counters |= 1U << (context->steps->from - WISP_FACT_COUNTER);
 	link->counts_lost &= !link->counters;
 	spec.contexts = schema_of_contexts(contexts);
+	if (channel->session->mode != MODE_SNAPSHOT)
+		minor_gaps_attach(&spec, &link->minor_gaps);
 	perf_clock_start(&link->clock, channel->session->clock.cycles);
 	error = buffer_create(channel, &spec, &link->link.buffer);
 	if (!error && kernel_field_find(contexts, "callstack_user"))
@@ -450,7 +453,11 @@ static int perf_settle(struct link *base)
 static int perf_start(struct link *base)
 {
 	LOCKED(link, base);
+	int error =
+		link->minor_gaps ? 0 : minor_gaps_open(base->buffer->channel, &link->minor_gaps);
 
+	if (error)
+		return error;
 	losses_start(link);
 	taps_switch(link, true);
 	return taps_add_cpus(link);

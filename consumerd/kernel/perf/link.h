@@ -8,6 +8,7 @@
  *   sample.c  from perf's records to the buffer        tasks.c   who is who, and who is followed
  *   width.c   32-bit calls and 64-bit ones             renumbered.c  exits that hide their call
  *   switches.c  those that the kernel withheld         losses.c  what is missing, and when
+ *   gaps.c    a stream for the gaps that hide little
  *   peek.c    callers' memory, by BPF                  ids.c     ids in containers, by BPF
  */
 #ifndef WISP_CONSUMERD_KERNEL_PERF_LINK_H
@@ -18,6 +19,7 @@
 #include "common/perf/clock.h"
 #include "common/perf/counter.h"
 #include "common/perf/ring.h"
+#include "consumerd/kernel/perf/gaps.h"
 #include "consumerd/kernel/perf/ids.h"
 #include "consumerd/kernel/perf/losses.h"
 #include "consumerd/kernel/perf/peek.h"
@@ -101,6 +103,7 @@ struct perf_link {
 	struct peeker *peeker;
 	struct stacks *stacks; /* NULL unless the channel has users' stacks */
 	struct open_gaps open_gaps;
+	struct buffer *minor_gaps; /* from the first start */
 	struct tasks tasks;
 	u64 code[WISP_CODE_SLOTS];
 	u8 output[WISP_OUTPUT_MAX + WISP_COPY_SLACK];
@@ -136,7 +139,7 @@ void samples_drain(struct perf_link *link, bool final);
 bool samples_know_fact(enum wisp_fact fact);
 /* Asks the tracker about every thread that there is now. */
 void samples_judge_threads(struct perf_link *link);
-/* If a full ring may have hidden any, looks for them in /proc; but not too often. */
-void samples_find_missed_forks(struct perf_link *link);
+/* If a full ring may have hidden any, looks for them in /proc; unless @now, not too often. */
+void samples_find_missed_forks(struct perf_link *link, bool now);
 
 #endif

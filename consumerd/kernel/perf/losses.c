@@ -7,10 +7,24 @@
 /* Throttling ends at the next tick, but the record of that can be lost. */
 #define THROTTLED_MAX SECOND
 
+static void mark_gap_in(struct perf_link *link, struct buffer *buffer, u32 cpu, u64 begin, u64 end)
+{
+	drain_note_gap_between(buffer, cpu, perf_clock_convert(&link->clock, begin),
+			       perf_clock_convert(&link->clock, end));
+}
+
 static void mark_gap(struct perf_link *link, u32 cpu, u64 begin, u64 end)
 {
-	drain_note_gap_between(link->link.buffer, cpu, perf_clock_convert(&link->clock, begin),
-			       perf_clock_convert(&link->clock, end));
+	mark_gap_in(link, link->link.buffer, cpu, begin, end);
+}
+
+/*
+ * The gap is minor unless a thread turned up that should have been followed. That one may have been
+ * seen to block, and then have run unseen. A tracker judges a thread at its first switch.
+ */
+static struct buffer *buffer_for_forks(const struct perf_link *link)
+{
+	return link->tasks.adopted ? link->link.buffer : link->minor_gaps;
 }
 
 static void explain(struct perf_link *link, const char *reason)
@@ -44,7 +58,7 @@ static void lose_news(struct perf_link *link, u32 cpu, u64 begin, u64 end)
 
 	explain(link, "a full ring may have hidden forks or new names");
 	if (!needs_forks(link)) {
-		mark_gap(link, cpu, begin, end);
+		mark_gap_in(link, link->minor_gaps, cpu, begin, end);
 		return;
 	}
 	open->forks_since = min(open->forks_since ?: begin, begin);
@@ -161,10 +175,12 @@ void losses_settle(struct perf_link *link, bool final)
 		if (link->cpus[cpu].ring.control)
 			settle_cpu(link, cpu, final);
 	}
-	samples_find_missed_forks(link);
+	samples_find_missed_forks(link, false);
 	if (open->forks_since && link->tasks.scanned_at >= open->forks_until) {
-		mark_gap(link, BUFFER_EVERY_CPU, open->forks_since, link->tasks.scanned_at);
+		mark_gap_in(link, buffer_for_forks(link), BUFFER_EVERY_CPU, open->forks_since,
+			    link->tasks.scanned_at);
 		open->forks_since = 0;
+		link->tasks.adopted = false;
 	}
 }
 
@@ -176,6 +192,7 @@ static bool some_lack_events(const struct perf_link *link)
 	return link->tasks.detached;
 }
 
+/* No minor gap: nothing shows which calls such a thread has made, or that it has left its last. */
 void losses_review_threads(struct perf_link *link, u64 time)
 {
 	u64 *since = &link->open_gaps.threads_since;
@@ -188,18 +205,20 @@ void losses_review_threads(struct perf_link *link, u64 time)
 	}
 }
 
-static void mark_so_far(struct perf_link *link, u64 *since)
+static void mark_so_far(struct perf_link *link, struct buffer *buffer, u64 *since)
 {
 	if (!*since)
 		return;
-	mark_gap(link, BUFFER_EVERY_CPU, *since, link->clock.last.perf);
+	mark_gap_in(link, buffer, BUFFER_EVERY_CPU, *since, link->clock.last.perf);
 	*since = link->running ? link->clock.last.perf : 0;
 }
 
 void losses_mark_open_gaps(struct perf_link *link)
 {
-	mark_so_far(link, &link->open_gaps.forks_since);
-	mark_so_far(link, &link->open_gaps.threads_since);
+	if (link->open_gaps.forks_since)
+		samples_find_missed_forks(link, true);
+	mark_so_far(link, buffer_for_forks(link), &link->open_gaps.forks_since);
+	mark_so_far(link, link->link.buffer, &link->open_gaps.threads_since);
 }
 
 void losses_start(struct perf_link *link)

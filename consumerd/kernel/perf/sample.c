@@ -281,11 +281,12 @@ void samples_judge_threads(struct perf_link *link)
 	}
 }
 
-void samples_find_missed_forks(struct perf_link *link)
+void samples_find_missed_forks(struct perf_link *link, bool now)
 {
 	struct tasks *tasks = &link->tasks;
 
-	if (!tasks->missed_forks || link->clock.last.perf < tasks->scanned_at + SCAN_EVERY)
+	if (!tasks->missed_forks ||
+	    (!now && link->clock.last.perf < tasks->scanned_at + SCAN_EVERY))
 		return;
 	tasks->missed_forks = false;
 	tasks->scanned_at = link->clock.last.perf;
@@ -393,7 +394,7 @@ static void take_switch(const struct sample *sample, struct cursor raw)
 	switches_allow_for_exec(&cpu->holder, &link->tasks, sample->pid, sample->tid,
 				sample->reaped);
 	if (switches_were_withheld(&link->switches, &cpu->holder, &link->tasks, raw)) {
-		drain_note_gap_between(link->link.buffer, sample->cpu, cpu->last_switch,
+		drain_note_gap_between(link->minor_gaps, sample->cpu, cpu->last_switch,
 				       sample->time);
 		session_note(
 			link->link.buffer->channel->session,
@@ -470,7 +471,7 @@ static void identify(struct sample *sample)
 	if (unlikely(sample->pid == ~0U))
 		sample->pid = sample->tid;
 	if (sample->inherited && sample->tid) /* its fork may have been lost */
-		tasks_follow_thread(tasks, sample->tid);
+		tasks_adopt(tasks, sample->tid);
 	if (unlikely(tasks->namespaced)) {
 		task_of(sample)->global_tid = sample->common.tid;
 		if (sample->tid)
@@ -606,7 +607,7 @@ static void take_record(struct perf_link *link, u32 cpu, const struct perf_event
 		link->cpus[cpu].holder.known = false;
 		tasks_note_overflow(&link->tasks);
 		losses_take_overflow(link, cpu, cursor_get(&body, u64), perf_record_time(header));
-		samples_find_missed_forks(link);
+		samples_find_missed_forks(link, false);
 		break;
 	}
 }
@@ -646,7 +647,7 @@ void samples_drain(struct perf_link *link, bool final)
 	u64 until = perf_clock_update(&link->clock);
 	u32 count = link->cpu_count;
 
-	samples_find_missed_forks(link);
+	samples_find_missed_forks(link, false);
 	for (struct perf_cpu *cpu = link->cpus; cpu < link->cpus + count; cpu++) {
 		perf_ring_refresh(&cpu->ring);
 		cpu->next_time = perf_record_time(perf_ring_peek(&cpu->ring));

@@ -74,6 +74,12 @@ void tasks_follow_thread(struct tasks *tasks, u32 tid)
 		tid_put(tasks->followed_globally, tid, true);
 }
 
+void tasks_adopt(struct tasks *tasks, u32 tid)
+{
+	tasks->adopted |= !tid_in(tasks->followed, tid);
+	tasks_follow_thread(tasks, tid);
+}
+
 int tasks_follow(struct tasks *tasks, u32 pid)
 {
 	autofree char *path = string_printf("/proc/%u/task", pid);
@@ -97,7 +103,7 @@ void tasks_rescan(struct tasks *tasks)
 		if (*pid != getpid())
 			process_threads(*pid, &threads);
 	vector_for_each(tid, &threads)
-		tasks_follow_thread(tasks, *tid);
+		tasks_adopt(tasks, *tid);
 }
 
 u32 tasks_next_followed(const struct tasks *tasks, u32 tid)

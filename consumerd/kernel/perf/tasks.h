@@ -34,6 +34,7 @@ struct tasks {
 	u32 launcher;	   /* followed, but yet to exec; or 0 */
 	u32 root;	   /* the first process that was followed */
 	bool missed_forks; /* perhaps, since the last scan */
+	bool adopted;	   /* a thread whose fork was not seen, since the last gap for those */
 	u32 overflows;	   /* of perf's rings; each may have hidden forks and changes of name */
 	u32 detached;	   /* how many such threads are left */
 	u64 scanned_at;
@@ -53,7 +54,9 @@ bool tasks_check_name(const struct tasks *tasks, struct task *task);
 /* Marks every thread of a process. */
 int tasks_follow(struct tasks *tasks, u32 pid);
 void tasks_follow_thread(struct tasks *tasks, u32 tid);
-/* Marks the root's descendants as /proc has them. */
+/* The same, for one whose fork should have done it. */
+void tasks_adopt(struct tasks *tasks, u32 tid);
+/* Adopts the root's descendants as /proc has them. */
 void tasks_rescan(struct tasks *tasks);
 /* The first followed thread after @tid, or 0. It may have ended. */
 u32 tasks_next_followed(const struct tasks *tasks, u32 tid);
