@@ -20,8 +20,9 @@ struct kernel_feed {
 	struct statedump dump;
 	int uevents; /* owned by the next */
 	struct watch *listening;
-	struct watch *naming; /* a timer, for live readers */
-	u64 paused_at;	      /* to add a context, or 0 */
+	struct watch *naming;	     /* a timer, for live readers */
+	u64 paused_at;		     /* to add a context, or 0 */
+	const struct way *announced; /* to the user, or NULL */
 	bool running;
 	bool has_run;
 };
@@ -85,16 +86,37 @@ static void on_uevent(void *data)
 	coverage_end_change(feed->channel->session);
 }
 
+/* As for a report on programs, whose user has not asked for the kernel's events. */
+static bool only_follows_processes(const struct channel *channel)
+{
+	vector_for_each(rule, &channel->rules)
+		if (!(*rule)->implied || !string_after((*rule)->pattern, "sched_process_"))
+			return false;
+	return true;
+}
+
+static bool was_announced(const struct feed *feed, const struct way *way)
+{
+	vector_for_each(channel, &feed->channel->session->channels)
+		vector_for_each(other, &(*channel)->feeds)
+			if ((*other)->source == feed->source && (*other)->state &&
+			    ((struct kernel_feed *)(*other)->state)->announced == way)
+				return true;
+	return false;
+}
+
 static int open_way(struct feed *feed, const struct way *way, const char *reason)
 {
 	struct kernel_feed *state = feed->state;
 	autofree char *why = reason ? string_printf(" (%s)", reason) : NULL;
 	int error = way->open(feed->channel, &state->contexts, &state->link);
 
-	if (!error)
-		session_note(feed->channel->session, "kernel events come through %s%s", way->name,
-			     why ?: "");
-	return error;
+	if (error || only_follows_processes(feed->channel) || was_announced(feed, way))
+		return error;
+	session_note(feed->channel->session, "kernel events come through %s%s", way->name,
+		     why ?: "");
+	state->announced = way;
+	return 0;
 }
 
 static int open_link(struct feed *feed)

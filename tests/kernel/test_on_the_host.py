@@ -126,6 +126,13 @@ def test_an_exec_from_a_second_thread_is_no_withheld_switch(wisp, tmp):
                for attempt in range(10))
 
 
+@pytest.mark.parametrize("reports, times", [(["offcpu", "syscalls"], 1), (["locks"], 0),
+                                            (["locks", "syscalls"], 1)])
+def test_the_way_in_is_named_once_if_kernel_events_were_asked_for(wisp, tmp, reports, times):
+    done = wisp("record", "-o", tmp / "trace", *(f"--for={name}" for name in reports), "--", "true")
+    assert done.stderr.count("come through perf_event_open") == times
+
+
 def test_coverage_has_the_names_as_recorded_and_the_filters_that_apply(wisp, tmp):
     wisp("create", "s", "-o", tmp / "trace", env=PERF)
     wisp("enable-event", "-k", "irq:softirq_raise")
