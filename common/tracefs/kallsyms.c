@@ -24,6 +24,10 @@ static void add_line(struct kallsyms *table, char *line)
 	line += 3;
 	symbol->name = strsep(&line, "\t");
 	symbol->module = line && *line++ == '[' ? strsep(&line, "]") : "";
+	if (!*symbol->module && string_is(symbol->name, "_sdata"))
+		table->data.begin = address;
+	if (!*symbol->module && string_is(symbol->name, "_end"))
+		table->data.end = address;
 }
 
 static bool is_in_order(const struct kallsyms *table)
@@ -58,7 +62,7 @@ void kallsyms_free(struct kallsyms *table)
 	*table = (struct kallsyms){};
 }
 
-const struct kallsym *kallsyms_find(const struct kallsyms *table, u64 address)
+static const struct kallsym *last_up_to(const struct kallsyms *table, u64 address)
 {
 	const struct kallsym *symbols = table->symbols.items;
 	size_t low = 0, high = table->symbols.count;
@@ -71,6 +75,18 @@ const struct kallsym *kallsyms_find(const struct kallsyms *table, u64 address)
 		else
 			high = middle;
 	}
-	return low && low < table->symbols.count && symbols[low - 1].code ? &symbols[low - 1] :
-									    NULL;
+	return low && low < table->symbols.count ? &symbols[low - 1] : NULL;
+}
+
+const struct kallsym *kallsyms_find(const struct kallsyms *table, u64 address)
+{
+	const struct kallsym *symbol = last_up_to(table, address);
+
+	return symbol && symbol->code ? symbol : NULL;
+}
+
+const struct kallsym *kallsyms_find_any(const struct kallsyms *table, u64 address)
+{
+	return kernel_data_has(&table->data, address) ? last_up_to(table, address) :
+							kallsyms_find(table, address);
 }

@@ -13,7 +13,13 @@ struct kallsym {
 	bool code;
 };
 
+/* The kernel's own variables. It is empty unless they have symbols, by CONFIG_KALLSYMS_ALL. */
+struct kernel_data {
+	u64 begin, end;
+};
+
 struct kallsyms {
+	struct kernel_data data;
 	VECTOR(struct kallsym) symbols; /* by address */
 	struct text names;
 };
@@ -25,5 +31,13 @@ void kallsyms_free(struct kallsyms *table);
 
 /* The function that holds @address, or NULL. It ends where the next symbol starts. */
 const struct kallsym *kallsyms_find(const struct kallsyms *table, u64 address);
+
+/* The same, or else the kernel's own variable. */
+const struct kallsym *kallsyms_find_any(const struct kallsyms *table, u64 address);
+
+static inline bool kernel_data_has(const struct kernel_data *data, u64 address)
+{
+	return data->begin && data->begin <= address && address < data->end;
+}
 
 #endif

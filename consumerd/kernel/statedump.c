@@ -270,7 +270,7 @@ void statedump_symbols(struct statedump *dump, const u64 code[WISP_CODE_SLOTS])
 		return;
 	for (u32 slot = 0; slot < WISP_CODE_SLOTS; slot++) {
 		const struct kallsym *symbol =
-			code[slot] ? kallsyms_find(&table, code[slot]) : NULL;
+			code[slot] ? kallsyms_find_any(&table, code[slot]) : NULL;
 
 		if (symbol)
 			put_symbol(dump, symbol);

@@ -22,7 +22,7 @@ void statedump_close(struct statedump *dump);
 /* Threads, descriptors, disks, interfaces and interrupts. Of descriptors, only a target's. */
 void statedump_machine(struct statedump *dump);
 
-/* Names the functions at the addresses in @code, once for each chunk of the trace. */
+/* Names the functions and variables at the addresses in @code, once for each chunk of the trace. */
 void statedump_symbols(struct statedump *dump, const u64 code[WISP_CODE_SLOTS]);
 void statedump_forget_symbols(struct statedump *dump);
 

@@ -4,7 +4,7 @@ from collections import Counter
 
 from harness import program
 from kernel import ftrace
-from kernel.tracing import CALLS, discarded, fields, named
+from kernel.tracing import CALLS, TRACEFS, discarded, fields, named
 
 MEMCACHED = f"""
     memcached -u root -l 127.0.0.1 -p 11211 -t 2 & server=$!
@@ -162,3 +162,22 @@ def test_list_shows_both_names_and_typed_fields(module):
 def test_a_mistyped_event_is_refused_with_a_suggestion(module):
     assert "did you mean 'sched_switch'" in module.refuses("record -k sched_swich -- true")
     assert "did you mean 'openat'" in module.refuses("record --syscall=opneat -- true")
+
+
+def test_a_contended_global_lock_is_named(perf):
+    """A kprobe is registered under event_mutex, which is held while the kernel waits for RCU."""
+    (perf.folder / "work").write_text(f"""
+        grep -q tracefs /proc/mounts || mount -t tracefs tracefs {TRACEFS}
+        for name in one two three; do
+            for i in 1 2 3 4 5; do
+                echo "p:$name vfs_mknod" >>{TRACEFS}/kprobe_events
+                echo "-:$name" >>{TRACEFS}/kprobe_events
+            done &
+        done
+        wait
+    """)
+    events = perf.record("-k contention_begin -- sh work", dump=True)
+    locks = {event["fields"]["lock_addr"] for event in events if "lock_addr" in event["fields"]}
+    symbols = fields(events, "lttng_statedump_kernel_symbol")
+    assert "event_mutex" in [symbol["name"] for symbol in symbols if symbol["addr"] in locks]
+    assert "_end" not in [symbol["name"] for symbol in symbols]

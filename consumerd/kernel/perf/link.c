@@ -283,6 +283,7 @@ static int perf_bind(struct link *base, const struct wisp_place *place,
 {
 	struct binding *binding;
 	struct wisp_copy_needs needs;
+	struct lock_field lock = locks_describe(perf_of(base)->tracefs, place->name);
 	LOCKED(link, base);
 
 	if (wisp_recipe_verify(recipe, recipe->size, &needs))
@@ -299,6 +300,7 @@ static int perf_bind(struct link *base, const struct wisp_place *place,
 
 		if (error)
 			return error;
+		tap->lock = lock;
 		binding = &tap->binding;
 	}
 	free(binding->recipe);

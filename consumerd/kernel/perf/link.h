@@ -8,7 +8,7 @@
  *   sample.c  from perf's records to the buffer        tasks.c   who is who, and who is followed
  *   width.c   32-bit calls and 64-bit ones             renumbered.c  exits that hide their call
  *   switches.c  those that the kernel withheld         losses.c  what is missing, and when
- *   gaps.c    a stream for the gaps that hide little
+ *   gaps.c    a stream for the gaps that hide little   locks.c  the global ones, which have names
  *   peek.c    callers' memory, by BPF                  ids.c     ids in containers, by BPF
  */
 #ifndef WISP_CONSUMERD_KERNEL_PERF_LINK_H
@@ -21,6 +21,7 @@
 #include "common/perf/ring.h"
 #include "consumerd/kernel/perf/gaps.h"
 #include "consumerd/kernel/perf/ids.h"
+#include "consumerd/kernel/perf/locks.h"
 #include "consumerd/kernel/perf/losses.h"
 #include "consumerd/kernel/perf/peek.h"
 #include "consumerd/kernel/perf/switches.h"
@@ -37,6 +38,7 @@ struct binding {
 struct tap {
 	struct wisp_place place;
 	struct binding binding;
+	struct lock_field lock;
 	char *filter;	 /* the kernel's, for system calls */
 	bool inherited;	 /* by followed tasks; otherwise it takes whole CPUs */
 	bool partial;	 /* some of those may lack it */

@@ -412,6 +412,8 @@ static void take_tracepoint(struct sample *sample, const struct tap *tap, struct
 		judge(sample);
 	if (tap->place.number == link->switches.id)
 		take_switch(sample, raw);
+	if (tap->lock.offset)
+		locks_note(&tap->lock, raw, link->code);
 	emit(sample, &tap->binding, raw.at, raw.left);
 }
 
