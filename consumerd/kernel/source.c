@@ -295,7 +295,7 @@ static int update(struct feed *feed)
 	if (state->running && !running)
 		stop(feed);
 	/* Hits that wait to be filtered came under the old rules and trackers. */
-	if (state->running && state->link->way->catch_up)
+	if (!error && state->running && state->link->way->catch_up)
 		state->link->way->catch_up(state->link);
 	vector_for_each(rule, &feed->channel->rules)
 		if (feed_wants(feed, *rule))

@@ -552,11 +552,11 @@ static void take_exit(struct perf_link *link, u32 cpu, struct cursor body, u64 t
 	u32 ids[3];
 
 	cursor_copy(&body, ids, sizeof(ids));
-	task = tasks_find(&link->tasks, ids[2]);
-	if (ids[0] == ids[2] && !task->lacks_code)
-		switches_take_exit(&link->cpus[cpu].holder, task);
+	if (ids[0] == ids[2] && !tasks_find(&link->tasks, ids[2])->lacks_code)
+		switches_take_exit(&link->cpus[cpu].holder, tasks_find(&link->tasks, ids[2]));
 	if (!tid_in(link->tasks.followed, ids[2]))
 		return;
+	task = tasks_find(&link->tasks, ids[2]);
 	if (task->detached) {
 		task->detached = false;
 		link->tasks.detached--;
