@@ -281,11 +281,12 @@ void samples_judge_threads(struct perf_link *link)
 	}
 }
 
-void samples_find_missed_forks(struct perf_link *link)
+void samples_find_missed_forks(struct perf_link *link, bool now)
 {
 	struct tasks *tasks = &link->tasks;
 
-	if (!tasks->missed_forks || link->clock.last.perf < tasks->scanned_at + SCAN_EVERY)
+	if (!tasks->missed_forks ||
+	    (!now && link->clock.last.perf < tasks->scanned_at + SCAN_EVERY))
 		return;
 	tasks->missed_forks = false;
 	tasks->scanned_at = link->clock.last.perf;
@@ -390,8 +391,10 @@ static void take_switch(const struct sample *sample, struct cursor raw)
 	struct perf_link *link = sample->link;
 	struct perf_cpu *cpu = &link->cpus[sample->cpu];
 
+	switches_allow_for_exec(&cpu->holder, &link->tasks, sample->pid, sample->tid,
+				sample->reaped);
 	if (switches_were_withheld(&link->switches, &cpu->holder, &link->tasks, raw)) {
-		drain_note_gap_between(link->link.buffer, sample->cpu, cpu->last_switch,
+		drain_note_gap_between(link->minor_gaps, sample->cpu, cpu->last_switch,
 				       sample->time);
 		session_note(
 			link->link.buffer->channel->session,
@@ -409,6 +412,8 @@ static void take_tracepoint(struct sample *sample, const struct tap *tap, struct
 		judge(sample);
 	if (tap->place.number == link->switches.id)
 		take_switch(sample, raw);
+	if (tap->lock.offset)
+		locks_note(&tap->lock, raw, link->code);
 	emit(sample, &tap->binding, raw.at, raw.left);
 }
 
@@ -468,7 +473,7 @@ static void identify(struct sample *sample)
 	if (unlikely(sample->pid == ~0U))
 		sample->pid = sample->tid;
 	if (sample->inherited && sample->tid) /* its fork may have been lost */
-		tasks_follow_thread(tasks, sample->tid);
+		tasks_adopt(tasks, sample->tid);
 	if (unlikely(tasks->namespaced)) {
 		task_of(sample)->global_tid = sample->common.tid;
 		if (sample->tid)
@@ -525,26 +530,30 @@ static bool has_inherited_taps(const struct perf_link *link)
 	return false;
 }
 
-static void take_name(struct tasks *tasks, struct cursor body, bool exec)
+static void take_name(struct perf_link *link, u32 cpu, struct cursor body, bool exec)
 {
+	struct tasks *tasks = &link->tasks;
 	u32 ids[2];
 
 	cursor_copy(&body, ids, sizeof(ids));
 	tasks_rename(tasks, ids[1], cursor_string(&body));
 	if (!exec)
 		return;
+	switches_take_exec(&link->cpus[cpu].holder, tasks_find(tasks, ids[1]));
 	tasks_find(tasks, ids[1])->lacks_code = tid_in(tasks->followed, ids[1]);
 	if (ids[1] == tasks->launcher)
 		tasks->launcher = 0;
 }
 
 /* The kernel also says that a task exits when it takes its events away. */
-static void take_exit(struct perf_link *link, struct cursor body, u64 time)
+static void take_exit(struct perf_link *link, u32 cpu, struct cursor body, u64 time)
 {
 	struct task *task;
 	u32 ids[3];
 
 	cursor_copy(&body, ids, sizeof(ids));
+	if (ids[0] == ids[2] && !tasks_find(&link->tasks, ids[2])->lacks_code)
+		switches_take_exit(&link->cpus[cpu].holder, tasks_find(&link->tasks, ids[2]));
 	if (!tid_in(link->tasks.followed, ids[2]))
 		return;
 	task = tasks_find(&link->tasks, ids[2]);
@@ -578,7 +587,7 @@ static void take_record(struct perf_link *link, u32 cpu, const struct perf_event
 			judge_thread(link, ids[0], ids[2]);
 		break;
 	case PERF_RECORD_EXIT:
-		take_exit(link, body, perf_record_time(header));
+		take_exit(link, cpu, body, perf_record_time(header));
 		break;
 	case PERF_RECORD_MMAP:
 	case PERF_RECORD_MMAP2:
@@ -587,7 +596,7 @@ static void take_record(struct perf_link *link, u32 cpu, const struct perf_event
 			tasks_find(&link->tasks, ids[1])->lacks_code = false;
 		break;
 	case PERF_RECORD_COMM:
-		take_name(&link->tasks, body, header->misc & PERF_RECORD_MISC_COMM_EXEC);
+		take_name(link, cpu, body, header->misc & PERF_RECORD_MISC_COMM_EXEC);
 		break;
 	case PERF_RECORD_THROTTLE:
 	case PERF_RECORD_UNTHROTTLE:
@@ -600,7 +609,7 @@ static void take_record(struct perf_link *link, u32 cpu, const struct perf_event
 		link->cpus[cpu].holder.known = false;
 		tasks_note_overflow(&link->tasks);
 		losses_take_overflow(link, cpu, cursor_get(&body, u64), perf_record_time(header));
-		samples_find_missed_forks(link);
+		samples_find_missed_forks(link, false);
 		break;
 	}
 }
@@ -640,7 +649,7 @@ void samples_drain(struct perf_link *link, bool final)
 	u64 until = perf_clock_update(&link->clock);
 	u32 count = link->cpu_count;
 
-	samples_find_missed_forks(link);
+	samples_find_missed_forks(link, false);
 	for (struct perf_cpu *cpu = link->cpus; cpu < link->cpus + count; cpu++) {
 		perf_ring_refresh(&cpu->ring);
 		cpu->next_time = perf_record_time(perf_ring_peek(&cpu->ring));
