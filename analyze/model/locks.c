@@ -103,13 +103,17 @@ static void match_waits(struct locks *locks)
 	locks->batch++;
 }
 
-/* In a snapshot, the mappings that name an address may come after its first use. */
+/* The kernel's symbols come last, and in a snapshot so may a program's mappings. */
 void locks_catch_up(struct locks *locks)
 {
 	match_waits(locks);
-	map_for_each(struct lock, lock, &locks->locks)
-		if (!lock->name && lock->execs == lock->user->process->execs)
+	map_for_each(struct lock, lock, &locks->locks) {
+		if (lock->execs == NO_ID)
+			lock->name = kernel_variable_name(locks->analysis, lock->user->host,
+							  lock->address);
+		else if (!lock->name && lock->execs == lock->user->process->execs)
 			lock->name = variable_name(locks->analysis, lock->user, lock->address);
+	}
 	map_for_each(struct grip, grip, &locks->grips)
 		if (grip->caller && grip->lock->execs == grip->thread->process->execs &&
 		    !stack_is_named(grip->stack))

@@ -38,7 +38,7 @@ struct lock {
 	u64 address;
 	const char *name; /* or NULL */
 	const struct thread *user;
-	u32 execs;	/* of its process, when it was in use */
+	u32 execs;	/* of its process, when it was in use; NO_ID for the kernel's */
 	bool wanted;	/* it was used or held in the scope */
 	bool has_holds; /* the trace shows one from its beginning to its end */
 	bool has_readers;

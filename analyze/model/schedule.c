@@ -311,8 +311,16 @@ static void wake(const struct hit *hit, bool on_wakers_cpu)
 	struct thread *thread = thread_get(analysis, hit->host, hit_integer(hit, WOKEN));
 	struct interval wait = { thread, .event = hit->event };
 
-	if (!thread->tid || thread->tid == NO_ID || thread->state == STATE_RUNNABLE)
+	if (!thread->tid || thread->tid == NO_ID)
 		return;
+	/* One that was preempted on its way to sleep may be woken. Any other must have run unseen.
+	 */
+	if (thread->state == STATE_RUNNABLE && thread->preempted)
+		return;
+	if (thread->state == STATE_RUNNABLE) {
+		note_missing_switch(analysis, thread);
+		schedule_lose_track(analysis, thread);
+	}
 	if (on_wakers_cpu || !host_has(hit->host, RECORDED_WAKINGS))
 		find_waker(hit, &wait, on_wakers_cpu);
 	if (wait.interrupt && (hit->fields[LEVEL] || !hit->thread->tid))

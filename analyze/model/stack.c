@@ -56,6 +56,13 @@ const char *variable_name(struct analysis *analysis, const struct thread *thread
 	return symbols_object_name(analysis->stacks->symbols, thread, address);
 }
 
+const char *kernel_variable_name(struct analysis *analysis, const struct host *host, u64 address)
+{
+	const char *name = symbols_kernel_name(analysis->stacks->symbols, host->index, address);
+
+	return string_after(name, "0x") ? NULL : name;
+}
+
 /* A return address may lie just past the function that made the call. */
 static u64 call_site(u64 address, u32 depth)
 {

@@ -37,6 +37,7 @@ void stack_write(struct analysis *analysis, const struct stack *stack, struct te
 /* The function at an address in @thread's process; failing that, its file or the address. */
 const char *address_name(struct analysis *analysis, const struct thread *thread, u64 address);
 /* The global variable there, or NULL. */
+const char *kernel_variable_name(struct analysis *analysis, const struct host *host, u64 address);
 const char *variable_name(struct analysis *analysis, const struct thread *thread, u64 address);
 
 #endif

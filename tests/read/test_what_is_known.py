@@ -90,9 +90,11 @@ def test_each_host_has_its_own_end_and_its_own_kernel_locks(ask, tmp):
         story.switch(0, 0, RUNNABLE, 10)
         story(1, 10, "contention_begin", lock_addr=Hex(8), flags=1)
         story(2, 10, "contention_end", lock_addr=Hex(8))
+        story(3, 0, "lttng_statedump_kernel_symbol", addr=Hex(8), size=4, name=f"{host}_lock")
         story.end(end)
     assert [each["running_ns"] / MS for each in ask("states", tmp)["threads"]] == [90, 10]
-    assert [lock["wait_ns"] for lock in ask("locks", tmp)["locks"]] == [MS, MS]
+    assert {lock["symbol"]: lock["wait_ns"] for lock in ask("locks", tmp)["locks"]} == {
+        "alpha_lock": MS, "beta_lock": MS}
 
 
 def test_jobs_that_end_first_in_first_out_have_their_own_times(ask, made):
@@ -184,6 +186,14 @@ def test_a_wait_for_a_cpu_that_has_not_ended_is_the_longest(ask, made):
     answer = ask("runq", story.end(5000))
     assert row(answer["worst"], tid=10, duration_ns=5000 * MS, cpu=None)
     assert "at least 5.0 s" in answer["findings"][0]
+
+
+def test_a_thread_that_is_woken_twice_has_run_in_between(ask, made):
+    story = Story(made)
+    story.wake(0, 20, 10)
+    story.wake(90, 20, 10)
+    story.switch(91, 20, ASLEEP, 10)
+    assert ask("runq", story.end(92))["latency"]["max_ns"] == MS
 
 
 def test_a_chain_goes_on_by_the_wait_that_took_the_time(ask, made):
