@@ -38,21 +38,33 @@ static bool is_in_kernel(const struct hit *hit)
 }
 
 /* A program's locks go with it at an exec, and the kernel's belong to its host. */
-static struct lock *lock_of(struct locks *locks, const struct hit *hit)
+static struct lock *find_lock(struct locks *locks, const struct hit *hit, u64 address, u32 execs)
 {
-	const struct process *process = hit->thread->process;
-	bool in_kernel = is_in_kernel(hit);
-	u64 key[] = { in_kernel ? (uintptr_t)hit->host : (uintptr_t)process,
-		      in_kernel ? 0 : process->execs, hit_integer(hit, LOCK) };
+	u64 key[] = { execs == NO_ID ? (uintptr_t)hit->host : (uintptr_t)hit->thread->process,
+		      execs, address };
 	struct lock *lock = map_get(&locks->locks, key, struct lock);
 
 	if (!lock->user) {
-		lock->address = key[2];
-		lock->execs = in_kernel ? NO_ID : process->execs;
-		lock->name = in_kernel ? NULL : variable_name(hit->analysis, hit->thread, key[2]);
+		lock->address = address;
+		lock->execs = execs;
+		lock->user = hit->thread;
+		if (execs != NO_ID)
+			lock->name = variable_name(hit->analysis, hit->thread, address);
 	}
+	return lock;
+}
+
+/* Most releases are of the lock that the event before took. */
+static inline struct lock *lock_of(struct locks *locks, const struct hit *hit)
+{
+	u32 execs = is_in_kernel(hit) ? NO_ID : hit->thread->process->execs;
+	u64 address = hit_integer(hit, LOCK);
+	struct lock *lock = locks->latest;
+
+	if (!lock || lock->address != address || lock->user != hit->thread || lock->execs != execs)
+		lock = locks->latest = find_lock(locks, hit, address, execs);
 	lock->wanted |= hit->wanted;
-	if (hit->wanted || !lock->user)
+	if (hit->wanted)
 		lock->user = hit->thread;
 	return lock;
 }

@@ -90,6 +90,7 @@ struct locks {
 	struct analysis *analysis;
 	struct sight *holding;
 	struct sight *asking;
+	struct lock *latest;
 	struct map holders;
 	struct map requests; /* when each wait began, for events that do not say */
 	VECTOR(struct holder *) open;

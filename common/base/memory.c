@@ -52,13 +52,12 @@ char *string_printf(const char *format, ...)
 }
 
 /* The capacity is not stored: it is the count, rounded up to a power of two. */
-void *vector_grow(void *items, size_t count, size_t size)
+void *vector_make_room(void *items, size_t count, size_t size)
 {
+	size_t room = count ? 2 * count : 1;
+
 	/* One that serves as a stack passes the same sizes again and again. */
-	if (!(count & (count - 1)) && malloc_usable_size(items) / size < max(2 * count, (size_t)1))
-		items = resize(items, count ? 2 * count : 1, size);
-	memset((char *)items + count * size, 0, size);
-	return items;
+	return malloc_usable_size(items) / size < room ? resize(items, room, size) : items;
 }
 
 void cleanup_free(void *pointer)

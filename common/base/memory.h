@@ -9,6 +9,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "core/port.h"
 
@@ -40,7 +41,16 @@ void cleanup_fclose(FILE **file);
 		size_t count; \
 	}
 
-void *vector_grow(void *items, size_t count, size_t size);
+void *vector_make_room(void *items, size_t count, size_t size);
+
+/* A vector can be full only at a power of two. */
+static inline void *vector_grow(void *items, size_t count, size_t size)
+{
+	if (unlikely(!(count & (count - 1))))
+		items = vector_make_room(items, count, size);
+	memset((char *)items + count * size, 0, size);
+	return items;
+}
 
 /* Appends a zeroed item and gives its address. Earlier items may move. */
 #define vector_add(vector)                                                                         \
