@@ -43,6 +43,7 @@ struct host {
 	u32 recorded;
 	u64 last_seen; /* of any program's thread; see threads_catch_up() */
 	u64 now;       /* its latest event */
+	u64 missed_at; /* when a switch last turned out to be missing */
 	VECTOR(struct cpu) cpus;
 	struct cpu no_cpu;		 /* stays empty */
 	VECTOR(struct thread *) waiting; /* at least those that are known to be off the CPUs */

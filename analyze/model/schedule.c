@@ -23,6 +23,13 @@ static bool is_blocked(const struct thread *thread)
 	return thread->state > STATE_RUNNABLE;
 }
 
+/* The kernel withholds every switch away from some threads. Any other would be seen to leave. */
+static bool may_have_run_unseen(const struct thread *thread)
+{
+	return !thread->has_left && thread->state == STATE_RUNNABLE &&
+	       thread->entered < thread->host->missed_at;
+}
+
 /* Fills in all but what ended it. */
 static bool describe(const struct analysis *analysis, struct interval *interval, u64 end)
 {
@@ -32,7 +39,8 @@ static bool describe(const struct analysis *analysis, struct interval *interval,
 
 	if (!thread->timed || thread->dead || (!followed && !thread->reported))
 		return false;
-	interval->state = interval->left_as = followed ? thread->state : STATE_UNKNOWN;
+	interval->state = interval->left_as =
+		followed && !may_have_run_unseen(thread) ? thread->state : STATE_UNKNOWN;
 	if (is_blocked(thread) && !host_has(thread->host, RECORDED_WAKEUPS))
 		interval->state = STATE_UNKNOWN;
 	interval->cpu = thread->cpu;
@@ -163,6 +171,8 @@ static __noinline void find_running(const struct hit *hit, struct cpu *cpu, stru
 		sight_clear_on_cpu_since(analysis->schedule.switches, hit->host, hit->event->cpu);
 	u64 since = hit->time;
 
+	if (other && thread_is_followed(other))
+		hit->host->missed_at = hit->time;
 	if (other && other->tid && other->state == STATE_RUNNING) {
 		note_missing_switch(analysis, other);
 		schedule_lose_track(analysis, other);
@@ -218,6 +228,7 @@ static void switch_out(const struct hit *hit, struct thread *thread, u64 bits)
 
 	give(hit->analysis, &(struct interval){ thread, .event = hit->event }, hit->time);
 	set_state(thread, state);
+	thread->has_left = true;
 	thread->preempted = state == STATE_RUNNABLE;
 	thread->woken_early &= is_blocked(thread);
 	if (dies)

@@ -71,6 +71,7 @@ struct thread {
 	bool timed;    /* the scheduler's events have shown it, so its time has begun */
 	bool reported; /* listeners have had some */
 	bool listed;   /* among its host's `waiting` */
+	bool has_left; /* a CPU, by a switch that the trace has */
 	bool preempted;
 	bool awaits_lock; /* of the kernel's */
 	bool woken_early; /* before it had left the CPU */

@@ -235,10 +235,12 @@ def test_a_pause_and_a_loss_are_unknown_time_and_no_wait(wisp, ask, tmp, bystand
     summary = wisp.summary(tmp / "trace")
     pause = row(summary["restrictions"], kind="pause")
     assert summary["lost"] and pause["end"] - pause["begin"] >= 600 * MS
+    # The other gaps are withheld switches, which hide nothing of the threads that wait.
+    losses = [loss for loss in summary["losses"] if loss["events"]]
     for wait in ask("runq", tmp / "trace")["worst"]:
         assert all(wait["time"] >= hole["end"]
                    or wait["time"] + wait["duration_ns"] <= hole["begin"]
-                   for hole in [pause, *summary["losses"]])
+                   for hole in [pause, *losses])
     assert row(ask("states", tmp / "trace")["threads"],
                tid=bystanders[0].pid)["unknown_ns"] >= 600 * MS
 

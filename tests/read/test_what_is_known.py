@@ -196,6 +196,19 @@ def test_a_thread_that_is_woken_twice_has_run_in_between(ask, made):
     assert ask("runq", story.end(92))["latency"]["max_ns"] == MS
 
 
+@pytest.mark.parametrize("last", [30, 0])
+def test_a_thread_never_seen_to_leave_may_have_run_where_switches_are_missing(ask, made, last):
+    """The kernel withholds each switch away from some threads, here 30 and the idle task."""
+    story = Story(made)
+    story.switch(0, 10, RUNNABLE, 20)
+    story.wake(1, 20, 30)
+    story.switch(2, 20, ASLEEP, 0)
+    story.switch(50, 20, ASLEEP, 10)
+    story.switch(90, 10, ASLEEP, last)
+    assert [(wait["tid"], wait["duration_ns"])
+            for wait in ask("runq", story.end(91))["worst"]] == [(10, 50 * MS)]
+
+
 def test_a_chain_goes_on_by_the_wait_that_took_the_time(ask, made):
     story = Story(made)
     story.switch(0, 10, ASLEEP, 20)
