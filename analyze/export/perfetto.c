@@ -86,7 +86,7 @@ static struct track thread_track(struct perfetto *perfetto, const struct thread 
 
 static struct track track_of(struct perfetto *perfetto, const struct hit *hit)
 {
-	if (!hit->thread->tid || hit->thread->tid == NO_ID)
+	if (!tid_is_real(hit->thread->tid))
 		return cpu_track(perfetto, hit->host->index, hit->event->cpu);
 	return thread_track(perfetto, hit->thread, 0);
 }

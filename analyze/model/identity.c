@@ -151,7 +151,7 @@ static __noinline struct thread *find_by_global_id(struct analysis *analysis,
 				     event_integer(event, identity->old_tid));
 	else
 		thread = thread_on_cpu(analysis, identity->host, cpu, ids.tid);
-	if (!ids.tid || ids.tid == NO_ID)
+	if (!tid_is_real(ids.tid))
 		return thread;
 	/* Where the ids are one, the inner pid is as good as the kernel's. */
 	if (!identity->pid && inner.tid == ids.tid)
@@ -230,7 +230,7 @@ static __noinline struct thread *find_by_inner_id(struct analysis *analysis,
 		thread = thread_get(analysis, identity->host, ids.tid);
 	else if (!thread || thread->dead)
 		thread = thread_begin(analysis, identity->host, namespace, ids.tid);
-	if (!ids.tid || ids.tid == NO_ID)
+	if (!tid_is_real(ids.tid))
 		return thread;
 	if (thread->is_inner && thread->pid != NO_ID &&
 	    thread->process->leader->inner_tid == ids.pid)

@@ -55,7 +55,7 @@ struct thread *thread_link(struct analysis *analysis, struct thread *thread, u32
 {
 	struct thread *inner;
 
-	if (!inner_tid || !thread->tid || thread->tid == NO_ID)
+	if (!inner_tid || !tid_is_real(thread->tid))
 		return thread;
 	if (!namespace && inner_tid == thread->tid)
 		return thread;

@@ -310,7 +310,7 @@ static void find_waker(const struct hit *hit, struct interval *wait, bool on_wak
 		wait->interrupt = cpu->interrupts[1] ?: cpu->interrupts[0];
 	if (!wait->interrupt && !hit->thread->tid && on_wakers_cpu)
 		wait->interrupt = "interrupt";
-	if (!wait->interrupt && hit->thread->tid && hit->thread->tid != NO_ID &&
+	if (!wait->interrupt && tid_is_real(hit->thread->tid) &&
 	    (hit->fields[LEVEL] ||
 	     (on_wakers_cpu && seen && host_has(hit->host, RECORDED_INTERRUPTS))))
 		wait->waker = hit->thread;
@@ -322,7 +322,7 @@ static void wake(const struct hit *hit, bool on_wakers_cpu)
 	struct thread *thread = thread_get(analysis, hit->host, hit_integer(hit, WOKEN));
 	struct interval wait = { thread, .event = hit->event };
 
-	if (!thread->tid || thread->tid == NO_ID)
+	if (!tid_is_real(thread->tid))
 		return;
 	/* One that was preempted on its way to sleep may be woken. Any other must have run unseen.
 	 */
@@ -371,7 +371,7 @@ static void take_sign_of_life(void *analysis, const struct hit *hit)
 
 	thread_follow(thread);
 	if (unlikely(cpu->running != thread) && host_has(hit->host, RECORDED_SWITCHES) &&
-	    thread->tid && thread->tid != NO_ID && !thread->is_inner)
+	    tid_is_real(thread->tid) && !thread->is_inner)
 		find_running(hit, cpu, thread);
 }
 

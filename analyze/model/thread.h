@@ -159,6 +159,12 @@ struct thread *thread_on_cpu(struct analysis *analysis, struct host *host, struc
 struct thread *thread_link(struct analysis *analysis, struct thread *thread, u32 namespace,
 			   u32 inner_tid, u32 inner_pid);
 
+/* Neither the idle task's, which all CPUs share, nor unknown. */
+static inline bool tid_is_real(u32 tid)
+{
+	return tid && tid != NO_ID;
+}
+
 /* Whether the trace has all its events, and not only where it met a recorded thread. */
 static inline bool thread_is_followed(const struct thread *thread)
 {
@@ -168,7 +174,7 @@ static inline bool thread_is_followed(const struct thread *thread)
 /* An event shows that it is. */
 static inline void thread_follow(struct thread *thread)
 {
-	if (thread->tid && thread->tid != NO_ID)
+	if (tid_is_real(thread->tid))
 		thread->process->followed_in = thread->host->choice;
 }
 

@@ -157,7 +157,7 @@ static void take_fork(void *analysis, const struct hit *hit)
 	struct thread *parent = hit->thread, *child;
 	u32 tid = hit_integer(hit, CHILD_TID), pid = hit_integer(hit, CHILD_PID);
 
-	if (!tid || tid == NO_ID || tid == parent->tid)
+	if (!tid_is_real(tid) || tid == parent->tid)
 		return;
 	child = thread_begin(analysis, hit->host, 0, tid);
 	child->born = hit->time;
@@ -177,7 +177,7 @@ static void take_exit(void *analysis, const struct hit *hit)
 {
 	struct process *process = hit->thread->process;
 
-	if (!hit->thread->tid || hit->thread->tid == NO_ID)
+	if (!tid_is_real(hit->thread->tid))
 		return;
 	thread_exit(hit->thread);
 	/* Where the kernel tells, it knows of threads that the trace does not show. */
@@ -280,7 +280,7 @@ void threads_catch_up(struct threads *threads)
 	vector_for_each(each, &threads->all) {
 		struct thread *thread = *each;
 
-		if (!thread->tid || thread->tid == NO_ID)
+		if (!tid_is_real(thread->tid))
 			continue;
 		thread->process->last_seen = max(thread->process->last_seen, thread->last_seen);
 		thread->host->last_seen = max(thread->host->last_seen, thread->last_seen);

@@ -187,7 +187,7 @@ static void take_event(void *timeline, const struct hit *hit)
 
 	add_slice(timeline, cpu_group(timeline, hit->host->index, hit->event->cpu), LANE_EVENTS,
 		  instant);
-	if (thread->tid && thread->tid != NO_ID && thread_is_followed(thread))
+	if (tid_is_real(thread->tid) && thread_is_followed(thread))
 		add_slice(timeline, thread_group(timeline, thread), LANE_EVENTS, instant);
 }
 
