@@ -21,10 +21,7 @@
 #include "consumerd/holes.h"
 #include "consumerd/sink.h"
 
-/* In the id of a ring's stream of losses. */
-#define STREAM_OF_LOSSES (1ULL << 31)
-#define LOSS_STREAMS 4	     /* that a writer has for a ring; the next number is recovery's */
-#define LOSS_STREAM_SHIFT 61 /* of its number, in its id */
+#define LOSS_STREAMS 4 /* that a writer has for a ring; the next number is recovery's */
 
 static inline u64 loss_stream_id(u64 ring_id, u64 number)
 {

@@ -5,7 +5,6 @@
 #include "analyze/trace/walk.h"
 #include "common/base/error.h"
 
-#define PACKET_MAGIC 0xc1fc1fc1
 #define PACKET_HEADER_MAX (64 * KIB)
 #define SEARCH_STEP MIB
 
@@ -54,7 +53,7 @@ int packet_read(struct trace *trace, struct window *window, const struct stream_
 	walk_start(&walk, schema, bytes, bytes, bytes + size);
 	if (!walk_scope(&walk, SCOPE_PACKET_HEADER, schema->packet_header))
 		return fail(-EAGAIN, "the file ends inside a packet's header");
-	if (walk_get(&walk, "magic", PACKET_MAGIC) != PACKET_MAGIC)
+	if (walk_get(&walk, "magic", CTF_MAGIC) != CTF_MAGIC)
 		return fail(-EBADMSG, "no packet starts here");
 	if (schema->uuid_end &&
 	    memcmp(bytes + schema->uuid_end - UUID_SIZE, schema->uuid, UUID_SIZE))
@@ -84,7 +83,7 @@ int packet_read(struct trace *trace, struct window *window, const struct stream_
 static bool search_packet(struct stream *stream, struct packet *packet)
 {
 	const struct stream_file *file = stream_file(stream);
-	u32 magic = file->schema->big_endian ? htobe32(PACKET_MAGIC) : htole32(PACKET_MAGIC);
+	u32 magic = file->schema->big_endian ? htobe32(CTF_MAGIC) : htole32(CTF_MAGIC);
 
 	while (stream->next_offset + sizeof(magic) <= file->size) {
 		u64 size = min(file->size - stream->next_offset, SEARCH_STEP);

@@ -15,7 +15,7 @@
 #define TOLD_HOLES_MAX (1 << 18)
 
 /* The top three bits of a stream's id vary among one ring's streams of losses. */
-#define RING_OF_BUFFER (~0ULL >> 3)
+#define RING_OF_BUFFER ((1ULL << LOSS_STREAM_SHIFT) - 1)
 
 struct told_hole {
 	struct {

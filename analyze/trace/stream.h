@@ -10,13 +10,11 @@
 #include "analyze/trace/window.h"
 #include "common/base/units.h"
 #include "common/compress/pack.h"
+#include "common/ctf/packet.h"
 
 #define NOT_GIVEN (~0ULL)
 #define GROWTH_TICKS 8
 #define SEAM_EVENTS_MAX (1 << 20)
-
-/* In the id of a stream of wisp's, whose low half is otherwise the ring's number. */
-#define STREAM_OF_LOSSES (1U << 31)
 
 struct packet {
 	const struct stream_class *class;
