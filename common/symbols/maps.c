@@ -90,15 +90,23 @@ pid_t process_parent(pid_t pid)
 	return rest && sscanf(rest, ") %*c %d", &parent) == 1 ? parent : 0;
 }
 
+/* Such a line has an id for each level of namespace, and the innermost last. */
+pid_t status_inner_id(const struct text *status, const char *key, pid_t id)
+{
+	char *at = strstr(text_string(status), key);
+
+	for (at = at ? at + strlen(key) : ""; *at == '\t' && isdigit((u8)at[1]);)
+		id = strtoul(at, &at, 10);
+	return id;
+}
+
 pid_t process_inner_pid(pid_t pid)
 {
 	autotext struct text status = {};
-	char *at = process_read(pid, "status", &status) ? NULL :
-							  strstr(text_string(&status), "\nNStgid:");
 
-	for (at = at ? at + strlen("\nNStgid:") : ""; *at == '\t' && isdigit((u8)at[1]);)
-		pid = strtoul(at, &at, 10);
-	return pid;
+	if (process_read(pid, "status", &status))
+		return pid;
+	return status_inner_id(&status, "\nNStgid:", pid);
 }
 
 void process_family(pid_t root, pid_list *family)

@@ -31,6 +31,8 @@ char *process_variable(pid_t pid, const char *name);
 pid_t process_parent(pid_t pid); /* or 0 */
 /* The pid that it knows itself by, in its own namespace. */
 pid_t process_inner_pid(pid_t pid);
+/* The same from the line of /proc/PID/status that @key starts, or @id if there is none. */
+pid_t status_inner_id(const struct text *status, const char *key, pid_t id);
 /* Appends @root and its descendants, or with 0 every process. */
 void process_family(pid_t root, pid_list *family);
 void process_threads(pid_t pid, pid_list *threads);

@@ -6,6 +6,7 @@
 #include "common/base/file.h"
 #include "common/base/memory.h"
 #include "common/base/units.h"
+#include "common/symbols/maps.h"
 #include "consumerd/kernel/proc.h"
 
 #define PF_KTHREAD 0x200000
@@ -46,15 +47,6 @@ bool proc_read_thread(u32 tid, struct proc_thread *thread)
 	return true;
 }
 
-/* Such a line has an id for each level of namespace, and the innermost last. */
-static u32 last_number(const struct text *status, const char *start)
-{
-	const char *line = strstr(text_string(status), start);
-	const char *tab = line ? memrchr(line, '\t', strchrnul(line + 1, '\n') - line) : NULL;
-
-	return tab ? atoi(tab) : 0;
-}
-
 /* The start is read last, and tells a newer thread unless ids go round within a clock tick. */
 bool proc_read_ids(u32 tid, u64 age, struct proc_ids *ids)
 {
@@ -72,7 +64,7 @@ bool proc_read_ids(u32 tid, u64 age, struct proc_ids *ids)
 	    thread.started * (SECOND / sysconf(_SC_CLK_TCK)) + age >
 		    now.tv_sec * SECOND + now.tv_nsec)
 		return false;
-	*ids = (struct proc_ids){ last_number(&status, "\nNSpid:"),
-				  last_number(&status, "\nNStgid:"), space.st_ino };
+	*ids = (struct proc_ids){ status_inner_id(&status, "\nNSpid:", 0),
+				  status_inner_id(&status, "\nNStgid:", 0), space.st_ino };
 	return true;
 }
