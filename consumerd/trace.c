@@ -486,8 +486,9 @@ bool writer_put_bulk(struct writer *writer, u32 ring, const struct ring_span *sp
 
 void writer_retry(struct writer *writer, u32 ring)
 {
-	for_each_loss_stream(stream, writer->rings[ring]) if (stream->unsettled)
-		put_counts(writer, stream);
+	for_each_loss_stream(stream, writer->rings[ring])
+		if (stream->unsettled)
+			put_counts(writer, stream);
 }
 
 static void move_counts(struct writer *writer, struct stream *to, struct stream *from)
@@ -512,10 +513,9 @@ void writer_settle(struct writer *writer)
 	for (u32 ring = 0; ring < wisp_ring_total(&writer->buffer->spec.geometry); ring++) {
 		writer_retry(writer, ring);
 		/* With no room for a new file, the first stream, made early for this, counts it. */
-		for_each_loss_stream(stream, writer->rings[ring]) if (stream->unsettled &&
-								      !can_be_amended(stream) &&
-								      stream != first)
-			move_counts(writer, first, stream);
+		for_each_loss_stream(stream, writer->rings[ring])
+			if (stream->unsettled && !can_be_amended(stream) && stream != first)
+				move_counts(writer, first, stream);
 	}
 }
 
@@ -583,7 +583,8 @@ void writer_close(struct writer *writer)
 	writer_settle(writer);
 	for (u32 ring = 0; ring < wisp_ring_total(&writer->buffer->spec.geometry); ring++) {
 		close_stream(writer, &writer->rings[ring].records);
-		for_each_loss_stream(stream, writer->rings[ring]) close_stream(writer, stream);
+		for_each_loss_stream(stream, writer->rings[ring])
+			close_stream(writer, stream);
 	}
 	free(writer->rings);
 	free(writer->name);
