@@ -14,7 +14,7 @@ import tempfile
 from pathlib import Path
 from typing import Any, Callable, Iterator
 
-from measure import BUILD, Row, run, sized
+from measure import BUILD, Failure, Row, run, sized
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 made = importlib.import_module("read.made")
@@ -23,19 +23,20 @@ WISP = BUILD / "bin/wisp"
 N = int(sized(10_000))
 GROWTH_MAX = 25
 SHORTEST = 0.02  # seconds; less is mostly the start of the process
-QUESTIONS = [["latency", "--from=job:begin", "--to=job:end", "--by=id"], ["agg", "--by=tid"],
-             ["agg", "--event=job:begin", "--by=id", "--of=id", "--histogram"],
-             ["calltime", "--entry=job:begin", "--return=job:end", "--name=id"]]
+ABOUT_JOBS = [["latency", "--from=job:begin", "--to=job:end", "--by=id"],
+              ["agg", "--event=job:begin", "--by=id", "--of=id", "--histogram"],
+              ["calltime", "--entry=job:begin", "--return=job:end", "--name=id"]]
 
 
 class Shape:
     """Call it to add a thread's event, a microsecond after the last."""
 
     def __init__(self, path: Path):
-        self.trace, self.now = made.WispTrace(path), 0
+        self.trace, self.now, self.events = made.WispTrace(path), 0, 0
 
     def __call__(self, tid: int, event: str, pid: int = 0, /, **fields: Any) -> None:
         self.now += 1000
+        self.events += 1
         self.trace(self.now, event, 0, made.by(tid, pid=pid), **fields)
 
     def call(self, tid: int, name: str, result: int, /, **fields: Any) -> None:
@@ -121,6 +122,7 @@ def mappings(shape: Shape, count: int) -> None:
         shape(1, "symbols:mapping", start=number << 13, size=4096, offset=0, path="/gone")
         shape(1, "libc:mmap", length=4096, flags=0, ptr=number << 13)
         shape.now += 1
+        shape.events += 1
         shape.trace(shape.now, "profile:sample", 0, made.by(1, callstack_user=[number << 13]))
 
 
@@ -138,27 +140,37 @@ SHAPES = [threads, threads_and_losses, generations_of_forks, lives_of_one_pid,
 
 
 def cpu_seconds(*words: object) -> float:
-    """The least of three runs, or 0 if the command does not take the trace."""
+    """The least of three runs."""
     times = []
     for _ in range(3):
         child = subprocess.Popen([WISP, *map(str, words)], stdout=subprocess.DEVNULL,
                                  stderr=subprocess.DEVNULL)
         _, child.returncode, usage = os.wait4(child.pid, 0)
-        times.append(0 if child.returncode else usage.ru_utime + usage.ru_stime)
+        if child.returncode:
+            raise Failure(f"wisp {words} exited with {child.returncode}")
+        times.append(usage.ru_utime + usage.ru_stime)
     return min(times)
+
+
+def summary_of(trace: Path) -> Any:
+    return json.loads(run(WISP, "report", "summary", "--json", trace))
 
 
 def make(folder: Path, draw: Callable[[Shape, int], None], count: int) -> Path:
     shape = Shape(folder / f"{draw.__name__}-{count}")
     draw(shape, count)
-    return Path(shape.trace.flush())
+    trace = Path(shape.trace.flush())
+    if summary_of(trace)["events"] != shape.events:
+        raise Failure(f"wisp does not find the {shape.events} events of {trace}")
+    return trace
 
 
 def growth_row(folder: Path, draw: Callable[[Shape, int], None]) -> Row:
     small, large = make(folder, draw, N), make(folder, draw, 10 * N)
-    offered = json.loads(run(WISP, "report", "summary", "--json", small))["reports"]
+    summary = summary_of(small)
     commands = [["report", "--json", *question] for question in
-                [["summary"], *([name] for name in offered), *QUESTIONS]]
+                [["summary"], ["agg", "--by=tid"], *([name] for name in summary["reports"]),
+                 *(ABOUT_JOBS if "job:begin" in summary["by_event"] else [])]]
     commands += [["report", "summary", "-o", str(folder / "page.html")],
                  ["export", "--format=perfetto"]]
     costs = [(cpu_seconds(*words, large), max(cpu_seconds(*words, small), SHORTEST), words)
