@@ -18,6 +18,7 @@ WORKLOAD = program("known_answers")
 ROUNDS = 20
 QUESTIONS = ("exec open syscalls fileslow bio cache tcp runq states oncpu offcpu wakeup calltime "
              "latency memory locks").split()
+NEED_EVERY_SWITCH = {"runq", "states", "offcpu", "wakeup", "latency"}
 TRIES = 8
 
 pytestmark = [pytest.mark.alone, pytest.mark.skipif(
@@ -149,7 +150,7 @@ def test_every_report_on_offer_finds_its_culprit(wisp, ask, tmp, disk, bystander
             assert "bystander" not in wakers and not found["lost"]
             return found
 
-        if is_whole:
+        if is_whole or report not in NEED_EVERY_SWITCH:
             globals()[f"check_{report}"](answer)
         else:
             answer(*["--from=job:begin", "--to=job:end"] * (report == "latency"))
