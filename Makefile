@@ -62,7 +62,10 @@ endef
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
 .SECONDARY:
-COMMON := $(BUILD)/obj/common.a
+# The folders of wisp and of wisp-consumerd. Every program takes what it needs from COMMON too.
+COMMAND := ctl analyze monitor reader
+DAEMON  := consumerd monitor/sampler
+COMMON  := $(BUILD)/obj/common.a
 include $(sort $(shell find * -name build.mk ! -path 'build/*'))
 
 LIBRARY_CFLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(LIBRARIES) 2>/dev/null))
@@ -75,7 +78,7 @@ $(BUILD)/obj/%.o: %.c | $(BUILD)/libraries-found
 	@$(CC) $(COMPILE) -MMD -MP -c -o $@ $<
 
 # A daemon that kept an old version would refuse the module.
-$(patsubst %.c,$(BUILD)/obj/%.o,$(shell grep -rlw --include='*.c' WISP_VERSION co* ctl)): Makefile
+$(patsubst %.c,$(BUILD)/obj/%.o,$(shell grep -rlw --include='*.c' WISP_VERSION co* ctl monitor)): Makefile
 
 $(BUILD)/libraries-found:
 	@$(PKG_CONFIG) --exists $(LIBRARIES) || { scripts/need-packages --check $(BUILD_PACKAGES); exit 1; }

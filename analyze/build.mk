@@ -8,7 +8,7 @@ BENCH_TARGETS  += $(BUILD)/bench/read/checksum $(BUILD)/bench/read/orders
 $(BUILD)/bench/read/orders: $(BUILD)/obj/bench/read/orders.o
 	$(link)
 
-$(BUILD)/bench/read/checksum: $(call objects,bench/read/checksum.c analyze/trace analyze/progress.c) $(COMMON)
+$(BUILD)/bench/read/checksum: $(call objects,bench/read/checksum.c reader) $(COMMON)
 	$(link)
 
 $(BUILD)/tests/unit/tally: $(call objects,analyze/tally)
@@ -16,5 +16,5 @@ $(BUILD)/obj/tests/programs/known_answers.o $(BUILD)/obj/tests/programs/culprits
 	-finstrument-functions -finstrument-functions-exclude-file-list=.h
 
 TEST_TARGETS += $(BUILD)/tests/read/holes
-$(BUILD)/tests/read/holes: $(call objects,tests/read/holes.c analyze/trace analyze/progress.c) $(COMMON)
+$(BUILD)/tests/read/holes: $(call objects,tests/read/holes.c reader) $(COMMON)
 	$(link)

@@ -2,5 +2,5 @@ LIBRARIES      += liburcu-bp
 BUILD_PACKAGES += liburcu-dev
 TARGETS        += $(BUILD)/bin/wisp-consumerd
 
-$(BUILD)/bin/wisp-consumerd: $(call objects,consumerd) $(COMMON)
+$(BUILD)/bin/wisp-consumerd: $(call objects,$(DAEMON)) $(COMMON)
 	$(link)

@@ -13,12 +13,12 @@
 #include "common/base/signals.h"
 #include "common/base/units.h"
 #include "common/command/command.h"
-#include "common/control/place.h"
-#include "consumerd/network/sender.h"
-#include "consumerd/placement.h"
-#include "consumerd/server.h"
-#include "consumerd/source.h"
-#include "consumerd/trigger.h"
+#include "common/wire/control.h"
+#include "consumerd/control/server.h"
+#include "consumerd/session/placement.h"
+#include "consumerd/session/trigger.h"
+#include "consumerd/sink/network/sender.h"
+#include "consumerd/source/source.h"
 
 #define LOCK_TRIES 100
 #define DESCRIPTORS_MIN 64

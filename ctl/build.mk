@@ -1,6 +1,6 @@
 TARGETS        += $(BUILD)/bin/wisp $(BUILD)/lib/libwispctl.so
 
-$(BUILD)/bin/wisp: $(call objects,ctl analyze) $(COMMON)
+$(BUILD)/bin/wisp: $(call objects,$(COMMAND)) $(COMMON)
 	$(link)
 
 $(BUILD)/lib/libwispctl.so.1: $(call objects,ctl/lib) $(COMMON) ctl/lib/libwispctl.map

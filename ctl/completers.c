@@ -3,13 +3,13 @@
 #include <dirent.h>
 
 #include "analyze/export.h"
-#include "analyze/machine/rules.h"
 #include "analyze/report.h"
 #include "common/base/file.h"
-#include "common/program/events.h"
-#include "common/program/presence.h"
+#include "common/elf/events.h"
+#include "common/proc/presence.h"
 #include "common/tracefs/catalog.h"
 #include "ctl/session/subject.h"
+#include "monitor/check/rules.h"
 
 #define PATIENCE_MS 1000 /* a frozen daemon must not freeze the shell */
 #define LEVELS 15

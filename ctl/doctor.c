@@ -11,8 +11,8 @@
 #include <unistd.h>
 
 #include "common/base/file.h"
-#include "common/control/place.h"
 #include "common/ctf/clock.h"
+#include "common/wire/control.h"
 #include "core/ioctl.h"
 #include "ctl/client.h"
 #include "ctl/outcome.h"

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "ctl/outcome.h"
 
-#include "ctl/xml/machine.h"
+#include "ctl/xml/mi.h"
 
 int want_quiet;
 int want_xml;

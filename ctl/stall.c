@@ -5,7 +5,7 @@
 
 #include "common/base/error.h"
 #include "common/base/signals.h"
-#include "common/symbols/maps.h"
+#include "common/proc/maps.h"
 
 #define IDLE_SECONDS_MAX 3  /* without running at all */
 #define BUSY_SECONDS_MAX 60 /* thousands of kernel events take long to set up */

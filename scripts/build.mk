@@ -3,7 +3,7 @@ LINT_STEPS += lint-format lint-types lint-scripts lint-layers
 
 all_files = $(shell find * -type f \( $1 \) ! -path 'build/*')
 C_FILES   = $(call all_files,-name '*.[ch]' -o -name '*.cpp')
-CHECKED   = $(patsubst %.c,$(BUILD)/lint/%.ok,$(call sources,core common ust consumerd collectord analyze ctl))
+CHECKED   = $(patsubst %.c,$(BUILD)/lint/%.ok,$(call sources,core common ust consumerd collectord $(COMMAND)))
 
 format:
 	@clang-format -i $(C_FILES)

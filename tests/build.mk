@@ -2,7 +2,10 @@
 TEST_PACKAGES += libcmocka-dev
 TEST_TARGETS  += $(patsubst %.c,$(BUILD)/%,$(call sources,tests/unit tests/programs))
 
-$(BUILD)/tests/unit/%: $(BUILD)/obj/tests/unit/%.o $(COMMON)
+$(BUILD)/tests/consumerd.a: $(filter-out %/main.o,$(call objects,$(DAEMON)))
+	$(archive)
+
+$(BUILD)/tests/unit/%: $(BUILD)/obj/tests/unit/%.o $(BUILD)/tests/consumerd.a $(COMMON)
 	$(link) -lcmocka
 
 $(BUILD)/tests/programs/%: $(BUILD)/obj/tests/programs/%.o

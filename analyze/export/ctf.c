@@ -7,11 +7,11 @@
 #include <unistd.h>
 
 #include "analyze/export.h"
-#include "analyze/trace/stream.h"
 #include "common/base/error.h"
 #include "common/base/file.h"
 #include "common/ctf/metadata.h"
 #include "common/wire/protocol.h"
+#include "reader/stream.h"
 
 #define COPY_STEP MIB
 

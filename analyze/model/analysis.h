@@ -12,7 +12,7 @@
 
 #include "analyze/model/schedule.h"
 #include "analyze/model/sight.h"
-#include "analyze/trace/filter.h"
+#include "reader/filter.h"
 
 #define HANDLER_FIELDS_MAX 12
 

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "analyze/model/coverage.h"
 
-#include "analyze/trace/filter.h"
 #include "common/base/order.h"
 #include "common/base/text.h"
+#include "reader/filter.h"
 
 static struct subtrace *subtrace_of(struct coverage *coverage, const struct schema *schema)
 {

@@ -7,9 +7,9 @@
 #ifndef WISP_ANALYZE_MODEL_COVERAGE_H
 #define WISP_ANALYZE_MODEL_COVERAGE_H
 
-#include "analyze/tally/map.h"
-#include "analyze/trace/trace.h"
 #include "common/base/json.h"
+#include "common/base/map.h"
+#include "reader/trace.h"
 
 /* A stretch in which nothing changed. */
 struct period {

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "analyze/model/analysis.h"
 #include "common/base/text.h"
-#include "common/symbols/maps.h"
+#include "common/proc/maps.h"
 
 static const struct {
 	const char *event;

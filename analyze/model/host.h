@@ -3,7 +3,8 @@
 #ifndef WISP_ANALYZE_MODEL_HOST_H
 #define WISP_ANALYZE_MODEL_HOST_H
 
-#include "analyze/tally/map.h"
+#include "common/base/map.h"
+#include "reader/event.h"
 
 #define CPUS_MAX 8192
 

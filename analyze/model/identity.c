@@ -8,7 +8,7 @@
  */
 #include "analyze/model/analysis.h"
 #include "common/base/text.h"
-#include "common/symbols/maps.h"
+#include "common/proc/maps.h"
 
 struct ids {
 	u32 tid;

@@ -5,10 +5,10 @@
  */
 #include "analyze/model/symbols.h"
 
-#include "analyze/tally/ranges.h"
 #include "analyze/write/digits.h"
+#include "common/base/ranges.h"
 #include "common/base/text.h"
-#include "common/symbols/image.h"
+#include "common/elf/image.h"
 
 #define NAMES_CACHED_MAX 65536 /* for each process */
 

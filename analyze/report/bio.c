@@ -2,7 +2,7 @@
 /* Disk requests, from their issue to the device until it completes them. */
 #include "analyze/model/files.h"
 #include "analyze/report.h"
-#include "analyze/tally/ranges.h"
+#include "common/base/ranges.h"
 
 #define MINOR_BITS 20
 #define SECTOR_BYTES 512

@@ -5,8 +5,8 @@
  */
 #include "analyze/model/files.h"
 #include "analyze/report.h"
-#include "analyze/trace/walk.h"
 #include "core/copy.h"
+#include "reader/walk.h"
 
 enum {
 	FAILED,

@@ -13,7 +13,7 @@
 #include "analyze/model/files.h"
 #include "analyze/model/stack.h"
 #include "analyze/report.h"
-#include "analyze/tally/ranges.h"
+#include "common/base/ranges.h"
 
 #define ALLOCATIONS "*libc:{malloc,calloc,realloc,memalign,posix_memalign}"
 #define RETURNS "*libc:{free,realloc,munmap,mremap,shmdt,brk}"

@@ -3,7 +3,7 @@
 #ifndef WISP_ANALYZE_TALLY_FLAME_H
 #define WISP_ANALYZE_TALLY_FLAME_H
 
-#include "analyze/tally/map.h"
+#include "common/base/map.h"
 
 #define FLAME_DEPTH_MAX 4096 /* deeper frames count as their caller */
 

@@ -6,7 +6,7 @@
 #ifndef WISP_ANALYZE_TALLY_HISTOGRAM_H
 #define WISP_ANALYZE_TALLY_HISTOGRAM_H
 
-#include "analyze/tally/map.h"
+#include "common/base/map.h"
 
 #define HISTOGRAM_POWERS 65 /* zero, and each power of two */
 #define HISTOGRAM_BARS (2 * HISTOGRAM_POWERS)

@@ -7,8 +7,8 @@
 #define WISP_ANALYZE_WRITE_ANSWER_H
 
 #include "analyze/tally/histogram.h"
-#include "analyze/trace/event.h"
 #include "analyze/write/output.h"
+#include "reader/event.h"
 
 #define CELLS_MAX 24
 

@@ -6,8 +6,8 @@
 #ifndef WISP_ANALYZE_WRITE_PRINT_H
 #define WISP_ANALYZE_WRITE_PRINT_H
 
-#include "analyze/trace/filter.h"
 #include "analyze/write/output.h"
+#include "reader/filter.h"
 
 struct printer {
 	struct output *output;

@@ -3,8 +3,8 @@
 #ifndef WISP_ANALYZE_WRITE_QUOTE_H
 #define WISP_ANALYZE_WRITE_QUOTE_H
 
-#include "analyze/trace/event.h"
 #include "common/base/text.h"
+#include "reader/event.h"
 
 /* In double quotes, with \xNN for control characters and broken UTF-8. */
 void quote_terminal(struct text *out, struct span text);

@@ -3,8 +3,8 @@
 
 #include <math.h>
 
-#include "analyze/trace/walk.h"
 #include "analyze/write/digits.h"
+#include "reader/walk.h"
 
 struct writer {
 	struct text *out;

@@ -3,8 +3,8 @@
  * Decodes and merges a trace, and reads every field into a checksum.
  * Prints the count and the sum.
  */
-#include "analyze/trace/trace.h"
 #include "common/base/error.h"
+#include "reader/trace.h"
 
 static inline u64 add_bytes(u64 sum, struct span bytes)
 {

@@ -2,7 +2,7 @@
 #include "common/base/error.h"
 #include "common/base/suggest.h"
 #include "common/base/text.h"
-#include "common/perf/counter.h"
+#include "common/model/perf_counter.h"
 #include "common/tracefs/event.h"
 
 void kernel_event_free(struct kernel_event *event)

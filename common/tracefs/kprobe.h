@@ -3,7 +3,7 @@
 #ifndef WISP_COMMON_TRACEFS_KPROBE_H
 #define WISP_COMMON_TRACEFS_KPROBE_H
 
-#include "common/probe/probe.h"
+#include "common/model/probe.h"
 #include "common/tracefs/event.h"
 #include "common/tracefs/kallsyms.h"
 

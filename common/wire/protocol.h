@@ -3,7 +3,7 @@
 #ifndef WISP_COMMON_WIRE_PROTOCOL_H
 #define WISP_COMMON_WIRE_PROTOCOL_H
 
-#include "common/compress/pack.h"
+#include "common/ctf/compress/pack.h"
 
 #define WIRE_VERSION 1
 #define WIRE_PORT "5346"

@@ -11,7 +11,7 @@
 #include "common/base/memory.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
-#include "common/control/place.h"
+#include "common/wire/control.h"
 #include "ctl/lib/dial.h"
 #include "ctl/lib/waiting.h"
 

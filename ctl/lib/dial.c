@@ -10,7 +10,7 @@
 #include "common/base/file.h"
 #include "common/base/memory.h"
 #include "common/base/units.h"
-#include "common/control/place.h"
+#include "common/wire/control.h"
 
 #define START_PATIENCE_NS (30 * SECOND)
 #define START_RETRY_NS (5 * MILLISECOND)

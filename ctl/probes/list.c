@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* `wisp list -e` for uprobes and USDT probes. It reads files, and needs no daemon. */
 #include "common/base/order.h"
-#include "common/symbols/binaries.h"
-#include "common/symbols/sites.h"
+#include "common/elf/binaries.h"
+#include "common/elf/sites.h"
 #include "ctl/lister.h"
 #include "ctl/outcome.h"
 #include "ctl/probes/path.h"

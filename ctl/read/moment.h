@@ -3,7 +3,7 @@
 #ifndef WISP_CTL_READ_MOMENT_H
 #define WISP_CTL_READ_MOMENT_H
 
-#include "analyze/trace/trace.h"
+#include "reader/trace.h"
 
 /* Gives nanoseconds since 1970. */
 int parse_moment(const char *text, struct trace *trace, u64 *time);

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "common/base/file.h"
-#include "common/symbols/maps.h"
+#include "common/proc/maps.h"
 #include "core/shm.h"
 #include "ctl/command.h"
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "common/perf/counter.h"
+#include "common/model/perf_counter.h"
 #include "common/tracefs/event.h"
 #include "core/context.h"
 #include "ctl/session/subject.h"

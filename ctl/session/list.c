@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "common/base/file.h"
-#include "common/program/events.h"
-#include "common/program/presence.h"
+#include "common/elf/events.h"
+#include "common/proc/presence.h"
 #include "ctl/current.h"
 #include "ctl/lister.h"
 #include "ctl/session/status.h"

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "ctl/session/resources.h"
 
-#include "common/cpus/set.h"
+#include "common/base/cpu_set.h"
 #include "ctl/session/subject.h"
 
 static char *memory, *consumer_cpus;

@@ -3,11 +3,11 @@
  * A source, as it would stand in consumerd/:
  * a heartbeat, which shows when the daemon was held up.
  */
-#include "consumerd/source.h"
+#include "consumerd/source/source.h"
 
 #include "common/base/error.h"
 #include "common/base/units.h"
-#include "consumerd/loop.h"
+#include "consumerd/control/loop.h"
 #include "core/cycles.h"
 
 #define BEAT_ID 0

@@ -23,7 +23,7 @@ LINT_STEPS    += lint-arm64
 LINT_PACKAGES += libc6-dev-arm64-cross
 
 lint-arm64:
-	@for file in ust/emit.c ust/write.c ust/vfork.c consumerd/profile/stacks.c \
+	@for file in ust/emit.c ust/write.c ust/vfork.c consumerd/capture/stacks.c \
 			$(call all_files,-name '*_arm64.c'); do \
 		clang --target=aarch64-linux-gnu -isystem /usr/aarch64-linux-gnu/include $(COMPILE) \
 			-O1 -g0 -Wno-everything -Werror=implicit-function-declaration -c -o /dev/null $$file || exit; \

@@ -32,17 +32,16 @@ without_main = $(filter-out %/main.o,$(call objects,$1))
 
 $(FUZZ)/support.a: $(filter-out %/copy_host.o,$(call objects,tests/fuzz/support))
 	$(archive)
-$(FUZZ)/ctl.a: $(call without_main,ctl analyze)
-	$(archive)
-$(FUZZ)/consumerd.a: $(call without_main,consumerd)
+$(FUZZ)/ctl.a: $(call without_main,$(COMMAND))
 	$(archive)
 
-$(addprefix $(FUZZ)/,description http mirror proc reports session_xml trace values): $(FUZZ)/ctl.a
-$(addprefix $(FUZZ)/,control manifest perf probe process registry ring spool tracefs): $(FUZZ)/consumerd.a
+$(addprefix $(FUZZ)/,description http mirror netlink proc reports session_xml trace values): $(FUZZ)/ctl.a
+$(addprefix $(FUZZ)/,control elf manifest perf probe process registry ring spool tracefs): \
+	$(BUILD)/tests/consumerd.a
 $(addprefix $(FUZZ)/,probe recipe tracefs): $(BUILD)/obj/tests/fuzz/support/copy_host.o
 $(FUZZ)/collector: $(call without_main,collectord)
-$(FUZZ)/control: $(call objects,consumerd/request consumerd/program consumerd/counters \
-				consumerd/folder_sink.c)
+$(FUZZ)/control: $(call objects,consumerd/control/request consumerd/source/program \
+				consumerd/source/counters consumerd/sink/folder.c)
 $(FUZZ)/library: $(call objects,$(wildcard ust/*.c))
 $(FUZZ)/reports: $(call objects,analyze/report analyze/export)
 

@@ -7,7 +7,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "common/control/place.h"
+#include "common/wire/control.h"
 #include "tests/fuzz/confine.h"
 
 #define FILE_MARK "\n==> "

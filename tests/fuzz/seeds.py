@@ -5,7 +5,7 @@ import struct
 from pathlib import Path
 
 from harness import BUILD, LIBRARY, ROOT, program, run
-from machine.fake import process_stat
+from monitor.fake import process_stat
 from read.made import HEADER, Hex, MadeTrace, by
 from read.story import Story, tell_everything
 from stream.wire import frame, hello, packet

@@ -2,8 +2,8 @@
 EXTENDED     := $(BUILD)/tests/manual/bin
 TEST_TARGETS += $(EXTENDED)/wisp $(EXTENDED)/wisp-consumerd
 
-$(EXTENDED)/wisp: $(call objects,ctl analyze examples/extension/command.c examples/extension/report.c) $(COMMON)
+$(EXTENDED)/wisp: $(call objects,$(COMMAND) examples/extension/command.c examples/extension/report.c) $(COMMON)
 	$(link)
 
-$(EXTENDED)/wisp-consumerd: $(call objects,consumerd examples/extension/source.c) $(COMMON)
+$(EXTENDED)/wisp-consumerd: $(call objects,$(DAEMON) examples/extension/source.c) $(COMMON)
 	$(link)

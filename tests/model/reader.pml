@@ -1,4 +1,4 @@
-/* common/ring/reader.c, and the loops of consumerd/drain.c around it. */
+/* consumerd/drain/ring_reader.c, and the loops of consumerd/drain/drain.c around it. */
 
 typedef Span {
 	bool found;

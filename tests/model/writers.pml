@@ -204,7 +204,7 @@ cut:				dead = 1 + cpu;
 	od
 }
 
-/* consumerd/program/ring_file.c. The kernel reports a death only after the thread's last store. */
+/* consumerd/source/program/ring_file.c. The kernel reports a death only after the thread's last store. */
 proctype reaper() provided (!readers_turn)
 {
 	Core core;

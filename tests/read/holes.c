@@ -2,7 +2,7 @@
 /* holes TRACE [BEGIN END]: what the reader tells its consumer, as JSON lines in the order told. */
 #include <stdio.h>
 
-#include "analyze/trace/trace.h"
+#include "reader/trace.h"
 
 int main(int argc, char **argv)
 {

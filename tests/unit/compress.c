@@ -2,7 +2,7 @@
 /* Packing is reversible for any records, and unpacking survives any bytes. */
 #include "tests/unit/unit.h"
 
-#include "common/compress/pack.h"
+#include "common/ctf/compress/pack.h"
 #include "core/ring.h"
 
 #define TYPES 5

@@ -5,10 +5,10 @@
 #include <unistd.h>
 
 #include "common/base/file.h"
-#include "common/counters/cgroup.h"
-#include "common/counters/figures.h"
-#include "common/counters/hardware.h"
-#include "common/counters/sampler.h"
+#include "monitor/sampler/cgroup.h"
+#include "monitor/sampler/figures.h"
+#include "monitor/sampler/hardware.h"
+#include "monitor/sampler/sampler.h"
 
 static void a_wrapping_counter_grows_by_what_was_added(void **state)
 {

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "common/base/memory.h"
-#include "common/ctf/direct.h"
+#include "consumerd/sink/direct.h"
 
 #define POOL_SIZE (1 << 16)
 #define ROUNDS 60

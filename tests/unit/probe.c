@@ -3,7 +3,7 @@
 
 #include "common/base/error.h"
 #include "common/base/text.h"
-#include "common/probe/probe.h"
+#include "common/model/probe.h"
 
 static void a_kprobe_has_an_offset_and_dereferences(void **state)
 {

@@ -3,7 +3,7 @@
 #include "tests/unit/unit.h"
 
 #include "common/base/memory.h"
-#include "common/ring/reader.h"
+#include "consumerd/drain/ring_reader.h"
 #include "core/ring_write.h"
 
 #define SINCE 1000

@@ -2,9 +2,9 @@
 /* By layout: what is written for one CPU, or by one drainer, has its cache lines to itself. */
 #include "tests/unit/unit.h"
 
-#include "common/ring/reader.h"
-#include "consumerd/drainer.h"
-#include "consumerd/tally.h"
+#include "consumerd/drain/drainer.h"
+#include "consumerd/drain/ring_reader.h"
+#include "consumerd/drain/tally.h"
 #include "ust/buffer.h"
 
 #define line_of(type, member) (offsetof(type, member) / WISP_CACHE_LINE)

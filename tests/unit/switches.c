@@ -2,7 +2,7 @@
 /* A withheld switch is noticed if, and only if, the recording would have had it. */
 #include "tests/unit/unit.h"
 
-#include "consumerd/kernel/perf/switches.c"
+#include "consumerd/source/kernel/perf/switches.c"
 
 static struct tasks tasks;
 static struct cpu_holder holder;

@@ -3,7 +3,7 @@
 
 #include <link.h>
 
-#include "common/symbols/image.h"
+#include "common/elf/image.h"
 
 static char zeroed[100];
 static int filled[3] = { 1, 2, 3 };

@@ -2,9 +2,9 @@
 /* The reader's containers and number printing, against plain arrays and printf. */
 #include "tests/unit/unit.h"
 
-#include "analyze/tally/map.h"
-#include "analyze/tally/ranges.h"
 #include "analyze/write/digits.h"
+#include "common/base/map.h"
+#include "common/base/ranges.h"
 
 #define PLACES 300
 

@@ -4,18 +4,19 @@
  * changes no session. The sources of programs and of counters are the real ones; those that attach
  * to the kernel are left out, as is the network, and every output is moved into the fuzzer's
  * folder.
- * Covers: consumerd/request consumerd/server consumerd/session consumerd/channel
- * consumerd/rule consumerd/tracker consumerd/trigger consumerd/action consumerd/rotation
- * consumerd/snapshot consumerd/counters/choice
+ * Covers: consumerd/control/request consumerd/control/server consumerd/session/session
+ * consumerd/session/channel consumerd/session/rule consumerd/session/tracker
+ * consumerd/session/trigger consumerd/session/action consumerd/session/rotation
+ * consumerd/session/snapshot consumerd/source/counters/choice
  */
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "common/control/place.h"
-#include "consumerd/placement.h"
-#include "consumerd/server.h"
-#include "consumerd/source.h"
-#include "consumerd/trigger.h"
+#include "common/wire/control.h"
+#include "consumerd/control/server.h"
+#include "consumerd/session/placement.h"
+#include "consumerd/session/trigger.h"
+#include "consumerd/source/source.h"
 #include "tests/fuzz/fuzz.h"
 
 static int client;

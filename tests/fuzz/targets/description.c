@@ -4,9 +4,9 @@
  * finds the same names, so no program can spoil a trace's metadata.
  * Covers: core/description common/ctf/schema common/ctf/metadata
  */
-#include "analyze/trace/schema.h"
 #include "common/ctf/metadata.h"
 #include "core/description.h"
+#include "reader/schema.h"
 #include "tests/fuzz/fuzz.h"
 
 static void require_same(const struct ctf_schema *event, const struct event_class *class)

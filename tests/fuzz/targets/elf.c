@@ -2,12 +2,12 @@
 /*
  * A program: its SDT notes and their arguments, its symbols, its events, and its call frames. A
  * place to probe lies inside the file.
- * Covers: common/symbols/image common/symbols/notes common/symbols/symbols common/symbols/sites
- * common/symbols/code common/symbols/unwind common/program/events common/symbols/bounds
- * common/symbols/body common/symbols/returns common/symbols/go
+ * Covers: common/elf/image common/elf/notes common/elf/symbols common/elf/sites
+ * common/elf/code consumerd/capture/unwind common/elf/events common/elf/bounds
+ * common/elf/body common/elf/returns common/elf/go
  */
-#include "common/symbols/sites.h"
-#include "common/symbols/unwind.h"
+#include "common/elf/sites.h"
+#include "consumerd/capture/unwind.h"
 #include "tests/fuzz/fuzz.h"
 
 static void find_sites(struct image *image, const char *text, size_t size)

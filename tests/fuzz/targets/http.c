@@ -2,12 +2,12 @@
 /*
  * A request to the monitor's endpoint. The connection ends; an answer has the length that it
  * states, and only GET has the page.
- * Covers: ctl/machine/http
+ * Covers: monitor/http
  */
 #include <sys/epoll.h>
 #include <unistd.h>
 
-#include "ctl/machine/http.h"
+#include "monitor/http.h"
 #include "tests/fuzz/fuzz.h"
 
 static void write_page(struct text *page, void *unused)

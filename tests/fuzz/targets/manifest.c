@@ -2,12 +2,12 @@
 /*
  * A manifest that a killed daemon left. One that is accepted can be trusted for its strings and
  * sizes, and removing it, as recovery does, leaves none to be found again.
- * Covers: consumerd/recovery/manifest
+ * Covers: consumerd/session/recovery/manifest
  */
 #include <unistd.h>
 
-#include "common/control/place.h"
-#include "consumerd/recovery/manifest.h"
+#include "common/wire/control.h"
+#include "consumerd/session/recovery/manifest.h"
 #include "tests/fuzz/fuzz.h"
 
 /* Bits of the first byte. */

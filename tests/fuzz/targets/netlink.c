@@ -2,11 +2,11 @@
 /*
  * The kernel's answers about sockets and about delays: messages, each behind a u16 size. Their
  * framing is the kernel's word, so it is made sound here.
- * Covers: common/counters/netlink common/counters/socket common/counters/delays
+ * Covers: monitor/sampler/netlink monitor/sampler/socket monitor/sampler/delays
  */
-#include "common/counters/delays.h"
-#include "common/counters/netlink.h"
-#include "common/counters/poll.h"
+#include "monitor/sampler/delays.h"
+#include "monitor/sampler/netlink.h"
+#include "monitor/sampler/poll.h"
 #include "tests/fuzz/fuzz.h"
 
 static struct cursor answers;

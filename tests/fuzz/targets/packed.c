@@ -2,9 +2,9 @@
 /*
  * The same bytes as records, which come back whole from being packed; as a packed packet; and as
  * columns, since zstd's checksum would keep changed ones from the joiner.
- * Covers: common/compress/
+ * Covers: common/ctf/compress/
  */
-#include "common/compress/pack.h"
+#include "common/ctf/compress/pack.h"
 #include "tests/fuzz/fuzz.h"
 
 static struct ctf_schema *schemas[3];

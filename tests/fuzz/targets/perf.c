@@ -2,15 +2,15 @@
 /*
  * perf's records: samples of a tracepoint, a kprobe and system calls with their parcels, and news
  * of tasks and mappings. Their framing is the kernel's word, so it is made sound here.
- * Covers: consumerd/kernel/perf/sample consumerd/kernel/perf/tasks consumerd/profile/processes
- * common/perf/ring
+ * Covers: consumerd/source/kernel/perf/sample consumerd/source/kernel/perf/tasks
+ * consumerd/capture/processes consumerd/capture/perf_ring
  */
 #include <unistd.h>
 
-#include "consumerd/drain.h"
-#include "consumerd/kernel/perf/link.h"
-#include "consumerd/kernel/recipe.h"
-#include "consumerd/session.h"
+#include "consumerd/drain/drain.h"
+#include "consumerd/session/session.h"
+#include "consumerd/source/kernel/perf/link.h"
+#include "consumerd/source/kernel/recipe.h"
 #include "tests/fuzz/fuzz.h"
 
 #define RING_SIZE 4096

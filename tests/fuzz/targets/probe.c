@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT
 /*
  * What -e takes, then memory. A kprobe becomes a sound recipe, whose output fits its schema.
- * Covers: common/probe/
+ * Covers: common/model/probe
  */
 #include "common/tracefs/kprobe.h"
-#include "consumerd/kernel/recipe.h"
+#include "consumerd/source/kernel/recipe.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/support/copy_host.h"
 

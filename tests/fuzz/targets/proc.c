@@ -3,12 +3,12 @@
  * A machine's /proc, /sys and kernel log, then what changes before the second reading. They become
  * a verdict, metrics and events; each event fits its schema, and the screen has only printable
  * text.
- * Covers: common/counters/ analyze/machine/
+ * Covers: monitor/sampler/ monitor/check/
  */
-#include "analyze/machine/metrics.h"
-#include "analyze/machine/screen.h"
-#include "common/counters/events.h"
-#include "common/counters/sampler.h"
+#include "monitor/check/screen.h"
+#include "monitor/metrics.h"
+#include "monitor/sampler/events.h"
+#include "monitor/sampler/sampler.h"
 #include "tests/fuzz/fuzz.h"
 
 static void require_events(const struct counter_sample *figures, enum counter_group_id group)

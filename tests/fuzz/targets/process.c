@@ -2,17 +2,17 @@
 /*
  * The same bytes as each file that the daemon reads about a process, as the kernel's symbols and
  * as a JIT map. A function that is found holds the address that was asked for.
- * Covers: common/symbols/maps common/tracefs/kallsyms consumerd/kernel/proc consumerd/profile/jit
- * common/program/presence
+ * Covers: common/proc/maps common/tracefs/kallsyms consumerd/source/kernel/proc
+ * consumerd/capture/jit common/proc/presence
  */
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "common/program/presence.h"
-#include "common/symbols/maps.h"
+#include "common/proc/maps.h"
+#include "common/proc/presence.h"
 #include "common/tracefs/kallsyms.h"
-#include "consumerd/kernel/proc.h"
-#include "consumerd/profile/jit.h"
+#include "consumerd/capture/jit.h"
+#include "consumerd/source/kernel/proc.h"
 #include "tests/fuzz/fuzz.h"
 
 static struct cursor file;

@@ -2,13 +2,13 @@
 /*
  * A registry in shared memory: the start of its index, then its heap. Ids come in order, and no
  * more is read than the heap can hold.
- * Covers: consumerd/program/users
+ * Covers: consumerd/source/program/users
  */
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "common/program/events.h"
-#include "consumerd/program/users.h"
+#include "common/elf/events.h"
+#include "consumerd/source/program/users.h"
 #include "tests/fuzz/fuzz.h"
 
 struct reading {

@@ -3,12 +3,12 @@
  * A trace whose events say anything, given to the reports, to the exports, or to the monitor as
  * its archive. Whatever is written as JSON is JSON.
  * Covers: analyze/model/ analyze/report analyze/tally/ analyze/picture/ analyze/export/
- * analyze/machine/replay analyze/machine/history
+ * monitor/replay monitor/history
  */
 #include "analyze/export.h"
-#include "analyze/machine/history.h"
-#include "analyze/machine/replay.h"
 #include "analyze/picture/page.h"
+#include "monitor/history.h"
+#include "monitor/replay.h"
 #include "tests/fuzz/fuzz.h"
 
 static void require_json(const struct text *text)

@@ -3,9 +3,9 @@
  * A ring as another user may have left it: its control, its seals, then records, which every
  * sub-buffer starts with. A span lies inside one sub-buffer and its times never go back; what the
  * walk keeps of it is sound when walked again.
- * Covers: common/ring/ consumerd/events
+ * Covers: consumerd/drain/ring_reader consumerd/drain/events
  */
-#include "consumerd/events.h"
+#include "consumerd/drain/events.h"
 #include "tests/fuzz/fuzz.h"
 
 #define SUBBUFS 4

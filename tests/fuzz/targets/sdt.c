@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 /*
  * The arguments of an SDT note. An operand that is accepted is one that the BPF program can read.
- * Covers: common/symbols/notes common/symbols/operand
+ * Covers: common/elf/notes common/elf/operand
  */
-#include "common/symbols/notes.h"
+#include "common/elf/notes.h"
 #include "tests/fuzz/fuzz.h"
 
 void fuzz(struct cursor input)

@@ -2,12 +2,12 @@
 /*
  * The files of a spool that was left behind, then a collector's answers as it is sent. The sender
  * never takes more for acknowledged than the spool holds.
- * Covers: consumerd/network/spool consumerd/network/upload
+ * Covers: consumerd/sink/network/spool consumerd/sink/network/upload
  */
 #include <unistd.h>
 
-#include "consumerd/network/upload.h"
-#include "consumerd/recovery/repair.h"
+#include "consumerd/session/recovery/repair.h"
+#include "consumerd/sink/network/upload.h"
 #include "tests/fuzz/fuzz.h"
 
 static struct cursor answers;

@@ -2,7 +2,7 @@
 /*
  * The files of a CTF trace. Each event comes out as one line of JSON, and as text without control
  * characters; or the damage is named.
- * Covers: analyze/trace/ analyze/write/print analyze/write/value analyze/write/quote
+ * Covers: reader/ analyze/write/print analyze/write/value analyze/write/quote
  */
 #include "analyze/write/print.h"
 #include "tests/fuzz/fuzz.h"

@@ -3,14 +3,14 @@
  * An event's name, its format file, a filter and a raw record. A recipe made from the format is
  * refused by the verifier, or its output fits its schema.
  * Covers: common/tracefs/tracepoint common/tracefs/syscall common/tracefs/tracefs
- * consumerd/kernel/recipe
+ * consumerd/source/kernel/recipe
  */
 #include <sys/syscall.h>
 
 #include "common/filter/compile.h"
 #include "common/tracefs/syscall.h"
 #include "common/tracefs/tracepoint.h"
-#include "consumerd/kernel/recipe.h"
+#include "consumerd/source/kernel/recipe.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/support/copy_host.h"
 

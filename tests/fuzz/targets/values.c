@@ -3,9 +3,9 @@
  * One word, as each kind of value that people type. What is accepted is in range, and reads the
  * same after it has been shown.
  * Covers: common/base/units common/base/suggest common/base/text common/base/json
- * common/cpus/set common/wire/address ctl/read/moment
+ * common/base/cpu_set common/wire/address ctl/read/moment
  */
-#include "common/cpus/set.h"
+#include "common/base/cpu_set.h"
 #include "common/wire/address.h"
 #include "ctl/read/moment.h"
 #include "ctl/session/subject.h"

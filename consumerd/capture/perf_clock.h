@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * From perf's timestamps to a session's. perf cannot stamp in cycles, but CLOCK_MONOTONIC_RAW is a
+ * straight line in them. Two readings of both give that line, and each record lies between the two.
+ */
+#ifndef WISP_CONSUMERD_CAPTURE_PERF_CLOCK_H
+#define WISP_CONSUMERD_CAPTURE_PERF_CLOCK_H
+
+#include "common/tracefs/perf.h"
+
+struct perf_instant {
+	u64 perf;
+	u64 session;
+};
+
+struct perf_clock {
+	bool cycles; /* otherwise the session's clock is CLOCK_MONOTONIC, and so is perf's */
+	struct perf_instant first, last;
+	double slope;
+};
+
+void perf_clock_start(struct perf_clock *clock, bool cycles);
+
+/* Makes an event use the right clock. */
+void perf_clock_choose(const struct perf_clock *clock, struct perf_event_attr *attributes);
+
+/* Call it before each batch of records. Returns perf's time now. */
+u64 perf_clock_update(struct perf_clock *clock);
+
+static inline u64 perf_clock_convert(const struct perf_clock *clock, u64 time)
+{
+	return clock->last.session + (s64)((s64)(time - clock->last.perf) * clock->slope);
+}
+
+#endif

@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A recorder does for a probe's hit or a sample what libwisp does inside a program: it runs the
+ * filters, adds the contexts and writes the event. It owns a buffer. One thread uses it at a time.
+ */
+#ifndef WISP_CONSUMERD_CAPTURE_RECORDER_H
+#define WISP_CONSUMERD_CAPTURE_RECORDER_H
+
+#include "consumerd/capture/stacks.h"
+#include "consumerd/drain/buffer.h"
+
+#define RECORDER_FRAMES_MAX 1024
+#define RECORDER_CONTEXTS_MAX 16
+
+/* Where and when something happened. It borrows everything. */
+struct origin {
+	u64 time; /* on the session's clock */
+	u32 cpu_id;
+	u32 pid, tid;
+	u32 uid, gid;
+	const char *procname; /* TASK_NAME_SIZE bytes */
+	struct stack_copy stack;
+	const u64 *kernel_frames;
+	u32 kernel_depth;
+	struct cursor counts; /* a u64 for each of the channel's counters, if it has them */
+};
+
+/* An event passes if any filter takes it. A NULL filter takes all. */
+typedef VECTOR(struct wisp_filter *) filter_list;
+void filter_list_free(filter_list *filters);
+
+struct recorder {
+	bool has_counters; /* the owner sets this, if its origins have counts */
+	struct buffer *buffer;
+	struct stacks *stacks;
+	const struct origin_context *contexts[RECORDER_CONTEXTS_MAX];
+	u32 context_count;
+	u32 pid_namespace; /* the daemon's, by its inode; 0 unless it is for programs' own probes */
+	size_t channel_contexts; /* how many the channel had */
+	struct text record;
+};
+
+/* @implied lists the contexts that it has besides the channel's, and ends with NULL. */
+int recorder_open(struct recorder *recorder, struct channel *channel, const char *folder,
+		  const char *const *implied);
+void recorder_close(struct recorder *recorder);
+
+/* Fails if the channel has gained contexts since the recorder opened. */
+int recorder_check(const struct recorder *recorder);
+
+/* Compiles the rule's filter, which may name only contexts that a recorder knows. */
+int recorder_filter(const struct channel *channel, const struct rule *rule,
+		    struct wisp_filter **filter);
+
+/* Whether a context or one of these filters reads an origin's `uid` or `gid`. */
+bool recorder_reads_owner(const struct recorder *recorder, const filter_list *filters);
+
+bool recorder_passes(const filter_list *filters, const struct origin *origin,
+		     const struct ctf_schema *schema, struct cursor fields);
+void recorder_write(struct recorder *recorder, const struct origin *origin, u16 id,
+		    struct cursor fields);
+
+#endif

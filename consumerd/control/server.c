@@ -1,0 +1,306 @@
+// SPDX-License-Identifier: MIT
+#include "consumerd/control/server.h"
+
+#include <fcntl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/base/units.h"
+#include "common/wire/control.h"
+#include "consumerd/session/trigger.h"
+#include "consumerd/sink/network/sender.h"
+#include "consumerd/source/source.h"
+
+#define CLIENTS_MAX 1024
+#define DESCRIPTORS_SPARE 8
+#define READ_SIZE (64 * KIB)
+#define SHORTAGE_REMEDY "destroy a session, or start it under a higher 'ulimit -n'"
+
+struct client {
+	struct cds_list_head link;
+	int fd;
+	struct watch *watch;
+	struct peer peer;
+	struct text input;
+	struct text output;
+	bool subscribed;
+};
+
+static CDS_LIST_HEAD(clients);
+static int client_count;
+static int listener, spare_fd = -1;
+static struct watch *listening, *idle_timer;
+static u64 idle_ns;
+static json_t *warnings; /* of the request being served */
+
+void warn_user(const char *format, ...)
+{
+	autotext struct text line = {};
+	va_list arguments;
+
+	va_start(arguments, format);
+	text_vprintf(&line, format, arguments);
+	va_end(arguments);
+	if (warnings)
+		json_array_append_new(warnings, json_text(text_string(&line)));
+}
+
+void client_adopt(struct client *client, struct session *session)
+{
+	session->adopter = client;
+}
+
+void client_subscribe(struct client *client)
+{
+	client->subscribed = true;
+}
+
+/* A mere look does not put this off, but a client that is connected is not hung up on. */
+static void leave_if_idle(void *unused)
+{
+	if (client_count || senders_are_connected())
+		loop_set_timer(idle_timer, min(idle_ns, SECOND), 0);
+	else
+		loop_quit();
+}
+
+static void update_idle_timer(void)
+{
+	static bool was_idle;
+	bool idle = cds_list_empty(&sessions) && !triggers_exist();
+
+	if (idle_ns && idle != was_idle)
+		loop_set_timer(idle_timer, idle ? idle_ns : 0, 0);
+	was_idle = idle;
+}
+
+static struct session *adopted_by(const struct client *client)
+{
+	struct session *session;
+
+	cds_list_for_each_entry(session, &sessions, link)
+		if (session->adopter == client)
+			return session;
+	return NULL;
+}
+
+static void drop(struct client *client)
+{
+	struct session *session;
+
+	while ((session = adopted_by(client)))
+		session_destroy(session, NULL);
+	cds_list_del(&client->link);
+	client_count--;
+	loop_remove(client->watch);
+	text_free(&client->input);
+	text_free(&client->output);
+	free(client);
+	update_idle_timer();
+}
+
+static void consume(struct text *text, size_t size)
+{
+	memmove(text->bytes, text->bytes + size, text->length - size + 1);
+	text->length -= size;
+}
+
+/* While an answer is stuck, the client's next request waits. */
+static void send_output(struct client *client)
+{
+	ssize_t sent = client->output.length ? send(client->fd, client->output.bytes,
+						    client->output.length, MSG_NOSIGNAL) :
+					       0;
+
+	if (sent < 0 && errno != EAGAIN)
+		sent = client->output.length;
+	if (sent > 0)
+		consume(&client->output, sent);
+	loop_wait_for(client->watch, client->output.length ? EPOLLOUT : EPOLLIN);
+}
+
+static void send_line(struct client *client, const json_t *message)
+{
+	autofree char *line = json_dumps(message, JSON_COMPACT);
+
+	text_printf(&client->output, "%s\n", line ?: "{}");
+	send_output(client);
+}
+
+void server_notify(json_t *notification, uid_t uid)
+{
+	json_auto_t *message = json_pack("{sO}", "notification", notification);
+	struct client *client;
+
+	cds_list_for_each_entry(client, &clients, link) {
+		if (!client->subscribed || (client->peer.uid && client->peer.uid != uid))
+			continue;
+		/* One that does not read is cut off, so that it knows that it missed some. */
+		if (client->output.length > CONTROL_LINE_MAX)
+			shutdown(client->fd, SHUT_RDWR);
+		else
+			send_line(client, message);
+	}
+}
+
+static int dispatch(struct request *request)
+{
+	const char *name = json_get_string(request->arguments, "request");
+	s64 version = json_get_integer(request->arguments, "version");
+
+	if (version != CONTROL_VERSION)
+		return fail(-EPROTO,
+			    "the daemon, wisp %s, speaks version %d of the protocol, not %lld; "
+			    "after an upgrade, end process %d, and its sessions with it",
+			    WISP_VERSION, CONTROL_VERSION, version, getpid());
+	table_for_each(request_type, type) {
+		if (!string_is(type->name, name))
+			continue;
+		if (type->on_session) {
+			request->session =
+				session_find(json_get_string(request->arguments, "session") ?: "");
+			if (!request->session)
+				return -ENOENT;
+		}
+		return type->serve(request);
+	}
+	return fail(-ENOSYS, "the daemon, wisp %s, has no request '%s'", WISP_VERSION, name ?: "");
+}
+
+static json_t *refusal(int error)
+{
+	return json_pack("{so,si}", "error", json_text(failure()), "errno", -error);
+}
+
+/* It opens files all along, and cannot report each failure. */
+static bool is_short_of_descriptors(void)
+{
+	int taken[DESCRIPTORS_SPARE], count = 0;
+	bool is_short;
+
+	while (count < DESCRIPTORS_SPARE &&
+	       (taken[count] = fcntl(listener, F_DUPFD_CLOEXEC, 0)) >= 0)
+		count++;
+	is_short = count < DESCRIPTORS_SPARE;
+	while (count)
+		close(taken[--count]);
+	return is_short;
+}
+
+static void serve(struct client *client, const char *line, size_t length)
+{
+	json_auto_t *arguments = json_loadb(line, length, 0, NULL), *result = json_object();
+	json_auto_t *noted = json_array(), *answer = NULL;
+	bool was_short = is_short_of_descriptors();
+	int error;
+
+	warnings = noted;
+	error = dispatch(&(struct request){ arguments, result, &client->peer, client });
+	if (was_short || is_short_of_descriptors())
+		warn_user("the daemon is nearly out of descriptors, so events may go "
+			  "missing; " SHORTAGE_REMEDY);
+	warnings = NULL;
+	update_idle_timer();
+	answer = error < 0 ? refusal(error) :
+			     json_pack("{sO,sO}", "result", result, "warnings", noted);
+	send_line(client, answer);
+}
+
+static void on_client(void *opaque)
+{
+	struct client *client = opaque;
+	struct text *input = &client->input;
+	char *end;
+
+	if (client->output.length) {
+		send_output(client);
+	} else {
+		ssize_t got = read(client->fd, text_reserve(input, READ_SIZE), READ_SIZE);
+
+		if (!got || (got < 0 && errno != EAGAIN) || input->length > CONTROL_LINE_MAX) {
+			drop(client);
+			return;
+		}
+		input->length += max(got, 0);
+	}
+	while (!client->output.length && input->length &&
+	       (end = memchr(input->bytes, '\n', input->length))) {
+		serve(client, input->bytes, end - input->bytes);
+		consume(input, end + 1 - input->bytes);
+	}
+}
+
+static void turn_away(int fd, int error)
+{
+	json_auto_t *answer = refusal(error);
+	autofree char *line = json_dumps(answer, JSON_COMPACT);
+
+	dprintf(fd, "%s\n", line);
+}
+
+/* A connection that is never accepted would keep its client waiting and the loop spinning. */
+static void turn_away_for_lack_of_descriptors(void)
+{
+	int error = fail(-EMFILE, "the daemon cannot take a client: %s; " SHORTAGE_REMEDY,
+			 strerror(errno));
+	int fd;
+
+	close(spare_fd);
+	fd = accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+	turn_away(fd, error);
+	cleanup_close(&fd);
+	spare_fd = fcntl(listener, F_DUPFD_CLOEXEC, 0);
+}
+
+static void on_connection(void *unused)
+{
+	autoclose int fd = accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+	struct client *client;
+	struct peer peer;
+	int error;
+
+	if (fd < 0 && (errno == EMFILE || errno == ENFILE))
+		turn_away_for_lack_of_descriptors();
+	if (fd < 0)
+		return;
+	error = peer_of_socket(fd, &peer) ?: peer_admit(&peer);
+	if (!error && client_count == CLIENTS_MAX)
+		error = fail(-EMFILE, "the daemon is at its limit of %d clients", CLIENTS_MAX);
+	if (error) {
+		turn_away(fd, error);
+		return;
+	}
+	/* From another pid namespace there is no pid, and 0 stands for the daemon itself. */
+	peer.pid = peer.pid ?: -1;
+	client = copy_of(&(struct client){ .fd = fd, .peer = peer }, sizeof(*client));
+	client->watch = loop_watch(steal_fd(fd), on_client, client);
+	cds_list_add(&client->link, &clients);
+	client_count++;
+}
+
+int server_start(u64 leave_after_ns)
+{
+	struct sockaddr_un address = place_socket(geteuid());
+
+	unlink(address.sun_path);
+	listener = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	/* The folder's mode and peer_admit() decide who gets in. */
+	if (listener < 0 || bind(listener, (struct sockaddr *)&address, sizeof(address)) ||
+	    chmod(address.sun_path, 0666) || listen(listener, SOMAXCONN))
+		return fail_errno("cannot listen on '%s'", address.sun_path);
+	spare_fd = fcntl(listener, F_DUPFD_CLOEXEC, 0);
+	listening = loop_watch(listener, on_connection, NULL);
+	idle_ns = leave_after_ns;
+	idle_timer = loop_timer(leave_if_idle, NULL);
+	update_idle_timer();
+	return 0;
+}
+
+/* Clients stay connected until the process ends, which is how `wisp daemon stop` waits. */
+void server_stop(void)
+{
+	unlink(place_socket(geteuid()).sun_path);
+	loop_remove(listening);
+	cleanup_close(&spare_fd);
+}

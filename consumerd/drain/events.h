@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The types of event in one buffer, by id. Sources add to it while a draining thread, which may
+ * be deep in a slow write, reads it; RCU spares each the wait for the other. It owns the schemas,
+ * which last as long as it does.
+ */
+#ifndef WISP_CONSUMERD_DRAIN_EVENTS_H
+#define WISP_CONSUMERD_DRAIN_EVENTS_H
+
+#include <pthread.h>
+
+#include "common/ctf/schema.h"
+#include "consumerd/drain/ring_reader.h"
+
+/* Zeroed is empty. */
+struct events {
+	pthread_mutex_t adding;
+	struct event_table *table;
+};
+
+/* Takes the schema, even when it fails. An id is declared once. */
+int events_add(struct events *events, u16 id, struct ctf_schema *schema);
+void events_free(struct events *events);
+
+/* Or NULL. */
+const struct ctf_schema *events_find(struct events *events, u16 id);
+/* The one that was added as number @index, or NULL. */
+const struct ctf_schema *events_in_order(struct events *events, u32 index, u16 *id);
+
+/* The end of a span: at most its last `bytes`, and only records later than `after`. */
+struct keep {
+	size_t bytes;
+	u64 after;
+};
+
+#define KEEP_ALL ((struct keep){ SIZE_MAX })
+
+/*
+ * Walks the records of a span that nobody can change, and trims it to those that are sound and
+ * to be kept. Returns false if it had to cut unsound ones off the end.
+ */
+bool events_walk(struct events *events, const struct ctf_schema *contexts, struct ring_span *span,
+		 struct keep keep);
+
+/* Moves the span's first record to @first, if it is sound and not the only one. */
+bool events_take_first(struct events *events, const struct ctf_schema *contexts,
+		       struct ring_span *span, struct ring_span *first);
+
+#endif

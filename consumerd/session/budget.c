@@ -1,0 +1,222 @@
+// SPDX-License-Identifier: MIT
+#include "consumerd/session/budget.h"
+
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include "common/base/error.h"
+#include "common/base/file.h"
+#include "common/base/units.h"
+#include "consumerd/session/placement.h"
+#include "consumerd/source/source.h"
+#include "core/ioctl.h"
+
+#define USUAL_SUBBUF (256 * KIB)
+#define USUAL_COUNT_MIN 4
+#define USUAL_RING_MAX (8 * MIB)
+#define USUAL_RINGS_MAX GIB
+#define RING_MIN (16 * KIB)
+#define KERNEL_RING_MIN (256 * KIB) /* perf's must hold a sample with its stack */
+
+static u32 log2_up(u64 number)
+{
+	return number > 1 ? 64 - __builtin_clzll(number - 1) : 0;
+}
+
+static u64 machine_memory(void)
+{
+	return (u64)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+}
+
+static u64 container_memory(void)
+{
+	autotext struct text limit = {};
+
+	file_read(AT_FDCWD, "/sys/fs/cgroup/memory.max", KIB, &limit);
+	return strtoull(text_string(&limit), NULL, 10) ?: -1ULL;
+}
+
+static u64 shared_memory_size(void)
+{
+	struct statvfs shm;
+
+	return !statvfs(WISP_SHM_ROOT, &shm) && shm.f_blocks ? shm.f_blocks * shm.f_frsize : -1ULL;
+}
+
+/*
+ * The module's rings for nested probes fit in the room of one, unless they cannot be
+ * made smaller.
+ */
+static bool nests_in_full(const struct channel *channel)
+{
+	return wisp_subbufs_held(&channel->geometry, 1) == channel->geometry.subbuf_count;
+}
+
+/* How many rings each CPU needs. Rules may come later, so it is at least the domain's usual. */
+static u32 depth_of(const struct channel *channel)
+{
+	u32 depth = 0;
+
+	vector_for_each(feed, &channel->feeds)
+		depth += 1 + (*feed)->source->extra_rings;
+	return channel->domain == DOMAIN_KERNEL ? max(depth, 2) + nests_in_full(channel) :
+						  max(depth, 1);
+}
+
+static u64 rings_of(const struct channel *channel)
+{
+	return channel->domain == DOMAIN_COUNTERS ?
+		       1 :
+		       depth_of(channel) * cpu_set_count(&topology()->present);
+}
+
+static u64 cost_of(const struct channel *channel)
+{
+	return rings_of(channel) * wisp_data_size(&channel->geometry);
+}
+
+u64 budget_used(const struct session *session)
+{
+	u64 used = 0;
+
+	vector_for_each(channel, &session->channels)
+		used += cost_of(*channel);
+	return used;
+}
+
+static u64 least_ring(const struct channel *channel)
+{
+	return depth_of(channel) > 1 ? KERNEL_RING_MIN : RING_MIN;
+}
+
+/* The largest ring of at most @size, or the least there can be. */
+static struct wisp_geometry shape_within(const struct channel *channel, u64 size)
+{
+	struct wisp_geometry shape = channel->geometry;
+	u32 shift = log2_up(max(size, least_ring(channel)) + 1) - 1;
+
+	shape.subbuf_shift =
+		min(max(log2_up(USUAL_SUBBUF), shift - min(shift, log2_up(WISP_SUBBUF_COUNT_MAX))),
+		    shift - log2_up(USUAL_COUNT_MIN));
+	shape.subbuf_count = 1U << (shift - shape.subbuf_shift);
+	return shape;
+}
+
+/* A container's programs write only on the CPUs of its cpuset, so those share its limit. */
+static u64 memory_for_a_ring(const struct channel *channel)
+{
+	u64 contained = channel->domain == DOMAIN_USER ? placement_cpu_count() : rings_of(channel);
+
+	return min(machine_memory() / rings_of(channel), container_memory() / contained);
+}
+
+static u64 usual_ring(const struct channel *channel)
+{
+	u64 size = min(memory_for_a_ring(channel) / 16, USUAL_RING_MAX);
+
+	if (channel->domain == DOMAIN_USER)
+		size = min(size, shared_memory_size() / 2 / placement_cpu_count());
+	return min(size, USUAL_RINGS_MAX / cpu_set_count(&topology()->present));
+}
+
+/* As in LTTng, sizes and counts are rounded up to a power of two. */
+static int shape_as_told(struct wisp_geometry *shape, s64 size, s64 count)
+{
+	if (size < 0 || log2_up(size) > WISP_SUBBUF_SHIFT_MAX)
+		return fail(-E2BIG, "a sub-buffer of %lld bytes is over the limit of 1 GiB", size);
+	if (count < 0 || count > WISP_SUBBUF_COUNT_MAX)
+		return fail(-E2BIG, "%lld sub-buffers are over the limit of %d", count,
+			    WISP_SUBBUF_COUNT_MAX);
+	shape->subbuf_shift = max(log2_up(size ?: (s64)USUAL_SUBBUF), WISP_SUBBUF_SHIFT_MIN);
+	shape->subbuf_count = max(1U << log2_up(count ?: USUAL_COUNT_MIN), WISP_SUBBUF_COUNT_MIN);
+	return 0;
+}
+
+/* Until the first start, a channel that wisp has sized can shrink to make room for another. */
+static bool can_resize(const struct channel *channel)
+{
+	return !channel->sized_by_user && !channel->session->was_started &&
+	       channel->domain != DOMAIN_COUNTERS;
+}
+
+static u64 least_cost(const struct channel *channel)
+{
+	return can_resize(channel) ? rings_of(channel) * least_ring(channel) : cost_of(channel);
+}
+
+static u64 least_used(const struct session *session)
+{
+	u64 used = 0;
+
+	vector_for_each(channel, &session->channels)
+		used += least_cost(*channel);
+	return used;
+}
+
+static int check_budget(const struct session *session, u64 needed)
+{
+	if (needed <= session->memory)
+		return 0;
+	return fail(-ENOMEM,
+		    "--memory '%s' is too little: with %u CPUs, the session's rings need %s more; "
+		    "raise it, or ask for fewer channels or smaller rings",
+		    show_size(session->memory).text, cpu_set_count(&topology()->present),
+		    show_size(needed - session->memory).text);
+}
+
+static int check_machine(const struct channel *channel)
+{
+	u64 limit = memory_for_a_ring(channel) / 2 * rings_of(channel);
+
+	if (cost_of(channel) <= limit)
+		return 0;
+	return fail(-ENOMEM, "rings of %s are over the limit of half the memory, %s; lower %s",
+		    show_size(cost_of(channel)).text, show_size(limit).text,
+		    channel->sized_by_user ? "--subbuf-size or --num-subbuf" : "--memory");
+}
+
+int budget_shape(struct channel *channel, s64 size, s64 count)
+{
+	const struct session *session = channel->session;
+	u64 taken = least_used(session), ring = usual_ring(channel);
+	int error = 0;
+
+	channel->geometry.cpus = topology()->cpus;
+	channel->geometry.levels = 1;
+	channel->sized_by_user = size || count;
+	if (session->memory && channel->domain == DOMAIN_COUNTERS)
+		ring = min(ring, session->memory / 16);
+	else if (session->memory)
+		ring = (session->memory - min(taken, session->memory)) / rings_of(channel);
+	if (channel->sized_by_user)
+		error = shape_as_told(&channel->geometry, size, count);
+	else
+		channel->geometry = shape_within(channel, ring);
+	if (!error && session->memory)
+		error = check_budget(session, taken + least_cost(channel));
+	return error ?: check_machine(channel);
+}
+
+/* What a channel's rounding leaves over goes to those after it. */
+int budget_share_out(struct session *session)
+{
+	u64 spare = session->memory - least_used(session), sharers = 0;
+	int error;
+
+	if (!session->memory || session->was_started)
+		return 0;
+	error = check_budget(session, least_used(session));
+	vector_for_each(channel, &session->channels)
+		sharers += can_resize(*channel);
+	vector_for_each(each, &session->channels) {
+		struct channel *channel = *each;
+		u64 least = least_cost(channel);
+
+		if (error || !can_resize(channel))
+			continue;
+		error = channel_reshape(channel, shape_within(channel, (least + spare / sharers--) /
+									       rings_of(channel)));
+		spare -= cost_of(channel) - least;
+	}
+	return error;
+}

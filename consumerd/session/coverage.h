@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * What a session was recording when, for the metadata: a list of periods for each top folder of its
+ * sub-traces. See "Coverage" in doc/architecture.md. Only the control thread calls these.
+ */
+#ifndef WISP_CONSUMERD_SESSION_COVERAGE_H
+#define WISP_CONSUMERD_SESSION_COVERAGE_H
+
+#include "common/base/json.h"
+#include "core/port.h"
+
+#define COVERAGE_PROGRAMS "ust" /* the folder whose rings outlive a daemon */
+
+struct session;
+struct rule;
+
+struct coverage {
+	json_t *periods; /* by folder, or NULL before the first start */
+	json_t *classes; /* by folder: those that were declared before this change */
+	u32 depth;	 /* of changes under way */
+	u64 began;	 /* the outermost */
+};
+
+/* Around whatever may change what is recorded. They nest. The end stores the metadata if need be.
+ */
+void coverage_begin_change(struct session *session);
+void coverage_end_change(struct session *session);
+
+/* A new chunk needs only the periods that go on. */
+void coverage_forget_past(struct session *session);
+void coverage_free(struct session *session);
+
+/* For the sub-trace in @folder, within its trace. The caller frees it. */
+char *coverage_text(const struct session *session, const char *folder);
+
+/* For a source's `coverage`: appends a rule whose pattern is over the names as recorded. */
+void coverage_add_rule(json_t *rules, const struct rule *rule);
+
+#endif

@@ -1,0 +1,318 @@
+// SPDX-License-Identifier: MIT
+#include "consumerd/session/rotation.h"
+
+#include "common/base/error.h"
+#include "common/base/units.h"
+#include "consumerd/drain/drain.h"
+#include "consumerd/session/trigger.h"
+#include "consumerd/source/source.h"
+
+#define TIMER_MIN_NS MILLISECOND
+
+enum {
+	TIMER,
+	SIZE,
+	KEEP_SIZE,
+	KEEP_AGE,
+	SETTINGS
+};
+static const char *const setting_names[SETTINGS] = { "timer_ns", "size", "keep_size",
+						     "keep_age_ns" };
+
+struct chunk {
+	char *folder;
+	u64 bytes;
+	u64 finished_ns;
+};
+
+struct rotation {
+	u64 settings[SETTINGS];
+	struct watch *timer;
+	struct watch *expiry;
+
+	u64 number; /* of the current chunk */
+	time_t began;
+	u64 bytes_before; /* the session's total when it began */
+	u64 cause;	  /* the latest for which a trigger rotated it */
+	VECTOR(struct chunk) kept;
+};
+
+static void on_timer(void *opaque)
+{
+	struct session *session = opaque;
+
+	if (session->active && rotate(session, NULL))
+		session_note(session, "a rotation failed: %s", failure());
+}
+
+static struct rotation *rotation_of(struct session *session)
+{
+	/* Drainers look at it, in rotation_watches_size(). */
+	if (!session->rotation)
+		smp_store_release(&session->rotation, zalloc(sizeof(struct rotation)));
+	return session->rotation;
+}
+
+static void remove_oldest(struct session *session)
+{
+	struct rotation *rotation = session->rotation;
+	struct chunk *oldest = rotation->kept.items;
+
+	if (session->output->sink->remove(session->output, oldest->folder))
+		session_note(session, "an old chunk is still there: %s", failure());
+	free(oldest->folder);
+	memmove(oldest, oldest + 1, --rotation->kept.count * sizeof(*oldest));
+}
+
+/* The newest chunk is never removed for its size alone. */
+static void apply_retention(void *opaque)
+{
+	struct session *session = opaque;
+	struct rotation *rotation = session->rotation;
+	u64 keep_size = rotation->settings[KEEP_SIZE], keep_age = rotation->settings[KEEP_AGE];
+	u64 now = now_ns(CLOCK_MONOTONIC), bytes = 0;
+
+	vector_for_each(chunk, &rotation->kept)
+		bytes += chunk->bytes;
+	while (rotation->kept.count) {
+		const struct chunk *oldest = rotation->kept.items;
+		u64 age = now - oldest->finished_ns;
+
+		if (!(keep_age && age >= keep_age) &&
+		    !(keep_size && bytes > keep_size && rotation->kept.count > 1)) {
+			if (keep_age)
+				loop_set_timer(rotation->expiry, keep_age - age, 0);
+			return;
+		}
+		bytes -= oldest->bytes;
+		remove_oldest(session);
+	}
+}
+
+static int check_rotatable(const struct session *session)
+{
+	if (!session->output)
+		return fail(-EINVAL, "session '%s' writes no trace, so it cannot rotate%s",
+			    session->name,
+			    session->mode == MODE_SNAPSHOT ? "; use 'wisp snapshot record'" : "");
+	return 0;
+}
+
+int rotation_configure(struct session *session, const json_t *json)
+{
+	struct rotation *rotation = rotation_of(session);
+	s64 period = json_get_integer(json, setting_names[TIMER]);
+	int error = check_rotatable(session);
+
+	if (error)
+		return error;
+	if (period && period < (s64)TIMER_MIN_NS)
+		return fail(-EINVAL, "a rotation every %s is under the limit of 1 ms",
+			    show_duration(max(period, 0)).text);
+	for (int i = 0; i < SETTINGS; i++)
+		if (json_object_get(json, setting_names[i]))
+			WRITE_ONCE(rotation->settings[i],
+				   max(json_get_integer(json, setting_names[i]), 0));
+	rotation->timer = rotation->timer ?: loop_timer(on_timer, session);
+	rotation->expiry = rotation->expiry ?: loop_timer(apply_retention, session);
+	if (json_object_get(json, setting_names[TIMER]))
+		loop_set_timer(rotation->timer, period, period);
+	apply_retention(session);
+	return 0;
+}
+
+static void each_buffer(struct session *session, void (*operation)(struct buffer *))
+{
+	struct buffer *buffer;
+
+	session_for_each_buffer(buffer, session)
+		operation(buffer);
+}
+
+static void open_chunk(struct session *session)
+{
+	struct buffer *buffer;
+
+	rotation_of(session)->began = time(NULL);
+	session->rotation->bytes_before = session_totals(session).bytes;
+	coverage_forget_past(session);
+	session->trace = trace_new(session->output, "");
+	session_for_each_buffer(buffer, session)
+		buffer->writer = writer_open(session->trace, buffer, buffer->channel->tallies);
+}
+
+void rotation_begin_chunk(struct session *session)
+{
+	each_buffer(session, buffer_lock);
+	open_chunk(session);
+	each_buffer(session, buffer_unlock);
+}
+
+static char *chunk_folder(const struct rotation *rotation)
+{
+	time_t times[] = { rotation->began, time(NULL) };
+	char shown[2][32];
+	struct tm local;
+
+	for (int i = 0; i < 2; i++)
+		strftime(shown[i], sizeof(shown[i]), "%Y%m%dT%H%M%S%z",
+			 localtime_r(&times[i], &local));
+	return string_printf("archives/%s-%s-%llu", shown[0], shown[1], rotation->number);
+}
+
+/* Draining pauses for the few system calls that this takes; the rings bridge that. */
+static int finish_chunk(struct session *session, const char *name, bool go_on)
+{
+	struct rotation *rotation = session->rotation;
+	autofree char *folder = string_copy(name) ?: chunk_folder(rotation);
+	struct buffer *buffer;
+	int error;
+
+	each_buffer(session, buffer_lock);
+	session_for_each_buffer(buffer, session) {
+		drain_all(buffer);
+		writer_close(steal(buffer->writer));
+	}
+	error = trace_finish(session->trace, folder);
+	if (error) {
+		/* The chunk goes on, in new streams. */
+		session_for_each_buffer(buffer, session)
+			buffer->writer =
+				writer_open(session->trace, buffer, buffer->channel->tallies);
+	} else {
+		*vector_add(&rotation->kept) =
+			(struct chunk){ steal(folder),
+					session_totals(session).bytes - rotation->bytes_before,
+					now_ns(CLOCK_MONOTONIC) };
+		rotation->number++;
+		trace_free(steal(session->trace));
+		if (go_on)
+			open_chunk(session);
+	}
+	each_buffer(session, buffer_unlock);
+	return error;
+}
+
+int rotate(struct session *session, json_t *result)
+{
+	autofree char *location = NULL;
+	int error = check_rotatable(session);
+
+	if (error)
+		return error;
+	if (!session->trace)
+		return fail(-EINVAL,
+			    "session '%s' has recorded nothing since it %s; start it first",
+			    session->name, session->was_started ? "last rotated" : "was made");
+	if (session->active && session->output->sink->check_room)
+		error = session->output->sink->check_room(session->output);
+	if (error)
+		return error;
+	triggers_rotation(session, NULL);
+	session_flush(session);
+	error = finish_chunk(session, NULL, session->active);
+	if (error)
+		return error;
+	location = string_printf(
+		"%s/%s", session->output->url,
+		session->rotation->kept.items[session->rotation->kept.count - 1].folder);
+	if (result)
+		json_object_set_new(result, "chunk", json_string(location));
+	session_restate(session);
+	apply_retention(session);
+	triggers_rotation(session, location);
+	return 0;
+}
+
+int rotate_once_for(struct session *session, u64 cause)
+{
+	struct rotation *rotation = rotation_of(session);
+
+	if (rotation->cause >= cause)
+		return 0;
+	rotation->cause = cause;
+	return rotate(session, NULL);
+}
+
+int rotation_clear(struct session *session)
+{
+	struct buffer *buffer;
+	int error = 0;
+
+	vector_for_each(channel, &session->channels)
+		channel_tell_feeds(*channel, flush);
+	if (session->trace) {
+		error = finish_chunk(session, SINK_CLEARED, session->active);
+		if (error)
+			return error;
+		/* As in LTTng, finished chunks stay. */
+		session->rotation->number--;
+		session->rotation->kept.count--;
+		autofree char *folder =
+			session->rotation->kept.items[session->rotation->kept.count].folder;
+
+		error = session->output->sink->remove(session->output, folder);
+	} else {
+		session_for_each_buffer(buffer, session) {
+			buffer_lock(buffer);
+			drain_discard(buffer);
+			buffer_unlock(buffer);
+		}
+	}
+	session_restate(session);
+	return error;
+}
+
+bool rotation_watches_size(const struct session *session)
+{
+	const struct rotation *rotation = smp_load_acquire(&session->rotation);
+
+	return rotation && READ_ONCE(rotation->settings[SIZE]);
+}
+
+void rotation_check_size(struct session *session)
+{
+	const struct rotation *rotation = session->rotation;
+
+	if (rotation_watches_size(session) &&
+	    session_totals(session).bytes - rotation->bytes_before >= rotation->settings[SIZE])
+		on_timer(session);
+}
+
+void rotation_end(struct session *session)
+{
+	if (session->trace && session->rotation->number && rotate(session, NULL))
+		session_note(session, "the last chunk stays at the top of the output: %s",
+			     failure());
+}
+
+void rotation_describe(const struct session *session, json_t *status)
+{
+	const struct rotation *rotation = session->rotation;
+	json_t *settings = json_object(), *chunks = json_array();
+
+	json_object_set_new(status, "rotation", settings);
+	json_object_set_new(status, "chunks", chunks);
+	if (!rotation)
+		return;
+	for (int i = 0; i < SETTINGS; i++)
+		if (rotation->settings[i])
+			json_object_set_new(settings, setting_names[i],
+					    json_integer(rotation->settings[i]));
+	vector_for_each(chunk, &rotation->kept)
+		json_array_append_new(chunks, json_string(chunk->folder));
+}
+
+void rotation_free(struct session *session)
+{
+	struct rotation *rotation = session->rotation;
+
+	if (!rotation)
+		return;
+	loop_remove(rotation->timer);
+	loop_remove(rotation->expiry);
+	vector_for_each(chunk, &rotation->kept)
+		free(chunk->folder);
+	free(rotation->kept.items);
+	free(rotation);
+}

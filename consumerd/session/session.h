@@ -1,0 +1,114 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A session: channels, one clock and an output. It is made from, and shown as, one JSON object,
+ * which doc/control.md describes. Only the control thread changes it.
+ */
+#ifndef WISP_CONSUMERD_SESSION_SESSION_H
+#define WISP_CONSUMERD_SESSION_SESSION_H
+
+#include "common/base/cpu_set.h"
+#include "common/ctf/clock.h"
+#include "consumerd/control/loop.h"
+#include "consumerd/session/coverage.h"
+#include "consumerd/session/tracker.h"
+#include "consumerd/sink/trace.h"
+
+#define SESSIONS_MAX 256
+#define SESSION_CHANNELS_MAX 64
+
+enum session_mode {
+	MODE_NORMAL,
+	MODE_SNAPSHOT
+};
+
+/* What `wisp record` is after. All zero for the whole machine. */
+struct target {
+	pid_t pid;     /* this process and its descendants */
+	bool launched; /* it is waiting, and will exec `program` once the session has started */
+	char *program;
+	u64 scope;	  /* what it and its descendants have in WISP_SCOPE */
+	bool has_helpers; /* they are to be preloaded */
+};
+
+struct session {
+	struct cds_list_head link;
+	char *name;
+	struct peer owner;
+	const struct client *adopter; /* with whose connection it ends, or NULL */
+	enum session_mode mode;
+	u64 live_ns; /* if not 0, how often all is flushed */
+	struct ctf_clock clock;
+	bool clock_chosen;	       /* by the user */
+	u64 memory;		       /* for all its rings, or 0; see consumerd/session/budget.h */
+	struct cpu_set *consumer_cpus; /* or NULL; see consumerd/session/placement.h */
+	struct target target;
+	time_t created;
+	u64 first_start; /* on its clock, or 0; no event is older */
+	bool hidden;	 /* the daemon's own */
+	bool active;
+	bool was_started;
+
+	VECTOR(struct channel *) channels;
+	u32 buffers_numbered; /* see `identity` in consumerd/drain/buffer.h */
+	struct trackers trackers[DOMAINS];
+	struct coverage coverage;
+	char *tracer_pids;     /* wisp's own processes, with commas between */
+	struct output *output; /* or NULL */
+	struct trace *trace;   /* from the first start, if there is an output */
+	struct rotation *rotation;
+	struct snapshots *snapshots;
+
+	json_t *environment; /* sources add what a launched target needs: {"NAME": "value"} */
+	pthread_mutex_t notes_lock;
+	json_t *notes;
+	const char *loss_cause; /* of the latest loss that was not a full ring's; static text */
+};
+
+extern struct cds_list_head sessions;
+
+/* Whole or not at all. */
+int session_create(const json_t *json, const struct peer *owner, struct session **session);
+/* If there is a @result, it becomes the session's last status. */
+void session_destroy(struct session *session, json_t *result);
+
+/* These two set the error line when they return NULL. With no name, the default channel. */
+struct session *session_find(const char *name);
+struct channel *session_channel(struct session *session, enum domain domain, const char *name);
+
+int session_add_channel(struct session *session, const json_t *json, struct channel **channel);
+void session_remove_last_channel(struct session *session);
+
+int session_start(struct session *session);
+void session_stop(struct session *session);
+int session_update(struct session *session);
+
+/* Stores every event so far, if the session has a trace. */
+void session_flush(struct session *session);
+void session_restate(struct session *session);
+
+static inline u64 session_now(const struct session *session)
+{
+	return wisp_now(session->clock.cycles);
+}
+
+static inline u64 session_since(const struct session *session)
+{
+	return READ_ONCE(session->first_start) ?: session->clock.created;
+}
+
+struct totals session_totals(const struct session *session);
+json_t *session_json(struct session *session);
+/* One line for each rule that records nothing. */
+json_t *session_problems(struct session *session);
+
+/* From any thread: a line for the status and the summary. Each is kept once. */
+__printf(2, 3) void session_note(struct session *session, const char *format, ...);
+
+/* From a draining thread: the totals may have moved. */
+void session_progressed(struct session *session);
+
+#define session_for_each_buffer(buffer, session)             \
+	vector_for_each(each_channel_, &(session)->channels) \
+		cds_list_for_each_entry(buffer, &(*each_channel_)->buffers, link)
+
+#endif

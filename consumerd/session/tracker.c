@@ -1,0 +1,165 @@
+// SPDX-License-Identifier: MIT
+#include "consumerd/session/tracker.h"
+
+#include <sys/stat.h>
+
+#include "common/base/error.h"
+#include "common/proc/maps.h"
+
+/* Programs know only the ids of their own namespaces, which come first. */
+static const char *const attributes[TRACKER_ATTRIBUTES] = { "vpid", "vuid", "vgid",
+							    "pid",  "uid",  "gid" };
+
+static const char *attribute_named(const char *name, enum domain domain)
+{
+	for (int i = 0; i < TRACKER_ATTRIBUTES; i++)
+		if (string_is(name, attributes[i]))
+			return attributes[domain == DOMAIN_USER ? i % 3 : i];
+	return NULL;
+}
+
+static s64 *find_id(const struct filter_set *set, s64 wanted)
+{
+	vector_for_each(id, &set->ids)
+		if (*id == wanted)
+			return id;
+	return NULL;
+}
+
+static int change_ids(struct filter_set *set, const json_t *ids, bool remove)
+{
+	const json_t *item;
+	size_t i;
+
+	json_array_foreach(ids, i, item) {
+		s64 id = json_integer_value(item), *known = find_id(set, id);
+
+		if (remove && !known)
+			return fail(-ENOENT, "%s %lld is not tracked", set->context, id);
+		if (!remove && !known && set->ids.count == TRACKER_IDS_MAX)
+			return fail(-E2BIG, "at most %d of %s can be tracked", TRACKER_IDS_MAX,
+				    set->context);
+		if (remove)
+			*known = set->ids.items[--set->ids.count];
+		else if (!known)
+			*vector_add(&set->ids) = id;
+	}
+	return 0;
+}
+
+int trackers_change(struct trackers *trackers, enum domain domain, const json_t *change)
+{
+	const char *attribute = attribute_named(json_get_string(change, "attribute"), domain);
+	bool remove = json_get_bool(change, "remove"), all = json_get_bool(change, "all");
+	struct filter_set *set = trackers->sets;
+
+	if (!attribute)
+		return fail(-EINVAL, "only pid, uid, gid, vpid, vuid and vgid can be tracked");
+	while (set < trackers->sets + trackers->count && set->context != attribute)
+		set++;
+	if (set == trackers->sets + trackers->count) {
+		if (remove && !all)
+			return fail(-ENOENT,
+				    "every %s is tracked; first untrack --all, then track "
+				    "those that you want",
+				    attribute);
+		*set = (struct filter_set){ attribute };
+		trackers->count++;
+	}
+	if (!all)
+		return change_ids(set, json_object_get(change, "ids"), remove);
+	free(set->ids.items);
+	*set = remove ? (struct filter_set){ attribute } : trackers->sets[--trackers->count];
+	return 0;
+}
+
+void trackers_json(const struct trackers *trackers, enum domain domain, json_t *list)
+{
+	for (size_t i = 0; i < trackers->count; i++) {
+		json_t *ids = json_array();
+
+		vector_for_each(id, &trackers->sets[i].ids)
+			json_array_append_new(ids, json_integer(*id));
+		json_array_append_new(list, json_pack("{ss,ss,so}", "domain", domain_names[domain],
+						      "attribute", trackers->sets[i].context, "ids",
+						      ids));
+	}
+}
+
+/* The first number on a line of /proc/PID/status, or -1. */
+static s64 status_number(const struct text *status, const char *key)
+{
+	const char *line = strstr(text_string(status), key);
+
+	return line ? strtoll(line + strlen(key), NULL, 10) : -1;
+}
+
+static bool shares_users(pid_t pid)
+{
+	autofree char *path = string_printf("/proc/%d/ns/user", pid);
+	struct stat own, other;
+
+	return stat("/proc/self/ns/user", &own) ||
+	       (!stat(path, &other) && own.st_ino == other.st_ino);
+}
+
+/* Or -1. /proc gives users and groups only as this namespace knows them. */
+static s64 id_of(pid_t pid, const char *attribute)
+{
+	autotext struct text status = {};
+
+	if (string_is(attribute, "pid"))
+		return pid;
+	if (string_is(attribute, "vpid"))
+		return process_inner_pid(pid);
+	if ((*attribute == 'v' && !shares_users(pid)) || process_read(pid, "status", &status))
+		return -1;
+	return status_number(&status, strstr(attribute, "uid") ? "\nUid:" : "\nGid:");
+}
+
+static bool has_id(const json_t *ids, s64 wanted)
+{
+	const json_t *id;
+	size_t i;
+
+	json_array_foreach(ids, i, id)
+		if (json_integer_value(id) == wanted)
+			return true;
+	return false;
+}
+
+json_t *track_processes(const json_t *track)
+{
+	autofree pid_list everyone = {};
+	json_t *matched = json_array(), *ids;
+	const char *attribute;
+
+	process_family(0, &everyone);
+	vector_for_each(pid, &everyone) {
+		bool matches = *pid;
+
+		json_object_foreach((json_t *)track, attribute, ids)
+			matches = matches && has_id(ids, id_of(*pid, attribute));
+		if (matches)
+			json_array_append_new(matched, json_integer(*pid));
+	}
+	return matched;
+}
+
+struct trackers trackers_copy(const struct trackers *trackers)
+{
+	struct trackers copy = { .count = trackers->count };
+
+	for (size_t i = 0; i < trackers->count; i++) {
+		copy.sets[i].context = trackers->sets[i].context;
+		vector_for_each(id, &trackers->sets[i].ids)
+			*vector_add(&copy.sets[i].ids) = *id;
+	}
+	return copy;
+}
+
+void trackers_free(struct trackers *trackers)
+{
+	while (trackers->count)
+		free(trackers->sets[--trackers->count].ids.items);
+}

@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A thread that carries one spool to a collector, and is the only one that ever waits for the
+ * network. It outlives its session: once released, it deletes the spool when all is acknowledged,
+ * and then frees itself. These calls are the control thread's.
+ */
+#ifndef WISP_CONSUMERD_SINK_NETWORK_SENDER_H
+#define WISP_CONSUMERD_SINK_NETWORK_SENDER_H
+
+#include <urcu/list.h>
+
+#include "common/ctf/clock.h"
+#include "common/wire/link.h"
+#include "consumerd/control/peer.h"
+#include "consumerd/sink/network/spool.h"
+
+struct sender {
+	struct cds_list_head link;
+	struct spool *spool;
+	struct peer owner;
+	struct address address;
+	SSL_CTX *tls;
+	u64 bandwidth; /* bytes a second, or 0 */
+
+	pthread_t thread;
+	int stop;  /* an eventfd */
+	int hurry; /* another, which cuts a back-off short */
+	bool stopping;
+	bool released;
+	bool finished;
+	bool forgotten; /* the collector has lost what it had acknowledged */
+	u64 sent;	/* bytes, over all connections */
+
+	pthread_mutex_t lock;
+	struct ctf_clock clock; /* without a frequency if the session is gone with its daemon */
+	char *folder;		/* at the collector, once known */
+	char *trouble;		/* why the last connection failed, until one gets further */
+	u64 failures;
+	bool connected;
+};
+
+extern struct cds_list_head senders;
+
+/* Goes where the manifest says. Takes the spool if it succeeds. The caller acts as @owner. */
+int sender_start(struct spool *spool, const struct peer *owner, const struct ctf_clock *clock,
+		 struct sender **sender);
+/* Nothing more will be appended. */
+void sender_release(struct sender *sender);
+/* Returns whether it had finished. If not, the spool stays on disk. */
+bool sender_stop(struct sender *sender);
+
+json_t *sender_json(struct sender *sender);
+
+bool senders_are_connected(void);
+/* Gives them a moment to finish. */
+void senders_shut_down(void);
+
+#endif

@@ -1,0 +1,77 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A sink stores traces, in a folder or elsewhere. It is one TABLE_ROW(sink, name), and an output
+ * is one use of it. Paths are relative to the output, and made by the daemon.
+ *
+ * Draining threads call `metadata` and the stream operations. One stream, and one sub-trace's
+ * metadata, has one caller at a time. The rest comes from the control thread.
+ */
+#ifndef WISP_CONSUMERD_SINK_SINK_H
+#define WISP_CONSUMERD_SINK_SINK_H
+
+#include "common/base/json.h"
+#include "common/base/table.h"
+#include "common/ctf/packet.h"
+#include "consumerd/control/peer.h"
+
+/* Where `wisp clear` finishes the chunk that it is about to remove. */
+#define SINK_CLEARED "cleared"
+
+struct buffer;
+
+struct output {
+	const struct sink *sink;
+	struct session *session;
+	char *url;
+	json_t *options; /* an object, which the user's other flags fill; its keys are the sink's */
+	struct peer owner; /* who named it; see ACT_AS() */
+	bool for_snapshots;
+	bool incomplete;   /* some losses could not even be counted in it */
+	const char *spool; /* the sink's, if packets wait in one */
+	void *state;
+};
+
+struct sink {
+	bool (*takes)(const struct output *output);
+	int (*open)(struct output *output);
+	/* All streams are closed. The sink may warn_user(), or add to @result. */
+	void (*close)(struct output *output, json_t *result);
+
+	/* The whole text, each time that it has grown, before any packet that needs it. */
+	int (*metadata)(struct output *output, const char *folder, const void *text, size_t size);
+
+	int (*stream_open)(struct output *output, const char *folder, const char *name,
+			   struct buffer *buffer, void **stream);
+	/* Must not wait long. After a failure, the next packet counts the records as lost. */
+	int (*stream_put)(void *stream, const struct ctf_packet *packet);
+	/* Optional: as ctf_stream_append_direct(). */
+	int (*stream_put_bulk)(void *stream, struct ctf_packet *packets, u32 count);
+	/* Optional: records what an empty @packet says, where stream_put() could not. */
+	int (*stream_amend_lost)(void *stream, const struct ctf_packet *packet);
+	void (*stream_close)(void *stream);
+
+	/* Optional: fails if a new chunk could not even begin. */
+	int (*check_room)(struct output *output);
+	/* Optional: whether a snapshot's folder name is taken. */
+	bool (*exists)(struct output *output, const char *folder);
+	/*
+	 * A chunk or snapshot is whole, in @folder. For a chunk, first move the top-level folders
+	 * named in @tops there; for a snapshot that list is empty. It ends with NULL.
+	 */
+	int (*finish)(struct output *output, const char *folder, const char *const *tops);
+	/* Deletes a finished chunk. */
+	int (*remove)(struct output *output, const char *folder);
+
+	/* Optional: adds to the session's status. */
+	void (*describe)(struct output *output, json_t *status);
+};
+
+TABLE_DECLARE(sink);
+
+/* @json is {"url", "options"}. */
+int output_open(struct session *session, const json_t *json, const struct peer *owner,
+		bool for_snapshots, struct output **output);
+json_t *output_json(const struct output *output);
+void output_close(struct output *output, json_t *result); /* takes NULL too */
+
+#endif

@@ -1,0 +1,592 @@
+// SPDX-License-Identifier: MIT
+#include "consumerd/sink/trace.h"
+
+#include "common/base/error.h"
+#include "common/base/units.h"
+#include "common/ctf/metadata.h"
+#include "consumerd/drain/buffer.h"
+#include "consumerd/session/session.h"
+
+#define for_each_loss_stream(stream, streams)                                                    \
+	for (struct stream *stream = (streams).losses; stream < (streams).losses + LOSS_STREAMS; \
+	     stream++)
+
+struct subtrace {
+	char *folder;
+	const char *domain;
+	u8 uuid[CTF_UUID_SIZE];
+	VECTOR(char *) class_names; /* the channel of each stream class */
+
+	pthread_mutex_t lock;
+	struct text metadata;
+	size_t preamble_size;
+	u64 version; /* counts its declarations */
+	u64 stored;  /* the version that the sink has */
+};
+
+struct stream {
+	void *file;
+	u32 ring;
+	bool of_losses;
+	u8 number;   /* among the ring's streams of losses */
+	u64 packets; /* that the sink has */
+	u64 sequence;
+	u64 begin; /* of its last packet */
+	u64 time;  /* and where that ends */
+	u64 since; /* of losses: its intervals join up from here to `time` */
+	u64 lost;
+	bool unsettled; /* the file lacks the latest loss or gap */
+	bool uncounted; /* and its last packet could not be amended */
+};
+
+struct ring_streams {
+	struct stream records;
+	struct stream losses[LOSS_STREAMS];
+} __aligned(WISP_CACHE_LINE);
+
+struct writer {
+	struct output *output;
+	struct subtrace *subtrace;
+	struct buffer *buffer;
+	struct tally *tallies;
+	char *name;
+	u32 stream_class;
+	struct ring_streams *rings;
+
+	/* These change under the sub-trace's lock. */
+	u32 declared;	   /* how many of the buffer's events are in the metadata */
+	u64 metadata_need; /* the version that its packets depend on */
+	s64 stored;	   /* how many of those the sink has, or -1 if not even the stream class */
+};
+
+struct trace *trace_new(struct output *output, const char *prefix)
+{
+	return copy_of(&(struct trace){ output, string_copy(prefix) }, sizeof(struct trace));
+}
+
+void trace_free(struct trace *trace)
+{
+	if (!trace)
+		return;
+	vector_for_each(subtrace, &trace->subtraces) {
+		vector_for_each(name, &(*subtrace)->class_names)
+			free(*name);
+		free((*subtrace)->class_names.items);
+		text_free(&(*subtrace)->metadata);
+		free((*subtrace)->folder);
+		free(*subtrace);
+	}
+	free(trace->subtraces.items);
+	free(trace->prefix);
+	free(trace);
+}
+
+int trace_finish(struct trace *trace, const char *folder)
+{
+	autofree VECTOR(char *) tops = {};
+	int error;
+
+	vector_for_each(subtrace, &trace->subtraces) {
+		autofree char *top =
+			strndup((*subtrace)->folder, strcspn((*subtrace)->folder, "/"));
+		bool known = *trace->prefix;
+
+		vector_for_each(other, &tops)
+			known |= string_is(*other, top);
+		if (!known)
+			*vector_add(&tops) = steal(top);
+	}
+	vector_add(&tops);
+	error = trace->output->sink->finish(trace->output, folder, (const char *const *)tops.items);
+	vector_for_each(top, &tops)
+		free(*top);
+	return error;
+}
+
+static void declare_preamble(struct subtrace *subtrace, const struct trace *trace)
+{
+	const struct session *session = trace->output->session;
+	autofree char *coverage = coverage_text(session, subtrace->folder + strlen(trace->prefix));
+	struct ctf_trace_facts facts = { {},
+					 subtrace->domain,
+					 session->name,
+					 session->clock,
+					 session->target.pid,
+					 session->tracer_pids,
+					 coverage };
+	struct text metadata = {};
+	size_t preamble_size;
+
+	memcpy(facts.uuid, subtrace->uuid, sizeof(facts.uuid));
+	ctf_declare_trace(&metadata, &facts);
+	preamble_size = metadata.length;
+	pthread_mutex_lock(&subtrace->lock);
+	text_add_string(&metadata, text_string(&subtrace->metadata) + subtrace->preamble_size);
+	text_free(&subtrace->metadata);
+	subtrace->metadata = metadata;
+	subtrace->preamble_size = preamble_size;
+	subtrace->stored = 0;
+	pthread_mutex_unlock(&subtrace->lock);
+}
+
+void trace_redeclare(struct trace *trace, const char *top)
+{
+	vector_for_each(subtrace, &trace->subtraces)
+		if (!top || string_after((*subtrace)->folder + strlen(trace->prefix), top))
+			declare_preamble(*subtrace, trace);
+}
+
+static struct subtrace *subtrace_for(struct trace *trace, const struct buffer *buffer)
+{
+	autofree char *folder = string_printf("%s%s", trace->prefix, buffer->spec.folder);
+	struct subtrace *subtrace;
+
+	vector_for_each(known, &trace->subtraces)
+		if (string_is((*known)->folder, folder))
+			return *known;
+	subtrace = *vector_add(&trace->subtraces) = zalloc(sizeof(*subtrace));
+	subtrace->folder = steal(folder);
+	subtrace->domain = buffer->spec.domain;
+	ctf_new_uuid(subtrace->uuid);
+	declare_preamble(subtrace, trace);
+	return subtrace;
+}
+
+static int store_metadata(struct writer *writer)
+{
+	struct subtrace *subtrace = writer->subtrace;
+	const struct ctf_schema *event;
+	int error = 0;
+	u16 id;
+
+	pthread_mutex_lock(&subtrace->lock);
+	while ((event = events_in_order(&writer->buffer->events, writer->declared, &id))) {
+		ctf_declare_event(&subtrace->metadata, writer->stream_class, id, event);
+		writer->metadata_need = ++subtrace->version;
+		writer->declared++;
+	}
+	if (subtrace->stored < writer->metadata_need) {
+		error = writer->output->sink->metadata(writer->output, subtrace->folder,
+						       subtrace->metadata.bytes,
+						       subtrace->metadata.length);
+		if (!error)
+			subtrace->stored = subtrace->version;
+	}
+	if (!error)
+		smp_store_release(&writer->stored, writer->declared);
+	pthread_mutex_unlock(&subtrace->lock);
+	return error;
+}
+
+/* Nearly always it is there already, and drainers do not meet at the lock. */
+static int need_metadata(struct writer *writer)
+{
+	s64 stored = smp_load_acquire(&writer->stored);
+	u16 id;
+
+	if (stored >= 0 && !events_in_order(&writer->buffer->events, stored, &id))
+		return 0;
+	return store_metadata(writer);
+}
+
+static void tally(struct writer *writer, u32 ring, struct totals more)
+{
+	totals_add(&writer->tallies[buffer_group_of(writer->buffer, ring)].totals, more);
+}
+
+/* How long after the packet's beginning its first record is. */
+static u64 lead_of(const struct ctf_packet *packet)
+{
+	struct cursor record = cursor_over(packet->records, packet->size);
+	struct wisp_long_header header = {};
+	u32 low = 0;
+
+	header.escape = cursor_get(&record, u16);
+	if (header.escape != WISP_LONG_HEADER) {
+		cursor_copy(&record, &low, WISP_SHORT_TIME_BITS / 8);
+		return (low - packet->header.begin) % (1 << WISP_SHORT_TIME_BITS);
+	}
+	header.id = cursor_get(&record, u16);
+	header.time = cursor_get(&record, u64);
+	return header.time - min(header.time, packet->header.begin);
+}
+
+/*
+ * babeltrace2 merges the files of a stream by the times at which packets begin, and reverses
+ * ties. So each begins over a nanosecond after the one before, though never after its first record.
+ */
+static void set_apart(struct ctf_packet *packet, const struct stream *stream, u64 frequency)
+{
+	u64 wanted = max(stream->begin + frequency / SECOND + 2, stream->time);
+	u64 begin = packet->header.begin;
+
+	if (wanted <= begin)
+		return;
+	packet->header.begin = packet->size ? begin + min(wanted - begin, lead_of(packet)) : wanted;
+	packet->header.end = max(packet->header.end, packet->header.begin);
+}
+
+static u64 stream_id(const struct writer *writer, const struct stream *stream)
+{
+	u64 id = buffer_stream_id(writer->buffer, stream->ring);
+
+	return stream->of_losses ? loss_stream_id(id, stream->number) : id;
+}
+
+static struct ctf_packet packet_of(const struct writer *writer, const struct stream *stream,
+				   const struct ring_span *span)
+{
+	u32 ring = stream->ring;
+	struct ctf_packet packet = {
+		.header = { .stream_class = writer->stream_class,
+			    .stream = stream_id(writer, stream),
+			    .begin = span->size ? span->begin : stream->time,
+			    .end = span->size ? span->end : stream->time,
+			    .sequence = stream->sequence,
+			    .lost = stream->lost,
+			    .cpu = ring % writer->buffer->spec.geometry.cpus },
+		.records = span->bytes,
+		.size = span->size,
+		.count = span->count,
+	};
+
+	if (writer->buffer->channel->files.size)
+		set_apart(&packet, stream, writer->buffer->channel->session->clock.frequency);
+	memcpy(packet.header.uuid, writer->subtrace->uuid, CTF_UUID_SIZE);
+	ctf_packet_finish(&packet);
+	return packet;
+}
+
+static void move_past(struct stream *stream, const struct ctf_packet *packet)
+{
+	stream->packets++;
+	stream->sequence++;
+	stream->begin = packet->header.begin;
+	stream->time = packet->header.end;
+}
+
+static void tally_packet(struct writer *writer, u32 ring, const struct ctf_packet *packet)
+{
+	tally(writer, ring,
+	      (struct totals){ .events = packet->count, .bytes = packet->header.packet_bits / 8 });
+}
+
+static int put_packet(struct writer *writer, struct stream *stream, const struct ctf_packet *packet)
+{
+	int error = writer->output->sink->stream_put(stream->file, packet);
+
+	if (error)
+		return error;
+	move_past(stream, packet);
+	tally_packet(writer, stream->ring, packet);
+	return 0;
+}
+
+static struct ctf_packet empty_packet(const struct writer *writer, const struct stream *stream)
+{
+	return packet_of(writer, stream, &(struct ring_span){});
+}
+
+static char *stream_name(const struct writer *writer, const struct stream *stream)
+{
+	if (stream->number)
+		return string_printf("%s_%u-%u.losses", writer->name, stream->ring, stream->number);
+	return string_printf("%s_%u%s", writer->name, stream->ring,
+			     stream->of_losses ? ".losses" : "");
+}
+
+/* Readers count losses from one packet to the next, so a stream opens with one that has none. */
+static int open_stream(struct writer *writer, struct stream *stream)
+{
+	struct ctf_packet opener;
+	int error = 0;
+
+	if (stream->packets)
+		return 0;
+	if (!stream->file) {
+		autofree char *name = stream_name(writer, stream);
+
+		error = writer->output->sink->stream_open(writer->output, writer->subtrace->folder,
+							  name, writer->buffer, &stream->file);
+	}
+	opener = empty_packet(writer, stream);
+	if (stream->of_losses)
+		opener.header.begin = opener.header.end = stream->since;
+	opener.header.lost = opener.header.sequence = 0;
+	return error ?: put_packet(writer, stream, &opener);
+}
+
+/* A stream of losses needs no event declared, only its class. */
+static int open_losses(struct writer *writer, struct stream *stream)
+{
+	int error = smp_load_acquire(&writer->stored) < 0 ? store_metadata(writer) : 0;
+	u64 time = stream->time;
+
+	error = error ?: open_stream(writer, stream);
+	stream->time = time; /* the opener is from before the losses */
+	return error;
+}
+
+static bool can_be_amended(const struct stream *stream)
+{
+	return stream->packets > 1;
+}
+
+/* Stores a stream's counts in a new packet or, without room for one, in its last. */
+static int put_counts(struct writer *writer, struct stream *stream)
+{
+	const struct sink *sink = writer->output->sink;
+	int error = open_losses(writer, stream);
+	struct ctf_packet packet = empty_packet(writer, stream);
+
+	error = error ?: put_packet(writer, stream, &packet);
+	stream->unsettled = error;
+	stream->uncounted = error && (!can_be_amended(stream) || !sink->stream_amend_lost ||
+				      sink->stream_amend_lost(stream->file, &packet));
+	return error;
+}
+
+/* The last stream takes what no other can: to it, all time is one loss. */
+static struct stream *stream_for(struct writer *writer, struct stream *first, u64 begin)
+{
+	struct stream *stream = first, *last = &writer->rings[first->ring].losses[LOSS_STREAMS - 1];
+
+	while (stream < last && stream->since > begin)
+		stream++;
+	if (stream == last && !stream->since)
+		stream->since = min(begin, session_since(writer->buffer->channel->session));
+	return stream;
+}
+
+/* Readers put a loss between two packets, so an earlier one says since when it can have been. */
+static int put_hole(struct writer *writer, struct stream *first, const struct hole *hole)
+{
+	struct stream *stream = stream_for(writer, first, hole->begin);
+
+	if (hole->begin > stream->time && !stream->unsettled && stream->number < LOSS_STREAMS - 1) {
+		u64 since = stream->since;
+
+		stream->time = stream->since = hole->begin;
+		if (stream->packets && put_counts(writer, stream))
+			stream->since = since;
+	}
+	stream->time = max(stream->time, hole->end);
+	stream->lost += hole->lost;
+	stream->sequence += hole->uncounted;
+	return put_counts(writer, stream);
+}
+
+/* Counts its records too, if it has any. */
+static int put_losses(struct writer *writer, u32 ring, const struct ring_span *span)
+{
+	struct ctf_packet records = { { .begin = span->begin }, span->bytes, span->size };
+	struct hole hole = { span->begin, span->end, span->lost + span->overwritten + span->count,
+			     span->damaged };
+
+	if (span->lost || span->overwritten)
+		hole.begin = span->since;
+	else if (span->size)
+		hole.begin += lead_of(&records);
+	if (!span->size && span->end <= span->begin)
+		hole.end = session_now(writer->buffer->channel->session);
+	hole.begin = min(hole.begin, hole.end - 1);
+	return put_hole(writer, writer->rings[ring].losses, &hole);
+}
+
+static int put_records(struct writer *writer, u32 ring, const struct ring_span *span)
+{
+	struct stream *stream = &writer->rings[ring].records;
+	struct ctf_packet packet;
+	int error;
+
+	if (!stream->time)
+		stream->time = span->lost || span->overwritten ? span->since : span->begin;
+	error = need_metadata(writer) ?: open_stream(writer, stream);
+	packet = packet_of(writer, stream, span);
+	packet.header.lost += span->lost + span->overwritten;
+	error = error ?: put_packet(writer, stream, &packet);
+	if (!error)
+		stream->lost = packet.header.lost;
+	return error;
+}
+
+static void note_failure(struct writer *writer, u32 ring, u64 count, int error)
+{
+	WRITE_ONCE(writer->buffer->channel->session->loss_cause, strerrordesc_np(-error));
+	session_note(writer->buffer->channel->session, "events were lost in '%s/%s': %s",
+		     writer->output->url, writer->subtrace->folder, strerror(-error));
+	tally(writer, ring, (struct totals){ .lost = count, .unwritten = 1 });
+}
+
+bool writer_put(struct writer *writer, u32 ring, const struct ring_span *span)
+{
+	int error = span->size ? put_records(writer, ring, span) : put_losses(writer, ring, span);
+
+	tally(writer, ring,
+	      (struct totals){ .lost = span->lost + span->overwritten, .gaps = span->damaged });
+	if (!error)
+		return true;
+	note_failure(writer, ring, span->count, error);
+	if (span->size)
+		put_losses(writer, ring, span);
+	return false;
+}
+
+/*
+ * The first stream is kept for the ring's own losses: recovery goes by where it ends, and readers
+ * know that each snapshot counts those from the start.
+ */
+void writer_put_hole(struct writer *writer, u32 ring, const struct hole *hole)
+{
+	int error = put_hole(writer, &writer->rings[ring].losses[1], hole);
+
+	tally(writer, ring, (struct totals){ .lost = hole->lost, .gaps = hole->uncounted });
+	if (error)
+		note_failure(writer, ring, 0, error);
+}
+
+u64 writer_counted_until(const struct writer *writer, u32 ring)
+{
+	return writer->rings[ring].losses->time;
+}
+
+bool writer_takes_bulk(const struct writer *writer)
+{
+	return writer->output->sink->stream_put_bulk;
+}
+
+/* The first record becomes a packet of its own, whose padding lines up the rest. */
+bool writer_put_bulk(struct writer *writer, u32 ring, const struct ring_span *spans, u32 count)
+{
+	struct stream *stream = &writer->rings[ring].records, before;
+	struct ctf_packet packets[1 + WRITER_BULK_MAX];
+	struct ring_span parts[1 + WRITER_BULK_MAX];
+	struct buffer *buffer = writer->buffer;
+
+	memcpy(parts + 1, spans, count * sizeof(*spans));
+	stream->time = stream->time ?: spans->begin;
+	if (!events_take_first(&buffer->events, buffer->spec.contexts, &parts[1], &parts[0]) ||
+	    need_metadata(writer) || open_stream(writer, stream))
+		return false;
+	before = *stream;
+	for (u32 i = 0; i <= count; i++) {
+		stream->lost += parts[i].lost;
+		packets[i] = packet_of(writer, stream, &parts[i]);
+		move_past(stream, &packets[i]);
+	}
+	if (writer->output->sink->stream_put_bulk(stream->file, packets, 1 + count)) {
+		*stream = before;
+		return false;
+	}
+	tally(writer, ring, (struct totals){ .lost = stream->lost - before.lost });
+	for (u32 i = 0; i <= count; i++)
+		tally_packet(writer, ring, &packets[i]);
+	return true;
+}
+
+void writer_retry(struct writer *writer, u32 ring)
+{
+	for_each_loss_stream(stream, writer->rings[ring])
+		if (stream->unsettled)
+			put_counts(writer, stream);
+}
+
+static void move_counts(struct writer *writer, struct stream *to, struct stream *from)
+{
+	/* No packet can then say when they were lost. */
+	if (from->since < to->since)
+		writer->output->incomplete = true;
+	to->lost += from->lost;
+	to->sequence += from->sequence - from->packets;
+	to->time = max(to->time, from->time);
+	from->lost = 0;
+	from->sequence = from->packets;
+	from->unsettled = from->uncounted = false;
+	put_counts(writer, to);
+}
+
+void writer_settle(struct writer *writer)
+{
+	struct stream *first = writer->rings[0].losses;
+
+	store_metadata(writer);
+	for (u32 ring = 0; ring < wisp_ring_total(&writer->buffer->spec.geometry); ring++) {
+		writer_retry(writer, ring);
+		/* With no room for a new file, the first stream, made early for this, counts it. */
+		for_each_loss_stream(stream, writer->rings[ring])
+			if (stream->unsettled && !can_be_amended(stream) && stream != first)
+				move_counts(writer, first, stream);
+	}
+}
+
+static bool needs_placeholder(struct buffer *buffer)
+{
+	if (!buffer->spec.contexts || events_in_order(&buffer->events, 0, &(u16){ 0 }))
+		return false;
+	vector_for_each(field, &buffer->spec.contexts->fields)
+		if (field->shape == WISP_SHAPE_SEQUENCE)
+			return true;
+	return false;
+}
+
+struct writer *writer_open(struct trace *trace, struct buffer *buffer, struct tally *tallies)
+{
+	u32 rings = wisp_ring_total(&buffer->spec.geometry), namesakes = 0;
+	struct writer *writer = zalloc(sizeof(*writer));
+	struct subtrace *subtrace = subtrace_for(trace, buffer);
+	const char *channel = buffer->channel->name;
+	struct stream *first;
+
+	vector_for_each(name, &subtrace->class_names)
+		namesakes += string_is(*name, channel);
+	*writer = (struct writer){ trace->output,
+				   subtrace,
+				   buffer,
+				   tallies,
+				   string_printf(namesakes ? "%s+%u" : "%s", channel, namesakes),
+				   subtrace->class_names.count,
+				   zalloc_apart(struct ring_streams, rings),
+				   .stored = -1 };
+	*vector_add(&subtrace->class_names) = string_copy(channel);
+	pthread_mutex_lock(&subtrace->lock);
+	ctf_declare_stream(&subtrace->metadata, writer->stream_class, buffer->spec.contexts);
+	if (needs_placeholder(buffer))
+		ctf_declare_placeholder(&subtrace->metadata, writer->stream_class);
+	writer->metadata_need = ++subtrace->version;
+	pthread_mutex_unlock(&subtrace->lock);
+
+	for (u32 ring = 0; ring < rings; ring++) {
+		writer->rings[ring].records.ring = ring;
+		for (u8 i = 0; i < LOSS_STREAMS; i++)
+			writer->rings[ring].losses[i] =
+				(struct stream){ .ring = ring, .of_losses = true, .number = i };
+	}
+	/* This leaves a packet to amend, should the disk be full when there is a loss to count. */
+	first = writer->rings[0].losses;
+	first->time = first->since = buffer->readers[0].at.mark.time;
+	put_counts(writer, first);
+	return writer;
+}
+
+static void close_stream(struct writer *writer, const struct stream *stream)
+{
+	if (stream->uncounted && (stream->lost || stream->sequence > stream->packets))
+		writer->output->incomplete = true;
+	if (stream->file)
+		writer->output->sink->stream_close(stream->file);
+}
+
+void writer_close(struct writer *writer)
+{
+	if (!writer)
+		return;
+	writer_settle(writer);
+	for (u32 ring = 0; ring < wisp_ring_total(&writer->buffer->spec.geometry); ring++) {
+		close_stream(writer, &writer->rings[ring].records);
+		for_each_loss_stream(stream, writer->rings[ring])
+			close_stream(writer, stream);
+	}
+	free(writer->rings);
+	free(writer->name);
+	free(writer);
+}

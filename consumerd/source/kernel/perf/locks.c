@@ -1,0 +1,41 @@
+// SPDX-License-Identifier: MIT
+#include "consumerd/source/kernel/perf/locks.h"
+
+#include "common/tracefs/tracefs.h"
+#include "core/code_set.h"
+
+/* Reading the symbols is slow, and the kernel does not move. Only the control thread comes here. */
+static struct kernel_data find_globals(void)
+{
+	static struct kernel_data globals;
+	static bool known;
+	autokallsyms struct kallsyms table = {};
+
+	if (!known && !kallsyms_load(&table)) {
+		globals = table.data;
+		known = true;
+	}
+	return globals;
+}
+
+struct lock_field locks_describe(int tracefs, const char *tracepoint)
+{
+	autoformat struct format format = {};
+	const struct tep_format_field *lock;
+
+	if (!string_after(tracepoint, "lock:contention_") ||
+	    format_read(tracefs, tracepoint, &format))
+		return (struct lock_field){};
+	lock = tep_find_field(format.event, "lock_addr");
+	return lock ? (struct lock_field){ lock->offset, find_globals() } : (struct lock_field){};
+}
+
+void locks_note(const struct lock_field *field, struct cursor raw, u64 *slots)
+{
+	u64 address;
+
+	cursor_take(&raw, field->offset);
+	address = cursor_get(&raw, u64);
+	if (kernel_data_has(&field->globals, address))
+		wisp_code_add(slots, address);
+}

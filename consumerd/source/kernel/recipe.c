@@ -1,0 +1,148 @@
+// SPDX-License-Identifier: MIT
+#include "common/base/error.h"
+#include "common/base/text.h"
+#include "consumerd/source/kernel/recipe.h"
+
+typedef VECTOR(struct wisp_step) step_list;
+
+static bool has_items(const struct kernel_field *field)
+{
+	return field->shape == KERNEL_ARRAY || field->shape == KERNEL_SEQUENCE ||
+	       field->shape == KERNEL_STRINGS;
+}
+
+static int find_operand(const struct kernel_event *event, const char *name, bool context,
+			kernel_fields *operands)
+{
+	const struct kernel_field *field;
+
+	if (context)
+		return kernel_context_add(operands, name);
+	field = kernel_field_find(&event->fields, name);
+	if (!field)
+		return fail(-ENOENT, "%s has no field '%s'", event->name, name);
+	*vector_add(operands) = *field;
+	return 0;
+}
+
+int recipe_find_operands(const struct kernel_event *event, const struct wisp_filter *filter,
+			 kernel_fields *operands)
+{
+	for (u32 i = 0; filter && i < filter->operand_count; i++) {
+		const struct wisp_operand *operand = wisp_filter_operand(filter, i);
+		const char *name = wisp_operand_name(filter, i);
+		int error = find_operand(event, name, operand->context, operands);
+
+		if (error)
+			return error;
+		if (has_items(&operands->items[operands->count - 1]) !=
+		    (operand->index != WISP_NO_INDEX))
+			return fail(-ENOENT,
+				    "'%s' needs an index if it is a list, and none otherwise",
+				    name);
+	}
+	return 0;
+}
+
+/* Neighbours that fit a word become one move. A carry only goes up, so the second may add. */
+static bool join_moves(struct wisp_step *first, const struct wisp_step *second)
+{
+	u32 shift = 8 * first->size;
+
+	if (first->kind != WISP_STEP_MOVE || second->kind != WISP_STEP_MOVE || first->add ||
+	    first->from + first->size != second->from || first->size + second->size > sizeof(u64))
+		return false;
+	first->size += second->size;
+	first->add = (u64)second->add << shift;
+	first->mask = (first->mask & ((1ULL << shift) - 1)) | second->mask << shift;
+	return true;
+}
+
+static void add_field(step_list *steps, const struct kernel_field *field)
+{
+	for (u32 i = 0; i < field->step_count; i++)
+		if (!steps->count || !join_moves(&steps->items[steps->count - 1], &field->steps[i]))
+			*vector_add(steps) = field->steps[i];
+}
+
+static struct wisp_reading reading_of(const struct kernel_field *field, u32 first_step)
+{
+	return (struct wisp_reading){
+		.first_step = first_step,
+		.size = field->shape < KERNEL_TEXT ? field->size : 0,
+		.is_signed = field->is_signed,
+		.counted = field->shape == KERNEL_SEQUENCE || field->shape == KERNEL_STRINGS,
+	};
+}
+
+struct wisp_recipe *recipe_make(const struct kernel_event *event, u16 id,
+				const kernel_fields *contexts, const struct wisp_filter *filter,
+				const kernel_fields *operands)
+{
+	struct wisp_recipe header = { .id = id,
+				      .ownerless = event->ownerless,
+				      .launches = event->launches };
+	autofree step_list steps = {};
+	struct text block = {};
+
+	memcpy(header.subjects, event->subjects, sizeof(header.subjects));
+	vector_for_each(field, contexts)
+		add_field(&steps, field);
+	vector_for_each(field, &event->fields)
+		add_field(&steps, field);
+	vector_add(&steps)->kind = WISP_STEP_END;
+	for (u32 i = 0; filter && i < filter->operand_count; i++) {
+		header.readings[i] = reading_of(&operands->items[i], steps.count);
+		add_field(&steps, &operands->items[i]);
+		vector_add(&steps)->kind = WISP_STEP_END;
+	}
+	header.step_count = steps.count;
+	header.size = wisp_recipe_steps_end(&header) + (filter ? filter->size : 0);
+
+	text_add(&block, &header, sizeof(header));
+	text_add(&block, steps.items, steps.count * sizeof(*steps.items));
+	if (filter)
+		text_add(&block, filter, filter->size);
+	return (struct wisp_recipe *)block.bytes;
+}
+
+static void describe_field(struct ctf_schema *schema, const struct kernel_field *field)
+{
+	u16 scalar =
+		field->size | field->is_signed * WISP_SCALAR_SIGNED | field->hex * WISP_SCALAR_HEX;
+
+	switch (field->shape) {
+	case KERNEL_INTEGER:
+		ctf_add_scalar(schema, field->name, scalar);
+		break;
+	case KERNEL_ARRAY:
+		ctf_add_array(schema, field->name, scalar, field->count);
+		break;
+	case KERNEL_SEQUENCE:
+		ctf_add_sequence(schema, field->name, scalar, sizeof(u32));
+		break;
+	case KERNEL_TEXT:
+		ctf_add_array(schema, field->name, 1 | WISP_SCALAR_TEXT, field->count);
+		break;
+	case KERNEL_STRING:
+		ctf_add_string(schema, field->name);
+		break;
+	case KERNEL_STRINGS:
+		ctf_add_sequence(schema, field->name, CTF_STRINGS, sizeof(u32));
+		break;
+	}
+}
+
+struct ctf_schema *schema_of_fields(const char *name, const kernel_fields *fields)
+{
+	struct ctf_schema *schema = ctf_schema_new(name);
+
+	vector_for_each(field, fields)
+		describe_field(schema, field);
+	return schema;
+}
+
+struct ctf_schema *schema_of_contexts(const kernel_fields *contexts)
+{
+	return contexts->count ? schema_of_fields("contexts", contexts) : NULL;
+}

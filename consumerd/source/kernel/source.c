@@ -1,0 +1,366 @@
+// SPDX-License-Identifier: MIT
+/* The source of kernel events: tracepoints, system calls and kprobes, and the state dump. */
+#include <unistd.h>
+
+#include "common/base/error.h"
+#include "common/base/units.h"
+#include "common/model/perf_counter.h"
+#include "common/proc/maps.h"
+#include "consumerd/capture/uevents.h"
+#include "consumerd/drain/drain.h"
+#include "consumerd/session/period.h"
+#include "consumerd/source/kernel/selection.h"
+#include "consumerd/source/kernel/statedump.h"
+#include "consumerd/source/source.h"
+
+struct kernel_feed {
+	struct link *link; /* NULL until a rule needs it */
+	kernel_fields contexts;
+	struct selection selection;
+	struct statedump dump;
+	int uevents; /* owned by the next */
+	struct watch *listening;
+	struct watch *naming;	     /* a timer, for live readers */
+	u64 paused_at;		     /* to add a context, or 0 */
+	const struct way *announced; /* to the user, or NULL */
+	bool running;
+	bool has_run;
+};
+
+static bool takes(const struct channel *channel, const struct rule *rule)
+{
+	static const char *const kinds[] = { "tracepoint", "syscall", "kprobe", "function" };
+
+	if (!rule || channel->domain != DOMAIN_KERNEL)
+		return false;
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
+		if (string_is(rule->kind, kinds[i]))
+			return true;
+	return string_is(rule->kind, "probe") && (string_after(rule->pattern, "kprobe:") ||
+						  string_after(rule->pattern, "kretprobe:"));
+}
+
+static void disconnect(struct kernel_feed *state)
+{
+	loop_remove(steal(state->listening));
+	loop_remove(steal(state->naming));
+	selection_free(&state->selection);
+	statedump_close(&state->dump);
+	if (state->link)
+		state->link->way->close(state->link);
+	state->link = NULL;
+	free(steal(state->contexts.items));
+	state->contexts.count = 0;
+}
+
+static void add_cpu(struct feed *feed, u32 cpu)
+{
+	struct kernel_feed *state = feed->state;
+	struct link *link = state->link;
+	u64 since = 0;
+
+	if (cpu >= link->buffer->spec.geometry.cpus ||
+	    !link->way->cpu_came_online(link, cpu, &since) || !state->running)
+		return;
+	drain_note_gap_between(link->buffer, cpu, since, session_now(feed->channel->session));
+	session_note(feed->channel->session, UEVENT_CPU_GAP, cpu);
+}
+
+static void on_uevent(void *data)
+{
+	struct feed *feed = data;
+	struct kernel_feed *state = feed->state;
+	bool loaded = false;
+
+	for (struct uevent event; uevents_next(state->uevents, &event);) {
+		if (event.cpu >= 0)
+			add_cpu(feed, event.cpu);
+		loaded |= event.module;
+	}
+	if (!loaded)
+		return;
+	selection_forget_kernel(&state->selection);
+	coverage_begin_change(feed->channel->session);
+	if (feed->source->update(feed))
+		session_note(feed->channel->session, "a new module is not traced: %s", failure());
+	coverage_end_change(feed->channel->session);
+}
+
+/* As for a report on programs, whose user has not asked for the kernel's events. */
+static bool only_follows_processes(const struct channel *channel)
+{
+	vector_for_each(rule, &channel->rules)
+		if (!(*rule)->implied || !string_after((*rule)->pattern, "sched_process_"))
+			return false;
+	return true;
+}
+
+static bool was_announced(const struct feed *feed, const struct way *way)
+{
+	vector_for_each(channel, &feed->channel->session->channels)
+		vector_for_each(other, &(*channel)->feeds)
+			if ((*other)->source == feed->source && (*other)->state &&
+			    ((struct kernel_feed *)(*other)->state)->announced == way)
+				return true;
+	return false;
+}
+
+static int open_way(struct feed *feed, const struct way *way, const char *reason)
+{
+	struct kernel_feed *state = feed->state;
+	autofree char *why = reason ? string_printf(" (%s)", reason) : NULL;
+	int error = way->open(feed->channel, &state->contexts, &state->link);
+
+	if (error || only_follows_processes(feed->channel) || was_announced(feed, way))
+		return error;
+	session_note(feed->channel->session, "kernel events come through %s%s", way->name,
+		     why ?: "");
+	state->announced = way;
+	return 0;
+}
+
+static int open_link(struct feed *feed)
+{
+	const char *forced = getenv("WISP_KERNEL") ?: "";
+	int error;
+
+	vector_for_each(name, &feed->channel->contexts)
+		if (string_after(*name, PERF_CPU_PREFIX))
+			return open_way(feed, &perf_way, "to read the CPU's counters");
+	if (string_is(forced, "module") || string_is(forced, "perf"))
+		return open_way(feed, string_is(forced, "perf") ? &perf_way : &module_way, NULL);
+	if (*forced)
+		return fail(-EINVAL, "WISP_KERNEL is '%s'; set it to module or perf, or unset it",
+			    forced);
+	/* The module follows frame pointers, which most of a distribution's programs lack. */
+	if (channel_has_context(feed->channel, "callstack_user") &&
+	    !open_way(feed, &perf_way, "to unwind programs' stacks"))
+		return 0;
+	error = open_way(feed, &module_way, NULL);
+	return error == -ENODEV ? open_way(feed, &perf_way, failure()) : error;
+}
+
+/* The target goes first, so that the way hears of any child that the list is too early for. */
+static int follow_target(struct link *link, const struct target *target)
+{
+	int error = link->way->follow(link, target->pid, target->launched);
+	autofree pid_list family = {};
+
+	if (error || target->launched)
+		return error;
+	process_family(target->pid, &family);
+	vector_for_each(pid, &family) {
+		error = *pid == getpid() ? 0 : link->way->follow(link, *pid, false);
+		if (error && error != -ESRCH)
+			return error;
+	}
+	return 0;
+}
+
+static int connect_feed(struct feed *feed)
+{
+	struct channel *channel = feed->channel;
+	struct kernel_feed *state = feed->state;
+	const struct target *target = &channel->session->target;
+	int error = 0;
+
+	vector_for_each(name, &channel->contexts)
+		error = error ?: kernel_context_add(&state->contexts, *name);
+	error = error ?: open_link(feed) ?: statedump_open(&state->dump, channel);
+	if (!error && target->pid)
+		error = follow_target(state->link, target);
+	if (error) {
+		disconnect(state);
+		return error;
+	}
+	state->selection = (struct selection){ state->link, &state->contexts };
+	state->uevents = uevents_open();
+	if (state->uevents >= 0)
+		state->listening = loop_watch(state->uevents, on_uevent, feed);
+	return 0;
+}
+
+/* A session needs one state dump, however many kernel channels it has. A trigger's needs none. */
+static bool dumps_machine(const struct feed *feed)
+{
+	if (feed->channel->session->hidden)
+		return false;
+	vector_for_each(channel, &feed->channel->session->channels)
+		vector_for_each(other, &(*channel)->feeds)
+			if ((*other)->source == feed->source && (*other)->state &&
+			    ((struct kernel_feed *)(*other)->state)->running)
+				return *other == feed;
+	return false;
+}
+
+static void flush(struct feed *feed)
+{
+	struct kernel_feed *state = feed->state;
+	autofree u64 *code = NULL;
+
+	if (!state || !state->link)
+		return;
+	if (state->link->way->catch_up)
+		state->link->way->catch_up(state->link);
+	if (feed->channel->session->hidden)
+		return;
+	code = zalloc(WISP_CODE_SLOTS * sizeof(*code));
+	state->link->way->take_code(state->link, code);
+	statedump_symbols(&state->dump, code);
+}
+
+static void restate(struct feed *feed)
+{
+	struct kernel_feed *state = feed->state;
+
+	if (!state || !state->link)
+		return;
+	if (state->link->way->restate)
+		state->link->way->restate(state->link);
+	statedump_forget_symbols(&state->dump);
+	if (dumps_machine(feed))
+		statedump_machine(&state->dump);
+}
+
+static void on_naming(void *feed)
+{
+	flush(feed);
+}
+
+static int start(struct feed *feed)
+{
+	struct kernel_feed *state = feed->state;
+	int error = state->link->way->start(state->link);
+
+	if (error)
+		return error;
+	if (state->paused_at)
+		drain_note_gap_between(state->link->buffer, BUFFER_EVERY_CPU, state->paused_at,
+				       session_now(feed->channel->session));
+	state->paused_at = 0;
+	state->running = state->has_run = true;
+	if (feed->channel->session->live_ns) {
+		state->naming = loop_timer(on_naming, feed);
+		loop_set_timer(state->naming, SECOND, SECOND);
+	}
+	if (dumps_machine(feed))
+		statedump_machine(&state->dump);
+	return 0;
+}
+
+static void stop(struct feed *feed)
+{
+	struct kernel_feed *state = feed->state;
+
+	state->link->way->stop(state->link);
+	state->running = false;
+	loop_remove(steal(state->naming));
+	flush(feed);
+}
+
+/* A stream's contexts are part of its metadata, so new ones take a new buffer. */
+static int follow_contexts(struct feed *feed)
+{
+	struct kernel_feed *state = feed->state;
+	struct channel *channel = feed->channel;
+	autofree kernel_fields checked = {};
+
+	if (!state->link || state->contexts.count == channel->contexts.count)
+		return 0;
+	if (state->has_run && channel->session->mode == MODE_SNAPSHOT)
+		return fail(-EBUSY,
+			    "flight recorder channel '%s' would lose what it holds; add kernel "
+			    "contexts before 'start'",
+			    channel->name);
+	vector_for_each(name, &channel->contexts)
+		if (kernel_context_add(&checked, *name))
+			return -EINVAL;
+	if (state->running) {
+		state->paused_at = session_now(channel->session);
+		stop(feed);
+		warn_user("the kernel's events pause while a context is added; the trace marks the "
+			  "gap");
+	}
+	disconnect(state);
+	return 0;
+}
+
+static int update(struct feed *feed)
+{
+	struct kernel_feed *state = feed->state ?: (feed->state = zalloc(sizeof(*state)));
+	bool running = channel_running(feed->channel);
+	autofree rule_list rules = {};
+	int error = follow_contexts(feed);
+
+	if (state->running && !running)
+		stop(feed);
+	/* Hits that wait to be filtered came under the old rules and trackers. */
+	if (!error && state->running && state->link->way->catch_up)
+		state->link->way->catch_up(state->link);
+	vector_for_each(rule, &feed->channel->rules)
+		if (feed_wants(feed, *rule))
+			*vector_add(&rules) = *rule;
+	if (error || (!state->link && !rules.count))
+		return error;
+	error = state->link ? 0 : connect_feed(feed);
+	error = error ?: selection_update(&state->selection, &rules);
+	return error ?: running && !state->running ? start(feed) : 0;
+}
+
+/* Names the @classes that are taken @so, or excludes the rest if that is shorter. */
+static json_t *rule_for(json_t *classes, const json_t *so)
+{
+	autotext struct text named = {}, excluded = {};
+	const json_t *taken;
+	const char *name;
+
+	patterns_add(json_is_true(so) ? &named : &excluded, "lttng_statedump_*", true,
+		     !json_is_true(so));
+	json_object_foreach(classes, name, taken)
+		patterns_add(json_equal(taken, so) ? &named : &excluded, name, false,
+			     !json_equal(taken, so));
+	patterns_add(&excluded, "*", true, false);
+	return json_pack(
+		"{so,ss*}", "events",
+		json_text(text_string(named.length < excluded.length ? &named : &excluded)),
+		"filter", json_string_value(so));
+}
+
+/* Rules will not do: they have the kernel's names, and a filter may fit only some of their events.
+ */
+static void coverage(struct feed *feed, json_t *rules)
+{
+	const struct kernel_feed *state = feed->state;
+	json_auto_t *classes = NULL, *filters = NULL;
+	const json_t *taken;
+	const char *name;
+
+	if (!state || !state->running)
+		return;
+	classes = selection_classes(&state->selection);
+	filters = json_object();
+	json_array_append_new(rules, rule_for(classes, json_true()));
+	json_object_foreach(classes, name, taken)
+		if (json_is_string(taken))
+			json_object_set(filters, json_string_value(taken), (json_t *)taken);
+	json_object_foreach(filters, name, taken)
+		json_array_append_new(rules, rule_for(classes, taken));
+}
+
+static void release(struct feed *feed)
+{
+	if (feed->state)
+		disconnect(feed->state);
+	free(feed->state);
+}
+
+TABLE_ROW(source, kernel) = {
+	.extra_rings = 1, /* perf's ring, or the module's two for nested probes */
+	.takes = takes,
+	.update = update,
+	.flush = flush,
+	.restate = restate,
+	.coverage = coverage,
+	.folder = "kernel",
+	.release = release,
+};

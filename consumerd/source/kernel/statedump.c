@@ -1,0 +1,285 @@
+// SPDX-License-Identifier: MIT
+#include <arpa/inet.h>
+#include <ifaddrs.h>
+#include <limits.h>
+#include <unistd.h>
+
+#include "common/base/file.h"
+#include "common/base/units.h"
+#include "common/tracefs/kallsyms.h"
+#include "consumerd/session/session.h"
+#include "consumerd/source/kernel/proc.h"
+#include "consumerd/source/kernel/statedump.h"
+
+#define MINOR_BITS 20 /* of a dev_t inside the kernel, which is what its events hold */
+
+enum record {
+	START,
+	END,
+	THREAD,
+	DESCRIPTOR,
+	DISK,
+	INTERFACE,
+	INTERRUPT,
+	SYMBOL,
+	RECORDS
+};
+enum {
+	TEXT,
+	U32 = 4,
+	U64 = 8,
+	S32 = 4 | WISP_SCALAR_SIGNED,
+	X64 = 8 | WISP_SCALAR_HEX
+};
+
+/* LTTng's numbers. What a thread is in the middle of cannot be seen from here. */
+enum {
+	MODE_UNKNOWN = 5,
+	SUBMODE_UNKNOWN = 1
+};
+enum {
+	STATUS_WAIT_CPU = 2,
+	STATUS_ZOMBIE = 4,
+	STATUS_WAIT = 5
+};
+
+static const struct {
+	const char *name;
+	struct field {
+		const char *name;
+		u16 scalar;
+	} fields[10];
+} records[RECORDS] = {
+	[START] = { "start" },
+	[END] = { "end" },
+	[THREAD] = { "process_state",
+		     { { "tid", S32 },
+		       { "pid", S32 },
+		       { "ppid", S32 },
+		       { "name", TEXT },
+		       { "type", S32 },
+		       { "mode", S32 },
+		       { "submode", S32 },
+		       { "status", S32 },
+		       { "cpu", U32 } } },
+	[DESCRIPTOR] = { "file_descriptor",
+			 { { "pid", S32 },
+			   { "fd", S32 },
+			   { "flags", U32 | WISP_SCALAR_OCTAL },
+			   { "filename", TEXT } } },
+	[DISK] = { "block_device", { { "dev", U32 }, { "diskname", TEXT } } },
+	[INTERFACE] = { "network_interface",
+			{ { "name", TEXT }, { "address_ipv4", U32 | WISP_SCALAR_HEX } } },
+	[INTERRUPT] = { "interrupt", { { "irq", U32 }, { "name", TEXT }, { "action", TEXT } } },
+	[SYMBOL] = { "kernel_symbol",
+		     { { "addr", X64 }, { "size", U64 }, { "name", TEXT }, { "module", TEXT } } },
+};
+
+static struct ctf_schema *schema_of(enum record record)
+{
+	autofree char *name = string_printf("lttng_statedump_%s", records[record].name);
+	struct ctf_schema *schema = ctf_schema_new(name);
+
+	for (const struct field *field = records[record].fields; field->name; field++) {
+		if (field->scalar == TEXT)
+			ctf_add_string(schema, field->name);
+		else
+			ctf_add_scalar(schema, field->name, field->scalar);
+	}
+	return schema;
+}
+
+int statedump_open(struct statedump *dump, struct channel *channel)
+{
+	struct buffer_spec spec = { "kernel",
+				    "kernel",
+				    { .cpus = 1,
+				      .levels = 1,
+				      .subbuf_shift = 18,
+				      .subbuf_count = 32,
+				      .overwrite = channel->session->mode == MODE_SNAPSHOT } };
+	int error = buffer_create(channel, &spec, &dump->buffer);
+
+	for (enum record record = 0; !error && record < RECORDS; record++)
+		error = buffer_declare(dump->buffer, record, schema_of(record));
+	dump->named = json_object();
+	return error;
+}
+
+void statedump_close(struct statedump *dump)
+{
+	buffer_destroy(steal(dump->buffer));
+	json_decref(steal(dump->named));
+}
+
+/* The values are those of the record's fields: a string, a u32 or a u64 each. */
+static void put(struct statedump *dump, enum record record, ...)
+{
+	autotext struct text bytes = {};
+	va_list values;
+
+	va_start(values, record);
+	for (const struct field *field = records[record].fields; field->name; field++) {
+		u32 size = field->scalar & WISP_SCALAR_SIZE;
+
+		if (size) {
+			u64 number =
+				size == sizeof(u64) ? va_arg(values, u64) : va_arg(values, u32);
+
+			text_add(&bytes, &number, size);
+		} else {
+			const char *string = va_arg(values, const char *);
+
+			text_add(&bytes, string, strlen(string) + 1);
+		}
+	}
+	va_end(values);
+	buffer_write(dump->buffer, 0, record,
+		     wisp_now(dump->buffer->channel->session->clock.cycles), text_string(&bytes),
+		     bytes.length);
+}
+
+/* Calls @visit for each entry of a folder whose name is a number. */
+static void each_number(struct statedump *dump, const char *path, u32 owner,
+			void (*visit)(struct statedump *dump, int folder, u32 owner,
+				      const char *name))
+{
+	autoclosedir DIR *folder = folder_open(AT_FDCWD, path);
+
+	for (const char *name; (name = folder_next(folder));)
+		if (*name >= '0' && *name <= '9')
+			visit(dump, dirfd(folder), owner, name);
+}
+
+/* The file's first line, or "". */
+static char *read_line(int folder, const char *subfolder, const char *file)
+{
+	autofree char *path = string_printf("%s/%s", subfolder, file);
+	autotext struct text content = {};
+
+	file_read(folder, path, 4 * KIB, &content);
+	return strndup(text_string(&content), strcspn(text_string(&content), "\n"));
+}
+
+static void put_thread(struct statedump *dump, int folder, u32 pid, const char *tid)
+{
+	struct proc_thread thread;
+
+	if (proc_read_thread(atoi(tid), &thread))
+		put(dump, THREAD, atoi(tid), pid, thread.ppid, thread.name, thread.in_kernel,
+		    MODE_UNKNOWN, SUBMODE_UNKNOWN,
+		    thread.state == 'R' ? STATUS_WAIT_CPU :
+		    thread.state == 'Z' ? STATUS_ZOMBIE :
+					  STATUS_WAIT,
+		    thread.cpu);
+}
+
+static void put_descriptor(struct statedump *dump, int folder, u32 pid, const char *fd)
+{
+	autofree char *path = string_printf("../fdinfo/%s", fd);
+	autotext struct text info = {};
+	char target[PATH_MAX + 1] = {};
+	u32 flags;
+
+	if (readlinkat(folder, fd, target, PATH_MAX) > 0 && !file_read(folder, path, MIB, &info) &&
+	    sscanf(text_string(&info), "pos: %*d flags: %o", &flags) == 1)
+		put(dump, DESCRIPTOR, pid, atoi(fd), flags, target);
+}
+
+static void put_process(struct statedump *dump, int folder, u32 target, const char *name)
+{
+	autofree char *threads = string_printf("/proc/%s/task", name);
+	autofree char *descriptors = string_printf("/proc/%s/fd", name);
+	u32 pid = atoi(name);
+
+	each_number(dump, threads, pid, put_thread);
+	if (target ? pid == target : pid != (u32)getpid())
+		each_number(dump, descriptors, pid, put_descriptor);
+}
+
+static void put_interrupt(struct statedump *dump, int folder, u32 unused, const char *irq)
+{
+	autofree char *chip = read_line(folder, irq, "chip_name");
+	autofree char *actions = read_line(folder, irq, "actions");
+
+	for (char *rest = actions, *action; (action = strsep(&rest, ",")) && *action;)
+		put(dump, INTERRUPT, atoi(irq), chip, action);
+}
+
+static void put_disks(struct statedump *dump)
+{
+	autoclosedir DIR *disks = folder_open(AT_FDCWD, "/sys/class/block");
+
+	for (const char *name; (name = folder_next(disks));) {
+		autofree char *number = read_line(dirfd(disks), name, "dev");
+		u32 major, minor;
+
+		if (sscanf(number, "%u:%u", &major, &minor) == 2)
+			put(dump, DISK, major << MINOR_BITS | minor, name);
+	}
+}
+
+static u32 address_of(const struct ifaddrs *list, const char *name)
+{
+	for (; list; list = list->ifa_next)
+		if (list->ifa_addr && list->ifa_addr->sa_family == AF_INET &&
+		    string_is(list->ifa_name, name))
+			return ntohl(((const struct sockaddr_in *)list->ifa_addr)->sin_addr.s_addr);
+	return 0;
+}
+
+static void put_interfaces(struct statedump *dump)
+{
+	struct ifaddrs *list;
+
+	if (getifaddrs(&list))
+		return;
+	for (const struct ifaddrs *link = list; link; link = link->ifa_next)
+		if (!link->ifa_addr || link->ifa_addr->sa_family == AF_PACKET)
+			put(dump, INTERFACE, link->ifa_name, address_of(list, link->ifa_name));
+	freeifaddrs(list);
+}
+
+void statedump_machine(struct statedump *dump)
+{
+	put(dump, START);
+	each_number(dump, "/proc", dump->buffer->channel->session->target.pid, put_process);
+	put_disks(dump);
+	put_interfaces(dump);
+	each_number(dump, "/sys/kernel/irq", 0, put_interrupt);
+	put(dump, END);
+}
+
+static void put_symbol(struct statedump *dump, const struct kallsym *symbol)
+{
+	autofree char *key = string_printf("%llx", symbol->address);
+
+	if (json_object_get(dump->named, key))
+		return;
+	json_object_set(dump->named, key, json_true());
+	put(dump, SYMBOL, symbol->address, symbol[1].address - symbol->address, symbol->name,
+	    symbol->module);
+}
+
+void statedump_symbols(struct statedump *dump, const u64 code[WISP_CODE_SLOTS])
+{
+	autokallsyms struct kallsyms table = {};
+
+	/* Reading the kernel's symbols is slow, and most traces need none. */
+	if (!memcmp(dump->code, code, sizeof(dump->code)) || kallsyms_load(&table))
+		return;
+	for (u32 slot = 0; slot < WISP_CODE_SLOTS; slot++) {
+		const struct kallsym *symbol =
+			code[slot] ? kallsyms_find_any(&table, code[slot]) : NULL;
+
+		if (symbol)
+			put_symbol(dump, symbol);
+	}
+	memcpy(dump->code, code, sizeof(dump->code));
+}
+
+void statedump_forget_symbols(struct statedump *dump)
+{
+	json_object_clear(dump->named);
+	memset(dump->code, 0, sizeof(dump->code));
+}

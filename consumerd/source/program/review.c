@@ -1,0 +1,228 @@
+// SPDX-License-Identifier: MIT
+#include "consumerd/source/program/review.h"
+
+#include "common/base/error.h"
+#include "common/base/suggest.h"
+#include "common/elf/events.h"
+#include "common/model/perf_counter.h"
+#include "common/proc/presence.h"
+#include "consumerd/capture/absence.h"
+#include "consumerd/source/program/ring_file.h"
+#include "consumerd/source/program/slot.h"
+#include "core/context.h"
+#include "core/description.h"
+#include "core/glob.h"
+
+static int check_counter(const char *name, int context)
+{
+	const char *own = string_after(name, "perf_thread_");
+	int number = perf_counter_find(own ?: string_after(name, PERF_CPU_PREFIX) ?: name);
+	autoclose int fd = -1;
+
+	if (number < 0)
+		return number;
+	fd = perf_counter_open(&perf_counters[number], &(struct perf_event_attr){}, 0, -1);
+	if (fd == -EOPNOTSUPP)
+		return fd;
+	if (context < 0)
+		return fail(-ENOTSUP,
+			    "programs cannot record '%s'; 'wisp add-context -u --list' shows "
+			    "the counters that they can",
+			    name);
+	return context;
+}
+
+int context_number(const char *name)
+{
+	struct suggestion suggestion = { .typed = name };
+	int number = wisp_context_find(name);
+
+	if (number >= 0 && number < WISP_FIRST_MAPPED_CONTEXT)
+		return number;
+	if (string_after(name, "perf_"))
+		return check_counter(name, number);
+	for (number = 0; number < WISP_CONTEXT_COUNT; number++)
+		suggest(&suggestion, wisp_context(number)->name);
+	return fail(-EINVAL,
+		    "programs have no context '%s'%s; 'wisp add-context --list' shows them", name,
+		    suggestion.hint);
+}
+
+static void add_registered(u32 id, const void *bytes, size_t size, void *events)
+{
+	program_events_add(events, bytes, size);
+}
+
+static void add_seen(const struct user *user, void *events)
+{
+	autoclose int fd = user_open(user, "page", sizeof(struct wisp_page));
+
+	if (fd >= 0)
+		registry_read(&(struct registry_reader){ fd, offsetof(struct wisp_page, seen) },
+			      add_registered, events);
+}
+
+static void add_process(pid_t pid, void *events)
+{
+	program_events_of_process(events, pid);
+}
+
+static struct wisp_description open_description(const void *bytes)
+{
+	return wisp_description_open(bytes, ((const struct wisp_description_header *)bytes)->size);
+}
+
+static bool level_fits(const struct rule *rule, const struct wisp_description *event)
+{
+	return event->header.level >= rule->level_min && event->header.level <= rule->level_max;
+}
+
+static bool has_field(struct wisp_description event, struct suggestion *wanted)
+{
+	for (u32 i = 0; i < event.header.fields; i++) {
+		struct wisp_field field = wisp_field_next(&event);
+
+		if (!strcmp(field.name, wanted->typed) || wisp_is_length_of(wanted->typed, &field))
+			return true;
+		suggest(wanted, field.name);
+	}
+	return false;
+}
+
+/* Leaves in @missing the first field of the filter that the event lacks. */
+static bool has_fields(const struct wisp_description *event, const struct wisp_filter *filter,
+		       struct suggestion *missing)
+{
+	for (u32 i = 0; filter && i < filter->operand_count; i++) {
+		struct suggestion wanted = { .typed = wisp_operand_name(filter, i) };
+
+		if (!wisp_filter_operand(filter, i)->context && !has_field(*event, &wanted)) {
+			if (!missing->hint[0])
+				*missing = wanted;
+			return false;
+		}
+	}
+	return true;
+}
+
+/* Whether any of @events could satisfy the rule. If not, sets its problem. */
+static bool could_match(struct rule *rule, const struct program_events *events, const char *advice)
+{
+	struct suggestion name = { .typed = rule->pattern }, field = {};
+	autofree struct wisp_filter *filter = NULL;
+	bool named = false, excluded = false;
+
+	filter_compile(rule->filter, NULL, 0, &filter);
+	vector_for_each(bytes, &events->descriptions) {
+		struct wisp_description event = open_description(*bytes);
+		autofree char *family = NULL;
+
+		if (rule_selects(rule, event.name)) {
+			named = true;
+			if (level_fits(rule, &event) && has_fields(&event, filter, &field))
+				return true;
+			continue;
+		}
+		excluded |= wisp_glob(rule->pattern, event.name);
+		family = string_printf("%.*s:*", (int)strcspn(event.name, ":"), event.name);
+		suggest(&name, event.name);
+		suggest(&name, family);
+	}
+	if (field.typed)
+		rule_set_problem(rule,
+				 "no event of '%s' has the field '%s' that its filter tests%s",
+				 rule->pattern, field.typed,
+				 *field.hint ? field.hint : "; a text goes in double quotes");
+	else if (named)
+		rule_set_problem(rule, "no event of '%s' has the log level asked for",
+				 rule->pattern);
+	else if (excluded)
+		rule_set_problem(rule, "every known event of '%s' is excluded", rule->pattern);
+	else
+		rule_set_problem(rule, "'%s' matches no known event%s", rule->pattern,
+				 *name.hint ? name.hint : advice);
+	return false;
+}
+
+static void add_known(struct program_events *known, const struct session *session)
+{
+	for_each_user(add_seen, known);
+	if (session->target.program) {
+		ACT_AS(&session->owner);
+
+		program_events_of_file(known, session->target.program);
+	}
+	if (!session->target.launched)
+		program_for_each_traced(add_process, known);
+}
+
+static void note_versions(struct session *session, const struct program_events *events)
+{
+	if (events->probe_version > WISP_ABI_VERSION)
+		session_note(session,
+			     "a program's probes have format %u, but wisp %s knows only up to %u; "
+			     "upgrade wisp",
+			     events->probe_version, WISP_VERSION, WISP_ABI_VERSION);
+	if (events->shm_version)
+		session_note(session,
+			     "a program's libwisp has rings of format %u, but wisp %s has %u; "
+			     "relink or restart it with this release's",
+			     events->shm_version, WISP_VERSION, WISP_SHM_VERSION);
+}
+
+/* A library can tell no daemon of probes or rings of another version, so the files must. */
+static void review_target(struct session *session)
+{
+	autoevents struct program_events events = {};
+	ACT_AS(&session->owner);
+
+	if (session->target.launched)
+		program_events_of_file(&events, session->target.program ?: "");
+	else
+		program_events_of_process(&events, session->target.pid);
+	note_versions(session, &events);
+}
+
+void review_rules(struct feed *feed)
+{
+	autoevents struct program_events recorded = {}, known = {};
+	struct session *session = feed->channel->session;
+	const struct slot *slot = feed->state;
+	const char *advice =
+		session->target.pid ? "" : "; a program must link or preload libwisp.so.1";
+	bool looked = false;
+
+	if (!slot)
+		return;
+	vector_for_each(file, &slot->files)
+		registry_read(&(struct registry_reader){ (*file)->fd, (*file)->registry.offset },
+			      add_registered, &recorded);
+	vector_for_each(each, &feed->channel->rules) {
+		struct rule *rule = *each;
+
+		if (!feed_wants(feed, rule))
+			continue;
+		rule->pending = false;
+		if (rule->served || rule->implied || could_match(rule, &recorded, "")) {
+			rule_set_problem(rule, NULL);
+			continue;
+		}
+		if (!looked)
+			add_known(&known, session);
+		looked = true;
+		rule->pending = could_match(rule, &known, advice);
+		if (rule->pending)
+			rule_set_problem(rule,
+					 session->was_started && !READ_ONCE(session->loss_cause) ?
+						 "'%s' never matched: no such event %s%s" :
+						 NULL,
+					 rule->pattern,
+					 rule->filter ? "passed its filter" : "was recorded",
+					 advice);
+	}
+	note_versions(session, &known);
+	if (session->target.pid && !recorded.descriptions.count)
+		review_target(session);
+	if (looked && session->was_started && !session->target.pid)
+		absence_report_running(feed);
+}

@@ -1,0 +1,198 @@
+// SPDX-License-Identifier: MIT
+#include "consumerd/source/program/ring_file.h"
+
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/base/error.h"
+#include "common/base/file.h"
+#include "common/base/guard.h"
+#include "common/base/units.h"
+#include "common/wire/control.h"
+#include "consumerd/session/session.h"
+#include "consumerd/source/program/huge_pages.h"
+#include "core/context.h"
+
+#define SWEEP_NS (20 * MILLISECOND)
+
+static struct place_path name_of(u64 serial, enum wisp_ring_kind kind)
+{
+	struct place_path name;
+
+	wisp_put_ring_name(name.text, geteuid(), serial, kind);
+	return name;
+}
+
+int ring_file_make(const struct wisp_channel *version)
+{
+	autofree char *path = string_printf("%s/%s", place_folder(geteuid()).text,
+					    name_of(version->serial, WISP_RINGS_RSEQ).text);
+	autoclose int fd = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+
+	if (fd < 0 || fallocate(fd, 0, 0, offsetof(struct wisp_ring_file, registry.index)) ||
+	    ftruncate(fd, wisp_ring_file_size(&version->geometry)))
+		return fail_errno("cannot make rings in %s", WISP_SHM_ROOT);
+	return 0;
+}
+
+static void declare(u32 id, const void *bytes, size_t size, void *buffer)
+{
+	struct ctf_schema *schema = ctf_schema_of_description(bytes, size);
+
+	if (schema)
+		buffer_declare(buffer, id, schema);
+	else
+		WRITE_ONCE(((struct buffer *)buffer)->spec.foreign, true); /* to cut it out */
+}
+
+static void read_registry(struct buffer *buffer)
+{
+	struct ring_file *file = buffer->spec.data;
+
+	if (registry_has_more(&file->registry)) {
+		GUARD(&file->registry_lock);
+
+		registry_read(&file->registry, declare, buffer);
+	}
+}
+
+/* In another pid namespace there is no telling, so such a claim stands until the session ends. */
+static bool is_dead(u64 owner)
+{
+	autofree char *path = string_printf("/proc/%u/stat", (u32)owner);
+	autotext struct text status = {};
+	struct stat namespace;
+	const char *state;
+
+	if (stat("/proc/self/ns/pid", &namespace) ||
+	    owner != wisp_ring_owner(namespace.st_ino, owner))
+		return false;
+	if (kill((pid_t)owner, 0) && errno == ESRCH)
+		return true;
+	state = file_read(AT_FDCWD, path, 4 * KIB, &status) ? NULL : strrchr(status.bytes, ')');
+	return state && (string_after(state, ") Z") || string_after(state, ") X"));
+}
+
+static void free_dead_claims(struct drainer *drainer)
+{
+	const struct buffer *buffer = drainer->buffer;
+
+	vector_for_each(number, &drainer->rings) {
+		struct wisp_ring *ring = buffer->readers[*number].ring;
+		u64 owner = buffer_ring_in_use(buffer, *number) ? READ_ONCE(ring->owner) : 0;
+
+		if ((s32)owner > 0 && is_dead(owner))
+			compare_and_swap(&ring->owner, &owner, 0);
+	}
+}
+
+static void sweep(struct drainer *drainer)
+{
+	const struct ring_file *file = drainer->buffer->spec.data;
+	u64 now = now_ns(CLOCK_MONOTONIC);
+
+	if (now < drainer->next_sweep)
+		return;
+	drainer->next_sweep = now + SWEEP_NS;
+	if (file->kind == WISP_RINGS_CLAIMED)
+		free_dead_claims(drainer);
+	else
+		huge_pages_look(file->huge_pages, drainer);
+}
+
+static struct ctf_schema *schema_of_contexts(u64 contexts)
+{
+	struct ctf_schema *schema = ctf_schema_new("contexts");
+
+	for (u32 number = 0; number < WISP_CONTEXT_COUNT; number++) {
+		const struct wisp_context *context = wisp_context(number);
+
+		if (!(contexts >> number & 1))
+			continue;
+		if (context->scalar & WISP_SCALAR_TEXT)
+			ctf_add_array(schema, context->name, context->scalar, context->size);
+		else
+			ctf_add_scalar(schema, context->name, context->scalar);
+	}
+	return schema;
+}
+
+static int start_draining(struct ring_file *file, struct channel *channel,
+			  const struct wisp_channel *version)
+{
+	autofree char *folder = string_printf("ust/uid/%u/64-bit", file->uid);
+	struct wisp_geometry shape = wisp_geometry_for(version, file->kind);
+	u64 identity[] = { version->serial, file->kind, file->uid };
+	struct buffer_spec spec = {
+		.folder = folder,
+		.domain = "ust",
+		.geometry = shape,
+		.contexts = schema_of_contexts(version->contexts),
+		.rings = (u8 *)file->shared + wisp_rings_offset(&shape),
+		.doorbells = file->shared->doorbells,
+		.in_use = file->shared->in_use,
+		.silent = &file->shared->silent_writers,
+		.foreign = file->uid != channel->session->owner.uid,
+		.catch_up = read_registry,
+		.tend = file->kind == WISP_RINGS_CLAIMED || file->huge_pages ? sweep : NULL,
+		.data = file,
+		.identity = wisp_hash(identity, sizeof(identity)) & INT32_MAX,
+	};
+
+	memcpy(file->shared->group_of, topology()->group_of, spec.geometry.cpus);
+	return buffer_create(channel, &spec, &file->buffer);
+}
+
+int ring_file_adopt(struct channel *channel, const struct wisp_channel *version,
+		    const struct user *user, enum wisp_ring_kind kind, struct ring_file **result)
+{
+	struct wisp_geometry shape = wisp_geometry_for(version, kind);
+	size_t size = wisp_ring_file_size(&shape);
+	autoclose int fd = user_open(user, name_of(version->serial, kind).text, size);
+	struct ring_file *file;
+	void *shared;
+	int error;
+
+	if (fd < 0)
+		return fd;
+	shared = huge_pages_map(fd, size);
+	if (shared == MAP_FAILED)
+		return fail_errno("cannot map the rings of user %u", user->uid);
+	madvise(shared, size, MADV_DONTDUMP);
+	file = copy_of(
+		&(struct ring_file){ user->uid, version->serial, kind, steal_fd(fd), shared, size },
+		sizeof(*file));
+	file->registry =
+		(struct registry_reader){ file->fd, offsetof(struct wisp_ring_file, registry) };
+	if (kind == WISP_RINGS_RSEQ)
+		file->huge_pages = huge_pages_new(&shape, &file->buffer);
+	error = start_draining(file, channel, version);
+	if (error)
+		ring_file_close(file, false);
+	else
+		*result = file;
+	return error;
+}
+
+static void unlink_file(const struct user *user, void *opaque)
+{
+	const struct ring_file *file = opaque;
+
+	if (user->uid == file->uid)
+		unlinkat(user->folder, name_of(file->serial, file->kind).text, 0);
+}
+
+void ring_file_close(struct ring_file *file, bool remove)
+{
+	buffer_destroy(file->buffer);
+	huge_pages_free(file->huge_pages);
+	munmap(file->shared, file->size);
+	if (remove) {
+		for_each_user(unlink_file, file);
+		fallocate(file->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, file->size);
+	}
+	close(file->fd);
+	free(file);
+}

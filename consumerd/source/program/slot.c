@@ -1,0 +1,186 @@
+// SPDX-License-Identifier: MIT
+#include "consumerd/source/program/slot.h"
+
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/base/error.h"
+#include "common/base/file.h"
+#include "common/base/units.h"
+#include "common/proc/maps.h"
+#include "common/wire/control.h"
+#include "consumerd/source/program/users.h"
+
+struct slot slots[WISP_SLOTS];
+
+static struct wisp_rules *shared;
+static int shared_fd = -1;
+static u64 last_serial;
+static s64 monotonic_offset;
+
+void slot_renew_serial(struct slot *slot)
+{
+	slot->published.serial = last_serial = max(last_serial + 1, now_ns(CLOCK_BOOTTIME));
+}
+
+void slot_attach(struct slot *slot, pid_t pid)
+{
+	autofree pid_list family = {};
+
+	process_family(pid, &family);
+	vector_for_each(each, &family) {
+		autofree char *path = string_printf("/proc/%d/ns/pid", *each);
+		struct stat namespace = {};
+
+		if (stat(path, &namespace))
+			stat("/proc/self/ns/pid", &namespace);
+		*vector_add(&slot->family) =
+			(struct wisp_member){ namespace.st_ino, process_inner_pid(*each) };
+	}
+}
+
+/* Rules in a row often have the same filter, or only the session's trackers. */
+static u32 add_filter(struct text *heap, const struct wisp_filter *filter, u32 previous)
+{
+	u32 offset = round_up(heap->length + 1, sizeof(u64));
+
+	if (previous && heap->length - previous >= filter->size &&
+	    !memcmp(heap->bytes + previous, filter, filter->size))
+		return previous;
+	text_add(heap, &(u64){ 0 }, offset - heap->length);
+	text_add(heap, filter, filter->size);
+	return offset;
+}
+
+static int encode(struct text *heap, const struct slot *slot, struct wisp_channel *channel)
+{
+	const struct feed *feed = slot->feed;
+	autotext struct text rules = {};
+	u32 last_filter = 0;
+
+	vector_for_each(each, &feed->channel->rules) {
+		const struct rule *rule = *each;
+		struct wisp_rule head = { 0, rule->exclusions.count, rule->level_min,
+					  rule->level_max };
+		autofree struct wisp_filter *filter = NULL;
+		int error;
+
+		if (!feed_wants(feed, rule) || heap->length > WISP_RULES_BYTES)
+			continue;
+		error = channel_filter(feed->channel, rule, &filter);
+		if (error)
+			return error;
+		if (filter)
+			head.filter = last_filter = add_filter(heap, filter, last_filter);
+		text_add(&rules, &head, sizeof(head));
+		text_add(&rules, rule->pattern, strlen(rule->pattern) + 1);
+		vector_for_each(exclusion, &rule->exclusions)
+			text_add(&rules, *exclusion, strlen(*exclusion) + 1);
+		channel->rule_count++;
+	}
+	channel->first_rule = heap->length;
+	text_add(heap, rules.bytes, rules.length);
+	channel->family = heap->length;
+	channel->family_count = slot->family.count;
+	vector_for_each(member, &slot->family)
+		text_add(heap, member, sizeof(*member));
+	if (heap->length > WISP_RULES_BYTES)
+		return fail(-E2BIG, "the running rules and filters are over the limit of %s in all",
+			    show_size(WISP_RULES_BYTES).text);
+	return 0;
+}
+
+/* Gives the pages memory first: a program that reads a hole of a full tmpfs gets SIGBUS. */
+static int back(const void *start, size_t size)
+{
+	if (fallocate(shared_fd, 0, (const char *)start - (char *)shared, size))
+		return fail_errno("cannot publish the rules in %s", WISP_SHM_ROOT);
+	return 0;
+}
+
+int slots_publish(void)
+{
+	struct wisp_rule_set *next = &shared->copies[~shared->sequence & 1];
+	struct wisp_channel channels[WISP_SLOTS];
+	autotext struct text heap = {};
+	int error = 0;
+
+	for (int i = 0; i < WISP_SLOTS && !error; i++) {
+		channels[i] = slots[i].published;
+		channels[i].monotonic_offset = monotonic_offset;
+		if (slots[i].feed && channel_running(slots[i].feed->channel))
+			error = encode(&heap, &slots[i], &channels[i]);
+	}
+	error = error ?: back(next, sizeof(channels) + heap.length + 1);
+	if (error)
+		return error;
+	smp_wmb(); /* Whoever sees these stores sees that the sequence has left this copy. */
+	memcpy(next->channels, channels, sizeof(channels));
+	memcpy(next->heap, text_string(&heap), heap.length);
+	__atomic_add_fetch(&shared->sequence, 1, __ATOMIC_SEQ_CST);
+	users_bump();
+	return 0;
+}
+
+static char *own_file(const char *name)
+{
+	return string_printf("%s/%s", place_folder(geteuid()).text, name);
+}
+
+/* Even with /dev/shm full, this user's programs will have a place to count their losses. */
+static int make_page(void)
+{
+	autofree char *path = own_file("page");
+	autoclose int fd = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+
+	if (fd < 0 || fallocate(fd, 0, 0, WISP_PAGE_BACKED) ||
+	    ftruncate(fd, sizeof(struct wisp_page)))
+		return fail_errno("cannot make '%s'", path);
+	return 0;
+}
+
+int slots_open(void)
+{
+	autofree char *path = own_file("rules");
+	autotext struct text offsets = {};
+	int error;
+
+	if (!file_read(AT_FDCWD, WISP_TIME_OFFSETS, WISP_TIME_OFFSETS_BYTES, &offsets))
+		monotonic_offset = wisp_monotonic_offset(offsets.bytes);
+	shared_fd = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0644);
+	if (shared_fd < 0 || fallocate(shared_fd, 0, 0, offsetof(struct wisp_rules, copies)) ||
+	    ftruncate(shared_fd, sizeof(*shared)))
+		return fail_errno("cannot make '%s'", path);
+	shared = mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE, MAP_SHARED, shared_fd, 0);
+	if (shared == MAP_FAILED)
+		return fail_errno("cannot map '%s'", path);
+	/* Both copies now, so that a full tmpfs can never keep a session from stopping. */
+	error = back(&shared->copies[0], 2 * sizeof(shared->copies[0].channels)) ?:
+			back(&shared->copies[1], 2 * sizeof(shared->copies[1].channels));
+	if (error)
+		return error;
+	shared->daemon_pid = getpid();
+	for (int i = 0; i < WISP_SLOTS; i++)
+		last_serial =
+			max(last_serial, shared->copies[shared->sequence & 1].channels[i].serial);
+	for (int i = 0; i < WISP_SLOTS; i++)
+		slot_renew_serial(&slots[i]);
+	return make_page() ?: slots_publish();
+}
+
+static void remove_if_unmapped(const char *name)
+{
+	autofree char *path = own_file(name);
+	autoclose int fd = open(path, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+
+	if (fd >= 0 && !flock(fd, LOCK_EX | LOCK_NB))
+		unlink(path);
+}
+
+void slots_close(void)
+{
+	remove_if_unmapped("rules");
+	remove_if_unmapped("page");
+}

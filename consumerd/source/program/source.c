@@ -1,0 +1,255 @@
+// SPDX-License-Identifier: MIT
+/* The source of events that programs write themselves, through libwisp. */
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include "common/base/error.h"
+#include "consumerd/session/recovery/manifest.h"
+#include "consumerd/source/program/discover.h"
+#include "consumerd/source/program/remains.h"
+#include "consumerd/source/program/review.h"
+#include "consumerd/source/program/ring_file.h"
+
+static bool takes(const struct channel *channel, const struct rule *rule)
+{
+	if (channel->domain != DOMAIN_USER)
+		return false;
+	return rule ? string_is(rule->kind, "tracepoint") : channel->contexts.count;
+}
+
+/*
+ * A program cannot unwind its own stack. For stacks, the uprobe source takes its probes as SDT
+ * notes and checks the contexts. Probes that are made at run time have no note, and come without a
+ * stack.
+ */
+static bool is_run_time_only(const struct channel *channel)
+{
+	return channel_has_context(channel, "callstack_user");
+}
+
+static int check_filters(const struct feed *feed)
+{
+	vector_for_each(rule, &feed->channel->rules) {
+		autofree struct wisp_filter *filter = NULL;
+
+		if (feed_wants(feed, *rule))
+			filter_compile((*rule)->filter, NULL, 0, &filter);
+		for (u32 i = 0; filter && i < filter->operand_count; i++) {
+			const char *name = wisp_operand_name(filter, i);
+
+			if (!wisp_filter_operand(filter, i)->context || context_number(name) >= 0)
+				continue;
+			if (!is_run_time_only(feed->channel))
+				return -EINVAL;
+			session_note(feed->channel->session,
+				     "probes that are made at run time have no $ctx.%s, and fail "
+				     "the filter; they have vpid, vtid, vuid and vgid",
+				     name);
+		}
+	}
+	return 0;
+}
+
+static int mask_of_contexts(const struct channel *channel, u64 *mask)
+{
+	*mask = 0;
+	vector_for_each(context, &channel->contexts) {
+		int number = context_number(*context);
+
+		if (number >= 0)
+			*mask |= 1ULL << number;
+		else if (!is_run_time_only(channel))
+			return number;
+	}
+	return 0;
+}
+
+static int take_slot(struct feed *feed)
+{
+	const struct channel *channel = feed->channel;
+	struct slot *slot = slots;
+
+	while (slot < slots + WISP_SLOTS && slot->feed)
+		slot++;
+	if (slot == slots + WISP_SLOTS)
+		return fail(-E2BIG,
+			    "there are already %d user channels, the limit; destroy a session",
+			    WISP_SLOTS);
+	slot->feed = feed;
+	slot->published = (struct wisp_channel){ .scope = channel->session->target.scope,
+						 .block_ns = channel->blocking_timeout_ns,
+						 .geometry = channel->geometry,
+						 .cycles = channel->session->clock.cycles };
+	if (channel->session->target.pid && !channel->session->target.launched)
+		slot_attach(slot, channel->session->target.pid);
+	slot_renew_serial(slot);
+	users_take_troubles(slot - slots);
+	feed->state = slot;
+	return 0;
+}
+
+static int begin_version(struct slot *slot)
+{
+	int error;
+
+	vector_for_each(version, &slot->versions)
+		if (version->serial == slot->published.serial)
+			return 0;
+	error = remains_describe(slot) ?: ring_file_make(&slot->published);
+	if (error) {
+		manifest_remove(slot->published.serial);
+		return error;
+	}
+	*vector_add(&slot->versions) = slot->published;
+	discover(slot);
+	return 0;
+}
+
+static int update(struct feed *feed)
+{
+	struct slot *slot;
+	u64 contexts;
+	int error = mask_of_contexts(feed->channel, &contexts) ?: check_filters(feed);
+
+	if (!error && !feed->state)
+		error = take_slot(feed);
+	if (error)
+		return error;
+	slot = feed->state;
+	if (slot->published.contexts != contexts) {
+		slot->published.contexts = contexts;
+		slot_renew_serial(slot);
+	}
+	slot->published.run_time_only = is_run_time_only(feed->channel);
+	if (channel_running(feed->channel))
+		error = begin_version(slot);
+	/* Programs need not hear of a channel that has never run. */
+	return error ?: slot->versions.count ? slots_publish() : 0;
+}
+
+static const char *explain(int error)
+{
+	switch (error) {
+	case ENOSPC:
+		return WISP_SHM_ROOT " is full; enlarge it, or lower --subbuf-size or --num-subbuf";
+	case EMSGSIZE:
+		return "they are larger than a sub-buffer; raise --subbuf-size";
+	case EPERM:
+		return "a program under a seccomp filter or WISP_SANDBOXED=1, or one that has "
+		       "changed "
+		       "its user, cannot join a later session";
+	case ETIME:
+		return "a program has given up the cycle counter, as seccomp's strict mode does";
+	case ENOMEM:
+		return "a program is short of address space; raise its 'ulimit -v'";
+	case EXDEV:
+		return "a program that has changed its root or its " WISP_SHM_ROOT
+		       " cannot join a session afterwards; start the session first";
+	case EBUSY:
+		return "too many writers without rseq were stopped in the middle of an event";
+	case EINVAL:
+		return "a field's name is taken, or has more than ASCII letters, digits and _";
+	case E2BIG:
+		return "there are too many types of event";
+	default:
+		return strerrordesc_np(error) ?: "the cause is unknown";
+	}
+}
+
+/* Its events cannot be counted, since it does not know which are wanted. */
+static void note_blind(struct session *session, int error)
+{
+	session_note(session,
+		     "a program could not read the rules, so its events may be missing: %s",
+		     strerror(error));
+	if (session->output)
+		session->output->incomplete = true;
+}
+
+static void flush(struct feed *feed)
+{
+	struct slot *slot = feed->state;
+	struct troubles troubles;
+	struct statvfs shm;
+	u64 now;
+
+	if (!slot || !slot->versions.count)
+		return;
+	discover(slot);
+	if (!slot->files.count)
+		return;
+	troubles = users_take_troubles(slot - slots);
+	for (struct slot *each = slots; troubles.blind_error && each < slots + WISP_SLOTS; each++)
+		if (each->versions.count)
+			note_blind(each->feed->channel->session, troubles.blind_error);
+	if (!geteuid() && !statvfs(WISP_SHM_ROOT, &shm) && !shm.f_bavail)
+		session_note(feed->channel->session,
+			     WISP_SHM_ROOT " is full, so a user's first program may go unrecorded");
+	if (!troubles.sum.lost)
+		return;
+	now = session_now(feed->channel->session);
+	buffer_lose_between(slot->files.items[0]->buffer, BUFFER_EVERY_CPU, troubles.sum.lost,
+			    ~troubles.sum.not_first < now ? ~troubles.sum.not_first : 0,
+			    min(troubles.sum.last, now));
+	WRITE_ONCE(feed->channel->session->loss_cause, explain(troubles.sum.error));
+	session_note(feed->channel->session, "programs lost events: %s",
+		     explain(troubles.sum.error));
+}
+
+static void coverage(struct feed *feed, json_t *rules)
+{
+	vector_for_each(rule, &feed->channel->rules)
+		if (feed_wants(feed, *rule))
+			coverage_add_rule(rules, *rule);
+}
+
+static void release(struct feed *feed)
+{
+	struct slot *slot = feed->state;
+
+	if (!slot)
+		return;
+	slot->misses_files = false;
+	flush(feed);
+	if (slot->misses_files && feed->channel->session->output)
+		feed->channel->session->output->incomplete = true;
+	vector_for_each(file, &slot->files)
+		ring_file_close(*file, true);
+	vector_for_each(version, &slot->versions)
+		manifest_remove(version->serial);
+	free(slot->files.items);
+	free(slot->versions.items);
+	free(slot->family.items);
+	*slot = (struct slot){};
+	slot_renew_serial(slot);
+	slots_publish();
+	discover_less();
+	remains_remove_strays();
+}
+
+static int start_up(void)
+{
+	int error = slots_open();
+
+	if (!error)
+		remains_preserve();
+	return error;
+}
+
+static void shut_down(void)
+{
+	remains_remove_strays();
+	slots_close();
+}
+
+TABLE_ROW(source, program) = {
+	.takes = takes,
+	.update = update,
+	.flush = flush,
+	.review = review_rules,
+	.coverage = coverage,
+	.folder = COVERAGE_PROGRAMS,
+	.release = release,
+	.start_up = start_up,
+	.shut_down = shut_down,
+};

@@ -1,0 +1,109 @@
+// SPDX-License-Identifier: MIT
+#include <unistd.h>
+
+#include "ctl/command.h"
+#include "monitor/check/screen.h"
+#include "monitor/sampler/sampler.h"
+
+#define DEFAULT_DURATION "3s"
+#define GLANCE_INTERVAL (37 * MILLISECOND) /* out of step with ticks and with quotas' periods */
+
+static const char *duration_text = DEFAULT_DURATION, *root;
+static const char **ignored;
+static int every_device, exit_status;
+
+static const struct poptOption options[] = {
+	OPTION_TEXT("duration", 'd', &duration_text, "DURATION",
+		    "sample for this long (default " DEFAULT_DURATION ")"),
+	OPTION_FLAG("all", 'a', &every_device, "show every device, not only the most used"),
+	OPTION_LIST("ignore", 0, &ignored, "FINDING",
+		    "do not report this finding; may be repeated"),
+	OPTION_FLAG("exit-status", 0, &exit_status,
+		    "exit with 0 for ok, 1 for a warning, 2 for critical, 3 for unknown"),
+	OPTION_TEXT("root", 0, &root, "DIR",
+		    "read DIR/proc and DIR/sys, such as a host's from a container"),
+	POPT_TABLEEND,
+};
+
+static struct counter_sample *sample_for(struct counter_sampler *sampler, u64 duration)
+{
+	u64 end = counter_sampler_reading(sampler)->boot_time + duration, now;
+
+	while ((now = now_ns(CLOCK_BOOTTIME)) < end) {
+		struct timespec pause = timespec_of(min(end - now, GLANCE_INTERVAL));
+
+		nanosleep(&pause, NULL);
+		counter_sampler_glance(sampler);
+	}
+	return counter_sampler_next(sampler);
+}
+
+static void print_verdict(struct verdict *verdict)
+{
+	struct screen screen = {
+		.colour = isatty(STDOUT_FILENO) && !getenv("NO_COLOR"),
+		.every_device = every_device,
+	};
+
+	if (want_json) {
+		json_auto_t *facts = verdict_json(verdict);
+
+		json_print(facts);
+		return;
+	}
+	screen_add_verdict(&screen, verdict);
+	fputs(text_string(&screen.text), stdout);
+	text_free(&screen.text);
+}
+
+/* Gives the severity, or fails. */
+static int examine(void)
+{
+	struct counter_options wanted = {
+		.root = root, .groups = COUNTERS_ALL, .thorough = true, .recent_log = true
+	};
+	autosampler struct counter_sampler *sampler = NULL;
+	autosample struct counter_sample *figures = NULL;
+	autoverdict struct verdict verdict = { .ignored = ignored };
+	u64 duration;
+	int error = counter_interval_parse(duration_text, &duration);
+
+	for (const char **id = ignored; !error && id && *id; id++)
+		error = verdict_check_id(*id, true);
+	error = error ?: counter_sampler_open(&wanted, &sampler);
+	if (error)
+		return error;
+	figures = sample_for(sampler, duration);
+	verdict.figures = figures;
+	verdict.root = counter_sampler_root(sampler);
+	verdict_reach(&verdict);
+	print_verdict(&verdict);
+	return verdict_severity(&verdict);
+}
+
+static int check(const char **arguments)
+{
+	int result = examine();
+
+	if (!exit_status)
+		return min(result, 0);
+	if (result >= 0)
+		return result;
+	complain("%s", failure());
+	return SEVERITY_UNKNOWN;
+}
+
+TABLE_ROW(command, check) = {
+	.name = "check",
+	.group = GROUP_MACHINE,
+	.summary = "Say what slows this machine down, and what to trace next.",
+	.usage = "[-d DURATION] [OPTION]...",
+	.details = "It samples the use, saturation and errors of each resource, and names the "
+		   "processes behind each finding. It needs no daemon.",
+	.examples = "  wisp check\n"
+		    "  wisp check -d 30s --all\n"
+		    "  wisp check --json --exit-status --ignore hot-thread\n",
+	.page = "check.md",
+	.options = options,
+	.run = check,
+};

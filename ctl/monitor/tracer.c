@@ -1,0 +1,62 @@
+// SPDX-License-Identifier: MIT
+#include "ctl/monitor/tracer.h"
+
+#include <wisp/ctl.h>
+
+#include "monitor/metrics.h"
+
+/* Sampling waits meanwhile. A request that takes longer is still carried out. */
+#define PATIENCE_MS 2000
+
+static const struct {
+	const char *name;
+	const char *member; /* of a session's status */
+	const char *meaning;
+} session_metrics[] = {
+	{ "wisp_session_active", "active", "One while the session records" },
+	{ "wisp_session_events_total", "events", "Events stored" },
+	{ "wisp_session_written_bytes_total", "bytes", "Size of the events stored" },
+	{ "wisp_session_lost_events_total", "lost", "Events lost" },
+	{ "wisp_session_gaps_total", "gaps", "Losses of unknown size" },
+	{ "wisp_session_lag_bytes", "unread_bytes", "Events in the rings and not yet stored" },
+};
+
+int tracer_ask(const char *request, const char *key, const char *value, json_t **result)
+{
+	json_auto_t *arguments = value ? json_pack("{so}", key, json_text(value)) : json_object();
+	autofree char *text = json_dumps(arguments, 0);
+	struct wisp_ctl *ctl;
+	const char *answer;
+	int error = wisp_ctl_open(0, &ctl);
+
+	if (error)
+		return error;
+	wisp_ctl_set_timeout(ctl, PATIENCE_MS);
+	error = wisp_ctl_request(ctl, request, text, &answer);
+	if (!error && result)
+		*result = json_loads(answer, 0, NULL);
+	wisp_ctl_close(ctl);
+	return error;
+}
+
+void tracer_add_metrics(struct text *page)
+{
+	json_auto_t *result = NULL;
+	bool up = !tracer_ask("list", NULL, NULL, &result);
+	json_t *sessions = json_object_get(result, "sessions"), *session;
+	size_t index;
+
+	metrics_add_family(page, "wisp_daemon_up", "One if the daemon answered");
+	metrics_add_value(page, "wisp_daemon_up", (const char *[]){ NULL }, up);
+	for (size_t i = 0; json_array_size(sessions) && i < ARRAY_SIZE(session_metrics); i++) {
+		metrics_add_family(page, session_metrics[i].name, session_metrics[i].meaning);
+		json_array_foreach(sessions, index, session) {
+			const char *labels[] = { "session", json_get_string(session, "name") ?: "",
+						 NULL };
+			const json_t *value = json_object_get(session, session_metrics[i].member);
+
+			metrics_add_value(page, session_metrics[i].name, labels,
+					  json_is_true(value) ? 1 : json_number_value(value));
+		}
+	}
+}

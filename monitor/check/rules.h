@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: MIT */
+/* The thresholds that turn figures into findings. doc/check.md lists them for users. */
+#ifndef WISP_MONITOR_CHECK_RULES_H
+#define WISP_MONITOR_CHECK_RULES_H
+
+#include "monitor/check/blame.h"
+
+enum comparison {
+	AT_LEAST,
+	ABOVE,
+	AT_MOST,
+};
+
+struct condition {
+	enum counter_id counter;
+	double limit;
+	enum comparison comparison;
+};
+
+/*
+ * A rule is tried on each row of its first condition's group; its other counters are of that
+ * group too, or of one without labels. Rules that share an id are ways to the same finding.
+ */
+struct rule {
+	const char *id;
+	const char *title; /* %s is the row's first label */
+	struct condition when[3];
+	struct condition critical;
+	const char *unless[3]; /* earlier findings that explain it */
+	enum counter_id evidence[4];
+	blame_function *blame;
+	enum counter_id blame_by[2];
+	const char *command;	     /* %d is the first culprit */
+	const char *command_for_all; /* when there is none, or where no process is special */
+};
+
+/* Causes come before their symptoms. It ends with a NULL id. */
+extern const struct rule machine_rules[];
+
+#endif

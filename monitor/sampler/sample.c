@@ -1,0 +1,201 @@
+// SPDX-License-Identifier: MIT
+#include "monitor/sampler/sample.h"
+
+#include "common/base/order.h"
+#include "common/base/text.h"
+#include "core/hash.h"
+
+static u64 key_of(const char *label)
+{
+	return label ? wisp_hash(label, strlen(label)) : 0;
+}
+
+/* The slot that holds @key, or the empty one where it belongs. */
+static u32 *slot_of(const struct counter_table *table, u64 key)
+{
+	for (size_t at = key;; at++) {
+		u32 *slot = &table->slots[at & (table->slot_count - 1)];
+
+		if (!*slot || table->rows.items[*slot - 1]->key == key)
+			return slot;
+	}
+}
+
+static void make_room(struct counter_table *table)
+{
+	if (2 * table->rows.count < table->slot_count)
+		return;
+	table->slot_count = max(2 * table->slot_count, 8);
+	free(table->slots);
+	table->slots = zalloc(table->slot_count * sizeof(*table->slots));
+	for (size_t i = 0; i < table->rows.count; i++)
+		*slot_of(table, table->rows.items[i]->key) = i + 1;
+}
+
+/* One allocation: the struct, then the labels' text. */
+static struct counter_row *row_new(enum counter_group_id group, const char *const labels[])
+{
+	size_t size = counter_groups[group].row_size, text_size = 0;
+	struct counter_row *row;
+	char *text;
+
+	for (int i = 0; i < COUNTER_LABELS_MAX && labels[i]; i++)
+		text_size += strlen(labels[i]) + 1;
+	row = zalloc(size + text_size);
+	text = (char *)row + size;
+	counter_for_each(counter, group) {
+		if (counter_is_label(counter)) {
+			memcpy((char *)row + counter->offset, &text, sizeof(text));
+			text = stpcpy(text, *labels++) + 1;
+		} else {
+			*counter_place(row, counter) = NAN;
+		}
+	}
+	return row;
+}
+
+void *counter_row_add(struct counter_sample *sample, enum counter_group_id group,
+		      const char *const labels[])
+{
+	struct counter_table *table = &sample->tables[group];
+	u64 key = key_of(labels[0]);
+	u32 *slot;
+
+	make_room(table);
+	slot = slot_of(table, key);
+	if (!*slot) {
+		struct counter_row *row = row_new(group, labels);
+
+		row->key = key;
+		*vector_add(&table->rows) = row;
+		*slot = table->rows.count;
+	}
+	return table->rows.items[*slot - 1];
+}
+
+void *counter_row_like(struct counter_sample *sample, enum counter_group_id group, const void *row)
+{
+	const struct counter *first = counter_first(group);
+	const char *labels[COUNTER_LABELS_MAX] = {};
+
+	for (int i = 0; counter_is_label(first + i); i++)
+		labels[i] = counter_label(row, first + i);
+	return counter_row_add(sample, group, labels);
+}
+
+void *counter_row_copy(struct counter_sample *sample, enum counter_group_id group, const void *row)
+{
+	struct counter_row *copy = counter_row_like(sample, group, row);
+	const struct counter *value = counter_first_value(group);
+
+	copy->identity = ((const struct counter_row *)row)->identity;
+	memcpy(counter_place(copy, value), (const char *)row + value->offset,
+	       counter_groups[group].row_size - value->offset);
+	return copy;
+}
+
+const void *counter_row_match(const struct counter_sample *sample, enum counter_group_id group,
+			      u64 key)
+{
+	const struct counter_table *table = sample ? &sample->tables[group] : NULL;
+	u32 slot = table && table->slots ? *slot_of(table, key) : 0;
+
+	return slot ? table->rows.items[slot - 1] : NULL;
+}
+
+size_t counter_row_index(const struct counter_table *table, const struct counter_row *row)
+{
+	return *slot_of(table, row->key) - 1;
+}
+
+const void *counter_row_find(const struct counter_sample *sample, enum counter_group_id group,
+			     const char *label)
+{
+	return counter_row_match(sample, group, key_of(label));
+}
+
+struct counter_sample *counter_sample_new(void)
+{
+	struct counter_sample *sample = zalloc(sizeof(*sample));
+	const char *const no_labels[COUNTER_LABELS_MAX] = {};
+
+	for (int group = 0; group < COUNTER_GROUP_COUNT; group++)
+		if (counter_group_is_single(group))
+			counter_row_add(sample, group, no_labels);
+	return sample;
+}
+
+void counter_sample_free(struct counter_sample *sample)
+{
+	if (!sample)
+		return;
+	for (int group = 0; group < COUNTER_GROUP_COUNT; group++) {
+		struct counter_table *table = &sample->tables[group];
+
+		vector_for_each(row, &table->rows)
+			free(*row);
+		free(table->rows.items);
+		free(table->slots);
+	}
+	for (int counter = 0; counter < COUNTER_COUNT; counter++)
+		free(sample->reasons[counter]);
+	free(sample);
+}
+
+void cleanup_counter_sample(struct counter_sample **sample)
+{
+	counter_sample_free(*sample);
+}
+
+void counter_explain(struct counter_sample *sample, enum counter_id counter, const char *format,
+		     ...)
+{
+	struct text reason = {};
+	va_list arguments;
+
+	if (sample->reasons[counter])
+		return;
+	va_start(arguments, format);
+	text_vprintf(&reason, format, arguments);
+	va_end(arguments);
+	sample->reasons[counter] = reason.bytes;
+}
+
+const char *counter_reason(const struct counter_sample *sample, const struct counter *counter)
+{
+	const char *reason = sample->reasons[counter - counter_catalog];
+
+	/* That of a group's first counter stands for the group; any may be behind a derived one. */
+	counter_for_each(other, counter->group)
+		if (!reason &&
+		    (other == counter_first(counter->group) || counter_is_derived(counter)))
+			reason = sample->reasons[other - counter_catalog];
+	return reason ?: "the kernel gave no figure for this interval";
+}
+
+static int compare_falling(const void *a, const void *b, void *counter)
+{
+	double left = fmax(counter_value(*(const void *const *)a, counter), -1);
+	double right = fmax(counter_value(*(const void *const *)b, counter), -1);
+
+	return order_of(right, left);
+}
+
+const void **counter_rows(const struct counter_sample *sample, enum counter_group_id group)
+{
+	const struct counter_table *table = &sample->tables[group];
+	const void **rows = zalloc((table->rows.count + 1) * sizeof(*rows));
+
+	for (size_t i = 0; i < table->rows.count; i++)
+		rows[i] = table->rows.items[i];
+	return rows;
+}
+
+const void **counter_rows_by(const struct counter_sample *sample, const struct counter *counter)
+{
+	const void **rows = counter_rows(sample, counter->group);
+
+	qsort_r(rows, sample->tables[counter->group].rows.count, sizeof(*rows), compare_falling,
+		(void *)counter);
+	return rows;
+}

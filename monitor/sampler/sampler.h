@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Reads the machine's counters. Sampling never fails: what cannot be read stays unknown, and the
+ * sample says why. A sampler belongs to one thread at a time.
+ */
+#ifndef WISP_MONITOR_SAMPLER_SAMPLER_H
+#define WISP_MONITOR_SAMPLER_SAMPLER_H
+
+#include "monitor/sampler/sample.h"
+
+#define COUNTER_INTERVAL_MIN (100 * MILLISECOND)
+#define COUNTER_INTERVAL_MAX (86400 * SECOND)
+
+struct counter_sampler;
+
+struct counter_options {
+	const char *root; /* the folder that holds proc/, sys/ and dev/; NULL for this machine */
+	u32 groups;
+	bool thorough;	 /* take no shortcut for the idle, and keep every row */
+	bool recent_log; /* the first figures have the last ten minutes of the kernel's log */
+};
+
+/* Takes the first reading. */
+int counter_sampler_open(const struct counter_options *options, struct counter_sampler **sampler);
+void counter_sampler_close(struct counter_sampler *sampler);
+void cleanup_counter_sampler(struct counter_sampler **sampler);
+#define autosampler __attribute__((cleanup(cleanup_counter_sampler)))
+
+/* Takes a reading and gives the figures since the one before. The caller frees them. */
+struct counter_sample *counter_sampler_next(struct counter_sampler *sampler);
+
+/* The latest reading, valid until the next. */
+const struct counter_sample *counter_sampler_reading(const struct counter_sampler *sampler);
+
+/* Looks at the run queue between readings, which then give its mean rather than one moment. */
+void counter_sampler_glance(struct counter_sampler *sampler);
+
+/* A descriptor of the root folder. */
+int counter_sampler_root(const struct counter_sampler *sampler);
+
+/* "250ms", or bare seconds, within the limits above. */
+int counter_interval_parse(const char *text, u64 *nanoseconds);
+
+#endif

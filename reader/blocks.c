@@ -1,0 +1,230 @@
+// SPDX-License-Identifier: MIT
+/* The top level of CTF's metadata language. A block takes effect only once it is whole. */
+#include "common/base/units.h"
+#include "common/ctf/metadata.h"
+#include "core/ring.h"
+#include "reader/lexer.h"
+
+struct block {
+	VECTOR(struct setting) values;
+	VECTOR(struct member) types;
+};
+
+static const char *block_value(const struct block *block, const char *name, const char *otherwise)
+{
+	vector_for_each(setting, &block->values)
+		if (string_is(setting->name, name))
+			return setting->value;
+	return otherwise;
+}
+
+static u64 block_number(const struct block *block, const char *name)
+{
+	return strtoull(block_value(block, name, "0"), NULL, 0);
+}
+
+static const struct type *block_type(const struct block *block, const char *name)
+{
+	vector_for_each(member, &block->types)
+		if (string_is(member->name, name))
+			return member->type;
+	return NULL;
+}
+
+static bool parse_uuid(const char *text, u8 *uuid)
+{
+	for (int i = 0; i < UUID_SIZE; i++, text += 2) {
+		text += *text == '-';
+		if (strspn(text, "0123456789abcdefABCDEF") < 2 || !sscanf(text, "%2hhx", &uuid[i]))
+			return false;
+	}
+	return true;
+}
+
+/* Only numbers may come before it, so it has one place. */
+static u32 find_uuid_end(const struct type *header)
+{
+	u32 bits = 0;
+
+	vector_for_each(member, &header->members) {
+		const struct type *type = member->type;
+
+		bits = round_up(bits, type->align) + type->bits;
+		if (string_is(member->name, "uuid") && type->length == UUID_SIZE && bits % 8 == 0 &&
+		    type->element->bits == 8 && type->align <= 8)
+			return bits / 8 + UUID_SIZE;
+		if (type->kind != TYPE_INTEGER)
+			break;
+	}
+	return 0;
+}
+
+static void take_trace(struct lexer *lexer, const struct block *block)
+{
+	struct schema *schema = lexer->schema;
+
+	schema->has_trace_block = true;
+	schema->big_endian = !string_is(block_value(block, "byte_order", "le"), "le");
+	schema->has_uuid = parse_uuid(block_value(block, "uuid", ""), schema->uuid);
+	schema->packet_header = block_type(block, "packet.header");
+	schema->uuid_end =
+		schema->has_uuid && schema->packet_header && !schema->packet_header->needs_walk ?
+			find_uuid_end(schema->packet_header) :
+			0;
+}
+
+static void take_environment(struct lexer *lexer, const struct block *block)
+{
+	vector_for_each(setting, &block->values)
+		*vector_add(&lexer->schema->environment) = *setting;
+}
+
+static void take_clock(struct lexer *lexer, const struct block *block)
+{
+	s64 frequency = block_number(block, "freq");
+	s64 cycles = block_number(block, "offset");
+	u64 seconds = block_number(block, "offset_s");
+	struct clock *clock = vector_add(&lexer->schema->clocks);
+
+	if (frequency <= 0)
+		frequency = SECOND;
+	seconds += cycles / frequency - (cycles % frequency < 0);
+	cycles = cycles % frequency + (cycles % frequency < 0 ? frequency : 0);
+	if (frequency != SECOND)
+		cycles = 1e9 * cycles / frequency;
+	*clock = (struct clock){ block_value(block, "name", ""), block_value(block, "uuid", NULL),
+				 frequency, seconds * SECOND + cycles };
+}
+
+/* The one that @times are mapped to, as "clock.NAME.value"; or NULL. */
+static const struct clock *clock_of(const struct schema *schema, const struct type *times)
+{
+	const char *name = times && times->clock ? string_after(times->clock, "clock.") : NULL;
+
+	vector_for_each(clock, &schema->clocks)
+		if (name && string_is(string_after(name, clock->name), ".value"))
+			return clock;
+	return NULL;
+}
+
+void clock_choose(struct schema *schema, struct stream_class *stream)
+{
+	static const struct clock nanoseconds = { .frequency = SECOND };
+	const struct clock *of_packets = clock_of(schema, stream->packet_context);
+	const struct clock *clock = clock_of(schema, stream->event_header) ?: of_packets;
+
+	if (!clock)
+		clock = schema->clocks.count ? &schema->clocks.items[schema->clocks.count - 1] :
+					       &nanoseconds;
+	if (!schema->compiled_streams) {
+		schema->clock_uuid = clock->uuid;
+		schema->frequency = clock->frequency;
+		schema->origin = schema->declared_origin = clock->origin;
+	}
+	stream->frequency = clock->frequency;
+	stream->origin = (u64)clock->origin - schema->declared_origin;
+	stream->packet_times_differ = of_packets && of_packets != clock;
+}
+
+static void take_stream(struct lexer *lexer, const struct block *block)
+{
+	struct stream_class *stream = zalloc(sizeof(*stream));
+
+	stream->id = block_number(block, "id");
+	stream->packet_context = block_type(block, "packet.context");
+	stream->event_header = block_type(block, "event.header");
+	stream->event_context = block_type(block, "event.context");
+	*vector_add(&lexer->schema->streams) = stream;
+}
+
+static void take_event(struct lexer *lexer, const struct block *block)
+{
+	struct event_class class = {
+		.name = block_value(block, "name", "unnamed"),
+		.schema = lexer->schema,
+		.id = block_number(block, "id"),
+		.stream_id = block_number(block, "stream_id"),
+		.names_its_stream = block_value(block, "stream_id", NULL),
+		.log_level = strtoll(block_value(block, "loglevel", "-1"), NULL, 0),
+		.context = block_type(block, "context"),
+		.payload = block_type(block, "fields"),
+	};
+	struct stream_class *stream = schema_stream(lexer->schema, class.stream_id);
+
+	if (stream && class.id == WISP_LONG_HEADER && string_is(class.name, CTF_PLACEHOLDER))
+		stream->has_placeholder = true;
+	else
+		*vector_add(&lexer->schema->events) = copy_of(&class, sizeof(class));
+}
+
+static void parse_entry(struct lexer *lexer, struct block *block)
+{
+	const char *name = lexer_value(lexer);
+
+	if (lexer_accept(lexer, ":=")) {
+		const struct type *type = parse_type(lexer);
+
+		if (type->kind != TYPE_STRUCT)
+			lexer_refuse(lexer, "'%s' is not a structure", name);
+		*vector_add(&block->types) = (struct member){ name, type };
+	} else {
+		lexer_expect(lexer, "=");
+		*vector_add(&block->values) = (struct setting){ name, lexer_value(lexer) };
+	}
+	lexer_expect(lexer, ";");
+}
+
+static void parse_block(struct lexer *lexer, void (*take)(struct lexer *, const struct block *))
+{
+	size_t outer_aliases = lexer->schema->aliases.count;
+	struct block block = {};
+
+	lexer_expect(lexer, "{");
+	while (lexer_in_block(lexer))
+		if (lexer_sees(lexer, "typealias") || lexer_sees(lexer, "typedef"))
+			parse_declaration(lexer, NULL);
+		else
+			parse_entry(lexer, &block);
+	lexer->schema->aliases.count = outer_aliases;
+	if (take && lexer_sees(lexer, ";"))
+		take(lexer, &block);
+	lexer_expect(lexer, ";");
+	free(block.values.items);
+	free(block.types.items);
+}
+
+static void parse_statement(struct lexer *lexer)
+{
+	static const struct {
+		const char *word;
+		void (*take)(struct lexer *lexer, const struct block *block);
+	} blocks[] = {
+		{ "event", take_event },     { "stream", take_stream }, { "trace", take_trace },
+		{ "env", take_environment }, { "clock", take_clock },	{ "callsite", NULL },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(blocks); i++) {
+		if (lexer_accept(lexer, blocks[i].word)) {
+			parse_block(lexer, blocks[i].take);
+			return;
+		}
+	}
+	parse_declaration(lexer, NULL);
+}
+
+int schema_parse(struct schema *schema, const char *text, size_t size)
+{
+	struct lexer lexer = {
+		.schema = schema,
+		.at = text + min(schema->parsed, size),
+		.end = text + size,
+	};
+
+	for (lexer_next(&lexer); lexer.kind != TOKEN_END;) {
+		parse_statement(&lexer);
+		if (!lexer.failed)
+			schema->parsed = lexer.start - text;
+	}
+	text_free(&lexer.token);
+	return lexer.failed ? -EBADMSG : 0;
+}

@@ -1,0 +1,80 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The tokens of CTF's metadata language. The first fault sets the error line and ends the input,
+ * so the parser's loops all stop and it checks once for each declaration.
+ */
+#ifndef WISP_READER_LEXER_H
+#define WISP_READER_LEXER_H
+
+#include "common/base/text.h"
+#include "reader/schema.h"
+
+enum token_kind {
+	TOKEN_END,
+	TOKEN_WORD,
+	TOKEN_NUMBER,
+	TOKEN_STRING,
+	TOKEN_SIGN,
+};
+
+/* The structures that the parser is inside. */
+struct enclosure {
+	const struct type *type;
+	const struct enclosure *outer;
+};
+
+struct lexer {
+	struct schema *schema; /* keeps the names */
+	const char *start;     /* of the current token */
+	const char *at;
+	const char *end;
+	enum token_kind kind;
+	struct text token;
+	u64 number;
+	u32 depth;
+	const struct enclosure *enclosure;
+	bool failed;
+};
+
+void lexer_next(struct lexer *lexer);
+__printf(2, 3) void lexer_refuse(struct lexer *lexer, const char *format, ...);
+
+/* Whether the current token is this word or sign. */
+bool lexer_sees(const struct lexer *lexer, const char *token);
+bool lexer_accept(struct lexer *lexer, const char *token);
+void lexer_expect(struct lexer *lexer, const char *token);
+
+/* False at the closing brace, which it takes, and after a fault. */
+bool lexer_in_block(struct lexer *lexer);
+
+/* With any sign, and parentheses. */
+u64 lexer_number(struct lexer *lexer);
+/* The schema owns what these give. A value is a number, a string, or a path such as packet.header.
+ */
+const char *lexer_word(struct lexer *lexer);
+const char *lexer_value(struct lexer *lexer);
+const char *lexer_keep(struct lexer *lexer, const char *name);
+
+/* What the functions below give after a fault. */
+extern const struct type stand_in_type;
+
+/* In declarations.c. */
+const struct type *parse_type(struct lexer *lexer);
+/* Up to its semicolon. The fields that it declares go to @outer, which may be NULL. */
+void parse_declaration(struct lexer *lexer, struct type *outer);
+/* From after the opening brace. */
+void parse_members(struct lexer *lexer, struct type *type);
+const struct type *alias_find(struct lexer *lexer, const char *name);
+void alias_add(struct lexer *lexer, const char *name, const struct type *type);
+
+/* In types.c. */
+bool lexer_sees_type(const struct lexer *lexer);
+/* Adds its keyword and any tag to @name, as in "struct page". NULL if there is no more. */
+const struct type *parse_keyword_type(struct lexer *lexer, struct text *name);
+/* Gives an array that awaits array_of(). */
+struct type *parse_length(struct lexer *lexer);
+const struct type *array_of(struct lexer *lexer, struct type *array, const struct type *element);
+const struct type *bit_field_of(struct lexer *lexer, const struct type *unit, u64 bits, bool named);
+void type_include(struct lexer *lexer, struct type *outer, const struct type *inner);
+
+#endif

@@ -1,0 +1,101 @@
+// SPDX-License-Identifier: MIT
+/*
+ * A flight recorder's ring counts its losses from its start, so each snapshot has those of the
+ * ones before again, in its stream of records or in its stream of losses. What the ring has lost
+ * is the most that any one snapshot says.
+ *
+ * What never reached the ring is in further streams, and is repeated hole by hole for as long as
+ * the ring has records from before. Those are known again by their ends and counts.
+ */
+#include <search.h>
+
+#include "reader/stream.h"
+
+#define RINGS_MAX 65536
+#define TOLD_HOLES_MAX (1 << 18)
+
+/* The top three bits of a stream's id vary among one ring's streams of losses. */
+#define RING_OF_BUFFER ((1ULL << LOSS_STREAM_SHIFT) - 1)
+
+struct told_hole {
+	struct {
+		u64 host;
+		u64 opened; /* tells sessions apart */
+		u64 ring;
+		u64 end;
+		u64 events;
+	} key;
+	const struct schema *schema; /* that had it first */
+};
+
+static struct stream_class *class_of(const struct stream_file *file, const struct packet *packet)
+{
+	return schema_stream(file->schema, packet->class->id);
+}
+
+void recount_join(const struct stream_file *earlier, const struct stream_file *later)
+{
+	struct stream_class *first = class_of(earlier, &earlier->head);
+	struct stream_class *class = class_of(later, &later->head);
+
+	first->recount.first = first->recount.first ?: first;
+	class->recount.first = class->recount.first ?: first->recount.first;
+	first->recount.identity = class->recount.identity = later->head.instance >> 32;
+}
+
+/* Of a ring's streams of losses, only the first has the buffer's identity unchanged. */
+bool recount_applies(const struct packet *packet)
+{
+	const struct recount *recount = &packet->class->recount;
+
+	if (!recount->first || ((u32)packet->instance & ~STREAM_OF_LOSSES) >= RINGS_MAX)
+		return false;
+	return !(packet->instance & STREAM_OF_LOSSES) ||
+	       recount->identity == packet->instance >> 32;
+}
+
+bool recount_take(const struct stream_file *file, const struct packet *packet, u64 *unheard)
+{
+	struct recount *recount = &class_of(file, packet)->recount;
+	u32 ring = packet->instance & ~STREAM_OF_LOSSES;
+	u64 *most = vector_reach(&recount->first->recount.most, ring);
+	struct ring_count *counts = vector_reach(&recount->rings, ring);
+	u64 *count = packet->instance & STREAM_OF_LOSSES ? &counts->alone : &counts->with_records;
+	u64 total;
+
+	if (packet->discarded <= *count)
+		return false;
+	*count = packet->discarded;
+	total = counts->alone + counts->with_records;
+	*unheard = total - min(total, *most);
+	*most += *unheard;
+	return true;
+}
+
+static int compare_told(const void *left, const void *right)
+{
+	const struct told_hole *a = left, *b = right;
+
+	return memcmp(&a->key, &b->key, sizeof(a->key));
+}
+
+bool recount_is_repeat(const struct stream_file *file, const struct packet *packet,
+		       const struct hole *hole)
+{
+	struct told_hole told = { { file->schema->host_index, packet->class->opened,
+				    packet->instance & RING_OF_BUFFER, packet->end, hole->events },
+				  file->schema };
+	struct trace *trace = file->trace;
+	struct told_hole **known;
+
+	if (!packet_is_of_losses(file->schema, packet))
+		return false;
+	known = tfind(&told, &trace->told_holes, compare_told);
+	if (known)
+		return (*known)->schema != file->schema;
+	if (trace->told_hole_count < TOLD_HOLES_MAX) {
+		trace->told_hole_count++;
+		tsearch(copy_of(&told, sizeof(told)), &trace->told_holes, compare_told);
+	}
+	return false;
+}

@@ -1,0 +1,80 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The slow way through any CTF value, one type at a time: for packet headers, and for the nested
+ * fields and unusual events that the compiled layout does not cover.
+ */
+#ifndef WISP_READER_WALK_H
+#define WISP_READER_WALK_H
+
+#include "reader/event.h"
+
+#define WALK_VALUES_MAX 4096
+#define WALK_EMPTY_MAX 4096 /* elements of arrays that take no room */
+
+/* Any of them may be NULL. Array elements have no name. An integer of over 64 bits is text. */
+struct walk_visitor {
+	void (*number)(void *state, const char *name, const struct type *type, u64 bits);
+	void (*text)(void *state, const char *name, struct span text);
+	void (*open)(void *state, const char *name, bool is_array);
+	void (*close)(void *state, bool is_array);
+};
+
+struct walk {
+	const struct schema *schema;
+	const u8 *base;
+	u64 at; /* in bits, like the end */
+	u64 end;
+	const struct event *event; /* whose earlier fields may be lengths and tags; or NULL */
+	u32 fields;		   /* how many of them there are */
+	struct walk_visitor visitor;
+	void *state;
+	u64 empty;
+
+	/* A tree of the values that it has passed or is inside, but for arrays' past elements. */
+	u32 count;
+	u32 floor; /* walk_find() looks at none before this */
+	struct walk_value *open;
+	struct walk_value *scopes[SCOPE_COUNT];
+	struct walk_value {
+		const struct member *member; /* NULL for a scope or an element */
+		const struct type *type;
+		struct walk_value *parent;
+		u64 value;
+	} values[WALK_VALUES_MAX];
+};
+
+void walk_start(struct walk *walk, const struct schema *schema, const u8 *base, const u8 *at,
+		const u8 *end);
+
+/* False if the value passes the end or makes no sense. A NULL type is empty. */
+bool walk_value(struct walk *walk, const struct type *type);
+bool walk_scope(struct walk *walk, enum scope_kind scope, const struct type *type);
+
+/* The latest integer of that name, at any depth; or NULL. */
+const struct walk_value *walk_find(const struct walk *walk, const char *name);
+/* The integer that is mapped to a clock, or else named "timestamp"; or NULL. */
+const struct walk_value *walk_find_time(const struct walk *walk);
+
+static inline u64 walk_get(const struct walk *walk, const char *name, u64 otherwise)
+{
+	const struct walk_value *number = walk_find(walk, name);
+
+	return number ? number->value : otherwise;
+}
+
+static inline const u8 *walk_place(const struct walk *walk)
+{
+	return walk->base + (walk->at + 7) / 8;
+}
+
+/* Starts at the top of the event's packet, and goes through the event's header. */
+bool walk_event_header(struct walk *walk, const struct stream_class *stream,
+		       const struct event *event);
+/* Goes on through the event, and fills in its parts. @numbers has a word for each field. */
+bool walk_event_fields(struct walk *walk, struct event *event, u64 *numbers);
+
+/* Shows a field of a decoded event to @visitor. */
+void event_visit(const struct event *event, const struct field *field,
+		 const struct walk_visitor *visitor, void *state);
+
+#endif
