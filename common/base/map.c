@@ -75,6 +75,14 @@ void map_remove(struct map *map, void *value)
 	free((void *)key.bytes);
 }
 
+void map_remove_if(struct map *map, bool (*expired)(void *value, void *data), void *data)
+{
+	/* A removal may move another value into the slot. */
+	for (size_t at = 0; at < map->capacity; at++)
+		while (map->slots[at].value && expired(map->slots[at].value, data))
+			map_remove(map, map->slots[at].value);
+}
+
 void *map_next(const struct map *map, size_t *slot)
 {
 	while (*slot < map->capacity)

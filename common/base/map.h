@@ -78,6 +78,9 @@ static __always_inline void *map_enter(struct map *map, const void *key, size_t 
 }
 
 void map_remove(struct map *map, void *value);
+/* Removes the values that @expired picks, after it has freed what they own. It may see others
+ * twice. */
+void map_remove_if(struct map *map, bool (*expired)(void *value, void *data), void *data);
 void map_free(struct map *map);
 #define automap __attribute__((cleanup(map_free)))
 
@@ -88,12 +91,17 @@ struct span map_key(const void *value);
 #define map_get(map, key, type) ((type *)map_enter(map, &(key), sizeof(key), sizeof(type)))
 #define map_look(map, key) map_find(map, &(key), sizeof(key))
 
+/* For keys that are strings. */
+#define map_get_string(map, key, type) ((type *)map_enter(map, key, strlen(key), sizeof(type)))
+#define map_look_string(map, key) map_find(map, key, strlen(key))
+
 /* The map's one copy of @text, with a NUL; equal texts give equal pointers. */
 const char *map_intern(struct map *map, struct span text);
 
 /* The first value at or after *@slot, or NULL. */
 void *map_next(const struct map *map, size_t *slot);
 
+/* In no order. The map must not change meanwhile. */
 #define map_for_each(type, item, map)                               \
 	for (size_t item##_slot = 0; !item##_slot; item##_slot = 1) \
 		for (type * item; (item = map_next(map, &item##_slot));)

@@ -12,17 +12,24 @@ struct range {
 };
 
 struct ranges {
-	void *tree;
+	struct range_node *tree;
 };
 
-/* One that overlaps the given run, or NULL. */
+/* The lowest that overlaps the given run, or NULL. */
 const struct range *ranges_find(const struct ranges *ranges, u64 start, u64 size);
 
-/* Takes a run out, splitting ranges as needed. @cut, if not NULL, hears of each piece. */
+/* Takes a run out, splitting ranges as needed. @cut, if not NULL, is called for each piece. */
 void ranges_remove(struct ranges *ranges, u64 start, u64 size, void (*cut)(void *value, u64 size));
 
 /* Replaces whatever was there. */
 void ranges_add(struct ranges *ranges, u64 start, u64 size, void *value);
+/* @copy must be empty. The two sets then share their values. */
+void ranges_copy(struct ranges *copy, const struct ranges *ranges);
 void ranges_free(struct ranges *ranges);
+
+/* By rising address. The set must not change meanwhile. */
+#define ranges_for_each(item, ranges)                                        \
+	for (const struct range *item = ranges_find(ranges, 0, ~0ULL); item; \
+	     item = ranges_find(ranges, item->end, ~0ULL))
 
 #endif

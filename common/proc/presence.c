@@ -1,38 +1,42 @@
 // SPDX-License-Identifier: MIT
 #include "common/proc/presence.h"
 
-#include <sys/sysmacros.h>
+#include <sys/stat.h>
 
 #include "common/proc/maps.h"
+#include "common/proc/process.h"
 #include "common/wire/control.h"
 
-static bool is_in_our_shm(const char *line)
-{
-	struct stat shm;
-	u32 high, low;
+struct presence_search {
+	bool has_library;
+	enum presence by_page; /* what the first shared page shows; UNKNOWN until one is found */
+};
 
-	return sscanf(line, "%*s %*s %*s %x:%x", &high, &low) == 2 && !stat(WISP_SHM_ROOT, &shm) &&
-	       shm.st_dev == makedev(high, low);
+static void inspect_mapping(const struct code_map *map, void *data)
+{
+	struct presence_search *search = data;
+	char prefix[WISP_SHM_PATH_MAX];
+	struct stat shm;
+
+	search->has_library |= !!strstr(map->path, "/libwisp.so");
+	if (search->by_page || !strstr(map->path, "/shm/wisp-") || !strstr(map->path, "/page"))
+		return;
+	wisp_put_folder_prefix(prefix, place_tag());
+	if (!strstr(map->path, prefix))
+		search->by_page = PRESENCE_ELSEWHERE;
+	else if (!stat(WISP_SHM_ROOT, &shm) && shm.st_dev == map->device)
+		search->by_page = PRESENCE_HERE;
+	else
+		search->by_page = PRESENCE_CUT_OFF;
 }
 
 enum presence presence_of(pid_t pid)
 {
-	autotext struct text maps = {};
-	char prefix[WISP_SHM_PATH_MAX], *rest, *line;
-	bool has_library = false;
+	struct presence_search search = {};
 
-	if (process_read(pid, "maps", &maps) || !maps.length)
+	if (process_for_each_mapping(pid, inspect_mapping, &search))
 		return PRESENCE_UNKNOWN;
-	wisp_put_folder_prefix(prefix, place_tag());
-	for (rest = maps.bytes; (line = strsep(&rest, "\n"));) {
-		has_library |= !!strstr(line, "/libwisp.so");
-		if (!strstr(line, "/shm/wisp-") || !strstr(line, "/page"))
-			continue;
-		if (!strstr(line, prefix))
-			return PRESENCE_ELSEWHERE;
-		return is_in_our_shm(line) ? PRESENCE_HERE : PRESENCE_CUT_OFF;
-	}
-	return has_library ? PRESENCE_CUT_OFF : PRESENCE_NONE;
+	return search.by_page ?: search.has_library ? PRESENCE_CUT_OFF : PRESENCE_NONE;
 }
 
 void program_for_each_traced(void (*visit)(pid_t pid, void *data), void *data)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Whether a running process has libwisp, and whose daemons can hear it, as its maps show. */
+/* Whether a running process has libwisp, and which daemons can record it, as its maps show. */
 #ifndef WISP_COMMON_PROC_PRESENCE_H
 #define WISP_COMMON_PROC_PRESENCE_H
 

@@ -7,37 +7,14 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
+#include "common/proc/stat.h"
 #include "monitor/sampler/delays.h"
 #include "monitor/sampler/poll.h"
 
-#define PF_KTHREAD 0x00200000
 #define GENERATIONS_MAX 32
 #define BUSY_SHARE 0.25 /* of one CPU; from here on a process's threads are listed */
 
-/* The numbers of the fields of /proc/PID/stat, as in proc(5). */
-enum stat_field {
-	STAT_PPID = 4,
-	STAT_FLAGS = 9,
-	STAT_MINFLT = 10,
-	STAT_MAJFLT = 12,
-	STAT_UTIME = 14,
-	STAT_STIME = 15,
-	STAT_CUTIME = 16,
-	STAT_CSTIME = 17,
-	STAT_THREADS = 20,
-	STAT_START = 22,
-	STAT_VSIZE = 23,
-	STAT_RSS = 24,
-	STAT_BLKIO = 42,
-};
-
-struct task {
-	char name[72];
-	char state;
-	double fields[STAT_BLKIO + 1];
-};
-
-struct walk {
+struct process_walk {
 	struct counter_sampler *sampler;
 	int proc;
 	bool accounting; /* of delays */
@@ -49,37 +26,26 @@ static const struct scan_key io_keys[] = {
 	{},
 };
 
-/* The name may hold anything, so it ends at the last parenthesis of the whole file. */
-static bool read_task(struct counter_sampler *sampler, int folder, struct task *task)
+static bool read_task(struct counter_sampler *sampler, int folder, struct proc_stat *task)
 {
-	char *text = poll_read_short(sampler, folder, "stat");
-	char *name = text ? strchr(text, '(') : NULL, *rest = name ? strrchr(name, ')') : NULL;
-
-	if (!rest)
-		return false;
-	*rest++ = '\0';
-	*stpncpy(task->name, name + 1, sizeof(task->name) - 1) = '\0';
-	task->state = *scan_word(&rest);
-	for (int field = STAT_PPID; field <= STAT_BLKIO; field++)
-		task->fields[field] = scan_number(&rest);
-	return task->fields[STAT_START] < 0x1p63 && task->fields[STAT_FLAGS] < 0x1p32;
+	return proc_stat_parse(poll_read_short(sampler, folder, "stat"), task);
 }
 
-static void identify(const struct counter_sampler *sampler, const struct task *task,
+static void identify(const struct counter_sampler *sampler, const struct proc_stat *task,
 		     struct counter_row *row)
 {
-	double latest_start = (task->fields[STAT_START] + 1) * sampler->tick * SECOND;
+	double latest_start = (task->starttime + 1) * sampler->tick * SECOND;
 
 	/* The first walk is much the slower, which over one short interval would skew the rates. */
 	if (sampler->options.thorough)
 		row->time = now_ns(CLOCK_BOOTTIME);
-	row->identity = task->fields[STAT_START];
+	row->identity = task->starttime;
 	row->fresh = sampler->before && latest_start >= sampler->before->boot_time;
 }
 
-static double ticks_run(const struct counter_sampler *sampler, const struct task *task)
+static double ticks_run(const struct counter_sampler *sampler, const struct proc_stat *task)
 {
-	return (task->fields[STAT_UTIME] + task->fields[STAT_STIME]) * sampler->tick;
+	return (task->utime + task->stime) * sampler->tick;
 }
 
 /* schedstat holds the nanoseconds run, then those waited. Both stay 0 where nobody counts. */
@@ -100,7 +66,7 @@ static double read_threads(struct counter_sampler *sampler, int process, const c
 	while ((tid = folder_next(threads))) {
 		autoclose int folder = openat(dirfd(threads), tid, O_PATH | O_CLOEXEC);
 		struct thread_row *thread;
-		struct task task;
+		struct proc_stat task;
 
 		if (!read_task(sampler, folder, &task))
 			continue;
@@ -165,7 +131,7 @@ static bool wants_threads(const struct counter_sampler *sampler, const struct pr
 			BUSY_SHARE * (sampler->now->boot_time - sampler->before->boot_time));
 }
 
-static void read_waits(const struct walk *walk, int folder, const struct task *task,
+static void read_waits(const struct process_walk *walk, int folder, const struct proc_stat *task,
 		       struct process_row *process)
 {
 	struct counter_sampler *sampler = walk->sampler;
@@ -180,33 +146,33 @@ static void read_waits(const struct walk *walk, int folder, const struct task *t
 		return;
 	process->cpu_wait = read_cpu_wait(sampler, folder);
 	if (walk->accounting)
-		process->io_wait = task->fields[STAT_BLKIO] * sampler->tick;
+		process->io_wait = task->delayacct_blkio_ticks * sampler->tick;
 }
 
-static void read_process(const struct walk *walk, const char *pid, double cpu)
+static void read_process(const struct process_walk *walk, const char *pid, double cpu)
 {
 	autoclose int folder = openat(walk->proc, pid, O_PATH | O_CLOEXEC);
 	struct counter_sampler *sampler = walk->sampler;
 	struct process_row *process;
-	struct task task;
+	struct proc_stat task;
 
 	if (!read_task(sampler, folder, &task))
 		return;
 	process = row_add(sampler->now, process, pid, task.name);
 	identify(sampler, &task, &process->row);
 	process->cpu = isnan(cpu) ? ticks_run(sampler, &task) : cpu;
-	process->user = task.fields[STAT_UTIME] * sampler->tick;
-	process->system = task.fields[STAT_STIME] * sampler->tick;
-	process->children = (task.fields[STAT_CUTIME] + task.fields[STAT_CSTIME]) * sampler->tick;
-	process->resident = task.fields[STAT_RSS] * sampler->page;
-	process->mapped = task.fields[STAT_VSIZE];
-	process->minor_faults = task.fields[STAT_MINFLT];
-	process->major_faults = task.fields[STAT_MAJFLT];
-	process->threads = task.fields[STAT_THREADS];
-	process->parent = task.fields[STAT_PPID];
+	process->user = task.utime * sampler->tick;
+	process->system = task.stime * sampler->tick;
+	process->children = (task.cutime + task.cstime) * sampler->tick;
+	process->resident = task.rss * sampler->page;
+	process->mapped = task.vsize;
+	process->minor_faults = task.minflt;
+	process->major_faults = task.majflt;
+	process->threads = task.num_threads;
+	process->parent = task.ppid;
 	process->blocked = task.state == 'D';
 	read_waits(walk, folder, &task, process);
-	if ((u32)task.fields[STAT_FLAGS] & PF_KTHREAD)
+	if (task.kernel_thread)
 		process->read = process->written = process->files = 0;
 	else
 		read_files(sampler, folder, process);
@@ -223,7 +189,7 @@ static double cpu_clock(int pid)
 	return time.tv_sec + time.tv_nsec / 1e9;
 }
 
-static void visit_process(const struct walk *walk, const char *pid)
+static void visit_process(const struct process_walk *walk, const char *pid)
 {
 	struct counter_sampler *sampler = walk->sampler;
 	const struct process_row *earlier = row_find(sampler->before, process, pid);
@@ -283,7 +249,7 @@ static void discount_inheritances(struct counter_sampler *sampler)
 			discount_inheritance(sampler, earlier);
 }
 
-static void explain_waits(const struct walk *walk)
+static void explain_waits(const struct process_walk *walk)
 {
 	static const enum counter_id waits[] = {
 		COUNTER_process_io_wait, COUNTER_process_memory_wait, COUNTER_process_cpu_wait,
@@ -302,7 +268,7 @@ static void explain_waits(const struct walk *walk)
 void poll_processes(struct counter_sampler *sampler)
 {
 	/* Before Linux 5.14 there was no switch, and accounting was on. */
-	struct walk walk = {
+	struct process_walk walk = {
 		.sampler = sampler,
 		.accounting = poll_number(sampler, "proc/sys/kernel/task_delayacct") != 0,
 	};

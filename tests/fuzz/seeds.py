@@ -270,6 +270,7 @@ class Seeds:
     def process(self):
         return [b"\x18\0" + text for text in [
             Path("/proc/self/maps").read_bytes()[:400], Path("/proc/self/stat").read_bytes(),
+            Path("/proc/self/status").read_bytes(),
             b"10 T first\n20 t second\t[module]\n", b"10 20 compiled code\n\nNStgid:\t4\t1\n",
             b"A=b\0WISP_HOME=/c\0", b"1-2 rw-s 0 00:1a 7 /dev/shm/wisp-1-0/page\n"]]
 

@@ -3,6 +3,7 @@
 #ifndef WISP_CONSUMERD_SOURCE_KERNEL_PROC_H
 #define WISP_CONSUMERD_SOURCE_KERNEL_PROC_H
 
+#include "common/proc/namespace.h"
 #include "core/copy.h"
 
 struct proc_thread {
@@ -16,13 +17,5 @@ struct proc_thread {
 
 /* Leaves @thread alone, and returns false, if there is no such thread. */
 bool proc_read_thread(u32 tid, struct proc_thread *thread);
-
-/* In the thread's own pid namespace. */
-struct proc_ids {
-	u32 vtid, vpid, pid_ns;
-};
-
-/* The same, also if the thread is not the one that had this id @age nanoseconds ago. */
-bool proc_read_ids(u32 tid, u64 age, struct proc_ids *ids);
 
 #endif

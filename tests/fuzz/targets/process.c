@@ -2,17 +2,18 @@
 /*
  * The same bytes as each file that the daemon reads about a process, as the kernel's symbols and
  * as a JIT map. A function that is found holds the address that was asked for.
- * Covers: common/proc/maps common/tracefs/kallsyms consumerd/source/kernel/proc
- * consumerd/capture/jit common/proc/presence
+ * Covers: common/proc/ common/tracefs/kallsyms consumerd/capture/jit
  */
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/proc/maps.h"
 #include "common/proc/presence.h"
+#include "common/proc/process.h"
+#include "common/proc/stat.h"
+#include "common/proc/status.h"
 #include "common/tracefs/kallsyms.h"
 #include "consumerd/capture/jit.h"
-#include "consumerd/source/kernel/proc.h"
 #include "tests/fuzz/fuzz.h"
 
 static struct cursor file;
@@ -68,14 +69,14 @@ void fuzz(struct cursor input)
 	u64 address = cursor_get(&input, u16);
 	autokallsyms struct kallsyms table = {};
 	const struct kallsym *symbol;
-	struct proc_thread thread;
+	struct proc_stat thread;
 
 	file = input;
 	refused(process_for_each_code(1, visit_code, NULL));
 	free(process_variable(1, "WISP_HOME"));
-	process_parent(1);
+	proc_status_read(1, &(struct proc_status){});
 	presence_of(1);
-	require(!proc_read_thread(1, &thread) || strlen(thread.name) < sizeof(thread.name));
+	require(!proc_stat_read(1, &thread) || strlen(thread.name) < sizeof(thread.name));
 	require(!kallsyms_load(&table));
 	symbol = kallsyms_find(&table, address);
 	require(!symbol || (symbol->address <= address && address < symbol[1].address));
