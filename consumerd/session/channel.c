@@ -4,9 +4,8 @@
 #include "common/base/error.h"
 #include "common/base/path.h"
 #include "consumerd/session/budget.h"
+#include "consumerd/session/privilege.h"
 #include "consumerd/source/source.h"
-
-const char *const domain_names[DOMAINS] = { "user", "kernel", "counters" };
 
 int domain_from_json(const json_t *json)
 {
@@ -49,7 +48,8 @@ static int read_attributes(struct channel *channel, const json_t *json)
 	return error;
 }
 
-int channel_from_json(struct session *session, const json_t *json, struct channel **result)
+int channel_from_json(struct session *session, const json_t *json, const struct peer *peer,
+		      struct channel **result)
 {
 	int domain = domain_from_json(json), error;
 	struct channel *channel;
@@ -65,7 +65,7 @@ int channel_from_json(struct session *session, const json_t *json, struct channe
 	json_array_foreach(json_object_get(json, "contexts"), i, item)
 		channel_add_context(channel, json_string_value(item) ?: "");
 	json_array_foreach(json_object_get(json, "rules"), i, item)
-		error = error ?: channel_add_rule(channel, item);
+		error = error ?: channel_add_rule(channel, item, peer);
 	if (error)
 		channel_free(channel);
 	else
@@ -134,27 +134,35 @@ static bool any_source_takes(const struct channel *channel, const struct rule *r
 	return false;
 }
 
-int channel_add_rule(struct channel *channel, const json_t *json)
+static int check_rule(const struct channel *channel, const struct rule *rule,
+		      const struct peer *peer)
+{
+	if (!(rule_kind_of(rule)->domains & IN_DOMAIN(channel->domain)) ||
+	    !any_source_takes(channel, rule))
+		return fail(-ENOTSUP, "%s '%s' cannot be recorded in the %s domain", rule->kind,
+			    rule->pattern, domain_names[channel->domain]);
+	return privilege_to_add(channel->session, peer, rule);
+}
+
+int channel_add_rule(struct channel *channel, const json_t *json, const struct peer *peer)
 {
 	struct rule *rule;
 	int error = rule_from_json(json, &rule);
 
 	if (error)
 		return error;
+	error = check_rule(channel, rule, peer);
 	vector_for_each(known, &channel->rules) {
-		if (rule_same(*known, rule)) {
+		if (!error && rule_same(*known, rule)) {
 			(*known)->enabled = rule->enabled;
 			rule_free(rule);
 			return 0;
 		}
 	}
-	if (channel->rules.count == CHANNEL_RULES_MAX)
+	if (!error && channel->rules.count == CHANNEL_RULES_MAX)
 		error = fail(-E2BIG,
 			     "channel '%s' is at the limit of %d rules; use a pattern with *",
 			     channel->name, CHANNEL_RULES_MAX);
-	else if (!any_source_takes(channel, rule))
-		error = fail(-ENOTSUP, "%s '%s' cannot be recorded in the %s domain", rule->kind,
-			     rule->pattern, domain_names[channel->domain]);
 	if (error)
 		rule_free(rule);
 	else

@@ -11,19 +11,13 @@
 #include "common/ctf/packet.h"
 #include "common/filter/compile.h"
 #include "consumerd/drain/tally.h"
-#include "consumerd/session/rule.h"
+#include "common/model/rule.h"
 
 #define CHANNEL_RULES_MAX 16384
 #define CHANNEL_DEFAULT_NAME "channel0"
 #define BLOCK_FOREVER (-1)
 
-enum domain {
-	DOMAIN_USER,
-	DOMAIN_KERNEL,
-	DOMAIN_COUNTERS,
-	DOMAINS
-};
-extern const char *const domain_names[DOMAINS];
+struct peer;
 
 struct channel {
 	struct session *session;
@@ -54,12 +48,13 @@ struct channel {
 int domain_from_json(const json_t *json);
 
 /* With its rules and contexts. No source hears of it before channel_update(). */
-int channel_from_json(struct session *session, const json_t *json, struct channel **channel);
+int channel_from_json(struct session *session, const json_t *json, const struct peer *peer,
+		      struct channel **channel);
 json_t *channel_json(const struct channel *channel);
 void channel_free(struct channel *channel);
 
 /* Adds a rule, or enables its twin. Neither of these tells the sources. */
-int channel_add_rule(struct channel *channel, const json_t *json);
+int channel_add_rule(struct channel *channel, const json_t *json, const struct peer *peer);
 void channel_add_context(struct channel *channel, const char *name);
 
 /* Has the sources catch up with the channel. */

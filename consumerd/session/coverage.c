@@ -35,6 +35,12 @@ static bool is_blind(const json_t *period)
 	return !json_array_size(json_object_get(period, "rules"));
 }
 
+void coverage_add(coverage_rules *rules, const char *events, const char *filter)
+{
+	json_array_append_new(rules,
+			      json_pack("{so,ss*}", "events", json_text(events), "filter", filter));
+}
+
 void coverage_add_rule(json_t *rules, const struct rule *rule)
 {
 	autotext struct text events = {}, filter = {};

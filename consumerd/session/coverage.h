@@ -14,6 +14,8 @@
 struct session;
 struct rule;
 
+typedef json_t coverage_rules;
+
 struct coverage {
 	json_t *periods; /* by folder, or NULL before the first start */
 	json_t *classes; /* by folder: those that were declared before this change */
@@ -33,7 +35,9 @@ void coverage_free(struct session *session);
 /* For the sub-trace in @folder, within its trace. The caller frees it. */
 char *coverage_text(const struct session *session, const char *folder);
 
-/* For a source's `coverage`: appends a rule whose pattern is over the names as recorded. */
-void coverage_add_rule(json_t *rules, const struct rule *rule);
+/* For a source's `coverage`. @events are patterns; @filter may be NULL. Both are copied. */
+void coverage_add(coverage_rules *rules, const char *events, const char *filter);
+/* Likewise for a rule whose pattern is over the names as recorded. */
+void coverage_add_rule(coverage_rules *rules, const struct rule *rule);
 
 #endif

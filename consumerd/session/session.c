@@ -15,7 +15,6 @@
 #include "consumerd/session/snapshot.h"
 #include "consumerd/source/source.h"
 
-#define NOTES_MAX 64
 #define TRACER_PIDS_MAX 16
 
 CDS_LIST_HEAD(sessions);
@@ -63,7 +62,8 @@ void session_remove_last_channel(struct session *session)
 	failure_set(0, "%s", reason);
 }
 
-int session_add_channel(struct session *session, const json_t *json, struct channel **result)
+int session_add_channel(struct session *session, const json_t *json, const struct peer *peer,
+			struct channel **result)
 {
 	struct channel *channel;
 	int error;
@@ -71,7 +71,7 @@ int session_add_channel(struct session *session, const json_t *json, struct chan
 	if (session->channels.count == SESSION_CHANNELS_MAX)
 		return fail(-E2BIG, "session '%s' is at the limit of %d channels", session->name,
 			    SESSION_CHANNELS_MAX);
-	error = channel_from_json(session, json, &channel);
+	error = channel_from_json(session, json, peer, &channel);
 	if (error)
 		return error;
 	if (session_channel(session, channel->domain, channel->name)) {
@@ -159,6 +159,7 @@ static int read_settings(struct session *session, const json_t *json)
 				 string_copy(json_get_string(target, "program")),
 				 json_get_integer(target, "scope"),
 				 json_get_bool(target, "helpers") };
+	memcpy(&session->target_spec, &session->target, sizeof(session->target));
 	json_array_foreach(json_object_get(json, "trackers"), i, item) {
 		int domain = domain_from_json(item);
 		int error = domain < 0 ? domain :
@@ -180,7 +181,7 @@ static int build(struct session *session, const json_t *json)
 	size_t i;
 
 	json_array_foreach(json_object_get(json, "channels"), i, item)
-		error = error ?: session_add_channel(session, item, &channel);
+		error = error ?: session_add_channel(session, item, &session->owner, &channel);
 	json_array_foreach(json_object_get(json, "snapshot_outputs"), i, item)
 		error = error ?: min(snapshot_add_output(session, item, &session->owner), 0);
 	if (!error && json_is_object(output) && session->mode == MODE_NORMAL)
@@ -204,8 +205,7 @@ int session_create(const json_t *json, const struct peer *owner, struct session 
 				     .owner = *owner,
 				     .created = time(NULL),
 				     .hidden = hidden,
-				     .environment = json_object(),
-				     .notes = json_array() };
+				     .environment = json_object() };
 	cds_list_add_tail(&session->link, &sessions);
 	error = build(session, json);
 	if (error) {
@@ -242,7 +242,7 @@ void session_destroy(struct session *session, json_t *result)
 		placement_update();
 	free(session->consumer_cpus);
 	json_decref(session->environment);
-	json_decref(session->notes);
+	map_free(&session->notes);
 	free(session->channels.items);
 	free(session->target.program);
 	free(session->tracer_pids);
@@ -316,23 +316,12 @@ void session_restate(struct session *session)
 			channel_tell_feeds(*channel, restate);
 }
 
-void session_note(struct session *session, const char *format, ...)
+const char *session_getenv(const struct session *session, const char *name)
 {
-	autotext struct text line = {};
-	json_auto_t *note = NULL;
-	const json_t *known;
-	va_list arguments;
-	bool fresh = true;
-	size_t i;
+	return json_get_string(session->environment, name);
+}
 
-	va_start(arguments, format);
-	text_vprintf(&line, format, arguments);
-	va_end(arguments);
-	note = json_text(text_string(&line));
-	pthread_mutex_lock(&session->notes_lock);
-	json_array_foreach(session->notes, i, known)
-		fresh &= !json_equal(known, note);
-	if (fresh && i < NOTES_MAX)
-		json_array_append(session->notes, note);
-	pthread_mutex_unlock(&session->notes_lock);
+void session_setenv(struct session *session, const char *name, const char *value)
+{
+	json_object_set_new(session->environment, name, json_text(value));
 }

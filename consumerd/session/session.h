@@ -7,7 +7,9 @@
 #define WISP_CONSUMERD_SESSION_SESSION_H
 
 #include "common/base/cpu_set.h"
+#include "common/base/map.h"
 #include "common/ctf/clock.h"
+#include "common/model/target.h"
 #include "consumerd/control/loop.h"
 #include "consumerd/session/coverage.h"
 #include "consumerd/session/tracker.h"
@@ -21,7 +23,18 @@ enum session_mode {
 	MODE_SNAPSHOT
 };
 
-/* What `wisp record` is after. All zero for the whole machine. */
+/* Why events were lost, other than to a full ring. */
+struct loss {
+	enum loss_cause {
+		LOSS_NONE,
+		LOSS_SAMPLES, /* perf's own ring overflowed */
+		LOSS_STORAGE, /* a packet could not be stored */
+		LOSS_PROGRAM, /* a program's event reached no ring */
+	} cause;
+	int error; /* a positive errno, or 0 */
+};
+
+/* Use `target_spec`. */
 struct target {
 	pid_t pid;     /* this process and its descendants */
 	bool launched; /* it is waiting, and will exec `program` once the session has started */
@@ -41,6 +54,7 @@ struct session {
 	bool clock_chosen;	       /* by the user */
 	u64 memory;		       /* for all its rings, or 0; see consumerd/session/budget.h */
 	struct cpu_set *consumer_cpus; /* or NULL; see consumerd/session/placement.h */
+	struct target_spec target_spec;
 	struct target target;
 	time_t created;
 	u64 first_start; /* on its clock, or 0; no event is older */
@@ -60,8 +74,9 @@ struct session {
 
 	json_t *environment; /* sources add what a launched target needs: {"NAME": "value"} */
 	pthread_mutex_t notes_lock;
-	json_t *notes;
-	const char *loss_cause; /* of the latest loss that was not a full ring's; static text */
+	struct map notes;	/* a set of lines, under that lock */
+	struct loss loss;	/* the latest, under that lock */
+	const char *loss_cause; /* use session_set_loss() and session_loss() */
 };
 
 extern struct cds_list_head sessions;
@@ -75,7 +90,8 @@ void session_destroy(struct session *session, json_t *result);
 struct session *session_find(const char *name);
 struct channel *session_channel(struct session *session, enum domain domain, const char *name);
 
-int session_add_channel(struct session *session, const json_t *json, struct channel **channel);
+int session_add_channel(struct session *session, const json_t *json, const struct peer *peer,
+			struct channel **channel);
 void session_remove_last_channel(struct session *session);
 
 int session_start(struct session *session);
@@ -103,6 +119,16 @@ json_t *session_problems(struct session *session);
 
 /* From any thread: a line for the status and the summary. Each is kept once. */
 __printf(2, 3) void session_note(struct session *session, const char *format, ...);
+
+/* From any thread. Returns loss_text(), for a note. */
+const char *session_set_loss(struct session *session, enum loss_cause cause, int error);
+struct loss session_loss(struct session *session);
+/* Static text; NULL for LOSS_NONE. */
+const char *loss_text(struct loss loss);
+
+/* The variables that sources want a launched target to have. NULL if it is not set. */
+const char *session_getenv(const struct session *session, const char *name);
+void session_setenv(struct session *session, const char *name, const char *value);
 
 /* From a draining thread: the totals may have moved. */
 void session_progressed(struct session *session);

@@ -5,7 +5,7 @@
 #include "common/base/order.h"
 #include "common/base/path.h"
 #include "common/base/units.h"
-#include "consumerd/control/probe_rights.h"
+#include "consumerd/session/privilege.h"
 #include "consumerd/drain/drain.h"
 
 #define OUTPUTS_MAX 16
@@ -156,7 +156,7 @@ static int record_to(struct session *session, const struct snapshot_output *to, 
 	struct trace *trace;
 	struct allowance allowance;
 	u64 max_size = json_get_integer(json, "max_size") ?: (s64)to->max_size;
-	int error = probe_rights_to_read(session, &to->output->owner);
+	int error = privilege_to_read(session, &to->output->owner);
 
 	error = error ?: path_check_name("snapshot name", name);
 	error = error ?: share_out(session, max_size, &allowance);

@@ -41,6 +41,7 @@ static u64 unread_bytes(struct session *session)
 json_t *session_json(struct session *session)
 {
 	struct totals totals = session_totals(session);
+	autofree void **notes = NULL;
 	json_t *json = json_pack(
 		"{ss,sb,ss,ss,sI,sI,so?,s[],s[],sI,sI,sI,sI,sO}", "name", session->name, "active",
 		session->active, "mode", session->mode == MODE_SNAPSHOT ? "snapshot" : "normal",
@@ -74,7 +75,11 @@ json_t *session_json(struct session *session)
 	rotation_describe(session, json);
 	snapshots_describe(session, json);
 	pthread_mutex_lock(&session->notes_lock);
-	json_object_set_new(json, "notes", json_deep_copy(session->notes));
+	notes = map_rank(&session->notes, 0);
+	json_get_array(json, "notes");
+	for (void **note = notes; *note; note++)
+		json_array_append_new(json_get_array(json, "notes"),
+				      json_text(map_key(*note).bytes));
 	pthread_mutex_unlock(&session->notes_lock);
 	if (session->output && session->output->sink->describe)
 		session->output->sink->describe(session->output, json);

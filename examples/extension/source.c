@@ -18,9 +18,11 @@ struct heart {
 	u64 period;
 };
 
+TABLE_ROW(rule_kind, heartbeat) = { "heartbeat", IN_DOMAIN(DOMAIN_COUNTERS), PRIVILEGE_ANY_CLIENT };
+
 static bool takes(const struct channel *channel, const struct rule *rule)
 {
-	return rule && string_is(rule->kind, "heartbeat");
+	return rule && rule_kind_of(rule) == &rule_kind_heartbeat_row;
 }
 
 static void beat(void *opaque)

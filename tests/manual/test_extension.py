@@ -1,8 +1,10 @@
 """A source, a command and a report are each one new file, as doc/architecture.md says."""
+import grp
 import json
 
 import judge
-from harness import BUILD, wait_until
+from harness import BUILD, run, wait_until
+from writers import as_root
 
 
 def test_a_new_source_is_enabled_by_a_new_command_and_read_by_a_new_report(wisp, tmp):
@@ -20,3 +22,45 @@ def test_a_new_source_is_enabled_by_a_new_command_and_read_by_a_new_report(wisp,
     assert judge.count(tmp / "trace") == beats
     answer = json.loads(extended("report", "pulse", "--json", tmp / "trace").stdout)
     assert answer["delay"]["count"] == beats - 1
+
+
+REQUEST = """import socket, sys
+s = socket.socket(socket.AF_UNIX)
+s.connect(sys.argv[1])
+s.sendall(sys.argv[2].encode() + b"\\n")
+print(s.makefile().readline())"""
+
+
+@as_root
+def test_a_kind_of_rule_is_closed_until_its_row_opens_it(wisp):
+    wisp.run(BUILD / "tests/manual/bin/wisp", "create", "first", "--no-output")
+    control = wisp.json("daemon", "status")["folder"] + "/control"
+    member = {"user": 61001, "group": 61001, "extra_groups": [grp.getgrnam("tracing").gr_gid]}
+
+    def refusal(request, user, **arguments):
+        line = json.dumps({"version": 1, "request": request, **arguments})
+        answer = run("/usr/bin/python3", "-c", REQUEST, control, line, cwd="/", **user).stdout
+        return json.loads(answer).get("error")
+
+    def channel(kind):
+        return {"domain": "counters", "rules": [{"kind": kind, "pattern": "1s"}]}
+
+    assert refusal("create", member, name="own") is None
+    assert refusal("enable-event", member, session="own", **channel("heartbeat")) is None
+    for user in (member, {}):
+        assert "cannot be recorded" in refusal("enable-event", user, session="own",
+                                               **channel("bare"))
+
+    closed = channel("no-privilege")
+    trigger = {"actions": [{"type": "notify"}],
+               "condition": {"type": "event-rule-matches", "domain": "counters",
+                             "rule": closed["rules"][0]}}
+    for request, arguments in (
+            ("enable-event", {"session": "own", **closed}),
+            ("set-channel", {"session": "own", "domain": "counters", "channel": "new",
+                             "enabled": True, "settings": closed}),
+            ("create", {"name": "made", "channels": [closed]}),
+            ("load", {"sessions": [{"name": "loaded", "channels": [closed]}]}),
+            ("add-trigger", {"trigger": trigger})):
+        assert "only root may add a no-privilege rule" in refusal(request, member, **arguments)
+        assert refusal(request, {}, **arguments) is None

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Requests that change what a session records. Each happens whole, or not at all. */
 #include "common/base/suggest.h"
-#include "consumerd/control/probe_rights.h"
 #include "consumerd/control/request.h"
 #include "consumerd/source/source.h"
 
@@ -89,7 +88,7 @@ static int find_channel(struct request *request, bool create, struct channel **c
 				    "session '%s' has channel '%s', so say which with --channel",
 				    request->session->name, (*other)->name);
 	settings = json_pack("{ss,ss*}", "domain", domain_names[domain], "name", name);
-	return session_add_channel(request->session, settings, channel);
+	return session_add_channel(request->session, settings, request->peer, channel);
 }
 
 static int add_rules(struct request *request)
@@ -103,7 +102,7 @@ static int add_rules(struct request *request)
 		return error;
 	before = channel->rules.count;
 	json_array_foreach(rules, i, rule)
-		error = error ?: channel_add_rule(channel, rule);
+		error = error ?: channel_add_rule(channel, rule, request->peer);
 	error = error ?: channel_update(channel);
 	if (error)
 		return error;
@@ -162,7 +161,7 @@ static int switch_channel(struct request *request)
 				  json_object_get(request->arguments, "domain"), "name",
 				  json_object_get(request->arguments, "channel"));
 		json_object_update_missing(whole, (json_t *)settings);
-		error = session_add_channel(request->session, whole, &channel);
+		error = session_add_channel(request->session, whole, request->peer, &channel);
 	} else if (!error) {
 		channel->enabled = enable;
 		error = channel_update(channel);
@@ -223,8 +222,7 @@ static int track(struct request *request)
 
 static int enable_event(struct request *request)
 {
-	return probe_rights_to_add(request->session, request->peer, request->arguments) ?:
-		       change(request, add_rules);
+	return change(request, add_rules);
 }
 
 static int disable_event(struct request *request)
@@ -234,10 +232,7 @@ static int disable_event(struct request *request)
 
 static int set_channel(struct request *request)
 {
-	const json_t *settings = json_object_get(request->arguments, "settings");
-
-	return probe_rights_to_add(request->session, request->peer, settings) ?:
-		       change(request, switch_channel);
+	return change(request, switch_channel);
 }
 
 static int add_context(struct request *request)

@@ -149,7 +149,8 @@ static int recover_session(struct recovery *recovery, struct request *request)
 		recovery->current = manifest;
 		recovery->channel = session_channel(session, DOMAIN_USER, manifest->channel);
 		if (!error && !recovery->channel)
-			error = session_add_channel(session, channel, &recovery->channel);
+			error = session_add_channel(session, channel, &session->owner,
+						    &recovery->channel);
 		if (!error)
 			for_each_user(adopt_files, recovery);
 		if (recovery->files.count)

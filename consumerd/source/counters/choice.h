@@ -6,7 +6,7 @@
 #ifndef WISP_CONSUMERD_SOURCE_COUNTERS_CHOICE_H
 #define WISP_CONSUMERD_SOURCE_COUNTERS_CHOICE_H
 
-#include "consumerd/session/rule.h"
+#include "common/model/rule.h"
 #include "core/filter.h"
 #include "monitor/sampler/catalog.h"
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /*
- * The machine's counters as events. A thread of its own samples for each running channel, since
+ * The host's counters as events. A thread of its own samples for each running channel, since
  * one reading of many processes is too long for the control thread. The thread has the feed's
  * state to itself: an update ends it, changes the state, and starts another.
  */
@@ -12,7 +12,7 @@
 #include "monitor/sampler/events.h"
 #include "monitor/sampler/sampler.h"
 
-/* Rates over less than this say more about the kernel's tick than about the machine. */
+/* Rates over less than this say more about the kernel's tick than about the host. */
 #define LAST_INTERVAL_MIN (20 * MILLISECOND)
 
 struct counter_feed {
@@ -28,7 +28,7 @@ struct counter_feed {
 
 static bool takes(const struct channel *channel, const struct rule *rule)
 {
-	return rule && string_is(rule->kind, "counters");
+	return rule && rule_is(rule, RULE_COUNTERS);
 }
 
 static bool is_chosen(const struct counter_feed *state, enum counter_group_id group,
@@ -156,17 +156,12 @@ static int update(struct feed *feed)
 static void review(struct feed *feed)
 {
 	const struct counter_feed *state = feed->state;
+	enum rule_problem problem =
+		READ_ONCE(state->wrote) ? PROBLEM_NONE : PROBLEM_NO_COUNTER_PASSED;
 
-	vector_for_each(rule, &feed->channel->rules) {
-		if (!feed_wants(feed, *rule) || !(*rule)->filter)
-			continue;
-		if (READ_ONCE(state->wrote))
-			rule_set_problem(*rule, NULL);
-		else
-			rule_set_problem(*rule, "no counter has passed the filter '%s'",
-					 (*rule)->filter);
-		(*rule)->pending = true;
-	}
+	vector_for_each(rule, &feed->channel->rules)
+		if (feed_wants(feed, *rule) && (*rule)->filter)
+			rule_diagnose(*rule, problem, NULL, NULL);
 }
 
 static void release(struct feed *feed)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "consumerd/session/rule.h"
+#include "common/model/rule.h"
 
 #include <wisp/probe-abi.h>
 
@@ -7,6 +7,34 @@
 #include "common/base/text.h"
 #include "common/filter/compile.h"
 #include "core/glob.h"
+
+const char *const domain_names[DOMAINS + 1] = { "user", "kernel", "counters" };
+
+#define KERNEL IN_DOMAIN(DOMAIN_KERNEL)
+
+const struct rule_kind builtin_rule_kinds[BUILTIN_RULE_KINDS] = {
+	[RULE_TRACEPOINT] = { "tracepoint", KERNEL | IN_DOMAIN(DOMAIN_USER), PRIVILEGE_ANY_CLIENT },
+	[RULE_SYSCALL] = { "syscall", KERNEL, PRIVILEGE_ANY_CLIENT },
+	[RULE_PROBE] = { "probe", KERNEL, PRIVILEGE_SESSION_OWNER },
+	[RULE_KPROBE] = { "kprobe", KERNEL, PRIVILEGE_SESSION_OWNER },
+	[RULE_FUNCTION] = { "function", KERNEL, PRIVILEGE_SESSION_OWNER },
+	[RULE_USERSPACE_PROBE] = { "userspace-probe", KERNEL, PRIVILEGE_SESSION_OWNER },
+	[RULE_PROFILE] = { "profile", KERNEL, PRIVILEGE_ANY_CLIENT },
+	[RULE_COUNTERS] = { "counters", IN_DOMAIN(DOMAIN_COUNTERS), PRIVILEGE_ANY_CLIENT },
+};
+
+static const struct rule_kind *rule_kind_named(const char *name)
+{
+	static const struct rule_kind unknown;
+
+	for (int i = 0; i < BUILTIN_RULE_KINDS; i++)
+		if (string_is(name, builtin_rule_kinds[i].name))
+			return &builtin_rule_kinds[i];
+	table_for_each(rule_kind, kind)
+		if (string_is(name, kind->name))
+			return kind;
+	return &unknown;
+}
 
 void rule_free(struct rule *rule)
 {
@@ -17,7 +45,7 @@ void rule_free(struct rule *rule)
 	free(rule->pattern);
 	free(rule->name);
 	free(rule->filter);
-	free(rule->problem);
+	rule_diagnose(rule, PROBLEM_NONE, NULL, NULL);
 	free(rule);
 }
 
@@ -61,10 +89,16 @@ int rule_from_json(const json_t *json, struct rule **result)
 		return error;
 
 	rule = *result = zalloc(sizeof(*rule));
-	*rule = (struct rule){
-		string_copy(kind), string_copy(pattern), string_copy(name), {},	    level_min,
-		level_max,	   string_copy(filter),	 enabled,	    implied
-	};
+	*rule = (struct rule){ rule_kind_named(kind),
+			       string_copy(kind),
+			       string_copy(pattern),
+			       string_copy(name),
+			       {},
+			       level_min,
+			       level_max,
+			       string_copy(filter),
+			       enabled,
+			       implied };
 	json_array_foreach(exclusions, i, exclusion)
 		*vector_add(&rule->exclusions) = string_copy(json_string_value(exclusion));
 	return 0;
@@ -101,6 +135,63 @@ bool rule_selects(const struct rule *rule, const char *name)
 		if (wisp_glob(*exclusion, name))
 			return false;
 	return wisp_glob(rule->pattern, name);
+}
+
+void rule_diagnose(struct rule *rule, enum rule_problem problem, const char *detail,
+		   const char *hint)
+{
+	struct rule_diagnosis old = rule->diagnosis;
+
+	rule->diagnosis =
+		(struct rule_diagnosis){ problem, string_copy(detail), string_copy(hint) };
+	free(old.detail);
+	free(old.hint);
+	free(rule->problem);
+	rule->problem = rule_problem_text(rule);
+	rule->pending = !rule_is_at_fault(rule);
+}
+
+char *rule_problem_text(const struct rule *rule)
+{
+	const char *pattern = rule->pattern, *detail = rule->diagnosis.detail;
+	const char *hint = rule->diagnosis.hint ?: "";
+
+	switch (rule->diagnosis.problem) {
+	case PROBLEM_NONE:
+		break;
+	case PROBLEM_UNMATCHED:
+		return string_copy(detail);
+	case PROBLEM_ALL_EXCLUDED:
+		return string_printf("all that '%s' matches is excluded", pattern);
+	case PROBLEM_KERNEL_LACKS_FIELDS:
+		return string_printf("no event of '%s' has the fields that '%s' names; "
+				     "'wisp list -k --fields' shows them",
+				     pattern, rule->filter);
+	case PROBLEM_KERNEL_REFUSES:
+		return string_printf("the kernel refuses every event of '%s'", pattern);
+	case PROBLEM_UNKNOWN_EVENT:
+		return string_printf("'%s' matches no known event%s", pattern, hint);
+	case PROBLEM_KNOWN_EVENTS_EXCLUDED:
+		return string_printf("every known event of '%s' is excluded", pattern);
+	case PROBLEM_NO_SUCH_LEVEL:
+		return string_printf("no event of '%s' has the log level asked for", pattern);
+	case PROBLEM_NO_SUCH_FIELD:
+		return string_printf("no event of '%s' has the field '%s' that its filter tests%s",
+				     pattern, detail,
+				     *hint ? hint : "; a text goes in double quotes");
+	case PROBLEM_NOT_RECORDED:
+		return string_printf("'%s' never matched: no such event %s%s", pattern,
+				     rule->filter ? "passed its filter" : "was recorded", hint);
+	case PROBLEM_NOT_LOADED:
+		return string_printf("'%s' never matched: no file that was loaded has such a probe",
+				     pattern);
+	case PROBLEM_NOT_FIRED:
+		return string_printf("'%s' never fired%s%s", pattern, detail ? ": " : "",
+				     detail ?: "");
+	case PROBLEM_NO_COUNTER_PASSED:
+		return string_printf("no counter has passed the filter '%s'", rule->filter);
+	}
+	return NULL;
 }
 
 void rule_set_problem(struct rule *rule, const char *format, ...)

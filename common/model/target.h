@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: MIT */
+/* Which processes `wisp record` asks for. Its session owns it. */
+#ifndef WISP_COMMON_MODEL_TARGET_H
+#define WISP_COMMON_MODEL_TARGET_H
+
+#include <sys/types.h>
+
+#include "core/port.h"
+
+/* All zero for the whole host. */
+struct target_spec {
+	pid_t pid;     /* this process and its descendants */
+	bool launched; /* it is waiting, and will exec `program` once the session has started */
+	char *program;
+	u64 scope;	  /* what it and its descendants have in WISP_SCOPE */
+	bool has_helpers; /* they are to be preloaded */
+};
+
+#endif
