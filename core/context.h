@@ -1,94 +1,169 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0 */
 /*
- * The contexts that a program can add to its events. A channel names them by a mask of their
- * numbers, and records hold them in this order, so within a WISP_SHM_VERSION the list may only
- * grow at its end. The probe's quick path takes any unbroken run of the first five.
+ * The table of contexts: facts about the task that a channel adds to each event, and that filters
+ * read as $ctx.NAME. Refer to one by its number; a set of them is a u64 mask. The per-CPU perf
+ * counters are not here, but in common/model/perf_counter.h.
+ *
+ * Those that programs can record come first. Shared memory names them by number and a program's
+ * records hold them in this order, so within a WISP_SHM_VERSION that part may only grow at its end.
+ * The probe's fast path takes any unbroken run of the first five.
  */
 #ifndef WISP_CORE_CONTEXT_H
 #define WISP_CORE_CONTEXT_H
 
-#include <wisp/probe-abi.h>
+#include "core/copy.h"
+#include "core/type.h"
 
-#include "core/port.h"
-
-#define WISP_PROCNAME_SIZE 16
-
-#define WISP_CONTEXTS(X)                                      \
-	X(pid_ns, 4, 4)                                       \
-	X(vpid, 4, 4 | WISP_SCALAR_SIGNED)                    \
-	X(vtid, 4, 4 | WISP_SCALAR_SIGNED)                    \
-	X(procname, WISP_PROCNAME_SIZE, 1 | WISP_SCALAR_TEXT) \
-	X(pthread_id, 8, 8)                                   \
-	X(vuid, 4, 4)                                         \
-	X(veuid, 4, 4)                                        \
-	X(vsuid, 4, 4)                                        \
-	X(vgid, 4, 4)                                         \
-	X(vegid, 4, 4)                                        \
-	X(vsgid, 4, 4)                                        \
-	X(cgroup_ns, 8, 8)                                    \
-	X(ipc_ns, 8, 8)                                       \
-	X(mnt_ns, 8, 8)                                       \
-	X(net_ns, 8, 8)                                       \
-	X(time_ns, 8, 8)                                      \
-	X(user_ns, 8, 8)                                      \
-	X(uts_ns, 8, 8)                                       \
-	X(ip, 8, 8 | WISP_SCALAR_HEX)                         \
-	X(cpu_id, 4, 4 | WISP_SCALAR_SIGNED)                  \
-	X(perf_thread_task_clock, 8, 8)                       \
-	X(perf_thread_cpu_clock, 8, 8)                        \
-	X(perf_thread_page_fault, 8, 8)                       \
-	X(perf_thread_faults, 8, 8)                           \
-	X(perf_thread_minor_faults, 8, 8)                     \
-	X(perf_thread_major_faults, 8, 8)                     \
-	X(perf_thread_context_switches, 8, 8)                 \
-	X(perf_thread_cs, 8, 8)                               \
-	X(perf_thread_cpu_migrations, 8, 8)                   \
-	X(perf_thread_cycles, 8, 8)                           \
-	X(perf_thread_cpu_cycles, 8, 8)                       \
-	X(perf_thread_instructions, 8, 8)                     \
-	X(perf_thread_cache_references, 8, 8)                 \
-	X(perf_thread_cache_misses, 8, 8)                     \
-	X(perf_thread_branches, 8, 8)                         \
-	X(perf_thread_branch_instructions, 8, 8)              \
-	X(perf_thread_branch_misses, 8, 8)
-
-/* From here on they are read from perf, and the machine may not have them. */
-#define WISP_FIRST_MAPPED_CONTEXT WISP_CONTEXT_perf_thread_cpu_migrations
-
-#define WISP_CONTEXT_NUMBER(name, size, scalar) WISP_CONTEXT_##name,
-enum wisp_context_number {
-	WISP_CONTEXTS(WISP_CONTEXT_NUMBER) WISP_CONTEXT_COUNT
+enum wisp_context_source {
+	WISP_FROM_PROGRAM = 1,	/* libwisp */
+	WISP_FROM_KERNEL = 2,	/* the kernel's events */
+	WISP_FROM_RECORDER = 4, /* samples and uprobes, which the daemon records */
+	WISP_FROM_ANY = 7,
 };
 
-/* All of them, as a record would hold them. */
-#define WISP_CONTEXT_MEMBER(name, size, scalar) u8 name[size];
+/*
+ * The columns are the name; the type; the sources (Program, Kernel, Recorder); the bytes that it
+ * takes in a program's record; and the fact that gives it in a kernel event. Programs widen most
+ * namespaces' 32-bit inode numbers to 8 bytes, as LTTng-UST does.
+ */
+#define WISP_CONTEXTS(X)                                        \
+	X(pid_ns, U32, P | K | R, 4, WISP_FACT_PID_NS)          \
+	X(vpid, S32, P | K | R, 4, WISP_FACT_VPID)              \
+	X(vtid, S32, P | K | R, 4, WISP_FACT_VTID)              \
+	X(procname, COMM, P | K | R, WISP_COMM_SIZE, 0)         \
+	X(pthread_id, U64, P, 8, 0)                             \
+	X(vuid, U32, P | K | R, 4, WISP_FACT_VUID)              \
+	X(veuid, U32, P | K, 4, WISP_FACT_VEUID)                \
+	X(vsuid, U32, P | K, 4, WISP_FACT_VSUID)                \
+	X(vgid, U32, P | K | R, 4, WISP_FACT_VGID)              \
+	X(vegid, U32, P | K, 4, WISP_FACT_VEGID)                \
+	X(vsgid, U32, P | K, 4, WISP_FACT_VSGID)                \
+	X(cgroup_ns, U32, P | K, 8, WISP_FACT_CGROUP_NS)        \
+	X(ipc_ns, U32, P | K, 8, WISP_FACT_IPC_NS)              \
+	X(mnt_ns, U32, P | K, 8, WISP_FACT_MNT_NS)              \
+	X(net_ns, U32, P | K, 8, WISP_FACT_NET_NS)              \
+	X(time_ns, U32, P | K, 8, WISP_FACT_TIME_NS)            \
+	X(user_ns, U32, P | K, 8, WISP_FACT_USER_NS)            \
+	X(uts_ns, U32, P | K, 8, WISP_FACT_UTS_NS)              \
+	X(ip, X64, P, 8, 0)                                     \
+	X(cpu_id, S32, P | K | R, 4, WISP_FACT_CPU)             \
+	X(perf_thread_task_clock, U64, P, 8, 0)                 \
+	X(perf_thread_cpu_clock, U64, P, 8, 0)                  \
+	X(perf_thread_page_fault, U64, P, 8, 0)                 \
+	X(perf_thread_faults, U64, P, 8, 0)                     \
+	X(perf_thread_minor_faults, U64, P, 8, 0)               \
+	X(perf_thread_major_faults, U64, P, 8, 0)               \
+	X(perf_thread_context_switches, U64, P, 8, 0)           \
+	X(perf_thread_cs, U64, P, 8, 0)                         \
+	X(perf_thread_cpu_migrations, U64, P, 8, 0)             \
+	X(perf_thread_cycles, U64, P, 8, 0)                     \
+	X(perf_thread_cpu_cycles, U64, P, 8, 0)                 \
+	X(perf_thread_instructions, U64, P, 8, 0)               \
+	X(perf_thread_cache_references, U64, P, 8, 0)           \
+	X(perf_thread_cache_misses, U64, P, 8, 0)               \
+	X(perf_thread_branches, U64, P, 8, 0)                   \
+	X(perf_thread_branch_instructions, U64, P, 8, 0)        \
+	X(perf_thread_branch_misses, U64, P, 8, 0)              \
+	X(pid, S32, K | R, 0, WISP_FACT_PID)                    \
+	X(tid, S32, K | R, 0, WISP_FACT_TID)                    \
+	X(ppid, S32, K, 0, WISP_FACT_PPID)                      \
+	X(vppid, S32, K, 0, WISP_FACT_VPPID)                    \
+	X(uid, U32, K | R, 0, WISP_FACT_UID)                    \
+	X(euid, U32, K, 0, WISP_FACT_EUID)                      \
+	X(suid, U32, K, 0, WISP_FACT_SUID)                      \
+	X(gid, U32, K | R, 0, WISP_FACT_GID)                    \
+	X(egid, U32, K, 0, WISP_FACT_EGID)                      \
+	X(sgid, U32, K, 0, WISP_FACT_SGID)                      \
+	X(prio, S32, K, 0, WISP_FACT_PRIO)                      \
+	X(nice, S32, K, 0, WISP_FACT_NICE)                      \
+	X(cgroup, U64, K, 0, WISP_FACT_CGROUP)                  \
+	X(interrupt, U8, K, 0, WISP_FACT_INTERRUPT)             \
+	X(interruptible, U8, K, 0, WISP_FACT_INTERRUPTIBLE)     \
+	X(preemptible, U8, K, 0, WISP_FACT_PREEMPTIBLE)         \
+	X(need_reschedule, U8, K, 0, WISP_FACT_NEED_RESCHEDULE) \
+	X(migratable, U8, K, 0, WISP_FACT_MIGRATABLE)           \
+	X(callstack_kernel, STACK, K | R, 0, 0)                 \
+	X(callstack_user, STACK, K | R, 0, 0)
+
+#define WISP_CONTEXT_TYPE_U8 WISP_SCALAR_OF(1)
+#define WISP_CONTEXT_TYPE_U32 WISP_SCALAR_OF(4)
+#define WISP_CONTEXT_TYPE_U64 WISP_SCALAR_OF(8)
+#define WISP_CONTEXT_TYPE_S32 WISP_SCALAR_OF(4 | WISP_SCALAR_SIGNED)
+#define WISP_CONTEXT_TYPE_X64 WISP_SCALAR_OF(8 | WISP_SCALAR_HEX)
+#define WISP_CONTEXT_TYPE_COMM WISP_ARRAY_OF(WISP_CHAR, WISP_COMM_SIZE)
+#define WISP_CONTEXT_TYPE_STACK WISP_SEQUENCE_OF(8 | WISP_SCALAR_HEX, sizeof(u32))
+
+#define WISP_CONTEXT_NUMBER(name, ...) WISP_CONTEXT_##name,
+enum wisp_context_number {
+	WISP_CONTEXTS(WISP_CONTEXT_NUMBER) WISP_ALL_CONTEXTS
+};
+_Static_assert(WISP_ALL_CONTEXTS < 64, "a set of contexts is a u64");
+
+#define WISP_CONTEXT_BIT(name) (1ULL << WISP_CONTEXT_##name)
+
+/* How many a program can record. */
+#define WISP_PROGRAM_CONTEXTS WISP_CONTEXT_pid
+#define WISP_CONTEXT_COUNT WISP_PROGRAM_CONTEXTS
+/* From this one on, programs read them from perf, and the machine may not have them. */
+#define WISP_FIRST_MAPPED_CONTEXT WISP_CONTEXT_perf_thread_cpu_migrations
+
+/* All of a program's, as a record would hold them. */
+#define WISP_CONTEXT_MEMBER(name, type, sources, size, fact) u8 name[size];
 struct wisp_context_values {
 	WISP_CONTEXTS(WISP_CONTEXT_MEMBER)
 };
 
 struct wisp_context {
 	const char *name;
-	u16 offset;
-	u16 size;
-	u16 scalar;
+	struct wisp_type type;
+	u16 offset; /* in struct wisp_context_values */
+	u16 size;   /* there */
+	u8 sources; /* a set of enum wisp_context_source */
+	u8 fact;    /* an enum wisp_fact, for an integer that the kernel gives */
 };
 
 static inline const struct wisp_context *wisp_context(u32 number)
 {
-#define WISP_CONTEXT_ROW(name, size, scalar) \
-	{ #name, offsetof(struct wisp_context_values, name), size, scalar },
+#define WISP_CONTEXT_ROW(name, type, sources, size, fact) \
+	{ #name,                                          \
+	  WISP_CONTEXT_TYPE_##type,                       \
+	  offsetof(struct wisp_context_values, name),     \
+	  size,                                           \
+	  sources,                                        \
+	  fact },
+	enum {
+		P = WISP_FROM_PROGRAM,
+		K = WISP_FROM_KERNEL,
+		R = WISP_FROM_RECORDER
+	};
 	static const struct wisp_context table[] = { WISP_CONTEXTS(WISP_CONTEXT_ROW) };
 
 	return &table[number];
 }
 
-/* Its number, or -1. */
-static inline int wisp_context_find(const char *name)
+/* Its number, or -1 if none of the @sources has a context of that name. */
+static inline int wisp_context_lookup(const char *name, u32 sources)
 {
-	for (int number = 0; number < WISP_CONTEXT_COUNT; number++)
-		if (!strcmp(wisp_context(number)->name, name))
+	for (int number = 0; number < WISP_ALL_CONTEXTS; number++)
+		if (wisp_context(number)->sources & sources &&
+		    !strcmp(wisp_context(number)->name, name))
 			return number;
 	return -1;
+}
+
+static inline int wisp_context_find(const char *name)
+{
+	return wisp_context_lookup(name, WISP_FROM_PROGRAM);
+}
+
+/* Its type as a program records it. */
+static inline struct wisp_type wisp_program_context_type(u32 number)
+{
+	struct wisp_type type = wisp_context(number)->type;
+
+	if (type.shape == WISP_SHAPE_SCALAR)
+		type.scalar = (type.scalar & ~WISP_SCALAR_SIZE) | wisp_context(number)->size;
+	return type;
 }
 
 #endif

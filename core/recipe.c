@@ -49,7 +49,7 @@ int wisp_recipe_verify(const struct wisp_recipe *recipe, size_t size, struct wis
 	return verify_filter(recipe, &needs->input);
 }
 
-struct loading {
+struct recipe_run {
 	const struct wisp_recipe *recipe;
 	struct wisp_copy *copy;
 	u8 **scratch; /* moves past each text, which a register goes on pointing to */
@@ -68,41 +68,39 @@ static enum wisp_kind read_text(const u8 *at, const u8 *end, u32 skipped, struct
 
 static enum wisp_kind load_operand(const void *source, u32 operand, struct wisp_value *value)
 {
-	const struct loading *loading = source;
-	const struct wisp_recipe *recipe = loading->recipe;
+	const struct recipe_run *run = source;
+	const struct wisp_recipe *recipe = run->recipe;
 	const struct wisp_reading *reading = &recipe->readings[operand];
 	u32 index = wisp_filter_operand(wisp_recipe_filter(recipe), operand)->index;
-	u32 unused_bits = 64 - 8 * reading->size;
-	u8 *at = *loading->scratch, *end;
+	u8 *at = *run->scratch, *end;
 	u64 word;
 
-	if (loading->copy->limit - at < WISP_FIXED_MAX + WISP_COPY_SLACK)
+	if (run->copy->limit - at < WISP_FIXED_MAX + WISP_COPY_SLACK)
 		return WISP_KIND_NONE;
-	end = wisp_copy_run(loading->copy, &recipe->steps[reading->first_step], at);
+	end = wisp_copy_run(run->copy, &recipe->steps[reading->first_step], at);
 	if (!end)
 		return WISP_KIND_NONE;
 	at += reading->counted * sizeof(u32);
 	if (index == WISP_NO_INDEX)
 		index = 0;
 	if (!reading->size) {
-		*loading->scratch = end;
+		*run->scratch = end;
 		return read_text(at, end, index, value);
 	}
 	if ((index + 1LL) * reading->size > end - at)
 		return WISP_KIND_NONE;
 	__builtin_memcpy(&word, at + index * reading->size, sizeof(word));
-	word <<= unused_bits;
-	value->integer = reading->is_signed ? (s64)word >> unused_bits : (s64)(word >> unused_bits);
+	value->integer = wisp_extend(word, reading->size, reading->is_signed);
 	return wisp_integer_kind(value->integer, reading->is_signed);
 }
 
 bool wisp_recipe_passes(const struct wisp_recipe *recipe, struct wisp_copy *copy, u8 *scratch)
 {
-	struct loading loading = { recipe, copy, &scratch };
+	struct recipe_run run = { recipe, copy, &scratch };
 	bool passes;
 
 	copy->limit = scratch + WISP_OUTPUT_MAX;
-	passes = wisp_filter_run(wisp_recipe_filter(recipe), load_operand, &loading);
+	passes = wisp_filter_run(wisp_recipe_filter(recipe), load_operand, &run);
 	if (passes)
 		copy->faults = 0;
 	return passes;

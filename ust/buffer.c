@@ -128,7 +128,7 @@ static void describe(struct buffer *buffer, u32 slot, const struct wisp_channel 
 	buffer->contexts = contexts;
 	buffer->context_offset = wisp_context(first)->offset;
 	buffer->context_size = 0;
-	for (u32 number = 0; number < WISP_CONTEXT_COUNT; number++)
+	for (u32 number = 0; number < WISP_PROGRAM_CONTEXTS; number++)
 		if (contexts >> number & 1)
 			buffer->context_size += wisp_context(number)->size;
 	buffer->contexts_sliced = !(contexts & ~IDENTITY_CONTEXTS) &&

@@ -9,7 +9,7 @@
 #include "ust/system.h"
 #include "ust/thread.h"
 
-#define COUNTERS (WISP_CONTEXT_COUNT - WISP_FIRST_MAPPED_CONTEXT)
+#define COUNTERS (WISP_PROGRAM_CONTEXTS - WISP_FIRST_MAPPED_CONTEXT)
 #define KEYS_WITHOUT_MALLOC 32 /* glibc keeps the values of the first keys in the thread */
 
 #define COUNTER(name, kind, config) \

@@ -60,7 +60,7 @@ static __always_inline struct piece pack_contexts(u8 *scratch, u64 wanted,
 	for (; wanted; wanted &= wanted - 1) {
 		const struct wisp_context *context = wisp_context(__builtin_ctzll(wanted));
 
-		memcpy(at, (u8 *)values + context->offset, WISP_PROCNAME_SIZE);
+		memcpy(at, (u8 *)values + context->offset, WISP_COMM_SIZE);
 		at += context->size;
 	}
 	return (struct piece){ scratch, at - scratch };
@@ -70,7 +70,7 @@ static __noinline struct piece pack_fresh_contexts(u8 *scratch, u64 wanted, cons
 {
 	struct {
 		struct wisp_context_values values;
-		u8 slack[WISP_PROCNAME_SIZE];
+		u8 slack[WISP_COMM_SIZE];
 	} fresh;
 
 	thread_read_contexts_into(&fresh.values, wanted, caller);
@@ -105,7 +105,7 @@ static __noinline int write_with_checked_contexts(struct buffer *buffer, struct 
 static int deliver(u32 slot, struct record *record, u32 generation, const void *caller)
 {
 	struct buffer *buffer = smp_load_acquire(&buffers[WISP_RINGS_RSEQ][slot]);
-	u8 scratch[sizeof(struct wisp_context_values) + WISP_PROCNAME_SIZE];
+	u8 scratch[sizeof(struct wisp_context_values) + WISP_COMM_SIZE];
 	struct piece *contexts = &record->pieces[PIECE_CONTEXTS], *fields = contexts + 1;
 	int error;
 

@@ -41,13 +41,14 @@ static void close_bank(struct search *search)
 
 static bool bind_context(const char *name, struct step *step, u64 *contexts)
 {
-	int number = wisp_context_find(name);
+	int number = wisp_context_lookup(name, WISP_FROM_PROGRAM);
 	const struct wisp_context *context;
 
 	if (number < 0)
 		return false;
 	context = wisp_context(number);
-	*step = (struct step){ SHAPE_CONTEXT, 0, context->scalar, context->offset, context->size };
+	*step = (struct step){ SHAPE_CONTEXT, 0, wisp_program_context_type(number).scalar,
+			       context->offset, context->size };
 	*contexts |= 1ULL << number;
 	return true;
 }
@@ -153,7 +154,7 @@ static bool is_usable(u32 slot, const struct wisp_channel *channel)
 {
 	return channel->rule_count && process_in_scope(channel->scope) &&
 	       wisp_geometry_valid(&channel->geometry) && channel->geometry.levels == 1 &&
-	       !(channel->contexts >> WISP_CONTEXT_COUNT) && lineage_admits(slot, channel);
+	       !(channel->contexts >> WISP_PROGRAM_CONTEXTS) && lineage_admits(slot, channel);
 }
 
 bool route_read_channel(u32 slot, struct wisp_channel *channel)

@@ -30,7 +30,7 @@ static bool is_being_recorded(void)
  */
 static void report_present(void)
 {
-	char name[WISP_PROCNAME_SIZE];
+	char name[WISP_COMM_SIZE];
 
 	if (!system_call(prctl, PR_GET_NAME, name))
 		system_call(prctl, PR_SET_NAME, name);

@@ -79,11 +79,11 @@ static void read_ids(struct wisp_context_values *values, u64 wanted)
 	set(values, WISP_CONTEXT_vtid, read_tid());
 }
 
-static bool ask_name(char name[WISP_PROCNAME_SIZE])
+static bool ask_name(char name[WISP_COMM_SIZE])
 {
 	if (!system_call(prctl, PR_GET_NAME, name))
 		return true;
-	if (system_read("/proc/thread-self/comm", name, WISP_PROCNAME_SIZE) || !*name)
+	if (system_read("/proc/thread-self/comm", name, WISP_COMM_SIZE) || !*name)
 		return false;
 	name[strcspn(name, "\n")] = '\0';
 	return true;
@@ -94,7 +94,7 @@ static void read_name(struct wisp_context_values *values, u64 wanted)
 {
 	u32 renamed = smp_load_acquire(&renames);
 	bool own = values == &thread.contexts;
-	char name[WISP_PROCNAME_SIZE] = {};
+	char name[WISP_COMM_SIZE] = {};
 
 	if (!ask_name(name)) {
 		if (own && thread.named_at == (u16)(renamed + 1))

@@ -169,8 +169,8 @@ static void declare_labels(struct text *metadata, const struct ctf_field *field)
 		text_add_string(metadata, "\t\t\t");
 		add_quoted(metadata, label->name);
 		text_printf(metadata,
-			    field->scalar & WISP_SCALAR_SIGNED ? " = %lld ... %lld,\n" :
-								 " = %llu ... %llu,\n",
+			    field->type.scalar & WISP_SCALAR_SIGNED ? " = %lld ... %lld,\n" :
+								      " = %llu ... %llu,\n",
 			    label->first, label->last);
 	}
 	text_add_string(metadata, "\t\t}");
@@ -183,18 +183,18 @@ static void declare_fields(struct text *metadata, const char *scope,
 	text_printf(metadata, "\t%s := struct {\n", scope);
 	vector_for_each(field, &schema->fields) {
 		text_add_string(metadata, field->labels.count ? "\t\tenum : " : "\t\t");
-		if (field->shape == WISP_SHAPE_STRING || field->scalar == CTF_STRINGS)
+		if (field->type.shape == WISP_SHAPE_STRING || field->type.scalar == WISP_STRINGS)
 			text_add_string(metadata, "string");
 		else
-			declare_scalar(metadata, field->scalar,
-				       field->scalar & WISP_SCALAR_TEXT &&
-					       field->shape != WISP_SHAPE_SCALAR);
+			declare_scalar(metadata, field->type.scalar,
+				       field->type.scalar & WISP_SCALAR_TEXT &&
+					       field->type.shape != WISP_SHAPE_SCALAR);
 		if (field->labels.count)
 			declare_labels(metadata, field);
 		text_printf(metadata, " _%s", field->name);
-		if (field->shape == WISP_SHAPE_ARRAY)
-			text_printf(metadata, "[%u]", field->count);
-		if (field->shape == WISP_SHAPE_SEQUENCE)
+		if (field->type.shape == WISP_SHAPE_ARRAY)
+			text_printf(metadata, "[%u]", field->type.count);
+		if (field->type.shape == WISP_SHAPE_SEQUENCE)
 			text_printf(metadata, "[_%s]", field[-1].name);
 		text_add_string(metadata, ";\n");
 	}

@@ -32,37 +32,40 @@ void ctf_schema_cleanup(struct ctf_schema **schema)
 	ctf_schema_free(*schema);
 }
 
-static struct ctf_field *add(struct ctf_schema *schema, const char *name, enum wisp_shape shape,
-			     u16 scalar, u32 count)
+struct ctf_field *ctf_add(struct ctf_schema *schema, const char *name, struct wisp_type type)
 {
-	struct ctf_field *field = vector_add(&schema->fields);
+	struct ctf_field *field;
 
-	*field = (struct ctf_field){ string_copy(name), shape, scalar, count };
+	if (type.shape == WISP_SHAPE_SEQUENCE) {
+		autofree char *length = string_printf("_%s_length", name);
+
+		ctf_add_scalar(schema, length, type.count);
+	}
+	field = vector_add(&schema->fields);
+	field->name = string_copy(name);
+	field->type = type;
 	return field;
 }
 
 struct ctf_field *ctf_add_scalar(struct ctf_schema *schema, const char *name, u16 scalar)
 {
-	return add(schema, name, WISP_SHAPE_SCALAR, scalar, 0);
+	return ctf_add(schema, name, WISP_TYPE(WISP_SCALAR_OF(scalar)));
 }
 
 struct ctf_field *ctf_add_string(struct ctf_schema *schema, const char *name)
 {
-	return add(schema, name, WISP_SHAPE_STRING, 1 | WISP_SCALAR_TEXT, 0);
+	return ctf_add(schema, name, WISP_TYPE(WISP_STRING));
 }
 
 struct ctf_field *ctf_add_array(struct ctf_schema *schema, const char *name, u16 scalar, u32 count)
 {
-	return add(schema, name, WISP_SHAPE_ARRAY, scalar, count);
+	return ctf_add(schema, name, WISP_TYPE(WISP_ARRAY_OF(scalar, count)));
 }
 
 struct ctf_field *ctf_add_sequence(struct ctf_schema *schema, const char *name, u16 scalar,
 				   u32 length_size)
 {
-	autofree char *length = string_printf("_%s_length", name);
-
-	ctf_add_scalar(schema, length, length_size);
-	return add(schema, name, WISP_SHAPE_SEQUENCE, scalar, 0);
+	return ctf_add(schema, name, WISP_TYPE(WISP_SEQUENCE_OF(scalar, length_size)));
 }
 
 void ctf_add_label(struct ctf_field *field, const char *name, s64 first, s64 last)
@@ -113,13 +116,15 @@ static void add_described(struct ctf_schema *schema, struct wisp_field *describe
 			ctf_add_scalar(schema, cut, sizeof(u8));
 		return;
 	}
-	field = add(schema, described->name, described->shape, described->scalar, described->count);
-	for (u32 i = 0; field->shape == WISP_SHAPE_SCALAR && i < described->count; i++) {
+	field = ctf_add(
+		schema, described->name,
+		(struct wisp_type){ described->shape, 0, described->scalar, described->count });
+	for (u32 i = 0; field->type.shape == WISP_SHAPE_SCALAR && i < described->count; i++) {
 		struct wisp_label label = wisp_label_next(&described->labels);
 
 		/* A label that the field cannot hold would never be shown anyway. */
 		if (label_fits(&(struct ctf_label){ (char *)label.name, label.first, label.last },
-			       field->scalar))
+			       field->type.scalar))
 			ctf_add_label(field, label.name, label.first, label.last);
 	}
 }
@@ -141,50 +146,90 @@ struct ctf_schema *ctf_schema_of_description(const void *bytes, size_t size)
 
 void ctf_field_skip(const struct ctf_field *field, u64 previous, struct cursor *record)
 {
-	size_t size = field->scalar & WISP_SCALAR_SIZE;
-
-	if (field->shape == WISP_SHAPE_STRING) {
+	if (field->type.shape == WISP_SHAPE_STRING) {
 		cursor_string(record);
-	} else if (field->shape == WISP_SHAPE_ARRAY) {
-		cursor_take(record, field->count * size);
-	} else if (field->scalar != CTF_STRINGS) {
-		cursor_take(record, min(previous, UINT32_MAX) * size);
+	} else if (field->type.shape != WISP_SHAPE_SEQUENCE) {
+		cursor_take(record, wisp_type_size(field->type));
+	} else if (field->type.scalar != WISP_STRINGS) {
+		cursor_take(record, min(previous, UINT32_MAX) * wisp_item_size(field->type));
 	} else {
 		for (u64 i = 0; i < previous && !record->failed; i++)
 			cursor_string(record);
 	}
 }
 
-void ctf_schema_skip(const struct ctf_schema *schema, struct cursor *record)
+/* Returns the value of the last scalar. */
+static u64 skip_fields(const struct ctf_field *field, size_t count, struct cursor *record)
 {
 	u64 previous = 0;
 
-	vector_for_each(field, &schema->fields) {
-		if (field->shape == WISP_SHAPE_SCALAR) {
+	for (; count; count--, field++) {
+		if (field->type.shape == WISP_SHAPE_SCALAR) {
 			previous = 0;
-			cursor_copy(record, &previous, field->scalar & WISP_SCALAR_SIZE);
+			cursor_copy(record, &previous, wisp_item_size(field->type));
 		} else {
 			ctf_field_skip(field, previous, record);
 		}
 	}
+	return previous;
 }
 
-static char *type_of(const struct ctf_field *field)
+void ctf_schema_skip(const struct ctf_schema *schema, struct cursor *record)
 {
-	char letter = field->scalar & WISP_SCALAR_FLOAT	 ? 'f' :
-		      field->scalar & WISP_SCALAR_HEX	 ? 'x' :
-		      field->scalar & WISP_SCALAR_SIGNED ? 's' :
-							   'u';
-	int bits = 8 * (field->scalar & WISP_SCALAR_SIZE);
+	skip_fields(schema->fields.items, schema->fields.count, record);
+}
 
-	if (field->scalar & WISP_SCALAR_TEXT)
-		return string_copy(field->shape == WISP_SHAPE_STRING ? "str" : "text");
-	if (field->shape == WISP_SHAPE_ARRAY)
-		return string_printf("array(%c%d, %u)", letter, bits, field->count);
-	if (field->shape == WISP_SHAPE_SEQUENCE)
-		return bits ? string_printf("sequence(%c%d)", letter, bits) :
-			      string_copy("sequence(str)");
-	return string_printf(field->labels.count ? "enum(%c%d)" : "%c%d", letter, bits);
+bool ctf_schema_locate(const struct ctf_schema *schema, const char *name,
+		       struct ctf_position *position)
+{
+	*position = (struct ctf_position){ .first = schema->fields.items };
+	vector_for_each(field, &schema->fields)
+		if (string_is(field->name, name))
+			position->field = field;
+	if (!position->field)
+		return false;
+	/* A sequence's length has to be read on the way. */
+	while (position->first < position->field && wisp_type_is_fixed(position->first->type) &&
+	       position->first[1].type.shape != WISP_SHAPE_SEQUENCE)
+		position->offset += wisp_type_size(position->first++->type);
+	return true;
+}
+
+struct cursor ctf_field_bytes(const struct ctf_position *position, struct cursor record)
+{
+	struct cursor start;
+	u64 previous;
+
+	cursor_take(&record, position->offset);
+	previous = skip_fields(position->first, position->field - position->first, &record);
+	start = record;
+	ctf_field_skip(position->field, previous, &record);
+	return cursor_over(start.at, start.left - record.left);
+}
+
+char *ctf_type_name(struct wisp_type type, enum ctf_notation notation)
+{
+	static const struct {
+		const char *string, *text, *array, *sequence;
+	} formats[] = {
+		[CTF_AS_PROBE] = { "str", "text", "array(%s, %u)", "sequence(%s)" },
+		[CTF_AS_KERNEL] = { "string", "char[%u]", "%s[%u]", "%s[]" },
+	};
+	char letter = type.scalar & WISP_SCALAR_FLOAT  ? 'f' :
+		      type.scalar & WISP_SCALAR_HEX    ? 'x' :
+		      type.scalar & WISP_SCALAR_SIGNED ? 's' :
+							 'u';
+	autofree char *item = type.scalar == WISP_STRINGS || type.shape == WISP_SHAPE_STRING ?
+				      string_copy(formats[notation].string) :
+				      string_printf("%c%u", letter, 8 * wisp_item_size(type));
+
+	if (type.scalar & WISP_SCALAR_TEXT && type.shape != WISP_SHAPE_STRING)
+		return string_printf(formats[notation].text, type.count);
+	if (type.shape == WISP_SHAPE_ARRAY)
+		return string_printf(formats[notation].array, item, type.count);
+	if (type.shape == WISP_SHAPE_SEQUENCE)
+		return string_printf(formats[notation].sequence, item);
+	return steal(item);
 }
 
 json_t *ctf_schema_json(const struct ctf_schema *schema)
@@ -192,7 +237,8 @@ json_t *ctf_schema_json(const struct ctf_schema *schema)
 	json_t *fields = json_array();
 
 	vector_for_each(field, &schema->fields) {
-		autofree char *type = type_of(field);
+		autofree char *plain = ctf_type_name(field->type, CTF_AS_PROBE);
+		autofree char *type = string_printf(field->labels.count ? "enum(%s)" : "%s", plain);
 
 		json_array_append_new(fields,
 				      json_pack("{ss,ss}", "name", field->name, "type", type));

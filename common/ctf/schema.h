@@ -6,14 +6,13 @@
 #ifndef WISP_COMMON_CTF_SCHEMA_H
 #define WISP_COMMON_CTF_SCHEMA_H
 
-#include <wisp/probe-abi.h>
-
 #include "common/base/json.h"
 #include "common/base/memory.h"
 #include "core/cursor.h"
+#include "core/type.h"
 
 #define CTF_NO_LEVEL (-1)
-#define CTF_STRINGS 0 /* as the scalar of a sequence: its items are strings */
+#define CTF_STRINGS WISP_STRINGS
 
 struct ctf_label {
 	char *name;
@@ -21,12 +20,17 @@ struct ctf_label {
 	s64 last;
 };
 
-/* Unlike in a probe's description, a sequence is only its items: the field before counts them. */
+/* A sequence is only its items: the field before it is its length. */
 struct ctf_field {
 	char *name;
-	enum wisp_shape shape;
-	u16 scalar; /* a size in bytes, with WISP_SCALAR_ flags */
-	u32 count;  /* of an array */
+	union {
+		struct wisp_type type;
+		struct {
+			u8 shape, unused;
+			u16 scalar;
+			u32 count;
+		};
+	};
 	VECTOR(struct ctf_label) labels;
 };
 
@@ -41,11 +45,14 @@ void ctf_schema_free(struct ctf_schema *schema);
 void ctf_schema_cleanup(struct ctf_schema **schema);
 #define autoschema __attribute__((cleanup(ctf_schema_cleanup)))
 
-/* Each copies @name and returns the new field, which is valid until the next is added. */
+/*
+ * Each copies @name and returns the new field, which is valid until the next is added. A sequence
+ * is preceded by the field _NAME_length.
+ */
+struct ctf_field *ctf_add(struct ctf_schema *schema, const char *name, struct wisp_type type);
 struct ctf_field *ctf_add_scalar(struct ctf_schema *schema, const char *name, u16 scalar);
 struct ctf_field *ctf_add_string(struct ctf_schema *schema, const char *name);
 struct ctf_field *ctf_add_array(struct ctf_schema *schema, const char *name, u16 scalar, u32 count);
-/* Adds _NAME_length, of @length_size bytes, and then the items. */
 struct ctf_field *ctf_add_sequence(struct ctf_schema *schema, const char *name, u16 scalar,
 				   u32 length_size);
 void ctf_add_label(struct ctf_field *field, const char *name, s64 first, s64 last);
@@ -60,6 +67,31 @@ struct ctf_schema *ctf_schema_of_description(const void *bytes, size_t size);
 void ctf_field_skip(const struct ctf_field *field, u64 previous, struct cursor *record);
 /* Moves @record past these fields. */
 void ctf_schema_skip(const struct ctf_schema *schema, struct cursor *record);
+
+/*
+ * Where a field is in a record: at a fixed offset, or past some fields of variable size from there.
+ * It borrows from the schema.
+ */
+struct ctf_position {
+	u32 offset;
+	const struct ctf_field *first; /* the field at that offset */
+	const struct ctf_field *field;
+};
+
+/* Returns false if there is no such field. */
+bool ctf_schema_locate(const struct ctf_schema *schema, const char *name,
+		       struct ctf_position *position);
+/* The field's own bytes. */
+struct cursor ctf_field_bytes(const struct ctf_position *position, struct cursor record);
+
+/* How people are shown a type. */
+enum ctf_notation {
+	CTF_AS_PROBE,  /* as in <wisp/probe.h>: str, text, array(u8, 4), sequence(u8) */
+	CTF_AS_KERNEL, /* as in C: string, char[16], u8[4], u8[] */
+};
+
+/* The caller frees it. */
+char *ctf_type_name(struct wisp_type type, enum ctf_notation notation);
 
 /* {"name", "level", "fields": [{"name", "type"}]}, with types spelled as in <wisp/probe.h>. */
 json_t *ctf_schema_json(const struct ctf_schema *schema);

@@ -4,6 +4,7 @@
 #include "common/base/text.h"
 #include "common/model/perf_counter.h"
 #include "common/tracefs/event.h"
+#include "core/context.h"
 
 void kernel_event_free(struct kernel_event *event)
 {
@@ -69,81 +70,31 @@ char *kernel_field_type(const struct kernel_field *field)
 	}
 }
 
-#define SIGNED(name, fact, size)                                   \
-	{                                                          \
-		name, WISP_STEP_FACT, WISP_FACT_##fact, size, true \
-	}
-#define UNSIGNED(name, fact, size)                           \
-	{                                                    \
-		name, WISP_STEP_FACT, WISP_FACT_##fact, size \
-	}
-
-static const struct context {
-	const char *name;
-	enum wisp_step_kind kind;
-	u32 from;
-	u32 size;
-	bool is_signed;
-} contexts[] = {
-	SIGNED("pid", PID, 4),
-	SIGNED("tid", TID, 4),
-	SIGNED("ppid", PPID, 4),
-	SIGNED("vpid", VPID, 4),
-	SIGNED("vtid", VTID, 4),
-	SIGNED("vppid", VPPID, 4),
-	{ "procname", WISP_STEP_PROCNAME },
-	UNSIGNED("uid", UID, 4),
-	UNSIGNED("euid", EUID, 4),
-	UNSIGNED("suid", SUID, 4),
-	UNSIGNED("gid", GID, 4),
-	UNSIGNED("egid", EGID, 4),
-	UNSIGNED("sgid", SGID, 4),
-	UNSIGNED("vuid", VUID, 4),
-	UNSIGNED("veuid", VEUID, 4),
-	UNSIGNED("vsuid", VSUID, 4),
-	UNSIGNED("vgid", VGID, 4),
-	UNSIGNED("vegid", VEGID, 4),
-	UNSIGNED("vsgid", VSGID, 4),
-	SIGNED("prio", PRIO, 4),
-	SIGNED("nice", NICE, 4),
-	UNSIGNED("cgroup", CGROUP, 8),
-	UNSIGNED("cgroup_ns", CGROUP_NS, 4),
-	UNSIGNED("ipc_ns", IPC_NS, 4),
-	UNSIGNED("mnt_ns", MNT_NS, 4),
-	UNSIGNED("net_ns", NET_NS, 4),
-	UNSIGNED("pid_ns", PID_NS, 4),
-	UNSIGNED("time_ns", TIME_NS, 4),
-	UNSIGNED("user_ns", USER_NS, 4),
-	UNSIGNED("uts_ns", UTS_NS, 4),
-	SIGNED("cpu_id", CPU, 4),
-	UNSIGNED("interrupt", INTERRUPT, 1),
-	UNSIGNED("interruptible", INTERRUPTIBLE, 1),
-	UNSIGNED("preemptible", PREEMPTIBLE, 1),
-	UNSIGNED("need_reschedule", NEED_RESCHEDULE, 1),
-	UNSIGNED("migratable", MIGRATABLE, 1),
-	{ "callstack_kernel", WISP_STEP_STACK, 0 },
-	{ "callstack_user", WISP_STEP_STACK, 1 },
-};
-
-const char *kernel_context_name(size_t number)
+const char *kernel_context_name(size_t nth)
 {
-	return number < ARRAY_SIZE(contexts) ? contexts[number].name : NULL;
+	for (u32 number = 0; number < WISP_ALL_CONTEXTS; number++)
+		if (wisp_context(number)->sources & WISP_FROM_KERNEL && !nth--)
+			return wisp_context(number)->name;
+	return NULL;
 }
 
-static void add_context(kernel_fields *fields, const struct context *context)
+static void add_context(kernel_fields *fields, u32 number)
 {
-	struct kernel_field *field =
-		kernel_field_add(fields, context->name, KERNEL_INTEGER, context->size);
+	const struct wisp_context *context = wisp_context(number);
+	struct kernel_field *field = kernel_field_add(fields, context->name, KERNEL_INTEGER,
+						      wisp_item_size(context->type));
 
-	field->is_signed = context->is_signed;
-	kernel_step_add(field, context->kind, context->from, context->size);
-	if (context->kind == WISP_STEP_PROCNAME) {
+	field->is_signed = context->type.scalar & WISP_SCALAR_SIGNED;
+	if (number == WISP_CONTEXT_procname) {
 		field->shape = KERNEL_TEXT;
 		field->count = WISP_COMM_SIZE;
-	} else if (context->kind == WISP_STEP_STACK) {
+		kernel_step_add(field, WISP_STEP_PROCNAME, 0, 0);
+	} else if (context->type.shape == WISP_SHAPE_SEQUENCE) {
 		field->shape = KERNEL_SEQUENCE;
-		field->size = sizeof(u64);
 		field->hex = true;
+		kernel_step_add(field, WISP_STEP_STACK, number == WISP_CONTEXT_callstack_user, 0);
+	} else {
+		kernel_step_add(field, WISP_STEP_FACT, context->fact, field->size);
 	}
 }
 
@@ -152,25 +103,25 @@ static int add_counter(kernel_fields *fields, const char *name)
 	int number = perf_counter_find(string_after(name, PERF_CPU_PREFIX));
 
 	if (number >= 0)
-		add_context(fields, &(struct context){ name, WISP_STEP_FACT,
-						       WISP_FACT_COUNTER + number, sizeof(u64) });
+		kernel_step_add(kernel_field_add(fields, name, KERNEL_INTEGER, sizeof(u64)),
+				WISP_STEP_FACT, WISP_FACT_COUNTER + number, sizeof(u64));
 	return min(number, 0);
 }
 
 int kernel_context_add(kernel_fields *fields, const char *name)
 {
+	int number = wisp_context_lookup(name, WISP_FROM_KERNEL);
 	struct suggestion suggestion = { .typed = name };
 
 	if (string_after(name, PERF_CPU_PREFIX))
 		return add_counter(fields, name);
-	for (size_t i = 0; i < ARRAY_SIZE(contexts); i++) {
-		if (string_is(contexts[i].name, name)) {
-			add_context(fields, &contexts[i]);
-			return 0;
-		}
+	if (number >= 0) {
+		add_context(fields, number);
+		return 0;
 	}
-	for (size_t i = 0; i < ARRAY_SIZE(contexts); i++)
-		suggest(&suggestion, contexts[i].name);
+	for (number = 0; number < WISP_ALL_CONTEXTS; number++)
+		if (wisp_context(number)->sources & WISP_FROM_KERNEL)
+			suggest(&suggestion, wisp_context(number)->name);
 	return fail(
 		-ENOENT,
 		"'%s' is not a context of kernel events%s; 'wisp add-context -k --list' shows them",

@@ -3,69 +3,57 @@
 
 #include "common/base/error.h"
 #include "common/model/perf_counter.h"
-#include "core/filter_run.h"
+#include "core/operand.h"
 
-enum form {
-	FORM_NUMBER,
-	FORM_NAME,
-	FORM_NAMESPACE,
-	FORM_KERNEL_STACK,
-	FORM_USER_STACK,
-};
+#define OWNER_CONTEXTS                                                            \
+	(WISP_CONTEXT_BIT(uid) | WISP_CONTEXT_BIT(gid) | WISP_CONTEXT_BIT(vuid) | \
+	 WISP_CONTEXT_BIT(vgid))
 
-#define NUMBER(member) FORM_NUMBER, offsetof(struct origin, member)
-
-/* Ids are as the daemon sees them, under either name, so `pid_ns` is the daemon's too. */
-static const struct origin_context {
-	const char *name;
-	enum form form;
-	size_t offset;
-} known[] = {
-	{ "pid", NUMBER(pid) },
-	{ "tid", NUMBER(tid) },
-	{ "vpid", NUMBER(pid) },
-	{ "vtid", NUMBER(tid) },
-	{ "uid", NUMBER(uid) },
-	{ "gid", NUMBER(gid) },
-	{ "vuid", NUMBER(uid) },
-	{ "vgid", NUMBER(gid) },
-	{ "cpu_id", NUMBER(cpu_id) },
-	{ "procname", FORM_NAME },
-	{ "pid_ns", FORM_NAMESPACE },
-	{ "callstack_kernel", FORM_KERNEL_STACK },
-	{ "callstack_user", FORM_USER_STACK },
-};
-
-static const struct origin_context *context_named(const char *name)
+/* Where an origin has the context, or NULL. Ids are as the daemon sees them, under either name. */
+static const void *origin_context(const struct origin *origin, int number)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(known); i++)
-		if (string_is(known[i].name, name))
-			return &known[i];
-	return NULL;
+	switch (number) {
+	case WISP_CONTEXT_pid:
+	case WISP_CONTEXT_vpid:
+		return &origin->pid;
+	case WISP_CONTEXT_tid:
+	case WISP_CONTEXT_vtid:
+		return &origin->tid;
+	case WISP_CONTEXT_uid:
+	case WISP_CONTEXT_vuid:
+		return &origin->uid;
+	case WISP_CONTEXT_gid:
+	case WISP_CONTEXT_vgid:
+		return &origin->gid;
+	case WISP_CONTEXT_cpu_id:
+		return &origin->cpu_id;
+	case WISP_CONTEXT_procname:
+		return origin->procname;
+	default:
+		return NULL;
+	}
 }
 
 static bool add_context(struct recorder *recorder, struct ctf_schema *schema, const char *name)
 {
-	const struct origin_context *context = context_named(name);
+	int number = wisp_context_lookup(name, WISP_FROM_RECORDER);
+	struct wisp_type type;
 
 	/* Readers would take pid and tid for the kernel's own. */
-	if (context && context < &known[2] && processes_namespaced(&(struct stat){}))
-		context += 2;
-	for (u32 i = 0; i < recorder->context_count; i++)
-		if (recorder->contexts[i] == context)
-			return true;
-	/* Beside the kernel's events, it would be taken for the task's own namespace. */
-	if (!context || (context->form == FORM_NAMESPACE && !recorder->pid_namespace))
+	if ((number == WISP_CONTEXT_pid || number == WISP_CONTEXT_tid) &&
+	    processes_namespaced(&(struct stat){}))
+		number = number == WISP_CONTEXT_pid ? WISP_CONTEXT_vpid : WISP_CONTEXT_vtid;
+	/* Beside the kernel's events, the daemon's namespace would be taken for the task's own. */
+	if (number < 0 || (number == WISP_CONTEXT_pid_ns && !recorder->pid_namespace))
 		return false;
-	recorder->contexts[recorder->context_count++] = context;
-	if (context->form == FORM_NUMBER)
-		ctf_add_scalar(schema, context->name, 4 | WISP_SCALAR_SIGNED);
-	else if (context->form == FORM_NAMESPACE)
-		ctf_add_scalar(schema, context->name, sizeof(recorder->pid_namespace));
-	else if (context->form == FORM_NAME)
-		ctf_add_array(schema, context->name, 1 | WISP_SCALAR_TEXT, TASK_NAME_SIZE);
-	else
-		ctf_add_sequence(schema, context->name, 8 | WISP_SCALAR_HEX, sizeof(u16));
+	if (recorder->context_mask >> number & 1)
+		return true;
+	recorder->context_mask |= 1ULL << number;
+	recorder->contexts[recorder->context_count++] = number;
+	type = wisp_context(number)->type;
+	if (type.shape == WISP_SHAPE_SEQUENCE)
+		type.count = sizeof(u16); /* see add_frames() */
+	ctf_add(schema, wisp_context(number)->name, type);
 	return true;
 }
 
@@ -131,10 +119,10 @@ int recorder_filter(const struct channel *channel, const struct rule *rule,
 
 	for (u32 i = 0; !error && filter && i < filter->operand_count; i++) {
 		const char *name = wisp_operand_name(filter, i);
-		const struct origin_context *context = context_named(name);
+		int number = wisp_context_lookup(name, WISP_FROM_RECORDER);
 
 		if (wisp_filter_operand(filter, i)->context &&
-		    (!context || context->form > FORM_NAME))
+		    !origin_context(&(struct origin){ .procname = "" }, number))
 			return fail(-EINVAL,
 				    "'%s' cannot be filtered by $ctx.%s; there are pid, tid, uid, "
 				    "gid, cpu_id and procname",
@@ -144,111 +132,122 @@ int recorder_filter(const struct channel *channel, const struct rule *rule,
 	return error;
 }
 
-static bool is_owner(const struct origin_context *context)
+/* A filter with each operand bound to a context or a field. */
+struct bound_filter {
+	struct wisp_filter *program;
+	struct bound_operand {
+		int context; /* its number, or -1 for a field */
+		u32 index;
+		struct ctf_position position;
+	} operands[];
+};
+
+void recorder_filters_add(struct recorder_filters *filters, const struct wisp_filter *program,
+			  const struct ctf_schema *schema)
 {
-	return context && (context->offset == offsetof(struct origin, uid) ||
-			   context->offset == offsetof(struct origin, gid));
+	autofree struct bound_filter *filter = NULL;
+
+	filters->offered++;
+	filters->take_all |= !program;
+	if (!program || !schema)
+		return;
+	filter = zalloc(sizeof(*filter) + program->operand_count * sizeof(*filter->operands));
+	for (u32 i = 0; i < program->operand_count; i++) {
+		const struct wisp_operand *wanted = wisp_filter_operand(program, i);
+		const char *name = wisp_operand_name(program, i);
+		struct bound_operand *operand = &filter->operands[i];
+
+		operand->index = wanted->index;
+		operand->context =
+			wanted->context ? wisp_context_lookup(name, WISP_FROM_RECORDER) : -1;
+		if (operand->context >= 0)
+			filters->context_mask |= 1ULL << operand->context;
+		else if (!ctf_schema_locate(schema, name, &operand->position))
+			return;
+	}
+	filter->program = copy_of(program, program->size);
+	*vector_add(&filters->bound) = steal(filter);
+}
+
+void recorder_filters_free(struct recorder_filters *filters)
+{
+	vector_for_each(filter, &filters->bound) {
+		free((*filter)->program);
+		free(*filter);
+	}
+	free(filters->bound.items);
+	*filters = (struct recorder_filters){};
+}
+
+bool recorder_needs_owner(const struct recorder *recorder, const struct recorder_filters *filters)
+{
+	return (recorder->context_mask | filters->context_mask) & OWNER_CONTEXTS;
+}
+
+struct filtered_event {
+	const struct bound_filter *filter;
+	const struct origin *origin;
+	struct cursor fields;
+};
+
+static enum wisp_kind load_operand(const void *source, u32 number, struct wisp_value *value)
+{
+	const struct filtered_event *event = source;
+	const struct bound_operand *operand = &event->filter->operands[number];
+	struct cursor bytes;
+
+	if (operand->context >= 0) {
+		struct wisp_type type = wisp_context(operand->context)->type;
+
+		return wisp_field_value(origin_context(event->origin, operand->context),
+					wisp_type_size(type), type, operand->index, value);
+	}
+	bytes = ctf_field_bytes(&operand->position, event->fields);
+	return wisp_field_value(bytes.at, bytes.left, operand->position.field->type, operand->index,
+				value);
+}
+
+bool recorder_filters_pass(const struct recorder_filters *filters, const struct origin *origin,
+			   struct cursor fields)
+{
+	if (filters->take_all)
+		return true;
+	vector_for_each(filter, &filters->bound)
+		if (wisp_filter_run((*filter)->program, load_operand,
+				    &(struct filtered_event){ *filter, origin, fields }))
+			return true;
+	return false;
+}
+
+static struct recorder_filters bind_list(const filter_list *list, const struct ctf_schema *schema)
+{
+	struct recorder_filters filters = {};
+
+	vector_for_each(filter, list)
+		recorder_filters_add(&filters, *filter, schema);
+	return filters;
 }
 
 bool recorder_reads_owner(const struct recorder *recorder, const filter_list *filters)
 {
-	for (u32 i = 0; i < recorder->context_count; i++)
-		if (is_owner(recorder->contexts[i]))
-			return true;
+	u64 mask = recorder->context_mask;
+
 	vector_for_each(filter, filters)
 		for (u32 i = 0; *filter && i < (*filter)->operand_count; i++)
-			if (is_owner(context_named(wisp_operand_name(*filter, i))))
-				return true;
-	return false;
+			mask |= 1ULL << (wisp_context_lookup(wisp_operand_name(*filter, i),
+							     WISP_FROM_RECORDER) &
+					 63);
+	return mask & OWNER_CONTEXTS;
 }
 
-struct subject {
-	const struct wisp_filter *filter;
-	const struct origin *origin;
-	const struct ctf_schema *schema;
-	struct cursor fields;
-};
-
-static enum wisp_kind load_number(struct cursor bytes, u16 scalar, struct wisp_value *value)
-{
-	u32 size = scalar & WISP_SCALAR_SIZE, unused_bits = 64 - 8 * size;
-	struct cursor same = bytes;
-	u64 word = 0;
-
-	cursor_copy(&bytes, &word, size);
-	if (bytes.failed)
-		return WISP_KIND_NONE;
-	if (scalar & WISP_SCALAR_FLOAT) {
-		value->real = unused_bits ? cursor_get(&same, float) : cursor_get(&same, double);
-		return WISP_KIND_REAL;
-	}
-	word = scalar & WISP_SCALAR_BIG_ENDIAN ? __builtin_bswap64(word) : word << unused_bits;
-	value->integer =
-		scalar & WISP_SCALAR_SIGNED ? (s64)word >> unused_bits : (s64)(word >> unused_bits);
-	return wisp_integer_kind(value->integer, scalar & WISP_SCALAR_SIGNED);
-}
-
-static enum wisp_kind load_text(const void *text, size_t limit, struct wisp_value *value)
-{
-	*value = (struct wisp_value){ .text = text, .limit = limit };
-	return WISP_KIND_TEXT;
-}
-
-/* The bytes of field @number: what the fields up to it take, less what those before it take. */
-static struct cursor field_bytes(const struct subject *subject, size_t number)
-{
-	struct ctf_schema start = *subject->schema;
-	struct cursor before = subject->fields, after = subject->fields;
-
-	start.fields.count = number;
-	ctf_schema_skip(&start, &before);
-	start.fields.count++;
-	ctf_schema_skip(&start, &after);
-	return cursor_over(before.at, before.left - after.left);
-}
-
-static enum wisp_kind load_field(const struct subject *subject, const struct ctf_field *field,
-				 u32 index, struct wisp_value *value)
-{
-	struct cursor bytes = field_bytes(subject, field - subject->schema->fields.items);
-
-	if (field->shape == WISP_SHAPE_SCALAR)
-		return index == WISP_NO_INDEX ? load_number(bytes, field->scalar, value) :
-						WISP_KIND_NONE;
-	if (index == WISP_NO_INDEX)
-		return field->scalar & WISP_SCALAR_TEXT ? load_text(bytes.at, bytes.left, value) :
-							  WISP_KIND_NONE;
-	cursor_take(&bytes, (u64)index * (field->scalar & WISP_SCALAR_SIZE));
-	return load_number(bytes, field->scalar, value);
-}
-
-static enum wisp_kind load(const void *source, u32 number, struct wisp_value *value)
-{
-	const struct subject *subject = source;
-	const struct wisp_operand *operand = wisp_filter_operand(subject->filter, number);
-	const char *name = wisp_operand_name(subject->filter, number);
-	const struct origin_context *context = operand->context ? context_named(name) : NULL;
-
-	if (context && context->form == FORM_NAME)
-		return load_text(subject->origin->procname, TASK_NAME_SIZE, value);
-	if (context)
-		return load_number(cursor_over((const u8 *)subject->origin + context->offset, 4), 4,
-				   value);
-	vector_for_each(field, &subject->schema->fields)
-		if (string_is(field->name, name))
-			return load_field(subject, field, operand->index, value);
-	return WISP_KIND_NONE;
-}
-
-bool recorder_passes(const filter_list *filters, const struct origin *origin,
+bool recorder_passes(const filter_list *list, const struct origin *origin,
 		     const struct ctf_schema *schema, struct cursor fields)
 {
-	vector_for_each(filter, filters)
-		if (!*filter ||
-		    wisp_filter_run(*filter, load,
-				    &(struct subject){ *filter, origin, schema, fields }))
-			return true;
-	return false;
+	struct recorder_filters filters = bind_list(list, schema);
+	bool passes = recorder_filters_pass(&filters, origin, fields);
+
+	recorder_filters_free(&filters);
+	return passes;
 }
 
 static void add_frames(struct text *record, const u64 *frames, u16 count)
@@ -285,18 +284,17 @@ void recorder_write(struct recorder *recorder, const struct origin *origin, u16 
 
 	record->length = 0;
 	for (u32 i = 0; i < recorder->context_count; i++) {
-		const struct origin_context *context = recorder->contexts[i];
+		u32 number = recorder->contexts[i];
 
-		if (context->form == FORM_NUMBER)
-			text_add(record, (const u8 *)origin + context->offset, sizeof(u32));
-		else if (context->form == FORM_NAME)
-			text_add(record, origin->procname, TASK_NAME_SIZE);
-		else if (context->form == FORM_NAMESPACE)
+		if (number == WISP_CONTEXT_pid_ns)
 			text_add(record, &recorder->pid_namespace, sizeof(recorder->pid_namespace));
-		else if (context->form == FORM_KERNEL_STACK)
+		else if (number == WISP_CONTEXT_callstack_kernel)
 			add_kernel_stack(recorder, origin);
-		else
+		else if (number == WISP_CONTEXT_callstack_user)
 			add_user_stack(recorder, origin);
+		else
+			text_add(record, origin_context(origin, number),
+				 wisp_type_size(wisp_context(number)->type));
 	}
 	if (origin->counts.left)
 		text_add(record, origin->counts.at, origin->counts.left);

@@ -8,9 +8,9 @@
 
 #include "consumerd/capture/stacks.h"
 #include "consumerd/drain/buffer.h"
+#include "core/context.h"
 
 #define RECORDER_FRAMES_MAX 1024
-#define RECORDER_CONTEXTS_MAX 16
 
 /* Where and when something happened. It borrows everything. */
 struct origin {
@@ -29,12 +29,31 @@ struct origin {
 typedef VECTOR(struct wisp_filter *) filter_list;
 void filter_list_free(filter_list *filters);
 
+/* The filters for one event type. An event passes if any of them takes it. Zeroed takes none. */
+struct recorder_filters {
+	VECTOR(struct bound_filter *) bound;
+	u32 offered;	  /* how many were added, whether or not they can match */
+	bool take_all;	  /* one was NULL */
+	u64 context_mask; /* the contexts that they read */
+};
+
+/*
+ * Binds a copy of a result of recorder_filter() to @schema, which must outlive it. A filter that
+ * names a field which the schema lacks takes no event.
+ */
+void recorder_filters_add(struct recorder_filters *filters, const struct wisp_filter *program,
+			  const struct ctf_schema *schema);
+void recorder_filters_free(struct recorder_filters *filters);
+bool recorder_filters_pass(const struct recorder_filters *filters, const struct origin *origin,
+			   struct cursor fields);
+
 struct recorder {
 	bool has_counters; /* the owner sets this, if its origins have counts */
 	struct buffer *buffer;
 	struct stacks *stacks;
-	const struct origin_context *contexts[RECORDER_CONTEXTS_MAX];
+	u8 contexts[WISP_ALL_CONTEXTS]; /* their numbers, in the order of a record */
 	u32 context_count;
+	u64 context_mask;
 	u32 pid_namespace; /* the daemon's, by its inode; 0 unless it is for programs' own probes */
 	size_t channel_contexts; /* how many the channel had */
 	struct text record;
@@ -53,6 +72,7 @@ int recorder_filter(const struct channel *channel, const struct rule *rule,
 		    struct wisp_filter **filter);
 
 /* Whether a context or one of these filters reads an origin's `uid` or `gid`. */
+bool recorder_needs_owner(const struct recorder *recorder, const struct recorder_filters *filters);
 bool recorder_reads_owner(const struct recorder *recorder, const filter_list *filters);
 
 bool recorder_passes(const filter_list *filters, const struct origin *origin,

@@ -106,16 +106,10 @@ static struct ctf_schema *schema_of_contexts(u64 contexts)
 {
 	struct ctf_schema *schema = ctf_schema_new("contexts");
 
-	for (u32 number = 0; number < WISP_CONTEXT_COUNT; number++) {
-		const struct wisp_context *context = wisp_context(number);
-
-		if (!(contexts >> number & 1))
-			continue;
-		if (context->scalar & WISP_SCALAR_TEXT)
-			ctf_add_array(schema, context->name, context->scalar, context->size);
-		else
-			ctf_add_scalar(schema, context->name, context->scalar);
-	}
+	for (u32 number = 0; number < WISP_PROGRAM_CONTEXTS; number++)
+		if (contexts >> number & 1)
+			ctf_add(schema, wisp_context(number)->name,
+				wisp_program_context_type(number));
 	return schema;
 }
 
