@@ -1,24 +1,57 @@
 """A program's probes, beside LTTng-UST's.
 
-One source file is built against each tracer. Its probe has a u64 and a u32. Both sides get the
-same rings (64 sub-buffers of 512 KiB for each CPU) and a consumer that writes to disk. A run is
-12 batches of 500,000 events on one thread, with 50 ms between batches; the first 4 batches warm
-the ring and are left out. Runs of the two sides alternate, twice, and the figure is the median
-batch. babeltrace2 counts the events back, and a run that lost any fails. The disabled probe is
-the median of 15 alternating runs of 100 million. The rows for system calls, for a program's start
-and for `stop` and `destroy` count their events back in the same way.
+One source file is built against each tracer. Its probe has a u64 and a u32, and each tracer's
+consumer writes to disk.
+
+Default settings. Each run creates a session with the tracer's default rings, and starts a process
+that fires 1,500,000 events on one thread without a pause. All of them are timed, so the figure
+includes the first probe and the ring's first page faults. The two tracers take turns, and the
+figure is the median of 11 runs, with the range. A run fails unless the events in its trace and
+those that the trace reports as lost add up to those fired. Dropping an event is cheaper than
+recording it, so the share that was lost has a row too.
+
+Warm ring. Both tracers get 64 sub-buffers of 512 KiB for each CPU. A run is 12 batches of 500,000
+events on one thread, with 50 ms between batches; the first 4 batches warm the ring and are left
+out. The two tracers take turns, twice, and the figure is the median batch. babeltrace2 counts the
+events back, and a run that lost any fails.
+
+The disabled probe is the median of 15 alternating runs of 100 million. The rows for system calls,
+for a program's start and for `stop` and `destroy` count their events back with babeltrace2.
 """
 import re
+import shutil
 import statistics
 import time
+from functools import partial
 from typing import Iterator, Sequence
 
-from measure import BUILD, Row, count_back, require, run
+from measure import (BUILD, Median, Row, count_back, count_quickly, interleave, repeats, require,
+                     run, sized)
 from pair import Side, both
 
 RINGS = ("--subbuf-size", "512k", "--num-subbuf", 64)
 BATCHES, WARM_BATCHES, EVENTS, PAUSE_NS = 12, 4, 500_000, 50_000_000
 ROUNDS = 2
+FIRST_EVENTS = int(sized(1_500_000))
+
+
+def default_run(side: Side) -> tuple[float, float]:
+    """Nanoseconds per event, and the percentage lost, for a new process in a new session."""
+    trace = side.begin()
+    nanoseconds, = side.fire(1, 1, FIRST_EVENTS, 0)
+    side("destroy")
+    events, lost = count_quickly(trace)
+    shutil.rmtree(trace)
+    require(side.name, events + lost, FIRST_EVENTS)
+    return nanoseconds, 100 * lost / FIRST_EVENTS
+
+
+def default_rows(sides: Sequence[Side]) -> Iterator[Row]:
+    runs = interleave({side: partial(default_run, side) for side in sides}, repeats(11))
+    for column, (what, unit) in enumerate((("enabled probe, default settings", "ns"),
+                                           ("events lost in those runs", "%"))):
+        wisp, lttng = (Median(figures[column] for figures in runs[side]) for side in sides)
+        yield Row(what, unit, wisp, "LTTng", lttng)
 
 
 def cost(sides: Sequence[Side], event: Sequence[str] = (), contexts: Sequence[str] = (),
@@ -82,8 +115,9 @@ def ending_cost(side: Side) -> float:
 
 def rows() -> Iterator[Row]:
     with both() as sides:
+        yield from default_rows(sides)
         (wisp, wisp_bytes), (lttng, lttng_bytes) = cost(sides)
-        yield within("enabled probe, 12-byte payload", wisp, lttng, 5)
+        yield within("enabled probe, warm ring", wisp, lttng, 5)
         yield Row("bytes on disk for that event", "B", wisp_bytes, "LTTng", lttng_bytes,
                   "at most 18", wisp_bytes <= 18)
         native, sides[0].probe = sides[0].probe, [str(BUILD / "bench/probe-rebuilt")]
