@@ -93,10 +93,10 @@ def to_memory(side: Side, workers: int, *under: object, **settings: float) -> fl
     launch: Callable[..., Figures] = partial(held_in_memory, side)
     if "counter" in settings:
         launch = side.workload
-    crowd = max(workers // CPUS, 1)
-    figures = launch("hello", *under, workers=workers, pinned=1, warm=LAP // crowd,
-                     events=sized(1_500_000) // crowd, **settings)
-    return figures["ns"] if crowd == 1 else 1e9 * figures["seconds"] * CPUS / figures["fired"]
+    per_cpu = max(workers // CPUS, 1)
+    figures = launch("hello", *under, workers=workers, pinned=1, warm=LAP // per_cpu,
+                     events=sized(1_500_000) // per_cpu, **settings)
+    return figures["ns"] if per_cpu == 1 else 1e9 * figures["seconds"] * CPUS / figures["fired"]
 
 
 def alone(side: Side, **settings: float) -> float:
@@ -119,8 +119,8 @@ def flatness_rows(wisp: Side) -> Iterator[Row]:
                     *(partial(to_memory, wisp, CPUS, **kind) for kind in kinds)]
         return list(map(Median, interleave(dict(enumerate(variants)), repeats(rounds)).values()))
 
-    one, *crews = costs(21, {}, {"processes": 1})
-    for what, every in zip(("threads", "processes"), crews):
+    one, *all_cpus = costs(21, {}, {"processes": 1})
+    for what, every in zip(("threads", "processes"), all_cpus):
         yield Row(f"{CPUS} CPUs to memory, {what}", "ns", every, "one CPU", one, "within 10%",
                   every <= 1.1 * one)
         yield Row("the same, the best run of each", "ns", min(every.runs), "one CPU", min(one.runs))

@@ -16,7 +16,7 @@ from trial import Trial
 from workload import Dragon, Memcached
 
 WORKLOADS = (Memcached(seconds=sized(0.2)), Dragon(segments=sized(1e7)))
-PATIENCE = 3600
+TIMEOUT_S = 3600
 
 
 def trials() -> list[Trial]:
@@ -32,7 +32,7 @@ def trials() -> list[Trial]:
             mount --bind {guest.shared}/lttng /lib/modules/$(uname -r)
             export WISP_BUILD={BUILD} SHORT={SHORT:d} COMPRESS={COMPRESS:d}
             {sys.executable} {__file__} /disk {repeats(2)} >trials
-        """, cwd=guest.shared, timeout=PATIENCE)
+        """, cwd=guest.shared, timeout=TIMEOUT_S)
         return pickle.loads((guest.shared / "trials").read_bytes())
     finally:
         guest.close()

@@ -1,4 +1,4 @@
-"""A private LTTng, the peer of the benchmarks and a judge in tests."""
+"""A private LTTng, the peer of the benchmarks and a reference in tests."""
 import os
 import signal
 import subprocess

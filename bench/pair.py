@@ -1,4 +1,4 @@
-"""wisp and LTTng behind one face, since they take the same commands."""
+"""One interface to wisp and LTTng, which take the same commands."""
 import itertools
 import json
 import os

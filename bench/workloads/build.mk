@@ -1,7 +1,7 @@
 # A workload with probes is built twice, as NAME-wisp and NAME-lttng.
 WORKLOADS      := $(addprefix $(BUILD)/bench/workloads/,dragon requests \
 		  $(foreach name,chase hello lines packets,$(name)-wisp $(name)-lttng))
-WORKLOAD_PARTS := $(call objects,$(addprefix bench/workloads/,crew.c settings.c))
+WORKLOAD_PARTS := $(call objects,$(addprefix bench/workloads/,workers.c settings.c))
 BENCH_TARGETS  += $(WORKLOADS)
 TEST_TARGETS   += $(filter-out %-lttng,$(WORKLOADS))
 BENCH_PACKAGES += memcached gnuplot-nox linux-perf iproute2 e2fsprogs valgrind util-linux-extra

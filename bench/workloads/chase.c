@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-#include "bench/workloads/crew.h"
+#include "bench/workloads/workers.h"
 #include "bench/workloads/fire.h"
 #include "bench/workloads/settings.h"
 #include "core/cycles.h"
@@ -89,7 +89,7 @@ static u64 huge_kib(void)
 int main(int count, char **arguments)
 {
 	settings_read(settings, arguments);
-	crew_run(&(struct crew){ .size = 1, .pinned = true, .work = work });
+	workers_run(&(struct worker_pool){ .size = 1, .pinned = true, .work = work });
 	printf("{\"fired\": %.0f, \"ns\": %f, \"huge_kib\": %llu}\n", steps,
 	       steps ? took / steps : 0, huge_kib());
 	return 0;

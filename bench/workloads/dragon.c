@@ -7,7 +7,7 @@
 #include <err.h>
 #include <stdio.h>
 
-#include "bench/workloads/crew.h"
+#include "bench/workloads/workers.h"
 #include "bench/workloads/settings.h"
 #include "core/cycles.h"
 
@@ -79,9 +79,9 @@ int main(int count, char **arguments)
 	/* N segments stay within twice the root of N from the start. */
 	while ((u64)SIDE * SIDE / 16 << 2 * zoom < workers * segments)
 		zoom++;
-	canvases = crew_memory(workers * sizeof(*canvases));
+	canvases = workers_memory(workers * sizeof(*canvases));
 	began = wisp_monotonic();
-	crew_run(&(struct crew){ .size = workers, .work = draw });
+	workers_run(&(struct worker_pool){ .size = workers, .work = draw });
 	took = wisp_monotonic() - began;
 	printf("{\"seconds\": %.9f, \"pixels\": %u}\n", took / 1e9, pixels_drawn());
 	return 0;

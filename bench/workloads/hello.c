@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <sys/resource.h>
 
-#include "bench/workloads/crew.h"
+#include "bench/workloads/workers.h"
 #include "bench/workloads/durations.h"
 #include "bench/workloads/fire.h"
 #include "bench/workloads/settings.h"
@@ -38,7 +38,7 @@ static const struct setting settings[] = {
 static struct result {
 	u64 fired, began, ended, faults;
 	struct durations probe, timer;
-} __aligned(CREW_APART) * results;
+} __aligned(WORKERS_SPACING) * results;
 
 static u8 *shared_line;
 
@@ -126,7 +126,7 @@ static __noinline void time_singly(struct result *result, u64 count, u32 qty)
 static void rest_and_meet(void)
 {
 	sleep_until(wisp_monotonic() + rest * 1e9);
-	crew_meet();
+	workers_barrier();
 }
 
 static void work(u32 worker)
@@ -171,9 +171,9 @@ int main(int count, char **arguments)
 	settings_read(settings, arguments);
 	if (workers < 1)
 		errx(2, "there must be a worker");
-	results = crew_memory(workers * sizeof(*results));
-	shared_line = crew_memory(64);
-	crew_run(&(struct crew){ workers, processes, pinned, work });
+	results = workers_memory(workers * sizeof(*results));
+	shared_line = workers_memory(64);
+	workers_run(&(struct worker_pool){ workers, processes, pinned, work });
 	print((double)(wisp_monotonic() - began) / (wisp_cycles() - first_cycle));
 	return 0;
 }

@@ -16,7 +16,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "bench/workloads/crew.h"
+#include "bench/workloads/workers.h"
 #include "bench/workloads/fire.h"
 #include "bench/workloads/settings.h"
 
@@ -42,9 +42,9 @@ static u32 line_count;
 static struct watcher {
 	int points[WATCHPOINTS];
 	u64 hits[WATCHPOINTS], fired;
-} __aligned(CREW_APART) watchers[WORKERS];
+} __aligned(WORKERS_SPACING) watchers[WORKERS];
 
-static u8 shared_line[CREW_APART] __aligned(CREW_APART);
+static u8 shared_line[WORKERS_SPACING] __aligned(WORKERS_SPACING);
 
 static void fire_burst(u32 worker)
 {
@@ -64,9 +64,9 @@ static void list_resident(u8 *start, u8 *end)
 	for (u8 *page = start; page < end; page += page_size) {
 		if (mincore(page, page_size, &resident) || !(resident & 1))
 			continue;
-		if (line_count + page_size / CREW_APART > LINES_MAX)
+		if (line_count + page_size / WORKERS_SPACING > LINES_MAX)
 			errx(1, "there is too much memory to watch; use smaller rings");
-		for (u8 *line = page; line < page + page_size; line += CREW_APART)
+		for (u8 *line = page; line < page + page_size; line += WORKERS_SPACING)
 			lines[line_count++].words = (u64 *)line;
 	}
 }
@@ -79,7 +79,7 @@ static void list_lines(void)
 
 	if (!maps)
 		err(1, "cannot read /proc/self/maps");
-	lines = crew_memory(LINES_MAX * sizeof(*lines));
+	lines = workers_memory(LINES_MAX * sizeof(*lines));
 	while (fscanf(maps, "%p-%p %4s%*[^\n]", &start, &end, rights) == 3)
 		if (rights[1] == 'w' && start != lines)
 			list_resident(start, end);
@@ -123,7 +123,7 @@ static u32 watch_line(u32 worker, const struct line *line, u32 kind)
 {
 	struct watcher *watcher = &watchers[worker];
 
-	for (const u64 *word = line->words; word < line->words + CREW_APART / sizeof(*word);) {
+	for (const u64 *word = line->words; word < line->words + WORKERS_SPACING / sizeof(*word);) {
 		for (u32 i = 0; i < WATCHPOINTS; i++) {
 			struct perf_event_attr next = watchpoint(word++, kind);
 
@@ -138,14 +138,14 @@ static u32 watch_line(u32 worker, const struct line *line, u32 kind)
 static void work(u32 worker)
 {
 	fire_burst(worker);
-	crew_meet();
+	workers_barrier();
 	if (!worker)
 		list_lines();
-	crew_meet();
+	workers_barrier();
 	open_watchpoints(&watchers[worker]);
 	for (struct line *line = lines; line < lines + line_count; line++)
 		line->writes[worker] = watch_line(worker, line, HW_BREAKPOINT_W);
-	crew_meet();
+	workers_barrier();
 	new_hits(&watchers[worker]);
 	for (struct line *line = lines; line < lines + line_count; line++)
 		if (line->writes[!worker])
@@ -157,9 +157,9 @@ int main(int count, char **arguments)
 	u32 written = 0, shared = 0, most = 0;
 
 	settings_read(settings, arguments);
-	if (crew_cpus() < WORKERS)
+	if (workers_cpus() < WORKERS)
 		errx(1, "this takes two CPUs");
-	crew_run(&(struct crew){ .size = WORKERS, .pinned = true, .work = work });
+	workers_run(&(struct worker_pool){ .size = WORKERS, .pinned = true, .work = work });
 	for (const struct line *line = lines; line < lines + line_count; line++) {
 		written += line->writes[0] || line->writes[1];
 		if (line->uses[0] || line->uses[1] || (line->writes[0] && line->writes[1])) {

@@ -11,7 +11,7 @@
 #include <stdlib.h>
 #include <sys/socket.h>
 
-#include "bench/workloads/crew.h"
+#include "bench/workloads/workers.h"
 #include "bench/workloads/fire.h"
 #include "bench/workloads/settings.h"
 #include "core/cycles.h"
@@ -51,7 +51,7 @@ static struct worker {
 	struct packet out[BURST], in[BURST];
 	struct iovec places[BURST];
 	struct mmsghdr messages[BURST];
-} __aligned(CREW_APART) * workers;
+} __aligned(WORKERS_SPACING) * workers;
 
 static int open_loop(void)
 {
@@ -133,20 +133,20 @@ static void work(u32 number)
 			(struct msghdr){ .msg_iov = &worker->places[i], .msg_iovlen = 1 };
 	}
 	process_for(worker, warm);
-	crew_meet();
+	workers_barrier();
 	worker->rate = process_for(worker, seconds);
 }
 
 int main(int count, char **arguments)
 {
-	struct crew crew = { .size = crew_cpus(), .pinned = true, .work = work };
+	struct worker_pool pool = { .size = workers_cpus(), .pinned = true, .work = work };
 	u64 packets = 0;
 	double rate = 0;
 
 	settings_read(settings, arguments);
-	workers = crew_memory(crew.size * sizeof(*workers));
-	crew_run(&crew);
-	for (u32 i = 0; i < crew.size; i++) {
+	workers = workers_memory(pool.size * sizeof(*workers));
+	workers_run(&pool);
+	for (u32 i = 0; i < pool.size; i++) {
 		packets += workers[i].packets;
 		rate += workers[i].rate;
 	}

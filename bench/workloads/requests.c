@@ -10,7 +10,7 @@
 #include <stdio.h>
 #include <sys/socket.h>
 
-#include "bench/workloads/crew.h"
+#include "bench/workloads/workers.h"
 #include "bench/workloads/durations.h"
 #include "bench/workloads/settings.h"
 #include "core/cycles.h"
@@ -39,7 +39,7 @@ static struct client {
 	double rate;
 	struct exchange sets[KEYS], gets[KEYS];
 	struct durations latencies;
-} __aligned(CREW_APART) * clients;
+} __aligned(WORKERS_SPACING) * clients;
 
 static int connect_to_server(void)
 {
@@ -107,7 +107,7 @@ static void work(u32 worker)
 	client->socket = connect_to_server();
 	store_keys(client, worker);
 	ask_for(client, warm);
-	crew_meet();
+	workers_barrier();
 	ask_for(client, seconds);
 }
 
@@ -116,8 +116,8 @@ int main(int count, char **arguments)
 	static struct client all;
 
 	settings_read(settings, arguments);
-	clients = crew_memory(workers * sizeof(*clients));
-	crew_run(&(struct crew){ .size = workers, .work = work });
+	clients = workers_memory(workers * sizeof(*clients));
+	workers_run(&(struct worker_pool){ .size = workers, .work = work });
 	for (u32 i = 0; i < workers; i++) {
 		all.requests += clients[i].requests;
 		all.rate += clients[i].rate;

@@ -1,5 +1,5 @@
 BENCH_PACKAGES += liburing-dev
-BENCH_TARGETS  += $(BUILD)/bench/write/ways
+BENCH_TARGETS  += $(BUILD)/bench/write/methods
 
-$(BUILD)/bench/write/ways: $(BUILD)/obj/bench/write/ways.o
+$(BUILD)/bench/write/methods: $(BUILD)/obj/bench/write/methods.o
 	$(link) -luring

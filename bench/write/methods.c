@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
- * Each way in which a daemon could move sub-buffers from shared memory into a file. It prints the
+ * Each method by which a daemon could move sub-buffers from shared memory into a file. Prints the
  * seconds until all is on the disk, its own CPU seconds, and the bytes left in the page cache.
- * usage: ways WAY FILE MEBIBYTES
+ * usage: methods METHOD FILE MEBIBYTES
  */
 #include <err.h>
 #include <fcntl.h>
@@ -83,11 +83,11 @@ static void by_uring(struct iovec *parts)
 	}
 }
 
-static const struct way {
+static const struct method {
 	const char *name;
 	int flags;
 	void (*put)(struct iovec *parts);
-} ways[] = {
+} methods[] = {
 	{ "writev", 0, by_writev },
 	{ "writev-batch", 0, by_batch },
 	{ "writev-drop", 0, by_writev_and_drop },
@@ -123,18 +123,18 @@ int main(int argc, char **argv)
 {
 	char *ring = mmap(NULL, SUBBUFS * SUBBUF, PROT_READ | PROT_WRITE,
 			  MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-	const struct way *way = ways;
+	const struct method *method = methods;
 	double began, used;
 
-	while (argc == 4 && way->name && strcmp(way->name, argv[1]))
-		way++;
-	if (argc != 4 || !way->name)
-		errx(1, "usage: ways WAY FILE MEBIBYTES");
-	check(file = open(argv[2], O_RDWR | O_CREAT | O_EXCL | way->flags, 0600), argv[2]);
+	while (argc == 4 && method->name && strcmp(method->name, argv[1]))
+		method++;
+	if (argc != 4 || !method->name)
+		errx(1, "usage: methods METHOD FILE MEBIBYTES");
+	check(file = open(argv[2], O_RDWR | O_CREAT | O_EXCL | method->flags, 0600), argv[2]);
 	unlink(argv[2]);
 	check(pipe(pipe_ends), "pipe");
 	fcntl(pipe_ends[0], F_SETPIPE_SZ, 2 * SUBBUF);
-	if (way->put == by_uring && (errno = -io_uring_queue_init(BATCH, &uring, 0)))
+	if (method->put == by_uring && (errno = -io_uring_queue_init(BATCH, &uring, 0)))
 		err(1, "io_uring");
 	memset(ring, 'w', SUBBUFS * SUBBUF);
 
@@ -144,11 +144,11 @@ int main(int argc, char **argv)
 		struct iovec parts[2 * BATCH];
 
 		for (int i = 0; i < BATCH; i++) {
-			parts[2 * i] = (struct iovec){ header, way->flags ? PAGE : HEADER };
+			parts[2 * i] = (struct iovec){ header, method->flags ? PAGE : HEADER };
 			parts[2 * i + 1] =
 				(struct iovec){ ring + next++ % SUBBUFS * SUBBUF, SUBBUF };
 		}
-		way->put(parts);
+		method->put(parts);
 		size += BATCH * (parts[0].iov_len + SUBBUF);
 	}
 	check(fdatasync(file), "fdatasync");

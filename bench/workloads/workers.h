@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: MIT */
 /* The workers of a workload, as threads or processes, which start each step together. */
-#ifndef WISP_BENCH_CREW_H
-#define WISP_BENCH_CREW_H
+#ifndef WISP_BENCH_WORKERS_H
+#define WISP_BENCH_WORKERS_H
 
 #include "core/port.h"
 
-#define CREW_APART 128 /* bytes; a processor may fetch cache lines in pairs */
+#define WORKERS_SPACING 128 /* bytes; a processor may fetch cache lines in pairs */
 
-struct crew {
+struct worker_pool {
 	u32 size;
 	bool processes;
 	bool pinned; /* worker N to the Nth CPU that this process may use, round and round */
@@ -15,15 +15,15 @@ struct crew {
 };
 
 /* How many CPUs this process may use. */
-u32 crew_cpus(void);
+u32 workers_cpus(void);
 
 /* Zeroed memory that all workers see, until the program ends. */
-void *crew_memory(size_t size);
+void *workers_memory(size_t size);
 
 /* Returns when all have finished. Any failure ends the program. */
-void crew_run(const struct crew *crew);
+void workers_run(const struct worker_pool *pool);
 
 /* Waits for the other workers. */
-void crew_meet(void);
+void workers_barrier(void);
 
 #endif

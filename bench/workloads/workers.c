@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "bench/workloads/crew.h"
+#include "bench/workloads/workers.h"
 
 #include <err.h>
 #include <pthread.h>
@@ -15,8 +15,8 @@ struct cpus {
 	cpu_set_t sets[CPUS_MAX / CPU_SETSIZE];
 };
 
-static const struct crew *running;
-static pthread_barrier_t *meeting;
+static const struct worker_pool *running;
+static pthread_barrier_t *barrier;
 
 static struct cpus allowed_cpus(void)
 {
@@ -27,7 +27,7 @@ static struct cpus allowed_cpus(void)
 	return cpus;
 }
 
-u32 crew_cpus(void)
+u32 workers_cpus(void)
 {
 	struct cpus allowed = allowed_cpus();
 
@@ -37,7 +37,7 @@ u32 crew_cpus(void)
 static void pin(u32 worker)
 {
 	struct cpus allowed = allowed_cpus(), one = {};
-	u32 skip = worker % crew_cpus(), cpu = 0;
+	u32 skip = worker % workers_cpus(), cpu = 0;
 
 	while (!CPU_ISSET_S(cpu, sizeof(allowed), allowed.sets) || skip--)
 		cpu++;
@@ -46,7 +46,7 @@ static void pin(u32 worker)
 		err(1, "cannot move to CPU %u", cpu);
 }
 
-void *crew_memory(size_t size)
+void *workers_memory(size_t size)
 {
 	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
 			    MAP_SHARED | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
@@ -94,22 +94,22 @@ static void run_processes(void)
 			errx(1, "a worker ended with status %#x", status);
 }
 
-void crew_run(const struct crew *crew)
+void workers_run(const struct worker_pool *pool)
 {
 	pthread_barrierattr_t shared;
 
-	running = crew;
-	meeting = crew_memory(sizeof(*meeting));
+	running = pool;
+	barrier = workers_memory(sizeof(*barrier));
 	pthread_barrierattr_init(&shared);
 	pthread_barrierattr_setpshared(&shared, PTHREAD_PROCESS_SHARED);
-	pthread_barrier_init(meeting, &shared, crew->size);
-	if (crew->processes)
+	pthread_barrier_init(barrier, &shared, pool->size);
+	if (pool->processes)
 		run_processes();
 	else
 		run_threads();
 }
 
-void crew_meet(void)
+void workers_barrier(void)
 {
-	pthread_barrier_wait(meeting);
+	pthread_barrier_wait(barrier);
 }
