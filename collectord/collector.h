@@ -6,11 +6,11 @@
 #include "common/base/error.h"
 #include "common/base/file.h"
 #include "common/base/guard.h"
+#include "common/base/map.h"
 #include "common/base/path.h"
+#include "common/ctf/folder.h"
 #include "common/wire/link.h"
 
-#define FOLDER_MODE 0750
-#define FILE_MODE 0640
 #define TREE_DEPTH_MAX 16
 
 struct collector {

@@ -6,18 +6,22 @@
 
 #define CACHED_TAIL (256 * KIB) /* for followers, and for the next append */
 
+struct unsynced_path {
+	bool has_grown;
+	u64 synced_size; /* where the new bytes begin */
+};
+
 void unsynced_add(struct unsynced *unsynced, const char *path)
 {
-	unsynced->paths = unsynced->paths ?: json_object();
-	if (!json_object_get(unsynced->paths, path))
-		json_object_set_new_nocheck(unsynced->paths, path, json_null());
+	map_enter(&unsynced->paths, path, strlen(path), sizeof(struct unsynced_path));
 }
 
 void unsynced_add_tail(struct unsynced *unsynced, const char *path, u64 size)
 {
-	unsynced_add(unsynced, path);
-	if (json_is_null(json_object_get(unsynced->paths, path)))
-		json_object_set_new_nocheck(unsynced->paths, path, json_integer(size));
+	struct unsynced_path *file = map_get_string(&unsynced->paths, path, struct unsynced_path);
+
+	if (!file->has_grown)
+		*file = (struct unsynced_path){ true, size };
 }
 
 void unsynced_add_entry(struct unsynced *unsynced, const char *path)
@@ -73,29 +77,22 @@ static void cut_tail(int at, const char *path, u64 size)
 /* With all writes under way before the first wait, the files share one commit of the journal. */
 int unsynced_flush(struct unsynced *unsynced, int at)
 {
-	const char *path;
-	json_t *tail;
-
-	json_object_foreach(unsynced->paths, path, tail)
-		start_writing(at, path);
-	json_object_foreach(unsynced->paths, path, tail)
-		unsynced->error = unsynced->error ?: sync_path(at, path);
-	json_object_foreach(unsynced->paths, path, tail)
-		if (unsynced->error && json_is_integer(tail))
-			cut_tail(at, path, json_integer_value(tail));
-	unsynced_free(unsynced);
+	map_for_each(void, file, &unsynced->paths)
+		start_writing(at, map_key(file).bytes);
+	map_for_each(void, file, &unsynced->paths)
+		unsynced->error = unsynced->error ?: sync_path(at, map_key(file).bytes);
+	map_for_each(struct unsynced_path, file, &unsynced->paths)
+		if (unsynced->error && file->has_grown)
+			cut_tail(at, map_key(file).bytes, file->synced_size);
+	map_free(&unsynced->paths);
 	return unsynced->error;
-}
-
-void unsynced_free(struct unsynced *unsynced)
-{
-	json_decref(steal(unsynced->paths));
 }
 
 int durable_replace(int folder, const char *name, const void *bytes, size_t size)
 {
 	autofree char *draft = string_printf(".%s.new", name);
-	int error = file_replace(folder, draft, FILE_MODE, bytes, size) ?: sync_path(folder, draft);
+	int error =
+		file_replace(folder, draft, CTF_FILE_MODE, bytes, size) ?: sync_path(folder, draft);
 
 	if (!error && renameat(folder, draft, folder, name))
 		error = -errno;

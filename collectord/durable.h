@@ -13,7 +13,7 @@
 
 /* The files and folders that await a sync. They go by path, to hold no descriptors. */
 struct unsynced {
-	json_t *paths; /* as keys, each with the offset where new bytes begin, or null; or NULL */
+	struct map paths;
 	int error; /* of a failed sync. The kernel reports that once, and does not write again */
 };
 
@@ -27,7 +27,6 @@ void unsynced_add_entry(struct unsynced *unsynced, const char *path);
  * tails, for the sender to repeat, and fails from then on. It leaves no error line.
  */
 int unsynced_flush(struct unsynced *unsynced, int at);
-void unsynced_free(struct unsynced *unsynced);
 
 /* As file_replace(), and a power cut leaves the old file or the new. One caller for each file. */
 int durable_replace(int folder, const char *name, const void *bytes, size_t size);

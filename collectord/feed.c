@@ -7,12 +7,11 @@
  * and each keeps, in the reader's copy, the name under which it was first seen.
  */
 #include <poll.h>
-#include <search.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "collectord/server.h"
 #include "collectord/store.h"
+#include "common/base/inode.h"
 
 #define PART_BYTES MIB
 #define LOOK_MS 1
@@ -22,49 +21,25 @@
 /* These are replaced rather than appended to. */
 static const char *const whole_files[] = { CLOCK_FILE, CTF_INCOMPLETE_MARK, "metadata" };
 
-/* The birth tells a new file from a deleted one whose number it has got. */
-struct identity {
-	u64 inode;
-	u64 birth;
-};
-
 struct node {
-	struct identity identity;
 	char *name;
-	u64 sent;					/* of a stream file */
-	struct identity whole[ARRAY_SIZE(whole_files)]; /* in a folder: the versions sent */
+	u64 sent;				     /* of a stream file */
+	struct inode whole[ARRAY_SIZE(whole_files)]; /* in a folder: the versions sent */
 	bool complete;
 };
 
 struct feed {
 	struct link *link;
 	bool follows;
-	void *nodes;
-	json_t *names; /* of the folders in the reader's copy */
+	struct map nodes; /* by inode */
+	struct map names; /* in the reader's copy: how many nodes have asked for each */
 	struct text bytes;
 	struct text frame;
 };
 
-static bool examine(int at, const char *name, struct statx *status, struct identity *identity)
+static bool examine(int at, const char *name, struct statx *status)
 {
-	if (statx(at, name, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH,
-		  STATX_TYPE | STATX_SIZE | STATX_INO | STATX_BTIME, status))
-		return false;
-	*identity = (struct identity){ status->stx_ino };
-	if (status->stx_mask & STATX_BTIME)
-		identity->birth = status->stx_btime.tv_sec * SECOND + status->stx_btime.tv_nsec;
-	return true;
-}
-
-static int compare_nodes(const void *a, const void *b)
-{
-	return memcmp(a, b, sizeof(struct identity));
-}
-
-static void node_free(void *node)
-{
-	free(((struct node *)node)->name);
-	free(node);
+	return !statx(at, name, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH, INODE_STATX, status);
 }
 
 static char *name_in(const struct node *parent, const char *name)
@@ -72,21 +47,18 @@ static char *name_in(const struct node *parent, const char *name)
 	return string_printf("%s%s%s", parent->name, *parent->name ? "/" : "", name);
 }
 
-static struct node *node_of(struct feed *feed, struct identity identity, const struct node *parent,
-			    const char *name)
+static struct node *node_of(struct feed *feed, const struct statx *status,
+			    const struct node *parent, const char *name)
 {
-	struct node **known = tfind(&identity, &feed->nodes, compare_nodes), *node;
-	autofree char *path = known ? NULL : name_in(parent, name);
-	s64 namesakes;
+	struct inode inode = inode_of(status);
+	struct node *node = map_get(&feed->nodes, inode, struct node);
 
-	if (known)
-		return *known;
-	namesakes = json_get_integer(feed->names, path);
-	json_object_set_new_nocheck(feed->names, path, json_integer(namesakes + 1));
-	node = zalloc(sizeof(*node));
-	node->identity = identity;
-	node->name = string_printf(namesakes ? "%s+%lld" : "%s", path, namesakes);
-	tsearch(node, &feed->nodes, compare_nodes);
+	if (!node->name) {
+		autofree char *path = name_in(parent, name);
+		u64 namesakes = (*map_get_string(&feed->names, path, u64))++;
+
+		node->name = string_printf(namesakes ? "%s+%llu" : "%s", path, namesakes);
+	}
 	return node;
 }
 
@@ -104,15 +76,15 @@ static int send_whole_files(struct feed *feed, int folder, struct node *node)
 
 	for (size_t i = 0; !error && i < ARRAY_SIZE(whole_files); i++) {
 		autofree char *name = NULL;
-		struct identity version;
+		struct inode version;
 		struct statx status;
 
-		if (!examine(folder, whole_files[i], &status, &version) ||
-		    !S_ISREG(status.stx_mode))
+		if (!examine(folder, whole_files[i], &status) || !S_ISREG(status.stx_mode))
 			continue;
 		/* Two versions can share an inode and a tick of the clock, but then not a size. */
-		version.birth += status.stx_size;
-		if (!compare_nodes(&version, &node->whole[i]) ||
+		version = inode_of(&status);
+		version.born += status.stx_size;
+		if (!inode_compare(&version, &node->whole[i]) ||
 		    file_read(folder, whole_files[i], PACK_BYTES_MAX, &feed->bytes))
 			continue;
 		node->whole[i] = version;
@@ -125,16 +97,7 @@ static int send_whole_files(struct feed *feed, int folder, struct node *node)
 /* Leaves out a packet that is still being written. Damage is passed on as it is. */
 static u64 end_of_packets(int fd, u64 from, u64 size)
 {
-	struct ctf_packet_header header;
-
-	while (from < size && pread(fd, &header, sizeof(header), from) == sizeof(header)) {
-		if (header.magic != CTF_MAGIC || header.packet_bits / 8 < sizeof(header))
-			return size;
-		if (header.packet_bits / 8 > size - from)
-			break;
-		from += header.packet_bits / 8;
-	}
-	return from;
+	return ctf_skip_packets(fd, &from, size, &(struct ctf_packet_header){}) < 0 ? size : from;
 }
 
 /* The metadata is looked at after the size, so it covers all of these packets. */
@@ -163,9 +126,8 @@ static int send_growth(struct feed *feed, int folder, struct node *parent, const
 /* A session that has ended, or a chunk, whose clock is the last thing to be put in it. */
 static bool is_complete(int folder)
 {
-	if (faccessat(folder, SENDER_FILE, F_OK, 0))
-		return !faccessat(folder, CLOCK_FILE, F_OK, 0);
-	return faccessat(folder, CTF_UNFINISHED_MARK, F_OK, 0);
+	return file_exists(folder, SENDER_FILE) ? !ctf_is_unfinished(folder) :
+						  file_exists(folder, CLOCK_FILE);
 }
 
 /* A follower waits for a sender that has gone; a copy must say that it lacks the rest. */
@@ -173,8 +135,7 @@ static int tell_of_absent_sender(struct feed *feed, int folder, const struct nod
 {
 	autofree char *name = NULL;
 
-	if (feed->follows || store_is_connected(folder) ||
-	    faccessat(folder, CTF_UNFINISHED_MARK, F_OK, 0))
+	if (feed->follows || store_is_connected(folder) || !ctf_is_unfinished(folder))
 		return 0;
 	name = name_in(node, CTF_INCOMPLETE_MARK);
 	feed->bytes.length = 0;
@@ -186,13 +147,12 @@ static int send_folder(struct feed *feed, int at, const char *path, const struct
 {
 	autoclosedir DIR *entries = depth < TREE_DEPTH_MAX ? folder_open(at, path) : NULL;
 	int folder = entries ? dirfd(entries) : -1, error;
-	struct identity identity;
 	struct statx status;
 	struct node *node;
 
-	if (!examine(folder, "", &status, &identity))
+	if (!examine(folder, "", &status))
 		return 0;
-	node = node_of(feed, identity, parent, depth ? path : "");
+	node = node_of(feed, &status, parent, depth ? path : "");
 	*complete = node->complete;
 	if (node->complete)
 		return 0;
@@ -201,12 +161,11 @@ static int send_folder(struct feed *feed, int at, const char *path, const struct
 	for (const char *name; !error && (name = folder_next(entries));) {
 		struct node *file;
 
-		if (*name == '.' || string_is(name, "metadata") ||
-		    !examine(folder, name, &status, &identity))
+		if (*name == '.' || string_is(name, "metadata") || !examine(folder, name, &status))
 			continue;
 		if (S_ISDIR(status.stx_mode))
 			error = send_folder(feed, folder, name, node, depth + 1, &(bool){ false });
-		file = S_ISREG(status.stx_mode) ? node_of(feed, identity, node, name) : NULL;
+		file = S_ISREG(status.stx_mode) ? node_of(feed, &status, node, name) : NULL;
 		if (file && file->sent < status.stx_size)
 			error = send_growth(feed, folder, node, name, file, status.stx_size);
 	}
@@ -264,8 +223,7 @@ static int serve_reader(struct client *client)
 {
 	const char *path = json_get_string(client->hello, "path") ?: "";
 	bool follows = json_get_bool(client->hello, "follow");
-	json_auto_t *names = json_object();
-	struct feed feed = { &client->link, follows, .names = names };
+	struct feed feed = { &client->link, follows };
 	int error = *path ? check_relative_path(path) : 0;
 
 	if (!error && !follows && *path && faccessat(collector.top, path, F_OK, 0))
@@ -273,7 +231,10 @@ static int serve_reader(struct client *client)
 			    path);
 	error = error ?: link_send_json(feed.link, FRAME_WELCOME, json_object());
 	error = error ?: follows ? follow(&feed, path) : copy(&feed, path);
-	tdestroy(feed.nodes, node_free);
+	map_for_each(struct node, node, &feed.nodes)
+		free(node->name);
+	map_free(&feed.nodes);
+	map_free(&feed.names);
 	text_free(&feed.bytes);
 	text_free(&feed.frame);
 	return error;

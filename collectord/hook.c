@@ -91,17 +91,6 @@ void hooks_release(const char *session)
 	}
 }
 
-static int remove_now(const char *chunk)
-{
-	const char *name = strrchr(chunk, '/');
-	autofree char *path = strndup(chunk, name - chunk);
-	autoclose int parent = path_open_folder(collector.top, path, 0, NO_LINKS);
-
-	if (parent < 0)
-		return parent == -ENOENT ? 0 : parent;
-	return folder_remove(parent, name + 1);
-}
-
 /* Returns 1 if the removal will follow the job. */
 static int defer_removal(const char *chunk)
 {
@@ -109,7 +98,7 @@ static int defer_removal(const char *chunk)
 
 	if (!job_of(chunk))
 		return 0;
-	if (mknodat(queue, file_of(chunk, "-remove").text, S_IFREG | FILE_MODE, 0) &&
+	if (mknodat(queue, file_of(chunk, "-remove").text, S_IFREG | CTF_FILE_MODE, 0) &&
 	    errno != EEXIST)
 		return fail_errno("cannot write in '%s/" QUEUE_FOLDER "'", collector.path);
 	fsync(queue);
@@ -120,7 +109,7 @@ int hook_remove_chunk(const char *chunk)
 {
 	int deferred = defer_removal(chunk);
 
-	return deferred ? min(deferred, 0) : remove_now(chunk);
+	return deferred ? min(deferred, 0) : ctf_chunk_remove(collector.top, chunk);
 }
 
 /* In a process group of its own, so that its children can be ended with it. */
@@ -219,7 +208,8 @@ static void retire(struct job *job)
 	cds_list_del(&job->entry);
 	pthread_mutex_unlock(&lock);
 	free(job);
-	if (!faccessat(queue, file_of(chunk, "-remove").text, F_OK, 0) && remove_now(chunk))
+	if (file_exists(queue, file_of(chunk, "-remove").text) &&
+	    ctf_chunk_remove(collector.top, chunk))
 		complain("%s", failure());
 	unlinkat(queue, file_of(chunk, "-remove").text, 0);
 	unlinkat(queue, file_of(chunk, "").text, 0);
@@ -267,7 +257,7 @@ int hooks_start(void)
 	if (!collector.on_chunk.count)
 		return 0;
 	queue = check_program(collector.on_chunk.items[0]) ?:
-			path_open_folder(collector.top, QUEUE_FOLDER, FOLDER_MODE, NO_LINKS);
+			ctf_folder_open(collector.top, QUEUE_FOLDER);
 	if (queue < 0)
 		return queue;
 	load_queue();

@@ -193,7 +193,7 @@ static int welcome(struct intake *intake, struct client *client)
 		store_mark_incomplete(store);
 	intake->batch_bytes = min(spool_size / BATCHES_IN_A_SPOOL, BATCH_BYTES_MAX);
 	intake->position = max(store->position, first);
-	intake->ended = faccessat(store->folder, CTF_UNFINISHED_MARK, F_OK, 0);
+	intake->ended = !ctf_is_unfinished(store->folder);
 	error = link_send_json(intake->link, FRAME_WELCOME,
 			       json_pack("{so,sI,sI}", "folder", json_text(store->path), "position",
 					 store->position, "idle_ns", collector.idle_ns));

@@ -1,25 +1,18 @@
 // SPDX-License-Identifier: MIT
 /* Tells a client which sessions are stored. The folders are the only record of that. */
-#include <unistd.h>
-
 #include "collectord/server.h"
 #include "collectord/store.h"
 
-static bool has(int folder, const char *name)
-{
-	return !faccessat(folder, name, F_OK, 0);
-}
-
 static const char *state_of(int folder)
 {
-	if (!has(folder, CTF_UNFINISHED_MARK))
+	if (!ctf_is_unfinished(folder))
 		return "ended";
 	return store_is_connected(folder) ? "connected" : "disconnected";
 }
 
 static int count_chunks(int session)
 {
-	autoclosedir DIR *archives = folder_open(session, "archives");
+	autoclosedir DIR *archives = folder_open(session, CTF_CHUNKS_FOLDER);
 	int count = 0;
 
 	while (folder_next(archives))
@@ -32,7 +25,7 @@ static int list_session(struct link *link, const char *host, const char *session
 	autofree char *path = string_printf("%s/%s", host, session);
 	autoclose int folder = path_open_folder(collector.top, path, 0, NO_LINKS);
 
-	if (folder < 0 || !has(folder, SENDER_FILE))
+	if (folder < 0 || !file_exists(folder, SENDER_FILE))
 		return 0;
 	return link_send_json(link, FRAME_SESSION,
 			      json_pack("{so,so,ss,sI,si,so?}", "host", json_text(host), "session",

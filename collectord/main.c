@@ -95,11 +95,11 @@ static int take_folder(void)
 	int lock;
 
 	collector.path = path_absolute(output);
-	collector.top = path_open_folder(AT_FDCWD, output, FOLDER_MODE, geteuid());
+	collector.top = path_open_folder(AT_FDCWD, output, CTF_FOLDER_MODE, geteuid());
 	if (collector.top < 0)
 		return collector.top;
 	lock = openat(collector.top, ".lock", O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW,
-		      FILE_MODE);
+		      CTF_FILE_MODE);
 	if (lock < 0)
 		return fail_errno("cannot write in '%s'", output);
 	if (flock(lock, LOCK_EX | LOCK_NB))

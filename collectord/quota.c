@@ -6,7 +6,6 @@
 #define RECOUNT_PERIOD SECOND
 
 struct account {
-	char *host;
 	pthread_mutex_t lock;
 	u64 used;    /* never too little: deletions show only in a recount */
 	u64 counted; /* when; 0 asks for a recount */
@@ -34,26 +33,21 @@ u64 tree_size(int at, const char *path)
 struct account *account_of(const char *host)
 {
 	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-	static VECTOR(struct account *) accounts;
+	static struct map accounts; /* by host */
 	GUARD(&lock);
 
-	if (!collector.quota)
-		return NULL;
-	vector_for_each(account, &accounts)
-		if (string_is((*account)->host, host))
-			return *account;
-	return *vector_add(&accounts) =
-		       copy_of(&(struct account){ string_copy(host) }, sizeof(struct account));
+	return collector.quota ? map_get_string(&accounts, host, struct account) : NULL;
 }
 
 static int charge(struct account *account, u64 bytes)
 {
 	GUARD(&account->lock);
+	const char *host = map_key(account).bytes;
 	u64 now = now_ns(CLOCK_MONOTONIC);
 
 	if (!account->counted ||
 	    (account->used + bytes > collector.quota && now - account->counted > RECOUNT_PERIOD)) {
-		account->used = tree_size(collector.top, account->host);
+		account->used = tree_size(collector.top, host);
 		account->counted = now;
 	}
 	if (account->used + bytes > collector.quota)
@@ -61,7 +55,7 @@ static int charge(struct account *account, u64 bytes)
 			-EDQUOT,
 			"host '%s' has used its quota of %s; delete some of its traces, or raise "
 			"--quota",
-			account->host, show_size(collector.quota).text);
+			host, show_size(collector.quota).text);
 	account->used += bytes;
 	return 0;
 }

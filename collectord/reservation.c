@@ -1,45 +1,43 @@
 // SPDX-License-Identifier: MIT
 #include "collectord/reservation.h"
 
-#include <unistd.h>
-
-#include "core/hash.h"
-
-#define RESERVATIONS_MAX 4096 /* past it, the oldest makes way */
+#define RESERVATIONS_MAX 4096 /* past it, the oldest is dropped */
 #define RESERVATION_NS (30 * SECOND)
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct reservation {
-	u64 hash; /* a collision only adds a date to a name */
+struct reservation {
+	u64 number;
 	u64 until;
-} reservations[RESERVATIONS_MAX];
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct map reservations; /* by path */
 static u64 made;
 
-static struct reservation *find(u64 hash, u64 now)
+static bool has_expired(void *value, void *now)
 {
-	for (u64 i = 0; i < min(made, RESERVATIONS_MAX); i++)
-		if (reservations[i].hash == hash && now < reservations[i].until)
-			return &reservations[i];
-	return NULL;
+	const struct reservation *reservation = value;
+
+	return *(u64 *)now >= reservation->until || made - reservation->number > RESERVATIONS_MAX;
 }
 
 bool reservation_take(const char *path)
 {
-	u64 hash = wisp_hash(path, strlen(path)), now = now_ns(CLOCK_MONOTONIC);
+	u64 now = now_ns(CLOCK_MONOTONIC);
 	GUARD(&lock);
 
-	if (find(hash, now) || !faccessat(collector.top, path, F_OK, 0))
+	map_remove_if(&reservations, has_expired, &now);
+	if (map_look_string(&reservations, path) || file_exists(collector.top, path))
 		return false;
-	reservations[made++ % RESERVATIONS_MAX] =
-		(struct reservation){ hash, now + RESERVATION_NS };
+	*map_get_string(&reservations, path, struct reservation) =
+		(struct reservation){ made++, now + RESERVATION_NS };
 	return true;
 }
 
 void reservation_end(const char *path)
 {
 	GUARD(&lock);
-	struct reservation *found = find(wisp_hash(path, strlen(path)), now_ns(CLOCK_MONOTONIC));
+	struct reservation *found = map_look_string(&reservations, path);
 
 	if (found)
-		found->until = 0;
+		map_remove(&reservations, found);
 }

@@ -45,7 +45,8 @@ static int try_folder(struct store *store, const char *path, bool may_make)
 	cleanup_close(&store->sender_file);
 	free(store->path);
 	store->path = string_copy(path);
-	store->folder = path_open_folder(collector.top, path, may_make ? FOLDER_MODE : 0, NO_LINKS);
+	store->folder =
+		path_open_folder(collector.top, path, may_make ? CTF_FOLDER_MODE : 0, NO_LINKS);
 	store->sender_file = openat(store->folder, SENDER_FILE, O_RDWR | O_CLOEXEC | O_NOFOLLOW);
 	if (store->folder < 0)
 		return may_make || store->folder != -ENOENT ? store->folder : -EEXIST;
@@ -56,11 +57,11 @@ static int try_folder(struct store *store, const char *path, bool may_make)
 	if (!may_make || tree_size(store->folder, "."))
 		return fail(-EEXIST, "the folder '%s' is taken", path);
 	/* The mark comes first, or the session would seem to have ended. */
-	if (mknodat(store->folder, CTF_UNFINISHED_MARK, S_IFREG | FILE_MODE, 0) && errno != EEXIST)
+	if (ctf_mark_begun(store->folder) && errno != EEXIST)
 		return fail_errno("cannot write in '%s'", path);
 	cleanup_close(&store->sender_file);
 	store->sender_file = openat(store->folder, SENDER_FILE,
-				    O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, FILE_MODE);
+				    O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, CTF_FILE_MODE);
 	if (store->sender_file < 0)
 		return fail_errno("cannot write in '%s'", path);
 	return write_position(store, 0);
@@ -103,10 +104,10 @@ int store_open(struct store *store, const char *host, const char *session, const
 
 void store_close(struct store *store)
 {
-	streams_close(&store->streams, NULL);
+	streams_close_all(&store->streams);
 	cleanup_close(&store->folder);
 	cleanup_close(&store->sender_file);
-	unsynced_free(&store->unsynced);
+	map_free(&store->unsynced.paths);
 	json_decref(store->latest_clock);
 	free(store->path);
 	free(store->id);
@@ -140,8 +141,7 @@ int store_commit(struct store *store, u64 position)
 
 static int enter(const struct store *store, const char *folder)
 {
-	return check_relative_path(folder) ?:
-		       path_open_folder(store->folder, folder, FOLDER_MODE, NO_LINKS);
+	return check_relative_path(folder) ?: ctf_folder_open(store->folder, folder);
 }
 
 int store_metadata(struct store *store, const char *path, struct cursor packed)
@@ -233,23 +233,23 @@ int store_finish(struct store *store, const char *chunk, const json_t *tops, boo
 	autofree char *path = string_printf("%s/%s", store->path, chunk);
 	json_auto_t *clock = clock_load(store->folder);
 	autoclose int folder = enter(store, chunk);
+	autofree VECTOR(const char *) names = {};
 	const json_t *top;
 	size_t i;
+	int error;
 
 	if (folder < 0)
 		return folder;
-	streams_close(&store->streams, NULL);
+	streams_close_all(&store->streams);
 	unsynced_add_entry(&store->unsynced, chunk);
-	json_array_foreach(tops, i, top) {
-		const char *name = json_string_value(top) ?: "";
-
-		if (path_check_name("folder", name))
+	json_array_foreach(tops, i, top)
+		if (path_check_name("folder", *vector_add(&names) = json_string_value(top) ?: ""))
 			return -EINVAL;
-		if (renameat(store->folder, name, folder, name) && errno != ENOENT)
-			return fail_errno("cannot move '%s' into '%s'", name, path);
-	}
-	ctf_list_streams(folder);
-	if (faccessat(folder, CLOCK_FILE, F_OK, 0) && !clock_save(folder, clock))
+	vector_add(&names);
+	error = ctf_chunk_finish(store->folder, chunk, names.items);
+	if (error)
+		return error;
+	if (!file_exists(folder, CLOCK_FILE) && !clock_save(folder, clock))
 		clock_save(store->folder, store->latest_clock);
 	return ship ? hook_queue(path) : 0;
 }
@@ -279,7 +279,8 @@ void store_mark_incomplete(struct store *store)
 
 int store_end(struct store *store, bool ship, bool incomplete)
 {
-	streams_close(&store->streams, NULL);
+	streams_close_all(&store->streams);
+	ctf_list_streams(store->folder);
 	ctf_mark_finished(store->folder, incomplete);
 	await_marks(store);
 	return ship ? hook_queue(store->path) : 0;

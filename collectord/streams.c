@@ -20,12 +20,12 @@ static s64 last_file_number(int at, const char *name)
 	return last;
 }
 
-/* Returns 1 if it took up a file, and 0 if there is none. A file without a packet is removed. */
+/* Returns 1 if it reopened a file, and 0 if there is none. A file without a packet is removed. */
 static int reopen(struct stream *stream, int folder, const char *name,
 		  struct ctf_file_limits limits)
 {
 	s64 number = limits.size ? last_file_number(folder, name) : 0;
-	autofree char *file = string_printf(limits.size ? "%s.%lld" : "%s", name, number);
+	autofree char *file = ctf_file_name(name, limits, number);
 	autoclose int fd = openat(folder, file, O_RDWR | O_CLOEXEC | O_NOFOLLOW);
 	struct ctf_packet_header last = {};
 	long packets;
@@ -47,56 +47,53 @@ static int reopen(struct stream *stream, int folder, const char *name,
 
 static int open_stream(struct stream *stream, int top, struct ctf_file_limits limits)
 {
-	const char *slash = strrchr(stream->path, '/');
-	autofree char *parent = slash ? strndup(stream->path, slash - stream->path) : NULL;
+	const char *name = path_last_name(stream->path);
+	autofree char *parent = path_parent(stream->path);
 	autoclose int folder = -1;
 	int result = check_relative_path(stream->path);
 
 	if (result)
 		return result;
-	if (!slash || string_is(slash + 1, "metadata"))
+	if (!*parent || string_is(name, "metadata"))
 		return fail(-EINVAL, "'%s' is refused: it cannot name a stream", stream->path);
-	folder = path_open_folder(top, parent, FOLDER_MODE, NO_LINKS);
-	result = folder < 0 ? folder : reopen(stream, folder, slash + 1, limits);
-	if (!result)
-		result = ctf_stream_create(&stream->file, folder, slash + 1, limits);
-	if (result < 0)
-		return result;
-	/* Only a stream that goes on to further files needs its folder again. */
-	stream->file.folder = limits.size ? steal_fd(folder) : -1;
-	return 0;
+	folder = ctf_folder_open(top, parent);
+	result = folder < 0 ? folder : reopen(stream, folder, name, limits);
+	if (result > 0 && limits.size)
+		folder = -1; /* the stream has it */
+	return result ? min(result, 0) : ctf_stream_create(&stream->file, folder, name, limits);
 }
 
-static void close_stream(struct streams *streams, size_t index)
+static void close_stream(struct streams *streams, struct stream *stream)
 {
-	struct stream *stream = &streams->open.items[index];
-
-	cleanup_close(&stream->file.folder);
 	ctf_stream_close(&stream->file);
-	free(stream->path);
-	memmove(stream, stream + 1, (--streams->open.count - index) * sizeof(*stream));
+	map_remove(&streams->open, stream);
+}
+
+static struct stream *oldest_stream(const struct streams *streams)
+{
+	struct stream *oldest = NULL;
+
+	map_for_each(struct stream, stream, &streams->open)
+		if (!oldest || stream->number < oldest->number)
+			oldest = stream;
+	return oldest;
 }
 
 int streams_get(struct streams *streams, int top, const char *path, struct ctf_file_limits limits,
 		struct stream **result)
 {
-	struct stream stream = { .listed_file = -1 };
+	struct stream *stream = *result = map_look_string(&streams->open, path);
 	int error;
 
-	vector_for_each(known, &streams->open) {
-		if (string_is(known->path, path)) {
-			*result = known;
-			return 0;
-		}
-	}
+	if (stream)
+		return 0;
 	if (streams->open.count == STREAMS_OPEN_MAX)
-		close_stream(streams, 0);
-	stream.path = string_copy(path);
-	error = open_stream(&stream, top, limits);
+		close_stream(streams, oldest_stream(streams));
+	stream = *result = map_get_string(&streams->open, path, struct stream);
+	*stream = (struct stream){ map_key(stream).bytes, streams->opened++, .listed_file = -1 };
+	error = open_stream(stream, top, limits);
 	if (error)
-		free(stream.path);
-	else
-		*(*result = vector_add(&streams->open)) = stream;
+		map_remove(&streams->open, stream);
 	return error;
 }
 
@@ -109,18 +106,13 @@ int stream_append(struct stream *stream, const struct ctf_packet *packet)
 	return error;
 }
 
-static char *path_of_file(const struct stream *stream, u64 number)
-{
-	return string_printf(stream->file.limits.size ? "%s.%llu" : "%s", stream->path, number);
-}
-
 /* The batch that an earlier connection left unsynced can reach back over several files. */
 static void await_earlier_files(const struct stream *stream, int top, struct unsynced *unsynced)
 {
 	u64 bytes = 0;
 
 	for (u64 number = stream->file.file_number; number-- && bytes < BATCH_BYTES_MAX;) {
-		autofree char *path = path_of_file(stream, number);
+		autofree char *path = ctf_file_name(stream->path, stream->file.limits, number);
 		struct stat status;
 
 		if (fstatat(top, path, &status, AT_SYMLINK_NOFOLLOW))
@@ -132,7 +124,8 @@ static void await_earlier_files(const struct stream *stream, int top, struct uns
 
 void stream_await_sync(struct stream *stream, int top, bool is_repeat, struct unsynced *unsynced)
 {
-	autofree char *path = path_of_file(stream, stream->file.file_number);
+	autofree char *path =
+		ctf_file_name(stream->path, stream->file.limits, stream->file.file_number);
 
 	if (stream->listed_file < 0)
 		await_earlier_files(stream, top, unsynced);
@@ -144,9 +137,15 @@ void stream_await_sync(struct stream *stream, int top, bool is_repeat, struct un
 
 void streams_close(struct streams *streams, const char *path)
 {
-	for (size_t i = streams->open.count; i--;)
-		if (!path || string_is(streams->open.items[i].path, path))
-			close_stream(streams, i);
-	if (!streams->open.count)
-		free(steal(streams->open.items));
+	struct stream *stream = map_look_string(&streams->open, path);
+
+	if (stream)
+		close_stream(streams, stream);
+}
+
+void streams_close_all(struct streams *streams)
+{
+	map_for_each(struct stream, stream, &streams->open)
+		ctf_stream_close(&stream->file);
+	map_free(&streams->open);
 }

@@ -11,15 +11,17 @@
 #define STREAMS_OPEN_MAX 4096 /* past it, the oldest is closed until it is needed again */
 
 struct stream {
-	char *path;
+	const char *path;
+	u64 number; /* counts up as streams are opened */
 	struct ctf_stream file;
 	u64 next_sequence;
-	s64 listed_file; /* the last whose name awaits a sync or had one; or -1 */
+	s64 listed_file; /* the last file whose directory entry was queued for a sync, or -1 */
 };
 
 /* Zeroed is empty. */
 struct streams {
-	VECTOR(struct stream) open;
+	struct map open; /* by path */
+	u64 opened;
 };
 
 /* @path is below the folder @top. The stream is valid until the next call. */
@@ -28,7 +30,7 @@ int streams_get(struct streams *streams, int top, const char *path, struct ctf_f
 int stream_append(struct stream *stream, const struct ctf_packet *packet);
 /* After each packet, even a repeat: a killed collector may have stored it and not synced it. */
 void stream_await_sync(struct stream *stream, int top, bool is_repeat, struct unsynced *unsynced);
-/* With no @path, all. */
 void streams_close(struct streams *streams, const char *path);
+void streams_close_all(struct streams *streams);
 
 #endif

@@ -12,6 +12,11 @@
 
 #define READ_SIZE 4096
 
+bool file_exists(int at, const char *path)
+{
+	return !fstatat(at, path, &(struct stat){}, AT_SYMLINK_NOFOLLOW);
+}
+
 int file_read(int at, const char *path, size_t limit, struct text *content)
 {
 	autoclose int fd = openat(at, path, O_RDONLY | O_CLOEXEC);

@@ -9,6 +9,9 @@
 
 #include "common/base/text.h"
 
+/* Also true for a link that leads nowhere. */
+bool file_exists(int at, const char *path);
+
 /* Replaces @content. Gives -EFBIG past @limit bytes. */
 int file_read(int at, const char *path, size_t limit, struct text *content);
 

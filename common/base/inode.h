@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What a file or folder is, wherever it has gone: rotation moves them and reuses their names. */
+/* Identifies a file or folder by its inode, since rotation moves them and reuses their names. */
 #ifndef WISP_COMMON_BASE_INODE_H
 #define WISP_COMMON_BASE_INODE_H
 
@@ -14,16 +14,24 @@ struct inode {
 	u64 born; /* numbers are reused too */
 };
 
+#define INODE_STATX (STATX_TYPE | STATX_INO | STATX_SIZE | STATX_BTIME)
+
+static inline struct inode inode_of(const struct statx *status)
+{
+	struct inode inode = { (u64)status->stx_dev_major << 32 | status->stx_dev_minor,
+			       status->stx_ino };
+
+	if (status->stx_mask & STATX_BTIME)
+		inode.born = (u64)status->stx_btime.tv_sec << 32 | status->stx_btime.tv_nsec;
+	return inode;
+}
+
 /* Of @at itself if @path is empty. */
 static inline bool inode_read(int at, const char *path, struct inode *inode, struct statx *status)
 {
-	if (statx(at, path, AT_EMPTY_PATH, STATX_TYPE | STATX_INO | STATX_SIZE | STATX_BTIME,
-		  status))
+	if (statx(at, path, AT_EMPTY_PATH, INODE_STATX, status))
 		return false;
-	*inode = (struct inode){ (u64)status->stx_dev_major << 32 | status->stx_dev_minor,
-				 status->stx_ino };
-	if (status->stx_mask & STATX_BTIME)
-		inode->born = (u64)status->stx_btime.tv_sec << 32 | status->stx_btime.tv_nsec;
+	*inode = inode_of(status);
 	return true;
 }
 

@@ -9,7 +9,7 @@
 
 #define QUEUE_SIZE 1024 /* a rotation closes a file for each CPU at once */
 
-struct range {
+struct file_range {
 	int fd;
 	u64 start;
 	u64 size;
@@ -17,11 +17,11 @@ struct range {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t filled = PTHREAD_COND_INITIALIZER;
-static struct range queue[QUEUE_SIZE];
+static struct file_range queue[QUEUE_SIZE];
 static u32 added, taken;
 static bool started;
 
-static struct range take(void)
+static struct file_range take(void)
 {
 	GUARD(&lock);
 
@@ -33,7 +33,7 @@ static struct range take(void)
 static void *run(void *unused)
 {
 	for (;;) {
-		struct range range = take();
+		struct file_range range = take();
 
 		sync_file_range(range.fd, range.start, range.size,
 				SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE |
@@ -72,7 +72,7 @@ bool page_cache_drop(int fd, u64 start, u64 end)
 	started = started || start_thread();
 	if (!started || added - taken >= room || (fd = reopen(fd)) < 0)
 		return false;
-	queue[added++ % QUEUE_SIZE] = (struct range){ fd, start, end - start };
+	queue[added++ % QUEUE_SIZE] = (struct file_range){ fd, start, end - start };
 	pthread_cond_signal(&filled);
 	return true;
 }

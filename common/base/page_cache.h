@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Keeps what we write from pushing other programs' files out of the page cache. A page can be
- * dropped only once the disk has it, so a thread of this file's does the waiting.
+ * dropped only once the disk has it, so a background thread does the waiting.
  */
 #ifndef WISP_COMMON_BASE_PAGE_CACHE_H
 #define WISP_COMMON_BASE_PAGE_CACHE_H

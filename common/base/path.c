@@ -13,16 +13,16 @@
 #define LINKS_MAX 40
 #define NAME_BYTES_MAX 200 /* leaves room for a date or a number after it */
 
-struct walk {
+struct path_walk {
 	const char *whole;
 	mode_t mode;
 	uid_t trusted;
 	int links;
 };
 
-static int walk_path(struct walk *walk, int at, const char *path);
+static int walk_path(struct path_walk *walk, int at, const char *path);
 
-static int walk_name(struct walk *walk, int at, const char *name)
+static int walk_name(struct path_walk *walk, int at, const char *name)
 {
 	autoclose int fd = openat(at, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
 	char target[PATH_MAX] = {};
@@ -44,7 +44,7 @@ static int walk_name(struct walk *walk, int at, const char *name)
 	return walk_path(walk, at, target);
 }
 
-static int walk_path(struct walk *walk, int at, const char *path)
+static int walk_path(struct path_walk *walk, int at, const char *path)
 {
 	autofree char *names = string_copy(path);
 	autoclose int fd = walk_name(walk, at, *path == '/' ? "/" : ".");
@@ -60,7 +60,7 @@ static int walk_path(struct walk *walk, int at, const char *path)
 
 int path_open_folder(int at, const char *path, mode_t mode, uid_t trusted)
 {
-	struct walk walk = { path, mode, trusted };
+	struct path_walk walk = { path, mode, trusted };
 	autoclose int found = walk_path(&walk, at, path);
 	int fd;
 
@@ -84,6 +84,18 @@ int path_check_name(const char *what, const char *name)
 			return fail(-EINVAL, "the %s '%s' cannot have a control character", what,
 				    name);
 	return 0;
+}
+
+char *path_parent(const char *path)
+{
+	return strndup(path, (strrchr(path, '/') ?: path) - path);
+}
+
+const char *path_last_name(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash ? slash + 1 : path;
 }
 
 char *path_absolute(const char *path)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Following and checking paths. A daemon must not be led astray by a link that someone planted. */
+/* Following and checking paths. A daemon must not follow another user's symbolic link. */
 #ifndef WISP_COMMON_BASE_PATH_H
 #define WISP_COMMON_BASE_PATH_H
 
@@ -17,6 +17,11 @@ int path_open_folder(int at, const char *path, mode_t mode, uid_t trusted);
 
 /* Fails unless @name can be one visible file name. @what is "session name" or the like. */
 int path_check_name(const char *what, const char *name);
+
+/* What comes before the last slash, or "" without one. The caller frees it. */
+char *path_parent(const char *path);
+/* What comes after it. */
+const char *path_last_name(const char *path);
 
 /* The caller frees it. */
 char *path_absolute(const char *path);

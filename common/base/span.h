@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Bytes that are read where they lie. */
+/* A view of bytes that something else owns. */
 #ifndef WISP_COMMON_BASE_SPAN_H
 #define WISP_COMMON_BASE_SPAN_H
 

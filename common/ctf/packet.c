@@ -10,7 +10,6 @@
 #include "common/base/page_cache.h"
 #include "common/base/units.h"
 
-#define FILE_MODE 0640
 #define NEW_FILE (O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC)
 #define BLOCK 4096
 #define CACHED_MAX (4 * MIB)
@@ -24,14 +23,14 @@ void ctf_packet_finish(struct ctf_packet *packet)
 	packet->header.packet_bits = packet->header.content_bits;
 }
 
-static char *file_name(const struct ctf_stream *stream, u64 number)
+char *ctf_file_name(const char *stream, struct ctf_file_limits limits, u64 number)
 {
-	return string_printf(stream->limits.size ? "%s.%llu" : "%s", stream->name, number);
+	return string_printf(limits.size ? "%s.%llu" : "%s", stream, number);
 }
 
 static void drop_cached(struct ctf_stream *stream, u64 allowed, u64 end)
 {
-	if (!stream->spares_cache || stream->cached <= allowed ||
+	if (!stream->drops_cache || stream->cached <= allowed ||
 	    !page_cache_drop(stream->fd, stream->cached_from, end))
 		return;
 	stream->cached_from = end;
@@ -47,15 +46,15 @@ static void close_file(struct ctf_stream *stream)
 
 static int open_file(struct ctf_stream *stream)
 {
-	autofree char *name = file_name(stream, stream->file_number);
+	autofree char *name = ctf_file_name(stream->name, stream->limits, stream->file_number);
 
-	stream->fd = openat(stream->folder, name, NEW_FILE, FILE_MODE);
+	stream->fd = openat(stream->folder, name, NEW_FILE, CTF_FILE_MODE);
 	return stream->fd < 0 ? fail_errno("cannot create '%s'", name) : 0;
 }
 
 static void remove_file(const struct ctf_stream *stream, u64 number)
 {
-	autofree char *name = file_name(stream, number);
+	autofree char *name = ctf_file_name(stream->name, stream->limits, number);
 
 	unlinkat(stream->folder, name, 0);
 }
@@ -66,7 +65,9 @@ int ctf_stream_create(struct ctf_stream *stream, int folder, const char *name,
 	int error;
 
 	*stream = (struct ctf_stream){ folder, string_copy(name), limits, -1 };
-	error = open_file(stream);
+	if (limits.size)
+		stream->folder = fcntl(folder, F_DUPFD_CLOEXEC, 0);
+	error = stream->folder < 0 ? fail_errno("cannot create '%s'", name) : open_file(stream);
 	if (error)
 		ctf_stream_close(stream);
 	return error;
@@ -90,7 +91,7 @@ static int append(struct ctf_stream *stream, const struct ctf_packet *packet)
 	int error = take_room(stream, packet) ?: writev_all(stream->fd, parts, ARRAY_SIZE(parts));
 
 	if (error) {
-		ctf_stream_take_back(stream);
+		ctf_stream_roll_back(stream);
 		return fail(error, "cannot write '%s': %s", stream->name, strerror(-error));
 	}
 	stream->last_packet = stream->size;
@@ -134,19 +135,26 @@ int ctf_stream_append(struct ctf_stream *stream, const struct ctf_packet *packet
 	return append(stream, packet);
 }
 
-void ctf_stream_take_back(struct ctf_stream *stream)
+int ctf_stream_put(struct ctf_stream *stream, struct ctf_packet_header *next, u64 time,
+		   const struct text *records)
+{
+	struct ctf_packet packet = { *next, records->bytes, records->length };
+	int error;
+
+	packet.header.begin = packet.header.end = time;
+	ctf_packet_finish(&packet);
+	error = ctf_stream_append(stream, &packet);
+	if (error)
+		return error;
+	*next = packet.header;
+	next->sequence++;
+	return 0;
+}
+
+void ctf_stream_roll_back(struct ctf_stream *stream)
 {
 	if (!ftruncate(stream->fd, stream->size))
 		lseek(stream->fd, stream->size, SEEK_SET);
-}
-
-int ctf_stream_amend_lost(struct ctf_stream *stream, u64 lost)
-{
-	u64 offset = stream->last_packet + offsetof(struct ctf_packet_header, lost);
-
-	if (!stream->size)
-		return -ENOSPC;
-	return pwrite(stream->fd, &lost, sizeof(lost), offset) == sizeof(lost) ? 0 : -EIO;
 }
 
 int ctf_stream_amend(struct ctf_stream *stream, const struct ctf_packet_header *next)
@@ -165,33 +173,36 @@ int ctf_stream_amend(struct ctf_stream *stream, const struct ctf_packet_header *
 void ctf_stream_close(struct ctf_stream *stream)
 {
 	close_file(stream);
+	if (stream->limits.size)
+		cleanup_close(&stream->folder);
 	free(stream->name);
 	*stream = (struct ctf_stream){ .fd = -1 };
 }
 
-long ctf_stream_repair(int fd, struct ctf_packet_header *last)
+long ctf_skip_packets(int fd, u64 *offset, u64 size, struct ctf_packet_header *last)
 {
 	struct ctf_packet_header header;
-	struct stat status;
-	u64 whole = 0;
 	long count = 0;
 
-	if (fstat(fd, &status))
-		return -errno;
-	while (pread(fd, &header, sizeof(header), whole) == sizeof(header)) {
-		/* Not a torn write, so not ours to cut. */
+	while (*offset < size && pread(fd, &header, sizeof(header), *offset) == sizeof(header)) {
 		if (header.magic != CTF_MAGIC || header.packet_bits / 8 < sizeof(header))
 			return -EBADMSG;
-		if (header.packet_bits / 8 > status.st_size - whole)
+		if (header.packet_bits / 8 > size - *offset)
 			break;
-		whole += header.packet_bits / 8;
+		*offset += header.packet_bits / 8;
 		*last = header;
 		count++;
 	}
-	return whole < (u64)status.st_size && ftruncate(fd, whole) ? -errno : count;
+	return count;
 }
 
-int ctf_metadata_store(int folder, const void *text, size_t size)
+/* Damage other than a torn write is left in place. */
+long ctf_stream_repair(int fd, struct ctf_packet_header *last)
 {
-	return file_replace(folder, "metadata", 0640, text, size);
+	struct stat status;
+	u64 whole = 0;
+	long count =
+		fstat(fd, &status) ? -errno : ctf_skip_packets(fd, &whole, status.st_size, last);
+
+	return count >= 0 && whole < (u64)status.st_size && ftruncate(fd, whole) ? -errno : count;
 }

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The one packet writer. A stream's file holds whole packets whatever goes wrong, short of a kill
+ * Writes the packets of a stream. Its file holds whole packets whatever goes wrong, short of a kill
  * in the middle of a write, which ctf_stream_repair() undoes.
  *
  * Trace Compass stops reading a file at any empty packet but its first, so no records may follow
@@ -14,16 +14,7 @@
 
 #define CTF_MAGIC 0xc1fc1fc1
 #define CTF_UUID_SIZE 16
-
-/* A hidden file at the top of a trace, until whoever writes it has finished. */
-#define CTF_UNFINISHED_MARK ".recording"
-/* Another, if events are missing that no packet could count. */
-#define CTF_INCOMPLETE_MARK ".incomplete"
-/* Beside it, a sub-trace that is nothing but a gap, for the readers that know no marks. */
-#define CTF_GAP_FOLDER ".gap"
-#define CTF_GAP_STREAM "gap"
-/* In a finished sub-trace: a line "SIZE NAME" for each stream file. */
-#define CTF_STREAM_LIST ".streams"
+#define CTF_FILE_MODE 0640
 
 /* A ring's two streams, of records and of losses, each open with an empty packet. */
 #define CTF_OPENING_PACKETS 2
@@ -63,7 +54,7 @@ struct ctf_file_limits {
 };
 
 struct ctf_stream {
-	int folder; /* borrowed */
+	int folder; /* only with a size limit, for the further files; the stream closes it */
 	char *name;
 	struct ctf_file_limits limits;
 	int fd;
@@ -72,7 +63,7 @@ struct ctf_stream {
 	u64 last_packet; /* its offset */
 	struct headroom headroom;
 
-	bool spares_cache; /* the owner sets it, to have what is written leave the page cache */
+	bool drops_cache; /* set by the owner: evict what is written from the page cache */
 	bool refuses_direct;
 	u64 cached_from;
 	u64 cached; /* bytes written through the cache since then */
@@ -83,33 +74,30 @@ int ctf_stream_create(struct ctf_stream *stream, int folder, const char *name,
 		      struct ctf_file_limits limits);
 /* Stops short of filling the file system, with -ENOSPC. */
 int ctf_stream_append(struct ctf_stream *stream, const struct ctf_packet *packet);
+/* Appends @records, which all have one @time, under the header @next. Then advances @next. */
+int ctf_stream_put(struct ctf_stream *stream, struct ctf_packet_header *next, u64 time,
+		   const struct text *records);
 /* Undoes a write that failed half-way. */
-void ctf_stream_take_back(struct ctf_stream *stream);
-/* Raises the last packet's count of lost events in place, which works on a full disk. */
-int ctf_stream_amend_lost(struct ctf_stream *stream, u64 lost);
-/* Likewise makes the last packet, which is empty, say what the empty packet @next would have. */
+void ctf_stream_roll_back(struct ctf_stream *stream);
+/*
+ * Overwrites the last packet's end time and counts with those that @next would have had. That
+ * works on a full disk. The two packets must be of one size.
+ */
 int ctf_stream_amend(struct ctf_stream *stream, const struct ctf_packet_header *next);
 void ctf_stream_close(struct ctf_stream *stream);
 
-/* Cuts a torn packet off a stream's file. Returns how many are whole, and gives the last. */
+/* The name of a stream's file. The caller frees it. */
+char *ctf_file_name(const char *stream, struct ctf_file_limits limits, u64 number);
+
+/*
+ * Moves *@offset past the whole packets that end by @size, gives the last one's header, and
+ * returns how many they are. -EBADMSG if it meets something that is not a packet.
+ */
+long ctf_skip_packets(int fd, u64 *offset, u64 size, struct ctf_packet_header *last);
+/* Cuts a torn packet off a stream's file. Returns as ctf_skip_packets() does. */
 long ctf_stream_repair(int fd, struct ctf_packet_header *last);
 
-/* Whether there is a sub-trace of wisp's own, or a chunk, at the top of @folder. */
-bool ctf_holds_a_trace(int folder);
-/* Lists the streams of every sub-trace under @folder, if there is room. */
-void ctf_list_streams(int folder);
-
-/* Leaves only the first mark. */
-void ctf_mark_begun(int folder);
-/*
- * Lists the streams of the sub-traces at the top. Then takes the first mark away, or turns it into
- * the second, which works on a full disk.
- */
-void ctf_mark_finished(int folder, bool incomplete);
-/* Adds the second mark. Returns as mknodat() does. */
-int ctf_mark_incomplete(int folder);
-
-/* Replaces `metadata` in one step, so that a reader never sees half a declaration. */
-int ctf_metadata_store(int folder, const void *text, size_t size);
+/* Until its users include it. */
+#include "common/ctf/folder.h"
 
 #endif

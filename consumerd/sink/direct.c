@@ -94,7 +94,7 @@ int ctf_stream_append_direct(struct ctf_stream *stream, struct ctf_packet *packe
 			write_out(stream->fd, packets, &layout, -start % PAGE);
 	if (error) {
 		stream->refuses_direct = error == -EINVAL || error == -EFAULT;
-		ctf_stream_take_back(stream);
+		ctf_stream_roll_back(stream);
 		return error;
 	}
 	for (u32 i = 0; i < count; i++) {

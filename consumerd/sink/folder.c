@@ -3,8 +3,9 @@
  * Traces in a local folder. The daemon holds a shared flock on it while it may write there, which
  * tells a follower when to end and keeps a second session out.
  */
+#include "consumerd/sink/folder.h"
+
 #include <sys/file.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/base/error.h"
@@ -14,8 +15,8 @@
 #include "consumerd/drain/compress.h"
 #include "consumerd/session/placement.h"
 #include "consumerd/sink/sink.h"
+#include "consumerd/source/source.h"
 
-#define FOLDER_MODE 0750
 #define CHUNK_ROOM (256 << 10) /* for metadata and the packets that count losses */
 
 struct folder_stream {
@@ -36,15 +37,34 @@ static bool takes(const struct output *output)
 
 static bool exists(struct output *output, const char *folder)
 {
-	struct stat status;
+	return file_exists(top_of(output), folder);
+}
 
-	return !fstatat(top_of(output), folder, &status, AT_SYMLINK_NOFOLLOW);
+static bool holds_a_trace(int top)
+{
+	table_for_each(source, source)
+		if (source->folder && file_exists(top, source->folder))
+			return true;
+	return file_exists(top, "metadata") || file_exists(top, CTF_CHUNKS_FOLDER);
+}
+
+/* An output folder may hold other files too, so only the sources' folders are entered. */
+void folder_sink_finish(int top, bool incomplete)
+{
+	table_for_each(source, source) {
+		autoclose int folder =
+			openat(top, source->folder ?: "", O_PATH | O_NOFOLLOW | O_CLOEXEC);
+
+		ctf_list_streams(folder);
+	}
+	ctf_mark_finished(top, incomplete);
 }
 
 static int open_folder(struct output *output)
 {
 	ACT_AS(&output->owner);
-	autoclose int top = path_open_folder(AT_FDCWD, output->url, FOLDER_MODE, output->owner.uid);
+	autoclose int top =
+		path_open_folder(AT_FDCWD, output->url, CTF_FOLDER_MODE, output->owner.uid);
 
 	if (top < 0)
 		return top;
@@ -52,8 +72,7 @@ static int open_folder(struct output *output)
 	if (faccessat(top, ".", W_OK | X_OK, AT_EACCESS))
 		return fail_errno("cannot write a trace in '%s'", output->url);
 	if (!output->for_snapshots) {
-		if (ctf_holds_a_trace(top) ||
-		    (flock(top, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK))
+		if (holds_a_trace(top) || (flock(top, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK))
 			return fail(-ENOTEMPTY,
 				    "'%s' already has a trace; remove it or name another folder",
 				    output->url);
@@ -69,19 +88,14 @@ static void close_folder(struct output *output, json_t *result)
 	ACT_AS(&output->owner);
 
 	if (!output->for_snapshots)
-		ctf_mark_finished(top_of(output), output->incomplete);
+		folder_sink_finish(top_of(output), output->incomplete);
 	close(top_of(output));
-}
-
-static int enter(struct output *output, const char *folder)
-{
-	return path_open_folder(top_of(output), folder, FOLDER_MODE, NO_LINKS);
 }
 
 static int store_metadata(struct output *output, const char *folder, const void *text, size_t size)
 {
 	ACT_AS(&output->owner);
-	autoclose int fd = enter(output, folder);
+	autoclose int fd = ctf_folder_open(top_of(output), folder);
 
 	return fd < 0 ? fd : ctf_metadata_store(fd, text, size);
 }
@@ -94,21 +108,18 @@ static int stream_open(struct output *output, const char *folder, const char *na
 							buffer :
 							NULL };
 	struct ctf_file_limits limits = buffer->channel->files;
-	autoclose int fd = enter(output, folder);
+	autoclose int fd = ctf_folder_open(top_of(output), folder);
 	int error = fd < 0 ? fd : ctf_stream_create(&stream.file, fd, name, limits);
 
-	if (error)
-		return error;
-	/* Only a stream that goes on to further files needs its folder again. */
-	stream.file.folder = limits.size ? steal_fd(fd) : -1;
-	*result = copy_of(&stream, sizeof(stream));
-	return 0;
+	if (!error)
+		*result = copy_of(&stream, sizeof(stream));
+	return error;
 }
 
 /* To drop pages, the kernel may interrupt every CPU. A session that forbids it may come later. */
 static struct ctf_stream *file_of(struct folder_stream *stream)
 {
-	stream->file.spares_cache = !placement_spares_cpus();
+	stream->file.drops_cache = !placement_spares_cpus();
 	return &stream->file;
 }
 
@@ -140,7 +151,6 @@ static void stream_close(void *opaque)
 {
 	struct folder_stream *stream = opaque;
 
-	cleanup_close(&stream->file.folder);
 	ctf_stream_close(file_of(stream));
 	free(stream);
 }
@@ -161,26 +171,15 @@ static int check_room(struct output *output)
 static int finish(struct output *output, const char *folder, const char *const *tops)
 {
 	ACT_AS(&output->owner);
-	autoclose int chunk = enter(output, folder);
 
-	if (chunk < 0)
-		return chunk;
-	for (; *tops; tops++)
-		if (renameat(top_of(output), *tops, chunk, *tops) && errno != ENOENT)
-			return fail_errno("cannot move '%s/%s' into '%s'", output->url, *tops,
-					  folder);
-	ctf_list_streams(chunk);
-	return 0;
+	return ctf_chunk_finish(top_of(output), folder, tops);
 }
 
 static int remove_chunk(struct output *output, const char *folder)
 {
 	ACT_AS(&output->owner);
-	const char *name = strrchr(folder, '/');
-	autofree char *parent_path = strndup(folder, name ? name - folder : 0);
-	autoclose int parent = enter(output, parent_path);
 
-	return parent < 0 ? parent : folder_remove(parent, name ? name + 1 : folder);
+	return ctf_chunk_remove(top_of(output), folder);
 }
 
 TABLE_ROW(sink, folder) = {

@@ -6,7 +6,6 @@
 #include "monitor/sampler/sampler.h"
 
 #define DEFAULT_DURATION "3s"
-#define GLANCE_INTERVAL (37 * MILLISECOND) /* out of step with ticks and with quotas' periods */
 
 static const char *duration_text = DEFAULT_DURATION, *root;
 static const char **ignored;
@@ -24,19 +23,6 @@ static const struct poptOption options[] = {
 		    "read DIR/proc and DIR/sys, such as a host's from a container"),
 	POPT_TABLEEND,
 };
-
-static struct counter_sample *sample_for(struct counter_sampler *sampler, u64 duration)
-{
-	u64 end = counter_sampler_reading(sampler)->boot_time + duration, now;
-
-	while ((now = now_ns(CLOCK_BOOTTIME)) < end) {
-		struct timespec pause = timespec_of(min(end - now, GLANCE_INTERVAL));
-
-		nanosleep(&pause, NULL);
-		counter_sampler_glance(sampler);
-	}
-	return counter_sampler_next(sampler);
-}
 
 static void print_verdict(struct verdict *verdict)
 {
@@ -73,7 +59,7 @@ static int examine(void)
 	error = error ?: counter_sampler_open(&wanted, &sampler);
 	if (error)
 		return error;
-	figures = sample_for(sampler, duration);
+	figures = counter_sampler_measure(sampler, duration);
 	verdict.figures = figures;
 	verdict.root = counter_sampler_root(sampler);
 	verdict_reach(&verdict);

@@ -1,41 +1,22 @@
 // SPDX-License-Identifier: MIT
-#include "ctl/monitor/monitor.h"
+/* The command line of `wisp monitor`. */
+#include "monitor/monitor.h"
 
-#include <poll.h>
-#include <signal.h>
-#include <sys/signalfd.h>
-#include <sys/timerfd.h>
-#include <unistd.h>
-
-#include "common/base/signals.h"
+#include "ctl/monitor/daemon.h"
 #include "ctl/monitor/list.h"
 #include "ctl/read/input.h"
 #include "monitor/replay.h"
 
 #define DEFAULT_TOP 10
+#define DEFAULT_SIZE "256M"
+#define ARCHIVE_SIZE_MIN (256 * KIB)
+#define DEFAULT_ADDRESS "127.0.0.1:9346"
+#define DEFAULT_REST "1m"
 
-/* The last two show the samples, unless one before them is what the user came for. */
-static const struct outlet *const outlets[] = {
-	&archive_outlet, &endpoint_outlet, &alarm_outlet, &dashboard_outlet, &lines_outlet,
-};
-
-#define OUTLET_COUNT ARRAY_SIZE(outlets)
-
-enum {
-	WATCH_TIMER = OUTLET_COUNT,
-	WATCH_SIGNALS,
-	WATCH_COUNT
-};
-
-struct run {
-	struct monitor monitor;
-	bool open[OUTLET_COUNT];
-	struct pollfd watched[WATCH_COUNT];
-	u64 samples_left;
-};
-
-static const char *interval_text = "1s", *duration_text, *shown, *sort, *top_text, *archive, *root;
-static int wide, list;
+static const char *interval_text = "1s", *duration_text, *shown, *sort, *top_text, *root;
+static const char *replayed, *archive, *size_text, *address;
+static const char **conditions, *hold_text, *rest_text, *trigger, *session;
+static int wide, lines, list, prometheus;
 
 static const struct poptOption options[] = {
 	OPTION_TEXT("interval", 'i', &interval_text, "DURATION",
@@ -47,14 +28,23 @@ static const struct poptOption options[] = {
 	OPTION_TEXT("sort", 0, &sort, "COUNTER", "order rows by this counter"),
 	OPTION_TEXT("top", 0, &top_text, "COUNT",
 		    "rows of processes, cgroups and such (default 10; 0 for all)"),
-	OPTION_TABLE(lines_options),
+	OPTION_FLAG("lines", 'l', &lines, "print a line for each sample instead of the live view"),
 	OPTION_FLAG("list", 0, &list, "list the groups and their counters"),
-	OPTION_TABLE(archive_options),
-	OPTION_TEXT("read", 'r', &archive, "TRACE",
+	OPTION_TEXT("archive", 'o', &archive, "DIR", "keep the samples in this folder, as a trace"),
+	OPTION_TEXT("max-size", 0, &size_text, "SIZE",
+		    "dropping the oldest past this size (default " DEFAULT_SIZE ")"),
+	OPTION_TEXT("read", 'r', &replayed, "TRACE",
 		    "take the samples from an archive, or any trace with counters"),
 	OPTION_TABLE(input_options),
-	OPTION_TABLE(endpoint_options),
-	OPTION_TABLE(alarm_options),
+	OPTION_FLAG("prometheus", 0, &prometheus, "serve http://" DEFAULT_ADDRESS "/metrics"),
+	OPTION_TEXT("listen", 0, &address, "[ADDRESS:]PORT", "serve it there instead"),
+	OPTION_LIST("when", 0, &conditions, "THRESHOLD|FINDING",
+		    "fire on 'GROUP.COUNTER>LIMIT', or on a finding of 'wisp check'"),
+	OPTION_TEXT("hold", 0, &hold_text, "DURATION", "only once it has been true for this long"),
+	OPTION_TEXT("rest", 0, &rest_text, "DURATION",
+		    "then not again for this long (default " DEFAULT_REST ")"),
+	OPTION_TEXT("trigger", 0, &trigger, "TRIGGER", "and then fire this trigger"),
+	OPTION_TEXT("snapshot", 0, &session, "SESSION", "and then take a snapshot of this session"),
 	OPTION_TEXT("root", 0, &root, "DIR",
 		    "read DIR/proc and DIR/sys, such as a host's from a container"),
 	POPT_TABLEEND,
@@ -69,11 +59,10 @@ static bool is_any_given(const struct poptOption *option)
 	return false;
 }
 
-static int parse_options(struct run *run)
+static int parse_sampling(struct monitor *monitor)
 {
-	struct monitor *monitor = &run->monitor;
 	u64 duration = 0, top = DEFAULT_TOP;
-	int error = counter_interval_parse(interval_text, &monitor->interval);
+	int error = counter_interval_parse(interval_text, &monitor->options.interval);
 
 	if (!error && duration_text)
 		error = parse_duration(duration_text, SECOND, &duration);
@@ -83,145 +72,91 @@ static int parse_options(struct run *run)
 		error = counter_groups_parse(shown, &monitor->history.groups);
 	if (error)
 		return error;
-	if (duration_text && archive)
+	if (duration_text && replayed)
 		return fail(-EINVAL,
 			    "--duration '%s' does not apply to --read; use --begin and --end",
 			    duration_text);
-	if (!archive && is_any_given(input_options))
+	if (!replayed && is_any_given(input_options))
 		return fail(-EINVAL,
 			    "--begin, --end and --filter apply to an archive; add --read DIR");
-	run->samples_left = duration_text ? max(duration / monitor->interval, 1) : UINT64_MAX;
+	monitor->options.samples =
+		duration_text ? max(duration / monitor->options.interval, 1) : UINT64_MAX;
+	monitor->options.lines = lines || want_json || monitor->history.groups;
 	monitor->history.top = top;
-	monitor->history.sort = sort;
-	monitor->history.wide = wide;
-	monitor->wanted.root = root;
-	monitor->replaying = archive;
 	return history_check(&monitor->history);
 }
 
-static int open_outlets(struct run *run)
+static int parse_outputs(struct monitor_options *parsed)
 {
-	for (size_t i = 0; i < WATCH_COUNT; i++)
-		run->watched[i] = (struct pollfd){ .fd = -1, .events = POLLIN };
-	for (size_t i = 0; i < OUTLET_COUNT; i++) {
-		int result = outlets[i]->open(&run->monitor, &run->watched[i].fd);
+	int error;
 
-		if (result < 0)
-			return result;
-		run->open[i] = result != OUTLET_UNWANTED;
-		run->monitor.has_purpose |= run->open[i];
-	}
-	return 0;
+	if (size_text && !archive)
+		return fail(-EINVAL, "--max-size '%s' needs --archive DIR", size_text);
+	if (parsed->listen && replayed)
+		return fail(-EINVAL, "Prometheus takes only present counters; leave out --read");
+	if (!conditions && (hold_text || rest_text || trigger || session))
+		return fail(-EINVAL, "--hold, --rest, --trigger and --snapshot need a condition; "
+				     "add one like --when 'cpu.busy>90'");
+	if ((trigger || session) && replayed)
+		return fail(-EINVAL, "'%s' cannot act on the past; leave it or --read out",
+			    trigger ?: session);
+	error = parse_size(size_text ?: DEFAULT_SIZE, &parsed->archive_size);
+	if (!error && parsed->archive_size < ARCHIVE_SIZE_MIN)
+		return fail(-ERANGE, "'%s' is too small for an archive; give it 256k or more",
+			    size_text);
+	error = error ?: parse_duration(hold_text ?: "0", SECOND, &parsed->alarm_hold);
+	return error ?: parse_duration(rest_text ?: DEFAULT_REST, SECOND, &parsed->alarm_rest);
 }
 
-/* The first failure is the one to report. */
-static int close_outlets(struct run *run, int error)
+static void on_alarm(void)
 {
-	autofree char *first = error ? string_copy(failure()) : NULL;
-	int later = 0;
-
-	for (size_t i = OUTLET_COUNT; i--;)
-		if (run->open[i])
-			later = outlets[i]->close(&run->monitor) ?: later;
-	return error ? fail(error, "%s", first) : later;
+	daemon_run_actions(trigger, session);
 }
 
-/* Takes @figures. */
-static int hand_out(struct run *run, struct counter_sample *figures)
-{
-	int error = 0;
-
-	counter_sample_free(run->monitor.figures);
-	run->monitor.figures = figures;
-	for (size_t i = 0; i < OUTLET_COUNT && !error; i++)
-		if (run->open[i] && outlets[i]->take)
-			error = outlets[i]->take(&run->monitor);
-	return error;
-}
-
-static int replay_archive(struct run *run)
+static int replay_archive(struct monitor *monitor)
 {
 	autoinput struct input input = {};
-	autoreplay struct replay replay = { .groups = run->monitor.wanted.groups };
-	int error = input_open(&input, archive, &(struct trace_options){}, true);
+	autoreplay struct replay replay = { .groups = monitor->wanted.groups };
+	int error = input_open(&input, replayed, &(struct trace_options){}, true);
 	struct counter_sample *figures;
 
 	replay.trace = input.trace;
 	replay.filter = input.scope.filter;
 	while (!error && (figures = replay_next(&replay)))
-		error = hand_out(run, figures);
-	if (!error && !run->monitor.figures && !input.trace->damaged)
+		error = monitor_take(monitor, figures);
+	if (!error && !monitor->figures && !input.trace->damaged)
 		return fail(-ENODATA,
 			    "'%s' has no counters for that time; record some with 'wisp monitor "
 			    "--archive DIR' or 'wisp record --counters'",
-			    archive);
+			    replayed);
 	return error ?: input_verdict(&input);
 }
 
-static int watch_signals(void)
+static int run_monitor(const char **arguments)
 {
-	sigset_t ending = ending_signals();
-
-	sigaddset(&ending, SIGQUIT);
-	sigprocmask(SIG_BLOCK, &ending, NULL);
-	return signalfd(-1, &ending, SFD_CLOEXEC);
-}
-
-/* Samples that fall due while it is held up are not made good: the next covers a longer time. */
-static int tick(struct run *run)
-{
-	u64 due;
-
-	if (read(run->watched[WATCH_TIMER].fd, &due, sizeof(due)) != sizeof(due))
-		return 0;
-	run->samples_left -= min(due, run->samples_left);
-	run->monitor.done |= !run->samples_left;
-	/* With many processes the old figures are worth freeing before the new are made. */
-	counter_sample_free(steal(run->monitor.figures));
-	return hand_out(run, counter_sampler_next(run->monitor.sampler));
-}
-
-static int sample_machine(struct run *run)
-{
-	struct monitor *monitor = &run->monitor;
-	struct itimerspec period = { timespec_of(monitor->interval),
-				     timespec_of(monitor->interval) };
-	autoclose int timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC),
-		      signals = watch_signals();
-	int error;
-
-	if (timer < 0 || signals < 0 || timerfd_settime(timer, 0, &period, NULL))
-		return fail_errno("cannot start a timer");
-	run->watched[WATCH_TIMER].fd = timer;
-	run->watched[WATCH_SIGNALS].fd = signals;
-	error = counter_sampler_open(&monitor->wanted, &monitor->sampler);
-	while (!error && !monitor->done) {
-		if (poll(run->watched, WATCH_COUNT, -1) < 0)
-			continue;
-		monitor->done = run->watched[WATCH_SIGNALS].revents;
-		for (size_t i = 0; i < OUTLET_COUNT; i++)
-			if (run->watched[i].revents)
-				outlets[i]->attend(monitor);
-		if (run->watched[WATCH_TIMER].revents)
-			error = tick(run);
-	}
-	return error;
-}
-
-static int monitor_machine(const char **arguments)
-{
-	struct run run = {};
-	int error = parse_options(&run);
+	struct monitor monitor = {
+		.options = {
+			.replaying = replayed,
+			.json = want_json,
+			.archive = archive,
+			.listen = address ?: prometheus ? DEFAULT_ADDRESS : NULL,
+			.add_metrics = daemon_add_metrics,
+			.alarms = conditions,
+			.on_alarm = on_alarm,
+		},
+		.history = { .wide = wide, .sort = sort },
+		.wanted = { .root = root },
+	};
+	int error = parse_sampling(&monitor);
 
 	if (!error && list)
-		return list_counters(run.monitor.history.groups ?: COUNTERS_ALL);
-	error = error ?: open_outlets(&run);
+		return list_counters(monitor.history.groups ?: COUNTERS_ALL);
+	error = error ?: parse_outputs(&monitor.options) ?: monitor_open(&monitor);
+	/* A misspelt name should show now, and not when the alarm fires. */
+	error = error ?: daemon_check_actions(trigger, session);
 	if (!error)
-		error = archive ? replay_archive(&run) : sample_machine(&run);
-	error = close_outlets(&run, error);
-	counter_sample_free(run.monitor.figures);
-	counter_sampler_close(run.monitor.sampler);
-	return error;
+		error = replayed ? replay_archive(&monitor) : monitor_run(&monitor);
+	return monitor_close(&monitor, error);
 }
 
 TABLE_ROW(command, monitor) = {
@@ -238,5 +173,5 @@ TABLE_ROW(command, monitor) = {
 		    "  wisp monitor --when 'pressure.cpu_some>50' --hold 3s --snapshot flight\n",
 	.page = "monitor.md",
 	.options = options,
-	.run = monitor_machine,
+	.run = run_monitor,
 };

@@ -10,6 +10,7 @@
 
 #include "common/base/file.h"
 #include "common/base/path.h"
+#include "common/ctf/folder.h"
 #include "ctl/stream/dial.h"
 
 #define PATIENCE (60 * SECOND)
@@ -29,13 +30,12 @@ static int child = -1;
 
 static int store_file(struct mirror *mirror, struct frame *frame)
 {
-	const char *path = cursor_string(&frame->body), *slash = strrchr(path, '/');
-	const char *name = slash ? slash + 1 : path;
-	autofree char *parent = strndup(path, slash ? slash - path : 0);
+	const char *path = cursor_string(&frame->body), *name = path_last_name(path);
+	autofree char *parent = path_parent(path);
 	struct text *bytes = &mirror->unpacker.records;
 	autoclose int folder = -1, fd = -1;
 	bool is_hidden = string_is(name, CLOCK_FILE) || string_is(name, CTF_INCOMPLETE_MARK);
-	int error = is_hidden && !slash ? 0 : check_relative_path(is_hidden ? parent : path);
+	int error = is_hidden && name == path ? 0 : check_relative_path(is_hidden ? parent : path);
 
 	bytes->length = 0;
 	error = error ?: bytes_unpack(&mirror->unpacker, bytes, frame->body);
@@ -67,7 +67,7 @@ static int take_frame(struct mirror *mirror)
 	error = frame_json(&frame, &body);
 	mirror->ended = json_get_bool(body, "ended");
 	if (mirror->ended)
-		unlinkat(mirror->top, CTF_UNFINISHED_MARK, 0);
+		ctf_mark_finished(mirror->top, false);
 	if (!error && !mirror->caught_up)
 		error = write_all(mirror->parent, "+", 1);
 	mirror->caught_up = true;
@@ -89,7 +89,7 @@ static void run_child(struct mirror *mirror, const char *folder)
 	if (blame_collector(mirror->url, error))
 		write_all(mirror->parent, failure(), strlen(failure()));
 	link_close(&mirror->link);
-	unlinkat(mirror->top, CTF_UNFINISHED_MARK, 0);
+	ctf_mark_finished(mirror->top, false);
 	while (poll(&parent, 1, -1) < 0)
 		;
 	folder_remove(AT_FDCWD, folder);
@@ -121,7 +121,7 @@ static int fork_child(struct mirror *mirror, const char *folder)
 	pid_t pid;
 
 	mirror->top = top;
-	if (flock(top, LOCK_SH) || mknodat(top, CTF_UNFINISHED_MARK, S_IFREG | 0600, 0) ||
+	if (flock(top, LOCK_SH) || ctf_mark_begun(top) ||
 	    socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends) || (pid = fork()) < 0)
 		return fail_errno("cannot start to copy the trace into '%s'", folder);
 	close(ends[!!pid]);

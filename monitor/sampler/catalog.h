@@ -59,6 +59,7 @@ struct counter_row {
 	u64 key;      /* the hash of the first label */
 	u64 identity; /* differs when the key has passed to something else, as a pid does */
 	u64 time;     /* when it was read, by CLOCK_BOOTTIME; 0 to go by the sample's time */
+	u32 index;    /* in its table */
 	bool fresh;   /* it began after the last reading, so its totals started from zero */
 };
 

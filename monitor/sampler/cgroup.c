@@ -14,7 +14,7 @@
 #define DEPTH_MAX 16
 #define UNLIMITED_BYTES 0x1p62 /* version 1 writes "no limit" as nearly 2^63 */
 
-struct walk {
+struct cgroup_walk {
 	struct counter_sampler *sampler;
 	const struct controller *controller;
 	const char *membership; /* our own */
@@ -24,7 +24,7 @@ struct walk {
 
 struct controller {
 	const char *name; /* NULL for version 2 */
-	void (*read)(const struct walk *walk, struct cgroup_row *cgroup);
+	void (*read)(const struct cgroup_walk *walk, struct cgroup_row *cgroup);
 };
 
 static const struct scan_key cpu_keys[] = {
@@ -71,12 +71,12 @@ bool cgroup_holds(const char *membership, const char *controller, const char *pa
 	return own && is_within(own, path);
 }
 
-static char *read_file(const struct walk *walk, const char *name)
+static char *read_file(const struct cgroup_walk *walk, const char *name)
 {
 	return poll_read_short(walk->sampler, walk->folder, name);
 }
 
-static double read_number(const struct walk *walk, const char *name)
+static double read_number(const struct cgroup_walk *walk, const char *name)
 {
 	char *text = read_file(walk, name);
 
@@ -84,7 +84,8 @@ static double read_number(const struct walk *walk, const char *name)
 }
 
 /* A list such as "0-3,8" limits the group only if it leaves out a CPU. */
-static void limit_to_cpuset(const struct walk *walk, const char *name, struct cgroup_row *cgroup)
+static void limit_to_cpuset(const struct cgroup_walk *walk, const char *name,
+			    struct cgroup_row *cgroup)
 {
 	char *text = read_file(walk, name);
 	struct cpu_set cpus = {};
@@ -94,7 +95,7 @@ static void limit_to_cpuset(const struct walk *walk, const char *name, struct cg
 		cgroup->cpu_limit = fmin(cgroup->cpu_limit, count);
 }
 
-static void read_cache(const struct walk *walk, const char *active, const char *inactive,
+static void read_cache(const struct cgroup_walk *walk, const char *active, const char *inactive,
 		       struct cgroup_row *cgroup)
 {
 	const char *text = isfinite(cgroup->memory_limit) ? read_file(walk, "memory.stat") : NULL;
@@ -102,7 +103,7 @@ static void read_cache(const struct walk *walk, const char *active, const char *
 	cgroup->cache = scan_after(text, active) + scan_after(text, inactive);
 }
 
-static void read_pids(const struct walk *walk, struct cgroup_row *cgroup)
+static void read_pids(const struct cgroup_walk *walk, struct cgroup_row *cgroup)
 {
 	cgroup->tasks = read_number(walk, "pids.current");
 	if (isnan(cgroup->tasks))
@@ -111,7 +112,7 @@ static void read_pids(const struct walk *walk, struct cgroup_row *cgroup)
 	cgroup->refused_forks = scan_after(read_file(walk, "pids.events"), "max ");
 }
 
-static void read_unified_memory(const struct walk *walk, struct cgroup_row *cgroup)
+static void read_unified_memory(const struct cgroup_walk *walk, struct cgroup_row *cgroup)
 {
 	const char *events;
 
@@ -128,7 +129,7 @@ static void read_unified_memory(const struct walk *walk, struct cgroup_row *cgro
 	read_cache(walk, "active_file ", "inactive_file ", cgroup);
 }
 
-static void read_unified(const struct walk *walk, struct cgroup_row *cgroup)
+static void read_unified(const struct cgroup_walk *walk, struct cgroup_row *cgroup)
 {
 	char *quota;
 
@@ -148,7 +149,7 @@ static void read_unified(const struct walk *walk, struct cgroup_row *cgroup)
 	cgroup->io_stall = pressure_total(read_file(walk, "io.pressure"), "some");
 }
 
-static void read_legacy_cpu(const struct walk *walk, struct cgroup_row *cgroup)
+static void read_legacy_cpu(const struct cgroup_walk *walk, struct cgroup_row *cgroup)
 {
 	double quota = read_number(walk, "cpu.cfs_quota_us");
 
@@ -157,17 +158,17 @@ static void read_legacy_cpu(const struct walk *walk, struct cgroup_row *cgroup)
 	scan_keys(read_file(walk, "cpu.stat"), cpu_keys, (struct scan_target){ .row = cgroup });
 }
 
-static void read_legacy_usage(const struct walk *walk, struct cgroup_row *cgroup)
+static void read_legacy_usage(const struct cgroup_walk *walk, struct cgroup_row *cgroup)
 {
 	cgroup->cpu = read_number(walk, "cpuacct.usage") / SECOND;
 }
 
-static void read_legacy_cpuset(const struct walk *walk, struct cgroup_row *cgroup)
+static void read_legacy_cpuset(const struct cgroup_walk *walk, struct cgroup_row *cgroup)
 {
 	limit_to_cpuset(walk, "cpuset.effective_cpus", cgroup);
 }
 
-static void read_legacy_memory(const struct walk *walk, struct cgroup_row *cgroup)
+static void read_legacy_memory(const struct cgroup_walk *walk, struct cgroup_row *cgroup)
 {
 	double limit = read_number(walk, "memory.limit_in_bytes");
 
@@ -185,13 +186,13 @@ static const struct controller controllers[] = {
 	{ "memory", read_legacy_memory }, { "pids", read_pids },
 };
 
-static const char *path_of(const struct walk *walk)
+static const char *path_of(const struct cgroup_walk *walk)
 {
 	return walk->path.length ? walk->path.bytes : "/";
 }
 
 /* A group's CPU time includes that of those under it, and their rows follow its own. */
-static bool copy_if_idle(const struct walk *walk, int parent, const char *name,
+static bool copy_if_idle(const struct cgroup_walk *walk, int parent, const char *name,
 			 const struct cgroup_row *earlier)
 {
 	struct counter_sampler *sampler = walk->sampler;
@@ -200,7 +201,7 @@ static bool copy_if_idle(const struct walk *walk, int parent, const char *name,
 
 	if (scan_after(poll_read_short(sampler, parent, file), "usage_usec") * 1e-6 != earlier->cpu)
 		return false;
-	for (size_t i = counter_row_index(table, &earlier->row); i < table->rows.count; i++) {
+	for (size_t i = earlier->row.index; i < table->rows.count; i++) {
 		const struct cgroup_row *row = (const struct cgroup_row *)table->rows.items[i];
 
 		if (!is_within(row->path, earlier->path))
@@ -210,9 +211,9 @@ static bool copy_if_idle(const struct walk *walk, int parent, const char *name,
 	return true;
 }
 
-static void visit(struct walk *walk, int parent, const char *name, int depth, bool may_copy);
+static void visit(struct cgroup_walk *walk, int parent, const char *name, int depth, bool may_copy);
 
-static void visit_children(struct walk *walk, int folder, int depth, bool may_copy)
+static void visit_children(struct cgroup_walk *walk, int folder, int depth, bool may_copy)
 {
 	size_t length = walk->path.length;
 	autoclosedir DIR *listing = NULL;
@@ -232,7 +233,7 @@ static void visit_children(struct walk *walk, int folder, int depth, bool may_co
 	}
 }
 
-static void visit(struct walk *walk, int parent, const char *name, int depth, bool may_copy)
+static void visit(struct cgroup_walk *walk, int parent, const char *name, int depth, bool may_copy)
 {
 	const struct cgroup_row *earlier = row_find(walk->sampler->before, cgroup, path_of(walk));
 	struct counter_sample *now = walk->sampler->now;
@@ -280,7 +281,7 @@ void poll_cgroups(struct counter_sampler *sampler)
 	for (size_t i = 0; i < ARRAY_SIZE(controllers); i++) {
 		const struct mount_entry *mount =
 			find_hierarchy(&sampler->mounts, controllers[i].name);
-		struct walk walk = { sampler, &controllers[i], membership };
+		struct cgroup_walk walk = { sampler, &controllers[i], membership };
 
 		if (!mount)
 			continue;

@@ -98,11 +98,11 @@ static void note_runnable(struct counter_sampler *sampler, char *loadavg)
 	runnable = scan_number(&loadavg);
 	if (isnan(runnable))
 		return;
-	sampler->glances.sum += fmax(runnable - 1, 0);
-	sampler->glances.count++;
+	sampler->run_queue.sum += fmax(runnable - 1, 0);
+	sampler->run_queue.count++;
 }
 
-void counter_sampler_glance(struct counter_sampler *sampler)
+void poll_run_queue(struct counter_sampler *sampler)
 {
 	note_runnable(sampler, poll_read_short(sampler, sampler->root, "proc/loadavg"));
 }
@@ -116,9 +116,9 @@ static void poll_load(struct counter_sampler *sampler)
 	sched->load1 = scan_number(&text);
 	sched->load5 = scan_number(&text);
 	sched->load15 = scan_number(&text);
-	sched->runnable = sampler->glances.sum / sampler->glances.count;
+	sched->runnable = sampler->run_queue.sum / sampler->run_queue.count;
 	sched->runnable_per_cpu = sched->runnable / row_of(sampler->now, cpu)->online;
-	memset(&sampler->glances, 0, sizeof(sampler->glances));
+	memset(&sampler->run_queue, 0, sizeof(sampler->run_queue));
 }
 
 void poll_cpus(struct counter_sampler *sampler)

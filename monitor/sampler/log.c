@@ -19,20 +19,20 @@ struct kernel_log {
 	double messages, errors, missed;
 };
 
-struct record {
+struct kmsg_record {
 	unsigned int priority;
 	u64 sequence;
 	u64 microseconds;
 	const char *text;
 };
 
-typedef void record_taker(struct counter_sampler *sampler, const struct record *record);
+typedef void record_taker(struct counter_sampler *sampler, const struct kmsg_record *record);
 
 /* "PRIORITY,SEQUENCE,MICROSECONDS,FLAGS[,MORE];TEXT". Lines of context start with a blank. */
 static void scan_record(struct counter_sampler *sampler, const char *line, record_taker *take)
 {
 	const char *semicolon = strchr(line, ';');
-	struct record record;
+	struct kmsg_record record;
 
 	if (!semicolon || *line == ' ' ||
 	    sscanf(line, "%u,%llu,%llu", &record.priority, &record.sequence,
@@ -61,13 +61,13 @@ static void read_records(struct counter_sampler *sampler, record_taker *take)
 	}
 }
 
-static void pass_over(struct counter_sampler *sampler, const struct record *record)
+static void pass_over(struct counter_sampler *sampler, const struct kmsg_record *record)
 {
 	sampler->log->next_sequence = record->sequence + 1;
 }
 
 /* Says whether the sample has room for it. */
-static bool count_as_new(struct counter_sampler *sampler, const struct record *record)
+static bool count_as_new(struct counter_sampler *sampler, const struct kmsg_record *record)
 {
 	struct kernel_log *log = sampler->log;
 	bool has_room = log->messages - row_of(sampler->before, kernel)->messages < MESSAGES_MAX;
@@ -81,7 +81,7 @@ static bool count_as_new(struct counter_sampler *sampler, const struct record *r
 	return has_room;
 }
 
-static void keep(struct counter_sampler *sampler, const struct record *record)
+static void keep(struct counter_sampler *sampler, const struct kmsg_record *record)
 {
 	double interval = (double)(sampler->now->boot_time - sampler->before->boot_time) / SECOND;
 	double age = (double)now_ns(CLOCK_MONOTONIC) / SECOND - record->microseconds / 1e6;

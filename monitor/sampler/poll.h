@@ -13,7 +13,7 @@
 struct counter_sampler {
 	struct counter_options options;
 	int root;
-	bool live; /* the root is this kernel's, so netlink and perf describe the same machine */
+	bool live;     /* the root is this kernel's, so netlink and perf describe the same host */
 	bool own_pids; /* its pids are those of our namespace, so system calls take them */
 	u64 round;     /* how many readings were taken */
 	double tick;   /* seconds */
@@ -28,7 +28,7 @@ struct counter_sampler {
 	struct {
 		double sum;
 		unsigned int count;
-	} glances;
+	} run_queue;
 	bool sockets_listed;
 	struct delay_link *delays;
 	struct hardware_counters *hardware;
@@ -60,6 +60,7 @@ static inline bool poll_may_copy(const struct counter_sampler *sampler, u64 key)
 }
 
 void poll_cpus(struct counter_sampler *sampler);
+void poll_run_queue(struct counter_sampler *sampler); /* between readings, for a mean */
 void poll_pressure(struct counter_sampler *sampler);
 void poll_interrupts(struct counter_sampler *sampler);
 void poll_limits(struct counter_sampler *sampler);

@@ -10,30 +10,9 @@ static u64 key_of(const char *label)
 	return label ? wisp_hash(label, strlen(label)) : 0;
 }
 
-/* The slot that holds @key, or the empty one where it belongs. */
-static u32 *slot_of(const struct counter_table *table, u64 key)
-{
-	for (size_t at = key;; at++) {
-		u32 *slot = &table->slots[at & (table->slot_count - 1)];
-
-		if (!*slot || table->rows.items[*slot - 1]->key == key)
-			return slot;
-	}
-}
-
-static void make_room(struct counter_table *table)
-{
-	if (2 * table->rows.count < table->slot_count)
-		return;
-	table->slot_count = max(2 * table->slot_count, 8);
-	free(table->slots);
-	table->slots = zalloc(table->slot_count * sizeof(*table->slots));
-	for (size_t i = 0; i < table->rows.count; i++)
-		*slot_of(table, table->rows.items[i]->key) = i + 1;
-}
-
 /* One allocation: the struct, then the labels' text. */
-static struct counter_row *row_new(enum counter_group_id group, const char *const labels[])
+static struct counter_row *row_new(struct counter_table *table, u64 key,
+				   enum counter_group_id group, const char *const labels[])
 {
 	size_t size = counter_groups[group].row_size, text_size = 0;
 	struct counter_row *row;
@@ -41,7 +20,10 @@ static struct counter_row *row_new(enum counter_group_id group, const char *cons
 
 	for (int i = 0; i < COUNTER_LABELS_MAX && labels[i]; i++)
 		text_size += strlen(labels[i]) + 1;
-	row = zalloc(size + text_size);
+	row = map_add(&table->by_key, &key, sizeof(key), size + text_size);
+	row->key = key;
+	row->index = table->rows.count;
+	*vector_add(&table->rows) = row;
 	text = (char *)row + size;
 	counter_for_each(counter, group) {
 		if (counter_is_label(counter)) {
@@ -59,18 +41,8 @@ void *counter_row_add(struct counter_sample *sample, enum counter_group_id group
 {
 	struct counter_table *table = &sample->tables[group];
 	u64 key = key_of(labels[0]);
-	u32 *slot;
 
-	make_room(table);
-	slot = slot_of(table, key);
-	if (!*slot) {
-		struct counter_row *row = row_new(group, labels);
-
-		row->key = key;
-		*vector_add(&table->rows) = row;
-		*slot = table->rows.count;
-	}
-	return table->rows.items[*slot - 1];
+	return map_look(&table->by_key, key) ?: row_new(table, key, group, labels);
 }
 
 void *counter_row_like(struct counter_sample *sample, enum counter_group_id group, const void *row)
@@ -97,15 +69,7 @@ void *counter_row_copy(struct counter_sample *sample, enum counter_group_id grou
 const void *counter_row_match(const struct counter_sample *sample, enum counter_group_id group,
 			      u64 key)
 {
-	const struct counter_table *table = sample ? &sample->tables[group] : NULL;
-	u32 slot = table && table->slots ? *slot_of(table, key) : 0;
-
-	return slot ? table->rows.items[slot - 1] : NULL;
-}
-
-size_t counter_row_index(const struct counter_table *table, const struct counter_row *row)
-{
-	return *slot_of(table, row->key) - 1;
+	return sample ? map_look(&sample->tables[group].by_key, key) : NULL;
 }
 
 const void *counter_row_find(const struct counter_sample *sample, enum counter_group_id group,
@@ -132,10 +96,8 @@ void counter_sample_free(struct counter_sample *sample)
 	for (int group = 0; group < COUNTER_GROUP_COUNT; group++) {
 		struct counter_table *table = &sample->tables[group];
 
-		vector_for_each(row, &table->rows)
-			free(*row);
 		free(table->rows.items);
-		free(table->slots);
+		map_free(&table->by_key);
 	}
 	for (int counter = 0; counter < COUNTER_COUNT; counter++)
 		free(sample->reasons[counter]);

@@ -6,13 +6,12 @@
 #ifndef WISP_MONITOR_SAMPLER_SAMPLE_H
 #define WISP_MONITOR_SAMPLER_SAMPLE_H
 
-#include "common/base/memory.h"
+#include "common/base/map.h"
 #include "monitor/sampler/catalog.h"
 
 struct counter_table {
 	VECTOR(struct counter_row *) rows; /* in the kernel's order */
-	u32 *slots;			   /* open addressing by key: a row's index plus one */
-	size_t slot_count;
+	struct map by_key;		   /* owns them */
 };
 
 struct counter_sample {
@@ -38,8 +37,6 @@ const void *counter_row_find(const struct counter_sample *sample, enum counter_g
 			     const char *label);
 const void *counter_row_match(const struct counter_sample *sample, enum counter_group_id group,
 			      u64 key);
-
-size_t counter_row_index(const struct counter_table *table, const struct counter_row *row);
 
 /* A counter's value in @row, of @group; or, if it is of another group, in that one's only row. */
 static inline double counter_near(const struct counter_sample *sample, enum counter_group_id group,

@@ -13,8 +13,10 @@
 
 #define FILE_SIZE_MAX (64 * MIB)
 #define SHORT_FILE_SIZE 8192
+#define RUN_QUEUE_INTERVAL (37 * MILLISECOND) /* out of step with ticks and with quotas' periods \
+					       */
 
-/* The cheap and machine-wide come first, so that they lie closest to the reading's time. */
+/* The cheap and host-wide come first, so that they lie closest to the reading's time. */
 static const struct {
 	void (*poll)(struct counter_sampler *sampler);
 	u32 groups;
@@ -178,6 +180,19 @@ struct counter_sample *counter_sampler_next(struct counter_sampler *sampler)
 	take_reading(sampler);
 	sampler->before = NULL;
 	return counter_figures(before, sampler->now, sampler->options.thorough);
+}
+
+struct counter_sample *counter_sampler_measure(struct counter_sampler *sampler, u64 duration)
+{
+	u64 end = sampler->now->boot_time + duration, now;
+
+	while ((now = now_ns(CLOCK_BOOTTIME)) < end) {
+		struct timespec pause = timespec_of(min(end - now, RUN_QUEUE_INTERVAL));
+
+		nanosleep(&pause, NULL);
+		poll_run_queue(sampler);
+	}
+	return counter_sampler_next(sampler);
 }
 
 const struct counter_sample *counter_sampler_reading(const struct counter_sampler *sampler)

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Reads the machine's counters. Sampling never fails: what cannot be read stays unknown, and the
+ * Reads the host's counters. Sampling never fails: what cannot be read stays unknown, and the
  * sample says why. A sampler belongs to one thread at a time.
  */
 #ifndef WISP_MONITOR_SAMPLER_SAMPLER_H
@@ -14,7 +14,7 @@
 struct counter_sampler;
 
 struct counter_options {
-	const char *root; /* the folder that holds proc/, sys/ and dev/; NULL for this machine */
+	const char *root; /* the folder that holds proc/, sys/ and dev/; NULL for this host */
 	u32 groups;
 	bool thorough;	 /* take no shortcut for the idle, and keep every row */
 	bool recent_log; /* the first figures have the last ten minutes of the kernel's log */
@@ -28,12 +28,11 @@ void cleanup_counter_sampler(struct counter_sampler **sampler);
 
 /* Takes a reading and gives the figures since the one before. The caller frees them. */
 struct counter_sample *counter_sampler_next(struct counter_sampler *sampler);
+/* The same, @duration after the last reading. The run queue's length is then a mean over that. */
+struct counter_sample *counter_sampler_measure(struct counter_sampler *sampler, u64 duration);
 
 /* The latest reading, valid until the next. */
 const struct counter_sample *counter_sampler_reading(const struct counter_sampler *sampler);
-
-/* Looks at the run queue between readings, which then give its mean rather than one moment. */
-void counter_sampler_glance(struct counter_sampler *sampler);
 
 /* A descriptor of the root folder. */
 int counter_sampler_root(const struct counter_sampler *sampler);

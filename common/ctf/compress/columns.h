@@ -26,6 +26,13 @@ struct record_types {
 	void *data;
 };
 
+/* An event id that occurs in a packet, and its columns. The first of them holds the times. */
+struct record_kind {
+	u16 id;
+	u32 first;
+	u32 end;
+};
+
 struct splitter;
 
 struct splitter *splitter_new(void);

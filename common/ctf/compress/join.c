@@ -4,7 +4,7 @@
 #include "core/ring.h"
 
 /* Reading a number may take `at` past `end`, into the next column or the slack, but only once. */
-struct column {
+struct join_column {
 	const u8 *at;
 	const u8 *end;
 	u64 above; /* the last value, or the last blob's size */
@@ -13,18 +13,12 @@ struct column {
 	u32 width;
 };
 
-struct kind {
-	u16 id;
-	u32 first;
-	u32 end;
-};
-
 struct joiner {
-	VECTOR(struct column) columns; /* the first names each record's kind */
-	VECTOR(struct kind) kinds;
+	VECTOR(struct join_column) columns; /* the first names each record's kind */
+	VECTOR(struct record_kind) kinds;
 };
 
-static __always_inline bool get_number(struct column *column, u64 *number)
+static __always_inline bool get_number(struct join_column *column, u64 *number)
 {
 	const u8 *at = column->at;
 	u64 value;
@@ -39,26 +33,27 @@ static __always_inline bool get_number(struct column *column, u64 *number)
 	return true;
 }
 
-static bool read_kind(struct joiner *joiner, struct column *contents)
+static bool read_kind(struct joiner *joiner, struct join_column *contents)
 {
 	u64 first = joiner->columns.count, id, count, width, size;
 
 	if (!get_number(contents, &id) || !get_number(contents, &count) || !count ||
 	    count > COLUMNS_MAX - first)
 		return false;
-	*vector_add(&joiner->kinds) = (struct kind){ id, first, first + count };
+	*vector_add(&joiner->kinds) = (struct record_kind){ id, first, first + count };
 	while (count--) {
 		if (!get_number(contents, &width) || !get_number(contents, &size) ||
 		    ((u32)width != COLUMN_BLOB && !wisp_is_word_size(width)))
 			return false;
-		*vector_add(&joiner->columns) = (struct column){ .size = size, .width = width };
+		*vector_add(&joiner->columns) =
+			(struct join_column){ .size = size, .width = width };
 	}
 	return true;
 }
 
 static bool read_contents(struct joiner *joiner, struct cursor bytes)
 {
-	struct column contents = { bytes.at, bytes.at + bytes.left };
+	struct join_column contents = { bytes.at, bytes.at + bytes.left };
 	u64 kinds;
 
 	if (!get_number(&contents, &kinds) ||
@@ -76,7 +71,7 @@ static bool read_contents(struct joiner *joiner, struct cursor bytes)
 	return !bytes.failed && !bytes.left;
 }
 
-static __noinline u8 *join_blob(struct column *column, u64 number, u8 *to, const u8 *end)
+static __noinline u8 *join_blob(struct join_column *column, u64 number, u8 *to, const u8 *end)
 {
 	if (number) {
 		if (column->at > column->end || number - 1 > (u64)(column->end - column->at))
@@ -90,7 +85,7 @@ static __noinline u8 *join_blob(struct column *column, u64 number, u8 *to, const
 	return mempcpy(to, column->blob_above, column->above);
 }
 
-static __always_inline u8 *join_field(struct column *column, u8 *to, const u8 *end)
+static __always_inline u8 *join_field(struct join_column *column, u8 *to, const u8 *end)
 {
 	u32 width = column->width;
 	u64 number, value;
@@ -117,12 +112,12 @@ static __always_inline u8 *join_header(u8 *to, u16 id, u64 time, bool is_long)
 
 static bool join_records(const struct joiner joiner, u8 *to, const u8 *end)
 {
-	struct column order = joiner.columns.items[0];
+	struct join_column order = joiner.columns.items[0];
 	u64 time = 0, number, step;
 
 	while (get_number(&order, &number)) {
-		struct column *column, *last;
-		const struct kind *kind;
+		struct join_column *column, *last;
+		const struct record_kind *kind;
 
 		if (unlikely(number >> 1 >= joiner.kinds.count || to > end))
 			return false;

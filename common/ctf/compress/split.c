@@ -12,7 +12,7 @@ enum {
 	FIRST_OF_A_KIND
 };
 
-struct column {
+struct split_column {
 	u8 *at;
 	u8 *limit; /* a number fits at any place up to here */
 	u64 above; /* the last value, or the last blob's size */
@@ -22,17 +22,10 @@ struct column {
 	u8 *start;
 };
 
-/* Its first column holds the times. */
-struct kind {
-	u16 id;
-	u32 first;
-	u32 end;
-};
-
 struct splitter {
-	VECTOR(struct column) columns; /* their memory serves the next packet too */
+	VECTOR(struct split_column) columns; /* their memory serves the next packet too */
 	size_t used;
-	VECTOR(struct kind) kinds;
+	VECTOR(struct record_kind) kinds;
 	u16 kind_of_id[1 << 16]; /* counts from 1 */
 };
 
@@ -50,7 +43,7 @@ void splitter_free(struct splitter *splitter)
 	free(splitter);
 }
 
-static __noinline void grow(struct column *column, size_t more)
+static __noinline void grow(struct split_column *column, size_t more)
 {
 	size_t size = column->at - column->start, room = 2 * size + more + COLUMN_BYTES_FIRST;
 
@@ -59,7 +52,7 @@ static __noinline void grow(struct column *column, size_t more)
 	column->limit = column->start + room;
 }
 
-static __always_inline void put_number(struct column *column, u64 number)
+static __always_inline void put_number(struct split_column *column, u64 number)
 {
 	u8 *at;
 
@@ -75,16 +68,16 @@ static void add_column(struct splitter *splitter, const struct ctf_field *field)
 {
 	bool scalar = field && field->shape == WISP_SHAPE_SCALAR;
 	u32 width = scalar ? field->scalar & WISP_SCALAR_SIZE : COLUMN_BLOB;
-	struct column *column;
+	struct split_column *column;
 
 	if (splitter->used == splitter->columns.count)
 		vector_add(&splitter->columns);
 	column = &splitter->columns.items[splitter->used++];
-	*column = (struct column){ .start = column->start,
-				   .at = column->start,
-				   .limit = column->limit,
-				   .width = width,
-				   .field = field };
+	*column = (struct split_column){ .start = column->start,
+					 .at = column->start,
+					 .limit = column->limit,
+					 .width = width,
+					 .field = field };
 	if (!column->start || column->limit - column->start > COLUMN_BYTES_KEPT)
 		grow(column, 0);
 }
@@ -92,7 +85,7 @@ static void add_column(struct splitter *splitter, const struct ctf_field *field)
 static __noinline bool add_kind(struct splitter *splitter, const struct record_types *types, u16 id)
 {
 	const struct ctf_schema *schemas[] = { types->contexts, types->find(types->data, id) };
-	struct kind kind = { id, splitter->used };
+	struct record_kind kind = { id, splitter->used };
 
 	if (!schemas[1])
 		return false;
@@ -107,7 +100,7 @@ static __noinline bool add_kind(struct splitter *splitter, const struct record_t
 }
 
 /* A sequence's length is the last value of the column before it. */
-static __noinline const u8 *put_blob(struct column *column, const u8 *at, const u8 *end)
+static __noinline const u8 *put_blob(struct split_column *column, const u8 *at, const u8 *end)
 {
 	struct cursor rest = cursor_over(at, end - at);
 	size_t size;
@@ -141,8 +134,8 @@ static __always_inline u64 peek_word(const u8 *at, const u8 *end)
 	return tail;
 }
 
-static __always_inline const u8 *put_scalar(struct column *column, const u8 *at, const u8 *end,
-					    int width)
+static __always_inline const u8 *put_scalar(struct split_column *column, const u8 *at,
+					    const u8 *end, int width)
 {
 	int unused = 64 - 8 * width;
 	u64 value = 0;
@@ -161,7 +154,7 @@ static __always_inline const u8 *put_scalar(struct column *column, const u8 *at,
  * Returns the end of the field, or NULL if that is past @end. With a branch for each width, the CPU
  * guesses where the next record starts, instead of waiting for four loads in a row to tell it.
  */
-static __always_inline const u8 *put_field(struct column *column, const u8 *at, const u8 *end)
+static __always_inline const u8 *put_field(struct split_column *column, const u8 *at, const u8 *end)
 {
 	if (column->width == sizeof(u64))
 		return put_scalar(column, at, end, sizeof(u64));
@@ -181,7 +174,7 @@ static bool put_records(struct splitter *splitter, const struct record_types *ty
 		u64 word = peek_word(at, end), step;
 		bool is_long = (u16)word == WISP_LONG_HEADER;
 		u16 id = is_long ? word >> 16 : word;
-		struct column *columns, *last;
+		struct split_column *columns, *last;
 		u32 number;
 
 		if (end - at <
@@ -212,7 +205,7 @@ static bool put_records(struct splitter *splitter, const struct record_types *ty
 
 static void put_contents(struct splitter *splitter)
 {
-	struct column *columns = splitter->columns.items, *contents = &columns[CONTENTS];
+	struct split_column *columns = splitter->columns.items, *contents = &columns[CONTENTS];
 
 	put_number(contents, splitter->kinds.count);
 	put_number(contents, columns[KINDS].at - columns[KINDS].start);
@@ -243,7 +236,7 @@ size_t columns_split(struct splitter *splitter, const struct record_types *types
 
 struct cursor columns_part(const struct splitter *splitter, size_t index)
 {
-	const struct column *column = &splitter->columns.items[index];
+	const struct split_column *column = &splitter->columns.items[index];
 
 	return cursor_over(column->start, column->at - column->start);
 }

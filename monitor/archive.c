@@ -10,45 +10,34 @@
 
 #include "common/base/file.h"
 #include "common/base/order.h"
+#include "common/ctf/folder.h"
 #include "common/ctf/metadata.h"
 #include "core/ring.h"
-#include "ctl/monitor/monitor.h"
+#include "monitor/monitor.h"
 #include "monitor/sampler/events.h"
 
-#define DEFAULT_SIZE "256M"
-#define SIZE_MIN (256 * KIB)
 #define CHUNKS_WHEN_FULL 16
 #define CHUNK_SIZE_MIN (64 * KIB)
 #define STREAM "samples"
-#define FOLDER_MODE 0750
 
-struct chunk {
+struct archive_chunk {
 	u64 number;
 	char *name;
 	u64 size;
 };
 
-static const char *path, *size_text;
-
-const struct poptOption archive_options[] = {
-	OPTION_TEXT("archive", 'o', &path, "DIR", "keep the samples in this folder, as a trace"),
-	OPTION_TEXT("max-size", 0, &size_text, "SIZE",
-		    "dropping the oldest past this size (default " DEFAULT_SIZE ")"),
-	POPT_TABLEEND,
-};
-
 static struct {
 	int folder;
 	u64 limit;
-	VECTOR(struct chunk) chunks; /* oldest first */
+	VECTOR(struct archive_chunk) chunks; /* oldest first */
 	u64 next_number;
 	struct ctf_stream stream;	 /* of the last chunk; it has no name while none is open */
-	struct ctf_packet_header header; /* of the last packet */
+	struct ctf_packet_header header; /* of the last packet, with the next sequence number */
 	u64 uncounted;			 /* events lost while there was no packet to count from */
 	bool failing;
 } archive;
 
-static struct chunk *last_chunk(void)
+static struct archive_chunk *last_chunk(void)
 {
 	return &archive.chunks.items[archive.chunks.count - 1];
 }
@@ -59,6 +48,13 @@ static u64 size_of(const char *chunk, const char *file)
 	struct stat status;
 
 	return fstatat(archive.folder, name, &status, AT_SYMLINK_NOFOLLOW) ? 0 : status.st_size;
+}
+
+static void add_chunk(u64 number, const char *name)
+{
+	*vector_add(&archive.chunks) =
+		(struct archive_chunk){ number, string_copy(name),
+					size_of(name, "metadata") + size_of(name, STREAM) };
 }
 
 /* A crash may have torn its last packet, for which babeltrace2 would refuse the whole archive. */
@@ -74,7 +70,7 @@ static void repair_chunk(const char *chunk)
 
 static int compare_chunks(const void *a, const void *b)
 {
-	const struct chunk *left = a, *right = b;
+	const struct archive_chunk *left = a, *right = b;
 
 	return order_of(left->number, right->number);
 }
@@ -91,9 +87,7 @@ static void find_chunks(void)
 
 		if (sscanf(name, "%18llu-%*8[0-9]T%*6[0-9]Z%n", &number, &length) == 1 && length &&
 		    !name[length])
-			*vector_add(&archive.chunks) =
-				(struct chunk){ number, string_copy(name),
-						size_of(name, "metadata") + size_of(name, STREAM) };
+			add_chunk(number, name);
 	}
 	if (!archive.chunks.count)
 		return;
@@ -112,27 +106,21 @@ static bool is_archive_folder(const char *other)
 
 static int open_archive(struct monitor *monitor, int *fd)
 {
-	int error;
+	const char *path = monitor->options.archive;
+	int error = folder_make(AT_FDCWD, path, CTF_FOLDER_MODE);
 
-	if (!path)
-		return size_text ? fail(-EINVAL, "--max-size '%s' needs --archive DIR", size_text) :
-				   OUTLET_UNWANTED;
-	error = parse_size(size_text ?: DEFAULT_SIZE, &archive.limit);
-	if (!error && archive.limit < SIZE_MIN)
-		return fail(-ERANGE, "'%s' is too small for an archive; give it 256k or more",
-			    size_text);
-	error = error ?: folder_make(AT_FDCWD, path, FOLDER_MODE);
 	if (error)
 		return error;
 	archive.folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (archive.folder < 0 || faccessat(archive.folder, ".", W_OK, AT_EACCESS))
 		return fail_errno("cannot keep an archive in '%s'", path);
-	if (monitor->replaying && is_archive_folder(monitor->replaying))
+	if (monitor->options.replaying && is_archive_folder(monitor->options.replaying))
 		return fail(-EINVAL, "'%s' cannot be read into itself; leave out --archive", path);
 	if (flock(archive.folder, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK)
 		return fail(-EBUSY,
 			    "another monitor is writing '%s'; stop it, or choose another folder",
 			    path);
+	archive.limit = monitor->options.archive_size;
 	find_chunks();
 	monitor->wanted.groups = COUNTERS_ALL;
 	return 0;
@@ -148,8 +136,8 @@ static int make_room(u64 size)
 	vector_for_each(chunk, &archive.chunks)
 		total += chunk->size;
 	while (total > archive.limit) {
-		struct chunk *oldest = archive.chunks.items;
-		int error = folder_remove(archive.folder, oldest->name);
+		struct archive_chunk *oldest = archive.chunks.items;
+		int error = ctf_chunk_remove(archive.folder, oldest->name);
 
 		if (error)
 			return error;
@@ -163,49 +151,33 @@ static int make_room(u64 size)
 /* A sample that cannot be stored is counted as lost, in the trace. */
 static int append_packet(u64 time, const struct text *records, u64 events)
 {
-	struct ctf_packet packet = { archive.header, records->bytes, records->length };
-	u64 size = sizeof(packet.header) + packet.size;
-	int error;
+	u64 size = sizeof(archive.header) + records->length;
+	int error =
+		make_room(size) ?: ctf_stream_put(&archive.stream, &archive.header, time, records);
 
-	packet.header.begin = packet.header.end = time;
-	ctf_packet_finish(&packet);
-	error = make_room(size) ?: ctf_stream_append(&archive.stream, &packet);
-	if (error) {
+	if (error)
 		archive.header.lost += events;
-		return error;
-	}
-	archive.header = packet.header;
-	archive.header.sequence++;
-	last_chunk()->size += size;
-	return 0;
+	else
+		last_chunk()->size += size;
+	return error;
 }
 
-static void describe_trace(struct text *metadata, const char *name, u8 uuid[CTF_UUID_SIZE])
+static int create_files(const char *chunk)
 {
-	struct ctf_trace_facts facts = { .domain = COUNTERS_FOLDER,
-					 .name = name,
-					 .clock = { .frequency = SECOND } };
+	autofree char *subtrace = string_printf("%s/" COUNTERS_FOLDER, chunk);
+	autotext struct text metadata = {};
+	autoclose int folder = -1;
 
-	ctf_new_uuid(facts.uuid);
-	memcpy(uuid, facts.uuid, CTF_UUID_SIZE);
-	ctf_declare_trace(metadata, &facts);
-	ctf_declare_stream(metadata, 0, NULL);
+	ctf_declare_wall_clock_trace(&metadata, COUNTERS_FOLDER, chunk, &archive.header);
 	for (int group = 0; group < COUNTER_GROUP_COUNT; group++) {
 		autoschema struct ctf_schema *schema = counter_event_schema(group);
 
-		ctf_declare_event(metadata, 0, group, schema);
+		ctf_declare_event(&metadata, 0, group, schema);
 	}
-}
-
-static int create_files(const char *chunk, const struct text *metadata)
-{
-	autofree char *inner = string_printf("%s/" COUNTERS_FOLDER, chunk);
-	int error = folder_make(archive.folder, inner, FOLDER_MODE);
-	autoclose int folder =
-		openat(archive.folder, inner, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-
-	error = error ?: ctf_metadata_store(folder, metadata->bytes, metadata->length);
-	return error ?:
+	folder = make_room(metadata.length) ?: ctf_folder_open(archive.folder, subtrace);
+	if (folder < 0)
+		return folder;
+	return ctf_metadata_store(folder, metadata.bytes, metadata.length) ?:
 		       ctf_stream_create(&archive.stream, folder, STREAM,
 					 (struct ctf_file_limits){});
 }
@@ -217,13 +189,12 @@ static void close_chunk(void)
 	/* babeltrace2 takes no count from a first packet. */
 	if (archive.header.sequence == 1 && archive.header.lost)
 		append_packet(archive.header.end, &(struct text){}, 0);
-	ctf_stream_amend_lost(&archive.stream, archive.header.lost);
+	ctf_stream_amend(&archive.stream, &archive.header);
 	ctf_stream_close(&archive.stream);
 }
 
 static int open_chunk(u64 time)
 {
-	autotext struct text metadata = {};
 	time_t seconds = time / SECOND;
 	autofree char *name = NULL;
 	char stamp[32];
@@ -232,16 +203,12 @@ static int open_chunk(u64 time)
 
 	strftime(stamp, sizeof(stamp), "%Y%m%dT%H%M%SZ", gmtime_r(&seconds, &utc));
 	name = string_printf("%06llu-%s", archive.next_number, stamp);
-	archive.header = (struct ctf_packet_header){};
-	describe_trace(&metadata, name, archive.header.uuid);
-	error = make_room(metadata.length) ?: create_files(name, &metadata);
-	if (error) {
-		folder_remove(archive.folder, name);
-		return error;
-	}
-	*vector_add(&archive.chunks) =
-		(struct chunk){ archive.next_number++, steal(name), metadata.length };
-	return 0;
+	error = create_files(name);
+	if (error)
+		ctf_chunk_remove(archive.folder, name);
+	else
+		add_chunk(archive.next_number++, name);
+	return error;
 }
 
 static u64 encode(struct counter_sample *figures, struct text *records)
@@ -261,7 +228,7 @@ static u64 encode(struct counter_sample *figures, struct text *records)
 	return events;
 }
 
-/* A full disk is when the other outlets matter most, so a failure here does not end the monitor. */
+/* A full disk is when the other outputs matter most, so a failure here does not end the monitor. */
 static int store_sample(struct monitor *monitor)
 {
 	autotext struct text records = {};
@@ -285,9 +252,9 @@ static int store_sample(struct monitor *monitor)
 		error = append_packet(time, &records, events);
 	}
 	if (error && !archive.failing)
-		complain("'%s' is losing samples: %s", path, failure());
+		complain("'%s' is losing samples: %s", monitor->options.archive, failure());
 	else if (!error && archive.failing)
-		complain("'%s' takes samples again", path);
+		complain("'%s' takes samples again", monitor->options.archive);
 	archive.failing = error;
 	return 0;
 }
@@ -299,11 +266,11 @@ static int close_archive(struct monitor *monitor)
 		free(chunk->name);
 	free(archive.chunks.items);
 	close(archive.folder);
-	return archive.failing ?
-		       fail(-EIO, "the last samples are missing from '%s'; see above", path) :
-		       0;
+	return archive.failing ? fail(-EIO, "the last samples are missing from '%s'; see above",
+				      monitor->options.archive) :
+				 0;
 }
 
-const struct outlet archive_outlet = { .open = open_archive,
-				       .take = store_sample,
-				       .close = close_archive };
+const struct monitor_output archive_output = { .open = open_archive,
+					       .take = store_sample,
+					       .close = close_archive };

@@ -1,27 +1,15 @@
 // SPDX-License-Identifier: MIT
-/* The monitor's page for Prometheus: the machine's counters, and the tracer's own. */
-#include "ctl/monitor/monitor.h"
-#include "ctl/monitor/tracer.h"
+/* The monitor's page for Prometheus: the host's counters, and whatever the caller adds. */
+#include "monitor/monitor.h"
 #include "monitor/http.h"
 #include "monitor/metrics.h"
-
-#define DEFAULT_ADDRESS "127.0.0.1:9346"
-
-static int wanted;
-static const char *address;
-
-const struct poptOption endpoint_options[] = {
-	OPTION_FLAG("prometheus", 0, &wanted, "serve http://" DEFAULT_ADDRESS "/metrics"),
-	OPTION_TEXT("listen", 0, &address, "[ADDRESS:]PORT", "serve it there instead"),
-	POPT_TABLEEND,
-};
 
 static void write_metrics(struct text *page, void *state)
 {
 	const struct monitor *monitor = state;
 
 	metrics_add_counters(page, counter_sampler_reading(monitor->sampler), monitor->figures);
-	tracer_add_metrics(page);
+	monitor->options.add_metrics(page);
 }
 
 static struct http_server server = {
@@ -34,12 +22,8 @@ static int open_endpoint(struct monitor *monitor, int *fd)
 {
 	int error;
 
-	if (!wanted && !address)
-		return OUTLET_UNWANTED;
-	if (monitor->replaying)
-		return fail(-EINVAL, "Prometheus takes only present counters; leave out --read");
 	server.state = monitor;
-	error = http_open(&server, address ?: DEFAULT_ADDRESS);
+	error = http_open(&server, monitor->options.listen);
 	if (error)
 		return error;
 	complain("serving http://%s%s", server.address.shown, server.path);
@@ -61,6 +45,6 @@ static int close_endpoint(struct monitor *monitor)
 	return 0;
 }
 
-const struct outlet endpoint_outlet = { .open = open_endpoint,
-					.attend = serve,
-					.close = close_endpoint };
+const struct monitor_output prometheus_output = { .open = open_endpoint,
+						  .on_readable = serve,
+						  .close = close_endpoint };

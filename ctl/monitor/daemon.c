@@ -1,12 +1,14 @@
 // SPDX-License-Identifier: MIT
-#include "ctl/monitor/tracer.h"
+#include "ctl/monitor/daemon.h"
 
 #include <wisp/ctl.h>
 
+#include "common/base/error.h"
+#include "common/base/json.h"
 #include "monitor/metrics.h"
 
 /* Sampling waits meanwhile. A request that takes longer is still carried out. */
-#define PATIENCE_MS 2000
+#define TIMEOUT_MS 2000
 
 static const struct {
 	const char *name;
@@ -21,7 +23,8 @@ static const struct {
 	{ "wisp_session_lag_bytes", "unread_bytes", "Events in the rings and not yet stored" },
 };
 
-int tracer_ask(const char *request, const char *key, const char *value, json_t **result)
+/* One request on a connection of its own, with @key set to @value unless that is NULL. */
+static int ask_once(const char *request, const char *key, const char *value, json_t **result)
 {
 	json_auto_t *arguments = value ? json_pack("{so}", key, json_text(value)) : json_object();
 	autofree char *text = json_dumps(arguments, 0);
@@ -31,7 +34,7 @@ int tracer_ask(const char *request, const char *key, const char *value, json_t *
 
 	if (error)
 		return error;
-	wisp_ctl_set_timeout(ctl, PATIENCE_MS);
+	wisp_ctl_set_timeout(ctl, TIMEOUT_MS);
 	error = wisp_ctl_request(ctl, request, text, &answer);
 	if (!error && result)
 		*result = json_loads(answer, 0, NULL);
@@ -39,10 +42,49 @@ int tracer_ask(const char *request, const char *key, const char *value, json_t *
 	return error;
 }
 
-void tracer_add_metrics(struct text *page)
+int daemon_check_actions(const char *trigger, const char *session)
+{
+	json_auto_t *status = NULL, *list = NULL;
+	int error = session ? ask_once("status", "session", session, &status) : 0;
+	json_t *known;
+	size_t index;
+
+	if (error == -ENOTCONN ||
+	    (status && !string_is(json_get_string(status, "mode"), "snapshot")))
+		return fail(-ENOENT,
+			    "'%s' is not a flight recorder; make one with 'wisp create --snapshot'",
+			    session);
+	if (error || !trigger)
+		return error;
+	ask_once("list-triggers", NULL, NULL, &list);
+	json_array_foreach(json_object_get(list, "triggers"), index, known)
+		if (string_is(json_get_string(known, "name"), trigger))
+			return 0;
+	return fail(-ENOENT,
+		    "there is no trigger '%s'; make it with 'wisp add-trigger --condition manual'",
+		    trigger);
+}
+
+static void act(const char *request, const char *key, const char *name)
+{
+	int error = name ? ask_once(request, key, name, NULL) : 0;
+
+	if (error == -ETIMEDOUT)
+		complain("the daemon is still busy with '%s'; not waiting for it", name);
+	else if (error)
+		complain("%s '%s' failed: %s", request, name, failure());
+}
+
+void daemon_run_actions(const char *trigger, const char *session)
+{
+	act("fire-trigger", "name", trigger);
+	act("snapshot", "session", session);
+}
+
+void daemon_add_metrics(struct text *page)
 {
 	json_auto_t *result = NULL;
-	bool up = !tracer_ask("list", NULL, NULL, &result);
+	bool up = !ask_once("list", NULL, NULL, &result);
 	json_t *sessions = json_object_get(result, "sessions"), *session;
 	size_t index;
 

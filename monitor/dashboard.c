@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "common/base/file.h"
-#include "ctl/monitor/monitor.h"
+#include "monitor/monitor.h"
 #include "monitor/check/screen.h"
 
 /* A screen of its own, no cursor, and long lines cut rather than wrapped. */
@@ -34,14 +34,16 @@ static void put(const char *text)
 	write_all(STDOUT_FILENO, text, strlen(text));
 }
 
+bool dashboard_has_terminal(void)
+{
+	return isatty(STDOUT_FILENO) && !string_is(getenv("TERM"), "dumb") && isatty(STDIN_FILENO);
+}
+
 static int open_dashboard(struct monitor *monitor, int *fd)
 {
 	struct termios keys;
 
-	if (monitor->has_purpose || monitor->replaying || lines_are_asked_for(monitor) ||
-	    !isatty(STDOUT_FILENO) || string_is(getenv("TERM"), "dumb") ||
-	    tcgetattr(STDIN_FILENO, &view.saved))
-		return OUTLET_UNWANTED;
+	tcgetattr(STDIN_FILENO, &view.saved);
 	keys = view.saved;
 	keys.c_lflag &= ~(ICANON | ECHO);
 	keys.c_cc[VMIN] = 1;
@@ -159,4 +161,5 @@ static int close_dashboard(struct monitor *monitor)
 	return 0;
 }
 
-const struct outlet dashboard_outlet = { open_dashboard, refresh, take_key, close_dashboard };
+const struct monitor_output dashboard_output = { open_dashboard, refresh, take_key,
+						 close_dashboard };

@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: MIT */
+/* The part of the folder sink that recovery needs too. */
+#ifndef WISP_CONSUMERD_SINK_FOLDER_H
+#define WISP_CONSUMERD_SINK_FOLDER_H
+
+#include "common/ctf/folder.h"
+
+/* Lists the streams of the sub-traces in the output folder @top, and marks the trace as finished.
+ */
+void folder_sink_finish(int top, bool incomplete);
+
+#endif
