@@ -38,6 +38,7 @@ bool proc_status_read(pid_t tid, struct proc_status *status)
 		.state = *value_of(&content, "\nState:\t"),
 		.uid = first_id(value_of(&content, "\nUid:")),
 		.gid = first_id(value_of(&content, "\nGid:")),
+		.tgid = strtoul(value_of(&content, "\nTgid:"), NULL, 10),
 		.vtid = last_id(value_of(&content, "\nNSpid:")),
 		.vpid = last_id(value_of(&content, "\nNStgid:")),
 		.shared_pending = strtoull(value_of(&content, "\nShdPnd:"), NULL, 16),

@@ -10,7 +10,8 @@
 /* What the file lacks is 0, except where it says -1. */
 struct proc_status {
 	char state;
-	s64 uid, gid;	    /* the real ones, as the caller's user namespace maps them; or -1 */
+	s64 uid, gid; /* the real ones, as the caller's user namespace maps them; or -1 */
+	u32 tgid;
 	u32 vtid, vpid;	    /* in the thread's own pid namespace */
 	u64 shared_pending; /* the mask of signals that are pending for the whole process */
 	u64 voluntary_switches;

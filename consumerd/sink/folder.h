@@ -5,8 +5,7 @@
 
 #include "common/ctf/folder.h"
 
-/* Lists the streams of the sub-traces in the output folder @top, and marks the trace as finished.
- */
+/* Lists the streams of each sub-trace in the output folder @top, and marks it as finished. */
 void folder_sink_finish(int top, bool incomplete);
 
 #endif

@@ -83,5 +83,6 @@ static void release(struct feed *feed)
 TABLE_ROW(source, heartbeat) = {
 	.takes = takes,
 	.update = update,
+	.folder = "heartbeat",
 	.release = release,
 };

@@ -8,8 +8,8 @@
 #include "common/base/order.h"
 #include "common/base/path.h"
 #include "common/base/units.h"
-#include "common/ctf/packet.h"
 #include "consumerd/drain/topology.h"
+#include "consumerd/sink/folder.h"
 #include "consumerd/sink/network/spool.h"
 #include "consumerd/sink/trace.h"
 
@@ -76,7 +76,7 @@ static void repair_stream(struct repair *repair, const char *folder, const char 
 	if (last.stream >> LOSS_STREAM_SHIFT >= LOSS_STREAMS)
 		return;
 	*vector_add(&repair->stored) = (struct stored){ last.stream, last.end };
-	if (!string_after(folder, "archives/"))
+	if (!string_after(folder, CTF_CHUNKS_FOLDER "/"))
 		note_end(repair, folder, name, &last, first.begin);
 	if (repair->latest_fd < 0 || last.end > repair->latest.end) {
 		cleanup_close(&repair->latest_fd);
@@ -114,7 +114,7 @@ void repair_begin(struct repair *repair, const struct manifest *manifest)
 
 	*repair = (struct repair){ .top = -1, .latest_fd = -1 };
 	if (top < 0 || (flock(top, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK) ||
-	    faccessat(top, CTF_UNFINISHED_MARK, F_OK, 0))
+	    !ctf_is_unfinished(top))
 		return;
 	repair->top = steal_fd(top);
 	repair_folder(repair, repair->top, "", 0);
@@ -155,23 +155,13 @@ static bool mark_gap(int top, struct cut_buffer *buffer, u64 since, u64 now)
 {
 	autoclose int folder = path_open_folder(top, buffer->folder, 0, NO_LINKS);
 	autofree char *name = string_printf("%s_0-%u.losses", buffer->name, LOSS_STREAMS);
-	struct ctf_packet packet = { { .stream_class = buffer->last.stream_class } };
-	u64 times[] = { since, max(now, since + 1) };
-	struct ctf_stream stream;
-	int error;
+	struct ctf_packet_header header = {
+		.stream_class = buffer->last.stream_class,
+		.stream = loss_stream_id(buffer->last.stream >> 32 << 32, LOSS_STREAMS),
+	};
 
-	memcpy(packet.header.uuid, buffer->last.uuid, CTF_UUID_SIZE);
-	packet.header.stream = loss_stream_id(buffer->last.stream >> 32 << 32, LOSS_STREAMS);
-	unlinkat(folder, name, 0);
-	error = ctf_stream_create(&stream, folder, name, (struct ctf_file_limits){});
-	for (size_t i = 0; !error && i < ARRAY_SIZE(times); i++) {
-		packet.header.begin = packet.header.end = times[i];
-		packet.header.sequence = 2 * i;
-		ctf_packet_finish(&packet);
-		error = ctf_stream_append(&stream, &packet);
-	}
-	ctf_stream_close(&stream);
-	return !error;
+	memcpy(header.uuid, buffer->last.uuid, CTF_UUID_SIZE);
+	return !ctf_gap_store(folder, name, header, since, max(now, since + 1));
 }
 
 /* Returns whether the trace now says all that it lacks. */
@@ -198,7 +188,7 @@ void repair_end(struct repair *repair, const struct manifest *manifest, bool rec
 	ACT_AS(&manifest->owner);
 
 	if (recovered && repair->top >= 0)
-		ctf_mark_finished(repair->top, !mark_gaps(repair, &manifest->clock));
+		folder_sink_finish(repair->top, !mark_gaps(repair, &manifest->clock));
 	cleanup_close(&repair->latest_fd);
 	cleanup_close(&repair->top);
 	vector_for_each(buffer, &repair->buffers) {

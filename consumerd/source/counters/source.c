@@ -179,5 +179,6 @@ TABLE_ROW(source, counters) = {
 	.takes = takes,
 	.update = update,
 	.review = review,
+	.folder = COUNTERS_FOLDER,
 	.release = release,
 };
