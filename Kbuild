@@ -5,9 +5,10 @@
 subsystems := sched irq timer workqueue block net napi tcp udp sock skb kmem signal task filemap
 
 obj-m  := wisp.o
-wisp-y := core/copy.o core/recipe.o \
+wisp-y := core/fetch.o core/recipe.o \
 	  $(addprefix kmod/,binding.o bridge.o channel.o device.o direct.o emit.o exec.o fact.o \
-			    follow.o kprobe.o nest.o peek.o rings.o site.o syscall.o track.o watch.o) \
+			    follow.o kprobe.o memory.o rings.o scratch.o site.o syscall.o track.o \
+			    watch.o) \
 	  $(subsystems:%=direct_%.o)
 
 ccflags-y := -I$(src) -Wno-declaration-after-statement
@@ -20,7 +21,7 @@ hot := -fno-stack-protector $(call cc-option,-ftrivial-auto-var-init=uninitializ
 
 CFLAGS_kmod/device.o := -DWISP_VERSION='"$(WISP_VERSION)"'
 CFLAGS_kmod/direct.o := -DWISP_SUBSYSTEMS='$(foreach name,$(subsystems),EACH($(name)))'
-$(foreach name,core/copy kmod/emit kmod/peek kmod/syscall,$(eval CFLAGS_$(name).o := $(hot)))
+$(foreach name,core/fetch kmod/emit kmod/memory kmod/syscall,$(eval CFLAGS_$(name).o := $(hot)))
 $(foreach name,$(subsystems),$(eval CFLAGS_direct_$(name).o := $(hot) -Wno-unused-function))
 
 quiet_cmd_direct = GEN     $@

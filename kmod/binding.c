@@ -7,10 +7,10 @@
 #include "kmod/emit.h"
 #include "kmod/syscall.h"
 
-/* Whether the steps only move fields, but for what the shortcuts of emit.h do at such a site. */
+/* Whether the steps only move fields, but for what the fast path does at such a site. */
 static bool is_simple(const struct wisp_step *step, enum wisp_site_kind site)
 {
-	u32 paths = site == WISP_SITE_SYSCALL_ENTRY ? WISP_QUICK_PATHS_MAX : 0;
+	u32 paths = site == WISP_SITE_SYSCALL_ENTRY ? WISP_FAST_PATHS_MAX : 0;
 
 	for (; step->kind != WISP_STEP_END; step++) {
 		if (step->kind == WISP_STEP_MOVE)
@@ -19,34 +19,35 @@ static bool is_simple(const struct wisp_step *step, enum wisp_site_kind site)
 			return site == WISP_SITE_TRACEPOINT && step->from == WISP_FACT_INTERRUPT &&
 			       step->size == sizeof(u8) && step[1].kind == WISP_STEP_END;
 		if (!paths-- || step++->kind != WISP_STEP_LOAD ||
-		    step->kind != WISP_STEP_PEEK_STRING || step->add)
+		    step->kind != WISP_STEP_READ_STRING || step->add || step->limit || step->flags)
 			return false;
 	}
 	return true;
 }
 
-static void review(struct wisp_site *site)
+static void update_fast_path(struct wisp_site *site)
 {
 	const struct wisp_binding *first =
 		hlist_entry_safe(site->bindings.first, struct wisp_binding, at_site);
-	bool quick = first && !first->at_site.next && site->raw_size && !first->channel->gate &&
-		     first->channel->cycles && !first->filtered &&
-		     is_simple(first->recipe.steps, site->place.kind);
+	bool fast = first && !first->at_site.next && site->raw_size && !first->channel->gate &&
+		    first->channel->cycles && !first->filtered &&
+		    is_simple(first->recipe.steps, site->place.kind);
 
-	smp_store_release(&site->quick, quick ? first : NULL);
+	smp_store_release(&site->fast, fast ? first : NULL);
 }
 
-void wisp_review_bindings(struct wisp_channel *channel)
+void wisp_update_fast_paths(struct wisp_kernel_channel *channel)
 {
 	struct wisp_binding *binding;
 
 	list_for_each_entry(binding, &channel->bindings, in_channel)
-		review(binding->site);
+		update_fast_path(binding->site);
 }
 
-#define TASK_MOVE(member, skipped, bytes)           \
-	((struct wisp_step){ WISP_STEP_MOVE, bytes, \
-			     offsetof(struct task_struct, member) + (skipped), 0, ~0ULL })
+#define TASK_MOVE(member, skipped, bytes)                                              \
+	((struct wisp_step){ WISP_STEP_MOVE, .size = bytes,                            \
+			     .from = offsetof(struct task_struct, member) + (skipped), \
+			     .mask = ~0ULL })
 
 static void split_off_task_moves(struct wisp_binding *binding)
 {
@@ -71,7 +72,7 @@ static void split_off_task_moves(struct wisp_binding *binding)
 	binding->other_steps = step;
 }
 
-/* Works out all that a probe should not have to. */
+/* Computes in advance what each hit would need. */
 static void prepare(struct wisp_binding *binding)
 {
 	const struct wisp_geometry *shape = &binding->channel->shape;
@@ -88,7 +89,7 @@ static void prepare(struct wisp_binding *binding)
 	split_off_task_moves(binding);
 }
 
-void *wisp_recipe_from_user(u64 recipe, u64 size, size_t offset, struct wisp_copy_needs *needs)
+void *wisp_recipe_from_user(u64 recipe, u64 size, size_t offset, struct wisp_fetch_needs *needs)
 {
 	void *block;
 	int error;
@@ -107,9 +108,10 @@ void *wisp_recipe_from_user(u64 recipe, u64 size, size_t offset, struct wisp_cop
 	return ERR_PTR(error);
 }
 
-static struct wisp_binding *binding_from_user(struct wisp_channel *channel, u64 recipe, u64 size)
+static struct wisp_binding *binding_from_user(struct wisp_kernel_channel *channel, u64 recipe,
+					      u64 size)
 {
-	struct wisp_copy_needs needs;
+	struct wisp_fetch_needs needs;
 	struct wisp_binding *binding =
 		wisp_recipe_from_user(recipe, size, offsetof(struct wisp_binding, recipe), &needs);
 
@@ -131,7 +133,7 @@ static void count_missed(struct wisp_binding *binding)
 	binding->missed = missed;
 }
 
-void wisp_count_missed(struct wisp_channel *channel)
+void wisp_count_missed(struct wisp_kernel_channel *channel)
 {
 	struct wisp_binding *binding;
 
@@ -139,7 +141,7 @@ void wisp_count_missed(struct wisp_channel *channel)
 		count_missed(binding);
 }
 
-int wisp_take_missed(struct wisp_channel *channel)
+int wisp_take_missed(struct wisp_kernel_channel *channel)
 {
 	int taken;
 
@@ -149,7 +151,7 @@ int wisp_take_missed(struct wisp_channel *channel)
 	return taken;
 }
 
-bool wisp_bindings_lag(struct wisp_channel *channel)
+bool wisp_bindings_lag(struct wisp_kernel_channel *channel)
 {
 	struct wisp_binding *binding;
 
@@ -162,7 +164,7 @@ bool wisp_bindings_lag(struct wisp_channel *channel)
 /* For a binding that is off its site's list. */
 static void forget(struct wisp_binding *binding)
 {
-	review(binding->site);
+	update_fast_path(binding->site);
 	count_missed(binding);
 	list_del(&binding->in_channel);
 	binding->channel->binding_count--;
@@ -188,10 +190,10 @@ static void attach(struct wisp_binding *binding, struct wisp_site *site)
 		}
 	}
 	hlist_add_head_rcu(&binding->at_site, &site->bindings);
-	review(site);
+	update_fast_path(site);
 }
 
-int wisp_bind(struct wisp_channel *channel, const struct wisp_bind *request)
+int wisp_bind(struct wisp_kernel_channel *channel, const struct wisp_bind *request)
 {
 	struct wisp_binding *binding;
 	struct wisp_site *site;
@@ -220,7 +222,7 @@ static void detach(struct wisp_binding *binding)
 	forget(binding);
 }
 
-int wisp_unbind(struct wisp_channel *channel, unsigned long id)
+int wisp_unbind(struct wisp_kernel_channel *channel, unsigned long id)
 {
 	struct wisp_binding *binding, *next;
 	int error = -ENOENT;
@@ -234,7 +236,7 @@ int wisp_unbind(struct wisp_channel *channel, unsigned long id)
 	return error;
 }
 
-void wisp_unbind_all(struct wisp_channel *channel)
+void wisp_unbind_all(struct wisp_kernel_channel *channel)
 {
 	struct wisp_binding *binding, *next;
 

@@ -6,7 +6,7 @@
 #include <linux/perf_event.h>
 #include <linux/slab.h>
 
-#include "kmod/nest.h"
+#include "kmod/scratch.h"
 #include "kmod/site.h"
 
 struct bridge_site {
@@ -24,11 +24,11 @@ static void on_hit(struct perf_event *counter, struct perf_sample_data *sample,
 {
 	const struct wisp_site *site = counter->overflow_handler_context;
 	const struct perf_raw_frag *raw = &sample->raw->frag;
-	struct wisp_nest *nest =
-		raw->size <= WISP_RAW_MAX - WISP_COPY_SLACK ? wisp_nest_enter() : NULL;
+	struct wisp_scratch *scratch =
+		raw->size <= WISP_RAW_MAX - WISP_FETCH_SLACK ? wisp_scratch_enter() : NULL;
 
-	if (likely(nest))
-		wisp_emit(site, nest, raw->data, raw->size);
+	if (likely(scratch))
+		wisp_emit(site, scratch, raw->data, raw->size);
 	else
 		wisp_miss(site);
 }

@@ -12,7 +12,7 @@
 DEFINE_MUTEX(wisp_lock);
 struct workqueue_struct *wisp_queue;
 
-static void channel_free(struct wisp_channel *channel)
+static void channel_free(struct wisp_kernel_channel *channel)
 {
 	free_percpu(channel->cpus);
 	vfree(channel->followed);
@@ -23,7 +23,8 @@ static void channel_free(struct wisp_channel *channel)
 
 static void tear_down(struct work_struct *work)
 {
-	struct wisp_channel *channel = container_of(work, struct wisp_channel, teardown);
+	struct wisp_kernel_channel *channel =
+		container_of(work, struct wisp_kernel_channel, teardown);
 
 	mutex_lock(&wisp_lock);
 	wisp_unbind_all(channel);
@@ -37,9 +38,9 @@ static void tear_down(struct work_struct *work)
 	channel_free(channel);
 }
 
-struct wisp_channel *wisp_channel_open(void)
+struct wisp_kernel_channel *wisp_channel_open(void)
 {
-	struct wisp_channel *channel = kzalloc(sizeof(*channel), GFP_KERNEL);
+	struct wisp_kernel_channel *channel = kzalloc(sizeof(*channel), GFP_KERNEL);
 
 	if (!channel)
 		return NULL;
@@ -58,12 +59,12 @@ struct wisp_channel *wisp_channel_open(void)
 	return channel;
 }
 
-void wisp_channel_close(struct wisp_channel *channel)
+void wisp_channel_close(struct wisp_kernel_channel *channel)
 {
 	queue_work(wisp_queue, &channel->teardown);
 }
 
-int wisp_channel_create(struct wisp_channel *channel, const struct wisp_create *request)
+int wisp_channel_create(struct wisp_kernel_channel *channel, const struct wisp_create *request)
 {
 	int error;
 
@@ -79,17 +80,17 @@ int wisp_channel_create(struct wisp_channel *channel, const struct wisp_create *
 	return error;
 }
 
-void wisp_channel_set_gate(struct wisp_channel *channel, u32 gate)
+void wisp_channel_set_gate(struct wisp_kernel_channel *channel, u32 gate)
 {
 	wisp_count_missed(channel);
 	smp_store_release(&channel->gate, gate);
-	wisp_review_bindings(channel);
+	wisp_update_fast_paths(channel);
 }
 
-void wisp_channel_stop(struct wisp_channel *channel)
+void wisp_channel_stop(struct wisp_kernel_channel *channel)
 {
 	wisp_channel_set_gate(channel, channel->gate | WISP_GATE_STOPPED);
-	/* The quick way interrupts every busy CPU, isolated or not. */
+	/* An expedited grace period interrupts every busy CPU, isolated or not. */
 	if (housekeeping_enabled(HK_TYPE_DOMAIN) || housekeeping_enabled(HK_TYPE_TICK))
 		synchronize_rcu();
 	else

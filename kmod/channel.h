@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0 */
 /*
- * A channel: what one open of the device holds. Probes read it with preemption off, so it is
- * freed an RCU grace period after its last binding has gone.
+ * A kernel channel: all that one open of the device owns. Probes read it with preemption off, so it
+ * is freed an RCU grace period after its last binding has gone.
  */
 #ifndef WISP_KMOD_CHANNEL_H
 #define WISP_KMOD_CHANNEL_H
@@ -13,17 +13,17 @@
 
 #include "core/ioctl.h"
 
-/* One ring, as its writer sees it. */
-struct wisp_lane {
+/* The writer's side of one ring. */
+struct wisp_writer {
 	struct wisp_ring *ring;
-	u8 *open;     /* the sub-buffer under the head */
-	u8 **subbufs; /* NULL until its CPU first comes online */
-	u32 held;     /* how many of them; see wisp_subbufs_held() */
+	u8 *open;	  /* the sub-buffer under the head */
+	u8 **subbufs;	  /* NULL until its CPU first comes online */
+	u32 subbuf_count; /* see wisp_subbufs_held() */
 };
 
 /* A CPU's share of a channel, in that CPU's own memory. */
 struct wisp_cpu {
-	struct wisp_lane lanes[WISP_LEVELS];
+	struct wisp_writer writers[WISP_LEVELS];
 	struct irq_work wake;
 	wait_queue_head_t readers __aligned(WISP_CACHE_LINE);
 };
@@ -38,7 +38,7 @@ enum {
 	WISP_GATE_TRACKING = 4
 };
 
-struct wisp_channel {
+struct wisp_kernel_channel {
 	/* What probes read. Only control writes it. */
 	u32 gate; /* zero while every event is wanted */
 	bool cycles;
@@ -62,7 +62,7 @@ struct wisp_channel {
 	struct work_struct teardown;
 };
 
-static_assert(offsetof(struct wisp_channel, bindings) % WISP_CACHE_LINE == 0,
+static_assert(offsetof(struct wisp_kernel_channel, bindings) % WISP_CACHE_LINE == 0,
 	      "control must not write beside what every CPU's probes read");
 static_assert(offsetof(struct wisp_ring, tail) >= offsetof(struct wisp_ring, lost) + sizeof(u64) &&
 		      offsetof(struct wisp_ring, tail) % WISP_CACHE_LINE == 0 &&
@@ -74,12 +74,12 @@ extern struct mutex wisp_lock;
 /* Does what closing a channel must not wait for. The module drains it before it goes. */
 extern struct workqueue_struct *wisp_queue;
 
-struct wisp_channel *wisp_channel_open(void);
-void wisp_channel_close(struct wisp_channel *channel);
+struct wisp_kernel_channel *wisp_channel_open(void);
+void wisp_channel_close(struct wisp_kernel_channel *channel);
 
 /* These need wisp_lock. */
-int wisp_channel_create(struct wisp_channel *channel, const struct wisp_create *request);
-void wisp_channel_set_gate(struct wisp_channel *channel, u32 gate);
-void wisp_channel_stop(struct wisp_channel *channel); /* returns when no writer is left */
+int wisp_channel_create(struct wisp_kernel_channel *channel, const struct wisp_create *request);
+void wisp_channel_set_gate(struct wisp_kernel_channel *channel, u32 gate);
+void wisp_channel_stop(struct wisp_kernel_channel *channel); /* returns when no writer is left */
 
 #endif

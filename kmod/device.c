@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0
-/* /dev/wisp, and the module's coming and going. core/ioctl.h describes the interface. */
+/* /dev/wisp, and the module's init and exit. core/ioctl.h describes the interface. */
 #include <linux/miscdevice.h>
 #include <linux/module.h>
 #include <linux/security.h>
@@ -8,14 +8,14 @@
 
 #include "kmod/binding.h"
 #include "kmod/follow.h"
-#include "kmod/nest.h"
+#include "kmod/scratch.h"
 #include "kmod/rings.h"
 #include "kmod/track.h"
 #include "kmod/watch.h"
 
 static int device_open(struct inode *inode, struct file *file)
 {
-	/* Whatever the node's mode: copy programs read any of the kernel's memory. */
+	/* Whatever the node's mode: fetch steps read any of the kernel's memory. */
 	if (!capable(CAP_SYS_ADMIN) || security_locked_down(LOCKDOWN_KPROBES))
 		return -EPERM;
 	file->private_data = wisp_channel_open();
@@ -35,7 +35,7 @@ static long copy_out(unsigned long to, const void *from, size_t size)
 
 static long control(struct file *file, unsigned int command, unsigned long argument)
 {
-	struct wisp_channel *channel = file->private_data;
+	struct wisp_kernel_channel *channel = file->private_data;
 	struct wisp_hello hello = { WISP_ABI, nr_cpu_ids, WISP_VERSION };
 	union {
 		struct wisp_create create;
@@ -98,7 +98,7 @@ static long device_ioctl(struct file *file, unsigned int command, unsigned long 
 /* Without wisp_lock, under which an ioctl may wait for the address space that is locked here. */
 static int device_mmap(struct file *file, struct vm_area_struct *area)
 {
-	struct wisp_channel *channel = file->private_data;
+	struct wisp_kernel_channel *channel = file->private_data;
 
 	return smp_load_acquire(&channel->created) ? wisp_rings_map(channel, area) : -ENXIO;
 }
@@ -132,7 +132,7 @@ static void queue_exit(void)
 static void await_probes(void)
 {
 	tracepoint_synchronize_unregister();
-	wisp_nests_exit();
+	wisp_scratch_exit();
 }
 
 static int device_init(void)
@@ -150,7 +150,7 @@ static const struct {
 	int (*init)(void);
 	void (*exit)(void);
 } parts[] = {
-	{ wisp_nests_init, await_probes },    { wisp_follow_init, wisp_follow_exit },
+	{ wisp_scratch_init, await_probes },  { wisp_follow_init, wisp_follow_exit },
 	{ wisp_rings_init, wisp_rings_exit }, { queue_init, queue_exit },
 	{ wisp_sites_init, wisp_sites_exit }, { device_init, device_exit },
 };

@@ -25,14 +25,14 @@ struct direct_site {
 
 #define direct_of(site_) container_of(site_, struct direct_site, site)
 
-struct search {
+struct tracepoint_search {
 	const char *name;
 	struct tracepoint *found;
 };
 
 static void compare(struct tracepoint *tracepoint, void *data)
 {
-	struct search *search = data;
+	struct tracepoint_search *search = data;
 
 	if (!search->found && !strcmp(tracepoint->name, search->name))
 		search->found = tracepoint;
@@ -40,7 +40,7 @@ static void compare(struct tracepoint *tracepoint, void *data)
 
 struct tracepoint *wisp_tracepoint_find(const char *name)
 {
-	struct search search = { name };
+	struct tracepoint_search search = { name };
 
 	for_each_kernel_tracepoint(compare, &search);
 	return search.found;

@@ -10,7 +10,7 @@
 #include <linux/trace_events.h>
 #include "kmod/compat.h"
 #include "kmod/direct.h"
-#include "kmod/nest.h"
+#include "kmod/scratch.h"
 #define CREATE_TRACE_POINTS
 #include WISP_HEADER
 #undef CREATE_TRACE_POINTS
@@ -85,10 +85,10 @@
 		struct wisp_offsets_##class __maybe_unused __data_offsets; \
 		struct wisp_raw_##class *entry; \
 		u32 __size = sizeof(*entry) + wisp_measure_##class(&__data_offsets, args); \
-		struct wisp_nest *__nest; \
+		struct wisp_scratch *__nest; \
 		\
 		wisp_probe_begin(); \
-		__nest = __size <= WISP_RAW_MAX ? wisp_nest_enter() : NULL; \
+		__nest = __size <= WISP_RAW_MAX ? wisp_scratch_enter() : NULL; \
 		if (likely(__nest)) { \
 			entry = (void *)__nest->raw; \
 			fields \

@@ -5,7 +5,7 @@
 
 #include "kmod/emit.h"
 #include "kmod/follow.h"
-#include "kmod/peek.h"
+#include "kmod/memory.h"
 #include "kmod/rings.h"
 #include "kmod/syscall.h"
 #include "kmod/track.h"
@@ -24,84 +24,86 @@ void wisp_miss(const struct wisp_site *site)
 	hlist_for_each_entry_rcu_notrace(binding, &site->bindings, at_site)
 	{
 		if (!(READ_ONCE(binding->channel->gate) & WISP_GATE_STOPPED))
-			add_lost(raw_cpu_ptr(binding->cpus)->lanes->ring);
+			add_lost(raw_cpu_ptr(binding->cpus)->writers->ring);
 	}
 }
 
-static __always_inline u64 now(const struct wisp_channel *channel)
+static __always_inline u64 now(const struct wisp_kernel_channel *channel)
 {
 	return likely(channel->cycles) ? get_cycles() : ktime_get_mono_fast_ns();
 }
 
 /* Returns where the fields end, or NULL if they are too long. */
-static __always_inline u8 *fill(const struct wisp_binding *binding, struct wisp_copy *copy, u8 *out)
+static __always_inline u8 *fill(const struct wisp_binding *binding, struct wisp_fetch *fetch,
+				u8 *out)
 {
 	const struct wisp_step *steps = binding->task_moves;
 
-	copy->limit = out + WISP_OUTPUT_MAX;
-	out = wisp_copy_moves(&steps, (const u8 *)current, out);
+	fetch->limit = out + WISP_OUTPUT_MAX;
+	out = wisp_fetch_moves(&steps, (const u8 *)current, out);
 	steps = binding->other_steps;
-	out = wisp_copy_moves(&steps, copy->raw, out);
-	return steps->kind == WISP_STEP_END ? out : wisp_copy_run(copy, steps, out);
+	out = wisp_fetch_moves(&steps, fetch->raw, out);
+	return steps->kind == WISP_STEP_END ? out : wisp_fetch_run(fetch, steps, out);
 }
 
-/* Near the end of a sub-buffer, fields are made in the nest first, to learn whether they fit. */
-static noinline bool record_by_nest(const struct wisp_binding *binding, struct wisp_lane *lane,
-				    struct wisp_nest *nest, struct wisp_copy *copy)
+/* Near the end of a sub-buffer, fields go to scratch space first, to learn whether they fit. */
+static noinline bool record_via_scratch(const struct wisp_binding *binding,
+					struct wisp_writer *writer, struct wisp_scratch *scratch,
+					struct wisp_fetch *fetch)
 {
-	struct wisp_channel *channel = binding->channel;
+	struct wisp_kernel_channel *channel = binding->channel;
 	const struct wisp_geometry *shape = &channel->shape;
-	struct wisp_geometry held = *shape;
-	u8 *end = fill(binding, copy, nest->output), *data;
-	u32 size = end - nest->output;
+	struct wisp_geometry allocated = *shape;
+	u8 *end = fill(binding, fetch, scratch->output), *data;
+	u32 size = end - scratch->output;
 	struct wisp_plan plan;
 
-	held.subbuf_count = lane->held;
-	wisp_plan_load(&plan, lane->ring);
-	if (!end || wisp_plan_place(&plan, lane->ring, &held, size, now(channel)))
+	allocated.subbuf_count = writer->subbuf_count;
+	wisp_plan_load(&plan, writer->ring);
+	if (!end || wisp_plan_place(&plan, writer->ring, &allocated, size, now(channel)))
 		return false;
-	lane->open = wisp_subbuf_at(lane, shape, plan.start);
+	writer->open = wisp_subbuf_at(writer, shape, plan.start);
 	/* Where the ring would start, if the other sub-buffers lay around this one. */
-	data = lane->open - (plan.start & (wisp_data_size(shape) - wisp_subbuf_size(shape)));
-	memcpy(wisp_ring_begin(&plan, lane->ring, shape, data, binding->recipe.id), nest->output,
-	       size);
-	wisp_ring_commit(&plan, lane->ring, size);
+	data = writer->open - (plan.start & (wisp_data_size(shape) - wisp_subbuf_size(shape)));
+	memcpy(wisp_ring_begin(&plan, writer->ring, shape, data, binding->recipe.id),
+	       scratch->output, size);
+	wisp_ring_commit(&plan, writer->ring, size);
 	if (wisp_plan_wakes(&plan, shape))
 		wisp_wake_readers(channel);
 	return true;
 }
 
-static __always_inline bool record(const struct wisp_binding *binding, struct wisp_lane *lane,
-				   struct wisp_nest *nest, struct wisp_copy *copy)
+static __always_inline bool record(const struct wisp_binding *binding, struct wisp_writer *writer,
+				   struct wisp_scratch *scratch, struct wisp_fetch *fetch)
 {
 	struct wisp_plan plan;
 	u8 *start, *end;
 
-	wisp_plan_load(&plan, lane->ring);
+	wisp_plan_load(&plan, writer->ring);
 	if (unlikely(!wisp_plan_usual(&plan, binding, now(binding->channel))))
-		return record_by_nest(binding, lane, nest, copy);
-	start = wisp_begin_usual(&plan, binding, lane);
-	end = fill(binding, copy, start);
+		return record_via_scratch(binding, writer, scratch, fetch);
+	start = wisp_begin_usual(&plan, binding, writer);
+	end = fill(binding, fetch, start);
 	if (likely(end))
-		wisp_ring_commit(&plan, lane->ring, end - start);
+		wisp_ring_commit(&plan, writer->ring, end - start);
 	return end;
 }
 
-static __always_inline bool passes_gate(const struct wisp_binding *binding, struct wisp_nest *nest,
-					const u8 *raw, u32 gate)
+static __always_inline bool passes_gate(const struct wisp_binding *binding,
+					struct wisp_scratch *scratch, const u8 *raw, u32 gate)
 {
 	if (gate & WISP_GATE_FOLLOWING && !wisp_follows(binding->channel, &binding->recipe, raw))
 		return false;
 	return !(gate & WISP_GATE_TRACKING) || !binding->recipe.subjects[0] ||
-	       wisp_tracks(binding, nest, raw);
+	       wisp_tracks(binding, scratch, raw);
 }
 
-static __always_inline void serve(const struct wisp_binding *binding, struct wisp_nest *nest,
-				  const u8 *raw, u32 size)
+static __always_inline void run_binding(const struct wisp_binding *binding,
+					struct wisp_scratch *scratch, const u8 *raw, u32 size)
 {
-	struct wisp_lane *lane = wisp_lane_of(binding, nest);
-	struct wisp_hit hit = { binding, nest };
-	struct wisp_copy copy = { .raw = raw, .raw_size = size, .host = &hit };
+	struct wisp_writer *writer = wisp_writer_of(binding, scratch);
+	struct wisp_hit hit = { binding, scratch };
+	struct wisp_fetch fetch = { .raw = raw, .raw_size = size, .host = &hit };
 	const struct wisp_recipe *recipe = &binding->recipe;
 	u32 gate = smp_load_acquire(&binding->channel->gate); /* after it, `followed` is there */
 
@@ -109,68 +111,69 @@ static __always_inline void serve(const struct wisp_binding *binding, struct wis
 		return;
 	if (unlikely(size < binding->needs.input))
 		goto lost;
-	if (gate && !passes_gate(binding, nest, raw, gate))
+	if (gate && !passes_gate(binding, scratch, raw, gate))
 		return;
-	if ((!binding->filtered || wisp_recipe_passes(recipe, &copy, nest->output)) &&
-	    unlikely(!record(binding, lane, nest, &copy)))
+	if ((!binding->filtered || wisp_recipe_passes(recipe, &fetch, scratch->output)) &&
+	    unlikely(!record(binding, writer, scratch, &fetch)))
 		goto lost;
-	/* Also if the filter refused: it may like the string that it could not read. */
-	if (unlikely(copy.faults) && binding->site->place.kind == WISP_SITE_SYSCALL_ENTRY)
+	/* Also if the filter refused: it might have accepted the string that it could not read. */
+	if (unlikely(fetch.faults) && binding->site->place.kind == WISP_SITE_SYSCALL_ENTRY)
 		wisp_syscall_retry_at_exit(binding->site, raw);
 	return;
 lost:
-	wisp_ring_note_loss(lane->ring, &binding->channel->shape);
-	add_lost(lane->ring);
+	wisp_ring_note_loss(writer->ring, &binding->channel->shape);
+	add_lost(writer->ring);
 }
 
-noinline void wisp_emit_fully(const struct wisp_site *site, struct wisp_nest *nest, const u8 *raw,
-			      u32 size)
+noinline void wisp_emit_slow(const struct wisp_site *site, struct wisp_scratch *scratch,
+			     const u8 *raw, u32 size)
 {
 	const struct wisp_binding *binding;
 
 	hlist_for_each_entry_rcu_notrace(binding, &site->bindings, at_site)
-		serve(binding, nest, raw, size);
-	wisp_nest_leave(nest);
+		run_binding(binding, scratch, raw, size);
+	wisp_scratch_leave(scratch);
 }
 
-void wisp_emit(const struct wisp_site *site, struct wisp_nest *nest, const void *raw, u32 size)
+void wisp_emit(const struct wisp_site *site, struct wisp_scratch *scratch, const void *raw,
+	       u32 size)
 {
-	const struct wisp_binding *quick = READ_ONCE(site->quick);
+	const struct wisp_binding *fast = READ_ONCE(site->fast);
 
-	if (likely(quick && wisp_emit_quickly(quick, nest, raw, true)))
-		wisp_nest_leave(nest);
+	if (likely(fast && wisp_emit_fast(fast, scratch, raw, true)))
+		wisp_scratch_leave(scratch);
 	else
-		wisp_emit_fully(site, nest, raw, size);
+		wisp_emit_slow(site, scratch, raw, size);
 }
 
-bool wisp_emit_with_paths(const struct wisp_binding *binding, const struct wisp_nest *nest,
+bool wisp_emit_with_paths(const struct wisp_binding *binding, const struct wisp_scratch *scratch,
 			  const u8 *raw)
 {
-	const struct wisp_lane *lane = wisp_lane_of(binding, nest);
+	const struct wisp_writer *writer = wisp_writer_of(binding, scratch);
 	const struct wisp_step *step = binding->recipe.steps;
 	struct wisp_plan plan;
 	u8 *start, *out;
 
-	wisp_plan_load(&plan, lane->ring);
+	wisp_plan_load(&plan, writer->ring);
 	if (unlikely(!wisp_plan_usual(&plan, binding, get_cycles())))
 		return false;
-	start = wisp_begin_usual(&plan, binding, lane);
+	start = wisp_begin_usual(&plan, binding, writer);
 	for (out = start;; step += 2) {
 		bool ended = false;
 		u64 address;
 		long length;
 
-		out = wisp_copy_moves(&step, raw, out);
+		out = wisp_fetch_moves(&step, raw, out);
 		if (step->kind == WISP_STEP_END)
 			break;
-		address = wisp_copy_word(raw, step->from) & step->mask;
+		address = wisp_fetch_word(raw, step->from) & step->mask;
 		if (unlikely(!address))
 			return false;
-		length = wisp_read_user_words(out, address, WISP_PEEK_MAX, &ended);
+		length = wisp_read_user_words(out, address, WISP_STRING_SIZE, &ended);
 		if (unlikely(!ended))
 			return false;
 		out += length + 1;
 	}
-	wisp_ring_commit(&plan, lane->ring, out - start);
+	wisp_ring_commit(&plan, writer->ring, out - start);
 	return true;
 }

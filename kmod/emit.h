@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0 */
 /*
- * From a raw record to a ring. Most sites have one taker, which wants every hit and only moves
- * fields; the inline code here serves that without a call. All else goes out of line, to emit.c.
- * A shortcut that meets anything unusual just gives up, since only a commit counts.
+ * From a raw record to a ring. Most sites have one binding, which records every hit and only moves
+ * fields; the fast path here does that without a call. All else goes to the slow path in emit.c.
+ * The fast path may give up at any point, since nothing is visible before the commit.
  */
 #ifndef WISP_KMOD_EMIT_H
 #define WISP_KMOD_EMIT_H
@@ -11,25 +11,26 @@
 
 #include "core/ring_write.h"
 #include "kmod/binding.h"
-#include "kmod/nest.h"
+#include "kmod/scratch.h"
 
 /* As many of the longest as a record has room for. */
-#define WISP_QUICK_PATHS_MAX ((WISP_OUTPUT_MAX - WISP_FIXED_MAX) / WISP_PEEK_MAX)
+#define WISP_FAST_PATHS_MAX ((WISP_OUTPUT_MAX - WISP_FIXED_MAX) / WISP_STRING_SIZE)
 
-/* What the functions that copy programs call find in `host`. */
+/* The `host` of a struct wisp_fetch. */
 struct wisp_hit {
 	const struct wisp_binding *binding;
-	struct wisp_nest *nest;
+	struct wisp_scratch *scratch;
 	struct task_struct *subject; /* whose process and credentials are asked for, or NULL */
 };
 
-/* Serves each of the site's bindings, whatever it asks for, then leaves the nest. */
-void wisp_emit_fully(const struct wisp_site *site, struct wisp_nest *nest, const u8 *raw, u32 size);
+/* Runs each of the site's bindings in full, then releases @scratch. */
+void wisp_emit_slow(const struct wisp_site *site, struct wisp_scratch *scratch, const u8 *raw,
+		    u32 size);
 
-static __always_inline struct wisp_lane *wisp_lane_of(const struct wisp_binding *binding,
-						      const struct wisp_nest *nest)
+static __always_inline struct wisp_writer *wisp_writer_of(const struct wisp_binding *binding,
+							  const struct wisp_scratch *scratch)
 {
-	return (void *)raw_cpu_ptr(binding->cpus) + nest->lane_offset;
+	return (void *)raw_cpu_ptr(binding->cpus) + scratch->writer_offset;
 }
 
 /*
@@ -49,9 +50,9 @@ static __always_inline bool wisp_plan_usual(struct wisp_plan *plan,
 /* wisp_ring_begin(), for such a plan. */
 static __always_inline u8 *wisp_begin_usual(const struct wisp_plan *plan,
 					    const struct wisp_binding *binding,
-					    const struct wisp_lane *lane)
+					    const struct wisp_writer *writer)
 {
-	u8 *record = lane->open + (plan->start & binding->subbuf_mask);
+	u8 *record = writer->open + (plan->start & binding->subbuf_mask);
 
 	smp_wmb(); /* Barrier B. */
 	return record + wisp_plan_header(plan, binding->recipe.id, record);
@@ -66,20 +67,20 @@ static __always_inline u8 wisp_interrupt_level(void)
  * Returns false, with nothing done, unless the plan is the usual one. At a @tracepoint the level of
  * interrupt may follow the moves, as it does in every wake-up.
  */
-static __always_inline bool wisp_emit_quickly(const struct wisp_binding *binding,
-					      const struct wisp_nest *nest, const u8 *raw,
-					      bool tracepoint)
+static __always_inline bool wisp_emit_fast(const struct wisp_binding *binding,
+					   const struct wisp_scratch *scratch, const u8 *raw,
+					   bool tracepoint)
 {
-	const struct wisp_lane *lane = wisp_lane_of(binding, nest);
+	const struct wisp_writer *writer = wisp_writer_of(binding, scratch);
 	const struct wisp_step *steps = binding->recipe.steps;
-	struct wisp_ring *ring = lane->ring;
+	struct wisp_ring *ring = writer->ring;
 	struct wisp_plan plan;
 	u8 *out;
 
 	wisp_plan_load(&plan, ring);
 	if (unlikely(!wisp_plan_usual(&plan, binding, get_cycles())))
 		return false;
-	out = wisp_copy_moves(&steps, raw, wisp_begin_usual(&plan, binding, lane));
+	out = wisp_fetch_moves(&steps, raw, wisp_begin_usual(&plan, binding, writer));
 	if (tracepoint && binding->ends_with_fact)
 		*out = wisp_interrupt_level();
 	wisp_ring_commit(&plan, ring, binding->needs.output);
@@ -87,7 +88,7 @@ static __always_inline bool wisp_emit_quickly(const struct wisp_binding *binding
 }
 
 /* The same for a system call's entry that has paths, unless one of them is hard to read. */
-bool wisp_emit_with_paths(const struct wisp_binding *binding, const struct wisp_nest *nest,
+bool wisp_emit_with_paths(const struct wisp_binding *binding, const struct wisp_scratch *scratch,
 			  const u8 *raw);
 
 #endif

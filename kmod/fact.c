@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0
-/* The facts of core/copy.h. Preemption is off, which keeps what RCU guards in place. */
+/* The facts of core/fetch.h. Preemption is off, which keeps what RCU guards in place. */
 #include <linux/cgroup.h>
 #include <linux/cred.h>
 #include <linux/ipc_namespace.h>
@@ -68,7 +68,7 @@ static u64 credential(const struct cred *cred, enum wisp_fact fact)
 		space ? space->ns.inum : 0;     \
 	})
 
-/* Zero for a task that has let go of its namespaces on its way out. */
+/* Zero for a task that is exiting and has dropped its namespaces. */
 static u64 namespace_number(enum wisp_fact fact)
 {
 	const struct nsproxy *spaces = current->nsproxy;
@@ -105,9 +105,9 @@ static u64 thread_fact(struct task_struct *thread, enum wisp_fact fact)
 			  fact == WISP_FACT_THREAD_VTID ? PIDTYPE_PID : PIDTYPE_TGID);
 }
 
-static noinline u64 rarer_fact(const struct wisp_copy *copy, enum wisp_fact fact)
+static noinline u64 rarer_fact(const struct wisp_fetch *fetch, enum wisp_fact fact)
 {
-	const struct wisp_hit *hit = copy->host;
+	const struct wisp_hit *hit = fetch->host;
 	struct task_struct *subject = hit->subject, *task = subject ?: current;
 
 	switch (fact) {
@@ -121,8 +121,8 @@ static noinline u64 rarer_fact(const struct wisp_copy *copy, enum wisp_fact fact
 		return virtual_id(current, parent(), PIDTYPE_TGID);
 	case WISP_FACT_CHILD_PID:
 		return raw_cpu_read(wisp_child_pid);
-	case WISP_FACT_UID ... WISP_FACT_VSGID: /* a subject's own, not those that it has borrowed
-						 */
+	case WISP_FACT_UID ... WISP_FACT_VSGID:
+		/* A subject's real credentials, not those that override them. */
 		return credential(
 			subject ? rcu_dereference_raw(subject->real_cred) : current_cred(), fact);
 	case WISP_FACT_PRIO:
@@ -148,23 +148,23 @@ static noinline u64 rarer_fact(const struct wisp_copy *copy, enum wisp_fact fact
 	case WISP_FACT_MIGRATABLE:
 		return !current->migration_disabled;
 	case WISP_FACT_THREAD_VTID ... WISP_FACT_THREAD_PID_NS:
-		return thread_fact(wisp_find_thread(copy->address), fact);
+		return thread_fact(wisp_find_thread(fetch->value), fact);
 	default:
 		return 0;
 	}
 }
 
-u64 wisp_host_fact(struct wisp_copy *copy, enum wisp_fact fact)
+u64 wisp_host_fact(struct wisp_fetch *fetch, enum wisp_fact fact)
 {
-	const struct wisp_hit *hit = copy->host;
+	const struct wisp_hit *hit = fetch->host;
 	const struct task_struct *task = hit->subject ?: current;
 
 	if (fact == WISP_FACT_TID)
 		return task->pid;
-	return fact == WISP_FACT_PID ? task->tgid : rarer_fact(copy, fact);
+	return fact == WISP_FACT_PID ? task->tgid : rarer_fact(fetch, fact);
 }
 
-void wisp_host_procname(struct wisp_copy *copy, u8 *to)
+void wisp_host_procname(struct wisp_fetch *fetch, u8 *to)
 {
 	__builtin_memcpy(to, current->comm, WISP_COMM_SIZE);
 }

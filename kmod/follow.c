@@ -21,7 +21,7 @@ static struct tracepoint *new_task_tracepoint, *fork_tracepoint;
  */
 static void on_new_task(void *unused, struct task_struct *child, unsigned long clone_flags)
 {
-	struct wisp_channel *channel;
+	struct wisp_kernel_channel *channel;
 
 	wisp_probe_begin();
 	list_for_each_entry_lockless(channel, &followers, followers)
@@ -41,7 +41,7 @@ static void on_fork(void *unused, struct task_struct *parent, struct task_struct
 	wisp_probe_end();
 }
 
-static int mark_threads(struct wisp_channel *channel, pid_t pid, bool launched)
+static int mark_threads(struct wisp_kernel_channel *channel, pid_t pid, bool launched)
 {
 	struct task_struct *process, *thread;
 
@@ -56,7 +56,7 @@ static int mark_threads(struct wisp_channel *channel, pid_t pid, bool launched)
 	return process ? 0 : -ESRCH;
 }
 
-int wisp_follow(struct wisp_channel *channel, unsigned long pid, bool launched)
+int wisp_follow(struct wisp_kernel_channel *channel, unsigned long pid, bool launched)
 {
 	int error;
 
@@ -74,7 +74,7 @@ int wisp_follow(struct wisp_channel *channel, unsigned long pid, bool launched)
 	return error;
 }
 
-void wisp_follow_end(struct wisp_channel *channel)
+void wisp_follow_end(struct wisp_kernel_channel *channel)
 {
 	if (channel->followed)
 		list_del_rcu(&channel->followers);

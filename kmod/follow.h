@@ -8,8 +8,8 @@
 #include "kmod/channel.h"
 
 /* These need wisp_lock. @pid is in the caller's namespace. */
-int wisp_follow(struct wisp_channel *channel, unsigned long pid, bool launched);
-void wisp_follow_end(struct wisp_channel *channel);
+int wisp_follow(struct wisp_kernel_channel *channel, unsigned long pid, bool launched);
+void wisp_follow_end(struct wisp_kernel_channel *channel);
 
 int wisp_follow_init(void);
 void wisp_follow_exit(void);
@@ -17,13 +17,13 @@ void wisp_follow_exit(void);
 /* Within sched_process_fork, the new task's process. The kernel's record leaves it out. */
 DECLARE_PER_CPU(pid_t, wisp_child_pid);
 
-static inline bool wisp_in_launcher(const struct wisp_channel *channel)
+static inline bool wisp_in_launcher(const struct wisp_kernel_channel *channel)
 {
 	return current->pid == channel->launcher &&
 	       (u32)current->self_exec_id == channel->launcher_execs;
 }
 
-static inline bool wisp_follows(const struct wisp_channel *channel,
+static inline bool wisp_follows(const struct wisp_kernel_channel *channel,
 				const struct wisp_recipe *recipe, const u8 *raw)
 {
 	if (recipe->ownerless)

@@ -2,7 +2,7 @@
 /* kprobes and kretprobes, whose raw record is the registers that a function's users care for. */
 #include <linux/kprobes.h>
 
-#include "kmod/nest.h"
+#include "kmod/scratch.h"
 #include "kmod/site.h"
 
 /* Calls that may be in progress at once. A function that sleeps has one for each sleeper. */
@@ -22,12 +22,12 @@ static __always_inline void emit(struct kretprobe *probe, struct pt_regs *regs, 
 {
 	const struct wisp_site *site = &container_of(probe, struct kprobe_site, probe)->site;
 	struct wisp_raw_kprobe *raw;
-	struct wisp_nest *nest;
+	struct wisp_scratch *scratch;
 
 	preempt_disable_notrace();
-	nest = wisp_nest_enter();
-	if (likely(nest)) {
-		raw = (void *)nest->raw;
+	scratch = wisp_scratch_enter();
+	if (likely(scratch)) {
+		raw = (void *)scratch->raw;
 		raw->ip = (unsigned long)probe->kp.addr;
 		if (on_return) {
 			raw->caller = instruction_pointer(regs);
@@ -36,7 +36,7 @@ static __always_inline void emit(struct kretprobe *probe, struct pt_regs *regs, 
 			for (int i = 0; i < WISP_KPROBE_ARGUMENTS; i++)
 				raw->arguments[i] = regs_get_kernel_argument(regs, i);
 		}
-		wisp_emit(site, nest, raw, sizeof(*raw));
+		wisp_emit(site, scratch, raw, sizeof(*raw));
 	} else {
 		wisp_miss(site);
 	}

@@ -43,54 +43,55 @@ static bool can_afford(const struct wisp_geometry *shape, unsigned int cpus)
 	return PFN_DOWN(wisp_module_cpu_memory(shape)) * cpus <= si_mem_available() / 4 * 3;
 }
 
-static void subbufs_free(u8 **subbufs, u32 held, const struct wisp_geometry *shape)
+static void subbufs_free(u8 **subbufs, u32 count, const struct wisp_geometry *shape)
 {
-	for (u32 i = 0; subbufs && i < held; i++)
+	for (u32 i = 0; subbufs && i < count; i++)
 		block_free(subbufs[i], wisp_subbuf_size(shape));
 	kfree(subbufs);
 }
 
-static int fill_lane(struct wisp_lane *lane, const struct wisp_geometry *shape, int node)
+static int allocate_subbufs(struct wisp_writer *writer, const struct wisp_geometry *shape, int node)
 {
-	u8 **subbufs = kcalloc_node(lane->held, sizeof(*subbufs), GFP_KERNEL, node);
+	u8 **subbufs = kcalloc_node(writer->subbuf_count, sizeof(*subbufs), GFP_KERNEL, node);
 
 	if (!subbufs)
 		return -ENOMEM;
-	for (u32 i = 0; i < lane->held; i++) {
+	for (u32 i = 0; i < writer->subbuf_count; i++) {
 		subbufs[i] = block_allocate(wisp_subbuf_size(shape), node);
 		if (!subbufs[i] || fatal_signal_pending(current)) {
-			subbufs_free(subbufs, lane->held, shape);
+			subbufs_free(subbufs, writer->subbuf_count, shape);
 			return -ENOMEM;
 		}
 		cond_resched();
 	}
-	lane->open = subbufs[0];
-	smp_store_release(&lane->subbufs, subbufs); /* Pairs with the load in data_at(). */
+	writer->open = subbufs[0];
+	smp_store_release(&writer->subbufs, subbufs); /* Pairs with the load in data_at(). */
 	return 0;
 }
 
 /* Runs before the CPU does, which stays offline if this fails: no probe meets a missing ring. */
 static int prepare_cpu(unsigned int cpu, struct hlist_node *node)
 {
-	struct wisp_channel *channel = container_of(node, struct wisp_channel, hotplug);
+	struct wisp_kernel_channel *channel =
+		container_of(node, struct wisp_kernel_channel, hotplug);
 	const struct wisp_geometry *shape = &channel->shape;
-	struct wisp_lane *lanes = per_cpu_ptr(channel->cpus, cpu)->lanes;
+	struct wisp_writer *writers = per_cpu_ptr(channel->cpus, cpu)->writers;
 
-	if (!lanes->subbufs && !can_afford(shape, 1))
+	if (!writers->subbufs && !can_afford(shape, 1))
 		return -ENOMEM;
 	for (u32 level = 0; level < WISP_LEVELS; level++) {
-		struct wisp_lane *lane = &lanes[level];
+		struct wisp_writer *writer = &writers[level];
 
-		lane->ring = channel->controls[level * shape->cpus + cpu];
-		lane->held = wisp_subbufs_held(shape, level);
-		if (!lane->subbufs && fill_lane(lane, shape, cpu_to_node(cpu)))
+		writer->ring = channel->controls[level * shape->cpus + cpu];
+		writer->subbuf_count = wisp_subbufs_held(shape, level);
+		if (!writer->subbufs && allocate_subbufs(writer, shape, cpu_to_node(cpu)))
 			return -ENOMEM;
 	}
 	return 0;
 }
 
 /* For every CPU number, since the daemon looks at them all. */
-static int allocate_controls(struct wisp_channel *channel)
+static int allocate_controls(struct wisp_kernel_channel *channel)
 {
 	const struct wisp_geometry *shape = &channel->shape;
 
@@ -110,17 +111,18 @@ static int allocate_controls(struct wisp_channel *channel)
 	return 0;
 }
 
-static void release(struct wisp_channel *channel)
+static void release(struct wisp_kernel_channel *channel)
 {
 	const struct wisp_geometry *shape = &channel->shape;
 	unsigned int cpu;
 
 	for_each_possible_cpu(cpu) {
-		struct wisp_lane *lanes = per_cpu_ptr(channel->cpus, cpu)->lanes;
+		struct wisp_writer *writers = per_cpu_ptr(channel->cpus, cpu)->writers;
 
-		for (struct wisp_lane *lane = lanes; lane < lanes + WISP_LEVELS; lane++) {
-			subbufs_free(lane->subbufs, lane->held, shape);
-			lane->subbufs = NULL;
+		for (struct wisp_writer *writer = writers; writer < writers + WISP_LEVELS;
+		     writer++) {
+			subbufs_free(writer->subbufs, writer->subbuf_count, shape);
+			writer->subbufs = NULL;
 		}
 	}
 	for (u32 ring = 0; channel->controls && ring < wisp_ring_total(shape); ring++)
@@ -129,7 +131,7 @@ static void release(struct wisp_channel *channel)
 	channel->controls = NULL;
 }
 
-int wisp_rings_allocate(struct wisp_channel *channel)
+int wisp_rings_allocate(struct wisp_kernel_channel *channel)
 {
 	int error;
 
@@ -142,30 +144,30 @@ int wisp_rings_allocate(struct wisp_channel *channel)
 	return error;
 }
 
-void wisp_rings_free(struct wisp_channel *channel)
+void wisp_rings_free(struct wisp_kernel_channel *channel)
 {
 	cpuhp_state_remove_instance_nocalls(hotplug_state, &channel->hotplug);
 	release(channel);
 }
 
 /* @offset counts from the first ring's data. NULL where there is none. */
-static void *data_at(const struct wisp_channel *channel, u64 offset)
+static void *data_at(const struct wisp_kernel_channel *channel, u64 offset)
 {
 	const struct wisp_geometry *shape = &channel->shape;
 	u64 ring = offset / wisp_data_size(shape);
-	const struct wisp_lane *lane;
+	const struct wisp_writer *writer;
 
 	if (ring >= wisp_ring_total(shape) || !cpu_possible(ring % shape->cpus))
 		return NULL;
-	lane = &per_cpu_ptr(channel->cpus, ring % shape->cpus)->lanes[ring / shape->cpus];
-	if (!smp_load_acquire(&lane->subbufs))
+	writer = &per_cpu_ptr(channel->cpus, ring % shape->cpus)->writers[ring / shape->cpus];
+	if (!smp_load_acquire(&writer->subbufs))
 		return NULL;
-	return wisp_subbuf_at(lane, shape, offset) + offset % wisp_subbuf_size(shape);
+	return wisp_subbuf_at(writer, shape, offset) + offset % wisp_subbuf_size(shape);
 }
 
 static vm_fault_t fault(struct vm_fault *fault)
 {
-	const struct wisp_channel *channel = fault->vma->vm_private_data;
+	const struct wisp_kernel_channel *channel = fault->vma->vm_private_data;
 	u64 control = wisp_control_size(&channel->shape), offset = PFN_PHYS(fault->pgoff);
 	u64 data = wisp_data_offset(&channel->shape, 0);
 	void *address = offset < data ?
@@ -179,7 +181,7 @@ static vm_fault_t fault(struct vm_fault *fault)
 	return 0;
 }
 
-int wisp_rings_map(struct wisp_channel *channel, struct vm_area_struct *area)
+int wisp_rings_map(struct wisp_kernel_channel *channel, struct vm_area_struct *area)
 {
 	static const struct vm_operations_struct operations = { .fault = fault };
 

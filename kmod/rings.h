@@ -16,15 +16,15 @@
 int wisp_rings_init(void);
 void wisp_rings_exit(void);
 
-int wisp_rings_allocate(struct wisp_channel *channel);
-void wisp_rings_free(struct wisp_channel *channel);
-int wisp_rings_map(struct wisp_channel *channel, struct vm_area_struct *area);
+int wisp_rings_allocate(struct wisp_kernel_channel *channel);
+void wisp_rings_free(struct wisp_kernel_channel *channel);
+int wisp_rings_map(struct wisp_kernel_channel *channel, struct vm_area_struct *area);
 
 /* The sub-buffer that holds @position. */
-static inline u8 *wisp_subbuf_at(const struct wisp_lane *lane, const struct wisp_geometry *shape,
-				 u64 position)
+static inline u8 *wisp_subbuf_at(const struct wisp_writer *writer,
+				 const struct wisp_geometry *shape, u64 position)
 {
-	return lane->subbufs[(position >> shape->subbuf_shift) & (lane->held - 1)];
+	return writer->subbufs[(position >> shape->subbuf_shift) & (writer->subbuf_count - 1)];
 }
 
 #endif

@@ -11,8 +11,8 @@
 #include "kmod/channel.h"
 
 struct wisp_site {
-	struct hlist_head bindings;	  /* RCU */
-	const struct wisp_binding *quick; /* RCU: the only one, if kmod/emit.h can serve it */
+	struct hlist_head bindings;	 /* RCU */
+	const struct wisp_binding *fast; /* RCU: the only one, if kmod/emit.h can serve it */
 	u32 raw_size; /* the least that it gives; 0 if each record has to be checked */
 	const struct wisp_site_type *type;
 	struct hlist_node by_place;

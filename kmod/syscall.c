@@ -63,12 +63,12 @@ static __always_inline unsigned long slot_of(unsigned long number)
 	return number;
 }
 
-static __always_inline struct wisp_raw_syscall *begin(struct wisp_nest **nest, long number)
+static __always_inline struct wisp_raw_syscall *begin(struct wisp_scratch **scratch, long number)
 {
 	struct wisp_raw_syscall *raw;
 
-	*nest = wisp_nest_enter_first();
-	raw = (void *)(*nest)->raw;
+	*scratch = wisp_scratch_enter_first();
+	raw = (void *)(*scratch)->raw;
 	raw->number = number;
 	return raw;
 }
@@ -76,39 +76,39 @@ static __always_inline struct wisp_raw_syscall *begin(struct wisp_nest **nest, l
 static __always_inline void emit_entry(const struct wisp_site *site, struct pt_regs *regs,
 				       long number)
 {
-	const struct wisp_binding *quick = READ_ONCE(site->quick);
-	struct wisp_nest *nest;
-	struct wisp_raw_syscall *raw = begin(&nest, number);
+	const struct wisp_binding *fast = READ_ONCE(site->fast);
+	struct wisp_scratch *scratch;
+	struct wisp_raw_syscall *raw = begin(&scratch, number);
 
 	syscall_get_arguments(current, regs, (unsigned long *)raw->arguments);
-	if (likely(quick &&
-		   (quick->needs.varies ? wisp_emit_with_paths(quick, nest, nest->raw) :
-					  wisp_emit_quickly(quick, nest, nest->raw, false))))
-		wisp_nest_leave(nest);
+	if (likely(fast &&
+		   (fast->needs.varies ? wisp_emit_with_paths(fast, scratch, scratch->raw) :
+					 wisp_emit_fast(fast, scratch, scratch->raw, false))))
+		wisp_scratch_leave(scratch);
 	else
-		wisp_emit_fully(site, nest, nest->raw, sizeof(*raw));
+		wisp_emit_slow(site, scratch, scratch->raw, sizeof(*raw));
 }
 
 static __always_inline void emit_exit(const struct wisp_site *site, struct pt_regs *regs,
 				      long number, long result, long room)
 {
-	const struct wisp_binding *quick;
+	const struct wisp_binding *fast;
 	struct wisp_raw_syscall *raw;
-	struct wisp_nest *nest;
+	struct wisp_scratch *scratch;
 
 	if (!site)
 		return;
-	raw = begin(&nest, number);
+	raw = begin(&scratch, number);
 	raw->result = result;
-	quick = READ_ONCE(site->quick);
-	if (likely(quick && wisp_emit_quickly(quick, nest, nest->raw, false))) {
-		wisp_nest_leave(nest);
+	fast = READ_ONCE(site->fast);
+	if (likely(fast && wisp_emit_fast(fast, scratch, scratch->raw, false))) {
+		wisp_scratch_leave(scratch);
 		return;
 	}
-	/* Only to follow them, which takes more than moves. */
+	/* Only the slow path dereferences them. */
 	syscall_get_arguments(current, regs, (unsigned long *)raw->arguments);
 	raw->room = room;
-	wisp_emit_fully(site, nest, nest->raw, sizeof(*raw));
+	wisp_emit_slow(site, scratch, scratch->raw, sizeof(*raw));
 }
 
 static noinline void leave_note(struct pt_regs *regs, u8 note)
@@ -156,13 +156,13 @@ static void on_exec(void *unused, struct task_struct *task, pid_t old_tid,
 
 static void emit_late_exec(const struct wisp_site *site, u32 slot, long result)
 {
-	struct wisp_nest *nest;
-	struct wisp_raw_syscall *raw = begin(&nest, slot % WISP_SYSCALLS);
+	struct wisp_scratch *scratch;
+	struct wisp_raw_syscall *raw = begin(&scratch, slot % WISP_SYSCALLS);
 
 	if (wisp_exec_take(slot, result, raw) && site)
-		wisp_emit_fully(site, nest, nest->raw, sizeof(*raw));
+		wisp_emit_slow(site, scratch, scratch->raw, sizeof(*raw));
 	else
-		wisp_nest_leave(nest);
+		wisp_scratch_leave(scratch);
 }
 
 static noinline void exit_with_note(struct pt_regs *regs, long result, u8 note)
@@ -200,7 +200,7 @@ static void on_exit(void *unused, struct pt_regs *regs, long result)
 }
 
 /* An entry needs only the first of these. An exit needs all, for its note. */
-static struct hook {
+static struct syscall_hook {
 	const char *tracepoint;
 	void *probe;
 	unsigned int users;
@@ -230,13 +230,13 @@ static void reset_notes(void)
 
 static void put_hooks(unsigned int count)
 {
-	for (struct hook *hook = hooks; hook < hooks + count; hook++)
+	for (struct syscall_hook *hook = hooks; hook < hooks + count; hook++)
 		if (!--hook->users)
 			tracepoint_probe_unregister(wisp_tracepoint_find(hook->tracepoint),
 						    hook->probe, NULL);
 }
 
-static int register_hook(const struct hook *hook)
+static int register_hook(const struct syscall_hook *hook)
 {
 	struct tracepoint *tracepoint = wisp_tracepoint_find(hook->tracepoint);
 	int error =
@@ -271,7 +271,7 @@ void wisp_syscall_prepare_exit(const struct wisp_binding *binding)
 		size_t argument =
 			(step->from - offsetof(struct wisp_raw_syscall, arguments)) / sizeof(u64);
 
-		if (step->kind == WISP_STEP_PEEK_PEER && argument < ARGUMENTS && !*wanted)
+		if (step->kind == WISP_STEP_READ_PEER && argument < ARGUMENTS && !*wanted)
 			WRITE_ONCE(*wanted, NOTE_ROOM + argument);
 	}
 }

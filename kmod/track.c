@@ -14,7 +14,7 @@ struct wisp_tracker {
 
 static struct wisp_tracker *tracker_from_user(const struct wisp_track *request)
 {
-	struct wisp_copy_needs needs;
+	struct wisp_fetch_needs needs;
 	struct wisp_tracker *tracker = wisp_recipe_from_user(
 		request->recipe, request->size, offsetof(struct wisp_tracker, recipe), &needs);
 
@@ -24,7 +24,7 @@ static struct wisp_tracker *tracker_from_user(const struct wisp_track *request)
 	return ERR_PTR(-EINVAL);
 }
 
-int wisp_track(struct wisp_channel *channel, const struct wisp_track *request)
+int wisp_track(struct wisp_kernel_channel *channel, const struct wisp_track *request)
 {
 	struct wisp_tracker *tracker = request->size ? tracker_from_user(request) : NULL;
 	struct wisp_tracker *old = channel->tracker;
@@ -39,10 +39,10 @@ int wisp_track(struct wisp_channel *channel, const struct wisp_track *request)
 	return 0;
 }
 
-/* The idle threads share the id 0 and root's credentials, and are nobody's. */
+/* The idle threads share the id 0 and root's credentials, and no tracker matches them. */
 static bool passes(struct wisp_tracker *tracker, struct wisp_hit *hit, u32 tid)
 {
-	struct wisp_copy copy = { .raw = hit->nest->raw, .host = hit };
+	struct wisp_fetch fetch = { .raw = hit->scratch->raw, .host = hit };
 	bool verdict;
 
 	if (!tid || tid >= WISP_TIDS_MAX)
@@ -50,22 +50,22 @@ static bool passes(struct wisp_tracker *tracker, struct wisp_hit *hit, u32 tid)
 	hit->subject = wisp_find_thread(tid);
 	if (!hit->subject)
 		return test_bit(tid, tracker->passed);
-	verdict = wisp_recipe_passes(&tracker->recipe, &copy, hit->nest->output);
+	verdict = wisp_recipe_passes(&tracker->recipe, &fetch, hit->scratch->output);
 	if (verdict != test_bit(tid, tracker->passed))
 		assign_bit(tid, tracker->passed, verdict);
 	return verdict;
 }
 
-bool wisp_tracks(const struct wisp_binding *binding, struct wisp_nest *nest, const u8 *raw)
+bool wisp_tracks(const struct wisp_binding *binding, struct wisp_scratch *scratch, const u8 *raw)
 {
 	struct wisp_tracker *tracker = READ_ONCE(binding->channel->tracker);
 	const u16 *subjects = binding->recipe.subjects;
-	struct wisp_hit hit = { binding, nest };
+	struct wisp_hit hit = { binding, scratch };
 	bool wanted = !tracker, asks_cause = in_task();
 
 	/* No subject is skipped, so that the verdict on each is there when it is reaped. */
 	for (int i = 0; tracker && i < WISP_SUBJECTS_MAX && subjects[i]; i++) {
-		u32 tid = wisp_copy_word(raw, subjects[i]);
+		u32 tid = wisp_fetch_word(raw, subjects[i]);
 
 		wanted |= passes(tracker, &hit, tid);
 		asks_cause &= tid != current->pid;

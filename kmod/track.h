@@ -6,9 +6,9 @@
 #include "kmod/emit.h"
 
 /* Needs wisp_lock. */
-int wisp_track(struct wisp_channel *channel, const struct wisp_track *request);
+int wisp_track(struct wisp_kernel_channel *channel, const struct wisp_track *request);
 
 /* For an event that has subjects. */
-bool wisp_tracks(const struct wisp_binding *binding, struct wisp_nest *nest, const u8 *raw);
+bool wisp_tracks(const struct wisp_binding *binding, struct wisp_scratch *scratch, const u8 *raw);
 
 #endif

@@ -9,7 +9,7 @@
 #include "core/ring_write.h"
 #include "kmod/watch.h"
 
-struct watch {
+struct cpu_watch {
 	struct file *device;
 	struct cpumask cpus;
 };
@@ -19,7 +19,7 @@ static void wake(struct irq_work *work)
 	wake_up_interruptible_poll(&container_of(work, struct wisp_cpu, wake)->readers, EPOLLIN);
 }
 
-void wisp_wakers_init(struct wisp_channel *channel)
+void wisp_wakers_init(struct wisp_kernel_channel *channel)
 {
 	unsigned int cpu;
 
@@ -29,7 +29,7 @@ void wisp_wakers_init(struct wisp_channel *channel)
 	}
 }
 
-void wisp_wakers_end(struct wisp_channel *channel)
+void wisp_wakers_end(struct wisp_kernel_channel *channel)
 {
 	unsigned int cpu;
 
@@ -38,7 +38,7 @@ void wisp_wakers_end(struct wisp_channel *channel)
 }
 
 /* Whether one of the CPU's writers has left the batch that its reader is in. */
-static bool has_batch(const struct wisp_channel *channel, unsigned int cpu)
+static bool has_batch(const struct wisp_kernel_channel *channel, unsigned int cpu)
 {
 	const struct wisp_geometry *shape = &channel->shape;
 
@@ -55,8 +55,8 @@ static bool has_batch(const struct wisp_channel *channel, unsigned int cpu)
 
 static __poll_t watch_poll(struct file *file, poll_table *table)
 {
-	const struct watch *watch = file->private_data;
-	struct wisp_channel *channel = watch->device->private_data;
+	const struct cpu_watch *watch = file->private_data;
+	struct wisp_kernel_channel *channel = watch->device->private_data;
 	unsigned int cpu;
 
 	for_each_cpu(cpu, &watch->cpus)
@@ -68,7 +68,7 @@ static __poll_t watch_poll(struct file *file, poll_table *table)
 	return 0;
 }
 
-static void watch_free(struct watch *watch)
+static void watch_free(struct cpu_watch *watch)
 {
 	fput(watch->device);
 	kfree(watch);
@@ -88,7 +88,7 @@ static const struct file_operations operations = {
 
 int wisp_watch_open(struct file *device, const struct wisp_watch *request)
 {
-	struct watch *watch;
+	struct cpu_watch *watch;
 	int result = -EFAULT;
 
 	if (request->size % sizeof(u64))

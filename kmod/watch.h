@@ -11,8 +11,8 @@
 
 #include "kmod/channel.h"
 
-void wisp_wakers_init(struct wisp_channel *channel);
-void wisp_wakers_end(struct wisp_channel *channel); /* once no probe is left */
+void wisp_wakers_init(struct wisp_kernel_channel *channel);
+void wisp_wakers_end(struct wisp_kernel_channel *channel); /* once no probe is left */
 
 /* Returns a descriptor, which keeps @device, the channel's own file, open. */
 int wisp_watch_open(struct file *device, const struct wisp_watch *request);
@@ -21,7 +21,7 @@ int wisp_watch_open(struct file *device, const struct wisp_watch *request);
  * After a commit that finished a batch. A probe may hold the scheduler's locks, hence the
  * irq_work. A CPU on its way offline might never run it, so there the reader's timeout must do.
  */
-static inline void wisp_wake_readers(struct wisp_channel *channel)
+static inline void wisp_wake_readers(struct wisp_kernel_channel *channel)
 {
 	struct wisp_cpu *own = raw_cpu_ptr(channel->cpus);
 

@@ -5,7 +5,7 @@
 #include <elfutils/libdw.h>
 
 #include "common/base/order.h"
-#include "common/elf/registers.h"
+#include "core/registers.h"
 #include "core/cursor.h"
 
 /* How assemblers write a function's start. Entries that have it otherwise are left out. */

@@ -4,7 +4,7 @@
 #define WISP_COMMON_ELF_NOTES_H
 
 #include "common/elf/image.h"
-#include "common/elf/registers.h"
+#include "core/registers.h"
 
 /* Its strings are the image's. */
 struct note {

@@ -7,7 +7,7 @@
 #define WISP_COMMON_ELF_OPERAND_H
 
 #include "common/elf/image.h"
-#include "common/elf/registers.h"
+#include "core/registers.h"
 
 enum convention {
 	CONVENTION_C,

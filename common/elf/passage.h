@@ -4,7 +4,7 @@
 #ifndef WISP_COMMON_ELF_PASSAGE_H
 #define WISP_COMMON_ELF_PASSAGE_H
 
-#include "common/elf/registers.h"
+#include "core/registers.h"
 
 #define FUNCTION_PARTS_MAX 4
 

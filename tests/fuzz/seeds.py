@@ -84,12 +84,13 @@ class Seeds:
 
     def recipe(self):
         def recipe(steps, filter=b""):
-            body = b"".join(struct.pack("<HHIqq", kind, size, 0, 0, -1) for kind, size in steps)
+            body = b"".join(struct.pack("<HHIqq", kind, size, 0, 0, 8 if kind == 21 else -1)
+                            for kind, size in steps)
             return struct.pack("<I6HHBBI248x", 272 + len(body) + len(filter), 0, len(steps), 4, 0,
                                0, 0, 0, 0, 0, 0) + body + filter + b"\4\0\4\0some text\0"
-        sizes = {0: 4, 2: 9, 3: 8, 8: 2, 11: 8, 14: 2}
-        return [recipe([(kind, sizes.get(kind, 0)) for kind in [0, *range(2, 16), 1]]),
-                recipe([(13, 0), (1, 0)], *self.bytecode())]
+        sizes = {0: 4, 2: 9, 3: 8, 8: 2, 10: 1, 14: 4, 15: 2, 16: 8, 17: 2, 20: 2, 21: 2, 22: 8}
+        return [recipe([(kind, sizes.get(kind, 0)) for kind in [0, *range(2, 27), 1]]),
+                recipe([(26, 0), (1, 0)], *self.bytecode())]
 
     def probe(self):
         return [b"kprobe:vfs_read+0x10(n=arg2:u32, name=*(*(arg0+16)+40):str, *(arg1-8):s8)\0abc",

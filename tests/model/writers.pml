@@ -221,7 +221,7 @@ end:	do
 	od
 }
 
-byte depth;	  /* kmod/nest.h */
+byte depth;	  /* kmod/scratch.h */
 bool interrupted; /* The task stands still until the interrupt returns. */
 
 /* kmod/emit.c, in a task and in an interrupt. The ring is that of level 0. */

@@ -38,11 +38,11 @@ static struct wisp_bind request;
 static void reset(void)
 {
 	recipe = (struct sample_recipe){
-		.steps = { { WISP_STEP_MOVE, 8, 8, 0, ~0ULL },
-			   { WISP_STEP_LOAD, 0, 16, 0, ~0ULL },
-			   { WISP_STEP_PEEK_STRING },
+		.steps = { { WISP_STEP_MOVE, .size = 8, .from = 8, .mask = ~0ULL },
+			   { WISP_STEP_LOAD, .from = 16, .mask = ~0ULL },
+			   { WISP_STEP_READ_STRING },
 			   { WISP_STEP_END },
-			   { WISP_STEP_MOVE, 8, 8, 0, ~0ULL },
+			   { WISP_STEP_MOVE, .size = 8, .from = 8, .mask = ~0ULL },
 			   { WISP_STEP_END } },
 		.instructions = { { WISP_OP_LOAD }, { WISP_OP_UNEQUAL, .immediate = 1 } },
 		.operand = { .index = WISP_NO_INDEX },

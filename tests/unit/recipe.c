@@ -11,27 +11,27 @@
 
 static uint64_t seed = 1;
 
-u64 wisp_host_fact(struct wisp_copy *copy, enum wisp_fact fact)
+u64 wisp_host_fact(struct wisp_fetch *fetch, enum wisp_fact fact)
 {
 	return fact;
 }
 
-void wisp_host_procname(struct wisp_copy *copy, u8 *to)
+void wisp_host_procname(struct wisp_fetch *fetch, u8 *to)
 {
 	memset(to, 'n', WISP_COMM_SIZE);
 }
 
-u32 wisp_host_stack(struct wisp_copy *copy, bool user, u8 *to)
+u32 wisp_host_stack(struct wisp_fetch *fetch, bool user, u8 *to)
 {
 	memset(to, 1, WISP_STACK_MAX * sizeof(u64));
 	return WISP_STACK_MAX;
 }
 
-void wisp_host_note_code(struct wisp_copy *copy, u64 address)
+void wisp_host_note_code(struct wisp_fetch *fetch, u64 address)
 {
 }
 
-bool wisp_host_read(struct wisp_copy *copy, void *to, u64 address, u32 size)
+bool wisp_host_read(struct wisp_fetch *fetch, void *to, u64 address, u32 size)
 {
 	memset(to, 1, size);
 	memset(to, 0, min(size, 2U));
@@ -39,7 +39,7 @@ bool wisp_host_read(struct wisp_copy *copy, void *to, u64 address, u32 size)
 	return random_below(&seed, 50);
 }
 
-long wisp_host_read_string(struct wisp_copy *copy, char *to, u64 address, u32 size)
+long wisp_host_read_string(struct wisp_fetch *fetch, char *to, u64 address, u32 size)
 {
 	u32 length = random_below(&seed, 2) ? size : random_below(&seed, min(size, 40U));
 
@@ -68,7 +68,7 @@ static u8 *guarded_end(size_t size)
 static struct wisp_step random_step(void)
 {
 	struct wisp_step step;
-	struct wisp_copy_needs needs;
+	struct wisp_fetch_needs needs;
 
 	do {
 		step = (struct wisp_step){
@@ -80,14 +80,14 @@ static struct wisp_step random_step(void)
 							(s64)(seed << 7),
 			.mask = ~0ULL,
 		};
-	} while (wisp_copy_verify((struct wisp_step[]){ step, { WISP_STEP_END } }, 2, &needs));
+	} while (wisp_fetch_verify((struct wisp_step[]){ step, { WISP_STEP_END } }, 2, &needs));
 	return step;
 }
 
 static void verified_programs_stay_in_bounds(void **state)
 {
-	u8 *raw_end = guarded_end(WISP_RAW_MAX + WISP_COPY_SLACK) - WISP_COPY_SLACK;
-	u8 *limit = guarded_end(WISP_OUTPUT_MAX + WISP_COPY_SLACK) - WISP_COPY_SLACK;
+	u8 *raw_end = guarded_end(WISP_RAW_MAX + WISP_FETCH_SLACK) - WISP_FETCH_SLACK;
+	u8 *limit = guarded_end(WISP_OUTPUT_MAX + WISP_FETCH_SLACK) - WISP_FETCH_SLACK;
 	int exact = 0, overflowed = 0;
 
 	for (u8 *byte = raw_end - WISP_RAW_MAX; byte < raw_end; byte++)
@@ -95,18 +95,18 @@ static void verified_programs_stay_in_bounds(void **state)
 	for (int round = 0; round < 20000; round++) {
 		u32 count = 1 + random_below(&seed, random_below(&seed, 2) ? 4 : 40);
 		struct wisp_step steps[40];
-		struct wisp_copy_needs needs;
-		struct wisp_copy copy;
+		struct wisp_fetch_needs needs;
+		struct wisp_fetch fetch;
 		u8 *start, *end;
 
 		for (u32 i = 0; i + 1 < count; i++)
 			steps[i] = random_step();
 		steps[count - 1] = (struct wisp_step){ WISP_STEP_END };
-		if (wisp_copy_verify(steps, count, &needs))
+		if (wisp_fetch_verify(steps, count, &needs))
 			continue;
-		copy = (struct wisp_copy){ raw_end - needs.input, needs.input, .limit = limit };
+		fetch = (struct wisp_fetch){ raw_end - needs.input, needs.input, .limit = limit };
 		start = limit - (needs.varies ? WISP_OUTPUT_MAX : needs.output);
-		end = wisp_copy_run(&copy, steps, start);
+		end = wisp_fetch_run(&fetch, steps, start);
 		if (!needs.varies)
 			assert_ptr_equal(end, limit);
 		assert_true(end <= limit);

@@ -5,31 +5,31 @@
 
 #include "tests/fuzz/fuzz.h"
 
-u64 wisp_host_fact(struct wisp_copy *copy, enum wisp_fact fact)
+u64 wisp_host_fact(struct wisp_fetch *fetch, enum wisp_fact fact)
 {
 	require(fact < WISP_FACT_COUNT);
 	return fact;
 }
 
-void wisp_host_procname(struct wisp_copy *copy, u8 *to)
+void wisp_host_procname(struct wisp_fetch *fetch, u8 *to)
 {
 	memset(to, 'p', WISP_COMM_SIZE);
 }
 
-u32 wisp_host_stack(struct wisp_copy *copy, bool user, u8 *to)
+u32 wisp_host_stack(struct wisp_fetch *fetch, bool user, u8 *to)
 {
 	memset(to, 's', WISP_STACK_MAX * sizeof(u64));
 	return WISP_STACK_MAX;
 }
 
-void wisp_host_note_code(struct wisp_copy *copy, u64 address)
+void wisp_host_note_code(struct wisp_fetch *fetch, u64 address)
 {
 }
 
 /* Memory repeats, so that strings can be long. Addresses that end in 0xff fault. */
-bool wisp_host_read(struct wisp_copy *copy, void *to, u64 address, u32 size)
+bool wisp_host_read(struct wisp_fetch *fetch, void *to, u64 address, u32 size)
 {
-	const struct cursor *memory = copy->host;
+	const struct cursor *memory = fetch->host;
 
 	if (!memory->left || (u8)address == 0xff)
 		return false;
@@ -42,9 +42,9 @@ bool wisp_host_read(struct wisp_copy *copy, void *to, u64 address, u32 size)
 	return true;
 }
 
-long wisp_host_read_string(struct wisp_copy *copy, char *to, u64 address, u32 size)
+long wisp_host_read_string(struct wisp_fetch *fetch, char *to, u64 address, u32 size)
 {
-	return wisp_host_read(copy, to, address, size) ? (long)strnlen(to, size) : -EFAULT;
+	return wisp_host_read(fetch, to, address, size) ? (long)strnlen(to, size) : -EFAULT;
 }
 
 void wisp_host_show_ip(char *to, const void *address, bool version6)
@@ -56,22 +56,22 @@ void run_recipe(const struct wisp_recipe *recipe, const struct ctf_schema *schem
 		struct cursor memory)
 {
 	static const unsigned long nobody[WISP_TIDS_MAX / (8 * sizeof(long))];
-	static u8 output[WISP_OUTPUT_MAX + WISP_COPY_SLACK];
-	struct wisp_copy copy = { .host = &memory };
+	static u8 output[WISP_OUTPUT_MAX + WISP_FETCH_SLACK];
+	struct wisp_fetch fetch = { .host = &memory };
 	struct cursor record = memory;
-	struct wisp_copy_needs needs;
+	struct wisp_fetch_needs needs;
 	autofree u8 *raw = NULL;
 	u8 *end;
 
 	require(!wisp_recipe_verify(recipe, recipe->size, &needs));
-	copy.raw_size = max(needs.input, min(memory.left, WISP_RAW_MAX));
-	copy.raw = raw = take_bytes(&record, copy.raw_size + WISP_COPY_SLACK);
+	fetch.raw_size = max(needs.input, min(memory.left, WISP_RAW_MAX));
+	fetch.raw = raw = take_bytes(&record, fetch.raw_size + WISP_FETCH_SLACK);
 	require(!wisp_recipe_concerns(recipe, raw, nobody));
 	if (wisp_recipe_filter(recipe))
-		wisp_recipe_passes(recipe, &copy, output);
-	copy.limit = output + WISP_OUTPUT_MAX;
-	end = wisp_copy_run(&copy, recipe->steps, output);
-	require(needs.varies ? !end || end <= copy.limit : end == output + needs.output);
+		wisp_recipe_passes(recipe, &fetch, output);
+	fetch.limit = output + WISP_OUTPUT_MAX;
+	end = wisp_fetch_run(&fetch, recipe->steps, output);
+	require(needs.varies ? !end || end <= fetch.limit : end == output + needs.output);
 	if (!end || !schema)
 		return;
 	record = cursor_over(output, end - output);

@@ -2,7 +2,7 @@
 /*
  * A recipe, as the module gets it, then a raw record. What the verifier accepts stays inside the
  * record and the output, and gives as many bytes as the verifier said.
- * Covers: core/copy core/recipe
+ * Covers: core/fetch core/recipe
  */
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/support/copy_host.h"

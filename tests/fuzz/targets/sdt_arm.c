@@ -5,7 +5,7 @@
  */
 #pragma push_macro("__x86_64__")
 #undef __x86_64__
-#include "common/elf/registers.h"
+#include "core/registers.h"
 #pragma pop_macro("__x86_64__")
 
 #include "common/elf/operand.c"

@@ -13,7 +13,7 @@
 
 #define FIRST_ARGUMENT offsetof(struct wisp_raw_syscall, arguments)
 
-static_assert(PEEK_CALLS == WISP_SYSCALLS && PEEK_STRING_MAX == WISP_PEEK_MAX + 1 &&
+static_assert(PEEK_CALLS == WISP_SYSCALLS && PEEK_STRING_MAX == WISP_STRING_SIZE + 1 &&
 		      PEEK_STRINGS_MAX == WISP_STRINGS_MAX && PEEK_SOCKET_MAX == WISP_SOCKET_MAX,
 	      "the BPF program cannot include core/");
 
@@ -93,13 +93,13 @@ static void add_to_rule(struct peek_rule *rule, const struct wisp_recipe *recipe
 
 		if (step->kind == WISP_STEP_LOAD)
 			argument = 1 << (step->from - FIRST_ARGUMENT) / sizeof(u64);
-		else if (step->kind == WISP_STEP_PEEK_STRING)
+		else if (step->kind == WISP_STEP_READ_STRING)
 			rule->string |= argument;
-		else if (step->kind == WISP_STEP_PEEK_STRINGS)
+		else if (step->kind == WISP_STEP_READ_STRINGS)
 			rule->strings |= argument;
-		else if (step->kind == WISP_STEP_PEEK_SOCKET)
+		else if (step->kind == WISP_STEP_READ_SOCKET)
 			rule->socket |= argument;
-		else if (step->kind == WISP_STEP_PEEK_PEER)
+		else if (step->kind == WISP_STEP_READ_PEER)
 			rule->peer |= argument;
 		if (step->kind == WISP_STEP_MEMBER) {
 			rule->structure = argument;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0 */
-/* Reading a task's strings without a page fault. */
-#ifndef WISP_KMOD_PEEK_H
-#define WISP_KMOD_PEEK_H
+/* Reading a task's strings without a page fault, inline for the fast path. */
+#ifndef WISP_KMOD_MEMORY_H
+#define WISP_KMOD_MEMORY_H
 
 #include <linux/mm.h>
 #include <linux/uaccess.h>
