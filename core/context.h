@@ -11,7 +11,7 @@
 #ifndef WISP_CORE_CONTEXT_H
 #define WISP_CORE_CONTEXT_H
 
-#include "core/copy.h"
+#include "core/fetch.h"
 #include "core/type.h"
 
 enum wisp_context_source {

@@ -178,23 +178,6 @@ struct wisp_fetch {
 	void *host;	 /* for the functions at the end of this file */
 };
 
-/* Old names, until nothing uses them. */
-#define wisp_copy wisp_fetch
-#define wisp_copy_needs wisp_fetch_needs
-#define wisp_copy_verify wisp_fetch_verify
-#define wisp_copy_run wisp_fetch_run
-#define wisp_copy_word wisp_fetch_word
-#define wisp_copy_moves wisp_fetch_moves
-#define WISP_STEP_PEEK WISP_STEP_READ
-#define WISP_STEP_PEEK_STRING WISP_STEP_READ_STRING
-#define WISP_STEP_PEEK_STRINGS WISP_STEP_READ_STRINGS
-#define WISP_STEP_PEEK_ARGV WISP_STEP_READ_ARGV
-#define WISP_STEP_PEEK_SOCKET WISP_STEP_READ_SOCKET
-#define WISP_STEP_PEEK_PEER WISP_STEP_READ_PEER
-#define WISP_COPY_SLACK WISP_FETCH_SLACK
-#define WISP_UNREADABLE WISP_KERNEL_FAULT_MARK
-#define WISP_PEEK_MAX WISP_STRING_SIZE
-
 #ifndef __bpf__
 
 /* What the verifier learns about a program. */

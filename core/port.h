@@ -29,7 +29,12 @@ typedef short s16;
 typedef int s32;
 typedef long long s64;
 
+/* libc or libbpf may have defined these. */
 #undef __always_inline
+#undef __noinline
+#undef container_of
+#undef barrier
+
 #define __always_inline inline __attribute__((__always_inline__))
 #define __packed __attribute__((__packed__))
 #define __aligned(bytes) __attribute__((__aligned__(bytes)))

@@ -4,11 +4,11 @@
 #include "core/ring.h"
 
 static int verify_program(const struct wisp_recipe *recipe, u32 first,
-			  struct wisp_copy_needs *needs)
+			  struct wisp_fetch_needs *needs)
 {
 	for (u32 last = first; last < recipe->step_count; last++)
 		if (recipe->steps[last].kind == WISP_STEP_END)
-			return wisp_copy_verify(&recipe->steps[first], last + 1 - first, needs);
+			return wisp_fetch_verify(&recipe->steps[first], last + 1 - first, needs);
 	return -EINVAL;
 }
 
@@ -22,7 +22,7 @@ static int verify_filter(const struct wisp_recipe *recipe, u32 *input)
 		return -EINVAL;
 	for (u32 i = 0; i < filter->operand_count; i++) {
 		const struct wisp_reading *reading = &recipe->readings[i];
-		struct wisp_copy_needs needs;
+		struct wisp_fetch_needs needs;
 
 		if (reading->size > sizeof(u64) || reading->is_signed > 1 || reading->counted > 1 ||
 		    verify_program(recipe, reading->first_step, &needs))
@@ -32,7 +32,8 @@ static int verify_filter(const struct wisp_recipe *recipe, u32 *input)
 	return 0;
 }
 
-int wisp_recipe_verify(const struct wisp_recipe *recipe, size_t size, struct wisp_copy_needs *needs)
+int wisp_recipe_verify(const struct wisp_recipe *recipe, size_t size,
+		       struct wisp_fetch_needs *needs)
 {
 	int error;
 
@@ -51,7 +52,7 @@ int wisp_recipe_verify(const struct wisp_recipe *recipe, size_t size, struct wis
 
 struct recipe_run {
 	const struct wisp_recipe *recipe;
-	struct wisp_copy *copy;
+	struct wisp_fetch *copy;
 	u8 **scratch; /* moves past each text, which a register goes on pointing to */
 };
 
@@ -75,9 +76,9 @@ static enum wisp_kind load_operand(const void *source, u32 operand, struct wisp_
 	u8 *at = *run->scratch, *end;
 	u64 word;
 
-	if (run->copy->limit - at < WISP_FIXED_MAX + WISP_COPY_SLACK)
+	if (run->copy->limit - at < WISP_FIXED_MAX + WISP_FETCH_SLACK)
 		return WISP_KIND_NONE;
-	end = wisp_copy_run(run->copy, &recipe->steps[reading->first_step], at);
+	end = wisp_fetch_run(run->copy, &recipe->steps[reading->first_step], at);
 	if (!end)
 		return WISP_KIND_NONE;
 	at += reading->counted * sizeof(u32);
@@ -94,7 +95,7 @@ static enum wisp_kind load_operand(const void *source, u32 operand, struct wisp_
 	return wisp_integer_kind(value->integer, reading->is_signed);
 }
 
-bool wisp_recipe_passes(const struct wisp_recipe *recipe, struct wisp_copy *copy, u8 *scratch)
+bool wisp_recipe_passes(const struct wisp_recipe *recipe, struct wisp_fetch *copy, u8 *scratch)
 {
 	struct recipe_run run = { recipe, copy, &scratch };
 	bool passes;

@@ -8,7 +8,7 @@
 #ifndef WISP_CORE_RECIPE_H
 #define WISP_CORE_RECIPE_H
 
-#include "core/copy.h"
+#include "core/fetch.h"
 #include "core/filter.h"
 
 #define WISP_RECIPE_MAX (WISP_FILTER_BYTES_MAX + 16384)
@@ -50,13 +50,13 @@ static inline const struct wisp_filter *wisp_recipe_filter(const struct wisp_rec
 
 /* Checks @size bytes that nobody else can change. `needs->input` covers all that they read. */
 int wisp_recipe_verify(const struct wisp_recipe *recipe, size_t size,
-		       struct wisp_copy_needs *needs);
+		       struct wisp_fetch_needs *needs);
 
 /*
  * Runs the filter, which must exist. @scratch is WISP_OUTPUT_MAX bytes. If it refuses, the faults
  * of its own reads stay in @copy.
  */
-bool wisp_recipe_passes(const struct wisp_recipe *recipe, struct wisp_copy *copy, u8 *scratch);
+bool wisp_recipe_passes(const struct wisp_recipe *recipe, struct wisp_fetch *copy, u8 *scratch);
 
 /* Whether the event is about a thread whose bit is set in @followed, of WISP_TIDS_MAX bits. */
 #define WISP_TIDS_MAX (1U << 22)

@@ -2,7 +2,7 @@
 /* The lives of threads and processes, and the system call that each thread is in. */
 #include "analyze/model/analysis.h"
 #include "common/base/text.h"
-#include "core/copy.h"
+#include "core/fetch.h"
 
 #define NAMELESS "?"
 

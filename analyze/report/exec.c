@@ -5,7 +5,7 @@
  */
 #include "analyze/model/files.h"
 #include "analyze/report.h"
-#include "core/copy.h"
+#include "core/fetch.h"
 #include "reader/walk.h"
 
 enum {
@@ -53,8 +53,8 @@ static void add_argument(void *state, const char *name, struct span text)
 {
 	struct attempt *attempt = state;
 
-	attempt->is_whole &= text.size != strlen(WISP_UNREADABLE) ||
-			     memcmp(text.bytes, WISP_UNREADABLE, text.size);
+	attempt->is_whole &= text.size != strlen(WISP_KERNEL_FAULT_MARK) ||
+			     memcmp(text.bytes, WISP_KERNEL_FAULT_MARK, text.size);
 	lines_add(&attempt->arguments, text);
 }
 

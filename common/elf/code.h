@@ -7,7 +7,7 @@
 #define WISP_COMMON_ELF_CODE_H
 
 #include "common/elf/image.h"
-#include "common/elf/passage.h"
+#include "core/passage.h"
 
 typedef VECTOR(u64) address_list;
 

@@ -14,7 +14,7 @@
 #define WISP_COMMON_ELF_RETURNS_H
 
 #include "common/elf/bounds.h"
-#include "common/elf/passage.h"
+#include "core/passage.h"
 
 struct return_point {
 	u64 address;

@@ -7,7 +7,7 @@
 #include "common/base/text.h"
 #include "common/elf/notes.h"
 #include "common/elf/operand.h"
-#include "common/elf/passage.h"
+#include "core/passage.h"
 #include "common/model/probe.h"
 
 /* It borrows the image. */

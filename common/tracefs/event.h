@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A kernel event as wisp records it: its fields, each with the steps of core/copy.h that make it,
+ * A kernel event as wisp records it: its fields, each with the steps of core/fetch.h that make it,
  * and the places in the kernel that it comes from. An event owns all that it points to.
  */
 #ifndef WISP_COMMON_TRACEFS_EVENT_H

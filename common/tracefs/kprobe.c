@@ -57,7 +57,7 @@ static bool add_argument(kernel_fields *fields, const struct probe_argument *arg
 	kernel_step_add(field, WISP_STEP_LOAD, from, 0);
 	for (u32 i = 0; i < follows; i++)
 		kernel_step_add(field, WISP_STEP_FOLLOW, 0, 0)->add = argument->offsets[i];
-	kernel_step_add(field, type->size ? WISP_STEP_PEEK : WISP_STEP_PEEK_STRING, 0, type->size)
+	kernel_step_add(field, type->size ? WISP_STEP_READ : WISP_STEP_READ_STRING, 0, type->size)
 		->add = argument->offsets[follows];
 	return type->size;
 }

@@ -201,7 +201,7 @@ static void add_socket(kernel_fields *fields, u32 number, u32 word, bool peer)
 			kernel_step_add(field, WISP_STEP_GUARD, RESULT, 0);
 			kernel_step_add(field, WISP_STEP_ROOM, ROOM, 0);
 		}
-		step = kernel_step_add(field, peer ? WISP_STEP_PEEK_PEER : WISP_STEP_PEEK_SOCKET,
+		step = kernel_step_add(field, peer ? WISP_STEP_READ_PEER : WISP_STEP_READ_SOCKET,
 				       ARGUMENT(number + 1), 0);
 		step->add = part;
 		step->mask = field->steps[0].mask;
@@ -256,10 +256,10 @@ static bool add_argument(kernel_fields *fields, const struct tep_format_field *s
 		add_socket(fields, number, word, false);
 	if (meaning == MEANS_STRING)
 		kernel_step_add(add_peeked(fields, source->name, KERNEL_STRING, number, word),
-				WISP_STEP_PEEK_STRING, 0, 0);
+				WISP_STEP_READ_STRING, 0, 0);
 	if (meaning == MEANS_STRINGS)
 		kernel_step_add(add_peeked(fields, source->name, KERNEL_STRINGS, number, word),
-				WISP_STEP_PEEK_STRINGS, 0, word);
+				WISP_STEP_READ_STRINGS, 0, word);
 	return meaning > MEANS_ADDRESS || (peek && add_members(fields, source->name, number, slot));
 }
 
@@ -311,7 +311,7 @@ static void allow_any_width(kernel_fields *fields)
 			field->steps[0].mask = ~0ULL;
 		if (field->shape == KERNEL_STRINGS)
 			field->steps[1] =
-				(struct wisp_step){ WISP_STEP_PEEK_ARGV, .from = POINTER_SIZE };
+				(struct wisp_step){ WISP_STEP_READ_ARGV, .from = POINTER_SIZE };
 	}
 }
 

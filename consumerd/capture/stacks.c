@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "consumerd/capture/stacks.h"
 
-#include "core/copy.h"
+#include "core/fetch.h"
 
 #ifdef __x86_64__
 /* Of perf's registers for x86, all but the flags and the segments, in the order of a sample. */

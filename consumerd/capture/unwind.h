@@ -7,7 +7,7 @@
 #define WISP_CONSUMERD_CAPTURE_UNWIND_H
 
 #include "common/elf/image.h"
-#include "common/elf/registers.h"
+#include "core/registers.h"
 
 /* A thread's registers, and its stack from the stack pointer up. It borrows the bytes. */
 struct stack_copy {

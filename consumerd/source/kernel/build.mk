@@ -1,2 +1,2 @@
-$(BUILD)/obj/consumerd/source/kernel/perf/peek.o: $(BUILD)/generated/bpf/peek.bpf.h
-$(BUILD)/obj/consumerd/source/kernel/perf/ids.o: $(BUILD)/generated/bpf/ids.bpf.h
+$(BUILD)/obj/consumerd/source/kernel/perf/syscall_bpf.o: $(BUILD)/generated/bpf/syscall.bpf.h
+$(BUILD)/obj/consumerd/source/kernel/perf/pidns_bpf.o: $(BUILD)/generated/bpf/pidns.bpf.h

@@ -4,7 +4,7 @@
 #define WISP_CONSUMERD_SOURCE_KERNEL_PROC_H
 
 #include "common/proc/namespace.h"
-#include "core/copy.h"
+#include "core/fetch.h"
 
 struct proc_thread {
 	char name[WISP_COMM_SIZE];

@@ -1,4 +1,4 @@
-$(BUILD)/obj/consumerd/source/uprobe/engine.o: $(BUILD)/generated/bpf/hit.bpf.h
+$(BUILD)/obj/consumerd/source/uprobe/program.o: $(BUILD)/generated/bpf/uprobe.bpf.h
 
 # For programs whose functions the tests probe.
 TEST_PACKAGES += golang-go rustc libpython3-dev

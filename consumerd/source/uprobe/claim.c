@@ -39,22 +39,22 @@ static bool selects(const struct claim *claim, const struct site *site)
 
 	if (!is_for_own_probes(claim))
 		return true;
-	description = rule_selects(claim->rule, site->name) ? plan_description(site) : NULL;
+	description = rule_selects(claim->rule, site->name) ? uprobe_event_description(site) : NULL;
 	return description && description->level >= claim->rule->level_min &&
 	       description->level <= claim->rule->level_max;
 }
 
 static int add_site(struct claim *claim, struct taps *taps, const struct site *site)
 {
-	autoplan struct plan plan = {};
+	autouprobeevent struct uprobe_event event = {};
 	struct site prop = { site->image };
-	int error = plan_make(&claim->probe, site, claim->rule->name,
-			      taps_are_confined(claim->channel), &plan);
+	int error = uprobe_event_make(&claim->probe, site, claim->rule->name,
+				      taps_are_confined(claim->channel), &event);
 	struct tap *tap;
 
-	if (!error && plan.omission)
-		session_note(claim->channel->session, "a field is left out: %s", plan.omission);
-	error = error ?: taps_get(taps, site, &plan, &tap);
+	if (!error && event.omission)
+		session_note(claim->channel->session, "a field is left out: %s", event.omission);
+	error = error ?: taps_get(taps, site, &event, &tap);
 	if (error)
 		return error;
 	*vector_add(&claim->taps) = tap;
@@ -62,7 +62,7 @@ static int add_site(struct claim *claim, struct taps *taps, const struct site *s
 	runtime_prepare_site(claim->channel->session, site);
 	if (!runtime_needs_semaphore(site, &prop.offset, &prop.semaphore))
 		return 0;
-	error = taps_get(taps, &prop, &(struct plan){}, &tap);
+	error = taps_get(taps, &prop, &(struct uprobe_event){}, &tap);
 	if (!error)
 		*vector_add(&claim->taps) = tap;
 	return error;
@@ -231,7 +231,7 @@ int claim_check_attached(const struct claim *claim)
 static void note_tail_calls(const struct claim *claim)
 {
 	vector_for_each(tap, &claim->taps) {
-		if (!(*tap)->hits || (*tap)->plan.passage.passage.kind != PASSAGE_TAIL_CALL)
+		if (!(*tap)->hits || (*tap)->event.passage.passage.kind != PASSAGE_TAIL_CALL)
 			continue;
 		session_note(
 			claim->channel->session,

@@ -7,7 +7,7 @@
 #ifndef WISP_CONSUMERD_SOURCE_UPROBE_LAYOUT_H
 #define WISP_CONSUMERD_SOURCE_UPROBE_LAYOUT_H
 
-#include "bpf/hit.h"
+#include "bpf/uprobe.h"
 
 /* `known` says whether it succeeded. */
 void layout_read(struct hit_layout *layout);

@@ -6,7 +6,7 @@
 #ifndef WISP_CONSUMERD_SOURCE_UPROBE_RESUMPTION_H
 #define WISP_CONSUMERD_SOURCE_UPROBE_RESUMPTION_H
 
-#include "bpf/hit.h"
+#include "bpf/uprobe.h"
 #include "common/elf/sites.h"
 
 /* Whether a hit at @site can tell a call from a resumption, and the step that does. */

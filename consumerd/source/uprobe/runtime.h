@@ -3,7 +3,7 @@
 #ifndef WISP_CONSUMERD_SOURCE_UPROBE_RUNTIME_H
 #define WISP_CONSUMERD_SOURCE_UPROBE_RUNTIME_H
 
-#include "bpf/hit.h"
+#include "bpf/uprobe.h"
 #include "common/elf/sites.h"
 #include "consumerd/session/session.h"
 

@@ -33,7 +33,7 @@ static void tap_free(void *data)
 	struct tap *tap = data;
 
 	text_free(&tap->identity);
-	plan_free(&tap->plan);
+	uprobe_event_free(&tap->event);
 	filter_list_free(&tap->wanted);
 	filter_list_free(&tap->filters);
 	free(tap->refusal);
@@ -44,7 +44,7 @@ void taps_free(struct taps *taps)
 {
 	taps_apply(taps);
 	pump_close(&taps->pump);
-	engine_close(&taps->engine);
+	uprobe_program_close(&taps->program);
 	tdestroy(taps->index, tap_free);
 	free(taps->attachments.items);
 }
@@ -56,13 +56,14 @@ bool taps_are_confined(const struct channel *channel)
 	return channel->domain == DOMAIN_KERNEL && owner && owner != geteuid();
 }
 
-int taps_get(struct taps *taps, const struct site *site, struct plan *plan, struct tap **result)
+int taps_get(struct taps *taps, const struct site *site, struct uprobe_event *event,
+	     struct tap **result)
 {
 	struct tap tap = { {}, site->image, site->rank, { site->offset, site->semaphore } },
 		   **known;
 
 	text_printf(&tap.identity, "%llx %llx ", site->image->key, site->offset);
-	plan_identify(plan, &tap.identity);
+	uprobe_event_identify(event, &tap.identity);
 	known = tfind(&tap, &taps->index, compare_taps);
 	if (known || taps->count == TAPS_MAX) {
 		text_free(&tap.identity);
@@ -71,9 +72,9 @@ int taps_get(struct taps *taps, const struct site *site, struct plan *plan, stru
 			       fail(-E2BIG, "a channel may probe %d places; narrow the pattern",
 				    TAPS_MAX);
 	}
-	tap.schema = plan->schema;
-	tap.plan = *plan;
-	*plan = (struct plan){};
+	tap.schema = event->schema;
+	tap.event = *event;
+	*event = (struct uprobe_event){};
 	*result = taps->all[taps->count++] = copy_of(&tap, sizeof(tap));
 	tsearch(*result, &taps->index, compare_taps);
 	return 0;
@@ -89,9 +90,9 @@ static void take_stack(struct cursor rest, struct stack_copy *stack)
 	stack->size = rest.left;
 }
 
-static void take_hit(struct engine *engine, const struct hit *hit, struct cursor rest)
+static void take_hit(struct uprobe_program *program, const struct hit *hit, struct cursor rest)
 {
-	struct taps *taps = container_of(engine, struct taps, engine);
+	struct taps *taps = container_of(program, struct taps, program);
 	struct cursor fields = cursor_over(cursor_take(&rest, hit->fields_size), hit->fields_size);
 	struct origin origin = { 0, hit->cpu, hit->pid, hit->tid, hit->uid, hit->gid, hit->name };
 	struct tap *tap = taps->all[hit->id];
@@ -104,7 +105,7 @@ static void take_hit(struct engine *engine, const struct hit *hit, struct cursor
 	    (READ_ONCE(taps->skips_library) && process->has_library))
 		return;
 	origin.time = perf_clock_convert(&pump->clock, hit->time + taps->clock_lead);
-	origin.counts = cursor_over(rest.at, engine->board->counters * sizeof(u64));
+	origin.counts = cursor_over(rest.at, program->shared->counters * sizeof(u64));
 	cursor_take(&rest, origin.counts.left);
 	take_stack(rest, &origin.stack);
 	tap->hits++;
@@ -139,10 +140,10 @@ static void lose_hits(struct pump *pump, u32 cpu, u64 count, u64 since)
 static void take_hits(struct pump *pump)
 {
 	struct taps *taps = container_of(pump, struct taps, pump);
-	u64 *lost = taps->engine.board->lost, since = taps->counted_at;
+	u64 *lost = taps->program.shared->lost, since = taps->counted_at;
 
 	taps->clock_lead = measure_lead(pump->clock.cycles);
-	engine_consume(&taps->engine);
+	uprobe_program_consume(&taps->program);
 	taps->counted_at = session_now(pump->channel->session);
 	for (u32 cpu = 0; cpu < min(pump->channel->geometry.cpus, HIT_CPUS_MAX); cpu++)
 		if (READ_ONCE(lost[cpu]))
@@ -154,7 +155,7 @@ static void take_hits(struct pump *pump)
 static void note_process(void *data, const struct process *process)
 {
 	struct taps *taps = data;
-	u8 *byte = &taps->engine.board->ignored[process->id % HIT_PIDS_MAX / 8];
+	u8 *byte = &taps->program.shared->ignored[process->id % HIT_PIDS_MAX / 8];
 	u8 bit = 1 << process->id % 8;
 
 	WRITE_ONCE(*byte, process->followed || process->exited ? *byte & ~bit : *byte | bit);
@@ -175,7 +176,7 @@ static int start_pump(struct taps *taps, struct channel *channel)
 	struct processes *processes;
 	int error;
 
-	*pump = (struct pump){ CHANGES_RING_SIZE, .take_others = take_hits, taps->engine.ring_fd,
+	*pump = (struct pump){ CHANGES_RING_SIZE, .take_others = take_hits, taps->program.ring_fd,
 			       .recorder.has_counters = true };
 	error = pump_open(pump, channel, "probes",
 			  channel->domain == DOMAIN_KERNEL ? contexts : (const char *[]){ NULL });
@@ -190,23 +191,23 @@ static int start_pump(struct taps *taps, struct channel *channel)
 	vector_for_each(pid, &everyone)
 		note_process(taps, processes_get(processes, *pid));
 	pthread_mutex_unlock(&pump->lock);
-	taps->engine.board->stacks = channel_has_context(channel, "callstack_user");
+	taps->program.shared->stacks = channel_has_context(channel, "callstack_user");
 	return 0;
 }
 
-static void tell_of_tasks(struct hit_board *board, const struct channel *channel)
+static void tell_of_tasks(struct uprobe_shared *shared, const struct channel *channel)
 {
-	board->member = taps_are_confined(channel) ? channel->session->owner.uid : 0;
-	if (!board->member && !board->namespace_device)
+	shared->member = taps_are_confined(channel) ? channel->session->owner.uid : 0;
+	if (!shared->member && !shared->namespace_device)
 		return;
-	layout_read(&board->layout);
-	if (!board->layout.known)
+	layout_read(&shared->layout);
+	if (!shared->layout.known)
 		session_note(channel->session, "the kernel has no BTF, so %s",
-			     board->member ? "probes' values are withheld; record as root" :
-					     "probes miss the processes of nested pid namespaces");
+			     shared->member ? "probes' values are withheld; record as root" :
+					      "probes miss the processes of nested pid namespaces");
 }
 
-static int open_engine(struct engine *engine, const struct channel *channel)
+static int open_program(struct uprobe_program *program, const struct channel *channel)
 {
 	const struct wisp_geometry *shape = &channel->geometry;
 	u64 size =
@@ -226,14 +227,16 @@ static int open_engine(struct engine *engine, const struct channel *channel)
 			return -EINVAL;
 	if (counters.count > HIT_COUNTERS_MAX)
 		return fail(-E2BIG, "probes can carry at most %d counters", HIT_COUNTERS_MAX);
-	engine->take_hit = take_hit;
-	error = engine_open(engine, shape->cpus, size, counters.count);
+	program->take_hit = take_hit;
+	error = uprobe_program_open(program, shape->cpus, size, counters.count);
 	vector_for_each(number, &counters)
-		error = error ?: engine_add_counter(engine, &perf_counters[*number], shape->cpus);
+		error = error ?:
+				uprobe_program_add_counter(program, &perf_counters[*number],
+							   shape->cpus);
 	if (error)
-		engine_close(engine);
+		uprobe_program_close(program);
 	else
-		tell_of_tasks(engine->board, channel);
+		tell_of_tasks(program->shared, channel);
 	return error;
 }
 
@@ -243,11 +246,11 @@ int taps_prepare(struct taps *taps, struct channel *channel, bool to_run)
 
 	if (taps->pump.channel)
 		return recorder_check(&taps->pump.recorder);
-	if (taps->engine_contexts != channel->contexts.count)
-		engine_close(&taps->engine);
-	taps->engine_contexts = channel->contexts.count;
-	if (!taps->engine.object)
-		error = open_engine(&taps->engine, channel);
+	if (taps->program_contexts != channel->contexts.count)
+		uprobe_program_close(&taps->program);
+	taps->program_contexts = channel->contexts.count;
+	if (!taps->program.object)
+		error = open_program(&taps->program, channel);
 	return error ?: to_run ? start_pump(taps, channel) : 0;
 }
 
@@ -267,7 +270,7 @@ static void detach_unwanted(struct taps *taps)
 		if ((*attachment)->wanted) {
 			taps->attachments.items[kept++] = *attachment;
 		} else {
-			engine_detach(&(*attachment)->descriptors);
+			uprobe_program_detach(&(*attachment)->descriptors);
 			free(*attachment);
 		}
 	}
@@ -277,21 +280,22 @@ static void detach_unwanted(struct taps *taps)
 static int declare(struct taps *taps, u16 id)
 {
 	struct tap *tap = taps->all[id];
-	struct plan *plan = &tap->plan;
+	struct uprobe_event *event = &tap->event;
 	int first, error;
 
-	if (tap->breakpoint.cookie || (!plan->schema && !plan->passage.call))
+	if (tap->breakpoint.cookie || (!event->schema && !event->passage.call))
 		return 0;
-	first = engine_add_steps(&taps->engine, plan->steps.items, plan->steps.count);
+	first = uprobe_program_add_steps(&taps->program, event->steps.items, event->steps.count);
 	error = min(first, 0);
-	if (!error && plan->passage.call)
-		error = engine_set_passage(&taps->engine, id, &plan->passage);
+	if (!error && event->passage.call)
+		error = uprobe_program_set_passage(&taps->program, id, &event->passage);
 	if (error)
 		return error;
-	tap->breakpoint.cookie = HIT_COOKIE(id, first, plan->steps.count) |
-				 (plan->passage.call ? HIT_HAS_PASSAGE : 0);
-	return plan->schema ? buffer_declare(taps->pump.recorder.buffer, id, steal(plan->schema)) :
-			      0;
+	tap->breakpoint.cookie = HIT_COOKIE(id, first, event->steps.count) |
+				 (event->passage.call ? HIT_HAS_PASSAGE : 0);
+	return event->schema ?
+		       buffer_declare(taps->pump.recorder.buffer, id, steal(event->schema)) :
+		       0;
 }
 
 /* One instruction that the kernel refuses fails them all, so it is found by halving. */
@@ -303,8 +307,8 @@ static void attach(struct taps *taps, struct tap **group, size_t count,
 
 	for (size_t i = 0; i < count; i++)
 		breakpoints[i] = group[i]->breakpoint;
-	error = engine_attach(&taps->engine, group[0]->image, breakpoints, count,
-			      &attachment->descriptors);
+	error = uprobe_program_attach(&taps->program, group[0]->image, breakpoints, count,
+				      &attachment->descriptors);
 	if (count > 1 && (error == -ENOTSUP || error == -EINVAL)) {
 		attach(taps, group, count / 2, attachment);
 		attach(taps, group + count / 2, count - count / 2, attachment);
@@ -365,7 +369,7 @@ void taps_apply(struct taps *taps)
 		return;
 	for (u32 id = 0; id < taps->count; id++)
 		any |= taps->all[id]->wanted.count;
-	WRITE_ONCE(taps->engine.board->on, any);
+	WRITE_ONCE(taps->program.shared->on, any);
 	detach_unwanted(taps);
 	pthread_mutex_lock(&taps->pump.lock);
 	pump_drain(&taps->pump);

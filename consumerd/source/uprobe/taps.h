@@ -6,8 +6,8 @@
 #ifndef WISP_CONSUMERD_SOURCE_UPROBE_TAPS_H
 #define WISP_CONSUMERD_SOURCE_UPROBE_TAPS_H
 
-#include "consumerd/source/uprobe/engine.h"
-#include "consumerd/source/uprobe/plan.h"
+#include "consumerd/source/uprobe/program.h"
+#include "consumerd/source/uprobe/event.h"
 
 #define TAPS_MAX HIT_IDS_MAX
 
@@ -16,7 +16,7 @@ struct tap {
 	const struct image *image; /* borrowed */
 	u32 rank;		   /* its site's */
 	struct breakpoint breakpoint;
-	struct plan plan;		 /* its schema goes to the buffer at the first attach */
+	struct uprobe_event event;	 /* its schema goes to the buffer at the first attach */
 	const struct ctf_schema *schema; /* NULL if it gives no event */
 	struct attachment *attachment;	 /* or NULL */
 	char *refusal;			 /* the kernel's, or NULL */
@@ -31,15 +31,15 @@ typedef VECTOR(struct tap *) tap_list;
 
 /* Zeroed is empty. The owner sets `skips_library` and `on_code` before taps_prepare(). */
 struct taps {
-	struct engine engine;
+	struct uprobe_program program;
 	struct pump pump;
 	bool skips_library; /* processes with libwisp record themselves */
 	/* Called by the pump, when a followed process maps a file's code. */
 	void (*on_code)(struct taps *taps, u32 pid, const struct code_map *map);
 
-	size_t engine_contexts; /* how many the channel had when the engine was loaded */
-	s64 clock_lead;		/* of perf's clock over the hits' */
-	u64 counted_at;		/* when lost hits were last counted, on the session's clock */
+	size_t program_contexts; /* how many the channel had when the program was loaded */
+	s64 clock_lead;		 /* of perf's clock over the hits' */
+	u64 counted_at;		 /* when lost hits were last counted, on the session's clock */
 	void *index;
 	u32 count;
 	struct tap *all[TAPS_MAX];
@@ -54,10 +54,11 @@ void taps_free(struct taps *taps);
  */
 bool taps_are_confined(const struct channel *channel);
 
-/* Gives the tap for @plan at @site, new or known. It may take parts of the plan. */
-int taps_get(struct taps *taps, const struct site *site, struct plan *plan, struct tap **tap);
+/* Gives the tap for @event at @site, new or known. It may take parts of the event. */
+int taps_get(struct taps *taps, const struct site *site, struct uprobe_event *event,
+	     struct tap **tap);
 
-/* Loads the engine and, with @to_run, starts the pump, unless that is done. */
+/* Loads the program and, with @to_run, starts the pump, unless that is done. */
 int taps_prepare(struct taps *taps, struct channel *channel, bool to_run);
 
 /* Detaches what is not wanted, records all hits so far, and attaches the rest. */

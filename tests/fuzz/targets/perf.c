@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
- * perf's records: samples of a tracepoint, a kprobe and system calls with their parcels, and news
- * of tasks and mappings. Their framing is the kernel's word, so it is made sound here.
- * Covers: consumerd/source/kernel/perf/sample consumerd/source/kernel/perf/tasks
+ * perf's records: samples of a tracepoint, a kprobe and system calls with their user copies, and
+ * news of tasks and mappings. Their framing is the kernel's word, so it is made sound here. Covers:
+ * consumerd/source/kernel/perf/sample consumerd/source/kernel/perf/tasks
  * consumerd/capture/processes consumerd/capture/perf_ring
  */
 #include <unistd.h>
@@ -65,7 +65,7 @@ static struct binding make_binding(void)
 	struct binding binding;
 
 	kernel_step_add(list, WISP_STEP_LOAD, offsetof(struct wisp_raw_syscall, arguments), 0);
-	kernel_step_add(list, WISP_STEP_PEEK_STRINGS, 0, sizeof(u64));
+	kernel_step_add(list, WISP_STEP_READ_STRINGS, 0, sizeof(u64));
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
 		kernel_context_add(&contexts, names[i]);
 	binding.recipe = recipe_make(&event, 0, &contexts, NULL, NULL);
@@ -100,7 +100,7 @@ static void take_record(const struct perf_event_header *record, u64 position)
 		struct perf_event_mmap_page control;
 		u8 data[RING_SIZE];
 	} ring = { { .data_offset = sizeof(ring.control) } };
-	autofree u8 *joined = zalloc(record->size + WISP_COPY_SLACK);
+	autofree u8 *joined = zalloc(record->size + WISP_FETCH_SLACK);
 
 	for (size_t i = 0; i < record->size; i++)
 		ring.data[(position + i) % RING_SIZE] = ((const u8 *)record)[i];
@@ -136,6 +136,6 @@ void fuzz(struct cursor input)
 		position += size;
 	}
 	processes_free(processes);
-	free(steal(cpu.parcel));
-	cpu.parcel_tid = 0;
+	free(steal(cpu.user_copy));
+	cpu.user_copy_tid = 0;
 }

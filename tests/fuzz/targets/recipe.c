@@ -12,7 +12,7 @@ void fuzz(struct cursor input)
 	struct cursor start = input;
 	size_t size = min(input.left, cursor_get(&start, u32));
 	autofree struct wisp_recipe *recipe = take_bytes(&input, size);
-	struct wisp_copy_needs needs;
+	struct wisp_fetch_needs needs;
 
 	if (!wisp_recipe_verify(recipe, size, &needs))
 		run_recipe(recipe, NULL, input);

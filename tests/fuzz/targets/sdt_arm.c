@@ -4,6 +4,8 @@
  * Covers: common/elf/notes common/elf/operand
  */
 #pragma push_macro("__x86_64__")
+#include "core/port.h"
+
 #undef __x86_64__
 #include "core/registers.h"
 #pragma pop_macro("__x86_64__")

@@ -32,7 +32,7 @@ static void record(const struct kernel_event *event, struct cursor input)
 	autofree struct wisp_filter *filter = NULL;
 	autofree struct wisp_recipe *recipe = NULL;
 	autofree kernel_fields operands = {};
-	struct wisp_copy_needs needs;
+	struct wisp_fetch_needs needs;
 
 	if (filter_compile(expression, NULL, 0, &filter) ||
 	    refused(recipe_find_operands(event, filter, &operands)))

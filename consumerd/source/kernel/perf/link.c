@@ -65,11 +65,12 @@ static void *run(void *base)
 	return NULL;
 }
 
-static void tell_peeker(struct perf_link *link, u32 slot)
+static void tell_syscall_bpf(struct perf_link *link, u32 slot)
 {
-	if (link->peeker && slot < WISP_SYSCALLS)
-		peeker_ask(link->peeker, slot, link->calls[WISP_SITE_SYSCALL_ENTRY][slot].recipe,
-			   link->calls[WISP_SITE_SYSCALL_EXIT][slot].recipe);
+	if (link->syscall_bpf && slot < WISP_SYSCALLS)
+		syscall_bpf_set_call(link->syscall_bpf, slot,
+				     link->calls[WISP_SITE_SYSCALL_ENTRY][slot].recipe,
+				     link->calls[WISP_SITE_SYSCALL_EXIT][slot].recipe);
 }
 
 static void unbind_calls(struct perf_link *link, int id)
@@ -81,7 +82,7 @@ static void unbind_calls(struct perf_link *link, int id)
 			if (!*recipe || (id >= 0 && (*recipe)->id != id))
 				continue;
 			free(steal(*recipe));
-			tell_peeker(link, slot);
+			tell_syscall_bpf(link, slot);
 		}
 	}
 }
@@ -90,7 +91,7 @@ static void link_free(struct perf_link *link)
 {
 	for (u32 cpu = 0; cpu < link->cpu_count; cpu++) {
 		taps_drop_cpu(link, cpu);
-		free(link->cpus[cpu].parcel);
+		free(link->cpus[cpu].user_copy);
 	}
 	while (link->taps)
 		tap_close(link, link->taps);
@@ -99,8 +100,8 @@ static void link_free(struct perf_link *link)
 		perf_close_later(*fd);
 	free(link->counter_fds.items);
 	free(link->tracker);
-	ids_free(link->ids);
-	peeker_free(link->peeker);
+	pidns_bpf_free(link->pidns_bpf);
+	syscall_bpf_free(link->syscall_bpf);
 	stacks_close(link->stacks);
 	buffer_destroy(link->link.buffer);
 	buffer_destroy(link->minor_gaps);
@@ -211,19 +212,19 @@ static bool perf_can_peek(struct link *base, u32 slot)
 {
 	LOCKED(link, base);
 
-	if (!link->peeker_tried) {
-		link->peeker_tried = true;
-		link->peeker = peeker_load(link->cpu_count);
-		for (u32 cpu = 0; link->peeker && cpu < link->cpu_count; cpu++)
+	if (!link->syscall_bpf_tried) {
+		link->syscall_bpf_tried = true;
+		link->syscall_bpf = syscall_bpf_load(link->cpu_count);
+		for (u32 cpu = 0; link->syscall_bpf && cpu < link->cpu_count; cpu++)
 			if (link->cpus[cpu].ring.control &&
-			    peeker_output_to(link->peeker, cpu, link->cpus[cpu].ring.fd))
-				peeker_free(steal(link->peeker));
-		if (!link->peeker)
+			    syscall_bpf_output_to(link->syscall_bpf, cpu, link->cpus[cpu].ring.fd))
+				syscall_bpf_free(steal(link->syscall_bpf));
+		if (!link->syscall_bpf)
 			session_note(base->buffer->channel->session,
 				     "system calls' paths are recorded as addresses: reading them "
 				     "takes wisp.ko or BPF");
 	}
-	return link->peeker && slot < WISP_SYSCALLS;
+	return link->syscall_bpf && slot < WISP_SYSCALLS;
 }
 
 static int perf_follow(struct link *base, pid_t pid, bool launched)
@@ -267,22 +268,22 @@ static bool asks_about_thread(const struct wisp_recipe *recipe)
 /* Where this fails, /proc may still tell. */
 static void attach_ids(struct perf_link *link, const struct wisp_place *place)
 {
-	if (!link->ids_tried) {
-		link->ids_tried = true;
-		link->ids = ids_load(link->cpu_count);
-		for (u32 cpu = 0; link->ids && cpu < link->cpu_count; cpu++)
+	if (!link->pidns_bpf_tried) {
+		link->pidns_bpf_tried = true;
+		link->pidns_bpf = pidns_bpf_load(link->cpu_count);
+		for (u32 cpu = 0; link->pidns_bpf && cpu < link->cpu_count; cpu++)
 			if (link->cpus[cpu].ring.control)
-				ids_output_to(link->ids, cpu, link->cpus[cpu].ring.fd);
+				pidns_bpf_output_to(link->pidns_bpf, cpu, link->cpus[cpu].ring.fd);
 	}
-	if (link->ids)
-		ids_attach(link->ids, place);
+	if (link->pidns_bpf)
+		pidns_bpf_attach(link->pidns_bpf, place);
 }
 
 static int perf_bind(struct link *base, const struct wisp_place *place,
 		     const struct wisp_recipe *recipe)
 {
 	struct binding *binding;
-	struct wisp_copy_needs needs;
+	struct wisp_fetch_needs needs;
 	struct lock_field lock = locks_describe(perf_of(base)->tracefs, place->name);
 	LOCKED(link, base);
 
@@ -306,7 +307,7 @@ static int perf_bind(struct link *base, const struct wisp_place *place,
 	free(binding->recipe);
 	*binding = (struct binding){ copy_of(recipe, recipe->size), needs };
 	if (is_syscall(place->kind))
-		tell_peeker(link, place->number);
+		tell_syscall_bpf(link, place->number);
 	return 0;
 }
 
@@ -339,7 +340,7 @@ static bool is_wanted(const struct perf_link *link, u32 kind, u32 number)
 		if (is_bound(link, WISP_SITE_SYSCALL_EXIT, lookalikes[i]))
 			return true;
 	return is_bound(link, kind, number) || is_bound(link, kind, WISP_SYSCALLS + number) ||
-	       peeker_needs_entry(link->peeker, number);
+	       syscall_bpf_needs_entry(link->syscall_bpf, number);
 }
 
 /* Chooses a new tap's calls: those wanted and not @taken, or if they are many, all not @taken. */
@@ -379,11 +380,13 @@ static char *filter_of(const bool *passes, u32 count)
 	return filter.bytes;
 }
 
-static int attach_peeker(struct perf_link *link, const struct wisp_place *place)
+static int attach_syscall_bpf(struct perf_link *link, const struct wisp_place *place)
 {
-	if (!link->peeker || (!peeker_is_needed(link->peeker) && width_shows_in_registers()))
+	if (!link->syscall_bpf ||
+	    (!syscall_bpf_is_needed(link->syscall_bpf) && width_shows_in_registers()))
 		return 0;
-	return peeker_attach(link->peeker, place->number, place->kind == WISP_SITE_SYSCALL_EXIT);
+	return syscall_bpf_attach(link->syscall_bpf, place->number,
+				  place->kind == WISP_SITE_SYSCALL_EXIT);
 }
 
 static int open_calls(struct perf_link *link, u32 kind, const bool *passes, u32 count)
@@ -400,7 +403,7 @@ static int open_calls(struct perf_link *link, u32 kind, const bool *passes, u32 
 		return error;
 	place.number = format.event->id;
 	/* The program goes first, since it lets the tap ask for less. */
-	error = attach_peeker(link, &place) ?:
+	error = attach_syscall_bpf(link, &place) ?:
 			tap_open(link, &place, link->tasks.following, filter_of(passes, count),
 				 &tap);
 	if (!error)
@@ -438,7 +441,7 @@ static int settle_calls(struct perf_link *link, u32 kind)
 		}
 		for (u32 number = 0; number < WISP_SYSCALLS; number++)
 			taken[number] |= tap->passes[number];
-		error = error ?: attach_peeker(link, &tap->place);
+		error = error ?: attach_syscall_bpf(link, &tap->place);
 	}
 	count = choose_calls(link, kind, taken, passes);
 	return error ?: count ? open_calls(link, kind, passes, count) : 0;

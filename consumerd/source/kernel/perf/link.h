@@ -21,17 +21,17 @@
 #include "consumerd/capture/perf_ring.h"
 #include "consumerd/capture/stacks.h"
 #include "consumerd/source/kernel/perf/gaps.h"
-#include "consumerd/source/kernel/perf/ids.h"
+#include "consumerd/source/kernel/perf/pidns_bpf.h"
 #include "consumerd/source/kernel/perf/locks.h"
 #include "consumerd/source/kernel/perf/losses.h"
-#include "consumerd/source/kernel/perf/peek.h"
+#include "consumerd/source/kernel/perf/syscall_bpf.h"
 #include "consumerd/source/kernel/perf/switches.h"
 #include "consumerd/source/kernel/perf/tasks.h"
 #include "consumerd/source/kernel/way.h"
 
 struct binding {
 	struct wisp_recipe *recipe; /* owned; NULL if nothing is bound */
-	struct wisp_copy_needs needs;
+	struct wisp_fetch_needs needs;
 };
 
 /* One tracepoint or kprobe. System calls share those on the raw entry and exit. */
@@ -42,7 +42,7 @@ struct tap {
 	char *filter;	 /* the kernel's, for system calls */
 	bool inherited;	 /* by followed tasks; otherwise it takes whole CPUs */
 	bool partial;	 /* some of those may lack it */
-	bool told_width; /* of each call, by the peeker's notices; otherwise by the sample */
+	bool told_width; /* of each call, by the syscall_bpf's notices; otherwise by the sample */
 	bool passes[WISP_SYSCALLS]; /* the calls that `filter` does, and no other tap's */
 	u64 opened;		    /* on the session's clock */
 	struct tap *next;	    /* in the link */
@@ -62,11 +62,11 @@ struct perf_cpu {
 	struct perf_ring ring; /* unmapped while the CPU has not been online */
 	u64 next_time;	       /* of the ring's next record */
 	u64 ring_id;	       /* of the event that owns it */
-	u32 parcel_tid;	       /* whose entry comes next, or 0 */
-	struct peek_parcel *parcel;
-	enum peek_width width; /* by the last notice */
-	bool width_in_doubt;   /* for the next call's sample */
-	bool peeker_mute;
+	u32 user_copy_tid;     /* whose entry comes next, or 0 */
+	struct user_copy *user_copy;
+	enum syscall_width width; /* by the last notice */
+	bool width_in_doubt;	  /* for the next call's sample */
+	bool syscall_bpf_mute;
 	struct cpu_holder holder;
 	u64 last_switch;  /* on the session's clock */
 	u64 last_offline; /* when it was last found so, or 0 once its return is dealt with */
@@ -100,15 +100,15 @@ struct perf_link {
 	VECTOR(struct spout) spouts; /* by id */
 	struct binding calls[WISP_SITE_SYSCALL_EXIT + 1][2 * WISP_SYSCALLS];
 	struct wisp_recipe *tracker; /* owned; see struct wisp_track */
-	bool peeker_tried, ids_tried;
-	struct ids *ids;
-	struct peeker *peeker;
+	bool syscall_bpf_tried, pidns_bpf_tried;
+	struct pidns_bpf *pidns_bpf;
+	struct syscall_bpf *syscall_bpf;
 	struct stacks *stacks; /* NULL unless the channel has users' stacks */
 	struct open_gaps open_gaps;
 	struct buffer *minor_gaps; /* from the first start */
 	struct tasks tasks;
 	u64 code[WISP_CODE_SLOTS];
-	u8 output[WISP_OUTPUT_MAX + WISP_COPY_SLACK];
+	u8 output[WISP_OUTPUT_MAX + WISP_FETCH_SLACK];
 };
 
 /* Every sample starts so, and every other record ends with the same in another order. */

@@ -3,7 +3,7 @@
  * What perf failed to give, and when. An interval may be longer than the truth, but never shorter.
  * Times here are perf's.
  *
- * PERF_RECORD_LOST says when a ring was full, but its count includes parcels and news of tasks.
+ * PERF_RECORD_LOST says when a ring was full, but its count includes user copies and news of tasks.
  * Each event's own count tells those apart, but includes all up to the moment when it is read:
  *
  *   ring      ... record |  full  | LOST(5) record ... record |  full  | LOST(3) ...

@@ -42,13 +42,13 @@ struct sample {
 	u32 pid, tid;
 	u64 time; /* on the session's clock */
 	u64 perf_time;
-	struct ids_notice named; /* the last thread that a recipe asked about */
+	struct pidns_ids named; /* the last thread that a recipe asked about */
 	struct common_fields common;
 	const u64 *counts; /* of the CPU's group */
 	const u64 *frames;
 	u64 frame_count;
 	struct stack_copy user_stack;
-	const struct peek_parcel *parcel;
+	const struct user_copy *user_copy;
 };
 
 static struct task *task_of(const struct sample *sample)
@@ -81,22 +81,23 @@ static u64 perf_now(const struct perf_link *link)
 }
 
 /* @tid is global. */
-static const struct ids_notice *ids_of(struct sample *sample, u32 tid)
+static const struct pidns_ids *ids_of(struct sample *sample, u32 tid)
 {
 	struct perf_link *link = sample->link;
 	u32 local = !link->tasks.namespaced ? tid : tid == sample->common.tid ? sample->tid : 0;
 	struct proc_ids found = {};
 
 	if (sample->named.tid == tid ||
-	    (link->ids && ids_take(link->ids, tid, link->tasks.overflows, &sample->named)))
+	    (link->pidns_bpf &&
+	     pidns_bpf_take(link->pidns_bpf, tid, link->tasks.overflows, &sample->named)))
 		return &sample->named;
 	if (local)
 		proc_read_ids(local, perf_now(link) - sample->perf_time, &found);
-	sample->named = (struct ids_notice){ tid, found.vtid, found.vpid, found.pid_ns };
+	sample->named = (struct pidns_ids){ tid, found.vtid, found.vpid, found.pid_ns };
 	return &sample->named;
 }
 
-u64 wisp_host_fact(struct wisp_copy *copy, enum wisp_fact fact)
+u64 wisp_host_fact(struct wisp_fetch *copy, enum wisp_fact fact)
 {
 	struct sample *sample = copy->host;
 	u8 flags = sample->common.flags;
@@ -134,7 +135,7 @@ u64 wisp_host_fact(struct wisp_copy *copy, enum wisp_fact fact)
 	}
 }
 
-void wisp_host_procname(struct wisp_copy *copy, u8 *to)
+void wisp_host_procname(struct wisp_fetch *copy, u8 *to)
 {
 	struct sample *sample = copy->host;
 
@@ -149,14 +150,14 @@ void wisp_host_procname(struct wisp_copy *copy, u8 *to)
 	}
 }
 
-void wisp_host_note_code(struct wisp_copy *copy, u64 address)
+void wisp_host_note_code(struct wisp_fetch *copy, u64 address)
 {
 	const struct sample *sample = copy->host;
 
 	wisp_code_add(sample->link->code, address);
 }
 
-u32 wisp_host_stack(struct wisp_copy *copy, bool user, u8 *to)
+u32 wisp_host_stack(struct wisp_fetch *copy, bool user, u8 *to)
 {
 	const struct sample *sample = copy->host;
 	struct stacks *stacks = sample->link->stacks;
@@ -176,19 +177,21 @@ u32 wisp_host_stack(struct wisp_copy *copy, bool user, u8 *to)
 	return count;
 }
 
-bool wisp_host_read(struct wisp_copy *copy, void *to, u64 address, u32 size)
+bool wisp_host_read(struct wisp_fetch *copy, void *to, u64 address, u32 size)
 {
 	const struct sample *sample = copy->host;
-	const void *bytes = sample->parcel ? peek_find_range(sample->parcel, address, size) : NULL;
+	const void *bytes =
+		sample->user_copy ? user_copy_find_range(sample->user_copy, address, size) : NULL;
 
 	return bytes && memcpy(to, bytes, size);
 }
 
-long wisp_host_read_string(struct wisp_copy *copy, char *to, u64 address, u32 size)
+long wisp_host_read_string(struct wisp_fetch *copy, char *to, u64 address, u32 size)
 {
 	const struct sample *sample = copy->host;
 	u32 held;
-	const char *bytes = sample->parcel ? peek_find(sample->parcel, address, &held) : NULL;
+	const char *bytes =
+		sample->user_copy ? user_copy_find(sample->user_copy, address, &held) : NULL;
 
 	if (!bytes)
 		return -EFAULT;
@@ -208,12 +211,12 @@ static void lose(const struct sample *sample)
 }
 
 static bool record(const struct sample *sample, const struct wisp_recipe *recipe,
-		   struct wisp_copy *copy)
+		   struct wisp_fetch *copy)
 {
 	u8 *output = sample->link->output, *end;
 
 	copy->limit = output + WISP_OUTPUT_MAX;
-	end = wisp_copy_run(copy, recipe->steps, output);
+	end = wisp_fetch_run(copy, recipe->steps, output);
 	if (end)
 		buffer_write(sample->link->link.buffer, sample->cpu, recipe->id, sample->time,
 			     output, end - output);
@@ -248,7 +251,7 @@ static bool is_tracked(const struct sample *sample, const struct wisp_recipe *re
 static bool judge(struct sample *sample)
 {
 	struct perf_link *link = sample->link;
-	struct wisp_copy copy = { .host = sample };
+	struct wisp_fetch copy = { .host = sample };
 	bool verdict = wisp_recipe_passes(link->tracker, &copy, link->output);
 
 	if (sample->common.tid)
@@ -298,7 +301,7 @@ void samples_find_missed_forks(struct perf_link *link, bool now)
 
 static void emit(struct sample *sample, const struct binding *binding, const void *raw, u32 size)
 {
-	struct wisp_copy copy = { .raw = raw, .raw_size = size, .host = sample };
+	struct wisp_fetch copy = { .raw = raw, .raw_size = size, .host = sample };
 	const struct wisp_recipe *recipe = binding->recipe;
 	struct perf_link *link = sample->link;
 
@@ -321,15 +324,15 @@ static void emit(struct sample *sample, const struct binding *binding, const voi
 	lose(sample);
 }
 
-static enum peek_width take_width(struct sample *sample, const struct tap *tap, bool replaced,
-				  struct cursor *rest)
+static enum syscall_width take_width(struct sample *sample, const struct tap *tap, bool replaced,
+				     struct cursor *rest)
 {
 	struct perf_cpu *cpu = &sample->link->cpus[sample->cpu];
-	bool in_doubt = cpu->width_in_doubt || cpu->peeker_mute;
+	bool in_doubt = cpu->width_in_doubt || cpu->syscall_bpf_mute;
 
 	cpu->width_in_doubt = false;
 	if (tap->told_width)
-		return in_doubt ? PEEK_WIDTH_UNKNOWN : cpu->width;
+		return in_doubt ? SYSCALL_WIDTH_UNKNOWN : cpu->width;
 	if (!sample->link->stacks)
 		width_take_registers(rest, &sample->user_stack);
 	return width_of(&sample->user_stack, replaced);
@@ -338,14 +341,14 @@ static enum peek_width take_width(struct sample *sample, const struct tap *tap, 
 static void emit_exit(struct sample *sample, struct wisp_raw_syscall *call, u32 left_as)
 {
 	struct perf_link *link = sample->link;
-	const struct peek_parcel *parcel = sample->parcel;
+	const struct user_copy *user_copy = sample->user_copy;
 	u32 slot = renumbered_exit(&link->tasks, sample->pid, sample->tid, left_as);
 
-	if (parcel && parcel->number == slot) {
-		memcpy(call->arguments, parcel->arguments, sizeof(call->arguments));
-		call->room = parcel->room;
-		call->pointer_size = parcel->pointer_size;
-		if (parcel->late)
+	if (user_copy && user_copy->number == slot) {
+		memcpy(call->arguments, user_copy->arguments, sizeof(call->arguments));
+		call->room = user_copy->room;
+		call->pointer_size = user_copy->pointer_size;
+		if (user_copy->late)
 			emit(sample, &link->calls[WISP_SITE_SYSCALL_LATE][slot], call,
 			     sizeof(*call));
 	}
@@ -359,7 +362,7 @@ static void take_syscall(struct sample *sample, const struct tap *tap, struct cu
 	struct perf_cpu *cpu = &link->cpus[sample->cpu];
 	bool exit = tap->place.kind == WISP_SITE_SYSCALL_EXIT;
 	struct wisp_raw_syscall call = { .room = -1 };
-	enum peek_width width;
+	enum syscall_width width;
 	u32 slot;
 
 	cursor_take(&raw, link->first_word);
@@ -371,12 +374,13 @@ static void take_syscall(struct sample *sample, const struct tap *tap, struct cu
 	width = take_width(
 		sample, tap,
 		exit && (call.number < 0 || (call.number == __NR_execve && !call.result)), rest);
-	slot = min((u64)call.number, WISP_SYSCALLS - 1) + (width == PEEK_WIDTH_32) * WISP_SYSCALLS;
-	if (sample->tid && cpu->parcel_tid == sample->tid &&
-	    (cpu->parcel->number == call.number || (exit && cpu->parcel->late)))
-		sample->parcel = cpu->parcel;
-	cpu->parcel_tid = 0;
-	if (unlikely(width == PEEK_WIDTH_UNKNOWN)) {
+	slot = min((u64)call.number, WISP_SYSCALLS - 1) +
+	       (width == SYSCALL_WIDTH_32) * WISP_SYSCALLS;
+	if (sample->tid && cpu->user_copy_tid == sample->tid &&
+	    (cpu->user_copy->number == call.number || (exit && cpu->user_copy->late)))
+		sample->user_copy = cpu->user_copy;
+	cpu->user_copy_tid = 0;
+	if (unlikely(width == SYSCALL_WIDTH_UNKNOWN)) {
 		lose(sample);
 	} else if (exit) {
 		emit_exit(sample, &call, slot);
@@ -441,25 +445,25 @@ static void take_from_bpf(struct sample *sample, struct cursor *body)
 {
 	struct perf_cpu *cpu = &sample->link->cpus[sample->cpu];
 	struct cursor raw = take_raw(body), pieces = raw;
-	u32 size = cursor_get(&pieces, struct peek_parcel).size;
+	u32 size = cursor_get(&pieces, struct user_copy).size;
 
 	if (raw.left == sizeof(u32)) {
 		cpu->width = cursor_get(&raw, u32);
 		cpu->width_in_doubt = false;
 		return;
 	}
-	if (raw.left == sizeof(struct ids_notice) && sample->link->ids) {
-		struct ids_notice notice = cursor_get(&raw, struct ids_notice);
+	if (raw.left == sizeof(struct pidns_ids) && sample->link->pidns_bpf) {
+		struct pidns_ids notice = cursor_get(&raw, struct pidns_ids);
 
 		notice.overflows = sample->link->tasks.overflows;
-		ids_keep(sample->link->ids, notice);
+		pidns_bpf_keep(sample->link->pidns_bpf, notice);
 		return;
 	}
 	if (pieces.failed || size > pieces.left)
 		return;
-	cpu->parcel = resize(cpu->parcel, raw.left, 1);
-	memcpy(cpu->parcel, raw.at, raw.left);
-	cpu->parcel_tid = sample->tid;
+	cpu->user_copy = resize(cpu->user_copy, raw.left, 1);
+	memcpy(cpu->user_copy, raw.at, raw.left);
+	cpu->user_copy_tid = sample->tid;
 }
 
 /* perf leaves out the ids of a task that is nearly gone, and global ids in a namespace. */
@@ -653,8 +657,9 @@ void samples_drain(struct perf_link *link, bool final)
 	for (struct perf_cpu *cpu = link->cpus; cpu < link->cpus + count; cpu++) {
 		perf_ring_refresh(&cpu->ring);
 		cpu->next_time = perf_record_time(perf_ring_peek(&cpu->ring));
-		if (link->peeker && cpu->next_time != PERF_NEVER)
-			cpu->peeker_mute = peeker_is_mute(link->peeker, cpu - link->cpus);
+		if (link->syscall_bpf && cpu->next_time != PERF_NEVER)
+			cpu->syscall_bpf_mute =
+				syscall_bpf_is_mute(link->syscall_bpf, cpu - link->cpus);
 	}
 	while (take_run(link, until))
 		;

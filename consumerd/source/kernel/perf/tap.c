@@ -266,9 +266,10 @@ int tap_open(struct perf_link *link, const struct wisp_place *place, bool inheri
 	inherited &= !link->counters && place->kind < WISP_SITE_KPROBE;
 	*tap = (struct tap){ *place, .filter = filter, .inherited = inherited, .next = link->taps };
 	/* A stack's copy has the width anyway, and restart_group() would drop notices unseen. */
-	tap->told_width = is_syscall(place->kind) &&
-			  !(link->stacks && width_shows_in_registers()) && !link->counters &&
-			  peeker_tells_width(link->peeker, place->kind == WISP_SITE_SYSCALL_EXIT);
+	tap->told_width =
+		is_syscall(place->kind) && !(link->stacks && width_shows_in_registers()) &&
+		!link->counters &&
+		syscall_bpf_reports_width(link->syscall_bpf, place->kind == WISP_SITE_SYSCALL_EXIT);
 	tap->opened = session_now(link->link.buffer->channel->session);
 	link->taps = tap;
 	error = inherited ? open_inherited(link, tap) : open_on_cpus(link, tap);
@@ -287,7 +288,7 @@ void taps_drop_cpu(struct perf_link *link, u32 cpu)
 	if (ring->control)
 		perf_close_later(ring->fd);
 	perf_ring_unmap(ring);
-	link->cpus[cpu].width = PEEK_WIDTH_UNKNOWN;
+	link->cpus[cpu].width = SYSCALL_WIDTH_UNKNOWN;
 	link->cpus[cpu].holder.known = false;
 	link->cpus[cpu].losses = (struct ring_losses){ .last_record = link->clock.last.perf };
 }
@@ -317,7 +318,7 @@ u64 taps_ring_size(const struct perf_link *link, const struct channel *channel)
 }
 
 /* The event that owns a CPU's ring reports forks and renames, and carries the BPF program's
- * parcels. */
+ * user copies. */
 static int open_ring(struct perf_link *link, u32 cpu)
 {
 	u64 size = link->ring_size;
@@ -339,9 +340,11 @@ static int open_ring(struct perf_link *link, u32 cpu)
 	if (error)
 		return error;
 	ioctl(steal_fd(fd), PERF_EVENT_IOC_ID, &link->cpus[cpu].ring_id);
-	if (link->ids)
-		ids_output_to(link->ids, cpu, link->cpus[cpu].ring.fd);
-	return link->peeker ? peeker_output_to(link->peeker, cpu, link->cpus[cpu].ring.fd) : 0;
+	if (link->pidns_bpf)
+		pidns_bpf_output_to(link->pidns_bpf, cpu, link->cpus[cpu].ring.fd);
+	return link->syscall_bpf ?
+		       syscall_bpf_output_to(link->syscall_bpf, cpu, link->cpus[cpu].ring.fd) :
+		       0;
 }
 
 static int open_counters(struct perf_link *link, u32 cpu)

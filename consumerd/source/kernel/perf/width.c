@@ -62,9 +62,9 @@ void width_ask_registers(struct perf_event_attr *attributes)
 	attributes->sample_regs_user = SAMPLED_MASK;
 }
 
-enum peek_width width_of(const struct stack_copy *user, bool replaced)
+enum syscall_width width_of(const struct stack_copy *user, bool replaced)
 {
 	return user->abi == PERF_SAMPLE_REGS_ABI_32 || (!replaced && came_by_interrupt(user)) ?
-		       PEEK_WIDTH_32 :
-		       PEEK_WIDTH_64;
+		       SYSCALL_WIDTH_32 :
+		       SYSCALL_WIDTH_64;
 }

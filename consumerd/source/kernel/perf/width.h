@@ -8,7 +8,7 @@
 #define WISP_CONSUMERD_SOURCE_KERNEL_PERF_WIDTH_H
 
 #include "consumerd/capture/stacks.h"
-#include "consumerd/source/kernel/perf/peek.h"
+#include "consumerd/source/kernel/perf/syscall_bpf.h"
 
 /* False under FRED, where `syscall` leaves rcx alone. Registers then tell only the code's width. */
 bool width_shows_in_registers(void);
@@ -18,6 +18,6 @@ void width_ask_registers(struct perf_event_attr *attributes);
 void width_take_registers(struct cursor *sample, struct stack_copy *user);
 
 /* @replaced: the call has given the thread other registers than it came with. */
-enum peek_width width_of(const struct stack_copy *user, bool replaced);
+enum syscall_width width_of(const struct stack_copy *user, bool replaced);
 
 #endif

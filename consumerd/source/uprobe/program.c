@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "consumerd/source/uprobe/engine.h"
+#include "consumerd/source/uprobe/program.h"
 
 #include <assert.h>
 #include <bpf/bpf.h>
@@ -23,23 +23,23 @@ static_assert(HIT_DEPTH_MAX == PROBE_DEPTH_MAX && HIT_STEPS_MAX == WISP_FIELDS_M
 	      "the BPF program cannot include those headers");
 
 static const u8 program_bytes[] __aligned(8) = {
-#include "bpf/hit.bpf.h"
+#include "bpf/uprobe.bpf.h"
 };
 
-static struct bpf_map *map_named(const struct engine *engine, const char *name)
+static struct bpf_map *map_named(const struct uprobe_program *program, const char *name)
 {
-	return bpf_object__find_map_by_name(engine->object, name);
+	return bpf_object__find_map_by_name(program->object, name);
 }
 
 /* A link cannot be disabled, and may be closed much later. This silences the id's earlier ones. */
-static u64 renew_cookie(const struct engine *engine, u64 cookie)
+static u64 renew_cookie(const struct uprobe_program *program, u64 cookie)
 {
 	if (!cookie)
 		return 0;
-	return cookie | (u64)++engine->board->generations[(u16)cookie] << HIT_GENERATION_SHIFT;
+	return cookie | (u64)++program->shared->generations[(u16)cookie] << HIT_GENERATION_SHIFT;
 }
 
-static int link_many(const struct engine *engine, const char *path,
+static int link_many(const struct uprobe_program *program, const char *path,
 		     const struct breakpoint *breakpoints, size_t count)
 {
 	autofree u64 *columns = resize(NULL, 3 * count, sizeof(u64));
@@ -49,7 +49,7 @@ static int link_many(const struct engine *engine, const char *path,
 		const u64 *offsets, *semaphores, *cookies;
 		u32 count, flags;
 	} request = {
-		bpf_program__fd(engine->program),
+		bpf_program__fd(program->code),
 		.attach_type = ATTACH_UPROBE_MULTI,
 		.path = path,
 		.offsets = columns,
@@ -62,14 +62,14 @@ static int link_many(const struct engine *engine, const char *path,
 	for (size_t i = 0; i < count; i++) {
 		columns[i] = breakpoints[i].offset;
 		columns[count + i] = breakpoints[i].semaphore;
-		columns[2 * count + i] = renew_cookie(engine, breakpoints[i].cookie);
+		columns[2 * count + i] = renew_cookie(program, breakpoints[i].cookie);
 	}
 	fd = syscall(SYS_bpf, BPF_LINK_CREATE, &request, sizeof(request));
 	return fd < 0 ? -errno : fd;
 }
 
 /* The program runs on every CPU, whichever the event is for. */
-static int link_one(const struct engine *engine, const char *path,
+static int link_one(const struct uprobe_program *program, const char *path,
 		    const struct breakpoint *breakpoint)
 {
 	int type = perf_pmu_type("uprobe");
@@ -77,7 +77,7 @@ static int link_one(const struct engine *engine, const char *path,
 	struct perf_event_attr attributes = { type, .uprobe_path = (uintptr_t)path,
 					      .probe_offset = breakpoint->offset };
 	LIBBPF_OPTS(bpf_link_create_opts, options,
-		    .perf_event.bpf_cookie = renew_cookie(engine, breakpoint->cookie));
+		    .perf_event.bpf_cookie = renew_cookie(program, breakpoint->cookie));
 	autoclose int event = -1;
 
 	if (type < 0 || semaphore_bit < 0)
@@ -85,53 +85,53 @@ static int link_one(const struct engine *engine, const char *path,
 	attributes.config = breakpoint->semaphore << semaphore_bit;
 	event = perf_open(&attributes, -1, 0, "uprobe");
 	return event < 0 ? event :
-			   bpf_link_create(bpf_program__fd(engine->program), event, BPF_PERF_EVENT,
+			   bpf_link_create(bpf_program__fd(program->code), event, BPF_PERF_EVENT,
 					   &options);
 }
 
-static int load(struct engine *engine, u32 cpus, u64 ring_size, bool may_sleep)
+static int load(struct uprobe_program *program, u32 cpus, u64 ring_size, bool may_sleep)
 {
-	struct bpf_program *program;
+	struct bpf_program *each;
 	int error;
 
-	engine->object = bpf_object__open_mem(program_bytes, sizeof(program_bytes), NULL);
-	if (!engine->object)
+	program->object = bpf_object__open_mem(program_bytes, sizeof(program_bytes), NULL);
+	if (!program->object)
 		return -errno;
-	bpf_object__for_each_program(program, engine->object)
+	bpf_object__for_each_program(each, program->object)
 	{
-		bool wanted = string_is(bpf_program__name(program), "on_hit_sleeping") == may_sleep;
+		bool wanted = string_is(bpf_program__name(each), "on_hit_sleeping") == may_sleep;
 
-		bpf_program__set_autoload(program, wanted);
-		engine->program = wanted ? program : engine->program;
+		bpf_program__set_autoload(each, wanted);
+		program->code = wanted ? each : program->code;
 	}
-	bpf_map__set_max_entries(map_named(engine, "counters"), cpus * HIT_COUNTERS_MAX);
-	bpf_map__set_max_entries(map_named(engine, "ring"), ring_size);
-	bpf_map__set_max_entries(map_named(engine, "desks"), 2 * cpus + HIT_DESKS_TRIED);
-	bpf_program__set_flags(engine->program, may_sleep ? BPF_F_SLEEPABLE : 0);
-	if (engine->links_many)
-		bpf_program__set_expected_attach_type(engine->program, ATTACH_UPROBE_MULTI);
-	error = bpf_object__load(engine->object);
+	bpf_map__set_max_entries(map_named(program, "counters"), cpus * HIT_COUNTERS_MAX);
+	bpf_map__set_max_entries(map_named(program, "ring"), ring_size);
+	bpf_map__set_max_entries(map_named(program, "desks"), 2 * cpus + HIT_DESKS_TRIED);
+	bpf_program__set_flags(program->code, may_sleep ? BPF_F_SLEEPABLE : 0);
+	if (program->links_many)
+		bpf_program__set_expected_attach_type(program->code, ATTACH_UPROBE_MULTI);
+	error = bpf_object__load(program->object);
 	/* A kernel that knows such links gets as far as finding that "/" is not a file. */
-	if (!error && engine->links_many &&
-	    link_many(engine, "/", &(struct breakpoint){}, 1) != -EBADF)
+	if (!error && program->links_many &&
+	    link_many(program, "/", &(struct breakpoint){}, 1) != -EBADF)
 		error = -EINVAL;
 	if (error)
-		bpf_object__close(steal(engine->object));
+		bpf_object__close(steal(program->object));
 	return error;
 }
 
-static int load_best(struct engine *engine, u32 cpus, u64 ring_size)
+static int load_best(struct uprobe_program *program, u32 cpus, u64 ring_size)
 {
 	int error = -EINVAL;
 
 	libbpf_set_print(NULL);
-	engine->links_many = !string_is(getenv("WISP_UPROBES"), "perf");
-	if (engine->links_many && !(error = load(engine, cpus, ring_size, !engine->counting)))
+	program->links_many = !string_is(getenv("WISP_UPROBES"), "perf");
+	if (program->links_many && !(error = load(program, cpus, ring_size, !program->counting)))
 		return 0;
-	engine->links_many = false;
-	for (int may_sleep = !engine->counting; error && error != -EPERM && may_sleep >= false;
+	program->links_many = false;
+	for (int may_sleep = !program->counting; error && error != -EPERM && may_sleep >= false;
 	     may_sleep--)
-		error = load(engine, cpus, ring_size, may_sleep);
+		error = load(program, cpus, ring_size, may_sleep);
 	if (error == -EPERM)
 		return fail(error, "probes in other programs need privileges: run as root, or join "
 				   "the group 'tracing' while root's daemon runs");
@@ -142,87 +142,90 @@ static int load_best(struct engine *engine, u32 cpus, u64 ring_size)
 
 static int take_record(void *data, void *bytes, size_t size)
 {
-	struct engine *engine = data;
+	struct uprobe_program *program = data;
 	const struct hit *hit = bytes;
 
-	engine->take_hit(engine, hit, cursor_over(hit + 1, size - sizeof(*hit)));
-	return hit->time > engine->deadline ? -EINTR : 0;
+	program->take_hit(program, hit, cursor_over(hit + 1, size - sizeof(*hit)));
+	return hit->time > program->deadline ? -EINTR : 0;
 }
 
-int engine_open(struct engine *engine, u32 cpus, u64 ring_size, bool counting)
+int uprobe_program_open(struct uprobe_program *program, u32 cpus, u64 ring_size, bool counting)
 {
 	struct stat namespace;
-	void *board;
+	void *shared;
 	int error;
 
-	engine->counting = counting;
-	error = load_best(engine, cpus, ring_size);
+	program->counting = counting;
+	error = load_best(program, cpus, ring_size);
 	if (error)
 		return error;
-	engine->ring_fd = bpf_map__fd(map_named(engine, "ring"));
-	engine->ring = ring_buffer__new(engine->ring_fd, take_record, engine, NULL);
-	board = mmap(NULL, sizeof(*engine->board), PROT_READ | PROT_WRITE, MAP_SHARED,
-		     bpf_map__fd(map_named(engine, "board")), 0);
-	engine->board = board == MAP_FAILED ? NULL : board;
-	if (!engine->ring || !engine->board) {
+	program->ring_fd = bpf_map__fd(map_named(program, "ring"));
+	program->ring = ring_buffer__new(program->ring_fd, take_record, program, NULL);
+	shared = mmap(NULL, sizeof(*program->shared), PROT_READ | PROT_WRITE, MAP_SHARED,
+		      bpf_map__fd(map_named(program, "board")), 0);
+	program->shared = shared == MAP_FAILED ? NULL : shared;
+	if (!program->ring || !program->shared) {
 		error = fail_errno("cannot map a ring of %s", show_size(ring_size).text);
-		engine_close(engine);
+		uprobe_program_close(program);
 		return error;
 	}
-	engine->board->wake_at = ring_size / 16;
+	program->shared->wake_at = ring_size / 16;
 	if (processes_namespaced(&namespace)) {
-		engine->board->namespace_device =
+		program->shared->namespace_device =
 			major(namespace.st_dev) << 20 | minor(namespace.st_dev);
-		engine->board->namespace_inode = namespace.st_ino;
+		program->shared->namespace_inode = namespace.st_ino;
 	}
 	return 0;
 }
 
-void engine_close(struct engine *engine)
+void uprobe_program_close(struct uprobe_program *program)
 {
-	if (engine->board)
-		munmap(engine->board, sizeof(*engine->board));
-	descriptors_close(&engine->counters);
-	ring_buffer__free(engine->ring);
-	bpf_object__close(engine->object);
-	*engine = (struct engine){ engine->take_hit };
+	if (program->shared)
+		munmap(program->shared, sizeof(*program->shared));
+	descriptors_close(&program->counters);
+	ring_buffer__free(program->ring);
+	bpf_object__close(program->object);
+	*program = (struct uprobe_program){ program->take_hit };
 }
 
-int engine_add_counter(struct engine *engine, const struct perf_counter *counter, u32 cpus)
+int uprobe_program_add_counter(struct uprobe_program *program, const struct perf_counter *counter,
+			       u32 cpus)
 {
 	for (u32 cpu = 0; cpu < cpus; cpu++) {
 		int fd = perf_counter_open(counter, &(struct perf_event_attr){}, cpu, -1);
-		u32 key = cpu * HIT_COUNTERS_MAX + engine->board->counters;
+		u32 key = cpu * HIT_COUNTERS_MAX + program->shared->counters;
 
 		if (fd == -ENODEV)
 			continue;
 		if (fd < 0)
 			return fd;
-		*vector_add(&engine->counters) = fd;
-		if (bpf_map_update_elem(bpf_map__fd(map_named(engine, "counters")), &key, &fd,
+		*vector_add(&program->counters) = fd;
+		if (bpf_map_update_elem(bpf_map__fd(map_named(program, "counters")), &key, &fd,
 					BPF_ANY))
 			return fail_errno("probes cannot read the counter '%s'", counter->name);
 	}
-	engine->board->counters++;
+	program->shared->counters++;
 	return 0;
 }
 
-int engine_add_steps(struct engine *engine, const struct hit_step *steps, u32 count)
+int uprobe_program_add_steps(struct uprobe_program *program, const struct hit_step *steps,
+			     u32 count)
 {
-	int map = bpf_map__fd(map_named(engine, "steps"));
+	int map = bpf_map__fd(map_named(program, "steps"));
 
-	if (count > HIT_ALL_STEPS - engine->step_count)
+	if (count > HIT_ALL_STEPS - program->step_count)
 		return fail(-E2BIG, "a channel's probes may have %d fields in all; ask for fewer",
 			    HIT_ALL_STEPS);
-	for (u32 i = 0; i < count; i++, engine->step_count++)
-		if (bpf_map_update_elem(map, &engine->step_count, &steps[i], BPF_ANY))
+	for (u32 i = 0; i < count; i++, program->step_count++)
+		if (bpf_map_update_elem(map, &program->step_count, &steps[i], BPF_ANY))
 			return fail_errno("cannot hand a probe's fields to the kernel");
-	return engine->step_count - count;
+	return program->step_count - count;
 }
 
-int engine_set_passage(struct engine *engine, u32 id, const struct hit_passage *passage)
+int uprobe_program_set_passage(struct uprobe_program *program, u32 id,
+			       const struct hit_passage *passage)
 {
-	if (bpf_map_update_elem(bpf_map__fd(map_named(engine, "passages")), &id, passage, BPF_ANY))
+	if (bpf_map_update_elem(bpf_map__fd(map_named(program, "passages")), &id, passage, BPF_ANY))
 		return fail_errno("cannot hand a return probe to the kernel");
 	return 0;
 }
@@ -239,16 +242,16 @@ static int refused(const struct image *image, const struct breakpoint *breakpoin
 }
 
 /* The path is the descriptor's, so the kernel gets the very file that was checked. */
-static int link_all(struct engine *engine, const struct image *image,
+static int link_all(struct uprobe_program *program, const struct image *image,
 		    const struct breakpoint *breakpoints, size_t count,
 		    descriptor_list *descriptors)
 {
 	autofree char *path = string_printf("/proc/self/fd/%d", image->fd);
 	size_t before = descriptors->count;
 
-	for (size_t i = 0; i < (engine->links_many ? 1 : count); i++) {
-		int fd = engine->links_many ? link_many(engine, path, breakpoints, count) :
-					      link_one(engine, path, &breakpoints[i]);
+	for (size_t i = 0; i < (program->links_many ? 1 : count); i++) {
+		int fd = program->links_many ? link_many(program, path, breakpoints, count) :
+					       link_one(program, path, &breakpoints[i]);
 
 		if (fd < 0) {
 			while (descriptors->count > before)
@@ -264,8 +267,9 @@ static int link_all(struct engine *engine, const struct image *image,
  * The kernel looks at an instruction when it first finds the file mapped. If that is after the
  * attachment, it refuses without a word. So the daemon has the file mapped meanwhile.
  */
-int engine_attach(struct engine *engine, const struct image *image,
-		  const struct breakpoint *breakpoints, size_t count, descriptor_list *descriptors)
+int uprobe_program_attach(struct uprobe_program *program, const struct image *image,
+			  const struct breakpoint *breakpoints, size_t count,
+			  descriptor_list *descriptors)
 {
 	size_t size = 0;
 	void *view;
@@ -274,13 +278,13 @@ int engine_attach(struct engine *engine, const struct image *image,
 	for (size_t i = 0; i < count; i++)
 		size = max(size, breakpoints[i].offset + 1);
 	view = mmap(NULL, size, PROT_READ, MAP_PRIVATE, image->fd, 0);
-	error = link_all(engine, image, breakpoints, count, descriptors);
+	error = link_all(program, image, breakpoints, count, descriptors);
 	if (view != MAP_FAILED)
 		munmap(view, size);
 	return error;
 }
 
-void engine_detach(descriptor_list *descriptors)
+void uprobe_program_detach(descriptor_list *descriptors)
 {
 	while (descriptors->count > CLOSED_AT_ONCE_MAX)
 		perf_close_later(descriptors->items[--descriptors->count]);
@@ -288,13 +292,13 @@ void engine_detach(descriptor_list *descriptors)
 }
 
 /* A process that ends inside a tail call leaves its token behind. */
-static void sweep_tokens(struct engine *engine)
+static void sweep_tokens(struct uprobe_program *program)
 {
-	int map = bpf_map__fd(map_named(engine, "tokens"));
+	int map = bpf_map__fd(map_named(program, "tokens"));
 	struct hit_token token, next;
 	bool more = !bpf_map_get_next_key(map, NULL, &next);
 
-	engine->tokens_at_sweep = READ_ONCE(engine->board->tokens_left);
+	program->tokens_at_sweep = READ_ONCE(program->shared->tokens_left);
 	for (u32 seen = 0; more && seen < HIT_TOKENS_MAX; seen++) {
 		token = next;
 		more = !bpf_map_get_next_key(map, &token, &next);
@@ -303,10 +307,10 @@ static void sweep_tokens(struct engine *engine)
 	}
 }
 
-void engine_consume(struct engine *engine)
+void uprobe_program_consume(struct uprobe_program *program)
 {
-	if (READ_ONCE(engine->board->tokens_left) - engine->tokens_at_sweep > HIT_TOKENS_MAX / 2)
-		sweep_tokens(engine);
-	engine->deadline = now_ns(CLOCK_MONOTONIC);
-	ring_buffer__consume(engine->ring);
+	if (READ_ONCE(program->shared->tokens_left) - program->tokens_at_sweep > HIT_TOKENS_MAX / 2)
+		sweep_tokens(program);
+	program->deadline = now_ns(CLOCK_MONOTONIC);
+	ring_buffer__consume(program->ring);
 }

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /* What it means that a thread passes a breakpoint; see returns.h. The BPF program reads this too.
  */
-#ifndef WISP_COMMON_ELF_PASSAGE_H
-#define WISP_COMMON_ELF_PASSAGE_H
+#ifndef WISP_CORE_PASSAGE_H
+#define WISP_CORE_PASSAGE_H
 
 #include "core/registers.h"
 

@@ -5,9 +5,9 @@
 
 #include "common/base/error.h"
 #include "common/tracefs/perf.h"
-#include "consumerd/source/kernel/perf/hook.h"
+#include "consumerd/source/kernel/perf/tracepoint_bpf.h"
 
-struct bpf_object *hook_load(const void *file, size_t size, u32 cpus)
+struct bpf_object *tracepoint_bpf_load(const void *file, size_t size, u32 cpus)
 {
 	struct bpf_object *object;
 	struct bpf_map *map;
@@ -26,7 +26,7 @@ struct bpf_object *hook_load(const void *file, size_t size, u32 cpus)
 }
 
 /* Not on an event that tasks inherit: each of them would wait for a grace period as it exits. */
-int hook_attach(int program, u64 tracepoint, const char *what)
+int tracepoint_bpf_attach(int program, u64 tracepoint, const char *what)
 {
 	struct perf_event_attr attributes = { .type = PERF_TYPE_TRACEPOINT,
 					      .config = tracepoint,

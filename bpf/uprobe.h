@@ -3,12 +3,12 @@
  * What the daemon and its BPF program share. One program serves every probe: the breakpoint's
  * cookie names a run of steps, each of which appends one finished CTF field to the hit.
  */
-#ifndef WISP_BPF_HIT_H
-#define WISP_BPF_HIT_H
+#ifndef WISP_BPF_UPROBE_H
+#define WISP_BPF_UPROBE_H
 
 #include <linux/types.h>
 
-#include "common/elf/passage.h"
+#include "core/passage.h"
 
 #define HIT_IDS_MAX 16384
 #define HIT_STEPS_MAX 32      /* of one probe */
@@ -106,7 +106,7 @@ struct hit_desk {
 };
 
 /* The daemon maps it. */
-struct hit_board {
+struct uprobe_shared {
 	__u32 on;
 	__u16 stacks;
 	__u16 counters;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "consumerd/source/uprobe/plan.h"
+#include "consumerd/source/uprobe/event.h"
 
 #include "common/base/error.h"
 #include "common/elf/operand.h"
@@ -10,11 +10,11 @@
 
 #define STRING_MAX (HIT_FIELD_MAX - 1)
 
-void plan_free(struct plan *plan)
+void uprobe_event_free(struct uprobe_event *event)
 {
-	ctf_schema_free(plan->schema);
-	free(plan->steps.items);
-	free(plan->omission);
+	ctf_schema_free(event->schema);
+	free(event->steps.items);
+	free(event->omission);
 }
 
 static int find_operand(const struct site *site, int number, struct operand *operand)
@@ -39,7 +39,7 @@ static u16 scalar_of(const struct probe_argument *argument, const struct operand
 	       (operand->is_float ? WISP_SCALAR_FLOAT : operand->is_signed * WISP_SCALAR_SIGNED);
 }
 
-static int add_argument(struct plan *plan, const struct site *site,
+static int add_argument(struct uprobe_event *event, const struct site *site,
 			const struct probe_argument *argument)
 {
 	struct hit_step step = { .depth = argument->depth };
@@ -52,7 +52,7 @@ static int add_argument(struct plan *plan, const struct site *site,
 	if (argument->type && !argument->type->size) {
 		step.shape = HIT_STRING;
 		step.count = STRING_MAX;
-		ctf_add_string(plan->schema, argument->name);
+		ctf_add_string(event->schema, argument->name);
 		if (site->note.name && !argument->depth && !argument->offsets[0])
 			runtime_correct(site, argument->source, &step);
 		step.counted =
@@ -63,14 +63,15 @@ static int add_argument(struct plan *plan, const struct site *site,
 				operand_of_argument(site->convention, max(argument->source, 0) + 1);
 	} else {
 		step.size = scalar_of(argument, &step.value) & WISP_SCALAR_SIZE;
-		ctf_add_scalar(plan->schema, argument->name, scalar_of(argument, &step.value));
+		ctf_add_scalar(event->schema, argument->name, scalar_of(argument, &step.value));
 	}
-	*vector_add(&plan->steps) = step;
+	*vector_add(&event->steps) = step;
 	return 0;
 }
 
 /* Characters at one argument, and their number in the next. */
-static int add_text(struct plan *plan, const struct site *site, const char *name, u32 number)
+static int add_text(struct uprobe_event *event, const struct site *site, const char *name,
+		    u32 number)
 {
 	struct hit_step step = {
 		.shape = HIT_SEQUENCE, .count = STRING_MAX, .size = 1, .length_size = sizeof(u16)
@@ -80,18 +81,18 @@ static int add_text(struct plan *plan, const struct site *site, const char *name
 
 	if (error)
 		return error;
-	ctf_add_sequence(plan->schema, name, 1 | WISP_SCALAR_TEXT, step.length_size);
-	*vector_add(&plan->steps) = step;
+	ctf_add_sequence(event->schema, name, 1 | WISP_SCALAR_TEXT, step.length_size);
+	*vector_add(&event->steps) = step;
 	return 0;
 }
 
-static void omit(struct plan *plan)
+static void omit(struct uprobe_event *event)
 {
-	free(plan->omission);
-	plan->omission = string_copy(failure());
+	free(event->omission);
+	event->omission = string_copy(failure());
 }
 
-static void add_known(struct plan *plan, const struct site *site, const char *fields)
+static void add_known(struct uprobe_event *event, const struct site *site, const char *fields)
 {
 	autofree char *words = string_copy(fields);
 	char *rest = words, *type;
@@ -100,30 +101,30 @@ static void add_known(struct plan *plan, const struct site *site, const char *fi
 		struct probe_argument argument = { strsep(&type, ":"), number };
 
 		argument.type = probe_type_named(type);
-		if (string_is(type, "text") ? add_text(plan, site, argument.name, number++) :
-					      add_argument(plan, site, &argument))
-			omit(plan);
+		if (string_is(type, "text") ? add_text(event, site, argument.name, number++) :
+					      add_argument(event, site, &argument))
+			omit(event);
 	}
 }
 
-static void add_resumed(struct plan *plan, const struct site *site)
+static void add_resumed(struct uprobe_event *event, const struct site *site)
 {
 	struct hit_step step;
 
 	if (!resumption_step(site, &step))
 		return;
-	ctf_add_scalar(plan->schema, "resumed", sizeof(u8));
-	*vector_add(&plan->steps) = step;
+	ctf_add_scalar(event->schema, "resumed", sizeof(u8));
+	*vector_add(&event->steps) = step;
 }
 
-static void add_all(struct plan *plan, const struct site *site)
+static void add_all(struct uprobe_event *event, const struct site *site)
 {
 	for (u32 number = 0; number < min(note_argument_count(&site->note), HIT_STEPS_MAX);
 	     number++) {
 		autofree char *name = string_printf("arg%u", number);
 
-		if (add_argument(plan, site, &(struct probe_argument){ name, number }))
-			omit(plan);
+		if (add_argument(event, site, &(struct probe_argument){ name, number }))
+			omit(event);
 	}
 }
 
@@ -168,14 +169,15 @@ static bool next_in_block(struct block *block, u8 size, struct operand *operand)
 }
 
 /* Fails unless the note's arguments are those of the description. */
-static int add_described(struct plan *plan, const struct site *site, const void *bytes, u32 size)
+static int add_described(struct uprobe_event *event, const struct site *site, const void *bytes,
+			 u32 size)
 {
 	struct wisp_description description = wisp_description_open(bytes, size);
 	u32 listed = note_argument_count(&site->note);
 	struct block block = { site };
 
-	plan->schema = ctf_schema_of_description(bytes, size);
-	for (u32 i = 0; plan->schema && i < description.header.fields; i++) {
+	event->schema = ctf_schema_of_description(bytes, size);
+	for (u32 i = 0; event->schema && i < description.header.fields; i++) {
 		struct wisp_field field = wisp_field_next(&description);
 		struct hit_step step = described_step(&field);
 
@@ -185,18 +187,18 @@ static int add_described(struct plan *plan, const struct site *site, const void 
 		     !next_in_block(&block, sizeof(u64), &step.length)))
 			return -EINVAL;
 		if (!(field.scalar & WISP_SCALAR_HIDDEN))
-			*vector_add(&plan->steps) = step;
+			*vector_add(&event->steps) = step;
 	}
-	return plan->schema && (listed == 1 || listed == block.number) ? 0 : -EINVAL;
+	return event->schema && (listed == 1 || listed == block.number) ? 0 : -EINVAL;
 }
 
-const void *plan_description(const struct site *site)
+const void *uprobe_event_description(const struct site *site)
 {
 	if (!site->note.name)
 		return NULL;
 	vector_for_each(each, &image_events(site->image)->descriptions) {
 		const struct wisp_description_header *header = *each;
-		autoplan struct plan trial = {};
+		autouprobeevent struct uprobe_event trial = {};
 
 		if (string_is(wisp_description_open(header, header->size).name, site->name) &&
 		    !add_described(&trial, site, header, header->size))
@@ -214,94 +216,95 @@ static char *event_name(const struct probe *probe, const struct site *site)
 }
 
 static int add_fields(const struct probe *probe, const struct site *site, const char *name,
-		      struct plan *plan)
+		      struct uprobe_event *event)
 {
 	const struct wisp_description_header *description =
-		probe->has_list ? NULL : plan_description(site);
+		probe->has_list ? NULL : uprobe_event_description(site);
 	autofree char *own_name = event_name(probe, site);
 	int error = 0;
 
 	if (description)
-		return add_described(plan, site, description, description->size);
-	plan->schema = ctf_schema_new(name ?: own_name);
+		return add_described(event, site, description, description->size);
+	event->schema = ctf_schema_new(name ?: own_name);
 	if (probe->has_list) {
 		vector_for_each(argument, &probe->arguments)
-			error = error ?: add_argument(plan, site, argument);
+			error = error ?: add_argument(event, site, argument);
 	} else if (probe_on_return(probe)) {
-		error = add_argument(plan, site,
+		error = add_argument(event, site,
 				     &(struct probe_argument){ "retval", PROBE_RETVAL });
 	} else if (site->note.name && runtime_fields(site->name)) {
-		add_known(plan, site, runtime_fields(site->name));
-		add_resumed(plan, site);
+		add_known(event, site, runtime_fields(site->name));
+		add_resumed(event, site);
 	} else if (site->note.name) {
-		add_all(plan, site);
+		add_all(event, site);
 	}
 	return error;
 }
 
-static bool loads_numbers(const struct plan *plan)
+static bool loads_numbers(const struct uprobe_event *event)
 {
-	vector_for_each(step, &plan->steps)
+	vector_for_each(step, &event->steps)
 		if (step->depth && step->shape == HIT_NUMBER)
 			return true;
 	return false;
 }
 
 /* A hit that needs this count and goes without it is lost. */
-static void add_fault_count(struct plan *plan)
+static void add_fault_count(struct uprobe_event *event)
 {
-	if (!plan->steps.count || plan->steps.count == HIT_STEPS_MAX)
+	if (!event->steps.count || event->steps.count == HIT_STEPS_MAX)
 		return;
-	vector_for_each(field, &plan->schema->fields)
+	vector_for_each(field, &event->schema->fields)
 		if (string_is(field->name, "unreadable"))
 			return;
-	ctf_add_scalar(plan->schema, "unreadable", sizeof(u8));
-	*vector_add(&plan->steps) = (struct hit_step){ .shape = HIT_FAULTS };
+	ctf_add_scalar(event->schema, "unreadable", sizeof(u8));
+	*vector_add(&event->steps) = (struct hit_step){ .shape = HIT_FAULTS };
 }
 
-void plan_identify(const struct plan *plan, struct text *identity)
+void uprobe_event_identify(const struct uprobe_event *event, struct text *identity)
 {
-	json_auto_t *schema = plan->schema ? ctf_schema_json(plan->schema) : json_object();
+	json_auto_t *schema = event->schema ? ctf_schema_json(event->schema) : json_object();
 	autofree char *fields = json_dumps(schema, JSON_COMPACT);
 
-	text_printf(identity, "%llx %d %s", plan->passage.call, plan->passage.passage.kind, fields);
-	vector_for_each(step, &plan->steps) {
+	text_printf(identity, "%llx %d %s", event->passage.call, event->passage.passage.kind,
+		    fields);
+	vector_for_each(step, &event->steps) {
 		text_add(identity, &step->value, sizeof(step->value));
 		text_add(identity, step->offsets, (step->depth + 1) * sizeof(*step->offsets));
 	}
 }
 
 /* A site that only passes a token on has no event, and a tail call has no result. */
-static void fit_to_passage(struct plan *plan, const struct site *site)
+static void fit_to_passage(struct uprobe_event *event, const struct site *site)
 {
 	autoschema struct ctf_schema *whole = NULL;
 	autotext struct text call = {};
 
 	text_printf(&call, "%llx %llx ", site->image->key, site->function);
-	plan_identify(plan, &call);
-	plan->passage =
+	uprobe_event_identify(event, &call);
+	event->passage =
 		(struct hit_passage){ site->passage, wisp_hash(call.bytes, call.length) | 1 };
 	if (site->passage.kind == PASSAGE_HIT || site->passage.kind == PASSAGE_FIRST_TURN)
 		return;
-	whole = steal(plan->schema);
-	plan->steps.count = 0;
+	whole = steal(event->schema);
+	event->steps.count = 0;
 	if (site->passage.kind != PASSAGE_TAIL_CALL)
 		return;
-	plan->schema = ctf_schema_new(whole->name);
-	ctf_add_scalar(plan->schema, "tail_call", sizeof(u8));
-	*vector_add(&plan->steps) =
+	event->schema = ctf_schema_new(whole->name);
+	ctf_add_scalar(event->schema, "tail_call", sizeof(u8));
+	*vector_add(&event->steps) =
 		(struct hit_step){ { true, REGISTER_NONE, REGISTER_NONE, .size = 1 }, .size = 1 };
 }
 
-int plan_make(const struct probe *probe, const struct site *site, const char *name, bool confined,
-	      struct plan *plan)
+int uprobe_event_make(const struct probe *probe, const struct site *site, const char *name,
+		      bool confined, struct uprobe_event *event)
 {
-	int error = add_fields(probe, site, name, plan);
+	int error = add_fields(probe, site, name, event);
 
-	if (!error && (confined || loads_numbers(plan)))
-		add_fault_count(plan);
-	error = error ?: ctf_schema_check(plan->schema);
+	if (!error && (confined || loads_numbers(event)))
+		add_fault_count(event);
+	error = error ?: ctf_schema_check(event->schema);
 	if (!error && (probe_on_return(probe) || site->passage.kind != PASSAGE_HIT))
-		fit_to_passage(plan, site);
+		fit_to_passage(event, site);
 	return error;
 }

@@ -9,7 +9,7 @@
 #include <linux/bpf.h>
 #include <bpf/bpf_helpers.h>
 
-#include "bpf/hit.h"
+#include "bpf/uprobe.h"
 
 #define PAGE_SIZE 4096 /* or a multiple */
 #define NAMESPACE_LEVELS_MAX 32
@@ -31,7 +31,7 @@ char licence[] SEC("license") = "Dual MIT/GPL";
 		__uint(map_flags, flags);                \
 	} name SEC(".maps")
 
-ARRAY(board, hit_board, 1, BPF_F_MMAPABLE);
+ARRAY(board, uprobe_shared, 1, BPF_F_MMAPABLE);
 ARRAY(steps, hit_step, HIT_ALL_STEPS, 0);
 ARRAY(desks, hit_desk, 1, 0);
 ARRAY(passages, hit_passage, HIT_IDS_MAX, 0);
@@ -275,7 +275,7 @@ static __always_inline int leaves(int may_sleep, struct hit_desk *desk,
 /* Gives 1 for an event, 0 for none, and -1 if one may be lost here. */
 static __always_inline int pass(int may_sleep, __u32 desk_number, __u32 id)
 {
-	struct hit_board *shared = bpf_map_lookup_elem(&board, &(__u32){ 0 });
+	struct uprobe_shared *shared = bpf_map_lookup_elem(&board, &(__u32){ 0 });
 	struct hit_desk *desk = bpf_map_lookup_elem(&desks, &desk_number);
 	const struct hit_passage *found = bpf_map_lookup_elem(&passages, &id);
 	const struct passage *passage;
@@ -431,7 +431,7 @@ static __always_inline __u64 kernel_word(__u64 address)
 }
 
 /* A task has a struct upid, of a number and a namespace, for each namespace that it is inside. */
-static __always_inline __u32 id_from_outside(const struct hit_board *shared, __u64 task)
+static __always_inline __u32 id_from_outside(const struct uprobe_shared *shared, __u64 task)
 {
 	const struct hit_layout *layout = &shared->layout;
 	__u64 pid = kernel_word(task + layout->task_pid), each = pid + layout->pid_numbers;
@@ -449,7 +449,7 @@ static __always_inline __u32 id_from_outside(const struct hit_board *shared, __u
 /* The kernel's helper answers only for the task's innermost namespace. */
 __noinline int nested_id(__u32 of_leader)
 {
-	const struct hit_board *shared = bpf_map_lookup_elem(&board, &(__u32){ 0 });
+	const struct uprobe_shared *shared = bpf_map_lookup_elem(&board, &(__u32){ 0 });
 	__u64 task = bpf_get_current_task();
 
 	if (!shared || !shared->layout.known)
@@ -459,7 +459,7 @@ __noinline int nested_id(__u32 of_leader)
 }
 
 /* The process in the high half and the thread in the low, or 0 if the daemon cannot see them. */
-static __always_inline __u64 current_ids(const struct hit_board *shared)
+static __always_inline __u64 current_ids(const struct uprobe_shared *shared)
 {
 	struct bpf_pidns_info ids = {};
 
@@ -506,7 +506,7 @@ __noinline int claim_desk(__u32 cpu)
  * The daemon comes by itself every few milliseconds, so only the hit that passes a mark
  * wakes it.
  */
-static __always_inline long send(const struct hit_board *shared, struct hit *hit, __u64 size)
+static __always_inline long send(const struct uprobe_shared *shared, struct hit *hit, __u64 size)
 {
 	__u64 held = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA);
 	int wake = held < shared->wake_at && held + size + 16 >= shared->wake_at;
@@ -517,7 +517,7 @@ static __always_inline long send(const struct hit_board *shared, struct hit *hit
 	return bpf_ringbuf_output(&ring, hit, size, wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
 }
 
-static __always_inline long record(const struct hit_board *shared, struct hit_desk *desk,
+static __always_inline long record(const struct uprobe_shared *shared, struct hit_desk *desk,
 				   __u32 desk_number, __u64 cookie, int may_sleep)
 {
 	__u32 first = cookie >> 16 & 0xffff, count = cookie >> 48 & 0xff, used = 0;
@@ -545,7 +545,7 @@ static __always_inline long record(const struct hit_board *shared, struct hit_de
 
 static __always_inline int take_hit(void *registers, int may_sleep)
 {
-	struct hit_board *shared = bpf_map_lookup_elem(&board, &(__u32){ 0 });
+	struct uprobe_shared *shared = bpf_map_lookup_elem(&board, &(__u32){ 0 });
 	__u64 cookie = bpf_get_attach_cookie(registers), ids;
 	__u32 cpu = bpf_get_smp_processor_id(), pid, number;
 	struct hit_desk *desk;

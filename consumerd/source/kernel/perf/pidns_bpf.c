@@ -5,13 +5,13 @@
 #include "common/base/memory.h"
 #include "common/base/text.h"
 #include "common/tracefs/perf.h"
-#include "consumerd/source/kernel/perf/hook.h"
-#include "consumerd/source/kernel/perf/ids.h"
+#include "consumerd/source/kernel/perf/tracepoint_bpf.h"
+#include "consumerd/source/kernel/perf/pidns_bpf.h"
 
 #define NOTICES_MAX 4096
 
 static const u8 object_file[] __aligned(8) = {
-#include "bpf/ids.bpf.h"
+#include "bpf/pidns.bpf.h"
 };
 
 struct hook {
@@ -19,23 +19,23 @@ struct hook {
 	int fd;
 };
 
-struct ids {
+struct pidns_bpf {
 	struct bpf_object *object;
 	VECTOR(struct hook) hooks;
-	struct ids_notice notices[NOTICES_MAX]; /* by the low bits of the id */
+	struct pidns_ids notices[NOTICES_MAX]; /* by the low bits of the id */
 };
 
-struct ids *ids_load(u32 cpus)
+struct pidns_bpf *pidns_bpf_load(u32 cpus)
 {
-	struct bpf_object *object = hook_load(object_file, sizeof(object_file), cpus);
-	struct ids *ids = object ? zalloc(sizeof(*ids)) : NULL;
+	struct bpf_object *object = tracepoint_bpf_load(object_file, sizeof(object_file), cpus);
+	struct pidns_bpf *ids = object ? zalloc(sizeof(*ids)) : NULL;
 
 	if (ids)
 		ids->object = object;
 	return ids;
 }
 
-void ids_free(struct ids *ids)
+void pidns_bpf_free(struct pidns_bpf *ids)
 {
 	if (!ids)
 		return;
@@ -46,13 +46,13 @@ void ids_free(struct ids *ids)
 	free(ids);
 }
 
-void ids_output_to(struct ids *ids, u32 cpu, int fd)
+void pidns_bpf_output_to(struct pidns_bpf *ids, u32 cpu, int fd)
 {
 	bpf_map_update_elem(bpf_object__find_map_fd_by_name(ids->object, "outputs"), &cpu, &fd,
 			    BPF_ANY);
 }
 
-void ids_attach(struct ids *ids, const struct wisp_place *place)
+void pidns_bpf_attach(struct pidns_bpf *ids, const struct wisp_place *place)
 {
 	bool fork = string_is(place->name, "sched:sched_process_fork");
 	int program = bpf_program__fd(
@@ -63,23 +63,23 @@ void ids_attach(struct ids *ids, const struct wisp_place *place)
 		if (hook->tracepoint == place->number)
 			return;
 	fd = fork ? bpf_raw_tracepoint_open("task_newtask", program) :
-		    hook_attach(program, place->number, place->name);
+		    tracepoint_bpf_attach(program, place->number, place->name);
 	if (fd >= 0)
 		*vector_add(&ids->hooks) = (struct hook){ place->number, fd };
 }
 
-void ids_keep(struct ids *ids, struct ids_notice notice)
+void pidns_bpf_keep(struct pidns_bpf *ids, struct pidns_ids notice)
 {
 	ids->notices[notice.tid % NOTICES_MAX] = notice;
 }
 
-bool ids_take(struct ids *ids, u32 tid, u32 overflows, struct ids_notice *notice)
+bool pidns_bpf_take(struct pidns_bpf *ids, u32 tid, u32 overflows, struct pidns_ids *notice)
 {
-	struct ids_notice *kept = &ids->notices[tid % NOTICES_MAX];
+	struct pidns_ids *kept = &ids->notices[tid % NOTICES_MAX];
 
 	if (kept->tid != tid || kept->overflows != overflows)
 		return false;
 	*notice = *kept;
-	*kept = (struct ids_notice){};
+	*kept = (struct pidns_ids){};
 	return true;
 }

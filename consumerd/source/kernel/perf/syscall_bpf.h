@@ -12,8 +12,8 @@
  *   the ring was full                 PERF_RECORD_LOST comes before the one sample in doubt
  *   its CPU has been offline since    the program is mute, until the CPU has a new ring
  */
-#ifndef WISP_CONSUMERD_SOURCE_KERNEL_PERF_PEEK_H
-#define WISP_CONSUMERD_SOURCE_KERNEL_PERF_PEEK_H
+#ifndef WISP_CONSUMERD_SOURCE_KERNEL_PERF_SYSCALL_BPF_H
+#define WISP_CONSUMERD_SOURCE_KERNEL_PERF_SYSCALL_BPF_H
 
 #include <linux/types.h>
 
@@ -29,10 +29,10 @@
 #define PEEK_TELLS_WIDTH 0
 #endif
 
-enum peek_width {
-	PEEK_WIDTH_UNKNOWN,
-	PEEK_WIDTH_32,
-	PEEK_WIDTH_64
+enum syscall_width {
+	SYSCALL_WIDTH_UNKNOWN,
+	SYSCALL_WIDTH_32,
+	SYSCALL_WIDTH_64
 };
 
 /* What the program has told one CPU's ring. Each has a cache line. */
@@ -54,7 +54,7 @@ struct peek_piece {
 } __attribute__((packed));
 
 /* Pieces follow it. */
-struct peek_parcel {
+struct user_copy {
 	__u32 size; /* of the pieces */
 	__u8 late;  /* made at the exit, since the entry had a fault */
 	__u8 faulted;
@@ -68,32 +68,32 @@ struct peek_parcel {
 
 #include "core/recipe.h"
 
-struct peeker;
+struct syscall_bpf;
 
 /* NULL where this kernel, or this user, cannot run it. */
-struct peeker *peeker_load(u32 cpus);
-void peeker_free(struct peeker *peeker);
+struct syscall_bpf *syscall_bpf_load(u32 cpus);
+void syscall_bpf_free(struct syscall_bpf *syscall_bpf);
 
 /* @fd is that CPU's PERF_COUNT_SW_BPF_OUTPUT event. */
-int peeker_output_to(struct peeker *peeker, u32 cpu, int fd);
+int syscall_bpf_output_to(struct syscall_bpf *syscall_bpf, u32 cpu, int fd);
 /* Whether notices are missing, with no sign of it, from what that CPU's ring held before now. */
-bool peeker_is_mute(const struct peeker *peeker, u32 cpu);
+bool syscall_bpf_is_mute(const struct syscall_bpf *syscall_bpf, u32 cpu);
 /* Runs it at tracepoint @id: raw_syscalls:sys_enter, or sys_exit. */
-int peeker_attach(struct peeker *peeker, u64 id, bool exit);
+int syscall_bpf_attach(struct syscall_bpf *syscall_bpf, u64 id, bool exit);
 /* Whether it leaves notices at that end, from now until it is freed. */
-bool peeker_tells_width(const struct peeker *peeker, bool exit);
+bool syscall_bpf_reports_width(const struct syscall_bpf *syscall_bpf, bool exit);
 /* Whether the entry of call @number must be seen, for what its exit will read. */
-bool peeker_needs_entry(const struct peeker *peeker, u32 number);
+bool syscall_bpf_needs_entry(const struct syscall_bpf *syscall_bpf, u32 number);
 /* Whether any call has asked for more than a structure, which is not worth slowing all calls. */
-bool peeker_is_needed(const struct peeker *peeker);
+bool syscall_bpf_is_needed(const struct syscall_bpf *syscall_bpf);
 /* Has call @number send what the recipes of its two ends will read. Either may be NULL. */
-void peeker_ask(struct peeker *peeker, u32 number, const struct wisp_recipe *entry,
-		const struct wisp_recipe *exit);
+void syscall_bpf_set_call(struct syscall_bpf *syscall_bpf, u32 number,
+			  const struct wisp_recipe *entry, const struct wisp_recipe *exit);
 
 /* The parcel's copy of the memory at @address, and how many bytes of it there are; or NULL. */
-const void *peek_find(const struct peek_parcel *parcel, u64 address, u32 *size);
+const void *user_copy_find(const struct user_copy *user_copy, u64 address, u32 *size);
 /* Its copy of the @size bytes at @address, which may lie inside a piece; or NULL. */
-const void *peek_find_range(const struct peek_parcel *parcel, u64 address, u32 size);
+const void *user_copy_find_range(const struct user_copy *user_copy, u64 address, u32 size);
 
 #endif
 

@@ -6,7 +6,7 @@
 #include <bpf/bpf_helpers.h>
 #include <bpf/bpf_core_read.h>
 
-#include "consumerd/source/kernel/perf/peek.h"
+#include "consumerd/source/kernel/perf/syscall_bpf.h"
 
 #define ARGUMENTS 6
 #define KEEP_SAMPLE 1
@@ -46,12 +46,12 @@ struct caller {
 };
 
 struct retry {
-	struct peek_parcel entry;
+	struct user_copy entry;
 	__u64 execs; /* the thread's count of them */
 };
 
 struct workspace {
-	struct peek_parcel parcel;
+	struct user_copy user_copy;
 	__u8 pieces[PEEK_PIECES_MAX + sizeof(struct peek_piece) + PEEK_STRING_MAX];
 };
 
@@ -103,7 +103,7 @@ static __always_inline void tell_width(void *context)
 {
 #if PEEK_TELLS_WIDTH
 	struct task_struct *task = bpf_get_current_task_btf();
-	__u32 width = task->thread_info.status & TS_COMPAT ? PEEK_WIDTH_32 : PEEK_WIDTH_64;
+	__u32 width = task->thread_info.status & TS_COMPAT ? SYSCALL_WIDTH_32 : SYSCALL_WIDTH_64;
 	__u32 cpu = bpf_get_smp_processor_id();
 	struct peek_teller *teller = bpf_map_lookup_elem(&tellers, &cpu);
 	long error;
@@ -114,7 +114,7 @@ static __always_inline void tell_width(void *context)
 	error = bpf_perf_event_output(context, &outputs, BPF_F_CURRENT_CPU, &width, sizeof(width));
 	teller->mute = error && error != -ENOSPC;
 	if (error)
-		teller->width = PEEK_WIDTH_UNKNOWN;
+		teller->width = SYSCALL_WIDTH_UNKNOWN;
 #endif
 }
 
@@ -135,7 +135,7 @@ __noinline int add_piece(__u64 address, __u32 size)
 
 	if (!space || !address)
 		return 0;
-	used = space->parcel.size;
+	used = space->user_copy.size;
 	if (used > PEEK_PIECES_MAX)
 		return 0;
 	piece = (void *)&space->pieces[used];
@@ -145,11 +145,11 @@ __noinline int add_piece(__u64 address, __u32 size)
 	else
 		got = bpf_probe_read_user_str(piece + 1, PEEK_STRING_MAX, (void *)address);
 	if (got < 0) {
-		space->parcel.faulted = 1;
+		space->user_copy.faulted = 1;
 		return 0;
 	}
 	*piece = (struct peek_piece){ address, got };
-	space->parcel.size = used + sizeof(*piece) + got;
+	space->user_copy.size = used + sizeof(*piece) + got;
 	return 0;
 }
 
@@ -178,34 +178,34 @@ static __always_inline void add_socket(__u64 address, __u32 size)
 
 static __always_inline void output(void *context, struct workspace *space)
 {
-	__u64 size = space->parcel.size;
+	__u64 size = space->user_copy.size;
 
 	asm volatile("" : "+r"(size)); /* or clang tests a copy, which tells the verifier nothing */
 	if (size <= sizeof(space->pieces))
 		bpf_perf_event_output(context, &outputs, BPF_F_CURRENT_CPU, space,
-				      sizeof(space->parcel) + size);
+				      sizeof(space->user_copy) + size);
 }
 
 static __always_inline void send(void *context, struct workspace *space,
 				 const struct peek_rule *rule)
 {
-	const __u64 *arguments = space->parcel.arguments;
+	const __u64 *arguments = space->user_copy.arguments;
 
-	space->parcel.size = 0;
-	space->parcel.faulted = 0;
+	space->user_copy.size = 0;
+	space->user_copy.faulted = 0;
 	for (int i = 0; i < ARGUMENTS; i++) {
 		__u32 next = i + 1 < ARGUMENTS ? arguments[i + 1] : 0;
 
 		if (rule->string >> i & 1)
 			add_piece(arguments[i], 0);
 		else if (rule->strings >> i & 1)
-			add_strings(arguments[i], space->parcel.pointer_size);
+			add_strings(arguments[i], space->user_copy.pointer_size);
 		else if (rule->socket >> i & 1)
 			add_socket(arguments[i], next);
 		else if (rule->structure >> i & 1)
 			add_piece(arguments[i], rule->structure_size);
 	}
-	if (space->parcel.size)
+	if (space->user_copy.size)
 		output(context, space);
 }
 
@@ -223,7 +223,7 @@ static __always_inline struct caller this_caller(void)
 	return (struct caller){ bpf_get_current_task(), bpf_get_current_pid_tgid() >> 32 };
 }
 
-static __always_inline void retry_at_exit(const struct peek_parcel *entry)
+static __always_inline void retry_at_exit(const struct user_copy *entry)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct retry retry = { *entry, task->self_exec_id };
@@ -259,40 +259,40 @@ int on_entry(struct trace_event_raw_sys_enter *call)
 	tell_width(call);
 	if (!space)
 		return KEEP_SAMPLE;
-	space->parcel.late = 0;
-	space->parcel.pointer_size = sizeof(long);
-	space->parcel.number = number;
+	space->user_copy.late = 0;
+	space->user_copy.pointer_size = sizeof(long);
+	space->user_copy.number = number;
 	/* The verifier allows only constant offsets into the record. */
-	space->parcel.arguments[0] = call->args[0];
-	space->parcel.arguments[1] = call->args[1];
-	space->parcel.arguments[2] = call->args[2];
-	space->parcel.arguments[3] = call->args[3];
-	space->parcel.arguments[4] = call->args[4];
-	space->parcel.arguments[5] = call->args[5];
+	space->user_copy.arguments[0] = call->args[0];
+	space->user_copy.arguments[1] = call->args[1];
+	space->user_copy.arguments[2] = call->args[2];
+	space->user_copy.arguments[3] = call->args[3];
+	space->user_copy.arguments[4] = call->args[4];
+	space->user_copy.arguments[5] = call->args[5];
 	tid = bpf_get_current_pid_tgid();
 	if (rule->peer) {
-		note_room(space->parcel.arguments, rule, tid);
+		note_room(space->user_copy.arguments, rule, tid);
 		return KEEP_SAMPLE;
 	}
 	send(call, space, rule);
-	if (space->parcel.faulted)
-		retry_at_exit(&space->parcel);
+	if (space->user_copy.faulted)
+		retry_at_exit(&space->user_copy);
 	return KEEP_SAMPLE;
 }
 
 /* The caller's memory is gone, but the new stack has the arguments, and the path above them all. */
-static __always_inline void point_at_new_stack(struct peek_parcel *parcel,
+static __always_inline void point_at_new_stack(struct user_copy *user_copy,
 					       const struct peek_rule *rule)
 {
 	struct task_struct *task = (void *)bpf_get_current_task();
 	__u64 stack = BPF_CORE_READ(task, mm, start_stack);
 
-	parcel->pointer_size = stack >> 32 ? sizeof(__u64) : sizeof(__u32);
+	user_copy->pointer_size = stack >> 32 ? sizeof(__u64) : sizeof(__u32);
 	for (int i = 0; i < ARGUMENTS; i++) {
 		if (rule->string >> i & 1)
-			parcel->arguments[i] = BPF_CORE_READ(task, mm, env_end);
+			user_copy->arguments[i] = BPF_CORE_READ(task, mm, env_end);
 		else if (rule->strings >> i & 1)
-			parcel->arguments[i] = stack + parcel->pointer_size;
+			user_copy->arguments[i] = stack + user_copy->pointer_size;
 	}
 }
 
@@ -318,12 +318,12 @@ static __always_inline void read_arguments(__u64 *arguments)
 static __always_inline void send_peer(void *context, struct workspace *space,
 				      const struct peek_rule *rule, long number, long result)
 {
-	__u64 *arguments = space->parcel.arguments;
+	__u64 *arguments = space->user_copy.arguments;
 	__u32 tid = bpf_get_current_pid_tgid();
 	const __u32 *noted = bpf_map_lookup_elem(&rooms, &tid);
 	__u32 room = noted ? *noted : 0;
 
-	space->parcel = (struct peek_parcel){ .number = number, .room = noted ? (__s64)room : -1 };
+	space->user_copy = (struct user_copy){ .number = number, .room = noted ? (__s64)room : -1 };
 	if (noted)
 		bpf_map_delete_elem(&rooms, &tid);
 	if (result < 0)
@@ -353,15 +353,15 @@ static __always_inline void send_late(void *context, struct workspace *space, lo
 
 	if (!retry)
 		return;
-	space->parcel = retry->entry;
-	space->parcel.late = 1;
+	space->user_copy = retry->entry;
+	space->user_copy.late = 1;
 	replaced = retry->execs != task->self_exec_id;
 	bpf_map_delete_elem(&retries, &caller);
-	rule = rule_for(space->parcel.number);
+	rule = rule_for(space->user_copy.number);
 	if (!rule || (replaced && result))
 		return;
 	if (replaced)
-		point_at_new_stack(&space->parcel, rule);
+		point_at_new_stack(&space->user_copy, rule);
 	send(context, space, rule);
 }
 

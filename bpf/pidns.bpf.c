@@ -3,7 +3,7 @@
 #include <bpf/bpf_helpers.h>
 #include <bpf/bpf_core_read.h>
 
-#include "consumerd/source/kernel/perf/ids.h"
+#include "consumerd/source/kernel/perf/pidns_bpf.h"
 
 #define KEEP_SAMPLE 1
 #define PIDTYPE_TGID 1
@@ -53,9 +53,9 @@ static __always_inline void tell(void *context, struct task_struct *task)
 {
 	struct upid *thread = innermost(BPF_CORE_READ(task, thread_pid));
 	struct upid *process = innermost(BPF_CORE_READ(task, signal, pids[PIDTYPE_TGID]));
-	struct ids_notice notice = { BPF_CORE_READ(task, pid), BPF_CORE_READ(thread, nr),
-				     BPF_CORE_READ(process, nr),
-				     BPF_CORE_READ(thread, ns, ns.inum) };
+	struct pidns_ids notice = { BPF_CORE_READ(task, pid), BPF_CORE_READ(thread, nr),
+				    BPF_CORE_READ(process, nr),
+				    BPF_CORE_READ(thread, ns, ns.inum) };
 
 	bpf_perf_event_output(context, &outputs, BPF_F_CURRENT_CPU, &notice, sizeof(notice));
 }

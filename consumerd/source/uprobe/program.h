@@ -1,0 +1,60 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * An program is the loaded BPF program and its ring. Everything that it does to other programs
+ * hangs on descriptors, so the kernel puts it all back when they close, however the daemon ends.
+ */
+#ifndef WISP_CONSUMERD_SOURCE_UPROBE_PROGRAM_H
+#define WISP_CONSUMERD_SOURCE_UPROBE_PROGRAM_H
+
+#include "bpf/uprobe.h"
+#include "common/model/perf_counter.h"
+#include "consumerd/capture/pump.h"
+
+struct breakpoint {
+	u64 offset; /* in the file, like the next */
+	u64 semaphore;
+	u64 cookie;
+};
+
+struct uprobe_program {
+	/* The owner sets this. @rest is what follows the header. */
+	void (*take_hit)(struct uprobe_program *program, const struct hit *hit, struct cursor rest);
+
+	struct bpf_object *object; /* NULL until it is open */
+	struct bpf_program *code;
+	struct ring_buffer *ring;
+	int ring_fd;
+	struct uprobe_shared *shared;
+	bool links_many; /* the kernel can attach a file's breakpoints in one go */
+	bool counting;
+	descriptor_list counters;
+	u32 step_count;
+	u64 tokens_at_sweep;
+	u64 deadline; /* of uprobe_program_consume() */
+};
+
+/* After a failure, the program is as it was. */
+int uprobe_program_open(struct uprobe_program *program, u32 cpus, u64 ring_size, bool counting);
+void uprobe_program_close(struct uprobe_program *program);
+
+/* For an program that is counting: each hit gets this counter's total too. */
+int uprobe_program_add_counter(struct uprobe_program *program, const struct perf_counter *counter,
+			       u32 cpus);
+
+/* Returns the number of the first. */
+int uprobe_program_add_steps(struct uprobe_program *program, const struct hit_step *steps,
+			     u32 count);
+
+int uprobe_program_set_passage(struct uprobe_program *program, u32 id,
+			       const struct hit_passage *passage);
+
+/* For every process that maps the file, now or later. All or none. Appends to @descriptors. */
+int uprobe_program_attach(struct uprobe_program *program, const struct image *image,
+			  const struct breakpoint *breakpoints, size_t count,
+			  descriptor_list *descriptors);
+void uprobe_program_detach(descriptor_list *descriptors);
+
+/* Takes at least the hits that came before the call. */
+void uprobe_program_consume(struct uprobe_program *program);
+
+#endif
