@@ -18,7 +18,6 @@ enum wisp_context_source {
 	WISP_FROM_PROGRAM = 1,	/* libwisp */
 	WISP_FROM_KERNEL = 2,	/* the kernel's events */
 	WISP_FROM_RECORDER = 4, /* samples and uprobes, which the daemon records */
-	WISP_FROM_ANY = 7,
 };
 
 /*
@@ -88,10 +87,10 @@ enum wisp_context_source {
 #define WISP_CONTEXT_TYPE_U8 WISP_SCALAR_OF(1)
 #define WISP_CONTEXT_TYPE_U32 WISP_SCALAR_OF(4)
 #define WISP_CONTEXT_TYPE_U64 WISP_SCALAR_OF(8)
-#define WISP_CONTEXT_TYPE_S32 WISP_SCALAR_OF(4 | WISP_SCALAR_SIGNED)
-#define WISP_CONTEXT_TYPE_X64 WISP_SCALAR_OF(8 | WISP_SCALAR_HEX)
+#define WISP_CONTEXT_TYPE_S32 WISP_SCALAR_OF(WISP_S32)
+#define WISP_CONTEXT_TYPE_X64 WISP_SCALAR_OF(WISP_X64)
 #define WISP_CONTEXT_TYPE_COMM WISP_ARRAY_OF(WISP_CHAR, WISP_COMM_SIZE)
-#define WISP_CONTEXT_TYPE_STACK WISP_SEQUENCE_OF(8 | WISP_SCALAR_HEX, sizeof(u32))
+#define WISP_CONTEXT_TYPE_STACK WISP_SEQUENCE_OF(WISP_X64, sizeof(u32))
 
 #define WISP_CONTEXT_NUMBER(name, ...) WISP_CONTEXT_##name,
 enum wisp_context_number {
@@ -103,8 +102,7 @@ _Static_assert(WISP_ALL_CONTEXTS < 64, "a set of contexts is a u64");
 
 /* How many a program can record. */
 #define WISP_PROGRAM_CONTEXTS WISP_CONTEXT_pid
-#define WISP_CONTEXT_COUNT WISP_PROGRAM_CONTEXTS
-/* From this one on, programs read them from perf, and the machine may not have them. */
+/* From this one on, programs read them from perf, and the CPU may not have them. */
 #define WISP_FIRST_MAPPED_CONTEXT WISP_CONTEXT_perf_thread_cpu_migrations
 
 /* All of a program's, as a record would hold them. */
@@ -149,11 +147,6 @@ static inline int wisp_context_lookup(const char *name, u32 sources)
 		    !strcmp(wisp_context(number)->name, name))
 			return number;
 	return -1;
-}
-
-static inline int wisp_context_find(const char *name)
-{
-	return wisp_context_lookup(name, WISP_FROM_PROGRAM);
 }
 
 /* Its type as a program records it. */

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0 */
 /*
- * The type of a field or a context, in the terms of <wisp/probe-abi.h>. Probes, kernel events,
- * contexts and the trace's metadata all use it. It is a plain value.
+ * The type of a field or a context, in the terms of <wisp/probe-abi.h>. It is the only such type on
+ * the recording side: programs' probes, kernel events, uprobes, contexts and the trace's metadata
+ * all use it. It is a plain value that owns nothing.
  */
 #ifndef WISP_CORE_TYPE_H
 #define WISP_CORE_TYPE_H
@@ -17,17 +18,23 @@ struct wisp_type {
 	u32 count;  /* an array's items, or the size of a sequence's length */
 };
 
+/* Common values of `scalar`. An unsigned integer is just its size. */
+#define WISP_S32 (4 | WISP_SCALAR_SIGNED)
+#define WISP_S64 (8 | WISP_SCALAR_SIGNED)
+#define WISP_X64 (8 | WISP_SCALAR_HEX)
 #define WISP_CHAR (1 | WISP_SCALAR_TEXT)
-#define WISP_STRINGS 0 /* as the scalar of a sequence: its items are strings */
+#define WISP_STRINGS 0 /* in a sequence whose items are strings */
 
-/* Initialisers, and with WISP_TYPE() in front, values. */
-#define WISP_TYPE(initialiser) ((struct wisp_type)initialiser)
-/* clang-format off */
-#define WISP_SCALAR_OF(scalar) { WISP_SHAPE_SCALAR, 0, scalar }
-#define WISP_ARRAY_OF(scalar, count) { WISP_SHAPE_ARRAY, 0, scalar, count }
-#define WISP_SEQUENCE_OF(scalar, length_size) { WISP_SHAPE_SEQUENCE, 0, scalar, length_size }
-#define WISP_STRING { WISP_SHAPE_STRING, 0, WISP_CHAR }
-/* clang-format on */
+#define WISP_TYPE(shape, scalar, count) ((struct wisp_type){ WISP_SHAPE_##shape, 0, scalar, count })
+#define WISP_SCALAR_OF(scalar) WISP_TYPE(SCALAR, scalar, 0)
+#define WISP_ARRAY_OF(scalar, count) WISP_TYPE(ARRAY, scalar, count)
+#define WISP_SEQUENCE_OF(scalar, length_size) WISP_TYPE(SEQUENCE, scalar, length_size)
+#define WISP_STRING WISP_TYPE(STRING, WISP_CHAR, 0)
+
+static inline bool wisp_is_word_size(u32 size)
+{
+	return size == 1 || size == 2 || size == 4 || size == 8;
+}
 
 static inline u32 wisp_item_size(struct wisp_type type)
 {
@@ -43,6 +50,39 @@ static inline u32 wisp_type_size(struct wisp_type type)
 static inline bool wisp_type_is_fixed(struct wisp_type type)
 {
 	return type.shape == WISP_SHAPE_SCALAR || type.shape == WISP_SHAPE_ARRAY;
+}
+
+/* The types that users write by name: in `-e`, and in wisp_probe_define(). */
+struct wisp_named_type {
+	const char *name;
+	struct wisp_type type;
+};
+
+#define WISP_NAMED_TYPES 18
+#define WISP_NAMED_ARGUMENT_TYPES 14 /* `-e` takes only the first so many */
+
+static inline const struct wisp_named_type *wisp_named_type(u32 number)
+{
+#define WISP_INTEGER_ROW(letter, bits, flags) { #letter #bits, WISP_SCALAR_OF(bits / 8 | flags) },
+#define WISP_INTEGER_ROWS(letter, flags)                                        \
+	WISP_INTEGER_ROW(letter, 8, flags)                                      \
+	WISP_INTEGER_ROW(letter, 16, flags) WISP_INTEGER_ROW(letter, 32, flags) \
+		WISP_INTEGER_ROW(letter, 64, flags)
+	/* clang-format off */
+	static const struct wisp_named_type table[WISP_NAMED_TYPES] = {
+		WISP_INTEGER_ROWS(u, 0)
+		WISP_INTEGER_ROWS(s, WISP_SCALAR_SIGNED)
+		WISP_INTEGER_ROWS(x, WISP_SCALAR_HEX)
+		{ "ptr", WISP_SCALAR_OF(WISP_X64) },
+		{ "str", WISP_STRING },
+		{ "f32", WISP_SCALAR_OF(4 | WISP_SCALAR_FLOAT) },
+		{ "f64", WISP_SCALAR_OF(8 | WISP_SCALAR_FLOAT) },
+		{ "text", WISP_SEQUENCE_OF(WISP_CHAR, 0) },
+		{ "bytes", WISP_SEQUENCE_OF(1 | WISP_SCALAR_HEX, 0) },
+	};
+	/* clang-format on */
+
+	return &table[number];
 }
 
 #endif

@@ -8,36 +8,10 @@
 
 #define DESCRIPTION_MAX 4096
 
-struct type {
-	const char *name;
-	u8 shape;
-	u16 scalar;
-};
-
-#define NUMBERS(letter, flags)                                   \
-	{ letter "8", WISP_SHAPE_SCALAR, 1 | (flags) },          \
-		{ letter "16", WISP_SHAPE_SCALAR, 2 | (flags) }, \
-		{ letter "32", WISP_SHAPE_SCALAR, 4 | (flags) }, \
-	{                                                        \
-		letter "64", WISP_SHAPE_SCALAR, 8 | (flags)      \
-	}
-
-static const struct type types[] = {
-	NUMBERS("u", 0),
-	NUMBERS("s", WISP_SCALAR_SIGNED),
-	NUMBERS("x", WISP_SCALAR_HEX),
-	{ "f32", WISP_SHAPE_SCALAR, 4 | WISP_SCALAR_FLOAT },
-	{ "f64", WISP_SHAPE_SCALAR, 8 | WISP_SCALAR_FLOAT },
-	{ "ptr", WISP_SHAPE_SCALAR, 8 | WISP_SCALAR_HEX },
-	{ "str", WISP_SHAPE_STRING, 1 | WISP_SCALAR_TEXT },
-	{ "text", WISP_SHAPE_SEQUENCE, 1 | WISP_SCALAR_TEXT },
-	{ "bytes", WISP_SHAPE_SEQUENCE, 1 | WISP_SCALAR_HEX },
-};
-
 struct wisp_probe {
 	struct wisp_event event;
 	u32 field_count;
-	const struct type *types[WISP_FIELDS_MAX];
+	const struct wisp_type *types[WISP_FIELDS_MAX];
 };
 
 struct word {
@@ -61,11 +35,6 @@ static struct word take_word(const char **text)
 	return word;
 }
 
-static bool word_is(struct word word, const char *text, size_t length)
-{
-	return word.length == length && !memcmp(word.start, text, length);
-}
-
 static bool put(struct builder *builder, const void *bytes, size_t size)
 {
 	if (size > DESCRIPTION_MAX - builder->size)
@@ -78,19 +47,20 @@ static bool put(struct builder *builder, const void *bytes, size_t size)
 static bool put_field(struct builder *builder, const char **text)
 {
 	struct word type_name = take_word(text), name = take_word(text);
-	u32 number = builder->probe.field_count++, no_count = 0;
-	const struct type *type = NULL;
+	u32 number = builder->probe.field_count++;
+	const struct wisp_type *type = NULL;
 
-	for (size_t i = 0; i < ARRAY_SIZE(types); i++)
-		if (word_is(type_name, types[i].name, strlen(types[i].name)))
-			type = &types[i];
+	for (u32 i = 0; i < WISP_NAMED_TYPES; i++)
+		if (strlen(wisp_named_type(i)->name) == type_name.length &&
+		    !memcmp(wisp_named_type(i)->name, type_name.start, type_name.length))
+			type = &wisp_named_type(i)->type;
 	if (!type || !name.length || number == WISP_FIELDS_MAX)
 		return false;
 	builder->probe.types[number] = type;
 	return put(builder, &type->shape, sizeof(type->shape)) &&
 	       put(builder, &type->scalar, sizeof(type->scalar)) &&
-	       put(builder, &no_count, sizeof(no_count)) && put(builder, name.start, name.length) &&
-	       put(builder, "", 1);
+	       put(builder, &type->count, sizeof(type->count)) &&
+	       put(builder, name.start, name.length) && put(builder, "", 1);
 }
 
 static bool describe(struct builder *builder, const char *name, const char *fields, int level)
@@ -107,7 +77,7 @@ static bool describe(struct builder *builder, const char *name, const char *fiel
 	*(struct wisp_description_header *)builder->bytes =
 		(struct wisp_description_header){ WISP_ABI_VERSION, level,
 						  builder->probe.field_count, builder->size };
-	return wisp_description_names_valid(wisp_description_open(builder->bytes, builder->size));
+	return wisp_description_names_valid(wisp_description_at(builder->bytes));
 }
 
 int wisp_probe_define(const char *name, const char *fields, int level, struct wisp_probe **result)
@@ -142,11 +112,10 @@ void wisp_probe_fire(struct wisp_probe *probe, const union wisp_argument *argume
 	if (!wisp_probe_enabled(probe))
 		return;
 	for (u32 i = 0; i < probe->field_count; i++) {
-		struct wisp_field field = { probe->types[i]->shape, probe->types[i]->scalar };
-		u32 size = wisp_argument_size(&field);
+		u32 size = wisp_argument_size(*probe->types[i]);
 		float single;
 
-		if (field.scalar == (sizeof(single) | WISP_SCALAR_FLOAT)) {
+		if (probe->types[i]->scalar == (sizeof(single) | WISP_SCALAR_FLOAT)) {
 			single = arguments->real;
 			memcpy(to, &single, size);
 		} else {

@@ -3,18 +3,8 @@
 #ifndef WISP_UST_FILTER_H
 #define WISP_UST_FILTER_H
 
-#include "core/filter_run.h"
+#include "core/operand.h"
 #include "ust/record.h"
-
-/* @word holds the scalar in its low bytes, and anything above them. */
-static __always_inline s64 filter_widen(u64 word, u16 scalar)
-{
-	u32 unused_bits = (64U - 8 * (scalar & WISP_SCALAR_SIZE)) % 64;
-
-	word = unlikely(scalar & WISP_SCALAR_BIG_ENDIAN) ? __builtin_bswap64(word) :
-							   word << unused_bits;
-	return scalar & WISP_SCALAR_SIGNED ? (s64)word >> unused_bits : (s64)(word >> unused_bits);
-}
 
 /* A load that is wider than the probe's store would have to wait for that to retire. */
 static __always_inline u64 filter_load_word(const u8 *at, u16 scalar)
@@ -25,14 +15,15 @@ static __always_inline u64 filter_load_word(const u8 *at, u16 scalar)
 	return scalar & sizeof(u64) ? argument_word(at) : half;
 }
 
-struct gate filter_gate(const struct wisp_filter *filter, const struct step *operands);
+struct gate filter_gate(const struct wisp_filter *filter,
+			const struct wisp_located_field *operands);
 
 static __always_inline bool filter_rejects_at_once(const struct binding *binding,
 						   const u8 *arguments)
 {
 	const struct gate *gate = &binding->gate;
-	s64 value = filter_widen(filter_load_word(arguments + gate->offset, gate->scalar),
-				 gate->scalar);
+	s64 value = wisp_scalar_bits(filter_load_word(arguments + gate->offset, gate->scalar),
+				     gate->scalar);
 
 	if (gate->scalar & WISP_SCALAR_SIGNED)
 		return gate->rejected & wisp_order_of(value, gate->constant);

@@ -56,18 +56,18 @@ static __always_inline void add_string(struct gatherer *gatherer, const char *st
 	*gatherer->at++ = '\0';
 }
 
-static __always_inline void add_sequence(struct gatherer *gatherer, const struct step *step,
+static __always_inline void add_sequence(struct gatherer *gatherer, struct wisp_type type,
 					 const void *items, u64 count)
 {
-	u32 item_size = step->scalar & WISP_SCALAR_SIZE;
-	u64 limit = (step->count ? UNMARKED_BYTES_MAX : WISP_FIELD_BYTES_MAX) >>
+	u32 item_size = wisp_item_size(type);
+	u64 limit = (type.count ? UNMARKED_BYTES_MAX : WISP_FIELD_BYTES_MAX) >>
 		    __builtin_ctz(item_size);
 	u64 kept = items ? min(count, limit) : 0;
 
-	add_number(gatherer, kept, step->count ?: sizeof(u16));
+	add_number(gatherer, kept, type.count ?: sizeof(u16));
 	if (kept)
 		add_bytes(gatherer, items, kept * item_size, 0);
-	if (!step->count)
+	if (!type.count)
 		add_number(gatherer, kept < count, sizeof(u8));
 }
 
@@ -88,23 +88,23 @@ void record_gather(struct record *record, const struct route *route, const u8 *a
 		add_piece(record, arguments, route->size, 0);
 		return;
 	}
-	for (const struct step *step = layout->steps; step < layout->steps + layout->step_count;
-	     step++) {
-		u64 word = argument_word(arguments + step->offset);
+	for (const struct wisp_located_field *field = layout->fields;
+	     field < layout->fields + layout->field_count; field++) {
+		u64 word = argument_word(arguments + field->offset);
 		const void *address = (const void *)(uintptr_t)word;
-		u32 size = step->scalar & WISP_SCALAR_SIZE;
+		u32 size = wisp_item_size(field->type);
 
-		if (step->scalar & WISP_SCALAR_HIDDEN)
+		if (field->type.scalar & WISP_SCALAR_HIDDEN)
 			continue;
-		if (step->shape == WISP_SHAPE_SCALAR)
+		if (field->type.shape == WISP_SHAPE_SCALAR)
 			add_number(&gatherer, word, size);
-		else if (step->shape == WISP_SHAPE_STRING)
+		else if (field->type.shape == WISP_SHAPE_STRING)
 			add_string(&gatherer, address ?: WISP_NULL_MARK);
-		else if (step->shape == WISP_SHAPE_ARRAY)
-			add_bytes(&gatherer, address ?: zeros, step->count * size, 0);
+		else if (field->type.shape == WISP_SHAPE_ARRAY)
+			add_bytes(&gatherer, address ?: zeros, field->type.count * size, 0);
 		else
-			add_sequence(&gatherer, step, address,
-				     argument_word(arguments + step->offset + sizeof(u64)));
+			add_sequence(&gatherer, field->type, address,
+				     argument_word(arguments + field->offset + sizeof(u64)));
 	}
 	end_run(&gatherer);
 }

@@ -39,35 +39,17 @@ static void close_bank(struct search *search)
 		arena_unpin(search->bank);
 }
 
-static bool bind_context(const char *name, struct step *step, u64 *contexts)
+static bool bind_context(const char *name, struct wisp_located_field *operand, u64 *contexts)
 {
 	int number = wisp_context_lookup(name, WISP_FROM_PROGRAM);
-	const struct wisp_context *context;
 
 	if (number < 0)
 		return false;
-	context = wisp_context(number);
-	*step = (struct step){ SHAPE_CONTEXT, 0, wisp_program_context_type(number).scalar,
-			       context->offset, context->size };
+	operand->type = wisp_program_context_type(number);
+	operand->type.shape = SHAPE_CONTEXT;
+	operand->offset = wisp_context(number)->offset;
 	*contexts |= 1ULL << number;
 	return true;
-}
-
-static bool bind_field(struct wisp_description description, const char *name, struct step *step)
-{
-	for (u32 i = 0, offset = 0; i < description.header.fields; i++) {
-		struct wisp_field field = wisp_field_next(&description);
-
-		*step = (struct step){ field.shape, 0, field.scalar, offset, field.count };
-		if (!strcmp(field.name, name))
-			return true;
-		if (wisp_is_length_of(name, &field)) {
-			*step = (struct step){ WISP_SHAPE_SCALAR, 0, 8, offset + sizeof(u64) };
-			return true;
-		}
-		offset += wisp_argument_size(&field);
-	}
-	return false;
 }
 
 /* Copies and checks a published filter. Returns 0 if it cannot hold for this event. */
@@ -75,7 +57,7 @@ static __noinline u32 bind(struct search *search, const struct wisp_rule_set *se
 {
 	struct {
 		struct binding head;
-		struct step operands[WISP_FILTER_OPERANDS_MAX];
+		struct wisp_located_field operands[WISP_FILTER_OPERANDS_MAX];
 	} binding = {};
 	const struct wisp_filter *filter;
 	u32 size;
@@ -100,12 +82,14 @@ static __noinline u32 bind(struct search *search, const struct wisp_rule_set *se
 
 		if (wisp_filter_operand(filter, i)->context ?
 			    !bind_context(name, &binding.operands[i], &binding.head.contexts) :
-			    !bind_field(search->description, name, &binding.operands[i]))
+			    !wisp_description_locate(search->description, name,
+						     &binding.operands[i]))
 			return 0;
 	}
 	binding.head.gate = filter_gate(filter, binding.operands);
 	return store(search, &binding,
-		     sizeof(binding.head) + filter->operand_count * sizeof(struct step));
+		     sizeof(binding.head) +
+			     filter->operand_count * sizeof(struct wisp_located_field));
 }
 
 static void add_target(struct search *search, u32 slot, u32 binding)
@@ -206,18 +190,17 @@ static __noinline int lay_out(struct search *search, const void *bytes, struct r
 	struct wisp_description description = search->description;
 	struct {
 		struct layout head;
-		struct step steps[WISP_FIELDS_MAX];
-	} layout = { .head = { .flat = true, .step_count = description.header.fields } };
+		struct wisp_located_field fields[WISP_FIELDS_MAX];
+	} layout = { .head = { .flat = true, .field_count = description.header.fields } };
 	u32 number = 0;
 
 	for (u32 i = 0; i < description.header.fields; i++) {
 		struct wisp_field field = wisp_field_next(&description);
 
-		layout.steps[i] =
-			(struct step){ field.shape, 0, field.scalar, route->size, field.count };
-		if (field.shape != WISP_SHAPE_SCALAR || field.scalar & WISP_SCALAR_HIDDEN)
+		layout.fields[i] = (struct wisp_located_field){ field.type, route->size };
+		if (field.type.shape != WISP_SHAPE_SCALAR || field.type.scalar & WISP_SCALAR_HIDDEN)
 			layout.head.flat = false;
-		route->size += wisp_argument_size(&field);
+		route->size += wisp_argument_size(field.type);
 	}
 	if (description.rest.failed)
 		return -EBADMSG;
@@ -226,8 +209,9 @@ static __noinline int lay_out(struct search *search, const void *bytes, struct r
 	/* The copy outlives a plug-in that is unloaded. */
 	layout.head.description = arena_store_numbered(bytes, description.header.size, &number);
 	route->number = number;
-	route->layout = arena_store(&layout, sizeof(layout.head) +
-						     layout.head.step_count * sizeof(struct step));
+	route->layout = arena_store(
+		&layout,
+		sizeof(layout.head) + layout.head.field_count * sizeof(struct wisp_located_field));
 	route->direct = layout.head.flat && !search->first.binding && !search->first.next;
 	if (search->first.binding && !search->first.next) {
 		const struct binding *only = arena_at(search->first.binding);
@@ -264,8 +248,7 @@ static long find_route(const struct wisp_event *event)
 
 	do {
 		close_bank(&search);
-		search = (struct search){ wisp_description_open(header, header->size),
-					  arena_holds(header) };
+		search = (struct search){ wisp_description_at(header), arena_holds(header) };
 		if (search.description.rest.failed)
 			return 0;
 	} while (!search_daemon(&search, WISP_OWN_DAEMON) ||

@@ -12,20 +12,11 @@
 #include "core/shm.h"
 #include "ust/arena.h"
 
-/* How to find one field among a probe's arguments. */
-struct step {
-	u8 shape;
-	u8 unused;
-	u16 scalar;
-	u32 offset;
-	u32 count;
-};
-
 struct layout {
 	u32 description;
 	u16 flat; /* whether the arguments are the record as they stand */
-	u16 step_count;
-	struct step steps[];
+	u16 field_count;
+	struct wisp_located_field fields[];
 };
 
 #define SHAPE_CONTEXT 0xff /* of an operand that is among the thread's contexts */
@@ -47,7 +38,7 @@ struct binding {
 	u64 contexts;
 	u32 filter;
 	u32 unused;
-	struct step operands[];
+	struct wisp_located_field operands[];
 };
 
 /* In falling order of slot. Several for one slot are alternatives. */

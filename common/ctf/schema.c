@@ -49,23 +49,12 @@ struct ctf_field *ctf_add(struct ctf_schema *schema, const char *name, struct wi
 
 struct ctf_field *ctf_add_scalar(struct ctf_schema *schema, const char *name, u16 scalar)
 {
-	return ctf_add(schema, name, WISP_TYPE(WISP_SCALAR_OF(scalar)));
+	return ctf_add(schema, name, WISP_SCALAR_OF(scalar));
 }
 
 struct ctf_field *ctf_add_string(struct ctf_schema *schema, const char *name)
 {
-	return ctf_add(schema, name, WISP_TYPE(WISP_STRING));
-}
-
-struct ctf_field *ctf_add_array(struct ctf_schema *schema, const char *name, u16 scalar, u32 count)
-{
-	return ctf_add(schema, name, WISP_TYPE(WISP_ARRAY_OF(scalar, count)));
-}
-
-struct ctf_field *ctf_add_sequence(struct ctf_schema *schema, const char *name, u16 scalar,
-				   u32 length_size)
-{
-	return ctf_add(schema, name, WISP_TYPE(WISP_SEQUENCE_OF(scalar, length_size)));
+	return ctf_add(schema, name, WISP_STRING);
 }
 
 void ctf_add_label(struct ctf_field *field, const char *name, s64 first, s64 last)
@@ -73,7 +62,7 @@ void ctf_add_label(struct ctf_field *field, const char *name, s64 first, s64 las
 	*vector_add(&field->labels) = (struct ctf_label){ string_copy(name), first, last };
 }
 
-static bool label_fits(const struct ctf_label *label, u16 scalar)
+static bool label_fits(const struct wisp_label *label, u16 scalar)
 {
 	u32 unused_bits = 64 - 8 * (scalar & WISP_SCALAR_SIZE);
 
@@ -106,25 +95,22 @@ int ctf_schema_check(const struct ctf_schema *schema)
 
 static void add_described(struct ctf_schema *schema, struct wisp_field *described)
 {
-	autofree char *cut = string_printf("_%s_cut", described->name);
+	struct wisp_type type = described->type;
 	struct ctf_field *field;
 
-	if (described->shape == WISP_SHAPE_SEQUENCE) {
-		ctf_add_sequence(schema, described->name, described->scalar,
-				 described->count ?: sizeof(u16));
-		if (!described->count)
-			ctf_add_scalar(schema, cut, sizeof(u8));
+	if (type.shape == WISP_SHAPE_SEQUENCE && !type.count) {
+		autofree char *cut = string_printf("_%s_cut", described->name);
+
+		ctf_add(schema, described->name, WISP_SEQUENCE_OF(type.scalar, sizeof(u16)));
+		ctf_add_scalar(schema, cut, sizeof(u8));
 		return;
 	}
-	field = ctf_add(
-		schema, described->name,
-		(struct wisp_type){ described->shape, 0, described->scalar, described->count });
-	for (u32 i = 0; field->type.shape == WISP_SHAPE_SCALAR && i < described->count; i++) {
+	field = ctf_add(schema, described->name, type);
+	for (u32 i = 0; type.shape == WISP_SHAPE_SCALAR && i < type.count; i++) {
 		struct wisp_label label = wisp_label_next(&described->labels);
 
 		/* A label that the field cannot hold would never be shown anyway. */
-		if (label_fits(&(struct ctf_label){ (char *)label.name, label.first, label.last },
-			       field->type.scalar))
+		if (label_fits(&label, type.scalar))
 			ctf_add_label(field, label.name, label.first, label.last);
 	}
 }
@@ -138,7 +124,7 @@ struct ctf_schema *ctf_schema_of_description(const void *bytes, size_t size)
 	for (u32 i = 0; i < description.header.fields && !description.rest.failed; i++) {
 		struct wisp_field field = wisp_field_next(&description);
 
-		if (!description.rest.failed && !(field.scalar & WISP_SCALAR_HIDDEN))
+		if (!description.rest.failed && !(field.type.scalar & WISP_SCALAR_HIDDEN))
 			add_described(schema, &field);
 	}
 	return description.rest.failed || ctf_schema_check(schema) ? NULL : steal(schema);

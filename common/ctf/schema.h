@@ -12,7 +12,6 @@
 #include "core/type.h"
 
 #define CTF_NO_LEVEL (-1)
-#define CTF_STRINGS WISP_STRINGS
 
 struct ctf_label {
 	char *name;
@@ -23,14 +22,7 @@ struct ctf_label {
 /* A sequence is only its items: the field before it is its length. */
 struct ctf_field {
 	char *name;
-	union {
-		struct wisp_type type;
-		struct {
-			u8 shape, unused;
-			u16 scalar;
-			u32 count;
-		};
-	};
+	struct wisp_type type;
 	VECTOR(struct ctf_label) labels;
 };
 
@@ -52,9 +44,6 @@ void ctf_schema_cleanup(struct ctf_schema **schema);
 struct ctf_field *ctf_add(struct ctf_schema *schema, const char *name, struct wisp_type type);
 struct ctf_field *ctf_add_scalar(struct ctf_schema *schema, const char *name, u16 scalar);
 struct ctf_field *ctf_add_string(struct ctf_schema *schema, const char *name);
-struct ctf_field *ctf_add_array(struct ctf_schema *schema, const char *name, u16 scalar, u32 count);
-struct ctf_field *ctf_add_sequence(struct ctf_schema *schema, const char *name, u16 scalar,
-				   u32 length_size);
 void ctf_add_label(struct ctf_field *field, const char *name, s64 first, s64 last);
 
 /* Fails for what a CTF reader would refuse, such as a repeated name. */

@@ -86,7 +86,7 @@ static bool is_class(const char *part)
 	for (u32 i = 0; i < class.header.fields && !class.rest.failed; i++) {
 		struct wisp_field field = wisp_field_next(&class);
 
-		if (field.shape == WISP_SHAPE_SCALAR && field.count)
+		if (field.type.shape == WISP_SHAPE_SCALAR && field.type.count)
 			return false;
 	}
 	return !class.rest.failed;

@@ -20,33 +20,16 @@ static const struct {
 	[PROBE_USDT] = { "usdt", "usdt:PATH:PROVIDER:NAME" },
 };
 
-static const struct probe_type types[] = {
-	{ "u8", 1 },
-	{ "u16", 2 },
-	{ "u32", 4 },
-	{ "u64", 8 },
-	{ "s8", 1, .is_signed = true },
-	{ "s16", 2, .is_signed = true },
-	{ "s32", 4, .is_signed = true },
-	{ "s64", 8, .is_signed = true },
-	{ "x8", 1, .hex = true },
-	{ "x16", 2, .hex = true },
-	{ "x32", 4, .hex = true },
-	{ "x64", 8, .hex = true },
-	{ "ptr", 8, .hex = true },
-	{ "str" },
-};
-
 const char *probe_kind_name(enum probe_kind kind)
 {
 	return kinds[kind].name;
 }
 
-const struct probe_type *probe_type_named(const char *name)
+const struct wisp_type *probe_type_named(const char *name)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(types); i++)
-		if (string_is(types[i].name, name))
-			return &types[i];
+	for (size_t i = 0; i < WISP_NAMED_ARGUMENT_TYPES; i++)
+		if (string_is(wisp_named_type(i)->name, name))
+			return &wisp_named_type(i)->type;
 	return NULL;
 }
 
@@ -158,8 +141,8 @@ static int take_type(const char **at, struct probe_argument *argument)
 	argument->type = probe_type_named(name);
 	if (argument->type)
 		return 0;
-	for (size_t i = 0; i < ARRAY_SIZE(types); i++)
-		suggest(&suggestion, types[i].name);
+	for (size_t i = 0; i < WISP_NAMED_ARGUMENT_TYPES; i++)
+		suggest(&suggestion, wisp_named_type(i)->name);
 	return fail(-EINVAL,
 		    "'%s' is not a type%s; use u8 to u64, s8 to s64, x8 to x64, ptr or str", name,
 		    suggestion.hint);

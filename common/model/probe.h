@@ -12,6 +12,7 @@
 #define WISP_COMMON_MODEL_PROBE_H
 
 #include "common/base/memory.h"
+#include "core/type.h"
 
 #define PROBE_LENGTH_MAX 8192
 #define PROBE_ARGUMENTS_MAX 16
@@ -26,13 +27,6 @@ enum probe_kind {
 	PROBE_USDT,
 };
 
-struct probe_type {
-	const char *name;
-	u8 size; /* 0 for a string, which the value points to */
-	bool is_signed;
-	bool hex;
-};
-
 /*
  * The value starts as the source plus offsets[0]. Each of `depth` dereferences then loads from it
  * and adds the next offset. The last load has the type's size; all others are of a pointer.
@@ -42,7 +36,7 @@ struct probe_argument {
 	int source; /* the N of argN, or PROBE_RETVAL */
 	u32 depth;
 	s64 offsets[PROBE_DEPTH_MAX + 1];
-	const struct probe_type *type; /* NULL where the user gave none */
+	const struct wisp_type *type; /* NULL where the user gave none */
 };
 
 /* It owns its strings. */
@@ -62,7 +56,7 @@ void probe_free(struct probe *probe);
 #define autoprobe __attribute__((cleanup(probe_free)))
 
 const char *probe_kind_name(enum probe_kind kind);
-const struct probe_type *probe_type_named(const char *name); /* or NULL */
+const struct wisp_type *probe_type_named(const char *name); /* or NULL */
 
 static inline bool probe_in_kernel(const struct probe *probe)
 {

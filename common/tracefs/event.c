@@ -15,13 +15,12 @@ void kernel_event_free(struct kernel_event *event)
 }
 
 struct kernel_field *kernel_field_add(kernel_fields *fields, const char *name,
-				      enum kernel_shape shape, u32 size)
+				      struct wisp_type type)
 {
 	struct kernel_field *field = vector_add(fields);
 
 	snprintf(field->name, sizeof(field->name), "%s", name);
-	field->shape = shape;
-	field->size = size;
+	field->type = type;
 	return field;
 }
 
@@ -34,14 +33,20 @@ struct wisp_step *kernel_step_add(struct kernel_field *field, enum wisp_step_kin
 	return step;
 }
 
-struct kernel_field *kernel_integer_add(kernel_fields *fields, const char *name, u32 from, u32 size,
-					bool is_signed)
+struct kernel_field *kernel_integer_add(kernel_fields *fields, const char *name, u32 from,
+					u16 scalar)
 {
-	struct kernel_field *field = kernel_field_add(fields, name, KERNEL_INTEGER, size);
+	struct kernel_field *field = kernel_field_add(fields, name, WISP_SCALAR_OF(scalar));
 
-	field->is_signed = is_signed;
-	kernel_step_add(field, WISP_STEP_MOVE, from, size);
+	kernel_step_add(field, WISP_STEP_MOVE, from, wisp_item_size(field->type));
 	return field;
+}
+
+void kernel_fact_add(kernel_fields *fields, const char *name, u32 fact, u16 scalar)
+{
+	struct kernel_field *field = kernel_field_add(fields, name, WISP_SCALAR_OF(scalar));
+
+	kernel_step_add(field, WISP_STEP_FACT, fact, wisp_item_size(field->type));
 }
 
 const struct kernel_field *kernel_field_find(const kernel_fields *fields, const char *name)
@@ -52,50 +57,17 @@ const struct kernel_field *kernel_field_find(const kernel_fields *fields, const 
 	return NULL;
 }
 
-char *kernel_field_type(const struct kernel_field *field)
-{
-	char letter = field->hex ? 'x' : field->is_signed ? 's' : 'u';
-
-	switch (field->shape) {
-	case KERNEL_INTEGER:
-		return string_printf("%c%u", letter, 8 * field->size);
-	case KERNEL_ARRAY:
-		return string_printf("%c%u[%u]", letter, 8 * field->size, field->count);
-	case KERNEL_SEQUENCE:
-		return string_printf("%c%u[]", letter, 8 * field->size);
-	case KERNEL_TEXT:
-		return string_printf("char[%u]", field->count);
-	default:
-		return string_copy(field->shape == KERNEL_STRING ? "string" : "string[]");
-	}
-}
-
-const char *kernel_context_name(size_t nth)
-{
-	for (u32 number = 0; number < WISP_ALL_CONTEXTS; number++)
-		if (wisp_context(number)->sources & WISP_FROM_KERNEL && !nth--)
-			return wisp_context(number)->name;
-	return NULL;
-}
-
 static void add_context(kernel_fields *fields, u32 number)
 {
 	const struct wisp_context *context = wisp_context(number);
-	struct kernel_field *field = kernel_field_add(fields, context->name, KERNEL_INTEGER,
-						      wisp_item_size(context->type));
+	struct kernel_field *field = kernel_field_add(fields, context->name, context->type);
 
-	field->is_signed = context->type.scalar & WISP_SCALAR_SIGNED;
-	if (number == WISP_CONTEXT_procname) {
-		field->shape = KERNEL_TEXT;
-		field->count = WISP_COMM_SIZE;
+	if (number == WISP_CONTEXT_procname)
 		kernel_step_add(field, WISP_STEP_PROCNAME, 0, 0);
-	} else if (context->type.shape == WISP_SHAPE_SEQUENCE) {
-		field->shape = KERNEL_SEQUENCE;
-		field->hex = true;
+	else if (context->type.shape == WISP_SHAPE_SEQUENCE)
 		kernel_step_add(field, WISP_STEP_STACK, number == WISP_CONTEXT_callstack_user, 0);
-	} else {
-		kernel_step_add(field, WISP_STEP_FACT, context->fact, field->size);
-	}
+	else
+		kernel_step_add(field, WISP_STEP_FACT, context->fact, wisp_item_size(field->type));
 }
 
 static int add_counter(kernel_fields *fields, const char *name)
@@ -103,8 +75,7 @@ static int add_counter(kernel_fields *fields, const char *name)
 	int number = perf_counter_find(string_after(name, PERF_CPU_PREFIX));
 
 	if (number >= 0)
-		kernel_step_add(kernel_field_add(fields, name, KERNEL_INTEGER, sizeof(u64)),
-				WISP_STEP_FACT, WISP_FACT_COUNTER + number, sizeof(u64));
+		kernel_fact_add(fields, name, WISP_FACT_COUNTER + number, sizeof(u64));
 	return min(number, 0);
 }
 

@@ -8,26 +8,15 @@
 
 #include "common/base/memory.h"
 #include "core/ioctl.h"
+#include "core/type.h"
 
 #define KERNEL_NAME_MAX 64
 #define KERNEL_FIELD_STEPS_MAX 8
-
-enum kernel_shape {
-	KERNEL_INTEGER,
-	KERNEL_ARRAY,	 /* `count` integers */
-	KERNEL_SEQUENCE, /* a u32 count of integers */
-	KERNEL_TEXT,	 /* `count` bytes, or fewer and a NUL */
-	KERNEL_STRING,
-	KERNEL_STRINGS, /* a u32 count of strings */
-};
+#define KERNEL_SEQUENCE_OF(scalar) WISP_SEQUENCE_OF(scalar, sizeof(u32))
 
 struct kernel_field {
 	char name[KERNEL_NAME_MAX];
-	enum kernel_shape shape;
-	u32 size; /* of an integer */
-	u32 count;
-	bool is_signed;
-	bool hex;
+	struct wisp_type type;
 	u32 step_count;
 	struct wisp_step steps[KERNEL_FIELD_STEPS_MAX];
 };
@@ -49,21 +38,18 @@ void kernel_event_free(struct kernel_event *event);
 
 /* Appends a field that has no steps yet. */
 struct kernel_field *kernel_field_add(kernel_fields *fields, const char *name,
-				      enum kernel_shape shape, u32 size);
+				      struct wisp_type type);
 /* Appends an integer that is copied as it is from offset @from. */
-struct kernel_field *kernel_integer_add(kernel_fields *fields, const char *name, u32 from, u32 size,
-					bool is_signed);
+struct kernel_field *kernel_integer_add(kernel_fields *fields, const char *name, u32 from,
+					u16 scalar);
+/* Appends an integer that holds @fact, an enum wisp_fact. */
+void kernel_fact_add(kernel_fields *fields, const char *name, u32 fact, u16 scalar);
 /* The new step's mask keeps every bit. */
 struct wisp_step *kernel_step_add(struct kernel_field *field, enum wisp_step_kind kind, u32 from,
 				  u32 size);
 
 const struct kernel_field *kernel_field_find(const kernel_fields *fields, const char *name);
 
-/* For people: u32, x64, char[16], string, u8[]. The caller frees it. */
-char *kernel_field_type(const struct kernel_field *field);
-
-/* The contexts by number, and NULL past the last. */
-const char *kernel_context_name(size_t number);
 /* Appends the context of that name. */
 int kernel_context_add(kernel_fields *fields, const char *name);
 

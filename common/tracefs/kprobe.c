@@ -40,31 +40,23 @@ void kprobe_expand(const struct kallsyms *table, const char *pattern, symbol_nam
 /* Returns whether a failed read would go unseen in the field. */
 static bool add_argument(kernel_fields *fields, const struct probe_argument *argument)
 {
-	const struct probe_type *type = argument->type ?: probe_type_named("x64");
+	struct wisp_type type = argument->type ? *argument->type : WISP_SCALAR_OF(WISP_X64);
+	u32 size = type.shape == WISP_SHAPE_STRING ? 0 : wisp_item_size(type);
 	u32 from =
 		argument->source == PROBE_RETVAL ? RAW(result) : RAW(arguments[argument->source]);
-	struct kernel_field *field = kernel_field_add(
-		fields, argument->name, type->size ? KERNEL_INTEGER : KERNEL_STRING, type->size);
-	u32 follows = type->size ? argument->depth - 1 : argument->depth;
+	struct kernel_field *field = kernel_field_add(fields, argument->name, type);
+	u32 follows = size ? argument->depth - 1 : argument->depth;
 
-	field->is_signed = type->is_signed;
-	field->hex = type->hex;
-	if (type->size && !argument->depth) {
-		kernel_step_add(field, WISP_STEP_MOVE, from, type->size)->add =
-			argument->offsets[0];
+	if (size && !argument->depth) {
+		kernel_step_add(field, WISP_STEP_MOVE, from, size)->add = argument->offsets[0];
 		return false;
 	}
 	kernel_step_add(field, WISP_STEP_LOAD, from, 0);
 	for (u32 i = 0; i < follows; i++)
 		kernel_step_add(field, WISP_STEP_FOLLOW, 0, 0)->add = argument->offsets[i];
-	kernel_step_add(field, type->size ? WISP_STEP_READ : WISP_STEP_READ_STRING, 0, type->size)
-		->add = argument->offsets[follows];
-	return type->size;
-}
-
-static void add_code(kernel_fields *fields, const char *name, u32 from)
-{
-	kernel_integer_add(fields, name, from, sizeof(u64), false)->hex = true;
+	kernel_step_add(field, size ? WISP_STEP_READ : WISP_STEP_READ_STRING, 0, size)->add =
+		argument->offsets[follows];
+	return size;
 }
 
 static int check_argument(const struct probe_argument *argument)
@@ -77,7 +69,7 @@ static int check_argument(const struct probe_argument *argument)
 			    "'%s' cannot name a kprobe's field; pick a short name of your own",
 			    argument->name);
 	if (argument->depth && argument->offsets[argument->depth] &&
-	    (!argument->type || argument->type->size))
+	    (!argument->type || argument->type->shape != WISP_SHAPE_STRING))
 		return fail(
 			-EINVAL,
 			"'%s' adds to a number that it has loaded; write *(arg0+8), not *arg0+8",
@@ -104,9 +96,9 @@ int kprobe_describe(const struct probe *probe, const char *symbol, struct kernel
 		strcpy(event->place.name, symbol);
 
 	if (!probe->has_list)
-		add_code(&event->fields, "ip", RAW(ip));
+		kernel_integer_add(&event->fields, "ip", RAW(ip), WISP_X64);
 	if (!probe->has_list && probe_on_return(probe))
-		add_code(&event->fields, "parent_ip", RAW(caller));
+		kernel_integer_add(&event->fields, "parent_ip", RAW(caller), WISP_X64);
 	vector_for_each(argument, &probe->arguments) {
 		int error = check_argument(argument);
 
@@ -115,7 +107,7 @@ int kprobe_describe(const struct probe *probe, const char *symbol, struct kernel
 		may_fault |= add_argument(&event->fields, argument);
 	}
 	if (may_fault)
-		kernel_step_add(kernel_field_add(&event->fields, "unreadable", KERNEL_INTEGER, 1),
+		kernel_step_add(kernel_field_add(&event->fields, "unreadable", WISP_SCALAR_OF(1)),
 				WISP_STEP_FAULTS, 0, 0);
 	return 0;
 }

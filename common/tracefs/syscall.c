@@ -103,18 +103,17 @@ static const struct {
 /* tracefs gives every argument 8 bytes, of which these types fill only some, or with a sign. */
 static const struct {
 	const char *type;
-	u8 size;
-	bool is_signed;
+	u16 scalar;
 } types[] = {
-	{ "int", 4, true },
-	{ "pid_t", 4, true },
-	{ "key_t", 4, true },
-	{ "clockid_t", 4, true },
-	{ "timer_t", 4, true },
-	{ "mqd_t", 4, true },
-	{ "key_serial_t", 4, true },
-	{ "__s32", 4, true },
-	{ "rwf_t", 4, true },
+	{ "int", WISP_S32 },
+	{ "pid_t", WISP_S32 },
+	{ "key_t", WISP_S32 },
+	{ "clockid_t", WISP_S32 },
+	{ "timer_t", WISP_S32 },
+	{ "mqd_t", WISP_S32 },
+	{ "key_serial_t", WISP_S32 },
+	{ "__s32", WISP_S32 },
+	{ "rwf_t", WISP_S32 },
 	{ "unsigned int", 4 },
 	{ "unsigned", 4 },
 	{ "*u32", 4 },
@@ -124,8 +123,8 @@ static const struct {
 	{ "qid_t", 4 },
 	{ "enum *", 4 },
 	{ "umode_t", 2 },
-	{ "long", 8, true },
-	{ "*off_t", 8, true },
+	{ "long", WISP_S64 },
+	{ "*off_t", WISP_S64 },
 	{ "*", 8 },
 };
 
@@ -178,9 +177,9 @@ static enum meaning meaning_of(const char *call, const struct tep_format_field *
 }
 
 static struct kernel_field *add_peeked(kernel_fields *fields, const char *name,
-				       enum kernel_shape shape, u32 number, u32 word)
+				       struct wisp_type type, u32 number, u32 word)
 {
-	struct kernel_field *field = kernel_field_add(fields, name, shape, sizeof(u16));
+	struct kernel_field *field = kernel_field_add(fields, name, type);
 
 	kernel_step_add(field, WISP_STEP_LOAD, ARGUMENT(number), 0)->mask >>= 64 - 8 * word;
 	return field;
@@ -192,9 +191,9 @@ static void add_socket(kernel_fields *fields, u32 number, u32 word, bool peer)
 	static const char *const parts[] = { "family", "port", "address" };
 
 	for (u32 part = 0; part < ARRAY_SIZE(parts); part++) {
-		enum kernel_shape shape =
-			part == WISP_SOCKET_ADDRESS ? KERNEL_STRING : KERNEL_INTEGER;
-		struct kernel_field *field = add_peeked(fields, parts[part], shape, number, word);
+		struct wisp_type type =
+			part == WISP_SOCKET_ADDRESS ? WISP_STRING : WISP_SCALAR_OF(sizeof(u16));
+		struct kernel_field *field = add_peeked(fields, parts[part], type, number, word);
 		struct wisp_step *step;
 
 		if (peer) {
@@ -217,12 +216,13 @@ static bool add_members(kernel_fields *fields, const char *argument, u32 number,
 	       !(string_is(row->call, names[slot]) && string_is(row->argument, argument)))
 		row++;
 	for (u32 i = 0; row < end && i < MEMBERS_MAX && row->members[i]; i++) {
-		struct kernel_field *field = add_peeked(fields, row->members[i], KERNEL_INTEGER,
-							number, word_size(slot));
+		u32 size = row->longs ? word_size(slot) : sizeof(u64);
+		struct kernel_field *field =
+			add_peeked(fields, row->members[i],
+				   WISP_SCALAR_OF(size | row->longs * WISP_SCALAR_SIGNED), number,
+				   word_size(slot));
 
-		field->size = row->longs ? word_size(slot) : sizeof(u64);
-		field->is_signed = row->longs;
-		kernel_step_add(field, WISP_STEP_MEMBER, 0, field->size)->add = i * field->size;
+		kernel_step_add(field, WISP_STEP_MEMBER, 0, size)->add = i * size;
 	}
 	return row < end;
 }
@@ -235,8 +235,9 @@ static void add_number(kernel_fields *fields, const struct tep_format_field *sou
 
 	while (!wisp_glob(types[row].type, type))
 		row++;
-	kernel_integer_add(fields, source->name, ARGUMENT(number), min(word, types[row].size),
-			   types[row].is_signed);
+	kernel_integer_add(fields, source->name, ARGUMENT(number),
+			   min(word, types[row].scalar & WISP_SCALAR_SIZE) |
+				   (types[row].scalar & WISP_SCALAR_SIGNED));
 }
 
 /* Returns whether it reads the caller's memory. */
@@ -251,24 +252,24 @@ static bool add_argument(kernel_fields *fields, const struct tep_format_field *s
 	if (meaning == MEANS_NUMBER)
 		add_number(fields, source, number, word);
 	if (meaning == MEANS_ADDRESS || meaning == MEANS_SOCKET)
-		kernel_integer_add(fields, source->name, ARGUMENT(number), word, false)->hex = true;
+		kernel_integer_add(fields, source->name, ARGUMENT(number), word | WISP_SCALAR_HEX);
 	if (meaning == MEANS_SOCKET)
 		add_socket(fields, number, word, false);
 	if (meaning == MEANS_STRING)
-		kernel_step_add(add_peeked(fields, source->name, KERNEL_STRING, number, word),
+		kernel_step_add(add_peeked(fields, source->name, WISP_STRING, number, word),
 				WISP_STEP_READ_STRING, 0, 0);
 	if (meaning == MEANS_STRINGS)
-		kernel_step_add(add_peeked(fields, source->name, KERNEL_STRINGS, number, word),
+		kernel_step_add(add_peeked(fields, source->name, KERNEL_SEQUENCE_OF(WISP_STRINGS),
+					   number, word),
 				WISP_STEP_READ_STRINGS, 0, word);
 	return meaning > MEANS_ADDRESS || (peek && add_members(fields, source->name, number, slot));
 }
 
 static void add_unnamed_arguments(kernel_fields *fields)
 {
-	struct kernel_field *field = kernel_field_add(fields, "args", KERNEL_ARRAY, sizeof(u64));
+	struct kernel_field *field =
+		kernel_field_add(fields, "args", WISP_ARRAY_OF(WISP_X64, ARGUMENTS));
 
-	field->count = ARGUMENTS;
-	field->hex = true;
 	kernel_step_add(field, WISP_STEP_COPY, ARGUMENT(0), ARGUMENTS * sizeof(u64));
 }
 
@@ -297,7 +298,7 @@ static bool add_arguments(int tracefs, kernel_fields *fields, u32 slot, bool pee
 
 static void add_results(kernel_fields *fields, u32 slot, bool peek)
 {
-	kernel_integer_add(fields, "ret", RESULT, sizeof(s64), true);
+	kernel_integer_add(fields, "ret", RESULT, WISP_S64);
 	for (size_t i = 0; peek && i < ARRAY_SIZE(peers); i++)
 		if (string_is(peers[i].call, names[slot]))
 			add_socket(fields, peers[i].argument, word_size(slot), true);
@@ -309,7 +310,7 @@ static void allow_any_width(kernel_fields *fields)
 	vector_for_each(field, fields) {
 		if (field->steps[0].kind == WISP_STEP_LOAD)
 			field->steps[0].mask = ~0ULL;
-		if (field->shape == KERNEL_STRINGS)
+		if (field->type.scalar == WISP_STRINGS)
 			field->steps[1] =
 				(struct wisp_step){ WISP_STEP_READ_ARGV, .from = POINTER_SIZE };
 	}
@@ -325,7 +326,7 @@ int syscall_describe(int tracefs, u32 slot, enum wisp_site_kind kind, bool peek,
 					.launches = slot == __NR_execve };
 	if (slot % WISP_SYSCALLS == SYSCALL_UNKNOWN) {
 		kernel_integer_add(&event->fields, "id", offsetof(struct wisp_raw_syscall, number),
-				   sizeof(s32), true);
+				   WISP_S32);
 		for (u32 other = slot - SYSCALL_UNKNOWN; other < slot; other++)
 			if (!names[other])
 				*vector_add(&event->more_numbers) = other;

@@ -32,8 +32,8 @@ static const struct {
 	{ "writeback:", "writeback_" },
 };
 
-/* Every way in which a field departs from the kernel's record. The first row that fits counts. */
-static const struct departure {
+/* How LTTng's fields differ from the kernel's own. The first row that matches applies. */
+static const struct adjustment {
 	const char *event, *field; /* patterns */
 	const char *name;
 	bool subject; /* the event is about this thread */
@@ -41,7 +41,7 @@ static const struct departure {
 	u64 clear;
 	const char *then; /* a field to follow this one, and what it holds */
 	enum wisp_fact fact;
-} departures[] = {
+} adjustments[] = {
 	{ "sched:sched_process_fork", "parent_pid", "parent_tid", true, .then = "parent_pid",
 	  WISP_FACT_PID },
 	{ "sched:sched_process_fork", "child_pid", "child_tid", true, .then = "child_pid",
@@ -59,22 +59,20 @@ static const struct departure {
 static const struct addition {
 	const char *event, *name;
 	enum wisp_fact fact;
-	u8 size;
-	bool is_signed;
+	u16 scalar;
 	const char *thread; /* the field that says whom the fact is about */
 } additions[] = {
 	{ "sched:sched_waking", "interrupt", WISP_FACT_INTERRUPT, 1 },
 	{ "sched:sched_wakeup", "interrupt", WISP_FACT_INTERRUPT, 1 },
-	{ "sched:sched_process_exec", "vtid", WISP_FACT_THREAD_VTID, 4, true, "tid" },
-	{ "sched:sched_process_exec", "vpid", WISP_FACT_THREAD_VPID, 4, true, "tid" },
-	{ "sched:sched_process_exec", "pid_ns", WISP_FACT_THREAD_PID_NS, 4, false, "tid" },
-	{ "sched:sched_process_exit", "vtid", WISP_FACT_THREAD_VTID, 4, true, "tid" },
-	{ "sched:sched_process_exit", "vpid", WISP_FACT_THREAD_VPID, 4, true, "tid" },
-	{ "sched:sched_process_exit", "pid_ns", WISP_FACT_THREAD_PID_NS, 4, false, "tid" },
-	{ "sched:sched_process_fork", "child_vtid", WISP_FACT_THREAD_VTID, 4, true, "child_tid" },
-	{ "sched:sched_process_fork", "child_vpid", WISP_FACT_THREAD_VPID, 4, true, "child_tid" },
-	{ "sched:sched_process_fork", "child_pid_ns", WISP_FACT_THREAD_PID_NS, 4, false,
-	  "child_tid" },
+	{ "sched:sched_process_exec", "vtid", WISP_FACT_THREAD_VTID, WISP_S32, "tid" },
+	{ "sched:sched_process_exec", "vpid", WISP_FACT_THREAD_VPID, WISP_S32, "tid" },
+	{ "sched:sched_process_exec", "pid_ns", WISP_FACT_THREAD_PID_NS, 4, "tid" },
+	{ "sched:sched_process_exit", "vtid", WISP_FACT_THREAD_VTID, WISP_S32, "tid" },
+	{ "sched:sched_process_exit", "vpid", WISP_FACT_THREAD_VPID, WISP_S32, "tid" },
+	{ "sched:sched_process_exit", "pid_ns", WISP_FACT_THREAD_PID_NS, 4, "tid" },
+	{ "sched:sched_process_fork", "child_vtid", WISP_FACT_THREAD_VTID, WISP_S32, "child_tid" },
+	{ "sched:sched_process_fork", "child_vpid", WISP_FACT_THREAD_VPID, WISP_S32, "child_tid" },
+	{ "sched:sched_process_fork", "child_pid_ns", WISP_FACT_THREAD_PID_NS, 4, "child_tid" },
 };
 
 /* Their work is done in interrupts or by kernel threads, whoever asked for it. */
@@ -114,11 +112,6 @@ char *tracepoint_recorded_name(const char *name)
 	return string_copy(strchr(name, ':') + 1);
 }
 
-static bool is_word(u32 size)
-{
-	return size && size <= sizeof(u64) && !(size & (size - 1));
-}
-
 static bool holds_text(const struct tep_format_field *source)
 {
 	return strstr(source->type, "char") && !strstr(source->type, "unsigned") &&
@@ -133,22 +126,26 @@ static u32 element_size(const struct tep_format_field *source)
 	for (size_t i = 0; i < ARRAY_SIZE(elements); i++)
 		if (wisp_glob(elements[i].type, space ? space + 1 : source->type))
 			return elements[i].size;
-	return is_word(source->elementsize) ? source->elementsize : 1;
+	return wisp_is_word_size(source->elementsize) ? source->elementsize : 1;
+}
+
+static u16 sign_of(const struct tep_format_field *source)
+{
+	return source->flags & TEP_FIELD_IS_SIGNED ? WISP_SCALAR_SIGNED : 0;
 }
 
 static void add_dynamic(kernel_fields *fields, const struct tep_format_field *source)
 {
 	bool bitmask = strstr(source->type, "cpumask") || strstr(source->type, "unsigned long[");
 	u32 size = bitmask ? sizeof(long) : element_size(source);
+	u16 scalar = size | (bitmask ? WISP_SCALAR_HEX : sign_of(source));
 	bool text = holds_text(source);
-	struct kernel_field *field = kernel_field_add(fields, source->name,
-						      text ? KERNEL_STRING : KERNEL_SEQUENCE, size);
+	struct kernel_field *field = kernel_field_add(
+		fields, source->name, text ? WISP_STRING : KERNEL_SEQUENCE_OF(scalar));
 	struct wisp_step *step =
 		kernel_step_add(field, text ? WISP_STEP_STRING : WISP_STEP_SEQUENCE, source->offset,
 				text ? 0 : size);
 
-	field->hex = bitmask;
-	field->is_signed = source->flags & TEP_FIELD_IS_SIGNED && !bitmask;
 	if (source->flags & TEP_FIELD_IS_RELATIVE)
 		step->add = source->offset + source->size;
 }
@@ -156,15 +153,13 @@ static void add_dynamic(kernel_fields *fields, const struct tep_format_field *so
 /* A structure is an array of bytes. */
 static void add_array(kernel_fields *fields, const struct tep_format_field *source)
 {
-	u32 element = element_size(source);
-	bool typed = source->flags & TEP_FIELD_IS_ARRAY && source->size % element == 0;
-	struct kernel_field *field = kernel_field_add(
-		fields, source->name, holds_text(source) ? KERNEL_TEXT : KERNEL_ARRAY,
-		typed ? element : 1);
-	u32 size = source->size;
+	u32 element = element_size(source), size = source->size;
+	struct wisp_type type = WISP_ARRAY_OF(holds_text(source) ? WISP_CHAR : 1, size);
+	struct kernel_field *field;
 
-	field->count = size / field->size;
-	field->is_signed = typed && source->flags & TEP_FIELD_IS_SIGNED;
+	if (!holds_text(source) && source->flags & TEP_FIELD_IS_ARRAY && size % element == 0)
+		type = WISP_ARRAY_OF(element | sign_of(source), size / element);
+	field = kernel_field_add(fields, source->name, type);
 	if (size > MOVES_MAX * sizeof(u64)) {
 		kernel_step_add(field, WISP_STEP_COPY, source->offset, size);
 		return;
@@ -179,32 +174,27 @@ static void add_integer(kernel_fields *fields, const struct tep_format_field *so
 {
 	bool code = prints_code && source->size == sizeof(u64) &&
 		    any_matches(code_fields, ARRAY_SIZE(code_fields), source->name);
+	bool hex = code || source->flags & TEP_FIELD_IS_POINTER;
 	struct kernel_field *field =
-		kernel_integer_add(fields, source->name, source->offset, source->size,
-				   source->flags & TEP_FIELD_IS_SIGNED);
+		kernel_integer_add(fields, source->name, source->offset,
+				   source->size | (hex ? WISP_SCALAR_HEX : sign_of(source)));
 
-	field->hex = code || source->flags & TEP_FIELD_IS_POINTER;
-	field->is_signed &= !field->hex;
 	if (code)
 		kernel_step_add(field, WISP_STEP_NOTE, source->offset, 0);
 }
 
-static void depart(struct kernel_event *event, const struct departure *departure)
+static void adjust(struct kernel_event *event, const struct adjustment *adjustment)
 {
 	struct kernel_field *field = &event->fields.items[event->fields.count - 1];
 
-	if (departure->name)
-		strcpy(field->name, departure->name);
-	field->steps[0].add = departure->add;
-	field->steps[0].mask = ~departure->clear;
-	if (departure->subject)
+	if (adjustment->name)
+		strcpy(field->name, adjustment->name);
+	field->steps[0].add = adjustment->add;
+	field->steps[0].mask = ~adjustment->clear;
+	if (adjustment->subject)
 		event->subjects[!!event->subjects[0]] = field->steps[0].from;
-	if (departure->then) {
-		field = kernel_field_add(&event->fields, departure->then, KERNEL_INTEGER,
-					 sizeof(s32));
-		field->is_signed = true;
-		kernel_step_add(field, WISP_STEP_FACT, departure->fact, sizeof(s32));
-	}
+	if (adjustment->then)
+		kernel_fact_add(&event->fields, adjustment->then, adjustment->fact, WISP_S32);
 }
 
 static void add_field(struct kernel_event *event, const struct tep_format_field *source,
@@ -214,15 +204,15 @@ static void add_field(struct kernel_event *event, const struct tep_format_field 
 		add_dynamic(&event->fields, source);
 		return;
 	}
-	if (source->flags & TEP_FIELD_IS_ARRAY || !is_word(source->size)) {
+	if (source->flags & TEP_FIELD_IS_ARRAY || !wisp_is_word_size(source->size)) {
 		add_array(&event->fields, source);
 		return;
 	}
 	add_integer(&event->fields, source, prints_code);
-	for (size_t i = 0; i < ARRAY_SIZE(departures); i++) {
-		if (wisp_glob(departures[i].event, event->place.name) &&
-		    wisp_glob(departures[i].field, source->name)) {
-			depart(event, &departures[i]);
+	for (size_t i = 0; i < ARRAY_SIZE(adjustments); i++) {
+		if (wisp_glob(adjustments[i].event, event->place.name) &&
+		    wisp_glob(adjustments[i].field, source->name)) {
+			adjust(event, &adjustments[i]);
 			return;
 		}
 	}
@@ -237,11 +227,10 @@ static void add_fact(kernel_fields *fields, const struct addition *addition)
 
 	if (kernel_field_find(fields, addition->name) || (addition->thread && !from))
 		return;
-	field = kernel_field_add(fields, addition->name, KERNEL_INTEGER, addition->size);
-	field->is_signed = addition->is_signed;
+	field = kernel_field_add(fields, addition->name, WISP_SCALAR_OF(addition->scalar));
 	if (addition->thread)
 		kernel_step_add(field, WISP_STEP_THREAD, from, 0);
-	kernel_step_add(field, WISP_STEP_FACT, addition->fact, addition->size);
+	kernel_step_add(field, WISP_STEP_FACT, addition->fact, wisp_item_size(field->type));
 }
 
 int tracepoint_describe(int tracefs, const char *name, struct kernel_event *event)

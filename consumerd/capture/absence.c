@@ -85,7 +85,7 @@ static bool is_wanted(const struct wisp_description_header *event, const struct 
 	vector_for_each(rule, &channel->rules)
 		if ((*rule)->enabled && event->level >= (*rule)->level_min &&
 		    event->level <= (*rule)->level_max &&
-		    rule_selects(*rule, wisp_description_open(event, event->size).name))
+		    rule_selects(*rule, wisp_description_at(event).name))
 			return true;
 	return false;
 }

@@ -101,14 +101,6 @@ int recorder_check(const struct recorder *recorder)
 		    channel->name);
 }
 
-void filter_list_free(filter_list *filters)
-{
-	vector_for_each(filter, filters)
-		free(*filter);
-	free(filters->items);
-	*filters = (filter_list){};
-}
-
 /* A target is followed with its descendants, which a tracker's list of ids would leave out. */
 int recorder_filter(const struct channel *channel, const struct rule *rule,
 		    struct wisp_filter **result)
@@ -217,37 +209,6 @@ bool recorder_filters_pass(const struct recorder_filters *filters, const struct 
 				    &(struct filtered_event){ *filter, origin, fields }))
 			return true;
 	return false;
-}
-
-static struct recorder_filters bind_list(const filter_list *list, const struct ctf_schema *schema)
-{
-	struct recorder_filters filters = {};
-
-	vector_for_each(filter, list)
-		recorder_filters_add(&filters, *filter, schema);
-	return filters;
-}
-
-bool recorder_reads_owner(const struct recorder *recorder, const filter_list *filters)
-{
-	u64 mask = recorder->context_mask;
-
-	vector_for_each(filter, filters)
-		for (u32 i = 0; *filter && i < (*filter)->operand_count; i++)
-			mask |= 1ULL << (wisp_context_lookup(wisp_operand_name(*filter, i),
-							     WISP_FROM_RECORDER) &
-					 63);
-	return mask & OWNER_CONTEXTS;
-}
-
-bool recorder_passes(const filter_list *list, const struct origin *origin,
-		     const struct ctf_schema *schema, struct cursor fields)
-{
-	struct recorder_filters filters = bind_list(list, schema);
-	bool passes = recorder_filters_pass(&filters, origin, fields);
-
-	recorder_filters_free(&filters);
-	return passes;
 }
 
 static void add_frames(struct text *record, const u64 *frames, u16 count)

@@ -25,10 +25,6 @@ struct origin {
 	struct cursor counts; /* a u64 for each of the channel's counters, if it has them */
 };
 
-/* An event passes if any filter takes it. A NULL filter takes all. */
-typedef VECTOR(struct wisp_filter *) filter_list;
-void filter_list_free(filter_list *filters);
-
 /* The filters for one event type. An event passes if any of them takes it. Zeroed takes none. */
 struct recorder_filters {
 	VECTOR(struct bound_filter *) bound;
@@ -73,10 +69,7 @@ int recorder_filter(const struct channel *channel, const struct rule *rule,
 
 /* Whether a context or one of these filters reads an origin's `uid` or `gid`. */
 bool recorder_needs_owner(const struct recorder *recorder, const struct recorder_filters *filters);
-bool recorder_reads_owner(const struct recorder *recorder, const filter_list *filters);
 
-bool recorder_passes(const filter_list *filters, const struct origin *origin,
-		     const struct ctf_schema *schema, struct cursor fields);
 void recorder_write(struct recorder *recorder, const struct origin *origin, u16 id,
 		    struct cursor fields);
 

@@ -524,7 +524,7 @@ static bool needs_placeholder(struct buffer *buffer)
 	if (!buffer->spec.contexts || events_in_order(&buffer->events, 0, &(u16){ 0 }))
 		return false;
 	vector_for_each(field, &buffer->spec.contexts->fields)
-		if (field->shape == WISP_SHAPE_SEQUENCE)
+		if (field->type.shape == WISP_SHAPE_SEQUENCE)
 			return true;
 	return false;
 }

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* What `wisp list` shows of the kernel, for which it needs no daemon. */
+#include "common/ctf/schema.h"
 #include "common/tracefs/catalog.h"
 #include "common/tracefs/kprobe.h"
 #include "ctl/lister.h"
@@ -12,7 +13,7 @@ static int add_fields(const struct catalog *catalog, const struct catalog_entry 
 	json_t *fields = json_get_array(row, "fields");
 
 	vector_for_each(field, &event.fields) {
-		autofree char *type = kernel_field_type(field);
+		autofree char *type = ctf_type_name(field->type, CTF_AS_KERNEL);
 
 		json_array_append_new(fields,
 				      json_pack("{ss,ss}", "name", field->name, "type", type));

@@ -31,13 +31,13 @@ static json_t *context_names(void)
 {
 	json_t *names = json_array();
 	bool user = subject.user || !subject.kernel, kernel = subject.kernel || !subject.user;
-	const char *name;
 
-	for (u32 number = 0; user && number < WISP_CONTEXT_COUNT; number++)
+	for (u32 number = 0; user && number < WISP_PROGRAM_CONTEXTS; number++)
 		add_name(names, wisp_context(number)->name);
-	for (u32 number = 0; kernel && (name = kernel_context_name(number)); number++)
-		if (!user || wisp_context_find(name) < 0)
-			add_name(names, name);
+	for (u32 number = user ? WISP_PROGRAM_CONTEXTS : 0; kernel && number < WISP_ALL_CONTEXTS;
+	     number++)
+		if (wisp_context(number)->sources & WISP_FROM_KERNEL)
+			add_name(names, wisp_context(number)->name);
 	for (u32 number = 0; kernel && number < PERF_COUNTERS; number++) {
 		autofree char *counter = string_printf("perf:cpu:%s", perf_counters[number].name);
 

@@ -32,9 +32,10 @@ static struct ctf_schema *random_schema(uint64_t *seed)
 		if (shape == 0)
 			ctf_add_string(schema, "text");
 		else if (shape == 1)
-			ctf_add_array(schema, "array", size, random_below(seed, 4));
+			ctf_add(schema, "array", WISP_ARRAY_OF(size, random_below(seed, 4)));
 		else if (shape <= 3)
-			ctf_add_sequence(schema, "list", shape == 2 ? size : CTF_STRINGS, size);
+			ctf_add(schema, "list",
+				WISP_SEQUENCE_OF(shape == 2 ? size : WISP_STRINGS, size));
 		else
 			ctf_add_scalar(schema, "number", size);
 	}
@@ -60,20 +61,21 @@ static void add_fields(struct sample *sample, const struct ctf_schema *schema)
 
 	vector_for_each(field, &schema->fields) {
 		bool is_length = field + 1 < schema->fields.items + schema->fields.count &&
-				 field[1].shape == WISP_SHAPE_SEQUENCE;
-		u64 count = field->shape == WISP_SHAPE_SEQUENCE ? length :
-			    field->shape == WISP_SHAPE_ARRAY	? field->count :
-								  1;
+				 field[1].type.shape == WISP_SHAPE_SEQUENCE;
+		u64 count = field->type.shape == WISP_SHAPE_SEQUENCE ? length :
+			    field->type.shape == WISP_SHAPE_ARRAY    ? field->type.count :
+								       1;
 
 		while (count--) {
 			const char *word = &"words"[below(sample, 6)];
 			u64 value = is_length ? length = below(sample, 4) : random_value(sample);
 
-			if (field->shape == WISP_SHAPE_STRING || field->scalar == CTF_STRINGS)
+			if (field->type.shape == WISP_SHAPE_STRING ||
+			    field->type.scalar == WISP_STRINGS)
 				text_add(&sample->records, word, strlen(word) + 1);
 			else
 				text_add(&sample->records, &value,
-					 field->scalar & WISP_SCALAR_SIZE);
+					 field->type.scalar & WISP_SCALAR_SIZE);
 		}
 	}
 }

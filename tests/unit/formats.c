@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "common/base/file.h"
+#include "common/ctf/schema.h"
 #include "common/tracefs/tracepoint.h"
 
 static const char *const folders[] = { "events", "events/a", "events/a/b" };
@@ -64,7 +65,7 @@ static void an_array_has_the_elements_that_it_declares(void **state)
 		autofree char *type = NULL;
 
 		describe(cases[i].declaration, cases[i].size, cases[i].is_signed, &event);
-		type = kernel_field_type(event.fields.items);
+		type = ctf_type_name(event.fields.items->type, CTF_AS_KERNEL);
 		assert_string_equal(type, cases[i].type);
 	}
 }

@@ -17,11 +17,11 @@ static void a_kprobe_has_an_offset_and_dereferences(void **state)
 	assert_string_equal(probe.symbol, "vfs_read");
 	assert_int_equal(probe.offset, 16);
 	assert_int_equal(probe.arguments.count, 3);
-	assert_true(probe.arguments.items[0].type->is_signed);
+	assert_true(probe.arguments.items[0].type->scalar & WISP_SCALAR_SIGNED);
 	name = &probe.arguments.items[1];
 	assert_int_equal(name->depth, 2);
 	assert_memory_equal(name->offsets, ((s64[]){ 24, -8, 4 }), 3 * sizeof(s64));
-	assert_int_equal(name->type->size, 0);
+	assert_int_equal(name->type->shape, WISP_SHAPE_STRING);
 	assert_string_equal(probe.arguments.items[2].name, "arg1");
 	assert_null(probe.arguments.items[2].type);
 }

@@ -66,8 +66,8 @@ static __always_inline void put_number(struct split_column *column, u64 number)
 
 static void add_column(struct splitter *splitter, const struct ctf_field *field)
 {
-	bool scalar = field && field->shape == WISP_SHAPE_SCALAR;
-	u32 width = scalar ? field->scalar & WISP_SCALAR_SIZE : COLUMN_BLOB;
+	bool scalar = field && field->type.shape == WISP_SHAPE_SCALAR;
+	u32 width = scalar ? field->type.scalar & WISP_SCALAR_SIZE : COLUMN_BLOB;
 	struct split_column *column;
 
 	if (splitter->used == splitter->columns.count)

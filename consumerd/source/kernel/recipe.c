@@ -7,8 +7,7 @@ typedef VECTOR(struct wisp_step) step_list;
 
 static bool has_items(const struct kernel_field *field)
 {
-	return field->shape == KERNEL_ARRAY || field->shape == KERNEL_SEQUENCE ||
-	       field->shape == KERNEL_STRINGS;
+	return field->type.shape != WISP_SHAPE_SCALAR && !(field->type.scalar & WISP_SCALAR_TEXT);
 }
 
 static int find_operand(const struct kernel_event *event, const char *name, bool context,
@@ -69,9 +68,9 @@ static struct wisp_reading reading_of(const struct kernel_field *field, u32 firs
 {
 	return (struct wisp_reading){
 		.first_step = first_step,
-		.size = field->shape < KERNEL_TEXT ? field->size : 0,
-		.is_signed = field->is_signed,
-		.counted = field->shape == KERNEL_SEQUENCE || field->shape == KERNEL_STRINGS,
+		.size = field->type.scalar & WISP_SCALAR_TEXT ? 0 : wisp_item_size(field->type),
+		.is_signed = !!(field->type.scalar & WISP_SCALAR_SIGNED),
+		.counted = field->type.shape == WISP_SHAPE_SEQUENCE,
 	};
 }
 
@@ -106,39 +105,12 @@ struct wisp_recipe *recipe_make(const struct kernel_event *event, u16 id,
 	return (struct wisp_recipe *)block.bytes;
 }
 
-static void describe_field(struct ctf_schema *schema, const struct kernel_field *field)
-{
-	u16 scalar =
-		field->size | field->is_signed * WISP_SCALAR_SIGNED | field->hex * WISP_SCALAR_HEX;
-
-	switch (field->shape) {
-	case KERNEL_INTEGER:
-		ctf_add_scalar(schema, field->name, scalar);
-		break;
-	case KERNEL_ARRAY:
-		ctf_add_array(schema, field->name, scalar, field->count);
-		break;
-	case KERNEL_SEQUENCE:
-		ctf_add_sequence(schema, field->name, scalar, sizeof(u32));
-		break;
-	case KERNEL_TEXT:
-		ctf_add_array(schema, field->name, 1 | WISP_SCALAR_TEXT, field->count);
-		break;
-	case KERNEL_STRING:
-		ctf_add_string(schema, field->name);
-		break;
-	case KERNEL_STRINGS:
-		ctf_add_sequence(schema, field->name, CTF_STRINGS, sizeof(u32));
-		break;
-	}
-}
-
 struct ctf_schema *schema_of_fields(const char *name, const kernel_fields *fields)
 {
 	struct ctf_schema *schema = ctf_schema_new(name);
 
 	vector_for_each(field, fields)
-		describe_field(schema, field);
+		ctf_add(schema, field->name, field->type);
 	return schema;
 }
 

@@ -24,7 +24,7 @@ struct sampling {
 struct sampler {
 	const struct rule *rule;
 	struct sampling sampling;
-	filter_list filters;
+	struct recorder_filters filters;
 	descriptor_list descriptors;
 	VECTOR(u64) ids; /* of those events, in order */
 };
@@ -115,7 +115,7 @@ static void take_sample(struct pump *pump, u64 id, struct origin *origin, struct
 	origin->uid = process->uid;
 	origin->gid = process->gid;
 	fields = cursor_over(&sampler->sampling, sizeof(sampler->sampling));
-	if (recorder_passes(&sampler->filters, origin, state->schema, fields))
+	if (recorder_filters_pass(&sampler->filters, origin, fields))
 		recorder_write(&pump->recorder, origin, 0, fields);
 }
 
@@ -212,13 +212,14 @@ static void reopen_samplers(struct pump *pump)
 static void drop_sampler(struct profile_feed *state, struct sampler *sampler)
 {
 	pump_drop_events(&state->pump, &sampler->descriptors);
-	filter_list_free(&sampler->filters);
+	recorder_filters_free(&sampler->filters);
 	free(sampler->ids.items);
 	*sampler = state->samplers.items[--state->samplers.count];
 }
 
 static int run_rule(struct profile_feed *state, const struct rule *rule)
 {
+	autofree struct wisp_filter *filter = NULL;
 	struct sampler *sampler = NULL;
 	autofree char *reason = NULL;
 	int error = 0;
@@ -231,8 +232,9 @@ static int run_rule(struct profile_feed *state, const struct rule *rule)
 		error = parse_sampling(rule->pattern, &sampler->sampling) ?:
 				open_events(&state->pump, sampler);
 	}
-	filter_list_free(&sampler->filters);
-	error = error ?: recorder_filter(state->pump.channel, rule, vector_add(&sampler->filters));
+	recorder_filters_free(&sampler->filters);
+	error = error ?: recorder_filter(state->pump.channel, rule, &filter);
+	recorder_filters_add(&sampler->filters, filter, state->schema);
 	if (!error)
 		return 0;
 	reason = string_copy(failure());
@@ -243,7 +245,7 @@ static int run_rule(struct profile_feed *state, const struct rule *rule)
 static bool wants_owners(const struct profile_feed *state)
 {
 	vector_for_each(sampler, &state->samplers)
-		if (recorder_reads_owner(&state->pump.recorder, &sampler->filters))
+		if (recorder_needs_owner(&state->pump.recorder, &sampler->filters))
 			return true;
 	return false;
 }

@@ -35,13 +35,13 @@ static int check_counter(const char *name, int context)
 int context_number(const char *name)
 {
 	struct suggestion suggestion = { .typed = name };
-	int number = wisp_context_find(name);
+	int number = wisp_context_lookup(name, WISP_FROM_PROGRAM);
 
 	if (number >= 0 && number < WISP_FIRST_MAPPED_CONTEXT)
 		return number;
 	if (string_after(name, "perf_"))
 		return check_counter(name, number);
-	for (number = 0; number < WISP_CONTEXT_COUNT; number++)
+	for (number = 0; number < WISP_PROGRAM_CONTEXTS; number++)
 		suggest(&suggestion, wisp_context(number)->name);
 	return fail(-EINVAL,
 		    "programs have no context '%s'%s; 'wisp add-context --list' shows them", name,
@@ -67,11 +67,6 @@ static void add_process(pid_t pid, void *events)
 	program_events_of_process(events, pid);
 }
 
-static struct wisp_description open_description(const void *bytes)
-{
-	return wisp_description_open(bytes, ((const struct wisp_description_header *)bytes)->size);
-}
-
 static bool level_fits(const struct rule *rule, const struct wisp_description *event)
 {
 	return event->header.level >= rule->level_min && event->header.level <= rule->level_max;
@@ -79,13 +74,10 @@ static bool level_fits(const struct rule *rule, const struct wisp_description *e
 
 static bool has_field(struct wisp_description event, struct suggestion *wanted)
 {
-	for (u32 i = 0; i < event.header.fields; i++) {
-		struct wisp_field field = wisp_field_next(&event);
-
-		if (!strcmp(field.name, wanted->typed) || wisp_is_length_of(wanted->typed, &field))
-			return true;
-		suggest(wanted, field.name);
-	}
+	if (wisp_description_locate(event, wanted->typed, &(struct wisp_located_field){}))
+		return true;
+	for (u32 i = 0; i < event.header.fields; i++)
+		suggest(wanted, wisp_field_next(&event).name);
 	return false;
 }
 
@@ -114,7 +106,7 @@ static bool could_match(struct rule *rule, const struct program_events *events, 
 
 	filter_compile(rule->filter, NULL, 0, &filter);
 	vector_for_each(bytes, &events->descriptions) {
-		struct wisp_description event = open_description(*bytes);
+		struct wisp_description event = wisp_description_at(*bytes);
 		autofree char *family = NULL;
 
 		if (rule_selects(rule, event.name)) {

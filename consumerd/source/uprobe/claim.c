@@ -208,7 +208,7 @@ void claim_want(const struct claim *claim)
 	if (recorder_filter(claim->channel, claim->rule, &filter))
 		return;
 	vector_for_each(tap, &claim->taps)
-		*vector_add(&(*tap)->wanted) = filter ? copy_of(filter, filter->size) : NULL;
+		recorder_filters_add(&(*tap)->wanted, filter, (*tap)->schema);
 }
 
 int claim_check_attached(const struct claim *claim)

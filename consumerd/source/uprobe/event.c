@@ -28,11 +28,8 @@ static int find_operand(const struct site *site, int number, struct operand *ope
 
 static u16 scalar_of(const struct probe_argument *argument, const struct operand *operand)
 {
-	const struct probe_type *type = argument->type;
-
-	if (type)
-		return type->size | type->is_signed * WISP_SCALAR_SIGNED |
-		       type->hex * WISP_SCALAR_HEX;
+	if (argument->type)
+		return argument->type->scalar;
 	if (argument->depth)
 		return 8 | WISP_SCALAR_SIGNED;
 	return operand->size |
@@ -49,7 +46,7 @@ static int add_argument(struct uprobe_event *event, const struct site *site,
 		return error;
 	for (u32 i = 0; i <= argument->depth; i++)
 		step.offsets[i] = argument->offsets[i];
-	if (argument->type && !argument->type->size) {
+	if (argument->type && argument->type->shape == WISP_SHAPE_STRING) {
 		step.shape = HIT_STRING;
 		step.count = STRING_MAX;
 		ctf_add_string(event->schema, argument->name);
@@ -81,7 +78,7 @@ static int add_text(struct uprobe_event *event, const struct site *site, const c
 
 	if (error)
 		return error;
-	ctf_add_sequence(event->schema, name, 1 | WISP_SCALAR_TEXT, step.length_size);
+	ctf_add(event->schema, name, WISP_SEQUENCE_OF(1 | WISP_SCALAR_TEXT, step.length_size));
 	*vector_add(&event->steps) = step;
 	return 0;
 }
@@ -131,19 +128,19 @@ static void add_all(struct uprobe_event *event, const struct site *site)
 /* The limits are the library's, so that an event is the same by either way. */
 static struct hit_step described_step(const struct wisp_field *field)
 {
-	struct hit_step step = { .size = field->scalar & WISP_SCALAR_SIZE };
+	struct hit_step step = { .size = field->type.scalar & WISP_SCALAR_SIZE };
 
-	if (field->shape == WISP_SHAPE_STRING) {
+	if (field->type.shape == WISP_SHAPE_STRING) {
 		step.shape = HIT_STRING;
 		step.count = WISP_FIELD_BYTES_MAX;
-	} else if (field->shape == WISP_SHAPE_ARRAY) {
+	} else if (field->type.shape == WISP_SHAPE_ARRAY) {
 		step.shape = HIT_ARRAY;
-		step.count = field->count;
-	} else if (field->shape == WISP_SHAPE_SEQUENCE) {
+		step.count = field->type.count;
+	} else if (field->type.shape == WISP_SHAPE_SEQUENCE) {
 		step.shape = HIT_SEQUENCE;
-		step.count = field->count == 1 ? UINT8_MAX : WISP_FIELD_BYTES_MAX / step.size;
-		step.length_size = field->count ?: sizeof(u16);
-		step.marks_cut = !field->count;
+		step.count = field->type.count == 1 ? UINT8_MAX : WISP_FIELD_BYTES_MAX / step.size;
+		step.length_size = field->type.count ?: sizeof(u16);
+		step.marks_cut = !field->type.count;
 	}
 	return step;
 }
@@ -186,7 +183,7 @@ static int add_described(struct uprobe_event *event, const struct site *site, co
 		    (step.shape == HIT_SEQUENCE &&
 		     !next_in_block(&block, sizeof(u64), &step.length)))
 			return -EINVAL;
-		if (!(field.scalar & WISP_SCALAR_HIDDEN))
+		if (!(field.type.scalar & WISP_SCALAR_HIDDEN))
 			*vector_add(&event->steps) = step;
 	}
 	return event->schema && (listed == 1 || listed == block.number) ? 0 : -EINVAL;
@@ -200,7 +197,7 @@ const void *uprobe_event_description(const struct site *site)
 		const struct wisp_description_header *header = *each;
 		autouprobeevent struct uprobe_event trial = {};
 
-		if (string_is(wisp_description_open(header, header->size).name, site->name) &&
+		if (string_is(wisp_description_at(header).name, site->name) &&
 		    !add_described(&trial, site, header, header->size))
 			return header;
 	}

@@ -334,7 +334,7 @@ static bool is_whole(const struct probe_feed *state)
 			return false;
 	for (u32 id = 0; id < taps->count; id++)
 		if (taps->all[id]->breakpoint.cookie &&
-		    (!taps->all[id]->filters.count || !taps->all[id]->attachment))
+		    (!taps->all[id]->filters.offered || !taps->all[id]->attachment))
 			return false;
 	return true;
 }

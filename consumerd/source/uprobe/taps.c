@@ -34,8 +34,8 @@ static void tap_free(void *data)
 
 	text_free(&tap->identity);
 	uprobe_event_free(&tap->event);
-	filter_list_free(&tap->wanted);
-	filter_list_free(&tap->filters);
+	recorder_filters_free(&tap->wanted);
+	recorder_filters_free(&tap->filters);
 	free(tap->refusal);
 	free(tap);
 }
@@ -109,7 +109,7 @@ static void take_hit(struct uprobe_program *program, const struct hit *hit, stru
 	cursor_take(&rest, origin.counts.left);
 	take_stack(rest, &origin.stack);
 	tap->hits++;
-	if (recorder_passes(&tap->filters, &origin, tap->schema, fields))
+	if (recorder_filters_pass(&tap->filters, &origin, fields))
 		recorder_write(&pump->recorder, &origin, hit->id, fields);
 }
 
@@ -261,7 +261,7 @@ static void detach_unwanted(struct taps *taps)
 	vector_for_each(attachment, &taps->attachments)
 		(*attachment)->wanted = false;
 	for (struct tap **tap = taps->all; tap < taps->all + taps->count; tap++)
-		if ((*tap)->attachment && (*tap)->wanted.count)
+		if ((*tap)->attachment && (*tap)->wanted.offered)
 			(*tap)->attachment->wanted = true;
 	for (struct tap **tap = taps->all; tap < taps->all + taps->count; tap++)
 		if ((*tap)->attachment && !(*tap)->attachment->wanted)
@@ -340,7 +340,7 @@ static void attach_wanted(struct taps *taps)
 	for (u32 id = 0; id < taps->count; id++) {
 		struct tap *tap = taps->all[id];
 
-		if (!tap->filters.count || tap->attachment || tap->refusal)
+		if (!tap->filters.offered || tap->attachment || tap->refusal)
 			continue;
 		if (declare(taps, id))
 			tap->refusal = string_copy(failure());
@@ -368,15 +368,15 @@ void taps_apply(struct taps *taps)
 	if (!taps->pump.channel)
 		return;
 	for (u32 id = 0; id < taps->count; id++)
-		any |= taps->all[id]->wanted.count;
+		any |= taps->all[id]->wanted.offered;
 	WRITE_ONCE(taps->program.shared->on, any);
 	detach_unwanted(taps);
 	pthread_mutex_lock(&taps->pump.lock);
 	pump_drain(&taps->pump);
 	for (struct tap **tap = taps->all; tap < taps->all + taps->count; tap++) {
-		filter_list_free(&(*tap)->filters);
+		recorder_filters_free(&(*tap)->filters);
 		(*tap)->filters = (*tap)->wanted;
-		(*tap)->wanted = (filter_list){};
+		(*tap)->wanted = (struct recorder_filters){};
 	}
 	pthread_mutex_unlock(&taps->pump.lock);
 	attach_wanted(taps);

@@ -20,10 +20,10 @@ struct tap {
 	const struct ctf_schema *schema; /* NULL if it gives no event */
 	struct attachment *attachment;	 /* or NULL */
 	char *refusal;			 /* the kernel's, or NULL */
-	filter_list wanted;		 /* for the next taps_apply(); empty for off */
+	struct recorder_filters wanted;	 /* for the next taps_apply(); empty for off */
 
 	/* Under the pump's lock. */
-	filter_list filters;
+	struct recorder_filters filters;
 	u64 hits;
 };
 

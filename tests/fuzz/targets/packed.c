@@ -16,9 +16,9 @@ static __attribute__((constructor)) void declare_events(void)
 	ctf_add_scalar(schemas[0], "short", sizeof(u16));
 	ctf_add_string(schemas[1], "text");
 	ctf_add_scalar(schemas[1], "long", sizeof(u64));
-	ctf_add_sequence(schemas[2], "items", sizeof(u16), sizeof(u8));
-	ctf_add_sequence(schemas[2], "words", CTF_STRINGS, sizeof(u32));
-	ctf_add_array(schemas[2], "three", sizeof(u8), 3);
+	ctf_add(schemas[2], "items", WISP_SEQUENCE_OF(sizeof(u16), sizeof(u8)));
+	ctf_add(schemas[2], "words", WISP_SEQUENCE_OF(WISP_STRINGS, sizeof(u32)));
+	ctf_add(schemas[2], "three", WISP_ARRAY_OF(sizeof(u8), 3));
 }
 
 static const struct ctf_schema *find(void *unused, u16 id)

@@ -61,7 +61,8 @@ static struct binding make_binding(void)
 					     "callstack_kernel" };
 	autofree kernel_fields contexts = {};
 	autoevent struct kernel_event event = {};
-	struct kernel_field *list = kernel_field_add(&event.fields, "list", KERNEL_STRINGS, 0);
+	struct kernel_field *list =
+		kernel_field_add(&event.fields, "list", KERNEL_SEQUENCE_OF(WISP_STRINGS));
 	struct binding binding;
 
 	kernel_step_add(list, WISP_STEP_LOAD, offsetof(struct wisp_raw_syscall, arguments), 0);

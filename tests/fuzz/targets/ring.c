@@ -21,7 +21,7 @@ static __attribute__((constructor)) void declare_events(void)
 		if (id == 1)
 			ctf_add_string(schema, "text");
 		if (id == 2)
-			ctf_add_sequence(schema, "items", sizeof(u32), sizeof(u8));
+			ctf_add(schema, "items", WISP_SEQUENCE_OF(sizeof(u32), sizeof(u8)));
 		events_add(&events, id, schema);
 	}
 }
