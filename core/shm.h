@@ -87,7 +87,7 @@ static inline void wisp_generation_bump(u32 *generation)
  */
 #define WISP_RULES_BYTES (2 << 20)
 
-struct wisp_channel {
+struct wisp_shm_channel {
 	u64 serial;	       /* rises with each use or freeing of the slot, across daemons too */
 	u64 scope;	       /* if not 0, only for programs that have it in WISP_SCOPE */
 	u64 block_ns;	       /* how long a willing program waits for room */
@@ -117,7 +117,7 @@ struct wisp_rule {
 };
 
 struct wisp_rule_set {
-	struct wisp_channel channels[WISP_SLOTS];
+	struct wisp_shm_channel channels[WISP_SLOTS];
 	u8 heap[WISP_RULES_BYTES];
 	u64 end; /* 0, so that a string read during a rewrite still ends */
 };
@@ -142,7 +142,7 @@ enum wisp_ring_kind {
 #define WISP_CLAIMED_RINGS 512
 #define WISP_CLAIMED_LEVELS_MIN 8
 
-static inline struct wisp_geometry wisp_geometry_for(const struct wisp_channel *channel,
+static inline struct wisp_geometry wisp_geometry_for(const struct wisp_shm_channel *channel,
 						     enum wisp_ring_kind kind)
 {
 	struct wisp_geometry shape = channel->geometry;

@@ -118,7 +118,7 @@ static struct buffer *reuse(u32 kind, const struct wisp_geometry *shape)
 	return NULL;
 }
 
-static void describe(struct buffer *buffer, u32 slot, const struct wisp_channel *channel)
+static void describe(struct buffer *buffer, u32 slot, const struct wisp_shm_channel *channel)
 {
 	u64 contexts = channel->contexts;
 	u32 first = contexts ? __builtin_ctzll(contexts) : 0;
@@ -137,7 +137,8 @@ static void describe(struct buffer *buffer, u32 slot, const struct wisp_channel 
 			 !(contexts & ~thread_lasting_contexts());
 }
 
-struct buffer *buffer_attach(u32 slot, enum wisp_ring_kind kind, const struct wisp_channel *channel)
+struct buffer *buffer_attach(u32 slot, enum wisp_ring_kind kind,
+			     const struct wisp_shm_channel *channel)
 {
 	struct wisp_geometry shape = wisp_geometry_for(channel, kind);
 	struct buffer *old = smp_load_acquire(&buffers[kind][slot]), *fresh = NULL;

@@ -48,7 +48,7 @@ struct buffer {
 	u64 data_mask;
 	struct wisp_geometry geometry;
 
-	struct wisp_channel channel;
+	struct wisp_shm_channel channel;
 	u32 slot;
 	u32 kind;
 	u32 state;
@@ -70,7 +70,7 @@ extern struct buffer *buffers[WISP_RING_KINDS][SLOTS] HIDDEN;
 
 /* Makes sure that the slot has a buffer for @channel, or a later one. Maps no file yet. */
 struct buffer *buffer_attach(u32 slot, enum wisp_ring_kind kind,
-			     const struct wisp_channel *channel);
+			     const struct wisp_shm_channel *channel);
 
 /* Retires the slot's buffers if they are older than @serial. */
 void buffer_retire_before(u32 slot, u64 serial);

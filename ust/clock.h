@@ -15,7 +15,7 @@ void clock_set_up(void);
 /* In nanoseconds, as it is outside any time namespace. */
 u64 clock_monotonic(void);
 
-static __always_inline u64 clock_of_channel(const struct wisp_channel *channel, bool cycles)
+static __always_inline u64 clock_of_channel(const struct wisp_shm_channel *channel, bool cycles)
 {
 	return cycles ? wisp_cycles() : clock_monotonic() + channel->monotonic_offset;
 }

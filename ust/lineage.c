@@ -28,7 +28,7 @@ static long parent_of(u32 pid)
 }
 
 /* A process without /proc has 0 for its namespace. */
-static bool has_member(const struct wisp_rule_set *set, const struct wisp_channel *channel,
+static bool has_member(const struct wisp_rule_set *set, const struct wisp_shm_channel *channel,
 		       u32 namespace, u32 pid)
 {
 	u32 start = min(channel->family, WISP_RULES_BYTES);
@@ -44,7 +44,7 @@ static bool has_member(const struct wisp_rule_set *set, const struct wisp_channe
 }
 
 /* 1 or 0, or -errno if the line of ancestors breaks off. */
-static long find_ancestor(const struct wisp_rule_set *set, const struct wisp_channel *channel)
+static long find_ancestor(const struct wisp_rule_set *set, const struct wisp_shm_channel *channel)
 {
 	u32 namespace, self;
 	long pid;
@@ -61,7 +61,7 @@ static long find_ancestor(const struct wisp_rule_set *set, const struct wisp_cha
 	return min(pid, 0L);
 }
 
-bool lineage_admits(u32 slot, const struct wisp_channel *channel)
+bool lineage_admits(u32 slot, const struct wisp_shm_channel *channel)
 {
 	const struct wisp_rules *rules = smp_load_acquire(&process->rules[slot / WISP_SLOTS]);
 	u64 verdict = READ_ONCE(verdicts[slot]), sequence;
@@ -73,7 +73,7 @@ bool lineage_admits(u32 slot, const struct wisp_channel *channel)
 		return verdict & 1;
 	do {
 		const struct wisp_rule_set *set;
-		struct wisp_channel current;
+		struct wisp_shm_channel current;
 
 		sequence = smp_load_acquire(&rules->sequence);
 		set = &rules->copies[sequence & 1];
@@ -91,7 +91,7 @@ static void settle(void)
 {
 	static u32 settled_at;
 	u32 generation = process_generation();
-	struct wisp_channel channel;
+	struct wisp_shm_channel channel;
 
 	if (READ_ONCE(settled_at) == generation || !process_find_rules(generation))
 		return;

@@ -11,6 +11,6 @@
 #include "core/shm.h"
 
 /* @channel is what the daemon has published in @slot. True if that is for no family. */
-bool lineage_admits(u32 slot, const struct wisp_channel *channel);
+bool lineage_admits(u32 slot, const struct wisp_shm_channel *channel);
 
 #endif

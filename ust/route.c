@@ -102,7 +102,7 @@ static void add_target(struct search *search, u32 slot, u32 binding)
 
 /* Says whether the channel wants the event. */
 static bool search_channel(struct search *search, const struct wisp_rule_set *set, u32 slot,
-			   const struct wisp_channel *channel)
+			   const struct wisp_shm_channel *channel)
 {
 	u32 start = min(channel->first_rule, WISP_RULES_BYTES);
 	struct cursor rules = cursor_over(set->heap + start, WISP_RULES_BYTES - start);
@@ -134,14 +134,14 @@ static bool unchanged(const struct wisp_rules *rules, u64 sequence)
 	return READ_ONCE(rules->sequence) == sequence;
 }
 
-static bool is_usable(u32 slot, const struct wisp_channel *channel)
+static bool is_usable(u32 slot, const struct wisp_shm_channel *channel)
 {
 	return channel->rule_count && process_in_scope(channel->scope) &&
 	       wisp_geometry_valid(&channel->geometry) && channel->geometry.levels == 1 &&
 	       !(channel->contexts >> WISP_PROGRAM_CONTEXTS) && lineage_admits(slot, channel);
 }
 
-bool route_read_channel(u32 slot, struct wisp_channel *channel)
+bool route_read_channel(u32 slot, struct wisp_shm_channel *channel)
 {
 	const struct wisp_rules *rules = smp_load_acquire(&process->rules[slot / WISP_SLOTS]);
 	u64 sequence;
@@ -163,7 +163,7 @@ static bool search_daemon(struct search *search, enum wisp_daemon daemon)
 
 	for (u32 i = 0; sequence && i < WISP_SLOTS; i++) {
 		const struct wisp_rule_set *set = &rules->copies[sequence & 1];
-		struct wisp_channel channel = set->channels[i];
+		struct wisp_shm_channel channel = set->channels[i];
 		u32 slot = daemon * WISP_SLOTS + i;
 
 		if (!unchanged(rules, sequence))

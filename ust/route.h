@@ -64,6 +64,6 @@ struct route {
 u64 route_refresh(struct wisp_event *event);
 
 /* Copies a published channel. Says whether it is running, well-formed and for this process. */
-bool route_read_channel(u32 slot, struct wisp_channel *channel);
+bool route_read_channel(u32 slot, struct wisp_shm_channel *channel);
 
 #endif

@@ -27,7 +27,7 @@ static void fill(struct buffer *buffer)
 	}
 }
 
-static void prepare_channel(u32 slot, const struct wisp_channel *channel, u32 generation)
+static void prepare_channel(u32 slot, const struct wisp_shm_channel *channel, u32 generation)
 {
 	struct buffer *buffer = buffer_attach(slot, WISP_RINGS_RSEQ, channel);
 
@@ -42,7 +42,7 @@ static void prepare_channel(u32 slot, const struct wisp_channel *channel, u32 ge
 
 static void prepare(bool will_record)
 {
-	struct wisp_channel channel;
+	struct wisp_shm_channel channel;
 	int saved = errno;
 	u32 generation;
 

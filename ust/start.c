@@ -15,7 +15,7 @@ static const u8 shm_version __attribute__((used, retain, section(WISP_VERSION_SE
 
 static bool is_being_recorded(void)
 {
-	struct wisp_channel channel;
+	struct wisp_shm_channel channel;
 
 	for (u32 slot = 0; slot < SLOTS; slot++)
 		if (route_read_channel(slot, &channel) && (channel.scope || channel.family_count))

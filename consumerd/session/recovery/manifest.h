@@ -22,7 +22,7 @@ struct stored {
 
 /* Only a daemon of the same WISP_SHM_VERSION, since the same boot, can find one. */
 struct manifest {
-	struct wisp_channel version;
+	struct wisp_shm_channel version;
 	struct ctf_clock clock;
 	struct peer owner;
 	u32 slot;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The way through wisp.ko, which is loaded when it is first needed. */
+/* The backend that uses wisp.ko, which is loaded when it is first needed. */
 #include <spawn.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -13,14 +13,14 @@
 #include "common/base/units.h"
 #include "consumerd/session/session.h"
 #include "consumerd/source/kernel/recipe.h"
-#include "consumerd/source/kernel/way.h"
+#include "consumerd/source/kernel/backend.h"
 
 struct module_link {
-	struct link link;
+	struct kernel_link link;
 	u64 missed_since; /* when the module was last asked for missed hits */
 };
 
-static struct module_link *module_of(struct link *link)
+static struct module_link *module_of(struct kernel_link *link)
 {
 	return container_of(link, struct module_link, link);
 }
@@ -89,7 +89,8 @@ static int watch(struct buffer *buffer, const struct cpu_set *cpus)
 	return fd < 0 ? fail_errno("cannot watch the kernel's rings") : fd;
 }
 
-static int module_open(struct channel *channel, const kernel_fields *contexts, struct link **link)
+static int module_open(struct channel *channel, const kernel_fields *contexts,
+		       struct kernel_link **link)
 {
 	struct wisp_create create = { channel->geometry, channel->session->clock.cycles };
 	struct buffer_spec spec = { "kernel", "kernel", .watch = watch };
@@ -119,12 +120,12 @@ static int module_open(struct channel *channel, const kernel_fields *contexts, s
 		return error;
 	}
 	steal_fd(device);
-	*link = copy_of(&(struct module_link){ { &module_way, buffer } },
+	*link = copy_of(&(struct module_link){ { &module_backend, buffer } },
 			sizeof(struct module_link));
 	return 0;
 }
 
-static void module_close(struct link *link)
+static void module_close(struct kernel_link *link)
 {
 	struct buffer_spec spec = link->buffer->spec;
 
@@ -134,28 +135,29 @@ static void module_close(struct link *link)
 	free(link);
 }
 
-static int call(struct link *link, unsigned long command, unsigned long argument, const char *what)
+static int call(struct kernel_link *link, unsigned long command, unsigned long argument,
+		const char *what)
 {
 	return ioctl(link->buffer->spec.fd, command, argument) < 0 ?
 		       fail_errno("wisp.ko refuses '%s'", what) :
 		       0;
 }
 
-static int module_follow(struct link *link, pid_t pid, bool launched)
+static int module_follow(struct kernel_link *link, pid_t pid, bool launched)
 {
 	autofree char *what = string_printf("process %d", pid);
 
 	return call(link, launched ? WISP_LAUNCH : WISP_FOLLOW, pid, what);
 }
 
-static int module_track(struct link *link, const struct wisp_recipe *tracker)
+static int module_track(struct kernel_link *link, const struct wisp_recipe *tracker)
 {
 	struct wisp_track request = { (uintptr_t)tracker, tracker ? tracker->size : 0 };
 
 	return call(link, WISP_TRACK, (uintptr_t)&request, "track");
 }
 
-static int module_bind(struct link *link, const struct wisp_place *place,
+static int module_bind(struct kernel_link *link, const struct wisp_place *place,
 		       const struct wisp_recipe *recipe)
 {
 	struct wisp_bind request = { *place, (uintptr_t)recipe, recipe->size };
@@ -164,24 +166,24 @@ static int module_bind(struct link *link, const struct wisp_place *place,
 		    place->name[0] ? place->name : "system calls");
 }
 
-static void module_unbind(struct link *link, u16 id)
+static void module_unbind(struct kernel_link *link, u16 id)
 {
 	ioctl(link->buffer->spec.fd, WISP_UNBIND, (unsigned long)id);
 }
 
-static int module_start(struct link *link)
+static int module_start(struct kernel_link *link)
 {
 	module_of(link)->missed_since = session_now(link->buffer->channel->session);
 	return call(link, WISP_START, 0, "start");
 }
 
-static void module_stop(struct link *link)
+static void module_stop(struct kernel_link *link)
 {
 	ioctl(link->buffer->spec.fd, WISP_STOP, 0);
 }
 
 /* The rings hold all else already. The kernel does not say when or where a kprobe missed a hit. */
-static void module_catch_up(struct link *link)
+static void module_catch_up(struct kernel_link *link)
 {
 	const struct session *session = link->buffer->channel->session;
 	u64 before = session_now(session);
@@ -192,17 +194,17 @@ static void module_catch_up(struct link *link)
 	module_of(link)->missed_since = before;
 }
 
-static bool module_cpu_came_online(struct link *link, u32 cpu, u64 *since)
+static bool module_cpu_came_online(struct kernel_link *link, u32 cpu, u64 *since)
 {
 	return ioctl(link->buffer->spec.fd, WISP_LAGS, 0);
 }
 
-static void module_take_code(struct link *link, u64 slots[WISP_CODE_SLOTS])
+static void module_take_code(struct kernel_link *link, u64 slots[WISP_CODE_SLOTS])
 {
 	ioctl(link->buffer->spec.fd, WISP_CODE, slots);
 }
 
-const struct way module_way = {
+const struct kernel_backend module_backend = {
 	.name = "wisp.ko",
 	.open = module_open,
 	.close = module_close,

@@ -36,7 +36,7 @@ static struct channel *channel_of(const struct selection *selection)
 	return selection->link->buffer->channel;
 }
 
-/* Trackers join the filter, unless the event has subjects: the way asks about those too. */
+/* Trackers join the filter, unless the event has subjects: the backend asks about those too. */
 static int compile(const struct selection *selection, const struct kernel_event *event,
 		   const char *expression, struct wisp_filter **filter)
 {
@@ -50,15 +50,15 @@ static int describe(struct selection *selection, const struct candidate *candida
 		    struct kernel_event *event)
 {
 	const struct catalog_entry *entry = candidate->entry;
-	struct link *link = selection->link;
+	struct kernel_link *link = selection->link;
 	int error;
 
 	if (entry)
-		return catalog_describe(
-			&selection->catalog, entry,
-			entry->kind != WISP_SITE_TRACEPOINT &&
-				(!link->way->can_peek || link->way->can_peek(link, entry->slot)),
-			event);
+		return catalog_describe(&selection->catalog, entry,
+					entry->kind != WISP_SITE_TRACEPOINT &&
+						(!link->backend->can_peek ||
+						 link->backend->can_peek(link, entry->slot)),
+					event);
 	error = kprobe_describe(candidate->probe, candidate->symbol, event);
 	if (candidate->name) {
 		free(event->name);
@@ -67,13 +67,13 @@ static int describe(struct selection *selection, const struct candidate *candida
 	return error;
 }
 
-static int check_fields(struct link *link, const kernel_fields *fields, u32 site_kind)
+static int check_fields(struct kernel_link *link, const kernel_fields *fields, u32 site_kind)
 {
 	int error = 0;
 
 	vector_for_each(field, fields)
-		if (!error && link->way->check)
-			error = link->way->check(link, field, site_kind);
+		if (!error && link->backend->check)
+			error = link->backend->check(link, field, site_kind);
 	return error;
 }
 
@@ -118,15 +118,15 @@ static bool join_filters(const rule_list *rules, const struct kernel_event *even
 	return joined->length;
 }
 
-static int bind_everywhere(struct link *link, const struct kernel_event *event,
+static int bind_everywhere(struct kernel_link *link, const struct kernel_event *event,
 			   const struct wisp_recipe *recipe)
 {
 	struct wisp_place place = event->place;
-	int error = link->way->bind(link, &place, recipe);
+	int error = link->backend->bind(link, &place, recipe);
 
 	vector_for_each(number, &event->more_numbers) {
 		place.number = *number;
-		error = error ?: link->way->bind(link, &place, recipe);
+		error = error ?: link->backend->bind(link, &place, recipe);
 	}
 	return error;
 }
@@ -140,7 +140,7 @@ static int bind_event(struct selection *selection, const struct candidate *candi
 	autofree kernel_fields operands = {};
 	autoevent struct kernel_event event = {};
 	autotext struct text expression = {};
-	struct link *link = selection->link;
+	struct kernel_link *link = selection->link;
 	int id, error = describe(selection, candidate, &event);
 
 	if (error)
@@ -185,7 +185,7 @@ static struct choice *choice_for(struct selection *selection, const char *key)
 static void set_id(struct selection *selection, struct choice *choice, int id)
 {
 	if (choice->id != NOT_BOUND && choice->id != id)
-		selection->link->way->unbind(selection->link, choice->id);
+		selection->link->backend->unbind(selection->link, choice->id);
 	choice->id = id;
 }
 
@@ -376,7 +376,7 @@ static int update_tracker(struct selection *selection)
 	autofree struct wisp_recipe *tracker = NULL;
 	autofree kernel_fields operands = {};
 	const struct kernel_event nothing = {};
-	struct link *link = selection->link;
+	struct kernel_link *link = selection->link;
 	int error = compile(selection, &nothing, NULL, &filter);
 	u64 tracked = filter ? wisp_hash(filter, filter->size) : 0;
 
@@ -386,7 +386,7 @@ static int update_tracker(struct selection *selection)
 			check_fields(link, &operands, WISP_SITE_TRACEPOINT);
 	if (!error && filter)
 		tracker = recipe_make(&nothing, 0, &nothing.fields, filter, &operands);
-	error = error ?: link->way->track(link, tracker);
+	error = error ?: link->backend->track(link, tracker);
 	if (!error)
 		selection->tracked = tracked;
 	return error;
@@ -394,7 +394,7 @@ static int update_tracker(struct selection *selection)
 
 int selection_update(struct selection *selection, const rule_list *rules)
 {
-	struct link *link = selection->link;
+	struct kernel_link *link = selection->link;
 	int error = update_tracker(selection);
 
 	selection->ids = selection->ids ?: json_object();
@@ -419,7 +419,7 @@ int selection_update(struct selection *selection, const rule_list *rules)
 			choice->wish = 0;
 		}
 	}
-	return link->way->settle ? link->way->settle(link) : 0;
+	return link->backend->settle ? link->backend->settle(link) : 0;
 }
 
 json_t *selection_classes(const struct selection *selection)

@@ -8,13 +8,13 @@
 
 #include "common/tracefs/catalog.h"
 #include "common/tracefs/kallsyms.h"
-#include "consumerd/source/kernel/way.h"
+#include "consumerd/source/kernel/backend.h"
 
 typedef VECTOR(struct rule *) rule_list;
 
 /* Zeroed, with a link and its contexts, is empty. It borrows those two. */
 struct selection {
-	struct link *link;
+	struct kernel_link *link;
 	const kernel_fields *contexts;
 
 	struct catalog catalog;	 /* loaded when a rule first needs it */

@@ -14,15 +14,15 @@
 #include "consumerd/source/source.h"
 
 struct kernel_feed {
-	struct link *link; /* NULL until a rule needs it */
+	struct kernel_link *link; /* NULL until a rule needs it */
 	kernel_fields contexts;
 	struct selection selection;
 	struct statedump dump;
 	int uevents; /* owned by the next */
 	struct watch *listening;
-	struct watch *naming;	     /* a timer, for live readers */
-	u64 paused_at;		     /* to add a context, or 0 */
-	const struct way *announced; /* to the user, or NULL */
+	struct watch *naming;			/* a timer, for live readers */
+	u64 paused_at;				/* to add a context, or 0 */
+	const struct kernel_backend *announced; /* to the user, or NULL */
 	bool running;
 	bool has_run;
 };
@@ -47,7 +47,7 @@ static void disconnect(struct kernel_feed *state)
 	selection_free(&state->selection);
 	statedump_close(&state->dump);
 	if (state->link)
-		state->link->way->close(state->link);
+		state->link->backend->close(state->link);
 	state->link = NULL;
 	free(steal(state->contexts.items));
 	state->contexts.count = 0;
@@ -56,11 +56,11 @@ static void disconnect(struct kernel_feed *state)
 static void add_cpu(struct feed *feed, u32 cpu)
 {
 	struct kernel_feed *state = feed->state;
-	struct link *link = state->link;
+	struct kernel_link *link = state->link;
 	u64 since = 0;
 
 	if (cpu >= link->buffer->spec.geometry.cpus ||
-	    !link->way->cpu_came_online(link, cpu, &since) || !state->running)
+	    !link->backend->cpu_came_online(link, cpu, &since) || !state->running)
 		return;
 	drain_note_gap_between(link->buffer, cpu, since, session_now(feed->channel->session));
 	session_note(feed->channel->session, UEVENT_CPU_GAP, cpu);
@@ -95,27 +95,27 @@ static bool only_follows_processes(const struct channel *channel)
 	return true;
 }
 
-static bool was_announced(const struct feed *feed, const struct way *way)
+static bool was_announced(const struct feed *feed, const struct kernel_backend *backend)
 {
 	vector_for_each(channel, &feed->channel->session->channels)
 		vector_for_each(other, &(*channel)->feeds)
 			if ((*other)->source == feed->source && (*other)->state &&
-			    ((struct kernel_feed *)(*other)->state)->announced == way)
+			    ((struct kernel_feed *)(*other)->state)->announced == backend)
 				return true;
 	return false;
 }
 
-static int open_way(struct feed *feed, const struct way *way, const char *reason)
+static int open_backend(struct feed *feed, const struct kernel_backend *backend, const char *reason)
 {
 	struct kernel_feed *state = feed->state;
 	autofree char *why = reason ? string_printf(" (%s)", reason) : NULL;
-	int error = way->open(feed->channel, &state->contexts, &state->link);
+	int error = backend->open(feed->channel, &state->contexts, &state->link);
 
-	if (error || only_follows_processes(feed->channel) || was_announced(feed, way))
+	if (error || only_follows_processes(feed->channel) || was_announced(feed, backend))
 		return error;
-	session_note(feed->channel->session, "kernel events come through %s%s", way->name,
+	session_note(feed->channel->session, "kernel events come through %s%s", backend->name,
 		     why ?: "");
-	state->announced = way;
+	state->announced = backend;
 	return 0;
 }
 
@@ -126,31 +126,32 @@ static int open_link(struct feed *feed)
 
 	vector_for_each(name, &feed->channel->contexts)
 		if (string_after(*name, PERF_CPU_PREFIX))
-			return open_way(feed, &perf_way, "to read the CPU's counters");
+			return open_backend(feed, &perf_backend, "to read the CPU's counters");
 	if (string_is(forced, "module") || string_is(forced, "perf"))
-		return open_way(feed, string_is(forced, "perf") ? &perf_way : &module_way, NULL);
+		return open_backend(
+			feed, string_is(forced, "perf") ? &perf_backend : &module_backend, NULL);
 	if (*forced)
 		return fail(-EINVAL, "WISP_KERNEL is '%s'; set it to module or perf, or unset it",
 			    forced);
 	/* The module follows frame pointers, which most of a distribution's programs lack. */
 	if (channel_has_context(feed->channel, "callstack_user") &&
-	    !open_way(feed, &perf_way, "to unwind programs' stacks"))
+	    !open_backend(feed, &perf_backend, "to unwind programs' stacks"))
 		return 0;
-	error = open_way(feed, &module_way, NULL);
-	return error == -ENODEV ? open_way(feed, &perf_way, failure()) : error;
+	error = open_backend(feed, &module_backend, NULL);
+	return error == -ENODEV ? open_backend(feed, &perf_backend, failure()) : error;
 }
 
-/* The target goes first, so that the way hears of any child that the list is too early for. */
-static int follow_target(struct link *link, const struct target *target)
+/* The target goes first, so that the backend hears of any child that the list is too early for. */
+static int follow_target(struct kernel_link *link, const struct target *target)
 {
-	int error = link->way->follow(link, target->pid, target->launched);
+	int error = link->backend->follow(link, target->pid, target->launched);
 	autofree pid_list family = {};
 
 	if (error || target->launched)
 		return error;
 	process_family(target->pid, &family);
 	vector_for_each(pid, &family) {
-		error = *pid == getpid() ? 0 : link->way->follow(link, *pid, false);
+		error = *pid == getpid() ? 0 : link->backend->follow(link, *pid, false);
 		if (error && error != -ESRCH)
 			return error;
 	}
@@ -200,12 +201,12 @@ static void flush(struct feed *feed)
 
 	if (!state || !state->link)
 		return;
-	if (state->link->way->catch_up)
-		state->link->way->catch_up(state->link);
+	if (state->link->backend->catch_up)
+		state->link->backend->catch_up(state->link);
 	if (feed->channel->session->hidden)
 		return;
 	code = zalloc(WISP_CODE_SLOTS * sizeof(*code));
-	state->link->way->take_code(state->link, code);
+	state->link->backend->take_code(state->link, code);
 	statedump_symbols(&state->dump, code);
 }
 
@@ -215,8 +216,8 @@ static void restate(struct feed *feed)
 
 	if (!state || !state->link)
 		return;
-	if (state->link->way->restate)
-		state->link->way->restate(state->link);
+	if (state->link->backend->restate)
+		state->link->backend->restate(state->link);
 	statedump_forget_symbols(&state->dump);
 	if (dumps_machine(feed))
 		statedump_machine(&state->dump);
@@ -230,7 +231,7 @@ static void on_naming(void *feed)
 static int start(struct feed *feed)
 {
 	struct kernel_feed *state = feed->state;
-	int error = state->link->way->start(state->link);
+	int error = state->link->backend->start(state->link);
 
 	if (error)
 		return error;
@@ -252,7 +253,7 @@ static void stop(struct feed *feed)
 {
 	struct kernel_feed *state = feed->state;
 
-	state->link->way->stop(state->link);
+	state->link->backend->stop(state->link);
 	state->running = false;
 	loop_remove(steal(state->naming));
 	flush(feed);
@@ -295,8 +296,8 @@ static int update(struct feed *feed)
 	if (state->running && !running)
 		stop(feed);
 	/* Hits that wait to be filtered came under the old rules and trackers. */
-	if (!error && state->running && state->link->way->catch_up)
-		state->link->way->catch_up(state->link);
+	if (!error && state->running && state->link->backend->catch_up)
+		state->link->backend->catch_up(state->link);
 	vector_for_each(rule, &feed->channel->rules)
 		if (feed_wants(feed, *rule))
 			*vector_add(&rules) = *rule;

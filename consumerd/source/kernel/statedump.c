@@ -7,8 +7,8 @@
 #include "common/base/file.h"
 #include "common/base/units.h"
 #include "common/tracefs/kallsyms.h"
+#include "common/proc/stat.h"
 #include "consumerd/session/session.h"
-#include "consumerd/source/kernel/proc.h"
 #include "consumerd/source/kernel/statedump.h"
 
 #define MINOR_BITS 20 /* of a dev_t inside the kernel, which is what its events hold */
@@ -163,15 +163,17 @@ static char *read_line(int folder, const char *subfolder, const char *file)
 
 static void put_thread(struct statedump *dump, int folder, u32 pid, const char *tid)
 {
-	struct proc_thread thread;
+	struct proc_stat thread;
 
-	if (proc_read_thread(atoi(tid), &thread))
-		put(dump, THREAD, atoi(tid), pid, thread.ppid, thread.name, thread.in_kernel,
-		    MODE_UNKNOWN, SUBMODE_UNKNOWN,
-		    thread.state == 'R' ? STATUS_WAIT_CPU :
-		    thread.state == 'Z' ? STATUS_ZOMBIE :
-					  STATUS_WAIT,
-		    thread.cpu);
+	if (!proc_stat_read(atoi(tid), &thread))
+		return;
+	thread.name[WISP_COMM_SIZE - 1] = 0; /* as in the kernel's events */
+	put(dump, THREAD, atoi(tid), pid, thread.ppid, thread.name, thread.kernel_thread,
+	    MODE_UNKNOWN, SUBMODE_UNKNOWN,
+	    thread.state == 'R' ? STATUS_WAIT_CPU :
+	    thread.state == 'Z' ? STATUS_ZOMBIE :
+				  STATUS_WAIT,
+	    thread.processor);
 }
 
 static void put_descriptor(struct statedump *dump, int folder, u32 pid, const char *fd)

@@ -16,7 +16,7 @@ static int inotify = -1;
 static struct watch *notices, *poll_timer;
 static VECTOR(int) watched;
 
-static void adopt_version(struct slot *slot, const struct wisp_channel *version,
+static void adopt_version(struct slot *slot, const struct wisp_shm_channel *version,
 			  const struct user *user, enum wisp_ring_kind kind)
 {
 	struct channel *channel = slot->feed->channel;

@@ -25,7 +25,7 @@ static struct place_path name_of(u64 serial, enum wisp_ring_kind kind)
 	return name;
 }
 
-int ring_file_make(const struct wisp_channel *version)
+int ring_file_make(const struct wisp_shm_channel *version)
 {
 	autofree char *path = string_printf("%s/%s", place_folder(geteuid()).text,
 					    name_of(version->serial, WISP_RINGS_RSEQ).text);
@@ -114,7 +114,7 @@ static struct ctf_schema *schema_of_contexts(u64 contexts)
 }
 
 static int start_draining(struct ring_file *file, struct channel *channel,
-			  const struct wisp_channel *version)
+			  const struct wisp_shm_channel *version)
 {
 	autofree char *folder = string_printf("ust/uid/%u/64-bit", file->uid);
 	struct wisp_geometry shape = wisp_geometry_for(version, file->kind);
@@ -139,7 +139,7 @@ static int start_draining(struct ring_file *file, struct channel *channel,
 	return buffer_create(channel, &spec, &file->buffer);
 }
 
-int ring_file_adopt(struct channel *channel, const struct wisp_channel *version,
+int ring_file_adopt(struct channel *channel, const struct wisp_shm_channel *version,
 		    const struct user *user, enum wisp_ring_kind kind, struct ring_file **result)
 {
 	struct wisp_geometry shape = wisp_geometry_for(version, kind);

@@ -20,10 +20,10 @@ struct ring_file {
 };
 
 /* Makes the daemon's own user's file, so that a lack of memory shows at once. */
-int ring_file_make(const struct wisp_channel *version);
+int ring_file_make(const struct wisp_shm_channel *version);
 
 /* Gives -ENOENT, and no error line, if the user has no such file yet. */
-int ring_file_adopt(struct channel *channel, const struct wisp_channel *version,
+int ring_file_adopt(struct channel *channel, const struct wisp_shm_channel *version,
 		    const struct user *user, enum wisp_ring_kind kind, struct ring_file **file);
 
 /* With @remove, the file's memory is freed even while programs keep it mapped. */

@@ -54,7 +54,7 @@ static u32 add_filter(struct text *heap, const struct wisp_filter *filter, u32 p
 	return offset;
 }
 
-static int encode(struct text *heap, const struct slot *slot, struct wisp_channel *channel)
+static int encode(struct text *heap, const struct slot *slot, struct wisp_shm_channel *channel)
 {
 	const struct feed *feed = slot->feed;
 	autotext struct text rules = {};
@@ -103,7 +103,7 @@ static int back(const void *start, size_t size)
 int slots_publish(void)
 {
 	struct wisp_rule_set *next = &shared->copies[~shared->sequence & 1];
-	struct wisp_channel channels[WISP_SLOTS];
+	struct wisp_shm_channel channels[WISP_SLOTS];
 	autotext struct text heap = {};
 	int error = 0;
 

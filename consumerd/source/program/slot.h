@@ -7,9 +7,9 @@
 
 struct slot {
 	struct feed *feed; /* NULL while it is free */
-	struct wisp_channel published;
+	struct wisp_shm_channel published;
 	/* Each serial that has run. A change of contexts starts new ring files under a new one. */
-	VECTOR(struct wisp_channel) versions;
+	VECTOR(struct wisp_shm_channel) versions;
 	VECTOR(struct ring_file *) files;
 	bool misses_files;		   /* some could not be adopted */
 	VECTOR(struct wisp_member) family; /* of a target that was running already */

@@ -76,10 +76,10 @@ static int take_slot(struct feed *feed)
 			    "there are already %d user channels, the limit; destroy a session",
 			    WISP_SLOTS);
 	slot->feed = feed;
-	slot->published = (struct wisp_channel){ .scope = channel->session->target.scope,
-						 .block_ns = channel->blocking_timeout_ns,
-						 .geometry = channel->geometry,
-						 .cycles = channel->session->clock.cycles };
+	slot->published = (struct wisp_shm_channel){ .scope = channel->session->target.scope,
+						     .block_ns = channel->blocking_timeout_ns,
+						     .geometry = channel->geometry,
+						     .cycles = channel->session->clock.cycles };
 	if (channel->session->target.pid && !channel->session->target.launched)
 		slot_attach(slot, channel->session->target.pid);
 	slot_renew_serial(slot);

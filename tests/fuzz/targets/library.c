@@ -16,15 +16,15 @@ static struct wisp_rules rules;
 static void publish(struct cursor input)
 {
 	struct wisp_rule_set *set = &rules.copies[++rules.sequence & 1];
-	struct wisp_channel *channel = set->channels;
+	struct wisp_shm_channel *channel = set->channels;
 	size_t cleared = 64 * KIB;
 
-	*channel = (struct wisp_channel){ .serial = 1,
-					  .geometry = { .cpus = 64,
-							.levels = 1,
-							.subbuf_shift = WISP_SUBBUF_SHIFT_MIN,
-							.subbuf_count = WISP_SUBBUF_COUNT_MIN,
-							.overwrite = true } };
+	*channel = (struct wisp_shm_channel){ .serial = 1,
+					      .geometry = { .cpus = 64,
+							    .levels = 1,
+							    .subbuf_shift = WISP_SUBBUF_SHIFT_MIN,
+							    .subbuf_count = WISP_SUBBUF_COUNT_MIN,
+							    .overwrite = true } };
 	channel->first_rule = cursor_get(&input, u32);
 	channel->rule_count = cursor_get(&input, u8);
 	memcpy(memset(set->heap, 0, cleared), input.at, min(input.left, cleared));

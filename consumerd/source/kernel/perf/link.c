@@ -17,7 +17,7 @@
 #define FILTERED_CALLS_MAX 32 /* past which the kernel's filter costs more than it saves */
 #define REGISTER_ARGUMENTS 6
 
-static struct perf_link *perf_of(struct link *link)
+static struct perf_link *perf_of(struct kernel_link *link)
 {
 	return container_of(link, struct perf_link, link);
 }
@@ -40,7 +40,7 @@ static void add_cpus(struct perf_link *link)
 }
 
 /* Drains, and lists what to wait for next. */
-static void take_turn(struct link *base, struct pollfd *rings)
+static void take_turn(struct kernel_link *base, struct pollfd *rings)
 {
 	LOCKED(link, base);
 
@@ -112,14 +112,14 @@ static void link_free(struct perf_link *link)
 	free(link);
 }
 
-static void perf_close(struct link *base)
+static void perf_close(struct kernel_link *base)
 {
 	eventfd_write(perf_of(base)->nudge, 1);
 	pthread_join(perf_of(base)->thread, NULL);
 	link_free(perf_of(base));
 }
 
-static int perf_check(struct link *base, const struct kernel_field *field, u32 site_kind)
+static int perf_check(struct kernel_link *base, const struct kernel_field *field, u32 site_kind)
 {
 	const u32 stacked = offsetof(struct wisp_raw_kprobe, arguments[REGISTER_ARGUMENTS]);
 
@@ -185,12 +185,12 @@ static int set_up(struct perf_link *link, struct channel *channel, const kernel_
 }
 
 static int perf_link_open(struct channel *channel, const kernel_fields *contexts,
-			  struct link **opened)
+			  struct kernel_link **opened)
 {
 	struct perf_link *link = zalloc(sizeof(*link));
 	int error;
 
-	link->link.way = &perf_way;
+	link->link.backend = &perf_backend;
 	link->cpu_count = channel->geometry.cpus;
 	link->cpus = zalloc(link->cpu_count * sizeof(*link->cpus));
 	link->own_pid = getpid();
@@ -208,7 +208,7 @@ static int perf_link_open(struct channel *channel, const kernel_fields *contexts
 	return error;
 }
 
-static bool perf_can_peek(struct link *base, u32 slot)
+static bool perf_can_peek(struct kernel_link *base, u32 slot)
 {
 	LOCKED(link, base);
 
@@ -227,7 +227,7 @@ static bool perf_can_peek(struct link *base, u32 slot)
 	return link->syscall_bpf && slot < WISP_SYSCALLS;
 }
 
-static int perf_follow(struct link *base, pid_t pid, bool launched)
+static int perf_follow(struct kernel_link *base, pid_t pid, bool launched)
 {
 	LOCKED(link, base);
 
@@ -235,7 +235,7 @@ static int perf_follow(struct link *base, pid_t pid, bool launched)
 	return tasks_follow(&link->tasks, pid);
 }
 
-static int perf_track(struct link *base, const struct wisp_recipe *tracker)
+static int perf_track(struct kernel_link *base, const struct wisp_recipe *tracker)
 {
 	LOCKED(link, base);
 
@@ -279,7 +279,7 @@ static void attach_ids(struct perf_link *link, const struct wisp_place *place)
 		pidns_bpf_attach(link->pidns_bpf, place);
 }
 
-static int perf_bind(struct link *base, const struct wisp_place *place,
+static int perf_bind(struct kernel_link *base, const struct wisp_place *place,
 		     const struct wisp_recipe *recipe)
 {
 	struct binding *binding;
@@ -311,7 +311,7 @@ static int perf_bind(struct link *base, const struct wisp_place *place,
 	return 0;
 }
 
-static void perf_unbind(struct link *base, u16 id)
+static void perf_unbind(struct kernel_link *base, u16 id)
 {
 	struct tap *tap;
 	LOCKED(link, base);
@@ -447,7 +447,7 @@ static int settle_calls(struct perf_link *link, u32 kind)
 	return error ?: count ? open_calls(link, kind, passes, count) : 0;
 }
 
-static int perf_settle(struct link *base)
+static int perf_settle(struct kernel_link *base)
 {
 	LOCKED(link, base);
 
@@ -455,7 +455,7 @@ static int perf_settle(struct link *base)
 		       settle_calls(link, WISP_SITE_SYSCALL_EXIT);
 }
 
-static int perf_start(struct link *base)
+static int perf_start(struct kernel_link *base)
 {
 	LOCKED(link, base);
 	int error =
@@ -468,7 +468,7 @@ static int perf_start(struct link *base)
 	return taps_add_cpus(link);
 }
 
-static void perf_stop(struct link *base)
+static void perf_stop(struct kernel_link *base)
 {
 	LOCKED(link, base);
 
@@ -480,7 +480,7 @@ static void perf_stop(struct link *base)
 		link->cpus[cpu].holder.known = false;
 }
 
-static void perf_catch_up(struct link *base)
+static void perf_catch_up(struct kernel_link *base)
 {
 	LOCKED(link, base);
 
@@ -491,7 +491,7 @@ static void perf_catch_up(struct link *base)
 		stacks_flush(link->stacks);
 }
 
-static void perf_restate(struct link *base)
+static void perf_restate(struct kernel_link *base)
 {
 	LOCKED(link, base);
 
@@ -500,7 +500,7 @@ static void perf_restate(struct link *base)
 }
 
 /* A CPU that goes offline takes its events with it for good. */
-static bool perf_cpu_came_online(struct link *base, u32 cpu, u64 *since)
+static bool perf_cpu_came_online(struct kernel_link *base, u32 cpu, u64 *since)
 {
 	LOCKED(link, base);
 
@@ -515,14 +515,14 @@ static bool perf_cpu_came_online(struct link *base, u32 cpu, u64 *since)
 	return link->taps;
 }
 
-static void perf_take_code(struct link *base, u64 slots[WISP_CODE_SLOTS])
+static void perf_take_code(struct kernel_link *base, u64 slots[WISP_CODE_SLOTS])
 {
 	LOCKED(link, base);
 
 	memcpy(slots, link->code, sizeof(link->code));
 }
 
-const struct way perf_way = {
+const struct kernel_backend perf_backend = {
 	.name = "perf_event_open",
 	.open = perf_link_open,
 	.close = perf_close,

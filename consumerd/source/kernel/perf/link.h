@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The way through perf_event_open(). Each CPU has one perf ring, which all of a channel's events
- * share. A thread takes their samples in time order, does to each what the module would have done
- * at the hit, and writes the result to an ordinary buffer.
+ * The backend that uses perf_event_open(). Each CPU has one perf ring, which all of a channel's
+ * events share. A thread takes their samples in time order, does to each what the module would have
+ * done at the hit, and writes the result to an ordinary buffer.
  *
- *   link.c    the way's functions and the thread      tap.c     perf events
+ *   link.c    the backend's functions and thread      tap.c     perf events
  *   sample.c  from perf's records to the buffer        tasks.c   who is who, and who is followed
  *   width.c   32-bit calls and 64-bit ones             renumbered.c  exits that hide their call
  *   switches.c  those that the kernel withheld         losses.c  what is missing, and when
@@ -27,7 +27,7 @@
 #include "consumerd/source/kernel/perf/syscall_bpf.h"
 #include "consumerd/source/kernel/perf/switches.h"
 #include "consumerd/source/kernel/perf/tasks.h"
-#include "consumerd/source/kernel/way.h"
+#include "consumerd/source/kernel/backend.h"
 
 struct binding {
 	struct wisp_recipe *recipe; /* owned; NULL if nothing is bound */
@@ -74,7 +74,7 @@ struct perf_cpu {
 };
 
 struct perf_link {
-	struct link link;
+	struct kernel_link link;
 	u32 cpu_count;
 	u32 own_pid;
 	bool kernel_stacks;

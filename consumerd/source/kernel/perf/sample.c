@@ -4,12 +4,12 @@
 
 #include "common/base/units.h"
 #include "common/proc/maps.h"
+#include "common/proc/namespace.h"
 #include "consumerd/drain/drain.h"
 #include "consumerd/session/session.h"
 #include "consumerd/source/kernel/perf/link.h"
 #include "consumerd/source/kernel/perf/renumbered.h"
 #include "consumerd/source/kernel/perf/width.h"
-#include "consumerd/source/kernel/proc.h"
 #include "core/code_set.h"
 
 /* At most, since a scan holds up a reader that is behind. */

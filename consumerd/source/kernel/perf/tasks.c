@@ -5,19 +5,19 @@
 #include "common/base/file.h"
 #include "common/base/memory.h"
 #include "common/proc/maps.h"
+#include "common/proc/stat.h"
 #include "consumerd/source/kernel/perf/tasks.h"
-#include "consumerd/source/kernel/proc.h"
 
 struct task *tasks_find(struct tasks *tasks, u32 tid)
 {
 	struct task *task = &tasks->slots[tid % TASK_SLOTS];
-	struct proc_thread thread = { .name = "(unknown)" };
+	struct proc_stat thread = { .name = "(unknown)" };
 
 	if (likely(task->tid == tid && task->name[0]))
 		return task;
-	proc_read_thread(tid, &thread);
+	proc_stat_read(tid, &thread);
 	*task = (struct task){ .tid = tid, .ppid = thread.ppid };
-	memcpy(task->name, thread.name, sizeof(task->name));
+	memcpy(task->name, thread.name, sizeof(task->name) - 1);
 	return task;
 }
 
@@ -56,11 +56,10 @@ void tasks_note_overflow(struct tasks *tasks)
 
 bool tasks_check_name(const struct tasks *tasks, struct task *task)
 {
-	struct proc_thread thread;
+	struct proc_stat thread;
 
-	if (unlikely(task->checked_at != tasks->overflows) &&
-	    proc_read_thread(task->tid, &thread)) {
-		memcpy(task->name, thread.name, sizeof(task->name));
+	if (unlikely(task->checked_at != tasks->overflows) && proc_stat_read(task->tid, &thread)) {
+		memcpy(task->name, thread.name, sizeof(task->name) - 1);
 		task->named_at = tasks->overflows;
 	}
 	task->checked_at = tasks->overflows;

@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The two ways to kernel events: wisp.ko, and perf_event_open() where no module can load. Both
+ * take the same recipes and fill a buffer, so the rest of this folder need not tell them apart.
+ */
+#ifndef WISP_CONSUMERD_SOURCE_KERNEL_BACKEND_H
+#define WISP_CONSUMERD_SOURCE_KERNEL_BACKEND_H
+
+#include "common/tracefs/event.h"
+#include "consumerd/drain/buffer.h"
+
+/* One channel's connection to the kernel. Each backend's own structure starts with it. */
+struct kernel_link {
+	const struct kernel_backend *backend;
+	struct buffer *buffer;
+};
+
+/* core/ioctl.h says what most of these mean. One thread at a time calls them. */
+struct kernel_backend {
+	const char *name;
+	/* Gives -ENODEV if this backend is closed on this machine. */
+	int (*open)(struct channel *channel, const kernel_fields *contexts,
+		    struct kernel_link **link);
+	void (*close)(struct kernel_link *link);
+
+	/* Where these two are missing, the backend can do anything. The first fails with the
+	 * reason. */
+	int (*check)(struct kernel_link *link, const struct kernel_field *field, u32 site_kind);
+	bool (*can_peek)(struct kernel_link *link,
+			 u32 slot); /* into the memory of that call's caller */
+
+	int (*follow)(struct kernel_link *link, pid_t pid,
+		      bool launched); /* comes before any binding */
+	int (*track)(struct kernel_link *link,
+		     const struct wisp_recipe *tracker); /* NULL for none */
+	int (*bind)(struct kernel_link *link, const struct wisp_place *place,
+		    const struct wisp_recipe *recipe);
+	void (*unbind)(struct kernel_link *link, u16 id);
+	int (*settle)(struct kernel_link *link); /* after a batch of those two; may be missing */
+
+	int (*start)(struct kernel_link *link);
+	void (*stop)(struct kernel_link *link);
+	void (*catch_up)(
+		struct kernel_link *link); /* puts all so far into the buffer; may be missing */
+	void (*restate)(struct kernel_link *link); /* as a source does; may be missing */
+	/*
+	 * Traces a CPU that has come online. Returns whether it may have had events before that,
+	 * and sets @since, on the session's clock, if it knows of a time that they cannot be older
+	 * than.
+	 */
+	bool (*cpu_came_online)(struct kernel_link *link, u32 cpu, u64 *since);
+	void (*take_code)(struct kernel_link *link, u64 slots[WISP_CODE_SLOTS]);
+};
+
+extern const struct kernel_backend module_backend, perf_backend;
+
+#endif
