@@ -208,10 +208,9 @@ static int serve_sender(struct client *client)
 	while (!error && !READ_ONCE(collector.stopping))
 		error = take_frame(&intake);
 	if (intake.position > intake.store.position) {
-		autofree char *reason = string_copy(failure());
+		KEEP_FAILURE();
 
 		acknowledge(&intake);
-		failure_set(0, "%s", reason);
 	}
 	/* It is the sender that hangs up, since only it knows that the last answer has arrived. */
 	if (intake.ended && (error == -ENOTCONN || error == -ECONNRESET)) {

@@ -10,16 +10,6 @@ static const char *state_of(int folder)
 	return store_is_connected(folder) ? "connected" : "disconnected";
 }
 
-static int count_chunks(int session)
-{
-	autoclosedir DIR *archives = folder_open(session, CTF_CHUNKS_FOLDER);
-	int count = 0;
-
-	while (folder_next(archives))
-		count++;
-	return count;
-}
-
 static int list_session(struct link *link, const char *host, const char *session)
 {
 	autofree char *path = string_printf("%s/%s", host, session);
@@ -30,7 +20,8 @@ static int list_session(struct link *link, const char *host, const char *session
 	return link_send_json(link, FRAME_SESSION,
 			      json_pack("{so,so,ss,sI,si,so?}", "host", json_text(host), "session",
 					json_text(session), "state", state_of(folder), "bytes",
-					tree_size(folder, "."), "chunks", count_chunks(folder),
+					tree_size(folder, "."), "chunks",
+					(int)max(folder_count(folder, CTF_CHUNKS_FOLDER), 0),
 					"clock", clock_load(folder)));
 }
 

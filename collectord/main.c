@@ -3,15 +3,14 @@
 #include <signal.h>
 #include <sys/eventfd.h>
 #include <sys/file.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "collectord/durable.h"
 #include "collectord/hook.h"
 #include "collectord/server.h"
-#include "common/base/file.h"
 #include "common/base/format.h"
 #include "common/command/command.h"
+#include "common/proc/process.h"
 
 #define CONNECTIONS_DEFAULT "1024"
 #define CONNECTIONS_LIMIT 100000
@@ -116,16 +115,11 @@ static void on_signal(int number)
 
 static void set_up_process(void)
 {
-	struct rlimit files;
-
 	collector.stop = eventfd(0, EFD_CLOEXEC);
 	signal(SIGTERM, on_signal);
 	signal(SIGINT, on_signal);
 	signal(SIGCHLD, SIG_DFL);
-	signal(SIGPIPE, SIG_IGN);
-	signal(SIGXFSZ, SIG_IGN);
-	getrlimit(RLIMIT_NOFILE, &files);
-	setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
+	process_prepare_daemon();
 }
 
 static int run(const char **arguments)

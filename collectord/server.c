@@ -31,25 +31,21 @@ static bool is_loopback(const struct address *address)
 static int listen_at(const struct addrinfo *place, bool anywhere)
 {
 	struct address address = address_of_socket(place->ai_addr, place->ai_addrlen);
-	autoclose int fd = -1;
+	int fd;
 
 	if (!anywhere && !is_loopback(&address))
 		return fail(-EPERM,
 			    "anyone who reaches %s could write and read traces; give --key-file or "
 			    "--cert, or else --insecure",
 			    address.shown);
-	fd = socket(place->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-	setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){ true }, sizeof(int));
-	if (place->ai_family == AF_INET6)
-		setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &(int){ false }, sizeof(int));
-	if (fd < 0)
+	fd = address_listen(place);
+	if (fd < 0 && errno == EAFNOSUPPORT)
 		return fail(-EADDRNOTAVAIL,
-			    "cannot listen on %s: this kernel lacks that kind of "
-			    "address",
+			    "cannot listen on %s: this kernel lacks that kind of address",
 			    address.shown);
-	if (bind(fd, place->ai_addr, place->ai_addrlen) || listen(fd, SOMAXCONN))
+	if (fd < 0)
 		return fail_errno("cannot listen on %s", address.shown);
-	listeners[listener_count++] = (struct pollfd){ steal_fd(fd), POLLIN };
+	listeners[listener_count++] = (struct pollfd){ fd, POLLIN };
 	return 0;
 }
 

@@ -192,11 +192,7 @@ int store_packet(struct store *store, const char *path, struct ctf_file_limits l
 
 json_t *clock_load(int folder)
 {
-	autotext struct text text = {};
-
-	if (file_read(folder, CLOCK_FILE, WIRE_CONTROL_MAX, &text))
-		return NULL;
-	return json_loads(text_string(&text), 0, NULL);
+	return json_read(folder, CLOCK_FILE, WIRE_CONTROL_MAX);
 }
 
 static int clock_save(int folder, const json_t *clock)

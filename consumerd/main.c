@@ -4,7 +4,6 @@
 #include <signal.h>
 #include <sys/file.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -13,6 +12,7 @@
 #include "common/base/signals.h"
 #include "common/base/units.h"
 #include "common/command/command.h"
+#include "common/proc/process.h"
 #include "common/wire/control.h"
 #include "consumerd/control/server.h"
 #include "consumerd/session/placement.h"
@@ -60,8 +60,6 @@ static void set_up_process(void)
 	sigprocmask(SIG_SETMASK, &ending, NULL);
 	signals = loop_watch(signalfd(-1, &ending, SFD_CLOEXEC), on_signal, NULL);
 	sigaction(SIGBUS, &bus_error, NULL);
-	signal(SIGPIPE, SIG_IGN);
-	signal(SIGXFSZ, SIG_IGN);
 	umask(022);
 	/*
 	 * malloc_trim() cannot shrink other arenas, which short-lived threads would
@@ -70,18 +68,12 @@ static void set_up_process(void)
 	mallopt(M_ARENA_MAX, 1);
 }
 
-static int take_descriptors(void)
+static int check_descriptors(u64 limit)
 {
-	struct rlimit files;
-
-	if (getrlimit(RLIMIT_NOFILE, &files))
-		return 0;
-	if (files.rlim_max < DESCRIPTORS_MIN)
+	if (limit < DESCRIPTORS_MIN)
 		return fail(-EMFILE,
 			    "the daemon may open %llu files, and needs %d; raise 'ulimit -Hn'",
-			    (u64)files.rlim_max, DESCRIPTORS_MIN);
-	files.rlim_cur = files.rlim_max;
-	setrlimit(RLIMIT_NOFILE, &files);
+			    limit, DESCRIPTORS_MIN);
 	return 0;
 }
 
@@ -180,7 +172,7 @@ static int run(const char **arguments)
 	ctf_clock_start_measuring();
 	set_up_process();
 	placement_start_up(on_demand);
-	error = take_descriptors() ?: serve();
+	error = check_descriptors(process_prepare_daemon()) ?: serve();
 	loop_remove(signals);
 	/* Two commands may both start one. The loser has nothing to report. */
 	return on_demand && error == -EALREADY ? 1 : error;

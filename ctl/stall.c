@@ -4,8 +4,9 @@
 #include <sys/socket.h>
 
 #include "common/base/error.h"
+#include "common/base/memory.h"
 #include "common/base/signals.h"
-#include "common/proc/maps.h"
+#include "common/proc/status.h"
 
 #define IDLE_SECONDS_MAX 3  /* without running at all */
 #define BUSY_SECONDS_MAX 60 /* thousands of kernel events take long to set up */
@@ -16,22 +17,6 @@ static struct stall {
 	bool named;
 	sigset_t mask;
 } stall;
-
-/* Of the thread that answers requests. Without /proc it seems asleep. */
-static char read_state(pid_t pid, u64 *switches)
-{
-	autotext struct text status = {};
-	const char *line;
-	char state = 'S';
-
-	if (process_read(pid, "status", &status))
-		return state;
-	if ((line = strstr(text_string(&status), "\nState:")))
-		sscanf(line, " State: %c", &state);
-	if ((line = strstr(text_string(&status), "\nvoluntary_ctxt_switches:")))
-		sscanf(line, " voluntary_ctxt_switches: %llu", switches);
-	return state;
-}
 
 static char *advice_for(char state, pid_t pid)
 {
@@ -48,19 +33,19 @@ void stall_watch(struct wisp_ctl *ctl, int seconds)
 	sigset_t ending = ending_signals();
 	autofree char *advice = NULL;
 	struct ucred daemon = {};
-	u64 switches = 0;
-	char state;
+	/* Of the thread that answers requests. Without /proc it seems asleep. */
+	struct proc_status status = { .state = 'S' };
 
 	getsockopt(wisp_ctl_fd(ctl), SOL_SOCKET, SO_PEERCRED, &daemon,
 		   &(socklen_t){ sizeof(daemon) });
-	state = read_state(daemon.pid, &switches);
-	if (state == 'R' || switches != stall.switches)
+	proc_status_read(daemon.pid, &status);
+	if (status.state == 'R' || status.voluntary_switches != stall.switches)
 		stall.moved_at = seconds;
-	stall.switches = switches;
+	stall.switches = status.voluntary_switches;
 	if (stall.named ||
 	    (seconds - stall.moved_at < IDLE_SECONDS_MAX && seconds < BUSY_SECONDS_MAX))
 		return;
-	advice = daemon.pid ? advice_for(state, daemon.pid) : NULL;
+	advice = daemon.pid ? advice_for(status.state, daemon.pid) : NULL;
 	if (advice)
 		complain("waiting for the daemon, process %d, which has not answered in %d s: %s",
 			 daemon.pid, seconds, advice);

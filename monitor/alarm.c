@@ -105,9 +105,6 @@ static bool fires(struct alarm *alarm, const struct monitor *monitor)
 	const struct counter_sample *figures = monitor->figures;
 	autofree char *state = alarm->counter ? past_limit(alarm, figures) : found(alarm, figures);
 	double interval = row_of(figures, sample)->interval;
-	time_t seconds = figures->wall_time / SECOND;
-	struct tm local;
-	char stamp[32];
 
 	alarm->resting -= interval;
 	alarm->held = state ? alarm->held + interval : 0;
@@ -118,8 +115,8 @@ static bool fires(struct alarm *alarm, const struct monitor *monitor)
 		return false;
 	alarm->fired = true;
 	alarm->resting = (double)monitor->options.alarm_rest / SECOND;
-	strftime(stamp, sizeof(stamp), "%F %T", localtime_r(&seconds, &local));
-	complain("%s: %s fired: %s", stamp, alarm->text, state);
+	complain("%s: %s fired: %s", show_local_time("%F %T", figures->wall_time).text, alarm->text,
+		 state);
 	return true;
 }
 

@@ -5,10 +5,10 @@
  * which is what people will ask it about; when that steps back, a new chunk begins.
  */
 #include <sys/file.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/base/file.h"
+#include "common/base/inode.h"
 #include "common/base/order.h"
 #include "common/ctf/folder.h"
 #include "common/ctf/metadata.h"
@@ -62,10 +62,8 @@ static void repair_chunk(const char *chunk)
 {
 	autofree char *name = string_printf("%s/" COUNTERS_FOLDER "/" STREAM, chunk);
 	autoclose int fd = openat(archive.folder, name, O_RDWR | O_NOFOLLOW | O_CLOEXEC);
-	struct ctf_packet_header last;
 
-	if (fd >= 0)
-		ctf_stream_repair(fd, &last);
+	ctf_stream_repair(fd, &(struct ctf_packet_header){});
 }
 
 static int compare_chunks(const void *a, const void *b)
@@ -98,10 +96,11 @@ static void find_chunks(void)
 
 static bool is_archive_folder(const char *other)
 {
-	struct stat ours, theirs;
+	struct inode ours;
+	struct statx status;
 
-	return !fstat(archive.folder, &ours) && !stat(other, &theirs) &&
-	       ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino;
+	return inode_read(archive.folder, "", &ours, &status) &&
+	       inode_is_at(&ours, AT_FDCWD, other, &status);
 }
 
 static int open_archive(struct monitor *monitor, int *fd)
@@ -143,7 +142,7 @@ static int make_room(u64 size)
 			return error;
 		total -= oldest->size;
 		free(oldest->name);
-		memmove(oldest, oldest + 1, --archive.chunks.count * sizeof(*oldest));
+		vector_remove(&archive.chunks, oldest);
 	}
 	return 0;
 }

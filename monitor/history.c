@@ -42,9 +42,7 @@ int history_check(const struct history *history)
 
 	if (!history->sort)
 		return 0;
-	for (enum counter_group_id group = 0; group < COUNTER_GROUP_COUNT; group++) {
-		if (!((history->groups ?: COUNTERS_BIT(process)) & 1u << group))
-			continue;
+	counter_groups_for_each(group, history->groups ?: COUNTERS_BIT(process)) {
 		if (named_in(group, history->sort))
 			return 0;
 		counter_for_each(counter, group)
@@ -68,11 +66,10 @@ const void **history_rows(const struct counter_sample *figures, enum counter_gro
 
 static double greatest(const struct counter_sample *figures, const struct counter *counter)
 {
-	const struct counter_table *table = &figures->tables[counter->group];
 	double found = NAN;
 
-	for (size_t i = 0; i < table->rows.count; i++)
-		found = fmax(found, counter_value(table->rows.items[i], counter));
+	vector_for_each(row, &figures->tables[counter->group].rows)
+		found = fmax(found, counter_value(*row, counter));
 	return found;
 }
 
@@ -120,7 +117,7 @@ static void add_table(struct history *history, const struct counter_sample *figu
 	if (!alone || !history->lines || history->lines >= LINES_PER_HEADING) {
 		text_add_string(out, history->lines ? "\n" : "");
 		cell_add(out, counter_groups[group].name, -STAMP_WIDTH - 1);
-		row_add_heading(out, group, history->wide);
+		row_add_cells(out, group, NULL, history->wide);
 		line_end(out);
 		history->lines = 0;
 	}
@@ -137,9 +134,8 @@ static void add_lines(struct history *history, const struct counter_sample *figu
 {
 	if (!history->groups)
 		add_overview(history, figures, stamp, out);
-	for (enum counter_group_id group = 0; group < COUNTER_GROUP_COUNT; group++)
-		if (history->groups & 1u << group)
-			add_table(history, figures, group, stamp, out);
+	counter_groups_for_each(group, history->groups)
+		add_table(history, figures, group, stamp, out);
 }
 
 static void add_to_sums(struct history *history, enum counter_group_id group, const void *row,
@@ -161,33 +157,27 @@ static void accumulate(struct history *history, const struct counter_sample *fig
 {
 	history->sums = history->sums ?: counter_sample_new();
 	history->seconds = history->seconds ?: counter_sample_new();
-	for (enum counter_group_id group = 0; group < COUNTER_GROUP_COUNT; group++) {
-		const struct counter_table *table = &figures->tables[group];
-
-		for (size_t i = 0; !counter_group_is_sparse(group) && i < table->rows.count; i++)
-			add_to_sums(history, group, table->rows.items[i],
-				    row_of(figures, sample)->interval);
-	}
+	counter_groups_for_each(group, COUNTERS_ALL)
+		vector_for_each(row, &figures->tables[group].rows)
+			if (!counter_group_is_sparse(group))
+				add_to_sums(history, group, *row,
+					    row_of(figures, sample)->interval);
 	history->samples++;
 }
 
 void history_add(struct history *history, const struct counter_sample *figures, struct text *out)
 {
-	time_t seconds = figures->wall_time / SECOND;
-	char stamp[32];
-	struct tm local;
-	size_t length;
+	u64 time = figures->wall_time;
+	struct shown day = show_local_time("%F", time);
+	autotext struct text stamp = {};
 
-	localtime_r(&seconds, &local);
-	if (history->day != local.tm_year * 366 + local.tm_yday) {
-		history->day = local.tm_year * 366 + local.tm_yday;
-		text_add(out, stamp, strftime(stamp, sizeof(stamp), "%F %Z\n", &local));
-	}
-	length = strftime(stamp, sizeof(stamp), "%T", &local);
+	if (!string_is(history->day.text, day.text))
+		text_add_string(out, show_local_time("%F %Z\n", time).text);
+	history->day = day;
+	text_add_string(&stamp, show_local_time("%T", time).text);
 	if (row_of(figures, sample)->interval < 0.9)
-		snprintf(stamp + length, sizeof(stamp) - length, ".%llu",
-			 figures->wall_time % SECOND / (SECOND / 10));
-	add_lines(history, figures, stamp, out);
+		text_printf(&stamp, ".%llu", time % SECOND / (SECOND / 10));
+	add_lines(history, figures, stamp.bytes, out);
 	accumulate(history, figures);
 }
 

@@ -19,7 +19,7 @@ struct history {
 	/* Its own. */
 	u64 samples;
 	u64 lines;
-	int day;
+	struct shown day; /* of the last line */
 	struct counter_sample *sums;
 	struct counter_sample *seconds; /* for which each figure was known */
 };

@@ -43,12 +43,8 @@ int http_open(struct http_server *server, const char *address)
 	for (int i = 0; i < HTTP_CONNECTIONS_MAX; i++)
 		server->connections[i].fd = -1;
 	server->events = epoll_create1(EPOLL_CLOEXEC);
-	server->listener = socket(found->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-	if (server->listener < 0 ||
-	    setsockopt(server->listener, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int)) ||
-	    bind(server->listener, found->ai_addr, found->ai_addrlen) ||
-	    listen(server->listener, SOMAXCONN) ||
-	    watch(server, EPOLL_CTL_ADD, server->listener, EPOLLIN, NULL))
+	server->listener = address_listen(found);
+	if (server->listener < 0 || watch(server, EPOLL_CTL_ADD, server->listener, EPOLLIN, NULL))
 		error = fail(-EADDRNOTAVAIL,
 			     "cannot listen on '%s': %m; choose another address or port", address);
 	if (error)

@@ -67,11 +67,6 @@ void row_add_cells(struct text *line, enum counter_group_id group, const void *r
 			add_cell(line, counter, row);
 }
 
-void row_add_heading(struct text *line, enum counter_group_id group, bool wide)
-{
-	row_add_cells(line, group, NULL, wide);
-}
-
 json_t *figure_json(double figure)
 {
 	if (!isfinite(figure))
@@ -103,20 +98,18 @@ json_t *sample_json(const struct counter_sample *figures, u32 groups)
 {
 	json_t *object = json_pack("{sI}", "time", (json_int_t)figures->wall_time);
 
-	for (enum counter_group_id group = 0; group < COUNTER_GROUP_COUNT; group++) {
+	counter_groups_for_each(group, groups) {
 		const struct counter_table *table = &figures->tables[group];
 		const char *name = counter_groups[group].name;
 		json_t *rows;
 
-		if (!(groups & 1u << group))
-			continue;
 		if (counter_group_is_single(group)) {
 			json_object_set_new(object, name, row_json(group, table->rows.items[0]));
 			continue;
 		}
 		rows = json_get_array(object, name);
-		for (size_t i = 0; i < table->rows.count; i++)
-			json_array_append_new(rows, row_json(group, table->rows.items[i]));
+		vector_for_each(row, &table->rows)
+			json_array_append_new(rows, row_json(group, *row));
 	}
 	return object;
 }

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "common/base/file.h"
+#include "common/ctf/folder.h"
 #include "reader/stream.h"
 
 static void check_listed(struct trace *trace, const struct schema *schema, const char *name,

@@ -7,6 +7,7 @@
 
 #include "common/base/error.h"
 #include "common/base/file.h"
+#include "common/ctf/folder.h"
 #include "common/ctf/packet.h"
 #include "reader/stream.h"
 

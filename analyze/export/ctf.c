@@ -9,6 +9,7 @@
 #include "analyze/export.h"
 #include "common/base/error.h"
 #include "common/base/file.h"
+#include "common/ctf/folder.h"
 #include "common/ctf/metadata.h"
 #include "common/wire/protocol.h"
 #include "reader/stream.h"

@@ -3,6 +3,7 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "common/base/text.h"
 
@@ -27,6 +28,12 @@ void failure_set(int cause, const char *format, ...)
 const char *failure(void)
 {
 	return line;
+}
+
+void failure_restore(char **kept)
+{
+	failure_set(0, "%s", *kept ?: line);
+	free(*kept);
 }
 
 void complain(const char *format, ...)

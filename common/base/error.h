@@ -23,6 +23,11 @@ __printf(2, 3) void failure_set(int cause, const char *format, ...);
 
 const char *failure(void);
 
+/* Puts the present line back at the end of the block, whatever fails while cleaning up. */
+void failure_restore(char **line);
+#define KEEP_FAILURE() \
+	__attribute__((cleanup(failure_restore))) char *kept_failure_ = strdup(failure())
+
 /* Prints "PROGRAM: line" on standard error, with control characters escaped. */
 __printf(1, 2) void complain(const char *format, ...);
 

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "common/base/error.h"
-#include "common/base/memory.h"
+#include "common/base/path.h"
 
 #define READ_SIZE 4096
 
@@ -81,7 +81,7 @@ static int put_in_place(int at, const char *draft, const char *path)
 /* The draft is hidden, so readers pass over it, and each thread has its own. */
 int file_replace(int at, const char *path, mode_t mode, const void *bytes, size_t size)
 {
-	const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+	const char *name = path_last_name(path);
 	autofree char *draft =
 		string_printf("%.*s.%s.%d", (int)(name - path), path, name, gettid());
 	autoclose int fd = -1;
@@ -143,10 +143,14 @@ const char *folder_next(DIR *folder)
 	return NULL;
 }
 
-void cleanup_closedir(DIR **folder)
+long folder_count(int at, const char *path)
 {
-	if (*folder)
-		closedir(*folder);
+	autoclosedir DIR *folder = folder_open(at, path);
+	long count = 0;
+
+	while (folder_next(folder))
+		count++;
+	return folder ? count : -errno;
 }
 
 static char *installation(void)

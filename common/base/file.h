@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <sys/uio.h>
 
+#include "common/base/memory.h"
 #include "common/base/text.h"
 
 /* Also true for a link that leads nowhere. */
@@ -31,8 +32,11 @@ int folder_remove(int at, const char *path);
 DIR *folder_open(int at, const char *path);
 /* The next name other than "." and "..", or NULL. @folder may be NULL. */
 const char *folder_next(DIR *folder);
-void cleanup_closedir(DIR **folder);
+DEFINE_CLEANUP(DIR, closedir)
 #define autoclosedir __attribute__((cleanup(cleanup_closedir)))
+
+/* How many names it has, or a negative errno. It sets no error line. */
+long folder_count(int at, const char *path);
 
 /*
  * A file of this installation, such as "lib/libwisp.so.1", whatever LIB was.

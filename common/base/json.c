@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "common/base/json.h"
 
-#include "common/base/text.h"
+#include "common/base/file.h"
 
 json_t *json_text(const char *bytes)
 {
@@ -26,6 +26,13 @@ json_t *json_get_array(json_t *object, const char *key)
 	if (!json_is_array(json_object_get(object, key)))
 		json_object_set_new(object, key, json_array());
 	return json_object_get(object, key);
+}
+
+json_t *json_read(int at, const char *path, size_t limit)
+{
+	autotext struct text text = {};
+
+	return file_read(at, path, limit, &text) ? NULL : json_loads(text_string(&text), 0, NULL);
 }
 
 void json_print(const json_t *value)

@@ -29,6 +29,9 @@ static inline bool json_get_bool(const json_t *object, const char *key)
 /* The array at @key, made if it is missing. */
 json_t *json_get_array(json_t *object, const char *key);
 
+/* The content of a file, or NULL if it is missing, malformed or over @limit bytes. */
+json_t *json_read(int at, const char *path, size_t limit);
+
 /* One line on standard output. */
 void json_print(const json_t *value);
 

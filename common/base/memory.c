@@ -76,9 +76,3 @@ void cleanup_close(int *fd)
 		close(*fd);
 	errno = saved;
 }
-
-void cleanup_fclose(FILE **file)
-{
-	if (*file)
-		fclose(*file);
-}

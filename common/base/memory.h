@@ -24,7 +24,16 @@ __printf(1, 2) char *string_printf(const char *format, ...);
 
 void cleanup_free(void *pointer);
 void cleanup_close(int *fd);
-void cleanup_fclose(FILE **file);
+
+/* Defines cleanup_RELEASE(), for a local that is NULL or points to a @type. */
+#define DEFINE_CLEANUP(type, release)                        \
+	static inline void cleanup_##release(type **pointer) \
+	{                                                    \
+		if (*pointer)                                \
+			release(*pointer);                   \
+	}
+
+DEFINE_CLEANUP(FILE, fclose)
 
 #define autofree __attribute__((cleanup(cleanup_free)))
 #define autoclose __attribute__((cleanup(cleanup_close)))
@@ -67,6 +76,10 @@ static inline void *vector_grow(void *items, size_t count, size_t size)
 			vector_add(vector);                  \
 		&(vector)->items[index];                     \
 	})
+
+/* Removes the item at @item, and keeps the order of the rest. */
+#define vector_remove(vector, item) \
+	memmove(item, (item) + 1, ((vector)->items + --(vector)->count - (item)) * sizeof(*(item)))
 
 #define vector_for_each(item, vector)                              \
 	for (__typeof__(*(vector)->items) *item = (vector)->items; \

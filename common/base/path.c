@@ -4,11 +4,11 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "common/base/error.h"
 #include "common/base/memory.h"
+#include "common/base/units.h"
 
 #define LINKS_MAX 40
 #define NAME_BYTES_MAX 200 /* leaves room for a date or a number after it */
@@ -138,10 +138,5 @@ int path_find_program(const char *name, char **program)
 
 char *path_date(void)
 {
-	time_t now = time(NULL);
-	struct tm local;
-	char date[32];
-
-	strftime(date, sizeof(date), "%Y%m%d-%H%M%S", localtime_r(&now, &local));
-	return string_copy(date);
+	return string_copy(show_local_time("%Y%m%d-%H%M%S", now_ns(CLOCK_REALTIME)).text);
 }

@@ -123,3 +123,13 @@ struct shown show_duration(u64 nanoseconds)
 {
 	return show_scaled(nanoseconds, time_units);
 }
+
+struct shown show_local_time(const char *format, u64 ns_since_1970)
+{
+	time_t seconds = ns_since_1970 / SECOND;
+	struct shown shown = {};
+	struct tm local;
+
+	strftime(shown.text, sizeof(shown.text), format, localtime_r(&seconds, &local));
+	return shown;
+}

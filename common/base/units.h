@@ -27,6 +27,8 @@ struct shown {
 struct shown show_count(u64 count);	     /* 1,234,567 */
 struct shown show_size(u64 bytes);	     /* 1.5 MiB */
 struct shown show_duration(u64 nanoseconds); /* 20.1 ms */
+/* The local time, by a format of strftime(). */
+struct shown show_local_time(const char *format, u64 ns_since_1970);
 
 static inline u64 now_ns(clockid_t clock)
 {

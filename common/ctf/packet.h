@@ -97,7 +97,4 @@ long ctf_skip_packets(int fd, u64 *offset, u64 size, struct ctf_packet_header *l
 /* Cuts a torn packet off a stream's file. Returns as ctf_skip_packets() does. */
 long ctf_stream_repair(int fd, struct ctf_packet_header *last);
 
-/* Until its users include it. */
-#include "common/ctf/folder.h"
-
 #endif

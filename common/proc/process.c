@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "common/proc/process.h"
 
+#include <signal.h>
+#include <sys/resource.h>
+
 #include "common/base/error.h"
 #include "common/base/file.h"
 #include "common/base/units.h"
@@ -73,4 +76,16 @@ void process_family(pid_t root, pid_list *family)
 		for (size_t i = 0; i < all.count; i++)
 			if (parents.items[i] == family->items[next])
 				*vector_add(family) = all.items[i];
+}
+
+u64 process_prepare_daemon(void)
+{
+	struct rlimit files = { .rlim_max = RLIM_INFINITY };
+
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	getrlimit(RLIMIT_NOFILE, &files);
+	files.rlim_cur = files.rlim_max;
+	setrlimit(RLIMIT_NOFILE, &files);
+	return files.rlim_max;
 }

@@ -21,4 +21,10 @@ pid_t process_parent(pid_t pid); /* or 0 */
 void process_family(pid_t root, pid_list *family);
 void process_threads(pid_t pid, pid_list *threads);
 
+/*
+ * For a daemon: a closed socket or a limit on file sizes becomes an error rather than a signal, and
+ * it may open as many files as its hard limit allows. Returns that limit.
+ */
+u64 process_prepare_daemon(void);
+
 #endif

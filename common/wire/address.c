@@ -76,10 +76,18 @@ int address_resolve(const struct address *address, struct addrinfo **found)
 	return 0;
 }
 
-void cleanup_addrinfo(struct addrinfo **found)
+int address_listen(const struct addrinfo *place)
 {
-	if (*found)
-		freeaddrinfo(*found);
+	autoclose int fd = socket(place->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+
+	if (fd < 0)
+		return -1;
+	setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){ true }, sizeof(int));
+	if (place->ai_family == AF_INET6)
+		setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &(int){ false }, sizeof(int));
+	if (bind(fd, place->ai_addr, place->ai_addrlen) || listen(fd, SOMAXCONN))
+		return -1;
+	return steal_fd(fd);
 }
 
 struct address address_of_socket(const struct sockaddr *socket_address, socklen_t size)

@@ -5,6 +5,7 @@
 
 #include <netdb.h>
 
+#include "common/base/memory.h"
 #include "common/base/text.h"
 
 #define WIRE_SCHEME "wisp://"
@@ -28,8 +29,11 @@ int check_scheme(const char *text);
 int address_parse(const char *text, struct address *address);
 
 int address_resolve(const struct address *address, struct addrinfo **found);
-void cleanup_addrinfo(struct addrinfo **found);
-#define autoaddrinfo __attribute__((cleanup(cleanup_addrinfo)))
+DEFINE_CLEANUP(struct addrinfo, freeaddrinfo)
+#define autoaddrinfo __attribute__((cleanup(cleanup_freeaddrinfo)))
+
+/* A listening socket that does not block; or -1, with errno. One for IPv6 takes IPv4 too. */
+int address_listen(const struct addrinfo *place);
 
 struct address address_of_socket(const struct sockaddr *socket_address, socklen_t size);
 struct address address_of_listener(int fd);

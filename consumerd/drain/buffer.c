@@ -123,10 +123,10 @@ int buffer_create(struct channel *channel, const struct buffer_spec *spec, struc
 	cds_list_add_tail(&buffer->link, &channel->buffers);
 	error = set_up(buffer);
 	if (error) {
-		autofree char *reason = string_copy(failure());
+		KEEP_FAILURE();
 
 		buffer_destroy(buffer);
-		return fail(error, "%s", reason);
+		return error;
 	}
 	*result = buffer;
 	return 0;

@@ -13,8 +13,6 @@
 #define tell_sanitizer(order, address) ((void)0)
 #endif
 
-#define SHORT_TIME_MASK ((1ULL << WISP_SHORT_TIME_BITS) - 1)
-
 struct entry {
 	struct ctf_schema *by_id;
 	u16 id_in_order;
@@ -88,15 +86,17 @@ void events_free(struct events *events)
 	free(events->table);
 }
 
+static const struct ctf_schema *find(struct event_table *table, u16 id)
+{
+	return table && id < table->capacity ? smp_load_acquire(&table->entries[id].by_id) : NULL;
+}
+
 const struct ctf_schema *events_find(struct events *events, u16 id)
 {
-	const struct ctf_schema *schema = NULL;
-	struct event_table *table;
+	const struct ctf_schema *schema;
 
 	urcu_bp_read_lock();
-	table = smp_load_acquire(&events->table);
-	if (table && id < table->capacity)
-		schema = smp_load_acquire(&table->entries[id].by_id);
+	schema = find(smp_load_acquire(&events->table), id);
 	end_reading(events);
 	return schema;
 }
@@ -120,18 +120,10 @@ const struct ctf_schema *events_in_order(struct events *events, u32 index, u16 *
 static bool skip_record(struct event_table *table, const struct ctf_schema *contexts,
 			struct cursor *rest, u64 *time)
 {
-	u16 id = cursor_get(rest, u16);
-	const struct ctf_schema *schema;
-	u64 before = *time, low = 0;
+	u64 before = *time;
+	u16 id = record_take_header(rest, time);
+	const struct ctf_schema *schema = find(table, id);
 
-	if (id == WISP_LONG_HEADER) {
-		id = cursor_get(rest, u16);
-		*time = cursor_get(rest, u64);
-	} else {
-		cursor_copy(rest, &low, WISP_SHORT_TIME_BITS / 8);
-		*time += (low - before) & SHORT_TIME_MASK;
-	}
-	schema = table && id < table->capacity ? smp_load_acquire(&table->entries[id].by_id) : NULL;
 	if (!schema || *time < before)
 		return false;
 	if (contexts)

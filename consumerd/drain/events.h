@@ -27,6 +27,22 @@ const struct ctf_schema *events_find(struct events *events, u16 id);
 /* The one that was added as number @index, or NULL. */
 const struct ctf_schema *events_in_order(struct events *events, u32 index, u16 *id);
 
+/* Reads a record's header and returns its id. *@time goes from the previous record's to its own. */
+static inline u16 record_take_header(struct cursor *record, u64 *time)
+{
+	u16 id = cursor_get(record, u16);
+	u64 low = 0;
+
+	if (id == WISP_LONG_HEADER) {
+		id = cursor_get(record, u16);
+		*time = cursor_get(record, u64);
+	} else {
+		cursor_copy(record, &low, WISP_SHORT_TIME_BITS / 8);
+		*time += (low - *time) & ((1ULL << WISP_SHORT_TIME_BITS) - 1);
+	}
+	return id;
+}
+
 /* The end of a span: at most its last `bytes`, and only records later than `after`. */
 struct keep {
 	size_t bytes;

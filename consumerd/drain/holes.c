@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "consumerd/drain/holes.h"
 
-#include <string.h>
-
 #include "common/base/guard.h"
 
 #define HOLES_MAX 64
@@ -29,8 +27,7 @@ static bool join_nearest(hole_list *list)
 	if (nearest == last || (distance_to_next(nearest) && list->count <= HOLES_MAX))
 		return false;
 	*nearest = joined(nearest[0], nearest[1]);
-	memmove(nearest + 1, nearest + 2, (last - nearest - 1) * sizeof(*nearest));
-	list->count--;
+	vector_remove(list, nearest + 1);
 	return true;
 }
 
@@ -64,7 +61,7 @@ void holes_remember(struct holes *holes, const hole_list *list)
 			struct hole *oldest = told->items, both = joined(oldest[0], oldest[1]);
 
 			oldest[1] = (struct hole){ both.begin, both.end, .uncounted = true };
-			memmove(oldest, oldest + 1, --told->count * sizeof(*oldest));
+			vector_remove(told, oldest);
 		}
 		*vector_add(told) = *hole;
 	}

@@ -61,7 +61,7 @@ static void remove_oldest(struct session *session)
 	if (session->output->sink->remove(session->output, oldest->folder))
 		session_note(session, "an old chunk is still there: %s", failure());
 	free(oldest->folder);
-	memmove(oldest, oldest + 1, --rotation->kept.count * sizeof(*oldest));
+	vector_remove(&rotation->kept, oldest);
 }
 
 /* The newest chunk is never removed for its size alone. */

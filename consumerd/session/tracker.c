@@ -5,6 +5,7 @@
 
 #include "common/base/error.h"
 #include "common/proc/maps.h"
+#include "common/proc/status.h"
 
 /* Programs know only the ids of their own namespaces, which come first. */
 static const char *const attributes[TRACKER_ATTRIBUTES] = { "vpid", "vuid", "vgid",
@@ -86,35 +87,23 @@ void trackers_json(const struct trackers *trackers, enum domain domain, json_t *
 	}
 }
 
-/* The first number on a line of /proc/PID/status, or -1. */
-static s64 status_number(const struct text *status, const char *key)
-{
-	const char *line = strstr(text_string(status), key);
-
-	return line ? strtoll(line + strlen(key), NULL, 10) : -1;
-}
-
 static bool shares_users(pid_t pid)
 {
-	autofree char *path = string_printf("/proc/%d/ns/user", pid);
-	struct stat own, other;
-
-	return stat("/proc/self/ns/user", &own) ||
-	       (!stat(path, &other) && own.st_ino == other.st_ino);
+	return process_namespace(pid, "user") == process_namespace(0, "user");
 }
 
 /* Or -1. /proc gives users and groups only as this namespace knows them. */
 static s64 id_of(pid_t pid, const char *attribute)
 {
-	autotext struct text status = {};
+	struct proc_status status;
 
 	if (string_is(attribute, "pid"))
 		return pid;
 	if (string_is(attribute, "vpid"))
 		return process_inner_pid(pid);
-	if ((*attribute == 'v' && !shares_users(pid)) || process_read(pid, "status", &status))
+	if ((*attribute == 'v' && !shares_users(pid)) || !proc_status_read(pid, &status))
 		return -1;
-	return status_number(&status, strstr(attribute, "uid") ? "\nUid:" : "\nGid:");
+	return strstr(attribute, "uid") ? status.uid : status.gid;
 }
 
 static bool has_id(const json_t *ids, s64 wanted)

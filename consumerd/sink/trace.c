@@ -2,6 +2,7 @@
 #include "consumerd/sink/trace.h"
 
 #include "common/base/error.h"
+#include "common/base/guard.h"
 #include "common/base/units.h"
 #include "common/ctf/metadata.h"
 #include "consumerd/drain/buffer.h"
@@ -12,10 +13,11 @@
 	     stream++)
 
 struct subtrace {
-	char *folder;
+	const char *folder;
 	const char *domain;
 	u8 uuid[CTF_UUID_SIZE];
-	VECTOR(char *) class_names; /* the channel of each stream class */
+	u32 stream_classes;
+	struct map channels; /* by name: how many stream classes each has */
 
 	pthread_mutex_t lock;
 	struct text metadata;
@@ -68,39 +70,27 @@ void trace_free(struct trace *trace)
 {
 	if (!trace)
 		return;
-	vector_for_each(subtrace, &trace->subtraces) {
-		vector_for_each(name, &(*subtrace)->class_names)
-			free(*name);
-		free((*subtrace)->class_names.items);
-		text_free(&(*subtrace)->metadata);
-		free((*subtrace)->folder);
-		free(*subtrace);
+	map_for_each(struct subtrace, subtrace, &trace->subtraces) {
+		map_free(&subtrace->channels);
+		text_free(&subtrace->metadata);
 	}
-	free(trace->subtraces.items);
+	map_free(&trace->subtraces);
 	free(trace->prefix);
 	free(trace);
 }
 
 int trace_finish(struct trace *trace, const char *folder)
 {
-	autofree VECTOR(char *) tops = {};
-	int error;
+	autofree VECTOR(const char *) tops = {};
+	automap struct map names = {};
 
-	vector_for_each(subtrace, &trace->subtraces) {
-		autofree char *top =
-			strndup((*subtrace)->folder, strcspn((*subtrace)->folder, "/"));
-		bool known = *trace->prefix;
-
-		vector_for_each(other, &tops)
-			known |= string_is(*other, top);
-		if (!known)
-			*vector_add(&tops) = steal(top);
-	}
+	map_for_each(struct subtrace, subtrace, &trace->subtraces)
+		if (!*trace->prefix)
+			map_enter(&names, subtrace->folder, strcspn(subtrace->folder, "/"), 0);
+	map_for_each(void, name, &names)
+		*vector_add(&tops) = map_key(name).bytes;
 	vector_add(&tops);
-	error = trace->output->sink->finish(trace->output, folder, (const char *const *)tops.items);
-	vector_for_each(top, &tops)
-		free(*top);
-	return error;
+	return trace->output->sink->finish(trace->output, folder, tops.items);
 }
 
 static void declare_preamble(struct subtrace *subtrace, const struct trace *trace)
@@ -131,21 +121,19 @@ static void declare_preamble(struct subtrace *subtrace, const struct trace *trac
 
 void trace_redeclare(struct trace *trace, const char *top)
 {
-	vector_for_each(subtrace, &trace->subtraces)
-		if (!top || string_after((*subtrace)->folder + strlen(trace->prefix), top))
-			declare_preamble(*subtrace, trace);
+	map_for_each(struct subtrace, subtrace, &trace->subtraces)
+		if (!top || string_after(subtrace->folder + strlen(trace->prefix), top))
+			declare_preamble(subtrace, trace);
 }
 
 static struct subtrace *subtrace_for(struct trace *trace, const struct buffer *buffer)
 {
 	autofree char *folder = string_printf("%s%s", trace->prefix, buffer->spec.folder);
-	struct subtrace *subtrace;
+	struct subtrace *subtrace = map_get_string(&trace->subtraces, folder, struct subtrace);
 
-	vector_for_each(known, &trace->subtraces)
-		if (string_is((*known)->folder, folder))
-			return *known;
-	subtrace = *vector_add(&trace->subtraces) = zalloc(sizeof(*subtrace));
-	subtrace->folder = steal(folder);
+	if (subtrace->folder)
+		return subtrace;
+	subtrace->folder = map_key(subtrace).bytes;
 	subtrace->domain = buffer->spec.domain;
 	ctf_new_uuid(subtrace->uuid);
 	declare_preamble(subtrace, trace);
@@ -156,10 +144,10 @@ static int store_metadata(struct writer *writer)
 {
 	struct subtrace *subtrace = writer->subtrace;
 	const struct ctf_schema *event;
+	GUARD(&subtrace->lock);
 	int error = 0;
 	u16 id;
 
-	pthread_mutex_lock(&subtrace->lock);
 	while ((event = events_in_order(&writer->buffer->events, writer->declared, &id))) {
 		ctf_declare_event(&subtrace->metadata, writer->stream_class, id, event);
 		writer->metadata_need = ++subtrace->version;
@@ -174,7 +162,6 @@ static int store_metadata(struct writer *writer)
 	}
 	if (!error)
 		smp_store_release(&writer->stored, writer->declared);
-	pthread_mutex_unlock(&subtrace->lock);
 	return error;
 }
 
@@ -198,17 +185,10 @@ static void tally(struct writer *writer, u32 ring, struct totals more)
 static u64 lead_of(const struct ctf_packet *packet)
 {
 	struct cursor record = cursor_over(packet->records, packet->size);
-	struct wisp_long_header header = {};
-	u32 low = 0;
+	u64 time = packet->header.begin;
 
-	header.escape = cursor_get(&record, u16);
-	if (header.escape != WISP_LONG_HEADER) {
-		cursor_copy(&record, &low, WISP_SHORT_TIME_BITS / 8);
-		return (low - packet->header.begin) % (1 << WISP_SHORT_TIME_BITS);
-	}
-	header.id = cursor_get(&record, u16);
-	header.time = cursor_get(&record, u64);
-	return header.time - min(header.time, packet->header.begin);
+	record_take_header(&record, &time);
+	return time - min(time, packet->header.begin);
 }
 
 /*
@@ -531,23 +511,21 @@ static bool needs_placeholder(struct buffer *buffer)
 
 struct writer *writer_open(struct trace *trace, struct buffer *buffer, struct tally *tallies)
 {
-	u32 rings = wisp_ring_total(&buffer->spec.geometry), namesakes = 0;
+	u32 rings = wisp_ring_total(&buffer->spec.geometry);
 	struct writer *writer = zalloc(sizeof(*writer));
 	struct subtrace *subtrace = subtrace_for(trace, buffer);
 	const char *channel = buffer->channel->name;
+	u32 namesakes = (*map_get_string(&subtrace->channels, channel, u32))++;
 	struct stream *first;
 
-	vector_for_each(name, &subtrace->class_names)
-		namesakes += string_is(*name, channel);
 	*writer = (struct writer){ trace->output,
 				   subtrace,
 				   buffer,
 				   tallies,
 				   string_printf(namesakes ? "%s+%u" : "%s", channel, namesakes),
-				   subtrace->class_names.count,
+				   subtrace->stream_classes++,
 				   zalloc_apart(struct ring_streams, rings),
 				   .stored = -1 };
-	*vector_add(&subtrace->class_names) = string_copy(channel);
 	pthread_mutex_lock(&subtrace->lock);
 	ctf_declare_stream(&subtrace->metadata, writer->stream_class, buffer->spec.contexts);
 	if (needs_placeholder(buffer))

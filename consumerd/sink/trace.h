@@ -15,6 +15,7 @@
 
 #include <pthread.h>
 
+#include "common/base/map.h"
 #include "consumerd/drain/holes.h"
 #include "consumerd/drain/ring_reader.h"
 #include "consumerd/session/channel.h"
@@ -33,8 +34,8 @@ struct writer;
 
 struct trace {
 	struct output *output;
-	char *prefix; /* of every folder: empty, or a name and a slash */
-	VECTOR(struct subtrace *) subtraces;
+	char *prefix;	      /* of every folder: empty, or a name and a slash */
+	struct map subtraces; /* by folder */
 };
 
 struct trace *trace_new(struct output *output, const char *prefix);

@@ -3,7 +3,6 @@
 #include "monitor/monitor.h"
 
 #include "ctl/monitor/daemon.h"
-#include "ctl/monitor/list.h"
 #include "ctl/read/input.h"
 #include "monitor/replay.h"
 
@@ -106,6 +105,45 @@ static int parse_outputs(struct monitor_options *parsed)
 			    size_text);
 	error = error ?: parse_duration(hold_text ?: "0", SECOND, &parsed->alarm_hold);
 	return error ?: parse_duration(rest_text ?: DEFAULT_REST, SECOND, &parsed->alarm_rest);
+}
+
+static json_t *describe_group(enum counter_group_id group)
+{
+	json_t *counters = json_array();
+
+	counter_for_each(counter, group)
+		json_array_append_new(
+			counters,
+			json_pack("{ss sb ss ss*}", "name", counter_field_name(counter).text,
+				  "label", counter_is_label(counter), "meaning", counter->meaning,
+				  "metric",
+				  counter_is_metric(counter) ? counter_metric_name(counter).text :
+							       NULL));
+	return json_pack("{ss ss so}", "name", counter_groups[group].name, "meaning",
+			 counter_groups[group].meaning, "counters", counters);
+}
+
+static void print_group(enum counter_group_id group)
+{
+	printf("%s: %s\n", counter_groups[group].name, counter_groups[group].meaning);
+	counter_for_each(counter, group)
+		printf("  %-26s %s\n", counter_field_name(counter).text, counter->meaning);
+}
+
+static int list_counters(u32 groups)
+{
+	json_auto_t *result = json_object();
+	json_t *described = json_get_array(result, "groups");
+
+	counter_groups_for_each(group, groups) {
+		if (want_json)
+			json_array_append_new(described, describe_group(group));
+		else
+			print_group(group);
+	}
+	if (want_json)
+		json_print(result);
+	return 0;
 }
 
 static void on_alarm(void)

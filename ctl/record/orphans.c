@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "common/base/error.h"
+#include "common/proc/stat.h"
 
 #define NAMED_MAX 5
 
@@ -42,14 +43,12 @@ json_t *orphans_json(const struct orphans *orphans)
 
 	process_family(getpid(), &family);
 	vector_for_each(pid, &family) {
-		autotext struct text name = {};
+		struct proc_stat stat;
 
-		if (*pid == getpid() || is_stranger(orphans, *pid) ||
-		    process_read(*pid, "comm", &name) || !name.length)
+		if (*pid == getpid() || is_stranger(orphans, *pid) || !proc_stat_read(*pid, &stat))
 			continue;
-		name.bytes[name.length - 1] = '\0';
 		json_array_append_new(
-			list, json_pack("{si,so}", "pid", *pid, "name", json_text(name.bytes)));
+			list, json_pack("{si,so}", "pid", *pid, "name", json_text(stat.name)));
 	}
 	return list;
 }

@@ -76,7 +76,6 @@ int preload_set(json_t *environment, const json_t *helpers)
 bool preload_is_in(pid_t pid, const char *helper)
 {
 	autofree char *file = file_of(helper);
-	autotext struct text maps = {};
 
-	return !process_read(pid, "maps", &maps) && strstr(text_string(&maps), file);
+	return process_maps_file(pid, file);
 }

@@ -12,6 +12,7 @@
 #include "common/base/memory.h"
 #include "common/base/units.h"
 #include "common/proc/maps.h"
+#include "common/proc/status.h"
 
 /* The kernel signals a group's newest member first, but systemd and timeout(1) start with wisp. */
 #define SENDER_PATIENCE_NS (20 * MILLISECOND)
@@ -60,11 +61,9 @@ static void drop_wisps_name(const char **command)
 /* Whether it sleeps with no signal pending, and so has none to ask about. */
 static bool is_idle(pid_t pid)
 {
-	autotext struct text status = {};
+	struct proc_status status;
 
-	return !process_read(pid, "status", &status) &&
-	       strstr(text_string(&status), "\nState:\tS") &&
-	       strstr(text_string(&status), "\nShdPnd:\t0000000000000000");
+	return proc_status_read(pid, &status) && status.state == 'S' && !status.shared_pending;
 }
 
 /* A signal that went to wisp's children, and not to wisp, must not be taken for a later one. */
@@ -140,10 +139,9 @@ void relay_stop(struct relay *relay)
 /* By a signal (T) or a debugger (t). */
 static bool is_stopped(pid_t pid)
 {
-	autotext struct text status = {};
+	struct proc_status status;
 
-	return !process_read(pid, "status", &status) &&
-	       strcasestr(text_string(&status), "\nState:\tT");
+	return proc_status_read(pid, &status) && (status.state == 'T' || status.state == 't');
 }
 
 /* A SIGSTOP to the group can stop it at any time, and the SIGCONT may then go to wisp alone. */

@@ -7,8 +7,8 @@
 
 #include "common/base/file.h"
 #include "common/base/order.h"
+#include "common/proc/cgroup.h"
 #include "monitor/check/judges.h"
-#include "monitor/sampler/cgroup.h"
 
 #define MINOR_SHARE 0.1			/* of the first culprit's; those below it go unnamed */
 #define SEARCH_TIME (300 * MILLISECOND) /* for one walk through all descriptors */
@@ -19,9 +19,7 @@ struct candidate {
 	char *detail;
 };
 
-struct lineup {
-	VECTOR(struct candidate) candidates;
-};
+typedef VECTOR(struct candidate) candidate_list;
 
 /* Gives a descriptor's weight, and sets @detail if that is above zero. */
 typedef double descriptor_weigher(int folder, const char *name, const void *sought, char **detail);
@@ -53,13 +51,13 @@ static int compare_candidates(const void *a, const void *b)
 	return order_of(right->weight, left->weight);
 }
 
-/* Uses up the lineup. */
-static void blame_heaviest(struct finding *finding, struct lineup *lineup)
+/* Frees the candidates. */
+static void blame_heaviest(struct finding *finding, candidate_list *candidates)
 {
-	struct candidate *first = lineup->candidates.items;
+	struct candidate *first = candidates->items;
 
-	vector_sort(&lineup->candidates, compare_candidates);
-	vector_for_each(candidate, &lineup->candidates) {
+	vector_sort(candidates, compare_candidates);
+	vector_for_each(candidate, candidates) {
 		if (finding->culprits.count < CULPRITS_MAX &&
 		    candidate->weight >= MINOR_SHARE * first->weight)
 			finding_blame(finding, atoi(candidate->process->pid),
@@ -108,18 +106,18 @@ static struct candidate weigh_process(const struct process_row *process,
 void blame_greatest(struct finding *finding, const struct suspect *suspect,
 		    const enum counter_id by[2])
 {
-	struct lineup lineup = {};
+	candidate_list candidates = {};
 
 	row_for_each(process, suspect->verdict->figures, process) {
 		struct candidate candidate = weigh_process(process, by);
 
 		if (candidate.weight > 0 && !process_is_sampler(process) &&
 		    (suspect->group != COUNTERS_cgroup || is_member(suspect, process, by[0])))
-			*vector_add(&lineup.candidates) = candidate;
+			*vector_add(&candidates) = candidate;
 		else
 			free(candidate.detail);
 	}
-	blame_heaviest(finding, &lineup);
+	blame_heaviest(finding, &candidates);
 }
 
 /* A process weighs as much as its heaviest descriptor. */
@@ -150,7 +148,7 @@ static void blame_descriptors(struct finding *finding, const struct verdict *ver
 	autofree const void **rows =
 		counter_rows_by(verdict->figures, &counter_catalog[COUNTER_process_cpu]);
 	u64 deadline = now_ns(CLOCK_MONOTONIC) + SEARCH_TIME;
-	struct lineup lineup = {};
+	candidate_list candidates = {};
 
 	for (size_t i = 0; verdict->root >= 0 && rows[i] && now_ns(CLOCK_MONOTONIC) < deadline;
 	     i++) {
@@ -160,9 +158,9 @@ static void blame_descriptors(struct finding *finding, const struct verdict *ver
 			candidate =
 				weigh_descriptors(verdict->root, rows[i], deadline, weigh, sought);
 		if (candidate.weight > 0)
-			*vector_add(&lineup.candidates) = candidate;
+			*vector_add(&candidates) = candidate;
 	}
-	blame_heaviest(finding, &lineup);
+	blame_heaviest(finding, &candidates);
 }
 
 static double weigh_file(int folder, const char *name, const void *sought, char **detail)

@@ -50,15 +50,11 @@ static void add_name(struct text *text, const struct suspect *suspect,
 static void add_evidence(struct finding *finding, const struct suspect *suspect, enum counter_id id)
 {
 	const struct counter *counter = &counter_catalog[id];
-	autofree char *key = NULL;
 
-	if (!id)
+	if (!id || json_object_get(finding->figures, counter_full_name(counter).text))
 		return;
-	key = string_printf("%s.%s", counter_groups[counter->group].name,
-			    counter_field_name(counter).text);
-	if (json_object_get(finding->figures, key))
-		return;
-	json_object_set_new(finding->figures, key, figure_json(figure_of(suspect, id)));
+	json_object_set_new(finding->figures, counter_full_name(counter).text,
+			    figure_json(figure_of(suspect, id)));
 	if (finding->evidence.length)
 		text_add_string(&finding->evidence, ", ");
 	add_name(&finding->evidence, suspect, counter);
@@ -92,8 +88,8 @@ static void report(struct verdict *verdict, const struct rule *rule, const struc
 	add_condition(finding, suspect, &rule->critical, "; critical at ");
 	for (size_t i = 0; i < ARRAY_SIZE(rule->evidence); i++)
 		add_evidence(finding, suspect, rule->evidence[i]);
-	if (rule->blame)
-		rule->blame(finding, suspect, rule->blame_by);
+	if (rule->blame || rule->blame_by[0])
+		(rule->blame ?: blame_greatest)(finding, suspect, rule->blame_by);
 	finding_suggest(finding, verdict,
 			rule->command && finding->culprits.count ? rule->command :
 								   rule->command_for_all);

@@ -28,7 +28,7 @@ struct rule {
 	struct condition critical;
 	const char *unless[3]; /* earlier findings that explain it */
 	enum counter_id evidence[4];
-	blame_function *blame;
+	blame_function *blame; /* blame_greatest() if only `blame_by` is given */
 	enum counter_id blame_by[2];
 	const char *command;	     /* %d is the first culprit */
 	const char *command_for_all; /* when there is none, or where no process is special */

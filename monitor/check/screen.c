@@ -111,7 +111,7 @@ void screen_add_rows(struct screen *screen, enum counter_group_id group, const v
 {
 	autotext struct text heading = {};
 
-	row_add_heading(&heading, group, false);
+	row_add_cells(&heading, group, NULL, false);
 	line_end(&heading);
 	heading.bytes[heading.length - 1] = '\0';
 	add_heading(screen, heading.bytes);
@@ -296,9 +296,8 @@ static json_t *resource_json(const struct resource *resource)
 
 		if (counter)
 			json_object_set_new(object, aspect_names[i],
-					    json_pack("{ss++ so}", "counter",
-						      counter_groups[counter->group].name, ".",
-						      counter_field_name(counter).text, "value",
+					    json_pack("{ss so}", "counter",
+						      counter_full_name(counter).text, "value",
 						      figure_json(resource->aspects[i].figure)));
 	}
 	return object;

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* Configuration that costs performance. */
 #include "common/base/file.h"
+#include "common/proc/mounts.h"
 #include "monitor/check/judges.h"
-#include "monitor/sampler/mounts.h"
 
 #define CPUFREQ "sys/devices/system/cpu/cpu%s/cpufreq/%s"
 #define CLOCKSOURCE "sys/devices/system/clocksource/clocksource0/%s"

@@ -21,13 +21,17 @@ bool verdict_ignores(const struct verdict *verdict, const char *id)
 	return false;
 }
 
+static bool matches(const struct finding *finding, const char *id, const char *subject)
+{
+	return string_is(finding->id, id) && (!subject || string_is(finding->subject, subject));
+}
+
 size_t verdict_count(struct verdict *verdict, const char *id, const char *subject)
 {
 	size_t count = 0;
 
 	vector_for_each(finding, &verdict->findings)
-		count += string_is(finding->id, id) &&
-			 (!subject || string_is(finding->subject, subject));
+		count += matches(finding, id, subject);
 	return count;
 }
 
@@ -104,11 +108,10 @@ bool verdict_drop_warning(struct verdict *verdict, const char *id, const char *s
 	for (size_t i = verdict->findings.count; i--;) {
 		struct finding *finding = &verdict->findings.items[i];
 
-		if (finding->severity != SEVERITY_WARNING || !string_is(finding->id, id) ||
-		    (subject && !string_is(finding->subject, subject)))
+		if (finding->severity != SEVERITY_WARNING || !matches(finding, id, subject))
 			continue;
 		finding_free(finding);
-		memmove(finding, finding + 1, (--verdict->findings.count - i) * sizeof(*finding));
+		vector_remove(&verdict->findings, finding);
 		return true;
 	}
 	return false;

@@ -109,6 +109,15 @@ struct counter_name counter_field_name(const struct counter *counter)
 	return name;
 }
 
+struct counter_name counter_full_name(const struct counter *counter)
+{
+	struct counter_name name;
+
+	snprintf(name.text, sizeof(name.text), "%s.%s%s", counter_groups[counter->group].name,
+		 counter->name, kinds[counter->kind].field_suffix);
+	return name;
+}
+
 struct counter_name counter_metric_name(const struct counter *counter)
 {
 	struct counter_name name;
@@ -167,17 +176,16 @@ const struct counter *counter_find(const char *name)
 
 	for (const struct counter *counter = counter_catalog + 1;
 	     counter < counter_catalog + COUNTER_COUNT; counter++) {
-		const char *group = counter_groups[counter->group].name;
-		autofree char *brief = string_printf("%s.%s", group, counter->name);
-		autofree char *full =
-			string_printf("%s.%s", group, counter_field_name(counter).text);
+		autofree char *brief =
+			string_printf("%s.%s", counter_groups[counter->group].name, counter->name);
+		struct counter_name full = counter_full_name(counter);
 
 		if (counter_is_label(counter))
 			continue;
-		if (string_is(name, brief) || string_is(name, full))
+		if (string_is(name, brief) || string_is(name, full.text))
 			return counter;
 		suggest(&suggestion, brief);
-		suggest(&suggestion, full);
+		suggest(&suggestion, full.text);
 	}
 	failure_set(0, "'%s' is not a counter%s; 'wisp monitor --list' names them", name,
 		    suggestion.hint);

@@ -54,6 +54,10 @@ enum counter_id {
 #define COUNTERS_BIT(name) (1u << COUNTERS_##name)
 #define COUNTERS_ALL ((1u << COUNTER_GROUP_COUNT) - 1)
 
+#define counter_groups_for_each(group, mask)                                        \
+	for (enum counter_group_id group = 0; group < COUNTER_GROUP_COUNT; group++) \
+		if ((mask)&1u << group)
+
 /* What each row starts with. Its labels follow, then its values. */
 struct counter_row {
 	u64 key;      /* the hash of the first label */
@@ -166,6 +170,8 @@ struct counter_name {
 
 /* A figure's name in events and JSON, which ends in its unit: "read_bytes_per_s". */
 struct counter_name counter_field_name(const struct counter *counter);
+/* With its group in front: "disk.read_bytes_per_s". */
+struct counter_name counter_full_name(const struct counter *counter);
 /* A reading's name for Prometheus: "wisp_disk_read_bytes_total". */
 struct counter_name counter_metric_name(const struct counter *counter);
 /* A figure for people: "1.5 MiB/s", "12%", "unknown". */

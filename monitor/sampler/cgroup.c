@@ -3,11 +3,10 @@
  * Control groups. Version 2 has one hierarchy. Version 1 has one for each controller, and groups
  * of the same path in them share a row.
  */
-#include "monitor/sampler/cgroup.h"
-
 #include <sys/stat.h>
 
 #include "common/base/cpu_set.h"
+#include "common/proc/cgroup.h"
 #include "monitor/sampler/poll.h"
 
 #define CGROUPS_MAX 10000
@@ -35,41 +34,6 @@ static const struct scan_key cpu_keys[] = {
 	{ "throttled_time", COUNTER_cgroup_held, 1e-9 },
 	{},
 };
-
-static bool names_controller(const char *list, size_t length, const char *controller)
-{
-	for (size_t at = 0; at < length; at += strcspn(list + at, ",:") + 1) {
-		const char *rest = string_after(list + at, controller);
-
-		if (rest && (*rest == ',' || *rest == ':'))
-			return true;
-	}
-	return false;
-}
-
-/* @inner may end with its line. */
-static bool is_within(const char *inner, const char *outer)
-{
-	const char *rest = string_after(inner, outer);
-
-	return rest && (string_is(outer, "/") || strchr("/\n", *rest));
-}
-
-/* Each line is "ID:CONTROLLERS:PATH". That of version 2 names none, and has all the rest. */
-bool cgroup_holds(const char *membership, const char *controller, const char *path)
-{
-	const char *own = NULL;
-
-	for (const char *line = membership; line && (line = strchr(line, ':'));
-	     line = strchr(line, '\n')) {
-		size_t length = strcspn(++line, ":\n");
-
-		if (line[length] == ':' &&
-		    (length ? names_controller(line, length, controller) : !own))
-			own = line + length + 1;
-	}
-	return own && is_within(own, path);
-}
 
 static char *read_file(const struct cgroup_walk *walk, const char *name)
 {
@@ -204,7 +168,7 @@ static bool copy_if_idle(const struct cgroup_walk *walk, int parent, const char 
 	for (size_t i = earlier->row.index; i < table->rows.count; i++) {
 		const struct cgroup_row *row = (const struct cgroup_row *)table->rows.items[i];
 
-		if (!is_within(row->path, earlier->path))
+		if (!cgroup_is_within(row->path, earlier->path))
 			break;
 		counter_row_copy(sampler->now, COUNTERS_cgroup, row);
 	}

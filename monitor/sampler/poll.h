@@ -6,9 +6,9 @@
 #include <unistd.h>
 
 #include "common/base/file.h"
-#include "monitor/sampler/mounts.h"
+#include "common/proc/mounts.h"
 #include "monitor/sampler/sampler.h"
-#include "monitor/sampler/scan.h"
+#include "monitor/sampler/keys.h"
 
 struct counter_sampler {
 	struct counter_options options;

@@ -81,17 +81,14 @@ static double read_threads(struct counter_sampler *sampler, int process, const c
 
 static double count_descriptors(const struct counter_sampler *sampler, int process)
 {
-	autoclosedir DIR *descriptors = NULL;
 	struct stat status;
-	double count = 0;
+	long count;
 
 	/* From Linux 6.2 the folder's size is the count, and anyone may ask. */
 	if (sampler->live && !fstatat(process, "fd", &status, 0) && status.st_size)
 		return status.st_size;
-	descriptors = folder_open(process, "fd");
-	while (folder_next(descriptors))
-		count++;
-	return descriptors ? count : NAN;
+	count = folder_count(process, "fd");
+	return count < 0 ? NAN : count;
 }
 
 static double descriptor_limit(struct counter_sampler *sampler, int process, int pid)

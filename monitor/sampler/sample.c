@@ -104,11 +104,6 @@ void counter_sample_free(struct counter_sample *sample)
 	free(sample);
 }
 
-void cleanup_counter_sample(struct counter_sample **sample)
-{
-	counter_sample_free(*sample);
-}
-
 void counter_explain(struct counter_sample *sample, enum counter_id counter, const char *format,
 		     ...)
 {

@@ -23,8 +23,8 @@ struct counter_sample {
 
 struct counter_sample *counter_sample_new(void);
 void counter_sample_free(struct counter_sample *sample);
-void cleanup_counter_sample(struct counter_sample **sample);
-#define autosample __attribute__((cleanup(cleanup_counter_sample)))
+DEFINE_CLEANUP(struct counter_sample, counter_sample_free)
+#define autosample __attribute__((cleanup(cleanup_counter_sample_free)))
 
 /* Adds a row of unknown values with copies of @labels, or gives the row that has its key. */
 void *counter_row_add(struct counter_sample *sample, enum counter_group_id group,

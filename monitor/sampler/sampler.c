@@ -13,8 +13,8 @@
 
 #define FILE_SIZE_MAX (64 * MIB)
 #define SHORT_FILE_SIZE 8192
-#define RUN_QUEUE_INTERVAL (37 * MILLISECOND) /* out of step with ticks and with quotas' periods \
-					       */
+/* Out of step with ticks and with the periods of CPU quotas. */
+#define RUN_QUEUE_INTERVAL (37 * MILLISECOND)
 
 /* The cheap and host-wide come first, so that they lie closest to the reading's time. */
 static const struct {
@@ -166,11 +166,6 @@ void counter_sampler_close(struct counter_sampler *sampler)
 	text_free(&sampler->buffer);
 	close(sampler->root);
 	free(sampler);
-}
-
-void cleanup_counter_sampler(struct counter_sampler **sampler)
-{
-	counter_sampler_close(*sampler);
 }
 
 struct counter_sample *counter_sampler_next(struct counter_sampler *sampler)

@@ -23,8 +23,8 @@ struct counter_options {
 /* Takes the first reading. */
 int counter_sampler_open(const struct counter_options *options, struct counter_sampler **sampler);
 void counter_sampler_close(struct counter_sampler *sampler);
-void cleanup_counter_sampler(struct counter_sampler **sampler);
-#define autosampler __attribute__((cleanup(cleanup_counter_sampler)))
+DEFINE_CLEANUP(struct counter_sampler, counter_sampler_close)
+#define autosampler __attribute__((cleanup(cleanup_counter_sampler_close)))
 
 /* Takes a reading and gives the figures since the one before. The caller frees them. */
 struct counter_sample *counter_sampler_next(struct counter_sampler *sampler);

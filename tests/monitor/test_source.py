@@ -34,6 +34,12 @@ def test_the_shortest_command_still_gets_a_sample(wisp, tmp):
     assert counters(wisp, tmp / "trace", "memory")[0]["fields"]["size_bytes"] > 0
 
 
+def test_a_trace_of_counters_alone_lists_its_streams_and_is_never_overwritten(wisp, tmp):
+    wisp("record", "-o", tmp / "trace", "--counters", "true")
+    assert (tmp / "trace/counters/.streams").exists()
+    assert "already has a trace" in wisp("create", "again", "-o", tmp / "trace", status=1).stderr
+
+
 def test_counters_reach_the_html_page_and_perfetto(wisp, tmp):
     wisp("record", "-o", tmp / "trace", "--counters=100ms", "--", "sleep", "0.3")
     wisp("report", "summary", tmp / "trace", "-o", tmp / "page.html")

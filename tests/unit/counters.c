@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
+#include "common/proc/cgroup.h"
 #include "tests/unit/unit.h"
 
 #include <linux/perf_event.h>
 #include <unistd.h>
 
 #include "common/base/file.h"
-#include "monitor/sampler/cgroup.h"
 #include "monitor/sampler/figures.h"
 #include "monitor/sampler/hardware.h"
 #include "monitor/sampler/sampler.h"

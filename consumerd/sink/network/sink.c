@@ -19,8 +19,7 @@
 #define RESERVE (16 * MIB)
 #define BACKLOG MIB
 
-struct metadata {
-	char *folder;
+struct spooled_metadata {
 	struct text frame;
 	u64 position; /* in the spool, at or before its latest copy */
 };
@@ -32,7 +31,7 @@ struct network {
 	bool has_chunks;
 
 	pthread_mutex_t lock;
-	VECTOR(struct metadata) metadata; /* the current chunk's, should the collector lose it */
+	struct map metadata; /* the current chunk's, by folder, in case the collector loses it */
 };
 
 struct network_stream {
@@ -103,15 +102,12 @@ static void forget_metadata(struct network *network)
 {
 	GUARD(&network->lock);
 
-	vector_for_each(metadata, &network->metadata) {
-		free(metadata->folder);
+	map_for_each(struct spooled_metadata, metadata, &network->metadata)
 		text_free(&metadata->frame);
-	}
-	free(steal(network->metadata.items));
-	network->metadata.count = 0;
+	map_free(&network->metadata);
 }
 
-static int spool_metadata(struct network *network, struct metadata *metadata)
+static int spool_metadata(struct network *network, struct spooled_metadata *metadata)
 {
 	metadata->position = smp_load_acquire(&network->sender->spool->end);
 	return spool_append(network->sender->spool, FRAME_METADATA,
@@ -124,7 +120,7 @@ static void repeat_metadata(struct network *network)
 {
 	GUARD(&network->lock);
 
-	vector_for_each(metadata, &network->metadata)
+	map_for_each(struct spooled_metadata, metadata, &network->metadata)
 		if (metadata->position < spool_last(network->sender->spool))
 			spool_metadata(network, metadata);
 }
@@ -143,18 +139,6 @@ static void close_network(struct output *output, json_t *result)
 	free(network);
 }
 
-static struct metadata *metadata_of(struct network *network, const char *folder)
-{
-	struct metadata *added;
-
-	vector_for_each(known, &network->metadata)
-		if (string_is(known->folder, folder))
-			return known;
-	added = vector_add(&network->metadata);
-	added->folder = string_copy(folder);
-	return added;
-}
-
 /* The metadata describes the clock, so this is also when that may have been set anew. */
 static void follow_clock(struct sender *sender, const struct ctf_clock *clock)
 {
@@ -168,7 +152,8 @@ static int store_metadata(struct output *output, const char *folder, const void 
 	ACT_AS(&output->owner);
 	struct network *network = output->state;
 	GUARD(&network->lock);
-	struct metadata *metadata = metadata_of(network, folder);
+	struct spooled_metadata *metadata =
+		map_get_string(&network->metadata, folder, struct spooled_metadata);
 
 	if (size > PACK_BYTES_MAX)
 		return fail(-EFBIG, "the metadata is too large to stream");
@@ -187,7 +172,7 @@ static void start_over(struct output *output)
 	session_note(output->session,
 		     "the collector at %s has lost the start of this trace; the rest goes on",
 		     network->sender->address.shown);
-	vector_for_each(metadata, &network->metadata)
+	map_for_each(struct spooled_metadata, metadata, &network->metadata)
 		if (spool_metadata(network, metadata))
 			WRITE_ONCE(network->sender->forgotten, true);
 }

@@ -113,11 +113,9 @@ int spool_create(const char *path, json_t *manifest, struct spool **result)
 
 static int load_manifest(struct spool *spool)
 {
-	autotext struct text text = {};
 	int error;
 
-	if (!file_read(spool->folder, MANIFEST, MANIFEST_MAX, &text))
-		spool->manifest = json_loads(text_string(&text), 0, NULL);
+	spool->manifest = json_read(spool->folder, MANIFEST, MANIFEST_MAX);
 	error = format_check("spool", spool->path, json_get_integer(spool->manifest, "format"),
 			     WIRE_VERSION);
 	if (!error && !json_get_string(spool->manifest, "url"))
@@ -281,7 +279,7 @@ static bool pop_acknowledged(struct spool *spool, u64 position, u64 *start)
 	if (spool->files.count < 2 || files[1] > position)
 		return false;
 	*start = files[0];
-	memmove(files, files + 1, --spool->files.count * sizeof(*files));
+	vector_remove(&spool->files, files);
 	return true;
 }
 

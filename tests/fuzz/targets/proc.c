@@ -3,7 +3,7 @@
  * A machine's /proc, /sys and kernel log, then what changes before the second reading. They become
  * a verdict, metrics and events; each event fits its schema, and the screen has only printable
  * text.
- * Covers: monitor/sampler/ monitor/check/
+ * Covers: monitor/sampler/ monitor/check/ common/proc/scan common/proc/mounts common/proc/cgroup
  */
 #include "monitor/check/screen.h"
 #include "monitor/metrics.h"

@@ -1,9 +1,12 @@
 /* SPDX-License-Identifier: MIT */
-/* Which control groups a process is in. */
-#ifndef WISP_MONITOR_SAMPLER_CGROUP_H
-#define WISP_MONITOR_SAMPLER_CGROUP_H
+/* The parser of /proc/PID/cgroup: which control groups a process is in. */
+#ifndef WISP_COMMON_PROC_CGROUP_H
+#define WISP_COMMON_PROC_CGROUP_H
 
 #include "core/port.h"
+
+/* Whether the group @inner is @outer or lies under it. */
+bool cgroup_is_within(const char *inner, const char *outer);
 
 /*
  * Whether @membership, the text of /proc/PID/cgroup, puts the process in or under @path, in the

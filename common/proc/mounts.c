@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: MIT
-#include "monitor/sampler/mounts.h"
+#include "common/proc/mounts.h"
 
 #include <poll.h>
 #include <sys/sysmacros.h>
 
 #include "common/base/file.h"
-#include "monitor/sampler/scan.h"
+#include "common/base/units.h"
+#include "common/proc/scan.h"
 
 #define MOUNTINFO "proc/self/mountinfo"
 #define MOUNTINFO_SIZE_MAX (64 * MIB)
@@ -89,20 +90,10 @@ void mount_list_close(struct mount_list *list)
 	free(list->entries.items);
 }
 
-static bool list_has(const char *list, const char *item)
-{
-	for (; *list; list = strchrnul(list, ','), list += !!*list) {
-		const char *rest = string_after(list, item);
-
-		if (rest && (!*rest || *rest == ','))
-			return true;
-	}
-	return false;
-}
-
 bool mount_has_option(const struct mount_entry *mount, const char *option)
 {
-	return list_has(mount->options, option) || list_has(mount->shared_options, option);
+	return scan_list_has(mount->options, option) ||
+	       scan_list_has(mount->shared_options, option);
 }
 
 bool mount_is_local(const struct mount_entry *mount)
@@ -112,7 +103,7 @@ bool mount_is_local(const struct mount_entry *mount)
 		return string_is(mount->path, "/");
 	if (string_after(mount->path, "/sys/") || string_after(mount->path, "/proc/"))
 		return false;
-	if (list_has("fuseblk,gfs2,ocfs2", mount->type))
+	if (scan_list_has("fuseblk,gfs2,ocfs2", mount->type))
 		return false;
-	return major(mount->device) || list_has("tmpfs,btrfs,zfs,bcachefs,ubifs", mount->type);
+	return major(mount->device) || scan_list_has("tmpfs,btrfs,zfs,bcachefs,ubifs", mount->type);
 }

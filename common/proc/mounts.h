@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* The mount table, read again only when the kernel says that it has changed. */
-#ifndef WISP_MONITOR_SAMPLER_MOUNTS_H
-#define WISP_MONITOR_SAMPLER_MOUNTS_H
+/* The parser of /proc/self/mountinfo. A list is read again only when the kernel signals a change.
+ */
+#ifndef WISP_COMMON_PROC_MOUNTS_H
+#define WISP_COMMON_PROC_MOUNTS_H
 
 #include <sys/types.h>
 
@@ -33,7 +34,7 @@ void mount_list_refresh(struct mount_list *list);
 void mount_list_close(struct mount_list *list);
 
 bool mount_has_option(const struct mount_entry *mount, const char *option);
-/* Whether it keeps files on this machine, so that asking for its size cannot hang. */
+/* Whether it keeps files on this host, so that asking for its size cannot hang. */
 bool mount_is_local(const struct mount_entry *mount);
 
 /* Its path, relative to the root. */

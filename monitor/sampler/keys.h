@@ -1,22 +1,10 @@
 /* SPDX-License-Identifier: MIT */
-/*
- * The few shapes that text in /proc and /sys has. Scanning cuts the text in place. Each function
- * takes NULL for a file that could not be read, and what is missing comes out as unknown.
- */
-#ifndef WISP_MONITOR_SAMPLER_SCAN_H
-#define WISP_MONITOR_SAMPLER_SCAN_H
+/* Reads the tables of /proc and /sys into counters. What a file lacks stays unknown. */
+#ifndef WISP_MONITOR_SAMPLER_KEYS_H
+#define WISP_MONITOR_SAMPLER_KEYS_H
 
+#include "common/proc/scan.h"
 #include "monitor/sampler/sample.h"
-
-/* These three move @at past what they give. The last two never leave the line. */
-char *scan_line(char **at); /* NULL at the end */
-char *scan_word(char **at); /* "" at the end */
-/* Decimal, or hexadecimal after 0x. "max", "unlimited" and -1 are INFINITY. */
-double scan_number(char **at);
-void scan_skip(char **at, int words);
-
-/* The number after @key at the start of some line. It leaves @text whole. */
-double scan_after(const char *text, const char *key);
 
 /* A list ends with a NULL key. Keys for the same counter add up; one may end with '*'. */
 struct scan_key {

@@ -1,0 +1,30 @@
+// SPDX-License-Identifier: MIT
+#include "common/proc/cgroup.h"
+
+#include "common/base/memory.h"
+#include "common/base/text.h"
+#include "common/proc/scan.h"
+
+bool cgroup_is_within(const char *inner, const char *outer)
+{
+	const char *rest = string_after(inner, outer);
+
+	return rest && (string_is(outer, "/") || !*rest || *rest == '/');
+}
+
+/* Each line is "ID:CONTROLLERS:PATH". That of version 2 names none, and has all the rest. */
+bool cgroup_holds(const char *membership, const char *controller, const char *path)
+{
+	autofree char *text = string_copy(membership);
+	const char *own = NULL;
+
+	for (char *rest = text, *line; (line = scan_line(&rest));) {
+		const char *controllers;
+
+		strsep(&line, ":");
+		controllers = strsep(&line, ":");
+		if (line && (*controllers ? scan_list_has(controllers, controller) : !own))
+			own = line;
+	}
+	return own && cgroup_is_within(own, path);
+}
