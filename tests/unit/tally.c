@@ -3,6 +3,7 @@
 #include "tests/unit/unit.h"
 
 #include "analyze/write/digits.h"
+#include "common/base/heap.h"
 #include "common/base/map.h"
 #include "common/base/ranges.h"
 
@@ -46,6 +47,33 @@ static void map_agrees_with_an_array(void **unused)
 	}
 }
 
+static bool is_less(u64 a, u64 b)
+{
+	return a < b;
+}
+
+static void heap_gives_the_least_item(void **unused)
+{
+	autofree VECTOR(u64) heap = {};
+	u64 counts[PLACES + 1] = { [PLACES] = 1 };
+	uint64_t seed = 4;
+
+	for (int i = 0; i < 100000; i++) {
+		u64 value = random_below(&seed, PLACES), least = 0;
+
+		while (!counts[least])
+			least++;
+		assert_int_equal(heap.count ? heap.items[0] : PLACES, least);
+		if (heap.count && random_below(&seed, 2)) {
+			heap_pop(&heap, is_less);
+			counts[least]--;
+		} else {
+			heap_push(&heap, value, is_less);
+			counts[value]++;
+		}
+	}
+}
+
 static void subtract(void *total, u64 size)
 {
 	*(u64 *)total -= size;
@@ -73,9 +101,8 @@ static void ranges_agree_with_an_array(void **unused)
 			owners[start + size] = owner;
 	}
 	ranges_copy(&copy, &ranges);
-	ranges_for_each(range, &copy)
-		for (; next < range->end; next++)
-			assert_ptr_equal(owners[next], next < range->start ? NULL : range->value);
+	ranges_for_each(range, &copy) for (; next < range->end; next++)
+		assert_ptr_equal(owners[next], next < range->start ? NULL : range->value);
 	for (; next < ARRAY_SIZE(owners); next++)
 		assert_null(owners[next]);
 	ranges_free(&copy);
@@ -89,6 +116,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(digits_agree_with_printf),
 		cmocka_unit_test(map_agrees_with_an_array),
+		cmocka_unit_test(heap_gives_the_least_item),
 		cmocka_unit_test(ranges_agree_with_an_array),
 	};
 
