@@ -6,29 +6,13 @@
 #include "reader/lexer.h"
 
 struct block {
-	VECTOR(struct setting) values;
-	VECTOR(struct member) types;
+	setting_list values;
+	member_list types;
 };
-
-static const char *block_value(const struct block *block, const char *name, const char *otherwise)
-{
-	vector_for_each(setting, &block->values)
-		if (string_is(setting->name, name))
-			return setting->value;
-	return otherwise;
-}
 
 static u64 block_number(const struct block *block, const char *name)
 {
-	return strtoull(block_value(block, name, "0"), NULL, 0);
-}
-
-static const struct type *block_type(const struct block *block, const char *name)
-{
-	vector_for_each(member, &block->types)
-		if (string_is(member->name, name))
-			return member->type;
-	return NULL;
+	return strtoull(settings_find(&block->values, name) ?: "0", NULL, 0);
 }
 
 static bool parse_uuid(const char *text, u8 *uuid)
@@ -64,9 +48,9 @@ static void take_trace(struct lexer *lexer, const struct block *block)
 	struct schema *schema = lexer->schema;
 
 	schema->has_trace_block = true;
-	schema->big_endian = !string_is(block_value(block, "byte_order", "le"), "le");
-	schema->has_uuid = parse_uuid(block_value(block, "uuid", ""), schema->uuid);
-	schema->packet_header = block_type(block, "packet.header");
+	schema->big_endian = !string_is(settings_find(&block->values, "byte_order") ?: "le", "le");
+	schema->has_uuid = parse_uuid(settings_find(&block->values, "uuid") ?: "", schema->uuid);
+	schema->packet_header = members_find(&block->types, "packet.header");
 	schema->uuid_end =
 		schema->has_uuid && schema->packet_header && !schema->packet_header->needs_walk ?
 			find_uuid_end(schema->packet_header) :
@@ -76,7 +60,7 @@ static void take_trace(struct lexer *lexer, const struct block *block)
 static void take_environment(struct lexer *lexer, const struct block *block)
 {
 	vector_for_each(setting, &block->values)
-		*vector_add(&lexer->schema->environment) = *setting;
+		*pool_vector_add(lexer->pool, &lexer->schema->environment) = *setting;
 }
 
 static void take_clock(struct lexer *lexer, const struct block *block)
@@ -84,7 +68,7 @@ static void take_clock(struct lexer *lexer, const struct block *block)
 	s64 frequency = block_number(block, "freq");
 	s64 cycles = block_number(block, "offset");
 	u64 seconds = block_number(block, "offset_s");
-	struct clock *clock = vector_add(&lexer->schema->clocks);
+	struct clock *clock = pool_vector_add(lexer->pool, &lexer->schema->clocks);
 
 	if (frequency <= 0)
 		frequency = SECOND;
@@ -92,8 +76,9 @@ static void take_clock(struct lexer *lexer, const struct block *block)
 	cycles = cycles % frequency + (cycles % frequency < 0 ? frequency : 0);
 	if (frequency != SECOND)
 		cycles = 1e9 * cycles / frequency;
-	*clock = (struct clock){ block_value(block, "name", ""), block_value(block, "uuid", NULL),
-				 frequency, seconds * SECOND + cycles };
+	*clock = (struct clock){ settings_find(&block->values, "name") ?: "",
+				 settings_find(&block->values, "uuid"), frequency,
+				 seconds * SECOND + cycles };
 }
 
 /* The one that @times are mapped to, as "clock.NAME.value"; or NULL. */
@@ -128,33 +113,42 @@ void clock_choose(struct schema *schema, struct stream_class *stream)
 
 static void take_stream(struct lexer *lexer, const struct block *block)
 {
-	struct stream_class *stream = zalloc(sizeof(*stream));
+	struct stream_class *stream = pool_alloc(lexer->pool, sizeof(*stream));
 
 	stream->id = block_number(block, "id");
-	stream->packet_context = block_type(block, "packet.context");
-	stream->event_header = block_type(block, "event.header");
-	stream->event_context = block_type(block, "event.context");
-	*vector_add(&lexer->schema->streams) = stream;
+	stream->packet_context = members_find(&block->types, "packet.context");
+	stream->event_header = members_find(&block->types, "event.header");
+	stream->event_context = members_find(&block->types, "event.context");
+	*pool_vector_add(lexer->pool, &lexer->schema->streams) = stream;
+}
+
+static void class_free(void *object)
+{
+	autofree struct event_class *class = object;
+
+	free(class->steps.items);
+	free(class->fields.items);
 }
 
 static void take_event(struct lexer *lexer, const struct block *block)
 {
 	struct event_class class = {
-		.name = block_value(block, "name", "unnamed"),
+		.name = settings_find(&block->values, "name") ?: "unnamed",
 		.schema = lexer->schema,
 		.id = block_number(block, "id"),
 		.stream_id = block_number(block, "stream_id"),
-		.names_its_stream = block_value(block, "stream_id", NULL),
-		.log_level = strtoll(block_value(block, "loglevel", "-1"), NULL, 0),
-		.context = block_type(block, "context"),
-		.payload = block_type(block, "fields"),
+		.names_its_stream = settings_find(&block->values, "stream_id"),
+		.log_level = strtoll(settings_find(&block->values, "loglevel") ?: "-1", NULL, 0),
+		.context = members_find(&block->types, "context"),
+		.payload = members_find(&block->types, "fields"),
 	};
 	struct stream_class *stream = schema_stream(lexer->schema, class.stream_id);
 
 	if (stream && class.id == WISP_LONG_HEADER && string_is(class.name, CTF_PLACEHOLDER))
 		stream->has_placeholder = true;
 	else
-		*vector_add(&lexer->schema->events) = copy_of(&class, sizeof(class));
+		*pool_vector_add(lexer->pool, &lexer->schema->events) =
+			pool_defer(lexer->pool, class_free, copy_of(&class, sizeof(class)));
 }
 
 static void parse_entry(struct lexer *lexer, struct block *block)
@@ -216,6 +210,7 @@ int schema_parse(struct schema *schema, const char *text, size_t size)
 {
 	struct lexer lexer = {
 		.schema = schema,
+		.pool = &schema->pool,
 		.at = text + min(schema->parsed, size),
 		.end = text + size,
 	};

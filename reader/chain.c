@@ -7,8 +7,6 @@
  * and numbers its stream classes anew, so its rings are known by their names. Two sessions can
  * have those in common, and are then told apart by their times.
  */
-#include <search.h>
-
 #include "common/base/order.h"
 #include "reader/stream.h"
 
@@ -17,7 +15,6 @@
 
 /* The files that go by one name. */
 struct source {
-	char *name;		     /* NULL if there is only the one file */
 	const struct schema *schema; /* of the first */
 	bool is_scattered;	     /* over several sub-traces */
 	u32 number;
@@ -88,45 +85,28 @@ static char *name_of(const struct trace *trace, const struct stream_file *file)
 	return name_by_ring(file);
 }
 
-static int compare_sources(const void *left, const void *right)
-{
-	const struct source *a = left, *b = right;
-
-	return a->name && b->name	    ? strcmp(a->name, b->name) :
-	       order_of(!a->name, !b->name) ?:
-					      order_of(a->number, b->number);
-}
-
 static struct source *source_of(struct trace *trace, const struct stream_file *file)
 {
 	autofree char *name = name_of(trace, file);
-	struct source wanted = { name, file->schema, .number = trace->source_count };
-	struct source **known = tfind(&wanted, &trace->sources, compare_sources), *source;
+	struct source *source = name ? pool_map_enter(&trace->pool, &trace->sources, name,
+						      strlen(name), sizeof(*source)) :
+				       pool_alloc(&trace->pool, sizeof(*source));
 
-	if (known) {
-		(*known)->is_scattered |= (*known)->schema != file->schema;
-		return *known;
-	}
-	source = copy_of(&wanted, sizeof(wanted));
-	name = NULL;
-	trace->source_count++;
-	tsearch(source, &trace->sources, compare_sources);
+	if (!source->schema)
+		*source = (struct source){ file->schema, .number = trace->source_count++ };
+	source->is_scattered |= source->schema != file->schema;
 	return source;
 }
 
-static void source_free(void *opaque)
+static void stream_free(void *object)
 {
-	struct source *source = opaque;
+	autofree struct stream *stream = object;
 
-	free(source->streams.items);
-	free(source->name);
-	free(source);
-}
-
-void chain_free(struct trace *trace)
-{
-	tdestroy(trace->sources, source_free);
-	tdestroy(trace->told_holes, free);
+	window_close(&stream->window);
+	text_free(&stream->unpacked);
+	text_free(&stream->numbers);
+	free(stream->seam.hashes.items);
+	free(stream->files.items);
 }
 
 bool files_share_uuid(const struct stream_file *a, const struct stream_file *b)
@@ -220,10 +200,11 @@ static void place_file(struct trace *trace, const struct arrival *arrival)
 	struct stream_file *file = arrival->file;
 
 	if (!stream) {
-		stream = *vector_add(&trace->streams) = zalloc(sizeof(*stream));
+		stream = pool_defer(&trace->pool, stream_free, zalloc(sizeof(*stream)));
+		*pool_vector_add(&trace->pool, &trace->streams) = stream;
 		stream->trace = trace;
 		stream->number = trace->streams.count;
-		*vector_add(&arrival->source->streams) = stream;
+		*pool_vector_add(&trace->pool, &arrival->source->streams) = stream;
 	} else {
 		meet(trace, stream->furthest, file);
 	}

@@ -41,7 +41,7 @@ const struct type *alias_find(struct lexer *lexer, const char *name)
 void alias_add(struct lexer *lexer, const char *name, const struct type *type)
 {
 	if (!lexer->failed)
-		*vector_add(&lexer->schema->aliases) =
+		*pool_vector_add(lexer->pool, &lexer->schema->aliases) =
 			(struct member){ lexer_keep(lexer, name), type };
 }
 
@@ -206,7 +206,8 @@ static void add_member(struct lexer *lexer, struct type *outer, const char *name
 	if (name && name[strspn(name, NAME_CHARACTERS)])
 		lexer_refuse(lexer, "'%s' is not a field's name", name);
 	type_include(lexer, outer, type);
-	*vector_add(&outer->members) = (struct member){ name ? bare_name(name) : NULL, type, name };
+	*pool_vector_add(lexer->pool, &outer->members) =
+		(struct member){ name ? bare_name(name) : NULL, type, name };
 }
 
 static void parse_declarators(struct lexer *lexer, struct specifiers *specifiers,

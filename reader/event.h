@@ -8,6 +8,7 @@
 #define WISP_READER_EVENT_H
 
 #include "common/base/span.h"
+#include "common/base/units.h"
 #include "reader/schema.h"
 
 /* This many bytes past the end of any event can be loaded. */
@@ -98,6 +99,14 @@ static inline u64 event_item(const struct event *event, const struct field *fiel
 	const u8 *place = event_place(event, field) + index * (8 - field->shift / 8);
 
 	return narrow(load_word(place), field->shift, field->is_signed);
+}
+
+static inline struct tm local_time(u64 time)
+{
+	struct tm local = {};
+
+	localtime_r(&(time_t){ time / SECOND }, &local);
+	return local;
 }
 
 static inline struct span span_of(const char *string)

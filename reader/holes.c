@@ -30,7 +30,7 @@ static bool touches_span(const struct trace *trace, const struct hole *hole)
 static void keep(struct trace *trace, const struct hole *hole)
 {
 	if (trace->options.keeps_holes)
-		*vector_add(&trace->new_holes) = *hole;
+		*pool_vector_add(&trace->pool, &trace->new_holes) = *hole;
 }
 
 /* A count cannot be split, so one span has it all and the others have a gap. */
@@ -45,7 +45,7 @@ static void count(struct trace *trace, struct hole hole)
 	trace->lost += hole.events;
 	trace->gaps += hole.kind == HOLE_GAP;
 	if (trace->losses.count < TRACE_NOTES_MAX)
-		*vector_add(&trace->losses) = hole;
+		*pool_vector_add(&trace->pool, &trace->losses) = hole;
 }
 
 static struct hole hole_in(const struct stream *stream, const struct packet *packet,
@@ -278,7 +278,7 @@ void holes_note_whole(struct trace *trace, const struct schema *schema, enum hol
 	if (trace->options_are_final)
 		keep(trace, &hole);
 	else
-		*vector_add(&trace->new_holes) = hole;
+		*pool_vector_add(&trace->pool, &trace->new_holes) = hole;
 }
 
 void holes_start(struct trace *trace)

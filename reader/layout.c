@@ -219,11 +219,6 @@ static bool is_packed(const struct type *type, const struct schema *schema)
 	       !type_is_big_endian(type, schema);
 }
 
-static u64 mask_of(u32 bits)
-{
-	return ~0ULL >> (64 - bits);
-}
-
 static void plan_header(struct stream_class *stream, const struct schema *schema)
 {
 	const struct type *id = member_type(stream->event_header, 0, 2);

@@ -197,7 +197,7 @@ bool lexer_in_block(struct lexer *lexer)
 
 const char *lexer_keep(struct lexer *lexer, const char *name)
 {
-	return *vector_add(&lexer->schema->names) = string_copy(name);
+	return pool_defer(lexer->pool, free, string_copy(name));
 }
 
 const char *lexer_word(struct lexer *lexer)

@@ -24,8 +24,9 @@ struct enclosure {
 };
 
 struct lexer {
-	struct schema *schema; /* keeps the names */
-	const char *start;     /* of the current token */
+	struct schema *schema;
+	struct pool *pool; /* the schema's */
+	const char *start; /* of the current token */
 	const char *at;
 	const char *end;
 	enum token_kind kind;

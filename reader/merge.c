@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The hot loop: decode one stream's next event, and keep the streams in a heap by time. */
+#include "common/base/heap.h"
 #include "reader/progress.h"
 #include "reader/stream.h"
 #include "reader/walk.h"
@@ -11,8 +12,7 @@ static inline u64 extend_time(u64 previous, u64 low, u64 mask)
 
 static u64 time_after(u64 previous, const struct walk_value *time)
 {
-	return time ? extend_time(previous, time->value, ~0ULL >> (64 - time->type->bits)) :
-		      previous;
+	return time ? extend_time(previous, time->value, mask_of(time->type->bits)) : previous;
 }
 
 /* A walked stream's header is left to decode_by_walking(), by an id that no class has. */
@@ -264,42 +264,24 @@ static inline bool comes_before(const struct stream *a, const struct stream *b)
 
 static void sift_down(struct trace *trace)
 {
-	struct stream **heap = trace->heap.items, *sinking = heap[0];
-	size_t count = trace->heap.count, at = 0;
-
-	for (size_t child; (child = 2 * at + 1) < count; at = child) {
-		child += child + 1 < count && comes_before(heap[child + 1], heap[child]);
-		if (!comes_before(heap[child], sinking))
-			break;
-		heap[at] = heap[child];
-	}
-	heap[at] = sinking;
-}
-
-static void enqueue(struct trace *trace, struct stream *stream)
-{
-	size_t at = vector_add(&trace->heap) - trace->heap.items;
-	struct stream **heap = trace->heap.items;
-
-	for (; at && comes_before(stream, heap[(at - 1) / 2]); at = (at - 1) / 2)
-		heap[at] = heap[(at - 1) / 2];
-	heap[at] = stream;
-	stream->queued = true;
+	heap_sift_down(&trace->heap, comes_before);
 }
 
 static void dequeue_first(struct trace *trace)
 {
 	trace->heap.items[0]->queued = false;
-	trace->heap.items[0] = trace->heap.items[--trace->heap.count];
-	sift_down(trace);
+	heap_pop(&trace->heap, comes_before);
 }
 
 static void wake_streams(struct trace *trace)
 {
 	holes_start(trace);
-	vector_for_each(stream, &trace->streams)
-		if (!(*stream)->queued && stream_advance(*stream))
-			enqueue(trace, *stream);
+	vector_for_each(stream, &trace->streams) {
+		if ((*stream)->queued || !stream_advance(*stream))
+			continue;
+		heap_push(&trace->heap, *stream, comes_before);
+		(*stream)->queued = true;
+	}
 	trace->started = true;
 }
 

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* Damage that leaves nothing to stumble over: files that are gone, or end at a packet's edge. */
-#include <search.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -13,7 +12,7 @@ static void check_listed(struct trace *trace, const struct schema *schema, const
 {
 	autofree char *path = string_printf("%s/%s", schema->folder, name);
 	autofree char *cause = NULL;
-	struct stream_file **file;
+	struct stream_file *file;
 	struct statx status;
 	struct inode inode;
 
@@ -28,9 +27,9 @@ static void check_listed(struct trace *trace, const struct schema *schema, const
 		return;
 	cause = string_printf("the file was %llu bytes long", size);
 	trace_note_damage(trace, path, status.stx_size, cause);
-	file = tfind(&inode, &trace->known_files, inode_compare);
+	file = map_look(&trace->known_files, inode);
 	if (file && status.stx_size)
-		(*file)->is_cut = true;
+		file->is_cut = true;
 	else
 		holes_note_whole(trace, schema, HOLE_DAMAGE);
 }

@@ -28,7 +28,7 @@ static void take_context(struct packet *packet, const struct walk *walk, u64 lef
 	packet->sequence = walk_get(walk, "packet_seq_num", NOT_GIVEN);
 	packet->cpu = walk_get(walk, "cpu_id", 0);
 	packet->discarded = discarded ? discarded->value : 0;
-	packet->discarded_mask = discarded ? ~0ULL >> (64 - discarded->type->bits) : 0;
+	packet->discarded_mask = discarded ? mask_of(discarded->type->bits) : 0;
 }
 
 /* Only wisp compresses packets, so a header of another size is damaged. */

@@ -7,8 +7,6 @@
  * What never reached the ring is in further streams, and is repeated hole by hole for as long as
  * the ring has records from before. Those are known again by their ends and counts.
  */
-#include <search.h>
-
 #include "reader/stream.h"
 
 #define RINGS_MAX 65536
@@ -16,17 +14,6 @@
 
 /* The top three bits of a stream's id vary among one ring's streams of losses. */
 #define RING_OF_BUFFER ((1ULL << LOSS_STREAM_SHIFT) - 1)
-
-struct told_hole {
-	struct {
-		u64 host;
-		u64 opened; /* tells sessions apart */
-		u64 ring;
-		u64 end;
-		u64 events;
-	} key;
-	const struct schema *schema; /* that had it first */
-};
 
 static struct stream_class *class_of(const struct stream_file *file, const struct packet *packet)
 {
@@ -58,8 +45,8 @@ bool recount_take(const struct stream_file *file, const struct packet *packet, u
 {
 	struct recount *recount = &class_of(file, packet)->recount;
 	u32 ring = packet->instance & ~STREAM_OF_LOSSES;
-	u64 *most = vector_reach(&recount->first->recount.most, ring);
-	struct ring_count *counts = vector_reach(&recount->rings, ring);
+	u64 *most = pool_vector_reach(&file->trace->pool, &recount->first->recount.most, ring);
+	struct ring_count *counts = pool_vector_reach(&file->trace->pool, &recount->rings, ring);
 	u64 *count = packet->instance & STREAM_OF_LOSSES ? &counts->alone : &counts->with_records;
 	u64 total;
 
@@ -72,30 +59,20 @@ bool recount_take(const struct stream_file *file, const struct packet *packet, u
 	return true;
 }
 
-static int compare_told(const void *left, const void *right)
-{
-	const struct told_hole *a = left, *b = right;
-
-	return memcmp(&a->key, &b->key, sizeof(a->key));
-}
-
 bool recount_is_repeat(const struct stream_file *file, const struct packet *packet,
 		       const struct hole *hole)
 {
-	struct told_hole told = { { file->schema->host_index, packet->class->opened,
-				    packet->instance & RING_OF_BUFFER, packet->end, hole->events },
-				  file->schema };
+	/* `opened` tells sessions apart. */
+	u64 key[] = { file->schema->host_index, packet->class->opened,
+		      packet->instance & RING_OF_BUFFER, packet->end, hole->events };
 	struct trace *trace = file->trace;
-	struct told_hole **known;
+	const struct schema **first;
 
 	if (!packet_is_of_losses(file->schema, packet))
 		return false;
-	known = tfind(&told, &trace->told_holes, compare_told);
-	if (known)
-		return (*known)->schema != file->schema;
-	if (trace->told_hole_count < TOLD_HOLES_MAX) {
-		trace->told_hole_count++;
-		tsearch(copy_of(&told, sizeof(told)), &trace->told_holes, compare_told);
-	}
-	return false;
+	first = map_look(&trace->told_holes, key);
+	if (!first && trace->told_holes.count < TOLD_HOLES_MAX)
+		*pool_map_get(&trace->pool, &trace->told_holes, key, const struct schema *) =
+			file->schema;
+	return first && *first != file->schema;
 }

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* Finds the sub-traces and stream files under a folder. */
-#include <search.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -11,20 +10,17 @@
 #include "common/ctf/packet.h"
 #include "reader/stream.h"
 
-static int compare_hosts(const void *a, const void *b)
-{
-	return strcmp(((const struct schema *)a)->host, ((const struct schema *)b)->host);
-}
-
 static void index_host(struct trace *trace, struct schema *schema)
 {
-	const struct schema *first =
-		*(struct schema **)tsearch(schema, &trace->known_hosts, compare_hosts);
+	u32 *number = pool_map_enter(&trace->pool, &trace->known_hosts, schema->host,
+				     strlen(schema->host), sizeof(*number));
 
-	schema->host_index = first == schema ? trace->hosts.count : first->host_index;
+	if (!*number) {
+		*pool_vector_add(&trace->pool, &trace->hosts) = schema->host;
+		*number = trace->hosts.count;
+	}
+	schema->host_index = *number - 1;
 	schema->is_indexed = true;
-	if (first == schema)
-		*vector_add(&trace->hosts) = schema->host;
 }
 
 static int load_schema(struct trace *trace, struct schema *schema)
@@ -34,7 +30,7 @@ static int load_schema(struct trace *trace, struct schema *schema)
 
 	for (; known < schema->compiled; known++) {
 		schema->events.items[known]->index = trace->classes.count;
-		*vector_add(&trace->classes) = schema->events.items[known];
+		*pool_vector_add(&trace->pool, &trace->classes) = schema->events.items[known];
 	}
 	if (schema->is_indexed) {
 		vector_for_each(stream, &trace->streams)
@@ -91,16 +87,16 @@ static struct schema *schema_in(struct trace *trace, int at, const char *folder,
 	if (!inode_read(at, "metadata", &inode, &status) || !S_ISREG(status.stx_mode) ||
 	    !inode_read(at, "", &inode, &status))
 		return NULL;
-	known = tfind(&inode, &trace->known_folders, inode_compare);
-	if (known) {
+	known = pool_map_get(&trace->pool, &trace->known_folders, inode, struct schema *);
+	if (*known) {
 		set_path(&(*known)->folder, folder);
 		(*known)->unfinished &= marks.unfinished;
 		return *known;
 	}
-	schema = *vector_add(&trace->schemas) = zalloc(sizeof(*schema));
+	schema = *known = pool_defer(&trace->pool, schema_free, zalloc(sizeof(*schema)));
+	*pool_vector_add(&trace->pool, &trace->schemas) = schema;
 	*schema = (struct schema){ inode, string_copy(folder), "", .frequency = SECOND,
 				   .unfinished = marks.unfinished };
-	tsearch(schema, &trace->known_folders, inode_compare);
 	trace_reload_schema(trace, schema);
 	/* The mark has several causes, and tells neither which nor when. */
 	if (marks.incomplete)
@@ -110,20 +106,21 @@ static struct schema *schema_in(struct trace *trace, int at, const char *folder,
 
 static void take_file(struct trace *trace, struct schema *schema, const char *path)
 {
-	struct stream_file *file, **known;
+	struct stream_file *file;
 	struct statx status;
 	struct inode inode;
 
 	if (!inode_read(AT_FDCWD, path, &inode, &status) || !S_ISREG(status.stx_mode))
 		return;
-	known = tfind(&inode, &trace->known_files, inode_compare);
-	file = known ? *known : (*vector_add(&trace->files) = zalloc(sizeof(*file)));
-	file->inode = inode;
-	file->trace = trace;
+	file = pool_map_get(&trace->pool, &trace->known_files, inode, struct stream_file);
+	if (!file->trace) {
+		*file = (struct stream_file){ inode, trace };
+		pool_own(&trace->pool, &file->path);
+		*pool_vector_add(&trace->pool, &trace->files) = file;
+	}
 	file->schema = schema;
 	file->missing = false;
 	set_path(&file->path, path);
-	tsearch(file, &trace->known_files, inode_compare);
 }
 
 /* A writer locks the top folder, and marks it until it has finished. */

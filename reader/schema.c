@@ -61,12 +61,12 @@ static const char *unwrap(struct text *text)
 	return NULL;
 }
 
-static bool packets_name_their_stream(const struct schema *schema)
+const struct type *members_find(const member_list *members, const char *name)
 {
-	for (size_t i = 0; schema->packet_header && i < schema->packet_header->members.count; i++)
-		if (string_is(schema->packet_header->members.items[i].name, "stream_id"))
-			return true;
-	return false;
+	vector_for_each(member, members)
+		if (string_is(member->name, name))
+			return member->type;
+	return NULL;
 }
 
 /* A trace with one stream need not declare it. Otherwise it has yet to come. */
@@ -74,7 +74,8 @@ static bool implies_a_stream(const struct schema *schema)
 {
 	if (schema->streams.count || !schema->has_trace_block || schema->is_wisp)
 		return false;
-	return !packets_name_their_stream(schema) ||
+	return !schema->packet_header ||
+	       !members_find(&schema->packet_header->members, "stream_id") ||
 	       (schema->events.count && !schema->events.items[0]->names_its_stream);
 }
 
@@ -109,8 +110,9 @@ static int compile_new_events(struct schema *schema)
 		}
 		if (!stream->by_id.count)
 			stream->first_id = class->id;
-		*vector_reach(&stream->by_id, class->id) = class;
-		*vector_reach(&stream->compiled_by_id, class->id) = class->is_walked ? NULL : class;
+		*pool_vector_reach(&schema->pool, &stream->by_id, class->id) = class;
+		*pool_vector_reach(&schema->pool, &stream->compiled_by_id, class->id) =
+			class->is_walked ? NULL : class;
 	}
 	return result;
 }
@@ -157,41 +159,18 @@ int schema_load(struct schema *schema)
 	schema->is_kernel = string_is(schema_setting(schema, "domain"), "kernel");
 	schema->is_wisp = string_is(schema_setting(schema, "producer_name"), "wisp");
 	if (!error && implies_a_stream(schema))
-		*vector_add(&schema->streams) = zalloc(sizeof(struct stream_class));
+		*pool_vector_add(&schema->pool, &schema->streams) =
+			pool_alloc(&schema->pool, sizeof(struct stream_class));
 	compile_new_streams(schema);
 	return compile_new_events(schema) ?: error;
 }
 
-void schema_free(struct schema *schema)
+void schema_free(void *object)
 {
-	vector_for_each(class, &schema->events) {
-		free((*class)->steps.items);
-		free((*class)->fields.items);
-		free(*class);
-	}
-	vector_for_each(stream, &schema->streams) {
-		free((*stream)->recount.rings.items);
-		free((*stream)->recount.most.items);
-		free((*stream)->by_id.items);
-		free((*stream)->compiled_by_id.items);
-		free(*stream);
-	}
-	vector_for_each(type, &schema->types) {
-		free((*type)->members.items);
-		free((*type)->labels.items);
-		free(*type);
-	}
-	vector_for_each(name, &schema->names)
-		free(*name);
-	free(schema->events.items);
-	free(schema->streams.items);
-	free(schema->types.items);
-	free(schema->names.items);
-	free(schema->clocks.items);
-	free(schema->aliases.items);
-	free(schema->environment.items);
+	autofree struct schema *schema = object;
+
+	pool_free(&schema->pool);
 	free(schema->folder);
-	free(schema);
 }
 
 struct stream_class *schema_stream(const struct schema *schema, u64 id)
@@ -207,9 +186,9 @@ u64 schema_only_stream(const struct schema *schema)
 	return schema->streams.count == 1 ? schema->streams.items[0]->id : 0;
 }
 
-const char *schema_setting(const struct schema *schema, const char *name)
+const char *settings_find(const setting_list *settings, const char *name)
 {
-	vector_for_each(setting, &schema->environment)
+	vector_for_each(setting, settings)
 		if (string_is(setting->name, name))
 			return setting->value;
 	return NULL;

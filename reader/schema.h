@@ -17,7 +17,7 @@
 #define WISP_READER_SCHEMA_H
 
 #include "common/base/inode.h"
-#include "common/base/memory.h"
+#include "reader/pool.h"
 
 #define TYPE_DEPTH_MAX 16
 #define TYPE_WEIGHT_MAX 65536
@@ -68,6 +68,8 @@ struct member {
 	const char *written; /* the name, with any underscore before it */
 };
 
+typedef VECTOR(struct member) member_list;
+
 struct label {
 	const char *name;
 	u64 first;
@@ -93,7 +95,7 @@ struct type {
 	struct selector selector;
 	const struct type *original; /* that a structure is a copy of, or itself */
 	const struct type *element;
-	VECTOR(struct member) members;
+	member_list members;
 	VECTOR(struct label) labels;
 };
 
@@ -200,6 +202,8 @@ struct setting {
 	const char *value;
 };
 
+typedef VECTOR(struct setting) setting_list;
+
 struct clock {
 	const char *name;
 	const char *uuid;
@@ -225,7 +229,7 @@ struct schema {
 	u64 frequency;		/* of its first stream's clock, like the origin */
 	s64 origin;		/* the clock's zero, in nanoseconds since 1970 */
 	const struct type *packet_header;
-	VECTOR(struct setting) environment;
+	setting_list environment;
 	VECTOR(struct stream_class *) streams;
 	VECTOR(struct event_class *) events;
 
@@ -238,9 +242,8 @@ struct schema {
 	s64 declared_origin; /* before any host's offset */
 	bool has_trace_block;
 	VECTOR(struct clock) clocks;
-	VECTOR(struct member) aliases;
-	VECTOR(struct type *) types;
-	VECTOR(char *) names;
+	member_list aliases;
+	struct pool pool;
 };
 
 /*
@@ -250,12 +253,13 @@ struct schema {
 int schema_load(struct schema *schema);
 /* Fails if a later wisp wrote the sub-trace, in a way that this one would misread. */
 int schema_check_format(const struct schema *schema);
-void schema_free(struct schema *schema);
+void schema_free(void *schema);
 
 struct stream_class *schema_stream(const struct schema *schema, u64 id);
 /* The id for an event or a packet that gives none. */
 u64 schema_only_stream(const struct schema *schema);
-const char *schema_setting(const struct schema *schema, const char *name);
+/* The value of an entry of `env`; or NULL. */
+#define schema_setting(schema, name) settings_find(&(schema)->environment, name)
 
 /* NULL if there is none. */
 const struct field *class_field(const struct event_class *class, const char *name);
@@ -273,6 +277,11 @@ static inline bool label_covers(const struct label *label, u64 value)
 	return value - label->first <= label->last - label->first;
 }
 
+static inline u64 mask_of(u32 bits)
+{
+	return ~0ULL >> (64 - bits);
+}
+
 static inline bool type_is_single(const struct type *type)
 {
 	return type->bits == 32 && type->exponent_bits == 8;
@@ -286,6 +295,9 @@ static inline bool type_is_big_endian(const struct type *type, const struct sche
 /* Between the files of this folder. */
 int schema_parse(struct schema *schema, const char *text, size_t size);
 int class_compile(struct event_class *class);
+/* The first of that name; or NULL. */
+const char *settings_find(const setting_list *settings, const char *name);
+const struct type *members_find(const member_list *members, const char *name);
 /* The field that @type's selector names, among the first @count; or NULL. */
 struct field *class_selected(const struct event_class *class, size_t count,
 			     const struct type *type);

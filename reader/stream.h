@@ -168,7 +168,6 @@ void file_measure(struct trace *trace, struct stream_file *file);
 
 /* Measures all files, and gives each new one to a stream. */
 void chain_new_files(struct trace *trace);
-void chain_free(struct trace *trace);
 bool files_share_uuid(const struct stream_file *a, const struct stream_file *b);
 /* Whether two files of one name were read from the same ring, from the same position on. */
 bool files_share_rings(const struct stream_file *a, const struct stream_file *b);

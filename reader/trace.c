@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "reader/trace.h"
 
-#include <search.h>
-
 #include "common/base/error.h"
 #include "common/base/text.h"
 #include "reader/progress.h"
@@ -29,7 +27,7 @@ int trace_open(const char *path, const struct trace_options *options, struct tra
 	for (size_t length = strlen(path); length > 1 && path[length - 1] == '/';)
 		trace->path[--length] = '\0';
 	trace->name = string_copy(options->name ?: trace->path);
-	trace->unpacker = zalloc(sizeof(*trace->unpacker));
+	trace->unpacker = pool_alloc(&trace->pool, sizeof(*trace->unpacker));
 	trace->options = *options;
 	trace->options.end = options->end ?: NOT_GIVEN;
 	trace->latest_time = !!options->follow_margin;
@@ -53,55 +51,19 @@ int trace_open(const char *path, const struct trace_options *options, struct tra
 	return error;
 }
 
-static void keep(void *item)
-{
-}
-
 void trace_close(struct trace **closing)
 {
-	struct trace *trace = *closing;
+	autofree struct trace *trace = steal(*closing);
 
 	if (!trace)
 		return;
 	progress_end(trace->progress);
-	tdestroy(trace->known_folders, keep);
-	tdestroy(trace->known_files, keep);
-	tdestroy(trace->known_hosts, keep);
-	chain_free(trace);
-	vector_for_each(stream, &trace->streams) {
-		window_close(&(*stream)->window);
-		text_free(&(*stream)->unpacked);
-		text_free(&(*stream)->numbers);
-		free((*stream)->seam.hashes.items);
-		free((*stream)->files.items);
-		free(*stream);
-	}
-	vector_for_each(file, &trace->files) {
-		free((*file)->path);
-		free(*file);
-	}
-	vector_for_each(schema, &trace->schemas)
-		schema_free(*schema);
-	vector_for_each(damage, &trace->damages) {
-		free(damage->path);
-		free(damage->cause);
-	}
 	unpacker_free(trace->unpacker);
-	free(trace->unpacker);
+	pool_free(&trace->pool);
 	free(trace->heap.items);
-	free(trace->losses.items);
-	free(trace->new_holes.items);
-	free(trace->damages.items);
-	free(trace->schemas.items);
-	free(trace->classes.items);
-	free(trace->hosts.items);
-	free(trace->streams.items);
-	free(trace->files.items);
 	free(trace->progress);
 	free(trace->name);
 	free(trace->path);
-	free(trace);
-	*closing = NULL;
 }
 
 void trace_wait(struct trace *trace)
@@ -160,8 +122,9 @@ u64 trace_last_time(struct trace *trace)
 void trace_note_damage(struct trace *trace, const char *path, u64 offset, const char *cause)
 {
 	if (trace->damaged++ < TRACE_NOTES_MAX)
-		*vector_add(&trace->damages) =
-			(struct damage){ string_copy(path), offset, string_copy(cause) };
+		*pool_vector_add(&trace->pool, &trace->damages) =
+			(struct damage){ pool_defer(&trace->pool, free, string_copy(path)), offset,
+					 pool_defer(&trace->pool, free, string_copy(cause)) };
 }
 
 int trace_check(const struct trace *trace)

@@ -68,13 +68,13 @@ struct trace {
 	/* The reader's own. */
 	VECTOR(struct stream *) streams;
 	VECTOR(struct stream_file *) files;
-	void *known_folders; /* schemas and files, by inode */
-	void *known_files;
-	void *known_hosts; /* the first schema of each */
-	void *sources;	   /* see chain.c */
+	struct pool pool;
+	struct map known_folders; /* struct schema *, by inode */
+	struct map known_files;	  /* struct stream_file, by inode */
+	struct map known_hosts;	  /* one more than the index, by name */
+	struct map sources;	  /* see chain.c */
 	u32 source_count;
-	void *told_holes; /* see recount.c */
-	u32 told_hole_count;
+	struct map told_holes; /* see recount.c */
 	u64 next_search;
 	bool searched; /* at least once */
 	struct unpacker *unpacker;

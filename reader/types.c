@@ -13,12 +13,12 @@ const struct type stand_in_type = { .kind = TYPE_INTEGER, .bits = 8, .align = 8,
 
 static struct type *type_new(struct lexer *lexer, enum type_kind kind)
 {
-	struct type *type = zalloc(sizeof(*type));
+	struct type *type = pool_alloc(lexer->pool, sizeof(*type));
 
 	*type = (struct type){
 		.kind = kind, .align = 1, .base = 10, .weight = 1, .original = type
 	};
-	return *vector_add(&lexer->schema->types) = type;
+	return type;
 }
 
 /* Aliases can nest without the text doing so; both limits keep every later walk short. */
@@ -99,7 +99,7 @@ const struct type *bit_field_of(struct lexer *lexer, const struct type *unit, u6
 	*type = *unit;
 	type->labels = stand_in_type.labels;
 	vector_for_each(label, &unit->labels)
-		*vector_add(&type->labels) = *label;
+		*pool_vector_add(lexer->pool, &type->labels) = *label;
 	type->kind = named ? TYPE_INTEGER : TYPE_PADDING;
 	type->unit = unit->bits;
 	type->bits = bits;
@@ -214,7 +214,7 @@ static void parse_labels(struct lexer *lexer, struct type *type)
 			label.first = label.last = lexer_number(lexer);
 		if (lexer_accept(lexer, "..."))
 			label.last = lexer_number(lexer);
-		*vector_add(&type->labels) = label;
+		*pool_vector_add(lexer->pool, &type->labels) = label;
 		next = label.last + 1;
 	}
 }
@@ -249,7 +249,7 @@ static void copy_members(struct lexer *lexer, struct type *type, const struct ty
 	type->needs_walk |= named->needs_walk;
 	vector_for_each(member, &named->members) {
 		type_include(lexer, type, member->type);
-		*vector_add(&type->members) = *member;
+		*pool_vector_add(lexer->pool, &type->members) = *member;
 	}
 }
 
