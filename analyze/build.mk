@@ -11,7 +11,6 @@ $(BUILD)/bench/read/orders: $(BUILD)/obj/bench/read/orders.o
 $(BUILD)/bench/read/checksum: $(call objects,bench/read/checksum.c reader) $(COMMON)
 	$(link)
 
-$(BUILD)/tests/unit/tally: $(call objects,analyze/tally)
 $(BUILD)/obj/tests/programs/known_answers.o $(BUILD)/obj/tests/programs/culprits.o: COMPILE += \
 	-finstrument-functions -finstrument-functions-exclude-file-list=.h
 

@@ -52,21 +52,23 @@ int report_check_events(const struct report *report, const struct analysis *anal
 int inquiry_start(const struct report *report, struct analysis *analysis, struct answer *answer,
 		  const char *const *values, struct inquiry **started)
 {
-	struct inquiry *inquiry = *started = analysis_alloc(analysis, report->size);
+	struct inquiry *inquiry = *started = pool_alloc(&analysis->pool, report->size);
+	int error;
 
-	*inquiry = (struct inquiry){ report, analysis, answer };
+	*inquiry = (struct inquiry){ report, analysis, &analysis->pool, answer };
+	pool_own(inquiry->pool, &inquiry->scratch);
 	if (values)
 		memcpy(inquiry->values, values, sizeof(inquiry->values));
 	inquiry->log = report->log;
-	if (report->start) {
-		int error = report->start(inquiry);
-
-		if (error)
-			return error;
-	}
+	if (report->paired.events)
+		inquiry->sight = sight_new(analysis, report->paired.events, report->paired.need);
+	error = report->start ? report->start(inquiry) : 0;
+	if (error)
+		return error;
 	analysis_listen(analysis, report->handlers, inquiry);
 	if (report->on_interval)
-		analysis_listen_to_intervals(analysis, report->on_interval, inquiry);
+		analysis_listen_to_intervals(
+			analysis, (struct interval_listener){ report->on_interval, inquiry });
 	return 0;
 }
 
@@ -74,7 +76,7 @@ void inquiry_open(struct inquiry *inquiry)
 {
 	answer_begin(inquiry->answer, inquiry->report->name, inquiry->report->summary);
 	if (inquiry->log)
-		answer_table(inquiry->answer, inquiry->log);
+		answer_open_table(inquiry->answer, inquiry->log);
 }
 
 void inquiry_conclude(struct inquiry *inquiry)
@@ -105,11 +107,12 @@ void inquiry_conclude(struct inquiry *inquiry)
 	answer_end(answer);
 }
 
-void inquiry_stop(struct inquiry **inquiry)
+const char *inquiry_stack(struct inquiry *inquiry, const struct stack *stack)
 {
-	if (*inquiry && (*inquiry)->report->stop)
-		(*inquiry)->report->stop(*inquiry);
-	*inquiry = NULL;
+	inquiry->scratch.length = 0;
+	if (answer_wants_row(inquiry->answer))
+		stack_write(inquiry->analysis, stack, &inquiry->scratch);
+	return inquiry->scratch.length ? inquiry->scratch.bytes : NULL;
 }
 
 int inquiry_duration(const struct inquiry *inquiry, int parameter, u64 otherwise, u64 *duration)

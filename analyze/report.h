@@ -3,7 +3,7 @@
 #ifndef WISP_ANALYZE_REPORT_H
 #define WISP_ANALYZE_REPORT_H
 
-#include "analyze/model/analysis.h"
+#include "analyze/model/stack.h"
 #include "analyze/tally/latencies.h"
 #include "analyze/write/answer.h"
 #include "common/base/error.h"
@@ -23,11 +23,14 @@ struct parameter {
 struct inquiry {
 	const struct report *report;
 	struct analysis *analysis;
+	struct pool *pool; /* the analysis's */
 	struct answer *answer;
 	const char *values[PARAMETERS_MAX]; /* NULL where none was given; "" for a flag */
 	bool has_own_events;	 /* start() has found the events, so `needs` does not hold */
 	const struct table *log; /* the report's, unless start() picks another */
-	u64 left_out;		 /* measurements in the span of which the trace shows too little */
+	struct sight *sight;	 /* for the report's `paired` events */
+	struct text scratch;
+	u64 left_out; /* measurements in the span of which the trace shows too little */
 };
 
 enum picture {
@@ -52,12 +55,15 @@ struct report {
 
 	size_t size;
 	const struct table *log; /* whose rows it gives while it reads */
+	struct {
+		const char *events; /* in which a hole spoils its measurements; or NULL */
+		enum sight_need need;
+	} paired;
 	const struct handler *handlers;
 	void (*on_interval)(void *state, const struct interval *interval);
 	int (*start)(void *state);
 	/* Says what is known so far. `watch` calls it again and again. */
 	void (*conclude)(void *state, struct answer *answer);
-	void (*stop)(void *state);
 };
 
 TABLE_DECLARE(report);
@@ -73,15 +79,13 @@ const struct report *report_find(const char *name);
 /* Fails, saying which command records them, if the trace lacks the report's events. */
 int report_check_events(const struct report *report, const struct analysis *analysis);
 
-/* @values may be NULL. The analysis owns the inquiry; stop it before freeing that. */
+/* @values may be NULL. The analysis owns the result. */
 int inquiry_start(const struct report *report, struct analysis *analysis, struct answer *answer,
 		  const char *const *values, struct inquiry **inquiry);
 /* Begins the answer, for the log to go into. */
 void inquiry_open(struct inquiry *inquiry);
 /* Adds the conclusions and warnings, and ends the answer. */
 void inquiry_conclude(struct inquiry *inquiry);
-void inquiry_stop(struct inquiry **inquiry);
-#define autoinquiry __attribute__((cleanup(inquiry_stop)))
 
 /* A parameter's value. A bare number counts milliseconds. */
 int inquiry_duration(const struct inquiry *inquiry, int parameter, u64 otherwise, u64 *duration);
@@ -97,13 +101,22 @@ static inline bool inquiry_time(const struct inquiry *inquiry, struct histogram 
 
 	if (!span_meets(scope, begin, end))
 		return false;
-	histogram_add_part(times, elapsed(begin, end), elapsed_in(scope, begin, end),
+	histogram_add_part(inquiry->pool, times, elapsed(begin, end), elapsed_in(scope, begin, end),
 			   span_has(scope, end));
 	if (heat)
 		heat_map_add(heat, analysis_begin(inquiry->analysis), min(end, scope->end),
 			     elapsed(begin, end));
 	return true;
 }
+
+/* A CELL_LINES cell for the next row, valid until the next call. NULL if it would not be shown. */
+const char *inquiry_stack(struct inquiry *inquiry, const struct stack *stack);
+
+/* Visits a map's values by falling u64 @member. */
+#define map_for_each_ranked(type, item, map, member)                                 \
+	for (autofree type **item##_all = map_ranked(map, type, member); item##_all; \
+	     free(steal(item##_all)))                                                \
+		for (type **item##_at = item##_all, *item; (item = *item##_at); item##_at++)
 
 /* In caveats.c: what else the trace lacks than the events that it lost. */
 void say_caveats(const struct inquiry *inquiry);
@@ -173,7 +186,6 @@ void scope_write(const struct analysis *analysis, bool with_span, struct text *c
 	{                                                                                 \
 		(times)[STATE_UNKNOWN]                                                    \
 	}
-#define COLUMNS(...) ((const struct column[]){ __VA_ARGS__, {} })
 #define HANDLERS(...) ((const struct handler[]){ __VA_ARGS__, {} })
 
 #endif

@@ -50,7 +50,8 @@ static struct track name_track(struct perfetto *perfetto, u32 host, struct track
 {
 	track.pid += (u64)host << HOST_SHIFT;
 	track.tid += (u64)host << HOST_SHIFT;
-	*map_get(&perfetto->tracks, track, struct subject) = (struct subject){ thread, of_states };
+	*pool_map_get(&perfetto->analysis->pool, &perfetto->tracks, track, struct subject) =
+		(struct subject){ thread, of_states };
 	return track;
 }
 
@@ -69,9 +70,9 @@ static u64 id_for(struct perfetto *perfetto, const struct thread *thread, const 
 
 	if (id)
 		return *id;
-	if ((*map_get(&perfetto->owners, claim, u32))++)
+	if ((*pool_map_get(&perfetto->analysis->pool, &perfetto->owners, claim, u32))++)
 		wanted = SPARE_IDS + perfetto->spare_ids++ % (STATE_TRACKS - 1);
-	return *map_get(&perfetto->ids, key, u64) = wanted;
+	return *pool_map_get(&perfetto->analysis->pool, &perfetto->ids, key, u64) = wanted;
 }
 
 static struct track thread_track(struct perfetto *perfetto, const struct thread *thread, u32 offset)
@@ -159,15 +160,13 @@ static void take_exit(void *perfetto, const struct hit *hit)
 
 static void take_death(void *perfetto, const struct hit *hit)
 {
-	end_system_call(perfetto, hit,
-			sight_saw_thread(hit->analysis->threads.calls, hit->thread,
-					 hit->thread->call_checked));
+	end_system_call(perfetto, hit, thread_call_is_known(hit->analysis, hit->thread));
 }
 
 static struct text *open_system_call(struct perfetto *perfetto, const struct thread *thread,
 				     struct track track, const char *name, u64 time)
 {
-	*map_get(&perfetto->open_calls, thread, struct open_call) =
+	*pool_map_get(&perfetto->analysis->pool, &perfetto->open_calls, thread, struct open_call) =
 		(struct open_call){ track, time };
 	return begin_record(perfetto, 'B', track, time, name);
 }
@@ -184,7 +183,7 @@ static void take_call_entry(void *state, const struct hit *hit)
 				hit->event);
 	if (perfetto->has_begun)
 		return;
-	early = map_get(&perfetto->early_calls, hit->thread, const char *);
+	early = pool_map_get(hit->pool, &perfetto->early_calls, hit->thread, const char *);
 	*early = hit->picked ? hit->thread->call : NULL;
 }
 
@@ -193,7 +192,7 @@ static void take_early_exit(void *state, const struct hit *hit)
 	struct perfetto *perfetto = state;
 
 	if (!perfetto->has_begun)
-		*map_get(&perfetto->early_calls, hit->thread, const char *) = NULL;
+		*pool_map_get(hit->pool, &perfetto->early_calls, hit->thread, const char *) = NULL;
 }
 
 static void take_entry(void *state, const struct call_stack *stack, struct call *call)
@@ -248,8 +247,7 @@ static void end_unseen_calls(struct perfetto *perfetto)
 	map_for_each(struct open_call, call, &perfetto->open_calls) {
 		const struct thread *thread = *(const struct thread *const *)map_key(call).bytes;
 
-		if (!sight_saw_thread(perfetto->analysis->threads.calls, thread,
-				      thread->call_checked))
+		if (!thread_call_is_known(perfetto->analysis, thread))
 			text_add_string(begin_record(perfetto, 'E', call->track, call->begin, ""),
 					"}");
 	}
@@ -361,27 +359,23 @@ static void write_perfetto(struct trace *trace, const struct scope *scope, struc
 		{},
 	};
 	autoanalysis struct analysis *analysis = analysis_new(trace, scope);
-	struct perfetto perfetto = { analysis, output, { take_entry, take_return, &perfetto } };
+	struct perfetto *perfetto = pool_alloc(&analysis->pool, sizeof(*perfetto));
 
-	analysis_listen(analysis, handlers, &perfetto);
-	calls_listen(&perfetto.calls, analysis);
-	analysis_listen_to_intervals(analysis, take_interval, &perfetto);
+	*perfetto = (struct perfetto){ analysis, output, { take_entry, take_return, perfetto } };
+	analysis_listen(analysis, handlers, perfetto);
+	calls_listen(&perfetto->calls, analysis);
+	analysis_listen_to_intervals(analysis,
+				     (struct interval_listener){ take_interval, perfetto });
 	text_add_string(&output->text, "{\"traceEvents\":[\n");
 	analysis_run(analysis);
 	analysis_catch_up(analysis);
-	end_unseen_calls(&perfetto);
-	write_losses(&perfetto);
-	write_names(&perfetto);
+	end_unseen_calls(perfetto);
+	write_losses(perfetto);
+	write_names(perfetto);
 	text_printf(&output->text,
 		    "\n],\"displayTimeUnit\":\"ns\",\"otherData\":{\"start_ns\":\"%llu\",\"lost\":%"
 		    "llu}}\n",
 		    analysis->origin, trace->lost);
-	calls_free(&perfetto.calls);
-	map_free(&perfetto.tracks);
-	map_free(&perfetto.ids);
-	map_free(&perfetto.owners);
-	map_free(&perfetto.open_calls);
-	map_free(&perfetto.early_calls);
 }
 
 TABLE_ROW(format, perfetto) = {

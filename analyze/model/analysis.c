@@ -3,6 +3,11 @@
 
 #include "analyze/model/stack.h"
 
+struct listener {
+	const struct handler *handler;
+	void *state;
+};
+
 struct binding {
 	const struct handler *handler;
 	void *state;
@@ -25,42 +30,21 @@ struct analysis *analysis_new(struct trace *trace, const struct scope *scope)
 	analysis->scope.end = scope->end ?: ~0ULL;
 	analysis->sights.next = ~0ULL;
 	trace->options.keeps_holes = true;
+	pool_own_map(&analysis->pool, &analysis->names, NULL);
+	pool_own(&analysis->pool, &analysis->sights.pending);
 	threads_listen(analysis);
-	follow_listen(analysis);
 	schedule_listen(analysis);
+	analysis->symbols = symbols_new(analysis);
 	analysis->stacks = stacks_new(analysis);
 	sights_update(analysis);
 	return analysis;
 }
 
-void analysis_free(struct analysis **freeing)
+void analysis_free(struct analysis **analysis)
 {
-	struct analysis *analysis = *freeing;
-
-	if (!analysis)
-		return;
-	stacks_free(analysis->stacks);
-	vector_for_each(route, &analysis->routes) {
-		if (*route)
-			free((*route)->bindings.items);
-		free(*route);
-	}
-	sights_free(&analysis->sights);
-	hosts_free(analysis);
-	threads_free(&analysis->threads);
-	vector_for_each(memory, &analysis->owned)
-		free(*memory);
-	map_free(&analysis->names);
-	free(analysis->listeners.items);
-	free(analysis->interval_listeners.items);
-	free(analysis->routes.items);
-	free(analysis->owned.items);
-	free(steal(*freeing));
-}
-
-void *analysis_alloc(struct analysis *analysis, size_t size)
-{
-	return *vector_add(&analysis->owned) = zalloc(size);
+	if (*analysis)
+		pool_free(&(*analysis)->pool);
+	free(steal(*analysis));
 }
 
 const char *analysis_name(struct analysis *analysis, struct span text)
@@ -68,22 +52,27 @@ const char *analysis_name(struct analysis *analysis, struct span text)
 	return map_intern(&analysis->names, text);
 }
 
+const char *analysis_printf(struct analysis *analysis, const char *format, ...)
+{
+	autotext struct text text = {};
+	va_list arguments;
+
+	va_start(arguments, format);
+	text_vprintf(&text, format, arguments);
+	va_end(arguments);
+	return analysis_name(analysis, span_of(text_string(&text)));
+}
+
 void analysis_listen(struct analysis *analysis, const struct handler *handlers, void *state)
 {
 	for (; handlers && handlers->events; handlers++)
-		*vector_add(&analysis->listeners) = (struct listener){ handlers, NULL, state };
+		*pool_vector_add(&analysis->pool, &analysis->listeners) =
+			(struct listener){ handlers, state };
 }
 
-void analysis_listen_to_intervals(struct analysis *analysis,
-				  void (*take)(void *, const struct interval *), void *state)
+void analysis_listen_to_intervals(struct analysis *analysis, struct interval_listener listener)
 {
-	*vector_add(&analysis->interval_listeners) = (struct listener){ NULL, take, state };
-}
-
-void analysis_listen_to_all_intervals(struct analysis *analysis,
-				      void (*take)(void *, const struct interval *), void *state)
-{
-	*vector_add(&analysis->interval_listeners) = (struct listener){ NULL, take, state, true };
+	*pool_vector_add(&analysis->pool, &analysis->interval_listeners) = listener;
 }
 
 static const struct field *first_field(const struct event_class *class, const char *names)
@@ -100,7 +89,7 @@ static const struct field *first_field(const struct event_class *class, const ch
 static __noinline struct route *make_route(struct analysis *analysis, const struct event *event)
 {
 	const struct event_class *class = event->class;
-	struct route *route = zalloc(sizeof(*route));
+	struct route *route = pool_alloc(&analysis->pool, sizeof(*route));
 
 	hosts_update(analysis);
 	sights_update(analysis);
@@ -112,13 +101,13 @@ static __noinline struct route *make_route(struct analysis *analysis, const stru
 
 		if (!names_match(listener->handler->events, class->name))
 			continue;
-		binding = vector_add(&route->bindings);
+		binding = pool_vector_add(&analysis->pool, &route->bindings);
 		binding->handler = listener->handler;
 		binding->state = listener->state;
 		for (int i = 0; i < HANDLER_FIELDS_MAX; i++)
 			binding->fields[i] = first_field(class, listener->handler->fields[i]);
 	}
-	return *vector_reach(&analysis->routes, class->index) = route;
+	return *pool_vector_reach(&analysis->pool, &analysis->routes, class->index) = route;
 }
 
 static void hand_out(struct analysis *analysis, const struct event *event)
@@ -126,7 +115,7 @@ static void hand_out(struct analysis *analysis, const struct event *event)
 	const struct scope *scope = &analysis->scope;
 	u32 index = event->class->index;
 	struct route *route = index < analysis->routes.count ? analysis->routes.items[index] : NULL;
-	struct hit hit = { analysis, event, event->time };
+	struct hit hit = { analysis, &analysis->pool, event, event->time };
 
 	route = route ?: make_route(analysis, event);
 	analysis->origin = analysis->origin ?: event->time;

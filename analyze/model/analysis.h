@@ -19,6 +19,7 @@
 /* An event, as a handler gets it. */
 struct hit {
 	struct analysis *analysis;
+	struct pool *pool; /* the analysis's */
 	const struct event *event;
 	u64 time;
 	struct host *host;
@@ -46,8 +47,7 @@ struct scope {
 	const char *expression; /* of that, as it was typed; or NULL */
 };
 
-struct listener {
-	const struct handler *handler;
+struct interval_listener {
 	void (*on_interval)(void *state, const struct interval *interval);
 	void *state;
 	bool always; /* it gets the intervals outside the scope too */
@@ -63,12 +63,13 @@ struct analysis {
 	struct threads threads;
 	struct schedule schedule;
 	struct sights sights;
+	struct symbols *symbols;
 	struct stacks *stacks;
+	struct pool pool; /* owns the state of the model and of all listeners */
 
 	VECTOR(struct listener) listeners;
-	VECTOR(struct listener) interval_listeners;
+	VECTOR(struct interval_listener) interval_listeners;
 	VECTOR(struct route *) routes; /* by class */
-	VECTOR(void *) owned;
 	size_t schemas_seen;
 	size_t classes_seen;
 };
@@ -79,10 +80,7 @@ void analysis_free(struct analysis **analysis);
 
 /* Before the first event. @handlers ends with an empty one, and must outlive the analysis. */
 void analysis_listen(struct analysis *analysis, const struct handler *handlers, void *state);
-void analysis_listen_to_intervals(struct analysis *analysis,
-				  void (*take)(void *, const struct interval *), void *state);
-void analysis_listen_to_all_intervals(struct analysis *analysis,
-				      void (*take)(void *, const struct interval *), void *state);
+void analysis_listen_to_intervals(struct analysis *analysis, struct interval_listener listener);
 
 /* Hands out all the events that the trace has ready. */
 void analysis_run(struct analysis *analysis);
@@ -105,9 +103,9 @@ static inline bool analysis_meets(const struct analysis *analysis, const struct 
 	return period->begin < analysis_end(analysis) && period->end > analysis_begin(analysis);
 }
 
-/* Zeroed memory, and text, that last as long as the analysis. */
-void *analysis_alloc(struct analysis *analysis, size_t size);
+/* Interned strings: they last as long as the analysis, and equal ones are one pointer. */
 const char *analysis_name(struct analysis *analysis, struct span text);
+__printf(2, 3) const char *analysis_printf(struct analysis *analysis, const char *format, ...);
 
 static inline bool scope_has_thread(const struct scope *scope, const struct thread *thread)
 {
@@ -135,6 +133,13 @@ static inline bool span_meets(const struct scope *scope, u64 from, u64 to)
 static inline bool scope_has(const struct scope *scope, const struct thread *thread, u64 time)
 {
 	return span_has(scope, time) && scope_has_thread(scope, thread);
+}
+
+/* Whether `in_call` is reliable: no hole can hide an entry or exit of the thread's since then. */
+static inline bool thread_call_is_known(const struct analysis *analysis,
+					const struct thread *thread)
+{
+	return sight_saw_thread(analysis->threads.calls, thread, thread->call_checked);
 }
 
 static inline u64 hit_integer(const struct hit *hit, int field)

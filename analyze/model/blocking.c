@@ -6,7 +6,7 @@ static void take_switch(void *stacks, const struct hit *hit)
 	struct thread *thread = thread_find(hit->analysis, hit->host, 0, hit_integer(hit, 0));
 
 	if (thread && thread->state > STATE_RUNNABLE && thread_is_followed(thread))
-		*map_get(stacks, thread, const struct stack *) =
+		*pool_map_get(hit->pool, stacks, thread, const struct stack *) =
 			stack_of(hit->analysis, hit->event, thread);
 }
 

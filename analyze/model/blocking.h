@@ -12,7 +12,7 @@ struct wait_site {
 	const char *call;
 };
 
-/* @stacks is a map that the caller frees. */
+/* @stacks is an empty map that lasts as long as the analysis. */
 void blocking_listen(struct analysis *analysis, struct map *stacks);
 
 /* For an interval in which the thread was blocked. */

@@ -42,7 +42,8 @@ struct skipped {
 
 static struct function *function_at(struct calls *calls, struct place place)
 {
-	struct function *function = map_get(&calls->functions, place, struct function);
+	struct function *function =
+		pool_map_get(&calls->analysis->pool, &calls->functions, place, struct function);
 
 	if (!function->name)
 		*function = (struct function){ place.name, place.file, place.line, place.file };
@@ -53,7 +54,7 @@ static u64 *open_name(struct calls *calls, const struct call_stack *stack, const
 {
 	const void *key[] = { stack, name };
 
-	return map_get(&calls->open_names, key, u64);
+	return pool_map_get(&calls->analysis->pool, &calls->open_names, key, u64);
 }
 
 static void pop(struct calls *calls, struct call_stack *stack, u64 time)
@@ -97,8 +98,11 @@ const struct call_stack *calls_of(struct calls *calls, const struct thread *thre
 
 static struct call_stack *stack_for(struct calls *calls, const struct hit *hit)
 {
-	struct call_stack *stack = map_get(&calls->stacks, hit->thread, struct call_stack);
+	struct call_stack *stack =
+		pool_map_get(hit->pool, &calls->stacks, hit->thread, struct call_stack);
 
+	if (unlikely(!stack->thread))
+		pool_own(hit->pool, &stack->calls);
 	stack->thread = hit->thread;
 	return check(calls, stack);
 }
@@ -115,7 +119,7 @@ static void push(struct calls *calls, struct call_stack *stack, struct call call
 	call.script = stack->calls.count ? stack->calls.items[stack->calls.count - 1].script : NULL;
 	if (call.function->is_script)
 		call.script = call.function;
-	call.depth = map_get(&calls->depths, pair, u32);
+	call.depth = pool_map_get(&calls->analysis->pool, &calls->depths, pair, u32);
 	call.outermost = !(*call.depth)++;
 	stack->uretprobes += call.by_uretprobe;
 	*vector_add(&stack->calls) = call;
@@ -176,8 +180,8 @@ static const struct function *pop_to(struct calls *calls, struct call_stack *sta
 		if (!name || function->name == name)
 			return function;
 		if (calls->pair->events)
-			*map_get(&calls->skipped, key, struct skipped) =
-				(struct skipped){ function, time };
+			*pool_map_get(&calls->analysis->pool, &calls->skipped, key,
+				      struct skipped) = (struct skipped){ function, time };
 	}
 }
 
@@ -207,12 +211,9 @@ static struct place script_place(const struct hit *hit)
 	struct place place = { hit_name(hit, 0), hit_name(hit, 1), hit_integer(hit, 2) };
 	struct span class = hit_text(hit, 3);
 
-	if (class.size) {
-		autofree char *method =
-			string_printf("%.*s::%s", (int)class.size, class.bytes, place.name);
-
-		place.name = analysis_name(hit->analysis, span_of(method));
-	}
+	if (class.size)
+		place.name = analysis_printf(hit->analysis, "%.*s::%s", (int)class.size,
+					     class.bytes, place.name);
 	return place;
 }
 
@@ -237,7 +238,7 @@ static void take_python_return(void *state, const struct hit *hit)
 	const struct function *function = leave(calls, hit, place.name);
 
 	if (function && function->line != place.line && !map_look(&calls->functions, place))
-		*map_get(&calls->yields, place, const struct function *) = function;
+		*pool_map_get(hit->pool, &calls->yields, place, const struct function *) = function;
 }
 
 /* PHP gives the line of the first instruction, which depends on the arguments. */
@@ -266,7 +267,7 @@ static const char *name_of(const struct hit *hit)
 	if (field->form == FORM_TEXT)
 		return hit_name(hit, 0);
 	if (field->form == FORM_WORD && field->type->base == 16)
-		return address_name(hit->analysis, hit->thread, hit_integer(hit, 0));
+		return symbols_user_name(hit->analysis->symbols, hit->thread, hit_integer(hit, 0));
 	value_write_bare(&value, hit->event, field);
 	return analysis_name(hit->analysis, span_of(text_string(&value)));
 }
@@ -288,7 +289,7 @@ static void take_probe(void *state, const struct hit *hit)
 	if (!probe) {
 		autofree char *partner = string_printf("%cret%s", *name, name + 1);
 
-		probe = analysis_alloc(hit->analysis, sizeof(*probe));
+		probe = pool_alloc(hit->pool, sizeof(*probe));
 		probe->function = function_at(calls, (struct place){ name_of(hit) });
 		*hit->memo = probe;
 		probe->is_paired = hit->analysis->trace->options.follow_margin ||
@@ -373,16 +374,4 @@ void calls_listen_to_pair(struct calls *calls, struct analysis *analysis, const 
 	calls->pair[0] = (struct handler){ entry, take_entry, { name_field }, true };
 	calls->pair[1] = (struct handler){ leaving, take_return, { name_field }, true };
 	analysis_listen(analysis, calls->pair, calls);
-}
-
-void calls_free(struct calls *calls)
-{
-	map_for_each(struct call_stack, stack, &calls->stacks)
-		free(stack->calls.items);
-	map_free(&calls->stacks);
-	map_free(&calls->functions);
-	map_free(&calls->depths);
-	map_free(&calls->open_names);
-	map_free(&calls->skipped);
-	map_free(&calls->yields);
 }

@@ -67,7 +67,6 @@ void calls_listen(struct calls *calls, struct analysis *analysis);
 /* Instead: @name_field tells the functions apart, or is NULL if there is only one. */
 void calls_listen_to_pair(struct calls *calls, struct analysis *analysis, const char *entry,
 			  const char *leave, const char *name_field);
-void calls_free(struct calls *calls);
 
 /* Ends all the calls of the thread. It can be a handler. */
 void calls_unwind(void *calls, const struct hit *hit);

@@ -5,13 +5,15 @@
 #include "common/base/text.h"
 #include "reader/filter.h"
 
-static struct subtrace *subtrace_of(struct coverage *coverage, const struct schema *schema)
+static struct subtrace *subtrace_of(struct coverage *coverage, struct pool *pool,
+				    const struct schema *schema)
 {
 	autofree char *name = string_printf("%s/%s/%s/%llu", schema->host,
 					    schema_setting(schema, "trace_name") ?: "",
 					    basename(schema->folder), (u64)schema->declared_origin);
 
-	return map_enter(&coverage->by_name, name, strlen(name), sizeof(struct subtrace));
+	return pool_map_enter(pool, &coverage->by_name, name, strlen(name),
+			      sizeof(struct subtrace));
 }
 
 static void add_periods(struct subtrace *subtrace, const struct schema *schema,
@@ -55,7 +57,12 @@ static void join_periods(struct subtrace *subtrace)
 	subtrace->periods.count = kept;
 }
 
-void coverage_update(struct coverage *coverage, const struct trace *trace)
+static void release_json(void *value)
+{
+	json_decref(value);
+}
+
+void coverage_update(struct coverage *coverage, struct pool *pool, const struct trace *trace)
 {
 	size_t settled = coverage->subtraces.count;
 
@@ -63,36 +70,25 @@ void coverage_update(struct coverage *coverage, const struct trace *trace)
 		const struct schema *schema = trace->schemas.items[coverage->schemas_seen++];
 		const char *text = schema_setting(schema, "coverage");
 		json_t *periods = text ? json_loads(text, 0, NULL) : NULL;
-		struct subtrace *subtrace = periods ? subtrace_of(coverage, schema) : NULL;
+		struct subtrace *subtrace = periods ? subtrace_of(coverage, pool, schema) : NULL;
 
 		if (!subtrace)
 			continue;
-		*vector_add(&coverage->parsed) = periods;
-		*vector_add(&subtrace->schemas) = schema;
-		if (!subtrace->schema)
-			*vector_add(&coverage->subtraces) = subtrace;
+		pool_defer(pool, release_json, periods);
+		*pool_vector_add(pool, &subtrace->schemas) = schema;
+		if (!subtrace->schema) {
+			subtrace->schema = schema;
+			pool_own(pool, &subtrace->periods);
+			pool_own_map(pool, &subtrace->events, NULL);
+			*pool_vector_add(pool, &coverage->subtraces) = subtrace;
+		}
 		if (!subtrace->is_settled)
 			add_periods(subtrace, schema, periods);
-		subtrace->schema = subtrace->schemas.items[0];
 	}
 	for (; settled < coverage->subtraces.count; settled++) {
 		join_periods(coverage->subtraces.items[settled]);
 		coverage->subtraces.items[settled]->is_settled = true;
 	}
-}
-
-void coverage_free(struct coverage *coverage)
-{
-	vector_for_each(subtrace, &coverage->subtraces) {
-		free((*subtrace)->schemas.items);
-		free((*subtrace)->periods.items);
-		map_free(&(*subtrace)->events);
-	}
-	vector_for_each(parsed, &coverage->parsed)
-		json_decref(*parsed);
-	free(coverage->subtraces.items);
-	free(coverage->parsed.items);
-	map_free(&coverage->by_name);
 }
 
 const struct map *subtrace_events(struct subtrace *subtrace, const struct trace *trace)

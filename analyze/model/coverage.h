@@ -36,13 +36,11 @@ struct subtrace {
 struct coverage {
 	struct map by_name;
 	VECTOR(struct subtrace *) subtraces;
-	VECTOR(json_t *) parsed;
 	size_t schemas_seen;
 };
 
 /* Adds the sub-traces that the trace has gained. */
-void coverage_update(struct coverage *coverage, const struct trace *trace);
-void coverage_free(struct coverage *coverage);
+void coverage_update(struct coverage *coverage, struct pool *pool, const struct trace *trace);
 
 /* Its keys are the names, each once however many chunks declare it. */
 const struct map *subtrace_events(struct subtrace *subtrace, const struct trace *trace);

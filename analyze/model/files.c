@@ -28,10 +28,22 @@ static struct table *table_of(struct files *files, const struct process *process
 	return map_get(&files->tables, process, struct table);
 }
 
-static void table_free(struct table *table)
+static void table_free(void *object)
 {
+	struct table *table = object;
+
 	slots_free(&table->all);
 	slots_free(&table->lasting);
+}
+
+static void use_free(void *use)
+{
+	shared_drop((struct shared *)((struct file_use *)use)->file);
+}
+
+static void pending_free(void *pending)
+{
+	shared_drop(((struct pending *)pending)->file);
 }
 
 static struct open_file *files_find(struct files *files, const struct thread *thread, s32 fd)
@@ -41,14 +53,15 @@ static struct open_file *files_find(struct files *files, const struct thread *th
 	return table ? slots_get(&table->all, fd) : NULL;
 }
 
-void files_begin_use(struct files *files, const struct thread *thread, s32 fd)
+struct file_use *files_begin_use(struct files *files, const struct hit *hit, s32 fd)
 {
-	struct file_use *use = map_get(&files->uses, thread, struct file_use);
-	struct open_file *file = files_find(files, thread, fd);
+	struct file_use *use = map_get(&files->uses, hit->thread, struct file_use);
+	struct open_file *file = files_find(files, hit->thread, fd);
 
 	shared_hold((struct shared *)file);
-	shared_drop((struct shared *)use->file);
-	*use = (struct file_use){ thread->call_time, fd, file };
+	use_free(use);
+	*use = (struct file_use){ hit->thread->call_time, fd, file };
+	return use;
 }
 
 const struct file_use *files_use(const struct files *files, const struct thread *thread)
@@ -219,14 +232,15 @@ static void take_process_dump(void *state, const struct hit *hit)
 	struct files *files = state;
 	u64 table = hit_integer(hit, 1);
 
-	*map_get(&files->owners, table, u32) = hit_integer(hit, 0);
+	*pool_map_get(hit->pool, &files->owners, table, u32) = hit_integer(hit, 0);
 }
 
 static void take_descriptor_dump(void *state, const struct hit *hit)
 {
 	struct files *files = state;
 	u64 table = hit_integer(hit, 4), flags = hit_integer(hit, 3);
-	u32 pid = hit->fields[4] ? *map_get(&files->owners, table, u32) : hit_integer(hit, 0);
+	u32 pid = hit->fields[4] ? *pool_map_get(hit->pool, &files->owners, table, u32) :
+				   hit_integer(hit, 0);
 
 	set_file(table_of(files,
 			  process_get(hit->analysis, hit->host, hit->host->daemon_namespace, pid)),
@@ -263,21 +277,10 @@ void files_listen(struct files *files, struct analysis *analysis)
 
 	files->sight = sight_new(analysis, CALLS("entry", CLOSES "," DUPS) CALLS("exit", DUPS),
 				 SIGHT_EVERY);
+	pool_own_map(&analysis->pool, &files->tables, table_free);
+	pool_own_map(&analysis->pool, &files->pending, pending_free);
+	pool_own_map(&analysis->pool, &files->uses, use_free);
 	analysis_listen(analysis, handlers, files);
-}
-
-void files_free(struct files *files)
-{
-	map_for_each(struct table, table, &files->tables)
-		table_free(table);
-	map_for_each(struct pending, pending, &files->pending)
-		shared_drop(pending->file);
-	map_for_each(struct file_use, use, &files->uses)
-		shared_drop((struct shared *)use->file);
-	map_free(&files->uses);
-	map_free(&files->tables);
-	map_free(&files->pending);
-	map_free(&files->owners);
 }
 
 bool path_is_stored(const char *path)

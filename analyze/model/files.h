@@ -31,6 +31,7 @@ struct file_use {
 	u64 began;
 	s32 fd;
 	struct open_file *file; /* as last seen; or NULL */
+	bool is_write;		/* for the listener to set */
 };
 
 /* A finished attempt to open a file. */
@@ -57,10 +58,9 @@ struct files {
 };
 
 void files_listen(struct files *files, struct analysis *analysis);
-void files_free(struct files *files);
 
 /* At the entry of a call on a descriptor, which another thread may close while the call lasts. */
-void files_begin_use(struct files *files, const struct thread *thread, s32 fd);
+struct file_use *files_begin_use(struct files *files, const struct hit *hit, s32 fd);
 /* That of the thread's latest call, or NULL. */
 const struct file_use *files_use(const struct files *files, const struct thread *thread);
 

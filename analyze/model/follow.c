@@ -49,7 +49,7 @@ void follow_tracker(struct analysis *analysis, struct host *host, const struct p
 }
 
 /* A process that was running brings the descendants that it had. */
-static void take_end_of_dump(void *state, const struct hit *hit)
+void follow_end_of_dump(void *state, const struct hit *hit)
 {
 	struct analysis *analysis = state;
 
@@ -64,14 +64,4 @@ static void take_end_of_dump(void *state, const struct hit *hit)
 		if (elder && elder->followed_in && (*thread)->host == hit->host)
 			thread_follow(*thread);
 	}
-}
-
-void follow_listen(struct analysis *analysis)
-{
-	static const struct handler handlers[] = {
-		{ "lttng_statedump_end", take_end_of_dump, {}, true },
-		{},
-	};
-
-	analysis_listen(analysis, handlers, analysis);
 }

@@ -28,11 +28,13 @@ static const struct {
 struct host *host_of(struct analysis *analysis, const struct schema *schema)
 {
 	while (analysis->hosts.count <= schema->host_index) {
-		struct host *host = analysis_alloc(analysis, sizeof(*host));
+		struct host *host = pool_alloc(&analysis->pool, sizeof(*host));
 
 		host->index = analysis->hosts.count;
 		host->choice = 1;
-		*vector_add(&analysis->hosts) = host;
+		pool_own(&analysis->pool, &host->cpus);
+		pool_own(&analysis->pool, &host->waiting);
+		*pool_vector_add(&analysis->pool, &analysis->hosts) = host;
 	}
 	return analysis->hosts.items[schema->host_index];
 }
@@ -61,13 +63,4 @@ void hosts_update(struct analysis *analysis)
 		take_class(analysis, trace->classes.items[analysis->classes_seen++]);
 	while (analysis->schemas_seen < trace->schemas.count)
 		take_schema(analysis, trace->schemas.items[analysis->schemas_seen++]);
-}
-
-void hosts_free(struct analysis *analysis)
-{
-	vector_for_each(host, &analysis->hosts) {
-		free((*host)->cpus.items);
-		free((*host)->waiting.items);
-	}
-	free(analysis->hosts.items);
 }

@@ -62,7 +62,6 @@ struct host *host_of(struct analysis *analysis, const struct schema *schema);
 
 /* Takes in what the trace has declared since the last call. */
 void hosts_update(struct analysis *analysis);
-void hosts_free(struct analysis *analysis);
 
 static inline struct cpu *host_cpu(struct host *host, u32 number)
 {

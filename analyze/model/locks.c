@@ -42,14 +42,15 @@ static struct lock *find_lock(struct locks *locks, const struct hit *hit, u64 ad
 {
 	u64 key[] = { execs == NO_ID ? (uintptr_t)hit->host : (uintptr_t)hit->thread->process,
 		      execs, address };
-	struct lock *lock = map_get(&locks->locks, key, struct lock);
+	struct lock *lock = pool_map_get(hit->pool, &locks->locks, key, struct lock);
 
 	if (!lock->user) {
 		lock->address = address;
 		lock->execs = execs;
 		lock->user = hit->thread;
 		if (execs != NO_ID)
-			lock->name = variable_name(hit->analysis, hit->thread, address);
+			lock->name =
+				symbols_object_name(hit->analysis->symbols, hit->thread, address);
 	}
 	return lock;
 }
@@ -76,7 +77,7 @@ static struct holder *holder_of(struct locks *locks, struct lock *lock, struct t
 
 	if (holder && holder->thread == thread)
 		return holder;
-	holder = map_get(&locks->holders, pair, struct holder);
+	holder = pool_map_get(&locks->analysis->pool, &locks->holders, pair, struct holder);
 	holder->lock = lock;
 	holder->thread = thread;
 	return holder;
@@ -118,13 +119,17 @@ static void match_waits(struct locks *locks)
 /* The kernel's symbols come last, and in a snapshot so may a program's mappings. */
 void locks_catch_up(struct locks *locks)
 {
+	struct symbols *symbols = locks->analysis->symbols;
+
 	match_waits(locks);
 	map_for_each(struct lock, lock, &locks->locks) {
-		if (lock->execs == NO_ID)
-			lock->name = kernel_variable_name(locks->analysis, lock->user->host,
-							  lock->address);
-		else if (!lock->name && lock->execs == lock->user->process->execs)
-			lock->name = variable_name(locks->analysis, lock->user, lock->address);
+		if (lock->execs == NO_ID) {
+			lock->name = symbols_kernel_name(symbols, lock->user->host->index,
+							 lock->address);
+			lock->name = string_after(lock->name, "0x") ? NULL : lock->name;
+		} else if (!lock->name && lock->execs == lock->user->process->execs) {
+			lock->name = symbols_object_name(symbols, lock->user, lock->address);
+		}
 	}
 	map_for_each(struct grip, grip, &locks->grips)
 		if (grip->caller && grip->lock->execs == grip->thread->process->execs &&
@@ -155,7 +160,7 @@ static struct grip *grip_of(struct locks *locks, struct holder *holder, const st
 			    u64 caller)
 {
 	u64 key[] = { (uintptr_t)holder, (uintptr_t)stack, caller };
-	struct grip *grip = map_get(&locks->grips, key, struct grip);
+	struct grip *grip = pool_map_get(&locks->analysis->pool, &locks->grips, key, struct grip);
 
 	if (!grip->lock)
 		*grip = (struct grip){
@@ -277,7 +282,7 @@ static u64 *request_of(struct locks *locks, const struct hit *hit)
 	u64 key[] = { (uintptr_t)hit->thread, hit->thread->tid ? 0 : hit->event->cpu,
 		      hit_integer(hit, LOCK) };
 
-	return map_get(&locks->requests, key, u64);
+	return pool_map_get(hit->pool, &locks->requests, key, u64);
 }
 
 /* A mutex of the kernel says so twice: before it spins, and before it sleeps. */
@@ -329,7 +334,7 @@ static void count_wait(struct locks *locks, struct lock *lock, const struct hit 
 		return;
 	}
 	lock->batch = locks->batch + 1;
-	*vector_add(&locks->waits) =
+	*pool_vector_add(hit->pool, &locks->waits) =
 		(struct stretch){ max(begin, scope->begin), min(hit->time, scope->end), lock };
 	if (locks->waits.count == HOLDS_KEPT)
 		match_waits(locks);
@@ -382,18 +387,9 @@ void locks_listen(struct locks *locks, struct analysis *analysis)
 	};
 
 	locks->analysis = analysis;
+	pool_own(&analysis->pool, &locks->open);
+	pool_own(&analysis->pool, &locks->holds);
 	locks->holding = sight_new(analysis, "!pthread:mapping *pthread:*", SIGHT_EVERY);
 	locks->asking = sight_new(analysis, "lttng_ust_pthread:* *contention_*", SIGHT_PAIRS);
 	analysis_listen(analysis, handlers, locks);
-}
-
-void locks_free(struct locks *locks)
-{
-	map_free(&locks->locks);
-	map_free(&locks->grips);
-	map_free(&locks->holders);
-	map_free(&locks->requests);
-	free(locks->open.items);
-	free(locks->holds.items);
-	free(locks->waits.items);
 }

@@ -113,7 +113,6 @@ static inline bool lock_is_explained(const struct lock *lock, u64 caused, u64 un
 void locks_listen(struct locks *locks, struct analysis *analysis);
 /* Before an answer: blames the waits so far, and names what it can. */
 void locks_catch_up(struct locks *locks);
-void locks_free(struct locks *locks);
 
 /* In blame.c. The log's open holds have an end of ~0ULL while it runs. */
 void blame_waits(struct locks *locks);

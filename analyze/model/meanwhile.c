@@ -8,9 +8,9 @@
 #define CALLERS_SHOWN 3
 
 struct diary {
+	VECTOR(struct episode) episodes; /* first, for cleanup_free() */
 	u64 times[STATE_COUNT];
 	u64 counted_until;
-	VECTOR(struct episode) episodes;
 };
 
 static u64 length_of(const struct episode *episode)
@@ -91,17 +91,11 @@ void meanwhile_listen(struct meanwhile *meanwhile, struct analysis *analysis)
 	static const struct handler handlers[] = { { CALL_EXITS, take_call_exit, {}, true }, {} };
 
 	meanwhile->analysis = analysis;
+	pool_own_map(&analysis->pool, &meanwhile->diaries, cleanup_free);
 	blocking_listen(analysis, &meanwhile->stacks);
 	analysis_listen(analysis, handlers, meanwhile);
-	analysis_listen_to_all_intervals(analysis, take_interval, meanwhile);
-}
-
-void meanwhile_free(struct meanwhile *meanwhile)
-{
-	map_for_each(struct diary, diary, &meanwhile->diaries)
-		free(diary->episodes.items);
-	map_free(&meanwhile->diaries);
-	map_free(&meanwhile->stacks);
+	analysis_listen_to_intervals(
+		analysis, (struct interval_listener){ take_interval, meanwhile, .always = true });
 }
 
 void meanwhile_states(struct meanwhile *meanwhile, struct thread *thread, const struct hit *hit,

@@ -23,7 +23,6 @@ struct meanwhile {
 };
 
 void meanwhile_listen(struct meanwhile *meanwhile, struct analysis *analysis);
-void meanwhile_free(struct meanwhile *meanwhile);
 
 /* The thread's total time in each state, up to the hit. Neither of these minds the scope's span. */
 void meanwhile_states(struct meanwhile *meanwhile, struct thread *thread, const struct hit *hit,

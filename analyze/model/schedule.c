@@ -201,7 +201,7 @@ static bool knows_call(const struct hit *hit, struct thread *thread)
 	const struct analysis *analysis = hit->analysis;
 	bool known = sight_saw_thread(analysis->schedule.futexes, thread, thread->call_checked);
 
-	if (!sight_saw_thread(analysis->threads.calls, thread, thread->call_checked))
+	if (!thread_call_is_known(analysis, thread))
 		thread->in_call = false;
 	if (!known)
 		thread->call_checked = hit->time;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "analyze/model/analysis.h"
+#include "common/base/heap.h"
 #include "common/base/text.h"
 
 /* A hole, or the beginning of a period. */
@@ -8,13 +9,24 @@ struct obstacle {
 	const struct period *period;
 };
 
+static void sight_free(void *object)
+{
+	autofree struct sight *sight = object;
+
+	vector_for_each(host, &sight->hosts)
+		free(host->cpus.items);
+	free(sight->hosts.items);
+	map_free(&sight->concerns);
+	map_free(&sight->shares);
+}
+
 struct sight *sight_new(struct analysis *analysis, const char *events, enum sight_need need)
 {
-	struct sight *sight = analysis_alloc(analysis, sizeof(*sight));
+	struct sight *sight = pool_defer(&analysis->pool, sight_free, zalloc(sizeof(*sight)));
 
 	sight->events = analysis_name(analysis, span_of(events));
 	sight->need = need;
-	return *vector_add(&analysis->sights.all) = sight;
+	return *pool_vector_add(&analysis->pool, &analysis->sights.all) = sight;
 }
 
 static const struct blindness *blindness_of(const struct sight *sight, const struct host *host)
@@ -85,7 +97,7 @@ static void take_hole(struct analysis *analysis, const struct hole *hole)
 	if (hole->kind == HOLE_UNWRITTEN && hole->schema && hole->begin < analysis->scope.end &&
 	    hole->end > max(hole->begin, analysis_begin(analysis)) && hole->begin < analysis->now &&
 	    analysis->sights.unstored.count < TRACE_NOTES_MAX)
-		*vector_add(&analysis->sights.unstored) = *hole;
+		*pool_vector_add(&analysis->pool, &analysis->sights.unstored) = *hole;
 	vector_for_each(sight, &analysis->sights.all) {
 		if (hole->schema && concerns(*sight, hole))
 			block(*sight, host_of(analysis, hole->schema), hole->cpu, hole->begin,
@@ -173,30 +185,23 @@ static void take_period(struct analysis *analysis, const struct period *period)
 		follow_tracker(analysis, host, period);
 }
 
+static bool begins_before(struct obstacle a, struct obstacle b)
+{
+	return a.hole.begin < b.hole.begin;
+}
+
 static void enqueue(struct sights *sights, struct obstacle obstacle)
 {
-	size_t at = vector_add(&sights->pending) - sights->pending.items;
-	struct obstacle *heap = sights->pending.items;
-
-	for (; at && obstacle.hole.begin < heap[(at - 1) / 2].hole.begin; at = (at - 1) / 2)
-		heap[at] = heap[(at - 1) / 2];
-	heap[at] = obstacle;
-	sights->next = heap->hole.begin;
+	heap_push(&sights->pending, obstacle, begins_before);
+	sights->next = sights->pending.items->hole.begin;
 }
 
 static struct obstacle dequeue(struct sights *sights)
 {
 	struct obstacle *heap = sights->pending.items, first = heap[0];
-	size_t count = --sights->pending.count, at = 0;
 
-	for (size_t child; (child = 2 * at + 1) < count; at = child) {
-		child += child + 1 < count && heap[child + 1].hole.begin < heap[child].hole.begin;
-		if (heap[count].hole.begin <= heap[child].hole.begin)
-			break;
-		heap[at] = heap[child];
-	}
-	heap[at] = heap[count];
-	sights->next = count ? heap->hole.begin : ~0ULL;
+	heap_pop(&sights->pending, begins_before);
+	sights->next = sights->pending.count ? heap->hole.begin : ~0ULL;
 	return first;
 }
 
@@ -205,7 +210,7 @@ void sights_update(struct analysis *analysis)
 	struct sights *sights = &analysis->sights;
 	size_t known = sights->coverage.subtraces.count;
 
-	coverage_update(&sights->coverage, analysis->trace);
+	coverage_update(&sights->coverage, &analysis->pool, analysis->trace);
 	for (; known < sights->coverage.subtraces.count; known++) {
 		const struct subtrace *subtrace = sights->coverage.subtraces.items[known];
 
@@ -250,19 +255,4 @@ bool sights_cover(const struct analysis *analysis, const char *event)
 			return true;
 	}
 	return false;
-}
-
-void sights_free(struct sights *sights)
-{
-	vector_for_each(sight, &sights->all) {
-		vector_for_each(host, &(*sight)->hosts)
-			free(host->cpus.items);
-		free((*sight)->hosts.items);
-		map_free(&(*sight)->concerns);
-		map_free(&(*sight)->shares);
-	}
-	free(sights->all.items);
-	free(sights->pending.items);
-	free(sights->unstored.items);
-	coverage_free(&sights->coverage);
 }

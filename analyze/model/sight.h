@@ -83,6 +83,5 @@ bool sights_cover(const struct analysis *analysis, const char *event);
 /* For the analysis: takes in new sub-traces; and has all that begins before @time take effect. */
 void sights_update(struct analysis *analysis);
 void sights_advance(struct analysis *analysis, u64 time);
-void sights_free(struct sights *sights);
 
 #endif

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "analyze/model/stack.h"
 
-#include "analyze/model/symbols.h"
 #include "analyze/write/answer.h"
 
 #define TRACER_FRAMES                                               \
@@ -23,7 +22,6 @@ struct stack_fields {
 };
 
 struct stacks {
-	struct symbols *symbols;
 	struct map all;
 	struct stack *draft;
 	VECTOR(struct stack_fields) by_class;
@@ -31,36 +29,12 @@ struct stacks {
 
 struct stacks *stacks_new(struct analysis *analysis)
 {
-	struct stacks *stacks = analysis_alloc(analysis, sizeof(*stacks));
+	struct stacks *stacks = pool_alloc(&analysis->pool, sizeof(*stacks));
 
-	stacks->draft =
-		analysis_alloc(analysis, sizeof(struct stack) + 2 * STACK_DEPTH_MAX * sizeof(u64));
-	stacks->symbols = symbols_new(analysis);
+	stacks->draft = pool_alloc(&analysis->pool,
+				   sizeof(struct stack) + 2 * STACK_DEPTH_MAX * sizeof(u64));
+	pool_own_map(&analysis->pool, &stacks->all, NULL);
 	return stacks;
-}
-
-void stacks_free(struct stacks *stacks)
-{
-	symbols_free(stacks->symbols);
-	map_free(&stacks->all);
-	free(stacks->by_class.items);
-}
-
-const char *address_name(struct analysis *analysis, const struct thread *thread, u64 address)
-{
-	return symbols_user_name(analysis->stacks->symbols, thread, address);
-}
-
-const char *variable_name(struct analysis *analysis, const struct thread *thread, u64 address)
-{
-	return symbols_object_name(analysis->stacks->symbols, thread, address);
-}
-
-const char *kernel_variable_name(struct analysis *analysis, const struct host *host, u64 address)
-{
-	const char *name = symbols_kernel_name(analysis->stacks->symbols, host->index, address);
-
-	return string_after(name, "0x") ? NULL : name;
 }
 
 /* A return address may lie just past the function that made the call. */
@@ -73,7 +47,8 @@ const struct stack *stack_of(struct analysis *analysis, const struct event *even
 			     const struct thread *thread)
 {
 	struct stacks *stacks = analysis->stacks;
-	struct stack_fields *fields = vector_reach(&stacks->by_class, event->class->index);
+	struct stack_fields *fields =
+		pool_vector_reach(&analysis->pool, &stacks->by_class, event->class->index);
 	struct stack *stack = stacks->draft;
 	u64 *frame = stack->frames;
 
@@ -86,8 +61,9 @@ const struct stack *stack_of(struct analysis *analysis, const struct event *even
 	for (u32 i = 0; i < stack->kernel_depth; i++)
 		*frame++ = event_item(event, fields->kernel, i);
 	for (u32 i = 0; i < min(event_count(event, fields->user), STACK_DEPTH_MAX); i++) {
-		const char *name = address_name(analysis, thread,
-						call_site(event_item(event, fields->user, i), i));
+		const char *name =
+			symbols_user_name(analysis->symbols, thread,
+					  call_site(event_item(event, fields->user, i), i));
 
 		/* A run of nameless frames in one file says no more than one of them does. */
 		if (!i || *name != '[' || frame[-1] != (uintptr_t)name)
@@ -106,7 +82,7 @@ const struct stack *stack_of_caller(struct analysis *analysis, const struct thre
 	struct stack *stack = analysis->stacks->draft;
 
 	*stack = (struct stack){ thread->host->index, .user_depth = 1 };
-	stack->frames[0] = (uintptr_t)symbols_place_name(analysis->stacks->symbols, thread,
+	stack->frames[0] = (uintptr_t)symbols_place_name(analysis->symbols, thread,
 							 call_site(return_address, 1));
 	return (const void *)map_intern(
 		&analysis->stacks->all,
@@ -126,7 +102,7 @@ void stack_frames(struct analysis *analysis, const struct stack *stack, struct f
 		frames_add(frames, (const char *)(uintptr_t)stack->frames[stack->kernel_depth + i],
 			   FRAME_USER);
 	for (u32 i = stack->kernel_depth; i--;) {
-		const char *name = symbols_kernel_name(analysis->stacks->symbols, stack->host,
+		const char *name = symbols_kernel_name(analysis->symbols, stack->host,
 						       call_site(stack->frames[i], i));
 
 		if (names_match(TRACER_FRAMES, name))

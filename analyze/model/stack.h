@@ -7,7 +7,7 @@
 #ifndef WISP_ANALYZE_MODEL_STACK_H
 #define WISP_ANALYZE_MODEL_STACK_H
 
-#include "analyze/model/analysis.h"
+#include "analyze/model/symbols.h"
 #include "analyze/tally/flame.h"
 #include "common/base/text.h"
 
@@ -16,7 +16,6 @@
 struct stack;
 
 struct stacks *stacks_new(struct analysis *analysis);
-void stacks_free(struct stacks *stacks);
 
 /* NULL if the event has none. Stacks of the same functions give the same pointer. */
 const struct stack *stack_of(struct analysis *analysis, const struct event *event,
@@ -33,11 +32,5 @@ void stack_frames(struct analysis *analysis, const struct stack *stack, struct f
 
 /* As a list for a table's cell, innermost first. */
 void stack_write(struct analysis *analysis, const struct stack *stack, struct text *out);
-
-/* The function at an address in @thread's process; failing that, its file or the address. */
-const char *address_name(struct analysis *analysis, const struct thread *thread, u64 address);
-/* The global variable there, or NULL. */
-const char *kernel_variable_name(struct analysis *analysis, const struct host *host, u64 address);
-const char *variable_name(struct analysis *analysis, const struct thread *thread, u64 address);
 
 #endif

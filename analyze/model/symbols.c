@@ -41,7 +41,7 @@ struct layout {
 
 struct symbols {
 	struct analysis *analysis;
-	VECTOR(struct ranges) kernels; /* by host */
+	struct map kernels; /* ranges, by host */
 	struct map layouts;
 	struct map files;    /* ranges, by host and the trace's key */
 	struct map images;   /* by path and build id */
@@ -113,10 +113,10 @@ static const char *look_up(struct symbols *symbols, const struct layout *layout,
 	if (found)
 		return found->value;
 	name = name_from_disk(symbols, mapping, place);
-	if (!name)
-		name = string_printf(*mapping->path == '[' ? "%s" : "[%s]",
-				     basename(mapping->path));
-	return analysis_name(symbols->analysis, span_of(name));
+	if (name)
+		return analysis_name(symbols->analysis, span_of(name));
+	return analysis_printf(symbols->analysis, *mapping->path == '[' ? "%s" : "[%s]",
+			       basename(mapping->path));
 }
 
 const char *symbols_user_name(struct symbols *symbols, const struct thread *thread, u64 address)
@@ -130,42 +130,46 @@ const char *symbols_user_name(struct symbols *symbols, const struct thread *thre
 	return *name = *name ?: look_up(symbols, layout, address);
 }
 
+static const struct mapping *segment_at(struct symbols *symbols, const struct thread *thread,
+					u64 address)
+{
+	const struct range *found =
+		ranges_find(&layout_in_use(symbols, thread)->segments, address, 1);
+
+	return found ? found->value : NULL;
+}
+
 const char *symbols_place_name(struct symbols *symbols, const struct thread *thread, u64 address)
 {
 	const char *name = symbols_user_name(symbols, thread, address);
-	const struct range *found =
-		ranges_find(&layout_in_use(symbols, thread)->segments, address, 1);
-	const struct mapping *mapping = found ? found->value : NULL;
-	autofree char *place = NULL;
+	const struct mapping *mapping = segment_at(symbols, thread, address);
 
 	if (*name != '[' || !mapping)
 		return name;
-	place = string_printf("[%s+0x%llx]", basename(mapping->path),
-			      address - mapping->start + mapping->offset);
-	return analysis_name(symbols->analysis, span_of(place));
+	return analysis_printf(symbols->analysis, "[%s+0x%llx]", basename(mapping->path),
+			       address - mapping->start + mapping->offset);
 }
 
 const char *symbols_object_name(struct symbols *symbols, const struct thread *thread, u64 address)
 {
-	const struct range *found =
-		ranges_find(&layout_in_use(symbols, thread)->segments, address, 1);
-	const struct mapping *mapping = found ? found->value : NULL;
+	const struct mapping *mapping = segment_at(symbols, thread, address);
 	struct image *image = mapping ? image_of(symbols, mapping) : NULL;
 	u64 place = mapping ? address - mapping->start + mapping->offset : 0;
 	const struct symbol *symbol = image ? image_object_at(image, place) : NULL;
 	autofree char *name = symbol ? symbol_demangle(symbol->name) : NULL;
-	autofree char *member = NULL;
 
 	if (!name)
 		return NULL;
 	if (place != symbol->address)
-		member = string_printf("%s+0x%llx", name, place - symbol->address);
-	return analysis_name(symbols->analysis, span_of(member ?: name));
+		return analysis_printf(symbols->analysis, "%s+0x%llx", name,
+				       place - symbol->address);
+	return analysis_name(symbols->analysis, span_of(name));
 }
 
 const char *symbols_kernel_name(struct symbols *symbols, u32 host, u64 address)
 {
-	const struct range *range = ranges_find(vector_reach(&symbols->kernels, host), address, 1);
+	const struct range *range =
+		ranges_find(map_get(&symbols->kernels, host, struct ranges), address, 1);
 
 	return range ? range->value : hex_name(symbols, address);
 }
@@ -240,10 +244,29 @@ static void take_function(void *symbols, const struct hit *hit)
 static void take_kernel_symbol(void *state, const struct hit *hit)
 {
 	struct symbols *symbols = state;
-	struct ranges *kernel = vector_reach(&symbols->kernels, hit->host->index);
+	struct ranges *kernel = map_get(&symbols->kernels, hit->host->index, struct ranges);
 
 	ranges_add(kernel, hit_integer(hit, START), hit_integer(hit, SIZE),
 		   (void *)hit_name(hit, 2));
+}
+
+static void release_ranges(void *ranges)
+{
+	ranges_free(ranges);
+}
+
+static void release_image(void *image)
+{
+	image_cleanup(image);
+}
+
+static void release_layout(void *object)
+{
+	struct layout *layout = object;
+
+	ranges_free(&layout->mappings);
+	ranges_free(&layout->segments);
+	map_free(&layout->names);
 }
 
 struct symbols *symbols_new(struct analysis *analysis)
@@ -269,29 +292,14 @@ struct symbols *symbols_new(struct analysis *analysis)
 		  true },
 		{},
 	};
-	struct symbols *symbols = analysis_alloc(analysis, sizeof(*symbols));
+	struct symbols *symbols = pool_alloc(&analysis->pool, sizeof(*symbols));
 
 	symbols->analysis = analysis;
+	pool_own_map(&analysis->pool, &symbols->kernels, release_ranges);
+	pool_own_map(&analysis->pool, &symbols->files, release_ranges);
+	pool_own_map(&analysis->pool, &symbols->images, release_image);
+	pool_own_map(&analysis->pool, &symbols->layouts, release_layout);
+	pool_own_map(&analysis->pool, &symbols->mappings, NULL);
 	analysis_listen(analysis, handlers, symbols);
 	return symbols;
-}
-
-void symbols_free(struct symbols *symbols)
-{
-	vector_for_each(kernel, &symbols->kernels)
-		ranges_free(kernel);
-	map_for_each(struct layout, layout, &symbols->layouts) {
-		ranges_free(&layout->mappings);
-		ranges_free(&layout->segments);
-		map_free(&layout->names);
-	}
-	map_for_each(struct ranges, functions, &symbols->files)
-		ranges_free(functions);
-	map_for_each(struct image *, image, &symbols->images)
-		image_cleanup(image);
-	free(symbols->kernels.items);
-	map_free(&symbols->layouts);
-	map_free(&symbols->files);
-	map_free(&symbols->images);
-	map_free(&symbols->mappings);
 }

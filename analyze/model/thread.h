@@ -23,6 +23,7 @@
 #define CALL_ENTRIES "syscall_entry_* compat_syscall_entry_*"
 #define CALL_EXITS "syscall_exit_* compat_syscall_exit_*"
 
+struct hit;
 struct period;
 
 enum thread_state {
@@ -129,7 +130,6 @@ void threads_catch_up(struct threads *threads);
 const char *process_name(const struct process *process);
 
 void threads_listen(struct analysis *analysis);
-void threads_free(struct threads *threads);
 
 /* The contexts and fields that say whose event it is. */
 struct identity {
@@ -180,6 +180,6 @@ static inline void thread_follow(struct thread *thread)
 
 void follow_schema(struct analysis *analysis, struct host *host, const struct schema *schema);
 void follow_tracker(struct analysis *analysis, struct host *host, const struct period *period);
-void follow_listen(struct analysis *analysis);
+void follow_end_of_dump(void *analysis, const struct hit *hit);
 
 #endif

@@ -19,7 +19,7 @@ void thread_file(struct analysis *analysis, struct thread *thread, u32 namespace
 {
 	struct thread_key key = { thread->host->index, namespace, tid };
 
-	*map_get(&analysis->threads.by_id, key, struct thread *) = thread;
+	*pool_map_get(&analysis->pool, &analysis->threads.by_id, key, struct thread *) = thread;
 }
 
 static void thread_exit(struct thread *thread)
@@ -41,7 +41,7 @@ struct thread *thread_begin(struct analysis *analysis, struct host *host, u32 na
 	struct {
 		struct thread thread;
 		struct process process;
-	} *life = analysis_alloc(analysis, sizeof(*life));
+	} *life = pool_alloc(&analysis->pool, sizeof(*life));
 	struct thread *thread = &life->thread;
 
 	if (earlier)
@@ -58,7 +58,7 @@ struct thread *thread_begin(struct analysis *analysis, struct host *host, u32 na
 		.process = &life->process,
 		.call_checked = analysis->now,
 	};
-	*vector_add(&analysis->threads.all) = thread;
+	*pool_vector_add(&analysis->pool, &analysis->threads.all) = thread;
 	thread_file(analysis, thread, namespace, tid);
 	return thread;
 }
@@ -239,9 +239,7 @@ static void take_call_exit(void *state, const struct hit *hit)
 	const char *name = hit_short_name(hit, "_exit_");
 	struct thread *thread = hit->thread;
 
-	thread->call_in_doubt =
-		thread->tid == NO_ID ||
-		!sight_saw_thread(analysis->threads.calls, thread, thread->call_checked);
+	thread->call_in_doubt = thread->tid == NO_ID || !thread_call_is_known(analysis, thread);
 	if (!thread->in_call || thread->call != name || thread->call_in_doubt)
 		thread->call_time = 0;
 	analysis->threads.lacks_ids |=
@@ -265,6 +263,7 @@ void threads_listen(struct analysis *analysis)
 		  take_state_dump,
 		  { "tid", "pid", "name", "ppid" },
 		  true },
+		{ "lttng_statedump_end", follow_end_of_dump, {}, true },
 		{ CALL_ENTRIES, take_call_entry, {}, true },
 		{ CALL_EXITS, take_call_exit, {}, true },
 		{},
@@ -295,10 +294,4 @@ u64 thread_known_until(const struct thread *thread)
 	    (host_has(host, RECORDED_EXITS) && !thread->is_inner && thread_is_followed(thread)))
 		return host->now;
 	return thread->process->last_seen;
-}
-
-void threads_free(struct threads *threads)
-{
-	free(threads->all.items);
-	map_free(&threads->by_id);
 }

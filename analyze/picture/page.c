@@ -35,10 +35,12 @@ static void write_command(const struct inquiry *inquiry, struct text *command)
 
 static void add_section(struct page *page, struct inquiry *inquiry)
 {
-	struct section *section = analysis_alloc(page->analysis, sizeof(*section));
+	struct section *section = pool_alloc(&page->analysis->pool, sizeof(*section));
 
 	section->inquiry = inquiry;
 	section->output.fd = -1;
+	pool_own(inquiry->pool, &section->output.text);
+	pool_own(inquiry->pool, &section->command);
 	write_command(inquiry, &section->command);
 	section->answer = (struct answer){ &html_style, &section->output, PAGE_ROWS,
 					   PAGE_ROWS,	&page->findings,  section->command.bytes };
@@ -107,15 +109,9 @@ void page_write(struct inquiry *first, struct output *output)
 		inquiry_conclude((*section)->inquiry);
 	write_head(&page, &output->text);
 	timeline_write(timeline, output);
-	vector_for_each(section, &page.sections) {
+	vector_for_each(section, &page.sections)
 		text_add_string(&output->text, text_string(&(*section)->output.text));
-		text_free(&(*section)->output.text);
-		text_free(&(*section)->command);
-		if ((*section)->inquiry != first)
-			inquiry_stop(&(*section)->inquiry);
-	}
 	text_printf(&output->text, "<script>\n%s</script></body></html>\n", flame_script);
-	timeline_free(timeline);
 	text_free(&page.findings);
 	free(page.sections.items);
 }

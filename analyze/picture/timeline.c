@@ -121,7 +121,7 @@ static void add_slice(struct timeline *timeline, struct group *group, enum lane 
 	}
 	if (last && merge(timeline, lane, last, &slice))
 		return;
-	*vector_add(&track->slices) = slice;
+	*pool_vector_add(&timeline->analysis->pool, &track->slices) = slice;
 	timeline->tracks += !last;
 	if (++timeline->slices <= SLICES_MAX + 2 * timeline->tracks)
 		return;
@@ -134,33 +134,33 @@ static struct group *named_group(struct timeline *timeline, u32 host, const char
 {
 	const struct trace *trace = timeline->analysis->trace;
 	const void *key[] = { name, (void *)(uintptr_t)host };
-	struct group *group = map_get(&timeline->groups, key, struct group);
-	autofree char *full = NULL;
+	struct group *group =
+		pool_map_get(&timeline->analysis->pool, &timeline->groups, key, struct group);
 
 	if (group->name)
 		return group;
-	full = trace->hosts.count > 1 ? string_printf("%s %s", trace->hosts.items[host], name) :
-					NULL;
-	group->name = full ? analysis_name(timeline->analysis, span_of(full)) : name;
+	if (trace->hosts.count > 1)
+		name = analysis_printf(timeline->analysis, "%s %s", trace->hosts.items[host], name);
+	group->name = name;
 	group->rank = ~((u64)host << 32 | place);
 	return group;
 }
 
 static struct group *cpu_group(struct timeline *timeline, u32 host, u32 cpu)
 {
-	const char **name = vector_reach(&timeline->cpu_names, cpu % CPUS_MAX);
-	char text[16];
+	const char **name =
+		pool_vector_reach(&timeline->analysis->pool, &timeline->cpu_names, cpu % CPUS_MAX);
 
 	if (!*name)
-		*name = analysis_name(timeline->analysis,
-				      (struct span){ text, sprintf(text, "CPU %u", cpu) });
+		*name = analysis_printf(timeline->analysis, "CPU %u", cpu);
 	return named_group(timeline, host, *name, cpu);
 }
 
 static struct group *thread_group(struct timeline *timeline, const struct thread *thread)
 {
 	if (!timeline->latest || timeline->latest->thread != thread)
-		timeline->latest = map_get(&timeline->groups, thread, struct group);
+		timeline->latest = pool_map_get(&timeline->analysis->pool, &timeline->groups,
+						thread, struct group);
 	timeline->latest->thread = thread;
 	timeline->latest->rank++;
 	return timeline->latest;
@@ -240,13 +240,11 @@ static void take_figure(void *state, const struct hit *hit, const char *figure, 
 			double value)
 {
 	struct timeline *timeline = state;
-	autofree char *name = NULL;
 	const char *kept;
 
 	if (!names_match(MAIN_FIGURES, figure))
 		return;
-	name = string_printf("%s %s", figure, subject);
-	kept = analysis_name(hit->analysis, span_of(name));
+	kept = analysis_printf(hit->analysis, "%s %s", figure, subject);
 	add_slice(timeline, named_group(timeline, hit->host->index, kept, CPUS_MAX), LANE_COUNTER,
 		  (struct slice){ 0, hit->time, kept, .level = value });
 }
@@ -265,13 +263,14 @@ struct timeline *timeline_new(struct analysis *analysis)
 		{ GAUGE_EVENTS, take_gauges },
 		{},
 	};
-	struct timeline *timeline = zalloc(sizeof(*timeline));
+	struct timeline *timeline = pool_alloc(&analysis->pool, sizeof(*timeline));
 
 	timeline->analysis = analysis;
 	timeline->calls = (struct calls){ NULL, take_return, timeline };
 	calls_listen(&timeline->calls, analysis);
 	analysis_listen(analysis, handlers, timeline);
-	analysis_listen_to_intervals(analysis, take_interval, timeline);
+	analysis_listen_to_intervals(analysis,
+				     (struct interval_listener){ take_interval, timeline });
 	return timeline;
 }
 
@@ -290,7 +289,8 @@ static void write_slices(struct timeline *timeline, const struct track *track, e
 	u64 time = analysis_begin(timeline->analysis);
 
 	vector_for_each(slice, &track->slices) {
-		u64 *label = map_get(&timeline->labels, slice->label, u64);
+		u64 *label = pool_map_get(&timeline->analysis->pool, &timeline->labels,
+					  slice->label, u64);
 
 		*label = *label ?: ~timeline->labels.count;
 		text_printf(&output->text, "%s%llu,%llu,%llu,%u,%.4g",
@@ -325,10 +325,8 @@ static void write_group(struct timeline *timeline, const struct group *group, st
 
 static u64 time_of_day(u64 time)
 {
-	time_t seconds = time / SECOND;
-	struct tm local = {};
+	struct tm local = local_time(time);
 
-	localtime_r(&seconds, &local);
 	return (3600 * local.tm_hour + 60 * local.tm_min + local.tm_sec) * SECOND + time % SECOND;
 }
 
@@ -380,16 +378,4 @@ void timeline_write(struct timeline *timeline, struct output *output)
 	text_add_string(out, "</p>\n<script id=\"timeline-data\" type=\"application/json\">");
 	write_data(timeline, output);
 	text_printf(out, "</script>\n<script>\n%s</script></section>\n", timeline_script);
-}
-
-void timeline_free(struct timeline *timeline)
-{
-	map_for_each(struct group, group, &timeline->groups)
-		for (enum lane lane = 0; lane < LANES; lane++)
-			free(group->tracks[lane].slices.items);
-	map_free(&timeline->groups);
-	map_free(&timeline->labels);
-	calls_free(&timeline->calls);
-	free(timeline->cpu_names.items);
-	free(timeline);
 }

@@ -10,10 +10,9 @@
 #include "analyze/model/analysis.h"
 #include "analyze/write/output.h"
 
-/* Before the first event. */
+/* Before the first event. The analysis owns it. */
 struct timeline *timeline_new(struct analysis *analysis);
 /* A section of the page, with its data and script. */
 void timeline_write(struct timeline *timeline, struct output *output);
-void timeline_free(struct timeline *timeline);
 
 #endif

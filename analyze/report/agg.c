@@ -2,7 +2,6 @@
 /* Count, sum, min, mean, max and histogram of any field, grouped by any fields or by stack. */
 #include <math.h>
 
-#include "analyze/model/stack.h"
 #include "analyze/report.h"
 #include "analyze/write/value.h"
 
@@ -56,7 +55,6 @@ struct agg {
 	bool has_reals;
 	enum figure_kind order;
 	struct map groups;
-	struct text scratch;
 };
 
 static enum cell_kind kind_of(const struct field *field)
@@ -104,11 +102,11 @@ static union cell field_cell(struct agg *agg, const struct hit *hit, u32 key)
 	agg->typed[key] = true;
 	if (column->kind != CELL_TEXT)
 		return (union cell){ integer ? event_integer(hit->event, field) : NO_NUMBER };
-	agg->scratch.length = 0;
+	agg->inquiry.scratch.length = 0;
 	if (field)
-		value_write_bare(&agg->scratch, hit->event, field);
+		value_write_bare(&agg->inquiry.scratch, hit->event, field);
 	return (union cell){ .text = analysis_name(hit->analysis,
-						   span_of(text_string(&agg->scratch))) };
+						   span_of(text_string(&agg->inquiry.scratch))) };
 }
 
 static union cell key_cell(struct agg *agg, const struct hit *hit, u32 key)
@@ -161,7 +159,8 @@ static void take_event(void *state, const struct hit *hit)
 		return;
 	for (u32 key = 0; key < agg->key_count; key++)
 		cells[key] = key_cell(agg, hit, key);
-	group = map_enter(&agg->groups, cells, agg->key_count * sizeof(*cells), sizeof(*group));
+	group = pool_map_enter(hit->pool, &agg->groups, cells, agg->key_count * sizeof(*cells),
+			       sizeof(*group));
 	figures = group->figures;
 	figures[MIN] = figures[COUNT] ? min(figures[MIN], value) : value;
 	figures[MAX] = figures[COUNT] ? max(figures[MAX], value) : value;
@@ -171,9 +170,10 @@ static void take_event(void *state, const struct hit *hit)
 	if (!agg->inquiry.values[HISTOGRAM])
 		return;
 	if (value < 0)
-		histogram_add_negative(&group->histogram, fminl(-floorl(value), UINT64_MAX));
+		histogram_add_negative(hit->pool, &group->histogram,
+				       fminl(-floorl(value), UINT64_MAX));
 	else
-		histogram_add(&group->histogram, fminl(value, UINT64_MAX));
+		histogram_add(hit->pool, &group->histogram, fminl(value, UINT64_MAX));
 }
 
 static int index_of(const char *const *names, size_t count, const char *name)
@@ -189,7 +189,6 @@ static int add_key(struct agg *agg, const char *name)
 						CELL_ID,   CELL_TEXT, CELL_LINES };
 	enum source source = max(index_of(source_names, ARRAY_SIZE(source_names), name), 0);
 	struct analysis *analysis = agg->inquiry.analysis;
-	autofree char *apart = string_printf("by_%s", name);
 	const char *events = agg->handlers->events;
 	u32 key = agg->key_count++;
 
@@ -202,7 +201,7 @@ static int add_key(struct agg *agg, const char *name)
 	agg->handlers->fields[key] = source == SOURCE_STACK ? NULL : name;
 	agg->columns[key] = (struct column){ name, name, kinds[source] };
 	if (index_of(figure_names, FIGURES, name) >= 0)
-		agg->columns[key].key = analysis_name(analysis, span_of(apart));
+		agg->columns[key].key = analysis_printf(analysis, "by_%s", name);
 	if (source == SOURCE_STACK &&
 	    trace_check_field(analysis->trace, events, "callstack_user") &&
 	    trace_check_field(analysis->trace, events, "callstack_kernel"))
@@ -273,17 +272,16 @@ static void prepare(struct agg *agg)
 	}
 }
 
-static void group_cells(struct agg *agg, const struct group *group, union cell *cells,
-			struct text *stack)
+static void group_cells(struct agg *agg, const struct group *group, union cell *cells)
 {
+	const char *stack;
+
 	memcpy(cells, map_key(group).bytes, map_key(group).size);
 	for (u32 key = 0; key < agg->key_count; key++) {
 		if (agg->sources[key] != SOURCE_STACK)
 			continue;
-		stack->length = 0;
-		stack_write(agg->inquiry.analysis, (const void *)(uintptr_t)cells[key].number,
-			    stack);
-		cells[key].text = analysis_name(agg->inquiry.analysis, span_of(text_string(stack)));
+		stack = inquiry_stack(&agg->inquiry, (const void *)(uintptr_t)cells[key].number);
+		cells[key].text = analysis_name(agg->inquiry.analysis, span_of(stack ?: ""));
 	}
 	for (u32 i = 0, at = agg->key_count; i < FIGURES; i++, at++) {
 		if (agg->columns[at].kind == CELL_REAL)
@@ -300,13 +298,14 @@ static void group_frames(struct agg *agg, const struct group *group, struct fram
 	struct analysis *analysis = agg->inquiry.analysis;
 
 	for (u32 key = 0; key < agg->key_count; key++) {
-		agg->scratch.length = 0;
+		agg->inquiry.scratch.length = 0;
 		if (agg->sources[key] == SOURCE_STACK) {
 			stack_frames(analysis, (const void *)(uintptr_t)cells[key].number, frames);
 			continue;
 		}
-		cell_show(&agg->scratch, agg->columns[key].kind, cells[key]);
-		frames_add(frames, analysis_name(analysis, span_of(text_string(&agg->scratch))),
+		cell_show(&agg->inquiry.scratch, agg->columns[key].kind, cells[key]);
+		frames_add(frames,
+			   analysis_name(analysis, span_of(text_string(&agg->inquiry.scratch))),
 			   FRAME_THREAD);
 	}
 }
@@ -330,20 +329,20 @@ static void conclude(void *state, struct answer *answer)
 {
 	struct agg *agg = state;
 	struct table table = { "groups", agg->inquiry.values[OF] ?: "Events", agg->columns,
-			       .ranked = true };
+			       TABLE_RANKED };
 	autoflame struct flame flame = { table.title, FLAME_COUNT };
 	autofree struct frames frames = {};
 	autofree struct group **groups = NULL;
 
 	prepare(agg);
 	groups = map_ranked(&agg->groups, struct group, rank);
-	answer_table(answer, &table);
+	answer_open_table(answer, &table);
 	for (struct group **group = groups; *group; group++) {
 		long double weight = (*group)->figures[agg->inquiry.values[OF] ? SUM : COUNT];
 		union cell cells[CELLS_MAX];
 
 		if (answer_wants_row(answer))
-			group_cells(agg, *group, cells, &agg->scratch);
+			group_cells(agg, *group, cells);
 		answer_cells(answer, cells);
 		if (answer->style->flame && weight > 0 && weight < 0x1p63L) {
 			group_frames(agg, *group, &frames);
@@ -353,14 +352,6 @@ static void conclude(void *state, struct answer *answer)
 	answer_flame(answer, &flame);
 	if (agg->inquiry.values[HISTOGRAM])
 		say_histograms(agg, answer, groups);
-}
-
-static void stop(void *state)
-{
-	struct agg *agg = state;
-
-	histograms_free(&agg->groups);
-	text_free(&agg->scratch);
 }
 
 TABLE_ROW(report, agg) = {
@@ -380,5 +371,4 @@ TABLE_ROW(report, agg) = {
 	.size = sizeof(struct agg),
 	.start = start,
 	.conclude = conclude,
-	.stop = stop,
 };

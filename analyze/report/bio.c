@@ -56,7 +56,6 @@ struct bio {
 	struct inquiry inquiry;
 	struct table log;
 	struct map disk_names;
-	struct sight *sight;
 	struct map queued; /* ranges of askers, by device */
 	VECTOR(struct asker *) askers;
 	struct map issued;
@@ -85,26 +84,10 @@ static u64 weigh(const union cell *cells)
 	return cells[8].number;
 }
 
-static const struct table worst_table = { "worst", "Slowest requests", request_columns };
-
 #define USAGE_COLUMNS \
 	{ "count", "REQUESTS", CELL_COUNT }, { "bytes", "SIZE", CELL_SIZE }, TIMING_COLUMNS
 #define USAGE_CELLS(usage) \
 	{ (usage)->times.count }, { (usage)->bytes }, TIMING_CELLS(&(usage)->times)
-
-static const struct table disk_table = {
-	"disks",
-	"By disk",
-	COLUMNS({ "disk", "DISK", CELL_TEXT }, USAGE_COLUMNS),
-	.ranked = true,
-};
-
-static const struct table process_table = {
-	"processes",
-	"By process",
-	COLUMNS(PROCESS_COLUMNS, USAGE_COLUMNS),
-	.ranked = true,
-};
 
 struct place {
 	u64 device;
@@ -121,14 +104,11 @@ static struct place place_of(const struct hit *hit)
 static const char **disk_name(struct bio *bio, const struct hit *hit)
 {
 	u64 device = place_of(hit).device;
-	const char **name = map_get(&bio->disk_names, device, const char *);
-	char numbers[32];
+	const char **name = pool_map_get(hit->pool, &bio->disk_names, device, const char *);
 
-	if (!*name) {
-		snprintf(numbers, sizeof(numbers), "%u:%u", (u32)device >> MINOR_BITS,
-			 (u32)device & ((1 << MINOR_BITS) - 1));
-		*name = analysis_name(hit->analysis, span_of(numbers));
-	}
+	if (!*name)
+		*name = analysis_printf(hit->analysis, "%u:%u", (u32)device >> MINOR_BITS,
+					(u32)device & ((1 << MINOR_BITS) - 1));
 	return name;
 }
 
@@ -137,12 +117,15 @@ static void take_disk(void *bio, const struct hit *hit)
 	*disk_name(bio, hit) = hit_name(hit, 1);
 }
 
-static void forget_queued(struct bio *bio)
+static void forget_queued(void *state)
 {
+	struct bio *bio = state;
+
 	map_for_each(struct ranges, ranges, &bio->queued)
 		ranges_free(ranges);
 	vector_for_each(asker, &bio->askers)
 		free(*asker);
+	map_free(&bio->queued);
 	bio->askers.count = 0;
 }
 
@@ -186,7 +169,7 @@ static struct asker take_asker(struct bio *bio, const struct hit *hit)
 	struct asker asker = found ? *(struct asker *)found->value : (struct asker){};
 
 	ranges_remove(queued, start, size, NULL);
-	return sight_saw_host(bio->sight, hit->host, asker.time) ? asker : (struct asker){};
+	return sight_saw_host(bio->inquiry.sight, hit->host, asker.time) ? asker : (struct asker){};
 }
 
 static const char *kind_of(const struct hit *hit)
@@ -202,9 +185,9 @@ static void take_issue(void *state, const struct hit *hit)
 	struct bio *bio = state;
 	struct place place = place_of(hit);
 	struct asker asker = take_asker(bio, hit);
-	struct request *request = map_get(&bio->issued, place, struct request);
+	struct request *request = pool_map_get(hit->pool, &bio->issued, place, struct request);
 
-	if (request->issued && sight_saw_host(bio->sight, hit->host, request->issued) &&
+	if (request->issued && sight_saw_host(bio->inquiry.sight, hit->host, request->issued) &&
 	    elapsed(request->queued ?: request->issued, hit->time) < IN_FLIGHT_MAX) {
 		request->twins += !!asker.time;
 		request->has_twins |= request->twins;
@@ -254,7 +237,7 @@ static void take_completion(void *state, const struct hit *hit)
 		map_remove(&bio->issued, issued);
 	if (!scope_has_thread(scope, request.thread))
 		return;
-	if (request.has_twins || !sight_saw_host(bio->sight, hit->host, request.issued)) {
+	if (request.has_twins || !sight_saw_host(bio->inquiry.sight, hit->host, request.issued)) {
 		bio->inquiry.left_out += span_has(scope, hit->time);
 		return;
 	}
@@ -264,8 +247,10 @@ static void take_completion(void *state, const struct hit *hit)
 	request.error = error_name(hit_integer(hit, STATUS));
 	if (span_has(scope, hit->time))
 		say_request(bio->inquiry.answer, &request);
-	charge(bio, map_get(&bio->by_disk, place.device, struct usage), &request);
-	charge(bio, map_get(&bio->by_process, request.thread->process, struct usage), &request);
+	charge(bio, pool_map_get(hit->pool, &bio->by_disk, place.device, struct usage), &request);
+	charge(bio,
+	       pool_map_get(hit->pool, &bio->by_process, request.thread->process, struct usage),
+	       &request);
 	if ((worst = worst_add(bio->worst, request.duration)))
 		*worst = request;
 }
@@ -277,16 +262,14 @@ static int start(void *state)
 	bio->log = (struct table){ "requests", bio->inquiry.values[EACH] ? "Requests" : NULL,
 				   request_columns, .weigh = weigh };
 	bio->inquiry.log = &bio->log;
-	bio->sight = sight_new(bio->inquiry.analysis, "block_{bio_queue,rq_issue,rq_complete}",
-			       SIGHT_MACHINE);
+	pool_own(bio->inquiry.pool, &bio->askers);
+	pool_defer(bio->inquiry.pool, forget_queued, bio);
 	return 0;
 }
 
 static void conclude(void *state, struct answer *answer)
 {
 	struct bio *bio = state;
-	autofree struct usage **disks = map_ranked(&bio->by_disk, struct usage, times.total);
-	autofree struct usage **processes = map_ranked(&bio->by_process, struct usage, times.total);
 
 	if (bio->times.longest)
 		answer_finding(answer, "Disk requests: %s. The slowest took %s.",
@@ -294,30 +277,18 @@ static void conclude(void *state, struct answer *answer)
 			       show_duration(bio->times.longest).text);
 	answer_histogram(answer, "latency", "Latency", CELL_DURATION, &bio->times);
 	answer_heat_map(answer, "Disk latency", &bio->heat);
-	answer_table(answer, &disk_table);
-	for (struct usage **each = disks; *each; each++)
-		answer_row(answer, { .text = (*each)->latest.disk }, USAGE_CELLS(*each));
-	answer_table(answer, &process_table);
-	for (struct usage **each = processes; *each; each++)
-		answer_row(answer, WHOLE_PROCESS_CELLS((*each)->latest.thread->process),
-			   USAGE_CELLS(*each));
-	answer_table(answer, &worst_table);
+	answer_table(answer, "disks", "By disk", TABLE_RANKED, { "disk", "DISK", CELL_TEXT },
+		     USAGE_COLUMNS);
+	map_for_each_ranked(struct usage, usage, &bio->by_disk, times.total)
+		answer_row(answer, { .text = usage->latest.disk }, USAGE_CELLS(usage));
+	answer_table(answer, "processes", "By process", TABLE_RANKED, PROCESS_COLUMNS,
+		     USAGE_COLUMNS);
+	map_for_each_ranked(struct usage, usage, &bio->by_process, times.total)
+		answer_row(answer, WHOLE_PROCESS_CELLS(usage->latest.thread->process),
+			   USAGE_CELLS(usage));
+	answer_open_table(answer, &(struct table){ "worst", "Slowest requests", request_columns });
 	for (int i = 0; i < WORST_CASES && bio->worst[i].duration; i++)
 		say_request(answer, &bio->worst[i]);
-}
-
-static void stop(void *state)
-{
-	struct bio *bio = state;
-
-	histograms_free(&bio->by_disk);
-	histograms_free(&bio->by_process);
-	histogram_free(&bio->times);
-	map_free(&bio->disk_names);
-	forget_queued(bio);
-	free(bio->askers.items);
-	map_free(&bio->queued);
-	map_free(&bio->issued);
 }
 
 TABLE_ROW(report, bio) = {
@@ -329,6 +300,7 @@ TABLE_ROW(report, bio) = {
 	.parameters = { [EACH] = { "each", NULL, "list every request" } },
 	.picture = PICTURE_HEAT_MAP,
 	.size = sizeof(struct bio),
+	.paired = { "block_{bio_queue,rq_issue,rq_complete}", SIGHT_MACHINE },
 	.handlers =
 		HANDLERS({ "lttng_statedump_block_device", take_disk, { "dev", "diskname" }, true },
 			 { "block_bio_queue", take_queue, REQUEST_FIELDS, true },
@@ -336,5 +308,4 @@ TABLE_ROW(report, bio) = {
 			 { "block_rq_complete", take_completion, REQUEST_FIELDS, true }),
 	.start = start,
 	.conclude = conclude,
-	.stop = stop,
 };

@@ -35,9 +35,7 @@ struct user {
 struct cache {
 	struct inquiry inquiry;
 	struct files files;
-	struct sight *sight;
-	struct map writers; /* whether each thread's latest transfer is a write */
-	struct map users;   /* by process */
+	struct map users; /* by process */
 	u64 interval;
 	struct pages total;
 	VECTOR(struct slice) periods;
@@ -69,13 +67,6 @@ static const struct table period_table = {
 	.weigh = weigh,
 };
 
-static const struct table user_table = {
-	"processes",
-	"By process",
-	COLUMNS(PROCESS_COLUMNS, PAGE_COLUMNS),
-	.ranked = true,
-};
-
 static void add_pages(struct pages *to, struct pages pages)
 {
 	to->read += pages.read;
@@ -91,29 +82,23 @@ static void charge(struct cache *cache, const struct hit *hit, struct pages page
 
 	if (!hit->wanted)
 		return;
-	user = map_get(&cache->users, hit->thread->process, struct user);
+	user = pool_map_get(hit->pool, &cache->users, hit->thread->process, struct user);
 	if (!cache->periods.count || cache->periods.items[cache->periods.count - 1].begin < begin)
-		vector_add(&cache->periods)->begin = begin;
+		pool_vector_add(hit->pool, &cache->periods)->begin = begin;
 	user->process = hit->thread->process;
 	add_pages(&user->pages, pages);
 	add_pages(&cache->periods.items[cache->periods.count - 1].pages, pages);
 	add_pages(&cache->total, pages);
 }
 
-static void begin_transfer(struct cache *cache, const struct hit *hit, bool writes)
-{
-	files_begin_use(&cache->files, hit->thread, hit_integer(hit, 0));
-	*map_get(&cache->writers, hit->thread, bool) = writes;
-}
-
 static void take_read(void *cache, const struct hit *hit)
 {
-	begin_transfer(cache, hit, false);
+	files_begin_use(&((struct cache *)cache)->files, hit, hit_integer(hit, 0));
 }
 
 static void take_write(void *cache, const struct hit *hit)
 {
-	begin_transfer(cache, hit, true);
+	files_begin_use(&((struct cache *)cache)->files, hit, hit_integer(hit, 0))->is_write = true;
 }
 
 static void take_addition(void *state, const struct hit *hit)
@@ -124,9 +109,9 @@ static void take_addition(void *state, const struct hit *hit)
 	struct open_file *file = use ? use->file : NULL;
 	u64 pages = 1ULL << hit_integer(hit, 0) % 32;
 
-	if (!sight_saw_thread(hit->analysis->threads.calls, hit->thread, hit->thread->call_checked))
+	if (!thread_call_is_known(hit->analysis, hit->thread))
 		cache->inquiry.left_out += hit->wanted;
-	else if (use && *map_get(&cache->writers, hit->thread, bool))
+	else if (use && use->is_write)
 		charge(cache, hit, (struct pages){ .written = pages });
 	else if (file)
 		file->pages_ahead += pages;
@@ -146,7 +131,7 @@ static void take_read_result(void *state, const struct hit *hit)
 		return;
 	/* A hole may hide the pages that were brought in for it. */
 	if (!files_vouch(&cache->files, hit->thread, file) ||
-	    !sight_saw_host(cache->sight, hit->host, file->opened)) {
+	    !sight_saw_host(cache->inquiry.sight, hit->host, file->opened)) {
 		cache->inquiry.left_out += hit->wanted;
 		return;
 	}
@@ -162,8 +147,6 @@ static int start(void *state)
 	int error = inquiry_duration(&cache->inquiry, INTERVAL, SECOND, &cache->interval);
 
 	files_listen(&cache->files, cache->inquiry.analysis);
-	cache->sight =
-		sight_new(cache->inquiry.analysis, "mm_filemap_add_to_page_cache", SIGHT_EVERY);
 	if (!error && cache->interval < MILLISECOND)
 		return fail(-EINVAL, "--step '%s' is too short; give 1ms or more",
 			    cache->inquiry.values[INTERVAL]);
@@ -173,7 +156,6 @@ static int start(void *state)
 static void conclude(void *state, struct answer *answer)
 {
 	struct cache *cache = state;
-	autofree struct user **users = map_ranked(&cache->users, struct user, pages.read);
 	struct pages total = cache->total;
 
 	answer_finding(answer, "Of %s pages read, %s (%.1f%%) were in the cache.",
@@ -181,23 +163,13 @@ static void conclude(void *state, struct answer *answer)
 		       100.0 * (total.read - total.missed) / (total.read ?: 1));
 	answer_count(answer, "hits", total.read - total.missed);
 	answer_count(answer, "misses", total.missed);
-	answer_table(answer, &period_table);
+	answer_open_table(answer, &period_table);
 	vector_for_each(period, &cache->periods)
 		answer_row(answer, { period->begin }, PAGE_CELLS(period->pages));
-	answer_table(answer, &user_table);
-	for (struct user **user = users; *user; user++)
-		answer_row(answer, WHOLE_PROCESS_CELLS((*user)->process),
-			   PAGE_CELLS((*user)->pages));
-}
-
-static void stop(void *state)
-{
-	struct cache *cache = state;
-
-	files_free(&cache->files);
-	map_free(&cache->writers);
-	map_free(&cache->users);
-	free(cache->periods.items);
+	answer_table(answer, "processes", "By process", TABLE_RANKED, PROCESS_COLUMNS,
+		     PAGE_COLUMNS);
+	map_for_each_ranked(struct user, user, &cache->users, pages.read)
+		answer_row(answer, WHOLE_PROCESS_CELLS(user->process), PAGE_CELLS(user->pages));
 }
 
 TABLE_ROW(report, cache) = {
@@ -208,11 +180,11 @@ TABLE_ROW(report, cache) = {
 	.needs = { "mm_filemap_add_to_page_cache", "syscall_exit_read " CALLS("exit", READS) },
 	.parameters = { [INTERVAL] = { "step", "DURATION", "the time that each row covers (1s)" } },
 	.size = sizeof(struct cache),
+	.paired = { "mm_filemap_add_to_page_cache", SIGHT_EVERY },
 	.handlers = HANDLERS({ CALLS("entry", READS), take_read, { "fd|fd_in|in_fd" }, true },
 			     { CALLS("entry", WRITES), take_write, { "fd" }, true },
 			     { "mm_filemap_add_to_page_cache", take_addition, { "order" }, true },
 			     { CALLS("exit", READS), take_read_result, { "ret" }, true }),
 	.start = start,
 	.conclude = conclude,
-	.stop = stop,
 };

@@ -43,7 +43,6 @@ struct request {
 struct calltime {
 	struct inquiry inquiry;
 	struct calls calls;
-	struct sight *sight; /* of requests */
 	struct map costs;
 	struct map pages;
 	struct map requests; /* by thread */
@@ -60,30 +59,11 @@ static const struct table flow_table = {
 		{ "name", NULL, CELL_TEXT }),
 };
 
-static const struct table function_table = {
-	"functions",
-	"Functions",
-	COLUMNS({ "calls", "CALLS", CELL_COUNT }, { "resumes", NULL, CELL_COUNT },
-		{ "inclusive_ns", "INCLUSIVE", CELL_DURATION },
-		{ "exclusive_ns", "EXCLUSIVE", CELL_DURATION }, { "name", "FUNCTION", CELL_TEXT },
-		{ "line", "LINE", CELL_ID }, { "file", "FILE", CELL_TEXT }),
-	.ranked = true,
-};
-
-static const struct table page_table = {
-	"requests",
-	"Requests",
-	COLUMNS({ "count", "REQUESTS", CELL_COUNT }, { "total_ns", "TOTAL", CELL_DURATION },
-		{ "max_ns", "MAX", CELL_DURATION }, { "calls", "CALLS", CELL_COUNT },
-		{ "uri", "URI", CELL_TEXT }, { "costliest", "COSTLIEST FUNCTION", CELL_TEXT }),
-	.ranked = true,
-};
-
 static struct page *page_of(struct calltime *calltime, const struct thread *thread)
 {
 	const struct request *request = map_look(&calltime->requests, thread);
 
-	return request && sight_saw_thread(calltime->sight, thread, request->begin) ?
+	return request && sight_saw_thread(calltime->inquiry.sight, thread, request->begin) ?
 		       request->page :
 		       NULL;
 }
@@ -217,20 +197,24 @@ static void take_request_start(void *state, const struct hit *hit)
 		hit_text(hit, hit_text(hit, 0).size && *hit_text(hit, 0).bytes != '-' ? 0 : 1);
 	const char *query = memchr(uri.bytes, '?', uri.size);
 	struct request request = { .begin = hit->time };
+	size_t known = calltime->pages.count;
 
 	if (hit->picked && (!wanted || wisp_glob_bounded(wanted, uri.bytes, uri.size)))
-		request.page = map_enter(&calltime->pages, uri.bytes,
-					 query ? (size_t)(query - uri.bytes) : uri.size,
-					 sizeof(struct page));
+		request.page = pool_map_enter(hit->pool, &calltime->pages, uri.bytes,
+					      query ? (size_t)(query - uri.bytes) : uri.size,
+					      sizeof(struct page));
+	if (calltime->pages.count > known)
+		pool_own_map(hit->pool, &request.page->costs, NULL);
 	if (request.page)
 		request.page->requests += hit->wanted;
-	*map_get(&calltime->requests, hit->thread, struct request) = request;
+	*pool_map_get(hit->pool, &calltime->requests, hit->thread, struct request) = request;
 }
 
 static void take_request_end(void *state, const struct hit *hit)
 {
 	struct calltime *calltime = state;
-	struct request *request = map_get(&calltime->requests, hit->thread, struct request);
+	struct request *request =
+		pool_map_get(hit->pool, &calltime->requests, hit->thread, struct request);
 	struct page *page = page_of(calltime, hit->thread);
 	const struct scope *scope = &hit->analysis->scope;
 
@@ -252,7 +236,8 @@ static int start(void *state)
 
 	calltime->calls = (struct calls){ take_entry, take_return, calltime };
 	calltime->flame = (struct flame){ "Time in functions", FLAME_TIME };
-	calltime->sight = sight_new(inquiry->analysis, "php:request__*", SIGHT_PAIRS);
+	pool_defer(inquiry->pool, flame_free, &calltime->flame);
+	pool_own_map(inquiry->pool, &calltime->costs, NULL);
 	inquiry->log = values[FLOW] ? &flow_table : NULL;
 	if (!values[ENTRY] && !values[RETURN] && !values[NAME]) {
 		calls_listen(&calltime->calls, inquiry->analysis);
@@ -269,10 +254,11 @@ static int start(void *state)
 
 static void say_pages(struct calltime *calltime, struct answer *answer)
 {
-	autofree struct page **pages = map_ranked(&calltime->pages, struct page, time);
-
-	answer_table(answer, &page_table);
-	for (struct page **each = pages, *page; (page = *each); each++) {
+	answer_table(answer, "requests", "Requests", TABLE_RANKED,
+		     { "count", "REQUESTS", CELL_COUNT }, { "total_ns", "TOTAL", CELL_DURATION },
+		     { "max_ns", "MAX", CELL_DURATION }, { "calls", "CALLS", CELL_COUNT },
+		     { "uri", "URI", CELL_TEXT }, { "costliest", "COSTLIEST FUNCTION", CELL_TEXT });
+	map_for_each_ranked(struct page, page, &calltime->pages, time) {
 		autofree struct cost **costs = map_ranked(&page->costs, struct cost, exclusive);
 
 		if (!page->requests && !page->time)
@@ -306,25 +292,16 @@ static void conclude(void *state, struct answer *answer)
 			       show_count(calltime->cut_short).text);
 	answer_flame(answer, &calltime->flame);
 	charge_unfinished(calltime, NULL);
-	answer_table(answer, &function_table);
+	answer_table(
+		answer, "functions", "Functions", TABLE_RANKED, { "calls", "CALLS", CELL_COUNT },
+		{ "resumes", NULL, CELL_COUNT }, { "inclusive_ns", "INCLUSIVE", CELL_DURATION },
+		{ "exclusive_ns", "EXCLUSIVE", CELL_DURATION }, { "name", "FUNCTION", CELL_TEXT },
+		{ "line", "LINE", CELL_ID }, { "file", "FILE", CELL_TEXT });
 	for (struct cost **each = ranked, *cost; (cost = *each); each++)
 		answer_row(answer, { cost->calls }, { cost->resumes }, { cost->inclusive },
 			   { cost->exclusive }, { .text = cost->function->name },
 			   { cost->function->line ?: NO_NUMBER }, { .text = cost->function->file });
 	say_pages(calltime, answer);
-}
-
-static void stop(void *state)
-{
-	struct calltime *calltime = state;
-
-	map_for_each(struct page, page, &calltime->pages)
-		map_free(&page->costs);
-	map_free(&calltime->pages);
-	map_free(&calltime->costs);
-	map_free(&calltime->requests);
-	calls_free(&calltime->calls);
-	flame_free(&calltime->flame);
 }
 
 TABLE_ROW(report, calltime) = {
@@ -343,9 +320,9 @@ TABLE_ROW(report, calltime) = {
 	},
 	.picture = PICTURE_FLAME,
 	.size = sizeof(struct calltime),
+	.paired = { "php:request__*", SIGHT_PAIRS },
 	.handlers = HANDLERS({ "php:request__startup", take_request_start, { "uri", "file" }, true },
 			     { "php:request__shutdown", take_request_end, {}, true }),
 	.start = start,
 	.conclude = conclude,
-	.stop = stop,
 };

@@ -26,7 +26,6 @@ struct attempt {
 
 struct execs {
 	struct inquiry inquiry;
-	struct sight *sight;
 	struct map attempts; /* by thread */
 	struct map by_path;  /* u64 */
 	u64 started;
@@ -40,13 +39,6 @@ static const struct table exec_table = {
 		{ "ppid", "PPID", CELL_ID }, { "caller", "CALLER", CELL_TEXT },
 		{ "error", "ERROR", CELL_TEXT }, { "path", "PATH", CELL_TEXT },
 		{ "arguments", "ARGUMENTS", CELL_WORDS }),
-};
-
-static const struct table program_table = {
-	"programs",
-	"By program",
-	COLUMNS({ "count", "COUNT", CELL_COUNT }, { "path", "PATH", CELL_TEXT }),
-	.ranked = true,
 };
 
 static void add_argument(void *state, const char *name, struct span text)
@@ -93,7 +85,8 @@ static void say_exec(struct execs *execs, struct attempt *attempt, u64 time, s64
 	attempt->is_said = true;
 	++*(result ? &execs->failed : &execs->started);
 	if (!result)
-		++*(u64 *)map_enter(&execs->by_path, path, strlen(path), sizeof(u64));
+		++*(u64 *)pool_map_enter(execs->inquiry.pool, &execs->by_path, path, strlen(path),
+					 sizeof(u64));
 	if (!result || execs->inquiry.values[FAILED])
 		answer_row(execs->inquiry.answer, { time }, ID_CELL(process->pid),
 			   ID_CELL(parent_of(process)), { .text = attempt->caller },
@@ -101,8 +94,10 @@ static void say_exec(struct execs *execs, struct attempt *attempt, u64 time, s64
 			   { .text = attempt->arguments.length ? attempt->arguments.bytes : NULL });
 }
 
-static void forget(struct attempt *attempt)
+static void forget(void *object)
 {
+	struct attempt *attempt = object;
+
 	text_free(&attempt->path);
 	text_free(&attempt->arguments);
 }
@@ -121,7 +116,8 @@ static struct attempt *attempt_of(struct execs *execs, const struct hit *hit, bo
 {
 	struct attempt *attempt = map_look(&execs->attempts, hit->thread);
 
-	if (attempt && !is_new && sight_saw_thread(execs->sight, hit->thread, attempt->entered))
+	if (attempt && !is_new &&
+	    sight_saw_thread(execs->inquiry.sight, hit->thread, attempt->entered))
 		return attempt;
 	/* After a hole, this may still be the same exec, which must not count again. */
 	is_new |= !attempt || !attempt->succeeded;
@@ -189,8 +185,7 @@ static int start(void *state)
 {
 	struct execs *execs = state;
 
-	execs->sight = sight_new(execs->inquiry.analysis, "*syscall_*_execve* sched_process_exec",
-				 SIGHT_PAIRS);
+	pool_own_map(execs->inquiry.pool, &execs->attempts, forget);
 	return 0;
 }
 
@@ -210,23 +205,14 @@ static void conclude(void *state, struct answer *answer)
 
 	say_unfinished(execs);
 	counts = map_rank(&execs->by_path, 0);
-	answer_table(answer, &program_table);
+	answer_table(answer, "programs", "By program", TABLE_RANKED,
+		     { "count", "COUNT", CELL_COUNT }, { "path", "PATH", CELL_TEXT });
 	for (u64 **count = counts; *count; count++)
 		answer_row(answer, { **count }, { .text = map_key(*count).bytes });
 	answer_count(answer, "started", execs->started);
 	answer_count(answer, "failed", execs->failed);
 	answer_finding(answer, "Programs started: %s. Attempts that failed: %s.",
 		       show_count(execs->started).text, show_count(execs->failed).text);
-}
-
-static void stop(void *state)
-{
-	struct execs *execs = state;
-
-	map_for_each(struct attempt, attempt, &execs->attempts)
-		forget(attempt);
-	map_free(&execs->attempts);
-	map_free(&execs->by_path);
 }
 
 TABLE_ROW(report, exec) = {
@@ -237,6 +223,7 @@ TABLE_ROW(report, exec) = {
 	.parameters = { [FAILED] = { "failed", NULL, "list the attempts that failed" } },
 	.filters = true,
 	.size = sizeof(struct execs),
+	.paired = { "*syscall_*_execve* sched_process_exec", SIGHT_PAIRS },
 	.log = &exec_table,
 	.handlers =
 		HANDLERS({ "*syscall_entry_execve*", take_entry, { "filename", "argv" }, true },
@@ -246,5 +233,4 @@ TABLE_ROW(report, exec) = {
 			 { "sched_process_exit", take_death, {}, true }),
 	.start = start,
 	.conclude = conclude,
-	.stop = stop,
 };

@@ -63,7 +63,7 @@ static void take_entry(void *state, const struct hit *hit)
 {
 	struct slow_files *slow = state;
 
-	files_begin_use(&slow->files, hit->thread, hit_integer(hit, 0));
+	files_begin_use(&slow->files, hit, hit_integer(hit, 0));
 }
 
 static void take_exit(void *state, const struct hit *hit)
@@ -111,14 +111,6 @@ static void conclude(void *state, struct answer *answer)
 				       "execs; 'wisp record --for fileslow' records them.");
 }
 
-static void stop(void *state)
-{
-	struct slow_files *slow = state;
-
-	files_free(&slow->files);
-	histogram_free(&slow->times);
-}
-
 TABLE_ROW(report, fileslow) = {
 	.name = "fileslow",
 	.summary = "File operations slower than a threshold, with the path.",
@@ -135,5 +127,4 @@ TABLE_ROW(report, fileslow) = {
 			     { CALLS("exit", OPERATIONS), take_exit, { "ret" }, true }),
 	.start = start,
 	.conclude = conclude,
-	.stop = stop,
 };

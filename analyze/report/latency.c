@@ -36,9 +36,7 @@ struct latency {
 	struct inquiry inquiry;
 	struct handler handlers[3];
 	struct meanwhile meanwhile;
-	struct sight *sight;
 	struct map pending;
-	struct text key;
 	u64 unfinished; /* of those that began in the span */
 	u64 doubtful;
 	u64 unmatched;
@@ -47,22 +45,13 @@ struct latency {
 	struct bad_case worst[WORST_CASES];
 };
 
-static const struct table worst_table = {
-	"worst",
-	"Worst cases",
-	COLUMNS({ "time", "TIME", CELL_TIME }, { "duration_ns", "TOOK", CELL_DURATION },
-		THREAD_COLUMNS, { "key", "KEY", CELL_TEXT }, STATE_COLUMNS,
-		{ "meanwhile", "MEANWHILE", CELL_LINES }),
-	.sparse = true,
-};
-
 static void make_key(struct latency *latency, const struct hit *hit)
 {
-	latency->key.length = 0;
+	latency->inquiry.scratch.length = 0;
 	if (hit->fields[0])
-		value_write_bare(&latency->key, hit->event, hit->fields[0]);
+		value_write_bare(&latency->inquiry.scratch, hit->event, hit->fields[0]);
 	else
-		text_add(&latency->key, &hit->thread, sizeof(hit->thread));
+		text_add(&latency->inquiry.scratch, &hit->thread, sizeof(hit->thread));
 }
 
 static void take_from(void *state, const struct hit *hit)
@@ -74,8 +63,8 @@ static void take_from(void *state, const struct hit *hit)
 	if (!hit->picked)
 		return;
 	make_key(latency, hit);
-	pending = map_enter(&latency->pending, latency->key.bytes, latency->key.length,
-			    sizeof(*pending));
+	pending = map_enter(&latency->pending, latency->inquiry.scratch.bytes,
+			    latency->inquiry.scratch.length, sizeof(*pending));
 	if (pending->starts.count == NESTING_MAX)
 		memmove(pending->starts.items, pending->starts.items + 1,
 			--pending->starts.count * sizeof(*opened));
@@ -101,7 +90,8 @@ static void describe(struct latency *latency, const struct hit *hit, struct bad_
 		spent[STATE_RUNNING] == NO_NUMBER ? NO_NUMBER : elapsed(known, bad->duration);
 	meanwhile_longest(&latency->meanwhile, thread, bad->from.time, hit->time, bad->episodes);
 	if (hit->fields[0])
-		bad->key = analysis_name(hit->analysis, span_of(text_string(&latency->key)));
+		bad->key = analysis_name(hit->analysis,
+					 span_of(text_string(&latency->inquiry.scratch)));
 }
 
 /* A hole may hide this start's own end, and the start of this end. */
@@ -109,8 +99,8 @@ static void pair(struct latency *latency, const struct hit *hit, const struct op
 {
 	struct bad_case *bad;
 
-	if (hit->fields[0] ? !sight_saw_all(latency->sight, opened->time) :
-			     !sight_saw_thread(latency->sight, hit->thread, opened->time)) {
+	if (hit->fields[0] ? !sight_saw_all(latency->inquiry.sight, opened->time) :
+			     !sight_saw_thread(latency->inquiry.sight, hit->thread, opened->time)) {
 		latency->doubtful += span_has(&hit->analysis->scope, hit->time);
 		return;
 	}
@@ -130,10 +120,12 @@ static void take_to(void *state, const struct hit *hit)
 	struct pending *pending;
 
 	make_key(latency, hit);
-	pending = map_find(&latency->pending, latency->key.bytes, latency->key.length);
+	pending = map_find(&latency->pending, latency->inquiry.scratch.bytes,
+			   latency->inquiry.scratch.length);
 	if (!pending && hit->wanted)
-		++*(sight_saw_all(latency->sight, hit->analysis->origin) ? &latency->unmatched :
-									   &latency->doubtful);
+		++*(sight_saw_all(latency->inquiry.sight, hit->analysis->origin) ?
+			    &latency->unmatched :
+			    &latency->doubtful);
 	if (!pending)
 		return;
 	opened = &pending->starts.items[--pending->starts.count];
@@ -152,7 +144,6 @@ static int start(void *state)
 	const char *const *values = latency->inquiry.values;
 	const char *by = string_is(values[BY], "thread") ? NULL : values[BY];
 	const char *second = by ? strchr(by, '=') : NULL;
-	autofree char *both = NULL;
 
 	if (!values[FROM] || !values[TO])
 		return fail(-EINVAL, "'latency' needs two events, as in --from shop:order --to "
@@ -166,8 +157,10 @@ static int start(void *state)
 		{ second ? analysis_name(analysis, (struct span){ by, second - by }) : by },
 		true
 	};
-	both = string_printf("%s %s", values[FROM], values[TO]);
-	latency->sight = sight_new(analysis, both, SIGHT_PAIRS);
+	latency->inquiry.sight =
+		sight_new(analysis, analysis_printf(analysis, "%s %s", values[FROM], values[TO]),
+			  SIGHT_PAIRS);
+	pool_own_map(&analysis->pool, &latency->pending, cleanup_free);
 	meanwhile_listen(&latency->meanwhile, analysis);
 	analysis_listen(analysis, latency->handlers, latency);
 	return trace_check_field(analysis->trace, values[FROM], latency->handlers[1].fields[0]) ?:
@@ -183,7 +176,7 @@ static u64 count_doubtful_starts(const struct latency *latency)
 	map_for_each(struct pending, pending, &latency->pending)
 		vector_for_each(opened, &pending->starts)
 			count += span_has(&latency->inquiry.analysis->scope, opened->time) &&
-				 !sight_saw_all(latency->sight, opened->time);
+				 !sight_saw_all(latency->inquiry.sight, opened->time);
 	return count;
 }
 
@@ -203,7 +196,10 @@ static void conclude(void *state, struct answer *answer)
 		       show_count(latency->unmatched).text);
 	answer_histogram(answer, "latency", "Latency", CELL_DURATION, &latency->times);
 	answer_heat_map(answer, "Latency", &latency->heat);
-	answer_table(answer, &worst_table);
+	answer_table(answer, "worst", "Worst cases", TABLE_SPARSE, { "time", "TIME", CELL_TIME },
+		     { "duration_ns", "TOOK", CELL_DURATION }, THREAD_COLUMNS,
+		     { "key", "KEY", CELL_TEXT }, STATE_COLUMNS,
+		     { "meanwhile", "MEANWHILE", CELL_LINES });
 	for (const struct bad_case *bad = worst; bad < worst + WORST_CASES && bad->duration;
 	     bad++) {
 		autotext struct text episodes = {};
@@ -221,18 +217,6 @@ static void conclude(void *state, struct answer *answer)
 			       trace.bytes, worst->from.time, worst->from.time + worst->duration);
 }
 
-static void stop(void *state)
-{
-	struct latency *latency = state;
-
-	map_for_each(struct pending, pending, &latency->pending)
-		free(pending->starts.items);
-	map_free(&latency->pending);
-	meanwhile_free(&latency->meanwhile);
-	histogram_free(&latency->times);
-	text_free(&latency->key);
-}
-
 TABLE_ROW(report, latency) = {
 	.name = "latency",
 	.summary = "The time between any two events, and what happened in the worst cases.",
@@ -248,5 +232,4 @@ TABLE_ROW(report, latency) = {
 	.size = sizeof(struct latency),
 	.start = start,
 	.conclude = conclude,
-	.stop = stop,
 };

@@ -32,47 +32,12 @@ struct place {
 	{                            \
 		.text = (lock)->name \
 	}
-#define HOLDER_CELLS(grip)                                   \
-	{ (grip) ? (grip)->thread->tid : NO_NUMBER },        \
-	{                                                    \
-		.text = (grip) ? (grip)->thread->name : NULL \
+#define HOLDER_CELLS(report, grip)                                                       \
+	{ (grip) ? (grip)->thread->tid : NO_NUMBER },                                    \
+		{ .text = (grip) ? (grip)->thread->name : NULL },                        \
+	{                                                                                \
+		.text = inquiry_stack(&(report)->inquiry, (grip) ? (grip)->stack : NULL) \
 	}
-
-static const struct table lock_table = {
-	"locks",
-	"Locks",
-	COLUMNS(PROCESS_COLUMNS, LOCK_COLUMNS, { "acquisitions", "TAKEN", CELL_COUNT },
-		{ "contended", "CONTENDED", CELL_COUNT }, { "wait_ns", "WAITED", CELL_DURATION },
-		{ "max_wait_ns", "MAX", CELL_DURATION },
-		{ "unblamed_ns", "NO HOLDER", CELL_DURATION }, { "hold_ns", "HELD", CELL_DURATION },
-		{ "max_hold_ns", "MAX", CELL_DURATION }, { "holder_tid", "TID", CELL_ID },
-		{ "holder", "MAIN HOLDER", CELL_TEXT },
-		{ "stack", "WHICH TOOK IT AT", CELL_LINES }),
-	.ranked = true,
-	.sparse = true,
-};
-
-static const struct table place_table = {
-	"holders",
-	"Who held them while others waited",
-	COLUMNS({ "caused_ns", "OTHERS WAITED", CELL_DURATION },
-		{ "hold_ns", "HELD", CELL_DURATION }, { "holds", "TIMES", CELL_COUNT },
-		{ "pid", "PID", CELL_ID }, LOCK_COLUMNS, { "threads", "THREADS", CELL_COUNT },
-		{ "holder_tid", "TID", CELL_ID }, { "holder", "MOSTLY", CELL_TEXT },
-		{ "stack", "TAKEN AT", CELL_LINES }),
-	.ranked = true,
-	.sparse = true,
-};
-
-static const struct table worst_table = {
-	"worst",
-	"Longest waits",
-	COLUMNS({ "time", "TIME", CELL_TIME }, THREAD_COLUMNS,
-		{ "duration_ns", "WAITED", CELL_DURATION }, LOCK_COLUMNS,
-		{ "holder_tid", "TID", CELL_ID }, { "holder", "HOLDER", CELL_TEXT },
-		{ "stack", "WHICH TOOK IT AT", CELL_LINES }),
-	.sparse = true,
-};
 
 static void take_wait(void *state, u64 begin, u64 end)
 {
@@ -99,9 +64,7 @@ static bool is_worse(long double caused, u64 held, long double other_caused, u64
 
 static void gather_places(const struct locks *locks, struct map *places)
 {
-	autofree struct grip **grips = map_ranked(&locks->grips, struct grip, held);
-
-	for (struct grip **each = grips, *grip; (grip = *each); each++) {
+	map_for_each_ranked(struct grip, grip, &locks->grips, held) {
 		const void *key[] = { grip->lock, grip->stack };
 		struct place *place;
 
@@ -148,48 +111,33 @@ static const struct grip *main_holder(const struct verdict *verdict, const struc
 	return verdict->main->worst;
 }
 
-static void write_place(const struct lock_report *report, struct answer *answer,
-			const struct grip *grip, struct text *stack)
-{
-	if (grip && answer_wants_row(answer))
-		stack_write(report->inquiry.analysis, grip->stack, stack);
-}
-
-static void say_lock(const struct lock_report *report, struct answer *answer,
-		     const struct lock *lock, const struct verdict *verdict)
+static void say_lock(struct lock_report *report, struct answer *answer, const struct lock *lock,
+		     const struct verdict *verdict)
 {
 	const struct grip *holder = main_holder(verdict, lock);
-	autotext struct text stack = {};
 
-	write_place(report, answer, holder, &stack);
 	answer_row(answer, WHOLE_PROCESS_CELLS(lock->user->process), LOCK_CELLS(lock),
 		   { lock->acquisitions }, { lock->contended }, { lock->waited },
 		   { lock->longest_wait }, { elapsed(verdict->caused, lock->waited) },
 		   { lock->has_holds ? lock->held : NO_NUMBER },
-		   { lock->has_holds ? lock->longest_hold : NO_NUMBER }, HOLDER_CELLS(holder),
-		   { .text = stack.bytes });
+		   { lock->has_holds ? lock->longest_hold : NO_NUMBER },
+		   HOLDER_CELLS(report, holder));
 }
 
-static void say_place(const struct lock_report *report, struct answer *answer,
-		      const struct place *place)
+static void say_place(struct lock_report *report, struct answer *answer, const struct place *place)
 {
 	const struct grip *grip = place->worst;
-	autotext struct text stack = {};
 
-	write_place(report, answer, grip, &stack);
 	answer_row(answer, { place->rank }, { place->held }, { place->holds },
 		   ID_CELL(grip->thread->process->pid), LOCK_CELLS(grip->lock), { place->threads },
-		   HOLDER_CELLS(grip), { .text = stack.bytes });
+		   HOLDER_CELLS(report, grip));
 }
 
-static void say_wait(const struct lock_report *report, struct answer *answer,
-		     const struct wait *wait)
+static void say_wait(struct lock_report *report, struct answer *answer, const struct wait *wait)
 {
-	autotext struct text stack = {};
 
-	write_place(report, answer, wait->holder, &stack);
 	answer_row(answer, { wait->begin }, THREAD_CELLS(wait->thread), { wait->duration },
-		   LOCK_CELLS(wait->lock), HOLDER_CELLS(wait->holder), { .text = stack.bytes });
+		   LOCK_CELLS(wait->lock), HOLDER_CELLS(report, wait->holder));
 }
 
 static void say_finding(const struct lock_report *report, struct answer *answer,
@@ -219,26 +167,34 @@ static void conclude(void *state, struct answer *answer)
 	judge_locks(places, &by_lock);
 	report->inquiry.left_out = locks->untimed;
 	say_finding(report, answer, *ranked);
-	answer_table(answer, &lock_table);
+	answer_table(answer, "locks", "Locks", TABLE_RANKED | TABLE_SPARSE, PROCESS_COLUMNS,
+		     LOCK_COLUMNS, { "acquisitions", "TAKEN", CELL_COUNT },
+		     { "contended", "CONTENDED", CELL_COUNT },
+		     { "wait_ns", "WAITED", CELL_DURATION },
+		     { "max_wait_ns", "MAX", CELL_DURATION },
+		     { "unblamed_ns", "NO HOLDER", CELL_DURATION },
+		     { "hold_ns", "HELD", CELL_DURATION }, { "max_hold_ns", "MAX", CELL_DURATION },
+		     { "holder_tid", "TID", CELL_ID }, { "holder", "MAIN HOLDER", CELL_TEXT },
+		     { "stack", "WHICH TOOK IT AT", CELL_LINES });
 	for (struct lock **lock = ranked; *lock; lock++)
 		if ((*lock)->wanted)
 			say_lock(report, answer, *lock, map_get(&by_lock, *lock, struct verdict));
-	answer_table(answer, &place_table);
+	answer_table(answer, "holders", "Who held them while others waited",
+		     TABLE_RANKED | TABLE_SPARSE, { "caused_ns", "OTHERS WAITED", CELL_DURATION },
+		     { "hold_ns", "HELD", CELL_DURATION }, { "holds", "TIMES", CELL_COUNT },
+		     { "pid", "PID", CELL_ID }, LOCK_COLUMNS, { "threads", "THREADS", CELL_COUNT },
+		     { "holder_tid", "TID", CELL_ID }, { "holder", "MOSTLY", CELL_TEXT },
+		     { "stack", "TAKEN AT", CELL_LINES });
 	for (struct place **place = places; *place && (*place)->rank; place++)
 		say_place(report, answer, *place);
-	answer_table(answer, &worst_table);
+	answer_table(answer, "worst", "Longest waits", TABLE_SPARSE, { "time", "TIME", CELL_TIME },
+		     THREAD_COLUMNS, { "duration_ns", "WAITED", CELL_DURATION }, LOCK_COLUMNS,
+		     { "holder_tid", "TID", CELL_ID }, { "holder", "HOLDER", CELL_TEXT },
+		     { "stack", "WHICH TOOK IT AT", CELL_LINES });
 	for (int i = 0; i < WORST_CASES && locks->worst[i].duration; i++)
 		say_wait(report, answer, &locks->worst[i]);
 	answer_histogram(answer, "latency", "Waits", CELL_DURATION, &report->waits);
 	answer_heat_map(answer, "Waits for locks", &report->heat);
-}
-
-static void stop(void *state)
-{
-	struct lock_report *report = state;
-
-	locks_free(&report->locks);
-	histogram_free(&report->waits);
 }
 
 TABLE_ROW(report, locks) = {
@@ -251,5 +207,4 @@ TABLE_ROW(report, locks) = {
 	.size = sizeof(struct lock_report),
 	.start = start,
 	.conclude = conclude,
-	.stop = stop,
 };

@@ -11,7 +11,6 @@
 
 #include "analyze/model/calls.h"
 #include "analyze/model/files.h"
-#include "analyze/model/stack.h"
 #include "analyze/report.h"
 #include "common/base/ranges.h"
 
@@ -76,12 +75,11 @@ struct request {
 struct memory {
 	struct inquiry inquiry;
 	struct calls calls;
-	struct sight *sight; /* of what gives memory back */
-	struct map usages;   /* by place */
-	struct map spaces;   /* by process */
+	struct map usages; /* by place */
+	struct map spaces; /* by process */
 	struct address_space *latest;
 	struct map requests; /* each thread's system call */
-	char *unseen;	     /* the first allocator that the helper could not stand in front of */
+	const char *unseen;  /* the first allocator that the helper could not stand in front of */
 	size_t classes_seen;
 	bool sees_frees;
 	bool sees_unmaps;
@@ -103,26 +101,6 @@ struct memory {
 	{                                                                     \
 		(usage)->calls                                                \
 	}
-
-#define FUNCTION_TABLE(kept)                                                            \
-	{                                                                               \
-		"functions", "By script function",                                      \
-			COLUMNS(USAGE_COLUMNS(kept), { "name", "FUNCTION", CELL_TEXT }, \
-				{ "file", "FILE", CELL_TEXT }),                         \
-			.ranked = true, .sparse = true                                  \
-	}
-#define STACK_TABLE(kept)                                                               \
-	{                                                                               \
-		"stacks", "By stack",                                                   \
-			COLUMNS(USAGE_COLUMNS(kept), { "stack", "STACK", CELL_LINES }), \
-			.ranked = true, .sparse = true                                  \
-	}
-
-/* Without the allocator's events, and with them. */
-static const struct table function_tables[] = { FUNCTION_TABLE("STILL MAPPED"),
-						FUNCTION_TABLE("NEVER FREED") };
-static const struct table stack_tables[] = { STACK_TABLE("STILL MAPPED"),
-					     STACK_TABLE("NEVER FREED") };
 
 static struct address_space *space_of(struct memory *memory, const struct hit *hit)
 {
@@ -147,14 +125,15 @@ static struct place place_of(struct memory *memory, const struct hit *hit)
 static struct batch *charge(struct memory *memory, const struct hit *hit, struct place place,
 			    u64 size, bool is_mapped)
 {
-	u64 clear_since = memory->sight->blocked_until;
+	u64 clear_since = memory->inquiry.sight->blocked_until;
 	u64 key[] = { (uintptr_t)place.stack, (uintptr_t)place.function, is_mapped,
 		      hit->time < clear_since ? ~0ULL : clear_since };
 	struct batch *batch = map_get(&space_of(memory, hit)->batches, key, struct batch);
 
 	if (!batch->usage) {
-		*batch = (struct batch){ map_get(&memory->usages, place, struct usage), hit->time,
-					 .is_mapped = is_mapped };
+		*batch = (struct batch){ pool_map_get(hit->pool, &memory->usages, place,
+						      struct usage),
+					 hit->time, .is_mapped = is_mapped };
 		batch->usage->place = place;
 	}
 	*(is_mapped ? &batch->usage->mapped : &batch->usage->allocated) += size;
@@ -171,7 +150,7 @@ static void credit(void *batch, u64 size)
 static bool is_sure(const struct memory *memory, const struct address_space *space,
 		    const struct batch *batch)
 {
-	return sight_saw_host(memory->sight, space->process->leader->host, batch->since);
+	return sight_saw_host(memory->inquiry.sight, space->process->leader->host, batch->since);
 }
 
 /* Gives the block's batch, or NULL if there was none. */
@@ -352,7 +331,7 @@ static void take_brk_exit(void *memory, const struct hit *hit)
 	struct address_space *space = space_of(memory, hit);
 
 	if (space->heap_end && !space->has_library_events &&
-	    sight_saw_host(((struct memory *)memory)->sight, hit->host, space->heap_moved))
+	    sight_saw_host(((struct memory *)memory)->inquiry.sight, hit->host, space->heap_moved))
 		move_heap_end(memory, hit, space->heap_end, hit_integer(hit, 0));
 	space->heap_end = hit_integer(hit, 0);
 	space->heap_moved = hit->time;
@@ -362,14 +341,16 @@ static void take_mmap_entry(void *state, const struct hit *hit)
 {
 	struct memory *memory = state;
 
-	*map_get(&memory->requests, hit->thread, struct request) = mmap_request(memory, hit);
+	*pool_map_get(hit->pool, &memory->requests, hit->thread, struct request) =
+		mmap_request(memory, hit);
 }
 
 static void take_mremap_entry(void *state, const struct hit *hit)
 {
 	struct memory *memory = state;
 
-	*map_get(&memory->requests, hit->thread, struct request) = mremap_request(memory, hit);
+	*pool_map_get(hit->pool, &memory->requests, hit->thread, struct request) =
+		mremap_request(memory, hit);
 }
 
 static void take_mapping_exit(void *state, const struct hit *hit)
@@ -388,13 +369,14 @@ static void take_mapping_exit(void *state, const struct hit *hit)
 static void take_unseen_allocator(void *state, const struct hit *hit)
 {
 	struct memory *memory = state;
-	struct span path = hit_text(hit, 0);
 
-	memory->unseen = memory->unseen ?: strndup(path.bytes, path.size);
+	memory->unseen = memory->unseen ?: hit_name(hit, 0);
 }
 
-static void free_space(struct address_space *space)
+static void free_space(void *object)
 {
+	struct address_space *space = object;
+
 	map_free(&space->batches);
 	map_free(&space->blocks);
 	ranges_free(&space->mappings);
@@ -463,8 +445,9 @@ static int start(void *state)
 	struct analysis *analysis = memory->inquiry.analysis;
 	bool by_library = trace_find_class(analysis->trace, "libc:*");
 
+	pool_own_map(&analysis->pool, &memory->spaces, free_space);
 	calls_listen(&memory->calls, analysis);
-	memory->sight = sight_new(
+	memory->inquiry.sight = sight_new(
 		analysis, by_library ? RETURNS : RETURNS " " CALLS("*", "munmap,mremap,brk"),
 		SIGHT_EVERY);
 	if (!by_library)
@@ -507,20 +490,20 @@ static void say_places(struct memory *memory, struct answer *answer, const struc
 							 offsetof(struct usage, total);
 	autofree struct usage **functions = map_rank(by_function, order);
 	autofree struct usage **stacks = map_rank(by_stack, order);
+	const char *kept = has_heap ? "NEVER FREED" : "STILL MAPPED";
 
-	answer_table(answer, &function_tables[has_heap]);
+	answer_table(answer, "functions", "By script function", TABLE_RANKED | TABLE_SPARSE,
+		     USAGE_COLUMNS(kept), { "name", "FUNCTION", CELL_TEXT },
+		     { "file", "FILE", CELL_TEXT });
 	for (struct usage **each = functions; *each; each++)
 		answer_row(answer, USAGE_CELLS(*each, has_heap),
 			   { .text = (*each)->place.function->name },
 			   { .text = (*each)->place.function->file });
-	answer_table(answer, &stack_tables[has_heap]);
-	for (struct usage **each = stacks; *each; each++) {
-		autotext struct text stack = {};
-
-		if (answer_wants_row(answer))
-			stack_write(memory->inquiry.analysis, (*each)->place.stack, &stack);
-		answer_row(answer, USAGE_CELLS(*each, has_heap), { .text = stack.bytes });
-	}
+	answer_table(answer, "stacks", "By stack", TABLE_RANKED | TABLE_SPARSE, USAGE_COLUMNS(kept),
+		     { "stack", "STACK", CELL_LINES });
+	for (struct usage **each = stacks; *each; each++)
+		answer_row(answer, USAGE_CELLS(*each, has_heap),
+			   { .text = inquiry_stack(&memory->inquiry, (*each)->place.stack) });
 }
 
 /* That a mapping stays says nothing of whether the blocks in it were freed. */
@@ -582,19 +565,6 @@ static void conclude(void *state, struct answer *answer)
 	say_places(memory, answer, &by_function, &by_stack, has_heap);
 }
 
-static void stop(void *state)
-{
-	struct memory *memory = state;
-
-	map_for_each(struct address_space, space, &memory->spaces)
-		free_space(space);
-	map_free(&memory->spaces);
-	map_free(&memory->usages);
-	map_free(&memory->requests);
-	calls_free(&memory->calls);
-	free(memory->unseen);
-}
-
 TABLE_ROW(report, memory) = {
 	.name = "memory",
 	.summary = "Bytes allocated, mapped and never freed, by stack and script function.",
@@ -625,5 +595,4 @@ TABLE_ROW(report, memory) = {
 		{ "sched_process_exec sched_process_exit", take_end_of_program, {}, true }),
 	.start = start,
 	.conclude = conclude,
-	.stop = stop,
 };

@@ -22,15 +22,6 @@ struct offcpu {
 	struct map waits;
 };
 
-static const struct table wait_table = {
-	"stacks",
-	"Blocked time",
-	COLUMNS({ "total_ns", "TOTAL", CELL_DURATION }, { "count", "WAITS", CELL_COUNT },
-		{ "name", "THREAD", CELL_TEXT }, { "state", "STATE", CELL_TEXT },
-		{ "call", "CALL", CELL_TEXT }, { "stack", "STACK", CELL_LINES }),
-	.ranked = true,
-};
-
 static void take_interval(void *state, const struct interval *interval)
 {
 	struct offcpu *offcpu = state;
@@ -45,7 +36,7 @@ static void take_interval(void *state, const struct interval *interval)
 		return;
 	key.site = blocking_site(&offcpu->stacks, interval);
 	key.state = interval->left_as;
-	waits = map_get(&offcpu->waits, key, struct waits);
+	waits = pool_map_get(offcpu->inquiry.pool, &offcpu->waits, key, struct waits);
 	waits->site = key.site;
 	waits->state = interval->left_as;
 	waits->time += interval->end - interval->begin;
@@ -90,23 +81,15 @@ static void conclude(void *state, struct answer *answer)
 	say_if_locks_are_untold(&offcpu->inquiry);
 	answer_count(answer, "total_ns", flame.root.total);
 	answer_flame(answer, &flame);
-	answer_table(answer, &wait_table);
-	for (struct waits **each = ranked, *waits; (waits = *each); each++) {
-		autotext struct text stack = {};
-
-		stack_write(analysis, waits->site.stack, &stack);
+	answer_table(answer, "stacks", "Blocked time", TABLE_RANKED,
+		     { "total_ns", "TOTAL", CELL_DURATION }, { "count", "WAITS", CELL_COUNT },
+		     { "name", "THREAD", CELL_TEXT }, { "state", "STATE", CELL_TEXT },
+		     { "call", "CALL", CELL_TEXT }, { "stack", "STACK", CELL_LINES });
+	for (struct waits **each = ranked, *waits; (waits = *each); each++)
 		answer_row(answer, { waits->time }, { waits->count },
 			   { .text = waits->site.thread }, { .text = state_names[waits->state] },
-			   { .text = waits->site.call }, { .text = stack.bytes });
-	}
-}
-
-static void stop(void *state)
-{
-	struct offcpu *offcpu = state;
-
-	map_free(&offcpu->stacks);
-	map_free(&offcpu->waits);
+			   { .text = waits->site.call },
+			   { .text = inquiry_stack(&offcpu->inquiry, waits->site.stack) });
 }
 
 TABLE_ROW(report, offcpu) = {
@@ -121,5 +104,4 @@ TABLE_ROW(report, offcpu) = {
 	.on_interval = take_interval,
 	.start = start,
 	.conclude = conclude,
-	.stop = stop,
 };

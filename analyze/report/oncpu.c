@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* Where CPU time goes, from sampled stacks. */
-#include "analyze/model/stack.h"
 #include "analyze/report.h"
 
 #define SAMPLES "profile:sample"
@@ -22,22 +21,13 @@ struct oncpu {
 	struct map samples; /* u64 by site */
 };
 
-static const struct table function_table = {
-	"functions",
-	"Functions",
-	COLUMNS({ "self", "SELF", CELL_COUNT }, { "self_share", "SHARE", CELL_PERCENT },
-		{ "total", "WITH CALLEES", CELL_COUNT }, { "total_share", "SHARE", CELL_PERCENT },
-		{ "name", "FUNCTION", CELL_TEXT }),
-	.ranked = true,
-};
-
 static void take_sample(void *state, const struct hit *hit)
 {
 	struct oncpu *oncpu = state;
 	struct site site = { hit->thread->name, stack_of(hit->analysis, hit->event, hit->thread) };
 
 	if (hit->thread->tid)
-		++*map_get(&oncpu->samples, site, u64);
+		++*pool_map_get(hit->pool, &oncpu->samples, site, u64);
 }
 
 static void charge_functions(struct map *costs, const struct frames *frames, const u64 *samples)
@@ -78,17 +68,13 @@ static void conclude(void *state, struct answer *answer)
 			       ranked[0]->name);
 	answer_count(answer, "samples", flame.root.total);
 	answer_flame(answer, &flame);
-	answer_table(answer, &function_table);
+	answer_table(answer, "functions", "Functions", TABLE_RANKED, { "self", "SELF", CELL_COUNT },
+		     { "self_share", "SHARE", CELL_PERCENT },
+		     { "total", "WITH CALLEES", CELL_COUNT },
+		     { "total_share", "SHARE", CELL_PERCENT }, { "name", "FUNCTION", CELL_TEXT });
 	for (struct cost **each = ranked, *cost; (cost = *each); each++)
 		answer_row(answer, { cost->self }, { .real = cost->self / all }, { cost->total },
 			   { .real = cost->total / all }, { .text = cost->name });
-}
-
-static void stop(void *state)
-{
-	struct oncpu *oncpu = state;
-
-	map_free(&oncpu->samples);
 }
 
 TABLE_ROW(report, oncpu) = {
@@ -101,5 +87,4 @@ TABLE_ROW(report, oncpu) = {
 	.size = sizeof(struct oncpu),
 	.handlers = HANDLERS({ SAMPLES, take_sample }),
 	.conclude = conclude,
-	.stop = stop,
 };

@@ -33,13 +33,6 @@ static const struct table open_table = {
 	.weigh = weigh,
 };
 
-static const struct table error_table = {
-	"by_error",
-	"Failures",
-	COLUMNS({ "error", "ERROR", CELL_TEXT }, { "count", "COUNT", CELL_COUNT }),
-	.as_object = true,
-};
-
 static void take_opening(void *state, const struct opening *opening)
 {
 	static const char *const accesses[] = { "read", "write", "both", "both" };
@@ -50,7 +43,8 @@ static void take_opening(void *state, const struct opening *opening)
 		return;
 	++*(error ? &opens->failed : &opens->opened);
 	if (error)
-		++*(u64 *)map_enter(&opens->by_error, error, strlen(error), sizeof(u64));
+		++*(u64 *)pool_map_enter(opens->inquiry.pool, &opens->by_error, error,
+					 strlen(error), sizeof(u64));
 	if (error || !opens->inquiry.values[FAILED])
 		answer_row(opens->inquiry.answer, { opening->time }, PROCESS_CELLS(opening->thread),
 			   { error ? NO_NUMBER : (u64)opening->result }, { .text = error },
@@ -82,21 +76,14 @@ static void conclude(void *state, struct answer *answer)
 	struct opens *opens = state;
 	autofree u64 **counts = map_rank(&opens->by_error, 0);
 
-	answer_table(answer, &error_table);
+	answer_table(answer, "by_error", "Failures", TABLE_AS_OBJECT,
+		     { "error", "ERROR", CELL_TEXT }, { "count", "COUNT", CELL_COUNT });
 	for (u64 **count = counts; *count; count++)
 		answer_row(answer, { .text = map_key(*count).bytes }, { **count });
 	answer_count(answer, "opened", opens->opened);
 	answer_count(answer, "failed", opens->failed);
 	answer_finding(answer, "Files opened: %s. Attempts that failed: %s.",
 		       show_count(opens->opened).text, show_count(opens->failed).text);
-}
-
-static void stop(void *state)
-{
-	struct opens *opens = state;
-
-	files_free(&opens->files);
-	map_free(&opens->by_error);
 }
 
 TABLE_ROW(report, open) = {
@@ -112,5 +99,4 @@ TABLE_ROW(report, open) = {
 	.handlers = HANDLERS({ CALLS("exit", OPENS), take_exit }),
 	.start = start,
 	.conclude = conclude,
-	.stop = stop,
 };

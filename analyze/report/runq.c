@@ -24,22 +24,6 @@ struct runq {
 	struct wait worst[WORST_CASES];
 };
 
-static const struct table thread_table = {
-	"threads",
-	"By thread",
-	COLUMNS(THREAD_COLUMNS, { "waits", "WAITS", CELL_COUNT },
-		{ "preemptions", "PREEMPTED", CELL_COUNT }, TIMING_COLUMNS),
-	.ranked = true,
-};
-
-static const struct table worst_table = {
-	"worst",
-	"Longest waits",
-	COLUMNS({ "time", "TIME", CELL_TIME }, THREAD_COLUMNS,
-		{ "duration_ns", "WAITED", CELL_DURATION }, { "cpu", "CPU", CELL_ID },
-		{ "behind", "BEHIND", CELL_TEXT }),
-};
-
 /* A live report may have listed an earlier piece of it. */
 static void rank(struct runq *runq, const struct interval *interval)
 {
@@ -79,11 +63,12 @@ static void take_interval(void *state, const struct interval *interval)
 		return;
 	}
 	ends_here &= !interval->open;
-	waiter = map_get(&runq->by_thread, interval->thread, struct waiter);
+	waiter =
+		pool_map_get(runq->inquiry.pool, &runq->by_thread, interval->thread, struct waiter);
 	waiter->thread = interval->thread;
 	waiter->preemptions += interval->thread->preempted && ends_here;
-	histogram_add_part(&waiter->times, duration, part, ends_here);
-	histogram_add_part(&runq->times, duration, part, ends_here);
+	histogram_add_part(runq->inquiry.pool, &waiter->times, duration, part, ends_here);
+	histogram_add_part(runq->inquiry.pool, &runq->times, duration, part, ends_here);
 	if (!interval->open)
 		heat_map_add(&runq->heat, analysis_begin(analysis), interval->end, duration);
 	if (duration > runq->worst[WORST_CASES - 1].duration)
@@ -93,7 +78,6 @@ static void take_interval(void *state, const struct interval *interval)
 static void conclude(void *state, struct answer *answer)
 {
 	struct runq *runq = state;
-	autofree struct waiter **waiters = map_ranked(&runq->by_thread, struct waiter, times.total);
 
 	if (runq->worst->duration)
 		answer_finding(answer,
@@ -103,23 +87,19 @@ static void conclude(void *state, struct answer *answer)
 			       show_duration(runq->times.longest).text, runq->worst->thread->name);
 	answer_histogram(answer, "latency", "Wait for a CPU", CELL_DURATION, &runq->times);
 	answer_heat_map(answer, "Wait for a CPU", &runq->heat);
-	answer_table(answer, &thread_table);
-	for (struct waiter **each = waiters; *each; each++)
-		answer_row(answer, THREAD_CELLS((*each)->thread), { (*each)->times.count },
-			   { (*each)->preemptions }, TIMING_CELLS(&(*each)->times));
-	answer_table(answer, &worst_table);
+	answer_table(answer, "threads", "By thread", TABLE_RANKED, THREAD_COLUMNS,
+		     { "waits", "WAITS", CELL_COUNT }, { "preemptions", "PREEMPTED", CELL_COUNT },
+		     TIMING_COLUMNS);
+	map_for_each_ranked(struct waiter, waiter, &runq->by_thread, times.total)
+		answer_row(answer, THREAD_CELLS(waiter->thread), { waiter->times.count },
+			   { waiter->preemptions }, TIMING_CELLS(&waiter->times));
+	answer_table(answer, "worst", "Longest waits", TABLE_PLAIN, { "time", "TIME", CELL_TIME },
+		     THREAD_COLUMNS, { "duration_ns", "WAITED", CELL_DURATION },
+		     { "cpu", "CPU", CELL_ID }, { "behind", "BEHIND", CELL_TEXT });
 	for (const struct wait *wait = runq->worst;
 	     wait < runq->worst + WORST_CASES && wait->duration; wait++)
 		answer_row(answer, { wait->begin }, THREAD_CELLS(wait->thread), { wait->duration },
 			   ID_CELL(wait->cpu), { .text = wait->behind });
-}
-
-static void stop(void *state)
-{
-	struct runq *runq = state;
-
-	histograms_free(&runq->by_thread);
-	histogram_free(&runq->times);
 }
 
 TABLE_ROW(report, runq) = {
@@ -131,5 +111,4 @@ TABLE_ROW(report, runq) = {
 	.size = sizeof(struct runq),
 	.on_interval = take_interval,
 	.conclude = conclude,
-	.stop = stop,
 };

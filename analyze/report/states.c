@@ -15,18 +15,11 @@ struct states {
 	struct map lives;
 };
 
-static const struct table thread_table = {
-	"threads",
-	"Thread states",
-	COLUMNS(THREAD_COLUMNS, { "begin", NULL, CELL_TIME }, { "end", NULL, CELL_TIME },
-		{ "lifetime_ns", "LIFETIME", CELL_DURATION }, STATE_COLUMNS),
-	.ranked = true,
-};
-
 static void take_interval(void *state, const struct interval *interval)
 {
 	struct states *states = state;
-	struct life *life = map_get(&states->lives, interval->thread, struct life);
+	struct life *life =
+		pool_map_get(states->inquiry.pool, &states->lives, interval->thread, struct life);
 
 	if (!life->thread)
 		*life = (struct life){ .begin = interval->begin, .thread = interval->thread };
@@ -90,17 +83,12 @@ static void conclude(void *state, struct answer *answer)
 		answer_finding(answer, "Context switches missing from the trace: %s.",
 			       show_count(missing).text);
 	say_if_locks_are_untold(&states->inquiry);
-	answer_table(answer, &thread_table);
+	answer_table(answer, "threads", "Thread states", TABLE_RANKED, THREAD_COLUMNS,
+		     { "begin", NULL, CELL_TIME }, { "end", NULL, CELL_TIME },
+		     { "lifetime_ns", "LIFETIME", CELL_DURATION }, STATE_COLUMNS);
 	for (struct life **each = lives, *life; (life = *each); each++)
 		answer_row(answer, THREAD_CELLS(life->thread), { life->begin }, { life->end },
 			   { life->end - life->begin }, STATE_CELLS(life->thread, life->times));
-}
-
-static void stop(void *state)
-{
-	struct states *states = state;
-
-	map_free(&states->lives);
 }
 
 TABLE_ROW(report, states) = {
@@ -111,5 +99,4 @@ TABLE_ROW(report, states) = {
 	.size = sizeof(struct states),
 	.on_interval = take_interval,
 	.conclude = conclude,
-	.stop = stop,
 };

@@ -18,54 +18,11 @@ struct summary {
 	u64 events;
 };
 
-static const struct table event_table = {
-	"by_event",
-	"Events",
-	COLUMNS({ "name", "EVENT", CELL_TEXT }, { "count", "COUNT", CELL_COUNT },
-		{ "share", "SHARE", CELL_PERCENT }),
-	.ranked = true,
-	.as_object = true,
-};
-
-static const struct table thread_table = {
-	"threads",
-	"Busiest threads",
-	COLUMNS(THREAD_COLUMNS, { "events", "EVENTS", CELL_COUNT },
-		{ "running_ns", "ON CPU", CELL_DURATION },
-		{ "unknown_ns", "UNKNOWN", CELL_DURATION }),
-	.ranked = true,
-	.sparse = true,
-};
-
-static const struct table loss_table = {
-	"losses",
-	"Losses",
-	COLUMNS({ "begin", "FROM", CELL_TIME }, { "end", "TO", CELL_TIME },
-		{ "cpu", "CPU", CELL_ID }, { "events", "EVENTS", CELL_COUNT },
-		{ "folder", "IN", CELL_TEXT }),
-	.ranked = true,
-};
-
-static const struct table coverage_table = {
-	"restrictions",
-	"What else the trace lacks",
-	COLUMNS({ "begin", "FROM", CELL_TIME }, { "end", "TO", CELL_TIME },
-		{ "folder", "IN", CELL_TEXT }, { "kind", "WHY", CELL_TEXT },
-		{ "detail", "DETAIL", CELL_TEXT }),
-	.ranked = true,
-};
-
-static const struct table damage_table = {
-	"damage",
-	NULL,
-	COLUMNS({ "file", NULL, CELL_TEXT }, { "offset", NULL, CELL_ID },
-		{ "cause", NULL, CELL_TEXT }),
-};
-
 static struct activity *activity_of(struct summary *summary, const struct thread *thread)
 {
 	if (!summary->latest || summary->latest->thread != thread) {
-		summary->latest = map_get(&summary->by_thread, thread, struct activity);
+		summary->latest = pool_map_get(summary->inquiry.pool, &summary->by_thread, thread,
+					       struct activity);
 		summary->latest->thread = thread;
 	}
 	return summary->latest;
@@ -77,7 +34,8 @@ static void take_event(void *state, const struct hit *hit)
 	const char *name = hit->event->class->name;
 
 	if (!*hit->memo)
-		*hit->memo = map_enter(&summary->by_name, name, strlen(name), sizeof(u64));
+		*hit->memo = pool_map_enter(hit->pool, &summary->by_name, name, strlen(name),
+					    sizeof(u64));
 	++*(u64 *)*hit->memo;
 	activity_of(summary, hit->thread)->events++;
 	summary->events++;
@@ -118,14 +76,13 @@ static void say_facts(struct summary *summary, struct answer *answer)
 	u64 begin = analysis_begin(analysis);
 	u64 end = trace->stopped ? analysis->scope.end : analysis_end(analysis);
 	bool is_empty = !analysis->origin && !summary->events;
-	time_t seconds = begin / SECOND;
+	struct tm local = local_time(begin);
 	autotext struct text hosts = {};
 	char date[64] = "-";
-	struct tm local;
 
 	vector_for_each(host, &trace->hosts)
 		lines_add(&hosts, span_of(*host));
-	if (!is_empty && localtime_r(&seconds, &local))
+	if (!is_empty)
 		strftime(date, sizeof(date), "%F %T %Z", &local);
 	answer_fact(answer, "trace", "trace", CELL_TEXT, (union cell){ .text = trace->name });
 	answer_fact(answer, "hosts", "hosts", CELL_WORDS,
@@ -149,7 +106,10 @@ static void say_threads(struct summary *summary, struct answer *answer)
 		timed ? map_ranked(&summary->by_thread, struct activity, running) :
 			map_ranked(&summary->by_thread, struct activity, events);
 
-	answer_table(answer, &thread_table);
+	answer_table(answer, "threads", "Busiest threads", TABLE_RANKED | TABLE_SPARSE,
+		     THREAD_COLUMNS, { "events", "EVENTS", CELL_COUNT },
+		     { "running_ns", "ON CPU", CELL_DURATION },
+		     { "unknown_ns", "UNKNOWN", CELL_DURATION });
 	for (struct activity **each = ranked; *each; each++)
 		if ((*each)->thread->tid != NO_ID)
 			answer_row(answer, THREAD_CELLS((*each)->thread), { (*each)->events },
@@ -195,7 +155,9 @@ static void say_losses(const struct trace *trace, struct answer *answer)
 
 	if (answer->top && answer->top < count)
 		qsort(losses, count, sizeof(*losses), compare_losses);
-	answer_table(answer, &loss_table);
+	answer_table(answer, "losses", "Losses", TABLE_RANKED, { "begin", "FROM", CELL_TIME },
+		     { "end", "TO", CELL_TIME }, { "cpu", "CPU", CELL_ID },
+		     { "events", "EVENTS", CELL_COUNT }, { "folder", "IN", CELL_TEXT });
 	for (size_t i = 0; i < count; i++)
 		answer_row(answer, { losses[i].begin }, { losses[i].end }, ID_CELL(losses[i].cpu),
 			   { losses[i].events ?: NO_NUMBER }, { .text = losses[i].schema->folder });
@@ -247,13 +209,18 @@ static void conclude(void *state, struct answer *answer)
 		say_commonest(summary, counts, answer);
 	say_facts(summary, answer);
 	say_reports(analysis, answer);
-	answer_table(answer, &event_table);
+	answer_table(answer, "by_event", "Events", TABLE_RANKED | TABLE_AS_OBJECT,
+		     { "name", "EVENT", CELL_TEXT }, { "count", "COUNT", CELL_COUNT },
+		     { "share", "SHARE", CELL_PERCENT });
 	for (u64 **count = counts; *count; count++)
 		answer_row(answer, { .text = map_key(*count).bytes }, { **count },
 			   { .real = (double)**count / summary->events });
 	say_threads(summary, answer);
 	say_losses(trace, answer);
-	answer_table(answer, &coverage_table);
+	answer_table(answer, "restrictions", "What else the trace lacks", TABLE_RANKED,
+		     { "begin", "FROM", CELL_TIME }, { "end", "TO", CELL_TIME },
+		     { "folder", "IN", CELL_TEXT }, { "kind", "WHY", CELL_TEXT },
+		     { "detail", "DETAIL", CELL_TEXT });
 	vector_for_each(subtrace, &analysis->sights.coverage.subtraces)
 		vector_for_each(period, &(*subtrace)->periods)
 			if (analysis_meets(analysis, period))
@@ -264,18 +231,11 @@ static void conclude(void *state, struct answer *answer)
 		say_restriction(analysis, hole->schema, hole->begin, hole->end, "not stored",
 				hole->cpu == ALL_CPUS ? NULL : cpu, answer);
 	}
-	answer_table(answer, &damage_table);
+	answer_table(answer, "damage", NULL, TABLE_PLAIN, { "file", NULL, CELL_TEXT },
+		     { "offset", NULL, CELL_ID }, { "cause", NULL, CELL_TEXT });
 	vector_for_each(damage, &trace->damages)
 		answer_row(answer, { .text = damage->path }, { damage->offset },
 			   { .text = damage->cause });
-}
-
-static void stop(void *state)
-{
-	struct summary *summary = state;
-
-	map_free(&summary->by_name);
-	map_free(&summary->by_thread);
 }
 
 TABLE_ROW(report, summary) = {
@@ -288,5 +248,4 @@ TABLE_ROW(report, summary) = {
 	.on_interval = take_interval,
 	.start = start,
 	.conclude = conclude,
-	.stop = stop,
 };

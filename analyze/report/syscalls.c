@@ -27,29 +27,11 @@ struct syscalls {
 	{ .text = (usage)->call }, { (usage)->times.count }, { (usage)->errors }, \
 		TIMING_CELLS(&(usage)->times)
 
-static const struct table call_table = { "calls", "By call", COLUMNS(USAGE_COLUMNS),
-					 .ranked = true };
-
-static const struct table process_table = {
-	"processes",
-	"By process and call",
-	COLUMNS(PROCESS_COLUMNS, USAGE_COLUMNS),
-	.ranked = true,
-};
-
-static const struct table error_table = {
-	"errors",
-	"Errors",
-	COLUMNS({ "name", "CALL", CELL_TEXT }, { "error", "ERROR", CELL_TEXT },
-		{ "count", "COUNT", CELL_COUNT }),
-	.ranked = true,
-};
-
 static struct usage *charge(struct map *map, const void *group, const struct hit *hit,
 			    const char *error)
 {
 	const void *key[] = { group, hit->thread->call };
-	struct usage *usage = map_get(map, key, struct usage);
+	struct usage *usage = pool_map_get(hit->pool, map, key, struct usage);
 
 	usage->call = hit->thread->call;
 	usage->process = hit->thread->process;
@@ -82,37 +64,26 @@ static void conclude(void *state, struct answer *answer)
 {
 	struct syscalls *syscalls = state;
 	autofree struct usage **calls = map_ranked(&syscalls->by_call, struct usage, times.total);
-	autofree struct usage **processes =
-		map_ranked(&syscalls->by_process, struct usage, times.total);
-	autofree struct usage **errors = map_ranked(&syscalls->by_error, struct usage, errors);
 
 	if (*calls)
 		answer_finding(answer, "%s system calls took %s; %s took the most, %s.",
 			       show_count(syscalls->times.count).text,
 			       show_duration(syscalls->times.total).text, calls[0]->call,
 			       show_duration(calls[0]->times.total).text);
-	answer_table(answer, &call_table);
+	answer_table(answer, "calls", "By call", TABLE_RANKED, USAGE_COLUMNS);
 	for (struct usage **each = calls; *each; each++)
 		answer_row(answer, USAGE_CELLS(*each));
-	answer_table(answer, &process_table);
-	for (struct usage **each = processes; *each; each++)
-		answer_row(answer, WHOLE_PROCESS_CELLS((*each)->process), USAGE_CELLS(*each));
-	answer_table(answer, &error_table);
-	for (struct usage **each = errors; *each; each++)
-		answer_row(answer, { .text = (*each)->call }, { .text = (*each)->error },
-			   { (*each)->errors });
+	answer_table(answer, "processes", "By process and call", TABLE_RANKED, PROCESS_COLUMNS,
+		     USAGE_COLUMNS);
+	map_for_each_ranked(struct usage, usage, &syscalls->by_process, times.total)
+		answer_row(answer, WHOLE_PROCESS_CELLS(usage->process), USAGE_CELLS(usage));
+	answer_table(answer, "errors", "Errors", TABLE_RANKED, { "name", "CALL", CELL_TEXT },
+		     { "error", "ERROR", CELL_TEXT }, { "count", "COUNT", CELL_COUNT });
+	map_for_each_ranked(struct usage, usage, &syscalls->by_error, errors)
+		answer_row(answer, { .text = usage->call }, { .text = usage->error },
+			   { usage->errors });
 	answer_histogram(answer, "latency", "Latency", CELL_DURATION, &syscalls->times);
 	answer_heat_map(answer, "System call latency", &syscalls->heat);
-}
-
-static void stop(void *state)
-{
-	struct syscalls *syscalls = state;
-
-	histograms_free(&syscalls->by_call);
-	histograms_free(&syscalls->by_process);
-	histograms_free(&syscalls->by_error);
-	histogram_free(&syscalls->times);
 }
 
 TABLE_ROW(report, syscalls) = {
@@ -125,5 +96,4 @@ TABLE_ROW(report, syscalls) = {
 	.size = sizeof(struct syscalls),
 	.handlers = HANDLERS({ CALL_EXITS, take_exit, { "ret" }, true }),
 	.conclude = conclude,
-	.stop = stop,
 };

@@ -57,7 +57,6 @@ struct port {
 
 struct tcp {
 	struct inquiry inquiry;
-	struct sight *sight;
 	struct map connections;
 	struct map ports;
 	u64 counts[HAPPENINGS];
@@ -114,7 +113,7 @@ static void say(struct tcp *tcp, const struct hit *hit, const struct connection 
 		return;
 	tcp->counts[what]++;
 	if (age != NO_NUMBER && (what == CONNECT || what == CLOSE))
-		histogram_add(what == CLOSE ? &tcp->lifetimes : &tcp->handshakes, age);
+		histogram_add(hit->pool, what == CLOSE ? &tcp->lifetimes : &tcp->handshakes, age);
 	answer_row(tcp->inquiry.answer, { hit->time }, { .text = happenings[what].one },
 		   PROCESS_CELLS(owner), { .text = show_address(hit, LOCAL, LOCAL_V6, local) },
 		   { hit_integer(hit, LOCAL_PORT) },
@@ -126,9 +125,10 @@ static void say(struct tcp *tcp, const struct hit *hit, const struct connection 
 static struct connection *connection_of(struct tcp *tcp, const struct hit *hit)
 {
 	u64 key[] = { hit->host->index, hit_integer(hit, SOCKET) };
-	struct connection *connection = map_get(&tcp->connections, key, struct connection);
+	struct connection *connection =
+		pool_map_get(hit->pool, &tcp->connections, key, struct connection);
 
-	if (connection->seen && !sight_saw_host(tcp->sight, hit->host, connection->seen)) {
+	if (connection->seen && !sight_saw_host(tcp->inquiry.sight, hit->host, connection->seen)) {
 		tcp->inquiry.left_out += connection->began && hit->wanted;
 		*connection = (struct connection){ .retransmits = NO_NUMBER };
 	}
@@ -139,9 +139,9 @@ static struct connection *connection_of(struct tcp *tcp, const struct hit *hit)
 static struct port *port_of(struct tcp *tcp, const struct hit *hit)
 {
 	u64 key[] = { hit->host->index, hit_integer(hit, LOCAL_PORT) };
-	struct port *port = map_get(&tcp->ports, key, struct port);
+	struct port *port = pool_map_get(hit->pool, &tcp->ports, key, struct port);
 
-	if (!sight_saw_host(tcp->sight, hit->host, port->since))
+	if (!sight_saw_host(tcp->inquiry.sight, hit->host, port->since))
 		port->owner = NULL;
 	return port;
 }
@@ -199,15 +199,6 @@ static void take_retransmit(void *state, const struct hit *hit)
 	say(tcp, hit, connection, RETRANSMIT);
 }
 
-static int start(void *state)
-{
-	struct tcp *tcp = state;
-
-	tcp->sight = sight_new(tcp->inquiry.analysis, "inet_sock_set_state tcp_retransmit_skb",
-			       SIGHT_MACHINE);
-	return 0;
-}
-
 static void conclude(void *state, struct answer *answer)
 {
 	struct tcp *tcp = state;
@@ -222,29 +213,18 @@ static void conclude(void *state, struct answer *answer)
 		       tcp->counts[RETRANSMIT]);
 }
 
-static void stop(void *state)
-{
-	struct tcp *tcp = state;
-
-	map_free(&tcp->connections);
-	map_free(&tcp->ports);
-	histogram_free(&tcp->handshakes);
-	histogram_free(&tcp->lifetimes);
-}
-
 TABLE_ROW(report, tcp) = {
 	.name = "tcp",
 	.summary = "TCP connects, accepts, retransmits and lifetimes.",
 	.record = WORDS("-k", "inet_sock_set_state", "-k", "tcp_retransmit_skb", PROCESS_RECORD),
 	.needs = { "inet_sock_set_state" },
 	.size = sizeof(struct tcp),
+	.paired = { "inet_sock_set_state tcp_retransmit_skb", SIGHT_MACHINE },
 	.log = &tcp_table,
 	.handlers = HANDLERS({ "inet_sock_set_state",
 			       take_change,
 			       { SOCKET_FIELDS, "oldstate", "newstate" },
 			       true },
 			     { "tcp_retransmit_skb", take_retransmit, { SOCKET_FIELDS }, true }),
-	.start = start,
 	.conclude = conclude,
-	.stop = stop,
 };

@@ -47,23 +47,6 @@ struct wakeup {
 	bool lacks_wakers;
 };
 
-static const struct table pair_table = {
-	"pairs",
-	"Who waits for whom",
-	COLUMNS({ "total_ns", "WAITED", CELL_DURATION }, { "count", "TIMES", CELL_COUNT },
-		{ "waiter_tid", "TID", CELL_ID }, { "waiter", "WAITER", CELL_TEXT },
-		{ "waker_tid", "TID", CELL_ID }, { "waker", "WOKEN BY", CELL_TEXT }),
-	.ranked = true,
-};
-
-static const struct table chain_table = {
-	"chains",
-	"Chains: each was woken by the next",
-	COLUMNS({ "total_ns", "WAITED", CELL_DURATION }, { "count", "TIMES", CELL_COUNT },
-		{ "chain", "CHAIN", CELL_CHAIN }),
-	.ranked = true,
-};
-
 static const char *cause_of(struct analysis *analysis, const struct interval *interval)
 {
 	char name[64];
@@ -138,7 +121,9 @@ static void take_interval(void *state, const struct interval *interval)
 	if (interval->state <= STATE_RUNNABLE || interval->open)
 		return;
 	waking = trace_back(wakeup, interval);
-	remember(map_get(&wakeup->wakings, interval->thread, struct wakings), &waking);
+	remember(pool_map_get(wakeup->inquiry.pool, &wakeup->wakings, interval->thread,
+			      struct wakings),
+		 &waking);
 	if (!interval->wanted)
 		return;
 	wakeup->lacks_wakers |= !interval->waker && !interval->interrupt;
@@ -147,9 +132,11 @@ static void take_interval(void *state, const struct interval *interval)
 		chain.waker_stack =
 			stack_of(wakeup->inquiry.analysis, interval->event, interval->waker);
 	memcpy(chain.wakers, waking.wakers, sizeof(chain.wakers));
-	charge(scope, map_get(&wakeup->chains, chain, struct waits), interval, *waking.wakers);
+	charge(scope, pool_map_get(wakeup->inquiry.pool, &wakeup->chains, chain, struct waits),
+	       interval, *waking.wakers);
 	pair[1] = pair[1] ?: *waking.wakers;
-	charge(scope, map_get(&wakeup->pairs, pair, struct waits), interval, *waking.wakers);
+	charge(scope, pool_map_get(wakeup->inquiry.pool, &wakeup->pairs, pair, struct waits),
+	       interval, *waking.wakers);
 }
 
 /* The waker's stack stands on its head above the waiter's, so that the two meet at the wake-up. */
@@ -173,7 +160,6 @@ static void say_chains(struct wakeup *wakeup, struct answer *answer)
 	autoflame struct flame flame = { "Blocked time, and who ended it", FLAME_TIME,
 					 .waiting = true };
 	autofree struct frames frames = {};
-	autofree struct waits **ranked = NULL;
 	automap struct map by_names = {};
 
 	map_for_each(struct waits, waits, &wakeup->chains) {
@@ -190,11 +176,11 @@ static void say_chains(struct wakeup *wakeup, struct answer *answer)
 		sum->time += waits->time;
 		sum->count += waits->count;
 	}
-	ranked = map_ranked(&by_names, struct waits, time);
-	answer_table(answer, &chain_table);
-	for (struct waits **each = ranked; *each; each++)
-		answer_row(answer, { (*each)->time }, { (*each)->count },
-			   { .text = map_key(*each).bytes });
+	answer_table(answer, "chains", "Chains: each was woken by the next", TABLE_RANKED,
+		     { "total_ns", "WAITED", CELL_DURATION }, { "count", "TIMES", CELL_COUNT },
+		     { "chain", "CHAIN", CELL_CHAIN });
+	map_for_each_ranked(struct waits, sum, &by_names, time)
+		answer_row(answer, { sum->time }, { sum->count }, { .text = map_key(sum).bytes });
 	answer_flame(answer, &flame);
 }
 
@@ -222,7 +208,9 @@ static int start(void *state)
 	struct wakeup *wakeup = state;
 
 	blocking_listen(wakeup->inquiry.analysis, &wakeup->stacks);
-	analysis_listen_to_all_intervals(wakeup->inquiry.analysis, take_interval, wakeup);
+	analysis_listen_to_intervals(
+		wakeup->inquiry.analysis,
+		(struct interval_listener){ take_interval, wakeup, .always = true });
 	return 0;
 }
 
@@ -236,23 +224,16 @@ static void conclude(void *state, struct answer *answer)
 		answer_finding(answer,
 			       "For some wake-ups, the trace does not tell a thread from an "
 			       "interrupt; 'wisp record --for wakeup' does.");
-	answer_table(answer, &pair_table);
+	answer_table(answer, "pairs", "Who waits for whom", TABLE_RANKED,
+		     { "total_ns", "WAITED", CELL_DURATION }, { "count", "TIMES", CELL_COUNT },
+		     { "waiter_tid", "TID", CELL_ID }, { "waiter", "WAITER", CELL_TEXT },
+		     { "waker_tid", "TID", CELL_ID }, { "waker", "WOKEN BY", CELL_TEXT });
 	for (struct waits **each = pairs, *pair; (pair = *each); each++)
 		answer_row(answer, { pair->time }, { pair->count }, { pair->waiter->tid },
 			   { .text = pair->waiter->name },
 			   { pair->waker ? pair->waker->tid : NO_NUMBER },
 			   { .text = waker_name(pair) });
 	say_chains(wakeup, answer);
-}
-
-static void stop(void *state)
-{
-	struct wakeup *wakeup = state;
-
-	map_free(&wakeup->stacks);
-	map_free(&wakeup->wakings);
-	map_free(&wakeup->pairs);
-	map_free(&wakeup->chains);
 }
 
 TABLE_ROW(report, wakeup) = {
@@ -265,5 +246,4 @@ TABLE_ROW(report, wakeup) = {
 	.size = sizeof(struct wakeup),
 	.start = start,
 	.conclude = conclude,
-	.stop = stop,
 };

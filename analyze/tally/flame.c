@@ -51,8 +51,10 @@ void flame_settle(struct flame *flame)
 	settle(&flame->root);
 }
 
-void flame_free(struct flame *flame)
+void flame_free(void *object)
 {
+	struct flame *flame = object;
+
 	map_for_each(struct flame_node, node, &flame->nodes)
 		free(node->children.items);
 	free(flame->root.children.items);

@@ -59,7 +59,7 @@ struct flame_node *flame_child(struct flame *flame, struct flame_node *parent, s
 void flame_add(struct flame *flame, struct frames *frames, u64 weight);
 /* Works out the totals, and puts every node's children in the order of their names. */
 void flame_settle(struct flame *flame);
-void flame_free(struct flame *flame);
+void flame_free(void *flame);
 #define autoflame __attribute__((cleanup(flame_free)))
 
 #endif

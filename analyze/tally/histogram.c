@@ -3,8 +3,6 @@
 
 #include <math.h>
 
-#include "common/base/memory.h"
-
 #define STEP_BITS 6
 #define STEPS (1 << STEP_BITS)
 
@@ -23,7 +21,8 @@ static u32 bar_of(u64 value)
 	return value ? 64 - __builtin_clzll(value) : 0;
 }
 
-void histogram_add_part(struct histogram *histogram, u64 value, u64 part, bool counted)
+void histogram_add_part(struct pool *pool, struct histogram *histogram, u64 value, u64 part,
+			bool counted)
 {
 	u32 bar = bar_of(value);
 
@@ -32,42 +31,24 @@ void histogram_add_part(struct histogram *histogram, u64 value, u64 part, bool c
 	if (!counted)
 		return;
 	if (!histogram->steps)
-		histogram->steps = zalloc(HISTOGRAM_POWERS * sizeof(*histogram->steps));
+		histogram->steps = pool_alloc(pool, HISTOGRAM_POWERS * sizeof(*histogram->steps));
 	if (!histogram->steps[bar])
-		histogram->steps[bar] = zalloc(STEPS * sizeof(u64));
+		histogram->steps[bar] = pool_alloc(pool, STEPS * sizeof(u64));
 	histogram->steps[bar][(value - bar_start(bar)) >> step_shift(bar)]++;
 	histogram->min = histogram->count++ ? min(histogram->min, value) : value;
 	histogram->max = max(histogram->max, value);
 	histogram->sum += value;
 }
 
-void histogram_add(struct histogram *histogram, u64 value)
+void histogram_add(struct pool *pool, struct histogram *histogram, u64 value)
 {
-	histogram_add_part(histogram, value, value, true);
+	histogram_add_part(pool, histogram, value, value, true);
 }
 
-void histogram_add_negative(struct histogram *histogram, u64 magnitude)
+void histogram_add_negative(struct pool *pool, struct histogram *histogram, u64 magnitude)
 {
-	histogram->negative = histogram->negative ?: zalloc(sizeof(*histogram->negative));
-	histogram_add(histogram->negative, magnitude);
-}
-
-void histogram_free(struct histogram *histogram)
-{
-	if (histogram->negative)
-		histogram_free(histogram->negative);
-	free(histogram->negative);
-	for (u32 bar = 0; histogram->steps && bar < HISTOGRAM_POWERS; bar++)
-		free(histogram->steps[bar]);
-	free(histogram->steps);
-	*histogram = (struct histogram){};
-}
-
-void histograms_free(struct map *map)
-{
-	map_for_each(struct histogram, histogram, map)
-		histogram_free(histogram);
-	map_free(map);
+	histogram->negative = histogram->negative ?: pool_alloc(pool, sizeof(*histogram->negative));
+	histogram_add(pool, histogram->negative, magnitude);
 }
 
 /* The @rank-th smallest, from 1. */

@@ -6,7 +6,7 @@
 #ifndef WISP_ANALYZE_TALLY_HISTOGRAM_H
 #define WISP_ANALYZE_TALLY_HISTOGRAM_H
 
-#include "common/base/map.h"
+#include "reader/pool.h"
 
 #define HISTOGRAM_POWERS 65 /* zero, and each power of two */
 #define HISTOGRAM_BARS (2 * HISTOGRAM_POWERS)
@@ -41,19 +41,17 @@ struct figure {
 	bool known;
 };
 
-void histogram_add(struct histogram *histogram, u64 value);
-void histogram_add_negative(struct histogram *histogram, u64 magnitude);
+/* @pool owns the memory that these allocate. */
+void histogram_add(struct pool *pool, struct histogram *histogram, u64 value);
+void histogram_add_negative(struct pool *pool, struct histogram *histogram, u64 magnitude);
 /* A duration of which @part lies in a span. Only if it is @counted does it enter the distribution.
  */
-void histogram_add_part(struct histogram *histogram, u64 value, u64 part, bool counted);
+void histogram_add_part(struct pool *pool, struct histogram *histogram, u64 value, u64 part,
+			bool counted);
 
 /* With the negative values. */
 u64 histogram_count(const struct histogram *histogram);
 wide_number histogram_total(const struct histogram *histogram);
-
-void histogram_free(struct histogram *histogram);
-/* Frees a map whose values each start with a histogram. */
-void histograms_free(struct map *map);
 
 /* The least value that @share of all values do not exceed, where none is negative. */
 u64 histogram_percentile(const struct histogram *histogram, double share);

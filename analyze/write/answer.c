@@ -17,7 +17,7 @@
 
 static u64 row_limit(const struct answer *answer)
 {
-	return (answer->table->ranked ? answer->top : answer->row_limit) ?: ~0ULL;
+	return (answer->table->flags & TABLE_RANKED ? answer->top : answer->row_limit) ?: ~0ULL;
 }
 
 static void show_row(void *state, const union cell *cells)
@@ -60,31 +60,16 @@ void answer_end(struct answer *answer)
 	answer->spaced = true;
 }
 
-static void remark(struct answer *answer, bool warning, const char *format, va_list arguments)
+void answer_remark(struct answer *answer, bool warning, const char *format, ...)
 {
 	autotext struct text sentence = {};
+	va_list arguments;
 
 	end_table(answer);
+	va_start(arguments, format);
 	text_vprintf(&sentence, format, arguments);
+	va_end(arguments);
 	style_call(answer, remark, text_string(&sentence), warning);
-}
-
-void answer_finding(struct answer *answer, const char *format, ...)
-{
-	va_list arguments;
-
-	va_start(arguments, format);
-	remark(answer, false, format, arguments);
-	va_end(arguments);
-}
-
-void answer_warning(struct answer *answer, const char *format, ...)
-{
-	va_list arguments;
-
-	va_start(arguments, format);
-	remark(answer, true, format, arguments);
-	va_end(arguments);
 }
 
 void answer_fact(struct answer *answer, const char *key, const char *heading, enum cell_kind kind,
@@ -94,16 +79,21 @@ void answer_fact(struct answer *answer, const char *key, const char *heading, en
 	style_call(answer, fact, &(struct column){ key, heading, kind }, cell);
 }
 
-void answer_table(struct answer *answer, const struct table *table)
+void answer_open_table(struct answer *answer, const struct table *table)
 {
 	end_table(answer);
-	answer->table = table;
+	memset(answer->columns_copy, 0, sizeof(answer->columns_copy));
+	columns_for_each(column, table)
+		answer->columns_copy[column - table->columns] = *column;
+	answer->table_copy = *table;
+	answer->table_copy.columns = answer->columns_copy;
+	answer->table = &answer->table_copy;
 	answer->rows = 0;
 	answer->headed = false;
 	answer->known_columns = 0;
 	memset(answer->widths, 0, sizeof(answer->widths));
 	if (table->weigh && answer->row_limit && answer->style->row)
-		answer->shortlist = shortlist_new(table, answer->row_limit);
+		answer->shortlist = shortlist_new(answer->table, answer->row_limit);
 }
 
 bool answer_wants_row(const struct answer *answer)
@@ -161,10 +151,8 @@ void answer_heat_map(struct answer *answer, const char *title, const struct heat
 
 static void show_time(struct text *out, u64 time)
 {
-	time_t seconds = time / SECOND;
-	struct tm local = {};
+	struct tm local = local_time(time);
 
-	localtime_r(&seconds, &local);
 	text_printf(out, "%02d:%02d:%02d.%06llu", local.tm_hour, local.tm_min, local.tm_sec,
 		    time % SECOND / MICROSECOND);
 }

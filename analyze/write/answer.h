@@ -48,13 +48,18 @@ struct column {
 	enum cell_kind kind;
 };
 
+enum table_flags {
+	TABLE_PLAIN,
+	TABLE_RANKED = 1 << 0,	  /* the top rows matter most, so the rest may be left out */
+	TABLE_SPARSE = 1 << 1,	  /* text output omits the columns that have no known value */
+	TABLE_AS_OBJECT = 1 << 2, /* in JSON, the first cell of a row is the key of its second */
+};
+
 struct table {
 	const char *key;
 	const char *title;
 	const struct column *columns;
-	bool ranked;	/* the top rows matter most, so the rest may be left out */
-	bool sparse;	/* people are not shown the columns of which nothing is known */
-	bool as_object; /* in JSON, the first cell of a row is the key of its second */
+	enum table_flags flags;
 	/* Optional, for one that is not ranked: where it is cut, its heaviest rows are kept. */
 	u64 (*weigh)(const union cell *cells);
 };
@@ -90,11 +95,13 @@ struct answer {
 	struct text *findings; /* where HTML also lists them */
 	const char *command;   /* for HTML: the one that gives this answer as text */
 
-	const struct table *table; /* the open one */
-	u64 rows;		   /* offered to it */
-	const char *name;	   /* of the report */
-	u64 blocks;		   /* said so far */
-	VECTOR(char *) held;	   /* what the style keeps back: cells to align, or remarks */
+	const struct table *table; /* the open one, which is `table_copy`; or NULL */
+	struct table table_copy;
+	struct column columns_copy[CELLS_MAX + 1];
+	u64 rows;	     /* offered to it */
+	const char *name;    /* of the report */
+	u64 blocks;	     /* said so far */
+	VECTOR(char *) held; /* what the style keeps back: cells to align, or remarks */
 	u32 widths[CELLS_MAX];
 	u32 known_columns; /* a bit for each */
 	const char *list;  /* the open one */
@@ -107,8 +114,9 @@ void answer_begin(struct answer *answer, const char *name, const char *title);
 void answer_end(struct answer *answer);
 
 /* A sentence with what matters most, and one that says why not to trust the rest. */
-__printf(2, 3) void answer_finding(struct answer *answer, const char *format, ...);
-__printf(2, 3) void answer_warning(struct answer *answer, const char *format, ...);
+#define answer_finding(answer, ...) answer_remark(answer, false, __VA_ARGS__)
+#define answer_warning(answer, ...) answer_remark(answer, true, __VA_ARGS__)
+__printf(3, 4) void answer_remark(struct answer *answer, bool warning, const char *format, ...);
 
 void answer_fact(struct answer *answer, const char *key, const char *heading, enum cell_kind kind,
 		 union cell cell);
@@ -120,7 +128,10 @@ static inline void answer_count(struct answer *answer, const char *key, u64 coun
 }
 
 /* Rows go to the latest table, until anything else is said. */
-void answer_table(struct answer *answer, const struct table *table);
+void answer_open_table(struct answer *answer, const struct table *table);
+#define COLUMNS(...) ((const struct column[]){ __VA_ARGS__, {} })
+#define answer_table(answer, key, title, flags, ...) \
+	answer_open_table(answer, &(struct table){ key, title, COLUMNS(__VA_ARGS__), flags })
 void answer_cells(struct answer *answer, const union cell *cells);
 #define answer_row(answer, ...) answer_cells(answer, (const union cell[CELLS_MAX]){ __VA_ARGS__ })
 /* Whether the next row would be shown, where making it is costly. */
@@ -146,7 +157,7 @@ void histogram_describe(struct text *out, enum cell_kind kind, const struct hist
 
 static inline bool column_is_shown(const struct answer *answer, const struct column *column)
 {
-	return column->heading && (!answer->table->sparse ||
+	return column->heading && (!(answer->table->flags & TABLE_SPARSE) ||
 				   answer->known_columns >> (column - answer->table->columns) & 1);
 }
 

@@ -85,7 +85,7 @@ static void json_fact(struct answer *answer, const struct column *column, union 
 static void open_table(struct answer *answer)
 {
 	write_key(&answer->output->text, ",", answer->table->key);
-	text_add_string(&answer->output->text, answer->table->as_object ? "{" : "[");
+	text_add_string(&answer->output->text, answer->table->flags & TABLE_AS_OBJECT ? "{" : "[");
 }
 
 static void json_row(struct answer *answer, const union cell *cells)
@@ -98,7 +98,7 @@ static void json_row(struct answer *answer, const union cell *cells)
 		return;
 	if (!answer->rows)
 		open_table(answer);
-	if (table->as_object) {
+	if (table->flags & TABLE_AS_OBJECT) {
 		write_key(out, answer->rows ? "," : "", cells[0].text);
 		write_cell(out, table->columns[1].kind, cells[1]);
 		return;
@@ -119,7 +119,7 @@ static void json_end_table(struct answer *answer, u64 left_out)
 		return;
 	if (!answer->rows)
 		open_table(answer);
-	text_add_string(&answer->output->text, answer->table->as_object ? "}" : "]");
+	text_add_string(&answer->output->text, answer->table->flags & TABLE_AS_OBJECT ? "}" : "]");
 }
 
 static void write_number(struct text *out, wide_number number)

@@ -143,11 +143,9 @@ static __noinline const struct stencil *make_stencil(struct printer *printer,
 
 static __noinline void set_clock(struct printer *printer, u64 second)
 {
-	time_t seconds = second;
-	struct tm local = {};
+	struct tm local = local_time(second * SECOND);
 
 	printer->second = second;
-	localtime_r(&seconds, &local);
 	strftime(printer->clock, sizeof(printer->clock), "%H:%M:%S.", &local);
 }
 

@@ -165,7 +165,6 @@ int asking_start(struct asking *asking)
 
 void asking_close(struct asking *asking)
 {
-	inquiry_stop(&asking->inquiry);
 	analysis_free(&asking->analysis);
 	input_close(&asking->input);
 	text_free(&asking->output.text);

@@ -22,13 +22,12 @@ static bool add_fraction(const char *text, u64 *time)
 static bool parse_clock(const char *text, u64 first_time, u64 *time)
 {
 	static const char *const formats[] = { "%F %T", "%FT%T", "%F %R", "%FT%R", "%T", "%R" };
-	time_t first_second = first_time / SECOND, seconds;
+	time_t seconds;
 
 	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
-		struct tm local = {};
+		struct tm local = local_time(first_time);
 		const char *rest;
 
-		localtime_r(&first_second, &local);
 		local.tm_sec = 0;
 		local.tm_isdst = -1;
 		rest = strptime(text, formats[i], &local);

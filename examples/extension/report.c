@@ -13,7 +13,7 @@ static void take_beat(void *state, const struct hit *hit)
 	struct pulse *pulse = state;
 
 	if (pulse->previous)
-		histogram_add(&pulse->delays,
+		histogram_add(hit->pool, &pulse->delays,
 			      elapsed(pulse->previous + hit_integer(hit, 0), hit->time));
 	pulse->previous = hit->time;
 }
@@ -27,13 +27,6 @@ static void conclude(void *state, struct answer *answer)
 	answer_histogram(answer, "delay", "Delay", CELL_DURATION, &pulse->delays);
 }
 
-static void stop(void *state)
-{
-	struct pulse *pulse = state;
-
-	histogram_free(&pulse->delays);
-}
-
 TABLE_ROW(report, pulse) = {
 	.name = "pulse",
 	.summary = "How late the daemon's heartbeats came.",
@@ -41,5 +34,4 @@ TABLE_ROW(report, pulse) = {
 	.size = sizeof(struct pulse),
 	.handlers = HANDLERS({ "heartbeat:beat", take_beat, { "period_ns" } }),
 	.conclude = conclude,
-	.stop = stop,
 };

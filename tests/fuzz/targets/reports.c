@@ -22,7 +22,7 @@ static void ask(struct trace *trace, const struct report *report, const struct a
 		struct cursor input, struct output *output)
 {
 	autoanalysis struct analysis *analysis = analysis_new(trace, &(struct scope){});
-	autoinquiry struct inquiry *inquiry = NULL;
+	struct inquiry *inquiry;
 	struct answer answer = { style, output };
 	const char *values[PARAMETERS_MAX] = {};
 
