@@ -56,7 +56,7 @@ struct wisp_registry {
  * Events that reached no ring, and the errno that says why. A writer widens the times, which are on
  * the channel's clock, and then counts. The daemon takes the count and then the times, leaving 0.
  */
-struct wisp_trouble {
+struct wisp_slot_losses {
 	u64 lost;
 	u64 not_first; /* inverted, so that it too only grows */
 	u64 last;
@@ -67,8 +67,8 @@ struct wisp_trouble {
 /* Whoever maps it holds a shared flock, so the last to leave can tell. */
 struct wisp_page {
 	u32 generation;		       /* never 0 once it is in use */
-	u32 blind_error[WISP_DAEMONS]; /* an errno that kept some program from their rules */
-	struct wisp_trouble trouble[WISP_DAEMONS][WISP_SLOTS] __aligned(WISP_CACHE_LINE);
+	u32 rules_error[WISP_DAEMONS]; /* an errno that kept some program from their rules */
+	struct wisp_slot_losses losses[WISP_DAEMONS][WISP_SLOTS] __aligned(WISP_CACHE_LINE);
 	/* Each event that a program reached while a session ran, to tell misspelt rules by. */
 	struct wisp_registry seen __aligned(WISP_CACHE_LINE);
 };

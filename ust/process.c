@@ -207,7 +207,7 @@ static bool find_rules(enum wisp_daemon daemon)
 	/* While the library waits for a shortage to pass, it serves neither daemon. */
 	for (u32 each = 0; each < WISP_DAEMONS; each++)
 		if (passing || each == daemon)
-			WRITE_ONCE(process->page->blind_error[each], -rules);
+			WRITE_ONCE(process->page->rules_error[each], -rules);
 	return !passing;
 }
 
@@ -255,13 +255,13 @@ static void raise_to(u64 *word, u64 value)
 
 void process_lose_at(u32 slot, int error, u64 time)
 {
-	struct wisp_trouble *trouble =
-		&process->page->trouble[slot / WISP_SLOTS][slot % WISP_SLOTS];
+	struct wisp_slot_losses *losses =
+		&process->page->losses[slot / WISP_SLOTS][slot % WISP_SLOTS];
 
 	/* While backing off, the first failure remains the reason. */
 	if (error != -EAGAIN)
-		WRITE_ONCE(trouble->error, -error);
-	raise_to(&trouble->not_first, ~time);
-	raise_to(&trouble->last, time ?: -1ULL);
-	__atomic_add_fetch(&trouble->lost, 1, __ATOMIC_RELEASE);
+		WRITE_ONCE(losses->error, -error);
+	raise_to(&losses->not_first, ~time);
+	raise_to(&losses->last, time ?: -1ULL);
+	__atomic_add_fetch(&losses->lost, 1, __ATOMIC_RELEASE);
 }

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
 #include "common/ctf/metadata.h"
 
-#include <sys/stat.h>
 #include <sys/utsname.h>
 
 #include "common/base/file.h"
 #include "common/base/units.h"
+#include "common/proc/namespace.h"
 #include "core/ring.h"
 
 #define UUID_TEXT_LENGTH 36
@@ -74,7 +74,7 @@ static void declare_environment(struct text *metadata, const struct ctf_trace_fa
 {
 	bool kernel = string_is(facts->domain, "kernel"), ust = string_is(facts->domain, "ust");
 	struct utsname host = {};
-	struct stat namespace;
+	u32 namespace = process_namespace(0, "pid");
 
 	uname(&host);
 	text_add_string(metadata, "env {\n");
@@ -95,8 +95,8 @@ static void declare_environment(struct text *metadata, const struct ctf_trace_fa
 		text_printf(metadata, "\tfollowed_pid = %d;\n", facts->followed_pid);
 	if (facts->tracer_pids)
 		add_string_entry(metadata, "tracer_pids", facts->tracer_pids);
-	if (facts->tracer_pids && !stat("/proc/self/ns/pid", &namespace))
-		text_printf(metadata, "\ttracer_pid_ns = %llu;\n", (u64) namespace.st_ino);
+	if (facts->tracer_pids && namespace)
+		text_printf(metadata, "\ttracer_pid_ns = %u;\n", namespace);
 	if (facts->coverage)
 		add_string_entry(metadata, "coverage", facts->coverage);
 	add_string_entry(metadata, "producer_name", "wisp");

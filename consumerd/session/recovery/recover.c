@@ -32,7 +32,7 @@ static bool find_session(struct recovery *recovery, const char *name, const stru
 	return recovery->manifests.count;
 }
 
-static void adopt_files(const struct user *user, void *opaque)
+static void adopt_files(const struct user_folder *user, void *opaque)
 {
 	struct recovery *recovery = opaque;
 	struct ring_file *file;

@@ -17,7 +17,7 @@ static struct watch *notices, *poll_timer;
 static VECTOR(int) watched;
 
 static void adopt_version(struct slot *slot, const struct wisp_shm_channel *version,
-			  const struct user *user, enum wisp_ring_kind kind)
+			  const struct user_folder *user, enum wisp_ring_kind kind)
 {
 	struct channel *channel = slot->feed->channel;
 	struct ring_file *file;
@@ -36,7 +36,7 @@ static void adopt_version(struct slot *slot, const struct wisp_shm_channel *vers
 			     failure());
 }
 
-static void adopt_for_slot(const struct user *user, struct slot *slot)
+static void adopt_for_slot(const struct user_folder *user, struct slot *slot)
 {
 	vector_for_each(version, &slot->versions)
 		for (u32 kind = 0; kind < WISP_RING_KINDS; kind++)
@@ -61,7 +61,7 @@ static void watch_folder(const char *path, u32 events)
 }
 
 /* A file is whole once it has its size, which shows as a modification. */
-static void look_in(const struct user *user, void *only)
+static void look_in(const struct user_folder *user, void *only)
 {
 	watch_folder(user->path, IN_MODIFY);
 	for (struct slot *slot = slots; slot < slots + WISP_SLOTS; slot++)
@@ -96,7 +96,7 @@ void discover(struct slot *slot)
 	for_each_user(look_in, slot);
 }
 
-void discover_less(void)
+void discover_prune(void)
 {
 	while (watched.count && !any_slot_has_run())
 		inotify_rm_watch(inotify, watched.items[--watched.count]);

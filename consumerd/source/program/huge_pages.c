@@ -14,9 +14,9 @@
 
 #define AT_A_TIME 32 /* a few milliseconds of the control thread */
 #define RETRIES 16
-#define LAPS 8 /* by when small pages have cost about as much as replacing them does */
+#define LAPS 8 /* by then, small pages have cost about as much as it costs to replace them */
 
-struct progress {
+struct collapse_progress {
 	u32 done; /* how many of the ring's huge pages are dealt with */
 	u32 latest;
 	u32 retries;
@@ -26,7 +26,7 @@ struct huge_pages {
 	struct buffer **buffer;
 	struct watch *signal;
 	u32 each; /* for one ring */
-	struct progress rings[];
+	struct collapse_progress rings[];
 };
 
 void *huge_pages_map(int fd, size_t size)
@@ -53,7 +53,7 @@ void *huge_pages_map(int fd, size_t size)
  */
 static int next_page(const struct huge_pages *pages, const struct buffer *buffer, u32 ring)
 {
-	const struct progress *progress = &pages->rings[ring];
+	const struct collapse_progress *progress = &pages->rings[ring];
 	u32 done = READ_ONCE(progress->done), page;
 	struct wisp_seal state;
 	u64 head;
@@ -68,11 +68,12 @@ static int next_page(const struct huge_pages *pages, const struct buffer *buffer
 	return page;
 }
 
-/* A page is busy while a direct write is reading it. Any other failure is the end of it. */
+/* A page is busy while a direct write is reading it. After any other failure, give up on the ring.
+ */
 static bool collapse_next(struct huge_pages *pages, u32 ring)
 {
 	const struct buffer *buffer = *pages->buffer;
-	struct progress *progress = &pages->rings[ring];
+	struct collapse_progress *progress = &pages->rings[ring];
 	int page = next_page(pages, buffer, ring);
 
 	if (page < 0)
@@ -100,7 +101,7 @@ static void collapse_some(void *opaque)
 			left--;
 }
 
-/* MADV_COLLAPSE would override it. */
+/* MADV_COLLAPSE ignores the system's setting, so it is checked here. */
 static bool administrator_forbids(void)
 {
 	autotext struct text setting = {};

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Huge pages for the rings in a ring file, which spare writers' TLBs and make direct writes cheap.
- * A ring gets them after some laps, so they never add to its memory, and from the control thread,
- * so that neither a program nor a drainer waits while the kernel looks for one.
+ * Moves a ring file's rings to huge pages, which save TLB misses and make direct writes cheaper. It
+ * waits until a ring has wrapped several times, so memory use never grows. The control thread does
+ * the work, so that no program or drainer waits while the kernel looks for a huge page.
  */
 #ifndef WISP_CONSUMERD_SOURCE_PROGRAM_HUGE_PAGES_H
 #define WISP_CONSUMERD_SOURCE_PROGRAM_HUGE_PAGES_H

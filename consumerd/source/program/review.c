@@ -53,7 +53,7 @@ static void add_registered(u32 id, const void *bytes, size_t size, void *events)
 	program_events_add(events, bytes, size);
 }
 
-static void add_seen(const struct user *user, void *events)
+static void add_seen(const struct user_folder *user, void *events)
 {
 	autoclose int fd = user_open(user, "page", sizeof(struct wisp_page));
 
@@ -162,7 +162,7 @@ static void note_versions(struct session *session, const struct program_events *
 			     events->shm_version, WISP_VERSION, WISP_SHM_VERSION);
 }
 
-/* A library can tell no daemon of probes or rings of another version, so the files must. */
+/* A library of another version cannot reach this daemon, so read the versions from the files. */
 static void review_target(struct session *session)
 {
 	autoevents struct program_events events = {};

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Finds out why a rule for programs has recorded nothing. */
+/* Checks the rules and contexts of user channels, and finds out why a rule has recorded nothing. */
 #ifndef WISP_CONSUMERD_SOURCE_PROGRAM_REVIEW_H
 #define WISP_CONSUMERD_SOURCE_PROGRAM_REVIEW_H
 

@@ -3,13 +3,14 @@
 
 #include <signal.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/base/error.h"
 #include "common/base/file.h"
 #include "common/base/guard.h"
 #include "common/base/units.h"
+#include "common/proc/namespace.h"
+#include "common/proc/stat.h"
 #include "common/wire/control.h"
 #include "consumerd/session/session.h"
 #include "consumerd/source/program/huge_pages.h"
@@ -27,14 +28,11 @@ static struct place_path name_of(u64 serial, enum wisp_ring_kind kind)
 
 int ring_file_make(const struct wisp_shm_channel *version)
 {
-	autofree char *path = string_printf("%s/%s", place_folder(geteuid()).text,
-					    name_of(version->serial, WISP_RINGS_RSEQ).text);
-	autoclose int fd = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+	autoclose int fd = own_file_make(name_of(version->serial, WISP_RINGS_RSEQ).text, 0600,
+					 wisp_ring_file_size(&version->geometry),
+					 offsetof(struct wisp_ring_file, registry.index));
 
-	if (fd < 0 || fallocate(fd, 0, 0, offsetof(struct wisp_ring_file, registry.index)) ||
-	    ftruncate(fd, wisp_ring_file_size(&version->geometry)))
-		return fail_errno("cannot make rings in %s", WISP_SHM_ROOT);
-	return 0;
+	return fd < 0 ? fail(fd, "cannot make rings in %s: %s", WISP_SHM_ROOT, strerror(-fd)) : 0;
 }
 
 static void declare(u32 id, const void *bytes, size_t size, void *buffer)
@@ -44,7 +42,7 @@ static void declare(u32 id, const void *bytes, size_t size, void *buffer)
 	if (schema)
 		buffer_declare(buffer, id, schema);
 	else
-		WRITE_ONCE(((struct buffer *)buffer)->spec.foreign, true); /* to cut it out */
+		WRITE_ONCE(((struct buffer *)buffer)->spec.foreign, true); /* check each record */
 }
 
 static void read_registry(struct buffer *buffer)
@@ -58,21 +56,18 @@ static void read_registry(struct buffer *buffer)
 	}
 }
 
-/* In another pid namespace there is no telling, so such a claim stands until the session ends. */
+/* A thread of another pid namespace cannot be looked up, so its claim lasts until the session ends.
+ */
 static bool is_dead(u64 owner)
 {
-	autofree char *path = string_printf("/proc/%u/stat", (u32)owner);
-	autotext struct text status = {};
-	struct stat namespace;
-	const char *state;
+	u32 namespace = process_namespace(0, "pid");
+	struct proc_stat stat;
 
-	if (stat("/proc/self/ns/pid", &namespace) ||
-	    owner != wisp_ring_owner(namespace.st_ino, owner))
+	if (!namespace || owner != wisp_ring_owner(namespace, owner))
 		return false;
 	if (kill((pid_t)owner, 0) && errno == ESRCH)
 		return true;
-	state = file_read(AT_FDCWD, path, 4 * KIB, &status) ? NULL : strrchr(status.bytes, ')');
-	return state && (string_after(state, ") Z") || string_after(state, ") X"));
+	return proc_stat_read((pid_t)owner, &stat) && (stat.state == 'Z' || stat.state == 'X');
 }
 
 static void free_dead_claims(struct drainer *drainer)
@@ -140,7 +135,8 @@ static int start_draining(struct ring_file *file, struct channel *channel,
 }
 
 int ring_file_adopt(struct channel *channel, const struct wisp_shm_channel *version,
-		    const struct user *user, enum wisp_ring_kind kind, struct ring_file **result)
+		    const struct user_folder *user, enum wisp_ring_kind kind,
+		    struct ring_file **result)
 {
 	struct wisp_geometry shape = wisp_geometry_for(version, kind);
 	size_t size = wisp_ring_file_size(&shape);
@@ -170,7 +166,7 @@ int ring_file_adopt(struct channel *channel, const struct wisp_shm_channel *vers
 	return error;
 }
 
-static void unlink_file(const struct user *user, void *opaque)
+static void unlink_file(const struct user_folder *user, void *opaque)
 {
 	const struct ring_file *file = opaque;
 

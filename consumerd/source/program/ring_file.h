@@ -24,7 +24,8 @@ int ring_file_make(const struct wisp_shm_channel *version);
 
 /* Gives -ENOENT, and no error line, if the user has no such file yet. */
 int ring_file_adopt(struct channel *channel, const struct wisp_shm_channel *version,
-		    const struct user *user, enum wisp_ring_kind kind, struct ring_file **file);
+		    const struct user_folder *user, enum wisp_ring_kind kind,
+		    struct ring_file **file);
 
 /* With @remove, the file's memory is freed even while programs keep it mapped. */
 void ring_file_close(struct ring_file *file, bool remove);

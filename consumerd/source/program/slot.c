@@ -3,14 +3,15 @@
 
 #include <sys/file.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/base/error.h"
 #include "common/base/file.h"
 #include "common/base/units.h"
-#include "common/proc/maps.h"
+#include "common/proc/namespace.h"
+#include "common/proc/process.h"
 #include "common/wire/control.h"
+#include "consumerd/session/recovery/repair.h"
 #include "consumerd/source/program/users.h"
 
 struct slot slots[WISP_SLOTS];
@@ -30,15 +31,11 @@ void slot_attach(struct slot *slot, pid_t pid)
 	autofree pid_list family = {};
 
 	process_family(pid, &family);
-	vector_for_each(each, &family) {
-		autofree char *path = string_printf("/proc/%d/ns/pid", *each);
-		struct stat namespace = {};
-
-		if (stat(path, &namespace))
-			stat("/proc/self/ns/pid", &namespace);
+	vector_for_each(each, &family)
 		*vector_add(&slot->family) =
-			(struct wisp_member){ namespace.st_ino, process_inner_pid(*each) };
-	}
+			(struct wisp_member){ process_namespace(*each, "pid") ?:
+						      process_namespace(0, "pid"),
+					      process_inner_pid(*each) };
 }
 
 /* Rules in a row often have the same filter, or only the session's trackers. */
@@ -93,7 +90,7 @@ static int encode(struct text *heap, const struct slot *slot, struct wisp_shm_ch
 }
 
 /* Gives the pages memory first: a program that reads a hole of a full tmpfs gets SIGBUS. */
-static int back(const void *start, size_t size)
+static int allocate(const void *start, size_t size)
 {
 	if (fallocate(shared_fd, 0, (const char *)start - (char *)shared, size))
 		return fail_errno("cannot publish the rules in %s", WISP_SHM_ROOT);
@@ -113,7 +110,7 @@ int slots_publish(void)
 		if (slots[i].feed && channel_running(slots[i].feed->channel))
 			error = encode(&heap, &slots[i], &channels[i]);
 	}
-	error = error ?: back(next, sizeof(channels) + heap.length + 1);
+	error = error ?: allocate(next, sizeof(channels) + heap.length + 1);
 	if (error)
 		return error;
 	smp_wmb(); /* Whoever sees these stores sees that the sequence has left this copy. */
@@ -124,41 +121,68 @@ int slots_publish(void)
 	return 0;
 }
 
-static char *own_file(const char *name)
+int slot_store_manifest(const struct slot *slot)
 {
-	return string_printf("%s/%s", place_folder(geteuid()).text, name);
+	struct manifest manifest = manifest_of(slot->feed->channel->session);
+
+	manifest.version = slot->published;
+	manifest.slot = slot - slots;
+	snprintf(manifest.channel, sizeof(manifest.channel), "%s", slot->feed->channel->name);
+	return manifest_store(&manifest);
 }
 
-/* Even with /dev/shm full, this user's programs will have a place to count their losses. */
-static int make_page(void)
+/* New sessions will reuse a killed daemon's loss counters and spools, so save what they say. */
+static void complete_abandoned_manifests(void)
 {
-	autofree char *path = own_file("page");
-	autoclose int fd = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+	autofree manifest_list abandoned = {};
 
-	if (fd < 0 || fallocate(fd, 0, 0, WISP_PAGE_BACKED) ||
-	    ftruncate(fd, sizeof(struct wisp_page)))
-		return fail_errno("cannot make '%s'", path);
-	return 0;
+	manifests_abandoned(&abandoned);
+	vector_for_each(manifest, &abandoned) {
+		if (!*manifest->channel || manifest->slot >= WISP_SLOTS)
+			continue;
+		manifest->lost += users_take_losses(manifest->slot).sum.lost;
+		repair_spool(manifest);
+		manifest_store(manifest);
+	}
+}
+
+static void remove_strays(const struct user_folder *user, void *unused)
+{
+	autofree char *prefix = string_printf("ring-%u-", geteuid());
+	autoclosedir DIR *folder = folder_open(user->folder, ".");
+	const char *name;
+
+	while ((name = folder_next(folder))) {
+		const char *serial = string_after(name, prefix);
+
+		if (serial && manifest_is_gone(strtoull(serial, NULL, 10)))
+			unlinkat(user->folder, name, 0);
+	}
+}
+
+void slots_remove_strays(void)
+{
+	for_each_user(remove_strays, NULL);
 }
 
 int slots_open(void)
 {
-	autofree char *path = own_file("rules");
 	autotext struct text offsets = {};
+	autoclose int page = -1;
 	int error;
 
 	if (!file_read(AT_FDCWD, WISP_TIME_OFFSETS, WISP_TIME_OFFSETS_BYTES, &offsets))
 		monotonic_offset = wisp_monotonic_offset(offsets.bytes);
-	shared_fd = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0644);
-	if (shared_fd < 0 || fallocate(shared_fd, 0, 0, offsetof(struct wisp_rules, copies)) ||
-	    ftruncate(shared_fd, sizeof(*shared)))
-		return fail_errno("cannot make '%s'", path);
+	shared_fd =
+		own_file_make("rules", 0644, sizeof(*shared), offsetof(struct wisp_rules, copies));
+	if (shared_fd < 0)
+		return shared_fd;
 	shared = mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE, MAP_SHARED, shared_fd, 0);
 	if (shared == MAP_FAILED)
-		return fail_errno("cannot map '%s'", path);
+		return fail_errno("cannot map '%s/rules'", place_folder(geteuid()).text);
 	/* Both copies now, so that a full tmpfs can never keep a session from stopping. */
-	error = back(&shared->copies[0], 2 * sizeof(shared->copies[0].channels)) ?:
-			back(&shared->copies[1], 2 * sizeof(shared->copies[1].channels));
+	error = allocate(&shared->copies[0], 2 * sizeof(shared->copies[0].channels)) ?:
+			allocate(&shared->copies[1], 2 * sizeof(shared->copies[1].channels));
 	if (error)
 		return error;
 	shared->daemon_pid = getpid();
@@ -167,12 +191,17 @@ int slots_open(void)
 			max(last_serial, shared->copies[shared->sequence & 1].channels[i].serial);
 	for (int i = 0; i < WISP_SLOTS; i++)
 		slot_renew_serial(&slots[i]);
-	return make_page() ?: slots_publish();
+	/* Even with /dev/shm full, this user's programs will have a place to count their losses. */
+	page = own_file_make("page", 0600, sizeof(struct wisp_page), WISP_PAGE_BACKED);
+	error = min(page, 0) ?: slots_publish();
+	if (!error)
+		complete_abandoned_manifests();
+	return error;
 }
 
 static void remove_if_unmapped(const char *name)
 {
-	autofree char *path = own_file(name);
+	autofree char *path = own_file_path(name);
 	autoclose int fd = open(path, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
 
 	if (fd >= 0 && !flock(fd, LOCK_EX | LOCK_NB))
@@ -181,6 +210,7 @@ static void remove_if_unmapped(const char *name)
 
 void slots_close(void)
 {
+	slots_remove_strays();
 	remove_if_unmapped("rules");
 	remove_if_unmapped("page");
 }

@@ -1,14 +1,18 @@
 // SPDX-License-Identifier: MIT
-/* The source of events that programs write themselves, through libwisp. */
+/*
+ * The source of events that programs write themselves, through libwisp. It publishes each channel's
+ * rules in a slot (slot.h), finds the ring files that programs then create (discover.h), and has
+ * them drained (ring_file.h). review.h and untraced.h explain events that never came.
+ */
 #include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "common/base/error.h"
 #include "consumerd/session/recovery/manifest.h"
 #include "consumerd/source/program/discover.h"
-#include "consumerd/source/program/remains.h"
 #include "consumerd/source/program/review.h"
 #include "consumerd/source/program/ring_file.h"
+#include "consumerd/source/program/untraced.h"
 
 static bool takes(const struct channel *channel, const struct rule *rule)
 {
@@ -83,7 +87,7 @@ static int take_slot(struct feed *feed)
 	if (channel->session->target.pid && !channel->session->target.launched)
 		slot_attach(slot, channel->session->target.pid);
 	slot_renew_serial(slot);
-	users_take_troubles(slot - slots);
+	users_take_losses(slot - slots);
 	feed->state = slot;
 	return 0;
 }
@@ -95,7 +99,7 @@ static int begin_version(struct slot *slot)
 	vector_for_each(version, &slot->versions)
 		if (version->serial == slot->published.serial)
 			return 0;
-	error = remains_describe(slot) ?: ring_file_make(&slot->published);
+	error = slot_store_manifest(slot) ?: ring_file_make(&slot->published);
 	if (error) {
 		manifest_remove(slot->published.serial);
 		return error;
@@ -123,41 +127,24 @@ static int update(struct feed *feed)
 	slot->published.run_time_only = is_run_time_only(feed->channel);
 	if (channel_running(feed->channel))
 		error = begin_version(slot);
+	else
+		untraced_stop(slot->untraced);
 	/* Programs need not hear of a channel that has never run. */
 	return error ?: slot->versions.count ? slots_publish() : 0;
 }
 
-static const char *explain(int error)
+static void updated(struct feed *feed)
 {
-	switch (error) {
-	case ENOSPC:
-		return WISP_SHM_ROOT " is full; enlarge it, or lower --subbuf-size or --num-subbuf";
-	case EMSGSIZE:
-		return "they are larger than a sub-buffer; raise --subbuf-size";
-	case EPERM:
-		return "a program under a seccomp filter or WISP_SANDBOXED=1, or one that has "
-		       "changed "
-		       "its user, cannot join a later session";
-	case ETIME:
-		return "a program has given up the cycle counter, as seccomp's strict mode does";
-	case ENOMEM:
-		return "a program is short of address space; raise its 'ulimit -v'";
-	case EXDEV:
-		return "a program that has changed its root or its " WISP_SHM_ROOT
-		       " cannot join a session afterwards; start the session first";
-	case EBUSY:
-		return "too many writers without rseq were stopped in the middle of an event";
-	case EINVAL:
-		return "a field's name is taken, or has more than ASCII letters, digits and _";
-	case E2BIG:
-		return "there are too many types of event";
-	default:
-		return strerrordesc_np(error) ?: "the cause is unknown";
-	}
+	const struct channel *channel = feed->channel;
+	struct slot *slot = feed->state;
+
+	if (slot && !slot->untraced && channel_running(channel) && channel->session->target.pid &&
+	    !is_run_time_only(channel))
+		slot->untraced = untraced_start(feed);
 }
 
-/* Its events cannot be counted, since it does not know which are wanted. */
-static void note_blind(struct session *session, int error)
+/* Such a program does not know which events are wanted, so it cannot count them as lost. */
+static void note_unread_rules(struct session *session, int error)
 {
 	session_note(session,
 		     "a program could not read the rules, so its events may be missing: %s",
@@ -169,31 +156,31 @@ static void note_blind(struct session *session, int error)
 static void flush(struct feed *feed)
 {
 	struct slot *slot = feed->state;
-	struct troubles troubles;
+	struct program_losses losses;
 	struct statvfs shm;
 	u64 now;
 
 	if (!slot || !slot->versions.count)
 		return;
+	untraced_flush(slot->untraced);
 	discover(slot);
 	if (!slot->files.count)
 		return;
-	troubles = users_take_troubles(slot - slots);
-	for (struct slot *each = slots; troubles.blind_error && each < slots + WISP_SLOTS; each++)
+	losses = users_take_losses(slot - slots);
+	for (struct slot *each = slots; losses.rules_error && each < slots + WISP_SLOTS; each++)
 		if (each->versions.count)
-			note_blind(each->feed->channel->session, troubles.blind_error);
+			note_unread_rules(each->feed->channel->session, losses.rules_error);
 	if (!geteuid() && !statvfs(WISP_SHM_ROOT, &shm) && !shm.f_bavail)
 		session_note(feed->channel->session,
 			     WISP_SHM_ROOT " is full, so a user's first program may go unrecorded");
-	if (!troubles.sum.lost)
+	if (!losses.sum.lost)
 		return;
 	now = session_now(feed->channel->session);
-	buffer_lose_between(slot->files.items[0]->buffer, BUFFER_EVERY_CPU, troubles.sum.lost,
-			    ~troubles.sum.not_first < now ? ~troubles.sum.not_first : 0,
-			    min(troubles.sum.last, now));
-	WRITE_ONCE(feed->channel->session->loss_cause, explain(troubles.sum.error));
+	buffer_lose_between(slot->files.items[0]->buffer, BUFFER_EVERY_CPU, losses.sum.lost,
+			    ~losses.sum.not_first < now ? ~losses.sum.not_first : 0,
+			    min(losses.sum.last, now));
 	session_note(feed->channel->session, "programs lost events: %s",
-		     explain(troubles.sum.error));
+		     session_set_loss(feed->channel->session, LOSS_PROGRAM, losses.sum.error));
 }
 
 static void coverage(struct feed *feed, json_t *rules)
@@ -209,6 +196,7 @@ static void release(struct feed *feed)
 
 	if (!slot)
 		return;
+	untraced_free(steal(slot->untraced));
 	slot->misses_files = false;
 	flush(feed);
 	if (slot->misses_files && feed->channel->session->output)
@@ -223,33 +211,19 @@ static void release(struct feed *feed)
 	*slot = (struct slot){};
 	slot_renew_serial(slot);
 	slots_publish();
-	discover_less();
-	remains_remove_strays();
-}
-
-static int start_up(void)
-{
-	int error = slots_open();
-
-	if (!error)
-		remains_preserve();
-	return error;
-}
-
-static void shut_down(void)
-{
-	remains_remove_strays();
-	slots_close();
+	discover_prune();
+	slots_remove_strays();
 }
 
 TABLE_ROW(source, program) = {
 	.takes = takes,
 	.update = update,
+	.updated = updated,
 	.flush = flush,
 	.review = review_rules,
 	.coverage = coverage,
 	.folder = COVERAGE_PROGRAMS,
 	.release = release,
-	.start_up = start_up,
-	.shut_down = shut_down,
+	.start_up = slots_open,
+	.shut_down = slots_close,
 };

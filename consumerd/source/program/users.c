@@ -13,17 +13,17 @@
 
 #define PAGE_HEAD_SIZE offsetof(struct wisp_page, seen)
 
-static void visit_user(uid_t uid, void (*visit)(const struct user *, void *), void *data)
+static void visit_user(uid_t uid, void (*visit)(const struct user_folder *, void *), void *data)
 {
 	struct place_path path = place_folder(uid);
 	autoclose int folder = open(path.text, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 	struct stat status;
 
 	if (folder >= 0 && !fstat(folder, &status) && status.st_uid == uid)
-		visit(&(struct user){ uid, folder, path.text }, data);
+		visit(&(struct user_folder){ uid, folder, path.text }, data);
 }
 
-void for_each_user(void (*visit)(const struct user *user, void *data), void *data)
+void for_each_user(void (*visit)(const struct user_folder *user, void *data), void *data)
 {
 	autoclosedir DIR *all = geteuid() ? NULL : folder_open(AT_FDCWD, WISP_SHM_ROOT);
 	char prefix[WISP_SHM_PATH_MAX];
@@ -37,7 +37,7 @@ void for_each_user(void (*visit)(const struct user *user, void *data), void *dat
 			visit_user(strtoul(number, NULL, 10), visit, data);
 }
 
-int user_open(const struct user *user, const char *name, u64 size)
+int user_open(const struct user_folder *user, const char *name, u64 size)
 {
 	autoclose int fd = openat(user->folder, name, O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
 	struct stat status;
@@ -50,8 +50,23 @@ int user_open(const struct user *user, const char *name, u64 size)
 	return steal_fd(fd);
 }
 
+char *own_file_path(const char *name)
+{
+	return string_printf("%s/%s", place_folder(geteuid()).text, name);
+}
+
+int own_file_make(const char *name, mode_t mode, u64 size, u64 allocated)
+{
+	autofree char *path = own_file_path(name);
+	autoclose int fd = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, mode);
+
+	if (fd < 0 || fallocate(fd, 0, 0, allocated) || ftruncate(fd, size))
+		return fail_errno("cannot make '%s'", path);
+	return steal_fd(fd);
+}
+
 /* A page that is not there yet belongs to a program that has yet to read the rules. */
-static struct wisp_page *map_page(const struct user *user)
+static struct wisp_page *map_page(const struct user_folder *user)
 {
 	autoclose int fd = user_open(user, "page", PAGE_HEAD_SIZE);
 	void *page = fd < 0 ? MAP_FAILED :
@@ -60,7 +75,7 @@ static struct wisp_page *map_page(const struct user *user)
 	return page == MAP_FAILED ? NULL : page;
 }
 
-static void bump(const struct user *user, void *unused)
+static void bump(const struct user_folder *user, void *unused)
 {
 	struct wisp_page *page = map_page(user);
 
@@ -75,41 +90,41 @@ void users_bump(void)
 	for_each_user(bump, NULL);
 }
 
-static void take_trouble(const struct user *user, void *opaque)
+static void take_losses(const struct user_folder *user, void *opaque)
 {
 	struct wisp_page *page = map_page(user);
-	struct troubles *total = opaque;
+	struct program_losses *total = opaque;
 	enum wisp_daemon self = geteuid() ? WISP_OWN_DAEMON : WISP_ROOT_DAEMON;
-	struct wisp_trouble *trouble;
+	struct wisp_slot_losses *losses;
 	u64 lost;
 
 	if (!page)
 		return;
-	trouble = &page->trouble[self][total->slot];
-	total->blind_error = __atomic_exchange_n(&page->blind_error[self], 0, __ATOMIC_RELAXED) ?:
-				     total->blind_error;
-	lost = __atomic_exchange_n(&trouble->lost, 0, __ATOMIC_ACQUIRE);
+	losses = &page->losses[self][total->slot];
+	total->rules_error = __atomic_exchange_n(&page->rules_error[self], 0, __ATOMIC_RELAXED) ?:
+				     total->rules_error;
+	lost = __atomic_exchange_n(&losses->lost, 0, __ATOMIC_ACQUIRE);
 	if (lost && lost < WISP_LOST_MAX) {
-		u64 not_first = __atomic_exchange_n(&trouble->not_first, 0, __ATOMIC_RELAXED);
-		u64 last = __atomic_exchange_n(&trouble->last, 0, __ATOMIC_RELAXED);
+		u64 not_first = __atomic_exchange_n(&losses->not_first, 0, __ATOMIC_RELAXED);
+		u64 last = __atomic_exchange_n(&losses->last, 0, __ATOMIC_RELAXED);
 
 		total->sum.not_first = max(total->sum.not_first, not_first ?: -1ULL);
 		total->sum.last = max(total->sum.last, last ?: -1ULL);
 		total->sum.lost += lost;
-		total->sum.error = READ_ONCE(trouble->error);
+		total->sum.error = READ_ONCE(losses->error);
 	}
 	munmap(page, PAGE_HEAD_SIZE);
 }
 
-struct troubles users_take_troubles(u32 slot)
+struct program_losses users_take_losses(u32 slot)
 {
-	struct troubles total = { slot };
+	struct program_losses total = { slot };
 
-	for_each_user(take_trouble, &total);
+	for_each_user(take_losses, &total);
 	return total;
 }
 
-/* Through pread, which copies, and gives a hole no memory. Gives 0 where there is none. */
+/* Returns 0 for no entry. Unlike a mapping, pread allocates no memory for a hole. */
 static u64 entry_of(const struct registry_reader *reader, u32 id)
 {
 	off_t at = reader->offset + offsetof(struct wisp_registry, index) + id * sizeof(u64);
@@ -130,10 +145,7 @@ void registry_read(struct registry_reader *reader,
 {
 	for (; registry_has_more(reader);
 	     smp_store_release(&reader->next_id, reader->next_id + 1)) {
-		/*
-		 * A copy is not one load; this second one sees all of an entry that was
-		 * being set.
-		 */
+		/* pread is not atomic: the first read may have seen half of a new entry. */
 		u64 entry = entry_of(reader, reader->next_id);
 		struct wisp_description_header header = {};
 		autofree void *bytes = NULL;
