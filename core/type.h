@@ -52,22 +52,22 @@ static inline bool wisp_type_is_fixed(struct wisp_type type)
 	return type.shape == WISP_SHAPE_SCALAR || type.shape == WISP_SHAPE_ARRAY;
 }
 
-/* The types that users write by name: in `-e`, and in wisp_probe_define(). */
 struct wisp_named_type {
 	const char *name;
 	struct wisp_type type;
 };
 
+/* The types that users write by name: in `-e`, and in wisp_probe_define(). */
 #define WISP_NAMED_TYPES 18
 #define WISP_NAMED_ARGUMENT_TYPES 14 /* `-e` takes only the first so many */
 
 static inline const struct wisp_named_type *wisp_named_type(u32 number)
 {
 #define WISP_INTEGER_ROW(letter, bits, flags) { #letter #bits, WISP_SCALAR_OF(bits / 8 | flags) },
-#define WISP_INTEGER_ROWS(letter, flags)                                        \
-	WISP_INTEGER_ROW(letter, 8, flags)                                      \
-	WISP_INTEGER_ROW(letter, 16, flags) WISP_INTEGER_ROW(letter, 32, flags) \
-		WISP_INTEGER_ROW(letter, 64, flags)
+#define WISP_INTEGER_ROWS(letter, flags)    \
+	WISP_INTEGER_ROW(letter, 8, flags)  \
+	WISP_INTEGER_ROW(letter, 16, flags) \
+	WISP_INTEGER_ROW(letter, 32, flags) WISP_INTEGER_ROW(letter, 64, flags)
 	/* clang-format off */
 	static const struct wisp_named_type table[WISP_NAMED_TYPES] = {
 		WISP_INTEGER_ROWS(u, 0)

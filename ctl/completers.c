@@ -126,7 +126,7 @@ static void offer_rules(void)
 
 static void offer_kernel(bool syscalls)
 {
-	autocatalog struct catalog catalog = { .tracefs = -1 };
+	autocatalog struct kernel_catalog catalog = { .tracefs = -1 };
 
 	catalog_load(&catalog);
 	vector_for_each(entry, &catalog.entries)

@@ -6,7 +6,7 @@
 #include "common/base/order.h"
 #include "common/filter/token.h"
 
-struct compiler {
+struct filter_compiler {
 	const char *expression;
 	struct token token;
 	int nesting;
@@ -39,16 +39,16 @@ static const struct binary {
 	{ ">>", 8, WISP_OP_SHIFT_RIGHT },
 };
 
-static int parse(struct compiler *compiler, u8 slot, u8 precedence);
+static int parse(struct filter_compiler *compiler, u8 slot, u8 precedence);
 
-static void compiler_free(struct compiler *compiler)
+static void compiler_free(struct filter_compiler *compiler)
 {
 	free(compiler->code.items);
 	free(compiler->operands.items);
 	text_free(&compiler->pool);
 }
 
-static int refuse(const struct compiler *compiler, const char *problem)
+static int refuse(const struct filter_compiler *compiler, const char *problem)
 {
 	const struct token *token = &compiler->token;
 
@@ -57,12 +57,12 @@ static int refuse(const struct compiler *compiler, const char *problem)
 		    token->kind == TOKEN_BAD ? token->problem : problem);
 }
 
-static void advance(struct compiler *compiler)
+static void advance(struct filter_compiler *compiler)
 {
 	compiler->token = token_at(compiler->token.start + compiler->token.length);
 }
 
-static bool accept_sign(struct compiler *compiler, const char *sign)
+static bool accept_sign(struct filter_compiler *compiler, const char *sign)
 {
 	if (!token_is(&compiler->token, sign))
 		return false;
@@ -70,7 +70,7 @@ static bool accept_sign(struct compiler *compiler, const char *sign)
 	return true;
 }
 
-static size_t emit(struct compiler *compiler, u8 opcode, u8 slot, u32 argument, s64 constant)
+static size_t emit(struct filter_compiler *compiler, u8 opcode, u8 slot, u32 argument, s64 constant)
 {
 	*vector_add(&compiler->code) = (struct wisp_instruction){
 		.opcode = opcode, .slot = slot, .argument = argument, .constant = constant
@@ -78,7 +78,8 @@ static size_t emit(struct compiler *compiler, u8 opcode, u8 slot, u32 argument, 
 	return compiler->code.count - 1;
 }
 
-static void emit_load(struct compiler *compiler, u8 slot, const char *name, bool context, u32 index)
+static void emit_load(struct filter_compiler *compiler, u8 slot, const char *name, bool context,
+		      u32 index)
 {
 	size_t number;
 
@@ -97,7 +98,7 @@ static void emit_load(struct compiler *compiler, u8 slot, const char *name, bool
 	emit(compiler, WISP_OP_LOAD, slot, number, 0);
 }
 
-static int parse_operand(struct compiler *compiler, u8 slot)
+static int parse_operand(struct filter_compiler *compiler, u8 slot)
 {
 	autofree char *name = strndup(compiler->token.start, compiler->token.length);
 	const char *context = string_after(name, "$ctx.");
@@ -120,7 +121,7 @@ static int parse_operand(struct compiler *compiler, u8 slot)
 	return ANYTHING;
 }
 
-static int parse_literal(struct compiler *compiler, u8 slot)
+static int parse_literal(struct filter_compiler *compiler, u8 slot)
 {
 	struct token token = compiler->token;
 	size_t offset = compiler->pool.length;
@@ -140,7 +141,7 @@ static int parse_literal(struct compiler *compiler, u8 slot)
 	return pattern ? PATTERN : TEXT;
 }
 
-static int parse_term(struct compiler *compiler, u8 slot)
+static int parse_term(struct filter_compiler *compiler, u8 slot)
 {
 	char sign = compiler->token.kind == TOKEN_SIGN ? *compiler->token.start : 0;
 	int known;
@@ -185,7 +186,7 @@ static const char *mismatch(u8 opcode, enum known left, enum known right)
 }
 
 /* The right side of && and || replaces the left, which has been used by then. */
-static int parse_logical(struct compiler *compiler, u8 slot, const struct binary *binary)
+static int parse_logical(struct filter_compiler *compiler, u8 slot, const struct binary *binary)
 {
 	size_t jump = emit(compiler, binary->opcode, slot, 0, 0);
 	int known = parse(compiler, slot, binary->precedence);
@@ -196,7 +197,7 @@ static int parse_logical(struct compiler *compiler, u8 slot, const struct binary
 	return known;
 }
 
-static int parse_right_side(struct compiler *compiler, u8 slot, const struct binary *binary)
+static int parse_right_side(struct filter_compiler *compiler, u8 slot, const struct binary *binary)
 {
 	size_t first = compiler->code.count;
 	struct wisp_instruction *only;
@@ -215,7 +216,7 @@ static int parse_right_side(struct compiler *compiler, u8 slot, const struct bin
 	return known;
 }
 
-static const struct binary *binary_ahead(const struct compiler *compiler)
+static const struct binary *binary_ahead(const struct filter_compiler *compiler)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(binaries); i++)
 		if (token_is(&compiler->token, binaries[i].sign))
@@ -224,7 +225,7 @@ static const struct binary *binary_ahead(const struct compiler *compiler)
 }
 
 /* Takes operators that bind tighter than @precedence. Returns an enum known, or fails. */
-static int parse(struct compiler *compiler, u8 slot, u8 precedence)
+static int parse(struct filter_compiler *compiler, u8 slot, u8 precedence)
 {
 	int left = parse_term(compiler, slot);
 	const struct binary *binary;
@@ -251,7 +252,7 @@ static int parse(struct compiler *compiler, u8 slot, u8 precedence)
 	return left;
 }
 
-static int compile_expression(struct compiler *compiler)
+static int compile_expression(struct filter_compiler *compiler)
 {
 	int known;
 
@@ -278,7 +279,7 @@ static void align_pool(struct text *pool)
 		text_add(pool, "", 1);
 }
 
-static void compile_set(struct compiler *compiler, const struct filter_set *set)
+static void compile_set(struct filter_compiler *compiler, const struct filter_set *set)
 {
 	size_t offset;
 
@@ -292,7 +293,7 @@ static void compile_set(struct compiler *compiler, const struct filter_set *set)
 }
 
 /* A jump to another of its kind will jump again, so it can go to the end of the chain at once. */
-static void thread_jumps(struct compiler *compiler)
+static void thread_jumps(struct filter_compiler *compiler)
 {
 	struct wisp_instruction *code = compiler->code.items;
 
@@ -305,7 +306,7 @@ static void thread_jumps(struct compiler *compiler)
 }
 
 /* Puts the parts together. Offsets into the pool become offsets into the whole. */
-static int assemble(struct compiler *compiler, struct wisp_filter **result)
+static int assemble(struct filter_compiler *compiler, struct wisp_filter **result)
 {
 	size_t code_size = compiler->code.count * sizeof(struct wisp_instruction);
 	size_t operands_size = compiler->operands.count * sizeof(struct wisp_operand);
@@ -342,7 +343,7 @@ static int assemble(struct compiler *compiler, struct wisp_filter **result)
 int filter_compile(const char *expression, const struct filter_set *sets, size_t set_count,
 		   struct wisp_filter **filter)
 {
-	__attribute__((cleanup(compiler_free))) struct compiler compiler = { expression };
+	__attribute__((cleanup(compiler_free))) struct filter_compiler compiler = { expression };
 	int error;
 
 	*filter = NULL;

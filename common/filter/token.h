@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: MIT */
-/* The words of the filter language. A token borrows the expression's text. */
+/* The lexer of the filter language. A token borrows the expression's text. */
 #ifndef WISP_COMMON_FILTER_TOKEN_H
 #define WISP_COMMON_FILTER_TOKEN_H
 
 #include "common/base/text.h"
 
-enum token_kind {
+enum filter_token_kind {
 	TOKEN_END,
 	TOKEN_INTEGER,
 	TOKEN_REAL, /* `number` has the bits of a double */
@@ -16,7 +16,7 @@ enum token_kind {
 };
 
 struct token {
-	enum token_kind kind;
+	enum filter_token_kind kind;
 	const char *start;
 	size_t length;
 	s64 number;

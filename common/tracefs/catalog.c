@@ -9,7 +9,7 @@
 #include "common/tracefs/tracepoint.h"
 #include "core/glob.h"
 
-static void add_syscall(struct catalog *catalog, u32 slot)
+static void add_syscall(struct kernel_catalog *catalog, u32 slot)
 {
 	for (u32 kind = WISP_SITE_SYSCALL_ENTRY; kind <= WISP_SITE_SYSCALL_EXIT; kind++)
 		*vector_add(&catalog->entries) = (struct catalog_entry){
@@ -22,13 +22,13 @@ static void add_syscall(struct catalog *catalog, u32 slot)
 		};
 }
 
-int catalog_load(struct catalog *catalog)
+int catalog_load(struct kernel_catalog *catalog)
 {
 	autotext struct text list = {};
 	char *rest, *name;
 	int error;
 
-	*catalog = (struct catalog){ .tracefs = tracefs_open() };
+	*catalog = (struct kernel_catalog){ .tracefs = tracefs_open() };
 	if (catalog->tracefs < 0)
 		return catalog->tracefs;
 	error = file_read(catalog->tracefs, "available_events", 64 * MIB, &list);
@@ -45,7 +45,7 @@ int catalog_load(struct catalog *catalog)
 	return 0;
 }
 
-void catalog_free(struct catalog *catalog)
+void catalog_free(struct kernel_catalog *catalog)
 {
 	vector_for_each(entry, &catalog->entries) {
 		free(entry->name);
@@ -53,7 +53,7 @@ void catalog_free(struct catalog *catalog)
 	}
 	free(catalog->entries.items);
 	cleanup_close(&catalog->tracefs);
-	*catalog = (struct catalog){ .tracefs = -1 };
+	*catalog = (struct kernel_catalog){ .tracefs = -1 };
 }
 
 bool catalog_selects(const struct catalog_entry *entry, const char *pattern, bool syscalls)
@@ -69,7 +69,7 @@ bool catalog_selects(const struct catalog_entry *entry, const char *pattern, boo
 	       (wisp_glob(pattern, entry->name) || wisp_glob(pattern, entry->kernel_name));
 }
 
-int catalog_check(const struct catalog *catalog, const char *pattern, bool syscalls)
+int catalog_check(const struct kernel_catalog *catalog, const char *pattern, bool syscalls)
 {
 	struct suggestion suggestion = { .typed = pattern };
 
@@ -88,8 +88,8 @@ int catalog_check(const struct catalog *catalog, const char *pattern, bool sysca
 		    syscalls ? " --syscall" : "");
 }
 
-int catalog_describe(const struct catalog *catalog, const struct catalog_entry *entry, bool peek,
-		     struct kernel_event *event)
+int catalog_describe(const struct kernel_catalog *catalog, const struct catalog_entry *entry,
+		     bool peek, struct kernel_event *event)
 {
 	if (entry->kind == WISP_SITE_TRACEPOINT)
 		return tracepoint_describe(catalog->tracefs, entry->kernel_name, event);

@@ -12,27 +12,28 @@ struct catalog_entry {
 	u32 slot; /* of a system call */
 };
 
-struct catalog {
+struct kernel_catalog {
 	int tracefs;
 	VECTOR(struct catalog_entry) entries;
 };
 
 /* Free @catalog whether or not this succeeds. */
-int catalog_load(struct catalog *catalog);
-void catalog_free(struct catalog *catalog);
+int catalog_load(struct kernel_catalog *catalog);
+void catalog_free(struct kernel_catalog *catalog);
 #define autocatalog __attribute__((cleanup(catalog_free)))
 
 /*
- * Whether @pattern selects the entry by any of its names. A pattern for @syscalls has a call's
- * bare name. Any other selects a system call only if it starts as the event's name does.
+ * Whether @pattern selects the entry by any of its names. With @syscalls, it is matched against
+ * bare names such as "openat". Without, it selects system calls only if it starts with "syscall"
+ * or "compat_syscall".
  */
 bool catalog_selects(const struct catalog_entry *entry, const char *pattern, bool syscalls);
 
 /* Succeeds if @pattern selects something, and otherwise says what the user may have meant. */
-int catalog_check(const struct catalog *catalog, const char *pattern, bool syscalls);
+int catalog_check(const struct kernel_catalog *catalog, const char *pattern, bool syscalls);
 
 /* See syscall_describe() for @peek. Free @event whether or not this succeeds. */
-int catalog_describe(const struct catalog *catalog, const struct catalog_entry *entry, bool peek,
-		     struct kernel_event *event);
+int catalog_describe(const struct kernel_catalog *catalog, const struct catalog_entry *entry,
+		     bool peek, struct kernel_event *event);
 
 #endif

@@ -27,7 +27,7 @@ struct kernel_event {
 	char *name;
 	kernel_fields fields;
 	struct wisp_place place;
-	VECTOR(u32) more_numbers; /* of places that differ from that one in `number` alone */
+	VECTOR(u32) more_numbers; /* further places, equal to `place` but for `number` */
 	u16 subjects[WISP_SUBJECTS_MAX];
 	bool ownerless; /* see core/recipe.h */
 	bool launches;

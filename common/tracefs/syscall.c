@@ -28,7 +28,8 @@ static const char *const kernel_names[][2] = {
 #endif
 };
 
-/* 32-bit calls that have another's arguments. An empty name keeps them apart from a namesake. */
+/* The 64-bit call whose arguments a 32-bit one has. "" means that they differ from its namesake's.
+ */
 static const char *const compat_models[][2] = {
 	{ "stat64", "newstat" },
 	{ "lstat64", "newlstat" },
@@ -280,7 +281,7 @@ static bool add_arguments(int tracefs, kernel_fields *fields, u32 slot, bool pee
 		translate(compat_models, is_compat(slot) ? ARRAY_SIZE(compat_models) : 0,
 			  syscall_kernel_name(slot));
 	autofree char *name = string_printf("syscalls:sys_enter_%s", model);
-	autoformat struct format format = {};
+	autoformat struct tracefs_format format = {};
 	bool peeks = false;
 	u32 number = 0;
 

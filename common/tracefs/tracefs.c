@@ -40,7 +40,7 @@ int tracefs_open(void)
 	return fail_errno("this kernel offers no events, since 'tracefs' cannot be mounted");
 }
 
-int format_read(int tracefs, const char *name, struct format *format)
+int format_read(int tracefs, const char *name, struct tracefs_format *format)
 {
 	static const char marker[] = "print fmt: ", nothing[] = "\"\"\n";
 	int colon = strcspn(name, ":");
@@ -50,7 +50,7 @@ int format_read(int tracefs, const char *name, struct format *format)
 	int error = file_read(tracefs, path, MIB, &content);
 	const char *print = strstr(text_string(&content), marker);
 
-	*format = (struct format){};
+	*format = (struct tracefs_format){};
 	if (error)
 		return error;
 	/* How to print an event is most of its format, and takes most of the time to parse. */
@@ -66,7 +66,7 @@ int format_read(int tracefs, const char *name, struct format *format)
 	return 0;
 }
 
-void format_free(struct format *format)
+void format_free(struct tracefs_format *format)
 {
 	if (format->parser)
 		tep_free(format->parser);

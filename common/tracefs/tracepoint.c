@@ -55,7 +55,7 @@ static const struct adjustment {
 	{ "signal:signal_generate", "pid", .subject = true },
 };
 
-/* Fields that follow the kernel's own. */
+/* Fields that wisp appends to the kernel's. */
 static const struct addition {
 	const char *event, *name;
 	enum wisp_fact fact;
@@ -75,7 +75,7 @@ static const struct addition {
 	{ "sched:sched_process_fork", "child_pid_ns", WISP_FACT_THREAD_PID_NS, 4, "child_tid" },
 };
 
-/* Their work is done in interrupts or by kernel threads, whoever asked for it. */
+/* These fire in interrupts or kernel threads, so the current task did not cause them. */
 static const char *const ownerless[] = { "block:*",	     "irq:*", "irq_vectors:*",
 					 "napi:*",	     "nmi:*", "power:*",
 					 "sock:inet_sock_*", "tcp:*", "timer:*_expire_*" };
@@ -235,7 +235,7 @@ static void add_fact(kernel_fields *fields, const struct addition *addition)
 
 int tracepoint_describe(int tracefs, const char *name, struct kernel_event *event)
 {
-	autoformat struct format format = {};
+	autoformat struct tracefs_format format = {};
 	int error = format_read(tracefs, name, &format);
 
 	*event = (struct kernel_event){

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Tracepoints, under LTTng's names and in its layout. */
+/* Turns a tracepoint's `format` file into a kernel event, with LTTng's names and fields. */
 #ifndef WISP_COMMON_TRACEFS_TRACEPOINT_H
 #define WISP_COMMON_TRACEFS_TRACEPOINT_H
 

@@ -6,7 +6,8 @@
 #include "ctl/lister.h"
 #include "ctl/outcome.h"
 
-static int add_fields(const struct catalog *catalog, const struct catalog_entry *entry, json_t *row)
+static int add_fields(const struct kernel_catalog *catalog, const struct catalog_entry *entry,
+		      json_t *row)
 {
 	autoevent struct kernel_event event = {};
 	int error = catalog_describe(catalog, entry, true, &event);
@@ -34,7 +35,7 @@ static void print_row(const json_t *row)
 
 static int list_events(const struct listing *listing)
 {
-	autocatalog struct catalog catalog = { .tracefs = -1 };
+	autocatalog struct kernel_catalog catalog = { .tracefs = -1 };
 	json_auto_t *result = json_object();
 	json_t *rows = json_get_array(result, "events");
 	int error = catalog_load(&catalog);

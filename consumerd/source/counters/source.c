@@ -7,7 +7,7 @@
 #include <semaphore.h>
 
 #include "common/base/error.h"
-#include "consumerd/source/counters/choice.h"
+#include "consumerd/source/counters/rule.h"
 #include "consumerd/source/source.h"
 #include "monitor/sampler/events.h"
 #include "monitor/sampler/sampler.h"
@@ -19,7 +19,7 @@ struct counter_feed {
 	struct buffer *buffer;
 	bool cycles;
 	bool wrote; /* the one member that the control thread reads meanwhile */
-	VECTOR(struct choice) choices;
+	VECTOR(struct counter_rule) rules;
 	u64 interval;			 /* the shortest that a rule asks for */
 	struct counter_sampler *sampler; /* NULL unless the thread runs */
 	pthread_t thread;
@@ -34,8 +34,8 @@ static bool takes(const struct channel *channel, const struct rule *rule)
 static bool is_chosen(const struct counter_feed *state, enum counter_group_id group,
 		      const void *row)
 {
-	vector_for_each(choice, &state->choices)
-		if (choice_takes(choice, group, row))
+	vector_for_each(parsed, &state->rules)
+		if (counter_rule_takes(parsed, group, row))
 			return true;
 	return false;
 }
@@ -94,9 +94,9 @@ static void stop_sampling(struct counter_feed *state)
 		pthread_join(state->thread, NULL);
 		counter_sampler_close(steal(state->sampler));
 	}
-	vector_for_each(choice, &state->choices)
-		free(choice->filter);
-	state->choices.count = 0;
+	vector_for_each(parsed, &state->rules)
+		free(parsed->filter);
+	state->rules.count = 0;
 }
 
 static int make_buffer(struct counter_feed *state, struct channel *channel)
@@ -122,9 +122,9 @@ static int start_sampling(struct counter_feed *state, struct channel *channel)
 
 	state->cycles = channel->session->clock.cycles;
 	state->interval = COUNTER_INTERVAL_MAX;
-	vector_for_each(choice, &state->choices) {
-		state->interval = min(state->interval, choice->interval);
-		options.groups |= choice->groups;
+	vector_for_each(parsed, &state->rules) {
+		state->interval = min(state->interval, parsed->interval);
+		options.groups |= parsed->groups;
 	}
 	error = error ?: counter_sampler_open(&options, &state->sampler);
 	if (error)
@@ -147,8 +147,8 @@ static int update(struct feed *feed)
 	stop_sampling(state);
 	vector_for_each(rule, &feed->channel->rules)
 		if (!error && feed_wants(feed, *rule))
-			error = choice_parse(*rule, vector_add(&state->choices));
-	if (error || !state->choices.count || !channel_running(feed->channel))
+			error = counter_rule_parse(*rule, vector_add(&state->rules));
+	if (error || !state->rules.count || !channel_running(feed->channel))
 		return error;
 	return start_sampling(state, feed->channel);
 }
@@ -172,7 +172,7 @@ static void release(struct feed *feed)
 		return;
 	stop_sampling(state);
 	buffer_destroy(state->buffer);
-	free(state->choices.items);
+	free(state->rules.items);
 }
 
 TABLE_ROW(source, counters) = {

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The two ways to kernel events: wisp.ko, and perf_event_open() where no module can load. Both
- * take the same recipes and fill a buffer, so the rest of this folder need not tell them apart.
+ * The two backends of the kernel source: wisp.ko, and perf_event_open() where no module can load.
+ * Both run the same recipes (core/recipe.h) and fill a buffer, which they own.
  */
 #ifndef WISP_CONSUMERD_SOURCE_KERNEL_BACKEND_H
 #define WISP_CONSUMERD_SOURCE_KERNEL_BACKEND_H
@@ -18,19 +18,18 @@ struct kernel_link {
 /* core/ioctl.h says what most of these mean. One thread at a time calls them. */
 struct kernel_backend {
 	const char *name;
-	/* Gives -ENODEV if this backend is closed on this machine. */
+	/* Gives -ENODEV if this host does not offer the backend. */
 	int (*open)(struct channel *channel, const kernel_fields *contexts,
 		    struct kernel_link **link);
 	void (*close)(struct kernel_link *link);
 
-	/* Where these two are missing, the backend can do anything. The first fails with the
-	 * reason. */
+	/* Optional: without these two, it can fetch anything. `check` fails with the reason. */
 	int (*check)(struct kernel_link *link, const struct kernel_field *field, u32 site_kind);
-	bool (*can_peek)(struct kernel_link *link,
-			 u32 slot); /* into the memory of that call's caller */
+	/* Whether it can read the user memory that this system call's arguments point to. */
+	bool (*can_peek)(struct kernel_link *link, u32 slot);
 
-	int (*follow)(struct kernel_link *link, pid_t pid,
-		      bool launched); /* comes before any binding */
+	/* Comes before any binding. */
+	int (*follow)(struct kernel_link *link, pid_t pid, bool launched);
 	int (*track)(struct kernel_link *link,
 		     const struct wisp_recipe *tracker); /* NULL for none */
 	int (*bind)(struct kernel_link *link, const struct wisp_place *place,

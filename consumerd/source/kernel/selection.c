@@ -3,6 +3,7 @@
 
 #include "common/base/error.h"
 #include "common/tracefs/kprobe.h"
+#include "consumerd/session/period.h"
 #include "consumerd/source/kernel/recipe.h"
 #include "consumerd/source/kernel/selection.h"
 #include "consumerd/source/source.h"
@@ -13,8 +14,8 @@
 #define UNMATCHED "it matches nothing"
 
 /* An event that some rule has selected, now or before. */
-struct choice {
-	u64 wish; /* a hash of the filters that it was last bound for; 0 to bind it anew */
+struct selected_event {
+	u64 filters_hash; /* a hash of the filters that it was last bound for; 0 to bind it anew */
 	int id;
 	bool wanted;
 	char *name;   /* as recorded, once it has been declared */
@@ -22,7 +23,7 @@ struct choice {
 };
 
 /* Where an event would come from: an entry of the catalog, or a probe and one symbol. */
-struct candidate {
+struct event_origin {
 	const struct catalog_entry *entry;
 	const struct probe *probe;
 	const char *symbol;
@@ -36,7 +37,7 @@ static struct channel *channel_of(const struct selection *selection)
 	return selection->link->buffer->channel;
 }
 
-/* Trackers join the filter, unless the event has subjects: the backend asks about those too. */
+/* Adds the trackers to the filter, unless the event has subjects: the backend tracks those. */
 static int compile(const struct selection *selection, const struct kernel_event *event,
 		   const char *expression, struct wisp_filter **filter)
 {
@@ -46,10 +47,10 @@ static int compile(const struct selection *selection, const struct kernel_event 
 			      filter);
 }
 
-static int describe(struct selection *selection, const struct candidate *candidate,
+static int describe(struct selection *selection, const struct event_origin *origin,
 		    struct kernel_event *event)
 {
-	const struct catalog_entry *entry = candidate->entry;
+	const struct catalog_entry *entry = origin->entry;
 	struct kernel_link *link = selection->link;
 	int error;
 
@@ -59,10 +60,10 @@ static int describe(struct selection *selection, const struct candidate *candida
 						(!link->backend->can_peek ||
 						 link->backend->can_peek(link, entry->slot)),
 					event);
-	error = kprobe_describe(candidate->probe, candidate->symbol, event);
-	if (candidate->name) {
+	error = kprobe_describe(origin->probe, origin->symbol, event);
+	if (origin->name) {
 		free(event->name);
-		event->name = string_copy(candidate->name);
+		event->name = string_copy(origin->name);
 	}
 	return error;
 }
@@ -78,26 +79,23 @@ static int check_fields(struct kernel_link *link, const kernel_fields *fields, u
 }
 
 /* An event keeps its id for as long as it keeps its layout. */
-static int declare(struct selection *selection, const struct candidate *candidate,
+static int declare(struct selection *selection, const struct event_origin *origin,
 		   const struct kernel_event *event)
 {
 	autofree char *key = string_printf(
-		"%s %llx", candidate->key,
+		"%s %llx", origin->key,
 		wisp_hash(event->fields.items, event->fields.count * sizeof(struct kernel_field)));
-	const json_t *known = json_object_get(selection->ids, key);
-	int id = json_object_size(selection->ids), error;
+	const int *known = map_look_string(&selection->ids, key);
+	int id = selection->ids.count, error;
 
 	if (known)
-		return json_integer_value(known);
+		return *known;
 	if (id >= WISP_LONG_HEADER)
 		return fail(-E2BIG, "'%s' is past the limit of %d events in a channel", event->name,
 			    id);
 	error = buffer_declare(selection->link->buffer, id,
 			       schema_of_fields(event->name, &event->fields));
-	if (error)
-		return error;
-	json_object_set_new_nocheck(selection->ids, key, json_integer(id));
-	return id;
+	return error ?: (*map_get_string(&selection->ids, key, int) = id);
 }
 
 /* Joins the filters that make sense for the event. Returns false if no rule is left to take it. */
@@ -132,8 +130,8 @@ static int bind_everywhere(struct kernel_link *link, const struct kernel_event *
 }
 
 /* Returns the event's id. -ENODATA, which is no failure, says that there is nothing to record. */
-static int bind_event(struct selection *selection, const struct candidate *candidate,
-		      struct choice *choice)
+static int bind_event(struct selection *selection, const struct event_origin *origin,
+		      struct selected_event *selected)
 {
 	autofree struct wisp_filter *filter = NULL;
 	autofree struct wisp_recipe *recipe = NULL;
@@ -141,68 +139,64 @@ static int bind_event(struct selection *selection, const struct candidate *candi
 	autoevent struct kernel_event event = {};
 	autotext struct text expression = {};
 	struct kernel_link *link = selection->link;
-	int id, error = describe(selection, candidate, &event);
+	int id, error = describe(selection, origin, &event);
 
 	if (error)
 		return error;
-	if (!join_filters(&candidate->rules, &event, &expression))
+	if (!join_filters(&origin->rules, &event, &expression))
 		return -ENODATA;
 	error = compile(selection, &event, expression.bytes, &filter)	    ?:
 			recipe_find_operands(&event, filter, &operands)	    ?:
 			check_fields(link, &event.fields, event.place.kind) ?:
 			check_fields(link, &operands, event.place.kind);
-	id = error ?: declare(selection, candidate, &event);
+	id = error ?: declare(selection, origin, &event);
 	if (id < 0)
 		return id;
-	choice->name = choice->name ?: string_copy(event.name);
+	selected->name = selected->name ?: string_copy(event.name);
 	recipe = recipe_make(&event, id, selection->contexts, filter, &operands);
 	error = bind_everywhere(link, &event, recipe);
-	if (candidate->probe && (error == -ENOENT || error == -EINVAL || error == -EILSEQ))
-		return strchr(candidate->probe->symbol, '*') ?
+	if (origin->probe && (error == -ENOENT || error == -EINVAL || error == -EILSEQ))
+		return strchr(origin->probe->symbol, '*') ?
 			       fail(error, "'%s' is not allowed", event.name) :
 			       kprobe_explain(&event.place, error);
 	if (error)
 		return error;
-	free(choice->filter);
-	choice->filter = steal(expression.bytes);
+	free(selected->filter);
+	selected->filter = steal(expression.bytes);
 	return id;
 }
 
-static struct choice *choice_for(struct selection *selection, const char *key)
+static struct selected_event *selected_for(struct selection *selection, const char *key)
 {
-	const json_t *position = json_object_get(selection->positions, key);
-	struct choice *choice;
+	struct selected_event *selected =
+		map_get_string(&selection->by_origin, key, struct selected_event);
 
-	if (position)
-		return &selection->choices.items[json_integer_value(position)];
-	json_object_set_new_nocheck(selection->positions, key,
-				    json_integer(selection->choices.count));
-	choice = vector_add(&selection->choices);
-	choice->id = NOT_BOUND;
-	return choice;
+	if (selection->by_origin.count > selection->events.count) {
+		selected->id = NOT_BOUND;
+		*vector_add(&selection->events) = selected;
+	}
+	return selected;
 }
 
-static void set_id(struct selection *selection, struct choice *choice, int id)
+static void set_id(struct selection *selection, struct selected_event *selected, int id)
 {
-	if (choice->id != NOT_BOUND && choice->id != id)
-		selection->link->backend->unbind(selection->link, choice->id);
-	choice->id = id;
+	if (selected->id != NOT_BOUND && selected->id != id)
+		selection->link->backend->unbind(selection->link, selected->id);
+	selected->id = id;
 }
 
-static u64 wish_of(const struct selection *selection, const rule_list *rules)
+static u64 hash_filters(const struct selection *selection, const rule_list *rules)
 {
-	u64 wish = selection->tracked | 1;
+	u64 filters_hash = selection->tracked | 1;
 
 	vector_for_each(rule, rules)
-		wish = wish * 31 +
-		       ((*rule)->filter ? wisp_hash((*rule)->filter, strlen((*rule)->filter)) : 0);
-	return wish;
+		filters_hash =
+			filters_hash * 31 +
+			((*rule)->filter ? wisp_hash((*rule)->filter, strlen((*rule)->filter)) : 0);
+	return filters_hash;
 }
 
-/*
- * One event that the kernel keeps to itself does not spoil a pattern.
- * Running out of things does.
- */
+/* A pattern skips events that the kernel refuses, but fails for a lack of resources or rights. */
 static bool may_skip(const rule_list *rules, int error)
 {
 	if (error == -EMFILE || error == -ENOMEM || error == -EOPNOTSUPP || error == -EACCES)
@@ -213,25 +207,25 @@ static bool may_skip(const rule_list *rules, int error)
 	return true;
 }
 
-static int choose(struct selection *selection, const struct candidate *candidate)
+static int choose(struct selection *selection, const struct event_origin *origin)
 {
-	struct choice *choice = choice_for(selection, candidate->key);
-	u64 wish = wish_of(selection, &candidate->rules);
+	struct selected_event *selected = selected_for(selection, origin->key);
+	u64 filters_hash = hash_filters(selection, &origin->rules);
 
-	choice->wanted = true;
-	if (choice->wish != wish) {
-		int id = bind_event(selection, candidate, choice);
+	selected->wanted = true;
+	if (selected->filters_hash != filters_hash) {
+		int id = bind_event(selection, origin, selected);
 
 		if (id < 0 && id != -ENODATA) {
-			if (!may_skip(&candidate->rules, id))
+			if (!may_skip(&origin->rules, id))
 				return id;
 			session_note(channel_of(selection)->session, "left out: %s", failure());
 		}
-		set_id(selection, choice, max(id, NOT_BOUND));
-		choice->wish = wish;
+		set_id(selection, selected, max(id, NOT_BOUND));
+		selected->filters_hash = filters_hash;
 	}
-	vector_for_each(rule, &candidate->rules) {
-		if (choice->id != NOT_BOUND)
+	vector_for_each(rule, &origin->rules) {
+		if (selected->id != NOT_BOUND)
 			rule_set_problem(*rule, NULL);
 		else if (string_is((*rule)->problem, UNMATCHED) && (*rule)->filter)
 			rule_set_problem(*rule,
@@ -271,16 +265,15 @@ static int choose_by_name(struct selection *selection, const rule_list *rules)
 			error = catalog_load(&selection->catalog);
 	vector_for_each(entry, &selection->catalog.entries) {
 		autofree rule_list takers = {};
-		struct candidate candidate = { entry };
+		struct event_origin origin = { entry };
 
 		vector_for_each(rule, rules)
 			if (rule_takes(*rule, entry))
 				*vector_add(&takers) = *rule;
-		candidate.key =
-			entry->kind == WISP_SITE_TRACEPOINT ? entry->kernel_name : entry->name;
-		candidate.rules = takers;
+		origin.key = entry->kind == WISP_SITE_TRACEPOINT ? entry->kernel_name : entry->name;
+		origin.rules = takers;
 		if (!error && takers.count)
-			error = choose(selection, &candidate);
+			error = choose(selection, &origin);
 	}
 	return error;
 }
@@ -315,10 +308,10 @@ static int check_rights(const struct selection *selection, const struct probe *p
 }
 
 /* @prefix and the rule's pattern make a probe, whose event takes the rule's name and @suffix. */
-static int choose_probe(struct selection *selection, const rule_list *twins, const char *prefix,
-			const char *suffix)
+static int choose_probe(struct selection *selection, const rule_list *same_probe,
+			const char *prefix, const char *suffix)
 {
-	const struct rule *rule = twins->items[0];
+	const struct rule *rule = same_probe->items[0];
 	autofree char *text = string_printf("%s%s", prefix, rule->pattern);
 	autofree char *name = rule->name ? string_printf("%s%s", rule->name, suffix) : NULL;
 	autofree symbol_names symbols = {};
@@ -331,8 +324,8 @@ static int choose_probe(struct selection *selection, const rule_list *twins, con
 		autofree char *key = string_printf("%s %s %s", text, *symbol, name ?: "");
 
 		error = error ?:
-				choose(selection, &(struct candidate){ NULL, &probe, *symbol, name,
-								       key, *twins });
+				choose(selection, &(struct event_origin){ NULL, &probe, *symbol,
+									  name, key, *same_probe });
 	}
 	return error;
 }
@@ -340,17 +333,17 @@ static int choose_probe(struct selection *selection, const rule_list *twins, con
 static int choose_probes(struct selection *selection, const rule_list *rules,
 			 const struct rule *rule)
 {
-	autofree rule_list twins = {};
+	autofree rule_list same_probe = {};
 
 	vector_for_each(other, rules)
 		if (string_is((*other)->pattern, rule->pattern) &&
 		    string_is((*other)->kind, rule->kind) && string_is((*other)->name, rule->name))
-			*vector_add(&twins) = *other;
+			*vector_add(&same_probe) = *other;
 	if (string_is(rule->kind, "function"))
-		return choose_probe(selection, &twins, "kprobe:", "_entry") ?:
-			       choose_probe(selection, &twins, "kretprobe:", "_return");
-	return choose_probe(selection, &twins, string_is(rule->kind, "kprobe") ? "kprobe:" : "",
-			    "");
+		return choose_probe(selection, &same_probe, "kprobe:", "_entry") ?:
+			       choose_probe(selection, &same_probe, "kretprobe:", "_return");
+	return choose_probe(selection, &same_probe,
+			    string_is(rule->kind, "kprobe") ? "kprobe:" : "", "");
 }
 
 /* A session may wait for a module to bring the event. A recording is likelier to have a typo. */
@@ -397,10 +390,8 @@ int selection_update(struct selection *selection, const rule_list *rules)
 	struct kernel_link *link = selection->link;
 	int error = update_tracker(selection);
 
-	selection->ids = selection->ids ?: json_object();
-	selection->positions = selection->positions ?: json_object();
-	vector_for_each(choice, &selection->choices)
-		choice->wanted = false;
+	map_for_each(struct selected_event, selected, &selection->by_origin)
+		selected->wanted = false;
 	vector_for_each(rule, rules)
 		rule_set_problem(*rule, UNMATCHED);
 
@@ -413,30 +404,69 @@ int selection_update(struct selection *selection, const rule_list *rules)
 	}
 	if (error)
 		return error;
-	vector_for_each(choice, &selection->choices) {
-		if (!choice->wanted) {
-			set_id(selection, choice, NOT_BOUND);
-			choice->wish = 0;
+	map_for_each(struct selected_event, selected, &selection->by_origin) {
+		if (!selected->wanted) {
+			set_id(selection, selected, NOT_BOUND);
+			selected->filters_hash = 0;
 		}
 	}
 	return link->backend->settle ? link->backend->settle(link) : 0;
 }
 
-json_t *selection_classes(const struct selection *selection)
+/* One rule for the @classes that are bound with @filter. It excludes the rest if that is shorter.
+ */
+static json_t *coverage_rule(const selected_list *classes, const char *filter)
 {
-	json_t *classes = json_object();
+	autotext struct text named = {}, excluded = {};
 
-	vector_for_each(choice, &selection->choices) {
-		const json_t *twin = choice->name ? json_object_get(classes, choice->name) : NULL;
+	patterns_add(filter ? &excluded : &named, "lttng_statedump_*", true, filter);
+	vector_for_each(class, classes) {
+		bool covered = (*class)->id != NOT_BOUND && string_is((*class)->filter, filter);
 
-		if (!choice->name || (twin && (choice->id == NOT_BOUND || json_is_true(twin))))
-			continue;
-		json_object_set_new_nocheck(classes, choice->name,
-					    choice->id == NOT_BOUND ? json_false() :
-					    choice->filter	    ? json_text(choice->filter) :
-								      json_true());
+		patterns_add(covered ? &named : &excluded, (*class)->name, false, !covered);
 	}
-	return classes;
+	patterns_add(&excluded, "*", true, false);
+	return json_pack(
+		"{so,ss*}", "events",
+		json_text(text_string(named.length < excluded.length ? &named : &excluded)),
+		"filter", filter);
+}
+
+/* The declared events, one for each name. Of several probes with one name, the widest counts. */
+static void list_classes(const struct selection *selection, selected_list *classes)
+{
+	automap struct map places = {}; /* by name: an index in @classes, plus 1 */
+
+	vector_for_each(event, &selection->events) {
+		size_t *place =
+			(*event)->name ? map_get_string(&places, (*event)->name, size_t) : NULL;
+		struct selected_event **known =
+			place && *place ? &classes->items[*place - 1] : NULL;
+
+		if (place && !known) {
+			*vector_add(classes) = *event;
+			*place = classes->count;
+		} else if (known && (*event)->id != NOT_BOUND &&
+			   ((*known)->id == NOT_BOUND || (*known)->filter)) {
+			*known = *event;
+		}
+	}
+}
+
+/* The user's rules would not do: they use other names, and a filter may fit only some events. */
+void selection_coverage(const struct selection *selection, json_t *rules)
+{
+	autofree selected_list classes = {};
+	automap struct map filters = {};
+
+	list_classes(selection, &classes);
+	json_array_append_new(rules, coverage_rule(&classes, NULL));
+	vector_for_each(class, &classes) {
+		const char *filter = (*class)->id == NOT_BOUND ? NULL : (*class)->filter;
+
+		if (filter && !(*map_get_string(&filters, filter, u32))++)
+			json_array_append_new(rules, coverage_rule(&classes, filter));
+	}
 }
 
 void selection_forget_kernel(struct selection *selection)
@@ -449,12 +479,12 @@ void selection_forget_kernel(struct selection *selection)
 void selection_free(struct selection *selection)
 {
 	selection_forget_kernel(selection);
-	json_decref(selection->ids);
-	json_decref(selection->positions);
-	vector_for_each(choice, &selection->choices) {
-		free(choice->name);
-		free(choice->filter);
+	map_for_each(struct selected_event, selected, &selection->by_origin) {
+		free(selected->name);
+		free(selected->filter);
 	}
-	free(selection->choices.items);
+	free(selection->events.items);
+	map_free(&selection->by_origin);
+	map_free(&selection->ids);
 	*selection = (struct selection){};
 }

@@ -8,7 +8,6 @@
 #include "common/proc/maps.h"
 #include "consumerd/capture/uevents.h"
 #include "consumerd/drain/drain.h"
-#include "consumerd/session/period.h"
 #include "consumerd/source/kernel/selection.h"
 #include "consumerd/source/kernel/statedump.h"
 #include "consumerd/source/source.h"
@@ -18,9 +17,9 @@ struct kernel_feed {
 	kernel_fields contexts;
 	struct selection selection;
 	struct statedump dump;
-	int uevents; /* owned by the next */
+	int uevents; /* owned by `listening` */
 	struct watch *listening;
-	struct watch *naming;			/* a timer, for live readers */
+	struct watch *naming;			/* a timer that writes symbols, for live readers */
 	u64 paused_at;				/* to add a context, or 0 */
 	const struct kernel_backend *announced; /* to the user, or NULL */
 	bool running;
@@ -86,7 +85,7 @@ static void on_uevent(void *data)
 	coverage_end_change(feed->channel->session);
 }
 
-/* As for a report on programs, whose user has not asked for the kernel's events. */
+/* True when a report on programs has added these rules. The user need not hear of the backend. */
 static bool only_follows_processes(const struct channel *channel)
 {
 	vector_for_each(rule, &channel->rules)
@@ -182,7 +181,7 @@ static int connect_feed(struct feed *feed)
 }
 
 /* A session needs one state dump, however many kernel channels it has. A trigger's needs none. */
-static bool dumps_machine(const struct feed *feed)
+static bool dumps_host(const struct feed *feed)
 {
 	if (feed->channel->session->hidden)
 		return false;
@@ -219,8 +218,8 @@ static void restate(struct feed *feed)
 	if (state->link->backend->restate)
 		state->link->backend->restate(state->link);
 	statedump_forget_symbols(&state->dump);
-	if (dumps_machine(feed))
-		statedump_machine(&state->dump);
+	if (dumps_host(feed))
+		statedump_host(&state->dump);
 }
 
 static void on_naming(void *feed)
@@ -244,8 +243,8 @@ static int start(struct feed *feed)
 		state->naming = loop_timer(on_naming, feed);
 		loop_set_timer(state->naming, SECOND, SECOND);
 	}
-	if (dumps_machine(feed))
-		statedump_machine(&state->dump);
+	if (dumps_host(feed))
+		statedump_host(&state->dump);
 	return 0;
 }
 
@@ -308,44 +307,12 @@ static int update(struct feed *feed)
 	return error ?: running && !state->running ? start(feed) : 0;
 }
 
-/* Names the @classes that are taken @so, or excludes the rest if that is shorter. */
-static json_t *rule_for(json_t *classes, const json_t *so)
-{
-	autotext struct text named = {}, excluded = {};
-	const json_t *taken;
-	const char *name;
-
-	patterns_add(json_is_true(so) ? &named : &excluded, "lttng_statedump_*", true,
-		     !json_is_true(so));
-	json_object_foreach(classes, name, taken)
-		patterns_add(json_equal(taken, so) ? &named : &excluded, name, false,
-			     !json_equal(taken, so));
-	patterns_add(&excluded, "*", true, false);
-	return json_pack(
-		"{so,ss*}", "events",
-		json_text(text_string(named.length < excluded.length ? &named : &excluded)),
-		"filter", json_string_value(so));
-}
-
-/* Rules will not do: they have the kernel's names, and a filter may fit only some of their events.
- */
 static void coverage(struct feed *feed, json_t *rules)
 {
 	const struct kernel_feed *state = feed->state;
-	json_auto_t *classes = NULL, *filters = NULL;
-	const json_t *taken;
-	const char *name;
 
-	if (!state || !state->running)
-		return;
-	classes = selection_classes(&state->selection);
-	filters = json_object();
-	json_array_append_new(rules, rule_for(classes, json_true()));
-	json_object_foreach(classes, name, taken)
-		if (json_is_string(taken))
-			json_object_set(filters, json_string_value(taken), (json_t *)taken);
-	json_object_foreach(filters, name, taken)
-		json_array_append_new(rules, rule_for(classes, taken));
+	if (state && state->running)
+		selection_coverage(&state->selection, rules);
 }
 
 static void release(struct feed *feed)

@@ -13,7 +13,7 @@
 
 #define MINOR_BITS 20 /* of a dev_t inside the kernel, which is what its events hold */
 
-enum record {
+enum dump_event {
 	START,
 	END,
 	THREAD,
@@ -24,13 +24,10 @@ enum record {
 	SYMBOL,
 	RECORDS
 };
-enum {
-	TEXT,
-	U32 = 4,
-	U64 = 8,
-	S32 = 4 | WISP_SCALAR_SIGNED,
-	X64 = 8 | WISP_SCALAR_HEX
-};
+
+#define TEXT WISP_STRING
+#define U32 WISP_SCALAR_OF(4)
+#define S32 WISP_SCALAR_OF(WISP_S32)
 
 /* LTTng's numbers. What a thread is in the middle of cannot be seen from here. */
 enum {
@@ -45,10 +42,7 @@ enum {
 
 static const struct {
 	const char *name;
-	struct field {
-		const char *name;
-		u16 scalar;
-	} fields[10];
+	struct wisp_named_type fields[10];
 } records[RECORDS] = {
 	[START] = { "start" },
 	[END] = { "end" },
@@ -65,27 +59,27 @@ static const struct {
 	[DESCRIPTOR] = { "file_descriptor",
 			 { { "pid", S32 },
 			   { "fd", S32 },
-			   { "flags", U32 | WISP_SCALAR_OCTAL },
+			   { "flags", WISP_SCALAR_OF(4 | WISP_SCALAR_OCTAL) },
 			   { "filename", TEXT } } },
 	[DISK] = { "block_device", { { "dev", U32 }, { "diskname", TEXT } } },
 	[INTERFACE] = { "network_interface",
-			{ { "name", TEXT }, { "address_ipv4", U32 | WISP_SCALAR_HEX } } },
+			{ { "name", TEXT },
+			  { "address_ipv4", WISP_SCALAR_OF(4 | WISP_SCALAR_HEX) } } },
 	[INTERRUPT] = { "interrupt", { { "irq", U32 }, { "name", TEXT }, { "action", TEXT } } },
 	[SYMBOL] = { "kernel_symbol",
-		     { { "addr", X64 }, { "size", U64 }, { "name", TEXT }, { "module", TEXT } } },
+		     { { "addr", WISP_SCALAR_OF(WISP_X64) },
+		       { "size", WISP_SCALAR_OF(8) },
+		       { "name", TEXT },
+		       { "module", TEXT } } },
 };
 
-static struct ctf_schema *schema_of(enum record record)
+static struct ctf_schema *schema_of(enum dump_event record)
 {
 	autofree char *name = string_printf("lttng_statedump_%s", records[record].name);
 	struct ctf_schema *schema = ctf_schema_new(name);
 
-	for (const struct field *field = records[record].fields; field->name; field++) {
-		if (field->scalar == TEXT)
-			ctf_add_string(schema, field->name);
-		else
-			ctf_add_scalar(schema, field->name, field->scalar);
-	}
+	for (const struct wisp_named_type *field = records[record].fields; field->name; field++)
+		ctf_add(schema, field->name, field->type);
 	return schema;
 }
 
@@ -100,29 +94,28 @@ int statedump_open(struct statedump *dump, struct channel *channel)
 				      .overwrite = channel->session->mode == MODE_SNAPSHOT } };
 	int error = buffer_create(channel, &spec, &dump->buffer);
 
-	for (enum record record = 0; !error && record < RECORDS; record++)
+	for (enum dump_event record = 0; !error && record < RECORDS; record++)
 		error = buffer_declare(dump->buffer, record, schema_of(record));
-	dump->named = json_object();
 	return error;
 }
 
 void statedump_close(struct statedump *dump)
 {
 	buffer_destroy(steal(dump->buffer));
-	json_decref(steal(dump->named));
+	map_free(&dump->named);
 }
 
 /* The values are those of the record's fields: a string, a u32 or a u64 each. */
-static void put(struct statedump *dump, enum record record, ...)
+static void put(struct statedump *dump, enum dump_event record, ...)
 {
 	autotext struct text bytes = {};
 	va_list values;
 
 	va_start(values, record);
-	for (const struct field *field = records[record].fields; field->name; field++) {
-		u32 size = field->scalar & WISP_SCALAR_SIZE;
+	for (const struct wisp_named_type *field = records[record].fields; field->name; field++) {
+		u32 size = wisp_item_size(field->type);
 
-		if (size) {
+		if (field->type.shape == WISP_SHAPE_SCALAR) {
 			u64 number =
 				size == sizeof(u64) ? va_arg(values, u64) : va_arg(values, u32);
 
@@ -242,7 +235,7 @@ static void put_interfaces(struct statedump *dump)
 	freeifaddrs(list);
 }
 
-void statedump_machine(struct statedump *dump)
+void statedump_host(struct statedump *dump)
 {
 	put(dump, START);
 	each_number(dump, "/proc", dump->buffer->channel->session->target.pid, put_process);
@@ -254,11 +247,9 @@ void statedump_machine(struct statedump *dump)
 
 static void put_symbol(struct statedump *dump, const struct kallsym *symbol)
 {
-	autofree char *key = string_printf("%llx", symbol->address);
-
-	if (json_object_get(dump->named, key))
+	if (map_look(&dump->named, symbol->address))
 		return;
-	json_object_set(dump->named, key, json_true());
+	map_get(&dump->named, symbol->address, bool);
 	put(dump, SYMBOL, symbol->address, symbol[1].address - symbol->address, symbol->name,
 	    symbol->module);
 }
@@ -282,6 +273,6 @@ void statedump_symbols(struct statedump *dump, const u64 code[WISP_CODE_SLOTS])
 
 void statedump_forget_symbols(struct statedump *dump)
 {
-	json_object_clear(dump->named);
+	map_free(&dump->named);
 	memset(dump->code, 0, sizeof(dump->code));
 }

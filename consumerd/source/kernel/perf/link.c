@@ -141,7 +141,7 @@ static int perf_check(struct kernel_link *base, const struct kernel_field *field
  * count. */
 static int read_layout(struct perf_link *link)
 {
-	autoformat struct format format = {};
+	autoformat struct tracefs_format format = {};
 	int error = format_read(link->tracefs, "sched:sched_switch", &format);
 
 	if (error)
@@ -393,7 +393,7 @@ static int open_calls(struct perf_link *link, u32 kind, const bool *passes, u32 
 {
 	struct wisp_place place = { .kind = kind, .name = "system calls" };
 	struct tap *tap;
-	autoformat struct format format = {};
+	autoformat struct tracefs_format format = {};
 	int error = format_read(link->tracefs,
 				kind == WISP_SITE_SYSCALL_EXIT ? "raw_syscalls:sys_exit" :
 								 "raw_syscalls:sys_enter",

@@ -20,7 +20,7 @@ static struct kernel_data find_globals(void)
 
 struct lock_field locks_describe(int tracefs, const char *tracepoint)
 {
-	autoformat struct format format = {};
+	autoformat struct tracefs_format format = {};
 	const struct tep_format_field *lock;
 
 	if (!string_after(tracepoint, "lock:contention_") ||

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "consumerd/source/counters/choice.h"
+#include "consumerd/source/counters/rule.h"
 
 #include <ctype.h>
 
@@ -12,7 +12,7 @@
 
 #define DEFAULT_INTERVAL SECOND
 
-struct candidate {
+struct filtered_row {
 	const u16 *operands;
 	const void *row;
 };
@@ -23,29 +23,28 @@ static u32 groups_matching(const char *pattern)
 
 	pattern = string_after(pattern, COUNTER_EVENT_PREFIX) ?: pattern;
 	for (int group = 0; group < COUNTER_GROUP_COUNT; group++)
-		if (string_is(pattern, "all") ||
-		    wisp_glob_bounded(pattern, counter_groups[group].name, UINT32_MAX))
+		if (string_is(pattern, "all") || wisp_glob(pattern, counter_groups[group].name))
 			groups |= 1u << group;
 	return groups;
 }
 
-static int parse_word(const char *word, struct choice *choice)
+static int parse_word(const char *word, struct counter_rule *parsed)
 {
 	u32 groups = groups_matching(word);
 
 	if (isdigit((u8)*word) || *word == '.')
-		return counter_interval_parse(word, &choice->interval);
-	choice->groups |= groups;
+		return counter_interval_parse(word, &parsed->interval);
+	parsed->groups |= groups;
 	return groups || !*word ?
 		       0 :
 		       counter_group_find(string_after(word, COUNTER_EVENT_PREFIX) ?: word);
 }
 
-/* Keeps the groups that have the operand, since no row of another can match. */
-static int bind_operand(struct choice *choice, u32 operand)
+/* Finds the operand's counter in each group. A group without it cannot match, and is dropped. */
+static int bind_operand(struct counter_rule *parsed, u32 operand)
 {
-	const struct wisp_operand *use = wisp_filter_operand(choice->filter, operand);
-	struct suggestion suggestion = { .typed = wisp_operand_name(choice->filter, operand) };
+	const struct wisp_operand *use = wisp_filter_operand(parsed->filter, operand);
+	struct suggestion suggestion = { .typed = wisp_operand_name(parsed->filter, operand) };
 	u32 having = 0;
 
 	if (use->context || use->index != WISP_NO_INDEX)
@@ -56,16 +55,16 @@ static int bind_operand(struct choice *choice, u32 operand)
 		const struct counter *counter = &counter_catalog[id];
 		struct counter_name field = counter_field_name(counter);
 
-		if (!(choice->groups & 1u << counter->group))
+		if (!(parsed->groups & 1u << counter->group))
 			continue;
 		suggest(&suggestion, field.text);
 		if (string_is(field.text, suggestion.typed) ||
 		    string_is(counter->name, suggestion.typed)) {
-			choice->operands[counter->group][operand] = id;
+			parsed->operands[counter->group][operand] = id;
 			having |= 1u << counter->group;
 		}
 	}
-	choice->groups = having;
+	parsed->groups = having;
 	if (!having)
 		return fail(
 			-EINVAL,
@@ -74,30 +73,30 @@ static int bind_operand(struct choice *choice, u32 operand)
 	return 0;
 }
 
-int choice_parse(const struct rule *rule, struct choice *choice)
+int counter_rule_parse(const struct rule *rule, struct counter_rule *parsed)
 {
 	autofree char *words = string_copy(rule->pattern);
 	char *rest = words, *word;
 	int error = 0;
 
-	*choice = (struct choice){ .interval = DEFAULT_INTERVAL };
+	*parsed = (struct counter_rule){ .interval = DEFAULT_INTERVAL };
 	while (!error && (word = strsep(&rest, ",")))
-		error = parse_word(word, choice);
-	choice->groups = choice->groups ?: COUNTERS_ALL;
+		error = parse_word(word, parsed);
+	parsed->groups = parsed->groups ?: COUNTERS_ALL;
 	vector_for_each(exclusion, &rule->exclusions)
-		choice->groups &= ~groups_matching(*exclusion);
-	error = error ?: filter_compile(rule->filter, NULL, 0, &choice->filter);
-	for (u32 i = 0; !error && choice->filter && i < choice->filter->operand_count; i++)
-		error = bind_operand(choice, i);
+		parsed->groups &= ~groups_matching(*exclusion);
+	error = error ?: filter_compile(rule->filter, NULL, 0, &parsed->filter);
+	for (u32 i = 0; !error && parsed->filter && i < parsed->filter->operand_count; i++)
+		error = bind_operand(parsed, i);
 	/* Readers want each sample's interval, but behind a filter every event must be a match. */
-	if (!choice->filter)
-		choice->groups |= COUNTERS_BIT(sample);
+	if (!parsed->filter)
+		parsed->groups |= COUNTERS_BIT(sample);
 	return error;
 }
 
 static enum wisp_kind load(const void *source, u32 operand, struct wisp_value *value)
 {
-	const struct candidate *candidate = source;
+	const struct filtered_row *candidate = source;
 	const struct counter *counter = &counter_catalog[candidate->operands[operand]];
 
 	if (counter->kind == KIND_TEXT) {
@@ -113,10 +112,11 @@ static enum wisp_kind load(const void *source, u32 operand, struct wisp_value *v
 	return isnan(value->real) ? WISP_KIND_NONE : WISP_KIND_REAL;
 }
 
-bool choice_takes(const struct choice *choice, enum counter_group_id group, const void *row)
+bool counter_rule_takes(const struct counter_rule *parsed, enum counter_group_id group,
+			const void *row)
 {
-	struct candidate candidate = { choice->operands[group], row };
+	struct filtered_row candidate = { parsed->operands[group], row };
 
-	return choice->groups & 1u << group &&
-	       (!choice->filter || wisp_filter_run(choice->filter, load, &candidate));
+	return parsed->groups & 1u << group &&
+	       (!parsed->filter || wisp_filter_run(parsed->filter, load, &candidate));
 }
