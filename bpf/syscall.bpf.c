@@ -1,399 +1,310 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0
+/* Runs at the entry and exit of each system call, and copies the caller's memory. See syscall.h. */
+#define WISP_HOST_LIMIT WISP_STRING_SIZE
+
 #include <asm/ptrace.h>
-#include <asm/unistd.h>
-#include <linux/bpf.h>
-#include <linux/errno.h>
-#include <bpf/bpf_helpers.h>
-#include <bpf/bpf_core_read.h>
 
-#include "consumerd/source/kernel/perf/syscall_bpf.h"
+#include "bpf/fetch.h"
+#include "bpf/kernel.h"
+#include "bpf/syscall.h"
+#include "core/syscall.h"
 
-#define ARGUMENTS 6
-#define KEEP_SAMPLE 1
-#define COMPAT_EXECVE 11
-#define TS_COMPAT 2 /* in x86's thread_info.status, until after the exit's tracepoint */
+#define PIECES_MAX 16384 /* bytes; a piece may start anywhere up to there */
+#define ARGUMENT(number) (offsetof(struct wisp_raw_syscall, arguments) + (number) * sizeof(u64))
 
-/*
- * As much of these as is needed. libbpf finds where the kernel has the members: even the header of
- * a raw record is longer on some.
- */
-struct trace_event_raw_sys_enter {
-	long id;
-	unsigned long args[ARGUMENTS];
-} __attribute__((preserve_access_index));
-
-struct trace_event_raw_sys_exit {
-	long id, ret;
-} __attribute__((preserve_access_index));
-
-struct mm_struct {
-	unsigned long start_stack, env_end;
-} __attribute__((preserve_access_index));
-
-struct thread_info {
-	__u32 status;
-} __attribute__((preserve_access_index));
-
-struct task_struct {
-	struct thread_info thread_info;
-	struct mm_struct *mm;
-	__u64 self_exec_id;
-} __attribute__((preserve_access_index));
-
-/* A thread, whatever its id: one that execs takes its process's. */
-struct caller {
-	__u64 task, process;
+/* Identifies a thread even across an exec, in which it takes its process's id. */
+struct thread_key {
+	u64 task, process;
 };
 
-struct retry {
-	struct user_copy entry;
-	__u64 execs; /* the thread's count of them */
+struct faulted_entry {
+	struct wisp_raw_syscall call;
+	u64 execs; /* the thread's count of them */
 };
 
-struct workspace {
-	struct user_copy user_copy;
-	__u8 pieces[PEEK_PIECES_MAX + sizeof(struct peek_piece) + PEEK_STRING_MAX];
+struct syscall_scratch {
+	struct wisp_fetch fetch;
+	struct user_copy copy;
+	u8 pieces[PIECES_MAX + WISP_HOST_LIMIT + WISP_LIMIT_SLACK];
+	u8 discarded[WISP_HOST_LIMIT + WISP_LIMIT_SLACK]; /* the steps' output */
 };
 
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(max_entries, PEEK_CALLS);
-	__type(key, __u32);
-	__type(value, struct peek_rule);
-} rules SEC(".maps");
+MAP(calls, ARRAY, u32, struct syscall_reads, WISP_SYSCALLS, 0);
+MAP(scratches, PERCPU_ARRAY, u32, struct syscall_scratch, 1, 0);
+MAP(outputs, PERF_EVENT_ARRAY, u32, u32, 0, 0);
+MAP(widths, ARRAY, u32, struct width_state, 0, 0);
+/* The call that a thread is in, if a read at its entry failed. */
+MAP(retries, LRU_HASH, struct thread_key, struct faulted_entry, 1024, 0);
+/* By thread id: the size of the buffer that its call has for a peer's address. */
+MAP(rooms, LRU_HASH, u32, u32, 16384, 0);
 
-struct {
-	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-	__uint(max_entries, 1);
-	__type(key, __u32);
-	__type(value, struct workspace);
-} workspaces SEC(".maps");
+#define scratch_of(pointer) container_of(pointer, struct syscall_scratch, fetch)
 
-/* By thread: the call in progress, if its entry had a fault. */
-struct {
-	__uint(type, BPF_MAP_TYPE_LRU_HASH);
-	__uint(max_entries, 1024);
-	__type(key, struct caller);
-	__type(value, struct retry);
-} retries SEC(".maps");
-
-/* By thread: the size of the buffer that its call in progress has for a peer's address. */
-struct {
-	__uint(type, BPF_MAP_TYPE_LRU_HASH);
-	__uint(max_entries, 16384);
-	__type(key, __u32);
-	__type(value, __u32);
-} rooms SEC(".maps");
-
-struct {
-	__uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
-	__uint(key_size, sizeof(__u32));
-	__uint(value_size, sizeof(__u32));
-} outputs SEC(".maps");
-
-/* By CPU. */
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__type(key, __u32);
-	__type(value, struct peek_teller);
-} tellers SEC(".maps");
-
-/* An execve that changes the width changes the call's number to match, so each end asks anew. */
-static __always_inline void tell_width(void *context)
+static __always_inline u64 wisp_raw_word(struct wisp_fetch *fetch, u64 from)
 {
-#if PEEK_TELLS_WIDTH
-	struct task_struct *task = bpf_get_current_task_btf();
-	__u32 width = task->thread_info.status & TS_COMPAT ? SYSCALL_WIDTH_32 : SYSCALL_WIDTH_64;
-	__u32 cpu = bpf_get_smp_processor_id();
-	struct peek_teller *teller = bpf_map_lookup_elem(&tellers, &cpu);
-	long error;
+	const struct wisp_raw_syscall *call = &scratch_of(fetch)->copy.call;
 
-	if (!teller || teller->width == width)
-		return;
-	teller->width = width; /* first, so as not to undo the reset that comes with a new ring */
-	error = bpf_perf_event_output(context, &outputs, BPF_F_CURRENT_CPU, &width, sizeof(width));
-	teller->mute = error && error != -ENOSPC;
-	if (error)
-		teller->width = SYSCALL_WIDTH_UNKNOWN;
+	return *(const u64 *)((const u8 *)call + at_most(from, sizeof(*call) - sizeof(u64)));
+}
+
+/* Or NULL. It is part of the copy only once that has grown by its size. */
+static __always_inline struct user_copy_piece *next_piece(struct wisp_fetch *fetch)
+{
+	u64 used = scratch_of(fetch)->copy.size;
+
+	return used > PIECES_MAX ? NULL :
+				   (void *)&scratch_of(fetch)->pieces[at_most(used, PIECES_MAX)];
+}
+
+static __always_inline void keep_piece(struct wisp_fetch *fetch, struct user_copy_piece *piece,
+				       u64 address, u32 size)
+{
+	*piece = (struct user_copy_piece){ address, size };
+	scratch_of(fetch)->copy.size += sizeof(*piece) + size;
+}
+
+/* The step gets only the first word, since no later read depends on more. */
+static __always_inline bool wisp_host_read(struct wisp_fetch *fetch, void *to, u64 address,
+					   u64 size)
+{
+	struct user_copy_piece *piece = next_piece(fetch);
+
+	if (!piece)
+		return false;
+	*(u64 *)(piece + 1) = 0;
+	if (bpf_probe_read_user(piece + 1, at_most(size, WISP_HOST_LIMIT), (void *)address))
+		return false;
+	keep_piece(fetch, piece, address, size);
+	*(u64 *)to = *(u64 *)(piece + 1);
+	return true;
+}
+
+/* The step gets only the length. */
+static __always_inline long wisp_host_read_string(struct wisp_fetch *fetch, char *to, u64 address,
+						  u64 size)
+{
+	struct user_copy_piece *piece = next_piece(fetch);
+	long length = piece ? read_user_string(piece + 1, address, size) : -1;
+
+	if (length >= 0)
+		keep_piece(fetch, piece, address, length + 1);
+	return length;
+}
+
+/* Takes one string of a list that has @used bytes. Returns the new size, or 0 after the last. */
+__noinline int run_list_item(u64 pointer_size, u64 used)
+{
+	struct syscall_scratch *scratch = array_item(scratches, 0);
+
+	if (!scratch || !scratch->fetch.value)
+		return 0;
+	return used + wisp_list_next(&scratch->fetch, pointer_size, used, scratch->discarded);
+}
+
+__noinline int run_step(u32 call_number, u64 step_number)
+{
+	const struct syscall_reads *reads = array_item(calls, call_number);
+	struct syscall_scratch *scratch = array_item(scratches, 0);
+	const struct wisp_step *step;
+	u64 pointer_size, used = sizeof(u32);
+
+	if (!reads || !scratch)
+		return 0;
+	step = &reads->steps[at_most(step_number, SYSCALL_STEPS_MAX - 1)];
+	if (step->kind != WISP_STEP_READ_ARGV)
+		return wisp_run_step(&scratch->fetch, step, scratch->discarded);
+	pointer_size = wisp_list_start(&scratch->fetch, step);
+	for (int i = 0; used && i <= WISP_STRINGS_MAX; i++)
+		used = run_list_item(pointer_size, used);
+	return 0;
+}
+
+/* Fills in the copy, whose `call` is set, and sends it if it has anything to tell. */
+static __always_inline void send_copy(void *context, struct syscall_scratch *scratch,
+				      const struct syscall_reads *reads, bool late)
+{
+	struct user_copy *copy = &scratch->copy;
+
+	scratch->fetch = (struct wisp_fetch){};
+	copy->size = 0;
+	copy->late = late;
+	for (u32 i = 0; i < SYSCALL_STEPS_MAX && i < reads->step_count; i++)
+		run_step(copy->call.number, i);
+	if (copy->size || reads->peer)
+		bpf_perf_event_output(context, &outputs, BPF_F_CURRENT_CPU, copy,
+				      sizeof(*copy) + at_most(copy->size, sizeof(scratch->pieces)));
+}
+
+/* NULL for a call that reads nothing. */
+static __always_inline const struct syscall_reads *reads_of(u32 number)
+{
+	const struct syscall_reads *reads = array_item(calls, number);
+
+	return reads && reads->step_count ? reads : NULL;
+}
+
+static __always_inline bool in_32_bit_call(void)
+{
+#if SYSCALL_REPORTS_WIDTH
+	return bpf_get_current_task_btf()->thread_info.status & TS_COMPAT;
+#else
+	return false;
 #endif
 }
 
-static __always_inline struct workspace *workspace(void)
+/* An execve that changes the width changes the call's number to match, so both ends report it. */
+static __always_inline void report_width(void *context)
 {
-	__u32 only = 0;
+	u32 width = in_32_bit_call() ? SYSCALL_WIDTH_32 : SYSCALL_WIDTH_64;
+	struct width_state *state =
+		SYSCALL_REPORTS_WIDTH ? array_item(widths, bpf_get_smp_processor_id()) : NULL;
+	long error;
 
-	return bpf_map_lookup_elem(&workspaces, &only);
+	if (!state || state->width == width)
+		return;
+	state->width = width; /* first, so as not to undo the reset that comes with a new ring */
+	error = bpf_perf_event_output(context, &outputs, BPF_F_CURRENT_CPU, &width, sizeof(width));
+	state->mute = error && error != -ENOSPC;
+	if (error)
+		state->width = SYSCALL_WIDTH_UNKNOWN;
 }
 
-/* A @size of 0 takes a string. Being global, this is verified once and not at each call. */
-__noinline int add_piece(__u64 address, __u32 size)
+static __always_inline struct thread_key this_thread(void)
 {
-	struct workspace *space = workspace();
-	struct peek_piece *piece;
-	__u64 used;
-	long got;
+	return (struct thread_key){ bpf_get_current_task(), bpf_get_current_pid_tgid() >> 32 };
+}
 
-	if (!space || !address)
-		return 0;
-	used = space->user_copy.size;
-	if (used > PEEK_PIECES_MAX)
-		return 0;
-	piece = (void *)&space->pieces[used];
-	size &= 127;
-	if (size)
-		got = bpf_probe_read_user(piece + 1, size, (void *)address) ?: size;
+/* BPF cannot take a page fault here. But the call will, so its exit can read the page. */
+static __always_inline void retry_at_exit(const struct wisp_raw_syscall *call)
+{
+	struct faulted_entry entry = { *call, bpf_get_current_task_btf()->self_exec_id };
+	struct thread_key thread = this_thread();
+
+	bpf_map_update_elem(&retries, &thread, &entry, BPF_ANY);
+}
+
+/* The call will overwrite the size of the peer's buffer, with one that may be larger. */
+static __always_inline void note_room(struct wisp_fetch *fetch, u32 peer)
+{
+	u32 tid = bpf_get_current_pid_tgid(), room;
+
+	if (!wisp_raw_word(fetch, ARGUMENT(peer)))
+		return;
+	if (bpf_probe_read_user(&room, sizeof(room),
+				(void *)wisp_raw_word(fetch, ARGUMENT(peer + 1))))
+		bpf_map_delete_elem(&rooms, &tid);
 	else
-		got = bpf_probe_read_user_str(piece + 1, PEEK_STRING_MAX, (void *)address);
-	if (got < 0) {
-		space->user_copy.faulted = 1;
-		return 0;
-	}
-	*piece = (struct peek_piece){ address, got };
-	space->user_copy.size = used + sizeof(*piece) + got;
-	return 0;
-}
-
-__noinline int add_strings(__u64 slot, __u32 pointer_size)
-{
-	__u64 mask = ~0ULL >> (64 - 8 * pointer_size) % 64;
-
-	for (int i = 0; i <= PEEK_STRINGS_MAX; i++, slot += pointer_size) {
-		__u64 string = 0;
-
-		add_piece(slot, pointer_size);
-		bpf_probe_read_user(&string, sizeof(string), (void *)slot);
-		string &= mask;
-		if (!string)
-			break;
-		add_piece(string, 0);
-	}
-	return 0;
-}
-
-static __always_inline void add_socket(__u64 address, __u32 size)
-{
-	if (size)
-		add_piece(address, size < PEEK_SOCKET_MAX ? size : PEEK_SOCKET_MAX);
-}
-
-static __always_inline void output(void *context, struct workspace *space)
-{
-	__u64 size = space->user_copy.size;
-
-	asm volatile("" : "+r"(size)); /* or clang tests a copy, which tells the verifier nothing */
-	if (size <= sizeof(space->pieces))
-		bpf_perf_event_output(context, &outputs, BPF_F_CURRENT_CPU, space,
-				      sizeof(space->user_copy) + size);
-}
-
-static __always_inline void send(void *context, struct workspace *space,
-				 const struct peek_rule *rule)
-{
-	const __u64 *arguments = space->user_copy.arguments;
-
-	space->user_copy.size = 0;
-	space->user_copy.faulted = 0;
-	for (int i = 0; i < ARGUMENTS; i++) {
-		__u32 next = i + 1 < ARGUMENTS ? arguments[i + 1] : 0;
-
-		if (rule->string >> i & 1)
-			add_piece(arguments[i], 0);
-		else if (rule->strings >> i & 1)
-			add_strings(arguments[i], space->user_copy.pointer_size);
-		else if (rule->socket >> i & 1)
-			add_socket(arguments[i], next);
-		else if (rule->structure >> i & 1)
-			add_piece(arguments[i], rule->structure_size);
-	}
-	if (space->user_copy.size)
-		output(context, space);
-}
-
-static __always_inline const struct peek_rule *rule_for(__u32 number)
-{
-	const struct peek_rule *rule = bpf_map_lookup_elem(&rules, &number);
-
-	return rule && rule->string | rule->strings | rule->socket | rule->structure | rule->peer ?
-		       rule :
-		       NULL;
-}
-
-static __always_inline struct caller this_caller(void)
-{
-	return (struct caller){ bpf_get_current_task(), bpf_get_current_pid_tgid() >> 32 };
-}
-
-static __always_inline void retry_at_exit(const struct user_copy *entry)
-{
-	struct task_struct *task = bpf_get_current_task_btf();
-	struct retry retry = { *entry, task->self_exec_id };
-	struct caller caller = this_caller();
-
-	bpf_map_update_elem(&retries, &caller, &retry, BPF_ANY);
-}
-
-/* The call will overwrite the size, with one that may be larger. */
-static __always_inline void note_room(const __u64 *arguments, const struct peek_rule *rule,
-				      __u32 tid)
-{
-	__u32 room;
-
-	for (int i = 1; i + 1 < ARGUMENTS; i++) {
-		if (!(rule->peer >> i & 1) || !arguments[i])
-			continue;
-		if (bpf_probe_read_user(&room, sizeof(room), (void *)arguments[i + 1]))
-			bpf_map_delete_elem(&rooms, &tid);
-		else
-			bpf_map_update_elem(&rooms, &tid, &room, BPF_ANY);
-	}
+		bpf_map_update_elem(&rooms, &tid, &room, BPF_ANY);
 }
 
 SEC("tracepoint")
-int on_entry(struct trace_event_raw_sys_enter *call)
+int on_entry(struct trace_event_raw_sys_enter *record)
 {
-	long number = call->id;
-	const struct peek_rule *rule = rule_for(number);
-	struct workspace *space = rule ? workspace() : NULL;
-	__u32 tid;
+	long number = record->id;
+	const struct syscall_reads *reads = reads_of(number);
+	struct syscall_scratch *scratch = reads ? array_item(scratches, 0) : NULL;
 
-	tell_width(call);
-	if (!space)
+	report_width(record);
+	if (!scratch)
 		return KEEP_SAMPLE;
-	space->user_copy.late = 0;
-	space->user_copy.pointer_size = sizeof(long);
-	space->user_copy.number = number;
 	/* The verifier allows only constant offsets into the record. */
-	space->user_copy.arguments[0] = call->args[0];
-	space->user_copy.arguments[1] = call->args[1];
-	space->user_copy.arguments[2] = call->args[2];
-	space->user_copy.arguments[3] = call->args[3];
-	space->user_copy.arguments[4] = call->args[4];
-	space->user_copy.arguments[5] = call->args[5];
-	tid = bpf_get_current_pid_tgid();
-	if (rule->peer) {
-		note_room(space->user_copy.arguments, rule, tid);
+	scratch->copy.call = (struct wisp_raw_syscall){
+		.number = number,
+		.arguments = { record->args[0], record->args[1], record->args[2], record->args[3],
+			       record->args[4], record->args[5] },
+		.pointer_size = sizeof(long),
+	};
+	if (reads->peer) {
+		note_room(&scratch->fetch, reads->peer);
 		return KEEP_SAMPLE;
 	}
-	send(call, space, rule);
-	if (space->user_copy.faulted)
-		retry_at_exit(&space->user_copy);
+	send_copy(record, scratch, reads, false);
+	if (scratch->fetch.faults)
+		retry_at_exit(&scratch->copy.call);
 	return KEEP_SAMPLE;
 }
 
-/* The caller's memory is gone, but the new stack has the arguments, and the path above them all. */
-static __always_inline void point_at_new_stack(struct user_copy *user_copy,
-					       const struct peek_rule *rule)
-{
-	struct task_struct *task = (void *)bpf_get_current_task();
-	__u64 stack = BPF_CORE_READ(task, mm, start_stack);
-
-	user_copy->pointer_size = stack >> 32 ? sizeof(__u64) : sizeof(__u32);
-	for (int i = 0; i < ARGUMENTS; i++) {
-		if (rule->string >> i & 1)
-			user_copy->arguments[i] = BPF_CORE_READ(task, mm, env_end);
-		else if (rule->strings >> i & 1)
-			user_copy->arguments[i] = stack + user_copy->pointer_size;
-	}
-}
-
 /* All but the first, which the result may have replaced. */
-static __always_inline void read_arguments(__u64 *arguments)
+static __always_inline void read_arguments(struct wisp_raw_syscall *call)
 {
 	const void *saved = (void *)bpf_task_pt_regs(bpf_get_current_task_btf());
 #ifdef __aarch64__
-	bpf_probe_read_kernel(arguments, ARGUMENTS * sizeof(*arguments), saved);
+	bpf_probe_read_kernel(call->arguments, sizeof(call->arguments), saved);
 #else
 	struct pt_regs registers;
 
 	bpf_probe_read_kernel(&registers, sizeof(registers), saved);
-	arguments[1] = registers.rsi;
-	arguments[2] = registers.rdx;
-	arguments[3] = registers.r10;
-	arguments[4] = registers.r8;
-	arguments[5] = registers.r9;
+	call->arguments[1] = registers.rsi;
+	call->arguments[2] = registers.rdx;
+	call->arguments[3] = registers.r10;
+	call->arguments[4] = registers.r8;
+	call->arguments[5] = registers.r9;
 #endif
 }
 
 /* The exit's sample has no arguments, and the call may have begun before the recording. */
-static __always_inline void send_peer(void *context, struct workspace *space,
-				      const struct peek_rule *rule, long number, long result)
+static __always_inline void send_peer(void *context, struct syscall_scratch *scratch,
+				      const struct syscall_reads *reads, long number, long result)
 {
-	__u64 *arguments = space->user_copy.arguments;
-	__u32 tid = bpf_get_current_pid_tgid();
-	const __u32 *noted = bpf_map_lookup_elem(&rooms, &tid);
-	__u32 room = noted ? *noted : 0;
+	u32 tid = bpf_get_current_pid_tgid();
+	const u32 *room = bpf_map_lookup_elem(&rooms, &tid);
 
-	space->user_copy = (struct user_copy){ .number = number, .room = noted ? (__s64)room : -1 };
-	if (noted)
+	scratch->copy.call =
+		(struct wisp_raw_syscall){ .number = number, .room = room ? (s64)*room : -1 };
+	if (room)
 		bpf_map_delete_elem(&rooms, &tid);
 	if (result < 0)
 		return;
-	read_arguments(arguments);
-	for (int i = 1; i + 1 < ARGUMENTS; i++) {
-		__u32 size = 0;
-
-		if (!(rule->peer >> i & 1) || !arguments[i])
-			continue;
-		add_piece(arguments[i + 1], sizeof(size));
-		bpf_probe_read_user(&size, sizeof(size), (void *)arguments[i + 1]);
-		add_socket(arguments[i], size < room ? size : room);
-		output(context, space);
-		return;
-	}
+	read_arguments(&scratch->copy.call);
+	if (wisp_raw_word(&scratch->fetch, ARGUMENT(reads->peer)))
+		send_copy(context, scratch, reads, false);
 }
 
 /* The result does not say whether the memory is new: an exec may only check, or fail halfway. */
-static __always_inline void send_late(void *context, struct workspace *space, long result)
+static __always_inline void send_late(void *context, struct syscall_scratch *scratch, long result)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct caller caller = this_caller();
-	const struct retry *retry = bpf_map_lookup_elem(&retries, &caller);
-	const struct peek_rule *rule;
-	int replaced;
+	struct thread_key thread = this_thread();
+	const struct faulted_entry *entry = bpf_map_lookup_elem(&retries, &thread);
+	struct wisp_raw_syscall *call = &scratch->copy.call;
+	const struct syscall_reads *reads;
+	bool replaced;
 
-	if (!retry)
+	if (!entry)
 		return;
-	space->user_copy = retry->entry;
-	space->user_copy.late = 1;
-	replaced = retry->execs != task->self_exec_id;
-	bpf_map_delete_elem(&retries, &caller);
-	rule = rule_for(space->user_copy.number);
-	if (!rule || (replaced && result))
+	*call = entry->call;
+	replaced = entry->execs != task->self_exec_id;
+	bpf_map_delete_elem(&retries, &thread);
+	reads = reads_of(call->number);
+	if (!reads || (replaced && result))
 		return;
 	if (replaced)
-		point_at_new_stack(&space->user_copy, rule);
-	send(context, space, rule);
+		wisp_point_at_new_stack(call, call->number, BPF_CORE_READ(task, mm, start_stack),
+					BPF_CORE_READ(task, mm, env_end));
+	send_copy(context, scratch, reads, true);
 }
 
 /* On x86-64 any exec that succeeds ends as execve, in the new program's width. */
-static __always_inline int may_end_exec(long number)
+static __always_inline bool may_end_exec(long number)
 {
-#ifdef __x86_64__
-	struct task_struct *task;
-
-	if (number != COMPAT_EXECVE)
-		return number == __NR_execve;
-	task = bpf_get_current_task_btf();
-	return task->thread_info.status & TS_COMPAT;
-#else
-	return 0;
-#endif
+	if (number == WISP_COMPAT_EXECVE - WISP_SYSCALLS)
+		return in_32_bit_call();
+	return SYSCALL_REPORTS_WIDTH && number == __NR_execve;
 }
 
 SEC("tracepoint")
-int on_exit(struct trace_event_raw_sys_exit *call)
+int on_exit(struct trace_event_raw_sys_exit *record)
 {
-	long number = call->id, result = call->ret;
-	const struct peek_rule *rule = rule_for(number);
-	struct workspace *space = rule || may_end_exec(number) ? workspace() : NULL;
+	long number = record->id, result = record->ret;
+	const struct syscall_reads *reads = reads_of(number);
+	struct syscall_scratch *scratch =
+		reads || may_end_exec(number) ? array_item(scratches, 0) : NULL;
 
-	tell_width(call);
-	if (!space)
+	report_width(record);
+	if (!scratch)
 		return KEEP_SAMPLE;
-	if (rule && rule->peer)
-		send_peer(call, space, rule, number, result);
-	send_late(call, space, result);
+	if (reads && reads->peer)
+		send_peer(record, scratch, reads, number, result);
+	send_late(record, scratch, result);
 	return KEEP_SAMPLE;
 }
-
-char licence[] SEC("license") = "Dual MIT/GPL";

@@ -178,14 +178,14 @@ struct wisp_fetch {
 	void *host;	 /* for the functions at the end of this file */
 };
 
-#ifndef __bpf__
-
 /* What the verifier learns about a program. */
 struct wisp_fetch_needs {
 	u32 input;  /* a shorter raw record must not be given to it */
 	u32 output; /* exact, unless `varies` */
 	bool varies;
 };
+
+#ifndef __bpf__
 
 /* The last of the @count steps, and no other, must be WISP_STEP_END. */
 int wisp_fetch_verify(const struct wisp_step *steps, u32 count, struct wisp_fetch_needs *needs);

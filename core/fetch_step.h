@@ -78,7 +78,7 @@ static __always_inline u64 wisp_read_word(struct wisp_fetch *fetch, u64 address,
 	return wisp_read(fetch, &word, address, wisp_bound(size, sizeof(word))) ? word : 0;
 }
 
-static __always_inline u64 wisp_extend(u64 value, const struct wisp_step *step)
+static __always_inline u64 wisp_extend_low_bytes(u64 value, const struct wisp_step *step)
 {
 	u64 unused_bits = (64 - 8 * step->size) & 63;
 
@@ -258,7 +258,7 @@ static __always_inline u64 wisp_read_socket_number(struct wisp_fetch *fetch,
 static __always_inline long wisp_run_step(struct wisp_fetch *fetch, const struct wisp_step *step,
 					  u8 *out)
 {
-	u64 address = fetch->value + step->add, size = step->size;
+	u64 address = fetch->value + step->add, size = step->size, word;
 
 	switch (step->kind) {
 	case WISP_STEP_LOAD:
@@ -274,7 +274,7 @@ static __always_inline long wisp_run_step(struct wisp_fetch *fetch, const struct
 		fetch->value = wisp_read_word(fetch, address, size ?: sizeof(u64));
 		return 0;
 	case WISP_STEP_EXTEND:
-		fetch->value = wisp_extend(address, step);
+		fetch->value = wisp_extend_low_bytes(address, step);
 		return 0;
 	case WISP_STEP_GUARD:
 		if ((s64)wisp_raw_word(fetch, step->from) < 0)
@@ -287,8 +287,8 @@ static __always_inline long wisp_run_step(struct wisp_fetch *fetch, const struct
 		fetch->length = address;
 		return 0;
 	case WISP_STEP_MOVE:
-		return wisp_put_word(
-			out, (wisp_raw_word(fetch, step->from) + step->add) & step->mask, size);
+		word = (wisp_load(fetch, step->from, ~0ULL) + step->add) & step->mask;
+		return wisp_put_word(out, wisp_end_field(fetch, false) ? 0 : word, size);
 	case WISP_STEP_VALUE:
 		return wisp_put_word(out, wisp_end_field(fetch, false) ? 0 : address, size);
 	case WISP_STEP_READ:

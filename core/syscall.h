@@ -34,4 +34,18 @@ static inline bool wisp_is_exec(u32 slot)
 	return slot == __NR_execve || slot == WISP_COMPAT_EXECVE || wisp_is_execveat(slot);
 }
 
+/*
+ * For the late entry of an exec that has succeeded. The caller's memory is gone, but the new stack
+ * has the count of arguments and then their list, and the path above all other strings.
+ */
+static inline void wisp_point_at_new_stack(struct wisp_raw_syscall *late, u32 slot, u64 start_stack,
+					   u64 env_end)
+{
+	u64 *path = &late->arguments[wisp_is_execveat(slot)];
+
+	late->pointer_size = start_stack >> 32 ? sizeof(u64) : sizeof(u32);
+	path[0] = env_end;
+	path[1] = start_stack + late->pointer_size;
+}
+
 #endif

@@ -39,16 +39,6 @@ void wisp_exec_keep(u32 slot, const struct wisp_raw_syscall *entry)
 			entry->arguments[i] & (slot < WISP_SYSCALLS ? U64_MAX : U32_MAX);
 }
 
-/* The new stack has the count of arguments and then their list, and the path above all strings. */
-static void point_at_new_stack(u32 slot, struct wisp_raw_syscall *late)
-{
-	u64 *path = &late->arguments[wisp_is_execveat(slot)];
-
-	late->pointer_size = current->mm->start_stack > U32_MAX ? sizeof(u64) : sizeof(u32);
-	path[0] = current->mm->env_end;
-	path[1] = current->mm->start_stack + late->pointer_size;
-}
-
 /* The result does not say whether the memory is new: an exec may only check, or fail halfway. */
 bool wisp_exec_take(u32 slot, long result, struct wisp_raw_syscall *late)
 {
@@ -62,7 +52,7 @@ bool wisp_exec_take(u32 slot, long result, struct wisp_raw_syscall *late)
 	smp_store_release(&each->owner, NULL); /* pairs with the cmpxchg() in claim() */
 	late->pointer_size = slot < WISP_SYSCALLS ? sizeof(u64) : sizeof(u32);
 	if (replaced && !result)
-		point_at_new_stack(slot, late);
+		wisp_point_at_new_stack(late, slot, current->mm->start_stack, current->mm->env_end);
 	return !replaced || !result;
 }
 

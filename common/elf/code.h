@@ -7,7 +7,7 @@
 #define WISP_COMMON_ELF_CODE_H
 
 #include "common/elf/image.h"
-#include "core/passage.h"
+#include "core/breakpoint.h"
 
 typedef VECTOR(u64) address_list;
 

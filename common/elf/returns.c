@@ -61,41 +61,42 @@ static const struct body *reach(struct chain *chain, u64 target)
 	return &chain->bodies[chain->count - 1];
 }
 
-static enum passage_kind kind_of(struct chain *chain, const struct body *from,
-				 const struct flow *exit)
+static enum breakpoint_kind kind_of(struct chain *chain, const struct body *from,
+				    const struct flow *exit)
 {
 	const struct body *probed = chain->bodies, *to;
 
 	if (exit->kind == FLOW_RETURN)
-		return PASSAGE_HIT;
+		return BREAKPOINT_RECORD;
 	to = exit->kind == FLOW_JUMP ? reach(chain, exit->target) : NULL;
 	if (!to)
-		return PASSAGE_TAIL_CALL;
+		return BREAKPOINT_TAIL_CALL;
 	if (to != probed)
-		return body_is_entered_at(to, exit->target) ? PASSAGE_ENTER : PASSAGE_JOIN;
+		return body_is_entered_at(to, exit->target) ? BREAKPOINT_ENTER : BREAKPOINT_JOIN;
 	if (from == probed)
-		return PASSAGE_NOTHING;
+		return BREAKPOINT_NOTHING;
 	if (exit->target == start_of(probed))
-		return PASSAGE_TAIL_CALL;
-	return chain->is_shared ? PASSAGE_JOIN : PASSAGE_COME_BACK;
+		return BREAKPOINT_TAIL_CALL;
+	return chain->is_shared ? BREAKPOINT_JOIN : BREAKPOINT_COME_BACK;
 }
 
 static void add_points(struct chain *chain, const struct body *body, return_list *points)
 {
 	bool in_callee = body != chain->bodies, needs_token = in_callee || chain->is_shared;
 	bool lacks_entry = needs_token;
-	struct passage on_entry = {
-		{}, in_callee ? PASSAGE_NOTHING : PASSAGE_JOIN, in_callee, in_callee
+	struct breakpoint_action on_entry = {
+		{}, in_callee ? BREAKPOINT_NOTHING : BREAKPOINT_JOIN, in_callee, in_callee
 	};
 
 	vector_for_each(exit, &body->exits) {
-		struct passage passage = { exit->test, kind_of(chain, body, exit), needs_token,
-					   in_callee && exit->address == body->entry };
+		struct breakpoint_action action = { exit->test, kind_of(chain, body, exit),
+						    needs_token,
+						    in_callee && exit->address == body->entry };
 
-		lacks_entry &= !passage.at_entry;
-		if (passage.kind != PASSAGE_NOTHING)
+		lacks_entry &= !action.at_entry;
+		if (action.kind != BREAKPOINT_NOTHING)
 			*vector_add(points) =
-				(struct return_point){ exit->address, passage, in_callee };
+				(struct return_point){ exit->address, action, in_callee };
 	}
 	if (lacks_entry)
 		*vector_add(points) = (struct return_point){ body->entry, on_entry, in_callee };
@@ -135,7 +136,7 @@ int returns_find(struct bounds *bounds, u64 function, bool is_go, return_list *p
 	/* A caller's chain holds its callee's, and so is longer. */
 	vector_for_each(point, points) {
 		point->rank = point->rank ? chain.count : 1;
-		ends |= point->passage.kind <= PASSAGE_TAIL_CALL;
+		ends |= point->action.kind <= BREAKPOINT_TAIL_CALL;
 	}
 	return ends ? 0 : fail(-ENOTSUP, "it never returns");
 }
@@ -151,5 +152,5 @@ void returns_find_loops(struct bounds *bounds, u64 function, bool is_go, return_
 		    exit->address != body.entry && !exit->unprobeable)
 			*vector_add(points) =
 				(struct return_point){ exit->address,
-						       { exit->test, PASSAGE_ENTER } };
+						       { exit->test, BREAKPOINT_ENTER } };
 }

@@ -14,11 +14,11 @@
 #define WISP_COMMON_ELF_RETURNS_H
 
 #include "common/elf/bounds.h"
-#include "core/passage.h"
+#include "core/breakpoint.h"
 
 struct return_point {
 	u64 address;
-	struct passage passage;
+	struct breakpoint_action action;
 	/* Of the calls that end at one instruction, the innermost has the lowest. From 1 up. */
 	u32 rank;
 };
@@ -30,7 +30,7 @@ int returns_find(struct bounds *bounds, u64 function, bool is_go, return_list *p
 
 /*
  * A loop may start at a function's first instruction, where a probe would take each turn for a
- * call. This gives the jumps back to it, which leave a token for a PASSAGE_FIRST_TURN; usually
+ * call. This gives the jumps back to it, which leave a token for a BREAKPOINT_LOOP_ENTRY; usually
  * none.
  */
 void returns_find_loops(struct bounds *bounds, u64 function, bool is_go, return_list *points);

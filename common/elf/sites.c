@@ -87,7 +87,7 @@ static void add_points(struct search *search, struct site site, const return_lis
 	vector_for_each(point, points) {
 		site.name = string_copy(site.name);
 		site.offset = image_offset_of(site.image, point->address, PF_X);
-		site.passage = point->passage;
+		site.action = point->action;
 		site.rank = point->rank;
 		*vector_add(&search->sites->all) = site;
 	}
@@ -152,7 +152,7 @@ static int add_place(struct search *search, struct site site, u64 address)
 	bool is_go = site.convention != CONVENTION_C;
 	u64 entry = is_go ? go_skip_stack_check(site.image, site.function) : site.function;
 	autofree return_list points = {};
-	struct passage passage = {};
+	struct breakpoint_action action = {};
 	int error;
 
 	address = address == site.function ? entry : address;
@@ -162,8 +162,8 @@ static int add_place(struct search *search, struct site site, u64 address)
 		return error;
 	if (!search->probe->offset && address == code_skip_vector(site.image, site.function))
 		returns_find_loops(search->bounds, site.function, is_go, &points);
-	passage.kind = points.count ? PASSAGE_FIRST_TURN : PASSAGE_HIT;
-	*vector_add(&points) = (struct return_point){ address, passage };
+	action.kind = points.count ? BREAKPOINT_LOOP_ENTRY : BREAKPOINT_RECORD;
+	*vector_add(&points) = (struct return_point){ address, action };
 	add_points(search, site, &points);
 	return 0;
 }

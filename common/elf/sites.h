@@ -7,7 +7,7 @@
 #include "common/base/text.h"
 #include "common/elf/notes.h"
 #include "common/elf/operand.h"
-#include "core/passage.h"
+#include "core/breakpoint.h"
 #include "common/model/probe.h"
 
 /* It borrows the image. */
@@ -21,7 +21,7 @@ struct site {
 	/* Zeroed for a note. A uretprobe has several sites for each function; see returns.h. */
 	u64 function; /* its address */
 	enum convention convention;
-	struct passage passage;
+	struct breakpoint_action action;
 	u32 rank;
 };
 

@@ -294,14 +294,14 @@ class Seeds:
         def sample(tap, raw, rest=b""):
             return record(9, struct.pack("<QIIQ", tap, 7, 7, 1) + raw + rest)
         call = struct.pack("<I8xq6Q4x", 68, 0, 64, 0, 0, 0, 0, 0)
-        parcel = struct.pack("<IIHHq6QQIQQI4s", 100, 36, 1, 0, 0, *6 * [64], 64, 8, 99, 99, 4,
-                             b"ab")
+        copy = struct.pack("<III8xq6Q16xQQIQQI4s", 132, 36, 1, 0, *6 * [64], 8, 64, 8, 99, 99, 4,
+                           b"ab")
         news = [record(7, struct.pack("<4I32x", 8, 7, 8, 7)), record(2, bytes(40)),
                 record(3, struct.pack("<2I8s24x", 8, 8, b"name")), record(4, bytes(48)),
                 *[record(10, struct.pack("<2I3Q8xQ16x8s24x", 8, 8, start, 4096, 0, 5, b"/file"))
                   for start in (4096, 6144)]]
         return [b"\0" + b"".join(news), b"\0" + sample(0, bytes(8) + call), *[
-            b"\0" + sample(5, parcel) + sample(tap, call, bytes(96)) for tap in range(1, 5)]]
+            b"\0" + sample(5, copy) + sample(tap, call, bytes(96)) for tap in range(1, 5)]]
 
     def http(self):
         return [b"GET /metrics?a=b HTTP/1.1\r\nHost: here\r\n\r\n", b"HEAD / HTTP/1.0\n\n"]

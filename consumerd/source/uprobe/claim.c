@@ -231,7 +231,7 @@ int claim_check_attached(const struct claim *claim)
 static void note_tail_calls(const struct claim *claim)
 {
 	vector_for_each(tap, &claim->taps) {
-		if (!(*tap)->hits || (*tap)->event.passage.passage.kind != PASSAGE_TAIL_CALL)
+		if (!(*tap)->hits || (*tap)->event.action.kind != BREAKPOINT_TAIL_CALL)
 			continue;
 		session_note(
 			claim->channel->session,

@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "consumerd/source/uprobe/event.h"
 
+#include <assert.h>
+
+#include "bpf/uprobe.h"
 #include "common/base/error.h"
 #include "common/elf/operand.h"
 #include "consumerd/source/uprobe/resumption.h"
@@ -8,7 +11,11 @@
 #include "core/description.h"
 #include "core/hash.h"
 
-#define STRING_MAX (HIT_FIELD_MAX - 1)
+#define STRING_MAX (WISP_LIMIT_MAX - 1)
+
+static_assert(WISP_ARRAY_BYTES_MAX <= WISP_LIMIT_MAX, "BPF has room for any described array");
+/* The longest field is a string of Go's on the stack, whose length is found like its pointer. */
+static_assert(WISP_FIELDS_MAX * 2 * (PROBE_DEPTH_MAX + 3) <= HIT_STEPS_MAX, "and for any event");
 
 void uprobe_event_free(struct uprobe_event *event)
 {
@@ -36,33 +43,73 @@ static u16 scalar_of(const struct probe_argument *argument, const struct operand
 	       (operand->is_float ? WISP_SCALAR_FLOAT : operand->is_signed * WISP_SCALAR_SIGNED);
 }
 
+/* Follows the argument's first @depth pointers. Returns the offset that comes after them. */
+static s64 follow(uprobe_steps *steps, const struct operand *operand,
+		  const struct probe_argument *argument, u32 depth)
+{
+	s64 add = steps_load(steps, operand) + argument->offsets[0];
+
+	for (u32 i = 1; i <= depth; i++) {
+		steps_add(steps, WISP_STEP_FOLLOW, sizeof(u64), add);
+		add = argument->offsets[i];
+	}
+	return add;
+}
+
+/* A string of Go's has no NUL. Its length comes after its pointer, in memory or as an argument. */
+static void load_go_length(uprobe_steps *steps, const struct site *site,
+			   const struct operand *operand, const struct probe_argument *argument)
+{
+	/* Results come in the same registers as arguments. */
+	struct operand next = operand_of_argument(site->convention, max(argument->source, 0) + 1);
+
+	if (!argument->depth) {
+		steps_load_length(steps, &next);
+		return;
+	}
+	steps_add(steps, WISP_STEP_FOLLOW, sizeof(u64),
+		  follow(steps, operand, argument, argument->depth - 1) + sizeof(u64));
+	steps_add(steps, WISP_STEP_LENGTH, 0, 0);
+}
+
+static void add_string(uprobe_steps *steps, const struct site *site, const struct operand *operand,
+		       const struct probe_argument *argument)
+{
+	struct wisp_step read = { WISP_STEP_READ_STRING, WISP_PROBE_MARKS, .limit = STRING_MAX };
+
+	if (site->note.name && !argument->depth && !argument->offsets[0])
+		runtime_correct(site, argument->source, operand, steps, &read);
+	if (site->convention != CONVENTION_C && !argument->offsets[argument->depth]) {
+		load_go_length(steps, site, operand, argument);
+		read.flags |= WISP_COUNTED;
+	}
+	read.add += follow(steps, operand, argument, argument->depth);
+	*vector_add(steps) = read;
+}
+
 static int add_argument(struct uprobe_event *event, const struct site *site,
 			const struct probe_argument *argument)
 {
-	struct hit_step step = { .depth = argument->depth };
-	int error = find_operand(site, argument->source, &step.value);
+	struct operand operand;
+	int error = find_operand(site, argument->source, &operand);
+	u16 scalar;
+	s64 add;
 
 	if (error)
 		return error;
-	for (u32 i = 0; i <= argument->depth; i++)
-		step.offsets[i] = argument->offsets[i];
 	if (argument->type && argument->type->shape == WISP_SHAPE_STRING) {
-		step.shape = HIT_STRING;
-		step.count = STRING_MAX;
 		ctf_add_string(event->schema, argument->name);
-		if (site->note.name && !argument->depth && !argument->offsets[0])
-			runtime_correct(site, argument->source, &step);
-		step.counted =
-			site->convention != CONVENTION_C && !argument->offsets[argument->depth];
-		/* Results come in the same registers as arguments. */
-		if (step.counted)
-			step.length =
-				operand_of_argument(site->convention, max(argument->source, 0) + 1);
-	} else {
-		step.size = scalar_of(argument, &step.value) & WISP_SCALAR_SIZE;
-		ctf_add_scalar(event->schema, argument->name, scalar_of(argument, &step.value));
+		add_string(&event->steps, site, &operand, argument);
+		return 0;
 	}
-	*vector_add(&event->steps) = step;
+	scalar = scalar_of(argument, &operand);
+	ctf_add_scalar(event->schema, argument->name, scalar);
+	add = follow(&event->steps, &operand, argument, argument->depth);
+	if (argument->depth) { /* the last read is of the number itself */
+		event->steps.items[event->steps.count - 1].size = scalar & WISP_SCALAR_SIZE;
+		event->may_fault = true;
+	}
+	steps_add_number(&event->steps, scalar & WISP_SCALAR_SIZE, add);
 	return 0;
 }
 
@@ -70,16 +117,17 @@ static int add_argument(struct uprobe_event *event, const struct site *site,
 static int add_text(struct uprobe_event *event, const struct site *site, const char *name,
 		    u32 number)
 {
-	struct hit_step step = {
-		.shape = HIT_SEQUENCE, .count = STRING_MAX, .size = 1, .length_size = sizeof(u16)
-	};
-	int error = find_operand(site, number, &step.value) ?:
-			    find_operand(site, number + 1, &step.length);
+	struct wisp_step read = { WISP_STEP_READ_SEQUENCE, .size = 1, .limit = STRING_MAX,
+				  .count_size = sizeof(u16) };
+	struct operand text, length;
+	int error = find_operand(site, number, &text) ?: find_operand(site, number + 1, &length);
 
 	if (error)
 		return error;
-	ctf_add(event->schema, name, WISP_SEQUENCE_OF(1 | WISP_SCALAR_TEXT, step.length_size));
-	*vector_add(&event->steps) = step;
+	ctf_add(event->schema, name, WISP_SEQUENCE_OF(WISP_CHAR, read.count_size));
+	steps_load_length(&event->steps, &length);
+	read.add = steps_load(&event->steps, &text);
+	*vector_add(&event->steps) = read;
 	return 0;
 }
 
@@ -104,19 +152,9 @@ static void add_known(struct uprobe_event *event, const struct site *site, const
 	}
 }
 
-static void add_resumed(struct uprobe_event *event, const struct site *site)
-{
-	struct hit_step step;
-
-	if (!resumption_step(site, &step))
-		return;
-	ctf_add_scalar(event->schema, "resumed", sizeof(u8));
-	*vector_add(&event->steps) = step;
-}
-
 static void add_all(struct uprobe_event *event, const struct site *site)
 {
-	for (u32 number = 0; number < min(note_argument_count(&site->note), HIT_STEPS_MAX);
+	for (u32 number = 0; number < min(note_argument_count(&site->note), WISP_FIELDS_MAX);
 	     number++) {
 		autofree char *name = string_printf("arg%u", number);
 
@@ -125,34 +163,39 @@ static void add_all(struct uprobe_event *event, const struct site *site)
 	}
 }
 
-/* The limits are the library's, so that an event is the same by either way. */
-static struct hit_step described_step(const struct wisp_field *field)
+/* The limits are libwisp's, so that an event is the same whichever of the two records it. */
+static void add_described_field(uprobe_steps *steps, struct wisp_type type,
+				const struct operand *value, const struct operand *length)
 {
-	struct hit_step step = { .size = field->type.scalar & WISP_SCALAR_SIZE };
+	u16 size = wisp_item_size(type);
+	struct wisp_step read = { WISP_STEP_READ_ARRAY, .size = size, .limit = type.count };
 
-	if (field->type.shape == WISP_SHAPE_STRING) {
-		step.shape = HIT_STRING;
-		step.count = WISP_FIELD_BYTES_MAX;
-	} else if (field->type.shape == WISP_SHAPE_ARRAY) {
-		step.shape = HIT_ARRAY;
-		step.count = field->type.count;
-	} else if (field->type.shape == WISP_SHAPE_SEQUENCE) {
-		step.shape = HIT_SEQUENCE;
-		step.count = field->type.count == 1 ? UINT8_MAX : WISP_FIELD_BYTES_MAX / step.size;
-		step.length_size = field->type.count ?: sizeof(u16);
-		step.marks_cut = !field->type.count;
+	if (type.shape == WISP_SHAPE_SCALAR) {
+		steps_add_number(steps, size, steps_load(steps, value));
+		return;
 	}
-	return step;
+	if (type.shape == WISP_SHAPE_STRING) {
+		read = (struct wisp_step){ WISP_STEP_READ_STRING, WISP_PROBE_MARKS,
+					   .limit = WISP_FIELD_BYTES_MAX };
+	} else if (type.shape == WISP_SHAPE_SEQUENCE) {
+		steps_load_length(steps, length);
+		read.kind = WISP_STEP_READ_SEQUENCE;
+		read.flags = type.count ? 0 : WISP_CUT_BYTE;
+		read.limit = type.count == 1 ? UINT8_MAX : WISP_FIELD_BYTES_MAX / size;
+		read.count_size = type.count ?: sizeof(u16);
+	}
+	read.add = steps_load(steps, value);
+	*vector_add(steps) = read;
 }
 
 /* The arguments lie packed in one block. A note lists them all, or only the block's start. */
-struct block {
+struct argument_block {
 	const struct site *site;
 	u32 number;
 	u32 offset;
 };
 
-static bool next_in_block(struct block *block, u8 size, struct operand *operand)
+static bool next_in_block(struct argument_block *block, u8 size, struct operand *operand)
 {
 	bool listed = note_argument_count(&block->site->note) != 1;
 
@@ -171,20 +214,20 @@ static int add_described(struct uprobe_event *event, const struct site *site, co
 {
 	struct wisp_description description = wisp_description_open(bytes, size);
 	u32 listed = note_argument_count(&site->note);
-	struct block block = { site };
+	struct argument_block block = { site };
 
 	event->schema = ctf_schema_of_description(bytes, size);
 	for (u32 i = 0; event->schema && i < description.header.fields; i++) {
-		struct wisp_field field = wisp_field_next(&description);
-		struct hit_step step = described_step(&field);
+		struct wisp_type type = wisp_field_next(&description).type;
+		u8 width = min(wisp_argument_size(type), sizeof(u64));
+		struct operand value, length;
 
-		if (!next_in_block(&block, step.shape == HIT_NUMBER ? step.size : sizeof(u64),
-				   &step.value) ||
-		    (step.shape == HIT_SEQUENCE &&
-		     !next_in_block(&block, sizeof(u64), &step.length)))
+		if (!next_in_block(&block, width, &value) ||
+		    (type.shape == WISP_SHAPE_SEQUENCE &&
+		     !next_in_block(&block, sizeof(u64), &length)))
 			return -EINVAL;
-		if (!(field.type.scalar & WISP_SCALAR_HIDDEN))
-			*vector_add(&event->steps) = step;
+		if (!(type.scalar & WISP_SCALAR_HIDDEN))
+			add_described_field(&event->steps, type, &value, &length);
 	}
 	return event->schema && (listed == 1 || listed == block.number) ? 0 : -EINVAL;
 }
@@ -231,31 +274,24 @@ static int add_fields(const struct probe *probe, const struct site *site, const 
 				     &(struct probe_argument){ "retval", PROBE_RETVAL });
 	} else if (site->note.name && runtime_fields(site->name)) {
 		add_known(event, site, runtime_fields(site->name));
-		add_resumed(event, site);
+		if (resumption_add_steps(site, &event->steps))
+			ctf_add_scalar(event->schema, "resumed", sizeof(u8));
 	} else if (site->note.name) {
 		add_all(event, site);
 	}
 	return error;
 }
 
-static bool loads_numbers(const struct uprobe_event *event)
-{
-	vector_for_each(step, &event->steps)
-		if (step->depth && step->shape == HIT_NUMBER)
-			return true;
-	return false;
-}
-
-/* A hit that needs this count and goes without it is lost. */
+/* Without this field a number that could not be read would pass for 0, so its hit is lost. */
 static void add_fault_count(struct uprobe_event *event)
 {
-	if (!event->steps.count || event->steps.count == HIT_STEPS_MAX)
+	if (!event->steps.count || event->schema->fields.count >= WISP_FIELDS_MAX)
 		return;
 	vector_for_each(field, &event->schema->fields)
 		if (string_is(field->name, "unreadable"))
 			return;
 	ctf_add_scalar(event->schema, "unreadable", sizeof(u8));
-	*vector_add(&event->steps) = (struct hit_step){ .shape = HIT_FAULTS };
+	steps_add(&event->steps, WISP_STEP_FAULTS, 0, 0);
 }
 
 void uprobe_event_identify(const struct uprobe_event *event, struct text *identity)
@@ -263,34 +299,31 @@ void uprobe_event_identify(const struct uprobe_event *event, struct text *identi
 	json_auto_t *schema = event->schema ? ctf_schema_json(event->schema) : json_object();
 	autofree char *fields = json_dumps(schema, JSON_COMPACT);
 
-	text_printf(identity, "%llx %d %s", event->passage.call, event->passage.passage.kind,
-		    fields);
-	vector_for_each(step, &event->steps) {
-		text_add(identity, &step->value, sizeof(step->value));
-		text_add(identity, step->offsets, (step->depth + 1) * sizeof(*step->offsets));
-	}
+	text_printf(identity, "%llx %d %s", event->call, event->action.kind, fields);
+	vector_for_each(step, &event->steps)
+		text_add(identity, step, sizeof(*step));
 }
 
 /* A site that only passes a token on has no event, and a tail call has no result. */
-static void fit_to_passage(struct uprobe_event *event, const struct site *site)
+static void fit_to_action(struct uprobe_event *event, const struct site *site)
 {
 	autoschema struct ctf_schema *whole = NULL;
 	autotext struct text call = {};
 
 	text_printf(&call, "%llx %llx ", site->image->key, site->function);
 	uprobe_event_identify(event, &call);
-	event->passage =
-		(struct hit_passage){ site->passage, wisp_hash(call.bytes, call.length) | 1 };
-	if (site->passage.kind == PASSAGE_HIT || site->passage.kind == PASSAGE_FIRST_TURN)
+	event->action = site->action;
+	event->call = wisp_hash(call.bytes, call.length) | 1;
+	if (site->action.kind == BREAKPOINT_RECORD || site->action.kind == BREAKPOINT_LOOP_ENTRY)
 		return;
 	whole = steal(event->schema);
 	event->steps.count = 0;
-	if (site->passage.kind != PASSAGE_TAIL_CALL)
+	if (site->action.kind != BREAKPOINT_TAIL_CALL)
 		return;
 	event->schema = ctf_schema_new(whole->name);
 	ctf_add_scalar(event->schema, "tail_call", sizeof(u8));
-	*vector_add(&event->steps) =
-		(struct hit_step){ { true, REGISTER_NONE, REGISTER_NONE, .size = 1 }, .size = 1 };
+	steps_add(&event->steps, WISP_STEP_LOAD, 0, 0); /* with no mask: 0 */
+	steps_add_number(&event->steps, sizeof(u8), true);
 }
 
 int uprobe_event_make(const struct probe *probe, const struct site *site, const char *name,
@@ -298,10 +331,10 @@ int uprobe_event_make(const struct probe *probe, const struct site *site, const 
 {
 	int error = add_fields(probe, site, name, event);
 
-	if (!error && (confined || loads_numbers(event)))
+	if (!error && (confined || event->may_fault))
 		add_fault_count(event);
 	error = error ?: ctf_schema_check(event->schema);
-	if (!error && (probe_on_return(probe) || site->passage.kind != PASSAGE_HIT))
-		fit_to_passage(event, site);
+	if (!error && (probe_on_return(probe) || site->action.kind != BREAKPOINT_RECORD))
+		fit_to_action(event, site);
 	return error;
 }

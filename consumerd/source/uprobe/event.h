@@ -1,17 +1,19 @@
 /* SPDX-License-Identifier: MIT */
-/* A event is the event that one site gives: its fields, and the steps that read them. */
+/* The event that one probe site gives: its fields, and the fetch steps that read them. */
 #ifndef WISP_CONSUMERD_SOURCE_UPROBE_EVENT_H
 #define WISP_CONSUMERD_SOURCE_UPROBE_EVENT_H
 
-#include "bpf/uprobe.h"
 #include "common/ctf/schema.h"
 #include "common/elf/sites.h"
+#include "consumerd/source/uprobe/steps.h"
 
 struct uprobe_event {
-	struct ctf_schema *schema;
-	VECTOR(struct hit_step) steps;
-	struct hit_passage passage; /* with a `call` of 0 for a plain probe */
-	char *omission;		    /* why a field that the user did not name is missing, or NULL */
+	struct ctf_schema *schema; /* NULL if the breakpoint records nothing */
+	uprobe_steps steps;
+	struct breakpoint_action action;
+	u64 call;	/* see struct uprobe_action; 0 for a plain probe */
+	bool may_fault; /* a number is read through a pointer */
+	char *omission; /* why a field that the user did not name is missing, or NULL */
 };
 
 void uprobe_event_free(struct uprobe_event *event);
@@ -28,7 +30,7 @@ const void *uprobe_event_description(const struct site *site);
 int uprobe_event_make(const struct probe *probe, const struct site *site, const char *name,
 		      bool confined, struct uprobe_event *event);
 
-/* Appends bytes that are the same for two plans if and only if they record the same. */
+/* Appends bytes that are the same for two events if and only if they record the same. */
 void uprobe_event_identify(const struct uprobe_event *event, struct text *identity);
 
 #endif

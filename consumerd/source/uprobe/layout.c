@@ -29,7 +29,7 @@ static bool find(const struct btf *types, const char *type, const char *member, 
 }
 
 /* Newer kernels have moved it out of the flags of the address space. */
-static bool find_dumpable(const struct btf *types, struct hit_layout *layout)
+static bool find_dumpable(const struct btf *types, struct task_layout *layout)
 {
 	if (find(types, "task_struct", "exec_state", &layout->task_state))
 		return find(types, "task_exec_state", "dumpable", &layout->state_dumpable);
@@ -37,7 +37,7 @@ static bool find_dumpable(const struct btf *types, struct hit_layout *layout)
 	       find(types, "mm_struct", "flags", &layout->state_dumpable);
 }
 
-static bool find_credentials(const struct btf *types, struct hit_layout *layout)
+static bool find_credentials(const struct btf *types, struct task_layout *layout)
 {
 	return find(types, "task_struct", "cred", &layout->task_cred) &&
 	       find(types, "cred", "uid", &layout->cred_uids[0]) &&
@@ -48,7 +48,7 @@ static bool find_credentials(const struct btf *types, struct hit_layout *layout)
 	       find(types, "user_namespace", "owner", &layout->namespace_owner);
 }
 
-static bool find_ids(const struct btf *types, struct hit_layout *layout)
+static bool find_ids(const struct btf *types, struct task_layout *layout)
 {
 	return find(types, "task_struct", "group_leader", &layout->task_leader) &&
 	       find(types, "task_struct", "thread_pid", &layout->task_pid) &&
@@ -58,7 +58,7 @@ static bool find_ids(const struct btf *types, struct hit_layout *layout)
 	       find(types, "ns_common", "inum", &layout->common_inode);
 }
 
-void layout_read(struct hit_layout *layout)
+void layout_read(struct task_layout *layout)
 {
 	struct btf *types = btf__load_vmlinux_btf();
 

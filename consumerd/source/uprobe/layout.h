@@ -10,6 +10,6 @@
 #include "bpf/uprobe.h"
 
 /* `known` says whether it succeeded. */
-void layout_read(struct hit_layout *layout);
+void layout_read(struct task_layout *layout);
 
 #endif

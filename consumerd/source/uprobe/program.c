@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "consumerd/source/uprobe/program.h"
 
-#include <assert.h>
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <signal.h>
@@ -12,18 +11,17 @@
 
 #include "common/base/error.h"
 #include "common/base/units.h"
-#include "common/model/probe.h"
 
 #define ATTACH_UPROBE_MULTI 48 /* of Linux 6.6, whose headers the build may lack */
 #define KERNEL_ENOTSUPP 524
 #define CLOSED_AT_ONCE_MAX 32 /* each takes the kernel tens of milliseconds */
 
-static_assert(HIT_DEPTH_MAX == PROBE_DEPTH_MAX && HIT_STEPS_MAX == WISP_FIELDS_MAX &&
-		      HIT_FIELD_MAX >= WISP_ARRAY_BYTES_MAX,
-	      "the BPF program cannot include those headers");
-
-static const u8 program_bytes[] __aligned(8) = {
+static const u8 plain_object[] __aligned(8) = {
 #include "bpf/uprobe.bpf.h"
+};
+
+static const u8 sleepable_object[] __aligned(8) = {
+#include "bpf/uprobe_sleepable.bpf.h"
 };
 
 static struct bpf_map *map_named(const struct uprobe_program *program, const char *name)
@@ -32,11 +30,13 @@ static struct bpf_map *map_named(const struct uprobe_program *program, const cha
 }
 
 /* A link cannot be disabled, and may be closed much later. This silences the id's earlier ones. */
-static u64 renew_cookie(const struct uprobe_program *program, u64 cookie)
+static u64 renew_cookie(const struct uprobe_program *program, u64 word)
 {
-	if (!cookie)
-		return 0;
-	return cookie | (u64)++program->shared->generations[(u16)cookie] << HIT_GENERATION_SHIFT;
+	union uprobe_cookie cookie = { word };
+
+	if (cookie.runs)
+		cookie.generation = ++program->shared->generations[cookie.id];
+	return cookie.word;
 }
 
 static int link_many(const struct uprobe_program *program, const char *path,
@@ -91,22 +91,17 @@ static int link_one(const struct uprobe_program *program, const char *path,
 
 static int load(struct uprobe_program *program, u32 cpus, u64 ring_size, bool may_sleep)
 {
-	struct bpf_program *each;
 	int error;
 
-	program->object = bpf_object__open_mem(program_bytes, sizeof(program_bytes), NULL);
+	program->object =
+		may_sleep ? bpf_object__open_mem(sleepable_object, sizeof(sleepable_object), NULL) :
+			    bpf_object__open_mem(plain_object, sizeof(plain_object), NULL);
 	if (!program->object)
 		return -errno;
-	bpf_object__for_each_program(each, program->object)
-	{
-		bool wanted = string_is(bpf_program__name(each), "on_hit_sleeping") == may_sleep;
-
-		bpf_program__set_autoload(each, wanted);
-		program->code = wanted ? each : program->code;
-	}
+	program->code = bpf_object__find_program_by_name(program->object, "on_hit");
 	bpf_map__set_max_entries(map_named(program, "counters"), cpus * HIT_COUNTERS_MAX);
 	bpf_map__set_max_entries(map_named(program, "ring"), ring_size);
-	bpf_map__set_max_entries(map_named(program, "desks"), 2 * cpus + HIT_DESKS_TRIED);
+	bpf_map__set_max_entries(map_named(program, "scratches"), 2 * cpus + HIT_SCRATCHES_TRIED);
 	bpf_program__set_flags(program->code, may_sleep ? BPF_F_SLEEPABLE : 0);
 	if (program->links_many)
 		bpf_program__set_expected_attach_type(program->code, ATTACH_UPROBE_MULTI);
@@ -162,7 +157,7 @@ int uprobe_program_open(struct uprobe_program *program, u32 cpus, u64 ring_size,
 	program->ring_fd = bpf_map__fd(map_named(program, "ring"));
 	program->ring = ring_buffer__new(program->ring_fd, take_record, program, NULL);
 	shared = mmap(NULL, sizeof(*program->shared), PROT_READ | PROT_WRITE, MAP_SHARED,
-		      bpf_map__fd(map_named(program, "board")), 0);
+		      bpf_map__fd(map_named(program, "shared_memory")), 0);
 	program->shared = shared == MAP_FAILED ? NULL : shared;
 	if (!program->ring || !program->shared) {
 		error = fail_errno("cannot map a ring of %s", show_size(ring_size).text);
@@ -208,26 +203,50 @@ int uprobe_program_add_counter(struct uprobe_program *program, const struct perf
 	return 0;
 }
 
-int uprobe_program_add_steps(struct uprobe_program *program, const struct hit_step *steps,
-			     u32 count)
+/* Returns the number of the first. */
+static int add_steps(struct uprobe_program *program, const uprobe_steps *steps)
 {
 	int map = bpf_map__fd(map_named(program, "steps"));
 
-	if (count > HIT_ALL_STEPS - program->step_count)
-		return fail(-E2BIG, "a channel's probes may have %d fields in all; ask for fewer",
-			    HIT_ALL_STEPS);
-	for (u32 i = 0; i < count; i++, program->step_count++)
-		if (bpf_map_update_elem(map, &program->step_count, &steps[i], BPF_ANY))
+	if (steps->count > HIT_ALL_STEPS - program->step_count)
+		return fail(-E2BIG,
+			    "a channel's probes have too many fields in all; ask for fewer");
+	for (size_t i = 0; i < steps->count; i++, program->step_count++)
+		if (bpf_map_update_elem(map, &program->step_count, &steps->items[i], BPF_ANY))
 			return fail_errno("cannot hand a probe's fields to the kernel");
-	return program->step_count - count;
+	return program->step_count - steps->count;
 }
 
-int uprobe_program_set_passage(struct uprobe_program *program, u32 id,
-			       const struct hit_passage *passage)
+static int set_action(struct uprobe_program *program, u32 id, const struct uprobe_event *event)
 {
-	if (bpf_map_update_elem(bpf_map__fd(map_named(program, "passages")), &id, passage, BPF_ANY))
+	autofree uprobe_steps test = {};
+	int first;
+
+	if (event->action.test.kind >= TEST_ZERO)
+		steps_load_length(&test, &event->action.test.value);
+	first = add_steps(program, &test);
+	if (first >= 0 && bpf_map_update_elem(bpf_map__fd(map_named(program, "actions")), &id,
+					      &(struct uprobe_action){ event->action, event->call,
+								       first, test.count },
+					      BPF_ANY))
 		return fail_errno("cannot hand a return probe to the kernel");
-	return 0;
+	return min(first, 0);
+}
+
+int uprobe_program_add_event(struct uprobe_program *program, u16 id,
+			     const struct uprobe_event *event, u64 *cookie)
+{
+	int first = add_steps(program, &event->steps);
+	int error = first < 0 ? first : event->call ? set_action(program, id, event) : 0;
+	union uprobe_cookie made = { .id = id,
+				     .first_step = first,
+				     .step_count = event->steps.count,
+				     .has_action = !!event->call,
+				     .runs = true };
+
+	if (!error)
+		*cookie = made.word;
+	return error;
 }
 
 static int refused(const struct image *image, const struct breakpoint *breakpoint, int error)
@@ -295,10 +314,10 @@ void uprobe_program_detach(descriptor_list *descriptors)
 static void sweep_tokens(struct uprobe_program *program)
 {
 	int map = bpf_map__fd(map_named(program, "tokens"));
-	struct hit_token token, next;
+	struct uprobe_token token, next;
 	bool more = !bpf_map_get_next_key(map, NULL, &next);
 
-	program->tokens_at_sweep = READ_ONCE(program->shared->tokens_left);
+	program->tokens_at_sweep = READ_ONCE(program->shared->tokens_added);
 	for (u32 seen = 0; more && seen < HIT_TOKENS_MAX; seen++) {
 		token = next;
 		more = !bpf_map_get_next_key(map, &token, &next);
@@ -309,7 +328,8 @@ static void sweep_tokens(struct uprobe_program *program)
 
 void uprobe_program_consume(struct uprobe_program *program)
 {
-	if (READ_ONCE(program->shared->tokens_left) - program->tokens_at_sweep > HIT_TOKENS_MAX / 2)
+	if (READ_ONCE(program->shared->tokens_added) - program->tokens_at_sweep >
+	    HIT_TOKENS_MAX / 2)
 		sweep_tokens(program);
 	program->deadline = now_ns(CLOCK_MONOTONIC);
 	ring_buffer__consume(program->ring);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * An program is the loaded BPF program and its ring. Everything that it does to other programs
- * hangs on descriptors, so the kernel puts it all back when they close, however the daemon ends.
+ * A channel's copy of bpf/uprobe.bpf.c, loaded, with its ring and maps. Every breakpoint is held by
+ * a descriptor, so the kernel takes them all out again however the daemon ends.
  */
 #ifndef WISP_CONSUMERD_SOURCE_UPROBE_PROGRAM_H
 #define WISP_CONSUMERD_SOURCE_UPROBE_PROGRAM_H
@@ -9,6 +9,7 @@
 #include "bpf/uprobe.h"
 #include "common/model/perf_counter.h"
 #include "consumerd/capture/pump.h"
+#include "consumerd/source/uprobe/event.h"
 
 struct breakpoint {
 	u64 offset; /* in the file, like the next */
@@ -37,16 +38,13 @@ struct uprobe_program {
 int uprobe_program_open(struct uprobe_program *program, u32 cpus, u64 ring_size, bool counting);
 void uprobe_program_close(struct uprobe_program *program);
 
-/* For an program that is counting: each hit gets this counter's total too. */
+/* If it was opened with @counting: each hit gets this counter's total too. */
 int uprobe_program_add_counter(struct uprobe_program *program, const struct perf_counter *counter,
 			       u32 cpus);
 
-/* Returns the number of the first. */
-int uprobe_program_add_steps(struct uprobe_program *program, const struct hit_step *steps,
-			     u32 count);
-
-int uprobe_program_set_passage(struct uprobe_program *program, u32 id,
-			       const struct hit_passage *passage);
+/* Hands the event's steps and action to the kernel, and gives the cookie for its breakpoint. */
+int uprobe_program_add_event(struct uprobe_program *program, u16 id,
+			     const struct uprobe_event *event, u64 *cookie);
 
 /* For every process that maps the file, now or later. All or none. Appends to @descriptors. */
 int uprobe_program_attach(struct uprobe_program *program, const struct image *image,

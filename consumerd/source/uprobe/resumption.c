@@ -44,10 +44,12 @@ static u64 read_variable(struct image *image, const char *name, void *to, size_t
 	return symbol->address;
 }
 
-static struct operand pointer_at(const struct site *site, u64 address)
+/* Loads the pointer that is at @address in the site's file. */
+static void load_pointer(uprobe_steps *steps, const struct site *site, u64 address)
 {
-	return (struct operand){ address - site->note.address, REGISTER_IP, REGISTER_NONE,
-				 .size = sizeof(u64), .in_memory = true };
+	steps_load(steps,
+		   &(struct operand){ address - site->note.address, REGISTER_IP, REGISTER_NONE,
+				      .size = sizeof(u64), .in_memory = true });
 }
 
 /*
@@ -78,7 +80,7 @@ static u64 find_python_thread(struct image *image)
  * only at a function's start. For throw() and close() it fires wherever the generator had stopped,
  * which for one that has never run is its RETURN_GENERATOR.
  */
-static bool python_step(const struct site *site, struct hit_step *step)
+static bool add_python_steps(const struct site *site, uprobe_steps *steps)
 {
 	u64 thread = find_python_thread(site->image);
 	u32 version;
@@ -86,20 +88,22 @@ static bool python_step(const struct site *site, struct hit_step *step)
 	if (!thread || !read_variable(site->image, "Py_Version", &version, sizeof(version)) ||
 	    (version & PYTHON_VERSION_MASK) != PYTHON_3_11_FINAL)
 		return false;
-	*step = (struct hit_step){
-		.value = pointer_at(site, thread),
-		.offsets = { PYTHON_THREAD_CFRAME, PYTHON_CFRAME_FRAME, PYTHON_FRAME_INSTRUCTION },
-		.depth = 4,
-		.shape = HIT_UNLISTED,
-		.size = sizeof(u16),
+	load_pointer(steps, site, thread);
+	steps_add(steps, WISP_STEP_FOLLOW, sizeof(u64), PYTHON_THREAD_CFRAME);
+	steps_add(steps, WISP_STEP_FOLLOW, sizeof(u64), PYTHON_CFRAME_FRAME);
+	steps_add(steps, WISP_STEP_FOLLOW, sizeof(u64), PYTHON_FRAME_INSTRUCTION);
+	steps_add(steps, WISP_STEP_FOLLOW, sizeof(u16), 0);
+	*vector_add(steps) = (struct wisp_step){
+		WISP_STEP_NOT_IN,
+		.list = { PYTHON_RESUME, PYTHON_RESUME_QUICK, PYTHON_RETURN_GENERATOR,
+			  PYTHON_RESUME },
 		.mask = UINT16_MAX,
-		.listed = { PYTHON_RESUME, PYTHON_RESUME_QUICK, PYTHON_RETURN_GENERATOR },
 	};
 	return true;
 }
 
 /* The call that makes a generator runs in a plain frame, and all the rest in a flagged copy. */
-static bool php_step(const struct site *site, struct hit_step *step)
+static bool add_php_steps(const struct site *site, uprobe_steps *steps)
 {
 	const struct symbol *globals = image_symbol_named(site->image, "executor_globals");
 	const Elf_Data *literals = image_section_data(site->image, ".rodata");
@@ -109,22 +113,17 @@ static bool php_step(const struct site *site, struct hit_step *step)
 
 		if (!memmem(literals->d_buf, literals->d_size, id, strlen(id) + 1))
 			continue;
-		*step = (struct hit_step){
-			.value = pointer_at(site, globals->address + php_builds[i].current_frame),
-			.offsets = { PHP_FRAME_FLAGS },
-			.depth = 1,
-			.shape = HIT_UNLISTED,
-			.size = sizeof(u16),
-			.mask = PHP_CALL_GENERATOR,
-		};
+		load_pointer(steps, site, globals->address + php_builds[i].current_frame);
+		steps_add(steps, WISP_STEP_FOLLOW, sizeof(u16), PHP_FRAME_FLAGS);
+		steps_add(steps, WISP_STEP_NOT_IN, 0, 0)->mask = PHP_CALL_GENERATOR;
 		return true;
 	}
 	return false;
 }
 
-bool resumption_step(const struct site *site, struct hit_step *step)
+bool resumption_add_steps(const struct site *site, uprobe_steps *steps)
 {
 	if (string_is(site->name, "python:function__entry"))
-		return python_step(site, step);
-	return string_is(site->name, "php:function__entry") && php_step(site, step);
+		return add_python_steps(site, steps);
+	return string_is(site->name, "php:function__entry") && add_php_steps(site, steps);
 }

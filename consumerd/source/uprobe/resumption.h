@@ -6,10 +6,10 @@
 #ifndef WISP_CONSUMERD_SOURCE_UPROBE_RESUMPTION_H
 #define WISP_CONSUMERD_SOURCE_UPROBE_RESUMPTION_H
 
-#include "bpf/uprobe.h"
 #include "common/elf/sites.h"
+#include "consumerd/source/uprobe/steps.h"
 
-/* Whether a hit at @site can tell a call from a resumption, and the step that does. */
-bool resumption_step(const struct site *site, struct hit_step *step);
+/* If a hit at @site can tell a call from a resumption, adds the steps of a byte that does. */
+bool resumption_add_steps(const struct site *site, uprobe_steps *steps);
 
 #endif

@@ -95,19 +95,22 @@ void runtime_relocate(struct site *site)
  * of PHP's own, and it becomes "{main}", as in PHP's stack traces. A caught exception's class comes
  * as the zend_string itself, in builds that pass it straight from memory.
  */
-void runtime_correct(const struct site *site, int number, struct hit_step *step)
+void runtime_correct(const struct site *site, int number, const struct operand *operand,
+		     uprobe_steps *steps, struct wisp_step *read)
 {
 	GElf_Shdr literals;
 
 	if (string_after(site->name, "php:function__") && !number &&
 	    image_section(site->image, ".rodata", &literals)) {
-		step->length = (struct operand){ literals.sh_addr - site->note.address, REGISTER_IP,
-						 REGISTER_NONE, .size = sizeof(u64) };
-		step->literals_size = literals.sh_size;
+		steps_load_length(steps, &(struct operand){ literals.sh_addr - site->note.address,
+							    REGISTER_IP, REGISTER_NONE,
+							    .size = sizeof(u64) });
+		read->flags |= WISP_BRACES;
+		read->range = literals.sh_size;
 	}
 	if (site->note.arguments == notify_arguments ||
-	    (string_is(site->name, "php:exception__caught") && step->value.in_memory))
-		step->offsets[0] = ZEND_STRING_HEADER_SIZE;
+	    (string_is(site->name, "php:exception__caught") && operand->in_memory))
+		read->add = ZEND_STRING_HEADER_SIZE;
 }
 
 static bool concerns(const struct runtime_setting *setting, const char *providers,

@@ -3,9 +3,9 @@
 #ifndef WISP_CONSUMERD_SOURCE_UPROBE_RUNTIME_H
 #define WISP_CONSUMERD_SOURCE_UPROBE_RUNTIME_H
 
-#include "bpf/uprobe.h"
 #include "common/elf/sites.h"
 #include "consumerd/session/session.h"
+#include "consumerd/source/uprobe/steps.h"
 
 /* "NAME[:TYPE] ..." for the arguments in order, or NULL. The type "text" takes two. */
 const char *runtime_fields(const char *event);
@@ -13,8 +13,12 @@ const char *runtime_fields(const char *event);
 /* Moves a site that is known never to fire to where it was meant to. */
 void runtime_relocate(struct site *site);
 
-/* Corrects the step that reads argument @number as a string, where a runtime passes it oddly. */
-void runtime_correct(const struct site *site, int number, struct hit_step *step);
+/*
+ * Where a runtime passes a string oddly, corrects the step that will @read argument @number, which
+ * is at @operand. It may add @steps that set the program's `length`.
+ */
+void runtime_correct(const struct site *site, int number, const struct operand *operand,
+		     uprobe_steps *steps, struct wisp_step *read);
 
 /*
  * These give a launched target the settings that make a probe fire: any that @probe may match in a

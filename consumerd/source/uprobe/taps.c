@@ -281,18 +281,13 @@ static int declare(struct taps *taps, u16 id)
 {
 	struct tap *tap = taps->all[id];
 	struct uprobe_event *event = &tap->event;
-	int first, error;
+	int error;
 
-	if (tap->breakpoint.cookie || (!event->schema && !event->passage.call))
+	if (tap->breakpoint.cookie || (!event->schema && !event->call))
 		return 0;
-	first = uprobe_program_add_steps(&taps->program, event->steps.items, event->steps.count);
-	error = min(first, 0);
-	if (!error && event->passage.call)
-		error = uprobe_program_set_passage(&taps->program, id, &event->passage);
+	error = uprobe_program_add_event(&taps->program, id, event, &tap->breakpoint.cookie);
 	if (error)
 		return error;
-	tap->breakpoint.cookie = HIT_COOKIE(id, first, event->steps.count) |
-				 (event->passage.call ? HIT_HAS_PASSAGE : 0);
 	return event->schema ?
 		       buffer_declare(taps->pump.recorder.buffer, id, steal(event->schema)) :
 		       0;

@@ -8,21 +8,21 @@
 #include "consumerd/source/kernel/perf/tracepoint_bpf.h"
 #include "consumerd/source/kernel/perf/pidns_bpf.h"
 
-#define NOTICES_MAX 4096
+#define KEPT_MAX 4096
 
 static const u8 object_file[] __aligned(8) = {
 #include "bpf/pidns.bpf.h"
 };
 
-struct hook {
+struct pidns_hook {
 	u64 tracepoint;
 	int fd;
 };
 
 struct pidns_bpf {
 	struct bpf_object *object;
-	VECTOR(struct hook) hooks;
-	struct pidns_ids notices[NOTICES_MAX]; /* by the low bits of the id */
+	VECTOR(struct pidns_hook) hooks;
+	struct pidns_ids kept[KEPT_MAX]; /* by the low bits of the id */
 };
 
 struct pidns_bpf *pidns_bpf_load(u32 cpus)
@@ -65,17 +65,17 @@ void pidns_bpf_attach(struct pidns_bpf *ids, const struct wisp_place *place)
 	fd = fork ? bpf_raw_tracepoint_open("task_newtask", program) :
 		    tracepoint_bpf_attach(program, place->number, place->name);
 	if (fd >= 0)
-		*vector_add(&ids->hooks) = (struct hook){ place->number, fd };
+		*vector_add(&ids->hooks) = (struct pidns_hook){ place->number, fd };
 }
 
 void pidns_bpf_keep(struct pidns_bpf *ids, struct pidns_ids notice)
 {
-	ids->notices[notice.tid % NOTICES_MAX] = notice;
+	ids->kept[notice.tid % KEPT_MAX] = notice;
 }
 
 bool pidns_bpf_take(struct pidns_bpf *ids, u32 tid, u32 overflows, struct pidns_ids *notice)
 {
-	struct pidns_ids *kept = &ids->notices[tid % NOTICES_MAX];
+	struct pidns_ids *kept = &ids->kept[tid % KEPT_MAX];
 
 	if (kept->tid != tid || kept->overflows != overflows)
 		return false;

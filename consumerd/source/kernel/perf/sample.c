@@ -344,10 +344,10 @@ static void emit_exit(struct sample *sample, struct wisp_raw_syscall *call, u32 
 	const struct user_copy *user_copy = sample->user_copy;
 	u32 slot = renumbered_exit(&link->tasks, sample->pid, sample->tid, left_as);
 
-	if (user_copy && user_copy->number == slot) {
-		memcpy(call->arguments, user_copy->arguments, sizeof(call->arguments));
-		call->room = user_copy->room;
-		call->pointer_size = user_copy->pointer_size;
+	if (user_copy && user_copy->call.number == slot) {
+		memcpy(call->arguments, user_copy->call.arguments, sizeof(call->arguments));
+		call->room = user_copy->call.room;
+		call->pointer_size = user_copy->call.pointer_size;
 		if (user_copy->late)
 			emit(sample, &link->calls[WISP_SITE_SYSCALL_LATE][slot], call,
 			     sizeof(*call));
@@ -377,7 +377,7 @@ static void take_syscall(struct sample *sample, const struct tap *tap, struct cu
 	slot = min((u64)call.number, WISP_SYSCALLS - 1) +
 	       (width == SYSCALL_WIDTH_32) * WISP_SYSCALLS;
 	if (sample->tid && cpu->user_copy_tid == sample->tid &&
-	    (cpu->user_copy->number == call.number || (exit && cpu->user_copy->late)))
+	    (cpu->user_copy->call.number == call.number || (exit && cpu->user_copy->late)))
 		sample->user_copy = cpu->user_copy;
 	cpu->user_copy_tid = 0;
 	if (unlikely(width == SYSCALL_WIDTH_UNKNOWN)) {

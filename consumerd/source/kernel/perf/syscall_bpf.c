@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: MIT
-#include <assert.h>
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 
@@ -11,135 +10,157 @@
 #include "core/cursor.h"
 #include "core/ioctl.h"
 
-#define FIRST_ARGUMENT offsetof(struct wisp_raw_syscall, arguments)
-
-static_assert(PEEK_CALLS == WISP_SYSCALLS && PEEK_STRING_MAX == WISP_STRING_SIZE + 1 &&
-		      PEEK_STRINGS_MAX == WISP_STRINGS_MAX && PEEK_SOCKET_MAX == WISP_SOCKET_MAX,
-	      "the BPF program cannot include core/");
-
 static const u8 object_file[] __aligned(8) = {
 #include "bpf/syscall.bpf.h"
 };
 
 struct syscall_bpf {
 	struct bpf_object *object;
-	struct peek_rule rules[PEEK_CALLS]; /* as the program has them */
+	struct syscall_reads calls[WISP_SYSCALLS]; /* as the program has them */
 	bool needed;
 	int hooks[2]; /* perf events, which hold the entry's and the exit's program in place */
 };
 
 struct syscall_bpf *syscall_bpf_load(u32 cpus)
 {
-	struct syscall_bpf syscall_bpf = {
-		tracepoint_bpf_load(object_file, sizeof(object_file), cpus), .hooks = { -1, -1 }
-	};
+	struct syscall_bpf bpf = { tracepoint_bpf_load(object_file, sizeof(object_file), cpus),
+				   .hooks = { -1, -1 } };
 
-	return syscall_bpf.object ? copy_of(&syscall_bpf, sizeof(syscall_bpf)) : NULL;
+	return bpf.object ? copy_of(&bpf, sizeof(bpf)) : NULL;
 }
 
-void syscall_bpf_free(struct syscall_bpf *syscall_bpf)
+void syscall_bpf_free(struct syscall_bpf *bpf)
 {
-	if (!syscall_bpf)
+	if (!bpf)
 		return;
-	for (size_t i = 0; i < ARRAY_SIZE(syscall_bpf->hooks); i++)
-		if (syscall_bpf->hooks[i] >= 0)
-			perf_close_later(syscall_bpf->hooks[i]);
-	bpf_object__close(syscall_bpf->object);
-	free(syscall_bpf);
+	for (size_t i = 0; i < ARRAY_SIZE(bpf->hooks); i++)
+		if (bpf->hooks[i] >= 0)
+			perf_close_later(bpf->hooks[i]);
+	bpf_object__close(bpf->object);
+	free(bpf);
 }
 
-static int update(struct syscall_bpf *syscall_bpf, const char *map, u32 key, const void *value)
+static int update(struct syscall_bpf *bpf, const char *map, u32 key, const void *value)
 {
-	return bpf_map_update_elem(bpf_object__find_map_fd_by_name(syscall_bpf->object, map), &key,
-				   value, BPF_ANY);
+	return bpf_map_update_elem(bpf_object__find_map_fd_by_name(bpf->object, map), &key, value,
+				   BPF_ANY);
 }
 
-int syscall_bpf_output_to(struct syscall_bpf *syscall_bpf, u32 cpu, int fd)
+int syscall_bpf_output_to(struct syscall_bpf *bpf, u32 cpu, int fd)
 {
-	if (update(syscall_bpf, "outputs", cpu, &fd) ||
-	    update(syscall_bpf, "tellers", cpu, &(struct peek_teller){}))
+	if (update(bpf, "outputs", cpu, &fd) || update(bpf, "widths", cpu, &(struct width_state){}))
 		return fail_errno("BPF cannot write to perf's ring");
 	return 0;
 }
 
-bool syscall_bpf_is_mute(const struct syscall_bpf *syscall_bpf, u32 cpu)
+bool syscall_bpf_is_mute(const struct syscall_bpf *bpf, u32 cpu)
 {
-	int map = bpf_object__find_map_fd_by_name(syscall_bpf->object, "tellers");
-	struct peek_teller teller;
+	int map = bpf_object__find_map_fd_by_name(bpf->object, "widths");
+	struct width_state state;
 
-	return bpf_map_lookup_elem(map, &cpu, &teller) || teller.mute;
+	return bpf_map_lookup_elem(map, &cpu, &state) || state.mute;
 }
 
-int syscall_bpf_attach(struct syscall_bpf *syscall_bpf, u64 id, bool exit)
+int syscall_bpf_attach(struct syscall_bpf *bpf, u64 id, bool exit)
 {
-	struct bpf_program *program = bpf_object__find_program_by_name(
-		syscall_bpf->object, exit ? "on_exit" : "on_entry");
+	struct bpf_program *program =
+		bpf_object__find_program_by_name(bpf->object, exit ? "on_exit" : "on_entry");
 
-	if (syscall_bpf->hooks[exit] < 0)
-		syscall_bpf->hooks[exit] =
+	if (bpf->hooks[exit] < 0)
+		bpf->hooks[exit] =
 			tracepoint_bpf_attach(bpf_program__fd(program), id, "system calls");
-	return min(syscall_bpf->hooks[exit], 0);
+	return min(bpf->hooks[exit], 0);
 }
 
-bool syscall_bpf_reports_width(const struct syscall_bpf *syscall_bpf, bool exit)
+bool syscall_bpf_reports_width(const struct syscall_bpf *bpf, bool exit)
 {
-	return PEEK_TELLS_WIDTH && syscall_bpf && syscall_bpf->hooks[exit] >= 0;
+	return SYSCALL_REPORTS_WIDTH && bpf && bpf->hooks[exit] >= 0;
 }
 
-static void add_to_rule(struct peek_rule *rule, const struct wisp_recipe *recipe)
+/* A socket's address gives three fields, which all read the same memory. */
+static bool reads_memory(const struct wisp_step *step)
 {
-	u8 argument = 0;
+	if (step->kind == WISP_STEP_READ_SOCKET || step->kind == WISP_STEP_READ_PEER)
+		return step->add == WISP_SOCKET_FAMILY;
+	return step->kind == WISP_STEP_READ_STRING || step->kind == WISP_STEP_READ_STRINGS ||
+	       step->kind == WISP_STEP_MEMBER;
+}
 
-	for (u32 i = 0; recipe && i < recipe->step_count; i++) {
+/* Adds the steps of a field, from the one that loads its argument to the one that reads. */
+static void add_field(struct syscall_reads *reads, const struct wisp_step *load,
+		      const struct wisp_step *read)
+{
+	u32 count = read + 1 - load;
+	struct wisp_step *last;
+
+	/* A structure is read in one go, as far as its last member. */
+	if (read->kind == WISP_STEP_MEMBER && read->add)
+		reads->step_count -= count;
+	if (reads->step_count + count > SYSCALL_STEPS_MAX)
+		return;
+	memcpy(&reads->steps[reads->step_count], load, count * sizeof(*load));
+	reads->step_count += count;
+	last = &reads->steps[reads->step_count - 1];
+	if (read->kind == WISP_STEP_MEMBER)
+		*last = (struct wisp_step){ WISP_STEP_READ_ARRAY, .size = 1,
+					    .limit = read->add + read->size };
+	/* The same steps serve a late exec, whose new program may have another width. */
+	if (read->kind == WISP_STEP_READ_STRINGS)
+		*last = (struct wisp_step){
+			WISP_STEP_READ_ARGV, .from = offsetof(struct wisp_raw_syscall, pointer_size)
+		};
+	if (read->kind == WISP_STEP_READ_PEER)
+		reads->peer =
+			(load->from - offsetof(struct wisp_raw_syscall, arguments)) / sizeof(u64);
+}
+
+/* A filter's operands are among the event's fields, so their programs read nothing more. */
+static void add_recipe(struct syscall_bpf *bpf, struct syscall_reads *reads,
+		       const struct wisp_recipe *recipe)
+{
+	const struct wisp_step *load = NULL;
+
+	for (u32 i = 0; recipe && recipe->steps[i].kind != WISP_STEP_END; i++) {
 		const struct wisp_step *step = &recipe->steps[i];
 
 		if (step->kind == WISP_STEP_LOAD)
-			argument = 1 << (step->from - FIRST_ARGUMENT) / sizeof(u64);
-		else if (step->kind == WISP_STEP_READ_STRING)
-			rule->string |= argument;
-		else if (step->kind == WISP_STEP_READ_STRINGS)
-			rule->strings |= argument;
-		else if (step->kind == WISP_STEP_READ_SOCKET)
-			rule->socket |= argument;
-		else if (step->kind == WISP_STEP_READ_PEER)
-			rule->peer |= argument;
-		if (step->kind == WISP_STEP_MEMBER) {
-			rule->structure = argument;
-			rule->structure_size = max(rule->structure_size, step->add + step->size);
-		}
+			load = step;
+		if (!load || !reads_memory(step))
+			continue;
+		add_field(reads, load, step);
+		bpf->needed |= step->kind != WISP_STEP_MEMBER;
 	}
 }
 
-void syscall_bpf_set_call(struct syscall_bpf *syscall_bpf, u32 number,
-			  const struct wisp_recipe *entry, const struct wisp_recipe *exit)
+void syscall_bpf_set_call(struct syscall_bpf *bpf, u32 number, const struct wisp_recipe *entry,
+			  const struct wisp_recipe *exit)
 {
-	struct peek_rule rule = {};
+	struct syscall_reads reads = {};
 
-	add_to_rule(&rule, entry);
-	add_to_rule(&rule, exit);
-	if (!memcmp(&rule, &syscall_bpf->rules[number], sizeof(rule)))
+	add_recipe(bpf, &reads, entry);
+	add_recipe(bpf, &reads, exit);
+	if (!memcmp(&reads, &bpf->calls[number], sizeof(reads)))
 		return;
-	syscall_bpf->rules[number] = rule;
-	syscall_bpf->needed |= rule.string || rule.strings || rule.socket || rule.peer;
-	update(syscall_bpf, "rules", number, &rule);
+	bpf->calls[number] = reads;
+	update(bpf, "calls", number, &reads);
 }
 
-bool syscall_bpf_needs_entry(const struct syscall_bpf *syscall_bpf, u32 number)
+bool syscall_bpf_needs_entry(const struct syscall_bpf *bpf, u32 number)
 {
-	return syscall_bpf && syscall_bpf->rules[number].peer;
+	return bpf && bpf->calls[number].peer;
 }
 
-bool syscall_bpf_is_needed(const struct syscall_bpf *syscall_bpf)
+bool syscall_bpf_is_needed(const struct syscall_bpf *bpf)
 {
-	return syscall_bpf && syscall_bpf->needed;
+	return bpf && bpf->needed;
 }
 
-const void *user_copy_find(const struct user_copy *user_copy, u64 address, u32 *size)
+const void *user_copy_find(const struct user_copy *copy, u64 address, u32 *size)
 {
-	struct cursor pieces = cursor_over(user_copy + 1, user_copy->size);
+	struct cursor pieces = cursor_over(copy + 1, copy->size);
 
 	while (pieces.left) {
-		struct peek_piece piece = cursor_get(&pieces, struct peek_piece);
+		struct user_copy_piece piece = cursor_get(&pieces, struct user_copy_piece);
 		const void *bytes = cursor_take(&pieces, piece.size);
 
 		*size = piece.size;
@@ -149,12 +170,12 @@ const void *user_copy_find(const struct user_copy *user_copy, u64 address, u32 *
 	return NULL;
 }
 
-const void *user_copy_find_range(const struct user_copy *user_copy, u64 address, u32 size)
+const void *user_copy_find_range(const struct user_copy *copy, u64 address, u32 size)
 {
-	struct cursor pieces = cursor_over(user_copy + 1, user_copy->size);
+	struct cursor pieces = cursor_over(copy + 1, copy->size);
 
 	while (pieces.left) {
-		struct peek_piece piece = cursor_get(&pieces, struct peek_piece);
+		struct user_copy_piece piece = cursor_get(&pieces, struct user_copy_piece);
 		const u8 *bytes = cursor_take(&pieces, piece.size);
 
 		if (bytes && size <= piece.size && address - piece.address <= piece.size - size)
