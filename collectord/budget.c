@@ -12,7 +12,7 @@ static pthread_cond_t unpacker_returned = PTHREAD_COND_INITIALIZER;
 static size_t bytes_taken;
 
 static struct unpacker unpackers[UNPACKERS_MAX];
-static struct unpacker *idle[UNPACKERS_MAX]; /* a stack, so that the warmest is next */
+static struct unpacker *idle[UNPACKERS_MAX]; /* a stack, to reuse memory that is in the cache */
 static int idle_count, unpacker_count;
 
 void budget_take(size_t frame_size)

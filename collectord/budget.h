@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: MIT */
-/* Memory that all clients share, so that it does not grow with their number. Taking may wait. */
+/* Bounds the memory for frames and decompression over all clients. Taking some may block. */
 #ifndef WISP_COLLECTORD_BUDGET_H
 #define WISP_COLLECTORD_BUDGET_H
 
 #include "collectord/collector.h"
 
-/* Frames up to this size need no turn, so nobody can keep ordinary senders waiting. */
+/* Frames up to this size are not counted, so large ones cannot block ordinary senders. */
 #define BUDGET_FREE_BYTES (MIB + 64 * KIB)
 #define BUDGET_BYTES (256 * MIB)
 

@@ -19,7 +19,7 @@
 #define RETRY_MAX (300 * SECOND)
 #define RUN_MAX (3600 * SECOND)
 #define STOP_GRACE (2 * SECOND)
-#define LOOK_MS 10
+#define POLL_MS 10
 #define HELD UINT64_MAX
 
 struct job {
@@ -150,7 +150,7 @@ static int run_program(const char *chunk)
 
 	if (error)
 		return error;
-	for (; !waitpid(pid, &status, WNOHANG); poll(NULL, 0, LOOK_MS)) {
+	for (; !waitpid(pid, &status, WNOHANG); poll(NULL, 0, POLL_MS)) {
 		u64 now = now_ns(CLOCK_MONOTONIC);
 
 		if (now < deadline && (warned || !READ_ONCE(collector.stopping)))

@@ -12,7 +12,7 @@ int hooks_start(void);
 /* Ends the programs that are running. Their chunks stay queued. */
 void hooks_stop(void);
 
-/* It is held back until its session is released, as the program may take the folder away. */
+/* The job waits for hooks_release() of its session, since the program may remove the folder. */
 int hook_queue(const char *chunk);
 void hooks_release(const char *session);
 

@@ -12,7 +12,7 @@
 #include "collectord/store.h"
 
 #define BATCH_NS (50 * MILLISECOND)
-#define BATCHES_IN_A_SPOOL 8 /* it must hold one that is being synced, and all that follows */
+#define BATCHES_IN_A_SPOOL 8 /* a spool must hold the batch being synced, and more */
 #define INPUT_BYTES_KEPT (64 * KIB)
 
 struct intake {
@@ -24,10 +24,12 @@ struct intake {
 	bool ended;
 };
 
-struct handler {
+struct frame_handler {
 	bool spooled;
-	/* It may move or replace files, so nothing before it and nothing after it may repeat. */
-	bool fenced;
+	/*
+	 * It may move or replace files, so it is acknowledged alone: no frame is resent across it.
+	 */
+	bool barrier;
 	/* One of these. */
 	int (*take_bytes)(struct intake *intake, struct cursor body);
 	int (*take_json)(struct intake *intake, const json_t *body);
@@ -92,15 +94,15 @@ static int take_end(struct intake *intake, const json_t *body)
 			 json_get_bool(body, "incomplete"));
 }
 
-static const struct handler handlers[256] = {
+static const struct frame_handler handlers[256] = {
 	[FRAME_PING] = { .take_bytes = take_ping },
 	[FRAME_CLOCK] = { .take_json = take_clock },
 	[FRAME_PACKET] = { .spooled = true, .take_bytes = take_packet },
 	[FRAME_CLOSE] = { .spooled = true, .take_bytes = take_close },
-	[FRAME_METADATA] = { .spooled = true, .fenced = true, .take_bytes = take_metadata },
-	[FRAME_FINISH] = { .spooled = true, .fenced = true, .take_json = take_finish },
-	[FRAME_REMOVE] = { .spooled = true, .fenced = true, .take_json = take_remove },
-	[FRAME_END] = { .spooled = true, .fenced = true, .take_json = take_end },
+	[FRAME_METADATA] = { .spooled = true, .barrier = true, .take_bytes = take_metadata },
+	[FRAME_FINISH] = { .spooled = true, .barrier = true, .take_json = take_finish },
+	[FRAME_REMOVE] = { .spooled = true, .barrier = true, .take_json = take_remove },
+	[FRAME_END] = { .spooled = true, .barrier = true, .take_json = take_end },
 };
 
 static int acknowledge(struct intake *intake)
@@ -123,9 +125,9 @@ static bool batch_is_complete(struct intake *intake)
 
 static int handle(struct intake *intake, const struct frame *frame)
 {
-	const struct handler *handler = &handlers[frame->type];
+	const struct frame_handler *handler = &handlers[frame->type];
 	json_auto_t *body = NULL;
-	int error = handler->fenced ? acknowledge(intake) : 0;
+	int error = handler->barrier ? acknowledge(intake) : 0;
 
 	if (!error && handler->take_json)
 		error = frame_json(frame, &body) ?: handler->take_json(intake, body);
@@ -139,9 +141,9 @@ static int handle(struct intake *intake, const struct frame *frame)
 		intake->batch_due = now_ns(CLOCK_MONOTONIC) + BATCH_NS;
 	if (handler->spooled)
 		intake->position += sizeof(struct frame_header) + frame->body.left;
-	if (handler->fenced)
+	if (handler->barrier)
 		error = acknowledge(intake);
-	if (handler->fenced)
+	if (handler->barrier)
 		hooks_release(intake->store.path);
 	return error;
 }
@@ -164,14 +166,14 @@ static int take_frame(struct intake *intake)
 	return error;
 }
 
-/* A certificate settles who the host is. Whoever has the shared key is taken at their word. */
-static char *host_of(struct client *client)
+/* A certificate names the host. A client with the shared key names it itself. */
+static char *host_of(struct collector_client *client)
 {
 	return tls_peer_name(client->link.tls) ?:
 		       string_copy(json_get_string(client->hello, "host") ?: "");
 }
 
-static int welcome(struct intake *intake, struct client *client)
+static int welcome(struct intake *intake, struct collector_client *client)
 {
 	const char *session = json_get_string(client->hello, "session") ?: "";
 	const char *id = json_get_string(client->hello, "id") ?: "";
@@ -200,7 +202,7 @@ static int welcome(struct intake *intake, struct client *client)
 	return error ?: store_commit(store, intake->position);
 }
 
-static int serve_sender(struct client *client)
+static int serve_sender(struct collector_client *client)
 {
 	struct intake intake = { &client->link, STORE_CLOSED };
 	int error = welcome(&intake, client);
@@ -212,7 +214,7 @@ static int serve_sender(struct client *client)
 
 		acknowledge(&intake);
 	}
-	/* It is the sender that hangs up, since only it knows that the last answer has arrived. */
+	/* The sender closes the link, since only it knows that the last acknowledgement arrived. */
 	if (intake.ended && (error == -ENOTCONN || error == -ECONNRESET)) {
 		complain("%s: has ended '%s'", client->address.shown, intake.store.path);
 		error = 0;
@@ -222,7 +224,7 @@ static int serve_sender(struct client *client)
 }
 
 /* Before a session is made: whether the client is let in, and whether the folder is free. */
-static int serve_inquirer(struct client *client)
+static int serve_name_check(struct collector_client *client)
 {
 	const char *session = json_get_string(client->hello, "session") ?: "";
 	autofree char *host = host_of(client), *path = string_printf("%s/%s", host, session);
@@ -235,4 +237,4 @@ static int serve_inquirer(struct client *client)
 }
 
 TABLE_ROW(role, send) = { "send", serve_sender };
-TABLE_ROW(role, ask) = { "ask", serve_inquirer };
+TABLE_ROW(role, ask) = { "ask", serve_name_check };

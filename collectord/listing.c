@@ -36,7 +36,7 @@ static int list_host(struct link *link, const char *host, const char *wanted)
 	return error;
 }
 
-static int serve_lister(struct client *client)
+static int serve_lister(struct collector_client *client)
 {
 	autofree char *path = string_copy(json_get_string(client->hello, "path") ?: "");
 	autoclosedir DIR *hosts = folder_open(collector.top, ".");

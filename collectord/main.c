@@ -75,7 +75,7 @@ static int read_settings(void)
 	return tls_context_new(&credentials, true, &collector.tls);
 }
 
-static int settle_format(void)
+static int check_format(void)
 {
 	autofree char *line = string_printf("%d\n", FOLDER_FORMAT);
 	autotext struct text found = {};
@@ -104,7 +104,7 @@ static int take_folder(void)
 	if (flock(lock, LOCK_EX | LOCK_NB))
 		return fail(-EBUSY, "another collector stores in '%s'; give each its own folder",
 			    output);
-	return settle_format();
+	return check_format();
 }
 
 static void on_signal(int number)

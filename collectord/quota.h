@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
-/* How much each host has stored. Whoever deletes its files, it gets the room back. */
+/*
+ * Each host's disk usage, for --quota. Files that anyone deletes are credited at the next recount.
+ */
 #ifndef WISP_COLLECTORD_QUOTA_H
 #define WISP_COLLECTORD_QUOTA_H
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A client asks whether a folder is free before its daemon connects and makes it. For that while
- * the name is reserved, so that two who ask at once do not both tell their users the same URL.
+ * `wisp` asks whether a session's folder is free before its daemon connects and creates it. The
+ * name is reserved in between, so that two clients do not both print the same URL.
  */
 #ifndef WISP_COLLECTORD_RESERVATION_H
 #define WISP_COLLECTORD_RESERVATION_H

@@ -5,23 +5,23 @@
 #include <unistd.h>
 
 #define LISTENERS_MAX 8
-#define STRANGERS_MAX 256 /* clients that have not greeted yet */
-#define STRANGER_GRACE SECOND
+#define PENDING_MAX 256 /* clients that have not finished the handshake */
+#define PENDING_GRACE SECOND
 #define STACK_BYTES (512 * KIB)
-#define CROWDED_PAUSE_MS 10
+#define ACCEPT_PAUSE_MS 10
 
 static struct pollfd listeners[LISTENERS_MAX + 1];
 static size_t listener_count;
 
-struct crowd {
+struct client_list {
 	struct cds_list_head clients; /* oldest first */
 	size_t count;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t one_left = PTHREAD_COND_INITIALIZER;
-static struct crowd strangers = { CDS_LIST_HEAD_INIT(strangers.clients) };
-static struct crowd admitted = { CDS_LIST_HEAD_INIT(admitted.clients) };
+static struct client_list pending = { CDS_LIST_HEAD_INIT(pending.clients) };
+static struct client_list admitted = { CDS_LIST_HEAD_INIT(admitted.clients) };
 
 static bool is_loopback(const struct address *address)
 {
@@ -70,35 +70,35 @@ int server_listen(const char *address, bool insecure)
 
 	if (address)
 		return listen_at_all(address, anywhere);
-	/* The first takes IPv4 too, unless the machine has no IPv6. */
+	/* The first takes IPv4 too, unless the host has no IPv6. */
 	error = listen_at_all(anywhere ? "[::]" : "[::1]", anywhere);
 	if (error == -EADDRNOTAVAIL || (!error && !anywhere))
 		error = listen_at_all(anywhere ? "0.0.0.0" : "127.0.0.1", anywhere);
 	return error;
 }
 
-static void join(struct crowd *crowd, struct client *client)
+static void join(struct client_list *list, struct collector_client *client)
 {
-	cds_list_add_tail(&client->entry, &crowd->clients);
-	crowd->count++;
+	cds_list_add_tail(&client->entry, &list->clients);
+	list->count++;
 }
 
-static void leave(struct crowd *crowd, struct client *client)
+static void leave(struct client_list *list, struct collector_client *client)
 {
 	cds_list_del(&client->entry);
-	crowd->count--;
+	list->count--;
 }
 
-static void evict(struct client *client)
+static void evict(struct collector_client *client)
 {
 	WRITE_ONCE(client->evicted, true);
 	shutdown(client->link.fd, SHUT_RDWR);
 }
 
-void client_claim(struct client *client, const char *name)
+void client_claim(struct collector_client *client, const char *name)
 {
 	GUARD(&lock);
-	struct client *other;
+	struct collector_client *other;
 
 	cds_list_for_each_entry(other, &admitted.clients, entry)
 		if (string_is(other->claim, name))
@@ -106,7 +106,7 @@ void client_claim(struct client *client, const char *name)
 	client->claim = string_copy(name);
 }
 
-static int admit(struct client *client)
+static int admit(struct collector_client *client)
 {
 	GUARD(&lock);
 
@@ -115,13 +115,13 @@ static int admit(struct client *client)
 			    "this collector is at its limit of %llu connections; raise "
 			    "--max-connections",
 			    collector.connections_max);
-	leave(&strangers, client);
+	leave(&pending, client);
 	join(&admitted, client);
 	client->link.deadline = 0;
 	return 0;
 }
 
-static int serve(struct client *client)
+static int serve(struct collector_client *client)
 {
 	const char *name = json_get_string(client->hello, "role");
 
@@ -131,11 +131,11 @@ static int serve(struct client *client)
 	return fail(-EPROTO, "'%s' is not a role", name ?: "");
 }
 
-static void client_free(struct client *client, struct crowd *crowd)
+static void client_free(struct collector_client *client, struct client_list *list)
 {
 	GUARD(&lock);
 
-	leave(crowd, client);
+	leave(list, client);
 	link_close(&client->link);
 	json_decref(client->hello);
 	free(client->claim);
@@ -145,35 +145,35 @@ static void client_free(struct client *client, struct crowd *crowd)
 
 static void *run_client(void *opaque)
 {
-	struct client *client = opaque;
+	struct collector_client *client = opaque;
 	int error = link_accept(&client->link, collector.tls, &client->hello) ?: admit(client);
-	struct crowd *crowd = error ? &strangers : &admitted;
+	struct client_list *list = error ? &pending : &admitted;
 
 	error = error ?: serve(client);
 	if (READ_ONCE(client->evicted)) {
 		complain("%s: dropped: %s", client->address.shown,
-			 crowd == &admitted ? "its sender has connected anew" :
-					      "it stalled while others were waiting");
+			 list == &admitted ? "its sender has connected anew" :
+					     "it stalled while others were waiting");
 	} else if (error && error != -ECANCELED) {
 		complain("%s: %s: %s", client->address.shown,
 			 error == -ENOTCONN || error == -ECONNRESET ? "gone" : "refused",
 			 failure());
 		link_refuse(&client->link);
 	}
-	client_free(client, crowd);
+	client_free(client, list);
 	return NULL;
 }
 
-/* Strangers cannot keep the door shut: in a crowd, the one that has taken longest must go. */
+/* So that idle connections cannot lock senders out, slow handshakes are dropped at the limit. */
 static bool make_room(void)
 {
 	GUARD(&lock);
-	struct client *client;
+	struct collector_client *client;
 
-	if (strangers.count < STRANGERS_MAX)
+	if (pending.count < PENDING_MAX)
 		return true;
-	cds_list_for_each_entry(client, &strangers.clients, entry)
-		if (now_ns(CLOCK_MONOTONIC) - client->arrived > STRANGER_GRACE)
+	cds_list_for_each_entry(client, &pending.clients, entry)
+		if (now_ns(CLOCK_MONOTONIC) - client->arrived > PENDING_GRACE)
 			evict(client);
 	return false;
 }
@@ -184,7 +184,7 @@ static bool take_client(int listener, const pthread_attr_t *attributes)
 	struct sockaddr_storage from;
 	socklen_t size = sizeof(from);
 	int fd = accept4(listener, (struct sockaddr *)&from, &size, SOCK_NONBLOCK | SOCK_CLOEXEC);
-	struct client *client;
+	struct collector_client *client;
 	pthread_t thread;
 
 	if (fd < 0)
@@ -194,20 +194,20 @@ static bool take_client(int listener, const pthread_attr_t *attributes)
 	client->address = address_of_socket((struct sockaddr *)&from, size);
 	client->arrived = now_ns(CLOCK_MONOTONIC);
 	pthread_mutex_lock(&lock);
-	join(&strangers, client);
+	join(&pending, client);
 	pthread_mutex_unlock(&lock);
 	if (!pthread_create(&thread, attributes, run_client, client))
 		return true;
 	complain("%s: refused: no thread is left for it", client->address.shown);
-	client_free(client, &strangers);
+	client_free(client, &pending);
 	return false;
 }
 
-static void wait_until_alone(void)
+static void wait_for_clients(void)
 {
 	GUARD(&lock);
 
-	while (strangers.count || admitted.count)
+	while (pending.count || admitted.count)
 		pthread_cond_wait(&one_left, &lock);
 }
 
@@ -228,10 +228,10 @@ void server_run(void)
 		for (size_t i = 0; i < listener_count; i++)
 			if (listeners[i].revents &&
 			    !(make_room() && take_client(listeners[i].fd, &attributes)))
-				poll(NULL, 0, CROWDED_PAUSE_MS);
+				poll(NULL, 0, ACCEPT_PAUSE_MS);
 	}
 	for (size_t i = 0; i < listener_count; i++)
 		close(listeners[i].fd);
-	wait_until_alone();
+	wait_for_clients();
 	pthread_attr_destroy(&attributes);
 }

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The port and its clients. Each has a thread, so one that stalls holds up nobody else. What a
- * client came for is its role, a TABLE_ROW(role, name).
+ * Accepts connections, and owns the clients. Each has a thread, so one that stalls delays no other.
+ * A client's hello names a role (send, read, list or ask), and each role is a TABLE_ROW(role,
+ * name).
  */
 #ifndef WISP_COLLECTORD_SERVER_H
 #define WISP_COLLECTORD_SERVER_H
@@ -11,7 +12,7 @@
 #include "collectord/collector.h"
 #include "common/base/table.h"
 
-struct client {
+struct collector_client {
 	struct cds_list_head entry;
 	struct link link;
 	struct address address;
@@ -23,8 +24,8 @@ struct client {
 
 struct role {
 	const char *name;
-	/* A failure is logged, and told to the client. */
-	int (*serve)(struct client *client);
+	/* A failure is logged, and sent to the client. */
+	int (*serve)(struct collector_client *client);
 };
 
 TABLE_DECLARE(role);
@@ -34,7 +35,7 @@ int server_listen(const char *address, bool insecure);
 /* Returns after a signal, once every client is gone. */
 void server_run(void);
 
-/* Disconnects whoever claimed @name before: a sender returns long before its old link times out. */
-void client_claim(struct client *client, const char *name);
+/* Disconnects any earlier client with this @name: a sender may reconnect before that times out. */
+void client_claim(struct collector_client *client, const char *name);
 
 #endif

@@ -13,7 +13,7 @@
 
 u64 store_changes;
 
-/* In place and always as long, so that it is one write, which also works on a full disk. */
+/* The line has a fixed length and is overwritten in place, so this works on a full disk. */
 static int write_position(struct store *store, u64 position)
 {
 	autofree char *line = string_printf("%s %020llu\n", store->id, position);
@@ -67,7 +67,10 @@ static int try_folder(struct store *store, const char *path, bool may_make)
 	return write_position(store, 0);
 }
 
-/* The plain name if that is free. The other is tried first, as the plain one may be free by now. */
+/*
+ * HOST/SESSION if it is free, or else HOST/SESSION-ID. A sender that resumes may already have the
+ * second, so that is looked for first.
+ */
 static int find_folder(struct store *store, const char *host, const char *session)
 {
 	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -120,7 +123,7 @@ bool store_is_connected(int folder)
 	return flock(sender, LOCK_SH | LOCK_NB);
 }
 
-static void tell_followers(void)
+static void notify_followers(void)
 {
 	__atomic_add_fetch(&store_changes, 1, __ATOMIC_RELEASE);
 }
@@ -129,7 +132,7 @@ int store_commit(struct store *store, u64 position)
 {
 	int error;
 
-	tell_followers();
+	notify_followers();
 	error = unsynced_flush(&store->unsynced, store->folder);
 	if (error)
 		return fail(error, "cannot sync '%s': %s", store->path, strerror(-error));
@@ -139,14 +142,14 @@ int store_commit(struct store *store, u64 position)
 	return error;
 }
 
-static int enter(const struct store *store, const char *folder)
+static int open_subfolder(const struct store *store, const char *folder)
 {
 	return check_relative_path(folder) ?: ctf_folder_open(store->folder, folder);
 }
 
 int store_metadata(struct store *store, const char *path, struct cursor packed)
 {
-	autoclose int folder = enter(store, path);
+	autoclose int folder = open_subfolder(store, path);
 	autoreturn struct unpacker *unpacker = unpacker_take();
 	struct text *text = &unpacker->records;
 	struct stat old = {};
@@ -163,7 +166,7 @@ int store_metadata(struct store *store, const char *path, struct cursor packed)
 	return error ?: durable_replace(folder, "metadata", text->bytes, text->length);
 }
 
-static int append(struct store *store, struct stream *stream, struct ctf_packet packet)
+static int append(struct store *store, struct stored_stream *stream, struct ctf_packet packet)
 {
 	autoreturn struct unpacker *unpacker = NULL;
 	int error = 0;
@@ -177,7 +180,7 @@ static int append(struct store *store, struct stream *stream, struct ctf_packet 
 int store_packet(struct store *store, const char *path, struct ctf_file_limits limits,
 		 struct ctf_packet packet)
 {
-	struct stream *stream;
+	struct stored_stream *stream;
 	int error = streams_get(&store->streams, store->folder, path, limits, &stream);
 	bool is_repeat = !error && packet.header.sequence < stream->next_sequence;
 
@@ -186,7 +189,7 @@ int store_packet(struct store *store, const char *path, struct ctf_file_limits l
 	if (error)
 		return error;
 	stream_await_sync(stream, store->folder, is_repeat, &store->unsynced);
-	tell_followers();
+	notify_followers();
 	return 0;
 }
 
@@ -207,15 +210,15 @@ int store_clock(struct store *store, s64 offset, s64 error)
 {
 	json_auto_t *before = clock_load(store->folder), *after = NULL;
 	s64 middle = before ? json_get_integer(before, "offset_ns") : offset;
-	s64 reach = json_get_integer(before, "error_ns"), low, high;
+	s64 bound = json_get_integer(before, "error_ns"), low, high;
 
 	if (offset < -OFFSET_MAX || offset > OFFSET_MAX || error < 0 || error > OFFSET_MAX / 2)
 		return fail(-EINVAL, "a clock cannot be off by %lld ns, give or take %lld", offset,
 			    error);
 	json_decref(store->latest_clock);
 	store->latest_clock = json_pack("{sI,sI}", "offset_ns", offset, "error_ns", error);
-	low = min(offset - error, middle - reach);
-	high = max(offset + error, middle + reach);
+	low = min(offset - error, middle - bound);
+	high = max(offset + error, middle + bound);
 	after = json_pack("{sI,sI}", "offset_ns", low + (high - low) / 2, "error_ns",
 			  (high - low + 1) / 2);
 	/* A full disk must not keep out the frames that would make room. */
@@ -228,7 +231,7 @@ int store_finish(struct store *store, const char *chunk, const json_t *tops, boo
 {
 	autofree char *path = string_printf("%s/%s", store->path, chunk);
 	json_auto_t *clock = clock_load(store->folder);
-	autoclose int folder = enter(store, chunk);
+	autoclose int folder = open_subfolder(store, chunk);
 	autofree VECTOR(const char *) names = {};
 	const json_t *top;
 	size_t i;

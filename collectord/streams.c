@@ -21,7 +21,7 @@ static s64 last_file_number(int at, const char *name)
 }
 
 /* Returns 1 if it reopened a file, and 0 if there is none. A file without a packet is removed. */
-static int reopen(struct stream *stream, int folder, const char *name,
+static int reopen(struct stored_stream *stream, int folder, const char *name,
 		  struct ctf_file_limits limits)
 {
 	s64 number = limits.size ? last_file_number(folder, name) : 0;
@@ -45,7 +45,7 @@ static int reopen(struct stream *stream, int folder, const char *name,
 	return 1;
 }
 
-static int open_stream(struct stream *stream, int top, struct ctf_file_limits limits)
+static int open_stream(struct stored_stream *stream, int top, struct ctf_file_limits limits)
 {
 	const char *name = path_last_name(stream->path);
 	autofree char *parent = path_parent(stream->path);
@@ -63,41 +63,42 @@ static int open_stream(struct stream *stream, int top, struct ctf_file_limits li
 	return result ? min(result, 0) : ctf_stream_create(&stream->file, folder, name, limits);
 }
 
-static void close_stream(struct streams *streams, struct stream *stream)
+static void close_stream(struct streams *streams, struct stored_stream *stream)
 {
 	ctf_stream_close(&stream->file);
 	map_remove(&streams->open, stream);
 }
 
-static struct stream *oldest_stream(const struct streams *streams)
+static struct stored_stream *oldest_stream(const struct streams *streams)
 {
-	struct stream *oldest = NULL;
+	struct stored_stream *oldest = NULL;
 
-	map_for_each(struct stream, stream, &streams->open)
+	map_for_each(struct stored_stream, stream, &streams->open)
 		if (!oldest || stream->number < oldest->number)
 			oldest = stream;
 	return oldest;
 }
 
 int streams_get(struct streams *streams, int top, const char *path, struct ctf_file_limits limits,
-		struct stream **result)
+		struct stored_stream **result)
 {
-	struct stream *stream = *result = map_look_string(&streams->open, path);
+	struct stored_stream *stream = *result = map_look_string(&streams->open, path);
 	int error;
 
 	if (stream)
 		return 0;
 	if (streams->open.count == STREAMS_OPEN_MAX)
 		close_stream(streams, oldest_stream(streams));
-	stream = *result = map_get_string(&streams->open, path, struct stream);
-	*stream = (struct stream){ map_key(stream).bytes, streams->opened++, .listed_file = -1 };
+	stream = *result = map_get_string(&streams->open, path, struct stored_stream);
+	*stream = (struct stored_stream){ map_key(stream).bytes, streams->opened++,
+					  .listed_file = -1 };
 	error = open_stream(stream, top, limits);
 	if (error)
 		map_remove(&streams->open, stream);
 	return error;
 }
 
-int stream_append(struct stream *stream, const struct ctf_packet *packet)
+int stream_append(struct stored_stream *stream, const struct ctf_packet *packet)
 {
 	int error = ctf_stream_append(&stream->file, packet);
 
@@ -107,7 +108,8 @@ int stream_append(struct stream *stream, const struct ctf_packet *packet)
 }
 
 /* The batch that an earlier connection left unsynced can reach back over several files. */
-static void await_earlier_files(const struct stream *stream, int top, struct unsynced *unsynced)
+static void await_earlier_files(const struct stored_stream *stream, int top,
+				struct unsynced *unsynced)
 {
 	u64 bytes = 0;
 
@@ -122,7 +124,8 @@ static void await_earlier_files(const struct stream *stream, int top, struct uns
 	}
 }
 
-void stream_await_sync(struct stream *stream, int top, bool is_repeat, struct unsynced *unsynced)
+void stream_await_sync(struct stored_stream *stream, int top, bool is_repeat,
+		       struct unsynced *unsynced)
 {
 	autofree char *path =
 		ctf_file_name(stream->path, stream->file.limits, stream->file.file_number);
@@ -137,7 +140,7 @@ void stream_await_sync(struct stream *stream, int top, bool is_repeat, struct un
 
 void streams_close(struct streams *streams, const char *path)
 {
-	struct stream *stream = map_look_string(&streams->open, path);
+	struct stored_stream *stream = map_look_string(&streams->open, path);
 
 	if (stream)
 		close_stream(streams, stream);
@@ -145,7 +148,7 @@ void streams_close(struct streams *streams, const char *path)
 
 void streams_close_all(struct streams *streams)
 {
-	map_for_each(struct stream, stream, &streams->open)
+	map_for_each(struct stored_stream, stream, &streams->open)
 		ctf_stream_close(&stream->file);
 	map_free(&streams->open);
 }

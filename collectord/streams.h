@@ -10,7 +10,7 @@
 
 #define STREAMS_OPEN_MAX 4096 /* past it, the oldest is closed until it is needed again */
 
-struct stream {
+struct stored_stream {
 	const char *path;
 	u64 number; /* counts up as streams are opened */
 	struct ctf_stream file;
@@ -26,10 +26,11 @@ struct streams {
 
 /* @path is below the folder @top. The stream is valid until the next call. */
 int streams_get(struct streams *streams, int top, const char *path, struct ctf_file_limits limits,
-		struct stream **stream);
-int stream_append(struct stream *stream, const struct ctf_packet *packet);
+		struct stored_stream **stream);
+int stream_append(struct stored_stream *stream, const struct ctf_packet *packet);
 /* After each packet, even a repeat: a killed collector may have stored it and not synced it. */
-void stream_await_sync(struct stream *stream, int top, bool is_repeat, struct unsynced *unsynced);
+void stream_await_sync(struct stored_stream *stream, int top, bool is_repeat,
+		       struct unsynced *unsynced);
 void streams_close(struct streams *streams, const char *path);
 void streams_close_all(struct streams *streams);
 

@@ -34,7 +34,7 @@ static void offer_formats(void)
 
 static void offer_findings(void)
 {
-	for (const struct rule *rule = machine_rules; rule->id; rule++)
+	for (const struct check_rule *rule = check_rules; rule->id; rule++)
 		offer(rule->id, NULL);
 }
 

@@ -286,7 +286,7 @@ static int doctor(const char **arguments)
 
 TABLE_ROW(command, doctor) = {
 	.name = "doctor",
-	.group = GROUP_MACHINE,
+	.group = GROUP_HOST,
 	.summary = "Say what works on this host, what does not, and what would fix it.",
 	.examples = "  wisp doctor\n",
 	.page = "install.md",

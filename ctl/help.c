@@ -5,7 +5,7 @@
 static const char *const group_titles[] = {
 	[GROUP_RECORD] = "Record",
 	[GROUP_READ] = "Read a trace",
-	[GROUP_MACHINE] = "Look at the machine",
+	[GROUP_HOST] = "Look at the machine",
 	[GROUP_SESSION] = "Run a session",
 	[GROUP_OTHER] = "Other commands",
 };

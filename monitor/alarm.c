@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The monitor's thresholds. Each fires once it has held long enough, and must then clear. */
 #include "monitor/monitor.h"
-#include "monitor/check/verdict.h"
+#include "monitor/check/diagnosis.h"
 #include "monitor/rows.h"
 
 struct alarm {
@@ -45,7 +45,7 @@ static int parse_alarm(const char *text, struct alarm *alarm)
 
 	alarm->text = text;
 	if (!sign && !strchr(text, '.'))
-		return verdict_check_id(text, false);
+		return diagnosis_check_id(text, false);
 	if (!sign)
 		return fail(-EINVAL, "'%s' compares nothing; write it like 'cpu.busy>90'", text);
 	alarm->counter = counter_find(name);
@@ -91,10 +91,10 @@ static char *past_limit(const struct alarm *alarm, const struct counter_sample *
 
 static char *found(const struct alarm *alarm, const struct counter_sample *figures)
 {
-	autoverdict struct verdict verdict = { .figures = figures, .root = -1 };
+	autodiagnosis struct diagnosis diagnosis = { .figures = figures, .root = -1 };
 
-	verdict_reach(&verdict);
-	vector_for_each(finding, &verdict.findings)
+	diagnose(&diagnosis);
+	vector_for_each(finding, &diagnosis.findings)
 		if (string_is(finding->id, alarm->text))
 			return string_copy(finding->title);
 	return NULL;

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
- * The monitor's archive: a folder of numbered chunks, each a whole trace, with a packet for each
- * sample. Old chunks go before a write would pass the size limit. Its clock is the wall clock,
- * which is what people will ask it about; when that steps back, a new chunk begins.
+ * The monitor's archive: a folder of numbered chunks, each a complete trace with one packet for
+ * each sample. Old chunks are removed before a write would pass the size limit. Its clock is the
+ * wall clock, since users look samples up by time of day. When that steps back, a new chunk begins.
  */
 #include <sys/file.h>
 #include <unistd.h>
@@ -73,7 +73,7 @@ static int compare_chunks(const void *a, const void *b)
 	return order_of(left->number, right->number);
 }
 
-/* Only what is named like a chunk is ours to count, and so to remove. */
+/* Other files in the folder are neither counted nor removed. */
 static void find_chunks(void)
 {
 	autoclosedir DIR *folder = folder_open(archive.folder, ".");

@@ -77,13 +77,13 @@ static void keep_lines(struct text *text, size_t count)
 
 static void compose(struct screen *screen, const struct counter_sample *figures, size_t height)
 {
-	autoverdict struct verdict verdict = { .figures = figures, .root = -1 };
+	autodiagnosis struct diagnosis diagnosis = { .figures = figures, .root = -1 };
 	autosurvey struct survey survey = survey_of(figures);
 	autofree const void **rows = history_rows(figures, pages[view.page], view.sort);
 
-	verdict_reach(&verdict);
+	diagnose(&diagnosis);
 	screen_add_summary(screen, figures);
-	vector_for_each(finding, &verdict.findings)
+	vector_for_each(finding, &diagnosis.findings)
 		screen_add_finding_title(screen, finding);
 	screen_add_resources(screen, &survey);
 	if (height > 2 * TABLE_LINES_MIN)

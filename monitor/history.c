@@ -9,7 +9,7 @@
 #define LINES_PER_HEADING 22
 #define STAMP_WIDTH 10
 
-/* Of a group with many rows, the overview has the greatest figure. */
+/* For a group with many rows, the overview shows the greatest figure. */
 static const struct {
 	enum counter_id counter;
 	const char *heading;

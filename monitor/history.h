@@ -16,7 +16,7 @@ struct history {
 	const char *sort; /* a counter's name, for the groups that have one so named */
 	size_t top;	  /* rows for a group of which only the busy are listed; 0 for all */
 
-	/* Its own. */
+	/* Private; zeroed at first. */
 	u64 samples;
 	u64 lines;
 	struct shown day; /* of the last line */

@@ -26,7 +26,7 @@ struct http_server {
 	void (*write_page)(struct text *page, void *state);
 	void *state;
 
-	/* Its own. */
+	/* Private; zeroed at first. */
 	int events; /* readable when http_serve() has work */
 	int listener;
 	struct address address; /* as bound, with the port that it got */

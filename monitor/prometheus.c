@@ -28,7 +28,7 @@ static int open_endpoint(struct monitor *monitor, int *fd)
 		return error;
 	complain("serving http://%s%s", server.address.shown, server.path);
 	for (int group = 0; group < COUNTER_GROUP_COUNT; group++)
-		if (!(counter_groups[group].flags & GROUP_FLEETING))
+		if (!(counter_groups[group].flags & GROUP_TRANSIENT))
 			monitor->wanted.groups |= 1u << group;
 	*fd = server.events;
 	return 0;

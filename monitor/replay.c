@@ -8,8 +8,8 @@ struct replay_class {
 	bool examined;
 	bool filtered;
 	enum counter_group_id group;
-	VECTOR(const struct field *)
-	fields; /* for each counter of the group; none to pass it over */
+	/* For each counter of the group. Empty for a class that is skipped. */
+	VECTOR(const struct field *) fields;
 };
 
 static const struct replay_class *class_of(struct replay *replay, const struct event_class *class)

@@ -11,7 +11,7 @@ struct replay {
 	struct event_filter *filter; /* borrowed, or NULL; for the groups that have its fields */
 	u32 groups;
 
-	/* Its own. */
+	/* Private; zeroed at first. */
 	struct counter_sample *open;
 	VECTOR(struct replay_class) classes; /* by the class's index */
 };

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The one rule for what is stored: a release reads its own format and every earlier one. */
+/* Version checks for stored data: a release reads its own format and every earlier one. */
 #ifndef WISP_COMMON_BASE_FORMAT_H
 #define WISP_COMMON_BASE_FORMAT_H
 

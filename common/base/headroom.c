@@ -8,7 +8,7 @@
 
 #define MARGIN_SHARE 20
 #define MARGIN_MAX (128 * MIB)
-/* Asking can be a round trip to a server. But others write too, so an answer goes only so far. */
+/* statvfs() can be slow on NFS, so a result is reused: briefly, since others write too. */
 #define GRANT_SHARE 64
 #define GRANT_NS (10 * MILLISECOND)
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Traces leave the end of a file system to everybody else: a twentieth of it, or 128 MiB if that is
+ * Keeps traces from filling a file system. They leave a twentieth of it free, or 128 MiB if that is
  * less. Blocks that are reserved for root do not count as free, even for root.
  */
 #ifndef WISP_COMMON_BASE_HEADROOM_H
@@ -17,7 +17,7 @@ struct headroom {
 /* Before @size bytes are added to the file system of @fd. -ENOSPC leaves no error line. */
 int headroom_take(struct headroom *headroom, int fd, u64 size);
 
-/* Whether half of the margin is gone too. Until then there is room to keep traces in order. */
+/* Whether half of the margin is gone too. Until then, metadata and loss counts may use it. */
 bool headroom_is_exhausted(int fd);
 
 #endif

@@ -46,8 +46,7 @@ static __always_inline u64 map_hash(const u8 *key, size_t size)
 	return map_mix(hash, rest);
 }
 
-/* The key's slot, or the free one where it belongs. Most keys' sizes are constants, so it is
- * inline. */
+/* The key's slot, or the free one for it. Inline, since most keys' sizes are constants. */
 static __always_inline struct map_slot *map_locate(const struct map *map, u64 hash, const void *key,
 						   size_t size)
 {
@@ -78,8 +77,7 @@ static __always_inline void *map_enter(struct map *map, const void *key, size_t 
 }
 
 void map_remove(struct map *map, void *value);
-/* Removes the values that @expired picks, after it has freed what they own. It may see others
- * twice. */
+/* Removes the values that @expired picks; it frees what they own. It may see others twice. */
 void map_remove_if(struct map *map, bool (*expired)(void *value, void *data), void *data);
 void map_free(struct map *map);
 #define automap __attribute__((cleanup(map_free)))

@@ -14,7 +14,7 @@
 #include "core/port.h"
 
 void *zalloc(size_t size);
-/* For a type that is aligned to keep other threads off its cache lines. */
+/* For a type that is aligned to a cache line, to avoid false sharing. */
 void *zalloc_aligned(size_t alignment, size_t size);
 #define zalloc_apart(type, count) ((type *)zalloc_aligned(_Alignof(type), (count) * sizeof(type)))
 void *resize(void *array, size_t count, size_t size);

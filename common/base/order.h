@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Putting things in order. */
+/* Comparison and sorting helpers. */
 #ifndef WISP_COMMON_BASE_ORDER_H
 #define WISP_COMMON_BASE_ORDER_H
 

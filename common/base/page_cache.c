@@ -55,7 +55,7 @@ static bool start_thread(void)
 	return true;
 }
 
-/* Opened anew, since waiting for a write takes its error away from the file's other users. */
+/* A new open file, since a wait on the writer's own would consume its write errors. */
 static int reopen(int fd)
 {
 	char path[32];

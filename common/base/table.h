@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Tables whose rows stand beside their code, gathered by the linker in the order of their files.
- * A row must be in an object that is linked whole, so not under common/.
+ * Registries without a central list. TABLE_ROW() puts a pointer to a struct into an ELF section,
+ * and table_for_each() walks that section in link order. A row must be in an object that is always
+ * linked, so not under common/, which is an archive.
  */
 #ifndef WISP_COMMON_BASE_TABLE_H
 #define WISP_COMMON_BASE_TABLE_H

@@ -17,7 +17,7 @@ enum command_group {
 	GROUP_PROGRAM, /* a whole program; the rest are subcommands of `wisp` */
 	GROUP_RECORD,
 	GROUP_READ,
-	GROUP_MACHINE,
+	GROUP_HOST,
 	GROUP_SESSION,
 	GROUP_OTHER,
 };

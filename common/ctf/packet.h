@@ -19,7 +19,7 @@
 /* A ring's two streams, of records and of losses, each open with an empty packet. */
 #define CTF_OPENING_PACKETS 2
 
-/* A stream's id has its buffer in the high half and its ring in the low. One of losses has more: */
+/* A stream's id has its buffer in the high half and its ring in the low. Loss streams add: */
 #define STREAM_OF_LOSSES (1ULL << 31)
 #define LOSS_STREAM_SHIFT 61 /* of its number among the ring's */
 

@@ -15,8 +15,8 @@ struct image *image_open_inode(const char *root, const char *path, u64 inode);
 int image_reopen(int fd, const char *root, const char *path, struct image **image);
 
 /*
- * The file behind a mapping, or NULL; never another that has taken its place. One that is gone from
- * its folder takes a live process, and for a library the rights of root.
+ * The file behind a mapping, or NULL; never another that has replaced it. Opening a deleted file
+ * needs a live process and, for a library, root.
  */
 struct image *process_open_mapped(pid_t pid, const struct code_map *map);
 /* After that has failed: whether the file is out of reach, rather than not ELF. */

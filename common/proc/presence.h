@@ -6,7 +6,7 @@
 #include <sys/types.h>
 
 enum presence {
-	PRESENCE_UNKNOWN,   /* it cannot be looked at, or is the kernel's */
+	PRESENCE_UNKNOWN,   /* its maps cannot be read, or it is a kernel thread */
 	PRESENCE_NONE,	    /* it lacks the library */
 	PRESENCE_CUT_OFF,   /* the library found no /dev/shm, or another */
 	PRESENCE_ELSEWHERE, /* it has another WISP_HOME */

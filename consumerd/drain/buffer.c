@@ -75,7 +75,7 @@ static int make_own_rings(struct buffer *buffer)
 /* After a failure nothing has been taken from the rings, so another try stores nothing twice. */
 static int start_draining(struct buffer *buffer)
 {
-	struct trace *trace = buffer->channel->session->trace;
+	struct sink_trace *trace = buffer->channel->session->trace;
 	int error = 0;
 
 	buffer_lock(buffer);
@@ -155,7 +155,7 @@ void buffer_destroy(struct buffer *buffer)
 	for (u32 ring = 0; buffer->holes && ring < wisp_ring_total(&buffer->spec.geometry);
 	     ring++) {
 		free(buffer->holes[ring].list.items);
-		free(buffer->holes[ring].told.items);
+		free(buffer->holes[ring].reported.items);
 	}
 	free(buffer->holes);
 	free(buffer->readers);

@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A buffer is a set of rings, with the types of its events and a drainer for each group of
- * CPUs. Flush, live view, rotation and snapshot are all the same read. Its source owns it.
+ * A buffer connects a source to a trace. It has the source's rings, the types of their events, and
+ * a drainer thread for each group of CPUs, which passes records to the buffer's writer
+ * (consumerd/sink/trace.h). A source creates it from a buffer_spec, declares its events, fills the
+ * rings and destroys it. Flush, live view, rotation and snapshot need nothing more from the source.
  */
 #ifndef WISP_CONSUMERD_DRAIN_BUFFER_H
 #define WISP_CONSUMERD_DRAIN_BUFFER_H
@@ -23,16 +25,16 @@ struct buffer_spec {
 	 * With NULL the buffer makes its own, for buffer_write().
 	 */
 	void *rings;
-	/* For a source's own rings, one of these tells that a batch is finished. */
+	/* With such rings, give one of these two, for drainers to wait until a batch is full. */
 	struct wisp_doorbell *doorbells; /* one for each group */
-	/* Gives a new descriptor, which is readable while these CPUs' rings have one unread. */
+	/* Returns a new descriptor, readable while a ring of these CPUs has an unread batch. */
 	int (*watch)(struct buffer *buffer, const struct cpu_set *cpus);
-	int fd; /* the source's own */
+	int fd; /* for the source's use */
 
 	const u64 *in_use; /* optional: a bit for each ring that may be looked at */
 	const u32 *silent; /* optional: set while some writer cannot wake us */
 	bool foreign;	   /* another user writes them, so check every record */
-	/* Optional. Any drainer calls it, after records are found and before they are stored. */
+	/* Optional. Declares new event types. Any drainer calls it before storing records. */
 	void (*catch_up)(struct buffer *buffer);
 	/* Optional. Called under a drainer's lock, whenever it has woken. */
 	void (*tend)(struct drainer *drainer);
@@ -76,7 +78,7 @@ static inline int buffer_declare(struct buffer *buffer, u16 id, struct ctf_schem
 /* From the control thread: an unknown number of events is missing after those so far. */
 void buffer_mark_gap(struct buffer *buffer);
 
-/* In place of a ring, for a loss: readers take those of the first ring to concern any CPU. */
+/* The ring to name for a loss on an unknown CPU. Readers apply ring 0's losses to all CPUs. */
 #define BUFFER_EVERY_CPU 0
 
 /*
@@ -84,26 +86,27 @@ void buffer_mark_gap(struct buffer *buffer);
  * the session's clock. Reports call that time unknown, so it should be short, but never too short.
  */
 void buffer_lose_between(struct buffer *buffer, u32 ring, u64 count, u64 begin, u64 end);
-/* For a caller that knows no better: since the session first started, until now. */
+/* The same for losses at an unknown time: from the session's first start until now. */
 void buffer_lose(struct buffer *buffer, u32 ring, u64 count);
 
 /*
- * For a buffer that made its own rings, from one thread at a time for each ring. @bytes is the
- * contexts and then the fields; a @time before the ring's last is raised to it. Into a full ring,
- * the caller drains it first, so only a session that is not being written out can lose events.
+ * Writes a record to a buffer that made its own rings, from one thread at a time for each ring.
+ * @bytes is the contexts and then the fields. A @time before the ring's last is raised to it. If
+ * the ring is full, the caller's thread drains it first, so only a flight recorder can lose events
+ * here.
  */
 void buffer_write(struct buffer *buffer, u32 ring, u16 id, u64 time, const void *bytes, u32 size);
 
 /* The rest is for sessions. */
 void buffer_add_hole(struct buffer *buffer, u32 ring, struct hole hole);
-void buffer_lock(struct buffer *buffer); /* stops all its drainers */
+void buffer_lock(struct buffer *buffer); /* takes all its drainers' locks */
 void buffer_unlock(struct buffer *buffer);
 void buffer_wake(struct buffer *buffer);
 void buffer_settle(struct buffer *buffer); /* as writer_settle(), if it has a writer */
 void buffer_flush(struct buffer *buffer);  /* drains every committed record, and settles */
 bool buffer_is_drained(const struct buffer *buffer);
 bool buffer_ring_in_use(const struct buffer *buffer, u32 ring);
-/* The most bytes that any ring holds unread; and has held since the last call. */
+/* The unread bytes of the fullest ring: now, and at most since the last call. */
 u64 buffer_usage(struct buffer *buffer);
 u64 buffer_peak_usage(struct buffer *buffer);
 

@@ -5,21 +5,21 @@
 #include "consumerd/drain/buffer.h"
 #include "consumerd/session/session.h"
 
-#define SIZE_MIN (128 * KIB)  /* or the padding would show */
+#define SIZE_MIN (128 * KIB)  /* for one write, so that padding stays a small share */
 #define SUBBUF_MIN (64 * KIB) /* likewise */
-#define SAMPLE_MIN (32 * KIB) /* to tell a rate by */
+#define SAMPLE_MIN (32 * KIB) /* a smaller span gives no reliable rate */
 #define STALL_MIN_NS (10 * MILLISECOND)
 #define STALL_HALF_LIFE_NS (10 * SECOND)
-#define HURRY_NS (100 * MILLISECOND)
+#define CACHED_NS (100 * MILLISECOND)
 
-static u64 stall_to_expect(const struct pace *pace, u64 now)
+static u64 stall_to_expect(const struct disk_latency *latency, u64 now)
 {
-	u64 halvings = (now - pace->stalled_at) / STALL_HALF_LIFE_NS;
+	u64 halvings = (now - latency->stalled_at) / STALL_HALF_LIFE_NS;
 
-	return max(pace->stall_ns >> min(halvings, 63), STALL_MIN_NS);
+	return max(latency->stall_ns >> min(halvings, 63), STALL_MIN_NS);
 }
 
-/* A sub-buffer's first record has its whole time, which leaves out the lull before it. */
+/* A sub-buffer's first record has a full timestamp, which excludes the idle time before it. */
 static u64 duration_of(const struct ring_span *span, const struct wisp_geometry *shape)
 {
 	struct wisp_long_header first = {};
@@ -48,7 +48,7 @@ static bool can_wait(const struct buffer *buffer, u32 ring, const struct ring_sp
 }
 
 /* Other users' rings, and those that overwrite, have to be copied anyway. */
-static bool suits(const struct buffer *buffer)
+static bool allows_direct(const struct buffer *buffer)
 {
 	return buffer->writer && writer_takes_bulk(buffer->writer) &&
 	       !buffer->spec.geometry.overwrite && !READ_ONCE(buffer->spec.foreign) &&
@@ -56,8 +56,8 @@ static bool suits(const struct buffer *buffer)
 }
 
 /*
- * Half the ring at most, so that writers that wait can fill the other half meanwhile. The first
- * span becomes two packets, and recovery could not tell whether its losses were stored.
+ * Takes at most half the ring, so that blocked writers can fill the other half meanwhile. The first
+ * span must have no losses: it becomes two packets, and recovery could not tell which had them.
  */
 static u32 gather(struct ring_reader *ahead, bool all, u64 horizon, struct ring_span *spans)
 {
@@ -81,27 +81,27 @@ u32 bulk_drain(struct drainer *drainer, u32 ring, bool all, u64 horizon)
 	struct buffer *buffer = drainer->buffer;
 	struct ring_reader ahead = buffer->readers[ring];
 	struct ring_span spans[WRITER_BULK_MAX];
-	struct pace *pace = &drainer->pace;
-	u32 count = suits(buffer) ? gather(&ahead, all, horizon, spans) : 0;
+	struct disk_latency *latency = &drainer->latency;
+	u32 count = allows_direct(buffer) ? gather(&ahead, all, horizon, spans) : 0;
 	u64 began, took;
 
 	if (!count)
 		return 0;
 	began = now_ns(CLOCK_MONOTONIC);
-	if (!can_wait(buffer, ring, spans, count, 2 * stall_to_expect(pace, began)))
-		pace->hurry_until = began + HURRY_NS;
-	if (began < pace->hurry_until)
+	if (!can_wait(buffer, ring, spans, count, 2 * stall_to_expect(latency, began)))
+		latency->cached_until = began + CACHED_NS;
+	if (began < latency->cached_until)
 		return 0;
-	/* That can find the buffer damaged, and so unsuited. */
+	/* This may find the buffer damaged, which rules out direct writes. */
 	if (buffer->spec.catch_up)
 		buffer->spec.catch_up(buffer);
 	ring_announce(&ahead, &spans[count - 1]);
-	if (!suits(buffer) || !writer_put_bulk(buffer->writer, ring, spans, count))
+	if (!allows_direct(buffer) || !writer_put_bulk(buffer->writer, ring, spans, count))
 		return 0;
 	ring_advance(&buffer->readers[ring], &spans[count - 1]);
 	ring_release(&ahead);
 	took = now_ns(CLOCK_MONOTONIC) - began;
-	if (took > stall_to_expect(pace, began))
-		*pace = (struct pace){ took, began };
+	if (took > stall_to_expect(latency, began))
+		*latency = (struct disk_latency){ took, began };
 	return count;
 }

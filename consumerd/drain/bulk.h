@@ -1,8 +1,13 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The cheap way out of a ring: several sub-buffers in one direct write, which copies nothing and
- * leaves nothing in the page cache. But they stay taken until the disk has them, so it is only for
- * a ring that can wait. In a burst, or behind a slow disk, the page cache takes up the slack.
+ * Drains several sub-buffers in one direct write, which copies almost nothing and leaves nothing in
+ * the page cache. They stay in use until the disk has them, so this is only for a ring with room to
+ * wait. In a burst, or behind a slow disk, the drainer writes through the page cache instead.
+ *
+ * In bench/'s `write` benchmark, direct writes of four sub-buffers take a fifth of the CPU time of
+ * writev(), and less than half that of direct writes of one. io_uring, direct or not, and
+ * vmsplice() with splice() all cost more. Direct I/O is chosen for CPU time: it is not the fastest
+ * to the disk.
  */
 #ifndef WISP_CONSUMERD_DRAIN_BULK_H
 #define WISP_CONSUMERD_DRAIN_BULK_H
@@ -11,11 +16,11 @@
 
 struct drainer;
 
-/* What a drainer has learnt of its disk. */
-struct pace {
-	u64 stall_ns; /* its slowest write of late */
+/* How long a drainer's direct writes have blocked. */
+struct disk_latency {
+	u64 stall_ns; /* the slowest recent write */
 	u64 stalled_at;
-	u64 hurry_until; /* one of its rings could not wait, so none may hold it up */
+	u64 cached_until; /* no direct writes until then: a ring was filling too fast */
 };
 
 /* Under the drainer's lock. Returns how many of the ring's spans it has stored. */

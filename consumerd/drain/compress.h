@@ -1,12 +1,18 @@
 /* SPDX-License-Identifier: MIT */
-/* How hard a draining thread compresses: as well as it can without falling behind the writers. */
+/*
+ * Picks a compression level for each packet: the best that keeps up with the ring's writers.
+ *
+ * Compressing takes CPU time from the traced host. Streaming does it by default all the same, since
+ * it leaves a fifth to a tenth of the bytes to send. A local folder does it only on request, as it
+ * also rules out direct writes.
+ */
 #ifndef WISP_CONSUMERD_DRAIN_COMPRESS_H
 #define WISP_CONSUMERD_DRAIN_COMPRESS_H
 
 #include "common/ctf/compress/pack.h"
 #include "consumerd/drain/buffer.h"
 
-/* As packet_pack(), for a packet from @buffer. It never backs off if bytes are @scarce. */
+/* As packet_pack(), for a packet from @buffer. If bandwidth is @scarce, always the best level. */
 struct ctf_packet compress_packet(struct buffer *buffer, const struct ctf_packet *packet,
 				  bool scarce);
 

@@ -6,7 +6,7 @@
 
 #define SNAPSHOT_TRIES 8
 
-/* No sound record is later than this, however long the read takes. */
+/* No valid record is later than this, however long the read takes. */
 static u64 horizon_of(const struct buffer *buffer)
 {
 	const struct ctf_clock *clock = &buffer->channel->session->clock;
@@ -14,7 +14,7 @@ static u64 horizon_of(const struct buffer *buffer)
 	return wisp_now(clock->cycles) + 3600 * clock->frequency;
 }
 
-/* Gives the span bytes of its own. Returns false if a writer got to them first. */
+/* Points the span at a copy of its bytes. Returns false if a writer overwrote them first. */
 static bool copy_span(const struct ring_reader *reader, struct ring_span *span, u8 *to)
 {
 	if (span->size)
@@ -22,7 +22,7 @@ static bool copy_span(const struct ring_reader *reader, struct ring_span *span, 
 	return !reader->shape->overwrite || ring_span_intact(reader, span);
 }
 
-/* Returns whether the span was cut short. */
+/* Trims the span to @keep, and validates untrusted records. Returns whether some were invalid. */
 static bool check_span(struct buffer *buffer, struct ring_span *span, struct keep keep)
 {
 	if (buffer->spec.catch_up)
@@ -44,7 +44,10 @@ static void put_span(struct buffer *buffer, struct writer *writer, u32 ring, str
 	if (cut)
 		writer_put(writer, ring, &(struct ring_span){ .begin = span.end, .damaged = true });
 	if (cut || span.damaged) {
-		/* Whoever scribbled on the control may do so on records. */
+		/*
+		 * Whatever corrupted the ring's state may corrupt records, so check them from now
+		 * on.
+		 */
 		WRITE_ONCE(buffer->spec.foreign, true);
 		session_note(buffer->channel->session,
 			     "the rings of '%s' were damaged; the trace marks the gaps",
@@ -104,7 +107,7 @@ static u32 spans_in_a_lap(const struct wisp_geometry *shape)
 	return 2 * (shape->subbuf_count + 1) + 1;
 }
 
-/* As ring_announce() needs it. */
+/* Gives a span without records an end time that no stored packet has, for ring_announce(). */
 static void end_losses(const struct buffer *buffer, u32 ring, struct ring_span *span)
 {
 	if (span->end == span->begin)
@@ -196,7 +199,7 @@ void drain_abandoned(struct buffer *buffer, struct writer *writer, u32 ring, u64
 }
 
 /* Up to @count spans; without @all, only finished sub-buffers. */
-static void pass_over(struct ring_reader *reader, u32 count, bool all, u64 horizon)
+static void skip_spans(struct ring_reader *reader, u32 count, bool all, u64 horizon)
 {
 	struct ring_span span;
 
@@ -213,7 +216,7 @@ void drain_discard(struct buffer *buffer)
 
 	for (u32 ring = 0; ring < wisp_ring_total(shape); ring++) {
 		if (buffer_ring_in_use(buffer, ring)) {
-			pass_over(&buffer->readers[ring], spans_in_a_lap(shape), true, horizon);
+			skip_spans(&buffer->readers[ring], spans_in_a_lap(shape), true, horizon);
 			ring_release(&buffer->readers[ring]);
 		}
 		free(holes_take(&buffer->holes[ring]).items);
@@ -248,7 +251,7 @@ static u32 copy_tail(struct ring_reader *reader, u64 horizon, u8 *copy, struct r
 			break;
 		if (!copy_span(reader, &span, copy + copied * wisp_subbuf_size(shape))) {
 			count = copied = 0;
-			pass_over(reader, overtaken++, false, horizon);
+			skip_spans(reader, overtaken++, false, horizon);
 			continue;
 		}
 		ring_advance(reader, &span);
@@ -305,7 +308,7 @@ static void snapshot_holes(struct buffer *buffer, struct writer *writer, u32 rin
 		end = &buffer->snapshot_ends[ring];
 	else
 		end->holes = holes_take(&buffer->holes[ring]);
-	vector_for_each(hole, &buffer->holes[ring].told)
+	vector_for_each(hole, &buffer->holes[ring].reported)
 		put_hole(buffer, writer, ring, hole);
 	vector_for_each(hole, &end->holes)
 		put_hole(buffer, writer, ring, hole);

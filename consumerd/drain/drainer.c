@@ -14,7 +14,7 @@
 #include "consumerd/session/placement.h"
 #include "consumerd/session/session.h"
 
-/* Bounds what a kill of the daemon leaves in the rings, and any wait on a broken doorbell. */
+/* Bounds what is left in the rings if the daemon is killed, and the delay of a missed wake-up. */
 #define FLUSH_NS SECOND
 #define SILENT_POLL_NS (2 * MILLISECOND)
 
@@ -84,7 +84,7 @@ u64 drainer_usage(const struct drainer *drainer)
 	return fullest;
 }
 
-static void take_turn(struct drainer *drainer, bool flush)
+static void drain_once(struct drainer *drainer, bool flush)
 {
 	struct buffer *buffer = drainer->buffer;
 	GUARD(&drainer->lock);
@@ -113,7 +113,7 @@ static void *run(void *opaque)
 	while (!READ_ONCE(drainer->leaving)) {
 		wait_for_work(drainer, min(flush_at - now, longest_wait));
 		now = now_ns(CLOCK_MONOTONIC);
-		take_turn(drainer, now >= flush_at);
+		drain_once(drainer, now >= flush_at);
 		if (now >= flush_at)
 			flush_at = now + period;
 		session_progressed(channel->session);
@@ -125,7 +125,7 @@ int drainer_start(struct drainer *drainer)
 {
 	struct buffer *buffer = drainer->buffer;
 	struct cpu_set group = topology_group(drainer->group);
-	/* To wake a watch, a CPU has to interrupt itself. */
+	/* A CPU wakes a watch by interrupting itself, so isolated CPUs are polled instead. */
 	struct cpu_set cpus = cpu_set_without(&group, &topology()->isolated);
 	autoclose int wake_fd = -1, watch_fd = -1;
 	int error;

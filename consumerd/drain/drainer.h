@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A drainer is the thread that empties one buffer's rings for one group of CPUs, with all that it
- * writes while it does. So drainers share no lock and no cache line. Its buffer owns it.
+ * A drainer is the thread that empties one buffer's rings for one group of CPUs. It sleeps until a
+ * batch of sub-buffers is full or the flush period ends. All that it modifies is in this struct or
+ * belongs to its rings, so drainers share no lock and no cache line. Its buffer owns it.
  */
 #ifndef WISP_CONSUMERD_DRAIN_DRAINER_H
 #define WISP_CONSUMERD_DRAIN_DRAINER_H
@@ -19,7 +20,7 @@ struct drainer {
 
 	pthread_mutex_t lock; /* covers its rings' readers and streams */
 	u8 *scratch;
-	struct pace pace;
+	struct disk_latency latency;
 	u64 peak_usage;
 	u64 next_sweep; /* for the source's `tend` */
 
@@ -31,7 +32,7 @@ struct drainer {
 	bool leaving;
 } __aligned(WISP_CACHE_LINE);
 
-/* From the control thread. One without rings does nothing. */
+/* From the control thread. A drainer without rings starts no thread. */
 int drainer_start(struct drainer *drainer);
 void drainer_stop(struct drainer *drainer);
 void drainer_wake(struct drainer *drainer);
@@ -39,6 +40,7 @@ void drainer_wake(struct drainer *drainer);
 /* The most bytes that any of its rings holds unread. */
 u64 drainer_usage(const struct drainer *drainer);
 
+/* Wakes the drainer that waits on this futex. */
 void doorbell_ring(struct wisp_doorbell *doorbell);
 
 /* In nanoseconds: how often each of the channel's rings is emptied, however little it holds. */

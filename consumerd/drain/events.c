@@ -8,12 +8,12 @@
 /* ThreadSanitizer cannot see into liburcu, so it is told what a grace period orders. */
 #ifdef __SANITIZE_THREAD__
 #include <sanitizer/tsan_interface.h>
-#define tell_sanitizer(order, address) __tsan_##order(address)
+#define annotate_rcu(order, address) __tsan_##order(address)
 #else
-#define tell_sanitizer(order, address) ((void)0)
+#define annotate_rcu(order, address) ((void)0)
 #endif
 
-struct entry {
+struct event_slot {
 	struct ctf_schema *by_id;
 	u16 id_in_order;
 };
@@ -22,28 +22,28 @@ struct entry {
 struct event_table {
 	u32 capacity;
 	u32 count;
-	struct entry entries[];
+	struct event_slot entries[];
 };
 
 static void end_reading(struct events *events)
 {
-	tell_sanitizer(release, events);
+	annotate_rcu(release, events);
 	urcu_bp_read_unlock();
 }
 
 static void wait_for_readers(struct events *events)
 {
 	urcu_bp_synchronize_rcu();
-	tell_sanitizer(acquire, events);
+	annotate_rcu(acquire, events);
 }
 
 static struct event_table *grown(const struct event_table *old, u32 needed)
 {
 	u32 capacity = max(2 * needed, 64);
-	struct event_table *table = zalloc(sizeof(*table) + capacity * sizeof(struct entry));
+	struct event_table *table = zalloc(sizeof(*table) + capacity * sizeof(struct event_slot));
 
 	if (old)
-		memcpy(table, old, sizeof(*old) + old->capacity * sizeof(struct entry));
+		memcpy(table, old, sizeof(*old) + old->capacity * sizeof(struct event_slot));
 	table->capacity = capacity;
 	return table;
 }
@@ -116,7 +116,7 @@ const struct ctf_schema *events_in_order(struct events *events, u32 index, u16 *
 	return schema;
 }
 
-/* Moves past one record, and on to its time. Returns whether it is sound. */
+/* Moves past one record, and on to its time. Returns whether it is valid. */
 static bool skip_record(struct event_table *table, const struct ctf_schema *contexts,
 			struct cursor *rest, u64 *time)
 {
@@ -137,12 +137,12 @@ bool events_take_first(struct events *events, const struct ctf_schema *contexts,
 {
 	struct cursor rest = cursor_over(span->bytes, span->size);
 	u64 time = span->begin;
-	bool sound;
+	bool valid;
 
 	urcu_bp_read_lock();
-	sound = skip_record(smp_load_acquire(&events->table), contexts, &rest, &time);
+	valid = skip_record(smp_load_acquire(&events->table), contexts, &rest, &time);
 	end_reading(events);
-	if (!sound || time > span->end || !rest.left || span->count < 2)
+	if (!valid || time > span->end || !rest.left || span->count < 2)
 		return false;
 	*first = (struct ring_span){ span->bytes, rest.at - span->bytes, 1, span->begin, time };
 	span->bytes = rest.at;
@@ -158,7 +158,7 @@ bool events_walk(struct events *events, const struct ctf_schema *contexts, struc
 	struct cursor rest = cursor_over(span->bytes, span->size);
 	u64 time = span->begin, last = span->end;
 	struct event_table *table;
-	bool sound = true;
+	bool valid = true;
 
 	urcu_bp_read_lock();
 	table = smp_load_acquire(&events->table);
@@ -167,8 +167,8 @@ bool events_walk(struct events *events, const struct ctf_schema *contexts, struc
 	while (rest.left) {
 		bool too_early = rest.left > keep.bytes;
 
-		sound = skip_record(table, contexts, &rest, &time) && time <= last;
-		if (!sound)
+		valid = skip_record(table, contexts, &rest, &time) && time <= last;
+		if (!valid)
 			break;
 		too_early |= time <= keep.after;
 		if (too_early) {
@@ -180,5 +180,5 @@ bool events_walk(struct events *events, const struct ctf_schema *contexts, struc
 		span->end = time;
 	}
 	end_reading(events);
-	return sound;
+	return valid;
 }

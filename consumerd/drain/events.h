@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The types of event in one buffer, by id. Sources add to it while a draining thread, which may
- * be deep in a slow write, reads it; RCU spares each the wait for the other. It owns the schemas,
- * which last as long as it does.
+ * The schemas of one buffer's events, by id, and the functions that walk records with them. Sources
+ * add to the table while drainers read it. It is under RCU, so a source never waits for a drainer's
+ * slow write. It owns the schemas, which last as long as it does.
  */
 #ifndef WISP_CONSUMERD_DRAIN_EVENTS_H
 #define WISP_CONSUMERD_DRAIN_EVENTS_H
@@ -43,7 +43,7 @@ static inline u16 record_take_header(struct cursor *record, u64 *time)
 	return id;
 }
 
-/* The end of a span: at most its last `bytes`, and only records later than `after`. */
+/* Which records of a span to keep: those in its last `bytes` that are later than `after`. */
 struct keep {
 	size_t bytes;
 	u64 after;
@@ -52,13 +52,13 @@ struct keep {
 #define KEEP_ALL ((struct keep){ SIZE_MAX })
 
 /*
- * Walks the records of a span that nobody can change, and trims it to those that are sound and
- * to be kept. Returns false if it had to cut unsound ones off the end.
+ * Validates a span's records, which nobody else may be changing, and trims the span to the valid
+ * ones that @keep selects. Returns false if it had to cut invalid ones off the end.
  */
 bool events_walk(struct events *events, const struct ctf_schema *contexts, struct ring_span *span,
 		 struct keep keep);
 
-/* Moves the span's first record to @first, if it is sound and not the only one. */
+/* Moves the span's first record to @first, if it is valid and not the only one. */
 bool events_take_first(struct events *events, const struct ctf_schema *contexts,
 		       struct ring_span *span, struct ring_span *first);
 

@@ -54,16 +54,16 @@ hole_list holes_take(struct holes *holes)
 
 void holes_remember(struct holes *holes, const hole_list *list)
 {
-	hole_list *told = &holes->told;
+	hole_list *reported = &holes->reported;
 
 	vector_for_each(hole, list) {
-		if (told->count == HOLES_MAX) {
-			struct hole *oldest = told->items, both = joined(oldest[0], oldest[1]);
+		if (reported->count == HOLES_MAX) {
+			struct hole *oldest = reported->items, both = joined(oldest[0], oldest[1]);
 
 			oldest[1] = (struct hole){ both.begin, both.end, .uncounted = true };
-			vector_remove(told, oldest);
+			vector_remove(reported, oldest);
 		}
-		*vector_add(told) = *hole;
+		*vector_add(reported) = *hole;
 	}
 }
 
@@ -71,8 +71,8 @@ void holes_forget_before(struct holes *holes, u64 time)
 {
 	size_t kept = 0;
 
-	vector_for_each(hole, &holes->told)
+	vector_for_each(hole, &holes->reported)
 		if (hole->end >= time)
-			holes->told.items[kept++] = *hole;
-	holes->told.count = kept;
+			holes->reported.items[kept++] = *hole;
+	holes->reported.count = kept;
 }

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Events that never reached a ring, and when, kept until the ring is next drained. Any thread may
- * call these. Zeroed memory is an empty list.
+ * A hole is an interval in which events were lost before they reached a ring, such as in perf's
+ * buffer. Each ring has a list of them, which its drainer stores with the next records. Any thread
+ * may call these. Zeroed memory is an empty list.
  */
 #ifndef WISP_CONSUMERD_DRAIN_HOLES_H
 #define WISP_CONSUMERD_DRAIN_HOLES_H
@@ -21,8 +22,8 @@ typedef VECTOR(struct hole) hole_list;
 
 struct holes {
 	pthread_mutex_t lock;
-	hole_list list; /* in time order, and apart */
-	hole_list told; /* in an earlier snapshot, and in that order; under the drainer's lock */
+	hole_list list;	    /* in time order, and apart */
+	hole_list reported; /* by earlier snapshots, in order; under the drainer's lock */
 };
 
 /* Joins those that overlap and, when there are too many, the two that are nearest. */
@@ -31,9 +32,9 @@ void holes_add(struct holes *holes, struct hole hole);
 hole_list holes_take(struct holes *holes);
 
 /*
- * A ring that overwrites keeps its records after a snapshot, so later ones repeat its holes.
- * Readers know one again by its end and count, so these are not joined: when there are too many,
- * the oldest become a gap. The caller holds the drainer's lock.
+ * A ring that overwrites keeps its records after a snapshot, so later snapshots repeat its holes.
+ * Readers recognise a repeat by its end and count, so these are never joined. When there are too
+ * many, the oldest become one gap. The caller holds the drainer's lock.
  */
 void holes_remember(struct holes *holes, const hole_list *list);
 void holes_forget_before(struct holes *holes, u64 time);

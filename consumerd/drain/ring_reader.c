@@ -80,7 +80,7 @@ static bool follows(const struct wisp_seal *from, const struct wisp_seal *to, u6
 	return !size || (count && to->mark.time >= from->mark.time && to->mark.time <= horizon);
 }
 
-/* Gives up on all that is in the ring, and goes on from wherever its head claims to be. */
+/* After damage: skips all that is in the ring, and continues from its head. */
 static bool resynchronise(const struct ring_reader *reader, const struct wisp_seal *state,
 			  struct ring_span *span)
 {
@@ -113,11 +113,12 @@ static u64 next_opening(const struct ring_reader *reader, u64 position)
  * Dates the losses that were counted from @from to @to, which lie in one sub-buffer. @next is the
  * time of a record that came after them, or 0.
  */
-static struct ring_due date_losses(const struct ring_reader *reader, const struct wisp_seal *from,
-				   const struct wisp_seal *to, u64 next)
+static struct pending_losses date_losses(const struct ring_reader *reader,
+					 const struct wisp_seal *from, const struct wisp_seal *to,
+					 u64 next)
 {
 	struct wisp_loss_note *note = wisp_loss_note_of(reader->ring, reader->shape, to->mark.head);
-	struct ring_due due = { to->lost, to->lost, from->mark.time };
+	struct pending_losses due = { to->lost, to->lost, from->mark.time };
 	u64 end = wisp_subbuf_end(reader->shape, to->mark.head);
 	bool noted = smp_load_acquire(&note->subbuf_end) == end;
 	u64 last_count = smp_load_acquire(&note->last_count);

@@ -1,7 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The reader's half of the protocol in core/ring.h. It trusts nothing in the ring: whatever the
- * control says, a span lies inside one sub-buffer and its times never go back.
+ * The reader's half of the protocol in core/ring.h. A read is ring_peek() to find the next span of
+ * records, ring_announce(), storing the span, ring_advance() and ring_release().
+ *
+ * It trusts nothing in the ring, which a traced program can write: whatever that holds, a span lies
+ * inside one sub-buffer and its times never go back. The buffer owns the readers.
  */
 #ifndef WISP_CONSUMERD_DRAIN_RING_READER_H
 #define WISP_CONSUMERD_DRAIN_RING_READER_H
@@ -9,7 +12,7 @@
 #include "core/ring.h"
 
 /* Losses that have been found after, or among, the records that were read last. */
-struct ring_due {
+struct pending_losses {
 	u64 lost;   /* the ring's count after those records */
 	u64 inside; /* up to this count they may lie among the records, */
 	u64 begin;  /* between these times, as in a span */
@@ -20,13 +23,13 @@ struct ring_reader {
 	struct wisp_ring *ring;
 	const u8 *data;
 	const struct wisp_geometry *shape;
-	struct wisp_seal at; /* all before this is dealt with, and that many losses reported */
-	struct ring_due due;
+	struct wisp_seal at; /* the position read so far, and the losses reported */
+	struct pending_losses due;
 } __aligned(WISP_CACHE_LINE); /* its neighbour may be another thread's */
 
 /*
- * Whole records in a row, and what happened between `since` and the first of them. Without
- * records, what happened from `begin` to `end` or, if those are the same, until now.
+ * Consecutive whole records, and the losses between `since` and the first of them. A span without
+ * records has the losses from `begin` to `end` or, if those are equal, until now.
  */
 struct ring_span {
 	const u8 *bytes;
@@ -37,13 +40,13 @@ struct ring_span {
 
 	u64 since;
 	u64 lost;
-	u64 overwritten; /* before we came */
+	u64 overwritten; /* records that were overwritten unread */
 	bool damaged;	 /* an unknown amount is missing */
 
 	bool more; /* see ring_span_is_last() */
 	u64 position;
 	struct wisp_seal next;
-	struct ring_due next_due;
+	struct pending_losses next_due;
 };
 
 /* Whether it reaches the end of its sub-buffer, so that more may follow. */
@@ -72,8 +75,9 @@ bool ring_peek(const struct ring_reader *reader, bool all, u64 horizon, struct r
 bool ring_span_intact(const struct ring_reader *reader, const struct ring_span *span);
 
 /*
- * Before all up to the end of the span is stored, in case its release never comes. One that has
- * only losses must first be given an end that nothing stored has.
+ * Notes in the ring that all up to the span's end is about to be stored, so that recovery stores
+ * nothing twice if the daemon is killed before ring_release(). A span that has only losses must
+ * first be given an end time that no stored packet has.
  */
 void ring_announce(const struct ring_reader *reader, const struct ring_span *span);
 
@@ -83,16 +87,16 @@ void ring_advance(struct ring_reader *reader, const struct ring_span *span);
 void ring_release(const struct ring_reader *reader);
 
 /*
- * Moves a new reader to where a killed one was, or before: only the start of a sub-buffer can be
- * read without what precedes it. The other had stored records up to the time @stored_until,
- * and its last count of losses alone ended at @counted_until. Raises the former past records that
- * this count includes. Returns the position up to which the other had released records.
+ * For recovery: moves a new reader to the start of the sub-buffer that a killed daemon was reading,
+ * since short timestamps can be decoded only from there. That daemon had stored records up to the
+ * time @stored_until, and its last packet of losses ended at @counted_until. Raises @stored_until
+ * past any records that this packet counted as lost. Returns the position that it had released.
  */
 u64 ring_take_over(struct ring_reader *reader, u64 *stored_until, u64 counted_until);
 
 /*
- * The ring's committed state, with its count of losses. False if it would not hold still. It has
- * barrier B in it, so the state is no older than anything that the caller loaded before.
+ * The ring's committed state, with its count of losses. False if it kept changing. This includes
+ * barrier B, so the state is no older than anything that the caller loaded before.
  */
 bool ring_state(const struct ring_reader *reader, struct wisp_seal *state);
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What has been drained. Each group of CPUs counts in a cache line of its own. */
+/* A channel's counts of drained and lost events. Each group of CPUs has its own cache line. */
 #ifndef WISP_CONSUMERD_DRAIN_TALLY_H
 #define WISP_CONSUMERD_DRAIN_TALLY_H
 

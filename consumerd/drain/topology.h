@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * This machine's CPUs, as they were when first asked for. They are dealt into groups of a few
- * neighbours, and one thread drains the rings of each group. No group spans two NUMA nodes, unless
- * there are more nodes than groups.
+ * The host's CPUs, read once from sysfs. They are divided into groups of a few neighbours, and one
+ * thread drains the rings of each group. No group spans two NUMA nodes, unless there are more nodes
+ * than groups.
  */
 #ifndef WISP_CONSUMERD_DRAIN_TOPOLOGY_H
 #define WISP_CONSUMERD_DRAIN_TOPOLOGY_H
@@ -12,7 +12,7 @@
 #define NO_NODE (-1)
 
 struct topology {
-	u32 cpus;		 /* how many numbers there can ever be */
+	u32 cpus;		 /* the highest possible number, plus one */
 	struct cpu_set present;	 /* online or not */
 	struct cpu_set isolated; /* by isolcpus= or nohz_full= */
 	u32 nodes;		 /* that have CPUs */

@@ -66,9 +66,9 @@ struct session {
 	u32 buffers_numbered; /* see `identity` in consumerd/drain/buffer.h */
 	struct trackers trackers[DOMAINS];
 	struct coverage coverage;
-	char *tracer_pids;     /* wisp's own processes, with commas between */
-	struct output *output; /* or NULL */
-	struct trace *trace;   /* from the first start, if there is an output */
+	char *tracer_pids;	  /* wisp's own processes, with commas between */
+	struct output *output;	  /* or NULL */
+	struct sink_trace *trace; /* from the first start, if there is an output */
 	struct rotation *rotation;
 	struct snapshots *snapshots;
 

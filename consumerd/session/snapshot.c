@@ -153,7 +153,7 @@ static int record_to(struct session *session, const struct snapshot_output *to, 
 	autofree struct tally *tallies = tallies_new();
 	struct totals totals;
 	struct buffer *buffer;
-	struct trace *trace;
+	struct sink_trace *trace;
 	struct allowance allowance;
 	u64 max_size = json_get_integer(json, "max_size") ?: (s64)to->max_size;
 	int error = privilege_to_read(session, &to->output->owner);

@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Packets that go to the disk from where they lie, past the page cache.
+ * Writes packets with O_DIRECT, straight from the ring's memory. consumerd/drain/bulk.h decides
+ * when, and gives the costs.
  *
  * Direct I/O moves whole pages, to whole pages of the file. So each packet is padded until the next
- * one's records have the same offset in a page of the file as they have in memory. Only headers
- * and the ragged ends of the records are copied:
+ * one's records have the same offset in a page of the file as they have in memory. Only headers and
+ * the partial pages at both ends of the records are copied:
  *
  *   header records ... header | records | records | records .... header | records | ...
  *   '--------- copied --------'--- in place ------'------ copied -------'

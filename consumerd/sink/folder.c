@@ -116,7 +116,7 @@ static int stream_open(struct output *output, const char *folder, const char *na
 	return error;
 }
 
-/* To drop pages, the kernel may interrupt every CPU. A session that forbids it may come later. */
+/* Dropping cached pages may interrupt isolated CPUs. Sessions come and go, so ask each time. */
 static struct ctf_stream *file_of(struct folder_stream *stream)
 {
 	stream->file.drops_cache = !placement_spares_cpus();

@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A sink stores traces, in a folder or elsewhere. It is one TABLE_ROW(sink, name), and an output
- * is one use of it. Paths are relative to the output, and made by the daemon.
+ * A sink stores packets and metadata: folder.c on a local disk, network/ at a collector. Each is
+ * one TABLE_ROW(sink, name). An output is a sink opened on one URL, and its session owns it. Paths
+ * are relative to the output, and come from the daemon, so a sink need not check them.
  *
- * Draining threads call `metadata` and the stream operations. One stream, and one sub-trace's
- * metadata, has one caller at a time. The rest comes from the control thread.
+ * Draining threads call `metadata` and the stream operations, with one caller at a time for each
+ * stream and for each sub-trace's metadata. All other calls come from the control thread.
  */
 #ifndef WISP_CONSUMERD_SINK_SINK_H
 #define WISP_CONSUMERD_SINK_SINK_H
@@ -23,8 +24,8 @@ struct output {
 	const struct sink *sink;
 	struct session *session;
 	char *url;
-	json_t *options; /* an object, which the user's other flags fill; its keys are the sink's */
-	struct peer owner; /* who named it; see ACT_AS() */
+	json_t *options;   /* an object of the sink's own settings */
+	struct peer owner; /* the user whose rights it has; see ACT_AS() */
 	bool for_snapshots;
 	bool incomplete;   /* some losses could not even be counted in it */
 	const char *spool; /* the sink's, if packets wait in one */
@@ -32,7 +33,7 @@ struct output {
 };
 
 struct sink {
-	bool (*takes)(const struct output *output);
+	bool (*takes)(const struct output *output); /* whether it handles this URL */
 	int (*open)(struct output *output);
 	/* All streams are closed. The sink may warn_user(), or add to @result. */
 	void (*close)(struct output *output, json_t *result);
@@ -46,7 +47,7 @@ struct sink {
 	int (*stream_put)(void *stream, const struct ctf_packet *packet);
 	/* Optional: as ctf_stream_append_direct(). */
 	int (*stream_put_bulk)(void *stream, struct ctf_packet *packets, u32 count);
-	/* Optional: records what an empty @packet says, where stream_put() could not. */
+	/* Optional: stores the counts of an empty @packet, for which stream_put() had no room. */
 	int (*stream_amend_lost)(void *stream, const struct ctf_packet *packet);
 	void (*stream_close)(void *stream);
 

@@ -8,11 +8,11 @@
 #include "consumerd/drain/buffer.h"
 #include "consumerd/session/session.h"
 
-#define for_each_loss_stream(stream, streams)                                                    \
-	for (struct stream *stream = (streams).losses; stream < (streams).losses + LOSS_STREAMS; \
-	     stream++)
+#define for_each_loss_stream(stream, streams)                 \
+	for (struct writer_stream *stream = (streams).losses; \
+	     stream < (streams).losses + LOSS_STREAMS; stream++)
 
-struct subtrace {
+struct sink_subtrace {
 	const char *folder;
 	const char *domain;
 	u8 uuid[CTF_UUID_SIZE];
@@ -26,7 +26,7 @@ struct subtrace {
 	u64 stored;  /* the version that the sink has */
 };
 
-struct stream {
+struct writer_stream {
 	void *file;
 	u32 ring;
 	bool of_losses;
@@ -35,20 +35,20 @@ struct stream {
 	u64 sequence;
 	u64 begin; /* of its last packet */
 	u64 time;  /* and where that ends */
-	u64 since; /* of losses: its intervals join up from here to `time` */
+	u64 since; /* of losses: it can express any from here on */
 	u64 lost;
 	bool unsettled; /* the file lacks the latest loss or gap */
 	bool uncounted; /* and its last packet could not be amended */
 };
 
 struct ring_streams {
-	struct stream records;
-	struct stream losses[LOSS_STREAMS];
+	struct writer_stream records;
+	struct writer_stream losses[LOSS_STREAMS];
 } __aligned(WISP_CACHE_LINE);
 
 struct writer {
 	struct output *output;
-	struct subtrace *subtrace;
+	struct sink_subtrace *subtrace;
 	struct buffer *buffer;
 	struct tally *tallies;
 	char *name;
@@ -61,16 +61,17 @@ struct writer {
 	s64 stored;	   /* how many of those the sink has, or -1 if not even the stream class */
 };
 
-struct trace *trace_new(struct output *output, const char *prefix)
+struct sink_trace *trace_new(struct output *output, const char *prefix)
 {
-	return copy_of(&(struct trace){ output, string_copy(prefix) }, sizeof(struct trace));
+	return copy_of(&(struct sink_trace){ output, string_copy(prefix) },
+		       sizeof(struct sink_trace));
 }
 
-void trace_free(struct trace *trace)
+void trace_free(struct sink_trace *trace)
 {
 	if (!trace)
 		return;
-	map_for_each(struct subtrace, subtrace, &trace->subtraces) {
+	map_for_each(struct sink_subtrace, subtrace, &trace->subtraces) {
 		map_free(&subtrace->channels);
 		text_free(&subtrace->metadata);
 	}
@@ -79,12 +80,12 @@ void trace_free(struct trace *trace)
 	free(trace);
 }
 
-int trace_finish(struct trace *trace, const char *folder)
+int trace_finish(struct sink_trace *trace, const char *folder)
 {
 	autofree VECTOR(const char *) tops = {};
 	automap struct map names = {};
 
-	map_for_each(struct subtrace, subtrace, &trace->subtraces)
+	map_for_each(struct sink_subtrace, subtrace, &trace->subtraces)
 		if (!*trace->prefix)
 			map_enter(&names, subtrace->folder, strcspn(subtrace->folder, "/"), 0);
 	map_for_each(void, name, &names)
@@ -93,7 +94,7 @@ int trace_finish(struct trace *trace, const char *folder)
 	return trace->output->sink->finish(trace->output, folder, tops.items);
 }
 
-static void declare_preamble(struct subtrace *subtrace, const struct trace *trace)
+static void declare_preamble(struct sink_subtrace *subtrace, const struct sink_trace *trace)
 {
 	const struct session *session = trace->output->session;
 	autofree char *coverage = coverage_text(session, subtrace->folder + strlen(trace->prefix));
@@ -119,17 +120,18 @@ static void declare_preamble(struct subtrace *subtrace, const struct trace *trac
 	pthread_mutex_unlock(&subtrace->lock);
 }
 
-void trace_redeclare(struct trace *trace, const char *top)
+void trace_redeclare(struct sink_trace *trace, const char *top)
 {
-	map_for_each(struct subtrace, subtrace, &trace->subtraces)
+	map_for_each(struct sink_subtrace, subtrace, &trace->subtraces)
 		if (!top || string_after(subtrace->folder + strlen(trace->prefix), top))
 			declare_preamble(subtrace, trace);
 }
 
-static struct subtrace *subtrace_for(struct trace *trace, const struct buffer *buffer)
+static struct sink_subtrace *subtrace_for(struct sink_trace *trace, const struct buffer *buffer)
 {
 	autofree char *folder = string_printf("%s%s", trace->prefix, buffer->spec.folder);
-	struct subtrace *subtrace = map_get_string(&trace->subtraces, folder, struct subtrace);
+	struct sink_subtrace *subtrace =
+		map_get_string(&trace->subtraces, folder, struct sink_subtrace);
 
 	if (subtrace->folder)
 		return subtrace;
@@ -142,7 +144,7 @@ static struct subtrace *subtrace_for(struct trace *trace, const struct buffer *b
 
 static int store_metadata(struct writer *writer)
 {
-	struct subtrace *subtrace = writer->subtrace;
+	struct sink_subtrace *subtrace = writer->subtrace;
 	const struct ctf_schema *event;
 	GUARD(&subtrace->lock);
 	int error = 0;
@@ -165,7 +167,7 @@ static int store_metadata(struct writer *writer)
 	return error;
 }
 
-/* Nearly always it is there already, and drainers do not meet at the lock. */
+/* Stores any new declarations. The usual case, none, takes no lock that drainers would share. */
 static int need_metadata(struct writer *writer)
 {
 	s64 stored = smp_load_acquire(&writer->stored);
@@ -182,7 +184,7 @@ static void tally(struct writer *writer, u32 ring, struct totals more)
 }
 
 /* How long after the packet's beginning its first record is. */
-static u64 lead_of(const struct ctf_packet *packet)
+static u64 first_record_delay(const struct ctf_packet *packet)
 {
 	struct cursor record = cursor_over(packet->records, packet->size);
 	u64 time = packet->header.begin;
@@ -192,28 +194,31 @@ static u64 lead_of(const struct ctf_packet *packet)
 }
 
 /*
- * babeltrace2 merges the files of a stream by the times at which packets begin, and reverses
- * ties. So each begins over a nanosecond after the one before, though never after its first record.
+ * babeltrace2 orders the files of a stream by the times at which their packets begin, and reverses
+ * ties. So each packet begins over a nanosecond after the previous one, but never after its own
+ * first record.
  */
-static void set_apart(struct ctf_packet *packet, const struct stream *stream, u64 frequency)
+static void separate_from_previous(struct ctf_packet *packet, const struct writer_stream *stream,
+				   u64 frequency)
 {
 	u64 wanted = max(stream->begin + frequency / SECOND + 2, stream->time);
 	u64 begin = packet->header.begin;
 
 	if (wanted <= begin)
 		return;
-	packet->header.begin = packet->size ? begin + min(wanted - begin, lead_of(packet)) : wanted;
+	packet->header.begin =
+		packet->size ? begin + min(wanted - begin, first_record_delay(packet)) : wanted;
 	packet->header.end = max(packet->header.end, packet->header.begin);
 }
 
-static u64 stream_id(const struct writer *writer, const struct stream *stream)
+static u64 stream_id(const struct writer *writer, const struct writer_stream *stream)
 {
 	u64 id = buffer_stream_id(writer->buffer, stream->ring);
 
 	return stream->of_losses ? loss_stream_id(id, stream->number) : id;
 }
 
-static struct ctf_packet packet_of(const struct writer *writer, const struct stream *stream,
+static struct ctf_packet packet_of(const struct writer *writer, const struct writer_stream *stream,
 				   const struct ring_span *span)
 {
 	u32 ring = stream->ring;
@@ -231,13 +236,14 @@ static struct ctf_packet packet_of(const struct writer *writer, const struct str
 	};
 
 	if (writer->buffer->channel->files.size)
-		set_apart(&packet, stream, writer->buffer->channel->session->clock.frequency);
+		separate_from_previous(&packet, stream,
+				       writer->buffer->channel->session->clock.frequency);
 	memcpy(packet.header.uuid, writer->subtrace->uuid, CTF_UUID_SIZE);
 	ctf_packet_finish(&packet);
 	return packet;
 }
 
-static void move_past(struct stream *stream, const struct ctf_packet *packet)
+static void advance(struct writer_stream *stream, const struct ctf_packet *packet)
 {
 	stream->packets++;
 	stream->sequence++;
@@ -251,23 +257,25 @@ static void tally_packet(struct writer *writer, u32 ring, const struct ctf_packe
 	      (struct totals){ .events = packet->count, .bytes = packet->header.packet_bits / 8 });
 }
 
-static int put_packet(struct writer *writer, struct stream *stream, const struct ctf_packet *packet)
+static int put_packet(struct writer *writer, struct writer_stream *stream,
+		      const struct ctf_packet *packet)
 {
 	int error = writer->output->sink->stream_put(stream->file, packet);
 
 	if (error)
 		return error;
-	move_past(stream, packet);
+	advance(stream, packet);
 	tally_packet(writer, stream->ring, packet);
 	return 0;
 }
 
-static struct ctf_packet empty_packet(const struct writer *writer, const struct stream *stream)
+static struct ctf_packet empty_packet(const struct writer *writer,
+				      const struct writer_stream *stream)
 {
 	return packet_of(writer, stream, &(struct ring_span){});
 }
 
-static char *stream_name(const struct writer *writer, const struct stream *stream)
+static char *stream_name(const struct writer *writer, const struct writer_stream *stream)
 {
 	if (stream->number)
 		return string_printf("%s_%u-%u.losses", writer->name, stream->ring, stream->number);
@@ -276,7 +284,7 @@ static char *stream_name(const struct writer *writer, const struct stream *strea
 }
 
 /* Readers count losses from one packet to the next, so a stream opens with one that has none. */
-static int open_stream(struct writer *writer, struct stream *stream)
+static int open_stream(struct writer *writer, struct writer_stream *stream)
 {
 	struct ctf_packet opener;
 	int error = 0;
@@ -297,7 +305,7 @@ static int open_stream(struct writer *writer, struct stream *stream)
 }
 
 /* A stream of losses needs no event declared, only its class. */
-static int open_losses(struct writer *writer, struct stream *stream)
+static int open_losses(struct writer *writer, struct writer_stream *stream)
 {
 	int error = smp_load_acquire(&writer->stored) < 0 ? store_metadata(writer) : 0;
 	u64 time = stream->time;
@@ -307,13 +315,13 @@ static int open_losses(struct writer *writer, struct stream *stream)
 	return error;
 }
 
-static bool can_be_amended(const struct stream *stream)
+static bool can_be_amended(const struct writer_stream *stream)
 {
 	return stream->packets > 1;
 }
 
 /* Stores a stream's counts in a new packet or, without room for one, in its last. */
-static int put_counts(struct writer *writer, struct stream *stream)
+static int put_counts(struct writer *writer, struct writer_stream *stream)
 {
 	const struct sink *sink = writer->output->sink;
 	int error = open_losses(writer, stream);
@@ -326,10 +334,15 @@ static int put_counts(struct writer *writer, struct stream *stream)
 	return error;
 }
 
-/* The last stream takes what no other can: to it, all time is one loss. */
-static struct stream *stream_for(struct writer *writer, struct stream *first, u64 begin)
+/*
+ * The first stream of losses that can still express one from @begin. The last always can, since its
+ * one interval reaches back to the session's start.
+ */
+static struct writer_stream *stream_for(struct writer *writer, struct writer_stream *first,
+					u64 begin)
 {
-	struct stream *stream = first, *last = &writer->rings[first->ring].losses[LOSS_STREAMS - 1];
+	struct writer_stream *stream = first,
+			     *last = &writer->rings[first->ring].losses[LOSS_STREAMS - 1];
 
 	while (stream < last && stream->since > begin)
 		stream++;
@@ -338,10 +351,10 @@ static struct stream *stream_for(struct writer *writer, struct stream *first, u6
 	return stream;
 }
 
-/* Readers put a loss between two packets, so an earlier one says since when it can have been. */
-static int put_hole(struct writer *writer, struct stream *first, const struct hole *hole)
+/* Readers place a loss between two packets, so one marks its begin and the next its end. */
+static int put_hole(struct writer *writer, struct writer_stream *first, const struct hole *hole)
 {
-	struct stream *stream = stream_for(writer, first, hole->begin);
+	struct writer_stream *stream = stream_for(writer, first, hole->begin);
 
 	if (hole->begin > stream->time && !stream->unsettled && stream->number < LOSS_STREAMS - 1) {
 		u64 since = stream->since;
@@ -356,7 +369,7 @@ static int put_hole(struct writer *writer, struct stream *first, const struct ho
 	return put_counts(writer, stream);
 }
 
-/* Counts its records too, if it has any. */
+/* Stores the span's losses. Any records in it could not be stored, and count as lost too. */
 static int put_losses(struct writer *writer, u32 ring, const struct ring_span *span)
 {
 	struct ctf_packet records = { { .begin = span->begin }, span->bytes, span->size };
@@ -366,7 +379,7 @@ static int put_losses(struct writer *writer, u32 ring, const struct ring_span *s
 	if (span->lost || span->overwritten)
 		hole.begin = span->since;
 	else if (span->size)
-		hole.begin += lead_of(&records);
+		hole.begin += first_record_delay(&records);
 	if (!span->size && span->end <= span->begin)
 		hole.end = session_now(writer->buffer->channel->session);
 	hole.begin = min(hole.begin, hole.end - 1);
@@ -375,7 +388,7 @@ static int put_losses(struct writer *writer, u32 ring, const struct ring_span *s
 
 static int put_records(struct writer *writer, u32 ring, const struct ring_span *span)
 {
-	struct stream *stream = &writer->rings[ring].records;
+	struct writer_stream *stream = &writer->rings[ring].records;
 	struct ctf_packet packet;
 	int error;
 
@@ -413,8 +426,8 @@ bool writer_put(struct writer *writer, u32 ring, const struct ring_span *span)
 }
 
 /*
- * The first stream is kept for the ring's own losses: recovery goes by where it ends, and readers
- * know that each snapshot counts those from the start.
+ * Stream 0 is kept for the losses that the ring itself counted. Recovery relies on where it ends,
+ * and readers know that each snapshot repeats its count from the start.
  */
 void writer_put_hole(struct writer *writer, u32 ring, const struct hole *hole)
 {
@@ -438,7 +451,7 @@ bool writer_takes_bulk(const struct writer *writer)
 /* The first record becomes a packet of its own, whose padding lines up the rest. */
 bool writer_put_bulk(struct writer *writer, u32 ring, const struct ring_span *spans, u32 count)
 {
-	struct stream *stream = &writer->rings[ring].records, before;
+	struct writer_stream *stream = &writer->rings[ring].records, before;
 	struct ctf_packet packets[1 + WRITER_BULK_MAX];
 	struct ring_span parts[1 + WRITER_BULK_MAX];
 	struct buffer *buffer = writer->buffer;
@@ -452,7 +465,7 @@ bool writer_put_bulk(struct writer *writer, u32 ring, const struct ring_span *sp
 	for (u32 i = 0; i <= count; i++) {
 		stream->lost += parts[i].lost;
 		packets[i] = packet_of(writer, stream, &parts[i]);
-		move_past(stream, &packets[i]);
+		advance(stream, &packets[i]);
 	}
 	if (writer->output->sink->stream_put_bulk(stream->file, packets, 1 + count)) {
 		*stream = before;
@@ -471,7 +484,7 @@ void writer_retry(struct writer *writer, u32 ring)
 			put_counts(writer, stream);
 }
 
-static void move_counts(struct writer *writer, struct stream *to, struct stream *from)
+static void move_counts(struct writer *writer, struct writer_stream *to, struct writer_stream *from)
 {
 	/* No packet can then say when they were lost. */
 	if (from->since < to->since)
@@ -487,7 +500,7 @@ static void move_counts(struct writer *writer, struct stream *to, struct stream 
 
 void writer_settle(struct writer *writer)
 {
-	struct stream *first = writer->rings[0].losses;
+	struct writer_stream *first = writer->rings[0].losses;
 
 	store_metadata(writer);
 	for (u32 ring = 0; ring < wisp_ring_total(&writer->buffer->spec.geometry); ring++) {
@@ -509,20 +522,20 @@ static bool needs_placeholder(struct buffer *buffer)
 	return false;
 }
 
-struct writer *writer_open(struct trace *trace, struct buffer *buffer, struct tally *tallies)
+struct writer *writer_open(struct sink_trace *trace, struct buffer *buffer, struct tally *tallies)
 {
 	u32 rings = wisp_ring_total(&buffer->spec.geometry);
 	struct writer *writer = zalloc(sizeof(*writer));
-	struct subtrace *subtrace = subtrace_for(trace, buffer);
+	struct sink_subtrace *subtrace = subtrace_for(trace, buffer);
 	const char *channel = buffer->channel->name;
-	u32 namesakes = (*map_get_string(&subtrace->channels, channel, u32))++;
-	struct stream *first;
+	u32 repeats = (*map_get_string(&subtrace->channels, channel, u32))++;
+	struct writer_stream *first;
 
 	*writer = (struct writer){ trace->output,
 				   subtrace,
 				   buffer,
 				   tallies,
-				   string_printf(namesakes ? "%s+%u" : "%s", channel, namesakes),
+				   string_printf(repeats ? "%s+%u" : "%s", channel, repeats),
 				   subtrace->stream_classes++,
 				   zalloc_apart(struct ring_streams, rings),
 				   .stored = -1 };
@@ -536,8 +549,9 @@ struct writer *writer_open(struct trace *trace, struct buffer *buffer, struct ta
 	for (u32 ring = 0; ring < rings; ring++) {
 		writer->rings[ring].records.ring = ring;
 		for (u8 i = 0; i < LOSS_STREAMS; i++)
-			writer->rings[ring].losses[i] =
-				(struct stream){ .ring = ring, .of_losses = true, .number = i };
+			writer->rings[ring].losses[i] = (struct writer_stream){ .ring = ring,
+										.of_losses = true,
+										.number = i };
 	}
 	/* This leaves a packet to amend, should the disk be full when there is a loss to count. */
 	first = writer->rings[0].losses;
@@ -546,7 +560,7 @@ struct writer *writer_open(struct trace *trace, struct buffer *buffer, struct ta
 	return writer;
 }
 
-static void close_stream(struct writer *writer, const struct stream *stream)
+static void close_stream(struct writer *writer, const struct writer_stream *stream)
 {
 	if (stream->uncounted && (stream->lost || stream->sequence > stream->packets))
 		writer->output->incomplete = true;

@@ -1,14 +1,16 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A trace being written: a session's current chunk, or a snapshot. It has a sub-trace, with
- * metadata of its own, for each folder that buffers name. So one user's damage stays that user's.
+ * Turns spans of records into CTF packets and metadata, and passes them to a sink.
  *
- * A writer puts one buffer into a trace, as one stream class with a stream for each ring. It
- * numbers packets and keeps the count of losses, its own failures included.
+ * A sink_trace is a session's current chunk, or a snapshot. It owns a sub-trace for each folder
+ * that its buffers name. Each has its own metadata, so one user's bad data cannot spoil another's.
  *
- * Losses and gaps that come without records go to a second stream of the ring's, which has only
- * empty packets: see common/ctf/packet.h. Time cannot go back in a stream, so a loss that is
- * learnt of after a later one gets a further such stream.
+ * A writer stores one buffer, as one stream class with a stream for each ring. It numbers the
+ * packets and counts lost events, including those that the sink failed to store.
+ *
+ * Losses and gaps that come without records go to a separate stream for the ring, which has only
+ * empty packets (common/ctf/packet.h says why). Time cannot go back in a stream, so a loss that is
+ * reported after a later one goes to a further such stream.
  */
 #ifndef WISP_CONSUMERD_SINK_TRACE_H
 #define WISP_CONSUMERD_SINK_TRACE_H
@@ -22,7 +24,7 @@
 #include "consumerd/sink/direct.h"
 #include "consumerd/sink/sink.h"
 
-#define LOSS_STREAMS 4 /* that a writer has for a ring; the next number is recovery's */
+#define LOSS_STREAMS 4 /* for each ring; recovery uses the next number */
 
 static inline u64 loss_stream_id(u64 ring_id, u64 number)
 {
@@ -32,26 +34,26 @@ static inline u64 loss_stream_id(u64 ring_id, u64 number)
 struct buffer;
 struct writer;
 
-struct trace {
+struct sink_trace {
 	struct output *output;
 	char *prefix;	      /* of every folder: empty, or a name and a slash */
 	struct map subtraces; /* by folder */
 };
 
-struct trace *trace_new(struct output *output, const char *prefix);
+struct sink_trace *trace_new(struct output *output, const char *prefix);
 /* After its writers are closed. Takes NULL too. */
-void trace_free(struct trace *trace);
-/* Has the sink finish it in @folder, moving it there unless that is its prefix. */
-int trace_finish(struct trace *trace, const char *folder);
+void trace_free(struct sink_trace *trace);
+/* Has the sink finish it in @folder. Without a prefix, its sub-traces are first moved there. */
+int trace_finish(struct sink_trace *trace, const char *folder);
 
 /*
- * Rewrites the metadata's account of the clock and the coverage, in the sub-traces under the folder
- * @top or, with NULL, in all. Writers store it when they next settle.
+ * Updates the clock and the coverage in the metadata of the sub-traces under the folder @top or,
+ * with NULL, of all. The next writer_settle() or packet stores it.
  */
-void trace_redeclare(struct trace *trace, const char *top);
+void trace_redeclare(struct sink_trace *trace, const char *top);
 
 /* From the control thread. What is written is added to @tallies. */
-struct writer *writer_open(struct trace *trace, struct buffer *buffer, struct tally *tallies);
+struct writer *writer_open(struct sink_trace *trace, struct buffer *buffer, struct tally *tallies);
 
 /* Each ring has one caller at a time for these four. Returns whether the records were stored. */
 bool writer_put(struct writer *writer, u32 ring, const struct ring_span *span);

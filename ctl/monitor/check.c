@@ -24,7 +24,7 @@ static const struct poptOption options[] = {
 	POPT_TABLEEND,
 };
 
-static void print_verdict(struct verdict *verdict)
+static void print_diagnosis(struct diagnosis *diagnosis)
 {
 	struct screen screen = {
 		.colour = isatty(STDOUT_FILENO) && !getenv("NO_COLOR"),
@@ -32,12 +32,12 @@ static void print_verdict(struct verdict *verdict)
 	};
 
 	if (want_json) {
-		json_auto_t *facts = verdict_json(verdict);
+		json_auto_t *facts = diagnosis_json(diagnosis);
 
 		json_print(facts);
 		return;
 	}
-	screen_add_verdict(&screen, verdict);
+	screen_add_diagnosis(&screen, diagnosis);
 	fputs(text_string(&screen.text), stdout);
 	text_free(&screen.text);
 }
@@ -50,21 +50,21 @@ static int examine(void)
 	};
 	autosampler struct counter_sampler *sampler = NULL;
 	autosample struct counter_sample *figures = NULL;
-	autoverdict struct verdict verdict = { .ignored = ignored };
+	autodiagnosis struct diagnosis diagnosis = { .ignored = ignored };
 	u64 duration;
 	int error = counter_interval_parse(duration_text, &duration);
 
 	for (const char **id = ignored; !error && id && *id; id++)
-		error = verdict_check_id(*id, true);
+		error = diagnosis_check_id(*id, true);
 	error = error ?: counter_sampler_open(&wanted, &sampler);
 	if (error)
 		return error;
 	figures = counter_sampler_measure(sampler, duration);
-	verdict.figures = figures;
-	verdict.root = counter_sampler_root(sampler);
-	verdict_reach(&verdict);
-	print_verdict(&verdict);
-	return verdict_severity(&verdict);
+	diagnosis.figures = figures;
+	diagnosis.root = counter_sampler_root(sampler);
+	diagnose(&diagnosis);
+	print_diagnosis(&diagnosis);
+	return diagnosis_severity(&diagnosis);
 }
 
 static int check(const char **arguments)
@@ -81,7 +81,7 @@ static int check(const char **arguments)
 
 TABLE_ROW(command, check) = {
 	.name = "check",
-	.group = GROUP_MACHINE,
+	.group = GROUP_HOST,
 	.summary = "Say what slows this machine down, and what to trace next.",
 	.usage = "[-d DURATION] [OPTION]...",
 	.details = "It samples the use, saturation and errors of each resource, and names the "

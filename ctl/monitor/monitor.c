@@ -199,7 +199,7 @@ static int run_monitor(const char **arguments)
 
 TABLE_ROW(command, monitor) = {
 	.name = "monitor",
-	.group = GROUP_MACHINE,
+	.group = GROUP_HOST,
 	.summary = "Watch the machine's counters: live, in an archive, or for Prometheus.",
 	.usage = "[OPTION]...",
 	.details = "On a terminal it shows a live view, and otherwise a line for each sample. It "

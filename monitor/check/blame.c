@@ -8,18 +8,18 @@
 #include "common/base/file.h"
 #include "common/base/order.h"
 #include "common/proc/cgroup.h"
-#include "monitor/check/judges.h"
+#include "monitor/check/checks.h"
 
 #define MINOR_SHARE 0.1			/* of the first culprit's; those below it go unnamed */
 #define SEARCH_TIME (300 * MILLISECOND) /* for one walk through all descriptors */
 
-struct candidate {
+struct weighed_process {
 	const struct process_row *process;
 	double weight;
 	char *detail;
 };
 
-typedef VECTOR(struct candidate) candidate_list;
+typedef VECTOR(struct weighed_process) candidate_list;
 
 /* Gives a descriptor's weight, and sets @detail if that is above zero. */
 typedef double descriptor_weigher(int folder, const char *name, const void *sought, char **detail);
@@ -30,12 +30,12 @@ bool process_is_sampler(const struct process_row *process)
 	       string_is(process->comm, program_invocation_short_name);
 }
 
-void blame_itself(struct finding *finding, const struct suspect *suspect,
+void blame_itself(struct finding *finding, const struct checked_row *checked,
 		  const enum counter_id by[2])
 {
-	const struct thread_row *thread = suspect->group == COUNTERS_thread ? suspect->row : NULL;
+	const struct thread_row *thread = checked->group == COUNTERS_thread ? checked->row : NULL;
 	const struct process_row *process =
-		thread ? row_find(suspect->verdict->figures, process, thread->pid) : suspect->row;
+		thread ? row_find(checked->diagnosis->figures, process, thread->pid) : checked->row;
 
 	if (thread)
 		finding_blame(finding, atoi(thread->pid), process ? process->comm : thread->comm,
@@ -46,7 +46,7 @@ void blame_itself(struct finding *finding, const struct suspect *suspect,
 
 static int compare_candidates(const void *a, const void *b)
 {
-	const struct candidate *left = a, *right = b;
+	const struct weighed_process *left = a, *right = b;
 
 	return order_of(right->weight, left->weight);
 }
@@ -54,7 +54,7 @@ static int compare_candidates(const void *a, const void *b)
 /* Frees the candidates. */
 static void blame_heaviest(struct finding *finding, candidate_list *candidates)
 {
-	struct candidate *first = candidates->items;
+	struct weighed_process *first = candidates->items;
 
 	vector_sort(candidates, compare_candidates);
 	vector_for_each(candidate, candidates) {
@@ -68,25 +68,25 @@ static void blame_heaviest(struct finding *finding, candidate_list *candidates)
 	free(first);
 }
 
-static bool is_member(const struct suspect *suspect, const struct process_row *process,
+static bool is_member(const struct checked_row *checked, const struct process_row *process,
 		      enum counter_id by)
 {
 	const char *controller = by == COUNTER_process_resident ? "memory" :
 				 by == COUNTER_process_threads	? "pids" :
 								  "cpu";
 	autofree char *path = string_printf("proc/%s/cgroup", process->pid);
-	const struct cgroup_row *cgroup = suspect->row;
+	const struct cgroup_row *cgroup = checked->row;
 	autotext struct text membership = {};
 
-	return suspect->verdict->root >= 0 &&
-	       !file_read(suspect->verdict->root, path, MIB, &membership) &&
+	return checked->diagnosis->root >= 0 &&
+	       !file_read(checked->diagnosis->root, path, MIB, &membership) &&
 	       cgroup_holds(text_string(&membership), controller, cgroup->path);
 }
 
-static struct candidate weigh_process(const struct process_row *process,
-				      const enum counter_id by[2])
+static struct weighed_process weigh_process(const struct process_row *process,
+					    const enum counter_id by[2])
 {
-	struct candidate candidate = { process };
+	struct weighed_process candidate = { process };
 	struct text detail = {};
 
 	for (int i = 0; i < 2 && by[i]; i++) {
@@ -103,16 +103,16 @@ static struct candidate weigh_process(const struct process_row *process,
 	return candidate;
 }
 
-void blame_greatest(struct finding *finding, const struct suspect *suspect,
+void blame_greatest(struct finding *finding, const struct checked_row *checked,
 		    const enum counter_id by[2])
 {
 	candidate_list candidates = {};
 
-	row_for_each(process, suspect->verdict->figures, process) {
-		struct candidate candidate = weigh_process(process, by);
+	row_for_each(process, checked->diagnosis->figures, process) {
+		struct weighed_process candidate = weigh_process(process, by);
 
 		if (candidate.weight > 0 && !process_is_sampler(process) &&
-		    (suspect->group != COUNTERS_cgroup || is_member(suspect, process, by[0])))
+		    (checked->group != COUNTERS_cgroup || is_member(checked, process, by[0])))
 			*vector_add(&candidates) = candidate;
 		else
 			free(candidate.detail);
@@ -121,12 +121,13 @@ void blame_greatest(struct finding *finding, const struct suspect *suspect,
 }
 
 /* A process weighs as much as its heaviest descriptor. */
-static struct candidate weigh_descriptors(int root, const struct process_row *process, u64 deadline,
-					  descriptor_weigher *weigh, const void *sought)
+static struct weighed_process weigh_descriptors(int root, const struct process_row *process,
+						u64 deadline, descriptor_weigher *weigh,
+						const void *sought)
 {
 	autofree char *path = string_printf("proc/%s/fd", process->pid);
 	autoclosedir DIR *descriptors = folder_open(root, path);
-	struct candidate candidate = { process };
+	struct weighed_process candidate = { process };
 	const char *name;
 
 	while ((name = folder_next(descriptors)) && now_ns(CLOCK_MONOTONIC) < deadline) {
@@ -135,28 +136,28 @@ static struct candidate weigh_descriptors(int root, const struct process_row *pr
 
 		if (weight > candidate.weight) {
 			free(candidate.detail);
-			candidate = (struct candidate){ process, weight, steal(detail) };
+			candidate = (struct weighed_process){ process, weight, steal(detail) };
 		}
 	}
 	return candidate;
 }
 
 /* The busiest processes go first, in case time runs out. */
-static void blame_descriptors(struct finding *finding, const struct verdict *verdict,
+static void blame_descriptors(struct finding *finding, const struct diagnosis *diagnosis,
 			      descriptor_weigher *weigh, const void *sought)
 {
 	autofree const void **rows =
-		counter_rows_by(verdict->figures, &counter_catalog[COUNTER_process_cpu]);
+		counter_rows_by(diagnosis->figures, &counter_catalog[COUNTER_process_cpu]);
 	u64 deadline = now_ns(CLOCK_MONOTONIC) + SEARCH_TIME;
 	candidate_list candidates = {};
 
-	for (size_t i = 0; verdict->root >= 0 && rows[i] && now_ns(CLOCK_MONOTONIC) < deadline;
+	for (size_t i = 0; diagnosis->root >= 0 && rows[i] && now_ns(CLOCK_MONOTONIC) < deadline;
 	     i++) {
-		struct candidate candidate = {};
+		struct weighed_process candidate = {};
 
 		if (!process_is_sampler(rows[i]))
-			candidate =
-				weigh_descriptors(verdict->root, rows[i], deadline, weigh, sought);
+			candidate = weigh_descriptors(diagnosis->root, rows[i], deadline, weigh,
+						      sought);
 		if (candidate.weight > 0)
 			*vector_add(&candidates) = candidate;
 	}
@@ -170,7 +171,10 @@ static double weigh_file(int folder, const char *name, const void *sought, char 
 	struct statx file;
 	struct stat link;
 
-	/* A link's mode tells how the file was opened. A dead server must not be asked anything. */
+	/*
+	 * A link's mode shows how the file was opened. DONT_SYNC avoids a wait for a dead NFS
+	 * server.
+	 */
 	if (fstatat(folder, name, &link, AT_SYMLINK_NOFOLLOW) || !(link.st_mode & S_IWUSR) ||
 	    statx(folder, name, AT_STATX_DONT_SYNC, STATX_TYPE | STATX_BLOCKS, &file) ||
 	    !S_ISREG(file.stx_mode) || file.stx_dev_major != mount->stx_dev_major ||
@@ -182,15 +186,15 @@ static double weigh_file(int folder, const char *name, const void *sought, char 
 	return file.stx_blocks;
 }
 
-void blame_open_files(struct finding *finding, const struct suspect *suspect,
+void blame_open_files(struct finding *finding, const struct checked_row *checked,
 		      const enum counter_id by[2])
 {
-	const struct filesystem_row *filesystem = suspect->row;
+	const struct filesystem_row *filesystem = checked->row;
 	autofree char *path = string_printf(".%s", filesystem->mount);
 	struct statx mount;
 
-	if (!statx(suspect->verdict->root, path, 0, 0, &mount))
-		blame_descriptors(finding, suspect->verdict, weigh_file, &mount);
+	if (!statx(checked->diagnosis->root, path, 0, 0, &mount))
+		blame_descriptors(finding, checked->diagnosis, weigh_file, &mount);
 }
 
 struct socket_search {
@@ -219,10 +223,10 @@ static double weigh_socket(int folder, const char *name, const void *sought, cha
 	return figure;
 }
 
-void blame_sockets(struct finding *finding, const struct suspect *suspect,
+void blame_sockets(struct finding *finding, const struct checked_row *checked,
 		   const enum counter_id by[2])
 {
-	struct socket_search search = { suspect->verdict->figures, &counter_catalog[by[0]] };
+	struct socket_search search = { checked->diagnosis->figures, &counter_catalog[by[0]] };
 
-	blame_descriptors(finding, suspect->verdict, weigh_socket, &search);
+	blame_descriptors(finding, checked->diagnosis, weigh_socket, &search);
 }

@@ -2,7 +2,7 @@
 /* Findings from the kernel's log. */
 #include <syslog.h>
 
-#include "monitor/check/judges.h"
+#include "monitor/check/checks.h"
 
 #define CRITICAL_SECONDS 60 /* before the interval */
 #define SHOW_LOG "wisp monitor --show log,kernel"
@@ -11,7 +11,7 @@
  * These count even if they came a little before the interval. Any other error counts only within
  * it, since drivers complain harmlessly at boot.
  */
-static const struct pattern {
+static const struct log_pattern {
 	const char *id;
 	const char *title;
 	const char *words[4];
@@ -41,9 +41,9 @@ static const struct pattern {
 	{},
 };
 
-static const struct pattern *match(const struct log_row *message, bool past, const char **word)
+static const struct log_pattern *match(const struct log_row *message, bool past, const char **word)
 {
-	const struct pattern *pattern;
+	const struct log_pattern *pattern;
 
 	for (pattern = patterns; pattern->words[0]; pattern++)
 		for (size_t i = 0; i < ARRAY_SIZE(pattern->words) && (*word = pattern->words[i]);
@@ -70,21 +70,21 @@ static void blame_victim(struct finding *finding, const char *message)
 	finding_blame(finding, pid, name, string_printf("killed at %s", show_size(kib * KIB).text));
 }
 
-static void judge_message(struct verdict *verdict, const struct log_row *message)
+static void check_message(struct diagnosis *diagnosis, const struct log_row *message)
 {
-	double before = message->age - row_of(verdict->figures, sample)->interval;
+	double before = message->age - row_of(diagnosis->figures, sample)->interval;
 	const char *word;
-	const struct pattern *pattern = match(message, before > 0, &word);
+	const struct log_pattern *pattern = match(message, before > 0, &word);
 	struct finding *finding;
 
-	if (!pattern || verdict_ignores(verdict, pattern->id) ||
-	    verdict_count(verdict, pattern->id, NULL))
+	if (!pattern || diagnosis_ignores(diagnosis, pattern->id) ||
+	    diagnosis_count(diagnosis, pattern->id, NULL))
 		return;
-	finding = verdict_add(verdict, pattern->id, "");
+	finding = diagnosis_add(diagnosis, pattern->id, "");
 	finding->past = before > CRITICAL_SECONDS;
 	finding->severity = word && !finding->past ? SEVERITY_CRITICAL : SEVERITY_WARNING;
 	finding->title = string_copy(pattern->title);
-	finding_suggest(finding, verdict, pattern->command);
+	finding_suggest(finding, diagnosis, pattern->command);
 	text_printf(&finding->evidence, "%s ago: %s", counter_show(KIND_SECONDS, message->age).text,
 		    message->message);
 	if (word)
@@ -97,12 +97,12 @@ static void judge_message(struct verdict *verdict, const struct log_row *message
 	blame_victim(finding, message->message);
 }
 
-void judge_log(struct verdict *verdict)
+void check_log(struct diagnosis *diagnosis)
 {
-	const struct counter_table *log = &verdict->figures->tables[COUNTERS_log];
+	const struct counter_table *log = &diagnosis->figures->tables[COUNTERS_log];
 
 	for (size_t i = log->rows.count; i--;)
-		judge_message(verdict, (const struct log_row *)log->rows.items[i]);
+		check_message(diagnosis, (const struct log_row *)log->rows.items[i]);
 }
 
 const char *log_finding_id(size_t index)

@@ -6,7 +6,7 @@
 const char *const aspect_names[ASPECT_COUNT] = { "utilisation", "saturation", "errors" };
 
 /* An aspect is a figure and, where it is known, a second one. */
-struct wording {
+struct aspect_format {
 	enum counter_id counter;
 	const char *format;
 	enum counter_id second;
@@ -42,9 +42,9 @@ static bool counts_cycles(const void *row)
 }
 
 /* The rows of a kind are those of its first counter's group. */
-static const struct kind {
+static const struct resource_kind {
 	const char *name;
-	struct wording aspects[ASPECT_COUNT];
+	struct aspect_format aspects[ASPECT_COUNT];
 	bool (*applies)(const void *row);
 } kinds[] = {
 	{ "cpus",
@@ -119,37 +119,37 @@ static void note_unknown(struct survey *survey, const struct counter_sample *fig
 	*vector_add(&survey->unknowns) = (struct unknown){ counter, reason };
 }
 
-static void word_aspect(char *text, size_t size, const struct wording *wording, double figure,
-			double second)
+static void format_aspect(char *text, size_t size, const struct aspect_format *format,
+			  double figure, double second)
 {
 	size_t length;
 
-	snprintf(text, size, isnan(figure) ? "%s" : wording->format,
-		 counter_show(counter_catalog[wording->counter].kind, figure).text);
+	snprintf(text, size, isnan(figure) ? "%s" : format->format,
+		 counter_show(counter_catalog[format->counter].kind, figure).text);
 	length = strlen(text);
 	if (!isnan(figure) && !isnan(second))
-		snprintf(text + length, size - length, wording->second_format,
-			 counter_show(counter_catalog[wording->second].kind, second).text);
+		snprintf(text + length, size - length, format->second_format,
+			 counter_show(counter_catalog[format->second].kind, second).text);
 }
 
 static void add_resource(struct survey *survey, const struct counter_sample *figures,
-			 const struct kind *kind, const void *row, size_t place)
+			 const struct resource_kind *kind, const void *row, size_t place)
 {
 	enum counter_group_id group = counter_catalog[kind->aspects[0].counter].group;
 	struct resource *resource = vector_add(&survey->resources);
 
 	*resource = (struct resource){ kind->name, row_key_label(group, row), place };
 	for (int i = 0; i < ASPECT_COUNT; i++) {
-		const struct wording *wording = &kind->aspects[i];
+		const struct aspect_format *format = &kind->aspects[i];
 		typeof(resource->aspects[0]) *aspect = &resource->aspects[i];
 
-		if (!wording->counter)
+		if (!format->counter)
 			continue;
-		aspect->counter = &counter_catalog[wording->counter];
-		aspect->figure = counter_near(figures, group, row, wording->counter);
-		word_aspect(aspect->text, sizeof(aspect->text), wording, aspect->figure,
-			    wording->second ? counter_near(figures, group, row, wording->second) :
-					      NAN);
+		aspect->counter = &counter_catalog[format->counter];
+		aspect->figure = counter_near(figures, group, row, format->counter);
+		format_aspect(aspect->text, sizeof(aspect->text), format, aspect->figure,
+			      format->second ? counter_near(figures, group, row, format->second) :
+					       NAN);
 		if (isnan(aspect->figure))
 			note_unknown(survey, figures, aspect->counter);
 	}
@@ -162,7 +162,7 @@ struct survey survey_of(const struct counter_sample *figures)
 	for (int id = COUNTER_NONE + 1; id < COUNTER_COUNT; id++)
 		if (figures->reasons[id])
 			note_unknown(&survey, figures, &counter_catalog[id]);
-	for (const struct kind *kind = kinds; kind < kinds + ARRAY_SIZE(kinds); kind++) {
+	for (const struct resource_kind *kind = kinds; kind < kinds + ARRAY_SIZE(kinds); kind++) {
 		autofree const void **rows =
 			counter_rows_by(figures, &counter_catalog[kind->aspects[0].counter]);
 		size_t place = 0;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Utilisation, saturation and errors for each resource of a machine, and what is unknown. */
+/* Utilisation, saturation and errors (the USE method) for each of the host's resources. */
 #ifndef WISP_MONITOR_CHECK_RESOURCES_H
 #define WISP_MONITOR_CHECK_RESOURCES_H
 
@@ -12,7 +12,7 @@ extern const char *const aspect_names[ASPECT_COUNT];
 
 struct resource {
 	const char *kind;
-	const char *name; /* "" for what a machine has one of */
+	const char *name; /* "" if the host has only one */
 	size_t place;	  /* among those of its kind, the most used first */
 	struct {
 		const struct counter *counter; /* NULL where the aspect has no meaning */

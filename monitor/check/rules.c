@@ -5,7 +5,7 @@
 #define WATCH_CULPRIT(report) "wisp watch " report " -p %d"
 #define MONITOR(groups) "wisp monitor --show " groups
 
-const struct rule machine_rules[] = {
+const struct check_rule check_rules[] = {
 	{
 		.id = "oom-kill",
 		.title = "the kernel killed a process for lack of memory",

@@ -11,30 +11,30 @@ enum comparison {
 	AT_MOST,
 };
 
-struct condition {
+struct threshold {
 	enum counter_id counter;
 	double limit;
 	enum comparison comparison;
 };
 
 /*
- * A rule is tried on each row of its first condition's group; its other counters are of that
- * group too, or of one without labels. Rules that share an id are ways to the same finding.
+ * A rule is tried on each row of its first condition's group. Its other counters belong to that
+ * group too, or to a group with a single row. Several rules may report the same id.
  */
-struct rule {
+struct check_rule {
 	const char *id;
 	const char *title; /* %s is the row's first label */
-	struct condition when[3];
-	struct condition critical;
+	struct threshold when[3];
+	struct threshold critical;
 	const char *unless[3]; /* earlier findings that explain it */
 	enum counter_id evidence[4];
 	blame_function *blame; /* blame_greatest() if only `blame_by` is given */
 	enum counter_id blame_by[2];
 	const char *command;	     /* %d is the first culprit */
-	const char *command_for_all; /* when there is none, or where no process is special */
+	const char *command_for_all; /* used without a culprit, or without `command` */
 };
 
 /* Causes come before their symptoms. It ends with a NULL id. */
-extern const struct rule machine_rules[];
+extern const struct check_rule check_rules[];
 
 #endif

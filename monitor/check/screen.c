@@ -132,7 +132,7 @@ static void choose(const void **chosen, const void *row)
 }
 
 /* Those that findings name first, then the greatest users of each resource. */
-static void choose_processes(struct verdict *verdict, const void **chosen)
+static void choose_processes(struct diagnosis *diagnosis, const void **chosen)
 {
 	static const struct {
 		enum counter_id counter;
@@ -145,15 +145,15 @@ static void choose_processes(struct verdict *verdict, const void **chosen)
 		{ COUNTER_process_resident, 2, 1 },
 	};
 
-	vector_for_each(finding, &verdict->findings) {
+	vector_for_each(finding, &diagnosis->findings) {
 		autofree char *pid = string_printf(
 			"%d", finding->culprits.count ? finding->culprits.items[0].pid : -1);
 
-		choose(chosen, row_find(verdict->figures, process, pid));
+		choose(chosen, row_find(diagnosis->figures, process, pid));
 	}
 	for (size_t use = 0; use < ARRAY_SIZE(uses); use++) {
 		const struct counter *counter = &counter_catalog[uses[use].counter];
-		autofree const void **rows = counter_rows_by(verdict->figures, counter);
+		autofree const void **rows = counter_rows_by(diagnosis->figures, counter);
 
 		for (int i = 0; i < uses[use].count && rows[i] &&
 				counter_value(rows[i], counter) >= uses[use].floor;
@@ -192,11 +192,11 @@ static void add_finding(struct screen *screen, struct finding *finding)
 	add_detail(screen, "next", finding->command);
 }
 
-static void add_advice(struct screen *screen, struct verdict *verdict)
+static void add_advice(struct screen *screen, struct diagnosis *diagnosis)
 {
-	if (verdict->advice.count)
+	if (diagnosis->advice.count)
 		add_heading(screen, "CONFIGURATION");
-	vector_for_each(advice, &verdict->advice) {
+	vector_for_each(advice, &diagnosis->advice) {
 		cell_add(&screen->text, advice->problem, 0);
 		text_printf(&screen->text, " [%s]\n", advice->id);
 		add_detail(screen, "remedy", advice->remedy);
@@ -204,8 +204,8 @@ static void add_advice(struct screen *screen, struct verdict *verdict)
 }
 
 /* Everything that is unknown for @first's reason; nothing if an earlier one had that reason. */
-static void word_unknowns(struct text *item, const struct survey *survey,
-			  const struct unknown *first)
+static void add_unknowns_of(struct text *item, const struct survey *survey,
+			    const struct unknown *first)
 {
 	const struct unknown *last = NULL;
 
@@ -234,7 +234,7 @@ static void add_unknowns(struct screen *screen, struct survey *survey)
 		return;
 	add_heading(screen, "UNKNOWN");
 	vector_for_each(unknown, &survey->unknowns)
-		word_unknowns(&paragraph, survey, unknown);
+		add_unknowns_of(&paragraph, survey, unknown);
 	paragraph.bytes[paragraph.length - strlen("; ")] = '\0';
 	for (rest = paragraph.bytes; (word = strsep(&rest, " "));) {
 		bool fits = column + strlen(word) < LINE_WIDTH;
@@ -247,25 +247,25 @@ static void add_unknowns(struct screen *screen, struct survey *survey)
 }
 
 /* The findings come last, so that they are what stays in view on a short terminal. */
-void screen_add_verdict(struct screen *screen, struct verdict *verdict)
+void screen_add_diagnosis(struct screen *screen, struct diagnosis *diagnosis)
 {
-	autosurvey struct survey survey = survey_of(verdict->figures);
+	autosurvey struct survey survey = survey_of(diagnosis->figures);
 	const void *processes[PROCESSES_SHOWN + 1] = {};
 
-	screen_add_summary(screen, verdict->figures);
+	screen_add_summary(screen, diagnosis->figures);
 	screen_add_resources(screen, &survey);
-	choose_processes(verdict, processes);
+	choose_processes(diagnosis, processes);
 	if (processes[0])
 		screen_add_rows(screen, COUNTERS_process, processes, PROCESSES_SHOWN);
 	add_unknowns(screen, &survey);
-	add_advice(screen, verdict);
+	add_advice(screen, diagnosis);
 	add_heading(screen, "FINDINGS");
-	vector_for_each(finding, &verdict->findings)
+	vector_for_each(finding, &diagnosis->findings)
 		add_finding(screen, finding);
-	if (verdict_severity(verdict) == SEVERITY_UNKNOWN)
+	if (diagnosis_severity(diagnosis) == SEVERITY_UNKNOWN)
 		text_add_string(&screen->text,
 				"No verdict: the CPUs or the memory could not be measured.\n");
-	else if (!verdict->findings.count)
+	else if (!diagnosis->findings.count)
 		text_add_string(&screen->text,
 				"None: nothing that could be measured is past its threshold.\n");
 }
@@ -303,16 +303,16 @@ static json_t *resource_json(const struct resource *resource)
 	return object;
 }
 
-json_t *verdict_json(struct verdict *verdict)
+json_t *diagnosis_json(struct diagnosis *diagnosis)
 {
-	autosurvey struct survey survey = survey_of(verdict->figures);
-	struct cgroup_row own = own_limits(verdict->figures);
+	autosurvey struct survey survey = survey_of(diagnosis->figures);
+	struct cgroup_row own = own_limits(diagnosis->figures);
 	json_t *findings = json_array(), *configuration = json_array();
 	json_t *resources = json_array(), *unknowns = json_object();
 
-	vector_for_each(finding, &verdict->findings)
+	vector_for_each(finding, &diagnosis->findings)
 		json_array_append_new(findings, finding_json(finding));
-	vector_for_each(advice, &verdict->advice)
+	vector_for_each(advice, &diagnosis->advice)
 		json_array_append_new(configuration,
 				      json_pack("{sssoso}", "id", advice->id, "problem",
 						json_text(advice->problem), "remedy",
@@ -323,9 +323,9 @@ json_t *verdict_json(struct verdict *verdict)
 		json_object_set_new(unknowns, unknown_name(unknown).text,
 				    json_text(unknown->reason));
 	return json_pack("{ss so so so so s{soso} so}", "status",
-			 severity_name(verdict_severity(verdict)), "findings", findings,
+			 severity_name(diagnosis_severity(diagnosis)), "findings", findings,
 			 "configuration", configuration, "resources", resources, "unknown",
 			 unknowns, "container", "cpu_limit", figure_json(own.cpu_limit),
 			 "memory_limit_bytes", figure_json(own.memory_limit), "counters",
-			 sample_json(verdict->figures, COUNTERS_ALL));
+			 sample_json(diagnosis->figures, COUNTERS_ALL));
 }

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
-/* A verdict as a screen of text, or as JSON. Each part of the screen is whole lines. */
+/* A diagnosis as a screen of text, or as JSON. Each part of the screen is whole lines. */
 #ifndef WISP_MONITOR_CHECK_SCREEN_H
 #define WISP_MONITOR_CHECK_SCREEN_H
 
 #include "monitor/check/resources.h"
-#include "monitor/check/verdict.h"
+#include "monitor/check/diagnosis.h"
 
 struct screen {
 	struct text text;
@@ -20,7 +20,7 @@ void screen_add_rows(struct screen *screen, enum counter_group_id group, const v
 void screen_add_finding_title(struct screen *screen, const struct finding *finding);
 
 /* The whole of what `wisp check` prints. */
-void screen_add_verdict(struct screen *screen, struct verdict *verdict);
-json_t *verdict_json(struct verdict *verdict);
+void screen_add_diagnosis(struct screen *screen, struct diagnosis *diagnosis);
+json_t *diagnosis_json(struct diagnosis *diagnosis);
 
 #endif

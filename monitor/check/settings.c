@@ -2,34 +2,34 @@
 /* Configuration that costs performance. */
 #include "common/base/file.h"
 #include "common/proc/mounts.h"
-#include "monitor/check/judges.h"
+#include "monitor/check/checks.h"
 
 #define CPUFREQ "sys/devices/system/cpu/cpu%s/cpufreq/%s"
 #define CLOCKSOURCE "sys/devices/system/clocksource/clocksource0/%s"
 #define HUGE_PAGES "sys/kernel/mm/transparent_hugepage/%s"
 
 struct inspection {
-	struct verdict *verdict;
+	struct diagnosis *diagnosis;
 	const char *id;
 };
 
-struct setting {
+struct sysfs_value {
 	char text[256];
 };
 
 /* A file's line, or the choice that it marks as in "always [never]". Empty if it is missing. */
-static __printf(2, 3) struct setting
+static __printf(2, 3) struct sysfs_value
 	setting(const struct inspection *inspection, const char *format, ...)
 {
 	autotext struct text path = {}, content = {};
-	struct setting value = {};
+	struct sysfs_value value = {};
 	const char *start;
 	va_list arguments;
 
 	va_start(arguments, format);
 	text_vprintf(&path, format, arguments);
 	va_end(arguments);
-	file_read(inspection->verdict->root, path.bytes, 64 * KIB, &content);
+	file_read(inspection->diagnosis->root, path.bytes, 64 * KIB, &content);
 	start = strchr(text_string(&content), '[');
 	sscanf(start ? start + 1 : text_string(&content), "%255[^]\n]", value.text);
 	return value;
@@ -38,19 +38,21 @@ static __printf(2, 3) struct setting
 /* Takes both strings. */
 static void advise(const struct inspection *inspection, char *problem, char *remedy)
 {
-	*vector_add(&inspection->verdict->advice) =
+	*vector_add(&inspection->diagnosis->advice) =
 		(struct advice){ inspection->id, problem, remedy };
 }
 
 static void inspect_governors(const struct inspection *inspection)
 {
-	row_for_each(core, inspection->verdict->figures, core) {
-		struct setting governor =
+	row_for_each(core, inspection->diagnosis->figures, core) {
+		struct sysfs_value governor =
 			setting(inspection, CPUFREQ, core->core, "scaling_governor");
-		struct setting preference =
+		struct sysfs_value preference =
 			setting(inspection, CPUFREQ, core->core, "energy_performance_preference");
-		/* Where the CPU picks its own speed, "powersave" only means following the
-		 * preference. */
+		/*
+		 * If the CPU picks its own speed, "powersave" only means that it follows the
+		 * preference.
+		 */
 		bool slow = *preference.text ? !!strstr(preference.text, "power") :
 					       string_is(governor.text, "powersave") ||
 						       string_is(governor.text, "conservative") ||
@@ -69,8 +71,8 @@ static void inspect_governors(const struct inspection *inspection)
 
 static void inspect_clock(const struct inspection *inspection)
 {
-	struct setting clock = setting(inspection, CLOCKSOURCE, "current_clocksource");
-	struct setting others = setting(inspection, CLOCKSOURCE, "available_clocksource");
+	struct sysfs_value clock = setting(inspection, CLOCKSOURCE, "current_clocksource");
+	struct sysfs_value others = setting(inspection, CLOCKSOURCE, "available_clocksource");
 
 	if (!string_is(clock.text, "hpet") && !string_is(clock.text, "acpi_pm") &&
 	    !string_is(clock.text, "xen") && !strstr(clock.text, "jiffies"))
@@ -85,7 +87,7 @@ static void inspect_clock(const struct inspection *inspection)
 
 static void inspect_links(const struct inspection *inspection)
 {
-	row_for_each(network, inspection->verdict->figures, network) {
+	row_for_each(network, inspection->diagnosis->figures, network) {
 		const char *name = network->interface;
 		bool half = string_is(setting(inspection, "sys/class/net/%s/duplex", name).text,
 				      "half");
@@ -103,9 +105,9 @@ static void inspect_links(const struct inspection *inspection)
 
 static void inspect_schedulers(const struct inspection *inspection)
 {
-	row_for_each(disk, inspection->verdict->figures, disk) {
+	row_for_each(disk, inspection->diagnosis->figures, disk) {
 		const char *name = disk->device;
-		struct setting scheduler =
+		struct sysfs_value scheduler =
 			setting(inspection, "sys/block/%s/queue/scheduler", name);
 		bool spins = string_is(
 			setting(inspection, "sys/block/%s/queue/rotational", name).text, "1");
@@ -128,7 +130,7 @@ static void inspect_schedulers(const struct inspection *inspection)
 
 static void inspect_huge_pages(const struct inspection *inspection)
 {
-	const struct memory_row *memory = row_of(inspection->verdict->figures, memory);
+	const struct memory_row *memory = row_of(inspection->diagnosis->figures, memory);
 	double unused = memory->huge_pages_free * memory->huge_page;
 
 	if (string_is(setting(inspection, HUGE_PAGES, "enabled").text, "never"))
@@ -174,10 +176,10 @@ static void inspect_mounts(const struct inspection *inspection)
 {
 	struct mount_list mounts;
 
-	mount_list_open(&mounts, inspection->verdict->root);
+	mount_list_open(&mounts, inspection->diagnosis->root);
 	vector_for_each(mount, &mounts.entries)
 		if (!string_is(mount->type, "tmpfs") &&
-		    row_find(inspection->verdict->figures, filesystem, mount->path) &&
+		    row_find(inspection->diagnosis->figures, filesystem, mount->path) &&
 		    mount_is_local(mount))
 			inspect_mount(inspection, mount);
 	mount_list_close(&mounts);
@@ -196,11 +198,12 @@ static const struct {
 	{},
 };
 
-void judge_settings(struct verdict *verdict)
+void check_settings(struct diagnosis *diagnosis)
 {
 	for (size_t i = 0; inspections[i].id; i++)
-		if (!verdict_ignores(verdict, inspections[i].id))
-			inspections[i].inspect(&(struct inspection){ verdict, inspections[i].id });
+		if (!diagnosis_ignores(diagnosis, inspections[i].id))
+			inspections[i].inspect(
+				&(struct inspection){ diagnosis, inspections[i].id });
 }
 
 const char *advice_id(size_t index)

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * What catalog.def says, as C: an id and a description for each group and counter, and a struct
- * for each group's rows, such as `struct disk_row { row; device; busy; reads; ... }`.
+ * The C declarations that catalog.def expands to: an id and a description for each group and
+ * counter, and a struct for each group's rows, such as `struct disk_row { row; device; ... }`.
  *
- * Every value is a double. NAN is "unknown" and INFINITY is "no limit", so the unknown spreads
+ * Every value is a double. NAN is "unknown" and INFINITY is "no limit", so an unknown value spreads
  * through arithmetic, passes no threshold, and never turns into a zero.
  */
 #ifndef WISP_MONITOR_SAMPLER_CATALOG_H
@@ -79,7 +79,7 @@ struct counter_row {
 
 #define COUNTER_EVENT_PREFIX "counters:"
 #define COUNTER_LABELS_MAX 3
-#define GROUP_FLEETING 1 /* rows come and go too quickly to be time series */
+#define GROUP_TRANSIENT 1 /* rows come and go too quickly to be time series */
 
 struct counter_group {
 	const char *name;
@@ -133,7 +133,7 @@ static inline bool counter_is_derived(const struct counter *counter)
 static inline bool counter_is_metric(const struct counter *counter)
 {
 	return !counter_is_label(counter) && !counter_is_derived(counter) &&
-	       !(counter_groups[counter->group].flags & GROUP_FLEETING);
+	       !(counter_groups[counter->group].flags & GROUP_TRANSIENT);
 }
 
 static inline double *counter_place(void *row, const struct counter *counter)
@@ -158,7 +158,7 @@ static inline void counter_add(double *place, double value)
 		*place = isnan(*place) ? value : *place + value;
 }
 
-/* No figure is better than a millionth, and one that ends there is easier to read. */
+/* Rounds to six decimals: no figure is more precise, and short ones are easier to read. */
 static inline double counter_round(double figure)
 {
 	return figure < 1e9 ? round(figure * 1e6) / 1e6 : round(figure);

@@ -143,7 +143,7 @@ static void read_legacy_memory(const struct cgroup_walk *walk, struct cgroup_row
 	read_cache(walk, "total_active_file ", "total_inactive_file ", cgroup);
 }
 
-/* Where both versions are mounted, version 1 has the controllers, and so the last word. */
+/* Where both versions are mounted, version 1 has the controllers, so its values are read last. */
 static const struct controller controllers[] = {
 	{ NULL, read_unified },		  { "cpu", read_legacy_cpu },
 	{ "cpuacct", read_legacy_usage }, { "cpuset", read_legacy_cpuset },

@@ -12,12 +12,12 @@ double counter_growth(enum counter_kind kind, double before, double after)
 		return growth;
 	if (kind == KIND_CPU_TIME)
 		return 0;
-	/* A wrap leaves the counter a little ahead, going round; anything else is a reset. */
+	/* After a wrap the growth modulo the range is small. Anything else is a reset. */
 	growth += wrap;
 	return growth >= 0 && growth < wrap / 4 ? growth : NAN;
 }
 
-/* Nothing out of nothing is no share at all, while a share of the unknown stays unknown. */
+/* 0 out of 0 is 0%, while a share of an unknown value stays unknown. */
 static double share(double part, double whole)
 {
 	return part == 0 && whole == 0 ? 0 : 100 * part / whole;
@@ -136,19 +136,19 @@ static void derive_process(void *row)
 	process->files_used = share(process->files, process->files_limit);
 }
 
-static bool interrupt_matters(const void *row)
+static bool interrupt_is_active(const void *row)
 {
 	return ((const struct interrupt_row *)row)->served > 0;
 }
 
-static bool socket_matters(const void *row)
+static bool socket_is_active(const void *row)
 {
 	const struct socket_row *socket = row;
 
 	return socket->retransmits > 0 || socket->backlog > 0;
 }
 
-static bool cgroup_matters(const void *row)
+static bool cgroup_is_active(const void *row)
 {
 	const struct cgroup_row *cgroup = row;
 
@@ -156,7 +156,7 @@ static bool cgroup_matters(const void *row)
 	       cgroup->tasks_used >= 50;
 }
 
-static bool process_matters(const void *row)
+static bool process_is_active(const void *row)
 {
 	const struct process_row *process = row;
 
@@ -164,30 +164,30 @@ static bool process_matters(const void *row)
 	       process->files_used >= 50;
 }
 
-static bool thread_matters(const void *row)
+static bool thread_is_active(const void *row)
 {
 	return ((const struct thread_row *)row)->cpu > 0;
 }
 
 static const struct {
 	void (*derive)(void *row);
-	bool (*matters)(const void *row);
+	bool (*is_active)(const void *row);
 } rules[COUNTER_GROUP_COUNT] = {
 	[COUNTERS_cpu] = { derive_cpu },
 	[COUNTERS_core] = { derive_core },
 	[COUNTERS_hardware] = { derive_hardware },
-	[COUNTERS_interrupt] = { NULL, interrupt_matters },
+	[COUNTERS_interrupt] = { NULL, interrupt_is_active },
 	[COUNTERS_memory] = { derive_memory },
 	[COUNTERS_swap] = { derive_swap },
 	[COUNTERS_disk] = { derive_disk },
 	[COUNTERS_filesystem] = { derive_filesystem },
 	[COUNTERS_network] = { derive_network },
 	[COUNTERS_tcp] = { derive_tcp },
-	[COUNTERS_socket] = { NULL, socket_matters },
+	[COUNTERS_socket] = { NULL, socket_is_active },
 	[COUNTERS_limits] = { derive_limits },
-	[COUNTERS_cgroup] = { derive_cgroup, cgroup_matters },
-	[COUNTERS_process] = { derive_process, process_matters },
-	[COUNTERS_thread] = { NULL, thread_matters },
+	[COUNTERS_cgroup] = { derive_cgroup, cgroup_is_active },
+	[COUNTERS_process] = { derive_process, process_is_active },
+	[COUNTERS_thread] = { NULL, thread_is_active },
 };
 
 void counter_derive(enum counter_group_id group, void *row)
@@ -198,7 +198,7 @@ void counter_derive(enum counter_group_id group, void *row)
 
 bool counter_group_is_sparse(enum counter_group_id group)
 {
-	return rules[group].matters || counter_groups[group].flags & GROUP_FLEETING;
+	return rules[group].is_active || counter_groups[group].flags & GROUP_TRANSIENT;
 }
 
 static void turn_into_rates(enum counter_group_id group, struct counter_row *row,
@@ -236,7 +236,7 @@ struct counter_sample *counter_figures(const struct counter_sample *before,
 			turn_into_rates(group, row, counter_row_match(before, group, row->key),
 					seconds);
 			counter_derive(group, row);
-			if (every_row || !rules[group].matters || rules[group].matters(row))
+			if (every_row || !rules[group].is_active || rules[group].is_active(row))
 				counter_row_copy(figures, group, row);
 		}
 	}

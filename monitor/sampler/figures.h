@@ -5,7 +5,7 @@
 
 #include "monitor/sampler/sample.h"
 
-/* Leaves out the rows of which there is nothing to say, unless @every_row. The caller frees it. */
+/* Leaves out idle processes, cgroups and the like, unless @every_row. The caller frees it. */
 struct counter_sample *counter_figures(const struct counter_sample *before,
 				       const struct counter_sample *after, bool every_row);
 
@@ -15,7 +15,7 @@ double counter_growth(enum counter_kind kind, double before, double after);
 /* Fills in the figures of @row that follow from its others. */
 void counter_derive(enum counter_group_id group, void *row);
 
-/* Whether its rows are left out when there is nothing to say of them. */
+/* Whether the group's idle rows are left out. */
 bool counter_group_is_sparse(enum counter_group_id group);
 
 #endif

@@ -60,7 +60,7 @@ struct hardware_counters *hardware_counters_open(const struct hardware_event *ev
 	int cpus = sysconf(_SC_NPROCESSORS_CONF);
 	struct rlimit limit = {};
 
-	/* On a large machine they would take the descriptors that all other counters need. */
+	/* With many CPUs they would use up the descriptors that the other counters need. */
 	getrlimit(RLIMIT_NOFILE, &limit);
 	if (cpus * ARRAY_SIZE(generic_events) > limit.rlim_cur / 2)
 		hardware->error = EMFILE;
@@ -70,7 +70,7 @@ struct hardware_counters *hardware_counters_open(const struct hardware_event *ev
 	return hardware;
 }
 
-/* Events take turns when there are too few registers, so each stretch is scaled to its whole. */
+/* The kernel multiplexes events when registers run short, so each count is scaled up. */
 void hardware_counters_read(struct hardware_counters *hardware, struct hardware_row *row)
 {
 	vector_for_each(event, &hardware->events) {

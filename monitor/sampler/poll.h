@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The inside of a sampler: what its pollers share. Each poller fills in some groups of `now`. */
+/* The sampler's private state. Each poller reads some files, and fills in some groups of `now`. */
 #ifndef WISP_MONITOR_SAMPLER_POLL_H
 #define WISP_MONITOR_SAMPLER_POLL_H
 
@@ -49,8 +49,8 @@ void poll_keys(struct counter_sampler *sampler, const char *path, const struct s
 	       void (*scan)(char *text, const struct scan_key *keys, struct scan_target target));
 
 /*
- * What has not run since the last reading has hardly changed, so its row is copied. It is read
- * again all the same once in so many rounds, spread evenly by @key.
+ * The row of a process or cgroup that has not run since the last reading is copied instead of read.
+ * It is still read once in this many rounds, spread evenly by @key.
  */
 #define POLL_REFRESH_ROUNDS 32
 

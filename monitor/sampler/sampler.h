@@ -16,7 +16,7 @@ struct counter_sampler;
 struct counter_options {
 	const char *root; /* the folder that holds proc/, sys/ and dev/; NULL for this host */
 	u32 groups;
-	bool thorough;	 /* take no shortcut for the idle, and keep every row */
+	bool thorough;	 /* read idle processes and cgroups too, and keep their rows */
 	bool recent_log; /* the first figures have the last ten minutes of the kernel's log */
 };
 

@@ -76,7 +76,7 @@ static int list_family(struct counter_sampler *sampler, int family)
 	return error;
 }
 
-/* A list walks the kernel's whole table of connections, so it is made only when it has news. */
+/* A dump walks all of the kernel's connections, so it is made only if a TCP counter has grown. */
 static bool is_worth_listing(const struct counter_sampler *sampler)
 {
 	const struct tcp_row *now = row_of(sampler->now, tcp), *before;

@@ -7,8 +7,8 @@
 struct join_column {
 	const u8 *at;
 	const u8 *end;
-	u64 above; /* the last value, or the last blob's size */
-	const u8 *blob_above;
+	u64 previous; /* the last value, or the last blob's size */
+	const u8 *previous_blob;
 	u64 size;
 	u32 width;
 };
@@ -64,7 +64,7 @@ static bool read_contents(struct joiner *joiner, struct cursor bytes)
 			return false;
 	cursor_take(&bytes, contents.at - bytes.at);
 	vector_for_each(column, &joiner->columns) {
-		column->at = column->blob_above = bytes.at;
+		column->at = column->previous_blob = bytes.at;
 		cursor_take(&bytes, column->size);
 		column->end = bytes.at;
 	}
@@ -76,13 +76,13 @@ static __noinline u8 *join_blob(struct join_column *column, u64 number, u8 *to, 
 	if (number) {
 		if (column->at > column->end || number - 1 > (u64)(column->end - column->at))
 			return NULL;
-		column->above = number - 1;
-		column->blob_above = column->at;
-		column->at += column->above;
+		column->previous = number - 1;
+		column->previous_blob = column->at;
+		column->at += column->previous;
 	}
-	if (column->above > (u64)(end - to))
+	if (column->previous > (u64)(end - to))
 		return NULL;
-	return mempcpy(to, column->blob_above, column->above);
+	return mempcpy(to, column->previous_blob, column->previous);
 }
 
 static __always_inline u8 *join_field(struct join_column *column, u8 *to, const u8 *end)
@@ -94,7 +94,7 @@ static __always_inline u8 *join_field(struct join_column *column, u8 *to, const 
 		return NULL;
 	if (unlikely(width == COLUMN_BLOB))
 		return join_blob(column, number, to, end);
-	value = column->above += number >> 1 ^ -(number & 1);
+	value = column->previous += number >> 1 ^ -(number & 1);
 	memcpy(to, &value, sizeof(value));
 	return to + width;
 }

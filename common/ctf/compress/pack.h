@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Compressed packets, alike on the wire and on disk. One keeps its CTF header, in which the packet
- * is now smaller than its content. So it is written, amended, repaired and skipped like any other,
- * and a stream may mix both sorts.
+ * Compresses packets, in one format for the wire and the disk: columns.h's transform, then zstd. A
+ * compressed packet keeps its CTF header, whose packet size is then less than its content size. So
+ * it is written, amended, repaired and skipped like any other, and a stream may mix both sorts.
  */
 #ifndef WISP_COMMON_CTF_COMPRESS_PACK_H
 #define WISP_COMMON_CTF_COMPRESS_PACK_H

@@ -14,10 +14,10 @@ enum {
 
 struct split_column {
 	u8 *at;
-	u8 *limit; /* a number fits at any place up to here */
-	u64 above; /* the last value, or the last blob's size */
+	u8 *limit;    /* a number fits at any place up to here */
+	u64 previous; /* the last value, or the last blob's size */
 	u32 width;
-	const u8 *blob_above;
+	const u8 *previous_blob;
 	const struct ctf_field *field;
 	u8 *start;
 };
@@ -105,11 +105,11 @@ static __noinline const u8 *put_blob(struct split_column *column, const u8 *at, 
 	struct cursor rest = cursor_over(at, end - at);
 	size_t size;
 
-	ctf_field_skip(column->field, column[-1].above, &rest);
+	ctf_field_skip(column->field, column[-1].previous, &rest);
 	if (rest.failed)
 		return NULL;
 	size = rest.at - at;
-	if (size && size == column->above && !memcmp(at, column->blob_above, size)) {
+	if (size && size == column->previous && !memcmp(at, column->previous_blob, size)) {
 		put_number(column, 0);
 		return rest.at;
 	}
@@ -117,8 +117,8 @@ static __noinline const u8 *put_blob(struct split_column *column, const u8 *at, 
 	if (column->limit - column->at < (ptrdiff_t)size)
 		grow(column, size);
 	column->at = mempcpy(column->at, at, size);
-	column->above = size;
-	column->blob_above = at;
+	column->previous = size;
+	column->previous_blob = at;
 	return rest.at;
 }
 
@@ -144,8 +144,8 @@ static __always_inline const u8 *put_scalar(struct split_column *column, const u
 	if (unlikely(width > end - at))
 		return NULL;
 	memcpy(&value, at, width);
-	step = (s64)((value - column->above) << unused) >> unused;
-	column->above = value;
+	step = (s64)((value - column->previous) << unused) >> unused;
+	column->previous = value;
 	put_number(column, (u64)step << 1 ^ step >> 63);
 	return at + width;
 }

@@ -59,8 +59,8 @@ static u64 end_of(const struct recovery *recovery, u64 stream)
 	return until;
 }
 
-static void copy_out(const struct recovery *recovery, struct buffer *buffer, struct trace *trace,
-		     struct tally *tallies)
+static void copy_out(const struct recovery *recovery, struct buffer *buffer,
+		     struct sink_trace *trace, struct tally *tallies)
 {
 	struct writer *writer = writer_open(trace, buffer, tallies);
 
@@ -93,7 +93,7 @@ static int store(struct recovery *recovery, struct session *session, struct requ
 	autofree struct tally *tallies = tallies_new();
 	struct totals totals;
 	struct output *output;
-	struct trace *trace;
+	struct sink_trace *trace;
 	int error = output_open(session, where, in_place ? &manifest->owner : request->peer, true,
 				&output);
 

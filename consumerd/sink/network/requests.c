@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
-/* Requests about spools. They answer at once; it is the client that waits. */
+/* The control requests that list spools and resend one. They never block; the client polls. */
 #include <sys/eventfd.h>
 
 #include "consumerd/control/request.h"
 #include "consumerd/sink/network/sender.h"
 
-static bool is_meant(const struct sender *sender, const json_t *arguments)
+static bool is_selected(const struct sender *sender, const json_t *arguments)
 {
 	const char *session = json_get_string(arguments, "session");
 	const char *spool = json_get_string(arguments, "spool");
@@ -21,11 +21,11 @@ static int list_deliveries(struct request *request)
 	struct sender *sender;
 
 	cds_list_for_each_entry(sender, &senders, link) {
-		if (!is_meant(sender, request->arguments) || smp_load_acquire(&sender->finished))
+		if (!is_selected(sender, request->arguments) || smp_load_acquire(&sender->finished))
 			continue;
 		json_array_append_new(list, sender_json(sender));
 		if (json_get_bool(request->arguments, "hurry"))
-			eventfd_write(sender->hurry, 1);
+			eventfd_write(sender->retry_now, 1);
 	}
 	return 0;
 }

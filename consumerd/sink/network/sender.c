@@ -19,13 +19,13 @@ static struct watch *reaper;
 /* The random half spreads out the senders of a collector that has restarted. */
 static bool back_off(struct sender *sender, u64 longest)
 {
-	struct pollfd fds[] = { { sender->stop, POLLIN }, { sender->hurry, POLLIN } };
+	struct pollfd fds[] = { { sender->stop, POLLIN }, { sender->retry_now, POLLIN } };
 	struct timespec pause = timespec_of(
 		longest / 2 + arc4random_uniform(longest / 2 / MICROSECOND) * MICROSECOND);
 	eventfd_t count;
 
 	ppoll(fds, ARRAY_SIZE(fds), &pause, NULL);
-	eventfd_read(sender->hurry, &count);
+	eventfd_read(sender->retry_now, &count);
 	return !fds[0].revents;
 }
 
@@ -33,8 +33,8 @@ static void note_failure(struct sender *sender)
 {
 	GUARD(&sender->lock);
 
-	free(sender->trouble);
-	sender->trouble = string_copy(failure());
+	free(sender->last_error);
+	sender->last_error = string_copy(failure());
 	WRITE_ONCE(sender->connected, false);
 	WRITE_ONCE(sender->failures, sender->failures + 1);
 }
@@ -66,9 +66,9 @@ static void sender_free(struct sender *sender)
 {
 	SSL_CTX_free(sender->tls);
 	cleanup_close(&sender->stop);
-	cleanup_close(&sender->hurry);
+	cleanup_close(&sender->retry_now);
 	free(sender->folder);
-	free(sender->trouble);
+	free(sender->last_error);
 	free(sender);
 }
 
@@ -107,13 +107,13 @@ int sender_start(struct spool *spool, const struct peer *owner, const struct ctf
 				   .owner = *owner,
 				   .bandwidth = max(json_get_integer(options, "bandwidth"), 0),
 				   .stop = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC),
-				   .hurry = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC),
+				   .retry_now = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC),
 				   .clock = *clock };
 	if (!reaper)
 		reaper = loop_signal(reap, NULL);
 	error = address_parse(json_get_string(spool->manifest, "url"), &sender->address) ?:
 			tls_context_new(&credentials, false, &sender->tls);
-	if (!error && (sender->stop < 0 || sender->hurry < 0 ||
+	if (!error && (sender->stop < 0 || sender->retry_now < 0 ||
 		       (errno = pthread_create(&sender->thread, NULL, run_sender, sender))))
 		error = fail_errno("cannot start a thread");
 	if (error) {
@@ -143,7 +143,7 @@ json_t *sender_json(struct sender *sender)
 			 json_object_get(spool->manifest, "session"), "spool", spool->path,
 			 "collector", sender->address.shown, "folder", sender->folder, "ended",
 			 sender->released, "connected", sender->connected, "trouble",
-			 sender->trouble ? json_text(sender->trouble) : NULL, "failures",
+			 sender->last_error ? json_text(sender->last_error) : NULL, "failures",
 			 sender->failures, "sent_bytes", READ_ONCE(sender->sent),
 			 "acknowledged_bytes", acknowledged, "unsent_bytes", end - acknowledged);
 }

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A thread that carries one spool to a collector, and is the only one that ever waits for the
- * network. It outlives its session: once released, it deletes the spool when all is acknowledged,
- * and then frees itself. These calls are the control thread's.
+ * A sender is the thread that uploads one spool to a collector, and reconnects after a failure. No
+ * other thread waits for the network. It owns the spool and outlives its session: once released and
+ * fully acknowledged, it deletes the spool and is freed. Only the control thread calls these.
  */
 #ifndef WISP_CONSUMERD_SINK_NETWORK_SENDER_H
 #define WISP_CONSUMERD_SINK_NETWORK_SENDER_H
@@ -23,25 +23,25 @@ struct sender {
 	u64 bandwidth; /* bytes a second, or 0 */
 
 	pthread_t thread;
-	int stop;  /* an eventfd */
-	int hurry; /* another, which cuts a back-off short */
+	int stop;      /* an eventfd */
+	int retry_now; /* another, which cuts a back-off short */
 	bool stopping;
 	bool released;
 	bool finished;
-	bool forgotten; /* the collector has lost what it had acknowledged */
-	u64 sent;	/* bytes, over all connections */
+	bool collector_lost_data; /* the collector has lost what it had acknowledged */
+	u64 sent;		  /* bytes, over all connections */
 
 	pthread_mutex_t lock;
 	struct ctf_clock clock; /* without a frequency if the session is gone with its daemon */
 	char *folder;		/* at the collector, once known */
-	char *trouble;		/* why the last connection failed, until one gets further */
+	char *last_error;	/* of the last connection, until one makes progress */
 	u64 failures;
 	bool connected;
 };
 
 extern struct cds_list_head senders;
 
-/* Goes where the manifest says. Takes the spool if it succeeds. The caller acts as @owner. */
+/* Uploads to the URL in the manifest. Takes the spool on success. The caller acts as @owner. */
 int sender_start(struct spool *spool, const struct peer *owner, const struct ctf_clock *clock,
 		 struct sender **sender);
 /* Nothing more will be appended. */

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT
 /*
- * Traces for a collector. Each operation becomes a frame in the spool, and nothing here touches
- * the network.
+ * The sink for wisp:// URLs. Each operation appends a frame to the spool on the local disk, and the
+ * sender's thread uploads it. So a drainer never waits for the network.
  *
- * Records stop at the spool's bound and are then counted as lost. What gives the trace its shape
- * may use a reserve beyond the bound, so that the count always has a packet to travel in.
+ * Once the spool is at its size limit, records are counted as lost. Metadata, a stream's opening
+ * packets and the ends of chunks may use a reserve beyond it, so that those counts can be sent.
  */
 #include <sys/utsname.h>
 
@@ -115,7 +115,7 @@ static int spool_metadata(struct network *network, struct spooled_metadata *meta
 			    network->bound + RESERVE);
 }
 
-/* A collector that loses its disk later gets only the spool's last files, and needs it there. */
+/* A collector that lost its disk gets only the spool's last files, so they need metadata too. */
 static void repeat_metadata(struct network *network)
 {
 	GUARD(&network->lock);
@@ -164,7 +164,7 @@ static int store_metadata(struct output *output, const char *folder, const void 
 	return spool_metadata(network, metadata);
 }
 
-static void start_over(struct output *output)
+static void resend_metadata(struct output *output)
 {
 	struct network *network = output->state;
 	GUARD(&network->lock);
@@ -174,7 +174,7 @@ static void start_over(struct output *output)
 		     network->sender->address.shown);
 	map_for_each(struct spooled_metadata, metadata, &network->metadata)
 		if (spool_metadata(network, metadata))
-			WRITE_ONCE(network->sender->forgotten, true);
+			WRITE_ONCE(network->sender->collector_lost_data, true);
 }
 
 static int stream_open(struct output *output, const char *folder, const char *name,
@@ -199,8 +199,8 @@ static int spool_packet(struct network_stream *stream, const struct ctf_packet *
 }
 
 /*
- * Then backing off would only lengthen the queue. That is still better than losing events in the
- * rings, so where writers do not wait, half of the spool may go to it first.
+ * If so, compressing less would only lengthen the queue. But a queue is better than losing events
+ * in the rings, so unless writers block, half of the spool may fill first.
  */
 static bool link_is_the_bottleneck(const struct network *network,
 				   const struct network_stream *stream)
@@ -211,7 +211,7 @@ static bool link_is_the_bottleneck(const struct network *network,
 	       (writers_wait ? BACKLOG : network->bound / 2);
 }
 
-/* The empty packets that a stream begins with give the trace its shape. */
+/* A stream's opening packets may use the reserve, since losses are counted from them. */
 static int spool_within_bounds(struct network_stream *stream, const struct ctf_packet *packet)
 {
 	struct network *network = stream->output->state;
@@ -234,8 +234,8 @@ static int stream_put(void *opaque, const struct ctf_packet *packet)
 	ACT_AS(&output->owner);
 	int error;
 
-	if (__atomic_exchange_n(&network->sender->forgotten, false, __ATOMIC_RELAXED))
-		start_over(output);
+	if (__atomic_exchange_n(&network->sender->collector_lost_data, false, __ATOMIC_RELAXED))
+		resend_metadata(output);
 	if (network->compress)
 		packed = compress_packet(stream->buffer, packet,
 					 link_is_the_bottleneck(network, stream));

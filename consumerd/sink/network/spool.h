@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * What a collector has not acknowledged yet, on disk. It is one long row of frames, exactly as
- * they go on the wire, cut between frames into files that are named for their first position:
+ * The on-disk queue of what a collector has not acknowledged yet. It is a sequence of frames,
+ * exactly as they go on the wire, split between frames into files named for their first position:
  *
  *	| 0000000000400123 .......... | 0000000000800456 ...... |
  *	^ first      ^ acknowledged           ^ being sent      ^ end

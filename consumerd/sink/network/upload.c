@@ -8,14 +8,14 @@
 #include "common/base/guard.h"
 
 #define PIECE_BYTES (128 * KIB)
-#define PIECES_A_SECOND 50 /* under a bandwidth cap, which is how smooth that is */
-#define PATIENCE (60 * SECOND)
+#define PIECES_A_SECOND 50 /* under a bandwidth cap, to keep the rate smooth */
+#define STALL_TIMEOUT (60 * SECOND)
 #define PINGS_PER_READING 6
 #define PING_PERIOD_MIN (10 * MILLISECOND)
 #define PING_PERIOD_MAX (10 * SECOND)
 
 /* The collector read its clock at some time during a round trip. */
-struct reading {
+struct clock_reading {
 	s64 offset; /* to add to ours */
 	u64 error;
 };
@@ -32,7 +32,7 @@ struct upload {
 	u64 ping_due;
 	u64 ping_left; /* when, on the session's clock; 0 once it is answered */
 	u32 pongs;
-	struct reading best; /* of those */
+	struct clock_reading best; /* of those */
 	u64 tolerable_error;
 };
 
@@ -58,7 +58,7 @@ static int ping(struct upload *upload)
 static void take_pong(struct upload *upload, u64 theirs)
 {
 	u64 half_trip = (session_time(upload->sender) - upload->ping_left + 1) / 2;
-	struct reading reading = { theirs - (upload->ping_left + half_trip), half_trip };
+	struct clock_reading reading = { theirs - (upload->ping_left + half_trip), half_trip };
 
 	if (!upload->pongs++ || reading.error < upload->best.error)
 		upload->best = reading;
@@ -72,7 +72,7 @@ static bool has_clock(struct sender *sender)
 	return sender->clock.frequency;
 }
 
-/* A reading that queued behind packets would only blur the ones before it. */
+/* A reading whose pings queued behind packets is too imprecise to report. */
 static int report_clock(struct upload *upload)
 {
 	upload->pongs = 0;
@@ -84,17 +84,18 @@ static int report_clock(struct upload *upload)
 					upload->best.error));
 }
 
-/* A collector that is out of room welcomes a sender too, so only what it takes ends the trouble. */
+/* A collector with a full disk still accepts connections, so only progress clears the error. */
 static void note_position(struct sender *sender, u64 position)
 {
 	struct spool *spool = sender->spool;
-	bool is_well = position > spool->acknowledged || position == smp_load_acquire(&spool->end);
+	bool progressed =
+		position > spool->acknowledged || position == smp_load_acquire(&spool->end);
 
 	spool_acknowledge(spool, position);
-	if (is_well) {
+	if (progressed) {
 		GUARD(&sender->lock);
 
-		free(steal(sender->trouble));
+		free(steal(sender->last_error));
 	}
 }
 
@@ -153,12 +154,12 @@ static int greet(struct upload *upload)
 		return error;
 	position = json_get_integer(welcome, "position");
 	if (position < first)
-		WRITE_ONCE(sender->forgotten, true);
+		WRITE_ONCE(sender->collector_lost_data, true);
 	upload->position = min(max(position, first), smp_load_acquire(&sender->spool->end));
 	note_position(sender, upload->position);
 	upload->ping_period = json_get_integer(welcome, "idle_ns") / 3;
 	upload->ping_period = min(max(upload->ping_period, PING_PERIOD_MIN), PING_PERIOD_MAX);
-	upload->link.patience = PATIENCE;
+	upload->link.patience = STALL_TIMEOUT;
 	note_connection(sender, json_get_string(welcome, "folder"));
 	return 0;
 }
@@ -182,7 +183,7 @@ static int send_piece(struct upload *upload, u64 end, u64 now)
 	return 0;
 }
 
-static int rest(struct upload *upload, u64 duration)
+static int wait_for_work(struct upload *upload, u64 duration)
 {
 	struct pollfd fds[] = { { upload->sender->stop, POLLIN },
 				{ upload->sender->spool->grown, POLLIN },
@@ -210,11 +211,12 @@ static int take_step(struct upload *upload, u64 end)
 	if (can_ping && now >= upload->ping_due)
 		return ping(upload);
 	if (upload->position < end)
-		return now < upload->paced_until ? rest(upload, upload->paced_until - now) :
-						   send_piece(upload, end, now);
-	if (!can_ping && now > upload->ping_due + PATIENCE)
+		return now < upload->paced_until ?
+			       wait_for_work(upload, upload->paced_until - now) :
+			       send_piece(upload, end, now);
+	if (!can_ping && now > upload->ping_due + STALL_TIMEOUT)
 		return fail(-ETIMEDOUT, "it has stopped answering");
-	return rest(upload, can_ping ? upload->ping_due - now : upload->ping_period);
+	return wait_for_work(upload, can_ping ? upload->ping_due - now : upload->ping_period);
 }
 
 int upload(struct sender *sender)

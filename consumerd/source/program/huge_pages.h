@@ -1,8 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Moves a ring file's rings to huge pages, which save TLB misses and make direct writes cheaper. It
- * waits until a ring has wrapped several times, so memory use never grows. The control thread does
- * the work, so that no program or drainer waits while the kernel looks for a huge page.
+ * Moves a ring file's rings to huge pages. The gain is the daemon's, whose direct write from them
+ * costs about 1.6 ns an event. They also remove a writer's simulated TLB misses, but
+ * bench/bench_pressure.py finds no time saved for the workload.
+ *
+ * It waits until a ring has wrapped several times, so memory use never grows. The control thread
+ * does the work, so that no program or drainer waits while the kernel looks for a huge page.
  */
 #ifndef WISP_CONSUMERD_SOURCE_PROGRAM_HUGE_PAGES_H
 #define WISP_CONSUMERD_SOURCE_PROGRAM_HUGE_PAGES_H

@@ -2,8 +2,8 @@
 /*
  * All that a client sends a collector, twice over, and then a reader and a listing of what is
  * stored. Nothing appears outside the collector's folder, and the answers are whole frames.
- * Covers: collectord/intake collectord/store collectord/streams collectord/feed collectord/listing
- * common/wire/link common/ctf/packet
+ * Covers: collectord/intake collectord/store collectord/streams collectord/download
+ * collectord/listing common/wire/link common/ctf/packet
  */
 #include "collectord/server.h"
 #include "tests/fuzz/fuzz.h"
@@ -27,8 +27,8 @@ static void require_frames(int fd)
 static void serve(struct cursor input)
 {
 	int peer;
-	struct client client = { .link = { socket_with(input, &peer), -1,
-					   .patience = MILLISECOND } };
+	struct collector_client client = { .link = { socket_with(input, &peer), -1,
+						     .patience = MILLISECOND } };
 	int error = link_accept(&client.link, NULL, &client.hello);
 
 	client.link.deadline = 0;

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
  * A machine's /proc, /sys and kernel log, then what changes before the second reading. They become
- * a verdict, metrics and events; each event fits its schema, and the screen has only printable
+ * a diagnosis, metrics and events; each event fits its schema, and the screen has only printable
  * text.
  * Covers: monitor/sampler/ monitor/check/ common/proc/scan common/proc/mounts common/proc/cgroup
  */
@@ -25,15 +25,15 @@ static void require_events(const struct counter_sample *figures, enum counter_gr
 	}
 }
 
-static void require_verdict(const struct counter_sample *figures, int root)
+static void require_diagnosis(const struct counter_sample *figures, int root)
 {
-	autoverdict struct verdict verdict = { figures, root };
+	autodiagnosis struct diagnosis diagnosis = { figures, root };
 	struct screen screen = { .every_device = true };
 	json_auto_t *json = NULL;
 
-	verdict_reach(&verdict);
-	json = verdict_json(&verdict);
-	screen_add_verdict(&screen, &verdict);
+	diagnose(&diagnosis);
+	json = diagnosis_json(&diagnosis);
+	screen_add_diagnosis(&screen, &diagnosis);
 	require(json && !strpbrk(text_string(&screen.text), "\a\b\r\033"));
 	text_free(&screen.text);
 }
@@ -51,7 +51,7 @@ void fuzz(struct cursor input)
 		return;
 	take_files(&input);
 	figures = counter_sampler_next(sampler);
-	require_verdict(figures, counter_sampler_root(sampler));
+	require_diagnosis(figures, counter_sampler_root(sampler));
 	metrics_add_counters(&metrics, counter_sampler_reading(sampler), figures);
 	for (enum counter_group_id group = 0; group < COUNTER_GROUP_COUNT; group++)
 		require_events(figures, group);

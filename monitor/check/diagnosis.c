@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT
-#include "monitor/check/verdict.h"
+#include "monitor/check/diagnosis.h"
 
 #include "common/base/error.h"
 #include "common/base/order.h"
 #include "common/base/suggest.h"
-#include "monitor/check/judges.h"
+#include "monitor/check/checks.h"
 
 const char *severity_name(enum severity severity)
 {
@@ -13,9 +13,9 @@ const char *severity_name(enum severity severity)
 	return names[severity];
 }
 
-bool verdict_ignores(const struct verdict *verdict, const char *id)
+bool diagnosis_ignores(const struct diagnosis *diagnosis, const char *id)
 {
-	for (const char *const *ignored = verdict->ignored; ignored && *ignored; ignored++)
+	for (const char *const *ignored = diagnosis->ignored; ignored && *ignored; ignored++)
 		if (string_is(*ignored, id))
 			return true;
 	return false;
@@ -26,21 +26,21 @@ static bool matches(const struct finding *finding, const char *id, const char *s
 	return string_is(finding->id, id) && (!subject || string_is(finding->subject, subject));
 }
 
-size_t verdict_count(struct verdict *verdict, const char *id, const char *subject)
+size_t diagnosis_count(struct diagnosis *diagnosis, const char *id, const char *subject)
 {
 	size_t count = 0;
 
-	vector_for_each(finding, &verdict->findings)
+	vector_for_each(finding, &diagnosis->findings)
 		count += matches(finding, id, subject);
 	return count;
 }
 
-struct finding *verdict_add(struct verdict *verdict, const char *id, const char *subject)
+struct finding *diagnosis_add(struct diagnosis *diagnosis, const char *id, const char *subject)
 {
-	struct finding *finding = vector_add(&verdict->findings);
+	struct finding *finding = vector_add(&diagnosis->findings);
 
 	finding->id = id;
-	finding->rank = verdict->findings.count > 1 ? finding[-1].rank + 1 : 0;
+	finding->rank = diagnosis->findings.count > 1 ? finding[-1].rank + 1 : 0;
 	finding->subject = string_copy(subject);
 	finding->figures = json_object();
 	return finding;
@@ -51,12 +51,14 @@ void finding_blame(struct finding *finding, int pid, const char *name, char *det
 	*vector_add(&finding->culprits) = (struct culprit){ pid, string_copy(name), detail };
 }
 
-void finding_suggest(struct finding *finding, const struct verdict *verdict, const char *command)
+void finding_suggest(struct finding *finding, const struct diagnosis *diagnosis,
+		     const char *command)
 {
 	struct text line = {};
 
 	text_printf(&line, command, finding->culprits.count ? finding->culprits.items[0].pid : 0);
-	text_printf(&line, " -d %.0fs", fmax(floor(row_of(verdict->figures, sample)->interval), 1));
+	text_printf(&line, " -d %.0fs",
+		    fmax(floor(row_of(diagnosis->figures, sample)->interval), 1));
 	finding->command = line.bytes;
 }
 
@@ -69,21 +71,21 @@ static int compare_findings(const void *a, const void *b)
 							   order_of(left->rank, right->rank);
 }
 
-void verdict_reach(struct verdict *verdict)
+void diagnose(struct diagnosis *diagnosis)
 {
-	judge_log(verdict);
-	judge_figures(verdict);
-	if (verdict->root >= 0)
-		judge_settings(verdict);
-	vector_sort(&verdict->findings, compare_findings);
+	check_log(diagnosis);
+	check_figures(diagnosis);
+	if (diagnosis->root >= 0)
+		check_settings(diagnosis);
+	vector_sort(&diagnosis->findings, compare_findings);
 }
 
-enum severity verdict_severity(const struct verdict *verdict)
+enum severity diagnosis_severity(const struct diagnosis *diagnosis)
 {
-	if (verdict->findings.count)
-		return verdict->findings.items[0].severity;
-	if (isnan(row_of(verdict->figures, cpu)->busy) ||
-	    isnan(row_of(verdict->figures, memory)->size))
+	if (diagnosis->findings.count)
+		return diagnosis->findings.items[0].severity;
+	if (isnan(row_of(diagnosis->figures, cpu)->busy) ||
+	    isnan(row_of(diagnosis->figures, memory)->size))
 		return SEVERITY_UNKNOWN;
 	return SEVERITY_NONE;
 }
@@ -103,33 +105,33 @@ static void finding_free(struct finding *finding)
 	json_decref(finding->figures);
 }
 
-bool verdict_drop_warning(struct verdict *verdict, const char *id, const char *subject)
+bool diagnosis_drop_warning(struct diagnosis *diagnosis, const char *id, const char *subject)
 {
-	for (size_t i = verdict->findings.count; i--;) {
-		struct finding *finding = &verdict->findings.items[i];
+	for (size_t i = diagnosis->findings.count; i--;) {
+		struct finding *finding = &diagnosis->findings.items[i];
 
 		if (finding->severity != SEVERITY_WARNING || !matches(finding, id, subject))
 			continue;
 		finding_free(finding);
-		vector_remove(&verdict->findings, finding);
+		vector_remove(&diagnosis->findings, finding);
 		return true;
 	}
 	return false;
 }
 
-void verdict_free(struct verdict *verdict)
+void diagnosis_free(struct diagnosis *diagnosis)
 {
-	vector_for_each(finding, &verdict->findings)
+	vector_for_each(finding, &diagnosis->findings)
 		finding_free(finding);
-	vector_for_each(advice, &verdict->advice) {
+	vector_for_each(advice, &diagnosis->advice) {
 		free(advice->problem);
 		free(advice->remedy);
 	}
-	free(verdict->findings.items);
-	free(verdict->advice.items);
+	free(diagnosis->findings.items);
+	free(diagnosis->advice.items);
 }
 
-int verdict_check_id(const char *id, bool or_advice)
+int diagnosis_check_id(const char *id, bool or_advice)
 {
 	static const char *(*const lists[])(size_t) = { rule_id, log_finding_id, advice_id };
 	struct suggestion suggestion = { .typed = id };

@@ -1,7 +1,10 @@
 /* SPDX-License-Identifier: MIT */
-/* What one interval's figures say about a machine. It borrows the figures, and owns the rest. */
-#ifndef WISP_MONITOR_CHECK_VERDICT_H
-#define WISP_MONITOR_CHECK_VERDICT_H
+/*
+ * The result of `wisp check`: the problems that one interval's figures show on the host (findings),
+ * and the settings that cost performance (advice). It borrows the figures, and owns the rest.
+ */
+#ifndef WISP_MONITOR_CHECK_DIAGNOSIS_H
+#define WISP_MONITOR_CHECK_DIAGNOSIS_H
 
 #include "common/base/json.h"
 #include "common/base/text.h"
@@ -44,23 +47,23 @@ struct advice {
 	char *remedy;
 };
 
-struct verdict {
+struct diagnosis {
 	const struct counter_sample *figures;
-	int root; /* of the machine's /proc and /sys; -1 to go by the figures alone */
+	int root; /* the folder with proc/ and sys/, or -1 to use only the figures */
 	const char *const *ignored; /* ids, ending with NULL; or NULL */
 	VECTOR(struct finding) findings;
 	VECTOR(struct advice) advice;
 };
 
 /* Fills in the findings, worst first, and the advice. */
-void verdict_reach(struct verdict *verdict);
-void verdict_free(struct verdict *verdict);
-#define autoverdict __attribute__((cleanup(verdict_free)))
+void diagnose(struct diagnosis *diagnosis);
+void diagnosis_free(struct diagnosis *diagnosis);
+#define autodiagnosis __attribute__((cleanup(diagnosis_free)))
 
-enum severity verdict_severity(const struct verdict *verdict);
+enum severity diagnosis_severity(const struct diagnosis *diagnosis);
 const char *severity_name(enum severity severity);
 
 /* Fails unless some finding has this id. */
-int verdict_check_id(const char *id, bool or_advice);
+int diagnosis_check_id(const char *id, bool or_advice);
 
 #endif
