@@ -26,16 +26,18 @@ static size_t edit_distance(const char *a, size_t a_length, const char *b, size_
 	return rows[a_length % 3][b_length];
 }
 
-void suggest(struct suggestion *suggestion, const char *known)
+bool suggest(struct suggestion *suggestion, const char *known)
 {
 	size_t typed_length = strlen(suggestion->typed), known_length = strlen(known);
 	size_t near = min(typed_length / 4 + (typed_length > 1), 3), distance;
 
 	if (typed_length > SUGGEST_WORD_MAX || known_length > SUGGEST_WORD_MAX)
-		return;
+		return !strcmp(suggestion->typed, known);
 	distance = edit_distance(suggestion->typed, typed_length, known, known_length);
-	if (distance > near || (suggestion->hint[0] && distance >= suggestion->distance))
-		return;
-	suggestion->distance = distance;
-	snprintf(suggestion->hint, sizeof(suggestion->hint), " (did you mean '%s'?)", known);
+	if (distance <= near && (!suggestion->hint[0] || distance < suggestion->distance)) {
+		suggestion->distance = distance;
+		snprintf(suggestion->hint, sizeof(suggestion->hint), " (did you mean '%s'?)",
+			 known);
+	}
+	return !strcmp(suggestion->typed, known);
 }

@@ -13,6 +13,7 @@ struct suggestion {
 	char hint[SUGGEST_WORD_MAX + 32]; /* " (did you mean 'x'?)", or empty */
 };
 
-void suggest(struct suggestion *suggestion, const char *known);
+/* Returns whether @known is exactly what was typed, so that one loop can also look it up. */
+bool suggest(struct suggestion *suggestion, const char *known);
 
 #endif

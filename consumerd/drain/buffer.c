@@ -182,19 +182,6 @@ void buffer_flush(struct buffer *buffer)
 	buffer_settle(buffer);
 }
 
-void buffer_mark_gap(struct buffer *buffer)
-{
-	buffer_lock(buffer);
-	if (buffer->writer) {
-		drain_all(buffer);
-		writer_put_hole(buffer->writer, BUFFER_EVERY_CPU,
-				&(struct hole){ buffer->readers[0].at.mark.time,
-						session_now(buffer->channel->session),
-						.uncounted = true });
-	}
-	buffer_unlock(buffer);
-}
-
 void buffer_add_hole(struct buffer *buffer, u32 ring, struct hole hole)
 {
 	hole.begin = max(hole.begin, session_since(buffer->channel->session));

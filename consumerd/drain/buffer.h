@@ -75,9 +75,6 @@ static inline int buffer_declare(struct buffer *buffer, u16 id, struct ctf_schem
 	return events_add(&buffer->events, id, schema);
 }
 
-/* From the control thread: an unknown number of events is missing after those so far. */
-void buffer_mark_gap(struct buffer *buffer);
-
 /* The ring to name for a loss on an unknown CPU. Readers apply ring 0's losses to all CPUs. */
 #define BUFFER_EVERY_CPU 0
 

@@ -73,11 +73,6 @@ void drain_note_gap_between(struct buffer *buffer, u32 ring, u64 begin, u64 end)
 	buffer_add_hole(buffer, ring, (struct hole){ begin, end, .uncounted = true });
 }
 
-void drain_note_gap(struct buffer *buffer, u32 ring)
-{
-	drain_note_gap_between(buffer, ring, 0, session_now(buffer->channel->session));
-}
-
 static void put_hole(struct buffer *buffer, struct writer *writer, u32 ring,
 		     const struct hole *hole)
 {

@@ -13,9 +13,8 @@ void drain_group(struct drainer *drainer, bool all);
 /* Every committed record of every group. */
 void drain_all(struct buffer *buffer);
 
-/* As buffer_lose_between() and buffer_lose(), for an unknown number. They need no lock. */
+/* As buffer_lose_between(), for an unknown number of events. It needs no lock. */
 void drain_note_gap_between(struct buffer *buffer, u32 ring, u64 begin, u64 end);
-void drain_note_gap(struct buffer *buffer, u32 ring);
 
 /* Stores what a killed daemon left in @ring. The times are as for ring_take_over(). */
 void drain_abandoned(struct buffer *buffer, struct writer *writer, u32 ring, u64 stored_until,

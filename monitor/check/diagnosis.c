@@ -138,11 +138,9 @@ int diagnosis_check_id(const char *id, bool or_advice)
 	const char *known;
 
 	for (size_t list = 0; list < ARRAY_SIZE(lists) - !or_advice; list++) {
-		for (size_t i = 0; (known = lists[list](i)); i++) {
-			if (string_is(known, id))
+		for (size_t i = 0; (known = lists[list](i)); i++)
+			if (suggest(&suggestion, known))
 				return 0;
-			suggest(&suggestion, known);
-		}
 	}
 	return fail(-EINVAL,
 		    "'%s' is not a finding%s; use the word that 'wisp check' shows in brackets", id,

@@ -8,7 +8,6 @@
 
 const struct counter_group counter_groups[COUNTER_GROUP_COUNT] = {
 #define GROUP(name, flags, meaning) { #name, meaning, flags, sizeof(struct name##_row) },
-#define VALUE(group, name, kind, meaning)
 #include "monitor/sampler/catalog.def"
 };
 
@@ -38,7 +37,6 @@ const struct counter *counter_first(enum counter_group_id group)
 {
 	static const u16 first[] = {
 #define GROUP(name, flags, meaning) FIRST_##name,
-#define VALUE(group, name, kind, meaning)
 #include "monitor/sampler/catalog.def"
 	};
 
@@ -144,11 +142,9 @@ int counter_group_find(const char *name)
 {
 	struct suggestion suggestion = { .typed = name };
 
-	for (int group = 0; group < COUNTER_GROUP_COUNT; group++) {
-		if (string_is(counter_groups[group].name, name))
+	for (int group = 0; group < COUNTER_GROUP_COUNT; group++)
+		if (suggest(&suggestion, counter_groups[group].name))
 			return group;
-		suggest(&suggestion, counter_groups[group].name);
-	}
 	return fail(-EINVAL, "'%s' is not a group of counters%s; 'wisp monitor --list' names them",
 		    name, suggestion.hint);
 }
@@ -178,14 +174,11 @@ const struct counter *counter_find(const char *name)
 	     counter < counter_catalog + COUNTER_COUNT; counter++) {
 		autofree char *brief =
 			string_printf("%s.%s", counter_groups[counter->group].name, counter->name);
-		struct counter_name full = counter_full_name(counter);
 
-		if (counter_is_label(counter))
-			continue;
-		if (string_is(name, brief) || string_is(name, full.text))
+		if (!counter_is_label(counter) &&
+		    (suggest(&suggestion, brief) ||
+		     suggest(&suggestion, counter_full_name(counter).text)))
 			return counter;
-		suggest(&suggestion, brief);
-		suggest(&suggestion, full.text);
 	}
 	failure_set(0, "'%s' is not a counter%s; 'wisp monitor --list' names them", name,
 		    suggestion.hint);

@@ -38,7 +38,6 @@ enum counter_kind {
 
 enum counter_group_id {
 #define GROUP(name, flags, meaning) COUNTERS_##name,
-#define VALUE(group, name, kind, meaning)
 #include "monitor/sampler/catalog.def"
 	COUNTER_GROUP_COUNT
 };

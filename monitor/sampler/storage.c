@@ -126,21 +126,15 @@ static bool is_meant_for_writing(struct counter_sampler *sampler, const struct m
 
 void poll_filesystems(struct counter_sampler *sampler)
 {
-	autofree VECTOR(dev_t) measured = {};
+	automap struct map measured = {}; /* a set of devices */
 
 	mount_list_refresh(&sampler->mounts);
 	if (sampler->mounts.error)
 		counter_explain(sampler->now, COUNTER_filesystem_mount,
 				"cannot read /proc/self/mountinfo: %s",
 				strerror(-sampler->mounts.error));
-	vector_for_each(mount, &sampler->mounts.entries) {
-		bool seen = false;
-
-		if (!mount_is_local(mount) || !is_meant_for_writing(sampler, mount))
-			continue;
-		vector_for_each(device, &measured)
-			seen |= *device == mount->device;
-		if (!seen && measure_filesystem(sampler, mount))
-			*vector_add(&measured) = mount->device;
-	}
+	vector_for_each(mount, &sampler->mounts.entries)
+		if (!map_look(&measured, mount->device) && mount_is_local(mount) &&
+		    is_meant_for_writing(sampler, mount) && measure_filesystem(sampler, mount))
+			map_add(&measured, &mount->device, sizeof(mount->device), 0);
 }

@@ -24,7 +24,6 @@ static struct tap taps[WISP_SITE_KPROBE + 1];
 
 __typeof__(buffer_write) __wrap_buffer_write;
 __typeof__(buffer_lose) __wrap_buffer_lose;
-__typeof__(drain_note_gap) __wrap_drain_note_gap;
 __typeof__(buffer_lose_between) __wrap_buffer_lose_between;
 __typeof__(drain_note_gap_between) __wrap_drain_note_gap_between;
 __typeof__(session_note) __wrap_session_note;
@@ -36,10 +35,6 @@ void __wrap_buffer_write(struct buffer *buffer, u32 ring, u16 id, u64 time, cons
 }
 
 void __wrap_buffer_lose(struct buffer *buffer, u32 ring, u64 count)
-{
-}
-
-void __wrap_drain_note_gap(struct buffer *buffer, u32 ring)
 {
 }
 
