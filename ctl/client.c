@@ -19,7 +19,7 @@ int client_connect(unsigned int flags, struct wisp_ctl **ctl)
 	return error;
 }
 
-int ask(const char *request, json_t *arguments, json_t **result)
+int ask_json(const char *request, json_t *arguments, json_t **result)
 {
 	autofree char *text = json_dumps(arguments, 0);
 	const char *answer, *warning;
@@ -41,35 +41,40 @@ int ask(const char *request, json_t *arguments, json_t **result)
 	return 0;
 }
 
-int ask_session(const char *request, const char *name, json_t *arguments, json_t **result)
+int ask(const char *request, struct message *message)
 {
-	autofree char *session = name ? string_copy(name) : current_session();
+	json_t *result;
+	int error = ask_json(request, message_write_request(message, request), &result);
+
+	if (!error)
+		message_parse_result(message, result);
+	return error;
+}
+
+int ask_session(const char *request, const char *name, struct message *message)
+{
 	int error;
 
-	if (!session) {
-		json_decref(arguments);
+	free(message->session);
+	message->session = string_copy(name) ?: current_session();
+	if (!message->session)
 		return fail(-ENOENT, "there is no current session; name one, or run 'wisp create'");
-	}
-	arguments = arguments ?: json_object();
-	json_object_set_new(arguments, "session", json_text(session));
-	error = ask(request, arguments, result);
+	error = ask(request, message);
 	if (error == -ENOTCONN)
 		return fail(-ENOENT,
 			    "there is no session '%s': no daemon is running; 'wisp create' "
 			    "makes one, and 'wisp recover' saves a killed daemon's",
-			    session);
-	if (!error && result)
-		json_object_set_new(*result, "session", json_text(session));
-	if (!error)
-		delivery_await(request, session, result ? *result : NULL);
-	return error;
+			    message->session);
+	if (error)
+		return error;
+	message_write_result(message, "session", message->json);
+	delivery_await(request, message->session, message->json);
+	return 0;
 }
 
-int ask_sessions(json_t **sessions)
+int ask_sessions(struct message *message)
 {
-	json_auto_t *result = NULL;
-	int error = ask("list", NULL, &result);
+	int error = ask("list", message);
 
-	*sessions = error ? json_array() : json_incref(json_object_get(result, "sessions"));
 	return error == -ENOTCONN ? 0 : error;
 }

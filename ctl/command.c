@@ -18,17 +18,6 @@ const struct command *command_find(const char *name)
 	return NULL;
 }
 
-void split_commas(json_t *array, const char *list)
-{
-	while (list && *list) {
-		size_t length = strcspn(list, ",");
-
-		if (length)
-			json_array_append_new(array, json_stringn_nocheck(list, length));
-		list += length + (list[length] == ',');
-	}
-}
-
 int check_utf8(const char *text)
 {
 	json_auto_t *string = text ? json_string(text) : json_null();

@@ -13,9 +13,6 @@ extern const struct command wisp_program;
 const struct command *command_find(const char *name);
 const struct command *command_running(void);
 
-/* Appends each part of a list with commas to @array. */
-void split_commas(json_t *array, const char *list);
-
 /* Whether @text can go into JSON unchanged. Fails if not. */
 int check_utf8(const char *text);
 

@@ -65,44 +65,39 @@ static bool daemon_is_there(void)
 	return true;
 }
 
-static void offer_listed(const char *request, const char *member)
-{
-	json_auto_t *result = NULL;
-	const json_t *item;
-	size_t i;
-
-	if (daemon_is_there() && !ask(request, NULL, &result))
-		json_array_foreach(json_object_get(result, member), i, item)
-			offer(json_get_string(item, "name"), NULL);
-}
-
 static void offer_sessions(void)
 {
-	offer_listed("list", "sessions");
+	automessage struct message result = {};
+
+	if (daemon_is_there() && !ask("list", &result))
+		vector_for_each(session, &result.sessions)
+			offer((*session)->name, NULL);
 }
 
 static void offer_triggers(void)
 {
-	offer_listed("list-triggers", "triggers");
+	automessage struct message result = {};
+
+	if (daemon_is_there() && !ask("list-triggers", &result))
+		vector_for_each(trigger, &result.triggers)
+			offer((*trigger)->name, NULL);
 }
 
 /* Those of the session and the domain that the earlier options name. */
-static void visit_channels(void (*visit)(const json_t *channel))
+static void visit_channels(void (*visit)(const struct channel_spec *channel))
 {
-	const char *domain = subject_domain(NULL);
-	json_auto_t *session = NULL;
-	const json_t *channel;
-	size_t i;
+	automessage struct message status = {};
+	bool any_domain = subject_domain(DOMAINS, &status.domain);
 
-	if (daemon_is_there() && !ask_session("status", subject.session, NULL, &session))
-		json_array_foreach(json_object_get(session, "channels"), i, channel)
-			if (!domain || string_is(domain, json_get_string(channel, "domain")))
-				visit(channel);
+	if (daemon_is_there() && !ask_session("status", subject.session, &status))
+		vector_for_each(channel, &status.channels)
+			if (any_domain || (*channel)->domain == status.domain)
+				visit(*channel);
 }
 
-static void offer_channel(const json_t *channel)
+static void offer_channel(const struct channel_spec *channel)
 {
-	offer(json_get_string(channel, "name"), json_get_string(channel, "domain"));
+	offer(channel->name, domain_names[channel->domain]);
 }
 
 static void offer_channels(void)
@@ -110,13 +105,10 @@ static void offer_channels(void)
 	visit_channels(offer_channel);
 }
 
-static void offer_rules_of(const json_t *channel)
+static void offer_rules_of(const struct channel_spec *channel)
 {
-	const json_t *rule;
-	size_t i;
-
-	json_array_foreach(json_object_get(channel, "rules"), i, rule)
-		offer(json_get_string(rule, "name") ?: json_get_string(rule, "pattern"), NULL);
+	vector_for_each(rule, &channel->rules)
+		offer(rule_title(*rule), NULL);
 }
 
 static void offer_rules(void)

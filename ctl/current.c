@@ -59,23 +59,16 @@ void current_set_trace(const char *url)
 	remember("last-trace", url);
 }
 
-const char *session_url(const json_t *session)
-{
-	const json_t *snapshots = json_array_get(json_object_get(session, "snapshot_outputs"), 0);
-
-	return json_get_string(snapshots ?: json_object_get(session, "output"), "url");
-}
-
 char *current_trace(const char *session)
 {
-	json_auto_t *status = NULL;
-	int error = ask_session("status", session, NULL, &status);
+	automessage struct message status = {};
+	int error = ask_session("status", session, &status);
 	char *last = session ? NULL : recall("last-trace");
 
-	if (last || (!error && session_url(status)))
-		return last ?: string_copy(session_url(status));
+	if (last || (!error && session_url(&status.spec)))
+		return last ?: string_copy(session_url(&status.spec));
 	if (!error)
-		failure_set(0, "session '%s' has no output", json_get_string(status, "name"));
+		failure_set(0, "session '%s' has no output", status.name);
 	else if (!session)
 		failure_set(0, "nothing was recorded yet; name a trace, or run 'wisp record'");
 	return NULL;

@@ -3,11 +3,6 @@
 #ifndef WISP_CTL_CURRENT_H
 #define WISP_CTL_CURRENT_H
 
-#include "common/base/json.h"
-
-/* Where the session with this status writes, or NULL. Borrowed. */
-const char *session_url(const json_t *session);
-
 #define SESSIONS_FOLDER ".wisp/sessions"
 
 /* An absolute path under WISP_HOME, or else HOME. */

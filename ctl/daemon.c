@@ -7,7 +7,7 @@
 static int stop_daemon(json_t **result)
 {
 	struct wisp_ctl *ctl;
-	int error = client_connect(0, &ctl) ?: ask("daemon-stop", NULL, result);
+	int error = client_connect(0, &ctl) ?: ask_json("daemon-stop", NULL, result);
 
 	if (error)
 		return error;
@@ -29,17 +29,17 @@ static int run(const char **arguments)
 			    action);
 	error = stop ? stop_daemon(&result) :
 		client_connect(start ? WISP_CTL_START_DAEMON : 0, NULL) ?:
-		       ask("daemon-status", NULL, &result);
+		       ask_json("daemon-status", NULL, &result);
 	if (error == -ENOTCONN) {
 		result = json_pack("{sb,sn}", "running", false, "pid");
-		outcome_for_machines(result);
+		outcome_print(result);
 		say("No daemon is running.");
 		return !stop;
 	}
 	if (error)
 		return error;
 	json_object_set_new(result, "running", json_boolean(!stop));
-	if (!outcome_for_machines(result) && !stop)
+	if (!outcome_print(result) && !stop)
 		say("The daemon runs as pid %lld, with %lld sessions, in %s.",
 		    json_get_integer(result, "pid"), json_get_integer(result, "sessions"),
 		    json_get_string(result, "folder"));

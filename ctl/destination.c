@@ -157,7 +157,7 @@ static int check_home(void)
 	return 0;
 }
 
-int destination_json(const char *typed, const char *session, json_t **json)
+int destination_parse(const char *typed, const char *session, struct output_spec *output)
 {
 	autofree char *url = typed ? url_of(typed) : default_folder(session);
 	json_auto_t *options = json_object();
@@ -174,7 +174,7 @@ int destination_json(const char *typed, const char *session, json_t **json)
 		error = describe_collector(&url, session, options);
 	else if (!error)
 		error = describe_folder(url, options);
-	if (!error)
-		*json = json_pack("{ss,sO}", "url", url, "options", options);
+	output->url = steal(url);
+	output->options = steal(options);
 	return error;
 }

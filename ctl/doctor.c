@@ -21,32 +21,32 @@
 #define DAEMON_PATIENCE_MS 5000
 #define CLOCK_SOURCES "/sys/devices/system/clocksource/clocksource0"
 
-enum verdict {
+enum health {
 	WORKS,
 	LIMITED,
 	BROKEN
 };
 static const char *const verdict_names[] = { "ok", "limited", "broken" };
 
-struct finding {
-	enum verdict verdict;
+struct diagnosis {
+	enum health verdict;
 	struct text detail;
 	const char *fix;
 };
 
-static __printf(4, 5) void find(struct finding *finding, enum verdict verdict, const char *fix,
+static __printf(4, 5) void find(struct diagnosis *diagnosis, enum health verdict, const char *fix,
 				const char *format, ...)
 {
 	va_list arguments;
 
-	finding->verdict = verdict;
-	finding->fix = fix;
+	diagnosis->verdict = verdict;
+	diagnosis->fix = fix;
 	va_start(arguments, format);
-	text_vprintf(&finding->detail, format, arguments);
+	text_vprintf(&diagnosis->detail, format, arguments);
 	va_end(arguments);
 }
 
-static void check_installation(struct finding *finding)
+static void check_installation(struct diagnosis *diagnosis)
 {
 	static const char *const parts[] = { "bin/wisp-consumerd", "lib/libwisp.so.1" };
 
@@ -54,30 +54,30 @@ static void check_installation(struct finding *finding)
 		autofree char *path = installed_path(parts[i]);
 
 		if (access(path, R_OK)) {
-			find(finding, BROKEN, "make install", "'%s' is missing", path);
+			find(diagnosis, BROKEN, "make install", "'%s' is missing", path);
 			return;
 		}
 	}
-	find(finding, WORKS, NULL, "wisp %s, with its daemon and library", WISP_VERSION);
+	find(diagnosis, WORKS, NULL, "wisp %s, with its daemon and library", WISP_VERSION);
 }
 
-static void check_memory(struct finding *finding)
+static void check_memory(struct diagnosis *diagnosis)
 {
 	struct statvfs shm;
 
 	if (statvfs(WISP_SHM_ROOT, &shm) || access(WISP_SHM_ROOT, W_OK))
-		find(finding, BROKEN, "sudo mount -t tmpfs -o mode=1777 tmpfs " WISP_SHM_ROOT,
+		find(diagnosis, BROKEN, "sudo mount -t tmpfs -o mode=1777 tmpfs " WISP_SHM_ROOT,
 		     "cannot write in " WISP_SHM_ROOT ": %s", strerror(errno));
 	else if (shm.f_bavail * shm.f_bsize < SHM_WANTED)
-		find(finding, LIMITED, "sudo mount -o remount,size=1G " WISP_SHM_ROOT,
+		find(diagnosis, LIMITED, "sudo mount -o remount,size=1G " WISP_SHM_ROOT,
 		     WISP_SHM_ROOT " has only %s free, so programs may lose events",
 		     show_size(shm.f_bavail * shm.f_bsize).text);
 	else
-		find(finding, WORKS, NULL, "%s free for rings",
+		find(diagnosis, WORKS, NULL, "%s free for rings",
 		     show_size(shm.f_bavail * shm.f_bsize).text);
 }
 
-static void check_daemon(struct finding *finding)
+static void check_daemon(struct diagnosis *diagnosis)
 {
 	json_auto_t *status = NULL;
 	struct wisp_ctl *ctl;
@@ -85,20 +85,20 @@ static void check_daemon(struct finding *finding)
 
 	if (!error) {
 		wisp_ctl_set_timeout(ctl, DAEMON_PATIENCE_MS);
-		error = ask("daemon-status", NULL, &status);
+		error = ask_json("daemon-status", NULL, &status);
 	}
 	if (error == -ENOTCONN)
-		find(finding, WORKS, NULL, "not running; the first session starts it");
+		find(diagnosis, WORKS, NULL, "not running; the first session starts it");
 	else if (error)
-		find(finding, BROKEN, "pgrep -a wisp-consumerd, then kill -CONT or kill that pid",
+		find(diagnosis, BROKEN, "pgrep -a wisp-consumerd, then kill -CONT or kill that pid",
 		     "%s", failure());
 	else
-		find(finding, WORKS, NULL, "pid %lld, of user %lld, with %lld sessions",
+		find(diagnosis, WORKS, NULL, "pid %lld, of user %lld, with %lld sessions",
 		     json_get_integer(status, "pid"), json_get_integer(status, "uid"),
 		     json_get_integer(status, "sessions"));
 }
 
-static void check_leftovers(struct finding *finding)
+static void check_leftovers(struct diagnosis *diagnosis)
 {
 	autoclosedir DIR *folder = folder_open(AT_FDCWD, place_folder(geteuid()).text);
 	json_auto_t *result = NULL;
@@ -106,51 +106,51 @@ static void check_leftovers(struct finding *finding)
 	size_t count = 0;
 
 	/* With no daemon, every manifest is a dead one's. */
-	if (ask("list-abandoned", NULL, &result) == -ENOTCONN)
+	if (ask_json("list-abandoned", NULL, &result) == -ENOTCONN)
 		while ((name = folder_next(folder)))
 			count += !!string_after(name, MANIFEST_PREFIX);
 	if (count || json_object_size(json_object_get(result, "abandoned")))
-		find(finding, LIMITED, "wisp recover", "a killed daemon left events in memory");
+		find(diagnosis, LIMITED, "wisp recover", "a killed daemon left events in memory");
 	else
-		find(finding, WORKS, NULL, "none");
+		find(diagnosis, WORKS, NULL, "none");
 }
 
-static void check_rseq(struct finding *finding)
+static void check_rseq(struct diagnosis *diagnosis)
 {
 	if (__rseq_size)
-		find(finding, WORKS, NULL, "probes take the fast path");
+		find(diagnosis, WORKS, NULL, "probes take the fast path");
 	else
-		find(finding, LIMITED, "unset GLIBC_TUNABLES, and run on Linux 4.18 or later",
+		find(diagnosis, LIMITED, "unset GLIBC_TUNABLES, and run on Linux 4.18 or later",
 		     "there is no rseq, so probes take the slower, portable path");
 }
 
-static void check_clock(struct finding *finding)
+static void check_clock(struct diagnosis *diagnosis)
 {
 	autotext struct text offered = {};
 
 	/* The kernel withdraws a counter that it has caught out. */
 	file_read(AT_FDCWD, CLOCK_SOURCES "/available_clocksource", KIB, &offered);
 	if (ctf_cycles_trusted())
-		find(finding, WORKS, NULL, "the cycle counter");
+		find(diagnosis, WORKS, NULL, "the cycle counter");
 	else
-		find(finding, LIMITED,
+		find(diagnosis, LIMITED,
 		     strstr(text_string(&offered), "tsc ") ? "echo tsc | sudo tee " CLOCK_SOURCES
 							     "/current_clocksource" :
 							     NULL,
 		     "the kernel does not use the cycle counter, so events take CLOCK_MONOTONIC");
 }
 
-static void check_group(struct finding *finding)
+static void check_group(struct diagnosis *diagnosis)
 {
 	const struct group *tracing = getgrnam(TRACING_GROUP);
 
 	if (!geteuid())
-		find(finding, WORKS, NULL, "root: every program, and the kernel");
+		find(diagnosis, WORKS, NULL, "root: every program, and the kernel");
 	else if (tracing && group_member(tracing->gr_gid))
-		find(finding, WORKS, NULL,
+		find(diagnosis, WORKS, NULL,
 		     "in group tracing: all that root's daemon can, while it runs");
 	else
-		find(finding, LIMITED,
+		find(diagnosis, LIMITED,
 		     "sudo wisp ...; or join the group 'tracing', log in again, and have root run "
 		     "wisp-consumerd",
 		     "your own programs only");
@@ -166,7 +166,7 @@ static bool module_is_installed(const char *release)
 	       strstr(text_string(&list), "/wisp.ko");
 }
 
-static void check_module(struct finding *finding)
+static void check_module(struct diagnosis *diagnosis)
 {
 	autofree char *built = NULL, *relative = NULL;
 	struct utsname system;
@@ -175,14 +175,14 @@ static void check_module(struct finding *finding)
 	relative = string_printf("kmod/%s/wisp.ko", system.release);
 	built = installed_path(relative);
 	if (!access(WISP_DEVICE, F_OK))
-		find(finding, WORKS, NULL, "loaded");
+		find(diagnosis, WORKS, NULL, "loaded");
 	else if (access("/proc/modules", F_OK))
-		find(finding, LIMITED, NULL,
+		find(diagnosis, LIMITED, NULL,
 		     "this kernel loads no modules, so its events come through perf");
 	else if (!access(built, R_OK) || module_is_installed(system.release))
-		find(finding, WORKS, NULL, "built; the first kernel session loads it");
+		find(diagnosis, WORKS, NULL, "built; the first kernel session loads it");
 	else
-		find(finding, LIMITED,
+		find(diagnosis, LIMITED,
 		     "install linux-headers-$(uname -r); then the package wisp-dkms, or run "
 		     "'make kmod'",
 		     "not built for this kernel, so its events come through perf");
@@ -197,22 +197,23 @@ static int try_perf(u32 type, u64 config, pid_t pid, int cpu)
 	return fd < 0 ? errno : 0;
 }
 
-static void check_perf(struct finding *finding)
+static void check_perf(struct diagnosis *diagnosis)
 {
 	int error =
 		try_perf(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, -1, max(sched_getcpu(), 0));
 	const char *fix = geteuid() ? "sudo wisp ..." : "give the container CAP_PERFMON";
 
 	if (!error)
-		find(finding, WORKS, NULL, "tracepoints and profiles");
+		find(diagnosis, WORKS, NULL, "tracepoints and profiles");
 	else if (!try_perf(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, 0, -1))
-		find(finding, LIMITED, fix, "profiles of your own programs, but no kernel events");
+		find(diagnosis, LIMITED, fix,
+		     "profiles of your own programs, but no kernel events");
 	else
-		find(finding, LIMITED, fix,
+		find(diagnosis, LIMITED, fix,
 		     "no kernel events without the module, and no profiles: %s", strerror(error));
 }
 
-static void check_uprobes(struct finding *finding)
+static void check_uprobes(struct diagnosis *diagnosis)
 {
 	/* An empty request is refused for what it is, unless it is refused for who sends it. */
 	bool allowed = syscall(SYS_bpf, BPF_PROG_GET_NEXT_ID, &(union bpf_attr){},
@@ -220,31 +221,31 @@ static void check_uprobes(struct finding *finding)
 		       errno == ENOENT;
 
 	if (access("/sys/bus/event_source/devices/uprobe", F_OK))
-		find(finding, LIMITED, "boot a kernel with CONFIG_UPROBE_EVENTS",
+		find(diagnosis, LIMITED, "boot a kernel with CONFIG_UPROBE_EVENTS",
 		     "this kernel has none");
 	else if (!allowed)
-		find(finding, LIMITED,
+		find(diagnosis, LIMITED,
 		     geteuid() ? "sudo wisp ..." : "give the container CAP_SYS_ADMIN",
 		     "they need BPF, which is not allowed here");
 	else
-		find(finding, WORKS, NULL, "other programs' functions and USDT probes");
+		find(diagnosis, WORKS, NULL, "other programs' functions and USDT probes");
 }
 
-static void check_counters(struct finding *finding)
+static void check_counters(struct diagnosis *diagnosis)
 {
 	int error = try_perf(PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS, 0, -1);
 
 	if (error == EACCES || error == EPERM)
-		find(finding, LIMITED, "sudo sysctl kernel.perf_event_paranoid=2", "not allowed");
+		find(diagnosis, LIMITED, "sudo sysctl kernel.perf_event_paranoid=2", "not allowed");
 	else if (error)
-		find(finding, LIMITED, NULL, "this machine has none");
+		find(diagnosis, LIMITED, NULL, "this machine has none");
 	else
-		find(finding, WORKS, NULL, "available");
+		find(diagnosis, WORKS, NULL, "available");
 }
 
 static const struct {
 	const char *name;
-	void (*check)(struct finding *finding);
+	void (*check)(struct diagnosis *diagnosis);
 } checks[] = {
 	{ "installation", check_installation },
 	{ "shared memory", check_memory },
@@ -265,22 +266,23 @@ static int doctor(const char **arguments)
 	bool broken = false;
 
 	for (size_t i = 0; i < ARRAY_SIZE(checks); i++) {
-		struct finding finding = {};
+		struct diagnosis diagnosis = {};
 		const char *verdict;
 
-		checks[i].check(&finding);
-		verdict = verdict_names[finding.verdict];
-		broken |= finding.verdict == BROKEN;
-		say("%-8s %-18s %s", verdict, checks[i].name, finding.detail.bytes);
-		if (finding.fix)
-			say("%-27s fix: %s", "", finding.fix);
+		checks[i].check(&diagnosis);
+		verdict = verdict_names[diagnosis.verdict];
+		broken |= diagnosis.verdict == BROKEN;
+		say("%-8s %-18s %s", verdict, checks[i].name, diagnosis.detail.bytes);
+		if (diagnosis.fix)
+			say("%-27s fix: %s", "", diagnosis.fix);
 		json_array_append_new(json_get_array(result, "checks"),
 				      json_pack("{ss,ss,so,ss?}", "name", checks[i].name, "verdict",
-						verdict, "detail", json_text(finding.detail.bytes),
-						"fix", finding.fix));
-		text_free(&finding.detail);
+						verdict, "detail",
+						json_text(diagnosis.detail.bytes), "fix",
+						diagnosis.fix));
+		text_free(&diagnosis.detail);
 	}
-	outcome_for_machines(result);
+	outcome_print(result);
 	return broken;
 }
 

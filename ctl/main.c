@@ -5,13 +5,12 @@
 #include "ctl/outcome.h"
 
 static int want_commands, ignored;
-static char *machine_format, *group, *foreign_path;
+static char *mi_format, *group, *foreign_path;
 
 /* What may stand before the command. All but --json are LTTng's. */
 static const struct poptOption options[] = {
 	OPTION_FLAG("json", 0, &want_json, "print the result as JSON"),
-	OPTION_TEXT("mi", 'm', &machine_format, "xml",
-		    "print it as LTTng's machine interface does"),
+	OPTION_TEXT("mi", 'm', &mi_format, "xml", "print it as LTTng's machine interface does"),
 	OPTION_FLAG("quiet", 'q', &want_quiet, "print only warnings and errors"),
 	OPTION_FLAG("list-commands", 0, &want_commands, "print the commands' names"),
 	OPTION_FLAG("verbose", 'v', &ignored, NULL),
@@ -27,15 +26,15 @@ static int run(const char **arguments)
 	const char *help[] = { "help", NULL };
 	int result;
 
-	if (machine_format && !string_is(machine_format, "xml"))
+	if (mi_format && !string_is(mi_format, "xml"))
 		return fail(-EINVAL, "'--mi %s' is not a format; use --mi xml or --json",
-			    machine_format);
+			    mi_format);
 	if (foreign_path || (group && !string_is(group, "tracing")))
 		return fail(-EINVAL, "%s; leave the option out",
 			    foreign_path ?
 				    "--sessiond-path and --relayd-path name LTTng's daemons" :
 				    "--group can only be 'tracing'");
-	want_xml = !!machine_format;
+	want_xml = !!mi_format;
 	if (want_commands) {
 		table_for_each(command, command)
 			puts(command->name);
@@ -43,7 +42,7 @@ static int run(const char **arguments)
 	}
 	result = command_run(arguments[0] ? arguments : help);
 	if (result < 0 && command_running())
-		outcome_for_machines(NULL);
+		outcome_print(NULL);
 	return result;
 }
 

@@ -6,13 +6,20 @@
 int want_quiet;
 int want_xml;
 
-bool outcome_for_machines(const json_t *result)
+bool outcome_print(const json_t *result)
 {
 	if (want_xml)
-		machine_print(command_running()->name, result);
+		mi_print(command_running()->name, result);
 	else if (want_json && result)
 		json_print(result);
 	return want_json || want_xml;
+}
+
+bool outcome_print_with(struct message *message, const char *keys)
+{
+	message->json = message->json ?: json_object();
+	message_write_result(message, keys, message->json);
+	return outcome_print(message->json);
 }
 
 void say(const char *format, ...)
@@ -29,34 +36,30 @@ void say(const char *format, ...)
 	puts(text_string(&safe));
 }
 
-void outcome_warn(const json_t *session)
+void outcome_warn(const struct session_spec *session)
 {
-	bool explained = json_get_string(session, "loss_cause");
-	const json_t *line;
-	size_t i;
+	const char *advice =
+		"; larger rings (--subbuf-size, --num-subbuf) or fewer events would help";
 
 	fflush(stdout);
-	json_array_foreach(json_object_get(session, "notes"), i, line)
-		complain("%s", json_string_value(line));
-	json_array_foreach(json_object_get(session, "problems"), i, line)
-		complain("warning: %s", json_string_value(line));
-	if (json_get_integer(session, "lost"))
-		complain("warning: %s events were lost%s",
-			 show_count(json_get_integer(session, "lost")).text,
-			 explained ? "" :
-				     "; larger rings (--subbuf-size, --num-subbuf) or fewer events "
-				     "would help");
+	vector_for_each(note, &session->notes)
+		complain("%s", *note);
+	vector_for_each(problem, &session->problems)
+		complain("warning: %s", *problem);
+	if (session->lost)
+		complain("warning: %s events were lost%s", show_count(session->lost).text,
+			 session->loss_cause ? "" : advice);
 }
 
-char *outcome_totals(const json_t *session)
+char *outcome_totals(const struct event_counts *counts)
 {
-	s64 events = json_get_integer(session, "events"), gaps = json_get_integer(session, "gaps");
-	autofree char *unknown =
-		gaps ? string_printf(" and %s gap%s", show_count(gaps).text, gaps == 1 ? "" : "s") :
-		       NULL;
+	struct text line = {};
 
-	return string_printf("%s event%s, %s lost%s, %s", show_count(events).text,
-			     events == 1 ? "" : "s",
-			     show_count(json_get_integer(session, "lost")).text, unknown ?: "",
-			     show_size(json_get_integer(session, "bytes")).text);
+	text_printf(&line, "%s event%s, %s lost", show_count(counts->events).text,
+		    counts->events == 1 ? "" : "s", show_count(counts->lost).text);
+	if (counts->gaps)
+		text_printf(&line, " and %s gap%s", show_count(counts->gaps).text,
+			    counts->gaps == 1 ? "" : "s");
+	text_printf(&line, ", %s", show_size(counts->bytes).text);
+	return line.bytes;
 }

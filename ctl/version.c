@@ -5,7 +5,7 @@ static int version(const char **arguments)
 {
 	json_auto_t *facts = json_pack("{ss}", "version", WISP_VERSION);
 
-	if (!outcome_for_machines(facts))
+	if (!outcome_print(facts))
 		printf("wisp %s\n", WISP_VERSION);
 	return 0;
 }

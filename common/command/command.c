@@ -87,7 +87,7 @@ static void free_context(poptContext *context)
 }
 
 static int parse_words(const struct command *command, const struct poptOption *options,
-		       const char **typed, const char **words, json_t *rest)
+		       const char **typed, const char **words, string_list *rest)
 {
 	int count = words_count(words), result, left;
 	__attribute__((cleanup(free_context))) poptContext context =
@@ -106,7 +106,7 @@ static int parse_words(const struct command *command, const struct poptOption *o
 	if (command->options_first)
 		arguments = typed + count - left;
 	for (int i = 0; i < left; i++)
-		json_array_append_new(rest, json_string_nocheck(arguments[i]));
+		strings_add(rest, arguments[i]);
 	return 0;
 }
 
@@ -126,7 +126,7 @@ static char *spell_out(const option_list *known, const char *word)
 }
 
 int options_parse(const struct command *command, const struct poptOption *options,
-		  const char **typed, json_t *rest)
+		  const char **typed, string_list *rest)
 {
 	int count = words_count(typed), error;
 	autofree char **words = zalloc((count + 1) * sizeof(*words));
@@ -147,7 +147,7 @@ int options_parse(const struct command *command, const struct poptOption *option
 	return error;
 }
 
-int command_parse(const struct command *command, const char **words, json_t *rest)
+int command_parse(const struct command *command, const char **words, string_list *rest)
 {
 	const struct poptOption options[] = {
 		OPTION_TABLE(command->options ?: no_options),
@@ -182,12 +182,12 @@ static int run_parsed(const struct command *command, const char **arguments)
 
 static int parse_and_run(const struct command *command, const char **words)
 {
-	json_auto_t *rest = json_array();
-	int error = command_parse(command, words, rest);
-	autofree const char **arguments = zalloc((json_array_size(rest) + 1) * sizeof(*arguments));
+	autostrings string_list rest = {};
+	int error = command_parse(command, words, &rest);
+	autofree const char **arguments = zalloc((rest.count + 1) * sizeof(*arguments));
 
-	for (size_t i = 0; i < json_array_size(rest); i++)
-		arguments[i] = json_string_value(json_array_get(rest, i));
+	for (size_t i = 0; i < rest.count; i++)
+		arguments[i] = rest.items[i];
 	return error ?: run_parsed(command, arguments);
 }
 

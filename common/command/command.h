@@ -10,8 +10,7 @@
 
 #include "common/base/error.h"
 #include "common/base/json.h"
-#include "common/base/memory.h"
-#include "common/base/text.h"
+#include "common/base/string_list.h"
 
 enum command_group {
 	GROUP_PROGRAM, /* a whole program; the rest are subcommands of `wisp` */
@@ -84,9 +83,9 @@ const char *command_prefix(const struct command *command);
 
 /* Parses @words by @options alone. Arguments that are left over are appended to @rest. */
 int options_parse(const struct command *command, const struct poptOption *options,
-		  const char **words, json_t *rest);
+		  const char **words, string_list *rest);
 /* The same, by all the options of @command. */
-int command_parse(const struct command *command, const char **words, json_t *rest);
+int command_parse(const struct command *command, const char **words, string_list *rest);
 
 /* Parses the @words that follow the name, and runs the command or does as --help asks. */
 int command_execute(const struct command *command, const char **words);

@@ -109,7 +109,7 @@ void command_complete(const struct command *command, const char **words)
 	autofree option_list options = command_options(command);
 	const struct poptOption *joined = option_named(&options, words[last]);
 	const struct poptOption *awaiting = last ? option_named(&options, words[last - 1]) : NULL;
-	json_auto_t *rest = json_array();
+	autostrings string_list rest = {};
 	bool ended = false;
 	size_t given;
 
@@ -120,8 +120,8 @@ void command_complete(const struct command *command, const char **words)
 		ended |= string_is(words[i], "--");
 	}
 	whole = part = words[last];
-	command_parse(command, earlier, rest);
-	given = json_array_size(rest);
+	command_parse(command, earlier, &rest);
+	given = rest.count;
 	ended |= command->options_first && given;
 
 	if (command->group == GROUP_PROGRAM && given) {

@@ -1,16 +1,23 @@
 // SPDX-License-Identifier: MIT
 #include "common/model/rule.h"
 
+#include <strings.h>
+
 #include <wisp/probe-abi.h>
 
 #include "common/base/error.h"
-#include "common/base/text.h"
+#include "common/base/map.h"
+#include "common/base/suggest.h"
+#include "common/base/units.h"
 #include "common/filter/compile.h"
 #include "core/glob.h"
 
 const char *const domain_names[DOMAINS + 1] = { "user", "kernel", "counters" };
+const struct enum_names domains = { domain_names,
+				    "'%s' is not a domain; there are user, kernel and counters" };
 
 #define KERNEL IN_DOMAIN(DOMAIN_KERNEL)
+#define ANY_DOMAIN (IN_DOMAIN(DOMAINS) - 1)
 
 const struct rule_kind builtin_rule_kinds[BUILTIN_RULE_KINDS] = {
 	[RULE_TRACEPOINT] = { "tracepoint", KERNEL | IN_DOMAIN(DOMAIN_USER), PRIVILEGE_ANY_CLIENT },
@@ -20,105 +27,101 @@ const struct rule_kind builtin_rule_kinds[BUILTIN_RULE_KINDS] = {
 	[RULE_FUNCTION] = { "function", KERNEL, PRIVILEGE_SESSION_OWNER },
 	[RULE_USERSPACE_PROBE] = { "userspace-probe", KERNEL, PRIVILEGE_SESSION_OWNER },
 	[RULE_PROFILE] = { "profile", KERNEL, PRIVILEGE_ANY_CLIENT },
-	[RULE_COUNTERS] = { "counters", IN_DOMAIN(DOMAIN_COUNTERS), PRIVILEGE_ANY_CLIENT },
+	[RULE_COUNTERS] = { "counters", ANY_DOMAIN, PRIVILEGE_ANY_CLIENT },
 };
 
-static const struct rule_kind *rule_kind_named(const char *name)
+const struct rule_kind *rule_kind_find(const char *name)
 {
-	static const struct rule_kind unknown;
-
 	for (int i = 0; i < BUILTIN_RULE_KINDS; i++)
 		if (string_is(name, builtin_rule_kinds[i].name))
 			return &builtin_rule_kinds[i];
 	table_for_each(rule_kind, kind)
 		if (string_is(name, kind->name))
 			return kind;
-	return &unknown;
+	return NULL;
 }
 
-void rule_free(struct rule *rule)
+const struct rule_kind *rule_kind_named(const char *name)
 {
-	vector_for_each(exclusion, &rule->exclusions)
-		free(*exclusion);
-	free(rule->exclusions.items);
-	free(rule->kind);
-	free(rule->pattern);
-	free(rule->name);
-	free(rule->filter);
-	rule_diagnose(rule, PROBLEM_NONE, NULL, NULL);
-	free(rule);
+	static struct map made_up;
+	const struct rule_kind *known = rule_kind_find(name);
+	struct rule_kind *kind;
+
+	if (known)
+		return known;
+	kind = map_enter(&made_up, name, strlen(name), sizeof(*kind));
+	kind->name = map_key(kind).bytes;
+	return kind;
 }
 
-static int check_exclusions(const json_t *exclusions)
-{
-	const json_t *exclusion;
-	size_t i;
+#define PRIVATE (NOT_IN_REQUEST | NOT_IN_RESULT)
 
-	if (json_array_size(exclusions) > RULE_EXCLUSIONS_MAX)
+static const struct model_member rule_members[] = {
+	MEMBER_AS("kind", rule, type, KIND),
+	MEMBER(rule, pattern, STRING, IS_REQUIRED),
+	MEMBER(rule, name, STRING, IS_SPARSE),
+	MEMBER(rule, exclusions, STRING, IS_LIST),
+	MEMBER(rule, level_min, UNSIGNED),
+	MEMBER(rule, level_max, UNSIGNED),
+	MEMBER(rule, filter, STRING, IS_SPARSE),
+	MEMBER(rule, enabled, BOOL),
+	MEMBER(rule, implied, BOOL, NOT_IN_RESULT),
+	MEMBER(rule, served, BOOL, NOT_IN_REQUEST | IS_SPARSE),
+	MEMBER(rule, diagnosis.detail, STRING, PRIVATE),
+	MEMBER(rule, diagnosis.hint, STRING, PRIVATE),
+	{},
+};
+
+static int check_rule(const void *object)
+{
+	const struct rule *rule = object;
+	autofree struct wisp_filter *compiled = NULL;
+
+	if (strlen(rule->pattern) > RULE_TEXT_MAX)
+		return fail(-E2BIG, "'%.40s...' is over the limit of %d bytes", rule->pattern,
+			    RULE_TEXT_MAX);
+	if (rule->level_min > rule->level_max || rule->level_max > WISP_DEBUG)
+		return fail(-EINVAL, "log levels %d to %d are not within 0 to %d", rule->level_min,
+			    rule->level_max, WISP_DEBUG);
+	if (rule->exclusions.count > RULE_EXCLUSIONS_MAX)
 		return fail(-E2BIG, "a rule may have at most %d exclusions", RULE_EXCLUSIONS_MAX);
-	json_array_foreach(exclusions, i, exclusion)
-		if (!json_is_string(exclusion) || json_string_length(exclusion) > RULE_TEXT_MAX)
+	vector_for_each(exclusion, &rule->exclusions)
+		if (strlen(*exclusion) > RULE_TEXT_MAX)
 			return fail(-EINVAL, "an exclusion must be a name of at most %d bytes",
 				    RULE_TEXT_MAX);
-	return 0;
+	return filter_compile(rule->filter, NULL, 0, &compiled);
 }
 
-int rule_from_json(const json_t *json, struct rule **result)
+static const struct rule defaults = { RULE_KIND(TRACEPOINT), .level_max = WISP_DEBUG,
+				      .enabled = true };
+
+const struct model rule_model = { "rule", sizeof(struct rule), rule_members, &defaults,
+				  check_rule };
+
+struct rule *rule_new(const struct rule_kind *kind, const char *pattern)
 {
-	const char *kind = "tracepoint", *pattern, *name = NULL, *filter = NULL;
-	int level_min = 0, level_max = WISP_DEBUG, enabled = true, implied = false, error;
-	autofree struct wisp_filter *compiled = NULL;
-	json_t *exclusions = NULL, *exclusion;
-	json_error_t problem;
-	struct rule *rule;
-	size_t i;
+	struct rule *rule = model_new(&rule_model);
 
-	if (json_unpack_ex((json_t *)json, &problem, 0, "{s?s,ss,s?s,s?o,s?i,s?i,s?s,s?b,s?b}",
-			   "kind", &kind, "pattern", &pattern, "name", &name, "exclusions",
-			   &exclusions, "level_min", &level_min, "level_max", &level_max, "filter",
-			   &filter, "enabled", &enabled, "implied", &implied))
-		return fail(-EINVAL, "malformed rule: %s", problem.text);
-	if (strlen(pattern) > RULE_TEXT_MAX)
-		return fail(-E2BIG, "'%.40s...' is over the limit of %d bytes", pattern,
-			    RULE_TEXT_MAX);
-	if (level_min < 0 || level_min > level_max || level_max > WISP_DEBUG)
-		return fail(-EINVAL, "log levels %d to %d are not within 0 to %d", level_min,
-			    level_max, WISP_DEBUG);
-	error = check_exclusions(exclusions) ?: filter_compile(filter, NULL, 0, &compiled);
-	if (error)
-		return error;
-
-	rule = *result = zalloc(sizeof(*rule));
-	*rule = (struct rule){ rule_kind_named(kind),
-			       string_copy(kind),
-			       string_copy(pattern),
-			       string_copy(name),
-			       {},
-			       level_min,
-			       level_max,
-			       string_copy(filter),
-			       enabled,
-			       implied };
-	json_array_foreach(exclusions, i, exclusion)
-		*vector_add(&rule->exclusions) = string_copy(json_string_value(exclusion));
-	return 0;
+	rule->type = kind;
+	rule->pattern = string_copy(pattern);
+	return rule;
 }
 
-json_t *rule_json(const struct rule *rule)
+struct rule *rules_add(rule_list *rules, const struct rule_kind *kind, const char *pattern)
 {
-	json_t *exclusions = json_array();
+	return *vector_add(rules) = rule_new(kind, pattern);
+}
 
-	vector_for_each(exclusion, &rule->exclusions)
-		json_array_append_new(exclusions, json_string(*exclusion));
-	return json_pack("{ss,ss,ss*,so,si,si,ss*,sb,so*}", "kind", rule->kind, "pattern",
-			 rule->pattern, "name", rule->name, "exclusions", exclusions, "level_min",
-			 rule->level_min, "level_max", rule->level_max, "filter", rule->filter,
-			 "enabled", rule->enabled, "served", rule->served ? json_true() : NULL);
+void rules_free(rule_list *rules)
+{
+	vector_for_each(rule, rules)
+		model_delete(&rule_model, *rule);
+	free(rules->items);
 }
 
 bool rule_same(const struct rule *a, const struct rule *b)
 {
-	if (!string_is(a->pattern, b->pattern) || !string_is(a->kind, b->kind) ||
+	if (!string_is(a->pattern, b->pattern) || a->type != b->type ||
 	    !string_is(a->name, b->name) || !string_is(a->filter, b->filter) ||
 	    a->level_min != b->level_min || a->level_max != b->level_max ||
 	    a->exclusions.count != b->exclusions.count)
@@ -146,9 +149,6 @@ void rule_diagnose(struct rule *rule, enum rule_problem problem, const char *det
 		(struct rule_diagnosis){ problem, string_copy(detail), string_copy(hint) };
 	free(old.detail);
 	free(old.hint);
-	free(rule->problem);
-	rule->problem = rule_problem_text(rule);
-	rule->pending = !rule_is_at_fault(rule);
 }
 
 char *rule_problem_text(const struct rule *rule)
@@ -160,7 +160,7 @@ char *rule_problem_text(const struct rule *rule)
 	case PROBLEM_NONE:
 		break;
 	case PROBLEM_UNMATCHED:
-		return string_copy(detail);
+		return string_copy(detail ?: "it matches nothing");
 	case PROBLEM_ALL_EXCLUDED:
 		return string_printf("all that '%s' matches is excluded", pattern);
 	case PROBLEM_KERNEL_LACKS_FIELDS:
@@ -194,16 +194,44 @@ char *rule_problem_text(const struct rule *rule)
 	return NULL;
 }
 
-void rule_set_problem(struct rule *rule, const char *format, ...)
-{
-	struct text problem = {};
-	va_list arguments;
+static const char *const level_names[] = {
+	"EMERG",	"ALERT",      "CRIT",		"ERR",		 "WARNING",
+	"NOTICE",	"INFO",	      "DEBUG_SYSTEM",	"DEBUG_PROGRAM", "DEBUG_PROCESS",
+	"DEBUG_MODULE", "DEBUG_UNIT", "DEBUG_FUNCTION", "DEBUG_LINE",	 "DEBUG",
+};
 
-	if (format) {
-		va_start(arguments, format);
-		text_vprintf(&problem, format, arguments);
-		va_end(arguments);
+const char *level_name(int level)
+{
+	return level_names[min((size_t)level, ARRAY_SIZE(level_names) - 1)];
+}
+
+int level_parse(const char *text)
+{
+	const char *name = strncasecmp(text, "TRACE_", 6) ? text : text + 6;
+	struct suggestion suggestion = { .typed = name };
+	u64 number;
+
+	if (!parse_number(text, ARRAY_SIZE(level_names) - 1, &number))
+		return number;
+	for (size_t level = 0; level < ARRAY_SIZE(level_names); level++) {
+		/* LTTng also takes LINE for DEBUG_LINE, and so on. */
+		if (!strcasecmp(name, level_names[level]) ||
+		    !strcasecmp(name,
+				string_after(level_names[level], "DEBUG_") ?: level_names[level]))
+			return level;
+		suggest(&suggestion, level_names[level]);
 	}
-	free(rule->problem);
-	rule->problem = problem.bytes;
+	return fail(-EINVAL, "'%s' is not a log level%s; they run from EMERG (0) to DEBUG (14)",
+		    text, suggestion.hint);
+}
+
+int rule_set_level(struct rule *rule, const char *text, bool single)
+{
+	int level = level_parse(text);
+
+	if (level < 0)
+		return level;
+	rule->level_min = single ? level : 0;
+	rule->level_max = level;
+	return 0;
 }

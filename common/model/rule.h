@@ -3,9 +3,8 @@
 #ifndef WISP_COMMON_MODEL_RULE_H
 #define WISP_COMMON_MODEL_RULE_H
 
-#include "common/base/json.h"
-#include "common/base/memory.h"
 #include "common/base/table.h"
+#include "common/model/codec.h"
 
 #define RULE_TEXT_MAX 8192
 #define RULE_EXCLUSIONS_MAX 1024
@@ -17,6 +16,7 @@ enum domain {
 	DOMAINS
 };
 extern const char *const domain_names[DOMAINS + 1];
+extern const struct enum_names domains;
 
 #define IN_DOMAIN(domain) (1U << (domain))
 
@@ -52,6 +52,7 @@ enum builtin_rule_kind {
 	BUILTIN_RULE_KINDS
 };
 extern const struct rule_kind builtin_rule_kinds[BUILTIN_RULE_KINDS];
+#define RULE_KIND(name) (&builtin_rule_kinds[RULE_##name])
 
 /* Why a rule records nothing, as its source last found. rule_problem_text() words each. */
 enum rule_problem {
@@ -82,10 +83,9 @@ struct rule_diagnosis {
 
 struct rule {
 	const struct rule_kind *type;
-	char *kind; /* its name; use rule_is() or rule_kind_of() */
 	char *pattern;
 	char *name; /* for the event, where the user gave one; or NULL */
-	VECTOR(char *) exclusions;
+	string_list exclusions;
 	u8 level_min;
 	u8 level_max;
 	char *filter; /* or NULL */
@@ -95,8 +95,6 @@ struct rule {
 	/* The daemon's sources set these. */
 	bool served; /* uprobes record it in the place of the program itself */
 	struct rule_diagnosis diagnosis;
-	char *problem; /* use rule_diagnose() */
-	bool pending;
 };
 
 static inline const struct rule_kind *rule_kind_of(const struct rule *rule)
@@ -109,9 +107,27 @@ static inline bool rule_is(const struct rule *rule, enum builtin_rule_kind kind)
 	return rule->type == &builtin_rule_kinds[kind];
 }
 
-int rule_from_json(const json_t *json, struct rule **rule);
-json_t *rule_json(const struct rule *rule);
-void rule_free(struct rule *rule);
+typedef VECTOR(struct rule *) rule_list;
+
+void rules_free(rule_list *rules);
+#define autorules __attribute__((cleanup(rules_free)))
+
+extern const struct model rule_model;
+
+/* NULL if this program has no such kind. */
+const struct rule_kind *rule_kind_find(const char *name);
+/* For clients, which may lack a row that the daemon has: a kind with only the name is made up. */
+const struct rule_kind *rule_kind_named(const char *name);
+
+/* A new rule is enabled, at every log level. */
+struct rule *rules_add(rule_list *rules, const struct rule_kind *kind, const char *pattern);
+struct rule *rule_new(const struct rule_kind *kind, const char *pattern);
+
+/* What the user calls it. */
+static inline const char *rule_title(const struct rule *rule)
+{
+	return rule->name ?: rule->pattern;
+}
 
 /* Whether they differ at most in being enabled. */
 bool rule_same(const struct rule *a, const struct rule *b);
@@ -131,7 +147,10 @@ static inline bool rule_is_at_fault(const struct rule *rule)
 /* One line for the user, which the caller frees; NULL if there is no problem. */
 char *rule_problem_text(const struct rule *rule);
 
-/* A NULL format clears it. */
-__printf(2, 3) void rule_set_problem(struct rule *rule, const char *format, ...);
+/* A log level from "WARNING", "TRACE_DEBUG_LINE", "4" and the like, or a failure. */
+int level_parse(const char *text);
+const char *level_name(int level);
+/* Takes only that level if @single, or else also those that are more severe. */
+int rule_set_level(struct rule *rule, const char *text, bool single);
 
 #endif

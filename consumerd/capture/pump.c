@@ -32,14 +32,11 @@ static u32 cpu_count(const struct pump *pump)
 /* They are later than the last record that found room. */
 static void lose_samples(struct pump *pump, u32 cpu, u64 count, u64 end)
 {
-	static const char cause[] =
-		"samples came faster than they could be read; sample less often";
-
 	if (!count)
 		return;
 	buffer_lose_between(pump->recorder.buffer, cpu, count, pump->cpus[cpu].heard_until, end);
-	WRITE_ONCE(pump->channel->session->loss_cause, cause);
-	session_note(pump->channel->session, "%s", cause);
+	session_note(pump->channel->session, "%s",
+		     session_set_loss(pump->channel->session, LOSS_SAMPLES, 0));
 }
 
 static void mark_gap(struct pump *pump, u32 cpu, u64 begin, u64 end, const char *reason)

@@ -4,15 +4,16 @@
 #define WISP_CONSUMERD_CONTROL_REQUEST_H
 
 #include "common/base/error.h"
-#include "common/base/table.h"
+#include "common/model/message.h"
 #include "consumerd/session/session.h"
 
 struct request {
-	const json_t *arguments;
-	json_t *result; /* an object, to be filled */
+	const json_t *arguments; /* as they came, for those that `message` lacks */
+	json_t *result;		 /* an object, to be filled */
 	const struct peer *peer;
-	struct client *client;
+	struct control_client *client;
 	struct session *session; /* the one named by "session", if the type asks for it */
+	struct message message;	 /* the arguments that common/model/message.c lists for the type */
 };
 
 struct request_type {
@@ -22,5 +23,12 @@ struct request_type {
 };
 
 TABLE_DECLARE(request_type);
+
+/* Copies the members of `message` that @keys names to the result. Returns 0. */
+static inline int request_answer(struct request *request, const char *keys)
+{
+	message_write_result(&request->message, keys, request->result);
+	return 0;
+}
 
 #endif

@@ -17,7 +17,7 @@
 #define READ_SIZE (64 * KIB)
 #define SHORTAGE_REMEDY "destroy a session, or start it under a higher 'ulimit -n'"
 
-struct client {
+struct control_client {
 	struct cds_list_head link;
 	int fd;
 	struct watch *watch;
@@ -46,12 +46,12 @@ void warn_user(const char *format, ...)
 		json_array_append_new(warnings, json_text(text_string(&line)));
 }
 
-void client_adopt(struct client *client, struct session *session)
+void client_adopt(struct control_client *client, struct session *session)
 {
 	session->adopter = client;
 }
 
-void client_subscribe(struct client *client)
+void client_subscribe(struct control_client *client)
 {
 	client->subscribed = true;
 }
@@ -75,7 +75,7 @@ static void update_idle_timer(void)
 	was_idle = idle;
 }
 
-static struct session *adopted_by(const struct client *client)
+static struct session *adopted_by(const struct control_client *client)
 {
 	struct session *session;
 
@@ -85,7 +85,7 @@ static struct session *adopted_by(const struct client *client)
 	return NULL;
 }
 
-static void drop(struct client *client)
+static void drop(struct control_client *client)
 {
 	struct session *session;
 
@@ -107,7 +107,7 @@ static void consume(struct text *text, size_t size)
 }
 
 /* While an answer is stuck, the client's next request waits. */
-static void send_output(struct client *client)
+static void send_output(struct control_client *client)
 {
 	ssize_t sent = client->output.length ? send(client->fd, client->output.bytes,
 						    client->output.length, MSG_NOSIGNAL) :
@@ -120,7 +120,7 @@ static void send_output(struct client *client)
 	loop_wait_for(client->watch, client->output.length ? EPOLLOUT : EPOLLIN);
 }
 
-static void send_line(struct client *client, const json_t *message)
+static void send_line(struct control_client *client, const json_t *message)
 {
 	autofree char *line = json_dumps(message, JSON_COMPACT);
 
@@ -131,7 +131,7 @@ static void send_line(struct client *client, const json_t *message)
 void server_notify(json_t *notification, uid_t uid)
 {
 	json_auto_t *message = json_pack("{sO}", "notification", notification);
-	struct client *client;
+	struct control_client *client;
 
 	cds_list_for_each_entry(client, &clients, link) {
 		if (!client->subscribed || (client->peer.uid && client->peer.uid != uid))
@@ -144,6 +144,19 @@ void server_notify(json_t *notification, uid_t uid)
 	}
 }
 
+static int serve_as(const struct request_type *type, struct request *request)
+{
+	int error = message_parse_request(&request->message, type->name, request->arguments);
+
+	if (!error && type->on_session) {
+		request->session = session_find(request->message.session ?: "");
+		error = request->session ? 0 : -ENOENT;
+	}
+	error = error ?: type->serve(request);
+	message_release(&request->message);
+	return error;
+}
+
 static int dispatch(struct request *request)
 {
 	const char *name = json_get_string(request->arguments, "request");
@@ -154,17 +167,9 @@ static int dispatch(struct request *request)
 			    "the daemon, wisp %s, speaks version %d of the protocol, not %lld; "
 			    "after an upgrade, end process %d, and its sessions with it",
 			    WISP_VERSION, CONTROL_VERSION, version, getpid());
-	table_for_each(request_type, type) {
-		if (!string_is(type->name, name))
-			continue;
-		if (type->on_session) {
-			request->session =
-				session_find(json_get_string(request->arguments, "session") ?: "");
-			if (!request->session)
-				return -ENOENT;
-		}
-		return type->serve(request);
-	}
+	table_for_each(request_type, type)
+		if (string_is(type->name, name))
+			return serve_as(type, request);
 	return fail(-ENOSYS, "the daemon, wisp %s, has no request '%s'", WISP_VERSION, name ?: "");
 }
 
@@ -188,7 +193,7 @@ static bool is_short_of_descriptors(void)
 	return is_short;
 }
 
-static void serve(struct client *client, const char *line, size_t length)
+static void serve(struct control_client *client, const char *line, size_t length)
 {
 	json_auto_t *arguments = json_loadb(line, length, 0, NULL), *result = json_object();
 	json_auto_t *noted = json_array(), *answer = NULL;
@@ -209,7 +214,7 @@ static void serve(struct client *client, const char *line, size_t length)
 
 static void on_client(void *opaque)
 {
-	struct client *client = opaque;
+	struct control_client *client = opaque;
 	struct text *input = &client->input;
 	char *end;
 
@@ -256,7 +261,7 @@ static void turn_away_for_lack_of_descriptors(void)
 static void on_connection(void *unused)
 {
 	autoclose int fd = accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
-	struct client *client;
+	struct control_client *client;
 	struct peer peer;
 	int error;
 
@@ -271,9 +276,7 @@ static void on_connection(void *unused)
 		turn_away(fd, error);
 		return;
 	}
-	/* From another pid namespace there is no pid, and 0 stands for the daemon itself. */
-	peer.pid = peer.pid ?: -1;
-	client = copy_of(&(struct client){ .fd = fd, .peer = peer }, sizeof(*client));
+	client = copy_of(&(struct control_client){ .fd = fd, .peer = peer }, sizeof(*client));
 	client->watch = loop_watch(steal_fd(fd), on_client, client);
 	cds_list_add(&client->link, &clients);
 	client_count++;

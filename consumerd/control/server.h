@@ -10,9 +10,9 @@ int server_start(u64 leave_after_ns);
 void server_stop(void);
 
 /* The session will end when this client goes away. */
-void client_adopt(struct client *client, struct session *session);
+void client_adopt(struct control_client *client, struct session *session);
 
-void client_subscribe(struct client *client);
+void client_subscribe(struct control_client *client);
 /* To the subscribed clients of root and of user @uid. */
 void server_notify(json_t *notification, uid_t uid);
 

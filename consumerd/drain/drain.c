@@ -57,15 +57,19 @@ static void put_span(struct buffer *buffer, struct writer *writer, u32 ring, str
 
 static void take_span(struct buffer *buffer, u32 ring, struct ring_span span)
 {
+	struct totals *totals = &buffer->channel->tallies[buffer_group_of(buffer, ring)].totals;
+
+	if (span.overwritten)
+		totals_add(totals,
+			   (struct totals){ .overwritten_subbufs = span.overwritten_subbufs });
 	if (buffer->writer) {
 		put_span(buffer, buffer->writer, ring, span, KEEP_ALL);
 		return;
 	}
 	check_span(buffer, &(struct ring_span){}, KEEP_ALL);
-	totals_add(&buffer->channel->tallies[buffer_group_of(buffer, ring)].totals,
-		   (struct totals){ .events = span.count,
-				    .lost = span.lost + span.overwritten,
-				    .lost_wanted = span.lost + span.overwritten });
+	totals_add(totals, (struct totals){ .events = span.count,
+					    .lost = span.lost + span.overwritten,
+					    .lost_wanted = span.lost + span.overwritten });
 }
 
 void drain_note_gap_between(struct buffer *buffer, u32 ring, u64 begin, u64 end)

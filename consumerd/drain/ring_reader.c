@@ -183,6 +183,9 @@ static bool peek_from(const struct ring_reader *reader, const struct wisp_seal *
 		.end = to.count == from.count ? from.mark.time : to.mark.time,
 		.since = reader->at.mark.time,
 		.overwritten = from.count - reader->at.count,
+		.overwritten_subbufs =
+			(from.mark.head - subbuf_start(reader, reader->at.mark.head)) >>
+			reader->shape->subbuf_shift,
 		.position = from.mark.head,
 		.next_due = { to.lost },
 	};

@@ -40,8 +40,9 @@ struct ring_span {
 
 	u64 since;
 	u64 lost;
-	u64 overwritten; /* records that were overwritten unread */
-	bool damaged;	 /* an unknown amount is missing */
+	u64 overwritten;	 /* records that were overwritten unread */
+	u64 overwritten_subbufs; /* that held those */
+	bool damaged;		 /* an unknown amount is missing */
 
 	bool more; /* see ring_span_is_last() */
 	u64 position;

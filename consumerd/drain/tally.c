@@ -17,6 +17,8 @@ void totals_add(struct totals *totals, struct totals more)
 	__atomic_add_fetch(&totals->gaps, more.gaps, __ATOMIC_RELAXED);
 	__atomic_add_fetch(&totals->unwritten, more.unwritten, __ATOMIC_RELAXED);
 	__atomic_add_fetch(&totals->lost_wanted, more.lost_wanted, __ATOMIC_RELAXED);
+	__atomic_add_fetch(&totals->overwritten_subbufs, more.overwritten_subbufs,
+			   __ATOMIC_RELAXED);
 }
 
 struct totals tallies_sum(const struct tally *tallies)
@@ -29,7 +31,8 @@ struct totals tallies_sum(const struct tally *tallies)
 		totals_add(&sum, (struct totals){ READ_ONCE(each->events), READ_ONCE(each->lost),
 						  READ_ONCE(each->bytes), READ_ONCE(each->gaps),
 						  READ_ONCE(each->unwritten),
-						  READ_ONCE(each->lost_wanted) });
+						  READ_ONCE(each->lost_wanted),
+						  READ_ONCE(each->overwritten_subbufs) });
 	}
 	return sum;
 }

@@ -9,9 +9,10 @@ struct totals {
 	u64 events;
 	u64 lost;
 	u64 bytes;
-	u64 gaps;	 /* of unknown size */
-	u64 unwritten;	 /* packets that the sink refused */
-	u64 lost_wanted; /* without a writer: those of `lost` that had passed the filters */
+	u64 gaps;		 /* of unknown size */
+	u64 unwritten;		 /* packets that the sink refused */
+	u64 lost_wanted;	 /* without a writer: those of `lost` that had passed the filters */
+	u64 overwritten_subbufs; /* before they were drained; LTTng calls them lost packets */
 };
 
 struct tally {

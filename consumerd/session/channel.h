@@ -8,33 +8,23 @@
 
 #include <urcu/list.h>
 
-#include "common/ctf/packet.h"
 #include "common/filter/compile.h"
+#include "common/model/session.h"
 #include "consumerd/drain/tally.h"
-#include "common/model/rule.h"
 
 #define CHANNEL_RULES_MAX 16384
-#define CHANNEL_DEFAULT_NAME "channel0"
-#define BLOCK_FOREVER (-1)
 
 struct peer;
 
 struct channel {
 	struct session *session;
-	char *name;
-	enum domain domain;
-	bool enabled;
+	/* Its contexts are as `add-context -t` spells them, with _ for - and : */
+	EMBED(channel_spec, spec);
 
 	/* These never change while it has feeds. */
 	struct wisp_geometry geometry; /* one level, for each possible CPU */
 	bool sized_by_user;
-	u64 switch_timer_ns;
-	u64 read_timer_ns;
-	s64 blocking_timeout_ns;
-	struct ctf_file_limits files;
 
-	VECTOR(struct rule *) rules;
-	VECTOR(char *) contexts; /* as `add-context -t` spells them, with _ for - and : */
 	VECTOR(struct feed *) feeds;
 	struct cds_list_head buffers;
 	struct tally *tallies;
@@ -44,17 +34,18 @@ struct channel {
 	u64 peak_round;
 };
 
-/* An enum domain, or a failure. */
-int domain_from_json(const json_t *json);
-
-/* With its rules and contexts. No source hears of it before channel_update(). */
-int channel_from_json(struct session *session, const json_t *json, const struct peer *peer,
-		      struct channel **channel);
-json_t *channel_json(const struct channel *channel);
+/* Takes only the name and the settings of @spec. Its rings have no shape yet. */
+struct channel *channel_new(struct session *session, const struct channel_spec *spec);
+/* Shapes it, and adds the rules and contexts of @spec. No source is told before channel_update().
+ */
+int channel_configure(struct channel *channel, const struct channel_spec *spec,
+		      const struct peer *peer);
+/* A copy of its settings and rules, with its counts so far. The caller deletes it. */
+struct channel_spec *channel_describe(const struct channel *channel);
 void channel_free(struct channel *channel);
 
-/* Adds a rule, or enables its twin. Neither of these tells the sources. */
-int channel_add_rule(struct channel *channel, const json_t *json, const struct peer *peer);
+/* Adds a copy of a rule, or enables an equal one. Neither of these tells the sources. */
+int channel_add_rule(struct channel *channel, const struct rule *rule, const struct peer *peer);
 void channel_add_context(struct channel *channel, const char *name);
 
 /* Has the sources catch up with the channel. */

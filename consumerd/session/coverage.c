@@ -13,16 +13,31 @@
 #define PERIODS_MAX 256
 #define BYTES_MAX (256 * KIB)
 
-static char *top_of(const char *folder)
+/* For one top folder. A set of classes is a map from their names to a u64 of 0. */
+struct folder_coverage {
+	json_t *periods;
+	struct map classes_before; /* those that were declared before the change under way */
+};
+
+static struct folder_coverage *folder_of(struct session *session, const char *path)
 {
-	return strndup(folder, strcspn(folder, "/"));
+	struct folder_coverage *folder =
+		map_enter(&session->coverage.folders, path, strcspn(path, "/"), sizeof(*folder));
+
+	folder->periods = folder->periods ?: json_array();
+	return folder;
 }
 
-static json_t *object_in(json_t *object, const char *key)
+static bool is_in(const struct buffer *buffer, const char *top)
 {
-	if (!json_object_get(object, key))
-		json_object_set_new(object, key, json_object());
-	return json_object_get(object, key);
+	const char *rest = string_after(buffer->spec.folder, top);
+
+	return rest && (!*rest || *rest == '/');
+}
+
+json_t *coverage_periods(struct session *session, const char *folder)
+{
+	return folder_of(session, folder)->periods;
 }
 
 static json_t *last_of(const json_t *periods)
@@ -30,7 +45,7 @@ static json_t *last_of(const json_t *periods)
 	return json_array_get(periods, json_array_size(periods) - 1);
 }
 
-static bool is_blind(const json_t *period)
+static bool records_nothing(const json_t *period)
 {
 	return !json_array_size(json_object_get(period, "rules"));
 }
@@ -53,50 +68,49 @@ void coverage_add_rule(json_t *rules, const struct rule *rule)
 			    rule->level_max, rule->filter ? " && " : "");
 	if (rule->filter)
 		text_printf(&filter, filter.length ? "(%s)" : "%s", rule->filter);
-	json_array_append_new(rules,
-			      json_pack("{so,ss*}", "events", json_text(text_string(&events)),
-					"filter", filter.bytes));
+	coverage_add(rules, text_string(&events), filter.bytes);
 }
 
 /*
- * Adds the names of the channel's classes to @classes, by folder. Programs declare theirs as they
- * fire, so those say nothing about what is enabled.
+ * Adds the channel's classes in @folder, and returns whether it has a buffer there. Programs
+ * declare their classes as they fire, so those say nothing about what is enabled.
  */
-static void add_classes(json_t *classes, struct channel *channel)
+static bool add_classes(struct map *classes, struct channel *channel, const char *folder)
 {
 	const struct ctf_schema *event;
 	struct buffer *buffer;
+	bool found = false;
 
 	cds_list_for_each_entry(buffer, &channel->buffers, link) {
-		autofree char *folder = top_of(buffer->spec.folder);
-		json_t *names = object_in(classes, folder);
-
+		if (!is_in(buffer, folder))
+			continue;
+		found = true;
 		for (u32 i = 0; !buffer->spec.catch_up &&
 				(event = events_in_order(&buffer->events, i, &(u16){ 0 }));
 		     i++)
-			json_object_set_new_nocheck(names, event->name, json_true());
+			map_get_string(classes, event->name, u64);
 	}
+	return found;
 }
 
-static json_t *classes_of(const struct session *session)
+static struct map classes_of(const struct session *session, const struct folder_coverage *folder)
 {
-	json_t *classes = json_object();
+	struct map classes = {};
 
 	vector_for_each(channel, &session->channels)
-		add_classes(classes, *channel);
+		add_classes(&classes, *channel, map_key(folder).bytes);
 	return classes;
 }
 
 /* A "*" of @rules stands for the classes in @meant, so the others in @all are taken out of it. */
-static void narrow_to(json_t *rules, const json_t *meant, json_t *all)
+static void narrow_to(json_t *rules, const struct map *meant, const struct map *all)
 {
+	autofree void **in_order = map_rank(all, 0);
 	autotext struct text exclusions = {};
-	const char *name;
-	json_t *unused;
 
-	json_object_foreach(all, name, unused)
-		if (!json_object_get(meant, name))
-			patterns_add(&exclusions, name, false, true);
+	for (void **class = in_order; *class; class ++)
+		if (!map_look_string(meant, map_key(*class).bytes))
+			patterns_add(&exclusions, map_key(*class).bytes, false, true);
 	rules_narrow(rules, text_string(&exclusions));
 }
 
@@ -115,49 +129,36 @@ static json_t *track_of(const struct channel *channel)
 	return track;
 }
 
-/* By folder. */
-static json_t *rules_of(struct channel *channel, json_t *own_classes)
+/* Adds to @period what the channel now records in @folder. */
+static void add_channel(json_t *period, struct channel *channel, const char *folder,
+			const struct map *classes)
 {
-	json_t *rules = json_object(), *unused;
-	const char *folder;
+	json_auto_t *rules = json_array(), *track = track_of(channel);
+	automap struct map own_classes = {};
+	bool covers_all = add_classes(&own_classes, channel, folder);
 
-	vector_for_each(feed, &channel->feeds)
-		if ((*feed)->source->coverage)
-			(*feed)->source->coverage(*feed,
-						  json_get_array(rules, (*feed)->source->folder));
-	json_object_foreach(own_classes, folder, unused)
-		if (!json_object_get(rules, folder))
-			json_object_set_new(rules, folder, json_pack("[{ss}]", "events", "*"));
-	return rules;
-}
-
-static void add_channel(json_t *present, struct channel *channel, const json_t *classes)
-{
-	json_auto_t *own_classes = json_object(), *track = track_of(channel), *by_folder = NULL;
-	const char *folder;
-	json_t *rules;
-
-	add_classes(own_classes, channel);
-	by_folder = rules_of(channel, own_classes);
-	json_object_foreach(by_folder, folder, rules) {
-		json_t *period = object_in(present, folder);
-
-		narrow_to(rules, json_object_get(own_classes, folder),
-			  json_object_get(classes, folder));
-		json_array_extend(json_get_array(period, "rules"), rules);
-		if (track && json_array_size(rules))
-			json_object_set_new(period, "track",
-					    track_common(json_object_get(period, "track"), track));
+	vector_for_each(feed, &channel->feeds) {
+		if ((*feed)->source->coverage && string_is((*feed)->source->folder, folder)) {
+			(*feed)->source->coverage(*feed, rules);
+			covers_all = false;
+		}
 	}
+	if (covers_all)
+		coverage_add(rules, "*", NULL);
+	narrow_to(rules, &own_classes, classes);
+	json_array_extend(json_object_get(period, "rules"), rules);
+	if (track && json_array_size(rules))
+		json_object_set_new(period, "track",
+				    track_common(json_object_get(period, "track"), track));
 }
 
-/* Returns whether that was news. */
+/* Returns whether it differs from the last period, and so was added. */
 static bool append(json_t *periods, u64 from, const json_t *what)
 {
 	const json_t *last = last_of(periods), *track = json_object_get(what, "track");
 	json_t *period;
 
-	if (last ? period_same(last, what) : is_blind(what))
+	if (last ? period_same(last, what) : records_nothing(what))
 		return false;
 	period = json_pack("{sI}", "from", from);
 	json_object_update_new(period, json_deep_copy(what));
@@ -174,7 +175,7 @@ static bool append(json_t *periods, u64 from, const json_t *what)
 static void bound(json_t *periods)
 {
 	size_t count = json_array_size(periods), kept = 0, bytes = 0;
-	json_t *blind;
+	json_t *empty;
 
 	while (kept < min(count, PERIODS_MAX - 1)) {
 		bytes += json_dumpb(json_array_get(periods, count - 1 - kept), NULL, 0,
@@ -185,46 +186,60 @@ static void bound(json_t *periods)
 	}
 	if (kept == count)
 		return;
-	blind = json_pack("{sI,s[]}", "from", json_get_integer(json_array_get(periods, 0), "from"),
+	empty = json_pack("{sI,s[]}", "from", json_get_integer(json_array_get(periods, 0), "from"),
 			  "rules");
 	while (json_array_size(periods) > kept + 1)
 		json_array_remove(periods, 0);
-	json_array_set_new(periods, 0, blind);
+	json_array_set_new(periods, 0, empty);
 }
 
 /*
  * While the change was under way, only what holds both before and after it was sure to hold.
  * Returns whether the metadata is out of date: a stop waits for the next start, if there is one.
  */
-static bool change_folder(struct session *session, const char *folder, const json_t *present,
-			  json_t *classes)
+static bool change_folder(struct session *session, struct folder_coverage *folder)
 {
-	const struct coverage *coverage = &session->coverage;
-	json_t *periods = json_get_array(coverage->periods, folder), *period;
-	const json_t *before = json_object_get(coverage->classes, folder);
-	json_auto_t *meanwhile = period_common(last_of(periods), present);
-	bool changed = append(periods, coverage->began, meanwhile);
-	bool grew =
-		json_array_size(periods) && json_object_size(classes) > json_object_size(before);
+	json_auto_t *present = json_pack("{s[]}", "rules"), *meanwhile = NULL;
+	automap struct map classes = classes_of(session, folder);
+	json_t *periods = folder->periods, *period;
+	bool changed, grew;
 	size_t i;
 
+	vector_for_each(channel, &session->channels)
+		if (channel_running(*channel))
+			add_channel(present, *channel, map_key(folder).bytes, &classes);
+	meanwhile = period_common(last_of(periods), present);
+	changed = append(periods, session->coverage.began, meanwhile);
+	grew = json_array_size(periods) && classes.count > folder->classes_before.count;
 	if (grew)
 		json_array_foreach(periods, i, period)
-			narrow_to(json_object_get(period, "rules"), before, classes);
+			narrow_to(json_object_get(period, "rules"), &folder->classes_before,
+				  &classes);
 	changed |= append(periods, session_now(session), present);
 	bound(periods);
 	return grew || (changed && session->active);
 }
 
+static void find_folders(struct session *session)
+{
+	struct buffer *buffer;
+
+	session_for_each_buffer(buffer, session)
+		folder_of(session, buffer->spec.folder);
+	vector_for_each(channel, &session->channels)
+		vector_for_each(feed, &(*channel)->feeds)
+			if ((*feed)->source->coverage)
+				folder_of(session, (*feed)->source->folder);
+}
+
 void coverage_begin_change(struct session *session)
 {
-	struct coverage *coverage = &session->coverage;
-
-	if (coverage->depth++ || !session->first_start)
+	if (session->coverage.depth++ || !session->first_start)
 		return;
-	coverage->periods = coverage->periods ?: json_object();
-	coverage->classes = classes_of(session);
-	coverage->began = session_now(session);
+	find_folders(session);
+	map_for_each(struct folder_coverage, folder, &session->coverage.folders)
+		folder->classes_before = classes_of(session, folder);
+	session->coverage.began = session_now(session);
 }
 
 static void store(struct session *session, const char *folder)
@@ -236,58 +251,44 @@ static void store(struct session *session, const char *folder)
 	if (!session->trace)
 		return;
 	trace_redeclare(session->trace, folder);
-	session_for_each_buffer(buffer, session) {
-		autofree char *top = top_of(buffer->spec.folder);
-
-		if (string_is(top, folder))
+	session_for_each_buffer(buffer, session)
+		if (is_in(buffer, folder))
 			buffer_settle(buffer);
-	}
 }
 
 void coverage_end_change(struct session *session)
 {
-	struct coverage *coverage = &session->coverage;
-	json_auto_t *present = NULL, *classes = NULL;
-	autofree char *reason = NULL;
-	const char *folder;
-	json_t *value;
+	KEEP_FAILURE(); /* of the change, if it failed */
 
-	if (--coverage->depth || !coverage->classes)
+	if (--session->coverage.depth || !session->coverage.began)
 		return;
-	reason = string_copy(failure()); /* of the change, if it failed */
-	present = json_object();
-	classes = classes_of(session);
-	vector_for_each(channel, &session->channels)
-		if (channel_running(*channel))
-			add_channel(present, *channel, classes);
-	json_object_foreach(coverage->periods, folder, value)
-		json_get_array(object_in(present, folder), "rules");
-	json_object_foreach(present, folder, value)
-		if (change_folder(session, folder, value, json_object_get(classes, folder)))
-			store(session, folder);
-	json_decref(steal(coverage->classes));
-	failure_set(0, "%s", reason);
+	find_folders(session);
+	map_for_each(struct folder_coverage, folder, &session->coverage.folders) {
+		if (change_folder(session, folder))
+			store(session, map_key(folder).bytes);
+		map_free(&folder->classes_before);
+	}
+	session->coverage.began = 0;
 }
 
 void coverage_forget_past(struct session *session)
 {
-	const char *folder;
-	json_t *periods;
-
-	json_object_foreach(session->coverage.periods, folder, periods)
-		while (json_array_size(periods) > 1)
-			json_array_remove(periods, 0);
+	map_for_each(struct folder_coverage, folder, &session->coverage.folders)
+		while (json_array_size(folder->periods) > 1)
+			json_array_remove(folder->periods, 0);
 }
 
 void coverage_free(struct session *session)
 {
-	json_decref(steal(session->coverage.periods));
+	map_for_each(struct folder_coverage, folder, &session->coverage.folders)
+		json_decref(folder->periods);
+	map_free(&session->coverage.folders);
 }
 
-char *coverage_text(const struct session *session, const char *folder)
+char *coverage_text(const struct session *session, const char *path)
 {
-	autofree char *top = top_of(folder);
-	const json_t *periods = json_object_get(session->coverage.periods, top);
+	const struct folder_coverage *folder =
+		map_find(&session->coverage.folders, path, strcspn(path, "/"));
 
-	return periods ? json_dumps(periods, JSON_COMPACT) : string_copy("[]");
+	return folder ? json_dumps(folder->periods, JSON_COMPACT) : string_copy("[]");
 }

@@ -7,7 +7,7 @@
 #define WISP_CONSUMERD_SESSION_COVERAGE_H
 
 #include "common/base/json.h"
-#include "core/port.h"
+#include "common/base/map.h"
 
 #define COVERAGE_PROGRAMS "ust" /* the folder whose rings outlive a daemon */
 
@@ -16,21 +16,22 @@ struct rule;
 
 typedef json_t coverage_rules;
 
-struct coverage {
-	json_t *periods; /* by folder, or NULL before the first start */
-	json_t *classes; /* by folder: those that were declared before this change */
-	u32 depth;	 /* of changes under way */
-	u64 began;	 /* the outermost */
+struct session_coverage {
+	struct map folders; /* of struct folder_coverage, by name */
+	u32 depth;	    /* of changes under way */
+	u64 began;	    /* the outermost; 0 if the session had not started by then */
 };
 
-/* Around whatever may change what is recorded. They nest. The end stores the metadata if need be.
- */
+/* Around whatever may change what is recorded. They nest. The end updates the metadata. */
 void coverage_begin_change(struct session *session);
 void coverage_end_change(struct session *session);
 
 /* A new chunk needs only the periods that go on. */
 void coverage_forget_past(struct session *session);
 void coverage_free(struct session *session);
+
+/* The JSON array of a top folder's periods, which is made if need be. Borrowed. */
+json_t *coverage_periods(struct session *session, const char *folder);
 
 /* For the sub-trace in @folder, within its trace. The caller frees it. */
 char *coverage_text(const struct session *session, const char *folder);

@@ -68,7 +68,6 @@ const char *session_set_loss(struct session *session, enum loss_cause cause, int
 	pthread_mutex_lock(&session->notes_lock);
 	session->loss = loss;
 	pthread_mutex_unlock(&session->notes_lock);
-	WRITE_ONCE(session->loss_cause, loss_text(loss));
 	return loss_text(loss);
 }
 

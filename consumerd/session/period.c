@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "consumerd/session/period.h"
 
-#include "common/base/memory.h"
+#include "common/base/map.h"
 
 static bool same_member(const json_t *a, const json_t *b, const char *key)
 {
@@ -18,19 +18,19 @@ bool period_same(const json_t *a, const json_t *b)
 /* Appends the items of @list that @others have too to @shared, and the rest to @rest, if given. */
 static void part(const json_t *list, const json_t *others, json_t *shared, json_t *rest)
 {
-	json_auto_t *index = json_object();
+	automap struct map index = {};
 	const json_t *item;
 	size_t i;
 
 	json_array_foreach(others, i, item) {
 		autofree char *key = json_dumps(item, JSON_ENCODE_ANY);
 
-		json_object_set_new(index, key, json_true());
+		map_get_string(&index, key, bool);
 	}
 	json_array_foreach(list, i, item) {
 		autofree char *key = json_dumps(item, JSON_ENCODE_ANY);
 
-		json_array_append_new(json_object_get(index, key) ? shared : rest,
+		json_array_append_new(map_look_string(&index, key) ? shared : rest,
 				      json_deep_copy(item));
 	}
 }

@@ -7,26 +7,14 @@
 #include "consumerd/session/trigger.h"
 #include "consumerd/source/source.h"
 
-#define TIMER_MIN_NS MILLISECOND
-
-enum {
-	TIMER,
-	SIZE,
-	KEEP_SIZE,
-	KEEP_AGE,
-	SETTINGS
-};
-static const char *const setting_names[SETTINGS] = { "timer_ns", "size", "keep_size",
-						     "keep_age_ns" };
-
-struct chunk {
+struct kept_chunk {
 	char *folder;
 	u64 bytes;
 	u64 finished_ns;
 };
 
 struct rotation {
-	u64 settings[SETTINGS];
+	u64 settings[ROTATION_SETTINGS];
 	struct watch *timer;
 	struct watch *expiry;
 
@@ -34,7 +22,7 @@ struct rotation {
 	time_t began;
 	u64 bytes_before; /* the session's total when it began */
 	u64 cause;	  /* the latest for which a trigger rotated it */
-	VECTOR(struct chunk) kept;
+	VECTOR(struct kept_chunk) kept;
 };
 
 static void on_timer(void *opaque)
@@ -56,7 +44,7 @@ static struct rotation *rotation_of(struct session *session)
 static void remove_oldest(struct session *session)
 {
 	struct rotation *rotation = session->rotation;
-	struct chunk *oldest = rotation->kept.items;
+	struct kept_chunk *oldest = rotation->kept.items;
 
 	if (session->output->sink->remove(session->output, oldest->folder))
 		session_note(session, "an old chunk is still there: %s", failure());
@@ -69,13 +57,14 @@ static void apply_retention(void *opaque)
 {
 	struct session *session = opaque;
 	struct rotation *rotation = session->rotation;
-	u64 keep_size = rotation->settings[KEEP_SIZE], keep_age = rotation->settings[KEEP_AGE];
+	u64 keep_size = rotation->settings[ROTATE_KEEP_SIZE],
+	    keep_age = rotation->settings[ROTATE_KEEP_AGE];
 	u64 now = now_ns(CLOCK_MONOTONIC), bytes = 0;
 
 	vector_for_each(chunk, &rotation->kept)
 		bytes += chunk->bytes;
 	while (rotation->kept.count) {
-		const struct chunk *oldest = rotation->kept.items;
+		const struct kept_chunk *oldest = rotation->kept.items;
 		u64 age = now - oldest->finished_ns;
 
 		if (!(keep_age && age >= keep_age) &&
@@ -98,24 +87,20 @@ static int check_rotatable(const struct session *session)
 	return 0;
 }
 
-int rotation_configure(struct session *session, const json_t *json)
+int rotation_configure(struct session *session, const struct rotation_schedule *changes)
 {
 	struct rotation *rotation = rotation_of(session);
-	s64 period = json_get_integer(json, setting_names[TIMER]);
+	u64 period = changes->settings[ROTATE_TIMER].value;
 	int error = check_rotatable(session);
 
 	if (error)
 		return error;
-	if (period && period < (s64)TIMER_MIN_NS)
-		return fail(-EINVAL, "a rotation every %s is under the limit of 1 ms",
-			    show_duration(max(period, 0)).text);
-	for (int i = 0; i < SETTINGS; i++)
-		if (json_object_get(json, setting_names[i]))
-			WRITE_ONCE(rotation->settings[i],
-				   max(json_get_integer(json, setting_names[i]), 0));
+	for (int i = 0; i < ROTATION_SETTINGS; i++)
+		if (changes->settings[i].given)
+			WRITE_ONCE(rotation->settings[i], changes->settings[i].value);
 	rotation->timer = rotation->timer ?: loop_timer(on_timer, session);
 	rotation->expiry = rotation->expiry ?: loop_timer(apply_retention, session);
-	if (json_object_get(json, setting_names[TIMER]))
+	if (changes->settings[ROTATE_TIMER].given)
 		loop_set_timer(rotation->timer, period, period);
 	apply_retention(session);
 	return 0;
@@ -181,9 +166,9 @@ static int finish_chunk(struct session *session, const char *name, bool go_on)
 				writer_open(session->trace, buffer, buffer->channel->tallies);
 	} else {
 		*vector_add(&rotation->kept) =
-			(struct chunk){ steal(folder),
-					session_totals(session).bytes - rotation->bytes_before,
-					now_ns(CLOCK_MONOTONIC) };
+			(struct kept_chunk){ steal(folder),
+					     session_totals(session).bytes - rotation->bytes_before,
+					     now_ns(CLOCK_MONOTONIC) };
 		rotation->number++;
 		trace_free(steal(session->trace));
 		if (go_on)
@@ -193,7 +178,7 @@ static int finish_chunk(struct session *session, const char *name, bool go_on)
 	return error;
 }
 
-int rotate(struct session *session, json_t *result)
+int rotate(struct session *session, char **chunk)
 {
 	autofree char *location = NULL;
 	int error = check_rotatable(session);
@@ -216,8 +201,8 @@ int rotate(struct session *session, json_t *result)
 	location = string_printf(
 		"%s/%s", session->output->url,
 		session->rotation->kept.items[session->rotation->kept.count - 1].folder);
-	if (result)
-		json_object_set_new(result, "chunk", json_string(location));
+	if (chunk)
+		*chunk = string_copy(location);
 	session_restate(session);
 	apply_retention(session);
 	triggers_rotation(session, location);
@@ -267,7 +252,7 @@ bool rotation_watches_size(const struct session *session)
 {
 	const struct rotation *rotation = smp_load_acquire(&session->rotation);
 
-	return rotation && READ_ONCE(rotation->settings[SIZE]);
+	return rotation && READ_ONCE(rotation->settings[ROTATE_SIZE]);
 }
 
 void rotation_check_size(struct session *session)
@@ -275,7 +260,8 @@ void rotation_check_size(struct session *session)
 	const struct rotation *rotation = session->rotation;
 
 	if (rotation_watches_size(session) &&
-	    session_totals(session).bytes - rotation->bytes_before >= rotation->settings[SIZE])
+	    session_totals(session).bytes - rotation->bytes_before >=
+		    rotation->settings[ROTATE_SIZE])
 		on_timer(session);
 }
 
@@ -286,21 +272,18 @@ void rotation_end(struct session *session)
 			     failure());
 }
 
-void rotation_describe(const struct session *session, json_t *status)
+void rotation_describe(const struct session *session, struct session_spec *status)
 {
 	const struct rotation *rotation = session->rotation;
-	json_t *settings = json_object(), *chunks = json_array();
 
-	json_object_set_new(status, "rotation", settings);
-	json_object_set_new(status, "chunks", chunks);
 	if (!rotation)
 		return;
-	for (int i = 0; i < SETTINGS; i++)
-		if (rotation->settings[i])
-			json_object_set_new(settings, setting_names[i],
-					    json_integer(rotation->settings[i]));
+	for (int i = 0; i < ROTATION_SETTINGS; i++) {
+		status->rotation.settings[i].value = rotation->settings[i];
+		status->rotation.settings[i].given = rotation->settings[i];
+	}
 	vector_for_each(chunk, &rotation->kept)
-		json_array_append_new(chunks, json_string(chunk->folder));
+		strings_add(&status->chunks, chunk->folder);
 }
 
 void rotation_free(struct session *session)

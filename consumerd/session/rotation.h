@@ -10,8 +10,8 @@
 
 void rotation_begin_chunk(struct session *session);
 
-/* Finishes the current chunk. If there is a @result, its "chunk" says where that is. */
-int rotate(struct session *session, json_t *result);
+/* Finishes the current chunk. Unless @chunk is NULL, it gets its location, to be freed. */
+int rotate(struct session *session, char **chunk);
 
 /* The same for a trigger, unless one has rotated the session since @cause; see trigger.c. */
 int rotate_once_for(struct session *session, u64 cause);
@@ -19,8 +19,7 @@ int rotate_once_for(struct session *session, u64 cause);
 /* Deletes all that was recorded so far. */
 int rotation_clear(struct session *session);
 
-/* Sets those of "timer_ns", "size", "keep_size" and "keep_age_ns" that @json has; 0 is off. */
-int rotation_configure(struct session *session, const json_t *json);
+int rotation_configure(struct session *session, const struct rotation_schedule *changes);
 
 /* Rotates if the chunk has reached its size. */
 void rotation_check_size(struct session *session);
@@ -29,7 +28,7 @@ bool rotation_watches_size(const struct session *session);
 /* As the session ends: if it ever rotated, the last chunk joins the others. */
 void rotation_end(struct session *session);
 
-void rotation_describe(const struct session *session, json_t *status);
+void rotation_describe(const struct session *session, struct session_spec *status);
 void rotation_free(struct session *session);
 
 #endif

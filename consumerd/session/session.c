@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include "common/base/error.h"
-#include "common/base/path.h"
 #include "common/base/suggest.h"
 #include "common/base/units.h"
 #include "consumerd/drain/buffer.h"
@@ -25,7 +24,7 @@ struct session *session_find(const char *name)
 	struct session *session;
 
 	cds_list_for_each_entry(session, &sessions, link) {
-		if (session->hidden)
+		if (session->being_replaced)
 			continue;
 		if (string_is(session->name, name))
 			return session;
@@ -53,17 +52,16 @@ struct channel *session_channel(struct session *session, enum domain domain, con
 
 void session_remove_last_channel(struct session *session)
 {
-	autofree char *reason = string_copy(failure());
+	KEEP_FAILURE();
 	struct channel *channel = session->channels.items[--session->channels.count];
 
 	channel->enabled = false;
 	channel_update(channel);
 	channel_free(channel);
-	failure_set(0, "%s", reason);
 }
 
-int session_add_channel(struct session *session, const json_t *json, const struct peer *peer,
-			struct channel **result)
+int session_add_channel(struct session *session, const struct channel_spec *spec,
+			const struct peer *peer, struct channel **result)
 {
 	struct channel *channel;
 	int error;
@@ -71,14 +69,14 @@ int session_add_channel(struct session *session, const json_t *json, const struc
 	if (session->channels.count == SESSION_CHANNELS_MAX)
 		return fail(-E2BIG, "session '%s' is at the limit of %d channels", session->name,
 			    SESSION_CHANNELS_MAX);
-	error = channel_from_json(session, json, peer, &channel);
-	if (error)
-		return error;
-	if (session_channel(session, channel->domain, channel->name)) {
-		failure_set(0, "channel '%s' exists, and its settings cannot change",
-			    channel->name);
+	channel = channel_new(session, spec);
+	error = channel_configure(channel, spec, peer);
+	if (!error && session_channel(session, channel->domain, channel->name))
+		error = fail(-EEXIST, "channel '%s' exists, and its settings cannot change",
+			     channel->name);
+	if (error) {
 		channel_free(channel);
-		return -EEXIST;
+		return error;
 	}
 	*vector_add(&session->channels) = *result = channel;
 	error = channel_update(channel);
@@ -89,7 +87,7 @@ int session_add_channel(struct session *session, const json_t *json, const struc
 	return error;
 }
 
-static int check_new_name(const char *name, bool hidden)
+static int check_new_session(const struct session_spec *spec)
 {
 	struct session *session;
 	size_t count = 0;
@@ -99,21 +97,13 @@ static int check_new_name(const char *name, bool hidden)
 	if (count == SESSIONS_MAX)
 		return fail(-E2BIG, "there are already %d sessions, the limit; destroy one",
 			    SESSIONS_MAX);
-	if (!hidden && session_find(name))
+	if (session_find(spec->name))
 		return fail(-EEXIST, "session '%s' exists; destroy it or choose another name",
-			    name);
-	return path_check_name("session name", name);
-}
-
-static int choose_clock(struct session *session, const char *name)
-{
-	if (name && !string_is(name, "cycles") && !string_is(name, "monotonic"))
-		return fail(-EINVAL, "'%s' is not a clock; there are cycles and monotonic", name);
-	if (string_is(name, "cycles") && !ctf_cycles_trusted())
+			    spec->name);
+	if (spec->clock_source.given && spec->clock_source.value == CLOCK_SOURCE_CYCLES &&
+	    !ctf_cycles_trusted())
 		return fail(-ENOTSUP, "the kernel does not trust the cycle counter here; "
 				      "use --clock monotonic");
-	session->clock_chosen = name;
-	session->clock = ctf_clock_make(!string_is(name, "monotonic") && ctf_cycles_trusted());
 	return 0;
 }
 
@@ -126,93 +116,94 @@ static int confine_daemon(struct session *session, const char *list)
 }
 
 /* The client's own comes first. If the kernel says otherwise, its numbers are not the daemon's. */
-static char *list_tracer_pids(const struct session *session, const json_t *pids)
+static char *list_tracer_pids(const struct session *session, const number_list *pids)
 {
 	struct text list = {};
 
 	text_printf(&list, "%d", getpid());
-	if (!json_array_size(pids) || !session->owner.pid)
+	/* A client in another pid namespace has no pid here. */
+	if (!pids->count || !session->owner.pid)
 		return list.bytes;
 	text_printf(&list, ",%d", session->owner.pid);
-	if (json_integer_value(json_array_get(pids, 0)) != session->owner.pid)
+	if (pids->items[0] != session->owner.pid)
 		return list.bytes;
-	for (size_t i = 1; i < min(json_array_size(pids), TRACER_PIDS_MAX); i++)
-		if (json_integer_value(json_array_get(pids, i)) > 0)
-			text_printf(&list, ",%lld", json_integer_value(json_array_get(pids, i)));
+	for (size_t i = 1; i < min(pids->count, TRACER_PIDS_MAX); i++)
+		if (pids->items[i] > 0)
+			text_printf(&list, ",%lld", pids->items[i]);
 	return list.bytes;
 }
 
-static int read_settings(struct session *session, const json_t *json)
+void session_init(struct session *session, const struct session_settings *settings,
+		  const struct peer *owner)
 {
-	const json_t *target = json_object_get(json, "target"), *item;
-	const char *mode = json_get_string(json, "mode") ?: "normal";
-	size_t i;
+	bool cycles = settings->clock_source.value == CLOCK_SOURCE_CYCLES && ctf_cycles_trusted();
 
-	session->mode = string_is(mode, "snapshot") ? MODE_SNAPSHOT : MODE_NORMAL;
-	if (session->mode == MODE_NORMAL && !string_is(mode, "normal"))
-		return fail(-EINVAL, "'%s' is not a mode; there are normal and snapshot", mode);
-	session->tracer_pids = list_tracer_pids(session, json_object_get(json, "tracer_pids"));
-	session->live_ns = max(json_get_integer(json, "live_timer_ns"), 0);
-	session->memory = max(json_get_integer(json, "memory"), 0);
-	session->target =
-		(struct target){ json_get_integer(target, "pid"), json_get_bool(target, "launched"),
-				 string_copy(json_get_string(target, "program")),
-				 json_get_integer(target, "scope"),
-				 json_get_bool(target, "helpers") };
-	memcpy(&session->target_spec, &session->target, sizeof(session->target));
-	json_array_foreach(json_object_get(json, "trackers"), i, item) {
-		int domain = domain_from_json(item);
-		int error = domain < 0 ? domain :
-					 trackers_change(&session->trackers[domain], domain, item);
+	*session = (struct session){ .owner = *owner, .created = time(NULL) };
+	model_copy(&session_settings_model, &session->settings, settings);
+	memcpy(&session->target, &session->target_spec, sizeof(session->target));
+	session->active = false;
+	session->clock = ctf_clock_make(cycles);
+}
 
-		if (error)
-			return error;
-	}
-	return choose_clock(session, json_get_string(json, "clock")) ?:
-		       confine_daemon(session, json_get_string(json, "consumer_cpus"));
+static void free_channels(struct session *session)
+{
+	vector_for_each(channel, &session->channels)
+		channel_free(*channel);
+	free(steal(session->channels.items));
+	session->channels.count = 0;
+}
+
+void session_release(struct session *session)
+{
+	session_stop(session);
+	free_channels(session);
+	coverage_free(session);
+	strings_free(&session->environment);
+	map_free(&session->notes);
+	free(session->tracer_pids);
+	model_release(&session_settings_model, &session->settings);
 }
 
 /* The output comes last, so that a mistake elsewhere leaves no folder behind. */
-static int build(struct session *session, const json_t *json)
+static int build(struct session *session, const struct session_spec *spec)
 {
-	const json_t *output = json_object_get(json, "output"), *item;
-	int error = read_settings(session, json);
 	struct channel *channel;
-	size_t i;
+	int error = confine_daemon(session, spec->cpu_list);
 
-	json_array_foreach(json_object_get(json, "channels"), i, item)
-		error = error ?: session_add_channel(session, item, &session->owner, &channel);
-	json_array_foreach(json_object_get(json, "snapshot_outputs"), i, item)
-		error = error ?: min(snapshot_add_output(session, item, &session->owner), 0);
-	if (!error && json_is_object(output) && session->mode == MODE_NORMAL)
-		error = output_open(session, output, &session->owner, false, &session->output);
-	if (!error && json_object_size(json_object_get(json, "rotation")))
-		error = rotation_configure(session, json_object_get(json, "rotation"));
-	return error ?: json_get_bool(json, "active") ? session_start(session) : 0;
+	session->tracer_pids = list_tracer_pids(session, &spec->tracer_pids);
+	vector_for_each(each, &spec->trackers)
+		error = error ?:
+				trackers_change(&session->trackers[(*each)->domain],
+						(*each)->domain, *each);
+	vector_for_each(each, &spec->channels)
+		error = error ?: session_add_channel(session, *each, &session->owner, &channel);
+	vector_for_each(each, &spec->snapshot_outputs)
+		error = error ?: min(snapshot_add_output(session, *each, &session->owner), 0);
+	if (!error && spec->output && session->mode == MODE_NORMAL)
+		error = output_open(session, spec->output, &session->owner, false,
+				    &session->output);
+	if (!error && !model_is_default(&rotation_model, &spec->rotation))
+		error = rotation_configure(session, &spec->rotation);
+	return error ?: spec->active ? session_start(session) : 0;
 }
 
-int session_create(const json_t *json, const struct peer *owner, struct session **result)
+int session_create(const struct session_spec *spec, const struct peer *owner,
+		   struct session **result)
 {
-	const char *name = json_get_string(json, "name") ?: "";
-	bool hidden = !owner->pid;
-	int error = check_new_name(name, hidden);
+	int error = check_new_session(spec);
 	struct session *session;
 
 	if (error)
 		return error;
 	session = zalloc(sizeof(*session));
-	*session = (struct session){ .name = string_copy(name),
-				     .owner = *owner,
-				     .created = time(NULL),
-				     .hidden = hidden,
-				     .environment = json_object() };
+	session_init(session, &spec->settings, owner);
 	cds_list_add_tail(&session->link, &sessions);
-	error = build(session, json);
+	error = build(session, spec);
 	if (error) {
-		autofree char *reason = string_copy(failure());
+		KEEP_FAILURE();
 
 		session_destroy(session, NULL);
-		return fail(error, "%s", reason);
+		return error;
 	}
 	*result = session;
 	return 0;
@@ -222,16 +213,11 @@ void session_destroy(struct session *session, json_t *result)
 {
 	session_stop(session);
 	rotation_end(session);
-	if (result) {
-		/* Looking for problems may add notes. */
-		json_object_set_new(result, "problems", session_problems(session));
-		json_object_update_new(result, session_json(session));
-	}
-	vector_for_each(channel, &session->channels)
-		channel_free(*channel);
+	if (result)
+		session_status(session, true, result);
+	free_channels(session);
 	trace_free(session->trace);
 	manifest_end_trace(session);
-	coverage_free(session);
 	output_close(session->output, result);
 	rotation_free(session);
 	snapshots_free(session);
@@ -241,12 +227,7 @@ void session_destroy(struct session *session, json_t *result)
 	if (session->consumer_cpus)
 		placement_update();
 	free(session->consumer_cpus);
-	json_decref(session->environment);
-	map_free(&session->notes);
-	free(session->channels.items);
-	free(session->target.program);
-	free(session->tracer_pids);
-	free(session->name);
+	session_release(session);
 	free(session);
 }
 
@@ -279,10 +260,10 @@ int session_start(struct session *session)
 	WRITE_ONCE(session->active, true);
 	error = session_update(session);
 	if (error) {
-		autofree char *reason = string_copy(failure());
+		KEEP_FAILURE();
 
 		session_stop(session);
-		return fail(error, "%s", reason);
+		return error;
 	}
 	session->was_started = true;
 	return 0;
@@ -316,12 +297,19 @@ void session_restate(struct session *session)
 			channel_tell_feeds(*channel, restate);
 }
 
+/* The last entry for a name holds. */
 const char *session_getenv(const struct session *session, const char *name)
 {
-	return json_get_string(session->environment, name);
+	autofree char *prefix = string_printf("%s=", name);
+	const char *value = NULL;
+
+	vector_for_each(variable, &session->environment)
+		value = string_after(*variable, prefix) ?: value;
+	return value;
 }
 
 void session_setenv(struct session *session, const char *name, const char *value)
 {
-	json_object_set_new(session->environment, name, json_text(value));
+	if (!string_is(session_getenv(session, name), value))
+		*vector_add(&session->environment) = string_printf("%s=%s", name, value);
 }

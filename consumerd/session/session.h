@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A session: channels, one clock and an output. It is made from, and shown as, one JSON object,
- * which doc/control.md describes. Only the control thread changes it.
+ * A session: channels, one clock and an output. It is made from, and described as, a session_spec
+ * (common/model/session.h). Only the control thread changes it.
  */
 #ifndef WISP_CONSUMERD_SESSION_SESSION_H
 #define WISP_CONSUMERD_SESSION_SESSION_H
@@ -9,7 +9,6 @@
 #include "common/base/cpu_set.h"
 #include "common/base/map.h"
 #include "common/ctf/clock.h"
-#include "common/model/target.h"
 #include "consumerd/control/loop.h"
 #include "consumerd/session/coverage.h"
 #include "consumerd/session/tracker.h"
@@ -17,11 +16,6 @@
 
 #define SESSIONS_MAX 256
 #define SESSION_CHANNELS_MAX 64
-
-enum session_mode {
-	MODE_NORMAL,
-	MODE_SNAPSHOT
-};
 
 /* Why events were lost, other than to a full ring. */
 struct loss {
@@ -45,44 +39,46 @@ struct target {
 
 struct session {
 	struct cds_list_head link;
-	char *name;
+	EMBED(session_settings, settings);
 	struct peer owner;
-	const struct client *adopter; /* with whose connection it ends, or NULL */
-	enum session_mode mode;
-	u64 live_ns; /* if not 0, how often all is flushed */
+	const struct control_client *adopter; /* with whose connection it ends, or NULL */
 	struct ctf_clock clock;
-	bool clock_chosen;	       /* by the user */
-	u64 memory;		       /* for all its rings, or 0; see consumerd/session/budget.h */
 	struct cpu_set *consumer_cpus; /* or NULL; see consumerd/session/placement.h */
-	struct target_spec target_spec;
 	struct target target;
 	time_t created;
-	u64 first_start; /* on its clock, or 0; no event is older */
-	bool hidden;	 /* the daemon's own */
-	bool active;
+	u64 first_start;     /* on its clock, or 0; no event is older */
+	bool being_replaced; /* by the request `load`, which may yet fail */
 	bool was_started;
 
 	VECTOR(struct channel *) channels;
 	u32 buffers_numbered; /* see `identity` in consumerd/drain/buffer.h */
 	struct trackers trackers[DOMAINS];
-	struct coverage coverage;
+	struct session_coverage coverage;
 	char *tracer_pids;	  /* wisp's own processes, with commas between */
 	struct output *output;	  /* or NULL */
 	struct sink_trace *trace; /* from the first start, if there is an output */
 	struct rotation *rotation;
 	struct snapshots *snapshots;
 
-	json_t *environment; /* sources add what a launched target needs: {"NAME": "value"} */
+	string_list environment; /* NAME=VALUE; see session_setenv() */
 	pthread_mutex_t notes_lock;
-	struct map notes;	/* a set of lines, under that lock */
-	struct loss loss;	/* the latest, under that lock */
-	const char *loss_cause; /* use session_set_loss() and session_loss() */
+	struct map notes; /* a set of lines, under that lock */
+	struct loss loss; /* the latest, under that lock */
 };
 
 extern struct cds_list_head sessions;
 
-/* Whole or not at all. */
-int session_create(const json_t *json, const struct peer *owner, struct session **session);
+/*
+ * Sets up only what channels depend on: settings, owner, clock and notes. A trigger and a recovery
+ * need no more, so they take no name, no place in `sessions` and no output.
+ */
+void session_init(struct session *session, const struct session_settings *settings,
+		  const struct peer *owner);
+void session_release(struct session *session);
+
+/* Adds one to `sessions`, whole or not at all. */
+int session_create(const struct session_spec *spec, const struct peer *owner,
+		   struct session **session);
 /* If there is a @result, it becomes the session's last status. */
 void session_destroy(struct session *session, json_t *result);
 
@@ -90,8 +86,8 @@ void session_destroy(struct session *session, json_t *result);
 struct session *session_find(const char *name);
 struct channel *session_channel(struct session *session, enum domain domain, const char *name);
 
-int session_add_channel(struct session *session, const json_t *json, const struct peer *peer,
-			struct channel **channel);
+int session_add_channel(struct session *session, const struct channel_spec *spec,
+			const struct peer *peer, struct channel **channel);
 void session_remove_last_channel(struct session *session);
 
 int session_start(struct session *session);
@@ -113,9 +109,8 @@ static inline u64 session_since(const struct session *session)
 }
 
 struct totals session_totals(const struct session *session);
-json_t *session_json(struct session *session);
-/* One line for each rule that records nothing. */
-json_t *session_problems(struct session *session);
+/* Adds its status to the object @json: with @problems, also a line for each rule that is idle. */
+json_t *session_status(struct session *session, bool problems, json_t *json);
 
 /* From any thread: a line for the status and the summary. Each is kept once. */
 __printf(2, 3) void session_note(struct session *session, const char *format, ...);

@@ -5,8 +5,8 @@
 #include "common/base/order.h"
 #include "common/base/path.h"
 #include "common/base/units.h"
-#include "consumerd/session/privilege.h"
 #include "consumerd/drain/drain.h"
+#include "consumerd/session/privilege.h"
 
 #define OUTPUTS_MAX 16
 
@@ -44,28 +44,28 @@ static struct snapshot_output *find(struct snapshots *snapshots, const char *whi
 	return NULL;
 }
 
-int snapshot_add_output(struct session *session, const json_t *json, const struct peer *owner)
+int snapshot_add_output(struct session *session, const struct output_spec *spec,
+			const struct peer *owner)
 {
 	struct snapshots *snapshots = snapshots_of(session);
-	const char *given = json_get_string(json, "name");
 	autofree char *name = NULL;
 	struct output *output;
 	int error;
 
 	if (!snapshots)
 		return -EINVAL;
-	name = given ? string_copy(given) : string_printf("snapshot-%d", snapshots->last_id + 1);
+	name = string_copy(spec->name) ?: string_printf("snapshot-%d", snapshots->last_id + 1);
 	if (snapshots->outputs.count == OUTPUTS_MAX)
 		return fail(-E2BIG, "a session may have at most %d snapshot outputs", OUTPUTS_MAX);
 	if (find(snapshots, name))
 		return fail(-EEXIST, "snapshot output '%s' exists; choose another name", name);
 	error = path_check_name("snapshot name", name) ?:
-			output_open(session, json, owner, true, &output);
+			output_open(session, spec, owner, true, &output);
 	if (error)
 		return error;
 	*vector_add(&snapshots->outputs) =
-		(struct snapshot_output){ ++snapshots->last_id, steal(name),
-					  max(json_get_integer(json, "max_size"), 0), output };
+		(struct snapshot_output){ ++snapshots->last_id, steal(name), spec->max_size,
+					  output };
 	return snapshots->last_id;
 }
 
@@ -145,17 +145,18 @@ static char *fresh_folder(struct snapshots *snapshots, struct output *output, co
 	}
 }
 
-static int record_to(struct session *session, const struct snapshot_output *to, const json_t *json,
-		     json_t *taken)
+static int record_to(struct session *session, const struct snapshot_output *to,
+		     const struct output_spec *spec, stored_trace_list *taken)
 {
-	const char *name = json_get_string(json, "name") ?: to->name;
+	const char *name = spec->name ?: to->name;
 	autofree char *folder = NULL, *prefix = NULL;
 	autofree struct tally *tallies = tallies_new();
+	struct stored_trace *stored;
 	struct totals totals;
 	struct buffer *buffer;
 	struct sink_trace *trace;
 	struct allowance allowance;
-	u64 max_size = json_get_integer(json, "max_size") ?: (s64)to->max_size;
+	u64 max_size = spec->max_size ?: to->max_size;
 	int error = privilege_to_read(session, &to->output->owner);
 
 	error = error ?: path_check_name("snapshot name", name);
@@ -181,14 +182,14 @@ static int record_to(struct session *session, const struct snapshot_output *to, 
 			     "%s events did not fit in '%s/%s'; make room or name another folder",
 			     show_count(totals.lost).text, to->output->url, folder);
 	trace_free(trace);
-	json_array_append_new(taken, json_pack("{ss++,sI,sI,sI}", "path", to->output->url, "/",
-					       folder, "events", totals.events, "lost", totals.lost,
-					       "bytes", totals.bytes));
+	stored = *vector_add(taken) = zalloc(sizeof(*stored));
+	stored->path = string_printf("%s/%s", to->output->url, folder);
+	stored->counts = (struct event_counts){ totals.events, totals.lost, .bytes = totals.bytes };
 	return error;
 }
 
-int snapshot_record(struct session *session, const json_t *json, const struct peer *peer,
-		    json_t *taken)
+int snapshot_record(struct session *session, const struct output_spec *spec,
+		    const struct peer *peer, stored_trace_list *taken)
 {
 	struct snapshots *snapshots = snapshots_of(session);
 	struct snapshot_output once = { .name = "snapshot" };
@@ -200,18 +201,18 @@ int snapshot_record(struct session *session, const json_t *json, const struct pe
 	if (!session->was_started)
 		return fail(-EINVAL, "session '%s' has recorded nothing; start it first",
 			    session->name);
-	if (!json_get_string(json, "url") && !snapshots->outputs.count)
+	if (!spec->url && !snapshots->outputs.count)
 		return fail(-EINVAL, "session '%s' has no snapshot output; name a folder",
 			    session->name);
 	session_restate(session);
 	session_flush(session);
-	if (json_get_string(json, "url")) {
-		error = output_open(session, json, peer, true, &once.output) ?:
-				record_to(session, &once, json, taken);
+	if (spec->url) {
+		error = output_open(session, spec, peer, true, &once.output) ?:
+				record_to(session, &once, spec, taken);
 		output_close(once.output, NULL);
 	} else {
 		vector_for_each(output, &snapshots->outputs)
-			error = error ?: record_to(session, output, json, taken);
+			error = error ?: record_to(session, output, spec, taken);
 	}
 	session_for_each_buffer(buffer, session) {
 		buffer_lock(buffer);
@@ -221,18 +222,17 @@ int snapshot_record(struct session *session, const json_t *json, const struct pe
 	return error;
 }
 
-void snapshots_describe(const struct session *session, json_t *status)
+void snapshots_describe(const struct session *session, struct session_spec *status)
 {
-	json_t *outputs = json_get_array(status, "snapshot_outputs");
-
 	if (!session->snapshots)
 		return;
 	vector_for_each(output, &session->snapshots->outputs) {
-		json_t *json = json_pack("{si,ss,sI}", "id", output->id, "name", output->name,
-					 "max_size", output->max_size);
+		struct output_spec *spec = output_describe(output->output);
 
-		json_object_update_new(json, output_json(output->output));
-		json_array_append_new(outputs, json);
+		spec->id = output->id;
+		spec->name = string_copy(output->name);
+		spec->max_size = output->max_size;
+		*vector_add(&status->snapshot_outputs) = spec;
 	}
 }
 

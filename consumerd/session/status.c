@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* How a session looks from outside. */
+#include "common/base/guard.h"
 #include "common/base/units.h"
 #include "consumerd/session/budget.h"
 #include "consumerd/session/rotation.h"
@@ -15,17 +16,23 @@ struct totals session_totals(const struct session *session)
 	return sum;
 }
 
-json_t *session_problems(struct session *session)
+static void list_problems(struct session *session, string_list *problems)
 {
-	json_t *problems = json_array();
-
 	vector_for_each(channel, &session->channels) {
 		channel_tell_feeds(*channel, review);
 		vector_for_each(rule, &(*channel)->rules)
-			if ((*rule)->problem && (*rule)->enabled && !(*rule)->implied)
-				json_array_append_new(problems, json_text((*rule)->problem));
+			if ((*rule)->diagnosis.problem && (*rule)->enabled && !(*rule)->implied)
+				*vector_add(problems) = rule_problem_text(*rule);
 	}
-	return problems;
+}
+
+static void list_notes(struct session *session, string_list *lines)
+{
+	GUARD(&session->notes_lock);
+	autofree void **notes = map_rank(&session->notes, 0);
+
+	for (void **note = notes; *note; note++)
+		strings_add(lines, map_key(*note).bytes);
 }
 
 static u64 unread_bytes(struct session *session)
@@ -38,49 +45,47 @@ static u64 unread_bytes(struct session *session)
 	return sum;
 }
 
-json_t *session_json(struct session *session)
+static void describe(struct session *session, struct session_spec *spec)
 {
 	struct totals totals = session_totals(session);
-	autofree void **notes = NULL;
-	json_t *json = json_pack(
-		"{ss,sb,ss,ss,sI,sI,so?,s[],s[],sI,sI,sI,sI,sO}", "name", session->name, "active",
-		session->active, "mode", session->mode == MODE_SNAPSHOT ? "snapshot" : "normal",
-		"clock", session->clock.cycles ? "cycles" : "monotonic", "live_timer_ns",
-		session->live_ns, "created", (json_int_t)(session->created * SECOND), "output",
-		session->output ? output_json(session->output) : NULL, "channels", "trackers",
-		"events", totals.events, "lost", totals.lost, "gaps", totals.gaps, "bytes",
-		totals.bytes, "environment", session->environment);
 
-	vector_for_each(channel, &session->channels) {
-		json_t *shown = channel_json(*channel);
-
-		if (session->memory && !(*channel)->sized_by_user)
-			json_object_set_new(shown, "shares_memory", json_true());
-		json_array_append_new(json_object_get(json, "channels"), shown);
-	}
+	model_copy(&session_settings_model, &spec->settings, &session->settings);
+	spec->clock_chosen = session->clock_source.given;
+	spec->clock_source.value =
+		session->clock.cycles ? CLOCK_SOURCE_CYCLES : CLOCK_SOURCE_MONOTONIC;
+	spec->clock_source.given = true;
+	free(spec->cpu_list);
+	spec->cpu_list = session->consumer_cpus ? cpu_set_list(session->consumer_cpus) : NULL;
+	spec->created_ns = session->created * SECOND;
+	spec->counts =
+		(struct event_counts){ totals.events, totals.lost, totals.gaps, totals.bytes };
+	spec->unread_bytes = unread_bytes(session);
+	spec->ring_bytes = budget_used(session);
+	spec->loss_cause = string_copy(loss_text(session_loss(session)));
+	spec->output = session->output ? output_describe(session->output) : NULL;
+	vector_for_each(channel, &session->channels)
+		*vector_add(&spec->channels) = channel_describe(*channel);
 	for (int domain = 0; domain < DOMAINS; domain++)
-		trackers_json(&session->trackers[domain], domain,
-			      json_object_get(json, "trackers"));
-	json_object_set_new(json, "unread_bytes", json_integer(unread_bytes(session)));
-	json_object_set_new(json, "clock_chosen", json_boolean(session->clock_chosen));
-	json_object_set_new(json, "loss_cause", json_text(READ_ONCE(session->loss_cause)));
-	json_object_set_new(json, "ring_bytes", json_integer(budget_used(session)));
-	if (session->memory)
-		json_object_set_new(json, "memory", json_integer(session->memory));
-	if (session->consumer_cpus) {
-		autofree char *list = cpu_set_list(session->consumer_cpus);
+		trackers_describe(&session->trackers[domain], domain, &spec->trackers);
+	vector_for_each(variable, &session->environment)
+		strings_add(&spec->environment, *variable);
+	rotation_describe(session, spec);
+	snapshots_describe(session, spec);
+	list_notes(session, &spec->notes);
+}
 
-		json_object_set_new(json, "consumer_cpus", json_string(list));
+json_t *session_status(struct session *session, bool problems, json_t *json)
+{
+	struct session_spec spec = {};
+
+	/* Looking for problems may add notes, so it comes first. */
+	if (problems) {
+		list_problems(session, &spec.problems);
+		model_write(&session_model, &spec, json, AS_RESULT, "problems");
 	}
-	rotation_describe(session, json);
-	snapshots_describe(session, json);
-	pthread_mutex_lock(&session->notes_lock);
-	notes = map_rank(&session->notes, 0);
-	json_get_array(json, "notes");
-	for (void **note = notes; *note; note++)
-		json_array_append_new(json_get_array(json, "notes"),
-				      json_text(map_key(*note).bytes));
-	pthread_mutex_unlock(&session->notes_lock);
+	describe(session, &spec);
+	model_write(&session_model, &spec, json, AS_RESULT, NULL);
+	model_release(&session_model, &spec);
 	if (session->output && session->output->sink->describe)
 		session->output->sink->describe(session->output, json);
 	return json;

@@ -7,18 +7,6 @@
 #include "common/proc/maps.h"
 #include "common/proc/status.h"
 
-/* Programs know only the ids of their own namespaces, which come first. */
-static const char *const attributes[TRACKER_ATTRIBUTES] = { "vpid", "vuid", "vgid",
-							    "pid",  "uid",  "gid" };
-
-static const char *attribute_named(const char *name, enum domain domain)
-{
-	for (int i = 0; i < TRACKER_ATTRIBUTES; i++)
-		if (string_is(name, attributes[i]))
-			return attributes[domain == DOMAIN_USER ? i % 3 : i];
-	return NULL;
-}
-
 static s64 *find_id(const struct filter_set *set, s64 wanted)
 {
 	vector_for_each(id, &set->ids)
@@ -27,13 +15,10 @@ static s64 *find_id(const struct filter_set *set, s64 wanted)
 	return NULL;
 }
 
-static int change_ids(struct filter_set *set, const json_t *ids, bool remove)
+static int change_ids(struct filter_set *set, const number_list *ids, bool remove)
 {
-	const json_t *item;
-	size_t i;
-
-	json_array_foreach(ids, i, item) {
-		s64 id = json_integer_value(item), *known = find_id(set, id);
+	vector_for_each(item, ids) {
+		s64 id = *item, *known = find_id(set, id);
 
 		if (remove && !known)
 			return fail(-ENOENT, "%s %lld is not tracked", set->context, id);
@@ -48,14 +33,15 @@ static int change_ids(struct filter_set *set, const json_t *ids, bool remove)
 	return 0;
 }
 
-int trackers_change(struct trackers *trackers, enum domain domain, const json_t *change)
+int trackers_change(struct trackers *trackers, enum domain domain,
+		    const struct tracker_spec *change)
 {
-	const char *attribute = attribute_named(json_get_string(change, "attribute"), domain);
-	bool remove = json_get_bool(change, "remove"), all = json_get_bool(change, "all");
+	/* Programs know only the ids of their own namespaces, so for them pid means vpid. */
+	int known = domain == DOMAIN_USER ? TRACK_PID : TRACKED_ATTRIBUTES;
+	const char *attribute = tracked_attributes.names[change->attribute % known];
+	bool remove = change->remove, all = change->all;
 	struct filter_set *set = trackers->sets;
 
-	if (!attribute)
-		return fail(-EINVAL, "only pid, uid, gid, vpid, vuid and vgid can be tracked");
 	while (set < trackers->sets + trackers->count && set->context != attribute)
 		set++;
 	if (set == trackers->sets + trackers->count) {
@@ -68,22 +54,21 @@ int trackers_change(struct trackers *trackers, enum domain domain, const json_t 
 		trackers->count++;
 	}
 	if (!all)
-		return change_ids(set, json_object_get(change, "ids"), remove);
+		return change_ids(set, &change->ids, remove);
 	free(set->ids.items);
 	*set = remove ? (struct filter_set){ attribute } : trackers->sets[--trackers->count];
 	return 0;
 }
 
-void trackers_json(const struct trackers *trackers, enum domain domain, json_t *list)
+void trackers_describe(const struct trackers *trackers, enum domain domain, tracker_list *list)
 {
 	for (size_t i = 0; i < trackers->count; i++) {
-		json_t *ids = json_array();
+		struct tracker_spec *tracker = *vector_add(list) = model_new(&tracker_model);
 
+		tracker->domain = domain;
+		tracker->attribute = enum_parse(&tracked_attributes, trackers->sets[i].context);
 		vector_for_each(id, &trackers->sets[i].ids)
-			json_array_append_new(ids, json_integer(*id));
-		json_array_append_new(list, json_pack("{ss,ss,so}", "domain", domain_names[domain],
-						      "attribute", trackers->sets[i].context, "ids",
-						      ids));
+			*vector_add(&tracker->ids) = *id;
 	}
 }
 

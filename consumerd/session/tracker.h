@@ -5,19 +5,18 @@
 
 #include "consumerd/session/channel.h"
 
-#define TRACKER_ATTRIBUTES 6
 #define TRACKER_IDS_MAX 4096
 
 struct trackers {
-	struct filter_set sets[TRACKER_ATTRIBUTES];
+	struct filter_set sets[TRACKED_ATTRIBUTES];
 	size_t count;
 };
 
-/* @change is {"attribute", "ids" or "all": true}, with "remove": true to untrack. */
-int trackers_change(struct trackers *trackers, enum domain domain, const json_t *change);
+int trackers_change(struct trackers *trackers, enum domain domain,
+		    const struct tracker_spec *change);
 
-/* Appends the changes that would rebuild them, each with its "domain". */
-void trackers_json(const struct trackers *trackers, enum domain domain, json_t *list);
+/* Appends the changes that would rebuild them. */
+void trackers_describe(const struct trackers *trackers, enum domain domain, tracker_list *list);
 /* The pids of the processes that now match @track, which is {ATTRIBUTE: IDS, ...}. */
 json_t *track_processes(const json_t *track);
 

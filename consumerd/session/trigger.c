@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
  * Conditions are counted, and actions follow from the loop, so an action may cause any condition.
- * An event is matched by a hidden session that stores nothing: its count of events is the number
- * of matches, for any source and any filter.
+ * Events are matched by a channel that stores nothing: its count of events is the number of
+ * matches, for any source and any filter.
  *
  * A rotation is both an action and a condition, so triggers can form a circle. Whatever starts a
  * chain of them is a cause, with a number that only grows. The rotations in the chain hand that
@@ -15,23 +15,21 @@
 #include "common/base/error.h"
 #include "common/base/suggest.h"
 #include "common/base/units.h"
-#include "common/filter/compile.h"
-#include "consumerd/drain/buffer.h"
-#include "consumerd/session/action.h"
+#include "consumerd/control/server.h"
 #include "consumerd/session/rotation.h"
+#include "consumerd/session/snapshot.h"
+#include "consumerd/source/source.h"
 
 #define MATCH_POLL_NS (10 * MILLISECOND)
 #define USAGE_POLL_NS (100 * MILLISECOND) /* for a buffer whose draining is stuck */
 
 struct trigger {
 	struct cds_list_head link;
-	json_t *json;
-	const char *name;
-	const json_t *condition;
-	const struct condition_type *type;
+	EMBED(trigger_spec, spec);
 	struct peer owner;
 
-	struct session *matcher;
+	struct channel *matcher;    /* for CONDITION_EVENT */
+	struct session environment; /* the clock and the owner of that channel */
 	struct watch *timer;
 	bool has_looked;
 	bool holds;
@@ -51,7 +49,7 @@ static u64 current_cause; /* while actions run, or 0 */
 
 static struct session *watched_session(const struct trigger *trigger)
 {
-	return session_find(json_get_string(trigger->condition, "session"));
+	return session_find(trigger->condition->session);
 }
 
 static void note_level(struct trigger *trigger, bool holds)
@@ -63,7 +61,7 @@ static void note_level(struct trigger *trigger, bool holds)
 /* What perf dropped may not have matched, and a burst of it is often an action's own doing. */
 static void check_matches(struct trigger *trigger)
 {
-	struct totals totals = tallies_sum(trigger->matcher->channels.items[0]->tallies);
+	struct totals totals = tallies_sum(trigger->matcher->tallies);
 
 	trigger->count = totals.events + totals.lost_wanted;
 }
@@ -84,13 +82,12 @@ static u64 peak_usage(struct channel *channel)
 
 static void check_usage(struct trigger *trigger)
 {
-	const json_t *condition = trigger->condition;
+	const struct condition_spec *condition = trigger->condition;
 	struct session *session = watched_session(trigger);
-	struct channel *channel = session ? session_channel(session, domain_from_json(condition),
-							    json_get_string(condition, "channel")) :
-					    NULL;
-	u64 usage = channel ? peak_usage(channel) : 0;
-	u64 threshold = json_get_integer(condition, "threshold_size");
+	struct channel *channel =
+		session ? session_channel(session, condition->domain.value, condition->channel) :
+			  NULL;
+	u64 usage = channel ? peak_usage(channel) : 0, threshold = condition->threshold_size.value;
 
 	/* The first reading is of the time before the trigger. */
 	if (!trigger->has_looked) {
@@ -100,127 +97,97 @@ static void check_usage(struct trigger *trigger)
 	}
 	if (!channel || !channel_running(channel))
 		return;
-	if (json_object_get(condition, "threshold_ratio"))
-		threshold = json_number_value(json_object_get(condition, "threshold_ratio")) *
-			    wisp_data_size(&channel->geometry);
+	if (condition->threshold_ratio.given)
+		threshold = condition->threshold_ratio.value * wisp_data_size(&channel->geometry);
 	note_level(trigger,
-		   string_is(json_get_string(condition, "type"), "channel-buffer-usage-ge") ?
-			   usage >= threshold :
-			   usage <= threshold);
+		   condition->type == CONDITION_USAGE_GE ? usage >= threshold : usage <= threshold);
 }
 
 static void check_consumed(struct trigger *trigger)
 {
 	struct session *session = watched_session(trigger);
+	u64 threshold = trigger->condition->threshold_size.value;
 
-	note_level(trigger,
-		   session && (s64)session_totals(session).bytes >=
-				      json_get_integer(trigger->condition, "threshold_size"));
+	note_level(trigger, session && session_totals(session).bytes >= threshold);
 }
 
-static void attend(void *unused);
-
-/*
- * Actions make system calls, and so fire the kernel's events and uprobes, which must not lead to
- * more actions. An interrupt that happens to land on the daemon is not its doing.
- */
-static json_t *rule_without_daemon(const json_t *condition)
+static bool is_on_usage(const struct trigger *trigger)
 {
-	json_t *rule = json_deep_copy(json_object_get(condition, "rule"));
-	const char *kind = json_get_string(rule, "kind"), *own = json_get_string(rule, "filter");
-	bool may_interrupt = string_is(kind, "tracepoint") || string_is(kind, "kprobe") ||
-			     string_is(kind, "function");
-	autofree struct wisp_filter *compiled = NULL;
-
-	/* A bad filter is left as it is, to be refused in the user's own words. */
-	if (domain_from_json(condition) == DOMAIN_KERNEL &&
-	    !filter_compile(own, NULL, 0, &compiled))
-		json_object_set_new(
-			rule, "filter",
-			json_sprintf("(%s) && ($ctx.pid != %d || $ctx.procname != \"wisp*\"%s)",
-				     own ?: "1", getpid(),
-				     may_interrupt ? " || $ctx.interrupt" : ""));
-	return rule;
+	return trigger->condition->type == CONDITION_USAGE_GE ||
+	       trigger->condition->type == CONDITION_USAGE_LE;
 }
 
-static int prepare_matches(struct trigger *trigger)
-{
-	struct peer daemon = { 0, trigger->owner.uid };
-	json_auto_t *matcher =
-		json_pack("{ss,sb,sI,s[{sO?,si,si,s[o?]}]}", "name", "trigger", "active", true,
-			  "live_timer_ns", MATCH_POLL_NS, "channels", "domain",
-			  json_object_get(trigger->condition, "domain"), "subbuf_size", 64 << 10,
-			  "subbuf_count", 2, "rules", rule_without_daemon(trigger->condition));
-
-	int error = session_create(matcher, &daemon, &trigger->matcher);
-
-	if (!error)
-		channel_warn_of_rules(trigger->matcher->channels.items[0], 0);
-	return error;
-}
-
-static int prepare_session(struct trigger *trigger)
-{
-	if (!json_get_string(trigger->condition, "session"))
-		return fail(-EINVAL, "this condition needs --session NAME");
-	return 0;
-}
-
-static int prepare_threshold(struct trigger *trigger)
-{
-	const json_t *ratio = json_object_get(trigger->condition, "threshold_ratio");
-
-	if (ratio ? json_number_value(ratio) < 0 || json_number_value(ratio) > 1 :
-		    !json_object_get(trigger->condition, "threshold_size"))
-		return fail(-EINVAL, "this condition needs --threshold-size SIZE, or for a buffer "
-				     "--threshold-ratio from 0 to 1");
-	return prepare_session(trigger);
-}
-
-static int prepare_consumed(struct trigger *trigger)
-{
-	if (json_object_get(trigger->condition, "threshold_ratio"))
-		return fail(-EINVAL,
-			    "--threshold-ratio is for a buffer; give --threshold-size SIZE");
-	return prepare_threshold(trigger);
-}
-
-static int prepare_usage(struct trigger *trigger)
-{
-	trigger->timer = loop_timer(attend, NULL);
-	loop_set_timer(trigger->timer, USAGE_POLL_NS, USAGE_POLL_NS);
-	return min(domain_from_json(trigger->condition), 0) ?: prepare_threshold(trigger);
-}
-
-static const struct condition_type {
-	const char *name;
-	int (*prepare)(struct trigger *trigger);
-	void (*check)(struct trigger *trigger);
-} types[] = {
-	{ "event-rule-matches", prepare_matches, check_matches },
-	{ "channel-buffer-usage-ge", prepare_usage, check_usage },
-	{ "channel-buffer-usage-le", prepare_usage, check_usage },
-	{ "session-consumed-size-ge", prepare_consumed, check_consumed },
-	{ "session-rotation-starts", prepare_session },
-	{ "session-rotation-finishes", prepare_session },
-	{ "manual" },
+/* One run of a trigger's actions. */
+struct firing {
+	u64 before; /* how often the condition had held */
+	u64 after;  /* and has now */
+	const char *chunk;
+	u64 cause;
 };
+
+/* How many of the firings the rate policy lets through. */
+static u64 times_due(const struct action_spec *action, const struct firing *firing)
+{
+	u64 every = action->every ?: 1;
+
+	if (action->once_after)
+		return firing->before < action->once_after && action->once_after <= firing->after;
+	return firing->after / every - firing->before / every;
+}
+
+static int act_on(struct session *session, const struct trigger *trigger,
+		  const struct action_spec *action, u64 cause)
+{
+	automessage struct message unused = {};
+
+	switch (action->type) {
+	case ACTION_START:
+		return session->active ? 0 : session_start(session);
+	case ACTION_STOP:
+		session_stop(session);
+		return 0;
+	case ACTION_ROTATE:
+		return rotate_once_for(session, cause);
+	default:
+		return snapshot_record(session, &action->snapshot, &trigger->owner,
+				       &unused.snapshots);
+	}
+}
+
+/* Runs it once, if its rate policy calls for any of these firings. */
+static void run_action(const struct trigger *trigger, const struct action_spec *action,
+		       const struct firing *firing)
+{
+	u64 times = times_due(action, firing);
+	struct session *session;
+
+	if (!times)
+		return;
+	if (action->type == ACTION_NOTIFY) {
+		json_auto_t *notification = json_pack("{ss,sI,ss*}", "trigger", trigger->name,
+						      "times", times, "chunk", firing->chunk);
+
+		server_notify(notification, trigger->owner.uid);
+		return;
+	}
+	session = session_find(action->session);
+	if (session && act_on(session, trigger, action, firing->cause))
+		session_note(session, "trigger '%s' failed: %s", trigger->name, failure());
+}
 
 static void act(struct trigger *trigger)
 {
 	autofree char *chunk = steal(trigger->chunk);
-	struct firing firing = { trigger->name,	 &trigger->owner, trigger->acted,
-				 trigger->count, chunk,		  trigger->cause ?: ++last_cause };
+	struct firing firing = { trigger->acted, trigger->count, chunk,
+				 trigger->cause ?: ++last_cause };
 	u64 outer_cause = current_cause;
-	const json_t *action;
-	size_t i;
 
 	trigger->acted = trigger->count;
 	trigger->cause = 0;
 	trigger->is_acting = true;
 	current_cause = firing.cause;
-	json_array_foreach(json_object_get(trigger->json, "actions"), i, action)
-		action_run(action, &firing);
+	vector_for_each(action, &trigger->actions)
+		run_action(trigger, *action, &firing);
 	current_cause = outer_cause;
 	trigger->is_acting = false;
 }
@@ -234,8 +201,12 @@ static void attend(void *unused)
 		rotation_check_size(session);
 	rounds++;
 	cds_list_for_each_entry(trigger, &triggers, link) {
-		if (trigger->type->check)
-			trigger->type->check(trigger);
+		if (trigger->matcher)
+			check_matches(trigger);
+		else if (is_on_usage(trigger))
+			check_usage(trigger);
+		else if (trigger->condition->type == CONDITION_CONSUMED)
+			check_consumed(trigger);
 		act(trigger);
 	}
 }
@@ -248,12 +219,12 @@ void session_progressed(struct session *session)
 
 void triggers_rotation(const struct session *session, const char *chunk)
 {
-	const char *type = chunk ? "session-rotation-finishes" : "session-rotation-starts";
+	enum condition_type type = chunk ? CONDITION_ROTATION_FINISHES : CONDITION_ROTATION_STARTS;
 	u64 cause = current_cause ?: ++last_cause;
 	struct trigger *trigger;
 
 	cds_list_for_each_entry(trigger, &triggers, link) {
-		if (!string_is(trigger->type->name, type) || watched_session(trigger) != session)
+		if (trigger->condition->type != type || watched_session(trigger) != session)
 			continue;
 		/*
 		 * A chunk that is still waiting to be announced goes first, but never
@@ -293,63 +264,87 @@ static struct trigger *find(const char *name, const struct peer *peer)
 
 static void trigger_free(struct trigger *trigger)
 {
-	if (trigger->matcher)
-		session_destroy(trigger->matcher, NULL);
+	session_release(&trigger->environment);
 	loop_remove(trigger->timer);
-	json_decref(trigger->json);
+	model_release(&trigger_model, &trigger->spec);
 	free(trigger->chunk);
 	free(trigger);
 }
 
-static int prepare(struct trigger *trigger)
+/*
+ * Actions make system calls, and so fire the kernel's events and uprobes, which must not lead to
+ * more actions. An interrupt that happens to land on the daemon is not its doing.
+ */
+static char *filter_without_daemon(const struct rule *rule)
 {
-	const char *type = json_get_string(trigger->condition, "type");
-	const json_t *actions = json_object_get(trigger->json, "actions"), *action;
-	size_t i;
+	bool may_interrupt = rule_is(rule, RULE_TRACEPOINT) || rule_is(rule, RULE_KPROBE) ||
+			     rule_is(rule, RULE_FUNCTION);
 
-	if (find(trigger->name, &trigger->owner))
-		return fail(-EEXIST, "trigger '%s' exists; remove it or choose another name",
-			    trigger->name);
-	if (!json_array_size(actions))
-		return fail(-EINVAL, "a trigger needs an --action");
-	json_array_foreach(actions, i, action)
-		if (action_check(action))
-			return -EINVAL;
-	for (i = 0; i < ARRAY_SIZE(types); i++) {
-		trigger->type = &types[i];
-		if (string_is(types[i].name, type))
-			return types[i].prepare ? types[i].prepare(trigger) : 0;
-	}
-	return fail(-EINVAL, "'%s' is not a condition; see 'wisp add-trigger --help'", type ?: "");
+	return string_printf("(%s) && ($ctx.pid != %d || $ctx.procname != \"wisp*\"%s)",
+			     rule->filter ?: "1", getpid(),
+			     may_interrupt ? " || $ctx.interrupt" : "");
 }
 
-int trigger_add(const json_t *json, const struct peer *owner, json_t *result)
+static int start_matching(struct trigger *trigger)
+{
+	struct session_settings settings = { trigger->name, .mode = MODE_COUNT,
+					     .live_ns = MATCH_POLL_NS };
+	struct session *environment = &trigger->environment;
+	struct rule rule = *trigger->condition->rule, *rules = &rule;
+	struct channel_spec channel = { .domain = trigger->condition->domain.value,
+					.enabled = true,
+					.subbuf_size = 64 * KIB,
+					.subbuf_count = 2,
+					.rules = { &rules, 1 } };
+	autofree char *filter =
+		channel.domain == DOMAIN_KERNEL ? filter_without_daemon(&rule) : NULL;
+	int error;
+
+	rule.filter = filter ?: rule.filter;
+	session_init(environment, &settings, &(struct peer){ .uid = trigger->owner.uid });
+	error = session_add_channel(environment, &channel, &environment->owner, &trigger->matcher);
+	error = error ?: session_start(environment);
+	if (!error)
+		channel_warn_of_rules(trigger->matcher, 0);
+	return error;
+}
+
+int trigger_add(struct trigger_spec *spec, const struct peer *owner)
 {
 	struct trigger *trigger;
 	int error;
 
 	if (trigger_count == TRIGGERS_MAX)
 		return fail(-E2BIG, "there are already %d triggers, the limit", TRIGGERS_MAX);
-	trigger = copy_of(&(struct trigger){ .json = json_object(), .owner = *owner },
-			  sizeof(*trigger));
-	json_object_update_new(trigger->json, json_deep_copy(json));
-	for (int number = 0; !(trigger->name = json_get_string(trigger->json, "name")); number++) {
-		autofree char *name = string_printf("trigger%d", number);
-
-		if (!find(name, owner))
-			json_object_set_new(trigger->json, "name", json_string(name));
+	if (spec->name && find(spec->name, owner))
+		return fail(-EEXIST, "trigger '%s' exists; remove it or choose another name",
+			    spec->name);
+	for (int number = 0; !spec->name || find(spec->name, owner); number++) {
+		free(spec->name);
+		spec->name = string_printf("trigger%d", number);
 	}
-	trigger->condition = json_object_get(trigger->json, "condition");
-	json_object_set_new(trigger->json, "owner_uid", json_integer(owner->uid));
-	error = prepare(trigger);
+	spec->owner_uid = owner->uid;
+	vector_for_each(action, &spec->actions)
+		if ((*action)->type != ACTION_NOTIFY && !session_find((*action)->session))
+			warn_user("%s will do nothing while %s",
+				  action_types.names[(*action)->type], failure());
+	trigger = copy_of(&(struct trigger){ .owner = *owner }, sizeof(*trigger));
+	model_copy(&trigger_model, &trigger->spec, spec);
+	error = spec->condition->type == CONDITION_EVENT ? start_matching(trigger) : 0;
 	if (error) {
+		KEEP_FAILURE();
+
 		trigger_free(trigger);
 		return error;
+	}
+	if (is_on_usage(trigger)) {
+		trigger->timer = loop_timer(attend, NULL);
+		loop_set_timer(trigger->timer, USAGE_POLL_NS, USAGE_POLL_NS);
 	}
 	cds_list_add_tail(&trigger->link, &triggers);
 	WRITE_ONCE(trigger_count, trigger_count + 1);
 	loop_poke(attention);
-	return json_object_update(result, trigger->json);
+	return 0;
 }
 
 static void remove_trigger(struct trigger *trigger)
@@ -381,17 +376,27 @@ int trigger_fire(const char *name, const struct peer *peer)
 	return 0;
 }
 
-json_t *triggers_json(const struct peer *peer)
+void triggers_describe(const struct peer *peer, struct message *result)
 {
-	json_t *list = json_array();
 	struct trigger *trigger;
 
 	cds_list_for_each_entry(trigger, &triggers, link) {
-		json_object_set_new(trigger->json, "fired", json_integer(trigger->count));
+		trigger->fired.value = trigger->count;
+		trigger->fired.given = true;
 		if (may_see(trigger, peer))
-			json_array_append(list, trigger->json);
+			*vector_add(&result->triggers) =
+				model_clone(&trigger_model, &trigger->spec);
 	}
-	return list;
+}
+
+bool triggers_use_clock(const struct ctf_clock *clock)
+{
+	struct trigger *trigger;
+
+	cds_list_for_each_entry(trigger, &triggers, link)
+		if (trigger->matcher && trigger->environment.clock.created == clock->created)
+			return true;
+	return false;
 }
 
 bool triggers_exist(void)

@@ -11,20 +11,18 @@ static void output_free(struct output *output)
 	free(output);
 }
 
-int output_open(struct session *session, const json_t *json, const struct peer *owner,
+int output_open(struct session *session, const struct output_spec *spec, const struct peer *owner,
 		bool for_snapshots, struct output **result)
 {
-	const json_t *options = json_object_get(json, "options");
 	struct output *output = zalloc(sizeof(*output));
 	int error;
 
-	*output =
-		(struct output){ NULL,
-				 session,
-				 string_copy(json_get_string(json, "url") ?: ""),
-				 json_is_object(options) ? json_deep_copy(options) : json_object(),
-				 *owner,
-				 for_snapshots };
+	*output = (struct output){ NULL,
+				   session,
+				   string_copy(spec->url ?: ""),
+				   json_deep_copy(spec->options) ?: json_object(),
+				   *owner,
+				   for_snapshots };
 	table_for_each(sink, sink)
 		if (sink->takes(output))
 			output->sink = sink;
@@ -40,9 +38,10 @@ int output_open(struct session *session, const json_t *json, const struct peer *
 	return error;
 }
 
-json_t *output_json(const struct output *output)
+struct output_spec *output_describe(const struct output *output)
 {
-	return json_pack("{ss,sO}", "url", output->url, "options", output->options);
+	return model_clone(&output_model,
+			   &(struct output_spec){ .url = output->url, .options = output->options });
 }
 
 void output_close(struct output *output, json_t *result)

@@ -13,6 +13,7 @@
 #include "common/base/json.h"
 #include "common/base/table.h"
 #include "common/ctf/packet.h"
+#include "common/model/session.h"
 #include "consumerd/control/peer.h"
 
 /* Where `wisp clear` finishes the chunk that it is about to remove. */
@@ -69,10 +70,10 @@ struct sink {
 
 TABLE_DECLARE(sink);
 
-/* @json is {"url", "options"}. */
-int output_open(struct session *session, const json_t *json, const struct peer *owner,
+int output_open(struct session *session, const struct output_spec *spec, const struct peer *owner,
 		bool for_snapshots, struct output **output);
-json_t *output_json(const struct output *output);
+/* Its URL and options. The caller deletes it. */
+struct output_spec *output_describe(const struct output *output);
 void output_close(struct output *output, json_t *result); /* takes NULL too */
 
 #endif

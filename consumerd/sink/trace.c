@@ -405,7 +405,7 @@ static int put_records(struct writer *writer, u32 ring, const struct ring_span *
 
 static void note_failure(struct writer *writer, u32 ring, u64 count, int error)
 {
-	WRITE_ONCE(writer->buffer->channel->session->loss_cause, strerrordesc_np(-error));
+	session_set_loss(writer->buffer->channel->session, LOSS_STORAGE, -error);
 	session_note(writer->buffer->channel->session, "events were lost in '%s/%s': %s",
 		     writer->output->url, writer->subtrace->folder, strerror(-error));
 	tally(writer, ring, (struct totals){ .lost = count, .unwritten = 1 });

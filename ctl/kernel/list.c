@@ -53,7 +53,7 @@ static int list_events(const struct listing *listing)
 			print_row(row);
 	}
 	if (!error)
-		outcome_for_machines(result);
+		outcome_print(result);
 	return error;
 }
 
@@ -78,7 +78,7 @@ static int list_probes(const struct listing *listing)
 		json_array_append_new(rows, json_pack("{ss,ss}", "probe", text, "name", *name));
 		say("%s", text);
 	}
-	outcome_for_machines(result);
+	outcome_print(result);
 	return 0;
 }
 

@@ -3,53 +3,62 @@
 #include <wisp/ctl.h>
 
 #include "common/base/error.h"
-#include "common/base/json.h"
-#include "common/base/memory.h"
 #include "common/base/path.h"
+#include "common/model/message.h"
 
-static int send_new(struct wisp_ctl *ctl, const char *request, json_t *arguments)
+/* @message only borrows its members. @complete is false if one that is needed is NULL. */
+static int send_message(struct wisp_ctl *ctl, const char *request, bool complete,
+			struct message message)
 {
+	json_auto_t *arguments = message_write_request(&message, request);
 	autofree char *text = json_dumps(arguments, 0);
 
-	json_decref(arguments);
-	if (!text)
+	if (!complete || !text)
 		return fail(-EINVAL, "an argument of '%s' is NULL or not UTF-8", request);
 	return wisp_ctl_request(ctl, request, text, NULL);
 }
 
-static json_t *output_named(const char *output)
+static int create(struct wisp_ctl *ctl, const char *session, const char *place,
+		  enum session_mode mode)
 {
-	autofree char *url = !output		   ? NULL :
-			     strstr(output, "://") ? string_copy(output) :
-						     path_absolute(output);
+	autofree char *url =
+		!place || strstr(place, "://") ? string_copy(place) : path_absolute(place);
+	struct message message = { .name = (char *)session, .mode = mode };
+	struct output_spec *output = &(struct output_spec){ .url = url };
 
-	return json_pack("{ss}", "url", url);
+	message.output = mode == MODE_NORMAL ? output : NULL;
+	message.snapshot_outputs.items = &output;
+	message.snapshot_outputs.count = mode == MODE_SNAPSHOT;
+	return send_message(ctl, "create", session && place, message);
 }
 
 int wisp_ctl_create(struct wisp_ctl *ctl, const char *session, const char *output)
 {
-	return send_new(ctl, "create",
-			json_pack("{ss,so}", "name", session, "output", output_named(output)));
+	return create(ctl, session, output, MODE_NORMAL);
 }
 
 int wisp_ctl_create_flight_recorder(struct wisp_ctl *ctl, const char *session, const char *output)
 {
-	return send_new(ctl, "create",
-			json_pack("{ss,ss,s[o]}", "name", session, "mode", "snapshot",
-				  "snapshot_outputs", output_named(output)));
+	return create(ctl, session, output, MODE_SNAPSHOT);
 }
 
 int wisp_ctl_enable_event(struct wisp_ctl *ctl, const char *session, const char *domain,
 			  const char *pattern, const char *filter)
 {
-	return send_new(ctl, "enable-event",
-			json_pack("{ss,ss,s[{ss,ss*}]}", "session", session, "domain", domain,
-				  "rules", "pattern", pattern, "filter", filter));
+	int number = enum_parse(&domains, domain);
+	autorules rule_list rules = {};
+
+	if (number < 0)
+		return number;
+	rules_add(&rules, RULE_KIND(TRACEPOINT), pattern)->filter = string_copy(filter);
+	return send_message(
+		ctl, "enable-event", session && pattern,
+		(struct message){ .session = (char *)session, .domain = number, .rules = rules });
 }
 
 static int on_session(struct wisp_ctl *ctl, const char *request, const char *session)
 {
-	return send_new(ctl, request, json_pack("{ss}", "session", session));
+	return send_message(ctl, request, session, (struct message){ .session = (char *)session });
 }
 
 int wisp_ctl_start(struct wisp_ctl *ctl, const char *session)

@@ -57,7 +57,7 @@ static void show(const struct probe *probe, struct sites *sites, bool with_argum
 	vector_for_each(site, &sites->all)
 		if (site == sites->all.items || compare_sites(site - 1, site))
 			json_array_append_new(probes, site_json(probe, site));
-	outcome_for_machines(result);
+	outcome_print(result);
 	json_array_foreach(probes, i, item) {
 		const char *arguments = with_arguments ? json_get_string(item, "arguments") : NULL;
 

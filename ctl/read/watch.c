@@ -121,13 +121,13 @@ static void pass_signals(const struct relay *relay, pid_t recorder)
 
 static bool has_ended(const struct relay *relay, pid_t recorder, int *status)
 {
-	if (relay->witness)
+	if (relay->detector)
 		pass_signals(relay, recorder);
-	if (!waitpid(recorder, status, WNOHANG | (relay->witness ? WUNTRACED : 0)))
+	if (!waitpid(recorder, status, WNOHANG | (relay->detector ? WUNTRACED : 0)))
 		return false;
 	if (WIFSTOPPED(*status))
 		relay_suspend(relay, WSTOPSIG(*status), recorder);
-	else if (relay->witness)
+	else if (relay->detector)
 		relay_pass_last(relay, recorder);
 	return !WIFSTOPPED(*status);
 }
@@ -141,7 +141,7 @@ static int report_until_exit(struct asking *asking, const struct relay *relay, p
 	int status = 0;
 
 	while (!has_ended(relay, recorder, &status)) {
-		if (!told && stop_signal && !relay->witness)
+		if (!told && stop_signal && !relay->detector)
 			told = !kill(recorder, stop_signal);
 		if (!told && (asking->output.error || reader_is_gone()))
 			told = !kill(recorder, SIGTERM);

@@ -10,16 +10,18 @@
 #include "common/base/memory.h"
 #include "common/base/path.h"
 
+/* The gate gives each variable and its NUL, and then an empty one. */
 static __attribute__((noreturn)) void wait_and_run(int gate, const char *program,
 						   const char **command)
 {
-	json_t *environment = json_loadf(fdopen(gate, "r"), 0, NULL), *value;
-	const char *name;
+	FILE *input = fdopen(gate, "r");
+	char *variable = NULL;
+	ssize_t size;
 
-	if (!environment)
+	while ((size = getdelim(&variable, &(size_t){ 0 }, '\0', input)) > 1)
+		putenv(steal(variable));
+	if (size < 0)
 		_exit(1);
-	json_object_foreach(environment, name, value)
-		setenv(name, json_string_value(value), true);
 	execvp(program, (char **)command);
 	complain("cannot run '%s': %s", command[0], strerror(errno));
 	_exit(errno == ENOENT ? 127 : 126);
@@ -45,11 +47,11 @@ int launch_prepare(struct launch *launch, const char **command)
 	return 0;
 }
 
-void launch_release(struct launch *launch, const json_t *environment)
+void launch_release(struct launch *launch, const string_list *environment)
 {
-	autofree char *text = json_dumps(environment, JSON_COMPACT);
-
-	send(launch->gate, text, strlen(text), MSG_NOSIGNAL);
+	vector_for_each(variable, environment)
+		send(launch->gate, *variable, strlen(*variable) + 1, MSG_NOSIGNAL);
+	send(launch->gate, "", 1, MSG_NOSIGNAL);
 	close(steal_fd(launch->gate));
 }
 

@@ -5,7 +5,7 @@
 
 #include <sys/types.h>
 
-#include "common/base/json.h"
+#include "common/base/string_list.h"
 
 struct launch {
 	pid_t pid;
@@ -16,8 +16,8 @@ struct launch {
 /* The child has the caller's signals as they are now. Gives -ENOENT or -EACCES as a shell would. */
 int launch_prepare(struct launch *launch, const char **command);
 
-/* Lets it run, with these {"NAME": "value"} added to its environment. */
-void launch_release(struct launch *launch, const json_t *environment);
+/* Lets it run, with these NAME=VALUE added to its environment in order. */
+void launch_release(struct launch *launch, const string_list *environment);
 
 /*
  * Once the command runs: closes the pipes and sockets that wisp inherited, but for standard error

@@ -48,17 +48,15 @@ static int add(struct text *list, const char *file, const char *earlier)
 	return 0;
 }
 
-int preload_set(json_t *environment, const json_t *helpers)
+int preload_set(string_list *environment, const string_list *helpers)
 {
 	const char *earlier = getenv("LD_PRELOAD") ?: "";
 	autotext struct text list = {};
-	const json_t *helper;
 	int error = 0;
-	size_t i;
 
 	/* Helpers go before the user's own preloads, so as to stand in front of an allocator. */
-	json_array_foreach(helpers, i, helper) {
-		autofree char *file = file_of(json_string_value(helper));
+	vector_for_each(helper, helpers) {
+		autofree char *file = file_of(*helper);
 
 		error = error ?: add(&list, file, earlier);
 	}
@@ -68,9 +66,9 @@ int preload_set(json_t *environment, const json_t *helpers)
 	if (error)
 		return error;
 	if (!getenv(WISP_SECCOMP_VARIABLE))
-		json_object_set_new(environment, WISP_SECCOMP_VARIABLE,
-				    json_string(WISP_SECCOMP_BLANK));
-	return json_object_set_new(environment, "LD_PRELOAD", json_string(list.bytes));
+		strings_add(environment, WISP_SECCOMP_VARIABLE "=" WISP_SECCOMP_BLANK);
+	*vector_add(environment) = string_printf("LD_PRELOAD=%s", list.bytes);
+	return 0;
 }
 
 bool preload_is_in(pid_t pid, const char *helper)

@@ -3,10 +3,10 @@
 #ifndef WISP_CTL_RECORD_PRELOAD_H
 #define WISP_CTL_RECORD_PRELOAD_H
 
-#include "common/base/json.h"
+#include "common/base/string_list.h"
 
-/* Sets it in @environment. @helpers is an array of their names. */
-int preload_set(json_t *environment, const json_t *helpers);
+/* Adds it to @environment, as NAME=VALUE. @helpers are their names. */
+int preload_set(string_list *environment, const string_list *helpers);
 
 /* Whether a running process has that helper, which its user preloaded. */
 bool preload_is_in(pid_t pid, const char *helper);

@@ -12,8 +12,8 @@
 #include "ctl/destination.h"
 #include "ctl/record/launch.h"
 #include "ctl/record/orphans.h"
+#include "ctl/record/plan.h"
 #include "ctl/record/relay.h"
-#include "ctl/record/wish.h"
 #include "ctl/session/resources.h"
 #include "ctl/session/subject.h"
 
@@ -23,23 +23,21 @@
 #define FOLDER_TRIES 1000
 #define NEVER (-1ULL)
 
-static char *output, *duration_text, *pid_text, *clock_name;
-static int whole_machine, live, wait_all;
-static int
-	scratch; /* for `wisp watch`, whose trace is deleted and so must not become the last one */
+static char *output, *duration_text, *pid_text;
+static int whole_host, live, wait_all;
+/* For `wisp watch`, whose trace is deleted and so must not become the last one. */
+static int scratch;
 
 static const struct poptOption options[] = {
 	OPTION_TEXT("output", 'o', &output, "DIR|URL", "where the trace goes"),
 	OPTION_TEXT("duration", 'd', &duration_text, "DURATION", "stop after this long"),
 	OPTION_TEXT("pid", 'p', &pid_text, "PID", "a running process"),
-	OPTION_FLAG("all", 'a', &whole_machine, "the whole machine"),
+	OPTION_FLAG("all", 'a', &whole_host, "the whole machine"),
 	OPTION_FLAG("wait-all", 0, &wait_all,
 		    "go on until the command's last descendant has ended"),
-	OPTION_TABLE(wish_options),
+	OPTION_TABLE(plan_options),
 	OPTION_FLAG("live", 0, &live, "flush every 20 ms, for 'wisp view --follow'"),
 	OPTION_FLAG("quiet", 'q', &want_quiet, "no summary at the end, only warnings"),
-	OPTION_TEXT("clock", 0, &clock_name, "cycles|monotonic",
-		    "by default cycles, where they are trusted"),
 	OPTION_FLAG("scratch", 0, &scratch, NULL),
 	OPTION_TABLE(resource_options),
 	OPTION_TABLE(destination_options),
@@ -72,14 +70,13 @@ static int check_target(struct recording *recording, const char **command)
 {
 	int error = duration_text ? parse_duration(duration_text, SECOND, &recording->duration) : 0;
 
-	if (!error && pid_text)
-		error = parse_number(pid_text, INT32_MAX, &recording->attached);
+	error = error ?: option_count(pid_text, &recording->attached);
 	if (error)
 		return error;
-	if (!pid_text && !whole_machine && !*command)
+	if (!pid_text && !whole_host && !*command)
 		return fail(-EINVAL,
 			    "say what to record: -- COMMAND, -p PID, or -a for the whole machine");
-	if (pid_text && (whole_machine || *command))
+	if (pid_text && (whole_host || *command))
 		return fail(-EINVAL, "-p goes with neither -a nor a command");
 	if (wait_all && !*command)
 		return fail(-EINVAL, "--wait-all goes with a command");
@@ -88,50 +85,38 @@ static int check_target(struct recording *recording, const char **command)
 	return 0;
 }
 
-static json_t *target_json(struct recording *recording)
+static struct target_spec target_of(struct recording *recording)
 {
 	const struct launch *launch = &recording->launch;
 
-	if (whole_machine)
-		return json_object();
-	if (recording->attached)
-		return json_pack("{sI}", "pid", recording->attached);
+	if (whole_host || recording->attached)
+		return (struct target_spec){ recording->attached };
 	arc4random_buf(&recording->scope, sizeof(recording->scope));
 	recording->scope = recording->scope >> 1 | 1;
-	return json_pack("{si,sb,so,sI,sb}", "pid", launch->pid, "launched", true, "program",
-			 json_text(launch->program), "scope", recording->scope, "helpers",
-			 wish_has_helpers());
-}
-
-static json_t *tracer_pids(const struct recording *recording)
-{
-	json_t *pids = json_pack("[i]", getpid());
-
-	if (recording->relay.witness)
-		json_array_append_new(pids, json_integer(recording->relay.witness));
-	if (scratch)
-		json_array_append_new(pids, json_integer(getppid()));
-	return pids;
+	return (struct target_spec){ launch->pid, true, string_copy(launch->program),
+				     recording->scope, plan_has_helpers() };
 }
 
 static int create_session(struct recording *recording)
 {
 	json_auto_t *name = json_text(
 		recording->launch.program ? basename(recording->launch.program) : "record");
-	json_auto_t *session = NULL;
-	json_t *destination;
-	int error = check_utf8(clock_name) ?:
-			    destination_json(output, json_string_value(name), &destination);
+	automessage struct message message = { .name = string_copy(recording->session),
+					       .transient = true };
+	int error;
 
-	if (error)
-		return error;
-	session = json_pack("{ss,sb,so,so,sI,ss*,so}", "name", recording->session, "transient",
-			    true, "output", destination, "target", target_json(recording),
-			    "live_timer_ns", live ? LIVE_NS : 0, "clock", clock_name, "tracer_pids",
-			    tracer_pids(recording));
-	return resources_describe(session)			   ?:
-		       client_connect(WISP_CTL_START_DAEMON, NULL) ?:
-		       ask("create", json_incref(session), NULL);
+	message.live_ns = live ? LIVE_NS : 0;
+	message.target_spec = target_of(recording);
+	message.output = model_new(&output_model);
+	*vector_add(&message.tracer_pids) = getpid();
+	if (recording->relay.detector)
+		*vector_add(&message.tracer_pids) = recording->relay.detector;
+	if (scratch)
+		*vector_add(&message.tracer_pids) = getppid();
+	error = destination_parse(output, json_string_value(name), message.output);
+	error = error ?: resources_parse(&message.settings);
+	error = error ?: client_connect(WISP_CTL_START_DAEMON, NULL);
+	return error ?: ask("create", &message);
 }
 
 /* Another `wisp record` may take the default folder first, and then this one takes the next. */
@@ -159,36 +144,36 @@ static int take_signals(struct recording *recording, const char **command)
 
 static int begin(struct recording *recording, const char **command)
 {
-	json_auto_t *started = NULL, *environment = json_object();
-	autofree char *scopes = NULL;
-	int error = *command ? wish_preload(environment) : 0;
+	const char *outer_scopes = getenv("WISP_SCOPE"), *typed_home = getenv("WISP_HOME");
+	autofree char *home = home_path("");
+	autostrings string_list environment = {};
+	automessage struct message started = {};
+	int error = *command ? plan_preload(&environment) : 0;
 
 	if (!error && *command)
 		error = relay_start(&recording->relay, command);
-	error = error ?: create_in_free_folder(recording) ?: wish_enable(recording->session);
-	error = error ?: ask_session("start", recording->session, NULL, &started);
-	error = error ?: wish_check_served(started) ?: take_signals(recording, command);
+	error = error ?: create_in_free_folder(recording) ?: plan_enable(recording->session);
+	error = error ?: ask_session("start", recording->session, &started);
+	error = error ?: plan_check_served(&started.spec) ?: take_signals(recording, command);
 	if (error)
 		return error;
 	if (!scratch)
-		current_set_trace(session_url(started));
+		current_set_trace(session_url(&started.spec));
 	if (!recording->launch.pid) {
 		complain("recording%s", recording->duration ? "" : "; press Ctrl-C to stop");
 		return 0;
 	}
 	/* An outer `wisp record` keeps its claim. */
-	scopes = string_printf("%llu%s%s", recording->scope, getenv("WISP_SCOPE") ? "," : "",
-			       getenv("WISP_SCOPE") ?: "");
 	if (recording->scope)
-		json_object_set_new(environment, "WISP_SCOPE", json_text(scopes));
-	if (getenv("WISP_HOME") && *getenv("WISP_HOME") && *getenv("WISP_HOME") != '/') {
-		autofree char *home = home_path("");
-
-		json_object_set_new(environment, "WISP_HOME", json_text(home));
-	}
-	json_object_update(environment, json_object_get(started, "environment"));
+		*vector_add(&environment) =
+			string_printf("WISP_SCOPE=%llu%s%s", recording->scope,
+				      outer_scopes ? "," : "", outer_scopes ?: "");
+	if (typed_home && *typed_home && *typed_home != '/')
+		*vector_add(&environment) = string_printf("WISP_HOME=%s", home);
+	vector_for_each(variable, &started.environment)
+		strings_add(&environment, *variable);
 	orphans_adopt();
-	launch_release(&recording->launch, environment);
+	launch_release(&recording->launch, &environment);
 	launch_close_pipes(want_json);
 	return 0;
 }
@@ -293,23 +278,24 @@ static json_t *wait_for_command(struct recording *recording)
 	return NULL;
 }
 
-static void summarise(const json_t *session)
+static void summarise(const struct message *session, json_t *outliving)
 {
-	autofree char *totals = outcome_totals(session);
-	const char *url = session_url(session);
+	autofree char *totals = outcome_totals(&session->counts);
+	const char *url = session_url(&session->spec);
 	autotext struct text word = {};
 
 	text_add_word(&word, url);
-	outcome_warn(session);
-	orphans_warn(json_object_get(session, "outliving"));
+	outcome_warn(&session->spec);
+	orphans_warn(outliving);
+	json_object_set_new(session->json, "outliving", json_incref(outliving) ?: json_array());
 	if (want_json)
-		json_print(session);
+		json_print(session->json);
 	if (want_quiet)
 		return;
 	complain("recorded %s, in %s", totals, url);
-	if (json_get_integer(session, "events"))
-		complain("next: wisp report %s %s, or wisp view", wish_report(), word.bytes);
-	else if (!json_array_size(json_object_get(session, "problems")))
+	if (session->events)
+		complain("next: wisp report %s %s, or wisp view", plan_report(), word.bytes);
+	else if (!session->problems.count)
 		complain("'wisp record --help' shows what else can be recorded");
 }
 
@@ -335,9 +321,10 @@ static int record(const char **command)
 		string_printf("record-%d-%04x", getpid(), arc4random() & 0xffff), .launch.gate = -1,
 		.signals = -1, .status = -1
 	};
-	json_auto_t *session = NULL, *outliving = NULL;
+	automessage struct message session = {};
+	json_auto_t *outliving = NULL;
 	int error = check_target(&recording, command) ?:
-			    wish_complete(command_find("record"), *command, recording.attached);
+			    plan_complete(command_find("record"), *command, recording.attached);
 
 	if (error)
 		return error;
@@ -359,11 +346,9 @@ static int record(const char **command)
 		outliving = wait_for_command(&recording);
 	else
 		wait_for_process(&recording);
-	error = ask_session("destroy", recording.session, NULL, &session);
-	if (!error) {
-		json_object_set_new(session, "outliving", json_incref(outliving) ?: json_array());
-		summarise(session);
-	}
+	error = ask_session("destroy", recording.session, &session);
+	if (!error)
+		summarise(&session, outliving);
 	/* -d ends the recording, and never the command. */
 	while (command_runs(&recording))
 		await_signal(&recording, NEVER);

@@ -45,7 +45,7 @@ static bool take_pending(int number, u64 patience)
 	return sigtimedwait(&one, NULL, &timeout) == number;
 }
 
-/* So `pkill wisp` passes the witness by, and `pkill -f` matches it only with the command. */
+/* So `pkill wisp` passes the detector by, and `pkill -f` matches it only with the command. */
 static void drop_wisps_name(const char **command)
 {
 	autotext struct text words = {};
@@ -81,7 +81,7 @@ static void await_question(int signals)
 	}
 }
 
-static __attribute__((noreturn)) void be_witness(int socket, const char **command)
+static __attribute__((noreturn)) void be_detector(int socket, const char **command)
 {
 	int number, signals;
 	sigset_t all;
@@ -111,7 +111,7 @@ int relay_start(struct relay *relay, const char **command)
 	pid = fork();
 	if (!pid) {
 		close(ends[1]);
-		be_witness(ends[0], command);
+		be_detector(ends[0], command);
 	}
 	sigprocmask(SIG_SETMASK, &before, NULL);
 	close(ends[0]);
@@ -127,12 +127,12 @@ void relay_stop(struct relay *relay)
 {
 	sigset_t stopping = stopping_signals();
 
-	if (!relay->witness)
+	if (!relay->detector)
 		return;
 	close(relay->socket);
-	kill(relay->witness, SIGCONT);
-	waitpid(relay->witness, NULL, 0);
-	relay->witness = 0;
+	kill(relay->detector, SIGCONT);
+	waitpid(relay->detector, NULL, 0);
+	relay->detector = 0;
 	sigprocmask(SIG_UNBLOCK, &stopping, NULL);
 }
 
@@ -145,33 +145,34 @@ static bool is_stopped(pid_t pid)
 }
 
 /* A SIGSTOP to the group can stop it at any time, and the SIGCONT may then go to wisp alone. */
-static bool witness_got(const struct relay *relay, int number)
+static bool detector_got(const struct relay *relay, int number)
 {
 	struct pollfd answer = { relay->socket, POLLIN };
 	bool got = false, woken = false;
 
-	if (!relay->witness || send(relay->socket, &number, sizeof(number), MSG_NOSIGNAL) <= 0)
+	if (!relay->detector || send(relay->socket, &number, sizeof(number), MSG_NOSIGNAL) <= 0)
 		return false;
 	while (!poll(&answer, 1, STOPPED_POLL_NS / MILLISECOND))
-		woken |= is_stopped(relay->witness) && !kill(relay->witness, SIGCONT);
+		woken |= is_stopped(relay->detector) && !kill(relay->detector, SIGCONT);
 	if (read(relay->socket, &got, sizeof(got)) <= 0)
 		return false;
 	if (woken)
-		witness_got(relay, SIGCONT);
+		detector_got(relay, SIGCONT);
 	return got && !(woken && number == SIGCONT);
 }
 
 static bool reached_group(const struct relay *relay, int number)
 {
-	if (!witness_got(relay, number))
+	if (!detector_got(relay, number))
 		return false;
-	/* A second one may have merged with the first at the witness, and still be pending here. */
+	/* A second one may have merged with the first at the detector, and still be pending here.
+	 */
 	while (number < SIGRTMIN && take_pending(number, 0))
-		witness_got(relay, number);
+		detector_got(relay, number);
 	return true;
 }
 
-/* SIGCONT and the signals that stop discard each other, and may have done so at the witness. */
+/* SIGCONT and the signals that stop discard each other, and may have done so at the detector. */
 static bool is_superseded(int number)
 {
 	sigset_t stopping = stopping_signals(), pending;
@@ -183,16 +184,16 @@ static bool is_superseded(int number)
 	return !sigisemptyset(&pending);
 }
 
-/* What @number has discarded here must not stay at the witness, to be taken for a later one. */
-static void discard_at_witness(const struct relay *relay, int number)
+/* What @number has discarded here must not stay at the detector, to be taken for a later one. */
+static void discard_at_detector(const struct relay *relay, int number)
 {
 	sigset_t stopping = stopping_signals();
 
-	if (!relay->witness || (number != SIGCONT && !sigismember(&stopping, number)) ||
+	if (!relay->detector || (number != SIGCONT && !sigismember(&stopping, number)) ||
 	    is_superseded(number))
 		return;
-	kill(relay->witness, number);
-	witness_got(relay, number);
+	kill(relay->detector, number);
+	detector_got(relay, number);
 }
 
 /* A parent in another pid namespace is 0. */
@@ -209,7 +210,7 @@ bool relay_pass(const struct relay *relay, const siginfo_t *signal, pid_t child)
 	bool to_group = reached_group(relay, signal->si_signo);
 
 	if (!to_group)
-		discard_at_witness(relay, signal->si_signo);
+		discard_at_detector(relay, signal->si_signo);
 	/* wisp sends itself SIGPIPE when nobody reads its messages. */
 	if ((to_group && getpgid(child) == getpgrp()) || signal->si_pid == getpid() ||
 	    is_superseded(signal->si_signo))
@@ -270,13 +271,13 @@ void relay_suspend(const struct relay *relay, int number, pid_t child)
 {
 	pid_t self = getpid(), waker;
 
-	/* Neither wisp nor the witness is to keep the signal that did it. */
+	/* Neither wisp nor the detector is to keep the signal that did it. */
 	if (take_pending(number, 0))
 		reached_group(relay, number);
 	/* One that has reached the command by itself may be older than the stop. */
 	if (pass_continue(relay, child, 0))
 		return;
-	discard_at_witness(relay, SIGTSTP);
+	discard_at_detector(relay, SIGTSTP);
 	waker = is_stopped(child) ? fork() : -1;
 	if (waker < 0)
 		return;

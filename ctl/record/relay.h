@@ -3,8 +3,9 @@
  * Passes on to a command the signals that were meant for it, once each.
  *
  * wisp and its command share a process group. A signal to the group reaches the command by itself,
- * and one to wisp's pid does not; nothing in the signal says which it was. So a third process
- * stands in the group with every signal blocked, and is asked whether it got the signal too.
+ * and one to wisp's pid does not; nothing in the signal says which it was. So a third process,
+ * the detector, stays in the group with every signal blocked, and is asked whether it got the
+ * signal too. Users see it as `signal-witness`.
  *
  * A shell knows only wisp, so wisp stops when the command does, and at no other time.
  */
@@ -15,7 +16,7 @@
 #include <stdbool.h>
 
 struct relay {
-	pid_t witness; /* 0 if it does not run */
+	pid_t detector; /* 0 if it does not run */
 	int socket;
 };
 

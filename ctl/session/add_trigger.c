@@ -59,17 +59,21 @@ static const struct poptOption all_options[] = {
 };
 
 static const struct rule_type {
-	const char *names, *domain, *kind;
+	const char *names;
+	enum domain domain;
+	enum builtin_rule_kind kind;
+	const char *prefix; /* of its events' names, or NULL */
 } rule_types[] = {
-	{ " user user:tracepoint ", "user", "tracepoint" },
-	{ " kernel kernel:tracepoint ", "kernel", "tracepoint" },
-	{ " syscall syscall:entry+exit kernel:syscall kernel:syscall:entry+exit ", "kernel",
-	  "syscall" },
-	{ " syscall:entry kernel:syscall:entry ", "kernel", "syscall_entry_" },
-	{ " syscall:exit kernel:syscall:exit ", "kernel", "syscall_exit_" },
-	{ " kprobe kernel:kprobe ", "kernel", "kprobe" },
-	{ " uprobe kernel:uprobe ", "kernel", "userspace-probe" },
-	{ " counters ", "counters", "counters" },
+	{ " user user:tracepoint ", DOMAIN_USER, RULE_TRACEPOINT },
+	{ " kernel kernel:tracepoint ", DOMAIN_KERNEL, RULE_TRACEPOINT },
+	{ " syscall syscall:entry+exit kernel:syscall kernel:syscall:entry+exit ", DOMAIN_KERNEL,
+	  RULE_SYSCALL },
+	{ " syscall:entry kernel:syscall:entry ", DOMAIN_KERNEL, RULE_TRACEPOINT,
+	  "syscall_entry_" },
+	{ " syscall:exit kernel:syscall:exit ", DOMAIN_KERNEL, RULE_TRACEPOINT, "syscall_exit_" },
+	{ " kprobe kernel:kprobe ", DOMAIN_KERNEL, RULE_KPROBE },
+	{ " uprobe kernel:uprobe ", DOMAIN_KERNEL, RULE_USERSPACE_PROBE },
+	{ " counters ", DOMAIN_COUNTERS, RULE_COUNTERS },
 };
 
 static const struct rule_type *find_rule_type(void)
@@ -86,102 +90,92 @@ static const struct rule_type *find_rule_type(void)
 	return NULL;
 }
 
-static int read_level(json_t *rule)
+static int read_rule(const struct rule_type *found, struct rule **result)
 {
-	char *dots = strstr(level, "..");
-	int number;
+	const char *prefix = found->prefix ?: "";
+	bool in_program = found->kind == RULE_USERSPACE_PROBE;
+	autofree char *place =
+		location && in_program ? place_with_whole_path(location) : string_copy(location);
+	autofree char *pattern = string_printf("%s%s", prefix, place ?: name ?: "*");
+	struct rule *rule = *result = rule_new(&builtin_rule_kinds[found->kind], pattern);
+	char *dots = level ? strstr(level, "..") : NULL;
+	autostrings string_list excluded = {};
 
-	if (dots == level)
-		return 0;
-	if (dots)
-		*dots = '\0';
-	number = level_parse(level);
-	return number < 0 ? number :
-			    json_object_update_new(rule, json_pack("{si,si}", "level_min",
-								   dots ? 0 : number, "level_max",
-								   number));
-}
-
-static int read_rule(const struct rule_type *found, json_t *condition)
-{
-	const char *side = string_after(found->kind, "syscall_") ? found->kind : "";
-	bool in_program = location && string_is(found->kind, "userspace-probe");
-	autofree char *place = in_program ? place_with_whole_path(location) : string_copy(location);
-	autofree char *pattern = string_printf("%s%s", side, place ?: name ?: "*");
-	json_t *rule = json_pack("{ss,ss,ss*,ss*}", "kind", *side ? "tracepoint" : found->kind,
-				 "pattern", pattern, "name",
-				 location ? event_name ?: "probe" : NULL, "filter", filter);
-	const json_t *excluded;
-	size_t i;
-
-	json_object_set_new(condition, "rule", rule);
 	if (capture)
 		return fail(-ENOTSUP, "--capture is not supported: a notification has no fields; "
 				      "take a snapshot to see the event");
-	if (!location && strstr(found->kind, "probe"))
+	if (!location && (in_program || found->kind == RULE_KPROBE))
 		return fail(-EINVAL, "'--type %s' needs --location", rule_type);
-	for (char **exclusion = exclusions; exclusion && *exclusion; exclusion++)
-		split_commas(json_get_array(rule, "exclusions"), *exclusion);
-	json_array_foreach(json_object_get(rule, "exclusions"), i, excluded)
-		json_array_set_new(json_object_get(rule, "exclusions"), i,
-				   json_sprintf("%s%s", side, json_string_value(excluded)));
-	return level ? read_level(rule) : 0;
+	rule->name = location ? string_copy(event_name ?: "probe") : NULL;
+	rule->filter = string_copy(filter);
+	strings_split_all(&excluded, exclusions, ",");
+	vector_for_each(exclusion, &excluded)
+		*vector_add(&rule->exclusions) = string_printf("%s%s", prefix, *exclusion);
+	if (dots)
+		*dots = '\0';
+	return dots == level ? 0 : rule_set_level(rule, level, !dots);
 }
 
-static int read_condition(json_t *trigger, json_t *rest)
+static int read_condition(struct trigger_spec *trigger, string_list *rest)
 {
 	const struct rule_type *found = find_rule_type();
-	json_t *condition;
+	int number = found ? enum_parse(&condition_types, type) : -EINVAL;
+	struct condition_spec *condition;
 	char *end;
 
-	if (!found)
-		return -EINVAL;
-	if (json_object_get(trigger, "condition"))
+	if (number < 0)
+		return number;
+	if (trigger->condition)
 		return fail(-EINVAL, "a trigger has one --condition");
-	condition = json_pack("{ss,ss,ss*,ss*}", "type", type, "domain", found->domain, "session",
-			      session, "channel", channel);
-	json_object_set_new(trigger, "condition", condition);
-	if (string_is(type, "event-rule-matches"))
-		return read_rule(found, condition);
+	condition = trigger->condition = model_new(&condition_model);
+	*condition = (struct condition_spec){
+		number, { found->domain, true }, string_copy(session), string_copy(channel)
+	};
+	if (condition->type == CONDITION_EVENT)
+		return read_rule(found, &condition->rule);
+	condition->threshold_ratio.given = threshold_ratio;
+	condition->threshold_size.given = threshold_size;
 	if (threshold_ratio) {
-		json_object_set_new(condition, "threshold_ratio",
-				    json_real(strtod(threshold_ratio, &end)));
+		condition->threshold_ratio.value = strtod(threshold_ratio, &end);
 		if (*end || end == threshold_ratio)
 			return fail(-EINVAL, "'%s' is not a ratio from 0 to 1", threshold_ratio);
 	}
-	return set_size(condition, "threshold_size", threshold_size);
+	return option_size(threshold_size, &condition->threshold_size.value);
 }
 
-static int read_rate(json_t *action)
+static int read_rate(struct action_spec *action)
 {
 	const char *every = string_after(rate, "every:"), *once = string_after(rate, "once-after:");
-	u64 count;
+	u64 *count = every ? &action->every : &action->once_after;
 
-	if (!(every ?: once) || parse_number(every ?: once, INT64_MAX, &count) || !count)
+	if (!(every ?: once) || parse_number(every ?: once, INT64_MAX, count) || !*count)
 		return fail(-EINVAL,
 			    "'%s' is not a rate policy; write every:N or once-after:N, from 1 up",
 			    rate);
-	return json_object_set_new(action, every ? "every" : "once_after", json_integer(count));
+	return 0;
 }
 
-static int read_action(json_t *trigger, json_t *rest)
+static int read_action(struct trigger_spec *trigger, string_list *rest)
 {
-	json_t *action = json_pack("{ss,ss*}", "type", type, "name", name);
-	json_auto_t *destination = NULL;
-	int error = url ? destination_json(url, NULL, &destination) : 0;
+	struct action_spec *action = *vector_add(&trigger->actions) = model_new(&action_model);
+	int number = enum_parse(&action_types, type), error;
 
-	json_array_append_new(json_get_array(trigger, "actions"), action);
-	json_object_update(action, destination);
-	if (!string_is(type, "notify") && json_array_size(rest)) {
-		json_object_set(action, "session", json_array_get(rest, 0));
-		json_array_remove(rest, 0);
+	if (number < 0)
+		return number;
+	action->type = number;
+	action->snapshot.name = string_copy(name);
+	if (action->type != ACTION_NOTIFY && rest->count) {
+		action->session = rest->items[0];
+		vector_remove(rest, rest->items);
 	}
-	return error ?: set_size(action, "max_size", max_size) ?: rate ? read_rate(action) : 0;
+	error = url ? destination_parse(url, NULL, &action->snapshot) : 0;
+	error = error ?: option_size(max_size, &action->snapshot.max_size);
+	return error ?: rate ? read_rate(action) : 0;
 }
 
-static int read_own(json_t *trigger, json_t *rest)
+static int read_own(struct trigger_spec *trigger, string_list *rest)
 {
-	json_object_set_new(trigger, "name", json_string(name));
+	trigger->name = string_copy(name);
 	if (owner && strtoul(owner, NULL, 10) != geteuid())
 		return fail(-ENOTSUP, "--owner-uid is not supported; add the trigger as that user");
 	return 0;
@@ -190,7 +184,7 @@ static int read_own(json_t *trigger, json_t *rest)
 static const struct part {
 	const char *opener;
 	const struct poptOption *options;
-	int (*read)(json_t *trigger, json_t *rest);
+	int (*read)(struct trigger_spec *trigger, string_list *rest);
 } parts[] = {
 	{ NULL, trigger_options, read_own },
 	{ "--condition", condition_options, read_condition },
@@ -208,11 +202,12 @@ static const struct part *part_opened_by(const char *word)
 	return NULL;
 }
 
-static int read_part(const struct part *part, const char **words, size_t count, json_t *trigger)
+static int read_part(const struct part *part, const char **words, size_t count,
+		     struct trigger_spec *trigger)
 {
 	autofree const char **own =
 		memcpy(zalloc((count + 1) * sizeof(*own)), words, count * sizeof(*own));
-	json_auto_t *rest = json_array();
+	autostrings string_list rest = {};
 	int error;
 
 	free(steal(type));
@@ -220,32 +215,31 @@ static int read_part(const struct part *part, const char **words, size_t count, 
 	free(steal(rate));
 	free(steal(max_size));
 	free(steal(url));
-	error = options_parse(command_running(), part->options, own, rest) ?:
-			part->read(trigger, rest);
-	if (!error && json_array_size(rest))
+	error = options_parse(command_running(), part->options, own, &rest) ?:
+			part->read(trigger, &rest);
+	if (!error && rest.count)
 		return fail(-EINVAL, "'%s' has no place here; see 'wisp add-trigger --help'",
-			    json_string_value(json_array_get(rest, 0)));
+			    rest.items[0]);
 	return error;
 }
 
 static int add_trigger(const char **words)
 {
-	json_auto_t *trigger = json_object(), *result = NULL;
+	automessage struct message message = { .trigger = model_new(&trigger_model) };
 	int error = 0;
 
 	for (size_t count; *words && !error; words += count) {
 		for (count = 1; words[count] && !part_opened_by(words[count]); count++)
 			;
-		error = read_part(part_opened_by(*words) ?: parts, words, count, trigger);
+		error = read_part(part_opened_by(*words) ?: parts, words, count, message.trigger);
 	}
-	if (!error && !json_object_get(trigger, "condition"))
+	if (!error && !message.trigger->condition)
 		error = fail(-EINVAL,
 			     "a trigger needs a --condition; see 'wisp add-trigger --help'");
-	error = error						    ?:
-			client_connect(WISP_CTL_START_DAEMON, NULL) ?:
-			ask("add-trigger", json_pack("{sO}", "trigger", trigger), &result);
-	if (!error && !outcome_for_machines(result))
-		say("Added trigger `%s`.", json_get_string(result, "name"));
+	error = error ?: client_connect(WISP_CTL_START_DAEMON, NULL);
+	error = error ?: ask("add-trigger", &message);
+	if (!error && !outcome_print(message.json))
+		say("Added trigger `%s`.", message.name);
 	return error;
 }
 

@@ -34,58 +34,51 @@ static const struct poptOption enable_options[] = {
 	POPT_TABLEEND,
 };
 
-static int set_count(json_t *settings, const char *key, const char *text)
+static int read_settings(struct channel_spec *channel)
 {
-	u64 number;
+	bool forever = string_is(blocking, "inf");
+	int error;
 
-	return !text				      ? 0 :
-	       parse_number(text, INT32_MAX, &number) ?:
-		       json_object_set_new(settings, key, json_integer(number));
-}
-
-static int read_settings(json_t *settings)
-{
 	if (discard && overwrite)
 		return fail(-EINVAL, "--discard and --overwrite do not go together");
-	if (discard || overwrite)
-		json_object_set_new(settings, "overwrite", json_boolean(overwrite));
-	if (string_is(blocking, "inf")) {
-		json_object_set_new(settings, "blocking_timeout_ns", json_integer(-1));
-		free(steal(blocking));
-	}
-	return set_size(settings, "subbuf_size", size)			       ?:
-		       set_count(settings, "subbuf_count", count)	       ?:
-		       set_duration(settings, "switch_timer_ns", switch_timer) ?:
-		       set_duration(settings, "read_timer_ns", read_timer)     ?:
-		       set_duration(settings, "blocking_timeout_ns", blocking) ?:
-		       set_size(settings, "tracefile_size", file_size)	       ?:
-		       set_count(settings, "tracefile_count", file_count);
+	channel->overwrite.value = overwrite;
+	channel->overwrite.given = discard || overwrite;
+	channel->blocking_timeout_ns = forever ? BLOCK_FOREVER : 0;
+	error = option_size(size, (u64 *)&channel->subbuf_size);
+	error = error ?: option_count(count, (u64 *)&channel->subbuf_count);
+	error = error ?: option_duration(switch_timer, &channel->switch_timer_ns);
+	error = error ?: option_duration(read_timer, &channel->read_timer_ns);
+	error = error ?:
+			option_duration(forever ? NULL : blocking,
+					(u64 *)&channel->blocking_timeout_ns);
+	error = error ?: option_size(file_size, &channel->files.size);
+	return error ?: option_count(file_count, &channel->files.count);
 }
 
 static int set_channels(const char *list, bool enabled)
 {
-	json_auto_t *settings = json_object(), *names = json_array(), *outcome = NULL;
-	const char *domain = subject_domain(NULL);
-	int error = domain ? read_settings(settings) : -EINVAL;
-	json_t *name, *result;
-	size_t i;
+	automessage struct message message = { .enabled = enabled,
+					       .channel_settings = model_new(&channel_model) };
+	int error =
+		subject_domain(DOMAINS, &message.domain) ?: read_settings(message.channel_settings);
+	json_auto_t *outcome =
+		json_pack("{ss,s[]}", "domain", domain_names[message.domain], "channels");
+	autostrings string_list names = {};
 
 	if (error)
 		return error;
-	outcome = json_pack("{ss,s[]}", "domain", domain, "channels");
-	split_commas(names, list);
-	json_array_foreach(names, i, name) {
-		error = ask_session("set-channel", subject.session,
-				    json_pack("{ss,sO,sb,sO}", "domain", domain, "channel", name,
-					      "enabled", enabled, "settings", settings),
-				    &result);
+	strings_split(&names, list, ",");
+	vector_for_each(name, &names) {
+		free(message.channel);
+		message.channel = string_copy(*name);
+		error = ask_session("set-channel", subject.session, &message);
 		if (error)
 			return error;
-		say("%s %s channel %s in session %s.", enabled ? "Enabled" : "Disabled", domain,
-		    json_string_value(name), json_get_string(result, "session"));
-		json_array_append_new(json_object_get(outcome, "channels"), result);
+		say("%s %s channel %s in session %s.", enabled ? "Enabled" : "Disabled",
+		    domain_names[message.domain], *name, message.session);
+		json_array_append(json_object_get(outcome, "channels"), message.json);
 	}
-	outcome_for_machines(outcome);
+	outcome_print(outcome);
 	return 0;
 }
 

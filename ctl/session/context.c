@@ -16,20 +16,19 @@ static const struct poptOption options[] = {
 	POPT_TABLEEND,
 };
 
-static void add_name(json_t *names, const char *name)
+static void add_name(string_list *names, const char *name)
 {
 	const char *counter = string_after(name, "perf_thread_");
 	autofree char *spelled = string_printf(counter ? "perf:thread:%s" : "%s", counter ?: name);
 
 	for (char *at = spelled; counter && (at = strchr(at, '_'));)
 		*at = '-';
-	json_array_append_new(names, json_string(spelled));
+	strings_add(names, spelled);
 }
 
 /* With no domain named, those of both. */
-static json_t *context_names(void)
+static void context_names(string_list *names)
 {
-	json_t *names = json_array();
 	bool user = subject.user || !subject.kernel, kernel = subject.kernel || !subject.user;
 
 	for (u32 number = 0; user && number < WISP_PROGRAM_CONTEXTS; number++)
@@ -43,60 +42,46 @@ static json_t *context_names(void)
 
 		add_name(names, counter);
 	}
-	return names;
 }
 
 static int list_contexts(void)
 {
-	json_auto_t *result = json_pack("{so}", "contexts", context_names());
-	const json_t *name;
-	size_t i;
+	automessage struct message message = {};
 
-	json_array_foreach(json_object_get(result, "contexts"), i, name)
-		say("%s", json_string_value(name));
-	outcome_for_machines(result);
+	context_names(&message.contexts);
+	vector_for_each(name, &message.contexts)
+		say("%s", *name);
+	outcome_print_with(&message, "contexts");
 	return 0;
 }
 
 static void offer_contexts(void)
 {
-	json_auto_t *names = context_names();
-	const json_t *name;
-	size_t i;
+	autostrings string_list names = {};
 
-	json_array_foreach(names, i, name)
-		offer(json_string_value(name), NULL);
+	context_names(&names);
+	vector_for_each(name, &names)
+		offer(*name, NULL);
 }
 
 TABLE_ROW(completer, contexts) = { "CONTEXT", offer_contexts };
 
 static int add_context(const char **arguments)
 {
-	json_auto_t *contexts = json_array(), *result = NULL;
-	const char *domain = subject_domain(NULL);
-	const json_t *context;
-	size_t i;
-	int error;
+	automessage struct message message = { .channel = string_copy(subject.channel) };
+	int error = subject_domain(DOMAINS, &message.domain);
 
 	if (list)
 		return list_contexts();
-	if (!domain)
-		return -EINVAL;
-	for (i = 0; types && types[i]; i++)
-		split_commas(contexts, types[i]);
-	if (!json_array_size(contexts))
+	strings_split_all(&message.contexts, types, ",");
+	if (!error && !message.contexts.count)
 		return fail(-EINVAL, "name a context with --type; --list shows them");
-	error = ask_session("add-context", subject.session,
-			    json_pack("{ss,ss*,sO}", "domain", domain, "channel", subject.channel,
-				      "contexts", contexts),
-			    &result);
-	if (error)
+	error = error ?: ask_session("add-context", subject.session, &message);
+	if (error || outcome_print_with(&message, "contexts"))
 		return error;
-	json_object_set(result, "contexts", contexts);
-	outcome_for_machines(result);
-	json_array_foreach(contexts, i, context)
-		say("Added the context %s to %s %s channel%s.", json_string_value(context),
-		    subject.channel ?: "all", domain, subject.channel ? "" : "s");
+	vector_for_each(context, &message.contexts)
+		say("Added the context %s to %s %s channel%s.", *context, subject.channel ?: "all",
+		    domain_names[message.domain], subject.channel ? "" : "s");
 	return 0;
 }
 

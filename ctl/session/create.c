@@ -6,7 +6,7 @@
 
 #define LIVE_DEFAULT "20ms"
 
-static char *output, *live, *clock_name, *split_url, *shm_path;
+static char *output, *live, *split_url, *shm_path;
 static int no_output, snapshot;
 
 static const struct poptOption options[] = {
@@ -15,8 +15,6 @@ static const struct poptOption options[] = {
 	OPTION_FLAG("no-output", 0, &no_output, "write no trace"),
 	OPTION_FLAG("snapshot", 0, &snapshot, "keep only the latest events, until a snapshot"),
 	OPTION_MAYBE(STRING, "live", 0, &live, "DELAY", "flush this often (" LIVE_DEFAULT ")"),
-	OPTION_TEXT("clock", 0, &clock_name, "cycles|monotonic",
-		    "by default cycles, where they are trusted"),
 	OPTION_TABLE(resource_options),
 	OPTION_TABLE(destination_options),
 	OPTION_TEXT("ctrl-url", 'C', &split_url, "URL", NULL),
@@ -25,9 +23,9 @@ static const struct poptOption options[] = {
 	POPT_TABLEEND,
 };
 
-static int describe(const char *name, json_t *session)
+static int describe(struct session_spec *session)
 {
-	json_t *destination;
+	struct output_spec **destination;
 	int error;
 
 	if (split_url)
@@ -39,16 +37,13 @@ static int describe(const char *name, json_t *session)
 	if ((no_output && (output || live)) || (snapshot && live))
 		return fail(-EINVAL, "%s and %s do not go together",
 			    no_output ? "--no-output" : "--snapshot", live ? "--live" : "--output");
-	error = set_duration(session, "live_timer_ns", string_is(live, "") ? LIVE_DEFAULT : live) ?:
-			resources_describe(session);
+	error = option_duration(string_is(live, "") ? LIVE_DEFAULT : live, &session->live_ns);
+	error = error ?: resources_parse(&session->settings);
 	if (error || no_output)
 		return error;
-	error = destination_json(output, name, &destination);
-	if (error)
-		return error;
-	return snapshot ? json_array_append_new(json_get_array(session, "snapshot_outputs"),
-						destination) :
-			  json_object_set_new(session, "output", destination);
+	destination = snapshot ? vector_add(&session->snapshot_outputs) : &session->output;
+	*destination = model_new(&output_model);
+	return destination_parse(output, session->name, *destination);
 }
 
 /* LTTng also takes the delay as a word of its own, before or after the name. */
@@ -69,25 +64,23 @@ static const char *take_name(const char **arguments)
 
 static int create(const char **arguments)
 {
-	autofree char *name = string_copy(take_name(arguments)) ?: name_with_date("auto");
-	json_auto_t *session = json_pack("{ss,ss,ss*}", "name", name, "mode",
-					 snapshot ? "snapshot" : "normal", "clock", clock_name);
-	json_auto_t *result = NULL;
-	int error = arguments[0] && arguments[1] ?
-			    fail(-EINVAL, "'%s' is one name too many; quote a name that has spaces",
-				 arguments[1]) :
-		    describe(name, session)			?:
-		    client_connect(WISP_CTL_START_DAEMON, NULL) ?:
-			    ask("create", json_incref(session), &result);
+	automessage struct message message = { .mode = snapshot ? MODE_SNAPSHOT : MODE_NORMAL };
 	const char *url;
+	int error;
 
+	message.name = string_copy(take_name(arguments)) ?: name_with_date("auto");
+	if (arguments[0] && arguments[1])
+		return fail(-EINVAL, "'%s' is one name too many; quote a name that has spaces",
+			    arguments[1]);
+	error = describe(&message.spec) ?: client_connect(WISP_CTL_START_DAEMON, NULL);
+	error = error ?: ask("create", &message);
 	if (error)
 		return error;
-	url = session_url(result);
-	current_set_session(name);
+	url = session_url(&message.spec);
+	current_set_session(message.name);
 	current_set_trace(url);
-	outcome_for_machines(result);
-	say("Session %s created.", name);
+	outcome_print(message.json);
+	say("Session %s created.", message.name);
 	if (url)
 		say("%s will be written to %s", snapshot ? "Snapshots" : "The trace", url);
 	return 0;

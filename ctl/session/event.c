@@ -43,18 +43,21 @@ static const struct poptOption disable_options[] = {
 	POPT_TABLEEND,
 };
 
-static const char *choose_domain(void)
+static int choose_domain(enum domain *domain)
 {
-	return subject_domain(counters			    ? "counters" :
-			      probes || profile || syscalls ? "kernel" :
-							      NULL);
+	bool in_kernel = probes || profile || syscalls;
+
+	return subject_domain(counters	? DOMAIN_COUNTERS :
+			      in_kernel ? DOMAIN_KERNEL :
+					  DOMAINS,
+			      domain);
 }
 
-static void add_rule(json_t *rules, const char *kind, const char *pattern, const char *name)
+static void add_rule(rule_list *rules, const struct rule_kind *kind, const char *pattern,
+		     const char *name)
 {
 	if (pattern)
-		json_array_append_new(rules, json_pack("{ss,ss,ss*}", "kind", kind, "pattern",
-						       pattern, "name", name));
+		rules_add(rules, kind, pattern)->name = string_copy(name);
 }
 
 /* In '--profile 99', the option is bare and 99 would be an event's name. */
@@ -69,11 +72,9 @@ static int check_stray_value(const char *list)
 	return fail(-EINVAL, "'%s' is not an event; write --%s=%s", list, bare, list);
 }
 
-static int make_rules(const char *domain, const char *list, json_t *rules)
+static int make_rules(enum domain domain, const char *list, rule_list *rules)
 {
-	json_auto_t *names = json_array();
-	const json_t *name;
-	size_t i;
+	autostrings string_list names = {};
 
 	if (kprobe || function || userspace_probe) {
 		autofree char *place =
@@ -82,113 +83,78 @@ static int make_rules(const char *domain, const char *list, json_t *rules)
 		if (!list)
 			return fail(-EINVAL, "the event needs a name, as in "
 					     "'wisp enable-event -k --probe=do_nanosleep nap'");
-		add_rule(rules, "kprobe", kprobe, list);
-		add_rule(rules, "function", function, list);
-		add_rule(rules, "userspace-probe", place, list);
+		add_rule(rules, RULE_KIND(KPROBE), kprobe, list);
+		add_rule(rules, RULE_KIND(FUNCTION), function, list);
+		add_rule(rules, RULE_KIND(USERSPACE_PROBE), place, list);
 		return 0;
 	}
-	split_commas(names, all ? "*" : list);
-	json_array_foreach(names, i, name)
-		add_rule(rules, syscalls ? "syscall" : "tracepoint", json_string_value(name), NULL);
-	if (all && !syscalls && !tracepoints && string_is(domain, "kernel"))
-		add_rule(rules, "syscall", "*", NULL);
-	for (i = 0; probes && probes[i]; i++) {
+	strings_split(&names, all ? "*" : list, ",");
+	vector_for_each(name, &names)
+		add_rule(rules, syscalls ? RULE_KIND(SYSCALL) : RULE_KIND(TRACEPOINT), *name, NULL);
+	if (all && !syscalls && !tracepoints && domain == DOMAIN_KERNEL)
+		add_rule(rules, RULE_KIND(SYSCALL), "*", NULL);
+	for (size_t i = 0; probes && probes[i]; i++) {
 		autofree char *probe = probe_with_whole_path(probes[i]);
 
-		add_rule(rules, "probe", probe, NULL);
+		add_rule(rules, RULE_KIND(PROBE), probe, NULL);
 	}
-	add_rule(rules, "profile", profile, NULL);
-	add_rule(rules, "counters", counters, NULL);
-	if (!json_array_size(rules))
+	add_rule(rules, RULE_KIND(PROFILE), profile, NULL);
+	add_rule(rules, RULE_KIND(COUNTERS), counters, NULL);
+	if (!rules->count)
 		return fail(-EINVAL,
 			    "name the events, or say --all; 'wisp list -u' and 'wisp list -k' "
 			    "show them");
 	return check_stray_value(list);
 }
 
-static int narrow_rules(json_t *rules)
+static int narrow_rule(struct rule *rule)
 {
-	int number = level || only_level ? level_parse(level ?: only_level) : 0;
-	json_auto_t *common = json_pack("{ss*}", "filter", filter);
-	json_t *rule;
-	size_t i;
-
-	if (number < 0)
-		return number;
-	json_object_set_new(common, "exclusions", json_array());
-	for (i = 0; exclusions && exclusions[i]; i++)
-		split_commas(json_object_get(common, "exclusions"), exclusions[i]);
-	if (level || only_level)
-		json_object_update_new(common, json_pack("{si,si}", "level_min", level ? 0 : number,
-							 "level_max", number));
-	json_array_foreach(rules, i, rule)
-		json_object_update(rule, common);
-	return 0;
+	rule->filter = string_copy(filter);
+	strings_split_all(&rule->exclusions, exclusions, ",");
+	return level || only_level ? rule_set_level(rule, level ?: only_level, !level) : 0;
 }
 
 static int enable_event(const char **arguments)
 {
-	const char *domain = choose_domain();
-	json_auto_t *rules = json_array(), *result = NULL;
-	const json_t *rule;
-	int error = !domain				    ? -EINVAL :
-		    make_rules(domain, arguments[0], rules) ?:
-							      narrow_rules(rules);
-	size_t i;
+	automessage struct message message = { .channel = string_copy(subject.channel) };
+	int error = choose_domain(&message.domain);
 
-	error = error ?:
-			ask_session("enable-event", subject.session,
-				    json_pack("{ss,ss*,sO}", "domain", domain, "channel",
-					      subject.channel, "rules", rules),
-				    &result);
-	if (error)
+	error = error ?: make_rules(message.domain, arguments[0], &message.rules);
+	vector_for_each(rule, &message.rules)
+		error = error ?: narrow_rule(*rule);
+	error = error ?: ask_session("enable-event", subject.session, &message);
+	if (error || outcome_print_with(&message, "domain rules"))
 		return error;
-	json_object_update_new(result, json_pack("{ss,sO}", "domain", domain, "rules", rules));
-	outcome_for_machines(result);
-	json_array_foreach(rules, i, rule) {
-		const char *name =
-			json_get_string(rule, "name") ?: json_get_string(rule, "pattern");
-
-		say("Enabled %s%s%s in %s channel %s.", json_get_string(rule, "kind"),
-		    *name ? " " : "", name, domain, json_get_string(result, "channel"));
-	}
+	vector_for_each(rule, &message.rules)
+		say("Enabled %s%s%s in %s channel %s.", rule_kind_of(*rule)->name,
+		    *rule_title(*rule) ? " " : "", rule_title(*rule), domain_names[message.domain],
+		    message.channel);
 	return 0;
 }
 
 static int disable_event(const char **arguments)
 {
-	const char *kind = counters	? "counters" :
-			   syscalls	? "syscall" :
-			   any_probe	? "kprobe" :
-			   any_function ? "function" :
-			   tracepoints	? "tracepoint" :
-					  NULL;
-	const char *domain = choose_domain(), *list = arguments[0];
-	json_auto_t *names = json_array(), *result = NULL;
-	int error;
+	automessage struct message message = { .channel = string_copy(subject.channel ?:
+									      CHANNEL_DEFAULT_NAME),
+					       .all = all || counters };
+	const char *list = arguments[0];
+	int error = choose_domain(&message.domain);
 
-	if (!domain)
-		return -EINVAL;
-	all |= !!counters;
-	if (!all && !list)
+	if (!error && !message.all && !list)
 		return fail(-EINVAL,
 			    "name the rules, or say --all-events; 'wisp status' shows them");
-	/* The commas of a probe's arguments do not part rules. */
-	if (list && strchr(list, '('))
-		json_array_append_new(names, json_string(list));
-	else
-		split_commas(names, list);
-	error = ask_session("disable-event", subject.session,
-			    json_pack("{ss,ss*,ss*,sb,sO}", "domain", domain, "channel",
-				      subject.channel, "kind", kind, "all", all, "names", names),
-			    &result);
-	if (error)
-		return error;
-	json_object_update_new(result, json_pack("{ss,ss,sO}", "domain", domain, "channel",
-						 subject.channel ?: "channel0", "names", names));
-	outcome_for_machines(result);
-	say("Disabled %s in session %s.", list ?: "every rule", json_get_string(result, "session"));
-	return 0;
+	message.kind = counters	    ? RULE_KIND(COUNTERS) :
+		       syscalls	    ? RULE_KIND(SYSCALL) :
+		       any_probe    ? RULE_KIND(KPROBE) :
+		       any_function ? RULE_KIND(FUNCTION) :
+		       tracepoints  ? RULE_KIND(TRACEPOINT) :
+				      NULL;
+	/* The commas between a probe's arguments do not separate rules. */
+	strings_split(&message.names, list, list && strchr(list, '(') ? "" : ",");
+	error = error ?: ask_session("disable-event", subject.session, &message);
+	if (!error && !outcome_print_with(&message, "domain channel names"))
+		say("Disabled %s in session %s.", list ?: "every rule", message.session);
+	return error;
 }
 
 static void offer_names(void)

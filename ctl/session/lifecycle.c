@@ -17,115 +17,120 @@ static const struct poptOption all_options[] = {
 	POPT_TABLEEND,
 };
 
-static int start(const char **arguments)
+/* Makes @request of the session named, or with --all of each, and has @report say how it went. */
+static int run_request(const char *request, const char *name,
+		       void (*report)(const struct message *result))
 {
-	json_auto_t *result = NULL;
-	int error = ask_session("start", arguments[0], NULL, &result);
+	json_auto_t *results = json_pack("{s[]}", "sessions");
+	json_t *list = json_object_get(results, "sessions");
+	automessage struct message listed = {};
+	int error = all ? ask_sessions(&listed) : 0;
 
-	if (!error && !outcome_for_machines(result))
-		say("Session %s is recording.", json_get_string(result, "name"));
+	for (size_t i = 0; i < (all ? listed.sessions.count : 1); i++) {
+		automessage struct message result = {};
+		int failed =
+			ask_session(request, all ? listed.sessions.items[i]->name : name, &result);
+
+		if (!failed)
+			report(&result);
+		json_array_append(list, result.json);
+		error = failed ?: error;
+	}
+	if (!error)
+		outcome_print(all ? results : json_array_get(list, 0));
 	return error;
 }
 
-static void tell_end(const json_t *session, const char *what)
+static void report_start(const struct message *result)
 {
-	autofree char *totals = outcome_totals(session);
+	say("Session %s is recording.", result->name);
+}
 
-	if (json_is_object(json_object_get(session, "output")))
-		say("Session %s %s: %s, in %s", json_get_string(session, "name"), what, totals,
-		    session_url(session));
+static int start(const char **arguments)
+{
+	return run_request("start", arguments[0], report_start);
+}
+
+static void report_end(const struct session_spec *session, const char *what)
+{
+	autofree char *totals = outcome_totals(&session->counts);
+
+	if (session->output)
+		say("Session %s %s: %s, in %s", session->name, what, totals, session_url(session));
 	else
-		say("Session %s %s.", json_get_string(session, "name"), what);
+		say("Session %s %s.", session->name, what);
 	outcome_warn(session);
+}
+
+static void report_stop(const struct message *result)
+{
+	report_end(&result->spec, "stopped");
 }
 
 static int stop(const char **arguments)
 {
-	json_auto_t *result = NULL;
-	int error = ask_session("stop", arguments[0], NULL, &result);
-
-	if (error)
-		return error;
-	outcome_for_machines(result);
-	tell_end(result, "stopped");
-	return 0;
+	return run_request("stop", arguments[0], report_stop);
 }
 
-static int destroy_one(const char *name, json_t *results)
+static void report_destroy(const struct message *result)
 {
 	autofree char *current = current_session();
-	json_t *result;
-	int error = ask_session("destroy", name, NULL, &result);
 
-	if (error)
-		return error;
-	if (string_is(current, json_get_string(result, "name")))
+	if (string_is(current, result->name))
 		current_set_session(NULL);
-	tell_end(result, "destroyed");
-	return json_array_append_new(results, result);
+	report_end(&result->spec, "destroyed");
 }
 
 static int destroy(const char **arguments)
 {
-	return for_sessions(all, arguments[0], destroy_one);
+	return run_request("destroy", arguments[0], report_destroy);
 }
 
-static int clear_one(const char *name, json_t *results)
+static void report_clear(const struct message *result)
 {
-	json_t *result;
-	int error = ask_session("clear", name, NULL, &result);
-
-	if (error)
-		return error;
-	say("Session %s cleared.", json_get_string(result, "session"));
-	return json_array_append_new(results, result);
+	say("Session %s cleared.", result->session);
 }
 
 static int clear(const char **arguments)
 {
-	return for_sessions(all, arguments[0], clear_one);
+	return run_request("clear", arguments[0], report_clear);
+}
+
+static void report_rotate(const struct message *result)
+{
+	say("Trace chunk archive for session %s is now readable at %s", result->session,
+	    result->chunk);
 }
 
 static int rotate(const char **arguments)
 {
-	json_auto_t *result = NULL;
-	int error = ask_session("rotate", arguments[0], NULL, &result);
+	return run_request("rotate", arguments[0], report_rotate);
+}
 
-	if (!error && !outcome_for_machines(result))
-		say("Trace chunk archive for session %s is now readable at %s",
-		    json_get_string(result, "session"), json_get_string(result, "chunk"));
-	return error;
+static void make_current(const struct message *status)
+{
+	current_set_session(status->name);
+	current_set_trace(session_url(&status->spec));
+	say("Session set to %s", status->name);
 }
 
 static int set_session(const char **arguments)
 {
-	json_auto_t *result = NULL;
-	int error = ask_session("status", arguments[0], NULL, &result);
-
-	if (error)
-		return error;
-	current_set_session(arguments[0]);
-	current_set_trace(session_url(result));
-	outcome_for_machines(result);
-	say("Session set to %s", arguments[0]);
-	return 0;
+	return run_request("status", arguments[0], make_current);
 }
 
 static int regenerate(const char **arguments)
 {
-	json_auto_t *result = NULL;
+	bool metadata = string_is(arguments[0], "metadata");
+	automessage struct message result = {};
 	int error;
 
-	if (string_is(arguments[0], "metadata"))
-		error = ask_session("resample-clock", subject.session, NULL, &result);
-	else if (string_is(arguments[0], "statedump"))
-		error = ask_session("regenerate", subject.session, NULL, &result);
-	else
+	if (!metadata && !string_is(arguments[0], "statedump"))
 		return fail(-EINVAL, "'%s' cannot be regenerated; say metadata or statedump",
 			    arguments[0]);
-	if (!error && !outcome_for_machines(result))
-		say("The %s of session %s was regenerated.", arguments[0],
-		    json_get_string(result, "session"));
+	error = ask_session(metadata ? "resample-clock" : "regenerate", subject.session, &result);
+	if (!error && !outcome_print(result.json))
+		say("The %s of session %s was regenerated.", arguments[0], result.session);
 	return error;
 }
 

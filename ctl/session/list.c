@@ -8,7 +8,7 @@
 #include "ctl/session/subject.h"
 #include "ctl/stream/dial.h"
 
-static int fields, syscalls, domains;
+static int fields, syscalls, ignored;
 static char *probe, *pid_text;
 
 static const struct poptOption options[] = {
@@ -19,7 +19,7 @@ static const struct poptOption options[] = {
 	OPTION_TEXT("pid", 'p', &pid_text, "PID", "only this process's"),
 	OPTION_TABLE(channel_option),
 	OPTION_TABLE(credential_options),
-	OPTION_FLAG("domain", 'd', &domains, NULL),
+	OPTION_FLAG("domain", 'd', &ignored, NULL),
 	POPT_TABLEEND,
 };
 
@@ -65,7 +65,7 @@ static int list_programs(pid_t pid)
 		add_process(pid, processes);
 	else
 		program_for_each_traced(add_process, processes);
-	outcome_for_machines(result);
+	outcome_print(result);
 	json_array_foreach(processes, i, process) {
 		say("PID %lld: %s", json_get_integer(process, "pid"),
 		    json_get_string(process, "name"));
@@ -79,20 +79,15 @@ static int list_programs(pid_t pid)
 
 static int list_sessions(void)
 {
-	json_auto_t *sessions = NULL, *result = NULL;
-	const json_t *session;
-	int error = ask_sessions(&sessions);
-	size_t i;
+	automessage struct message result = {};
+	int error = ask_sessions(&result);
 
-	if (error)
+	if (error || outcome_print_with(&result, result.json ? "" : "sessions"))
 		return error;
-	result = json_pack("{sO}", "sessions", sessions);
-	outcome_for_machines(result);
-	json_array_foreach(sessions, i, session)
-		say("%s [%s] %s", json_get_string(session, "name"),
-		    json_get_bool(session, "active") ? "active" : "inactive",
-		    session_url(session) ?: "(no output)");
-	if (!i)
+	vector_for_each(session, &result.sessions)
+		say("%s [%s] %s", (*session)->name, (*session)->active ? "active" : "inactive",
+		    session_url(*session) ?: "(no output)");
+	if (!result.sessions.count)
 		say("There is no session; 'wisp create' makes one.");
 	return 0;
 }
@@ -102,9 +97,9 @@ static int list(const char **arguments)
 	struct listing listing = { arguments[0], probe, 0, subject.kernel || syscalls,
 				   syscalls,	 fields };
 	u64 pid = 0;
-	int error = pid_text ? parse_number(pid_text, INT32_MAX, &pid) : 0;
+	int error = option_count(pid_text, &pid);
 
-	if (error || (subject.agent && !subject_domain(NULL)))
+	if (error || (subject.agent && subject_domain(DOMAINS, &(enum domain){ 0 })))
 		return error ?: -ENOTSUP;
 	listing.pid = pid;
 	table_for_each(lister, lister)

@@ -30,7 +30,7 @@ static int is_session_file(const struct dirent *entry)
 }
 
 /* With a name, only the file of that name, if there is one. */
-static int read_folder(const char *folder, const char *name, json_t *sessions)
+static int read_folder(const char *folder, const char *name, session_list *sessions)
 {
 	autofree char *own = string_printf("%s/%s.lttng", folder, name ?: "");
 	autofree struct dirent **entries = NULL;
@@ -48,18 +48,15 @@ static int read_folder(const char *folder, const char *name, json_t *sessions)
 	return error;
 }
 
-static bool is_listed(const json_t *sessions, const char *name)
+static bool is_listed(const session_list *sessions, const char *name)
 {
-	const json_t *session;
-	size_t i;
-
-	json_array_foreach(sessions, i, session)
-		if (string_is(json_get_string(session, "name"), name))
+	vector_for_each(session, sessions)
+		if (!name || string_is((*session)->name, name))
 			return true;
 	return false;
 }
 
-static int read_input(const char *name, json_t *sessions)
+static int read_input(const char *name, session_list *sessions)
 {
 	autofree char *lttngs = string_printf("%s/.lttng/sessions", getenv("LTTNG_HOME")   ?:
 									    getenv("HOME") ?:
@@ -73,97 +70,79 @@ static int read_input(const char *name, json_t *sessions)
 		return read_folder(input, name, sessions);
 	input = home_path(SESSIONS_FOLDER);
 	error = read_folder(input, name, sessions);
-	if (error || (name ? is_listed(sessions, name) : json_array_size(sessions)))
+	if (error || is_listed(sessions, name))
 		return error;
 	return read_folder(lttngs, name, sessions);
 }
 
-static int choose(json_t *sessions, const char *name)
+/* Moves the sessions that are wanted from @found to @chosen. */
+static int choose(session_list *found, const char *name, session_list *chosen)
 {
 	struct suggestion suggestion = { .typed = name ?: "" };
 
-	for (size_t i = json_array_size(sessions); name && i--;) {
-		const char *found = json_get_string(json_array_get(sessions, i), "name");
-
-		suggest(&suggestion, found);
-		if (!string_is(found, name))
-			json_array_remove(sessions, i);
+	vector_for_each(session, found) {
+		suggest(&suggestion, (*session)->name);
+		if (!name || string_is((*session)->name, name))
+			*vector_add(chosen) = steal(*session);
 	}
-	if (!json_array_size(sessions))
-		return name ? fail(-ENOENT, "'%s' has no session '%s'%s", input, name,
-				   suggestion.hint) :
-			      fail(-ENOENT, "'%s' has no session; 'wisp save' writes one", input);
-	if (new_name && json_array_size(sessions) > 1)
+	if (!chosen->count && name)
+		return fail(-ENOENT, "'%s' has no session '%s'%s", input, name, suggestion.hint);
+	if (!chosen->count)
+		return fail(-ENOENT, "'%s' has no session; 'wisp save' writes one", input);
+	if (new_name && chosen->count > 1)
 		return fail(-EINVAL, "--override-name needs one session; name the one to load");
-	return new_name ? json_object_set_new(json_array_get(sessions, 0), "name",
-					      json_string(new_name)) :
-			  0;
+	if (new_name) {
+		free(chosen->items[0]->name);
+		chosen->items[0]->name = string_copy(new_name);
+	}
+	return 0;
 }
 
-static int resolve_output(json_t *output)
+/* It keeps the options that were saved with it. */
+static int resolve_output(struct output_spec *output)
 {
-	json_auto_t *resolved = NULL;
-	int error = destination_json(new_url ?: json_get_string(output, "url"), NULL, &resolved);
+	autofree char *saved = steal(output->url);
+	json_t *saved_options = steal(output->options);
+	int error = destination_parse(new_url ?: saved, NULL, output);
 
-	return error ?: json_object_set(output, "url", json_object_get(resolved, "url"));
+	json_decref(output->options);
+	output->options = saved_options;
+	return error;
 }
 
-static int resolve_outputs(json_t *session)
+static int resolve_outputs(struct session_spec *session)
 {
-	json_t *snapshot_outputs = json_get_array(session, "snapshot_outputs"), *output;
 	int error = 0;
-	size_t i;
 
-	if (new_url && !json_object_get(session, "output") && !json_array_size(snapshot_outputs)) {
-		if (string_is(json_get_string(session, "mode"), "snapshot"))
-			json_array_append_new(snapshot_outputs, json_object());
-		else
-			json_object_set_new(session, "output", json_object());
-	}
-	json_array_foreach(snapshot_outputs, i, output)
-		error = error ?: resolve_output(output);
-	output = json_object_get(session, "output");
-	return error ?: output ? resolve_output(output) : 0;
-}
-
-static int make_all(json_t *sessions, json_t *made)
-{
-	json_auto_t *result = NULL;
-	json_t *session;
-	size_t i;
-	int error;
-
-	json_array_foreach(sessions, i, session) {
-		error = resolve_outputs(session);
-		if (error) {
-			autofree char *reason = string_copy(failure());
-
-			return fail(error, "%s: %s", json_get_string(session, "source"), reason);
-		}
-	}
-	error = client_connect(WISP_CTL_START_DAEMON, NULL) ?:
-			ask("load", json_pack("{sO,sb}", "sessions", sessions, "replace", force),
-			    &result);
-	return error ?: json_array_extend(made, json_object_get(result, "sessions"));
+	if (new_url && !session_url(session) && session->mode == MODE_SNAPSHOT)
+		*vector_add(&session->snapshot_outputs) = model_new(&output_model);
+	else if (new_url && !session_url(session))
+		session->output = model_new(&output_model);
+	vector_for_each(output, &session->snapshot_outputs)
+		error = error ?: resolve_output(*output);
+	if (!error && session->output)
+		error = resolve_output(session->output);
+	return error ? fail(error, "%s: %s", session->source, failure()) : 0;
 }
 
 static int load(const char **arguments)
 {
-	json_auto_t *sessions = json_array(), *made = json_array(), *result = NULL;
-	int error = read_input(arguments[0], sessions)	   ?:
-			    choose(sessions, arguments[0]) ?:
-							     make_all(sessions, made);
-	const json_t *session;
-	size_t i;
+	automessage struct message found = {}, message = { .replace = force };
+	int error = read_input(arguments[0], &found.sessions);
 
+	error = error ?: choose(&found.sessions, arguments[0], &message.sessions);
+	vector_for_each(session, &message.sessions)
+		error = error ?: resolve_outputs(*session);
+	error = error ?: client_connect(WISP_CTL_START_DAEMON, NULL);
+	error = error ?: ask("load", &message);
 	if (error)
 		return error;
-	result = json_pack("{sO,so}", "sessions", made, "path", json_text(input));
-	outcome_for_machines(result);
-	json_array_foreach(made, i, session) {
-		current_set_session(json_get_string(session, "name"));
-		current_set_trace(session_url(session));
-		say("Session %s loaded.", json_get_string(session, "name"));
+	message.path = string_copy(input);
+	outcome_print_with(&message, "path");
+	vector_for_each(session, &message.sessions) {
+		current_set_session((*session)->name);
+		current_set_trace(session_url(*session));
+		say("Session %s loaded.", (*session)->name);
 	}
 	return 0;
 }

@@ -13,19 +13,21 @@ static const struct poptOption options[] = {
 };
 
 /* A trace's folder stands for the session that wrote it. */
-static int name_session(const char *typed, json_t *request)
+static int name_session(const char *typed, char **session)
 {
 	autofree char *folder = realpath(typed, NULL);
 	json_auto_t *result = NULL;
 	const json_t *path;
 	const char *name;
-	int error = ask("list-abandoned", NULL, &result);
+	int error = ask_json("list-abandoned", NULL, &result);
 
 	json_object_foreach(json_object_get(result, "abandoned"), name, path) {
 		autofree char *written = realpath(json_string_value(path), NULL);
 
-		if (string_is(name, typed) || (folder && string_is(folder, written)))
-			return json_object_set_new(request, "name", json_string(name));
+		if (string_is(name, typed) || (folder && string_is(folder, written))) {
+			*session = string_copy(name);
+			return 0;
+		}
 	}
 	return error ?:
 		       fail(-ENOENT,
@@ -36,27 +38,22 @@ static int name_session(const char *typed, json_t *request)
 
 static int recover(const char **arguments)
 {
-	autofree char *url = output ? path_absolute(output) : NULL,
-		      *traces = home_path("wisp-traces");
-	json_auto_t *request =
-		json_pack("{ss*,ss*,sb}", "url", url, "default_url", traces, "discard", discard);
-	json_auto_t *result = NULL;
-	const json_t *session;
-	size_t i;
+	automessage struct message message = { .url = output ? path_absolute(output) : NULL,
+					       .default_url = home_path("wisp-traces"),
+					       .discard = discard };
 	int error = client_connect(WISP_CTL_START_DAEMON, NULL);
 
 	if (!error && arguments[0])
-		error = name_session(arguments[0], request);
-	error = error ?: ask("recover", json_incref(request), &result);
-	if (error || outcome_for_machines(result))
+		error = name_session(arguments[0], &message.object_name);
+	error = error ?: ask("recover", &message);
+	if (error || outcome_print(message.json))
 		return error;
-	json_array_foreach(json_object_get(result, "recovered"), i, session) {
-		current_set_trace(json_get_string(session, "path"));
-		say("Recovered %s events of session %s into %s",
-		    show_count(json_get_integer(session, "events")).text,
-		    json_get_string(session, "session"), json_get_string(session, "path"));
+	vector_for_each(trace, &message.recovered) {
+		current_set_trace((*trace)->path);
+		say("Recovered %s events of session %s into %s", show_count((*trace)->events).text,
+		    (*trace)->session, (*trace)->path);
 	}
-	if (!i)
+	if (!message.recovered.count)
 		say(discard ? "No rings are left." : "There is nothing to recover.");
 	return 0;
 }

@@ -1,13 +1,14 @@
 /* SPDX-License-Identifier: MIT */
-/* The options that say what a new session may take of the machine. */
+/* The options that say which clock a new session uses, and what it may take of the host. */
 #ifndef WISP_CTL_SESSION_RESOURCES_H
 #define WISP_CTL_SESSION_RESOURCES_H
 
+#include "common/model/session.h"
 #include "ctl/command.h"
 
 extern const struct poptOption resource_options[];
 
-/* Adds what was given to a session's JSON. */
-int resources_describe(json_t *session);
+/* Sets those that were given. */
+int resources_parse(struct session_settings *session);
 
 #endif

@@ -16,48 +16,40 @@ static const struct poptOption options[] = {
 	POPT_TABLEEND,
 };
 
-static int save_one(const char *name, json_t *results)
+static int save_one(const struct session_spec *session, json_t *saved)
 {
-	autofree char *path = string_printf("%s/%s.lttng", folder, name);
-	json_auto_t *session = NULL;
+	autofree char *path = string_printf("%s/%s.lttng", folder, session->name);
 	autotext struct text xml = {};
-	int error =
-		ask_session("status", name, NULL, &session) ?: folder_make(AT_FDCWD, folder, 0755);
+	int error = folder_make(AT_FDCWD, folder, 0755);
 
-	if (error)
-		return error;
-	if (!force && !access(path, F_OK))
+	if (!error && !force && !access(path, F_OK))
 		return fail(-EEXIST, "'%s' exists; --force replaces it", path);
-	error = xml_session_file(session, &xml);
+	error = error ?: xml_session_file(session, &xml);
+	error = error ?: file_replace(AT_FDCWD, path, 0644, xml.bytes, xml.length);
 	if (error)
 		return error;
-	error = file_replace(AT_FDCWD, path, 0644, xml.bytes, xml.length);
-	if (error)
-		return error;
-	say("Session %s saved in %s", name, path);
-	return json_array_append_new(results,
-				     json_pack("{ss,so}", "name", name, "file", json_text(path)));
+	say("Session %s saved in %s", session->name, path);
+	return json_array_append_new(
+		saved, json_pack("{ss,so}", "name", session->name, "file", json_text(path)));
 }
 
 static int save(const char **arguments)
 {
-	json_auto_t *sessions = NULL, *result = NULL;
-	const json_t *session;
-	int error = arguments[0] ? 0 : ask_sessions(&sessions);
-	size_t i;
+	automessage struct message status = {};
+	int error =
+		arguments[0] ? ask_session("status", arguments[0], &status) : ask_sessions(&status);
+	json_auto_t *result = NULL;
 
 	folder = folder ?: home_path(SESSIONS_FOLDER);
 	result = json_pack("{s[],so}", "sessions", "path", json_text(folder));
-	if (arguments[0])
-		error = save_one(arguments[0], json_object_get(result, "sessions"));
-	else if (!error && !json_array_size(sessions))
+	if (!error && arguments[0])
+		error = save_one(&status.spec, json_object_get(result, "sessions"));
+	else if (!error && !status.sessions.count)
 		error = fail(-ENOENT, "there is no session to save; 'wisp create' makes one");
-	json_array_foreach(sessions, i, session)
-		error = error ?:
-				save_one(json_get_string(session, "name"),
-					 json_object_get(result, "sessions"));
+	vector_for_each(session, &status.sessions)
+		error = error ?: save_one(*session, json_object_get(result, "sessions"));
 	if (!error)
-		outcome_for_machines(result);
+		outcome_print(result);
 	return error;
 }
 

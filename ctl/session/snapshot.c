@@ -16,71 +16,63 @@ static const struct poptOption options[] = {
 	POPT_TABLEEND,
 };
 
-static int ask_with_output(const char *request, const char *where, json_t **result)
+static int ask_with_output(const char *request, const char *where, struct message *message)
 {
-	json_auto_t *output = NULL;
 	autofree char *session = string_copy(subject.session) ?: current_session();
-	int error = where ? destination_json(where, session, &output) : 0;
+	int error = where ? destination_parse(where, session, &message->destination) : 0;
 
-	output = output ?: json_object();
 	if (split_url)
 		return fail(-EINVAL,
 			    "--ctrl-url and --data-url have no meaning here; name a folder "
 			    "or wisp://HOST");
-	if (name)
-		json_object_set_new(output, "name", json_string(name));
-	return error					      ?:
-		       set_size(output, "max_size", max_size) ?:
-		       ask_session(request, subject.session, json_incref(output), result);
+	message->destination.name = string_copy(name);
+	error = error ?: option_size(max_size, &message->destination.max_size);
+	return error ?: ask_session(request, subject.session, message);
 }
 
-static int record(const char *where, json_t **result)
+static int record(const char *where, struct message *message)
 {
-	int error = ask_with_output("snapshot", where, result);
-	const json_t *snapshot;
-	size_t i;
+	int error = ask_with_output("snapshot", where, message);
 
-	json_array_foreach(json_object_get(*result, "snapshots"), i, snapshot) {
-		autofree char *totals = outcome_totals(snapshot);
+	vector_for_each(snapshot, &message->snapshots) {
+		autofree char *totals = outcome_totals(&(*snapshot)->counts);
 
-		current_set_trace(json_get_string(snapshot, "path"));
-		say("Snapshot recorded: %s, in %s", totals, json_get_string(snapshot, "path"));
+		current_set_trace((*snapshot)->path);
+		say("Snapshot recorded: %s, in %s", totals, (*snapshot)->path);
 	}
 	return error;
 }
 
-static int add_output(const char *where, json_t **result)
+static int add_output(const char *where, struct message *message)
 {
-	int error = where ? ask_with_output("add-snapshot-output", where, result) :
+	int error = where ? ask_with_output("add-snapshot-output", where, message) :
 			    fail(-EINVAL, "add-output needs a folder or a URL");
 
 	if (!error)
-		say("Snapshot output %lld added.", json_get_integer(*result, "id"));
+		say("Snapshot output %d added.", message->destination.id);
 	return error;
 }
 
-static int remove_output(const char *which, json_t **result)
+static int remove_output(const char *which, struct message *message)
 {
-	int error = which ? ask_session("remove-snapshot-output", subject.session,
-					json_pack("{ss}", "name", which), result) :
-			    fail(-EINVAL, "del-output needs an output's id or name");
+	int error;
 
+	message->object_name = string_copy(which);
+	error = which ? ask_session("remove-snapshot-output", subject.session, message) :
+			fail(-EINVAL, "del-output needs an output's id or name");
 	if (!error)
 		say("Snapshot output %s removed.", which);
 	return error;
 }
 
-static int list_outputs(const char *unused, json_t **result)
+static int list_outputs(const char *unused, struct message *message)
 {
-	int error = ask_session("status", subject.session, NULL, result);
-	const json_t *output;
-	size_t i;
+	int error = ask_session("status", subject.session, message);
 
-	json_array_foreach(json_object_get(*result, "snapshot_outputs"), i, output) {
-		s64 limit = json_get_integer(output, "max_size");
+	vector_for_each(output, &message->snapshot_outputs) {
+		u64 limit = (*output)->max_size;
 
-		say("[%lld] %s: %s%s%s", json_get_integer(output, "id"),
-		    json_get_string(output, "name"), json_get_string(output, "url"),
+		say("[%d] %s: %s%s%s", (*output)->id, (*output)->name, (*output)->url,
 		    limit ? ", at most " : "", limit ? show_size(limit).text : "");
 	}
 	return error;
@@ -88,7 +80,7 @@ static int list_outputs(const char *unused, json_t **result)
 
 static const struct {
 	const char *name;
-	int (*run)(const char *argument, json_t **result);
+	int (*run)(const char *argument, struct message *message);
 } actions[] = {
 	{ "record", record },
 	{ "add-output", add_output },
@@ -99,7 +91,7 @@ static const struct {
 static int snapshot(const char **arguments)
 {
 	struct suggestion suggestion = { .typed = arguments[0] };
-	json_auto_t *result = NULL;
+	automessage struct message message = { .action = string_copy(arguments[0]) };
 
 	for (size_t i = 0; i < ARRAY_SIZE(actions); i++) {
 		int error;
@@ -107,12 +99,10 @@ static int snapshot(const char **arguments)
 		suggest(&suggestion, actions[i].name);
 		if (!string_is(actions[i].name, arguments[0]))
 			continue;
-		error = actions[i].run(arguments[1], &result);
-		if (error)
-			return error;
-		json_object_set_new(result, "action", json_string(actions[i].name));
-		outcome_for_machines(result);
-		return 0;
+		error = actions[i].run(arguments[1], &message);
+		if (!error)
+			outcome_print_with(&message, "action");
+		return error;
 	}
 	return fail(-EINVAL,
 		    "'%s' is not an action%s; there are record, add-output, del-output and "

@@ -6,7 +6,7 @@
 #include "ctl/client.h"
 #include "ctl/outcome.h"
 
-struct subject {
+struct subject_options {
 	char *session;
 	char *channel;
 	int kernel;
@@ -14,24 +14,15 @@ struct subject {
 	int agent; /* one of LTTng's Java and Python domains */
 };
 
-extern struct subject subject;
+extern struct subject_options subject;
 extern const struct poptOption session_option[], channel_option[], domain_options[];
 
-/* "kernel" or "user"; else @otherwise. NULL, with the error line set, if that is NULL too. */
-const char *subject_domain(const char *otherwise);
+/* As -k or -u says, or else @otherwise. Fails if that is DOMAINS, which stands for none. */
+int subject_domain(enum domain otherwise, enum domain *domain);
 
-/* A number from "WARNING", "TRACE_DEBUG_LINE", "4" and the like, or a failure. */
-int level_parse(const char *text);
-const char *level_name(int level);
-
-/* Sets @key from a size, or from a duration in which a bare number is microseconds, if given. */
-int set_size(json_t *object, const char *key, const char *text);
-int set_duration(json_t *object, const char *key, const char *text);
-
-/* Appends the id that @text gives for a pid, uid or gid @attribute, as a number or a name. */
-int add_tracked_id(json_t *ids, const char *attribute, const char *text);
-
-/* Calls @act with the name of each session, or with @name alone unless @all. */
-int for_sessions(bool all, const char *name, int (*act)(const char *name, json_t *results));
+/* Each leaves @value as it is if @text is NULL. A duration without a unit is in microseconds. */
+int option_size(const char *text, u64 *value);
+int option_duration(const char *text, u64 *value);
+int option_count(const char *text, u64 *value);
 
 #endif

@@ -2,7 +2,7 @@
 /* track and untrack. */
 #include "ctl/session/subject.h"
 
-static char **values[6];
+static char **values[TRACKED_ATTRIBUTES];
 static int all;
 
 static const struct poptOption options[] = {
@@ -21,50 +21,39 @@ static const struct poptOption options[] = {
 	POPT_TABLEEND,
 };
 
-static int add_change(json_t *changes, const char *attribute, char **lists, bool remove)
+static int add_change(tracker_list *changes, const char *attribute, char **lists, bool remove)
 {
-	json_t *change = json_pack("{ss,sb,sb,s[]}", "attribute", attribute, "remove", remove,
-				   "all", all, "ids");
-	json_auto_t *words = json_array();
-	const json_t *word;
+	struct tracker_spec *change = *vector_add(changes) = model_new(&tracker_model);
+	autostrings string_list words = {};
 	int error = 0;
-	size_t i;
 
-	json_array_append_new(changes, change);
-	while (*lists)
-		split_commas(words, *lists++);
-	if (all == !!json_array_size(words))
+	change->attribute = enum_parse(&tracked_attributes, attribute);
+	change->remove = remove;
+	change->all = all;
+	strings_split_all(&words, lists, ",");
+	if (all == !!words.count)
 		return fail(-EINVAL, "--%s needs either a list or --all", attribute);
-	json_array_foreach(words, i, word)
-		error = error ?:
-				add_tracked_id(json_object_get(change, "ids"), attribute,
-					       json_string_value(word));
+	vector_for_each(word, &words)
+		error = error ?: tracker_add_id(change, *word);
 	return error;
 }
 
 static int change_tracking(bool remove)
 {
-	json_auto_t *changes = json_array(), *result = NULL;
-	const char *domain = subject_domain(NULL);
-	int error = domain ? 0 : -EINVAL;
+	automessage struct message message = {};
+	int error = subject_domain(DOMAINS, &message.domain);
 
 	for (size_t i = 0; i < ARRAY_SIZE(values) && !error; i++)
 		if (values[i])
-			error = add_change(changes, options[i].longName, values[i], remove);
-	if (!error && !json_array_size(changes))
+			error = add_change(&message.changes, options[i].longName, values[i],
+					   remove);
+	if (!error && !message.changes.count)
 		error = fail(-EINVAL, "say what to %strack, as in --pid=1234 or --uid=USER",
 			     remove ? "un" : "");
-	error = error ?:
-			ask_session("track", subject.session,
-				    json_pack("{ss,sO}", "domain", domain, "changes", changes),
-				    &result);
-	if (error)
-		return error;
-	json_object_set(result, "changes", changes);
-	outcome_for_machines(result);
-	say("Changed what session %s tracks; 'wisp status' shows it.",
-	    json_get_string(result, "session"));
-	return 0;
+	error = error ?: ask_session("track", subject.session, &message);
+	if (!error && !outcome_print_with(&message, "changes"))
+		say("Changed what session %s tracks; 'wisp status' shows it.", message.session);
+	return error;
 }
 
 static int track(const char **arguments)

@@ -16,50 +16,51 @@ static const struct poptOption listen_options[] = {
 	POPT_TABLEEND,
 };
 
-static void show_part(const char *label, const json_t *part)
+/* A condition or an action: its type, and then each member that it has. */
+static void show_part(const char *label, const struct model *model, const void *part,
+		      const struct rule *rule)
 {
+	json_auto_t *members = model_result(model, part);
 	autotext struct text line = {};
 	const json_t *value;
 	const char *key;
 
-	json_object_foreach((json_t *)part, key, value) {
-		autofree char *shown = string_is(key, "rule") ? rule_shown(value) :
+	json_object_foreach(members, key, value) {
+		autofree char *shown = string_is(key, "rule") ? rule_shown(rule) :
 								json_dumps(value, JSON_ENCODE_ANY);
 
 		if (!string_is(key, "type") && !string_is(key, "options"))
 			text_printf(&line, ", %s %s", key, json_string_value(value) ?: shown);
 	}
-	say("  %s %s%s", label, json_get_string(part, "type"), text_string(&line));
+	say("  %s %s%s", label, json_get_string(members, "type"), text_string(&line));
 }
 
 static int list_triggers(const char **arguments)
 {
-	json_auto_t *result = NULL;
-	const json_t *trigger, *action;
-	int error = ask("list-triggers", NULL, &result);
-	size_t i, j;
+	automessage struct message result = {};
+	int error = ask("list-triggers", &result);
 
 	if (error && error != -ENOTCONN)
 		return error;
-	result = result ?: json_pack("{s[]}", "triggers");
-	outcome_for_machines(result);
-	json_array_foreach(json_object_get(result, "triggers"), i, trigger) {
-		say("%s, of user %lld, has fired %s times", json_get_string(trigger, "name"),
-		    json_get_integer(trigger, "owner_uid"),
-		    show_count(json_get_integer(trigger, "fired")).text);
-		show_part("when", json_object_get(trigger, "condition"));
-		json_array_foreach(json_object_get(trigger, "actions"), j, action)
-			show_part("then", action);
+	outcome_print_with(&result, "triggers");
+	vector_for_each(each, &result.triggers) {
+		const struct trigger_spec *trigger = *each;
+
+		say("%s, of user %u, has fired %s times", trigger->name, trigger->owner_uid,
+		    show_count(trigger->fired.value).text);
+		show_part("when", &condition_model, trigger->condition, trigger->condition->rule);
+		vector_for_each(action, &trigger->actions)
+			show_part("then", &action_model, *action, NULL);
 	}
 	return 0;
 }
 
 static int remove_trigger(const char **arguments)
 {
-	json_auto_t *result = json_pack("{ss}", "name", arguments[0]);
-	int error = ask("remove-trigger", json_incref(result), NULL);
+	automessage struct message message = { .object_name = string_copy(arguments[0]) };
+	int error = ask("remove-trigger", &message);
 
-	if (!error && !outcome_for_machines(result))
+	if (!error && !outcome_print_with(&message, "name"))
 		say("Removed trigger `%s`.", arguments[0]);
 	return error;
 }
@@ -68,15 +69,13 @@ static int remove_trigger(const char **arguments)
 static void warn_if_unknown(const char *name)
 {
 	struct suggestion suggestion = { .typed = name };
-	json_auto_t *result = NULL;
-	const json_t *trigger;
-	size_t i;
+	automessage struct message result = {};
 
-	ask("list-triggers", NULL, &result);
-	json_array_foreach(json_object_get(result, "triggers"), i, trigger) {
-		if (string_is(json_get_string(trigger, "name"), name))
+	ask("list-triggers", &result);
+	vector_for_each(trigger, &result.triggers) {
+		if (string_is((*trigger)->name, name))
 			return;
-		suggest(&suggestion, json_get_string(trigger, "name"));
+		suggest(&suggestion, (*trigger)->name);
 	}
 	complain("warning: there is no trigger '%s' yet%s", name, suggestion.hint);
 }
@@ -90,7 +89,7 @@ static int listen_to(const char **arguments)
 
 	if (!error && *arguments)
 		warn_if_unknown(*arguments);
-	error = error ?: ask("subscribe", NULL, NULL);
+	error = error ?: ask_json("subscribe", NULL, NULL);
 	if (!error)
 		complain("listening");
 	while (!error && left && !fflush(stdout)) {
@@ -103,7 +102,7 @@ static int listen_to(const char **arguments)
 			      !string_is(*arguments, json_get_string(notification, "trigger"))))
 			continue;
 		chunk = json_get_string(notification, "chunk");
-		outcome_for_machines(notification);
+		outcome_print(notification);
 		say("%s %lld%s%s", json_get_string(notification, "trigger"),
 		    json_get_integer(notification, "times"), chunk ? " " : "", chunk ?: "");
 		left--;

@@ -23,7 +23,8 @@ static json_t *look(const char *key, const char *value, bool hurry)
 {
 	json_auto_t *result = NULL;
 
-	if (ask("deliveries", json_pack("{so,sb}", key, json_text(value), "hurry", hurry), &result))
+	if (ask_json("deliveries", json_pack("{so,sb}", key, json_text(value), "hurry", hurry),
+		     &result))
 		return NULL;
 	return json_incref(json_object_get(result, "deliveries"));
 }
@@ -165,9 +166,9 @@ static int send_spool(const char *typed, json_t *changes, json_t *result)
 		return fail_errno("cannot find the spool '%s' (one that was sent is deleted)",
 				  typed);
 	error = client_connect(WISP_CTL_START_DAEMON, NULL) ?:
-							      ask("send",
-								  json_pack("{so,sO}", "spool", json_text(path), "changes", changes),
-								  NULL);
+							      ask_json("send",
+								       json_pack("{so,sO}", "spool", json_text(path), "changes", changes),
+								       NULL);
 	if (error)
 		return error;
 	await_all("spool", path, unsent);
@@ -227,7 +228,7 @@ static int send_spools(const char **arguments)
 	for (; !error && *arguments; arguments++)
 		error = send_spool(*arguments, changes, result);
 	if (error >= 0)
-		outcome_for_machines(result);
+		outcome_print(result);
 	return error ?: !!json_array_size(json_object_get(result, "unsent"));
 }
 

@@ -5,7 +5,7 @@
 #include "ctl/outcome.h"
 #include "ctl/stream/dial.h"
 
-struct row {
+struct listed_trace {
 	char *path;
 	json_t *session;
 };
@@ -17,7 +17,8 @@ static bool takes(const struct listing *listing)
 
 static int compare_rows(const void *a, const void *b)
 {
-	return strverscmp(((const struct row *)a)->path, ((const struct row *)b)->path);
+	return strverscmp(((const struct listed_trace *)a)->path,
+			  ((const struct listed_trace *)b)->path);
 }
 
 static char *path_of(const json_t *session)
@@ -28,7 +29,7 @@ static char *path_of(const json_t *session)
 
 static int receive_sorted(struct link *link, json_t *sessions)
 {
-	autofree VECTOR(struct row) rows = {};
+	autofree VECTOR(struct listed_trace) rows = {};
 	struct frame frame;
 	json_t *session;
 	int error;
@@ -36,7 +37,7 @@ static int receive_sorted(struct link *link, json_t *sessions)
 	while (!(error = link_receive(link, WIRE_CONTROL_MAX, &frame) ?:
 				 frame_json(&frame, &session)) &&
 	       frame.type == FRAME_SESSION)
-		*vector_add(&rows) = (struct row){ path_of(session), session };
+		*vector_add(&rows) = (struct listed_trace){ path_of(session), session };
 	if (!error)
 		json_decref(session);
 	vector_sort(&rows, compare_rows);
@@ -81,7 +82,7 @@ static int list(const struct listing *listing)
 	error = error ?: address_parse(url, &address);
 	if (error)
 		return error;
-	outcome_for_machines(result);
+	outcome_print(result);
 	json_array_foreach(sessions, i, session)
 		show_session(&address, session);
 	if (!i)

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "ctl/xml/mi.h"
 
-#include "ctl/current.h"
-#include "ctl/session/subject.h"
+#include "common/model/message.h"
+#include "ctl/command.h"
 #include "ctl/xml/write.h"
 
 #define NAMESPACE "https://lttng.org/xml/ns/lttng-mi"
@@ -36,35 +36,33 @@ static void as_it_is(xmlNode *parent, const json_t *value)
 		as_it_is(add_value(parent, "item", member), member);
 }
 
-static xmlNode *add_session(xmlNode *parent, const json_t *json)
+static xmlNode *add_session(xmlNode *parent, const struct session_spec *session, const char *name)
 {
-	xmlNode *session = xml_add(parent, "session", NULL);
+	xmlNode *node = xml_add(parent, "session", NULL);
 
-	xml_add(session, "name", json_get_string(json, "name") ?: json_get_string(json, "session"));
-	xml_add(session, "path", json_get_string(json_object_get(json, "output"), "url"));
-	xml_add_bool(session, "enabled", json_get_bool(json, "active"));
-	xml_add_number(session, "snapshot_mode",
-		       string_is(json_get_string(json, "mode"), "snapshot"));
-	xml_add_number(session, "live_timer_interval",
-		       json_get_integer(json, "live_timer_ns") / MICROSECOND);
-	return session;
+	xml_add(node, "name", session->name ?: name);
+	xml_add(node, "path", session->output ? session->output->url : NULL);
+	xml_add_bool(node, "enabled", session->active);
+	xml_add_number(node, "snapshot_mode", session->mode == MODE_SNAPSHOT);
+	xml_add_number(node, "live_timer_interval", session->live_ns / MICROSECOND);
+	return node;
 }
 
-static void one_session(xmlNode *output, const json_t *result)
+static void one_session(xmlNode *output, const struct message *result)
 {
-	add_session(output, result);
+	add_session(output, &result->spec, NULL);
 }
 
-static void sessions(xmlNode *output, const json_t *result)
+static void sessions(xmlNode *output, const struct message *result)
 {
-	const json_t *many = json_object_get(result, "sessions"), *session;
+	const json_t *many = json_object_get(result->json, "sessions");
 	xmlNode *list = xml_add(output, "sessions", NULL);
-	size_t i;
 
 	if (!many)
-		add_session(list, result);
-	json_array_foreach(many, i, session)
-		add_session(list, session);
+		add_session(list, &result->spec, result->session);
+	for (size_t i = 0; i < result->sessions.count; i++)
+		add_session(list, result->sessions.items[i],
+			    json_get_string(json_array_get(many, i), "session"));
 }
 
 static void programs(xmlNode *output, const json_t *processes)
@@ -82,12 +80,12 @@ static void programs(xmlNode *output, const json_t *processes)
 		xml_add(pid, "name", json_get_string(process, "name"));
 		events = xml_add(pid, "events", NULL);
 		json_array_foreach(json_object_get(process, "events"), j, event) {
-			json_auto_t *rule = json_pack("{ss,sO,sO,sO}", "kind", "tracepoint",
-						      "pattern", json_object_get(event, "name"),
-						      "level_min", json_object_get(event, "level"),
-						      "level_max", json_object_get(event, "level"));
+			struct rule rule = { RULE_KIND(TRACEPOINT),
+					     (char *)json_get_string(event, "name"),
+					     .enabled = true };
 
-			xml_add_event(events, rule, MACHINE_INTERFACE);
+			rule.level_min = rule.level_max = json_get_integer(event, "level");
+			xml_add_event(events, &rule, DIALECT_MI);
 		}
 	}
 }
@@ -105,169 +103,160 @@ static void kernel_events(xmlNode *output, const json_t *rows)
 			json_get_string(row, "probe") ?: json_get_string(row, "name"));
 }
 
-static void listing(xmlNode *output, const json_t *result)
+static void listing(xmlNode *output, const struct message *result)
 {
-	const json_t *rotation = json_object_get(result, "rotation");
-	const json_t *rows = json_object_get(result, "events");
+	const json_t *processes = json_object_get(result->json, "processes");
+	const json_t *rows = json_object_get(result->json, "events");
 	xmlNode *session;
 
-	rows = json_is_array(rows) ? rows : json_object_get(result, "probes");
+	rows = json_is_array(rows) ? rows : json_object_get(result->json, "probes");
 	if (rows) {
 		kernel_events(output, rows);
-	} else if (json_object_get(result, "processes")) {
-		programs(output, json_object_get(result, "processes"));
-	} else if (rotation) {
-		session = add_session(xml_add(output, "sessions", NULL), result);
-		if (json_object_size(rotation))
-			xml_add_schedules(xml_add(session, "rotation_schedules", NULL), rotation);
-		xml_add_domains(session, result, MACHINE_INTERFACE);
+	} else if (processes) {
+		programs(output, processes);
+	} else if (result->name) {
+		session = add_session(xml_add(output, "sessions", NULL), &result->spec, NULL);
+		xml_add_schedules(session, "rotation_schedules", &result->rotation);
+		xml_add_domains(session, &result->spec, DIALECT_MI);
 	} else {
 		sessions(output, result);
 	}
 }
 
-static void channels(xmlNode *output, const json_t *result)
+static void channels(xmlNode *output, const struct message *result)
 {
 	xmlNode *list = xml_add(output, "channels", NULL);
-	const json_t *channel;
-	size_t i;
 
-	json_array_foreach(json_object_get(result, "channels"), i, channel)
-		succeed(xml_add_channel(list, channel, MACHINE_INTERFACE));
+	vector_for_each(channel, &result->channels)
+		succeed(xml_add_channel(list, *channel, DIALECT_MI));
 }
 
-static void enabled_events(xmlNode *output, const json_t *result)
+static void enabled_events(xmlNode *output, const struct message *result)
 {
 	xmlNode *list = xml_add(output, "events", NULL);
-	const json_t *rule;
-	size_t i;
 
-	json_array_foreach(json_object_get(result, "rules"), i, rule)
-		succeed(xml_add_event(list, rule, MACHINE_INTERFACE));
+	vector_for_each(rule, &result->rules)
+		succeed(xml_add_event(list, *rule, DIALECT_MI));
 }
 
-static void disabled_events(xmlNode *output, const json_t *result)
+static void disabled_events(xmlNode *output, const struct message *result)
 {
 	xmlNode *channel = xml_add(output, "channel", NULL), *list;
-	const json_t *name;
-	size_t i;
 
-	xml_add(channel, "name", json_get_string(result, "channel"));
+	xml_add(channel, "name", result->channel);
 	list = xml_add(channel, "events", NULL);
-	json_array_foreach(json_object_get(result, "names"), i, name) {
+	vector_for_each(name, &result->names) {
 		xmlNode *event = xml_add(list, "event", NULL);
 
-		xml_add(event, "name", json_string_value(name));
+		xml_add(event, "name", *name);
 		xml_add_bool(event, "enabled", false);
 		succeed(event);
 	}
 }
 
-static void contexts(xmlNode *output, const json_t *result)
+static void contexts(xmlNode *output, const struct message *result)
 {
 	xmlNode *list = xml_add(output, "contexts", NULL);
-	const json_t *name;
-	size_t i;
 
-	json_array_foreach(json_object_get(result, "contexts"), i, name) {
-		xmlNode *context = xml_add_context(list, json_string_value(name) ?: "");
+	vector_for_each(name, &result->contexts) {
+		xmlNode *context = xml_add_context(list, *name);
 
-		xml_add(context, "symbol", json_string_value(name));
+		xml_add(context, "symbol", *name);
 		succeed(context);
 	}
 }
 
-static void trackers(xmlNode *output, const json_t *result)
+static void trackers(xmlNode *output, const struct message *result)
 {
 	xmlNode *list = xml_add(output, "process_attr_trackers", NULL);
-	const json_t *change;
-	size_t i;
 
-	json_array_foreach(json_object_get(result, "changes"), i, change)
-		xml_add_tracker(list, change, MACHINE_INTERFACE);
+	vector_for_each(change, &result->changes)
+		xml_add_tracker(list, *change, DIALECT_MI);
 }
 
-static void rotation(xmlNode *output, const json_t *result)
+static void rotation(xmlNode *output, const struct message *result)
 {
 	xmlNode *node = xml_add(output, "rotation", NULL);
 
-	xml_add(node, "session_name", json_get_string(result, "session"));
+	xml_add(node, "session_name", result->session);
 	xml_add(node, "state", "COMPLETED");
-	xml_add(xml_add_path(node, "location/local"), "absolute_path",
-		json_get_string(result, "chunk"));
+	xml_add(xml_add_path(node, "location/local"), "absolute_path", result->chunk);
 }
 
-static void schedules(xmlNode *output, const json_t *result)
+static void schedules(xmlNode *output, const struct message *result)
 {
-	xmlNode *list = xml_add(output, "rotation_schedule_results", NULL);
-	const char *key;
-	json_t *value;
+	xmlNode *list = xml_add(output, "rotation_schedule_results", NULL), *node;
 
-	xml_add(list, "session_name", json_get_string(result, "session"));
-	json_object_foreach(json_object_get(result, "changes"), key, value) {
-		xmlNode *node = xml_add(list, "rotation_schedule_result", NULL);
-		json_auto_t *change = json_pack("{sO}", key, value);
+	xml_add(list, "session_name", result->session);
+	model_for_each(member, &rotation_model)
+	{
+		struct rotation_schedule change = {};
 
-		xml_add_schedules(xml_add(node, "rotation_schedule", NULL), change);
+		model_parse(&rotation_model, &change, json_object_get(result->json, "changes"),
+			    AS_RESULT, member->key);
+		if (model_is_default(&rotation_model, &change))
+			continue;
+		node = xml_add(list, "rotation_schedule_result", NULL);
+		xml_add_schedules(node, "rotation_schedule", &change);
 		succeed(node);
 	}
 }
 
-static void snapshots(xmlNode *output, const json_t *result)
+static void snapshots(xmlNode *output, const struct message *result)
 {
 	xmlNode *action = xml_add(output, "snapshot_action", NULL), *list;
-	const json_t *outputs = json_object_get(result, "snapshot_outputs"), *item;
-	size_t i;
 
-	xml_add(action, "name", json_get_string(result, "action"));
+	xml_add(action, "name", result->action);
 	list = xml_add(action, "output", NULL);
-	if (outputs) {
+	/* The result of list-output is a whole session. */
+	if (result->name) {
 		list = xml_add(list, "session", NULL);
-		xml_add(list, "name", json_get_string(result, "session"));
+		xml_add(list, "name", result->name);
 		list = xml_add(list, "snapshots", NULL);
 	}
-	if (json_object_get(result, "id"))
-		xml_add_number(xml_add(list, "snapshot", NULL), "id",
-			       json_get_integer(result, "id"));
-	json_array_foreach(json_object_get(result, "snapshots"), i, item)
-		xml_add(xml_add(list, "snapshot", NULL), "ctrl_url", json_get_string(item, "path"));
-	json_array_foreach(outputs, i, item) {
+	if (result->destination.id)
+		xml_add_number(xml_add(list, "snapshot", NULL), "id", result->destination.id);
+	vector_for_each(taken, &result->snapshots)
+		xml_add(xml_add(list, "snapshot", NULL), "ctrl_url", (*taken)->path);
+	vector_for_each(each, &result->snapshot_outputs) {
 		xmlNode *snapshot = xml_add(list, "snapshot", NULL);
 
-		xml_add_number(snapshot, "id", json_get_integer(item, "id"));
-		xml_add(snapshot, "name", json_get_string(item, "name"));
-		xml_add(snapshot, "ctrl_url", json_get_string(item, "url"));
-		xml_add_number(snapshot, "max_size", json_get_integer(item, "max_size"));
+		xml_add_number(snapshot, "id", (*each)->id);
+		xml_add(snapshot, "name", (*each)->name);
+		xml_add(snapshot, "ctrl_url", (*each)->url);
+		xml_add_number(snapshot, "max_size", (*each)->max_size);
 	}
 }
 
-static void files(xmlNode *output, const json_t *result)
+static void files(xmlNode *output, const struct message *result)
 {
 	xmlNode *node = xml_add(output, command_running()->name, NULL);
-	const json_t *session;
-	size_t i;
 
-	json_array_foreach(json_object_get(result, "sessions"), i, session)
-		xml_add(xml_add(node, "session", NULL), "name", json_get_string(session, "name"));
-	xml_add(node, "path", json_get_string(result, "path"));
+	vector_for_each(session, &result->sessions)
+		xml_add(xml_add(node, "session", NULL), "name", (*session)->name);
+	xml_add(node, "path", result->path);
 }
 
-static void triggers(xmlNode *output, const json_t *result)
+static void one_trigger(xmlNode *output, const struct message *result)
 {
-	const json_t *many = json_object_get(result, "triggers"), *trigger;
-	xmlNode *list = many ? xml_add(output, "triggers", NULL) : output;
-	size_t i;
-
-	if (!many)
-		as_it_is(xml_add(list, "trigger", NULL), result);
-	json_array_foreach(many, i, trigger)
-		as_it_is(xml_add(list, "trigger", NULL), trigger);
+	as_it_is(xml_add(output, "trigger", NULL), result->json);
 }
 
-static void version(xmlNode *output, const json_t *result)
+static void triggers(xmlNode *output, const struct message *result)
+{
+	xmlNode *list = xml_add(output, "triggers", NULL);
+
+	vector_for_each(trigger, &result->triggers) {
+		json_auto_t *members = model_result(&trigger_model, *trigger);
+
+		as_it_is(xml_add(list, "trigger", NULL), members);
+	}
+}
+
+static void version(xmlNode *output, const struct message *result)
 {
 	xmlNode *node = xml_add(output, "version", NULL);
-	char *rest = (char *)json_get_string(result, "version");
+	char *rest = (char *)json_get_string(result->json, "version");
 
 	xml_add(node, "string", rest);
 	xml_add_number(node, "major", strtol(rest, &rest, 10));
@@ -278,7 +267,7 @@ static void version(xmlNode *output, const json_t *result)
 
 static const struct {
 	const char *commands;
-	void (*write)(xmlNode *output, const json_t *result);
+	void (*write)(xmlNode *output, const struct message *result);
 } forms[] = {
 	{ " create ", one_session },
 	{ " start stop destroy clear set-session ", sessions },
@@ -292,13 +281,15 @@ static const struct {
 	{ " enable-rotation disable-rotation ", schedules },
 	{ " snapshot ", snapshots },
 	{ " save load ", files },
-	{ " add-trigger list-triggers remove-trigger ", triggers },
+	{ " add-trigger remove-trigger ", one_trigger },
+	{ " list-triggers ", triggers },
 	{ " version ", version },
 };
 
-void machine_print(const char *command, const json_t *result)
+void mi_print(const char *command, const json_t *result)
 {
-	void (*write)(xmlNode *, const json_t *) = as_it_is;
+	void (*write)(xmlNode *, const struct message *) = NULL;
+	automessage struct message message = {};
 	autofree char *word = string_printf(" %s ", command);
 	xmlNode *root = xml_new("command"), *output;
 	autotext struct text out = {};
@@ -310,8 +301,11 @@ void machine_print(const char *command, const json_t *result)
 	xmlSetProp(root, BAD_CAST "schemaVersion", BAD_CAST "4.1");
 	xml_add(root, "name", command);
 	output = xml_add(root, "output", NULL);
-	if (result)
-		write(output, result);
+	message_parse_result(&message, json_incref((json_t *)result));
+	if (result && write)
+		write(output, &message);
+	else
+		as_it_is(output, result);
 	xml_add_bool(root, "success", result);
 	xml_finish(root, false, &out);
 	fputs(out.bytes, stdout);

@@ -4,12 +4,10 @@
 #include <ctype.h>
 #include <strings.h>
 
-#include <wisp/probe-abi.h>
-
-#include "common/base/path.h"
+#include "common/base/error.h"
 #include "common/base/suggest.h"
+#include "common/base/units.h"
 #include "common/filter/compile.h"
-#include "ctl/session/subject.h"
 #include "ctl/xml/document.h"
 #include "ctl/xml/words.h"
 
@@ -21,32 +19,46 @@ static xmlNode *list_named(struct document *document, const xmlNode *parent, con
 	return child_named(parent, name);
 }
 
-static const char *child_word(struct document *document, const xmlNode *parent, const char *name,
-			      const struct word *words)
+/* Words match in either case. A child that is missing has the first value. */
+static int child_word(struct document *document, const xmlNode *parent, const char *name,
+		      const struct xml_word *words)
 {
-	struct suggestion suggestion = { .typed = child_text(document, parent, name) };
-	const char *word = suggestion.typed ? word_for_json(words, suggestion.typed) : words->json;
+	struct suggestion suggestion = { .typed = child_text(document, parent, name) ?:
+										       words->text };
 
-	if (word)
-		return word;
-	for (const struct word *known = words; known->xml; known++)
-		suggest(&suggestion, known->xml);
+	for (const struct xml_word *word = words; word->text; word++) {
+		if (!strcasecmp(word->text, suggestion.typed))
+			return word->value;
+		suggest(&suggestion, word->text);
+	}
 	document_refuse(document, child_named(parent, name), "<%s> cannot be '%.40s'%s", name,
 			suggestion.typed, suggestion.hint);
-	return words->json;
+	return words->value;
 }
 
-static void read_number(struct document *document, const xmlNode *parent, const struct word *word,
-			json_t *object)
+/* Reads each member that has an `xml` name. LTTng writes -1 for "for ever", and for "not set". */
+static void read_numbers(struct document *document, const xmlNode *node, const struct model *model,
+			 void *object)
 {
-	s64 value = child_number(document, parent, word->xml, 0);
+	model_for_each(member, model)
+	{
+		autofree char *outer = string_copy(member->xml);
+		char *inner = outer;
+		const xmlNode *parent = node;
+		s64 scale = member->is_duration ? MICROSECOND : 1, value;
 
-	if (value < -1 || value > INT64_MAX / word->scale)
-		document_refuse(document, child_named(parent, word->xml), "<%s> is too large",
-				word->xml);
-	else if (value)
-		json_object_set_new(object, word->json,
-				    json_integer(value < 0 ? value : value * word->scale));
+		if (!outer)
+			continue;
+		strsep(&inner, "/");
+		if (inner)
+			parent = list_named(document, node, outer, inner);
+		value = child_number(document, parent, inner ?: outer, 0);
+		if (value < -1 || value > INT64_MAX / scale)
+			document_refuse(document, child_named(parent, inner ?: outer),
+					"<%s> is too large", inner ?: outer);
+		else if (value > 0 || (value && member->type == MEMBER_SIGNED))
+			member_set(member, object, value < 0 ? value : value * scale);
+	}
 }
 
 static char *read_place(struct document *document, const xmlNode *event, bool in_program)
@@ -78,61 +90,49 @@ static char *read_place(struct document *document, const xmlNode *event, bool in
 	return string_printf("%#llx", (u64)child_number(document, place, "address", 0));
 }
 
-static void read_level(struct document *document, const xmlNode *event, json_t *rule)
+static char *read_pattern(struct document *document, const xmlNode *event, struct rule *rule)
 {
-	static const struct word types[] = {
-		{ "ALL", "all" }, { "RANGE", "range" }, { "SINGLE", "single" }, {}
-	};
-	const char *type = child_word(document, event, "loglevel_type", types);
-	int level;
+	const char *name = child_text(document, event, "name");
+	bool in_program = rule_is(rule, RULE_USERSPACE_PROBE);
 
-	if (string_is(type, "all") || document->error)
-		return;
-	level = level_parse(child_text(document, event, "loglevel") ?: "");
-	if (level < 0)
-		document_refuse(document, child_named(event, "loglevel") ?: event, "%s", failure());
-	json_object_update_new(rule, json_pack("{si,si}", "level_min",
-					       string_is(type, "single") ? level : 0, "level_max",
-					       level));
+	if (in_program || rule_is(rule, RULE_KPROBE) || rule_is(rule, RULE_FUNCTION)) {
+		rule->name = string_copy(name);
+		return read_place(document, event, in_program);
+	}
+	if (rule_is(rule, RULE_TRACEPOINT))
+		return string_copy(child_required(document, event, "name"));
+	if (rule_is(rule, RULE_COUNTERS) || rule_is(rule, RULE_PROFILE))
+		return string_copy(name ?: ""); /* the usual rate */
+	return string_copy(name ?: "*");
 }
 
-static json_t *read_event(struct document *document, const xmlNode *event)
+static void read_event(struct document *document, const xmlNode *event, rule_list *rules)
 {
-	const char *kind = child_word(document, event, "type", kind_words);
-	const char *name = child_text(document, event, "name");
-	const char *filter = child_text(document, event, "filter");
-	bool placed = string_is(kind, "kprobe") || string_is(kind, "function") ||
-		      string_is(kind, "userspace-probe");
-	autofree char *place =
-		placed ? read_place(document, event, string_is(kind, "userspace-probe")) : NULL;
+	int kind = child_word(document, event, "type", kind_words);
+	struct rule *rule = rules_add(rules, &builtin_rule_kinds[kind], NULL);
 	autofree struct wisp_filter *compiled = NULL;
-	json_t *rule;
+	enum level_type levels;
 
 	document_expect(document, event,
 			"name enabled type loglevel_type loglevel filter exclusions attributes");
-	if (!document->error && filter_compile(filter, NULL, 0, &compiled))
+	rule->pattern = read_pattern(document, event, rule);
+	rule->filter = string_copy(child_text(document, event, "filter"));
+	if (!document->error && filter_compile(rule->filter, NULL, 0, &compiled))
 		document_refuse(document, child_named(event, "filter"), "%s", failure());
-	if (string_is(kind, "tracepoint"))
-		name = child_required(document, event, "name");
-	if (string_is(kind, "counters") || string_is(kind, "profile"))
-		name = name ?: ""; /* the usual rate */
-	rule = json_pack("{ss,ss,ss*,sb,ss*}", "kind", kind, "pattern",
-			 place	      ?:
-				 name ?:
-					"*",
-			 "name", placed ? name : NULL, "enabled",
-			 child_bool(document, event, "enabled", true), "filter", filter);
-	read_level(document, event, rule);
+	rule->enabled = child_bool(document, event, "enabled", true);
+	levels = child_word(document, event, "loglevel_type", level_words);
+	if (levels != LEVELS_ALL && !document->error &&
+	    rule_set_level(rule, child_text(document, event, "loglevel") ?: "",
+			   levels == LEVELS_SINGLE))
+		document_refuse(document, child_named(event, "loglevel") ?: event, "%s", failure());
 	element_for_each(exclusion, list_named(document, event, "exclusions", "exclusion*"))
-		json_array_append_new(json_get_array(rule, "exclusions"),
-				      json_string(document_text(document, exclusion)));
-	return rule;
+		strings_add(&rule->exclusions, document_text(document, exclusion));
 }
 
-static json_t *read_context(struct document *document, const xmlNode *context)
+static char *read_context(struct document *document, const xmlNode *context)
 {
 	xmlNode *perf = list_named(document, context, "perf", "type config name");
-	autofree char *name = NULL;
+	char *name;
 
 	if (child_named(context, "app"))
 		document_refuse(document, context,
@@ -141,78 +141,78 @@ static json_t *read_context(struct document *document, const xmlNode *context)
 	name = string_copy(child_required(document, perf ?: context, perf ? "name" : "type"));
 	for (char *at = name; *at; at++)
 		*at = tolower((u8)*at);
-	return json_string(name);
+	return name;
 }
 
-static json_t *read_channel(struct document *document, const xmlNode *node, const char *domain)
+static struct channel_spec *read_channel(struct document *document, const xmlNode *node,
+					 enum domain domain)
 {
-	static const struct word modes[] = { { "DISCARD", "" }, { "OVERWRITE", "overwrite" }, {} };
-	json_t *channel = json_pack(
-		"{ss,ss,sb,sb,s[],s[]}", "name", child_required(document, node, "name"), "domain",
-		domain, "enabled", child_bool(document, node, "enabled", true), "overwrite",
-		*child_word(document, node, "overwrite_mode", modes), "rules", "contexts");
+	struct channel_spec *channel = model_new(&channel_model);
 
+	channel->name = string_copy(child_required(document, node, "name"));
+	channel->domain = domain;
+	channel->enabled = child_bool(document, node, "enabled", true);
+	channel->overwrite.value = child_word(document, node, "overwrite_mode", overwrite_words);
+	channel->overwrite.given = true;
 	document_expect(
 		document, node,
 		"name enabled overwrite_mode subbuffer_size subbuffer_count switch_timer_interval "
 		"read_timer_interval blocking_timeout output_type tracefile_size tracefile_count "
 		"live_timer_interval monitor_timer_interval events contexts");
-	for (const struct word *word = channel_numbers; word->xml; word++)
-		read_number(document, node, word, channel);
+	read_numbers(document, node, &channel_model, channel);
 	element_for_each(event, list_named(document, node, "events", "event*"))
-		json_array_append_new(json_object_get(channel, "rules"),
-				      read_event(document, event));
+		read_event(document, event, &channel->rules);
 	element_for_each(context, list_named(document, node, "contexts", "context*"))
-		json_array_append_new(json_object_get(channel, "contexts"),
-				      read_context(document, context));
+		*vector_add(&channel->contexts) = read_context(document, context);
 	return channel;
 }
 
-static json_t *new_tracker(json_t *session, const char *domain, const char *attribute)
+static struct tracker_spec *add_tracker(tracker_list *trackers, enum domain domain,
+					enum tracked_attribute attribute)
 {
-	json_t *tracker = json_pack("{ss,ss,s[]}", "domain", domain, "attribute", attribute, "ids");
+	struct tracker_spec tracker = { domain, attribute };
 
-	json_array_append_new(json_get_array(session, "trackers"), tracker);
-	return json_object_get(tracker, "ids");
+	return *vector_add(trackers) = model_clone(&tracker_model, &tracker);
 }
 
-static void read_trackers(struct document *document, const xmlNode *node, const char *domain,
-			  json_t *session)
+static void read_trackers(struct document *document, const xmlNode *node, enum domain domain,
+			  tracker_list *trackers)
 {
 	xmlNode *old =
 		child_named(list_named(document, node, "trackers", "pid_tracker"), "pid_tracker");
-	json_t *ids = old ? new_tracker(session, domain, "pid") : NULL;
+	struct tracker_spec *tracker = old ? add_tracker(trackers, domain, TRACK_PID) : NULL;
 
 	/* As LTTng wrote it before 2.12. */
 	element_for_each(target, list_named(document, old, "targets", "pid_target*"))
-		json_array_append_new(ids, json_integer(child_number(document, target, "pid", 0)));
-	element_for_each(tracker,
-			 list_named(document, node, "process_attr_trackers",
-				    "pid_process_attr_tracker vpid_process_attr_tracker "
-				    "uid_process_attr_tracker vuid_process_attr_tracker "
-				    "gid_process_attr_tracker vgid_process_attr_tracker")) {
-		const char *name = (const char *)tracker->name;
+		*vector_add(&tracker->ids) = child_number(document, target, "pid", 0);
+	element_for_each(each, list_named(document, node, "process_attr_trackers",
+					  "pid_process_attr_tracker vpid_process_attr_tracker "
+					  "uid_process_attr_tracker vuid_process_attr_tracker "
+					  "gid_process_attr_tracker vgid_process_attr_tracker")) {
+		const char *name = (const char *)each->name;
 		autofree char *attribute = strndup(name, strcspn(name, "_"));
 		autofree char *items = string_printf("%s*", attribute);
 
-		ids = new_tracker(session, domain, attribute);
-		document_expect(document, tracker, "process_attr_values");
-		element_for_each(value,
-				 list_named(document, tracker, "process_attr_values", items)) {
+		if (document->error)
+			return;
+		tracker = add_tracker(trackers, domain, enum_parse(&tracked_attributes, attribute));
+		document_expect(document, each, "process_attr_values");
+		element_for_each(value, list_named(document, each, "process_attr_values", items)) {
+			const char *id = document_text(document, xmlFirstElementChild(value));
+
 			document_expect(document, value, "id name");
-			if (!document->error &&
-			    add_tracked_id(ids, attribute,
-					   document_text(document, xmlFirstElementChild(value)) ?:
-												  ""))
+			if (!document->error && tracker_add_id(tracker, id ?: ""))
 				document_refuse(document, value, "%s", failure());
 		}
 	}
 }
 
-static void read_domain(struct document *document, const xmlNode *node, json_t *session)
+static void read_domain(struct document *document, const xmlNode *node,
+			struct session_spec *session)
 {
-	const char *type = child_required(document, node, "type"), *domain;
+	const char *type = child_required(document, node, "type");
 	xmlNode *channels = list_named(document, node, "channels", "channel*");
+	enum domain domain;
 
 	document_expect(document, node, "type buffer_type channels process_attr_trackers trackers");
 	/* `lttng save` writes these even when they are unused. */
@@ -226,13 +226,12 @@ static void read_domain(struct document *document, const xmlNode *node, json_t *
 	}
 	domain = child_word(document, node, "type", domain_words);
 	element_for_each(channel, channels)
-		json_array_append_new(json_get_array(session, "channels"),
-				      read_channel(document, channel, domain));
-	read_trackers(document, node, domain, session);
+		*vector_add(&session->channels) = read_channel(document, channel, domain);
+	read_trackers(document, node, domain, &session->trackers);
 }
 
 /* NULL for an output that is missing or off. */
-static json_t *read_destination(struct document *document, const xmlNode *parent)
+static struct output_spec *read_destination(struct document *document, const xmlNode *parent)
 {
 	xmlNode *consumer =
 		list_named(document, parent, "consumer_output", "enabled destination wisp_options");
@@ -247,28 +246,30 @@ static json_t *read_destination(struct document *document, const xmlNode *parent
 		document_refuse(document, consumer, "<wisp_options> must be a JSON object");
 	if (!path || !child_bool(document, consumer, "enabled", true))
 		return NULL;
-	return json_pack("{ss,sO*}", "url", path, "options", options);
+	return model_clone(&output_model,
+			   &(struct output_spec){ .url = (char *)path, .options = options });
 }
 
-static void read_outputs(struct document *document, const xmlNode *node, json_t *session)
+static void read_outputs(struct document *document, const xmlNode *node,
+			 struct session_spec *session)
 {
 	xmlNode *outputs = list_named(document, node, "output", "consumer_output snapshot_outputs");
 
-	json_object_set_new(session, "output", read_destination(document, outputs));
+	session->output = read_destination(document, outputs);
 	element_for_each(each, list_named(document, outputs, "snapshot_outputs", "output*")) {
-		json_t *output = read_destination(document, each);
+		struct output_spec *output = read_destination(document, each);
 
 		document_expect(document, each, "name max_size consumer_output");
-		json_object_set_new(output, "name",
-				    json_string(child_text(document, each, "name")));
-		json_object_set_new(
-			output, "max_size",
-			json_integer(max(child_number(document, each, "max_size", 0), 0)));
-		json_array_append_new(json_get_array(session, "snapshot_outputs"), output);
+		if (!output)
+			continue;
+		output->name = string_copy(child_text(document, each, "name"));
+		output->max_size = max(child_number(document, each, "max_size", 0), 0);
+		*vector_add(&session->snapshot_outputs) = output;
 	}
 }
 
-static void read_attributes(struct document *document, const xmlNode *node, json_t *session)
+static void read_attributes(struct document *document, const xmlNode *node,
+			    struct session_spec *session)
 {
 	xmlNode *attributes =
 		list_named(document, node, "attributes",
@@ -276,38 +277,29 @@ static void read_attributes(struct document *document, const xmlNode *node, json
 			   "wisp_memory wisp_consumer_cpus");
 	xmlNode *schedules = list_named(document, attributes, "rotation_schedules",
 					"periodic size_threshold wisp_keep_bytes wisp_keep_us");
-	json_t *rotation = json_object();
+	const char *clock = child_text(document, attributes, "wisp_clock");
+	int source = clock && !document->error ? enum_parse(&clock_sources, clock) : 0;
 
-	json_object_update_new(
-		session,
-		json_pack("{ss,ss*,ss*,so}", "mode",
-			  child_bool(document, attributes, "snapshot_mode", false) ? "snapshot" :
-										     "normal",
-			  "clock", child_text(document, attributes, "wisp_clock"), "consumer_cpus",
-			  child_text(document, attributes, "wisp_consumer_cpus"), "rotation",
-			  rotation));
-	read_number(document, attributes,
-		    &(struct word){ "live_timer_interval", "live_timer_ns", MICROSECOND }, session);
-	read_number(document, attributes, &(struct word){ "wisp_memory", "memory", 1 }, session);
-	read_number(document, list_named(document, schedules, "periodic", "time_us"),
-		    &(struct word){ "time_us", "timer_ns", MICROSECOND }, rotation);
-	read_number(document, list_named(document, schedules, "size_threshold", "bytes"),
-		    &(struct word){ "bytes", "size", 1 }, rotation);
-	for (const struct word *word = retention_numbers; word->xml; word++)
-		read_number(document, schedules, word, rotation);
+	if (source < 0)
+		document_refuse(document, node, "%s", failure());
+	session->clock_source.value = max(source, 0);
+	session->clock_source.given = session->clock_chosen = clock;
+	if (child_bool(document, attributes, "snapshot_mode", false))
+		session->mode = MODE_SNAPSHOT;
+	session->cpu_list = string_copy(child_text(document, attributes, "wisp_consumer_cpus"));
+	read_numbers(document, attributes, &session_settings_model, &session->settings);
+	read_numbers(document, schedules, &rotation_model, &session->rotation);
 }
 
-static json_t *read_session(struct document *document, const xmlNode *node)
+static struct session_spec *read_session(struct document *document, const xmlNode *node)
 {
-	autofree char *source =
-		string_printf("%s:%ld", document->path, document_line(document, node));
-	json_t *session;
+	struct session_spec *session = model_new(&session_model);
 
 	document_expect(document, node,
 			"name shared_memory_path domains started attributes output");
-	session = json_pack("{ss,so,sb}", "name", child_required(document, node, "name"), "source",
-			    json_text(source), "active",
-			    child_bool(document, node, "started", false));
+	session->name = string_copy(child_required(document, node, "name"));
+	session->source = string_printf("%s:%ld", document->path, document_line(document, node));
+	session->active = child_bool(document, node, "started", false);
 	element_for_each(domain, list_named(document, node, "domains", "domain*"))
 		read_domain(document, domain, session);
 	read_attributes(document, node, session);
@@ -315,7 +307,7 @@ static json_t *read_session(struct document *document, const xmlNode *node)
 	return session;
 }
 
-int xml_read_sessions(const char *path, json_t *sessions)
+int xml_read_sessions(const char *path, session_list *sessions)
 {
 	__attribute__((cleanup(document_close))) struct document document;
 	xmlNode *root;
@@ -328,6 +320,6 @@ int xml_read_sessions(const char *path, json_t *sessions)
 				root->name);
 	document_expect(&document, root, "session*");
 	element_for_each(session, root)
-		json_array_append_new(sessions, read_session(&document, session));
+		*vector_add(sessions) = read_session(&document, session);
 	return document.error;
 }

@@ -3,9 +3,9 @@
 #ifndef WISP_CTL_XML_READ_H
 #define WISP_CTL_XML_READ_H
 
-#include "common/base/json.h"
+#include "common/model/session.h"
 
-/* Appends each session's JSON to @sessions, with a "source" of the form FILE:LINE. */
-int xml_read_sessions(const char *path, json_t *sessions);
+/* Appends each session to @sessions, even after a failure, for the caller to free. */
+int xml_read_sessions(const char *path, session_list *sessions);
 
 #endif

@@ -1,54 +1,33 @@
 // SPDX-License-Identifier: MIT
 #include "ctl/xml/words.h"
 
-#include <strings.h>
+#include "common/model/rule.h"
 
-#include "common/base/text.h"
-#include "common/base/units.h"
-
-const struct word domain_words[] = {
-	{ "KERNEL", "kernel" },
-	{ "UST", "user" },
-	{ "WISP_COUNTERS", "counters" },
+const struct xml_word domain_words[] = {
+	{ "KERNEL", DOMAIN_KERNEL },
+	{ "UST", DOMAIN_USER },
+	{ "WISP_COUNTERS", DOMAIN_COUNTERS },
 	{},
 };
 
-const struct word kind_words[] = {
-	{ "TRACEPOINT", "tracepoint" },	 { "ALL", "tracepoint" },
-	{ "SYSCALL", "syscall" },	 { "PROBE", "kprobe" },
-	{ "KPROBE", "kprobe" },		 { "FUNCTION", "function" },
-	{ "KRETPROBE", "function" },	 { "USERSPACE_PROBE", "userspace-probe" },
-	{ "WISP_PROBE", "probe" },	 { "WISP_PROFILE", "profile" },
-	{ "WISP_COUNTERS", "counters" }, {},
+const struct xml_word kind_words[] = {
+	{ "TRACEPOINT", RULE_TRACEPOINT },  { "ALL", RULE_TRACEPOINT },
+	{ "SYSCALL", RULE_SYSCALL },	    { "PROBE", RULE_KPROBE },
+	{ "KPROBE", RULE_KPROBE },	    { "FUNCTION", RULE_FUNCTION },
+	{ "KRETPROBE", RULE_FUNCTION },	    { "USERSPACE_PROBE", RULE_USERSPACE_PROBE },
+	{ "WISP_PROBE", RULE_PROBE },	    { "WISP_PROFILE", RULE_PROFILE },
+	{ "WISP_COUNTERS", RULE_COUNTERS }, {},
 };
 
-const struct word channel_numbers[] = {
-	{ "subbuffer_size", "subbuf_size", 1 },
-	{ "subbuffer_count", "subbuf_count", 1 },
-	{ "switch_timer_interval", "switch_timer_ns", MICROSECOND },
-	{ "read_timer_interval", "read_timer_ns", MICROSECOND },
-	{ "blocking_timeout", "blocking_timeout_ns", MICROSECOND },
-	{ "tracefile_size", "tracefile_size", 1 },
-	{ "tracefile_count", "tracefile_count", 1 },
-	{},
+const struct xml_word overwrite_words[] = { { "DISCARD", false }, { "OVERWRITE", true }, {} };
+
+const struct xml_word level_words[] = {
+	{ "ALL", LEVELS_ALL }, { "RANGE", LEVELS_RANGE }, { "SINGLE", LEVELS_SINGLE }, {}
 };
 
-const struct word retention_numbers[] = {
-	{ "wisp_keep_bytes", "keep_size", 1 },
-	{ "wisp_keep_us", "keep_age_ns", MICROSECOND },
-	{},
-};
-
-const char *word_for_xml(const struct word *words, const char *json)
+const char *word_of(const struct xml_word *words, int value)
 {
-	while (words->xml && !string_is(words->json, json))
+	while (words->text && words->value != value)
 		words++;
-	return words->xml;
-}
-
-const char *word_for_json(const struct word *words, const char *xml)
-{
-	while (words->xml && strcasecmp(words->xml, xml))
-		words++;
-	return words->json;
+	return words->text;
 }

@@ -6,7 +6,7 @@
 #include <wisp/probe-abi.h>
 
 #include "common/base/error.h"
-#include "ctl/session/subject.h"
+#include "common/base/units.h"
 #include "ctl/xml/document.h"
 #include "ctl/xml/words.h"
 
@@ -97,44 +97,61 @@ static void add_user_place(xmlNode *attributes, const char *pattern)
 	xml_add(place, "binary_path", path);
 }
 
-static void add_level(xmlNode *event, const json_t *rule, enum dialect dialect)
+/* Adds each member that has an `xml` name, or only that with @key. Defaults are added if @all. */
+static void add_numbers(xmlNode *parent, const struct model *model, const void *object,
+			const char *key, bool all)
 {
-	const json_t *highest = json_object_get(rule, "level_max");
-	int level = highest ? json_integer_value(highest) : WISP_DEBUG;
-	bool single = json_get_integer(rule, "level_min") == level;
-	autofree char *name = string_printf("TRACE_%s", level_name(level));
+	model_for_each(member, model)
+	{
+		s64 value, scale = member->is_duration ? MICROSECOND : 1;
+		autofree char *text = NULL;
 
-	xml_add(event, "loglevel_type", single ? "SINGLE" : level < WISP_DEBUG ? "RANGE" : "ALL");
-	if (dialect == MACHINE_INTERFACE)
-		xml_add(event, "loglevel", name);
-	else if (single || level < WISP_DEBUG)
-		xml_add_number(event, "loglevel", level);
+		if (!member->xml || (key && !string_is(key, member->key)) ||
+		    (!all && member_is_default(model, member, object)))
+			continue;
+		value = member_get(member, object);
+		text = string_printf("%lld", value < 0 ? value : value / scale);
+		xmlNodeAddContent(xml_add_path(parent, member->xml), BAD_CAST text);
+	}
 }
 
-xmlNode *xml_add_event(xmlNode *events, const json_t *rule, enum dialect dialect)
+static void add_level(xmlNode *event, const struct rule *rule, enum dialect dialect)
 {
-	const char *kind = json_get_string(rule, "kind"),
-		   *pattern = json_get_string(rule, "pattern");
-	const json_t *exclusions = json_object_get(rule, "exclusions"), *exclusion;
-	xmlNode *event = xml_add(events, "event", NULL), *list = NULL;
-	size_t i;
+	enum level_type type = rule->level_max < WISP_DEBUG ? LEVELS_RANGE : LEVELS_ALL;
+	autofree char *name = string_printf("TRACE_%s", level_name(rule->level_max));
 
-	xml_add(event, "name", json_get_string(rule, "name") ?: pattern);
-	xml_add(event, "type", word_for_xml(kind_words, kind));
-	xml_add_bool(event, "enabled", !json_is_false(json_object_get(rule, "enabled")));
-	if (string_is(kind, "tracepoint"))
+	if (rule->level_min == rule->level_max)
+		type = LEVELS_SINGLE;
+	xml_add(event, "loglevel_type", word_of(level_words, type));
+	if (dialect == DIALECT_MI)
+		xml_add(event, "loglevel", name);
+	else if (type != LEVELS_ALL)
+		xml_add_number(event, "loglevel", rule->level_max);
+}
+
+xmlNode *xml_add_event(xmlNode *events, const struct rule *rule, enum dialect dialect)
+{
+	xmlNode *event = xml_add(events, "event", NULL), *list = NULL;
+	const struct xml_word *kind = kind_words;
+
+	while (kind->text && !rule_is(rule, kind->value))
+		kind++;
+	xml_add(event, "name", rule_title(rule));
+	xml_add(event, "type", kind->text);
+	xml_add_bool(event, "enabled", rule->enabled);
+	if (rule_is(rule, RULE_TRACEPOINT))
 		add_level(event, rule, dialect);
-	if (json_get_string(rule, "filter"))
-		xml_add(event, dialect == SESSION_FILE ? "filter" : "filter_expression",
-			json_get_string(rule, "filter"));
-	json_array_foreach(exclusions, i, exclusion) {
+	if (rule->filter)
+		xml_add(event, dialect == DIALECT_FILE ? "filter" : "filter_expression",
+			rule->filter);
+	vector_for_each(exclusion, &rule->exclusions) {
 		list = list ?: xml_add(event, "exclusions", NULL);
-		xml_add(list, "exclusion", json_string_value(exclusion));
+		xml_add(list, "exclusion", *exclusion);
 	}
-	if (string_is(kind, "kprobe") || string_is(kind, "function"))
-		add_kernel_place(xml_add_path(event, "attributes/probe_attributes"), pattern);
-	if (string_is(kind, "userspace-probe"))
-		add_user_place(xml_add(event, "attributes", NULL), pattern);
+	if (rule_is(rule, RULE_KPROBE) || rule_is(rule, RULE_FUNCTION))
+		add_kernel_place(xml_add_path(event, "attributes/probe_attributes"), rule->pattern);
+	if (rule_is(rule, RULE_USERSPACE_PROBE))
+		add_user_place(xml_add(event, "attributes", NULL), rule->pattern);
 	return event;
 }
 
@@ -152,91 +169,79 @@ xmlNode *xml_add_context(xmlNode *contexts, const char *name)
 	return context;
 }
 
-xmlNode *xml_add_channel(xmlNode *channels, const json_t *json, enum dialect dialect)
+xmlNode *xml_add_channel(xmlNode *channels, const struct channel_spec *channel,
+			 enum dialect dialect)
 {
-	xmlNode *channel = xml_add(channels, "channel", NULL), *settings = channel, *list;
-	const json_t *item;
-	size_t i;
+	xmlNode *node = xml_add(channels, "channel", NULL), *settings = node, *list;
+	struct channel_spec numbers = *channel;
 
-	xml_add(channel, "name", json_get_string(json, "name"));
-	xml_add_bool(channel, "enabled", json_get_bool(json, "enabled"));
-	if (dialect == MACHINE_INTERFACE)
-		settings = xml_add(channel, "attributes", NULL);
-	xml_add(settings, "overwrite_mode",
-		json_get_bool(json, "overwrite") ? "OVERWRITE" : "DISCARD");
-	for (const struct word *word = channel_numbers; word->xml; word++) {
-		s64 value = json_get_integer(json, word->json);
-
-		xml_add_number(settings, word->xml, value < 0 ? value : value / word->scale);
-	}
+	/* Shares of --memory are not final before the first start, and would not fit another host.
+	 */
+	if (dialect == DIALECT_FILE && channel->status.shares_memory)
+		numbers.subbuf_size = numbers.subbuf_count = 0;
+	xml_add(node, "name", channel->name);
+	xml_add_bool(node, "enabled", channel->enabled);
+	if (dialect == DIALECT_MI)
+		settings = xml_add(node, "attributes", NULL);
+	xml_add(settings, "overwrite_mode", word_of(overwrite_words, channel->overwrite.value));
+	add_numbers(settings, &channel_model, &numbers, NULL, true);
 	xml_add(settings, "output_type", "MMAP");
-	if (dialect == MACHINE_INTERFACE) {
-		xml_add_number(settings, "discarded_events", json_get_integer(json, "lost"));
-		xml_add_number(settings, "lost_packets", 0);
+	list = xml_add(node, "events", NULL);
+	vector_for_each(rule, &channel->rules)
+		xml_add_event(list, *rule, dialect);
+	if (dialect == DIALECT_MI) {
+		xml_add_number(settings, "discarded_events", channel->status.lost);
+		xml_add_number(settings, "lost_packets", channel->status.lost_packets);
+		return node;
 	}
-	list = xml_add(channel, "events", NULL);
-	json_array_foreach(json_object_get(json, "rules"), i, item)
-		xml_add_event(list, item, dialect);
-	list = dialect == SESSION_FILE ? xml_add(channel, "contexts", NULL) : NULL;
-	json_array_foreach(list ? json_object_get(json, "contexts") : NULL, i, item)
-		xml_add_context(list, json_string_value(item));
-	return channel;
+	list = xml_add(node, "contexts", NULL);
+	vector_for_each(context, &channel->contexts)
+		xml_add_context(list, *context);
+	return node;
 }
 
-void xml_add_tracker(xmlNode *trackers, const json_t *tracker, enum dialect dialect)
+void xml_add_tracker(xmlNode *trackers, const struct tracker_spec *tracker, enum dialect dialect)
 {
-	const char *attribute = json_get_string(tracker, "attribute");
+	const char *attribute = tracked_attributes.names[tracker->attribute];
 	autofree char *path =
 		string_printf("%s_process_attr_tracker/process_attr_values", attribute);
 	autofree char *typed = string_printf("%s/type", attribute);
 	xmlNode *values = xml_add_path(trackers, path);
-	const json_t *id;
-	size_t i;
 
-	if (json_get_bool(tracker, "all"))
+	if (tracker->all)
 		xml_add_bool(xml_add_path(values, typed), "all", true);
-	json_array_foreach(json_object_get(tracker, "ids"), i, id)
-		xml_add_number(xml_add_path(values, dialect == SESSION_FILE ? attribute : typed),
-			       "id", json_integer_value(id));
+	vector_for_each(id, &tracker->ids)
+		xml_add_number(xml_add_path(values, dialect == DIALECT_FILE ? attribute : typed),
+			       "id", *id);
 }
 
-void xml_add_schedules(xmlNode *parent, const json_t *rotation)
+void xml_add_schedules(xmlNode *parent, const char *name, const struct rotation_schedule *rotation)
 {
-	if (json_object_get(rotation, "timer_ns"))
-		xml_add_number(xml_add(parent, "periodic", NULL), "time_us",
-			       json_get_integer(rotation, "timer_ns") / MICROSECOND);
-	if (json_object_get(rotation, "size"))
-		xml_add_number(xml_add(parent, "size_threshold", NULL), "bytes",
-			       json_get_integer(rotation, "size"));
-	for (const struct word *word = retention_numbers; word->xml; word++)
-		if (json_object_get(rotation, word->json))
-			xml_add_number(parent, word->xml,
-				       json_get_integer(rotation, word->json) / word->scale);
+	if (!model_is_default(&rotation_model, rotation))
+		add_numbers(xml_add(parent, name, NULL), &rotation_model, rotation, NULL, false);
 }
 
-void xml_add_domains(xmlNode *parent, const json_t *session, enum dialect dialect)
+void xml_add_domains(xmlNode *parent, const struct session_spec *session, enum dialect dialect)
 {
-	xmlNode *domains = xml_add(parent, "domains", NULL);
+	xmlNode *list = xml_add(parent, "domains", NULL);
 
-	for (const struct word *word = domain_words; word->xml; word++) {
-		xmlNode *domain = xml_add(domains, "domain", NULL), *channels, *trackers;
-		const json_t *item;
-		size_t i;
+	for (const struct xml_word *word = domain_words; word->text; word++) {
+		xmlNode *node = xml_add(list, "domain", NULL), *channels, *trackers;
+		enum domain domain = word->value;
 
-		xml_add(domain, "type", word->xml);
-		xml_add(domain, "buffer_type",
-			string_is(word->json, "user") ? "PER_UID" : "GLOBAL");
-		channels = xml_add(domain, "channels", NULL);
-		trackers = xml_add(domain, "process_attr_trackers", NULL);
-		json_array_foreach(json_object_get(session, "channels"), i, item)
-			if (string_is(json_get_string(item, "domain"), word->json))
-				xml_add_channel(channels, item, dialect);
-		json_array_foreach(json_object_get(session, "trackers"), i, item)
-			if (string_is(json_get_string(item, "domain"), word->json))
-				xml_add_tracker(trackers, item, dialect);
+		xml_add(node, "type", word->text);
+		xml_add(node, "buffer_type", domain == DOMAIN_USER ? "PER_UID" : "GLOBAL");
+		channels = xml_add(node, "channels", NULL);
+		trackers = xml_add(node, "process_attr_trackers", NULL);
+		vector_for_each(channel, &session->channels)
+			if ((*channel)->domain == domain)
+				xml_add_channel(channels, *channel, dialect);
+		vector_for_each(tracker, &session->trackers)
+			if ((*tracker)->domain == domain)
+				xml_add_tracker(trackers, *tracker, dialect);
 		if (!channels->children && !trackers->children) {
-			xmlUnlinkNode(domain);
-			xmlFreeNode(domain);
+			xmlUnlinkNode(node);
+			xmlFreeNode(node);
 		}
 	}
 }
@@ -260,80 +265,62 @@ void xml_finish(xmlNode *root, bool indented, struct text *out)
 	xmlFreeDoc(root->doc);
 }
 
-static void add_destination(xmlNode *parent, const json_t *output)
+static void add_destination(xmlNode *parent, const struct output_spec *output)
 {
 	xmlNode *consumer = xml_add(parent, "consumer_output", NULL);
-	const json_t *options = json_object_get(output, "options");
-	autofree char *text = json_dumps(options, 0);
+	autofree char *options = json_dumps(output->options, 0);
 
 	xml_add_bool(consumer, "enabled", true);
-	xml_add(xml_add(consumer, "destination", NULL), "path", json_get_string(output, "url"));
-	if (json_object_size(options))
-		xml_add(consumer, "wisp_options", text);
+	xml_add(xml_add(consumer, "destination", NULL), "path", output->url);
+	if (json_object_size(output->options))
+		xml_add(consumer, "wisp_options", options);
 }
 
-static void add_outputs(xmlNode *parent, const json_t *session, bool snapshot)
+static void add_outputs(xmlNode *parent, const struct session_spec *session)
 {
-	const json_t *output = json_object_get(session, "output");
-	xmlNode *list = snapshot ? xml_add_path(parent, "output/snapshot_outputs") : NULL;
-	size_t i;
+	xmlNode *list = session->mode == MODE_SNAPSHOT ?
+				xml_add_path(parent, "output/snapshot_outputs") :
+				NULL;
 
-	if (json_is_object(output))
-		add_destination(xml_add(parent, "output", NULL), output);
-	json_array_foreach(json_object_get(session, "snapshot_outputs"), i, output) {
+	if (session->output)
+		add_destination(xml_add(parent, "output", NULL), session->output);
+	vector_for_each(output, &session->snapshot_outputs) {
 		xmlNode *node = xml_add(list, "output", NULL);
 
-		xml_add(node, "name", json_get_string(output, "name"));
-		xml_add_number(node, "max_size", json_get_integer(output, "max_size"));
-		add_destination(node, output);
+		xml_add(node, "name", (*output)->name);
+		xml_add_number(node, "max_size", (*output)->max_size);
+		add_destination(node, *output);
 	}
 }
 
-/* Shares of --memory are not final before the first start, and would not fit another machine. */
-static json_t *without_shares(const json_t *session)
+static void add_attributes(xmlNode *attributes, const struct session_spec *session)
 {
-	json_t *copy = json_deep_copy(session), *channel;
-	size_t i;
-
-	json_array_foreach(json_object_get(copy, "channels"), i, channel) {
-		if (!json_get_bool(channel, "shares_memory"))
-			continue;
-		json_object_del(channel, "subbuf_size");
-		json_object_del(channel, "subbuf_count");
-	}
-	return copy;
+	if (session->mode == MODE_SNAPSHOT)
+		xml_add_bool(attributes, "snapshot_mode", true);
+	add_numbers(attributes, &session_settings_model, &session->settings, "live_timer_ns",
+		    false);
+	xml_add_schedules(attributes, "rotation_schedules", &session->rotation);
+	if (session->clock_chosen)
+		xml_add(attributes, "wisp_clock", clock_sources.names[session->clock_source.value]);
+	add_numbers(attributes, &session_settings_model, &session->settings, "memory", false);
+	if (session->cpu_list)
+		xml_add(attributes, "wisp_consumer_cpus", session->cpu_list);
 }
 
-int xml_session_file(const json_t *status, struct text *out)
+int xml_session_file(const struct session_spec *session, struct text *out)
 {
-	json_auto_t *json = without_shares(status);
-	bool snapshot = string_is(json_get_string(json, "mode"), "snapshot");
-	xmlNode *root = xml_new("sessions"), *session = xml_add(root, "session", NULL), *attributes;
+	xmlNode *root = xml_new("sessions"), *node = xml_add(root, "session", NULL);
+	autofree char *format = string_printf("format=\"%d\"", SESSION_FORMAT);
 	const xmlNode *changed;
 	int error;
-	autofree char *format = string_printf("format=\"%d\"", SESSION_FORMAT);
 
 	xmlAddPrevSibling(root,
 			  xmlNewDocPI(root->doc, BAD_CAST FORMAT_INSTRUCTION, BAD_CAST format));
-	xml_add(session, "name", json_get_string(json, "name"));
-	xml_add_domains(session, json, SESSION_FILE);
-	xml_add_bool(session, "started", json_get_bool(json, "active"));
-	attributes = xml_add(session, "attributes", NULL);
-	if (snapshot)
-		xml_add_bool(attributes, "snapshot_mode", true);
-	if (json_get_integer(json, "live_timer_ns"))
-		xml_add_number(attributes, "live_timer_interval",
-			       json_get_integer(json, "live_timer_ns") / MICROSECOND);
-	if (json_object_size(json_object_get(json, "rotation")))
-		xml_add_schedules(xml_add(attributes, "rotation_schedules", NULL),
-				  json_object_get(json, "rotation"));
-	if (json_get_bool(json, "clock_chosen"))
-		xml_add(attributes, "wisp_clock", json_get_string(json, "clock"));
-	if (json_get_integer(json, "memory"))
-		xml_add_number(attributes, "wisp_memory", json_get_integer(json, "memory"));
-	if (json_get_string(json, "consumer_cpus"))
-		xml_add(attributes, "wisp_consumer_cpus", json_get_string(json, "consumer_cpus"));
-	add_outputs(session, json, snapshot);
+	xml_add(node, "name", session->name);
+	xml_add_domains(node, session, DIALECT_FILE);
+	xml_add_bool(node, "started", session->active);
+	add_attributes(xml_add(node, "attributes", NULL), session);
+	add_outputs(node, session);
 	changed = root->doc->_private;
 	error = changed ? fail(-EILSEQ,
 			       "the <%s> '%s' has a character, shown as ?, that XML cannot hold; "

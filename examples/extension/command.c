@@ -4,16 +4,15 @@
 
 static int enable_heartbeat(const char **arguments)
 {
-	json_auto_t *result = NULL;
-	int error = ask_session("enable-event", subject.session,
-				json_pack("{ss,s[{ss,ss}]}", "domain", "counters", "rules", "kind",
-					  "heartbeat", "pattern", arguments[0]),
-				&result);
+	automessage struct message message = { .domain = DOMAIN_COUNTERS };
+	int error;
 
+	rules_add(&message.rules, rule_kind_named("heartbeat"), arguments[0]);
+	error = ask_session("enable-event", subject.session, &message);
 	if (error)
 		return error;
-	outcome_for_machines(result);
-	say("Session %s has a heartbeat.", json_get_string(result, "session"));
+	outcome_print(message.json);
+	say("Session %s has a heartbeat.", message.session);
 	return 0;
 }
 

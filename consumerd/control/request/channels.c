@@ -37,7 +37,7 @@ static const size_t *restore_channel(struct channel *channel, const size_t *mark
 		channel->rules.items[i]->enabled = i < rule_count && mark[3 + i];
 	channel_update(channel);
 	while (channel->rules.count > rule_count)
-		rule_free(channel->rules.items[--channel->rules.count]);
+		model_delete(&rule_model, channel->rules.items[--channel->rules.count]);
 	return mark + 3 + rule_count;
 }
 
@@ -47,8 +47,8 @@ static int edit_or_undo(struct request *request, int (*edit)(struct request *req
 	struct checkpoint checkpoint = checkpoint_of(session);
 	autofree size_t *marks = checkpoint.marks.items;
 	int error = edit(request);
-	autofree char *reason = string_copy(failure());
 	const size_t *mark = marks;
+	KEEP_FAILURE();
 
 	if (!error)
 		return 0;
@@ -56,7 +56,7 @@ static int edit_or_undo(struct request *request, int (*edit)(struct request *req
 		session_remove_last_channel(session);
 	vector_for_each(channel, &session->channels)
 		mark = restore_channel(*channel, mark);
-	return fail(error, "%s", reason);
+	return error;
 }
 
 /* One change of the coverage, so that it never claims a rule that is refused. */
@@ -70,57 +70,64 @@ static int change(struct request *request, int (*edit)(struct request *request))
 	return error;
 }
 
+static int add_channel(struct request *request, struct channel **channel)
+{
+	const struct message *message = &request->message;
+	struct channel_spec spec = { .enabled = true };
+
+	if (message->channel_settings)
+		spec = *message->channel_settings;
+	spec.name = message->channel;
+	spec.domain = message->domain;
+	return session_add_channel(request->session, &spec, request->peer, channel);
+}
+
 /* As in LTTng, with @create a channel comes into being when it is first named. */
 static int find_channel(struct request *request, bool create, struct channel **channel)
 {
-	const char *name = json_get_string(request->arguments, "channel");
-	int domain = domain_from_json(request->arguments);
-	json_auto_t *settings = NULL;
+	const struct message *message = &request->message;
 
-	if (domain < 0)
-		return domain;
-	*channel = session_channel(request->session, domain, name);
+	*channel = session_channel(request->session, message->domain, message->channel);
 	if (*channel || !create)
 		return *channel ? 0 : -ENOENT;
 	vector_for_each(other, &request->session->channels)
-		if (!name && (int)(*other)->domain == domain)
+		if (!message->channel && (*other)->domain == message->domain)
 			return fail(-EINVAL,
 				    "session '%s' has channel '%s', so say which with --channel",
 				    request->session->name, (*other)->name);
-	settings = json_pack("{ss,ss*}", "domain", domain_names[domain], "name", name);
-	return session_add_channel(request->session, settings, request->peer, channel);
+	return add_channel(request, channel);
 }
 
 static int add_rules(struct request *request)
 {
-	const json_t *rules = json_object_get(request->arguments, "rules"), *rule;
 	struct channel *channel;
 	int error = find_channel(request, true, &channel);
-	size_t before, i;
+	size_t before;
 
 	if (error)
 		return error;
 	before = channel->rules.count;
-	json_array_foreach(rules, i, rule)
-		error = error ?: channel_add_rule(channel, rule, request->peer);
+	vector_for_each(rule, &request->message.rules)
+		error = error ?: channel_add_rule(channel, *rule, request->peer);
 	error = error ?: channel_update(channel);
 	if (error)
 		return error;
-	json_object_set_new(request->result, "channel", json_string(channel->name));
+	message_write_result(&(struct message){ .channel = channel->name }, "channel",
+			     request->result);
 	channel_warn_of_rules(channel, before);
 	return 0;
 }
 
 /* A rule is named by its pattern as it was typed, whatever its filter or level. */
-static int disable_named(struct channel *channel, const char *kind, const char *name)
+static int disable_named(struct channel *channel, const struct rule_kind *kind, const char *name)
 {
 	struct suggestion suggestion = { .typed = name ?: "" };
 	bool found = !name;
 
 	vector_for_each(rule, &channel->rules) {
-		const char *known = (*rule)->name ?: (*rule)->pattern;
+		const char *known = rule_title(*rule);
 
-		if (kind && !string_is(kind, (*rule)->kind))
+		if (kind && kind != rule_kind_of(*rule))
 			continue;
 		suggest(&suggestion, known);
 		if (!name || string_is(name, known)) {
@@ -135,59 +142,56 @@ static int disable_named(struct channel *channel, const char *kind, const char *
 
 static int disable_rules(struct request *request)
 {
-	const json_t *names = json_object_get(request->arguments, "names"), *name;
-	const char *kind = json_get_string(request->arguments, "kind");
+	const struct message *message = &request->message;
 	struct channel *channel;
 	int error = find_channel(request, false, &channel);
-	size_t i;
 
-	if (!error && json_get_bool(request->arguments, "all"))
-		error = disable_named(channel, kind, NULL);
-	json_array_foreach(names, i, name)
-		error = error ?: disable_named(channel, kind, json_string_value(name) ?: "");
+	if (!error && message->all)
+		error = disable_named(channel, message->kind, NULL);
+	vector_for_each(name, &message->names)
+		error = error ?: disable_named(channel, message->kind, *name);
 	return error ?: channel_update(channel);
 }
 
 static int switch_channel(struct request *request)
 {
-	const json_t *settings = json_object_get(request->arguments, "settings");
-	bool enable = json_get_bool(request->arguments, "enabled");
-	json_auto_t *whole = NULL;
+	const struct channel_spec *settings = request->message.channel_settings;
+	bool has_settings = settings && !model_is_default(&channel_settings_model, settings);
+	struct channel_spec *status;
 	struct channel *channel;
 	int error = find_channel(request, false, &channel);
 
-	if (enable && (error == -ENOENT || json_object_size(settings))) {
-		whole = json_pack("{sO,sO*}", "domain",
-				  json_object_get(request->arguments, "domain"), "name",
-				  json_object_get(request->arguments, "channel"));
-		json_object_update_missing(whole, (json_t *)settings);
-		error = session_add_channel(request->session, whole, request->peer, &channel);
+	if (request->message.enabled && (error || has_settings)) {
+		error = add_channel(request, &channel);
 	} else if (!error) {
-		channel->enabled = enable;
+		channel->enabled = request->message.enabled;
 		error = channel_update(channel);
 	}
-	return error ?: json_object_update_new(request->result, channel_json(channel));
+	if (error)
+		return error;
+	status = channel_describe(channel);
+	model_write(&channel_model, status, request->result, AS_RESULT, NULL);
+	model_delete(&channel_model, status);
+	return 0;
 }
 
 /* Without a channel's name, to every channel of the domain. */
 static int add_contexts(struct request *request)
 {
-	const json_t *contexts = json_object_get(request->arguments, "contexts"), *context;
-	const char *name = json_get_string(request->arguments, "channel");
-	int domain = domain_from_json(request->arguments), error = min(domain, 0);
-	struct channel *made;
+	const struct message *message = &request->message;
+	struct channel *named = NULL;
 	bool any = false;
-	size_t i;
+	int error = 0;
 
 	vector_for_each(channel, &request->session->channels)
-		any |= (int)(*channel)->domain == domain;
-	if (!error && (name || !any))
-		error = find_channel(request, !any, &made);
+		any |= (*channel)->domain == message->domain;
+	if (message->channel || !any)
+		error = find_channel(request, !any, &named);
 	vector_for_each(channel, &request->session->channels) {
-		if (error || (int)(*channel)->domain != domain || (name && *channel != made))
+		if (error || (*channel)->domain != message->domain || (named && *channel != named))
 			continue;
-		json_array_foreach(contexts, i, context)
-			channel_add_context(*channel, json_string_value(context) ?: "");
+		vector_for_each(context, &message->contexts)
+			channel_add_context(*channel, *context);
 		error = channel_update(*channel);
 	}
 	return error;
@@ -195,29 +199,26 @@ static int add_contexts(struct request *request)
 
 static int track(struct request *request)
 {
-	const json_t *changes = json_object_get(request->arguments, "changes"), *item;
-	int domain = domain_from_json(request->arguments), error = 0;
-	autofree char *reason = NULL;
-	struct trackers *trackers, before;
-	size_t i;
+	struct message *message = &request->message;
+	struct trackers *trackers = &request->session->trackers[message->domain];
+	struct trackers before = trackers_copy(trackers);
+	int error = 0;
 
-	if (domain < 0)
-		return domain;
-	trackers = &request->session->trackers[domain];
-	before = trackers_copy(trackers);
-	json_array_foreach(changes, i, item)
-		error = error ?: trackers_change(trackers, domain, item);
+	vector_for_each(each, &message->changes)
+		error = error ?: trackers_change(trackers, message->domain, *each);
 	error = error ?: session_update(request->session);
 	if (!error) {
 		trackers_free(&before);
-		trackers_json(trackers, domain, json_get_array(request->result, "trackers"));
+		trackers_describe(trackers, message->domain, &message->trackers);
+		model_write(&session_model, &message->spec, request->result, AS_RESULT, "trackers");
 		return 0;
 	}
-	reason = string_copy(failure());
+	KEEP_FAILURE();
+
 	trackers_free(trackers);
 	*trackers = before;
 	session_update(request->session);
-	return fail(error, "%s", reason);
+	return error;
 }
 
 static int enable_event(struct request *request)

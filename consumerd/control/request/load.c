@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * Makes several sessions, all or none. Those that they replace are only hidden meanwhile, and go on
- * recording until every new one has been made and started.
+ * Makes several sessions, all or none. Those that they replace only give up their names meanwhile,
+ * and go on recording until every new one has been made and started.
  */
 #include "consumerd/control/request.h"
 #include "consumerd/session/recovery/recover.h"
@@ -11,23 +11,23 @@
 #define SIBLINGS_MAX 10000
 
 struct loading {
-	json_t *json;
+	const struct session_spec *spec;
 	struct session *session;
 	struct session *old;
-	json_t *old_output; /* which it has given up */
-	bool moved;	    /* to another folder than it asked for */
+	struct output_spec *old_output; /* which it has given up */
+	bool moved;			/* to another folder than it asked for */
 };
 
 typedef VECTOR(struct loading) loading_list;
 
-static const char *url_of(const json_t *session)
+static const char *url_of(const struct session_spec *spec)
 {
-	return json_get_string(json_object_get(session, "output"), "url");
+	return spec->output ? spec->output->url : NULL;
 }
 
 static int set_aside(struct loading *loading, bool replace)
 {
-	const char *name = json_get_string(loading->json, "name") ?: "";
+	const char *name = loading->spec->name;
 	struct session *old = session_find(name);
 
 	if (!old)
@@ -35,11 +35,11 @@ static int set_aside(struct loading *loading, bool replace)
 	if (!replace)
 		return fail(-EEXIST, "session '%s' exists; --force replaces it", name);
 	loading->old = old;
-	old->hidden = true;
+	old->being_replaced = true;
 	/* It holds the folder, but has put nothing there. */
 	if (old->output && !old->trace && !old->was_started &&
-	    string_is(old->output->url, url_of(loading->json))) {
-		loading->old_output = output_json(old->output);
+	    string_is(old->output->url, url_of(loading->spec))) {
+		loading->old_output = output_describe(old->output);
 		output_close(steal(old->output), NULL);
 	}
 	return 0;
@@ -48,29 +48,25 @@ static int set_aside(struct loading *loading, bool replace)
 /* The saved folder often holds the last run's trace, so go on in FOLDER-2, FOLDER-3, ... */
 static int create(struct loading *loading, const struct peer *owner)
 {
-	json_auto_t *json = json_deep_copy(loading->json);
+	struct session_spec *spec = model_clone(&session_model, loading->spec);
 	int error, number = 1;
 
-	json_object_del(json, "active");
-	while ((error = session_create(json, owner, &loading->session)) == -ENOTEMPTY &&
-	       url_of(json) && ++number < SIBLINGS_MAX)
-		json_object_set_new(json_object_get(json, "output"), "url",
-				    json_sprintf("%s-%d", url_of(loading->json), number));
+	spec->active = false;
+	while ((error = session_create(spec, owner, &loading->session)) == -ENOTEMPTY &&
+	       url_of(spec) && ++number < SIBLINGS_MAX) {
+		free(spec->output->url);
+		spec->output->url = string_printf("%s-%d", url_of(loading->spec), number);
+	}
 	loading->moved = number > 1;
+	model_delete(&session_model, spec);
 	return error;
-}
-
-static int start(struct loading *loading)
-{
-	return json_get_bool(loading->json, "active") ? session_start(loading->session) : 0;
 }
 
 static int blame(const struct loading *loading, int error)
 {
-	const char *source = json_get_string(loading->json, "source");
-	autofree char *reason = string_copy(failure());
+	const char *source = loading->spec->source;
 
-	return source ? fail(error, "%s: %s", source, reason) : error;
+	return source ? fail(error, "%s: %s", source, failure()) : error;
 }
 
 static int make_all(const loading_list *all, const struct request *request)
@@ -78,13 +74,13 @@ static int make_all(const loading_list *all, const struct request *request)
 	int error;
 
 	vector_for_each(loading, all)
-		if ((error = set_aside(loading, json_get_bool(request->arguments, "replace"))))
+		if ((error = set_aside(loading, request->message.replace)))
 			return blame(loading, error);
 	vector_for_each(loading, all)
 		if ((error = create(loading, request->peer)))
 			return blame(loading, error);
 	vector_for_each(loading, all)
-		if ((error = start(loading)))
+		if (loading->spec->active && (error = session_start(loading->session)))
 			return blame(loading, error);
 	return 0;
 }
@@ -97,16 +93,16 @@ static void discard(struct session *session)
 	session_destroy(session, NULL);
 }
 
-static void bring_back(struct session *old, const json_t *output)
+static void bring_back(struct session *old, const struct output_spec *output)
 {
-	old->hidden = false;
+	old->being_replaced = false;
 	if (output && output_open(old, output, &old->owner, false, &old->output))
 		warn_user("session '%s' has lost its output: %s", old->name, failure());
 }
 
 static void undo(const loading_list *all)
 {
-	autofree char *reason = string_copy(failure());
+	KEEP_FAILURE();
 
 	vector_for_each(loading, all)
 		if (loading->session)
@@ -114,7 +110,6 @@ static void undo(const loading_list *all)
 	vector_for_each(loading, all)
 		if (loading->old)
 			bring_back(loading->old, loading->old_output);
-	failure_set(0, "%s", reason);
 }
 
 static void finish(const loading_list *all, json_t *made)
@@ -124,27 +119,25 @@ static void finish(const loading_list *all, json_t *made)
 			session_destroy(loading->old, NULL);
 		if (loading->moved)
 			warn_user("'%s' already has a trace, so this one goes to '%s'",
-				  url_of(loading->json), loading->session->output->url);
-		json_array_append_new(made, session_json(loading->session));
+				  url_of(loading->spec), loading->session->output->url);
+		json_array_append_new(made, session_status(loading->session, false, json_object()));
 	}
 }
 
 static int load(struct request *request)
 {
 	autofree loading_list all = {};
-	json_t *json;
-	size_t i;
 	int error;
 
-	json_array_foreach(json_object_get(request->arguments, "sessions"), i, json)
-		*vector_add(&all) = (struct loading){ json };
+	vector_for_each(spec, &request->message.sessions)
+		*vector_add(&all) = (struct loading){ *spec };
 	error = make_all(&all, request);
 	if (error)
 		undo(&all);
 	else
 		finish(&all, json_get_array(request->result, "sessions"));
 	vector_for_each(loading, &all)
-		json_decref(loading->old_output);
+		model_delete(&output_model, loading->old_output);
 	if (!error)
 		recovery_remind();
 	return error;

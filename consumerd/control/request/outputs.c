@@ -7,14 +7,17 @@
 
 static int rotate_now(struct request *request)
 {
-	return rotate(request->session, request->result);
+	return rotate(request->session, &request->message.chunk) ?:
+								   request_answer(request, "chunk");
 }
 
 static int set_rotation(struct request *request)
 {
-	int error = rotation_configure(request->session, request->arguments);
+	int error = rotation_configure(request->session, &request->message.schedule);
 
-	rotation_describe(request->session, request->result);
+	rotation_describe(request->session, &request->message.spec);
+	model_write(&session_model, &request->message.spec, request->result, AS_RESULT,
+		    "rotation chunks");
 	return error;
 }
 
@@ -38,13 +41,17 @@ static int resample_clock(struct request *request)
 
 static int take_snapshot(struct request *request)
 {
-	return snapshot_record(request->session, request->arguments, request->peer,
-			       json_get_array(request->result, "snapshots"));
+	struct message *message = &request->message;
+	int error = snapshot_record(request->session, &message->destination, request->peer,
+				    &message->snapshots);
+
+	return error ?: request_answer(request, "snapshots");
 }
 
 static int add_output(struct request *request)
 {
-	int id = snapshot_add_output(request->session, request->arguments, request->peer);
+	int id =
+		snapshot_add_output(request->session, &request->message.destination, request->peer);
 
 	json_object_set_new(request->result, "id", json_integer(id));
 	return min(id, 0);
@@ -52,8 +59,7 @@ static int add_output(struct request *request)
 
 static int remove_output(struct request *request)
 {
-	return snapshot_remove_output(request->session,
-				      json_get_string(request->arguments, "name") ?: "");
+	return snapshot_remove_output(request->session, request->message.object_name ?: "");
 }
 
 TABLE_ROW(request_type, rotate) = { "rotate", true, rotate_now };

@@ -10,25 +10,25 @@
 
 static int describe(struct request *request)
 {
-	json_object_update_new(request->result, session_json(request->session));
+	session_status(request->session, false, request->result);
 	return 0;
 }
 
 static int describe_with_problems(struct request *request)
 {
 	session_flush(request->session);
-	json_object_set_new(request->result, "problems", session_problems(request->session));
-	return describe(request);
+	session_status(request->session, true, request->result);
+	return 0;
 }
 
 static int create(struct request *request)
 {
-	int error = session_create(request->arguments, request->peer, &request->session);
+	int error = session_create(&request->message.spec, request->peer, &request->session);
 
 	if (error)
 		return error;
 	recovery_remind();
-	if (json_get_bool(request->arguments, "transient"))
+	if (request->message.transient)
 		client_adopt(request->client, request->session);
 	return describe(request);
 }
@@ -76,8 +76,7 @@ static int list(struct request *request)
 	struct session *session;
 
 	cds_list_for_each_entry(session, &sessions, link)
-		if (!session->hidden)
-			json_array_append_new(list, session_json(session));
+		json_array_append_new(list, session_status(session, false, json_object()));
 	return 0;
 }
 
@@ -87,7 +86,7 @@ static int daemon_status(struct request *request)
 	int count = 0;
 
 	cds_list_for_each_entry(session, &sessions, link)
-		count += !session->hidden;
+		count++;
 	json_object_update_new(request->result,
 			       json_pack("{si,si,ss,ss,si}", "pid", getpid(), "uid", geteuid(),
 					 "version", WISP_VERSION, "folder",

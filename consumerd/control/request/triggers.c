@@ -3,31 +3,28 @@
 #include "consumerd/control/server.h"
 #include "consumerd/session/trigger.h"
 
-static const char *name_in(const struct request *request)
-{
-	return json_get_string(request->arguments, "name") ?: "";
-}
-
 static int add(struct request *request)
 {
-	return trigger_add(json_object_get(request->arguments, "trigger"), request->peer,
-			   request->result);
+	int error = trigger_add(request->message.trigger, request->peer);
+
+	model_write(&trigger_model, request->message.trigger, request->result, AS_RESULT, NULL);
+	return error;
 }
 
 static int remove_named(struct request *request)
 {
-	return trigger_remove(name_in(request), request->peer);
+	return trigger_remove(request->message.object_name ?: "", request->peer);
 }
 
 static int fire(struct request *request)
 {
-	return trigger_fire(name_in(request), request->peer);
+	return trigger_fire(request->message.object_name ?: "", request->peer);
 }
 
 static int list(struct request *request)
 {
-	json_object_set_new(request->result, "triggers", triggers_json(request->peer));
-	return 0;
+	triggers_describe(request->peer, &request->message);
+	return request_answer(request, "triggers");
 }
 
 static int subscribe(struct request *request)

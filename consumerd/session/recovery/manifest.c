@@ -7,6 +7,7 @@
 #include "common/base/file.h"
 #include "common/wire/control.h"
 #include "consumerd/drain/drainer.h"
+#include "consumerd/session/trigger.h"
 
 static char *manifest_path(u64 serial)
 {
@@ -29,7 +30,7 @@ struct manifest manifest_of(const struct session *session)
 
 	/* What nobody would have read is not worth recovering, only removing. */
 	snprintf(manifest.session, sizeof(manifest.session), "%s",
-		 session->hidden ? "" : session->name);
+		 session->mode == MODE_COUNT ? "" : session->name);
 	if (session->output && *session->output->url == '/')
 		snprintf(manifest.output, sizeof(manifest.output), "%s", session->output->url);
 	if (session->output && session->output->spool)
@@ -51,8 +52,7 @@ void manifest_end_trace(const struct session *session)
 {
 	if (session->output)
 		manifest_remove(session->clock.created);
-	if (!session->hidden)
-		manifest_remove_coverage(session);
+	manifest_remove_coverage(session);
 }
 
 static char *coverage_path(const struct session *session)
@@ -61,16 +61,17 @@ static char *coverage_path(const struct session *session)
 			     session->clock.created);
 }
 
-void manifest_store_coverage(const struct session *session)
+void manifest_store_coverage(struct session *session)
 {
 	autofree char *path = coverage_path(session);
 	json_auto_t *json =
-		json_pack("{ss,sO*}", "tracer_pids", session->tracer_pids, COVERAGE_PROGRAMS,
-			  json_object_get(session->coverage.periods, COVERAGE_PROGRAMS));
+		json_pack("{ss,sO}", "tracer_pids", session->tracer_pids, COVERAGE_PROGRAMS,
+			  coverage_periods(session, COVERAGE_PROGRAMS));
 	autofree char *text = json_dumps(json, JSON_COMPACT);
 
 	/* One that is stale would be believed. */
-	if (!session->hidden && (!text || file_replace(AT_FDCWD, path, 0600, text, strlen(text))))
+	if (session->mode != MODE_COUNT &&
+	    (!text || file_replace(AT_FDCWD, path, 0600, text, strlen(text))))
 		unlink(path);
 }
 
@@ -79,10 +80,9 @@ void manifest_load_coverage(struct session *session)
 	autofree char *path = coverage_path(session);
 	json_auto_t *json = json_load_file(path, 0, NULL);
 
-	free(session->tracer_pids);
 	session->tracer_pids = string_copy(json_get_string(json, "tracer_pids"));
-	session->coverage.periods =
-		json_pack("{sO*}", COVERAGE_PROGRAMS, json_object_get(json, COVERAGE_PROGRAMS));
+	json_array_extend(coverage_periods(session, COVERAGE_PROGRAMS),
+			  json_object_get(json, COVERAGE_PROGRAMS));
 }
 
 void manifest_remove_coverage(const struct session *session)
@@ -113,7 +113,7 @@ static bool is_live(const struct manifest *manifest)
 	cds_list_for_each_entry(session, &sessions, link)
 		if (session->clock.created == manifest->clock.created)
 			return true;
-	return false;
+	return triggers_use_clock(&manifest->clock);
 }
 
 static bool read_abandoned(int folder, const char *name, struct manifest *manifest)

@@ -48,7 +48,7 @@ void manifest_begin_trace(const struct session *session);
 void manifest_end_trace(const struct session *session);
 
 /* Beside the manifests, what the metadata of the session's rings must say of their coverage. */
-void manifest_store_coverage(const struct session *session);
+void manifest_store_coverage(struct session *session);
 /* For a session with the abandoned one's clock. If it is gone, nothing is claimed. */
 void manifest_load_coverage(struct session *session);
 void manifest_remove_coverage(const struct session *session);

@@ -80,21 +80,18 @@ static void copy_out(const struct recovery *recovery, struct buffer *buffer,
 static int store(struct recovery *recovery, struct session *session, struct request *request)
 {
 	const struct manifest *manifest = recovery->manifests.items;
-	const char *url = json_get_string(request->arguments, "url");
-	bool in_place = !url && recovery->repair.top >= 0;
+	bool in_place = !request->message.url && recovery->repair.top >= 0;
 	autofree char *folder = string_printf("recovered-%s-%llu", manifest->session,
 					      manifest->version.serial % 1000000);
 	autofree char *prefix = string_printf("%s/", folder);
-	json_auto_t *where =
-		json_pack("{ss?}", "url",
-			  url		   ?:
-				  in_place ? manifest->output :
-					     json_get_string(request->arguments, "default_url"));
+	char *elsewhere = request->message.url ?: request->message.default_url;
+	struct output_spec where = { .url = in_place ? (char *)manifest->output : elsewhere };
 	autofree struct tally *tallies = tallies_new();
+	struct stored_trace *stored;
 	struct totals totals;
 	struct output *output;
 	struct sink_trace *trace;
-	int error = output_open(session, where, in_place ? &manifest->owner : request->peer, true,
+	int error = output_open(session, &where, in_place ? &manifest->owner : request->peer, true,
 				&output);
 
 	if (error)
@@ -112,51 +109,54 @@ static int store(struct recovery *recovery, struct session *session, struct requ
 			     "another folder with -o",
 			     manifest->session, output->url);
 	}
-	json_array_append_new(json_get_array(request->result, "recovered"),
-			      json_pack("{so,ss++,sI,sI}", "session", json_text(manifest->session),
-					"path", output->url, in_place ? "" : "/",
-					in_place ? "" : folder, "events", totals.events, "lost",
-					totals.lost));
+	stored = *vector_add(&request->message.recovered) = zalloc(sizeof(*stored));
+	stored->session = string_copy(manifest->session);
+	stored->path =
+		in_place ? string_copy(output->url) : string_printf("%s/%s", output->url, folder);
+	stored->counts = (struct event_counts){ totals.events, totals.lost, .bytes = totals.bytes };
 	trace_free(trace);
 	output_close(output, NULL);
 	return error;
 }
 
-/* The buffers need a session to belong to: a hidden flight recorder that never starts. */
+/* Adopted rings need a channel to belong to, but no source. */
+static struct channel *channel_for(struct session *session, const struct manifest *manifest)
+{
+	struct channel *channel = session_channel(session, DOMAIN_USER, manifest->channel);
+
+	if (!channel) {
+		channel = channel_new(session, &(struct channel_spec){ (char *)manifest->channel });
+		channel->geometry = manifest->version.geometry;
+		*vector_add(&session->channels) = channel;
+	}
+	return channel;
+}
+
+/* The rings are read as a flight recorder's are, under the dead session's name, clock and owner. */
 static int recover_session(struct recovery *recovery, struct request *request)
 {
-	const struct manifest *first = recovery->manifests.items;
-	json_auto_t *settings = json_pack("{so,ss}", "name",
-					  json_text(*first->session ? first->session : "trigger"),
-					  "mode", "snapshot");
-	struct session *session;
-	int error = session_create(settings, &(struct peer){ 0, first->owner.uid }, &session);
+	struct manifest *first = recovery->manifests.items;
+	struct session abandoned, *session = &abandoned;
+	int error = 0;
 
-	if (error)
-		return error;
+	session_init(session, &(struct session_settings){ first->session, .mode = MODE_SNAPSHOT },
+		     &(struct peer){ .uid = first->owner.uid });
 	session->clock = first->clock;
 	manifest_load_coverage(session);
 	repair_begin(&recovery->repair, first);
 	vector_for_each(manifest, &recovery->manifests) {
-		json_auto_t *channel = json_pack("{ss,so}", "domain", "user", "name",
-						 json_text(manifest->channel));
-
 		recovery->repair.flush_ns = max(recovery->repair.flush_ns, manifest->flush_ns);
 		if (!*manifest->channel)
 			continue;
 		for (size_t i = 0; i < ARRAY_SIZE(manifest->spooled); i++)
 			*vector_add(&recovery->repair.stored) = manifest->spooled[i];
 		recovery->current = manifest;
-		recovery->channel = session_channel(session, DOMAIN_USER, manifest->channel);
-		if (!error && !recovery->channel)
-			error = session_add_channel(session, channel, &session->owner,
-						    &recovery->channel);
-		if (!error)
-			for_each_user(adopt_files, recovery);
+		recovery->channel = channel_for(session, manifest);
+		for_each_user(adopt_files, recovery);
 		if (recovery->files.count)
 			buffer_lose(recovery->files.items[0]->buffer, 0, manifest->lost);
 	}
-	if (!error && *first->session && !json_get_bool(request->arguments, "discard"))
+	if (*first->session && !request->message.discard)
 		error = recovery->error ?: store(recovery, session, request);
 	repair_end(&recovery->repair, first, !error);
 	vector_for_each(file, &recovery->files)
@@ -166,26 +166,24 @@ static int recover_session(struct recovery *recovery, struct request *request)
 			manifest_remove(manifest->version.serial);
 	if (!error)
 		manifest_remove_coverage(session);
-	session_destroy(session, NULL);
+	session_release(session);
 	return error;
 }
 
 static int recover(struct request *request)
 {
-	const char *name = json_get_string(request->arguments, "name");
 	bool found = true;
 	int error = 0;
 
-	json_get_array(request->result, "recovered");
 	while (found && !error) {
 		struct recovery recovery = {};
 
-		found = find_session(&recovery, name, request->peer);
+		found = find_session(&recovery, request->message.object_name, request->peer);
 		error = found ? recover_session(&recovery, request) : 0;
 		free(recovery.manifests.items);
 		free(recovery.files.items);
 	}
-	return error;
+	return error ?: request_answer(request, "recovered");
 }
 
 static json_t *abandoned_sessions(void)

@@ -11,7 +11,6 @@
 
 #define WILDCARD_PROBES_MAX 512
 #define NOT_BOUND (-1)
-#define UNMATCHED "it matches nothing"
 
 /* An event that some rule has selected, now or before. */
 struct selected_event {
@@ -226,27 +225,24 @@ static int choose(struct selection *selection, const struct event_origin *origin
 	}
 	vector_for_each(rule, &origin->rules) {
 		if (selected->id != NOT_BOUND)
-			rule_set_problem(*rule, NULL);
-		else if (string_is((*rule)->problem, UNMATCHED) && (*rule)->filter)
-			rule_set_problem(*rule,
-					 "no event of '%s' has the fields that '%s' names; 'wisp "
-					 "list -k --fields' shows them",
-					 (*rule)->pattern, (*rule)->filter);
-		else if (string_is((*rule)->problem, UNMATCHED))
-			rule_set_problem(*rule, "the kernel refuses every event of '%s'",
-					 (*rule)->pattern);
+			rule_diagnose(*rule, PROBLEM_NONE, NULL, NULL);
+		else if ((*rule)->diagnosis.problem == PROBLEM_UNMATCHED)
+			rule_diagnose(*rule,
+				      (*rule)->filter ? PROBLEM_KERNEL_LACKS_FIELDS :
+							PROBLEM_KERNEL_REFUSES,
+				      NULL, NULL);
 	}
 	return 0;
 }
 
 static bool is_by_name(const struct rule *rule)
 {
-	return string_is(rule->kind, "tracepoint") || string_is(rule->kind, "syscall");
+	return rule_is(rule, RULE_TRACEPOINT) || rule_is(rule, RULE_SYSCALL);
 }
 
 static bool rule_takes(const struct rule *rule, const struct catalog_entry *entry)
 {
-	bool syscalls = string_is(rule->kind, "syscall");
+	bool syscalls = rule_is(rule, RULE_SYSCALL);
 
 	if (!is_by_name(rule) || !catalog_selects(entry, rule->pattern, syscalls))
 		return false;
@@ -337,19 +333,20 @@ static int choose_probes(struct selection *selection, const rule_list *rules,
 
 	vector_for_each(other, rules)
 		if (string_is((*other)->pattern, rule->pattern) &&
-		    string_is((*other)->kind, rule->kind) && string_is((*other)->name, rule->name))
+		    rule_kind_of(*other) == rule_kind_of(rule) &&
+		    string_is((*other)->name, rule->name))
 			*vector_add(&same_probe) = *other;
-	if (string_is(rule->kind, "function"))
+	if (rule_is(rule, RULE_FUNCTION))
 		return choose_probe(selection, &same_probe, "kprobe:", "_entry") ?:
 			       choose_probe(selection, &same_probe, "kretprobe:", "_return");
-	return choose_probe(selection, &same_probe,
-			    string_is(rule->kind, "kprobe") ? "kprobe:" : "", "");
+	return choose_probe(selection, &same_probe, rule_is(rule, RULE_KPROBE) ? "kprobe:" : "",
+			    "");
 }
 
 /* A session may wait for a module to bring the event. A recording is likelier to have a typo. */
 static int explain_unmatched(struct selection *selection, struct rule *rule)
 {
-	bool syscalls = string_is(rule->kind, "syscall");
+	bool syscalls = rule_is(rule, RULE_SYSCALL);
 	int error = catalog_check(&selection->catalog, rule->pattern, syscalls);
 
 	if (error && !rule->implied &&
@@ -357,9 +354,9 @@ static int explain_unmatched(struct selection *selection, struct rule *rule)
 	     (channel_of(selection)->session->target.pid && !strchr(rule->pattern, '*'))))
 		return error;
 	if (error)
-		rule_set_problem(rule, "%s", failure());
+		rule_diagnose(rule, PROBLEM_UNMATCHED, failure(), NULL);
 	else
-		rule_set_problem(rule, "all that '%s' matches is excluded", rule->pattern);
+		rule_diagnose(rule, PROBLEM_ALL_EXCLUDED, NULL, NULL);
 	return 0;
 }
 
@@ -393,13 +390,13 @@ int selection_update(struct selection *selection, const rule_list *rules)
 	map_for_each(struct selected_event, selected, &selection->by_origin)
 		selected->wanted = false;
 	vector_for_each(rule, rules)
-		rule_set_problem(*rule, UNMATCHED);
+		rule_diagnose(*rule, PROBLEM_UNMATCHED, NULL, NULL);
 
 	error = error ?: choose_by_name(selection, rules);
 	vector_for_each(rule, rules) {
 		if (!error && !is_by_name(*rule))
 			error = choose_probes(selection, rules, *rule);
-		else if (!error && string_is((*rule)->problem, UNMATCHED))
+		else if (!error && (*rule)->diagnosis.problem == PROBLEM_UNMATCHED)
 			error = explain_unmatched(selection, *rule);
 	}
 	if (error)

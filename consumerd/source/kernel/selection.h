@@ -11,7 +11,6 @@
 #include "common/tracefs/kallsyms.h"
 #include "consumerd/source/kernel/backend.h"
 
-typedef VECTOR(struct rule *) rule_list;
 typedef VECTOR(struct selected_event *) selected_list;
 
 /* Zeroed, with a link and its contexts, is empty. It borrows those two. */

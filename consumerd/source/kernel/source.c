@@ -28,15 +28,13 @@ struct kernel_feed {
 
 static bool takes(const struct channel *channel, const struct rule *rule)
 {
-	static const char *const kinds[] = { "tracepoint", "syscall", "kprobe", "function" };
-
 	if (!rule || channel->domain != DOMAIN_KERNEL)
 		return false;
-	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
-		if (string_is(rule->kind, kinds[i]))
-			return true;
-	return string_is(rule->kind, "probe") && (string_after(rule->pattern, "kprobe:") ||
-						  string_after(rule->pattern, "kretprobe:"));
+	if (rule_is(rule, RULE_TRACEPOINT) || rule_is(rule, RULE_SYSCALL) ||
+	    rule_is(rule, RULE_KPROBE) || rule_is(rule, RULE_FUNCTION))
+		return true;
+	return rule_is(rule, RULE_PROBE) && (string_after(rule->pattern, "kprobe:") ||
+					     string_after(rule->pattern, "kretprobe:"));
 }
 
 static void disconnect(struct kernel_feed *state)
@@ -183,7 +181,7 @@ static int connect_feed(struct feed *feed)
 /* A session needs one state dump, however many kernel channels it has. A trigger's needs none. */
 static bool dumps_host(const struct feed *feed)
 {
-	if (feed->channel->session->hidden)
+	if (feed->channel->session->mode == MODE_COUNT)
 		return false;
 	vector_for_each(channel, &feed->channel->session->channels)
 		vector_for_each(other, &(*channel)->feeds)
@@ -202,7 +200,7 @@ static void flush(struct feed *feed)
 		return;
 	if (state->link->backend->catch_up)
 		state->link->backend->catch_up(state->link);
-	if (feed->channel->session->hidden)
+	if (feed->channel->session->mode == MODE_COUNT)
 		return;
 	code = zalloc(WISP_CODE_SLOTS * sizeof(*code));
 	state->link->backend->take_code(state->link, code);

@@ -37,7 +37,7 @@ struct profile_feed {
 
 static bool takes(const struct channel *channel, const struct rule *rule)
 {
-	return rule && channel->domain == DOMAIN_KERNEL && string_is(rule->kind, "profile");
+	return rule && channel->domain == DOMAIN_KERNEL && rule_is(rule, RULE_PROFILE);
 }
 
 static int parse_rate(const char *text, struct sampling *sampling)

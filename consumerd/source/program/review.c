@@ -121,18 +121,13 @@ static bool could_match(struct rule *rule, const struct program_events *events, 
 		suggest(&name, family);
 	}
 	if (field.typed)
-		rule_set_problem(rule,
-				 "no event of '%s' has the field '%s' that its filter tests%s",
-				 rule->pattern, field.typed,
-				 *field.hint ? field.hint : "; a text goes in double quotes");
+		rule_diagnose(rule, PROBLEM_NO_SUCH_FIELD, field.typed, field.hint);
 	else if (named)
-		rule_set_problem(rule, "no event of '%s' has the log level asked for",
-				 rule->pattern);
+		rule_diagnose(rule, PROBLEM_NO_SUCH_LEVEL, NULL, NULL);
 	else if (excluded)
-		rule_set_problem(rule, "every known event of '%s' is excluded", rule->pattern);
+		rule_diagnose(rule, PROBLEM_KNOWN_EVENTS_EXCLUDED, NULL, NULL);
 	else
-		rule_set_problem(rule, "'%s' matches no known event%s", rule->pattern,
-				 *name.hint ? name.hint : advice);
+		rule_diagnose(rule, PROBLEM_UNKNOWN_EVENT, NULL, *name.hint ? name.hint : advice);
 	return false;
 }
 
@@ -194,23 +189,19 @@ void review_rules(struct feed *feed)
 
 		if (!feed_wants(feed, rule))
 			continue;
-		rule->pending = false;
 		if (rule->served || rule->implied || could_match(rule, &recorded, "")) {
-			rule_set_problem(rule, NULL);
+			rule_diagnose(rule, PROBLEM_NONE, NULL, NULL);
 			continue;
 		}
 		if (!looked)
 			add_known(&known, session);
 		looked = true;
-		rule->pending = could_match(rule, &known, advice);
-		if (rule->pending)
-			rule_set_problem(rule,
-					 session->was_started && !READ_ONCE(session->loss_cause) ?
-						 "'%s' never matched: no such event %s%s" :
-						 NULL,
-					 rule->pattern,
-					 rule->filter ? "passed its filter" : "was recorded",
-					 advice);
+		if (!could_match(rule, &known, advice))
+			continue;
+		if (session->was_started && !session_loss(session).cause)
+			rule_diagnose(rule, PROBLEM_NOT_RECORDED, NULL, advice);
+		else
+			rule_diagnose(rule, PROBLEM_NONE, NULL, NULL);
 	}
 	note_versions(session, &known);
 	if (session->target.pid && !recorded.descriptions.count)

@@ -18,7 +18,7 @@ static bool takes(const struct channel *channel, const struct rule *rule)
 {
 	if (channel->domain != DOMAIN_USER)
 		return false;
-	return rule ? string_is(rule->kind, "tracepoint") : channel->contexts.count;
+	return rule ? rule_is(rule, RULE_TRACEPOINT) : channel->contexts.count;
 }
 
 /*

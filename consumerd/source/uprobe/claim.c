@@ -27,7 +27,7 @@ static char *text_of(const struct claim *claim)
 
 	if (is_for_own_probes(claim))
 		return string_copy("usdt::*:*");
-	if (string_is(claim->rule->kind, "probe"))
+	if (rule_is(claim->rule, RULE_PROBE))
 		return string_copy(place);
 	return sdt ? string_printf("usdt:%s()", sdt) :
 		     string_printf("uprobe:%s()", string_after(place, "elf:") ?: place);
@@ -255,14 +255,10 @@ void claim_review(const struct claim *claim)
 			advice = runtime_advice((*tap)->schema->name, session->target.pid);
 	}
 	note_tail_calls(claim);
-	rule->pending = true;
 	if (hits || !session->was_started)
-		rule_set_problem(rule, NULL);
+		rule_diagnose(rule, PROBLEM_NONE, NULL, NULL);
 	else if (!claim->taps.count)
-		rule_set_problem(rule,
-				 "'%s' never matched: no file that was loaded has such a probe",
-				 rule->pattern);
+		rule_diagnose(rule, PROBLEM_NOT_LOADED, NULL, NULL);
 	else
-		rule_set_problem(rule, "'%s' never fired%s%s", rule->pattern, advice ? ": " : "",
-				 advice ?: "");
+		rule_diagnose(rule, PROBLEM_NOT_FIRED, advice, NULL);
 }

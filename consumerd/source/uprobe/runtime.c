@@ -125,14 +125,13 @@ static bool concerns(const struct runtime_setting *setting, const char *provider
 static void apply(struct session *session, const struct runtime_setting *setting)
 {
 	autofree char *own = process_variable(session->target.pid, setting->variable), *both = NULL;
-	const char *so_far = json_get_string(session->environment, setting->variable) ?: own;
+	const char *so_far = session_getenv(session, setting->variable) ?: own;
 
 	if (setting->is_flag && so_far && strstr(so_far, setting->value))
 		return;
 	if (setting->is_flag && so_far)
 		both = string_printf("%s %s", so_far, setting->value);
-	json_object_set_new(session->environment, setting->variable,
-			    json_text(both ?: setting->value));
+	session_setenv(session, setting->variable, both ?: setting->value);
 }
 
 static void prepare(struct session *session, const char *providers, const char *names)

@@ -41,11 +41,11 @@ static bool takes(const struct channel *channel, const struct rule *rule)
 	if (!rule)
 		return false;
 	if (channel->domain == DOMAIN_USER)
-		return string_is(rule->kind, "tracepoint") &&
+		return rule_is(rule, RULE_TRACEPOINT) &&
 		       (has_stacks(channel) || channel->session->target.pid);
 	return channel->domain == DOMAIN_KERNEL &&
-	       (string_is(rule->kind, "userspace-probe") ||
-		(string_is(rule->kind, "probe") && !string_after(rule->pattern, "kprobe:") &&
+	       (rule_is(rule, RULE_USERSPACE_PROBE) ||
+		(rule_is(rule, RULE_PROBE) && !string_after(rule->pattern, "kprobe:") &&
 		 !string_after(rule->pattern, "kretprobe:")));
 }
 
@@ -317,7 +317,7 @@ static void review(struct feed *feed)
 	vector_for_each(claim, &state->claims) {
 		if (state->has_gap ||
 		    (claim->taps.count && (totals.lost || (own_probes && totals.events))))
-			rule_set_problem(claim->rule, NULL);
+			rule_diagnose(claim->rule, PROBLEM_NONE, NULL, NULL);
 		else if (claim->taps.count || !own_probes)
 			claim_review(claim);
 	}

@@ -5,8 +5,8 @@
  * to the kernel are left out, as is the network, and every output is moved into the fuzzer's
  * folder.
  * Covers: consumerd/control/request consumerd/control/server consumerd/session/session
- * consumerd/session/channel consumerd/session/rule consumerd/session/tracker
- * consumerd/session/trigger consumerd/session/action consumerd/session/rotation
+ * consumerd/session/channel common/model/codec consumerd/session/tracker
+ * consumerd/session/trigger common/model/rule consumerd/session/rotation
  * consumerd/session/snapshot consumerd/source/counters/choice
  */
 #include <sys/socket.h>
@@ -41,14 +41,13 @@ TABLE_ROW(source, kernel) = { .takes = takes, .update = update, .release = relea
 
 __typeof__(output_open) __real_output_open, __wrap_output_open;
 
-int __wrap_output_open(struct session *session, const json_t *json, const struct peer *owner,
-		       bool for_snapshots, struct output **output)
+int __wrap_output_open(struct session *session, const struct output_spec *spec,
+		       const struct peer *owner, bool for_snapshots, struct output **output)
 {
-	const char *url = json_get_string(json, "url") ?: "";
-	json_auto_t *moved = json_deep_copy(json);
+	autofree char *url = string_printf("%s/%zu", fuzz_folder, strlen(spec->url ?: ""));
+	struct output_spec moved = { .url = url, .options = spec->options };
 
-	json_object_set_new(moved, "url", json_sprintf("%s/%zu", fuzz_folder, strlen(url)));
-	return __real_output_open(session, moved, owner, for_snapshots, output);
+	return __real_output_open(session, &moved, owner, for_snapshots, output);
 }
 
 static void on_answer(void *unused)
@@ -99,16 +98,15 @@ static json_t *settings(void)
 	struct session *session;
 
 	cds_list_for_each_entry(session, &sessions, link) {
-		json_array_append_new(all, json_string(session->name));
-		vector_for_each(channel, &session->channels) {
-			json_t *shown = channel_json(*channel);
+		struct session_spec spec = { .name = string_copy(session->name) };
 
-			json_object_del(shown, "events");
-			json_object_del(shown, "lost");
-			json_array_append_new(all, shown);
-		}
+		vector_for_each(channel, &session->channels)
+			*vector_add(&spec.channels) = channel_describe(*channel);
 		for (int domain = 0; domain < DOMAINS; domain++)
-			trackers_json(&session->trackers[domain], domain, all);
+			trackers_describe(&session->trackers[domain], domain, &spec.trackers);
+		json_array_append_new(
+			all, model_write(&session_model, &spec, json_object(), AS_REQUEST, NULL));
+		model_release(&session_model, &spec);
 	}
 	return all;
 }

@@ -4,11 +4,12 @@
  * too, and that saves as the same again.
  * Covers: ctl/xml/document ctl/xml/read ctl/xml/words ctl/xml/write
  */
+#include "common/model/message.h"
 #include "ctl/xml/read.h"
 #include "ctl/xml/write.h"
 #include "tests/fuzz/fuzz.h"
 
-static int load(const void *bytes, size_t size, json_t *sessions)
+static int load(const void *bytes, size_t size, session_list *sessions)
 {
 	const char *path = write_file("session.lttng", bytes, size);
 	int error = xml_read_sessions(path, sessions);
@@ -19,15 +20,15 @@ static int load(const void *bytes, size_t size, json_t *sessions)
 
 void fuzz(struct cursor input)
 {
-	json_auto_t *sessions = json_array(), *again = json_array();
+	automessage struct message loaded = {}, again = {};
 	autotext struct text first = {}, second = {};
 
-	if (load(input.at, input.left, sessions) || !json_array_size(sessions))
+	if (load(input.at, input.left, &loaded.sessions) || !loaded.sessions.count)
 		return;
-	if (refused(xml_session_file(json_array_get(sessions, 0), &first)))
+	if (refused(xml_session_file(loaded.sessions.items[0], &first)))
 		return;
-	require(!load(first.bytes, first.length, again));
-	xml_session_file(json_array_get(again, 0), &second);
+	require(!load(first.bytes, first.length, &again.sessions));
+	xml_session_file(again.sessions.items[0], &second);
 	require(string_is(first.bytes, second.bytes));
 }
 

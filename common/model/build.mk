@@ -1,0 +1,2 @@
+# For EMBED() in codec.h.
+COMPILE += -fms-extensions -Wno-microsoft-anon-tag

@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: MIT */
+/* Turns the options of `wisp record` that select events into channels and rules. */
+#ifndef WISP_CTL_RECORD_PLAN_H
+#define WISP_CTL_RECORD_PLAN_H
+
+#include "common/model/session.h"
+#include "ctl/command.h"
+
+extern const struct poptOption plan_options[];
+
+/* Adds the options that each --for stands for, and checks the rest. @attached is -p's, or 0. */
+int plan_complete(const struct command *record, bool has_command, pid_t attached);
+
+/* Gives @session its channels and rules. */
+int plan_enable(const char *session);
+
+/* Fails if the started @session shows that a report can get nothing from the attached process. */
+int plan_check_served(const struct session_spec *session);
+
+/* Sets LD_PRELOAD in @environment, if the command needs the library. */
+int plan_preload(string_list *environment);
+
+/* Whether the user named a helper that must be preloaded. */
+bool plan_has_helpers(void);
+
+/* The report to ask next. */
+const char *plan_report(void);
+
+#endif
