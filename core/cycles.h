@@ -9,6 +9,10 @@
 
 #ifdef __x86_64__
 
+/*
+ * There is no fence, so the read may pass earlier loads, and two CPUs' events can swap by about
+ * the time of a cache miss. bench/bench_clock.py looks for that.
+ */
 static __always_inline u64 wisp_cycles(void)
 {
 	u64 low, high;
@@ -27,7 +31,7 @@ static inline u64 wisp_cycles_stated_frequency(void)
 
 /*
  * Without the barrier, the counter may be read any time ahead. Where it has errata, the kernel
- * traps the read and mends it. CLOCK_MONOTONIC is a system call there, so this is still the better.
+ * traps the read and corrects it. CLOCK_MONOTONIC is a system call there, so this is still faster.
  */
 static __always_inline u64 wisp_cycles(void)
 {

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0 */
 /*
- * Reads the event descriptions that <wisp/probe-abi.h> defines. Check `rest.failed` after the
+ * Parses the event descriptions that <wisp/probe-abi.h> defines. Check `rest.failed` after the
  * last field. Names are borrowed from the description.
  */
 #ifndef WISP_CORE_DESCRIPTION_H

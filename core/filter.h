@@ -4,8 +4,8 @@
  *
  * A filter is one block without pointers: this header, its instructions, its operands, then a
  * pool of strings and sets. An operand names a field or a context. Whoever runs a filter binds
- * the names to its own data once, and loads operands by number. If one cannot be bound, the
- * event does not match.
+ * the names to its own data once, and then loads operands by number (core/operand.h). If one cannot
+ * be bound, the event does not match.
  *
  * An instruction works on register `slot`. A binary one takes its right side from the next
  * register or, if `immediate`, from `constant`, which is then below 2^63. Jumps go forward, so a

@@ -65,7 +65,7 @@
 /* Writers copy whole words, so records stay this far from the end of a sub-buffer. */
 #define WISP_RING_SLACK 16
 
-/* A month of nothing but losses. A larger count was scribbled. */
+/* A month of nothing but losses. A larger count means that the ring was corrupted. */
 #define WISP_LOST_MAX (1ULL << 48)
 
 #define WISP_SHORT_TIME_BITS 24

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0 */
 /*
  * The writer's half of the protocol in core/ring.h. Whatever the control holds, a plan stays
- * inside the ring's data, so a reader that scribbles cannot make a writer stray.
+ * inside the ring's data, so a reader that corrupts it cannot make a writer store elsewhere.
  */
 #ifndef WISP_CORE_RING_WRITE_H
 #define WISP_CORE_RING_WRITE_H

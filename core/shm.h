@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0 */
 /*
- * What programs and daemons share. They never talk; they meet in files.
+ * The files that programs and daemons share. There is no socket between them, so neither can
+ * block the other.
  *
  *   /dev/shm/wisp-TAG-UID/	a folder for each user; TAG stands for WISP_HOME
  *	page			the user's generation number, made by whoever comes first
@@ -17,7 +18,7 @@
 #include "core/hash.h"
 #include "core/ring.h"
 
-#define WISP_SHM_VERSION 3 /* part of TAG, so that other versions never meet */
+#define WISP_SHM_VERSION 3 /* part of TAG, so that each version has its own files */
 #define WISP_SHM_ROOT "/dev/shm"
 #define WISP_SHM_PATH_MAX 96
 #define WISP_SHM_ALIGN 65536 /* the largest page size */
@@ -26,9 +27,9 @@
 #define WISP_SECCOMP_VARIABLE "WISP_SECCOMP"
 #define WISP_SECCOMP_BLANK "................................................"
 
-/* It tells a static program that has the library from one that has only probes. */
+/* ELF sections. This one shows that a static program has the library, and not only probes. */
 #define WISP_LIBRARY_SECTION "wisp_library"
-#define WISP_VERSION_SECTION "wisp_shm_version" /* one byte, for a daemon that it never meets */
+#define WISP_VERSION_SECTION "wisp_shm_version" /* one byte, so that a mismatch can be reported */
 
 #define WISP_SLOTS 128 /* channels that one daemon can publish */
 
@@ -64,12 +65,12 @@ struct wisp_slot_losses {
 	u32 unused;
 };
 
-/* Whoever maps it holds a shared flock, so the last to leave can tell. */
+/* Whoever maps it holds a shared flock, so an exiting daemon knows whether it may remove it. */
 struct wisp_page {
 	u32 generation;		       /* never 0 once it is in use */
 	u32 rules_error[WISP_DAEMONS]; /* an errno that kept some program from their rules */
 	struct wisp_slot_losses losses[WISP_DAEMONS][WISP_SLOTS] __aligned(WISP_CACHE_LINE);
-	/* Each event that a program reached while a session ran, to tell misspelt rules by. */
+	/* Each event that a program reached while a session ran, to check rules' spelling by. */
 	struct wisp_registry seen __aligned(WISP_CACHE_LINE);
 };
 
@@ -83,16 +84,16 @@ static inline void wisp_generation_bump(u32 *generation)
 
 /*
  * The rules are a latch, like a ring's marks: the daemon fills the copy that `sequence` does not
- * pick, then counts. So a daemon that is frozen half-way holds nobody up.
+ * pick, then increments it. So a daemon that is frozen half-way blocks no reader.
  */
 #define WISP_RULES_BYTES (2 << 20)
 
 struct wisp_shm_channel {
 	u64 serial;	       /* rises with each use or freeing of the slot, across daemons too */
 	u64 scope;	       /* if not 0, only for programs that have it in WISP_SCOPE */
-	u64 block_ns;	       /* how long a willing program waits for room */
+	u64 block_ns;	       /* how long a program that allows blocking waits for room */
 	u64 contexts : 63;     /* a mask of enum wisp_context_number */
-	u64 run_time_only : 1; /* the other probes have SDT notes, and are taken as breakpoints */
+	u64 run_time_only : 1; /* only wisp_probe_define()'s; uprobes record the rest */
 	s64 monotonic_offset;  /* of the daemon's time namespace */
 	struct wisp_geometry geometry;
 	u32 cycles;	  /* whether the clock is the cycle counter */
@@ -102,7 +103,7 @@ struct wisp_shm_channel {
 	u32 family_count; /* if not 0, only for those members and their descendants */
 };
 
-/* A process, as it knows itself. */
+/* A process, by its pid in its own namespace. */
 struct wisp_member {
 	u32 pid_namespace; /* its inode */
 	u32 pid;
@@ -130,7 +131,7 @@ struct wisp_rules {
 };
 
 /*
- * Rings for writers that have rseq are one for each CPU. Those of the portable path are several
+ * Writers that have rseq use one ring for each CPU. For writers without, there are several
  * for each CPU, and a writer claims one for the length of a record.
  */
 enum wisp_ring_kind {
@@ -192,7 +193,7 @@ static inline u64 wisp_rings_offset(const struct wisp_geometry *shape)
 
 static inline u64 wisp_ring_file_size(const struct wisp_geometry *shape)
 {
-	/* The page at the end takes what a writer with a scribbled head might copy too far. */
+	/* The page at the end absorbs a copy that runs too far because the head was corrupted. */
 	return round_up(wisp_rings_offset(shape) + wisp_rings_size(shape) + WISP_RING_ALIGN,
 			WISP_SHM_ALIGN);
 }

@@ -8,7 +8,7 @@
  *
  *	if (rseq->cpu_id != cpu || *generation != expected generation || ring->count != count)
  *		return false;
- *	...stores where nobody looks...
+ *	...stores that no reader can see yet...
  *	ring->count = count + 1;
  *	return true;
  *
@@ -33,14 +33,37 @@ struct commit {
 	u64 count;
 };
 
-struct piece {
+struct record_piece {
 	const void *from;
 	u32 size;
 	u32 filler; /* replaces NUL bytes: another thread may shorten a string that we copy */
 };
 
+_Static_assert(offsetof(struct rseq, cpu_id) == 4 && offsetof(struct rseq, rseq_cs) == 8 &&
+		       offsetof(struct wisp_ring, mark) == 8 && sizeof(struct wisp_mark) == 16 &&
+		       sizeof(struct wisp_seal) == 32 && sizeof(struct record_piece) == 16,
+	       "the assembly has these numbers in it");
+
+/* clang-format off */
+/* The struct rseq_cs, at label 9, of a sequence from label 1 to label 2 that aborts to label 8. */
+#define SEQUENCE_DESCRIPTOR \
+	".pushsection __rseq_cs, \"aw\"\n\t" \
+	".balign 32\n" \
+	"9:	.long	0, 0\n\t" \
+	".quad	1f, 2f - 1f, 8f\n\t" \
+	".popsection\n\t"
+/* clang-format on */
+
+/* In a build for the tests, the thread takes a SIGTRAP after this many STEP() instructions. */
+#ifdef WISP_INJECT
+__attribute__((weak, visibility("default"))) u64 wisp_inject_countdown;
+#else
+#define STEP(instruction) instruction "\n\t"
+#define STEP_CLOBBERS
+#endif
+
 /*
- * arch_commit_quick(commit, at, header, context, context_size, fields, size, mark)
+ * arch_commit_fast(commit, at, header, context, context_size, fields, size, mark)
  *
  *	*(u64 *)at = header;
  *	copy context, then fields, after the short header, in whole words;

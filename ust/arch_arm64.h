@@ -55,14 +55,9 @@ static inline long arch_clone(int (*function)(void *), uintptr_t stack, long fla
 #define ARCH_READS_COUNTERS false
 #define arch_read_counter(number) 0ULL
 
-#define arch_rseq libc_rseq
-
 /* clang-format off */
 #ifdef WISP_INJECT
-/*
- * A test sets the countdown, and after that many instructions the thread takes a SIGTRAP. The
- * count is kept without touching flags.
- */
+/* Counts down without changing the flags. */
 #define STEP(instruction) \
 	instruction "\n\t" \
 	"adrp	x16, :got:wisp_inject_countdown\n\t" \
@@ -74,19 +69,11 @@ static inline long arch_clone(int (*function)(void *), uintptr_t stack, long fla
 	"brk	0\n" \
 	"77:\t"
 #define STEP_CLOBBERS "x16", "x17",
-__attribute__((weak, visibility("default"))) u64 wisp_inject_countdown;
-#else
-#define STEP(instruction) instruction "\n\t"
-#define STEP_CLOBBERS
 #endif
 
-/* The descriptor, the signed way out for the kernel, and the three checks. Uses x9 to x11. */
+/* The descriptor, the abort handler with its signature, and the three checks. Uses x9 to x11. */
 #define SEQUENCE_BEGIN \
-	".pushsection __rseq_cs, \"aw\"\n\t" \
-	".balign 32\n" \
-	"9:	.long	0, 0\n\t" \
-	".quad	1f, 2f - 1f, 8f\n\t" \
-	".popsection\n\t" \
+	SEQUENCE_DESCRIPTOR \
 	".pushsection __rseq_failure, \"ax\"\n\t" \
 	".inst	%c[signature]\n" /* a brk */ \
 	"8:	b	%l[aborted]\n\t" \
@@ -120,11 +107,6 @@ __attribute__((weak, visibility("default"))) u64 wisp_inject_countdown;
 
 #define SEQUENCE_CLOBBERS STEP_CLOBBERS "x9", "x10", "x11", "cc", "memory"
 
-_Static_assert(offsetof(struct rseq, cpu_id) == 4 && offsetof(struct rseq, rseq_cs) == 8 &&
-	       offsetof(struct wisp_ring, mark) == 8 && sizeof(struct wisp_mark) == 16 &&
-	       sizeof(struct wisp_seal) == 32 && sizeof(struct piece) == 16,
-	       "the sequences spell these out");
-
 /* Copies at least one word. Uses x9 and x10. */
 #define COPY_WORDS(to, from, size) \
 	STEP("mov	x9, 0") \
@@ -135,9 +117,9 @@ _Static_assert(offsetof(struct rseq, cpu_id) == 4 && offsetof(struct rseq, rseq_
 	STEP("cmp	w9, " size) \
 	STEP("b.lo	3b")
 
-static __always_inline bool arch_commit_quick(const struct commit *commit, u8 *at, u64 header,
-					      const void *context, u32 context_size,
-					      const void *fields, u32 size, struct wisp_mark mark)
+static __always_inline bool arch_commit_fast(const struct commit *commit, u8 *at, u64 header,
+					     const void *context, u32 context_size,
+					     const void *fields, u32 size, struct wisp_mark mark)
 {
 	u8 *body = at + WISP_SHORT_HEADER_SIZE;
 
@@ -168,8 +150,8 @@ aborted:
 static __always_inline bool arch_commit_pieces(const struct commit *commit,
 					       struct wisp_seal *seal_at,
 					       const struct wisp_seal *seal, u8 *at,
-					       const struct piece *pieces, const struct piece *end,
-					       struct wisp_mark mark)
+					       const struct record_piece *pieces,
+					       const struct record_piece *end, struct wisp_mark mark)
 {
 	asm goto(SEQUENCE_BEGIN
 		 STEP("cmp	%[seal_at], %[seal]") /* if (seal_at != seal) *seal_at = *seal */

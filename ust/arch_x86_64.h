@@ -57,14 +57,9 @@ static inline u64 arch_read_counter(u32 number)
 	return high << 32 | low;
 }
 
-#define arch_rseq libc_rseq
-
 /* clang-format off */
 #ifdef WISP_INJECT
-/*
- * A test sets the countdown, and after that many instructions the thread takes a SIGTRAP. The
- * count is kept without touching flags or, for long, a register.
- */
+/* Counts down without changing the flags, and restores rcx. */
 #define STEP(instruction) \
 	instruction "\n\t" \
 	"movq	%%rcx, %%xmm14\n\t" \
@@ -79,19 +74,11 @@ static inline u64 arch_read_counter(u32 number)
 	"77:	int3\n" \
 	"78:	movq	%%xmm14, %%rcx\n\t"
 #define STEP_CLOBBERS "xmm13", "xmm14", "xmm15",
-__attribute__((weak, visibility("default"))) u64 wisp_inject_countdown;
-#else
-#define STEP(instruction) instruction "\n\t"
-#define STEP_CLOBBERS
 #endif
 
-/* The descriptor, the signed way out for the kernel, and the three checks. Uses rax. */
+/* The descriptor, the abort handler with its signature, and the three checks. Uses rax. */
 #define SEQUENCE_BEGIN \
-	".pushsection __rseq_cs, \"aw\"\n\t" \
-	".balign 32\n" \
-	"9:	.long	0, 0\n\t" \
-	".quad	1f, 2f - 1f, 8f\n\t" \
-	".popsection\n\t" \
+	SEQUENCE_DESCRIPTOR \
 	".pushsection __rseq_failure, \"ax\"\n\t" \
 	".byte	0x0f, 0xb9, 0x3d\n\t" /* ud1, with the signature as its operand */ \
 	".long	%c[signature]\n" \
@@ -129,12 +116,14 @@ __attribute__((weak, visibility("default"))) u64 wisp_inject_countdown;
 	[ring] "r"((commit)->ring), [count] "r"((commit)->count), \
 	[head] "rm"((mark).head), [time] "rm"((mark).time)
 
-_Static_assert(offsetof(struct rseq, cpu_id) == 4 && offsetof(struct rseq, rseq_cs) == 8 &&
-	       offsetof(struct wisp_ring, mark) == 8 && sizeof(struct wisp_mark) == 16 &&
-	       sizeof(struct wisp_seal) == 32 && sizeof(struct piece) == 16,
-	       "the sequences spell these out");
-
-/* Copies at least one word. Uses rax and rcx. */
+/*
+ * Copies at least one word. Uses rax and rcx.
+ *
+ * These are plain stores on purpose. Non-temporal ones (movnti) would keep records out of the
+ * program's cache, but the commit then needs an sfence, and a probe takes over eight times as long.
+ * Prefetching ahead of the head, with prefetchw or prefetchnta, makes a probe about 4% slower and
+ * does not improve its worst times.
+ */
 #define COPY_WORDS(to, from, size) \
 	STEP("xorl	%%ecx, %%ecx") \
 	"3:\t" \
@@ -144,9 +133,9 @@ _Static_assert(offsetof(struct rseq, cpu_id) == 4 && offsetof(struct rseq, rseq_
 	STEP("cmpl	" size ", %%ecx") \
 	STEP("jb	3b")
 
-static __always_inline bool arch_commit_quick(const struct commit *commit, u8 *at, u64 header,
-					      const void *context, u32 context_size,
-					      const void *fields, u32 size, struct wisp_mark mark)
+static __always_inline bool arch_commit_fast(const struct commit *commit, u8 *at, u64 header,
+					     const void *context, u32 context_size,
+					     const void *fields, u32 size, struct wisp_mark mark)
 {
 	if (!context_size) {
 		asm goto(SEQUENCE_BEGIN
@@ -176,8 +165,8 @@ aborted:
 static __always_inline bool arch_commit_pieces(const struct commit *commit,
 					       struct wisp_seal *seal_at,
 					       const struct wisp_seal *seal, u8 *at,
-					       const struct piece *pieces, const struct piece *end,
-					       struct wisp_mark mark)
+					       const struct record_piece *pieces,
+					       const struct record_piece *end, struct wisp_mark mark)
 {
 	asm goto(SEQUENCE_BEGIN
 		 STEP("movq	%[seal], %%rsi")

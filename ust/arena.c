@@ -10,7 +10,7 @@
 #define BANK_SIZE_MAX (8U << 20)
 #define BANKS 4 /* the lasting part is as large as all of them */
 #define BUCKETS 1024
-#define MARKS 512
+#define HAZARDS 512
 
 struct item {
 	u32 next;
@@ -27,9 +27,9 @@ struct region {
 	u64 buckets[BUCKETS]; /* an offset */
 };
 
-/* It is never given up: libc reuses a dead thread's storage, and the mark goes with that. */
-struct mark {
-	const struct thread *owner;
+/* Never freed: libc reuses a dead thread's storage, and the next thread there takes this over. */
+struct hazard {
+	const struct traced_thread *owner;
 	u32 generation;
 } __aligned(WISP_CACHE_LINE);
 
@@ -37,8 +37,8 @@ char *arena;
 static u32 bank_size;
 static struct region regions[1 + BANKS];
 static struct region *const lasting = regions;
-static struct mark marks[MARKS];
-static u32 marks_used;
+static struct hazard hazards[HAZARDS];
+static u32 hazards_used;
 static u32 numbers;
 
 static s32 start_of(const struct region *region)
@@ -188,8 +188,9 @@ void arena_unpin(struct region *region)
 }
 
 /*
- * No barrier follows a mark, so one may still be in a store buffer when its generation ends. A bank
- * therefore rests for all of the next, in which a daemon makes dozens of system calls.
+ * No barrier follows a hazard, so one may still be in a store buffer when its generation ends. A
+ * bank therefore stays unused for all of the next, during which a daemon makes dozens of system
+ * calls.
  */
 static bool is_free(const struct region *bank, u32 served, u32 current)
 {
@@ -198,8 +199,8 @@ static bool is_free(const struct region *bank, u32 served, u32 current)
 	smp_mb();
 	if (current - served < 2 || smp_load_acquire(&bank->pins))
 		return false;
-	for (u32 i = 0; i < min(READ_ONCE(marks_used), MARKS); i++)
-		if (smp_load_acquire(&marks[i].generation) == served)
+	for (u32 i = 0; i < min(READ_ONCE(hazards_used), HAZARDS); i++)
+		if (smp_load_acquire(&hazards[i].generation) == served)
 			return false;
 	return true;
 }
@@ -240,27 +241,27 @@ struct region *arena_open_bank(void)
 	}
 }
 
-u32 *arena_find_mark(void)
+u32 *arena_find_hazard(void)
 {
 	static u32 never_unused = 1;
-	u32 used = min(READ_ONCE(marks_used), MARKS);
+	u32 used = min(READ_ONCE(hazards_used), HAZARDS);
 
 	if (thread.cloned)
 		return &never_unused;
 	for (u32 i = 0; i < used; i++)
-		if (READ_ONCE(marks[i].owner) == &thread)
-			return &marks[i].generation;
-	while (used < MARKS && !compare_and_swap(&marks_used, &used, used + 1))
+		if (READ_ONCE(hazards[i].owner) == &thread)
+			return &hazards[i].generation;
+	while (used < HAZARDS && !compare_and_swap(&hazards_used, &used, used + 1))
 		;
-	if (used == MARKS)
+	if (used == HAZARDS)
 		return &never_unused;
-	WRITE_ONCE(marks[used].owner, &thread);
-	return &marks[used].generation;
+	WRITE_ONCE(hazards[used].owner, &thread);
+	return &hazards[used].generation;
 }
 
-void arena_forget_other_marks(void)
+void arena_forget_other_hazards(void)
 {
-	for (u32 i = 0; i < marks_used; i++)
-		if (marks[i].owner != &thread)
-			marks[i].generation = 0;
+	for (u32 i = 0; i < hazards_used; i++)
+		if (hazards[i].owner != &thread)
+			hazards[i].generation = 0;
 }

@@ -16,10 +16,14 @@
 #define BACKOFF_EVENTS 256
 #define VIEW_SIZE (64ULL << 10)
 
-struct buffer *buffers[WISP_RING_KINDS][SLOTS];
-static struct buffer *all_buffers;
+struct mapped_buffer *buffers[WISP_RING_KINDS][SLOTS];
+static struct mapped_buffer *all_buffers;
 
-static bool change_state(struct buffer *buffer, u32 from, u32 to)
+#define for_each_buffer(buffer)                                                     \
+	for (struct mapped_buffer *buffer = smp_load_acquire(&all_buffers); buffer; \
+	     buffer = buffer->next)
+
+static bool change_state(struct mapped_buffer *buffer, u32 from, u32 to)
 {
 	return compare_and_swap(&buffer->state, &from, to);
 }
@@ -37,16 +41,24 @@ static long map_unlocked(size_t size)
 	return error ?: address;
 }
 
+/* Moves a new mapping to @at, or unmaps it. A negative @address is passed on as the error. */
+static long move_mapping(long address, size_t size, void *at)
+{
+	long moved;
+
+	if (address < 0)
+		return address;
+	moved = system_call(mremap, address, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, at);
+	if (moved < 0)
+		system_call(munmap, address, size);
+	return moved;
+}
+
 /* In one step, because a late writer may touch the range at any moment. */
 static long replace_with_zeros(void *at, size_t size)
 {
-	long fresh = map_unlocked(size);
-
-	if (fresh >= 0) {
-		if (system_call(mremap, fresh, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, at) >= 0)
-			return (long)at;
-		system_call(munmap, fresh, size);
-	}
+	if (move_mapping(map_unlocked(size), size, at) >= 0)
+		return (long)at;
 	return system_map(at, size, READ_WRITE, MAP_FIXED, -1);
 }
 
@@ -62,37 +74,38 @@ static long map_for_huge_pages(size_t size)
 	return room + lead;
 }
 
-static u64 mapped_size(const struct buffer *buffer)
+static u64 mapped_size(const struct mapped_buffer *buffer)
 {
-	return buffer->cramped ?
+	return buffer->partly_mapped ?
 		       offsetof(struct wisp_ring_file, registry.heap) + buffer->heap_size :
 		       wisp_ring_file_size(&buffer->geometry);
 }
 
 /* Only pinned writers touch claimed rings, so those need no lasting address. */
-static long map_blank(const struct buffer *buffer)
+static long map_blank(const struct mapped_buffer *buffer)
 {
 	void *at = buffer->file;
 
-	if (buffer->kind == WISP_RINGS_CLAIMED || buffer->cramped)
+	if (buffer->kind == WISP_RINGS_CLAIMED || buffer->partly_mapped)
 		return at ? system_call(munmap, at, mapped_size(buffer)) : 0;
 	return at ? replace_with_zeros(at, mapped_size(buffer)) :
 		    map_for_huge_pages(mapped_size(buffer));
 }
 
-static struct buffer *make(u32 kind, const struct wisp_geometry *shape)
+static struct mapped_buffer *make(u32 kind, const struct wisp_geometry *shape)
 {
-	size_t size = sizeof(struct buffer) + wisp_ring_total(shape) * sizeof(struct lane);
+	size_t size =
+		sizeof(struct mapped_buffer) + wisp_ring_total(shape) * sizeof(struct ring_handle);
 	long address = map_unlocked(size), file;
-	struct buffer *buffer = (struct buffer *)address;
+	struct mapped_buffer *buffer = (struct mapped_buffer *)address;
 
 	if (address < 0)
 		return NULL;
 	buffer->kind = kind;
 	buffer->geometry = *shape;
 	file = space_take(wisp_ring_file_size(shape)) ? map_blank(buffer) : -ENOMEM;
-	buffer->cramped = file < 0;
-	buffer->heap_size = buffer->cramped ? space_for_descriptions() : WISP_REGISTRY_HEAP;
+	buffer->partly_mapped = file < 0;
+	buffer->heap_size = buffer->partly_mapped ? space_for_descriptions() : WISP_REGISTRY_HEAP;
 	buffer->subbuf_size = wisp_subbuf_size(shape);
 	buffer->data_mask = wisp_data_size(shape) - 1;
 	buffer->file = (struct wisp_ring_file *)max(file, 0);
@@ -103,22 +116,21 @@ static struct buffer *make(u32 kind, const struct wisp_geometry *shape)
 	return buffer;
 }
 
-static struct buffer *reuse(u32 kind, const struct wisp_geometry *shape)
+static struct mapped_buffer *reuse(u32 kind, const struct wisp_geometry *shape)
 {
-	for (struct buffer *buffer = smp_load_acquire(&all_buffers); buffer;
-	     buffer = buffer->next) {
+	for_each_buffer(buffer) {
 		if (buffer->kind != kind || memcmp(&buffer->geometry, shape, sizeof(*shape)) ||
 		    !change_state(buffer, BUFFER_BLANK, BUFFER_BUSY))
 			continue;
 		if (kind == WISP_RINGS_CLAIMED ||
-		    (!thread.timeless && clock_monotonic() > buffer->blanked_at + REUSE_AFTER_NS))
+		    (!thread.no_clock && clock_monotonic() > buffer->blanked_at + REUSE_AFTER_NS))
 			return buffer;
 		change_state(buffer, BUFFER_BUSY, BUFFER_BLANK);
 	}
 	return NULL;
 }
 
-static void describe(struct buffer *buffer, u32 slot, const struct wisp_shm_channel *channel)
+static void describe(struct mapped_buffer *buffer, u32 slot, const struct wisp_shm_channel *channel)
 {
 	u64 contexts = channel->contexts;
 	u32 first = contexts ? __builtin_ctzll(contexts) : 0;
@@ -137,11 +149,11 @@ static void describe(struct buffer *buffer, u32 slot, const struct wisp_shm_chan
 			 !(contexts & ~thread_lasting_contexts());
 }
 
-struct buffer *buffer_attach(u32 slot, enum wisp_ring_kind kind,
-			     const struct wisp_shm_channel *channel)
+struct mapped_buffer *buffer_attach(u32 slot, enum wisp_ring_kind kind,
+				    const struct wisp_shm_channel *channel)
 {
 	struct wisp_geometry shape = wisp_geometry_for(channel, kind);
-	struct buffer *old = smp_load_acquire(&buffers[kind][slot]), *fresh = NULL;
+	struct mapped_buffer *old = smp_load_acquire(&buffers[kind][slot]), *fresh = NULL;
 
 	while (!old || READ_ONCE(old->channel.serial) < channel->serial) {
 		if (!fresh) {
@@ -165,7 +177,7 @@ struct buffer *buffer_attach(u32 slot, enum wisp_ring_kind kind,
 void buffer_retire_before(u32 slot, u64 serial)
 {
 	for (u32 kind = 0; kind < WISP_RING_KINDS; kind++) {
-		struct buffer *old = smp_load_acquire(&buffers[kind][slot]);
+		struct mapped_buffer *old = smp_load_acquire(&buffers[kind][slot]);
 
 		if (old && READ_ONCE(old->channel.serial) < serial &&
 		    compare_and_swap(&buffers[kind][slot], &old, NULL))
@@ -173,37 +185,38 @@ void buffer_retire_before(u32 slot, u64 serial)
 	}
 }
 
-static void close_view(struct lane *lane)
+static void close_view(struct ring_handle *handle)
 {
-	u64 size = __atomic_exchange_n(&lane->view_size, 0, __ATOMIC_SEQ_CST);
+	u64 size = __atomic_exchange_n(&handle->view_size, 0, __ATOMIC_SEQ_CST);
 
 	if (size)
-		system_unmap_part(lane->data + lane->window, size);
+		system_unmap_part(handle->data + handle->window, size);
 }
 
-static bool blank(struct buffer *buffer)
+static bool blank(struct mapped_buffer *buffer)
 {
-	u32 lanes = wisp_ring_total(&buffer->geometry);
+	u32 handles = wisp_ring_total(&buffer->geometry);
 	long address;
 
-	if (thread.sealed)
+	if (thread.no_syscalls)
 		return false;
-	for (u32 i = 0; i < lanes; i++)
-		if (__atomic_load_n(&buffer->lanes[i].pins, __ATOMIC_SEQ_CST))
+	for (u32 i = 0; i < handles; i++)
+		if (__atomic_load_n(&buffer->handles[i].pins, __ATOMIC_SEQ_CST))
 			return false;
 	address = map_blank(buffer);
 	if (address < 0)
 		return false;
 	buffer->file = (struct wisp_ring_file *)address;
-	for (struct lane *lane = buffer->lanes; lane < buffer->lanes + lanes; lane++) {
-		if (lane->ring && buffer->cramped) {
-			close_view(lane);
-			system_unmap_part(lane->ring, wisp_control_size(&buffer->geometry));
+	for (struct ring_handle *handle = buffer->handles; handle < buffer->handles + handles;
+	     handle++) {
+		if (handle->ring && buffer->partly_mapped) {
+			close_view(handle);
+			system_unmap_part(handle->ring, wisp_control_size(&buffer->geometry));
 		}
-		if (lane->ring || lane->backoff) {
-			WRITE_ONCE(lane->ring, NULL);
-			lane->backoff = 0;
-			memset(lane->mapped, 0, sizeof(lane->mapped));
+		if (handle->ring || handle->backoff) {
+			WRITE_ONCE(handle->ring, NULL);
+			handle->backoff = 0;
+			memset(handle->mapped, 0, sizeof(handle->mapped));
 		}
 	}
 	memset(buffer->ids, 0, buffer->ids_used * sizeof(*buffer->ids));
@@ -214,7 +227,7 @@ static bool blank(struct buffer *buffer)
 
 void buffer_blank_retired(void)
 {
-	for (struct buffer *buffer = smp_load_acquire(&all_buffers); buffer; buffer = buffer->next)
+	for_each_buffer(buffer)
 		if (change_state(buffer, BUFFER_RETIRED, BUFFER_BUSY))
 			change_state(buffer, BUFFER_BUSY,
 				     blank(buffer) ? BUFFER_BLANK : BUFFER_RETIRED);
@@ -222,15 +235,14 @@ void buffer_blank_retired(void)
 
 void buffer_renew_blanks(void)
 {
-	for (struct buffer *buffer = smp_load_acquire(&all_buffers); buffer; buffer = buffer->next)
+	for_each_buffer(buffer)
 		change_state(buffer, BUFFER_BLANK, BUFFER_RETIRED);
 	buffer_blank_retired();
 }
 
 bool buffer_holds(const void *address)
 {
-	for (struct buffer *buffer = smp_load_acquire(&all_buffers); buffer;
-	     buffer = buffer->next) {
+	for_each_buffer(buffer) {
 		uintptr_t file = (uintptr_t)READ_ONCE(buffer->file);
 
 		if (file && (uintptr_t)address - file < mapped_size(buffer))
@@ -240,18 +252,18 @@ bool buffer_holds(const void *address)
 }
 
 /* Pairs with blank(): either it sees the pin, or we see that the buffer is not live. */
-int buffer_pin(struct buffer *buffer, struct lane *lane, u32 slot, u32 generation)
+int buffer_pin(struct mapped_buffer *buffer, struct ring_handle *handle, u32 slot, u32 generation)
 {
-	__atomic_add_fetch(&lane->pins, 1, __ATOMIC_SEQ_CST);
+	__atomic_add_fetch(&handle->pins, 1, __ATOMIC_SEQ_CST);
 	return __atomic_load_n(&buffer->state, __ATOMIC_SEQ_CST) == BUFFER_LIVE &&
 			       process_generation() == generation && buffer->slot == slot ?
 		       0 :
 		       -ESTALE;
 }
 
-void buffer_unpin(struct lane *lane)
+void buffer_unpin(struct ring_handle *handle)
 {
-	__atomic_sub_fetch(&lane->pins, 1, __ATOMIC_RELEASE);
+	__atomic_sub_fetch(&handle->pins, 1, __ATOMIC_RELEASE);
 }
 
 static int open_range(void *start, size_t size)
@@ -262,10 +274,10 @@ static int open_range(void *start, size_t size)
 }
 
 /*
- * Claimed rings are gigabytes of holes. All but those in use stay inaccessible, or mlockall() or
- * a leak checker would fill them.
+ * A file of claimed rings is gigabytes of holes. All but those in use stay inaccessible, or
+ * mlockall() or a leak checker would fill them.
  */
-static long map_claimed(struct buffer *buffer, int fd, u64 size)
+static long map_claimed(struct mapped_buffer *buffer, int fd, u64 size)
 {
 	long address = system_map_unlocked(size, PROT_NONE, fd);
 	struct wisp_ring_file *none = NULL;
@@ -279,41 +291,31 @@ static long map_claimed(struct buffer *buffer, int fd, u64 size)
 	return error;
 }
 
-static long map_over_blank(struct buffer *buffer, int fd, u64 size)
+static long map_over_blank(struct mapped_buffer *buffer, int fd, u64 size)
 {
-	long address = system_map(buffer->file, size, READ_WRITE, MAP_FIXED, fd), moved;
+	long address = system_map(buffer->file, size, READ_WRITE, MAP_FIXED, fd);
 
 	if (address != -EAGAIN)
 		return address;
-	address = system_map_unlocked(size, READ_WRITE, fd);
-	if (address < 0)
-		return address;
-	moved = system_call(mremap, address, size, size, MREMAP_MAYMOVE | MREMAP_FIXED,
-			    buffer->file);
-	if (moved < 0)
-		system_call(munmap, address, size);
-	return moved;
+	return move_mapping(system_map_unlocked(size, READ_WRITE, fd), size, buffer->file);
 }
 
 /* Gives the descriptor, and in @uid whose file it is. */
-static int open_file(const struct buffer *buffer, int flags, u32 *uid)
+static int open_file(const struct mapped_buffer *buffer, int flags, u32 *uid)
 {
 	u32 daemon_uid = buffer->slot / WISP_SLOTS == WISP_ROOT_DAEMON ? 0 : process->user.uid;
 	char name[WISP_SHM_PATH_MAX];
-	struct user self, root;
+	struct mapped_user self, root;
 
 	wisp_put_ring_name(name, daemon_uid, buffer->channel.serial, buffer->kind);
-	/*
-	 * For root's daemon, a program that has changed its user goes on in the new
-	 * one's folder.
-	 */
+	/* After a change of user, it goes on recording for root's daemon, in the new folder. */
 	if (system_users(&self, &root) || (daemon_uid && self.uid != daemon_uid))
 		return -EPERM;
 	*uid = self.uid;
 	return system_open(process->tag, self, name, O_RDWR | flags);
 }
 
-static int map_file(struct buffer *buffer)
+static int map_file(struct mapped_buffer *buffer)
 {
 	u64 size = mapped_size(buffer);
 	long result;
@@ -332,41 +334,41 @@ static int map_file(struct buffer *buffer)
 	system_call(close, fd);
 	if (result < 0)
 		return result;
-	if (!seccomp_allows(&(struct call){ SYS_futex, { 0, FUTEX_WAKE, 1 } }))
+	if (!seccomp_allows(&(struct syscall){ SYS_futex, { 0, FUTEX_WAKE, 1 } }))
 		WRITE_ONCE(buffer->file->silent_writers, true);
 	smp_store_release(&buffer->mapped, true);
 	return 0;
 }
 
 /* After a failure, a full /dev/shm must not cost every event a system call. */
-static bool backing_off(struct lane *lane)
+static bool backing_off(struct ring_handle *handle)
 {
-	u32 left = READ_ONCE(lane->backoff);
+	u32 left = READ_ONCE(handle->backoff);
 
 	if (left)
-		WRITE_ONCE(lane->backoff, left - 1);
+		WRITE_ONCE(handle->backoff, left - 1);
 	return left;
 }
 
-static int note_failure(struct lane *lane, int error)
+static int note_failure(struct ring_handle *handle, int error)
 {
 	if (error && error != -ESTALE)
-		WRITE_ONCE(lane->backoff, BACKOFF_EVENTS);
+		WRITE_ONCE(handle->backoff, BACKOFF_EVENTS);
 	return error;
 }
 
-/* The quick path never uses claimed rings, so they can be retired within a generation. */
-static int start_afresh(struct buffer *buffer)
+/* The fast path never uses claimed rings, so they can be retired within a generation. */
+static int start_afresh(struct mapped_buffer *buffer)
 {
 	buffer_blank_retired();
-	if (compare_and_swap(&buffers[buffer->kind][buffer->slot], &(struct buffer *){ buffer },
-			     NULL))
+	if (compare_and_swap(&buffers[buffer->kind][buffer->slot],
+			     &(struct mapped_buffer *){ buffer }, NULL))
 		change_state(buffer, BUFFER_LIVE, BUFFER_RETIRED);
 	return -ESTALE;
 }
 
 /* After a change of user, the name leads to another file, with other rings. */
-static int reopen_file(struct buffer *buffer)
+static int reopen_file(struct mapped_buffer *buffer)
 {
 	u32 uid = buffer->uid;
 	int fd = open_file(buffer, 0, &uid);
@@ -379,7 +381,7 @@ static int reopen_file(struct buffer *buffer)
 }
 
 /* Maps a range of the rings by itself, and gives it memory. */
-static long map_part(struct buffer *buffer, u64 offset, u64 size)
+static long map_part(struct mapped_buffer *buffer, u64 offset, u64 size)
 {
 	int fd = reopen_file(buffer), error;
 	long address;
@@ -397,14 +399,14 @@ static long map_part(struct buffer *buffer, u64 offset, u64 size)
 }
 
 /* These two return the address of the ring's control. */
-static long open_cramped_ring(struct buffer *buffer, u32 number)
+static long open_ring_control(struct mapped_buffer *buffer, u32 number)
 {
 	const struct wisp_geometry *shape = &buffer->geometry;
 
 	return map_part(buffer, wisp_control_offset(shape, number), wisp_control_size(shape));
 }
 
-static long open_ring(struct buffer *buffer, u32 number)
+static long open_whole_ring(struct mapped_buffer *buffer, u32 number)
 {
 	const struct wisp_geometry *shape = &buffer->geometry;
 	u8 *rings = (u8 *)buffer->file + wisp_rings_offset(shape);
@@ -415,86 +417,88 @@ static long open_ring(struct buffer *buffer, u32 number)
 	if (buffer->kind == WISP_RINGS_CLAIMED)
 		error = open_range(ring, wisp_control_size(shape)) ?:
 				open_range(data, wisp_data_size(shape));
-	WRITE_ONCE(buffer->lanes[number].data, data);
-	WRITE_ONCE(buffer->lanes[number].window, -1ULL);
+	WRITE_ONCE(buffer->handles[number].data, data);
+	WRITE_ONCE(buffer->handles[number].window, -1ULL);
 	return error ?: system_populate(ring, wisp_control_size(shape)) ?: (long)ring;
 }
 
-static __noinline int open_lane(struct buffer *buffer, struct lane *lane)
+static __noinline int open_handle(struct mapped_buffer *buffer, struct ring_handle *handle)
 {
-	u32 number = lane - buffer->lanes;
+	u32 number = handle - buffer->handles;
 	struct wisp_ring *none = NULL;
 	long ring;
 
-	if (backing_off(lane))
+	if (backing_off(handle))
 		return -EAGAIN;
-	ring = map_file(buffer)	       ?:
-		       buffer->cramped ? open_cramped_ring(buffer, number) :
-					 open_ring(buffer, number);
+	ring = map_file(buffer)		     ?:
+		       buffer->partly_mapped ? open_ring_control(buffer, number) :
+					       open_whole_ring(buffer, number);
 	if (ring < 0)
-		return note_failure(lane, ring);
+		return note_failure(handle, ring);
 	__atomic_or_fetch(&buffer->file->in_use[number / 64], 1ULL << number % 64,
 			  __ATOMIC_SEQ_CST);
-	if (!compare_and_swap(&lane->ring, &none, (struct wisp_ring *)ring) && buffer->cramped)
+	if (!compare_and_swap(&handle->ring, &none, (struct wisp_ring *)ring) &&
+	    buffer->partly_mapped)
 		system_unmap_part((void *)ring, wisp_control_size(&buffer->geometry));
 	return 0;
 }
 
-int buffer_open_lane(struct buffer *buffer, struct lane *lane)
+int buffer_open_ring(struct mapped_buffer *buffer, struct ring_handle *handle)
 {
-	return smp_load_acquire(&lane->ring) ? 0 : open_lane(buffer, lane);
+	return smp_load_acquire(&handle->ring) ? 0 : open_handle(buffer, handle);
 }
 
-/* Under the lane's claim. `data` is where the ring would start, were all of it mapped. */
-static __noinline int move_view(struct buffer *buffer, struct lane *lane, u64 position,
-				u32 record_size)
+/* Under the handle's claim. `data` is where the ring would start, were all of it mapped. */
+static __noinline int move_view(struct mapped_buffer *buffer, struct ring_handle *handle,
+				u64 position, u32 record_size)
 {
 	u64 start = position & buffer->data_mask;
 	u64 end = start + sizeof(struct wisp_long_header) + record_size;
 	long address;
 
-	if (start >= lane->window && end <= lane->window + lane->view_size)
+	if (start >= handle->window && end <= handle->window + handle->view_size)
 		return 0;
-	if (backing_off(lane))
+	if (backing_off(handle))
 		return -EAGAIN;
-	close_view(lane);
+	close_view(handle);
 	start &= -VIEW_SIZE;
 	end = min(round_up(end, VIEW_SIZE), buffer->data_mask + 1);
-	address =
-		map_part(buffer, wisp_data_offset(&buffer->geometry, lane - buffer->lanes) + start,
-			 end - start);
+	address = map_part(buffer,
+			   wisp_data_offset(&buffer->geometry, handle - buffer->handles) + start,
+			   end - start);
 	if (address < 0)
-		return note_failure(lane, address);
-	lane->data = (u8 *)address - start;
-	lane->window = start;
-	smp_store_release(&lane->view_size, end - start);
+		return note_failure(handle, address);
+	handle->data = (u8 *)address - start;
+	handle->window = start;
+	smp_store_release(&handle->view_size, end - start);
 	return 0;
 }
 
-int buffer_open_subbuf(struct buffer *buffer, struct lane *lane, u64 position, u32 record_size)
+int buffer_open_subbuf(struct mapped_buffer *buffer, struct ring_handle *handle, u64 position,
+		       u32 record_size)
 {
 	u64 start = position & -buffer->subbuf_size;
 	u32 number = (start & buffer->data_mask) >> buffer->geometry.subbuf_shift;
-	u64 *word = &lane->mapped[number / 64], bit = 1ULL << number % 64;
+	u64 *word = &handle->mapped[number / 64], bit = 1ULL << number % 64;
 
 	if (!(READ_ONCE(*word) & bit)) {
 		int error;
 
-		if (buffer->cramped)
-			return move_view(buffer, lane, position, record_size);
-		if (backing_off(lane))
+		if (buffer->partly_mapped)
+			return move_view(buffer, handle, position, record_size);
+		if (backing_off(handle))
 			return -EAGAIN;
-		error = system_populate(lane->data + (start & buffer->data_mask),
+		error = system_populate(handle->data + (start & buffer->data_mask),
 					buffer->subbuf_size);
-		if (note_failure(lane, error))
+		if (note_failure(handle, error))
 			return error;
 		__atomic_or_fetch(word, bit, __ATOMIC_RELAXED);
 	}
-	WRITE_ONCE(lane->window, start);
+	WRITE_ONCE(handle->window, start);
 	return 0;
 }
 
-int buffer_declare(struct buffer *buffer, u32 number, const void *description)
+int buffer_declare(struct mapped_buffer *buffer, u32 number, const void *description)
 {
 	int id = READ_ONCE(buffer->ids[number]) - 1;
 	u32 used = READ_ONCE(buffer->ids_used);
@@ -512,9 +516,9 @@ int buffer_declare(struct buffer *buffer, u32 number, const void *description)
 	return id;
 }
 
-void buffer_ring_doorbell(struct buffer *buffer, const struct lane *lane)
+void buffer_ring_doorbell(struct mapped_buffer *buffer, const struct ring_handle *handle)
 {
-	u32 cpu = (lane - buffer->lanes) % buffer->geometry.cpus;
+	u32 cpu = (handle - buffer->handles) % buffer->geometry.cpus;
 	struct wisp_ring_file *file = buffer->file;
 	struct wisp_doorbell *doorbell;
 

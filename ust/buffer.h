@@ -1,18 +1,19 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A buffer is this process's view of one ring file.
+ * A buffer is this process's mapping of one ring file (core/shm.h). Buffers are never freed.
  *
- * With no thread and no lock, the library cannot wait until a buffer is unused. So its addresses
- * stay valid for good: a retired buffer gets blank memory, and is later reused for a ring file of
- * the same shape. Two things keep a late writer out of the new file:
+ * The library has no thread and no lock, so it cannot wait until a buffer is unused. Instead, its
+ * addresses stay valid for ever: when a session ends, the buffer is retired and then "blanked",
+ * which maps anonymous zeros over the file. It is later reused for a file of the same geometry. Two
+ * things keep a late writer out of that new file:
  *
- *  - The quick path only loads, until a sequence that checks the generation. A buffer is retired
- *    only after the generation has moved.
- *  - Everything else pins a lane first. A pinned buffer is neither blanked nor reused.
+ *  - The fast path stores nothing until its rseq sequence has checked the generation, and a buffer
+ *    is retired only after the generation has changed.
+ *  - Every other path first pins a ring's handle. A pinned buffer is neither blanked nor reused.
  *
- * A buffer is cramped if its file does not fit the library's share of the address space. Then
- * writers claim rings, because a claim also makes it safe to move the small view through which
- * the lane sees its ring.
+ * If the file does not fit the library's share of the address space (ust/space.h), the buffer is
+ * only partly mapped: each handle maps a small view of its ring. Writers then claim rings instead
+ * of using rseq, because a claim also makes it safe to move the view.
  */
 #ifndef WISP_UST_BUFFER_H
 #define WISP_UST_BUFFER_H
@@ -20,11 +21,11 @@
 #include "ust/process.h"
 
 /* One ring, as this process knows it. Only threads on that ring's CPU use it. */
-struct lane {
+struct ring_handle {
 	struct wisp_ring *ring; /* NULL until it has memory */
 	u8 *data;
 	u64 window;    /* where a sub-buffer starts that this process has mapped */
-	u64 view_size; /* if cramped, `window` is the offset of the view, and this its size */
+	u64 view_size; /* if partly mapped, `window` is the offset of the view, and this its size */
 	u32 pins;
 	u32 backoff; /* events to drop before asking for memory again */
 	u64 mapped[WISP_SUBBUF_COUNT_MAX / 64];
@@ -37,12 +38,12 @@ enum buffer_state {
 	BUFFER_BLANK
 };
 
-struct buffer {
-	/* What the quick path reads. */
+struct mapped_buffer {
+	/* What the fast path reads. */
 	u32 context_size;
-	u32 context_offset; /* of the channel's contexts, if they are a slice of the identity */
-	bool contexts_sliced;
-	bool direct; /* they are, they last, and the clock is the cycle counter */
+	u32 context_offset; /* of the channel's contexts in thread.contexts, if the next is true */
+	bool contexts_sliced; /* they are adjacent, and all in IDENTITY_CONTEXTS */
+	bool direct;	      /* they are also cached, and the clock is the cycle counter */
 	u64 contexts;
 	u64 subbuf_size;
 	u64 data_mask;
@@ -53,44 +54,45 @@ struct buffer {
 	u32 kind;
 	u32 state;
 	int mapped;
-	bool cramped;
+	bool partly_mapped;
 	bool registry_backed;
-	u32 heap_size; /* how much of the registry's is mapped */
+	u32 heap_size; /* how much of the registry's heap is mapped */
 	u32 uid;       /* in whose folder the file is */
 	u64 blanked_at;
 	struct wisp_ring_file *file;
-	struct buffer *next; /* all that were ever made */
+	struct mapped_buffer *next; /* all that were ever made */
 
 	u32 ids_used;
 	u16 ids[UINT16_MAX + 1]; /* by a layout's number: its id in the file, plus 1 */
-	struct lane lanes[];
+	struct ring_handle handles[];
 };
 
-extern struct buffer *buffers[WISP_RING_KINDS][SLOTS] HIDDEN;
+extern struct mapped_buffer *buffers[WISP_RING_KINDS][SLOTS] HIDDEN;
 
 /* Makes sure that the slot has a buffer for @channel, or a later one. Maps no file yet. */
-struct buffer *buffer_attach(u32 slot, enum wisp_ring_kind kind,
-			     const struct wisp_shm_channel *channel);
+struct mapped_buffer *buffer_attach(u32 slot, enum wisp_ring_kind kind,
+				    const struct wisp_shm_channel *channel);
 
 /* Retires the slot's buffers if they are older than @serial. */
 void buffer_retire_before(u32 slot, u64 serial);
 void buffer_blank_retired(void);
 
-/* Gives back what mlockall() has filled of them. */
+/* Blanks the blank buffers again, to free the memory that mlockall() gave them. */
 void buffer_renew_blanks(void);
-/* Whether @address is in a ring file, or in the blank for one. */
+/* Whether @address is in a ring file, or in the zeros that replace one. */
 bool buffer_holds(const void *address);
 
 /* Gives -ESTALE if it is no longer the slot's in that generation. Unpin after any result. */
-int buffer_pin(struct buffer *buffer, struct lane *lane, u32 slot, u32 generation);
-void buffer_unpin(struct lane *lane);
+int buffer_pin(struct mapped_buffer *buffer, struct ring_handle *handle, u32 slot, u32 generation);
+void buffer_unpin(struct ring_handle *handle);
 
 /* These need a pin. Each gives memory to what it names, if that has none. */
-int buffer_open_lane(struct buffer *buffer, struct lane *lane);
-int buffer_open_subbuf(struct buffer *buffer, struct lane *lane, u64 position, u32 record_size);
+int buffer_open_ring(struct mapped_buffer *buffer, struct ring_handle *handle);
+int buffer_open_subbuf(struct mapped_buffer *buffer, struct ring_handle *handle, u64 position,
+		       u32 record_size);
 /* Returns the id of the event with this layout number and description. */
-int buffer_declare(struct buffer *buffer, u32 number, const void *description);
+int buffer_declare(struct mapped_buffer *buffer, u32 number, const void *description);
 
-void buffer_ring_doorbell(struct buffer *buffer, const struct lane *lane);
+void buffer_ring_doorbell(struct mapped_buffer *buffer, const struct ring_handle *handle);
 
 #endif

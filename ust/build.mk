@@ -18,14 +18,14 @@ $(BUILD)/lib/libwisp.so: $(BUILD)/lib/libwisp.so.1
 	@ln -sf $(<F) $@
 
 # For static programs: one object, so that all of it is linked and none of its own names shows.
-$(BUILD)/obj/libwisp.o: $(subst /stand_in.o,/stand_in-archive.o,$(filter-out $(UST_LINKER),$(UST_OBJECTS)))
+$(BUILD)/obj/libwisp.o: $(subst /interpose.o,/interpose-archive.o,$(filter-out $(UST_LINKER),$(UST_OBJECTS)))
 	$(call say,LD,$@)
 	@$(CC) -r -nostdlib -o $@ $^
 	@$$($(CC) -print-prog-name=objcopy) --localize-hidden $@
 
-$(BUILD)/obj/ust/stand_in-archive.o: $(BUILD)/obj/ust/stand_in.o
+$(BUILD)/obj/ust/interpose-archive.o: $(BUILD)/obj/ust/interpose.o
 	$(call say,CC,$@)
-	@$(CC) $(COMPILE) -DWISP_ARCHIVE -c -o $@ ust/stand_in.c
+	@$(CC) $(COMPILE) -DWISP_ARCHIVE -c -o $@ ust/interpose.c
 
 $(BUILD)/lib/libwisp.a: $(BUILD)/obj/libwisp.o
 	$(archive)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A thread's perf counters, without a descriptor: an event lives as long as its page is mapped,
- * and that page says how to read it with rdpmc. Each thread maps its own, until it ends.
+ * Reads a thread's perf counters without keeping a descriptor. A perf event lives as long as its
+ * page is mapped, and that page says how to read it with rdpmc. Each thread owns its mappings.
  */
 #ifndef WISP_UST_COUNTER_H
 #define WISP_UST_COUNTER_H

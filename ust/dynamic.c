@@ -14,7 +14,7 @@ struct wisp_probe {
 	const struct wisp_type *types[WISP_FIELDS_MAX];
 };
 
-struct word {
+struct field_word {
 	const char *start;
 	size_t length;
 };
@@ -25,9 +25,9 @@ struct builder {
 	u8 bytes[DESCRIPTION_MAX];
 };
 
-static struct word take_word(const char **text)
+static struct field_word take_word(const char **text)
 {
-	struct word word = { *text + strspn(*text, " \t\n") };
+	struct field_word word = { *text + strspn(*text, " \t\n") };
 
 	word.length = strspn(word.start, WISP_NAME_CHARACTERS);
 	*text = word.start + word.length;
@@ -46,7 +46,7 @@ static bool put(struct builder *builder, const void *bytes, size_t size)
 
 static bool put_field(struct builder *builder, const char **text)
 {
-	struct word type_name = take_word(text), name = take_word(text);
+	struct field_word type_name = take_word(text), name = take_word(text);
 	u32 number = builder->probe.field_count++;
 	const struct wisp_type *type = NULL;
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What a probe that is on calls. */
+/* The function that an enabled probe calls, through `emit` in its struct wisp_event. */
 #ifndef WISP_UST_EMIT_H
 #define WISP_UST_EMIT_H
 

@@ -3,34 +3,35 @@
 
 #include "ust/thread.h"
 
-struct source {
-	const struct binding *binding;
+struct filter_input {
+	const struct filter_binding *binding;
 	const u8 *arguments;
 };
 
-struct gate filter_gate(const struct wisp_filter *filter, const struct wisp_located_field *operands)
+struct filter_precheck filter_make_precheck(const struct wisp_filter *filter,
+					    const struct wisp_located_field *operands)
 {
 	const struct wisp_instruction *load = filter->instructions, *test = load + 1;
 	u32 count = filter->instruction_count;
 	const struct wisp_located_field *field;
-	struct gate gate = {};
+	struct filter_precheck precheck = {};
 
 	if (count < 2 || load->opcode != WISP_OP_LOAD || load->slot ||
 	    test->opcode < WISP_OP_EQUAL || !test->immediate || test->slot)
-		return gate;
+		return precheck;
 	if (count > 2 && (test[1].opcode != WISP_OP_AND_THEN || test[1].argument != count))
-		return gate;
+		return precheck;
 	field = &operands[load->argument];
 	if (field->type.shape != WISP_SHAPE_SCALAR || field->type.scalar & WISP_SCALAR_FLOAT)
-		return gate;
-	gate = (struct gate){ test->constant, field->offset, field->type.scalar };
+		return precheck;
+	precheck = (struct filter_precheck){ test->constant, field->offset, field->type.scalar };
 	for (u32 order = WISP_BELOW; order <= WISP_ABOVE; order *= 2)
 		if (!wisp_order_satisfies(order, test->opcode))
-			gate.rejected |= order;
-	return gate;
+			precheck.rejected |= order;
+	return precheck;
 }
 
-static __noinline enum wisp_kind load_other(const struct source *source, u32 number,
+static __noinline enum wisp_kind load_other(const struct filter_input *source, u32 number,
 					    struct wisp_value *value)
 {
 	const struct wisp_located_field *field = &source->binding->operands[number];
@@ -56,7 +57,7 @@ static __noinline enum wisp_kind load_other(const struct source *source, u32 num
 
 static __always_inline enum wisp_kind load(const void *opaque, u32 number, struct wisp_value *value)
 {
-	const struct source *source = opaque;
+	const struct filter_input *source = opaque;
 	const struct wisp_located_field *field = &source->binding->operands[number];
 
 	if (unlikely(field->type.shape != WISP_SHAPE_SCALAR))
@@ -66,10 +67,10 @@ static __always_inline enum wisp_kind load(const void *opaque, u32 number, struc
 		field->type.scalar, value);
 }
 
-bool filter_passes(const struct binding *binding, const u8 *arguments, u32 generation,
+bool filter_passes(const struct filter_binding *binding, const u8 *arguments, u32 generation,
 		   const void *caller)
 {
-	struct source source = { binding, arguments };
+	struct filter_input source = { binding, arguments };
 
 	if (binding->contexts)
 		thread_update(binding->contexts, generation, caller);

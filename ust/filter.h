@@ -15,22 +15,22 @@ static __always_inline u64 filter_load_word(const u8 *at, u16 scalar)
 	return scalar & sizeof(u64) ? argument_word(at) : half;
 }
 
-struct gate filter_gate(const struct wisp_filter *filter,
-			const struct wisp_located_field *operands);
+struct filter_precheck filter_make_precheck(const struct wisp_filter *filter,
+					    const struct wisp_located_field *operands);
 
-static __always_inline bool filter_rejects_at_once(const struct binding *binding,
+static __always_inline bool filter_rejects_at_once(const struct filter_binding *binding,
 						   const u8 *arguments)
 {
-	const struct gate *gate = &binding->gate;
-	s64 value = wisp_scalar_bits(filter_load_word(arguments + gate->offset, gate->scalar),
-				     gate->scalar);
+	const struct filter_precheck *precheck = &binding->precheck;
+	s64 value = wisp_scalar_bits(
+		filter_load_word(arguments + precheck->offset, precheck->scalar), precheck->scalar);
 
-	if (gate->scalar & WISP_SCALAR_SIGNED)
-		return gate->rejected & wisp_order_of(value, gate->constant);
-	return gate->rejected & wisp_order_of((u64)value, (u64)gate->constant);
+	if (precheck->scalar & WISP_SCALAR_SIGNED)
+		return precheck->rejected & wisp_order_of(value, precheck->constant);
+	return precheck->rejected & wisp_order_of((u64)value, (u64)precheck->constant);
 }
 
-bool filter_passes(const struct binding *binding, const u8 *arguments, u32 generation,
+bool filter_passes(const struct filter_binding *binding, const u8 *arguments, u32 generation,
 		   const void *caller);
 
 #endif

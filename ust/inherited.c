@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: MIT
 /*
- * A process cannot read its filters, and the only way to try a call is to risk dying of it. So
- * what the library dares depends on whom the filters were made for, which /proc tells:
+ * A process cannot read its own seccomp filters, and trying a call may kill it. So the library
+ * finds out from /proc whom the filters were installed for, and makes these calls:
  *
- *	a whole container	everything: runtimes refuse a call, and do not kill for it
- *	a service, or a parent	what a child survives: such filters let a program fork
- *	this program alone	what the dynamic linker has just survived
+ *	a whole container	all: container runtimes refuse a call, and do not kill for it
+ *	a service, or a parent	those that a forked child survives; such filters allow fork
+ *	this program alone	those that the dynamic linker has just made
  *
- * Those are guesses. But under `wisp record` the program that installed a filter had the library
- * too, and that has left word in the environment: an x for each call that the filter forbids.
+ * Those are guesses. Under `wisp record` there is no need to guess: the program that installed the
+ * filter had the library too, which wrote an x in WISP_SECCOMP for each call that it forbids.
  */
 #include "ust/inherited.h"
 
@@ -30,14 +30,14 @@
 #define FORBIDDEN 'x'
 #define UNKNOWN '?'
 
-/* The text of WISP_SECCOMP. It tells of the filters from one count of them up to another. */
-struct note {
+/* The text of WISP_SECCOMP. It covers the filters after the `before`th, up to the `after`th. */
+struct seccomp_note {
 	char marks[sizeof(WISP_SECCOMP_BLANK) - 3]; /* for each call_at() */
 	char before, after;			    /* digits */
 };
 
 /* The calls that this file makes. In the variable, they come before `needed_calls`. */
-static const struct call first_calls[] = {
+static const struct syscall first_calls[] = {
 	{ SYS_openat, { AT_FDCWD, 0, O_RDONLY | O_CLOEXEC } },
 	{ SYS_read, { -1 } },
 	{ SYS_close, { -1 } },
@@ -46,8 +46,10 @@ static const struct call first_calls[] = {
 };
 #define READING_CALLS 3 /* of those; it takes them to look at /proc */
 
-static const long linkers_calls[] = { SYS_openat, SYS_newfstatat, SYS_read,   SYS_close,
-				      SYS_mmap,	  SYS_mprotect,	  SYS_munmap, SYS_prlimit64 };
+static const struct syscall linkers_calls[] = { { SYS_openat }, { SYS_newfstatat },
+						{ SYS_read },	{ SYS_close },
+						{ SYS_mmap },	{ SYS_mprotect },
+						{ SYS_munmap }, { SYS_prlimit64 } };
 
 static long number_in(const char *status, const char *key)
 {
@@ -77,7 +79,7 @@ static __attribute__((noreturn)) void try_calls(u32 *reached)
 {
 	u64 all_signals = -1ULL;
 
-	/* Neither a handler of the program's nor a core dump shall come of it. */
+	/* A forbidden call must neither run the program's SIGSYS handler nor dump core. */
 	arch_system_call(SYS_rt_sigprocmask, SIG_BLOCK, (long)&all_signals, 0, sizeof(u64), 0, 0);
 	system_call(prctl, PR_SET_DUMPABLE, false);
 	for (u32 i = *reached; i < needed_call_count; i++) {
@@ -95,8 +97,8 @@ static bool try_in_children(void)
 	u32 *reached;
 	long child = 0;
 
-	if (!seccomp_allows(&(struct call){ SYS_clone }) ||
-	    !seccomp_allows(&(struct call){ SYS_wait4 }))
+	if (!seccomp_allows(&(struct syscall){ SYS_clone }) ||
+	    !seccomp_allows(&(struct syscall){ SYS_wait4 }))
 		return false;
 	/* After unshare(CLONE_NEWPID), a first child would take the namespace with it. */
 	if (system_call(newfstatat, AT_FDCWD, "/proc/self/ns/pid_for_children", &status))
@@ -120,7 +122,7 @@ static bool try_in_children(void)
 	return child >= 0;
 }
 
-static const struct call *call_at(size_t place)
+static const struct syscall *call_at(size_t place)
 {
 	if (place < ARRAY_SIZE(first_calls))
 		return &first_calls[place];
@@ -129,11 +131,12 @@ static const struct call *call_at(size_t place)
 }
 
 /* NULL unless the variable is as `wisp record` made it. */
-static struct note *find_note(void)
+static struct seccomp_note *find_note(void)
 {
 	char *text = secure_getenv(WISP_SECCOMP_VARIABLE);
 
-	return text && strlen(text) == sizeof(struct note) ? (struct note *)text : NULL;
+	return text && strlen(text) == sizeof(struct seccomp_note) ? (struct seccomp_note *)text :
+								     NULL;
 }
 
 static bool is_digit(char letter)
@@ -149,7 +152,7 @@ static char digit_of(long filters)
 /* In place, since the environment may be in use, and this may be a child of vfork. */
 void inherited_filters_announce(const struct sock_fprog *filter)
 {
-	struct note *note = find_note();
+	struct seccomp_note *note = find_note();
 	long filters = note ? filters_in(OWN_STATUS) : 0;
 	char now = digit_of(filters);
 
@@ -170,7 +173,7 @@ void inherited_filters_recall(void)
 	const char *marks = secure_getenv(WISP_SECCOMP_VARIABLE);
 	const char *first = marks ? strchr(marks, FORBIDDEN) : NULL;
 	bool may_read = !first || first >= marks + READING_CALLS;
-	const struct note *note = find_note();
+	const struct seccomp_note *note = find_note();
 	long others = note && is_digit(note->before) ? note->before - '0' : 0;
 
 	if (!first)
@@ -186,10 +189,10 @@ void inherited_filters_recall(void)
 			seccomp_forbid(call_at(i)->number);
 }
 
-/* Whether it tells of each filter but the container's. */
+/* Whether WISP_SECCOMP covers every filter except the container's. */
 static bool note_is_whole(long filters)
 {
-	const struct note *note = find_note();
+	const struct seccomp_note *note = find_note();
 
 	return note && is_digit(note->after) && note->after == digit_of(filters) &&
 	       (note->before == '0' || note->before == digit_of(filters_in(INITS_STATUS)));
@@ -202,16 +205,14 @@ void inherited_filters_learn(void)
 
 	if (filters <= 0)
 		return;
-	if (note_is_whole(filters)) {
-		seccomp_allow_only_needed();
-		return;
-	}
+	if (note_is_whole(filters))
+		return seccomp_allow_only(needed_calls, needed_call_count);
 	parent = number_in(OWN_STATUS, "PPid:");
 	if (parent <= 0 || filters_in(INITS_STATUS) == filters)
 		return;
 	wisp_put_string(wisp_put_number(wisp_put_string(parents_status, "/proc/"), (u32)parent, 10),
 			"/status");
-	/* Services are seldom allowed it, and to try would put a kill in the log at each start. */
+	/* Services are seldom allowed it, and trying it would log a kill at every start. */
 	seccomp_forbid(SYS_perf_event_open);
 	if ((filters_in(parents_status) != filters && !is_service_manager(parents_status)) ||
 	    !try_in_children())

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A preload is inherited by every child, and the dynamic linker ends a program whose preload lacks
- * a symbol. So what glibc has and musl has not is reached weakly, through here.
+ * Weak references to what glibc has and musl lacks. Every child inherits a preload, whatever its
+ * libc, and the dynamic linker kills a program whose preload has an unresolved symbol.
  */
 #ifndef WISP_UST_LIBC_H
 #define WISP_UST_LIBC_H
@@ -22,12 +22,12 @@ __attribute__((weak)) int __register_atfork(void (*prepare)(void), void (*parent
 					    void (*child)(void), void *library);
 
 /* For a library that is never unloaded. */
-static inline void libc_on_fork(void (*child)(void))
+static inline void libc_on_fork(void (*prepare)(void), void (*child)(void))
 {
 	if (__register_atfork)
-		__register_atfork(NULL, NULL, child, NULL);
+		__register_atfork(prepare, NULL, child, NULL);
 	else if (pthread_atfork)
-		pthread_atfork(NULL, NULL, child);
+		pthread_atfork(prepare, NULL, child);
 }
 
 /*

@@ -43,7 +43,7 @@ static bool has_member(const struct wisp_rule_set *set, const struct wisp_shm_ch
 	return false;
 }
 
-/* 1 or 0, or -errno if the line of ancestors breaks off. */
+/* 1 or 0, or -errno if an ancestor's parent cannot be read. */
 static long find_ancestor(const struct wisp_rule_set *set, const struct wisp_shm_channel *channel)
 {
 	u32 namespace, self;
@@ -87,26 +87,23 @@ bool lineage_admits(u32 slot, const struct wisp_shm_channel *channel)
 }
 
 /* At start-up and before a fork, since an orphan can no longer find its ancestors. */
-static void settle(void)
+static void look_up_ancestors(void)
 {
-	static u32 settled_at;
+	static u32 looked_up_at;
 	u32 generation = process_generation();
 	struct wisp_shm_channel channel;
 
-	if (READ_ONCE(settled_at) == generation || !process_find_rules(generation))
+	if (READ_ONCE(looked_up_at) == generation || !process_find_rules(generation))
 		return;
 	for (u32 slot = 0; slot < SLOTS; slot++)
 		route_read_channel(slot, &channel);
-	WRITE_ONCE(settled_at, generation);
+	WRITE_ONCE(looked_up_at, generation);
 }
 
 static __attribute__((constructor(102))) void start_lineage(void)
 {
 	if (!process_get())
 		return;
-	settle();
-	if (__register_atfork)
-		__register_atfork(settle, NULL, NULL, NULL);
-	else if (pthread_atfork)
-		pthread_atfork(settle, NULL, NULL);
+	look_up_ancestors();
+	libc_on_fork(look_up_ancestors, NULL);
 }

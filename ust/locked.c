@@ -9,7 +9,7 @@
 
 #define MAPS "/proc/self/maps"
 
-struct range {
+struct mapped_range {
 	u64 start, size;
 };
 
@@ -24,7 +24,7 @@ static u64 take_address(const char **text)
 }
 
 /* Reads a line of MAPS, and says whether the mapping is the library's. */
-static bool is_ours(const char *line, struct range *range)
+static bool is_ours(const char *line, struct mapped_range *range)
 {
 	range->start = take_address(&line);
 	range->size = take_address(&line) - range->start;
@@ -34,7 +34,7 @@ static bool is_ours(const char *line, struct range *range)
 
 static bool unlock_if_ours(const char *line, void *unused)
 {
-	struct range range;
+	struct mapped_range range;
 
 	if (is_ours(line, &range))
 		system_call(munlock, range.start, range.size);
@@ -49,7 +49,7 @@ void locked_release_ours(void)
 
 static bool add_if_theirs(const char *line, void *total)
 {
-	struct range range;
+	struct mapped_range range;
 
 	if (!is_ours(line, &range))
 		*(u64 *)total += range.size;
@@ -59,7 +59,7 @@ static bool add_if_theirs(const char *line, void *total)
 /* As in mlockall(), it is no failure that a range cannot be filled. */
 static bool lock_if_theirs(const char *line, void *on_fault)
 {
-	struct range range;
+	struct mapped_range range;
 
 	if (is_ours(line, &range))
 		return false;
@@ -77,6 +77,6 @@ bool locked_lock_theirs(bool on_fault)
 
 	return !system_call(prlimit64, 0, RLIMIT_MEMLOCK, NULL, &limit) &&
 	       system_find_line(MAPS, add_if_theirs, &total) == -ENODATA &&
-	       total <= limit.rlim_cur && seccomp_allows(&(struct call){ SYS_mlock }) &&
+	       total <= limit.rlim_cur && seccomp_allows(&(struct syscall){ SYS_mlock }) &&
 	       system_find_line(MAPS, lock_if_theirs, &on_fault) == -ENODATA;
 }

@@ -16,7 +16,7 @@
 #define PAGE_ATTEMPTS 8
 #define PAGE_LOOK_NS 1000000 /* less than it takes a new daemon to start a session */
 
-struct process *process;
+struct traced_process *process;
 
 /* The first page is wiped by fork. The path is here to keep it off a signal handler's stack. */
 struct process_memory {
@@ -26,16 +26,16 @@ struct process_memory {
 		};
 		u8 first_page[WISP_SHM_ALIGN];
 	};
-	struct process process;
+	struct traced_process process;
 	char working_folder[PATH_MAX];
 };
 
-static size_t page_size(const struct process *self)
+static size_t page_size(const struct traced_process *self)
 {
 	return offsetof(struct wisp_page, seen.heap) + self->seen_heap_size;
 }
 
-static long try_map_page(const struct process *self)
+static long try_map_page(const struct traced_process *self)
 {
 	int fd = system_open(self->tag, self->user, "page", O_RDWR | O_CREAT);
 	long result;
@@ -49,7 +49,7 @@ static long try_map_page(const struct process *self)
 	return result;
 }
 
-static struct wisp_page *map_page(const struct process *self)
+static struct wisp_page *map_page(const struct traced_process *self)
 {
 	long page = -ENOENT;
 
@@ -63,7 +63,7 @@ static struct wisp_page *map_page(const struct process *self)
 }
 
 /* Decimal numbers, innermost first, with any separator. */
-static void read_scopes(struct process *self, const char *list)
+static void read_scopes(struct traced_process *self, const char *list)
 {
 	for (size_t count = 0; list && *list && count < SCOPES_MAX; list++) {
 		if (*list >= '0' && *list <= '9')
@@ -77,13 +77,13 @@ void process_forked(void)
 {
 	*process->incarnation = *process->epoch = 0;
 	seccomp_forget_calls();
-	arena_forget_other_marks();
+	arena_forget_other_hazards();
 }
 
-static struct process *set_up(void)
+static struct traced_process *set_up(void)
 {
 	const char *home = secure_getenv("WISP_HOME");
-	struct process *self, *winner = NULL;
+	struct traced_process *self, *winner = NULL;
 	struct process_memory *memory;
 
 	inherited_filters_recall();
@@ -105,7 +105,7 @@ static struct process *set_up(void)
 	self->seen_heap_size = space_for_descriptions();
 	if (!system_users(&self->user, &self->root)) {
 		self->page = map_page(self);
-		self->next_look_for_page = !self->page && !seccomp_allows_all_needed();
+		self->next_look_for_page = !self->page && !seccomp_allows_all_needed(NULL);
 	}
 
 	if (compare_and_swap(&process, &winner, self))
@@ -116,11 +116,10 @@ static struct process *set_up(void)
 	return winner;
 }
 
-/* With no page there is no generation to watch, so probes keep coming here until a daemon makes
- * one. */
-static void look_for_page(struct process *self)
+/* Without a page there is no generation to watch, so probes poll here until a daemon makes one. */
+static void look_for_page(struct traced_process *self)
 {
-	u64 now = thread.timeless ? 0 : clock_monotonic();
+	u64 now = thread.no_clock ? 0 : clock_monotonic();
 	struct wisp_page *page, *none = NULL;
 
 	if (now < READ_ONCE(self->next_look_for_page))
@@ -133,14 +132,14 @@ static void look_for_page(struct process *self)
 
 bool process_awaits_page(void)
 {
-	struct process *self = smp_load_acquire(&process);
+	struct traced_process *self = smp_load_acquire(&process);
 
 	return self && READ_ONCE(self->next_look_for_page);
 }
 
-struct process *process_get(void)
+struct traced_process *process_get(void)
 {
-	struct process *self = smp_load_acquire(&process) ?: set_up();
+	struct traced_process *self = smp_load_acquire(&process) ?: set_up();
 
 	if (self && READ_ONCE(self->next_look_for_page) && !READ_ONCE(self->page))
 		look_for_page(self);
@@ -170,13 +169,13 @@ u64 process_epoch(void)
 
 void process_end_epoch(void)
 {
-	struct process *self = smp_load_acquire(&process);
+	struct traced_process *self = smp_load_acquire(&process);
 
 	if (self)
 		smp_store_release(self->epoch, 0);
 }
 
-static long map_rules(struct user user)
+static long map_rules(struct mapped_user user)
 {
 	int fd = system_open(process->tag, user, "rules", O_RDONLY);
 	long rules = -ENOENT;
@@ -204,7 +203,7 @@ static bool find_rules(enum wisp_daemon daemon)
 	if (rules >= 0 || rules == -ENOENT)
 		return true;
 	passing = rules == -EMFILE || rules == -ENFILE || rules == -ENOMEM;
-	/* While the library waits for a shortage to pass, it serves neither daemon. */
+	/* Until a shortage has passed, the library records for neither daemon, so tell both. */
 	for (u32 each = 0; each < WISP_DAEMONS; each++)
 		if (passing || each == daemon)
 			WRITE_ONCE(process->page->rules_error[each], -rules);

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * What the library knows of its process. It is set up by the first probe or the constructor,
- * whichever comes first, and lasts for good. Racing set-ups each build one; a swap picks the
- * winner.
+ * The library's state for the whole process. The first probe or the constructor sets it up,
+ * whichever runs first, and it is never freed. Threads that race each build one, and a
+ * compare-and-swap picks the winner.
  */
 #ifndef WISP_UST_PROCESS_H
 #define WISP_UST_PROCESS_H
@@ -12,16 +12,16 @@
 
 #define SCOPES_MAX 16 /* how deep `wisp record` may nest */
 
-struct process {
+struct traced_process {
 	u64 tag;
-	struct user user, root;
+	struct mapped_user user, root;
 	bool may_block;
 	u64 scopes[SCOPES_MAX];
 	struct wisp_page *page;
-	u32 seen_heap_size;	/* how much of its last part is mapped */
-	u64 next_look_for_page; /* a time; 0 unless a filter keeps the library from making it */
+	u32 seen_heap_size;	/* how much of the heap of `page->seen` is mapped */
+	u64 next_look_for_page; /* a time; 0 unless seccomp forbids creating the page */
 
-	/* A daemon's rules are mapped once they exist; each generation has one look for them. */
+	/* A daemon's rules are mapped once they exist; each generation looks for them once. */
 	const struct wisp_rules *rules[WISP_DAEMONS];
 	u32 looked_for_rules;
 
@@ -32,12 +32,12 @@ struct process {
 };
 
 /* Valid once process_get() has returned it. */
-extern struct process *process HIDDEN;
+extern struct traced_process *process HIDDEN;
 
-/* NULL if there is no way to trace. */
-struct process *process_get(void);
+/* NULL if this process cannot be traced. */
+struct traced_process *process_get(void);
 
-/* Whether there may yet be one. */
+/* Whether that may change, because a daemon may yet create the page. */
 bool process_awaits_page(void);
 
 static inline u32 process_generation(void)
@@ -53,7 +53,7 @@ void process_forked(void);
 /* Maps the rules that exist. False if a shortage prevents it, which the daemon will report. */
 bool process_find_rules(u32 generation);
 
-/* Makes and maps this user's, empty, for a program that will be unable to when a daemon comes. */
+/* Creates and maps empty rules now, for a program that is about to lose the system calls for it. */
 void process_expect_rules(void);
 
 bool process_in_scope(u64 scope);

@@ -2,19 +2,20 @@
 #include "ust/record.h"
 
 #define NUL_FILLER '?'
-/* A sequence that has no field to mark a cut goes whole or not at all, into any usual ring. */
+/* A sequence without a _cut field is never cut: at this size, no usual ring takes the record. */
 #define UNMARKED_BYTES_MAX (64 << 20)
 
 struct gatherer {
-	struct record *record;
+	struct staged_record *record;
 	u8 *run; /* the start of what is staged but not yet a piece */
 	u8 *at;
 	u32 spare;
 };
 
-static __always_inline void add_piece(struct record *record, const void *from, u32 size, u8 filler)
+static __always_inline void add_piece(struct staged_record *record, const void *from, u32 size,
+				      u8 filler)
 {
-	*record->end++ = (struct piece){ from, size, filler };
+	*record->end++ = (struct record_piece){ from, size, filler };
 	record->size += size;
 }
 
@@ -56,27 +57,28 @@ static __always_inline void add_string(struct gatherer *gatherer, const char *st
 	*gatherer->at++ = '\0';
 }
 
-static __always_inline void add_sequence(struct gatherer *gatherer, struct wisp_type type,
+static __always_inline void add_sequence(struct gatherer *gatherer, const struct wisp_type *type,
 					 const void *items, u64 count)
 {
-	u32 item_size = wisp_item_size(type);
-	u64 limit = (type.count ? UNMARKED_BYTES_MAX : WISP_FIELD_BYTES_MAX) >>
+	u32 item_size = wisp_item_size(*type);
+	u64 limit = (type->count ? UNMARKED_BYTES_MAX : WISP_FIELD_BYTES_MAX) >>
 		    __builtin_ctz(item_size);
 	u64 kept = items ? min(count, limit) : 0;
 
-	add_number(gatherer, kept, type.count ?: sizeof(u16));
+	add_number(gatherer, kept, type->count ?: sizeof(u16));
 	if (kept)
 		add_bytes(gatherer, items, kept * item_size, 0);
-	if (!type.count)
+	if (!type->count)
 		add_number(gatherer, kept < count, sizeof(u8));
 }
 
-/* What stands for an array at NULL. Untouched, it takes no memory. */
+/* Recorded in place of a NULL array. It is never written, so it takes no memory. */
 static u8 zeros[WISP_ARRAY_BYTES_MAX];
 
-void record_gather(struct record *record, const struct route *route, const u8 *arguments)
+void record_gather(struct staged_record *record, const struct event_route *route,
+		   const u8 *arguments)
 {
-	const struct layout *layout = arena_at(route->layout);
+	const struct argument_layout *layout = arena_at(route->layout);
 	struct gatherer gatherer = { record, record->stage, record->stage, STAGE_SPARE };
 
 	record->description = arena_at(layout->description);
@@ -103,7 +105,7 @@ void record_gather(struct record *record, const struct route *route, const u8 *a
 		else if (field->type.shape == WISP_SHAPE_ARRAY)
 			add_bytes(&gatherer, address ?: zeros, field->type.count * size, 0);
 		else
-			add_sequence(&gatherer, field->type, address,
+			add_sequence(&gatherer, &field->type, address,
 				     argument_word(arguments + field->offset + sizeof(u64)));
 	}
 	end_run(&gatherer);

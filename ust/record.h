@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A record on its way to a ring, on the caller's stack. Short fields are gathered in `stage`;
- * long ones stay where they lie, with their length fixed, and are copied once.
+ * A record before it is written to a ring, as a list of pieces on the caller's stack. Short fields
+ * are gathered in `stage`. Long ones stay in the program's memory, with their length fixed, so that
+ * they are copied only once.
  */
 #ifndef WISP_UST_RECORD_H
 #define WISP_UST_RECORD_H
@@ -19,18 +20,19 @@ enum {
 	PIECE_FIELDS
 };
 
-struct record {
+struct staged_record {
 	const void *description;
 	u32 number;
 	u32 size;	       /* of the fields */
 	bool contexts_checked; /* they were read for this very record */
-	struct piece *end;
+	struct record_piece *end;
 	/* The first two are filled in for each ring. */
-	struct piece pieces[PIECE_FIELDS + 2 * WISP_FIELDS_MAX + 1];
+	struct record_piece pieces[PIECE_FIELDS + 2 * WISP_FIELDS_MAX + 1];
 	u8 stage[STAGE_SIZE];
 };
 
-void record_gather(struct record *record, const struct route *route, const u8 *arguments);
+void record_gather(struct staged_record *record, const struct event_route *route,
+		   const u8 *arguments);
 
 static __always_inline u64 argument_word(const u8 *at)
 {

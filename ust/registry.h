@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: MIT */
-/* The writer's side of a struct wisp_registry. */
+/* Appends event descriptions to a struct wisp_registry (core/shm.h), which gives them their ids. */
 #ifndef WISP_UST_REGISTRY_H
 #define WISP_UST_REGISTRY_H
 
 #include "core/shm.h"
 
-/* One, as this process has it. */
+/* This process's mapping of one. */
 struct registry {
 	struct wisp_registry *shared;
 	u32 heap_size; /* how much of the heap is mapped */

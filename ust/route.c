@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
-/* Catches up with the daemons' rules, for one event, with async-signal-safe calls only. */
+/* Builds an event's route from the daemons' current rules. All of it is async-signal-safe. */
 #include "ust/route.h"
 
 #include <unistd.h>
 
 #include "core/context.h"
-#include "core/rule.h"
+#include "core/glob.h"
 #include "ust/buffer.h"
 #include "ust/emit.h"
 #include "ust/filter.h"
@@ -14,17 +14,17 @@
 #include "ust/system.h"
 
 /* What is known so far of one event's route. */
-struct search {
+struct route_search {
 	struct wisp_description description;
 	bool made_at_run_time;
-	struct target first; /* no target yet while `found` is false */
+	struct route_target first; /* no target yet while `found` is false */
 	bool found;
 	bool any_session;
 	bool arena_full;
 	struct region *bank; /* pinned, from the first filter on */
 };
 
-static u32 store(struct search *search, const void *bytes, u32 size)
+static u32 store(struct route_search *search, const void *bytes, u32 size)
 {
 	u32 offset =
 		search->bank ? arena_store_in(search->bank, bytes, size) : arena_store(bytes, size);
@@ -33,7 +33,7 @@ static u32 store(struct search *search, const void *bytes, u32 size)
 	return offset;
 }
 
-static void close_bank(struct search *search)
+static void close_bank(struct route_search *search)
 {
 	if (search->bank)
 		arena_unpin(search->bank);
@@ -53,10 +53,10 @@ static bool bind_context(const char *name, struct wisp_located_field *operand, u
 }
 
 /* Copies and checks a published filter. Returns 0 if it cannot hold for this event. */
-static __noinline u32 bind(struct search *search, const struct wisp_rule_set *set, u32 offset)
+static __noinline u32 bind(struct route_search *search, const struct wisp_rule_set *set, u32 offset)
 {
 	struct {
-		struct binding head;
+		struct filter_binding head;
 		struct wisp_located_field operands[WISP_FILTER_OPERANDS_MAX];
 	} binding = {};
 	const struct wisp_filter *filter;
@@ -86,22 +86,36 @@ static __noinline u32 bind(struct search *search, const struct wisp_rule_set *se
 						     &binding.operands[i]))
 			return 0;
 	}
-	binding.head.gate = filter_gate(filter, binding.operands);
+	binding.head.precheck = filter_make_precheck(filter, binding.operands);
 	return store(search, &binding,
 		     sizeof(binding.head) +
 			     filter->operand_count * sizeof(struct wisp_located_field));
 }
 
-static void add_target(struct search *search, u32 slot, u32 binding)
+static void add_target(struct route_search *search, u32 slot, u32 binding)
 {
 	u32 next = search->found ? store(search, &search->first, sizeof(search->first)) : 0;
 
-	search->first = (struct target){ .slot = slot, .binding = binding, .next = next };
+	search->first = (struct route_target){ .slot = slot, .binding = binding, .next = next };
 	search->found = true;
 }
 
+/* Takes the next rule from @rules, and says whether it selects the event, its filter aside. */
+static bool next_rule_selects(struct cursor *rules, struct wisp_rule *rule,
+			      const struct wisp_description *event)
+{
+	bool selects;
+
+	cursor_copy(rules, rule, sizeof(*rule));
+	selects = wisp_glob(cursor_string(rules), event->name);
+	for (u32 i = 0; i < rule->exclusion_count && !rules->failed; i++)
+		selects &= !wisp_glob(cursor_string(rules), event->name);
+	return selects && event->header.level >= rule->level_min &&
+	       event->header.level <= rule->level_max && !rules->failed;
+}
+
 /* Says whether the channel wants the event. */
-static bool search_channel(struct search *search, const struct wisp_rule_set *set, u32 slot,
+static bool search_channel(struct route_search *search, const struct wisp_rule_set *set, u32 slot,
 			   const struct wisp_shm_channel *channel)
 {
 	u32 start = min(channel->first_rule, WISP_RULES_BYTES);
@@ -112,8 +126,7 @@ static bool search_channel(struct search *search, const struct wisp_rule_set *se
 		struct wisp_rule rule;
 		u32 binding;
 
-		if (!wisp_rule_next(&rules, &rule, search->description.name,
-				    search->description.header.level))
+		if (!next_rule_selects(&rules, &rule, &search->description))
 			continue;
 		binding = rule.filter ? bind(search, set, rule.filter) : 0;
 		if (search->arena_full)
@@ -156,7 +169,7 @@ bool route_read_channel(u32 slot, struct wisp_shm_channel *channel)
 }
 
 /* Returns false if the daemon rewrote the rules under us. */
-static bool search_daemon(struct search *search, enum wisp_daemon daemon)
+static bool search_daemon(struct route_search *search, enum wisp_daemon daemon)
 {
 	const struct wisp_rules *rules = smp_load_acquire(&process->rules[daemon]);
 	u64 sequence = rules ? smp_load_acquire(&rules->sequence) : 0;
@@ -185,11 +198,12 @@ static bool search_daemon(struct search *search, enum wisp_daemon daemon)
  * Fills in what depends on the description alone. Gives -EBADMSG for one that is malformed, and
  * -EINVAL for names that the daemon would refuse.
  */
-static __noinline int lay_out(struct search *search, const void *bytes, struct route *route)
+static __noinline int lay_out(struct route_search *search, const void *bytes,
+			      struct event_route *route)
 {
 	struct wisp_description description = search->description;
 	struct {
-		struct layout head;
+		struct argument_layout head;
 		struct wisp_located_field fields[WISP_FIELDS_MAX];
 	} layout = { .head = { .flat = true, .field_count = description.header.fields } };
 	u32 number = 0;
@@ -214,9 +228,9 @@ static __noinline int lay_out(struct search *search, const void *bytes, struct r
 		sizeof(layout.head) + layout.head.field_count * sizeof(struct wisp_located_field));
 	route->direct = layout.head.flat && !search->first.binding && !search->first.next;
 	if (search->first.binding && !search->first.next) {
-		const struct binding *only = arena_at(search->first.binding);
+		const struct filter_binding *only = arena_at(search->first.binding);
 
-		route->gate = only->gate;
+		route->precheck = only->precheck;
 		route->direct_if_taken =
 			layout.head.flat && !(only->contexts >> WISP_CONTEXT_ip & 1);
 	}
@@ -226,7 +240,7 @@ static __noinline int lay_out(struct search *search, const void *bytes, struct r
 }
 
 /* Counts the event once in each slot that wants it, and returns @error. */
-static int lose(const struct target *target, int error)
+static int lose(const struct route_target *target, int error)
 {
 	for (u32 done = SLOTS;; target = arena_at(target->next)) {
 		if (target->slot < done)
@@ -241,14 +255,14 @@ static int lose(const struct target *target, int error)
 static long find_route(const struct wisp_event *event)
 {
 	const struct wisp_description_header *header = event->description;
-	struct search search __attribute__((cleanup(close_bank))) = {};
-	struct route route = {};
+	struct route_search search __attribute__((cleanup(close_bank))) = {};
+	struct event_route route = {};
 	u32 offset;
 	int error;
 
 	do {
 		close_bank(&search);
-		search = (struct search){ wisp_description_at(header), arena_holds(header) };
+		search = (struct route_search){ wisp_description_at(header), arena_holds(header) };
 		if (search.description.rest.failed)
 			return 0;
 	} while (!search_daemon(&search, WISP_OWN_DAEMON) ||
@@ -281,7 +295,7 @@ u64 route_refresh(struct wisp_event *event)
 			WRITE_ONCE(event->state, event->first_generation);
 		return 0;
 	}
-	/* A plain store could put an old "off" under a thread that has just been told "on". */
+	/* With a plain store, a slow thread could overwrite a newer "on" with its older "off". */
 	do {
 		before = smp_load_acquire(&event->state);
 		state = process_generation();

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A route says where an event goes under one generation of the rules. It and all that it refers
- * to live in the arena, and its offset is the high half of the event's state. One with a filter
- * is in a bank, so that state is negative.
+ * A route says which channels get an event, and through which filters, under one generation of the
+ * rules. It and all that it refers to live in the arena (ust/arena.h), and its offset there is the
+ * high half of the event's state. A route with a filter is in a bank, so that state is negative.
  */
 #ifndef WISP_UST_ROUTE_H
 #define WISP_UST_ROUTE_H
@@ -12,9 +12,9 @@
 #include "core/shm.h"
 #include "ust/arena.h"
 
-struct layout {
+struct argument_layout {
 	u32 description;
-	u16 flat; /* whether the arguments are the record as they stand */
+	u16 flat; /* whether the arguments can be copied to the record unchanged */
 	u16 field_count;
 	struct wisp_located_field fields[];
 };
@@ -23,18 +23,18 @@ struct layout {
 
 /*
  * Most filters begin by testing an integer field against a constant, and most events fail right
- * there. A gate is that test, apart from the interpreter. Zeroed, it lets everything through.
+ * there. A precheck runs that test without the interpreter. Zeroed, it lets everything through.
  */
-struct gate {
+struct filter_precheck {
 	s64 constant;
 	u32 offset;
 	u16 scalar;
 	u16 rejected; /* a set of enum wisp_order */
 };
 
-/* A filter, with each operand bound to a step whose `count` stays the field's own. */
-struct binding {
-	struct gate gate;
+/* A filter, with each operand bound to an argument or to a place in thread.contexts. */
+struct filter_binding {
+	struct filter_precheck precheck;
 	u64 contexts;
 	u32 filter;
 	u32 unused;
@@ -42,22 +42,22 @@ struct binding {
 };
 
 /* In falling order of slot. Several for one slot are alternatives. */
-struct target {
+struct route_target {
 	u8 slot;
 	u8 unused[3];
 	u32 binding; /* 0 takes every event */
 	u32 next;
 };
 
-/* A late probe may read junk for a route, so any `slot` and `number` must do as an index. */
-struct route {
+/* A late probe may read a reused bank, so any value of `slot` or `number` must be a safe index. */
+struct event_route {
 	u8 direct;	    /* flat, and one target without a filter */
-	u8 direct_if_taken; /* the same but for a filter, which does not need the caller */
-	u16 number;	    /* the same for equal descriptions, and small */
+	u8 direct_if_taken; /* flat, and one target whose filter does not read $ctx.ip */
+	u16 number;	    /* a small number, equal for equal descriptions */
 	u32 size;	    /* of the arguments */
 	u32 layout;
-	struct target first;
-	struct gate gate; /* that of the only target */
+	struct route_target first;
+	struct filter_precheck precheck; /* that of the only target */
 };
 
 /* Brings the event's state up to date, and returns it. */

@@ -10,34 +10,34 @@
 #include "ust/system.h"
 #include "ust/thread.h"
 
-/* Of claimed rings, the first level only. */
-static void fill(struct buffer *buffer)
+/* Gives memory to every sub-buffer. Of claimed rings, it fills only the first level. */
+static void fill(struct mapped_buffer *buffer)
 {
-	if (buffer_open_lane(buffer, buffer->lanes) ||
+	if (buffer_open_ring(buffer, buffer->handles) ||
 	    system_populate(&buffer->file->registry, sizeof(buffer->file->registry)))
 		return;
 	WRITE_ONCE(buffer->registry_backed, true);
 	WRITE_ONCE(buffer->file->silent_writers, true);
-	for (struct lane *lane = buffer->lanes; lane < buffer->lanes + buffer->geometry.cpus;
-	     lane++) {
-		for (u64 at = 0; at <= buffer->data_mask && !buffer_open_lane(buffer, lane);
+	for (struct ring_handle *handle = buffer->handles;
+	     handle < buffer->handles + buffer->geometry.cpus; handle++) {
+		for (u64 at = 0; at <= buffer->data_mask && !buffer_open_ring(buffer, handle);
 		     at += buffer->subbuf_size)
-			buffer_open_subbuf(buffer, lane, at, 0);
-		buffer_ring_doorbell(buffer, lane);
+			buffer_open_subbuf(buffer, handle, at, 0);
+		buffer_ring_doorbell(buffer, handle);
 	}
 }
 
 static void prepare_channel(u32 slot, const struct wisp_shm_channel *channel, u32 generation)
 {
-	struct buffer *buffer = buffer_attach(slot, WISP_RINGS_RSEQ, channel);
+	struct mapped_buffer *buffer = buffer_attach(slot, WISP_RINGS_RSEQ, channel);
 
 	if (!thread_find_rseq())
 		buffer = buffer_attach(slot, WISP_RINGS_CLAIMED, channel);
-	if (!buffer || buffer->cramped)
+	if (!buffer || buffer->partly_mapped)
 		return;
-	if (!buffer_pin(buffer, buffer->lanes, slot, generation))
+	if (!buffer_pin(buffer, buffer->handles, slot, generation))
 		fill(buffer);
-	buffer_unpin(buffer->lanes);
+	buffer_unpin(buffer->handles);
 }
 
 static void prepare(bool will_record)
@@ -69,7 +69,7 @@ static void simplify_preload(void)
 	static const char folder[] = "/before-libasan.so/", token[] = "${PLATFORM}";
 	char *at = getenv("LD_PRELOAD");
 
-	if (seccomp_allows(&(struct call){ ARCH_READLINK }))
+	if (seccomp_allows(&(struct syscall){ ARCH_READLINK }))
 		return;
 	while (at && (at = strstr(at, folder))) {
 		at += strlen(folder);
@@ -78,11 +78,11 @@ static void simplify_preload(void)
 	}
 }
 
-static struct sandbox seal_thread(void)
+static struct sandbox forbid_syscalls(void)
 {
-	struct sandbox sandbox = { .thread_sealed = !thread.sealed };
+	struct sandbox sandbox = { .forbade_syscalls = !thread.no_syscalls };
 
-	thread.sealed = true;
+	thread.no_syscalls = true;
 	return sandbox;
 }
 
@@ -95,12 +95,12 @@ struct sandbox sandbox_expect_filter(const struct sock_fprog *filter, bool for_a
 	    !system_can_read(filter->filter, filter->len * sizeof(*filter->filter)))
 		return sandbox;
 	inherited_filters_announce(filter);
-	/* It is not the filter of the parent, whose memory this is. */
+	/* A child of vfork shares this memory with its parent, which does not get the filter. */
 	if (thread.vforked) {
-		sandbox = seal_thread();
+		sandbox = forbid_syscalls();
 	} else {
 		/* Setting up later would take this filter for an inherited one. */
-		if (process_get() && !seccomp_filter_allows_all_needed(filter))
+		if (process_get() && !seccomp_allows_all_needed(filter))
 			prepare(true);
 		sandbox.filter = seccomp_obey(filter);
 	}
@@ -115,22 +115,22 @@ struct sandbox sandbox_expect_strict_mode(void)
 	if (!thread.vforked)
 		prepare(!ARCH_STRICT_MODE_STOPS_CLOCK);
 	if (ARCH_STRICT_MODE_STOPS_CLOCK) {
-		thread.timeless = true;
+		thread.no_clock = true;
 		barrier();
 		thread.rseq = NULL;
 	}
-	return seal_thread();
+	return forbid_syscalls();
 }
 
 void sandbox_cancel(struct sandbox sandbox)
 {
 	if (sandbox.filter)
 		seccomp_take_back(sandbox.filter);
-	if (sandbox.thread_sealed)
-		thread.sealed = thread.timeless = false;
+	if (sandbox.forbade_syscalls)
+		thread.no_syscalls = thread.no_clock = false;
 }
 
-void sandbox_seal(void)
+void sandbox_forbid_all(void)
 {
 	prepare(true);
 	seccomp_allow_only(NULL, 0);

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The last moment before a program gives up system calls. If recording needs any of them, the
- * library maps all that the running sessions can need, and what it takes to count for later ones.
+ * Prepares for a seccomp filter that the program is about to install. If the filter forbids calls
+ * that recording needs, the library first maps all the rings of the running sessions, and the
+ * counters in which later sessions will find their events counted as lost.
  */
 #ifndef WISP_UST_SANDBOX_H
 #define WISP_UST_SANDBOX_H
@@ -11,15 +12,15 @@
 /* What was changed, for the case that the kernel refuses. */
 struct sandbox {
 	struct filter_copy *filter;
-	bool thread_sealed;
+	bool forbade_syscalls;
 };
 
-/* Each comes just before the system call that does it. @filter may point anywhere. */
+/* Call these just before the system call. @filter need not be a valid pointer. */
 struct sandbox sandbox_expect_filter(const struct sock_fprog *filter, bool for_all_threads);
 struct sandbox sandbox_expect_strict_mode(void);
 void sandbox_cancel(struct sandbox sandbox);
 
 /* For WISP_SANDBOXED=1: the library never enters the kernel again. */
-void sandbox_seal(void);
+void sandbox_forbid_all(void);
 
 #endif

@@ -17,7 +17,7 @@
 /* About a second: the call may be one that a signal handler has interrupted for good. */
 #define SPINS_MAX (1U << 30)
 
-const struct call needed_calls[] = {
+const struct syscall needed_calls[] = {
 	{ SYS_prctl, { PR_GET_NAME } },
 	{ SYS_prctl, { PR_SET_NAME } },
 	{ SYS_openat, { AT_FDCWD, 0, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK } },
@@ -72,7 +72,7 @@ static bool forbidden[NUMBERS];
 static u32 calls_under_way;
 
 static __noinline bool filter_allows(const struct sock_filter *filter, u32 length,
-				     const struct call *call)
+				     const struct syscall *call)
 {
 	struct seccomp_data data = { call->number, ARCH_AUDIT, (uintptr_t)seccomp_call };
 	u32 action;
@@ -92,9 +92,9 @@ static struct filter_copy *end_of_copies(void)
 	return copies + min(__atomic_load_n(&copies_used, __ATOMIC_SEQ_CST), COPIES_MAX);
 }
 
-bool seccomp_allows(const struct call *call)
+bool seccomp_allows(const struct syscall *call)
 {
-	if (thread.sealed || READ_ONCE(forbidden[call->number]) || users_of(&no_room))
+	if (thread.no_syscalls || READ_ONCE(forbidden[call->number]) || users_of(&no_room))
 		return false;
 	for (const struct filter_copy *copy = copies; copy < end_of_copies(); copy++)
 		if (users_of(copy) && !filter_allows(copy->steps, copy->length, call))
@@ -102,37 +102,28 @@ bool seccomp_allows(const struct call *call)
 	return true;
 }
 
-bool seccomp_allows_all_needed(void)
-{
-	for (u32 i = 0; i < needed_call_count; i++)
-		if (!seccomp_allows(&needed_calls[i]))
-			return false;
-	return true;
-}
-
-bool seccomp_filter_allows(const struct sock_fprog *filter, const struct call *call)
+bool seccomp_filter_allows(const struct sock_fprog *filter, const struct syscall *call)
 {
 	return filter_allows(filter->filter, filter->len, call);
 }
 
-bool seccomp_filter_allows_all_needed(const struct sock_fprog *filter)
+bool seccomp_allows_all_needed(const struct sock_fprog *filter)
 {
-	for (u32 i = 0; i < needed_call_count; i++)
-		if (!seccomp_filter_allows(filter, &needed_calls[i]))
+	for (const struct syscall *call = needed_calls; call < needed_calls + needed_call_count;
+	     call++)
+		if (!(filter ? seccomp_filter_allows(filter, call) : seccomp_allows(call)))
 			return false;
 	return true;
 }
 
 /* Pairs with seccomp_wait_for_calls(): either that sees the count, or this sees the filter. */
-long seccomp_call(const struct call *call)
+long seccomp_call(const struct syscall *call)
 {
-	const long *with = call->arguments;
 	long result = -EPERM;
 
 	__atomic_add_fetch(&calls_under_way, 1, __ATOMIC_SEQ_CST);
 	if (seccomp_allows(call))
-		result = arch_system_call(call->number, with[0], with[1], with[2], with[3], with[4],
-					  with[5]);
+		result = call_kernel(call);
 	__atomic_sub_fetch(&calls_under_way, 1, __ATOMIC_RELEASE);
 	return result;
 }
@@ -154,25 +145,16 @@ void seccomp_forbid(long number)
 	WRITE_ONCE(forbidden[number], true);
 }
 
-void seccomp_allow_only(const long *numbers, size_t count)
+void seccomp_allow_only(const struct syscall *calls, size_t count)
 {
 	for (long number = 0; number < NUMBERS; number++) {
 		bool listed = false;
 
 		for (size_t i = 0; i < count; i++)
-			listed |= numbers[i] == number;
+			listed |= calls[i].number == number;
 		if (!listed)
 			seccomp_forbid(number);
 	}
-}
-
-void seccomp_allow_only_needed(void)
-{
-	long numbers[ARRAY_SIZE(needed_calls)];
-
-	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
-		numbers[i] = needed_calls[i].number;
-	seccomp_allow_only(numbers, ARRAY_SIZE(numbers));
 }
 
 /* Workers often install the same filter, each for itself. */

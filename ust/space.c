@@ -9,7 +9,7 @@
 #define SHARES 16
 #define DESCRIPTIONS_MIN (256U << 10)
 
-/* The blanks that stand in for rings count as data. */
+/* The anonymous zeros that replace retired rings count against RLIMIT_DATA. */
 u64 space_share(void)
 {
 	static u64 share = RLIM_INFINITY / SHARES; /* the last that a filter let us read */

@@ -5,7 +5,7 @@
 
 #include "core/port.h"
 
-/* In bytes; vast if there is no limit. */
+/* In bytes. It is huge if there is no limit. */
 u64 space_share(void);
 
 /* Takes room for rings from the share, for good. False if there is not so much. */

@@ -6,7 +6,7 @@
 #include "ust/libc.h"
 #include "ust/route.h"
 #include "ust/sandbox.h"
-#include "ust/stand_in.h"
+#include "ust/interpose.h"
 #include "ust/system.h"
 #include "ust/thread.h"
 
@@ -24,9 +24,9 @@ static bool is_being_recorded(void)
 }
 
 /*
- * A program that cannot reach /dev/shm, or find its ancestors, cannot say so either. So one that
- * records tells `wisp record`, in a way that crosses every namespace: it takes the name that it
- * has, which perf reports.
+ * A program that cannot reach /dev/shm, or find its ancestors, has no means to report that. So the
+ * programs that do record report instead, by a method that crosses every namespace: they set their
+ * name to what it already is, which the daemon sees through perf (see untraced.h).
  */
 static void report_present(void)
 {
@@ -41,17 +41,17 @@ static __attribute__((constructor(101), section(WISP_LIBRARY_SECTION))) void sta
 	const char *sandboxed = secure_getenv("WISP_SANDBOXED");
 	int saved = errno;
 
-	if (stand_ins_take_place())
+	if (interpose_all())
 		thread_trust_contexts();
 	/* For kernels, emulators and filters that leave no MADV_WIPEONFORK. */
 	if (process_get() || process_awaits_page())
-		libc_on_fork(process_forked);
+		libc_on_fork(NULL, process_forked);
 	if (process_get()) {
 		process_find_rules(process_generation());
 		if (is_being_recorded())
 			report_present();
 		if (sandboxed && !strcmp(sandboxed, "1"))
-			sandbox_seal();
+			sandbox_forbid_all();
 	}
 	errno = saved;
 }

@@ -21,14 +21,14 @@
 
 static bool could_close(void)
 {
-	return seccomp_allows(&(struct call){ SYS_close, { STDERR_FILENO + 1 } });
+	return seccomp_allows(&(struct syscall){ SYS_close, { STDERR_FILENO + 1 } });
 }
 
 long system_call6(long number, long a, long b, long c, long d, long e, long f)
 {
 	if ((number == SYS_openat || number == SYS_perf_event_open) && !could_close())
 		return -EPERM;
-	return seccomp_call(&(struct call){ number, { a, b, c, d, e, f } });
+	return seccomp_call(&(struct syscall){ number, { a, b, c, d, e, f } });
 }
 
 long wisp_helper_call(long number, long a, long b, long c, long d, long e, long f)
@@ -199,7 +199,7 @@ int system_gids(u32 ids[3])
 }
 
 /* Each line of the map is: first inside, first outside, count. */
-int system_users(struct user *self, struct user *root)
+int system_users(struct mapped_user *self, struct mapped_user *root)
 {
 	char map[UID_MAP_BYTES];
 	const char *at = map;
@@ -209,8 +209,8 @@ int system_users(struct user *self, struct user *root)
 	if (system_uids(ids))
 		return -EPERM;
 	inside = ids[1];
-	*self = (struct user){ inside, inside };
-	*root = (struct user){ 0, 0 };
+	*self = (struct mapped_user){ inside, inside };
+	*root = (struct mapped_user){ 0, 0 };
 	/* Its user could read and write the rings of a program that has more rights than they. */
 	if (getauxval(AT_SECURE) && inside && inside == ids[0])
 		return -EPERM;
@@ -268,7 +268,7 @@ static int check_owner(const char *path, struct stat *status, mode_t type, u32 u
  * By path, since the program may have only one descriptor to spare. /dev/shm is sticky, so nobody
  * else can put another folder in the place of the one that was checked.
  */
-int system_open(u64 tag, struct user user, const char *name, int flags)
+int system_open(u64 tag, struct mapped_user user, const char *name, int flags)
 {
 	char path[WISP_SHM_PATH_MAX], *end = wisp_put_folder(path, tag, user.uid);
 	struct stat status;
@@ -317,7 +317,7 @@ int system_size(int fd, u64 size, u64 backed)
 	return system_call(fallocate, fd, 0, 0, backed) ?: system_call(ftruncate, fd, size);
 }
 
-/* Has the kernel read the page: it gets EFAULT where we would die. */
+/* Makes the kernel read the page: it gets EFAULT where this process would get SIGBUS. */
 static long touch(uintptr_t page)
 {
 	long error = system_call(futex, page, FUTEX_WAKE, 0);
@@ -325,7 +325,7 @@ static long touch(uintptr_t page)
 
 	if (error != -EPERM)
 		return error;
-	/* All that a filter may leave is to pass it as a name, in a folder that does not exist. */
+	/* If futex is forbidden, pass the page as a path, relative to an invalid descriptor. */
 	error = system_call(newfstatat, -1, page, &status, AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT);
 	return error == -EFAULT || error == -EPERM ? error : 0;
 }

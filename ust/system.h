@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The library's only way into the kernel. libc's wrappers would set errno, act on cancellation
- * and run whatever a program has put in their place; these calls return -errno and do none of it.
- * Any of them gives -EPERM, without entering the kernel, if a seccomp filter might forbid it.
+ * All of the library's system calls. libc's wrappers would set errno, act as cancellation points
+ * and run whatever the program has interposed; these return -errno and do none of that. Any of them
+ * gives -EPERM, without entering the kernel, if a seccomp filter might forbid it.
  */
 #ifndef WISP_UST_SYSTEM_H
 #define WISP_UST_SYSTEM_H
@@ -20,11 +20,10 @@ long system_call6(long number, long a, long b, long c, long d, long e, long f);
 	through(SYS_##name, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
 #define system_call(...) SYSTEM_CALL(system_call6, __VA_ARGS__, 0, 0, 0, 0, 0, 0)
 
-/* Turns such a result into libc's kind. */
+/* Turns -errno into -1 and errno, as libc's wrappers do. */
 long with_errno(long result);
 
-/* Whether a call of the program's would not end in EFAULT. If there is no asking, only NULL does.
- */
+/* Whether the range is readable. If seccomp forbids the check, all but NULL is assumed to be. */
 bool system_can_read(const void *start, size_t size);
 
 /* As mmap, of a whole file if @fd is one. Returns the address, or -errno. */
@@ -42,7 +41,7 @@ int system_read(const char *path, char *text, size_t size);
 
 #define SYSTEM_LINE_MAX 128
 
-/* Offers the start of each line of a file until one is taken; or gives -ENODATA. */
+/* Passes the start of each line to @is_it until that returns true. Gives -ENODATA if none does. */
 int system_find_line(const char *path, bool (*is_it)(const char *line, void *data), void *data);
 
 /* The start of what follows @key, on its line of a file such as /proc/self/status; or -ENODATA. */
@@ -53,23 +52,23 @@ int system_uids(u32 ids[3]);
 int system_gids(u32 ids[3]);
 
 /* In a user namespace, a user has one number outside, which names folders, and another here. */
-struct user {
+struct mapped_user {
 	u32 uid;
 	u32 seen_as;
 };
 
 /* Fails if the effective user has no number outside, or must not see into this program. */
-int system_users(struct user *self, struct user *root);
+int system_users(struct mapped_user *self, struct mapped_user *root);
 
 /*
  * Opens @name in the user's folder, and makes sure that both are that user's. Gives -EXDEV if
  * /dev/shm is no longer the one that the program started with.
  */
-int system_open(u64 tag, struct user user, const char *name, int flags);
+int system_open(u64 tag, struct mapped_user user, const char *name, int flags);
 
 /*
  * Takes a shared lock, which lasts as long as a mapping of the file and keeps a leaving daemon
- * from removing it. Gives -ENOENT if one was quicker.
+ * from removing it. Gives -ENOENT if the file has been removed already.
  */
 int system_hold(int fd);
 

@@ -12,7 +12,7 @@
 #include "ust/counter.h"
 #include "ust/system.h"
 
-__thread struct thread thread __attribute__((tls_model("initial-exec")));
+__thread struct traced_thread thread __attribute__((tls_model("initial-exec")));
 
 #define ID_CONTEXTS (CONTEXT(vpid) | CONTEXT(vtid) | CONTEXT(pthread_id))
 #define UNKNOWN_NAME "(unknown)"
@@ -20,7 +20,7 @@ __thread struct thread thread __attribute__((tls_model("initial-exec")));
 static u64 lasting = ID_CONTEXTS | CONTEXT(pid_ns);
 static bool foreign_threads; /* some have storage that libc did not set up */
 
-/* What stands in for a context that a filter keeps a thread from reading. */
+/* The values to use when a seccomp filter keeps a thread from reading a context. */
 static struct wisp_context_values remembered;
 static u64 remembered_contexts; /* those that have not changed since */
 static u64 main_thread;		/* an incarnation above the process's id */
@@ -47,7 +47,7 @@ static void recall(struct wisp_context_values *values, u64 wanted, u64 unknown)
 	}
 }
 
-/* Failing the system call, a thread's CPU clock is named after its id. */
+/* If gettid is forbidden, the id of the thread's CPU clock encodes it. */
 static u32 read_tid(void)
 {
 	long tid = system_call(gettid, 0);
@@ -59,7 +59,7 @@ static u32 read_tid(void)
 	return ~clock >> 3;
 }
 
-/* Failing the system call, the first thread to ask after a fork is taken for the main one. */
+/* If getpid is forbidden, the first thread to ask after a fork is taken for the main one. */
 static u32 read_pid(void)
 {
 	u64 known = READ_ONCE(main_thread), incarnation = process_incarnation();
@@ -265,19 +265,19 @@ void thread_remember_contexts(void)
 
 struct rseq *thread_find_rseq(void)
 {
-	if (!thread.vforked && !thread.cloned && !thread.timeless && !READ_ONCE(foreign_threads))
-		thread.rseq = arch_rseq();
+	if (!thread.vforked && !thread.cloned && !thread.no_clock && !READ_ONCE(foreign_threads))
+		thread.rseq = libc_rseq();
 	return thread.rseq;
 }
 
-void thread_lend(bool lent)
+void thread_set_vforked(bool vforked)
 {
-	thread.vforked = lent;
+	thread.vforked = vforked;
 	barrier();
 	thread.rseq = NULL;
 	thread.key = 0;
-	/* A thread that can make a child is neither; the child may have become so. */
-	thread.sealed = thread.timeless = false;
+	/* The parent could make system calls, so only the child can have set these. */
+	thread.no_syscalls = thread.no_clock = false;
 }
 
 /*
@@ -293,7 +293,7 @@ void thread_expect_clone(u64 flags)
 		WRITE_ONCE(foreign_threads, true);
 	thread.cloned = true;
 	barrier();
-	thread.mark = NULL;
+	thread.hazard = NULL;
 	thread.rseq = NULL;
 	thread.key = 0;
 }

@@ -2,12 +2,12 @@
 /*
  * A child of vfork runs in its parent's memory, where the rseq area looks alive although the
  * kernel does not guard the child's sequences. Shells call malloc in such children. So the library
- * stands in for vfork, to send the child down the portable path under its own ids.
+ * wraps vfork, and the child claims rings instead of using rseq, under its own ids.
  */
 #include <sched.h>
 #include <signal.h>
 
-#include "ust/stand_in.h"
+#include "ust/interpose.h"
 #include "ust/system.h"
 #include "ust/thread.h"
 
@@ -24,7 +24,7 @@ __attribute__((used)) void *vfork_called(void)
 	static bool known;
 
 	if (!smp_load_acquire(&known)) {
-		WRITE_ONCE(other, stand_in_behind("vfork"));
+		WRITE_ONCE(other, interpose_next_wrapper("vfork"));
 		smp_store_release(&known, true);
 	}
 	if (READ_ONCE(other))
@@ -35,7 +35,7 @@ __attribute__((used)) void *vfork_called(void)
 /* Runs in the child, and in the parent once the child has let go of the memory. */
 __attribute__((used)) long vfork_returned(long result)
 {
-	thread_lend(!result);
+	thread_set_vforked(!result);
 	return with_errno(result);
 }
 

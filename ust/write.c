@@ -11,11 +11,11 @@
 #define ABORTS_MAX 16
 #define BLOCK_STEP_NS 100000
 
-/* One try at one lane, which is pinned throughout. */
-struct attempt {
-	struct buffer *buffer;
-	struct lane *lane;
-	struct record *record;
+/* One try at one handle, which is pinned throughout. */
+struct write_attempt {
+	struct mapped_buffer *buffer;
+	struct ring_handle *handle;
+	struct staged_record *record;
 	u32 slot;
 	u32 generation;
 	u32 size;
@@ -23,16 +23,16 @@ struct attempt {
 	struct wisp_plan plan;
 };
 
-typedef int committer(struct attempt *attempt);
+typedef int committer(struct write_attempt *attempt);
 
-static int make_plan(struct attempt *attempt)
+static int make_plan(struct write_attempt *attempt)
 {
-	struct buffer *buffer = attempt->buffer;
-	struct lane *lane = attempt->lane;
+	struct mapped_buffer *buffer = attempt->buffer;
+	struct ring_handle *handle = attempt->handle;
 	int error;
 
-	wisp_plan_load(&attempt->plan, lane->ring);
-	error = wisp_plan_place(&attempt->plan, lane->ring, &buffer->geometry, attempt->size,
+	wisp_plan_load(&attempt->plan, handle->ring);
+	error = wisp_plan_place(&attempt->plan, handle->ring, &buffer->geometry, attempt->size,
 				clock_of_channel(&buffer->channel, buffer->channel.cycles));
 	if (error)
 		return error;
@@ -40,39 +40,39 @@ static int make_plan(struct attempt *attempt)
 	if (attempt->plan.long_header && buffer->contexts & CHANGING_CONTEXTS &&
 	    !attempt->record->contexts_checked)
 		return -EKEYEXPIRED;
-	return buffer_open_subbuf(buffer, lane, attempt->plan.start, attempt->size);
+	return buffer_open_subbuf(buffer, handle, attempt->plan.start, attempt->size);
 }
 
-static int commit_in_sequence(struct attempt *attempt)
+static int commit_in_sequence(struct write_attempt *attempt)
 {
 	const struct wisp_geometry *shape = &attempt->buffer->geometry;
 	const struct wisp_plan *plan = &attempt->plan;
-	struct piece *pieces = attempt->record->pieces;
-	struct lane *lane = attempt->lane;
+	struct record_piece *pieces = attempt->record->pieces;
+	struct ring_handle *handle = attempt->handle;
 	u8 header[sizeof(struct wisp_long_header)];
 	struct wisp_seal seal, *seal_at = &seal;
-	struct commit commit = { thread.rseq, lane - attempt->buffer->lanes, attempt->generation,
-				 &process->page->generation, lane->ring };
+	struct commit commit = { thread.rseq, handle - attempt->buffer->handles,
+				 attempt->generation, &process->page->generation, handle->ring };
 	int error = make_plan(attempt);
 
 	if (error)
 		return error;
 	commit.count = plan->count;
-	seal = wisp_plan_seal(plan, lane->ring);
+	seal = wisp_plan_seal(plan, handle->ring);
 	if (wisp_plan_turns(plan))
-		seal_at = wisp_seal_of(lane->ring, shape, plan->last.head);
+		seal_at = wisp_seal_of(handle->ring, shape, plan->last.head);
 	pieces[PIECE_HEADER] =
-		(struct piece){ header, wisp_plan_header(plan, attempt->id, header) };
+		(struct record_piece){ header, wisp_plan_header(plan, attempt->id, header) };
 	return arch_commit_pieces(
-		       &commit, seal_at, &seal, wisp_plan_address(plan, shape, lane->data), pieces,
-		       attempt->record->end,
+		       &commit, seal_at, &seal, wisp_plan_address(plan, shape, handle->data),
+		       pieces, attempt->record->end,
 		       ((struct wisp_mark){ plan->start + pieces[PIECE_HEADER].size + attempt->size,
 					    plan->time })) ?
 		       0 :
 		       -EINTR;
 }
 
-static u8 *copy_piece(u8 *to, const struct piece *piece)
+static u8 *copy_piece(u8 *to, const struct record_piece *piece)
 {
 	u8 *end = mempcpy(to, piece->from, piece->size);
 
@@ -81,37 +81,37 @@ static u8 *copy_piece(u8 *to, const struct piece *piece)
 	return end;
 }
 
-/* Whoever dies or stops with a claim takes that one ring out of use, and harms nobody. */
-static int commit_under_claim(struct attempt *attempt)
+/* A thread that dies or stops while it has a claim blocks only that ring. Others use the next. */
+static int commit_under_claim(struct write_attempt *attempt)
 {
-	struct lane *lane = attempt->lane;
+	struct ring_handle *handle = attempt->handle;
 	u64 nobody = 0;
 	int error;
 
-	if (READ_ONCE(lane->ring->owner) ||
-	    !compare_and_swap(&lane->ring->owner, &nobody, thread_owner(attempt->generation)))
+	if (READ_ONCE(handle->ring->owner) ||
+	    !compare_and_swap(&handle->ring->owner, &nobody, thread_owner(attempt->generation)))
 		return -EBUSY;
 	error = make_plan(attempt);
 	if (!error) {
-		u8 *at = wisp_ring_begin(&attempt->plan, lane->ring, &attempt->buffer->geometry,
-					 lane->data, attempt->id);
+		u8 *at = wisp_ring_begin(&attempt->plan, handle->ring, &attempt->buffer->geometry,
+					 handle->data, attempt->id);
 
-		for (const struct piece *piece = attempt->record->pieces + PIECE_CONTEXTS;
+		for (const struct record_piece *piece = attempt->record->pieces + PIECE_CONTEXTS;
 		     piece < attempt->record->end; piece++)
 			at = copy_piece(at, piece);
-		wisp_ring_commit(&attempt->plan, lane->ring, attempt->size);
+		wisp_ring_commit(&attempt->plan, handle->ring, attempt->size);
 	}
-	smp_store_release(&lane->ring->owner, 0);
+	smp_store_release(&handle->ring->owner, 0);
 	return error;
 }
 
 /* A full ring counts the record as lost, unless the caller means to wait. */
-static int try_lane(struct attempt *attempt, committer *commit, bool patient)
+static int try_ring(struct write_attempt *attempt, committer *commit, bool may_wait)
 {
-	struct buffer *buffer = attempt->buffer;
-	struct lane *lane = attempt->lane;
-	int error = buffer_pin(buffer, lane, attempt->slot, attempt->generation) ?:
-			    buffer_open_lane(buffer, lane);
+	struct mapped_buffer *buffer = attempt->buffer;
+	struct ring_handle *handle = attempt->handle;
+	int error = buffer_pin(buffer, handle, attempt->slot, attempt->generation) ?:
+			    buffer_open_ring(buffer, handle);
 
 	if (!error) {
 		attempt->id = buffer_declare(buffer, attempt->record->number,
@@ -119,65 +119,63 @@ static int try_lane(struct attempt *attempt, committer *commit, bool patient)
 		error = attempt->id < 0 ? attempt->id : commit(attempt);
 	}
 	if (!error && wisp_plan_wakes(&attempt->plan, &buffer->geometry))
-		buffer_ring_doorbell(buffer, lane);
-	if (error == -ENOBUFS && !patient) {
-		wisp_ring_note_loss(lane->ring, &buffer->geometry);
-		__atomic_add_fetch(&lane->ring->lost, 1, __ATOMIC_RELAXED);
+		buffer_ring_doorbell(buffer, handle);
+	if (error == -ENOBUFS && !may_wait) {
+		wisp_ring_note_loss(handle->ring, &buffer->geometry);
+		__atomic_add_fetch(&handle->ring->lost, 1, __ATOMIC_RELAXED);
 		error = 0;
 	}
-	buffer_unpin(lane);
+	buffer_unpin(handle);
 	return error;
 }
 
-static int write_with_rseq(struct attempt *attempt, bool patient)
+static int write_with_rseq(struct write_attempt *attempt, bool may_wait)
 {
-	struct buffer *buffer = attempt->buffer;
+	struct mapped_buffer *buffer = attempt->buffer;
 	int error = -EINTR;
 
-	if (!thread.rseq && !thread_find_rseq() && thread.timeless)
+	if (!thread.rseq && !thread_find_rseq() && thread.no_clock)
 		return -ETIME;
-	if (buffer->cramped)
+	if (buffer->partly_mapped)
 		return error;
 	for (int aborts = 0; thread.rseq && error == -EINTR && aborts < ABORTS_MAX; aborts++) {
 		u32 cpu = READ_ONCE(thread.rseq->cpu_id);
 
 		if (cpu >= buffer->geometry.cpus)
 			break;
-		attempt->lane = &buffer->lanes[cpu];
-		error = try_lane(attempt, commit_in_sequence, patient);
+		attempt->handle = &buffer->handles[cpu];
+		error = try_ring(attempt, commit_in_sequence, may_wait);
 	}
 	return error;
 }
 
-static int write_with_claim(struct attempt attempt, bool patient)
+static int write_with_claim(struct write_attempt attempt, bool may_wait)
 {
-	struct buffer *primary = attempt.buffer;
-	struct buffer *buffer = smp_load_acquire(&buffers[WISP_RINGS_CLAIMED][primary->slot]);
+	struct mapped_buffer *primary = attempt.buffer;
+	struct mapped_buffer *buffer =
+		smp_load_acquire(&buffers[WISP_RINGS_CLAIMED][primary->slot]);
 	u32 cpu = thread_cpu() % primary->geometry.cpus;
 	int error = -EBUSY;
 
 	if (!buffer || buffer->channel.serial != primary->channel.serial) {
 		/* The pin keeps the description of the channel whole while it is copied. */
-		error = buffer_pin(primary, primary->lanes, attempt.slot, attempt.generation);
+		error = buffer_pin(primary, primary->handles, attempt.slot, attempt.generation);
 		buffer =
 			error ? NULL :
 				buffer_attach(primary->slot, WISP_RINGS_CLAIMED, &primary->channel);
-		buffer_unpin(primary->lanes);
+		buffer_unpin(primary->handles);
 		if (!buffer || buffer->channel.serial != primary->channel.serial)
 			return error ?: buffer ? -ESTALE : -ENOMEM;
 		error = -EBUSY;
 	}
 	attempt.buffer = buffer;
 	for (u32 tries = 0; error == -EBUSY && tries < buffer->geometry.levels; tries++) {
-		/*
-		 * The lowest free level keeps memory small.
-		 * Skip ahead only if the first is taken.
-		 */
+		/* Level 0 first, to keep memory small; then from where this thread last was. */
 		u32 level =
 			tries ? (thread.level + tries - 1) % (buffer->geometry.levels - 1) + 1 : 0;
 
-		attempt.lane = &buffer->lanes[level * buffer->geometry.cpus + cpu];
-		error = try_lane(&attempt, commit_under_claim, patient);
+		attempt.handle = &buffer->handles[level * buffer->geometry.cpus + cpu];
+		error = try_ring(&attempt, commit_under_claim, may_wait);
 		if (error != -EBUSY && level)
 			thread.level = level - 1;
 	}
@@ -193,34 +191,34 @@ static bool daemon_lives(u32 slot)
 
 static __noinline bool can_wait(void)
 {
-	return seccomp_allows(&(struct call){ SYS_nanosleep }) &&
-	       seccomp_allows(&(struct call){ SYS_kill });
+	return seccomp_allows(&(struct syscall){ SYS_nanosleep }) &&
+	       seccomp_allows(&(struct syscall){ SYS_kill });
 }
 
-int write_carefully(struct buffer *buffer, struct record *record, u32 generation)
+int write_slow(struct mapped_buffer *buffer, struct staged_record *record, u32 generation)
 {
-	struct attempt attempt = { buffer, NULL, record, buffer->slot, generation };
-	u64 patience = process->may_block && can_wait() ? buffer->channel.block_ns : 0;
+	struct write_attempt attempt = { buffer, NULL, record, buffer->slot, generation };
+	u64 wait_ns = process->may_block && can_wait() ? buffer->channel.block_ns : 0;
 	struct timespec step = { .tv_nsec = BLOCK_STEP_NS };
 	u64 since = 0;
 	int error;
 
 	attempt.size = record->pieces[PIECE_CONTEXTS].size + record->size;
 	for (;;) {
-		error = write_with_rseq(&attempt, patience);
+		error = write_with_rseq(&attempt, wait_ns);
 		if (error == -EINTR)
-			error = write_with_claim(attempt, patience);
+			error = write_with_claim(attempt, wait_ns);
 		if (error != -ENOBUFS)
 			break;
 		since = since ?: clock_monotonic();
 		system_call(nanosleep, &step);
-		if (clock_monotonic() - since >= patience || !daemon_lives(attempt.slot))
-			patience = 0;
+		if (clock_monotonic() - since >= wait_ns || !daemon_lives(attempt.slot))
+			wait_ns = 0;
 	}
 	if (!error || error == -ESTALE || error == -EKEYEXPIRED)
 		return error;
 	process_lose_at(
 		attempt.slot, error,
-		thread.timeless ? 0 : clock_of_channel(&buffer->channel, buffer->channel.cycles));
+		thread.no_clock ? 0 : clock_of_channel(&buffer->channel, buffer->channel.cycles));
 	return 0;
 }

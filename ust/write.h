@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The careful path: any record, into any state of a ring, with or without rseq. */
+/* The slow path. It writes any record, whatever state the ring is in, with or without rseq. */
 #ifndef WISP_UST_WRITE_H
 #define WISP_UST_WRITE_H
 
@@ -8,9 +8,9 @@
 
 /*
  * Commits the record or counts it as lost, and returns 0. If the rules have changed since
- * @generation, it does neither and returns -ESTALE. After a pause in the ring, and at each
- * sub-buffer, it returns -EKEYEXPIRED to have the contexts checked.
+ * @generation, it does neither and returns -ESTALE. At each new sub-buffer, and after a ring
+ * has been idle, it returns -EKEYEXPIRED: the caller must read the contexts again, and retry.
  */
-int write_carefully(struct buffer *buffer, struct record *record, u32 generation);
+int write_slow(struct mapped_buffer *buffer, struct staged_record *record, u32 generation);
 
 #endif

@@ -28,8 +28,7 @@ static const char *const kernel_names[][2] = {
 #endif
 };
 
-/* The 64-bit call whose arguments a 32-bit one has. "" means that they differ from its namesake's.
- */
+/* The 64-bit call whose arguments a 32-bit one has, or "" if they differ from its namesake's. */
 static const char *const compat_models[][2] = {
 	{ "stat64", "newstat" },
 	{ "lstat64", "newlstat" },

@@ -12,7 +12,7 @@
 
 static void neighbours_in_an_array_share_no_line(void **state)
 {
-	assert_apart(struct lane);
+	assert_apart(struct ring_handle);
 	assert_apart(struct wisp_doorbell);
 	assert_apart(struct ring_reader);
 	assert_apart(struct drainer);

@@ -13,7 +13,7 @@ WISP_EVENT(function, return, (ptr, addr));
 WISP_EVENT(function, mapping, (x64, start), (u64, size), (x64, offset), (str, path),
 	   (str, build_id));
 
-void helper_record_mapping(const struct mapping *mapping)
+void helper_record_mapping(const struct loaded_segment *mapping)
 {
 	wisp_trace(function, mapping, mapping->start, mapping->size, mapping->offset, mapping->path,
 		   mapping->build_id);

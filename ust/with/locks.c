@@ -1,16 +1,16 @@
 // SPDX-License-Identifier: MIT
 /*
- * `wisp record --with locks`: stands in front of the mutexes, rwlocks and condition waits of
+ * `wisp record --with locks`: wraps the mutexes, rwlocks and condition waits of
  * pthread and C11. A lock is recorded after it is taken and before it is given back, so that it
  * never seems to have two holders. Each is tried first, and the clock is read only if that finds it
  * busy.
  */
 #include <pthread.h>
 #include <threads.h>
-#include <time.h>
 
 #include <wisp/probe.h>
 
+#include "core/cycles.h"
 #include "core/ring.h"
 #include "ust/with/loaded/mappings.h"
 #include "ust/with/next.h"
@@ -35,7 +35,7 @@ WISP_EVENT(pthread, mapping, (x64, start), (u64, size), (x64, address), (str, pa
 /* Only for an exported function, and for what is always inlined into one. */
 #define CALLER __builtin_return_address(0)
 
-void helper_record_mapping(const struct mapping *mapping)
+void helper_record_mapping(const struct loaded_segment *mapping)
 {
 	wisp_trace(pthread, mapping, mapping->start, mapping->size, mapping->address, mapping->path,
 		   mapping->build_id);
@@ -71,14 +71,6 @@ static __always_inline void locate(const void *lock)
 	mappings_cover(MAPPINGS_EVENT(pthread), CALLER, lock);
 }
 
-static uint64_t now(void)
-{
-	struct timespec time;
-
-	clock_gettime(CLOCK_MONOTONIC, &time);
-	return time.tv_sec * 1000000000ULL + time.tv_nsec;
-}
-
 /*
  * glibc's trylock leaves an unrecoverable mutex held, so a robust one is given a deadline that has
  * passed instead. In musl, the place of `__kind` is unused and 0.
@@ -93,50 +85,61 @@ static int take_mutex_if_free(pthread_mutex_t *mutex)
 	return status == ETIMEDOUT ? EBUSY : status;
 }
 
+static int status_of_c11(int result)
+{
+	return result == thrd_success  ? 0 :
+	       result == thrd_busy     ? EBUSY :
+	       result == thrd_timedout ? ETIMEDOUT :
+					 EINVAL;
+}
+
+#define STATUS(lock, result) _Generic(lock, mtx_t * : status_of_c11(result), default : result)
+
 #define TAKE_IF_FREE(try, lock) \
 	_Generic(lock, pthread_mutex_t * : take_mutex_if_free, default : NEXT(try))(lock)
 
-#define TRY(event, try, lock)                                        \
-	({                                                           \
-		int status;                                          \
-                                                                     \
-		locate(lock);                                        \
-		status = NEXT(try)(lock);                            \
-		wisp_trace(pthread, event, lock, 0, status, CALLER); \
-		status;                                              \
+#define TRY(event, try, lock)                                                      \
+	({                                                                         \
+		int result;                                                        \
+                                                                                   \
+		locate(lock);                                                      \
+		result = NEXT(try)(lock);                                          \
+		wisp_trace(pthread, event, lock, 0, STATUS(lock, result), CALLER); \
+		result;                                                            \
 	})
 
-#define TAKE(event, try, wait, lock, ...)                                 \
-	({                                                                \
-		uint64_t waited = 0;                                      \
-		int status;                                               \
-                                                                          \
-		locate(lock);                                             \
-		status = TAKE_IF_FREE(try, lock);                         \
-		if (status == EBUSY) {                                    \
-			waited -= now();                                  \
-			status = NEXT(wait)(lock, ##__VA_ARGS__);         \
-			waited += now();                                  \
-		}                                                         \
-		wisp_trace(pthread, event, lock, waited, status, CALLER); \
-		status;                                                   \
+#define TAKE(event, try, wait, lock, ...)                                               \
+	({                                                                              \
+		uint64_t waited = 0;                                                    \
+		int result;                                                             \
+                                                                                        \
+		locate(lock);                                                           \
+		result = TAKE_IF_FREE(try, lock);                                       \
+		if (STATUS(lock, result) == EBUSY) {                                    \
+			waited -= wisp_monotonic();                                     \
+			result = NEXT(wait)(lock, ##__VA_ARGS__);                       \
+			waited += wisp_monotonic();                                     \
+		}                                                                       \
+		wisp_trace(pthread, event, lock, waited, STATUS(lock, result), CALLER); \
+		result;                                                                 \
 	})
 
-#define AWAIT(wait, condition, lock, ...)                                                \
-	({                                                                               \
-		uint64_t waited = -now();                                                \
-		int status;                                                              \
-                                                                                         \
-		wisp_trace(pthread, mutex_unlock, lock);                                 \
-		status = NEXT(wait)(condition, lock, ##__VA_ARGS__);                     \
-		waited += now();                                                         \
-		locate(lock);                                                            \
-		wisp_trace(pthread, cond_wait, condition, lock, waited, status, CALLER); \
-		status;                                                                  \
+#define AWAIT(wait, condition, lock, ...)                                                     \
+	({                                                                                    \
+		uint64_t waited = -wisp_monotonic();                                          \
+		int result;                                                                   \
+                                                                                              \
+		wisp_trace(pthread, mutex_unlock, lock);                                      \
+		result = NEXT(wait)(condition, lock, ##__VA_ARGS__);                          \
+		waited += wisp_monotonic();                                                   \
+		locate(lock);                                                                 \
+		wisp_trace(pthread, cond_wait, condition, lock, waited, STATUS(lock, result), \
+			   CALLER);                                                           \
+		result;                                                                       \
 	})
 
-/* The four ways to take each kind of lock. */
-#define WAYS(event, type, plain, try, timed, clocked)                                 \
+/* The four functions that take each kind of lock. */
+#define LOCK_FUNCTIONS(event, type, plain, try, timed, clocked)                       \
 	EXPORT int plain(type *lock)                                                  \
 	{                                                                             \
 		return TAKE(event, try, plain, lock);                                 \
@@ -154,12 +157,12 @@ static int take_mutex_if_free(pthread_mutex_t *mutex)
 		return TAKE(event, try, clocked, lock, clock, until);                 \
 	}
 
-WAYS(mutex_lock, pthread_mutex_t, pthread_mutex_lock, pthread_mutex_trylock,
-     pthread_mutex_timedlock, pthread_mutex_clocklock)
-WAYS(rwlock_rdlock, pthread_rwlock_t, pthread_rwlock_rdlock, pthread_rwlock_tryrdlock,
-     pthread_rwlock_timedrdlock, pthread_rwlock_clockrdlock)
-WAYS(rwlock_wrlock, pthread_rwlock_t, pthread_rwlock_wrlock, pthread_rwlock_trywrlock,
-     pthread_rwlock_timedwrlock, pthread_rwlock_clockwrlock)
+LOCK_FUNCTIONS(mutex_lock, pthread_mutex_t, pthread_mutex_lock, pthread_mutex_trylock,
+	       pthread_mutex_timedlock, pthread_mutex_clocklock)
+LOCK_FUNCTIONS(rwlock_rdlock, pthread_rwlock_t, pthread_rwlock_rdlock, pthread_rwlock_tryrdlock,
+	       pthread_rwlock_timedrdlock, pthread_rwlock_clockrdlock)
+LOCK_FUNCTIONS(rwlock_wrlock, pthread_rwlock_t, pthread_rwlock_wrlock, pthread_rwlock_trywrlock,
+	       pthread_rwlock_timedwrlock, pthread_rwlock_clockwrlock)
 
 EXPORT int pthread_mutex_unlock(pthread_mutex_t *lock)
 {
@@ -191,65 +194,19 @@ EXPORT int pthread_cond_clockwait(pthread_cond_t *condition, pthread_mutex_t *lo
 }
 
 /* C11's objects are pthread's under other names, but libc does not reach them through the above. */
-static int status_of(int result)
-{
-	return result == thrd_success  ? 0 :
-	       result == thrd_busy     ? EBUSY :
-	       result == thrd_timedout ? ETIMEDOUT :
-					 EINVAL;
-}
-
-static __always_inline int try_c11(mtx_t *lock)
-{
-	locate(lock);
-	return NEXT(mtx_trylock)(lock);
-}
-
-static __always_inline int took_c11(mtx_t *lock, uint64_t waited, int result)
-{
-	wisp_trace(pthread, mutex_lock, lock, waited, status_of(result), CALLER);
-	return result;
-}
-
-static __always_inline int take_c11(mtx_t *lock, const struct timespec *until)
-{
-	int result = try_c11(lock);
-	uint64_t start;
-
-	if (result != thrd_busy)
-		return took_c11(lock, 0, result);
-	start = now();
-	result = until ? NEXT(mtx_timedlock)(lock, until) : NEXT(mtx_lock)(lock);
-	return took_c11(lock, now() - start, result);
-}
-
-static __always_inline int await_c11(cnd_t *condition, mtx_t *lock, const struct timespec *until)
-{
-	uint64_t waited = -now();
-	int result;
-
-	wisp_trace(pthread, mutex_unlock, lock);
-	result = until ? NEXT(cnd_timedwait)(condition, lock, until) :
-			 NEXT(cnd_wait)(condition, lock);
-	waited += now();
-	locate(lock);
-	wisp_trace(pthread, cond_wait, condition, lock, waited, status_of(result), CALLER);
-	return result;
-}
-
 EXPORT int mtx_lock(mtx_t *lock)
 {
-	return take_c11(lock, NULL);
+	return TAKE(mutex_lock, mtx_trylock, mtx_lock, lock);
 }
 
 EXPORT int mtx_timedlock(mtx_t *lock, const struct timespec *until)
 {
-	return take_c11(lock, until);
+	return TAKE(mutex_lock, mtx_trylock, mtx_timedlock, lock, until);
 }
 
 EXPORT int mtx_trylock(mtx_t *lock)
 {
-	return took_c11(lock, 0, try_c11(lock));
+	return TRY(mutex_lock, mtx_trylock, lock);
 }
 
 EXPORT int mtx_unlock(mtx_t *lock)
@@ -260,10 +217,10 @@ EXPORT int mtx_unlock(mtx_t *lock)
 
 EXPORT int cnd_wait(cnd_t *condition, mtx_t *lock)
 {
-	return await_c11(condition, lock, NULL);
+	return AWAIT(cnd_wait, condition, lock);
 }
 
 EXPORT int cnd_timedwait(cnd_t *condition, mtx_t *lock, const struct timespec *until)
 {
-	return await_c11(condition, lock, until);
+	return AWAIT(cnd_timedwait, condition, lock, until);
 }

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /*
- * `wisp record --with malloc`: stands in front of the allocator, whichever it is. These are the
+ * `wisp record --with malloc`: wraps the allocator, whichever it is. These are the
  * functions that every libc has; memory/ has those of other allocators, and mappings.
  */
 #include <malloc.h>
@@ -23,25 +23,41 @@
 		result;                                   \
 	})
 
-EXPORT void *malloc(size_t size)
+static __always_inline void release(void (*next)(void *), void *block, const void *caller)
 {
-	return record_malloc(size, PASS_ON(NEXT(malloc), size));
+	if (!call_begin(caller)) {
+		next(block);
+		return;
+	}
+	record_free(block);
+	next(block);
+	call_end();
 }
 
-EXPORT void *calloc(size_t count, size_t size)
-{
-	return record_calloc(count, size, PASS_ON(NEXT(calloc), count, size));
-}
+/* Defines the five functions that glibc also exports with a prefix. */
+#define ALLOCATOR(prefix, next)                                                                    \
+	EXPORT void *prefix##malloc(size_t size)                                                   \
+	{                                                                                          \
+		return record_malloc(size, PASS_ON(next(malloc), size));                           \
+	}                                                                                          \
+	EXPORT void *prefix##calloc(size_t count, size_t size)                                     \
+	{                                                                                          \
+		return record_calloc(count, size, PASS_ON(next(calloc), count, size));             \
+	}                                                                                          \
+	EXPORT void *prefix##realloc(void *old, size_t size)                                       \
+	{                                                                                          \
+		return record_realloc(old, size, PASS_ON(next(realloc), old, size));               \
+	}                                                                                          \
+	EXPORT void *prefix##memalign(size_t alignment, size_t size)                               \
+	{                                                                                          \
+		return record_memalign(alignment, size, PASS_ON(next(memalign), alignment, size)); \
+	}                                                                                          \
+	EXPORT void prefix##free(void *block)                                                      \
+	{                                                                                          \
+		release(next(free), block, CALLER);                                                \
+	}
 
-EXPORT void *realloc(void *old, size_t size)
-{
-	return record_realloc(old, size, PASS_ON(NEXT(realloc), old, size));
-}
-
-EXPORT void *memalign(size_t alignment, size_t size)
-{
-	return record_memalign(alignment, size, PASS_ON(NEXT(memalign), alignment, size));
-}
+ALLOCATOR(, NEXT)
 
 EXPORT void *aligned_alloc(size_t alignment, size_t size)
 {
@@ -66,22 +82,6 @@ EXPORT int posix_memalign(void **block, size_t alignment, size_t size)
 	return error;
 }
 
-static __always_inline void release(void (*next)(void *), void *block, const void *caller)
-{
-	if (!call_begin(caller)) {
-		next(block);
-		return;
-	}
-	record_free(block);
-	next(block);
-	call_end();
-}
-
-EXPORT void free(void *block)
-{
-	release(NEXT(free), block, CALLER);
-}
-
 /* glibc's second names for its own allocator, which a program's wrappers call. musl has none. */
 EXPORT void *__libc_malloc(size_t size);
 EXPORT void *__libc_calloc(size_t count, size_t size);
@@ -90,28 +90,4 @@ EXPORT void *__libc_memalign(size_t alignment, size_t size);
 EXPORT void __libc_free(void *block);
 
 #define NEXT_OF_LIBC(name) (NEXT(__libc_##name) ?: NEXT(name))
-
-void *__libc_malloc(size_t size)
-{
-	return record_malloc(size, PASS_ON(NEXT_OF_LIBC(malloc), size));
-}
-
-void *__libc_calloc(size_t count, size_t size)
-{
-	return record_calloc(count, size, PASS_ON(NEXT_OF_LIBC(calloc), count, size));
-}
-
-void *__libc_realloc(void *old, size_t size)
-{
-	return record_realloc(old, size, PASS_ON(NEXT_OF_LIBC(realloc), old, size));
-}
-
-void *__libc_memalign(size_t alignment, size_t size)
-{
-	return record_memalign(alignment, size, PASS_ON(NEXT_OF_LIBC(memalign), alignment, size));
-}
-
-void __libc_free(void *block)
-{
-	release(NEXT_OF_LIBC(free), block, CALLER);
-}
+ALLOCATOR(__libc_, NEXT_OF_LIBC)

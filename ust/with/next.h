@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* How a helper stands in front of a function of libc, and reaches the one behind it. */
+/* How a helper exports a wrapper of a libc function, and calls the next definition. */
 #ifndef WISP_UST_WITH_NEXT_H
 #define WISP_UST_WITH_NEXT_H
 

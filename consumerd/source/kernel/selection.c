@@ -410,8 +410,7 @@ int selection_update(struct selection *selection, const rule_list *rules)
 	return link->backend->settle ? link->backend->settle(link) : 0;
 }
 
-/* One rule for the @classes that are bound with @filter. It excludes the rest if that is shorter.
- */
+/* A rule for the @classes that are bound with @filter. It excludes the rest if that is shorter. */
 static json_t *coverage_rule(const selected_list *classes, const char *filter)
 {
 	autotext struct text named = {}, excluded = {};

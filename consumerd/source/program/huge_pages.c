@@ -68,8 +68,7 @@ static int next_page(const struct huge_pages *pages, const struct buffer *buffer
 	return page;
 }
 
-/* A page is busy while a direct write is reading it. After any other failure, give up on the ring.
- */
+/* A page is busy while a direct write is reading it. Any other failure ends the attempts. */
 static bool collapse_next(struct huge_pages *pages, u32 ring)
 {
 	const struct buffer *buffer = *pages->buffer;

@@ -56,8 +56,7 @@ static void read_registry(struct buffer *buffer)
 	}
 }
 
-/* A thread of another pid namespace cannot be looked up, so its claim lasts until the session ends.
- */
+/* A thread of another pid namespace cannot be looked up, so its claim lasts for the session. */
 static bool is_dead(u64 owner)
 {
 	u32 namespace = process_namespace(0, "pid");

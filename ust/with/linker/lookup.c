@@ -9,7 +9,7 @@
 #pragma weak _r_debug
 extern struct r_debug *_dl_debug_addr __attribute__((weak));
 
-struct symbols {
+struct dynamic_symbols {
 	const Elf64_Sym *all;
 	const char *names;
 	const u16 *versions; /* or NULL */
@@ -57,7 +57,7 @@ static bool is_same(const char *a, const char *b)
 	return *a == *b;
 }
 
-static bool defines(const struct symbols *symbols, u32 index, const char *name)
+static bool defines(const struct dynamic_symbols *symbols, u32 index, const char *name)
 {
 	const Elf64_Sym *symbol = &symbols->all[index];
 
@@ -66,8 +66,8 @@ static bool defines(const struct symbols *symbols, u32 index, const char *name)
 	       is_same(symbols->names + symbol->st_name, name);
 }
 
-static const Elf64_Sym *find_by_hash(const struct symbols *symbols, const struct gnu_hash *table,
-				     const char *name)
+static const Elf64_Sym *find_by_hash(const struct dynamic_symbols *symbols,
+				     const struct gnu_hash *table, const char *name)
 {
 	const u32 *buckets = (const u32 *)&table->bloom[table->bloom_count];
 	const u32 *hashes = buckets + table->bucket_count;
@@ -87,8 +87,8 @@ static const Elf64_Sym *find_by_hash(const struct symbols *symbols, const struct
 
 const Elf64_Sym *file_symbol(const struct link_map *file, const char *name)
 {
-	struct symbols symbols = { file_table(file, DT_SYMTAB), file_table(file, DT_STRTAB),
-				   file_table(file, DT_VERSYM) };
+	struct dynamic_symbols symbols = { file_table(file, DT_SYMTAB), file_table(file, DT_STRTAB),
+					   file_table(file, DT_VERSYM) };
 	const struct gnu_hash *gnu = file_table(file, DT_GNU_HASH);
 	const struct sysv_hash *sysv = file_table(file, DT_HASH);
 

@@ -34,7 +34,7 @@ void *file_function(const struct link_map *file, const char *name);
 /* The first file from @file on that defines @name, other than this helper; or NULL. */
 const struct link_map *linker_definer(const struct link_map *file, const char *name);
 
-/* The function that this helper stands in front of, or NULL. */
+/* The function that this helper wraps, or NULL. */
 void *linker_next(const char *name);
 
 #endif

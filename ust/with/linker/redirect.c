@@ -12,7 +12,7 @@
 	((type) == R_AARCH64_JUMP_SLOT || (type) == R_AARCH64_GLOB_DAT || (type) == R_AARCH64_ABS64)
 #endif
 
-struct search {
+struct header_search {
 	const struct link_map *file;
 	struct dl_phdr_info *headers;
 };
@@ -26,7 +26,7 @@ struct work {
 
 static int take_if_same(struct dl_phdr_info *each, size_t size, void *data)
 {
-	const struct search *search = data;
+	const struct header_search *search = data;
 
 	for (int i = 0; i < each->dlpi_phnum; i++) {
 		if (each->dlpi_addr + each->dlpi_phdr[i].p_vaddr == (uintptr_t)search->file->l_ld) {
@@ -42,7 +42,7 @@ static int take_if_same(struct dl_phdr_info *each, size_t size, void *data)
 void file_headers(const struct link_map *file, struct dl_phdr_info *headers)
 {
 	headers->dlpi_phnum = 0;
-	dl_iterate_phdr(take_if_same, &(struct search){ file, headers });
+	dl_iterate_phdr(take_if_same, &(struct header_search){ file, headers });
 }
 
 /* As the linker left it: the whole pages of PT_GNU_RELRO became read-only. -1 outside the file. */
@@ -95,7 +95,7 @@ static void redirect_symbol(struct work *work, const struct link_map *library,
 	work->highest = max(work->highest, (uintptr_t)*redirection->next);
 	changed = *symbol;
 	changed.st_info = ELF64_ST_INFO(ELF64_ST_BIND(symbol->st_info), STT_FUNC);
-	changed.st_value = (uintptr_t)redirection->stand_in - library->l_addr;
+	changed.st_value = (uintptr_t)redirection->wrapper - library->l_addr;
 	work->refused |= !overwrite(library, symbol, &changed, sizeof(changed));
 }
 
@@ -115,7 +115,7 @@ static void redirect_pointer(struct work *work, const struct link_map *file,
 	       symbols[ELF64_R_SYM(relocation->r_info)].st_name;
 	for (const struct redirection *each = work->list; each < work->list + work->count; each++)
 		if (value == (uintptr_t)*each->next && !strcmp(name, each->name))
-			work->refused |= !overwrite(file, place, &each->stand_in, sizeof(value));
+			work->refused |= !overwrite(file, place, &each->wrapper, sizeof(value));
 }
 
 static void redirect_pointers(struct work *work, const struct link_map *file, s64 table, s64 size)

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Stands in front of functions that only some programs have. A helper must not export those:
+ * Wraps functions that only some programs have. A helper must not export those:
  * programs look for mallocx or tc_malloc to learn which allocator they have, and an exported
  * operator new would take the place of a plug-in's own.
  *
- * So the library's own symbol is made to name the stand-in, for all that is bound from now on, and
+ * So the library's own symbol is made to name the wrapper, for all that is bound from now on, and
  * the pointers that the linker has filled in already are changed. No code is patched. It is done
  * once, as the program starts, and takes the lock of dl_iterate_phdr.
  */
@@ -15,7 +15,7 @@
 
 struct redirection {
 	const char *name;
-	void *stand_in;
+	void *wrapper;
 	void **next; /* receives the library's function, unless an earlier library's is there */
 };
 

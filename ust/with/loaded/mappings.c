@@ -5,6 +5,7 @@
 #include <link.h>
 #include <sys/auxv.h>
 
+#include "core/shm.h"
 #include "ust/libc.h"
 #include "ust/with/next.h"
 #include "ust/with/own_call.h"
@@ -19,14 +20,14 @@ u32 mappings_renewals;
 u64 mappings_cache[1 << MAPPINGS_CACHE_BITS];
 
 /* The segments that have been recorded, and when. One that is being written has no size yet. */
-static struct range {
+static struct recorded_range {
 	uintptr_t start;
 	size_t size;
 	u32 epoch;
 } ranges[RANGES_MAX];
 static u32 range_count;
 
-/* Spares a mapping of its own to whoever finds it free. */
+/* A thread that finds this free need not map a buffer of its own. */
 static char spare_path[PATH_MAX];
 static bool spare_path_taken;
 
@@ -35,7 +36,7 @@ void mappings_renew(void)
 	__atomic_fetch_add(&mappings_renewals, 1, __ATOMIC_RELEASE);
 }
 
-static struct range *find_range(uintptr_t start, size_t size)
+static struct recorded_range *find_range(uintptr_t start, size_t size)
 {
 	for (u32 i = min(READ_ONCE(range_count), RANGES_MAX); i--;)
 		if (smp_load_acquire(&ranges[i].size) == size &&
@@ -46,7 +47,7 @@ static struct range *find_range(uintptr_t start, size_t size)
 
 static void remember(uintptr_t start, size_t size, u32 epoch)
 {
-	struct range *range = find_range(start, size);
+	struct recorded_range *range = find_range(start, size);
 
 	if (!range) {
 		range = &ranges[__atomic_fetch_add(&range_count, 1, __ATOMIC_RELAXED) % RANGES_MAX];
@@ -76,21 +77,14 @@ static void find_build_id(const struct dl_phdr_info *file, const Elf64_Phdr *not
 	}
 }
 
-static char *put_hex(char *at, uintptr_t number)
-{
-	for (int shift = (63 - __builtin_clzl(number | 1)) & ~3; shift >= 0; shift -= 4)
-		*at++ = HEX_DIGITS[number >> shift & 15];
-	return at;
-}
-
 static bool read_mapped_path(uintptr_t start, size_t size, char *path)
 {
 	char link[sizeof(MAP_FILES) + 2 * sizeof("ffffffffffffffff")] = MAP_FILES;
 	uintptr_t page = getauxval(AT_PAGESZ);
-	char *at = put_hex(link + strlen(MAP_FILES), start & -page);
+	char *at = wisp_put_number(link + strlen(MAP_FILES), start & -page, 16);
 
 	*at++ = '-';
-	put_hex(at, round_up(start + size, page));
+	wisp_put_number(at, round_up(start + size, page), 16);
 	return own_call(readlinkat, AT_FDCWD, link, path, PATH_MAX - 1) > 0;
 }
 
@@ -134,7 +128,7 @@ static void put_path_buffer(char *buffer)
 static void record_segment(const struct dl_phdr_info *file, const Elf64_Phdr *segment)
 {
 	char build_id[2 * BUILD_ID_MAX + 1] = "", *path = get_path_buffer();
-	struct mapping mapping = {
+	struct loaded_segment mapping = {
 		.start = file->dlpi_addr + segment->p_vaddr,
 		.size = segment->p_memsz,
 		.address = segment->p_vaddr,
@@ -160,7 +154,7 @@ static bool cover_in_file(const struct dl_phdr_info *file, uintptr_t page, u32 e
 	for (int i = 0; i < file->dlpi_phnum; i++) {
 		const Elf64_Phdr *segment = &file->dlpi_phdr[i];
 		uintptr_t start = file->dlpi_addr + segment->p_vaddr;
-		const struct range *range;
+		const struct recorded_range *range;
 
 		if (segment->p_type != PT_LOAD || page + PAGE_MIN <= start ||
 		    page >= start + segment->p_memsz)
@@ -278,5 +272,5 @@ EXPORT int dlclose(void *handle)
 
 static __attribute__((constructor)) void start(void)
 {
-	libc_on_fork(mappings_renew);
+	libc_on_fork(NULL, mappings_renew);
 }

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Has a helper record a loaded file's segment before the first event that points into it, so that
+ * Makes a helper record a loaded file's segment before the first event that points into it, so that
  * readers can name the address. It takes no lock, allocates nothing and keeps errno.
  *
- * What has been recorded holds for one epoch. A new one starts when the sessions change, in a child
- * and after a dlclose. Nothing is ever cleared: each entry is stamped with the epoch that its
- * thread read before recording, so a slow thread cannot vouch for a session that it did not write
- * to.
+ * A segment is recorded once in each epoch. A new epoch starts when the sessions change, in a
+ * forked child, and after a dlclose. Entries are never cleared. Each is stamped with the epoch that
+ * its thread read before recording, so a slow thread cannot mark a segment as done for a later
+ * session.
  */
 #ifndef WISP_UST_WITH_LOADED_MAPPINGS_H
 #define WISP_UST_WITH_LOADED_MAPPINGS_H
@@ -18,7 +18,7 @@
 #define MAPPINGS_PAGE_BITS 12 /* of the smallest page */
 #define MAPPINGS_CACHE_BITS 12
 
-struct mapping {
+struct loaded_segment {
 	uintptr_t start;
 	size_t size;
 	u64 address; /* that the file gives to `start` */
@@ -28,7 +28,7 @@ struct mapping {
 };
 
 /* The helper defines these. The second is for a recorded segment that dlclose has taken away. */
-void helper_record_mapping(const struct mapping *mapping);
+void helper_record_mapping(const struct loaded_segment *mapping);
 void helper_record_unmapping(uintptr_t start, size_t size);
 
 #pragma GCC visibility push(hidden)

@@ -17,7 +17,7 @@ typedef int hook_installer(void (*on_malloc)(void *block, size_t size),
 			   void (*on_free)(void *block));
 
 u32 allocator_kind;
-__thread struct calls calls __attribute__((tls_model("initial-exec")));
+__thread struct allocator_calls calls __attribute__((tls_model("initial-exec")));
 
 static struct code_range {
 	uintptr_t start;
@@ -64,7 +64,7 @@ static void add_code(const struct link_map *file, bool is_allocator)
 }
 
 /* libc's other ways to allocate all go through the functions that the helper exports. */
-static void stand_before_all(const struct link_map *helper)
+static void wrap_allocators(const struct link_map *helper)
 {
 	const struct link_map *file = helper;
 	int error = errno;
@@ -109,7 +109,7 @@ void allocator_survey(void)
 	if (install ? !install(on_sanitizer_malloc, on_sanitizer_free) : file == first)
 		unseen = first;
 	else if (!install)
-		stand_before_all(file);
+		wrap_allocators(file);
 }
 
 static __attribute__((constructor)) void start(void)

@@ -19,16 +19,15 @@ enum allocator_kind {
 	ALLOCATOR_SANITIZER, /* it reports its blocks itself, and must see who really calls it */
 };
 
-struct calls {
+struct allocator_calls {
 	u32 inside; /* a call that is being recorded */
 	void *last_block;
 };
 
 extern u32 allocator_kind;
-extern __thread struct calls calls __attribute__((tls_model("initial-exec")));
+extern __thread struct allocator_calls calls __attribute__((tls_model("initial-exec")));
 
-/* The first call is as the program starts, since neither dlopen nor a thread does without malloc.
- */
+/* It first runs at start-up, in one thread: both dlopen and pthread_create call malloc. */
 void allocator_survey(void);
 
 /* Whether @code is in a library, other than libc, that has a malloc. */

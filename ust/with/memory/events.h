@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The events of blocks. Every way to get one is recorded as the function of libc that does the
- * same. A block is recorded after it is handed out and before it is taken back, so that one address
- * never seems to have two owners; realloc cannot keep to that, which the report allows for.
+ * The events for heap blocks. Every allocation function is recorded as the libc function that does
+ * the same. A block is recorded after it is handed out and before it is taken back, so that one
+ * address never seems to have two owners; realloc cannot keep to that, which the report allows for.
  */
 #ifndef WISP_UST_WITH_MEMORY_EVENTS_H
 #define WISP_UST_WITH_MEMORY_EVENTS_H

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * The functions of extensions.c, which has the meaning of each kind of row. Their arguments are
- * called a, b, c and so on. It is included once to define the stand-ins, and once to list them.
+ * called a, b, c and so on. It is included once to define the wrappers, and once to list them.
  */
 /* clang-format off */
 

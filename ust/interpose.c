@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 /*
- * Each passes the call on to whatever it stands in front of, which may be a sanitizer. In the
- * archive there is nothing behind it, so that has only those that are a bare system call.
+ * Each wrapper passes its call to the next definition, which may be a sanitizer's. A static program
+ * has no next definition, so libwisp.a wraps only the functions that are a bare system call.
  */
-#include "ust/stand_in.h"
+#include "ust/interpose.h"
 
 #include <linux/seccomp.h>
 #include <sched.h>
@@ -17,7 +17,7 @@
 #include "ust/system.h"
 #include "ust/thread.h"
 
-#define STAND_IN __attribute__((visibility("default"), weak))
+#define WRAPPER __attribute__((visibility("default"), weak))
 
 /* clang-format off */
 /* The function, what it changes, its parameters, and their names. */
@@ -34,21 +34,18 @@
 	each(unshare, CREDENTIAL_CONTEXTS | NAMESPACE_CONTEXTS, (int flags), flags) \
 	each(setns, CREDENTIAL_CONTEXTS | NAMESPACE_CONTEXTS, (int fd, int kind), fd, kind)
 
-#define FUNCTIONS(each) \
-	each(syscall) each(prctl) each(clone) each(mlockall) each(pthread_setname_np) \
-	each(setuid) each(setgid) each(seteuid) each(setegid) each(setreuid) each(setregid) \
-	each(setresuid) each(setresgid) each(unshare) each(setns)
+#define FUNCTIONS(each) each(syscall) each(prctl) each(clone) each(mlockall) CONTEXT_CHANGERS(each)
 /* clang-format on */
 
 #ifdef WISP_ARCHIVE
 #define NEXT(name) ((__typeof__(&name))NULL)
 
-bool stand_ins_take_place(void)
+bool interpose_all(void)
 {
 	return false;
 }
 
-void *stand_in_behind(const char *name)
+void *interpose_next_wrapper(const char *name)
 {
 	return NULL;
 }
@@ -56,7 +53,7 @@ void *stand_in_behind(const char *name)
 #include "ust/with/linker/redirect.h"
 
 /* Each is found at its first call, which may come before any constructor. */
-#define NEXT_DECLARE(name) static void *next_##name;
+#define NEXT_DECLARE(name, ...) static void *next_##name;
 #define NEXT(name) ((__typeof__(&name))(READ_ONCE(next_##name) ?: find_next(&next_##name, #name)))
 
 FUNCTIONS(NEXT_DECLARE)
@@ -71,7 +68,7 @@ static __noinline void *find_next(void **place, const char *name)
 }
 
 #define CONTEXT_CHANGER(name, contexts, parameters, ...)                                 \
-	STAND_IN int name parameters                                                     \
+	WRAPPER int name parameters                                                      \
 	{                                                                                \
 		int result = NEXT(name) ? NEXT(name)(__VA_ARGS__) : with_errno(-ENOSYS); \
                                                                                          \
@@ -82,11 +79,11 @@ static __noinline void *find_next(void **place, const char *name)
 
 CONTEXT_CHANGERS(CONTEXT_CHANGER)
 
-/* A stand-in's own name would lead to libc's function, in the very case where that matters. */
-#define OWN_DECLARE(name)                      \
+/* Hidden aliases: if libc was loaded first, a wrapper's public name resolves to libc's function. */
+#define OWN_DECLARE(name, ...)                 \
 	__asm__(".set own_" #name ", " #name); \
 	extern char own_##name[] HIDDEN;
-#define REDIRECTION(name) { #name, own_##name, &next_##name },
+#define REDIRECTION(name, ...) { #name, own_##name, &next_##name },
 
 FUNCTIONS(OWN_DECLARE)
 extern char own_vfork[] HIDDEN;
@@ -106,14 +103,14 @@ static const struct link_map *first_in_line(void)
 	return file;
 }
 
-void *stand_in_behind(const char *name)
+void *interpose_next_wrapper(const char *name)
 {
 	const struct link_map *file = linker_definer(first_in_line(), name);
 
 	return file && !is_libc(file) ? file_function(file, name) : NULL;
 }
 
-bool stand_ins_take_place(void)
+bool interpose_all(void)
 {
 	const struct redirection all[] = { FUNCTIONS(REDIRECTION){ "vfork", own_vfork,
 								   &(void *){ NULL } } };
@@ -123,17 +120,14 @@ bool stand_ins_take_place(void)
 }
 #endif
 
-typedef long passer(const struct call *call);
+typedef long passer(const struct syscall *call);
 
-static long pass_to_kernel(const struct call *call)
+static long pass_to_kernel(const struct syscall *call)
 {
-	const long *with = call->arguments;
-
-	return with_errno(arch_system_call(call->number, with[0], with[1], with[2], with[3],
-					   with[4], with[5]));
+	return with_errno(call_kernel(call));
 }
 
-static long pass_to_syscall(const struct call *call)
+static long pass_to_syscall(const struct syscall *call)
 {
 	const long *with = call->arguments;
 
@@ -142,7 +136,7 @@ static long pass_to_syscall(const struct call *call)
 			       pass_to_kernel(call);
 }
 
-static long pass_to_prctl(const struct call *call)
+static long pass_to_prctl(const struct syscall *call)
 {
 	const long *with = call->arguments;
 
@@ -150,12 +144,12 @@ static long pass_to_prctl(const struct call *call)
 			     pass_to_kernel(call);
 }
 
-static long pass_to_mlockall(const struct call *call)
+static long pass_to_mlockall(const struct syscall *call)
 {
 	return NEXT(mlockall) ? NEXT(mlockall)(call->arguments[0]) : pass_to_kernel(call);
 }
 
-static long confine(const struct call *call, passer *pass, struct sandbox sandbox)
+static long confine(const struct syscall *call, passer *pass, struct sandbox sandbox)
 {
 	long result = pass(call);
 
@@ -164,7 +158,7 @@ static long confine(const struct call *call, passer *pass, struct sandbox sandbo
 	return result;
 }
 
-static long change(const struct call *call, passer *pass, u64 contexts)
+static long change(const struct syscall *call, passer *pass, u64 contexts)
 {
 	long result = pass(call);
 
@@ -173,7 +167,7 @@ static long change(const struct call *call, passer *pass, u64 contexts)
 	return result;
 }
 
-static long watch_prctl(const struct call *call, passer *pass)
+static long watch_prctl(const struct syscall *call, passer *pass)
 {
 	int option = call->arguments[0];
 	long value = call->arguments[1];
@@ -189,7 +183,7 @@ static long watch_prctl(const struct call *call, passer *pass)
 }
 
 /* libseccomp asks for strict mode with a flag, to learn from the refusal that the call exists. */
-static long watch_seccomp(const struct call *call, passer *pass)
+static long watch_seccomp(const struct syscall *call, passer *pass)
 {
 	u32 operation = call->arguments[0], flags = call->arguments[1];
 
@@ -202,7 +196,7 @@ static long watch_seccomp(const struct call *call, passer *pass)
 	return pass(call);
 }
 
-static long watch_mlockall(const struct call *call, passer *pass)
+static long watch_mlockall(const struct syscall *call, passer *pass)
 {
 	int flags = call->arguments[0], saved = errno;
 	long result = pass(call);
@@ -212,13 +206,13 @@ static long watch_mlockall(const struct call *call, passer *pass)
 	if (result && errno == ENOMEM && locked_lock_theirs(flags & MCL_ONFAULT)) {
 		errno = saved;
 		result = flags & MCL_FUTURE ?
-				 pass(&(struct call){ SYS_mlockall, { flags & ~MCL_CURRENT } }) :
+				 pass(&(struct syscall){ SYS_mlockall, { flags & ~MCL_CURRENT } }) :
 				 0;
 	}
 	return result;
 }
 
-static long watch_clone(const struct call *call, passer *pass)
+static long watch_clone(const struct syscall *call, passer *pass)
 {
 	const u64 *flags = call->number == SYS_clone ? (const u64 *)call->arguments :
 						       (const u64 *)call->arguments[0];
@@ -228,17 +222,17 @@ static long watch_clone(const struct call *call, passer *pass)
 	return pass(call);
 }
 
-static long watch_namespaces(const struct call *call, passer *pass)
+static long watch_namespaces(const struct syscall *call, passer *pass)
 {
 	return change(call, pass, CREDENTIAL_CONTEXTS | NAMESPACE_CONTEXTS);
 }
 
-static long watch_credentials(const struct call *call, passer *pass)
+static long watch_credentials(const struct syscall *call, passer *pass)
 {
 	return change(call, pass, CREDENTIAL_CONTEXTS);
 }
 
-static long (*const watchers[])(const struct call *call, passer *pass) = {
+static long (*const watchers[])(const struct syscall *call, passer *pass) = {
 	[SYS_prctl] = watch_prctl,	     [SYS_seccomp] = watch_seccomp,
 	[SYS_mlockall] = watch_mlockall,     [SYS_clone] = watch_clone,
 	[SYS_clone3] = watch_clone,	     [SYS_unshare] = watch_namespaces,
@@ -255,29 +249,30 @@ static __always_inline bool is_watched(unsigned long number)
 
 static __noinline long watch(long number, long a, long b, long c, long d, long e, long f)
 {
-	struct call call = { number, { a, b, c, d, e, f } };
+	struct syscall call = { number, { a, b, c, d, e, f } };
 
 	return is_watched(number) ? watchers[number](&call, pass_to_syscall) :
 				    pass_to_syscall(&call);
 }
 
 /*
- * As libc does, these take all the arguments that there could be. Programs wait for locks through
- * this one, so it names them, and can then leave by a jump and stay out of their stacks.
+ * Like libc's, these wrappers take as many arguments as there could be. Programs wait for locks in
+ * syscall(), so this one names its arguments: it can then end in a tail call, and stay out of the
+ * stacks that are sampled meanwhile.
  */
-STAND_IN long stand_in_syscall(long number, long a, long b, long c, long d, long e,
-			       long f) __asm__("syscall");
+WRAPPER long wrap_syscall(long number, long a, long b, long c, long d, long e,
+			  long f) __asm__("syscall");
 
-long stand_in_syscall(long number, long a, long b, long c, long d, long e, long f)
+long wrap_syscall(long number, long a, long b, long c, long d, long e, long f)
 {
 	__typeof__(&syscall) next = is_watched(number) ? NULL : NEXT(syscall);
 
 	return next ? next(number, a, b, c, d, e, f) : watch(number, a, b, c, d, e, f);
 }
 
-STAND_IN int prctl(int option, ...)
+WRAPPER int prctl(int option, ...)
 {
-	struct call call = { SYS_prctl, { option } };
+	struct syscall call = { SYS_prctl, { option } };
 	va_list rest;
 
 	va_start(rest, option);
@@ -287,14 +282,15 @@ STAND_IN int prctl(int option, ...)
 	return watch_prctl(&call, pass_to_prctl);
 }
 
-STAND_IN int mlockall(int flags)
+WRAPPER int mlockall(int flags)
 {
-	return watch_mlockall(&(struct call){ SYS_mlockall, { flags } }, pass_to_mlockall);
+	return watch_mlockall(&(struct syscall){ SYS_mlockall, { flags } }, pass_to_mlockall);
 }
 
-STAND_IN int clone(int (*function)(void *), void *stack, int flags, void *argument, ...)
+WRAPPER int clone(int (*function)(void *), void *stack, int flags, void *argument, ...)
 {
-	bool lends = (flags & (CLONE_VM | CLONE_VFORK | CLONE_SETTLS)) == (CLONE_VM | CLONE_VFORK);
+	bool is_vfork =
+		(flags & (CLONE_VM | CLONE_VFORK | CLONE_SETTLS)) == (CLONE_VM | CLONE_VFORK);
 	void *parent_id, *storage, *child_id;
 	va_list rest;
 	int result;
@@ -304,8 +300,8 @@ STAND_IN int clone(int (*function)(void *), void *stack, int flags, void *argume
 	storage = va_arg(rest, void *);
 	child_id = va_arg(rest, void *);
 	va_end(rest);
-	if (lends)
-		thread_lend(true);
+	if (is_vfork)
+		thread_set_vforked(true);
 	else
 		thread_expect_clone(flags);
 	if (NEXT(clone))
@@ -316,7 +312,7 @@ STAND_IN int clone(int (*function)(void *), void *stack, int flags, void *argume
 	else
 		result = with_errno(arch_clone(function, (uintptr_t)stack & -16UL, (u32)flags,
 					       argument, parent_id, storage, child_id));
-	if (lends)
-		thread_lend(false);
+	if (is_vfork)
+		thread_set_vforked(false);
 	return result;
 }
