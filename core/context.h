@@ -112,23 +112,23 @@ struct wisp_context_values {
 };
 
 struct wisp_context {
-	const char *name;
 	struct wisp_type type;
-	u16 offset; /* in struct wisp_context_values */
-	u16 size;   /* there */
-	u8 sources; /* a set of enum wisp_context_source */
-	u8 fact;    /* an enum wisp_fact, for an integer that the kernel gives */
+	u16 offset;    /* in struct wisp_context_values */
+	u16 size;      /* there */
+	u8 sources;    /* a set of enum wisp_context_source */
+	u8 fact;       /* an enum wisp_fact, for an integer that the kernel gives */
+	char name[34]; /* not a pointer, which each traced program would have to relocate */
 };
 
 static inline const struct wisp_context *wisp_context(u32 number)
 {
 #define WISP_CONTEXT_ROW(name, type, sources, size, fact) \
-	{ #name,                                          \
-	  WISP_CONTEXT_TYPE_##type,                       \
+	{ WISP_CONTEXT_TYPE_##type,                       \
 	  offsetof(struct wisp_context_values, name),     \
 	  size,                                           \
 	  sources,                                        \
-	  fact },
+	  fact,                                           \
+	  #name },
 	enum {
 		P = WISP_FROM_PROGRAM,
 		K = WISP_FROM_KERNEL,

@@ -72,10 +72,23 @@ static void take_anonymous_at(void *lock)
 	munmap(page, getpagesize());
 }
 
+/*
+ * musl's heap starts in the unused ends of the loaded files' last pages, in an order that depends
+ * on their sizes. This finds a block at the end of the program's own, or else one outside them all.
+ */
+static void *heap_lock(void)
+{
+	char *block = NULL;
+
+	for (int i = 0; i < 1000 && (size_t)(block - (char *)&in_bss) > 2 << 20; i++)
+		block = calloc(1, sizeof(pthread_mutex_t));
+	return block;
+}
+
 int main(int count, char **words)
 {
 	if (!strcmp(words[1], "places")) {
-		take(calloc(1, sizeof(pthread_mutex_t)));
+		take(heap_lock());
 		take(&(pthread_mutex_t){});
 		each_way();
 		visit(words[2]);
