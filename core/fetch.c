@@ -213,7 +213,7 @@ static __attribute__((__noinline__)) u8 *other_step(struct wisp_fetch *fetch,
 	return out + wisp_run_step(fetch, step, out);
 }
 
-/* Paths are common enough to be copied without the way through a switch. */
+/* Paths are common enough to be copied without going through the switch. */
 u8 *wisp_fetch_run(struct wisp_fetch *fetch, const struct wisp_step *step, u8 *out)
 {
 	for (fetch->failed = false; out; step++) {

@@ -7,7 +7,7 @@
  *
  *   core/fetch_step.h  what the steps that compute values and read memory do, for both back ends
  *   core/fetch.c       the verifier, and the C back end, which the module and the daemon run
- *   bpf/fetch.h        the BPF back end
+ *   bpf/fetch.h        the BPF back end, for uprobes and for the memory of system calls
  *
  * A back end gets memory and facts from its host, which owns the steps and all buffers.
  */
@@ -29,7 +29,7 @@
 #define WISP_SOCKET_MAX 110   /* bytes of a socket's address that are read */
 #define WISP_COMM_SIZE 16
 
-/* What stands for a missing value. <wisp/probe-abi.h> has the first two too: they must agree. */
+/* Marks: what stands for a missing value. The first two must agree with <wisp/probe-abi.h>. */
 #define WISP_NULL_MARK "(null)"
 #define WISP_CUT_MARK "[...cut]"	 /* with WISP_PROBE_MARKS, after `limit` bytes */
 #define WISP_FAULT_MARK "(unreadable)"	 /* with WISP_PROBE_MARKS */
@@ -166,9 +166,9 @@ struct wisp_fetch {
 	const u8 *raw;
 	u32 raw_size;
 	bool withheld; /* only constants may be recorded; the host must also fail every read */
-	bool failed;   /* a read for the present field has */
+	bool failed;   /* a read for the current field has failed */
 	bool unmarked; /* a field has failed, and neither a mark nor a count of faults says so */
-	u8 faults;
+	u8 faults;     /* how many fields have failed */
 	union {
 		u64 value;
 		u64 address;

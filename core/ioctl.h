@@ -62,7 +62,7 @@ static inline u64 wisp_module_cpu_memory(const struct wisp_geometry *shape)
  */
 struct wisp_watch {
 	u64 cpus; /* address of a bitmap */
-	u64 size; /* in bytes, of whole u64; CPUs that the machine cannot have are ignored */
+	u64 size; /* in bytes, of whole u64; CPUs that the host cannot have are ignored */
 };
 
 enum wisp_site_kind {

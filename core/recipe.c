@@ -52,7 +52,7 @@ int wisp_recipe_verify(const struct wisp_recipe *recipe, size_t size,
 
 struct recipe_run {
 	const struct wisp_recipe *recipe;
-	struct wisp_fetch *copy;
+	struct wisp_fetch *fetch;
 	u8 **scratch; /* moves past each text, which a register goes on pointing to */
 };
 
@@ -76,9 +76,9 @@ static enum wisp_kind load_operand(const void *source, u32 operand, struct wisp_
 	u8 *at = *run->scratch, *end;
 	u64 word;
 
-	if (run->copy->limit - at < WISP_FIXED_MAX + WISP_FETCH_SLACK)
+	if (run->fetch->limit - at < WISP_FIXED_MAX + WISP_FETCH_SLACK)
 		return WISP_KIND_NONE;
-	end = wisp_fetch_run(run->copy, &recipe->steps[reading->first_step], at);
+	end = wisp_fetch_run(run->fetch, &recipe->steps[reading->first_step], at);
 	if (!end)
 		return WISP_KIND_NONE;
 	at += reading->counted * sizeof(u32);
@@ -95,14 +95,14 @@ static enum wisp_kind load_operand(const void *source, u32 operand, struct wisp_
 	return wisp_integer_kind(value->integer, reading->is_signed);
 }
 
-bool wisp_recipe_passes(const struct wisp_recipe *recipe, struct wisp_fetch *copy, u8 *scratch)
+bool wisp_recipe_passes(const struct wisp_recipe *recipe, struct wisp_fetch *fetch, u8 *scratch)
 {
-	struct recipe_run run = { recipe, copy, &scratch };
+	struct recipe_run run = { recipe, fetch, &scratch };
 	bool passes;
 
-	copy->limit = scratch + WISP_OUTPUT_MAX;
+	fetch->limit = scratch + WISP_OUTPUT_MAX;
 	passes = wisp_filter_run(wisp_recipe_filter(recipe), load_operand, &run);
 	if (passes)
-		copy->faults = 0;
+		fetch->faults = 0;
 	return passes;
 }

@@ -2,7 +2,7 @@
 /*
  * A recipe says what one channel does with the raw records of one kernel event: which to keep,
  * and how to copy them. It is one block without pointers: this header, its steps, then a filter
- * if it has one. The steps are the event's copy program, then one for each of the filter's
+ * if it has one. The steps are the event's fetch program, then one for each of the filter's
  * operands.
  */
 #ifndef WISP_CORE_RECIPE_H
@@ -29,7 +29,7 @@ struct wisp_recipe {
 
 	/* These three matter to a channel that follows or tracks some tasks only. */
 	u16 subjects[WISP_SUBJECTS_MAX]; /* offsets of the thread ids it is about, or 0 */
-	u16 ownerless;			 /* 1 if it is the machine's rather than a task's */
+	u16 ownerless;			 /* 1 if it belongs to no task, as an interrupt does */
 	u16 launches; /* 1 if it is how a command starts, and so counts before its exec */
 
 	struct wisp_reading readings[WISP_FILTER_OPERANDS_MAX];
@@ -54,9 +54,9 @@ int wisp_recipe_verify(const struct wisp_recipe *recipe, size_t size,
 
 /*
  * Runs the filter, which must exist. @scratch is WISP_OUTPUT_MAX bytes. If it refuses, the faults
- * of its own reads stay in @copy.
+ * of its own reads stay in @fetch.
  */
-bool wisp_recipe_passes(const struct wisp_recipe *recipe, struct wisp_fetch *copy, u8 *scratch);
+bool wisp_recipe_passes(const struct wisp_recipe *recipe, struct wisp_fetch *fetch, u8 *scratch);
 
 /* Whether the event is about a thread whose bit is set in @followed, of WISP_TIDS_MAX bits. */
 #define WISP_TIDS_MAX (1U << 22)

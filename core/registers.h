@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0 */
-/* This machine's registers, numbered as DWARF numbers them, and operands made of them. */
+/* This architecture's registers, numbered as DWARF numbers them, and operands made of them. */
 #ifndef WISP_CORE_REGISTERS_H
 #define WISP_CORE_REGISTERS_H
 

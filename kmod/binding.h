@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0 */
-/* A binding sends one site's records into one channel, by a recipe. These need wisp_lock. */
+/*
+ * A binding sends the raw records of one site (kmod/site.h) to one channel, as its recipe says
+ * (core/recipe.h). The channel owns it. The functions here need wisp_lock.
+ */
 #ifndef WISP_KMOD_BINDING_H
 #define WISP_KMOD_BINDING_H
 
@@ -20,7 +23,7 @@ struct wisp_binding {
 	u64 subbuf_mask;
 	s64 last_start; /* in a sub-buffer, for the longest record */
 	bool filtered;
-	bool ends_with_fact; /* which, for a fast binding, is the level of interrupt */
+	bool ends_with_fact; /* on the fast path, that can only be WISP_FACT_INTERRUPT */
 
 	/* The recipe's program in two parts. The first gives the usual contexts from `current`. */
 	struct wisp_step task_moves[WISP_TASK_MOVES_MAX + 1];

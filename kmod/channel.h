@@ -32,6 +32,7 @@ static_assert(offsetof(struct wisp_cpu, readers) % WISP_CACHE_LINE == 0 &&
 		      __alignof__(struct wisp_cpu) == WISP_CACHE_LINE,
 	      "a reader that goes to sleep must not write to a line that probes use");
 
+/* Bits of `gate`: the reasons why a hit may not be recorded. */
 enum {
 	WISP_GATE_STOPPED = 1,
 	WISP_GATE_FOLLOWING = 2,

@@ -18,7 +18,7 @@ struct wisp_direct_probe {
 /* @name is SYSTEM:EVENT. */
 typedef struct wisp_direct_probe wisp_direct_finder(const char *name);
 
-/* Otherwise the event has to go through the bridge. */
+/* If not, the event has to go through perf; see kmod/bridge.c. */
 bool wisp_direct_has(const char *name);
 
 /* Most tracepoints are not exported, so they are found by name. */

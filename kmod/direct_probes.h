@@ -85,15 +85,15 @@
 		struct wisp_offsets_##class __maybe_unused __data_offsets; \
 		struct wisp_raw_##class *entry; \
 		u32 __size = sizeof(*entry) + wisp_measure_##class(&__data_offsets, args); \
-		struct wisp_scratch *__nest; \
+		struct wisp_scratch *__scratch; \
 		\
 		wisp_probe_begin(); \
-		__nest = __size <= WISP_RAW_MAX ? wisp_scratch_enter() : NULL; \
-		if (likely(__nest)) { \
-			entry = (void *)__nest->raw; \
+		__scratch = __size <= WISP_RAW_MAX ? wisp_scratch_enter() : NULL; \
+		if (likely(__scratch)) { \
+			entry = (void *)__scratch->raw; \
 			fields \
 			{ assign; } \
-			wisp_emit(__site, __nest, entry, __size); \
+			wisp_emit(__site, __scratch, entry, __size); \
 		} else { \
 			wisp_miss(__site); \
 		} \

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0 */
 /*
- * The late entry of an exec. One that succeeds leaves nothing of its caller's registers or memory,
- * so its arguments are kept from the entry, and its strings read from the new program's stack.
+ * If a string of a system call could not be read at its entry, the exit records the entry again, as
+ * a "late entry". An exec that succeeds leaves nothing of its caller's registers or memory. So its
+ * arguments are kept here from the entry, and its strings are read from the new program's stack.
  */
 #ifndef WISP_KMOD_EXEC_H
 #define WISP_KMOD_EXEC_H
@@ -12,7 +13,7 @@
 void wisp_exec_keep(u32 slot, const struct wisp_raw_syscall *entry);
 /* At its exit. Returns whether there is a late entry, and then fills in its arguments. */
 bool wisp_exec_take(u32 slot, long result, struct wisp_raw_syscall *late);
-/* For those whose exits went unseen. */
+/* Drops what was kept for execs whose exits were not seen. */
 void wisp_exec_forget_all(void);
 
 #endif

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0
-/* kprobes and kretprobes, whose raw record is the registers that a function's users care for. */
+/* kprobes and kretprobes, whose raw record has a function's arguments or its result. */
 #include <linux/kprobes.h>
 
 #include "kmod/scratch.h"
@@ -58,7 +58,7 @@ static int on_return(struct kretprobe_instance *call, struct pt_regs *regs)
 	return 0;
 }
 
-static struct kretprobe *aim(struct wisp_site *site)
+static struct kretprobe *set_location(struct wisp_site *site)
 {
 	struct kretprobe *probe = probe_of(site);
 
@@ -75,13 +75,13 @@ static struct kretprobe *aim(struct wisp_site *site)
 
 static int kprobe_open(struct wisp_site *site)
 {
-	aim(site)->kp.pre_handler = on_hit;
+	set_location(site)->kp.pre_handler = on_hit;
 	return register_kprobe(&probe_of(site)->kp);
 }
 
 static int kretprobe_open(struct wisp_site *site)
 {
-	struct kretprobe *probe = aim(site);
+	struct kretprobe *probe = set_location(site);
 
 	probe->handler = on_return;
 	probe->maxactive = RETURNS_MAX;

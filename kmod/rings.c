@@ -37,7 +37,7 @@ static void block_free(void *block, size_t size)
 	cond_resched();
 }
 
-/* A size that the machine cannot give is an error for the daemon, not work for the OOM killer. */
+/* A size that the host cannot give is an error for the daemon, not work for the OOM killer. */
 static bool can_afford(const struct wisp_geometry *shape, unsigned int cpus)
 {
 	return PFN_DOWN(wisp_module_cpu_memory(shape)) * cpus <= si_mem_available() / 4 * 3;

@@ -62,22 +62,22 @@ void binaries_add_mapped(struct binaries *files, pid_t pid, const struct code_ma
 		append(found, keep(files, image));
 }
 
-struct gathering {
+struct mapped_files {
 	struct binaries *files;
 	pid_t pid;
 	image_list *found;
 };
 
-static void gather(const struct code_map *map, void *data)
+static void add_mapping(const struct code_map *map, void *data)
 {
-	const struct gathering *gathering = data;
+	const struct mapped_files *mapped = data;
 
-	binaries_add_mapped(gathering->files, gathering->pid, map, gathering->found);
+	binaries_add_mapped(mapped->files, mapped->pid, map, mapped->found);
 }
 
 int binaries_add_process(struct binaries *files, pid_t pid, image_list *found)
 {
-	return process_for_each_code(pid, gather, &(struct gathering){ files, pid, found });
+	return process_for_each_code(pid, add_mapping, &(struct mapped_files){ files, pid, found });
 }
 
 /* The first ELF file in one of @folders whose name is @name followed by the pattern @ending. */
@@ -202,48 +202,48 @@ static char *resolve(pid_t pid, const char *path)
 	return readlink(link, real, sizeof(real) - 1) > 0 ? string_copy(real) : NULL;
 }
 
-struct holder {
-	struct gathering gathering;
+struct mapped_search {
+	struct mapped_files mapped;
 	const char *real;   /* or NULL */
 	const char *folder; /* resolved too, unless it is gone */
 	const char *name;
-	bool holds;
+	bool is_mapped;
 };
 
 /* An upgrade points a library's usual name at a new file, and may leave the old one beside it. */
-static void gather_if_named(const struct code_map *map, void *data)
+static void add_mapping_if_named(const struct code_map *map, void *data)
 {
-	struct holder *holder = data;
+	struct mapped_search *wanted = data;
 	autofree char *path = code_map_path(map);
-	const char *rest = string_after(path, holder->folder);
+	const char *rest = string_after(path, wanted->folder);
 	bool is_beside = rest && *rest == '/' && !strchr(rest + 1, '/');
 	bool is_named =
-		string_is(path, holder->real) || (is_beside && string_is(rest + 1, holder->name));
+		string_is(path, wanted->real) || (is_beside && string_is(rest + 1, wanted->name));
 	autoimage struct image *image =
-		is_named || is_beside ? process_open_mapped(holder->gathering.pid, map) : NULL;
+		is_named || is_beside ? process_open_mapped(wanted->mapped.pid, map) : NULL;
 
 	if (!image ||
-	    !(is_named || string_is(next_dynamic(image, DT_SONAME, &(int){ 0 }), holder->name)))
+	    !(is_named || string_is(next_dynamic(image, DT_SONAME, &(int){ 0 }), wanted->name)))
 		return;
-	holder->holds = true;
-	append(holder->gathering.found, keep(holder->gathering.files, steal(image)));
+	wanted->is_mapped = true;
+	append(wanted->mapped.found, keep(wanted->mapped.files, steal(image)));
 }
 
 /* Whether @pid or a descendant runs a file that is or was at @path. They may have several. */
-static bool add_held(struct binaries *files, const char *path, pid_t pid, image_list *found)
+static bool add_mapped_from(struct binaries *files, const char *path, pid_t pid, image_list *found)
 {
 	const char *name = strrchr(path, '/') + 1;
 	autofree char *folder = strndup(path, name - 1 - path);
 	autofree char *real = resolve(pid, path), *real_folder = resolve(pid, folder);
-	struct holder holder = { { files, pid, found }, real, real_folder ?: folder, name };
+	struct mapped_search wanted = { { files, pid, found }, real, real_folder ?: folder, name };
 	autofree pid_list family = {};
 
 	process_family(pid, &family);
 	vector_for_each(each, &family) {
-		holder.gathering.pid = *each;
-		process_for_each_code(*each, gather_if_named, &holder);
+		wanted.mapped.pid = *each;
+		process_for_each_code(*each, add_mapping_if_named, &wanted);
 	}
-	return holder.holds;
+	return wanted.is_mapped;
 }
 
 static int add_by_path(struct binaries *files, const char *path, pid_t pid, image_list *found)
@@ -254,7 +254,7 @@ static int add_by_path(struct binaries *files, const char *path, pid_t pid, imag
 	struct image *image;
 	int error = 0;
 
-	if (pid && add_held(files, path, pid, found))
+	if (pid && add_mapped_from(files, path, pid, found))
 		return 0;
 	/* Where it cannot be reopened, opening it by name says why. */
 	if (fd < 0 || image_reopen(fd, root, path, &image))

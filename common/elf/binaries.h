@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Which files a probe's path stands for, and which files a process or a program is made of. */
+/* Finds and opens ELF files: those that a probe's path means, or that a process or program uses. */
 #ifndef WISP_COMMON_ELF_BINARIES_H
 #define WISP_COMMON_ELF_BINARIES_H
 

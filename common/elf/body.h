@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A function's body: the parts that its code lies in, and every instruction by which it leaves
- * them.
+ * Decodes a function to find its body: the address ranges ("parts") that its code lies in, and
+ * every instruction by which control leaves them. A uretprobe puts its breakpoints on those.
  *
  * Bytes count as code if control can be followed to them from the entry. The others may be data,
- * unless the function has ways in that no instruction names: a jump table, a landing pad, or Go's
- * return from a recovered panic. Then they must all decode, and agree with every jump on where
- * instructions start, and the function may read none of them. One that fails any check has no body:
- * nothing is guessed.
+ * unless control can also arrive where no instruction jumps to: through a jump table, at a landing
+ * pad, or as Go returns from a recovered panic. Then all bytes must decode, agree with every jump
+ * on where instructions start, and not be read as data by the function. If any check fails,
+ * body_read() fails: nothing is guessed.
  */
 #ifndef WISP_COMMON_ELF_BODY_H
 #define WISP_COMMON_ELF_BODY_H
@@ -20,7 +20,7 @@ struct body {
 	u64 entry; /* where a probe for it stands, past any instructions that can take none */
 	/*
 	 * Returns; direct jumps to other functions, or back to the entry; and indirect jumps that
-	 * may be tail calls, whose `test` tells at run time.
+	 * may be tail calls, whose `test` decides that at run time.
 	 */
 	VECTOR(struct flow) exits;
 };

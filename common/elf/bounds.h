@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Where an image's functions start and end, and whether one has a stack frame at some address.
- * Symbols tell the first, and the unwind tables, which stripping leaves in place, tell both.
+ * Symbols give the first. The unwind tables give both, and stripping leaves them in place.
  */
 #ifndef WISP_COMMON_ELF_BOUNDS_H
 #define WISP_COMMON_ELF_BOUNDS_H
@@ -14,11 +14,11 @@ struct extent {
 	u64 size;
 	u64 successor;	       /* the start of the one that .eh_frame lists next, or 0 */
 	bool has_landing_pads; /* at which the unwinder may enter it */
-	bool jumps_scanned;    /* by body_is_shared(), which sets the next on their targets */
-	bool joined;
+	bool jumps_scanned;    /* body_is_shared() has looked at its jumps */
+	bool joined;	       /* another function jumps into its middle */
 };
 
-/* Set `image`, which it borrows, and zero the rest. The tables are read at the first question. */
+/* Set `image`, which it borrows, and zero the rest. The tables are read on first use. */
 struct bounds {
 	struct image *image;
 	bool loaded;

@@ -1,18 +1,15 @@
 // SPDX-License-Identifier: MIT
-/* The questions about code that are the same on every machine. */
+/* The questions about code that are the same on every architecture. */
 #include "common/elf/code.h"
-
-#include <unistd.h>
 
 #define INSTRUCTION_SIZE_MAX 15
 
 bool code_flow_at(const struct image *image, u64 address, struct flow *flow)
 {
-	u64 offset = image_offset_of(image, address, PF_X);
 	u8 bytes[INSTRUCTION_SIZE_MAX];
-	ssize_t size = offset == NO_PLACE ? 0 : pread(image->fd, bytes, sizeof(bytes), offset);
+	size_t size = image_read(image, address, PF_X, bytes, sizeof(bytes));
 
-	return size > 0 && code_decode(bytes, size, address, flow);
+	return size && code_decode(bytes, size, address, flow);
 }
 
 static bool is_in_section(const struct image *image, const char *name, u64 address)

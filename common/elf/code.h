@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Questions about an image's machine code. The kernel puts a breakpoint wherever it is told to,
+ * Decodes an image's instructions. The kernel puts a breakpoint wherever it is told to,
  * and one inside an instruction changes what the program does, so each place is checked here first.
  */
 #ifndef WISP_COMMON_ELF_CODE_H

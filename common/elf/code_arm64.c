@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "common/elf/code.h"
 
-#include <unistd.h>
-
 #include "common/base/error.h"
 
 #define INSTRUCTION_SIZE 4
@@ -40,14 +38,13 @@ static bool is(u32 instruction, struct pattern pattern)
 	return (instruction & pattern.mask) == pattern.bits;
 }
 
-/* Or 0, which is no instruction. */
+/* Gives 0, which is not a valid instruction, if there is none. */
 static u32 fetch(const struct image *image, u64 address)
 {
-	u64 offset = image_offset_of(image, address, PF_X);
 	u32 instruction;
 
-	if (offset == NO_PLACE || address % INSTRUCTION_SIZE ||
-	    pread(image->fd, &instruction, sizeof(instruction), offset) != sizeof(instruction))
+	if (address % INSTRUCTION_SIZE ||
+	    image_read(image, address, PF_X, &instruction, INSTRUCTION_SIZE) != INSTRUCTION_SIZE)
 		return 0;
 	return instruction;
 }

@@ -2,7 +2,6 @@
 #include "common/elf/code.h"
 
 #include <Zydis/Zydis.h>
-#include <unistd.h>
 
 #include "common/base/error.h"
 
@@ -25,11 +24,10 @@ static bool decode_bytes(const u8 *bytes, size_t size, struct instruction *instr
 
 static bool decode(const struct image *image, u64 address, struct instruction *instruction)
 {
-	u64 offset = image_offset_of(image, address, PF_X);
 	u8 bytes[ZYDIS_MAX_INSTRUCTION_LENGTH];
-	ssize_t size = offset == NO_PLACE ? 0 : pread(image->fd, bytes, sizeof(bytes), offset);
+	size_t size = image_read(image, address, PF_X, bytes, sizeof(bytes));
 
-	return size > 0 && decode_bytes(bytes, size, instruction);
+	return size && decode_bytes(bytes, size, instruction);
 }
 
 static bool has_refused_prefix(const struct instruction *instruction)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Go's functions, which have calling conventions of their own, and may start twice for one call. */
+/* Go's functions have their own calling conventions, and start again after growing the stack. */
 #ifndef WISP_COMMON_ELF_GO_H
 #define WISP_COMMON_ELF_GO_H
 

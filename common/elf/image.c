@@ -54,10 +54,8 @@ Elf_Data *image_section_data(const struct image *image, const char *name)
 
 const struct program_events *image_events(struct image *image)
 {
-	autofree char *path = string_printf("/proc/self/fd/%d", image->fd);
-
 	if (!image->events_loaded)
-		program_events_of_file(&image->events, path);
+		program_events_of_image(&image->events, image);
 	image->events_loaded = true;
 	return &image->events;
 }
@@ -232,6 +230,13 @@ u64 image_offset_of(const struct image *image, u64 address, u32 flags)
 		    (segment->p_flags & flags) == flags)
 			return address - segment->p_vaddr + segment->p_offset;
 	return NO_PLACE;
+}
+
+size_t image_read(const struct image *image, u64 address, u32 flags, void *to, size_t size)
+{
+	u64 offset = image_offset_of(image, address, flags);
+
+	return offset == NO_PLACE ? 0 : max(pread(image->fd, to, size, offset), 0);
 }
 
 u64 image_address_of(const struct image *image, u64 offset)

@@ -45,7 +45,7 @@ struct image {
 int image_open(const char *root, const char *path, struct image **image);
 /* The one that the kernel gives to every 64-bit process, or NULL. */
 struct image *image_of_vdso(void);
-/* This machine's copy of a file that a trace names, or NULL. @build_id may be empty. */
+/* This host's copy of a file that a trace names, or NULL. @build_id may be empty. */
 struct image *image_find(const char *path, const char *build_id);
 void image_close(struct image *image);
 void image_cleanup(struct image **image);
@@ -59,6 +59,8 @@ struct image *image_open_debug(const struct image *image);
 /* Both give NO_PLACE outside the file's segments. @flags are the PF_ bits it must have. */
 u64 image_offset_of(const struct image *image, u64 address, u32 flags);
 u64 image_address_of(const struct image *image, u64 offset);
+/* Reads up to @size bytes from such an address, and returns how many there were. */
+size_t image_read(const struct image *image, u64 address, u32 flags, void *to, size_t size);
 
 /* Or NULL. It fills in @header. */
 Elf_Scn *image_section(const struct image *image, const char *name, GElf_Shdr *header);

@@ -20,7 +20,7 @@ int notes_read(const struct image *image, note_list *notes)
 
 	while (sound && data && at < data->d_size) {
 		struct cursor rest;
-		struct note note;
+		struct sdt_note note;
 		u64 moved;
 
 		at = gelf_getnote(data, at, &entry, &name, &content);
@@ -62,7 +62,7 @@ static const char *skip_spaces(const char *at)
 	return at + strspn(at, " ");
 }
 
-static const char *argument_text(const struct note *note, u32 number)
+static const char *argument_text(const struct sdt_note *note, u32 number)
 {
 	const char *at = skip_spaces(note->arguments);
 
@@ -71,7 +71,7 @@ static const char *argument_text(const struct note *note, u32 number)
 	return at;
 }
 
-u32 note_argument_count(const struct note *note)
+u32 note_argument_count(const struct sdt_note *note)
 {
 	u32 count = 0;
 
@@ -80,7 +80,8 @@ u32 note_argument_count(const struct note *note)
 	return count;
 }
 
-int note_argument(struct image *image, const struct note *note, u32 number, struct operand *operand)
+int note_argument(struct image *image, const struct sdt_note *note, u32 number,
+		  struct operand *operand)
 {
 	const char *start = argument_text(note, number);
 	autofree char *text = string_printf("%.*s", (int)argument_length(start), start);

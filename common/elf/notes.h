@@ -7,7 +7,7 @@
 #include "core/registers.h"
 
 /* Its strings are the image's. */
-struct note {
+struct sdt_note {
 	const char *provider;
 	const char *name;
 	const char *arguments;
@@ -15,14 +15,14 @@ struct note {
 	u64 semaphore; /* its address, or 0 */
 };
 
-typedef VECTOR(struct note) note_list;
+typedef VECTOR(struct sdt_note) note_list;
 
 int notes_read(const struct image *image, note_list *notes);
 
-u32 note_argument_count(const struct note *note);
+u32 note_argument_count(const struct sdt_note *note);
 
 /* Fails for an argument that is missing, or in a place that a probe cannot reach. */
-int note_argument(struct image *image, const struct note *note, u32 number,
+int note_argument(struct image *image, const struct sdt_note *note, u32 number,
 		  struct operand *operand);
 
 #endif

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Where a probe's arguments are: by the calling convention, or as an SDT note says. A note has
- * SIZE@PLACE, with the place as the compiler would hand it to this machine's assembler.
+ * SIZE@PLACE, with the place as the compiler would hand it to the assembler.
  */
 #ifndef WISP_COMMON_ELF_OPERAND_H
 #define WISP_COMMON_ELF_OPERAND_H
@@ -21,11 +21,13 @@ struct operand operand_on_stack(u32 word);
 /* @site is the probe's address. */
 int operand_parse(struct image *image, u64 site, const char *text, struct operand *operand);
 
-/* These two are each machine's own. An argument is found as it is on entry to its function. */
+/* These two are written for each architecture. An argument is found as it is on entry to its
+ * function. */
 struct operand operand_of_argument(enum convention convention, u32 number);
 int operand_take_place(struct image *image, u64 site, const char *at, struct operand *operand);
 
-/* For their use. The caller frees a name. A sum is of numbers and symbols, such as table-4. */
+/* Parsers that those use. The caller frees a name. A sum is of numbers and symbols, such as
+ * table-4. */
 bool operand_take(const char **at, char wanted);
 char *operand_take_name(const char **at);
 int operand_take_sum(struct image *image, const char **at, u64 *sum, bool *symbolic);

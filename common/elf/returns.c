@@ -7,7 +7,7 @@
 #define BODIES_MAX 8 /* each costs its other callers a breakpoint or two */
 
 /* The probed function's body, and then those that it reaches by tail calls. */
-struct chain {
+struct tail_chain {
 	struct bounds *bounds;
 	bool is_go;
 	bool is_shared; /* the probed function's instructions serve others too */
@@ -15,7 +15,7 @@ struct chain {
 	u32 count;
 };
 
-static void chain_free(struct chain *chain)
+static void chain_free(struct tail_chain *chain)
 {
 	while (chain->count)
 		body_free(&chain->bodies[--chain->count]);
@@ -35,7 +35,7 @@ static int check_exits(const struct body *body)
 	return 0;
 }
 
-static int add_body(struct chain *chain, u64 address)
+static int add_body(struct tail_chain *chain, u64 address)
 {
 	autobody struct body body;
 	int error = body_read(chain->bounds, address, chain->is_go, &body) ?: check_exits(&body);
@@ -49,8 +49,8 @@ static int add_body(struct chain *chain, u64 address)
 	return 0;
 }
 
-/* Or NULL. Go moves its stacks, so a token would not be found again. */
-static const struct body *reach(struct chain *chain, u64 target)
+/* The body that has @target, or NULL. Go moves its stacks, so there a token would be lost. */
+static const struct body *reach(struct tail_chain *chain, u64 target)
 {
 	for (u32 i = 0; i < chain->count; i++)
 		if (body_has(&chain->bodies[i], target))
@@ -61,7 +61,7 @@ static const struct body *reach(struct chain *chain, u64 target)
 	return &chain->bodies[chain->count - 1];
 }
 
-static enum breakpoint_kind kind_of(struct chain *chain, const struct body *from,
+static enum breakpoint_kind kind_of(struct tail_chain *chain, const struct body *from,
 				    const struct flow *exit)
 {
 	const struct body *probed = chain->bodies, *to;
@@ -80,7 +80,7 @@ static enum breakpoint_kind kind_of(struct chain *chain, const struct body *from
 	return chain->is_shared ? BREAKPOINT_JOIN : BREAKPOINT_COME_BACK;
 }
 
-static void add_points(struct chain *chain, const struct body *body, return_list *points)
+static void add_points(struct tail_chain *chain, const struct body *body, return_list *points)
 {
 	bool in_callee = body != chain->bodies, needs_token = in_callee || chain->is_shared;
 	bool lacks_entry = needs_token;
@@ -103,7 +103,7 @@ static void add_points(struct chain *chain, const struct body *body, return_list
 }
 
 /* The token would be needed at the very instruction that leaves it. */
-static int check_shared(const struct chain *chain)
+static int check_shared(const struct tail_chain *chain)
 {
 	u64 entry = chain->bodies->entry;
 
@@ -115,7 +115,7 @@ static int check_shared(const struct chain *chain)
 
 int returns_find(struct bounds *bounds, u64 function, bool is_go, return_list *points)
 {
-	__attribute__((cleanup(chain_free))) struct chain chain = { bounds, is_go };
+	__attribute__((cleanup(chain_free))) struct tail_chain chain = { bounds, is_go };
 	struct extent extent;
 	bool ends = false;
 	int error;

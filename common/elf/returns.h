@@ -1,14 +1,16 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The breakpoints that catch each end of a call once, and leave its return address alone.
+ * Finds the breakpoints of a uretprobe. They are on the instructions by which a function leaves,
+ * so that each call's end is seen once and its return address is never changed.
  *
- * A function that ends in a tail call returns through another's instructions, which serve other
- * callers too. So the jump leaves a token under the stack pointer's value, and the callee's
- * breakpoints count only where they find one. An exception or a longjmp can strand a token, but the
- * callee's entry then sees one that no jump has just left, and drops it. A function that
- * lends its own instructions to another in this way leaves the token at its entry.
+ * A function that ends in a tail call returns through its callee's instructions, which serve other
+ * callers too. So a breakpoint on the jump leaves a token: an entry in a BPF map, whose key has the
+ * stack pointer. The callee's breakpoints count a hit only if they find that token. An exception or
+ * a longjmp can leave a stale token behind; the callee's entry drops any that no jump has just
+ * left. If other functions jump into the probed one's middle, its own returns need a token too,
+ * which a breakpoint at its entry leaves.
  *
- * A jump whose target is not known, as through a pointer or the PLT, itself ends the call.
+ * A jump whose target is not known, as through a pointer or the PLT, is itself taken as the end.
  */
 #ifndef WISP_COMMON_ELF_RETURNS_H
 #define WISP_COMMON_ELF_RETURNS_H
@@ -25,11 +27,11 @@ struct return_point {
 
 typedef VECTOR(struct return_point) return_list;
 
-/* All of them, or it fails. @points starts empty. */
+/* Finds all of them, or fails. @points starts empty. */
 int returns_find(struct bounds *bounds, u64 function, bool is_go, return_list *points);
 
 /*
- * A loop may start at a function's first instruction, where a probe would take each turn for a
+ * A loop may start at a function's first instruction, where a probe would take each iteration for a
  * call. This gives the jumps back to it, which leave a token for a BREAKPOINT_LOOP_ENTRY; usually
  * none.
  */

@@ -10,11 +10,11 @@
 
 #define REFUSED_NAMES_MAX 20
 
-/* Nothing in their code shows it, but these return to others than their callers, or for others. */
-static const char *const return_astray[] = { "*setcontext", "*swapcontext", "runtime.duff*" };
+/* These do not return once to their own caller, although nothing in their code shows that. */
+static const char *const irregular_returns[] = { "*setcontext", "*swapcontext", "runtime.duff*" };
 
 /* A search of one image for the functions that one probe names. */
-struct search {
+struct function_search {
 	struct image *image;
 	const struct probe *probe;
 	struct sites *sites;
@@ -45,7 +45,7 @@ static void refuse(struct sites *sites, const struct image *image, const char *n
 	sites->refused++;
 }
 
-static int check_note(struct image *image, const struct note *note)
+static int check_note(struct image *image, const struct sdt_note *note)
 {
 	if (!code_is_nop(image, note->address))
 		return fail(-ENOEXEC, "its note does not point to a probe, so the file is corrupt");
@@ -82,7 +82,7 @@ static int find_notes(struct image *image, const struct probe *probe, struct sit
 }
 
 /* @site borrows its name. */
-static void add_points(struct search *search, struct site site, const return_list *points)
+static void add_points(struct function_search *search, struct site site, const return_list *points)
 {
 	vector_for_each(point, points) {
 		site.name = string_copy(site.name);
@@ -93,14 +93,14 @@ static void add_points(struct search *search, struct site site, const return_lis
 	}
 }
 
-static int add_returns(struct search *search, struct site site)
+static int add_returns(struct function_search *search, struct site site)
 {
 	autofree return_list points = {};
 	int error = returns_find(search->bounds, site.function, site.convention != CONVENTION_C,
 				 &points);
 
-	for (size_t i = 0; i < ARRAY_SIZE(return_astray); i++)
-		if (wisp_glob(return_astray[i], site.name))
+	for (size_t i = 0; i < ARRAY_SIZE(irregular_returns); i++)
+		if (wisp_glob(irregular_returns[i], site.name))
 			error = fail(-ENOTSUP, "it does not return as other functions do");
 	if (error)
 		return fail(error, "%s; use a uprobe", failure());
@@ -120,7 +120,8 @@ static bool is_kept(const struct site *site, u64 address, u8 number)
 	return true;
 }
 
-static int check_arguments(struct search *search, const struct site *site, u64 entry, u64 address)
+static int check_arguments(struct function_search *search, const struct site *site, u64 entry,
+			   u64 address)
 {
 	vector_for_each(argument, &search->probe->arguments) {
 		u8 number = operand_of_argument(site->convention, argument->source).base;
@@ -136,7 +137,7 @@ static int check_arguments(struct search *search, const struct site *site, u64 e
 }
 
 /* Symbols may come from another file. The unwind tables are always the code's own. */
-static int check_start(struct search *search, u64 start)
+static int check_start(struct function_search *search, u64 start)
 {
 	const struct extent *described = bounds_described(search->bounds, start);
 	struct flow flow;
@@ -147,7 +148,7 @@ static int check_start(struct search *search, u64 start)
 	return at == start ? 0 : fail(-ENOEXEC, "its symbol is not at the start of an instruction");
 }
 
-static int add_place(struct search *search, struct site site, u64 address)
+static int add_place(struct function_search *search, struct site site, u64 address)
 {
 	bool is_go = site.convention != CONVENTION_C;
 	u64 entry = is_go ? go_skip_stack_check(site.image, site.function) : site.function;
@@ -173,7 +174,7 @@ static bool wants_result(const struct probe *probe)
 	return probe_on_return(probe) && (!probe->has_list || probe->arguments.count);
 }
 
-static void add_function(struct search *search, const char *name, u64 start, u64 address)
+static void add_function(struct function_search *search, const char *name, u64 start, u64 address)
 {
 	struct site site = { search->image, (char *)name, .function = start,
 			     go_convention(&search->go, image_function_at(search->image, start)) };
@@ -189,7 +190,8 @@ static void add_function(struct search *search, const char *name, u64 start, u64
 		refuse(search->sites, search->image, name);
 }
 
-static void add_symbol(struct search *search, const struct symbol *symbol, const char *name)
+static void add_symbol(struct function_search *search, const struct symbol *symbol,
+		       const char *name)
 {
 	const struct probe *probe = search->probe;
 	struct image *image = search->image;
@@ -220,7 +222,7 @@ static char *spelling_of(const struct symbol *symbol)
 	return strpbrk(name, "+( *") ? string_copy(symbol->name) : steal(name);
 }
 
-static void find_symbols(struct search *search)
+static void find_symbols(struct function_search *search)
 {
 	const struct probe *probe = search->probe;
 	struct image *image = search->image;
@@ -248,7 +250,7 @@ static void find_symbols(struct search *search)
 }
 
 /* Only decoding from a function's start shows where its instructions start. */
-static void find_address(struct search *search, u64 address)
+static void find_address(struct function_search *search, u64 address)
 {
 	const struct symbol *symbol = image_function_at(search->image, address);
 	struct extent around = { symbol ? symbol->address : 0 };
@@ -268,7 +270,7 @@ static void find_address(struct search *search, u64 address)
 int sites_find(struct image *image, const struct probe *probe, struct sites *sites)
 {
 	autobounds struct bounds bounds = { image };
-	struct search search = { image, probe, sites, &bounds };
+	struct function_search search = { image, probe, sites, &bounds };
 	char *end;
 	u64 address = strtoull(probe->symbol, &end, 16);
 

@@ -13,10 +13,10 @@
 /* It borrows the image. */
 struct site {
 	struct image *image;
-	char *name;	  /* PROVIDER:NAME, or a function's as a probe would spell it */
-	u64 offset;	  /* in the file, like the next */
-	u64 semaphore;	  /* or 0 */
-	struct note note; /* zeroed for a function */
+	char *name;	      /* PROVIDER:NAME, or a function's as a probe would spell it */
+	u64 offset;	      /* in the file, like the next */
+	u64 semaphore;	      /* or 0 */
+	struct sdt_note note; /* zeroed for a function */
 
 	/* Zeroed for a note. A uretprobe has several sites for each function; see returns.h. */
 	u64 function; /* its address */

@@ -76,7 +76,7 @@ static void add_table(struct image *image, const struct image *file, const char 
 }
 
 /* Of malloc, __libc_malloc and __GI___libc_malloc, people know the first. */
-static long renown(const struct symbol *symbol)
+static long familiarity(const struct symbol *symbol)
 {
 	return symbol->global * 1000000L - strspn(symbol->name, "_") * 10000L -
 	       (string_is(symbol->name, "cfree") ? 100000 : strnlen(symbol->name, 9999));
@@ -88,7 +88,7 @@ static int compare_symbols(const void *left, const void *right)
 
 	if (a->address != b->address)
 		return a->address < b->address ? -1 : 1;
-	return renown(a) - renown(b) ?: strcmp(a->name, b->name);
+	return familiarity(a) - familiarity(b) ?: strcmp(a->name, b->name);
 }
 
 void image_load_symbols(struct image *image)

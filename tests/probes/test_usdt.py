@@ -260,7 +260,9 @@ def test_debians_kernel_takes_the_same_probes(guest, compiled):
         shutil.copy(compiled(source), folder)
     guest.run("export WISP_HOME=/tmp/probes; mkdir -p $WISP_HOME\n"
               "wisp record -o trace -e usdt:./ticker:*:* -e 'usdt:./forms:*:text(arg0:str)' "
+              "-e 'usdt:./forms:*:node(empty=arg0:str)' "
               "-- sh -c './ticker 50 fork; ./forms' </dev/null\n"
               "wisp daemon stop", cwd=folder)
     shown = run(WISP, "view", folder / "trace").stdout
     assert shown.count("ticker:tick") == 100 and '"across"' in shown
+    assert 'empty=""' in shown

@@ -29,7 +29,12 @@ static struct bpf_map *map_named(const struct uprobe_program *program, const cha
 	return bpf_object__find_map_by_name(program->object, name);
 }
 
-/* A link cannot be disabled, and may be closed much later. This silences the id's earlier ones. */
+static int update(const struct uprobe_program *program, const char *map, u32 key, const void *value)
+{
+	return bpf_map_update_elem(bpf_map__fd(map_named(program, map)), &key, value, BPF_ANY);
+}
+
+/* A link cannot be disabled, and may be closed much later. So the id's older links get ignored. */
 static u64 renew_cookie(const struct uprobe_program *program, u64 word)
 {
 	union uprobe_cookie cookie = { word };
@@ -188,62 +193,56 @@ int uprobe_program_add_counter(struct uprobe_program *program, const struct perf
 {
 	for (u32 cpu = 0; cpu < cpus; cpu++) {
 		int fd = perf_counter_open(counter, &(struct perf_event_attr){}, cpu, -1);
-		u32 key = cpu * HIT_COUNTERS_MAX + program->shared->counters;
 
 		if (fd == -ENODEV)
 			continue;
 		if (fd < 0)
 			return fd;
 		*vector_add(&program->counters) = fd;
-		if (bpf_map_update_elem(bpf_map__fd(map_named(program, "counters")), &key, &fd,
-					BPF_ANY))
+		if (update(program, "counters", cpu * HIT_COUNTERS_MAX + program->shared->counters,
+			   &fd))
 			return fail_errno("probes cannot read the counter '%s'", counter->name);
 	}
 	program->shared->counters++;
 	return 0;
 }
 
-/* Returns the number of the first. */
 static int add_steps(struct uprobe_program *program, const uprobe_steps *steps)
 {
-	int map = bpf_map__fd(map_named(program, "steps"));
-
 	if (steps->count > HIT_ALL_STEPS - program->step_count)
 		return fail(-E2BIG,
 			    "a channel's probes have too many fields in all; ask for fewer");
-	for (size_t i = 0; i < steps->count; i++, program->step_count++)
-		if (bpf_map_update_elem(map, &program->step_count, &steps->items[i], BPF_ANY))
+	vector_for_each(step, steps)
+		if (update(program, "steps", program->step_count++, step))
 			return fail_errno("cannot hand a probe's fields to the kernel");
-	return program->step_count - steps->count;
+	return 0;
 }
 
 static int set_action(struct uprobe_program *program, u32 id, const struct uprobe_event *event)
 {
+	struct uprobe_action action = { event->action, event->call, program->step_count };
 	autofree uprobe_steps test = {};
-	int first;
 
 	if (event->action.test.kind >= TEST_ZERO)
 		steps_load_length(&test, &event->action.test.value);
-	first = add_steps(program, &test);
-	if (first >= 0 && bpf_map_update_elem(bpf_map__fd(map_named(program, "actions")), &id,
-					      &(struct uprobe_action){ event->action, event->call,
-								       first, test.count },
-					      BPF_ANY))
+	action.step_count = test.count;
+	if (update(program, "actions", id, &action))
 		return fail_errno("cannot hand a return probe to the kernel");
-	return min(first, 0);
+	return add_steps(program, &test);
 }
 
 int uprobe_program_add_event(struct uprobe_program *program, u16 id,
 			     const struct uprobe_event *event, u64 *cookie)
 {
-	int first = add_steps(program, &event->steps);
-	int error = first < 0 ? first : event->call ? set_action(program, id, event) : 0;
 	union uprobe_cookie made = { .id = id,
-				     .first_step = first,
+				     .first_step = program->step_count,
 				     .step_count = event->steps.count,
 				     .has_action = !!event->call,
 				     .runs = true };
+	int error = add_steps(program, &event->steps);
 
+	if (!error && event->call)
+		error = set_action(program, id, event);
 	if (!error)
 		*cookie = made.word;
 	return error;
@@ -284,7 +283,7 @@ static int link_all(struct uprobe_program *program, const struct image *image,
 
 /*
  * The kernel looks at an instruction when it first finds the file mapped. If that is after the
- * attachment, it refuses without a word. So the daemon has the file mapped meanwhile.
+ * attachment, it refuses silently. So the daemon has the file mapped meanwhile.
  */
 int uprobe_program_attach(struct uprobe_program *program, const struct image *image,
 			  const struct breakpoint *breakpoints, size_t count,

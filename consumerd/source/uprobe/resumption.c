@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "consumerd/source/uprobe/resumption.h"
 
-#include <unistd.h>
-
 /* Python 3.11's Include/cpython/pystate.h, Include/internal/pycore_frame.h and Include/opcode.h. */
 #define PYTHON_VERSION_MASK 0xffff00f0
 #define PYTHON_3_11_FINAL 0x030b00f0
@@ -36,10 +34,9 @@ static const struct {
 static u64 read_variable(struct image *image, const char *name, void *to, size_t size)
 {
 	const struct symbol *symbol = image_symbol_named(image, name);
-	u64 offset = symbol && symbol->size >= size ? image_offset_of(image, symbol->address, 0) :
-						      NO_PLACE;
 
-	if (offset == NO_PLACE || pread(image->fd, to, size, offset) != (ssize_t)size)
+	if (!symbol || symbol->size < size ||
+	    image_read(image, symbol->address, 0, to, size) != size)
 		return 0;
 	return symbol->address;
 }

@@ -11,7 +11,7 @@ void fuzz(struct cursor input)
 	struct symbol table = { 0x4000, 8, "table" };
 	struct image image = { .symbols_loaded = true, .symbols = { &table, 1 } };
 	autofree char *arguments = take_string(&input);
-	struct note note = { "provider", "name", arguments, 0x1000 };
+	struct sdt_note note = { "provider", "name", arguments, 0x1000 };
 	u32 count = note_argument_count(&note);
 	struct operand operand;
 

@@ -68,18 +68,18 @@ void pidns_bpf_attach(struct pidns_bpf *ids, const struct wisp_place *place)
 		*vector_add(&ids->hooks) = (struct pidns_hook){ place->number, fd };
 }
 
-void pidns_bpf_keep(struct pidns_bpf *ids, struct pidns_ids notice)
+void pidns_bpf_keep(struct pidns_bpf *ids, struct pidns_ids found)
 {
-	ids->kept[notice.tid % KEPT_MAX] = notice;
+	ids->kept[found.tid % KEPT_MAX] = found;
 }
 
-bool pidns_bpf_take(struct pidns_bpf *ids, u32 tid, u32 overflows, struct pidns_ids *notice)
+bool pidns_bpf_take(struct pidns_bpf *ids, u32 tid, u32 overflows, struct pidns_ids *found)
 {
 	struct pidns_ids *kept = &ids->kept[tid % KEPT_MAX];
 
 	if (kept->tid != tid || kept->overflows != overflows)
 		return false;
-	*notice = *kept;
+	*found = *kept;
 	*kept = (struct pidns_ids){};
 	return true;
 }

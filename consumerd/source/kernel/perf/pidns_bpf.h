@@ -21,8 +21,8 @@ void pidns_bpf_output_to(struct pidns_bpf *ids, u32 cpu, int fd);
 /* From now on, hits of that tracepoint come with ids, if the kernel allows. */
 void pidns_bpf_attach(struct pidns_bpf *ids, const struct wisp_place *place);
 
-void pidns_bpf_keep(struct pidns_bpf *ids, struct pidns_ids notice);
+void pidns_bpf_keep(struct pidns_bpf *ids, struct pidns_ids found);
 /* Gives them once. Not those from before a full ring, which may be an earlier thread's. */
-bool pidns_bpf_take(struct pidns_bpf *ids, u32 tid, u32 overflows, struct pidns_ids *notice);
+bool pidns_bpf_take(struct pidns_bpf *ids, u32 tid, u32 overflows, struct pidns_ids *found);
 
 #endif
