@@ -25,6 +25,7 @@ struct uprobe_scratch {
 	u64 taken;
 	u64 registers[REGISTERS];
 	u64 flags;
+	u64 next_step;
 	struct wisp_fetch fetch;
 	struct hit hit;
 	u8 bytes[HIT_FIELDS_MAX + WISP_HOST_LIMIT + 2 * PAGE_SIZE];
@@ -84,15 +85,34 @@ static __always_inline long wisp_host_read_string(struct wisp_fetch *fetch, char
 	return length;
 }
 
-/* The fields have @used bytes so far. Returns their new size. */
-__noinline int run_step(u32 scratch_number, u32 step_number, u64 used)
+/*
+ * Runs the next step, and after a load the one that follows, which saves a call for most fields.
+ * The fields have @used bytes so far. Returns their new size.
+ */
+__noinline int run_step(u32 scratch_number, u64 used)
 {
 	struct uprobe_scratch *scratch = array_item(scratches, scratch_number);
-	const struct wisp_step *step = array_item(steps, step_number);
+	const struct wisp_step *step = scratch ? array_item(steps, scratch->next_step++) : NULL;
 
-	if (!scratch || !step || used > HIT_FIELDS_MAX)
+	if (step && step->kind == WISP_STEP_LOAD) {
+		scratch->fetch.value = wisp_load(&scratch->fetch, step->from, step->mask);
+		step = array_item(steps, scratch->next_step++);
+	}
+	if (!step || used > HIT_FIELDS_MAX)
 		return TOO_LARGE;
 	return used + wisp_run_step(&scratch->fetch, step, scratch->bytes + used);
+}
+
+/* Returns the size of their output. The verifier needs a constant @max for @count. */
+static __always_inline u32 run_steps(struct uprobe_scratch *scratch, u32 scratch_number, u64 first,
+				     u64 count, u32 max)
+{
+	u32 used = 0;
+
+	scratch->next_step = first;
+	for (u32 i = 0; i < max && scratch->next_step < first + count; i++)
+		used = run_step(scratch_number, used);
+	return used;
 }
 
 /* Gives 1 if the jump at the breakpoint leaves its function, 0 if not, and -1 if unknown. */
@@ -103,8 +123,8 @@ static __always_inline int test_jump(struct uprobe_scratch *scratch, u32 scratch
 	u64 value;
 
 	scratch->fetch = (struct wisp_fetch){};
-	for (u32 i = 0; i < HIT_TEST_STEPS_MAX && i < found->step_count; i++)
-		run_step(scratch_number, found->first_step + i, 0);
+	run_steps(scratch, scratch_number, found->first_step, found->step_count,
+		  HIT_TEST_STEPS_MAX);
 	value = scratch->fetch.length;
 	switch (test->kind) {
 	case TEST_FLAGS:
@@ -348,7 +368,7 @@ static __always_inline long record(const struct uprobe_shared *shared,
 				   union uprobe_cookie cookie)
 {
 	int verdict = cookie.has_action ? run_action(scratch_number, cookie.id) : 1;
-	u32 used = 0;
+	u32 used;
 
 	if (verdict <= 0)
 		return verdict;
@@ -359,8 +379,8 @@ static __always_inline long record(const struct uprobe_shared *shared,
 	scratch->hit.id = cookie.id;
 	*(u64 *)&scratch->hit.uid = bpf_get_current_uid_gid();
 	bpf_get_current_comm(scratch->hit.name, sizeof(scratch->hit.name));
-	for (u32 i = 0; i < HIT_STEPS_MAX && i < cookie.step_count; i++)
-		used = run_step(scratch_number, cookie.first_step + i, used);
+	used = run_steps(scratch, scratch_number, cookie.first_step, cookie.step_count,
+			 HIT_STEPS_MAX);
 	if (used > HIT_FIELDS_MAX || scratch->fetch.unmarked)
 		return -1;
 	scratch->hit.fields_size = used;
