@@ -75,8 +75,9 @@ int inquiry_start(const struct report *report, struct analysis *analysis, struct
 void inquiry_open(struct inquiry *inquiry)
 {
 	answer_begin(inquiry->answer, inquiry->report->name, inquiry->report->summary);
-	if (inquiry->log)
-		answer_open_table(inquiry->answer, inquiry->log);
+	if (inquiry->log.key)
+		answer_table(inquiry->answer, inquiry->log.key, inquiry->log.title,
+			     inquiry->log.flags);
 }
 
 void inquiry_conclude(struct inquiry *inquiry)
@@ -92,8 +93,7 @@ void inquiry_conclude(struct inquiry *inquiry)
 	answer_count(answer, "gaps", trace->gaps);
 	answer_count(answer, "damaged", trace->damaged);
 	answer_count(answer, "left_out", inquiry->left_out);
-	if (answer->style == &text_style && !answer->blocks &&
-	    !(inquiry->log && inquiry->log->title))
+	if (answer->style == &text_style && !answer->blocks && !inquiry->log.title)
 		answer_finding(answer, "The trace has nothing for this report%s.",
 			       scope->begin || scope->end != ~0ULL || scope->pid || scope->filter ?
 				       " that the options pick" :

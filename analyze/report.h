@@ -26,9 +26,9 @@ struct inquiry {
 	struct pool *pool; /* the analysis's */
 	struct answer *answer;
 	const char *values[PARAMETERS_MAX]; /* NULL where none was given; "" for a flag */
-	bool has_own_events;	 /* start() has found the events, so `needs` does not hold */
-	const struct table *log; /* the report's, unless start() picks another */
-	struct sight *sight;	 /* for the report's `paired` events */
+	bool has_own_events; /* start() has found the events, so `needs` does not hold */
+	struct table log;    /* the report's, unless start() picks another */
+	struct sight *sight; /* for the report's `paired` events */
 	struct text scratch;
 	u64 left_out; /* measurements in the span of which the trace shows too little */
 };
@@ -54,7 +54,7 @@ struct report {
 	bool only_asked; /* it needs parameters, so the page of all reports leaves it out */
 
 	size_t size;
-	const struct table *log; /* whose rows it gives while it reads */
+	struct table log; /* whose rows it gives while it reads */
 	struct {
 		const char *events; /* in which a hole spoils its measurements; or NULL */
 		enum sight_need need;
@@ -113,10 +113,13 @@ static inline bool inquiry_time(const struct inquiry *inquiry, struct histogram 
 const char *inquiry_stack(struct inquiry *inquiry, const struct stack *stack);
 
 /* Visits a map's values by falling u64 @member. */
-#define map_for_each_ranked(type, item, map, member)                                 \
-	for (autofree type **item##_all = map_ranked(map, type, member); item##_all; \
-	     free(steal(item##_all)))                                                \
+#define ranked_for_each(type, item, ranking)                                              \
+	for (autofree type **item##_all = (ranking); item##_all; free(steal(item##_all))) \
 		for (type **item##_at = item##_all, *item; (item = *item##_at); item##_at++)
+#define map_for_each_ranked(type, item, map, member) \
+	ranked_for_each(type, item, map_ranked(map, type, member))
+/* The same for a map whose values are plain u64 counts. */
+#define counts_for_each(count, map) ranked_for_each(u64, count, map_rank(map, 0))
 
 /* In caveats.c: what else the trace lacks than the events that it lost. */
 void say_caveats(const struct inquiry *inquiry);
@@ -127,65 +130,34 @@ void say_if_locks_are_untold(const struct inquiry *inquiry);
 /* Adds to @command, for a shell, the trace and the options that chose the scope. */
 void scope_write(const struct analysis *analysis, bool with_span, struct text *command);
 
-/* Columns that many tables share, and their cells. */
-#define PROCESS_COLUMNS                         \
-	{ "pid", "PID", CELL_ID },              \
-	{                                       \
-		"process", "PROCESS", CELL_TEXT \
-	}
-#define THREAD_COLUMNS                                        \
-	{ "pid", "PID", CELL_ID }, { "tid", "TID", CELL_ID }, \
-	{                                                     \
-		"name", "THREAD", CELL_TEXT                   \
-	}
-#define ID_CELL(id)                              \
-	{                                        \
-		(id) == NO_ID ? NO_NUMBER : (id) \
-	}
-#define PROCESS_CELLS(thread)            \
-	ID_CELL((thread)->process->pid), \
-	{                                \
-		.text = (thread)->name   \
-	}
-#define WHOLE_PROCESS_CELLS(process)          \
-	ID_CELL((process)->pid),              \
-	{                                     \
-		.text = process_name(process) \
-	}
-#define THREAD_CELLS(thread)                            \
-	ID_CELL((thread)->pid), ID_CELL((thread)->tid), \
-	{                                               \
-		.text = (thread)->name                  \
-	}
-#define TIMING_COLUMNS                                                                \
-	{ "total_ns", "TOTAL", CELL_DURATION }, { "mean_ns", "MEAN", CELL_DURATION }, \
-		{ "p99_ns", "P99", CELL_DURATION },                                   \
-	{                                                                             \
-		"max_ns", "MAX", CELL_DURATION                                        \
-	}
-#define TIMING_CELLS(histogram)                                                             \
-	{ (histogram)->total },                                                             \
-		{ (histogram)->count ? (histogram)->sum / (histogram)->count : NO_NUMBER }, \
-		{ (histogram)->count ? histogram_percentile(histogram, 0.99) : NO_NUMBER }, \
-	{                                                                                   \
-		(histogram)->longest                                                        \
-	}
-#define STATE_COLUMNS                                                                             \
-	{ "running_ns", "RUNNING", CELL_DURATION }, { "runnable_ns", "RUNNABLE", CELL_DURATION }, \
-		{ "disk_ns", "DISK", CELL_DURATION }, { "lock_ns", "LOCK", CELL_DURATION },       \
-		{ "sleep_ns", "SLEEP", CELL_DURATION },                                           \
-	{                                                                                         \
-		"unknown_ns", "UNKNOWN", CELL_DURATION                                            \
-	}
-#define STATE_CELLS(thread, times)                                                        \
-	{ (times)[STATE_RUNNING] }, { (times)[STATE_RUNNABLE] }, { (times)[STATE_DISK] }, \
-		{ (times)[STATE_LOCK] || host_has((thread)->host, RECORDED_FUTEXES) ?     \
-			  (times)[STATE_LOCK] :                                           \
-			  NO_NUMBER },                                                    \
-		{ (times)[STATE_SLEEP] },                                                 \
-	{                                                                                 \
-		(times)[STATE_UNKNOWN]                                                    \
-	}
+/* Groups of cells that many tables share. */
+#define ID_CELL(key, heading, id) INTEGER_CELL(key, heading, (id) == NO_ID ? NO_NUMBER : (id))
+#define STACK_CELL(heading, inquiry, stack) \
+	CELL("stack", heading, CELL_LINES, .text = inquiry_stack(inquiry, stack))
+#define NAMED_PROCESS_CELLS(process, name) \
+	ID_CELL("pid", "PID", (process)->pid), TEXT_CELL("process", "PROCESS", name)
+#define PROCESS_CELLS(thread) NAMED_PROCESS_CELLS((thread)->process, (thread)->name)
+#define WHOLE_PROCESS_CELLS(process) NAMED_PROCESS_CELLS(process, process_name(process))
+#define THREAD_CELLS(thread)                                                        \
+	ID_CELL("pid", "PID", (thread)->pid), ID_CELL("tid", "TID", (thread)->tid), \
+		TEXT_CELL("name", "THREAD", (thread)->name)
+#define TIMING_CELLS(times)                                                                    \
+	DURATION_CELL("total_ns", "TOTAL", (times)->total),                                    \
+		DURATION_CELL("mean_ns", "MEAN",                                               \
+			      (times)->count ? (times)->sum / (times)->count : NO_NUMBER),     \
+		DURATION_CELL("p99_ns", "P99",                                                 \
+			      (times)->count ? histogram_percentile(times, 0.99) : NO_NUMBER), \
+		DURATION_CELL("max_ns", "MAX", (times)->longest)
+#define STATE_CELLS(thread, times)                                                             \
+	DURATION_CELL("running_ns", "RUNNING", (times)[STATE_RUNNING]),                        \
+		DURATION_CELL("runnable_ns", "RUNNABLE", (times)[STATE_RUNNABLE]),             \
+		DURATION_CELL("disk_ns", "DISK", (times)[STATE_DISK]),                         \
+		DURATION_CELL("lock_ns", "LOCK",                                               \
+			      (times)[STATE_LOCK]				 ?:            \
+				      host_has((thread)->host, RECORDED_FUTEXES) ? 0 :         \
+										   NO_NUMBER), \
+		DURATION_CELL("sleep_ns", "SLEEP", (times)[STATE_SLEEP]),                      \
+		DURATION_CELL("unknown_ns", "UNKNOWN", (times)[STATE_UNKNOWN])
 #define HANDLERS(...) ((const struct handler[]){ __VA_ARGS__, {} })
 
 #endif

@@ -33,6 +33,8 @@ void *pool_map_add(struct pool *pool, struct map *map, const void *key, size_t k
 	(map_find(map, key, key_size) ?: pool_map_add(pool, map, key, key_size, value_size))
 #define pool_map_get(pool, map, key, type) \
 	((type *)pool_map_enter(pool, map, &(key), sizeof(key), sizeof(type)))
+#define pool_map_get_string(pool, map, key, type) \
+	((type *)pool_map_enter(pool, map, key, strlen(key), sizeof(type)))
 #define pool_vector_add(pool, vector) \
 	((void)((vector)->items || pool_own(pool, vector)), vector_add(vector))
 #define pool_vector_reach(pool, vector, index)               \

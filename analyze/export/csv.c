@@ -34,7 +34,7 @@ static const char *prefix_of(const struct field *field)
 static size_t column_of(struct csv *csv, const struct field *field)
 {
 	autofree char *heading = string_printf("%s%s", prefix_of(field), field->name);
-	size_t *number = map_enter(&csv->columns, heading, strlen(heading), sizeof(*number));
+	size_t *number = map_get_string(&csv->columns, heading, size_t);
 
 	if (!*number) {
 		*number = csv->columns.count;
@@ -65,20 +65,13 @@ static void plan_row(struct csv *csv, const struct event_class *class)
 	vector_sort(&plan->fields, compare_columns);
 }
 
-static void write_integer(struct text *out, u64 value, bool is_signed)
-{
-	char *to = text_reserve(out, DIGITS_ROOM);
-
-	out->length += (is_signed ? put_signed(to, value) : put_decimal(to, value)) - to;
-}
-
 static void write_cell(struct csv *csv, const struct event *event, const struct field *field)
 {
 	if (field_is_real(field)) {
 		text_add_real(csv->out, event_real(event, field),
 			      type_is_single(field->type) ? 32 : 64);
 	} else if (field_is_number(field)) {
-		write_integer(csv->out, event_integer(event, field), field->is_signed);
+		text_add_integer(csv->out, event_integer(event, field), field->is_signed);
 	} else if (field->form == FORM_TEXT) {
 		quote_csv(csv->out, event_text(event, field));
 	} else {
@@ -102,9 +95,9 @@ static void write_row(struct csv *csv, const struct event *event)
 	/* A class that a growing trace declared after the headings were written. */
 	if (!plan->fixed.length)
 		return;
-	write_integer(csv->out, event->time, false);
+	text_add_integer(csv->out, event->time, false);
 	write_commas(csv->out, 1);
-	write_integer(csv->out, event->cpu, false);
+	text_add_integer(csv->out, event->cpu, false);
 	text_add(csv->out, plan->fixed.bytes, plan->fixed.length);
 	vector_for_each(placed, &plan->fields) {
 		if (placed->column == column)

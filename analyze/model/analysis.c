@@ -2,6 +2,7 @@
 #include "analyze/model/analysis.h"
 
 #include "analyze/model/stack.h"
+#include "analyze/write/value.h"
 
 struct listener {
 	const struct handler *handler;
@@ -31,6 +32,7 @@ struct analysis *analysis_new(struct trace *trace, const struct scope *scope)
 	analysis->sights.next = ~0ULL;
 	trace->options.keeps_holes = true;
 	pool_own_map(&analysis->pool, &analysis->names, NULL);
+	pool_own(&analysis->pool, &analysis->scratch);
 	pool_own(&analysis->pool, &analysis->sights.pending);
 	threads_listen(analysis);
 	schedule_listen(analysis);
@@ -150,6 +152,16 @@ void analysis_catch_up(struct analysis *analysis)
 	sights_advance(analysis, analysis->trace->options.follow_margin ? analysis->now : ~0ULL);
 	threads_catch_up(&analysis->threads);
 	schedule_catch_up(analysis);
+}
+
+const char *hit_value_name(const struct hit *hit, int field)
+{
+	struct text *value = &hit->analysis->scratch;
+
+	value->length = 0;
+	if (hit->fields[field])
+		value_write_bare(value, hit->event, hit->fields[field]);
+	return analysis_name(hit->analysis, span_of(text_string(value)));
 }
 
 const char *hit_short_name(const struct hit *hit, const char *prefix)

@@ -12,6 +12,7 @@
 
 #include "analyze/model/schedule.h"
 #include "analyze/model/sight.h"
+#include "common/base/text.h"
 #include "reader/filter.h"
 
 #define HANDLER_FIELDS_MAX 12
@@ -58,7 +59,8 @@ struct analysis {
 	struct scope scope;
 	u64 origin; /* the time of the trace's first event, and of the latest */
 	u64 now;
-	struct map names; /* interned text */
+	struct text scratch; /* for making text that is then interned */
+	struct map names;    /* interned text */
 	VECTOR(struct host *) hosts;
 	struct threads threads;
 	struct schedule schedule;
@@ -156,6 +158,9 @@ static inline const char *hit_name(const struct hit *hit, int field)
 {
 	return analysis_name(hit->analysis, hit_text(hit, field));
 }
+
+/* A field of any type as interned text, as value_write_bare() writes it; "" if it is missing. */
+const char *hit_value_name(const struct hit *hit, int field);
 
 /* The class's name without the part up to @prefix's end, as in "openat" for "_entry_". */
 const char *hit_short_name(const struct hit *hit, const char *prefix);

@@ -111,7 +111,7 @@ void blame_waits(struct locks *locks)
 		sweep_to(&edge->lock->sweep, ~0ULL);
 		edge->lock->sweep = (struct sweep){};
 	}
-	for (struct wait *wait = locks->worst; wait < locks->worst + WORST_CASES; wait++)
-		if (wait->duration && !wait->is_matched)
+	worst_for_each(wait, locks->worst)
+		if (!wait->is_matched)
 			find_main_holder(locks, wait);
 }

@@ -2,7 +2,6 @@
 #include "analyze/model/calls.h"
 
 #include "analyze/model/stack.h"
-#include "analyze/write/value.h"
 
 /* The returns in 1.0.0's traces came from the kernel, which keeps so many pending for a thread. */
 #define URETPROBES_MAX 64
@@ -260,7 +259,6 @@ static void take_php_return(void *calls, const struct hit *hit)
 static const char *name_of(const struct hit *hit)
 {
 	const struct field *field = hit->fields[0];
-	autotext struct text value = {};
 
 	if (!field)
 		return hit_short_name(hit, "probe:");
@@ -268,8 +266,7 @@ static const char *name_of(const struct hit *hit)
 		return hit_name(hit, 0);
 	if (field->form == FORM_WORD && field->type->base == 16)
 		return symbols_user_name(hit->analysis->symbols, hit->thread, hit_integer(hit, 0));
-	value_write_bare(&value, hit->event, field);
-	return analysis_name(hit->analysis, span_of(text_string(&value)));
+	return hit_value_name(hit, 0);
 }
 
 static void take_entry(void *calls, const struct hit *hit)

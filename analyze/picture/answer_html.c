@@ -13,14 +13,14 @@ static void add_element(struct text *out, const char *open, const char *text, co
 }
 
 /* A cell of several lines shows its first, and the rest on a click. */
-static void add_cell(struct text *out, enum cell_kind kind, union cell cell)
+static void add_cell(struct text *out, const struct cell *cell)
 {
 	autotext struct text shown = {};
 	char *rest;
 	bool folded;
 
 	text_add_string(&shown, "");
-	cell_show(&shown, kind, cell);
+	cell_show(&shown, cell->kind, cell->value);
 	rest = shown.bytes;
 	folded = strchr(rest, '\n');
 	add_element(out, folded ? "<details><summary>" : "", strsep(&rest, "\n"),
@@ -50,44 +50,38 @@ static void html_remark(struct answer *answer, const char *sentence, bool warnin
 	add_element(answer->findings, "", sentence, "</li>\n");
 }
 
-static void html_fact(struct answer *answer, const struct column *column, union cell cell)
+static void html_fact(struct answer *answer, const struct cell *cell)
 {
-	if (!column->heading)
+	if (!cell->heading)
 		return;
-	add_element(&answer->output->text, "<dl><dt>", column->heading, "</dt><dd>");
-	add_cell(&answer->output->text, column->kind, cell);
+	add_element(&answer->output->text, "<dl><dt>", cell->heading, "</dt><dd>");
+	add_cell(&answer->output->text, cell);
 	text_add_string(&answer->output->text, "</dd></dl>\n");
 }
 
-static void add_heading(struct answer *answer, const char *title)
+static void html_row(struct answer *answer, const struct cell *row)
 {
-	add_element(&answer->output->text, "<h3>", title, "</h3>\n");
-}
-
-static void html_row(struct answer *answer, const union cell *cells)
-{
-	const struct table *table = answer->table;
 	struct text *out = &answer->output->text;
 
-	if (!table->title)
+	if (!answer->table.title)
 		return;
 	if (!answer->headed) {
-		add_heading(answer, table->title);
-		text_add_string(out, "<div class=\"rows\"><table><tr>");
-		columns_for_each(column, table)
-			if (column->heading)
+		add_element(out, "<h3>", answer->table.title,
+			    "</h3>\n<div class=\"rows\"><table><tr>");
+		cells_for_each(cell, row)
+			if (cell->heading)
 				add_element(out,
-					    cell_is_text(column->kind) ? "<th class=\"text\">" :
-									 "<th>",
-					    column->heading, "</th>");
+					    cell_is_text(cell->kind) ? "<th class=\"text\">" :
+								       "<th>",
+					    cell->heading, "</th>");
 		answer->headed = true;
 	}
 	text_add_string(out, "\n<tr>");
-	columns_for_each(column, table) {
-		if (!column->heading)
+	cells_for_each(cell, row) {
+		if (!cell->heading)
 			continue;
-		text_add_string(out, cell_is_text(column->kind) ? "<td class=\"text\">" : "<td>");
-		add_cell(out, column->kind, cells[column - table->columns]);
+		text_add_string(out, cell_is_text(cell->kind) ? "<td class=\"text\">" : "<td>");
+		add_cell(out, cell);
 	}
 }
 
@@ -99,11 +93,12 @@ static void html_end_table(struct answer *answer, u64 left_out)
 	if (!left_out)
 		return;
 	text_printf(&answer->output->text, "<p class=\"note\">%s %s rows are in <code>",
-		    show_count(left_out).text, answer->table->weigh ? "lesser" : "more");
+		    show_count(left_out).text,
+		    answer->table.flags & TABLE_WEIGHTED ? "lesser" : "more");
 	add_element(&answer->output->text, "", answer->command, " --top 0</code>.</p>\n");
 }
 
-static void html_histogram(struct answer *answer, const struct column *column,
+static void html_histogram(struct answer *answer, const struct cell *label,
 			   const struct histogram *histogram)
 {
 	struct text *out = &answer->output->text;
@@ -112,15 +107,15 @@ static void html_histogram(struct answer *answer, const struct column *column,
 
 	if (!count)
 		return;
-	add_heading(answer, column->heading);
+	add_element(out, "<h3>", label->heading, "</h3>\n");
 	text_add_string(out, "<p class=\"note\">");
-	histogram_describe(out, column->kind, histogram);
+	histogram_describe(out, label->kind, histogram);
 	text_add_string(out, "</p><table>");
 	for (const struct bar *bar = bars; bar < bars + count; bar++) {
 		text_add_string(out, "<tr><td>");
-		number_show(out, column->kind, bar->from);
+		number_show(out, label->kind, bar->from);
 		text_add_string(out, " to ");
-		number_show(out, column->kind, bar->below);
+		number_show(out, label->kind, bar->below);
 		text_printf(out, "<td>%s<td class=\"bar\"><div style=\"width:%.1f%%\"></div>\n",
 			    show_count(bar->count).text, 100 * bar->height);
 	}

@@ -51,7 +51,7 @@ static double row_bottom(const struct grid *grid, u32 row)
 /* The time of day, as tables have it. */
 static void add_time(struct text *out, const struct heat_map *map, double age)
 {
-	cell_show(out, CELL_TIME, (union cell){ map->begin + (u64)fmin(age, 0x1p62) });
+	cell_show(out, CELL_TIME, (union cell_value){ map->begin + (u64)fmin(age, 0x1p62) });
 }
 
 static void draw_cell(struct text *out, const struct grid *grid, u32 column, u32 row)

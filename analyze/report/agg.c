@@ -3,7 +3,6 @@
 #include <math.h>
 
 #include "analyze/report.h"
-#include "analyze/write/value.h"
 
 #define KEYS_MAX 8
 
@@ -50,7 +49,7 @@ struct agg {
 	struct handler handlers[2]; /* the keys' fields, then the value's */
 	u32 key_count;
 	enum source sources[KEYS_MAX];
-	struct column columns[KEYS_MAX + FIGURES + 1];
+	struct cell columns[KEYS_MAX + FIGURES + 1];
 	bool typed[KEYS_MAX];
 	bool has_reals;
 	enum figure_kind order;
@@ -91,41 +90,37 @@ static void choose_kind(struct agg *agg, u32 key, const char *name)
 }
 
 /* In a trace that was still empty at the start, the first field to be seen decides. */
-static union cell field_cell(struct agg *agg, const struct hit *hit, u32 key)
+static union cell_value field_cell(struct agg *agg, const struct hit *hit, u32 key)
 {
 	const struct field *field = hit->fields[key];
 	bool integer = kind_of(field) != CELL_TEXT;
-	struct column *column = &agg->columns[key];
+	struct cell *column = &agg->columns[key];
 
 	if (!agg->typed[key])
 		column->kind = kind_of(field);
 	agg->typed[key] = true;
 	if (column->kind != CELL_TEXT)
-		return (union cell){ integer ? event_integer(hit->event, field) : NO_NUMBER };
-	agg->inquiry.scratch.length = 0;
-	if (field)
-		value_write_bare(&agg->inquiry.scratch, hit->event, field);
-	return (union cell){ .text = analysis_name(hit->analysis,
-						   span_of(text_string(&agg->inquiry.scratch))) };
+		return (union cell_value){ integer ? event_integer(hit->event, field) : NO_NUMBER };
+	return (union cell_value){ .text = hit_value_name(hit, key) };
 }
 
-static union cell key_cell(struct agg *agg, const struct hit *hit, u32 key)
+static union cell_value key_cell(struct agg *agg, const struct hit *hit, u32 key)
 {
 	const struct thread *thread = hit->thread;
 
 	switch (hit->fields[key] ? SOURCE_FIELD : agg->sources[key]) {
 	case SOURCE_EVENT:
-		return (union cell){ .text = hit_short_name(hit, "") };
+		return (union cell_value){ .text = hit_short_name(hit, "") };
 	case SOURCE_CPU:
-		return (union cell){ hit->event->cpu };
+		return (union cell_value){ hit->event->cpu };
 	case SOURCE_PID:
-		return (union cell)ID_CELL(thread->pid);
+		return ID_CELL(NULL, NULL, thread->pid).value;
 	case SOURCE_TID:
-		return (union cell)ID_CELL(thread->tid);
+		return ID_CELL(NULL, NULL, thread->tid).value;
 	case SOURCE_NAME:
-		return (union cell){ .text = thread->name };
+		return (union cell_value){ .text = thread->name };
 	case SOURCE_STACK:
-		return (union cell){ (uintptr_t)stack_of(hit->analysis, hit->event, thread) };
+		return (union cell_value){ (uintptr_t)stack_of(hit->analysis, hit->event, thread) };
 	default:
 		return field_cell(agg, hit, key);
 	}
@@ -152,7 +147,7 @@ static void take_event(void *state, const struct hit *hit)
 {
 	struct agg *agg = state;
 	long double value = value_of(hit, hit->fields[agg->key_count]), *figures;
-	union cell cells[KEYS_MAX] = {};
+	union cell_value cells[KEYS_MAX] = {};
 	struct group *group;
 
 	if (!has_fields(agg, hit) || isnan(value))
@@ -199,7 +194,7 @@ static int add_key(struct agg *agg, const char *name)
 	agg->sources[key] = source;
 	agg->typed[key] = source;
 	agg->handlers->fields[key] = source == SOURCE_STACK ? NULL : name;
-	agg->columns[key] = (struct column){ name, name, kinds[source] };
+	agg->columns[key] = (struct cell){ name, name, kinds[source] };
 	if (index_of(figure_names, FIGURES, name) >= 0)
 		agg->columns[key].key = analysis_printf(analysis, "by_%s", name);
 	if (source == SOURCE_STACK &&
@@ -245,7 +240,7 @@ static int start(void *state)
 /* A key for sorting: a double's bits, turned so that they rise with it. */
 static u64 rank_of(double value)
 {
-	union cell cell = { .real = value };
+	union cell_value cell = { .real = value };
 
 	return value < 0 ? ~cell.number : cell.number | 1ULL << 63;
 }
@@ -253,10 +248,10 @@ static u64 rank_of(double value)
 /* Ranks the groups, and gives each figure a column of integers if all its values fit one. */
 static void prepare(struct agg *agg)
 {
-	struct column *columns = agg->columns + agg->key_count;
+	struct cell *columns = agg->columns + agg->key_count;
 
 	for (int i = 0; i < (agg->inquiry.values[OF] ? FIGURES : 1); i++) {
-		columns[i] = (struct column){ figure_names[i], figure_names[i], CELL_COUNT };
+		columns[i] = (struct cell){ figure_names[i], figure_names[i], CELL_COUNT };
 		if (i == MEAN || (i != COUNT && agg->has_reals))
 			columns[i].kind = CELL_REAL;
 	}
@@ -272,29 +267,33 @@ static void prepare(struct agg *agg)
 	}
 }
 
-static void group_cells(struct agg *agg, const struct group *group, union cell *cells)
+/* Fills in the values of `columns`, which then are the group's row. */
+static void fill_row(struct agg *agg, const struct group *group)
 {
-	const char *stack;
+	const union cell_value *keys = (const void *)map_key(group).bytes;
+	struct cell *cell = agg->columns;
 
-	memcpy(cells, map_key(group).bytes, map_key(group).size);
-	for (u32 key = 0; key < agg->key_count; key++) {
+	for (u32 key = 0; key < agg->key_count; key++, cell++) {
+		const char *stack;
+
+		cell->value = keys[key];
 		if (agg->sources[key] != SOURCE_STACK)
 			continue;
-		stack = inquiry_stack(&agg->inquiry, (const void *)(uintptr_t)cells[key].number);
-		cells[key].text = analysis_name(agg->inquiry.analysis, span_of(stack ?: ""));
+		stack = inquiry_stack(&agg->inquiry, (const void *)(uintptr_t)keys[key].number);
+		cell->value.text = analysis_name(agg->inquiry.analysis, span_of(stack ?: ""));
 	}
-	for (u32 i = 0, at = agg->key_count; i < FIGURES; i++, at++) {
-		if (agg->columns[at].kind == CELL_REAL)
-			cells[at].real = group->figures[i];
+	for (u32 i = 0; i < FIGURES; i++, cell++) {
+		if (cell->kind == CELL_REAL)
+			cell->value.real = group->figures[i];
 		else
-			cells[at].number = (s64)group->figures[i];
+			cell->value.number = (s64)group->figures[i];
 	}
 }
 
 /* Each key as a frame, or as several for a stack. */
 static void group_frames(struct agg *agg, const struct group *group, struct frames *frames)
 {
-	const union cell *cells = (const void *)map_key(group).bytes;
+	const union cell_value *cells = (const void *)map_key(group).bytes;
 	struct analysis *analysis = agg->inquiry.analysis;
 
 	for (u32 key = 0; key < agg->key_count; key++) {
@@ -328,22 +327,19 @@ static void say_histograms(struct agg *agg, struct answer *answer, struct group 
 static void conclude(void *state, struct answer *answer)
 {
 	struct agg *agg = state;
-	struct table table = { "groups", agg->inquiry.values[OF] ?: "Events", agg->columns,
-			       TABLE_RANKED };
-	autoflame struct flame flame = { table.title, FLAME_COUNT };
+	autoflame struct flame flame = { agg->inquiry.values[OF] ?: "Events", FLAME_COUNT };
 	autofree struct frames frames = {};
 	autofree struct group **groups = NULL;
 
 	prepare(agg);
 	groups = map_ranked(&agg->groups, struct group, rank);
-	answer_open_table(answer, &table);
+	answer_table(answer, "groups", flame.title, TABLE_RANKED);
 	for (struct group **group = groups; *group; group++) {
 		long double weight = (*group)->figures[agg->inquiry.values[OF] ? SUM : COUNT];
-		union cell cells[CELLS_MAX];
 
 		if (answer_wants_row(answer))
-			group_cells(agg, *group, cells);
-		answer_cells(answer, cells);
+			fill_row(agg, *group);
+		answer_add_row(answer, 0, agg->columns);
 		if (answer->style->flame && weight > 0 && weight < 0x1p63L) {
 			group_frames(agg, *group, &frames);
 			flame_add(&flame, &frames, weight);

@@ -54,7 +54,6 @@ struct usage {
 
 struct bio {
 	struct inquiry inquiry;
-	struct table log;
 	struct map disk_names;
 	struct map queued; /* ranges of askers, by device */
 	VECTOR(struct asker *) askers;
@@ -66,28 +65,9 @@ struct bio {
 	struct request worst[WORST_CASES];
 };
 
-static const struct column request_columns[] = {
-	{ "time", "TIME", CELL_TIME },
-	PROCESS_COLUMNS,
-	{ "disk", "DISK", CELL_TEXT },
-	{ "kind", "KIND", CELL_TEXT },
-	{ "sector", "SECTOR", CELL_ID },
-	{ "bytes", "SIZE", CELL_SIZE },
-	{ "queued_ns", "QUEUED", CELL_DURATION },
-	{ "duration_ns", "TOOK", CELL_DURATION },
-	{ "error", "ERROR", CELL_TEXT },
-	{},
-};
-
-static u64 weigh(const union cell *cells)
-{
-	return cells[8].number;
-}
-
-#define USAGE_COLUMNS \
-	{ "count", "REQUESTS", CELL_COUNT }, { "bytes", "SIZE", CELL_SIZE }, TIMING_COLUMNS
-#define USAGE_CELLS(usage) \
-	{ (usage)->times.count }, { (usage)->bytes }, TIMING_CELLS(&(usage)->times)
+#define USAGE_CELLS(usage)                                     \
+	COUNT_CELL("count", "REQUESTS", (usage)->times.count), \
+		SIZE_CELL("bytes", "SIZE", (usage)->bytes), TIMING_CELLS(&(usage)->times)
 
 struct place {
 	u64 device;
@@ -146,17 +126,18 @@ static void take_queue(void *state, const struct hit *hit)
 {
 	struct asker asker = { hit->time, hit->thread };
 	struct bio *bio = state;
-	const struct range *other;
+	const struct range *range;
+	const struct asker *other;
 	struct ranges *queued;
 	u64 start, size;
 
 	if (bio->askers.count == QUEUED_MAX)
 		forget_queued(bio);
 	queued = queued_for(bio, hit, &start, &size);
-	other = ranges_find(queued, start, size);
-	if (other && hit_integer(hit, SECTORS) && ((struct asker *)other->value)->thread &&
-	    ((struct asker *)other->value)->thread->process != hit->thread->process &&
-	    elapsed(((struct asker *)other->value)->time, hit->time) < QUEUED_FOR_MAX)
+	range = ranges_find(queued, start, size);
+	other = range && hit_integer(hit, SECTORS) ? range->value : NULL;
+	if (other && other->thread && other->thread->process != hit->thread->process &&
+	    elapsed(other->time, hit->time) < QUEUED_FOR_MAX)
 		asker.thread = NULL;
 	ranges_add(queued, start, size, *vector_add(&bio->askers) = copy_of(&asker, sizeof(asker)));
 }
@@ -207,11 +188,17 @@ static void take_issue(void *state, const struct hit *hit)
 
 static void say_request(struct answer *answer, const struct request *request)
 {
-	answer_row(answer, { request->issued }, PROCESS_CELLS(request->thread),
-		   { .text = request->disk }, { .text = request->kind }, { request->sector },
-		   { request->bytes },
-		   { request->queued ? elapsed(request->queued, request->issued) : NO_NUMBER },
-		   { request->duration }, { .text = request->error });
+	u64 queued = request->queued ? elapsed(request->queued, request->issued) : NO_NUMBER;
+
+	answer_weighted_row(answer, request->duration, TIME_CELL("time", "TIME", request->issued),
+			    PROCESS_CELLS(request->thread),
+			    TEXT_CELL("disk", "DISK", request->disk),
+			    TEXT_CELL("kind", "KIND", request->kind),
+			    INTEGER_CELL("sector", "SECTOR", request->sector),
+			    SIZE_CELL("bytes", "SIZE", request->bytes),
+			    DURATION_CELL("queued_ns", "QUEUED", queued),
+			    DURATION_CELL("duration_ns", "TOOK", request->duration),
+			    TEXT_CELL("error", "ERROR", request->error));
 }
 
 static void charge(struct bio *bio, struct usage *usage, const struct request *request)
@@ -259,9 +246,9 @@ static int start(void *state)
 {
 	struct bio *bio = state;
 
-	bio->log = (struct table){ "requests", bio->inquiry.values[EACH] ? "Requests" : NULL,
-				   request_columns, .weigh = weigh };
-	bio->inquiry.log = &bio->log;
+	bio->inquiry.log =
+		(struct table){ "requests", bio->inquiry.values[EACH] ? "Requests" : NULL,
+				TABLE_WEIGHTED };
 	pool_own(bio->inquiry.pool, &bio->askers);
 	pool_defer(bio->inquiry.pool, forget_queued, bio);
 	return 0;
@@ -277,18 +264,17 @@ static void conclude(void *state, struct answer *answer)
 			       show_duration(bio->times.longest).text);
 	answer_histogram(answer, "latency", "Latency", CELL_DURATION, &bio->times);
 	answer_heat_map(answer, "Disk latency", &bio->heat);
-	answer_table(answer, "disks", "By disk", TABLE_RANKED, { "disk", "DISK", CELL_TEXT },
-		     USAGE_COLUMNS);
+	answer_table(answer, "disks", "By disk", TABLE_RANKED);
 	map_for_each_ranked(struct usage, usage, &bio->by_disk, times.total)
-		answer_row(answer, { .text = usage->latest.disk }, USAGE_CELLS(usage));
-	answer_table(answer, "processes", "By process", TABLE_RANKED, PROCESS_COLUMNS,
-		     USAGE_COLUMNS);
+		answer_row(answer, TEXT_CELL("disk", "DISK", usage->latest.disk),
+			   USAGE_CELLS(usage));
+	answer_table(answer, "processes", "By process", TABLE_RANKED);
 	map_for_each_ranked(struct usage, usage, &bio->by_process, times.total)
 		answer_row(answer, WHOLE_PROCESS_CELLS(usage->latest.thread->process),
 			   USAGE_CELLS(usage));
-	answer_open_table(answer, &(struct table){ "worst", "Slowest requests", request_columns });
-	for (int i = 0; i < WORST_CASES && bio->worst[i].duration; i++)
-		say_request(answer, &bio->worst[i]);
+	answer_table(answer, "worst", "Slowest requests", TABLE_PLAIN);
+	worst_for_each(request, bio->worst)
+		say_request(answer, request);
 }
 
 TABLE_ROW(report, bio) = {

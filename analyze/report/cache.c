@@ -41,31 +41,12 @@ struct cache {
 	VECTOR(struct slice) periods;
 };
 
-#define PAGE_COLUMNS                                                        \
-	{ "hits", "HITS", CELL_COUNT }, { "misses", "MISSES", CELL_COUNT }, \
-		{ "hit_ratio", "HIT RATIO", CELL_PERCENT },                 \
-		{ "added_by_writes", "BY WRITES", CELL_COUNT },             \
-	{                                                                   \
-		"added_otherwise", "BY FAULTS", CELL_COUNT                  \
-	}
-#define PAGE_CELLS(pages)                                                                   \
-	{ (pages).read - (pages).missed }, { (pages).missed },                              \
-		{ .real = 1 - (double)(pages).missed / (pages).read }, { (pages).written }, \
-	{                                                                                   \
-		(pages).otherwise                                                           \
-	}
-
-static u64 weigh(const union cell *cells)
-{
-	return cells[2].number;
-}
-
-static const struct table period_table = {
-	"intervals",
-	"Pages over time",
-	COLUMNS({ "time", "TIME", CELL_TIME }, PAGE_COLUMNS),
-	.weigh = weigh,
-};
+#define PAGE_CELLS(pages)                                                                          \
+	COUNT_CELL("hits", "HITS", (pages).read - (pages).missed),                                 \
+		COUNT_CELL("misses", "MISSES", (pages).missed),                                    \
+		PERCENT_CELL("hit_ratio", "HIT RATIO", 1 - (double)(pages).missed / (pages).read), \
+		COUNT_CELL("added_by_writes", "BY WRITES", (pages).written),                       \
+		COUNT_CELL("added_otherwise", "BY FAULTS", (pages).otherwise)
 
 static void add_pages(struct pages *to, struct pages pages)
 {
@@ -163,11 +144,12 @@ static void conclude(void *state, struct answer *answer)
 		       100.0 * (total.read - total.missed) / (total.read ?: 1));
 	answer_count(answer, "hits", total.read - total.missed);
 	answer_count(answer, "misses", total.missed);
-	answer_open_table(answer, &period_table);
+	answer_table(answer, "intervals", "Pages over time", TABLE_WEIGHTED);
 	vector_for_each(period, &cache->periods)
-		answer_row(answer, { period->begin }, PAGE_CELLS(period->pages));
-	answer_table(answer, "processes", "By process", TABLE_RANKED, PROCESS_COLUMNS,
-		     PAGE_COLUMNS);
+		answer_weighted_row(answer, period->pages.missed,
+				    TIME_CELL("time", "TIME", period->begin),
+				    PAGE_CELLS(period->pages));
+	answer_table(answer, "processes", "By process", TABLE_RANKED);
 	map_for_each_ranked(struct user, user, &cache->users, pages.read)
 		answer_row(answer, WHOLE_PROCESS_CELLS(user->process), PAGE_CELLS(user->pages));
 }

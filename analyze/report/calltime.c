@@ -5,7 +5,6 @@
  */
 #include "analyze/model/calls.h"
 #include "analyze/report.h"
-#include "analyze/tally/flame.h"
 #include "core/glob.h"
 
 #define INDENT_MAX 100
@@ -50,15 +49,6 @@ struct calltime {
 	u64 cut_short;
 };
 
-static const struct table flow_table = {
-	"flow",
-	"Call flow",
-	COLUMNS({ "time", "TIME", CELL_TIME }, { "tid", "TID", CELL_ID },
-		{ "duration_ns", "TOOK", CELL_DURATION }, { NULL, "CALL", CELL_TEXT },
-		{ "event", NULL, CELL_TEXT }, { "depth", NULL, CELL_ID },
-		{ "name", NULL, CELL_TEXT }),
-};
-
 static struct page *page_of(struct calltime *calltime, const struct thread *thread)
 {
 	const struct request *request = map_look(&calltime->requests, thread);
@@ -72,17 +62,20 @@ static void say_flow(struct calltime *calltime, const struct call_stack *stack,
 		     const struct call *call, u64 time, bool returns)
 {
 	size_t depth = call - stack->calls.items;
+	u64 took = returns && !call->overdue ? elapsed(call->begin, time) : NO_NUMBER;
 	const char *entry = call->resumed ? "resume" : "call";
 	autofree char *indented = NULL;
 
-	if (!calltime->inquiry.log || !span_has(&calltime->inquiry.analysis->scope, time))
+	if (!calltime->inquiry.log.key || !span_has(&calltime->inquiry.analysis->scope, time))
 		return;
 	indented = string_printf("%*s%s %s", 2 * (int)min(depth, INDENT_MAX), "",
 				 returns ? "<-" : "->", call->function->name);
-	answer_row(calltime->inquiry.answer, { time }, ID_CELL(stack->thread->tid),
-		   { returns && !call->overdue ? elapsed(call->begin, time) : NO_NUMBER },
-		   { .text = indented }, { .text = returns ? "return" : entry }, { depth },
-		   { .text = call->function->name });
+	answer_row(calltime->inquiry.answer, TIME_CELL("time", "TIME", time),
+		   ID_CELL("tid", "TID", stack->thread->tid),
+		   DURATION_CELL("duration_ns", "TOOK", took), TEXT_CELL(NULL, "CALL", indented),
+		   TEXT_CELL("event", NULL, returns ? "return" : entry),
+		   INTEGER_CELL("depth", NULL, depth),
+		   TEXT_CELL("name", NULL, call->function->name));
 }
 
 static struct cost *cost_of(struct map *costs, const struct function *function)
@@ -238,7 +231,8 @@ static int start(void *state)
 	calltime->flame = (struct flame){ "Time in functions", FLAME_TIME };
 	pool_defer(inquiry->pool, flame_free, &calltime->flame);
 	pool_own_map(inquiry->pool, &calltime->costs, NULL);
-	inquiry->log = values[FLOW] ? &flow_table : NULL;
+	if (values[FLOW])
+		inquiry->log = (struct table){ "flow", "Call flow" };
 	if (!values[ENTRY] && !values[RETURN] && !values[NAME]) {
 		calls_listen(&calltime->calls, inquiry->analysis);
 		return 0;
@@ -254,18 +248,19 @@ static int start(void *state)
 
 static void say_pages(struct calltime *calltime, struct answer *answer)
 {
-	answer_table(answer, "requests", "Requests", TABLE_RANKED,
-		     { "count", "REQUESTS", CELL_COUNT }, { "total_ns", "TOTAL", CELL_DURATION },
-		     { "max_ns", "MAX", CELL_DURATION }, { "calls", "CALLS", CELL_COUNT },
-		     { "uri", "URI", CELL_TEXT }, { "costliest", "COSTLIEST FUNCTION", CELL_TEXT });
+	answer_table(answer, "requests", "Requests", TABLE_RANKED);
 	map_for_each_ranked(struct page, page, &calltime->pages, time) {
 		autofree struct cost **costs = map_ranked(&page->costs, struct cost, exclusive);
 
 		if (!page->requests && !page->time)
 			continue;
-		answer_row(answer, { page->requests }, { page->time }, { page->longest },
-			   { page->calls }, { .text = map_key(page).bytes },
-			   { .text = *costs ? costs[0]->function->name : NULL });
+		answer_row(answer, COUNT_CELL("count", "REQUESTS", page->requests),
+			   DURATION_CELL("total_ns", "TOTAL", page->time),
+			   DURATION_CELL("max_ns", "MAX", page->longest),
+			   COUNT_CELL("calls", "CALLS", page->calls),
+			   TEXT_CELL("uri", "URI", map_key(page).bytes),
+			   TEXT_CELL("costliest", "COSTLIEST FUNCTION",
+				     *costs ? costs[0]->function->name : NULL));
 	}
 }
 
@@ -292,15 +287,15 @@ static void conclude(void *state, struct answer *answer)
 			       show_count(calltime->cut_short).text);
 	answer_flame(answer, &calltime->flame);
 	charge_unfinished(calltime, NULL);
-	answer_table(
-		answer, "functions", "Functions", TABLE_RANKED, { "calls", "CALLS", CELL_COUNT },
-		{ "resumes", NULL, CELL_COUNT }, { "inclusive_ns", "INCLUSIVE", CELL_DURATION },
-		{ "exclusive_ns", "EXCLUSIVE", CELL_DURATION }, { "name", "FUNCTION", CELL_TEXT },
-		{ "line", "LINE", CELL_ID }, { "file", "FILE", CELL_TEXT });
+	answer_table(answer, "functions", "Functions", TABLE_RANKED);
 	for (struct cost **each = ranked, *cost; (cost = *each); each++)
-		answer_row(answer, { cost->calls }, { cost->resumes }, { cost->inclusive },
-			   { cost->exclusive }, { .text = cost->function->name },
-			   { cost->function->line ?: NO_NUMBER }, { .text = cost->function->file });
+		answer_row(answer, COUNT_CELL("calls", "CALLS", cost->calls),
+			   COUNT_CELL("resumes", NULL, cost->resumes),
+			   DURATION_CELL("inclusive_ns", "INCLUSIVE", cost->inclusive),
+			   DURATION_CELL("exclusive_ns", "EXCLUSIVE", cost->exclusive),
+			   TEXT_CELL("name", "FUNCTION", cost->function->name),
+			   INTEGER_CELL("line", "LINE", cost->function->line ?: NO_NUMBER),
+			   TEXT_CELL("file", "FILE", cost->function->file));
 	say_pages(calltime, answer);
 }
 

@@ -32,15 +32,6 @@ struct execs {
 	u64 failed;
 };
 
-static const struct table exec_table = {
-	"execs",
-	"Programs started",
-	COLUMNS({ "time", "TIME", CELL_TIME }, { "pid", "PID", CELL_ID },
-		{ "ppid", "PPID", CELL_ID }, { "caller", "CALLER", CELL_TEXT },
-		{ "error", "ERROR", CELL_TEXT }, { "path", "PATH", CELL_TEXT },
-		{ "arguments", "ARGUMENTS", CELL_WORDS }),
-};
-
 static void add_argument(void *state, const char *name, struct span text)
 {
 	struct attempt *attempt = state;
@@ -78,6 +69,7 @@ static void say_exec(struct execs *execs, struct attempt *attempt, u64 time, s64
 {
 	const struct process *process = attempt->thread->process;
 	const char *path = text_string(&attempt->path);
+	const char *arguments = attempt->arguments.length ? attempt->arguments.bytes : NULL;
 
 	if (attempt->is_said || !attempt->picked ||
 	    !span_has(&execs->inquiry.analysis->scope, time))
@@ -85,13 +77,15 @@ static void say_exec(struct execs *execs, struct attempt *attempt, u64 time, s64
 	attempt->is_said = true;
 	++*(result ? &execs->failed : &execs->started);
 	if (!result)
-		++*(u64 *)pool_map_enter(execs->inquiry.pool, &execs->by_path, path, strlen(path),
-					 sizeof(u64));
+		++*pool_map_get_string(execs->inquiry.pool, &execs->by_path, path, u64);
 	if (!result || execs->inquiry.values[FAILED])
-		answer_row(execs->inquiry.answer, { time }, ID_CELL(process->pid),
-			   ID_CELL(parent_of(process)), { .text = attempt->caller },
-			   { .text = error_name(result) }, { .text = path },
-			   { .text = attempt->arguments.length ? attempt->arguments.bytes : NULL });
+		answer_row(execs->inquiry.answer, TIME_CELL("time", "TIME", time),
+			   ID_CELL("pid", "PID", process->pid),
+			   ID_CELL("ppid", "PPID", parent_of(process)),
+			   TEXT_CELL("caller", "CALLER", attempt->caller),
+			   TEXT_CELL("error", "ERROR", error_name(result)),
+			   TEXT_CELL("path", "PATH", path),
+			   CELL("arguments", "ARGUMENTS", CELL_WORDS, .text = arguments));
 }
 
 static void forget(void *object)
@@ -201,14 +195,12 @@ static void say_unfinished(struct execs *execs)
 static void conclude(void *state, struct answer *answer)
 {
 	struct execs *execs = state;
-	autofree u64 **counts = NULL;
 
 	say_unfinished(execs);
-	counts = map_rank(&execs->by_path, 0);
-	answer_table(answer, "programs", "By program", TABLE_RANKED,
-		     { "count", "COUNT", CELL_COUNT }, { "path", "PATH", CELL_TEXT });
-	for (u64 **count = counts; *count; count++)
-		answer_row(answer, { **count }, { .text = map_key(*count).bytes });
+	answer_table(answer, "programs", "By program", TABLE_RANKED);
+	counts_for_each(count, &execs->by_path)
+		answer_row(answer, COUNT_CELL("count", "COUNT", *count),
+			   TEXT_CELL("path", "PATH", map_key(count).bytes));
 	answer_count(answer, "started", execs->started);
 	answer_count(answer, "failed", execs->failed);
 	answer_finding(answer, "Programs started: %s. Attempts that failed: %s.",
@@ -224,7 +216,7 @@ TABLE_ROW(report, exec) = {
 	.filters = true,
 	.size = sizeof(struct execs),
 	.paired = { "*syscall_*_execve* sched_process_exec", SIGHT_PAIRS },
-	.log = &exec_table,
+	.log = { "execs", "Programs started" },
 	.handlers =
 		HANDLERS({ "*syscall_entry_execve*", take_entry, { "filename", "argv" }, true },
 			 { "*syscall_late_execve*", take_late_entry, { "filename", "argv" }, true },

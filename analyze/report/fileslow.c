@@ -21,21 +21,6 @@ struct slow_files {
 	struct heat_map heat;
 };
 
-static u64 weigh(const union cell *cells)
-{
-	return cells[6].number;
-}
-
-static const struct table slow_table = {
-	"operations",
-	"Slow file operations",
-	COLUMNS({ "time", "TIME", CELL_TIME }, PROCESS_COLUMNS,
-		{ "operation", "OPERATION", CELL_TEXT }, { "result", "RESULT", CELL_ID },
-		{ "error", "ERROR", CELL_TEXT }, { "duration_ns", "TOOK", CELL_DURATION },
-		{ "path", "PATH", CELL_TEXT }),
-	.weigh = weigh,
-};
-
 static void take_operation(void *state, const struct opening *done)
 {
 	struct slow_files *slow = state;
@@ -45,10 +30,13 @@ static void take_operation(void *state, const struct opening *done)
 	    done->duration < slow->threshold)
 		return;
 	slow->slow += span_has(&slow->inquiry.analysis->scope, end);
-	answer_row(slow->inquiry.answer, { done->time }, PROCESS_CELLS(done->thread),
-		   { .text = done->thread->call }, { done->result },
-		   { .text = error_name(done->result) }, { done->duration },
-		   { .text = done->path });
+	answer_weighted_row(slow->inquiry.answer, done->duration,
+			    TIME_CELL("time", "TIME", done->time), PROCESS_CELLS(done->thread),
+			    TEXT_CELL("operation", "OPERATION", done->thread->call),
+			    INTEGER_CELL("result", "RESULT", done->result),
+			    TEXT_CELL("error", "ERROR", error_name(done->result)),
+			    DURATION_CELL("duration_ns", "TOOK", done->duration),
+			    TEXT_CELL("path", "PATH", done->path));
 }
 
 static void take_open(void *state, const struct opening *done)
@@ -122,7 +110,7 @@ TABLE_ROW(report, fileslow) = {
 	},
 	.picture = PICTURE_HEAT_MAP,
 	.size = sizeof(struct slow_files),
-	.log = &slow_table,
+	.log = { "operations", "Slow file operations", TABLE_WEIGHTED },
 	.handlers = HANDLERS({ CALLS("entry", OPERATIONS), take_entry, { "fd|fd_in|in_fd" }, true },
 			     { CALLS("exit", OPERATIONS), take_exit, { "ret" }, true }),
 	.start = start,

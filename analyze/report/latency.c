@@ -45,13 +45,16 @@ struct latency {
 	struct bad_case worst[WORST_CASES];
 };
 
-static void make_key(struct latency *latency, const struct hit *hit)
+/* The --by field's value, or else the thread. It is valid until the next call. */
+static struct span key_of(struct latency *latency, const struct hit *hit)
 {
-	latency->inquiry.scratch.length = 0;
-	if (hit->fields[0])
-		value_write_bare(&latency->inquiry.scratch, hit->event, hit->fields[0]);
-	else
-		text_add(&latency->inquiry.scratch, &hit->thread, sizeof(hit->thread));
+	struct text *key = &latency->inquiry.scratch;
+
+	if (!hit->fields[0])
+		return (struct span){ (const char *)&hit->thread, sizeof(hit->thread) };
+	key->length = 0;
+	value_write_bare(key, hit->event, hit->fields[0]);
+	return (struct span){ key->bytes, key->length };
 }
 
 static void take_from(void *state, const struct hit *hit)
@@ -59,15 +62,14 @@ static void take_from(void *state, const struct hit *hit)
 	struct latency *latency = state;
 	struct pending *pending;
 	struct opened *opened;
+	struct span key;
 
 	if (!hit->picked)
 		return;
-	make_key(latency, hit);
-	pending = map_enter(&latency->pending, latency->inquiry.scratch.bytes,
-			    latency->inquiry.scratch.length, sizeof(*pending));
+	key = key_of(latency, hit);
+	pending = map_enter(&latency->pending, key.bytes, key.size, sizeof(*pending));
 	if (pending->starts.count == NESTING_MAX)
-		memmove(pending->starts.items, pending->starts.items + 1,
-			--pending->starts.count * sizeof(*opened));
+		vector_remove(&pending->starts, pending->starts.items);
 	opened = vector_add(&pending->starts);
 	*opened = (struct opened){ hit->time, hit->thread };
 	meanwhile_states(&latency->meanwhile, hit->thread, hit, opened->states);
@@ -89,9 +91,7 @@ static void describe(struct latency *latency, const struct hit *hit, struct bad_
 	spent[STATE_UNKNOWN] =
 		spent[STATE_RUNNING] == NO_NUMBER ? NO_NUMBER : elapsed(known, bad->duration);
 	meanwhile_longest(&latency->meanwhile, thread, bad->from.time, hit->time, bad->episodes);
-	if (hit->fields[0])
-		bad->key = analysis_name(hit->analysis,
-					 span_of(text_string(&latency->inquiry.scratch)));
+	bad->key = hit_value_name(hit, 0);
 }
 
 /* A hole may hide this start's own end, and the start of this end. */
@@ -116,12 +116,10 @@ static void pair(struct latency *latency, const struct hit *hit, const struct op
 static void take_to(void *state, const struct hit *hit)
 {
 	struct latency *latency = state;
+	struct span key = key_of(latency, hit);
+	struct pending *pending = map_find(&latency->pending, key.bytes, key.size);
 	const struct opened *opened;
-	struct pending *pending;
 
-	make_key(latency, hit);
-	pending = map_find(&latency->pending, latency->inquiry.scratch.bytes,
-			   latency->inquiry.scratch.length);
 	if (!pending && hit->wanted)
 		++*(sight_saw_all(latency->inquiry.sight, hit->analysis->origin) ?
 			    &latency->unmatched :
@@ -143,29 +141,24 @@ static int start(void *state)
 	struct analysis *analysis = latency->inquiry.analysis;
 	const char *const *values = latency->inquiry.values;
 	const char *by = string_is(values[BY], "thread") ? NULL : values[BY];
-	const char *second = by ? strchr(by, '=') : NULL;
+	const char *equals = by ? strchr(by, '=') : NULL, *to_field = equals ? equals + 1 : by;
+	const char *from_field =
+		equals ? analysis_name(analysis, (struct span){ by, equals - by }) : by;
 
 	if (!values[FROM] || !values[TO])
 		return fail(-EINVAL, "'latency' needs two events, as in --from shop:order --to "
 				     "shop:ship --by id");
 	/* An event that is both ends one pair before it starts the next. */
-	latency->handlers[0] =
-		(struct handler){ values[TO], take_to, { second ? second + 1 : by }, true };
-	latency->handlers[1] = (struct handler){
-		values[FROM],
-		take_from,
-		{ second ? analysis_name(analysis, (struct span){ by, second - by }) : by },
-		true
-	};
+	latency->handlers[0] = (struct handler){ values[TO], take_to, { to_field }, true };
+	latency->handlers[1] = (struct handler){ values[FROM], take_from, { from_field }, true };
 	latency->inquiry.sight =
 		sight_new(analysis, analysis_printf(analysis, "%s %s", values[FROM], values[TO]),
 			  SIGHT_PAIRS);
 	pool_own_map(&analysis->pool, &latency->pending, cleanup_free);
 	meanwhile_listen(&latency->meanwhile, analysis);
 	analysis_listen(analysis, latency->handlers, latency);
-	return trace_check_field(analysis->trace, values[FROM], latency->handlers[1].fields[0]) ?:
-		       trace_check_field(analysis->trace, values[TO],
-					 latency->handlers[0].fields[0]);
+	return trace_check_field(analysis->trace, values[FROM], from_field) ?:
+		       trace_check_field(analysis->trace, values[TO], to_field);
 }
 
 /* Starts whose end a hole may hide. */
@@ -196,20 +189,17 @@ static void conclude(void *state, struct answer *answer)
 		       show_count(latency->unmatched).text);
 	answer_histogram(answer, "latency", "Latency", CELL_DURATION, &latency->times);
 	answer_heat_map(answer, "Latency", &latency->heat);
-	answer_table(answer, "worst", "Worst cases", TABLE_SPARSE, { "time", "TIME", CELL_TIME },
-		     { "duration_ns", "TOOK", CELL_DURATION }, THREAD_COLUMNS,
-		     { "key", "KEY", CELL_TEXT }, STATE_COLUMNS,
-		     { "meanwhile", "MEANWHILE", CELL_LINES });
-	for (const struct bad_case *bad = worst; bad < worst + WORST_CASES && bad->duration;
-	     bad++) {
+	answer_table(answer, "worst", "Worst cases", TABLE_SPARSE);
+	worst_for_each(bad, worst) {
 		autotext struct text episodes = {};
 
 		episodes_write(latency->inquiry.analysis, bad->episodes, &episodes);
-		answer_row(answer, { bad->from.time }, { bad->duration },
+		answer_row(answer, TIME_CELL("time", "TIME", bad->from.time),
+			   DURATION_CELL("duration_ns", "TOOK", bad->duration),
 			   THREAD_CELLS(bad->from.thread),
-			   { .text = bad->key && *bad->key ? bad->key : NULL },
+			   TEXT_CELL("key", "KEY", *bad->key ? bad->key : NULL),
 			   STATE_CELLS(bad->from.thread, bad->from.states),
-			   { .text = episodes.bytes });
+			   CELL("meanwhile", "MEANWHILE", CELL_LINES, .text = episodes.bytes));
 	}
 	scope_write(latency->inquiry.analysis, false, &trace);
 	if (worst->duration)

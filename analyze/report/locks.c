@@ -22,22 +22,13 @@ struct place {
 	const struct grip *worst;
 };
 
-#define LOCK_COLUMNS                        \
-	{ "lock", "LOCK", CELL_ADDRESS },   \
-	{                                   \
-		"symbol", "NAME", CELL_TEXT \
-	}
-#define LOCK_CELLS(lock)             \
-	{ (lock)->address },         \
-	{                            \
-		.text = (lock)->name \
-	}
-#define HOLDER_CELLS(report, grip)                                                       \
-	{ (grip) ? (grip)->thread->tid : NO_NUMBER },                                    \
-		{ .text = (grip) ? (grip)->thread->name : NULL },                        \
-	{                                                                                \
-		.text = inquiry_stack(&(report)->inquiry, (grip) ? (grip)->stack : NULL) \
-	}
+#define LOCK_CELLS(lock)                                     \
+	CELL("lock", "LOCK", CELL_ADDRESS, (lock)->address), \
+		TEXT_CELL("symbol", "NAME", (lock)->name)
+#define HOLDER_CELLS(report, grip, heading, stack_heading)                           \
+	INTEGER_CELL("holder_tid", "TID", (grip) ? (grip)->thread->tid : NO_NUMBER), \
+		TEXT_CELL("holder", heading, (grip) ? (grip)->thread->name : NULL),  \
+		STACK_CELL(stack_heading, &(report)->inquiry, (grip) ? (grip)->stack : NULL)
 
 static void take_wait(void *state, u64 begin, u64 end)
 {
@@ -116,28 +107,29 @@ static void say_lock(struct lock_report *report, struct answer *answer, const st
 {
 	const struct grip *holder = main_holder(verdict, lock);
 
-	answer_row(answer, WHOLE_PROCESS_CELLS(lock->user->process), LOCK_CELLS(lock),
-		   { lock->acquisitions }, { lock->contended }, { lock->waited },
-		   { lock->longest_wait }, { elapsed(verdict->caused, lock->waited) },
-		   { lock->has_holds ? lock->held : NO_NUMBER },
-		   { lock->has_holds ? lock->longest_hold : NO_NUMBER },
-		   HOLDER_CELLS(report, holder));
+	answer_row(
+		answer, WHOLE_PROCESS_CELLS(lock->user->process), LOCK_CELLS(lock),
+		COUNT_CELL("acquisitions", "TAKEN", lock->acquisitions),
+		COUNT_CELL("contended", "CONTENDED", lock->contended),
+		DURATION_CELL("wait_ns", "WAITED", lock->waited),
+		DURATION_CELL("max_wait_ns", "MAX", lock->longest_wait),
+		DURATION_CELL("unblamed_ns", "NO HOLDER", elapsed(verdict->caused, lock->waited)),
+		DURATION_CELL("hold_ns", "HELD", lock->has_holds ? lock->held : NO_NUMBER),
+		DURATION_CELL("max_hold_ns", "MAX",
+			      lock->has_holds ? lock->longest_hold : NO_NUMBER),
+		HOLDER_CELLS(report, holder, "MAIN HOLDER", "WHICH TOOK IT AT"));
 }
 
 static void say_place(struct lock_report *report, struct answer *answer, const struct place *place)
 {
 	const struct grip *grip = place->worst;
 
-	answer_row(answer, { place->rank }, { place->held }, { place->holds },
-		   ID_CELL(grip->thread->process->pid), LOCK_CELLS(grip->lock), { place->threads },
-		   HOLDER_CELLS(report, grip));
-}
-
-static void say_wait(struct lock_report *report, struct answer *answer, const struct wait *wait)
-{
-
-	answer_row(answer, { wait->begin }, THREAD_CELLS(wait->thread), { wait->duration },
-		   LOCK_CELLS(wait->lock), HOLDER_CELLS(report, wait->holder));
+	answer_row(answer, DURATION_CELL("caused_ns", "OTHERS WAITED", place->rank),
+		   DURATION_CELL("hold_ns", "HELD", place->held),
+		   COUNT_CELL("holds", "TIMES", place->holds),
+		   ID_CELL("pid", "PID", grip->thread->process->pid), LOCK_CELLS(grip->lock),
+		   COUNT_CELL("threads", "THREADS", place->threads),
+		   HOLDER_CELLS(report, grip, "MOSTLY", "TAKEN AT"));
 }
 
 static void say_finding(const struct lock_report *report, struct answer *answer,
@@ -167,32 +159,21 @@ static void conclude(void *state, struct answer *answer)
 	judge_locks(places, &by_lock);
 	report->inquiry.left_out = locks->untimed;
 	say_finding(report, answer, *ranked);
-	answer_table(answer, "locks", "Locks", TABLE_RANKED | TABLE_SPARSE, PROCESS_COLUMNS,
-		     LOCK_COLUMNS, { "acquisitions", "TAKEN", CELL_COUNT },
-		     { "contended", "CONTENDED", CELL_COUNT },
-		     { "wait_ns", "WAITED", CELL_DURATION },
-		     { "max_wait_ns", "MAX", CELL_DURATION },
-		     { "unblamed_ns", "NO HOLDER", CELL_DURATION },
-		     { "hold_ns", "HELD", CELL_DURATION }, { "max_hold_ns", "MAX", CELL_DURATION },
-		     { "holder_tid", "TID", CELL_ID }, { "holder", "MAIN HOLDER", CELL_TEXT },
-		     { "stack", "WHICH TOOK IT AT", CELL_LINES });
+	answer_table(answer, "locks", "Locks", TABLE_RANKED | TABLE_SPARSE);
 	for (struct lock **lock = ranked; *lock; lock++)
 		if ((*lock)->wanted)
 			say_lock(report, answer, *lock, map_get(&by_lock, *lock, struct verdict));
 	answer_table(answer, "holders", "Who held them while others waited",
-		     TABLE_RANKED | TABLE_SPARSE, { "caused_ns", "OTHERS WAITED", CELL_DURATION },
-		     { "hold_ns", "HELD", CELL_DURATION }, { "holds", "TIMES", CELL_COUNT },
-		     { "pid", "PID", CELL_ID }, LOCK_COLUMNS, { "threads", "THREADS", CELL_COUNT },
-		     { "holder_tid", "TID", CELL_ID }, { "holder", "MOSTLY", CELL_TEXT },
-		     { "stack", "TAKEN AT", CELL_LINES });
+		     TABLE_RANKED | TABLE_SPARSE);
 	for (struct place **place = places; *place && (*place)->rank; place++)
 		say_place(report, answer, *place);
-	answer_table(answer, "worst", "Longest waits", TABLE_SPARSE, { "time", "TIME", CELL_TIME },
-		     THREAD_COLUMNS, { "duration_ns", "WAITED", CELL_DURATION }, LOCK_COLUMNS,
-		     { "holder_tid", "TID", CELL_ID }, { "holder", "HOLDER", CELL_TEXT },
-		     { "stack", "WHICH TOOK IT AT", CELL_LINES });
-	for (int i = 0; i < WORST_CASES && locks->worst[i].duration; i++)
-		say_wait(report, answer, &locks->worst[i]);
+	answer_table(answer, "worst", "Longest waits", TABLE_SPARSE);
+	worst_for_each(wait, locks->worst)
+		answer_row(answer, TIME_CELL("time", "TIME", wait->begin),
+			   THREAD_CELLS(wait->thread),
+			   DURATION_CELL("duration_ns", "WAITED", wait->duration),
+			   LOCK_CELLS(wait->lock),
+			   HOLDER_CELLS(report, wait->holder, "HOLDER", "WHICH TOOK IT AT"));
 	answer_histogram(answer, "latency", "Waits", CELL_DURATION, &report->waits);
 	answer_heat_map(answer, "Waits for locks", &report->heat);
 }

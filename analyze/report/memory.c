@@ -22,6 +22,15 @@ enum {
 	UNFREED,
 };
 
+#define MAPPING_FIELDS "length|len|new_len", "flags", "addr", "old_length|old_len", "ptr"
+enum {
+	LENGTH,
+	FLAGS,
+	OLD_ADDRESS,
+	OLD_LENGTH,
+	RESULT,
+};
+
 struct place {
 	const struct stack *stack;
 	const struct function *function;
@@ -85,22 +94,13 @@ struct memory {
 	bool sees_unmaps;
 };
 
-#define USAGE_COLUMNS(kept)                                                                     \
-	{ "allocated_bytes", "ALLOCATED", CELL_SIZE }, { "mapped_bytes", "MAPPED", CELL_SIZE }, \
-		{ "unfreed_bytes", kept, CELL_SIZE },                                           \
-		{ "unknown_bytes", "FATE UNKNOWN", CELL_SIZE },                                 \
-	{                                                                                       \
-		"calls", "CALLS", CELL_COUNT                                                    \
-	}
-#define USAGE_CELLS(usage, has_heap)                                          \
-	{ (has_heap) ? (usage)->allocated : NO_NUMBER }, { (usage)->mapped }, \
-		{ (usage)->unfreed	   ?:                                 \
-			  (usage)->unknown ? NO_NUMBER :                      \
-					     0 },                             \
-		{ (usage)->unknown ?: NO_NUMBER },                            \
-	{                                                                     \
-		(usage)->calls                                                \
-	}
+#define USAGE_CELLS(usage, has_heap)                                                             \
+	SIZE_CELL("allocated_bytes", "ALLOCATED", (has_heap) ? (usage)->allocated : NO_NUMBER),  \
+		SIZE_CELL("mapped_bytes", "MAPPED", (usage)->mapped),                            \
+		SIZE_CELL("unfreed_bytes", (has_heap) ? "NEVER FREED" : "STILL MAPPED",          \
+			  (usage)->unfreed || !(usage)->unknown ? (usage)->unfreed : NO_NUMBER), \
+		SIZE_CELL("unknown_bytes", "FATE UNKNOWN", (usage)->unknown ?: NO_NUMBER),       \
+		COUNT_CELL("calls", "CALLS", (usage)->calls)
 
 static struct address_space *space_of(struct memory *memory, const struct hit *hit)
 {
@@ -211,14 +211,10 @@ static void unmap(struct address_space *space, u64 start, u64 size)
 	u64 end = start + whole_pages(size);
 
 	while (start < end) {
-		u64 limit = end, next = end;
-		const struct range *early;
+		const struct range *early = ranges_find(&space->unmapped_early, start, end - start);
+		u64 limit = early ? max(early->start, start) : end;
+		u64 next = early ? min(early->end, end) : end;
 
-		while (start < limit &&
-		       (early = ranges_find(&space->unmapped_early, start, limit - start))) {
-			limit = max(early->start, start);
-			next = min(early->end, end);
-		}
 		ranges_remove(&space->mappings, start, limit - start, credit);
 		ranges_remove(&space->unmapped_early, start, next - start, NULL);
 		start = next;
@@ -257,41 +253,29 @@ static void map(struct memory *memory, const struct hit *hit, const struct reque
 			   charge(memory, hit, request->place, request->size, true));
 }
 
-/* The fields of these two start with the length and the flags, for calls and system calls alike. */
-static struct request mmap_request(struct memory *memory, const struct hit *hit)
+/* An mmap or an mremap, from the C library's event or from the system call's entry. */
+static struct request request_of(struct memory *memory, const struct hit *hit)
 {
-	return (struct request){ .size = hit_integer(hit, 0),
-				 .place = place_of(memory, hit),
-				 .replaces = !hit->fields[1] || hit_integer(hit, 1) & MAP_FIXED };
+	struct request request = { hit_integer(hit, RESULT), hit_integer(hit, LENGTH),
+				   place_of(memory, hit) };
+	u64 flags = hit_integer(hit, FLAGS);
+
+	if (!hit->fields[OLD_LENGTH]) {
+		request.replaces = !hit->fields[FLAGS] || flags & MAP_FIXED;
+		return request;
+	}
+	request.replaces = flags & MREMAP_FIXED;
+	request.old_address = hit_integer(hit, OLD_ADDRESS);
+	request.old_size = flags & MREMAP_DONTUNMAP ? 0 : hit_integer(hit, OLD_LENGTH);
+	return request;
 }
 
-static struct request mremap_request(struct memory *memory, const struct hit *hit)
+static void take_mapping(void *memory, const struct hit *hit)
 {
-	u64 flags = hit_integer(hit, 1);
+	struct request request = request_of(memory, hit);
 
-	return (struct request){ .size = hit_integer(hit, 0),
-				 .place = place_of(memory, hit),
-				 .replaces = flags & MREMAP_FIXED,
-				 .old_address = hit_integer(hit, 2),
-				 .old_size = flags & MREMAP_DONTUNMAP ? 0 : hit_integer(hit, 3) };
-}
-
-static void map_by_call(struct memory *memory, const struct hit *hit, struct request request,
-			u64 address)
-{
 	space_of(memory, hit)->has_library_events = true;
-	request.address = address;
 	map(memory, hit, &request);
-}
-
-static void take_mmap(void *memory, const struct hit *hit)
-{
-	map_by_call(memory, hit, mmap_request(memory, hit), hit_integer(hit, 2));
-}
-
-static void take_mremap(void *memory, const struct hit *hit)
-{
-	map_by_call(memory, hit, mremap_request(memory, hit), hit_integer(hit, 4));
 }
 
 static void take_munmap(void *memory, const struct hit *hit)
@@ -337,20 +321,12 @@ static void take_brk_exit(void *memory, const struct hit *hit)
 	space->heap_moved = hit->time;
 }
 
-static void take_mmap_entry(void *state, const struct hit *hit)
+static void take_mapping_entry(void *state, const struct hit *hit)
 {
 	struct memory *memory = state;
 
 	*pool_map_get(hit->pool, &memory->requests, hit->thread, struct request) =
-		mmap_request(memory, hit);
-}
-
-static void take_mremap_entry(void *state, const struct hit *hit)
-{
-	struct memory *memory = state;
-
-	*pool_map_get(hit->pool, &memory->requests, hit->thread, struct request) =
-		mremap_request(memory, hit);
+		request_of(memory, hit);
 }
 
 static void take_mapping_exit(void *state, const struct hit *hit)
@@ -430,13 +406,8 @@ static void take_end_of_program(void *state, const struct hit *hit)
 static int start(void *state)
 {
 	static const struct handler system_calls[] = {
-		{ CALLS("entry", "mmap"), take_mmap_entry, { "len" }, true },
-		{ CALLS("exit", "mmap"), take_mapping_exit, { "ret" }, true },
-		{ CALLS("entry", "mremap"),
-		  take_mremap_entry,
-		  { "new_len", "flags", "addr", "old_len" },
-		  true },
-		{ CALLS("exit", "mremap"), take_mapping_exit, { "ret" }, true },
+		{ CALLS("entry", "mmap,mremap"), take_mapping_entry, { MAPPING_FIELDS }, true },
+		{ CALLS("exit", "mmap,mremap"), take_mapping_exit, { "ret" }, true },
 		{ CALLS("exit", "brk"), take_brk_exit, { "ret" }, true },
 		{ CALLS("entry", "munmap"), take_munmap, { "addr", "len" }, true },
 		{},
@@ -488,22 +459,16 @@ static void say_places(struct memory *memory, struct answer *answer, const struc
 {
 	size_t order = memory->inquiry.values[UNFREED] ? offsetof(struct usage, unfreed) :
 							 offsetof(struct usage, total);
-	autofree struct usage **functions = map_rank(by_function, order);
-	autofree struct usage **stacks = map_rank(by_stack, order);
-	const char *kept = has_heap ? "NEVER FREED" : "STILL MAPPED";
 
-	answer_table(answer, "functions", "By script function", TABLE_RANKED | TABLE_SPARSE,
-		     USAGE_COLUMNS(kept), { "name", "FUNCTION", CELL_TEXT },
-		     { "file", "FILE", CELL_TEXT });
-	for (struct usage **each = functions; *each; each++)
-		answer_row(answer, USAGE_CELLS(*each, has_heap),
-			   { .text = (*each)->place.function->name },
-			   { .text = (*each)->place.function->file });
-	answer_table(answer, "stacks", "By stack", TABLE_RANKED | TABLE_SPARSE, USAGE_COLUMNS(kept),
-		     { "stack", "STACK", CELL_LINES });
-	for (struct usage **each = stacks; *each; each++)
-		answer_row(answer, USAGE_CELLS(*each, has_heap),
-			   { .text = inquiry_stack(&memory->inquiry, (*each)->place.stack) });
+	answer_table(answer, "functions", "By script function", TABLE_RANKED | TABLE_SPARSE);
+	ranked_for_each(struct usage, usage, map_rank(by_function, order))
+		answer_row(answer, USAGE_CELLS(usage, has_heap),
+			   TEXT_CELL("name", "FUNCTION", usage->place.function->name),
+			   TEXT_CELL("file", "FILE", usage->place.function->file));
+	answer_table(answer, "stacks", "By stack", TABLE_RANKED | TABLE_SPARSE);
+	ranked_for_each(struct usage, usage, map_rank(by_stack, order))
+		answer_row(answer, USAGE_CELLS(usage, has_heap),
+			   STACK_CELL("STACK", &memory->inquiry, usage->place.stack));
 }
 
 /* That a mapping stays says nothing of whether the blocks in it were freed. */
@@ -583,11 +548,7 @@ TABLE_ROW(report, memory) = {
 		  { "ptr|out_ptr", "size", "nmemb", "in_ptr" },
 		  true },
 		{ "*libc:free", take_free, { "ptr" }, true },
-		{ "libc:mmap libc:shmat", take_mmap, { "length", "flags", "ptr" }, true },
-		{ "libc:mremap",
-		  take_mremap,
-		  { "length", "flags", "addr", "old_length", "ptr" },
-		  true },
+		{ "libc:{mmap,shmat,mremap}", take_mapping, { MAPPING_FIELDS }, true },
 		{ "libc:shmdt", take_shmdt, { "addr", "ret" }, true },
 		{ "libc:brk", take_brk, { "old_end", "end" }, true },
 		{ "libc:unseen_allocator", take_unseen_allocator, { "path" }, true },

@@ -81,15 +81,14 @@ static void conclude(void *state, struct answer *answer)
 	say_if_locks_are_untold(&offcpu->inquiry);
 	answer_count(answer, "total_ns", flame.root.total);
 	answer_flame(answer, &flame);
-	answer_table(answer, "stacks", "Blocked time", TABLE_RANKED,
-		     { "total_ns", "TOTAL", CELL_DURATION }, { "count", "WAITS", CELL_COUNT },
-		     { "name", "THREAD", CELL_TEXT }, { "state", "STATE", CELL_TEXT },
-		     { "call", "CALL", CELL_TEXT }, { "stack", "STACK", CELL_LINES });
+	answer_table(answer, "stacks", "Blocked time", TABLE_RANKED);
 	for (struct waits **each = ranked, *waits; (waits = *each); each++)
-		answer_row(answer, { waits->time }, { waits->count },
-			   { .text = waits->site.thread }, { .text = state_names[waits->state] },
-			   { .text = waits->site.call },
-			   { .text = inquiry_stack(&offcpu->inquiry, waits->site.stack) });
+		answer_row(answer, DURATION_CELL("total_ns", "TOTAL", waits->time),
+			   COUNT_CELL("count", "WAITS", waits->count),
+			   TEXT_CELL("name", "THREAD", waits->site.thread),
+			   TEXT_CELL("state", "STATE", state_names[waits->state]),
+			   TEXT_CELL("call", "CALL", waits->site.call),
+			   STACK_CELL("STACK", &offcpu->inquiry, waits->site.stack));
 }
 
 TABLE_ROW(report, offcpu) = {

@@ -68,13 +68,13 @@ static void conclude(void *state, struct answer *answer)
 			       ranked[0]->name);
 	answer_count(answer, "samples", flame.root.total);
 	answer_flame(answer, &flame);
-	answer_table(answer, "functions", "Functions", TABLE_RANKED, { "self", "SELF", CELL_COUNT },
-		     { "self_share", "SHARE", CELL_PERCENT },
-		     { "total", "WITH CALLEES", CELL_COUNT },
-		     { "total_share", "SHARE", CELL_PERCENT }, { "name", "FUNCTION", CELL_TEXT });
+	answer_table(answer, "functions", "Functions", TABLE_RANKED);
 	for (struct cost **each = ranked, *cost; (cost = *each); each++)
-		answer_row(answer, { cost->self }, { .real = cost->self / all }, { cost->total },
-			   { .real = cost->total / all }, { .text = cost->name });
+		answer_row(answer, COUNT_CELL("self", "SELF", cost->self),
+			   PERCENT_CELL("self_share", "SHARE", cost->self / all),
+			   COUNT_CELL("total", "WITH CALLEES", cost->total),
+			   PERCENT_CELL("total_share", "SHARE", cost->total / all),
+			   TEXT_CELL("name", "FUNCTION", cost->name));
 }
 
 TABLE_ROW(report, oncpu) = {

@@ -17,42 +17,30 @@ struct opens {
 	u64 failed;
 };
 
-/* Failures first, and then the slow. */
-static u64 weigh(const union cell *cells)
-{
-	return (u64) !!cells[4].text << 63 | cells[7].number;
-}
-
-static const struct table open_table = {
-	"opens",
-	"Files opened",
-	COLUMNS({ "time", "TIME", CELL_TIME }, PROCESS_COLUMNS, { "fd", "FD", CELL_ID },
-		{ "error", "ERROR", CELL_TEXT }, { "flags", NULL, CELL_COUNT },
-		{ "access", "FOR", CELL_TEXT }, { "duration_ns", NULL, CELL_DURATION },
-		{ "path", "PATH", CELL_TEXT }),
-	.weigh = weigh,
-};
-
 static void take_opening(void *state, const struct opening *opening)
 {
 	static const char *const accesses[] = { "read", "write", "both", "both" };
 	const char *error = error_name(opening->result);
+	const char *access =
+		opening->flags == NO_FLAGS ? NULL : accesses[opening->flags & O_ACCMODE];
+	u64 weight = opening->duration | (error ? 1ULL << 63 : 0); /* failures count most */
 	struct opens *opens = state;
 
 	if (!span_has(&opens->inquiry.analysis->scope, opening->time))
 		return;
 	++*(error ? &opens->failed : &opens->opened);
 	if (error)
-		++*(u64 *)pool_map_enter(opens->inquiry.pool, &opens->by_error, error,
-					 strlen(error), sizeof(u64));
+		++*pool_map_get_string(opens->inquiry.pool, &opens->by_error, error, u64);
 	if (error || !opens->inquiry.values[FAILED])
-		answer_row(opens->inquiry.answer, { opening->time }, PROCESS_CELLS(opening->thread),
-			   { error ? NO_NUMBER : (u64)opening->result }, { .text = error },
-			   { opening->flags },
-			   { .text = opening->flags == NO_FLAGS ?
-					     NULL :
-					     accesses[opening->flags & O_ACCMODE] },
-			   { opening->duration }, { .text = opening->path });
+		answer_weighted_row(
+			opens->inquiry.answer, weight, TIME_CELL("time", "TIME", opening->time),
+			PROCESS_CELLS(opening->thread),
+			INTEGER_CELL("fd", "FD", error ? NO_NUMBER : (u64)opening->result),
+			TEXT_CELL("error", "ERROR", error),
+			COUNT_CELL("flags", NULL, opening->flags),
+			TEXT_CELL("access", "FOR", access),
+			DURATION_CELL("duration_ns", NULL, opening->duration),
+			TEXT_CELL("path", "PATH", opening->path));
 }
 
 static void take_exit(void *state, const struct hit *hit)
@@ -74,12 +62,11 @@ static int start(void *state)
 static void conclude(void *state, struct answer *answer)
 {
 	struct opens *opens = state;
-	autofree u64 **counts = map_rank(&opens->by_error, 0);
 
-	answer_table(answer, "by_error", "Failures", TABLE_AS_OBJECT,
-		     { "error", "ERROR", CELL_TEXT }, { "count", "COUNT", CELL_COUNT });
-	for (u64 **count = counts; *count; count++)
-		answer_row(answer, { .text = map_key(*count).bytes }, { **count });
+	answer_table(answer, "by_error", "Failures", TABLE_AS_OBJECT);
+	counts_for_each(count, &opens->by_error)
+		answer_row(answer, TEXT_CELL("error", "ERROR", map_key(count).bytes),
+			   COUNT_CELL("count", "COUNT", *count));
 	answer_count(answer, "opened", opens->opened);
 	answer_count(answer, "failed", opens->failed);
 	answer_finding(answer, "Files opened: %s. Attempts that failed: %s.",
@@ -95,7 +82,7 @@ TABLE_ROW(report, open) = {
 	.parameters = { [FAILED] = { "failed", NULL, "list the attempts that failed" } },
 	.filters = true,
 	.size = sizeof(struct opens),
-	.log = &open_table,
+	.log = { "opens", "Files opened", TABLE_WEIGHTED },
 	.handlers = HANDLERS({ CALLS("exit", OPENS), take_exit }),
 	.start = start,
 	.conclude = conclude,

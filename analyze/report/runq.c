@@ -87,19 +87,19 @@ static void conclude(void *state, struct answer *answer)
 			       show_duration(runq->times.longest).text, runq->worst->thread->name);
 	answer_histogram(answer, "latency", "Wait for a CPU", CELL_DURATION, &runq->times);
 	answer_heat_map(answer, "Wait for a CPU", &runq->heat);
-	answer_table(answer, "threads", "By thread", TABLE_RANKED, THREAD_COLUMNS,
-		     { "waits", "WAITS", CELL_COUNT }, { "preemptions", "PREEMPTED", CELL_COUNT },
-		     TIMING_COLUMNS);
+	answer_table(answer, "threads", "By thread", TABLE_RANKED);
 	map_for_each_ranked(struct waiter, waiter, &runq->by_thread, times.total)
-		answer_row(answer, THREAD_CELLS(waiter->thread), { waiter->times.count },
-			   { waiter->preemptions }, TIMING_CELLS(&waiter->times));
-	answer_table(answer, "worst", "Longest waits", TABLE_PLAIN, { "time", "TIME", CELL_TIME },
-		     THREAD_COLUMNS, { "duration_ns", "WAITED", CELL_DURATION },
-		     { "cpu", "CPU", CELL_ID }, { "behind", "BEHIND", CELL_TEXT });
-	for (const struct wait *wait = runq->worst;
-	     wait < runq->worst + WORST_CASES && wait->duration; wait++)
-		answer_row(answer, { wait->begin }, THREAD_CELLS(wait->thread), { wait->duration },
-			   ID_CELL(wait->cpu), { .text = wait->behind });
+		answer_row(answer, THREAD_CELLS(waiter->thread),
+			   COUNT_CELL("waits", "WAITS", waiter->times.count),
+			   COUNT_CELL("preemptions", "PREEMPTED", waiter->preemptions),
+			   TIMING_CELLS(&waiter->times));
+	answer_table(answer, "worst", "Longest waits", TABLE_PLAIN);
+	worst_for_each(wait, runq->worst)
+		answer_row(answer, TIME_CELL("time", "TIME", wait->begin),
+			   THREAD_CELLS(wait->thread),
+			   DURATION_CELL("duration_ns", "WAITED", wait->duration),
+			   ID_CELL("cpu", "CPU", wait->cpu),
+			   TEXT_CELL("behind", "BEHIND", wait->behind));
 }
 
 TABLE_ROW(report, runq) = {

@@ -83,12 +83,12 @@ static void conclude(void *state, struct answer *answer)
 		answer_finding(answer, "Context switches missing from the trace: %s.",
 			       show_count(missing).text);
 	say_if_locks_are_untold(&states->inquiry);
-	answer_table(answer, "threads", "Thread states", TABLE_RANKED, THREAD_COLUMNS,
-		     { "begin", NULL, CELL_TIME }, { "end", NULL, CELL_TIME },
-		     { "lifetime_ns", "LIFETIME", CELL_DURATION }, STATE_COLUMNS);
+	answer_table(answer, "threads", "Thread states", TABLE_RANKED);
 	for (struct life **each = lives, *life; (life = *each); each++)
-		answer_row(answer, THREAD_CELLS(life->thread), { life->begin }, { life->end },
-			   { life->end - life->begin }, STATE_CELLS(life->thread, life->times));
+		answer_row(answer, THREAD_CELLS(life->thread),
+			   TIME_CELL("begin", NULL, life->begin), TIME_CELL("end", NULL, life->end),
+			   DURATION_CELL("lifetime_ns", "LIFETIME", life->end - life->begin),
+			   STATE_CELLS(life->thread, life->times));
 }
 
 TABLE_ROW(report, states) = {

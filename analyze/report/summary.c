@@ -34,8 +34,7 @@ static void take_event(void *state, const struct hit *hit)
 	const char *name = hit->event->class->name;
 
 	if (!*hit->memo)
-		*hit->memo = pool_map_enter(hit->pool, &summary->by_name, name, strlen(name),
-					    sizeof(u64));
+		*hit->memo = pool_map_get_string(hit->pool, &summary->by_name, name, u64);
 	++*(u64 *)*hit->memo;
 	activity_of(summary, hit->thread)->events++;
 	summary->events++;
@@ -76,45 +75,39 @@ static void say_facts(struct summary *summary, struct answer *answer)
 	u64 begin = analysis_begin(analysis);
 	u64 end = trace->stopped ? analysis->scope.end : analysis_end(analysis);
 	bool is_empty = !analysis->origin && !summary->events;
-	struct tm local = local_time(begin);
+	struct shown date = show_local_time("%F %T %Z", begin);
 	autotext struct text hosts = {};
-	char date[64] = "-";
 
 	vector_for_each(host, &trace->hosts)
 		lines_add(&hosts, span_of(*host));
-	if (!is_empty)
-		strftime(date, sizeof(date), "%F %T %Z", &local);
-	answer_fact(answer, "trace", "trace", CELL_TEXT, (union cell){ .text = trace->name });
-	answer_fact(answer, "hosts", "hosts", CELL_WORDS,
-		    (union cell){ .text = text_string(&hosts) });
-	answer_fact(answer, NULL, "began", CELL_TEXT, (union cell){ .text = date });
-	answer_fact(answer, "begin", NULL, CELL_TIME, (union cell){ is_empty ? NO_NUMBER : begin });
-	answer_fact(answer, "end", NULL, CELL_TIME, (union cell){ is_empty ? NO_NUMBER : end });
-	answer_fact(answer, "duration_ns", "duration", CELL_DURATION,
-		    (union cell){ is_empty ? 0 : elapsed(begin, end) });
-	answer_fact(answer, "bytes", "size", CELL_SIZE, (union cell){ trace->size });
-	answer_fact(answer, "events", "events", CELL_COUNT, (union cell){ summary->events });
-	answer_fact(answer, NULL, "lost", CELL_COUNT, (union cell){ trace->lost });
+	answer_fact(answer, TEXT_CELL("trace", "trace", trace->name));
+	answer_fact(answer, CELL("hosts", "hosts", CELL_WORDS, .text = text_string(&hosts)));
+	answer_fact(answer, TEXT_CELL(NULL, "began", is_empty ? NULL : date.text));
+	answer_fact(answer, TIME_CELL("begin", NULL, is_empty ? NO_NUMBER : begin));
+	answer_fact(answer, TIME_CELL("end", NULL, is_empty ? NO_NUMBER : end));
+	answer_fact(answer,
+		    DURATION_CELL("duration_ns", "duration", is_empty ? 0 : elapsed(begin, end)));
+	answer_fact(answer, SIZE_CELL("bytes", "size", trace->size));
+	answer_fact(answer, COUNT_CELL("events", "events", summary->events));
+	answer_fact(answer, COUNT_CELL(NULL, "lost", trace->lost));
 	if (trace->gaps)
-		answer_fact(answer, NULL, "gaps", CELL_COUNT, (union cell){ trace->gaps });
+		answer_fact(answer, COUNT_CELL(NULL, "gaps", trace->gaps));
 }
 
 static void say_threads(struct summary *summary, struct answer *answer)
 {
 	bool timed = trace_find_class(summary->inquiry.analysis->trace, "sched_switch");
-	autofree struct activity **ranked =
-		timed ? map_ranked(&summary->by_thread, struct activity, running) :
-			map_ranked(&summary->by_thread, struct activity, events);
+	size_t order =
+		timed ? offsetof(struct activity, running) : offsetof(struct activity, events);
 
-	answer_table(answer, "threads", "Busiest threads", TABLE_RANKED | TABLE_SPARSE,
-		     THREAD_COLUMNS, { "events", "EVENTS", CELL_COUNT },
-		     { "running_ns", "ON CPU", CELL_DURATION },
-		     { "unknown_ns", "UNKNOWN", CELL_DURATION });
-	for (struct activity **each = ranked; *each; each++)
-		if ((*each)->thread->tid != NO_ID)
-			answer_row(answer, THREAD_CELLS((*each)->thread), { (*each)->events },
-				   { (*each)->running ?: NO_NUMBER },
-				   { (*each)->unknown ?: NO_NUMBER });
+	answer_table(answer, "threads", "Busiest threads", TABLE_RANKED | TABLE_SPARSE);
+	ranked_for_each(struct activity, each, map_rank(&summary->by_thread, order))
+		if (each->thread->tid != NO_ID)
+			answer_row(
+				answer, THREAD_CELLS(each->thread),
+				COUNT_CELL("events", "EVENTS", each->events),
+				DURATION_CELL("running_ns", "ON CPU", each->running ?: NO_NUMBER),
+				DURATION_CELL("unknown_ns", "UNKNOWN", each->unknown ?: NO_NUMBER));
 }
 
 static void say_reports(const struct analysis *analysis, struct answer *answer)
@@ -124,8 +117,8 @@ static void say_reports(const struct analysis *analysis, struct answer *answer)
 	table_for_each(report, report)
 		if (report->needs[0] && !report_check_events(report, analysis))
 			lines_add(&names, span_of(report->name));
-	answer_fact(answer, "reports", names.length ? "reports" : NULL, CELL_WORDS,
-		    (union cell){ .text = text_string(&names) });
+	answer_fact(answer, CELL("reports", names.length ? "reports" : NULL, CELL_WORDS,
+				 .text = text_string(&names)));
 }
 
 /* What the tracer adds about the machine and its symbols is no news. */
@@ -155,20 +148,22 @@ static void say_losses(const struct trace *trace, struct answer *answer)
 
 	if (answer->top && answer->top < count)
 		qsort(losses, count, sizeof(*losses), compare_losses);
-	answer_table(answer, "losses", "Losses", TABLE_RANKED, { "begin", "FROM", CELL_TIME },
-		     { "end", "TO", CELL_TIME }, { "cpu", "CPU", CELL_ID },
-		     { "events", "EVENTS", CELL_COUNT }, { "folder", "IN", CELL_TEXT });
+	answer_table(answer, "losses", "Losses", TABLE_RANKED);
 	for (size_t i = 0; i < count; i++)
-		answer_row(answer, { losses[i].begin }, { losses[i].end }, ID_CELL(losses[i].cpu),
-			   { losses[i].events ?: NO_NUMBER }, { .text = losses[i].schema->folder });
+		answer_row(answer, TIME_CELL("begin", "FROM", losses[i].begin),
+			   TIME_CELL("end", "TO", losses[i].end),
+			   ID_CELL("cpu", "CPU", losses[i].cpu),
+			   COUNT_CELL("events", "EVENTS", losses[i].events ?: NO_NUMBER),
+			   TEXT_CELL("folder", "IN", losses[i].schema->folder));
 }
 
 static void say_restriction(const struct analysis *analysis, const struct schema *schema, u64 begin,
 			    u64 end, const char *kind, const char *detail, struct answer *answer)
 {
-	answer_row(answer, { max(begin, analysis_begin(analysis)) },
-		   { min(end, analysis_end(analysis)) }, { .text = schema->folder },
-		   { .text = kind }, { .text = detail });
+	answer_row(answer, TIME_CELL("begin", "FROM", max(begin, analysis_begin(analysis))),
+		   TIME_CELL("end", "TO", min(end, analysis_end(analysis))),
+		   TEXT_CELL("folder", "IN", schema->folder), TEXT_CELL("kind", "WHY", kind),
+		   TEXT_CELL("detail", "DETAIL", detail));
 }
 
 static void say_period(const struct analysis *analysis, const struct period *period,
@@ -209,18 +204,14 @@ static void conclude(void *state, struct answer *answer)
 		say_commonest(summary, counts, answer);
 	say_facts(summary, answer);
 	say_reports(analysis, answer);
-	answer_table(answer, "by_event", "Events", TABLE_RANKED | TABLE_AS_OBJECT,
-		     { "name", "EVENT", CELL_TEXT }, { "count", "COUNT", CELL_COUNT },
-		     { "share", "SHARE", CELL_PERCENT });
+	answer_table(answer, "by_event", "Events", TABLE_RANKED | TABLE_AS_OBJECT);
 	for (u64 **count = counts; *count; count++)
-		answer_row(answer, { .text = map_key(*count).bytes }, { **count },
-			   { .real = (double)**count / summary->events });
+		answer_row(answer, TEXT_CELL("name", "EVENT", map_key(*count).bytes),
+			   COUNT_CELL("count", "COUNT", **count),
+			   PERCENT_CELL("share", "SHARE", (double)**count / summary->events));
 	say_threads(summary, answer);
 	say_losses(trace, answer);
-	answer_table(answer, "restrictions", "What else the trace lacks", TABLE_RANKED,
-		     { "begin", "FROM", CELL_TIME }, { "end", "TO", CELL_TIME },
-		     { "folder", "IN", CELL_TEXT }, { "kind", "WHY", CELL_TEXT },
-		     { "detail", "DETAIL", CELL_TEXT });
+	answer_table(answer, "restrictions", "What else the trace lacks", TABLE_RANKED);
 	vector_for_each(subtrace, &analysis->sights.coverage.subtraces)
 		vector_for_each(period, &(*subtrace)->periods)
 			if (analysis_meets(analysis, period))
@@ -231,11 +222,11 @@ static void conclude(void *state, struct answer *answer)
 		say_restriction(analysis, hole->schema, hole->begin, hole->end, "not stored",
 				hole->cpu == ALL_CPUS ? NULL : cpu, answer);
 	}
-	answer_table(answer, "damage", NULL, TABLE_PLAIN, { "file", NULL, CELL_TEXT },
-		     { "offset", NULL, CELL_ID }, { "cause", NULL, CELL_TEXT });
+	answer_table(answer, "damage", NULL, TABLE_PLAIN);
 	vector_for_each(damage, &trace->damages)
-		answer_row(answer, { .text = damage->path }, { damage->offset },
-			   { .text = damage->cause });
+		answer_row(answer, TEXT_CELL("file", NULL, damage->path),
+			   INTEGER_CELL("offset", NULL, damage->offset),
+			   TEXT_CELL("cause", NULL, damage->cause));
 }
 
 TABLE_ROW(report, summary) = {

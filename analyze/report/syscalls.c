@@ -20,12 +20,10 @@ struct syscalls {
 	struct heat_map heat;
 };
 
-#define USAGE_COLUMNS                                                    \
-	{ "name", "CALL", CELL_TEXT }, { "calls", "CALLS", CELL_COUNT }, \
-		{ "errors", "ERRORS", CELL_COUNT }, TIMING_COLUMNS
-#define USAGE_CELLS(usage)                                                        \
-	{ .text = (usage)->call }, { (usage)->times.count }, { (usage)->errors }, \
-		TIMING_CELLS(&(usage)->times)
+#define USAGE_CELLS(usage)                                          \
+	TEXT_CELL("name", "CALL", (usage)->call),                   \
+		COUNT_CELL("calls", "CALLS", (usage)->times.count), \
+		COUNT_CELL("errors", "ERRORS", (usage)->errors), TIMING_CELLS(&(usage)->times)
 
 static struct usage *charge(struct map *map, const void *group, const struct hit *hit,
 			    const char *error)
@@ -70,18 +68,17 @@ static void conclude(void *state, struct answer *answer)
 			       show_count(syscalls->times.count).text,
 			       show_duration(syscalls->times.total).text, calls[0]->call,
 			       show_duration(calls[0]->times.total).text);
-	answer_table(answer, "calls", "By call", TABLE_RANKED, USAGE_COLUMNS);
+	answer_table(answer, "calls", "By call", TABLE_RANKED);
 	for (struct usage **each = calls; *each; each++)
 		answer_row(answer, USAGE_CELLS(*each));
-	answer_table(answer, "processes", "By process and call", TABLE_RANKED, PROCESS_COLUMNS,
-		     USAGE_COLUMNS);
+	answer_table(answer, "processes", "By process and call", TABLE_RANKED);
 	map_for_each_ranked(struct usage, usage, &syscalls->by_process, times.total)
 		answer_row(answer, WHOLE_PROCESS_CELLS(usage->process), USAGE_CELLS(usage));
-	answer_table(answer, "errors", "Errors", TABLE_RANKED, { "name", "CALL", CELL_TEXT },
-		     { "error", "ERROR", CELL_TEXT }, { "count", "COUNT", CELL_COUNT });
+	answer_table(answer, "errors", "Errors", TABLE_RANKED);
 	map_for_each_ranked(struct usage, usage, &syscalls->by_error, errors)
-		answer_row(answer, { .text = usage->call }, { .text = usage->error },
-			   { usage->errors });
+		answer_row(answer, TEXT_CELL("name", "CALL", usage->call),
+			   TEXT_CELL("error", "ERROR", usage->error),
+			   COUNT_CELL("count", "COUNT", usage->errors));
 	answer_histogram(answer, "latency", "Latency", CELL_DURATION, &syscalls->times);
 	answer_heat_map(answer, "System call latency", &syscalls->heat);
 }

@@ -64,25 +64,6 @@ struct tcp {
 	struct histogram lifetimes;
 };
 
-/* Failures and retransmits first, and then slow handshakes. */
-static u64 weigh(const union cell *cells)
-{
-	if (cells[1].text == happenings[REFUSAL].one || cells[1].text == happenings[RETRANSMIT].one)
-		return ~0ULL;
-	return cells[1].text == happenings[CONNECT].one ? cells[8].number % NO_NUMBER : 0;
-}
-
-static const struct table tcp_table = {
-	"connections",
-	"Connections",
-	COLUMNS({ "time", "TIME", CELL_TIME }, { "event", "EVENT", CELL_TEXT }, PROCESS_COLUMNS,
-		{ "local", "LOCAL", CELL_TEXT }, { "local_port", "PORT", CELL_ID },
-		{ "remote", "REMOTE", CELL_TEXT }, { "remote_port", "PORT", CELL_ID },
-		{ "duration_ns", "AFTER", CELL_DURATION },
-		{ "retransmits", "RETRANSMITS", CELL_COUNT }),
-	.weigh = weigh,
-};
-
 /* IPv4 addresses are in the IPv6 field too, mapped. */
 static const char *show_address(const struct hit *hit, int narrow_field, int wide_field, char *text)
 {
@@ -107,6 +88,9 @@ static void say(struct tcp *tcp, const struct hit *hit, const struct connection 
 		connection->owner ?: thread_get(hit->analysis, hit->host, NO_ID);
 	u64 age = connection->began && what != ACCEPT ? elapsed(connection->began, hit->time) :
 							NO_NUMBER;
+	/* Failures and retransmits count most, and then slow handshakes. */
+	u64 handshake = what == CONNECT && age != NO_NUMBER ? age : 0;
+	u64 weight = what == REFUSAL || what == RETRANSMIT ? ~0ULL : handshake;
 	char local[INET6_ADDRSTRLEN], remote[INET6_ADDRSTRLEN];
 
 	if (!scope_has(&hit->analysis->scope, owner, hit->time))
@@ -114,11 +98,15 @@ static void say(struct tcp *tcp, const struct hit *hit, const struct connection 
 	tcp->counts[what]++;
 	if (age != NO_NUMBER && (what == CONNECT || what == CLOSE))
 		histogram_add(hit->pool, what == CLOSE ? &tcp->lifetimes : &tcp->handshakes, age);
-	answer_row(tcp->inquiry.answer, { hit->time }, { .text = happenings[what].one },
-		   PROCESS_CELLS(owner), { .text = show_address(hit, LOCAL, LOCAL_V6, local) },
-		   { hit_integer(hit, LOCAL_PORT) },
-		   { .text = show_address(hit, REMOTE, REMOTE_V6, remote) },
-		   { hit_integer(hit, REMOTE_PORT) }, { age }, { connection->retransmits });
+	answer_weighted_row(
+		tcp->inquiry.answer, weight, TIME_CELL("time", "TIME", hit->time),
+		TEXT_CELL("event", "EVENT", happenings[what].one), PROCESS_CELLS(owner),
+		TEXT_CELL("local", "LOCAL", show_address(hit, LOCAL, LOCAL_V6, local)),
+		INTEGER_CELL("local_port", "PORT", hit_integer(hit, LOCAL_PORT)),
+		TEXT_CELL("remote", "REMOTE", show_address(hit, REMOTE, REMOTE_V6, remote)),
+		INTEGER_CELL("remote_port", "PORT", hit_integer(hit, REMOTE_PORT)),
+		DURATION_CELL("duration_ns", "AFTER", age),
+		COUNT_CELL("retransmits", "RETRANSMITS", connection->retransmits));
 }
 
 /* Across a hole, it may be another socket at the same address. */
@@ -220,7 +208,7 @@ TABLE_ROW(report, tcp) = {
 	.needs = { "inet_sock_set_state" },
 	.size = sizeof(struct tcp),
 	.paired = { "inet_sock_set_state tcp_retransmit_skb", SIGHT_MACHINE },
-	.log = &tcp_table,
+	.log = { "connections", "Connections", TABLE_WEIGHTED },
 	.handlers = HANDLERS({ "inet_sock_set_state",
 			       take_change,
 			       { SOCKET_FIELDS, "oldstate", "newstate" },

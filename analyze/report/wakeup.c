@@ -176,11 +176,11 @@ static void say_chains(struct wakeup *wakeup, struct answer *answer)
 		sum->time += waits->time;
 		sum->count += waits->count;
 	}
-	answer_table(answer, "chains", "Chains: each was woken by the next", TABLE_RANKED,
-		     { "total_ns", "WAITED", CELL_DURATION }, { "count", "TIMES", CELL_COUNT },
-		     { "chain", "CHAIN", CELL_CHAIN });
+	answer_table(answer, "chains", "Chains: each was woken by the next", TABLE_RANKED);
 	map_for_each_ranked(struct waits, sum, &by_names, time)
-		answer_row(answer, { sum->time }, { sum->count }, { .text = map_key(sum).bytes });
+		answer_row(answer, DURATION_CELL("total_ns", "WAITED", sum->time),
+			   COUNT_CELL("count", "TIMES", sum->count),
+			   CELL("chain", "CHAIN", CELL_CHAIN, .text = map_key(sum).bytes));
 	answer_flame(answer, &flame);
 }
 
@@ -224,15 +224,15 @@ static void conclude(void *state, struct answer *answer)
 		answer_finding(answer,
 			       "For some wake-ups, the trace does not tell a thread from an "
 			       "interrupt; 'wisp record --for wakeup' does.");
-	answer_table(answer, "pairs", "Who waits for whom", TABLE_RANKED,
-		     { "total_ns", "WAITED", CELL_DURATION }, { "count", "TIMES", CELL_COUNT },
-		     { "waiter_tid", "TID", CELL_ID }, { "waiter", "WAITER", CELL_TEXT },
-		     { "waker_tid", "TID", CELL_ID }, { "waker", "WOKEN BY", CELL_TEXT });
+	answer_table(answer, "pairs", "Who waits for whom", TABLE_RANKED);
 	for (struct waits **each = pairs, *pair; (pair = *each); each++)
-		answer_row(answer, { pair->time }, { pair->count }, { pair->waiter->tid },
-			   { .text = pair->waiter->name },
-			   { pair->waker ? pair->waker->tid : NO_NUMBER },
-			   { .text = waker_name(pair) });
+		answer_row(answer, DURATION_CELL("total_ns", "WAITED", pair->time),
+			   COUNT_CELL("count", "TIMES", pair->count),
+			   INTEGER_CELL("waiter_tid", "TID", pair->waiter->tid),
+			   TEXT_CELL("waiter", "WAITER", pair->waiter->name),
+			   INTEGER_CELL("waker_tid", "TID",
+					pair->waker ? pair->waker->tid : NO_NUMBER),
+			   TEXT_CELL("waker", "WOKEN BY", waker_name(pair)));
 	say_chains(wakeup, answer);
 }
 

@@ -30,5 +30,8 @@ u64 heat_row_start(u32 row);
 void *worst_place(void *cases, size_t size, u64 duration);
 #define worst_add(cases, duration) \
 	((__typeof__(&(cases)[0]))worst_place(cases, sizeof((cases)[0]), duration))
+#define worst_for_each(item, cases)                  \
+	for (__typeof__(&(cases)[0]) item = (cases); \
+	     item < (cases) + WORST_CASES && item->duration; item++)
 
 #endif

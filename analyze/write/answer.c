@@ -2,7 +2,8 @@
 #include "analyze/write/answer.h"
 
 #include "analyze/tally/flame.h"
-#include "analyze/write/shortlist.h"
+#include "common/base/heap.h"
+#include "common/base/order.h"
 #include "common/base/units.h"
 
 /* The first ends each item of a list. Within one, the second and a digit stand for either. */
@@ -15,33 +16,63 @@
 			(answer)->style->what(answer, ##__VA_ARGS__); \
 	} while (0)
 
+/* A copy of a row, text included. */
+struct weighted_row {
+	u64 position; /* first, for compare_u64() */
+	u64 weight;
+	struct cell *cells;
+};
+
 static u64 row_limit(const struct answer *answer)
 {
-	return (answer->table->flags & TABLE_RANKED ? answer->top : answer->row_limit) ?: ~0ULL;
+	return (answer->table.flags & TABLE_RANKED ? answer->top : answer->row_limit) ?: ~0ULL;
 }
 
-static void show_row(void *state, const union cell *cells)
+static bool is_lighter(struct weighted_row a, struct weighted_row b)
 {
-	struct answer *answer = state;
+	return a.weight != b.weight ? a.weight < b.weight : a.position > b.position;
+}
 
-	columns_for_each(column, answer->table) {
-		size_t index = column - answer->table->columns;
+static void row_free(struct cell *row)
+{
+	cells_for_each(cell, row)
+		if (cell_is_text(cell->kind))
+			free((char *)cell->value.text);
+	free(row);
+}
 
-		answer->known_columns |= !cell_is_unknown(column->kind, cells[index]) << index;
+static void keep_if_heavy(struct answer *answer, u64 weight, const struct cell *row)
+{
+	struct weighted_row kept = { answer->rows, weight };
+
+	if (answer->heaviest.count == answer->row_limit) {
+		if (weight <= answer->heaviest.items->weight)
+			return;
+		row_free(answer->heaviest.items->cells);
+		heap_pop(&answer->heaviest, is_lighter);
 	}
-	answer->style->row(answer, cells);
+	kept.cells = zalloc((CELLS_MAX + 1) * sizeof(*row));
+	cells_for_each(cell, row) {
+		kept.cells[cell - row] = *cell;
+		if (cell_is_text(cell->kind))
+			kept.cells[cell - row].value.text = string_copy(cell->value.text);
+	}
+	heap_push(&answer->heaviest, kept, is_lighter);
 }
 
 static void end_table(struct answer *answer)
 {
-	if (answer->shortlist)
-		shortlist_end(steal(answer->shortlist), show_row, answer);
-	if (answer->table)
+	vector_sort(&answer->heaviest, compare_u64);
+	vector_for_each(row, &answer->heaviest) {
+		answer->style->row(answer, row->cells);
+		row_free(row->cells);
+	}
+	answer->heaviest.count = 0;
+	if (answer->table.key)
 		style_call(answer, end_table, answer->rows - min(answer->rows, row_limit(answer)));
 	if (answer->list)
 		style_call(answer, end_list);
-	answer->table = NULL;
-	answer->list = NULL;
+	answer->table.key = answer->list = NULL;
 }
 
 void answer_begin(struct answer *answer, const char *name, const char *title)
@@ -56,6 +87,7 @@ void answer_end(struct answer *answer)
 	vector_for_each(held, &answer->held)
 		free(*held);
 	free(steal(answer->held.items));
+	free(steal(answer->heaviest.items));
 	answer->held.count = 0;
 	answer->spaced = true;
 }
@@ -72,48 +104,39 @@ void answer_remark(struct answer *answer, bool warning, const char *format, ...)
 	style_call(answer, remark, text_string(&sentence), warning);
 }
 
-void answer_fact(struct answer *answer, const char *key, const char *heading, enum cell_kind kind,
-		 union cell cell)
+void answer_fact(struct answer *answer, struct cell cell)
 {
 	end_table(answer);
-	style_call(answer, fact, &(struct column){ key, heading, kind }, cell);
+	style_call(answer, fact, &cell);
 }
 
-void answer_open_table(struct answer *answer, const struct table *table)
+void answer_table(struct answer *answer, const char *key, const char *title, enum table_flags flags)
 {
 	end_table(answer);
-	memset(answer->columns_copy, 0, sizeof(answer->columns_copy));
-	columns_for_each(column, table)
-		answer->columns_copy[column - table->columns] = *column;
-	answer->table_copy = *table;
-	answer->table_copy.columns = answer->columns_copy;
-	answer->table = &answer->table_copy;
+	answer->table = (struct table){ key, title, flags };
 	answer->rows = 0;
 	answer->headed = false;
-	answer->known_columns = 0;
-	memset(answer->widths, 0, sizeof(answer->widths));
-	if (table->weigh && answer->row_limit && answer->style->row)
-		answer->shortlist = shortlist_new(answer->table, answer->row_limit);
+	memset(answer->columns, 0, sizeof(answer->columns));
 }
 
 bool answer_wants_row(const struct answer *answer)
 {
-	return answer->style->row && answer->table && answer->rows < row_limit(answer);
+	return answer->style->row && answer->table.key && answer->rows < row_limit(answer);
 }
 
-void answer_cells(struct answer *answer, const union cell *cells)
+void answer_add_row(struct answer *answer, u64 weight, const struct cell *row)
 {
-	if (answer->shortlist)
-		shortlist_add(answer->shortlist, cells);
+	if (answer->row_limit && answer->table.flags & TABLE_WEIGHTED && answer->table.key)
+		keep_if_heavy(answer, weight, row);
 	else if (answer_wants_row(answer))
-		show_row(answer, cells);
+		answer->style->row(answer, row);
 	answer->rows++;
 	output_pace(answer->output);
 }
 
 void answer_flush(struct answer *answer)
 {
-	if (answer->table)
+	if (answer->table.key)
 		style_call(answer, flush_rows);
 	output_flush(answer->output);
 }
@@ -131,7 +154,7 @@ void answer_histogram(struct answer *answer, const char *key, const char *title,
 {
 	if (key)
 		end_table(answer);
-	style_call(answer, histogram, &(struct column){ key, title, kind }, histogram);
+	style_call(answer, histogram, &CELL(key, title, kind, 0), histogram);
 	answer->rows++;
 }
 
@@ -147,14 +170,6 @@ void answer_heat_map(struct answer *answer, const char *title, const struct heat
 {
 	end_table(answer);
 	style_call(answer, heat_map, title, map);
-}
-
-static void show_time(struct text *out, u64 time)
-{
-	struct tm local = local_time(time);
-
-	text_printf(out, "%02d:%02d:%02d.%06llu", local.tm_hour, local.tm_min, local.tm_sec,
-		    time % SECOND / MICROSECOND);
 }
 
 void lines_add(struct text *list, struct span item)
@@ -206,7 +221,7 @@ static void show_list(struct text *out, const char *list, enum cell_kind kind)
 	}
 }
 
-void cell_show(struct text *out, enum cell_kind kind, union cell cell)
+void cell_show(struct text *out, enum cell_kind kind, union cell_value cell)
 {
 	static struct shown (*const shows[CELL_WORDS + 1])(u64) = {
 		[CELL_COUNT] = show_count,
@@ -223,7 +238,8 @@ void cell_show(struct text *out, enum cell_kind kind, union cell cell)
 	else if (cell_is_text(kind))
 		show_list(out, cell.text, kind);
 	else if (kind == CELL_TIME)
-		show_time(out, cell.number);
+		text_printf(out, "%s.%06llu", show_local_time("%T", cell.number).text,
+			    cell.number % SECOND / MICROSECOND);
 	else if (kind == CELL_PERCENT)
 		text_printf(out, "%.1f%%", 100 * cell.real);
 	else if (kind == CELL_REAL)

@@ -35,33 +35,45 @@ bool lines_next(const char **list, struct text *item);
 #define NO_NUMBER (1ULL << 63)
 
 /* NULL, NO_NUMBER and NaN stand for "unknown". */
-union cell {
+union cell_value {
 	u64 number;
 	const char *text;
 	double real;
 };
 
-/* A list of columns ends with an empty one. */
-struct column {
+/* A value and the column that it goes in. All rows of a table must have the same columns. */
+struct cell {
 	const char *key;     /* in JSON; NULL to leave it out there */
-	const char *heading; /* for people; NULL to leave it out there */
+	const char *heading; /* in text and HTML; NULL to leave it out there */
 	enum cell_kind kind;
+	union cell_value value;
 };
+
+#define CELL(key, heading, kind, value) ((struct cell){ key, heading, kind, { value } })
+#define TEXT_CELL(key, heading, value) CELL(key, heading, CELL_TEXT, .text = (value))
+#define INTEGER_CELL(key, heading, value) CELL(key, heading, CELL_ID, value)
+#define COUNT_CELL(key, heading, value) CELL(key, heading, CELL_COUNT, value)
+#define DURATION_CELL(key, heading, value) CELL(key, heading, CELL_DURATION, value)
+#define SIZE_CELL(key, heading, value) CELL(key, heading, CELL_SIZE, value)
+#define TIME_CELL(key, heading, value) CELL(key, heading, CELL_TIME, value)
+#define PERCENT_CELL(key, heading, value) CELL(key, heading, CELL_PERCENT, .real = (value))
+
+/* A row is an array of cells that ends with an empty one. */
+#define cells_for_each(cell, row) \
+	for (const struct cell *cell = (row); cell->key || cell->heading; cell++)
 
 enum table_flags {
 	TABLE_PLAIN,
-	TABLE_RANKED = 1 << 0,	  /* the top rows matter most, so the rest may be left out */
-	TABLE_SPARSE = 1 << 1,	  /* text output omits the columns that have no known value */
-	TABLE_AS_OBJECT = 1 << 2, /* in JSON, the first cell of a row is the key of its second */
+	TABLE_RANKED = 1 << 0,	  /* the most important rows come first, and --top cuts the rest */
+	TABLE_WEIGHTED = 1 << 1,  /* if it has too many rows, those with the most weight stay */
+	TABLE_SPARSE = 1 << 2,	  /* text output omits the columns that have no known value */
+	TABLE_AS_OBJECT = 1 << 3, /* in JSON, the first cell of a row is the key of its second */
 };
 
 struct table {
-	const char *key;
-	const char *title;
-	const struct column *columns;
+	const char *key;   /* in JSON */
+	const char *title; /* NULL if only JSON has the table */
 	enum table_flags flags;
-	/* Optional, for one that is not ranked: where it is cut, its heaviest rows are kept. */
-	u64 (*weigh)(const union cell *cells);
 };
 
 struct answer;
@@ -73,11 +85,11 @@ struct answer_style {
 	void (*begin)(struct answer *answer, const char *name, const char *title);
 	void (*end)(struct answer *answer);
 	void (*remark)(struct answer *answer, const char *sentence, bool warning);
-	void (*fact)(struct answer *answer, const struct column *column, union cell cell);
-	void (*row)(struct answer *answer, const union cell *cells);
+	void (*fact)(struct answer *answer, const struct cell *cell);
+	void (*row)(struct answer *answer, const struct cell *row);
 	void (*flush_rows)(struct answer *answer);
 	void (*end_table)(struct answer *answer, u64 left_out);
-	void (*histogram)(struct answer *answer, const struct column *column,
+	void (*histogram)(struct answer *answer, const struct cell *label,
 			  const struct histogram *histogram);
 	void (*begin_list)(struct answer *answer);
 	void (*end_list)(struct answer *answer);
@@ -95,19 +107,25 @@ struct answer {
 	struct text *findings; /* where HTML also lists them */
 	const char *command;   /* for HTML: the one that gives this answer as text */
 
-	const struct table *table; /* the open one, which is `table_copy`; or NULL */
-	struct table table_copy;
-	struct column columns_copy[CELLS_MAX + 1];
-	u64 rows;	     /* offered to it */
-	const char *name;    /* of the report */
-	u64 blocks;	     /* said so far */
-	VECTOR(char *) held; /* what the style keeps back: cells to align, or remarks */
-	u32 widths[CELLS_MAX];
-	u32 known_columns; /* a bit for each */
-	const char *list;  /* the open one */
-	struct shortlist *shortlist;
-	bool headed;
-	bool spaced;
+	const char *name;   /* of the report */
+	struct table table; /* the open table; its key is NULL if there is none */
+	const char *list;   /* the key of the open list of histograms, or NULL */
+	u64 rows;	    /* added to either, including those that are not shown */
+	VECTOR(struct weighted_row)
+	heaviest; /* of a TABLE_WEIGHTED one: a heap, the lightest first */
+
+	/* The style's state. */
+	u64 blocks;	     /* tables, facts and sentences written so far */
+	VECTOR(char *) held; /* cells that wait to be aligned, or remarks that JSON writes last */
+	struct text_column {
+		const char *heading;
+		u32 width;
+		bool is_text;
+		bool has_value;
+	} columns[CELLS_MAX];
+	u32 column_count;
+	bool headed; /* the table's headings have been written */
+	bool spaced; /* a blank line is due before the next block */
 };
 
 void answer_begin(struct answer *answer, const char *name, const char *title);
@@ -118,22 +136,21 @@ void answer_end(struct answer *answer);
 #define answer_warning(answer, ...) answer_remark(answer, true, __VA_ARGS__)
 __printf(3, 4) void answer_remark(struct answer *answer, bool warning, const char *format, ...);
 
-void answer_fact(struct answer *answer, const char *key, const char *heading, enum cell_kind kind,
-		 union cell cell);
+void answer_fact(struct answer *answer, struct cell cell);
 
 /* A number that only JSON gets, since a finding has it in words. */
 static inline void answer_count(struct answer *answer, const char *key, u64 count)
 {
-	answer_fact(answer, key, NULL, CELL_COUNT, (union cell){ count });
+	answer_fact(answer, COUNT_CELL(key, NULL, count));
 }
 
 /* Rows go to the latest table, until anything else is said. */
-void answer_open_table(struct answer *answer, const struct table *table);
-#define COLUMNS(...) ((const struct column[]){ __VA_ARGS__, {} })
-#define answer_table(answer, key, title, flags, ...) \
-	answer_open_table(answer, &(struct table){ key, title, COLUMNS(__VA_ARGS__), flags })
-void answer_cells(struct answer *answer, const union cell *cells);
-#define answer_row(answer, ...) answer_cells(answer, (const union cell[CELLS_MAX]){ __VA_ARGS__ })
+void answer_table(struct answer *answer, const char *key, const char *title,
+		  enum table_flags flags);
+void answer_add_row(struct answer *answer, u64 weight, const struct cell *row);
+#define answer_weighted_row(answer, weight, ...) \
+	answer_add_row(answer, weight, (const struct cell[]){ __VA_ARGS__, {} })
+#define answer_row(answer, ...) answer_weighted_row(answer, 0, __VA_ARGS__)
 /* Whether the next row would be shown, where making it is costly. */
 bool answer_wants_row(const struct answer *answer);
 /* Writes out the rows so far. */
@@ -147,26 +164,16 @@ void answer_flame(struct answer *answer, struct flame *flame);
 void answer_heat_map(struct answer *answer, const char *title, const struct heat_map *map);
 
 /* For styles: a cell as people read it, and the percentiles that a histogram shows. */
-void cell_show(struct text *out, enum cell_kind kind, union cell cell);
+void cell_show(struct text *out, enum cell_kind kind, union cell_value cell);
 void number_show(struct text *out, enum cell_kind kind, wide_number number);
 void histogram_describe(struct text *out, enum cell_kind kind, const struct histogram *histogram);
-
-#define columns_for_each(column, table)                                                      \
-	for (const struct column *column = (table)->columns; column->key || column->heading; \
-	     column++)
-
-static inline bool column_is_shown(const struct answer *answer, const struct column *column)
-{
-	return column->heading && (!(answer->table->flags & TABLE_SPARSE) ||
-				   answer->known_columns >> (column - answer->table->columns) & 1);
-}
 
 static inline bool cell_is_text(enum cell_kind kind)
 {
 	return kind == CELL_TEXT || kind >= CELL_LINES;
 }
 
-static inline bool cell_is_unknown(enum cell_kind kind, union cell cell)
+static inline bool cell_is_unknown(enum cell_kind kind, union cell_value cell)
 {
 	if (kind == CELL_PERCENT || kind == CELL_REAL)
 		return !__builtin_isfinite(cell.real);

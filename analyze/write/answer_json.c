@@ -16,22 +16,18 @@ static void write_lines(struct text *out, const char *lines)
 	text_add_string(out, "]");
 }
 
-static void write_cell(struct text *out, enum cell_kind kind, union cell cell)
+static void write_cell(struct text *out, const struct cell *cell)
 {
-	char digits[DIGITS_ROOM];
-
-	if (cell_is_unknown(kind, cell))
+	if (cell_is_unknown(cell->kind, cell->value))
 		text_add_string(out, "null");
-	else if (kind == CELL_TEXT)
-		quote_json(out, span_of(cell.text));
-	else if (cell_is_text(kind))
-		write_lines(out, cell.text);
-	else if (kind == CELL_PERCENT || kind == CELL_REAL)
-		text_add_real(out, cell.real, 64);
-	else if (kind == CELL_ID)
-		text_add(out, digits, put_signed(digits, cell.number) - digits);
+	else if (cell->kind == CELL_TEXT)
+		quote_json(out, span_of(cell->value.text));
+	else if (cell_is_text(cell->kind))
+		write_lines(out, cell->value.text);
+	else if (cell->kind == CELL_PERCENT || cell->kind == CELL_REAL)
+		text_add_real(out, cell->value.real, 64);
 	else
-		text_add(out, digits, put_decimal(digits, cell.number) - digits);
+		text_add_integer(out, cell->value.number, cell->kind == CELL_ID);
 }
 
 static void write_key(struct text *out, const char *before, const char *key)
@@ -74,40 +70,37 @@ static void json_end(struct answer *answer)
 	text_add_string(&answer->output->text, "}\n");
 }
 
-static void json_fact(struct answer *answer, const struct column *column, union cell cell)
+static void json_fact(struct answer *answer, const struct cell *cell)
 {
-	if (!column->key)
+	if (!cell->key)
 		return;
-	write_key(&answer->output->text, ",", column->key);
-	write_cell(&answer->output->text, column->kind, cell);
+	write_key(&answer->output->text, ",", cell->key);
+	write_cell(&answer->output->text, cell);
 }
 
 static void open_table(struct answer *answer)
 {
-	write_key(&answer->output->text, ",", answer->table->key);
-	text_add_string(&answer->output->text, answer->table->flags & TABLE_AS_OBJECT ? "{" : "[");
+	write_key(&answer->output->text, ",", answer->table.key);
+	text_add_string(&answer->output->text, answer->table.flags & TABLE_AS_OBJECT ? "{" : "[");
 }
 
-static void json_row(struct answer *answer, const union cell *cells)
+static void json_row(struct answer *answer, const struct cell *row)
 {
-	const struct table *table = answer->table;
 	struct text *out = &answer->output->text;
 	const char *before = answer->rows ? ",{" : "{";
 
-	if (!table->key)
-		return;
 	if (!answer->rows)
 		open_table(answer);
-	if (table->flags & TABLE_AS_OBJECT) {
-		write_key(out, answer->rows ? "," : "", cells[0].text);
-		write_cell(out, table->columns[1].kind, cells[1]);
+	if (answer->table.flags & TABLE_AS_OBJECT) {
+		write_key(out, answer->rows ? "," : "", row[0].value.text);
+		write_cell(out, &row[1]);
 		return;
 	}
-	columns_for_each(column, table) {
-		if (!column->key)
+	cells_for_each(cell, row) {
+		if (!cell->key)
 			continue;
-		write_key(out, before, column->key);
-		write_cell(out, column->kind, cells[column - table->columns]);
+		write_key(out, before, cell->key);
+		write_cell(out, cell);
 		before = ",";
 	}
 	text_add_string(out, "}");
@@ -115,11 +108,9 @@ static void json_row(struct answer *answer, const union cell *cells)
 
 static void json_end_table(struct answer *answer, u64 left_out)
 {
-	if (!answer->table->key)
-		return;
 	if (!answer->rows)
 		open_table(answer);
-	text_add_string(&answer->output->text, answer->table->flags & TABLE_AS_OBJECT ? "}" : "]");
+	text_add_string(&answer->output->text, answer->table.flags & TABLE_AS_OBJECT ? "}" : "]");
 }
 
 static void write_number(struct text *out, wide_number number)
@@ -127,22 +118,22 @@ static void write_number(struct text *out, wide_number number)
 	text_printf(out, number < 0 ? "-%llu" : "%llu", (u64)(number < 0 ? -number : number));
 }
 
-static void json_histogram(struct answer *answer, const struct column *column,
+static void json_histogram(struct answer *answer, const struct cell *label,
 			   const struct histogram *histogram)
 {
-	const char *unit = column->kind == CELL_DURATION ? "_ns" : "";
+	const char *unit = label->kind == CELL_DURATION ? "_ns" : "";
 	struct text *out = &answer->output->text;
 	struct figure figures[HISTOGRAM_FIGURES];
 	struct bar bars[HISTOGRAM_BARS];
 	size_t count = histogram_bars(histogram, bars);
 
 	histogram_figures(histogram, figures);
-	if (column->key) {
-		write_key(out, ",", column->key);
+	if (label->key) {
+		write_key(out, ",", label->key);
 		text_add_string(out, "{");
 	} else {
 		write_key(out, answer->rows ? ",{" : "{", "title");
-		quote_json(out, span_of(column->heading));
+		quote_json(out, span_of(label->heading));
 		text_add_string(out, ",");
 	}
 	text_printf(out, "\"count\":%llu,\"total%s\":", histogram_count(histogram), unit);

@@ -32,12 +32,12 @@ static void text_remark(struct answer *answer, const char *sentence, bool warnin
 	text_add_string(&answer->output->text, "\n");
 }
 
-static void text_fact(struct answer *answer, const struct column *column, union cell cell)
+static void text_fact(struct answer *answer, const struct cell *cell)
 {
-	if (!column->heading)
+	if (!cell->heading)
 		return;
-	text_printf(start_block(answer, false), "%-12s ", column->heading);
-	cell_show(&answer->output->text, column->kind, cell);
+	text_printf(start_block(answer, false), "%-12s ", cell->heading);
+	cell_show(&answer->output->text, cell->kind, cell->value);
 	text_add_string(&answer->output->text, "\n");
 }
 
@@ -62,65 +62,67 @@ static void write_lines(struct text *out, const char *lines, u32 indent)
 	text_add_string(out, end ? "... (--json has the rest)" : lines);
 }
 
-/* The headings if @cells is NULL. Gives the number of cells used. */
-static size_t write_row(struct answer *answer, char *const *cells)
+/* The headings if @cells is NULL.  */
+static void write_row(struct answer *answer, char *const *cells)
 {
 	struct text *out = &answer->output->text;
-	u32 used = 0, indent = 0;
+	u32 indent = 0;
 
-	columns_for_each(column, answer->table) {
-		const char *cell = cells && column->heading ? cells[used] : column->heading;
-		u32 width = answer->widths[used], padding;
+	for (u32 i = 0; i < answer->column_count; i++) {
+		const struct text_column *column = &answer->columns[i];
+		const char *cell = cells ? cells[i] : column->heading;
+		u32 padding = column->width - min(column->width, width_of(cell));
 
-		used += !!cell;
-		if (!column_is_shown(answer, column))
+		if (answer->table.flags & TABLE_SPARSE && !column->has_value)
 			continue;
-		padding = width - min(width, width_of(cell));
-		text_printf(out, "%*s", cell_is_text(column->kind) ? 0 : padding, "");
+		text_printf(out, "%*s", column->is_text ? 0 : padding, "");
 		write_lines(out, cell, indent);
-		text_printf(out, "%*s  ", cell_is_text(column->kind) ? padding : 0, "");
-		indent += width + 2;
+		text_printf(out, "%*s  ", column->is_text ? padding : 0, "");
+		indent += column->width + 2;
 	}
 	while (out->length && out->bytes[out->length - 1] == ' ')
 		out->length--;
 	text_add_string(out, "\n");
-	return used;
 }
 
 static void text_flush_rows(struct answer *answer)
 {
 	if (answer->held.count && !answer->headed) {
-		text_add_printable(start_block(answer, true), answer->table->title,
-				   strlen(answer->table->title));
+		text_add_printable(start_block(answer, true), answer->table.title,
+				   strlen(answer->table.title));
 		text_add_string(&answer->output->text, "\n");
 		write_row(answer, NULL);
 		answer->headed = true;
 	}
-	for (size_t at = 0; at < answer->held.count;)
-		at += write_row(answer, answer->held.items + at);
+	for (size_t at = 0; at < answer->held.count; at += answer->column_count)
+		write_row(answer, answer->held.items + at);
 	vector_for_each(cell, &answer->held)
 		free(*cell);
 	answer->held.count = 0;
 }
 
-static void text_row(struct answer *answer, const union cell *cells)
+static void text_row(struct answer *answer, const struct cell *row)
 {
-	u32 *width = answer->widths;
+	struct text_column *column = answer->columns;
 
-	if (!answer->table->title)
+	if (!answer->table.title)
 		return;
-	columns_for_each(column, answer->table) {
-		struct text cell = {};
+	cells_for_each(cell, row) {
+		struct text shown = {};
 
-		if (!column->heading)
+		if (!cell->heading)
 			continue;
-		text_add_string(&cell, "");
-		cell_show(&cell, column->kind, cells[column - answer->table->columns]);
-		*vector_add(&answer->held) = cell.bytes;
-		*width = max(*width, min(width_of(cell.bytes), ALIGNED_WIDTH_MAX));
-		*width = max(*width, width_of(column->heading));
-		width++;
+		text_add_string(&shown, "");
+		cell_show(&shown, cell->kind, cell->value);
+		*vector_add(&answer->held) = shown.bytes;
+		if (!column->heading)
+			*column = (struct text_column){ cell->heading, width_of(cell->heading),
+							cell_is_text(cell->kind) };
+		column->width = max(column->width, min(width_of(shown.bytes), ALIGNED_WIDTH_MAX));
+		column->has_value |= !cell_is_unknown(cell->kind, cell->value);
+		column++;
 	}
+	answer->column_count = column - answer->columns;
 	if (answer->held.count >= HELD_CELLS_MAX)
 		text_flush_rows(answer);
 }
@@ -133,7 +135,7 @@ static void text_end_table(struct answer *answer, u64 left_out)
 			    show_count(left_out).text);
 }
 
-static void text_histogram(struct answer *answer, const struct column *column,
+static void text_histogram(struct answer *answer, const struct cell *label,
 			   const struct histogram *histogram)
 {
 	struct text *out = &answer->output->text;
@@ -142,14 +144,14 @@ static void text_histogram(struct answer *answer, const struct column *column,
 
 	if (!count)
 		return;
-	text_add_printable(start_block(answer, true), column->heading, strlen(column->heading));
+	text_add_printable(start_block(answer, true), label->heading, strlen(label->heading));
 	text_add_string(out, "\n");
-	histogram_describe(out, column->kind, histogram);
+	histogram_describe(out, label->kind, histogram);
 	for (const struct bar *bar = bars; bar < bars + count; bar++) {
 		autotext struct text from = {}, to = {};
 
-		number_show(&from, column->kind, bar->from);
-		number_show(&to, column->kind, bar->below);
+		number_show(&from, label->kind, bar->from);
+		number_show(&to, label->kind, bar->below);
 		text_printf(out, "\n%12s .. %-12s %12s |", from.bytes, to.bytes,
 			    show_count(bar->count).text);
 		for (int i = 0; i < bar->height * BAR_WIDTH; i++)

@@ -8,7 +8,7 @@
 
 #include <endian.h>
 
-#include "core/port.h"
+#include "common/base/text.h"
 
 #define DIGITS_ROOM 32
 #define EACH_BYTE 0x0101010101010101ULL
@@ -72,6 +72,14 @@ static inline char *put_signed(char *to, s64 value)
 {
 	*to = '-';
 	return put_decimal(to + (value < 0), value < 0 ? -(u64)value : (u64)value);
+}
+
+static inline void text_add_integer(struct text *out, u64 value, bool is_signed)
+{
+	char *to = text_reserve(out, DIGITS_ROOM);
+
+	out->length += (is_signed ? put_signed(to, value) : put_decimal(to, value)) - to;
+	out->bytes[out->length] = '\0';
 }
 
 static inline char *put_hex(char *to, u64 value)

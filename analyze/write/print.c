@@ -141,14 +141,6 @@ static __noinline const struct stencil *make_stencil(struct printer *printer,
 	return *vector_reach(&printer->stencils, class->index) = stencil;
 }
 
-static __noinline void set_clock(struct printer *printer, u64 second)
-{
-	struct tm local = local_time(second * SECOND);
-
-	printer->second = second;
-	strftime(printer->clock, sizeof(printer->clock), "%H:%M:%S.", &local);
-}
-
 #define put_literal(to, literal) ((char *)mempcpy(to, literal, sizeof(literal) - 1))
 
 static char *put_text_head(struct printer *printer, char *to, const struct event *event)
@@ -156,11 +148,13 @@ static char *put_text_head(struct printer *printer, char *to, const struct event
 	u64 gap = event->time - (printer->previous_time ?: event->time);
 	bool backwards = (s64)gap < 0;
 
-	if (unlikely(event->time / SECOND != printer->second || !*printer->clock))
-		set_clock(printer, event->time / SECOND);
+	if (unlikely(event->time / SECOND != printer->second || !*printer->clock.text)) {
+		printer->second = event->time / SECOND;
+		printer->clock = show_local_time("%T.", event->time);
+	}
 	printer->previous_time = event->time;
 	gap = backwards ? -gap : gap;
-	to = put_nine(mempcpy(to, printer->clock, strlen("00:00:00.")), event->time % SECOND);
+	to = put_nine(mempcpy(to, printer->clock.text, strlen("00:00:00.")), event->time % SECOND);
 	*to++ = ' ';
 	*to++ = backwards ? '-' : '+';
 	if (likely(gap < SECOND))

@@ -20,7 +20,7 @@ struct printer {
 	bool names_hosts;
 	u64 previous_time;
 	u64 second;
-	char clock[16];
+	struct shown clock; /* `second` as HH:MM:SS. */
 };
 
 /* All that the trace has ready and @filter passes, unless the output fails. Returns how many. */

@@ -23,13 +23,13 @@ static void write_name(struct writer *writer, const char *name)
 
 static void write_integer(struct writer *writer, const struct type *type, u64 value)
 {
-	char digits[DIGITS_ROOM], *end;
+	char digits[DIGITS_ROOM];
 
 	if (type->base == 16 && !writer->json)
-		end = put_hex(digits, narrow(value, 64 - type->bits, false));
+		text_add(writer->out, digits,
+			 put_hex(digits, narrow(value, 64 - type->bits, false)) - digits);
 	else
-		end = type->is_signed ? put_signed(digits, value) : put_decimal(digits, value);
-	text_add(writer->out, digits, end - digits);
+		text_add_integer(writer->out, value, type->is_signed);
 }
 
 static void write_enumeration(struct writer *writer, const struct type *type, u64 value)

@@ -60,8 +60,8 @@ static int refuse_span(struct trace *trace, const char *option, const char *valu
 	autotext struct text from = {}, to = {};
 	u64 last = max(trace_last_time(trace), first);
 
-	cell_show(&from, CELL_TIME, (union cell){ first });
-	cell_show(&to, CELL_TIME, (union cell){ last });
+	cell_show(&from, CELL_TIME, (union cell_value){ first });
+	cell_show(&to, CELL_TIME, (union cell_value){ last });
 	return fail(-ERANGE, "%s '%s' leaves nothing of '%s', which lasts %s, from %s to %s",
 		    option, value, trace->name, show_duration(last - first).text, from.bytes,
 		    to.bytes);

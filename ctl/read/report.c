@@ -15,8 +15,8 @@ static const struct poptOption options[] = {
 
 static int open_input(struct asking *asking, const char *name)
 {
-	bool rows_on_terminal =
-		asking->report->log && asking->answer.style == &text_style && isatty(STDOUT_FILENO);
+	bool rows_on_terminal = asking->report->log.key && asking->answer.style == &text_style &&
+				isatty(STDOUT_FILENO);
 	struct trace_options reading = { .progress = !rows_on_terminal };
 	bool seeks = asking->report->seeks && asking->answer.style != &html_style;
 	u64 number = 0;

@@ -82,9 +82,8 @@ static int start_recording(const struct report *report, const char *folder, cons
 static int choose_interval(const struct asking *asking, u64 *every)
 {
 	const struct answer_style *style = asking->answer.style;
-	const struct table *log = asking->inquiry->log;
 
-	*every = style == &text_style && !(log && log->title) ? TEXT_INTERVAL : 0;
+	*every = style == &text_style && !asking->inquiry->log.title ? TEXT_INTERVAL : 0;
 	if (interval && style != &text_style && style != &json_style)
 		return fail(-EINVAL,
 			    "--interval '%s' repeats text or JSON, but not a picture; leave it out",
@@ -97,7 +96,7 @@ static void show_totals(struct asking *asking, bool repeats)
 	struct output *output = &asking->output;
 
 	if (repeats && asking->answer.style == &text_style && isatty(output->fd) &&
-	    !asking->inquiry->log)
+	    !asking->inquiry->log.key)
 		text_add_string(&output->text, "\033[H\033[J");
 	analysis_catch_up(asking->analysis);
 	inquiry_conclude(asking->inquiry);
@@ -214,7 +213,6 @@ static int watch(const char **arguments)
 {
 	autofree char *folder = string_printf("%s/wisp-watch-XXXXXX", getenv("TMPDIR") ?: "/tmp");
 	autoasking struct asking asking = {};
-	autofree char *cause = NULL;
 	sigset_t ending = ending_signals(), mask;
 	int result = asking_prepare(&asking, arguments[0]);
 
@@ -230,9 +228,9 @@ static int watch(const char **arguments)
 	sigprocmask(SIG_BLOCK, &ending, &mask);
 	asking.input.scope.hides_tracer = !pid && !arguments[1];
 	result = watch_in(&asking, folder, arguments + 1, &mask);
-	cause = string_copy(failure());
+	KEEP_FAILURE();
 	folder_remove(AT_FDCWD, folder);
-	return result == -EPIPE ? 0 : fail(result, "%s", cause);
+	return result == -EPIPE ? 0 : result;
 }
 
 TABLE_ROW(command, watch) = {
