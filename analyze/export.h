@@ -19,6 +19,5 @@ struct format {
 };
 
 TABLE_DECLARE(format);
-#define export_formats_for_each(row) table_for_each(format, row)
 
 #endif

@@ -65,7 +65,7 @@ int inquiry_start(const struct report *report, struct analysis *analysis, struct
 	error = report->start ? report->start(inquiry) : 0;
 	if (error)
 		return error;
-	analysis_listen(analysis, report->handlers, inquiry);
+	analysis_add_handlers(analysis, report->handlers, inquiry);
 	if (report->on_interval)
 		analysis_listen_to_intervals(
 			analysis, (struct interval_listener){ report->on_interval, inquiry });

@@ -130,6 +130,11 @@ void say_if_locks_are_untold(const struct inquiry *inquiry);
 /* Adds to @command, for a shell, the trace and the options that chose the scope. */
 void scope_write(const struct analysis *analysis, bool with_span, struct text *command);
 
+static inline u64 lock_time_or_unknown(const struct thread *thread, u64 time)
+{
+	return time || host_has(thread->host, RECORDED_FUTEXES) ? time : NO_NUMBER;
+}
+
 /* Groups of cells that many tables share. */
 #define ID_CELL(key, heading, id) INTEGER_CELL(key, heading, (id) == NO_ID ? NO_NUMBER : (id))
 #define STACK_CELL(heading, inquiry, stack) \
@@ -148,16 +153,13 @@ void scope_write(const struct analysis *analysis, bool with_span, struct text *c
 		DURATION_CELL("p99_ns", "P99",                                                 \
 			      (times)->count ? histogram_percentile(times, 0.99) : NO_NUMBER), \
 		DURATION_CELL("max_ns", "MAX", (times)->longest)
-#define STATE_CELLS(thread, times)                                                             \
-	DURATION_CELL("running_ns", "RUNNING", (times)[STATE_RUNNING]),                        \
-		DURATION_CELL("runnable_ns", "RUNNABLE", (times)[STATE_RUNNABLE]),             \
-		DURATION_CELL("disk_ns", "DISK", (times)[STATE_DISK]),                         \
-		DURATION_CELL("lock_ns", "LOCK",                                               \
-			      (times)[STATE_LOCK]				 ?:            \
-				      host_has((thread)->host, RECORDED_FUTEXES) ? 0 :         \
-										   NO_NUMBER), \
-		DURATION_CELL("sleep_ns", "SLEEP", (times)[STATE_SLEEP]),                      \
+#define STATE_CELLS(thread, times)                                                 \
+	DURATION_CELL("running_ns", "RUNNING", (times)[STATE_RUNNING]),            \
+		DURATION_CELL("runnable_ns", "RUNNABLE", (times)[STATE_RUNNABLE]), \
+		DURATION_CELL("disk_ns", "DISK", (times)[STATE_DISK]),             \
+		DURATION_CELL("lock_ns", "LOCK",                                   \
+			      lock_time_or_unknown(thread, (times)[STATE_LOCK])),  \
+		DURATION_CELL("sleep_ns", "SLEEP", (times)[STATE_SLEEP]),          \
 		DURATION_CELL("unknown_ns", "UNKNOWN", (times)[STATE_UNKNOWN])
-#define HANDLERS(...) ((const struct handler[]){ __VA_ARGS__, {} })
 
 #endif

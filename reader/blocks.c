@@ -138,7 +138,6 @@ static void take_event(struct lexer *lexer, const struct block *block)
 		.id = block_number(block, "id"),
 		.stream_id = block_number(block, "stream_id"),
 		.names_its_stream = settings_find(&block->values, "stream_id"),
-		.log_level = strtoll(settings_find(&block->values, "loglevel") ?: "-1", NULL, 0),
 		.context = members_find(&block->types, "context"),
 		.payload = members_find(&block->types, "fields"),
 	};

@@ -88,9 +88,9 @@ static char *name_of(const struct trace *trace, const struct stream_file *file)
 static struct source *source_of(struct trace *trace, const struct stream_file *file)
 {
 	autofree char *name = name_of(trace, file);
-	struct source *source = name ? pool_map_enter(&trace->pool, &trace->sources, name,
-						      strlen(name), sizeof(*source)) :
-				       pool_alloc(&trace->pool, sizeof(*source));
+	struct source *source =
+		name ? pool_map_get_string(&trace->pool, &trace->sources, name, struct source) :
+		       pool_alloc(&trace->pool, sizeof(*source));
 
 	if (!source->schema)
 		*source = (struct source){ file->schema, .number = trace->source_count++ };

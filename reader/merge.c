@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The hot loop: decode one stream's next event, and keep the streams in a heap by time. */
 #include "common/base/heap.h"
-#include "reader/progress.h"
 #include "reader/stream.h"
 #include "reader/walk.h"
 
@@ -299,7 +298,7 @@ static const struct event *give_first(struct trace *trace)
 	trace->current = NULL;
 	trace->stopped = first && first->event.time > until;
 	if (!first || trace->stopped || (trace->options.follow_margin && !is_ripe(first))) {
-		progress_end(trace->progress);
+		progress_end(&trace->progress);
 		return NULL;
 	}
 	for (size_t i = 1; i < min(trace->heap.count, 3); i++)

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* From one packet to the next: headers, seeking, losses, and finding the way after damage. */
 #include "common/base/error.h"
-#include "reader/progress.h"
 #include "reader/stream.h"
 #include "reader/walk.h"
 
@@ -281,7 +280,7 @@ bool stream_next_packet(struct stream *stream)
 		if (trace->options.consume)
 			stream_file_consume(stream_file(stream), stream->offset);
 		trace->bytes_passed += packet.size;
-		progress_show(trace->progress, trace->bytes_passed, trace->size);
+		progress_show(&trace->progress, trace->bytes_passed, trace->size);
 		if (is_wanted(stream) && enter_packet(stream))
 			return true;
 	}

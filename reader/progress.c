@@ -1,44 +1,36 @@
 // SPDX-License-Identifier: MIT
 #include "reader/progress.h"
 
+#include <stdio.h>
 #include <unistd.h>
 
-#include "common/base/memory.h"
 #include "common/base/units.h"
 
 #define FIRST_DELAY (400 * MILLISECOND)
 #define REDRAW_DELAY (100 * MILLISECOND)
 
-struct progress {
-	const char *doing;
-	u64 due;
-	bool shown;
-};
-
-struct progress *progress_new(const char *doing)
+void progress_start(struct progress_bar *progress)
 {
-	struct progress progress = { doing, now_ns(CLOCK_MONOTONIC) + FIRST_DELAY };
-
-	return isatty(STDERR_FILENO) ? copy_of(&progress, sizeof(progress)) : NULL;
+	progress->due = isatty(STDERR_FILENO) ? now_ns(CLOCK_MONOTONIC) + FIRST_DELAY : 0;
 }
 
-void progress_show(struct progress *progress, u64 done, u64 total)
+void progress_show(struct progress_bar *progress, u64 done, u64 total)
 {
 	static const char bar[] = "##############################";
 	int width = sizeof(bar) - 1;
 	double share = done < total ? (double)done / total : 1;
 
-	if (!progress || now_ns(CLOCK_MONOTONIC) < progress->due)
+	if (!progress->due || now_ns(CLOCK_MONOTONIC) < progress->due)
 		return;
-	fprintf(stderr, "\r%s [%-*.*s] %3.0f%% of %s", progress->doing, width, (int)(share * width),
-		bar, 100 * share, show_size(total).text);
+	fprintf(stderr, "\rreading [%-*.*s] %3.0f%% of %s", width, (int)(share * width), bar,
+		100 * share, show_size(total).text);
 	progress->due = now_ns(CLOCK_MONOTONIC) + REDRAW_DELAY;
 	progress->shown = true;
 }
 
-void progress_end(struct progress *progress)
+void progress_end(struct progress_bar *progress)
 {
-	if (!progress || !progress->shown)
+	if (!progress->shown)
 		return;
 	fputs("\r\033[K", stderr);
 	progress->shown = false;

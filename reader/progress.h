@@ -1,14 +1,20 @@
 /* SPDX-License-Identifier: MIT */
-/* A bar on standard error, for work that turns out to be long. Every call accepts NULL. */
+/* A bar on standard error, for work that turns out to be long.  */
 #ifndef WISP_READER_PROGRESS_H
 #define WISP_READER_PROGRESS_H
 
 #include "core/port.h"
 
-/* NULL unless standard error is a terminal. The caller frees it. */
-struct progress *progress_new(const char *doing);
-void progress_show(struct progress *progress, u64 done, u64 total);
+/* Zeroed, it never shows. */
+struct progress_bar {
+	u64 due;
+	bool shown;
+};
+
+/* Does nothing unless standard error is a terminal. */
+void progress_start(struct progress_bar *progress);
+void progress_show(struct progress_bar *progress, u64 done, u64 total);
 /* Takes the bar off the screen. */
-void progress_end(struct progress *progress);
+void progress_end(struct progress_bar *progress);
 
 #endif

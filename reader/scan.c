@@ -12,8 +12,7 @@
 
 static void index_host(struct trace *trace, struct schema *schema)
 {
-	u32 *number = pool_map_enter(&trace->pool, &trace->known_hosts, schema->host,
-				     strlen(schema->host), sizeof(*number));
+	u32 *number = pool_map_get_string(&trace->pool, &trace->known_hosts, schema->host, u32);
 
 	if (!*number) {
 		*pool_vector_add(&trace->pool, &trace->hosts) = schema->host;

@@ -156,7 +156,6 @@ int schema_load(struct schema *schema)
 		error = fail(-EBADMSG, "%s", cut);
 	if (!schema->is_indexed)
 		schema->host = schema_setting(schema, "hostname") ?: "";
-	schema->is_kernel = string_is(schema_setting(schema, "domain"), "kernel");
 	schema->is_wisp = string_is(schema_setting(schema, "producer_name"), "wisp");
 	if (!error && implies_a_stream(schema))
 		*pool_vector_add(&schema->pool, &schema->streams) =

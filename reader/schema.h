@@ -148,7 +148,6 @@ struct event_class {
 	u64 id;
 	u64 stream_id;
 	bool names_its_stream;
-	s64 log_level;
 	const struct type *context;
 	const struct type *payload;
 };
@@ -218,7 +217,6 @@ struct schema {
 	u32 host_index;
 	bool is_indexed; /* it has that, and streams may be using it */
 	bool is_checked; /* for missing streams */
-	bool is_kernel;
 	bool is_wisp;	 /* wisp wrote it */
 	bool unfinished; /* its writer is at work or was killed, so its files may end anywhere */
 	bool big_endian;

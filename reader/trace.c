@@ -3,7 +3,6 @@
 
 #include "common/base/error.h"
 #include "common/base/text.h"
-#include "reader/progress.h"
 #include "reader/stream.h"
 
 #define DAMAGES_PRINTED 10
@@ -32,7 +31,7 @@ int trace_open(const char *path, const struct trace_options *options, struct tra
 	trace->options.end = options->end ?: NOT_GIVEN;
 	trace->latest_time = !!options->follow_margin;
 	if (options->progress && !options->follow_margin)
-		trace->progress = progress_new("reading");
+		progress_start(&trace->progress);
 	error = trace_scan(trace, true);
 	if (error == -ENOTDIR)
 		return fail(error, "'%s' is not a trace; name the folder that was recorded", path);
@@ -57,11 +56,10 @@ void trace_close(struct trace **closing)
 
 	if (!trace)
 		return;
-	progress_end(trace->progress);
+	progress_end(&trace->progress);
 	unpacker_free(trace->unpacker);
 	pool_free(&trace->pool);
 	free(trace->heap.items);
-	free(trace->progress);
 	free(trace->name);
 	free(trace->path);
 }

@@ -12,6 +12,7 @@
 
 #include "reader/event.h"
 #include "reader/holes.h"
+#include "reader/progress.h"
 
 #define TRACE_NOTES_MAX 1000 /* losses and damages that are listed; all are counted */
 #define TRACE_DEPTH_MAX 12   /* folders */
@@ -85,7 +86,7 @@ struct trace {
 	u64 latest_time;
 	u64 ticks;
 	u64 bytes_passed;
-	struct progress *progress;
+	struct progress_bar progress;
 };
 
 int trace_open(const char *path, const struct trace_options *options, struct trace **trace);

@@ -113,6 +113,12 @@ static struct text *begin_record(struct perfetto *perfetto, char phase, struct t
 	return out;
 }
 
+static void write_record(struct perfetto *perfetto, char phase, struct track track, u64 time,
+			 const char *name)
+{
+	text_add_string(begin_record(perfetto, phase, track, time, name), "}");
+}
+
 static void end_with_fields(struct text *out, const struct event *event)
 {
 	text_printf(out, ",\"args\":{\"cpu_id\":%u", event->cpu);
@@ -138,15 +144,14 @@ static void take_instant(void *perfetto, const struct hit *hit)
 static bool end_system_call(struct perfetto *perfetto, const struct hit *hit, bool is_its_end)
 {
 	struct open_call *call = map_look(&perfetto->open_calls, hit->thread);
-	struct text *out;
 
 	if (!call)
 		return false;
-	out = begin_record(perfetto, 'E', call->track, is_its_end ? hit->time : call->begin, "");
 	if (is_its_end)
-		end_with_fields(out, hit->event);
+		end_with_fields(begin_record(perfetto, 'E', call->track, hit->time, ""),
+				hit->event);
 	else
-		text_add_string(out, "}");
+		write_record(perfetto, 'E', call->track, call->begin, "");
 	map_remove(&perfetto->open_calls, call);
 	return is_its_end;
 }
@@ -174,17 +179,15 @@ static struct text *open_system_call(struct perfetto *perfetto, const struct thr
 static void take_call_entry(void *state, const struct hit *hit)
 {
 	struct perfetto *perfetto = state;
-	const char **early;
 
 	end_system_call(perfetto, hit, false);
 	if (hit->wanted)
 		end_with_fields(open_system_call(perfetto, hit->thread, track_of(perfetto, hit),
 						 hit->thread->call, hit->time),
 				hit->event);
-	if (perfetto->has_begun)
-		return;
-	early = pool_map_get(hit->pool, &perfetto->early_calls, hit->thread, const char *);
-	*early = hit->picked ? hit->thread->call : NULL;
+	if (!perfetto->has_begun)
+		*pool_map_get(hit->pool, &perfetto->early_calls, hit->thread, const char *) =
+			hit->picked ? hit->thread->call : NULL;
 }
 
 static void take_early_exit(void *state, const struct hit *hit)
@@ -204,18 +207,15 @@ static void take_entry(void *state, const struct call_stack *stack, struct call 
 	    !scope_has_thread(scope, stack->thread))
 		return;
 	call->note = perfetto;
-	text_add_string(begin_record(perfetto, 'B', thread_track(perfetto, stack->thread, 0),
-				     call->begin, call->function->name),
-			"}");
+	write_record(perfetto, 'B', thread_track(perfetto, stack->thread, 0), call->begin,
+		     call->function->name);
 }
 
 static void take_return(void *perfetto, const struct call_stack *stack, struct call *call, u64 time)
 {
 	if (call->note)
-		text_add_string(begin_record(perfetto, 'E',
-					     thread_track(perfetto, stack->thread, 0), time,
-					     call->function->name),
-				"}");
+		write_record(perfetto, 'E', thread_track(perfetto, stack->thread, 0), time,
+			     call->function->name);
 }
 
 /* What is in progress when the span begins gets a slice from there. */
@@ -248,8 +248,7 @@ static void end_unseen_calls(struct perfetto *perfetto)
 		const struct thread *thread = *(const struct thread *const *)map_key(call).bytes;
 
 		if (!thread_call_is_known(perfetto->analysis, thread))
-			text_add_string(begin_record(perfetto, 'E', call->track, call->begin, ""),
-					"}");
+			write_record(perfetto, 'E', call->track, call->begin, "");
 	}
 }
 
@@ -347,22 +346,19 @@ static void write_names(struct perfetto *perfetto)
 
 static void write_perfetto(struct trace *trace, const struct scope *scope, struct output *output)
 {
-	static const struct handler handlers[] = {
-		{ "*", take_any, {}, true },
-		{ CALL_ENTRIES, take_call_entry, {}, true },
-		{ CALL_EXITS, take_exit, {}, true },
-		{ "sched_process_exit", take_death, {}, true },
-		{ CALL_EXITS " sched_process_exit", take_early_exit, {}, true },
-		{ GAUGE_EVENTS, take_gauges },
-		{ "counters:log !counters:* !*syscall_e* !sched_switch " NOT_FUNCTIONS " *",
-		  take_instant },
-		{},
-	};
 	autoanalysis struct analysis *analysis = analysis_new(trace, scope);
 	struct perfetto *perfetto = pool_alloc(&analysis->pool, sizeof(*perfetto));
 
 	*perfetto = (struct perfetto){ analysis, output, { take_entry, take_return, perfetto } };
-	analysis_listen(analysis, handlers, perfetto);
+	analysis_listen(
+		analysis, perfetto, HANDLE_ALL("*", take_any),
+		HANDLE_ALL(CALL_ENTRIES, take_call_entry), HANDLE_ALL(CALL_EXITS, take_exit),
+		HANDLE_ALL("sched_process_exit", take_death),
+		HANDLE_ALL(CALL_EXITS " sched_process_exit", take_early_exit),
+		HANDLE_IN_SCOPE(GAUGE_EVENTS, take_gauges),
+		HANDLE_IN_SCOPE("counters:log !counters:* !*syscall_e* !sched_switch " NOT_FUNCTIONS
+				" *",
+				take_instant));
 	calls_listen(&perfetto->calls, analysis);
 	analysis_listen_to_intervals(analysis,
 				     (struct interval_listener){ take_interval, perfetto });

@@ -5,13 +5,14 @@
 #include "analyze/write/value.h"
 
 struct listener {
-	const struct handler *handler;
+	struct handler handler;
 	void *state;
 };
 
 struct binding {
-	const struct handler *handler;
+	void (*take)(void *state, const struct hit *hit);
 	void *state;
+	bool always;
 	void *memo;
 	const struct field *fields[HANDLER_FIELDS_MAX];
 };
@@ -65,11 +66,11 @@ const char *analysis_printf(struct analysis *analysis, const char *format, ...)
 	return analysis_name(analysis, span_of(text_string(&text)));
 }
 
-void analysis_listen(struct analysis *analysis, const struct handler *handlers, void *state)
+void analysis_add_handlers(struct analysis *analysis, const struct handler *handlers, void *state)
 {
 	for (; handlers && handlers->events; handlers++)
 		*pool_vector_add(&analysis->pool, &analysis->listeners) =
-			(struct listener){ handlers, state };
+			(struct listener){ *handlers, state };
 }
 
 void analysis_listen_to_intervals(struct analysis *analysis, struct interval_listener listener)
@@ -101,13 +102,13 @@ static __noinline struct route *make_route(struct analysis *analysis, const stru
 	vector_for_each(listener, &analysis->listeners) {
 		struct binding *binding;
 
-		if (!names_match(listener->handler->events, class->name))
+		if (!names_match(listener->handler.events, class->name))
 			continue;
 		binding = pool_vector_add(&analysis->pool, &route->bindings);
-		binding->handler = listener->handler;
-		binding->state = listener->state;
+		*binding = (struct binding){ listener->handler.take, listener->state,
+					     listener->handler.always };
 		for (int i = 0; i < HANDLER_FIELDS_MAX; i++)
-			binding->fields[i] = first_field(class, listener->handler->fields[i]);
+			binding->fields[i] = first_field(class, listener->handler.fields[i]);
 	}
 	return *pool_vector_reach(&analysis->pool, &analysis->routes, class->index) = route;
 }
@@ -131,11 +132,11 @@ static void hand_out(struct analysis *analysis, const struct event *event)
 	hit.picked = scope_has_thread(scope, hit.thread) && event_passes(scope->filter, event);
 	hit.wanted = hit.picked && span_has(scope, event->time);
 	vector_for_each(binding, &route->bindings) {
-		if (!hit.wanted && !binding->handler->always)
+		if (!hit.wanted && !binding->always)
 			continue;
 		hit.fields = binding->fields;
 		hit.memo = &binding->memo;
-		binding->handler->take(binding->state, &hit);
+		binding->take(binding->state, &hit);
 	}
 }
 

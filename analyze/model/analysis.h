@@ -38,6 +38,13 @@ struct handler {
 	bool always;				/* also outside the scope: it keeps books */
 };
 
+/* Rows of a table of handlers. The arguments after @take name the fields. */
+/* clang-format off */
+#define HANDLE_ALL(events, take, ...) { events, take, { __VA_ARGS__ }, true }
+#define HANDLE_IN_SCOPE(events, take, ...) { events, take, { __VA_ARGS__ }, false }
+/* clang-format on */
+#define HANDLERS(...) ((const struct handler[]){ __VA_ARGS__, {} })
+
 /* Which events and intervals listeners get. The model always gets all. */
 struct scope {
 	u64 begin;
@@ -80,8 +87,10 @@ struct analysis *analysis_new(struct trace *trace, const struct scope *scope);
 void analysis_free(struct analysis **analysis);
 #define autoanalysis __attribute__((cleanup(analysis_free)))
 
-/* Before the first event. @handlers ends with an empty one, and must outlive the analysis. */
-void analysis_listen(struct analysis *analysis, const struct handler *handlers, void *state);
+/* Call these before the first event. The handlers are copied; their strings are borrowed. */
+void analysis_add_handlers(struct analysis *analysis, const struct handler *handlers, void *state);
+#define analysis_listen(analysis, state, ...) \
+	analysis_add_handlers(analysis, HANDLERS(__VA_ARGS__), state)
 void analysis_listen_to_intervals(struct analysis *analysis, struct interval_listener listener);
 
 /* Hands out all the events that the trace has ready. */

@@ -12,12 +12,7 @@ static void take_switch(void *stacks, const struct hit *hit)
 
 void blocking_listen(struct analysis *analysis, struct map *stacks)
 {
-	static const struct handler handlers[] = {
-		{ "sched_switch", take_switch, { "prev_tid" }, true },
-		{},
-	};
-
-	analysis_listen(analysis, handlers, stacks);
+	analysis_listen(analysis, stacks, HANDLE_ALL("sched_switch", take_switch, "prev_tid"));
 }
 
 struct wait_site blocking_site(const struct map *stacks, const struct interval *interval)

@@ -10,11 +10,8 @@
 #define CALL_EVENTS                                                                \
 	"{python,php}:function__* function:{entry,return} lttng_ust_cyg_profile* " \
 	"{u,k,uret,kret}probe:*"
-#define SCRIPT_FIELDS                                                                        \
-	{                                                                                    \
-		"func|function|funcname", "file|filename", "line|lineno", "class|classname", \
-			"resumed"                                                            \
-	}
+#define SCRIPT_FIELDS \
+	"func|function|funcname", "file|filename", "line|lineno", "class|classname", "resumed"
 
 enum resumed {
 	RESUMED_NO,
@@ -49,6 +46,11 @@ static struct function *function_at(struct calls *calls, struct place place)
 	return function;
 }
 
+static struct call *top_call(const struct call_stack *stack)
+{
+	return &stack->calls.items[stack->calls.count - 1];
+}
+
 static u64 *open_name(struct calls *calls, const struct call_stack *stack, const char *name)
 {
 	const void *key[] = { stack, name };
@@ -58,7 +60,7 @@ static u64 *open_name(struct calls *calls, const struct call_stack *stack, const
 
 static void pop(struct calls *calls, struct call_stack *stack, u64 time)
 {
-	struct call *call = &stack->calls.items[stack->calls.count - 1];
+	struct call *call = top_call(stack);
 
 	if (calls->on_return)
 		calls->on_return(calls->state, stack, call, time);
@@ -76,7 +78,7 @@ static void pop(struct calls *calls, struct call_stack *stack, u64 time)
 static __noinline void cut_short(struct calls *calls, struct call_stack *stack)
 {
 	while (stack->calls.count) {
-		stack->calls.items[stack->calls.count - 1].cut_short = true;
+		top_call(stack)->cut_short = true;
 		pop(calls, stack, stack->latest);
 	}
 	stack->too_deep = 0;
@@ -115,7 +117,7 @@ static void push(struct calls *calls, struct call_stack *stack, struct call call
 		stack->too_deep++;
 		return;
 	}
-	call.script = stack->calls.count ? stack->calls.items[stack->calls.count - 1].script : NULL;
+	call.script = stack->calls.count ? top_call(stack)->script : NULL;
 	if (call.function->is_script)
 		call.script = call.function;
 	call.depth = pool_map_get(&calls->analysis->pool, &calls->depths, pair, u32);
@@ -123,7 +125,7 @@ static void push(struct calls *calls, struct call_stack *stack, struct call call
 	stack->uretprobes += call.by_uretprobe;
 	*vector_add(&stack->calls) = call;
 	if (calls->on_entry)
-		calls->on_entry(calls->state, stack, &stack->calls.items[stack->calls.count - 1]);
+		calls->on_entry(calls->state, stack, top_call(stack));
 }
 
 static void enter(struct calls *calls, const struct hit *hit, const struct function *function,
@@ -140,7 +142,7 @@ static bool is_open(struct calls *calls, struct call_stack *stack, const char *n
 {
 	if (!stack->calls.count)
 		return false;
-	if (!name || stack->calls.items[stack->calls.count - 1].function->name == name)
+	if (!name || top_call(stack)->function->name == name)
 		return true;
 	for (; stack->indexed < stack->calls.count; stack->indexed++)
 		++*open_name(calls, stack, stack->calls.items[stack->indexed].function->name);
@@ -171,14 +173,13 @@ static const struct function *pop_to(struct calls *calls, struct call_stack *sta
 				     const char *name, u64 time)
 {
 	for (;;) {
-		const struct function *function =
-			stack->calls.items[stack->calls.count - 1].function;
+		const struct function *function = top_call(stack)->function;
 		const void *key[] = { stack, function->name };
 
 		pop(calls, stack, time);
 		if (!name || function->name == name)
 			return function;
-		if (calls->pair->events)
+		if (calls->is_custom_pair)
 			*pool_map_get(&calls->analysis->pool, &calls->skipped, key,
 				      struct skipped) = (struct skipped){ function, time };
 	}
@@ -302,7 +303,7 @@ static void take_probe(void *state, const struct hit *hit)
 	stack->latest = hit->time;
 	/* No return will come for it, so its time is its caller's. */
 	if (stack->uretprobes > URETPROBES_MAX && !stack->too_deep) {
-		stack->calls.items[stack->calls.count - 1].cut_short = true;
+		top_call(stack)->cut_short = true;
 		pop(calls, stack, hit->time);
 	}
 }
@@ -339,36 +340,30 @@ void calls_catch_up(struct calls *calls)
 
 void calls_listen(struct calls *calls, struct analysis *analysis)
 {
-	static const struct handler handlers[] = {
-		{ "python:function__entry", take_python_entry, SCRIPT_FIELDS, true },
-		{ "python:function__return", take_python_return, SCRIPT_FIELDS, true },
-		{ "php:function__entry", take_php_entry, SCRIPT_FIELDS, true },
-		{ "php:function__return", take_php_return, SCRIPT_FIELDS, true },
-		{ NATIVE_ENTRIES, take_entry, { "addr" }, true },
-		{ "function:return lttng_ust_cyg_profile*:func_exit",
-		  take_return,
-		  { "addr" },
-		  true },
-		{ "uprobe:* kprobe:*", take_probe, {}, true },
-		{ "uretprobe:* kretprobe:*", take_probe_return, {}, true },
-		{ UNWINDINGS, calls_unwind, {}, true },
-		{},
-	};
-
 	calls->analysis = analysis;
 	calls->sight = sight_new(analysis, CALL_EVENTS " " UNWINDINGS, SIGHT_PAIRS);
-	analysis_listen(analysis, handlers, calls);
+	analysis_listen(
+		analysis, calls,
+		HANDLE_ALL("python:function__entry", take_python_entry, SCRIPT_FIELDS),
+		HANDLE_ALL("python:function__return", take_python_return, SCRIPT_FIELDS),
+		HANDLE_ALL("php:function__entry", take_php_entry, SCRIPT_FIELDS),
+		HANDLE_ALL("php:function__return", take_php_return, SCRIPT_FIELDS),
+		HANDLE_ALL(NATIVE_ENTRIES, take_entry, "addr"),
+		HANDLE_ALL("function:return lttng_ust_cyg_profile*:func_exit", take_return, "addr"),
+		HANDLE_ALL("uprobe:* kprobe:*", take_probe),
+		HANDLE_ALL("uretprobe:* kretprobe:*", take_probe_return),
+		HANDLE_ALL(UNWINDINGS, calls_unwind));
 }
 
 void calls_listen_to_pair(struct calls *calls, struct analysis *analysis, const char *entry,
 			  const char *leaving, const char *name_field)
 {
-	autofree char *both = string_printf("%s %s " UNWINDINGS, entry, leaving);
-
 	calls->analysis = analysis;
-	calls->sight = sight_new(analysis, both, SIGHT_PAIRS);
-	calls->pair[2] = (struct handler){ UNWINDINGS, calls_unwind, {}, true };
-	calls->pair[0] = (struct handler){ entry, take_entry, { name_field }, true };
-	calls->pair[1] = (struct handler){ leaving, take_return, { name_field }, true };
-	analysis_listen(analysis, calls->pair, calls);
+	calls->is_custom_pair = true;
+	calls->sight =
+		sight_new(analysis, analysis_printf(analysis, "%s %s " UNWINDINGS, entry, leaving),
+			  SIGHT_PAIRS);
+	analysis_listen(analysis, calls, HANDLE_ALL(entry, take_entry, name_field),
+			HANDLE_ALL(leaving, take_return, name_field),
+			HANDLE_ALL(UNWINDINGS, calls_unwind));
 }

@@ -60,7 +60,7 @@ struct calls {
 	struct map open_names; /* how many calls of each name a thread is in */
 	struct map skipped;    /* of a pair's: when each name's last was taken for skipped */
 	struct map yields;     /* the lines where Python functions have left off */
-	struct handler pair[4];
+	bool is_custom_pair;
 };
 
 void calls_listen(struct calls *calls, struct analysis *analysis);

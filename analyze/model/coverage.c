@@ -12,8 +12,7 @@ static struct subtrace *subtrace_of(struct coverage *coverage, struct pool *pool
 					    schema_setting(schema, "trace_name") ?: "",
 					    basename(schema->folder), (u64)schema->declared_origin);
 
-	return pool_map_enter(pool, &coverage->by_name, name, strlen(name),
-			      sizeof(struct subtrace));
+	return pool_map_get_string(pool, &coverage->by_name, name, struct subtrace);
 }
 
 static void add_periods(struct subtrace *subtrace, const struct schema *schema,

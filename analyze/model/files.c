@@ -4,8 +4,6 @@
 #include <fcntl.h>
 #include <limits.h>
 
-#include "common/base/text.h"
-
 #define ERRNO_MAX 4095
 #define CLOSE_RANGE_ONLY_MARKS 4
 
@@ -250,37 +248,25 @@ static void take_descriptor_dump(void *state, const struct hit *hit)
 
 void files_listen(struct files *files, struct analysis *analysis)
 {
-	static const struct handler handlers[] = {
-		{ CALLS("entry", OPENS) CALLS("late", OPENS),
-		  take_open,
-		  { "filename|pathname", "flags", "dfd" },
-		  true },
-		{ CALLS("entry", DUPS),
-		  take_dup,
-		  { "fildes|oldfd|fd", "cmd", "flags", "arg" },
-		  true },
-		{ CALLS("exit", OPENS "," DUPS), take_result, { "ret" }, true },
-		{ CALLS("entry", CLOSES), take_close, { "fd", "max_fd", "flags" }, true },
-		{ "sched_process_fork", take_fork, { "child_tid" }, true },
-		{ "sched_process_exec *syscall_exit_execve*", take_exec, { "ret" }, true },
-		{ "sched_process_exit", take_exit, {}, true },
-		{ "lttng_statedump_process_state",
-		  take_process_dump,
-		  { "pid", "file_table_address" },
-		  true },
-		{ "lttng_statedump_file_descriptor",
-		  take_descriptor_dump,
-		  { "pid", "fd", "filename", "flags", "file_table_address" },
-		  true },
-		{},
-	};
-
 	files->sight = sight_new(analysis, CALLS("entry", CLOSES "," DUPS) CALLS("exit", DUPS),
 				 SIGHT_EVERY);
 	pool_own_map(&analysis->pool, &files->tables, table_free);
 	pool_own_map(&analysis->pool, &files->pending, pending_free);
 	pool_own_map(&analysis->pool, &files->uses, use_free);
-	analysis_listen(analysis, handlers, files);
+	analysis_listen(analysis, files,
+			HANDLE_ALL(CALLS("entry", OPENS) CALLS("late", OPENS), take_open,
+				   "filename|pathname", "flags", "dfd"),
+			HANDLE_ALL(CALLS("entry", DUPS), take_dup, "fildes|oldfd|fd", "cmd",
+				   "flags", "arg"),
+			HANDLE_ALL(CALLS("exit", OPENS "," DUPS), take_result, "ret"),
+			HANDLE_ALL(CALLS("entry", CLOSES), take_close, "fd", "max_fd", "flags"),
+			HANDLE_ALL("sched_process_fork", take_fork, "child_tid"),
+			HANDLE_ALL("sched_process_exec *syscall_exit_execve*", take_exec, "ret"),
+			HANDLE_ALL("sched_process_exit", take_exit),
+			HANDLE_ALL("lttng_statedump_process_state", take_process_dump, "pid",
+				   "file_table_address"),
+			HANDLE_ALL("lttng_statedump_file_descriptor", take_descriptor_dump, "pid",
+				   "fd", "filename", "flags", "file_table_address"));
 }
 
 bool path_is_stored(const char *path)

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "analyze/model/analysis.h"
-#include "common/base/text.h"
-#include "common/proc/maps.h"
+#include "common/proc/namespace.h"
 
 static const struct {
 	const char *event;
@@ -10,7 +9,6 @@ static const struct {
 	{ "sched_switch", RECORDED_SWITCHES },
 	{ "sched_waking", RECORDED_WAKINGS | RECORDED_WAKEUPS },
 	{ "sched_wakeup", RECORDED_WAKEUPS },
-	{ "sched_process_fork", RECORDED_FORKS },
 	{ "syscall_entry_futex", RECORDED_FUTEX_ENTRIES },
 	{ "syscall_exit_futex", RECORDED_FUTEX_EXITS },
 	{ "irq_handler_entry", RECORDED_HARD_INTERRUPTS },

@@ -7,8 +7,7 @@
  * number.
  */
 #include "analyze/model/analysis.h"
-#include "common/base/text.h"
-#include "common/proc/maps.h"
+#include "common/proc/namespace.h"
 
 struct ids {
 	u32 tid;

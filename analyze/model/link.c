@@ -4,7 +4,7 @@
  * made an inner thread of those ids, the two become one.
  */
 #include "analyze/model/analysis.h"
-#include "common/proc/maps.h"
+#include "common/proc/namespace.h"
 
 /* Listeners have more on what a program's events named, so that is the one to go on. */
 static void merge_processes(struct process *inner, struct process *outer)

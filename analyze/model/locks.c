@@ -15,10 +15,7 @@ enum {
 	KERNEL_LOCK,
 };
 
-#define LOCK_FIELDS                                                                  \
-	{                                                                            \
-		"lock|mutex|lock_addr", "waited_ns", "status", "caller", "lock_addr" \
-	}
+#define LOCK_FIELDS "lock|mutex|lock_addr", "waited_ns", "status", "caller", "lock_addr"
 
 /* One thread's dealings with one lock. */
 struct holder {
@@ -377,19 +374,15 @@ static void take_condition(void *locks, const struct hit *hit)
 
 void locks_listen(struct locks *locks, struct analysis *analysis)
 {
-	static const struct handler handlers[] = {
-		{ "lttng_ust_pthread:*_lock_req *contention_begin", take_request, LOCK_FIELDS,
-		  true },
-		{ ACQUISITIONS, take_acquisition, LOCK_FIELDS, true },
-		{ "pthread:cond_wait", take_condition, LOCK_FIELDS, true },
-		{ "*pthread:*_unlock", take_release, LOCK_FIELDS, true },
-		{},
-	};
-
 	locks->analysis = analysis;
 	pool_own(&analysis->pool, &locks->open);
 	pool_own(&analysis->pool, &locks->holds);
 	locks->holding = sight_new(analysis, "!pthread:mapping *pthread:*", SIGHT_EVERY);
 	locks->asking = sight_new(analysis, "lttng_ust_pthread:* *contention_*", SIGHT_PAIRS);
-	analysis_listen(analysis, handlers, locks);
+	analysis_listen(analysis, locks,
+			HANDLE_ALL("lttng_ust_pthread:*_lock_req *contention_begin", take_request,
+				   LOCK_FIELDS),
+			HANDLE_ALL(ACQUISITIONS, take_acquisition, LOCK_FIELDS),
+			HANDLE_ALL("pthread:cond_wait", take_condition, LOCK_FIELDS),
+			HANDLE_ALL("*pthread:*_unlock", take_release, LOCK_FIELDS));
 }

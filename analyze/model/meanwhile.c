@@ -88,12 +88,10 @@ static void take_call_exit(void *state, const struct hit *hit)
 
 void meanwhile_listen(struct meanwhile *meanwhile, struct analysis *analysis)
 {
-	static const struct handler handlers[] = { { CALL_EXITS, take_call_exit, {}, true }, {} };
-
 	meanwhile->analysis = analysis;
 	pool_own_map(&analysis->pool, &meanwhile->diaries, cleanup_free);
 	blocking_listen(analysis, &meanwhile->stacks);
-	analysis_listen(analysis, handlers, meanwhile);
+	analysis_listen(analysis, meanwhile, HANDLE_ALL(CALL_EXITS, take_call_exit));
 	analysis_listen_to_intervals(
 		analysis, (struct interval_listener){ take_interval, meanwhile, .always = true });
 }

@@ -4,7 +4,6 @@
  * block again. So only those keep their states; the rest are unknown until their next sign of life.
  */
 #include "analyze/model/analysis.h"
-#include "common/base/text.h"
 
 /* Bits of sched_switch's prev_state. Higher ones only mark preemption. */
 #define TASK_UNINTERRUPTIBLE 0x02
@@ -420,39 +419,25 @@ static struct sight *watch(struct analysis *analysis, const char *events,
 
 void schedule_listen(struct analysis *analysis)
 {
-	static const struct handler handlers[] = {
-		{ "sched_switch",
-		  take_switch,
-		  { "prev_tid", "next_tid", "prev_state", "prev_comm", "next_comm" },
-		  true },
-		{ "sched_waking sched_wakeup_new",
-		  take_waking,
-		  { "tid", "comm", "interrupt" },
-		  true },
-		{ "sched_wakeup", take_wakeup, { "tid", "comm", "interrupt" }, true },
-		{ CALL_ENTRIES " " CALL_EXITS " sched_process_exec", take_sign_of_life, {}, true },
-		{ "irq_handler_entry timer_hrtimer_expire_entry",
-		  take_hard_entry,
-		  { "name" },
-		  true },
-		{ "irq_softirq_entry", take_soft_entry, { "vec" }, true },
-		{ "irq_handler_exit timer_hrtimer_expire_exit irq_softirq_exit",
-		  take_interrupt_exit,
-		  { "vec" },
-		  true },
-		{ "contention_begin contention_end lock_contention_*",
-		  take_contention,
-		  { "flags" },
-		  true },
-		{},
-	};
-
 	analysis->schedule = (struct schedule){
 		watch(analysis, "sched_switch sched_waking sched_wakeup", take_hole),
 		watch(analysis, INTERRUPTS, forget_interrupts),
 		watch(analysis, "syscall_{entry,exit}_futex", NULL),
 	};
-	analysis_listen(analysis, handlers, analysis);
+	analysis_listen(
+		analysis, analysis,
+		HANDLE_ALL("sched_switch", take_switch, "prev_tid", "next_tid", "prev_state",
+			   "prev_comm", "next_comm"),
+		HANDLE_ALL("sched_waking sched_wakeup_new", take_waking, "tid", "comm",
+			   "interrupt"),
+		HANDLE_ALL("sched_wakeup", take_wakeup, "tid", "comm", "interrupt"),
+		HANDLE_ALL(CALL_ENTRIES " " CALL_EXITS " sched_process_exec", take_sign_of_life),
+		HANDLE_ALL("irq_handler_entry timer_hrtimer_expire_entry", take_hard_entry, "name"),
+		HANDLE_ALL("irq_softirq_entry", take_soft_entry, "vec"),
+		HANDLE_ALL("irq_handler_exit timer_hrtimer_expire_exit irq_softirq_exit",
+			   take_interrupt_exit, "vec"),
+		HANDLE_ALL("contention_begin contention_end lock_contention_*", take_contention,
+			   "flags"));
 }
 
 void schedule_catch_up(struct analysis *analysis)

@@ -14,10 +14,7 @@
 #define INTERRUPT_RECORD \
 	"-k", "irq_handler_e*", "-k", "irq_softirq_e*", "-k", "timer_hrtimer_expire_e*"
 
-#define SCHEDULE_NEEDS                                      \
-	{                                                   \
-		"sched_switch", "sched_waking sched_wakeup" \
-	}
+#define SCHEDULE_NEEDS "sched_switch", "sched_waking sched_wakeup"
 
 extern const char *const state_names[STATE_COUNT];
 

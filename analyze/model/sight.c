@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "analyze/model/analysis.h"
 #include "common/base/heap.h"
-#include "common/base/text.h"
 
 /* A hole, or the beginning of a period. */
 struct obstacle {
@@ -196,15 +195,6 @@ static void enqueue(struct sights *sights, struct obstacle obstacle)
 	sights->next = sights->pending.items->hole.begin;
 }
 
-static struct obstacle dequeue(struct sights *sights)
-{
-	struct obstacle *heap = sights->pending.items, first = heap[0];
-
-	heap_pop(&sights->pending, begins_before);
-	sights->next = sights->pending.count ? heap->hole.begin : ~0ULL;
-	return first;
-}
-
 void sights_update(struct analysis *analysis)
 {
 	struct sights *sights = &analysis->sights;
@@ -231,8 +221,10 @@ void sights_advance(struct analysis *analysis, u64 time)
 		enqueue(sights, (struct obstacle){ *hole });
 	analysis->trace->new_holes.count = 0;
 	while (sights->pending.count && sights->next < time) {
-		struct obstacle obstacle = dequeue(sights);
+		struct obstacle obstacle = sights->pending.items[0];
 
+		heap_pop(&sights->pending, begins_before);
+		sights->next = sights->pending.count ? sights->pending.items->hole.begin : ~0ULL;
 		if (obstacle.period)
 			take_period(analysis, obstacle.period);
 		else

@@ -43,6 +43,14 @@ static u64 call_site(u64 address, u32 depth)
 	return address - (depth && address != STACK_CUT);
 }
 
+static const struct stack *intern_draft(struct stacks *stacks)
+{
+	const struct stack *stack = stacks->draft;
+	size_t size = sizeof(*stack) + (stack->kernel_depth + stack->user_depth) * sizeof(u64);
+
+	return (const void *)map_intern(&stacks->all, (struct span){ (const char *)stack, size });
+}
+
 const struct stack *stack_of(struct analysis *analysis, const struct event *event,
 			     const struct thread *thread)
 {
@@ -70,10 +78,7 @@ const struct stack *stack_of(struct analysis *analysis, const struct event *even
 			*frame++ = (uintptr_t)name;
 	}
 	stack->user_depth = frame - stack->frames - stack->kernel_depth;
-	if (frame == stack->frames)
-		return NULL;
-	return (const void *)map_intern(
-		&stacks->all, (struct span){ (char *)stack, (char *)frame - (char *)stack });
+	return frame == stack->frames ? NULL : intern_draft(stacks);
 }
 
 const struct stack *stack_of_caller(struct analysis *analysis, const struct thread *thread,
@@ -84,9 +89,7 @@ const struct stack *stack_of_caller(struct analysis *analysis, const struct thre
 	*stack = (struct stack){ thread->host->index, .user_depth = 1 };
 	stack->frames[0] = (uintptr_t)symbols_place_name(analysis->symbols, thread,
 							 call_site(return_address, 1));
-	return (const void *)map_intern(
-		&analysis->stacks->all,
-		(struct span){ (char *)stack, sizeof(*stack) + sizeof(u64) });
+	return intern_draft(analysis->stacks);
 }
 
 bool stack_is_named(const struct stack *stack)

@@ -9,7 +9,6 @@
 
 #include "analyze/model/symbols.h"
 #include "analyze/tally/flame.h"
-#include "common/base/text.h"
 
 #define STACK_DEPTH_MAX 1024 /* of each half */
 

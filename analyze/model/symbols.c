@@ -7,7 +7,6 @@
 
 #include "analyze/write/digits.h"
 #include "common/base/ranges.h"
-#include "common/base/text.h"
 #include "common/elf/image.h"
 
 #define NAMES_CACHED_MAX 65536 /* for each process */
@@ -271,27 +270,6 @@ static void release_layout(void *object)
 
 struct symbols *symbols_new(struct analysis *analysis)
 {
-	static const struct handler handlers[] = {
-		{ "{symbols,function}:mapping",
-		  take_mapping,
-		  { "start", "size", "offset", "file", "path", "build_id" },
-		  true },
-		{ "lttng_ust_statedump:bin_info lttng_ust_lib:load",
-		  take_mapping,
-		  { "baddr", "memsz", [PATH] = "path", [RELOCATED] = "is_pic" },
-		  true },
-		{ "pthread:mapping",
-		  take_segment,
-		  { "start", "size", "address", [PATH] = "path", "build_id" },
-		  true },
-		{ "sched_process_fork", take_fork, { "child_tid" }, true },
-		{ "symbols:function", take_function, { "offset", "size", "name", "file" }, true },
-		{ "lttng_statedump_kernel_symbol",
-		  take_kernel_symbol,
-		  { "addr", "size", "name" },
-		  true },
-		{},
-	};
 	struct symbols *symbols = pool_alloc(&analysis->pool, sizeof(*symbols));
 
 	symbols->analysis = analysis;
@@ -300,6 +278,17 @@ struct symbols *symbols_new(struct analysis *analysis)
 	pool_own_map(&analysis->pool, &symbols->images, release_image);
 	pool_own_map(&analysis->pool, &symbols->layouts, release_layout);
 	pool_own_map(&analysis->pool, &symbols->mappings, NULL);
-	analysis_listen(analysis, handlers, symbols);
+	analysis_listen(
+		analysis, symbols,
+		HANDLE_ALL("{symbols,function}:mapping", take_mapping, "start", "size", "offset",
+			   "file", "path", "build_id"),
+		HANDLE_ALL("lttng_ust_statedump:bin_info lttng_ust_lib:load", take_mapping, "baddr",
+			   "memsz", [PATH] = "path", [RELOCATED] = "is_pic"),
+		HANDLE_ALL("pthread:mapping", take_segment, "start", "size",
+			   "address", [PATH] = "path", "build_id"),
+		HANDLE_ALL("sched_process_fork", take_fork, "child_tid"),
+		HANDLE_ALL("symbols:function", take_function, "offset", "size", "name", "file"),
+		HANDLE_ALL("lttng_statedump_kernel_symbol", take_kernel_symbol, "addr", "size",
+			   "name"));
 	return symbols;
 }

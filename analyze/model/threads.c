@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The lives of threads and processes, and the system call that each thread is in. */
 #include "analyze/model/analysis.h"
-#include "common/base/text.h"
 #include "core/fetch.h"
 
 #define NAMELESS "?"
@@ -251,27 +250,18 @@ static void take_call_exit(void *state, const struct hit *hit)
 
 void threads_listen(struct analysis *analysis)
 {
-	static const struct handler handlers[] = {
-		{ "sched_process_fork",
-		  take_fork,
-		  { "child_tid", "child_pid", "child_comm", "child_pid_ns", "child_vtid",
-		    "child_vpid" },
-		  true },
-		{ "sched_process_exit", take_exit, { "group_dead" }, true },
-		{ "sched_process_exec", take_exec, { "filename", "$ctx.procname" }, true },
-		{ "lttng_statedump_process_state",
-		  take_state_dump,
-		  { "tid", "pid", "name", "ppid" },
-		  true },
-		{ "lttng_statedump_end", follow_end_of_dump, {}, true },
-		{ CALL_ENTRIES, take_call_entry, {}, true },
-		{ CALL_EXITS, take_call_exit, {}, true },
-		{},
-	};
-
 	analysis->threads.lives = sight_new(analysis, "sched_process_{fork,exit}", SIGHT_PAIRS);
 	analysis->threads.calls = sight_new(analysis, CALL_ENTRIES " " CALL_EXITS, SIGHT_PAIRS);
-	analysis_listen(analysis, handlers, analysis);
+	analysis_listen(analysis, analysis,
+			HANDLE_ALL("sched_process_fork", take_fork, "child_tid", "child_pid",
+				   "child_comm", "child_pid_ns", "child_vtid", "child_vpid"),
+			HANDLE_ALL("sched_process_exit", take_exit, "group_dead"),
+			HANDLE_ALL("sched_process_exec", take_exec, "filename", "$ctx.procname"),
+			HANDLE_ALL("lttng_statedump_process_state", take_state_dump, "tid", "pid",
+				   "name", "ppid"),
+			HANDLE_ALL("lttng_statedump_end", follow_end_of_dump),
+			HANDLE_ALL(CALL_ENTRIES, take_call_entry),
+			HANDLE_ALL(CALL_EXITS, take_call_exit));
 }
 
 void threads_catch_up(struct threads *threads)

@@ -43,16 +43,14 @@ struct slice {
 	double level; /* nanoseconds busy, or the highest value */
 };
 
-struct track {
-	VECTOR(struct slice) slices;
-};
+typedef VECTOR(struct slice) slice_list;
 
 /* A CPU, a counter or a thread. */
 struct group {
 	u64 rank;
 	const char *name;
 	const struct thread *thread;
-	struct track tracks[LANES];
+	slice_list tracks[LANES];
 };
 
 struct timeline {
@@ -91,14 +89,13 @@ static void coarsen(struct timeline *timeline)
 	timeline->slices = 0;
 	map_for_each(struct group, group, &timeline->groups) {
 		for (enum lane lane = 0; lane < LANES; lane++) {
-			struct track *track = &group->tracks[lane];
+			slice_list *track = &group->tracks[lane];
 			size_t kept = 0;
 
-			vector_for_each(slice, &track->slices)
-				if (!kept ||
-				    !merge(timeline, lane, &track->slices.items[kept - 1], slice))
-					track->slices.items[kept++] = *slice;
-			track->slices.count = kept;
+			vector_for_each(slice, track)
+				if (!kept || !merge(timeline, lane, &track->items[kept - 1], slice))
+					track->items[kept++] = *slice;
+			track->count = kept;
 			timeline->slices += kept;
 		}
 	}
@@ -107,9 +104,8 @@ static void coarsen(struct timeline *timeline)
 static void add_slice(struct timeline *timeline, struct group *group, enum lane lane,
 		      struct slice slice)
 {
-	struct track *track = &group->tracks[lane];
-	struct slice *last =
-		track->slices.count ? &track->slices.items[track->slices.count - 1] : NULL;
+	slice_list *track = &group->tracks[lane];
+	struct slice *last = track->count ? &track->items[track->count - 1] : NULL;
 
 	slice.begin = max(slice.begin, last ? last->end : analysis_begin(timeline->analysis));
 	slice.end = max(min(slice.end, timeline->analysis->scope.end), slice.begin);
@@ -121,7 +117,7 @@ static void add_slice(struct timeline *timeline, struct group *group, enum lane 
 	}
 	if (last && merge(timeline, lane, last, &slice))
 		return;
-	*pool_vector_add(&timeline->analysis->pool, &track->slices) = slice;
+	*pool_vector_add(&timeline->analysis->pool, track) = slice;
 	timeline->tracks += !last;
 	if (++timeline->slices <= SLICES_MAX + 2 * timeline->tracks)
 		return;
@@ -222,14 +218,12 @@ static void add_unfinished_calls(struct timeline *timeline)
 static void add_losses(struct timeline *timeline)
 {
 	const struct analysis *analysis = timeline->analysis;
-	size_t count = analysis->trace->losses.count;
-	autofree struct hole *losses =
-		count ? copy_of(analysis->trace->losses.items, count * sizeof(*losses)) : NULL;
+	autofree VECTOR(struct hole) losses = {};
 
-	if (!count)
-		return;
-	qsort(losses, count, sizeof(*losses), compare_u64);
-	for (const struct hole *loss = losses; loss < losses + count; loss++)
+	vector_for_each(loss, &analysis->trace->losses)
+		*vector_add(&losses) = *loss;
+	vector_sort(&losses, compare_u64);
+	vector_for_each(loss, &losses)
 		add_slice(timeline, cpu_group(timeline, loss->schema->host_index, loss->cpu),
 			  LANE_LOSSES,
 			  (struct slice){ loss->begin, min(loss->end, analysis_end(analysis)),
@@ -256,19 +250,17 @@ static void take_gauges(void *timeline, const struct hit *hit)
 
 struct timeline *timeline_new(struct analysis *analysis)
 {
-	static const struct handler handlers[] = {
-		{ "!sched_switch !*syscall_* !counters:* !*statedump* " NOT_FUNCTIONS " *",
-		  take_event },
-		{ CALL_EXITS, take_call_exit, {}, true },
-		{ GAUGE_EVENTS, take_gauges },
-		{},
-	};
 	struct timeline *timeline = pool_alloc(&analysis->pool, sizeof(*timeline));
 
 	timeline->analysis = analysis;
 	timeline->calls = (struct calls){ NULL, take_return, timeline };
 	calls_listen(&timeline->calls, analysis);
-	analysis_listen(analysis, handlers, timeline);
+	analysis_listen(
+		analysis, timeline,
+		HANDLE_IN_SCOPE("!sched_switch !*syscall_* !counters:* !*statedump* " NOT_FUNCTIONS
+				" *",
+				take_event),
+		HANDLE_ALL(CALL_EXITS, take_call_exit), HANDLE_IN_SCOPE(GAUGE_EVENTS, take_gauges));
 	analysis_listen_to_intervals(analysis,
 				     (struct interval_listener){ take_interval, timeline });
 	return timeline;
@@ -283,18 +275,18 @@ static double level_of(const struct slice *slice, enum lane lane)
 	return (int)(100 * slice->level / (slice->end - slice->begin));
 }
 
-static void write_slices(struct timeline *timeline, const struct track *track, enum lane lane,
+static void write_slices(struct timeline *timeline, const slice_list *track, enum lane lane,
 			 struct output *output)
 {
 	u64 time = analysis_begin(timeline->analysis);
 
-	vector_for_each(slice, &track->slices) {
+	vector_for_each(slice, track) {
 		u64 *label = pool_map_get(&timeline->analysis->pool, &timeline->labels,
 					  slice->label, u64);
 
 		*label = *label ?: ~timeline->labels.count;
 		text_printf(&output->text, "%s%llu,%llu,%llu,%u,%.4g",
-			    slice == track->slices.items ? "" : ",", elapsed(time, slice->begin),
+			    slice == track->items ? "" : ",", elapsed(time, slice->begin),
 			    slice->end - slice->begin, ~*label - 1, slice->count,
 			    level_of(slice, lane));
 		time = slice->end;
@@ -311,7 +303,7 @@ static void write_group(struct timeline *timeline, const struct group *group, st
 				NULL;
 
 	for (enum lane lane = 0; lane < LANES; lane++) {
-		if (!group->tracks[lane].slices.count)
+		if (!group->tracks[lane].count)
 			continue;
 		text_add_string(&output->text, *follows ? ",\n{\"name\":" : "{\"name\":");
 		quote_json(&output->text, span_of(name ?: group->name));

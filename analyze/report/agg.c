@@ -46,7 +46,7 @@ struct group {
 
 struct agg {
 	struct inquiry inquiry;
-	struct handler handlers[2]; /* the keys' fields, then the value's */
+	struct handler handler; /* the keys' fields, then the value's */
 	u32 key_count;
 	enum source sources[KEYS_MAX];
 	struct cell columns[KEYS_MAX + FIGURES + 1];
@@ -79,7 +79,7 @@ static void choose_kind(struct agg *agg, u32 key, const char *name)
 		const struct field *field = class_lookup(*class, name);
 		enum cell_kind own = kind_of(field);
 
-		if (!field || !names_match(agg->handlers->events, (*class)->name))
+		if (!field || !names_match(agg->handler.events, (*class)->name))
 			continue;
 		if (!agg->typed[key] || own == *kind)
 			*kind = own;
@@ -184,7 +184,7 @@ static int add_key(struct agg *agg, const char *name)
 						CELL_ID,   CELL_TEXT, CELL_LINES };
 	enum source source = max(index_of(source_names, ARRAY_SIZE(source_names), name), 0);
 	struct analysis *analysis = agg->inquiry.analysis;
-	const char *events = agg->handlers->events;
+	const char *events = agg->handler.events;
 	u32 key = agg->key_count++;
 
 	if (key == KEYS_MAX)
@@ -193,7 +193,7 @@ static int add_key(struct agg *agg, const char *name)
 	name = analysis_name(analysis, span_of(name));
 	agg->sources[key] = source;
 	agg->typed[key] = source;
-	agg->handlers->fields[key] = source == SOURCE_STACK ? NULL : name;
+	agg->handler.fields[key] = source == SOURCE_STACK ? NULL : name;
 	agg->columns[key] = (struct cell){ name, name, kinds[source] };
 	if (index_of(figure_names, FIGURES, name) >= 0)
 		agg->columns[key].key = analysis_printf(analysis, "by_%s", name);
@@ -226,15 +226,15 @@ static int start(void *state)
 		return fail(-EINVAL,
 			    "--histogram and --sort need a number; name its field with --of");
 	agg->order = order;
-	agg->handlers[0] = (struct handler){ analysis_name(agg->inquiry.analysis, span_of(events)),
-					     take_event };
+	agg->handler = (struct handler){ analysis_name(agg->inquiry.analysis, span_of(events)),
+					 take_event };
 	for (char *rest = keys; rest && !error;)
 		error = add_key(agg, strsep(&rest, ","));
 	if (error)
 		return error;
-	agg->handlers->fields[agg->key_count] = values[OF];
-	analysis_listen(agg->inquiry.analysis, agg->handlers, agg);
-	return values[OF] ? trace_check_field(trace, agg->handlers->events, values[OF]) : 0;
+	agg->handler.fields[agg->key_count] = values[OF];
+	analysis_listen(agg->inquiry.analysis, agg, agg->handler);
+	return values[OF] ? trace_check_field(trace, agg->handler.events, values[OF]) : 0;
 }
 
 /* A key for sorting: a double's bits, turned so that they rise with it. */

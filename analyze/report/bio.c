@@ -21,10 +21,7 @@ enum {
 	STATUS,
 };
 
-#define REQUEST_FIELDS                                        \
-	{                                                     \
-		"dev", "sector", "nr_sector", "rwbs", "error" \
-	}
+#define REQUEST_FIELDS "dev", "sector", "nr_sector", "rwbs", "error"
 
 struct request {
 	u64 duration;
@@ -287,11 +284,11 @@ TABLE_ROW(report, bio) = {
 	.picture = PICTURE_HEAT_MAP,
 	.size = sizeof(struct bio),
 	.paired = { "block_{bio_queue,rq_issue,rq_complete}", SIGHT_MACHINE },
-	.handlers =
-		HANDLERS({ "lttng_statedump_block_device", take_disk, { "dev", "diskname" }, true },
-			 { "block_bio_queue", take_queue, REQUEST_FIELDS, true },
-			 { "block_rq_issue", take_issue, REQUEST_FIELDS, true },
-			 { "block_rq_complete", take_completion, REQUEST_FIELDS, true }),
+	.handlers = HANDLERS(HANDLE_ALL("lttng_statedump_block_device", take_disk, "dev",
+					"diskname"),
+			     HANDLE_ALL("block_bio_queue", take_queue, REQUEST_FIELDS),
+			     HANDLE_ALL("block_rq_issue", take_issue, REQUEST_FIELDS),
+			     HANDLE_ALL("block_rq_complete", take_completion, REQUEST_FIELDS)),
 	.start = start,
 	.conclude = conclude,
 };

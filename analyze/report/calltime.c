@@ -316,8 +316,8 @@ TABLE_ROW(report, calltime) = {
 	.picture = PICTURE_FLAME,
 	.size = sizeof(struct calltime),
 	.paired = { "php:request__*", SIGHT_PAIRS },
-	.handlers = HANDLERS({ "php:request__startup", take_request_start, { "uri", "file" }, true },
-			     { "php:request__shutdown", take_request_end, {}, true }),
+	.handlers = HANDLERS(HANDLE_ALL("php:request__startup", take_request_start, "uri", "file"),
+			     HANDLE_ALL("php:request__shutdown", take_request_end)),
 	.start = start,
 	.conclude = conclude,
 };

@@ -217,12 +217,12 @@ TABLE_ROW(report, exec) = {
 	.size = sizeof(struct execs),
 	.paired = { "*syscall_*_execve* sched_process_exec", SIGHT_PAIRS },
 	.log = { "execs", "Programs started" },
-	.handlers =
-		HANDLERS({ "*syscall_entry_execve*", take_entry, { "filename", "argv" }, true },
-			 { "*syscall_late_execve*", take_late_entry, { "filename", "argv" }, true },
-			 { "sched_process_exec", take_exec, { "filename" }, true },
-			 { "*syscall_exit_execve*", take_exit, { "ret" }, true },
-			 { "sched_process_exit", take_death, {}, true }),
+	.handlers = HANDLERS(HANDLE_ALL("*syscall_entry_execve*", take_entry, "filename", "argv"),
+			     HANDLE_ALL("*syscall_late_execve*", take_late_entry, "filename",
+					"argv"),
+			     HANDLE_ALL("sched_process_exec", take_exec, "filename"),
+			     HANDLE_ALL("*syscall_exit_execve*", take_exit, "ret"),
+			     HANDLE_ALL("sched_process_exit", take_death)),
 	.start = start,
 	.conclude = conclude,
 };

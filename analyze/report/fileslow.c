@@ -111,8 +111,8 @@ TABLE_ROW(report, fileslow) = {
 	.picture = PICTURE_HEAT_MAP,
 	.size = sizeof(struct slow_files),
 	.log = { "operations", "Slow file operations", TABLE_WEIGHTED },
-	.handlers = HANDLERS({ CALLS("entry", OPERATIONS), take_entry, { "fd|fd_in|in_fd" }, true },
-			     { CALLS("exit", OPERATIONS), take_exit, { "ret" }, true }),
+	.handlers = HANDLERS(HANDLE_ALL(CALLS("entry", OPERATIONS), take_entry, "fd|fd_in|in_fd"),
+			     HANDLE_ALL(CALLS("exit", OPERATIONS), take_exit, "ret")),
 	.start = start,
 	.conclude = conclude,
 };

@@ -34,7 +34,6 @@ struct bad_case {
 
 struct latency {
 	struct inquiry inquiry;
-	struct handler handlers[3];
 	struct meanwhile meanwhile;
 	struct map pending;
 	u64 unfinished; /* of those that began in the span */
@@ -148,15 +147,14 @@ static int start(void *state)
 	if (!values[FROM] || !values[TO])
 		return fail(-EINVAL, "'latency' needs two events, as in --from shop:order --to "
 				     "shop:ship --by id");
-	/* An event that is both ends one pair before it starts the next. */
-	latency->handlers[0] = (struct handler){ values[TO], take_to, { to_field }, true };
-	latency->handlers[1] = (struct handler){ values[FROM], take_from, { from_field }, true };
 	latency->inquiry.sight =
 		sight_new(analysis, analysis_printf(analysis, "%s %s", values[FROM], values[TO]),
 			  SIGHT_PAIRS);
 	pool_own_map(&analysis->pool, &latency->pending, cleanup_free);
 	meanwhile_listen(&latency->meanwhile, analysis);
-	analysis_listen(analysis, latency->handlers, latency);
+	/* An event that is both ends one pair before it starts the next. */
+	analysis_listen(analysis, latency, HANDLE_ALL(values[TO], take_to, to_field),
+			HANDLE_ALL(values[FROM], take_from, from_field));
 	return trace_check_field(analysis->trace, values[FROM], from_field) ?:
 		       trace_check_field(analysis->trace, values[TO], to_field);
 }

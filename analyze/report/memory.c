@@ -405,13 +405,6 @@ static void take_end_of_program(void *state, const struct hit *hit)
 
 static int start(void *state)
 {
-	static const struct handler system_calls[] = {
-		{ CALLS("entry", "mmap,mremap"), take_mapping_entry, { MAPPING_FIELDS }, true },
-		{ CALLS("exit", "mmap,mremap"), take_mapping_exit, { "ret" }, true },
-		{ CALLS("exit", "brk"), take_brk_exit, { "ret" }, true },
-		{ CALLS("entry", "munmap"), take_munmap, { "addr", "len" }, true },
-		{},
-	};
 	struct memory *memory = state;
 	struct analysis *analysis = memory->inquiry.analysis;
 	bool by_library = trace_find_class(analysis->trace, "libc:*");
@@ -422,7 +415,12 @@ static int start(void *state)
 		analysis, by_library ? RETURNS : RETURNS " " CALLS("*", "munmap,mremap,brk"),
 		SIGHT_EVERY);
 	if (!by_library)
-		analysis_listen(analysis, system_calls, memory);
+		analysis_listen(analysis, memory,
+				HANDLE_ALL(CALLS("entry", "mmap,mremap"), take_mapping_entry,
+					   MAPPING_FIELDS),
+				HANDLE_ALL(CALLS("exit", "mmap,mremap"), take_mapping_exit, "ret"),
+				HANDLE_ALL(CALLS("exit", "brk"), take_brk_exit, "ret"),
+				HANDLE_ALL(CALLS("entry", "munmap"), take_munmap, "addr", "len"));
 	return 0;
 }
 
@@ -543,17 +541,14 @@ TABLE_ROW(report, memory) = {
 	.picture = PICTURE_FLAME,
 	.size = sizeof(struct memory),
 	.handlers = HANDLERS(
-		{ ALLOCATIONS,
-		  take_allocation,
-		  { "ptr|out_ptr", "size", "nmemb", "in_ptr" },
-		  true },
-		{ "*libc:free", take_free, { "ptr" }, true },
-		{ "libc:{mmap,shmat,mremap}", take_mapping, { MAPPING_FIELDS }, true },
-		{ "libc:shmdt", take_shmdt, { "addr", "ret" }, true },
-		{ "libc:brk", take_brk, { "old_end", "end" }, true },
-		{ "libc:unseen_allocator", take_unseen_allocator, { "path" }, true },
-		{ "libc:munmap", take_munmap, { "addr", "length", "ret" }, true },
-		{ "sched_process_exec sched_process_exit", take_end_of_program, {}, true }),
+		HANDLE_ALL(ALLOCATIONS, take_allocation, "ptr|out_ptr", "size", "nmemb", "in_ptr"),
+		HANDLE_ALL("*libc:free", take_free, "ptr"),
+		HANDLE_ALL("libc:{mmap,shmat,mremap}", take_mapping, MAPPING_FIELDS),
+		HANDLE_ALL("libc:shmdt", take_shmdt, "addr", "ret"),
+		HANDLE_ALL("libc:brk", take_brk, "old_end", "end"),
+		HANDLE_ALL("libc:unseen_allocator", take_unseen_allocator, "path"),
+		HANDLE_ALL("libc:munmap", take_munmap, "addr", "length", "ret"),
+		HANDLE_ALL("sched_process_exec sched_process_exit", take_end_of_program)),
 	.start = start,
 	.conclude = conclude,
 };

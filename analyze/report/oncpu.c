@@ -85,6 +85,6 @@ TABLE_ROW(report, oncpu) = {
 	.picture = PICTURE_FLAME,
 	.filters = true,
 	.size = sizeof(struct oncpu),
-	.handlers = HANDLERS({ SAMPLES, take_sample }),
+	.handlers = HANDLERS(HANDLE_IN_SCOPE(SAMPLES, take_sample)),
 	.conclude = conclude,
 };

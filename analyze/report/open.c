@@ -83,7 +83,7 @@ TABLE_ROW(report, open) = {
 	.filters = true,
 	.size = sizeof(struct opens),
 	.log = { "opens", "Files opened", TABLE_WEIGHTED },
-	.handlers = HANDLERS({ CALLS("exit", OPENS), take_exit }),
+	.handlers = HANDLERS(HANDLE_IN_SCOPE(CALLS("exit", OPENS), take_exit)),
 	.start = start,
 	.conclude = conclude,
 };

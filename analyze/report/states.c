@@ -95,7 +95,7 @@ TABLE_ROW(report, states) = {
 	.name = "states",
 	.summary = "Each thread's time: running, runnable, disk, lock, sleep.",
 	.record = WORDS(SCHEDULE_RECORD, "--syscall=futex"),
-	.needs = SCHEDULE_NEEDS,
+	.needs = { SCHEDULE_NEEDS },
 	.size = sizeof(struct states),
 	.on_interval = take_interval,
 	.conclude = conclude,

@@ -91,6 +91,6 @@ TABLE_ROW(report, syscalls) = {
 	.picture = PICTURE_HEAT_MAP,
 	.filters = true,
 	.size = sizeof(struct syscalls),
-	.handlers = HANDLERS({ CALL_EXITS, take_exit, { "ret" }, true }),
+	.handlers = HANDLERS(HANDLE_ALL(CALL_EXITS, take_exit, "ret")),
 	.conclude = conclude,
 };

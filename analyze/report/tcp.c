@@ -209,10 +209,8 @@ TABLE_ROW(report, tcp) = {
 	.size = sizeof(struct tcp),
 	.paired = { "inet_sock_set_state tcp_retransmit_skb", SIGHT_MACHINE },
 	.log = { "connections", "Connections", TABLE_WEIGHTED },
-	.handlers = HANDLERS({ "inet_sock_set_state",
-			       take_change,
-			       { SOCKET_FIELDS, "oldstate", "newstate" },
-			       true },
-			     { "tcp_retransmit_skb", take_retransmit, { SOCKET_FIELDS }, true }),
+	.handlers = HANDLERS(HANDLE_ALL("inet_sock_set_state", take_change, SOCKET_FIELDS,
+					"oldstate", "newstate"),
+			     HANDLE_ALL("tcp_retransmit_skb", take_retransmit, SOCKET_FIELDS)),
 	.conclude = conclude,
 };

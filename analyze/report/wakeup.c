@@ -241,7 +241,7 @@ TABLE_ROW(report, wakeup) = {
 	.summary = "Who waits for whom, and the chain of who woke each.",
 	.record = WORDS(SCHEDULE_RECORD, INTERRUPT_RECORD, "--syscall=futex"),
 	.stacks = SCHEDULE_STACKS,
-	.needs = SCHEDULE_NEEDS,
+	.needs = { SCHEDULE_NEEDS },
 	.picture = PICTURE_FLAME,
 	.size = sizeof(struct wakeup),
 	.start = start,

@@ -32,6 +32,6 @@ TABLE_ROW(report, pulse) = {
 	.summary = "How late the daemon's heartbeats came.",
 	.needs = { "heartbeat:beat" },
 	.size = sizeof(struct pulse),
-	.handlers = HANDLERS({ "heartbeat:beat", take_beat, { "period_ns" } }),
+	.handlers = HANDLERS(HANDLE_IN_SCOPE("heartbeat:beat", take_beat, "period_ns")),
 	.conclude = conclude,
 };
