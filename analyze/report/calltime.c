@@ -271,7 +271,7 @@ static void conclude(void *state, struct answer *answer)
 	automap struct map costs = {};
 
 	calls_catch_up(&calltime->calls);
-	map_for_each(struct cost, cost, &calltime->costs)
+	map_for_each_ranked(struct cost, cost, &calltime->costs, calls)
 		*cost_of(&costs, cost->function) = *cost;
 	answer_count(answer, "unfinished", charge_unfinished(calltime, &costs));
 	ranked = map_ranked(&costs, struct cost, exclusive);

@@ -502,11 +502,11 @@ static void conclude(void *state, struct answer *answer)
 	automap struct map usages = {}, by_function = {}, by_stack = {};
 	struct usage all = {};
 
-	map_for_each(struct usage, usage, &memory->usages)
+	map_for_each_ranked(struct usage, usage, &memory->usages, calls)
 		add_usage(map_get(&usages, usage->place, struct usage), usage);
 	map_for_each(struct address_space, space, &memory->spaces)
 		count_unfreed(memory, space, &usages);
-	map_for_each(struct usage, usage, &usages) {
+	map_for_each_ranked(struct usage, usage, &usages, calls) {
 		add_usage(&all, usage);
 		add_usage(map_get(&by_stack, usage->place.stack, struct usage), usage);
 		if (usage->place.function)

@@ -52,7 +52,7 @@ static void conclude(void *state, struct answer *answer)
 	automap struct map costs = {};
 	double all;
 
-	map_for_each(u64, samples, &oncpu->samples) {
+	counts_for_each(samples, &oncpu->samples) {
 		const struct site *site = (const void *)map_key(samples).bytes;
 
 		frames_add(&frames, site->thread, FRAME_THREAD);

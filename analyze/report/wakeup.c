@@ -162,7 +162,7 @@ static void say_chains(struct wakeup *wakeup, struct answer *answer)
 	autofree struct frames frames = {};
 	automap struct map by_names = {};
 
-	map_for_each(struct waits, waits, &wakeup->chains) {
+	map_for_each_ranked(struct waits, waits, &wakeup->chains, time) {
 		const struct chain *chain = (const void *)map_key(waits).bytes;
 		autotext struct text names = {};
 		struct waits *sum;

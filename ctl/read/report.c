@@ -69,7 +69,7 @@ TABLE_ROW(command, report) = {
 		    "  wisp report offcpu ./trace -o offcpu.svg\n"
 		    "  wisp report summary ./trace -o trace.html\n"
 		    "  wisp report latency ./trace --from shop:order --to shop:ship --by id\n"
-		    "  wisp report agg ./trace --event libc:malloc --of size --by procname "
+		    "  wisp report agg ./trace --event libc:malloc --of size --by pid "
 		    "--histogram\n",
 	.page = "reports.md",
 	.options = options,

@@ -274,6 +274,24 @@ def test_agg_agrees_with_python(ask, made):
         {"event": "sale", "count": sum(len(v) for key, v in groups.items() if key[0] == "a")}]
 
 
+def test_the_example_of_agg_in_the_help_names_its_groups(wisp, ask, made):
+    example = next(line for line in wisp("report", "--help").stdout.splitlines()
+                   if "wisp report agg" in line)
+    for pid in (10, 11):
+        made(pid, "libc:malloc", 0, {"vpid": pid, "vtid": pid}, size=pid, ptr=Hex(16))
+    groups = ask("agg", made.flush(), *example.split()[4:])["groups"]
+    assert [(group["pid"], group["sum"]) for group in groups] == [(11, 11), (10, 10)]
+
+
+def test_rows_that_tie_come_in_the_same_order_every_time(ask, made):
+    names = [f"job{number}" for number in range(30)]
+    for number, name in enumerate(names):
+        made(2 * number, "job:begin", 0, by(1), job=name)
+        made(2 * number + 1, "job:end", 0, by(1), job=name)
+    answer = ask("calltime", made.flush(), "--entry=job:begin", "--return=job:end", "--name=job")
+    assert [function["name"] for function in answer["functions"]] == names
+
+
 def test_agg_keeps_keys_apart_whose_type_differs_between_events(ask, made):
     for time, key in enumerate([17, "abc", "def", 1.5]):
         made(time, f"job:with_{type(key).__name__}", id=key)
