@@ -27,7 +27,7 @@ struct uprobe_scratch {
 	u64 flags;
 	u64 next_step;
 	struct wisp_fetch fetch;
-	struct hit hit;
+	struct uprobe_hit hit;
 	u8 bytes[HIT_FIELDS_MAX + WISP_HOST_LIMIT + 2 * PAGE_SIZE];
 };
 

@@ -59,7 +59,7 @@ struct task_layout {
 };
 
 /* After it come the fields, the counts of any counters and, with stacks, registers and stack. */
-struct hit {
+struct uprobe_hit {
 	u64 time; /* CLOCK_MONOTONIC */
 	u32 tid, pid;
 	u32 uid, gid;

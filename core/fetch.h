@@ -185,6 +185,15 @@ struct wisp_fetch_needs {
 	bool varies;
 };
 
+/* Extends the integer in the low @size bytes of @word, whatever is above them. */
+static __always_inline s64 wisp_extend(u64 word, u32 size, bool is_signed)
+{
+	u32 unused_bits = (64U - 8 * size) % 64;
+
+	word <<= unused_bits;
+	return is_signed ? (s64)word >> unused_bits : (s64)(word >> unused_bits);
+}
+
 #ifndef __bpf__
 
 /* The last of the @count steps, and no other, must be WISP_STEP_END. */

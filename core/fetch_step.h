@@ -78,15 +78,6 @@ static __always_inline u64 wisp_read_word(struct wisp_fetch *fetch, u64 address,
 	return wisp_read(fetch, &word, address, wisp_bound(size, sizeof(word))) ? word : 0;
 }
 
-static __always_inline u64 wisp_extend_low_bytes(u64 value, const struct wisp_step *step)
-{
-	u64 unused_bits = (64 - 8 * step->size) & 63;
-
-	value <<= unused_bits;
-	return step->flags & WISP_SIGN_EXTEND ? (u64)((s64)value >> unused_bits) :
-						value >> unused_bits;
-}
-
 static __always_inline u64 wisp_not_in(struct wisp_fetch *fetch, const struct wisp_step *step)
 {
 	if (fetch->failed) {
@@ -274,7 +265,7 @@ static __always_inline long wisp_run_step(struct wisp_fetch *fetch, const struct
 		fetch->value = wisp_read_word(fetch, address, size ?: sizeof(u64));
 		return 0;
 	case WISP_STEP_EXTEND:
-		fetch->value = wisp_extend_low_bytes(address, step);
+		fetch->value = wisp_extend(address, size, step->flags & WISP_SIGN_EXTEND);
 		return 0;
 	case WISP_STEP_GUARD:
 		if ((s64)wisp_raw_word(fetch, step->from) < 0)

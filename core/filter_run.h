@@ -40,15 +40,6 @@ static __always_inline enum wisp_kind wisp_integer_kind(s64 bits, bool is_signed
 	return is_signed ? WISP_KIND_INTEGER : WISP_KIND_LARGE;
 }
 
-/* Extends the integer in the low @size bytes of @word, whatever is above them. */
-static __always_inline s64 wisp_extend(u64 word, u32 size, bool is_signed)
-{
-	u32 unused_bits = (64U - 8 * size) % 64;
-
-	word <<= unused_bits;
-	return is_signed ? (s64)word >> unused_bits : (s64)(word >> unused_bits);
-}
-
 static __always_inline bool wisp_is_integer(u8 kind)
 {
 	return kind == WISP_KIND_INTEGER || kind == WISP_KIND_LARGE;

@@ -2,7 +2,7 @@
 /*
  * Turns the bytes of a field into a filter's value. A loader only has to find the bytes, at the
  * place to which it has bound the operand. Text values borrow them. The kernel's fields are all
- * native integers or text, so core/recipe.c needs only wisp_extend().
+ * native integers or text, so core/recipe.c needs none of this.
  */
 #ifndef WISP_CORE_OPERAND_H
 #define WISP_CORE_OPERAND_H

@@ -256,7 +256,7 @@ static void release_ranges(void *ranges)
 
 static void release_image(void *image)
 {
-	image_cleanup(image);
+	cleanup_image_close(image);
 }
 
 static void release_layout(void *object)

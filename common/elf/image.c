@@ -26,11 +26,6 @@ void image_close(struct image *image)
 	free(image);
 }
 
-void image_cleanup(struct image **image)
-{
-	image_close(*image);
-}
-
 Elf_Scn *image_section(const struct image *image, const char *name, GElf_Shdr *header)
 {
 	Elf_Scn *section = NULL;

@@ -48,8 +48,8 @@ struct image *image_of_vdso(void);
 /* This host's copy of a file that a trace names, or NULL. @build_id may be empty. */
 struct image *image_find(const char *path, const char *build_id);
 void image_close(struct image *image);
-void image_cleanup(struct image **image);
-#define autoimage __attribute__((cleanup(image_cleanup)))
+DEFINE_CLEANUP(struct image, image_close)
+#define autoimage __attribute__((cleanup(cleanup_image_close)))
 
 u64 image_key_of(const struct stat *status);
 

@@ -171,7 +171,7 @@ const struct symbol *image_symbol_named(struct image *image, const char *name)
 
 static char *(*demangler)(const char *name, char *buffer, size_t *size, int *status);
 
-/* A machine without the C++ library has few names that need it. */
+/* A host without the C++ library has few names that need it. */
 static void find_demangler(void)
 {
 	void *library = dlopen("libstdc++.so.6", RTLD_LAZY);

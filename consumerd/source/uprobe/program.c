@@ -143,7 +143,7 @@ static int load_best(struct uprobe_program *program, u32 cpus, u64 ring_size)
 static int take_record(void *data, void *bytes, size_t size)
 {
 	struct uprobe_program *program = data;
-	const struct hit *hit = bytes;
+	const struct uprobe_hit *hit = bytes;
 
 	program->take_hit(program, hit, cursor_over(hit + 1, size - sizeof(*hit)));
 	return hit->time > program->deadline ? -EINTR : 0;

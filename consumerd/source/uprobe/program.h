@@ -19,7 +19,8 @@ struct breakpoint {
 
 struct uprobe_program {
 	/* The owner sets this. @rest is what follows the header. */
-	void (*take_hit)(struct uprobe_program *program, const struct hit *hit, struct cursor rest);
+	void (*take_hit)(struct uprobe_program *program, const struct uprobe_hit *hit,
+			 struct cursor rest);
 
 	struct bpf_object *object; /* NULL until it is open */
 	struct bpf_program *code;

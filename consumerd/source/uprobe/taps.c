@@ -90,7 +90,8 @@ static void take_stack(struct cursor rest, struct stack_copy *stack)
 	stack->size = rest.left;
 }
 
-static void take_hit(struct uprobe_program *program, const struct hit *hit, struct cursor rest)
+static void take_hit(struct uprobe_program *program, const struct uprobe_hit *hit,
+		     struct cursor rest)
 {
 	struct taps *taps = container_of(program, struct taps, program);
 	struct cursor fields = cursor_over(cursor_take(&rest, hit->fields_size), hit->fields_size);
