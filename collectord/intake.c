@@ -123,7 +123,7 @@ static bool batch_is_complete(struct intake *intake)
 	       !link_await_input(intake->link, intake->batch_due - now);
 }
 
-static int handle(struct intake *intake, const struct frame *frame)
+static int handle(struct intake *intake, const struct link_frame *frame)
 {
 	const struct frame_handler *handler = &handlers[frame->type];
 	json_auto_t *body = NULL;
@@ -151,7 +151,7 @@ static int handle(struct intake *intake, const struct frame *frame)
 static int take_frame(struct intake *intake)
 {
 	struct frame_header header;
-	struct frame frame;
+	struct link_frame frame;
 	int error = link_receive_header(intake->link, WIRE_FRAME_MAX, &header);
 
 	if (error)

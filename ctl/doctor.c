@@ -28,25 +28,25 @@ enum health {
 };
 static const char *const verdict_names[] = { "ok", "limited", "broken" };
 
-struct diagnosis {
+struct doctor_result {
 	enum health verdict;
 	struct text detail;
 	const char *fix;
 };
 
-static __printf(4, 5) void find(struct diagnosis *diagnosis, enum health verdict, const char *fix,
-				const char *format, ...)
+static __printf(4, 5) void set_result(struct doctor_result *found, enum health verdict,
+				      const char *fix, const char *format, ...)
 {
 	va_list arguments;
 
-	diagnosis->verdict = verdict;
-	diagnosis->fix = fix;
+	found->verdict = verdict;
+	found->fix = fix;
 	va_start(arguments, format);
-	text_vprintf(&diagnosis->detail, format, arguments);
+	text_vprintf(&found->detail, format, arguments);
 	va_end(arguments);
 }
 
-static void check_installation(struct diagnosis *diagnosis)
+static void check_installation(struct doctor_result *found)
 {
 	static const char *const parts[] = { "bin/wisp-consumerd", "lib/libwisp.so.1" };
 
@@ -54,30 +54,30 @@ static void check_installation(struct diagnosis *diagnosis)
 		autofree char *path = installed_path(parts[i]);
 
 		if (access(path, R_OK)) {
-			find(diagnosis, BROKEN, "make install", "'%s' is missing", path);
+			set_result(found, BROKEN, "make install", "'%s' is missing", path);
 			return;
 		}
 	}
-	find(diagnosis, WORKS, NULL, "wisp %s, with its daemon and library", WISP_VERSION);
+	set_result(found, WORKS, NULL, "wisp %s, with its daemon and library", WISP_VERSION);
 }
 
-static void check_memory(struct diagnosis *diagnosis)
+static void check_memory(struct doctor_result *found)
 {
 	struct statvfs shm;
 
 	if (statvfs(WISP_SHM_ROOT, &shm) || access(WISP_SHM_ROOT, W_OK))
-		find(diagnosis, BROKEN, "sudo mount -t tmpfs -o mode=1777 tmpfs " WISP_SHM_ROOT,
-		     "cannot write in " WISP_SHM_ROOT ": %s", strerror(errno));
+		set_result(found, BROKEN, "sudo mount -t tmpfs -o mode=1777 tmpfs " WISP_SHM_ROOT,
+			   "cannot write in " WISP_SHM_ROOT ": %s", strerror(errno));
 	else if (shm.f_bavail * shm.f_bsize < SHM_WANTED)
-		find(diagnosis, LIMITED, "sudo mount -o remount,size=1G " WISP_SHM_ROOT,
-		     WISP_SHM_ROOT " has only %s free, so programs may lose events",
-		     show_size(shm.f_bavail * shm.f_bsize).text);
+		set_result(found, LIMITED, "sudo mount -o remount,size=1G " WISP_SHM_ROOT,
+			   WISP_SHM_ROOT " has only %s free, so programs may lose events",
+			   show_size(shm.f_bavail * shm.f_bsize).text);
 	else
-		find(diagnosis, WORKS, NULL, "%s free for rings",
-		     show_size(shm.f_bavail * shm.f_bsize).text);
+		set_result(found, WORKS, NULL, "%s free for rings",
+			   show_size(shm.f_bavail * shm.f_bsize).text);
 }
 
-static void check_daemon(struct diagnosis *diagnosis)
+static void check_daemon(struct doctor_result *found)
 {
 	json_auto_t *status = NULL;
 	struct wisp_ctl *ctl;
@@ -88,17 +88,18 @@ static void check_daemon(struct diagnosis *diagnosis)
 		error = ask_json("daemon-status", NULL, &status);
 	}
 	if (error == -ENOTCONN)
-		find(diagnosis, WORKS, NULL, "not running; the first session starts it");
+		set_result(found, WORKS, NULL, "not running; the first session starts it");
 	else if (error)
-		find(diagnosis, BROKEN, "pgrep -a wisp-consumerd, then kill -CONT or kill that pid",
-		     "%s", failure());
+		set_result(found, BROKEN,
+			   "pgrep -a wisp-consumerd, then kill -CONT or kill that pid", "%s",
+			   failure());
 	else
-		find(diagnosis, WORKS, NULL, "pid %lld, of user %lld, with %lld sessions",
-		     json_get_integer(status, "pid"), json_get_integer(status, "uid"),
-		     json_get_integer(status, "sessions"));
+		set_result(found, WORKS, NULL, "pid %lld, of user %lld, with %lld sessions",
+			   json_get_integer(status, "pid"), json_get_integer(status, "uid"),
+			   json_get_integer(status, "sessions"));
 }
 
-static void check_leftovers(struct diagnosis *diagnosis)
+static void check_leftovers(struct doctor_result *found)
 {
 	autoclosedir DIR *folder = folder_open(AT_FDCWD, place_folder(geteuid()).text);
 	json_auto_t *result = NULL;
@@ -110,50 +111,52 @@ static void check_leftovers(struct diagnosis *diagnosis)
 		while ((name = folder_next(folder)))
 			count += !!string_after(name, MANIFEST_PREFIX);
 	if (count || json_object_size(json_object_get(result, "abandoned")))
-		find(diagnosis, LIMITED, "wisp recover", "a killed daemon left events in memory");
+		set_result(found, LIMITED, "wisp recover", "a killed daemon left events in memory");
 	else
-		find(diagnosis, WORKS, NULL, "none");
+		set_result(found, WORKS, NULL, "none");
 }
 
-static void check_rseq(struct diagnosis *diagnosis)
+static void check_rseq(struct doctor_result *found)
 {
 	if (__rseq_size)
-		find(diagnosis, WORKS, NULL, "probes take the fast path");
+		set_result(found, WORKS, NULL, "probes take the fast path");
 	else
-		find(diagnosis, LIMITED, "unset GLIBC_TUNABLES, and run on Linux 4.18 or later",
-		     "there is no rseq, so probes take the slower, portable path");
+		set_result(found, LIMITED, "unset GLIBC_TUNABLES, and run on Linux 4.18 or later",
+			   "there is no rseq, so probes take the slower, portable path");
 }
 
-static void check_clock(struct diagnosis *diagnosis)
+static void check_clock(struct doctor_result *found)
 {
 	autotext struct text offered = {};
 
 	/* The kernel withdraws a counter that it has caught out. */
 	file_read(AT_FDCWD, CLOCK_SOURCES "/available_clocksource", KIB, &offered);
 	if (ctf_cycles_trusted())
-		find(diagnosis, WORKS, NULL, "the cycle counter");
+		set_result(found, WORKS, NULL, "the cycle counter");
 	else
-		find(diagnosis, LIMITED,
-		     strstr(text_string(&offered), "tsc ") ? "echo tsc | sudo tee " CLOCK_SOURCES
-							     "/current_clocksource" :
-							     NULL,
-		     "the kernel does not use the cycle counter, so events take CLOCK_MONOTONIC");
+		set_result(found, LIMITED,
+			   strstr(text_string(&offered), "tsc ") ?
+				   "echo tsc | sudo tee " CLOCK_SOURCES "/current_clocksource" :
+				   NULL,
+			   "the kernel does not use the cycle counter, so events take "
+			   "CLOCK_MONOTONIC");
 }
 
-static void check_group(struct diagnosis *diagnosis)
+static void check_group(struct doctor_result *found)
 {
 	const struct group *tracing = getgrnam(TRACING_GROUP);
 
 	if (!geteuid())
-		find(diagnosis, WORKS, NULL, "root: every program, and the kernel");
+		set_result(found, WORKS, NULL, "root: every program, and the kernel");
 	else if (tracing && group_member(tracing->gr_gid))
-		find(diagnosis, WORKS, NULL,
-		     "in group tracing: all that root's daemon can, while it runs");
+		set_result(found, WORKS, NULL,
+			   "in group tracing: all that root's daemon can, while it runs");
 	else
-		find(diagnosis, LIMITED,
-		     "sudo wisp ...; or join the group 'tracing', log in again, and have root run "
-		     "wisp-consumerd",
-		     "your own programs only");
+		set_result(found, LIMITED,
+			   "sudo wisp ...; or join the group 'tracing', log in again, and have "
+			   "root run "
+			   "wisp-consumerd",
+			   "your own programs only");
 }
 
 /* By DKMS or otherwise: modprobe's list has it, perhaps compressed. */
@@ -166,7 +169,7 @@ static bool module_is_installed(const char *release)
 	       strstr(text_string(&list), "/wisp.ko");
 }
 
-static void check_module(struct diagnosis *diagnosis)
+static void check_module(struct doctor_result *found)
 {
 	autofree char *built = NULL, *relative = NULL;
 	struct utsname system;
@@ -175,17 +178,17 @@ static void check_module(struct diagnosis *diagnosis)
 	relative = string_printf("kmod/%s/wisp.ko", system.release);
 	built = installed_path(relative);
 	if (!access(WISP_DEVICE, F_OK))
-		find(diagnosis, WORKS, NULL, "loaded");
+		set_result(found, WORKS, NULL, "loaded");
 	else if (access("/proc/modules", F_OK))
-		find(diagnosis, LIMITED, NULL,
-		     "this kernel loads no modules, so its events come through perf");
+		set_result(found, LIMITED, NULL,
+			   "this kernel loads no modules, so its events come through perf");
 	else if (!access(built, R_OK) || module_is_installed(system.release))
-		find(diagnosis, WORKS, NULL, "built; the first kernel session loads it");
+		set_result(found, WORKS, NULL, "built; the first kernel session loads it");
 	else
-		find(diagnosis, LIMITED,
-		     "install linux-headers-$(uname -r); then the package wisp-dkms, or run "
-		     "'make kmod'",
-		     "not built for this kernel, so its events come through perf");
+		set_result(found, LIMITED,
+			   "install linux-headers-$(uname -r); then the package wisp-dkms, or run "
+			   "'make kmod'",
+			   "not built for this kernel, so its events come through perf");
 }
 
 static int try_perf(u32 type, u64 config, pid_t pid, int cpu)
@@ -197,23 +200,24 @@ static int try_perf(u32 type, u64 config, pid_t pid, int cpu)
 	return fd < 0 ? errno : 0;
 }
 
-static void check_perf(struct diagnosis *diagnosis)
+static void check_perf(struct doctor_result *found)
 {
 	int error =
 		try_perf(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, -1, max(sched_getcpu(), 0));
 	const char *fix = geteuid() ? "sudo wisp ..." : "give the container CAP_PERFMON";
 
 	if (!error)
-		find(diagnosis, WORKS, NULL, "tracepoints and profiles");
+		set_result(found, WORKS, NULL, "tracepoints and profiles");
 	else if (!try_perf(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, 0, -1))
-		find(diagnosis, LIMITED, fix,
-		     "profiles of your own programs, but no kernel events");
+		set_result(found, LIMITED, fix,
+			   "profiles of your own programs, but no kernel events");
 	else
-		find(diagnosis, LIMITED, fix,
-		     "no kernel events without the module, and no profiles: %s", strerror(error));
+		set_result(found, LIMITED, fix,
+			   "no kernel events without the module, and no profiles: %s",
+			   strerror(error));
 }
 
-static void check_uprobes(struct diagnosis *diagnosis)
+static void check_uprobes(struct doctor_result *found)
 {
 	/* An empty request is refused for what it is, unless it is refused for who sends it. */
 	bool allowed = syscall(SYS_bpf, BPF_PROG_GET_NEXT_ID, &(union bpf_attr){},
@@ -221,31 +225,32 @@ static void check_uprobes(struct diagnosis *diagnosis)
 		       errno == ENOENT;
 
 	if (access("/sys/bus/event_source/devices/uprobe", F_OK))
-		find(diagnosis, LIMITED, "boot a kernel with CONFIG_UPROBE_EVENTS",
-		     "this kernel has none");
+		set_result(found, LIMITED, "boot a kernel with CONFIG_UPROBE_EVENTS",
+			   "this kernel has none");
 	else if (!allowed)
-		find(diagnosis, LIMITED,
-		     geteuid() ? "sudo wisp ..." : "give the container CAP_SYS_ADMIN",
-		     "they need BPF, which is not allowed here");
+		set_result(found, LIMITED,
+			   geteuid() ? "sudo wisp ..." : "give the container CAP_SYS_ADMIN",
+			   "they need BPF, which is not allowed here");
 	else
-		find(diagnosis, WORKS, NULL, "other programs' functions and USDT probes");
+		set_result(found, WORKS, NULL, "other programs' functions and USDT probes");
 }
 
-static void check_counters(struct diagnosis *diagnosis)
+static void check_counters(struct doctor_result *found)
 {
 	int error = try_perf(PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS, 0, -1);
 
 	if (error == EACCES || error == EPERM)
-		find(diagnosis, LIMITED, "sudo sysctl kernel.perf_event_paranoid=2", "not allowed");
+		set_result(found, LIMITED, "sudo sysctl kernel.perf_event_paranoid=2",
+			   "not allowed");
 	else if (error)
-		find(diagnosis, LIMITED, NULL, "this machine has none");
+		set_result(found, LIMITED, NULL, "this machine has none");
 	else
-		find(diagnosis, WORKS, NULL, "available");
+		set_result(found, WORKS, NULL, "available");
 }
 
 static const struct {
 	const char *name;
-	void (*check)(struct diagnosis *diagnosis);
+	void (*check)(struct doctor_result *found);
 } checks[] = {
 	{ "installation", check_installation },
 	{ "shared memory", check_memory },
@@ -266,21 +271,20 @@ static int doctor(const char **arguments)
 	bool broken = false;
 
 	for (size_t i = 0; i < ARRAY_SIZE(checks); i++) {
-		struct diagnosis diagnosis = {};
+		struct doctor_result found = {};
 		const char *verdict;
 
-		checks[i].check(&diagnosis);
-		verdict = verdict_names[diagnosis.verdict];
-		broken |= diagnosis.verdict == BROKEN;
-		say("%-8s %-18s %s", verdict, checks[i].name, diagnosis.detail.bytes);
-		if (diagnosis.fix)
-			say("%-27s fix: %s", "", diagnosis.fix);
+		checks[i].check(&found);
+		verdict = verdict_names[found.verdict];
+		broken |= found.verdict == BROKEN;
+		say("%-8s %-18s %s", verdict, checks[i].name, found.detail.bytes);
+		if (found.fix)
+			say("%-27s fix: %s", "", found.fix);
 		json_array_append_new(json_get_array(result, "checks"),
 				      json_pack("{ss,ss,so,ss?}", "name", checks[i].name, "verdict",
-						verdict, "detail",
-						json_text(diagnosis.detail.bytes), "fix",
-						diagnosis.fix));
-		text_free(&diagnosis.detail);
+						verdict, "detail", json_text(found.detail.bytes),
+						"fix", found.fix));
+		text_free(&found.detail);
 	}
 	outcome_print(result);
 	return broken;

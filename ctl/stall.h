@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Tells a daemon that is stuck from one that is busy, and names it to the user who waits for it. */
+/* While a request waits: detects a daemon that is stuck rather than busy, and tells the user. */
 #ifndef WISP_CTL_STALL_H
 #define WISP_CTL_STALL_H
 

@@ -12,6 +12,7 @@
 #define WISP_COMMON_MODEL_PROBE_H
 
 #include "common/base/memory.h"
+#include "common/base/text.h"
 #include "core/type.h"
 
 #define PROBE_LENGTH_MAX 8192
@@ -61,6 +62,12 @@ const struct wisp_type *probe_type_named(const char *name); /* or NULL */
 static inline bool probe_in_kernel(const struct probe *probe)
 {
 	return probe->kind == PROBE_KPROBE || probe->kind == PROBE_KRETPROBE;
+}
+
+/* The same for one that has not been parsed. */
+static inline bool probe_text_in_kernel(const char *text)
+{
+	return string_after(text, "kprobe:") || string_after(text, "kretprobe:");
 }
 
 static inline bool probe_on_return(const struct probe *probe)

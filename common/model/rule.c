@@ -54,10 +54,11 @@ const struct rule_kind *rule_kind_named(const char *name)
 	return kind;
 }
 
+/* In the table only so that they are copied and freed. */
 #define PRIVATE (NOT_IN_REQUEST | NOT_IN_RESULT)
 
 static const struct model_member rule_members[] = {
-	MEMBER_AS("kind", rule, type, KIND),
+	MEMBER(rule, kind, KIND),
 	MEMBER(rule, pattern, STRING, IS_REQUIRED),
 	MEMBER(rule, name, STRING, IS_SPARSE),
 	MEMBER(rule, exclusions, STRING, IS_LIST),
@@ -102,7 +103,7 @@ struct rule *rule_new(const struct rule_kind *kind, const char *pattern)
 {
 	struct rule *rule = model_new(&rule_model);
 
-	rule->type = kind;
+	rule->kind = kind;
 	rule->pattern = string_copy(pattern);
 	return rule;
 }
@@ -121,7 +122,7 @@ void rules_free(rule_list *rules)
 
 bool rule_same(const struct rule *a, const struct rule *b)
 {
-	if (!string_is(a->pattern, b->pattern) || a->type != b->type ||
+	if (!string_is(a->pattern, b->pattern) || a->kind != b->kind ||
 	    !string_is(a->name, b->name) || !string_is(a->filter, b->filter) ||
 	    a->level_min != b->level_min || a->level_max != b->level_max ||
 	    a->exclusions.count != b->exclusions.count)

@@ -82,7 +82,7 @@ struct rule_diagnosis {
 };
 
 struct rule {
-	const struct rule_kind *type;
+	const struct rule_kind *kind;
 	char *pattern;
 	char *name; /* for the event, where the user gave one; or NULL */
 	string_list exclusions;
@@ -99,12 +99,12 @@ struct rule {
 
 static inline const struct rule_kind *rule_kind_of(const struct rule *rule)
 {
-	return rule->type;
+	return rule->kind;
 }
 
 static inline bool rule_is(const struct rule *rule, enum builtin_rule_kind kind)
 {
-	return rule->type == &builtin_rule_kinds[kind];
+	return rule->kind == &builtin_rule_kinds[kind];
 }
 
 typedef VECTOR(struct rule *) rule_list;

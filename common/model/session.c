@@ -71,6 +71,7 @@ static const struct channel_spec channel_defaults = { .enabled = true };
 
 const struct model channel_model = { "channel", sizeof(struct channel_spec), channel_members,
 				     &channel_defaults, check_channel };
+/* Without the first two members, which the enclosing request has. */
 const struct model channel_settings_model = { "channel", sizeof(struct channel_spec),
 					      channel_members + 2, &channel_defaults,
 					      check_channel };
@@ -105,6 +106,7 @@ static const struct model_member output_members[] = {
 };
 
 const struct model snapshot_output_model = { "output", sizeof(struct output_spec), output_members };
+/* Without the first three, which are only for snapshots. */
 const struct model output_model = { "output", sizeof(struct output_spec), output_members + 3 };
 
 #define SCHEDULE(key, setting, ...) \

@@ -6,6 +6,18 @@
 
 #include "common/base/memory.h"
 
+bool control_take_line(struct text *input, json_t **message)
+{
+	const char *end = input->length ? memchr(input->bytes, '\n', input->length) : NULL;
+
+	if (!end)
+		return false;
+	*message = json_loadb(input->bytes, end - input->bytes, 0, NULL);
+	input->length -= end + 1 - input->bytes;
+	memmove(input->bytes, end + 1, input->length);
+	return true;
+}
+
 u64 place_tag(void)
 {
 	static u64 tag; /* kept, because a relative WISP_HOME would move with chdir */

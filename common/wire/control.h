@@ -10,6 +10,8 @@
 
 #include <sys/un.h>
 
+#include "common/base/json.h"
+#include "common/base/text.h"
 #include "core/shm.h"
 
 #define CONTROL_VERSION 1
@@ -17,6 +19,9 @@
 #define CONTROL_SOCKET "control"
 #define TRACING_GROUP "tracing"
 #define MANIFEST_PREFIX "manifest-" /* of the files that say what ring files are */
+
+/* Removes the first line from @input, if it is whole. @message is NULL if that is not JSON. */
+bool control_take_line(struct text *input, json_t **message);
 
 /* The tag of this process's WISP_HOME. */
 u64 place_tag(void);

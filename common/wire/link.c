@@ -136,7 +136,7 @@ int link_receive_header(struct link *link, size_t limit, struct frame_header *he
 	return error;
 }
 
-int link_receive_body(struct link *link, struct frame_header header, struct frame *frame)
+int link_receive_body(struct link *link, struct frame_header header, struct link_frame *frame)
 {
 	char *body = text_reserve(&link->input, header.size);
 	size_t done;
@@ -145,11 +145,11 @@ int link_receive_body(struct link *link, struct frame_header header, struct fram
 	if (error == -ENOTCONN)
 		return fail(-EPROTO, "it sent a truncated frame: %zu of %u bytes", done,
 			    header.size);
-	*frame = (struct frame){ header.type, cursor_over(body, header.size) };
+	*frame = (struct link_frame){ header.type, cursor_over(body, header.size) };
 	return error;
 }
 
-int link_receive(struct link *link, size_t limit, struct frame *frame)
+int link_receive(struct link *link, size_t limit, struct link_frame *frame)
 {
 	struct frame_header header;
 	int error =
@@ -160,7 +160,7 @@ int link_receive(struct link *link, size_t limit, struct frame *frame)
 	return error;
 }
 
-int frame_json(const struct frame *frame, json_t **object)
+int frame_json(const struct link_frame *frame, json_t **object)
 {
 	*object = frame->body.left > WIRE_CONTROL_MAX ?
 			  NULL :
@@ -220,7 +220,7 @@ int link_dial(struct link *link, const struct address *address, SSL_CTX *context
 {
 	autoaddrinfo struct addrinfo *places = NULL;
 	int error = address_resolve(address, &places);
-	struct frame frame;
+	struct link_frame frame;
 
 	for (const struct addrinfo *place = places; place; place = place->ai_next)
 		if ((error = connect_to(link, place)) != -EHOSTUNREACH)
@@ -266,7 +266,7 @@ static int secure(struct link *link, SSL_CTX *context)
 
 int link_accept(struct link *link, SSL_CTX *context, json_t **hello)
 {
-	struct frame frame;
+	struct link_frame frame;
 	int error;
 
 	set_option(link->fd, IPPROTO_TCP, TCP_NODELAY, true);

@@ -22,7 +22,7 @@ struct link {
 
 #define LINK_CLOSED ((struct link){ -1, -1, .patience = WIRE_GREETING_NS })
 
-struct frame {
+struct link_frame {
 	enum frame_type type;
 	struct cursor body; /* it lasts until the next is received */
 };
@@ -48,11 +48,11 @@ bool link_await_input(struct link *link, u64 ns);
 
 /* Gives -ENOTCONN if the other side has left between frames. */
 int link_receive_header(struct link *link, size_t limit, struct frame_header *header);
-int link_receive_body(struct link *link, struct frame_header header, struct frame *frame);
+int link_receive_body(struct link *link, struct frame_header header, struct link_frame *frame);
 /* Both, for a client. A refusal becomes -EACCES and the error line. */
-int link_receive(struct link *link, size_t limit, struct frame *frame);
+int link_receive(struct link *link, size_t limit, struct link_frame *frame);
 
 /* The caller owns the object. */
-int frame_json(const struct frame *frame, json_t **object);
+int frame_json(const struct link_frame *frame, json_t **object);
 
 #endif

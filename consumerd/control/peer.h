@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* Who is asking, as the kernel vouches. Root's daemon touches their paths only in their name. */
+/*
+ * A client's credentials, as the kernel reports them for its socket. When the daemon runs as root,
+ * it opens the paths that a client names with that client's rights.
+ */
 #ifndef WISP_CONSUMERD_CONTROL_PEER_H
 #define WISP_CONSUMERD_CONTROL_PEER_H
 

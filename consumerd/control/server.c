@@ -56,7 +56,8 @@ void client_subscribe(struct control_client *client)
 	client->subscribed = true;
 }
 
-/* A mere look does not put this off, but a client that is connected is not hung up on. */
+/* A request that only reads does not restart the idle timer, but a connected client delays the
+ * exit. */
 static void leave_if_idle(void *unused)
 {
 	if (client_count || senders_are_connected())
@@ -100,12 +101,6 @@ static void drop(struct control_client *client)
 	update_idle_timer();
 }
 
-static void consume(struct text *text, size_t size)
-{
-	memmove(text->bytes, text->bytes + size, text->length - size + 1);
-	text->length -= size;
-}
-
 /* While an answer is stuck, the client's next request waits. */
 static void send_output(struct control_client *client)
 {
@@ -115,8 +110,11 @@ static void send_output(struct control_client *client)
 
 	if (sent < 0 && errno != EAGAIN)
 		sent = client->output.length;
-	if (sent > 0)
-		consume(&client->output, sent);
+	if (sent > 0) {
+		client->output.length -= sent;
+		memmove(client->output.bytes, client->output.bytes + sent,
+			client->output.length + 1);
+	}
 	loop_wait_for(client->watch, client->output.length ? EPOLLOUT : EPOLLIN);
 }
 
@@ -178,7 +176,7 @@ static json_t *refusal(int error)
 	return json_pack("{so,si}", "error", json_text(failure()), "errno", -error);
 }
 
-/* It opens files all along, and cannot report each failure. */
+/* The daemon opens files at any time and cannot report each failure, so it warns ahead. */
 static bool is_short_of_descriptors(void)
 {
 	int taken[DESCRIPTORS_SPARE], count = 0;
@@ -193,9 +191,10 @@ static bool is_short_of_descriptors(void)
 	return is_short;
 }
 
-static void serve(struct control_client *client, const char *line, size_t length)
+/* Takes @line. */
+static void serve(struct control_client *client, json_t *line)
 {
-	json_auto_t *arguments = json_loadb(line, length, 0, NULL), *result = json_object();
+	json_auto_t *arguments = line, *result = json_object();
 	json_auto_t *noted = json_array(), *answer = NULL;
 	bool was_short = is_short_of_descriptors();
 	int error;
@@ -216,7 +215,7 @@ static void on_client(void *opaque)
 {
 	struct control_client *client = opaque;
 	struct text *input = &client->input;
-	char *end;
+	json_t *line;
 
 	if (client->output.length) {
 		send_output(client);
@@ -229,11 +228,8 @@ static void on_client(void *opaque)
 		}
 		input->length += max(got, 0);
 	}
-	while (!client->output.length && input->length &&
-	       (end = memchr(input->bytes, '\n', input->length))) {
-		serve(client, input->bytes, end - input->bytes);
-		consume(input, end + 1 - input->bytes);
-	}
+	while (!client->output.length && control_take_line(input, &line))
+		serve(client, line);
 }
 
 static void turn_away(int fd, int error)

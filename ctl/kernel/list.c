@@ -89,8 +89,7 @@ static bool takes_events(const struct listing *listing)
 
 static bool takes_probes(const struct listing *listing)
 {
-	return listing->probe && (string_after(listing->probe, "kprobe:") ||
-				  string_after(listing->probe, "kretprobe:"));
+	return listing->probe && probe_text_in_kernel(listing->probe);
 }
 
 TABLE_ROW(lister, kernel_events) = { takes_events, list_events };

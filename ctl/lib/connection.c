@@ -104,9 +104,8 @@ static int receive(struct wisp_ctl *ctl, int timeout_ms, bool for_request)
 {
 	struct text *input = &ctl->input;
 	json_auto_t *message = NULL;
-	char *end;
 
-	while (!input->length || !(end = memchr(input->bytes, '\n', input->length))) {
+	while (!control_take_line(input, &message)) {
 		int error = await(ctl, POLLIN, timeout_ms, for_request);
 		ssize_t got = error ? 0 : read(ctl->fd, text_reserve(input, READ_SIZE), READ_SIZE);
 
@@ -116,9 +115,6 @@ static int receive(struct wisp_ctl *ctl, int timeout_ms, bool for_request)
 							 "back what was in its rings");
 		input->length += got;
 	}
-	message = json_loadb(input->bytes, end - input->bytes, 0, NULL);
-	input->length -= end + 1 - input->bytes;
-	memmove(input->bytes, end + 1, input->length);
 	if (!message)
 		return fail(-EPROTO, "the daemon's answer is not JSON");
 	if (json_object_get(message, "notification"))
@@ -174,7 +170,7 @@ static int exchange(struct wisp_ctl *ctl, const char *request, const char *argum
 	return error;
 }
 
-/* An idle daemon may leave between our knock and its answer. */
+/* An idle daemon may leave after we have connected, and before it answers. */
 static int redial(struct wisp_ctl *ctl)
 {
 	int fd = dial(ctl->flags & WISP_CTL_START_DAEMON);

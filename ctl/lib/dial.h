@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-/* Finds the right daemon, or starts one. */
+/* Connects to root's daemon if the user may use it, or else to the user's own, which it can start.
+ */
 #ifndef WISP_CTL_LIB_DIAL_H
 #define WISP_CTL_LIB_DIAL_H
 

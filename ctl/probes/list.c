@@ -9,8 +9,7 @@
 
 static bool takes(const struct listing *listing)
 {
-	return listing->probe && !string_after(listing->probe, "kprobe:") &&
-	       !string_after(listing->probe, "kretprobe:");
+	return listing->probe && !probe_text_in_kernel(listing->probe);
 }
 
 /* A listing may leave off the last parts: usdt:PATH is usdt:PATH:*:*. */

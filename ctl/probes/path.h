@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-/* The daemon has another working directory, so a probe's path is made whole before it is sent. */
+/* The daemon has another working directory, so a probe's path is made absolute before it is sent.
+ */
 #ifndef WISP_CTL_PROBES_PATH_H
 #define WISP_CTL_PROBES_PATH_H
 

@@ -18,14 +18,38 @@
 int delivery_no_wait;
 static char *new_url, *new_bandwidth;
 
-/* Empty if that spool is gone, which it is once all is acknowledged. */
-static json_t *look(const char *key, const char *value, bool hurry)
+/* How far the daemon has got with one spool. It borrows its strings from the JSON. */
+struct delivery {
+	const char *spool;
+	const char *collector;
+	const char *folder;
+	const char *trouble; /* only for the user to read */
+	int ended;
+	int connected;
+	json_int_t failures;
+	json_int_t sent;
+	json_int_t acknowledged;
+	json_int_t unsent;
+};
+
+static struct delivery delivery_of(const json_t *json)
+{
+	struct delivery it = { .trouble = "no answer yet" };
+
+	json_unpack((json_t *)json, "{ss,ss,s?s,s?s,sb,sb,sI,sI,sI,sI}", "spool", &it.spool,
+		    "collector", &it.collector, "folder", &it.folder, "trouble", &it.trouble,
+		    "ended", &it.ended, "connected", &it.connected, "failures", &it.failures,
+		    "sent_bytes", &it.sent, "acknowledged_bytes", &it.acknowledged, "unsent_bytes",
+		    &it.unsent);
+	return it;
+}
+
+/* Empty if that spool is gone, which it is once all is acknowledged. NULL after a failure. */
+static json_t *list_deliveries(const char *key, const char *value)
 {
 	json_auto_t *result = NULL;
 
-	if (ask_json("deliveries", json_pack("{so,sb}", key, json_text(value), "hurry", hurry),
-		     &result))
-		return NULL;
+	ask_json("deliveries", json_pack("{so,sb}", key, json_text(value), "hurry", true), &result);
 	return json_incref(json_object_get(result, "deliveries"));
 }
 
@@ -38,64 +62,49 @@ static bool is_interrupted(void)
 	return sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM);
 }
 
-static s64 progress_of(const json_t *delivery)
-{
-	return json_get_integer(delivery, "sent_bytes") +
-	       json_get_integer(delivery, "acknowledged_bytes");
-}
-
-/* A running session goes on spooling, so the goal is what it had spooled at @first. */
-static bool has_arrived(const json_t *first, const json_t *latest)
-{
-	return !latest || (!json_get_bool(first, "ended") &&
-			   json_get_integer(latest, "acknowledged_bytes") >=
-				   json_get_integer(first, "acknowledged_bytes") +
-					   json_get_integer(first, "unsent_bytes"));
-}
-
-/* The first failure may be of an attempt that began before we asked; the second is fresh. */
-static bool is_hopeless(const json_t *first, const json_t *latest)
-{
-	return json_get_string(latest, "trouble") &&
-	       json_get_integer(latest, "failures") >= json_get_integer(first, "failures") + 2;
-}
-
-/* Returns NULL, or how things stood when it gave up. */
-static json_t *await(json_t *first)
+/* Returns NULL once the collector has what was spooled at @start, or else the last state seen. */
+static json_t *await(json_t *start)
 {
 	u64 began = now_ns(CLOCK_MONOTONIC), moved = began, now = began;
-	json_auto_t *latest = json_incref(first);
+	struct delivery first = delivery_of(start), latest = first;
+	/* The first failure may be of an attempt that began before we asked; the second is not. */
+	s64 failures_allowed = first.failures + 1;
+	json_auto_t *state = json_incref(start);
 	bool told = false;
 
-	while (!has_arrived(first, latest)) {
+	/* A running session goes on spooling, and an ended one is done when its spool is gone. */
+	while (state && (first.ended || latest.acknowledged < first.acknowledged + first.unsent)) {
 		struct timespec pause =
 			timespec_of(min(MILLISECOND + (now - began) / 8, LOOK_PERIOD_MAX));
+		struct delivery before = latest;
 		json_auto_t *list = NULL;
 
-		if (delivery_no_wait || now - moved > STALL_MAX || is_hopeless(first, latest) ||
-		    is_interrupted())
-			return steal(latest);
+		if (delivery_no_wait || now - moved > STALL_MAX ||
+		    latest.failures > failures_allowed || is_interrupted())
+			return steal(state);
 		if (!told && (told = now - began > SILENCE_MAX))
 			complain("waiting for %s to reach %s; after Ctrl-C the daemon goes on "
 				 "sending",
-				 show_size(json_get_integer(latest, "unsent_bytes")).text,
-				 json_get_string(latest, "collector"));
+				 show_size(latest.unsent).text, latest.collector);
 		nanosleep(&pause, NULL);
-		list = look("spool", json_get_string(first, "spool"), true);
+		list = list_deliveries("spool", first.spool);
 		if (!list)
-			return steal(latest);
+			return steal(state);
+		json_decref(state);
+		state = json_incref(json_array_get(list, 0));
+		latest = delivery_of(state);
 		now = now_ns(CLOCK_MONOTONIC);
-		if (progress_of(json_array_get(list, 0)) != progress_of(latest))
+		if (latest.sent != before.sent || latest.acknowledged != before.acknowledged)
 			moved = now;
-		json_decref(latest);
-		latest = json_incref(json_array_get(list, 0));
+		if (latest.acknowledged != before.acknowledged)
+			failures_allowed = max(failures_allowed, latest.failures);
 	}
 	return NULL;
 }
 
 static void await_all(const char *key, const char *value, json_t *unsent)
 {
-	json_auto_t *list = look(key, value, true);
+	json_auto_t *list = list_deliveries(key, value);
 	json_t *delivery, *left;
 	size_t i;
 
@@ -104,18 +113,13 @@ static void await_all(const char *key, const char *value, json_t *unsent)
 			json_array_append_new(unsent, left);
 }
 
-static void tell_unsent(const char *prefix, const json_t *delivery)
+static void warn_unsent(const char *prefix, const json_t *json)
 {
-	const char *spool = json_get_string(delivery, "spool");
-	autofree char *remedy =
-		json_get_bool(delivery, "ended") ?
-			string_printf("to send it later, run: wisp send %s", spool) :
-			string_printf("it is kept in %s", spool);
+	struct delivery left = delivery_of(json);
 
-	complain("%s%s is still unsent to %s (%s); the daemon keeps trying; %s", prefix,
-		 show_size(json_get_integer(delivery, "unsent_bytes")).text,
-		 json_get_string(delivery, "collector"),
-		 json_get_string(delivery, "trouble") ?: "no answer yet", remedy);
+	complain("%s%s is still unsent to %s (%s); the daemon keeps trying; %s %s", prefix,
+		 show_size(left.unsent).text, left.collector, left.trouble,
+		 left.ended ? "to send it later, run: wisp send" : "it is kept in", left.spool);
 }
 
 void delivery_await(const char *request, const char *session, json_t *result)
@@ -130,7 +134,7 @@ void delivery_await(const char *request, const char *session, json_t *result)
 			return;
 	await_all("session", session, unsent);
 	json_array_foreach(unsent, i, delivery)
-		tell_unsent("warning: ", delivery);
+		warn_unsent("warning: ", delivery);
 	/* That was how things stood before the wait. */
 	json_object_del(result, "delivery");
 	if (json_array_size(unsent))
@@ -139,20 +143,16 @@ void delivery_await(const char *request, const char *session, json_t *result)
 
 void delivery_show(const json_t *session)
 {
-	const json_t *delivery = json_object_get(session, "delivery");
+	struct delivery delivery = delivery_of(json_object_get(session, "delivery"));
 
-	if (!delivery)
+	if (!delivery.spool)
 		return;
-	if (json_get_bool(delivery, "connected"))
-		say("  connected to %s, as %s", json_get_string(delivery, "collector"),
-		    json_get_string(delivery, "folder"));
+	if (delivery.connected)
+		say("  connected to %s, as %s", delivery.collector, delivery.folder);
 	else
-		say("  not connected to %s: %s", json_get_string(delivery, "collector"),
-		    json_get_string(delivery, "trouble") ?: "no answer yet");
-	say("  %s acknowledged; %s waits in %s",
-	    show_size(json_get_integer(delivery, "acknowledged_bytes")).text,
-	    show_size(json_get_integer(delivery, "unsent_bytes")).text,
-	    json_get_string(delivery, "spool"));
+		say("  not connected to %s: %s", delivery.collector, delivery.trouble);
+	say("  %s acknowledged; %s waits in %s", show_size(delivery.acknowledged).text,
+	    show_size(delivery.unsent).text, delivery.spool);
 }
 
 static int send_spool(const char *typed, json_t *changes, json_t *result)
@@ -165,15 +165,16 @@ static int send_spool(const char *typed, json_t *changes, json_t *result)
 	if (!path)
 		return fail_errno("cannot find the spool '%s' (one that was sent is deleted)",
 				  typed);
-	error = client_connect(WISP_CTL_START_DAEMON, NULL) ?:
-							      ask_json("send",
-								       json_pack("{so,sO}", "spool", json_text(path), "changes", changes),
-								       NULL);
+	error = client_connect(WISP_CTL_START_DAEMON, NULL);
+	error = error ?:
+			ask_json("send",
+				 json_pack("{so,sO}", "spool", json_text(path), "changes", changes),
+				 NULL);
 	if (error)
 		return error;
 	await_all("spool", path, unsent);
 	if (json_array_size(unsent) > before) {
-		tell_unsent("", json_array_get(unsent, before));
+		warn_unsent("", json_array_get(unsent, before));
 		return 0;
 	}
 	say("Sent %s", path);

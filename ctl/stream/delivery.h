@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* The daemon never waits for a collector. Commands that promise a readable trace do it here. */
+/*
+ * Waits until a collector has received a session's trace. The daemon never blocks on a collector,
+ * so the commands after which a trace must be readable poll it from here.
+ */
 #ifndef WISP_CTL_STREAM_DELIVERY_H
 #define WISP_CTL_STREAM_DELIVERY_H
 

@@ -30,7 +30,7 @@ static char *path_of(const json_t *session)
 static int receive_sorted(struct link *link, json_t *sessions)
 {
 	autofree VECTOR(struct listed_trace) rows = {};
-	struct frame frame;
+	struct link_frame frame;
 	json_t *session;
 	int error;
 

@@ -28,7 +28,7 @@ struct mirror {
 
 static int child = -1;
 
-static int store_file(struct mirror *mirror, struct frame *frame)
+static int store_file(struct mirror *mirror, struct link_frame *frame)
 {
 	const char *path = cursor_string(&frame->body), *name = path_last_name(path);
 	autofree char *parent = path_parent(path);
@@ -55,7 +55,7 @@ static int store_file(struct mirror *mirror, struct frame *frame)
 static int take_frame(struct mirror *mirror)
 {
 	json_auto_t *body = NULL;
-	struct frame frame;
+	struct link_frame frame;
 	int error = link_receive(&mirror->link, WIRE_FRAME_MAX, &frame);
 
 	if (error)

@@ -102,7 +102,7 @@ static void note_position(struct sender *sender, u64 position)
 static int take_answer(struct upload *upload)
 {
 	struct spool *spool = upload->sender->spool;
-	struct frame frame;
+	struct link_frame frame;
 	int error = link_receive(&upload->link, WIRE_CONTROL_MAX, &frame);
 	u64 number;
 

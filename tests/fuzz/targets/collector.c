@@ -14,7 +14,7 @@ static void require_frames(int fd)
 {
 	autolink struct link link = { fd, -1, .patience = SECOND };
 	struct frame_header header;
-	struct frame frame;
+	struct link_frame frame;
 	int error;
 
 	do

@@ -78,13 +78,9 @@ void fuzz_start(void)
 static json_t *next_answer(void)
 {
 	json_t *answer;
-	char *end;
 
-	while (!received.length || !(end = memchr(received.bytes, '\n', received.length)))
+	while (!control_take_line(&received, &answer))
 		loop_run();
-	answer = json_loadb(received.bytes, end - received.bytes, 0, NULL);
-	received.length -= end + 1 - received.bytes;
-	memmove(received.bytes, end + 1, received.length);
 	if (!json_object_get(answer, "notification"))
 		return answer;
 	json_decref(answer);

@@ -18,7 +18,7 @@ __typeof__(link_dial) __wrap_link_dial;
 int __wrap_link_dial(struct link *link, const struct address *address, SSL_CTX *context,
 		     json_t *hello, json_t **welcome)
 {
-	struct frame frame;
+	struct link_frame frame;
 
 	link->fd = socket_with(answers, &peer);
 	return link_receive(link, WIRE_CONTROL_MAX, &frame) ?: frame_json(&frame, welcome);
