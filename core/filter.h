@@ -84,10 +84,30 @@ static inline const void *wisp_filter_pool(const struct wisp_filter *filter, u32
 	return (const char *)filter + offset;
 }
 
-static inline const char *wisp_operand_name(const struct wisp_filter *filter, u32 number)
+/* An operand as it is bound. The name is borrowed from the filter. */
+struct wisp_named_operand {
+	u32 number;
+	const char *name; /* NULL past the last operand */
+	bool context;
+	u32 index;
+};
+
+static inline struct wisp_named_operand wisp_operand_at(const struct wisp_filter *filter,
+							u32 number)
 {
-	return wisp_filter_pool(filter, wisp_filter_operand(filter, number)->name);
+	const struct wisp_operand *operand;
+
+	if (!filter || number >= filter->operand_count)
+		return (struct wisp_named_operand){};
+	operand = wisp_filter_operand(filter, number);
+	return (struct wisp_named_operand){ number, wisp_filter_pool(filter, operand->name),
+					    operand->context, operand->index };
 }
+
+/* The loop that binds a filter. A NULL @filter has no operands. */
+#define wisp_for_each_operand(operand, filter)                                             \
+	for (struct wisp_named_operand operand = wisp_operand_at(filter, 0); operand.name; \
+	     operand = wisp_operand_at(filter, operand.number + 1))
 
 static inline bool wisp_instruction_valid(const struct wisp_filter *filter, u32 number)
 {

@@ -125,13 +125,11 @@ int trace_check_field(const struct trace *trace, const char *patterns, const cha
 }
 
 /* As class_lookup() takes it; NULL for the CPU. */
-static char *operand_name(const struct wisp_filter *program, u32 number)
+static char *operand_name(struct wisp_named_operand operand)
 {
-	const char *name = wisp_operand_name(program, number);
-
-	if (!wisp_filter_operand(program, number)->context)
-		return string_copy(name);
-	return string_is(name, "cpu_id") ? NULL : string_printf("$ctx.%s", name);
+	if (!operand.context)
+		return string_copy(operand.name);
+	return string_is(operand.name, "cpu_id") ? NULL : string_printf("$ctx.%s", operand.name);
 }
 
 static int check_names(const struct event_filter *filter, const struct trace *trace)
@@ -139,10 +137,11 @@ static int check_names(const struct event_filter *filter, const struct trace *tr
 	int error =
 		string_is(filter->patterns, "*") ? 0 : trace_check_event(trace, filter->patterns);
 
-	for (u32 i = 0; !error && filter->program && i < filter->program->operand_count; i++) {
-		autofree char *name = operand_name(filter->program, i);
+	wisp_for_each_operand(operand, filter->program) {
+		autofree char *name = operand_name(operand);
 
-		error = name ? trace_check_field(trace, filter->patterns, name) : 0;
+		if (name && !error)
+			error = trace_check_field(trace, filter->patterns, name);
 	}
 	return error;
 }
@@ -180,11 +179,11 @@ static void bind_operands(const struct event_filter *filter, struct operands *op
 {
 	operands->known = true;
 	operands->possible = names_match(filter->patterns, class->name);
-	for (u32 i = 0; filter->program && i < filter->program->operand_count; i++) {
-		autofree char *name = operand_name(filter->program, i);
+	wisp_for_each_operand(operand, filter->program) {
+		autofree char *name = operand_name(operand);
 
-		operands->fields[i] = name ? class_lookup(class, name) : NULL;
-		operands->possible &= !name || operands->fields[i];
+		operands->fields[operand.number] = name ? class_lookup(class, name) : NULL;
+		operands->possible &= !name || operands->fields[operand.number];
 	}
 }
 

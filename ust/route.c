@@ -77,13 +77,12 @@ static __noinline u32 bind(struct route_search *search, const struct wisp_rule_s
 	filter = arena_at(binding.head.filter);
 	if (!binding.head.filter || !wisp_filter_valid(filter, size))
 		return 0;
-	for (u32 i = 0; i < filter->operand_count; i++) {
-		const char *name = wisp_operand_name(filter, i);
+	wisp_for_each_operand(operand, filter) {
+		struct wisp_located_field *field = &binding.operands[operand.number];
 
-		if (wisp_filter_operand(filter, i)->context ?
-			    !bind_context(name, &binding.operands[i], &binding.head.contexts) :
-			    !wisp_description_locate(search->description, name,
-						     &binding.operands[i]))
+		if (operand.context ?
+			    !bind_context(operand.name, field, &binding.head.contexts) :
+			    !wisp_description_locate(search->description, operand.name, field))
 			return 0;
 	}
 	binding.head.precheck = filter_make_precheck(filter, binding.operands);

@@ -109,16 +109,14 @@ int recorder_filter(const struct channel *channel, const struct rule *rule,
 	int error = channel->session->target.pid ? filter_compile(rule->filter, NULL, 0, &filter) :
 						   channel_filter(channel, rule, &filter);
 
-	for (u32 i = 0; !error && filter && i < filter->operand_count; i++) {
-		const char *name = wisp_operand_name(filter, i);
-		int number = wisp_context_lookup(name, WISP_FROM_RECORDER);
+	wisp_for_each_operand(operand, filter) {
+		int number = wisp_context_lookup(operand.name, WISP_FROM_RECORDER);
 
-		if (wisp_filter_operand(filter, i)->context &&
-		    !origin_context(&(struct origin){ .procname = "" }, number))
+		if (operand.context && !origin_context(&(struct origin){ .procname = "" }, number))
 			return fail(-EINVAL,
 				    "'%s' cannot be filtered by $ctx.%s; there are pid, tid, uid, "
 				    "gid, cpu_id and procname",
-				    rule->pattern, name);
+				    rule->pattern, operand.name);
 	}
 	*result = steal(filter);
 	return error;
@@ -144,17 +142,15 @@ void recorder_filters_add(struct recorder_filters *filters, const struct wisp_fi
 	if (!program || !schema)
 		return;
 	filter = zalloc(sizeof(*filter) + program->operand_count * sizeof(*filter->operands));
-	for (u32 i = 0; i < program->operand_count; i++) {
-		const struct wisp_operand *wanted = wisp_filter_operand(program, i);
-		const char *name = wisp_operand_name(program, i);
-		struct bound_operand *operand = &filter->operands[i];
+	wisp_for_each_operand(wanted, program) {
+		struct bound_operand *operand = &filter->operands[wanted.number];
 
-		operand->index = wanted->index;
+		operand->index = wanted.index;
 		operand->context =
-			wanted->context ? wisp_context_lookup(name, WISP_FROM_RECORDER) : -1;
+			wanted.context ? wisp_context_lookup(wanted.name, WISP_FROM_RECORDER) : -1;
 		if (operand->context >= 0)
 			filters->context_mask |= 1ULL << operand->context;
-		else if (!ctf_schema_locate(schema, name, &operand->position))
+		else if (!ctf_schema_locate(schema, wanted.name, &operand->position))
 			return;
 	}
 	filter->program = copy_of(program, program->size);

@@ -41,13 +41,12 @@ static int parse_word(const char *word, struct counter_rule *parsed)
 }
 
 /* Finds the operand's counter in each group. A group without it cannot match, and is dropped. */
-static int bind_operand(struct counter_rule *parsed, u32 operand)
+static int bind_operand(struct counter_rule *parsed, struct wisp_named_operand operand)
 {
-	const struct wisp_operand *use = wisp_filter_operand(parsed->filter, operand);
-	struct suggestion suggestion = { .typed = wisp_operand_name(parsed->filter, operand) };
+	struct suggestion suggestion = { .typed = operand.name };
 	u32 having = 0;
 
-	if (use->context || use->index != WISP_NO_INDEX)
+	if (operand.context || operand.index != WISP_NO_INDEX)
 		return fail(-EINVAL,
 			    "cannot filter counters on '%s': they have no contexts or arrays",
 			    suggestion.typed);
@@ -57,10 +56,8 @@ static int bind_operand(struct counter_rule *parsed, u32 operand)
 
 		if (!(parsed->groups & 1u << counter->group))
 			continue;
-		suggest(&suggestion, field.text);
-		if (string_is(field.text, suggestion.typed) ||
-		    string_is(counter->name, suggestion.typed)) {
-			parsed->operands[counter->group][operand] = id;
+		if (suggest(&suggestion, field.text) || string_is(counter->name, operand.name)) {
+			parsed->operands[counter->group][operand.number] = id;
 			having |= 1u << counter->group;
 		}
 	}
@@ -86,8 +83,8 @@ int counter_rule_parse(const struct rule *rule, struct counter_rule *parsed)
 	vector_for_each(exclusion, &rule->exclusions)
 		parsed->groups &= ~groups_matching(*exclusion);
 	error = error ?: filter_compile(rule->filter, NULL, 0, &parsed->filter);
-	for (u32 i = 0; !error && parsed->filter && i < parsed->filter->operand_count; i++)
-		error = bind_operand(parsed, i);
+	wisp_for_each_operand(operand, parsed->filter)
+		error = error ?: bind_operand(parsed, operand);
 	/* Readers want each sample's interval, but behind a filter every event must be a match. */
 	if (!parsed->filter)
 		parsed->groups |= COUNTERS_BIT(sample);

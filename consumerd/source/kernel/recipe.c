@@ -27,18 +27,16 @@ static int find_operand(const struct kernel_event *event, const char *name, bool
 int recipe_find_operands(const struct kernel_event *event, const struct wisp_filter *filter,
 			 kernel_fields *operands)
 {
-	for (u32 i = 0; filter && i < filter->operand_count; i++) {
-		const struct wisp_operand *operand = wisp_filter_operand(filter, i);
-		const char *name = wisp_operand_name(filter, i);
-		int error = find_operand(event, name, operand->context, operands);
+	wisp_for_each_operand(operand, filter) {
+		int error = find_operand(event, operand.name, operand.context, operands);
 
 		if (error)
 			return error;
 		if (has_items(&operands->items[operands->count - 1]) !=
-		    (operand->index != WISP_NO_INDEX))
+		    (operand.index != WISP_NO_INDEX))
 			return fail(-ENOENT,
 				    "'%s' needs an index if it is a list, and none otherwise",
-				    name);
+				    operand.name);
 	}
 	return 0;
 }

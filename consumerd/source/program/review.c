@@ -85,10 +85,10 @@ static bool has_field(struct wisp_description event, struct suggestion *wanted)
 static bool has_fields(const struct wisp_description *event, const struct wisp_filter *filter,
 		       struct suggestion *missing)
 {
-	for (u32 i = 0; filter && i < filter->operand_count; i++) {
-		struct suggestion wanted = { .typed = wisp_operand_name(filter, i) };
+	wisp_for_each_operand(operand, filter) {
+		struct suggestion wanted = { .typed = operand.name };
 
-		if (!wisp_filter_operand(filter, i)->context && !has_field(*event, &wanted)) {
+		if (!operand.context && !has_field(*event, &wanted)) {
 			if (!missing->hint[0])
 				*missing = wanted;
 			return false;

@@ -38,17 +38,15 @@ static int check_filters(const struct feed *feed)
 
 		if (feed_wants(feed, *rule))
 			filter_compile((*rule)->filter, NULL, 0, &filter);
-		for (u32 i = 0; filter && i < filter->operand_count; i++) {
-			const char *name = wisp_operand_name(filter, i);
-
-			if (!wisp_filter_operand(filter, i)->context || context_number(name) >= 0)
+		wisp_for_each_operand(operand, filter) {
+			if (!operand.context || context_number(operand.name) >= 0)
 				continue;
 			if (!is_run_time_only(feed->channel))
 				return -EINVAL;
 			session_note(feed->channel->session,
 				     "probes that are made at run time have no $ctx.%s, and fail "
 				     "the filter; they have vpid, vtid, vuid and vgid",
-				     name);
+				     operand.name);
 		}
 	}
 	return 0;

@@ -18,7 +18,7 @@ static enum wisp_kind load(const void *source, u32 number, struct wisp_value *va
 	u8 kind;
 
 	require(number < operands->filter->operand_count);
-	name = wisp_operand_name(operands->filter, number);
+	name = wisp_operand_at(operands->filter, number).name;
 	cursor_take(&values, *name ? (u8)name[strlen(name) - 1] % 4 * (1 + sizeof(s64)) : 0);
 	kind = (WISP_KIND_INTEGER + cursor_get(&values, u8)) % WISP_KIND_PATTERN;
 	if (kind == WISP_KIND_TEXT)
