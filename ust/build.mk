@@ -18,7 +18,7 @@ $(BUILD)/lib/libwisp.so: $(BUILD)/lib/libwisp.so.1
 	@ln -sf $(<F) $@
 
 # For static programs: one object, so that all of it is linked and none of its own names shows.
-$(BUILD)/obj/libwisp.o: $(subst /interpose.o,/interpose-archive.o,$(filter-out $(UST_LINKER),$(UST_OBJECTS)))
+$(BUILD)/obj/libwisp.o: $(subst /interpose.o,/interpose-archive.o,$(filter-out %/redirect.o,$(UST_OBJECTS)))
 	$(call say,LD,$@)
 	@$(CC) -r -nostdlib -o $@ $^
 	@$$($(CC) -print-prog-name=objcopy) --localize-hidden $@

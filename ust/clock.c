@@ -1,45 +1,30 @@
 // SPDX-License-Identifier: MIT
 #include "ust/clock.h"
 
-#include <elf.h>
 #include <sys/auxv.h>
 
 #include "ust/system.h"
+#include "ust/with/linker/lookup.h"
 
 typedef int clock_reader(clockid_t clock, struct timespec *now);
 
 static clock_reader *read_clock = clock_gettime;
 static s64 offset;
 
-/* The vDSO is linked at 0, and nothing relocates it. */
-static const void *vdso_table(const char *vdso, s64 tag)
-{
-	const Elf64_Ehdr *header = (const void *)vdso;
-	const Elf64_Phdr *segments = (const void *)(vdso + header->e_phoff);
-
-	for (const Elf64_Phdr *part = segments; part < segments + header->e_phnum; part++)
-		for (const Elf64_Dyn *entry = (const void *)(vdso + part->p_offset);
-		     part->p_type == PT_DYNAMIC && part->p_vaddr == part->p_offset && entry->d_tag;
-		     entry++)
-			if (entry->d_tag == tag)
-				return vdso + entry->d_un.d_ptr;
-	return NULL;
-}
-
+/* A static program's vDSO is in no list of loaded files. It is linked at 0, and not relocated. */
 static clock_reader *find_in_vdso(void)
 {
-	const char *vdso = (const char *)getauxval(AT_SYSINFO_EHDR);
-	const u32 *hash = vdso ? vdso_table(vdso, DT_HASH) : NULL;
-	const Elf64_Sym *symbols = hash ? vdso_table(vdso, DT_SYMTAB) : NULL;
+	struct link_map vdso = { .l_addr = getauxval(AT_SYSINFO_EHDR) };
+	const Elf64_Ehdr *header = (const void *)vdso.l_addr;
 
-	for (u32 i = 0; symbols && i < hash[1]; i++) {
-		const char *name = (const char *)vdso_table(vdso, DT_STRTAB) + symbols[i].st_name;
+	for (int i = 0; header && i < header->e_phnum; i++) {
+		const Elf64_Phdr *part = (const Elf64_Phdr *)(vdso.l_addr + header->e_phoff) + i;
 
-		if (!strcmp(name, "__vdso_clock_gettime") ||
-		    !strcmp(name, "__kernel_clock_gettime"))
-			return (clock_reader *)(vdso + symbols[i].st_value);
+		if (part->p_type == PT_DYNAMIC && part->p_vaddr == part->p_offset)
+			vdso.l_ld = (void *)(vdso.l_addr + part->p_offset);
 	}
-	return NULL;
+	return file_function(&vdso, "__vdso_clock_gettime") ?:
+		       file_function(&vdso, "__kernel_clock_gettime");
 }
 
 void clock_set_up(void)

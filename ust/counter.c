@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "ust/counter.h"
 
-#include <linux/perf_event.h>
 #include <pthread.h>
 #include <sys/auxv.h>
 
@@ -11,24 +10,6 @@
 
 #define COUNTERS (WISP_PROGRAM_CONTEXTS - WISP_FIRST_MAPPED_CONTEXT)
 #define KEYS_WITHOUT_MALLOC 32 /* glibc keeps the values of the first keys in the thread */
-
-#define COUNTER(name, kind, config) \
-	[WISP_CONTEXT_perf_thread_##name - WISP_FIRST_MAPPED_CONTEXT] = { PERF_TYPE_##kind, config }
-
-static const struct {
-	u32 type;
-	u32 config;
-} counters[COUNTERS] = {
-	COUNTER(cpu_migrations, SOFTWARE, PERF_COUNT_SW_CPU_MIGRATIONS),
-	COUNTER(cycles, HARDWARE, PERF_COUNT_HW_CPU_CYCLES),
-	COUNTER(cpu_cycles, HARDWARE, PERF_COUNT_HW_CPU_CYCLES),
-	COUNTER(instructions, HARDWARE, PERF_COUNT_HW_INSTRUCTIONS),
-	COUNTER(cache_references, HARDWARE, PERF_COUNT_HW_CACHE_REFERENCES),
-	COUNTER(cache_misses, HARDWARE, PERF_COUNT_HW_CACHE_MISSES),
-	COUNTER(branches, HARDWARE, PERF_COUNT_HW_BRANCH_INSTRUCTIONS),
-	COUNTER(branch_instructions, HARDWARE, PERF_COUNT_HW_BRANCH_INSTRUCTIONS),
-	COUNTER(branch_misses, HARDWARE, PERF_COUNT_HW_BRANCH_MISSES),
-};
 
 static __thread struct {
 	u64 incarnation;      /* fork leaves a child without these mappings */
@@ -53,12 +34,11 @@ static __attribute__((constructor)) void watch_for_thread_ends(void)
 }
 
 /* A hardware counter counts user space only, which any user may ask for. */
-static __noinline long map_counter(u32 number)
+static __noinline long map_counter(u32 context, bool hardware)
 {
-	struct perf_event_attr event = { counters[number].type, sizeof(event),
-					 counters[number].config,
-					 .exclude_kernel =
-						 counters[number].type == PERF_TYPE_HARDWARE };
+	struct perf_event_attr event = { hardware ? PERF_TYPE_HARDWARE : PERF_TYPE_SOFTWARE,
+					 sizeof(event), wisp_context(context)->key,
+					 .exclude_kernel = hardware };
 	int fd = system_call(perf_event_open, &event, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
 	long page;
 
@@ -95,6 +75,7 @@ static u64 read_page(const volatile struct perf_event_mmap_page *page, bool hard
 u64 counter_read(u32 context)
 {
 	u32 number = context - WISP_FIRST_MAPPED_CONTEXT;
+	bool hardware = context != WISP_CONTEXT_perf_thread_cpu_migrations;
 
 	if (thread.vforked || thread.cloned)
 		return COUNTER_UNAVAILABLE;
@@ -104,8 +85,8 @@ u64 counter_read(u32 context)
 		mapped.incarnation = process_incarnation();
 	}
 	if (!mapped.pages[number])
-		mapped.pages[number] = map_counter(number);
+		mapped.pages[number] = map_counter(context, hardware);
 	if (mapped.pages[number] < 0)
 		return COUNTER_UNAVAILABLE;
-	return read_page((void *)mapped.pages[number], counters[number].type == PERF_TYPE_HARDWARE);
+	return read_page((void *)mapped.pages[number], hardware);
 }

@@ -51,20 +51,12 @@ static const struct syscall linkers_calls[] = { { SYS_openat }, { SYS_newfstatat
 						{ SYS_mmap },	{ SYS_mprotect },
 						{ SYS_munmap }, { SYS_prlimit64 } };
 
-static long number_in(const char *status, const char *key)
-{
-	char value[VALUE_MAX];
-	const char *at = value;
-
-	return system_status(status, key, value, sizeof(value)) ?: (long)wisp_take_number(&at);
-}
-
 /* Before Linux 5.9 they are not counted, and any number of them is the mode, 2. */
 static long filters_in(const char *status)
 {
-	long count = number_in(status, "Seccomp_filters:");
+	long count = system_status_number(status, "Seccomp_filters:");
 
-	return count == -ENODATA ? number_in(status, "Seccomp:") : count;
+	return count == -ENODATA ? system_status_number(status, "Seccomp:") : count;
 }
 
 static bool is_service_manager(const char *status)
@@ -200,18 +192,17 @@ static bool note_is_whole(long filters)
 
 void inherited_filters_learn(void)
 {
-	char parents_status[sizeof("/proc/4294967295/status")];
+	char parents_status[STATUS_PATH_MAX];
 	long filters = filters_in(OWN_STATUS), parent;
 
 	if (filters <= 0)
 		return;
 	if (note_is_whole(filters))
 		return seccomp_allow_only(needed_calls, needed_call_count);
-	parent = number_in(OWN_STATUS, "PPid:");
+	parent = system_status_number(OWN_STATUS, "PPid:");
 	if (parent <= 0 || filters_in(INITS_STATUS) == filters)
 		return;
-	wisp_put_string(wisp_put_number(wisp_put_string(parents_status, "/proc/"), (u32)parent, 10),
-			"/status");
+	system_status_path(parents_status, parent);
 	/* Services are seldom allowed it, and trying it would log a kill at every start. */
 	seccomp_forbid(SYS_perf_event_open);
 	if ((filters_in(parents_status) != filters && !is_service_manager(parents_status)) ||

@@ -5,27 +5,9 @@
 #include "ust/thread.h"
 
 #define ANCESTORS_MAX 256
-/* Of /proc/PID/stat: the pid, a name of up to 64, the state and the parent. */
-#define STAT_BYTES 96
 
 /* For each slot: a channel's serial, above a bit that says whether it admits this process. */
 static u64 verdicts[SLOTS];
-
-/* 0 for none, or -errno. */
-static long parent_of(u32 pid)
-{
-	char path[sizeof("/proc/4294967295/stat")], text[STAT_BYTES];
-	const char *at;
-	int error;
-
-	wisp_put_string(wisp_put_number(wisp_put_string(path, "/proc/"), pid, 10), "/stat");
-	error = system_read(path, text, sizeof(text));
-	at = error ? NULL : strrchr(text, ')');
-	if (!at || strlen(at) < strlen(") S "))
-		return error;
-	at += strlen(") S ");
-	return wisp_take_number(&at);
-}
 
 /* A process without /proc has 0 for its namespace. */
 static bool has_member(const struct wisp_rule_set *set, const struct wisp_shm_channel *channel,
@@ -46,6 +28,7 @@ static bool has_member(const struct wisp_rule_set *set, const struct wisp_shm_ch
 /* 1 or 0, or -errno if an ancestor's parent cannot be read. */
 static long find_ancestor(const struct wisp_rule_set *set, const struct wisp_shm_channel *channel)
 {
+	char path[STATUS_PATH_MAX];
 	u32 namespace, self;
 	long pid;
 
@@ -56,7 +39,8 @@ static long find_ancestor(const struct wisp_rule_set *set, const struct wisp_shm
 	for (int depth = 0; pid > 0 && depth < ANCESTORS_MAX; depth++) {
 		if (has_member(set, channel, namespace, pid))
 			return 1;
-		pid = depth ? parent_of(pid) : system_call(getppid, 0);
+		pid = depth ? system_status_number(system_status_path(path, pid), "PPid:") :
+			      system_call(getppid, 0);
 	}
 	return min(pid, 0L);
 }

@@ -177,6 +177,20 @@ int system_status(const char *path, const char *key, char *value, size_t size)
 	return system_find_line(path, answers, &(struct status_query){ key, value, size });
 }
 
+long system_status_number(const char *path, const char *key)
+{
+	char value[sizeof("4294967295")];
+	const char *at = value;
+
+	return system_status(path, key, value, sizeof(value)) ?: (long)wisp_take_number(&at);
+}
+
+const char *system_status_path(char path[STATUS_PATH_MAX], u32 pid)
+{
+	wisp_put_string(wisp_put_number(wisp_put_string(path, "/proc/"), pid, 10), "/status");
+	return path;
+}
+
 static __noinline int ids_in_status(const char *key, u32 ids[3])
 {
 	char line[3 * sizeof("4294967295")];

@@ -46,6 +46,11 @@ int system_find_line(const char *path, bool (*is_it)(const char *line, void *dat
 
 /* The start of what follows @key, on its line of a file such as /proc/self/status; or -ENODATA. */
 int system_status(const char *path, const char *key, char *value, size_t size);
+/* The same for a number. Returns it, or -errno. */
+long system_status_number(const char *path, const char *key);
+
+#define STATUS_PATH_MAX sizeof("/proc/4294967295/status")
+const char *system_status_path(char path[STATUS_PATH_MAX], u32 pid); /* returns @path */
 
 /* The real, effective and saved ones. */
 int system_uids(u32 ids[3]);

@@ -27,11 +27,6 @@ void ctf_schema_free(struct ctf_schema *schema)
 	free(schema);
 }
 
-void ctf_schema_cleanup(struct ctf_schema **schema)
-{
-	ctf_schema_free(*schema);
-}
-
 struct ctf_field *ctf_add(struct ctf_schema *schema, const char *name, struct wisp_type type)
 {
 	struct ctf_field *field;

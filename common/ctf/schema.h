@@ -34,8 +34,8 @@ struct ctf_schema {
 
 struct ctf_schema *ctf_schema_new(const char *name);
 void ctf_schema_free(struct ctf_schema *schema);
-void ctf_schema_cleanup(struct ctf_schema **schema);
-#define autoschema __attribute__((cleanup(ctf_schema_cleanup)))
+DEFINE_CLEANUP(struct ctf_schema, ctf_schema_free)
+#define autoschema __attribute__((cleanup(cleanup_ctf_schema_free)))
 
 /*
  * Each copies @name and returns the new field, which is valid until the next is added. A sequence

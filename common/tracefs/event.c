@@ -67,7 +67,7 @@ static void add_context(kernel_fields *fields, u32 number)
 	else if (context->type.shape == WISP_SHAPE_SEQUENCE)
 		kernel_step_add(field, WISP_STEP_STACK, number == WISP_CONTEXT_callstack_user, 0);
 	else
-		kernel_step_add(field, WISP_STEP_FACT, context->fact, wisp_item_size(field->type));
+		kernel_step_add(field, WISP_STEP_FACT, context->key, wisp_item_size(field->type));
 }
 
 static int add_counter(kernel_fields *fields, const char *name)

@@ -2,6 +2,7 @@
 #include <assert.h>
 
 #include "common/base/error.h"
+#include "common/base/order.h"
 #include "common/base/suggest.h"
 #include "common/tracefs/inlined.h"
 #include "common/tracefs/kprobe.h"
@@ -30,8 +31,7 @@ void kprobe_expand(const struct kallsyms *table, const char *pattern, symbol_nam
 	vector_for_each(symbol, &table->symbols)
 		if (wisp_glob(pattern, symbol->name) && is_function(symbol))
 			*vector_add(&found) = symbol->name;
-	if (found.count)
-		qsort(found.items, found.count, sizeof(*found.items), by_name);
+	vector_sort(&found, by_name);
 	vector_for_each(name, &found)
 		if (name == found.items || !string_is(name[-1], *name))
 			*vector_add(names) = *name;

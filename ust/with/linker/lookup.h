@@ -15,6 +15,8 @@
 
 #include "core/port.h"
 
+#pragma weak _DYNAMIC /* a static program has none */
+
 /* The head of the linker's list: the program. */
 const struct link_map *linker_files(void);
 
