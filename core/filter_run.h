@@ -48,7 +48,7 @@ static __always_inline bool wisp_is_integer(u8 kind)
 /* Fills @value and returns its kind, or WISP_KIND_NONE when the operand has no value. */
 typedef enum wisp_kind wisp_loader(const void *source, u32 operand, struct wisp_value *value);
 
-/* How two values stand to each other. A set of these makes a comparison. */
+/* The result of comparing two values. Each comparison operator accepts a set of these. */
 enum wisp_order {
 	WISP_MEANINGLESS = 0,
 	WISP_BELOW = 1,

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0 */
 /*
- * The type of a field or a context, in the terms of <wisp/probe-abi.h>. It is the only such type on
- * the recording side: programs' probes, kernel events, uprobes, contexts and the trace's metadata
- * all use it. It is a plain value that owns nothing.
+ * The type of a field or a context, in the terms of <wisp/probe-abi.h>. Programs' probes, kernel
+ * events, uprobes, contexts and the trace's metadata all use it. It is a plain value. The module
+ * needs no types: the daemon compiles them into fetch steps and readings (core/recipe.h).
  */
 #ifndef WISP_CORE_TYPE_H
 #define WISP_CORE_TYPE_H

@@ -25,7 +25,7 @@ struct traced_process {
 	const struct wisp_rules *rules[WISP_DAEMONS];
 	u32 looked_for_rules;
 
-	/* In a page that fork wipes: 0, or what tells this process from its parent. */
+	/* In a page that fork wipes: 0, or a number that differs from the parent's. */
 	u64 *incarnation;
 	/* The same, but also new after each change to a context of any thread. */
 	u64 *epoch;

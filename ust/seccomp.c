@@ -66,7 +66,7 @@ struct filter_copy {
 static struct sock_filter steps[STEPS_MAX];
 static struct filter_copy copies[COPIES_MAX];
 static u32 steps_used, copies_used;
-static struct filter_copy no_room; /* stands for any that did not fit, and forbids everything */
+static struct filter_copy no_room; /* replaces any that did not fit, and forbids everything */
 
 static bool forbidden[NUMBERS];
 static u32 calls_under_way;

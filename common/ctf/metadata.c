@@ -69,7 +69,7 @@ static void add_string_entry(struct text *metadata, const char *key, const char 
 	text_add_string(metadata, ";\n");
 }
 
-/* Trace Compass picks its analyses by LTTng's name, so that stands as the name of the layout. */
+/* Trace Compass picks its analyses by `tracer_name`, so LTTng's layouts get LTTng's name there. */
 static void declare_environment(struct text *metadata, const struct ctf_trace_facts *facts)
 {
 	bool kernel = string_is(facts->domain, "kernel"), ust = string_is(facts->domain, "ust");

@@ -1,7 +1,7 @@
 LIBRARIES      += libtraceevent
 BUILD_PACKAGES += libtraceevent-dev
 
-# Rows of syscall.c's table of names: the native calls, then those of the 32-bit machine.
+# Rows of syscall.c's table of names: the native calls, then the 32-bit ones.
 COMPAT_CALLS_x86_64 := asm/unistd_32.h
 COMPAT_CALLS_arm64  := $(SYSROOT)/usr/arm-linux-gnueabihf/include/asm/unistd-eabi.h
 BUILD_PACKAGES      += $(if $(filter arm64,$(MACHINE)),linux-libc-dev-armhf-cross)

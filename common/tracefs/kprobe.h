@@ -12,7 +12,7 @@ typedef VECTOR(const char *) symbol_names;
 /* The functions that @pattern matches, in order and once each. Names are borrowed from @table. */
 void kprobe_expand(const struct kallsyms *table, const char *pattern, symbol_names *names);
 
-/* @symbol stands for the probe's, and may be an address. Free @event whatever this returns. */
+/* @symbol, a name or an address, replaces the probe's pattern. Always free @event afterwards. */
 int kprobe_describe(const struct probe *probe, const char *symbol, struct kernel_event *event);
 
 /* Sets the error line to why the kernel answered a probe at @place with @error, and returns it. */
