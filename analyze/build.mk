@@ -1,6 +1,6 @@
 TEST_PACKAGES += chromium chromium-driver python3-selenium php-cli strace linux-perf e2fsprogs time lttng-tools
 
-$(BUILD)/obj/analyze/picture/assets.o: $(wildcard analyze/picture/*.js analyze/picture/*.css)
+$(BUILD)/obj/analyze/graphics/assets.o: $(wildcard analyze/graphics/*.js analyze/graphics/*.css)
 
 BENCH_PACKAGES += time
 BENCH_TARGETS  += $(BUILD)/bench/read/checksum $(BUILD)/bench/read/orders

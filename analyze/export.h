@@ -14,7 +14,7 @@ struct format {
 	bool seeks; /* it needs no event from outside the scope */
 
 	/* One of these. The second makes a folder from the whole trace, unfiltered. */
-	void (*write)(struct trace *trace, const struct scope *scope, struct output *output);
+	void (*write)(struct trace *trace, const struct scope *scope, struct output_file *output);
 	int (*write_folder)(struct trace *trace, const char *path);
 };
 

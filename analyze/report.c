@@ -16,19 +16,10 @@ const struct report *report_find(const char *name)
 	return NULL;
 }
 
-static const char *any_filter(const struct analysis *analysis)
-{
-	vector_for_each(subtrace, &analysis->sights.coverage.subtraces)
-		vector_for_each(period, &(*subtrace)->periods)
-			if (period_filter(period))
-				return period_filter(period);
-	return NULL;
-}
-
 static int refuse_trace(const struct report *report, const struct analysis *analysis,
 			const char *needed)
 {
-	const char *filter = any_filter(analysis);
+	const char *filter = coverage_any_filter(&analysis->hole_queue.coverage);
 	autofree char *cause =
 		filter ? string_printf(" (its filter '%s' drops events that lack those fields)",
 				       filter) :
@@ -38,7 +29,8 @@ static int refuse_trace(const struct report *report, const struct analysis *anal
 		    "'%s' has no %.*s events%s, which '%s' needs; record them with "
 		    "'wisp record --for %s -- COMMAND'%s%s",
 		    analysis->trace->name, (int)strcspn(needed, " "), needed, cause ?: "",
-		    report->name, report->name, report->proviso ? " " : "", report->proviso ?: "");
+		    report->name, report->name, report->condition ? " " : "",
+		    report->condition ?: "");
 }
 
 int report_check_events(const struct report *report, const struct analysis *analysis)
@@ -49,51 +41,50 @@ int report_check_events(const struct report *report, const struct analysis *anal
 	return 0;
 }
 
-int inquiry_start(const struct report *report, struct analysis *analysis, struct answer *answer,
-		  const char *const *values, struct inquiry **started)
+int report_start(const struct report *report, struct analysis *analysis, struct answer *answer,
+		 const char *const *values, struct report_run **started)
 {
-	struct inquiry *inquiry = *started = pool_alloc(&analysis->pool, report->size);
+	struct report_run *run = *started = pool_alloc(&analysis->pool, report->size);
 	int error;
 
-	*inquiry = (struct inquiry){ report, analysis, &analysis->pool, answer };
-	pool_own(inquiry->pool, &inquiry->scratch);
+	*run = (struct report_run){ report, analysis, &analysis->pool, answer };
+	pool_own(run->pool, &run->scratch);
 	if (values)
-		memcpy(inquiry->values, values, sizeof(inquiry->values));
-	inquiry->log = report->log;
+		memcpy(run->values, values, sizeof(run->values));
+	run->log = report->log;
 	if (report->paired.events)
-		inquiry->sight = sight_new(analysis, report->paired.events, report->paired.need);
-	error = report->start ? report->start(inquiry) : 0;
+		run->holes = hole_index_new(analysis, report->paired.events, report->paired.need);
+	error = report->start ? report->start(run) : 0;
 	if (error)
 		return error;
-	analysis_add_handlers(analysis, report->handlers, inquiry);
+	analysis_add_handlers(analysis, report->handlers, run);
 	if (report->on_interval)
 		analysis_listen_to_intervals(
-			analysis, (struct interval_listener){ report->on_interval, inquiry });
+			analysis, (struct interval_listener){ report->on_interval, run });
 	return 0;
 }
 
-void inquiry_open(struct inquiry *inquiry)
+void report_begin_answer(struct report_run *run)
 {
-	answer_begin(inquiry->answer, inquiry->report->name, inquiry->report->summary);
-	if (inquiry->log.key)
-		answer_table(inquiry->answer, inquiry->log.key, inquiry->log.title,
-			     inquiry->log.flags);
+	answer_begin(run->answer, run->report->name, run->report->summary);
+	if (run->log.key)
+		answer_table(run->answer, run->log.key, run->log.title, run->log.flags);
 }
 
-void inquiry_conclude(struct inquiry *inquiry)
+void report_conclude(struct report_run *run)
 {
-	const struct trace *trace = inquiry->analysis->trace;
+	const struct trace *trace = run->analysis->trace;
 	autofree char *losses = trace_describe_losses(trace);
-	const struct scope *scope = &inquiry->analysis->scope;
-	struct answer *answer = inquiry->answer;
+	const struct scope *scope = &run->analysis->scope;
+	struct answer *answer = run->answer;
 
-	inquiry->report->conclude(inquiry, answer);
-	say_caveats(inquiry);
+	run->report->conclude(run, answer);
+	emit_caveats(run);
 	answer_count(answer, "lost", trace->lost);
 	answer_count(answer, "gaps", trace->gaps);
 	answer_count(answer, "damaged", trace->damaged);
-	answer_count(answer, "left_out", inquiry->left_out);
-	if (answer->style == &text_style && !answer->blocks && !inquiry->log.title)
+	answer_count(answer, "left_out", run->left_out);
+	if (answer->style == &text_style && !answer->blocks && !run->log.title)
 		answer_finding(answer, "The trace has nothing for this report%s.",
 			       scope->begin || scope->end != ~0ULL || scope->pid || scope->filter ?
 				       " that the options pick" :
@@ -107,19 +98,19 @@ void inquiry_conclude(struct inquiry *inquiry)
 	answer_end(answer);
 }
 
-const char *inquiry_stack(struct inquiry *inquiry, const struct stack *stack)
+const char *report_format_stack(struct report_run *run, const struct stack *stack)
 {
-	inquiry->scratch.length = 0;
-	if (answer_wants_row(inquiry->answer))
-		stack_write(inquiry->analysis, stack, &inquiry->scratch);
-	return inquiry->scratch.length ? inquiry->scratch.bytes : NULL;
+	run->scratch.length = 0;
+	if (answer_wants_row(run->answer))
+		stack_write(run->analysis, stack, &run->scratch);
+	return run->scratch.length ? run->scratch.bytes : NULL;
 }
 
-int inquiry_duration(const struct inquiry *inquiry, int parameter, u64 otherwise, u64 *duration)
+int report_parse_duration(const struct report_run *run, int parameter, u64 otherwise, u64 *duration)
 {
 	*duration = otherwise;
-	return inquiry->values[parameter] ?
-		       parse_duration(inquiry->values[parameter], MILLISECOND, duration) :
+	return run->values[parameter] ?
+		       parse_duration(run->values[parameter], MILLISECOND, duration) :
 		       0;
 }
 

@@ -4,7 +4,7 @@
 #define WISP_ANALYZE_REPORT_H
 
 #include "analyze/model/stack.h"
-#include "analyze/tally/latencies.h"
+#include "analyze/stats/latencies.h"
 #include "analyze/write/answer.h"
 #include "common/base/error.h"
 #include "common/base/table.h"
@@ -20,23 +20,23 @@ struct parameter {
 };
 
 /* A report at work. It heads the report's own state. */
-struct inquiry {
+struct report_run {
 	const struct report *report;
 	struct analysis *analysis;
 	struct pool *pool; /* the analysis's */
 	struct answer *answer;
 	const char *values[PARAMETERS_MAX]; /* NULL where none was given; "" for a flag */
-	bool has_own_events; /* start() has found the events, so `needs` does not hold */
-	struct table log;    /* the report's, unless start() picks another */
-	struct sight *sight; /* for the report's `paired` events */
+	bool has_own_events;	  /* start() has found the events, so `needs` does not hold */
+	struct table log;	  /* the report's, unless start() picks another */
+	struct hole_index *holes; /* for the report's `paired` events */
 	struct text scratch;
 	u64 left_out; /* measurements in the span of which the trace shows too little */
 };
 
-enum picture {
-	PICTURE_NONE,
-	PICTURE_FLAME,
-	PICTURE_HEAT_MAP,
+enum graph_kind {
+	GRAPH_NONE,
+	GRAPH_FLAME,
+	GRAPH_HEAT_MAP,
 };
 
 struct report {
@@ -46,9 +46,9 @@ struct report {
 	const char *const *record_running; /* more, where nothing can be preloaded; or NULL */
 	const char *const *stacks; /* those of their patterns whose events need a stack; or NULL */
 	const char *needs[2];	   /* the trace must declare a match for each */
-	const char *proviso;	   /* of what commands they can be recorded; or NULL */
+	const char *condition;	   /* of what commands they can be recorded; or NULL */
 	struct parameter parameters[PARAMETERS_MAX];
-	enum picture picture;
+	enum graph_kind graph;
 	bool seeks;	 /* it needs no event from outside --begin and --end */
 	bool filters;	 /* it takes --filter */
 	bool only_asked; /* it needs parameters, so the page of all reports leaves it out */
@@ -57,7 +57,7 @@ struct report {
 	struct table log; /* whose rows it gives while it reads */
 	struct {
 		const char *events; /* in which a hole spoils its measurements; or NULL */
-		enum sight_need need;
+		enum event_need need;
 	} paired;
 	const struct handler *handlers;
 	void (*on_interval)(void *state, const struct interval *interval);
@@ -80,37 +80,38 @@ const struct report *report_find(const char *name);
 int report_check_events(const struct report *report, const struct analysis *analysis);
 
 /* @values may be NULL. The analysis owns the result. */
-int inquiry_start(const struct report *report, struct analysis *analysis, struct answer *answer,
-		  const char *const *values, struct inquiry **inquiry);
+int report_start(const struct report *report, struct analysis *analysis, struct answer *answer,
+		 const char *const *values, struct report_run **run);
 /* Begins the answer, for the log to go into. */
-void inquiry_open(struct inquiry *inquiry);
+void report_begin_answer(struct report_run *run);
 /* Adds the conclusions and warnings, and ends the answer. */
-void inquiry_conclude(struct inquiry *inquiry);
+void report_conclude(struct report_run *run);
 
 /* A parameter's value. A bare number counts milliseconds. */
-int inquiry_duration(const struct inquiry *inquiry, int parameter, u64 otherwise, u64 *duration);
+int report_parse_duration(const struct report_run *run, int parameter, u64 otherwise,
+			  u64 *duration);
 
 /*
  * Adds what lasted from @begin to @end, if it meets the span: to the total only its part in the
  * span, and to the distribution all of it if it ends there. @heat may be NULL.
  */
-static inline bool inquiry_time(const struct inquiry *inquiry, struct histogram *times,
-				struct heat_map *heat, u64 begin, u64 end)
+static inline bool report_add_duration(const struct report_run *run, struct histogram *times,
+				       struct heat_map *heat, u64 begin, u64 end)
 {
-	const struct scope *scope = &inquiry->analysis->scope;
+	const struct scope *scope = &run->analysis->scope;
 
 	if (!span_meets(scope, begin, end))
 		return false;
-	histogram_add_part(inquiry->pool, times, elapsed(begin, end), elapsed_in(scope, begin, end),
+	histogram_add_part(run->pool, times, elapsed(begin, end), elapsed_in(scope, begin, end),
 			   span_has(scope, end));
 	if (heat)
-		heat_map_add(heat, analysis_begin(inquiry->analysis), min(end, scope->end),
+		heat_map_add(heat, analysis_begin(run->analysis), min(end, scope->end),
 			     elapsed(begin, end));
 	return true;
 }
 
 /* A CELL_LINES cell for the next row, valid until the next call. NULL if it would not be shown. */
-const char *inquiry_stack(struct inquiry *inquiry, const struct stack *stack);
+const char *report_format_stack(struct report_run *run, const struct stack *stack);
 
 /* Visits a map's values by falling u64 @member. */
 #define ranked_for_each(type, item, ranking)                                              \
@@ -122,10 +123,10 @@ const char *inquiry_stack(struct inquiry *inquiry, const struct stack *stack);
 #define counts_for_each(count, map) ranked_for_each(u64, count, map_rank(map, 0))
 
 /* In caveats.c: what else the trace lacks than the events that it lost. */
-void say_caveats(const struct inquiry *inquiry);
+void emit_caveats(const struct report_run *run);
 /* For a report of threads' states: a futex looks like any other sleep, unless its calls are there.
  */
-void say_if_locks_are_untold(const struct inquiry *inquiry);
+void emit_futex_caveat(const struct report_run *run);
 
 /* Adds to @command, for a shell, the trace and the options that chose the scope. */
 void scope_write(const struct analysis *analysis, bool with_span, struct text *command);
@@ -137,8 +138,8 @@ static inline u64 lock_time_or_unknown(const struct thread *thread, u64 time)
 
 /* Groups of cells that many tables share. */
 #define ID_CELL(key, heading, id) INTEGER_CELL(key, heading, (id) == NO_ID ? NO_NUMBER : (id))
-#define STACK_CELL(heading, inquiry, stack) \
-	CELL("stack", heading, CELL_LINES, .text = inquiry_stack(inquiry, stack))
+#define STACK_CELL(heading, run, stack) \
+	CELL("stack", heading, CELL_LINES, .text = report_format_stack(run, stack))
 #define NAMED_PROCESS_CELLS(process, name) \
 	ID_CELL("pid", "PID", (process)->pid), TEXT_CELL("process", "PROCESS", name)
 #define PROCESS_CELLS(thread) NAMED_PROCESS_CELLS((thread)->process, (thread)->name)

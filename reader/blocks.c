@@ -5,12 +5,12 @@
 #include "core/ring.h"
 #include "reader/lexer.h"
 
-struct block {
+struct metadata_block {
 	setting_list values;
 	member_list types;
 };
 
-static u64 block_number(const struct block *block, const char *name)
+static u64 block_number(const struct metadata_block *block, const char *name)
 {
 	return strtoull(settings_find(&block->values, name) ?: "0", NULL, 0);
 }
@@ -43,7 +43,7 @@ static u32 find_uuid_end(const struct type *header)
 	return 0;
 }
 
-static void take_trace(struct lexer *lexer, const struct block *block)
+static void take_trace(struct lexer *lexer, const struct metadata_block *block)
 {
 	struct schema *schema = lexer->schema;
 
@@ -57,13 +57,13 @@ static void take_trace(struct lexer *lexer, const struct block *block)
 			0;
 }
 
-static void take_environment(struct lexer *lexer, const struct block *block)
+static void take_environment(struct lexer *lexer, const struct metadata_block *block)
 {
 	vector_for_each(setting, &block->values)
 		*pool_vector_add(lexer->pool, &lexer->schema->environment) = *setting;
 }
 
-static void take_clock(struct lexer *lexer, const struct block *block)
+static void take_clock(struct lexer *lexer, const struct metadata_block *block)
 {
 	s64 frequency = block_number(block, "freq");
 	s64 cycles = block_number(block, "offset");
@@ -111,7 +111,7 @@ void clock_choose(struct schema *schema, struct stream_class *stream)
 	stream->packet_times_differ = of_packets && of_packets != clock;
 }
 
-static void take_stream(struct lexer *lexer, const struct block *block)
+static void take_stream(struct lexer *lexer, const struct metadata_block *block)
 {
 	struct stream_class *stream = pool_alloc(lexer->pool, sizeof(*stream));
 
@@ -130,7 +130,7 @@ static void class_free(void *object)
 	free(class->fields.items);
 }
 
-static void take_event(struct lexer *lexer, const struct block *block)
+static void take_event(struct lexer *lexer, const struct metadata_block *block)
 {
 	struct event_class class = {
 		.name = settings_find(&block->values, "name") ?: "unnamed",
@@ -150,7 +150,7 @@ static void take_event(struct lexer *lexer, const struct block *block)
 			pool_defer(lexer->pool, class_free, copy_of(&class, sizeof(class)));
 }
 
-static void parse_entry(struct lexer *lexer, struct block *block)
+static void parse_entry(struct lexer *lexer, struct metadata_block *block)
 {
 	const char *name = lexer_value(lexer);
 
@@ -158,7 +158,7 @@ static void parse_entry(struct lexer *lexer, struct block *block)
 		const struct type *type = parse_type(lexer);
 
 		if (type->kind != TYPE_STRUCT)
-			lexer_refuse(lexer, "'%s' is not a structure", name);
+			lexer_error(lexer, "'%s' is not a structure", name);
 		*vector_add(&block->types) = (struct member){ name, type };
 	} else {
 		lexer_expect(lexer, "=");
@@ -167,10 +167,11 @@ static void parse_entry(struct lexer *lexer, struct block *block)
 	lexer_expect(lexer, ";");
 }
 
-static void parse_block(struct lexer *lexer, void (*take)(struct lexer *, const struct block *))
+static void parse_block(struct lexer *lexer,
+			void (*take)(struct lexer *, const struct metadata_block *))
 {
 	size_t outer_aliases = lexer->schema->aliases.count;
-	struct block block = {};
+	struct metadata_block block = {};
 
 	lexer_expect(lexer, "{");
 	while (lexer_in_block(lexer))
@@ -190,7 +191,7 @@ static void parse_statement(struct lexer *lexer)
 {
 	static const struct {
 		const char *word;
-		void (*take)(struct lexer *lexer, const struct block *block);
+		void (*take)(struct lexer *lexer, const struct metadata_block *block);
 	} blocks[] = {
 		{ "event", take_event },     { "stream", take_stream }, { "trace", take_trace },
 		{ "env", take_environment }, { "clock", take_clock },	{ "callsite", NULL },

@@ -34,8 +34,8 @@ const struct type *alias_find(struct lexer *lexer, const char *name)
 	const struct type *type = alias_lookup(lexer->schema, name);
 
 	if (!type)
-		lexer_refuse(lexer, "the type '%s' is not declared", name);
-	return type ?: &stand_in_type;
+		lexer_error(lexer, "the type '%s' is not declared", name);
+	return type ?: &fallback_type;
 }
 
 void alias_add(struct lexer *lexer, const char *name, const struct type *type)
@@ -116,7 +116,7 @@ static bool parse_declarator(struct lexer *lexer, struct declarator *declarator)
 	bool points = false;
 
 	if (++declarator->depth > TYPE_DEPTH_MAX)
-		lexer_refuse(lexer, "types nest deeper than %d", TYPE_DEPTH_MAX);
+		lexer_error(lexer, "types nest deeper than %d", TYPE_DEPTH_MAX);
 	if (!declarator->name && lexer_accept(lexer, "(")) {
 		points = parse_declarator(lexer, declarator);
 		lexer_expect(lexer, ")");
@@ -128,7 +128,7 @@ static bool parse_declarator(struct lexer *lexer, struct declarator *declarator)
 
 		lexer_expect(lexer, "]");
 		if (declarator->dimensions == TYPE_DEPTH_MAX)
-			lexer_refuse(lexer, "types nest deeper than %d", TYPE_DEPTH_MAX);
+			lexer_error(lexer, "types nest deeper than %d", TYPE_DEPTH_MAX);
 		else if (!points)
 			declarator->arrays[declarator->dimensions++] = array;
 	}
@@ -204,7 +204,7 @@ static void add_member(struct lexer *lexer, struct type *outer, const char *name
 		lexer_word(lexer);
 	/* So every writer can use field names as they are. */
 	if (name && name[strspn(name, NAME_CHARACTERS)])
-		lexer_refuse(lexer, "'%s' is not a field's name", name);
+		lexer_error(lexer, "'%s' is not a field's name", name);
 	type_include(lexer, outer, type);
 	*pool_vector_add(lexer->pool, &outer->members) =
 		(struct member){ name ? bare_name(name) : NULL, type, name };
@@ -272,14 +272,14 @@ static void keep_names_apart(struct type *type)
 
 void parse_members(struct lexer *lexer, struct type *type)
 {
-	struct enclosure enclosure = { type, lexer->enclosure };
+	struct enclosing_struct enclosing = { type, lexer->enclosing };
 	size_t outer_aliases = lexer->schema->aliases.count;
 
 	if (type->kind == TYPE_STRUCT)
-		lexer->enclosure = &enclosure;
+		lexer->enclosing = &enclosing;
 	while (lexer_in_block(lexer))
 		parse_declaration(lexer, type);
-	lexer->enclosure = enclosure.outer;
+	lexer->enclosing = enclosing.outer;
 	lexer->schema->aliases.count = outer_aliases;
 	keep_names_apart(type);
 }

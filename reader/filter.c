@@ -20,7 +20,7 @@ struct event_filter {
 	VECTOR(struct operands) by_class;
 };
 
-struct source {
+struct event_operands {
 	const struct wisp_filter *program;
 	const struct operands *operands;
 	const struct event *event;
@@ -189,10 +189,10 @@ static void bind_operands(const struct event_filter *filter, struct operands *op
 
 static enum wisp_kind load_operand(const void *from, u32 number, struct wisp_value *value)
 {
-	const struct source *source = from;
-	const struct event *event = source->event;
-	const struct field *field = source->operands->fields[number];
-	u32 index = wisp_filter_operand(source->program, number)->index;
+	const struct event_operands *input = from;
+	const struct event *event = input->event;
+	const struct field *field = input->operands->fields[number];
+	u32 index = wisp_filter_operand(input->program, number)->index;
 
 	if (index != WISP_NO_INDEX) {
 		if (index >= event_count(event, field))
@@ -229,8 +229,8 @@ bool event_filter_admits(struct event_filter *filter, const struct event_class *
 bool event_filter_run(struct event_filter *filter, const struct event *event)
 {
 	const struct operands *operands = operands_of(filter, event->class);
-	struct source source = { filter->program, operands, event };
+	struct event_operands input = { filter->program, operands, event };
 
 	return operands->possible &&
-	       (!filter->program || wisp_filter_run(filter->program, load_operand, &source));
+	       (!filter->program || wisp_filter_run(filter->program, load_operand, &input));
 }

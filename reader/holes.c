@@ -21,20 +21,20 @@ static u64 span_begin(const struct trace *trace)
 	return max(trace->options.span_begin, trace->options.begin);
 }
 
-static bool touches_span(const struct trace *trace, const struct hole *hole)
+static bool touches_span(const struct trace *trace, const struct trace_hole *hole)
 {
 	return hole->begin <= min(trace->options.span_end ?: NOT_GIVEN, trace->options.end) &&
 	       (hole->begin >= span_begin(trace) || hole->end > span_begin(trace));
 }
 
-static void keep(struct trace *trace, const struct hole *hole)
+static void keep(struct trace *trace, const struct trace_hole *hole)
 {
 	if (trace->options.keeps_holes)
 		*pool_vector_add(&trace->pool, &trace->new_holes) = *hole;
 }
 
 /* A count cannot be split, so one span has it all and the others have a gap. */
-static void count(struct trace *trace, struct hole hole)
+static void count(struct trace *trace, struct trace_hole hole)
 {
 	if (!touches_span(trace, &hole))
 		return;
@@ -48,26 +48,27 @@ static void count(struct trace *trace, struct hole hole)
 		*pool_vector_add(&trace->pool, &trace->losses) = hole;
 }
 
-static struct hole hole_in(const struct stream *stream, const struct packet *packet,
-			   enum hole_kind kind, u64 begin, u64 end)
+static struct trace_hole hole_in(const struct stream *stream, const struct packet *packet,
+				 enum hole_kind kind, u64 begin, u64 end)
 {
-	return (struct hole){ .begin = begin,
-			      .end = max(begin, end),
-			      .cpu = packet->class ? packet->cpu : ALL_CPUS,
-			      .kind = kind,
-			      .schema = stream_file(stream)->schema,
-			      .stream = packet->class };
+	return (struct trace_hole){ .begin = begin,
+				    .end = max(begin, end),
+				    .cpu = packet->class ? packet->cpu : ALL_CPUS,
+				    .kind = kind,
+				    .schema = stream_file(stream)->schema,
+				    .stream = packet->class };
 }
 
 /* A ring's own losses have been recounted already. */
 static bool is_repeat(const struct stream *stream, const struct packet *packet,
-		      const struct hole *hole)
+		      const struct trace_hole *hole)
 {
-	return (hole->kind == HOLE_GAP || (hole->kind == HOLE_LOSS && !recount_applies(packet))) &&
-	       recount_is_repeat(stream_file(stream), packet, hole);
+	return (hole->kind == HOLE_GAP ||
+		(hole->kind == HOLE_LOSS && !snapshot_losses_apply(packet))) &&
+	       snapshot_losses_is_repeat(stream_file(stream), packet, hole);
 }
 
-static void note(struct stream *stream, const struct packet *packet, struct hole hole)
+static void note(struct stream *stream, const struct packet *packet, struct trace_hole hole)
 {
 	if (is_repeat(stream, packet, &hole))
 		return;
@@ -108,7 +109,7 @@ static void end_loss(struct stream *stream, u64 time)
 }
 
 /* 1.0.0 also counts in empty packets between those with records. */
-static void await_event(struct stream *stream, struct hole loss)
+static void await_event(struct stream *stream, struct trace_hole loss)
 {
 	if (stream->in_loss) {
 		loss.begin = stream->loss.begin;
@@ -127,9 +128,9 @@ static bool read_count(const struct stream *stream, struct packet *packet, u64 *
 	/* The count in the first packet of a snapshot or chunk is about earlier times. */
 	u64 counted = packet->sequence ? packet->discarded : 0;
 
-	if (recount_applies(packet))
-		return recount_take(file, packet, events) &&
-		       (*events || !before || packet->begin >= stream->seam.covered);
+	if (snapshot_losses_apply(packet))
+		return snapshot_losses_take(file, packet, events) &&
+		       (*events || !before || packet->begin >= stream->overlap.covered);
 	if (before && (before->schema == file->schema || files_share_uuid(before, file)))
 		counted = stream->packet.discarded;
 	*events = (packet->discarded - counted) & packet->discarded_mask;
@@ -143,7 +144,7 @@ static bool read_count(const struct stream *stream, struct packet *packet, u64 *
 /* A loss that another snapshot has counted is still a hole, since that may date it otherwise. */
 static void take_count(struct stream *stream, struct packet *packet, u64 begin, u64 end)
 {
-	struct hole loss = hole_in(stream, packet, HOLE_LOSS, begin, end);
+	struct trace_hole loss = hole_in(stream, packet, HOLE_LOSS, begin, end);
 
 	if (read_count(stream, packet, &loss.events)) {
 		loss.kind = loss.events ? HOLE_LOSS : HOLE_UNWRITTEN;
@@ -158,31 +159,31 @@ static void take_count(struct stream *stream, struct packet *packet, u64 begin, 
 
 static bool skips_packets(const struct stream *stream, const struct packet *packet)
 {
-	if (stream->seam.is_open && packet->end <= stream->seam.covered)
+	if (stream->overlap.is_open && packet->end <= stream->overlap.covered)
 		return false;
 	return packet->sequence > stream->packet.sequence &&
 	       packet->sequence - stream->packet.sequence > 1;
 }
 
 /* Between two sub-traces. LTTng numbers its packets through them all. */
-static bool leaves_a_stretch(const struct stream *stream, const struct packet *packet)
+static bool leaves_time_uncovered(const struct stream *stream, const struct packet *packet)
 {
 	const struct schema *schema = stream_file(stream)->schema;
 
-	if (packet->begin <= stream->seam.covered || packet_is_of_losses(schema, packet))
+	if (packet->begin <= stream->overlap.covered || packet_is_of_losses(schema, packet))
 		return false;
 	return schema->is_wisp || packet->sequence != stream->packet.sequence + 1;
 }
 
 /* 1.0.0 opens the first ring's stream before it knows what has been overwritten. */
-static bool follows_early_opener(const struct stream *stream, const struct packet *packet)
+static bool follows_empty_first_packet(const struct stream *stream, const struct packet *packet)
 {
 	const struct schema *schema = stream_file(stream)->schema;
 	/* Split files' packets are set about a nanosecond apart. */
 	u64 slack = schema->frequency / SECOND + 2;
 
 	return schema->is_wisp && packet_is_empty(&stream->packet) && !packet_is_empty(packet) &&
-	       packet->begin > stream->seam.covered + slack;
+	       packet->begin > stream->overlap.covered + slack;
 }
 
 void holes_take_packet(struct stream *stream, struct packet *packet)
@@ -192,7 +193,7 @@ void holes_take_packet(struct stream *stream, struct packet *packet)
 	u64 begin = class_time(packet->class, packet->begin);
 	u64 end = packet->end == NOT_GIVEN ? NOT_GIVEN : class_time(packet->class, packet->end);
 	u64 since = before ? class_time(packet->class,
-					max(stream->seam.covered, stream->latest_cycles)) :
+					max(stream->overlap.covered, stream->latest_cycles)) :
 			     begin;
 
 	if (stream->loss.end != NOT_GIVEN)
@@ -209,8 +210,8 @@ void holes_take_packet(struct stream *stream, struct packet *packet)
 		note(stream, packet,
 		     hole_in(stream, packet, HOLE_GAP, since,
 			     packet_is_of_losses(schema, packet) ? end : begin));
-	} else if (before->schema == schema ? follows_early_opener(stream, packet) :
-					      leaves_a_stretch(stream, packet)) {
+	} else if (before->schema == schema ? follows_empty_first_packet(stream, packet) :
+					      leaves_time_uncovered(stream, packet)) {
 		bool is_numbered = !schema->is_wisp && skips_packets(stream, packet);
 
 		note(stream, packet,
@@ -254,7 +255,7 @@ void holes_end_stream(struct stream *stream)
 {
 	const struct schema *schema = stream_file(stream)->schema;
 	struct trace *trace = stream->trace;
-	struct hole rest;
+	struct trace_hole rest;
 
 	if (trace->options.follow_margin || stream->ended)
 		return;
@@ -265,15 +266,17 @@ void holes_end_stream(struct stream *stream)
 		return;
 	rest = hole_in(stream, &stream->packet, HOLE_UNWRITTEN, read_until(stream), NOT_GIVEN);
 	keep(trace, &rest);
-	if (trace->cut_off_unmet && touches_span(trace, &rest)) {
-		trace->cut_off_unmet = false;
+	if (trace->cut_off_pending && touches_span(trace, &rest)) {
+		trace->cut_off_pending = false;
 		trace->gaps++;
 	}
 }
 
-void holes_note_whole(struct trace *trace, const struct schema *schema, enum hole_kind kind)
+void holes_note_unbounded(struct trace *trace, const struct schema *schema, enum hole_kind kind)
 {
-	struct hole hole = { .end = NOT_GIVEN, .cpu = ALL_CPUS, .kind = kind, .schema = schema };
+	struct trace_hole hole = {
+		.end = NOT_GIVEN, .cpu = ALL_CPUS, .kind = kind, .schema = schema
+	};
 
 	if (trace->options_are_final)
 		keep(trace, &hole);
@@ -288,6 +291,6 @@ void holes_start(struct trace *trace)
 	trace->options_are_final = true;
 	if (!trace->options.keeps_holes)
 		trace->new_holes.count = 0;
-	trace->cut_off_unmet = trace->cut_off && trace->options.span_end;
-	trace->gaps -= trace->cut_off_unmet;
+	trace->cut_off_pending = trace->cut_off && trace->options.span_end;
+	trace->gaps -= trace->cut_off_pending;
 }

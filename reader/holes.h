@@ -17,7 +17,7 @@ enum hole_kind {
 	HOLE_UNWRITTEN, /* before, between or after the stored parts of a stream */
 };
 
-struct hole {
+struct trace_hole {
 	u64 begin;  /* events may be missing strictly between the two */
 	u64 end;    /* may be ~0ULL */
 	u64 events; /* HOLE_LOSS only */

@@ -7,10 +7,10 @@
 #define PART_BITS_MAX (1ULL << 32)
 #define EVENT_SCOPES (SCOPE_COUNT - SCOPE_STREAM_CONTEXT)
 
-struct compiler {
+struct layout_compiler {
 	struct event_class *class;
-	u64 bits;    /* of the current part, so far */
-	bool adrift; /* nested bit fields may have ended inside a byte */
+	u64 bits;	      /* of the current part, so far */
+	bool may_be_mid_byte; /* nested bit fields may have ended inside a byte */
 	bool failed;
 	bool unaligned;
 };
@@ -21,7 +21,7 @@ static bool is_word(const struct type *type, const struct schema *schema)
 	       (type->bits == 8 || !type_is_big_endian(type, schema));
 }
 
-static void end_part(struct compiler *compiler, struct step step)
+static void end_part(struct layout_compiler *compiler, struct decode_step step)
 {
 	step.fixed = (compiler->bits + 7) / 8;
 	*vector_add(&compiler->class->steps) = step;
@@ -29,11 +29,11 @@ static void end_part(struct compiler *compiler, struct step step)
 	compiler->failed |= compiler->class->steps.count >= EVENT_PARTS_MAX;
 }
 
-static void align_to(struct compiler *compiler, u32 align)
+static void align_to(struct layout_compiler *compiler, u32 align)
 {
-	compiler->adrift &= align < 8;
+	compiler->may_be_mid_byte &= align < 8;
 	if (align > 8)
-		end_part(compiler, (struct step){ STEP_ALIGN, .unit = align / 8 });
+		end_part(compiler, (struct decode_step){ STEP_ALIGN, .unit = align / 8 });
 	else
 		compiler->bits = round_up(compiler->bits, align);
 }
@@ -67,15 +67,15 @@ static void describe_words(struct field *field)
 	field->is_signed = field->type->element->is_signed;
 }
 
-static void place_nested(struct compiler *compiler, struct field *field)
+static void place_nested(struct layout_compiler *compiler, struct field *field)
 {
 	field->form = FORM_NESTED;
 	compiler->unaligned |= field->bit;
-	compiler->adrift = field->type->has_bits;
-	end_part(compiler, (struct step){ STEP_WALK, .field = field });
+	compiler->may_be_mid_byte = field->type->has_bits;
+	end_part(compiler, (struct decode_step){ STEP_WALK, .field = field });
 }
 
-static void place_array(struct compiler *compiler, struct field *field)
+static void place_array(struct layout_compiler *compiler, struct field *field)
 {
 	const struct type *type = field->type, *element = type->element;
 	struct field *length = find_length(compiler->class, field);
@@ -90,16 +90,17 @@ static void place_array(struct compiler *compiler, struct field *field)
 	field->size = type->length * element->bits / 8;
 	compiler->bits += type->length * element->bits;
 	if (type->selector.path)
-		end_part(compiler, (struct step){ STEP_SEQUENCE, 0, element->bits / 8, length });
+		end_part(compiler,
+			 (struct decode_step){ STEP_SEQUENCE, 0, element->bits / 8, length });
 }
 
-static void place_field(struct compiler *compiler, struct field *field)
+static void place_field(struct layout_compiler *compiler, struct field *field)
 {
 	const struct schema *schema = compiler->class->schema;
 	const struct type *type = field->type;
 
 	align_to(compiler, type->align);
-	compiler->unaligned |= compiler->adrift;
+	compiler->unaligned |= compiler->may_be_mid_byte;
 	field->part = compiler->class->steps.count;
 	field->offset = compiler->bits / 8;
 	field->bit = compiler->bits % 8;
@@ -112,7 +113,7 @@ static void place_field(struct compiler *compiler, struct field *field)
 		compiler->bits += type->bits;
 	} else if (type->kind == TYPE_STRING) {
 		field->form = FORM_TEXT;
-		end_part(compiler, (struct step){ STEP_STRING });
+		end_part(compiler, (struct decode_step){ STEP_STRING });
 	} else if (type->kind == TYPE_ARRAY) {
 		place_array(compiler, field);
 	} else {
@@ -141,7 +142,8 @@ static void list_fields(struct event_class *class, const struct type *const scop
 }
 
 /* False if the event has to be walked. One that has a clock's value moves that clock on. */
-static bool compile_steps(struct compiler *compiler, const struct type *const scopes[EVENT_SCOPES])
+static bool compile_steps(struct layout_compiler *compiler,
+			  const struct type *const scopes[EVENT_SCOPES])
 {
 	struct event_class *class = compiler->class;
 	struct field *field = class->fields.items;
@@ -156,8 +158,8 @@ static bool compile_steps(struct compiler *compiler, const struct type *const sc
 			place_field(compiler, field++);
 	}
 	class->tail = (compiler->bits + 7) / 8;
-	return !compiler->unaligned &&
-	       (class->stream->event_header || (!compiler->adrift && compiler->bits % 8 == 0));
+	return !compiler->unaligned && (class->stream->event_header ||
+					(!compiler->may_be_mid_byte && compiler->bits % 8 == 0));
 }
 
 static bool place_walked_fields(struct event_class *class)
@@ -190,7 +192,7 @@ int class_compile(struct event_class *class)
 {
 	const struct type *scopes[] = { class->stream->event_context, class->context,
 					class->payload };
-	struct compiler compiler = { class };
+	struct layout_compiler compiler = { class };
 
 	if (class->id > EVENT_ID_MAX)
 		return fail(-EBADMSG, "the id of '%s' is over %d", class->name, EVENT_ID_MAX);

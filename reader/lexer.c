@@ -7,7 +7,7 @@
 
 #define UNICODE_MAX 0x10ffff
 
-void lexer_refuse(struct lexer *lexer, const char *format, ...)
+void lexer_error(struct lexer *lexer, const char *format, ...)
 {
 	autotext struct text message = {};
 	va_list arguments;
@@ -155,7 +155,7 @@ static enum token_kind read_token(struct lexer *lexer)
 	if (!errno && !suffix[strspn(suffix, "uUlL")])
 		return TOKEN_NUMBER;
 	lexer->kind = TOKEN_NUMBER;
-	lexer_refuse(lexer, "'%s' is not a whole number of up to 64 bits", lexer->token.bytes);
+	lexer_error(lexer, "'%s' is not a whole number of up to 64 bits", lexer->token.bytes);
 	return TOKEN_END;
 }
 
@@ -184,8 +184,8 @@ bool lexer_accept(struct lexer *lexer, const char *token)
 void lexer_expect(struct lexer *lexer, const char *token)
 {
 	if (!lexer_accept(lexer, token))
-		lexer_refuse(lexer, "'%s' stands where '%s' should", text_string(&lexer->token),
-			     token);
+		lexer_error(lexer, "'%s' stands where '%s' should", text_string(&lexer->token),
+			    token);
 }
 
 bool lexer_in_block(struct lexer *lexer)
@@ -205,7 +205,7 @@ const char *lexer_word(struct lexer *lexer)
 	const char *word = lexer_keep(lexer, text_string(&lexer->token));
 
 	if (lexer->kind != TOKEN_WORD)
-		lexer_refuse(lexer, "'%s' stands where a name should", word);
+		lexer_error(lexer, "'%s' stands where a name should", word);
 	lexer_next(lexer);
 	return word;
 }
@@ -225,8 +225,8 @@ static enum token_kind read_value(struct lexer *lexer, struct text *value)
 	}
 	kind = lexer->kind;
 	if (kind == TOKEN_END || kind == TOKEN_SIGN || (has_sign && kind != TOKEN_NUMBER))
-		lexer_refuse(lexer, "'%s' stands where a name or value should",
-			     text_string(&lexer->token));
+		lexer_error(lexer, "'%s' stands where a name or value should",
+			    text_string(&lexer->token));
 	if (negative)
 		text_add_string(value, "-");
 	text_add_string(value, text_string(&lexer->token));
@@ -243,7 +243,7 @@ u64 lexer_number(struct lexer *lexer)
 	autotext struct text value = {};
 
 	if (read_value(lexer, &value) != TOKEN_NUMBER)
-		lexer_refuse(lexer, "'%s' is not a number", text_string(&value));
+		lexer_error(lexer, "'%s' is not a number", text_string(&value));
 	return strtoull(text_string(&value), NULL, 0);
 }
 

@@ -18,9 +18,9 @@ enum token_kind {
 };
 
 /* The structures that the parser is inside. */
-struct enclosure {
+struct enclosing_struct {
 	const struct type *type;
-	const struct enclosure *outer;
+	const struct enclosing_struct *outer;
 };
 
 struct lexer {
@@ -33,12 +33,12 @@ struct lexer {
 	struct text token;
 	u64 number;
 	u32 depth;
-	const struct enclosure *enclosure;
+	const struct enclosing_struct *enclosing;
 	bool failed;
 };
 
 void lexer_next(struct lexer *lexer);
-__printf(2, 3) void lexer_refuse(struct lexer *lexer, const char *format, ...);
+__printf(2, 3) void lexer_error(struct lexer *lexer, const char *format, ...);
 
 /* Whether the current token is this word or sign. */
 bool lexer_sees(const struct lexer *lexer, const char *token);
@@ -57,7 +57,7 @@ const char *lexer_value(struct lexer *lexer);
 const char *lexer_keep(struct lexer *lexer, const char *name);
 
 /* What the functions below give after a fault. */
-extern const struct type stand_in_type;
+extern const struct type fallback_type;
 
 /* In declarations.c. */
 const struct type *parse_type(struct lexer *lexer);

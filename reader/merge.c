@@ -18,7 +18,7 @@ static u64 time_after(u64 previous, const struct walk_value *time)
 static __noinline const u8 *walk_header(struct stream *stream, u64 *id, u64 *cycles)
 {
 	const struct stream_class *class = stream->packet.class;
-	struct walk walk;
+	struct ctf_walk walk;
 
 	*id = NOT_GIVEN;
 	*cycles = stream->cycles;
@@ -57,10 +57,10 @@ static __always_inline const u8 *decode_header(struct stream *stream, u64 *id, u
 	return at + plan->long_size;
 }
 
-static __noinline const u8 *walk_field(const struct event *event, const struct step *step,
+static __noinline const u8 *walk_field(const struct event *event, const struct decode_step *step,
 				       const u8 *at, const u8 *end)
 {
-	struct walk walk;
+	struct ctf_walk walk;
 
 	walk_start(&walk, event->class->schema, event->packet, at, end);
 	walk.event = event;
@@ -69,8 +69,8 @@ static __noinline const u8 *walk_field(const struct event *event, const struct s
 }
 
 /* Where the next part starts, or NULL if that is past @end. */
-static __always_inline const u8 *take_step(const struct event *event, const struct step *step,
-					   const u8 *at, const u8 *end)
+static __always_inline const u8 *
+take_step(const struct event *event, const struct decode_step *step, const u8 *at, const u8 *end)
 {
 	u64 size;
 
@@ -104,7 +104,7 @@ static __always_inline const u8 *find_parts(struct event *event, const u8 *at, c
 	return class->tail <= end - at ? at + class->tail : NULL;
 }
 
-static __noinline bool refuse_event(struct stream *stream, const char *cause)
+static __noinline bool reject_event(struct stream *stream, const char *cause)
 {
 	stream_abandon_packet(stream, stream->at, cause);
 	return false;
@@ -125,7 +125,7 @@ static __noinline bool is_just_outside(const struct stream *stream, u64 cycles)
 		return cycles - stream->last_cycle <= second;
 	return stream->at <= stream->event.packet + packet->header_size &&
 	       stream->cycles - cycles <= second &&
-	       (cycles >= stream->latest_cycles || stream->seam.is_open);
+	       (cycles >= stream->latest_cycles || stream->overlap.is_open);
 }
 
 static __always_inline bool time_fits(const struct stream *stream, u64 cycles)
@@ -148,12 +148,12 @@ static const struct event_class *find_class(struct stream *stream, u64 id)
 static bool end_walk(struct stream *stream)
 {
 	if (stream->event.end_bit - stream->event.first_bit >= 8 || stream->cut_short)
-		return refuse_event(stream, NULL);
+		return reject_event(stream, NULL);
 	stream->at = stream->end;
 	return false;
 }
 
-static void move_past_walk(struct stream *stream, const struct walk *walk)
+static void move_past_walk(struct stream *stream, const struct ctf_walk *walk)
 {
 	const struct type *header = stream->packet.class->event_header;
 	bool rounds_up = walk->at == walk->end || (header && header->align >= 8);
@@ -168,7 +168,7 @@ static __noinline bool decode_by_walking(struct stream *stream)
 {
 	struct event *event = &stream->event;
 	const struct walk_value *time;
-	struct walk walk;
+	struct ctf_walk walk;
 	u64 cycles;
 
 	event->first_bit = 8 * (stream->at - event->packet) + stream->bit;
@@ -178,11 +178,11 @@ static __noinline bool decode_by_walking(struct stream *stream)
 	cycles = time_after(stream->cycles, walk_find_time(&walk));
 	event->class = find_class(stream, walk_get(&walk, "id", stream->packet.class->first_id));
 	if (!event->class)
-		return refuse_event(stream, "an event's id is not in the metadata");
+		return reject_event(stream, "an event's id is not in the metadata");
 	if (!event->class->is_walked)
 		return decode_again(stream);
 	if (!time_fits(stream, cycles))
-		return refuse_event(stream, "an event's time is outside its packet");
+		return reject_event(stream, "an event's time is outside its packet");
 	walk.floor = walk.count;
 	if (!walk_event_fields(
 		    &walk, event,
@@ -207,16 +207,16 @@ static __always_inline bool decode(struct stream *stream, bool may_walk)
 	const u8 *at = decode_header(stream, &id, &cycles);
 
 	if (unlikely(at > stream->end))
-		return refuse_event(stream, NULL);
+		return reject_event(stream, NULL);
 	event->class = likely(id < stream->class_count) ? stream->classes[id] : NULL;
 	if (unlikely(!event->class))
 		return may_walk ? decode_by_walking(stream) :
-				  refuse_event(stream, "an event's id is not in the metadata");
+				  reject_event(stream, "an event's id is not in the metadata");
 	if (unlikely(!time_fits(stream, cycles)))
-		return refuse_event(stream, "an event's time is outside its packet");
+		return reject_event(stream, "an event's time is outside its packet");
 	at = find_parts(event, at, stream->end);
 	if (unlikely(!at || at == stream->at))
-		return refuse_event(stream, NULL);
+		return reject_event(stream, NULL);
 	stream->at = at;
 	stream->cycles = cycles;
 	event->time = cycles_to_time(cycles, stream->frequency, stream->origin);
@@ -238,7 +238,8 @@ u64 stream_peek(struct stream *stream)
 
 static bool is_repeat(struct stream *stream)
 {
-	return (stream->seam.is_open || stream->seam.watches) && seam_repeats(stream);
+	return (stream->overlap.is_open || stream->overlap.may_repeat) &&
+	       overlap_is_duplicate(stream);
 }
 
 /* Decodes the next event into `event`. False if there is none, or none yet. */
@@ -272,7 +273,7 @@ static void dequeue_first(struct trace *trace)
 	heap_pop(&trace->heap, comes_before);
 }
 
-static void wake_streams(struct trace *trace)
+static void queue_idle_streams(struct trace *trace)
 {
 	holes_start(trace);
 	vector_for_each(stream, &trace->streams) {
@@ -284,20 +285,20 @@ static void wake_streams(struct trace *trace)
 	trace->started = true;
 }
 
-static bool is_ripe(const struct stream *stream)
+static bool is_settled(const struct stream *stream)
 {
-	return stream->next_offset <= stream_file(stream)->ripe_size;
+	return stream->next_offset <= stream_file(stream)->settled_size;
 }
 
 /* Gives the first stream's event, and works out how long that stream stays first. */
-static const struct event *give_first(struct trace *trace)
+static const struct event *first_event(struct trace *trace)
 {
 	struct stream **heap = trace->heap.items, *first = trace->heap.count ? heap[0] : NULL;
 	u64 until = trace->options.end;
 
 	trace->current = NULL;
 	trace->stopped = first && first->event.time > until;
-	if (!first || trace->stopped || (trace->options.follow_margin && !is_ripe(first))) {
+	if (!first || trace->stopped || (trace->options.follow_margin && !is_settled(first))) {
 		progress_end(&trace->progress);
 		return NULL;
 	}
@@ -320,8 +321,8 @@ static __noinline const struct event *next_slowly(struct trace *trace)
 	else if (trace->current)
 		dequeue_first(trace);
 	if (!trace->started)
-		wake_streams(trace);
-	return give_first(trace);
+		queue_idle_streams(trace);
+	return first_event(trace);
 }
 
 const struct event *trace_next(struct trace *trace)
@@ -334,5 +335,5 @@ const struct event *trace_next(struct trace *trace)
 	if (likely(stream->event.time <= trace->run_until))
 		return &stream->event;
 	sift_down(trace);
-	return give_first(trace);
+	return first_event(trace);
 }

@@ -19,7 +19,7 @@ static void check_listed(struct trace *trace, const struct schema *schema, const
 	if (!inode_read(AT_FDCWD, path, &inode, &status)) {
 		if (!may_go && size) {
 			trace_note_damage(trace, path, 0, "the file is gone");
-			holes_note_whole(trace, schema, HOLE_DAMAGE);
+			holes_note_unbounded(trace, schema, HOLE_DAMAGE);
 		}
 		return;
 	}
@@ -31,11 +31,11 @@ static void check_listed(struct trace *trace, const struct schema *schema, const
 	if (file && status.stx_size)
 		file->is_cut = true;
 	else
-		holes_note_whole(trace, schema, HOLE_DAMAGE);
+		holes_note_unbounded(trace, schema, HOLE_DAMAGE);
 }
 
 /* Opening a FIFO would wait for a writer. */
-bool trace_read_aside(int at, const char *path, size_t limit, struct text *content)
+bool trace_read_side_file(int at, const char *path, size_t limit, struct text *content)
 {
 	struct stat status;
 
@@ -50,7 +50,8 @@ void missing_check_streams(struct trace *trace, int folder, const struct schema 
 	autotext struct text list = {};
 	char *end, *name;
 
-	if (!trace_read_aside(folder, CTF_STREAM_LIST, METADATA_SIZE_MAX, &list) || !list.length)
+	if (!trace_read_side_file(folder, CTF_STREAM_LIST, METADATA_SIZE_MAX, &list) ||
+	    !list.length)
 		return;
 	for (char *line = list.bytes; (end = strchr(line, '\n')); line = end + 1) {
 		u64 size = strtoull(line, &name, 10);
@@ -74,6 +75,6 @@ bool missing_check_metadata(struct trace *trace, const char *folder, const char 
 	path = string_printf("%s/metadata", folder);
 	trace_note_damage(trace, path, 0,
 			  "the file is gone, so the streams beside it cannot be read");
-	holes_note_whole(trace, NULL, HOLE_DAMAGE);
+	holes_note_unbounded(trace, NULL, HOLE_DAMAGE);
 	return true;
 }

@@ -7,7 +7,7 @@
 #define PACKET_HEADER_MAX (64 * KIB)
 #define SEARCH_STEP MIB
 
-static void take_context(struct packet *packet, const struct walk *walk, u64 left)
+static void take_context(struct packet *packet, const struct ctf_walk *walk, u64 left)
 {
 	const struct walk_value *discarded = walk_find(walk, "events_discarded");
 	u64 packet_bits = walk_get(walk, "packet_size", walk_get(walk, "content_size", 8 * left));
@@ -31,7 +31,7 @@ static void take_context(struct packet *packet, const struct walk *walk, u64 lef
 }
 
 /* Only wisp compresses packets, so a header of another size is damaged. */
-static bool is_packed(const struct packet *packet)
+static bool is_compressed(const struct packet *packet)
 {
 	return packet->content_size > packet->size && packet->size > packet->header_size &&
 	       packet->header_size == sizeof(struct ctf_packet_header);
@@ -43,7 +43,7 @@ int packet_read(struct trace *trace, struct window *window, const struct stream_
 	u64 left = file->size - offset, size = min(left, PACKET_HEADER_MAX), id;
 	const u8 *bytes = window_view(window, file, offset, size);
 	struct schema *schema = file->schema;
-	struct walk walk;
+	struct ctf_walk walk;
 
 	if (!bytes)
 		return -EIO;
@@ -70,7 +70,7 @@ int packet_read(struct trace *trace, struct window *window, const struct stream_
 		return fail(-EBADMSG,
 			    "a packet is compressed or encrypted in a way that wisp lacks");
 	take_context(packet, &walk, left);
-	if (!packet->size || (packet->content_size > packet->size && !is_packed(packet)) ||
+	if (!packet->size || (packet->content_size > packet->size && !is_compressed(packet)) ||
 	    packet->content_size < packet->header_size)
 		return fail(-EBADMSG, "a packet's sizes are impossible");
 	if (packet->begin > packet->end)
@@ -114,7 +114,7 @@ static bool find_in_file(struct stream *stream, struct packet *packet)
 
 	if (stream->next_offset >= file->size)
 		return false;
-	if (stream->lost_its_place)
+	if (stream->needs_resync)
 		return search_packet(stream, packet);
 	error = packet_read(trace, &stream->window, file, stream->next_offset, packet);
 	if (!error || (error == -EAGAIN && trace->options.follow_margin))
@@ -124,7 +124,7 @@ static bool find_in_file(struct stream *stream, struct packet *packet)
 		stream_note_damage(stream, stream->next_offset, failure());
 	/* The fault may be in the size of the packet before. */
 	stream->next_offset = stream->next_offset ? stream->offset + 1 : 1;
-	stream->lost_its_place = true;
+	stream->needs_resync = true;
 	return search_packet(stream, packet);
 }
 
@@ -137,7 +137,7 @@ static bool find_packet(struct stream *stream, struct packet *packet)
 			return false;
 		stream->file_index++;
 		stream->next_offset = 0;
-		stream->lost_its_place = false;
+		stream->needs_resync = false;
 	}
 	return !stream->trace->options.follow_margin ||
 	       packet->size <= stream_file(stream)->size - stream->next_offset;
@@ -173,7 +173,7 @@ static bool load_packet(struct stream *stream)
 	u64 size = min(min(packet->content_size, packet->size), file->size - stream->offset);
 	const u8 *bytes = window_view(&stream->window, file, stream->offset, size);
 
-	if (bytes && is_packed(packet)) {
+	if (bytes && is_compressed(packet)) {
 		bytes = unpack(stream, bytes, size);
 		size = packet->content_size;
 	}
@@ -193,28 +193,28 @@ static bool load_packet(struct stream *stream)
 	return true;
 }
 
-void file_survey(struct trace *trace, struct stream_file *file)
+void file_find_time_range(struct trace *trace, struct stream_file *file)
 {
-	struct stream scout = { .trace = trace, .packet_file = file };
-	struct packet *packet = &scout.packet;
+	struct stream second = { .trace = trace, .packet_file = file };
+	struct packet *packet = &second.packet;
 
-	if (file->surveyed && !trace->options.follow_margin)
+	if (file->has_time_range && !trace->options.follow_margin)
 		return;
-	file->surveyed = true;
+	file->has_time_range = true;
 	file->has_events = false;
 	file->first_cycle = file->last_cycle = file->head.begin;
-	for (; scout.offset < file->size &&
-	       !packet_read(trace, &scout.window, file, scout.offset, packet);
-	     scout.offset += packet->size) {
+	for (; second.offset < file->size &&
+	       !packet_read(trace, &second.window, file, second.offset, packet);
+	     second.offset += packet->size) {
 		if (packet_is_empty(packet))
 			continue;
-		if (!file->has_events && load_packet(&scout))
-			file->first_cycle = min(stream_peek(&scout), packet->end);
+		if (!file->has_events && load_packet(&second))
+			file->first_cycle = min(stream_peek(&second), packet->end);
 		file->has_events = true;
 		file->last_cycle = packet->end == NOT_GIVEN ? packet->begin : packet->end;
 	}
-	window_close(&scout.window);
-	text_free(&scout.unpacked);
+	window_close(&second.window);
+	text_free(&second.unpacked);
 }
 
 static bool enter_packet(struct stream *stream)
@@ -222,9 +222,9 @@ static bool enter_packet(struct stream *stream)
 	const struct packet *packet = &stream->packet;
 	u64 cycles = stream->cycles;
 	/* CTF lets a packet begin before the last event of the one before. */
-	bool overlaps = packet->begin < cycles && packet->begin && !stream->seam.is_open;
+	bool overlaps = packet->begin < cycles && packet->begin && !stream->overlap.is_open;
 
-	if (stream->cut_short && is_packed(packet))
+	if (stream->cut_short && is_compressed(packet))
 		return false;
 	if (overlaps && (stream_file(stream)->schema->is_wisp || packet->end < cycles)) {
 		stream_note_damage(stream, stream->offset, "time runs backwards");
@@ -236,7 +236,7 @@ static bool enter_packet(struct stream *stream)
 	}
 	if (overlaps)
 		stream->cycles = cycles;
-	stream->quick_end = stream->seam.watches ? 0 : (uintptr_t)stream->end;
+	stream->quick_end = stream->overlap.may_repeat ? 0 : (uintptr_t)stream->end;
 	return true;
 }
 
@@ -257,7 +257,7 @@ static bool is_wanted(const struct stream *stream)
 	const struct packet *packet = &stream->packet;
 
 	return !packet_is_empty(packet) &&
-	       (!stream->seam.is_open || packet->end >= stream->seam.cycles) &&
+	       (!stream->overlap.is_open || packet->end >= stream->overlap.cycles) &&
 	       (packet->end == NOT_GIVEN ||
 		class_time(packet->class, packet->end) >= stream->trace->options.begin);
 }
@@ -270,13 +270,13 @@ bool stream_next_packet(struct stream *stream)
 	stream->latest_cycles = max(stream->latest_cycles, stream->cycles);
 	for (leave_packet(stream); find_packet(stream, &packet); leave_packet(stream)) {
 		holes_take_packet(stream, &packet);
-		seam_take_packet(stream, &packet);
+		overlap_take_packet(stream, &packet);
 		stream->packet = packet;
 		stream->packet_file = stream_file(stream);
 		stream->offset = stream->next_offset;
 		stream->next_offset += packet.size;
 		stream->cut_short = stream->next_offset > stream_file(stream)->size;
-		stream->lost_its_place = false;
+		stream->needs_resync = false;
 		if (trace->options.consume)
 			stream_file_consume(stream_file(stream), stream->offset);
 		trace->bytes_passed += packet.size;
@@ -291,8 +291,8 @@ bool stream_next_packet(struct stream *stream)
 
 void stream_abandon_packet(struct stream *stream, const u8 *place, const char *cause)
 {
-	u64 offset =
-		stream->offset + (is_packed(&stream->packet) ? 0 : place - stream->event.packet);
+	u64 offset = stream->offset +
+		     (is_compressed(&stream->packet) ? 0 : place - stream->event.packet);
 
 	if (!cause && !stream->cut_short)
 		cause = "an event runs past the end of its packet";
@@ -302,6 +302,6 @@ void stream_abandon_packet(struct stream *stream, const u8 *place, const char *c
 		stream_note_damage(stream, offset, cause);
 	stream->at = stream->end;
 	stream->next_offset = max(offset, stream->offset + 1);
-	stream->lost_its_place = true;
+	stream->needs_resync = true;
 	stream->cut_short = false;
 }

@@ -58,7 +58,7 @@ void trace_reload_schema(struct trace *trace, struct schema *schema)
 	schema->file_size = status.stx_size;
 	if (load_schema(trace, schema) && !trace->options.follow_margin && !schema->unfinished) {
 		trace_note_damage(trace, path, schema->parsed, failure());
-		holes_note_whole(trace, schema, HOLE_DAMAGE);
+		holes_note_unbounded(trace, schema, HOLE_DAMAGE);
 	}
 }
 
@@ -99,7 +99,7 @@ static struct schema *schema_in(struct trace *trace, int at, const char *folder,
 	trace_reload_schema(trace, schema);
 	/* The mark has several causes, and tells neither which nor when. */
 	if (marks.incomplete)
-		holes_note_whole(trace, schema, HOLE_GAP);
+		holes_note_unbounded(trace, schema, HOLE_GAP);
 	return schema;
 }
 
@@ -172,7 +172,7 @@ static int scan_folder(struct trace *trace, const char *folder, int depth, struc
 			if (scan_folder(trace, path, depth + 1, marks) == -EACCES &&
 			    !trace->searched) {
 				trace_note_damage(trace, path, 0, strerror(EACCES));
-				holes_note_whole(trace, NULL, HOLE_DAMAGE);
+				holes_note_unbounded(trace, NULL, HOLE_DAMAGE);
 			}
 		} else if (schema && !schema_check_format(schema)) {
 			take_file(trace, schema, path);
@@ -207,7 +207,7 @@ void file_measure(struct trace *trace, struct stream_file *file)
 		trace->size += status.stx_size - file->size;
 		file->size = status.stx_size;
 	}
-	file->ripe_size = *past;
+	file->settled_size = *past;
 	*past = file->size;
 }
 
@@ -216,7 +216,7 @@ int trace_scan(struct trace *trace, bool find_new)
 	int error = find_new ? trace_search(trace) : 0;
 
 	trace_align_hosts(trace);
-	chain_new_files(trace);
+	streams_add_new_files(trace);
 	trace->started = false;
 	return error;
 }

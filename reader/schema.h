@@ -124,7 +124,7 @@ struct field {
 };
 
 /* How to get from the start of one part to the next. */
-struct step {
+struct decode_step {
 	enum {
 		STEP_ALIGN,
 		STEP_STRING,
@@ -139,7 +139,7 @@ struct step {
 struct event_class {
 	u32 tail;  /* the size of the last part */
 	u32 index; /* counts the classes of the whole trace */
-	VECTOR(struct step) steps;
+	VECTOR(struct decode_step) steps;
 	VECTOR(struct field) fields; /* contexts first */
 	const char *name;
 	bool is_walked;
@@ -170,7 +170,7 @@ struct ring_count {
 };
 
 /* See recount.c. The vectors go by ring. */
-struct recount {
+struct snapshot_losses {
 	struct stream_class *first; /* of the snapshots of these rings; NULL if there is only one */
 	u32 identity;
 	VECTOR(struct ring_count) rings;
@@ -180,7 +180,7 @@ struct recount {
 struct stream_class {
 	u64 id;
 	u64 opened; /* in cycles: when wisp made its rings or began the chunk, if known */
-	struct recount recount;
+	struct snapshot_losses losses;
 	struct header_plan plan;
 	const struct schema *schema;
 	u64 frequency;

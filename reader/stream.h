@@ -14,7 +14,7 @@
 
 #define NOT_GIVEN (~0ULL)
 #define GROWTH_TICKS 8
-#define SEAM_EVENTS_MAX (1 << 20)
+#define OVERLAP_EVENTS_MAX (1 << 20)
 
 struct packet {
 	const struct stream_class *class;
@@ -42,22 +42,22 @@ struct stream_file {
 	struct packet head; /* its first; it has no class if that is damaged */
 	u64 first_cycle;    /* of its events, once it is surveyed */
 	u64 last_cycle;
-	bool surveyed;
+	bool has_time_range;
 	bool has_events;
 	bool is_cut;	  /* it is shorter than its writer left it, which has been reported */
 	bool is_repeated; /* a later file of its stream may have its last events too */
 	bool missing;	  /* from its path, so it will not grow */
 	bool placed;	  /* in a stream */
 	u64 past_sizes[GROWTH_TICKS]; /* while following */
-	u64 ripe_size;		      /* its size one margin ago */
+	u64 settled_size;	      /* its size one margin ago */
 };
 
 /* See seam.c. Times are in cycles. */
-struct seam {
-	u64 covered;  /* the latest end of a packet */
-	bool is_open; /* the files overlap, and no event has been new yet */
-	bool watches; /* this packet's events may come again */
-	u64 cycles;   /* of the last event before it opened */
+struct file_overlap {
+	u64 covered;	 /* the latest end of a packet */
+	bool is_open;	 /* the files overlap, and no event has been new yet */
+	bool may_repeat; /* this packet's events may come again */
+	u64 cycles;	 /* of the last event before it opened */
 	u64 hashed_cycles;
 	VECTOR(u64) hashes; /* of the events of that time */
 	size_t matched;
@@ -86,18 +86,18 @@ struct stream {
 	struct packet packet; /* the latest; it has no class before the first */
 	u64 offset;	      /* of that packet */
 	u64 next_offset;
-	bool lost_its_place; /* the next packet must be searched for */
-	bool cut_short;	     /* the file ends inside this packet */
+	bool needs_resync; /* the next packet must be searched for */
+	bool cut_short;	   /* the file ends inside this packet */
 	bool queued;
 	bool ended;
 	bool in_damage; /* no event has been read since `damage_begin` */
 	u64 damage_begin;
 	bool in_loss; /* `loss` ends at the next event, at the latest */
-	struct hole loss;
+	struct trace_hole loss;
 	u64 latest_cycles; /* of the events of earlier packets */
 	const struct stream_file *packet_file;
 	struct stream_file *furthest; /* the file that ends last */
-	struct seam seam;
+	struct file_overlap overlap;
 	u32 number; /* orders events of the same time */
 	struct event event;
 };
@@ -163,36 +163,37 @@ void stream_load_classes(struct stream *stream);
 u64 stream_peek(struct stream *stream);
 
 /* Finds the times of a file's first and last events. It takes a walk over all packet headers. */
-void file_survey(struct trace *trace, struct stream_file *file);
+void file_find_time_range(struct trace *trace, struct stream_file *file);
 void file_measure(struct trace *trace, struct stream_file *file);
 
 /* Measures all files, and gives each new one to a stream. */
-void chain_new_files(struct trace *trace);
+void streams_add_new_files(struct trace *trace);
 bool files_share_uuid(const struct stream_file *a, const struct stream_file *b);
 /* Whether two files of one name were read from the same ring, from the same position on. */
 bool files_share_rings(const struct stream_file *a, const struct stream_file *b);
 
 /* The two files are from snapshots of one ring of wisp's. */
-void recount_join(const struct stream_file *earlier, const struct stream_file *later);
-bool recount_applies(const struct packet *packet);
+void snapshot_losses_join(const struct stream_file *earlier, const struct stream_file *later);
+bool snapshot_losses_apply(const struct packet *packet);
 /* Whether @packet counts a loss. If so, @unheard is how much of it no other snapshot has counted.
  */
-bool recount_take(const struct stream_file *file, const struct packet *packet, u64 *unheard);
+bool snapshot_losses_take(const struct stream_file *file, const struct packet *packet,
+			  u64 *uncounted);
 /* Whether another snapshot has had this hole, with which @packet of a stream of losses ends. */
-bool recount_is_repeat(const struct stream_file *file, const struct packet *packet,
-		       const struct hole *hole);
+bool snapshot_losses_is_repeat(const struct stream_file *file, const struct packet *packet,
+			       const struct trace_hole *hole);
 
 /* Before @packet becomes the stream's latest. */
-void seam_take_packet(struct stream *stream, const struct packet *packet);
+void overlap_take_packet(struct stream *stream, const struct packet *packet);
 /* Whether the event just decoded was in an earlier file. */
-bool seam_repeats(struct stream *stream);
+bool overlap_is_duplicate(struct stream *stream);
 
 /* Finds new sub-traces and files, and measures the known ones. */
 int trace_scan(struct trace *trace, bool find_new);
 /* Reads the nearest of a collector's clock files at or above a sub-trace, if there is one. */
 bool trace_find_clock(const struct trace *trace, const struct schema *schema, struct text *clock);
 /* Reads a file that a trace may have beside its streams. False if it has none, or a special one. */
-bool trace_read_aside(int at, const char *path, size_t limit, struct text *content);
+bool trace_read_side_file(int at, const char *path, size_t limit, struct text *content);
 /* Against the list that the writer left, if any. With @may_go, old files are being removed. */
 void missing_check_streams(struct trace *trace, int folder, const struct schema *schema,
 			   bool may_go);
@@ -212,7 +213,7 @@ void holes_take_packet(struct stream *stream, struct packet *packet);
 void holes_end_at(struct stream *stream, u64 time);
 void holes_end_stream(struct stream *stream);
 /* Any of @schema's events may be missing. */
-void holes_note_whole(struct trace *trace, const struct schema *schema, enum hole_kind kind);
+void holes_note_unbounded(struct trace *trace, const struct schema *schema, enum hole_kind kind);
 /* Without a @cause it is only a hole. */
 void stream_note_damage(struct stream *stream, u64 offset, const char *cause);
 

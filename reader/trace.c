@@ -89,10 +89,10 @@ void trace_stop_following(struct trace *trace)
 /* Looking at the first event would spoil a seek, so a second reader does it. */
 u64 trace_first_time(const struct trace *trace)
 {
-	autotrace struct trace *scout = NULL;
-	const struct event *event = trace_open(trace->path, &(struct trace_options){}, &scout) ?
+	autotrace struct trace *second = NULL;
+	const struct event *event = trace_open(trace->path, &(struct trace_options){}, &second) ?
 					    NULL :
-					    trace_next(scout);
+					    trace_next(second);
 
 	return event ? event->time : 0;
 }
@@ -110,7 +110,7 @@ u64 trace_last_time(struct trace *trace)
 	vector_for_each(stream, &trace->streams) {
 		struct stream_file *file = (*stream)->furthest;
 
-		file_survey(trace, file);
+		file_find_time_range(trace, file);
 		if (file->has_events && file->head.class)
 			last = max(last, class_time(file->head.class, file->last_cycle));
 	}

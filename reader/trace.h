@@ -55,12 +55,12 @@ struct trace {
 	u64 lost;
 	u64 gaps;
 	u64 damaged;
-	bool cut_off;		       /* a writer was killed; it counts as a gap */
-	bool incomplete;	       /* it has CTF_INCOMPLETE_MARK, which does too */
-	bool being_written;	       /* at the latest look, a writer held its lock */
-	bool stopped;		       /* the end that was asked for is reached */
-	VECTOR(struct hole) losses;    /* and gaps */
-	VECTOR(struct hole) new_holes; /* the consumer empties it */
+	bool cut_off;			     /* a writer was killed; it counts as a gap */
+	bool incomplete;		     /* it has CTF_INCOMPLETE_MARK, which does too */
+	bool being_written;		     /* at the latest look, a writer held its lock */
+	bool stopped;			     /* the end that was asked for is reached */
+	VECTOR(struct trace_hole) losses;    /* and gaps */
+	VECTOR(struct trace_hole) new_holes; /* the consumer empties it */
 	VECTOR(struct damage) damages;
 	VECTOR(struct schema *) schemas;
 	VECTOR(const struct event_class *) classes; /* by index; it grows with the metadata */
@@ -73,16 +73,16 @@ struct trace {
 	struct map known_folders; /* struct schema *, by inode */
 	struct map known_files;	  /* struct stream_file, by inode */
 	struct map known_hosts;	  /* one more than the index, by name */
-	struct map sources;	  /* see chain.c */
-	u32 source_count;
-	struct map told_holes; /* see recount.c */
+	struct map file_groups;	  /* see chain.c */
+	u32 group_count;
+	struct map seen_holes; /* see recount.c */
 	u64 next_search;
 	bool searched; /* at least once */
 	struct unpacker *unpacker;
 	size_t aligned; /* schemas that are on the common timeline */
 	bool started;
 	bool options_are_final;
-	bool cut_off_unmet; /* no stream has yet been found to end before the span does */
+	bool cut_off_pending; /* no stream has yet been found to end before the span does */
 	u64 latest_time;
 	u64 ticks;
 	u64 bytes_passed;

@@ -9,7 +9,7 @@
 #define NUMBER_BITS_MAX 65536
 #define EXPONENT_BITS_MAX 30
 
-const struct type stand_in_type = { .kind = TYPE_INTEGER, .bits = 8, .align = 8, .weight = 1 };
+const struct type fallback_type = { .kind = TYPE_INTEGER, .bits = 8, .align = 8, .weight = 1 };
 
 static struct type *type_new(struct lexer *lexer, enum type_kind kind)
 {
@@ -32,13 +32,14 @@ void type_include(struct lexer *lexer, struct type *outer, const struct type *in
 	if (outer->kind != TYPE_VARIANT)
 		outer->align = max(outer->align, inner->align);
 	if (outer->depth > TYPE_DEPTH_MAX || outer->weight > TYPE_WEIGHT_MAX)
-		lexer_refuse(lexer, "a type nests deeper than %d or has over %d members",
-			     TYPE_DEPTH_MAX, TYPE_WEIGHT_MAX);
+		lexer_error(lexer, "a type nests deeper than %d or has over %d members",
+			    TYPE_DEPTH_MAX, TYPE_WEIGHT_MAX);
 }
 
 static const struct type *find_owner(const struct lexer *lexer, const char *path)
 {
-	for (const struct enclosure *around = lexer->enclosure; around; around = around->outer)
+	for (const struct enclosing_struct *around = lexer->enclosing; around;
+	     around = around->outer)
 		for (size_t i = around->type->members.count; i--;)
 			if (around->type->members.items[i].name &&
 			    path_starts_with(bare_name(path), around->type->members.items[i].name))
@@ -73,7 +74,7 @@ struct type *parse_length(struct lexer *lexer)
 	if (isdigit((u8)*value))
 		array->length = strtoull(value, NULL, 0);
 	else if (*value == '-')
-		lexer_refuse(lexer, "%s is not a length", value);
+		lexer_error(lexer, "%s is not a length", value);
 	else
 		set_selector(lexer, array, value);
 	return array;
@@ -92,12 +93,12 @@ const struct type *bit_field_of(struct lexer *lexer, const struct type *unit, u6
 	struct type *type;
 
 	if (unit->kind != TYPE_INTEGER || bits > unit->bits || (named && !bits)) {
-		lexer_refuse(lexer, "a bit field of %llu bits does not fit its type", bits);
-		return &stand_in_type;
+		lexer_error(lexer, "a bit field of %llu bits does not fit its type", bits);
+		return &fallback_type;
 	}
 	type = type_new(lexer, TYPE_INTEGER);
 	*type = *unit;
-	type->labels = stand_in_type.labels;
+	type->labels = fallback_type.labels;
 	vector_for_each(label, &unit->labels)
 		*pool_vector_add(lexer->pool, &type->labels) = *label;
 	type->kind = named ? TYPE_INTEGER : TYPE_PADDING;
@@ -112,7 +113,7 @@ static u32 checked_align(struct lexer *lexer, u64 align)
 {
 	if (align && align <= ALIGN_BITS_MAX && !(align & (align - 1)))
 		return align;
-	lexer_refuse(lexer, "%llu is not an alignment", align);
+	lexer_error(lexer, "%llu is not an alignment", align);
 	return 1;
 }
 
@@ -167,7 +168,7 @@ static const struct type *parse_number(struct lexer *lexer, enum type_kind kind,
 	lexer_expect(lexer, "{");
 	parse_attributes(lexer, type);
 	if (kind == TYPE_FLOAT && (!type->bits || type->exponent_bits - 1 >= EXPONENT_BITS_MAX))
-		lexer_refuse(
+		lexer_error(
 			lexer,
 			"a float with an exponent of %u bits and a mantissa of %u cannot be read",
 			type->exponent_bits, type->bits);
@@ -177,7 +178,7 @@ static const struct type *parse_number(struct lexer *lexer, enum type_kind kind,
 	type->has_bits = type->bits % 8;
 	type->is_text &= type->bits == 8 && type->align == 8;
 	if (type->bits - 1 >= NUMBER_BITS_MAX)
-		lexer_refuse(lexer, "a number of %u bits cannot be read", type->bits);
+		lexer_error(lexer, "a number of %u bits cannot be read", type->bits);
 	if (type->bits > 64 && kind == TYPE_INTEGER)
 		type->kind = TYPE_WIDE;
 	type->needs_walk = type->bits > 64 && kind == TYPE_FLOAT;
@@ -229,8 +230,8 @@ static const struct type *parse_enum(struct lexer *lexer, enum type_kind kind, s
 		return NULL;
 	container = lexer_accept(lexer, ":") ? parse_type(lexer) : alias_find(lexer, "int");
 	if (container->kind != TYPE_INTEGER || container->labels.count) {
-		lexer_refuse(lexer, "an enumeration is not made of an integer of up to 64 bits");
-		return &stand_in_type;
+		lexer_error(lexer, "an enumeration is not made of an integer of up to 64 bits");
+		return &fallback_type;
 	}
 	type = type_new(lexer, kind);
 	*type = *container;
@@ -307,12 +308,12 @@ bool lexer_sees_type(const struct lexer *lexer)
 const struct type *parse_keyword_type(struct lexer *lexer, struct text *name)
 {
 	const struct keyword *keyword = keyword_seen(lexer);
-	const struct type *type = &stand_in_type;
+	const struct type *type = &fallback_type;
 
 	text_add_string(name, keyword->word);
 	lexer_next(lexer);
 	if (++lexer->depth > TYPE_DEPTH_MAX)
-		lexer_refuse(lexer, "types nest deeper than %d", TYPE_DEPTH_MAX);
+		lexer_error(lexer, "types nest deeper than %d", TYPE_DEPTH_MAX);
 	else
 		type = keyword->parse(lexer, keyword->kind, name);
 	lexer->depth--;

@@ -61,11 +61,11 @@ double event_real(const struct event *event, const struct field *field)
 	return field && field->is_signed ? (double)(s64)bits : (double)bits;
 }
 
-void walk_start(struct walk *walk, const struct schema *schema, const u8 *base, const u8 *at,
+void walk_start(struct ctf_walk *walk, const struct schema *schema, const u8 *base, const u8 *at,
 		const u8 *end)
 {
 	/* In pieces, as one memset() of this size takes longer than a short walk. */
-	memset(walk, 0, offsetof(struct walk, state));
+	memset(walk, 0, offsetof(struct ctf_walk, state));
 	memset(walk->scopes, 0, sizeof(walk->scopes));
 	walk->empty = walk->count = walk->floor = 0;
 	walk->state = walk->open = NULL;
@@ -75,7 +75,7 @@ void walk_start(struct walk *walk, const struct schema *schema, const u8 *base, 
 	walk->end = 8 * (end - base);
 }
 
-const struct walk_value *walk_find(const struct walk *walk, const char *name)
+const struct walk_value *walk_find(const struct ctf_walk *walk, const char *name)
 {
 	for (u32 i = walk->count; i-- > walk->floor;) {
 		const struct walk_value *value = &walk->values[i];
@@ -87,7 +87,7 @@ const struct walk_value *walk_find(const struct walk *walk, const char *name)
 	return NULL;
 }
 
-const struct walk_value *walk_find_time(const struct walk *walk)
+const struct walk_value *walk_find_time(const struct ctf_walk *walk)
 {
 	for (u32 i = walk->count; i-- > walk->floor;)
 		if (walk->values[i].type->kind == TYPE_INTEGER && walk->values[i].type->clock)
@@ -95,8 +95,8 @@ const struct walk_value *walk_find_time(const struct walk *walk)
 	return walk_find(walk, "timestamp");
 }
 
-static const struct walk_value *find_child(const struct walk *walk, const struct walk_value *parent,
-					   const char *path)
+static const struct walk_value *find_child(const struct ctf_walk *walk,
+					   const struct walk_value *parent, const char *path)
 {
 	const struct walk_value *alike = NULL;
 
@@ -111,8 +111,8 @@ static const struct walk_value *find_child(const struct walk *walk, const struct
 	return alike;
 }
 
-static const struct walk_value *find_below(const struct walk *walk, const struct walk_value *value,
-					   const char *path)
+static const struct walk_value *find_below(const struct ctf_walk *walk,
+					   const struct walk_value *value, const char *path)
 {
 	for (const char *dot; value && (dot = strchr(path, '.')); path = dot + 1)
 		value = find_child(walk, value, path);
@@ -120,7 +120,8 @@ static const struct walk_value *find_below(const struct walk *walk, const struct
 }
 
 /* Some tracers leave out the scope of a path that leads to an earlier one. */
-static const struct walk_value *find_path(const struct walk *walk, const struct selector *selector)
+static const struct walk_value *find_path(const struct ctf_walk *walk,
+					  const struct selector *selector)
 {
 	const struct walk_value *found = NULL;
 
@@ -134,7 +135,7 @@ static const struct walk_value *find_path(const struct walk *walk, const struct 
 	return found;
 }
 
-static bool find_selector(const struct walk *walk, const struct type *type,
+static bool find_selector(const struct ctf_walk *walk, const struct type *type,
 			  struct walk_value *found)
 {
 	const struct walk_value *value = find_path(walk, &type->selector);
@@ -150,7 +151,7 @@ static bool find_selector(const struct walk *walk, const struct type *type,
 	return (field || value) && found->type->kind == TYPE_INTEGER;
 }
 
-static struct walk_value *remember(struct walk *walk, const struct member *member,
+static struct walk_value *remember(struct ctf_walk *walk, const struct member *member,
 				   const struct type *type, u64 value)
 {
 	if (walk->count == WALK_VALUES_MAX)
@@ -159,20 +160,21 @@ static struct walk_value *remember(struct walk *walk, const struct member *membe
 	return &walk->values[walk->count++];
 }
 
-static bool enter(struct walk *walk, const struct member *member, const struct type *type)
+static bool enter(struct ctf_walk *walk, const struct member *member, const struct type *type)
 {
 	walk->open = remember(walk, member, type, 0);
 	return walk->open;
 }
 
-static bool leave(struct walk *walk)
+static bool leave(struct ctf_walk *walk)
 {
 	walk->open = walk->open->parent;
 	return true;
 }
 
 /* The @bits that lie @below bits under the top of the number that is next. */
-static inline u64 load_piece(const struct walk *walk, const struct type *type, u32 below, u32 bits)
+static inline u64 load_piece(const struct ctf_walk *walk, const struct type *type, u32 below,
+			     u32 bits)
 {
 	bool big_endian = type_is_big_endian(type, walk->schema);
 	u64 first = walk->at + (big_endian ? below : type->bits - below - bits);
@@ -180,7 +182,7 @@ static inline u64 load_piece(const struct walk *walk, const struct type *type, u
 	return narrow(load_bits(walk->base, first, bits, big_endian), 64 - bits, type->is_signed);
 }
 
-static inline bool walk_number(struct walk *walk, const struct member *member, const char *name,
+static inline bool walk_number(struct ctf_walk *walk, const struct member *member, const char *name,
 			       const struct type *type)
 {
 	u64 value = load_piece(walk, type, 0, min(type->bits, 64));
@@ -191,7 +193,7 @@ static inline bool walk_number(struct walk *walk, const struct member *member, c
 	return !member || remember(walk, member, type, value);
 }
 
-static __noinline bool walk_wide(struct walk *walk, const char *name, const struct type *type)
+static __noinline bool walk_wide(struct ctf_walk *walk, const char *name, const struct type *type)
 {
 	autotext struct text digits = {};
 
@@ -210,7 +212,7 @@ static __noinline bool walk_wide(struct walk *walk, const char *name, const stru
 }
 
 /* Text of @size bytes, or up to its NUL when @size is NULL. */
-static bool walk_text(struct walk *walk, const char *name, const u64 *size)
+static bool walk_text(struct ctf_walk *walk, const char *name, const u64 *size)
 {
 	const char *text = (const char *)walk_place(walk);
 	u64 left = (walk->end - walk->at) / 8;
@@ -225,7 +227,7 @@ static bool walk_text(struct walk *walk, const char *name, const u64 *size)
 }
 
 /* A C bit field does not straddle its units, and one of no bits ends a unit. */
-static inline bool align_for(struct walk *walk, const struct type *type)
+static inline bool align_for(struct ctf_walk *walk, const struct type *type)
 {
 	if (!type->unit)
 		walk->at = round_up(walk->at, type->align);
@@ -234,10 +236,10 @@ static inline bool align_for(struct walk *walk, const struct type *type)
 	return walk->at <= walk->end;
 }
 
-static bool walk_named(struct walk *walk, const struct member *member, const char *name,
+static bool walk_named(struct ctf_walk *walk, const struct member *member, const char *name,
 		       const struct type *type);
 
-static bool walk_members(struct walk *walk, const struct type *type)
+static bool walk_members(struct ctf_walk *walk, const struct type *type)
 {
 	vector_for_each(member, &type->members)
 		if (!walk_named(walk, member, member->name, member->type))
@@ -246,7 +248,7 @@ static bool walk_members(struct walk *walk, const struct type *type)
 }
 
 /* Elements that take no room are limited, or a wild count would never end. */
-static bool walk_elements(struct walk *walk, const struct type *element, u64 count)
+static bool walk_elements(struct ctf_walk *walk, const struct type *element, u64 count)
 {
 	for (u32 known = walk->count; count--; walk->count = known) {
 		u64 before = walk->at;
@@ -260,7 +262,7 @@ static bool walk_elements(struct walk *walk, const struct type *element, u64 cou
 	return true;
 }
 
-static __noinline bool walk_compound(struct walk *walk, const struct member *member,
+static __noinline bool walk_compound(struct ctf_walk *walk, const struct member *member,
 				     const char *name, const struct type *type)
 {
 	struct walk_value length = { .value = type->length };
@@ -294,7 +296,7 @@ static const struct member *member_named(const struct type *variant, const char 
 }
 
 /* Labels may overlap, and not all of them need have a member. */
-static __noinline bool walk_variant(struct walk *walk, const struct member *member,
+static __noinline bool walk_variant(struct ctf_walk *walk, const struct member *member,
 				    const char *name, const struct type *type)
 {
 	const struct member *chosen = NULL;
@@ -309,7 +311,7 @@ static __noinline bool walk_variant(struct walk *walk, const struct member *memb
 	       walk_named(walk, chosen, name, chosen->type) && leave(walk);
 }
 
-static bool walk_named(struct walk *walk, const struct member *member, const char *name,
+static bool walk_named(struct ctf_walk *walk, const struct member *member, const char *name,
 		       const struct type *type)
 {
 	if (!align_for(walk, type))
@@ -330,12 +332,12 @@ static bool walk_named(struct walk *walk, const struct member *member, const cha
 	return true;
 }
 
-bool walk_value(struct walk *walk, const struct type *type)
+bool walk_value(struct ctf_walk *walk, const struct type *type)
 {
 	return !type || walk_named(walk, NULL, NULL, type);
 }
 
-static bool enter_scope(struct walk *walk, enum scope_kind scope, const struct type *type)
+static bool enter_scope(struct ctf_walk *walk, enum scope_kind scope, const struct type *type)
 {
 	walk->open = NULL;
 	if (!align_for(walk, type) || !enter(walk, NULL, type))
@@ -344,12 +346,12 @@ static bool enter_scope(struct walk *walk, enum scope_kind scope, const struct t
 	return true;
 }
 
-bool walk_scope(struct walk *walk, enum scope_kind scope, const struct type *type)
+bool walk_scope(struct ctf_walk *walk, enum scope_kind scope, const struct type *type)
 {
 	return !type || (enter_scope(walk, scope, type) && walk_members(walk, type));
 }
 
-bool walk_event_header(struct walk *walk, const struct stream_class *stream,
+bool walk_event_header(struct ctf_walk *walk, const struct stream_class *stream,
 		       const struct event *event)
 {
 	walk_start(walk, stream->schema, event->packet, event->packet, event->packet);
@@ -363,8 +365,8 @@ bool walk_event_header(struct walk *walk, const struct stream_class *stream,
 }
 
 /* Has @take walk each of the event's fields, until it returns false. */
-static bool walk_fields(struct walk *walk, const struct event_class *class,
-			bool (*take)(struct walk *, const struct field *, const struct member *,
+static bool walk_fields(struct ctf_walk *walk, const struct event_class *class,
+			bool (*take)(struct ctf_walk *, const struct field *, const struct member *,
 				     void *),
 			void *state)
 {
@@ -385,15 +387,15 @@ static bool walk_fields(struct walk *walk, const struct event_class *class,
 	return true;
 }
 
-struct filling {
+struct decode_target {
 	struct event *event;
 	u64 *numbers;
 };
 
-static bool fill_field(struct walk *walk, const struct field *field, const struct member *member,
-		       void *state)
+static bool fill_field(struct ctf_walk *walk, const struct field *field,
+		       const struct member *member, void *state)
 {
-	struct filling *filling = state;
+	struct decode_target *target = state;
 	u64 start;
 
 	if (!align_for(walk, member->type))
@@ -402,49 +404,50 @@ static bool fill_field(struct walk *walk, const struct field *field, const struc
 	if (!walk_named(walk, member, NULL, member->type))
 		return false;
 	if (field_is_number(field)) {
-		filling->numbers[field->offset / sizeof(u64)] =
+		target->numbers[field->offset / sizeof(u64)] =
 			htole64(walk->values[walk->count - 1].value);
 	} else {
-		filling->event->part[field->part] = walk->base + start / 8;
-		filling->event->part[field->part + 1] = walk_place(walk);
+		target->event->part[field->part] = walk->base + start / 8;
+		target->event->part[field->part + 1] = walk_place(walk);
 	}
 	return true;
 }
 
-bool walk_event_fields(struct walk *walk, struct event *event, u64 *numbers)
+bool walk_event_fields(struct ctf_walk *walk, struct event *event, u64 *numbers)
 {
 	event->part[0] = (const u8 *)numbers;
-	return walk_fields(walk, event->class, fill_field, &(struct filling){ event, numbers });
+	return walk_fields(walk, event->class, fill_field,
+			   &(struct decode_target){ event, numbers });
 }
 
-struct showing {
+struct visit_target {
 	const struct field *field;
 	const struct walk_visitor *visitor;
 };
 
-static bool show_field(struct walk *walk, const struct field *field, const struct member *member,
-		       void *state)
+static bool visit_field(struct ctf_walk *walk, const struct field *field,
+			const struct member *member, void *state)
 {
-	const struct showing *showing = state;
+	const struct visit_target *target = state;
 
-	if (field == showing->field)
-		walk->visitor = *showing->visitor;
-	return walk_named(walk, member, NULL, member->type) && field != showing->field;
+	if (field == target->field)
+		walk->visitor = *target->visitor;
+	return walk_named(walk, member, NULL, member->type) && field != target->field;
 }
 
 void event_visit(const struct event *event, const struct field *field,
 		 const struct walk_visitor *visitor, void *state)
 {
 	const u8 *place = event_place(event, field);
-	struct walk walk;
+	struct ctf_walk walk;
 
 	if (event->class->is_walked) {
 		bool whole = walk_event_header(&walk, event->class->stream, event);
 
 		walk.state = state;
 		if (whole)
-			walk_fields(&walk, event->class, show_field,
-				    &(struct showing){ field, visitor });
+			walk_fields(&walk, event->class, visit_field,
+				    &(struct visit_target){ field, visitor });
 		return;
 	}
 	walk_start(&walk, event->class->schema, event->packet, place,

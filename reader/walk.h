@@ -19,7 +19,7 @@ struct walk_visitor {
 	void (*close)(void *state, bool is_array);
 };
 
-struct walk {
+struct ctf_walk {
 	const struct schema *schema;
 	const u8 *base;
 	u64 at; /* in bits, like the end */
@@ -43,35 +43,35 @@ struct walk {
 	} values[WALK_VALUES_MAX];
 };
 
-void walk_start(struct walk *walk, const struct schema *schema, const u8 *base, const u8 *at,
+void walk_start(struct ctf_walk *walk, const struct schema *schema, const u8 *base, const u8 *at,
 		const u8 *end);
 
 /* False if the value passes the end or makes no sense. A NULL type is empty. */
-bool walk_value(struct walk *walk, const struct type *type);
-bool walk_scope(struct walk *walk, enum scope_kind scope, const struct type *type);
+bool walk_value(struct ctf_walk *walk, const struct type *type);
+bool walk_scope(struct ctf_walk *walk, enum scope_kind scope, const struct type *type);
 
 /* The latest integer of that name, at any depth; or NULL. */
-const struct walk_value *walk_find(const struct walk *walk, const char *name);
+const struct walk_value *walk_find(const struct ctf_walk *walk, const char *name);
 /* The integer that is mapped to a clock, or else named "timestamp"; or NULL. */
-const struct walk_value *walk_find_time(const struct walk *walk);
+const struct walk_value *walk_find_time(const struct ctf_walk *walk);
 
-static inline u64 walk_get(const struct walk *walk, const char *name, u64 otherwise)
+static inline u64 walk_get(const struct ctf_walk *walk, const char *name, u64 otherwise)
 {
 	const struct walk_value *number = walk_find(walk, name);
 
 	return number ? number->value : otherwise;
 }
 
-static inline const u8 *walk_place(const struct walk *walk)
+static inline const u8 *walk_place(const struct ctf_walk *walk)
 {
 	return walk->base + (walk->at + 7) / 8;
 }
 
 /* Starts at the top of the event's packet, and goes through the event's header. */
-bool walk_event_header(struct walk *walk, const struct stream_class *stream,
+bool walk_event_header(struct ctf_walk *walk, const struct stream_class *stream,
 		       const struct event *event);
 /* Goes on through the event, and fills in its parts. @numbers has a word for each field. */
-bool walk_event_fields(struct walk *walk, struct event *event, u64 *numbers);
+bool walk_event_fields(struct ctf_walk *walk, struct event *event, u64 *numbers);
 
 /* Shows a field of a decoded event to @visitor. */
 void event_visit(const struct event *event, const struct field *field,

@@ -110,7 +110,7 @@ static void write_row(struct csv *csv, const struct event *event)
 	text_add_string(csv->out, "\n");
 }
 
-static void write_csv(struct trace *trace, const struct scope *scope, struct output *output)
+static void write_csv(struct trace *trace, const struct scope *scope, struct output_file *output)
 {
 	struct csv csv = { &output->text };
 
@@ -120,7 +120,7 @@ static void write_csv(struct trace *trace, const struct scope *scope, struct out
 			plan_row(&csv, *class);
 	text_add_string(csv.out, "\n");
 	for (const struct event *event; !output->error && (event = trace_next(trace));
-	     output_pace(output))
+	     output_flush_if_full(output))
 		if (event_passes(scope->filter, event))
 			write_row(&csv, event);
 	vector_for_each(plan, &csv.plans) {

@@ -84,7 +84,8 @@ static int copy_plain(struct copy *copy, int fd, const struct stream_file *file,
 }
 
 /* A damaged packet is left out, and the jump in the packets' numbers then marks the gap. */
-static int copy_packed(struct copy *copy, int fd, const struct stream_file *file, u64 at, u64 size)
+static int copy_compressed(struct copy *copy, int fd, const struct stream_file *file, u64 at,
+			   u64 size)
 {
 	const u8 *bytes = window_view(&copy->window, file, at, size);
 	struct cursor rest = cursor_over(bytes, bytes ? size : 0);
@@ -100,8 +101,8 @@ static int copy_packed(struct copy *copy, int fd, const struct stream_file *file
 }
 
 /* The first in a packet, which the caller turns into a gap. */
-static const struct damage *take_damage(struct copy *copy, const struct stream_file *file, u64 at,
-					u64 size)
+static const struct damage *claim_damage(struct copy *copy, const struct stream_file *file, u64 at,
+					 u64 size)
 {
 	const struct damage *first = NULL;
 
@@ -120,11 +121,11 @@ static const struct damage *take_damage(struct copy *copy, const struct stream_f
  * Empty packets between a file's first and one with records are dropped. That one's total includes
  * their losses, and renumbering keeps the jumps that mark gaps.
  */
-static int copy_ours(struct copy *copy, int fd, const struct stream_file *file, u64 at,
-		     const struct packet *packet)
+static int copy_wisp_packet(struct copy *copy, int fd, const struct stream_file *file, u64 at,
+			    const struct packet *packet)
 {
 	const u8 *bytes = window_view(&copy->window, file, at, packet->header_size);
-	const struct damage *damage = take_damage(copy, file, at, packet->size);
+	const struct damage *damage = claim_damage(copy, file, at, packet->size);
 	struct ctf_packet_header header;
 
 	if (!bytes)
@@ -142,7 +143,7 @@ static int copy_ours(struct copy *copy, int fd, const struct stream_file *file, 
 	copy->shift -= copy->empty.count;
 	copy->empty.count = 0;
 	if (packet->content_size > packet->size)
-		return copy_packed(copy, fd, file, at, packet->size);
+		return copy_compressed(copy, fd, file, at, packet->size);
 	return put_header(copy, fd, header) ?:
 		       copy_plain(copy, fd, file, at + sizeof(header), at + packet->size);
 }
@@ -164,7 +165,7 @@ static int copy_file(struct copy *copy, const struct stream_file *file)
 			break;
 		if (packet.header_size == sizeof(struct ctf_packet_header) &&
 		    (file->schema->is_wisp || packet.content_size > packet.size))
-			error = copy_ours(copy, fd, file, at, &packet);
+			error = copy_wisp_packet(copy, fd, file, at, &packet);
 		else
 			error = copy_plain(copy, fd, file, at, at + packet.size);
 	}
@@ -211,7 +212,7 @@ static bool lists_streams(const struct trace *trace)
 }
 
 /* What is gone, cut short or past a bad header leaves nothing in the copy to stumble over. */
-static bool lacks_more_than_it_shows(const struct copy *copy)
+static bool has_unmarked_losses(const struct copy *copy)
 {
 	return copy->trace->incomplete || copy->trace->cut_off ||
 	       copy->decoded->damaged > copy->gaps_made;
@@ -240,7 +241,7 @@ static int write_copy(struct trace *trace, const char *path)
 		error = error ?: copy_stream(&copy, *stream);
 	if (!error && lists_streams(trace))
 		ctf_list_streams(copy.top);
-	if (!error && lacks_more_than_it_shows(&copy) && ctf_mark_incomplete(copy.top))
+	if (!error && has_unmarked_losses(&copy) && ctf_mark_incomplete(copy.top))
 		error = fail_errno("cannot write in '%s'", path);
 	window_close(&copy.window);
 	unpacker_free(&copy.unpacker);

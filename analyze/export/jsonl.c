@@ -2,7 +2,7 @@
 #include "analyze/export.h"
 #include "analyze/write/print.h"
 
-static void write_lines(struct trace *trace, const struct scope *scope, struct output *output)
+static void write_lines(struct trace *trace, const struct scope *scope, struct output_file *output)
 {
 	struct printer printer = { output, trace, .json = true };
 

@@ -16,25 +16,25 @@
 #define SPARE_IDS (MACHINE + 1)
 #define HOST_SHIFT 24
 
-struct track {
+struct track_id {
 	u64 pid;
 	u64 tid;
 };
 
-struct subject {
+struct track_owner {
 	const struct thread *thread; /* NULL for a CPU */
 	bool of_states;
 };
 
 struct open_call {
-	struct track track;
+	struct track_id track;
 	u64 begin;
 };
 
 struct perfetto {
 	struct analysis *analysis;
-	struct output *output;
-	struct calls calls;
+	struct output_file *output;
+	struct call_tracker calls;
 	struct map tracks;	/* the subject of each */
 	struct map ids;		/* by thread or process */
 	struct map owners;	/* of each id */
@@ -45,19 +45,19 @@ struct perfetto {
 	bool has_begun; /* the span */
 };
 
-static struct track name_track(struct perfetto *perfetto, u32 host, struct track track,
-			       const struct thread *thread, bool of_states)
+static struct track_id name_track(struct perfetto *perfetto, u32 host, struct track_id track,
+				  const struct thread *thread, bool of_states)
 {
 	track.pid += (u64)host << HOST_SHIFT;
 	track.tid += (u64)host << HOST_SHIFT;
-	*pool_map_get(&perfetto->analysis->pool, &perfetto->tracks, track, struct subject) =
-		(struct subject){ thread, of_states };
+	*pool_map_get(&perfetto->analysis->pool, &perfetto->tracks, track, struct track_owner) =
+		(struct track_owner){ thread, of_states };
 	return track;
 }
 
-static struct track cpu_track(struct perfetto *perfetto, u32 host, u32 cpu)
+static struct track_id cpu_track(struct perfetto *perfetto, u32 host, u32 cpu)
 {
-	return name_track(perfetto, host, (struct track){ MACHINE, CPU_TRACKS + cpu % CPUS_MAX },
+	return name_track(perfetto, host, (struct track_id){ MACHINE, CPU_TRACKS + cpu % CPUS_MAX },
 			  NULL, false);
 }
 
@@ -75,9 +75,10 @@ static u64 id_for(struct perfetto *perfetto, const struct thread *thread, const 
 	return *pool_map_get(&perfetto->analysis->pool, &perfetto->ids, key, u64) = wanted;
 }
 
-static struct track thread_track(struct perfetto *perfetto, const struct thread *thread, u32 offset)
+static struct track_id thread_track(struct perfetto *perfetto, const struct thread *thread,
+				    u32 offset)
 {
-	struct track track = {
+	struct track_id track = {
 		id_for(perfetto, thread, thread->process, 1, thread->process->pid % STATE_TRACKS),
 		id_for(perfetto, thread, thread, offset, thread->tid % STATE_TRACKS + offset),
 	};
@@ -85,7 +86,7 @@ static struct track thread_track(struct perfetto *perfetto, const struct thread 
 	return name_track(perfetto, thread->host->index, track, thread, offset);
 }
 
-static struct track track_of(struct perfetto *perfetto, const struct hit *hit)
+static struct track_id track_of(struct perfetto *perfetto, const struct hit *hit)
 {
 	if (!tid_is_real(hit->thread->tid))
 		return cpu_track(perfetto, hit->host->index, hit->event->cpu);
@@ -98,14 +99,14 @@ static void write_time(struct text *out, const char *key, u64 time)
 }
 
 /* Leaves the record open. Times count from the trace's start, as a double must hold them. */
-static struct text *begin_record(struct perfetto *perfetto, char phase, struct track track,
+static struct text *begin_record(struct perfetto *perfetto, char phase, struct track_id track,
 				 u64 time, const char *name)
 {
 	const struct scope *scope = &perfetto->analysis->scope;
 	struct text *out = &perfetto->output->text;
 
 	time = min(max(time, scope->begin), scope->end);
-	output_pace(perfetto->output);
+	output_flush_if_full(perfetto->output);
 	text_printf(out, "%s{\"ph\":\"%c\",\"pid\":%llu,\"tid\":%llu,\"name\":",
 		    perfetto->records++ ? ",\n" : "", phase, track.pid, track.tid);
 	quote_json(out, span_of(name));
@@ -113,7 +114,7 @@ static struct text *begin_record(struct perfetto *perfetto, char phase, struct t
 	return out;
 }
 
-static void write_record(struct perfetto *perfetto, char phase, struct track track, u64 time,
+static void write_record(struct perfetto *perfetto, char phase, struct track_id track, u64 time,
 			 const char *name)
 {
 	text_add_string(begin_record(perfetto, phase, track, time, name), "}");
@@ -131,7 +132,7 @@ static void end_with_fields(struct text *out, const struct event *event)
 	text_add_string(out, "}}");
 }
 
-static void take_instant(void *perfetto, const struct hit *hit)
+static void on_instant(void *perfetto, const struct hit *hit)
 {
 	struct text *out = begin_record(perfetto, 'i', track_of(perfetto, hit), hit->time,
 					hit->event->class->name);
@@ -157,40 +158,40 @@ static bool end_system_call(struct perfetto *perfetto, const struct hit *hit, bo
 }
 
 /* Its entry may be filtered out, or from before the trace. */
-static void take_exit(void *perfetto, const struct hit *hit)
+static void on_syscall_exit(void *perfetto, const struct hit *hit)
 {
-	if (!end_system_call(perfetto, hit, hit->thread->call_time) && hit->wanted)
-		take_instant(perfetto, hit);
+	if (!end_system_call(perfetto, hit, hit->thread->call_time) && hit->in_scope)
+		on_instant(perfetto, hit);
 }
 
-static void take_death(void *perfetto, const struct hit *hit)
+static void on_thread_exit(void *perfetto, const struct hit *hit)
 {
 	end_system_call(perfetto, hit, thread_call_is_known(hit->analysis, hit->thread));
 }
 
 static struct text *open_system_call(struct perfetto *perfetto, const struct thread *thread,
-				     struct track track, const char *name, u64 time)
+				     struct track_id track, const char *name, u64 time)
 {
 	*pool_map_get(&perfetto->analysis->pool, &perfetto->open_calls, thread, struct open_call) =
 		(struct open_call){ track, time };
 	return begin_record(perfetto, 'B', track, time, name);
 }
 
-static void take_call_entry(void *state, const struct hit *hit)
+static void on_call_entry(void *state, const struct hit *hit)
 {
 	struct perfetto *perfetto = state;
 
 	end_system_call(perfetto, hit, false);
-	if (hit->wanted)
+	if (hit->in_scope)
 		end_with_fields(open_system_call(perfetto, hit->thread, track_of(perfetto, hit),
 						 hit->thread->call, hit->time),
 				hit->event);
 	if (!perfetto->has_begun)
 		*pool_map_get(hit->pool, &perfetto->early_calls, hit->thread, const char *) =
-			hit->picked ? hit->thread->call : NULL;
+			hit->selected ? hit->thread->call : NULL;
 }
 
-static void take_early_exit(void *state, const struct hit *hit)
+static void on_early_exit(void *state, const struct hit *hit)
 {
 	struct perfetto *perfetto = state;
 
@@ -198,7 +199,7 @@ static void take_early_exit(void *state, const struct hit *hit)
 		*pool_map_get(hit->pool, &perfetto->early_calls, hit->thread, const char *) = NULL;
 }
 
-static void take_entry(void *state, const struct call_stack *stack, struct call *call)
+static void on_entry(void *state, const struct call_stack *stack, struct call *call)
 {
 	struct perfetto *perfetto = state;
 	const struct scope *scope = &perfetto->analysis->scope;
@@ -211,7 +212,7 @@ static void take_entry(void *state, const struct call_stack *stack, struct call 
 		     call->function->name);
 }
 
-static void take_return(void *perfetto, const struct call_stack *stack, struct call *call, u64 time)
+static void on_return(void *perfetto, const struct call_stack *stack, struct call *call, u64 time)
 {
 	if (call->note)
 		write_record(perfetto, 'E', thread_track(perfetto, stack->thread, 0), time,
@@ -219,7 +220,7 @@ static void take_return(void *perfetto, const struct call_stack *stack, struct c
 }
 
 /* What is in progress when the span begins gets a slice from there. */
-static void take_any(void *state, const struct hit *hit)
+static void on_any(void *state, const struct hit *hit)
 {
 	struct perfetto *perfetto = state;
 
@@ -229,7 +230,7 @@ static void take_any(void *state, const struct hit *hit)
 	perfetto->has_begun = true;
 	map_for_each(struct call_stack, stack, &perfetto->calls.stacks)
 		vector_for_each(call, &stack->calls)
-			take_entry(perfetto, stack, call);
+			on_entry(perfetto, stack, call);
 	map_for_each(const char *, name, &perfetto->early_calls) {
 		const struct thread *thread = *(const struct thread *const *)map_key(name).bytes;
 
@@ -258,7 +259,7 @@ static void write_losses(struct perfetto *perfetto)
 	const struct analysis *analysis = perfetto->analysis;
 
 	vector_for_each(loss, &analysis->trace->losses) {
-		struct track track = cpu_track(perfetto, loss->schema->host_index, loss->cpu);
+		struct track_id track = cpu_track(perfetto, loss->schema->host_index, loss->cpu);
 		size_t id = loss - analysis->trace->losses.items;
 
 		text_printf(begin_record(perfetto, 'b', track, loss->begin, "lost events"),
@@ -270,7 +271,7 @@ static void write_losses(struct perfetto *perfetto)
 	}
 }
 
-static void write_slice(struct perfetto *perfetto, struct track track,
+static void write_slice(struct perfetto *perfetto, struct track_id track,
 			const struct interval *interval, const char *name)
 {
 	struct text *out = begin_record(perfetto, 'X', track, interval->begin, name);
@@ -285,7 +286,7 @@ static void write_slice(struct perfetto *perfetto, struct track track,
 	text_add_string(out, "}}");
 }
 
-static void take_interval(void *perfetto, const struct interval *interval)
+static void on_interval(void *perfetto, const struct interval *interval)
 {
 	const struct thread *thread = interval->thread;
 
@@ -296,8 +297,8 @@ static void take_interval(void *perfetto, const struct interval *interval)
 			    interval, thread->name);
 }
 
-static void take_figure(void *perfetto, const struct hit *hit, const char *figure,
-			const char *subject, double value)
+static void on_figure(void *perfetto, const struct hit *hit, const char *figure,
+		      const char *subject, double value)
 {
 	autofree char *name = string_printf(*subject ? "%s %s" : "%s", figure, subject);
 	struct text *out = begin_record(perfetto, 'C', cpu_track(perfetto, hit->host->index, 0),
@@ -308,12 +309,12 @@ static void take_figure(void *perfetto, const struct hit *hit, const char *figur
 	text_add_string(out, "}}");
 }
 
-static void take_gauges(void *perfetto, const struct hit *hit)
+static void on_gauges(void *perfetto, const struct hit *hit)
 {
-	gauges_read(hit, perfetto, take_figure);
+	gauges_read(hit, perfetto, on_figure);
 }
 
-static void write_name(struct perfetto *perfetto, struct track track, const char *kind,
+static void write_name(struct perfetto *perfetto, struct track_id track, const char *kind,
 		       const char *name)
 {
 	struct text *out = begin_record(perfetto, 'M', track, 0, kind);
@@ -327,8 +328,8 @@ static void write_names(struct perfetto *perfetto)
 {
 	const struct trace *trace = perfetto->analysis->trace;
 
-	map_for_each(struct subject, subject, &perfetto->tracks) {
-		struct track track = *(const struct track *)map_key(subject).bytes;
+	map_for_each(struct track_owner, subject, &perfetto->tracks) {
+		struct track_id track = *(const struct track_id *)map_key(subject).bytes;
 		const char *process = trace->hosts.items[track.pid >> HOST_SHIFT];
 		autofree char *name = NULL;
 
@@ -344,24 +345,24 @@ static void write_names(struct perfetto *perfetto)
 	}
 }
 
-static void write_perfetto(struct trace *trace, const struct scope *scope, struct output *output)
+static void write_perfetto(struct trace *trace, const struct scope *scope,
+			   struct output_file *output)
 {
 	autoanalysis struct analysis *analysis = analysis_new(trace, scope);
 	struct perfetto *perfetto = pool_alloc(&analysis->pool, sizeof(*perfetto));
 
-	*perfetto = (struct perfetto){ analysis, output, { take_entry, take_return, perfetto } };
+	*perfetto = (struct perfetto){ analysis, output, { on_entry, on_return, perfetto } };
 	analysis_listen(
-		analysis, perfetto, HANDLE_ALL("*", take_any),
-		HANDLE_ALL(CALL_ENTRIES, take_call_entry), HANDLE_ALL(CALL_EXITS, take_exit),
-		HANDLE_ALL("sched_process_exit", take_death),
-		HANDLE_ALL(CALL_EXITS " sched_process_exit", take_early_exit),
-		HANDLE_IN_SCOPE(GAUGE_EVENTS, take_gauges),
+		analysis, perfetto, HANDLE_ALL("*", on_any),
+		HANDLE_ALL(CALL_ENTRIES, on_call_entry), HANDLE_ALL(CALL_EXITS, on_syscall_exit),
+		HANDLE_ALL("sched_process_exit", on_thread_exit),
+		HANDLE_ALL(CALL_EXITS " sched_process_exit", on_early_exit),
+		HANDLE_IN_SCOPE(GAUGE_EVENTS, on_gauges),
 		HANDLE_IN_SCOPE("counters:log !counters:* !*syscall_e* !sched_switch " NOT_FUNCTIONS
 				" *",
-				take_instant));
+				on_instant));
 	calls_listen(&perfetto->calls, analysis);
-	analysis_listen_to_intervals(analysis,
-				     (struct interval_listener){ take_interval, perfetto });
+	analysis_listen_to_intervals(analysis, (struct interval_listener){ on_interval, perfetto });
 	text_add_string(&output->text, "{\"traceEvents\":[\n");
 	analysis_run(analysis);
 	analysis_catch_up(analysis);

@@ -9,18 +9,18 @@ struct listener {
 	void *state;
 };
 
-struct binding {
-	void (*take)(void *state, const struct hit *hit);
+struct bound_handler {
+	void (*callback)(void *state, const struct hit *hit);
 	void *state;
 	bool always;
-	void *memo;
+	void *class_data;
 	const struct field *fields[HANDLER_FIELDS_MAX];
 };
 
-struct route {
+struct class_handlers {
 	struct identity identity;
-	bool is_afterword; /* the daemon adds it when the recording is over */
-	VECTOR(struct binding) bindings;
+	bool is_trailer; /* the daemon adds it when the recording is over */
+	VECTOR(struct bound_handler) bindings;
 };
 
 struct analysis *analysis_new(struct trace *trace, const struct scope *scope)
@@ -30,16 +30,16 @@ struct analysis *analysis_new(struct trace *trace, const struct scope *scope)
 	analysis->trace = trace;
 	analysis->scope = *scope;
 	analysis->scope.end = scope->end ?: ~0ULL;
-	analysis->sights.next = ~0ULL;
+	analysis->hole_queue.next = ~0ULL;
 	trace->options.keeps_holes = true;
 	pool_own_map(&analysis->pool, &analysis->names, NULL);
 	pool_own(&analysis->pool, &analysis->scratch);
-	pool_own(&analysis->pool, &analysis->sights.pending);
+	pool_own(&analysis->pool, &analysis->hole_queue.pending);
 	threads_listen(analysis);
 	schedule_listen(analysis);
 	analysis->symbols = symbols_new(analysis);
 	analysis->stacks = stacks_new(analysis);
-	sights_update(analysis);
+	hole_queue_update(analysis);
 	return analysis;
 }
 
@@ -89,68 +89,71 @@ static const struct field *first_field(const struct event_class *class, const ch
 	return field;
 }
 
-static __noinline struct route *make_route(struct analysis *analysis, const struct event *event)
+static __noinline struct class_handlers *bind_handlers(struct analysis *analysis,
+						       const struct event *event)
 {
 	const struct event_class *class = event->class;
-	struct route *route = pool_alloc(&analysis->pool, sizeof(*route));
+	struct class_handlers *bound = pool_alloc(&analysis->pool, sizeof(*bound));
 
 	hosts_update(analysis);
-	sights_update(analysis);
-	identity_find(analysis, &route->identity, class);
-	route->is_afterword = !route->identity.tid &&
-			      names_match("symbols:function *statedump_kernel_symbol", class->name);
+	hole_queue_update(analysis);
+	identity_find(analysis, &bound->identity, class);
+	bound->is_trailer = !bound->identity.tid &&
+			    names_match("symbols:function *statedump_kernel_symbol", class->name);
 	vector_for_each(listener, &analysis->listeners) {
-		struct binding *binding;
+		struct bound_handler *binding;
 
 		if (!names_match(listener->handler.events, class->name))
 			continue;
-		binding = pool_vector_add(&analysis->pool, &route->bindings);
-		*binding = (struct binding){ listener->handler.take, listener->state,
-					     listener->handler.always };
+		binding = pool_vector_add(&analysis->pool, &bound->bindings);
+		*binding = (struct bound_handler){ listener->handler.callback, listener->state,
+						   listener->handler.always };
 		for (int i = 0; i < HANDLER_FIELDS_MAX; i++)
 			binding->fields[i] = first_field(class, listener->handler.fields[i]);
 	}
-	return *pool_vector_reach(&analysis->pool, &analysis->routes, class->index) = route;
+	return *pool_vector_reach(&analysis->pool, &analysis->by_class, class->index) = bound;
 }
 
-static void hand_out(struct analysis *analysis, const struct event *event)
+static void dispatch_event(struct analysis *analysis, const struct event *event)
 {
 	const struct scope *scope = &analysis->scope;
 	u32 index = event->class->index;
-	struct route *route = index < analysis->routes.count ? analysis->routes.items[index] : NULL;
+	struct class_handlers *bound =
+		index < analysis->by_class.count ? analysis->by_class.items[index] : NULL;
 	struct hit hit = { analysis, &analysis->pool, event, event->time };
 
-	route = route ?: make_route(analysis, event);
+	bound = bound ?: bind_handlers(analysis, event);
 	analysis->origin = analysis->origin ?: event->time;
 	analysis->now = max(analysis->now, event->time);
-	hit.host = route->identity.host;
-	if (!route->is_afterword)
+	hit.host = bound->identity.host;
+	if (!bound->is_trailer)
 		hit.host->now = analysis->now;
-	if (unlikely(analysis->trace->new_holes.count || analysis->sights.next < event->time))
-		sights_advance(analysis, event->time);
-	hit.thread = thread_identify(analysis, &route->identity, event);
-	hit.picked = scope_has_thread(scope, hit.thread) && event_passes(scope->filter, event);
-	hit.wanted = hit.picked && span_has(scope, event->time);
-	vector_for_each(binding, &route->bindings) {
-		if (!hit.wanted && !binding->always)
+	if (unlikely(analysis->trace->new_holes.count || analysis->hole_queue.next < event->time))
+		hole_queue_advance(analysis, event->time);
+	hit.thread = thread_identify(analysis, &bound->identity, event);
+	hit.selected = scope_has_thread(scope, hit.thread) && event_passes(scope->filter, event);
+	hit.in_scope = hit.selected && span_has(scope, event->time);
+	vector_for_each(binding, &bound->bindings) {
+		if (!hit.in_scope && !binding->always)
 			continue;
 		hit.fields = binding->fields;
-		hit.memo = &binding->memo;
-		binding->take(binding->state, &hit);
+		hit.class_data = &binding->class_data;
+		binding->callback(binding->state, &hit);
 	}
 }
 
 void analysis_run(struct analysis *analysis)
 {
 	for (const struct event *event; (event = trace_next(analysis->trace));)
-		hand_out(analysis, event);
+		dispatch_event(analysis, event);
 }
 
 void analysis_catch_up(struct analysis *analysis)
 {
 	hosts_update(analysis);
-	sights_update(analysis);
-	sights_advance(analysis, analysis->trace->options.follow_margin ? analysis->now : ~0ULL);
+	hole_queue_update(analysis);
+	hole_queue_advance(analysis,
+			   analysis->trace->options.follow_margin ? analysis->now : ~0ULL);
 	threads_catch_up(&analysis->threads);
 	schedule_catch_up(analysis);
 }
@@ -169,10 +172,10 @@ const char *hit_short_name(const struct hit *hit, const char *prefix)
 {
 	const char *name = hit->event->class->name, *found;
 
-	if (!*hit->memo) {
+	if (!*hit->class_data) {
 		found = strstr(name, prefix);
-		*hit->memo = (void *)analysis_name(hit->analysis,
-						   span_of(found ? found + strlen(prefix) : name));
+		*hit->class_data = (void *)analysis_name(
+			hit->analysis, span_of(found ? found + strlen(prefix) : name));
 	}
-	return *hit->memo;
+	return *hit->class_data;
 }

@@ -11,7 +11,7 @@
 #define WISP_ANALYZE_MODEL_ANALYSIS_H
 
 #include "analyze/model/schedule.h"
-#include "analyze/model/sight.h"
+#include "analyze/model/hole_index.h"
 #include "common/base/text.h"
 #include "reader/filter.h"
 
@@ -26,22 +26,22 @@ struct hit {
 	struct host *host;
 	struct thread *thread;		   /* never NULL; its tid is NO_ID if unknown */
 	const struct field *const *fields; /* in the handler's order; NULL where one is missing */
-	void **memo;			   /* the handler's own, for this class */
-	bool picked;			   /* by the scope's process and filter */
-	bool wanted;			   /* and it is in the span too */
+	void **class_data;		   /* the handler's own, for this class */
+	bool selected;			   /* by the scope's process and filter */
+	bool in_scope;			   /* and it is in the span too */
 };
 
 struct handler {
 	const char *events; /* for names_match() */
-	void (*take)(void *state, const struct hit *hit);
+	void (*callback)(void *state, const struct hit *hit);
 	const char *fields[HANDLER_FIELDS_MAX]; /* "a|b" is the first that exists */
 	bool always;				/* also outside the scope: it keeps books */
 };
 
 /* Rows of a table of handlers. The arguments after @take name the fields. */
 /* clang-format off */
-#define HANDLE_ALL(events, take, ...) { events, take, { __VA_ARGS__ }, true }
-#define HANDLE_IN_SCOPE(events, take, ...) { events, take, { __VA_ARGS__ }, false }
+#define HANDLE_ALL(events, callback, ...) { events, callback, { __VA_ARGS__ }, true }
+#define HANDLE_IN_SCOPE(events, callback, ...) { events, callback, { __VA_ARGS__ }, false }
 /* clang-format on */
 #define HANDLERS(...) ((const struct handler[]){ __VA_ARGS__, {} })
 
@@ -71,14 +71,14 @@ struct analysis {
 	VECTOR(struct host *) hosts;
 	struct threads threads;
 	struct schedule schedule;
-	struct sights sights;
-	struct symbols *symbols;
-	struct stacks *stacks;
+	struct hole_queue hole_queue;
+	struct symbol_table *symbols;
+	struct stack_table *stacks;
 	struct pool pool; /* owns the state of the model and of all listeners */
 
 	VECTOR(struct listener) listeners;
 	VECTOR(struct interval_listener) interval_listeners;
-	VECTOR(struct route *) routes; /* by class */
+	VECTOR(struct class_handlers *) by_class; /* by class */
 	size_t schemas_seen;
 	size_t classes_seen;
 };
@@ -150,7 +150,7 @@ static inline bool scope_has(const struct scope *scope, const struct thread *thr
 static inline bool thread_call_is_known(const struct analysis *analysis,
 					const struct thread *thread)
 {
-	return sight_saw_thread(analysis->threads.calls, thread, thread->call_checked);
+	return no_hole_for_thread(analysis->threads.calls, thread, thread->call_checked);
 }
 
 static inline u64 hit_integer(const struct hit *hit, int field)

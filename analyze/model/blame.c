@@ -10,18 +10,18 @@
 struct edge {
 	u64 time;
 	struct lock *lock;
-	struct grip *grip; /* NULL for a wait's */
-	int step;	   /* 1 at a beginning, -1 at an end */
+	struct hold_site *site; /* NULL for a wait's */
+	int step;		/* 1 at a beginning, -1 at an end */
 };
 
 typedef VECTOR(struct edge) edge_list;
 
-static void add_edges(edge_list *edges, const struct stretch *stretch)
+static void add_edges(edge_list *edges, const struct lock_interval *interval)
 {
-	if (stretch->begin >= stretch->end)
+	if (interval->begin >= interval->end)
 		return;
-	*vector_add(edges) = (struct edge){ stretch->begin, stretch->lock, stretch->grip, 1 };
-	*vector_add(edges) = (struct edge){ stretch->end, stretch->lock, stretch->grip, -1 };
+	*vector_add(edges) = (struct edge){ interval->begin, interval->lock, interval->site, 1 };
+	*vector_add(edges) = (struct edge){ interval->end, interval->lock, interval->site, -1 };
 }
 
 static int compare_edges(const void *left, const void *right)
@@ -37,9 +37,9 @@ static void pass_edge(struct sweep *sweep, const struct edge *edge)
 		sweep->sum +=
 			(long double)sweep->waiters * (edge->time - sweep->time) / sweep->holders;
 	sweep->time = max(sweep->time, edge->time);
-	*(edge->grip ? &sweep->holders : &sweep->waiters) += edge->step;
-	if (edge->grip)
-		edge->grip->caused -= edge->step * sweep->sum;
+	*(edge->site ? &sweep->holders : &sweep->waiters) += edge->step;
+	if (edge->site)
+		edge->site->caused -= edge->step * sweep->sum;
 }
 
 static void sweep_to(struct sweep *sweep, u64 time)
@@ -48,20 +48,20 @@ static void sweep_to(struct sweep *sweep, u64 time)
 		pass_edge(sweep, sweep->next);
 }
 
-static void sweep_hold(const struct stretch *hold)
+static void sweep_hold(const struct lock_interval *hold)
 {
 	struct sweep *sweep = &hold->lock->sweep;
 
 	sweep_to(sweep, hold->begin);
 	if (!sweep->waiters && (sweep->next == sweep->end || sweep->next->time >= hold->end))
 		return;
-	pass_edge(sweep, &(struct edge){ hold->begin, hold->lock, hold->grip, 1 });
+	pass_edge(sweep, &(struct edge){ hold->begin, hold->lock, hold->site, 1 });
 	sweep_to(sweep, hold->end);
-	pass_edge(sweep, &(struct edge){ hold->end, hold->lock, hold->grip, -1 });
+	pass_edge(sweep, &(struct edge){ hold->end, hold->lock, hold->site, -1 });
 }
 
 /* Holds that the log has forgotten may add up to more than any that it has. */
-static void find_main_holder(const struct locks *locks, struct wait *wait)
+static void find_main_holder(const struct locks *locks, struct lock_wait *wait)
 {
 	u64 end = wait->begin + wait->duration, most = 0, seen = 0, unheld;
 	automap struct map overlaps = {};
@@ -70,12 +70,12 @@ static void find_main_holder(const struct locks *locks, struct wait *wait)
 		u64 overlap = hold->lock == wait->lock ?
 				      elapsed(max(hold->begin, wait->begin), min(hold->end, end)) :
 				      0;
-		u64 *sum = overlap ? map_get(&overlaps, hold->grip, u64) : NULL;
+		u64 *sum = overlap ? map_get(&overlaps, hold->site, u64) : NULL;
 
 		seen += overlap;
 		if (sum && (*sum += overlap) > most) {
 			most = *sum;
-			wait->holder = hold->grip;
+			wait->holder = hold->site;
 		}
 	}
 	unheld = elapsed(seen, wait->duration);

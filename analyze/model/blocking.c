@@ -1,18 +1,18 @@
 // SPDX-License-Identifier: MIT
 #include "analyze/model/blocking.h"
 
-static void take_switch(void *stacks, const struct hit *hit)
+static void on_switch(void *stacks, const struct hit *hit)
 {
 	struct thread *thread = thread_find(hit->analysis, hit->host, 0, hit_integer(hit, 0));
 
-	if (thread && thread->state > STATE_RUNNABLE && thread_is_followed(thread))
+	if (thread && thread->state > STATE_RUNNABLE && thread_is_traced(thread))
 		*pool_map_get(hit->pool, stacks, thread, const struct stack *) =
 			stack_of(hit->analysis, hit->event, thread);
 }
 
 void blocking_listen(struct analysis *analysis, struct map *stacks)
 {
-	analysis_listen(analysis, stacks, HANDLE_ALL("sched_switch", take_switch, "prev_tid"));
+	analysis_listen(analysis, stacks, HANDLE_ALL("sched_switch", on_switch, "prev_tid"));
 }
 
 struct wait_site blocking_site(const struct map *stacks, const struct interval *interval)

@@ -19,30 +19,31 @@ enum resumed {
 	RESUMED_UNKNOWN,
 };
 
-struct place {
+struct source_line {
 	const char *name;
 	const char *file;
 	u64 line;
 };
 
 struct probe_class {
-	const struct function *function;
+	const struct traced_function *function;
 	bool is_paired;
 	bool has_limit;
 };
 
 struct skipped {
-	const struct function *function;
+	const struct traced_function *function;
 	u64 time;
 };
 
-static struct function *function_at(struct calls *calls, struct place place)
+static struct traced_function *function_at(struct call_tracker *calls, struct source_line place)
 {
-	struct function *function =
-		pool_map_get(&calls->analysis->pool, &calls->functions, place, struct function);
+	struct traced_function *function = pool_map_get(&calls->analysis->pool, &calls->functions,
+							place, struct traced_function);
 
 	if (!function->name)
-		*function = (struct function){ place.name, place.file, place.line, place.file };
+		*function =
+			(struct traced_function){ place.name, place.file, place.line, place.file };
 	return function;
 }
 
@@ -51,14 +52,14 @@ static struct call *top_call(const struct call_stack *stack)
 	return &stack->calls.items[stack->calls.count - 1];
 }
 
-static u64 *open_name(struct calls *calls, const struct call_stack *stack, const char *name)
+static u64 *open_name(struct call_tracker *calls, const struct call_stack *stack, const char *name)
 {
 	const void *key[] = { stack, name };
 
 	return pool_map_get(&calls->analysis->pool, &calls->open_names, key, u64);
 }
 
-static void pop(struct calls *calls, struct call_stack *stack, u64 time)
+static void pop(struct call_tracker *calls, struct call_stack *stack, u64 time)
 {
 	struct call *call = top_call(stack);
 
@@ -75,7 +76,7 @@ static void pop(struct calls *calls, struct call_stack *stack, u64 time)
 				       (call->overdue ? call->in_callees : 0);
 }
 
-static __noinline void cut_short(struct calls *calls, struct call_stack *stack)
+static __noinline void cut_short(struct call_tracker *calls, struct call_stack *stack)
 {
 	while (stack->calls.count) {
 		top_call(stack)->cut_short = true;
@@ -85,19 +86,19 @@ static __noinline void cut_short(struct calls *calls, struct call_stack *stack)
 	stack->broken = stack->latest;
 }
 
-static struct call_stack *check(struct calls *calls, struct call_stack *stack)
+static struct call_stack *end_calls_at_hole(struct call_tracker *calls, struct call_stack *stack)
 {
-	if (stack && unlikely(!sight_saw_thread(calls->sight, stack->thread, stack->latest)))
+	if (stack && unlikely(!no_hole_for_thread(calls->holes, stack->thread, stack->latest)))
 		cut_short(calls, stack);
 	return stack;
 }
 
-const struct call_stack *calls_of(struct calls *calls, const struct thread *thread)
+const struct call_stack *calls_of(struct call_tracker *calls, const struct thread *thread)
 {
-	return check(calls, map_look(&calls->stacks, thread));
+	return end_calls_at_hole(calls, map_look(&calls->stacks, thread));
 }
 
-static struct call_stack *stack_for(struct calls *calls, const struct hit *hit)
+static struct call_stack *stack_for(struct call_tracker *calls, const struct hit *hit)
 {
 	struct call_stack *stack =
 		pool_map_get(hit->pool, &calls->stacks, hit->thread, struct call_stack);
@@ -105,11 +106,11 @@ static struct call_stack *stack_for(struct calls *calls, const struct hit *hit)
 	if (unlikely(!stack->thread))
 		pool_own(hit->pool, &stack->calls);
 	stack->thread = hit->thread;
-	return check(calls, stack);
+	return end_calls_at_hole(calls, stack);
 }
 
 /* @call has its function, its beginning and its flags. */
-static void push(struct calls *calls, struct call_stack *stack, struct call call)
+static void push(struct call_tracker *calls, struct call_stack *stack, struct call call)
 {
 	const void *pair[] = { stack->thread, call.function };
 
@@ -128,8 +129,8 @@ static void push(struct calls *calls, struct call_stack *stack, struct call call
 		calls->on_entry(calls->state, stack, top_call(stack));
 }
 
-static void enter(struct calls *calls, const struct hit *hit, const struct function *function,
-		  bool resumed)
+static void enter(struct call_tracker *calls, const struct hit *hit,
+		  const struct traced_function *function, bool resumed)
 {
 	struct call_stack *stack = stack_for(calls, hit);
 
@@ -138,7 +139,7 @@ static void enter(struct calls *calls, const struct hit *hit, const struct funct
 }
 
 /* Nearly every return is the top call's, so names are counted only when one is not. */
-static bool is_open(struct calls *calls, struct call_stack *stack, const char *name)
+static bool is_open(struct call_tracker *calls, struct call_stack *stack, const char *name)
 {
 	if (!stack->calls.count)
 		return false;
@@ -150,7 +151,8 @@ static bool is_open(struct calls *calls, struct call_stack *stack, const char *n
 }
 
 /* Jobs need not nest. One that another's end seemed to skip may yet have an end of its own. */
-static void end_overdue(struct calls *calls, struct call_stack *stack, const char *name, u64 time)
+static void end_overdue(struct call_tracker *calls, struct call_stack *stack, const char *name,
+			u64 time)
 {
 	const void *key[] = { stack, name };
 	struct skipped *skipped = map_look(&calls->skipped, key);
@@ -169,11 +171,11 @@ static void end_overdue(struct calls *calls, struct call_stack *stack, const cha
 	map_remove(&calls->skipped, skipped);
 }
 
-static const struct function *pop_to(struct calls *calls, struct call_stack *stack,
-				     const char *name, u64 time)
+static const struct traced_function *pop_to(struct call_tracker *calls, struct call_stack *stack,
+					    const char *name, u64 time)
 {
 	for (;;) {
-		const struct function *function = top_call(stack)->function;
+		const struct traced_function *function = top_call(stack)->function;
 		const void *key[] = { stack, function->name };
 
 		pop(calls, stack, time);
@@ -186,10 +188,11 @@ static const struct function *pop_to(struct calls *calls, struct call_stack *sta
 }
 
 /* Ends the innermost call of that name, or of any if it is NULL. Gives its function, or NULL. */
-static const struct function *leave(struct calls *calls, const struct hit *hit, const char *name)
+static const struct traced_function *leave(struct call_tracker *calls, const struct hit *hit,
+					   const char *name)
 {
 	struct call_stack *stack = stack_for(calls, hit);
-	const struct function *function = NULL;
+	const struct traced_function *function = NULL;
 
 	if (stack->too_deep)
 		stack->too_deep--;
@@ -206,9 +209,9 @@ static enum resumed resumed_of(const struct hit *hit)
 	return hit->fields[4] ? min(hit_integer(hit, 4), (u64)RESUMED_UNKNOWN) : RESUMED_UNKNOWN;
 }
 
-static struct place script_place(const struct hit *hit)
+static struct source_line script_place(const struct hit *hit)
 {
-	struct place place = { hit_name(hit, 0), hit_name(hit, 1), hit_integer(hit, 2) };
+	struct source_line place = { hit_name(hit, 0), hit_name(hit, 1), hit_integer(hit, 2) };
 	struct span class = hit_text(hit, 3);
 
 	if (class.size)
@@ -218,11 +221,11 @@ static struct place script_place(const struct hit *hit)
 }
 
 /* Where the event does not say, a generator is known by going on at the line where it yielded. */
-static void take_python_entry(void *state, const struct hit *hit)
+static void on_python_entry(void *state, const struct hit *hit)
 {
-	struct calls *calls = state;
-	struct place place = script_place(hit);
-	const struct function **yielded = map_look(&calls->yields, place);
+	struct call_tracker *calls = state;
+	struct source_line place = script_place(hit);
+	const struct traced_function **yielded = map_look(&calls->yields, place);
 	enum resumed resumed = resumed_of(hit);
 
 	if (resumed == RESUMED_NO)
@@ -231,27 +234,29 @@ static void take_python_entry(void *state, const struct hit *hit)
 	      yielded || resumed == RESUMED_YES);
 }
 
-static void take_python_return(void *state, const struct hit *hit)
+static void on_python_return(void *state, const struct hit *hit)
 {
-	struct calls *calls = state;
-	struct place place = script_place(hit);
-	const struct function *function = leave(calls, hit, place.name);
+	struct call_tracker *calls = state;
+	struct source_line place = script_place(hit);
+	const struct traced_function *function = leave(calls, hit, place.name);
 
 	if (function && function->line != place.line && !map_look(&calls->functions, place))
-		*pool_map_get(hit->pool, &calls->yields, place, const struct function *) = function;
+		*pool_map_get(hit->pool, &calls->yields, place, const struct traced_function *) =
+			function;
 }
 
 /* PHP gives the line of the first instruction, which depends on the arguments. */
-static void take_php_entry(void *calls, const struct hit *hit)
+static void on_php_entry(void *calls, const struct hit *hit)
 {
-	struct place place = script_place(hit);
-	struct function *function = function_at(calls, (struct place){ place.name, place.file });
+	struct source_line place = script_place(hit);
+	struct traced_function *function =
+		function_at(calls, (struct source_line){ place.name, place.file });
 
 	function->line = min(function->line ?: place.line, place.line);
 	enter(calls, hit, function, resumed_of(hit) == RESUMED_YES);
 }
 
-static void take_php_return(void *calls, const struct hit *hit)
+static void on_php_return(void *calls, const struct hit *hit)
 {
 	leave(calls, hit, script_place(hit).name);
 }
@@ -270,26 +275,26 @@ static const char *name_of(const struct hit *hit)
 	return hit_value_name(hit, 0);
 }
 
-static void take_entry(void *calls, const struct hit *hit)
+static void on_entry(void *calls, const struct hit *hit)
 {
-	enter(calls, hit, function_at(calls, (struct place){ name_of(hit) }), false);
+	enter(calls, hit, function_at(calls, (struct source_line){ name_of(hit) }), false);
 }
 
 /* A probe with no return probe beside it marks a moment, not a call. */
-static void take_probe(void *state, const struct hit *hit)
+static void on_probe(void *state, const struct hit *hit)
 {
-	struct calls *calls = state;
+	struct call_tracker *calls = state;
 	const char *name = hit->event->class->name;
 	const struct schema *schema = hit->event->class->schema;
-	struct probe_class *probe = *hit->memo;
+	struct probe_class *probe = *hit->class_data;
 	struct call_stack *stack;
 
 	if (!probe) {
 		autofree char *partner = string_printf("%cret%s", *name, name + 1);
 
 		probe = pool_alloc(hit->pool, sizeof(*probe));
-		probe->function = function_at(calls, (struct place){ name_of(hit) });
-		*hit->memo = probe;
+		probe->function = function_at(calls, (struct source_line){ name_of(hit) });
+		*hit->class_data = probe;
 		probe->is_paired = hit->analysis->trace->options.follow_margin ||
 				   trace_find_class(hit->analysis->trace, partner);
 		probe->has_limit = *name == 'u' && schema_setting(schema, "producer_name") &&
@@ -308,20 +313,20 @@ static void take_probe(void *state, const struct hit *hit)
 	}
 }
 
-static void take_probe_return(void *calls, const struct hit *hit)
+static void on_probe_return(void *calls, const struct hit *hit)
 {
 	leave(calls, hit, name_of(hit));
 }
 
-static void take_return(void *calls, const struct hit *hit)
+static void on_return(void *calls, const struct hit *hit)
 {
 	leave(calls, hit, hit->fields[0] ? name_of(hit) : NULL);
 }
 
 void calls_unwind(void *state, const struct hit *hit)
 {
-	struct calls *calls = state;
-	struct call_stack *stack = check(calls, map_look(&calls->stacks, hit->thread));
+	struct call_tracker *calls = state;
+	struct call_stack *stack = end_calls_at_hole(calls, map_look(&calls->stacks, hit->thread));
 
 	while (stack && stack->calls.count)
 		pop(calls, stack, hit->time);
@@ -329,41 +334,41 @@ void calls_unwind(void *state, const struct hit *hit)
 		stack->too_deep = 0;
 }
 
-void calls_catch_up(struct calls *calls)
+void calls_catch_up(struct call_tracker *calls)
 {
 	map_for_each(struct call_stack, stack, &calls->stacks) {
-		check(calls, stack);
+		end_calls_at_hole(calls, stack);
 		if (stack->thread->exiting)
 			cut_short(calls, stack);
 	}
 }
 
-void calls_listen(struct calls *calls, struct analysis *analysis)
+void calls_listen(struct call_tracker *calls, struct analysis *analysis)
 {
 	calls->analysis = analysis;
-	calls->sight = sight_new(analysis, CALL_EVENTS " " UNWINDINGS, SIGHT_PAIRS);
+	calls->holes = hole_index_new(analysis, CALL_EVENTS " " UNWINDINGS, NEED_PAIRS);
 	analysis_listen(
 		analysis, calls,
-		HANDLE_ALL("python:function__entry", take_python_entry, SCRIPT_FIELDS),
-		HANDLE_ALL("python:function__return", take_python_return, SCRIPT_FIELDS),
-		HANDLE_ALL("php:function__entry", take_php_entry, SCRIPT_FIELDS),
-		HANDLE_ALL("php:function__return", take_php_return, SCRIPT_FIELDS),
-		HANDLE_ALL(NATIVE_ENTRIES, take_entry, "addr"),
-		HANDLE_ALL("function:return lttng_ust_cyg_profile*:func_exit", take_return, "addr"),
-		HANDLE_ALL("uprobe:* kprobe:*", take_probe),
-		HANDLE_ALL("uretprobe:* kretprobe:*", take_probe_return),
+		HANDLE_ALL("python:function__entry", on_python_entry, SCRIPT_FIELDS),
+		HANDLE_ALL("python:function__return", on_python_return, SCRIPT_FIELDS),
+		HANDLE_ALL("php:function__entry", on_php_entry, SCRIPT_FIELDS),
+		HANDLE_ALL("php:function__return", on_php_return, SCRIPT_FIELDS),
+		HANDLE_ALL(NATIVE_ENTRIES, on_entry, "addr"),
+		HANDLE_ALL("function:return lttng_ust_cyg_profile*:func_exit", on_return, "addr"),
+		HANDLE_ALL("uprobe:* kprobe:*", on_probe),
+		HANDLE_ALL("uretprobe:* kretprobe:*", on_probe_return),
 		HANDLE_ALL(UNWINDINGS, calls_unwind));
 }
 
-void calls_listen_to_pair(struct calls *calls, struct analysis *analysis, const char *entry,
+void calls_listen_to_pair(struct call_tracker *calls, struct analysis *analysis, const char *entry,
 			  const char *leaving, const char *name_field)
 {
 	calls->analysis = analysis;
 	calls->is_custom_pair = true;
-	calls->sight =
-		sight_new(analysis, analysis_printf(analysis, "%s %s " UNWINDINGS, entry, leaving),
-			  SIGHT_PAIRS);
-	analysis_listen(analysis, calls, HANDLE_ALL(entry, take_entry, name_field),
-			HANDLE_ALL(leaving, take_return, name_field),
+	calls->holes = hole_index_new(
+		analysis, analysis_printf(analysis, "%s %s " UNWINDINGS, entry, leaving),
+		NEED_PAIRS);
+	analysis_listen(analysis, calls, HANDLE_ALL(entry, on_entry, name_field),
+			HANDLE_ALL(leaving, on_return, name_field),
 			HANDLE_ALL(UNWINDINGS, calls_unwind));
 }

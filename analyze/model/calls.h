@@ -15,7 +15,7 @@
 #define NOT_FUNCTIONS "!python:function__* !php:function__* !function:* !lttng_ust_cyg_profile*"
 #define CALL_DEPTH_MAX (1 << 22) /* deeper calls count as their caller */
 
-struct function {
+struct traced_function {
 	const char *name;
 	const char *file; /* NULL if unknown */
 	u64 line;	  /* where it starts; 0 if unknown */
@@ -23,7 +23,7 @@ struct function {
 };
 
 struct call {
-	const struct function *function;
+	const struct traced_function *function;
 	u64 begin;
 	u64 in_callees; /* that have returned, within the scope's span */
 	u32 *depth;	/* how often its thread is inside this function */
@@ -32,8 +32,9 @@ struct call {
 	bool overdue;	/* it was taken for skipped; this is the rest of it, up to its own return */
 	bool cut_short; /* at a hole */
 	bool by_uretprobe;
-	const struct function *script; /* the innermost of a script, here or below; or NULL */
-	void *note;		       /* the listener's */
+	const struct traced_function
+		*script; /* the innermost of a script, here or below; or NULL */
+	void *note;	 /* the listener's */
 };
 
 struct call_stack {
@@ -46,14 +47,14 @@ struct call_stack {
 	VECTOR(struct call) calls;
 };
 
-struct calls {
+struct call_tracker {
 	/* Either may be NULL. Both see the call on top of its stack. */
 	void (*on_entry)(void *state, const struct call_stack *stack, struct call *call);
 	void (*on_return)(void *state, const struct call_stack *stack, struct call *call, u64 time);
 	void *state;
 
 	struct analysis *analysis;
-	struct sight *sight;
+	struct hole_index *holes;
 	struct map stacks;
 	struct map functions;
 	struct map depths;
@@ -63,18 +64,18 @@ struct calls {
 	bool is_custom_pair;
 };
 
-void calls_listen(struct calls *calls, struct analysis *analysis);
+void calls_listen(struct call_tracker *calls, struct analysis *analysis);
 /* Instead: @name_field tells the functions apart, or is NULL if there is only one. */
-void calls_listen_to_pair(struct calls *calls, struct analysis *analysis, const char *entry,
+void calls_listen_to_pair(struct call_tracker *calls, struct analysis *analysis, const char *entry,
 			  const char *leave, const char *name_field);
 
 /* Ends all the calls of the thread. It can be a handler. */
 void calls_unwind(void *calls, const struct hit *hit);
 
 /* NULL if the thread has made no call. */
-const struct call_stack *calls_of(struct calls *calls, const struct thread *thread);
+const struct call_stack *calls_of(struct call_tracker *calls, const struct thread *thread);
 
 /* Before an answer: ends the calls that a hole, or the end of their thread, has cut short. */
-void calls_catch_up(struct calls *calls);
+void calls_catch_up(struct call_tracker *calls);
 
 #endif

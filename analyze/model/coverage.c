@@ -5,7 +5,7 @@
 #include "common/base/text.h"
 #include "reader/filter.h"
 
-static struct subtrace *subtrace_of(struct coverage *coverage, struct pool *pool,
+static struct subtrace *subtrace_of(struct trace_coverage *coverage, struct pool *pool,
 				    const struct schema *schema)
 {
 	autofree char *name = string_printf("%s/%s/%s/%llu", schema->host,
@@ -61,7 +61,7 @@ static void release_json(void *value)
 	json_decref(value);
 }
 
-void coverage_update(struct coverage *coverage, struct pool *pool, const struct trace *trace)
+void coverage_update(struct trace_coverage *coverage, struct pool *pool, const struct trace *trace)
 {
 	size_t settled = coverage->subtraces.count;
 
@@ -101,14 +101,16 @@ const struct map *subtrace_events(struct subtrace *subtrace, const struct trace 
 	return &subtrace->events;
 }
 
-const char *period_filter(const struct period *period)
+const char *coverage_any_filter(const struct trace_coverage *coverage)
 {
 	const json_t *rule;
 	size_t i;
 
-	json_array_foreach(period->rules, i, rule)
-		if (json_get_string(rule, "filter"))
-			return json_get_string(rule, "filter");
+	vector_for_each(subtrace, &coverage->subtraces)
+		vector_for_each(period, &(*subtrace)->periods)
+			json_array_foreach(period->rules, i, rule)
+				if (json_get_string(rule, "filter"))
+					return json_get_string(rule, "filter");
 	return NULL;
 }
 

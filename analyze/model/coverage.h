@@ -33,14 +33,14 @@ struct subtrace {
 };
 
 /* Zeroed is empty. A period does not move once it is there. */
-struct coverage {
+struct trace_coverage {
 	struct map by_name;
 	VECTOR(struct subtrace *) subtraces;
 	size_t schemas_seen;
 };
 
 /* Adds the sub-traces that the trace has gained. */
-void coverage_update(struct coverage *coverage, struct pool *pool, const struct trace *trace);
+void coverage_update(struct trace_coverage *coverage, struct pool *pool, const struct trace *trace);
 
 /* Its keys are the names, each once however many chunks declare it. */
 const struct map *subtrace_events(struct subtrace *subtrace, const struct trace *trace);
@@ -60,7 +60,7 @@ static inline bool period_is_pause(const struct period *period)
 }
 
 /* Any rule's, or NULL. */
-const char *period_filter(const struct period *period);
+const char *coverage_any_filter(const struct trace_coverage *coverage);
 
 /* A quick look, which may miss that it does. */
 bool period_takes_everything(const struct period *period);

@@ -8,47 +8,47 @@
 #define CLOSE_RANGE_ONLY_MARKS 4
 
 /* Both are copied at each fork, so neither may take longer for having more descriptors. */
-struct table {
-	struct slots all;
-	struct slots lasting; /* those that an exec leaves open */
+struct fd_table {
+	struct cow_array all;
+	struct cow_array kept_on_exec; /* those that an exec leaves open */
 };
 
 /* A call that will give a descriptor. */
-struct pending {
-	struct shared *file; /* or NULL */
+struct pending_open {
+	struct refcounted *file; /* or NULL */
 	bool closes_on_exec;
 	bool opens;
-	bool picked;
+	bool selected;
 };
 
-static struct table *table_of(struct files *files, const struct process *process)
+static struct fd_table *table_of(struct files *files, const struct process *process)
 {
-	return map_get(&files->tables, process, struct table);
+	return map_get(&files->tables, process, struct fd_table);
 }
 
 static void table_free(void *object)
 {
-	struct table *table = object;
+	struct fd_table *table = object;
 
-	slots_free(&table->all);
-	slots_free(&table->lasting);
+	cow_array_free(&table->all);
+	cow_array_free(&table->kept_on_exec);
 }
 
 static void use_free(void *use)
 {
-	shared_drop((struct shared *)((struct file_use *)use)->file);
+	ref_put((struct refcounted *)((struct file_use *)use)->file);
 }
 
 static void pending_free(void *pending)
 {
-	shared_drop(((struct pending *)pending)->file);
+	ref_put(((struct pending_open *)pending)->file);
 }
 
 static struct open_file *files_find(struct files *files, const struct thread *thread, s32 fd)
 {
-	const struct table *table = map_look(&files->tables, thread->process);
+	const struct fd_table *table = map_look(&files->tables, thread->process);
 
-	return table ? slots_get(&table->all, fd) : NULL;
+	return table ? cow_array_get(&table->all, fd) : NULL;
 }
 
 struct file_use *files_begin_use(struct files *files, const struct hit *hit, s32 fd)
@@ -56,7 +56,7 @@ struct file_use *files_begin_use(struct files *files, const struct hit *hit, s32
 	struct file_use *use = map_get(&files->uses, hit->thread, struct file_use);
 	struct open_file *file = files_find(files, hit->thread, fd);
 
-	shared_hold((struct shared *)file);
+	ref_get((struct refcounted *)file);
 	use_free(use);
 	*use = (struct file_use){ hit->thread->call_time, fd, file };
 	return use;
@@ -69,14 +69,14 @@ const struct file_use *files_use(const struct files *files, const struct thread 
 	return use && use->began && use->began == thread->call_time ? use : NULL;
 }
 
-bool files_vouch(const struct files *files, const struct thread *thread,
-		 const struct open_file *file)
+bool files_is_current(const struct files *files, const struct thread *thread,
+		      const struct open_file *file)
 {
 	return file && host_has(thread->host, RECORDED_DESCRIPTORS) &&
-	       sight_saw_host(files->sight, thread->host, file->opened);
+	       no_hole_on_host(files->holes, thread->host, file->opened);
 }
 
-static struct shared *file_new(u64 time, const char *folder, struct span name, u64 flags)
+static struct refcounted *file_new(u64 time, const char *folder, struct span name, u64 flags)
 {
 	size_t length = folder ? strnlen(folder, PATH_MAX) + 1 : 0;
 	struct open_file *file = zalloc(sizeof(*file) + length + name.size + 1);
@@ -85,29 +85,30 @@ static struct shared *file_new(u64 time, const char *folder, struct span name, u
 	if (folder)
 		*(char *)mempcpy(file->path, folder, length - 1) = '/';
 	memcpy(file->path + length, name.bytes, name.size);
-	return &file->shared;
+	return &file->ref;
 }
 
-static void set_file(struct table *table, s32 fd, struct shared *file, bool closes_on_exec)
+static void set_file(struct fd_table *table, s32 fd, struct refcounted *file, bool closes_on_exec)
 {
-	slots_set(&table->all, fd, file);
-	slots_set(&table->lasting, fd, closes_on_exec ? NULL : slots_get(&table->all, fd));
+	cow_array_set(&table->all, fd, file);
+	cow_array_set(&table->kept_on_exec, fd,
+		      closes_on_exec ? NULL : cow_array_get(&table->all, fd));
 }
 
-static struct pending *begin_call(struct files *files, const struct hit *hit, struct shared *file,
-				  bool closes_on_exec)
+static struct pending_open *begin_call(struct files *files, const struct hit *hit,
+				       struct refcounted *file, bool closes_on_exec)
 {
-	struct pending *pending = map_get(&files->pending, hit->thread, struct pending);
+	struct pending_open *pending = map_get(&files->pending, hit->thread, struct pending_open);
 
-	shared_hold(file);
-	shared_drop(pending->file);
-	*pending = (struct pending){ file, closes_on_exec };
+	ref_get(file);
+	ref_put(pending->file);
+	*pending = (struct pending_open){ file, closes_on_exec };
 	return pending;
 }
 
-static void end_call(struct files *files, struct pending *pending)
+static void end_call(struct files *files, struct pending_open *pending)
 {
-	shared_drop(pending->file);
+	ref_put(pending->file);
 	map_remove(&files->pending, pending);
 }
 
@@ -120,30 +121,30 @@ static u64 flags_of(const struct hit *hit)
 }
 
 /* A late entry takes the place of the first. Either may be the one that a filter picks. */
-static void take_open(void *files, const struct hit *hit)
+static void on_open(void *files, const struct hit *hit)
 {
 	const struct open_file *folder =
 		hit->fields[2] ? files_find(files, hit->thread, hit_integer(hit, 2)) : NULL;
 	struct span name =
 		field_is_number(hit->fields[0]) ? span_of("(unknown)") : hit_text(hit, 0);
 	bool inside = name.size && *name.bytes != '/' && !field_is_number(hit->fields[0]) &&
-		      files_vouch(files, hit->thread, folder);
+		      files_is_current(files, hit->thread, folder);
 	u64 flags = flags_of(hit);
-	struct pending *pending = begin_call(
+	struct pending_open *pending = begin_call(
 		files, hit, file_new(hit->time, inside ? folder->path : NULL, name, flags),
 		flags & (O_CLOEXEC | NO_FLAGS));
 
 	pending->opens = true;
-	pending->picked = hit->picked;
+	pending->selected = hit->selected;
 }
 
-static void take_dup(void *files, const struct hit *hit)
+static void on_dup(void *files, const struct hit *hit)
 {
-	struct table *table = table_of(files, hit->thread->process);
+	struct fd_table *table = table_of(files, hit->thread->process);
 	s32 fd = hit_integer(hit, 0);
-	struct shared *file = slots_get(&table->all, fd);
+	struct refcounted *file = cow_array_get(&table->all, fd);
 	u64 command = hit->fields[1] ? hit_integer(hit, 1) : F_DUPFD;
-	struct pending *stale = map_look(&((struct files *)files)->pending, hit->thread);
+	struct pending_open *stale = map_look(&((struct files *)files)->pending, hit->thread);
 
 	if (command == F_SETFD)
 		set_file(table, fd, file, hit_integer(hit, 3) & FD_CLOEXEC);
@@ -154,10 +155,10 @@ static void take_dup(void *files, const struct hit *hit)
 		end_call(files, stale);
 }
 
-static void take_result(void *state, const struct hit *hit)
+static void on_result(void *state, const struct hit *hit)
 {
 	struct files *files = state;
-	struct pending *pending = map_look(&files->pending, hit->thread);
+	struct pending_open *pending = map_look(&files->pending, hit->thread);
 	struct thread *thread = hit->thread;
 	s32 result = hit_integer(hit, 0);
 	struct open_file *file;
@@ -168,9 +169,9 @@ static void take_result(void *state, const struct hit *hit)
 	if (file && pending->opens)
 		file->opened = hit->time;
 	if (result >= 0 && thread->call_time)
-		set_file(table_of(files, thread->process), result, file ? &file->shared : NULL,
+		set_file(table_of(files, thread->process), result, file ? &file->ref : NULL,
 			 pending->closes_on_exec);
-	if (file && pending->picked && files->on_open)
+	if (file && pending->selected && files->on_open)
 		files->on_open(files->state,
 			       &(struct opening){ thread, thread->call_time,
 						  elapsed(thread->call_time, hit->time), file->path,
@@ -178,45 +179,45 @@ static void take_result(void *state, const struct hit *hit)
 	end_call(files, pending);
 }
 
-static void take_close(void *files, const struct hit *hit)
+static void on_close(void *files, const struct hit *hit)
 {
-	struct table *table = table_of(files, hit->thread->process);
+	struct fd_table *table = table_of(files, hit->thread->process);
 	u32 first = hit_integer(hit, 0), last = hit_integer(hit, 1);
 
 	if (!hit->fields[1]) {
 		set_file(table, first, NULL, false);
 		return;
 	}
-	slots_clear(&table->lasting, first, last);
+	cow_array_clear(&table->kept_on_exec, first, last);
 	if (!(hit_integer(hit, 2) & CLOSE_RANGE_ONLY_MARKS))
-		slots_clear(&table->all, first, last);
+		cow_array_clear(&table->all, first, last);
 }
 
 /* If the child turns out to be a thread, its copy is never used. */
-static void take_fork(void *state, const struct hit *hit)
+static void on_fork(void *state, const struct hit *hit)
 {
 	struct files *files = state;
 	const struct thread *child = thread_find(hit->analysis, hit->host, 0, hit_integer(hit, 0));
-	const struct table *parents = map_look(&files->tables, hit->thread->process);
+	const struct fd_table *parents = map_look(&files->tables, hit->thread->process);
 
 	if (!parents || !child || child->process == hit->thread->process)
 		return;
-	slots_copy(&table_of(files, child->process)->all, &parents->all);
-	slots_copy(&table_of(files, child->process)->lasting, &parents->lasting);
+	cow_array_copy(&table_of(files, child->process)->all, &parents->all);
+	cow_array_copy(&table_of(files, child->process)->kept_on_exec, &parents->kept_on_exec);
 }
 
-static void take_exec(void *files, const struct hit *hit)
+static void on_exec(void *files, const struct hit *hit)
 {
-	struct table *table = table_of(files, hit->thread->process);
+	struct fd_table *table = table_of(files, hit->thread->process);
 
 	if (!hit_integer(hit, 0))
-		slots_copy(&table->all, &table->lasting);
+		cow_array_copy(&table->all, &table->kept_on_exec);
 }
 
-static void take_exit(void *state, const struct hit *hit)
+static void on_thread_exit(void *state, const struct hit *hit)
 {
 	struct files *files = state;
-	struct table *table = map_look(&files->tables, hit->thread->process);
+	struct fd_table *table = map_look(&files->tables, hit->thread->process);
 
 	if (!table || hit->thread->process->living)
 		return;
@@ -225,7 +226,7 @@ static void take_exit(void *state, const struct hit *hit)
 }
 
 /* LTTng says whose a descriptor is by the address of its table. */
-static void take_process_dump(void *state, const struct hit *hit)
+static void on_process_dump(void *state, const struct hit *hit)
 {
 	struct files *files = state;
 	u64 table = hit_integer(hit, 1);
@@ -233,7 +234,7 @@ static void take_process_dump(void *state, const struct hit *hit)
 	*pool_map_get(hit->pool, &files->owners, table, u32) = hit_integer(hit, 0);
 }
 
-static void take_descriptor_dump(void *state, const struct hit *hit)
+static void on_descriptor_dump(void *state, const struct hit *hit)
 {
 	struct files *files = state;
 	u64 table = hit_integer(hit, 4), flags = hit_integer(hit, 3);
@@ -248,25 +249,25 @@ static void take_descriptor_dump(void *state, const struct hit *hit)
 
 void files_listen(struct files *files, struct analysis *analysis)
 {
-	files->sight = sight_new(analysis, CALLS("entry", CLOSES "," DUPS) CALLS("exit", DUPS),
-				 SIGHT_EVERY);
+	files->holes = hole_index_new(analysis, CALLS("entry", CLOSES "," DUPS) CALLS("exit", DUPS),
+				      NEED_EVERY_HIT);
 	pool_own_map(&analysis->pool, &files->tables, table_free);
 	pool_own_map(&analysis->pool, &files->pending, pending_free);
 	pool_own_map(&analysis->pool, &files->uses, use_free);
-	analysis_listen(analysis, files,
-			HANDLE_ALL(CALLS("entry", OPENS) CALLS("late", OPENS), take_open,
-				   "filename|pathname", "flags", "dfd"),
-			HANDLE_ALL(CALLS("entry", DUPS), take_dup, "fildes|oldfd|fd", "cmd",
-				   "flags", "arg"),
-			HANDLE_ALL(CALLS("exit", OPENS "," DUPS), take_result, "ret"),
-			HANDLE_ALL(CALLS("entry", CLOSES), take_close, "fd", "max_fd", "flags"),
-			HANDLE_ALL("sched_process_fork", take_fork, "child_tid"),
-			HANDLE_ALL("sched_process_exec *syscall_exit_execve*", take_exec, "ret"),
-			HANDLE_ALL("sched_process_exit", take_exit),
-			HANDLE_ALL("lttng_statedump_process_state", take_process_dump, "pid",
-				   "file_table_address"),
-			HANDLE_ALL("lttng_statedump_file_descriptor", take_descriptor_dump, "pid",
-				   "fd", "filename", "flags", "file_table_address"));
+	analysis_listen(
+		analysis, files,
+		HANDLE_ALL(CALLS("entry", OPENS) CALLS("late", OPENS), on_open, "filename|pathname",
+			   "flags", "dfd"),
+		HANDLE_ALL(CALLS("entry", DUPS), on_dup, "fildes|oldfd|fd", "cmd", "flags", "arg"),
+		HANDLE_ALL(CALLS("exit", OPENS "," DUPS), on_result, "ret"),
+		HANDLE_ALL(CALLS("entry", CLOSES), on_close, "fd", "max_fd", "flags"),
+		HANDLE_ALL("sched_process_fork", on_fork, "child_tid"),
+		HANDLE_ALL("sched_process_exec *syscall_exit_execve*", on_exec, "ret"),
+		HANDLE_ALL("sched_process_exit", on_thread_exit),
+		HANDLE_ALL("lttng_statedump_process_state", on_process_dump, "pid",
+			   "file_table_address"),
+		HANDLE_ALL("lttng_statedump_file_descriptor", on_descriptor_dump, "pid", "fd",
+			   "filename", "flags", "file_table_address"));
 }
 
 bool path_is_stored(const char *path)

@@ -4,7 +4,7 @@
 #define WISP_ANALYZE_MODEL_FILES_H
 
 #include "analyze/model/analysis.h"
-#include "analyze/tally/slots.h"
+#include "analyze/model/cow_array.h"
 
 /* System calls, as lists for CALLS() and for `wisp record`. */
 #define OPENS "open,openat,openat2,creat"
@@ -20,7 +20,7 @@
 
 /* As in the kernel, descriptors that come from one open share it. */
 struct open_file {
-	struct shared shared;
+	struct refcounted ref;
 	u64 opened;
 	u64 flags;
 	u64 pages_ahead; /* brought into the cache but not yet read; for the listener to keep */
@@ -50,7 +50,7 @@ struct files {
 	/* For those that the scope picks, whatever their time; or NULL. */
 	void (*on_open)(void *state, const struct opening *opening);
 	void *state;
-	struct sight *sight;
+	struct hole_index *holes;
 	struct map tables;  /* by process */
 	struct map pending; /* by thread */
 	struct map uses;    /* by thread */
@@ -65,8 +65,8 @@ struct file_use *files_begin_use(struct files *files, const struct hit *hit, s32
 const struct file_use *files_use(const struct files *files, const struct thread *thread);
 
 /* Whether @file is still what its descriptor stands for: the trace would show it otherwise. */
-bool files_vouch(const struct files *files, const struct thread *thread,
-		 const struct open_file *file);
+bool files_is_current(const struct files *files, const struct thread *thread,
+		      const struct open_file *file);
 
 /* False for pipes, sockets, terminals and the like. */
 bool path_is_stored(const char *path);

@@ -6,8 +6,8 @@
 #include "analyze/write/value.h"
 
 void gauges_read(const struct hit *hit, void *state,
-		 void (*take)(void *state, const struct hit *hit, const char *figure,
-			      const char *subject, double value))
+		 void (*callback)(void *state, const struct hit *hit, const char *figure,
+				  const char *subject, double value))
 {
 	const struct event *event = hit->event;
 	autotext struct text subject = {}, figure = {};
@@ -19,8 +19,8 @@ void gauges_read(const struct hit *hit, void *state,
 		} else if (isfinite(event_real(event, field))) {
 			figure.length = 0;
 			text_printf(&figure, "%s.%s", hit_short_name(hit, ":"), field->name);
-			take(state, hit, figure.bytes, text_string(&subject),
-			     event_real(event, field));
+			callback(state, hit, figure.bytes, text_string(&subject),
+				 event_real(event, field));
 		}
 	}
 }

@@ -9,7 +9,7 @@
 
 /* Gives each figure that is known, as in ("disk.busy_percent", "vda", 12.5). */
 void gauges_read(const struct hit *hit, void *state,
-		 void (*take)(void *state, const struct hit *hit, const char *figure,
-			      const char *subject, double value));
+		 void (*callback)(void *state, const struct hit *hit, const char *figure,
+				  const char *subject, double value));
 
 #endif

@@ -29,7 +29,7 @@ struct host *host_of(struct analysis *analysis, const struct schema *schema)
 		struct host *host = pool_alloc(&analysis->pool, sizeof(*host));
 
 		host->index = analysis->hosts.count;
-		host->choice = 1;
+		host->traced_generation = 1;
 		pool_own(&analysis->pool, &host->cpus);
 		pool_own(&analysis->pool, &host->waiting);
 		*pool_vector_add(&analysis->pool, &analysis->hosts) = host;
@@ -37,20 +37,20 @@ struct host *host_of(struct analysis *analysis, const struct schema *schema)
 	return analysis->hosts.items[schema->host_index];
 }
 
-static void take_class(struct analysis *analysis, const struct event_class *class)
+static void on_class(struct analysis *analysis, const struct event_class *class)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
 		if (string_is(class->name, kinds[i].event))
 			host_of(analysis, class->schema)->recorded |= kinds[i].kind;
 }
 
-static void take_schema(struct analysis *analysis, const struct schema *schema)
+static void on_schema(struct analysis *analysis, const struct schema *schema)
 {
 	struct host *host = host_of(analysis, schema);
 	u32 namespace = strtoul(schema_setting(schema, "tracer_pid_ns") ?: "", NULL, 10);
 
 	host->daemon_namespace = namespace == FIRST_PID_NAMESPACE ? 0 : namespace;
-	follow_schema(analysis, host, schema);
+	traced_from_schema(analysis, host, schema);
 }
 
 void hosts_update(struct analysis *analysis)
@@ -58,7 +58,7 @@ void hosts_update(struct analysis *analysis)
 	const struct trace *trace = analysis->trace;
 
 	while (analysis->classes_seen < trace->classes.count)
-		take_class(analysis, trace->classes.items[analysis->classes_seen++]);
+		on_class(analysis, trace->classes.items[analysis->classes_seen++]);
 	while (analysis->schemas_seen < trace->schemas.count)
-		take_schema(analysis, trace->schemas.items[analysis->schemas_seen++]);
+		on_schema(analysis, trace->schemas.items[analysis->schemas_seen++]);
 }

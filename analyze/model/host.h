@@ -50,10 +50,10 @@ struct host {
 	u32 daemon_namespace;		 /* of the pids that the daemon tells; 0 for the kernel's */
 
 	/* See follow.c. */
-	bool follows_family;
-	bool children_follow;
-	bool follows_some;
-	u32 choice; /* counts the changes to whom it follows */
+	bool traces_process_tree;
+	bool traces_children;
+	bool traces_subset;
+	u32 traced_generation; /* counts the changes to whom it follows */
 };
 
 /* Made if it is new. */

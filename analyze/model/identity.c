@@ -9,7 +9,7 @@
 #include "analyze/model/analysis.h"
 #include "common/proc/namespace.h"
 
-struct ids {
+struct event_ids {
 	u32 tid;
 	u32 pid; /* 0 if the event does not say */
 	u32 namespace;
@@ -42,8 +42,8 @@ void identity_find(struct analysis *analysis, struct identity *identity,
 				(string_is(domain, "ust") &&
 				 !names_match("symbols:* profile:*", class->name)),
 	};
-	identity->is_hearsay = names_match("symbols:* *statedump*", class->name) &&
-			       schema_setting(class->schema, "producer_name");
+	identity->is_about_thread = names_match("symbols:* *statedump*", class->name) &&
+				    schema_setting(class->schema, "producer_name");
 	if (names_match("kernel probes profile symbols", basename(class->schema->folder)))
 		identity->implied_namespace = identity->host->daemon_namespace;
 	if (names_match("sched_process_{exec,exit}", class->name)) {
@@ -68,14 +68,15 @@ struct thread *thread_on_cpu(struct analysis *analysis, struct host *host, struc
 	if (named && running && named != running && named->process == running->process &&
 	    named->exiting != running->exiting &&
 	    (is_leaving_leader(named) || is_leaving_leader(running))) {
-		thread_take_over(analysis, named->exiting ? running : named);
+		thread_become_leader(analysis, named->exiting ? running : named);
 		return running;
 	}
 	named = named && !named->dead ? named : thread_begin(analysis, host, 0, tid);
 	/* With no switch since an inner thread's event, that is still the one on the CPU. */
 	if (!running && tid && cpu->latest && cpu->latest->is_inner && !cpu->latest->exiting &&
-	    !named->inner_tid && schedule_saw_cpu(analysis, host, cpu, cpu->latest->last_seen))
-		return thread_link(
+	    !named->inner_tid &&
+	    schedule_no_switch_since(analysis, host, cpu, cpu->latest->last_seen))
+		return thread_set_inner_ids(
 			analysis, named, cpu->latest->namespace, cpu->latest->inner_tid,
 			cpu->latest->pid == NO_ID ? 0 : cpu->latest->process->leader->inner_tid);
 	return named;
@@ -85,20 +86,20 @@ struct thread *thread_on_cpu(struct analysis *analysis, struct host *host, struc
  * Whether its number has gone to another thread, with no fork in the trace to say so. perf gives a
  * thread that is nearly gone its own id for a pid.
  */
-static bool is_outlived(const struct analysis *analysis, const struct thread *thread,
-			const struct identity *identity, u32 pid)
+static bool is_id_reused(const struct analysis *analysis, const struct thread *thread,
+			 const struct identity *identity, u32 pid)
 {
 	if (thread->exiting)
 		return identity->from_program;
 	return pid && thread->pid != NO_ID && thread->pid != pid &&
 	       (identity->from_program || pid != thread->tid ||
-		!sight_saw_host(analysis->threads.lives, thread->host, thread->last_seen));
+		!no_hole_on_host(analysis->threads.lives, thread->host, thread->last_seen));
 }
 
-static struct thread *settle(struct analysis *analysis, const struct identity *identity,
-			     struct thread *thread, u32 namespace, struct ids ids)
+static struct thread *assign_process(struct analysis *analysis, const struct identity *identity,
+				     struct thread *thread, u32 namespace, struct event_ids ids)
 {
-	if (is_outlived(analysis, thread, identity, thread->is_inner || !namespace ? ids.pid : 0))
+	if (is_id_reused(analysis, thread, identity, thread->is_inner || !namespace ? ids.pid : 0))
 		thread = thread_begin(analysis, identity->host, namespace, ids.tid);
 	if (ids.pid && thread->pid == NO_ID && !thread->exiting)
 		thread_join(thread, process_get(analysis, identity->host, namespace, ids.pid));
@@ -118,7 +119,7 @@ static struct thread *find_caller(struct analysis *analysis, struct host *host, 
 	}
 	if (tid != old_tid) {
 		thread_join(caller, process_get(analysis, host, 0, tid));
-		thread_take_over(analysis, caller);
+		thread_become_leader(analysis, caller);
 	}
 	return caller;
 }
@@ -129,20 +130,20 @@ static __always_inline u32 namespace_of(const struct identity *identity, const s
 				     identity->implied_namespace;
 }
 
-static struct ids inner_ids(const struct identity *identity, const struct event *event)
+static struct event_ids inner_ids(const struct identity *identity, const struct event *event)
 {
-	return (struct ids){ event_integer(event, identity->inner_tid ?: identity->inner_pid),
-			     event_integer(event, identity->inner_pid),
-			     namespace_of(identity, event) };
+	return (struct event_ids){ event_integer(event, identity->inner_tid ?: identity->inner_pid),
+				   event_integer(event, identity->inner_pid),
+				   namespace_of(identity, event) };
 }
 
 static __noinline struct thread *find_by_global_id(struct analysis *analysis,
 						   const struct identity *identity,
 						   const struct event *event, struct cpu *cpu)
 {
-	struct ids ids = { event_integer(event, identity->tid ?: identity->pid),
-			   event_integer(event, identity->pid) };
-	struct ids inner = inner_ids(identity, event);
+	struct event_ids ids = { event_integer(event, identity->tid ?: identity->pid),
+				 event_integer(event, identity->pid) };
+	struct event_ids inner = inner_ids(identity, event);
 	struct thread *thread;
 
 	if (identity->old_tid)
@@ -155,10 +156,10 @@ static __noinline struct thread *find_by_global_id(struct analysis *analysis,
 	/* Where the ids are one, the inner pid is as good as the kernel's. */
 	if (!identity->pid && inner.tid == ids.tid)
 		ids.pid = inner.pid;
-	thread = settle(analysis, identity, thread, 0, ids);
-	return identity->inner_tid ?
-		       thread_link(analysis, thread, inner.namespace, inner.tid, inner.pid) :
-		       thread;
+	thread = assign_process(analysis, identity, thread, 0, ids);
+	return identity->inner_tid ? thread_set_inner_ids(analysis, thread, inner.namespace,
+							  inner.tid, inner.pid) :
+				     thread;
 }
 
 /* Whoever the kernel's events say has the CPU, if they can be believed. */
@@ -166,7 +167,7 @@ static struct thread *owner_of(const struct cpu *cpu)
 {
 	struct thread *thread = cpu->running;
 
-	return thread && thread_is_followed(thread) ? thread : NULL;
+	return thread && thread_is_traced(thread) ? thread : NULL;
 }
 
 /*
@@ -180,7 +181,8 @@ static bool may_be_meant(const struct thread *named, u32 pid)
 	       (!pid || named->pid == NO_ID || named->pid == pid);
 }
 
-static bool is_owner(const struct analysis *analysis, const struct thread *owner, struct ids ids)
+static bool is_owner(const struct analysis *analysis, const struct thread *owner,
+		     struct event_ids ids)
 {
 	const struct thread *named;
 
@@ -196,13 +198,13 @@ static bool is_owner(const struct analysis *analysis, const struct thread *owner
 }
 
 static struct thread *find_process_inside(struct analysis *analysis, struct thread *thread,
-					  struct ids ids)
+					  struct event_ids ids)
 {
 	const struct thread *leader =
 		thread_find(analysis, thread->host, thread->namespace, ids.pid);
 
 	if (thread->pid == NO_ID && leader && !leader->is_inner &&
-	    thread->namespace != UNTOLD_NAMESPACE)
+	    thread->namespace != UNKNOWN_NAMESPACE)
 		thread_join(thread, leader->process);
 	return thread;
 }
@@ -211,17 +213,17 @@ static __noinline struct thread *find_by_inner_id(struct analysis *analysis,
 						  const struct identity *identity,
 						  const struct event *event, struct cpu *cpu)
 {
-	struct ids ids = inner_ids(identity, event);
+	struct event_ids ids = inner_ids(identity, event);
 	struct thread *thread = owner_of(cpu);
 	u32 namespace = ids.namespace == FIRST_PID_NAMESPACE ? 0 : ids.namespace;
 
 	if (ids.namespace != FIRST_PID_NAMESPACE && is_owner(analysis, thread, ids)) {
-		thread = thread_link(analysis, thread, namespace, ids.tid, ids.pid);
+		thread = thread_set_inner_ids(analysis, thread, namespace, ids.tid, ids.pid);
 		if (thread->namespace)
 			return find_process_inside(analysis, thread, ids);
 	}
-	thread = thread_find(analysis, identity->host, ids.namespace ? namespace : UNTOLD_NAMESPACE,
-			     ids.tid);
+	thread = thread_find(analysis, identity->host,
+			     ids.namespace ? namespace : UNKNOWN_NAMESPACE, ids.tid);
 	if (thread && !thread->exiting && !thread->is_inner && !ids.namespace &&
 	    !may_be_meant(thread_find(analysis, identity->host, 0, ids.tid), ids.pid))
 		return thread;
@@ -234,7 +236,7 @@ static __noinline struct thread *find_by_inner_id(struct analysis *analysis,
 	if (thread->is_inner && thread->pid != NO_ID &&
 	    thread->process->leader->inner_tid == ids.pid)
 		ids.pid = 0;
-	thread = settle(analysis, identity, thread, namespace, ids);
+	thread = assign_process(analysis, identity, thread, namespace, ids);
 	thread->inner_tid = ids.tid;
 	return thread;
 }
@@ -250,7 +252,7 @@ static __always_inline bool has_global_id(const struct thread *thread,
 	    identity->old_tid)
 		return false;
 	if (identity->namespace)
-		return inner_tid == thread->inner_tid && thread->namespace != UNTOLD_NAMESPACE;
+		return inner_tid == thread->inner_tid && thread->namespace != UNKNOWN_NAMESPACE;
 	return !inner_tid || inner_tid == thread->inner_tid ||
 	       (inner_tid == thread->tid && thread->pid != NO_ID);
 }
@@ -284,8 +286,9 @@ static struct thread *find_without_id(struct analysis *analysis, const struct id
 struct thread *thread_identify(struct analysis *analysis, const struct identity *identity,
 			       const struct event *event)
 {
-	struct cpu *cpu = unlikely(identity->is_hearsay) ? &identity->host->no_cpu :
-							   host_cpu(identity->host, event->cpu);
+	struct cpu *cpu = unlikely(identity->is_about_thread) ?
+				  &identity->host->no_cpu :
+				  host_cpu(identity->host, event->cpu);
 	struct thread *thread = cpu->latest;
 	bool usable = thread && !thread->exiting;
 
@@ -298,7 +301,7 @@ struct thread *thread_identify(struct analysis *analysis, const struct identity 
 	} else {
 		thread = find_without_id(analysis, identity, event, cpu);
 	}
-	if ((thread->tid != NO_ID || !usable) && !identity->is_hearsay)
+	if ((thread->tid != NO_ID || !usable) && !identity->is_about_thread)
 		cpu->latest = thread;
 	thread->last_seen = event->time;
 	if (identity->name)

@@ -18,15 +18,15 @@ enum {
 #define LOCK_FIELDS "lock|mutex|lock_addr", "waited_ns", "status", "caller", "lock_addr"
 
 /* One thread's dealings with one lock. */
-struct holder {
+struct lock_holder {
 	struct lock *lock;
 	struct thread *thread;
 	u64 since;
 	u64 displaced; /* when another took it, before this one was seen to let go; or 0 */
 	u64 released;
 	u32 depth;
-	u32 place; /* in `open` */
-	struct grip *grip;
+	u32 open_index; /* in `open` */
+	struct hold_site *site;
 };
 
 static bool is_in_kernel(const struct hit *hit)
@@ -61,38 +61,38 @@ static inline struct lock *lock_of(struct locks *locks, const struct hit *hit)
 
 	if (!lock || lock->address != address || lock->user != hit->thread || lock->execs != execs)
 		lock = locks->latest = find_lock(locks, hit, address, execs);
-	lock->wanted |= hit->wanted;
-	if (hit->wanted)
+	lock->in_scope |= hit->in_scope;
+	if (hit->in_scope)
 		lock->user = hit->thread;
 	return lock;
 }
 
-static struct holder *holder_of(struct locks *locks, struct lock *lock, struct thread *thread)
+static struct lock_holder *holder_of(struct locks *locks, struct lock *lock, struct thread *thread)
 {
 	const void *pair[] = { lock, thread };
-	struct holder *holder = lock->owner ?: lock->releaser;
+	struct lock_holder *holder = lock->owner ?: lock->releaser;
 
 	if (holder && holder->thread == thread)
 		return holder;
-	holder = pool_map_get(&locks->analysis->pool, &locks->holders, pair, struct holder);
+	holder = pool_map_get(&locks->analysis->pool, &locks->holders, pair, struct lock_holder);
 	holder->lock = lock;
 	holder->thread = thread;
 	return holder;
 }
 
-static void let_go(struct locks *locks, struct holder *holder)
+static void clear_hold(struct locks *locks, struct lock_holder *holder)
 {
-	struct holder *last = locks->open.items[--locks->open.count];
+	struct lock_holder *last = locks->open.items[--locks->open.count];
 
-	locks->open.items[last->place = holder->place] = last;
+	locks->open.items[last->open_index = holder->open_index] = last;
 	holder->depth = 0;
 	if (holder->lock->owner == holder)
 		holder->lock->owner = NULL;
 }
 
-static bool is_sure(const struct locks *locks, const struct holder *holder)
+static bool is_hole_free(const struct locks *locks, const struct lock_holder *holder)
 {
-	return sight_saw_thread(locks->holding, holder->thread, holder->since);
+	return no_hole_for_thread(locks->holding, holder->thread, holder->since);
 }
 
 static void match_waits(struct locks *locks)
@@ -100,12 +100,13 @@ static void match_waits(struct locks *locks)
 	size_t finished = locks->holds.count;
 
 	vector_for_each(each, &locks->open) {
-		struct holder *holder = *each;
+		struct lock_holder *holder = *each;
 
 		if (holder->lock->batch > locks->batch && locks->has_releases &&
-		    is_sure(locks, holder))
-			*vector_add(&locks->holds) = (struct stretch){ holder->since, ~0ULL,
-								       holder->lock, holder->grip };
+		    is_hole_free(locks, holder))
+			*vector_add(&locks->holds) =
+				(struct lock_interval){ holder->since, ~0ULL, holder->lock,
+							holder->site };
 	}
 	blame_waits(locks);
 	locks->holds.count = finished;
@@ -116,7 +117,7 @@ static void match_waits(struct locks *locks)
 /* The kernel's symbols come last, and in a snapshot so may a program's mappings. */
 void locks_catch_up(struct locks *locks)
 {
-	struct symbols *symbols = locks->analysis->symbols;
+	struct symbol_table *symbols = locks->analysis->symbols;
 
 	match_waits(locks);
 	map_for_each(struct lock, lock, &locks->locks) {
@@ -128,16 +129,16 @@ void locks_catch_up(struct locks *locks)
 			lock->name = symbols_object_name(symbols, lock->user, lock->address);
 		}
 	}
-	map_for_each(struct grip, grip, &locks->grips)
-		if (grip->caller && grip->lock->execs == grip->thread->process->execs &&
-		    !stack_is_named(grip->stack))
-			grip->stack = stack_of_caller(locks->analysis, grip->thread, grip->caller);
+	map_for_each(struct hold_site, site, &locks->sites)
+		if (site->caller && site->lock->execs == site->thread->process->execs &&
+		    !stack_is_named(site->stack))
+			site->stack = stack_of_caller(locks->analysis, site->thread, site->caller);
 }
 
 /* Of the older half, at most a quarter can be four times as long as their mean. */
 static void forget_holds(struct locks *locks)
 {
-	struct stretch *holds;
+	struct lock_interval *holds;
 	size_t kept = 0;
 	u64 mean = 0;
 
@@ -153,67 +154,68 @@ static void forget_holds(struct locks *locks)
 	locks->holds.count = min(kept, (size_t)HOLDS_KEPT * 3 / 2);
 }
 
-static struct grip *grip_of(struct locks *locks, struct holder *holder, const struct stack *stack,
-			    u64 caller)
+static struct hold_site *hold_site_of(struct locks *locks, struct lock_holder *holder,
+				      const struct stack *stack, u64 caller)
 {
 	u64 key[] = { (uintptr_t)holder, (uintptr_t)stack, caller };
-	struct grip *grip = pool_map_get(&locks->analysis->pool, &locks->grips, key, struct grip);
+	struct hold_site *site =
+		pool_map_get(&locks->analysis->pool, &locks->sites, key, struct hold_site);
 
-	if (!grip->lock)
-		*grip = (struct grip){
+	if (!site->lock)
+		*site = (struct hold_site){
 			.lock = holder->lock,
 			.thread = holder->thread,
 			.stack = caller ? stack_of_caller(locks->analysis, holder->thread, caller) :
 					  stack,
 			.caller = caller,
 		};
-	return grip;
+	return site;
 }
 
-static void log_hold(struct locks *locks, struct grip *grip, u64 begin, u64 end)
+static void log_hold(struct locks *locks, struct hold_site *site, u64 begin, u64 end)
 {
-	*vector_add(&locks->holds) = (struct stretch){ begin, end, grip->lock, grip };
+	*vector_add(&locks->holds) = (struct lock_interval){ begin, end, site->lock, site };
 	if (locks->holds.count == 2 * HOLDS_KEPT)
 		forget_holds(locks);
 }
 
-static void end_hold(struct locks *locks, struct holder *holder, u64 end)
+static void end_hold(struct locks *locks, struct lock_holder *holder, u64 end)
 {
 	const struct scope *scope = &locks->analysis->scope;
 	u64 held = elapsed_in(scope, holder->since, end);
 	struct lock *lock = holder->lock;
 
-	if (!is_sure(locks, holder))
+	if (!is_hole_free(locks, holder))
 		return;
-	log_hold(locks, holder->grip, holder->since, end);
+	log_hold(locks, holder->site, holder->since, end);
 	lock->has_holds = true;
 	if (!span_meets(scope, holder->since, end) || !scope_has_thread(scope, holder->thread))
 		return;
-	holder->grip->held += held;
-	holder->grip->holds += span_has(scope, end);
+	holder->site->held += held;
+	holder->site->holds += span_has(scope, end);
 	lock->held += held;
 	lock->longest_hold = max(lock->longest_hold, elapsed(holder->since, end));
-	lock->wanted = true;
+	lock->in_scope = true;
 }
 
 /* It was taken before the trace or in a hole, so it has been held at least since then. */
-static void end_unseen_hold(struct locks *locks, struct holder *holder, const struct hit *hit,
+static void end_unseen_hold(struct locks *locks, struct lock_holder *holder, const struct hit *hit,
 			    u64 last_release)
 {
 	bool may_be_shared = strstr(hit->event->class->name, "rwlock");
 	u64 since =
-		max(locks->holding->blocked_until, may_be_shared ? holder->released : last_release);
+		max(locks->holding->last_hole_end, may_be_shared ? holder->released : last_release);
 
 	holder->lock->has_readers |= may_be_shared;
 	if (since < hit->time)
-		log_hold(locks, grip_of(locks, holder, NULL, 0), since, hit->time);
+		log_hold(locks, hold_site_of(locks, holder, NULL, 0), since, hit->time);
 }
 
-static void take_release(void *state, const struct hit *hit)
+static void on_release(void *state, const struct hit *hit)
 {
 	struct locks *locks = state;
 	struct lock *lock = lock_of(locks, hit);
-	struct holder *holder = holder_of(locks, lock, hit->thread);
+	struct lock_holder *holder = holder_of(locks, lock, hit->thread);
 	u64 previous = lock->released;
 
 	locks->has_releases = true;
@@ -226,51 +228,51 @@ static void take_release(void *state, const struct hit *hit)
 		return;
 	}
 	/* A mutex that serves as a semaphore is given back by another thread. */
-	if (!holder->depth && lock->owner && is_sure(locks, lock->owner))
+	if (!holder->depth && lock->owner && is_hole_free(locks, lock->owner))
 		holder = lock->owner;
-	if (holder->depth > 1 && is_sure(locks, holder)) {
+	if (holder->depth > 1 && is_hole_free(locks, holder)) {
 		holder->depth--;
 		return;
 	}
-	if (holder->depth && is_sure(locks, holder))
+	if (holder->depth && is_hole_free(locks, holder))
 		end_hold(locks, holder, hit->time);
 	else
 		end_unseen_hold(locks, holder, hit, previous);
 	if (holder->depth)
-		let_go(locks, holder);
+		clear_hold(locks, holder);
 	holder->released = hit->time;
 }
 
-static void find_grip(struct locks *locks, struct holder *holder, const struct hit *hit)
+static void find_hold_site(struct locks *locks, struct lock_holder *holder, const struct hit *hit)
 {
 	const struct stack *stack = stack_of(hit->analysis, hit->event, hit->thread);
 	u64 caller = stack ? 0 : hit_integer(hit, CALLER);
-	const struct grip *last = holder->grip;
+	const struct hold_site *last = holder->site;
 
 	if (!last || caller != last->caller || (!caller && stack != last->stack))
-		holder->grip = grip_of(locks, holder, stack, caller);
+		holder->site = hold_site_of(locks, holder, stack, caller);
 }
 
 static void hold(struct locks *locks, struct lock *lock, const struct hit *hit, bool is_shared)
 {
-	struct holder *holder = holder_of(locks, lock, hit->thread);
+	struct lock_holder *holder = holder_of(locks, lock, hit->thread);
 
 	/* Whoever seems to have it has died, or let go unseen so far. */
 	if (lock->owner && lock->owner != holder) {
 		lock->owner->displaced = hit->time;
-		let_go(locks, lock->owner);
+		clear_hold(locks, lock->owner);
 	}
-	if (holder->depth && !is_sure(locks, holder))
-		let_go(locks, holder);
+	if (holder->depth && !is_hole_free(locks, holder))
+		clear_hold(locks, holder);
 	if (holder->depth++)
 		return;
 	holder->since = hit->time;
 	holder->displaced = 0;
-	holder->place = locks->open.count;
+	holder->open_index = locks->open.count;
 	*vector_add(&locks->open) = holder;
 	lock->has_readers |= is_shared;
 	lock->owner = is_shared ? NULL : holder;
-	find_grip(locks, holder, hit);
+	find_hold_site(locks, holder, hit);
 }
 
 /* The idle task is one for each CPU. */
@@ -283,12 +285,13 @@ static u64 *request_of(struct locks *locks, const struct hit *hit)
 }
 
 /* A mutex of the kernel says so twice: before it spins, and before it sleeps. */
-static void take_request(void *state, const struct hit *hit)
+static void on_request(void *state, const struct hit *hit)
 {
 	struct locks *locks = state;
 	u64 *since = request_of(locks, hit);
 
-	if (!*since || !is_in_kernel(hit) || !sight_saw_thread(locks->asking, hit->thread, *since))
+	if (!*since || !is_in_kernel(hit) ||
+	    !no_hole_for_thread(locks->requesting, hit->thread, *since))
 		*since = hit->time;
 }
 
@@ -303,9 +306,9 @@ static u64 time_waited(struct locks *locks, const struct hit *hit)
 	map_remove(&locks->requests, request);
 	if (!since)
 		return 0;
-	if (sight_saw_thread(locks->asking, hit->thread, since))
+	if (no_hole_for_thread(locks->requesting, hit->thread, since))
 		return elapsed(since, hit->time);
-	locks->untimed += hit->wanted;
+	locks->untimed += hit->in_scope;
 	return 0;
 }
 
@@ -313,26 +316,27 @@ static void count_wait(struct locks *locks, struct lock *lock, const struct hit 
 {
 	const struct scope *scope = &hit->analysis->scope;
 	u64 begin = hit->time - waited, inside = elapsed_in(scope, begin, hit->time);
-	bool is_seen = sight_saw_host(locks->holding, hit->host, begin);
-	struct wait *worst;
+	bool is_seen = no_hole_on_host(locks->holding, hit->host, begin);
+	struct lock_wait *worst;
 
 	locks->on_wait(locks->state, begin, hit->time);
-	lock->has_strangers |= is_seen && hit->fields[WAITED] && !lock->owner &&
-			       !lock->has_readers && lock->released + RELEASE_LAG < begin;
+	lock->has_unseen_holders |= is_seen && hit->fields[WAITED] && !lock->owner &&
+				    !lock->has_readers && lock->released + RELEASE_LAG < begin;
 	if (!span_meets(scope, begin, hit->time))
 		return;
-	lock->wanted = true;
+	lock->in_scope = true;
 	lock->waited += inside;
 	lock->longest_wait = max(lock->longest_wait, waited);
 	if ((worst = worst_add(locks->worst, waited)))
-		*worst = (struct wait){ waited, begin, hit->thread, lock, NULL, !is_seen };
+		*worst = (struct lock_wait){ waited, begin, hit->thread, lock, NULL, !is_seen };
 	if (!is_seen) {
 		lock->unexplained += inside;
 		return;
 	}
 	lock->batch = locks->batch + 1;
 	*pool_vector_add(hit->pool, &locks->waits) =
-		(struct stretch){ max(begin, scope->begin), min(hit->time, scope->end), lock };
+		(struct lock_interval){ max(begin, scope->begin), min(hit->time, scope->end),
+					lock };
 	if (locks->waits.count == HOLDS_KEPT)
 		match_waits(locks);
 }
@@ -346,29 +350,29 @@ static bool is_contended(const struct lock *lock, const struct hit *hit, u64 wai
 				     elapsed(lock->released, hit->time) <= waited);
 }
 
-static void take_acquisition(void *locks, const struct hit *hit)
+static void on_acquisition(void *locks, const struct hit *hit)
 {
 	struct lock *lock = lock_of(locks, hit);
 	u64 waited = time_waited(locks, hit), status = hit_integer(hit, STATUS);
 
-	if (waited && hit->picked)
+	if (waited && hit->selected)
 		count_wait(locks, lock, hit, waited);
 	if (status && status != EOWNERDEAD)
 		return;
-	lock->acquisitions += hit->wanted;
-	lock->contended += hit->wanted && is_contended(lock, hit, waited);
-	if (!*hit->memo)
-		*hit->memo = strstr(hit->event->class->name, "rdlock") ? "shared" : "";
+	lock->acquisitions += hit->in_scope;
+	lock->contended += hit->in_scope && is_contended(lock, hit, waited);
+	if (!*hit->class_data)
+		*hit->class_data = strstr(hit->event->class->name, "rdlock") ? "shared" : "";
 	if (!is_in_kernel(hit))
-		hold(locks, lock, hit, *(const char *)*hit->memo);
+		hold(locks, lock, hit, *(const char *)*hit->class_data);
 }
 
 /* Waiting for a condition is not waiting for its mutex. */
-static void take_condition(void *locks, const struct hit *hit)
+static void on_condition(void *locks, const struct hit *hit)
 {
 	struct lock *lock = lock_of(locks, hit);
 
-	lock->acquisitions += hit->wanted;
+	lock->acquisitions += hit->in_scope;
 	hold(locks, lock, hit, false);
 }
 
@@ -377,12 +381,13 @@ void locks_listen(struct locks *locks, struct analysis *analysis)
 	locks->analysis = analysis;
 	pool_own(&analysis->pool, &locks->open);
 	pool_own(&analysis->pool, &locks->holds);
-	locks->holding = sight_new(analysis, "!pthread:mapping *pthread:*", SIGHT_EVERY);
-	locks->asking = sight_new(analysis, "lttng_ust_pthread:* *contention_*", SIGHT_PAIRS);
+	locks->holding = hole_index_new(analysis, "!pthread:mapping *pthread:*", NEED_EVERY_HIT);
+	locks->requesting =
+		hole_index_new(analysis, "lttng_ust_pthread:* *contention_*", NEED_PAIRS);
 	analysis_listen(analysis, locks,
-			HANDLE_ALL("lttng_ust_pthread:*_lock_req *contention_begin", take_request,
+			HANDLE_ALL("lttng_ust_pthread:*_lock_req *contention_begin", on_request,
 				   LOCK_FIELDS),
-			HANDLE_ALL(ACQUISITIONS, take_acquisition, LOCK_FIELDS),
-			HANDLE_ALL("pthread:cond_wait", take_condition, LOCK_FIELDS),
-			HANDLE_ALL("*pthread:*_unlock", take_release, LOCK_FIELDS));
+			HANDLE_ALL(ACQUISITIONS, on_acquisition, LOCK_FIELDS),
+			HANDLE_ALL("pthread:cond_wait", on_condition, LOCK_FIELDS),
+			HANDLE_ALL("*pthread:*_unlock", on_release, LOCK_FIELDS));
 }

@@ -10,7 +10,7 @@
 #define WISP_ANALYZE_MODEL_LOCKS_H
 
 #include "analyze/model/stack.h"
-#include "analyze/tally/latencies.h"
+#include "analyze/stats/latencies.h"
 
 #define ACQUISITIONS                                                                               \
 	"pthread:{mutex_lock,rwlock_rdlock,rwlock_wrlock} lttng_ust_pthread:*_{lock_acq,trylock} " \
@@ -39,20 +39,21 @@ struct lock {
 	const char *name; /* or NULL */
 	const struct thread *user;
 	u32 execs;	/* of its process, when it was in use; NO_ID for the kernel's */
-	bool wanted;	/* it was used or held in the scope */
+	bool in_scope;	/* it was used or held in the scope */
 	bool has_holds; /* the trace shows one from its beginning to its end */
 	bool has_readers;
-	bool has_strangers; /* a wait ended with no release, as where another process shares it */
+	bool has_unseen_holders; /* a wait ended with no release, as where another process shares it
+				  */
 
-	struct holder *owner; /* unless it is held for reading */
-	struct holder *releaser;
+	struct lock_holder *owner; /* unless it is held for reading */
+	struct lock_holder *releaser;
 	u64 released;
 	u64 batch; /* the latest in which it had a wait to match */
 	struct sweep sweep;
 };
 
 /* One thread's holds of one lock from one place. */
-struct grip {
+struct hold_site {
 	long double caused; /* the waiting that is blamed on it */
 	u64 held;
 	u64 holds;
@@ -62,20 +63,20 @@ struct grip {
 	u64 caller;		   /* which stands for that, in events without one */
 };
 
-struct wait {
+struct lock_wait {
 	u64 duration;
 	u64 begin;
 	const struct thread *thread;
 	struct lock *lock;
-	const struct grip *holder; /* for most of the time that it was held; NULL if unknown */
+	const struct hold_site *holder; /* for most of the time that it was held; NULL if unknown */
 	bool is_matched;
 };
 
-struct stretch {
+struct lock_interval {
 	u64 begin;
 	u64 end;
 	struct lock *lock;
-	struct grip *grip; /* NULL for a wait */
+	struct hold_site *site; /* NULL for a wait */
 };
 
 struct locks {
@@ -83,19 +84,19 @@ struct locks {
 	void (*on_wait)(void *state, u64 begin, u64 end);
 	void *state;
 	struct map locks;
-	struct map grips;
-	struct wait worst[WORST_CASES];
+	struct map sites;
+	struct lock_wait worst[WORST_CASES];
 	u64 untimed; /* waits in the span whose beginning a hole may hide */
 
 	struct analysis *analysis;
-	struct sight *holding;
-	struct sight *asking;
+	struct hole_index *holding;
+	struct hole_index *requesting;
 	struct lock *latest;
 	struct map holders;
 	struct map requests; /* when each wait began, for events that do not say */
-	VECTOR(struct holder *) open;
-	VECTOR(struct stretch) holds;
-	VECTOR(struct stretch) waits;
+	VECTOR(struct lock_holder *) open;
+	VECTOR(struct lock_interval) holds;
+	VECTOR(struct lock_interval) waits;
 	u64 batch;
 	u64 forgotten_until;
 	bool has_releases;
@@ -107,7 +108,7 @@ struct locks {
  */
 static inline bool lock_is_explained(const struct lock *lock, u64 caused, u64 unheld)
 {
-	return caused >= (lock->has_strangers ? unheld : unheld / 10);
+	return caused >= (lock->has_unseen_holders ? unheld : unheld / 10);
 }
 
 void locks_listen(struct locks *locks, struct analysis *analysis);

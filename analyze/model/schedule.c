@@ -34,12 +34,12 @@ static bool describe(const struct analysis *analysis, struct interval *interval,
 {
 	const struct scope *scope = &analysis->scope;
 	const struct thread *thread = interval->thread;
-	bool followed = thread_is_followed(thread);
+	bool traced = thread_is_traced(thread);
 
-	if (!thread->timed || thread->dead || (!followed && !thread->reported))
+	if (!thread->timed || thread->dead || (!traced && !thread->reported))
 		return false;
 	interval->state = interval->left_as =
-		followed && !may_have_run_unseen(thread) ? thread->state : STATE_UNKNOWN;
+		traced && !may_have_run_unseen(thread) ? thread->state : STATE_UNKNOWN;
 	if (is_blocked(thread) && !host_has(thread->host, RECORDED_WAKEUPS))
 		interval->state = STATE_UNKNOWN;
 	interval->cpu = thread->cpu;
@@ -48,8 +48,9 @@ static bool describe(const struct analysis *analysis, struct interval *interval,
 	interval->ended = max(end, thread->since);
 	interval->begin = max(interval->since, scope->begin);
 	interval->end = min(interval->ended, scope->end);
-	interval->wanted = (interval->begin < interval->end || span_has(scope, interval->ended)) &&
-			   scope_has_thread(scope, thread);
+	interval->in_scope =
+		(interval->begin < interval->end || span_has(scope, interval->ended)) &&
+		scope_has_thread(scope, thread);
 	interval->end = max(interval->end, interval->begin);
 	return true;
 }
@@ -62,14 +63,14 @@ bool schedule_peek(const struct analysis *analysis, struct thread *thread, u64 n
 }
 
 /* Gives listeners the thread's time up to @end. The caller has filled in what ended it. */
-static void give(struct analysis *analysis, struct interval *interval, u64 end)
+static void emit_interval(struct analysis *analysis, struct interval *interval, u64 end)
 {
 	struct thread *thread = interval->thread;
 
 	if (describe(analysis, interval, end) && (interval->left_as || end > thread->since)) {
 		thread->reported = true;
 		vector_for_each(listener, &analysis->interval_listeners)
-			if (interval->wanted || listener->always)
+			if (interval->in_scope || listener->always)
 				listener->on_interval(listener->state, interval);
 	}
 	thread->since = max(thread->since, end);
@@ -87,23 +88,23 @@ static void set_state(struct thread *thread, enum thread_state state)
 }
 
 /* What it was doing is known up to @end, and no further. */
-static void lose_sight(struct analysis *analysis, struct thread *thread, u64 end)
+static void make_state_unknown(struct analysis *analysis, struct thread *thread, u64 end)
 {
 	if (!thread->state)
 		return;
 	if (end > thread->since)
-		give(analysis, &(struct interval){ thread, .open = true }, end);
+		emit_interval(analysis, &(struct interval){ thread, .open = true }, end);
 	set_state(thread, STATE_UNKNOWN);
 	thread->woken_early = thread->awaits_lock = false;
 }
 
 /* An event that should have ended its state is missing. Only its own events vouch for any of it. */
-void schedule_lose_track(struct analysis *analysis, struct thread *thread)
+void schedule_note_missing_event(struct analysis *analysis, struct thread *thread)
 {
 	struct cpu *cpu =
 		thread->state == STATE_RUNNING ? host_cpu(thread->host, thread->cpu) : NULL;
 
-	lose_sight(analysis, thread, cpu ? thread->last_seen : thread->since);
+	make_state_unknown(analysis, thread, cpu ? thread->last_seen : thread->since);
 	if (cpu && cpu->running == thread)
 		cpu->running = NULL;
 }
@@ -111,7 +112,7 @@ void schedule_lose_track(struct analysis *analysis, struct thread *thread)
 static void note_missing_switch(struct analysis *analysis, const struct thread *thread)
 {
 	analysis->schedule.missing_switches +=
-		thread_is_followed(thread) && scope_has(&analysis->scope, thread, analysis->now);
+		thread_is_traced(thread) && scope_has(&analysis->scope, thread, analysis->now);
 }
 
 void schedule_replace(struct thread *old, struct thread *new)
@@ -127,21 +128,21 @@ void schedule_replace(struct thread *old, struct thread *new)
 	old->dead = true;
 }
 
-bool schedule_saw_cpu(const struct analysis *analysis, const struct host *host,
-		      const struct cpu *cpu, u64 since)
+bool schedule_no_switch_since(const struct analysis *analysis, const struct host *host,
+			      const struct cpu *cpu, u64 since)
 {
 	return host_has(host, RECORDED_SWITCHES) && cpu->switched <= since &&
-	       sight_saw_cpu(analysis->schedule.switches, host, cpu - host->cpus.items, since);
+	       no_hole_on_cpu(analysis->schedule.switches, host, cpu - host->cpus.items, since);
 }
 
-static void take_hole(void *analysis, struct host *host, u32 number, u64 begin)
+static void forget_states(void *analysis, struct host *host, u32 number, u64 begin)
 {
 	/* The host's part of the trace may end before the hole. */
 	begin = min(begin, host->now);
 	vector_for_each(thread, &host->waiting) {
 		(*thread)->listed = false;
 		if ((*thread)->state > STATE_RUNNING)
-			lose_sight(analysis, *thread, begin);
+			make_state_unknown(analysis, *thread, begin);
 	}
 	host->waiting.count = 0;
 	vector_for_each(cpu, &host->cpus) {
@@ -149,15 +150,15 @@ static void take_hole(void *analysis, struct host *host, u32 number, u64 begin)
 		    (number != ALL_CPUS && cpu != &host->cpus.items[number % CPUS_MAX]))
 			continue;
 		if (cpu->running->state == STATE_RUNNING)
-			lose_sight(analysis, cpu->running, begin);
+			make_state_unknown(analysis, cpu->running, begin);
 		cpu->running = NULL;
 	}
 }
 
 static bool is_watched(const struct hit *hit)
 {
-	return sight_saw_cpu(hit->analysis->schedule.switches, hit->host, hit->event->cpu,
-			     hit->time);
+	return no_hole_on_cpu(hit->analysis->schedule.switches, hit->host, hit->event->cpu,
+			      hit->time);
 }
 
 /* It has the CPU, though no switch said so: that is missing, or came in a hole or before the trace.
@@ -166,20 +167,19 @@ static __noinline void find_running(const struct hit *hit, struct cpu *cpu, stru
 {
 	struct analysis *analysis = hit->analysis;
 	struct thread *other = cpu->running;
-	u64 clear =
-		sight_clear_on_cpu_since(analysis->schedule.switches, hit->host, hit->event->cpu);
+	u64 clear = last_hole_end_on_cpu(analysis->schedule.switches, hit->host, hit->event->cpu);
 	u64 since = hit->time;
 
-	if (other && thread_is_followed(other))
+	if (other && thread_is_traced(other))
 		hit->host->missed_at = hit->time;
 	if (other && other->tid && other->state == STATE_RUNNING) {
 		note_missing_switch(analysis, other);
-		schedule_lose_track(analysis, other);
+		schedule_note_missing_event(analysis, other);
 	}
 	if (thread->state) {
 		note_missing_switch(analysis, thread);
 		thread->last_seen = thread->since;
-		schedule_lose_track(analysis, thread);
+		schedule_note_missing_event(analysis, thread);
 		thread->last_seen = hit->time;
 	} else if (!other && clear && cpu->switched <= clear && thread->timed) {
 		since = min(clear, since);
@@ -189,7 +189,7 @@ static __noinline void find_running(const struct hit *hit, struct cpu *cpu, stru
 	cpu->running = thread;
 	if (!thread->tid)
 		return;
-	give(analysis, &(struct interval){ thread, .open = true }, since);
+	emit_interval(analysis, &(struct interval){ thread, .open = true }, since);
 	set_state(thread, STATE_RUNNING);
 	thread->cpu = hit->event->cpu;
 }
@@ -198,7 +198,7 @@ static __noinline void find_running(const struct hit *hit, struct cpu *cpu, stru
 static bool knows_call(const struct hit *hit, struct thread *thread)
 {
 	const struct analysis *analysis = hit->analysis;
-	bool known = sight_saw_thread(analysis->schedule.futexes, thread, thread->call_checked);
+	bool known = no_hole_for_thread(analysis->schedule.futexes, thread, thread->call_checked);
 
 	if (!thread_call_is_known(analysis, thread))
 		thread->in_call = false;
@@ -209,7 +209,7 @@ static bool knows_call(const struct hit *hit, struct thread *thread)
 
 static enum thread_state state_after(const struct hit *hit, struct thread *thread, u64 bits)
 {
-	if (!sight_saw_host(hit->analysis->schedule.switches, hit->host, hit->time))
+	if (!no_hole_on_host(hit->analysis->schedule.switches, hit->host, hit->time))
 		return STATE_UNKNOWN;
 	if (!(bits & TASK_ASLEEP))
 		return STATE_RUNNABLE;
@@ -225,7 +225,7 @@ static void switch_out(const struct hit *hit, struct thread *thread, u64 bits)
 	bool dies = bits & (TASK_DEAD_OR_ZOMBIE | (thread->exiting ? TASK_ONCE_DEAD : 0));
 	enum thread_state state = dies ? STATE_UNKNOWN : state_after(hit, thread, bits);
 
-	give(hit->analysis, &(struct interval){ thread, .event = hit->event }, hit->time);
+	emit_interval(hit->analysis, &(struct interval){ thread, .event = hit->event }, hit->time);
 	set_state(thread, state);
 	thread->has_left = true;
 	thread->preempted = state == STATE_RUNNABLE;
@@ -240,18 +240,18 @@ static void switch_in(const struct hit *hit, struct thread *thread)
 
 	if (thread->state == STATE_RUNNING) {
 		note_missing_switch(analysis, thread);
-		schedule_lose_track(analysis, thread);
+		schedule_note_missing_event(analysis, thread);
 	} else if (is_blocked(thread) && thread->woken_early) {
-		give(analysis,
-		     &(struct interval){ thread, .waker = thread->early_waker,
-					 .interrupt = thread->early_interrupt },
-		     thread->since);
+		emit_interval(analysis,
+			      &(struct interval){ thread, .waker = thread->early_waker,
+						  .interrupt = thread->early_interrupt },
+			      thread->since);
 		set_state(thread, STATE_RUNNABLE);
 	} else if (is_blocked(thread) && host_has(hit->host, RECORDED_WAKEUPS)) {
-		schedule_lose_track(analysis, thread);
+		schedule_note_missing_event(analysis, thread);
 	}
 	thread->woken_early = false;
-	give(analysis, &(struct interval){ thread, .event = hit->event }, hit->time);
+	emit_interval(analysis, &(struct interval){ thread, .event = hit->event }, hit->time);
 	set_state(thread, is_watched(hit) ? STATE_RUNNING : STATE_UNKNOWN);
 	thread->cpu = hit->event->cpu;
 }
@@ -264,7 +264,7 @@ enum {
 	NEXT_NAME,
 };
 
-static void take_switch(void *analysis, const struct hit *hit)
+static void on_switch(void *analysis, const struct hit *hit)
 {
 	struct cpu *cpu = host_cpu(hit->host, hit->event->cpu);
 	struct thread *before = thread_on_cpu(analysis, hit->host, cpu, hit_integer(hit, PREVIOUS));
@@ -276,7 +276,7 @@ static void take_switch(void *analysis, const struct hit *hit)
 	thread_rename(analysis, after, hit_text(hit, NEXT_NAME));
 	/* It was recorded for the sake of one of the two, and never for the idle task's. */
 	if (!before->tid || !after->tid)
-		thread_follow(before->tid ? before : after);
+		thread_mark_traced(before->tid ? before : after);
 	if (cpu->running != before)
 		find_running(hit, cpu, before);
 	if (before->tid)
@@ -299,8 +299,8 @@ enum {
 static void find_waker(const struct hit *hit, struct interval *wait, bool on_wakers_cpu)
 {
 	const struct cpu *cpu = host_cpu(hit->host, hit->event->cpu);
-	bool seen = sight_saw_cpu(hit->analysis->schedule.interrupts, hit->host, hit->event->cpu,
-				  cpu->switched);
+	bool seen = no_hole_on_cpu(hit->analysis->schedule.interrupts, hit->host, hit->event->cpu,
+				   cpu->switched);
 	u64 level = hit_integer(hit, LEVEL);
 
 	if (hit->fields[LEVEL])
@@ -329,12 +329,12 @@ static void wake(const struct hit *hit, bool on_wakers_cpu)
 		return;
 	if (thread->state == STATE_RUNNABLE) {
 		note_missing_switch(analysis, thread);
-		schedule_lose_track(analysis, thread);
+		schedule_note_missing_event(analysis, thread);
 	}
 	if (on_wakers_cpu || !host_has(hit->host, RECORDED_WAKINGS))
 		find_waker(hit, &wait, on_wakers_cpu);
 	if (wait.interrupt && (hit->fields[LEVEL] || !hit->thread->tid))
-		thread_follow(thread);
+		thread_mark_traced(thread);
 	thread_rename(analysis, thread, hit_text(hit, WOKEN_NAME));
 	if (thread->state == STATE_RUNNING) {
 		thread->woken_early = true;
@@ -344,43 +344,43 @@ static void wake(const struct hit *hit, bool on_wakers_cpu)
 	}
 	if (!thread->state)
 		wait = (struct interval){ thread, .event = hit->event };
-	give(analysis, &wait, hit->time);
-	set_state(thread, sight_saw_host(analysis->schedule.switches, hit->host, hit->time) ?
+	emit_interval(analysis, &wait, hit->time);
+	set_state(thread, no_hole_on_host(analysis->schedule.switches, hit->host, hit->time) ?
 				  STATE_RUNNABLE :
 				  STATE_UNKNOWN);
 	thread->preempted = thread->woken_early = false;
 }
 
-static void take_waking(void *analysis, const struct hit *hit)
+static void on_waking(void *analysis, const struct hit *hit)
 {
 	wake(hit, true);
 }
 
 /* It follows sched_waking, perhaps on the woken thread's CPU, and then has nothing to add. */
-static void take_wakeup(void *analysis, const struct hit *hit)
+static void on_wakeup(void *analysis, const struct hit *hit)
 {
 	if (!host_has(hit->host, RECORDED_WAKINGS))
 		wake(hit, false);
 }
 
-static void take_sign_of_life(void *analysis, const struct hit *hit)
+static void on_running_thread(void *analysis, const struct hit *hit)
 {
 	struct cpu *cpu = host_cpu(hit->host, hit->event->cpu);
 	struct thread *thread = hit->thread;
 
-	thread_follow(thread);
+	thread_mark_traced(thread);
 	if (unlikely(cpu->running != thread) && host_has(hit->host, RECORDED_SWITCHES) &&
 	    tid_is_real(thread->tid) && !thread->is_inner)
 		find_running(hit, cpu, thread);
 }
 
-static void take_hard_entry(void *analysis, const struct hit *hit)
+static void on_hard_entry(void *analysis, const struct hit *hit)
 {
 	host_cpu(hit->host, hit->event->cpu)->interrupts[1] =
 		hit->fields[0] ? hit_name(hit, 0) : "timer";
 }
 
-static void take_soft_entry(void *analysis, const struct hit *hit)
+static void on_soft_entry(void *analysis, const struct hit *hit)
 {
 	static const char *const names[] = { "tasklet", "timer",   "network", "network", "disk",
 					     "disk",	"tasklet", "sched",   "timer",	 "rcu" };
@@ -390,7 +390,7 @@ static void take_soft_entry(void *analysis, const struct hit *hit)
 		vector < ARRAY_SIZE(names) ? names[vector] : "softirq";
 }
 
-static void take_interrupt_exit(void *analysis, const struct hit *hit)
+static void on_interrupt_exit(void *analysis, const struct hit *hit)
 {
 	host_cpu(hit->host, hit->event->cpu)->interrupts[!hit->fields[0]] = NULL;
 }
@@ -402,47 +402,47 @@ static void forget_interrupts(void *analysis, struct host *host, u32 number, u64
 			memset(cpu->interrupts, 0, sizeof(cpu->interrupts));
 }
 
-static void take_contention(void *analysis, const struct hit *hit)
+static void on_contention(void *analysis, const struct hit *hit)
 {
 	hit->thread->awaits_lock = hit->fields[0];
 }
 
-static struct sight *watch(struct analysis *analysis, const char *events,
-			   void (*on_hole)(void *, struct host *, u32, u64))
+static struct hole_index *watch_holes(struct analysis *analysis, const char *events,
+				      void (*on_hole)(void *, struct host *, u32, u64))
 {
-	struct sight *sight = sight_new(analysis, events, SIGHT_EVERY);
+	struct hole_index *holes = hole_index_new(analysis, events, NEED_EVERY_HIT);
 
-	sight->on_hole = on_hole;
-	sight->state = analysis;
-	return sight;
+	holes->on_hole = on_hole;
+	holes->state = analysis;
+	return holes;
 }
 
 void schedule_listen(struct analysis *analysis)
 {
 	analysis->schedule = (struct schedule){
-		watch(analysis, "sched_switch sched_waking sched_wakeup", take_hole),
-		watch(analysis, INTERRUPTS, forget_interrupts),
-		watch(analysis, "syscall_{entry,exit}_futex", NULL),
+		watch_holes(analysis, "sched_switch sched_waking sched_wakeup", forget_states),
+		watch_holes(analysis, INTERRUPTS, forget_interrupts),
+		watch_holes(analysis, "syscall_{entry,exit}_futex", NULL),
 	};
 	analysis_listen(
 		analysis, analysis,
-		HANDLE_ALL("sched_switch", take_switch, "prev_tid", "next_tid", "prev_state",
+		HANDLE_ALL("sched_switch", on_switch, "prev_tid", "next_tid", "prev_state",
 			   "prev_comm", "next_comm"),
-		HANDLE_ALL("sched_waking sched_wakeup_new", take_waking, "tid", "comm",
-			   "interrupt"),
-		HANDLE_ALL("sched_wakeup", take_wakeup, "tid", "comm", "interrupt"),
-		HANDLE_ALL(CALL_ENTRIES " " CALL_EXITS " sched_process_exec", take_sign_of_life),
-		HANDLE_ALL("irq_handler_entry timer_hrtimer_expire_entry", take_hard_entry, "name"),
-		HANDLE_ALL("irq_softirq_entry", take_soft_entry, "vec"),
+		HANDLE_ALL("sched_waking sched_wakeup_new", on_waking, "tid", "comm", "interrupt"),
+		HANDLE_ALL("sched_wakeup", on_wakeup, "tid", "comm", "interrupt"),
+		HANDLE_ALL(CALL_ENTRIES " " CALL_EXITS " sched_process_exec", on_running_thread),
+		HANDLE_ALL("irq_handler_entry timer_hrtimer_expire_entry", on_hard_entry, "name"),
+		HANDLE_ALL("irq_softirq_entry", on_soft_entry, "vec"),
 		HANDLE_ALL("irq_handler_exit timer_hrtimer_expire_exit irq_softirq_exit",
-			   take_interrupt_exit, "vec"),
-		HANDLE_ALL("contention_begin contention_end lock_contention_*", take_contention,
+			   on_interrupt_exit, "vec"),
+		HANDLE_ALL("contention_begin contention_end lock_contention_*", on_contention,
 			   "flags"));
 }
 
 void schedule_catch_up(struct analysis *analysis)
 {
 	vector_for_each(thread, &analysis->threads.all)
-		give(analysis, &(struct interval){ *thread, .open = true, .goes_on = true },
-		     (*thread)->host->now);
+		emit_interval(analysis,
+			      &(struct interval){ *thread, .open = true, .goes_on = true },
+			      (*thread)->host->now);
 }

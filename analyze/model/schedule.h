@@ -37,16 +37,16 @@ struct interval {
 	u32 cpu;
 	bool open;		   /* it may have gone on after `ended` */
 	bool goes_on;		   /* at the latest event, and not only as far as a hole */
-	bool wanted;		   /* some of it is in the scope */
+	bool in_scope;		   /* some of it is in the scope */
 	const struct event *event; /* that ended it, or NULL */
 	struct thread *waker;	   /* that ended a wait; NULL for an interrupt, or if unknown */
 	const char *interrupt;	   /* that ended a wait */
 };
 
 struct schedule {
-	struct sight *switches; /* and wake-ups */
-	struct sight *interrupts;
-	struct sight *futexes;
+	struct hole_index *switches; /* and wake-ups */
+	struct hole_index *interrupts;
+	struct hole_index *futexes;
 	u64 missing_switches; /* in the scope */
 };
 
@@ -59,10 +59,10 @@ bool schedule_peek(const struct analysis *analysis, struct thread *thread, u64 n
 		   struct interval *interval);
 
 /* Between the files of the model. */
-void schedule_lose_track(struct analysis *analysis, struct thread *thread);
+void schedule_note_missing_event(struct analysis *analysis, struct thread *thread);
 void schedule_replace(struct thread *old, struct thread *new);
 /* Whether the trace would show a switch on @cpu since then. */
-bool schedule_saw_cpu(const struct analysis *analysis, const struct host *host,
-		      const struct cpu *cpu, u64 since);
+bool schedule_no_switch_since(const struct analysis *analysis, const struct host *host,
+			      const struct cpu *cpu, u64 since);
 
 #endif

@@ -21,15 +21,15 @@ struct stack_fields {
 	const struct field *user;
 };
 
-struct stacks {
+struct stack_table {
 	struct map all;
 	struct stack *draft;
 	VECTOR(struct stack_fields) by_class;
 };
 
-struct stacks *stacks_new(struct analysis *analysis)
+struct stack_table *stacks_new(struct analysis *analysis)
 {
-	struct stacks *stacks = pool_alloc(&analysis->pool, sizeof(*stacks));
+	struct stack_table *stacks = pool_alloc(&analysis->pool, sizeof(*stacks));
 
 	stacks->draft = pool_alloc(&analysis->pool,
 				   sizeof(struct stack) + 2 * STACK_DEPTH_MAX * sizeof(u64));
@@ -43,7 +43,7 @@ static u64 call_site(u64 address, u32 depth)
 	return address - (depth && address != STACK_CUT);
 }
 
-static const struct stack *intern_draft(struct stacks *stacks)
+static const struct stack *intern_draft(struct stack_table *stacks)
 {
 	const struct stack *stack = stacks->draft;
 	size_t size = sizeof(*stack) + (stack->kernel_depth + stack->user_depth) * sizeof(u64);
@@ -54,7 +54,7 @@ static const struct stack *intern_draft(struct stacks *stacks)
 const struct stack *stack_of(struct analysis *analysis, const struct event *event,
 			     const struct thread *thread)
 {
-	struct stacks *stacks = analysis->stacks;
+	struct stack_table *stacks = analysis->stacks;
 	struct stack_fields *fields =
 		pool_vector_reach(&analysis->pool, &stacks->by_class, event->class->index);
 	struct stack *stack = stacks->draft;
@@ -120,5 +120,5 @@ void stack_write(struct analysis *analysis, const struct stack *stack, struct te
 
 	stack_frames(analysis, stack, &frames);
 	while (frames.count--)
-		lines_add(out, span_of(frames.items[frames.count].name));
+		list_cell_add(out, span_of(frames.items[frames.count].name));
 }

@@ -8,13 +8,13 @@
 #define WISP_ANALYZE_MODEL_STACK_H
 
 #include "analyze/model/symbols.h"
-#include "analyze/tally/flame.h"
+#include "analyze/stats/flame.h"
 
 #define STACK_DEPTH_MAX 1024 /* of each half */
 
 struct stack;
 
-struct stacks *stacks_new(struct analysis *analysis);
+struct stack_table *stacks_new(struct analysis *analysis);
 
 /* NULL if the event has none. Stacks of the same functions give the same pointer. */
 const struct stack *stack_of(struct analysis *analysis, const struct event *event,

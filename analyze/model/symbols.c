@@ -21,7 +21,7 @@ enum {
 	RELOCATED,
 };
 
-struct mapping {
+struct file_mapping {
 	u64 start;
 	u64 offset;	/* in the file; or else the address that the file gives to `start` */
 	u64 by_address; /* wide, as padding must not be in a key */
@@ -31,14 +31,14 @@ struct mapping {
 };
 
 /* Of the program that a process is running. */
-struct layout {
+struct memory_layout {
 	struct ranges mappings;
-	struct ranges segments;	  /* from the locks helper, which has data too */
-	struct layout *inherited; /* its parent's, until it announces its own */
-	struct map names;	  /* by address */
+	struct ranges segments;		 /* from the locks helper, which has data too */
+	struct memory_layout *inherited; /* its parent's, until it announces its own */
+	struct map names;		 /* by address */
 };
 
-struct symbols {
+struct symbol_table {
 	struct analysis *analysis;
 	struct map kernels; /* ranges, by host */
 	struct map layouts;
@@ -47,7 +47,7 @@ struct symbols {
 	struct map mappings; /* each different one, once */
 };
 
-static const char *hex_name(struct symbols *symbols, u64 address)
+static const char *hex_name(struct symbol_table *symbols, u64 address)
 {
 	char digits[DIGITS_ROOM];
 
@@ -57,23 +57,24 @@ static const char *hex_name(struct symbols *symbols, u64 address)
 			     (struct span){ digits, put_hex(digits, address) - digits });
 }
 
-static struct layout *layout_of(struct symbols *symbols, const struct thread *thread)
+static struct memory_layout *layout_of(struct symbol_table *symbols, const struct thread *thread)
 {
 	u64 key[] = { (uintptr_t)thread->process, thread->process->execs };
 
-	return map_get(&symbols->layouts, key, struct layout);
+	return map_get(&symbols->layouts, key, struct memory_layout);
 }
 
-static struct layout *layout_in_use(struct symbols *symbols, const struct thread *thread)
+static struct memory_layout *layout_in_use(struct symbol_table *symbols,
+					   const struct thread *thread)
 {
-	struct layout *layout = layout_of(symbols, thread);
+	struct memory_layout *layout = layout_of(symbols, thread);
 
 	return layout->mappings.tree || layout->segments.tree ? layout :
 	       layout->inherited			      ?:
 								layout;
 }
 
-static struct image *image_of(struct symbols *symbols, const struct mapping *mapping)
+static struct image *image_of(struct symbol_table *symbols, const struct file_mapping *mapping)
 {
 	const char *key[] = { mapping->path, mapping->build_id };
 	struct image **image = map_look(&symbols->images, key);
@@ -85,7 +86,8 @@ static struct image *image_of(struct symbols *symbols, const struct mapping *map
 	return *image;
 }
 
-static char *name_from_disk(struct symbols *symbols, const struct mapping *mapping, u64 place)
+static char *name_from_disk(struct symbol_table *symbols, const struct file_mapping *mapping,
+			    u64 place)
 {
 	struct image *image = image_of(symbols, mapping);
 	const struct symbol *symbol;
@@ -97,11 +99,12 @@ static char *name_from_disk(struct symbols *symbols, const struct mapping *mappi
 	return symbol ? symbol_demangle(symbol->name) : NULL;
 }
 
-static const char *look_up(struct symbols *symbols, const struct layout *layout, u64 address)
+static const char *look_up(struct symbol_table *symbols, const struct memory_layout *layout,
+			   u64 address)
 {
 	const struct range *found = ranges_find(&layout->mappings, address, 1) ?:
 					    ranges_find(&layout->segments, address, 1);
-	const struct mapping *mapping = found ? found->value : NULL;
+	const struct file_mapping *mapping = found ? found->value : NULL;
 	autofree char *name = NULL;
 	u64 place;
 
@@ -118,9 +121,10 @@ static const char *look_up(struct symbols *symbols, const struct layout *layout,
 			       basename(mapping->path));
 }
 
-const char *symbols_user_name(struct symbols *symbols, const struct thread *thread, u64 address)
+const char *symbols_user_name(struct symbol_table *symbols, const struct thread *thread,
+			      u64 address)
 {
-	struct layout *layout = layout_in_use(symbols, thread);
+	struct memory_layout *layout = layout_in_use(symbols, thread);
 	const char **name;
 
 	if (layout->names.count == NAMES_CACHED_MAX)
@@ -129,8 +133,8 @@ const char *symbols_user_name(struct symbols *symbols, const struct thread *thre
 	return *name = *name ?: look_up(symbols, layout, address);
 }
 
-static const struct mapping *segment_at(struct symbols *symbols, const struct thread *thread,
-					u64 address)
+static const struct file_mapping *segment_at(struct symbol_table *symbols,
+					     const struct thread *thread, u64 address)
 {
 	const struct range *found =
 		ranges_find(&layout_in_use(symbols, thread)->segments, address, 1);
@@ -138,10 +142,11 @@ static const struct mapping *segment_at(struct symbols *symbols, const struct th
 	return found ? found->value : NULL;
 }
 
-const char *symbols_place_name(struct symbols *symbols, const struct thread *thread, u64 address)
+const char *symbols_place_name(struct symbol_table *symbols, const struct thread *thread,
+			       u64 address)
 {
 	const char *name = symbols_user_name(symbols, thread, address);
-	const struct mapping *mapping = segment_at(symbols, thread, address);
+	const struct file_mapping *mapping = segment_at(symbols, thread, address);
 
 	if (*name != '[' || !mapping)
 		return name;
@@ -149,9 +154,10 @@ const char *symbols_place_name(struct symbols *symbols, const struct thread *thr
 			       address - mapping->start + mapping->offset);
 }
 
-const char *symbols_object_name(struct symbols *symbols, const struct thread *thread, u64 address)
+const char *symbols_object_name(struct symbol_table *symbols, const struct thread *thread,
+				u64 address)
 {
-	const struct mapping *mapping = segment_at(symbols, thread, address);
+	const struct file_mapping *mapping = segment_at(symbols, thread, address);
 	struct image *image = mapping ? image_of(symbols, mapping) : NULL;
 	u64 place = mapping ? address - mapping->start + mapping->offset : 0;
 	const struct symbol *symbol = image ? image_object_at(image, place) : NULL;
@@ -165,7 +171,7 @@ const char *symbols_object_name(struct symbols *symbols, const struct thread *th
 	return analysis_name(symbols->analysis, span_of(name));
 }
 
-const char *symbols_kernel_name(struct symbols *symbols, u32 host, u64 address)
+const char *symbols_kernel_name(struct symbol_table *symbols, u32 host, u64 address)
 {
 	const struct range *range =
 		ranges_find(map_get(&symbols->kernels, host, struct ranges), address, 1);
@@ -173,7 +179,7 @@ const char *symbols_kernel_name(struct symbols *symbols, u32 host, u64 address)
 	return range ? range->value : hex_name(symbols, address);
 }
 
-static struct ranges *functions_of(struct symbols *symbols, const struct hit *hit)
+static struct ranges *functions_of(struct symbol_table *symbols, const struct hit *hit)
 {
 	u64 key[] = { hit->host->index, hit_integer(hit, FILE_KEY) };
 
@@ -181,8 +187,8 @@ static struct ranges *functions_of(struct symbols *symbols, const struct hit *hi
 }
 
 /* Mappings are repeated, and then the names so far stay good. */
-static void add_mapping(struct symbols *symbols, struct layout *layout, struct ranges *ranges,
-			const struct mapping *mapping, u64 size)
+static void add_mapping(struct symbol_table *symbols, struct memory_layout *layout,
+			struct ranges *ranges, const struct file_mapping *mapping, u64 size)
 {
 	void *kept = (void *)map_intern(&symbols->mappings,
 					(struct span){ (const char *)mapping, sizeof(*mapping) });
@@ -197,32 +203,32 @@ static void add_mapping(struct symbols *symbols, struct layout *layout, struct r
 	map_free(&layout->names);
 }
 
-static void take_segment(void *symbols, const struct hit *hit)
+static void on_segment(void *symbols, const struct hit *hit)
 {
-	struct layout *layout = layout_of(symbols, hit->thread);
+	struct memory_layout *layout = layout_of(symbols, hit->thread);
 
 	add_mapping(symbols, layout, &layout->segments,
-		    &(struct mapping){ hit_integer(hit, START), hit_integer(hit, OFFSET), true,
-				       hit_name(hit, PATH), hit_name(hit, BUILD_ID) },
+		    &(struct file_mapping){ hit_integer(hit, START), hit_integer(hit, OFFSET), true,
+					    hit_name(hit, PATH), hit_name(hit, BUILD_ID) },
 		    hit_integer(hit, SIZE));
 }
 
-static void take_fork(void *symbols, const struct hit *hit)
+static void on_fork(void *symbols, const struct hit *hit)
 {
 	const struct thread *child = thread_find(hit->analysis, hit->host, 0, hit_integer(hit, 0));
-	struct layout *parents = layout_in_use(symbols, hit->thread);
+	struct memory_layout *parents = layout_in_use(symbols, hit->thread);
 
 	if (child && child->process != hit->thread->process &&
 	    (parents->mappings.tree || parents->segments.tree))
 		layout_of(symbols, child)->inherited = parents;
 }
 
-static void take_mapping(void *state, const struct hit *hit)
+static void on_mapping(void *state, const struct hit *hit)
 {
-	struct symbols *symbols = state;
-	struct layout *layout = layout_of(symbols, hit->thread);
+	struct symbol_table *symbols = state;
+	struct memory_layout *layout = layout_of(symbols, hit->thread);
 	bool fixed = hit->fields[RELOCATED] && !hit_integer(hit, RELOCATED);
-	struct mapping mapping = {
+	struct file_mapping mapping = {
 		.start = hit_integer(hit, START),
 		.offset = hit_integer(hit, fixed ? START : OFFSET),
 		.by_address = !hit->fields[OFFSET],
@@ -234,15 +240,15 @@ static void take_mapping(void *state, const struct hit *hit)
 	add_mapping(symbols, layout, &layout->mappings, &mapping, hit_integer(hit, SIZE));
 }
 
-static void take_function(void *symbols, const struct hit *hit)
+static void on_function(void *symbols, const struct hit *hit)
 {
 	ranges_add(functions_of(symbols, hit), hit_integer(hit, START), hit_integer(hit, SIZE),
 		   (void *)hit_name(hit, 2));
 }
 
-static void take_kernel_symbol(void *state, const struct hit *hit)
+static void on_kernel_symbol(void *state, const struct hit *hit)
 {
-	struct symbols *symbols = state;
+	struct symbol_table *symbols = state;
 	struct ranges *kernel = map_get(&symbols->kernels, hit->host->index, struct ranges);
 
 	ranges_add(kernel, hit_integer(hit, START), hit_integer(hit, SIZE),
@@ -261,16 +267,16 @@ static void release_image(void *image)
 
 static void release_layout(void *object)
 {
-	struct layout *layout = object;
+	struct memory_layout *layout = object;
 
 	ranges_free(&layout->mappings);
 	ranges_free(&layout->segments);
 	map_free(&layout->names);
 }
 
-struct symbols *symbols_new(struct analysis *analysis)
+struct symbol_table *symbols_new(struct analysis *analysis)
 {
-	struct symbols *symbols = pool_alloc(&analysis->pool, sizeof(*symbols));
+	struct symbol_table *symbols = pool_alloc(&analysis->pool, sizeof(*symbols));
 
 	symbols->analysis = analysis;
 	pool_own_map(&analysis->pool, &symbols->kernels, release_ranges);
@@ -280,15 +286,15 @@ struct symbols *symbols_new(struct analysis *analysis)
 	pool_own_map(&analysis->pool, &symbols->mappings, NULL);
 	analysis_listen(
 		analysis, symbols,
-		HANDLE_ALL("{symbols,function}:mapping", take_mapping, "start", "size", "offset",
+		HANDLE_ALL("{symbols,function}:mapping", on_mapping, "start", "size", "offset",
 			   "file", "path", "build_id"),
-		HANDLE_ALL("lttng_ust_statedump:bin_info lttng_ust_lib:load", take_mapping, "baddr",
+		HANDLE_ALL("lttng_ust_statedump:bin_info lttng_ust_lib:load", on_mapping, "baddr",
 			   "memsz", [PATH] = "path", [RELOCATED] = "is_pic"),
-		HANDLE_ALL("pthread:mapping", take_segment, "start", "size",
+		HANDLE_ALL("pthread:mapping", on_segment, "start", "size",
 			   "address", [PATH] = "path", "build_id"),
-		HANDLE_ALL("sched_process_fork", take_fork, "child_tid"),
-		HANDLE_ALL("symbols:function", take_function, "offset", "size", "name", "file"),
-		HANDLE_ALL("lttng_statedump_kernel_symbol", take_kernel_symbol, "addr", "size",
+		HANDLE_ALL("sched_process_fork", on_fork, "child_tid"),
+		HANDLE_ALL("symbols:function", on_function, "offset", "size", "name", "file"),
+		HANDLE_ALL("lttng_statedump_kernel_symbol", on_kernel_symbol, "addr", "size",
 			   "name"));
 	return symbols;
 }

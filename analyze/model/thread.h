@@ -14,7 +14,7 @@
 #include "analyze/model/host.h"
 
 #define NO_ID 0xffffffffU
-#define UNTOLD_NAMESPACE NO_ID /* for inner ids that come without one */
+#define UNKNOWN_NAMESPACE NO_ID /* for inner ids that come without one */
 
 /* Options of `wisp record` for the events that the model follows. */
 #define PROCESS_RECORD \
@@ -40,9 +40,9 @@ enum thread_state {
 struct process {
 	u32 pid;
 	u32 execs;
-	u32 living;	 /* of the threads that the trace shows */
-	u32 followed_in; /* its host's `choice` */
-	u64 last_seen;	 /* worked out by threads_catch_up() */
+	u32 living;    /* of the threads that the trace shows */
+	u32 traced_in; /* its host's `choice` */
+	u64 last_seen; /* worked out by threads_catch_up() */
 	bool is_tracer;
 	struct thread *leader;
 	struct thread *threads;
@@ -83,19 +83,19 @@ struct thread {
 	u64 call_time;	  /* 0 unless the trace has that call's entry, and no hole since */
 	u64 call_checked; /* when `in_call` was last known to be right */
 	bool in_call;
-	bool call_in_doubt; /* at an exit: `call_time` is 0 for a hole, or for want of ids */
+	bool call_is_uncertain; /* at an exit: `call_time` is 0 for a hole, or for want of ids */
 };
 
 struct threads {
 	VECTOR(struct thread *) all;
-	struct map by_id; /* the latest life of each, by struct thread_key */
-	struct sight *lives;
-	struct sight *calls;
+	struct map by_id; /* the latest life of each, by struct tid_key */
+	struct hole_index *lives;
+	struct hole_index *calls;
 	bool lacks_ids; /* some system calls do not say whose they are */
 };
 
 /* A namespace of 0 is for the kernel's own ids. */
-struct thread_key {
+struct tid_key {
 	u32 host;
 	u32 namespace;
 	u32 tid;
@@ -111,13 +111,13 @@ struct thread *thread_get(struct analysis *analysis, struct host *host, u32 tid)
 struct process *process_get(struct analysis *analysis, struct host *host, u32 namespace, u32 pid);
 
 /* Has lookups of that number give @thread. */
-void thread_file(struct analysis *analysis, struct thread *thread, u32 namespace, u32 tid);
+void thread_register(struct analysis *analysis, struct thread *thread, u32 namespace, u32 tid);
 void thread_join(struct thread *thread, struct process *process);
 void thread_rename(struct analysis *analysis, struct thread *thread, struct span name);
 /* For one that ended unseen, some time after its last event. */
 void thread_retire(struct analysis *analysis, struct thread *thread);
 /* @caller is in an exec, and has swapped ids with its process's main thread. */
-void thread_take_over(struct analysis *analysis, struct thread *caller);
+void thread_become_leader(struct analysis *analysis, struct thread *caller);
 
 /*
  * Until when it was there, if the trace has no sign of its end. Unless exits were recorded, it may
@@ -142,9 +142,9 @@ struct identity {
 	const struct field *name;
 	const struct field *old_tid; /* of an exec */
 	u32 implied_namespace;	     /* of inner ids that come without one, if that is known */
-	bool is_hearsay;   /* the daemon wrote it about a thread, which need not be on its CPU */
-	bool ownerless;	   /* not even the thread on its CPU */
-	bool from_program; /* so its thread has not begun to exit */
+	bool is_about_thread; /* the daemon wrote it about a thread, which need not be on its CPU */
+	bool ownerless;	      /* not even the thread on its CPU */
+	bool from_program;    /* so its thread has not begun to exit */
 };
 
 /* At the first event of each class. */
@@ -156,8 +156,8 @@ struct thread *thread_identify(struct analysis *analysis, const struct identity 
 struct thread *thread_on_cpu(struct analysis *analysis, struct host *host, struct cpu *cpu,
 			     u32 tid);
 /* Tells what a thread of the kernel's is called in its namespace. Gives it, perhaps moved. */
-struct thread *thread_link(struct analysis *analysis, struct thread *thread, u32 namespace,
-			   u32 inner_tid, u32 inner_pid);
+struct thread *thread_set_inner_ids(struct analysis *analysis, struct thread *thread, u32 namespace,
+				    u32 inner_tid, u32 inner_pid);
 
 /* Neither the idle task's, which all CPUs share, nor unknown. */
 static inline bool tid_is_real(u32 tid)
@@ -166,20 +166,21 @@ static inline bool tid_is_real(u32 tid)
 }
 
 /* Whether the trace has all its events, and not only where it met a recorded thread. */
-static inline bool thread_is_followed(const struct thread *thread)
+static inline bool thread_is_traced(const struct thread *thread)
 {
-	return !thread->host->follows_some || thread->process->followed_in == thread->host->choice;
+	return !thread->host->traces_subset ||
+	       thread->process->traced_in == thread->host->traced_generation;
 }
 
 /* An event shows that it is. */
-static inline void thread_follow(struct thread *thread)
+static inline void thread_mark_traced(struct thread *thread)
 {
 	if (tid_is_real(thread->tid))
-		thread->process->followed_in = thread->host->choice;
+		thread->process->traced_in = thread->host->traced_generation;
 }
 
-void follow_schema(struct analysis *analysis, struct host *host, const struct schema *schema);
-void follow_tracker(struct analysis *analysis, struct host *host, const struct period *period);
-void follow_end_of_dump(void *analysis, const struct hit *hit);
+void traced_from_schema(struct analysis *analysis, struct host *host, const struct schema *schema);
+void traced_from_tracker(struct analysis *analysis, struct host *host, const struct period *period);
+void traced_add_descendants(void *analysis, const struct hit *hit);
 
 #endif

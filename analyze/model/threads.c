@@ -8,15 +8,15 @@
 struct thread *thread_find(const struct analysis *analysis, const struct host *host, u32 namespace,
 			   u32 tid)
 {
-	struct thread_key key = { host->index, namespace, tid };
+	struct tid_key key = { host->index, namespace, tid };
 	struct thread **known = map_look(&analysis->threads.by_id, key);
 
 	return known ? *known : NULL;
 }
 
-void thread_file(struct analysis *analysis, struct thread *thread, u32 namespace, u32 tid)
+void thread_register(struct analysis *analysis, struct thread *thread, u32 namespace, u32 tid)
 {
-	struct thread_key key = { thread->host->index, namespace, tid };
+	struct tid_key key = { thread->host->index, namespace, tid };
 
 	*pool_map_get(&analysis->pool, &analysis->threads.by_id, key, struct thread *) = thread;
 }
@@ -30,7 +30,7 @@ static void thread_exit(struct thread *thread)
 void thread_retire(struct analysis *analysis, struct thread *thread)
 {
 	thread_exit(thread);
-	schedule_lose_track(analysis, thread);
+	schedule_note_missing_event(analysis, thread);
 	thread->dead = true;
 }
 
@@ -58,7 +58,7 @@ struct thread *thread_begin(struct analysis *analysis, struct host *host, u32 na
 		.call_checked = analysis->now,
 	};
 	*pool_vector_add(&analysis->pool, &analysis->threads.all) = thread;
-	thread_file(analysis, thread, namespace, tid);
+	thread_register(analysis, thread, namespace, tid);
 	return thread;
 }
 
@@ -88,7 +88,7 @@ void thread_join(struct thread *thread, struct process *process)
 	if (own != process) {
 		if (own->threads != thread || thread->sibling)
 			return;
-		process->followed_in = max(process->followed_in, own->followed_in);
+		process->traced_in = max(process->traced_in, own->traced_in);
 		process->living += !thread->exiting;
 		own->threads = NULL;
 		thread->sibling = process->threads;
@@ -125,17 +125,17 @@ const char *process_name(const struct process *process)
 }
 
 /* The former main thread may still have to leave its CPU, and does so under the caller's id. */
-void thread_take_over(struct analysis *analysis, struct thread *caller)
+void thread_become_leader(struct analysis *analysis, struct thread *caller)
 {
 	struct thread *former = caller->process->leader;
 
 	thread_exit(former);
-	thread_file(analysis, former, 0, caller->tid);
-	thread_file(analysis, caller, 0, former->tid);
+	thread_register(analysis, former, 0, caller->tid);
+	thread_register(analysis, caller, 0, former->tid);
 	if (caller->namespace)
-		thread_file(analysis, former, caller->namespace, caller->inner_tid);
+		thread_register(analysis, former, caller->namespace, caller->inner_tid);
 	if (former->namespace)
-		thread_file(analysis, caller, former->namespace, former->inner_tid);
+		thread_register(analysis, caller, former->namespace, former->inner_tid);
 	caller->tid = former->tid;
 	caller->inner_tid = former->inner_tid;
 	caller->process->leader = caller;
@@ -151,7 +151,7 @@ enum {
 };
 
 /* Without the module, `child_pid` is in the daemon's namespace, so only two values are believed. */
-static void take_fork(void *analysis, const struct hit *hit)
+static void on_fork(void *analysis, const struct hit *hit)
 {
 	struct thread *parent = hit->thread, *child;
 	u32 tid = hit_integer(hit, CHILD_TID), pid = hit_integer(hit, CHILD_PID);
@@ -161,18 +161,18 @@ static void take_fork(void *analysis, const struct hit *hit)
 	child = thread_begin(analysis, hit->host, 0, tid);
 	child->born = hit->time;
 	child->process->parent = parent->process;
-	if (hit->host->children_follow && thread_is_followed(parent))
-		thread_follow(child);
+	if (hit->host->traces_children && thread_is_traced(parent))
+		thread_mark_traced(child);
 	if (pid == tid)
 		child->pid = pid;
 	else if (pid && pid == parent->pid)
 		thread_join(child, parent->process);
 	thread_rename(analysis, child, hit_text(hit, CHILD_NAME));
-	thread_link(analysis, child, hit_integer(hit, CHILD_NAMESPACE),
-		    hit_integer(hit, CHILD_INNER_TID), hit_integer(hit, CHILD_INNER_PID));
+	thread_set_inner_ids(analysis, child, hit_integer(hit, CHILD_NAMESPACE),
+			     hit_integer(hit, CHILD_INNER_TID), hit_integer(hit, CHILD_INNER_PID));
 }
 
-static void take_exit(void *analysis, const struct hit *hit)
+static void on_thread_exit(void *analysis, const struct hit *hit)
 {
 	struct process *process = hit->thread->process;
 
@@ -185,7 +185,7 @@ static void take_exit(void *analysis, const struct hit *hit)
 }
 
 /* The caller is the main thread by now, and the only one. */
-static void take_exec(void *analysis, const struct hit *hit)
+static void on_exec(void *analysis, const struct hit *hit)
 {
 	struct thread *thread = hit->thread;
 	struct process *process = thread->process;
@@ -206,7 +206,7 @@ static void take_exec(void *analysis, const struct hit *hit)
 }
 
 /* It reads /proc a little after the fact, so it only adds what is not known. */
-static void take_state_dump(void *analysis, const struct hit *hit)
+static void on_state_dump(void *analysis, const struct hit *hit)
 {
 	u32 namespace = hit->host->daemon_namespace;
 	u32 tid = hit_integer(hit, 0), pid = hit_integer(hit, 1), parent = hit_integer(hit, 3);
@@ -222,7 +222,7 @@ static void take_state_dump(void *analysis, const struct hit *hit)
 		thread->process->parent = process_get(analysis, hit->host, namespace, parent);
 }
 
-static void take_call_entry(void *analysis, const struct hit *hit)
+static void on_call_entry(void *analysis, const struct hit *hit)
 {
 	struct thread *thread = hit->thread;
 
@@ -232,14 +232,14 @@ static void take_call_entry(void *analysis, const struct hit *hit)
 }
 
 /* An exit whose entry is not in the trace must not be taken for the end of an earlier call. */
-static void take_call_exit(void *state, const struct hit *hit)
+static void on_call_exit(void *state, const struct hit *hit)
 {
 	struct analysis *analysis = state;
 	const char *name = hit_short_name(hit, "_exit_");
 	struct thread *thread = hit->thread;
 
-	thread->call_in_doubt = thread->tid == NO_ID || !thread_call_is_known(analysis, thread);
-	if (!thread->in_call || thread->call != name || thread->call_in_doubt)
+	thread->call_is_uncertain = thread->tid == NO_ID || !thread_call_is_known(analysis, thread);
+	if (!thread->in_call || thread->call != name || thread->call_is_uncertain)
 		thread->call_time = 0;
 	analysis->threads.lacks_ids |=
 		thread->tid == NO_ID && !host_has(hit->host, RECORDED_SWITCHES);
@@ -250,18 +250,18 @@ static void take_call_exit(void *state, const struct hit *hit)
 
 void threads_listen(struct analysis *analysis)
 {
-	analysis->threads.lives = sight_new(analysis, "sched_process_{fork,exit}", SIGHT_PAIRS);
-	analysis->threads.calls = sight_new(analysis, CALL_ENTRIES " " CALL_EXITS, SIGHT_PAIRS);
+	analysis->threads.lives = hole_index_new(analysis, "sched_process_{fork,exit}", NEED_PAIRS);
+	analysis->threads.calls = hole_index_new(analysis, CALL_ENTRIES " " CALL_EXITS, NEED_PAIRS);
 	analysis_listen(analysis, analysis,
-			HANDLE_ALL("sched_process_fork", take_fork, "child_tid", "child_pid",
+			HANDLE_ALL("sched_process_fork", on_fork, "child_tid", "child_pid",
 				   "child_comm", "child_pid_ns", "child_vtid", "child_vpid"),
-			HANDLE_ALL("sched_process_exit", take_exit, "group_dead"),
-			HANDLE_ALL("sched_process_exec", take_exec, "filename", "$ctx.procname"),
-			HANDLE_ALL("lttng_statedump_process_state", take_state_dump, "tid", "pid",
+			HANDLE_ALL("sched_process_exit", on_thread_exit, "group_dead"),
+			HANDLE_ALL("sched_process_exec", on_exec, "filename", "$ctx.procname"),
+			HANDLE_ALL("lttng_statedump_process_state", on_state_dump, "tid", "pid",
 				   "name", "ppid"),
-			HANDLE_ALL("lttng_statedump_end", follow_end_of_dump),
-			HANDLE_ALL(CALL_ENTRIES, take_call_entry),
-			HANDLE_ALL(CALL_EXITS, take_call_exit));
+			HANDLE_ALL("lttng_statedump_end", traced_add_descendants),
+			HANDLE_ALL(CALL_ENTRIES, on_call_entry),
+			HANDLE_ALL(CALL_EXITS, on_call_exit));
 }
 
 void threads_catch_up(struct threads *threads)
@@ -281,7 +281,7 @@ u64 thread_known_until(const struct thread *thread)
 	const struct host *host = thread->host;
 
 	if (thread->process->last_seen == host->last_seen ||
-	    (host_has(host, RECORDED_EXITS) && !thread->is_inner && thread_is_followed(thread)))
+	    (host_has(host, RECORDED_EXITS) && !thread->is_inner && thread_is_traced(thread)))
 		return host->now;
 	return thread->process->last_seen;
 }

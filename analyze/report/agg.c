@@ -23,7 +23,7 @@ enum figure_kind {
 };
 
 /* Keys that every event has. A field of the same name comes first. */
-enum source {
+enum key_source {
 	SOURCE_FIELD,
 	SOURCE_EVENT,
 	SOURCE_CPU,
@@ -38,17 +38,17 @@ static const char *const source_names[] = {
 };
 static const char *const figure_names[FIGURES] = { "count", "sum", "min", "mean", "max" };
 
-struct group {
+struct agg_group {
 	struct histogram histogram;
 	long double figures[FIGURES]; /* wide enough to hold 64 bits exactly */
 	u64 rank;
 };
 
 struct agg {
-	struct inquiry inquiry;
+	struct report_run run;
 	struct handler handler; /* the keys' fields, then the value's */
 	u32 key_count;
-	enum source sources[KEYS_MAX];
+	enum key_source sources[KEYS_MAX];
 	struct cell columns[KEYS_MAX + FIGURES + 1];
 	bool typed[KEYS_MAX];
 	bool has_reals;
@@ -62,12 +62,12 @@ static enum cell_kind kind_of(const struct field *field)
 		return CELL_TEXT;
 	if (field->type->base == 16)
 		return CELL_ADDRESS;
-	return field->is_signed ? CELL_ID : CELL_COUNT;
+	return field->is_signed ? CELL_INTEGER : CELL_COUNT;
 }
 
 static bool is_decimal(enum cell_kind kind)
 {
-	return kind == CELL_ID || kind == CELL_COUNT;
+	return kind == CELL_INTEGER || kind == CELL_COUNT;
 }
 
 /* A column that can hold the field of every event that has it. */
@@ -75,7 +75,7 @@ static void choose_kind(struct agg *agg, u32 key, const char *name)
 {
 	enum cell_kind *kind = &agg->columns[key].kind;
 
-	vector_for_each(class, &agg->inquiry.analysis->trace->classes) {
+	vector_for_each(class, &agg->run.analysis->trace->classes) {
 		const struct field *field = class_lookup(*class, name);
 		enum cell_kind own = kind_of(field);
 
@@ -84,7 +84,7 @@ static void choose_kind(struct agg *agg, u32 key, const char *name)
 		if (!agg->typed[key] || own == *kind)
 			*kind = own;
 		else
-			*kind = is_decimal(own) && is_decimal(*kind) ? CELL_ID : CELL_TEXT;
+			*kind = is_decimal(own) && is_decimal(*kind) ? CELL_INTEGER : CELL_TEXT;
 		agg->typed[key] = true;
 	}
 }
@@ -131,7 +131,7 @@ static bool has_fields(const struct agg *agg, const struct hit *hit)
 	for (u32 key = 0; key < agg->key_count; key++)
 		if (!hit->fields[key] && agg->sources[key] == SOURCE_FIELD)
 			return false;
-	return !agg->inquiry.values[OF] || field_is_number(hit->fields[agg->key_count]);
+	return !agg->run.values[OF] || field_is_number(hit->fields[agg->key_count]);
 }
 
 static long double value_of(const struct hit *hit, const struct field *field)
@@ -143,12 +143,12 @@ static long double value_of(const struct hit *hit, const struct field *field)
 	return field && field->is_signed ? (long double)(s64)bits : bits;
 }
 
-static void take_event(void *state, const struct hit *hit)
+static void on_event(void *state, const struct hit *hit)
 {
 	struct agg *agg = state;
 	long double value = value_of(hit, hit->fields[agg->key_count]), *figures;
 	union cell_value cells[KEYS_MAX] = {};
-	struct group *group;
+	struct agg_group *group;
 
 	if (!has_fields(agg, hit) || isnan(value))
 		return;
@@ -162,7 +162,7 @@ static void take_event(void *state, const struct hit *hit)
 	figures[SUM] += value;
 	figures[COUNT]++;
 	agg->has_reals |= field_is_real(hit->fields[agg->key_count]);
-	if (!agg->inquiry.values[HISTOGRAM])
+	if (!agg->run.values[HISTOGRAM])
 		return;
 	if (value < 0)
 		histogram_add_negative(hit->pool, &group->histogram,
@@ -180,10 +180,10 @@ static int index_of(const char *const *names, size_t count, const char *name)
 
 static int add_key(struct agg *agg, const char *name)
 {
-	static const enum cell_kind kinds[] = { CELL_TEXT, CELL_TEXT, CELL_ID,	 CELL_ID,
-						CELL_ID,   CELL_TEXT, CELL_LINES };
-	enum source source = max(index_of(source_names, ARRAY_SIZE(source_names), name), 0);
-	struct analysis *analysis = agg->inquiry.analysis;
+	static const enum cell_kind kinds[] = { CELL_TEXT,    CELL_TEXT, CELL_INTEGER, CELL_INTEGER,
+						CELL_INTEGER, CELL_TEXT, CELL_LINES };
+	enum key_source source = max(index_of(source_names, ARRAY_SIZE(source_names), name), 0);
+	struct analysis *analysis = agg->run.analysis;
 	const char *events = agg->handler.events;
 	u32 key = agg->key_count++;
 
@@ -210,8 +210,8 @@ static int add_key(struct agg *agg, const char *name)
 static int start(void *state)
 {
 	struct agg *agg = state;
-	const char *const *values = agg->inquiry.values;
-	const struct trace *trace = agg->inquiry.analysis->trace;
+	const char *const *values = agg->run.values;
+	const struct trace *trace = agg->run.analysis->trace;
 	const char *default_keys = values[OF] ? NULL : "event";
 	const char *default_order = values[OF] ? "sum" : "count";
 	autofree char *keys = string_copy(values[BY] ?: default_keys);
@@ -226,14 +226,14 @@ static int start(void *state)
 		return fail(-EINVAL,
 			    "--histogram and --sort need a number; name its field with --of");
 	agg->order = order;
-	agg->handler = (struct handler){ analysis_name(agg->inquiry.analysis, span_of(events)),
-					 take_event };
+	agg->handler =
+		(struct handler){ analysis_name(agg->run.analysis, span_of(events)), on_event };
 	for (char *rest = keys; rest && !error;)
 		error = add_key(agg, strsep(&rest, ","));
 	if (error)
 		return error;
 	agg->handler.fields[agg->key_count] = values[OF];
-	analysis_listen(agg->inquiry.analysis, agg, agg->handler);
+	analysis_listen(agg->run.analysis, agg, agg->handler);
 	return values[OF] ? trace_check_field(trace, agg->handler.events, values[OF]) : 0;
 }
 
@@ -250,17 +250,17 @@ static void prepare(struct agg *agg)
 {
 	struct cell *columns = agg->columns + agg->key_count;
 
-	for (int i = 0; i < (agg->inquiry.values[OF] ? FIGURES : 1); i++) {
+	for (int i = 0; i < (agg->run.values[OF] ? FIGURES : 1); i++) {
 		columns[i] = (struct cell){ figure_names[i], figure_names[i], CELL_COUNT };
 		if (i == MEAN || (i != COUNT && agg->has_reals))
 			columns[i].kind = CELL_REAL;
 	}
-	map_for_each(struct group, group, &agg->groups) {
+	map_for_each(struct agg_group, group, &agg->groups) {
 		group->figures[MEAN] = group->figures[SUM] / group->figures[COUNT];
 		group->rank = rank_of(group->figures[agg->order]);
 		for (int i = 0; i < FIGURES; i++) {
 			if (group->figures[i] < 0 && columns[i].kind == CELL_COUNT)
-				columns[i].kind = CELL_ID;
+				columns[i].kind = CELL_INTEGER;
 			if (fabsl(group->figures[i]) >= 0x1p63L)
 				columns[i].kind = CELL_REAL;
 		}
@@ -268,7 +268,7 @@ static void prepare(struct agg *agg)
 }
 
 /* Fills in the values of `columns`, which then are the group's row. */
-static void fill_row(struct agg *agg, const struct group *group)
+static void fill_row(struct agg *agg, const struct agg_group *group)
 {
 	const union cell_value *keys = (const void *)map_key(group).bytes;
 	struct cell *cell = agg->columns;
@@ -279,8 +279,8 @@ static void fill_row(struct agg *agg, const struct group *group)
 		cell->value = keys[key];
 		if (agg->sources[key] != SOURCE_STACK)
 			continue;
-		stack = inquiry_stack(&agg->inquiry, (const void *)(uintptr_t)keys[key].number);
-		cell->value.text = analysis_name(agg->inquiry.analysis, span_of(stack ?: ""));
+		stack = report_format_stack(&agg->run, (const void *)(uintptr_t)keys[key].number);
+		cell->value.text = analysis_name(agg->run.analysis, span_of(stack ?: ""));
 	}
 	for (u32 i = 0; i < FIGURES; i++, cell++) {
 		if (cell->kind == CELL_REAL)
@@ -291,33 +291,32 @@ static void fill_row(struct agg *agg, const struct group *group)
 }
 
 /* Each key as a frame, or as several for a stack. */
-static void group_frames(struct agg *agg, const struct group *group, struct frames *frames)
+static void group_frames(struct agg *agg, const struct agg_group *group, struct frames *frames)
 {
 	const union cell_value *cells = (const void *)map_key(group).bytes;
-	struct analysis *analysis = agg->inquiry.analysis;
+	struct analysis *analysis = agg->run.analysis;
 
 	for (u32 key = 0; key < agg->key_count; key++) {
-		agg->inquiry.scratch.length = 0;
+		agg->run.scratch.length = 0;
 		if (agg->sources[key] == SOURCE_STACK) {
 			stack_frames(analysis, (const void *)(uintptr_t)cells[key].number, frames);
 			continue;
 		}
-		cell_show(&agg->inquiry.scratch, agg->columns[key].kind, cells[key]);
-		frames_add(frames,
-			   analysis_name(analysis, span_of(text_string(&agg->inquiry.scratch))),
+		cell_show(&agg->run.scratch, agg->columns[key].kind, cells[key]);
+		frames_add(frames, analysis_name(analysis, span_of(text_string(&agg->run.scratch))),
 			   FRAME_THREAD);
 	}
 }
 
-static void say_histograms(struct agg *agg, struct answer *answer, struct group **groups)
+static void emit_histograms(struct agg *agg, struct answer *answer, struct agg_group **groups)
 {
-	answer_list(answer, "histograms");
+	answer_table(answer, "histograms", NULL, TABLE_PLAIN);
 	for (u64 i = 0; groups[i] && (!answer->top || i < answer->top); i++) {
 		autofree struct frames frames = {};
 		autotext struct text title = {};
 
 		group_frames(agg, groups[i], &frames);
-		text_add_string(&title, agg->inquiry.values[OF]);
+		text_add_string(&title, agg->run.values[OF]);
 		vector_for_each(frame, &frames)
 			text_printf(&title, frame == frames.items ? " of %s" : ", %s", frame->name);
 		answer_histogram(answer, NULL, title.bytes, CELL_COUNT, &groups[i]->histogram);
@@ -327,15 +326,15 @@ static void say_histograms(struct agg *agg, struct answer *answer, struct group 
 static void conclude(void *state, struct answer *answer)
 {
 	struct agg *agg = state;
-	autoflame struct flame flame = { agg->inquiry.values[OF] ?: "Events", FLAME_COUNT };
+	autoflame struct flame flame = { agg->run.values[OF] ?: "Events", FLAME_COUNT };
 	autofree struct frames frames = {};
-	autofree struct group **groups = NULL;
+	autofree struct agg_group **groups = NULL;
 
 	prepare(agg);
-	groups = map_ranked(&agg->groups, struct group, rank);
+	groups = map_ranked(&agg->groups, struct agg_group, rank);
 	answer_table(answer, "groups", flame.title, TABLE_RANKED);
-	for (struct group **group = groups; *group; group++) {
-		long double weight = (*group)->figures[agg->inquiry.values[OF] ? SUM : COUNT];
+	for (struct agg_group **group = groups; *group; group++) {
+		long double weight = (*group)->figures[agg->run.values[OF] ? SUM : COUNT];
 
 		if (answer_wants_row(answer))
 			fill_row(agg, *group);
@@ -346,8 +345,8 @@ static void conclude(void *state, struct answer *answer)
 		}
 	}
 	answer_flame(answer, &flame);
-	if (agg->inquiry.values[HISTOGRAM])
-		say_histograms(agg, answer, groups);
+	if (agg->run.values[HISTOGRAM])
+		emit_histograms(agg, answer, groups);
 }
 
 TABLE_ROW(report, agg) = {
@@ -361,7 +360,7 @@ TABLE_ROW(report, agg) = {
 		[HISTOGRAM] = { "histogram", NULL, "give its histogram too" },
 		[SORT] = { "sort", "FIGURE", "rank by count, sum, min, mean or max" },
 	},
-	.picture = PICTURE_FLAME,
+	.graph = GRAPH_FLAME,
 	.filters = true,
 	.only_asked = true,
 	.size = sizeof(struct agg),

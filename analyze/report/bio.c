@@ -23,7 +23,7 @@ enum {
 
 #define REQUEST_FIELDS "dev", "sector", "nr_sector", "rwbs", "error"
 
-struct request {
+struct disk_request {
 	u64 duration;
 	u64 queued; /* when; 0 if unknown */
 	u64 issued;
@@ -33,54 +33,56 @@ struct request {
 	const char *disk;
 	const char *kind;
 	const char *error;
-	u32 twins; /* others for the same sector, which make it unclear whose a completion is */
-	bool has_twins;
+	u32 duplicates; /* others for the same sector, which make it unclear whose a completion is
+			 */
+	bool is_ambiguous;
 };
 
 /* Who asked for a run of sectors, and when. */
-struct asker {
+struct submitter {
 	u64 time;
 	struct thread *thread;
 };
 
-struct usage {
+struct disk_usage {
 	struct histogram times;
 	u64 bytes;
-	struct request latest;
+	struct disk_request latest;
 };
 
 struct bio {
-	struct inquiry inquiry;
+	struct report_run run;
 	struct map disk_names;
 	struct map queued; /* ranges of askers, by device */
-	VECTOR(struct asker *) askers;
+	VECTOR(struct submitter *) submitters;
 	struct map issued;
 	struct map by_disk;
 	struct map by_process;
 	struct histogram times;
 	struct heat_map heat;
-	struct request worst[WORST_CASES];
+	struct disk_request worst[WORST_CASES];
 };
 
 #define USAGE_CELLS(usage)                                     \
 	COUNT_CELL("count", "REQUESTS", (usage)->times.count), \
 		SIZE_CELL("bytes", "SIZE", (usage)->bytes), TIMING_CELLS(&(usage)->times)
 
-struct place {
+struct disk_position {
 	u64 device;
 	u64 sector;
 };
 
 /* A flush has no sectors, and what stands for its first one changes on the way. */
-static struct place place_of(const struct hit *hit)
+static struct disk_position position_of(const struct hit *hit)
 {
-	return (struct place){ (u64)hit->host->index << 32 | (u32)hit_integer(hit, DEVICE),
-			       hit_integer(hit, SECTORS) ? hit_integer(hit, SECTOR) : ~0ULL };
+	return (struct disk_position){ (u64)hit->host->index << 32 | (u32)hit_integer(hit, DEVICE),
+				       hit_integer(hit, SECTORS) ? hit_integer(hit, SECTOR) :
+								   ~0ULL };
 }
 
 static const char **disk_name(struct bio *bio, const struct hit *hit)
 {
-	u64 device = place_of(hit).device;
+	u64 device = position_of(hit).device;
 	const char **name = pool_map_get(hit->pool, &bio->disk_names, device, const char *);
 
 	if (!*name)
@@ -89,7 +91,7 @@ static const char **disk_name(struct bio *bio, const struct hit *hit)
 	return name;
 }
 
-static void take_disk(void *bio, const struct hit *hit)
+static void on_disk(void *bio, const struct hit *hit)
 {
 	*disk_name(bio, hit) = hit_name(hit, 1);
 }
@@ -100,54 +102,57 @@ static void forget_queued(void *state)
 
 	map_for_each(struct ranges, ranges, &bio->queued)
 		ranges_free(ranges);
-	vector_for_each(asker, &bio->askers)
-		free(*asker);
+	vector_for_each(submitter, &bio->submitters)
+		free(*submitter);
 	map_free(&bio->queued);
-	bio->askers.count = 0;
+	bio->submitters.count = 0;
 }
 
 static struct ranges *queued_for(struct bio *bio, const struct hit *hit, u64 *start, u64 *size)
 {
-	struct place place = place_of(hit);
+	struct disk_position position = position_of(hit);
 
-	*start = min(place.sector, ~0ULL - 1);
+	*start = min(position.sector, ~0ULL - 1);
 	*size = hit_integer(hit, SECTORS) ?: 1;
-	return map_get(&bio->queued, place.device, struct ranges);
+	return map_get(&bio->queued, position.device, struct ranges);
 }
 
 /*
  * Only here is the asking thread sure to be the one that runs. What it asks for may be split or
  * merged before it is issued, and what goes to a stacked device never is under this name.
  */
-static void take_queue(void *state, const struct hit *hit)
+static void on_queue(void *state, const struct hit *hit)
 {
-	struct asker asker = { hit->time, hit->thread };
+	struct submitter submitter = { hit->time, hit->thread };
 	struct bio *bio = state;
 	const struct range *range;
-	const struct asker *other;
+	const struct submitter *other;
 	struct ranges *queued;
 	u64 start, size;
 
-	if (bio->askers.count == QUEUED_MAX)
+	if (bio->submitters.count == QUEUED_MAX)
 		forget_queued(bio);
 	queued = queued_for(bio, hit, &start, &size);
 	range = ranges_find(queued, start, size);
 	other = range && hit_integer(hit, SECTORS) ? range->value : NULL;
 	if (other && other->thread && other->thread->process != hit->thread->process &&
 	    elapsed(other->time, hit->time) < QUEUED_FOR_MAX)
-		asker.thread = NULL;
-	ranges_add(queued, start, size, *vector_add(&bio->askers) = copy_of(&asker, sizeof(asker)));
+		submitter.thread = NULL;
+	ranges_add(queued, start, size,
+		   *vector_add(&bio->submitters) = copy_of(&submitter, sizeof(submitter)));
 }
 
-static struct asker take_asker(struct bio *bio, const struct hit *hit)
+static struct submitter claim_submitter(struct bio *bio, const struct hit *hit)
 {
 	u64 start, size;
 	struct ranges *queued = queued_for(bio, hit, &start, &size);
 	const struct range *found = ranges_find(queued, start, 1);
-	struct asker asker = found ? *(struct asker *)found->value : (struct asker){};
+	struct submitter submitter =
+		found ? *(struct submitter *)found->value : (struct submitter){};
 
 	ranges_remove(queued, start, size, NULL);
-	return sight_saw_host(bio->inquiry.sight, hit->host, asker.time) ? asker : (struct asker){};
+	return no_hole_on_host(bio->run.holes, hit->host, submitter.time) ? submitter :
+									    (struct submitter){};
 }
 
 static const char *kind_of(const struct hit *hit)
@@ -158,32 +163,33 @@ static const char *kind_of(const struct hit *hit)
 }
 
 /* One that is issued again with nobody asking anew was sent back by the device. */
-static void take_issue(void *state, const struct hit *hit)
+static void on_issue(void *state, const struct hit *hit)
 {
 	struct bio *bio = state;
-	struct place place = place_of(hit);
-	struct asker asker = take_asker(bio, hit);
-	struct request *request = pool_map_get(hit->pool, &bio->issued, place, struct request);
+	struct disk_position position = position_of(hit);
+	struct submitter submitter = claim_submitter(bio, hit);
+	struct disk_request *request =
+		pool_map_get(hit->pool, &bio->issued, position, struct disk_request);
 
-	if (request->issued && sight_saw_host(bio->inquiry.sight, hit->host, request->issued) &&
+	if (request->issued && no_hole_on_host(bio->run.holes, hit->host, request->issued) &&
 	    elapsed(request->queued ?: request->issued, hit->time) < IN_FLIGHT_MAX) {
-		request->twins += !!asker.time;
-		request->has_twins |= request->twins;
+		request->duplicates += !!submitter.time;
+		request->is_ambiguous |= request->duplicates;
 		request->issued = hit->time;
 		return;
 	}
-	*request = (struct request){
-		.queued = asker.thread ? asker.time : 0,
+	*request = (struct disk_request){
+		.queued = submitter.thread ? submitter.time : 0,
 		.issued = hit->time,
-		.sector = hit_integer(hit, SECTORS) ? place.sector : NO_NUMBER,
+		.sector = hit_integer(hit, SECTORS) ? position.sector : NO_NUMBER,
 		.bytes = hit_integer(hit, SECTORS) * SECTOR_BYTES,
-		.thread = asker.thread ?: thread_get(hit->analysis, hit->host, NO_ID),
+		.thread = submitter.thread ?: thread_get(hit->analysis, hit->host, NO_ID),
 		.disk = *disk_name(bio, hit),
 		.kind = kind_of(hit),
 	};
 }
 
-static void say_request(struct answer *answer, const struct request *request)
+static void emit_request(struct answer *answer, const struct disk_request *request)
 {
 	u64 queued = request->queued ? elapsed(request->queued, request->issued) : NO_NUMBER;
 
@@ -198,42 +204,44 @@ static void say_request(struct answer *answer, const struct request *request)
 			    TEXT_CELL("error", "ERROR", request->error));
 }
 
-static void charge(struct bio *bio, struct usage *usage, const struct request *request)
+static void charge(struct bio *bio, struct disk_usage *usage, const struct disk_request *request)
 {
 	u64 end = request->issued + request->duration;
 
-	inquiry_time(&bio->inquiry, &usage->times, NULL, request->issued, end);
-	usage->bytes += span_has(&bio->inquiry.analysis->scope, end) ? request->bytes : 0;
+	report_add_duration(&bio->run, &usage->times, NULL, request->issued, end);
+	usage->bytes += span_has(&bio->run.analysis->scope, end) ? request->bytes : 0;
 	usage->latest = *request;
 }
 
-static void take_completion(void *state, const struct hit *hit)
+static void on_completion(void *state, const struct hit *hit)
 {
 	const struct scope *scope = &hit->analysis->scope;
 	struct bio *bio = state;
-	struct place place = place_of(hit);
-	struct request *issued = map_look(&bio->issued, place), request, *worst;
+	struct disk_position position = position_of(hit);
+	struct disk_request *issued = map_look(&bio->issued, position), request, *worst;
 
 	if (!issued)
 		return;
 	request = *issued;
-	if (!issued->twins--)
+	if (!issued->duplicates--)
 		map_remove(&bio->issued, issued);
 	if (!scope_has_thread(scope, request.thread))
 		return;
-	if (request.has_twins || !sight_saw_host(bio->inquiry.sight, hit->host, request.issued)) {
-		bio->inquiry.left_out += span_has(scope, hit->time);
+	if (request.is_ambiguous || !no_hole_on_host(bio->run.holes, hit->host, request.issued)) {
+		bio->run.left_out += span_has(scope, hit->time);
 		return;
 	}
-	if (!inquiry_time(&bio->inquiry, &bio->times, &bio->heat, request.issued, hit->time))
+	if (!report_add_duration(&bio->run, &bio->times, &bio->heat, request.issued, hit->time))
 		return;
 	request.duration = elapsed(request.issued, hit->time);
 	request.error = error_name(hit_integer(hit, STATUS));
 	if (span_has(scope, hit->time))
-		say_request(bio->inquiry.answer, &request);
-	charge(bio, pool_map_get(hit->pool, &bio->by_disk, place.device, struct usage), &request);
+		emit_request(bio->run.answer, &request);
+	charge(bio, pool_map_get(hit->pool, &bio->by_disk, position.device, struct disk_usage),
+	       &request);
 	charge(bio,
-	       pool_map_get(hit->pool, &bio->by_process, request.thread->process, struct usage),
+	       pool_map_get(hit->pool, &bio->by_process, request.thread->process,
+			    struct disk_usage),
 	       &request);
 	if ((worst = worst_add(bio->worst, request.duration)))
 		*worst = request;
@@ -243,11 +251,10 @@ static int start(void *state)
 {
 	struct bio *bio = state;
 
-	bio->inquiry.log =
-		(struct table){ "requests", bio->inquiry.values[EACH] ? "Requests" : NULL,
-				TABLE_WEIGHTED };
-	pool_own(bio->inquiry.pool, &bio->askers);
-	pool_defer(bio->inquiry.pool, forget_queued, bio);
+	bio->run.log = (struct table){ "requests", bio->run.values[EACH] ? "Requests" : NULL,
+				       TABLE_WEIGHTED };
+	pool_own(bio->run.pool, &bio->submitters);
+	pool_defer(bio->run.pool, forget_queued, bio);
 	return 0;
 }
 
@@ -262,16 +269,16 @@ static void conclude(void *state, struct answer *answer)
 	answer_histogram(answer, "latency", "Latency", CELL_DURATION, &bio->times);
 	answer_heat_map(answer, "Disk latency", &bio->heat);
 	answer_table(answer, "disks", "By disk", TABLE_RANKED);
-	map_for_each_ranked(struct usage, usage, &bio->by_disk, times.total)
+	map_for_each_ranked(struct disk_usage, usage, &bio->by_disk, times.total)
 		answer_row(answer, TEXT_CELL("disk", "DISK", usage->latest.disk),
 			   USAGE_CELLS(usage));
 	answer_table(answer, "processes", "By process", TABLE_RANKED);
-	map_for_each_ranked(struct usage, usage, &bio->by_process, times.total)
+	map_for_each_ranked(struct disk_usage, usage, &bio->by_process, times.total)
 		answer_row(answer, WHOLE_PROCESS_CELLS(usage->latest.thread->process),
 			   USAGE_CELLS(usage));
 	answer_table(answer, "worst", "Slowest requests", TABLE_PLAIN);
 	worst_for_each(request, bio->worst)
-		say_request(answer, request);
+		emit_request(answer, request);
 }
 
 TABLE_ROW(report, bio) = {
@@ -281,14 +288,13 @@ TABLE_ROW(report, bio) = {
 			PROCESS_RECORD),
 	.needs = { "block_rq_issue", "block_rq_complete" },
 	.parameters = { [EACH] = { "each", NULL, "list every request" } },
-	.picture = PICTURE_HEAT_MAP,
+	.graph = GRAPH_HEAT_MAP,
 	.size = sizeof(struct bio),
-	.paired = { "block_{bio_queue,rq_issue,rq_complete}", SIGHT_MACHINE },
-	.handlers = HANDLERS(HANDLE_ALL("lttng_statedump_block_device", take_disk, "dev",
-					"diskname"),
-			     HANDLE_ALL("block_bio_queue", take_queue, REQUEST_FIELDS),
-			     HANDLE_ALL("block_rq_issue", take_issue, REQUEST_FIELDS),
-			     HANDLE_ALL("block_rq_complete", take_completion, REQUEST_FIELDS)),
+	.paired = { "block_{bio_queue,rq_issue,rq_complete}", NEED_ALL_THREADS },
+	.handlers = HANDLERS(HANDLE_ALL("lttng_statedump_block_device", on_disk, "dev", "diskname"),
+			     HANDLE_ALL("block_bio_queue", on_queue, REQUEST_FIELDS),
+			     HANDLE_ALL("block_rq_issue", on_issue, REQUEST_FIELDS),
+			     HANDLE_ALL("block_rq_complete", on_completion, REQUEST_FIELDS)),
 	.start = start,
 	.conclude = conclude,
 };

@@ -22,23 +22,23 @@ struct pages {
 	u64 otherwise; /* added by page faults, and for metadata */
 };
 
-struct slice {
+struct page_period {
 	u64 begin;
 	struct pages pages;
 };
 
-struct user {
+struct process_pages {
 	struct pages pages;
 	const struct process *process;
 };
 
 struct cache {
-	struct inquiry inquiry;
+	struct report_run run;
 	struct files files;
 	struct map users; /* by process */
 	u64 interval;
 	struct pages total;
-	VECTOR(struct slice) periods;
+	VECTOR(struct page_period) periods;
 };
 
 #define PAGE_CELLS(pages)                                                                          \
@@ -59,11 +59,11 @@ static void add_pages(struct pages *to, struct pages pages)
 static void charge(struct cache *cache, const struct hit *hit, struct pages pages)
 {
 	u64 begin = hit->time - elapsed(analysis_begin(hit->analysis), hit->time) % cache->interval;
-	struct user *user;
+	struct process_pages *user;
 
-	if (!hit->wanted)
+	if (!hit->in_scope)
 		return;
-	user = pool_map_get(hit->pool, &cache->users, hit->thread->process, struct user);
+	user = pool_map_get(hit->pool, &cache->users, hit->thread->process, struct process_pages);
 	if (!cache->periods.count || cache->periods.items[cache->periods.count - 1].begin < begin)
 		pool_vector_add(hit->pool, &cache->periods)->begin = begin;
 	user->process = hit->thread->process;
@@ -72,17 +72,17 @@ static void charge(struct cache *cache, const struct hit *hit, struct pages page
 	add_pages(&cache->total, pages);
 }
 
-static void take_read(void *cache, const struct hit *hit)
+static void on_read(void *cache, const struct hit *hit)
 {
 	files_begin_use(&((struct cache *)cache)->files, hit, hit_integer(hit, 0));
 }
 
-static void take_write(void *cache, const struct hit *hit)
+static void on_write(void *cache, const struct hit *hit)
 {
 	files_begin_use(&((struct cache *)cache)->files, hit, hit_integer(hit, 0))->is_write = true;
 }
 
-static void take_addition(void *state, const struct hit *hit)
+static void on_addition(void *state, const struct hit *hit)
 {
 	struct cache *cache = state;
 	const struct file_use *use =
@@ -91,7 +91,7 @@ static void take_addition(void *state, const struct hit *hit)
 	u64 pages = 1ULL << hit_integer(hit, 0) % 32;
 
 	if (!thread_call_is_known(hit->analysis, hit->thread))
-		cache->inquiry.left_out += hit->wanted;
+		cache->run.left_out += hit->in_scope;
 	else if (use && use->is_write)
 		charge(cache, hit, (struct pages){ .written = pages });
 	else if (file)
@@ -100,7 +100,7 @@ static void take_addition(void *state, const struct hit *hit)
 		charge(cache, hit, (struct pages){ .otherwise = pages });
 }
 
-static void take_read_result(void *state, const struct hit *hit)
+static void on_read_result(void *state, const struct hit *hit)
 {
 	struct cache *cache = state;
 	const struct file_use *use = files_use(&cache->files, hit->thread);
@@ -111,9 +111,9 @@ static void take_read_result(void *state, const struct hit *hit)
 	if (bytes <= 0 || !file_is_stored(file) || file->flags & O_DIRECT)
 		return;
 	/* A hole may hide the pages that were brought in for it. */
-	if (!files_vouch(&cache->files, hit->thread, file) ||
-	    !sight_saw_host(cache->inquiry.sight, hit->host, file->opened)) {
-		cache->inquiry.left_out += hit->wanted;
+	if (!files_is_current(&cache->files, hit->thread, file) ||
+	    !no_hole_on_host(cache->run.holes, hit->host, file->opened)) {
+		cache->run.left_out += hit->in_scope;
 		return;
 	}
 	pages.read = (bytes - 1) / PAGE_BYTES + 1;
@@ -125,12 +125,12 @@ static void take_read_result(void *state, const struct hit *hit)
 static int start(void *state)
 {
 	struct cache *cache = state;
-	int error = inquiry_duration(&cache->inquiry, INTERVAL, SECOND, &cache->interval);
+	int error = report_parse_duration(&cache->run, INTERVAL, SECOND, &cache->interval);
 
-	files_listen(&cache->files, cache->inquiry.analysis);
+	files_listen(&cache->files, cache->run.analysis);
 	if (!error && cache->interval < MILLISECOND)
 		return fail(-EINVAL, "--step '%s' is too short; give 1ms or more",
-			    cache->inquiry.values[INTERVAL]);
+			    cache->run.values[INTERVAL]);
 	return error;
 }
 
@@ -150,7 +150,7 @@ static void conclude(void *state, struct answer *answer)
 				    TIME_CELL("time", "TIME", period->begin),
 				    PAGE_CELLS(period->pages));
 	answer_table(answer, "processes", "By process", TABLE_RANKED);
-	map_for_each_ranked(struct user, user, &cache->users, pages.read)
+	map_for_each_ranked(struct process_pages, user, &cache->users, pages.read)
 		answer_row(answer, WHOLE_PROCESS_CELLS(user->process), PAGE_CELLS(user->pages));
 }
 
@@ -162,11 +162,11 @@ TABLE_ROW(report, cache) = {
 	.needs = { "mm_filemap_add_to_page_cache", "syscall_exit_read " CALLS("exit", READS) },
 	.parameters = { [INTERVAL] = { "step", "DURATION", "the time that each row covers (1s)" } },
 	.size = sizeof(struct cache),
-	.paired = { "mm_filemap_add_to_page_cache", SIGHT_EVERY },
-	.handlers = HANDLERS(HANDLE_ALL(CALLS("entry", READS), take_read, "fd|fd_in|in_fd"),
-			     HANDLE_ALL(CALLS("entry", WRITES), take_write, "fd"),
-			     HANDLE_ALL("mm_filemap_add_to_page_cache", take_addition, "order"),
-			     HANDLE_ALL(CALLS("exit", READS), take_read_result, "ret")),
+	.paired = { "mm_filemap_add_to_page_cache", NEED_EVERY_HIT },
+	.handlers = HANDLERS(HANDLE_ALL(CALLS("entry", READS), on_read, "fd|fd_in|in_fd"),
+			     HANDLE_ALL(CALLS("entry", WRITES), on_write, "fd"),
+			     HANDLE_ALL("mm_filemap_add_to_page_cache", on_addition, "order"),
+			     HANDLE_ALL(CALLS("exit", READS), on_read_result, "ret")),
 	.start = start,
 	.conclude = conclude,
 };

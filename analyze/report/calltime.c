@@ -17,16 +17,16 @@ enum {
 	NAME,
 };
 
-struct cost {
+struct call_cost {
 	u64 exclusive;
 	u64 inclusive;
 	u64 calls;
 	u64 resumes;
-	const struct function *function;
+	const struct traced_function *function;
 };
 
 /* All the requests for one URI. */
-struct page {
+struct uri_totals {
 	u64 time;
 	u64 longest;
 	u64 requests;
@@ -34,14 +34,14 @@ struct page {
 	struct map costs;
 };
 
-struct request {
-	struct page *page; /* NULL between requests */
+struct php_request {
+	struct uri_totals *page; /* NULL between requests */
 	u64 begin;
 };
 
 struct calltime {
-	struct inquiry inquiry;
-	struct calls calls;
+	struct report_run run;
+	struct call_tracker calls;
 	struct map costs;
 	struct map pages;
 	struct map requests; /* by thread */
@@ -49,28 +49,28 @@ struct calltime {
 	u64 cut_short;
 };
 
-static struct page *page_of(struct calltime *calltime, const struct thread *thread)
+static struct uri_totals *page_of(struct calltime *calltime, const struct thread *thread)
 {
-	const struct request *request = map_look(&calltime->requests, thread);
+	const struct php_request *request = map_look(&calltime->requests, thread);
 
-	return request && sight_saw_thread(calltime->inquiry.sight, thread, request->begin) ?
+	return request && no_hole_for_thread(calltime->run.holes, thread, request->begin) ?
 		       request->page :
 		       NULL;
 }
 
-static void say_flow(struct calltime *calltime, const struct call_stack *stack,
-		     const struct call *call, u64 time, bool returns)
+static void emit_flow(struct calltime *calltime, const struct call_stack *stack,
+		      const struct call *call, u64 time, bool returns)
 {
 	size_t depth = call - stack->calls.items;
 	u64 took = returns && !call->overdue ? elapsed(call->begin, time) : NO_NUMBER;
 	const char *entry = call->resumed ? "resume" : "call";
 	autofree char *indented = NULL;
 
-	if (!calltime->inquiry.log.key || !span_has(&calltime->inquiry.analysis->scope, time))
+	if (!calltime->run.log.key || !span_has(&calltime->run.analysis->scope, time))
 		return;
 	indented = string_printf("%*s%s %s", 2 * (int)min(depth, INDENT_MAX), "",
 				 returns ? "<-" : "->", call->function->name);
-	answer_row(calltime->inquiry.answer, TIME_CELL("time", "TIME", time),
+	answer_row(calltime->run.answer, TIME_CELL("time", "TIME", time),
 		   ID_CELL("tid", "TID", stack->thread->tid),
 		   DURATION_CELL("duration_ns", "TOOK", took), TEXT_CELL(NULL, "CALL", indented),
 		   TEXT_CELL("event", NULL, returns ? "return" : entry),
@@ -78,9 +78,9 @@ static void say_flow(struct calltime *calltime, const struct call_stack *stack,
 		   TEXT_CELL("name", NULL, call->function->name));
 }
 
-static struct cost *cost_of(struct map *costs, const struct function *function)
+static struct call_cost *cost_of(struct map *costs, const struct traced_function *function)
 {
-	struct cost *cost = map_get(costs, function, struct cost);
+	struct call_cost *cost = map_get(costs, function, struct call_cost);
 
 	cost->function = function;
 	return cost;
@@ -90,26 +90,26 @@ static struct cost *cost_of(struct map *costs, const struct function *function)
  * A call whose time counts gets its place in the flame graph as its note. One from before the span
  * does too, since it may last into it.
  */
-static void take_entry(void *state, const struct call_stack *stack, struct call *call)
+static void on_entry(void *state, const struct call_stack *stack, struct call *call)
 {
 	struct calltime *calltime = state;
-	const struct scope *scope = &calltime->inquiry.analysis->scope;
-	struct page *page = page_of(calltime, stack->thread);
+	const struct scope *scope = &calltime->run.analysis->scope;
+	struct uri_totals *page = page_of(calltime, stack->thread);
 	struct flame_node *caller = call > stack->calls.items ? call[-1].note : NULL;
-	struct cost *cost;
+	struct call_cost *cost;
 
 	if (!scope_has(scope, stack->thread, max(call->begin, scope->begin)) ||
-	    (calltime->inquiry.values[REQUEST] && !page))
+	    (calltime->run.values[REQUEST] && !page))
 		return;
 	call->note = flame_child(&calltime->flame, caller ?: &calltime->flame.root,
-				 (struct frame){ call->function->name, FRAME_USER });
+				 (struct flame_frame){ call->function->name, FRAME_USER });
 	if (call->begin < scope->begin || call->overdue)
 		return;
 	cost = cost_of(&calltime->costs, call->function);
 	++*(call->resumed ? &cost->resumes : &cost->calls);
 	if (page)
 		page->calls += !call->resumed;
-	say_flow(calltime, stack, call, call->begin, false);
+	emit_flow(calltime, stack, call, call->begin, false);
 }
 
 struct spent {
@@ -121,7 +121,7 @@ struct spent {
 static struct spent spent_by(const struct calltime *calltime, const struct call *call,
 			     u64 callee_begin, u64 end)
 {
-	const struct scope *scope = &calltime->inquiry.analysis->scope;
+	const struct scope *scope = &calltime->run.analysis->scope;
 
 	return (struct spent){ elapsed_in(scope, call->begin, end),
 			       elapsed(call->in_callees,
@@ -130,28 +130,28 @@ static struct spent spent_by(const struct calltime *calltime, const struct call 
 
 static void charge(struct map *costs, const struct call *call, struct spent spent)
 {
-	struct cost *cost = cost_of(costs, call->function);
+	struct call_cost *cost = cost_of(costs, call->function);
 
 	cost->inclusive += call->outermost ? spent.in_all : 0;
 	cost->exclusive += spent.own;
 }
 
-static void take_return(void *state, const struct call_stack *stack, struct call *call, u64 time)
+static void on_return(void *state, const struct call_stack *stack, struct call *call, u64 time)
 {
 	struct calltime *calltime = state;
-	struct page *page = page_of(calltime, stack->thread);
+	struct uri_totals *page = page_of(calltime, stack->thread);
 	struct spent spent = spent_by(calltime, call, time, time);
 
 	calltime->cut_short +=
-		call->note && call->cut_short && span_has(&calltime->inquiry.analysis->scope, time);
-	if (!call->note || time < calltime->inquiry.analysis->scope.begin)
+		call->note && call->cut_short && span_has(&calltime->run.analysis->scope, time);
+	if (!call->note || time < calltime->run.analysis->scope.begin)
 		return;
 	charge(&calltime->costs, call, spent);
 	if (page)
 		charge(&page->costs, call, spent);
 	((struct flame_node *)call->note)->self += spent.own;
 	if (!call->cut_short)
-		say_flow(calltime, stack, call, time, true);
+		emit_flow(calltime, stack, call, time, true);
 }
 
 /*
@@ -175,44 +175,44 @@ static u64 charge_unfinished(struct calltime *calltime, struct map *costs)
 			if (costs)
 				charge(costs, call, spent);
 			((struct flame_node *)call->note)->self += costs ? spent.own : -spent.own;
-			count += span_has(&calltime->inquiry.analysis->scope, call->begin);
+			count += span_has(&calltime->run.analysis->scope, call->begin);
 		}
 	}
 	return count;
 }
 
 /* On the command line there is no URI, and the script stands for it. */
-static void take_request_start(void *state, const struct hit *hit)
+static void on_request_start(void *state, const struct hit *hit)
 {
 	struct calltime *calltime = state;
-	const char *wanted = calltime->inquiry.values[REQUEST];
+	const char *wanted = calltime->run.values[REQUEST];
 	struct span uri =
 		hit_text(hit, hit_text(hit, 0).size && *hit_text(hit, 0).bytes != '-' ? 0 : 1);
 	const char *query = memchr(uri.bytes, '?', uri.size);
-	struct request request = { .begin = hit->time };
+	struct php_request request = { .begin = hit->time };
 	size_t known = calltime->pages.count;
 
-	if (hit->picked && (!wanted || wisp_glob_bounded(wanted, uri.bytes, uri.size)))
+	if (hit->selected && (!wanted || wisp_glob_bounded(wanted, uri.bytes, uri.size)))
 		request.page = pool_map_enter(hit->pool, &calltime->pages, uri.bytes,
 					      query ? (size_t)(query - uri.bytes) : uri.size,
-					      sizeof(struct page));
+					      sizeof(struct uri_totals));
 	if (calltime->pages.count > known)
 		pool_own_map(hit->pool, &request.page->costs, NULL);
 	if (request.page)
-		request.page->requests += hit->wanted;
-	*pool_map_get(hit->pool, &calltime->requests, hit->thread, struct request) = request;
+		request.page->requests += hit->in_scope;
+	*pool_map_get(hit->pool, &calltime->requests, hit->thread, struct php_request) = request;
 }
 
-static void take_request_end(void *state, const struct hit *hit)
+static void on_request_end(void *state, const struct hit *hit)
 {
 	struct calltime *calltime = state;
-	struct request *request =
-		pool_map_get(hit->pool, &calltime->requests, hit->thread, struct request);
-	struct page *page = page_of(calltime, hit->thread);
+	struct php_request *request =
+		pool_map_get(hit->pool, &calltime->requests, hit->thread, struct php_request);
+	struct uri_totals *page = page_of(calltime, hit->thread);
 	const struct scope *scope = &hit->analysis->scope;
 
 	calls_unwind(&calltime->calls, hit);
-	calltime->inquiry.left_out += request->page && !page && hit->wanted;
+	calltime->run.left_out += request->page && !page && hit->in_scope;
 	request->page = NULL;
 	if (!page || !span_meets(scope, request->begin, hit->time))
 		return;
@@ -223,34 +223,35 @@ static void take_request_end(void *state, const struct hit *hit)
 static int start(void *state)
 {
 	struct calltime *calltime = state;
-	struct inquiry *inquiry = &calltime->inquiry;
-	const char *const *values = inquiry->values;
-	const struct trace *trace = inquiry->analysis->trace;
+	struct report_run *run = &calltime->run;
+	const char *const *values = run->values;
+	const struct trace *trace = run->analysis->trace;
 
-	calltime->calls = (struct calls){ take_entry, take_return, calltime };
+	calltime->calls = (struct call_tracker){ on_entry, on_return, calltime };
 	calltime->flame = (struct flame){ "Time in functions", FLAME_TIME };
-	pool_defer(inquiry->pool, flame_free, &calltime->flame);
-	pool_own_map(inquiry->pool, &calltime->costs, NULL);
+	pool_defer(run->pool, flame_free, &calltime->flame);
+	pool_own_map(run->pool, &calltime->costs, NULL);
 	if (values[FLOW])
-		inquiry->log = (struct table){ "flow", "Call flow" };
+		run->log = (struct table){ "flow", "Call flow" };
 	if (!values[ENTRY] && !values[RETURN] && !values[NAME]) {
-		calls_listen(&calltime->calls, inquiry->analysis);
+		calls_listen(&calltime->calls, run->analysis);
 		return 0;
 	}
 	if (!values[ENTRY] || !values[RETURN])
 		return fail(-EINVAL, "a pair of events needs both --entry and --return");
-	inquiry->has_own_events = true;
-	calls_listen_to_pair(&calltime->calls, inquiry->analysis, values[ENTRY], values[RETURN],
+	run->has_own_events = true;
+	calls_listen_to_pair(&calltime->calls, run->analysis, values[ENTRY], values[RETURN],
 			     values[NAME]);
 	return trace_check_field(trace, values[ENTRY], values[NAME]) ?:
 		       trace_check_event(trace, values[RETURN]);
 }
 
-static void say_pages(struct calltime *calltime, struct answer *answer)
+static void emit_pages(struct calltime *calltime, struct answer *answer)
 {
 	answer_table(answer, "requests", "Requests", TABLE_RANKED);
-	map_for_each_ranked(struct page, page, &calltime->pages, time) {
-		autofree struct cost **costs = map_ranked(&page->costs, struct cost, exclusive);
+	map_for_each_ranked(struct uri_totals, page, &calltime->pages, time) {
+		autofree struct call_cost **costs =
+			map_ranked(&page->costs, struct call_cost, exclusive);
 
 		if (!page->requests && !page->time)
 			continue;
@@ -267,14 +268,14 @@ static void say_pages(struct calltime *calltime, struct answer *answer)
 static void conclude(void *state, struct answer *answer)
 {
 	struct calltime *calltime = state;
-	autofree struct cost **ranked = NULL;
+	autofree struct call_cost **ranked = NULL;
 	automap struct map costs = {};
 
 	calls_catch_up(&calltime->calls);
-	map_for_each_ranked(struct cost, cost, &calltime->costs, calls)
+	map_for_each_ranked(struct call_cost, cost, &calltime->costs, calls)
 		*cost_of(&costs, cost->function) = *cost;
 	answer_count(answer, "unfinished", charge_unfinished(calltime, &costs));
-	ranked = map_ranked(&costs, struct cost, exclusive);
+	ranked = map_ranked(&costs, struct call_cost, exclusive);
 	if (*ranked)
 		answer_finding(answer, "%s took the most time of its own: %s. Calls: %s.",
 			       ranked[0]->function->name, show_duration(ranked[0]->exclusive).text,
@@ -288,7 +289,7 @@ static void conclude(void *state, struct answer *answer)
 	answer_flame(answer, &calltime->flame);
 	charge_unfinished(calltime, NULL);
 	answer_table(answer, "functions", "Functions", TABLE_RANKED);
-	for (struct cost **each = ranked, *cost; (cost = *each); each++)
+	for (struct call_cost **each = ranked, *cost; (cost = *each); each++)
 		answer_row(answer, COUNT_CELL("calls", "CALLS", cost->calls),
 			   COUNT_CELL("resumes", NULL, cost->resumes),
 			   DURATION_CELL("inclusive_ns", "INCLUSIVE", cost->inclusive),
@@ -296,7 +297,7 @@ static void conclude(void *state, struct answer *answer)
 			   TEXT_CELL("name", "FUNCTION", cost->function->name),
 			   INTEGER_CELL("line", "LINE", cost->function->line ?: NO_NUMBER),
 			   TEXT_CELL("file", "FILE", cost->function->file));
-	say_pages(calltime, answer);
+	emit_pages(calltime, answer);
 }
 
 TABLE_ROW(report, calltime) = {
@@ -304,7 +305,7 @@ TABLE_ROW(report, calltime) = {
 	.summary = "Calls, inclusive and exclusive time for each function; the call flow.",
 	.record = WORDS("--with", "functions,scripts", PROCESS_RECORD),
 	.needs = { NATIVE_ENTRIES " *:function__entry" " uretprobe:* kretprobe:*" },
-	.proviso = "of Python, PHP, or code built with -finstrument-functions; for other "
+	.condition = "of Python, PHP, or code built with -finstrument-functions; for other "
 		   "code, give -e a uprobe and a uretprobe",
 	.parameters = {
 		[FLOW] = { "flow", NULL, "list every call and return, indented" },
@@ -313,11 +314,11 @@ TABLE_ROW(report, calltime) = {
 		[RETURN] = { "return", "EVENT", "the event that ends it" },
 		[NAME] = { "name", "FIELD", "their field that names the function" },
 	},
-	.picture = PICTURE_FLAME,
+	.graph = GRAPH_FLAME,
 	.size = sizeof(struct calltime),
-	.paired = { "php:request__*", SIGHT_PAIRS },
-	.handlers = HANDLERS(HANDLE_ALL("php:request__startup", take_request_start, "uri", "file"),
-			     HANDLE_ALL("php:request__shutdown", take_request_end)),
+	.paired = { "php:request__*", NEED_PAIRS },
+	.handlers = HANDLERS(HANDLE_ALL("php:request__startup", on_request_start, "uri", "file"),
+			     HANDLE_ALL("php:request__shutdown", on_request_end)),
 	.start = start,
 	.conclude = conclude,
 };

@@ -12,7 +12,7 @@ enum {
 };
 
 struct slow_files {
-	struct inquiry inquiry;
+	struct report_run run;
 	struct files files;
 	bool lacks_paths;
 	u64 threshold;
@@ -21,17 +21,17 @@ struct slow_files {
 	struct heat_map heat;
 };
 
-static void take_operation(void *state, const struct opening *done)
+static void on_operation(void *state, const struct opening *done)
 {
 	struct slow_files *slow = state;
 	u64 end = done->time + done->duration;
 
-	if (!inquiry_time(&slow->inquiry, &slow->times, &slow->heat, done->time, end) ||
+	if (!report_add_duration(&slow->run, &slow->times, &slow->heat, done->time, end) ||
 	    done->duration < slow->threshold)
 		return;
-	slow->slow += span_has(&slow->inquiry.analysis->scope, end);
-	answer_weighted_row(slow->inquiry.answer, done->duration,
-			    TIME_CELL("time", "TIME", done->time), PROCESS_CELLS(done->thread),
+	slow->slow += span_has(&slow->run.analysis->scope, end);
+	answer_weighted_row(slow->run.answer, done->duration, TIME_CELL("time", "TIME", done->time),
+			    PROCESS_CELLS(done->thread),
 			    TEXT_CELL("operation", "OPERATION", done->thread->call),
 			    INTEGER_CELL("result", "RESULT", done->result),
 			    TEXT_CELL("error", "ERROR", error_name(done->result)),
@@ -39,22 +39,22 @@ static void take_operation(void *state, const struct opening *done)
 			    TEXT_CELL("path", "PATH", done->path));
 }
 
-static void take_open(void *state, const struct opening *done)
+static void on_open(void *state, const struct opening *done)
 {
 	struct slow_files *slow = state;
 
-	if (path_is_stored(done->path) || slow->inquiry.values[ALL])
-		take_operation(slow, done);
+	if (path_is_stored(done->path) || slow->run.values[ALL])
+		on_operation(slow, done);
 }
 
-static void take_entry(void *state, const struct hit *hit)
+static void on_entry(void *state, const struct hit *hit)
 {
 	struct slow_files *slow = state;
 
 	files_begin_use(&slow->files, hit, hit_integer(hit, 0));
 }
 
-static void take_exit(void *state, const struct hit *hit)
+static void on_syscall_exit(void *state, const struct hit *hit)
 {
 	struct slow_files *slow = state;
 	struct thread *thread = hit->thread;
@@ -64,24 +64,24 @@ static void take_exit(void *state, const struct hit *hit)
 				.result = hit_integer(hit, 0) };
 	autofree char *unnamed = NULL;
 
-	slow->inquiry.left_out += thread->call_in_doubt && hit->wanted;
-	if (!use || !hit->picked || !(file_is_stored(file) || slow->inquiry.values[ALL]))
+	slow->run.left_out += thread->call_is_uncertain && hit->in_scope;
+	if (!use || !hit->selected || !(file_is_stored(file) || slow->run.values[ALL]))
 		return;
-	if (files_vouch(&slow->files, thread, file))
+	if (files_is_current(&slow->files, thread, file))
 		done.path = file->path;
 	else if (done.duration >= slow->threshold)
 		done.path = unnamed = string_printf("(descriptor %d)", use->fd);
 	slow->lacks_paths |= unnamed && !host_has(hit->host, RECORDED_DESCRIPTORS);
-	take_operation(slow, &done);
+	on_operation(slow, &done);
 }
 
 static int start(void *state)
 {
 	struct slow_files *slow = state;
 
-	slow->files = (struct files){ take_open, slow };
-	files_listen(&slow->files, slow->inquiry.analysis);
-	return inquiry_duration(&slow->inquiry, THRESHOLD, 10 * MILLISECOND, &slow->threshold);
+	slow->files = (struct files){ on_open, slow };
+	files_listen(&slow->files, slow->run.analysis);
+	return report_parse_duration(&slow->run, THRESHOLD, 10 * MILLISECOND, &slow->threshold);
 }
 
 static void conclude(void *state, struct answer *answer)
@@ -108,11 +108,11 @@ TABLE_ROW(report, fileslow) = {
 		[THRESHOLD] = { "threshold", "DURATION", "list what takes this long or more (10ms)" },
 		[ALL] = { "all", NULL, "take pipes, sockets and devices too" },
 	},
-	.picture = PICTURE_HEAT_MAP,
+	.graph = GRAPH_HEAT_MAP,
 	.size = sizeof(struct slow_files),
 	.log = { "operations", "Slow file operations", TABLE_WEIGHTED },
-	.handlers = HANDLERS(HANDLE_ALL(CALLS("entry", OPERATIONS), take_entry, "fd|fd_in|in_fd"),
-			     HANDLE_ALL(CALLS("exit", OPERATIONS), take_exit, "ret")),
+	.handlers = HANDLERS(HANDLE_ALL(CALLS("entry", OPERATIONS), on_entry, "fd|fd_in|in_fd"),
+			     HANDLE_ALL(CALLS("exit", OPERATIONS), on_syscall_exit, "ret")),
 	.start = start,
 	.conclude = conclude,
 };

@@ -3,7 +3,7 @@
  * The time between any two events. A --to ends the latest open --from of its thread, or of the same
  * field value, so pairs may nest. For the worst cases it keeps what the first thread did meanwhile.
  */
-#include "analyze/model/meanwhile.h"
+#include "analyze/model/thread_history.h"
 #include "analyze/report.h"
 #include "analyze/write/value.h"
 
@@ -15,39 +15,39 @@ enum {
 	BY,
 };
 
-struct opened {
+struct start_event {
 	u64 time;
 	struct thread *thread;
 	u64 states[STATE_COUNT];
 };
 
-struct pending {
-	VECTOR(struct opened) starts;
+struct open_starts {
+	VECTOR(struct start_event) starts;
 };
 
-struct bad_case {
+struct worst_case {
 	u64 duration;
-	struct opened from; /* whose states have become the time spent in each */
+	struct start_event from; /* whose states have become the time spent in each */
 	const char *key;
 	struct episode episodes[EPISODES_SHOWN];
 };
 
 struct latency {
-	struct inquiry inquiry;
-	struct meanwhile meanwhile;
+	struct report_run run;
+	struct thread_history history;
 	struct map pending;
 	u64 unfinished; /* of those that began in the span */
 	u64 doubtful;
 	u64 unmatched;
 	struct histogram times;
 	struct heat_map heat;
-	struct bad_case worst[WORST_CASES];
+	struct worst_case worst[WORST_CASES];
 };
 
 /* The --by field's value, or else the thread. It is valid until the next call. */
 static struct span key_of(struct latency *latency, const struct hit *hit)
 {
-	struct text *key = &latency->inquiry.scratch;
+	struct text *key = &latency->run.scratch;
 
 	if (!hit->fields[0])
 		return (struct span){ (const char *)&hit->thread, sizeof(hit->thread) };
@@ -56,55 +56,55 @@ static struct span key_of(struct latency *latency, const struct hit *hit)
 	return (struct span){ key->bytes, key->length };
 }
 
-static void take_from(void *state, const struct hit *hit)
+static void on_from(void *state, const struct hit *hit)
 {
 	struct latency *latency = state;
-	struct pending *pending;
-	struct opened *opened;
+	struct open_starts *pending;
+	struct start_event *opened;
 	struct span key;
 
-	if (!hit->picked)
+	if (!hit->selected)
 		return;
 	key = key_of(latency, hit);
 	pending = map_enter(&latency->pending, key.bytes, key.size, sizeof(*pending));
 	if (pending->starts.count == NESTING_MAX)
 		vector_remove(&pending->starts, pending->starts.items);
 	opened = vector_add(&pending->starts);
-	*opened = (struct opened){ hit->time, hit->thread };
-	meanwhile_states(&latency->meanwhile, hit->thread, hit, opened->states);
-	latency->unfinished += hit->wanted;
+	*opened = (struct start_event){ hit->time, hit->thread };
+	thread_history_states(&latency->history, hit->thread, hit, opened->states);
+	latency->unfinished += hit->in_scope;
 }
 
-static void describe(struct latency *latency, const struct hit *hit, struct bad_case *bad)
+static void describe(struct latency *latency, const struct hit *hit, struct worst_case *bad)
 {
 	struct thread *thread = bad->from.thread;
 	u64 states[STATE_COUNT], *spent = bad->from.states, known = 0;
 
-	meanwhile_states(&latency->meanwhile, thread, hit, states);
+	thread_history_states(&latency->history, thread, hit, states);
 	for (enum thread_state state = STATE_RUNNING; state < STATE_COUNT; state++) {
 		spent[state] = elapsed(spent[state], states[state]);
 		known += spent[state];
-		if (!thread->timed || !thread_is_followed(thread))
+		if (!thread->timed || !thread_is_traced(thread))
 			spent[state] = NO_NUMBER;
 	}
 	spent[STATE_UNKNOWN] =
 		spent[STATE_RUNNING] == NO_NUMBER ? NO_NUMBER : elapsed(known, bad->duration);
-	meanwhile_longest(&latency->meanwhile, thread, bad->from.time, hit->time, bad->episodes);
+	thread_history_longest(&latency->history, thread, bad->from.time, hit->time, bad->episodes);
 	bad->key = hit_value_name(hit, 0);
 }
 
 /* A hole may hide this start's own end, and the start of this end. */
-static void pair(struct latency *latency, const struct hit *hit, const struct opened *opened)
+static void pair(struct latency *latency, const struct hit *hit, const struct start_event *opened)
 {
-	struct bad_case *bad;
+	struct worst_case *bad;
 
-	if (hit->fields[0] ? !sight_saw_all(latency->inquiry.sight, opened->time) :
-			     !sight_saw_thread(latency->inquiry.sight, hit->thread, opened->time)) {
+	if (hit->fields[0] ? !no_hole_anywhere(latency->run.holes, opened->time) :
+			     !no_hole_for_thread(latency->run.holes, hit->thread, opened->time)) {
 		latency->doubtful += span_has(&hit->analysis->scope, hit->time);
 		return;
 	}
-	if (!inquiry_time(&latency->inquiry, &latency->times, &latency->heat, opened->time,
-			  hit->time))
+	if (!report_add_duration(&latency->run, &latency->times, &latency->heat, opened->time,
+				 hit->time))
 		return;
 	if ((bad = worst_add(latency->worst, elapsed(opened->time, hit->time)))) {
 		bad->from = *opened;
@@ -112,15 +112,15 @@ static void pair(struct latency *latency, const struct hit *hit, const struct op
 	}
 }
 
-static void take_to(void *state, const struct hit *hit)
+static void on_to(void *state, const struct hit *hit)
 {
 	struct latency *latency = state;
 	struct span key = key_of(latency, hit);
-	struct pending *pending = map_find(&latency->pending, key.bytes, key.size);
-	const struct opened *opened;
+	struct open_starts *pending = map_find(&latency->pending, key.bytes, key.size);
+	const struct start_event *opened;
 
-	if (!pending && hit->wanted)
-		++*(sight_saw_all(latency->inquiry.sight, hit->analysis->origin) ?
+	if (!pending && hit->in_scope)
+		++*(no_hole_anywhere(latency->run.holes, hit->analysis->origin) ?
 			    &latency->unmatched :
 			    &latency->doubtful);
 	if (!pending)
@@ -137,8 +137,8 @@ static void take_to(void *state, const struct hit *hit)
 static int start(void *state)
 {
 	struct latency *latency = state;
-	struct analysis *analysis = latency->inquiry.analysis;
-	const char *const *values = latency->inquiry.values;
+	struct analysis *analysis = latency->run.analysis;
+	const char *const *values = latency->run.values;
 	const char *by = string_is(values[BY], "thread") ? NULL : values[BY];
 	const char *equals = by ? strchr(by, '=') : NULL, *to_field = equals ? equals + 1 : by;
 	const char *from_field =
@@ -147,14 +147,13 @@ static int start(void *state)
 	if (!values[FROM] || !values[TO])
 		return fail(-EINVAL, "'latency' needs two events, as in --from shop:order --to "
 				     "shop:ship --by id");
-	latency->inquiry.sight =
-		sight_new(analysis, analysis_printf(analysis, "%s %s", values[FROM], values[TO]),
-			  SIGHT_PAIRS);
+	latency->run.holes = hole_index_new(
+		analysis, analysis_printf(analysis, "%s %s", values[FROM], values[TO]), NEED_PAIRS);
 	pool_own_map(&analysis->pool, &latency->pending, cleanup_free);
-	meanwhile_listen(&latency->meanwhile, analysis);
+	thread_history_listen(&latency->history, analysis);
 	/* An event that is both ends one pair before it starts the next. */
-	analysis_listen(analysis, latency, HANDLE_ALL(values[TO], take_to, to_field),
-			HANDLE_ALL(values[FROM], take_from, from_field));
+	analysis_listen(analysis, latency, HANDLE_ALL(values[TO], on_to, to_field),
+			HANDLE_ALL(values[FROM], on_from, from_field));
 	return trace_check_field(analysis->trace, values[FROM], from_field) ?:
 		       trace_check_field(analysis->trace, values[TO], to_field);
 }
@@ -164,21 +163,21 @@ static u64 count_doubtful_starts(const struct latency *latency)
 {
 	u64 count = 0;
 
-	map_for_each(struct pending, pending, &latency->pending)
+	map_for_each(struct open_starts, pending, &latency->pending)
 		vector_for_each(opened, &pending->starts)
-			count += span_has(&latency->inquiry.analysis->scope, opened->time) &&
-				 !sight_saw_all(latency->inquiry.sight, opened->time);
+			count += span_has(&latency->run.analysis->scope, opened->time) &&
+				 !no_hole_anywhere(latency->run.holes, opened->time);
 	return count;
 }
 
 static void conclude(void *state, struct answer *answer)
 {
 	struct latency *latency = state;
-	const struct bad_case *worst = latency->worst;
+	const struct worst_case *worst = latency->worst;
 	u64 doubtful = count_doubtful_starts(latency);
 	autotext struct text trace = {};
 
-	latency->inquiry.left_out = latency->doubtful + doubtful;
+	latency->run.left_out = latency->doubtful + doubtful;
 	answer_count(answer, "unfinished", latency->unfinished - doubtful);
 	answer_count(answer, "unmatched", latency->unmatched);
 	answer_finding(answer, "Pairs: %s. Starts with no end: %s. Ends with no start: %s.",
@@ -191,7 +190,7 @@ static void conclude(void *state, struct answer *answer)
 	worst_for_each(bad, worst) {
 		autotext struct text episodes = {};
 
-		episodes_write(latency->inquiry.analysis, bad->episodes, &episodes);
+		episodes_write(latency->run.analysis, bad->episodes, &episodes);
 		answer_row(answer, TIME_CELL("time", "TIME", bad->from.time),
 			   DURATION_CELL("duration_ns", "TOOK", bad->duration),
 			   THREAD_CELLS(bad->from.thread),
@@ -199,7 +198,7 @@ static void conclude(void *state, struct answer *answer)
 			   STATE_CELLS(bad->from.thread, bad->from.states),
 			   CELL("meanwhile", "MEANWHILE", CELL_LINES, .text = episodes.bytes));
 	}
-	scope_write(latency->inquiry.analysis, false, &trace);
+	scope_write(latency->run.analysis, false, &trace);
 	if (worst->duration)
 		answer_finding(answer, "To see the worst case: wisp view%s --begin %llu --end %llu",
 			       trace.bytes, worst->from.time, worst->from.time + worst->duration);
@@ -214,7 +213,7 @@ TABLE_ROW(report, latency) = {
 		[TO] = { "to", "EVENT", "the event that stops it" },
 		[BY] = { "by", "FIELD[=FIELD]", "pair them by this field, not by thread" },
 	},
-	.picture = PICTURE_HEAT_MAP,
+	.graph = GRAPH_HEAT_MAP,
 	.filters = true,
 	.only_asked = true,
 	.size = sizeof(struct latency),

@@ -31,30 +31,30 @@ enum {
 	RESULT,
 };
 
-struct place {
+struct allocation_site {
 	const struct stack *stack;
-	const struct function *function;
+	const struct traced_function *function;
 };
 
-struct usage {
+struct memory_usage {
 	u64 total; /* the two below; it ranks */
 	u64 allocated;
 	u64 mapped;
 	u64 calls;
 	u64 unfreed; /* by programs that have ended; for the answer, by all */
 	u64 unknown; /* the same, where the trace may lack the freeing */
-	struct place place;
+	struct allocation_site place;
 };
 
 /* What one program took at one place between two holes. All of it shares one fate. */
 struct batch {
-	struct usage *usage;
+	struct memory_usage *usage;
 	u64 since;
 	u64 live;
 	bool is_mapped;
 };
 
-struct block {
+struct heap_block {
 	u64 size;
 	struct batch *batch;
 	const struct thread *early_owner; /* if it was handed out while it seemed to be in use */
@@ -72,18 +72,18 @@ struct address_space {
 };
 
 /* An mmap, or an mremap of the old run. */
-struct request {
+struct mmap_request {
 	u64 address;
 	u64 size;
-	struct place place;
+	struct allocation_site place;
 	bool replaces; /* whatever is at the address */
 	u64 old_address;
 	u64 old_size;
 };
 
 struct memory {
-	struct inquiry inquiry;
-	struct calls calls;
+	struct report_run run;
+	struct call_tracker calls;
 	struct map usages; /* by place */
 	struct map spaces; /* by process */
 	struct address_space *latest;
@@ -113,26 +113,26 @@ static struct address_space *space_of(struct memory *memory, const struct hit *h
 	return memory->latest;
 }
 
-static struct place place_of(struct memory *memory, const struct hit *hit)
+static struct allocation_site place_of(struct memory *memory, const struct hit *hit)
 {
 	const struct call_stack *calls = calls_of(&memory->calls, hit->thread);
 	size_t depth = calls ? calls->calls.count : 0;
 
-	return (struct place){ stack_of(hit->analysis, hit->event, hit->thread),
-			       depth ? calls->calls.items[depth - 1].script : NULL };
+	return (struct allocation_site){ stack_of(hit->analysis, hit->event, hit->thread),
+					 depth ? calls->calls.items[depth - 1].script : NULL };
 }
 
-static struct batch *charge(struct memory *memory, const struct hit *hit, struct place place,
-			    u64 size, bool is_mapped)
+static struct batch *charge(struct memory *memory, const struct hit *hit,
+			    struct allocation_site place, u64 size, bool is_mapped)
 {
-	u64 clear_since = memory->inquiry.sight->blocked_until;
+	u64 clear_since = memory->run.holes->last_hole_end;
 	u64 key[] = { (uintptr_t)place.stack, (uintptr_t)place.function, is_mapped,
 		      hit->time < clear_since ? ~0ULL : clear_since };
 	struct batch *batch = map_get(&space_of(memory, hit)->batches, key, struct batch);
 
 	if (!batch->usage) {
 		*batch = (struct batch){ pool_map_get(hit->pool, &memory->usages, place,
-						      struct usage),
+						      struct memory_usage),
 					 hit->time, .is_mapped = is_mapped };
 		batch->usage->place = place;
 	}
@@ -147,16 +147,16 @@ static void credit(void *batch, u64 size)
 	((struct batch *)batch)->live -= size;
 }
 
-static bool is_sure(const struct memory *memory, const struct address_space *space,
-		    const struct batch *batch)
+static bool is_hole_free(const struct memory *memory, const struct address_space *space,
+			 const struct batch *batch)
 {
-	return sight_saw_host(memory->inquiry.sight, space->process->leader->host, batch->since);
+	return no_hole_on_host(memory->run.holes, space->process->leader->host, batch->since);
 }
 
 /* Gives the block's batch, or NULL if there was none. */
 static const struct batch *release(struct address_space *space, u64 address)
 {
-	struct block *block = map_look(&space->blocks, address);
+	struct heap_block *block = map_look(&space->blocks, address);
 	struct batch *batch = block ? block->batch : NULL;
 
 	space->has_library_events = true;
@@ -169,7 +169,7 @@ static const struct batch *release(struct address_space *space, u64 address)
 
 static void release_late(struct address_space *space, u64 address, const struct thread *thread)
 {
-	struct block *block = map_look(&space->blocks, address);
+	struct heap_block *block = map_look(&space->blocks, address);
 
 	if (block && block->early_owner && block->early_owner != thread)
 		block->early_owner = NULL;
@@ -177,7 +177,7 @@ static void release_late(struct address_space *space, u64 address, const struct 
 		release(space, address);
 }
 
-static void take_allocation(void *memory, const struct hit *hit)
+static void on_allocation(void *memory, const struct hit *hit)
 {
 	struct address_space *space = space_of(memory, hit);
 	u64 address = hit_integer(hit, 0),
@@ -188,14 +188,14 @@ static void take_allocation(void *memory, const struct hit *hit)
 	if (hit->fields[3] && (address || !size))
 		release_late(space, hit_integer(hit, 3), hit->thread);
 	former = release(space, address);
-	if (address && hit->wanted)
-		*map_get(&space->blocks, address, struct block) = (struct block){
+	if (address && hit->in_scope)
+		*map_get(&space->blocks, address, struct heap_block) = (struct heap_block){
 			size, charge(memory, hit, place_of(memory, hit), size, false),
-			former && is_sure(memory, space, former) ? hit->thread : NULL
+			former && is_hole_free(memory, space, former) ? hit->thread : NULL
 		};
 }
 
-static void take_free(void *memory, const struct hit *hit)
+static void on_free(void *memory, const struct hit *hit)
 {
 	release(space_of(memory, hit), hit_integer(hit, 0));
 }
@@ -231,13 +231,13 @@ static void note_early(const struct memory *memory, struct address_space *space,
 		u64 length =
 			min(max(whole_pages(old->end), old->end) - from, size - (from - start));
 
-		if (is_sure(memory, space, old->value))
+		if (is_hole_free(memory, space, old->value))
 			ranges_add(&space->unmapped_early, from, length, NULL);
 		ranges_remove(&space->mappings, from, length, credit);
 	}
 }
 
-static void map(struct memory *memory, const struct hit *hit, const struct request *request)
+static void map(struct memory *memory, const struct hit *hit, const struct mmap_request *request)
 {
 	struct address_space *space = space_of(memory, hit);
 	u64 size = whole_pages(request->size);
@@ -248,16 +248,16 @@ static void map(struct memory *memory, const struct hit *hit, const struct reque
 	if (!request->replaces)
 		note_early(memory, space, request->address, size);
 	ranges_remove(&space->mappings, request->address, size, credit);
-	if (hit->wanted)
+	if (hit->in_scope)
 		ranges_add(&space->mappings, request->address, request->size,
 			   charge(memory, hit, request->place, request->size, true));
 }
 
 /* An mmap or an mremap, from the C library's event or from the system call's entry. */
-static struct request request_of(struct memory *memory, const struct hit *hit)
+static struct mmap_request request_of(struct memory *memory, const struct hit *hit)
 {
-	struct request request = { hit_integer(hit, RESULT), hit_integer(hit, LENGTH),
-				   place_of(memory, hit) };
+	struct mmap_request request = { hit_integer(hit, RESULT), hit_integer(hit, LENGTH),
+					place_of(memory, hit) };
 	u64 flags = hit_integer(hit, FLAGS);
 
 	if (!hit->fields[OLD_LENGTH]) {
@@ -270,21 +270,21 @@ static struct request request_of(struct memory *memory, const struct hit *hit)
 	return request;
 }
 
-static void take_mapping(void *memory, const struct hit *hit)
+static void on_mapping(void *memory, const struct hit *hit)
 {
-	struct request request = request_of(memory, hit);
+	struct mmap_request request = request_of(memory, hit);
 
 	space_of(memory, hit)->has_library_events = true;
 	map(memory, hit, &request);
 }
 
-static void take_munmap(void *memory, const struct hit *hit)
+static void on_munmap(void *memory, const struct hit *hit)
 {
 	if (!hit_integer(hit, 2))
 		unmap(space_of(memory, hit), hit_integer(hit, 0), hit_integer(hit, 1));
 }
 
-static void take_shmdt(void *memory, const struct hit *hit)
+static void on_shmdt(void *memory, const struct hit *hit)
 {
 	struct address_space *space = space_of(memory, hit);
 	const struct range *segment = ranges_find(&space->mappings, hit_integer(hit, 0), 1);
@@ -299,40 +299,40 @@ static void move_heap_end(struct memory *memory, const struct hit *hit, u64 old_
 
 	if (end < old_end)
 		ranges_remove(mappings, end, old_end - end, credit);
-	else if (end > old_end && hit->wanted)
+	else if (end > old_end && hit->in_scope)
 		ranges_add(mappings, old_end, end - old_end,
 			   charge(memory, hit, place_of(memory, hit), end - old_end, true));
 }
 
-static void take_brk(void *memory, const struct hit *hit)
+static void on_brk(void *memory, const struct hit *hit)
 {
 	move_heap_end(memory, hit, hit_integer(hit, 0), hit_integer(hit, 1));
 }
 
 /* The system call tells only where the heap ends now, so the first one gives no size. */
-static void take_brk_exit(void *memory, const struct hit *hit)
+static void on_brk_exit(void *memory, const struct hit *hit)
 {
 	struct address_space *space = space_of(memory, hit);
 
 	if (space->heap_end && !space->has_library_events &&
-	    sight_saw_host(((struct memory *)memory)->inquiry.sight, hit->host, space->heap_moved))
+	    no_hole_on_host(((struct memory *)memory)->run.holes, hit->host, space->heap_moved))
 		move_heap_end(memory, hit, space->heap_end, hit_integer(hit, 0));
 	space->heap_end = hit_integer(hit, 0);
 	space->heap_moved = hit->time;
 }
 
-static void take_mapping_entry(void *state, const struct hit *hit)
+static void on_mapping_entry(void *state, const struct hit *hit)
 {
 	struct memory *memory = state;
 
-	*pool_map_get(hit->pool, &memory->requests, hit->thread, struct request) =
+	*pool_map_get(hit->pool, &memory->requests, hit->thread, struct mmap_request) =
 		request_of(memory, hit);
 }
 
-static void take_mapping_exit(void *state, const struct hit *hit)
+static void on_mapping_exit(void *state, const struct hit *hit)
 {
 	struct memory *memory = state;
-	struct request *request = map_look(&memory->requests, hit->thread);
+	struct mmap_request *request = map_look(&memory->requests, hit->thread);
 
 	if (!request || !hit->thread->call_time || space_of(memory, hit)->has_library_events)
 		return;
@@ -342,7 +342,7 @@ static void take_mapping_exit(void *state, const struct hit *hit)
 	map(memory, hit, request);
 }
 
-static void take_unseen_allocator(void *state, const struct hit *hit)
+static void on_unseen_allocator(void *state, const struct hit *hit)
 {
 	struct memory *memory = state;
 
@@ -362,14 +362,14 @@ static void free_space(void *object)
 /* A class is declared at its first hit, so that none is there may only mean that none came. */
 static void look_for_frees(struct memory *memory)
 {
-	const struct analysis *analysis = memory->inquiry.analysis;
+	const struct analysis *analysis = memory->run.analysis;
 
 	if (memory->classes_seen == analysis->trace->classes.count)
 		return;
 	memory->classes_seen = analysis->trace->classes.count;
-	memory->sees_frees = sights_cover(analysis, "libc:free") ||
+	memory->sees_frees = analysis_covers_event(analysis, "libc:free") ||
 			     trace_find_class(analysis->trace, "*libc:free");
-	memory->sees_unmaps = sights_cover(analysis, "libc:munmap") ||
+	memory->sees_unmaps = analysis_covers_event(analysis, "libc:munmap") ||
 			      trace_find_class(analysis->trace, "syscall_entry_munmap");
 }
 
@@ -379,9 +379,9 @@ static void count_unfreed(struct memory *memory, const struct address_space *spa
 {
 	look_for_frees(memory);
 	map_for_each(struct batch, batch, &space->batches) {
-		struct usage *sum = map_get(sums, batch->usage->place, struct usage);
+		struct memory_usage *sum = map_get(sums, batch->usage->place, struct memory_usage);
 
-		if (is_sure(memory, space, batch) &&
+		if (is_hole_free(memory, space, batch) &&
 		    (batch->is_mapped ? memory->sees_unmaps : memory->sees_frees))
 			sum->unfreed += batch->live;
 		else
@@ -390,7 +390,7 @@ static void count_unfreed(struct memory *memory, const struct address_space *spa
 }
 
 /* What the old program had not freed stays so. */
-static void take_end_of_program(void *state, const struct hit *hit)
+static void on_end_of_program(void *state, const struct hit *hit)
 {
 	struct memory *memory = state;
 	struct address_space *space = map_look(&memory->spaces, hit->thread->process);
@@ -406,25 +406,25 @@ static void take_end_of_program(void *state, const struct hit *hit)
 static int start(void *state)
 {
 	struct memory *memory = state;
-	struct analysis *analysis = memory->inquiry.analysis;
+	struct analysis *analysis = memory->run.analysis;
 	bool by_library = trace_find_class(analysis->trace, "libc:*");
 
 	pool_own_map(&analysis->pool, &memory->spaces, free_space);
 	calls_listen(&memory->calls, analysis);
-	memory->inquiry.sight = sight_new(
+	memory->run.holes = hole_index_new(
 		analysis, by_library ? RETURNS : RETURNS " " CALLS("*", "munmap,mremap,brk"),
-		SIGHT_EVERY);
+		NEED_EVERY_HIT);
 	if (!by_library)
-		analysis_listen(analysis, memory,
-				HANDLE_ALL(CALLS("entry", "mmap,mremap"), take_mapping_entry,
-					   MAPPING_FIELDS),
-				HANDLE_ALL(CALLS("exit", "mmap,mremap"), take_mapping_exit, "ret"),
-				HANDLE_ALL(CALLS("exit", "brk"), take_brk_exit, "ret"),
-				HANDLE_ALL(CALLS("entry", "munmap"), take_munmap, "addr", "len"));
+		analysis_listen(
+			analysis, memory,
+			HANDLE_ALL(CALLS("entry", "mmap,mremap"), on_mapping_entry, MAPPING_FIELDS),
+			HANDLE_ALL(CALLS("exit", "mmap,mremap"), on_mapping_exit, "ret"),
+			HANDLE_ALL(CALLS("exit", "brk"), on_brk_exit, "ret"),
+			HANDLE_ALL(CALLS("entry", "munmap"), on_munmap, "addr", "len"));
 	return 0;
 }
 
-static void add_usage(struct usage *sum, const struct usage *usage)
+static void add_usage(struct memory_usage *sum, const struct memory_usage *usage)
 {
 	sum->place = usage->place;
 	sum->allocated += usage->allocated;
@@ -435,58 +435,58 @@ static void add_usage(struct usage *sum, const struct usage *usage)
 	sum->unknown += usage->unknown;
 }
 
-static void say_flame(struct memory *memory, struct answer *answer, const struct map *usages)
+static void emit_flame(struct memory *memory, struct answer *answer, const struct map *usages)
 {
-	bool unfreed = memory->inquiry.values[UNFREED];
+	bool unfreed = memory->run.values[UNFREED];
 	autoflame struct flame flame = { unfreed ? "Bytes never freed" :
 						   "Bytes allocated and mapped",
 					 FLAME_BYTES };
 	autofree struct frames frames = {};
 
-	map_for_each(struct usage, usage, usages) {
+	map_for_each(struct memory_usage, usage, usages) {
 		if (usage->place.function)
 			frames_add(&frames, usage->place.function->name, FRAME_THREAD);
-		stack_frames(memory->inquiry.analysis, usage->place.stack, &frames);
+		stack_frames(memory->run.analysis, usage->place.stack, &frames);
 		flame_add(&flame, &frames, unfreed ? usage->unfreed : usage->total);
 	}
 	answer_flame(answer, &flame);
 }
 
-static void say_places(struct memory *memory, struct answer *answer, const struct map *by_function,
-		       const struct map *by_stack, bool has_heap)
+static void emit_places(struct memory *memory, struct answer *answer, const struct map *by_function,
+			const struct map *by_stack, bool has_heap)
 {
-	size_t order = memory->inquiry.values[UNFREED] ? offsetof(struct usage, unfreed) :
-							 offsetof(struct usage, total);
+	size_t order = memory->run.values[UNFREED] ? offsetof(struct memory_usage, unfreed) :
+						     offsetof(struct memory_usage, total);
 
 	answer_table(answer, "functions", "By script function", TABLE_RANKED | TABLE_SPARSE);
-	ranked_for_each(struct usage, usage, map_rank(by_function, order))
+	ranked_for_each(struct memory_usage, usage, map_rank(by_function, order))
 		answer_row(answer, USAGE_CELLS(usage, has_heap),
 			   TEXT_CELL("name", "FUNCTION", usage->place.function->name),
 			   TEXT_CELL("file", "FILE", usage->place.function->file));
 	answer_table(answer, "stacks", "By stack", TABLE_RANKED | TABLE_SPARSE);
-	ranked_for_each(struct usage, usage, map_rank(by_stack, order))
+	ranked_for_each(struct memory_usage, usage, map_rank(by_stack, order))
 		answer_row(answer, USAGE_CELLS(usage, has_heap),
-			   STACK_CELL("STACK", &memory->inquiry, usage->place.stack));
+			   STACK_CELL("STACK", &memory->run, usage->place.stack));
 }
 
 /* That a mapping stays says nothing of whether the blocks in it were freed. */
-static void say_finding(struct answer *answer, const struct usage *all, bool has_heap)
+static void emit_finding(struct answer *answer, const struct memory_usage *all, bool has_heap)
 {
-	autotext struct text fate = {};
+	autotext struct text unfreed = {};
 
 	if (all->unfreed || !all->unknown)
-		text_printf(&fate, "; %s%s %s", all->unknown ? "at least " : "",
+		text_printf(&unfreed, "; %s%s %s", all->unknown ? "at least " : "",
 			    show_size(all->unfreed).text,
 			    has_heap ? "was never freed" : "stayed mapped");
 	if (has_heap)
 		answer_finding(answer, "%s was allocated and %s mapped%s.",
 			       show_size(all->allocated).text, show_size(all->mapped).text,
-			       text_string(&fate));
+			       text_string(&unfreed));
 	else
 		answer_finding(answer,
 			       "%s was mapped%s. The trace has no allocations; 'wisp record --for "
 			       "memory -- COMMAND' records them.",
-			       show_size(all->mapped).text, text_string(&fate));
+			       show_size(all->mapped).text, text_string(&unfreed));
 	if (all->unknown)
 		answer_finding(answer, "The trace does not show whether %s was given back.",
 			       show_size(all->unknown).text);
@@ -495,25 +495,25 @@ static void say_finding(struct answer *answer, const struct usage *all, bool has
 static void conclude(void *state, struct answer *answer)
 {
 	struct memory *memory = state;
-	const struct analysis *analysis = memory->inquiry.analysis;
+	const struct analysis *analysis = memory->run.analysis;
 	bool has_heap = trace_find_class(analysis->trace, ALLOCATIONS) ||
 			(trace_find_class(analysis->trace, "libc:*") &&
-			 sights_cover(analysis, "libc:malloc"));
+			 analysis_covers_event(analysis, "libc:malloc"));
 	automap struct map usages = {}, by_function = {}, by_stack = {};
-	struct usage all = {};
+	struct memory_usage all = {};
 
-	map_for_each_ranked(struct usage, usage, &memory->usages, calls)
-		add_usage(map_get(&usages, usage->place, struct usage), usage);
+	map_for_each_ranked(struct memory_usage, usage, &memory->usages, calls)
+		add_usage(map_get(&usages, usage->place, struct memory_usage), usage);
 	map_for_each(struct address_space, space, &memory->spaces)
 		count_unfreed(memory, space, &usages);
-	map_for_each_ranked(struct usage, usage, &usages, calls) {
+	map_for_each_ranked(struct memory_usage, usage, &usages, calls) {
 		add_usage(&all, usage);
-		add_usage(map_get(&by_stack, usage->place.stack, struct usage), usage);
+		add_usage(map_get(&by_stack, usage->place.stack, struct memory_usage), usage);
 		if (usage->place.function)
-			add_usage(map_get(&by_function, usage->place.function, struct usage),
+			add_usage(map_get(&by_function, usage->place.function, struct memory_usage),
 				  usage);
 	}
-	say_finding(answer, &all, has_heap);
+	emit_finding(answer, &all, has_heap);
 	if (memory->unseen)
 		answer_warning(answer,
 			       "'%s' has an allocator that could not be recorded: its blocks "
@@ -524,8 +524,8 @@ static void conclude(void *state, struct answer *answer)
 	answer_count(answer, "unfreed_bytes",
 		     has_heap && (all.unfreed || !all.unknown) ? all.unfreed : NO_NUMBER);
 	answer_count(answer, "unknown_bytes", all.unknown);
-	say_flame(memory, answer, &usages);
-	say_places(memory, answer, &by_function, &by_stack, has_heap);
+	emit_flame(memory, answer, &usages);
+	emit_places(memory, answer, &by_function, &by_stack, has_heap);
 }
 
 TABLE_ROW(report, memory) = {
@@ -536,19 +536,19 @@ TABLE_ROW(report, memory) = {
 	.record_running = WORDS("--syscall=mmap,munmap,mremap,brk", "-e", "usdt::php:function__*"),
 	.stacks = WORDS("libc:*", "mmap", "munmap", "mremap", "brk"),
 	.needs = { "libc:malloc libc:mmap libc:unseen_allocator syscall_exit_mmap " ALLOCATIONS },
-	.proviso = "of a dynamically linked program that calls malloc",
+	.condition = "of a dynamically linked program that calls malloc",
 	.parameters = { [UNFREED] = { "unfreed", NULL, "rank and draw by what was never freed" } },
-	.picture = PICTURE_FLAME,
+	.graph = GRAPH_FLAME,
 	.size = sizeof(struct memory),
 	.handlers = HANDLERS(
-		HANDLE_ALL(ALLOCATIONS, take_allocation, "ptr|out_ptr", "size", "nmemb", "in_ptr"),
-		HANDLE_ALL("*libc:free", take_free, "ptr"),
-		HANDLE_ALL("libc:{mmap,shmat,mremap}", take_mapping, MAPPING_FIELDS),
-		HANDLE_ALL("libc:shmdt", take_shmdt, "addr", "ret"),
-		HANDLE_ALL("libc:brk", take_brk, "old_end", "end"),
-		HANDLE_ALL("libc:unseen_allocator", take_unseen_allocator, "path"),
-		HANDLE_ALL("libc:munmap", take_munmap, "addr", "length", "ret"),
-		HANDLE_ALL("sched_process_exec sched_process_exit", take_end_of_program)),
+		HANDLE_ALL(ALLOCATIONS, on_allocation, "ptr|out_ptr", "size", "nmemb", "in_ptr"),
+		HANDLE_ALL("*libc:free", on_free, "ptr"),
+		HANDLE_ALL("libc:{mmap,shmat,mremap}", on_mapping, MAPPING_FIELDS),
+		HANDLE_ALL("libc:shmdt", on_shmdt, "addr", "ret"),
+		HANDLE_ALL("libc:brk", on_brk, "old_end", "end"),
+		HANDLE_ALL("libc:unseen_allocator", on_unseen_allocator, "path"),
+		HANDLE_ALL("libc:munmap", on_munmap, "addr", "length", "ret"),
+		HANDLE_ALL("sched_process_exec sched_process_exit", on_end_of_program)),
 	.start = start,
 	.conclude = conclude,
 };

@@ -7,7 +7,7 @@ enum {
 	STATE,
 };
 
-struct waits {
+struct blocked_time {
 	u64 time;
 	u64 count;
 	struct wait_site site;
@@ -15,42 +15,41 @@ struct waits {
 };
 
 struct offcpu {
-	struct inquiry inquiry;
+	struct report_run run;
 	enum thread_state only;
 	bool lacks_wakeups; /* so a wait lasts until the thread runs again */
 	struct map stacks;
 	struct map waits;
 };
 
-static void take_interval(void *state, const struct interval *interval)
+static void on_interval(void *state, const struct interval *interval)
 {
 	struct offcpu *offcpu = state;
 	struct {
 		struct wait_site site;
 		u64 state;
 	} key;
-	struct waits *waits;
+	struct blocked_time *waits;
 
 	if (interval->left_as <= STATE_RUNNABLE ||
 	    (offcpu->only && interval->left_as != offcpu->only))
 		return;
 	key.site = blocking_site(&offcpu->stacks, interval);
 	key.state = interval->left_as;
-	waits = pool_map_get(offcpu->inquiry.pool, &offcpu->waits, key, struct waits);
+	waits = pool_map_get(offcpu->run.pool, &offcpu->waits, key, struct blocked_time);
 	waits->site = key.site;
 	waits->state = interval->left_as;
 	waits->time += interval->end - interval->begin;
-	waits->count +=
-		!interval->open && span_has(&offcpu->inquiry.analysis->scope, interval->ended);
+	waits->count += !interval->open && span_has(&offcpu->run.analysis->scope, interval->ended);
 	offcpu->lacks_wakeups |= !interval->state;
 }
 
 static int start(void *state)
 {
 	struct offcpu *offcpu = state;
-	const char *name = offcpu->inquiry.values[STATE];
+	const char *name = offcpu->run.values[STATE];
 
-	blocking_listen(offcpu->inquiry.analysis, &offcpu->stacks);
+	blocking_listen(offcpu->run.analysis, &offcpu->stacks);
 	for (enum thread_state each = STATE_DISK; each < STATE_COUNT; each++)
 		if (string_is(name, state_names[each]))
 			offcpu->only = each;
@@ -62,12 +61,13 @@ static int start(void *state)
 static void conclude(void *state, struct answer *answer)
 {
 	struct offcpu *offcpu = state;
-	struct analysis *analysis = offcpu->inquiry.analysis;
-	autofree struct waits **ranked = map_ranked(&offcpu->waits, struct waits, time);
+	struct analysis *analysis = offcpu->run.analysis;
+	autofree struct blocked_time **ranked =
+		map_ranked(&offcpu->waits, struct blocked_time, time);
 	autoflame struct flame flame = { "Off CPU", FLAME_TIME, .waiting = true };
 	autofree struct frames frames = {};
 
-	for (struct waits **each = ranked; *each; each++) {
+	for (struct blocked_time **each = ranked; *each; each++) {
 		wait_site_frames(analysis, &(*each)->site, &frames);
 		flame_add(&flame, &frames, (*each)->time);
 	}
@@ -78,17 +78,17 @@ static void conclude(void *state, struct answer *answer)
 						       "blocked",
 			       show_duration(flame.root.total).text,
 			       show_duration(ranked[0]->time).text, ranked[0]->site.thread);
-	say_if_locks_are_untold(&offcpu->inquiry);
+	emit_futex_caveat(&offcpu->run);
 	answer_count(answer, "total_ns", flame.root.total);
 	answer_flame(answer, &flame);
 	answer_table(answer, "stacks", "Blocked time", TABLE_RANKED);
-	for (struct waits **each = ranked, *waits; (waits = *each); each++)
+	for (struct blocked_time **each = ranked, *waits; (waits = *each); each++)
 		answer_row(answer, DURATION_CELL("total_ns", "TOTAL", waits->time),
 			   COUNT_CELL("count", "WAITS", waits->count),
 			   TEXT_CELL("name", "THREAD", waits->site.thread),
 			   TEXT_CELL("state", "STATE", state_names[waits->state]),
 			   TEXT_CELL("call", "CALL", waits->site.call),
-			   STACK_CELL("STACK", &offcpu->inquiry, waits->site.stack));
+			   STACK_CELL("STACK", &offcpu->run, waits->site.stack));
 }
 
 TABLE_ROW(report, offcpu) = {
@@ -98,9 +98,9 @@ TABLE_ROW(report, offcpu) = {
 	.stacks = SCHEDULE_STACKS,
 	.needs = { "sched_switch" },
 	.parameters = { [STATE] = { "state", "STATE", "only disk, lock or sleep" } },
-	.picture = PICTURE_FLAME,
+	.graph = GRAPH_FLAME,
 	.size = sizeof(struct offcpu),
-	.on_interval = take_interval,
+	.on_interval = on_interval,
 	.start = start,
 	.conclude = conclude,
 };

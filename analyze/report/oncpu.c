@@ -4,12 +4,12 @@
 
 #define SAMPLES "profile:sample"
 
-struct site {
+struct sample_site {
 	const char *thread;
 	const struct stack *stack;
 };
 
-struct cost {
+struct sample_counts {
 	u64 self;
 	u64 total;
 	const char *name;
@@ -17,14 +17,15 @@ struct cost {
 };
 
 struct oncpu {
-	struct inquiry inquiry;
+	struct report_run run;
 	struct map samples; /* u64 by site */
 };
 
-static void take_sample(void *state, const struct hit *hit)
+static void on_sample(void *state, const struct hit *hit)
 {
 	struct oncpu *oncpu = state;
-	struct site site = { hit->thread->name, stack_of(hit->analysis, hit->event, hit->thread) };
+	struct sample_site site = { hit->thread->name,
+				    stack_of(hit->analysis, hit->event, hit->thread) };
 
 	if (hit->thread->tid)
 		++*pool_map_get(hit->pool, &oncpu->samples, site, u64);
@@ -34,7 +35,8 @@ static void charge_functions(struct map *costs, const struct frames *frames, con
 {
 	/* The thread's name stands in for a stack that is missing. */
 	for (size_t i = frames->count > 1; i < frames->count; i++) {
-		struct cost *cost = map_get(costs, frames->items[i].name, struct cost);
+		struct sample_counts *cost =
+			map_get(costs, frames->items[i].name, struct sample_counts);
 
 		cost->name = frames->items[i].name;
 		cost->total += cost->counted == samples ? 0 : *samples;
@@ -48,19 +50,19 @@ static void conclude(void *state, struct answer *answer)
 	struct oncpu *oncpu = state;
 	autoflame struct flame flame = { "On CPU", FLAME_SAMPLES };
 	autofree struct frames frames = {};
-	autofree struct cost **ranked = NULL;
+	autofree struct sample_counts **ranked = NULL;
 	automap struct map costs = {};
 	double all;
 
 	counts_for_each(samples, &oncpu->samples) {
-		const struct site *site = (const void *)map_key(samples).bytes;
+		const struct sample_site *site = (const void *)map_key(samples).bytes;
 
 		frames_add(&frames, site->thread, FRAME_THREAD);
-		stack_frames(oncpu->inquiry.analysis, site->stack, &frames);
+		stack_frames(oncpu->run.analysis, site->stack, &frames);
 		charge_functions(&costs, &frames, samples);
 		flame_add(&flame, &frames, *samples);
 	}
-	ranked = map_ranked(&costs, struct cost, self);
+	ranked = map_ranked(&costs, struct sample_counts, self);
 	all = flame.root.total;
 	if (*ranked)
 		answer_finding(answer, "%.0f%% of %s samples are in %s.",
@@ -69,7 +71,7 @@ static void conclude(void *state, struct answer *answer)
 	answer_count(answer, "samples", flame.root.total);
 	answer_flame(answer, &flame);
 	answer_table(answer, "functions", "Functions", TABLE_RANKED);
-	for (struct cost **each = ranked, *cost; (cost = *each); each++)
+	for (struct sample_counts **each = ranked, *cost; (cost = *each); each++)
 		answer_row(answer, COUNT_CELL("self", "SELF", cost->self),
 			   PERCENT_CELL("self_share", "SHARE", cost->self / all),
 			   COUNT_CELL("total", "WITH CALLEES", cost->total),
@@ -82,9 +84,9 @@ TABLE_ROW(report, oncpu) = {
 	.summary = "Where CPU time is spent.",
 	.record = WORDS("--profile"),
 	.needs = { SAMPLES },
-	.picture = PICTURE_FLAME,
+	.graph = GRAPH_FLAME,
 	.filters = true,
 	.size = sizeof(struct oncpu),
-	.handlers = HANDLERS(HANDLE_IN_SCOPE(SAMPLES, take_sample)),
+	.handlers = HANDLERS(HANDLE_IN_SCOPE(SAMPLES, on_sample)),
 	.conclude = conclude,
 };

@@ -10,14 +10,14 @@ enum {
 };
 
 struct opens {
-	struct inquiry inquiry;
+	struct report_run run;
 	struct files files;
 	struct map by_error; /* u64 */
 	u64 opened;
 	u64 failed;
 };
 
-static void take_opening(void *state, const struct opening *opening)
+static void on_opening(void *state, const struct opening *opening)
 {
 	static const char *const accesses[] = { "read", "write", "both", "both" };
 	const char *error = error_name(opening->result);
@@ -26,14 +26,14 @@ static void take_opening(void *state, const struct opening *opening)
 	u64 weight = opening->duration | (error ? 1ULL << 63 : 0); /* failures count most */
 	struct opens *opens = state;
 
-	if (!span_has(&opens->inquiry.analysis->scope, opening->time))
+	if (!span_has(&opens->run.analysis->scope, opening->time))
 		return;
 	++*(error ? &opens->failed : &opens->opened);
 	if (error)
-		++*pool_map_get_string(opens->inquiry.pool, &opens->by_error, error, u64);
-	if (error || !opens->inquiry.values[FAILED])
+		++*pool_map_get_string(opens->run.pool, &opens->by_error, error, u64);
+	if (error || !opens->run.values[FAILED])
 		answer_weighted_row(
-			opens->inquiry.answer, weight, TIME_CELL("time", "TIME", opening->time),
+			opens->run.answer, weight, TIME_CELL("time", "TIME", opening->time),
 			PROCESS_CELLS(opening->thread),
 			INTEGER_CELL("fd", "FD", error ? NO_NUMBER : (u64)opening->result),
 			TEXT_CELL("error", "ERROR", error),
@@ -43,19 +43,19 @@ static void take_opening(void *state, const struct opening *opening)
 			TEXT_CELL("path", "PATH", opening->path));
 }
 
-static void take_exit(void *state, const struct hit *hit)
+static void on_syscall_exit(void *state, const struct hit *hit)
 {
 	struct opens *opens = state;
 
-	opens->inquiry.left_out += hit->thread->call_in_doubt;
+	opens->run.left_out += hit->thread->call_is_uncertain;
 }
 
 static int start(void *state)
 {
 	struct opens *opens = state;
 
-	opens->files = (struct files){ take_opening, opens };
-	files_listen(&opens->files, opens->inquiry.analysis);
+	opens->files = (struct files){ on_opening, opens };
+	files_listen(&opens->files, opens->run.analysis);
 	return 0;
 }
 
@@ -83,7 +83,7 @@ TABLE_ROW(report, open) = {
 	.filters = true,
 	.size = sizeof(struct opens),
 	.log = { "opens", "Files opened", TABLE_WEIGHTED },
-	.handlers = HANDLERS(HANDLE_IN_SCOPE(CALLS("exit", OPENS), take_exit)),
+	.handlers = HANDLERS(HANDLE_IN_SCOPE(CALLS("exit", OPENS), on_syscall_exit)),
 	.start = start,
 	.conclude = conclude,
 };

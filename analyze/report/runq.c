@@ -8,7 +8,7 @@ struct waiter {
 	const struct thread *thread;
 };
 
-struct wait {
+struct runq_wait {
 	u64 duration;
 	u64 begin;
 	const struct thread *thread;
@@ -17,58 +17,58 @@ struct wait {
 };
 
 struct runq {
-	struct inquiry inquiry;
+	struct report_run run;
 	struct map by_thread;
 	struct histogram times;
 	struct heat_map heat;
-	struct wait worst[WORST_CASES];
+	struct runq_wait worst[WORST_CASES];
 };
 
 /* A live report may have listed an earlier piece of it. */
 static void rank(struct runq *runq, const struct interval *interval)
 {
 	const struct event *event = interval->event;
-	struct wait *wait = runq->worst, *last = runq->worst + WORST_CASES - 1;
+	struct runq_wait *wait = runq->worst, *last = runq->worst + WORST_CASES - 1;
 
 	while (wait < last && (wait->thread != interval->thread || wait->begin != interval->began))
 		wait++;
 	if (wait->thread == interval->thread && wait->begin == interval->began) {
 		memmove(wait, wait + 1, (last - wait) * sizeof(*wait));
-		*last = (struct wait){};
+		*last = (struct runq_wait){};
 	}
 	wait = worst_add(runq->worst, interval->ended - interval->began);
 	if (!wait)
 		return;
-	*wait = (struct wait){ wait->duration, interval->began, interval->thread, .cpu = NO_ID };
+	*wait = (struct runq_wait){ wait->duration, interval->began, interval->thread,
+				    .cpu = NO_ID };
 	if (!event)
 		return;
 	wait->cpu = event->cpu;
-	wait->behind = analysis_name(runq->inquiry.analysis,
+	wait->behind = analysis_name(runq->run.analysis,
 				     event_text(event, class_field(event->class, "prev_comm")));
 }
 
 /* One that has not ended counts as far as the trace goes. */
-static void take_interval(void *state, const struct interval *interval)
+static void on_interval(void *state, const struct interval *interval)
 {
 	u64 duration = interval->ended - interval->began, part = interval->end - interval->begin;
 	struct runq *runq = state;
-	const struct analysis *analysis = runq->inquiry.analysis;
+	const struct analysis *analysis = runq->run.analysis;
 	bool ends_here = span_has(&analysis->scope, interval->ended);
 	struct waiter *waiter;
 
 	if (interval->state != STATE_RUNNABLE)
 		return;
 	if (interval->open && !interval->goes_on) {
-		runq->inquiry.left_out += ends_here;
+		runq->run.left_out += ends_here;
 		return;
 	}
 	ends_here &= !interval->open;
-	waiter =
-		pool_map_get(runq->inquiry.pool, &runq->by_thread, interval->thread, struct waiter);
+	waiter = pool_map_get(runq->run.pool, &runq->by_thread, interval->thread, struct waiter);
 	waiter->thread = interval->thread;
 	waiter->preemptions += interval->thread->preempted && ends_here;
-	histogram_add_part(runq->inquiry.pool, &waiter->times, duration, part, ends_here);
-	histogram_add_part(runq->inquiry.pool, &runq->times, duration, part, ends_here);
+	histogram_add_part(runq->run.pool, &waiter->times, duration, part, ends_here);
+	histogram_add_part(runq->run.pool, &runq->times, duration, part, ends_here);
 	if (!interval->open)
 		heat_map_add(&runq->heat, analysis_begin(analysis), interval->end, duration);
 	if (duration > runq->worst[WORST_CASES - 1].duration)
@@ -107,8 +107,8 @@ TABLE_ROW(report, runq) = {
 	.summary = "Time spent waiting for a CPU.",
 	.record = WORDS(SCHEDULE_RECORD),
 	.needs = { SCHEDULE_NEEDS },
-	.picture = PICTURE_HEAT_MAP,
+	.graph = GRAPH_HEAT_MAP,
 	.size = sizeof(struct runq),
-	.on_interval = take_interval,
+	.on_interval = on_interval,
 	.conclude = conclude,
 };

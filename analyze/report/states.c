@@ -2,7 +2,7 @@
 /* Where each thread's time went. */
 #include "analyze/report.h"
 
-struct life {
+struct thread_times {
 	u64 busy; /* all but sleep and the unknown; it ranks the threads */
 	u64 begin;
 	u64 end;
@@ -11,33 +11,34 @@ struct life {
 };
 
 struct states {
-	struct inquiry inquiry;
-	struct map lives;
+	struct report_run run;
+	struct map threads;
 };
 
-static void take_interval(void *state, const struct interval *interval)
+static void on_interval(void *state, const struct interval *interval)
 {
 	struct states *states = state;
-	struct life *life =
-		pool_map_get(states->inquiry.pool, &states->lives, interval->thread, struct life);
+	struct thread_times *totals = pool_map_get(states->run.pool, &states->threads,
+						   interval->thread, struct thread_times);
 
-	if (!life->thread)
-		*life = (struct life){ .begin = interval->begin, .thread = interval->thread };
-	life->end = interval->end;
-	life->times[interval->state] += interval->end - interval->begin;
+	if (!totals->thread)
+		*totals = (struct thread_times){ .begin = interval->begin,
+						 .thread = interval->thread };
+	totals->end = interval->end;
+	totals->times[interval->state] += interval->end - interval->begin;
 	if (interval->state != STATE_SLEEP && interval->state != STATE_UNKNOWN)
-		life->busy += interval->end - interval->begin;
+		totals->busy += interval->end - interval->begin;
 }
 
 /* One that waits for a lock may only be joining the others. */
-static u64 work_of(const struct life *life)
+static u64 work_of(const struct thread_times *totals)
 {
-	return life->busy - life->times[STATE_LOCK];
+	return totals->busy - totals->times[STATE_LOCK];
 }
 
-static void say_finding(struct answer *answer, struct life **lives)
+static void emit_finding(struct answer *answer, struct thread_times **threads)
 {
-	static const char *const doings[STATE_COUNT] = {
+	static const char *const phrases[STATE_COUNT] = {
 		NULL,
 		"running",
 		"waiting for a CPU",
@@ -46,34 +47,35 @@ static void say_finding(struct answer *answer, struct life **lives)
 		"asleep",
 	};
 	enum thread_state most = STATE_RUNNING;
-	const struct life *life = *lives;
+	const struct thread_times *totals = *threads;
 	u64 known;
 
-	for (; *lives; lives++)
-		if (work_of(*lives) > work_of(life))
-			life = *lives;
-	known = life->end - life->begin - life->times[STATE_UNKNOWN];
+	for (; *threads; threads++)
+		if (work_of(*threads) > work_of(totals))
+			totals = *threads;
+	known = totals->end - totals->begin - totals->times[STATE_UNKNOWN];
 	for (enum thread_state state = STATE_RUNNING; state < STATE_COUNT; state++)
-		if (life->times[state] > life->times[most])
+		if (totals->times[state] > totals->times[most])
 			most = state;
-	if (!life->times[most])
+	if (!totals->times[most])
 		return;
 	answer_finding(answer, "The busiest thread, %s (%u), spent %.0f%% of %s%s %s.",
-		       life->thread->name, life->thread->tid, 100.0 * life->times[most] / known,
-		       show_duration(known).text,
-		       life->times[STATE_UNKNOWN] ? " that the trace shows" : "", doings[most]);
+		       totals->thread->name, totals->thread->tid,
+		       100.0 * totals->times[most] / known, show_duration(known).text,
+		       totals->times[STATE_UNKNOWN] ? " that the trace shows" : "", phrases[most]);
 }
 
 static void conclude(void *state, struct answer *answer)
 {
 	struct states *states = state;
-	autofree struct life **lives = map_ranked(&states->lives, struct life, busy);
-	u64 missing = states->inquiry.analysis->schedule.missing_switches, unknown = 0;
+	autofree struct thread_times **threads =
+		map_ranked(&states->threads, struct thread_times, busy);
+	u64 missing = states->run.analysis->schedule.missing_switches, unknown = 0;
 
-	for (struct life **life = lives; *life; life++)
-		unknown += (*life)->times[STATE_UNKNOWN];
-	if (*lives)
-		say_finding(answer, lives);
+	for (struct thread_times **totals = threads; *totals; totals++)
+		unknown += (*totals)->times[STATE_UNKNOWN];
+	if (*threads)
+		emit_finding(answer, threads);
 	answer_count(answer, "missing_switches", missing);
 	answer_count(answer, "unknown_ns", unknown);
 	if (unknown)
@@ -82,13 +84,14 @@ static void conclude(void *state, struct answer *answer)
 	if (missing)
 		answer_finding(answer, "Context switches missing from the trace: %s.",
 			       show_count(missing).text);
-	say_if_locks_are_untold(&states->inquiry);
+	emit_futex_caveat(&states->run);
 	answer_table(answer, "threads", "Thread states", TABLE_RANKED);
-	for (struct life **each = lives, *life; (life = *each); each++)
-		answer_row(answer, THREAD_CELLS(life->thread),
-			   TIME_CELL("begin", NULL, life->begin), TIME_CELL("end", NULL, life->end),
-			   DURATION_CELL("lifetime_ns", "LIFETIME", life->end - life->begin),
-			   STATE_CELLS(life->thread, life->times));
+	for (struct thread_times **each = threads, *totals; (totals = *each); each++)
+		answer_row(answer, THREAD_CELLS(totals->thread),
+			   TIME_CELL("begin", NULL, totals->begin),
+			   TIME_CELL("end", NULL, totals->end),
+			   DURATION_CELL("lifetime_ns", "LIFETIME", totals->end - totals->begin),
+			   STATE_CELLS(totals->thread, totals->times));
 }
 
 TABLE_ROW(report, states) = {
@@ -97,6 +100,6 @@ TABLE_ROW(report, states) = {
 	.record = WORDS(SCHEDULE_RECORD, "--syscall=futex"),
 	.needs = { SCHEDULE_NEEDS },
 	.size = sizeof(struct states),
-	.on_interval = take_interval,
+	.on_interval = on_interval,
 	.conclude = conclude,
 };

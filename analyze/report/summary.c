@@ -11,7 +11,7 @@ struct activity {
 };
 
 struct summary {
-	struct inquiry inquiry;
+	struct report_run run;
 	struct map by_name; /* u64 */
 	struct map by_thread;
 	struct activity *latest;
@@ -21,26 +21,26 @@ struct summary {
 static struct activity *activity_of(struct summary *summary, const struct thread *thread)
 {
 	if (!summary->latest || summary->latest->thread != thread) {
-		summary->latest = pool_map_get(summary->inquiry.pool, &summary->by_thread, thread,
+		summary->latest = pool_map_get(summary->run.pool, &summary->by_thread, thread,
 					       struct activity);
 		summary->latest->thread = thread;
 	}
 	return summary->latest;
 }
 
-static void take_event(void *state, const struct hit *hit)
+static void on_event(void *state, const struct hit *hit)
 {
 	struct summary *summary = state;
 	const char *name = hit->event->class->name;
 
-	if (!*hit->memo)
-		*hit->memo = pool_map_get_string(hit->pool, &summary->by_name, name, u64);
-	++*(u64 *)*hit->memo;
+	if (!*hit->class_data)
+		*hit->class_data = pool_map_get_string(hit->pool, &summary->by_name, name, u64);
+	++*(u64 *)*hit->class_data;
 	activity_of(summary, hit->thread)->events++;
 	summary->events++;
 }
 
-static void take_interval(void *summary, const struct interval *interval)
+static void on_interval(void *summary, const struct interval *interval)
 {
 	struct activity *activity;
 
@@ -56,7 +56,7 @@ static void take_interval(void *summary, const struct interval *interval)
 static int start(void *state)
 {
 	struct summary *summary = state;
-	struct analysis *analysis = summary->inquiry.analysis;
+	struct analysis *analysis = summary->run.analysis;
 	struct trace *trace = analysis->trace;
 
 	if (trace_find_class(trace, "sched_switch sched_process_*")) {
@@ -68,9 +68,9 @@ static int start(void *state)
 	return 0;
 }
 
-static void say_facts(struct summary *summary, struct answer *answer)
+static void emit_facts(struct summary *summary, struct answer *answer)
 {
-	const struct analysis *analysis = summary->inquiry.analysis;
+	const struct analysis *analysis = summary->run.analysis;
 	const struct trace *trace = analysis->trace;
 	u64 begin = analysis_begin(analysis);
 	u64 end = trace->stopped ? analysis->scope.end : analysis_end(analysis);
@@ -79,7 +79,7 @@ static void say_facts(struct summary *summary, struct answer *answer)
 	autotext struct text hosts = {};
 
 	vector_for_each(host, &trace->hosts)
-		lines_add(&hosts, span_of(*host));
+		list_cell_add(&hosts, span_of(*host));
 	answer_fact(answer, TEXT_CELL("trace", "trace", trace->name));
 	answer_fact(answer, CELL("hosts", "hosts", CELL_WORDS, .text = text_string(&hosts)));
 	answer_fact(answer, TEXT_CELL(NULL, "began", is_empty ? NULL : date.text));
@@ -94,9 +94,9 @@ static void say_facts(struct summary *summary, struct answer *answer)
 		answer_fact(answer, COUNT_CELL(NULL, "gaps", trace->gaps));
 }
 
-static void say_threads(struct summary *summary, struct answer *answer)
+static void emit_threads(struct summary *summary, struct answer *answer)
 {
-	bool timed = trace_find_class(summary->inquiry.analysis->trace, "sched_switch");
+	bool timed = trace_find_class(summary->run.analysis->trace, "sched_switch");
 	size_t order =
 		timed ? offsetof(struct activity, running) : offsetof(struct activity, events);
 
@@ -110,19 +110,19 @@ static void say_threads(struct summary *summary, struct answer *answer)
 				DURATION_CELL("unknown_ns", "UNKNOWN", each->unknown ?: NO_NUMBER));
 }
 
-static void say_reports(const struct analysis *analysis, struct answer *answer)
+static void emit_reports(const struct analysis *analysis, struct answer *answer)
 {
 	autotext struct text names = {};
 
 	table_for_each(report, report)
 		if (report->needs[0] && !report_check_events(report, analysis))
-			lines_add(&names, span_of(report->name));
+			list_cell_add(&names, span_of(report->name));
 	answer_fact(answer, CELL("reports", names.length ? "reports" : NULL, CELL_WORDS,
 				 .text = text_string(&names)));
 }
 
 /* What the tracer adds about the machine and its symbols is no news. */
-static void say_commonest(const struct summary *summary, u64 **counts, struct answer *answer)
+static void emit_commonest(const struct summary *summary, u64 **counts, struct answer *answer)
 {
 	while (*counts && names_match("*statedump* symbols:*", map_key(*counts).bytes))
 		counts++;
@@ -135,15 +135,15 @@ static void say_commonest(const struct summary *summary, u64 **counts, struct an
 /* A gap may be of any size. */
 static int compare_losses(const void *left, const void *right)
 {
-	const struct hole *a = left, *b = right;
+	const struct trace_hole *a = left, *b = right;
 
 	return order_of(b->events - 1, a->events - 1) ?: order_of(a->begin, b->begin);
 }
 
-static void say_losses(const struct trace *trace, struct answer *answer)
+static void emit_losses(const struct trace *trace, struct answer *answer)
 {
 	size_t count = trace->losses.count;
-	autofree struct hole *losses =
+	autofree struct trace_hole *losses =
 		count ? copy_of(trace->losses.items, count * sizeof(*losses)) : NULL;
 
 	if (answer->top && answer->top < count)
@@ -157,8 +157,9 @@ static void say_losses(const struct trace *trace, struct answer *answer)
 			   TEXT_CELL("folder", "IN", losses[i].schema->folder));
 }
 
-static void say_restriction(const struct analysis *analysis, const struct schema *schema, u64 begin,
-			    u64 end, const char *kind, const char *detail, struct answer *answer)
+static void emit_restriction(const struct analysis *analysis, const struct schema *schema,
+			     u64 begin, u64 end, const char *kind, const char *detail,
+			     struct answer *answer)
 {
 	answer_row(answer, TIME_CELL("begin", "FROM", max(begin, analysis_begin(analysis))),
 		   TIME_CELL("end", "TO", min(end, analysis_end(analysis))),
@@ -166,8 +167,8 @@ static void say_restriction(const struct analysis *analysis, const struct schema
 		   TEXT_CELL("detail", "DETAIL", detail));
 }
 
-static void say_period(const struct analysis *analysis, const struct period *period,
-		       struct answer *answer)
+static void emit_period(const struct analysis *analysis, const struct period *period,
+			struct answer *answer)
 {
 	const struct schema *schema = period->subtrace->schema;
 	autofree char *tracked = json_dumps(period->tracker, 0);
@@ -175,11 +176,11 @@ static void say_period(const struct analysis *analysis, const struct period *per
 	size_t i;
 
 	if (period_is_pause(period))
-		say_restriction(analysis, schema, period->begin, period->end, "pause", NULL,
-				answer);
+		emit_restriction(analysis, schema, period->begin, period->end, "pause", NULL,
+				 answer);
 	else if (tracked)
-		say_restriction(analysis, schema, period->begin, period->end, "tracker", tracked,
-				answer);
+		emit_restriction(analysis, schema, period->begin, period->end, "tracker", tracked,
+				 answer);
 	json_array_foreach(period->rules, i, rule) {
 		const char *filter = json_get_string(rule, "filter");
 		autofree char *detail =
@@ -188,39 +189,39 @@ static void say_period(const struct analysis *analysis, const struct period *per
 				 NULL;
 
 		if (filter)
-			say_restriction(analysis, schema, period->begin, period->end, "filter",
-					detail, answer);
+			emit_restriction(analysis, schema, period->begin, period->end, "filter",
+					 detail, answer);
 	}
 }
 
 static void conclude(void *state, struct answer *answer)
 {
 	struct summary *summary = state;
-	const struct analysis *analysis = summary->inquiry.analysis;
+	const struct analysis *analysis = summary->run.analysis;
 	const struct trace *trace = analysis->trace;
 	autofree u64 **counts = map_rank(&summary->by_name, 0);
 
 	if (answer->findings)
-		say_commonest(summary, counts, answer);
-	say_facts(summary, answer);
-	say_reports(analysis, answer);
+		emit_commonest(summary, counts, answer);
+	emit_facts(summary, answer);
+	emit_reports(analysis, answer);
 	answer_table(answer, "by_event", "Events", TABLE_RANKED | TABLE_AS_OBJECT);
 	for (u64 **count = counts; *count; count++)
 		answer_row(answer, TEXT_CELL("name", "EVENT", map_key(*count).bytes),
 			   COUNT_CELL("count", "COUNT", **count),
 			   PERCENT_CELL("share", "SHARE", (double)**count / summary->events));
-	say_threads(summary, answer);
-	say_losses(trace, answer);
+	emit_threads(summary, answer);
+	emit_losses(trace, answer);
 	answer_table(answer, "restrictions", "What else the trace lacks", TABLE_RANKED);
-	vector_for_each(subtrace, &analysis->sights.coverage.subtraces)
+	vector_for_each(subtrace, &analysis->hole_queue.coverage.subtraces)
 		vector_for_each(period, &(*subtrace)->periods)
 			if (analysis_meets(analysis, period))
-				say_period(analysis, period, answer);
-	vector_for_each(hole, &analysis->sights.unstored) {
+				emit_period(analysis, period, answer);
+	vector_for_each(hole, &analysis->hole_queue.unstored) {
 		autofree char *cpu = string_printf("CPU %u", hole->cpu);
 
-		say_restriction(analysis, hole->schema, hole->begin, hole->end, "not stored",
-				hole->cpu == ALL_CPUS ? NULL : cpu, answer);
+		emit_restriction(analysis, hole->schema, hole->begin, hole->end, "not stored",
+				 hole->cpu == ALL_CPUS ? NULL : cpu, answer);
 	}
 	answer_table(answer, "damage", NULL, TABLE_PLAIN);
 	vector_for_each(damage, &trace->damages)
@@ -235,8 +236,8 @@ TABLE_ROW(report, summary) = {
 	.seeks = true,
 	.filters = true,
 	.size = sizeof(struct summary),
-	.handlers = HANDLERS(HANDLE_IN_SCOPE("*", take_event)),
-	.on_interval = take_interval,
+	.handlers = HANDLERS(HANDLE_IN_SCOPE("*", on_event)),
+	.on_interval = on_interval,
 	.start = start,
 	.conclude = conclude,
 };

@@ -21,13 +21,13 @@ enum {
 	OLD,
 	NEW,
 };
-enum happening {
+enum tcp_event {
 	CONNECT,
-	REFUSAL,
+	FAILED_CONNECT,
 	ACCEPT,
 	RETRANSMIT,
 	CLOSE,
-	HAPPENINGS,
+	TCP_EVENTS,
 };
 
 #define SOCKET_FIELDS \
@@ -36,7 +36,7 @@ enum happening {
 static const struct {
 	const char *one;
 	const char *many;
-} happenings[HAPPENINGS] = {
+} event_names[TCP_EVENTS] = {
 	{ "connect", "connects" },	 { "failed", "failed_connects" }, { "accept", "accepts" },
 	{ "retransmit", "retransmits" }, { "close", "closes" },
 };
@@ -56,10 +56,10 @@ struct port {
 };
 
 struct tcp {
-	struct inquiry inquiry;
+	struct report_run run;
 	struct map connections;
 	struct map ports;
-	u64 counts[HAPPENINGS];
+	u64 counts[TCP_EVENTS];
 	struct histogram handshakes;
 	struct histogram lifetimes;
 };
@@ -81,8 +81,8 @@ static const char *show_address(const struct hit *hit, int narrow_field, int wid
 	return inet_ntop(AF_INET6, &address, text, INET6_ADDRSTRLEN);
 }
 
-static void say(struct tcp *tcp, const struct hit *hit, const struct connection *connection,
-		enum happening what)
+static void emit_row(struct tcp *tcp, const struct hit *hit, const struct connection *connection,
+		     enum tcp_event what)
 {
 	const struct thread *owner =
 		connection->owner ?: thread_get(hit->analysis, hit->host, NO_ID);
@@ -90,7 +90,7 @@ static void say(struct tcp *tcp, const struct hit *hit, const struct connection 
 							NO_NUMBER;
 	/* Failures and retransmits count most, and then slow handshakes. */
 	u64 handshake = what == CONNECT && age != NO_NUMBER ? age : 0;
-	u64 weight = what == REFUSAL || what == RETRANSMIT ? ~0ULL : handshake;
+	u64 weight = what == FAILED_CONNECT || what == RETRANSMIT ? ~0ULL : handshake;
 	char local[INET6_ADDRSTRLEN], remote[INET6_ADDRSTRLEN];
 
 	if (!scope_has(&hit->analysis->scope, owner, hit->time))
@@ -99,8 +99,8 @@ static void say(struct tcp *tcp, const struct hit *hit, const struct connection 
 	if (age != NO_NUMBER && (what == CONNECT || what == CLOSE))
 		histogram_add(hit->pool, what == CLOSE ? &tcp->lifetimes : &tcp->handshakes, age);
 	answer_weighted_row(
-		tcp->inquiry.answer, weight, TIME_CELL("time", "TIME", hit->time),
-		TEXT_CELL("event", "EVENT", happenings[what].one), PROCESS_CELLS(owner),
+		tcp->run.answer, weight, TIME_CELL("time", "TIME", hit->time),
+		TEXT_CELL("event", "EVENT", event_names[what].one), PROCESS_CELLS(owner),
 		TEXT_CELL("local", "LOCAL", show_address(hit, LOCAL, LOCAL_V6, local)),
 		INTEGER_CELL("local_port", "PORT", hit_integer(hit, LOCAL_PORT)),
 		TEXT_CELL("remote", "REMOTE", show_address(hit, REMOTE, REMOTE_V6, remote)),
@@ -116,8 +116,8 @@ static struct connection *connection_of(struct tcp *tcp, const struct hit *hit)
 	struct connection *connection =
 		pool_map_get(hit->pool, &tcp->connections, key, struct connection);
 
-	if (connection->seen && !sight_saw_host(tcp->inquiry.sight, hit->host, connection->seen)) {
-		tcp->inquiry.left_out += connection->began && hit->wanted;
+	if (connection->seen && !no_hole_on_host(tcp->run.holes, hit->host, connection->seen)) {
+		tcp->run.left_out += connection->began && hit->in_scope;
 		*connection = (struct connection){ .retransmits = NO_NUMBER };
 	}
 	connection->seen = hit->time;
@@ -129,7 +129,7 @@ static struct port *port_of(struct tcp *tcp, const struct hit *hit)
 	u64 key[] = { hit->host->index, hit_integer(hit, LOCAL_PORT) };
 	struct port *port = pool_map_get(hit->pool, &tcp->ports, key, struct port);
 
-	if (!sight_saw_host(tcp->inquiry.sight, hit->host, port->since))
+	if (!no_hole_on_host(tcp->run.holes, hit->host, port->since))
 		port->owner = NULL;
 	return port;
 }
@@ -149,7 +149,7 @@ static void remove_listener(struct port *port)
 		port->owner = NULL;
 }
 
-static void take_change(void *state, const struct hit *hit)
+static void on_change(void *state, const struct hit *hit)
 {
 	struct tcp *tcp = state;
 	u64 old = hit_integer(hit, OLD), new = hit_integer(hit, NEW);
@@ -168,23 +168,23 @@ static void take_change(void *state, const struct hit *hit)
 		*connection = (struct connection){ port_of(tcp, hit)->owner, hit->time,
 						   .seen = hit->time };
 	if (new == TCP_ESTABLISHED)
-		say(tcp, hit, connection, old == TCP_SYN_RECV ? ACCEPT : CONNECT);
+		emit_row(tcp, hit, connection, old == TCP_SYN_RECV ? ACCEPT : CONNECT);
 	if (new != TCP_CLOSE)
 		return;
 	if (old == TCP_LISTEN)
 		remove_listener(port_of(tcp, hit));
 	else if (old != TCP_CLOSE)
-		say(tcp, hit, connection, old == TCP_SYN_SENT ? REFUSAL : CLOSE);
+		emit_row(tcp, hit, connection, old == TCP_SYN_SENT ? FAILED_CONNECT : CLOSE);
 	map_remove(&tcp->connections, connection);
 }
 
-static void take_retransmit(void *state, const struct hit *hit)
+static void on_retransmit(void *state, const struct hit *hit)
 {
 	struct tcp *tcp = state;
 	struct connection *connection = connection_of(tcp, hit);
 
 	connection->retransmits += connection->retransmits != NO_NUMBER;
-	say(tcp, hit, connection, RETRANSMIT);
+	emit_row(tcp, hit, connection, RETRANSMIT);
 }
 
 static void conclude(void *state, struct answer *answer)
@@ -193,11 +193,11 @@ static void conclude(void *state, struct answer *answer)
 
 	answer_histogram(answer, "handshake", "Time to connect", CELL_DURATION, &tcp->handshakes);
 	answer_histogram(answer, "lifetime", "Lifetime", CELL_DURATION, &tcp->lifetimes);
-	for (int i = 0; i < HAPPENINGS; i++)
-		answer_count(answer, happenings[i].many, tcp->counts[i]);
+	for (int i = 0; i < TCP_EVENTS; i++)
+		answer_count(answer, event_names[i].many, tcp->counts[i]);
 	answer_finding(answer,
 		       "Connects: %llu, and %llu that failed. Accepts: %llu. Retransmits: %llu.",
-		       tcp->counts[CONNECT], tcp->counts[REFUSAL], tcp->counts[ACCEPT],
+		       tcp->counts[CONNECT], tcp->counts[FAILED_CONNECT], tcp->counts[ACCEPT],
 		       tcp->counts[RETRANSMIT]);
 }
 
@@ -207,10 +207,10 @@ TABLE_ROW(report, tcp) = {
 	.record = WORDS("-k", "inet_sock_set_state", "-k", "tcp_retransmit_skb", PROCESS_RECORD),
 	.needs = { "inet_sock_set_state" },
 	.size = sizeof(struct tcp),
-	.paired = { "inet_sock_set_state tcp_retransmit_skb", SIGHT_MACHINE },
+	.paired = { "inet_sock_set_state tcp_retransmit_skb", NEED_ALL_THREADS },
 	.log = { "connections", "Connections", TABLE_WEIGHTED },
-	.handlers = HANDLERS(HANDLE_ALL("inet_sock_set_state", take_change, SOCKET_FIELDS,
-					"oldstate", "newstate"),
-			     HANDLE_ALL("tcp_retransmit_skb", take_retransmit, SOCKET_FIELDS)),
+	.handlers = HANDLERS(HANDLE_ALL("inet_sock_set_state", on_change, SOCKET_FIELDS, "oldstate",
+					"newstate"),
+			     HANDLE_ALL("tcp_retransmit_skb", on_retransmit, SOCKET_FIELDS)),
 	.conclude = conclude,
 };

@@ -8,9 +8,9 @@
 
 #define CHAIN_MAX 4
 #define WAKINGS_KEPT 6
-#define HABIT 5 /* waits */
+#define REPEATED_WAITS_MIN 5 /* waits */
 
-struct chain {
+struct wakeup_chain {
 	struct wait_site site;
 	const struct stack *waker_stack;
 	const char *wakers[CHAIN_MAX]; /* the nearest first */
@@ -30,7 +30,7 @@ struct wakings {
 	struct waking latest[WAKINGS_KEPT];
 };
 
-struct waits {
+struct wait_totals {
 	u64 time;
 	u64 count;
 	const struct thread *waiter;
@@ -39,7 +39,7 @@ struct waits {
 };
 
 struct wakeup {
-	struct inquiry inquiry;
+	struct report_run run;
 	struct map stacks;
 	struct map wakings;
 	struct map pairs;
@@ -73,7 +73,7 @@ static struct waking trace_back(struct wakeup *wakeup, const struct interval *in
 {
 	struct waking waking = { interval->began,
 				 interval->ended,
-				 { cause_of(wakeup->inquiry.analysis, interval) },
+				 { cause_of(wakeup->run.analysis, interval) },
 				 { interval->waker } };
 	const struct waking *before =
 		find_cause(map_look(&wakeup->wakings, interval->waker), interval);
@@ -99,48 +99,48 @@ static void remember(struct wakings *wakings, const struct waking *waking)
 	latest[wakings->count++] = *waking;
 }
 
-static void charge(const struct scope *scope, struct waits *waits, const struct interval *interval,
-		   const char *cause)
+static void charge(const struct scope *scope, struct wait_totals *waits,
+		   const struct interval *interval, const char *cause)
 {
-	*waits = (struct waits){ waits->time + elapsed_in(scope, interval->began, interval->ended),
-				 waits->count + span_has(scope, interval->ended), interval->thread,
-				 interval->waker, cause };
+	*waits = (struct wait_totals){ waits->time +
+					       elapsed_in(scope, interval->began, interval->ended),
+				       waits->count + span_has(scope, interval->ended),
+				       interval->thread, interval->waker, cause };
 }
 
-static void take_interval(void *state, const struct interval *interval)
+static void on_interval(void *state, const struct interval *interval)
 {
 	const void *pair[] = { interval->thread, interval->waker };
 	struct wakeup *wakeup = state;
-	const struct scope *scope = &wakeup->inquiry.analysis->scope;
+	const struct scope *scope = &wakeup->run.analysis->scope;
 	struct waking waking;
-	struct chain chain;
+	struct wakeup_chain chain;
 
-	wakeup->inquiry.left_out += interval->state > STATE_RUNNABLE && interval->open &&
-				    !interval->goes_on && interval->wanted &&
-				    span_has(scope, interval->ended);
+	wakeup->run.left_out += interval->state > STATE_RUNNABLE && interval->open &&
+				!interval->goes_on && interval->in_scope &&
+				span_has(scope, interval->ended);
 	if (interval->state <= STATE_RUNNABLE || interval->open)
 		return;
 	waking = trace_back(wakeup, interval);
-	remember(pool_map_get(wakeup->inquiry.pool, &wakeup->wakings, interval->thread,
-			      struct wakings),
+	remember(pool_map_get(wakeup->run.pool, &wakeup->wakings, interval->thread, struct wakings),
 		 &waking);
-	if (!interval->wanted)
+	if (!interval->in_scope)
 		return;
 	wakeup->lacks_wakers |= !interval->waker && !interval->interrupt;
-	chain = (struct chain){ blocking_site(&wakeup->stacks, interval) };
+	chain = (struct wakeup_chain){ blocking_site(&wakeup->stacks, interval) };
 	if (interval->waker && interval->event)
 		chain.waker_stack =
-			stack_of(wakeup->inquiry.analysis, interval->event, interval->waker);
+			stack_of(wakeup->run.analysis, interval->event, interval->waker);
 	memcpy(chain.wakers, waking.wakers, sizeof(chain.wakers));
-	charge(scope, pool_map_get(wakeup->inquiry.pool, &wakeup->chains, chain, struct waits),
+	charge(scope, pool_map_get(wakeup->run.pool, &wakeup->chains, chain, struct wait_totals),
 	       interval, *waking.wakers);
 	pair[1] = pair[1] ?: *waking.wakers;
-	charge(scope, pool_map_get(wakeup->inquiry.pool, &wakeup->pairs, pair, struct waits),
+	charge(scope, pool_map_get(wakeup->run.pool, &wakeup->pairs, pair, struct wait_totals),
 	       interval, *waking.wakers);
 }
 
 /* The waker's stack stands on its head above the waiter's, so that the two meet at the wake-up. */
-static void chain_frames(struct analysis *analysis, const struct chain *chain,
+static void chain_frames(struct analysis *analysis, const struct wakeup_chain *chain,
 			 struct frames *frames)
 {
 	autofree struct frames waker = {};
@@ -155,48 +155,48 @@ static void chain_frames(struct analysis *analysis, const struct chain *chain,
 	}
 }
 
-static void say_chains(struct wakeup *wakeup, struct answer *answer)
+static void emit_chains(struct wakeup *wakeup, struct answer *answer)
 {
 	autoflame struct flame flame = { "Blocked time, and who ended it", FLAME_TIME,
 					 .waiting = true };
 	autofree struct frames frames = {};
 	automap struct map by_names = {};
 
-	map_for_each_ranked(struct waits, waits, &wakeup->chains, time) {
-		const struct chain *chain = (const void *)map_key(waits).bytes;
+	map_for_each_ranked(struct wait_totals, waits, &wakeup->chains, time) {
+		const struct wakeup_chain *chain = (const void *)map_key(waits).bytes;
 		autotext struct text names = {};
-		struct waits *sum;
+		struct wait_totals *sum;
 
-		chain_frames(wakeup->inquiry.analysis, chain, &frames);
+		chain_frames(wakeup->run.analysis, chain, &frames);
 		flame_add(&flame, &frames, waits->time);
-		lines_add(&names, span_of(chain->site.thread));
+		list_cell_add(&names, span_of(chain->site.thread));
 		for (int i = 0; i < CHAIN_MAX && chain->wakers[i]; i++)
-			lines_add(&names, span_of(chain->wakers[i]));
+			list_cell_add(&names, span_of(chain->wakers[i]));
 		sum = map_enter(&by_names, names.bytes, names.length, sizeof(*sum));
 		sum->time += waits->time;
 		sum->count += waits->count;
 	}
 	answer_table(answer, "chains", "Chains: each was woken by the next", TABLE_RANKED);
-	map_for_each_ranked(struct waits, sum, &by_names, time)
+	map_for_each_ranked(struct wait_totals, sum, &by_names, time)
 		answer_row(answer, DURATION_CELL("total_ns", "WAITED", sum->time),
 			   COUNT_CELL("count", "TIMES", sum->count),
 			   CELL("chain", "CHAIN", CELL_CHAIN, .text = map_key(sum).bytes));
 	answer_flame(answer, &flame);
 }
 
-static const char *waker_name(const struct waits *waits)
+static const char *waker_name(const struct wait_totals *waits)
 {
 	return waits->waker ? waits->waker->name : waits->cause;
 }
 
 /* A wait that happens once, such as a shell's for its command, says little. */
-static void say_finding(struct answer *answer, struct waits **pairs)
+static void emit_finding(struct answer *answer, struct wait_totals **pairs)
 {
-	struct waits **habit = pairs, *pair;
+	struct wait_totals **repeated = pairs, *pair;
 
-	while (*habit && (*habit)->count < HABIT)
-		habit++;
-	pair = *habit ?: *pairs;
+	while (*repeated && (*repeated)->count < REPEATED_WAITS_MIN)
+		repeated++;
+	pair = *repeated ?: *pairs;
 	if (pair)
 		answer_finding(answer, "%s waited %s for %s. Wake-ups: %s.", pair->waiter->name,
 			       show_duration(pair->time).text, waker_name(pair),
@@ -207,25 +207,25 @@ static int start(void *state)
 {
 	struct wakeup *wakeup = state;
 
-	blocking_listen(wakeup->inquiry.analysis, &wakeup->stacks);
+	blocking_listen(wakeup->run.analysis, &wakeup->stacks);
 	analysis_listen_to_intervals(
-		wakeup->inquiry.analysis,
-		(struct interval_listener){ take_interval, wakeup, .always = true });
+		wakeup->run.analysis,
+		(struct interval_listener){ on_interval, wakeup, .always = true });
 	return 0;
 }
 
 static void conclude(void *state, struct answer *answer)
 {
 	struct wakeup *wakeup = state;
-	autofree struct waits **pairs = map_ranked(&wakeup->pairs, struct waits, time);
+	autofree struct wait_totals **pairs = map_ranked(&wakeup->pairs, struct wait_totals, time);
 
-	say_finding(answer, pairs);
+	emit_finding(answer, pairs);
 	if (wakeup->lacks_wakers)
 		answer_finding(answer,
 			       "For some wake-ups, the trace does not tell a thread from an "
 			       "interrupt; 'wisp record --for wakeup' does.");
 	answer_table(answer, "pairs", "Who waits for whom", TABLE_RANKED);
-	for (struct waits **each = pairs, *pair; (pair = *each); each++)
+	for (struct wait_totals **each = pairs, *pair; (pair = *each); each++)
 		answer_row(answer, DURATION_CELL("total_ns", "WAITED", pair->time),
 			   COUNT_CELL("count", "TIMES", pair->count),
 			   INTEGER_CELL("waiter_tid", "TID", pair->waiter->tid),
@@ -233,7 +233,7 @@ static void conclude(void *state, struct answer *answer)
 			   INTEGER_CELL("waker_tid", "TID",
 					pair->waker ? pair->waker->tid : NO_NUMBER),
 			   TEXT_CELL("waker", "WOKEN BY", waker_name(pair)));
-	say_chains(wakeup, answer);
+	emit_chains(wakeup, answer);
 }
 
 TABLE_ROW(report, wakeup) = {
@@ -242,7 +242,7 @@ TABLE_ROW(report, wakeup) = {
 	.record = WORDS(SCHEDULE_RECORD, INTERRUPT_RECORD, "--syscall=futex"),
 	.stacks = SCHEDULE_STACKS,
 	.needs = { SCHEDULE_NEEDS },
-	.picture = PICTURE_FLAME,
+	.graph = GRAPH_FLAME,
 	.size = sizeof(struct wakeup),
 	.start = start,
 	.conclude = conclude,

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "analyze/write/answer.h"
 
-#include "analyze/tally/flame.h"
+#include "analyze/stats/flame.h"
 #include "common/base/heap.h"
 #include "common/base/order.h"
 #include "common/base/units.h"
@@ -70,9 +70,7 @@ static void end_table(struct answer *answer)
 	answer->heaviest.count = 0;
 	if (answer->table.key)
 		style_call(answer, end_table, answer->rows - min(answer->rows, row_limit(answer)));
-	if (answer->list)
-		style_call(answer, end_list);
-	answer->table.key = answer->list = NULL;
+	answer->table.key = NULL;
 }
 
 void answer_begin(struct answer *answer, const char *name, const char *title)
@@ -131,7 +129,7 @@ void answer_add_row(struct answer *answer, u64 weight, const struct cell *row)
 	else if (answer_wants_row(answer))
 		answer->style->row(answer, row);
 	answer->rows++;
-	output_pace(answer->output);
+	output_flush_if_full(answer->output);
 }
 
 void answer_flush(struct answer *answer)
@@ -139,14 +137,6 @@ void answer_flush(struct answer *answer)
 	if (answer->table.key)
 		style_call(answer, flush_rows);
 	output_flush(answer->output);
-}
-
-void answer_list(struct answer *answer, const char *key)
-{
-	end_table(answer);
-	answer->list = key;
-	answer->rows = 0;
-	style_call(answer, begin_list);
 }
 
 void answer_histogram(struct answer *answer, const char *key, const char *title,
@@ -172,7 +162,7 @@ void answer_heat_map(struct answer *answer, const char *title, const struct heat
 	style_call(answer, heat_map, title, map);
 }
 
-void lines_add(struct text *list, struct span item)
+void list_cell_add(struct text *list, struct span item)
 {
 	char *out = text_reserve(list, 2 * item.size + 1), *start = out;
 
@@ -189,7 +179,7 @@ void lines_add(struct text *list, struct span item)
 	list->length += out - start;
 }
 
-bool lines_next(const char **list, struct text *item)
+bool list_cell_next(const char **list, struct text *item)
 {
 	const char *end = strchr(*list, LIST_MARK);
 	char *out;
@@ -212,7 +202,7 @@ static void show_list(struct text *out, const char *list, enum cell_kind kind)
 	const char *between = kind == CELL_LINES ? "\n" : kind == CELL_CHAIN ? " <- " : " ";
 	autotext struct text item = {};
 
-	while (lines_next(&list, &item)) {
+	while (list_cell_next(&list, &item)) {
 		if (kind == CELL_WORDS)
 			text_add_word(out, text_string(&item));
 		else
@@ -245,7 +235,7 @@ void cell_show(struct text *out, enum cell_kind kind, union cell_value cell)
 	else if (kind == CELL_REAL)
 		text_printf(out, __builtin_fabs(cell.real) < 1e6 ? "%.6g" : "%.0f", cell.real);
 	else
-		text_printf(out, kind == CELL_ID ? "%lld" : "0x%llx", cell.number);
+		text_printf(out, kind == CELL_INTEGER ? "%lld" : "0x%llx", cell.number);
 }
 
 void number_show(struct text *out, enum cell_kind kind, wide_number number)

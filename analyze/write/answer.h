@@ -6,7 +6,7 @@
 #ifndef WISP_ANALYZE_WRITE_ANSWER_H
 #define WISP_ANALYZE_WRITE_ANSWER_H
 
-#include "analyze/tally/histogram.h"
+#include "analyze/stats/histogram.h"
 #include "analyze/write/output.h"
 #include "reader/event.h"
 
@@ -14,7 +14,7 @@
 
 enum cell_kind {
 	CELL_TEXT,
-	CELL_ID, /* a plain signed number */
+	CELL_INTEGER, /* a plain signed number */
 	CELL_COUNT,
 	CELL_DURATION,
 	CELL_SIZE,
@@ -22,15 +22,15 @@ enum cell_kind {
 	CELL_ADDRESS,
 	CELL_PERCENT, /* of a real share from 0 to 1 */
 	CELL_REAL,
-	CELL_LINES, /* a list made by lines_add(); JSON gets an array */
+	CELL_LINES, /* a list made by list_cell_add(); JSON gets an array */
 	CELL_CHAIN, /* the same, but people get it with arrows */
 	CELL_WORDS, /* the same, but people get it as a shell would */
 };
 
 /* A list is one string, whose items may hold any bytes but NUL. */
-void lines_add(struct text *list, struct span item);
+void list_cell_add(struct text *list, struct span item);
 /* Replaces @item with the first of *@list, and moves past it. False at the end. */
-bool lines_next(const char **list, struct text *item);
+bool list_cell_next(const char **list, struct text *item);
 
 #define NO_NUMBER (1ULL << 63)
 
@@ -51,7 +51,7 @@ struct cell {
 
 #define CELL(key, heading, kind, value) ((struct cell){ key, heading, kind, { value } })
 #define TEXT_CELL(key, heading, value) CELL(key, heading, CELL_TEXT, .text = (value))
-#define INTEGER_CELL(key, heading, value) CELL(key, heading, CELL_ID, value)
+#define INTEGER_CELL(key, heading, value) CELL(key, heading, CELL_INTEGER, value)
 #define COUNT_CELL(key, heading, value) CELL(key, heading, CELL_COUNT, value)
 #define DURATION_CELL(key, heading, value) CELL(key, heading, CELL_DURATION, value)
 #define SIZE_CELL(key, heading, value) CELL(key, heading, CELL_SIZE, value)
@@ -91,8 +91,6 @@ struct answer_style {
 	void (*end_table)(struct answer *answer, u64 left_out);
 	void (*histogram)(struct answer *answer, const struct cell *label,
 			  const struct histogram *histogram);
-	void (*begin_list)(struct answer *answer);
-	void (*end_list)(struct answer *answer);
 	void (*flame)(struct answer *answer, struct flame *flame);
 	void (*heat_map)(struct answer *answer, const char *title, const struct heat_map *map);
 };
@@ -101,7 +99,7 @@ extern const struct answer_style text_style, json_style, html_style, svg_style, 
 
 struct answer {
 	const struct answer_style *style;
-	struct output *output;
+	struct output_file *output;
 	u64 top;	       /* rows of a ranked table; 0 for all */
 	u64 row_limit;	       /* rows of any other; 0 for all */
 	struct text *findings; /* where HTML also lists them */
@@ -109,7 +107,6 @@ struct answer {
 
 	const char *name;   /* of the report */
 	struct table table; /* the open table; its key is NULL if there is none */
-	const char *list;   /* the key of the open list of histograms, or NULL */
 	u64 rows;	    /* added to either, including those that are not shown */
 	VECTOR(struct weighted_row)
 	heaviest; /* of a TABLE_WEIGHTED one: a heap, the lightest first */
@@ -157,7 +154,6 @@ bool answer_wants_row(const struct answer *answer);
 void answer_flush(struct answer *answer);
 
 /* Histograms with no key go into the latest list. */
-void answer_list(struct answer *answer, const char *key);
 void answer_histogram(struct answer *answer, const char *key, const char *title,
 		      enum cell_kind kind, const struct histogram *histogram);
 void answer_flame(struct answer *answer, struct flame *flame);

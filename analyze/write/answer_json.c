@@ -9,7 +9,7 @@ static void write_lines(struct text *out, const char *lines)
 	autotext struct text item = {};
 
 	text_add_string(out, "[");
-	while (lines_next(&lines, &item)) {
+	while (list_cell_next(&lines, &item)) {
 		quote_json(out, (struct span){ item.bytes, item.length });
 		text_add_string(out, *lines ? "," : "");
 	}
@@ -27,7 +27,7 @@ static void write_cell(struct text *out, const struct cell *cell)
 	else if (cell->kind == CELL_PERCENT || cell->kind == CELL_REAL)
 		text_add_real(out, cell->value.real, 64);
 	else
-		text_add_integer(out, cell->value.number, cell->kind == CELL_ID);
+		text_add_integer(out, cell->value.number, cell->kind == CELL_INTEGER);
 }
 
 static void write_key(struct text *out, const char *before, const char *key)
@@ -132,6 +132,8 @@ static void json_histogram(struct answer *answer, const struct cell *label,
 		write_key(out, ",", label->key);
 		text_add_string(out, "{");
 	} else {
+		if (!answer->rows)
+			open_table(answer);
 		write_key(out, answer->rows ? ",{" : "{", "title");
 		quote_json(out, span_of(label->heading));
 		text_add_string(out, ",");
@@ -156,16 +158,6 @@ static void json_histogram(struct answer *answer, const struct cell *label,
 	text_add_string(out, "]}");
 }
 
-static void json_begin_list(struct answer *answer)
-{
-	text_printf(&answer->output->text, ",\"%s\":[", answer->list);
-}
-
-static void json_end_list(struct answer *answer)
-{
-	text_add_string(&answer->output->text, "]");
-}
-
 const struct answer_style json_style = {
 	.begin = json_begin,
 	.end = json_end,
@@ -173,7 +165,5 @@ const struct answer_style json_style = {
 	.fact = json_fact,
 	.row = json_row,
 	.end_table = json_end_table,
-	.begin_list = json_begin_list,
-	.end_list = json_end_list,
 	.histogram = json_histogram,
 };

@@ -6,9 +6,9 @@
 #include "common/base/error.h"
 #include "common/base/file.h"
 
-int output_open(struct output *output, const char *path)
+int output_open(struct output_file *output, const char *path)
 {
-	*output = (struct output){ .fd = STDOUT_FILENO };
+	*output = (struct output_file){ .fd = STDOUT_FILENO };
 	if (!path || string_is(path, "-"))
 		return 0;
 	output->path = path;
@@ -18,14 +18,14 @@ int output_open(struct output *output, const char *path)
 }
 
 /* A pipe or a device cannot be emptied, and need not be. */
-static void empty_once(struct output *output)
+static void empty_once(struct output_file *output)
 {
 	if (output->stale && ftruncate(output->fd, 0) && errno != EINVAL)
 		output->error = errno;
 	output->stale = false;
 }
 
-void output_flush(struct output *output)
+void output_flush(struct output_file *output)
 {
 	if (output->fd < 0 || !output->text.length)
 		return;
@@ -35,7 +35,7 @@ void output_flush(struct output *output)
 	output->text.length = 0;
 }
 
-int output_close(struct output *output)
+int output_close(struct output_file *output)
 {
 	empty_once(output);
 	output_flush(output);

@@ -7,7 +7,7 @@
 
 #define OUTPUT_BATCH (60 << 10)
 
-struct output {
+struct output_file {
 	struct text text;
 	const char *path; /* NULL for standard output */
 	int fd;		  /* negative to keep it all in `text` */
@@ -16,13 +16,13 @@ struct output {
 };
 
 /* NULL and "-" are standard output. A file keeps its content until there is new. */
-int output_open(struct output *output, const char *path);
-void output_flush(struct output *output);
+int output_open(struct output_file *output, const char *path);
+void output_flush(struct output_file *output);
 /* Flushes and frees. Fails if any write did. */
-int output_close(struct output *output);
+int output_close(struct output_file *output);
 
 /* Call it between pieces, such as lines. */
-static inline void output_pace(struct output *output)
+static inline void output_flush_if_full(struct output_file *output)
 {
 	if (output->text.length >= OUTPUT_BATCH)
 		output_flush(output);

@@ -8,63 +8,63 @@
 #define STRIDE 16     /* fixed text is copied in pieces of this size */
 #define LINE_HEAD 128 /* room for the time and the CPU */
 
-enum filling {
-	FILL_UNSIGNED,
-	FILL_SIGNED,
-	FILL_HEX,
-	FILL_TEXT,
-	FILL_LIST,
-	FILL_OTHER,
-	FILL_NOTHING,
+enum value_format {
+	PRINT_UNSIGNED,
+	PRINT_SIGNED,
+	PRINT_HEX,
+	PRINT_TEXT,
+	PRINT_LIST,
+	PRINT_OTHER,
+	PRINT_NOTHING,
 };
 
 /* Fixed text, then a value. */
-struct piece {
+struct line_piece {
 	u32 start;
 	u32 size;
-	enum filling filling;
-	enum filling item_filling;
+	enum value_format format;
+	enum value_format item_format;
 	const struct field *field;
 };
 
-struct stencil {
+struct line_template {
 	struct text fixed;
 	size_t room; /* for a line's fixed text and numbers */
-	VECTOR(struct piece) pieces;
+	VECTOR(struct line_piece) pieces;
 };
 
-static enum filling integer_filling(const struct printer *printer, const struct type *type)
+static enum value_format integer_format(const struct printer *printer, const struct type *type)
 {
 	if (type->labels.count)
-		return FILL_OTHER;
+		return PRINT_OTHER;
 	if (type->base == 16 && !printer->json)
-		return FILL_HEX;
-	return type->is_signed ? FILL_SIGNED : FILL_UNSIGNED;
+		return PRINT_HEX;
+	return type->is_signed ? PRINT_SIGNED : PRINT_UNSIGNED;
 }
 
-static void end_piece(const struct printer *printer, struct stencil *stencil,
+static void end_piece(const struct printer *printer, struct line_template *template,
 		      const struct field *field)
 {
-	struct piece *piece = vector_add(&stencil->pieces);
+	struct line_piece *piece = vector_add(&template->pieces);
 
-	piece->start = stencil->pieces.count > 1 ? piece[-1].start + piece[-1].size : 0;
-	piece->size = stencil->fixed.length - piece->start;
+	piece->start = template->pieces.count > 1 ? piece[-1].start + piece[-1].size : 0;
+	piece->size = template->fixed.length - piece->start;
 	piece->field = field;
-	piece->filling = field ? FILL_OTHER : FILL_NOTHING;
+	piece->format = field ? PRINT_OTHER : PRINT_NOTHING;
 	if (!field)
 		return;
 	if (field->form == FORM_WORD)
-		piece->filling = integer_filling(printer, field->type);
+		piece->format = integer_format(printer, field->type);
 	else if (field->form == FORM_TEXT)
-		piece->filling = FILL_TEXT;
+		piece->format = PRINT_TEXT;
 	else if (field->form == FORM_WORDS && !field->type->element->labels.count)
-		piece->filling = FILL_LIST;
-	if (piece->filling == FILL_LIST)
-		piece->item_filling = integer_filling(printer, field->type->element);
+		piece->format = PRINT_LIST;
+	if (piece->format == PRINT_LIST)
+		piece->item_format = integer_format(printer, field->type->element);
 }
 
 /* Gives how many there were. */
-static size_t add_fields(const struct printer *printer, struct stencil *stencil,
+static size_t add_fields(const struct printer *printer, struct line_template *template,
 			 const struct event_class *class, bool contexts, const char *opening)
 {
 	size_t count = 0;
@@ -72,33 +72,33 @@ static size_t add_fields(const struct printer *printer, struct stencil *stencil,
 	vector_for_each(field, &class->fields) {
 		if (field->is_context != contexts || field->is_length)
 			continue;
-		text_add_string(&stencil->fixed, !count++ ? opening : printer->json ? "," : " ");
-		text_printf(&stencil->fixed, printer->json ? "\"%s\":" : "%s=", field->name);
-		end_piece(printer, stencil, field);
+		text_add_string(&template->fixed, !count++ ? opening : printer->json ? "," : " ");
+		text_printf(&template->fixed, printer->json ? "\"%s\":" : "%s=", field->name);
+		end_piece(printer, template, field);
 	}
 	return count;
 }
 
-static void lay_out_json(const struct printer *printer, struct stencil *stencil,
+static void lay_out_json(const struct printer *printer, struct line_template *template,
 			 const struct event_class *class)
 {
 	if (printer->trace->hosts.count > 1) {
-		text_add_string(&stencil->fixed, ",\"host\":");
-		quote_json(&stencil->fixed, span_of(class->schema->host));
+		text_add_string(&template->fixed, ",\"host\":");
+		quote_json(&template->fixed, span_of(class->schema->host));
 	}
-	text_add_string(&stencil->fixed, ",\"name\":");
-	quote_json(&stencil->fixed, span_of(class->name));
-	text_add_string(&stencil->fixed, ",\"context\":{");
-	add_fields(printer, stencil, class, true, "");
-	text_add_string(&stencil->fixed, "},\"fields\":{");
-	add_fields(printer, stencil, class, false, "");
-	text_add_string(&stencil->fixed, "}}\n");
+	text_add_string(&template->fixed, ",\"name\":");
+	quote_json(&template->fixed, span_of(class->name));
+	text_add_string(&template->fixed, ",\"context\":{");
+	add_fields(printer, template, class, true, "");
+	text_add_string(&template->fixed, "},\"fields\":{");
+	add_fields(printer, template, class, false, "");
+	text_add_string(&template->fixed, "}}\n");
 }
 
-static void lay_out_text(const struct printer *printer, struct stencil *stencil,
+static void lay_out_text(const struct printer *printer, struct line_template *template,
 			 const struct event_class *class)
 {
-	struct text *fixed = &stencil->fixed;
+	struct text *fixed = &template->fixed;
 
 	if (printer->trace->hosts.count > 1) {
 		text_add_string(fixed, " ");
@@ -107,38 +107,38 @@ static void lay_out_text(const struct printer *printer, struct stencil *stencil,
 	text_add_string(fixed, printer->colour ? " \033[1m" : " ");
 	text_add_printable(fixed, class->name, strlen(class->name));
 	text_add_string(fixed, printer->colour ? "\033[m" : "");
-	if (add_fields(printer, stencil, class, true, printer->colour ? " \033[2m[" : " ["))
+	if (add_fields(printer, template, class, true, printer->colour ? " \033[2m[" : " ["))
 		text_add_string(fixed, printer->colour ? "]\033[m" : "]");
-	add_fields(printer, stencil, class, false, " ");
+	add_fields(printer, template, class, false, " ");
 	text_add_string(fixed, "\n");
 }
 
-static void free_stencils(struct printer *printer)
+static void free_templates(struct printer *printer)
 {
-	vector_for_each(stencil, &printer->stencils) {
-		if (!*stencil)
+	vector_for_each(template, &printer->templates) {
+		if (!*template)
 			continue;
-		text_free(&(*stencil)->fixed);
-		free((*stencil)->pieces.items);
-		free(steal(*stencil));
+		text_free(&(*template)->fixed);
+		free((*template)->pieces.items);
+		free(steal(*template));
 	}
 }
 
-static __noinline const struct stencil *make_stencil(struct printer *printer,
-						     const struct event_class *class)
+static __noinline const struct line_template *make_template(struct printer *printer,
+							    const struct event_class *class)
 {
-	struct stencil *stencil = zalloc(sizeof(*stencil));
+	struct line_template *template = zalloc(sizeof(*template));
 
 	/* A second host has appeared in a growing trace: all lines name theirs from now on. */
 	if (class->schema->host_index == 1 && !printer->names_hosts) {
-		free_stencils(printer);
+		free_templates(printer);
 		printer->names_hosts = true;
 	}
-	(printer->json ? lay_out_json : lay_out_text)(printer, stencil, class);
-	end_piece(printer, stencil, NULL);
-	text_reserve(&stencil->fixed, STRIDE);
-	stencil->room = LINE_HEAD + stencil->fixed.length + stencil->pieces.count * DIGITS_ROOM;
-	return *vector_reach(&printer->stencils, class->index) = stencil;
+	(printer->json ? lay_out_json : lay_out_text)(printer, template, class);
+	end_piece(printer, template, NULL);
+	text_reserve(&template->fixed, STRIDE);
+	template->room = LINE_HEAD + template->fixed.length + template->pieces.count *DIGITS_ROOM;
+	return *vector_reach(&printer->templates, class->index) = template;
 }
 
 #define put_literal(to, literal) ((char *)mempcpy(to, literal, sizeof(literal) - 1))
@@ -173,21 +173,21 @@ static char *put_json_head(char *to, const struct event *event)
 	return event->late ? put_literal(to, ",\"late\":true") : to;
 }
 
-static __always_inline char *put_integer(char *to, enum filling filling, u64 word, u32 shift)
+static __always_inline char *put_integer(char *to, enum value_format format, u64 word, u32 shift)
 {
-	if (filling == FILL_SIGNED)
+	if (format == PRINT_SIGNED)
 		return put_signed(to, narrow(word, shift, true));
 	word = narrow(word, shift, false);
-	return filling == FILL_HEX ? put_hex(to, word) : put_decimal(to, word);
+	return format == PRINT_HEX ? put_hex(to, word) : put_decimal(to, word);
 }
 
-static char *put_list(char *to, const struct event *event, const struct piece *piece)
+static char *put_list(char *to, const struct event *event, const struct line_piece *piece)
 {
 	size_t count = event_count(event, piece->field);
 
 	*to++ = '[';
 	for (size_t i = 0; i < count; i++) {
-		to = put_integer(to, piece->item_filling, event_item(event, piece->field, i),
+		to = put_integer(to, piece->item_format, event_item(event, piece->field, i),
 				 piece->field->shift);
 		*to++ = ',';
 	}
@@ -233,7 +233,8 @@ static __always_inline char *make_room(struct text *out, char *to, size_t room)
 }
 
 static __always_inline char *put_long_value(struct printer *printer, char *to, size_t room,
-					    const struct event *event, const struct piece *piece)
+					    const struct event *event,
+					    const struct line_piece *piece)
 {
 	struct span bytes = event_bytes(event, piece->field);
 	struct text *out = &printer->output->text;
@@ -241,9 +242,9 @@ static __always_inline char *put_long_value(struct printer *printer, char *to, s
 
 	/* No byte takes more than "0xff," or "-128,". */
 	to = make_room(out, to, room + 5 * bytes.size);
-	if (piece->filling == FILL_TEXT && (end = put_plain_text(to, bytes)))
+	if (piece->format == PRINT_TEXT && (end = put_plain_text(to, bytes)))
 		return end;
-	if (piece->filling == FILL_LIST)
+	if (piece->format == PRINT_LIST)
 		return put_list(to, event, piece);
 	out->length = to - out->bytes;
 	value_write(out, event, piece->field, printer->json);
@@ -253,35 +254,35 @@ static __always_inline char *put_long_value(struct printer *printer, char *to, s
 static inline void print_event(struct printer *printer, const struct event *event)
 {
 	u32 index = event->class->index;
-	const struct stencil *stencil =
-		index < printer->stencils.count ? printer->stencils.items[index] : NULL;
+	const struct line_template *template =
+		index < printer->templates.count ? printer->templates.items[index] : NULL;
 	struct text *out = &printer->output->text;
 	const char *fixed;
 	char *to;
 
-	stencil = stencil ?: make_stencil(printer, event->class);
-	fixed = stencil->fixed.bytes;
+	template = template ?: make_template(printer, event->class);
+	fixed = template->fixed.bytes;
 	to = make_room(out, out->bytes ? out->bytes + out->length : text_reserve(out, 0),
-		       stencil->room);
+		       template->room);
 	to = printer->json ? put_json_head(to, event) : put_text_head(printer, to, event);
-	for (const struct piece *next = stencil->pieces.items;; next++) {
-		struct piece piece = *next;
+	for (const struct line_piece *next = template->pieces.items;; next++) {
+		struct line_piece piece = *next;
 
 		for (u32 done = 0; done < piece.size; done += STRIDE)
 			memcpy(to + done, fixed + piece.start + done, STRIDE);
 		to += piece.size;
-		if (piece.filling <= FILL_HEX)
-			to = put_integer(to, piece.filling,
+		if (piece.format <= PRINT_HEX)
+			to = put_integer(to, piece.format,
 					 load_word(event_place(event, piece.field)),
 					 piece.field->shift);
-		else if (piece.filling != FILL_NOTHING)
-			to = put_long_value(printer, to, stencil->room, event, next);
+		else if (piece.format != PRINT_NOTHING)
+			to = put_long_value(printer, to, template->room, event, next);
 		else
 			break;
 	}
 	*to = '\0';
 	out->length = to - out->bytes;
-	output_pace(printer->output);
+	output_flush_if_full(printer->output);
 }
 
 u64 print_events(struct printer *printer, struct event_filter *filter)
@@ -300,6 +301,6 @@ u64 print_events(struct printer *printer, struct event_filter *filter)
 
 void printer_free(struct printer *printer)
 {
-	free_stencils(printer);
-	free(printer->stencils.items);
+	free_templates(printer);
+	free(printer->templates.items);
 }

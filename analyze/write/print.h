@@ -10,13 +10,13 @@
 #include "reader/filter.h"
 
 struct printer {
-	struct output *output;
+	struct output_file *output;
 	struct trace *trace;
 	bool json;
 	bool colour;
 
 	/* The printer's own; start them zeroed. */
-	VECTOR(struct stencil *) stencils;
+	VECTOR(struct line_template *) templates;
 	bool names_hosts;
 	u64 previous_time;
 	u64 second;

@@ -6,13 +6,13 @@
 #include "analyze/write/digits.h"
 #include "reader/walk.h"
 
-struct writer {
+struct value_writer {
 	struct text *out;
 	bool json;
 	bool follows; /* another value at this level */
 };
 
-static void write_name(struct writer *writer, const char *name)
+static void write_name(struct value_writer *writer, const char *name)
 {
 	if (writer->follows)
 		text_add_string(writer->out, writer->json || !name ? "," : " ");
@@ -21,7 +21,7 @@ static void write_name(struct writer *writer, const char *name)
 	writer->follows = true;
 }
 
-static void write_integer(struct writer *writer, const struct type *type, u64 value)
+static void write_integer(struct value_writer *writer, const struct type *type, u64 value)
 {
 	char digits[DIGITS_ROOM];
 
@@ -32,7 +32,7 @@ static void write_integer(struct writer *writer, const struct type *type, u64 va
 		text_add_integer(writer->out, value, type->is_signed);
 }
 
-static void write_enumeration(struct writer *writer, const struct type *type, u64 value)
+static void write_enumeration(struct value_writer *writer, const struct type *type, u64 value)
 {
 	const char *label = type_label(type, value);
 	struct text *out = writer->out;
@@ -54,7 +54,7 @@ static void write_enumeration(struct writer *writer, const struct type *type, u6
 	}
 }
 
-static void write_real(struct writer *writer, const struct type *type, double value)
+static void write_real(struct value_writer *writer, const struct type *type, double value)
 {
 	const char *mark = writer->json && !isfinite(value) ? "\"" : "";
 
@@ -76,7 +76,7 @@ static void write_number(void *writer, const char *name, const struct type *type
 
 static void write_text(void *state, const char *name, struct span text)
 {
-	struct writer *writer = state;
+	struct value_writer *writer = state;
 
 	write_name(writer, name);
 	(writer->json ? quote_json : quote_terminal)(writer->out, text);
@@ -84,7 +84,7 @@ static void write_text(void *state, const char *name, struct span text)
 
 static void write_open(void *state, const char *name, bool is_array)
 {
-	struct writer *writer = state;
+	struct value_writer *writer = state;
 
 	write_name(writer, name);
 	text_add_string(writer->out, is_array ? "[" : "{");
@@ -93,7 +93,7 @@ static void write_open(void *state, const char *name, bool is_array)
 
 static void write_close(void *state, bool is_array)
 {
-	struct writer *writer = state;
+	struct value_writer *writer = state;
 
 	text_add_string(writer->out, is_array ? "]" : "}");
 	writer->follows = true;
@@ -103,7 +103,7 @@ void value_write(struct text *out, const struct event *event, const struct field
 {
 	static const struct walk_visitor visitor = { write_number, write_text, write_open,
 						     write_close };
-	struct writer writer = { out, json };
+	struct value_writer writer = { out, json };
 
 	if (field_is_number(field))
 		write_number(&writer, NULL, field->type, event_bits(event, field));

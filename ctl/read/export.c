@@ -58,7 +58,7 @@ static int export(const char **arguments)
 	const struct format *format = find_format();
 	struct trace_options reading = { .progress = path || !isatty(STDOUT_FILENO) };
 	autoinput struct input input = {};
-	struct output output;
+	struct output_file output;
 	int error = format ? input_open(&input, arguments[0], &reading, format->seeks) : -EINVAL;
 
 	if (error)

@@ -24,7 +24,7 @@ void catch_stop_signals(void)
 			sigaction(number, &action, NULL);
 }
 
-bool reader_is_gone(void)
+bool stdout_is_closed(void)
 {
 	struct pollfd output = { STDOUT_FILENO };
 

@@ -17,6 +17,6 @@ extern volatile sig_atomic_t stop_signal;
 void catch_stop_signals(void);
 
 /* Whether nobody reads standard output any more. */
-bool reader_is_gone(void);
+bool stdout_is_closed(void);
 
 #endif

@@ -5,7 +5,7 @@
 
 #include "analyze/write/answer.h"
 #include "ctl/current.h"
-#include "ctl/read/moment.h"
+#include "ctl/read/trace_time.h"
 #include "ctl/stream/dial.h"
 #include "ctl/stream/mirror.h"
 
@@ -49,10 +49,10 @@ static int make_filter(struct input *input)
 
 static bool has_event_from(const struct trace *trace, u64 time)
 {
-	autotrace struct trace *scout = NULL;
+	autotrace struct trace *second = NULL;
 
-	return trace_open(trace->path, &(struct trace_options){ .begin = time }, &scout) ||
-	       trace_next(scout) || scout->damaged;
+	return trace_open(trace->path, &(struct trace_options){ .begin = time }, &second) ||
+	       trace_next(second) || second->damaged;
 }
 
 static int refuse_span(struct trace *trace, const char *option, const char *value, u64 first)
@@ -89,10 +89,10 @@ static int check_span(const struct input *input)
 static int parse_span(struct input *input)
 {
 	struct scope *scope = &input->scope;
-	int error = begin ? parse_moment(begin, input->trace, &scope->begin) : 0;
+	int error = begin ? parse_trace_time(begin, input->trace, &scope->begin) : 0;
 
 	if (!error && end)
-		error = parse_moment(end, input->trace, &scope->end);
+		error = parse_trace_time(end, input->trace, &scope->end);
 	if (!error && end && scope->end < scope->begin)
 		return fail(-EINVAL, "--end '%s' is before --begin '%s'; swap them", end, begin);
 	input->trace->options.span_begin = scope->begin;

@@ -1,34 +1,34 @@
 // SPDX-License-Identifier: MIT
 #include <unistd.h>
 
-#include "analyze/picture/page.h"
-#include "ctl/read/asking.h"
+#include "analyze/graphics/page.h"
+#include "ctl/read/report_job.h"
 
 static char *pid;
 
 static const struct poptOption options[] = {
 	OPTION_TEXT("pid", 'p', &pid, "PID", "only this process"),
 	OPTION_TABLE(input_options),
-	OPTION_TABLE(asking_options),
+	OPTION_TABLE(report_options),
 	POPT_TABLEEND,
 };
 
-static int open_input(struct asking *asking, const char *name)
+static int open_input(struct report_job *job, const char *name)
 {
-	bool rows_on_terminal = asking->report->log.key && asking->answer.style == &text_style &&
-				isatty(STDOUT_FILENO);
+	bool rows_on_terminal =
+		job->report->log.key && job->answer.style == &text_style && isatty(STDOUT_FILENO);
 	struct trace_options reading = { .progress = !rows_on_terminal };
-	bool seeks = asking->report->seeks && asking->answer.style != &html_style;
+	bool seeks = job->report->seeks && job->answer.style != &html_style;
 	u64 number = 0;
 	int error = pid ? parse_number(pid, INT32_MAX, &number) : 0;
 
-	asking->input.scope.pid = number;
-	return error ?: input_open(&asking->input, name, &reading, seeks);
+	job->input.scope.pid = number;
+	return error ?: input_open(&job->input, name, &reading, seeks);
 }
 
 static int report(const char **arguments)
 {
-	autoasking struct asking asking = {};
+	autojob struct report_job job = {};
 	int error;
 
 	if (!arguments[0]) {
@@ -40,20 +40,20 @@ static int report(const char **arguments)
 		return fail(-EINVAL,
 			    "name a report before the trace, as in 'wisp report summary %s'",
 			    arguments[0]);
-	error = asking_prepare(&asking, arguments[0]) ?: open_input(&asking, arguments[1]);
+	error = report_job_prepare(&job, arguments[0]) ?: open_input(&job, arguments[1]);
 	if (!error)
-		error = asking_start(&asking);
+		error = report_job_start(&job);
 	if (error)
 		return error;
-	if (asking.answer.style == &html_style) {
-		page_write(asking.inquiry, &asking.output);
-		return output_close(&asking.output) ?: input_verdict(&asking.input);
+	if (job.answer.style == &html_style) {
+		page_write(job.run, &job.output);
+		return output_close(&job.output) ?: input_verdict(&job.input);
 	}
-	inquiry_open(asking.inquiry);
-	analysis_run(asking.analysis);
-	analysis_catch_up(asking.analysis);
-	inquiry_conclude(asking.inquiry);
-	return output_close(&asking.output) ?: trace_check(asking.input.trace);
+	report_begin_answer(job.run);
+	analysis_run(job.analysis);
+	analysis_catch_up(job.analysis);
+	report_conclude(job.run);
+	return output_close(&job.output) ?: trace_check(job.input.trace);
 }
 
 TABLE_ROW(command, report) = {

@@ -52,7 +52,7 @@ static void follow_trace(struct printer *printer, const struct input *input)
 			complain("warning: %s events were lost about now",
 				 show_count(trace->lost - lost).text);
 		lost = trace->lost;
-		if ((was_written && !trace->being_written) || reader_is_gone())
+		if ((was_written && !trace->being_written) || stdout_is_closed())
 			break;
 		was_written = trace->being_written;
 		trace_wait(trace);
@@ -96,7 +96,7 @@ static int print_trace(const char *name)
 {
 	bool on_terminal = isatty(STDOUT_FILENO);
 	struct trace_options reading = { .progress = !on_terminal };
-	struct output output;
+	struct output_file output;
 	struct printer printer = { &output, .json = want_json,
 				   .colour = on_terminal && !getenv("NO_COLOR") };
 	autoinput struct input input = {};

@@ -5,7 +5,7 @@
 
 #include "common/base/file.h"
 #include "common/base/signals.h"
-#include "ctl/read/asking.h"
+#include "ctl/read/report_job.h"
 #include "ctl/read/follow.h"
 #include "ctl/record/launch.h"
 #include "ctl/record/relay.h"
@@ -30,16 +30,13 @@ static const struct poptOption options[] = {
 	OPTION_LIST("with", 0, &helpers, "HELPER,...", "preload these helpers too"),
 	OPTION_FLAG("stacks", 0, &stacks, "record stacks too"),
 	OPTION_TABLE(filter_options),
-	OPTION_TABLE(asking_options),
+	OPTION_TABLE(report_options),
 	POPT_TABLEEND,
 };
 
-struct words {
-	const char **items;
-	size_t count;
-};
+typedef VECTOR(const char *) word_list;
 
-static void add_words(struct words *words, const char *option, const char *const *values)
+static void add_words(word_list *words, const char *option, const char *const *values)
 {
 	for (; values && *values; values++) {
 		if (option)
@@ -51,7 +48,7 @@ static void add_words(struct words *words, const char *option, const char *const
 static int start_recording(const struct report *report, const char *folder, const char **command,
 			   const sigset_t *mask, pid_t *child)
 {
-	autofree struct words words = {};
+	autofree word_list words = {};
 
 	add_words(&words, NULL,
 		  WORDS("wisp", "record", "--live", "--quiet", "--scratch", "--for", report->name,
@@ -79,11 +76,11 @@ static int start_recording(const struct report *report, const char *folder, cons
 }
 
 /* Rows come as they happen, and pictures once; only totals are repeated. */
-static int choose_interval(const struct asking *asking, u64 *every)
+static int choose_interval(const struct report_job *job, u64 *every)
 {
-	const struct answer_style *style = asking->answer.style;
+	const struct answer_style *style = job->answer.style;
 
-	*every = style == &text_style && !asking->inquiry->log.title ? TEXT_INTERVAL : 0;
+	*every = style == &text_style && !job->run->log.title ? TEXT_INTERVAL : 0;
 	if (interval && style != &text_style && style != &json_style)
 		return fail(-EINVAL,
 			    "--interval '%s' repeats text or JSON, but not a picture; leave it out",
@@ -91,15 +88,14 @@ static int choose_interval(const struct asking *asking, u64 *every)
 	return interval ? parse_duration(interval, SECOND, every) : 0;
 }
 
-static void show_totals(struct asking *asking, bool repeats)
+static void show_totals(struct report_job *job, bool repeats)
 {
-	struct output *output = &asking->output;
+	struct output_file *output = &job->output;
 
-	if (repeats && asking->answer.style == &text_style && isatty(output->fd) &&
-	    !asking->inquiry->log.key)
+	if (repeats && job->answer.style == &text_style && isatty(output->fd) && !job->run->log.key)
 		text_add_string(&output->text, "\033[H\033[J");
-	analysis_catch_up(asking->analysis);
-	inquiry_conclude(asking->inquiry);
+	analysis_catch_up(job->analysis);
+	report_conclude(job->run);
 	output_flush(output);
 }
 
@@ -132,7 +128,7 @@ static bool has_ended(const struct relay *relay, pid_t recorder, int *status)
 }
 
 /* Gives the recorder's wait status. */
-static int report_until_exit(struct asking *asking, const struct relay *relay, pid_t recorder,
+static int report_until_exit(struct report_job *job, const struct relay *relay, pid_t recorder,
 			     u64 every)
 {
 	u64 due = now_ns(CLOCK_MONOTONIC) + every;
@@ -142,15 +138,15 @@ static int report_until_exit(struct asking *asking, const struct relay *relay, p
 	while (!has_ended(relay, recorder, &status)) {
 		if (!told && stop_signal && !relay->detector)
 			told = !kill(recorder, stop_signal);
-		if (!told && (asking->output.error || reader_is_gone()))
+		if (!told && (job->output.error || stdout_is_closed()))
 			told = !kill(recorder, SIGTERM);
-		trace_wait(asking->input.trace);
-		analysis_run(asking->analysis);
-		if (asking->answer.style == &text_style)
-			answer_flush(&asking->answer);
+		trace_wait(job->input.trace);
+		analysis_run(job->analysis);
+		if (job->answer.style == &text_style)
+			answer_flush(&job->answer);
 		if (every && now_ns(CLOCK_MONOTONIC) >= due) {
-			show_totals(asking, true);
-			inquiry_open(asking->inquiry);
+			show_totals(job, true);
+			report_begin_answer(job->run);
 			due = now_ns(CLOCK_MONOTONIC) + every;
 		}
 	}
@@ -169,7 +165,7 @@ static void handle_signals(const sigset_t *mask, bool has_command)
 	sigprocmask(SIG_SETMASK, has_command ? &all : mask, NULL);
 }
 
-static int watch_in(struct asking *asking, const char *folder, const char **command,
+static int watch_in(struct report_job *job, const char *folder, const char **command,
 		    const sigset_t *mask)
 {
 	__attribute__((cleanup(relay_stop))) struct relay relay = {};
@@ -177,48 +173,47 @@ static int watch_in(struct asking *asking, const char *folder, const char **comm
 	autofree char *path = string_printf("%s/trace", folder);
 	pid_t recorder;
 	u64 every;
-	int status, error = input_open(&asking->input, path, &reading, false);
+	int status, error = input_open(&job->input, path, &reading, false);
 
 	if (!error)
-		error = asking_start(asking) ?: choose_interval(asking, &every);
+		error = report_job_start(job) ?: choose_interval(job, &every);
 	if (!error && *command)
 		error = relay_start(&relay, command);
 	if (!error)
-		error = start_recording(asking->report, path, command, mask, &recorder);
+		error = start_recording(job->report, path, command, mask, &recorder);
 	if (error)
 		return error;
 	handle_signals(mask, *command);
 	if (*command)
 		launch_close_pipes(true);
-	inquiry_open(asking->inquiry);
-	status = report_until_exit(asking, &relay, recorder, every);
+	report_begin_answer(job->run);
+	status = report_until_exit(job, &relay, recorder, every);
 	sigprocmask(SIG_SETMASK, mask, NULL);
 	status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
-	trace_stop_following(asking->input.trace);
+	trace_stop_following(job->input.trace);
 	/* The recorder has said why it could not start. */
-	if (status && !asking->input.trace->schemas.count)
+	if (status && !job->input.trace->schemas.count)
 		return status;
-	analysis_run(asking->analysis);
-	if (!asking->inquiry->has_own_events &&
-	    report_check_events(asking->report, asking->analysis))
+	analysis_run(job->analysis);
+	if (!job->run->has_own_events && report_check_events(job->report, job->analysis))
 		complain("none of the events that '%s' needs came; they may need the program to be "
 			 "started by 'wisp watch %s -- COMMAND'",
-			 asking->report->name, asking->report->name);
-	show_totals(asking, every);
-	error = output_close(&asking->output) ?: trace_check(asking->input.trace);
+			 job->report->name, job->report->name);
+	show_totals(job, every);
+	error = output_close(&job->output) ?: trace_check(job->input.trace);
 	return error || stop_signal ? error : status;
 }
 
 static int watch(const char **arguments)
 {
 	autofree char *folder = string_printf("%s/wisp-watch-XXXXXX", getenv("TMPDIR") ?: "/tmp");
-	autoasking struct asking asking = {};
+	autojob struct report_job job = {};
 	sigset_t ending = ending_signals(), mask;
-	int result = asking_prepare(&asking, arguments[0]);
+	int result = report_job_prepare(&job, arguments[0]);
 
 	if (result)
 		return result;
-	if (asking.answer.style == &html_style)
+	if (job.answer.style == &html_style)
 		return fail(-EINVAL,
 			    "a page needs a whole trace; run 'wisp record --for %s', then 'wisp "
 			    "report'",
@@ -226,8 +221,8 @@ static int watch(const char **arguments)
 	if (!mkdtemp(folder))
 		return fail_errno("cannot make '%s' for the trace (TMPDIR says where)", folder);
 	sigprocmask(SIG_BLOCK, &ending, &mask);
-	asking.input.scope.hides_tracer = !pid && !arguments[1];
-	result = watch_in(&asking, folder, arguments + 1, &mask);
+	job.input.scope.hides_tracer = !pid && !arguments[1];
+	result = watch_in(&job, folder, arguments + 1, &mask);
 	KEEP_FAILURE();
 	folder_remove(AT_FDCWD, folder);
 	return result == -EPIPE ? 0 : result;

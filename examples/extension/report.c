@@ -3,12 +3,12 @@
 #include "analyze/report.h"
 
 struct pulse {
-	struct inquiry inquiry;
+	struct report_run run;
 	u64 previous;
 	struct histogram delays;
 };
 
-static void take_beat(void *state, const struct hit *hit)
+static void on_beat(void *state, const struct hit *hit)
 {
 	struct pulse *pulse = state;
 
@@ -32,6 +32,6 @@ TABLE_ROW(report, pulse) = {
 	.summary = "How late the daemon's heartbeats came.",
 	.needs = { "heartbeat:beat" },
 	.size = sizeof(struct pulse),
-	.handlers = HANDLERS(HANDLE_IN_SCOPE("heartbeat:beat", take_beat, "period_ns")),
+	.handlers = HANDLERS(HANDLE_IN_SCOPE("heartbeat:beat", on_beat, "period_ns")),
 	.conclude = conclude,
 };

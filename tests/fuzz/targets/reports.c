@@ -2,11 +2,11 @@
 /*
  * A trace whose events say anything, given to the reports, to the exports, or to the monitor as
  * its archive. Whatever is written as JSON is JSON.
- * Covers: analyze/model/ analyze/report analyze/tally/ analyze/picture/ analyze/export/
+ * Covers: analyze/model/ analyze/report analyze/stats/ analyze/graphics/ analyze/export/
  * monitor/replay monitor/history
  */
 #include "analyze/export.h"
-#include "analyze/picture/page.h"
+#include "analyze/graphics/page.h"
 #include "monitor/history.h"
 #include "monitor/replay.h"
 #include "tests/fuzz/fuzz.h"
@@ -19,10 +19,10 @@ static void require_json(const struct text *text)
 }
 
 static void ask(struct trace *trace, const struct report *report, const struct answer_style *style,
-		struct cursor input, struct output *output)
+		struct cursor input, struct output_file *output)
 {
 	autoanalysis struct analysis *analysis = analysis_new(trace, &(struct scope){});
-	struct inquiry *inquiry;
+	struct report_run *run;
 	struct answer answer = { style, output };
 	const char *values[PARAMETERS_MAX] = {};
 
@@ -31,21 +31,21 @@ static void ask(struct trace *trace, const struct report *report, const struct a
 
 		values[i] = *value ? value : NULL;
 	}
-	if (refused(inquiry_start(report, analysis, &answer, values, &inquiry)))
+	if (refused(report_start(report, analysis, &answer, values, &run)))
 		return;
 	if (style == &html_style) {
-		page_write(inquiry, output);
+		page_write(run, output);
 		return;
 	}
-	inquiry_open(inquiry);
+	report_begin_answer(run);
 	analysis_run(analysis);
 	analysis_catch_up(analysis);
-	inquiry_conclude(inquiry);
+	report_conclude(run);
 	if (style == &json_style)
 		require_json(&output->text);
 }
 
-static void replay(struct trace *trace, struct output *output)
+static void replay(struct trace *trace, struct output_file *output)
 {
 	autoreplay struct replay replay = { trace, .groups = COUNTERS_ALL };
 	struct history overview = {}, all = { COUNTERS_ALL, .wide = true };
@@ -59,7 +59,7 @@ static void replay(struct trace *trace, struct output *output)
 	history_finish(&all, &output->text);
 }
 
-static void export(struct trace *trace, const struct format *format, struct output *output)
+static void export(struct trace *trace, const struct format *format, struct output_file *output)
 {
 	autofree char *copy = string_printf("%s/copy", fuzz_folder);
 
@@ -77,7 +77,7 @@ void fuzz(struct cursor input)
 							     &text_style };
 	autofree char *path = string_printf("%s/trace", fuzz_folder), *name = NULL;
 	const struct answer_style *style = styles[cursor_get(&input, u8) % ARRAY_SIZE(styles)];
-	struct output output = { .fd = -1 };
+	struct output_file output = { .fd = -1 };
 	autotrace struct trace *trace = NULL;
 
 	take_files(&input);

@@ -18,7 +18,7 @@ static void require_line(const char *line, bool json)
 
 static void view(bool json, const char *expression)
 {
-	struct output output = { .fd = -1 };
+	struct output_file output = { .fd = -1 };
 	struct printer printer = { &output, .json = json };
 	autotrace struct trace *trace = NULL;
 	struct event_filter *filter = NULL;

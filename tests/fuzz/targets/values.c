@@ -3,11 +3,11 @@
  * One word, as each kind of value that people type. What is accepted is in range, and reads the
  * same after it has been shown.
  * Covers: common/base/units common/base/suggest common/base/text common/base/json
- * common/base/cpu_set common/wire/address ctl/read/moment
+ * common/base/cpu_set common/wire/address ctl/read/trace_time
  */
 #include "common/base/cpu_set.h"
 #include "common/wire/address.h"
-#include "ctl/read/moment.h"
+#include "ctl/read/trace_time.h"
 #include "ctl/session/subject.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -63,5 +63,5 @@ void fuzz(struct cursor input)
 	try_numbers(word);
 	try_address(word);
 	try_cpus(word);
-	refused(parse_moment(word, &(struct trace){ .path = (char *)fuzz_folder }, &time));
+	refused(parse_trace_time(word, &(struct trace){ .path = (char *)fuzz_folder }, &time));
 }

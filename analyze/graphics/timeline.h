@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The page's timeline: what each CPU ran, each thread's states, calls and events, and the main
+ * counters. It keeps a bounded number of slices: past that, neighbours within a resolution merge,
+ * and the resolution doubles as needed.
+ */
+#ifndef WISP_ANALYZE_GRAPHICS_TIMELINE_H
+#define WISP_ANALYZE_GRAPHICS_TIMELINE_H
+
+#include "analyze/model/analysis.h"
+#include "analyze/write/output.h"
+
+/* Before the first event. The analysis owns it. */
+struct timeline *timeline_new(struct analysis *analysis);
+/* A section of the page, with its data and script. */
+void timeline_write(struct timeline *timeline, struct output_file *output);
+
+#endif
