@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* What a report says of how the trace was recorded. The user chose it, so these are no warnings. */
+/*
+ * Adds notes to a report on how the recording's filters, trackers and pauses limit it. The user
+ * chose those, so the notes are findings, not warnings.
+ */
 #include "analyze/report.h"
 
 static bool is_needed(const struct report *report, const char *event)
@@ -10,7 +13,7 @@ static bool is_needed(const struct report *report, const char *event)
 	return false;
 }
 
-/* Gives whether it had something to say. */
+/* Returns whether it added a note. */
 static bool emit_restriction(const struct report_run *run, const struct period *period,
 			     const char *event)
 {
@@ -56,7 +59,7 @@ void emit_caveats(const struct report_run *run)
 	if (run->left_out && analysis->threads.lacks_ids)
 		answer_finding(answer, "Its system calls do not say whose they are; 'wisp "
 				       "add-context -k -t tid -t pid' has them do so.");
-	/* A page says it once, in the summary. */
+	/* An HTML page has this note only once, in the summary. */
 	if (analysis->hole_queue.unstored.count && (!answer->findings || !run->report->needs[0]))
 		answer_finding(answer, "Some CPUs' events are not stored for all of this time; "
 				       "'wisp report summary' says when.");

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A format of `wisp export` is one file in export/ with one TABLE_ROW(format, ...). */
+/* The formats of `wisp export`. Each is one file in export/ with one TABLE_ROW(format, ...). */
 #ifndef WISP_ANALYZE_EXPORT_H
 #define WISP_ANALYZE_EXPORT_H
 
@@ -9,11 +9,11 @@
 
 struct format {
 	const char *name;
-	const char *extension; /* that implies it, or NULL */
+	const char *extension; /* of an output file that selects this format, or NULL */
 	const char *summary;
 	bool seeks; /* it needs no event from outside the scope */
 
-	/* One of these. The second makes a folder from the whole trace, unfiltered. */
+	/* Set one of these. write_folder() converts the whole trace, unfiltered. */
 	void (*write)(struct trace *trace, const struct scope *scope, struct output_file *output);
 	int (*write_folder)(struct trace *trace, const char *path);
 };

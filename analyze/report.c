@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Finds, starts and concludes reports, and adds what every report's answer ends with. */
 #include "analyze/report.h"
 
 #include "common/base/suggest.h"
@@ -89,7 +90,7 @@ void report_conclude(struct report_run *run)
 			       scope->begin || scope->end != ~0ULL || scope->pid || scope->filter ?
 				       " that the options pick" :
 				       "");
-	/* A page says it once for all its reports. */
+	/* An HTML page has this warning only once, for all its reports. */
 	if (losses && !answer->findings)
 		answer_warning(answer, "%s, so this report %s", losses,
 			       trace->lost ?

@@ -1,5 +1,10 @@
 /* SPDX-License-Identifier: MIT */
-/* A report is one file in report/ with one TABLE_ROW(report, ...). */
+/*
+ * Reports. Each is one file in report/ with one TABLE_ROW(report, ...), which names the events to
+ * record and the handlers for them. The handlers collect totals in the report's state, and
+ * conclude() writes those to an answer (write/answer.h). The analysis owns the state, so a report
+ * that allocates from the pool frees nothing.
+ */
 #ifndef WISP_ANALYZE_REPORT_H
 #define WISP_ANALYZE_REPORT_H
 
@@ -12,25 +17,25 @@
 
 #define PARAMETERS_MAX 8
 
-/* An option of one report. Those of one name must agree on whether they take a value. */
+/* A report's command-line option. Reports that share a name must agree on `value`. */
 struct parameter {
 	const char *name;
 	const char *value; /* NULL for a flag */
 	const char *help;
 };
 
-/* A report at work. It heads the report's own state. */
+/* One run of a report. It must be the first member of the report's state. */
 struct report_run {
 	const struct report *report;
 	struct analysis *analysis;
 	struct pool *pool; /* the analysis's */
 	struct answer *answer;
 	const char *values[PARAMETERS_MAX]; /* NULL where none was given; "" for a flag */
-	bool has_own_events;	  /* start() has found the events, so `needs` does not hold */
-	struct table log;	  /* the report's, unless start() picks another */
+	bool has_own_events;	  /* start() has checked for events itself, so skip `needs` */
+	struct table log;	  /* the report's `log`, unless start() sets another */
 	struct hole_index *holes; /* for the report's `paired` events */
 	struct text scratch;
-	u64 left_out; /* measurements in the span of which the trace shows too little */
+	u64 left_out; /* measurements in the span that a hole made unreliable */
 };
 
 enum graph_kind {
@@ -43,26 +48,26 @@ struct report {
 	const char *name;
 	const char *summary;
 	const char *const *record;	   /* options of `wisp record`, as WORDS(); or NULL */
-	const char *const *record_running; /* more, where nothing can be preloaded; or NULL */
-	const char *const *stacks; /* those of their patterns whose events need a stack; or NULL */
-	const char *needs[2];	   /* the trace must declare a match for each */
-	const char *condition;	   /* of what commands they can be recorded; or NULL */
+	const char *const *record_running; /* more options, if nothing can be preloaded */
+	const char *const *stacks;	   /* which of those events need stacks; or NULL */
+	const char *needs[2];		   /* the trace must declare a match for each */
+	const char *condition;		   /* which commands have those events; or NULL */
 	struct parameter parameters[PARAMETERS_MAX];
 	enum graph_kind graph;
 	bool seeks;	 /* it needs no event from outside --begin and --end */
 	bool filters;	 /* it takes --filter */
-	bool only_asked; /* it needs parameters, so the page of all reports leaves it out */
+	bool only_asked; /* it needs parameters, so the HTML page leaves it out */
 
 	size_t size;
-	struct table log; /* whose rows it gives while it reads */
+	struct table log; /* an optional table that gets rows while events are read */
 	struct {
-		const char *events; /* in which a hole spoils its measurements; or NULL */
+		const char *events; /* whose holes spoil its measurements; or NULL */
 		enum event_need need;
 	} paired;
 	const struct handler *handlers;
 	void (*on_interval)(void *state, const struct interval *interval);
 	int (*start)(void *state);
-	/* Says what is known so far. `watch` calls it again and again. */
+	/* Writes the results so far. `wisp watch` calls it repeatedly. */
 	void (*conclude)(void *state, struct answer *answer);
 };
 
@@ -70,30 +75,30 @@ TABLE_DECLARE(report);
 
 #define WORDS(...) ((const char *const[]){ __VA_ARGS__, NULL })
 
-/* The three stay together, so that no recording begins or ends with wake-ups but no switches. */
+/* Keep these together, so that no recording begins or ends with wake-ups but no switches. */
 #define SCHEDULE_STACKS WORDS("sched_switch", "sched_waking", "sched_wakeup_new")
 
-/* NULL, with the error line set, for a name that no report has. */
+/* Returns NULL, and sets the failure message, if there is no such report. */
 const struct report *report_find(const char *name);
 
-/* Fails, saying which command records them, if the trace lacks the report's events. */
+/* Fails if the trace lacks the report's events. The message says how to record them. */
 int report_check_events(const struct report *report, const struct analysis *analysis);
 
 /* @values may be NULL. The analysis owns the result. */
 int report_start(const struct report *report, struct analysis *analysis, struct answer *answer,
 		 const char *const *values, struct report_run **run);
-/* Begins the answer, for the log to go into. */
+/* Call before reading events, since the log's rows go straight into the answer. */
 void report_begin_answer(struct report_run *run);
 /* Adds the conclusions and warnings, and ends the answer. */
 void report_conclude(struct report_run *run);
 
-/* A parameter's value. A bare number counts milliseconds. */
+/* Parses a parameter as a duration. A bare number is in milliseconds. */
 int report_parse_duration(const struct report_run *run, int parameter, u64 otherwise,
 			  u64 *duration);
 
 /*
- * Adds what lasted from @begin to @end, if it meets the span: to the total only its part in the
- * span, and to the distribution all of it if it ends there. @heat may be NULL.
+ * Adds a duration if it overlaps the span, and returns whether it does. The total gets the part
+ * inside the span. The distribution gets all of it, if it ends there. @heat may be NULL.
  */
 static inline bool report_add_duration(const struct report_run *run, struct histogram *times,
 				       struct heat_map *heat, u64 begin, u64 end)
@@ -113,7 +118,7 @@ static inline bool report_add_duration(const struct report_run *run, struct hist
 /* A CELL_LINES cell for the next row, valid until the next call. NULL if it would not be shown. */
 const char *report_format_stack(struct report_run *run, const struct stack *stack);
 
-/* Visits a map's values by falling u64 @member. */
+/* These visit a map's values from the greatest u64 @member down. Ties keep their order. */
 #define ranked_for_each(type, item, ranking)                                              \
 	for (autofree type **item##_all = (ranking); item##_all; free(steal(item##_all))) \
 		for (type **item##_at = item##_all, *item; (item = *item##_at); item##_at++)
@@ -122,13 +127,12 @@ const char *report_format_stack(struct report_run *run, const struct stack *stac
 /* The same for a map whose values are plain u64 counts. */
 #define counts_for_each(count, map) ranked_for_each(u64, count, map_rank(map, 0))
 
-/* In caveats.c: what else the trace lacks than the events that it lost. */
+/* In caveats.c: notes on what the trace lacks, other than lost events. */
 void emit_caveats(const struct report_run *run);
-/* For a report of threads' states: a futex looks like any other sleep, unless its calls are there.
- */
+/* Notes that lock waits count as sleep, if futex calls were not recorded. */
 void emit_futex_caveat(const struct report_run *run);
 
-/* Adds to @command, for a shell, the trace and the options that chose the scope. */
+/* Appends the trace's name and the scope's options to a shell command. */
 void scope_write(const struct analysis *analysis, bool with_span, struct text *command);
 
 static inline u64 lock_time_or_unknown(const struct thread *thread, u64 time)

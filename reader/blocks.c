@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The top level of CTF's metadata language. A block takes effect only once it is whole. */
+/* Parses the top-level blocks of CTF metadata. A block takes effect only once it is complete. */
 #include "common/base/units.h"
 #include "common/ctf/metadata.h"
 #include "core/ring.h"
@@ -25,7 +25,7 @@ static bool parse_uuid(const char *text, u8 *uuid)
 	return true;
 }
 
-/* Only numbers may come before it, so it has one place. */
+/* The offset of the uuid's end, or 0. It is fixed only if just integers come before it. */
 static u32 find_uuid_end(const struct type *header)
 {
 	u32 bits = 0;
@@ -81,7 +81,7 @@ static void take_clock(struct lexer *lexer, const struct metadata_block *block)
 				 seconds * SECOND + cycles };
 }
 
-/* The one that @times are mapped to, as "clock.NAME.value"; or NULL. */
+/* The clock that a field of @times is mapped to, as in "clock.NAME.value"; or NULL. */
 static const struct clock *clock_of(const struct schema *schema, const struct type *times)
 {
 	const char *name = times && times->clock ? string_after(times->clock, "clock.") : NULL;

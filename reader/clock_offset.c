@@ -20,7 +20,7 @@ bool trace_find_clock(const struct trace *trace, const struct schema *schema, st
 	}
 }
 
-/* A host on its own keeps its own times, which are those that other readers show. */
+/* A single host's times are left alone, so that they match what other readers show. */
 void trace_align_hosts(struct trace *trace)
 {
 	for (; trace->hosts.count > 1 && trace->aligned < trace->schemas.count; trace->aligned++) {

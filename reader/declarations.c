@@ -1,15 +1,15 @@
 // SPDX-License-Identifier: MIT
-/* The part of CTF's metadata language that it takes from C: names of types, and declarators. */
+/* Parses the C-like part of CTF metadata: type names, typedefs, declarators and members. */
 #include "common/base/order.h"
 #include "reader/lexer.h"
 
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 
-/* What stands before the declarators: a type that is spelled out, or the name of one. */
+/* What precedes the declarators: a type that is spelled out, or the name of one. */
 struct specifiers {
 	const struct type *type;
 	struct text name;
-	const char *last_word; /* of the name; or it is the first declarator */
+	const char *last_word; /* either ends `name` or is the first declarator */
 	bool is_typedef;
 };
 
@@ -67,7 +67,7 @@ static void parse_specifiers(struct lexer *lexer, struct specifiers *specifiers)
 		if (lexer_accept(lexer, "typedef")) {
 			specifiers->is_typedef = true;
 		} else if (lexer_sees_type(lexer)) {
-			/* Of several, as C's grammar allows, the others only declare their tags. */
+			/* C's grammar allows several. The earlier ones only declare their tags. */
 			specifiers->name.length = 0;
 			specifiers->type = parse_keyword_type(lexer, &specifiers->name);
 		} else if (specifiers->type) {
@@ -109,7 +109,7 @@ static u32 parse_pointers(struct lexer *lexer)
 	return count;
 }
 
-/* Returns whether it is a pointer, for which the dimensions around it mean nothing. */
+/* Returns whether it declares a pointer. Array dimensions outside a pointer are ignored. */
 static bool parse_declarator(struct lexer *lexer, struct declarator *declarator)
 {
 	u32 pointers = declarator->name ? 0 : parse_pointers(lexer);
@@ -136,7 +136,7 @@ static bool parse_declarator(struct lexer *lexer, struct declarator *declarator)
 	return points || pointers;
 }
 
-/* A pointer is whatever an alias such as "struct page *" says. */
+/* CTF has no pointers, so one must have an alias such as "struct page *". */
 static const struct type *declared_type(struct lexer *lexer, const struct specifiers *specifiers,
 					const struct declarator *declarator)
 {
@@ -189,7 +189,7 @@ static void parse_typealias(struct lexer *lexer)
 		autotext struct text name = {};
 
 		parse_alias_name(lexer, &name);
-		/* The text may yet grow. */
+		/* At the end of growing metadata, the name may be incomplete. */
 		if (lexer->kind != TOKEN_END)
 			alias_add(lexer, name.bytes, type);
 	} while (lexer_accept(lexer, ","));
@@ -202,7 +202,7 @@ static void add_member(struct lexer *lexer, struct type *outer, const char *name
 		type = bit_field_of(lexer, type, lexer_number(lexer), name);
 	else if (!name)
 		lexer_word(lexer);
-	/* So every writer can use field names as they are. */
+	/* Checked here, so that no output format has to quote field names. */
 	if (name && name[strspn(name, NAME_CHARACTERS)])
 		lexer_error(lexer, "'%s' is not a field's name", name);
 	type_include(lexer, outer, type);
@@ -252,7 +252,7 @@ static int compare_names(const void *a, const void *b)
 	return strcmp(((const struct member *)a)->name, ((const struct member *)b)->name);
 }
 
-/* Where there is both a `_size` and a `size`, all keep their underscores. */
+/* If a struct has both `_size` and `size`, all its members keep their underscores. */
 static void keep_names_apart(struct type *type)
 {
 	autofree VECTOR(struct member) sorted = {};

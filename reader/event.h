@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * One event, read where it lies in the trace. It and its bytes last until the next is asked for.
- * Look a field up once for each class (class_field), not for each event. A field that is NULL or
- * of another type reads as 0 or as empty.
+ * A decoded event. It points into the mapped trace, and is valid until the next trace_next(). Look
+ * a field up once per class with class_field(), not once per event. A field that is NULL or of
+ * another type reads as 0 or as empty.
  */
 #ifndef WISP_READER_EVENT_H
 #define WISP_READER_EVENT_H
@@ -11,17 +11,17 @@
 #include "common/base/units.h"
 #include "reader/schema.h"
 
-/* This many bytes past the end of any event can be loaded. */
+/* This many bytes past the end of any event are readable, so whole words can be loaded. */
 #define EVENT_SLACK 32
 
 struct event {
 	u64 time; /* nanoseconds since 1970 */
 	const struct event_class *class;
 	u32 cpu;
-	bool late;	  /* in a growing trace: it came after later ones had been given */
-	const u8 *packet; /* alignment counts from here */
-	u64 first_bit;	  /* these two count from there too, and are set if the class is walked */
-	u64 end_bit;	  /* of the packet */
+	bool late;	  /* while following: later events have already been returned */
+	const u8 *packet; /* its start, to which alignment is relative */
+	u64 first_bit;	  /* of the event in the packet; set only if the class is walked */
+	u64 end_bit;	  /* of the packet's content; likewise */
 	const u8 *part[EVENT_PARTS_MAX + 1];
 };
 
@@ -39,7 +39,7 @@ static inline const u8 *event_place(const struct event *event, const struct fiel
 	return event->part[field->part] + field->offset;
 }
 
-/* A number's bits, as they are for a float. */
+/* The raw bits of an integer or a float. */
 static inline u64 event_bits(const struct event *event, const struct field *field)
 {
 	const u8 *place = event_place(event, field);

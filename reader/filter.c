@@ -7,7 +7,7 @@
 #include "common/filter/compile.h"
 #include "core/filter_run.h"
 
-/* The operands in one class. One without a field is the CPU. */
+/* The filter's operands in one event class. A NULL field stands for cpu_id. */
 struct operands {
 	bool known;
 	bool possible;
@@ -54,7 +54,7 @@ bool names_match(const char *patterns, const char *name)
 	return false;
 }
 
-/* Up to a comma that is not in a choice. */
+/* The length up to the first comma outside braces. */
 static size_t pattern_length(const char *list)
 {
 	size_t length = strcspn(list, ",{");
@@ -124,7 +124,7 @@ int trace_check_field(const struct trace *trace, const char *patterns, const cha
 		    string_is(patterns, "*") ? "any event" : patterns, suggestion.hint);
 }
 
-/* As class_lookup() takes it; NULL for the CPU. */
+/* Returns the name in the form that class_lookup() takes, or NULL for cpu_id. */
 static char *operand_name(struct wisp_named_operand operand)
 {
 	if (!operand.context)

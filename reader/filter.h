@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Chooses events by name, and by the filter language that recording uses. */
+/* Selects events while reading: by name patterns, and by the filter language of recording. */
 #ifndef WISP_READER_FILTER_H
 #define WISP_READER_FILTER_H
 
@@ -8,20 +8,20 @@
 struct event_filter;
 
 /*
- * @patterns stand between spaces, and each may have one choice, as in "irq_{entry,exit}". The first
- * that matches decides; one that starts with ! excludes.
+ * @patterns are globs separated by spaces. Each may have one set of alternatives, as in
+ * "irq_{entry,exit}". The first that matches decides, and one that starts with ! excludes.
  */
 bool names_match(const char *patterns, const char *name);
 
-/* Patterns for that, from lists with commas as people type them. The caller frees the result. */
+/* Converts users' comma-separated lists to such patterns. The caller frees the result. */
 char *names_of_lists(const char *const *lists);
 
 /* The first class that the trace declares and @patterns match, or NULL. */
 const struct event_class *trace_find_class(const struct trace *trace, const char *patterns);
 
 /*
- * These fail, with the nearest name, if the trace declares no such event; the second also if none
- * of them has the field, unless that is NULL. A growing trace passes.
+ * Both fail, suggesting a similar name, if the trace declares no such event. The second also fails
+ * if no such event has the field @name, unless that is NULL. A growing trace always passes.
  */
 int trace_check_event(const struct trace *trace, const char *patterns);
 int trace_check_field(const struct trace *trace, const char *patterns, const char *name);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * Works out holes from packets' headers. A packet of wisp's begins at its ring's previous record,
- * and one of another tracer's at or just before its own first event:
+ * Derives holes from packet headers. In wisp's traces, a packet's begin time is that of the ring's
+ * previous record. Other tracers set it at or just before the packet's first event:
  *
  *	         e e e ]                   e e e ]
  *	wisp:          [------ lost ------>
@@ -10,7 +10,7 @@
  */
 #include "reader/stream.h"
 
-/* It also takes what belongs to no ring, or to one whose own stream could not be made. */
+/* The first ring's loss stream also counts losses of no ring, or of a ring without a stream. */
 static bool is_first_of_losses(const struct schema *schema, const struct packet *packet)
 {
 	return schema->is_wisp && (u32)packet->instance == STREAM_OF_LOSSES;
@@ -33,7 +33,7 @@ static void keep(struct trace *trace, const struct trace_hole *hole)
 		*pool_vector_add(&trace->pool, &trace->new_holes) = *hole;
 }
 
-/* A count cannot be split, so one span has it all and the others have a gap. */
+/* A count cannot be split, so the span in which a loss begins gets it, and later ones a gap. */
 static void count(struct trace *trace, struct trace_hole hole)
 {
 	if (!touches_span(trace, &hole))
@@ -59,7 +59,7 @@ static struct trace_hole hole_in(const struct stream *stream, const struct packe
 				    .stream = packet->class };
 }
 
-/* A ring's own losses have been recounted already. */
+/* Whether another snapshot had this hole. snapshot_losses_take() handles a ring's own count. */
 static bool is_repeat(const struct stream *stream, const struct packet *packet,
 		      const struct trace_hole *hole)
 {
@@ -79,7 +79,10 @@ static void note(struct stream *stream, const struct packet *packet, struct trac
 	keep(stream->trace, &hole);
 }
 
-/* wisp opens one of the first ring's streams at once: that of losses or, in 1.0.0, the only one. */
+/*
+ * Finds when the rings were created: wisp opens the first ring's loss stream at that time. Version
+ * 1.0.0 has no loss streams, and opens the ring's only stream.
+ */
 void holes_note_first_packet(const struct schema *schema, const struct packet *packet)
 {
 	struct stream_class *class = schema_stream(schema, packet->class->id);
@@ -89,7 +92,7 @@ void holes_note_first_packet(const struct schema *schema, const struct packet *p
 		class->opened = min(class->opened ?: packet->begin, packet->begin);
 }
 
-/* A ring of wisp's that had no record before begins when the rings were made. */
+/* In wisp's traces, a ring's very first packet begins when the rings were created. */
 static bool had_earlier_events(const struct schema *schema, const struct packet *packet)
 {
 	if (packet_is_of_losses(schema, packet))
@@ -108,7 +111,7 @@ static void end_loss(struct stream *stream, u64 time)
 	stream->in_loss = false;
 }
 
-/* 1.0.0 also counts in empty packets between those with records. */
+/* The loss lasts until the next event. 1.0.0 may add to it in empty packets before that. */
 static void await_event(struct stream *stream, struct trace_hole loss)
 {
 	if (stream->in_loss) {
@@ -121,11 +124,11 @@ static void await_event(struct stream *stream, struct trace_hole loss)
 	stream->in_loss = true;
 }
 
-/* Whether @packet counts a loss, and of how many @events. */
+/* Returns whether @packet reports a loss, and stores the number of lost events in @events. */
 static bool read_count(const struct stream *stream, struct packet *packet, u64 *events)
 {
 	const struct stream_file *file = stream_file(stream), *before = stream->packet_file;
-	/* The count in the first packet of a snapshot or chunk is about earlier times. */
+	/* In the first packet of a snapshot or chunk, the count covers earlier times. */
 	u64 counted = packet->sequence ? packet->discarded : 0;
 
 	if (snapshot_losses_apply(packet))
@@ -136,12 +139,12 @@ static bool read_count(const struct stream *stream, struct packet *packet, u64 *
 	*events = (packet->discarded - counted) & packet->discarded_mask;
 	if (*events <= packet->discarded_mask / 2)
 		return *events;
-	/* LTTng's count can step back. What it then makes up has been counted already. */
+	/* LTTng's count can decrease. Keep the old value, so that no loss is counted twice. */
 	packet->discarded = counted;
 	return false;
 }
 
-/* A loss that another snapshot has counted is still a hole, since that may date it otherwise. */
+/* A loss that another snapshot counted is still a hole here, as its times may differ. */
 static void take_count(struct stream *stream, struct packet *packet, u64 begin, u64 end)
 {
 	struct trace_hole loss = hole_in(stream, packet, HOLE_LOSS, begin, end);
@@ -165,7 +168,7 @@ static bool skips_packets(const struct stream *stream, const struct packet *pack
 	       packet->sequence - stream->packet.sequence > 1;
 }
 
-/* Between two sub-traces. LTTng numbers its packets through them all. */
+/* For the first packet of the next sub-trace. LTTng's sequence numbers run across them. */
 static bool leaves_time_uncovered(const struct stream *stream, const struct packet *packet)
 {
 	const struct schema *schema = stream_file(stream)->schema;
@@ -179,7 +182,7 @@ static bool leaves_time_uncovered(const struct stream *stream, const struct pack
 static bool follows_empty_first_packet(const struct stream *stream, const struct packet *packet)
 {
 	const struct schema *schema = stream_file(stream)->schema;
-	/* Split files' packets are set about a nanosecond apart. */
+	/* Where a file was split, the packets' times are about a nanosecond apart. */
 	u64 slack = schema->frequency / SECOND + 2;
 
 	return schema->is_wisp && packet_is_empty(&stream->packet) && !packet_is_empty(packet) &&

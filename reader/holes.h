@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The stretches of time in which a trace may lack events. The reader finds each no later than it
- * gives the first event after the hole's beginning, unless it is following a growing trace.
+ * Holes: periods in which a trace may lack events, for any reason. The reader reports a hole before
+ * it returns any event later than the hole's start, unless it is following a growing trace.
  */
 #ifndef WISP_READER_HOLES_H
 #define WISP_READER_HOLES_H
@@ -12,8 +12,8 @@
 
 enum hole_kind {
 	HOLE_LOSS,	/* the tracer counted what it dropped */
-	HOLE_GAP,	/* it could only say that something is missing */
-	HOLE_DAMAGE,	/* it was written, and cannot be read */
+	HOLE_GAP,	/* the tracer dropped an unknown number of events */
+	HOLE_DAMAGE,	/* the data was written, but cannot be read */
 	HOLE_UNWRITTEN, /* before, between or after the stored parts of a stream */
 };
 
@@ -23,8 +23,8 @@ struct trace_hole {
 	u64 events; /* HOLE_LOSS only */
 	u32 cpu;    /* or ALL_CPUS */
 	enum hole_kind kind;
-	const struct schema *schema;	   /* NULL: any */
-	const struct stream_class *stream; /* NULL: all of the schema's */
+	const struct schema *schema;	   /* NULL for all sub-traces */
+	const struct stream_class *stream; /* NULL for all of the schema's streams */
 };
 
 #endif

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Compiles an event's types into the parts, steps and offsets that schema.h pictures. */
+/* Compiles an event class's types into the parts, steps and offsets that schema.h describes. */
 #include "common/base/error.h"
 #include "common/base/text.h"
 #include "reader/schema.h"
@@ -141,7 +141,7 @@ static void list_fields(struct event_class *class, const struct type *const scop
 							.is_context = i < EVENT_SCOPES - 1 };
 }
 
-/* False if the event has to be walked. One that has a clock's value moves that clock on. */
+/* False if the class must be walked, as when one of its fields advances the clock. */
 static bool compile_steps(struct layout_compiler *compiler,
 			  const struct type *const scopes[EVENT_SCOPES])
 {

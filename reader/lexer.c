@@ -51,7 +51,7 @@ static void skip_blanks(struct lexer *lexer)
 	}
 }
 
-/* Takes up to @count digits, while their value stays within @most. */
+/* Consumes up to @count digits, while their value does not exceed @most. */
 static u32 read_digits(struct lexer *lexer, int base, int count, u32 most)
 {
 	u32 value = 0;
@@ -210,7 +210,7 @@ const char *lexer_word(struct lexer *lexer)
 	return word;
 }
 
-/* Gives what kind the value is. */
+/* Appends a value to @value, and returns the kind of its first token. */
 static enum token_kind read_value(struct lexer *lexer, struct text *value)
 {
 	bool negative = false, has_sign = false;

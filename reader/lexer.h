@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The tokens of CTF's metadata language. The first fault sets the error line and ends the input,
- * so the parser's loops all stop and it checks once for each declaration.
+ * The lexer for CTF's metadata language (TSDL), and the parser's shared functions. The first error
+ * sets the failure message and ends the input. All loops of the parser then stop, so it needs to
+ * check for errors only once per declaration.
  */
 #ifndef WISP_READER_LEXER_H
 #define WISP_READER_LEXER_H
@@ -40,39 +41,38 @@ struct lexer {
 void lexer_next(struct lexer *lexer);
 __printf(2, 3) void lexer_error(struct lexer *lexer, const char *format, ...);
 
-/* Whether the current token is this word or sign. */
+/* Whether the current token is this word or punctuation. lexer_accept() also consumes it. */
 bool lexer_sees(const struct lexer *lexer, const char *token);
 bool lexer_accept(struct lexer *lexer, const char *token);
 void lexer_expect(struct lexer *lexer, const char *token);
 
-/* False at the closing brace, which it takes, and after a fault. */
+/* False at the closing brace, which it consumes, and after an error. */
 bool lexer_in_block(struct lexer *lexer);
 
-/* With any sign, and parentheses. */
+/* Accepts signs and parentheses too. */
 u64 lexer_number(struct lexer *lexer);
-/* The schema owns what these give. A value is a number, a string, or a path such as packet.header.
- */
+/* The schema owns the results. A value is a number, a string, or a dotted path. */
 const char *lexer_word(struct lexer *lexer);
 const char *lexer_value(struct lexer *lexer);
 const char *lexer_keep(struct lexer *lexer, const char *name);
 
-/* What the functions below give after a fault. */
+/* What the functions below return after an error. */
 extern const struct type fallback_type;
 
 /* In declarations.c. */
 const struct type *parse_type(struct lexer *lexer);
-/* Up to its semicolon. The fields that it declares go to @outer, which may be NULL. */
+/* Parses through the semicolon. Declared fields are added to @outer, which may be NULL. */
 void parse_declaration(struct lexer *lexer, struct type *outer);
-/* From after the opening brace. */
+/* Starts after the opening brace. */
 void parse_members(struct lexer *lexer, struct type *type);
 const struct type *alias_find(struct lexer *lexer, const char *name);
 void alias_add(struct lexer *lexer, const char *name, const struct type *type);
 
 /* In types.c. */
 bool lexer_sees_type(const struct lexer *lexer);
-/* Adds its keyword and any tag to @name, as in "struct page". NULL if there is no more. */
+/* Appends the keyword and tag to @name, as in "struct page". NULL if that is all there is. */
 const struct type *parse_keyword_type(struct lexer *lexer, struct text *name);
-/* Gives an array that awaits array_of(). */
+/* Returns an array type without its element, which array_of() adds. */
 struct type *parse_length(struct lexer *lexer);
 const struct type *array_of(struct lexer *lexer, struct type *array, const struct type *element);
 const struct type *bit_field_of(struct lexer *lexer, const struct type *unit, u64 bits, bool named);

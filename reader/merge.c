@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: MIT
-/* The hot loop: decode one stream's next event, and keep the streams in a heap by time. */
+/*
+ * trace_next(): decodes each stream's events, and merges the streams with a heap by time. The fast
+ * path decodes by the class's compiled steps (schema.h) and stays on one stream while that is the
+ * earliest. Unusual headers and classes go through walk.h.
+ */
 #include "common/base/heap.h"
 #include "reader/stream.h"
 #include "reader/walk.h"
@@ -14,7 +18,7 @@ static u64 time_after(u64 previous, const struct walk_value *time)
 	return time ? extend_time(previous, time->value, mask_of(time->type->bits)) : previous;
 }
 
-/* A walked stream's header is left to decode_by_walking(), by an id that no class has. */
+/* For a walked stream, returns an id of no class, which leads to decode_by_walking(). */
 static __noinline const u8 *walk_header(struct stream *stream, u64 *id, u64 *cycles)
 {
 	const struct stream_class *class = stream->packet.class;
@@ -32,7 +36,7 @@ static __noinline const u8 *walk_header(struct stream *stream, u64 *id, u64 *cyc
 	return walk_place(&walk);
 }
 
-/* The header may pass the end, into the slack; the caller checks. */
+/* May read into the slack past the packet's end. The caller checks the result. */
 static __always_inline const u8 *decode_header(struct stream *stream, u64 *id, u64 *cycles)
 {
 	const struct header_plan *plan = &stream->plan;
@@ -111,8 +115,8 @@ static __noinline bool reject_event(struct stream *stream, const char *cause)
 }
 
 /*
- * Old LTTng and barectf read the clock for an event and for its packet in the wrong order. Time
- * still may not run backwards from one event to the next.
+ * Old LTTng and barectf may time an event just outside its packet, so allow up to a second. Time
+ * must still not run backwards from one event to the next.
  */
 static __noinline bool is_just_outside(const struct stream *stream, u64 cycles)
 {
@@ -134,7 +138,7 @@ static __always_inline bool time_fits(const struct stream *stream, u64 cycles)
 	       is_just_outside(stream, cycles);
 }
 
-/* Metadata reaches the disk before the packets that need it, so it may have grown. */
+/* Metadata is written before the packets that need it, so reload it for an unknown id. */
 static const struct event_class *find_class(struct stream *stream, u64 id)
 {
 	const struct stream_class *class = stream->packet.class;
@@ -144,7 +148,7 @@ static const struct event_class *find_class(struct stream *stream, u64 id)
 	return id < class->by_id.count ? class->by_id.items[id] : NULL;
 }
 
-/* Without a size in bits, a packet ends with what is left of its last byte. */
+/* A failed walk is no error if only the padding bits of the packet's last byte were left. */
 static bool end_walk(struct stream *stream)
 {
 	if (stream->event.end_bit - stream->event.first_bit >= 8 || stream->cut_short)
@@ -191,7 +195,7 @@ static __noinline bool decode_by_walking(struct stream *stream)
 	    walk.at == event->first_bit)
 		return end_walk(stream);
 	move_past_walk(stream, &walk);
-	/* A field with the clock's low bits tells how often they have wrapped by the next event. */
+	/* A payload field with the clock's low bits also advances the stream's clock. */
 	time = walk_find_time(&walk);
 	stream->cycles = time && time->type->clock && time->type->bits < 64 ?
 				 time_after(cycles, time) :
@@ -223,7 +227,7 @@ static __always_inline bool decode(struct stream *stream, bool may_walk)
 	return true;
 }
 
-/* Once the metadata has been read again. */
+/* Retries the fast path after the metadata has been reloaded. */
 static __noinline bool decode_again(struct stream *stream)
 {
 	return decode(stream, false);
@@ -290,7 +294,7 @@ static bool is_settled(const struct stream *stream)
 	return stream->next_offset <= stream_file(stream)->settled_size;
 }
 
-/* Gives the first stream's event, and works out how long that stream stays first. */
+/* Returns the earliest stream's event, and works out how long that stream stays earliest. */
 static const struct event *first_event(struct trace *trace)
 {
 	struct stream **heap = trace->heap.items, *first = trace->heap.count ? heap[0] : NULL;

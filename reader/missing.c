@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Damage that leaves nothing to stumble over: files that are gone, or end at a packet's edge. */
+/* Finds damage that decoding cannot see: deleted files, and files cut at a packet boundary. */
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -43,7 +43,7 @@ bool trace_read_side_file(int at, const char *path, size_t limit, struct text *c
 	       !file_read(at, path, limit, content);
 }
 
-/* A list that is damaged itself, as a power cut may leave it, counts as far as it is whole. */
+/* A power cut may damage the list itself. Its lines are used up to the first bad one. */
 void missing_check_streams(struct trace *trace, int folder, const struct schema *schema,
 			   bool may_go)
 {

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
- * Where a stream's files overlap, each event is given once. Times decide, but for the latest time
- * that was given: either file may have only some of the events of that instant, so those are
- * remembered, and compared.
+ * Drops duplicate events where a stream's files overlap, as successive snapshots do. Events before
+ * the last returned time are duplicates. At exactly that time, either file may have only some of
+ * the events, so those are compared by hash.
  *
  *	earlier file:   1 2 3 4 4
  *	later file:         3 4 4 4 5 6
@@ -26,7 +26,7 @@ void overlap_take_packet(struct stream *stream, const struct packet *packet)
 		overlap->matched = 0;
 	}
 	overlap->covered = overlap->is_open ? max(overlap->covered, end) : end;
-	/* A later snapshot may still come to a trace that is being followed. */
+	/* A trace that is being followed may still get a later snapshot. */
 	overlap->may_repeat = file->is_repeated ? packet->end >= file->last_cycle :
 						  stream->trace->options.follow_margin &&
 							  !file->schema->unfinished;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* From one packet to the next: headers, seeking, losses, and finding the way after damage. */
+/* Moves a stream from packet to packet: parses headers, seeks, and resyncs after damage. */
 #include "common/base/error.h"
 #include "reader/stream.h"
 #include "reader/walk.h"
@@ -78,7 +78,7 @@ int packet_read(struct trace *trace, struct window *window, const struct stream_
 	return 0;
 }
 
-/* The first header at or after `next_offset`. What is not one is part of the known damage. */
+/* Searches for a valid header from `next_offset` on. The bytes skipped are known damage. */
 static bool search_packet(struct stream *stream, struct packet *packet)
 {
 	const struct stream_file *file = stream_file(stream);
@@ -119,10 +119,10 @@ static bool find_in_file(struct stream *stream, struct packet *packet)
 	error = packet_read(trace, &stream->window, file, stream->next_offset, packet);
 	if (!error || (error == -EAGAIN && trace->options.follow_margin))
 		return !error;
-	/* A writer that is at work may not have written it yet, or may have cleared it. */
+	/* An active writer may not have written the header yet, or may have cleared it. */
 	if ((error != -EAGAIN && !file->missing) || !file_may_end_anywhere(file))
 		stream_note_damage(stream, stream->next_offset, failure());
-	/* The fault may be in the size of the packet before. */
+	/* The previous packet's size may be wrong, so search from just after its start. */
 	stream->next_offset = stream->next_offset ? stream->offset + 1 : 1;
 	stream->needs_resync = true;
 	return search_packet(stream, packet);
@@ -149,7 +149,7 @@ void stream_load_classes(struct stream *stream)
 	stream->class_count = stream->packet.class->compiled_by_id.count;
 }
 
-/* Each stream keeps its own result, and all share the rest of the memory. */
+/* Each stream has its own buffer for the result. All share the trace's unpacker. */
 _Static_assert(COLUMNS_SLACK >= EVENT_SLACK, "an unpacked event can be loaded like any other");
 
 static const u8 *unpack(struct stream *stream, const u8 *bytes, u64 size)

@@ -18,15 +18,15 @@ struct pool {
 
 void pool_free(struct pool *pool);
 
-/* Has pool_free() call @release on @object. Returns @object. */
+/* Makes pool_free() call @release on @object. Returns @object. */
 void *pool_defer(struct pool *pool, void (*release)(void *object), void *object);
-/* Has it free the map, after calling @release_value, unless that is NULL, on each value. */
+/* Makes it free the map, after calling @release_value, unless that is NULL, on each value. */
 void pool_own_map(struct pool *pool, struct map *map, void (*release_value)(void *value));
-/* Has it free what the pointer, vector or text at @address then holds, as autofree would. */
+/* Makes it free what the pointer, vector or text at @address holds by then. */
 #define pool_own(pool, address) pool_defer(pool, cleanup_free, address)
 #define pool_alloc(pool, size) pool_defer(pool, free, zalloc(size))
 
-/* Like the plain ones, but the pool takes over the map or vector when it gets its first item. */
+/* Like map_add(), vector_add() and so on, but the first item makes the pool the owner. */
 void *pool_map_add(struct pool *pool, struct map *map, const void *key, size_t key_size,
 		   size_t value_size);
 #define pool_map_enter(pool, map, key, key_size, value_size) \

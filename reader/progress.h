@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A bar on standard error, for work that turns out to be long.  */
+/* A progress bar on standard error, which appears only if reading takes long. */
 #ifndef WISP_READER_PROGRESS_H
 #define WISP_READER_PROGRESS_H
 

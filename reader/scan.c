@@ -41,7 +41,7 @@ static int load_schema(struct trace *trace, struct schema *schema)
 	return error;
 }
 
-/* Rereading for each of many bad ids would take for ever, so only a changed size counts. */
+/* Reloads only if the file's size has changed, since a damaged stream has many bad ids. */
 void trace_reload_schema(struct trace *trace, struct schema *schema)
 {
 	autofree char *path = NULL;
@@ -70,11 +70,11 @@ static void set_path(char **path, const char *found)
 	*path = string_copy(found);
 }
 
-/* What the hidden files in a folder, or above it, say. */
+/* What the marker files in a folder, or in one above it, say. */
 struct marks {
 	bool unfinished;
 	bool incomplete;
-	bool locked; /* a writer is at work, and may be removing old chunks */
+	bool locked; /* a writer is active, and may be removing old chunks */
 };
 
 static struct schema *schema_in(struct trace *trace, int at, const char *folder, struct marks marks)
@@ -97,7 +97,7 @@ static struct schema *schema_in(struct trace *trace, int at, const char *folder,
 	*schema = (struct schema){ inode, string_copy(folder), "", .frequency = SECOND,
 				   .unfinished = marks.unfinished };
 	trace_reload_schema(trace, schema);
-	/* The mark has several causes, and tells neither which nor when. */
+	/* The marker does not say what is missing or when, so the gap covers everything. */
 	if (marks.incomplete)
 		holes_note_unbounded(trace, schema, HOLE_GAP);
 	return schema;
@@ -122,7 +122,7 @@ static void take_file(struct trace *trace, struct schema *schema, const char *pa
 	set_path(&file->path, path);
 }
 
-/* A writer locks the top folder, and marks it until it has finished. */
+/* A writer locks the top folder, and keeps a marker file there until it has finished. */
 static void look_for_writer(struct trace *trace, int folder, struct marks *marks)
 {
 	bool locked;

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Loads a sub-trace's metadata file, compiles its new declarations, and looks them up. */
 #include "reader/schema.h"
 
 #include "common/base/error.h"
@@ -26,7 +27,7 @@ struct metadata_packet {
 	u8 minor;
 } __packed;
 
-/* Gives what stopped it, or NULL. */
+/* Strips the packet headers from @text in place. Returns an error message, or NULL. */
 static const char *unwrap(struct text *text)
 {
 	struct cursor cursor = cursor_over(text->bytes, text->length);
@@ -69,7 +70,7 @@ const struct type *members_find(const member_list *members, const char *name)
 	return NULL;
 }
 
-/* A trace with one stream need not declare it. Otherwise it has yet to come. */
+/* A trace with one stream need not declare it. In others the declaration is still to come. */
 static bool implies_a_stream(const struct schema *schema)
 {
 	if (schema->streams.count || !schema->has_trace_block || schema->is_wisp)
@@ -126,7 +127,7 @@ int schema_check_format(const struct schema *schema)
 			    TRACE_FORMAT);
 }
 
-/* `wisp regenerate metadata` writes the preamble anew, perhaps at another length. */
+/* `wisp regenerate metadata` rewrites the preamble, perhaps with another length. */
 static void follow_preamble(struct schema *schema, const struct text *text)
 {
 	const char *stream =

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * What a sub-trace's CTF 1.8 metadata declares: types, streams, events and the clock. The schema
- * owns all of it, and nothing moves or is freed while it lives, even as the metadata grows.
+ * A sub-trace's parsed CTF 1.8 metadata: types, streams, event classes and the clock. The schema
+ * owns all of it. Nothing moves or is freed while the schema lives, even as the metadata grows.
  *
  * Each event's layout is compiled once. It is cut into parts after every field of variable size,
  * so that decoding an event only finds where its parts start, and a field lies at a fixed offset
@@ -55,17 +55,17 @@ enum scope_kind {
 	SCOPE_NEAREST = SCOPE_COUNT,
 };
 
-/* The earlier field that gives a sequence's length or picks a variant's member. */
+/* Names the earlier field that holds a sequence's length or a variant's tag. */
 struct selector {
-	const char *path; /* names and dots, from the scope on; NULL if there is none */
+	const char *path; /* dotted, relative to `scope`; NULL if there is none */
 	enum scope_kind scope;
-	const struct type *owner; /* the structure around it that has the first name, or NULL */
+	const struct type *owner; /* the enclosing struct that has the path's first name */
 };
 
 struct member {
 	const char *name; /* NULL for padding */
 	const struct type *type;
-	const char *written; /* the name, with any underscore before it */
+	const char *written; /* the name as in the metadata, with any leading underscore */
 };
 
 typedef VECTOR(struct member) member_list;
@@ -83,17 +83,17 @@ struct type {
 	u32 align; /* in bits */
 	u32 base;
 	u32 exponent_bits;
-	u32 unit; /* the bits that a C bit field is packed into, or 0 */
+	u32 unit; /* for a C bit field: the bits of its storage unit; else 0 */
 	bool is_signed;
-	bool is_text;	   /* a character, or a run of them */
+	bool is_text;	   /* a character, or an array of them */
 	bool has_bits;	   /* it may end inside a byte */
-	const char *clock; /* that a number in it is mapped to */
+	const char *clock; /* the clock that a number in it is mapped to, or NULL */
 	bool needs_walk;   /* an event that has it cannot be compiled */
 	u32 depth;
 	u32 weight; /* how many types it is made of */
 	u64 length;
 	struct selector selector;
-	const struct type *original; /* that a structure is a copy of, or itself */
+	const struct type *original; /* the struct that this one was copied from, or itself */
 	const struct type *element;
 	member_list members;
 	VECTOR(struct label) labels;
@@ -112,11 +112,11 @@ struct field {
 	u32 offset; /* in its part */
 	u8 part;
 	u8 form;
-	u8 shift; /* 64 less the bits of the word */
+	u8 shift; /* 64 minus the width in bits */
 	u8 bit;	  /* where FORM_NUMBER starts in its first byte */
 	bool is_signed;
 	bool is_context;
-	bool is_length; /* it only serves a sequence */
+	bool is_length; /* it is only a sequence's length, so printers omit it */
 	bool big_endian;
 	u32 size; /* in bytes; 0 if it ends its part */
 	const char *name;
@@ -133,12 +133,12 @@ struct decode_step {
 	} kind;
 	u32 fixed;		   /* bytes before the variable piece */
 	u32 unit;		   /* the alignment, or an element's size */
-	const struct field *field; /* that gives the length, or is walked */
+	const struct field *field; /* the sequence's length, or the field to walk */
 };
 
 struct event_class {
 	u32 tail;  /* the size of the last part */
-	u32 index; /* counts the classes of the whole trace */
+	u32 index; /* among the classes of the whole trace */
 	VECTOR(struct decode_step) steps;
 	VECTOR(struct field) fields; /* contexts first */
 	const char *name;
@@ -152,7 +152,7 @@ struct event_class {
 	const struct type *payload;
 };
 
-/* The header that wisp and LTTng write: a short id and time, or an escape and long ones. */
+/* The compact event header of wisp and LTTng: a short id and time, or an escape and full ones. */
 struct header_plan {
 	bool usable;
 	u8 id_bits;
@@ -169,12 +169,12 @@ struct ring_count {
 	u64 alone;
 };
 
-/* See recount.c. The vectors go by ring. */
+/* State of snapshot_losses.c. The vectors are indexed by ring. */
 struct snapshot_losses {
-	struct stream_class *first; /* of the snapshots of these rings; NULL if there is only one */
+	struct stream_class *first; /* in the earliest snapshot; NULL if there is only one */
 	u32 identity;
 	VECTOR(struct ring_count) rings;
-	VECTOR(u64) most; /* in the first: of all the snapshots */
+	VECTOR(u64) most; /* only in `first`: the highest count in any snapshot */
 };
 
 struct stream_class {
@@ -184,13 +184,13 @@ struct stream_class {
 	struct header_plan plan;
 	const struct schema *schema;
 	u64 frequency;
-	s64 origin;		  /* of its clock, from the schema's */
-	bool is_walked;		  /* and so are all its events */
-	bool packet_times_differ; /* they are another clock's, and of no use */
-	u64 first_id;		  /* for an event that gives none */
+	s64 origin;		  /* of its clock, relative to the schema's */
+	bool is_walked;		  /* then all its events are walked too */
+	bool packet_times_differ; /* packets use another clock, so their times are ignored */
+	u64 first_id;		  /* the id of an event whose header has none */
 	VECTOR(struct event_class *) by_id;
 	VECTOR(struct event_class *) compiled_by_id; /* those that are not walked */
-	bool has_placeholder; /* CTF_PLACEHOLDER, which is no class of events */
+	bool has_placeholder; /* it declares CTF_PLACEHOLDER, which is not a real class */
 	const struct type *packet_context;
 	const struct type *event_header;
 	const struct type *event_context;
@@ -215,29 +215,29 @@ struct schema {
 	char *folder;
 	const char *host;
 	u32 host_index;
-	bool is_indexed; /* it has that, and streams may be using it */
-	bool is_checked; /* for missing streams */
+	bool is_indexed; /* `host_index` is set, and streams may be using the schema */
+	bool is_checked; /* it has been checked for missing stream files */
 	bool is_wisp;	 /* wisp wrote it */
-	bool unfinished; /* its writer is at work or was killed, so its files may end anywhere */
+	bool unfinished; /* its writer is active or was killed, so files may end anywhere */
 	bool big_endian;
 	bool has_uuid;
 	u8 uuid[UUID_SIZE];
-	u32 uuid_end;		/* where it ends in a packet's header, or 0 */
+	u32 uuid_end;		/* the offset of the uuid's end in a packet header, or 0 */
 	const char *clock_uuid; /* or NULL */
-	u64 frequency;		/* of its first stream's clock, like the origin */
+	u64 frequency;		/* of its first stream's clock, as is `origin` */
 	s64 origin;		/* the clock's zero, in nanoseconds since 1970 */
 	const struct type *packet_header;
 	setting_list environment;
 	VECTOR(struct stream_class *) streams;
 	VECTOR(struct event_class *) events;
 
-	/* The parser's. */
+	/* The parser's state. */
 	u64 file_size;
 	size_t parsed;	 /* bytes of text */
 	size_t preamble; /* bytes before the first stream, or 0 until there is one */
-	size_t compiled; /* events */
+	size_t compiled; /* event classes */
 	size_t compiled_streams;
-	s64 declared_origin; /* before any host's offset */
+	s64 declared_origin; /* `origin` before a host's clock offset is added */
 	bool has_trace_block;
 	VECTOR(struct clock) clocks;
 	member_list aliases;
@@ -245,16 +245,16 @@ struct schema {
 };
 
 /*
- * Takes in what FOLDER/metadata has gained since the last call. On failure all that came before
- * the fault can be used, and `parsed` says where it is.
+ * Parses what FOLDER/metadata has gained since the last call. On failure, the declarations before
+ * the error remain usable, and `parsed` is the error's offset.
  */
 int schema_load(struct schema *schema);
-/* Fails if a later wisp wrote the sub-trace, in a way that this one would misread. */
+/* Fails if a newer wisp wrote the sub-trace in a format that this one would misread. */
 int schema_check_format(const struct schema *schema);
 void schema_free(void *schema);
 
 struct stream_class *schema_stream(const struct schema *schema, u64 id);
-/* The id for an event or a packet that gives none. */
+/* The stream id of an event or a packet that states none. */
 u64 schema_only_stream(const struct schema *schema);
 /* The value of an entry of `env`; or NULL. */
 #define schema_setting(schema, name) settings_find(&(schema)->environment, name)
@@ -263,7 +263,7 @@ u64 schema_only_stream(const struct schema *schema);
 const struct field *class_field(const struct event_class *class, const char *name);
 const struct field *class_context(const struct event_class *class, const char *name);
 
-/* As users write it: a field, else a context; "$ctx.NAME" is only a context. */
+/* Finds a field, or else a context, by name. "$ctx.NAME" finds only a context. */
 const struct field *class_lookup(const struct event_class *class, const char *name);
 
 /* The label of an enumeration's value, or NULL. */
@@ -290,10 +290,10 @@ static inline bool type_is_big_endian(const struct type *type, const struct sche
 	return type->order == ORDER_NATIVE ? schema->big_endian : type->order == ORDER_BIG;
 }
 
-/* Between the files of this folder. */
+/* Private to reader/. */
 int schema_parse(struct schema *schema, const char *text, size_t size);
 int class_compile(struct event_class *class);
-/* The first of that name; or NULL. */
+/* Each returns the first entry with that name, or NULL. */
 const char *settings_find(const setting_list *settings, const char *name);
 const struct type *members_find(const member_list *members, const char *name);
 /* The field that @type's selector names, among the first @count; or NULL. */
@@ -302,7 +302,7 @@ struct field *class_selected(const struct event_class *class, size_t count,
 void header_compile(struct stream_class *stream);
 void clock_choose(struct schema *schema, struct stream_class *stream);
 
-/* A leading underscore only keeps a name from being taken for a keyword. */
+/* In CTF, a leading underscore only escapes a name that might be a keyword. */
 static inline const char *bare_name(const char *name)
 {
 	return name + (*name == '_');

@@ -1,18 +1,19 @@
 // SPDX-License-Identifier: MIT
 /*
- * A flight recorder's ring counts its losses from its start, so each snapshot has those of the
- * ones before again, in its stream of records or in its stream of losses. What the ring has lost
- * is the most that any one snapshot says.
+ * Counts each loss once across several snapshots. A flight recorder's loss counter is never reset,
+ * so each snapshot repeats the earlier ones' losses, in its data stream or its loss stream. The
+ * ring's true total is the highest count in any one snapshot.
  *
- * What never reached the ring is in further streams, and is repeated hole by hole for as long as
- * the ring has records from before. Those are known again by their ends and counts.
+ * Events that never reached the ring are reported in further loss streams, one hole per packet.
+ * Snapshots repeat such a hole while the ring has older records. Repeats are recognised by their
+ * end time and count.
  */
 #include "reader/stream.h"
 
 #define RINGS_MAX 65536
 #define SEEN_HOLES_MAX (1 << 18)
 
-/* The top three bits of a stream's id vary among one ring's streams of losses. */
+/* One ring's loss streams differ only in the top three bits of their instance id. */
 #define RING_OF_BUFFER ((1ULL << LOSS_STREAM_SHIFT) - 1)
 
 static struct stream_class *class_of(const struct stream_file *file, const struct packet *packet)
@@ -30,7 +31,7 @@ void snapshot_losses_join(const struct stream_file *earlier, const struct stream
 	first->losses.identity = class->losses.identity = later->head.instance >> 32;
 }
 
-/* Of a ring's streams of losses, only the first has the buffer's identity unchanged. */
+/* Of a ring's loss streams, only the first has the buffer's id unchanged. */
 bool snapshot_losses_apply(const struct packet *packet)
 {
 	const struct snapshot_losses *losses = &packet->class->losses;

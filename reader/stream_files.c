@@ -1,22 +1,23 @@
 // SPDX-License-Identifier: MIT
 /*
- * Strings files into streams. Size limits, rotation and snapshots all cut one ring's output into
- * files, which may be in several folders and may overlap.
+ * Assigns files to streams. Size limits, rotation and snapshots all split one ring's output into
+ * files, which may be in several folders and may overlap in time.
  *
- * Most tracers keep a trace's uuid through all that. wisp gives each chunk and snapshot a new one,
- * and numbers its stream classes anew, so its rings are known by their names. Two sessions can
- * have those in common, and are then told apart by their times.
+ * Files that may belong together form a group. Most tracers keep the trace's uuid across such
+ * files, so that identifies the group. wisp gives each chunk and snapshot a new uuid and renumbers
+ * its stream classes, so its files are grouped by session name and ring. Two sessions can have
+ * those in common, and are then told apart by their times.
  */
 #include "common/base/order.h"
 #include "reader/stream.h"
 
-/* Of a source's streams, the latest that a file is tried against. */
+/* A new file is compared with at most this many of its group's newest streams. */
 #define CANDIDATES_MAX 16
 
-/* The files that go by one name. */
+/* The files that have the same name_of(). */
 struct file_group {
-	const struct schema *schema; /* of the first */
-	bool is_scattered;	     /* over several sub-traces */
+	const struct schema *schema; /* of the first file */
+	bool is_scattered;	     /* the files are in several sub-traces */
 	u32 number;
 	VECTOR(struct stream *) streams;
 };
@@ -35,7 +36,7 @@ static char *name_by_uuid(const struct stream_file *file)
 			     file->head.instance);
 }
 
-/* A buffer only ever adds to its events, so the first is the same in all its snapshots. */
+/* A buffer never drops an event class, so its first class is the same in all snapshots. */
 static const char *first_event_of(const struct stream_class *class)
 {
 	vector_for_each(event, &class->schema->events)
@@ -45,9 +46,10 @@ static const char *first_event_of(const struct stream_class *class)
 }
 
 /*
- * A stream's id has the buffer in its high half and the ring in its low. 1.0.0 identified only
- * programs' buffers. Its others go by their files, CHANNEL_RING, and since each source has those
- * for the same channel, by what they record. Folders tell nothing, for users rename them.
+ * A stream's instance id has the buffer in its high half and the ring in its low half. 1.0.0 set
+ * the high half only for programs' buffers. Its other files are grouped by their name,
+ * CHANNEL_RING, and by their first event class, since each source uses the same names. Folder names
+ * are not used, because users rename folders.
  */
 static char *name_by_ring(const struct stream_file *file)
 {
@@ -69,8 +71,8 @@ static char *name_by_ring(const struct stream_file *file)
 }
 
 /*
- * Each snapshot has losses without records of its own. A growing trace's chunks stay apart, since
- * one may be found before the end of the one before.
+ * Returns the name of the file's group, or NULL if it stands alone. Each snapshot's loss streams
+ * stay separate. So do a growing trace's chunks, since one may appear before the last has ended.
  */
 static char *name_of(const struct trace *trace, const struct stream_file *file)
 {
@@ -160,7 +162,7 @@ static struct stream *stream_continued_by(struct trace *trace, const struct new_
 	return found;
 }
 
-/* After `wisp regenerate metadata`, two snapshots give one event two times. The earlier's count. */
+/* After `wisp regenerate metadata`, snapshots disagree on the clock. The earlier one wins. */
 static void agree_on_origin(struct trace *trace, const struct schema *kept,
 			    const struct schema *other)
 {
@@ -175,7 +177,10 @@ static void agree_on_origin(struct trace *trace, const struct schema *kept,
 			(*schema)->origin = kept->origin;
 }
 
-/* Chunks each count their losses from 0, and so do snapshots that empty their rings, which join. */
+/*
+ * Whether @file's loss count includes @before's. It does not for chunks, nor for snapshots that
+ * empty their rings and so adjoin: both count from 0.
+ */
 static bool counts_again(const struct stream_file *file, const struct stream_file *before)
 {
 	if (!file->has_events || !before->has_events || !files_share_rings(before, file))
@@ -229,7 +234,7 @@ static int compare_beginnings(const void *left, const void *right)
 	return order_of(begin_of(a), begin_of(b)) ?: strverscmp(a->path, b->path);
 }
 
-/* A file of wisp's begins when its ring was made, however late its first record came. */
+/* wisp's files begin when the ring was created, so sort them by their first events. */
 static int compare_first_events(const void *left, const void *right)
 {
 	const struct new_file *a = left, *b = right;
@@ -239,7 +244,7 @@ static int compare_first_events(const void *left, const void *right)
 		       compare_beginnings(a, b);
 }
 
-/* False while a growing file has no whole header yet. A bad one is reported by its stream. */
+/* False while a growing file's header is incomplete. A bad header is reported later. */
 static bool read_head(struct trace *trace, struct stream_file *file)
 {
 	struct window window = {};
@@ -257,7 +262,7 @@ void streams_add_new_files(struct trace *trace)
 {
 	autofree VECTOR(struct new_file) new_files = {};
 
-	/* Reading a packet may search again, and so add files. */
+	/* By index, since reading a packet may search the folders and add files. */
 	for (size_t i = 0; i < trace->files.count; i++) {
 		struct stream_file *file = trace->files.items[i];
 

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Opens, polls and closes a trace, and describes its losses and damage. */
 #include "reader/trace.h"
 
 #include "common/base/error.h"
@@ -6,7 +7,7 @@
 #include "reader/stream.h"
 
 #define DAMAGES_PRINTED 10
-#define REST_PER_SEARCH 20 /* times as long as it took */
+#define REST_PER_SEARCH 20 /* after a search, wait this many times its CPU time */
 
 static int check_formats(const struct trace *trace)
 {
@@ -86,7 +87,7 @@ void trace_stop_following(struct trace *trace)
 	trace_scan(trace, true);
 }
 
-/* Looking at the first event would spoil a seek, so a second reader does it. */
+/* Uses a second reader, because this one cannot seek once it has read an event. */
 u64 trace_first_time(const struct trace *trace)
 {
 	autotrace struct trace *second = NULL;

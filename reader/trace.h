@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The one reader: every stream under a folder, merged by time, in bounded memory. Damage costs
- * the rest of its packet and is listed; it never ends the reading.
+ * Reads all CTF streams under a folder, merged by time, in bounded memory. A trace owns its
+ * schemas, streams and files. Damaged data costs the rest of its packet and is listed in `damages`;
+ * reading always goes on.
  *
  *	while ((event = trace_next(trace)))
  *		...
@@ -14,25 +15,25 @@
 #include "reader/holes.h"
 #include "reader/progress.h"
 
-#define TRACE_NOTES_MAX 1000 /* losses and damages that are listed; all are counted */
-#define TRACE_DEPTH_MAX 12   /* folders */
+#define TRACE_NOTES_MAX 1000 /* of losses and damages listed; all are counted */
+#define TRACE_DEPTH_MAX 12   /* of nested folders */
 
 struct trace_options {
 	u64 begin; /* nanoseconds since 1970 */
 	u64 end;   /* 0 for none */
 	/*
-	 * `lost`, `gaps` and `losses` are those of this span, both ends included; 0 is no limit.
-	 * They do not seek. Set them, and `keeps_holes`, before the first trace_next().
+	 * Count `lost`, `gaps` and `losses` only in this span, both ends included; 0 is no limit.
+	 * Unlike `begin`, these skip no events. Set them before the first trace_next().
 	 */
 	u64 span_begin;
 	u64 span_end;
-	bool keeps_holes; /* in `new_holes`, whatever the span */
+	bool keeps_holes; /* list all holes in `new_holes`; also set before then */
 	/*
-	 * The trace is growing, and may not exist yet. A packet is held this many nanoseconds
-	 * after it appears, so that other streams can catch up; idle ones are then passed by.
+	 * If not 0, follow a growing trace, which may not exist yet. A new packet is held back for
+	 * this many nanoseconds, so that other streams can catch up. Idle ones are not awaited.
 	 */
 	u64 follow_margin;
-	bool consume;	  /* give the disk space of what was read back, which destroys the trace */
+	bool consume;	  /* free the disk space of what was read, which destroys the trace */
 	bool progress;	  /* show a bar, if the work is long and standard error is a terminal */
 	const char *name; /* optional; copied */
 };
@@ -44,45 +45,45 @@ struct damage {
 };
 
 struct trace {
-	struct stream *current; /* whose event was given last */
-	u64 run_until;		/* it stays first up to this time */
+	struct stream *current; /* the stream of the event returned last */
+	u64 run_until;		/* `current` stays the earliest stream up to this time */
 	VECTOR(struct stream *) heap;
 
 	char *path;
-	char *name; /* for people: the path, unless that holds a copy of what they named */
+	char *name; /* for messages: the path, or the URL that it mirrors */
 	struct trace_options options;
 	u64 size; /* of all stream files */
 	u64 lost;
 	u64 gaps;
 	u64 damaged;
-	bool cut_off;			     /* a writer was killed; it counts as a gap */
-	bool incomplete;		     /* it has CTF_INCOMPLETE_MARK, which does too */
-	bool being_written;		     /* at the latest look, a writer held its lock */
-	bool stopped;			     /* the end that was asked for is reached */
-	VECTOR(struct trace_hole) losses;    /* and gaps */
-	VECTOR(struct trace_hole) new_holes; /* the consumer empties it */
+	bool cut_off;			     /* a writer was killed; counts as a gap */
+	bool incomplete;		     /* it has CTF_INCOMPLETE_MARK; counts as a gap */
+	bool being_written;		     /* a writer held its lock at the latest scan */
+	bool stopped;			     /* options.end has been reached */
+	VECTOR(struct trace_hole) losses;    /* counted losses, and gaps */
+	VECTOR(struct trace_hole) new_holes; /* the caller empties it */
 	VECTOR(struct damage) damages;
 	VECTOR(struct schema *) schemas;
 	VECTOR(const struct event_class *) classes; /* by index; it grows with the metadata */
 	VECTOR(const char *) hosts;
 
-	/* The reader's own. */
+	/* Private to reader/. */
 	VECTOR(struct stream *) streams;
 	VECTOR(struct stream_file *) files;
 	struct pool pool;
 	struct map known_folders; /* struct schema *, by inode */
 	struct map known_files;	  /* struct stream_file, by inode */
 	struct map known_hosts;	  /* one more than the index, by name */
-	struct map file_groups;	  /* see chain.c */
+	struct map file_groups;	  /* see stream_files.c */
 	u32 group_count;
-	struct map seen_holes; /* see recount.c */
+	struct map seen_holes; /* see snapshot_losses.c */
 	u64 next_search;
-	bool searched; /* at least once */
+	bool searched; /* the folders have been searched at least once */
 	struct unpacker *unpacker;
-	size_t aligned; /* schemas that are on the common timeline */
+	size_t aligned; /* schemas whose clock offset has been applied */
 	bool started;
 	bool options_are_final;
-	bool cut_off_pending; /* no stream has yet been found to end before the span does */
+	bool cut_off_pending; /* `cut_off` has not yet been found to affect the span */
 	u64 latest_time;
 	u64 ticks;
 	u64 bytes_passed;
@@ -96,18 +97,18 @@ void trace_close(struct trace **trace);
 /* NULL at the end; while following, NULL when nothing is ready yet. */
 const struct event *trace_next(struct trace *trace);
 
-/* While following: sleeps for a moment, then looks for more. */
+/* While following: sleeps briefly, then looks for new data. */
 void trace_wait(struct trace *trace);
-/* The trace has stopped growing: trace_next() now gives all that is left. */
+/* Call when the trace has stopped growing. trace_next() then returns all remaining events. */
 void trace_stop_following(struct trace *trace);
 
-/* The times of the first and last events, or 0. The second takes a walk over all packet headers. */
+/* The times of the first and last events, or 0. trace_last_time() reads all packet headers. */
 u64 trace_first_time(const struct trace *trace);
 u64 trace_last_time(struct trace *trace);
-/* Of a value of a sub-trace's clock. */
+/* Converts a value of a sub-trace's clock to nanoseconds since 1970. */
 u64 trace_time_of(const struct schema *schema, u64 cycles);
 
-/* Fails, naming the file and offset, if damage was met. Further places go to standard error. */
+/* Fails with the file and offset if there was damage. Other damage is printed to stderr. */
 int trace_check(const struct trace *trace);
 
 /* "1,234 events were lost", with gaps too; NULL if none were. The caller frees it. */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The types of CTF's metadata language that start with a keyword, and arrays. */
+/* Parses CTF's types: integers, floats, strings, enums, structs, variants and arrays. */
 #include <ctype.h>
 #include <strings.h>
 
@@ -21,7 +21,7 @@ static struct type *type_new(struct lexer *lexer, enum type_kind kind)
 	return type;
 }
 
-/* Aliases can nest without the text doing so; both limits keep every later walk short. */
+/* Aliases can build a huge type from short text. These limits bound the cost of walking it. */
 void type_include(struct lexer *lexer, struct type *outer, const struct type *inner)
 {
 	outer->depth = max(outer->depth, inner->depth + 1);
@@ -196,7 +196,7 @@ static const struct type *parse_string(struct lexer *lexer, enum type_kind kind,
 	return type;
 }
 
-/* Adds the NAME of "struct NAME" and its kin to @tag, if the type has one. */
+/* Appends the NAME of "struct NAME", "enum NAME" or "variant NAME" to @tag, if present. */
 static bool parse_tag(struct lexer *lexer, struct text *tag)
 {
 	bool has_tag = lexer->kind == TOKEN_WORD;

@@ -21,7 +21,7 @@ u64 load_bits(const u8 *bytes, u64 first, u32 bits, bool big_endian)
 	return value;
 }
 
-/* Any other of IEEE 754's layouts. Of a wider one, @bits are the top 64. */
+/* Converts any IEEE 754 layout. For one wider than 64 bits, @bits are the top 64. */
 static double real_of_any_size(u64 bits, const struct type *type)
 {
 	u32 size = min(type->bits, 64), fraction_bits = size - 1 - type->exponent_bits;
@@ -64,7 +64,7 @@ double event_real(const struct event *event, const struct field *field)
 void walk_start(struct ctf_walk *walk, const struct schema *schema, const u8 *base, const u8 *at,
 		const u8 *end)
 {
-	/* In pieces, as one memset() of this size takes longer than a short walk. */
+	/* Clearing the whole struct would take longer than a short walk. */
 	memset(walk, 0, offsetof(struct ctf_walk, state));
 	memset(walk->scopes, 0, sizeof(walk->scopes));
 	walk->empty = walk->count = walk->floor = 0;
@@ -119,7 +119,7 @@ static const struct walk_value *find_below(const struct ctf_walk *walk,
 	return value ? find_child(walk, value, path) : NULL;
 }
 
-/* Some tracers leave out the scope of a path that leads to an earlier one. */
+/* Some tracers omit the scope from a path into an earlier scope, so all are tried. */
 static const struct walk_value *find_path(const struct ctf_walk *walk,
 					  const struct selector *selector)
 {
@@ -172,7 +172,7 @@ static bool leave(struct ctf_walk *walk)
 	return true;
 }
 
-/* The @bits that lie @below bits under the top of the number that is next. */
+/* Loads @bits bits of the next number, starting @below bits under its most significant. */
 static inline u64 load_piece(const struct ctf_walk *walk, const struct type *type, u32 below,
 			     u32 bits)
 {
@@ -247,7 +247,7 @@ static bool walk_members(struct ctf_walk *walk, const struct type *type)
 	return true;
 }
 
-/* Elements that take no room are limited, or a wild count would never end. */
+/* Zero-size elements are limited, or a corrupt length could loop almost for ever. */
 static bool walk_elements(struct ctf_walk *walk, const struct type *element, u64 count)
 {
 	for (u32 known = walk->count; count--; walk->count = known) {
@@ -364,7 +364,7 @@ bool walk_event_header(struct ctf_walk *walk, const struct stream_class *stream,
 	return walk_scope(walk, SCOPE_EVENT_HEADER, stream->event_header);
 }
 
-/* Has @take walk each of the event's fields, until it returns false. */
+/* Calls @take to walk each of the event's fields, until it returns false. */
 static bool walk_fields(struct ctf_walk *walk, const struct event_class *class,
 			bool (*take)(struct ctf_walk *, const struct field *, const struct member *,
 				     void *),

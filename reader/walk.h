@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The slow way through any CTF value, one type at a time: for packet headers, and for the nested
- * fields and unusual events that the compiled layout does not cover.
+ * A general, slow CTF decoder that walks a type member by member. It reads packet headers, and the
+ * nested fields and unusual events that a compiled layout (schema.h) cannot describe.
  */
 #ifndef WISP_READER_WALK_H
 #define WISP_READER_WALK_H
@@ -11,7 +11,7 @@
 #define WALK_VALUES_MAX 4096
 #define WALK_EMPTY_MAX 4096 /* elements of arrays that take no room */
 
-/* Any of them may be NULL. Array elements have no name. An integer of over 64 bits is text. */
+/* Any callback may be NULL. Array elements have no name. Integers over 64 bits come as text. */
 struct walk_visitor {
 	void (*number)(void *state, const char *name, const struct type *type, u64 bits);
 	void (*text)(void *state, const char *name, struct span text);
@@ -25,14 +25,14 @@ struct ctf_walk {
 	u64 at; /* in bits, like the end */
 	u64 end;
 	const struct event *event; /* whose earlier fields may be lengths and tags; or NULL */
-	u32 fields;		   /* how many of them there are */
+	u32 fields;		   /* how many of its fields are earlier */
 	struct walk_visitor visitor;
 	void *state;
 	u64 empty;
 
-	/* A tree of the values that it has passed or is inside, but for arrays' past elements. */
+	/* The values decoded so far, as a tree. An array's finished elements are dropped. */
 	u32 count;
-	u32 floor; /* walk_find() looks at none before this */
+	u32 floor; /* walk_find() ignores the values before this index */
 	struct walk_value *open;
 	struct walk_value *scopes[SCOPE_COUNT];
 	struct walk_value {
@@ -46,7 +46,7 @@ struct ctf_walk {
 void walk_start(struct ctf_walk *walk, const struct schema *schema, const u8 *base, const u8 *at,
 		const u8 *end);
 
-/* False if the value passes the end or makes no sense. A NULL type is empty. */
+/* False if the value is invalid or runs past the end. A NULL type is empty. */
 bool walk_value(struct ctf_walk *walk, const struct type *type);
 bool walk_scope(struct ctf_walk *walk, enum scope_kind scope, const struct type *type);
 
@@ -67,13 +67,13 @@ static inline const u8 *walk_place(const struct ctf_walk *walk)
 	return walk->base + (walk->at + 7) / 8;
 }
 
-/* Starts at the top of the event's packet, and goes through the event's header. */
+/* Walks the header and context of the event's packet, and then the event's header. */
 bool walk_event_header(struct ctf_walk *walk, const struct stream_class *stream,
 		       const struct event *event);
-/* Goes on through the event, and fills in its parts. @numbers has a word for each field. */
+/* Continues through the event and fills in its parts. @numbers needs a word for each field. */
 bool walk_event_fields(struct ctf_walk *walk, struct event *event, u64 *numbers);
 
-/* Shows a field of a decoded event to @visitor. */
+/* Calls @visitor for the values in one field of a decoded event. */
 void event_visit(const struct event *event, const struct field *field,
 		 const struct walk_visitor *visitor, void *state);
 

@@ -73,7 +73,7 @@ static int window_move(struct window *window, const struct stream_file *file, u6
 	window_close(window);
 	start = offset & -(u64)page_size;
 	size = min(max(offset + size - start, WINDOW_SIZE), file->size - start);
-	/* The blank page behind the file's bytes is the slack. */
+	/* An anonymous page after the file's bytes provides the slack. */
 	bytes = mmap(NULL, size + page_size, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	if (bytes == MAP_FAILED)
 		return fail_errno("cannot map it");

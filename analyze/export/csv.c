@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* One table for all events: a column for each name among their contexts and fields. */
+/* Exports one CSV table of all events, with a column for each context and field name. */
 #include "analyze/export.h"
 #include "analyze/write/digits.h"
 #include "analyze/write/value.h"
@@ -92,7 +92,7 @@ static void write_row(struct csv *csv, const struct event *event)
 	const struct row_plan *plan = vector_reach(&csv->plans, event->class->index);
 	size_t column = 0;
 
-	/* A class that a growing trace declared after the headings were written. */
+	/* Skip a class that a growing trace declared after the headings were written. */
 	if (!plan->fixed.length)
 		return;
 	text_add_integer(csv->out, event->time, false);

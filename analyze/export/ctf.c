@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * A copy of a trace for other CTF readers. No packet in it is compressed, and it lacks what made
- * them stumble in the traces of wisp 1.0.0.
+ * Exports a copy of a trace for other CTF readers. It decompresses packets, turns damaged packets
+ * into gaps, and repairs what those readers reject in traces of wisp 1.0.0.
  */
 #include <sys/stat.h>
 #include <unistd.h>
@@ -18,19 +18,19 @@
 
 struct copy {
 	struct trace *trace;
-	struct trace *decoded; /* a second reader of it, which has been through every record */
-	u64 gaps_made;	       /* of so many of its damages */
+	struct trace *decoded; /* a second reader, which has decoded every event to find damage */
+	u64 gaps_made;	       /* how many of its damages have become gaps */
 	const char *path;
 	int top;
 	struct window window;
 	struct unpacker unpacker;
 
-	/* Of the stream being copied. */
-	VECTOR(struct ctf_packet_header) empty; /* the packets since the last with records */
-	s64 shift;				/* of its packets' numbers */
+	/* State of the stream that is being copied. */
+	VECTOR(struct ctf_packet_header) empty; /* empty packets that are not yet written */
+	s64 shift;				/* added to sequence numbers */
 };
 
-/* Makes the file that stands where @original does in the trace. */
+/* Creates the file that has the same relative path in the copy as @original in the trace. */
 static int create(struct copy *copy, const char *original)
 {
 	const char *relative = original + strlen(copy->trace->path) + 1;
@@ -83,7 +83,7 @@ static int copy_plain(struct copy *copy, int fd, const struct stream_file *file,
 	return error;
 }
 
-/* A damaged packet is left out, and the jump in the packets' numbers then marks the gap. */
+/* A damaged packet is left out. The jump in sequence numbers then marks the gap. */
 static int copy_compressed(struct copy *copy, int fd, const struct stream_file *file, u64 at,
 			   u64 size)
 {
@@ -100,7 +100,7 @@ static int copy_compressed(struct copy *copy, int fd, const struct stream_file *
 	return put_header(copy, fd, packet.header) ?: put(copy, fd, packet.records, packet.size);
 }
 
-/* The first in a packet, which the caller turns into a gap. */
+/* Returns the first damage in a packet, or NULL. The caller turns the packet into a gap. */
 static const struct damage *claim_damage(struct copy *copy, const struct stream_file *file, u64 at,
 					 u64 size)
 {
@@ -116,10 +116,10 @@ static const struct damage *claim_damage(struct copy *copy, const struct stream_
 }
 
 /*
- * One bad record makes babeltrace2 give up the whole trace, so its packet becomes a gap.
+ * One bad record makes babeltrace2 reject the whole trace, so its packet becomes a gap.
  *
- * Empty packets between a file's first and one with records are dropped. That one's total includes
- * their losses, and renumbering keeps the jumps that mark gaps.
+ * Empty packets between a file's first packet and one with records are dropped. The later packet's
+ * loss count includes theirs, and renumbering keeps the sequence jumps that mark gaps.
  */
 static int copy_wisp_packet(struct copy *copy, int fd, const struct stream_file *file, u64 at,
 			    const struct packet *packet)
@@ -187,7 +187,7 @@ static int copy_stream(struct copy *copy, const struct stream *stream)
 	return error;
 }
 
-/* Each sub-trace gets the clock that applies to it, wherever above it that was. */
+/* Copies the clock file that applies to a sub-trace, from wherever above it, into its folder. */
 static int copy_clock(struct copy *copy, const struct schema *schema)
 {
 	autofree char *path = string_printf("%s/" CLOCK_FILE, schema->folder);
@@ -211,7 +211,7 @@ static bool lists_streams(const struct trace *trace)
 	return false;
 }
 
-/* What is gone, cut short or past a bad header leaves nothing in the copy to stumble over. */
+/* Deleted files, truncation and data after a bad header leave no gap in the copy. */
 static bool has_unmarked_losses(const struct copy *copy)
 {
 	return copy->trace->incomplete || copy->trace->cut_off ||

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Exports JSON Lines, the same as `wisp view --json`. */
 #include "analyze/export.h"
 #include "analyze/write/print.h"
 

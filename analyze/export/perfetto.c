@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
- * The Trace Event JSON that Perfetto opens. Calls and system calls are slices on their thread, and
- * other events are instants. CPUs and thread states get tracks under ids that no real thread has,
- * and so does a thread or process whose id an earlier one had.
+ * Exports the Trace Event JSON that Perfetto opens. Function calls and system calls are slices on
+ * their thread's track, and other events are instants. CPUs and thread states get tracks with ids
+ * that no real thread has. So does a thread or process that reuses an earlier one's id.
  */
 #include "analyze/export.h"
 #include "analyze/model/calls.h"
@@ -35,14 +35,14 @@ struct perfetto {
 	struct analysis *analysis;
 	struct output_file *output;
 	struct call_tracker calls;
-	struct map tracks;	/* the subject of each */
-	struct map ids;		/* by thread or process */
-	struct map owners;	/* of each id */
+	struct map tracks;	/* struct track_owner, by struct track_id */
+	struct map ids;		/* the exported id, by thread or process */
+	struct map owners;	/* how many threads or processes wanted each id */
 	struct map open_calls;	/* the threads that are inside a system call's slice */
-	struct map early_calls; /* the system call that each is in, until the span begins */
+	struct map early_calls; /* each thread's system call, before the span begins */
 	u64 spare_ids;
 	u64 records;
-	bool has_begun; /* the span */
+	bool has_begun; /* the span has begun */
 };
 
 static struct track_id name_track(struct perfetto *perfetto, u32 host, struct track_id track,
@@ -98,7 +98,7 @@ static void write_time(struct text *out, const char *key, u64 time)
 	text_printf(out, ",\"%s\":%llu.%03llu", key, time / MICROSECOND, time % MICROSECOND);
 }
 
-/* Leaves the record open. Times count from the trace's start, as a double must hold them. */
+/* The caller closes the object. Times are relative to the trace's start, to fit a double. */
 static struct text *begin_record(struct perfetto *perfetto, char phase, struct track_id track,
 				 u64 time, const char *name)
 {
@@ -141,7 +141,7 @@ static void on_instant(void *perfetto, const struct hit *hit)
 	end_with_fields(out, hit->event);
 }
 
-/* Where a hole may hide its exit, the trace shows no more of it than its entry. */
+/* If a hole may hide the call's exit, its slice ends at its entry. */
 static bool end_system_call(struct perfetto *perfetto, const struct hit *hit, bool is_its_end)
 {
 	struct open_call *call = map_look(&perfetto->open_calls, hit->thread);
@@ -157,7 +157,7 @@ static bool end_system_call(struct perfetto *perfetto, const struct hit *hit, bo
 	return is_its_end;
 }
 
-/* Its entry may be filtered out, or from before the trace. */
+/* An exit whose entry was filtered out, or came before the trace, becomes an instant. */
 static void on_syscall_exit(void *perfetto, const struct hit *hit)
 {
 	if (!end_system_call(perfetto, hit, hit->thread->call_time) && hit->in_scope)
@@ -219,7 +219,7 @@ static void on_return(void *perfetto, const struct call_stack *stack, struct cal
 			     call->function->name);
 }
 
-/* What is in progress when the span begins gets a slice from there. */
+/* At the span's first event, opens slices for the calls that are in progress. */
 static void on_any(void *state, const struct hit *hit)
 {
 	struct perfetto *perfetto = state;
@@ -253,7 +253,7 @@ static void end_unseen_calls(struct perfetto *perfetto)
 	}
 }
 
-/* They may overlap each other, and a CPU's slices, so they are asynchronous ones. */
+/* Losses may overlap each other and a CPU's slices, so they are asynchronous slices. */
 static void write_losses(struct perfetto *perfetto)
 {
 	const struct analysis *analysis = perfetto->analysis;

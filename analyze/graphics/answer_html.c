@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* An answer as a section of the page. Its findings and warnings also go to the page's head. */
+/* The HTML style: an answer as a section of the page. Remarks are also listed at the top. */
 #include "analyze/graphics/svg.h"
 #include "analyze/write/answer.h"
 #include "analyze/write/quote.h"

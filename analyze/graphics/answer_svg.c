@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Answers that are only their picture: an SVG file, or folded stacks for other tools to draw. */
+/* The styles that write only a report's graph: as SVG, or as folded stacks for other tools. */
 #include "analyze/graphics/svg.h"
 #include "analyze/write/answer.h"
 #include "analyze/write/quote.h"

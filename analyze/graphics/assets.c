@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Embeds the page's scripts and style sheet in the program, as NUL-terminated strings. */
 #include "analyze/graphics/svg.h"
 
 #define EMBED(symbol, path)                                                               \

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Each frame is a nested <svg> placed in percent: it clips its own label, and fits any width. */
+/* Draws a flame graph. Each frame is a nested <svg> sized in percent, which clips its label. */
 #include "analyze/graphics/svg.h"
 #include "analyze/write/quote.h"
 #include "common/base/units.h"

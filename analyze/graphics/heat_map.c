@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Time runs to the right and latency upwards, in logarithmic rows; darker cells hold more. */
+/* Draws a heat map: time runs right, latency up on a log scale, and darker cells count more. */
 #include <math.h>
 
 #include "analyze/graphics/svg.h"
@@ -48,7 +48,7 @@ static double row_bottom(const struct grid *grid, u32 row)
 	return TOP + HEIGHT * (double)(grid->high - row) / (grid->high - grid->low);
 }
 
-/* The time of day, as tables have it. */
+/* The time of day, formatted as in tables. */
 static void add_time(struct text *out, const struct heat_map *map, double age)
 {
 	cell_show(out, CELL_TIME, (union cell_value){ map->begin + (u64)fmin(age, 0x1p62) });

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * One offline HTML page, from one pass:
- * findings, the timeline, and every report that has events.
+ * Writes a self-contained HTML page in one pass over the trace: the findings, the timeline, and
+ * every report whose events the trace has.
  */
 #ifndef WISP_ANALYZE_GRAPHICS_PAGE_H
 #define WISP_ANALYZE_GRAPHICS_PAGE_H
@@ -10,7 +10,7 @@
 
 #define PAGE_ROWS 200 /* of each table */
 
-/* Runs the analysis. @first is the report that was asked for; its answer is redirected. */
+/* Runs the analysis. @first is the report that the user named; its answer goes to the page. */
 void page_write(struct report_run *first, struct output_file *output);
 
 #endif

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 /*
- * The script gets { offset, clock, span, tracks: [{ name, kind, slices }], labels }. A slice is
- * five numbers: nanoseconds since the one before, its length, its label, how many were merged into
- * it, and its level, which is a counter's value or the percentage of the slice that was busy. It
- * begins `offset` after the trace does, and `clock` after local midnight.
+ * Collects the timeline's slices, and writes them for timeline.js as { offset, clock, span, tracks:
+ * [{ name, kind, slices }], labels }. The timeline starts `offset` ns into the trace, and `clock`
+ * ns after local midnight. A slice is five numbers: the time since the previous slice, its length,
+ * its label's index, how many were merged into it, and a counter's value or the percentage busy.
  */
 #include "analyze/graphics/timeline.h"
 
@@ -57,7 +57,7 @@ struct timeline {
 	struct analysis *analysis;
 	struct call_tracker calls;
 	struct map groups;
-	struct map labels; /* the complement of a count, so that the first ranks highest */
+	struct map labels; /* each label's number, inverted so that the first ranks highest */
 	struct track_group *latest;
 	u64 resolution;
 	u64 slices;
@@ -110,7 +110,7 @@ static void add_slice(struct timeline *timeline, struct track_group *group, enum
 	slice.begin = max(slice.begin, last ? last->end : analysis_begin(timeline->analysis));
 	slice.end = max(min(slice.end, timeline->analysis->scope.end), slice.begin);
 	slice.count = 1;
-	/* Among merged states, anything says more than sleep. */
+	/* Sleep has no weight, so any other state labels a merged slice. */
 	if (lane != LANE_COUNTER && slice.label != state_names[STATE_SLEEP]) {
 		slice.level = slice.end - slice.begin;
 		slice.weight = slice.level + 1;

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Binds handlers to each event class at its first event, and dispatches events to them. */
 #include "analyze/model/analysis.h"
 
 #include "analyze/model/stack.h"
@@ -19,7 +20,7 @@ struct bound_handler {
 
 struct class_handlers {
 	struct identity identity;
-	bool is_trailer; /* the daemon adds it when the recording is over */
+	bool is_trailer; /* the daemon writes such events after the recording has ended */
 	VECTOR(struct bound_handler) bindings;
 };
 

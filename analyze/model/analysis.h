@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * One pass over a trace that any number of listeners share. A listener names events and fields;
- * they are looked up once for each class. The model (thread.h, schedule.h) hears every event
- * first, so listeners see who ran it and what that thread was doing.
+ * One pass over a trace, shared by any number of listeners. A listener registers handlers for
+ * events, and names the fields that it needs; those are looked up once per event class. The model
+ * (thread.h, schedule.h) handles each event first, so a listener sees the event's thread and its
+ * state. The analysis borrows the trace, and its pool owns everything else.
  *
- * A span is a window on the whole. Listeners pair events whatever the span, and then ask how much
- * of the result lies in it: time is cut at its edges, and a thing is counted in one span only.
+ * The span is the time from --begin to --end. Listeners pair events over the whole trace, and then
+ * count the part of the result that is inside the span. So the totals of adjacent spans add up.
  */
 #ifndef WISP_ANALYZE_MODEL_ANALYSIS_H
 #define WISP_ANALYZE_MODEL_ANALYSIS_H
@@ -17,7 +18,7 @@
 
 #define HANDLER_FIELDS_MAX 12
 
-/* An event, as a handler gets it. */
+/* One occurrence of an event, with its thread, as passed to a handler. */
 struct hit {
 	struct analysis *analysis;
 	struct pool *pool; /* the analysis's */
@@ -26,16 +27,16 @@ struct hit {
 	struct host *host;
 	struct thread *thread;		   /* never NULL; its tid is NO_ID if unknown */
 	const struct field *const *fields; /* in the handler's order; NULL where one is missing */
-	void **class_data;		   /* the handler's own, for this class */
-	bool selected;			   /* by the scope's process and filter */
-	bool in_scope;			   /* and it is in the span too */
+	void **class_data; /* a cache for this handler and event class; NULL at first */
+	bool selected;	   /* it matches the scope's process and filter */
+	bool in_scope;	   /* it is selected, and inside the span */
 };
 
 struct handler {
 	const char *events; /* for names_match() */
 	void (*callback)(void *state, const struct hit *hit);
 	const char *fields[HANDLER_FIELDS_MAX]; /* "a|b" is the first that exists */
-	bool always;				/* also outside the scope: it keeps books */
+	bool always;				/* also called for events outside the scope */
 };
 
 /* Rows of a table of handlers. The arguments after @take name the fields. */
@@ -45,14 +46,14 @@ struct handler {
 /* clang-format on */
 #define HANDLERS(...) ((const struct handler[]){ __VA_ARGS__, {} })
 
-/* Which events and intervals listeners get. The model always gets all. */
+/* Which events and intervals the user asked about. The model always gets all of them. */
 struct scope {
 	u64 begin;
 	u64 end;	   /* 0 for none */
 	u32 pid;	   /* 0 for all */
 	bool hides_tracer; /* wisp's own threads are left out */
 	struct event_filter *filter;
-	const char *expression; /* of that, as it was typed; or NULL */
+	const char *expression; /* the filter as the user typed it; or NULL */
 };
 
 struct interval_listener {
@@ -64,7 +65,7 @@ struct interval_listener {
 struct analysis {
 	struct trace *trace;
 	struct scope scope;
-	u64 origin; /* the time of the trace's first event, and of the latest */
+	u64 origin; /* the time of the trace's first event */
 	u64 now;
 	struct text scratch; /* for making text that is then interned */
 	struct map names;    /* interned text */
@@ -93,9 +94,9 @@ void analysis_add_handlers(struct analysis *analysis, const struct handler *hand
 	analysis_add_handlers(analysis, HANDLERS(__VA_ARGS__), state)
 void analysis_listen_to_intervals(struct analysis *analysis, struct interval_listener listener);
 
-/* Hands out all the events that the trace has ready. */
+/* Reads all events that the trace has ready, and calls their handlers. */
 void analysis_run(struct analysis *analysis);
-/* Before an answer: has listeners hear of all holes, and of what is unfinished. */
+/* Call before concluding. Passes pending holes and unfinished intervals to the listeners. */
 void analysis_catch_up(struct analysis *analysis);
 
 /* The part of the span that the trace has reached so far. */
@@ -124,7 +125,7 @@ static inline bool scope_has_thread(const struct scope *scope, const struct thre
 		return false;
 	if (!scope->pid || thread->process->pid == scope->pid)
 		return true;
-	/* Where wisp ran in a container, its user knows that container's ids. */
+	/* If wisp ran in a container, --pid is an id of that container. */
 	return thread->host->daemon_namespace &&
 	       thread->process->leader->namespace == thread->host->daemon_namespace &&
 	       thread->process->leader->inner_tid == scope->pid;
@@ -135,7 +136,7 @@ static inline bool span_has(const struct scope *scope, u64 time)
 	return time >= scope->begin && time <= scope->end;
 }
 
-/* Whether something was in progress in the span, or ended there. */
+/* Whether the time from @from to @to overlaps the span, or ends inside it. */
 static inline bool span_meets(const struct scope *scope, u64 from, u64 to)
 {
 	return span_has(scope, to) || (to > scope->end && from < scope->end);
@@ -171,16 +172,16 @@ static inline const char *hit_name(const struct hit *hit, int field)
 /* A field of any type as interned text, as value_write_bare() writes it; "" if it is missing. */
 const char *hit_value_name(const struct hit *hit, int field);
 
-/* The class's name without the part up to @prefix's end, as in "openat" for "_entry_". */
+/* The event's name after @prefix, interned: "openat" for the prefix "_entry_". */
 const char *hit_short_name(const struct hit *hit, const char *prefix);
 
-/* Damage can make time run backwards. */
+/* Never negative, although damage can make time run backwards. */
 static inline u64 elapsed(u64 from, u64 to)
 {
 	return to > from ? to - from : 0;
 }
 
-/* How much of that time is in the scope's span. */
+/* The part of that time which is inside the scope's span. */
 static inline u64 elapsed_in(const struct scope *scope, u64 from, u64 to)
 {
 	return elapsed(max(from, scope->begin), min(to, scope->end));

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: MIT
 /*
- * Shares a batch of waits among the holds of their locks, in one sweep over both. Along each lock's
- * time it adds up waiters / holders; a hold is to blame for what that sum gains while it lasts.
- * A mutex's holds are in the log in order, so only waits and readers' holds need sorting.
+ * Attributes a batch of lock waits to the holds that caused them, with one sweep over time. For
+ * each lock, the sweep integrates waiters / holders. A hold is blamed for the growth of that sum
+ * while it lasts. A mutex's holds are logged in order, so only waits and read-lock holds are
+ * sorted.
  */
 #include "analyze/model/locks.h"
 #include "common/base/order.h"
@@ -10,7 +11,7 @@
 struct edge {
 	u64 time;
 	struct lock *lock;
-	struct hold_site *site; /* NULL for a wait's */
+	struct hold_site *site; /* NULL if it is a wait that begins or ends */
 	int step;		/* 1 at a beginning, -1 at an end */
 };
 
@@ -60,7 +61,7 @@ static void sweep_hold(const struct lock_interval *hold)
 	pass_edge(sweep, &(struct edge){ hold->end, hold->lock, hold->site, -1 });
 }
 
-/* Holds that the log has forgotten may add up to more than any that it has. */
+/* Leaves the holder unknown if holds dropped from the log could outweigh the best one found. */
 static void find_main_holder(const struct locks *locks, struct lock_wait *wait)
 {
 	u64 end = wait->begin + wait->duration, most = 0, seen = 0, unheld;

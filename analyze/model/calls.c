@@ -3,7 +3,7 @@
 
 #include "analyze/model/stack.h"
 
-/* The returns in 1.0.0's traces came from the kernel, which keeps so many pending for a thread. */
+/* wisp 1.0.0 used the kernel's uretprobes, which nest at most this deep in a thread. */
 #define URETPROBES_MAX 64
 
 #define UNWINDINGS "sched_process_{exit,exec}"
@@ -109,7 +109,7 @@ static struct call_stack *stack_for(struct call_tracker *calls, const struct hit
 	return end_calls_at_hole(calls, stack);
 }
 
-/* @call has its function, its beginning and its flags. */
+/* The caller fills in @call's function, begin time and flags. */
 static void push(struct call_tracker *calls, struct call_stack *stack, struct call call)
 {
 	const void *pair[] = { stack->thread, call.function };
@@ -138,7 +138,7 @@ static void enter(struct call_tracker *calls, const struct hit *hit,
 	stack->latest = hit->time;
 }
 
-/* Nearly every return is the top call's, so names are counted only when one is not. */
+/* Nearly every return matches the top call, so the names are indexed only when one does not. */
 static bool is_open(struct call_tracker *calls, struct call_stack *stack, const char *name)
 {
 	if (!stack->calls.count)
@@ -150,7 +150,7 @@ static bool is_open(struct call_tracker *calls, struct call_stack *stack, const 
 	return *open_name(calls, stack, name);
 }
 
-/* Jobs need not nest. One that another's end seemed to skip may yet have an end of its own. */
+/* Custom pairs need not nest, so a call that seemed to be skipped may still return. */
 static void end_overdue(struct call_tracker *calls, struct call_stack *stack, const char *name,
 			u64 time)
 {
@@ -187,7 +187,7 @@ static const struct traced_function *pop_to(struct call_tracker *calls, struct c
 	}
 }
 
-/* Ends the innermost call of that name, or of any if it is NULL. Gives its function, or NULL. */
+/* Ends the innermost call named @name, or any if NULL. Returns its function, or NULL. */
 static const struct traced_function *leave(struct call_tracker *calls, const struct hit *hit,
 					   const char *name)
 {
@@ -220,7 +220,7 @@ static struct source_line script_place(const struct hit *hit)
 	return place;
 }
 
-/* Where the event does not say, a generator is known by going on at the line where it yielded. */
+/* If the event does not say, a generator is recognised by resuming at a line that yielded. */
 static void on_python_entry(void *state, const struct hit *hit)
 {
 	struct call_tracker *calls = state;
@@ -261,7 +261,7 @@ static void on_php_return(void *calls, const struct hit *hit)
 	leave(calls, hit, script_place(hit).name);
 }
 
-/* By the handler's first field, which may be an address; else by the event. */
+/* The function's name: from the first field, which may be an address, or from the event's. */
 static const char *name_of(const struct hit *hit)
 {
 	const struct field *field = hit->fields[0];
@@ -280,7 +280,7 @@ static void on_entry(void *calls, const struct hit *hit)
 	enter(calls, hit, function_at(calls, (struct source_line){ name_of(hit) }), false);
 }
 
-/* A probe with no return probe beside it marks a moment, not a call. */
+/* A probe without a matching return probe marks an instant, not a call. */
 static void on_probe(void *state, const struct hit *hit)
 {
 	struct call_tracker *calls = state;
@@ -306,7 +306,7 @@ static void on_probe(void *state, const struct hit *hit)
 	push(calls, stack,
 	     (struct call){ probe->function, hit->time, .by_uretprobe = probe->has_limit });
 	stack->latest = hit->time;
-	/* No return will come for it, so its time is its caller's. */
+	/* The kernel will not report its return, so its time counts as its caller's. */
 	if (stack->uretprobes > URETPROBES_MAX && !stack->too_deep) {
 		top_call(stack)->cut_short = true;
 		pop(calls, stack, hit->time);

@@ -39,7 +39,7 @@ static int compare_periods(const void *left, const void *right)
 	return order_of(a->begin, b->begin);
 }
 
-/* Each chunk repeats what earlier ones said. */
+/* Sorts the periods, drops those that later chunks repeat, and sets their ends. */
 static void join_periods(struct subtrace *subtrace)
 {
 	struct period *all = subtrace->periods.items;

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * What a session was recording, and when: its rules, filters, trackers and pauses, as `env` has
- * them (doc/architecture.md). A trace that does not say is taken to have all hits of the events
- * that it declares.
+ * What a session recorded, and when: its rules, filters, trackers and pauses, parsed from the
+ * `coverage` entry in the metadata's `env` (doc/architecture.md). A trace without that entry is
+ * assumed to have every hit of the events that it declares. The analysis's pool owns it all.
  */
 #ifndef WISP_ANALYZE_MODEL_COVERAGE_H
 #define WISP_ANALYZE_MODEL_COVERAGE_H
@@ -11,7 +11,7 @@
 #include "common/base/map.h"
 #include "reader/trace.h"
 
-/* A stretch in which nothing changed. */
+/* A period in which the rules and the tracker did not change. */
 struct period {
 	u64 begin;
 	u64 end; /* ~0ULL for the last */
@@ -19,20 +19,20 @@ struct period {
 	json_t *rules;
 	json_t *tracker;   /* NULL if every process is recorded */
 	json_t *processes; /* the pids that the tracker matched at the beginning */
-	bool has_children; /* and their children match too */
+	bool has_children; /* their children are tracked too */
 };
 
 /* One sub-trace of one session, through all its chunks and snapshots. */
 struct subtrace {
-	const struct schema *schema; /* the first */
+	const struct schema *schema; /* the first of `schemas` */
 	VECTOR(const struct schema *) schemas;
 	VECTOR(struct period) periods; /* in time order */
 	bool is_settled;
-	struct map events; /* the names that they declare; see subtrace_events() */
+	struct map events; /* the declared event names; see subtrace_events() */
 	size_t classes_seen;
 };
 
-/* Zeroed is empty. A period does not move once it is there. */
+/* Zeroed is empty. Periods do not move after coverage_update() has returned. */
 struct trace_coverage {
 	struct map by_name;
 	VECTOR(struct subtrace *) subtraces;
@@ -42,7 +42,7 @@ struct trace_coverage {
 /* Adds the sub-traces that the trace has gained. */
 void coverage_update(struct trace_coverage *coverage, struct pool *pool, const struct trace *trace);
 
-/* Its keys are the names, each once however many chunks declare it. */
+/* Returns a map whose keys are the event names that any chunk of the sub-trace declares. */
 const struct map *subtrace_events(struct subtrace *subtrace, const struct trace *trace);
 
 enum share {
@@ -51,7 +51,7 @@ enum share {
 	SHARE_ALL,
 };
 
-/* How many of an event's hits were recorded. @filter, unless NULL, gets one that kept some out. */
+/* How much of an event was recorded. For SHARE_FILTERED, sets *@filter unless it is NULL. */
 enum share period_share(const struct period *period, const char *event, const char **filter);
 
 static inline bool period_is_pause(const struct period *period)
@@ -59,10 +59,10 @@ static inline bool period_is_pause(const struct period *period)
 	return !json_array_size(period->rules);
 }
 
-/* Any rule's, or NULL. */
+/* The filter of any rule in any period, or NULL. */
 const char *coverage_any_filter(const struct trace_coverage *coverage);
 
-/* A quick look, which may miss that it does. */
+/* A quick test for one rule of "*" without a filter. False does not prove a restriction. */
 bool period_takes_everything(const struct period *period);
 
 #endif

@@ -6,7 +6,7 @@
 #define FAN_BITS 4
 #define FAN (1U << FAN_BITS)
 
-/* What covers one index is a value, and what covers more is a node. */
+/* An inner node. A child that covers a single index is a value, not a node. */
 struct cow_node {
 	struct refcounted ref;
 	struct refcounted *children[FAN];
@@ -33,7 +33,7 @@ void ref_put(struct refcounted *value)
 	drop(value, 1);
 }
 
-/* Makes the node at @place one that no other array has. */
+/* Copies the node at @place if another array shares it, and creates it if it is missing. */
 static struct cow_node *unshare_node(struct refcounted **place)
 {
 	struct cow_node *node = (struct cow_node *)*place, *copy;

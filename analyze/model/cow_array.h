@@ -1,15 +1,15 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A sparse array that is copied in constant time: a tree whose nodes are shared until one of the
- * copies changes. Its values are shared too. Each is from malloc() and starts with a `struct
- * shared`, and is freed when no array has it. Zeroed is empty.
+ * A sparse copy-on-write array, for descriptor tables, which are copied at every fork. It is a
+ * radix tree whose nodes are shared until a copy changes. Each value comes from malloc(), starts
+ * with a struct refcounted, and is freed with its last reference. Zeroed is empty.
  */
 #ifndef WISP_ANALYZE_MODEL_COW_ARRAY_H
 #define WISP_ANALYZE_MODEL_COW_ARRAY_H
 
 #include "core/port.h"
 
-#define COW_ARRAY_MAX (1U << 24) /* an index from here on holds nothing */
+#define COW_ARRAY_MAX (1U << 24) /* values at this index or above are not stored */
 
 struct refcounted {
 	u64 count;
@@ -19,7 +19,7 @@ struct cow_array {
 	struct refcounted *root;
 };
 
-/* Both take NULL too. */
+/* Both accept NULL. */
 struct refcounted *ref_get(struct refcounted *value);
 void ref_put(struct refcounted *value);
 

@@ -7,13 +7,13 @@
 #define ERRNO_MAX 4095
 #define CLOSE_RANGE_ONLY_MARKS 4
 
-/* Both are copied at each fork, so neither may take longer for having more descriptors. */
+/* Two arrays, so that both fork and exec take constant time. */
 struct fd_table {
 	struct cow_array all;
-	struct cow_array kept_on_exec; /* those that an exec leaves open */
+	struct cow_array kept_on_exec; /* those without close-on-exec */
 };
 
-/* A call that will give a descriptor. */
+/* An open or dup that has not returned yet. */
 struct pending_open {
 	struct refcounted *file; /* or NULL */
 	bool closes_on_exec;
@@ -112,7 +112,7 @@ static void end_call(struct files *files, struct pending_open *pending)
 	map_remove(&files->pending, pending);
 }
 
-/* Flags that lie behind a pointer, and could not be read, are all ones. */
+/* Flags behind a pointer that could not be read are recorded as all ones. */
 static u64 flags_of(const struct hit *hit)
 {
 	if (hit->fields[1])
@@ -120,7 +120,7 @@ static u64 flags_of(const struct hit *hit)
 	return strstr(hit->event->class->name, "creat") ? O_CREAT | O_WRONLY | O_TRUNC : NO_FLAGS;
 }
 
-/* A late entry takes the place of the first. Either may be the one that a filter picks. */
+/* A late entry event replaces the first. A filter may select either of them. */
 static void on_open(void *files, const struct hit *hit)
 {
 	const struct open_file *folder =
@@ -225,7 +225,7 @@ static void on_thread_exit(void *state, const struct hit *hit)
 	map_remove(&files->tables, table);
 }
 
-/* LTTng says whose a descriptor is by the address of its table. */
+/* LTTng's state dump identifies a descriptor's process by the address of its table. */
 static void on_process_dump(void *state, const struct hit *hit)
 {
 	struct files *files = state;
@@ -288,7 +288,7 @@ bool file_is_stored(const struct open_file *file)
 
 const char *error_name(s64 result)
 {
-	/* The kernel's own, for calls that a signal interrupts. */
+	/* Kernel-internal errors, for system calls that a signal interrupts. */
 	static const char *const restarts[] = { "ERESTARTSYS", "ERESTARTNOINTR", "ERESTARTNOHAND",
 						"ENOIOCTLCMD", "ERESTART_RESTARTBLOCK" };
 	u64 restart = -(u64)result - 512;

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* What each process's descriptors stand for, followed through open, dup, close, fork and exec. */
+/*
+ * Tracks which file each descriptor of each process refers to, through open, dup, close, fork and
+ * exec. A report embeds a struct files, and the analysis's pool frees its contents.
+ */
 #ifndef WISP_ANALYZE_MODEL_FILES_H
 #define WISP_ANALYZE_MODEL_FILES_H
 
@@ -18,19 +21,19 @@
 /* A pattern for their events, where @stage is "entry" or "exit". */
 #define CALLS(stage, names) "*syscall_" stage "_{" names "} "
 
-/* As in the kernel, descriptors that come from one open share it. */
+/* Shared by all descriptors that come from one open, like the kernel's struct file. */
 struct open_file {
 	struct refcounted ref;
 	u64 opened;
 	u64 flags;
-	u64 pages_ahead; /* brought into the cache but not yet read; for the listener to keep */
+	u64 pages_ahead; /* cached but not yet read; the listener maintains it */
 	char path[];
 };
 
 struct file_use {
 	u64 began;
 	s32 fd;
-	struct open_file *file; /* as last seen; or NULL */
+	struct open_file *file; /* the descriptor's file at the call's entry; or NULL */
 	bool is_write;		/* for the listener to set */
 };
 
@@ -47,7 +50,7 @@ struct opening {
 #define NO_FLAGS (1ULL << 63)
 
 struct files {
-	/* For those that the scope picks, whatever their time; or NULL. */
+	/* Optional. Called for opens that match the scope's process and filter, at any time. */
 	void (*on_open)(void *state, const struct opening *opening);
 	void *state;
 	struct hole_index *holes;
@@ -59,12 +62,12 @@ struct files {
 
 void files_listen(struct files *files, struct analysis *analysis);
 
-/* At the entry of a call on a descriptor, which another thread may close while the call lasts. */
+/* Call at the entry of a system call on @fd. Keeps the file, as another thread may close it. */
 struct file_use *files_begin_use(struct files *files, const struct hit *hit, s32 fd);
-/* That of the thread's latest call, or NULL. */
+/* The use by the thread's latest system call, or NULL. */
 const struct file_use *files_use(const struct files *files, const struct thread *thread);
 
-/* Whether @file is still what its descriptor stands for: the trace would show it otherwise. */
+/* Whether its descriptor surely still refers to @file: no close or dup can be missing. */
 bool files_is_current(const struct files *files, const struct thread *thread,
 		      const struct open_file *file);
 

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Applies the reader's holes and the recording's rule changes to the indexes, in time order. */
 #include "analyze/model/analysis.h"
 #include "common/base/heap.h"
 
@@ -51,7 +52,7 @@ bool no_hole_on_host_slow(const struct hole_index *holes, const struct host *hos
 	return host_holes_of(holes, host)->anywhere <= since;
 }
 
-/* A thread that has kept to one CPU has lost nothing on the others. */
+/* A thread that has been running on one CPU all along is not affected by holes on others. */
 bool no_hole_for_thread_slow(const struct hole_index *holes, const struct thread *thread, u64 since)
 {
 	if (thread->state == STATE_RUNNING && thread->entered <= since && thread_is_traced(thread))
@@ -65,7 +66,7 @@ static void mark_hole(struct hole_index *holes, struct host *host, u32 cpu, u64 
 	u64 *until = cpu == ALL_CPUS ? &on_host->everywhere :
 				       vector_reach(&on_host->cpus, cpu % CPUS_MAX);
 
-	/* It may be no longer than an instant, and must still lie after what came at its start. */
+	/* Even a hole of zero length must come after the events at its start. */
 	end = max(end, begin + 1);
 	*until = max(*until, end);
 	on_host->anywhere = max(on_host->anywhere, end);
@@ -108,13 +109,13 @@ static void on_hole(struct analysis *analysis, const struct trace_hole *hole)
 	}
 }
 
-/* How a sub-trace records a sight's events. */
+/* How a sub-trace records an index's events. */
 struct shares {
 	const json_t *rules; /* that this was worked out for */
-	bool any;	     /* it declares some */
-	bool lacks_some;     /* hits */
+	bool any;	     /* the sub-trace declares some of the events */
+	bool lacks_some;     /* some are filtered or disabled */
 	bool mismatched;     /* an entry and its exit have different filters */
-	u64 signature;	     /* the same only for the same filters on the same events */
+	u64 signature;	     /* a hash of the events and their filters */
 };
 
 static bool has_other_filter(const struct period *period, const char *event, const char *filter)
@@ -207,7 +208,7 @@ void hole_queue_update(struct analysis *analysis)
 	for (; known < hole_queue->coverage.subtraces.count; known++) {
 		const struct subtrace *subtrace = hole_queue->coverage.subtraces.items[known];
 
-		/* The first may be dated a moment after the events that it let in. */
+		/* The first period's time may be just after its first events, so it starts at 0. */
 		vector_for_each(period, &subtrace->periods)
 			enqueue(hole_queue,
 				(struct queued_hole){

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Whether the trace can be believed about what did not happen. Whoever pairs two events, or counts
- * on one not having come, keeps a sight of the events concerned and asks whether it has been clear
- * since. Losses, gaps, damage, pauses and changes of rules all block it, each from its true
- * beginning and on its own CPU. The analysis owns the sights.
+ * Answers whether events may be missing. Code that pairs two events, or relies on an event not
+ * having happened, creates a hole index for those events. It then asks whether there has been a
+ * hole since a given time. Losses, gaps, damage, pauses and rule changes are all holes, each with
+ * its own start time and CPU. The analysis owns the indexes.
  */
 #ifndef WISP_ANALYZE_MODEL_HOLE_INDEX_H
 #define WISP_ANALYZE_MODEL_HOLE_INDEX_H
@@ -12,14 +12,12 @@
 #include "analyze/model/thread.h"
 
 enum event_need {
-	NEED_PAIRS,	  /* a filter picks some, and those that it picks still match */
-	NEED_ALL_THREADS, /* the same, but they come in any thread, so a tracker blocks it
-			   * throughout
-			   */
-	NEED_EVERY_HIT, /* every hit counts, so a filter or a disabled event blocks it throughout */
+	NEED_PAIRS,	  /* a filter does no harm if it keeps both events of a pair */
+	NEED_ALL_THREADS, /* the same, but a pair spans threads, so a tracker is a hole */
+	NEED_EVERY_HIT,	  /* any filter or disabled event is a hole */
 };
 
-/* When each was last blocked until. */
+/* When the latest hole ended: on any CPU, on all CPUs at once, and on each CPU. */
 struct host_holes {
 	u64 anywhere;
 	u64 everywhere;
@@ -31,10 +29,10 @@ struct hole_index {
 	VECTOR(struct host_holes) hosts;
 	const char *events; /* for names_match() */
 	enum event_need need;
-	struct map affected; /* whether a stream has any of them */
-	struct map shares;   /* how each sub-trace records them at present */
+	struct map affected; /* whether each stream class has any of the events */
+	struct map shares;   /* how each sub-trace records the events at present */
 
-	/* Optional: it hears of each hole before any later event. @cpu may be ALL_CPUS. */
+	/* Optional. Called for each hole before any later event. @cpu may be ALL_CPUS. */
 	void (*on_hole)(void *state, struct host *host, u32 cpu, u64 begin);
 	void *state;
 };
@@ -42,13 +40,13 @@ struct hole_index {
 struct hole_queue {
 	u64 next; /* when the first of `pending` begins */
 	VECTOR(struct hole_index *) indexes;
-	VECTOR(struct queued_hole) pending; /* a heap */
+	VECTOR(struct queued_hole) pending; /* a heap, by start time */
 	struct trace_coverage coverage;
 	VECTOR(struct trace_hole)
-	unstored; /* the first in the span that are neither losses nor damage */
+	unstored; /* the first HOLE_UNWRITTEN holes in the span */
 };
 
-/* Before the first event. */
+/* Call before the first event. */
 struct hole_index *hole_index_new(struct analysis *analysis, const char *events,
 				  enum event_need need);
 
@@ -57,7 +55,7 @@ bool no_hole_on_host_slow(const struct hole_index *holes, const struct host *hos
 bool no_hole_for_thread_slow(const struct hole_index *holes, const struct thread *thread,
 			     u64 since);
 
-/* Each says whether the trace has all such events from @since until the present one. */
+/* Each returns whether the trace has all the index's events from @since to the current event. */
 static inline bool no_hole_anywhere(const struct hole_index *holes, u64 since)
 {
 	return holes->last_hole_end <= since;
@@ -83,10 +81,10 @@ static inline bool no_hole_for_thread(const struct hole_index *holes, const stru
 	       no_hole_for_thread_slow(holes, thread, since);
 }
 
-/* Whether the trace would have @event if it had come, though it may declare none. */
+/* Whether @event would have been recorded, even if the trace does not declare it. */
 bool analysis_covers_event(const struct analysis *analysis, const char *event);
 
-/* For the analysis: takes in new sub-traces; and has all that begins before @time take effect. */
+/* For the analysis. The first queues new sub-traces' periods; the second applies what is due. */
 void hole_queue_update(struct analysis *analysis);
 void hole_queue_advance(struct analysis *analysis, u64 time);
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A machine of the trace: its CPUs, and what was recorded on it. The analysis owns it. */
+/* One host of the trace: its CPUs, and which events were recorded on it. The analysis owns it. */
 #ifndef WISP_ANALYZE_MODEL_HOST_H
 #define WISP_ANALYZE_MODEL_HOST_H
 
@@ -11,13 +11,13 @@
 struct analysis;
 
 struct cpu {
-	struct thread *running;	   /* as the scheduler's events say; NULL if they do not */
-	struct thread *latest;	   /* to have had an event */
-	const char *interrupts[2]; /* the soft and the hard one that it is in */
+	struct thread *running;	   /* according to the scheduler's events; or NULL */
+	struct thread *latest;	   /* the thread of the latest event on it */
+	const char *interrupts[2]; /* the softirq and the hard interrupt that it is in */
 	u64 switched;
 };
 
-/* Kinds of event that the model must not take for absent when they were not recorded. */
+/* Kinds of event that were recorded. Only for those does no event mean that nothing happened. */
 enum recorded {
 	RECORDED_SWITCHES = 1 << 0,
 	RECORDED_WAKINGS = 1 << 1,
@@ -41,25 +41,25 @@ enum recorded {
 struct host {
 	u32 index;
 	u32 recorded;
-	u64 last_seen; /* of any program's thread; see threads_catch_up() */
-	u64 now;       /* its latest event */
+	u64 last_seen; /* the latest event of any thread; see threads_catch_up() */
+	u64 now;       /* the time of its latest event */
 	u64 missed_at; /* when a switch last turned out to be missing */
 	VECTOR(struct cpu) cpus;
-	struct cpu no_cpu;		 /* stays empty */
-	VECTOR(struct thread *) waiting; /* at least those that are known to be off the CPUs */
-	u32 daemon_namespace;		 /* of the pids that the daemon tells; 0 for the kernel's */
+	struct cpu no_cpu;		 /* a dummy, for events that say nothing about their CPU */
+	VECTOR(struct thread *) waiting; /* includes all threads known to be off CPU */
+	u32 daemon_namespace; /* of the pids that the daemon writes; 0 for the initial one */
 
-	/* See follow.c. */
+	/* Which processes are traced; see traced.c. */
 	bool traces_process_tree;
 	bool traces_children;
 	bool traces_subset;
-	u32 traced_generation; /* counts the changes to whom it follows */
+	u32 traced_generation; /* incremented when the set of traced processes changes */
 };
 
-/* Made if it is new. */
+/* Creates the host if it is new. */
 struct host *host_of(struct analysis *analysis, const struct schema *schema);
 
-/* Takes in what the trace has declared since the last call. */
+/* Processes the schemas and classes that the trace has gained since the last call. */
 void hosts_update(struct analysis *analysis);
 
 static inline struct cpu *host_cpu(struct host *host, u32 number)

@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: MIT
 /*
- * Whose event it is. The kernel names a thread by its global id; a program knows only the one in
- * its own pid namespace. Two things show that both mean one thread: an event of the kernel's that
- * has both, and the scheduler's word on who has the CPU on which a program's event comes. Until
- * either does, a thread in a container is an inner one, which is never taken for the host's of that
- * number.
+ * Finds the thread of each event. Kernel events have global thread ids, but a program's events have
+ * only the ids of its pid namespace. The two are matched by a kernel event that has both, or by
+ * which thread the scheduler says is running on the CPU of a program's event. Until then, a thread
+ * in a container is an "inner" thread, and is never confused with the host's thread of that number.
  */
 #include "analyze/model/analysis.h"
 #include "common/proc/namespace.h"
@@ -15,7 +14,7 @@ struct event_ids {
 	u32 namespace;
 };
 
-/* An exec's or exit's own fields know better than a context, which may be the daemon's. */
+/* Prefers an exec's or exit's own fields to a context, which may describe the daemon. */
 static const struct field *find_inner(const struct event_class *class, const char *name)
 {
 	return names_match("sched_process_{exec,exit}", class->name) ? class_lookup(class, name) :
@@ -57,7 +56,10 @@ static bool is_leaving_leader(const struct thread *thread)
 	return thread->exiting && thread->process->leader == thread;
 }
 
-/* The swap of ids in an exec has no event. It shows when a CPU's thread goes by its sibling's. */
+/*
+ * When a non-leader calls exec, it swaps ids with the leader, and no event says so. The swap shows
+ * when the thread running on a CPU appears under its sibling's id.
+ */
 struct thread *thread_on_cpu(struct analysis *analysis, struct host *host, struct cpu *cpu, u32 tid)
 {
 	struct thread *running = cpu->running, *named;
@@ -72,7 +74,7 @@ struct thread *thread_on_cpu(struct analysis *analysis, struct host *host, struc
 		return running;
 	}
 	named = named && !named->dead ? named : thread_begin(analysis, host, 0, tid);
-	/* With no switch since an inner thread's event, that is still the one on the CPU. */
+	/* If there was no switch since an inner thread's event, this is the same thread. */
 	if (!running && tid && cpu->latest && cpu->latest->is_inner && !cpu->latest->exiting &&
 	    !named->inner_tid &&
 	    schedule_no_switch_since(analysis, host, cpu, cpu->latest->last_seen))
@@ -83,8 +85,8 @@ struct thread *thread_on_cpu(struct analysis *analysis, struct host *host, struc
 }
 
 /*
- * Whether its number has gone to another thread, with no fork in the trace to say so. perf gives a
- * thread that is nearly gone its own id for a pid.
+ * Whether the thread's id has been reused, without a fork in the trace. A pid equal to the tid is
+ * no proof, as perf reports that for a thread that has almost exited.
  */
 static bool is_id_reused(const struct analysis *analysis, const struct thread *thread,
 			 const struct identity *identity, u32 pid)
@@ -111,7 +113,7 @@ static struct thread *find_caller(struct analysis *analysis, struct host *host, 
 {
 	struct thread *caller = thread_find(analysis, host, 0, old_tid);
 
-	/* If the swap has been seen, that number is the former main thread's, or a new thread's. */
+	/* Once the ids have been swapped, @old_tid belongs to the former leader or a new thread. */
 	if (!caller || caller->exiting || (cpu->running && cpu->running->tid == tid) || !tid ||
 	    !old_tid) {
 		caller = thread_on_cpu(analysis, host, cpu, tid);
@@ -153,7 +155,7 @@ static __noinline struct thread *find_by_global_id(struct analysis *analysis,
 		thread = thread_on_cpu(analysis, identity->host, cpu, ids.tid);
 	if (!tid_is_real(ids.tid))
 		return thread;
-	/* Where the ids are one, the inner pid is as good as the kernel's. */
+	/* If the inner tid equals the global one, the inner pid does too. */
 	if (!identity->pid && inner.tid == ids.tid)
 		ids.pid = inner.pid;
 	thread = assign_process(analysis, identity, thread, 0, ids);
@@ -162,7 +164,7 @@ static __noinline struct thread *find_by_global_id(struct analysis *analysis,
 				     thread;
 }
 
-/* Whoever the kernel's events say has the CPU, if they can be believed. */
+/* The thread running on the CPU, if the scheduler's events are complete for it; or NULL. */
 static struct thread *owner_of(const struct cpu *cpu)
 {
 	struct thread *thread = cpu->running;
@@ -171,8 +173,8 @@ static struct thread *owner_of(const struct cpu *cpu)
 }
 
 /*
- * With no namespace in the event, the host's thread of that number is meant if it is about to run,
- * since the clocks may differ by a little, or has been meant before.
+ * For an event without a namespace: whether it may belong to the host's thread of that id. It may
+ * if that thread is runnable, since clocks differ slightly, or has had such events before.
  */
 static bool may_be_meant(const struct thread *named, u32 pid)
 {

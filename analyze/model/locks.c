@@ -3,9 +3,8 @@
 
 #include "common/base/units.h"
 
-#define RELEASE_LAG \
-	(10 * MILLISECOND)   /* a release is recorded first, and its thread may be preempted */
-#define HOLDS_KEPT (1 << 17) /* at least; and up to twice as many */
+#define RELEASE_LAG (10 * MILLISECOND) /* a release is recorded before it takes effect */
+#define HOLDS_KEPT (1 << 17)	       /* at least; and up to twice as many */
 
 enum {
 	LOCK,
@@ -17,12 +16,12 @@ enum {
 
 #define LOCK_FIELDS "lock|mutex|lock_addr", "waited_ns", "status", "caller", "lock_addr"
 
-/* One thread's dealings with one lock. */
+/* The state of one thread with one lock. */
 struct lock_holder {
 	struct lock *lock;
 	struct thread *thread;
 	u64 since;
-	u64 displaced; /* when another took it, before this one was seen to let go; or 0 */
+	u64 displaced; /* when another thread took the lock with no release seen; or 0 */
 	u64 released;
 	u32 depth;
 	u32 open_index; /* in `open` */
@@ -34,7 +33,7 @@ static bool is_in_kernel(const struct hit *hit)
 	return hit->fields[KERNEL_LOCK];
 }
 
-/* A program's locks go with it at an exec, and the kernel's belong to its host. */
+/* A program's locks last until its next exec. Kernel locks belong to their host. */
 static struct lock *find_lock(struct locks *locks, const struct hit *hit, u64 address, u32 execs)
 {
 	u64 key[] = { execs == NO_ID ? (uintptr_t)hit->host : (uintptr_t)hit->thread->process,
@@ -52,7 +51,7 @@ static struct lock *find_lock(struct locks *locks, const struct hit *hit, u64 ad
 	return lock;
 }
 
-/* Most releases are of the lock that the event before took. */
+/* Caches the latest lock, since most releases directly follow their acquisition. */
 static inline struct lock *lock_of(struct locks *locks, const struct hit *hit)
 {
 	u32 execs = is_in_kernel(hit) ? NO_ID : hit->thread->process->execs;
@@ -114,7 +113,7 @@ static void match_waits(struct locks *locks)
 	locks->batch++;
 }
 
-/* The kernel's symbols come last, and in a snapshot so may a program's mappings. */
+/* Kernel symbols come at the end of a trace, and in a snapshot so may a program's mappings. */
 void locks_catch_up(struct locks *locks)
 {
 	struct symbol_table *symbols = locks->analysis->symbols;
@@ -135,7 +134,7 @@ void locks_catch_up(struct locks *locks)
 			site->stack = stack_of_caller(locks->analysis, site->thread, site->caller);
 }
 
-/* Of the older half, at most a quarter can be four times as long as their mean. */
+/* Drops the older half of the log, except holds over four times the mean: at most a quarter. */
 static void forget_holds(struct locks *locks)
 {
 	struct lock_interval *holds;
@@ -198,7 +197,7 @@ static void end_hold(struct locks *locks, struct lock_holder *holder, u64 end)
 	lock->in_scope = true;
 }
 
-/* It was taken before the trace or in a hole, so it has been held at least since then. */
+/* For a release without an acquisition, which came before the trace or in a hole. */
 static void end_unseen_hold(struct locks *locks, struct lock_holder *holder, const struct hit *hit,
 			    u64 last_release)
 {
@@ -227,7 +226,7 @@ static void on_release(void *state, const struct hit *hit)
 		holder->displaced = 0;
 		return;
 	}
-	/* A mutex that serves as a semaphore is given back by another thread. */
+	/* A mutex that is used as a semaphore is released by another thread. */
 	if (!holder->depth && lock->owner && is_hole_free(locks, lock->owner))
 		holder = lock->owner;
 	if (holder->depth > 1 && is_hole_free(locks, holder)) {
@@ -257,7 +256,7 @@ static void hold(struct locks *locks, struct lock *lock, const struct hit *hit, 
 {
 	struct lock_holder *holder = holder_of(locks, lock, hit->thread);
 
-	/* Whoever seems to have it has died, or let go unseen so far. */
+	/* The previous owner has died, or its release has not been seen yet. */
 	if (lock->owner && lock->owner != holder) {
 		lock->owner->displaced = hit->time;
 		clear_hold(locks, lock->owner);
@@ -275,7 +274,7 @@ static void hold(struct locks *locks, struct lock *lock, const struct hit *hit, 
 	find_hold_site(locks, holder, hit);
 }
 
-/* The idle task is one for each CPU. */
+/* Each CPU has its own idle task, all with tid 0. */
 static u64 *request_of(struct locks *locks, const struct hit *hit)
 {
 	u64 key[] = { (uintptr_t)hit->thread, hit->thread->tid ? 0 : hit->event->cpu,
@@ -284,7 +283,7 @@ static u64 *request_of(struct locks *locks, const struct hit *hit)
 	return pool_map_get(hit->pool, &locks->requests, key, u64);
 }
 
-/* A mutex of the kernel says so twice: before it spins, and before it sleeps. */
+/* A kernel mutex reports contention twice: before it spins, and before it sleeps. */
 static void on_request(void *state, const struct hit *hit)
 {
 	struct locks *locks = state;
@@ -367,7 +366,7 @@ static void on_acquisition(void *locks, const struct hit *hit)
 		hold(locks, lock, hit, *(const char *)*hit->class_data);
 }
 
-/* Waiting for a condition is not waiting for its mutex. */
+/* Returning from a condition wait takes the mutex, but the wait is not contention. */
 static void on_condition(void *locks, const struct hit *hit)
 {
 	struct lock *lock = lock_of(locks, hit);

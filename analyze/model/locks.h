@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Who holds each lock, and who waits for it. Each moment of a wait is blamed on whoever held the
- * lock in that moment, and readers share it equally.
+ * Tracks who holds each lock and who waits for it. Each instant of a wait is blamed on the thread
+ * that held the lock then, or equally on all readers. The analysis's pool owns the state.
  *
- * A wait is recorded only when it is over, so holds are kept in a log, and waits are matched with
- * it in batches. The log is bounded: it forgets old holds, the short ones first.
+ * A wait is recorded only when it ends. So holds are kept in a log, and waits are matched against
+ * it in batches (blame.c). The log is bounded: it drops old holds, the short ones first.
  */
 #ifndef WISP_ANALYZE_MODEL_LOCKS_H
 #define WISP_ANALYZE_MODEL_LOCKS_H
@@ -16,7 +16,7 @@
 	"pthread:{mutex_lock,rwlock_rdlock,rwlock_wrlock} lttng_ust_pthread:*_{lock_acq,trylock} " \
 	"*contention_end"
 
-/* How far blame.c has come along one lock's time. Zeroed between batches. */
+/* The position of blame.c's sweep for one lock. Zeroed between batches. */
 struct sweep {
 	const struct edge *next;
 	const struct edge *end;
@@ -26,11 +26,11 @@ struct sweep {
 	long double sum;
 };
 
-/* Totals are cut to the span, and maxima are of what meets it. */
+/* Totals count only time inside the span. Maxima are of whole waits and holds that overlap it. */
 struct lock {
 	u64 waited;
 	u64 longest_wait;
-	u64 unexplained; /* of `waited`: a hole may hide the holder */
+	u64 unexplained; /* the part of `waited` whose holder a hole may hide */
 	u64 held;
 	u64 longest_hold;
 	u64 acquisitions;
@@ -38,29 +38,28 @@ struct lock {
 	u64 address;
 	const char *name; /* or NULL */
 	const struct thread *user;
-	u32 execs;	/* of its process, when it was in use; NO_ID for the kernel's */
+	u32 execs;	/* its process's `execs` at the time; NO_ID for a kernel lock */
 	bool in_scope;	/* it was used or held in the scope */
-	bool has_holds; /* the trace shows one from its beginning to its end */
+	bool has_holds; /* the trace shows at least one complete hold */
 	bool has_readers;
-	bool has_unseen_holders; /* a wait ended with no release, as where another process shares it
-				  */
+	bool has_unseen_holders; /* a wait ended without a release, as for a process-shared lock */
 
 	struct lock_holder *owner; /* unless it is held for reading */
 	struct lock_holder *releaser;
 	u64 released;
-	u64 batch; /* the latest in which it had a wait to match */
+	u64 batch; /* the latest batch in which it had a wait to match */
 	struct sweep sweep;
 };
 
-/* One thread's holds of one lock from one place. */
+/* Totals for one thread's holds of one lock from one call site. */
 struct hold_site {
-	long double caused; /* the waiting that is blamed on it */
+	long double caused; /* the wait time that is blamed on these holds */
 	u64 held;
 	u64 holds;
 	struct lock *lock;
 	const struct thread *thread;
 	const struct stack *stack; /* with which it took the lock; or NULL */
-	u64 caller;		   /* which stands for that, in events without one */
+	u64 caller;		   /* the return address, for events without a stack */
 };
 
 struct lock_wait {
@@ -68,7 +67,7 @@ struct lock_wait {
 	u64 begin;
 	const struct thread *thread;
 	struct lock *lock;
-	const struct hold_site *holder; /* for most of the time that it was held; NULL if unknown */
+	const struct hold_site *holder; /* the main holder during the wait; NULL if unknown */
 	bool is_matched;
 };
 
@@ -80,7 +79,7 @@ struct lock_interval {
 };
 
 struct locks {
-	/* For each wait that is timed, whatever the span. */
+	/* Called for each timed wait, also outside the span. */
 	void (*on_wait)(void *state, u64 begin, u64 end);
 	void *state;
 	struct map locks;
@@ -103,8 +102,8 @@ struct locks {
 };
 
 /*
- * Whether one that @caused so much is the main holder, though nobody is seen to hold the lock for
- * the time @unheld. That is mostly the time that waiters take to wake.
+ * Whether a holder that @caused this much waiting is the main one, although the lock had no known
+ * holder for the time @unheld. That time is mostly the waiters' wake-up latency.
  */
 static inline bool lock_is_explained(const struct lock *lock, u64 caused, u64 unheld)
 {
@@ -112,10 +111,10 @@ static inline bool lock_is_explained(const struct lock *lock, u64 caused, u64 un
 }
 
 void locks_listen(struct locks *locks, struct analysis *analysis);
-/* Before an answer: blames the waits so far, and names what it can. */
+/* Call before concluding. Blames the waits so far, and resolves the locks' names. */
 void locks_catch_up(struct locks *locks);
 
-/* In blame.c. The log's open holds have an end of ~0ULL while it runs. */
+/* In blame.c. While it runs, the log also has the open holds, with an end of ~0ULL. */
 void blame_waits(struct locks *locks);
 
 #endif

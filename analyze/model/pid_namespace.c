@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: MIT
 /*
- * Gives a thread of the kernel's its ids in a pid namespace. If a program's events have already
- * made an inner thread of those ids, the two become one.
+ * Links a thread that kernel events identify to its ids in a pid namespace. If a program's events
+ * have already created an inner thread with those ids (identity.c), the two are merged.
  */
 #include "analyze/model/analysis.h"
 #include "common/proc/namespace.h"
 
-/* Listeners have more on what a program's events named, so that is the one to go on. */
+/* @inner survives, because listeners have already keyed more state by it. */
 static void merge_processes(struct process *inner, struct process *outer)
 {
 	struct thread *thread;
@@ -29,7 +29,7 @@ static void merge_processes(struct process *inner, struct process *outer)
 		thread->pid = inner->pid;
 }
 
-/* For the same reason, @inner goes on with all that the kernel's events have said of @outer. */
+/* Likewise @inner survives, and takes over the state that kernel events gave @outer. */
 static struct thread *merge_threads(struct analysis *analysis, struct thread *inner,
 				    struct thread *outer)
 {
@@ -69,7 +69,7 @@ struct thread *thread_set_inner_ids(struct analysis *analysis, struct thread *th
 				     inner_pid);
 	inner = thread_find(analysis, thread->host, namespace, inner_tid);
 	if (inner && inner != thread && inner->is_inner && !inner->exiting) {
-		/* A namespace's number is used again too. */
+		/* Namespace numbers are reused too, so @inner may be an older thread. */
 		bool is_same = inner->last_seen >= thread->born;
 
 		if (is_same && inner_tid == inner_pid)

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: MIT
 /*
- * In a hole on one CPU, any thread that is not seen to run on another may be woken, run there and
- * block again. So only those keep their states; the rest are unknown until their next sign of life.
+ * The thread state machine, driven by context switches, wake-ups and interrupts.
+ *
+ * During a hole on one CPU, any waiting thread may be woken, run there and block again. So only
+ * threads running on other CPUs keep their states. The rest are unknown until their next event.
  */
 #include "analyze/model/analysis.h"
 
@@ -22,14 +24,14 @@ static bool is_blocked(const struct thread *thread)
 	return thread->state > STATE_RUNNABLE;
 }
 
-/* The kernel withholds every switch away from some threads. Any other would be seen to leave. */
+/* The kernel withholds all switches away from some threads, so those can run unnoticed. */
 static bool may_have_run_unseen(const struct thread *thread)
 {
 	return !thread->has_left && thread->state == STATE_RUNNABLE &&
 	       thread->entered < thread->host->missed_at;
 }
 
-/* Fills in all but what ended it. */
+/* Fills in the interval, except for what ended it. False if the thread has none. */
 static bool describe(const struct analysis *analysis, struct interval *interval, u64 end)
 {
 	const struct scope *scope = &analysis->scope;
@@ -62,7 +64,7 @@ bool schedule_peek(const struct analysis *analysis, struct thread *thread, u64 n
 	return describe(analysis, interval, now);
 }
 
-/* Gives listeners the thread's time up to @end. The caller has filled in what ended it. */
+/* Passes the thread's time up to @end to listeners. The caller has filled in what ended it. */
 static void emit_interval(struct analysis *analysis, struct interval *interval, u64 end)
 {
 	struct thread *thread = interval->thread;
@@ -87,7 +89,7 @@ static void set_state(struct thread *thread, enum thread_state state)
 	}
 }
 
-/* What it was doing is known up to @end, and no further. */
+/* The thread's state is known up to @end, and unknown after that. */
 static void make_state_unknown(struct analysis *analysis, struct thread *thread, u64 end)
 {
 	if (!thread->state)
@@ -98,7 +100,7 @@ static void make_state_unknown(struct analysis *analysis, struct thread *thread,
 	thread->woken_early = thread->awaits_lock = false;
 }
 
-/* An event that should have ended its state is missing. Only its own events vouch for any of it. */
+/* The event that ended the thread's state is missing. Trust it only up to its last event. */
 void schedule_note_missing_event(struct analysis *analysis, struct thread *thread)
 {
 	struct cpu *cpu =
@@ -161,8 +163,7 @@ static bool is_watched(const struct hit *hit)
 			      hit->time);
 }
 
-/* It has the CPU, though no switch said so: that is missing, or came in a hole or before the trace.
- */
+/* @thread is running, but its switch is missing, or came in a hole or before the trace. */
 static __noinline void find_running(const struct hit *hit, struct cpu *cpu, struct thread *thread)
 {
 	struct analysis *analysis = hit->analysis;
@@ -194,7 +195,7 @@ static __noinline void find_running(const struct hit *hit, struct cpu *cpu, stru
 	thread->cpu = hit->event->cpu;
 }
 
-/* A futex's entry or exit may have been lost. Once it has blocked, the next will be seen anew. */
+/* Whether the thread's futex calls are known. After a hole they are again once it blocks. */
 static bool knows_call(const struct hit *hit, struct thread *thread)
 {
 	const struct analysis *analysis = hit->analysis;
@@ -274,7 +275,7 @@ static void on_switch(void *analysis, const struct hit *hit)
 		return;
 	thread_rename(analysis, before, hit_text(hit, PREVIOUS_NAME));
 	thread_rename(analysis, after, hit_text(hit, NEXT_NAME));
-	/* It was recorded for the sake of one of the two, and never for the idle task's. */
+	/* One of the two threads must be traced, and it cannot be the idle task. */
 	if (!before->tid || !after->tid)
 		thread_mark_traced(before->tid ? before : after);
 	if (cpu->running != before)
@@ -293,8 +294,8 @@ enum {
 };
 
 /*
- * An interrupt borrows whichever thread it lands on. So a thread is the waker only where the trace
- * shows that no interrupt was under way: by the event's own word, or by having them all.
+ * An interrupt runs in the context of whichever thread it interrupts. So that thread is the waker
+ * only if no interrupt was in progress: the event says so, or all interrupts were recorded.
  */
 static void find_waker(const struct hit *hit, struct interval *wait, bool on_wakers_cpu)
 {
@@ -323,8 +324,7 @@ static void wake(const struct hit *hit, bool on_wakers_cpu)
 
 	if (!tid_is_real(thread->tid))
 		return;
-	/* One that was preempted on its way to sleep may be woken. Any other must have run unseen.
-	 */
+	/* A runnable thread is woken only if preempted on its way to sleep, or if it ran unseen. */
 	if (thread->state == STATE_RUNNABLE && thread->preempted)
 		return;
 	if (thread->state == STATE_RUNNABLE) {
@@ -356,7 +356,7 @@ static void on_waking(void *analysis, const struct hit *hit)
 	wake(hit, true);
 }
 
-/* It follows sched_waking, perhaps on the woken thread's CPU, and then has nothing to add. */
+/* sched_wakeup may run on the woken thread's CPU, and adds nothing to sched_waking. */
 static void on_wakeup(void *analysis, const struct hit *hit)
 {
 	if (!host_has(hit->host, RECORDED_WAKINGS))

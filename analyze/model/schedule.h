@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * What each thread is doing, from the scheduler's events. A thread's intervals meet, so they add up
- * to its lifetime. Time that the trace does not show is an interval too, of STATE_UNKNOWN.
+ * Each thread's scheduling state, from the scheduler's events, passed to listeners as intervals. A
+ * thread's intervals adjoin and add up to its lifetime. Time that the trace does not show is an
+ * interval of STATE_UNKNOWN.
  */
 #ifndef WISP_ANALYZE_MODEL_SCHEDULE_H
 #define WISP_ANALYZE_MODEL_SCHEDULE_H
@@ -19,7 +20,7 @@
 extern const char *const state_names[STATE_COUNT];
 
 /*
- * A stretch of a thread's time in one state. A live report may get it in pieces.
+ * A period in which a thread was in one state. A live report may get it in several parts.
  *
  *   began         since                                     ended
  *     |  given before  |                                      |
@@ -28,15 +29,15 @@ extern const char *const state_names[STATE_COUNT];
 struct interval {
 	struct thread *thread;
 	enum thread_state state;
-	enum thread_state left_as; /* the same, also where no wake-up says how long it stayed so */
+	enum thread_state left_as; /* like `state`, but known even if wake-ups were not recorded */
 	u64 began;
 	u64 since;
 	u64 ended;
 	u64 begin;
 	u64 end;
 	u32 cpu;
-	bool open;		   /* it may have gone on after `ended` */
-	bool goes_on;		   /* at the latest event, and not only as far as a hole */
+	bool open;		   /* the state may have lasted beyond `ended` */
+	bool goes_on;		   /* it is open because the trace ends, not because of a hole */
 	bool in_scope;		   /* some of it is in the scope */
 	const struct event *event; /* that ended it, or NULL */
 	struct thread *waker;	   /* that ended a wait; NULL for an interrupt, or if unknown */
@@ -44,7 +45,7 @@ struct interval {
 };
 
 struct schedule {
-	struct hole_index *switches; /* and wake-ups */
+	struct hole_index *switches; /* holes in switches and wake-ups */
 	struct hole_index *interrupts;
 	struct hole_index *futexes;
 	u64 missing_switches; /* in the scope */
@@ -52,16 +53,16 @@ struct schedule {
 
 void schedule_listen(struct analysis *analysis);
 
-/* Gives listeners each thread's unfinished interval, up to its host's latest event. */
+/* Passes each thread's unfinished interval to listeners, up to its host's latest event. */
 void schedule_catch_up(struct analysis *analysis);
-/* That interval of one thread, up to @now, without giving it. False if it has none. */
+/* Gets one thread's unfinished interval up to @now, without passing it on. False if none. */
 bool schedule_peek(const struct analysis *analysis, struct thread *thread, u64 now,
 		   struct interval *interval);
 
-/* Between the files of the model. */
+/* Private to the model. */
 void schedule_note_missing_event(struct analysis *analysis, struct thread *thread);
 void schedule_replace(struct thread *old, struct thread *new);
-/* Whether the trace would show a switch on @cpu since then. */
+/* Whether the trace proves that @cpu has had no context switch after @since. */
 bool schedule_no_switch_since(const struct analysis *analysis, const struct host *host,
 			      const struct cpu *cpu, u64 since);
 

@@ -7,7 +7,7 @@
 	"wisp_* lttng_* perf_{trace_,tp_event,swevent_,syscall_}* " \
 	"{__traceiter,trace_syscall,trace_event_raw,__event_probe,stack_trace,bpf_trace}_*"
 
-/* It is a key: the kernel's addresses, then the names of the program's frames; innermost first. */
+/* A map key. `frames` has the kernel's addresses, then the user frames' names, innermost first. */
 struct stack {
 	u32 host;
 	u16 kernel_depth;
@@ -73,7 +73,7 @@ const struct stack *stack_of(struct analysis *analysis, const struct event *even
 			symbols_user_name(analysis->symbols, thread,
 					  call_site(event_item(event, fields->user, i), i));
 
-		/* A run of nameless frames in one file says no more than one of them does. */
+		/* Collapse consecutive frames that are known only by the same file. */
 		if (!i || *name != '[' || frame[-1] != (uintptr_t)name)
 			*frame++ = (uintptr_t)name;
 	}

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Call stacks, each kept once, and the names of addresses. A program's addresses are named when
- * they are met, by the mappings of that moment. The kernel's are named last, since its symbols
- * come at the end of a trace.
+ * Interned call stacks, owned by the analysis. User addresses are resolved to names at once, by the
+ * mappings at that time. Kernel addresses are resolved when the stack is shown, since kernel
+ * symbols come at the end of a trace.
  */
 #ifndef WISP_ANALYZE_MODEL_STACK_H
 #define WISP_ANALYZE_MODEL_STACK_H
@@ -10,7 +10,7 @@
 #include "analyze/model/symbols.h"
 #include "analyze/stats/flame.h"
 
-#define STACK_DEPTH_MAX 1024 /* of each half */
+#define STACK_DEPTH_MAX 1024 /* of the kernel part, and of the user part */
 
 struct stack;
 
@@ -20,16 +20,16 @@ struct stack_table *stacks_new(struct analysis *analysis);
 const struct stack *stack_of(struct analysis *analysis, const struct event *event,
 			     const struct thread *thread);
 
-/* One of a single frame. */
+/* A stack of one frame, for events that have only a return address. */
 const struct stack *stack_of_caller(struct analysis *analysis, const struct thread *thread,
 				    u64 return_address);
-/* Whether that frame has more than an address for a name. */
+/* Whether that frame was resolved to more than a hex address. */
 bool stack_is_named(const struct stack *stack);
 
-/* Adds its frames, outermost first, without the tracer's own. @stack may be NULL. */
+/* Appends the frames, outermost first, without the tracer's own. @stack may be NULL. */
 void stack_frames(struct analysis *analysis, const struct stack *stack, struct frames *frames);
 
-/* As a list for a table's cell, innermost first. */
+/* Writes the frames as a list for a table's cell, innermost first. */
 void stack_write(struct analysis *analysis, const struct stack *stack, struct text *out);
 
 #endif

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * A program's address is named by the first of these that knows it: the functions that the trace
- * lists for the mapped file, the same file on this machine, the file's name, the address itself.
+ * A user address gets its name from the first of these that has one: the functions that the trace
+ * lists for the mapped file, the same file on this host, the file's name, and the address in hex.
  */
 #include "analyze/model/symbols.h"
 
@@ -23,18 +23,18 @@ enum {
 
 struct file_mapping {
 	u64 start;
-	u64 offset;	/* in the file; or else the address that the file gives to `start` */
-	u64 by_address; /* wide, as padding must not be in a key */
+	u64 offset;	/* of `start` in the file; or its ELF address, if `by_address` */
+	u64 by_address; /* a u64, since a map key must have no padding */
 	const char *path;
 	const char *build_id;
 	const struct ranges *functions; /* by offset in the file; or NULL */
 };
 
-/* Of the program that a process is running. */
+/* The mappings of one process between two execs. */
 struct memory_layout {
 	struct ranges mappings;
-	struct ranges segments;		 /* from the locks helper, which has data too */
-	struct memory_layout *inherited; /* its parent's, until it announces its own */
+	struct ranges segments;		 /* from the locks helper; these include data segments */
+	struct memory_layout *inherited; /* its parent's, used until it has mappings of its own */
 	struct map names;		 /* by address */
 };
 
@@ -186,7 +186,7 @@ static struct ranges *functions_of(struct symbol_table *symbols, const struct hi
 	return map_get(&symbols->files, key, struct ranges);
 }
 
-/* Mappings are repeated, and then the names so far stay good. */
+/* A trace repeats mappings. Only a real change clears the cache of names. */
 static void add_mapping(struct symbol_table *symbols, struct memory_layout *layout,
 			struct ranges *ranges, const struct file_mapping *mapping, u64 size)
 {

@@ -18,7 +18,7 @@ static u64 length_of(const struct episode *episode)
 	return elapsed(episode->begin, episode->end);
 }
 
-/* When it is full, the shorter of each two old neighbours goes: long episodes last. */
+/* When the log is full, the shorter of each pair in its older half is dropped. */
 static void remember(struct episode_log *log, const struct episode *episode)
 {
 	struct episode *all = log->episodes.items;
@@ -43,7 +43,7 @@ static struct episode episode_of(struct thread_history *history, const struct in
 	return episode;
 }
 
-/* Whether the diary ends with an earlier piece of @episode, given while that was open. */
+/* Whether the log ends with an earlier part of @episode, added while that was unfinished. */
 static bool ends_with_piece(const struct episode_log *log, const struct episode *episode)
 {
 	size_t count = log->episodes.count;
@@ -103,7 +103,7 @@ void thread_history_states(struct thread_history *history, struct thread *thread
 	struct interval present;
 
 	if (schedule_peek(history->analysis, thread, hit->time, &present)) {
-		/* It has an event though it seems to be off the CPUs, so a switch is missing. */
+		/* The thread has an event while it seems off the CPU, so a switch is missing. */
 		if (thread == hit->thread && present.state > STATE_RUNNING)
 			present.state = STATE_UNKNOWN;
 		count_time(log, &present);

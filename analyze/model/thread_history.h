@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* What a thread has been doing lately: its time in each state, and its longer waits and calls. */
+/*
+ * Each thread's recent history: its time in each state, and its longer waits and system calls. The
+ * latency report explains its worst cases with it. The analysis's pool owns the contents.
+ */
 #ifndef WISP_ANALYZE_MODEL_THREAD_HISTORY_H
 #define WISP_ANALYZE_MODEL_THREAD_HISTORY_H
 
@@ -7,7 +10,7 @@
 
 #define EPISODES_SHOWN 3
 
-/* A stretch off the CPU, or a system call that never left it. */
+/* A period off the CPU, or a system call that never left the CPU. */
 struct episode {
 	u64 begin;
 	u64 end; /* 0 in an unused one */
@@ -24,15 +27,15 @@ struct thread_history {
 
 void thread_history_listen(struct thread_history *history, struct analysis *analysis);
 
-/* The thread's total time in each state, up to the hit. Neither of these minds the scope's span. */
+/* Stores the thread's total time in each state up to @hit in @times. It ignores the span. */
 void thread_history_states(struct thread_history *history, struct thread *thread,
 			   const struct hit *hit, u64 *times);
 
-/* Fills in the EPISODES_SHOWN longest, cut to the time from @begin until now. */
+/* Stores the EPISODES_SHOWN longest episodes, clipped to the time from @begin to @end. */
 void thread_history_longest(struct thread_history *history, struct thread *thread, u64 begin,
 			    u64 end, struct episode *longest);
 
-/* As a list for a table's cell. */
+/* Writes them as a list for a table's cell. */
 void episodes_write(struct analysis *analysis, const struct episode *episodes, struct text *out);
 
 #endif

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The lives of threads and processes, and the system call that each thread is in. */
+/* Tracks forks, execs and exits, and the system call that each thread is in. */
 #include "analyze/model/analysis.h"
 #include "core/fetch.h"
 
@@ -69,7 +69,7 @@ struct thread *thread_get(struct analysis *analysis, struct host *host, u32 tid)
 	return known && !known->dead ? known : thread_begin(analysis, host, 0, tid);
 }
 
-/* A main thread keeps its number, also after its death, for as long as its process lives. */
+/* A main thread's id is not reused while its process lives, even after that thread exits. */
 struct process *process_get(struct analysis *analysis, struct host *host, u32 namespace, u32 pid)
 {
 	struct thread *leader = thread_find(analysis, host, namespace, pid);
@@ -80,7 +80,7 @@ struct process *process_get(struct analysis *analysis, struct host *host, u32 na
 	return leader->process;
 }
 
-/* One that was thought to be in another process of several threads stays there. */
+/* A thread that is already in another multi-threaded process stays there. */
 void thread_join(struct thread *thread, struct process *process)
 {
 	struct process *own = thread->process;
@@ -102,7 +102,7 @@ void thread_rename(struct analysis *analysis, struct thread *thread, struct span
 {
 	bool is_comm = name.size == sizeof(thread->comm);
 
-	/* Nearly every event repeats it. */
+	/* Nearly every event repeats the same name. */
 	if (is_comm && !memcmp(thread->comm, name.bytes, sizeof(thread->comm)))
 		return;
 	if (is_comm)
@@ -124,7 +124,7 @@ const char *process_name(const struct process *process)
 	return process->leader->name;
 }
 
-/* The former main thread may still have to leave its CPU, and does so under the caller's id. */
+/* The former leader may still have to leave its CPU, and does so under the caller's id. */
 void thread_become_leader(struct analysis *analysis, struct thread *caller)
 {
 	struct thread *former = caller->process->leader;
@@ -150,7 +150,10 @@ enum {
 	CHILD_INNER_PID,
 };
 
-/* Without the module, `child_pid` is in the daemon's namespace, so only two values are believed. */
+/*
+ * Without the module, `child_pid` is in the daemon's namespace. So it is trusted only if it equals
+ * the child's tid or the parent's pid.
+ */
 static void on_fork(void *analysis, const struct hit *hit)
 {
 	struct thread *parent = hit->thread, *child;
@@ -179,12 +182,12 @@ static void on_thread_exit(void *analysis, const struct hit *hit)
 	if (!tid_is_real(hit->thread->tid))
 		return;
 	thread_exit(hit->thread);
-	/* Where the kernel tells, it knows of threads that the trace does not show. */
+	/* Trust `group_dead` if present, since the trace may not show all the threads. */
 	if (hit->fields[0] && hit->thread->pid != NO_ID)
 		process->living = hit_integer(hit, 0) ? 0 : max(process->living, 1U);
 }
 
-/* The caller is the main thread by now, and the only one. */
+/* By now the caller is the leader, and the process's only thread. */
 static void on_exec(void *analysis, const struct hit *hit)
 {
 	struct thread *thread = hit->thread;
@@ -205,7 +208,7 @@ static void on_exec(void *analysis, const struct hit *hit)
 			      (struct span){ name, path.bytes + path.size - name });
 }
 
-/* It reads /proc a little after the fact, so it only adds what is not known. */
+/* The state dump reads /proc slightly late, so it only fills in what is unknown. */
 static void on_state_dump(void *analysis, const struct hit *hit)
 {
 	u32 namespace = hit->host->daemon_namespace;

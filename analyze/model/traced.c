@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
- * Whose kernel events were recorded: a command's family, those that a tracker matched, or
- * everybody. The others appear only where they met one of these, which says nothing about their own
- * time.
+ * Works out which processes were traced: a command and its descendants, those that a tracker
+ * matched, or all. Others appear only in events that also involve a traced thread, such as a
+ * context switch, so the trace does not show how they spent their time.
  */
 #include "analyze/model/analysis.h"
 
@@ -48,7 +48,7 @@ void traced_from_tracker(struct analysis *analysis, struct host *host, const str
 			->traced_in = host->traced_generation;
 }
 
-/* A process that was running brings the descendants that it had. */
+/* After the state dump, marks the existing descendants of an attached process as traced. */
 void traced_add_descendants(void *state, const struct hit *hit)
 {
 	struct analysis *analysis = state;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Count, sum, min, mean, max and histogram of any field, grouped by any fields or by stack. */
+/* `agg`: count, sum, min, mean, max and histogram of any field, grouped by fields or stack. */
 #include <math.h>
 
 #include "analyze/report.h"
@@ -22,7 +22,7 @@ enum figure_kind {
 	FIGURES,
 };
 
-/* Keys that every event has. A field of the same name comes first. */
+/* Where a key's value comes from. A field of the same name overrides a built-in key. */
 enum key_source {
 	SOURCE_FIELD,
 	SOURCE_EVENT,
@@ -46,7 +46,7 @@ struct agg_group {
 
 struct agg {
 	struct report_run run;
-	struct handler handler; /* the keys' fields, then the value's */
+	struct handler handler; /* its fields are the keys, then the --of field */
 	u32 key_count;
 	enum key_source sources[KEYS_MAX];
 	struct cell columns[KEYS_MAX + FIGURES + 1];
@@ -70,7 +70,7 @@ static bool is_decimal(enum cell_kind kind)
 	return kind == CELL_INTEGER || kind == CELL_COUNT;
 }
 
-/* A column that can hold the field of every event that has it. */
+/* Picks a kind of column that can hold this field of every matching event class. */
 static void choose_kind(struct agg *agg, u32 key, const char *name)
 {
 	enum cell_kind *kind = &agg->columns[key].kind;
@@ -89,7 +89,7 @@ static void choose_kind(struct agg *agg, u32 key, const char *name)
 	}
 }
 
-/* In a trace that was still empty at the start, the first field to be seen decides. */
+/* If the trace was still empty at the start, the first event decides the column's kind. */
 static union cell_value field_cell(struct agg *agg, const struct hit *hit, u32 key)
 {
 	const struct field *field = hit->fields[key];
@@ -237,7 +237,7 @@ static int start(void *state)
 	return values[OF] ? trace_check_field(trace, agg->handler.events, values[OF]) : 0;
 }
 
-/* A key for sorting: a double's bits, turned so that they rise with it. */
+/* Maps a double to a u64 that sorts in the same order. */
 static u64 rank_of(double value)
 {
 	union cell_value cell = { .real = value };
@@ -290,7 +290,7 @@ static void fill_row(struct agg *agg, const struct agg_group *group)
 	}
 }
 
-/* Each key as a frame, or as several for a stack. */
+/* Appends a flame graph frame for each key, or several for a stack. */
 static void group_frames(struct agg *agg, const struct agg_group *group, struct frames *frames)
 {
 	const union cell_value *cells = (const void *)map_key(group).bytes;

@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: MIT
-/* Disk requests, from their issue to the device until it completes them. */
+/* `bio`: the latency of block requests from issue to completion, and who submitted them. */
 #include "analyze/model/files.h"
 #include "analyze/report.h"
 #include "common/base/ranges.h"
 
 #define MINOR_BITS 20
 #define SECTOR_BYTES 512
-#define IN_FLIGHT_MAX (30 * SECOND) /* the kernel gives up then, so its completion is missing */
+#define IN_FLIGHT_MAX (30 * SECOND) /* the kernel's timeout: the completion was missed */
 #define QUEUED_MAX (1 << 20)
-#define QUEUED_FOR_MAX SECOND /* after that, one that was never issued is no rival */
+#define QUEUED_FOR_MAX SECOND /* an older bio that was never issued is ignored */
 
 enum {
 	EACH,
@@ -25,20 +25,19 @@ enum {
 
 struct disk_request {
 	u64 duration;
-	u64 queued; /* when; 0 if unknown */
+	u64 queued; /* when its bio was queued; 0 if unknown */
 	u64 issued;
 	u64 sector;
 	u64 bytes;
-	const struct thread *thread; /* one with no id, if it is unknown */
+	const struct thread *thread; /* the submitter; its tid is NO_ID if unknown */
 	const char *disk;
 	const char *kind;
 	const char *error;
-	u32 duplicates; /* others for the same sector, which make it unclear whose a completion is
-			 */
+	u32 duplicates; /* others in flight for this sector, so completions are ambiguous */
 	bool is_ambiguous;
 };
 
-/* Who asked for a run of sectors, and when. */
+/* Who queued a bio for a range of sectors, and when. */
 struct submitter {
 	u64 time;
 	struct thread *thread;
@@ -53,7 +52,7 @@ struct disk_usage {
 struct bio {
 	struct report_run run;
 	struct map disk_names;
-	struct map queued; /* ranges of askers, by device */
+	struct map queued; /* ranges of sectors with their submitters, by device */
 	VECTOR(struct submitter *) submitters;
 	struct map issued;
 	struct map by_disk;
@@ -72,7 +71,7 @@ struct disk_position {
 	u64 sector;
 };
 
-/* A flush has no sectors, and what stands for its first one changes on the way. */
+/* A flush has no sectors, and its sector field changes between events, so that is ignored. */
 static struct disk_position position_of(const struct hit *hit)
 {
 	return (struct disk_position){ (u64)hit->host->index << 32 | (u32)hit_integer(hit, DEVICE),
@@ -118,8 +117,8 @@ static struct ranges *queued_for(struct bio *bio, const struct hit *hit, u64 *st
 }
 
 /*
- * Only here is the asking thread sure to be the one that runs. What it asks for may be split or
- * merged before it is issued, and what goes to a stacked device never is under this name.
+ * Only block_bio_queue is sure to run in the submitting thread. A bio may be split or merged before
+ * it is issued. One for a stacked device is never issued under that device's number.
  */
 static void on_queue(void *state, const struct hit *hit)
 {
@@ -162,7 +161,7 @@ static const char *kind_of(const struct hit *hit)
 	return hit_integer(hit, KIND) & 1 ? "W" : "R"; /* LTTng has flags */
 }
 
-/* One that is issued again with nobody asking anew was sent back by the device. */
+/* A request that is issued again without a new bio was requeued by the device. */
 static void on_issue(void *state, const struct hit *hit)
 {
 	struct bio *bio = state;

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
- * Page cache hits and misses. No tracepoint marks a hit, so they are derived: of the pages that a
- * read returns, those that reads of the same descriptor had to bring in are misses, and the rest
- * are hits. Read-ahead thus counts as a miss when it is used, not when it is started.
+ * `cache`: page cache hits and misses. No tracepoint marks a hit, so hits are derived. Of the pages
+ * that a read returns, those that reads of the same open file added to the cache are misses, and
+ * the rest are hits. So read-ahead counts as a miss when it is used, not when it is started.
  */
 #include <fcntl.h>
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * Calls and time for each function, and the flow of calls. Inclusive time counts only the
- * outermost call of a recursion; exclusive times add up to the whole.
+ * `calltime`: calls and time per function, and the call flow. Inclusive time counts only the
+ * outermost call of a recursion. Exclusive times add up to the total.
  */
 #include "analyze/model/calls.h"
 #include "analyze/report.h"
@@ -25,7 +25,7 @@ struct call_cost {
 	const struct traced_function *function;
 };
 
-/* All the requests for one URI. */
+/* Totals of all PHP requests for one URI. */
 struct uri_totals {
 	u64 time;
 	u64 longest;
@@ -87,8 +87,8 @@ static struct call_cost *cost_of(struct map *costs, const struct traced_function
 }
 
 /*
- * A call whose time counts gets its place in the flame graph as its note. One from before the span
- * does too, since it may last into it.
+ * If a call's time counts, its `note` is its node in the flame graph. That includes a call that
+ * begins before the span, since it may last into it.
  */
 static void on_entry(void *state, const struct call_stack *stack, struct call *call)
 {
@@ -117,7 +117,7 @@ struct spent {
 	u64 own;
 };
 
-/* Up to @end, if it was inside a callee that has not returned from @callee_begin on. */
+/* The call's time up to @end. Time after @callee_begin belongs to an unfinished callee. */
 static struct spent spent_by(const struct calltime *calltime, const struct call *call,
 			     u64 callee_begin, u64 end)
 {
@@ -155,8 +155,8 @@ static void on_return(void *state, const struct call_stack *stack, struct call *
 }
 
 /*
- * Calls that have not returned count up to the end of the trace. They may yet return, so the
- * flame graph is only lent their time: a second call, without @costs, takes it back.
+ * Adds the time of unfinished calls, up to the end of the trace, and returns their number. They may
+ * still return in a live report, so a second call with NULL @costs undoes the flame graph's share.
  */
 static u64 charge_unfinished(struct calltime *calltime, struct map *costs)
 {
@@ -181,7 +181,7 @@ static u64 charge_unfinished(struct calltime *calltime, struct map *costs)
 	return count;
 }
 
-/* On the command line there is no URI, and the script stands for it. */
+/* PHP's command line has no URI, so the script's name is used. */
 static void on_request_start(void *state, const struct hit *hit)
 {
 	struct calltime *calltime = state;

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
- * New programs, with their arguments. One exec is up to four events: its entry; sched_process_exec,
- * if it succeeds; a late entry, if the first could not read its strings; and its exit.
+ * `exec`: new programs, with their arguments. One exec has up to four events: its entry;
+ * sched_process_exec, if it succeeds; a late entry, if the first could not read the strings; its
+ * exit.
  */
 #include "analyze/model/files.h"
 #include "analyze/report.h"
@@ -56,7 +57,7 @@ static void read_strings(struct exec_attempt *attempt, const struct hit *hit)
 	text_add(&attempt->path, hit_text(hit, 0).bytes, hit_text(hit, 0).size);
 }
 
-/* Not one of another namespace than the pid beside it. */
+/* The parent's pid, or NO_ID if it is from another namespace than the process's pid. */
 static u32 parent_of(const struct process *process)
 {
 	const struct process *parent = process->parent;
@@ -105,7 +106,7 @@ static void finish(struct execs *execs, struct exec_attempt *attempt)
 	map_remove(&execs->attempts, attempt);
 }
 
-/* The one that the thread is in, if the trace shows no other call nor a hole since it began. */
+/* Returns the thread's exec in progress. Starts a new one if @is_new, or after a hole. */
 static struct exec_attempt *attempt_of(struct execs *execs, const struct hit *hit, bool is_new)
 {
 	struct exec_attempt *attempt = map_look(&execs->attempts, hit->thread);
@@ -153,7 +154,7 @@ static void on_exec(void *state, const struct hit *hit)
 		emit_exec(execs, attempt, hit->time, 0);
 }
 
-/* With neither its entry nor sched_process_exec, there is nothing to say of it. */
+/* An exit without an entry or a sched_process_exec is ignored. */
 static void on_syscall_exit(void *state, const struct hit *hit)
 {
 	struct execs *execs = state;

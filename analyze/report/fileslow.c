@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Opens, reads, writes and syncs that took long, with the file's path. */
+/* `fileslow`: opens, reads, writes and syncs that took long, with the file's path. */
 #include "analyze/model/files.h"
 #include "analyze/report.h"
 

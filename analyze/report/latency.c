@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
- * The time between any two events. A --to ends the latest open --from of its thread, or of the same
- * field value, so pairs may nest. For the worst cases it keeps what the first thread did meanwhile.
+ * `latency`: the time between any two events. A --to event ends the latest open --from event of its
+ * thread, or with the same field value, so pairs may nest. For the worst cases, it also shows what
+ * the starting thread did in between.
  */
 #include "analyze/model/thread_history.h"
 #include "analyze/report.h"
@@ -27,7 +28,7 @@ struct open_starts {
 
 struct worst_case {
 	u64 duration;
-	struct start_event from; /* whose states have become the time spent in each */
+	struct start_event from; /* its `states` now hold the time spent in each during the pair */
 	const char *key;
 	struct episode episodes[EPISODES_SHOWN];
 };
@@ -93,7 +94,7 @@ static void describe(struct latency *latency, const struct hit *hit, struct wors
 	bad->key = hit_value_name(hit, 0);
 }
 
-/* A hole may hide this start's own end, and the start of this end. */
+/* After a hole the two events may belong to different pairs, so they are left out. */
 static void pair(struct latency *latency, const struct hit *hit, const struct start_event *opened)
 {
 	struct worst_case *bad;
@@ -151,7 +152,7 @@ static int start(void *state)
 		analysis, analysis_printf(analysis, "%s %s", values[FROM], values[TO]), NEED_PAIRS);
 	pool_own_map(&analysis->pool, &latency->pending, cleanup_free);
 	thread_history_listen(&latency->history, analysis);
-	/* An event that is both ends one pair before it starts the next. */
+	/* An event that matches both ends one pair before it starts the next. */
 	analysis_listen(analysis, latency, HANDLE_ALL(values[TO], on_to, to_field),
 			HANDLE_ALL(values[FROM], on_from, from_field));
 	return trace_check_field(analysis->trace, values[FROM], from_field) ?:

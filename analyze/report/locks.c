@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Wait and hold time for each lock, and who held it while others waited. */
+/* `locks`: wait and hold time for each lock, and who held it while others waited. */
 #include <math.h>
 
 #include "analyze/model/locks.h"
@@ -12,7 +12,7 @@ struct lock_report {
 	struct heat_map heat;
 };
 
-/* All threads' holds of one lock from one place. */
+/* Totals for all threads' holds of one lock from one call site. */
 struct site_totals {
 	u64 rank;
 	long double caused;
@@ -46,7 +46,7 @@ static int start(void *state)
 	return 0;
 }
 
-/* By the waiting that each caused; failing that, by how long each held the lock. */
+/* Compares by the wait time caused, and then by the time held. */
 static bool is_worse(long double caused, u64 held, long double other_caused, u64 other_held)
 {
 	return llroundl(caused) != llroundl(other_caused) ? caused > other_caused :
@@ -73,10 +73,10 @@ static void gather_places(const struct locks *locks, struct map *places)
 	}
 }
 
-/* Of one lock. */
+/* Who caused the waits for one lock. */
 struct lock_blame {
 	const struct site_totals *main;
-	u64 caused; /* by all places */
+	u64 caused; /* by all call sites */
 };
 
 static void blame_locks(struct site_totals **places, struct map *blames)
@@ -91,7 +91,7 @@ static void blame_locks(struct site_totals **places, struct map *blames)
 	}
 }
 
-/* Unless somebody whom the trace does not show may have caused more. */
+/* Returns NULL if a holder that the trace does not show may have caused more waiting. */
 static const struct hold_site *main_holder(const struct lock_blame *blame, const struct lock *lock)
 {
 	u64 unheld = elapsed(blame->caused + lock->unexplained, lock->waited);

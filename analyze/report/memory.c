@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
 /*
- * Bytes allocated, mapped and never freed, by stack and by the script function that was running.
+ * `memory`: bytes allocated, mapped and never freed, by stack and by running script function.
  * Mappings come from the C library's events, or from system calls if the trace has none of those.
  *
- * A call that gives memory back and has a result is recorded when it is over, and by then another
- * thread may have been recorded as getting the same addresses. So what is handed out while it seems
- * to be in use was given back early, and the late event must not take it from its new owner.
+ * realloc, munmap and the like are recorded when they return. By then, another thread may have been
+ * recorded as getting the addresses that they released. So an allocation of memory that seems to be
+ * in use counts as an early release, and the late event must not free it from its new owner.
  */
 #include <sys/mman.h>
 
@@ -37,16 +37,16 @@ struct allocation_site {
 };
 
 struct memory_usage {
-	u64 total; /* the two below; it ranks */
+	u64 total; /* `allocated` plus `mapped`, for ranking */
 	u64 allocated;
 	u64 mapped;
 	u64 calls;
-	u64 unfreed; /* by programs that have ended; for the answer, by all */
-	u64 unknown; /* the same, where the trace may lack the freeing */
+	u64 unfreed; /* by programs that have ended; conclude() adds the rest */
+	u64 unknown; /* like `unfreed`, but the trace may lack the free */
 	struct allocation_site place;
 };
 
-/* What one program took at one place between two holes. All of it shares one fate. */
+/* One process's allocations at one site between two holes: all known, or all unknown. */
 struct batch {
 	struct memory_usage *usage;
 	u64 since;
@@ -57,7 +57,7 @@ struct batch {
 struct heap_block {
 	u64 size;
 	struct batch *batch;
-	const struct thread *early_owner; /* if it was handed out while it seemed to be in use */
+	const struct thread *early_owner; /* set if it was allocated while it seemed in use */
 };
 
 struct address_space {
@@ -71,12 +71,12 @@ struct address_space {
 	bool has_library_events;
 };
 
-/* An mmap, or an mremap of the old run. */
+/* An mmap, or an mremap from the old range. */
 struct mmap_request {
 	u64 address;
 	u64 size;
 	struct allocation_site place;
-	bool replaces; /* whatever is at the address */
+	bool replaces; /* it may overwrite an existing mapping */
 	u64 old_address;
 	u64 old_size;
 };
@@ -88,7 +88,7 @@ struct memory {
 	struct map spaces; /* by process */
 	struct address_space *latest;
 	struct map requests; /* each thread's system call */
-	const char *unseen;  /* the first allocator that the helper could not stand in front of */
+	const char *unseen;  /* the first allocator that the helper could not interpose */
 	size_t classes_seen;
 	bool sees_frees;
 	bool sees_unmaps;
@@ -153,7 +153,7 @@ static bool is_hole_free(const struct memory *memory, const struct address_space
 	return no_hole_on_host(memory->run.holes, space->process->leader->host, batch->since);
 }
 
-/* Gives the block's batch, or NULL if there was none. */
+/* Returns the block's batch, or NULL if there was none. */
 static const struct batch *release(struct address_space *space, u64 address)
 {
 	struct heap_block *block = map_look(&space->blocks, address);
@@ -205,7 +205,7 @@ static u64 whole_pages(u64 size)
 	return (size + PAGE_MASK) & ~PAGE_MASK;
 }
 
-/* What the run's new owner has been recorded as getting stays its own. */
+/* Unmaps a range, except for parts that were already released early and mapped again. */
 static void unmap(struct address_space *space, u64 start, u64 size)
 {
 	u64 end = start + whole_pages(size);
@@ -309,7 +309,7 @@ static void on_brk(void *memory, const struct hit *hit)
 	move_heap_end(memory, hit, hit_integer(hit, 0), hit_integer(hit, 1));
 }
 
-/* The system call tells only where the heap ends now, so the first one gives no size. */
+/* brk returns only the new end of the heap, so the first call has no known size. */
 static void on_brk_exit(void *memory, const struct hit *hit)
 {
 	struct address_space *space = space_of(memory, hit);
@@ -337,7 +337,7 @@ static void on_mapping_exit(void *state, const struct hit *hit)
 	if (!request || !hit->thread->call_time || space_of(memory, hit)->has_library_events)
 		return;
 	request->address = hit_integer(hit, 0);
-	/* The entry to munmap, which is what counts here, is never late. */
+	/* The system call munmap counts at its entry, so it is never late. */
 	request->replaces = true;
 	map(memory, hit, request);
 }
@@ -359,7 +359,7 @@ static void free_space(void *object)
 	ranges_free(&space->unmapped_early);
 }
 
-/* A class is declared at its first hit, so that none is there may only mean that none came. */
+/* A class is declared at its first event, so a missing class may only mean no such calls. */
 static void look_for_frees(struct memory *memory)
 {
 	const struct analysis *analysis = memory->run.analysis;
@@ -389,7 +389,7 @@ static void count_unfreed(struct memory *memory, const struct address_space *spa
 	}
 }
 
-/* What the old program had not freed stays so. */
+/* At an exec or exit, the remaining memory counts as never freed. */
 static void on_end_of_program(void *state, const struct hit *hit)
 {
 	struct memory *memory = state;
@@ -469,7 +469,7 @@ static void emit_places(struct memory *memory, struct answer *answer, const stru
 			   STACK_CELL("STACK", &memory->run, usage->place.stack));
 }
 
-/* That a mapping stays says nothing of whether the blocks in it were freed. */
+/* Without allocator events, a remaining mapping does not show whether its blocks were freed. */
 static void emit_finding(struct answer *answer, const struct memory_usage *all, bool has_heap)
 {
 	autotext struct text unfreed = {};
@@ -531,7 +531,7 @@ static void conclude(void *state, struct answer *answer)
 TABLE_ROW(report, memory) = {
 	.name = "memory",
 	.summary = "Bytes allocated, mapped and never freed, by stack and script function.",
-	/* To fire its probes, PHP must be started in a mode that has no JIT and recurses in C. */
+	/* No PHP probes: they fire only in a mode that has no JIT and recurses in C. */
 	.record = WORDS("--with", "malloc", "-e", "usdt::python:function__*", PROCESS_RECORD),
 	.record_running = WORDS("--syscall=mmap,munmap,mremap,brk", "-e", "usdt::php:function__*"),
 	.stacks = WORDS("libc:*", "mmap", "munmap", "mremap", "brk"),

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Where threads block, weighed by the time until they are woken. */
+/* `offcpu`: where threads block, weighted by the time until they are woken. */
 #include "analyze/model/blocking.h"
 #include "analyze/report.h"
 

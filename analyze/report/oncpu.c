@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Where CPU time goes, from sampled stacks. */
+/* `oncpu`: where CPU time goes, from sampled stacks. */
 #include "analyze/report.h"
 
 #define SAMPLES "profile:sample"
@@ -13,7 +13,7 @@ struct sample_counts {
 	u64 self;
 	u64 total;
 	const char *name;
-	const u64 *counted; /* the latest stack in `total`, which recursion must not add twice */
+	const u64 *counted; /* the last stack added to `total`, so recursion counts once */
 };
 
 struct oncpu {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Files opened, and the attempts that failed. */
+/* `open`: the files that were opened, and the attempts that failed. */
 #include <fcntl.h>
 
 #include "analyze/model/files.h"

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Time from becoming runnable, by a wake-up or by preemption, to getting a CPU. */
+/* `runq`: the time from becoming runnable, by a wake-up or preemption, to getting a CPU. */
 #include "analyze/report.h"
 
 struct waiter {
@@ -12,7 +12,7 @@ struct runq_wait {
 	u64 duration;
 	u64 begin;
 	const struct thread *thread;
-	const char *behind; /* who had the CPU last */
+	const char *behind; /* the thread that ran before it */
 	u32 cpu;
 };
 
@@ -24,7 +24,7 @@ struct runq {
 	struct runq_wait worst[WORST_CASES];
 };
 
-/* A live report may have listed an earlier piece of it. */
+/* Adds a wait to the worst cases, replacing any earlier part of it from a live report. */
 static void rank(struct runq *runq, const struct interval *interval)
 {
 	const struct event *event = interval->event;
@@ -48,7 +48,7 @@ static void rank(struct runq *runq, const struct interval *interval)
 				     event_text(event, class_field(event->class, "prev_comm")));
 }
 
-/* One that has not ended counts as far as the trace goes. */
+/* An unfinished wait counts up to the end of the trace. */
 static void on_interval(void *state, const struct interval *interval)
 {
 	u64 duration = interval->ended - interval->began, part = interval->end - interval->begin;

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
-/* Where each thread's time went. */
+/* `states`: how long each thread ran, waited for a CPU, a disk or a lock, and slept. */
 #include "analyze/report.h"
 
 struct thread_times {
-	u64 busy; /* all but sleep and the unknown; it ranks the threads */
+	u64 busy; /* time neither asleep nor unknown, for ranking */
 	u64 begin;
 	u64 end;
 	u64 times[STATE_COUNT];
@@ -30,7 +30,7 @@ static void on_interval(void *state, const struct interval *interval)
 		totals->busy += interval->end - interval->begin;
 }
 
-/* One that waits for a lock may only be joining the others. */
+/* Lock waits do not count as work, since pthread_join() is one. */
 static u64 work_of(const struct thread_times *totals)
 {
 	return totals->busy - totals->times[STATE_LOCK];

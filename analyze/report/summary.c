@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* What is in a trace, what was lost, and who is busiest. */
+/* `summary`: what a trace has, what it lacks, and which threads are busiest. */
 #include "analyze/report.h"
 #include "common/base/order.h"
 
@@ -44,7 +44,7 @@ static void on_interval(void *summary, const struct interval *interval)
 {
 	struct activity *activity;
 
-	/* Without wake-ups, a wait is of an unknown kind, but it is known not to be on a CPU. */
+	/* Even without wake-ups, a blocked thread is known not to be running. */
 	if (interval->left_as > STATE_RUNNING)
 		return;
 	activity = activity_of(summary, interval->thread);
@@ -52,7 +52,7 @@ static void on_interval(void *summary, const struct interval *interval)
 		interval->end - interval->begin;
 }
 
-/* Who a thread is, and what it is doing at the span's edges, is known only from beyond them. */
+/* With scheduler events, do not seek: threads' names and states need events outside the span. */
 static int start(void *state)
 {
 	struct summary *summary = state;
@@ -121,7 +121,7 @@ static void emit_reports(const struct analysis *analysis, struct answer *answer)
 				 .text = text_string(&names)));
 }
 
-/* What the tracer adds about the machine and its symbols is no news. */
+/* Names the most frequent event, skipping the tracer's own state dumps and symbols. */
 static void emit_commonest(const struct summary *summary, u64 **counts, struct answer *answer)
 {
 	while (*counts && names_match("*statedump* symbols:*", map_key(*counts).bytes))
@@ -132,7 +132,7 @@ static void emit_commonest(const struct summary *summary, u64 **counts, struct a
 			       map_key(*counts).bytes);
 }
 
-/* A gap may be of any size. */
+/* Largest first. A gap, whose count is 0, may be of any size and so comes first. */
 static int compare_losses(const void *left, const void *right)
 {
 	const struct trace_hole *a = left, *b = right;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Counts, errors and latency of system calls. A call counts when it returns, as in strace -c. */
+/* `syscalls`: counts, errors and latency. A call counts when it returns, as in strace -c. */
 #include "analyze/model/files.h"
 #include "analyze/report.h"
 

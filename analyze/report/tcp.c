@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * TCP connections, from the changes of their state. Most changes happen in an interrupt, so the
- * owner is whoever connected, listened on the port, or closed.
+ * `tcp`: connections, from their sockets' state changes. Most changes happen in an interrupt, so
+ * the owner is the thread that connected, listened on the port, or closed the socket.
  */
 #include <arpa/inet.h>
 #include <netinet/tcp.h>
@@ -45,12 +45,12 @@ struct connection {
 	const struct thread *owner;
 	u64 began; /* 0 if before the trace */
 	u64 retransmits;
-	u64 seen; /* its latest event */
+	u64 seen; /* the time of its latest event */
 };
 
 /* Sockets in several namespaces, or on several addresses, may listen on one port. */
 struct port {
-	const struct thread *owner; /* NULL unless they are all one process's */
+	const struct thread *owner; /* NULL unless they all belong to one process */
 	u64 sockets;
 	u64 since;
 };
@@ -109,7 +109,7 @@ static void emit_row(struct tcp *tcp, const struct hit *hit, const struct connec
 		COUNT_CELL("retransmits", "RETRANSMITS", connection->retransmits));
 }
 
-/* Across a hole, it may be another socket at the same address. */
+/* After a hole, the same kernel address may belong to another socket. */
 static struct connection *connection_of(struct tcp *tcp, const struct hit *hit)
 {
 	u64 key[] = { hit->host->index, hit_integer(hit, SOCKET) };

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * Who waits for whom. If the waker spent most of that time in a wait of its own, its waker is part
- * of the cause too, and so on: that is the chain.
+ * `wakeup`: who waits for whom. If the waker itself was blocked for most of a wait, then its own
+ * waker is part of the cause too, and so on. That sequence is the wait's chain.
  */
 #include "analyze/model/blocking.h"
 #include "analyze/report.h"
@@ -24,7 +24,7 @@ struct waking {
 	const struct thread *threads[CHAIN_MAX];
 };
 
-/* Each is longer than all after it, since a later one that is as long would always be preferred. */
+/* A thread's recent waits. Each is longer than all later ones, which would else replace it. */
 struct wakings {
 	u32 count;
 	struct waking latest[WAKINGS_KEPT];
@@ -35,7 +35,7 @@ struct wait_totals {
 	u64 count;
 	const struct thread *waiter;
 	const struct thread *waker;
-	const char *cause; /* where no thread is */
+	const char *cause; /* the interrupt, if `waker` is NULL */
 };
 
 struct wakeup {
@@ -139,7 +139,7 @@ static void on_interval(void *state, const struct interval *interval)
 	       interval, *waking.wakers);
 }
 
-/* The waker's stack stands on its head above the waiter's, so that the two meet at the wake-up. */
+/* The waker's stack is drawn upside down above the waiter's, as in an off-wake flame graph. */
 static void chain_frames(struct analysis *analysis, const struct wakeup_chain *chain,
 			 struct frames *frames)
 {
@@ -189,7 +189,7 @@ static const char *waker_name(const struct wait_totals *waits)
 	return waits->waker ? waits->waker->name : waits->cause;
 }
 
-/* A wait that happens once, such as a shell's for its command, says little. */
+/* Prefers a repeated wait. A single one, like a shell's for its command, says little. */
 static void emit_finding(struct answer *answer, struct wait_totals **pairs)
 {
 	struct wait_totals **repeated = pairs, *pair;

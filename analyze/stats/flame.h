@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* Weighted stacks, merged into a tree. It borrows the names, and equal ones must be one pointer. */
+/*
+ * A flame graph's data: weighted stacks, merged into a tree. Frame names are borrowed, and must be
+ * interned, since they are compared by address.
+ */
 #ifndef WISP_ANALYZE_STATS_FLAME_H
 #define WISP_ANALYZE_STATS_FLAME_H
 
@@ -28,7 +31,7 @@ struct frames {
 struct flame_node {
 	struct flame_frame frame;
 	u64 self;
-	u64 total; /* kept for the root; for the others, once the tree is settled */
+	u64 total; /* always valid for the root; for others, after flame_settle() */
 	u32 depth;
 	struct flame_node *parent;
 	VECTOR(struct flame_node *) children;
@@ -44,7 +47,7 @@ enum flame_unit {
 struct flame {
 	const char *title;
 	enum flame_unit unit;
-	bool waiting; /* it is drawn in cold colours */
+	bool waiting; /* it shows off-CPU time, and is drawn in cold colours */
 	struct flame_node root;
 	struct map nodes;
 };
@@ -56,9 +59,9 @@ static inline void frames_add(struct frames *frames, const char *name, enum fram
 
 struct flame_node *flame_child(struct flame *flame, struct flame_node *parent,
 			       struct flame_frame frame);
-/* Empties @frames, for the next stack. */
+/* Adds a stack, and empties @frames for the next one. */
 void flame_add(struct flame *flame, struct frames *frames, u64 weight);
-/* Works out the totals, and puts every node's children in the order of their names. */
+/* Computes the totals, and sorts every node's children by name. */
 void flame_settle(struct flame *flame);
 void flame_free(void *flame);
 #define autoflame __attribute__((cleanup(flame_free)))

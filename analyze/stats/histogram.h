@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A distribution in bounded memory. Each power of two that occurs is cut into 64 steps, so a
- * percentile is within 1% of the true one; count, sum, min and max are exact. Zeroed is empty.
+ * A log-linear histogram in bounded memory. Each power of two in use has 64 buckets, so percentiles
+ * are accurate to 1%. The count, sum, min and max are exact. Zeroed is empty.
  */
 #ifndef WISP_ANALYZE_STATS_HISTOGRAM_H
 #define WISP_ANALYZE_STATS_HISTOGRAM_H
@@ -17,13 +17,13 @@ struct histogram {
 	u64 sum;
 	u64 min;
 	u64 max;
-	u64 **steps; /* for each bar; made as needed */
+	u64 **steps; /* the buckets of each power of two; allocated as needed */
 
-	/* The sum and the max, unless durations reach past the edges of a span. */
+	/* Like `sum` and `max`, but these include durations that cross the span's edges. */
 	u64 total;
 	u64 longest;
 
-	struct histogram *negative; /* the magnitudes of such values, which the rest leaves out */
+	struct histogram *negative; /* the magnitudes of negative values, kept apart; or NULL */
 };
 
 typedef __int128 wide_number;
@@ -44,21 +44,20 @@ struct figure {
 /* @pool owns the memory that these allocate. */
 void histogram_add(struct pool *pool, struct histogram *histogram, u64 value);
 void histogram_add_negative(struct pool *pool, struct histogram *histogram, u64 magnitude);
-/* A duration of which @part lies in a span. Only if it is @counted does it enter the distribution.
- */
+/* Adds a duration, of which @part is in the span. It enters the buckets only if @counted. */
 void histogram_add_part(struct pool *pool, struct histogram *histogram, u64 value, u64 part,
 			bool counted);
 
-/* With the negative values. */
+/* These include the negative values. */
 u64 histogram_count(const struct histogram *histogram);
 wide_number histogram_total(const struct histogram *histogram);
 
-/* The least value that @share of all values do not exceed, where none is negative. */
+/* The least value that @share of all values do not exceed. It ignores negative values. */
 u64 histogram_percentile(const struct histogram *histogram, double share);
 
-/* From the first bar that is not empty to the last. Gives how many. */
+/* Stores a bar per power of two, from the lowest in use to the highest. Returns how many. */
 size_t histogram_bars(const struct histogram *histogram, struct bar *bars);
-/* min, mean, the usual percentiles, max. */
+/* Stores the min, mean, p50, p90, p99, p999 and max. */
 void histogram_figures(const struct histogram *histogram, struct figure *figures);
 
 #endif

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What every report of durations keeps: their distribution, how it moves in time, and the worst. */
+/* What latency reports keep besides a histogram: a heat map over time, and the worst cases. */
 #ifndef WISP_ANALYZE_STATS_LATENCIES_H
 #define WISP_ANALYZE_STATS_LATENCIES_H
 
@@ -10,7 +10,7 @@
 #define HEAT_ROWS (64 * HEAT_ROWS_PER_DOUBLING)
 #define WORST_CASES 10
 
-/* When time runs off its right edge, pairs of columns merge. Zeroed is empty. */
+/* Counts by time and duration. When the columns run out, pairs are merged. Zeroed is empty. */
 struct heat_map {
 	u64 begin;
 	u32 column_shift; /* a column is 2 to this power nanoseconds wide */
@@ -24,8 +24,8 @@ void heat_map_add(struct heat_map *map, u64 begin, u64 time, u64 duration);
 u64 heat_row_start(u32 row);
 
 /*
- * @cases has WORST_CASES items of @size bytes, each starting with a u64 duration, longest first and
- * zeroed when unused. Gives a place with @duration filled in, or NULL if it is not among the worst.
+ * @cases has WORST_CASES items of @size bytes, longest first. Each starts with a u64 duration, 0 if
+ * unused. Inserts and returns an item with @duration, or returns NULL if that is too short.
  */
 void *worst_place(void *cases, size_t size, u64 duration);
 #define worst_add(cases, duration) \

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Passes a report's output to its style, limits the rows of tables, and formats cells. */
 #include "analyze/write/answer.h"
 
 #include "analyze/stats/flame.h"
@@ -6,7 +7,7 @@
 #include "common/base/order.h"
 #include "common/base/units.h"
 
-/* The first ends each item of a list. Within one, the second and a digit stand for either. */
+/* LIST_MARK ends each item of a list. In an item, LIST_ESCAPE and a digit encode these two. */
 #define LIST_MARK '\xff'
 #define LIST_ESCAPE '\xfe'
 

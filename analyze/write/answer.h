@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * What a report says, once, for every medium: facts, tables, histograms and pictures. A style turns
- * them into text, JSON or HTML as they come, so a table of any length takes no memory.
+ * A report's output, independent of the format. A report adds findings, facts, tables, histograms
+ * and graphs to an answer. The answer's style writes them as text, JSON, HTML or SVG as they
+ * arrive, so a table of any length needs bounded memory. The caller owns the answer and its output.
  */
 #ifndef WISP_ANALYZE_WRITE_ANSWER_H
 #define WISP_ANALYZE_WRITE_ANSWER_H
@@ -23,11 +24,11 @@ enum cell_kind {
 	CELL_PERCENT, /* of a real share from 0 to 1 */
 	CELL_REAL,
 	CELL_LINES, /* a list made by list_cell_add(); JSON gets an array */
-	CELL_CHAIN, /* the same, but people get it with arrows */
-	CELL_WORDS, /* the same, but people get it as a shell would */
+	CELL_CHAIN, /* the same, but shown with arrows between the items */
+	CELL_WORDS, /* the same, but shown as shell words */
 };
 
-/* A list is one string, whose items may hold any bytes but NUL. */
+/* Appends an item to a list, which is encoded as one string. Items may hold any byte but NUL. */
 void list_cell_add(struct text *list, struct span item);
 /* Replaces @item with the first of *@list, and moves past it. False at the end. */
 bool list_cell_next(const char **list, struct text *item);
@@ -80,7 +81,7 @@ struct answer;
 struct flame;
 struct heat_map;
 
-/* A style leaves out what it has no function for. */
+/* An output format. Any function may be NULL, and that kind of content is then left out. */
 struct answer_style {
 	void (*begin)(struct answer *answer, const char *name, const char *title);
 	void (*end)(struct answer *answer);
@@ -102,12 +103,12 @@ struct answer {
 	struct output_file *output;
 	u64 top;	       /* rows of a ranked table; 0 for all */
 	u64 row_limit;	       /* rows of any other; 0 for all */
-	struct text *findings; /* where HTML also lists them */
-	const char *command;   /* for HTML: the one that gives this answer as text */
+	struct text *findings; /* for HTML: the list at the top of the page */
+	const char *command;   /* for HTML: the command that prints this answer as text */
 
 	const char *name;   /* of the report */
 	struct table table; /* the open table; its key is NULL if there is none */
-	u64 rows;	    /* added to either, including those that are not shown */
+	u64 rows;	    /* added to that table, including those that are not shown */
 	VECTOR(struct weighted_row)
 	heaviest; /* of a TABLE_WEIGHTED one: a heap, the lightest first */
 
@@ -128,38 +129,38 @@ struct answer {
 void answer_begin(struct answer *answer, const char *name, const char *title);
 void answer_end(struct answer *answer);
 
-/* A sentence with what matters most, and one that says why not to trust the rest. */
+/* A finding is a sentence with a main result. A warning says why results may be wrong. */
 #define answer_finding(answer, ...) answer_remark(answer, false, __VA_ARGS__)
 #define answer_warning(answer, ...) answer_remark(answer, true, __VA_ARGS__)
 __printf(3, 4) void answer_remark(struct answer *answer, bool warning, const char *format, ...);
 
 void answer_fact(struct answer *answer, struct cell cell);
 
-/* A number that only JSON gets, since a finding has it in words. */
+/* A number for JSON only. Other styles have it in a finding. */
 static inline void answer_count(struct answer *answer, const char *key, u64 count)
 {
 	answer_fact(answer, COUNT_CELL(key, NULL, count));
 }
 
-/* Rows go to the latest table, until anything else is said. */
+/* Opens a table. Rows go to it until anything else is added to the answer. */
 void answer_table(struct answer *answer, const char *key, const char *title,
 		  enum table_flags flags);
 void answer_add_row(struct answer *answer, u64 weight, const struct cell *row);
 #define answer_weighted_row(answer, weight, ...) \
 	answer_add_row(answer, weight, (const struct cell[]){ __VA_ARGS__, {} })
 #define answer_row(answer, ...) answer_weighted_row(answer, 0, __VA_ARGS__)
-/* Whether the next row would be shown, where making it is costly. */
+/* Whether the next row would be shown. Check it before building a costly row. */
 bool answer_wants_row(const struct answer *answer);
 /* Writes out the rows so far. */
 void answer_flush(struct answer *answer);
 
-/* Histograms with no key go into the latest list. */
+/* A histogram with a NULL key becomes a row of the open table. */
 void answer_histogram(struct answer *answer, const char *key, const char *title,
 		      enum cell_kind kind, const struct histogram *histogram);
 void answer_flame(struct answer *answer, struct flame *flame);
 void answer_heat_map(struct answer *answer, const char *title, const struct heat_map *map);
 
-/* For styles: a cell as people read it, and the percentiles that a histogram shows. */
+/* For styles: format a cell, a histogram's bound, and its percentiles for people to read. */
 void cell_show(struct text *out, enum cell_kind kind, union cell_value cell);
 void number_show(struct text *out, enum cell_kind kind, wide_number number);
 void histogram_describe(struct text *out, enum cell_kind kind, const struct histogram *histogram);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Answers as one line of JSON. It is written here, as jansson needs a whole document in memory. */
+/* The JSON style: one line, streamed by hand, as jansson needs the whole document in memory. */
 #include "analyze/write/answer.h"
 #include "analyze/write/digits.h"
 #include "analyze/write/quote.h"

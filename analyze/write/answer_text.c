@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Answers for a terminal. Rows are held in batches, to be aligned. */
+/* The text style, for terminals. Rows are buffered in batches, to align their columns. */
 #include "analyze/write/answer.h"
 #include "common/base/error.h"
 #include "common/base/units.h"
@@ -41,7 +41,7 @@ static void text_fact(struct answer *answer, const struct cell *cell)
 	text_add_string(&answer->output->text, "\n");
 }
 
-/* Of the first line, in characters. */
+/* The width of the first line, in UTF-8 characters. */
 static u32 width_of(const char *text)
 {
 	u32 width = 0;
@@ -62,7 +62,7 @@ static void write_lines(struct text *out, const char *lines, u32 indent)
 	text_add_string(out, end ? "... (--json has the rest)" : lines);
 }
 
-/* The headings if @cells is NULL.  */
+/* Writes one row, or the headings if @cells is NULL. */
 static void write_row(struct answer *answer, char *const *cells)
 {
 	struct text *out = &answer->output->text;

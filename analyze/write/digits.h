@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Numbers as text, eight digits at a time and with no table. Each gives the end of what it wrote,
- * and may scribble on up to DIGITS_ROOM bytes from where it starts.
+ * Fast number formatting, eight digits at a time within one word (SWAR). Each put_ function returns
+ * the end of its text, and may overwrite up to DIGITS_ROOM bytes from @to.
  */
 #ifndef WISP_ANALYZE_WRITE_DIGITS_H
 #define WISP_ANALYZE_WRITE_DIGITS_H
@@ -21,7 +21,7 @@ static inline char *put_word(char *to, u64 word, u32 size)
 	return to + size;
 }
 
-/* A digit in each byte, the first in the lowest: halves, then pairs, then singles. */
+/* Returns one digit per byte, the first in the lowest. It splits into 4, 2 and then 1 digits. */
 static inline u64 spread_decimal(u32 value)
 {
 	u64 fours = value / 10000 | (u64)(value % 10000) << 32;

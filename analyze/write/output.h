@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Where results go: text gathers in `text` and leaves in large writes. */
+/* A buffered output file or standard output. Callers append to `text`, which it owns. */
 #ifndef WISP_ANALYZE_WRITE_OUTPUT_H
 #define WISP_ANALYZE_WRITE_OUTPUT_H
 
@@ -11,17 +11,17 @@ struct output_file {
 	struct text text;
 	const char *path; /* NULL for standard output */
 	int fd;		  /* negative to keep it all in `text` */
-	int error;	  /* the first; nothing is written after it */
-	bool stale;	  /* the file still has what it held before */
+	int error;	  /* the first errno; nothing is written after it */
+	bool stale;	  /* the file's old content has not been truncated yet */
 };
 
-/* NULL and "-" are standard output. A file keeps its content until there is new. */
+/* NULL and "-" mean standard output. A file is truncated only at the first write or on close. */
 int output_open(struct output_file *output, const char *path);
 void output_flush(struct output_file *output);
 /* Flushes and frees. Fails if any write did. */
 int output_close(struct output_file *output);
 
-/* Call it between pieces, such as lines. */
+/* Call this between lines or other pieces of output. */
 static inline void output_flush_if_full(struct output_file *output)
 {
 	if (output->text.length >= OUTPUT_BATCH)

@@ -63,7 +63,7 @@ static void end_piece(const struct printer *printer, struct line_template *templ
 		piece->item_format = integer_format(printer, field->type->element);
 }
 
-/* Gives how many there were. */
+/* Adds either the contexts or the payload fields. Returns how many there were. */
 static size_t add_fields(const struct printer *printer, struct line_template *template,
 			 const struct event_class *class, bool contexts, const char *opening)
 {
@@ -194,7 +194,7 @@ static char *put_list(char *to, const struct event *event, const struct line_pie
 	return put_literal(to - !!count, "]");
 }
 
-/* The top bit is set in the first byte that is NUL or needs quoting, and maybe in later ones. */
+/* Sets the top bit of the first byte that is NUL or needs escaping, and maybe of later ones. */
 static inline u64 special_bytes(u64 word)
 {
 	u64 quotes = word ^ '"' * EACH_BYTE, slashes = word ^ '\\' * EACH_BYTE;
@@ -204,7 +204,7 @@ static inline u64 special_bytes(u64 word)
 	       0x80 * EACH_BYTE;
 }
 
-/* NULL if the text needs quoting. It reads into the event's slack. */
+/* Returns NULL if the text needs escaping. It reads into the event's slack. */
 static __always_inline char *put_plain_text(char *to, struct span text)
 {
 	size_t length = 0;

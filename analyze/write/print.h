@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * An event as a line of text or of JSON. All that a class's lines share is written once, into a
- * stencil; printing copies its pieces and fills in the values.
+ * Prints events as lines of text or JSON. The fixed text of each event class is built once, as a
+ * template. Printing an event copies the template's pieces and formats the values between them.
  */
 #ifndef WISP_ANALYZE_WRITE_PRINT_H
 #define WISP_ANALYZE_WRITE_PRINT_H
@@ -15,7 +15,7 @@ struct printer {
 	bool json;
 	bool colour;
 
-	/* The printer's own; start them zeroed. */
+	/* Private; must start zeroed. */
 	VECTOR(struct line_template *) templates;
 	bool names_hosts;
 	u64 previous_time;
@@ -23,7 +23,7 @@ struct printer {
 	struct shown clock; /* `second` as HH:MM:SS. */
 };
 
-/* All that the trace has ready and @filter passes, unless the output fails. Returns how many. */
+/* Prints the ready events that pass @filter, until the output fails. Returns how many. */
 u64 print_events(struct printer *printer, struct event_filter *filter);
 void printer_free(struct printer *printer);
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Any bytes from a trace, made harmless text for each place that they can end up in. */
+/* Escapes untrusted bytes from a trace for each output format: terminal, JSON, HTML and CSV. */
 #ifndef WISP_ANALYZE_WRITE_QUOTE_H
 #define WISP_ANALYZE_WRITE_QUOTE_H
 
@@ -15,7 +15,7 @@ void quote_json(struct text *out, struct span text);
 /* For HTML and SVG, in an element or in a quoted attribute. */
 void quote_markup(struct text *out, struct span text);
 
-/* One cell. An apostrophe goes before what a spreadsheet would take for a formula. */
+/* A CSV cell. An apostrophe is put before text that a spreadsheet would run as a formula. */
 void quote_csv(struct text *out, struct span text);
 
 /* The shortest text that reads back as the same number of @bits bits. */

@@ -9,7 +9,7 @@
 struct value_writer {
 	struct text *out;
 	bool json;
-	bool follows; /* another value at this level */
+	bool follows; /* a value precedes at this level, so a separator is due */
 };
 
 static void write_name(struct value_writer *writer, const char *name)

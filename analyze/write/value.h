@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A field of any type as text or as JSON. print.c has quicker ways for the common types. */
+/* Formats a field of any type as text or JSON. print.c has fast paths for the common types. */
 #ifndef WISP_ANALYZE_WRITE_VALUE_H
 #define WISP_ANALYZE_WRITE_VALUE_H
 
@@ -7,7 +7,7 @@
 
 void value_write(struct text *out, const struct event *event, const struct field *field, bool json);
 
-/* For a cell or a label: text as it is, an enumeration's label alone, the rest as above. */
+/* Like value_write() as text, but strings are not quoted, and an enum is only its label. */
 void value_write_bare(struct text *out, const struct event *event, const struct field *field);
 
 #endif

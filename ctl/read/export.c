@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* `wisp export`: picks a format from analyze/export/ and writes a trace in it. */
 #include <unistd.h>
 
 #include "analyze/export.h"

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What `view --follow` and `watch` share. */
+/* What `wisp view --follow` and `wisp watch` share: how they learn that they should stop. */
 #ifndef WISP_CTL_READ_FOLLOW_H
 #define WISP_CTL_READ_FOLLOW_H
 

@@ -67,7 +67,7 @@ static int refuse_span(struct trace *trace, const char *option, const char *valu
 		    to.bytes);
 }
 
-/* One that is still growing may yet reach the span. */
+/* Fails if the span misses the trace. A growing trace may still reach it. */
 static int check_span(const struct input *input)
 {
 	struct trace *trace = input->trace;
@@ -127,7 +127,7 @@ int input_open(struct input *input, const char *name, const struct trace_options
 			trace_open(path, &reading, &input->trace) ?:
 			parse_span(input)			  ?:
 								    make_filter(input);
-	/* Its session may have ended already, and a follower must not wait for another. */
+	/* The session may have ended already. This keeps a follower from waiting for one. */
 	if (!error && follows_mirror)
 		input->trace->being_written = true;
 	if (!error && seeks) {

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* What the reading commands share: which trace, and which part of it. */
+/*
+ * Opens the trace that a reading command names, and applies --begin, --end, --event and --filter.
+ * An input owns its trace and its filter.
+ */
 #ifndef WISP_CTL_READ_INPUT_H
 #define WISP_CTL_READ_INPUT_H
 
@@ -19,7 +22,7 @@ struct input {
 /* @name is a folder, a session, or NULL for the latest recording. The caller frees the result. */
 char *input_path(const char *name);
 
-/* Unless it @seeks, the trace gives all its events. */
+/* With @seeks, events outside --begin and --end are skipped. Otherwise all are read. */
 int input_open(struct input *input, const char *name, const struct trace_options *options,
 	       bool seeks);
 void input_close(struct input *input);

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* `wisp report`: runs one report over a stored trace, or all of them for an HTML page. */
 #include <unistd.h>
 
 #include "analyze/graphics/page.h"

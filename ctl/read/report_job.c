@@ -49,7 +49,7 @@ static void add_option(const struct report *report, const struct parameter *para
 	};
 }
 
-/* Options may stand before the report's name, so all are parsed and then checked against it. */
+/* Options may precede the report's name, so those of all reports are parsed, then checked. */
 static __attribute__((constructor)) void gather_options(void)
 {
 	table_for_each(report, report)
@@ -57,7 +57,7 @@ static __attribute__((constructor)) void gather_options(void)
 			add_option(report, &report->parameters[i]);
 }
 
-/* An option that is repeated gives a list, which only some take. */
+/* The values of a repeated option are joined with commas. */
 static const char *value_of(const struct poptOption *option)
 {
 	size_t at = option - report_options;

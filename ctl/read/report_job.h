@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* What `report` and `watch` share: the reports' options, and getting one report going. */
+/*
+ * What `wisp report` and `wisp watch` share: the reports' options, and a job that runs one report.
+ * The job owns its input, analysis and output.
+ */
 #ifndef WISP_CTL_READ_REPORT_JOB_H
 #define WISP_CTL_READ_REPORT_JOB_H
 
@@ -19,9 +22,9 @@ struct report_job {
 	struct report_run *run;
 };
 
-/* Checks the name and the options, before any work is done. */
+/* Finds the report and checks the options, before any trace is opened. */
 int report_job_prepare(struct report_job *job, const char *name);
-/* Once `input` is open: starts the report, then opens the output. */
+/* Call once `input` is open. Starts the report, then opens the output. */
 int report_job_start(struct report_job *job);
 void report_job_close(struct report_job *job);
 #define autojob __attribute__((cleanup(report_job_close)))

@@ -8,7 +8,7 @@
 
 #define DAY (86400 * SECOND)
 
-/* What may follow whole seconds. It is exact, which a double is not. */
+/* Adds an optional decimal fraction, exactly: a double would lose nanoseconds. */
 static bool add_fraction(const char *text, u64 *time)
 {
 	u64 scale = SECOND;
@@ -36,7 +36,7 @@ static bool parse_clock(const char *text, u64 first_time, u64 *time)
 		if (seconds < 0 || seconds > (time_t)(INT64_MAX / SECOND) ||
 		    !add_fraction(rest, time))
 			continue;
-		/* A trace that began before midnight. */
+		/* A time of day well before the trace's start means the next day. */
 		if (formats[i][1] != 'F' && *time + DAY / 2 < first_time)
 			*time += DAY;
 		return true;
@@ -44,7 +44,7 @@ static bool parse_clock(const char *text, u64 first_time, u64 *time)
 	return false;
 }
 
-/* No trace lasts 30 years, so a number that large counts from 1970. */
+/* No trace lasts 30 years, so a number of ten or more digits counts from 1970. */
 static bool parse_epoch_time(const char *text, u64 *time)
 {
 	size_t digits = strspn(text, "0123456789");

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* `wisp view`: prints a trace's events, follows a growing trace, or runs another viewer. */
 #include <unistd.h>
 
 #include "analyze/write/print.h"
@@ -35,7 +36,7 @@ static int parse_margin(u64 *nanoseconds)
 	return error;
 }
 
-/* It ends when a signal comes, or when the writers that it has seen are gone. */
+/* Runs until a signal arrives, or until the trace's writers have finished. */
 static void follow_trace(struct printer *printer, const struct input *input)
 {
 	struct trace *trace = input->trace;

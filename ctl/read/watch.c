@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Runs `wisp record` into a folder of its own, and reports on that trace as it grows. */
+/* `wisp watch`: runs `wisp record` into a temporary folder, and reports as that trace grows. */
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -75,7 +75,7 @@ static int start_recording(const struct report *report, const char *folder, cons
 	_exit(1);
 }
 
-/* Rows come as they happen, and pictures once; only totals are repeated. */
+/* Log rows are printed as they happen, and graphs once at the end. Only totals repeat. */
 static int choose_interval(const struct report_job *job, u64 *every)
 {
 	const struct answer_style *style = job->answer.style;
@@ -99,7 +99,7 @@ static void show_totals(struct report_job *job, bool repeats)
 	output_flush(output);
 }
 
-/* While there is a command, every signal is for that. */
+/* While a command runs, every signal is forwarded to it through the recorder. */
 static void pass_signals(const struct relay *relay, pid_t recorder)
 {
 	sigset_t all, ending = ending_signals();
@@ -127,7 +127,7 @@ static bool has_ended(const struct relay *relay, pid_t recorder, int *status)
 	return !WIFSTOPPED(*status);
 }
 
-/* Gives the recorder's wait status. */
+/* Returns the recorder's wait status. */
 static int report_until_exit(struct report_job *job, const struct relay *relay, pid_t recorder,
 			     u64 every)
 {
@@ -153,7 +153,7 @@ static int report_until_exit(struct report_job *job, const struct relay *relay, 
 	return status;
 }
 
-/* The command inherits how signals are handled, so this comes after the recorder has started. */
+/* The command would inherit these settings, so call this after starting the recorder. */
 static void handle_signals(const sigset_t *mask, bool has_command)
 {
 	sigset_t all;

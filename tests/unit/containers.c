@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The reader's containers and number printing, against plain arrays and printf. */
+/* The map, the heap, the range set and number printing, against plain arrays and printf. */
 #include "tests/unit/unit.h"
 
 #include "analyze/write/digits.h"
