@@ -100,7 +100,8 @@ __noinline int run_step(u32 scratch_number, u64 used)
 	}
 	if (!step || used > HIT_FIELDS_MAX)
 		return TOO_LARGE;
-	return used + wisp_run_step(&scratch->fetch, step, scratch->bytes + used);
+	return used +
+	       wisp_run_step(&scratch->fetch, step, scratch->bytes + at_most(used, HIT_FIELDS_MAX));
 }
 
 /* Returns the size of their output. The verifier needs a constant @max for @count. */
@@ -209,9 +210,13 @@ __noinline int add_stack(u32 scratch_number, u64 used)
 	to = scratch->bytes + used;
 	if (read_user(to, address, size))
 		return used;
-	while (size < HIT_STACK_MAX &&
-	       !read_user(to + at_most(size, HIT_STACK_MAX), address + size, PAGE_SIZE))
-		size += PAGE_SIZE;
+	for (; size < HIT_STACK_MAX; size += PAGE_SIZE) {
+		/* Bounds it for the verifier. at_most() would double Linux 6.1's work at each page.
+		 */
+		barrier_var(size);
+		if (size > HIT_STACK_MAX || read_user(to + size, address + size, PAGE_SIZE))
+			break;
+	}
 	return used + size;
 }
 
