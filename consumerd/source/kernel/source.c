@@ -5,7 +5,7 @@
 #include "common/base/error.h"
 #include "common/base/units.h"
 #include "common/model/perf_counter.h"
-#include "common/proc/maps.h"
+#include "common/proc/process.h"
 #include "consumerd/capture/uevents.h"
 #include "consumerd/drain/drain.h"
 #include "consumerd/source/kernel/selection.h"

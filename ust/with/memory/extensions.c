@@ -117,8 +117,8 @@ static bool saw_block_destroyed(void *heap, void *area, void *block, size_t size
 	return result
 
 #define GET(name, record) AROUND(name, , record)
-#define GET_IN_HEAP(name, record) AROUND(name, , a = b; b = c; c = d; record) /* `a` is the heap \
-									       */
+/* Its first argument is the heap, so the others move up before they are recorded. */
+#define GET_IN_HEAP(name, record) AROUND(name, , a = b; b = c; c = d; record)
 #define FREE(name, block) AROUND(name, saw_free(block), )
 #define DESTROY(name, heap) \
 	AROUND(name, if (heap && visit_heap) visit_heap(heap, true, saw_block_destroyed, NULL), )
