@@ -162,14 +162,15 @@ void model_delete(const struct model *model, void *object)
 	free(object);
 }
 
-static bool is_selected(const struct model_member *member, enum json_form form, const char *keys)
+static bool is_selected(const struct model *model, const struct model_member *member,
+			enum json_form form, const char *keys)
 {
 	size_t length = strlen(member->key);
 
 	for (const char *at = keys; at && (at = strstr(at, member->key)); at++)
 		if ((at == keys || at[-1] == ' ') && (!at[length] || at[length] == ' '))
 			return true;
-	return !keys && !(member->flags & form);
+	return !keys && !(member->flags & form) && member >= model->members + model->skipped;
 }
 
 /* NULL if @json can be a value of @member, or else what it must be. */
@@ -283,7 +284,7 @@ int model_parse(const struct model *model, void *object, const json_t *json, enu
 		bool given = value && !json_is_null(value);
 		int error = 0;
 
-		if (!is_selected(member, form, keys))
+		if (!is_selected(model, member, form, keys))
 			continue;
 		if (given || (member->flags & IS_REQUIRED && form == AS_REQUEST))
 			error = parse_member(model, member, object, value, form);
@@ -348,8 +349,9 @@ json_t *model_write(const struct model *model, const void *object, json_t *json,
 		bool sparse = form == AS_REQUEST ||
 			      member->flags & (keys ? IS_MAYBE : IS_SPARSE | IS_MAYBE);
 
-		if (!is_selected(member, form, keys) || (sparse && !(member->flags & IS_REQUIRED) &&
-							 member_is_default(model, member, object)))
+		if (!is_selected(model, member, form, keys) ||
+		    (sparse && !(member->flags & IS_REQUIRED) &&
+		     member_is_default(model, member, object)))
 			continue;
 		if (member->flags & IS_FLAT)
 			model_write(member->model, at, json, form, NULL);

@@ -90,6 +90,7 @@ struct model {
 	const struct model_member *members; /* ends with an empty one */
 	const void *defaults;		    /* NULL if all are zero */
 	int (*check)(const void *object);   /* optional, for what the members' types cannot say */
+	size_t skipped;			    /* how many of the first members are left out of JSON */
 };
 
 #define model_for_each(member, model) \

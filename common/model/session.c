@@ -72,9 +72,9 @@ static const struct channel_spec channel_defaults = { .enabled = true };
 const struct model channel_model = { "channel", sizeof(struct channel_spec), channel_members,
 				     &channel_defaults, check_channel };
 /* Without the first two members, which the enclosing request has. */
-const struct model channel_settings_model = { "channel", sizeof(struct channel_spec),
-					      channel_members + 2, &channel_defaults,
-					      check_channel };
+const struct model channel_settings_model = { "channel",       sizeof(struct channel_spec),
+					      channel_members, &channel_defaults,
+					      check_channel,   .skipped = 2 };
 
 static const struct model_member tracker_members[] = {
 	MEMBER(tracker_spec, domain, ENUM, IS_REQUIRED, .names = &domains),
@@ -107,7 +107,8 @@ static const struct model_member output_members[] = {
 
 const struct model snapshot_output_model = { "output", sizeof(struct output_spec), output_members };
 /* Without the first three, which are only for snapshots. */
-const struct model output_model = { "output", sizeof(struct output_spec), output_members + 3 };
+const struct model output_model = { "output", sizeof(struct output_spec), output_members,
+				    .skipped = 3 };
 
 #define SCHEDULE(key, setting, ...) \
 	MEMBER_AS(key, rotation_schedule, settings[setting].value, UNSIGNED, IS_MAYBE, __VA_ARGS__)
