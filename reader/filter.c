@@ -26,31 +26,45 @@ struct event_operands {
 	const struct event *event;
 };
 
-static bool pattern_matches(const char *pattern, const char *name)
+/* @text ends at a space or a NUL. */
+static bool pattern_matches(const char *text, const char *name)
 {
+	autofree char *pattern = strndup(text, strcspn(text, " "));
 	const char *open = strchr(pattern, '{'), *close = open ? strchr(open, '}') : NULL;
 
 	if (!close)
 		return wisp_glob(pattern, name);
 	for (const char *choice = open + 1; choice < close; choice += strcspn(choice, ",}") + 1) {
-		autofree char *chosen =
-			string_printf("%.*s%.*s%s", (int)(open - pattern), pattern,
-				      (int)strcspn(choice, ",}"), choice, close + 1);
+		autofree char *chosen = string_copy(pattern);
 
+		strcpy(mempcpy(chosen + (open - pattern), choice, strcspn(choice, ",}")),
+		       close + 1);
 		if (wisp_glob(chosen, name))
 			return true;
 	}
 	return false;
 }
 
+/* Most patterns fail on their literal start, and then need not be copied. */
+static bool start_differs(const char *pattern, const char *name)
+{
+	for (;
+	     *pattern && *pattern != '*' && *pattern != '{' && *pattern != '\\' && *pattern != ' ';
+	     pattern++)
+		if (*pattern != *name++)
+			return true;
+	return false;
+}
+
 bool names_match(const char *patterns, const char *name)
 {
-	autofree char *copy = string_copy(patterns);
-	char *rest = copy;
+	while (patterns) {
+		const char *pattern = patterns + (*patterns == '!'), *space = strchr(patterns, ' ');
 
-	for (const char *pattern; (pattern = strsep(&rest, " "));)
-		if (pattern_matches(pattern + (*pattern == '!'), name))
-			return *pattern != '!';
+		if (!start_differs(pattern, name) && pattern_matches(pattern, name))
+			return *patterns != '!';
+		patterns = space ? space + 1 : NULL;
+	}
 	return false;
 }
 

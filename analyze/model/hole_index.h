@@ -42,8 +42,7 @@ struct hole_queue {
 	VECTOR(struct hole_index *) indexes;
 	VECTOR(struct queued_hole) pending; /* a heap, by start time */
 	struct trace_coverage coverage;
-	VECTOR(struct trace_hole)
-	unstored; /* the first HOLE_UNWRITTEN holes in the span */
+	VECTOR(struct trace_hole) unstored; /* the first HOLE_UNWRITTEN ones */
 };
 
 /* Call before the first event. */

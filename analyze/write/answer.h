@@ -109,8 +109,7 @@ struct answer {
 	const char *name;   /* of the report */
 	struct table table; /* the open table; its key is NULL if there is none */
 	u64 rows;	    /* added to that table, including those that are not shown */
-	VECTOR(struct weighted_row)
-	heaviest; /* of a TABLE_WEIGHTED one: a heap, the lightest first */
+	VECTOR(struct weighted_row) heaviest; /* for TABLE_WEIGHTED: a heap */
 
 	/* The style's state. */
 	u64 blocks;	     /* tables, facts and sentences written so far */
