@@ -48,7 +48,7 @@ int report_start(const struct report *report, struct analysis *analysis, struct 
 	struct report_run *run = *started = pool_alloc(&analysis->pool, report->size);
 	int error;
 
-	*run = (struct report_run){ report, analysis, &analysis->pool, answer };
+	*run = (struct report_run){ report, analysis, &analysis->pool, &analysis->scope, answer };
 	pool_own(run->pool, &run->scratch);
 	if (values)
 		memcpy(run->values, values, sizeof(run->values));
@@ -76,7 +76,7 @@ void report_conclude(struct report_run *run)
 {
 	const struct trace *trace = run->analysis->trace;
 	autofree char *losses = trace_describe_losses(trace);
-	const struct scope *scope = &run->analysis->scope;
+	const struct scope *scope = run->scope;
 	struct answer *answer = run->answer;
 
 	run->report->conclude(run, answer);

@@ -28,7 +28,8 @@ struct parameter {
 struct report_run {
 	const struct report *report;
 	struct analysis *analysis;
-	struct pool *pool; /* the analysis's */
+	struct pool *pool; /* the analysis's, like the scope */
+	const struct scope *scope;
 	struct answer *answer;
 	const char *values[PARAMETERS_MAX]; /* NULL where none was given; "" for a flag */
 	bool has_own_events;	  /* start() has checked for events itself, so skip `needs` */
@@ -103,14 +104,12 @@ int report_parse_duration(const struct report_run *run, int parameter, u64 other
 static inline bool report_add_duration(const struct report_run *run, struct histogram *times,
 				       struct heat_map *heat, u64 begin, u64 end)
 {
-	const struct scope *scope = &run->analysis->scope;
-
-	if (!span_meets(scope, begin, end))
+	if (!span_meets(run->scope, begin, end))
 		return false;
-	histogram_add_part(run->pool, times, elapsed(begin, end), elapsed_in(scope, begin, end),
-			   span_has(scope, end));
+	histogram_add_part(run->pool, times, elapsed(begin, end),
+			   elapsed_in(run->scope, begin, end), span_has(run->scope, end));
 	if (heat)
-		heat_map_add(heat, analysis_begin(run->analysis), min(end, scope->end),
+		heat_map_add(heat, analysis_begin(run->analysis), min(end, run->scope->end),
 			     elapsed(begin, end));
 	return true;
 }

@@ -327,7 +327,6 @@ static void conclude(void *state, struct answer *answer)
 {
 	struct agg *agg = state;
 	autoflame struct flame flame = { agg->run.values[OF] ?: "Events", FLAME_COUNT };
-	autofree struct frames frames = {};
 	autofree struct agg_group **groups = NULL;
 
 	prepare(agg);
@@ -340,8 +339,8 @@ static void conclude(void *state, struct answer *answer)
 			fill_row(agg, *group);
 		answer_add_row(answer, 0, agg->columns);
 		if (answer->style->flame && weight > 0 && weight < 0x1p63L) {
-			group_frames(agg, *group, &frames);
-			flame_add(&flame, &frames, weight);
+			group_frames(agg, *group, &flame.frames);
+			flame_add(&flame, weight);
 		}
 	}
 	answer_flame(answer, &flame);

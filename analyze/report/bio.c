@@ -208,7 +208,7 @@ static void charge(struct bio *bio, struct disk_usage *usage, const struct disk_
 	u64 end = request->issued + request->duration;
 
 	report_add_duration(&bio->run, &usage->times, NULL, request->issued, end);
-	usage->bytes += span_has(&bio->run.analysis->scope, end) ? request->bytes : 0;
+	usage->bytes += span_has(bio->run.scope, end) ? request->bytes : 0;
 	usage->latest = *request;
 }
 

@@ -66,7 +66,7 @@ static void emit_flow(struct calltime *calltime, const struct call_stack *stack,
 	const char *entry = call->resumed ? "resume" : "call";
 	autofree char *indented = NULL;
 
-	if (!calltime->run.log.key || !span_has(&calltime->run.analysis->scope, time))
+	if (!calltime->run.log.key || !span_has(calltime->run.scope, time))
 		return;
 	indented = string_printf("%*s%s %s", 2 * (int)min(depth, INDENT_MAX), "",
 				 returns ? "<-" : "->", call->function->name);
@@ -93,7 +93,7 @@ static struct call_cost *cost_of(struct map *costs, const struct traced_function
 static void on_entry(void *state, const struct call_stack *stack, struct call *call)
 {
 	struct calltime *calltime = state;
-	const struct scope *scope = &calltime->run.analysis->scope;
+	const struct scope *scope = calltime->run.scope;
 	struct uri_totals *page = page_of(calltime, stack->thread);
 	struct flame_node *caller = call > stack->calls.items ? call[-1].note : NULL;
 	struct call_cost *cost;
@@ -121,7 +121,7 @@ struct spent {
 static struct spent spent_by(const struct calltime *calltime, const struct call *call,
 			     u64 callee_begin, u64 end)
 {
-	const struct scope *scope = &calltime->run.analysis->scope;
+	const struct scope *scope = calltime->run.scope;
 
 	return (struct spent){ elapsed_in(scope, call->begin, end),
 			       elapsed(call->in_callees,
@@ -142,9 +142,8 @@ static void on_return(void *state, const struct call_stack *stack, struct call *
 	struct uri_totals *page = page_of(calltime, stack->thread);
 	struct spent spent = spent_by(calltime, call, time, time);
 
-	calltime->cut_short +=
-		call->note && call->cut_short && span_has(&calltime->run.analysis->scope, time);
-	if (!call->note || time < calltime->run.analysis->scope.begin)
+	calltime->cut_short += call->note && call->cut_short && span_has(calltime->run.scope, time);
+	if (!call->note || time < calltime->run.scope->begin)
 		return;
 	charge(&calltime->costs, call, spent);
 	if (page)
@@ -175,7 +174,7 @@ static u64 charge_unfinished(struct calltime *calltime, struct map *costs)
 			if (costs)
 				charge(costs, call, spent);
 			((struct flame_node *)call->note)->self += costs ? spent.own : -spent.own;
-			count += span_has(&calltime->run.analysis->scope, call->begin);
+			count += span_has(calltime->run.scope, call->begin);
 		}
 	}
 	return count;

@@ -72,8 +72,7 @@ static void emit_exec(struct execs *execs, struct exec_attempt *attempt, u64 tim
 	const char *path = text_string(&attempt->path);
 	const char *arguments = attempt->arguments.length ? attempt->arguments.bytes : NULL;
 
-	if (attempt->is_emitted || !attempt->selected ||
-	    !span_has(&execs->run.analysis->scope, time))
+	if (attempt->is_emitted || !attempt->selected || !span_has(execs->run.scope, time))
 		return;
 	attempt->is_emitted = true;
 	++*(result ? &execs->failed : &execs->started);

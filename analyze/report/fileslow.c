@@ -29,7 +29,7 @@ static void on_operation(void *state, const struct opening *done)
 	if (!report_add_duration(&slow->run, &slow->times, &slow->heat, done->time, end) ||
 	    done->duration < slow->threshold)
 		return;
-	slow->slow += span_has(&slow->run.analysis->scope, end);
+	slow->slow += span_has(slow->run.scope, end);
 	answer_weighted_row(slow->run.answer, done->duration, TIME_CELL("time", "TIME", done->time),
 			    PROCESS_CELLS(done->thread),
 			    TEXT_CELL("operation", "OPERATION", done->thread->call),

@@ -166,7 +166,7 @@ static u64 count_doubtful_starts(const struct latency *latency)
 
 	map_for_each(struct open_starts, pending, &latency->pending)
 		vector_for_each(opened, &pending->starts)
-			count += span_has(&latency->run.analysis->scope, opened->time) &&
+			count += span_has(latency->run.scope, opened->time) &&
 				 !no_hole_anywhere(latency->run.holes, opened->time);
 	return count;
 }

@@ -441,13 +441,12 @@ static void emit_flame(struct memory *memory, struct answer *answer, const struc
 	autoflame struct flame flame = { unfreed ? "Bytes never freed" :
 						   "Bytes allocated and mapped",
 					 FLAME_BYTES };
-	autofree struct frames frames = {};
 
 	map_for_each(struct memory_usage, usage, usages) {
 		if (usage->place.function)
-			frames_add(&frames, usage->place.function->name, FRAME_THREAD);
-		stack_frames(memory->run.analysis, usage->place.stack, &frames);
-		flame_add(&flame, &frames, unfreed ? usage->unfreed : usage->total);
+			frames_add(&flame.frames, usage->place.function->name, FRAME_THREAD);
+		stack_frames(memory->run.analysis, usage->place.stack, &flame.frames);
+		flame_add(&flame, unfreed ? usage->unfreed : usage->total);
 	}
 	answer_flame(answer, &flame);
 }

@@ -40,7 +40,7 @@ static void on_interval(void *state, const struct interval *interval)
 	waits->site = key.site;
 	waits->state = interval->left_as;
 	waits->time += interval->end - interval->begin;
-	waits->count += !interval->open && span_has(&offcpu->run.analysis->scope, interval->ended);
+	waits->count += !interval->open && span_has(offcpu->run.scope, interval->ended);
 	offcpu->lacks_wakeups |= !interval->state;
 }
 
@@ -65,11 +65,10 @@ static void conclude(void *state, struct answer *answer)
 	autofree struct blocked_time **ranked =
 		map_ranked(&offcpu->waits, struct blocked_time, time);
 	autoflame struct flame flame = { "Off CPU", FLAME_TIME, .waiting = true };
-	autofree struct frames frames = {};
 
 	for (struct blocked_time **each = ranked; *each; each++) {
-		wait_site_frames(analysis, &(*each)->site, &frames);
-		flame_add(&flame, &frames, (*each)->time);
+		wait_site_frames(analysis, &(*each)->site, &flame.frames);
+		flame_add(&flame, (*each)->time);
 	}
 	if (*ranked)
 		answer_finding(answer,

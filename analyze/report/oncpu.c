@@ -49,7 +49,6 @@ static void conclude(void *state, struct answer *answer)
 {
 	struct oncpu *oncpu = state;
 	autoflame struct flame flame = { "On CPU", FLAME_SAMPLES };
-	autofree struct frames frames = {};
 	autofree struct sample_counts **ranked = NULL;
 	automap struct map costs = {};
 	double all;
@@ -57,10 +56,10 @@ static void conclude(void *state, struct answer *answer)
 	counts_for_each(samples, &oncpu->samples) {
 		const struct sample_site *site = (const void *)map_key(samples).bytes;
 
-		frames_add(&frames, site->thread, FRAME_THREAD);
-		stack_frames(oncpu->run.analysis, site->stack, &frames);
-		charge_functions(&costs, &frames, samples);
-		flame_add(&flame, &frames, *samples);
+		frames_add(&flame.frames, site->thread, FRAME_THREAD);
+		stack_frames(oncpu->run.analysis, site->stack, &flame.frames);
+		charge_functions(&costs, &flame.frames, samples);
+		flame_add(&flame, *samples);
 	}
 	ranked = map_ranked(&costs, struct sample_counts, self);
 	all = flame.root.total;

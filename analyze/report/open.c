@@ -26,7 +26,7 @@ static void on_opening(void *state, const struct opening *opening)
 	u64 weight = opening->duration | (error ? 1ULL << 63 : 0); /* failures count most */
 	struct opens *opens = state;
 
-	if (!span_has(&opens->run.analysis->scope, opening->time))
+	if (!span_has(opens->run.scope, opening->time))
 		return;
 	++*(error ? &opens->failed : &opens->opened);
 	if (error)

@@ -112,7 +112,7 @@ static void on_interval(void *state, const struct interval *interval)
 {
 	const void *pair[] = { interval->thread, interval->waker };
 	struct wakeup *wakeup = state;
-	const struct scope *scope = &wakeup->run.analysis->scope;
+	const struct scope *scope = wakeup->run.scope;
 	struct waking waking;
 	struct wakeup_chain chain;
 
@@ -159,7 +159,6 @@ static void emit_chains(struct wakeup *wakeup, struct answer *answer)
 {
 	autoflame struct flame flame = { "Blocked time, and who ended it", FLAME_TIME,
 					 .waiting = true };
-	autofree struct frames frames = {};
 	automap struct map by_names = {};
 
 	map_for_each_ranked(struct wait_totals, waits, &wakeup->chains, time) {
@@ -167,8 +166,8 @@ static void emit_chains(struct wakeup *wakeup, struct answer *answer)
 		autotext struct text names = {};
 		struct wait_totals *sum;
 
-		chain_frames(wakeup->run.analysis, chain, &frames);
-		flame_add(&flame, &frames, waits->time);
+		chain_frames(wakeup->run.analysis, chain, &flame.frames);
+		flame_add(&flame, waits->time);
 		list_cell_add(&names, span_of(chain->site.thread));
 		for (int i = 0; i < CHAIN_MAX && chain->wakers[i]; i++)
 			list_cell_add(&names, span_of(chain->wakers[i]));

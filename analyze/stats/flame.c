@@ -21,15 +21,15 @@ struct flame_node *flame_child(struct flame *flame, struct flame_node *parent,
 	return child;
 }
 
-void flame_add(struct flame *flame, struct frames *frames, u64 weight)
+void flame_add(struct flame *flame, u64 weight)
 {
 	struct flame_node *node = &flame->root;
 
 	flame->root.total += weight;
-	for (size_t i = 0; weight && i < frames->count; i++)
-		node = flame_child(flame, node, frames->items[i]);
+	for (size_t i = 0; weight && i < flame->frames.count; i++)
+		node = flame_child(flame, node, flame->frames.items[i]);
 	node->self += weight;
-	frames->count = 0;
+	flame->frames.count = 0;
 }
 
 static int compare_names(const void *a, const void *b)
@@ -59,5 +59,6 @@ void flame_free(void *object)
 	map_for_each(struct flame_node, node, &flame->nodes)
 		free(node->children.items);
 	free(flame->root.children.items);
+	free(flame->frames.items);
 	map_free(&flame->nodes);
 }

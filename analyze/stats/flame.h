@@ -50,6 +50,7 @@ struct flame {
 	bool waiting; /* it shows off-CPU time, and is drawn in cold colours */
 	struct flame_node root;
 	struct map nodes;
+	struct frames frames; /* the stack for the next flame_add() */
 };
 
 static inline void frames_add(struct frames *frames, const char *name, enum frame_kind kind)
@@ -59,8 +60,8 @@ static inline void frames_add(struct frames *frames, const char *name, enum fram
 
 struct flame_node *flame_child(struct flame *flame, struct flame_node *parent,
 			       struct flame_frame frame);
-/* Adds a stack, and empties @frames for the next one. */
-void flame_add(struct flame *flame, struct frames *frames, u64 weight);
+/* Adds the stack in `frames`, and empties that. */
+void flame_add(struct flame *flame, u64 weight);
 /* Computes the totals, and sorts every node's children by name. */
 void flame_settle(struct flame *flame);
 void flame_free(void *flame);
