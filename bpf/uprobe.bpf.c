@@ -211,8 +211,7 @@ __noinline int add_stack(u32 scratch_number, u64 used)
 	if (read_user(to, address, size))
 		return used;
 	for (; size < HIT_STACK_MAX; size += PAGE_SIZE) {
-		/* Bounds it for the verifier. at_most() would double Linux 6.1's work at each page.
-		 */
+		/* For the verifier. With at_most(), each page doubles Linux 6.1's work. */
 		barrier_var(size);
 		if (size > HIT_STACK_MAX || read_user(to + size, address + size, PAGE_SIZE))
 			break;

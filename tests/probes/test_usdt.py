@@ -266,3 +266,14 @@ def test_debians_kernel_takes_the_same_probes(guest, compiled):
     shown = run(WISP, "view", folder / "trace").stdout
     assert shown.count("ticker:tick") == 100 and '"across"' in shown
     assert 'empty=""' in shown
+
+
+def test_debians_kernel_takes_probes_with_counters_and_stacks(guest, compiled):
+    """Counters take the form of the BPF program that cannot sleep."""
+    folder = guest.new_folder()
+    shutil.copy(compiled("ticker.c"), folder)
+    guest.run("export WISP_HOME=/tmp/probes; mkdir -p $WISP_HOME\n"
+              "wisp record -o trace -e usdt:./ticker:*:* -t perf:cpu:page-fault --stacks "
+              "-- ./ticker 5 fork </dev/null\n"
+              "wisp daemon stop", cwd=folder)
+    assert run(WISP, "view", folder / "trace").stdout.count("ticker:tick") == 10
