@@ -219,15 +219,14 @@ __noinline int add_stack(u32 scratch_number, u64 used)
 	return used + size;
 }
 
+/* Debian's Linux 6.12 refuses bpf_perf_event_read_value() here, so this takes the older helper. */
 static __always_inline u64 add_counts(struct uprobe_scratch *scratch, u64 used, u32 count)
 {
-	struct bpf_perf_event_value value;
-
 	used = at_most(used, HIT_FIELDS_MAX);
 	for (u32 i = 0; i < HIT_COUNTERS_MAX && i < count; i++, used += sizeof(u64)) {
-		bpf_perf_event_read_value(&counters, scratch->hit.cpu * HIT_COUNTERS_MAX + i,
-					  &value, sizeof(value));
-		*(u64 *)(scratch->bytes + used) = value.counter;
+		s64 total = bpf_perf_event_read(&counters, scratch->hit.cpu * HIT_COUNTERS_MAX + i);
+
+		*(u64 *)(scratch->bytes + used) = max(total, 0); /* an error gives 0 */
 	}
 	return used;
 }
