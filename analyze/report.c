@@ -8,11 +8,9 @@ const struct report *report_find(const char *name)
 {
 	struct suggestion suggestion = { .typed = name };
 
-	table_for_each(report, report) {
-		if (string_is(report->name, name))
+	table_for_each(report, report)
+		if (suggest(&suggestion, report->name))
 			return report;
-		suggest(&suggestion, report->name);
-	}
 	failure_set(0, "'%s' is not a report%s; 'wisp report' lists them", name, suggestion.hint);
 	return NULL;
 }

@@ -9,11 +9,9 @@ const struct command *command_find(const char *name)
 {
 	struct suggestion suggestion = { .typed = name };
 
-	table_for_each(command, command) {
-		if (string_is(command->name, name))
+	table_for_each(command, command)
+		if (suggest(&suggestion, command->name))
 			return command;
-		suggest(&suggestion, command->name);
-	}
 	failure_set(0, "'%s' is not a command%s; 'wisp help' lists them", name, suggestion.hint);
 	return NULL;
 }

@@ -24,7 +24,9 @@ lint-scripts:
 	@$(PYTHON) -m flake8
 	@$(PYTHON) -m mypy --no-error-summary bench/*.py examples/*.py
 
-lint-layers:
+lint-layers: $(addprefix $(BUILD)/,bin/wisp bin/wisp-consumerd bin/wisp-collectord lib/libwispctl.so.1)
 	@scripts/check-layers
+	@scripts/check-tags
+	@scripts/check-common $(BUILD)
 
 .PHONY: format

@@ -9,6 +9,8 @@
 
 #include "common/base/error.h"
 #include "common/base/file.h"
+#include "common/proc/mapped_file.h"
+#include "common/proc/process.h"
 
 #define COMMAND_FOLDERS "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
 #define MULTIARCH_FOLDERS "/usr/lib/" WISP_TRIPLET ":/lib/" WISP_TRIPLET

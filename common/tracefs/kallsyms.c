@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "common/base/file.h"
+#include "common/base/order.h"
 #include "common/base/units.h"
+#include "core/glob.h"
 #include "common/tracefs/kallsyms.h"
 
 static int by_address(const void *a, const void *b)
@@ -89,4 +91,28 @@ const struct kallsym *kallsyms_find_any(const struct kallsyms *table, u64 addres
 {
 	return kernel_data_has(&table->data, address) ? last_up_to(table, address) :
 							kallsyms_find(table, address);
+}
+
+static int by_name(const void *a, const void *b)
+{
+	return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+bool kallsym_is_function(const struct kallsym *symbol)
+{
+	return symbol->code && !string_after(symbol->name, "__pfx_") &&
+	       !strstr(symbol->name, ".cold") && !string_is(symbol->module, "wisp");
+}
+
+void kallsyms_match(const struct kallsyms *table, const char *pattern, symbol_names *names)
+{
+	autofree symbol_names found = {};
+
+	vector_for_each(symbol, &table->symbols)
+		if (wisp_glob(pattern, symbol->name) && kallsym_is_function(symbol))
+			*vector_add(&found) = symbol->name;
+	vector_sort(&found, by_name);
+	vector_for_each(name, &found)
+		if (name == found.items || !string_is(name[-1], *name))
+			*vector_add(names) = *name;
 }

@@ -40,4 +40,12 @@ static inline bool kernel_data_has(const struct kernel_data *data, u64 address)
 	return data->begin && data->begin <= address && address < data->end;
 }
 
+/* Whether it can be probed: not the padding before a function, a cold part, or wisp's own. */
+bool kallsym_is_function(const struct kallsym *symbol);
+
+typedef VECTOR(const char *) symbol_names;
+
+/* The functions that @pattern matches, in order and once each. Names are borrowed from @table. */
+void kallsyms_match(const struct kallsyms *table, const char *pattern, symbol_names *names);
+
 #endif

@@ -174,11 +174,6 @@ int tls_context_new(const struct credentials *credentials, bool is_collector, SS
 	return error;
 }
 
-void tls_context_cleanup(SSL_CTX **context)
-{
-	SSL_CTX_free(*context);
-}
-
 int tls_new_key_file(const char *path)
 {
 	autoclose int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);

@@ -6,6 +6,7 @@
 #include <openssl/ssl.h>
 
 #include "common/base/json.h"
+#include "common/base/memory.h"
 
 /* Paths: the first, or the other three, or none. */
 struct credentials {
@@ -20,8 +21,8 @@ struct credentials credentials_of_json(const json_t *options);
 
 /* Reads the files. Without credentials, the context is NULL. */
 int tls_context_new(const struct credentials *credentials, bool is_collector, SSL_CTX **context);
-void tls_context_cleanup(SSL_CTX **context);
-#define autotls __attribute__((cleanup(tls_context_cleanup)))
+DEFINE_CLEANUP(SSL_CTX, SSL_CTX_free)
+#define autotls __attribute__((cleanup(cleanup_SSL_CTX_free)))
 
 /* Writes a random shared key that only its owner can read. Never replaces a file. */
 int tls_new_key_file(const char *path);

@@ -3,6 +3,7 @@
 
 #include "common/base/error.h"
 #include "common/base/units.h"
+#include "common/ctf/folder.h"
 #include "consumerd/drain/drain.h"
 #include "consumerd/session/trigger.h"
 #include "consumerd/source/source.h"
@@ -18,8 +19,8 @@ struct rotation {
 	struct watch *timer;
 	struct watch *expiry;
 
-	u64 number; /* of the current chunk */
-	time_t began;
+	u64 number;	  /* of the current chunk */
+	u64 began;	  /* on CLOCK_REALTIME */
 	u64 bytes_before; /* the session's total when it began */
 	u64 cause;	  /* the latest for which a trigger rotated it */
 	VECTOR(struct kept_chunk) kept;
@@ -118,7 +119,7 @@ static void open_chunk(struct session *session)
 {
 	struct buffer *buffer;
 
-	rotation_of(session)->began = time(NULL);
+	rotation_of(session)->began = now_ns(CLOCK_REALTIME);
 	session->rotation->bytes_before = session_totals(session).bytes;
 	coverage_forget_past(session);
 	session->trace = trace_new(session->output, "");
@@ -135,14 +136,11 @@ void rotation_begin_chunk(struct session *session)
 
 static char *chunk_folder(const struct rotation *rotation)
 {
-	time_t times[] = { rotation->began, time(NULL) };
-	char shown[2][32];
-	struct tm local;
+	static const char format[] = "%Y%m%dT%H%M%S%z";
 
-	for (int i = 0; i < 2; i++)
-		strftime(shown[i], sizeof(shown[i]), "%Y%m%dT%H%M%S%z",
-			 localtime_r(&times[i], &local));
-	return string_printf("archives/%s-%s-%llu", shown[0], shown[1], rotation->number);
+	return string_printf(
+		CTF_CHUNKS_FOLDER "/%s-%s-%llu", show_local_time(format, rotation->began).text,
+		show_local_time(format, now_ns(CLOCK_REALTIME)).text, rotation->number);
 }
 
 /* Draining pauses for the few system calls that this takes; the rings bridge that. */

@@ -4,7 +4,8 @@
 #include <sys/stat.h>
 
 #include "common/base/error.h"
-#include "common/proc/maps.h"
+#include "common/proc/namespace.h"
+#include "common/proc/process.h"
 #include "common/proc/status.h"
 
 static s64 *find_id(const struct filter_set *set, s64 wanted)

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* What `wisp list` shows of the kernel, for which it needs no daemon. */
 #include "common/ctf/schema.h"
+#include "common/model/probe.h"
 #include "common/tracefs/catalog.h"
-#include "common/tracefs/kprobe.h"
+#include "common/tracefs/kallsyms.h"
 #include "ctl/lister.h"
 #include "ctl/outcome.h"
 
@@ -68,7 +69,7 @@ static int list_probes(const struct listing *listing)
 
 	if (error)
 		return error;
-	kprobe_expand(&table, probe.symbol, &names);
+	kallsyms_match(&table, probe.symbol, &names);
 	if (!names.count)
 		return fail(-ENOENT, "'%s' matches no function of this kernel; try a wider pattern",
 			    probe.symbol);

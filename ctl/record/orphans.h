@@ -7,7 +7,7 @@
 #define WISP_CTL_RECORD_ORPHANS_H
 
 #include "common/base/json.h"
-#include "common/proc/maps.h"
+#include "common/proc/process.h"
 
 struct orphans {
 	pid_list strangers; /* children that wisp had from the shell that became it */

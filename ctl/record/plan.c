@@ -3,7 +3,7 @@
 
 #include "analyze/report.h"
 #include "common/base/suggest.h"
-#include "common/proc/maps.h"
+#include "common/proc/namespace.h"
 #include "core/glob.h"
 #include "ctl/probes/path.h"
 #include "ctl/record/preload.h"

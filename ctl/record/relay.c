@@ -11,7 +11,7 @@
 #include "common/base/error.h"
 #include "common/base/memory.h"
 #include "common/base/units.h"
-#include "common/proc/maps.h"
+#include "common/proc/process.h"
 #include "common/proc/status.h"
 
 /* The kernel signals a group's newest member first, but systemd and timeout(1) start with wisp. */

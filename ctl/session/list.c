@@ -2,6 +2,7 @@
 #include "common/base/file.h"
 #include "common/elf/events.h"
 #include "common/proc/presence.h"
+#include "common/proc/stat.h"
 #include "ctl/current.h"
 #include "ctl/lister.h"
 #include "ctl/session/status.h"
@@ -25,15 +26,13 @@ static const struct poptOption options[] = {
 
 static void add_process(pid_t pid, void *processes)
 {
-	autofree char *path = string_printf("/proc/%d/comm", pid);
 	autoevents struct program_events events = {};
-	autotext struct text name = {};
+	struct proc_stat stat;
 	json_t *list;
 
 	program_events_of_process(&events, pid);
-	if (!events.descriptions.count || file_read(AT_FDCWD, path, KIB, &name) || !name.length)
+	if (!events.descriptions.count || !proc_stat_read(pid, &stat))
 		return;
-	name.bytes[name.length - 1] = '\0';
 	list = json_array();
 	vector_for_each(description, &events.descriptions) {
 		autoschema struct ctf_schema *schema = program_event_schema(*description);
@@ -41,7 +40,7 @@ static void add_process(pid_t pid, void *processes)
 		json_array_append_new(list, ctf_schema_json(schema));
 	}
 	json_array_append_new(processes, json_pack("{si,so,so}", "pid", pid, "name",
-						   json_text(name.bytes), "events", list));
+						   json_text(stat.name), "events", list));
 }
 
 static void show_event(const json_t *event)

@@ -72,11 +72,9 @@ static void warn_if_unknown(const char *name)
 	automessage struct message result = {};
 
 	ask("list-triggers", &result);
-	vector_for_each(trigger, &result.triggers) {
-		if (string_is((*trigger)->name, name))
+	vector_for_each(trigger, &result.triggers)
+		if (suggest(&suggestion, (*trigger)->name))
 			return;
-		suggest(&suggestion, (*trigger)->name);
-	}
 	complain("warning: there is no trigger '%s' yet%s", name, suggestion.hint);
 }
 

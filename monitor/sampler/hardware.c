@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "monitor/sampler/hardware.h"
 
-#include <linux/perf_event.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 
+#include "common/tracefs/perf.h"
 #include "monitor/sampler/poll.h"
 
 struct perf_reading {
@@ -37,20 +36,18 @@ static void open_everywhere(struct hardware_counters *hardware, const struct har
 			    int cpus)
 {
 	struct perf_event_attr attributes = {
-		.size = sizeof(attributes),
 		.type = event->type,
 		.config = event->config,
 		.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING,
 	};
 
 	for (int cpu = 0; cpu < cpus; cpu++) {
-		int fd = syscall(SYS_perf_event_open, &attributes, -1, cpu, -1,
-				 PERF_FLAG_FD_CLOEXEC);
+		int fd = perf_open(&attributes, -1, cpu, counter_catalog[event->counter].name);
 
 		if (fd >= 0)
 			*vector_add(&hardware->events) = (struct open_event){ fd, event->counter };
 		else
-			hardware->error = hardware->error ?: errno;
+			hardware->error = hardware->error ?: -fd;
 	}
 }
 

@@ -2,8 +2,8 @@
 #include <unistd.h>
 
 #include "common/base/error.h"
-#include "common/tracefs/kprobe.h"
 #include "consumerd/session/period.h"
+#include "consumerd/source/kernel/kprobe.h"
 #include "consumerd/source/kernel/recipe.h"
 #include "consumerd/source/kernel/selection.h"
 #include "consumerd/source/source.h"
@@ -283,7 +283,7 @@ static int expand(struct selection *selection, const char *pattern, symbol_names
 		return 0;
 	}
 	error = selection->symbols.symbols.count ? 0 : kallsyms_load(&selection->symbols);
-	kprobe_expand(&selection->symbols, pattern, names);
+	kallsyms_match(&selection->symbols, pattern, names);
 	if (!error && !names->count)
 		return fail(-ENOENT,
 			    "'%s' matches no function; 'wisp list -e 'kprobe:*'' shows them",

@@ -3,7 +3,7 @@
  * What -e takes, then memory. A kprobe becomes a sound recipe, whose output fits its schema.
  * Covers: common/model/probe
  */
-#include "common/tracefs/kprobe.h"
+#include "consumerd/source/kernel/kprobe.h"
 #include "consumerd/source/kernel/recipe.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/support/copy_host.h"

@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: MIT
+#include "consumerd/source/kernel/inlined.h"
+
 #include <ctype.h>
 #include <dwarf.h>
 #include <elfutils/libdw.h>
@@ -8,7 +10,6 @@
 #include "common/base/file.h"
 #include "common/base/memory.h"
 #include "common/base/units.h"
-#include "common/tracefs/inlined.h"
 
 static bool is_in_word(char letter)
 {

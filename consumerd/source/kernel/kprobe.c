@@ -1,41 +1,16 @@
 // SPDX-License-Identifier: MIT
+#include "consumerd/source/kernel/kprobe.h"
+
 #include <assert.h>
 
 #include "common/base/error.h"
-#include "common/base/order.h"
 #include "common/base/suggest.h"
-#include "common/tracefs/inlined.h"
-#include "common/tracefs/kprobe.h"
-#include "core/glob.h"
+#include "common/tracefs/kallsyms.h"
+#include "consumerd/source/kernel/inlined.h"
 
 #define RAW(member) offsetof(struct wisp_raw_kprobe, member)
 
 static_assert(PROBE_DEPTH_MAX + 2 <= KERNEL_FIELD_STEPS_MAX, "a load, dereferences and a string");
-
-static int by_name(const void *a, const void *b)
-{
-	return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
-/* Not the padding before one, a cold part of one, or wisp's own. */
-static bool is_function(const struct kallsym *symbol)
-{
-	return symbol->code && !string_after(symbol->name, "__pfx_") &&
-	       !strstr(symbol->name, ".cold") && !string_is(symbol->module, "wisp");
-}
-
-void kprobe_expand(const struct kallsyms *table, const char *pattern, symbol_names *names)
-{
-	autofree symbol_names found = {};
-
-	vector_for_each(symbol, &table->symbols)
-		if (wisp_glob(pattern, symbol->name) && is_function(symbol))
-			*vector_add(&found) = symbol->name;
-	vector_sort(&found, by_name);
-	vector_for_each(name, &found)
-		if (name == found.items || !string_is(name[-1], *name))
-			*vector_add(names) = *name;
-}
 
 /* Returns whether a failed read would go unseen in the field. */
 static bool add_argument(kernel_fields *fields, const struct probe_argument *argument)
@@ -120,7 +95,7 @@ static int explain_missing(const struct kallsyms *table, const char *name)
 	vector_for_each(symbol, &table->symbols) {
 		const char *rest = string_after(symbol->name, name);
 
-		if (rest && *rest == '.' && is_function(symbol))
+		if (rest && *rest == '.' && kallsym_is_function(symbol))
 			return fail(
 				-ENOENT,
 				"'%s' was inlined or cloned by the compiler; probe what is left "
