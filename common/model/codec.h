@@ -70,7 +70,7 @@ struct model_member {
 	u16 offset;
 	u16 size;
 	enum member_type type;
-	enum member_flags flags;
+	u32 flags; /* of enum member_flags */
 	const struct model *model;
 	const struct enum_names *names;
 	const char *xml;  /* a number's element in LTTng's XML, as PARENT/CHILD if need be */
