@@ -196,8 +196,7 @@ __noinline int add_stack(u32 scratch_number, u64 used)
 
 	if (!scratch || used > HIT_FIELDS_MAX + HIT_COUNTERS_MAX * sizeof(u64))
 		return TOO_LARGE;
-	/* An unwinder can be led to take any word for a frame, so all but the IP are withheld too.
-	 */
+	/* An unwinder may show any word as a frame, so only the IP is never withheld. */
 	shown = (u64)scratch->fetch.withheld - 1;
 	for (int i = 0; i < REGISTERS; i++)
 		((u64 *)(scratch->bytes + used))[i] = scratch->registers[i] & shown;
