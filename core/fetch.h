@@ -169,10 +169,7 @@ struct wisp_fetch {
 	bool failed;   /* a read for the current field has failed */
 	bool unmarked; /* a field has failed, and neither a mark nor a count of faults says so */
 	u8 faults;     /* how many fields have failed */
-	union {
-		u64 value;
-		u64 address;
-	};
+	u64 value;
 	u64 length;
 	const u8 *limit; /* for a program that varies: where the room for its output ends */
 	void *host;	 /* for the functions at the end of this file */

@@ -23,14 +23,6 @@ int perf_open_in_group(struct perf_event_attr *attributes, pid_t pid, int cpu, i
  */
 u64 perf_take_lost(int fd, u64 *known);
 
-/*
- * At the exec of a program that gains privileges, the kernel ends the events that the thread has
- * inherited. It reports that as an exit, which comes before the program has any code mapped.
- */
-#define PERF_DETACHED_GAP                                                                         \
-	"the kernel ended the tracing of '%s', which gains privileges; the trace marks the gap, " \
-	"and -a would record it"
-
 /* The `type` of a PMU such as "uprobe", or -ENOENT where the kernel has none. */
 int perf_pmu_type(const char *pmu);
 /* The bit of `config` at which a field of that PMU, such as "retprobe", starts. */

@@ -68,10 +68,11 @@ static const char *reason_for(const image_list *files, const struct session *ses
 		return "its libwisp cannot reach the daemon; it needs this " WISP_SHM_ROOT
 		       ", a user that is mapped here, its WISP_ variables, and a seccomp filter "
 		       "that lets it open files for writing";
-	return session->target.launched ? "libwisp was not preloaded; it needs its LD_PRELOAD, and "
-					  "the right to read that" :
-					  "it runs without libwisp; preload or link that, or use "
-					  "'wisp record -p' as root";
+	return session->target->launched ?
+		       "libwisp was not preloaded; it needs its LD_PRELOAD, and "
+		       "the right to read that" :
+		       "it runs without libwisp; preload or link that, or use "
+		       "'wisp record -p' as root";
 }
 
 void absence_note(struct session *session, const char *name, const image_list *files)

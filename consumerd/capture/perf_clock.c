@@ -35,12 +35,6 @@ void perf_clock_start(struct perf_clock *clock, bool cycles)
 	*clock = (struct perf_clock){ cycles, now, now, 1 };
 }
 
-void perf_clock_choose(const struct perf_clock *clock, struct perf_event_attr *attributes)
-{
-	attributes->use_clockid = 1;
-	attributes->clockid = clock->cycles ? CLOCK_MONOTONIC_RAW : CLOCK_MONOTONIC;
-}
-
 u64 perf_clock_update(struct perf_clock *clock)
 {
 	struct perf_instant now = read_both(clock->cycles);

@@ -6,7 +6,9 @@
 #ifndef WISP_CONSUMERD_CAPTURE_PERF_CLOCK_H
 #define WISP_CONSUMERD_CAPTURE_PERF_CLOCK_H
 
-#include "common/tracefs/perf.h"
+#include <time.h>
+
+#include "core/port.h"
 
 struct perf_instant {
 	u64 perf;
@@ -21,8 +23,11 @@ struct perf_clock {
 
 void perf_clock_start(struct perf_clock *clock, bool cycles);
 
-/* Makes an event use the right clock. */
-void perf_clock_choose(const struct perf_clock *clock, struct perf_event_attr *attributes);
+/* The clock that perf events must use. */
+static inline clockid_t perf_clock_id(const struct perf_clock *clock)
+{
+	return clock->cycles ? CLOCK_MONOTONIC_RAW : CLOCK_MONOTONIC;
+}
 
 /* Call it before each batch of records. Returns perf's time now. */
 u64 perf_clock_update(struct perf_clock *clock);

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 #include <linux/capability.h>
-#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -50,21 +49,24 @@ u64 perf_ring_affordable(u64 size)
 	return size;
 }
 
+u64 perf_ring_within_share(u64 size)
+{
+	u64 cpus = sysconf(_SC_NPROCESSORS_ONLN), share = lockable(cpus) / 16;
+
+	while (size > PERF_RING_MIN && cpus * size > share)
+		size /= 2;
+	return size;
+}
+
 int perf_ring_map(struct perf_ring *ring, int fd, u64 size)
 {
-	void *memory;
+	void *memory = mmap(NULL, getpagesize() + size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 
-	for (;; size /= 2) {
-		memory =
-			mmap(NULL, getpagesize() + size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-		if (memory != MAP_FAILED)
-			break;
-		if (errno != EPERM || size <= RECORD_MAX)
-			return fail_errno("cannot map a perf ring of %s (see ulimit -l)",
-					  show_size(size).text);
-	}
+	if (memory == MAP_FAILED)
+		return fail_errno("cannot map a perf ring of %s (see ulimit -l)",
+				  show_size(size).text);
 	__atomic_add_fetch(&locked, getpagesize() + size, __ATOMIC_RELAXED);
-	*ring = (struct perf_ring){ fd, memory, size, .joined = zalloc(RECORD_MAX + SLACK) };
+	*ring = (struct perf_ring){ memory, size, .joined = zalloc(RECORD_MAX + SLACK) };
 	return 0;
 }
 
@@ -78,23 +80,15 @@ void perf_ring_unmap(struct perf_ring *ring)
 	*ring = (struct perf_ring){};
 }
 
-int perf_ring_share(struct perf_ring *ring, int fd)
-{
-	if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd))
-		return fail_errno("two perf events cannot share a ring");
-	return 0;
-}
-
 void perf_ring_refresh(struct perf_ring *ring)
 {
-	u64 released, old_head = ring->head;
+	u64 released = ring->released, old_head = ring->head;
 
 	if (!ring->control)
 		return;
-	released = ring->control->data_tail;
+	ring->released = ring->tail;
 	smp_store_release(&ring->control->data_tail, ring->tail);
 	ring->head = smp_load_acquire(&ring->control->data_head);
-	ring->was_full = ring->head - released > ring->size - ring->size / 16;
 	if (ring->head != old_head)
 		ring->ends_full =
 			ring->head - released > ring->size - min((u64)RECORD_MAX, ring->size / 2);

@@ -8,14 +8,13 @@
 
 #define PERF_RING_MIN 65536 /* bytes; no record is longer */
 
-/* Zeroed is unmapped, and reads as empty. It borrows the descriptor. */
+/* Zeroed is unmapped, and reads as empty. */
 struct perf_ring {
-	int fd;
 	struct perf_event_mmap_page *control;
 	u64 size;
 	u64 head, tail; /* what is left to read, of what perf_ring_refresh() found */
-	bool was_full;	/* or nearly, so records after those may have been dropped */
-	bool ends_full; /* the same, and no record has come since that would say so */
+	u64 released;	/* the tail, as the kernel knows it */
+	bool ends_full; /* or nearly, so records after the last may have been dropped unreported */
 	u8 *joined;	/* for a record that wraps */
 };
 
@@ -24,13 +23,12 @@ struct perf_ring {
  * each online CPU, and still a few of the smallest.
  */
 u64 perf_ring_affordable(u64 size);
+/* Likewise, for rings that should take at most a sixteenth of what can be locked. */
+u64 perf_ring_within_share(u64 size);
 
-/* @size is a power of two. It is halved while the limit on locked memory refuses it. */
+/* @size is a power of two. Gives -EPERM if the limit on locked memory refuses it. */
 int perf_ring_map(struct perf_ring *ring, int fd, u64 size);
 void perf_ring_unmap(struct perf_ring *ring);
-
-/* Sends another event's records here. It must have the same CPU and clock. */
-int perf_ring_share(struct perf_ring *ring, int fd);
 
 /* Gives the room of what was taken back to the kernel, and looks for more. */
 void perf_ring_refresh(struct perf_ring *ring);
@@ -38,9 +36,12 @@ void perf_ring_refresh(struct perf_ring *ring);
 /* The next record, or NULL. It is good until the next peek or refresh. */
 const struct perf_event_header *perf_ring_peek(struct perf_ring *ring);
 
+/* Gives room back in steps, since the kernel writes to the same cache line. */
 static inline void perf_ring_take(struct perf_ring *ring, const struct perf_event_header *record)
 {
 	ring->tail += record->size;
+	if (unlikely(ring->tail - ring->released > ring->size / 32))
+		perf_ring_refresh(ring);
 }
 
 #define PERF_NEVER UINT64_MAX

@@ -3,6 +3,8 @@
 
 #include "common/base/error.h"
 #include "common/model/perf_counter.h"
+#include "common/proc/namespace.h"
+#include "consumerd/session/budget.h"
 #include "core/operand.h"
 
 #define OWNER_CONTEXTS                                                            \
@@ -15,10 +17,10 @@ static const void *origin_context(const struct origin *origin, int number)
 	switch (number) {
 	case WISP_CONTEXT_pid:
 	case WISP_CONTEXT_vpid:
-		return &origin->pid;
+		return &origin->context.pid;
 	case WISP_CONTEXT_tid:
 	case WISP_CONTEXT_vtid:
-		return &origin->tid;
+		return &origin->context.tid;
 	case WISP_CONTEXT_uid:
 	case WISP_CONTEXT_vuid:
 		return &origin->uid;
@@ -26,7 +28,7 @@ static const void *origin_context(const struct origin *origin, int number)
 	case WISP_CONTEXT_vgid:
 		return &origin->gid;
 	case WISP_CONTEXT_cpu_id:
-		return &origin->cpu_id;
+		return &origin->context.cpu;
 	case WISP_CONTEXT_procname:
 		return origin->procname;
 	default:
@@ -65,8 +67,9 @@ static bool is_counter(const struct recorder *recorder, const char *name)
 int recorder_open(struct recorder *recorder, struct channel *channel, const char *folder,
 		  const char *const *implied)
 {
-	struct buffer_spec spec = { folder, "ust", channel->geometry, ctf_schema_new("contexts") };
+	struct buffer_spec spec = { folder, "ust", .contexts = ctf_schema_new("contexts") };
 	struct stat namespace = {};
+	int error;
 
 	processes_namespaced(&namespace);
 	recorder->pid_namespace = channel->domain == DOMAIN_USER ? namespace.st_ino : 0;
@@ -80,15 +83,22 @@ int recorder_open(struct recorder *recorder, struct channel *channel, const char
 		if (is_counter(recorder, *name))
 			ctf_add_scalar(spec.contexts, *name, sizeof(u64));
 	recorder->channel_contexts = channel->contexts.count;
-	return buffer_create(channel, &spec, &recorder->buffer) ?:
-		       stacks_open(channel, &recorder->stacks);
+	recorder->watch =
+		(struct target_watch){ recorder->context_mask & WISP_CONTEXT_BIT(callstack_user),
+				       .prompt = true };
+	spec.geometry = budget_own_rings(channel, recorder->watch.stacks);
+	error = buffer_create(channel, &spec, &recorder->buffer);
+	error = error ?: target_watch(&recorder->watch, channel, folder);
+	if (error)
+		recorder_close(recorder);
+	return error;
 }
 
 void recorder_close(struct recorder *recorder)
 {
-	stacks_close(recorder->stacks);
+	target_unwatch(&recorder->watch);
 	buffer_destroy(recorder->buffer);
-	text_free(&recorder->record);
+	*recorder = (struct recorder){};
 }
 
 int recorder_check(const struct recorder *recorder)
@@ -106,8 +116,8 @@ int recorder_filter(const struct channel *channel, const struct rule *rule,
 		    struct wisp_filter **result)
 {
 	autofree struct wisp_filter *filter = NULL;
-	int error = channel->session->target.pid ? filter_compile(rule->filter, NULL, 0, &filter) :
-						   channel_filter(channel, rule, &filter);
+	int error = channel->session->target->pid ? filter_compile(rule->filter, NULL, 0, &filter) :
+						    channel_filter(channel, rule, &filter);
 
 	wisp_for_each_operand(operand, filter) {
 		int number = wisp_context_lookup(operand.name, WISP_FROM_RECORDER);
@@ -214,30 +224,27 @@ static void add_frames(struct text *record, const u64 *frames, u16 count)
 		text_add(record, frames, count * sizeof(*frames));
 }
 
-static void add_kernel_stack(struct recorder *recorder, const struct origin *origin)
+static void add_kernel_stack(struct stacks *stacks, const struct origin *origin,
+			     struct text *record)
 {
-	struct witness witness = { processes_get(&recorder->stacks->processes, origin->pid),
-				   origin->tid, origin->time };
-
-	for (u32 i = 0; i < origin->kernel_depth; i++)
-		catalog_kernel_address(recorder->stacks->catalog, &witness,
-				       origin->kernel_frames[i] - !!i);
-	add_frames(&recorder->record, origin->kernel_frames, origin->kernel_depth);
+	stacks_name_kernel(stacks, &origin->context, origin->kernel_frames, origin->kernel_depth);
+	add_frames(record, origin->kernel_frames, origin->kernel_depth);
 }
 
-static void add_user_stack(struct recorder *recorder, const struct origin *origin)
+static void add_user_stack(struct stacks *stacks, const struct origin *origin, struct text *record)
 {
 	u64 frames[RECORDER_FRAMES_MAX];
 
-	add_frames(&recorder->record, frames,
-		   stacks_unwind(recorder->stacks, origin->pid, origin->tid, origin->time,
-				 &origin->stack, frames, ARRAY_SIZE(frames)));
+	add_frames(record, frames,
+		   stacks_unwind(stacks, &origin->context, &origin->stack, frames,
+				 ARRAY_SIZE(frames)));
 }
 
 void recorder_write(struct recorder *recorder, const struct origin *origin, u16 id,
 		    struct cursor fields)
 {
-	struct text *record = &recorder->record;
+	struct text *record = &origin->context.group->scratch;
+	struct stacks *stacks = recorder->watch.stacks ? recorder->watch.target->stacks : NULL;
 
 	record->length = 0;
 	for (u32 i = 0; i < recorder->context_count; i++) {
@@ -246,9 +253,9 @@ void recorder_write(struct recorder *recorder, const struct origin *origin, u16 
 		if (number == WISP_CONTEXT_pid_ns)
 			text_add(record, &recorder->pid_namespace, sizeof(recorder->pid_namespace));
 		else if (number == WISP_CONTEXT_callstack_kernel)
-			add_kernel_stack(recorder, origin);
+			add_kernel_stack(stacks, origin, record);
 		else if (number == WISP_CONTEXT_callstack_user)
-			add_user_stack(recorder, origin);
+			add_user_stack(stacks, origin, record);
 		else
 			text_add(record, origin_context(origin, number),
 				 wisp_type_size(wisp_context(number)->type));
@@ -256,6 +263,6 @@ void recorder_write(struct recorder *recorder, const struct origin *origin, u16 
 	if (origin->counts.left)
 		text_add(record, origin->counts.at, origin->counts.left);
 	text_add(record, fields.at, fields.left);
-	buffer_write(recorder->buffer, origin->cpu_id, id, origin->time, record->bytes,
+	buffer_write(recorder->buffer, origin->context.cpu, id, origin->context.time, record->bytes,
 		     record->length);
 }

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * A recorder does for a probe's hit or a sample what libwisp does inside a program: it runs the
- * filters, adds the contexts and writes the event. It owns a buffer. One thread uses it at a time.
+ * filters, adds the contexts and writes the event. It owns a buffer. The perf reader's threads
+ * may use it at once, each for other CPUs.
  */
 #ifndef WISP_CONSUMERD_CAPTURE_RECORDER_H
 #define WISP_CONSUMERD_CAPTURE_RECORDER_H
@@ -14,9 +15,7 @@
 
 /* Where and when something happened. It borrows everything. */
 struct origin {
-	u64 time; /* on the session's clock */
-	u32 cpu_id;
-	u32 pid, tid;
+	struct sample_context context;
 	u32 uid, gid;
 	const char *procname; /* TASK_NAME_SIZE bytes */
 	struct stack_copy stack;
@@ -46,16 +45,18 @@ bool recorder_filters_pass(const struct recorder_filters *filters, const struct 
 struct recorder {
 	bool has_counters; /* the owner sets this, if its origins have counts */
 	struct buffer *buffer;
-	struct stacks *stacks;
+	struct target_watch watch;
 	u8 contexts[WISP_ALL_CONTEXTS]; /* their numbers, in the order of a record */
 	u32 context_count;
 	u64 context_mask;
 	u32 pid_namespace; /* the daemon's, by its inode; 0 unless it is for programs' own probes */
 	size_t channel_contexts; /* how many the channel had */
-	struct text record;
 };
 
-/* @implied lists the contexts that it has besides the channel's, and ends with NULL. */
+/*
+ * Also starts to watch the target, so call these two outside READER_GUARD. @implied lists the
+ * contexts that it has besides the channel's, and ends with NULL. Closing leaves it zeroed.
+ */
 int recorder_open(struct recorder *recorder, struct channel *channel, const char *folder,
 		  const char *const *implied);
 void recorder_close(struct recorder *recorder);

@@ -1,7 +1,12 @@
 // SPDX-License-Identifier: MIT
 #include "consumerd/capture/stacks.h"
 
+#include "common/base/guard.h"
+#include "consumerd/session/session.h"
 #include "core/fetch.h"
+
+#define CACHE_BITS 13
+#define KERNEL_SPACE (~0ULL)
 
 #ifdef __x86_64__
 /* Of perf's registers for x86, all but the flags and the segments, in the order of a sample. */
@@ -17,16 +22,29 @@ static const u8 sampled[REGISTERS] = {
 #define SAMPLED(index) (index)
 #endif
 
+/* An address that the trace has names for, and how to step out of its function. */
+struct known_frame {
+	u64 space_id;
+	u64 address;
+	struct unwind_row row;
+};
+
+struct stacks {
+	struct tasks *tasks;
+	struct known_frame (*caches)[1 << CACHE_BITS]; /* by group */
+	pthread_mutex_t lock;
+	struct symbols *symbols; /* under that lock, which comes before the task table's */
+};
+
 int stacks_open(struct channel *channel, struct stacks **result)
 {
-	autofree struct stacks *stacks = zalloc(sizeof(*stacks));
-	int error = catalog_open(channel, &stacks->catalog);
+	struct stacks stacks = { &channel->session->target->tasks };
+	int error = symbols_open(channel, &stacks.symbols);
 
 	if (error)
 		return error;
-	stacks->processes.target = &channel->session->target;
-	processes_scan_target(&stacks->processes);
-	*result = steal(stacks);
+	stacks.caches = zalloc(topology()->groups * sizeof(*stacks.caches));
+	*result = copy_of(&stacks, sizeof(stacks));
 	return 0;
 }
 
@@ -34,9 +52,20 @@ void stacks_close(struct stacks *stacks)
 {
 	if (!stacks)
 		return;
-	catalog_close(stacks->catalog);
-	processes_free(&stacks->processes);
+	symbols_close(stacks->symbols);
+	free(stacks->caches);
 	free(stacks);
+}
+
+void stacks_flush(struct stacks *stacks)
+{
+	symbols_flush(stacks->symbols);
+}
+
+void stacks_restate(struct stacks *stacks)
+{
+	symbols_forget(stacks->symbols);
+	memset(stacks->caches, 0, topology()->groups * sizeof(*stacks->caches));
 }
 
 void stacks_ask_copy(struct perf_event_attr *attributes, u32 bytes)
@@ -59,71 +88,122 @@ struct stack_copy stack_copy_take(struct cursor *sample)
 	return copy;
 }
 
-/*
- * Compiled code keeps frame pointers. What a file leaves undescribed is a few lines of assembly:
- * a leaf without a frame, or the dynamic linker's entry, which has no caller.
- */
-static enum step guess_step(struct process *process, const struct code_file *file,
-			    struct walk *walk)
+static struct known_frame *cache_slot(struct stacks *stacks, const struct sample_context *context,
+				      u64 space_id, u64 address)
 {
+	u64 hash = (space_id * 0x9e3779b97f4a7c15 + address) * 0x9e3779b97f4a7c15;
+
+	return &stacks->caches[context->group->number][hash >> (64 - CACHE_BITS)];
+}
+
+void stacks_name_kernel(struct stacks *stacks, const struct sample_context *context,
+			const u64 *frames, u32 count)
+{
+	for (u32 i = 0; i < count; i++) {
+		u64 address = frames[i] - !!i;
+		struct known_frame *known = cache_slot(stacks, context, KERNEL_SPACE, address);
+
+		if (unlikely(known->space_id != KERNEL_SPACE || known->address != address)) {
+			GUARD(&stacks->lock);
+
+			symbols_name_kernel(stacks->symbols, context, address);
+			*known = (struct known_frame){ KERNEL_SPACE, address };
+		}
+	}
+}
+
+/* Returns the id of the address space, or 0. */
+static u64 find_mapping(struct stacks *stacks, const struct sample_context *context, u64 address,
+			struct code_map *map, char **path)
+{
+	u64 id = tasks_find_mapping(stacks->tasks, context->pid, context->perf_time, address, map);
+
+	*path = id ? (char *)map->path : NULL;
+	return id;
+}
+
+/*
+ * What a file's tables leave undescribed is a few lines of assembly: a leaf without a frame, or the
+ * dynamic linker's entry, which has no caller.
+ */
+static enum unwind_result guess_step(struct stacks *stacks, const struct sample_context *context,
+				     struct image *image, struct walk *walk)
+{
+	autofree char *path = NULL;
 	struct walk guess = *walk;
 
-	if (file->image && unwind_frameless(&guess) &&
-	    process_mapping_at(process, guess.registers[REGISTER_IP])) {
+	if (unwind_frameless(&guess) && find_mapping(stacks, context, guess.registers[REGISTER_IP],
+						     &(struct code_map){}, &path)) {
 		*walk = guess;
-		return STEP_TAKEN;
+		return UNWIND_STEPPED;
 	}
-	if (file->image && !walk->registers[REGISTER_FRAME] &&
-	    (string_after(basename(file->image->path), "ld-") ||
-	     !image_section_data(file->image, ".eh_frame")))
-		return STEP_OUTERMOST;
+	if (!walk->registers[REGISTER_FRAME] &&
+	    (string_after(basename(image->path), "ld-") || !image_section_data(image, ".eh_frame")))
+		return UNWIND_OUTERMOST;
 	return unwind_by_frame_pointer(walk);
 }
 
-static enum step take_step(struct stacks *stacks, const struct witness *witness,
-			   struct mapping *mapping, struct walk *walk)
+/* For an address that is not in the cache. UNWIND_UNKNOWN means that nothing is mapped there. */
+static enum unwind_result step_slowly(struct stacks *stacks, const struct sample_context *context,
+				      u64 address, struct walk *walk)
 {
-	const struct code_file *file = catalog_file(stacks->catalog, witness, mapping);
-	/* A return address may lie just past the function that made the call. */
-	u64 address = walk->registers[REGISTER_IP] - !walk->exact;
-	u64 offset = address - mapping->map.start + mapping->map.offset;
-	enum step step = STEP_UNKNOWN;
+	autofree char *path = NULL;
+	struct code_map map;
+	struct known_frame known = { find_mapping(stacks, context, address, &map, &path),
+				     address,
+				     { .kind = ROW_FRAME_POINTER } }; /* as JIT compilers keep */
+	const struct code_file *file;
+	enum unwind_result result;
+	GUARD(&stacks->lock);
 
-	catalog_address(stacks->catalog, witness, mapping, address);
+	if (!known.space_id)
+		return UNWIND_UNKNOWN;
+	file = symbols_name_user(stacks->symbols, context, known.space_id, &map, address);
 	if (walk->copy->abi != PERF_SAMPLE_REGS_ABI_64)
-		return STEP_CUT;
+		return UNWIND_CUT;
 	if (file->image)
-		step = unwind_step(file->unwinder, image_address_of(file->image, offset), walk);
-	return step == STEP_UNKNOWN ? guess_step(witness->process, file, walk) : step;
+		known.row = *unwind_find_row(
+			file->unwinder,
+			image_address_of(file->image, address - map.start + map.offset));
+	if (known.row.kind == ROW_COMPLEX)
+		return unwind_by_expressions(file->unwinder, &known.row, walk);
+	result = unwind_by_row(&known.row, walk);
+	if (result == UNWIND_UNKNOWN)
+		return guess_step(stacks, context, file->image, walk);
+	*cache_slot(stacks, context, known.space_id, address) = known;
+	return result;
 }
 
-u32 stacks_unwind(struct stacks *stacks, u32 pid, u32 tid, u64 time, const struct stack_copy *copy,
-		  u64 *frames, u32 room)
+u32 stacks_unwind(struct stacks *stacks, const struct sample_context *context,
+		  const struct stack_copy *copy, u64 *frames, u32 room)
 {
-	struct witness witness = { .tid = tid, time };
 	struct walk walk = { copy, .exact = true };
-	enum step step = STEP_TAKEN;
+	enum unwind_result result = UNWIND_STEPPED;
 	u32 count = 0;
+	u64 space_id;
 
-	if (!copy->abi || !pid || pid == ~0U)
+	if (!copy->abi || !context->pid || context->pid == ~0U)
 		return 0;
-	witness.process = processes_get(&stacks->processes, pid);
-	process_scan(witness.process);
+	space_id = sample_task(context, context->pid)->space_id;
 	memcpy(walk.registers, copy->registers, sizeof(walk.registers));
-	while (step == STEP_TAKEN && count < room - 1) {
-		u64 address = walk.registers[REGISTER_IP];
-		struct mapping *mapping = process_mapping_at(witness.process, address);
+	while (result == UNWIND_STEPPED && count < room - 1) {
+		u64 ip = walk.registers[REGISTER_IP];
+		/* A return address may lie just past the function that made the call. */
+		u64 address = ip - !walk.exact;
+		const struct known_frame *known = cache_slot(stacks, context, space_id, address);
 
-		if (!mapping) {
-			step = count && !address ? STEP_OUTERMOST : STEP_CUT;
-			break;
-		}
 		/* Readers take every frame but the first for a return address. */
-		frames[count] = address + (count && walk.exact);
-		count++;
-		step = take_step(stacks, &witness, mapping, &walk);
+		frames[count] = ip + (count && walk.exact);
+		if (likely(known->space_id == space_id && known->address == address && space_id))
+			result = unwind_by_row(&known->row, &walk);
+		else
+			result = step_slowly(stacks, context, address, &walk);
+		if (result != UNWIND_UNKNOWN)
+			count++;
+		else if (count && !ip)
+			result = UNWIND_OUTERMOST;
 	}
-	if (step != STEP_OUTERMOST)
+	if (result != UNWIND_OUTERMOST)
 		frames[count++] = WISP_FRAME_CUT;
 	return count;
 }

@@ -6,33 +6,14 @@
 
 #define ROWS_MIN 64
 #define ROWS_MAX 65536
-#define SAVED_MAX (REGISTERS_PRESERVED + 1) /* and the return address */
 #define EXPRESSION_DEPTH 8
-
-enum row_kind {
-	ROW_EMPTY,
-	ROW_PLAIN, /* the frame is at a register plus a constant, and saved values are in it */
-	ROW_COMPLEX,
-	ROW_OUTERMOST,
-	ROW_UNKNOWN,
-};
-
-struct row {
-	u64 address;
-	u8 kind;
-	u8 base;
-	u8 saved_count;
-	u8 saved[SAVED_MAX];
-	s16 places[SAVED_MAX];
-	s32 offset;
-};
 
 struct unwinder {
 	struct image *image;
 	Dwarf_CFI *exceptions; /* .eh_frame */
 	bool dwarf_tried;
 	Dwarf *dwarf; /* for .debug_frame */
-	struct row *rows;
+	struct unwind_row *rows;
 	u32 row_count; /* a power of two */
 	u32 misses;
 };
@@ -40,7 +21,8 @@ struct unwinder {
 struct unwinder *unwinder_new(struct image *image)
 {
 	struct unwinder unwinder = { image, dwarf_getcfi_elf(image->elf),
-				     .rows = zalloc(ROWS_MIN * sizeof(struct row)), ROWS_MIN };
+				     .rows = zalloc(ROWS_MIN * sizeof(struct unwind_row)),
+				     ROWS_MIN };
 
 	return copy_of(&unwinder, sizeof(unwinder));
 }
@@ -82,7 +64,8 @@ static Dwarf_Frame *find_frame(struct unwinder *unwinder, u64 address)
 	return frame;
 }
 
-static enum row_kind simplify_register(Dwarf_Frame *frame, int number, struct row *row)
+static enum unwind_row_kind simplify_register(Dwarf_Frame *frame, int number,
+					      struct unwind_row *row)
 {
 	Dwarf_Op room[3], *steps;
 	size_t count;
@@ -95,16 +78,16 @@ static enum row_kind simplify_register(Dwarf_Frame *frame, int number, struct ro
 		return number == REGISTER_RETURN && steps ? ROW_OUTERMOST : ROW_PLAIN;
 	place = count == 2 ? steps[1].number : 0;
 	if (steps != room || count != 2 || steps[1].atom != DW_OP_plus_uconst ||
-	    place != (s16)place || row->saved_count == SAVED_MAX)
+	    place != (s16)place || row->saved_count == ROW_SAVED_MAX)
 		return ROW_COMPLEX;
 	row->saved[row->saved_count] = number;
 	row->places[row->saved_count++] = place;
 	return ROW_PLAIN;
 }
 
-static enum row_kind simplify(Dwarf_Frame *frame, struct row *row)
+static enum unwind_row_kind simplify(Dwarf_Frame *frame, struct unwind_row *row)
 {
-	enum row_kind kind = ROW_PLAIN;
+	enum unwind_row_kind kind = ROW_PLAIN;
 	Dwarf_Op *steps;
 	size_t count;
 	bool signal;
@@ -123,9 +106,9 @@ static enum row_kind simplify(Dwarf_Frame *frame, struct row *row)
 }
 
 /* A cache that starts again at four times the size whenever it has missed often. */
-static const struct row *find_row(struct unwinder *unwinder, u64 address)
+const struct unwind_row *unwind_find_row(struct unwinder *unwinder, u64 address)
 {
-	struct row *row =
+	struct unwind_row *row =
 		&unwinder->rows[(address * 0x9e3779b97f4a7c15 >> 40) & (unwinder->row_count - 1)];
 	Dwarf_Frame *frame;
 
@@ -136,10 +119,10 @@ static const struct row *find_row(struct unwinder *unwinder, u64 address)
 		unwinder->row_count *= 4;
 		unwinder->rows = zalloc(unwinder->row_count * sizeof(*row));
 		unwinder->misses = 0;
-		return find_row(unwinder, address);
+		return unwind_find_row(unwinder, address);
 	}
 	frame = find_frame(unwinder, address);
-	*row = (struct row){ address };
+	*row = (struct unwind_row){ address };
 	row->kind = simplify(frame, row);
 	free(frame);
 	return row;
@@ -243,9 +226,10 @@ static bool restore(const struct walk *walk, Dwarf_Frame *frame, u64 frame_addre
 	return true;
 }
 
-static enum step step_complex(struct unwinder *unwinder, u64 address, struct walk *walk)
+enum unwind_result unwind_by_expressions(struct unwinder *unwinder, const struct unwind_row *row,
+					 struct walk *walk)
 {
-	autofree Dwarf_Frame *frame = find_frame(unwinder, address);
+	autofree Dwarf_Frame *frame = find_frame(unwinder, row->address);
 	struct walk callee = *walk;
 	u64 frame_address;
 	Dwarf_Op *steps;
@@ -255,17 +239,17 @@ static enum step step_complex(struct unwinder *unwinder, u64 address, struct wal
 	    !evaluate(&callee, steps, count, 0, &frame_address) ||
 	    !restore(&callee, frame, frame_address, REGISTER_RETURN,
 		     &walk->registers[REGISTER_RETURN]))
-		return STEP_CUT;
+		return UNWIND_CUT;
 	walk->registers[REGISTER_SP] = frame_address;
 	for (int number = 0; number < REGISTER_IP; number++)
 		restore(&callee, frame, frame_address, number, &walk->registers[number]);
 	unwind_return(walk, true);
 	dwarf_frame_info(frame, NULL, NULL, &walk->exact);
-	return STEP_TAKEN;
+	return UNWIND_STEPPED;
 }
 
 /* Where the stack pointer is in doubt, the frame pointer tells where its own saved value lies. */
-static u64 frame_of(const struct row *row, const struct walk *walk)
+static u64 frame_of(const struct unwind_row *row, const struct walk *walk)
 {
 	u64 frame = walk->registers[row->base] + row->offset;
 
@@ -275,34 +259,33 @@ static u64 frame_of(const struct row *row, const struct walk *walk)
 	return frame;
 }
 
-enum step unwind_step(struct unwinder *unwinder, u64 address, struct walk *walk)
+enum unwind_result unwind_by_row(const struct unwind_row *row, struct walk *walk)
 {
-	const struct row *row = find_row(unwinder, address);
 	u64 frame;
 
-	if (row->kind == ROW_COMPLEX)
-		return step_complex(unwinder, address, walk);
+	if (row->kind == ROW_FRAME_POINTER)
+		return unwind_by_frame_pointer(walk);
 	if (row->kind != ROW_PLAIN)
-		return row->kind == ROW_OUTERMOST ? STEP_OUTERMOST : STEP_UNKNOWN;
+		return row->kind == ROW_OUTERMOST ? UNWIND_OUTERMOST : UNWIND_UNKNOWN;
 	frame = frame_of(row, walk);
 	/* A register that an epilogue has popped lies below the copy, and is right as it is. */
 	for (u32 i = 0; i < row->saved_count; i++)
 		if (!walk_read(walk, frame + row->places[i], &walk->registers[row->saved[i]]) &&
 		    row->saved[i] == REGISTER_RETURN)
-			return STEP_CUT;
+			return UNWIND_CUT;
 	walk->registers[REGISTER_SP] = frame;
 	unwind_return(walk, true);
-	return STEP_TAKEN;
+	return UNWIND_STEPPED;
 }
 
-enum step unwind_by_frame_pointer(struct walk *walk)
+enum unwind_result unwind_by_frame_pointer(struct walk *walk)
 {
 	u64 *registers = walk->registers, frame = registers[REGISTER_FRAME];
 
 	if (frame < registers[REGISTER_SP] || !walk_read(walk, frame, &registers[REGISTER_FRAME]) ||
 	    !walk_read(walk, frame + sizeof(u64), &registers[REGISTER_RETURN]))
-		return STEP_CUT;
+		return UNWIND_CUT;
 	registers[REGISTER_SP] = frame + 2 * sizeof(u64);
 	unwind_return(walk, false);
-	return STEP_TAKEN;
+	return UNWIND_STEPPED;
 }

@@ -17,13 +17,16 @@
 #define USUAL_RINGS_MAX GIB
 #define RING_MIN (16 * KIB)
 #define KERNEL_RING_MIN (256 * KIB) /* perf's must hold a sample with its stack */
+#define STAGING_MAX (64 * MIB)
+#define STACK_STAGING (16 * MIB)
+#define BPF_RING_MIN (32 * MIB)
 
 static u32 log2_up(u64 number)
 {
 	return number > 1 ? 64 - __builtin_clzll(number - 1) : 0;
 }
 
-static u64 machine_memory(void)
+static u64 host_memory(void)
 {
 	return (u64)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
 }
@@ -41,6 +44,117 @@ static u64 shared_memory_size(void)
 	struct statvfs shm;
 
 	return !statvfs(WISP_SHM_ROOT, &shm) && shm.f_blocks ? shm.f_blocks * shm.f_frsize : -1ULL;
+}
+
+static u64 power_within(u64 size)
+{
+	return 1ULL << (log2_up(size + 1) - 1);
+}
+
+static u32 cpu_count(void)
+{
+	return cpu_set_count(&topology()->present);
+}
+
+/* Under --memory, each kind of small ring gets a 32nd of it. */
+static u64 small_ring(const struct session *session, u64 usual, u32 count)
+{
+	u64 size = session->memory ? min(usual, session->memory / 32 / count) : usual;
+
+	return power_within(max(size, (u64)PERF_RING_MIN));
+}
+
+u64 budget_sideband_ring(const struct session *session)
+{
+	return small_ring(session, min(MIB, max(128 * KIB, 64 * MIB / cpu_count())), cpu_count());
+}
+
+/* When such a ring is full its writer drains it, so only a flight recorder needs a large one. */
+static struct wisp_geometry small_shape(const struct session *session, u64 kept, u32 cpus,
+					u32 levels)
+{
+	bool snapshot = session->mode == MODE_SNAPSHOT;
+	u64 size = small_ring(session, snapshot ? kept : MIB, cpus + levels - 1);
+	u64 subbuf = min(size / USUAL_COUNT_MIN, USUAL_SUBBUF);
+
+	return (struct wisp_geometry){ cpus, levels, .subbuf_shift = log2_up(subbuf), size / subbuf,
+				       snapshot };
+}
+
+/* One for each of the perf reader's groups, and the first of the next level. */
+struct wisp_geometry budget_symbol_rings(const struct session *session)
+{
+	return small_shape(session, 16 * MIB, topology()->groups, 2);
+}
+
+struct wisp_geometry budget_statedump_ring(const struct session *session)
+{
+	return small_shape(session, 8 * MIB, 1, 1);
+}
+
+static bool has_stacks(const struct channel *channel)
+{
+	return channel_has_context(channel, "callstack_user");
+}
+
+/* What is needed once for the session. A kernel channel may get a profile later. */
+static u64 shared_cost(const struct session *session, const struct channel *added)
+{
+	struct wisp_geometry symbols = budget_symbol_rings(session);
+	bool stacks = added && added->domain == DOMAIN_KERNEL;
+
+	vector_for_each(channel, &session->channels)
+		stacks |= (*channel)->domain == DOMAIN_KERNEL || has_stacks(*channel);
+	return (stacks || session->target->pid ? cpu_count() * budget_sideband_ring(session) : 0) +
+	       (stacks ? (symbols.cpus + 1) * wisp_data_size(&symbols) : 0);
+}
+
+/* A state dump's ring, and those that wake the reader for uprobes. */
+static u64 fixed_cost(const struct channel *channel)
+{
+	struct wisp_geometry dump = budget_statedump_ring(channel->session);
+	u64 cost = channel->domain == DOMAIN_KERNEL ? wisp_data_size(&dump) : 0;
+
+	vector_for_each(feed, &channel->feeds)
+		cost += string_is((*feed)->source->name, "uprobe") ? cpu_count() * PERF_RING_MIN :
+								     0;
+	return cost;
+}
+
+/* A sample carries tens of kilobytes of stack, so such rings are as large as 100 MiB allows. */
+u64 budget_staging_ring(const struct channel *channel, bool stacks)
+{
+	u64 size = min(max(wisp_data_size(&channel->geometry), KERNEL_RING_MIN), STAGING_MAX);
+	u32 sharers = 0;
+
+	if (!stacks || channel->session->memory)
+		return size;
+	vector_for_each(each, &channel->session->channels)
+		vector_for_each(feed, &(*each)->feeds)
+			sharers += (*feed)->source->kind == &builtin_rule_kinds[RULE_PROFILE] ||
+				   ((*feed)->source->extra_rings && has_stacks(*each));
+	return max(channel->sized_by_user ? size : MIB,
+		   min(sharers > 1 ? STACK_STAGING / 2 : STACK_STAGING,
+		       power_within(USUAL_RINGS_MAX / 2 / cpu_count())));
+}
+
+/* Unwinding shrinks a sample to a few hundred bytes, and a full ring is drained by its writer. */
+struct wisp_geometry budget_own_rings(const struct channel *channel, bool stacks)
+{
+	struct wisp_geometry shape = channel->geometry;
+
+	if (stacks && !channel->sized_by_user && !shape.overwrite &&
+	    channel->session->mode == MODE_NORMAL)
+		shape.subbuf_count = USUAL_COUNT_MIN;
+	return shape;
+}
+
+u64 budget_bpf_ring(const struct channel *channel)
+{
+	u64 size = power_within(cpu_count() * budget_staging_ring(channel, has_stacks(channel)));
+
+	return min(channel->session->memory || has_stacks(channel) ? size : max(size, BPF_RING_MIN),
+		   GIB);
 }
 
 /*
@@ -65,19 +179,17 @@ static u32 depth_of(const struct channel *channel)
 
 static u64 rings_of(const struct channel *channel)
 {
-	return channel->domain == DOMAIN_COUNTERS ?
-		       1 :
-		       depth_of(channel) * cpu_set_count(&topology()->present);
+	return channel->domain == DOMAIN_COUNTERS ? 1 : depth_of(channel) * cpu_count();
 }
 
 static u64 cost_of(const struct channel *channel)
 {
-	return rings_of(channel) * wisp_data_size(&channel->geometry);
+	return rings_of(channel) * wisp_data_size(&channel->geometry) + fixed_cost(channel);
 }
 
 u64 budget_used(const struct session *session)
 {
-	u64 used = 0;
+	u64 used = shared_cost(session, NULL);
 
 	vector_for_each(channel, &session->channels)
 		used += cost_of(*channel);
@@ -107,7 +219,7 @@ static u64 memory_for_a_ring(const struct channel *channel)
 {
 	u64 contained = channel->domain == DOMAIN_USER ? placement_cpu_count() : rings_of(channel);
 
-	return min(machine_memory() / rings_of(channel), container_memory() / contained);
+	return min(host_memory() / rings_of(channel), container_memory() / contained);
 }
 
 static u64 usual_ring(const struct channel *channel)
@@ -116,7 +228,7 @@ static u64 usual_ring(const struct channel *channel)
 
 	if (channel->domain == DOMAIN_USER)
 		size = min(size, shared_memory_size() / 2 / placement_cpu_count());
-	return min(size, USUAL_RINGS_MAX / cpu_set_count(&topology()->present));
+	return min(size, USUAL_RINGS_MAX / cpu_count());
 }
 
 /* As in LTTng, sizes and counts are rounded up to a power of two. */
@@ -141,12 +253,14 @@ static bool can_resize(const struct channel *channel)
 
 static u64 least_cost(const struct channel *channel)
 {
-	return can_resize(channel) ? rings_of(channel) * least_ring(channel) : cost_of(channel);
+	return can_resize(channel) ? rings_of(channel) * least_ring(channel) + fixed_cost(channel) :
+				     cost_of(channel);
 }
 
-static u64 least_used(const struct session *session)
+/* With what @added, if there is one, needs the session to have. */
+static u64 least_used(const struct session *session, const struct channel *added)
 {
-	u64 used = 0;
+	u64 used = shared_cost(session, added);
 
 	vector_for_each(channel, &session->channels)
 		used += least_cost(*channel);
@@ -160,15 +274,22 @@ static int check_budget(const struct session *session, u64 needed)
 	return fail(-ENOMEM,
 		    "--memory '%s' is too little: with %u CPUs, the session's rings need %s more; "
 		    "raise it, or ask for fewer channels or smaller rings",
-		    show_size(session->memory).text, cpu_set_count(&topology()->present),
+		    show_size(session->memory).text, cpu_count(),
 		    show_size(needed - session->memory).text);
 }
 
-static int check_machine(const struct channel *channel)
+int budget_check(const struct session *session)
+{
+	return session->memory && session->was_started ?
+		       check_budget(session, budget_used(session)) :
+		       0;
+}
+
+static int check_host(const struct channel *channel)
 {
 	u64 limit = memory_for_a_ring(channel) / 2 * rings_of(channel);
 
-	if (cost_of(channel) <= limit)
+	if (cost_of(channel) - fixed_cost(channel) <= limit)
 		return 0;
 	return fail(-ENOMEM, "rings of %s are over the limit of half the memory, %s; lower %s",
 		    show_size(cost_of(channel)).text, show_size(limit).text,
@@ -178,7 +299,7 @@ static int check_machine(const struct channel *channel)
 int budget_shape(struct channel *channel, s64 size, s64 count)
 {
 	const struct session *session = channel->session;
-	u64 taken = least_used(session), ring = usual_ring(channel);
+	u64 taken = least_used(session, channel), ring = usual_ring(channel);
 	int error = 0;
 
 	channel->geometry.cpus = topology()->cpus;
@@ -187,25 +308,26 @@ int budget_shape(struct channel *channel, s64 size, s64 count)
 	if (session->memory && channel->domain == DOMAIN_COUNTERS)
 		ring = min(ring, session->memory / 16);
 	else if (session->memory)
-		ring = (session->memory - min(taken, session->memory)) / rings_of(channel);
+		ring = (session->memory - min(taken + fixed_cost(channel), session->memory)) /
+		       rings_of(channel);
 	if (channel->sized_by_user)
 		error = shape_as_told(&channel->geometry, size, count);
 	else
 		channel->geometry = shape_within(channel, ring);
 	if (!error && session->memory)
 		error = check_budget(session, taken + least_cost(channel));
-	return error ?: check_machine(channel);
+	return error ?: check_host(channel);
 }
 
 /* What a channel's rounding leaves over goes to those after it. */
 int budget_share_out(struct session *session)
 {
-	u64 spare = session->memory - least_used(session), sharers = 0;
+	u64 spare = session->memory - least_used(session, NULL), sharers = 0;
 	int error;
 
 	if (!session->memory || session->was_started)
 		return 0;
-	error = check_budget(session, least_used(session));
+	error = check_budget(session, least_used(session, NULL));
 	vector_for_each(channel, &session->channels)
 		sharers += can_resize(*channel);
 	vector_for_each(each, &session->channels) {
@@ -214,8 +336,10 @@ int budget_share_out(struct session *session)
 
 		if (error || !can_resize(channel))
 			continue;
-		error = channel_reshape(channel, shape_within(channel, (least + spare / sharers--) /
-									       rings_of(channel)));
+		error = channel_reshape(
+			channel,
+			shape_within(channel, (least - fixed_cost(channel) + spare / sharers--) /
+						      rings_of(channel)));
 		spare -= cost_of(channel) - least;
 	}
 	return error;

@@ -53,7 +53,7 @@ struct channel_spec *channel_describe(const struct channel *channel)
 	return spec;
 }
 
-static void release_feeds(struct channel *channel)
+void channel_release_feeds(struct channel *channel)
 {
 	vector_for_each(feed, &channel->feeds) {
 		(*feed)->source->release(*feed);
@@ -66,33 +66,25 @@ int channel_reshape(struct channel *channel, struct wisp_geometry shape)
 {
 	if (!memcmp(&shape, &channel->geometry, sizeof(shape)))
 		return 0;
-	release_feeds(channel);
+	channel_release_feeds(channel);
 	channel->geometry = shape;
 	return channel_update(channel);
 }
 
 void channel_free(struct channel *channel)
 {
-	release_feeds(channel);
+	channel_release_feeds(channel);
 	model_release(&channel_model, &channel->spec);
 	free(channel->feeds.items);
 	free(channel->tallies);
 	free(channel);
 }
 
-static bool any_source_takes(const struct channel *channel, const struct rule *rule)
-{
-	table_for_each(source, source)
-		if (source->takes(channel, rule))
-			return true;
-	return false;
-}
-
 static int check_rule(const struct channel *channel, const struct rule *rule,
 		      const struct peer *peer)
 {
 	if (!(rule_kind_of(rule)->domains & IN_DOMAIN(channel->domain)) ||
-	    !any_source_takes(channel, rule))
+	    !mechanism_for(channel, rule).main)
 		return fail(-ENOTSUP, "%s '%s' cannot be recorded in the %s domain",
 			    rule_kind_of(rule)->name, rule->pattern, domain_names[channel->domain]);
 	return privilege_to_add(channel->session, peer, rule);
@@ -128,28 +120,50 @@ void channel_add_context(struct channel *channel, const char *name)
 		*vector_add(&channel->contexts) = steal(spelled);
 }
 
+static bool uses(const struct channel *channel, const struct rule *rule,
+		 const struct source *source)
+{
+	struct mechanism mechanism = mechanism_for(channel, rule);
+
+	return mechanism.main == source || mechanism.fallback == source;
+}
+
 static bool needs_feed(const struct channel *channel, const struct source *source)
 {
 	vector_for_each(feed, &channel->feeds)
 		if ((*feed)->source == source)
 			return false;
 	vector_for_each(rule, &channel->rules)
-		if (source->takes(channel, *rule))
+		if (uses(channel, *rule, source))
 			return true;
-	return source->takes(channel, NULL);
+	return uses(channel, NULL, source);
+}
+
+/* Once a session has started, its rings cannot shrink to make room for more. */
+static int add_feeds(struct channel *channel)
+{
+	struct feed feed = { NULL, channel, channel->session->target };
+	size_t before = channel->feeds.count;
+	int error;
+
+	table_for_each(source, source) {
+		feed.source = source;
+		if (needs_feed(channel, source))
+			*vector_add(&channel->feeds) = copy_of(&feed, sizeof(feed));
+	}
+	error = channel->feeds.count > before ? budget_check(channel->session) : 0;
+	while (error && channel->feeds.count > before)
+		free(channel->feeds.items[--channel->feeds.count]);
+	return error;
 }
 
 /* Every feed hears of it, even after one has failed: the change may be a stop. */
 int channel_update(struct channel *channel)
 {
-	autofree char *first_failure = NULL;
-	int first_error = 0;
+	int first_error = add_feeds(channel);
+	autofree char *first_failure = first_error ? string_copy(failure()) : NULL;
 
 	coverage_begin_change(channel->session);
-	table_for_each(source, source)
-		if (needs_feed(channel, source))
-			*vector_add(&channel->feeds) =
-				copy_of(&(struct feed){ source, channel }, sizeof(struct feed));
 	vector_for_each(feed, &channel->feeds) {
 		int error = (*feed)->source->update(*feed);
 
@@ -158,7 +172,6 @@ int channel_update(struct channel *channel)
 			first_failure = string_copy(failure());
 		}
 	}
-	channel_tell_feeds(channel, updated);
 	coverage_end_change(channel->session);
 	return first_error ? fail(first_error, "%s", first_failure) : 0;
 }

@@ -42,6 +42,7 @@ int channel_configure(struct channel *channel, const struct channel_spec *spec,
 		      const struct peer *peer);
 /* A copy of its settings and rules, with its counts so far. The caller deletes it. */
 struct channel_spec *channel_describe(const struct channel *channel);
+void channel_release_feeds(struct channel *channel);
 void channel_free(struct channel *channel);
 
 /* Adds a copy of a rule, or enables an equal one. Neither of these tells the sources. */

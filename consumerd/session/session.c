@@ -140,13 +140,16 @@ void session_init(struct session *session, const struct session_settings *settin
 
 	*session = (struct session){ .owner = *owner, .created = time(NULL) };
 	model_copy(&session_settings_model, &session->settings, settings);
-	memcpy(&session->target, &session->target_spec, sizeof(session->target));
+	session->target = target_new(session);
 	session->active = false;
 	session->clock = ctf_clock_make(cycles);
 }
 
+/* One channel's feeds may still use a buffer of another's, that of the symbols. */
 static void free_channels(struct session *session)
 {
+	vector_for_each(channel, &session->channels)
+		channel_release_feeds(*channel);
 	vector_for_each(channel, &session->channels)
 		channel_free(*channel);
 	free(steal(session->channels.items));
@@ -157,6 +160,7 @@ void session_release(struct session *session)
 {
 	session_stop(session);
 	free_channels(session);
+	target_free(session->target);
 	coverage_free(session);
 	strings_free(&session->environment);
 	map_free(&session->notes);
@@ -273,6 +277,7 @@ void session_stop(struct session *session)
 {
 	if (!session->active)
 		return;
+	hotplug_catch_up();
 	WRITE_ONCE(session->active, false);
 	session_update(session);
 	session_flush(session);
@@ -282,6 +287,7 @@ void session_flush(struct session *session)
 {
 	struct buffer *buffer;
 
+	target_flush(session->target);
 	vector_for_each(channel, &session->channels)
 		channel_tell_feeds(*channel, flush);
 	if (session->mode == MODE_SNAPSHOT)
@@ -292,6 +298,8 @@ void session_flush(struct session *session)
 
 void session_restate(struct session *session)
 {
+	if (session->active)
+		target_restate(session->target);
 	vector_for_each(channel, &session->channels)
 		if (channel_running(*channel))
 			channel_tell_feeds(*channel, restate);

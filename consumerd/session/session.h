@@ -28,15 +28,6 @@ struct loss {
 	int error; /* a positive errno, or 0 */
 };
 
-/* Use `target_spec`. */
-struct target {
-	pid_t pid;     /* this process and its descendants */
-	bool launched; /* it is waiting, and will exec `program` once the session has started */
-	char *program;
-	u64 scope;	  /* what it and its descendants have in WISP_SCOPE */
-	bool has_helpers; /* they are to be preloaded */
-};
-
 struct session {
 	struct cds_list_head link;
 	EMBED(session_settings, settings);
@@ -44,7 +35,7 @@ struct session {
 	const struct control_client *adopter; /* with whose connection it ends, or NULL */
 	struct ctf_clock clock;
 	struct cpu_set *consumer_cpus; /* or NULL; see consumerd/session/placement.h */
-	struct target target;
+	struct target *target;	       /* see consumerd/capture/target.h */
 	time_t created;
 	u64 first_start;     /* on its clock, or 0; no event is older */
 	bool being_replaced; /* by the request `load`, which may yet fail */

@@ -102,7 +102,7 @@ static void declare_preamble(struct sink_subtrace *subtrace, const struct sink_t
 					 subtrace->domain,
 					 session->name,
 					 session->clock,
-					 session->target.pid,
+					 session->target_spec.pid,
 					 session->tracer_pids,
 					 coverage };
 	struct text metadata = {};

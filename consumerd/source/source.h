@@ -2,28 +2,32 @@
 /*
  * A source turns rules into events in buffers. It is one TABLE_ROW(source, name).
  *
- * A feed is one source working for one channel. It is made when the source first takes something
- * of the channel, and lasts as long as the session. All calls come from the control thread.
+ * A feed is one source working for one channel. The channel makes it when a rule first needs that
+ * source, and keeps it to the end. All calls come from the control thread.
  */
 #ifndef WISP_CONSUMERD_SOURCE_SOURCE_H
 #define WISP_CONSUMERD_SOURCE_SOURCE_H
 
 #include "common/base/table.h"
+#include "consumerd/capture/target.h"
 #include "consumerd/drain/buffer.h"
 #include "consumerd/session/session.h"
 
 struct feed {
 	const struct source *source;
 	struct channel *channel;
-	void *state; /* the source's own; NULL at first */
+	struct target *target; /* the session's */
+	void *state;	       /* the source's own; NULL at first */
 };
 
 struct source {
+	/* The kind of rule that it serves. Without one, mechanism_for() picks it by its name. */
+	const struct rule_kind *kind;
+	const char *name;
+	/* The top folder of its sub-traces, as in its buffers' specs. */
+	const char *folder;
 	/* Beyond one, how many rings of the channel's size it takes for each CPU. */
 	u32 extra_rings;
-
-	/* Whether it serves @rule. With NULL: whether it serves the channel even without rules. */
-	bool (*takes)(const struct channel *channel, const struct rule *rule);
 
 	/*
 	 * Makes the world match the channel: its rules, contexts and trackers, and
@@ -34,9 +38,6 @@ struct source {
 	 */
 	int (*update)(struct feed *feed);
 
-	/* Optional. Every feed of the channel has been updated. */
-	void (*updated)(struct feed *feed);
-
 	/* Optional. The buffers are about to be read whole, so put in them what is on its way. */
 	void (*flush)(struct feed *feed);
 
@@ -46,18 +47,17 @@ struct source {
 	 */
 	void (*restate)(struct feed *feed);
 
-	/* Optional. Brings each rule's `problem` up to date, for a warning or a status. */
+	/* Optional. Calls rule_diagnose() for each rule, for a warning or a status. */
 	void (*review)(struct feed *feed);
 
 	/*
-	 * Optional, with the top @folder of its buffers' sub-traces. After an update that leaves
+	 * Optional. After an update that leaves
 	 * the channel running, appends to @rules what it now records, trackers aside, as
 	 * {"events": PATTERNS} or {"events": PATTERNS, "filter": EXPRESSION}. The patterns are over
 	 * the names as recorded; see "Coverage" in doc/architecture.md. Without it, the feed covers
 	 * "*". Classes that a later update declares are taken out of an earlier "*" for it.
 	 */
 	void (*coverage)(struct feed *feed, json_t *rules);
-	const char *folder;
 
 	/* After a stop. It destroys its buffers and frees its state. */
 	void (*release)(struct feed *feed);
@@ -69,11 +69,19 @@ struct source {
 
 TABLE_DECLARE(source);
 
+/* The sources that record a rule. */
+struct mechanism {
+	const struct source *main;     /* NULL if none can */
+	const struct source *fallback; /* for what the main one cannot reach, or NULL */
+};
+
+/* With a NULL @rule: the sources that the channel needs even without rules. */
+struct mechanism mechanism_for(const struct channel *channel, const struct rule *rule);
+
 /* Whether the feed should be recording @rule, once its channel runs. */
-static inline bool feed_wants(const struct feed *feed, const struct rule *rule)
-{
-	return rule->enabled && feed->source->takes(feed->channel, rule);
-}
+bool feed_wants(const struct feed *feed, const struct rule *rule);
+/* Whether it is the fallback for its channel's rules. */
+bool feed_is_fallback(const struct feed *feed);
 
 /* Adds a line to the answer to the request being served, if there is one. */
 __printf(1, 2) void warn_user(const char *format, ...);

@@ -20,11 +20,6 @@ struct heart {
 
 TABLE_ROW(rule_kind, heartbeat) = { "heartbeat", IN_DOMAIN(DOMAIN_COUNTERS), PRIVILEGE_ANY_CLIENT };
 
-static bool takes(const struct channel *channel, const struct rule *rule)
-{
-	return rule && rule_kind_of(rule) == &rule_kind_heartbeat_row;
-}
-
 static void beat(void *opaque)
 {
 	struct feed *feed = opaque;
@@ -81,7 +76,7 @@ static void release(struct feed *feed)
 }
 
 TABLE_ROW(source, heartbeat) = {
-	.takes = takes,
+	.kind = &rule_kind_heartbeat_row,
 	.update = update,
 	.folder = "heartbeat",
 	.release = release,

@@ -26,11 +26,6 @@ struct counter_feed {
 	sem_t stop;
 };
 
-static bool takes(const struct channel *channel, const struct rule *rule)
-{
-	return rule && rule_is(rule, RULE_COUNTERS);
-}
-
 static bool is_chosen(const struct counter_feed *state, enum counter_group_id group,
 		      const void *row)
 {
@@ -176,7 +171,7 @@ static void release(struct feed *feed)
 }
 
 TABLE_ROW(source, counters) = {
-	.takes = takes,
+	.kind = &builtin_rule_kinds[RULE_COUNTERS],
 	.update = update,
 	.review = review,
 	.folder = COUNTERS_FOLDER,

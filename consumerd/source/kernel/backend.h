@@ -18,7 +18,7 @@ struct kernel_link {
 /* core/ioctl.h says what most of these mean. One thread at a time calls them. */
 struct kernel_backend {
 	const char *name;
-	/* Gives -ENODEV if this host does not offer the backend. */
+	/* Follows the target, if any. Gives -ENODEV if this host does not offer the backend. */
 	int (*open)(struct channel *channel, const kernel_fields *contexts,
 		    struct kernel_link **link);
 	void (*close)(struct kernel_link *link);
@@ -28,8 +28,6 @@ struct kernel_backend {
 	/* Whether it can read the user memory that this system call's arguments point to. */
 	bool (*can_peek)(struct kernel_link *link, u32 slot);
 
-	/* Comes before any binding. */
-	int (*follow)(struct kernel_link *link, pid_t pid, bool launched);
 	int (*track)(struct kernel_link *link,
 		     const struct wisp_recipe *tracker); /* NULL for none */
 	int (*bind)(struct kernel_link *link, const struct wisp_place *place,
@@ -39,15 +37,10 @@ struct kernel_backend {
 
 	int (*start)(struct kernel_link *link);
 	void (*stop)(struct kernel_link *link);
-	void (*catch_up)(
-		struct kernel_link *link); /* puts all so far into the buffer; may be missing */
-	void (*restate)(struct kernel_link *link); /* as a source does; may be missing */
-	/*
-	 * Traces a CPU that has come online. Returns whether it may have had events before that,
-	 * and sets @since, on the session's clock, if it knows of a time that they cannot be older
-	 * than.
-	 */
-	bool (*cpu_came_online)(struct kernel_link *link, u32 cpu, u64 *since);
+	void (*catch_up)(struct kernel_link *link); /* puts all so far into the buffer */
+	/* Optional: whether a CPU that has just come online may have had events before it was
+	 * traced. */
+	bool (*lags_on_new_cpus)(struct kernel_link *link);
 	void (*take_code)(struct kernel_link *link, u64 slots[WISP_CODE_SLOTS]);
 };
 

@@ -11,6 +11,7 @@
 #include "common/base/error.h"
 #include "common/base/file.h"
 #include "common/base/units.h"
+#include "consumerd/capture/target.h"
 #include "consumerd/session/session.h"
 #include "consumerd/source/kernel/recipe.h"
 #include "consumerd/source/kernel/backend.h"
@@ -89,6 +90,42 @@ static int watch(struct buffer *buffer, const struct cpu_set *cpus)
 	return fd < 0 ? fail_errno("cannot watch the kernel's rings") : fd;
 }
 
+static void module_close(struct kernel_link *link)
+{
+	struct buffer_spec spec = link->buffer->spec;
+
+	buffer_destroy(link->buffer);
+	munmap(spec.rings, wisp_rings_size(&spec.geometry));
+	close(spec.fd);
+	free(link);
+}
+
+static int call(struct kernel_link *link, unsigned long command, unsigned long argument,
+		const char *what)
+{
+	return ioctl(link->buffer->spec.fd, command, argument) < 0 ?
+		       fail_errno("wisp.ko refuses '%s'", what) :
+		       0;
+}
+
+/* The target goes first, so that the module hears of any child that the list is too early for. */
+static int follow_target(struct kernel_link *link, const struct target *target)
+{
+	autofree char *what = string_printf("process %d", target->pid);
+	int error = call(link, target->launched ? WISP_LAUNCH : WISP_FOLLOW, target->pid, what);
+	autofree pid_list family = {};
+
+	if (!error && !target->launched)
+		process_family(target->pid, &family);
+	vector_for_each(pid, &family) {
+		error = *pid == getpid() ? 0 : call(link, WISP_FOLLOW, *pid, what);
+		if (error && error != -ESRCH)
+			return error;
+		error = 0;
+	}
+	return error;
+}
+
 static int module_open(struct channel *channel, const kernel_fields *contexts,
 		       struct kernel_link **link)
 {
@@ -122,32 +159,10 @@ static int module_open(struct channel *channel, const kernel_fields *contexts,
 	steal_fd(device);
 	*link = copy_of(&(struct module_link){ { &module_backend, buffer } },
 			sizeof(struct module_link));
-	return 0;
-}
-
-static void module_close(struct kernel_link *link)
-{
-	struct buffer_spec spec = link->buffer->spec;
-
-	buffer_destroy(link->buffer);
-	munmap(spec.rings, wisp_rings_size(&spec.geometry));
-	close(spec.fd);
-	free(link);
-}
-
-static int call(struct kernel_link *link, unsigned long command, unsigned long argument,
-		const char *what)
-{
-	return ioctl(link->buffer->spec.fd, command, argument) < 0 ?
-		       fail_errno("wisp.ko refuses '%s'", what) :
-		       0;
-}
-
-static int module_follow(struct kernel_link *link, pid_t pid, bool launched)
-{
-	autofree char *what = string_printf("process %d", pid);
-
-	return call(link, launched ? WISP_LAUNCH : WISP_FOLLOW, pid, what);
+	error = channel->session->target->pid ? follow_target(*link, channel->session->target) : 0;
+	if (error)
+		module_close(steal(*link));
+	return error;
 }
 
 static int module_track(struct kernel_link *link, const struct wisp_recipe *tracker)
@@ -194,7 +209,7 @@ static void module_catch_up(struct kernel_link *link)
 	module_of(link)->missed_since = before;
 }
 
-static bool module_cpu_came_online(struct kernel_link *link, u32 cpu, u64 *since)
+static bool module_lags_on_new_cpus(struct kernel_link *link)
 {
 	return ioctl(link->buffer->spec.fd, WISP_LAGS, 0);
 }
@@ -208,13 +223,12 @@ const struct kernel_backend module_backend = {
 	.name = "wisp.ko",
 	.open = module_open,
 	.close = module_close,
-	.follow = module_follow,
 	.track = module_track,
 	.bind = module_bind,
 	.unbind = module_unbind,
 	.start = module_start,
 	.stop = module_stop,
 	.catch_up = module_catch_up,
-	.cpu_came_online = module_cpu_came_online,
+	.lags_on_new_cpus = module_lags_on_new_cpus,
 	.take_code = module_take_code,
 };

@@ -351,7 +351,7 @@ static int explain_unmatched(struct selection *selection, struct rule *rule)
 
 	if (error && !rule->implied &&
 	    (syscalls ||
-	     (channel_of(selection)->session->target.pid && !strchr(rule->pattern, '*'))))
+	     (channel_of(selection)->session->target_spec.pid && !strchr(rule->pattern, '*'))))
 		return error;
 	if (error)
 		rule_diagnose(rule, PROBLEM_UNMATCHED, failure(), NULL);

@@ -1,24 +1,20 @@
 // SPDX-License-Identifier: MIT
 /* The source of kernel events: tracepoints, system calls and kprobes, and the state dump. */
-#include <unistd.h>
-
 #include "common/base/error.h"
 #include "common/base/units.h"
 #include "common/model/perf_counter.h"
-#include "common/proc/process.h"
-#include "consumerd/capture/uevents.h"
 #include "consumerd/drain/drain.h"
 #include "consumerd/source/kernel/selection.h"
 #include "consumerd/source/kernel/statedump.h"
 #include "consumerd/source/source.h"
 
 struct kernel_feed {
+	struct feed *feed;
 	struct kernel_link *link; /* NULL until a rule needs it */
 	kernel_fields contexts;
 	struct selection selection;
 	struct statedump dump;
-	int uevents; /* owned by `listening` */
-	struct watch *listening;
+	struct hotplug_listener hotplug;
 	struct watch *naming;			/* a timer that writes symbols, for live readers */
 	u64 paused_at;				/* to add a context, or 0 */
 	const struct kernel_backend *announced; /* to the user, or NULL */
@@ -26,20 +22,9 @@ struct kernel_feed {
 	bool has_run;
 };
 
-static bool takes(const struct channel *channel, const struct rule *rule)
-{
-	if (!rule || channel->domain != DOMAIN_KERNEL)
-		return false;
-	if (rule_is(rule, RULE_TRACEPOINT) || rule_is(rule, RULE_SYSCALL) ||
-	    rule_is(rule, RULE_KPROBE) || rule_is(rule, RULE_FUNCTION))
-		return true;
-	return rule_is(rule, RULE_PROBE) && (string_after(rule->pattern, "kprobe:") ||
-					     string_after(rule->pattern, "kretprobe:"));
-}
-
 static void disconnect(struct kernel_feed *state)
 {
-	loop_remove(steal(state->listening));
+	hotplug_unlisten(&state->hotplug);
 	loop_remove(steal(state->naming));
 	selection_free(&state->selection);
 	statedump_close(&state->dump);
@@ -50,37 +35,30 @@ static void disconnect(struct kernel_feed *state)
 	state->contexts.count = 0;
 }
 
-static void add_cpu(struct feed *feed, u32 cpu)
+static void on_cpu_online(struct hotplug_listener *listener, u32 cpu, u64 age)
 {
-	struct kernel_feed *state = feed->state;
+	struct kernel_feed *state = container_of(listener, struct kernel_feed, hotplug);
+	struct session *session = state->feed->channel->session;
 	struct kernel_link *link = state->link;
-	u64 since = 0;
 
-	if (cpu >= link->buffer->spec.geometry.cpus ||
-	    !link->backend->cpu_came_online(link, cpu, &since) || !state->running)
+	if (!state->running || !link->backend->lags_on_new_cpus ||
+	    !link->backend->lags_on_new_cpus(link))
 		return;
-	drain_note_gap_between(link->buffer, cpu, since, session_now(feed->channel->session));
-	session_note(feed->channel->session, UEVENT_CPU_GAP, cpu);
+	drain_note_gap_between(link->buffer, cpu % link->buffer->spec.geometry.cpus, 0,
+			       session_now(session));
+	session_note(session, HOTPLUG_GAP, cpu);
 }
 
-static void on_uevent(void *data)
+static void on_module_loaded(struct hotplug_listener *listener)
 {
-	struct feed *feed = data;
-	struct kernel_feed *state = feed->state;
-	bool loaded = false;
+	struct kernel_feed *state = container_of(listener, struct kernel_feed, hotplug);
+	struct session *session = state->feed->channel->session;
 
-	for (struct uevent event; uevents_next(state->uevents, &event);) {
-		if (event.cpu >= 0)
-			add_cpu(feed, event.cpu);
-		loaded |= event.module;
-	}
-	if (!loaded)
-		return;
 	selection_forget_kernel(&state->selection);
-	coverage_begin_change(feed->channel->session);
-	if (feed->source->update(feed))
-		session_note(feed->channel->session, "a new module is not traced: %s", failure());
-	coverage_end_change(feed->channel->session);
+	coverage_begin_change(session);
+	if (state->feed->source->update(state->feed))
+		session_note(session, "a new module is not traced: %s", failure());
+	coverage_end_change(session);
 }
 
 /* True when a report on programs has added these rules. The user need not hear of the backend. */
@@ -138,43 +116,23 @@ static int open_link(struct feed *feed)
 	return error == -ENODEV ? open_backend(feed, &perf_backend, failure()) : error;
 }
 
-/* The target goes first, so that the backend hears of any child that the list is too early for. */
-static int follow_target(struct kernel_link *link, const struct target *target)
-{
-	int error = link->backend->follow(link, target->pid, target->launched);
-	autofree pid_list family = {};
-
-	if (error || target->launched)
-		return error;
-	process_family(target->pid, &family);
-	vector_for_each(pid, &family) {
-		error = *pid == getpid() ? 0 : link->backend->follow(link, *pid, false);
-		if (error && error != -ESRCH)
-			return error;
-	}
-	return 0;
-}
-
 static int connect_feed(struct feed *feed)
 {
 	struct channel *channel = feed->channel;
 	struct kernel_feed *state = feed->state;
-	const struct target *target = &channel->session->target;
 	int error = 0;
 
 	vector_for_each(name, &channel->contexts)
 		error = error ?: kernel_context_add(&state->contexts, *name);
 	error = error ?: open_link(feed) ?: statedump_open(&state->dump, channel);
-	if (!error && target->pid)
-		error = follow_target(state->link, target);
 	if (error) {
 		disconnect(state);
 		return error;
 	}
 	state->selection = (struct selection){ state->link, &state->contexts };
-	state->uevents = uevents_open();
-	if (state->uevents >= 0)
-		state->listening = loop_watch(state->uevents, on_uevent, feed);
+	state->feed = feed;
+	state->hotplug = (struct hotplug_listener){ on_cpu_online, on_module_loaded };
+	hotplug_listen(&state->hotplug);
 	return 0;
 }
 
@@ -198,8 +156,7 @@ static void flush(struct feed *feed)
 
 	if (!state || !state->link)
 		return;
-	if (state->link->backend->catch_up)
-		state->link->backend->catch_up(state->link);
+	state->link->backend->catch_up(state->link);
 	if (feed->channel->session->mode == MODE_COUNT)
 		return;
 	code = zalloc(WISP_CODE_SLOTS * sizeof(*code));
@@ -213,8 +170,6 @@ static void restate(struct feed *feed)
 
 	if (!state || !state->link)
 		return;
-	if (state->link->backend->restate)
-		state->link->backend->restate(state->link);
 	statedump_forget_symbols(&state->dump);
 	if (dumps_host(feed))
 		statedump_host(&state->dump);
@@ -293,7 +248,7 @@ static int update(struct feed *feed)
 	if (state->running && !running)
 		stop(feed);
 	/* Hits that wait to be filtered came under the old rules and trackers. */
-	if (!error && state->running && state->link->backend->catch_up)
+	if (!error && state->running)
 		state->link->backend->catch_up(state->link);
 	vector_for_each(rule, &feed->channel->rules)
 		if (feed_wants(feed, *rule))
@@ -322,7 +277,7 @@ static void release(struct feed *feed)
 
 TABLE_ROW(source, kernel) = {
 	.extra_rings = 1, /* perf's ring, or the module's two for nested probes */
-	.takes = takes,
+	.name = "kernel",
 	.update = update,
 	.flush = flush,
 	.restate = restate,

@@ -6,9 +6,9 @@
 
 #include "common/base/file.h"
 #include "common/base/units.h"
-#include "common/tracefs/kallsyms.h"
+#include "consumerd/capture/target.h"
 #include "common/proc/stat.h"
-#include "consumerd/session/session.h"
+#include "consumerd/session/budget.h"
 #include "consumerd/source/kernel/statedump.h"
 
 #define MINOR_BITS 20 /* of a dev_t inside the kernel, which is what its events hold */
@@ -21,8 +21,7 @@ enum dump_event {
 	DISK,
 	INTERFACE,
 	INTERRUPT,
-	SYMBOL,
-	RECORDS
+	SYMBOL /* see consumerd/capture/kernel_symbols.h */
 };
 
 #define TEXT WISP_STRING
@@ -43,7 +42,7 @@ enum {
 static const struct {
 	const char *name;
 	struct wisp_named_type fields[10];
-} records[RECORDS] = {
+} records[SYMBOL] = {
 	[START] = { "start" },
 	[END] = { "end" },
 	[THREAD] = { "process_state",
@@ -66,11 +65,6 @@ static const struct {
 			{ { "name", TEXT },
 			  { "address_ipv4", WISP_SCALAR_OF(4 | WISP_SCALAR_HEX) } } },
 	[INTERRUPT] = { "interrupt", { { "irq", U32 }, { "name", TEXT }, { "action", TEXT } } },
-	[SYMBOL] = { "kernel_symbol",
-		     { { "addr", WISP_SCALAR_OF(WISP_X64) },
-		       { "size", WISP_SCALAR_OF(8) },
-		       { "name", TEXT },
-		       { "module", TEXT } } },
 };
 
 static struct ctf_schema *schema_of(enum dump_event record)
@@ -85,18 +79,12 @@ static struct ctf_schema *schema_of(enum dump_event record)
 
 int statedump_open(struct statedump *dump, struct channel *channel)
 {
-	struct buffer_spec spec = { "kernel",
-				    "kernel",
-				    { .cpus = 1,
-				      .levels = 1,
-				      .subbuf_shift = 18,
-				      .subbuf_count = 32,
-				      .overwrite = channel->session->mode == MODE_SNAPSHOT } };
+	struct buffer_spec spec = { "kernel", "kernel", budget_statedump_ring(channel->session) };
 	int error = buffer_create(channel, &spec, &dump->buffer);
 
-	for (enum dump_event record = 0; !error && record < RECORDS; record++)
+	for (enum dump_event record = 0; !error && record < SYMBOL; record++)
 		error = buffer_declare(dump->buffer, record, schema_of(record));
-	return error;
+	return error ?: buffer_declare(dump->buffer, SYMBOL, kernel_symbol_schema());
 }
 
 void statedump_close(struct statedump *dump)
@@ -238,35 +226,31 @@ static void put_interfaces(struct statedump *dump)
 void statedump_host(struct statedump *dump)
 {
 	put(dump, START);
-	each_number(dump, "/proc", dump->buffer->channel->session->target.pid, put_process);
+	each_number(dump, "/proc", dump->buffer->channel->session->target->pid, put_process);
 	put_disks(dump);
 	put_interfaces(dump);
 	each_number(dump, "/sys/kernel/irq", 0, put_interrupt);
 	put(dump, END);
 }
 
-static void put_symbol(struct statedump *dump, const struct kallsym *symbol)
-{
-	if (map_look(&dump->named, symbol->address))
-		return;
-	map_get(&dump->named, symbol->address, bool);
-	put(dump, SYMBOL, symbol->address, symbol[1].address - symbol->address, symbol->name,
-	    symbol->module);
-}
-
 void statedump_symbols(struct statedump *dump, const u64 code[WISP_CODE_SLOTS])
 {
-	autokallsyms struct kallsyms table = {};
+	const struct session *session = dump->buffer->channel->session;
+	struct kernel_symbols *symbols = &session->target->kernel_symbols;
+	autotext struct text record = {};
 
 	/* Reading the kernel's symbols is slow, and most traces need none. */
-	if (!memcmp(dump->code, code, sizeof(dump->code)) || kallsyms_load(&table))
+	if (!memcmp(dump->code, code, sizeof(dump->code)))
 		return;
-	for (u32 slot = 0; slot < WISP_CODE_SLOTS; slot++) {
-		const struct kallsym *symbol =
-			code[slot] ? kallsyms_find_any(&table, code[slot]) : NULL;
+	kernel_symbols_load(symbols);
+	for (u32 slot = 0; slot < WISP_CODE_SLOTS; slot++, record.length = 0) {
+		u64 start = code[slot] ? kernel_symbol_encode(symbols, code[slot], &record) : 0;
 
-		if (symbol)
-			put_symbol(dump, symbol);
+		if (!start || map_look(&dump->named, start))
+			continue;
+		map_get(&dump->named, start, bool);
+		buffer_write(dump->buffer, 0, SYMBOL, session_now(session), record.bytes,
+			     record.length);
 	}
 	memcpy(dump->code, code, sizeof(dump->code));
 }

@@ -1,19 +1,15 @@
 // SPDX-License-Identifier: MIT
 /* The source of profile:sample: stacks taken by the clock, or at every Nth event of a counter. */
-#include <sys/ioctl.h>
-
 #include "common/base/error.h"
-#include "common/base/order.h"
 #include "common/base/units.h"
 #include "common/model/perf_counter.h"
-#include "consumerd/capture/pump.h"
+#include "consumerd/capture/recorder.h"
+#include "consumerd/session/budget.h"
 #include "consumerd/source/source.h"
 
 #define HERTZ_MAX 10000
 #define CLOCK_PERIOD_MIN 10000 /* nanoseconds; the kernel lengthens a shorter one unasked */
 #define STACK_BYTES (60 * KIB) /* a whole sample is at most 64 KiB */
-#define RING_MAX (32 * MIB)
-#define RINGS_MAX (256 * MIB)
 
 /* A sample's fields. */
 struct sampling {
@@ -21,24 +17,22 @@ struct sampling {
 	u64 period;
 } __packed;
 
-struct sampler {
+/* The perf event of one rule. */
+struct profile_event {
+	struct evsel evsel;
+	struct profile_feed *feed;
 	const struct rule *rule;
 	struct sampling sampling;
 	struct recorder_filters filters;
-	descriptor_list descriptors;
-	VECTOR(u64) ids; /* of those events, in order */
+	bool needs_owner;
 };
 
 struct profile_feed {
-	struct pump pump;
+	struct recorder recorder; /* from the first start */
 	const struct ctf_schema *schema;
-	VECTOR(struct sampler) samplers; /* under the pump's lock */
+	struct evlist evlist;
+	VECTOR(struct profile_event *) events;
 };
-
-static bool takes(const struct channel *channel, const struct rule *rule)
-{
-	return rule && channel->domain == DOMAIN_KERNEL && rule_is(rule, RULE_PROFILE);
-}
 
 static int parse_rate(const char *text, struct sampling *sampling)
 {
@@ -82,79 +76,36 @@ static int parse_sampling(const char *text, struct sampling *sampling)
 	return 0;
 }
 
-static const struct sampler *sampler_of(const struct profile_feed *state, u64 id)
+static bool take_sample(struct evsel *evsel, struct perf_sample *sample)
 {
-	vector_for_each(sampler, &state->samplers)
-		if (bsearch(&id, sampler->ids.items, sampler->ids.count, sizeof(id), compare_u64))
-			return sampler;
-	return NULL;
-}
+	struct profile_event *event = container_of(evsel, struct profile_event, evsel);
+	struct origin origin = { sample->context, .stack = stack_copy_take(&sample->rest) };
+	struct cursor fields = cursor_over(&event->sampling, sizeof(event->sampling));
+	const struct sample_context *context = &sample->context;
+	struct task thread;
 
-static void take_sample(struct pump *pump, u64 id, struct origin *origin, struct cursor body)
-{
-	struct profile_feed *state = container_of(pump, struct profile_feed, pump);
-	struct processes *processes = &pump->recorder.stacks->processes;
-	const struct sampler *sampler = sampler_of(state, id);
-	u64 depth = cursor_get(&body, u64);
-	const u64 *frames = cursor_take(&body, depth * sizeof(u64));
-	struct process *process;
-	struct cursor fields;
-
-	origin->stack = stack_copy_take(&body);
-	if (!sampler || body.failed || origin->pid == ~0U)
-		return;
-	process = processes_get(processes, origin->pid);
-	if (process->waiting)
-		return;
+	if (sample->rest.failed || context->pid == ~0U)
+		return true;
+	thread = *sample_task(context, context->tid);
+	if (thread.waiting)
+		return true;
+	origin.procname = thread.name;
 	/* The first is a marker, which says that they are the kernel's. */
-	origin->kernel_frames = frames + 1;
-	origin->kernel_depth = depth - !!depth;
-	origin->procname = processes_name(processes, origin->tid);
-	if (processes->wants_owners) /* a sample does not say whose it is */
-		process_find_owner(process);
-	origin->uid = process->uid;
-	origin->gid = process->gid;
-	fields = cursor_over(&sampler->sampling, sizeof(sampler->sampling));
-	if (recorder_filters_pass(&sampler->filters, origin, fields))
-		recorder_write(&pump->recorder, origin, 0, fields);
+	origin.kernel_frames = sample->callchain + 1;
+	origin.kernel_depth = sample->callchain_size - !!sample->callchain_size;
+	if (event->needs_owner) /* a sample does not say whose it is */
+		tasks_find_owner(context->group->tasks.tasks, context->pid, context->perf_time,
+				 &origin.uid, &origin.gid);
+	if (recorder_filters_pass(&event->filters, &origin, fields))
+		recorder_write(&event->feed->recorder, &origin, 0, fields);
+	return true;
 }
 
-static void reload_symbols(struct pump *pump)
+static void note_overflow(struct evlist *evlist, u64 begin, u64 end)
 {
-	catalog_reload_kernel(pump->recorder.stacks->catalog);
-}
+	struct session *session = evlist->target->session;
 
-static void reopen_samplers(struct pump *pump);
-
-static int open_pump(struct profile_feed *state, struct channel *channel)
-{
-	static const char *const contexts[] = {
-		"pid", "tid", "procname", "callstack_kernel", "callstack_user", NULL
-	};
-	struct ctf_schema *schema;
-	struct ctf_field *counter;
-	int error;
-
-	state->pump.take_sample = take_sample;
-	state->pump.module_loaded = reload_symbols;
-	if (!channel->session->target.pid)
-		state->pump.cpu_came_online = reopen_samplers;
-	for (state->pump.ring_size = RING_MAX;
-	     state->pump.ring_size > MIB &&
-	     state->pump.ring_size * channel->geometry.cpus > RINGS_MAX;)
-		state->pump.ring_size /= 2;
-	if (channel->session->memory)
-		state->pump.ring_size =
-			min(state->pump.ring_size, wisp_data_size(&channel->geometry));
-	error = pump_open(&state->pump, channel, "profile", contexts);
-	if (error)
-		return error;
-	state->schema = schema = ctf_schema_new("profile:sample");
-	counter = ctf_add_scalar(schema, "counter", 1);
-	for (size_t i = 0; i < PERF_COUNTERS; i++)
-		ctf_add_label(counter, perf_counters[i].name, i, i);
-	ctf_add_scalar(schema, "period", 8);
-	return buffer_declare(state->pump.recorder.buffer, 0, schema);
+	session_note(session, "%s", session_set_loss(session, LOSS_SAMPLES, 0));
 }
 
 static bool may_sample_kernel(void)
@@ -165,89 +116,112 @@ static bool may_sample_kernel(void)
 	return fd >= 0;
 }
 
-static int open_events(struct pump *pump, struct sampler *sampler)
+static int open_recorder(struct profile_feed *state, struct feed *feed)
 {
-	const struct perf_counter *counter = &perf_counters[sampler->sampling.counter];
-	struct perf_event_attr attributes = {
-		.type = counter->type,
-		.config = counter->config,
-		.sample_period = sampler->sampling.period,
-		.sample_type = PERF_SAMPLE_CALLCHAIN,
-		.exclude_idle = counter == perf_counters,
-		.exclude_callchain_user = 1,
+	static const char *const contexts[] = {
+		"pid", "tid", "procname", "callstack_kernel", "callstack_user", NULL
 	};
+	struct ctf_schema *schema;
+	struct ctf_field *counter;
+	int error = recorder_open(&state->recorder, feed->channel, "profile", contexts);
+
+	if (error)
+		return error;
+	/* This takes longer than a ring lasts at the highest rate. */
+	if (may_sample_kernel())
+		kernel_symbols_load(&feed->target->kernel_symbols);
+	state->schema = schema = ctf_schema_new("profile:sample");
+	counter = ctf_add_scalar(schema, "counter", 1);
+	for (size_t i = 0; i < PERF_COUNTERS; i++)
+		ctf_add_label(counter, perf_counters[i].name, i, i);
+	ctf_add_scalar(schema, "period", 8);
+	return buffer_declare(state->recorder.buffer, 0, schema);
+}
+
+static int open_event(struct evlist *evlist, struct profile_event *event)
+{
+	const struct perf_counter *counter = &perf_counters[event->sampling.counter];
+	struct perf_event_attr *attributes = &event->evsel.attributes;
 	int error;
 
-	/* It takes longer than a ring lasts at the highest rate. */
-	if (may_sample_kernel())
-		catalog_load_kernel(pump->recorder.stacks->catalog);
-	stacks_ask_copy(&attributes, STACK_BYTES);
-	error = pump_add_event(pump, &attributes, counter->name, &sampler->descriptors);
+	event->evsel = (struct evsel){
+		{ counter->type, .config = counter->config, .sample_period = event->sampling.period,
+		  .sample_type = PERF_SAMPLE_CALLCHAIN, .disabled = 1,
+		  .exclude_idle = counter == perf_counters, .exclude_callchain_user = 1 },
+		counter->name,
+		.per_thread = evlist->target->pid,
+		.take = take_sample,
+	};
+	stacks_ask_copy(attributes, STACK_BYTES);
+	error = evlist_add(evlist, &event->evsel);
 	if (error == -EACCES) {
-		pump_drop_events(pump, &sampler->descriptors);
-		attributes.exclude_kernel = attributes.exclude_hv = 1;
-		attributes.exclude_callchain_kernel = 1;
-		error = pump_add_event(pump, &attributes, counter->name, &sampler->descriptors);
+		attributes->exclude_kernel = attributes->exclude_hv = 1;
+		attributes->exclude_callchain_kernel = 1;
+		error = evlist_add(evlist, &event->evsel);
 		if (!error)
-			session_note(pump->channel->session,
+			session_note(evlist->target->session,
 				     "the profile leaves out time in the kernel, which needs root");
 	}
-	vector_for_each(fd, &sampler->descriptors)
-		ioctl(*fd, PERF_EVENT_IOC_ID, vector_add(&sampler->ids));
 	return perf_counter_explain(counter, error);
 }
 
-static void reopen_samplers(struct pump *pump)
+static void drop_event(struct profile_feed *state, struct profile_event **event)
 {
-	vector_for_each(sampler, &container_of(pump, struct profile_feed, pump)->samplers) {
-		pump_drop_events(pump, &sampler->descriptors);
-		sampler->ids.count = 0;
-		if (open_events(pump, sampler))
-			session_note(pump->channel->session, "the profile has ended: %s",
-				     failure());
-	}
+	evlist_remove(&state->evlist, &(*event)->evsel);
+	recorder_filters_free(&(*event)->filters);
+	free(*event);
+	vector_remove(&state->events, event);
 }
 
-/* Its samples are taken before it is forgotten. */
-static void drop_sampler(struct profile_feed *state, struct sampler *sampler)
+static int run_rule(struct feed *feed, const struct rule *rule)
 {
-	pump_drop_events(&state->pump, &sampler->descriptors);
-	recorder_filters_free(&sampler->filters);
-	free(sampler->ids.items);
-	*sampler = state->samplers.items[--state->samplers.count];
-}
-
-static int run_rule(struct profile_feed *state, const struct rule *rule)
-{
+	struct profile_feed *state = feed->state;
 	autofree struct wisp_filter *filter = NULL;
-	struct sampler *sampler = NULL;
-	autofree char *reason = NULL;
-	int error = 0;
+	struct profile_event *event = NULL;
+	int error = recorder_filter(feed->channel, rule, &filter);
 
-	vector_for_each(known, &state->samplers)
-		sampler = known->rule == rule ? known : sampler;
-	if (!sampler) {
-		sampler = vector_add(&state->samplers);
-		sampler->rule = rule;
-		error = parse_sampling(rule->pattern, &sampler->sampling) ?:
-				open_events(&state->pump, sampler);
+	vector_for_each(known, &state->events)
+		event = (*known)->rule == rule ? *known : event;
+	if (!error && !event) {
+		event = copy_of(&(struct profile_event){ .feed = state, rule }, sizeof(*event));
+		*vector_add(&state->events) = event;
+		error = parse_sampling(rule->pattern, &event->sampling) ?:
+				open_event(&state->evlist, event);
+		if (error)
+			drop_event(state, &state->events.items[state->events.count - 1]);
 	}
-	recorder_filters_free(&sampler->filters);
-	error = error ?: recorder_filter(state->pump.channel, rule, &filter);
-	recorder_filters_add(&sampler->filters, filter, state->schema);
-	if (!error)
-		return 0;
-	reason = string_copy(failure());
-	drop_sampler(state, sampler);
-	return fail(error, "%s", reason);
+	if (error)
+		return error;
+	recorder_filters_free(&event->filters);
+	recorder_filters_add(&event->filters, filter, state->schema);
+	event->needs_owner = recorder_needs_owner(&state->recorder, &event->filters);
+	feed->target->tasks.wants_owners |= event->needs_owner;
+	return 0;
 }
 
-static bool wants_owners(const struct profile_feed *state)
+static int apply_rules(struct feed *feed, bool running)
 {
-	vector_for_each(sampler, &state->samplers)
-		if (recorder_needs_owner(&state->pump.recorder, &sampler->filters))
-			return true;
-	return false;
+	struct profile_feed *state = feed->state;
+	READER_GUARD(&feed->target->reader);
+	int error = recorder_check(&state->recorder);
+
+	if (!state->evlist.target) {
+		state->evlist = (struct evlist){ state->recorder.buffer,
+						 budget_staging_ring(feed->channel, true),
+						 .overflowed = note_overflow };
+		error = error ?: evlist_open(&state->evlist, feed->target, "profile");
+	}
+	if (!state->evlist.target)
+		return error;
+	perf_reader_flush(&feed->target->reader); /* waiting samples came under the old filters */
+	evlist_enable(&state->evlist, running);
+	for (size_t i = state->events.count; i--;)
+		if (!running || !state->events.items[i]->rule->enabled)
+			drop_event(state, &state->events.items[i]);
+	vector_for_each(rule, &feed->channel->rules)
+		if (!error && running && feed_wants(feed, *rule))
+			error = run_rule(feed, *rule);
+	return error;
 }
 
 static int update(struct feed *feed)
@@ -259,33 +233,9 @@ static int update(struct feed *feed)
 	vector_for_each(rule, &feed->channel->rules)
 		if (!error && feed_wants(feed, *rule))
 			error = parse_sampling((*rule)->pattern, &(struct sampling){});
-	if (!error && running && !state->pump.channel)
-		error = open_pump(state, feed->channel);
-	if (error || !state->pump.channel)
-		return error;
-	pthread_mutex_lock(&state->pump.lock);
-	pump_take_uevents(&state->pump);
-	pump_drain(&state->pump); /* samples that wait were taken under the old filters */
-	for (size_t i = state->samplers.count; i--;)
-		if (!running || !state->samplers.items[i].rule->enabled)
-			drop_sampler(state, &state->samplers.items[i]);
-	error = recorder_check(&state->pump.recorder);
-	vector_for_each(rule, &feed->channel->rules)
-		if (!error && running && feed_wants(feed, *rule))
-			error = run_rule(state, *rule);
-	state->pump.processes->wants_owners = wants_owners(state);
-	pthread_mutex_unlock(&state->pump.lock);
-	return error;
-}
-
-static void flush(struct feed *feed)
-{
-	pump_flush(&((struct profile_feed *)feed->state)->pump);
-}
-
-static void restate(struct feed *feed)
-{
-	pump_restate(&((struct profile_feed *)feed->state)->pump);
+	if (!error && running && !state->recorder.buffer)
+		error = open_recorder(state, feed);
+	return error ?: state->recorder.buffer ? apply_rules(feed, running) : 0;
 }
 
 static void coverage(struct feed *feed, json_t *rules)
@@ -300,17 +250,16 @@ static void release(struct feed *feed)
 {
 	struct profile_feed *state = feed->state;
 
-	pump_close(&state->pump);
-	free(state->samplers.items);
+	evlist_close(&state->evlist);
+	recorder_close(&state->recorder);
+	free(state->events.items);
 	free(state);
 }
 
 TABLE_ROW(source, profile) = {
 	.extra_rings = 1,
-	.takes = takes,
+	.kind = &builtin_rule_kinds[RULE_PROFILE],
 	.update = update,
-	.flush = flush,
-	.restate = restate,
 	.coverage = coverage,
 	.folder = "profile",
 	.release = release,

@@ -134,12 +134,12 @@ static bool could_match(struct rule *rule, const struct program_events *events, 
 static void add_known(struct program_events *known, const struct session *session)
 {
 	for_each_user(add_seen, known);
-	if (session->target.program) {
+	if (session->target->program) {
 		ACT_AS(&session->owner);
 
-		program_events_of_file(known, session->target.program);
+		program_events_of_file(known, session->target->program);
 	}
-	if (!session->target.launched)
+	if (!session->target->launched)
 		program_for_each_traced(add_process, known);
 }
 
@@ -163,10 +163,10 @@ static void review_target(struct session *session)
 	autoevents struct program_events events = {};
 	ACT_AS(&session->owner);
 
-	if (session->target.launched)
-		program_events_of_file(&events, session->target.program ?: "");
+	if (session->target->launched)
+		program_events_of_file(&events, session->target->program ?: "");
 	else
-		program_events_of_process(&events, session->target.pid);
+		program_events_of_process(&events, session->target->pid);
 	note_versions(session, &events);
 }
 
@@ -176,7 +176,7 @@ void review_rules(struct feed *feed)
 	struct session *session = feed->channel->session;
 	const struct slot *slot = feed->state;
 	const char *advice =
-		session->target.pid ? "" : "; a program must link or preload libwisp.so.1";
+		session->target->pid ? "" : "; a program must link or preload libwisp.so.1";
 	bool looked = false;
 
 	if (!slot)
@@ -204,8 +204,8 @@ void review_rules(struct feed *feed)
 			rule_diagnose(rule, PROBLEM_NONE, NULL, NULL);
 	}
 	note_versions(session, &known);
-	if (session->target.pid && !recorded.descriptions.count)
+	if (session->target->pid && !recorded.descriptions.count)
 		review_target(session);
-	if (looked && session->was_started && !session->target.pid)
+	if (looked && session->was_started && !session->target->pid)
 		absence_report_running(feed);
 }

@@ -14,23 +14,6 @@
 #include "consumerd/source/program/ring_file.h"
 #include "consumerd/source/program/untraced.h"
 
-static bool takes(const struct channel *channel, const struct rule *rule)
-{
-	if (channel->domain != DOMAIN_USER)
-		return false;
-	return rule ? rule_is(rule, RULE_TRACEPOINT) : channel->contexts.count;
-}
-
-/*
- * A program cannot unwind its own stack. For stacks, the uprobe source takes its probes as SDT
- * notes and checks the contexts. Probes that are made at run time have no note, and come without a
- * stack.
- */
-static bool is_run_time_only(const struct channel *channel)
-{
-	return channel_has_context(channel, "callstack_user");
-}
-
 static int check_filters(const struct feed *feed)
 {
 	vector_for_each(rule, &feed->channel->rules) {
@@ -41,7 +24,7 @@ static int check_filters(const struct feed *feed)
 		wisp_for_each_operand(operand, filter) {
 			if (!operand.context || context_number(operand.name) >= 0)
 				continue;
-			if (!is_run_time_only(feed->channel))
+			if (!feed_is_fallback(feed))
 				return -EINVAL;
 			session_note(feed->channel->session,
 				     "probes that are made at run time have no $ctx.%s, and fail "
@@ -52,15 +35,15 @@ static int check_filters(const struct feed *feed)
 	return 0;
 }
 
-static int mask_of_contexts(const struct channel *channel, u64 *mask)
+static int mask_of_contexts(const struct feed *feed, u64 *mask)
 {
 	*mask = 0;
-	vector_for_each(context, &channel->contexts) {
+	vector_for_each(context, &feed->channel->contexts) {
 		int number = context_number(*context);
 
 		if (number >= 0)
 			*mask |= 1ULL << number;
-		else if (!is_run_time_only(channel))
+		else if (!feed_is_fallback(feed))
 			return number;
 	}
 	return 0;
@@ -78,12 +61,12 @@ static int take_slot(struct feed *feed)
 			    "there are already %d user channels, the limit; destroy a session",
 			    WISP_SLOTS);
 	slot->feed = feed;
-	slot->published = (struct wisp_shm_channel){ .scope = channel->session->target.scope,
+	slot->published = (struct wisp_shm_channel){ .scope = feed->target->scope,
 						     .block_ns = channel->blocking_timeout_ns,
 						     .geometry = channel->geometry,
 						     .cycles = channel->session->clock.cycles };
-	if (channel->session->target.pid && !channel->session->target.launched)
-		slot_attach(slot, channel->session->target.pid);
+	if (target_is_attached(feed->target))
+		slot_attach(slot, feed->target->pid);
 	slot_renew_serial(slot);
 	users_take_losses(slot - slots);
 	feed->state = slot;
@@ -111,7 +94,7 @@ static int update(struct feed *feed)
 {
 	struct slot *slot;
 	u64 contexts;
-	int error = mask_of_contexts(feed->channel, &contexts) ?: check_filters(feed);
+	int error = mask_of_contexts(feed, &contexts) ?: check_filters(feed);
 
 	if (!error && !feed->state)
 		error = take_slot(feed);
@@ -122,23 +105,18 @@ static int update(struct feed *feed)
 		slot->published.contexts = contexts;
 		slot_renew_serial(slot);
 	}
-	slot->published.run_time_only = is_run_time_only(feed->channel);
+	slot->published.run_time_only = feed_is_fallback(feed);
 	if (channel_running(feed->channel))
 		error = begin_version(slot);
 	else
 		untraced_stop(slot->untraced);
 	/* Programs need not hear of a channel that has never run. */
-	return error ?: slot->versions.count ? slots_publish() : 0;
-}
-
-static void updated(struct feed *feed)
-{
-	const struct channel *channel = feed->channel;
-	struct slot *slot = feed->state;
-
-	if (slot && !slot->untraced && channel_running(channel) && channel->session->target.pid &&
-	    !is_run_time_only(channel))
+	if (!error && slot->versions.count)
+		error = slots_publish();
+	if (!error && !slot->untraced && channel_running(feed->channel) && feed->target->pid &&
+	    !feed_is_fallback(feed))
 		slot->untraced = untraced_start(feed);
+	return error;
 }
 
 /* Such a program does not know which events are wanted, so it cannot count them as lost. */
@@ -214,9 +192,8 @@ static void release(struct feed *feed)
 }
 
 TABLE_ROW(source, program) = {
-	.takes = takes,
+	.name = "program",
 	.update = update,
-	.updated = updated,
 	.flush = flush,
 	.review = review_rules,
 	.coverage = coverage,

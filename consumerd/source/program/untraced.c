@@ -4,9 +4,7 @@
 #include "common/base/error.h"
 #include "common/base/units.h"
 #include "consumerd/capture/absence.h"
-#include "consumerd/capture/pump.h"
 
-#define RING_SIZE (128 * KIB)
 #define PROGRAMS_MAX 64
 #define START_UP_NS (250 * MILLISECOND) /* a process that runs on may not have reported yet */
 
@@ -20,41 +18,53 @@ struct untraced_program {
 
 struct untraced_watch {
 	struct feed *feed;
-	struct pump pump;
-	struct processes processes;
+	struct target_watch watch;
+	struct task_observer observer;
+	u64 since; /* on perf's clock */
 	struct watch *signal;
-	bool closed;
 
 	struct untraced_program programs[PROGRAMS_MAX];
-	size_t count; /* under the pump's lock */
+	size_t count; /* under READER_GUARD */
 	size_t checked;
 };
 
-static void add_if_untraced(void *data, const struct process *process)
+static u64 identity_of(const struct address_space *space)
 {
-	struct untraced_watch *watch = data;
-	struct untraced_program *program = watch->programs;
 	u64 identity = 0;
 
-	if (!process->followed || process->waiting || watch->pump.overrun ||
-	    READ_ONCE(watch->closed) ||
-	    (watch->processes.target->launched ? process->has_library : process->reported))
-		return;
+	vector_for_each(map, &space->maps)
+		identity += wisp_hash(&(*map)->inode, sizeof(u64)) * !!(*map)->inode;
+	return identity;
+}
+
+static bool is_untraced(const struct untraced_watch *watch, const struct task *process)
+{
+	const struct target *target = watch->feed->target;
+
+	/* After a loss, its report may have been among the lost records. */
+	if (!process->followed || process->waiting || !process->space || target->tasks.lost_until)
+		return false;
 	/* A process that was running when -p attached was checked at that time. */
-	if (!watch->processes.target->launched && !process->began)
-		return;
-	vector_for_each(mapping, &process->mappings)
-		identity += wisp_hash(&mapping->map.inode, sizeof(u64)) * !!mapping->map.inode;
+	return target->launched ? !process->has_library :
+				  !process->reported && process->exec_time > watch->since;
+}
+
+static void add_if_untraced(struct task_observer *observer, const struct task *process)
+{
+	struct untraced_watch *watch = container_of(observer, struct untraced_watch, observer);
+	u64 identity = is_untraced(watch, process) ? identity_of(process->space) : 0;
+	struct untraced_program *program = watch->programs;
+
 	while (program < watch->programs + watch->count && program->identity != identity)
 		program++;
 	if (!identity || program < watch->programs + watch->count || watch->count == PROGRAMS_MAX)
 		return;
-	*program = (struct untraced_program){ identity, process->id };
+	*program = (struct untraced_program){ identity, process->tid };
 	memcpy(program->name, process->name, TASK_NAME_SIZE);
-	vector_for_each(mapping, &process->mappings) {
+	ranges_for_each(range, &process->space->ranges) {
 		struct code_map *map = vector_add(&program->maps);
 
-		*map = mapping->map;
+		*map = address_space_map(range);
 		map->path = string_copy(map->path);
 	}
 	watch->count++;
@@ -95,7 +105,7 @@ static void note_no_helper(struct session *session, const char *name)
 /* The command itself can be checked from its file, even where perf is forbidden. */
 static void check_command(struct session *session)
 {
-	const char *program = session->target.program ?: "";
+	const char *program = session->target->program ?: "";
 	autobinaries struct binaries opened = {};
 	autofree image_list own = {};
 	ACT_AS(&session->owner);
@@ -116,36 +126,40 @@ static void check_program(const struct feed *feed, const struct untraced_program
 	vector_for_each(map, &program->maps)
 		binaries_add_mapped(&opened, program->pid, map, &files);
 	wanted = absence_wanted_file(&files, feed);
-	if (!session->target.launched && absence_has_library(&files)) {
+	if (!session->target->launched && absence_has_library(&files)) {
 		if (wanted)
 			session_note(session,
 				     "the events of '%s' are missing: its libwisp did not find "
 				     "the daemon, or that it descends from %d, as when its parent "
 				     "ends first; record it as a command",
-				     program->name, session->target.pid);
+				     program->name, session->target->pid);
 		return;
 	}
-	if (!session->target.launched && is_served(feed->channel))
+	if (!session->target->launched && is_served(feed->channel))
 		return;
 	if (!files.count)
 		session_note(session, "'%s' ran unrecorded, from files that are out of reach",
 			     program->name);
-	else if (wanted && !is_probed(&session->target, &session->owner, &opened, wanted))
+	else if (wanted && !is_probed(session->target, &session->owner, &opened, wanted))
 		absence_note(session, program->name, &files);
-	else if (session->target.has_helpers &&
-		 !is_probed(&session->target, &session->owner, &opened, *files.items))
+	else if (session->target->has_helpers &&
+		 !is_probed(session->target, &session->owner, &opened, *files.items))
 		note_no_helper(session, program->name);
+}
+
+static size_t count_programs(const struct untraced_watch *watch)
+{
+	READER_GUARD(&watch->feed->target->reader);
+
+	return watch->count;
 }
 
 /* Runs as soon as a program is added, because its files may soon be deleted. */
 static void check_new(void *data)
 {
 	struct untraced_watch *watch = data;
-	size_t count;
+	size_t count = count_programs(watch);
 
-	pthread_mutex_lock(&watch->pump.lock);
-	count = watch->count;
-	pthread_mutex_unlock(&watch->pump.lock);
 	while (watch->checked < count)
 		check_program(watch->feed, &watch->programs[watch->checked++]);
 	if (count == PROGRAMS_MAX)
@@ -159,45 +173,49 @@ struct untraced_watch *untraced_start(struct feed *feed)
 	struct untraced_watch *watch = zalloc(sizeof(*watch));
 
 	watch->feed = feed;
-	if (feed->channel->session->target.has_helpers)
+	if (feed->target->has_helpers)
 		check_command(feed->channel->session);
 	watch->signal = loop_signal(check_new, watch);
-	watch->processes = (struct processes){ &feed->channel->session->target,
-					       .on_end = add_if_untraced, .data = watch };
-	watch->pump = (struct pump){ RING_SIZE, .processes = &watch->processes };
-	pump_watch(&watch->pump, feed->channel);
+	watch->watch.prompt = true;
+	if (!target_watch(&watch->watch, feed->channel, "processes")) {
+		watch->since = perf_reader_now(&feed->target->reader);
+		watch->observer.program_ended = add_if_untraced;
+		tasks_observe(&feed->target->tasks, &watch->observer);
+	}
 	return watch;
+}
+
+static void add_running(struct untraced_watch *watch, struct target *target)
+{
+	READER_GUARD(&target->reader);
+
+	perf_reader_flush(&target->reader);
+	tasks_end_programs(&target->tasks, &watch->observer,
+			   perf_reader_now(&target->reader) - START_UP_NS);
 }
 
 void untraced_flush(struct untraced_watch *watch)
 {
-	struct pump *pump = watch ? &watch->pump : NULL;
-
-	if (!pump || !pump->channel)
+	if (!watch || !watch->watch.target)
 		return;
-	pthread_mutex_lock(&pump->lock);
-	pump_drain(pump);
-	for (int i = 0; i < PROCESS_BUCKETS; i++)
-		for (struct process *each = watch->processes.buckets[i]; each; each = each->next)
-			if (each->began + START_UP_NS < now_ns(CLOCK_MONOTONIC))
-				add_if_untraced(watch, each);
-	pthread_mutex_unlock(&pump->lock);
+	add_running(watch, watch->watch.target);
 	check_new(watch);
 }
 
 void untraced_stop(struct untraced_watch *watch)
 {
+	if (!watch || !watch->watch.target)
+		return;
 	untraced_flush(watch);
-	if (watch)
-		WRITE_ONCE(watch->closed, true);
+	tasks_unobserve(&watch->watch.target->tasks, &watch->observer);
+	target_unwatch(&watch->watch);
 }
 
 void untraced_free(struct untraced_watch *watch)
 {
 	if (!watch)
 		return;
-	pump_close(&watch->pump);
-	processes_free(&watch->processes);
+	untraced_stop(watch);
 	loop_remove(watch->signal);
 	for (size_t i = 0; i < watch->count; i++) {
 		vector_for_each(map, &watch->programs[i].maps)

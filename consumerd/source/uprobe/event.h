@@ -25,7 +25,7 @@ const void *uprobe_event_description(const struct site *site);
 /*
  * The fields are those of the probe's list; else of the site's description; else those known for
  * its runtime; else all arguments. @name may be NULL. Free @event whether or not this succeeds.
- * With @confined, any value may be withheld; see taps_are_confined().
+ * With @confined, any value may be withheld; see uprobes_are_confined().
  */
 int uprobe_event_make(const struct probe *probe, const struct site *site, const char *name,
 		      bool confined, struct uprobe_event *event);

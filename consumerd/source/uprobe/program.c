@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "common/base/error.h"
-#include "common/base/units.h"
+#include "common/proc/namespace.h"
 
 #define ATTACH_UPROBE_MULTI 48 /* of Linux 6.6, whose headers the build may lack */
 #define KERNEL_ENOTSUPP 524
@@ -23,6 +23,14 @@ static const u8 plain_object[] __aligned(8) = {
 static const u8 sleepable_object[] __aligned(8) = {
 #include "bpf/uprobe_sleepable.bpf.h"
 };
+
+static void descriptors_close(descriptor_list *descriptors)
+{
+	vector_for_each(fd, descriptors)
+		close(*fd);
+	free(descriptors->items);
+	*descriptors = (descriptor_list){};
+}
 
 static struct bpf_map *map_named(const struct uprobe_program *program, const char *name)
 {
@@ -140,15 +148,6 @@ static int load_best(struct uprobe_program *program, u32 cpus, u64 ring_size)
 		       0;
 }
 
-static int take_record(void *data, void *bytes, size_t size)
-{
-	struct uprobe_program *program = data;
-	const struct uprobe_hit *hit = bytes;
-
-	program->take_hit(program, hit, cursor_over(hit + 1, size - sizeof(*hit)));
-	return hit->time > program->deadline ? -EINTR : 0;
-}
-
 int uprobe_program_open(struct uprobe_program *program, u32 cpus, u64 ring_size, bool counting)
 {
 	struct stat namespace;
@@ -160,12 +159,12 @@ int uprobe_program_open(struct uprobe_program *program, u32 cpus, u64 ring_size,
 	if (error)
 		return error;
 	program->ring_fd = bpf_map__fd(map_named(program, "ring"));
-	program->ring = ring_buffer__new(program->ring_fd, take_record, program, NULL);
 	shared = mmap(NULL, sizeof(*program->shared), PROT_READ | PROT_WRITE, MAP_SHARED,
 		      bpf_map__fd(map_named(program, "shared_memory")), 0);
 	program->shared = shared == MAP_FAILED ? NULL : shared;
-	if (!program->ring || !program->shared) {
-		error = fail_errno("cannot map a ring of %s", show_size(ring_size).text);
+	error = program->shared ? bpf_ring_map(&program->ring, program->ring_fd, ring_size) :
+				  fail_errno("cannot map a BPF program's settings");
+	if (error) {
 		uprobe_program_close(program);
 		return error;
 	}
@@ -183,9 +182,9 @@ void uprobe_program_close(struct uprobe_program *program)
 	if (program->shared)
 		munmap(program->shared, sizeof(*program->shared));
 	descriptors_close(&program->counters);
-	ring_buffer__free(program->ring);
+	bpf_ring_unmap(&program->ring);
 	bpf_object__close(program->object);
-	*program = (struct uprobe_program){ program->take_hit };
+	*program = (struct uprobe_program){};
 }
 
 int uprobe_program_add_counter(struct uprobe_program *program, const struct perf_counter *counter,
@@ -325,11 +324,9 @@ static void sweep_tokens(struct uprobe_program *program)
 	}
 }
 
-void uprobe_program_consume(struct uprobe_program *program)
+void uprobe_program_sweep(struct uprobe_program *program)
 {
 	if (READ_ONCE(program->shared->tokens_added) - program->tokens_at_sweep >
 	    HIT_TOKENS_MAX / 2)
 		sweep_tokens(program);
-	program->deadline = now_ns(CLOCK_MONOTONIC);
-	ring_buffer__consume(program->ring);
 }

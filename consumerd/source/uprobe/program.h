@@ -8,8 +8,10 @@
 
 #include "bpf/uprobe.h"
 #include "common/model/perf_counter.h"
-#include "consumerd/capture/pump.h"
+#include "consumerd/capture/bpf_ring.h"
 #include "consumerd/source/uprobe/event.h"
+
+typedef VECTOR(int) descriptor_list;
 
 struct breakpoint {
 	u64 offset; /* in the file, like the next */
@@ -18,13 +20,9 @@ struct breakpoint {
 };
 
 struct uprobe_program {
-	/* The owner sets this. @rest is what follows the header. */
-	void (*take_hit)(struct uprobe_program *program, const struct uprobe_hit *hit,
-			 struct cursor rest);
-
 	struct bpf_object *object; /* NULL until it is open */
 	struct bpf_program *code;
-	struct ring_buffer *ring;
+	struct bpf_ring ring;
 	int ring_fd;
 	struct uprobe_shared *shared;
 	bool links_many; /* the kernel can attach a file's breakpoints in one go */
@@ -32,7 +30,6 @@ struct uprobe_program {
 	descriptor_list counters;
 	u32 step_count;
 	u64 tokens_at_sweep;
-	u64 deadline; /* of uprobe_program_consume() */
 };
 
 /* After a failure, the program is as it was. */
@@ -53,7 +50,7 @@ int uprobe_program_attach(struct uprobe_program *program, const struct image *im
 			  descriptor_list *descriptors);
 void uprobe_program_detach(descriptor_list *descriptors);
 
-/* Takes at least the hits that came before the call. */
-void uprobe_program_consume(struct uprobe_program *program);
+/* Frees what dead processes have left in its maps, if there may be much. */
+void uprobe_program_sweep(struct uprobe_program *program);
 
 #endif

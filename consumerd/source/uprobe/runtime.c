@@ -124,7 +124,8 @@ static bool concerns(const struct runtime_setting *setting, const char *provider
 
 static void apply(struct session *session, const struct runtime_setting *setting)
 {
-	autofree char *own = process_variable(session->target.pid, setting->variable), *both = NULL;
+	autofree char *own = process_variable(session->target->pid, setting->variable),
+		      *both = NULL;
 	const char *so_far = session_getenv(session, setting->variable) ?: own;
 
 	if (setting->is_flag && so_far && strstr(so_far, setting->value))
@@ -137,7 +138,7 @@ static void apply(struct session *session, const struct runtime_setting *setting
 static void prepare(struct session *session, const char *providers, const char *names)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(settings); i++)
-		if (session->target.launched && concerns(&settings[i], providers, names))
+		if (session->target->launched && concerns(&settings[i], providers, names))
 			apply(session, &settings[i]);
 }
 

@@ -4,7 +4,7 @@
 #define WISP_CONSUMERD_SOURCE_UPROBE_RUNTIME_H
 
 #include "common/elf/sites.h"
-#include "consumerd/session/session.h"
+#include "consumerd/source/source.h"
 #include "consumerd/source/uprobe/steps.h"
 
 /* "NAME[:TYPE] ..." for the arguments in order, or NULL. The type "text" takes two. */

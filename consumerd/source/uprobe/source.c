@@ -3,10 +3,9 @@
 #include "common/base/error.h"
 #include "common/proc/presence.h"
 #include "consumerd/capture/absence.h"
-#include "consumerd/drain/drain.h"
 #include "consumerd/session/period.h"
 #include "consumerd/source/source.h"
-#include "consumerd/source/uprobe/claim.h"
+#include "consumerd/source/uprobe/match.h"
 
 #define LATE_FILES_MAX 4096
 #define NEVER (-1ULL)
@@ -15,57 +14,40 @@
 struct late_file {
 	u32 pid;
 	struct code_map map; /* it owns the path */
-	u64 time;
+	u64 time;	     /* perf's */
 };
 
 struct probe_feed {
-	struct taps taps;
+	struct uprobe_set set;
 	struct binaries binaries;
-	VECTOR(struct claim) claims;
+	VECTOR(struct rule_match) matches;
 	bool running;
 
 	struct watch *late_signal;
-	VECTOR(struct late_file) late; /* under the pump's lock */
+	VECTOR(struct late_file) late; /* under READER_GUARD */
 	size_t late_taken;
 	u64 late_overflow; /* the time of the first file since that did not fit, or 0 */
 	bool has_gap;
 };
 
-static bool has_stacks(const struct channel *channel)
-{
-	return channel_has_context(channel, "callstack_user");
-}
-
-static bool takes(const struct channel *channel, const struct rule *rule)
-{
-	if (!rule)
-		return false;
-	if (channel->domain == DOMAIN_USER)
-		return rule_is(rule, RULE_TRACEPOINT) &&
-		       (has_stacks(channel) || channel->session->target.pid);
-	return channel->domain == DOMAIN_KERNEL &&
-	       (rule_is(rule, RULE_USERSPACE_PROBE) ||
-		(rule_is(rule, RULE_PROBE) && !string_after(rule->pattern, "kprobe:") &&
-		 !string_after(rule->pattern, "kretprobe:")));
-}
-
 static int apply(struct probe_feed *state)
 {
 	int error = 0;
 
-	vector_for_each(claim, &state->claims)
+	vector_for_each(match, &state->matches)
 		if (state->running)
-			claim_want(claim);
-	taps_apply(&state->taps);
-	vector_for_each(claim, &state->claims)
-		error = error ?: claim_check_attached(claim);
+			match_want(match);
+	uprobes_apply(&state->set);
+	vector_for_each(match, &state->matches)
+		error = error ?: match_check_attached(match);
 	return error;
 }
 
-static void note_late_file(struct taps *taps, u32 pid, const struct code_map *map)
+static void note_late_file(struct task_observer *observer, u32 pid, const struct code_map *map,
+			   u64 time)
 {
-	struct probe_feed *state = container_of(taps, struct probe_feed, taps);
-	struct late_file file = { pid, *map, pump_record_time(&taps->pump) };
+	struct probe_feed *state = container_of(observer, struct probe_feed, set.observer);
+	struct late_file file = { pid, *map, time };
 
 	vector_for_each(known, &state->late)
 		if (known->map.inode == map->inode && string_is(known->map.path, map->path))
@@ -79,32 +61,30 @@ static void note_late_file(struct taps *taps, u32 pid, const struct code_map *ma
 	loop_poke(state->late_signal);
 }
 
-static bool next_late_file(struct probe_feed *state, struct late_file *file)
+static bool next_late_file(struct feed *feed, struct late_file *file)
 {
-	bool found;
+	struct probe_feed *state = feed->state;
+	READER_GUARD(&feed->target->reader);
 
-	pthread_mutex_lock(&state->taps.pump.lock);
-	found = state->late_taken < state->late.count;
-	if (found)
-		*file = state->late.items[state->late_taken++];
-	pthread_mutex_unlock(&state->taps.pump.lock);
-	return found;
+	if (state->late_taken == state->late.count)
+		return false;
+	*file = state->late.items[state->late_taken++];
+	return true;
 }
 
-static bool has_open_claim(const struct probe_feed *state)
+static bool has_open_match(const struct probe_feed *state)
 {
-	vector_for_each(claim, &state->claims)
-		if (claim_is_open(claim))
+	vector_for_each(match, &state->matches)
+		if (match_is_open(match))
 			return true;
 	return false;
 }
 
 static void mark_gap(struct probe_feed *state, u64 since)
 {
-	struct buffer *buffer = state->taps.pump.recorder.buffer;
+	const struct evlist *evlist = &state->set.wakeups;
 
-	drain_note_gap_between(buffer, BUFFER_EVERY_CPU, since,
-			       session_now(buffer->channel->session));
+	evlist_mark_gap(evlist, BUFFER_EVERY_CPU, since, perf_reader_now(&evlist->target->reader));
 	state->has_gap = true;
 }
 
@@ -113,12 +93,12 @@ static bool is_covered(const struct feed *feed, pid_t pid)
 {
 	const struct probe_feed *state = feed->state;
 
-	return state->taps.skips_library &&
-	       (feed->channel->session->target.launched || presence_of(pid) == PRESENCE_HERE);
+	return state->set.is_fallback &&
+	       (feed->target->launched || presence_of(pid) == PRESENCE_HERE);
 }
 
-/* Returns whether that gave any claim another place to probe. */
-static bool extend_claims(struct feed *feed, const struct late_file *file)
+/* Returns whether that gave any match another place to probe. */
+static bool extend_matches(struct feed *feed, const struct late_file *file)
 {
 	struct probe_feed *state = feed->state;
 	struct session *session = feed->channel->session;
@@ -136,17 +116,16 @@ static bool extend_claims(struct feed *feed, const struct late_file *file)
 		mark_gap(state, file->time);
 	}
 	vector_for_each(image, &found) {
-		vector_for_each(claim, &state->claims) {
-			size_t before = claim->taps.count;
-			int error = claim_is_open(claim) ?
-					    claim_extend(claim, &state->taps, *image) :
-					    0;
+		vector_for_each(match, &state->matches) {
+			size_t before = match->uprobes.count;
+			int error =
+				match_is_open(match) ? match_extend(match, &state->set, *image) : 0;
 
 			if (error)
 				session_note(session,
 					     "'%s' was loaded later, and is not probed: %s",
 					     file->map.path, failure());
-			grew |= error || claim->taps.count > before;
+			grew |= error || match->uprobes.count > before;
 		}
 	}
 	return grew;
@@ -162,8 +141,8 @@ static void take_late_files(void *data)
 	bool grew = false;
 	struct late_file file;
 
-	while (next_late_file(state, &file)) {
-		if (!has_open_claim(state) || !extend_claims(feed, &file))
+	while (next_late_file(feed, &file)) {
+		if (!has_open_match(state) || !extend_matches(feed, &file))
 			continue;
 		grew = true;
 		if (is_covered(feed, file.pid))
@@ -179,7 +158,7 @@ static void take_late_files(void *data)
 				"; a probe that names that path is in place from the start");
 	}
 	overflow = __atomic_exchange_n(&state->late_overflow, 0, __ATOMIC_RELAXED);
-	if (overflow && has_open_claim(state)) {
+	if (overflow && has_open_match(state)) {
 		missed_since = min(missed_since, overflow);
 		session_note(session, "the target loaded over %d files; later ones are not probed",
 			     LATE_FILES_MAX);
@@ -195,41 +174,41 @@ static void take_late_files(void *data)
 		mark_gap(state, missed_since);
 }
 
-static bool is_claimed(const struct probe_feed *state, const struct rule *rule)
+static bool is_matched(const struct probe_feed *state, const struct rule *rule)
 {
-	vector_for_each(claim, &state->claims)
-		if (claim->rule == rule)
+	vector_for_each(match, &state->matches)
+		if (match->rule == rule)
 			return true;
 	return false;
 }
 
 /* With @afresh, all: files may have been built again since a rule was added. */
-static void drop_claims(struct probe_feed *state, bool afresh)
+static void drop_matches(struct probe_feed *state, bool afresh)
 {
 	size_t kept = 0;
 
-	vector_for_each(claim, &state->claims) {
-		if (afresh || !claim->rule->enabled)
-			claim_free(claim);
+	vector_for_each(match, &state->matches) {
+		if (afresh || !match->rule->enabled)
+			match_free(match);
 		else
-			state->claims.items[kept++] = *claim;
+			state->matches.items[kept++] = *match;
 	}
-	state->claims.count = kept;
+	state->matches.count = kept;
 }
 
-static int add_claim(struct feed *feed, struct rule *rule)
+static int add_match(struct feed *feed, struct rule *rule)
 {
 	struct probe_feed *state = feed->state;
-	struct claim claim = { rule, feed->channel };
+	struct rule_match match = { rule, feed->channel };
 	autofree struct wisp_filter *filter = NULL;
-	int error = claim_make(&claim, &state->taps, &state->binaries);
+	int error = match_make(&match, &state->set, &state->binaries);
 
-	if (!error && (claim.taps.count || !state->taps.skips_library))
+	if (!error && (match.uprobes.count || !state->set.is_fallback))
 		error = recorder_filter(feed->channel, rule, &filter);
 	if (error)
-		claim_free(&claim);
+		match_free(&match);
 	else
-		*vector_add(&state->claims) = claim;
+		*vector_add(&state->matches) = match;
 	return error;
 }
 
@@ -237,22 +216,22 @@ static int add_claim(struct feed *feed, struct rule *rule)
 static int prepare(struct feed *feed, bool running)
 {
 	struct probe_feed *state = feed->state;
-	bool demanded = feed->channel->domain == DOMAIN_USER && !state->taps.skips_library;
+	bool demanded = feed->channel->domain == DOMAIN_USER && !state->set.is_fallback;
 	struct session *session = feed->channel->session;
-	const struct claim *matched = NULL;
+	const struct rule_match *matched = NULL;
 	int error;
 
-	vector_for_each(claim, &state->claims) {
+	vector_for_each(match, &state->matches) {
 		demanded |=
-			!claim->rule->implied && (claim->taps.count || !state->taps.skips_library);
-		matched = claim->taps.count ? claim : matched;
+			!match->rule->implied && (match->uprobes.count || !state->set.is_fallback);
+		matched = match->uprobes.count ? match : matched;
 	}
-	if (!state->claims.count || (!matched && state->taps.skips_library))
+	if (!state->matches.count || (!matched && state->set.is_fallback))
 		return 0;
-	error = taps_prepare(&state->taps, feed->channel, running);
+	error = uprobes_prepare(&state->set, feed->channel, running);
 	/* The command's descendants may still record themselves. */
-	if (error && state->taps.skips_library && session->target.launched) {
-		absence_note(session, basename(session->target.program), &matched->images);
+	if (error && state->set.is_fallback && feed->target->launched) {
+		absence_note(session, basename(feed->target->program), &matched->images);
 		return 0;
 	}
 	if (error && !demanded && matched)
@@ -269,36 +248,25 @@ static int update(struct feed *feed)
 
 	if (!state) {
 		state = feed->state = zalloc(sizeof(*state));
-		state->taps.on_code = note_late_file;
+		state->set.observer.mapped = note_late_file;
 		state->late_signal = loop_signal(take_late_files, feed);
 	}
 	/* A file may have been loaded, and used, just before the end. */
 	if (state->running && !running) {
 		state->running = false;
-		pump_flush(&state->taps.pump);
+		target_flush(feed->target);
 		take_late_files(feed);
 	}
-	WRITE_ONCE(state->taps.skips_library,
-		   channel->domain == DOMAIN_USER && !has_stacks(channel));
-	drop_claims(state, running && !state->running && !channel->session->target.pid);
+	WRITE_ONCE(state->set.is_fallback, feed_is_fallback(feed));
+	drop_matches(state, running && !state->running && !feed->target->pid);
 	vector_for_each(rule, &channel->rules)
-		if (!error && feed_wants(feed, *rule) && !is_claimed(state, *rule))
-			error = add_claim(feed, *rule);
+		if (!error && feed_wants(feed, *rule) && !is_matched(state, *rule))
+			error = add_match(feed, *rule);
 	error = error ?: prepare(feed, running);
 	if (error)
 		return error;
-	state->running = running && state->taps.pump.channel;
+	state->running = running && state->set.recorder.buffer;
 	return apply(state);
-}
-
-static void flush(struct feed *feed)
-{
-	pump_flush(&((struct probe_feed *)feed->state)->taps.pump);
-}
-
-static void restate(struct feed *feed)
-{
-	pump_restate(&((struct probe_feed *)feed->state)->taps.pump);
 }
 
 /*
@@ -310,36 +278,35 @@ static void review(struct feed *feed)
 	struct probe_feed *state = feed->state;
 	struct totals totals = tallies_sum(feed->channel->tallies);
 	bool own_probes = feed->channel->domain == DOMAIN_USER;
+	READER_GUARD(&feed->target->reader);
 
-	if (state->taps.skips_library)
+	if (state->set.is_fallback)
 		return;
-	pthread_mutex_lock(&state->taps.pump.lock);
-	vector_for_each(claim, &state->claims) {
+	vector_for_each(match, &state->matches) {
 		if (state->has_gap ||
-		    (claim->taps.count && (totals.lost || (own_probes && totals.events))))
-			rule_diagnose(claim->rule, PROBLEM_NONE, NULL, NULL);
-		else if (claim->taps.count || !own_probes)
-			claim_review(claim);
+		    (match->uprobes.count && (totals.lost || (own_probes && totals.events))))
+			rule_diagnose(match->rule, PROBLEM_NONE, NULL, NULL);
+		else if (match->uprobes.count || !own_probes)
+			match_review(match);
 	}
-	pthread_mutex_unlock(&state->taps.pump.lock);
 }
 
 /* Whether every class that it has declared is recorded without a filter. */
 static bool is_whole(const struct probe_feed *state)
 {
-	const struct taps *taps = &state->taps;
+	const struct uprobe_set *set = &state->set;
 
-	vector_for_each(claim, &state->claims)
-		if (claim->rule->filter)
+	vector_for_each(match, &state->matches)
+		if (match->rule->filter)
 			return false;
-	for (u32 id = 0; id < taps->count; id++)
-		if (taps->all[id]->breakpoint.cookie &&
-		    (!taps->all[id]->filters.offered || !taps->all[id]->attachment))
+	for (u32 id = 0; id < set->count; id++)
+		if (set->all[id]->breakpoint.cookie &&
+		    (!set->all[id]->filters.offered || !set->all[id]->attachment))
 			return false;
 	return true;
 }
 
-static void add_claimed(json_t *rules, const struct claim *claim)
+static void add_matched(json_t *rules, const struct rule_match *match)
 {
 	json_auto_t *whole = json_object();
 	autotext struct text events = {};
@@ -347,57 +314,56 @@ static void add_claimed(json_t *rules, const struct claim *claim)
 	json_t *attached;
 
 	/* Several places may share a name. */
-	vector_for_each(tap, &claim->taps)
-		if ((*tap)->schema && !json_is_false(json_object_get(whole, (*tap)->schema->name)))
-			json_object_set_new_nocheck(whole, (*tap)->schema->name,
-						    json_boolean((*tap)->attachment));
+	vector_for_each(uprobe, &match->uprobes)
+		if ((*uprobe)->schema &&
+		    !json_is_false(json_object_get(whole, (*uprobe)->schema->name)))
+			json_object_set_new_nocheck(whole, (*uprobe)->schema->name,
+						    json_boolean((*uprobe)->attachment));
 	json_object_foreach(whole, name, attached)
 		if (json_is_true(attached))
 			patterns_add(&events, name, false, false);
 	if (events.length)
 		json_array_append_new(rules,
 				      json_pack("{so,ss*}", "events", json_text(events.bytes),
-						"filter", claim->rule->filter));
+						"filter", match->rule->filter));
 }
 
 static void coverage(struct feed *feed, json_t *rules)
 {
 	const struct probe_feed *state = feed->state;
 
-	if (!state->running || !state->claims.count)
+	if (!state->running || !state->matches.count)
 		return;
 	if (feed->channel->domain == DOMAIN_KERNEL && is_whole(state)) {
 		json_array_append_new(rules, json_pack("{ss}", "events", "*"));
 		return;
 	}
-	vector_for_each(claim, &state->claims)
+	vector_for_each(match, &state->matches)
 		if (feed->channel->domain == DOMAIN_USER)
-			coverage_add_rule(rules, claim->rule);
+			coverage_add_rule(rules, match->rule);
 		else
-			add_claimed(rules, claim);
+			add_matched(rules, match);
 }
 
 static void release(struct feed *feed)
 {
 	struct probe_feed *state = feed->state;
 
-	drop_claims(state, true);
-	taps_free(&state->taps);
+	drop_matches(state, true);
+	uprobes_free(&state->set);
 	loop_remove(state->late_signal);
 	binaries_free(&state->binaries);
 	vector_for_each(file, &state->late)
 		free((char *)file->map.path);
 	free(state->late.items);
-	free(state->claims.items);
+	free(state->matches.items);
 	free(state);
 }
 
 TABLE_ROW(source, uprobe) = {
 	.extra_rings = 1,
-	.takes = takes,
+	.name = "uprobe",
 	.update = update,
-	.flush = flush,
-	.restate = restate,
 	.review = review,
 	.coverage = coverage,
 	.folder = "probes",

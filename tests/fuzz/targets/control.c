@@ -23,11 +23,6 @@ static int client;
 static struct watch *volatile watch; /* kept in sight of the leak checker */
 static struct text received;
 
-static bool takes(const struct channel *channel, const struct rule *rule)
-{
-	return rule && channel->domain == DOMAIN_KERNEL;
-}
-
 static int update(struct feed *feed)
 {
 	return 0;
@@ -37,7 +32,7 @@ static void release(struct feed *feed)
 {
 }
 
-TABLE_ROW(source, kernel) = { .takes = takes, .update = update, .release = release };
+TABLE_ROW(source, kernel) = { .name = "kernel", .update = update, .release = release };
 
 __typeof__(output_open) __real_output_open, __wrap_output_open;
 

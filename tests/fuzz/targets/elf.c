@@ -34,10 +34,15 @@ static void unwind(struct image *image, struct cursor stack)
 
 	vector_for_each(symbol, &image->symbols) {
 		u64 address = symbol->address + symbol->size / 2;
+		const struct unwind_row *row = unwind_find_row(unwinder, address);
+		struct walk walk = { &copy, .exact = true };
 
 		image_function_at(image, address);
 		image_object_at(image, address);
-		unwind_step(unwinder, address, &(struct walk){ &copy, .exact = true });
+		if (row->kind == ROW_COMPLEX)
+			unwind_by_expressions(unwinder, row, &walk);
+		else
+			unwind_by_row(row, &walk);
 	}
 	unwinder_free(unwinder);
 }

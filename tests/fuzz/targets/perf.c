@@ -1,15 +1,15 @@
 // SPDX-License-Identifier: MIT
 /*
- * perf's records: samples of a tracepoint, a kprobe and system calls with their user copies, and
- * news of tasks and mappings. Their framing is the kernel's word, so it is made sound here. Covers:
- * consumerd/source/kernel/perf/sample consumerd/source/kernel/perf/tasks
- * consumerd/capture/processes consumerd/capture/perf_ring
+ * perf's records: samples of a tracepoint, a kprobe and system calls with their callers' memory,
+ * and sideband records. Their framing is the kernel's word, so it is made sound here.
+ * Covers: consumerd/source/kernel/perf/sample consumerd/capture/sideband consumerd/capture/tasks
+ * consumerd/capture/evlist_read consumerd/capture/perf_ring
  */
 #include <unistd.h>
 
 #include "consumerd/drain/drain.h"
 #include "consumerd/session/session.h"
-#include "consumerd/source/kernel/perf/link.h"
+#include "consumerd/source/kernel/perf/backend.h"
 #include "consumerd/source/kernel/recipe.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -17,10 +17,12 @@
 #define RECORD_MIN 32
 
 static struct perf_link *perf;
-static struct channel channel;
-static struct buffer unwritten = { .channel = &channel };
-static struct perf_cpu cpu;
-static struct tap taps[WISP_SITE_KPROBE + 1];
+static struct target target;
+static struct buffer unwritten;
+static struct evlist_cpu ring_cpu;
+static struct link_cpu cpu;
+static struct kernel_evsel events[WISP_SITE_KPROBE + 1];
+static u32 *ids;
 
 __typeof__(buffer_write) __wrap_buffer_write;
 __typeof__(buffer_lose) __wrap_buffer_lose;
@@ -50,7 +52,7 @@ void __wrap_session_note(struct session *session, const char *format, ...)
 {
 }
 
-static struct binding make_binding(void)
+static struct bound_recipe make_binding(void)
 {
 	static const char *const names[] = { "pid", "ppid", "procname", "interrupt",
 					     "callstack_kernel" };
@@ -58,7 +60,7 @@ static struct binding make_binding(void)
 	autoevent struct kernel_event event = {};
 	struct kernel_field *list =
 		kernel_field_add(&event.fields, "list", KERNEL_SEQUENCE_OF(WISP_STRINGS));
-	struct binding binding;
+	struct bound_recipe binding;
 
 	kernel_step_add(list, WISP_STEP_LOAD, offsetof(struct wisp_raw_syscall, arguments), 0);
 	kernel_step_add(list, WISP_STEP_READ_STRINGS, 0, sizeof(u64));
@@ -69,25 +71,41 @@ static struct binding make_binding(void)
 	return binding;
 }
 
-/* A tap of each kind, whose id is that kind. */
+static void take_sideband(struct evlist *evlist, const struct perf_event_header *record)
+{
+	tasks_take(&target.tasks, record);
+}
+
+/* An event of each kind, whose id is that kind; and after those, BPF's output. */
 static __attribute__((constructor)) void open_link(void)
 {
-	struct binding binding = make_binding();
+	struct bound_recipe binding = make_binding();
 
+	perf_reader_open(&target.reader, &target.tasks, false);
+	ids = zalloc(WISP_TIDS_MAX * sizeof(*ids));
 	perf = zalloc(sizeof(*perf));
 	perf->link.buffer = &unwritten;
+	perf->target = &target;
 	perf->cpus = &cpu;
-	perf->cpu_count = 1;
 	perf->first_word = sizeof(u64);
-	cpu.ring_id = ARRAY_SIZE(taps);
-	for (u32 kind = 0; kind < ARRAY_SIZE(taps); kind++) {
-		taps[kind] = (struct tap){ .place.kind = kind, .binding = binding };
+	perf->evlist = (struct evlist){ .take_other = take_sideband,
+					.target = &target,
+					.cpus = &ring_cpu };
+	perf->bpf_output =
+		(struct evsel){ { .sample_type = PERF_SAMPLE_RAW }, .take = bpf_output_take };
+	ring_cpu = (struct evlist_cpu){ evlist_queue(-1), &perf->evlist };
+	ring_cpu.queue.group = target.reader.groups;
+	for (u32 kind = 0; kind < ARRAY_SIZE(events); kind++) {
+		events[kind] = (struct kernel_evsel){
+			{ .take = kernel_sample_take }, .link = perf, { .kind = kind }, binding
+		};
 		if (kind != WISP_SITE_SYSCALL_LATE)
-			*vector_add(&perf->spouts) =
-				(struct spout){ .id = kind, .tap = &taps[kind] };
+			*vector_add(&ring_cpu.fds) =
+				(struct perf_fd){ kind, -1, &events[kind].evsel };
 		if (kind <= WISP_SITE_SYSCALL_EXIT)
 			perf->calls[kind][0] = binding;
 	}
+	*vector_add(&ring_cpu.fds) = (struct perf_fd){ ARRAY_SIZE(events), -1, &perf->bpf_output };
 }
 
 static void take_record(const struct perf_event_header *record, u64 position)
@@ -101,24 +119,24 @@ static void take_record(const struct perf_event_header *record, u64 position)
 	for (size_t i = 0; i < record->size; i++)
 		ring.data[(position + i) % RING_SIZE] = ((const u8 *)record)[i];
 	ring.control.data_head = position + record->size;
-	cpu.ring = (struct perf_ring){ .fd = -1,
-				       .control = &ring.control,
-				       .size = RING_SIZE,
-				       .tail = position,
-				       .joined = joined };
-	samples_drain(perf, false);
+	ring_cpu.ring =
+		(struct perf_ring){ &ring.control, RING_SIZE, .tail = position, .joined = joined };
+	ring_cpu.queue.begin(&ring_cpu.queue);
+	ring_cpu.queue.take(&ring_cpu.queue, PERF_NEVER - 1);
+	ring_cpu.queue.end(&ring_cpu.queue);
 }
 
 void fuzz(struct cursor input)
 {
-	autofree struct processes *processes = zalloc(sizeof(*processes));
-	u8 way = cursor_get(&input, u8);
+	u8 options = cursor_get(&input, u8);
 
-	processes->target = &(struct target){};
-	perf->kernel_stacks = way & 1;
-	perf->tasks.following = way & 2;
-	perf->tasks.namespaced = way & 4;
-	perf_clock_start(&perf->clock, false);
+	for (u32 kind = 0; kind < ARRAY_SIZE(events); kind++)
+		events[kind].evsel.attributes.sample_type =
+			PERF_SAMPLE_RAW | (options & 1 ? PERF_SAMPLE_CALLCHAIN : 0) |
+			(kind == WISP_SITE_TRACEPOINT ? PERF_SAMPLE_PERIOD : 0);
+	target.pid = options & 2 ? getpid() : 0;
+	perf->local_ids = perf->global_ids = options & 4 ? ids : NULL;
+	tasks_init(&target.tasks, &target.spec);
 	for (u64 position = RING_SIZE - RECORD_MIN; input.left;) {
 		struct cursor start = input;
 		u16 size = cursor_get(&start, struct perf_event_header).size % (RING_SIZE / 2);
@@ -128,10 +146,10 @@ void fuzz(struct cursor input)
 		record = take_bytes(&input, size);
 		record->size = size;
 		take_record(record, position);
-		processes_take(processes, record);
 		position += size;
 	}
-	processes_free(processes);
+	tasks_free(&target.tasks);
+	map_free(&perf->renumbered.entered);
 	free(steal(cpu.user_copy));
 	cpu.user_copy_tid = 0;
 }

@@ -4,21 +4,8 @@
 #include "common/tracefs/tracefs.h"
 #include "core/code_set.h"
 
-/* Reading the symbols is slow, and the kernel does not move. Only the control thread comes here. */
-static struct kernel_data find_globals(void)
-{
-	static struct kernel_data globals;
-	static bool known;
-	autokallsyms struct kallsyms table = {};
-
-	if (!known && !kallsyms_load(&table)) {
-		globals = table.data;
-		known = true;
-	}
-	return globals;
-}
-
-struct lock_field locks_describe(int tracefs, const char *tracepoint)
+struct lock_field locks_describe(int tracefs, const char *tracepoint,
+				 struct kernel_symbols *symbols)
 {
 	autoformat struct tracefs_format format = {};
 	const struct tep_format_field *lock;
@@ -27,7 +14,10 @@ struct lock_field locks_describe(int tracefs, const char *tracepoint)
 	    format_read(tracefs, tracepoint, &format))
 		return (struct lock_field){};
 	lock = tep_find_field(format.event, "lock_addr");
-	return lock ? (struct lock_field){ lock->offset, find_globals() } : (struct lock_field){};
+	if (!symbols->loaded)
+		kernel_symbols_load(symbols);
+	return lock ? (struct lock_field){ lock->offset, symbols->table.data } :
+		      (struct lock_field){};
 }
 
 void locks_note(const struct lock_field *field, struct cursor raw, u64 *slots)

@@ -3,7 +3,7 @@
 #ifndef WISP_CONSUMERD_SOURCE_KERNEL_PERF_LOCKS_H
 #define WISP_CONSUMERD_SOURCE_KERNEL_PERF_LOCKS_H
 
-#include "common/tracefs/kallsyms.h"
+#include "consumerd/capture/kernel_symbols.h"
 #include "core/cursor.h"
 
 /* Zeroed for an event that names no lock. */
@@ -13,7 +13,8 @@ struct lock_field {
 };
 
 /* Where this fails, the locks go unnamed. */
-struct lock_field locks_describe(int tracefs, const char *tracepoint);
+struct lock_field locks_describe(int tracefs, const char *tracepoint,
+				 struct kernel_symbols *symbols);
 /* Adds a raw record's lock to the set of addresses in @slots, if it is global. */
 void locks_note(const struct lock_field *field, struct cursor raw, u64 *slots);
 

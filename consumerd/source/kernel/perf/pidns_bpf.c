@@ -2,6 +2,7 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 
+#include "common/base/guard.h"
 #include "common/base/memory.h"
 #include "common/base/text.h"
 #include "common/tracefs/perf.h"
@@ -22,7 +23,8 @@ struct pidns_hook {
 struct pidns_bpf {
 	struct bpf_object *object;
 	VECTOR(struct pidns_hook) hooks;
-	struct pidns_ids kept[KEPT_MAX]; /* by the low bits of the id */
+	pthread_mutex_t lock;
+	struct pidns_ids kept[KEPT_MAX]; /* under that lock, by the low bits of the id */
 };
 
 struct pidns_bpf *pidns_bpf_load(u32 cpus)
@@ -70,12 +72,15 @@ void pidns_bpf_attach(struct pidns_bpf *ids, const struct wisp_place *place)
 
 void pidns_bpf_keep(struct pidns_bpf *ids, struct pidns_ids found)
 {
+	GUARD(&ids->lock);
+
 	ids->kept[found.tid % KEPT_MAX] = found;
 }
 
 bool pidns_bpf_take(struct pidns_bpf *ids, u32 tid, u32 overflows, struct pidns_ids *found)
 {
 	struct pidns_ids *kept = &ids->kept[tid % KEPT_MAX];
+	GUARD(&ids->lock);
 
 	if (kept->tid != tid || kept->overflows != overflows)
 		return false;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "consumerd/source/kernel/perf/renumbered.h"
 
+#include "common/base/guard.h"
 #include "common/tracefs/syscall.h"
 #include "core/syscall.h"
 
@@ -33,31 +34,37 @@ u32 renumbered_lookalikes(u32 number, const u16 **slots)
 	return 0;
 }
 
-/* A thread that execs takes its process's id, so that is where its call is kept. */
-static u16 *memory_for(struct tasks *tasks, u32 pid, u32 tid, u32 slot)
+struct entered_call {
+	u64 time;
+	u32 slot;
+};
+
+static bool match(struct renumbered_calls *calls, u64 key, const struct sample_context *context,
+		  bool exit, u32 *slot)
 {
-	if (!tid)
-		return NULL;
-	if (HOLDS(execs, slot))
-		return &tasks_find(tasks, pid)->exec_slot;
-	return HOLDS(sigreturns, slot) ? &tasks_find(tasks, tid)->sigreturn_slot : NULL;
-}
+	GUARD(&calls->lock);
+	struct entered_call *call = map_look(&calls->entered, key);
+	bool as_expected = exit ? call && call->time <= context->perf_time : !call;
 
-void renumbered_enter(struct tasks *tasks, u32 pid, u32 tid, u32 slot)
-{
-	u16 *entered = memory_for(tasks, pid, tid, slot);
-
-	if (unlikely(entered))
-		*entered = slot;
-}
-
-u32 renumbered_exit(struct tasks *tasks, u32 pid, u32 tid, u32 slot)
-{
-	u16 *entered = memory_for(tasks, pid, tid, slot);
-
-	if (unlikely(entered && *entered)) {
-		slot = *entered;
-		*entered = 0;
+	if (!as_expected && !perf_reader_others_reached(context))
+		return false;
+	if (!exit) {
+		*map_get(&calls->entered, key, struct entered_call) =
+			(struct entered_call){ context->perf_time, *slot };
+	} else if (as_expected) {
+		*slot = call->slot;
+		map_remove(&calls->entered, call);
 	}
-	return slot;
+	return true;
+}
+
+bool renumbered_take(struct renumbered_calls *calls, const struct sample_context *context,
+		     bool exit, u32 *slot)
+{
+	/* A thread that execs takes its process's id, so that is where its call is kept. */
+	if (unlikely(HOLDS(execs, *slot) && context->tid))
+		return match(calls, 1ULL << 32 | context->pid, context, exit, slot);
+	if (unlikely(HOLDS(sigreturns, *slot) && context->tid))
+		return match(calls, context->tid, context, exit, slot);
+	return true;
 }

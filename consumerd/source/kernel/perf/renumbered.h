@@ -1,9 +1,18 @@
 /* SPDX-License-Identifier: MIT */
-/* Naming the exits of the calls in core/syscall.h, from perf's samples of their entries. */
+/*
+ * The kernel reports the exit of an exec or a sigreturn under another number than the call's (see
+ * core/syscall.h). So each such entry is remembered until its exit.
+ */
 #ifndef WISP_CONSUMERD_SOURCE_KERNEL_PERF_RENUMBERED_H
 #define WISP_CONSUMERD_SOURCE_KERNEL_PERF_RENUMBERED_H
 
-#include "consumerd/source/kernel/perf/tasks.h"
+#include "consumerd/capture/perf_reader.h"
+
+/* Zeroed is empty. The owner frees the map. */
+struct renumbered_calls {
+	pthread_mutex_t lock;
+	struct map entered;
+};
 
 /*
  * Points @slots at the calls whose exits can be taken for one another's, if one of them has this
@@ -11,8 +20,11 @@
  */
 u32 renumbered_lookalikes(u32 number, const u16 **slots);
 
-void renumbered_enter(struct tasks *tasks, u32 pid, u32 tid, u32 slot);
-/* The slot of the call that ends, for an exit that the kernel gives as @slot. */
-u32 renumbered_exit(struct tasks *tasks, u32 pid, u32 tid, u32 slot);
+/*
+ * Takes a call's entry, or its exit, whose @slot it corrects. Returns false, and does nothing, if
+ * another group of CPUs may have an earlier sample of that thread that it has not read yet.
+ */
+bool renumbered_take(struct renumbered_calls *calls, const struct sample_context *context,
+		     bool exit, u32 *slot);
 
 #endif

@@ -14,48 +14,31 @@ int switches_describe(struct switch_format *format, struct tep_event *sched_swit
 	return 0;
 }
 
-void switches_take_exit(struct cpu_holder *holder, struct task *leader)
-{
-	leader->exited = true;
-	holder->exited = leader->tid;
-}
-
-void switches_take_exec(struct cpu_holder *holder, struct task *leader)
-{
-	holder->known &= !leader->exited;
-	leader->exited = false;
-}
-
-void switches_allow_for_exec(struct cpu_holder *holder, const struct tasks *tasks, u32 pid, u32 tid,
-			     bool reaped)
-{
-	const struct task *task = &tasks->slots[tid % TASK_SLOTS];
-	bool old_leader = holder->exited && (reaped || (pid == holder->exited && tid != pid));
-	bool new_leader = !holder->exited && tid == pid && task->tid == tid && task->exited;
-
-	holder->known &= !old_leader && !new_leader;
-}
-
 static u32 tid_at(struct cursor raw, u32 offset)
 {
 	cursor_take(&raw, offset);
 	return cursor_get(&raw, u32);
 }
 
-static bool has_either(const unsigned long *set, u32 one, u32 other)
+u32 switch_take(const struct switch_format *format, struct cursor raw,
+		const struct sample_context *context, struct last_switch *last)
 {
-	return tid_in(set, one) || tid_in(set, other);
+	*last = (struct last_switch){ true, tid_at(raw, format->next), context->perf_time,
+				      context->time };
+	return tid_at(raw, format->previous);
 }
 
-bool switches_were_withheld(const struct switch_format *format, struct cpu_holder *holder,
-			    const struct tasks *tasks, struct cursor raw)
+/* The process of a thread that has had no sample is not known. */
+static bool is_replaced_by(const struct task *leader, const struct task *thread, u64 since)
 {
-	u32 previous = tid_at(raw, format->previous);
-	struct cpu_holder last = *holder;
+	return leader->tid && leader->tid == leader->pid && thread->tid &&
+	       (thread->pid == leader->pid || !thread->pid) &&
+	       (leader->exited || (leader->replaced_leader && leader->exec_time > since));
+}
 
-	*holder = (struct cpu_holder){ true, tid_at(raw, format->next) };
-	if (!last.known || last.tid == previous)
-		return false;
-	return (!tasks->following || has_either(tasks->followed_globally, last.tid, previous)) &&
-	       (!tasks->tracking || has_either(tasks->tracked_globally, last.tid, previous));
+bool switch_ids_swapped(const struct last_switch *last, const struct task *expected,
+			const struct task *seen)
+{
+	return is_replaced_by(expected, seen, last->perf_time) ||
+	       is_replaced_by(seen, expected, last->perf_time);
 }

@@ -10,33 +10,28 @@
 #define WISP_CONSUMERD_SOURCE_KERNEL_PERF_SWITCHES_H
 
 #include "common/tracefs/tracefs.h"
-#include "consumerd/source/kernel/perf/tasks.h"
-#include "core/cursor.h"
+#include "consumerd/capture/perf_reader.h"
 
 struct switch_format {
 	u64 id;
 	u32 previous, next; /* offsets of the threads' global ids */
 };
 
-/* The thread that a CPU was last seen to switch to. */
-struct cpu_holder {
+/* One CPU's. */
+struct last_switch {
 	bool known; /* clear it whenever switches may be missing for another reason */
-	u32 tid;
-	u32 exited; /* the process whose leader has exited there since, or 0 */
+	u32 next;   /* the global id of the thread that it was to */
+	u64 perf_time, time;
 };
 
 int switches_describe(struct switch_format *format, struct tep_event *sched_switch);
 
-/* perf's records of a leader's exit and of an exec, each with the holder of its CPU. */
-void switches_take_exit(struct cpu_holder *holder, struct task *leader);
-void switches_take_exec(struct cpu_holder *holder, struct task *leader);
+/* Makes a switch's raw record the CPU's @last, and returns the thread that it is from. */
+u32 switch_take(const struct switch_format *format, struct cursor raw,
+		const struct sample_context *context, struct last_switch *last);
 
-/* Before each switch, with its sample's ids. Forgets a holder whose id an exec may have changed. */
-void switches_allow_for_exec(struct cpu_holder *holder, const struct tasks *tasks, u32 pid, u32 tid,
-			     bool reaped);
-
-/* Takes a switch's raw record. Returns whether one that would be recorded is missing before it. */
-bool switches_were_withheld(const struct switch_format *format, struct cpu_holder *holder,
-			    const struct tasks *tasks, struct cursor raw);
+/* Whether an exec explains that the thread which @last was to has come back as @seen. */
+bool switch_ids_swapped(const struct last_switch *last, const struct task *expected,
+			const struct task *seen);
 
 #endif

@@ -5,8 +5,8 @@
  * in them. So those go to a buffer that declares nothing. Its rings are never touched, and the
  * drainers of the link's main buffer do the work of its own.
  */
-#ifndef WISP_CONSUMERD_SOURCE_KERNEL_PERF_GAPS_H
-#define WISP_CONSUMERD_SOURCE_KERNEL_PERF_GAPS_H
+#ifndef WISP_CONSUMERD_SOURCE_KERNEL_PERF_MINOR_GAPS_H
+#define WISP_CONSUMERD_SOURCE_KERNEL_PERF_MINOR_GAPS_H
 
 #include "consumerd/drain/buffer.h"
 

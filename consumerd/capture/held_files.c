@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "consumerd/capture/held.h"
+#include "consumerd/capture/held_files.h"
 
 #include <unistd.h>
 

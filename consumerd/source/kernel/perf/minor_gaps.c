@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "consumerd/source/kernel/perf/gaps.h"
+#include "consumerd/source/kernel/perf/minor_gaps.h"
 
 #include "common/base/guard.h"
 #include "consumerd/drain/drain.h"

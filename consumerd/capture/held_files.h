@@ -3,8 +3,8 @@
  * Keeps a running target's files within reach. A stack is named some time after it was taken, and
  * by then its process may be gone, and with it a deleted file or a whole container.
  */
-#ifndef WISP_CONSUMERD_CAPTURE_HELD_H
-#define WISP_CONSUMERD_CAPTURE_HELD_H
+#ifndef WISP_CONSUMERD_CAPTURE_HELD_FILES_H
+#define WISP_CONSUMERD_CAPTURE_HELD_FILES_H
 
 #include "common/proc/maps.h"
 

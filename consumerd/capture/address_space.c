@@ -1,0 +1,77 @@
+// SPDX-License-Identifier: MIT
+#include "consumerd/capture/address_space.h"
+
+/* JIT compilers map the same memory again and again, so all of it shares one value. */
+static struct code_map anonymous = { .path = "" };
+
+struct code_map address_space_map(const struct range *range)
+{
+	const struct code_map *whole = range->value;
+
+	return (struct code_map){ range->start, range->end,
+				  whole->offset + (range->start - whole->start), whole->inode,
+				  whole->path };
+}
+
+void address_space_add(struct address_space *space, const struct code_map *map)
+{
+	struct code_map *kept = &anonymous;
+
+	if (*map->path) {
+		kept = *vector_add(&space->maps) = copy_of(map, sizeof(*map));
+		kept->path = string_copy(map->path);
+	}
+	ranges_add(&space->ranges, map->start, map->end - map->start, kept);
+}
+
+struct address_space *address_space_new(const struct address_space *original, bool complete)
+{
+	static u64 last_id;
+	struct address_space *space = zalloc(sizeof(*space));
+
+	space->id = __atomic_add_fetch(&last_id, 1, __ATOMIC_RELAXED);
+	space->complete = complete;
+	ranges_for_each(range, original ? &original->ranges : &(struct ranges){}) {
+		struct code_map map = address_space_map(range);
+
+		address_space_add(space, &map);
+	}
+	return space;
+}
+
+void address_space_free(struct address_space *space)
+{
+	if (!space)
+		return;
+	vector_for_each(map, &space->maps) {
+		free((char *)(*map)->path);
+		free(*map);
+	}
+	ranges_free(&space->ranges);
+	free(space->maps.items);
+	free(space);
+}
+
+bool address_space_conflicts(const struct address_space *space, const struct code_map *map)
+{
+	const struct range *range;
+
+	for (u64 at = map->start;
+	     at < map->end && (range = ranges_find(&space->ranges, at, map->end - at));
+	     at = range->end)
+		if (*map->path || range->value != &anonymous)
+			return true;
+	return false;
+}
+
+static void add_if_free(const struct code_map *map, void *space)
+{
+	if (!address_space_conflicts(space, map))
+		address_space_add(space, map);
+}
+
+int address_space_read(struct address_space *space, pid_t pid)
+{
+	space->complete = true;
+	return process_for_each_code(pid, add_if_free, space);
+}

@@ -1,0 +1,169 @@
+// SPDX-License-Identifier: MIT
+/* Applies perf's sideband records to the task table (tasks.h). */
+#include "common/base/guard.h"
+#include "consumerd/capture/task_versions.h"
+
+/* PERF_RECORD_FORK and PERF_RECORD_EXIT. */
+struct task_record {
+	u32 pid, parent_pid, tid, parent_tid;
+};
+
+struct mmap2_record {
+	u32 pid, tid;
+	u64 start, size, offset;
+	u32 major, minor;
+	u64 inode, inode_generation;
+	u32 protection, flags;
+};
+
+void tasks_ask_sideband(struct perf_event_attr *attributes)
+{
+	attributes->task = attributes->comm = attributes->comm_exec = 1;
+	attributes->mmap = attributes->mmap2 = 1;
+}
+
+static void inherit_process(struct tasks *tasks, struct task *child, struct task *parent)
+{
+	task_read_space(parent);
+	task_set_space(child, address_space_new(parent->space, true));
+	if (tasks->wants_owners)
+		task_read_owner(parent);
+	child->uid = parent->uid;
+	child->gid = parent->gid;
+	child->has_library = parent->has_library;
+	child->reported = parent->reported;
+	child->exec_time = parent->exec_time;
+}
+
+static void take_fork(struct tasks *tasks, struct task_record ids, u64 time)
+{
+	struct task *forker, *child;
+
+	if (!ids.tid || ids.tid == ids.parent_tid) /* it is outside the daemon's namespace */
+		return;
+	forker = task_revise(tasks, ids.parent_tid, time);
+	forker->pid = ids.parent_pid;
+	forker->last_child = ids.pid;
+	child = task_replace(tasks, ids.tid, time);
+	child->pid = ids.pid;
+	child->ppid = ids.pid == ids.parent_pid ? forker->ppid : ids.parent_pid;
+	child->followed = forker->followed;
+	child->detached = forker->detached;
+	child->named_at = forker->named_at;
+	memcpy(child->name, forker->name, TASK_NAME_SIZE);
+	if (child->followed && ids.pid == ids.tid)
+		inherit_process(tasks, child, task_newest(tasks, ids.parent_pid));
+	tasks->births += child->followed;
+	WRITE_ONCE(tasks->detached, tasks->detached + child->detached);
+	tasks_notify(tasks, changed, child);
+}
+
+/*
+ * At the exec of a program that gains privileges, the kernel closes the events that the thread has
+ * inherited. It reports that as an exit, which comes before the program has any code mapped.
+ */
+static bool is_detachment(const struct tasks *tasks, const struct task *task)
+{
+	return task->exec_time > tasks->lost_until && task->space && !task->space->ranges.tree;
+}
+
+static void take_exit(struct tasks *tasks, struct task_record ids, u64 time)
+{
+	struct task *task = task_revise(tasks, ids.tid, time);
+	bool was_detached = task->detached;
+
+	task->pid = ids.pid;
+	task->exited = !is_detachment(tasks, task);
+	task->detached = !task->exited && task->followed;
+	WRITE_ONCE(tasks->detached, tasks->detached + task->detached - was_detached);
+	if (task->detached != was_detached)
+		tasks_notify(tasks, detached, task);
+	if (!task->exited)
+		return;
+	tasks_notify(tasks, program_ended, task);
+	tasks_notify(tasks, changed, task);
+}
+
+static void take_exec(struct tasks *tasks, struct task *task)
+{
+	tasks_notify(tasks, program_ended, task);
+	task_set_space(task, address_space_new(NULL, true));
+	task->exec_time = task->since;
+	task->replaced_leader = task->exited;
+	task->waiting = task->exited = task->has_library = task->reported = false;
+	task->gone_at = 0;
+}
+
+static void take_name(struct tasks *tasks, struct cursor body, bool exec, u64 time)
+{
+	u32 pid = cursor_get(&body, u32), tid = cursor_get(&body, u32);
+	const char *name = cursor_string(&body);
+	bool known = map_look(&tasks->by_tid, tid);
+	struct task *task = task_revise(tasks, tid, time);
+	bool unchanged = known && string_is(name, task->name);
+
+	if (!known) /* /proc had the new name already */
+		strncpy(task->older->name, "(unknown)", TASK_NAME_SIZE);
+	if (exec)
+		take_exec(tasks, task);
+	strncpy(task->name, name, TASK_NAME_SIZE - 1);
+	task->pid = pid;
+	task->named_at = time;
+	task->name_in_doubt = false;
+	/* libwisp reports that it records by taking the same name again. */
+	if (unchanged && !exec) {
+		task = pid == tid ? task : task_revise(tasks, pid, time);
+		task->reported = true;
+		task->has_library |= tasks->target->launched;
+	}
+}
+
+static void take_mapping(struct tasks *tasks, struct cursor body, u64 time)
+{
+	struct mmap2_record record = cursor_get(&body, struct mmap2_record);
+	struct code_map map = { record.start, record.start + record.size, record.offset,
+				record.inode, cursor_string(&body) };
+	struct task *task = task_newest(tasks, record.pid);
+	bool is_library = !tasks->target->launched && strstr(map.path, "/libwisp.so");
+
+	if (!record.inode && *map.path == '/')
+		map.path = ""; /* as /proc has it */
+	if (!task->space)
+		task_set_space(task, address_space_new(NULL, false));
+	/* No earlier sample has an address in what was free, so that needs no new version. */
+	if (is_library || address_space_conflicts(task->space, &map)) {
+		task = task_revise(tasks, record.pid, time);
+		task_set_space(task, address_space_new(task->space, task->space->complete));
+		task->has_library |= is_library;
+	}
+	address_space_add(task->space, &map);
+	if (task->followed && record.inode)
+		tasks_notify(tasks, mapped, record.pid, &map, time);
+}
+
+void tasks_take(struct tasks *tasks, const struct perf_event_header *record)
+{
+	struct cursor body = perf_record_body(record);
+	u64 time = perf_record_time(record);
+	GUARD(&tasks->lock);
+
+	switch (record->type) {
+	case PERF_RECORD_FORK:
+		return take_fork(tasks, cursor_get(&body, struct task_record), time);
+	case PERF_RECORD_EXIT:
+		return take_exit(tasks, cursor_get(&body, struct task_record), time);
+	case PERF_RECORD_COMM:
+		return take_name(tasks, body, record->misc & PERF_RECORD_MISC_COMM_EXEC, time);
+	case PERF_RECORD_MMAP2:
+		return take_mapping(tasks, body, time);
+	}
+}
+
+void tasks_take_loss(struct tasks *tasks, u64 begin, u64 end)
+{
+	GUARD(&tasks->lock);
+
+	tasks->lost_since = min(tasks->lost_since, begin);
+	tasks->lost_until = max(tasks->lost_until, end);
+	tasks->scan_due = min(tasks->scan_due ?: PERF_NEVER, max(begin, 1));
+}

@@ -1,0 +1,200 @@
+// SPDX-License-Identifier: MIT
+#include "consumerd/capture/target.h"
+
+#include <signal.h>
+
+#include "common/base/error.h"
+#include "common/base/units.h"
+#include "consumerd/capture/stacks.h"
+#include "consumerd/session/budget.h"
+
+#define PERIOD_MS 100
+#define PROMPT_PERIOD_MS 10
+#define SCAN_EVERY                                                                    \
+	(250 * MILLISECOND) /* at most, since a scan holds up a reader that is behind \
+			     */
+
+struct target *target_new(struct session *session)
+{
+	struct target *target = zalloc(sizeof(*target));
+
+	target->spec = session->target_spec;
+	target->session = session;
+	return target;
+}
+
+void target_free(struct target *target)
+{
+	kernel_symbols_free(&target->kernel_symbols);
+	free(target);
+}
+
+static void scan(struct target *target, bool waiting)
+{
+	target->scanned_at = perf_reader_now(&target->reader);
+	tasks_scan(&target->tasks, target->reader.sideband->done_until, target->scanned_at,
+		   waiting);
+}
+
+void target_scan_host(struct target *target)
+{
+	perf_reader_flush(&target->reader);
+	target->tasks.wants_host = true;
+	scan(target, false);
+}
+
+static void after_sideband(struct perf_reader *reader, u64 now, bool flush)
+{
+	struct target *target = container_of(reader, struct target, reader);
+
+	if (target->tasks.scan_due && (flush || now >= target->scanned_at + SCAN_EVERY))
+		scan(target, false);
+	tasks_sweep(&target->tasks, perf_reader_horizon(reader), now);
+}
+
+static void take_sideband(struct evlist *sideband, const struct perf_event_header *record)
+{
+	tasks_take(&sideband->target->tasks, record);
+}
+
+static void lose_sideband(struct evlist *sideband, u64 begin, u64 end)
+{
+	tasks_take_loss(&sideband->target->tasks, begin, end);
+}
+
+/* Without privileges, only the target's own threads can be watched. */
+static int open_sideband(struct target *target, const char *what)
+{
+	struct evsel *event = &target->sideband_event;
+	bool waiting = target->launched && !target->session->was_started;
+	READER_GUARD(&target->reader);
+	int error;
+
+	*event = (struct evsel){ { PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY,
+				   .exclude_kernel = 1 },
+				 what,
+				 .auxiliary = true };
+	tasks_ask_sideband(&event->attributes);
+	target->sideband = (struct evlist){ .ring_size = perf_ring_within_share(
+						    budget_sideband_ring(target->session)),
+					    .take_other = take_sideband,
+					    .overflowed = lose_sideband };
+	error = evlist_open(&target->sideband, target, what) ?:
+							       evlist_add(&target->sideband, event);
+	if (error == -EACCES && target->pid && target->sideband.target) {
+		scan(target, waiting);
+		event->per_thread = true;
+		error = evlist_add(&target->sideband, event);
+	}
+	event->name = "processes";
+	if (!error)
+		scan(target, waiting);
+	return error;
+}
+
+static void on_cpu_online(struct hotplug_listener *listener, u32 cpu, u64 age)
+{
+	struct target *target = container_of(listener, struct target, hotplug);
+	u64 offline_at = age ? perf_reader_now(&target->reader) - age : 0;
+	struct evlist *evlist;
+	READER_GUARD(&target->reader);
+
+	/* Tasks may have started on that CPU, unseen. */
+	perf_reader_flush(&target->reader);
+	evlist_cpu_online(&target->sideband, cpu, offline_at);
+	scan(target, false);
+	cds_list_for_each_entry(evlist, &target->evlists, link)
+		if (evlist != &target->sideband)
+			evlist_cpu_online(evlist, cpu, offline_at);
+}
+
+/* Without the module's symbols, its addresses would get a neighbour's names. */
+static void on_module_loaded(struct hotplug_listener *listener)
+{
+	struct target *target = container_of(listener, struct target, hotplug);
+
+	if (!target->stacks || !target->kernel_symbols.loaded)
+		return;
+	kernel_symbols_load(&target->kernel_symbols);
+	target_restate(target);
+}
+
+static void stop_watching(struct target *target)
+{
+	hotplug_unlisten(&target->hotplug);
+	evlist_close(&target->sideband);
+	perf_reader_close(&target->reader);
+	tasks_free(&target->tasks);
+}
+
+static int start_watching(struct target *target, const char *what)
+{
+	if (target->pid && kill(target->pid, 0) && errno == ESRCH)
+		return fail(-ESRCH, "process %d has exited", target->pid);
+	target->hotplug = (struct hotplug_listener){ on_cpu_online, on_module_loaded };
+	hotplug_listen(&target->hotplug);
+	return open_sideband(target, what);
+}
+
+static int open_stacks(struct target *target, struct channel *channel)
+{
+	READER_GUARD(&target->reader);
+
+	return stacks_open(channel, &target->stacks);
+}
+
+int target_watch(struct target_watch *watch, struct channel *channel, const char *what)
+{
+	struct target *target = watch->target = channel->session->target;
+	int error = 0;
+
+	if (!target->watchers++) {
+		CDS_INIT_LIST_HEAD(&target->evlists);
+		tasks_init(&target->tasks, &target->spec);
+		target->reader = (struct perf_reader){ after_sideband, PERIOD_MS };
+		perf_reader_open(&target->reader, &target->tasks, channel->session->clock.cycles);
+		error = start_watching(target, what);
+	}
+	if (watch->prompt || watch->stacks)
+		WRITE_ONCE(target->reader.period_ms, PROMPT_PERIOD_MS);
+	if (watch->stacks && !target->stack_users++)
+		error = error ?: open_stacks(target, channel);
+	if (error)
+		target_unwatch(watch);
+	return error;
+}
+
+void target_unwatch(struct target_watch *watch)
+{
+	struct target *target = steal(watch->target);
+	KEEP_FAILURE();
+
+	if (target && watch->stacks && !--target->stack_users)
+		stacks_close(steal(target->stacks));
+	if (target && !--target->watchers)
+		stop_watching(target);
+}
+
+void target_flush(struct target *target)
+{
+	struct evlist *evlist;
+	READER_GUARD(&target->reader);
+
+	if (!target->watchers)
+		return;
+	perf_reader_flush(&target->reader);
+	cds_list_for_each_entry(evlist, &target->evlists, link)
+		evlist_review_threads(evlist, perf_reader_now(&target->reader), true);
+	if (target->stacks)
+		stacks_flush(target->stacks);
+}
+
+void target_restate(struct target *target)
+{
+	READER_GUARD(&target->reader);
+
+	if (!target->stacks)
+		return;
+	perf_reader_flush(&target->reader);
+	stacks_restate(target->stacks);
+}

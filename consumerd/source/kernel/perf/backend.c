@@ -1,0 +1,282 @@
+// SPDX-License-Identifier: MIT
+#include "consumerd/source/kernel/perf/backend.h"
+
+#include <unistd.h>
+
+#include "common/base/error.h"
+#include "common/proc/namespace.h"
+#include "common/tracefs/tracefs.h"
+#include "consumerd/session/budget.h"
+#include "consumerd/source/kernel/perf/minor_gaps.h"
+#include "consumerd/source/kernel/recipe.h"
+
+#define REGISTER_ARGUMENTS 6
+
+static struct perf_link *perf_of(struct kernel_link *link)
+{
+	return container_of(link, struct perf_link, link);
+}
+
+/* Declares `link`, and stops its readers until the function returns. */
+#define LOCKED(link, base)                      \
+	struct perf_link *link = perf_of(base); \
+	READER_GUARD(&link->target->reader)
+
+static void perf_close(struct kernel_link *base)
+{
+	struct perf_link *link = perf_of(base);
+
+	evlist_close(&link->evlist);
+	tasks_unobserve(&link->target->tasks, &link->observer);
+	target_unwatch(&link->watch);
+	vector_for_each(event, &link->evsels)
+		kernel_evsel_free(*event);
+	syscalls_unbind(link, -1);
+	pidns_bpf_free(link->pidns_bpf);
+	syscall_bpf_free(link->syscall_bpf);
+	buffer_destroy(base->buffer);
+	buffer_destroy(link->minor_gaps);
+	cleanup_close(&link->tracefs);
+	map_free(&link->renumbered.entered);
+	for (u32 cpu = 0; cpu < topology()->cpus; cpu++)
+		free(link->cpus[cpu].user_copy);
+	free(link->cpus);
+	free(link->evsels.items);
+	free(link->counter_evsels);
+	free(link->tracker);
+	free(link->global_ids);
+	free(link->local_ids);
+	free(link);
+}
+
+static int perf_check(struct kernel_link *base, const struct kernel_field *field, u32 site_kind)
+{
+	const u32 stacked = offsetof(struct wisp_raw_kprobe, arguments[REGISTER_ARGUMENTS]);
+
+	for (const struct wisp_step *step = field->steps; step < field->steps + field->step_count;
+	     step++) {
+		if ((step->kind == WISP_STEP_FACT && !fact_is_known(step->from)) ||
+		    (site_kind >= WISP_SITE_KPROBE &&
+		     (step->kind == WISP_STEP_LOAD ||
+		      (step->kind == WISP_STEP_MOVE && step->from >= stacked))))
+			return fail(-EOPNOTSUPP,
+				    "'%s' cannot be had through perf_event_open; it needs wisp.ko, "
+				    "which `make kmod` builds",
+				    field->name);
+	}
+	return 0;
+}
+
+/* The common fields take 8 bytes on most kernels, but 12 with lazy preemption's count. */
+static int read_layout(struct perf_link *link)
+{
+	autoformat struct tracefs_format format = {};
+	int error = format_read(link->tracefs, "sched:sched_switch", &format);
+
+	if (error)
+		return error;
+	for (const struct tep_format_field *field = format.event->format.common_fields; field;
+	     field = field->next)
+		link->first_word = round_up(field->offset + field->size, sizeof(u64));
+	return switches_describe(&link->switches, format.event);
+}
+
+static int set_up(struct perf_link *link, struct channel *channel, const kernel_fields *contexts)
+{
+	struct buffer_spec spec = { "kernel", "kernel",
+				    budget_own_rings(channel, link->watch.stacks) };
+	int error = link->tracefs < 0 ? link->tracefs : read_layout(link);
+
+	vector_for_each(context, contexts) {
+		error = error ?: perf_check(&link->link, context, WISP_SITE_TRACEPOINT);
+		if (context->steps->kind == WISP_STEP_FACT &&
+		    context->steps->from >= WISP_FACT_COUNTER)
+			link->counters |= 1U << (context->steps->from - WISP_FACT_COUNTER);
+	}
+	if (error)
+		return error;
+	spec.contexts = schema_of_contexts(contexts);
+	if (channel->session->mode != MODE_SNAPSHOT)
+		minor_gaps_attach(&spec, &link->minor_gaps);
+	error = buffer_create(channel, &spec, &link->link.buffer);
+	error = error ?: target_watch(&link->watch, channel, "kernel events");
+	return error ?: kernel_evlist_open(link, channel);
+}
+
+static int perf_link_open(struct channel *channel, const kernel_fields *contexts,
+			  struct kernel_link **opened)
+{
+	struct perf_link *link = zalloc(sizeof(*link));
+	int error;
+
+	link->link.backend = &perf_backend;
+	link->target = channel->session->target;
+	link->watch.stacks = kernel_field_find(contexts, "callstack_user");
+	link->kernel_stacks = kernel_field_find(contexts, "callstack_kernel");
+	link->cpus = zalloc_apart(struct link_cpu, topology()->cpus);
+	link->own_pid = getpid();
+	link->tracefs = tracefs_open();
+	if (processes_namespaced(&(struct stat){})) {
+		link->global_ids = zalloc(WISP_TIDS_MAX * sizeof(u32));
+		link->local_ids = zalloc(WISP_TIDS_MAX * sizeof(u32));
+	}
+	error = set_up(link, channel, contexts);
+	if (error)
+		perf_close(&link->link);
+	else
+		*opened = &link->link;
+	return error;
+}
+
+static bool perf_can_peek(struct kernel_link *base, u32 slot)
+{
+	LOCKED(link, base);
+
+	return syscalls_can_read_memory(link) && slot < WISP_SYSCALLS;
+}
+
+static int perf_track(struct kernel_link *base, const struct wisp_recipe *tracker)
+{
+	LOCKED(link, base);
+
+	free(link->tracker);
+	link->tracker = tracker ? copy_of(tracker, tracker->size) : NULL;
+	if (tracker) /* it asks for the process of any thread that an event names */
+		target_scan_host(link->target);
+	return 0;
+}
+
+static struct kernel_evsel *find_evsel(struct perf_link *link, u16 id)
+{
+	vector_for_each(event, &link->evsels)
+		if ((*event)->binding.recipe && (*event)->binding.recipe->id == id)
+			return *event;
+	return NULL;
+}
+
+static bool asks_about_thread(const struct wisp_recipe *recipe)
+{
+	for (u32 i = 0; i < recipe->step_count; i++)
+		if (recipe->steps[i].kind == WISP_STEP_THREAD)
+			return true;
+	return false;
+}
+
+/* Where this fails, /proc may still have the ids. */
+static void attach_pidns_bpf(struct perf_link *link, const struct wisp_place *place)
+{
+	if (!link->pidns_bpf_tried) {
+		link->pidns_bpf_tried = true;
+		link->pidns_bpf = pidns_bpf_load(topology()->cpus);
+		for (u32 cpu = 0; link->pidns_bpf && cpu < topology()->cpus; cpu++)
+			pidns_bpf_output_to(link->pidns_bpf, cpu,
+					    evlist_fd(&link->evlist, &link->bpf_output, cpu));
+	}
+	if (link->pidns_bpf)
+		pidns_bpf_attach(link->pidns_bpf, place);
+}
+
+static int perf_bind(struct kernel_link *base, const struct wisp_place *place,
+		     const struct wisp_recipe *recipe)
+{
+	struct lock_field lock = locks_describe(perf_of(base)->tracefs, place->name,
+						&perf_of(base)->target->kernel_symbols);
+	struct kernel_evsel *event = find_evsel(perf_of(base), recipe->id);
+	struct wisp_fetch_needs needs;
+	int error = 0;
+	LOCKED(link, base);
+
+	if (wisp_recipe_verify(recipe, recipe->size, &needs))
+		return fail(-E2BIG, "'%s' has more fields than a record can hold", place->name);
+	if (asks_about_thread(recipe))
+		attach_pidns_bpf(link, place);
+	if (is_syscall(place->kind)) {
+		syscalls_bind(link, place->kind, place->number,
+			      (struct bound_recipe){ copy_of(recipe, recipe->size), needs });
+		return 0;
+	}
+	if (!event)
+		error = kernel_evsel_open(link, place,
+					  link->target->pid && !recipe->ownerless &&
+						  !recipe->subjects[0],
+					  NULL, &event);
+	if (error)
+		return error;
+	free(event->binding.recipe);
+	event->binding = (struct bound_recipe){ copy_of(recipe, recipe->size), needs };
+	event->lock = lock;
+	return 0;
+}
+
+static void perf_unbind(struct kernel_link *base, u16 id)
+{
+	struct kernel_evsel *event = find_evsel(perf_of(base), id);
+	LOCKED(link, base);
+
+	if (event) {
+		kernel_evsel_check_returns(event);
+		kernel_evsel_close(event);
+	} else {
+		perf_reader_flush(&link->target->reader);
+		syscalls_unbind(link, id);
+	}
+}
+
+static int perf_settle(struct kernel_link *base)
+{
+	LOCKED(link, base);
+
+	return syscalls_settle(link);
+}
+
+static int perf_start(struct kernel_link *base)
+{
+	LOCKED(link, base);
+	int error =
+		link->minor_gaps ? 0 : minor_gaps_open(base->buffer->channel, &link->minor_gaps);
+
+	if (error)
+		return error;
+	perf_reader_flush(&link->target->reader); /* forks that were lost before now leave no gap */
+	for (u32 cpu = 0; cpu < topology()->cpus; cpu++)
+		link->cpus[cpu].last_switch.known = false;
+	evlist_enable(&link->evlist, true);
+	return 0;
+}
+
+static void perf_stop(struct kernel_link *base)
+{
+	LOCKED(link, base);
+
+	vector_for_each(event, &link->evsels)
+		kernel_evsel_check_returns(*event);
+	evlist_enable(&link->evlist, false);
+}
+
+static void perf_catch_up(struct kernel_link *base)
+{
+	target_flush(perf_of(base)->target);
+}
+
+static void perf_take_code(struct kernel_link *base, u64 slots[WISP_CODE_SLOTS])
+{
+	LOCKED(link, base);
+
+	memcpy(slots, link->code, sizeof(link->code));
+}
+
+const struct kernel_backend perf_backend = {
+	.name = "perf_event_open",
+	.open = perf_link_open,
+	.close = perf_close,
+	.check = perf_check,
+	.can_peek = perf_can_peek,
+	.track = perf_track,
+	.bind = perf_bind,
+	.unbind = perf_unbind,
+	.settle = perf_settle,
+	.start = perf_start,
+	.stop = perf_stop,
+	.catch_up = perf_catch_up,
+	.take_code = perf_take_code,
+};

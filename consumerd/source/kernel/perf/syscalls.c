@@ -1,0 +1,180 @@
+// SPDX-License-Identifier: MIT
+/*
+ * System calls come through the two tracepoints of raw_syscalls. Each evsel on one of those has a
+ * filter in the kernel for the numbers that it takes.
+ */
+#include "common/base/error.h"
+#include "common/tracefs/syscall.h"
+#include "common/tracefs/tracefs.h"
+#include "consumerd/session/session.h"
+#include "consumerd/source/kernel/perf/backend.h"
+#include "consumerd/source/kernel/perf/width.h"
+
+#define FILTERED_CALLS_MAX 32 /* past which the kernel's filter costs more than it saves */
+
+bool syscalls_can_read_memory(struct perf_link *link)
+{
+	if (link->syscall_bpf_tried)
+		return link->syscall_bpf;
+	link->syscall_bpf_tried = true;
+	link->syscall_bpf = syscall_bpf_load(topology()->cpus);
+	for (u32 cpu = 0; link->syscall_bpf && cpu < topology()->cpus; cpu++) {
+		int fd = evlist_fd(&link->evlist, &link->bpf_output, cpu);
+
+		if (fd >= 0 && syscall_bpf_output_to(link->syscall_bpf, cpu, fd))
+			syscall_bpf_free(steal(link->syscall_bpf));
+	}
+	if (!link->syscall_bpf)
+		session_note(link->target->session,
+			     "system calls' paths are recorded as addresses: "
+			     "reading them takes wisp.ko or BPF");
+	return link->syscall_bpf;
+}
+
+void syscalls_bind(struct perf_link *link, u32 kind, u32 slot, struct bound_recipe binding)
+{
+	free(link->calls[kind][slot].recipe);
+	link->calls[kind][slot] = binding;
+	if (link->syscall_bpf && slot < WISP_SYSCALLS)
+		syscall_bpf_set_call(link->syscall_bpf, slot,
+				     link->calls[WISP_SITE_SYSCALL_ENTRY][slot].recipe,
+				     link->calls[WISP_SITE_SYSCALL_EXIT][slot].recipe);
+}
+
+void syscalls_unbind(struct perf_link *link, int id)
+{
+	for (u32 kind = WISP_SITE_SYSCALL_ENTRY; kind <= WISP_SITE_SYSCALL_EXIT; kind++) {
+		for (u32 slot = 0; slot < ARRAY_SIZE(link->calls[kind]); slot++) {
+			const struct wisp_recipe *recipe = link->calls[kind][slot].recipe;
+
+			if (recipe && (id < 0 || recipe->id == id))
+				syscalls_bind(link, kind, slot, (struct bound_recipe){});
+		}
+	}
+}
+
+static bool is_bound(const struct perf_link *link, u32 kind, u32 slot)
+{
+	return link->calls[kind][slot].recipe ||
+	       (kind == WISP_SITE_SYSCALL_EXIT && link->calls[WISP_SITE_SYSCALL_LATE][slot].recipe);
+}
+
+static bool is_wanted(const struct perf_link *link, u32 kind, u32 number)
+{
+	const u16 *lookalikes;
+
+	for (u32 i = renumbered_lookalikes(number, &lookalikes); i--;)
+		if (is_bound(link, WISP_SITE_SYSCALL_EXIT, lookalikes[i]))
+			return true;
+	return is_bound(link, kind, number) || is_bound(link, kind, WISP_SYSCALLS + number) ||
+	       syscall_bpf_needs_entry(link->syscall_bpf, number);
+}
+
+/* Chooses a new evsel's calls: those wanted and not @taken, or if they are many, all not @taken. */
+static u32 choose_calls(const struct perf_link *link, u32 kind, const bool *taken, bool *passes)
+{
+	u32 count = 0, taken_count = 0;
+
+	for (u32 number = 0; number < WISP_SYSCALLS; number++) {
+		passes[number] = !taken[number] && is_wanted(link, kind, number);
+		count += passes[number];
+		taken_count += taken[number];
+	}
+	if (count <= max(taken_count, FILTERED_CALLS_MAX))
+		return count;
+	for (u32 number = 0; number < WISP_SYSCALLS; number++)
+		passes[number] = !taken[number];
+	return WISP_SYSCALLS - taken_count;
+}
+
+/* The kernel's filter names the calls that pass, or the others if they are fewer. NULL is all. */
+static char *filter_of(const bool *passes, u32 count)
+{
+	bool named = count <= WISP_SYSCALLS / 2;
+	const char *joint = named ? " || " : " && ";
+	struct text filter = {};
+
+	for (u32 number = 0; number < WISP_SYSCALLS; number++) {
+		if (passes[number] != named)
+			continue;
+		text_printf(&filter, "%s", filter.length ? joint : "");
+		if (number < SYSCALL_UNKNOWN)
+			text_printf(&filter, "id %s %u", named ? "==" : "!=", number);
+		else
+			text_printf(&filter, named ? "id < 0 || id >= %u" : "id >= 0 && id < %u",
+				    number);
+	}
+	return filter.bytes;
+}
+
+static int attach_syscall_bpf(struct perf_link *link, const struct wisp_place *place)
+{
+	if (!link->syscall_bpf ||
+	    (!syscall_bpf_is_needed(link->syscall_bpf) && width_shows_in_registers()))
+		return 0;
+	return syscall_bpf_attach(link->syscall_bpf, place->number,
+				  place->kind == WISP_SITE_SYSCALL_EXIT);
+}
+
+static int open_calls(struct perf_link *link, u32 kind, const bool *passes, u32 count)
+{
+	struct wisp_place place = { .kind = kind, .name = "system calls" };
+	struct kernel_evsel *event;
+	autoformat struct tracefs_format format = {};
+	int error = format_read(link->tracefs,
+				kind == WISP_SITE_SYSCALL_EXIT ? "raw_syscalls:sys_exit" :
+								 "raw_syscalls:sys_enter",
+				&format);
+
+	if (error)
+		return error;
+	place.number = format.event->id;
+	/* The program goes first, since it lets the evsel ask for less. */
+	error = attach_syscall_bpf(link, &place) ?:
+			kernel_evsel_open(link, &place, link->target->pid, filter_of(passes, count),
+					  &event);
+	if (!error)
+		memcpy(event->passes, passes, sizeof(event->passes));
+	return error;
+}
+
+/* Replacing a running evsel would drop hits, so it stays while any of its calls is wanted. */
+static bool stays(const struct perf_link *link, const struct kernel_evsel *event, const bool *ideal)
+{
+	if (!link->evlist.enabled)
+		return !memcmp(event->passes, ideal, sizeof(event->passes));
+	for (u32 number = 0; number < WISP_SYSCALLS; number++)
+		if (event->passes[number] && is_wanted(link, event->place.kind, number))
+			return true;
+	return false;
+}
+
+/* A perf event's filter cannot change, so more calls take another evsel. */
+static int settle(struct perf_link *link, u32 kind)
+{
+	bool taken[WISP_SYSCALLS] = {}, passes[WISP_SYSCALLS];
+	int error = 0;
+	u32 count;
+
+	choose_calls(link, kind, taken, passes);
+	for (size_t i = link->evsels.count; i--;) {
+		struct kernel_evsel *event = link->evsels.items[i];
+
+		if (event->place.kind != kind)
+			continue;
+		if (!stays(link, event, passes)) {
+			kernel_evsel_close(event);
+			continue;
+		}
+		for (u32 number = 0; number < WISP_SYSCALLS; number++)
+			taken[number] |= event->passes[number];
+		error = error ?: attach_syscall_bpf(link, &event->place);
+	}
+	count = choose_calls(link, kind, taken, passes);
+	return error ?: count ? open_calls(link, kind, passes, count) : 0;
+}
+
+int syscalls_settle(struct perf_link *link)
+{
+	return settle(link, WISP_SITE_SYSCALL_ENTRY) ?: settle(link, WISP_SITE_SYSCALL_EXIT);
+}
