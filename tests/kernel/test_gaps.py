@@ -44,8 +44,9 @@ def test_forks_that_a_full_ring_hides_leave_a_gap(perf):
     done = perf.sh(f"""
         wisp daemon start
         daemon=$(wisp daemon status --json | grep -o '"pid": *[0-9]*' | tr -dc 0-9)
-        wisp record -o trace --subbuf-size 64k --num-subbuf 4 --syscall=getppid -- \\
-            taskset 1 sh -c "kill -STOP $daemon; {CALLS} parent 5000; /bin/true
+        wisp record -o trace --memory 8M --subbuf-size 64k --num-subbuf 4 --syscall=getppid -- \\
+            taskset 1 sh -c "kill -STOP $daemon; {CALLS} parent 5000
+                             for i in \\$(seq 4000); do echo sh; done >/proc/\\$\\$/comm; /bin/true
                              kill -CONT $daemon"
     """)
     assert "hidden forks" in done.stderr and gaps(perf) and perf.lost()

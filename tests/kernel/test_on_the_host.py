@@ -75,9 +75,9 @@ import os, sys, threading
 os.sched_setaffinity(0, {{max(os.sched_getaffinity(0))}})
 print(input(), flush=True)
 input()
-for _ in range(5000):
-    os.getppid()
-open("/proc/self/comm", "w").write("renamed")
+name = os.open("/proc/self/comm", os.O_WRONLY)
+for _ in range(40000):
+    os.write(name, b"renamed")
 if {forks}:
     threading.Thread(target=threading.Event().wait, daemon=True).start()
 print(flush=True)

@@ -116,10 +116,10 @@ def test_a_filter_does_not_silently_drop_a_thread_whose_new_name_was_lost(wisp, 
                         "--num-subbuf=4", "--filter", '$ctx.procname == "renamed"')
     with frozen_daemon(wisp):
         tell(target, "[os.getppid() for _ in range(10000)]")
-        # A name is smaller than a sample, so the first few may still fit.
-        tell(target, "from pathlib import Path")
-        for name in ["filler"] * 20 + ["renamed"]:
-            tell(target, f"Path('/proc/self/comm').write_text('{name}')")
+        # Names have a ring of their own.
+        tell(target, "name = os.open('/proc/self/comm', os.O_WRONLY)")
+        tell(target, "[os.write(name, b'filler') for _ in range(40000)]")
+        tell(target, "os.write(name, b'renamed')")
         tell(target, f"os.sched_setaffinity(0, {{{last}}}), [os.getpgrp() for _ in range(500)]")
         if not lingers:
             target.kill()
