@@ -60,7 +60,7 @@ struct heap_block {
 	const struct thread *early_owner; /* set if it was allocated while it seemed in use */
 };
 
-struct address_space {
+struct program_memory {
 	const struct process *process;
 	struct map batches;
 	struct map blocks;
@@ -86,7 +86,7 @@ struct memory {
 	struct call_tracker calls;
 	struct map usages; /* by place */
 	struct map spaces; /* by process */
-	struct address_space *latest;
+	struct program_memory *latest;
 	struct map requests; /* each thread's system call */
 	const char *unseen;  /* the first allocator that the helper could not interpose */
 	size_t classes_seen;
@@ -102,12 +102,12 @@ struct memory {
 		SIZE_CELL("unknown_bytes", "FATE UNKNOWN", (usage)->unknown ?: NO_NUMBER),       \
 		COUNT_CELL("calls", "CALLS", (usage)->calls)
 
-static struct address_space *space_of(struct memory *memory, const struct hit *hit)
+static struct program_memory *space_of(struct memory *memory, const struct hit *hit)
 {
 	struct process *process = hit->thread->process;
 
 	if (!memory->latest || memory->latest->process != process) {
-		memory->latest = map_get(&memory->spaces, process, struct address_space);
+		memory->latest = map_get(&memory->spaces, process, struct program_memory);
 		memory->latest->process = process;
 	}
 	return memory->latest;
@@ -147,14 +147,14 @@ static void credit(void *batch, u64 size)
 	((struct batch *)batch)->live -= size;
 }
 
-static bool is_hole_free(const struct memory *memory, const struct address_space *space,
+static bool is_hole_free(const struct memory *memory, const struct program_memory *space,
 			 const struct batch *batch)
 {
 	return no_hole_on_host(memory->run.holes, space->process->leader->host, batch->since);
 }
 
 /* Returns the block's batch, or NULL if there was none. */
-static const struct batch *release(struct address_space *space, u64 address)
+static const struct batch *release(struct program_memory *space, u64 address)
 {
 	struct heap_block *block = map_look(&space->blocks, address);
 	struct batch *batch = block ? block->batch : NULL;
@@ -167,7 +167,7 @@ static const struct batch *release(struct address_space *space, u64 address)
 	return batch;
 }
 
-static void release_late(struct address_space *space, u64 address, const struct thread *thread)
+static void release_late(struct program_memory *space, u64 address, const struct thread *thread)
 {
 	struct heap_block *block = map_look(&space->blocks, address);
 
@@ -179,7 +179,7 @@ static void release_late(struct address_space *space, u64 address, const struct 
 
 static void on_allocation(void *memory, const struct hit *hit)
 {
-	struct address_space *space = space_of(memory, hit);
+	struct program_memory *space = space_of(memory, hit);
 	u64 address = hit_integer(hit, 0),
 	    size = hit_integer(hit, 1) * (hit->fields[2] ? hit_integer(hit, 2) : 1);
 	const struct batch *former;
@@ -206,7 +206,7 @@ static u64 whole_pages(u64 size)
 }
 
 /* Unmaps a range, except for parts that were already released early and mapped again. */
-static void unmap(struct address_space *space, u64 start, u64 size)
+static void unmap(struct program_memory *space, u64 start, u64 size)
 {
 	u64 end = start + whole_pages(size);
 
@@ -221,7 +221,7 @@ static void unmap(struct address_space *space, u64 start, u64 size)
 	}
 }
 
-static void note_early(const struct memory *memory, struct address_space *space, u64 start,
+static void note_early(const struct memory *memory, struct program_memory *space, u64 start,
 		       u64 size)
 {
 	const struct range *old;
@@ -239,7 +239,7 @@ static void note_early(const struct memory *memory, struct address_space *space,
 
 static void map(struct memory *memory, const struct hit *hit, const struct mmap_request *request)
 {
-	struct address_space *space = space_of(memory, hit);
+	struct program_memory *space = space_of(memory, hit);
 	u64 size = whole_pages(request->size);
 
 	if (error_name(request->address))
@@ -286,7 +286,7 @@ static void on_munmap(void *memory, const struct hit *hit)
 
 static void on_shmdt(void *memory, const struct hit *hit)
 {
-	struct address_space *space = space_of(memory, hit);
+	struct program_memory *space = space_of(memory, hit);
 	const struct range *segment = ranges_find(&space->mappings, hit_integer(hit, 0), 1);
 
 	if (segment && !hit_integer(hit, 1))
@@ -312,7 +312,7 @@ static void on_brk(void *memory, const struct hit *hit)
 /* brk returns only the new end of the heap, so the first call has no known size. */
 static void on_brk_exit(void *memory, const struct hit *hit)
 {
-	struct address_space *space = space_of(memory, hit);
+	struct program_memory *space = space_of(memory, hit);
 
 	if (space->heap_end && !space->has_library_events &&
 	    no_hole_on_host(((struct memory *)memory)->run.holes, hit->host, space->heap_moved))
@@ -351,7 +351,7 @@ static void on_unseen_allocator(void *state, const struct hit *hit)
 
 static void free_space(void *object)
 {
-	struct address_space *space = object;
+	struct program_memory *space = object;
 
 	map_free(&space->batches);
 	map_free(&space->blocks);
@@ -374,7 +374,7 @@ static void look_for_frees(struct memory *memory)
 }
 
 /* Adds what is live to the usages of @sums. */
-static void count_unfreed(struct memory *memory, const struct address_space *space,
+static void count_unfreed(struct memory *memory, const struct program_memory *space,
 			  struct map *sums)
 {
 	look_for_frees(memory);
@@ -393,7 +393,7 @@ static void count_unfreed(struct memory *memory, const struct address_space *spa
 static void on_end_of_program(void *state, const struct hit *hit)
 {
 	struct memory *memory = state;
-	struct address_space *space = map_look(&memory->spaces, hit->thread->process);
+	struct program_memory *space = map_look(&memory->spaces, hit->thread->process);
 
 	if (!space || (hit->thread->exiting && hit->thread->process->living))
 		return;
@@ -503,7 +503,7 @@ static void conclude(void *state, struct answer *answer)
 
 	map_for_each_ranked(struct memory_usage, usage, &memory->usages, calls)
 		add_usage(map_get(&usages, usage->place, struct memory_usage), usage);
-	map_for_each(struct address_space, space, &memory->spaces)
+	map_for_each(struct program_memory, space, &memory->spaces)
 		count_unfreed(memory, space, &usages);
 	map_for_each_ranked(struct memory_usage, usage, &usages, calls) {
 		add_usage(&all, usage);
