@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * What a session recorded, and when: its rules, filters, trackers and pauses, parsed from the
- * `coverage` entry in the metadata's `env` (doc/architecture.md). A trace without that entry is
+ * `coverage` entry in the metadata's `env` (doc/trace-format.md). A trace without that entry is
  * assumed to have every hit of the events that it declares. The analysis's pool owns it all.
  */
 #ifndef WISP_ANALYZE_MODEL_COVERAGE_H

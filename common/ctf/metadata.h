@@ -16,7 +16,7 @@ struct ctf_trace_facts {
 	const char *name;
 	struct ctf_clock clock;
 	int followed_pid; /* if not 0, the trace is of this process and its descendants */
-	/* Optional; doc/architecture.md describes them. */
+	/* Optional; doc/trace-format.md describes them. */
 	const char *tracer_pids;
 	const char *coverage;
 };

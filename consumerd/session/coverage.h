@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * What a session was recording when, for the metadata: a list of periods for each top folder of its
- * sub-traces. See "Coverage" in doc/architecture.md. Only the control thread calls these.
+ * sub-traces. See "Coverage" in doc/trace-format.md. Only the control thread calls these.
  */
 #ifndef WISP_CONSUMERD_SESSION_COVERAGE_H
 #define WISP_CONSUMERD_SESSION_COVERAGE_H

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * One period of a sub-trace's coverage, as JSON: its "rules", and "track" if there is a tracker.
- * See "Coverage" in doc/architecture.md.
+ * See "Coverage" in doc/trace-format.md.
  */
 #ifndef WISP_CONSUMERD_SESSION_PERIOD_H
 #define WISP_CONSUMERD_SESSION_PERIOD_H

@@ -51,11 +51,9 @@ struct source {
 	void (*review)(struct feed *feed);
 
 	/*
-	 * Optional. After an update that leaves
-	 * the channel running, appends to @rules what it now records, trackers aside, as
-	 * {"events": PATTERNS} or {"events": PATTERNS, "filter": EXPRESSION}. The patterns are over
-	 * the names as recorded; see "Coverage" in doc/architecture.md. Without it, the feed covers
-	 * "*". Classes that a later update declares are taken out of an earlier "*" for it.
+	 * Optional. After an update that leaves the channel running, says with coverage_add() which
+	 * events it now records, and with which filters; see "Coverage" in doc/trace-format.md.
+	 * Without it, the feed claims to record all events of its sub-trace, unfiltered.
 	 */
 	void (*coverage)(struct feed *feed, json_t *rules);
 

@@ -32,7 +32,8 @@ def test_the_readme_leads_to_every_page():
 
 
 def test_every_source_file_that_is_named_exists():
-    folders = "analyze|bench|collectord|common|consumerd|core|ctl|examples|kmod|scripts|tests|ust"
+    folders = ("analyze|bench|bpf|collectord|common|consumerd|core|ctl|examples|kmod|monitor|"
+               "reader|scripts|tests|ust")
     named = [(page.name, path) for page in PAGES
              for path in re.findall(rf"`((?:{folders})/[a-z0-9_./-]*)`", prose(page))]
     assert named and [each for each in named if not (ROOT / each[1]).exists()] == []

@@ -39,7 +39,7 @@ def first_time(data, at, begin):
 
 
 def stated_losses(trace):
-    """(count, begin, end) for each, as doc/architecture.md defines them."""
+    """(count, begin, end) for each, as doc/trace-format.md defines them."""
     for file in trace.rglob("channel0*"):
         data, at, counted, before = file.read_bytes(), 0, 0, None
         while at < len(data):
