@@ -66,6 +66,7 @@ static void set_up_process(void)
 	 * fill in turn.
 	 */
 	mallopt(M_ARENA_MAX, 1);
+	mallopt(M_MMAP_THRESHOLD, 1 << 20); /* so that symbol tables go back to the kernel */
 }
 
 static int check_descriptors(u64 limit)

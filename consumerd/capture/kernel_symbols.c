@@ -15,6 +15,16 @@ void kernel_symbols_load(struct kernel_symbols *symbols)
 	pthread_mutex_unlock(&symbols->lock);
 }
 
+void kernel_symbols_load_for(struct kernel_symbols *symbols, const u64 *addresses, size_t count)
+{
+	for (const u64 *address = addresses; address < addresses + count; address++) {
+		const struct kallsym *symbol = kallsyms_find_any(&symbols->table, *address);
+
+		if (*address && (!symbol || *symbol->module || *symbol[1].module))
+			return kernel_symbols_load(symbols);
+	}
+}
+
 void kernel_symbols_free(struct kernel_symbols *symbols)
 {
 	kallsyms_free(&symbols->table);

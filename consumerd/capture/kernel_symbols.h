@@ -23,6 +23,8 @@ struct kernel_symbols {
 
 /* From the control thread: reads /proc/kallsyms anew, which takes tens of milliseconds. */
 void kernel_symbols_load(struct kernel_symbols *symbols);
+/* Likewise, unless all of these addresses are 0 or in the kernel itself, which never changes. */
+void kernel_symbols_load_for(struct kernel_symbols *symbols, const u64 *addresses, size_t count);
 void kernel_symbols_free(struct kernel_symbols *symbols);
 
 struct ctf_schema *kernel_symbol_schema(void);

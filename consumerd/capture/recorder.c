@@ -67,7 +67,8 @@ static bool is_counter(const struct recorder *recorder, const char *name)
 int recorder_open(struct recorder *recorder, struct channel *channel, const char *folder,
 		  const char *const *implied)
 {
-	struct buffer_spec spec = { folder, "ust", .contexts = ctf_schema_new("contexts") };
+	struct buffer_spec spec = { folder, "ust", budget_own_rings(channel),
+				    ctf_schema_new("contexts") };
 	struct stat namespace = {};
 	int error;
 
@@ -86,7 +87,6 @@ int recorder_open(struct recorder *recorder, struct channel *channel, const char
 	recorder->watch =
 		(struct target_watch){ recorder->context_mask & WISP_CONTEXT_BIT(callstack_user),
 				       .prompt = true };
-	spec.geometry = budget_own_rings(channel, recorder->watch.stacks);
 	error = buffer_create(channel, &spec, &recorder->buffer);
 	error = error ?: target_watch(&recorder->watch, channel, folder);
 	if (error)

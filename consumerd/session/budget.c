@@ -19,7 +19,7 @@
 #define KERNEL_RING_MIN (256 * KIB) /* perf's must hold a sample with its stack */
 #define STAGING_MAX (64 * MIB)
 #define STACK_STAGING (16 * MIB)
-#define BPF_RING_MIN (32 * MIB)
+#define BPF_RING_MIN (64 * MIB)
 
 static u32 log2_up(u64 number)
 {
@@ -121,40 +121,69 @@ static u64 fixed_cost(const struct channel *channel)
 	return cost;
 }
 
-/* A sample carries tens of kilobytes of stack, so such rings are as large as 100 MiB allows. */
-u64 budget_staging_ring(const struct channel *channel, bool stacks)
-{
-	u64 size = min(max(wisp_data_size(&channel->geometry), KERNEL_RING_MIN), STAGING_MAX);
-	u32 sharers = 0;
+/* Who in a session copies stacks. */
+struct stack_sources {
+	u32 profiles;
+	u32 others; /* feeds that take one at each event, and so may take many more */
+};
 
-	if (!stacks || channel->session->memory)
-		return size;
-	vector_for_each(each, &channel->session->channels)
-		vector_for_each(feed, &(*each)->feeds)
-			sharers += (*feed)->source->kind == &builtin_rule_kinds[RULE_PROFILE] ||
-				   ((*feed)->source->extra_rings && has_stacks(*each));
-	return max(channel->sized_by_user ? size : MIB,
-		   min(sharers > 1 ? STACK_STAGING / 2 : STACK_STAGING,
-		       power_within(USUAL_RINGS_MAX / 2 / cpu_count())));
+static struct stack_sources count_stack_sources(const struct session *session)
+{
+	struct stack_sources count = {};
+
+	vector_for_each(channel, &session->channels) {
+		table_for_each(source, source) {
+			if (!source->extra_rings || !channel_uses(*channel, source))
+				continue;
+			if (source->kind == &builtin_rule_kinds[RULE_PROFILE])
+				count.profiles++;
+			else
+				count.others += has_stacks(*channel);
+		}
+	}
+	return count;
 }
 
-/* Unwinding shrinks a sample to a few hundred bytes, and a full ring is drained by its writer. */
-struct wisp_geometry budget_own_rings(const struct channel *channel, bool stacks)
+/*
+ * A sample carries tens of kilobytes of stack, so a ring for those gets most of the memory, and the
+ * session's other rings make room. That keeps the daemon under 100 MiB on two CPUs.
+ */
+u64 budget_staging_ring(const struct channel *channel, enum staging contents)
 {
+	u64 size = min(max(wisp_data_size(&channel->geometry), KERNEL_RING_MIN), STAGING_MAX);
+	struct stack_sources count = count_stack_sources(channel->session);
+	u64 share = STACK_STAGING / 4;
+
+	if (channel->session->memory || !(count.profiles + count.others))
+		return size;
+	if (contents == STAGING_PLAIN)
+		return channel->sized_by_user ? size : min(size, share);
+	if (contents == STAGING_STACKS || !count.others)
+		share = max(count.others, count.profiles) > 1 ? STACK_STAGING / 2 : STACK_STAGING;
+	return max(channel->sized_by_user ? size : MIB,
+		   min(share, power_within(USUAL_RINGS_MAX / 2 / cpu_count())));
+}
+
+/* The perf reader drains such a ring itself if it is full, so a small one loses nothing. */
+struct wisp_geometry budget_own_rings(const struct channel *channel)
+{
+	struct stack_sources count = count_stack_sources(channel->session);
 	struct wisp_geometry shape = channel->geometry;
 
-	if (stacks && !channel->sized_by_user && !shape.overwrite &&
+	if (count.profiles + count.others && !channel->sized_by_user && !shape.overwrite &&
 	    channel->session->mode == MODE_NORMAL)
-		shape.subbuf_count = USUAL_COUNT_MIN;
+		shape.subbuf_count = min(shape.subbuf_count, 2 * USUAL_COUNT_MIN);
 	return shape;
 }
 
 u64 budget_bpf_ring(const struct channel *channel)
 {
-	u64 size = power_within(cpu_count() * budget_staging_ring(channel, has_stacks(channel)));
+	u64 staging =
+		budget_staging_ring(channel, has_stacks(channel) ? STAGING_STACKS : STAGING_PLAIN);
+	struct stack_sources count = count_stack_sources(channel->session);
+	bool is_tight = channel->session->memory || count.profiles + count.others;
 
-	return min(channel->session->memory || has_stacks(channel) ? size : max(size, BPF_RING_MIN),
-		   GIB);
+	return min(max(power_within(cpu_count() * staging), is_tight ? 0 : BPF_RING_MIN), GIB);
 }
 
 /*

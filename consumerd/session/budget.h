@@ -21,9 +21,15 @@ int budget_check(const struct session *session);
 /* What the session's rings take once every CPU has written. */
 u64 budget_used(const struct session *session);
 
+enum staging {
+	STAGING_PLAIN,
+	STAGING_STACKS,
+	STAGING_PROFILE,
+};
+
 /* For a source that the perf reader feeds: a perf ring's bytes, and the shape of its own buffer. */
-u64 budget_staging_ring(const struct channel *channel, bool stacks);
-struct wisp_geometry budget_own_rings(const struct channel *channel, bool stacks);
+u64 budget_staging_ring(const struct channel *channel, enum staging contents);
+struct wisp_geometry budget_own_rings(const struct channel *channel);
 /* The bytes of the BPF ring that all CPUs share for a channel's uprobes. */
 u64 budget_bpf_ring(const struct channel *channel);
 

@@ -128,15 +128,20 @@ static bool uses(const struct channel *channel, const struct rule *rule,
 	return mechanism.main == source || mechanism.fallback == source;
 }
 
+bool channel_uses(const struct channel *channel, const struct source *source)
+{
+	vector_for_each(rule, &channel->rules)
+		if (uses(channel, *rule, source))
+			return true;
+	return uses(channel, NULL, source);
+}
+
 static bool needs_feed(const struct channel *channel, const struct source *source)
 {
 	vector_for_each(feed, &channel->feeds)
 		if ((*feed)->source == source)
 			return false;
-	vector_for_each(rule, &channel->rules)
-		if (uses(channel, *rule, source))
-			return true;
-	return uses(channel, NULL, source);
+	return channel_uses(channel, source);
 }
 
 /* Once a session has started, its rings cannot shrink to make room for more. */

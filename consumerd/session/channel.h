@@ -15,6 +15,7 @@
 #define CHANNEL_RULES_MAX 16384
 
 struct peer;
+struct source;
 
 struct channel {
 	struct session *session;
@@ -58,6 +59,7 @@ int channel_reshape(struct channel *channel, struct wisp_geometry shape);
 /* Tells the user of each rule, from number @first on, that matches nothing known. */
 void channel_warn_of_rules(struct channel *channel, size_t first);
 
+bool channel_uses(const struct channel *channel, const struct source *source);
 bool channel_running(const struct channel *channel);
 bool channel_has_context(const struct channel *channel, const char *name);
 

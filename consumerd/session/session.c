@@ -60,8 +60,9 @@ void session_remove_last_channel(struct session *session)
 	channel_free(channel);
 }
 
-int session_add_channel(struct session *session, const struct channel_spec *spec,
-			const struct peer *peer, struct channel **result)
+/* No source hears of it yet. */
+static int append_channel(struct session *session, const struct channel_spec *spec,
+			  const struct peer *peer)
 {
 	struct channel *channel;
 	int error;
@@ -78,8 +79,19 @@ int session_add_channel(struct session *session, const struct channel_spec *spec
 		channel_free(channel);
 		return error;
 	}
-	*vector_add(&session->channels) = *result = channel;
-	error = channel_update(channel);
+	*vector_add(&session->channels) = channel;
+	return 0;
+}
+
+int session_add_channel(struct session *session, const struct channel_spec *spec,
+			const struct peer *peer, struct channel **result)
+{
+	int error = append_channel(session, spec, peer);
+
+	if (error)
+		return error;
+	*result = session->channels.items[session->channels.count - 1];
+	error = channel_update(*result);
 	if (error)
 		session_remove_last_channel(session);
 	else if (session->trace)
@@ -171,7 +183,6 @@ void session_release(struct session *session)
 /* The output comes last, so that a mistake elsewhere leaves no folder behind. */
 static int build(struct session *session, const struct session_spec *spec)
 {
-	struct channel *channel;
 	int error = confine_daemon(session, spec->cpu_list);
 
 	session->tracer_pids = list_tracer_pids(session, &spec->tracer_pids);
@@ -180,7 +191,10 @@ static int build(struct session *session, const struct session_spec *spec)
 				trackers_change(&session->trackers[(*each)->domain],
 						(*each)->domain, *each);
 	vector_for_each(each, &spec->channels)
-		error = error ?: session_add_channel(session, *each, &session->owner, &channel);
+		error = error ?: append_channel(session, *each, &session->owner);
+	/* A source sizes its rings by what all the channels need. */
+	vector_for_each(channel, &session->channels)
+		error = error ?: channel_update(*channel);
 	vector_for_each(each, &spec->snapshot_outputs)
 		error = error ?: min(snapshot_add_output(session, *each, &session->owner), 0);
 	if (!error && spec->output && session->mode == MODE_NORMAL)

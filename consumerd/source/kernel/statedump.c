@@ -242,7 +242,7 @@ void statedump_symbols(struct statedump *dump, const u64 code[WISP_CODE_SLOTS])
 	/* Reading the kernel's symbols is slow, and most traces need none. */
 	if (!memcmp(dump->code, code, sizeof(dump->code)))
 		return;
-	kernel_symbols_load(symbols);
+	kernel_symbols_load_for(symbols, code, WISP_CODE_SLOTS);
 	for (u32 slot = 0; slot < WISP_CODE_SLOTS; slot++, record.length = 0) {
 		u64 start = code[slot] ? kernel_symbol_encode(symbols, code[slot], &record) : 0;
 

@@ -206,9 +206,10 @@ static int apply_rules(struct feed *feed, bool running)
 	int error = recorder_check(&state->recorder);
 
 	if (!state->evlist.target) {
-		state->evlist = (struct evlist){ state->recorder.buffer,
-						 budget_staging_ring(feed->channel, true),
-						 .overflowed = note_overflow };
+		state->evlist =
+			(struct evlist){ state->recorder.buffer,
+					 budget_staging_ring(feed->channel, STAGING_PROFILE),
+					 .overflowed = note_overflow };
 		error = error ?: evlist_open(&state->evlist, feed->target, "profile");
 	}
 	if (!state->evlist.target)

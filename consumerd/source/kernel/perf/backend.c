@@ -83,8 +83,7 @@ static int read_layout(struct perf_link *link)
 
 static int set_up(struct perf_link *link, struct channel *channel, const kernel_fields *contexts)
 {
-	struct buffer_spec spec = { "kernel", "kernel",
-				    budget_own_rings(channel, link->watch.stacks) };
+	struct buffer_spec spec = { "kernel", "kernel", budget_own_rings(channel) };
 	int error = link->tracefs < 0 ? link->tracefs : read_layout(link);
 
 	vector_for_each(context, contexts) {

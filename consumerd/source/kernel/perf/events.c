@@ -216,7 +216,8 @@ static void count_overflow(struct evlist *evlist, u64 begin, u64 end)
 
 int kernel_evlist_open(struct perf_link *link, struct channel *channel)
 {
-	u64 ring_size = budget_staging_ring(channel, link->watch.stacks);
+	u64 ring_size =
+		budget_staging_ring(channel, link->watch.stacks ? STAGING_STACKS : STAGING_PLAIN);
 	READER_GUARD(&link->target->reader);
 
 	link->observer.lost = follow_take_lost_forks;
