@@ -117,16 +117,27 @@ void task_read_owner(struct task *task)
 	task->gid = status.st_gid;
 }
 
-/* After lost records, /proc has the right name, if the task is still there. */
-static struct task *check_name(struct tasks *tasks, struct task *task, u64 time)
+/* Has a version start at @time, and gives what came before to an older copy. */
+static void split(struct tasks *tasks, struct task *task, u64 time)
 {
-	if (task->until == PERF_NEVER && !task->name_in_doubt) {
-		task = task_revise(tasks, task->tid, time);
-		task->name_in_doubt = !read_name(task, tasks->lost_until);
-	} else {
-		task->name_in_doubt = true;
+	task->older = copy_of(task, sizeof(*task));
+	task->older->until = task->since = time;
+	tasks->versions++;
+}
+
+/* After lost records, /proc has the name, unless the task has exited or been renamed since. */
+static void check_name(struct tasks *tasks, struct task *task, u64 time)
+{
+	struct task *each = task_newest(tasks, task->tid), found = *task;
+	bool known = each->named_at == task->named_at && read_name(&found, tasks->lost_until);
+
+	if (task->since < time)
+		split(tasks, task, time);
+	task->name_in_doubt = !known;
+	for (; known && each != task->older; each = each->older) {
+		memcpy(each->name, found.name, TASK_NAME_SIZE);
+		each->named_at = found.named_at;
 	}
-	return task;
 }
 
 const struct task *tasks_load(struct task_cache *cache, u32 tid, u64 time)
@@ -137,8 +148,9 @@ const struct task *tasks_load(struct task_cache *cache, u32 tid, u64 time)
 	struct task *task = task_at(tasks, tid, time);
 	bool before_loss = time < tasks->lost_since;
 
-	if (unlikely(!before_loss && task->named_at < tasks->lost_until && tid))
-		task = check_name(tasks, task, time);
+	if (unlikely(!before_loss && task->named_at < tasks->lost_until && !task->name_in_doubt &&
+		     tid))
+		check_name(tasks, task, time);
 	*copy = *task;
 	copy->until = min(task->until, cache->complete_until + 1);
 	if (before_loss)
