@@ -9,6 +9,7 @@
 
 #include "common/base/error.h"
 #include "common/base/file.h"
+#include "common/base/path.h"
 #include "common/proc/mapped_file.h"
 #include "common/proc/process.h"
 
@@ -36,10 +37,9 @@ static struct image *keep(struct binaries *files, struct image *image)
 	return *vector_add(&files->images) = image;
 }
 
-static int binaries_add(struct binaries *files, const char *root, const char *path,
-			struct image **image)
+static int binaries_add(struct binaries *files, const char *path, struct image **image)
 {
-	int error = image_open(root, path, image);
+	int error = image_open("", path, image);
 
 	if (!error)
 		*image = keep(files, *image);
@@ -64,22 +64,14 @@ void binaries_add_mapped(struct binaries *files, pid_t pid, const struct code_ma
 		append(found, keep(files, image));
 }
 
-struct mapped_files {
-	struct binaries *files;
-	pid_t pid;
-	image_list *found;
-};
-
-static void add_mapping(const struct code_map *map, void *data)
-{
-	const struct mapped_files *mapped = data;
-
-	binaries_add_mapped(mapped->files, mapped->pid, map, mapped->found);
-}
-
 int binaries_add_process(struct binaries *files, pid_t pid, image_list *found)
 {
-	return process_for_each_code(pid, add_mapping, &(struct mapped_files){ files, pid, found });
+	automaps struct code_maps maps = {};
+	int error = process_read_maps(pid, true, &maps);
+
+	vector_for_each(map, &maps)
+		binaries_add_mapped(files, pid, map, found);
+	return error;
 }
 
 /* The first ELF file in one of @folders whose name is @name followed by the pattern @ending. */
@@ -97,7 +89,7 @@ static struct image *search(struct binaries *files, const char *folders, const c
 		if (*folder != '/' || glob(pattern, 0, NULL, &matches))
 			continue;
 		for (size_t i = 0; !image && i < matches.gl_pathc; i++)
-			binaries_add(files, "", matches.gl_pathv[i], &image);
+			binaries_add(files, matches.gl_pathv[i], &image);
 		globfree(&matches);
 	}
 	return image;
@@ -160,7 +152,7 @@ static struct image *interpreter_of(struct binaries *files, const char *script)
 	if (words == 2 && string_is(basename(program), "env"))
 		return search(files, command_folders(), argument, "");
 	if (words > 0)
-		binaries_add(files, "", program, &image);
+		binaries_add(files, program, &image);
 	return image;
 }
 
@@ -169,7 +161,7 @@ void binaries_add_program(struct binaries *files, const char *path, image_list *
 	autofree char *real = realpath(path, NULL);
 	struct image *image;
 
-	if (binaries_add(files, "", real ?: path, &image))
+	if (binaries_add(files, real ?: path, &image))
 		image = interpreter_of(files, path);
 	add_with_libraries(files, image, found);
 }
@@ -204,48 +196,44 @@ static char *resolve(pid_t pid, const char *path)
 	return readlink(link, real, sizeof(real) - 1) > 0 ? string_copy(real) : NULL;
 }
 
-struct mapped_search {
-	struct mapped_files mapped;
-	const char *real;   /* or NULL */
-	const char *folder; /* resolved too, unless it is gone */
-	const char *name;
-	bool is_mapped;
-};
-
 /* An upgrade points a library's usual name at a new file, and may leave the old one beside it. */
-static void add_mapping_if_named(const struct code_map *map, void *data)
+static struct image *open_if_named(pid_t pid, const struct code_map *map, const char *real,
+				   const char *folder, const char *name)
 {
-	struct mapped_search *wanted = data;
 	autofree char *path = code_map_path(map);
-	const char *rest = string_after(path, wanted->folder);
+	const char *rest = string_after(path, folder);
 	bool is_beside = rest && *rest == '/' && !strchr(rest + 1, '/');
-	bool is_named =
-		string_is(path, wanted->real) || (is_beside && string_is(rest + 1, wanted->name));
+	bool is_named = string_is(path, real) || (is_beside && string_is(rest + 1, name));
 	autoimage struct image *image =
-		is_named || is_beside ? process_open_mapped(wanted->mapped.pid, map) : NULL;
+		is_named || is_beside ? process_open_mapped(pid, map) : NULL;
 
-	if (!image ||
-	    !(is_named || string_is(next_dynamic(image, DT_SONAME, &(int){ 0 }), wanted->name)))
-		return;
-	wanted->is_mapped = true;
-	append(wanted->mapped.found, keep(wanted->mapped.files, steal(image)));
+	if (image && (is_named || string_is(next_dynamic(image, DT_SONAME, &(int){ 0 }), name)))
+		return steal(image);
+	return NULL;
 }
 
 /* Whether @pid or a descendant runs a file that is or was at @path. They may have several. */
 static bool add_mapped_from(struct binaries *files, const char *path, pid_t pid, image_list *found)
 {
-	const char *name = strrchr(path, '/') + 1;
-	autofree char *folder = strndup(path, name - 1 - path);
+	autofree char *folder = path_parent(path);
 	autofree char *real = resolve(pid, path), *real_folder = resolve(pid, folder);
-	struct mapped_search wanted = { { files, pid, found }, real, real_folder ?: folder, name };
+	automaps struct code_maps maps = {};
 	autofree pid_list family = {};
+	bool is_mapped = false;
 
 	process_family(pid, &family);
 	vector_for_each(each, &family) {
-		wanted.mapped.pid = *each;
-		process_for_each_code(*each, add_mapping_if_named, &wanted);
+		process_read_maps(*each, true, &maps);
+		vector_for_each(map, &maps) {
+			struct image *image = open_if_named(*each, map, real, real_folder ?: folder,
+							    path_last_name(path));
+
+			if (image)
+				append(found, keep(files, image));
+			is_mapped |= !!image;
+		}
 	}
-	return wanted.is_mapped;
+	return is_mapped;
 }
 
 static int add_by_path(struct binaries *files, const char *path, pid_t pid, image_list *found)

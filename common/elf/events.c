@@ -127,21 +127,15 @@ void program_events_of_file(struct program_events *events, const char *path)
 		program_events_of_image(events, image);
 }
 
-struct process_search {
-	struct program_events *events;
-	pid_t pid;
-};
-
-static void add_mapping(const struct code_map *map, void *data)
-{
-	const struct process_search *search = data;
-	autoimage struct image *image = map->inode ? process_open_mapped(search->pid, map) : NULL;
-
-	if (image)
-		program_events_of_image(search->events, image);
-}
-
 void program_events_of_process(struct program_events *events, pid_t pid)
 {
-	process_for_each_code(pid, add_mapping, &(struct process_search){ events, pid });
+	automaps struct code_maps maps = {};
+
+	process_read_maps(pid, true, &maps);
+	vector_for_each(map, &maps) {
+		autoimage struct image *image = map->inode ? process_open_mapped(pid, map) : NULL;
+
+		if (image)
+			program_events_of_image(events, image);
+	}
 }

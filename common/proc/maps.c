@@ -7,13 +7,13 @@
 #include "common/proc/process.h"
 
 /* A line reads "START-END RIGHTS OFFSET MAJOR:MINOR INODE PATH". */
-static int for_each(pid_t pid, bool only_code, mapping_visitor *visit, void *data)
+int process_read_maps(pid_t pid, bool only_code, struct code_maps *maps)
 {
-	autotext struct text maps = {};
-	int error = process_read(pid, "maps", &maps);
-	char *rest = error ? NULL : maps.bytes, *line;
+	int error = process_read(pid, "maps", &maps->text);
+	char *rest = error ? NULL : maps->text.bytes, *line;
 
-	if (!error && !maps.length)
+	maps->count = 0;
+	if (!error && !maps->text.length)
 		return fail(-ESRCH, "process %d has exited, or is a thread of the kernel", pid);
 	while ((line = strsep(&rest, "\n"))) {
 		struct code_map map;
@@ -27,31 +27,24 @@ static int for_each(pid_t pid, bool only_code, mapping_visitor *visit, void *dat
 			continue;
 		map.path = line + path;
 		map.device = makedev(major, minor);
-		visit(&map, data);
+		*vector_add(maps) = map;
 	}
 	return error;
 }
 
-int process_for_each_mapping(pid_t pid, mapping_visitor *visit, void *data)
+void code_maps_free(struct code_maps *maps)
 {
-	return for_each(pid, false, visit, data);
-}
-
-int process_for_each_code(pid_t pid, mapping_visitor *visit, void *data)
-{
-	return for_each(pid, true, visit, data);
-}
-
-static void clear_if_in_path(const struct code_map *map, void *data)
-{
-	const char **part = data;
-
-	if (*part && strstr(map->path, *part))
-		*part = NULL;
+	free(maps->items);
+	text_free(&maps->text);
 }
 
 bool process_maps_file(pid_t pid, const char *part)
 {
-	process_for_each_mapping(pid, clear_if_in_path, &part);
-	return !part;
+	automaps struct code_maps maps = {};
+
+	process_read_maps(pid, false, &maps);
+	vector_for_each(map, &maps)
+		if (strstr(map->path, part))
+			return true;
+	return false;
 }

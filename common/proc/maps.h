@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: MIT */
-/* The parser of /proc/PID/maps. A visitor borrows the mapping and its path for the call. */
+/* The parser of /proc/PID/maps. The caller owns a list, which owns the paths. */
 #ifndef WISP_COMMON_PROC_MAPS_H
 #define WISP_COMMON_PROC_MAPS_H
 
 #include <sys/types.h>
 
-#include "core/port.h"
+#include "common/base/memory.h"
+#include "common/base/text.h"
 
 struct code_map {
 	u64 start;
@@ -16,19 +17,20 @@ struct code_map {
 	dev_t device;
 };
 
-typedef void mapping_visitor(const struct code_map *map, void *data);
+/* A vector, in the order of addresses. Zeroed is empty. */
+struct code_maps {
+	struct code_map *items;
+	size_t count;
+	struct text text;
+};
 
-/* In the order of addresses. A zombie or a kernel thread has none, which is an error. */
-int process_for_each_mapping(pid_t pid, mapping_visitor *visit, void *data);
-/* The same for the executable ones. */
-int process_for_each_code(pid_t pid, mapping_visitor *visit, void *data);
+void code_maps_free(struct code_maps *maps);
+#define automaps __attribute__((cleanup(code_maps_free)))
+
+/* Replaces @maps. A zombie or a kernel thread has no mappings, which is an error. */
+int process_read_maps(pid_t pid, bool only_code, struct code_maps *maps);
 
 /* Whether it maps a file whose path contains @part. */
 bool process_maps_file(pid_t pid, const char *part);
-
-/* Until their users include them. */
-#include "common/proc/mapped_file.h"
-#include "common/proc/namespace.h"
-#include "common/proc/process.h"
 
 #endif

@@ -7,36 +7,26 @@
 #include "common/proc/process.h"
 #include "common/wire/control.h"
 
-struct presence_search {
-	bool has_library;
-	enum presence by_page; /* what the first shared page shows; UNKNOWN until one is found */
-};
-
-static void inspect_mapping(const struct code_map *map, void *data)
-{
-	struct presence_search *search = data;
-	char prefix[WISP_SHM_PATH_MAX];
-	struct stat shm;
-
-	search->has_library |= !!strstr(map->path, "/libwisp.so");
-	if (search->by_page || !strstr(map->path, "/shm/wisp-") || !strstr(map->path, "/page"))
-		return;
-	wisp_put_folder_prefix(prefix, place_tag());
-	if (!strstr(map->path, prefix))
-		search->by_page = PRESENCE_ELSEWHERE;
-	else if (!stat(WISP_SHM_ROOT, &shm) && shm.st_dev == map->device)
-		search->by_page = PRESENCE_HERE;
-	else
-		search->by_page = PRESENCE_CUT_OFF;
-}
-
 enum presence presence_of(pid_t pid)
 {
-	struct presence_search search = {};
+	automaps struct code_maps maps = {};
+	char prefix[WISP_SHM_PATH_MAX];
+	bool has_library = false;
+	struct stat shm;
 
-	if (process_for_each_mapping(pid, inspect_mapping, &search))
+	if (process_read_maps(pid, false, &maps))
 		return PRESENCE_UNKNOWN;
-	return search.by_page ?: search.has_library ? PRESENCE_CUT_OFF : PRESENCE_NONE;
+	vector_for_each(map, &maps) {
+		has_library |= !!strstr(map->path, "/libwisp.so");
+		if (!strstr(map->path, "/shm/wisp-") || !strstr(map->path, "/page"))
+			continue;
+		wisp_put_folder_prefix(prefix, place_tag());
+		if (!strstr(map->path, prefix))
+			return PRESENCE_ELSEWHERE;
+		return !stat(WISP_SHM_ROOT, &shm) && shm.st_dev == map->device ? PRESENCE_HERE :
+										 PRESENCE_CUT_OFF;
+	}
+	return has_library ? PRESENCE_CUT_OFF : PRESENCE_NONE;
 }
 
 void program_for_each_traced(void (*visit)(pid_t pid, void *data), void *data)

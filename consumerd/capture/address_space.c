@@ -64,14 +64,14 @@ bool address_space_conflicts(const struct address_space *space, const struct cod
 	return false;
 }
 
-static void add_if_free(const struct code_map *map, void *space)
-{
-	if (!address_space_conflicts(space, map))
-		address_space_add(space, map);
-}
-
 int address_space_read(struct address_space *space, pid_t pid)
 {
+	automaps struct code_maps maps = {};
+	int error = process_read_maps(pid, true, &maps);
+
 	space->complete = true;
-	return process_for_each_code(pid, add_if_free, space);
+	vector_for_each(map, &maps)
+		if (!address_space_conflicts(space, map))
+			address_space_add(space, map);
+	return error;
 }

@@ -4,14 +4,10 @@
 #include <unistd.h>
 
 #include "common/base/file.h"
+#include "common/proc/mapped_file.h"
+#include "common/proc/process.h"
 
 #define HELD_MAX 512 /* past which files are opened only when they are needed */
-
-struct taking {
-	held_files *held;
-	pid_t pid;
-	int root;
-};
 
 static const struct held_file *find(const held_files *held, const struct code_map *map)
 {
@@ -23,17 +19,16 @@ static const struct held_file *find(const held_files *held, const struct code_ma
 	return NULL;
 }
 
-static void take_file(const struct code_map *map, void *data)
+static void take_file(held_files *held, pid_t pid, int root, const struct code_map *map)
 {
-	const struct taking *taking = data;
 	autoimage struct image *image = NULL;
 
-	if (!map->inode || taking->held->count >= HELD_MAX || find(taking->held, map))
+	if (!map->inode || held->count >= HELD_MAX || find(held, map))
 		return;
-	image = process_open_mapped(taking->pid, map);
+	image = process_open_mapped(pid, map);
 	if (image)
-		*vector_add(taking->held) = (struct held_file){ steal_fd(image->fd), map->inode,
-								code_map_path(map), taking->root };
+		*vector_add(held) = (struct held_file){ steal_fd(image->fd), map->inode,
+							code_map_path(map), root };
 }
 
 static int take_root(held_files *held, pid_t pid)
@@ -54,12 +49,17 @@ static int take_root(held_files *held, pid_t pid)
 
 void held_take(held_files *held, pid_t target)
 {
+	automaps struct code_maps maps = {};
 	autofree pid_list family = {};
 
 	process_family(target, &family);
-	vector_for_each(pid, &family)
-		process_for_each_code(*pid, take_file,
-				      &(struct taking){ held, *pid, take_root(held, *pid) });
+	vector_for_each(pid, &family) {
+		int root = take_root(held, *pid);
+
+		process_read_maps(*pid, true, &maps);
+		vector_for_each(map, &maps)
+			take_file(held, *pid, root, map);
+	}
 }
 
 void held_free(held_files *held)

@@ -43,11 +43,6 @@ int __wrap_open(const char *path, int flags, mode_t mode)
 	return __real_open(jit_map ?: path, flags, mode);
 }
 
-static void visit_code(const struct code_map *map, void *unused)
-{
-	require(strlen(map->path) < file.left);
-}
-
 static void visit_function(void *address, u64 start, u64 size, const char *name)
 {
 	require(*(u64 *)address - start < size && strlen(name) < file.left);
@@ -68,11 +63,14 @@ void fuzz(struct cursor input)
 {
 	u64 address = cursor_get(&input, u16);
 	autokallsyms struct kallsyms table = {};
+	automaps struct code_maps maps = {};
 	const struct kallsym *symbol;
 	struct proc_stat thread;
 
 	file = input;
-	refused(process_for_each_code(1, visit_code, NULL));
+	refused(process_read_maps(1, true, &maps));
+	vector_for_each(map, &maps)
+		require(strlen(map->path) < file.left);
 	free(process_variable(1, "WISP_HOME"));
 	proc_status_read(1, &(struct proc_status){});
 	presence_of(1);
