@@ -37,13 +37,9 @@ struct doctor_result {
 static __printf(4, 5) void set_result(struct doctor_result *found, enum health verdict,
 				      const char *fix, const char *format, ...)
 {
-	va_list arguments;
-
 	found->verdict = verdict;
 	found->fix = fix;
-	va_start(arguments, format);
-	text_vprintf(&found->detail, format, arguments);
-	va_end(arguments);
+	text_add_arguments(&found->detail, format);
 }
 
 static void check_installation(struct doctor_result *found)

@@ -25,13 +25,10 @@ bool outcome_print_with(struct message *message, const char *keys)
 void say(const char *format, ...)
 {
 	autotext struct text raw = {}, safe = {};
-	va_list arguments;
 
 	if (want_quiet || want_json || want_xml)
 		return;
-	va_start(arguments, format);
-	text_vprintf(&raw, format, arguments);
-	va_end(arguments);
+	text_add_arguments(&raw, format);
 	text_add_printable(&safe, raw.bytes, raw.length);
 	puts(text_string(&safe));
 }

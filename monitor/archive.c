@@ -21,7 +21,7 @@
 #define STREAM "samples"
 
 struct archive_chunk {
-	u64 number;
+	u64 number; /* first, to sort by */
 	char *name;
 	u64 size;
 };
@@ -66,13 +66,6 @@ static void repair_chunk(const char *chunk)
 	ctf_stream_repair(fd, &(struct ctf_packet_header){});
 }
 
-static int compare_chunks(const void *a, const void *b)
-{
-	const struct archive_chunk *left = a, *right = b;
-
-	return order_of(left->number, right->number);
-}
-
 /* Other files in the folder are neither counted nor removed. */
 static void find_chunks(void)
 {
@@ -89,7 +82,7 @@ static void find_chunks(void)
 	}
 	if (!archive.chunks.count)
 		return;
-	vector_sort(&archive.chunks, compare_chunks);
+	vector_sort(&archive.chunks, compare_u64);
 	archive.next_number = last_chunk()->number + 1;
 	repair_chunk(last_chunk()->name);
 }

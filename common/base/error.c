@@ -39,11 +39,8 @@ void failure_restore(char **kept)
 void complain(const char *format, ...)
 {
 	autotext struct text raw = {}, safe = {};
-	va_list arguments;
 
-	va_start(arguments, format);
-	text_vprintf(&raw, format, arguments);
-	va_end(arguments);
+	text_add_arguments(&raw, format);
 	text_add_printable(&safe, raw.bytes, raw.length);
 	fprintf(stderr, "%s: %s\n", program_invocation_short_name, text_string(&safe));
 }

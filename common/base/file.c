@@ -9,6 +9,7 @@
 
 #include "common/base/error.h"
 #include "common/base/path.h"
+#include "common/base/units.h"
 
 #define READ_SIZE 4096
 
@@ -39,6 +40,17 @@ int file_read(int at, const char *path, size_t limit, struct text *content)
 		if (!got)
 			return 0;
 	}
+}
+
+struct file_line file_read_line(int at, const char *path_format, ...)
+{
+	autotext struct text path = {}, content = {};
+	struct file_line line = {};
+
+	text_add_arguments(&path, path_format);
+	if (!file_read(at, path.bytes, 64 * KIB, &content))
+		sscanf(content.bytes, "%4095[^\n]", line.text);
+	return line;
 }
 
 int writev_all(int fd, struct iovec *parts, int count)

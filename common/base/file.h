@@ -16,6 +16,13 @@ bool file_exists(int at, const char *path);
 /* Replaces @content. Gives -EFBIG past @limit bytes. */
 int file_read(int at, const char *path, size_t limit, struct text *content);
 
+struct file_line {
+	char text[4096];
+};
+
+/* The first line of a small file, as in /sys, without its newline. Empty if it cannot be read. */
+__printf(2, 3) struct file_line file_read_line(int at, const char *path_format, ...);
+
 /* These set no error line: only the caller knows the file's name. The second uses up @parts. */
 int write_all(int fd, const void *bytes, size_t size);
 int writev_all(int fd, struct iovec *parts, int count);

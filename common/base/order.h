@@ -23,4 +23,23 @@ static inline int compare_u64(const void *a, const void *b)
 			      compare);                                                   \
 	} while (0)
 
+/* How many of the sorted items, each of which starts with a u64, have one that is at most @key. */
+static inline size_t count_up_to(const void *items, size_t count, size_t size, u64 key)
+{
+	size_t low = 0;
+
+	while (low < count) {
+		size_t middle = (low + count) / 2;
+
+		if (*(const u64 *)((const char *)items + middle * size) <= key)
+			low = middle + 1;
+		else
+			count = middle;
+	}
+	return low;
+}
+
+#define vector_count_up_to(vector, key) \
+	count_up_to((vector)->items, (vector)->count, sizeof(*(vector)->items), key)
+
 #endif

@@ -115,12 +115,6 @@ void ranges_add(struct ranges *ranges, u64 start, u64 size, void *value)
 		insert(ranges, (struct range){ start, end_of(start, size), value });
 }
 
-void ranges_copy(struct ranges *copy, const struct ranges *ranges)
-{
-	ranges_for_each(range, ranges)
-		insert(copy, *range);
-}
-
 static void free_tree(struct range_node *node)
 {
 	if (!node)

@@ -23,8 +23,6 @@ void ranges_remove(struct ranges *ranges, u64 start, u64 size, void (*cut)(void 
 
 /* Replaces whatever was there. */
 void ranges_add(struct ranges *ranges, u64 start, u64 size, void *value);
-/* @copy must be empty. The two sets then share their values. */
-void ranges_copy(struct ranges *copy, const struct ranges *ranges);
 void ranges_free(struct ranges *ranges);
 
 /* By rising address. The set must not change meanwhile. */

@@ -52,11 +52,7 @@ void text_vprintf(struct text *text, const char *format, va_list arguments)
 
 void text_printf(struct text *text, const char *format, ...)
 {
-	va_list arguments;
-
-	va_start(arguments, format);
-	text_vprintf(text, format, arguments);
-	va_end(arguments);
+	text_add_arguments(text, format);
 }
 
 size_t utf8_character_size(const char *bytes, size_t size)

@@ -22,6 +22,14 @@ void text_add(struct text *text, const void *bytes, size_t size);
 void text_add_string(struct text *text, const char *string);
 __printf(2, 3) void text_printf(struct text *text, const char *format, ...);
 void text_vprintf(struct text *text, const char *format, va_list arguments);
+/* In a function whose last named parameter is @format: appends what its arguments make. */
+#define text_add_arguments(text, format)                \
+	do {                                            \
+		va_list arguments_;                     \
+		va_start(arguments_, format);           \
+		text_vprintf(text, format, arguments_); \
+		va_end(arguments_);                     \
+	} while (0)
 
 /* For a terminal: control characters and broken UTF-8 become \xNN. */
 void text_add_printable(struct text *text, const char *bytes, size_t size);

@@ -18,12 +18,10 @@ static struct instant first;
 
 bool ctf_cycles_trusted(void)
 {
-	autotext struct text source = {};
+	struct file_line source = file_read_line(
+		AT_FDCWD, "/sys/devices/system/clocksource/clocksource0/current_clocksource");
 
-	if (file_read(AT_FDCWD, "/sys/devices/system/clocksource/clocksource0/current_clocksource",
-		      KIB, &source))
-		return false;
-	return string_is(source.bytes, "tsc\n") || string_is(source.bytes, "arch_sys_counter\n");
+	return string_is(source.text, "tsc") || string_is(source.text, "arch_sys_counter");
 }
 
 /* Of several tries, the one that was interrupted least. */

@@ -108,12 +108,11 @@ static void declare_clock(struct text *metadata, const struct ctf_clock *clock)
 {
 	s64 seconds = clock->epoch_ns / (s64)SECOND - (clock->epoch_ns % (s64)SECOND < 0);
 	u64 rest = clock->epoch_ns - seconds * SECOND;
-	autotext struct text boot = {};
+	struct file_line boot = file_read_line(AT_FDCWD, "/proc/sys/kernel/random/boot_id");
 
 	text_add_string(metadata, "clock {\n\tname = \"monotonic\";\n");
-	if (!file_read(AT_FDCWD, "/proc/sys/kernel/random/boot_id", KIB, &boot) &&
-	    boot.length >= UUID_TEXT_LENGTH)
-		text_printf(metadata, "\tuuid = \"%.*s\";\n", UUID_TEXT_LENGTH, boot.bytes);
+	if (strlen(boot.text) >= UUID_TEXT_LENGTH)
+		text_printf(metadata, "\tuuid = \"%.*s\";\n", UUID_TEXT_LENGTH, boot.text);
 	add_string_entry(metadata, "description",
 			 clock->cycles ? "Cycle counter" : "Monotonic Clock");
 	text_printf(

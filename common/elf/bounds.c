@@ -77,21 +77,15 @@ static void load(struct bounds *bounds)
 	vector_sort(&bounds->described, compare_u64);
 }
 
-static int compare_to_extent(const void *key, const void *item)
-{
-	const struct extent *extent = item;
-	u64 address = *(const u64 *)key;
-
-	return extent_has(extent, address) ? 0 : order_of(address, extent->start);
-}
-
 struct extent *bounds_described(struct bounds *bounds, u64 address)
 {
+	size_t count;
+
 	load(bounds);
-	if (!bounds->described.count)
+	count = vector_count_up_to(&bounds->described, address);
+	if (!count || !extent_has(&bounds->described.items[count - 1], address))
 		return NULL;
-	return bsearch(&address, bounds->described.items, bounds->described.count,
-		       sizeof(struct extent), compare_to_extent);
+	return &bounds->described.items[count - 1];
 }
 
 bool bounds_find(struct bounds *bounds, u64 address, struct extent *extent)

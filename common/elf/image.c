@@ -102,7 +102,7 @@ static int read_headers(struct image *image, u64 size)
 	return 0;
 }
 
-u64 image_key_of(const struct stat *status)
+static u64 image_key_of(const struct stat *status)
 {
 	const u64 parts[] = { status->st_dev, status->st_ino, status->st_size,
 			      status->st_mtim.tv_sec, status->st_mtim.tv_nsec };

@@ -51,8 +51,6 @@ void image_close(struct image *image);
 DEFINE_CLEANUP(struct image, image_close)
 #define autoimage __attribute__((cleanup(cleanup_image_close)))
 
-u64 image_key_of(const struct stat *status);
-
 /* The separate debug file, by build id or by .gnu_debuglink, or NULL. The caller closes it. */
 struct image *image_open_debug(const struct image *image);
 

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <pthread.h>
 
+#include "common/base/order.h"
 #include "common/base/text.h"
 #include "common/elf/image.h"
 
@@ -26,10 +27,8 @@ static void read_versions(const struct image *image, struct versions *versions)
 	for (u64 at = 0; data && at < data->d_size && gelf_getverdef(data, at, &version) &&
 			 gelf_getverdaux(data, at + version.vd_aux, &name);
 	     at += version.vd_next ?: data->d_size) {
-		while (versions->names.count <= version.vd_ndx)
-			vector_add(&versions->names);
 		if (!(version.vd_flags & VER_FLG_BASE))
-			versions->names.items[version.vd_ndx] =
+			*vector_reach(&versions->names, version.vd_ndx) =
 				elf_strptr(image->elf, header.sh_link, name.vda_name);
 	}
 }
@@ -104,9 +103,7 @@ void image_load_symbols(struct image *image)
 	add_table(image, image, ".dynsym", &versions);
 	add_table(image, image->debug ?: image, ".symtab", NULL);
 	free(versions.names.items);
-	if (image->symbols.count)
-		qsort(image->symbols.items, image->symbols.count, sizeof(struct symbol),
-		      compare_symbols);
+	vector_sort(&image->symbols, compare_symbols);
 }
 
 /* A function written in assembly may have no size. */
@@ -124,17 +121,10 @@ static bool object_contains(const struct symbol *symbol, u64 address)
 static const struct symbol *symbol_at(struct image *image, u64 address,
 				      bool (*contains)(const struct symbol *symbol, u64 address))
 {
-	size_t low = 0, high;
+	size_t low;
 
 	image_load_symbols(image);
-	for (high = image->symbols.count; low < high;) {
-		size_t middle = (low + high) / 2;
-
-		if (image->symbols.items[middle].address <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
+	low = vector_count_up_to(&image->symbols, address);
 	for (int tries = ALIASES_MAX; low-- && tries--;) {
 		const struct symbol *symbol = &image->symbols.items[low];
 

@@ -5,13 +5,6 @@
 #include "core/glob.h"
 #include "common/tracefs/kallsyms.h"
 
-static int by_address(const void *a, const void *b)
-{
-	const struct kallsym *left = a, *right = b;
-
-	return (left->address > right->address) - (left->address < right->address);
-}
-
 /* ADDRESS TYPE NAME, and for a module's symbol a tab and [MODULE]. */
 static void add_line(struct kallsyms *table, char *line)
 {
@@ -52,8 +45,7 @@ int kallsyms_load(struct kallsyms *table)
 	for (rest = table->names.bytes; (line = strsep(&rest, "\n"));)
 		add_line(table, line);
 	if (!is_in_order(table))
-		qsort(table->symbols.items, table->symbols.count, sizeof(struct kallsym),
-		      by_address);
+		vector_sort(&table->symbols, compare_u64);
 	return 0;
 }
 
@@ -66,18 +58,9 @@ void kallsyms_free(struct kallsyms *table)
 
 static const struct kallsym *last_up_to(const struct kallsyms *table, u64 address)
 {
-	const struct kallsym *symbols = table->symbols.items;
-	size_t low = 0, high = table->symbols.count;
+	size_t count = vector_count_up_to(&table->symbols, address);
 
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (symbols[middle].address <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low && low < table->symbols.count ? &symbols[low - 1] : NULL;
+	return count && count < table->symbols.count ? &table->symbols.items[count - 1] : NULL;
 }
 
 const struct kallsym *kallsyms_find(const struct kallsyms *table, u64 address)

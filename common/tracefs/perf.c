@@ -6,6 +6,7 @@
 
 #include "common/base/error.h"
 #include "common/base/file.h"
+#include "common/base/guard.h"
 #include "common/base/memory.h"
 #include "common/base/units.h"
 #include "common/tracefs/perf.h"
@@ -61,11 +62,9 @@ u64 perf_take_lost(int fd, u64 *known)
 static int read_pmu_number(const char *pmu, const char *file, const char *format)
 {
 	autofree char *path = string_printf("/sys/bus/event_source/devices/%s/%s", pmu, file);
-	autotext struct text content = {};
 	int number;
 
-	if (file_read(AT_FDCWD, path, KIB, &content) ||
-	    sscanf(text_string(&content), format, &number) != 1)
+	if (sscanf(file_read_line(AT_FDCWD, "%s", path).text, format, &number) != 1)
 		return fail(-ENOENT, "this kernel's perf events have no %s: '%s' is missing", pmu,
 			    path);
 	return number;
@@ -85,13 +84,10 @@ int perf_pmu_bit(const char *pmu, const char *field)
 
 static int next_unclosed(void)
 {
-	int fd;
+	GUARD(&lock);
 
-	pthread_mutex_lock(&lock);
 	closing = unclosed.count;
-	fd = closing ? unclosed.items[--unclosed.count] : -1;
-	pthread_mutex_unlock(&lock);
-	return fd;
+	return closing ? unclosed.items[--unclosed.count] : -1;
 }
 
 static void *close_all(void *unused)
@@ -109,11 +105,10 @@ void perf_close_later(int fd)
 	pthread_t closer;
 
 	ioctl(fd, PERF_EVENT_IOC_DISABLE, 0);
-	pthread_mutex_lock(&lock);
+	GUARD(&lock);
 	*vector_add(&unclosed) = fd;
 	if (!closing && !pthread_create(&closer, NULL, close_all, NULL)) {
 		pthread_detach(closer);
 		closing = true;
 	}
-	pthread_mutex_unlock(&lock);
 }

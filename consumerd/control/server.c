@@ -37,11 +37,8 @@ static json_t *warnings; /* of the request being served */
 void warn_user(const char *format, ...)
 {
 	autotext struct text line = {};
-	va_list arguments;
 
-	va_start(arguments, format);
-	text_vprintf(&line, format, arguments);
-	va_end(arguments);
+	text_add_arguments(&line, format);
 	if (warnings)
 		json_array_append_new(warnings, json_text(text_string(&line)));
 }

@@ -9,30 +9,23 @@ struct tally *tallies_new(void)
 	return zalloc_apart(struct tally, topology()->groups);
 }
 
+static void add_each(struct totals *totals, const struct totals *more)
+{
+	for (size_t i = 0; i < sizeof(*totals) / sizeof(u64); i++)
+		__atomic_add_fetch((u64 *)totals + i, READ_ONCE(((const u64 *)more)[i]),
+				   __ATOMIC_RELAXED);
+}
+
 void totals_add(struct totals *totals, struct totals more)
 {
-	__atomic_add_fetch(&totals->events, more.events, __ATOMIC_RELAXED);
-	__atomic_add_fetch(&totals->lost, more.lost, __ATOMIC_RELAXED);
-	__atomic_add_fetch(&totals->bytes, more.bytes, __ATOMIC_RELAXED);
-	__atomic_add_fetch(&totals->gaps, more.gaps, __ATOMIC_RELAXED);
-	__atomic_add_fetch(&totals->unwritten, more.unwritten, __ATOMIC_RELAXED);
-	__atomic_add_fetch(&totals->lost_wanted, more.lost_wanted, __ATOMIC_RELAXED);
-	__atomic_add_fetch(&totals->overwritten_subbufs, more.overwritten_subbufs,
-			   __ATOMIC_RELAXED);
+	add_each(totals, &more);
 }
 
 struct totals tallies_sum(const struct tally *tallies)
 {
 	struct totals sum = {};
 
-	for (u32 group = 0; group < topology()->groups; group++) {
-		const struct totals *each = &tallies[group].totals;
-
-		totals_add(&sum, (struct totals){ READ_ONCE(each->events), READ_ONCE(each->lost),
-						  READ_ONCE(each->bytes), READ_ONCE(each->gaps),
-						  READ_ONCE(each->unwritten),
-						  READ_ONCE(each->lost_wanted),
-						  READ_ONCE(each->overwritten_subbufs) });
-	}
+	for (u32 group = 0; group < topology()->groups; group++)
+		add_each(&sum, &tallies[group].totals);
 	return sum;
 }

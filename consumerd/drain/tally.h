@@ -5,6 +5,7 @@
 
 #include "core/ring.h"
 
+/* Every member is a u64, since they are added as an array. */
 struct totals {
 	u64 events;
 	u64 lost;

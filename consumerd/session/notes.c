@@ -8,11 +8,8 @@
 void session_note(struct session *session, const char *format, ...)
 {
 	autotext struct text line = {};
-	va_list arguments;
 
-	va_start(arguments, format);
-	text_vprintf(&line, format, arguments);
-	va_end(arguments);
+	text_add_arguments(&line, format);
 	pthread_mutex_lock(&session->notes_lock);
 	if (session->notes.count < NOTES_MAX)
 		map_enter(&session->notes, text_string(&line), line.length, sizeof(u64));

@@ -119,13 +119,10 @@ long document_line(const struct document *document, const xmlNode *node)
 void document_refuse(struct document *document, const xmlNode *node, const char *format, ...)
 {
 	autotext struct text cause = {};
-	va_list arguments;
 
 	if (document->error)
 		return;
-	va_start(arguments, format);
-	text_vprintf(&cause, format, arguments);
-	va_end(arguments);
+	text_add_arguments(&cause, format);
 	document->error = fail(-EINVAL, "%s:%ld: %s", document->path, document_line(document, node),
 			       text_string(&cause));
 }

@@ -8,47 +8,30 @@
 #define CLOCKSOURCE "sys/devices/system/clocksource/clocksource0/%s"
 #define HUGE_PAGES "sys/kernel/mm/transparent_hugepage/%s"
 
-struct inspection {
-	struct diagnosis *diagnosis;
-	const char *id;
-};
-
-struct sysfs_value {
-	char text[256];
-};
-
-/* A file's line, or the choice that it marks as in "always [never]". Empty if it is missing. */
-static __printf(2, 3) struct sysfs_value
-	setting(const struct inspection *inspection, const char *format, ...)
+/* The choice that a line marks, as in "always [never]"; or else all of it. */
+static struct file_line choice_in(struct file_line line)
 {
-	autotext struct text path = {}, content = {};
-	struct sysfs_value value = {};
-	const char *start;
-	va_list arguments;
+	struct file_line choice = line;
+	const char *start = strchr(line.text, '[');
 
-	va_start(arguments, format);
-	text_vprintf(&path, format, arguments);
-	va_end(arguments);
-	file_read(inspection->diagnosis->root, path.bytes, 64 * KIB, &content);
-	start = strchr(text_string(&content), '[');
-	sscanf(start ? start + 1 : text_string(&content), "%255[^]\n]", value.text);
-	return value;
+	if (start)
+		sscanf(start + 1, "%[^]]", choice.text);
+	return choice;
 }
 
-/* Takes both strings. */
-static void advise(const struct inspection *inspection, char *problem, char *remedy)
+/* Takes both strings. check_settings() fills in the id. */
+static void advise(struct diagnosis *host, char *problem, char *remedy)
 {
-	*vector_add(&inspection->diagnosis->advice) =
-		(struct advice){ inspection->id, problem, remedy };
+	*vector_add(&host->advice) = (struct advice){ NULL, problem, remedy };
 }
 
-static void inspect_governors(const struct inspection *inspection)
+static void inspect_governors(struct diagnosis *host)
 {
-	row_for_each(core, inspection->diagnosis->figures, core) {
-		struct sysfs_value governor =
-			setting(inspection, CPUFREQ, core->core, "scaling_governor");
-		struct sysfs_value preference =
-			setting(inspection, CPUFREQ, core->core, "energy_performance_preference");
+	row_for_each(core, host->figures, core) {
+		struct file_line governor =
+			file_read_line(host->root, CPUFREQ, core->core, "scaling_governor");
+		struct file_line preference = file_read_line(host->root, CPUFREQ, core->core,
+							     "energy_performance_preference");
 		/*
 		 * If the CPU picks its own speed, "powersave" only means that it follows the
 		 * preference.
@@ -60,7 +43,7 @@ static void inspect_governors(const struct inspection *inspection)
 
 		if (!slow)
 			continue;
-		advise(inspection,
+		advise(host,
 		       string_printf("CPU %s saves power at the cost of speed (governor %s%s%s)",
 				     core->core, governor.text,
 				     *preference.text ? ", preference " : "", preference.text),
@@ -69,15 +52,15 @@ static void inspect_governors(const struct inspection *inspection)
 	}
 }
 
-static void inspect_clock(const struct inspection *inspection)
+static void inspect_clock(struct diagnosis *host)
 {
-	struct sysfs_value clock = setting(inspection, CLOCKSOURCE, "current_clocksource");
-	struct sysfs_value others = setting(inspection, CLOCKSOURCE, "available_clocksource");
+	struct file_line clock = file_read_line(host->root, CLOCKSOURCE, "current_clocksource");
+	struct file_line others = file_read_line(host->root, CLOCKSOURCE, "available_clocksource");
 
 	if (!string_is(clock.text, "hpet") && !string_is(clock.text, "acpi_pm") &&
 	    !string_is(clock.text, "xen") && !strstr(clock.text, "jiffies"))
 		return;
-	advise(inspection,
+	advise(host,
 	       string_printf("clock source %s makes each reading of the time slow", clock.text),
 	       strstr(others.text, "tsc") ?
 		       string_printf("echo tsc >/" CLOCKSOURCE, "current_clocksource") :
@@ -85,16 +68,16 @@ static void inspect_clock(const struct inspection *inspection)
 			       "look for 'clocksource' in dmesg to see why the TSC is not used"));
 }
 
-static void inspect_links(const struct inspection *inspection)
+static void inspect_links(struct diagnosis *host)
 {
-	row_for_each(network, inspection->diagnosis->figures, network) {
+	row_for_each(network, host->figures, network) {
 		const char *name = network->interface;
-		bool half = string_is(setting(inspection, "sys/class/net/%s/duplex", name).text,
-				      "half");
+		bool half = string_is(
+			file_read_line(host->root, "sys/class/net/%s/duplex", name).text, "half");
 		double megabits = network->speed * 8 / 1e6;
 
 		if (isfinite(megabits) && (half || megabits < 1000))
-			advise(inspection,
+			advise(host,
 			       string_printf("link %s runs at %.0f Mbit/s%s", name, megabits,
 					     half ? ", half duplex" : ""),
 			       string_printf("check its cable and switch port; 'ethtool %s' shows "
@@ -103,14 +86,15 @@ static void inspect_links(const struct inspection *inspection)
 	}
 }
 
-static void inspect_schedulers(const struct inspection *inspection)
+static void inspect_schedulers(struct diagnosis *host)
 {
-	row_for_each(disk, inspection->diagnosis->figures, disk) {
+	row_for_each(disk, host->figures, disk) {
 		const char *name = disk->device;
-		struct sysfs_value scheduler =
-			setting(inspection, "sys/block/%s/queue/scheduler", name);
+		struct file_line scheduler =
+			choice_in(file_read_line(host->root, "sys/block/%s/queue/scheduler", name));
 		bool spins = string_is(
-			setting(inspection, "sys/block/%s/queue/rotational", name).text, "1");
+			file_read_line(host->root, "sys/block/%s/queue/rotational", name).text,
+			"1");
 		const char *better = NULL;
 
 		/* Virtual disks claim to spin too, so only SCSI and SATA ones are believed. */
@@ -119,7 +103,7 @@ static void inspect_schedulers(const struct inspection *inspection)
 		else if (!spins && string_is(scheduler.text, "bfq"))
 			better = "none";
 		if (better)
-			advise(inspection,
+			advise(host,
 			       string_printf("%s disk %s uses the I/O scheduler %s",
 					     spins ? "spinning" : "solid-state", name,
 					     scheduler.text),
@@ -128,28 +112,28 @@ static void inspect_schedulers(const struct inspection *inspection)
 	}
 }
 
-static void inspect_huge_pages(const struct inspection *inspection)
+static void inspect_huge_pages(struct diagnosis *host)
 {
-	const struct memory_row *memory = row_of(inspection->diagnosis->figures, memory);
+	const struct memory_row *memory = row_of(host->figures, memory);
 	double unused = memory->huge_pages_free * memory->huge_page;
 
-	if (string_is(setting(inspection, HUGE_PAGES, "enabled").text, "never"))
-		advise(inspection,
+	if (string_is(choice_in(file_read_line(host->root, HUGE_PAGES, "enabled")).text, "never"))
+		advise(host,
 		       string_copy("transparent huge pages are off, even for programs that ask for "
 				   "them"),
 		       string_printf("echo madvise >/" HUGE_PAGES, "enabled"));
-	else if (string_is(setting(inspection, HUGE_PAGES, "defrag").text, "always"))
-		advise(inspection,
-		       string_copy("page faults stall to compact memory into huge pages"),
+	else if (string_is(choice_in(file_read_line(host->root, HUGE_PAGES, "defrag")).text,
+			   "always"))
+		advise(host, string_copy("page faults stall to compact memory into huge pages"),
 		       string_printf("echo defer+madvise >/" HUGE_PAGES, "defrag"));
 	if (unused >= memory->size / 20 && memory->huge_pages_free == memory->huge_pages)
-		advise(inspection,
+		advise(host,
 		       string_printf("%s is set aside as huge pages that nothing uses",
 				     show_size(unused).text),
 		       string_copy("sysctl vm.nr_hugepages=0"));
 }
 
-static void inspect_mount(const struct inspection *inspection, const struct mount_entry *mount)
+static void inspect_mount(struct diagnosis *host, const struct mount_entry *mount)
 {
 	static const struct {
 		const char *option, *cost, *remedy;
@@ -161,33 +145,32 @@ static void inspect_mount(const struct inspection *inspection, const struct moun
 
 	for (size_t i = 0; i < ARRAY_SIZE(costly); i++)
 		if (mount_has_option(mount, costly[i].option))
-			advise(inspection,
+			advise(host,
 			       string_printf("%s is mounted with %s: %s", mount->path,
 					     costly[i].option, costly[i].cost),
 			       string_printf("mount it with %s", costly[i].remedy));
 	if (!mount_has_option(mount, "relatime") && !mount_has_option(mount, "noatime"))
-		advise(inspection,
+		advise(host,
 		       string_printf("%s is mounted with strictatime: every read causes a write",
 				     mount->path),
 		       string_copy("mount it with relatime or noatime"));
 }
 
-static void inspect_mounts(const struct inspection *inspection)
+static void inspect_mounts(struct diagnosis *host)
 {
 	struct mount_list mounts;
 
-	mount_list_open(&mounts, inspection->diagnosis->root);
+	mount_list_open(&mounts, host->root);
 	vector_for_each(mount, &mounts.entries)
 		if (!string_is(mount->type, "tmpfs") &&
-		    row_find(inspection->diagnosis->figures, filesystem, mount->path) &&
-		    mount_is_local(mount))
-			inspect_mount(inspection, mount);
+		    row_find(host->figures, filesystem, mount->path) && mount_is_local(mount))
+			inspect_mount(host, mount);
 	mount_list_close(&mounts);
 }
 
 static const struct {
 	const char *id;
-	void (*inspect)(const struct inspection *inspection);
+	void (*inspect)(struct diagnosis *host);
 } inspections[] = {
 	{ "cpu-governor", inspect_governors },
 	{ "clock-source", inspect_clock },
@@ -200,10 +183,12 @@ static const struct {
 
 void check_settings(struct diagnosis *diagnosis)
 {
-	for (size_t i = 0; inspections[i].id; i++)
+	for (size_t i = 0, done = 0; inspections[i].id; i++) {
 		if (!diagnosis_ignores(diagnosis, inspections[i].id))
-			inspections[i].inspect(
-				&(struct inspection){ diagnosis, inspections[i].id });
+			inspections[i].inspect(diagnosis);
+		while (done < diagnosis->advice.count)
+			diagnosis->advice.items[done++].id = inspections[i].id;
+	}
 }
 
 const char *advice_id(size_t index)

@@ -108,13 +108,10 @@ void counter_explain(struct counter_sample *sample, enum counter_id counter, con
 		     ...)
 {
 	struct text reason = {};
-	va_list arguments;
 
 	if (sample->reasons[counter])
 		return;
-	va_start(arguments, format);
-	text_vprintf(&reason, format, arguments);
-	va_end(arguments);
+	text_add_arguments(&reason, format);
 	sample->reasons[counter] = reason.bytes;
 }
 

@@ -82,7 +82,7 @@ static void subtract(void *total, u64 size)
 static void ranges_agree_with_an_array(void **unused)
 {
 	u64 totals[7] = {}, *owners[2 * PLACES] = {};
-	struct ranges ranges = {}, copy = {};
+	struct ranges ranges = {};
 	u64 next = 0;
 	uint64_t seed = 3;
 
@@ -100,13 +100,11 @@ static void ranges_agree_with_an_array(void **unused)
 		while (size--)
 			owners[start + size] = owner;
 	}
-	ranges_copy(&copy, &ranges);
-	ranges_for_each(range, &copy)
+	ranges_for_each(range, &ranges)
 		for (; next < range->end; next++)
 			assert_ptr_equal(owners[next], next < range->start ? NULL : range->value);
 	for (; next < ARRAY_SIZE(owners); next++)
 		assert_null(owners[next]);
-	ranges_free(&copy);
 	ranges_remove(&ranges, 0, ~0ULL, subtract);
 	for (size_t i = 0; i < ARRAY_SIZE(totals); i++)
 		assert_int_equal(totals[i], 0);

@@ -132,16 +132,6 @@ static void each_number(struct statedump *dump, const char *path, u32 owner,
 			visit(dump, dirfd(folder), owner, name);
 }
 
-/* The file's first line, or "". */
-static char *read_line(int folder, const char *subfolder, const char *file)
-{
-	autofree char *path = string_printf("%s/%s", subfolder, file);
-	autotext struct text content = {};
-
-	file_read(folder, path, 4 * KIB, &content);
-	return strndup(text_string(&content), strcspn(text_string(&content), "\n"));
-}
-
 static void put_thread(struct statedump *dump, int folder, u32 pid, const char *tid)
 {
 	struct proc_stat thread;
@@ -182,11 +172,11 @@ static void put_process(struct statedump *dump, int folder, u32 target, const ch
 
 static void put_interrupt(struct statedump *dump, int folder, u32 unused, const char *irq)
 {
-	autofree char *chip = read_line(folder, irq, "chip_name");
-	autofree char *actions = read_line(folder, irq, "actions");
+	struct file_line chip = file_read_line(folder, "%s/chip_name", irq);
+	struct file_line actions = file_read_line(folder, "%s/actions", irq);
 
-	for (char *rest = actions, *action; (action = strsep(&rest, ",")) && *action;)
-		put(dump, INTERRUPT, atoi(irq), chip, action);
+	for (char *rest = actions.text, *action; (action = strsep(&rest, ",")) && *action;)
+		put(dump, INTERRUPT, atoi(irq), chip.text, action);
 }
 
 static void put_disks(struct statedump *dump)
@@ -194,10 +184,10 @@ static void put_disks(struct statedump *dump)
 	autoclosedir DIR *disks = folder_open(AT_FDCWD, "/sys/class/block");
 
 	for (const char *name; (name = folder_next(disks));) {
-		autofree char *number = read_line(dirfd(disks), name, "dev");
+		struct file_line number = file_read_line(dirfd(disks), "%s/dev", name);
 		u32 major, minor;
 
-		if (sscanf(number, "%u:%u", &major, &minor) == 2)
+		if (sscanf(number.text, "%u:%u", &major, &minor) == 2)
 			put(dump, DISK, major << MINOR_BITS | minor, name);
 	}
 }

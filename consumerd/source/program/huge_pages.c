@@ -103,10 +103,10 @@ static void collapse_some(void *opaque)
 /* MADV_COLLAPSE ignores the system's setting, so it is checked here. */
 static bool administrator_forbids(void)
 {
-	autotext struct text setting = {};
+	struct file_line setting =
+		file_read_line(AT_FDCWD, "/sys/kernel/mm/transparent_hugepage/enabled");
 
-	return file_read(AT_FDCWD, "/sys/kernel/mm/transparent_hugepage/enabled", KIB, &setting) ||
-	       strstr(text_string(&setting), "[never]");
+	return !*setting.text || strstr(setting.text, "[never]");
 }
 
 struct huge_pages *huge_pages_new(const struct wisp_geometry *shape, struct buffer **buffer)
