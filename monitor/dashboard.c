@@ -56,16 +56,8 @@ static int open_dashboard(struct monitor *monitor, int *fd)
 	return 0;
 }
 
-static size_t count_lines(const struct text *text)
-{
-	size_t count = 0;
-
-	for (size_t i = 0; i < text->length; i++)
-		count += text->bytes[i] == '\n';
-	return count;
-}
-
-static void keep_lines(struct text *text, size_t count)
+/* Returns by how many lines the text falls short. */
+static size_t keep_lines(struct text *text, size_t count)
 {
 	size_t length = 0;
 
@@ -73,6 +65,7 @@ static void keep_lines(struct text *text, size_t count)
 		count -= text->bytes[length++] == '\n';
 	text->length = length;
 	text_add_string(text, "");
+	return count;
 }
 
 static void compose(struct screen *screen, const struct counter_sample *figures, size_t height)
@@ -89,8 +82,7 @@ static void compose(struct screen *screen, const struct counter_sample *figures,
 	if (height > 2 * TABLE_LINES_MIN)
 		keep_lines(&screen->text, height - TABLE_LINES_MIN);
 	screen_add_rows(screen, pages[view.page], rows, height);
-	keep_lines(&screen->text, height);
-	for (size_t lines = count_lines(&screen->text); lines < height; lines++)
+	for (size_t blank = keep_lines(&screen->text, height); blank; blank--)
 		text_add_string(&screen->text, "\n");
 }
 

@@ -13,39 +13,30 @@ struct aspect_format {
 	const char *second_format;
 };
 
-static bool limits_cpu(const void *row)
+/* Whether the resource whose first counter is @first exists, or is of interest, in this row. */
+static bool applies(enum counter_id first, const union any_row *row)
 {
-	return isfinite(((const struct cgroup_row *)row)->cpu_limit);
-}
-
-static bool limits_memory(const void *row)
-{
-	return isfinite(((const struct cgroup_row *)row)->memory_limit);
-}
-
-static bool limits_tasks(const void *row)
-{
-	const struct cgroup_row *cgroup = row;
-
-	/* systemd gives every service a limit, so only those that come near it are of interest. */
-	return cgroup->tasks_used >= (cgroup->encloses > 0 ? 1 : 50);
-}
-
-static bool has_swap(const void *row)
-{
-	return ((const struct swap_row *)row)->size != 0;
-}
-
-static bool counts_cycles(const void *row)
-{
-	return ((const struct hardware_row *)row)->cycles > 0;
+	switch (first) {
+	case COUNTER_hardware_ipc:
+		return row->hardware.cycles > 0;
+	case COUNTER_swap_used:
+		return row->swap.size != 0;
+	case COUNTER_cgroup_cpu_used:
+		return isfinite(row->cgroup.cpu_limit);
+	case COUNTER_cgroup_memory_used:
+		return isfinite(row->cgroup.memory_limit);
+	case COUNTER_cgroup_tasks_used:
+		/* systemd gives every service a limit, so only those that come near it count. */
+		return row->cgroup.tasks_used >= (row->cgroup.encloses > 0 ? 1 : 50);
+	default:
+		return true;
+	}
 }
 
 /* The rows of a kind are those of its first counter's group. */
 static const struct resource_kind {
 	const char *name;
 	struct aspect_format aspects[ASPECT_COUNT];
-	bool (*applies)(const void *row);
 } kinds[] = {
 	{ "cpus",
 	  { { COUNTER_cpu_busy, "%s busy", COUNTER_cpu_system, ", %s in the kernel" },
@@ -56,8 +47,7 @@ static const struct resource_kind {
 	    { COUNTER_core_wait, "%s waiting" } } },
 	{ "pipeline",
 	  { { COUNTER_hardware_ipc, "%s instructions a cycle" },
-	    { COUNTER_hardware_cache_misses, "%s cache misses" } },
-	  counts_cycles },
+	    { COUNTER_hardware_cache_misses, "%s cache misses" } } },
 	{ "memory",
 	  { { COUNTER_memory_used, "%s", COUNTER_memory_size, " of %s" },
 	    { COUNTER_pressure_memory_some, "%s stalled", COUNTER_paging_direct_scans,
@@ -65,8 +55,7 @@ static const struct resource_kind {
 	    { COUNTER_paging_oom_kills, "%s killed" } } },
 	{ "swap",
 	  { { COUNTER_swap_used, "%s", COUNTER_swap_size, " of %s" },
-	    { COUNTER_swap_in, "%s in", COUNTER_swap_out, ", %s out" } },
-	  has_swap },
+	    { COUNTER_swap_in, "%s in", COUNTER_swap_out, ", %s out" } } },
 	{ "disk",
 	  { { COUNTER_disk_busy, "%s busy", COUNTER_disk_written, ", %s written" },
 	    { COUNTER_disk_queue, "%s queued", COUNTER_disk_await, ", %s each" },
@@ -88,19 +77,16 @@ static const struct resource_kind {
 	{ "cgroup cpu",
 	  { { COUNTER_cgroup_cpu_used, "%s", COUNTER_cgroup_cpu_limit, " of %s CPUs" },
 	    { COUNTER_cgroup_throttled, "%s throttled", COUNTER_cgroup_cpu_stall,
-	      ", %s stalled" } },
-	  limits_cpu },
+	      ", %s stalled" } } },
 	{ "cgroup memory",
 	  { { COUNTER_cgroup_memory_used, "%s", COUNTER_cgroup_memory_limit, " of %s" },
 	    { COUNTER_cgroup_limit_hits, "%s at limit", COUNTER_cgroup_memory_stall,
 	      ", %s stalled" },
-	    { COUNTER_cgroup_oom_kills, "%s killed" } },
-	  limits_memory },
+	    { COUNTER_cgroup_oom_kills, "%s killed" } } },
 	{ "cgroup pids",
 	  { { COUNTER_cgroup_tasks_used, "%s", COUNTER_cgroup_tasks_limit, " of %s" },
 	    {},
-	    { COUNTER_cgroup_refused_forks, "%s refused" } },
-	  limits_tasks },
+	    { COUNTER_cgroup_refused_forks, "%s refused" } } },
 	{ "kernel log",
 	  { { COUNTER_kernel_messages, "%s messages" }, {}, { COUNTER_kernel_errors, "%s" } } },
 };
@@ -168,7 +154,7 @@ struct survey survey_of(const struct counter_sample *figures)
 		size_t place = 0;
 
 		for (size_t i = 0; rows[i]; i++)
-			if (!kind->applies || kind->applies(rows[i]))
+			if (applies(kind->aspects[0].counter, rows[i]))
 				add_resource(&survey, figures, kind, rows[i], place++);
 	}
 	return survey;

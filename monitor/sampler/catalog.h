@@ -76,9 +76,16 @@ struct counter_row {
 /* clang-format on */
 #include "monitor/sampler/catalog.def"
 
+/* A row of any group. Only the member for its own group may be used. */
+union any_row {
+#define GROUP(name, flags, meaning) struct name##_row name;
+#include "monitor/sampler/catalog.def"
+};
+
 #define COUNTER_EVENT_PREFIX "counters:"
 #define COUNTER_LABELS_MAX 3
 #define GROUP_TRANSIENT 1 /* rows come and go too quickly to be time series */
+#define GROUP_SPARSE 2	  /* idle rows are left out of the figures */
 
 struct counter_group {
 	const char *name;

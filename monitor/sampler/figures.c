@@ -38,46 +38,8 @@ static void scale_cpu_times(enum counter_group_id group, void *row, double all)
 	 OR_ZERO((times)->softirq) + OR_ZERO((times)->steal))
 #define ALL(times) (BUSY(times) + (times)->idle + OR_ZERO((times)->iowait))
 
-static void derive_cpu(void *row)
+static void derive_disk(struct disk_row *disk)
 {
-	struct cpu_row *cpu = row;
-
-	scale_cpu_times(COUNTERS_cpu, cpu, ALL(cpu));
-	cpu->busy = BUSY(cpu);
-}
-
-static void derive_core(void *row)
-{
-	struct core_row *core = row;
-
-	scale_cpu_times(COUNTERS_core, core, ALL(core));
-	core->busy = BUSY(core);
-}
-
-static void derive_hardware(void *row)
-{
-	struct hardware_row *hardware = row;
-
-	hardware->ipc = hardware->instructions / hardware->cycles;
-}
-
-static void derive_memory(void *row)
-{
-	struct memory_row *memory = row;
-
-	memory->used = share(memory->size - memory->available, memory->size);
-}
-
-static void derive_swap(void *row)
-{
-	struct swap_row *swap = row;
-
-	swap->used = share(swap->size - swap->free, swap->size);
-}
-
-static void derive_disk(void *row)
-{
-	struct disk_row *disk = row;
 	double requests = disk->reads + disk->writes;
 
 	if (disk->busy > 100)
@@ -86,9 +48,8 @@ static void derive_disk(void *row)
 	disk->await = requests ? (disk->reading + disk->writing) / 100 / requests : 0;
 }
 
-static void derive_filesystem(void *row)
+static void derive_filesystem(struct filesystem_row *filesystem)
 {
-	struct filesystem_row *filesystem = row;
 	double taken = filesystem->size - filesystem->free;
 
 	filesystem->used = share(taken, taken + filesystem->available);
@@ -96,109 +57,90 @@ static void derive_filesystem(void *row)
 		share(filesystem->inodes - filesystem->inodes_free, filesystem->inodes);
 }
 
-static void derive_network(void *row)
+static void derive_cgroup(struct cgroup_row *cgroup)
 {
-	struct network_row *network = row;
-
-	network->used = share(fmax(network->received, network->sent), network->speed);
-}
-
-static void derive_tcp(void *row)
-{
-	struct tcp_row *tcp = row;
-
-	tcp->retransmitted = share(tcp->retransmits, tcp->retransmits + tcp->segments_out);
-}
-
-static void derive_limits(void *row)
-{
-	struct limits_row *limits = row;
-
-	limits->files_used = share(limits->files, limits->files_limit);
-	limits->tasks_used = share(limits->tasks, limits->tasks_limit);
-	limits->flows_used = share(limits->flows, limits->flows_limit);
-}
-
-static void derive_cgroup(void *row)
-{
-	struct cgroup_row *cgroup = row;
-
 	cgroup->cpu_used = cgroup->cpu / cgroup->cpu_limit;
 	cgroup->throttled = share(cgroup->throttles, cgroup->periods);
 	cgroup->memory_used = share(cgroup->memory - OR_ZERO(cgroup->cache), cgroup->memory_limit);
 	cgroup->tasks_used = share(cgroup->tasks, cgroup->tasks_limit);
 }
 
-static void derive_process(void *row)
+void counter_derive(enum counter_group_id group, void *figures)
 {
-	struct process_row *process = row;
+	union any_row *row = figures;
 
-	process->files_used = share(process->files, process->files_limit);
+	switch (group) {
+	case COUNTERS_cpu:
+		scale_cpu_times(group, row, ALL(&row->cpu));
+		row->cpu.busy = BUSY(&row->cpu);
+		break;
+	case COUNTERS_core:
+		scale_cpu_times(group, row, ALL(&row->core));
+		row->core.busy = BUSY(&row->core);
+		break;
+	case COUNTERS_hardware:
+		row->hardware.ipc = row->hardware.instructions / row->hardware.cycles;
+		break;
+	case COUNTERS_memory:
+		row->memory.used =
+			share(row->memory.size - row->memory.available, row->memory.size);
+		break;
+	case COUNTERS_swap:
+		row->swap.used = share(row->swap.size - row->swap.free, row->swap.size);
+		break;
+	case COUNTERS_disk:
+		derive_disk(figures);
+		break;
+	case COUNTERS_filesystem:
+		derive_filesystem(figures);
+		break;
+	case COUNTERS_network:
+		row->network.used =
+			share(fmax(row->network.received, row->network.sent), row->network.speed);
+		break;
+	case COUNTERS_tcp:
+		row->tcp.retransmitted =
+			share(row->tcp.retransmits, row->tcp.retransmits + row->tcp.segments_out);
+		break;
+	case COUNTERS_limits:
+		row->limits.files_used = share(row->limits.files, row->limits.files_limit);
+		row->limits.tasks_used = share(row->limits.tasks, row->limits.tasks_limit);
+		row->limits.flows_used = share(row->limits.flows, row->limits.flows_limit);
+		break;
+	case COUNTERS_cgroup:
+		derive_cgroup(figures);
+		break;
+	case COUNTERS_process:
+		row->process.files_used = share(row->process.files, row->process.files_limit);
+		break;
+	default:
+		break;
+	}
 }
 
-static bool interrupt_is_active(const void *row)
+static bool is_active(enum counter_group_id group, const union any_row *row)
 {
-	return ((const struct interrupt_row *)row)->served > 0;
-}
-
-static bool socket_is_active(const void *row)
-{
-	const struct socket_row *socket = row;
-
-	return socket->retransmits > 0 || socket->backlog > 0;
-}
-
-static bool cgroup_is_active(const void *row)
-{
-	const struct cgroup_row *cgroup = row;
-
-	return cgroup->cpu > 0 || isfinite(cgroup->cpu_limit) || isfinite(cgroup->memory_limit) ||
-	       cgroup->tasks_used >= 50;
-}
-
-static bool process_is_active(const void *row)
-{
-	const struct process_row *process = row;
-
-	return process->cpu > 0 || process->blocked > 0 || process->resident >= LARGE_PROCESS ||
-	       process->files_used >= 50;
-}
-
-static bool thread_is_active(const void *row)
-{
-	return ((const struct thread_row *)row)->cpu > 0;
-}
-
-static const struct {
-	void (*derive)(void *row);
-	bool (*is_active)(const void *row);
-} rules[COUNTER_GROUP_COUNT] = {
-	[COUNTERS_cpu] = { derive_cpu },
-	[COUNTERS_core] = { derive_core },
-	[COUNTERS_hardware] = { derive_hardware },
-	[COUNTERS_interrupt] = { NULL, interrupt_is_active },
-	[COUNTERS_memory] = { derive_memory },
-	[COUNTERS_swap] = { derive_swap },
-	[COUNTERS_disk] = { derive_disk },
-	[COUNTERS_filesystem] = { derive_filesystem },
-	[COUNTERS_network] = { derive_network },
-	[COUNTERS_tcp] = { derive_tcp },
-	[COUNTERS_socket] = { NULL, socket_is_active },
-	[COUNTERS_limits] = { derive_limits },
-	[COUNTERS_cgroup] = { derive_cgroup, cgroup_is_active },
-	[COUNTERS_process] = { derive_process, process_is_active },
-	[COUNTERS_thread] = { NULL, thread_is_active },
-};
-
-void counter_derive(enum counter_group_id group, void *row)
-{
-	if (rules[group].derive)
-		rules[group].derive(row);
+	switch (group) {
+	case COUNTERS_interrupt:
+		return row->interrupt.served > 0;
+	case COUNTERS_socket:
+		return row->socket.retransmits > 0 || row->socket.backlog > 0;
+	case COUNTERS_cgroup:
+		return row->cgroup.cpu > 0 || isfinite(row->cgroup.cpu_limit) ||
+		       isfinite(row->cgroup.memory_limit) || row->cgroup.tasks_used >= 50;
+	case COUNTERS_process:
+		return row->process.cpu > 0 || row->process.blocked > 0 ||
+		       row->process.resident >= LARGE_PROCESS || row->process.files_used >= 50;
+	case COUNTERS_thread:
+		return row->thread.cpu > 0;
+	default:
+		return true;
+	}
 }
 
 bool counter_group_is_sparse(enum counter_group_id group)
 {
-	return rules[group].is_active || counter_groups[group].flags & GROUP_TRANSIENT;
+	return counter_groups[group].flags & (GROUP_SPARSE | GROUP_TRANSIENT);
 }
 
 static void turn_into_rates(enum counter_group_id group, struct counter_row *row,
@@ -236,7 +178,7 @@ struct counter_sample *counter_figures(const struct counter_sample *before,
 			turn_into_rates(group, row, counter_row_match(before, group, row->key),
 					seconds);
 			counter_derive(group, row);
-			if (every_row || !rules[group].is_active || rules[group].is_active(row))
+			if (every_row || is_active(group, (void *)row))
 				counter_row_copy(figures, group, row);
 		}
 	}
