@@ -2,6 +2,7 @@
 #include "common/model/codec.h"
 
 #include "common/base/error.h"
+#include "common/model/context.h"
 #include "common/model/rule.h"
 
 /* Every list's items have the size of a pointer. */
@@ -87,6 +88,8 @@ static void unshare_value(const struct model_member *member, void *at)
 {
 	if (member->type == MEMBER_STRING)
 		*(char **)at = string_copy(*(char **)at);
+	else if (member->type == MEMBER_CONTEXT)
+		*(void **)at = copy_of(*(void **)at, sizeof(struct context));
 	else if (member->type == MEMBER_JSON)
 		*(json_t **)at = json_deep_copy(*(json_t **)at);
 	else if (member->type == MEMBER_STRUCT)
@@ -126,8 +129,8 @@ void *model_clone(const struct model *model, const void *object)
 
 static void release_value(const struct model_member *member, void *at)
 {
-	if (member->type == MEMBER_STRING)
-		free(*(char **)at);
+	if (member->type == MEMBER_STRING || member->type == MEMBER_CONTEXT)
+		free(*(void **)at);
 	else if (member->type == MEMBER_JSON)
 		json_decref(*(json_t **)at);
 	else if (member->type == MEMBER_STRUCT)
@@ -192,6 +195,7 @@ static const char *value_mismatch(const struct model_member *member, const json_
 	case MEMBER_STRING:
 	case MEMBER_ENUM:
 	case MEMBER_KIND:
+	case MEMBER_CONTEXT:
 		return json_is_string(json) ? NULL : "a string";
 	default:
 		return json_is_object(json) ? NULL : "an object";
@@ -235,6 +239,8 @@ static int parse_value(const struct model_member *member, void *at, const json_t
 		*(const void **)at =
 			form == AS_REQUEST ? rule_kind_find(text) : rule_kind_named(text);
 		return *(void **)at ? 0 : fail(-ENOTSUP, "'%s' is not a kind of rule", text);
+	case MEMBER_CONTEXT:
+		return context_parse(text, *(void **)at = zalloc(sizeof(struct context)));
 	case MEMBER_JSON:
 		*(json_t **)at = json_deep_copy(json);
 		return 0;
@@ -311,6 +317,8 @@ static json_t *value_json(const struct model_member *member, const void *at, enu
 		return json_string(member->names->names[load_integer(member, at)]);
 	case MEMBER_KIND:
 		return json_string((*(const struct rule_kind *const *)at)->name);
+	case MEMBER_CONTEXT:
+		return json_text((*(const struct context *const *)at)->name);
 	case MEMBER_JSON:
 		return json_deep_copy(*(json_t *const *)at);
 	case MEMBER_STRUCT:

@@ -43,6 +43,7 @@ enum member_type {
 	MEMBER_STRING,
 	MEMBER_ENUM,	/* by its name in `names` */
 	MEMBER_KIND,	/* a pointer to a rule_kind, by its name */
+	MEMBER_CONTEXT, /* a pointer to a context, by its name */
 	MEMBER_JSON,	/* a JSON object whose keys mean nothing to the model */
 	MEMBER_STRUCT,	/* a struct of `model` */
 	MEMBER_POINTER, /* to such a struct, or NULL */

@@ -6,7 +6,6 @@
 #include "common/tracefs/perf.h"
 
 #define PERF_COUNTERS 14
-#define PERF_CPU_PREFIX "perf_cpu_" /* of a context, as a channel spells it */
 
 struct perf_counter {
 	const char *name;

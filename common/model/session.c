@@ -45,7 +45,7 @@ static const struct model_member channel_members[] = {
 	MEMBER(channel_spec, blocking_timeout_ns, SIGNED, .xml = "blocking_timeout", true),
 	MEMBER_AS("tracefile_size", channel_spec, files.size, UNSIGNED, .xml = "tracefile_size"),
 	MEMBER_AS("tracefile_count", channel_spec, files.count, UNSIGNED, .xml = "tracefile_count"),
-	MEMBER(channel_spec, contexts, STRING, IS_LIST),
+	MEMBER(channel_spec, contexts, CONTEXT, IS_LIST),
 	MEMBER(channel_spec, rules, POINTER, IS_LIST, &rule_model),
 	MEMBER_AS("events", channel_spec, status.events, UNSIGNED, NOT_IN_REQUEST),
 	MEMBER_AS("lost", channel_spec, status.lost, UNSIGNED, NOT_IN_REQUEST),
@@ -198,6 +198,19 @@ const char *session_url(const struct session_spec *session)
 	if (session->snapshot_outputs.count)
 		return session->snapshot_outputs.items[0]->url;
 	return session->output ? session->output->url : NULL;
+}
+
+int contexts_add(context_list *contexts, const char *name)
+{
+	struct context context;
+	int error = context_parse(name, &context);
+
+	vector_for_each(known, contexts)
+		if (string_is((*known)->name, context.name))
+			return error;
+	if (!error)
+		*vector_add(contexts) = copy_of(&context, sizeof(context));
+	return error;
 }
 
 int tracker_add_id(struct tracker_spec *tracker, const char *text)

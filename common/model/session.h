@@ -7,6 +7,7 @@
 #define WISP_COMMON_MODEL_SESSION_H
 
 #include "common/ctf/packet.h"
+#include "common/model/context.h"
 #include "common/model/rule.h"
 #include "common/model/target.h"
 
@@ -20,6 +21,8 @@ struct event_counts {
 	u64 bytes;
 };
 
+typedef VECTOR(struct context *) context_list;
+
 /* A size or timer of 0 leaves the choice to the daemon. */
 struct channel_spec {
 	char *name; /* NULL for CHANNEL_DEFAULT_NAME */
@@ -32,7 +35,7 @@ struct channel_spec {
 	u64 read_timer_ns;
 	s64 blocking_timeout_ns;
 	struct ctf_file_limits files;
-	string_list contexts;
+	context_list contexts;
 	rule_list rules;
 
 	struct {
@@ -142,6 +145,9 @@ extern const struct model channel_settings_model, tracker_change_model;
 
 /* Where the session writes, or NULL. Borrowed. */
 const char *session_url(const struct session_spec *session);
+
+/* Appends the context of that name, unless it is there already. */
+int contexts_add(context_list *contexts, const char *name);
 
 /* Appends the id that @text gives, as a number or as the name of a user or group. */
 int tracker_add_id(struct tracker_spec *tracker, const char *text);

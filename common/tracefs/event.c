@@ -2,9 +2,7 @@
 #include "common/base/error.h"
 #include "common/base/suggest.h"
 #include "common/base/text.h"
-#include "common/model/perf_counter.h"
 #include "common/tracefs/event.h"
-#include "core/context.h"
 
 void kernel_event_free(struct kernel_event *event)
 {
@@ -70,22 +68,18 @@ static void add_context(kernel_fields *fields, u32 number)
 		kernel_step_add(field, WISP_STEP_FACT, context->key, wisp_item_size(field->type));
 }
 
-static int add_counter(kernel_fields *fields, const char *name)
+int kernel_context_add(kernel_fields *fields, const struct context *context)
 {
-	int number = perf_counter_find(string_after(name, PERF_CPU_PREFIX));
-
-	if (number >= 0)
-		kernel_fact_add(fields, name, WISP_FACT_COUNTER + number, sizeof(u64));
-	return min(number, 0);
-}
-
-int kernel_context_add(kernel_fields *fields, const char *name)
-{
-	int number = wisp_context_lookup(name, WISP_FROM_KERNEL);
+	const char *name = context->name;
+	int number = context_from(context, WISP_FROM_KERNEL);
 	struct suggestion suggestion = { .typed = name };
 
-	if (string_after(name, PERF_CPU_PREFIX))
-		return add_counter(fields, name);
+	if (context->per_cpu) {
+		kernel_fact_add(fields, name,
+				WISP_FACT_COUNTER + (context->counter - perf_counters),
+				sizeof(u64));
+		return 0;
+	}
 	if (number >= 0) {
 		add_context(fields, number);
 		return 0;

@@ -7,6 +7,7 @@
 #define WISP_COMMON_TRACEFS_EVENT_H
 
 #include "common/base/memory.h"
+#include "common/model/context.h"
 #include "core/ioctl.h"
 #include "core/type.h"
 
@@ -50,7 +51,7 @@ struct wisp_step *kernel_step_add(struct kernel_field *field, enum wisp_step_kin
 
 const struct kernel_field *kernel_field_find(const kernel_fields *fields, const char *name);
 
-/* Appends the context of that name. */
-int kernel_context_add(kernel_fields *fields, const char *name);
+/* Appends its field, or fails if kernel events lack it. */
+int kernel_context_add(kernel_fields *fields, const struct context *context);
 
 #endif

@@ -2,7 +2,6 @@
 #include "consumerd/capture/recorder.h"
 
 #include "common/base/error.h"
-#include "common/model/perf_counter.h"
 #include "common/proc/namespace.h"
 #include "consumerd/session/budget.h"
 #include "core/operand.h"
@@ -36,9 +35,8 @@ static const void *origin_context(const struct origin *origin, int number)
 	}
 }
 
-static bool add_context(struct recorder *recorder, struct ctf_schema *schema, const char *name)
+static bool add_context(struct recorder *recorder, struct ctf_schema *schema, int number)
 {
-	int number = wisp_context_lookup(name, WISP_FROM_RECORDER);
 	struct wisp_type type;
 
 	/* Readers would take pid and tid for the kernel's own. */
@@ -59,9 +57,9 @@ static bool add_context(struct recorder *recorder, struct ctf_schema *schema, co
 	return true;
 }
 
-static bool is_counter(const struct recorder *recorder, const char *name)
+static bool is_counter(const struct recorder *recorder, const struct context *context)
 {
-	return recorder->has_counters && string_after(name, PERF_CPU_PREFIX);
+	return recorder->has_counters && context->per_cpu;
 }
 
 int recorder_open(struct recorder *recorder, struct channel *channel, const char *folder,
@@ -75,14 +73,17 @@ int recorder_open(struct recorder *recorder, struct channel *channel, const char
 	processes_namespaced(&namespace);
 	recorder->pid_namespace = channel->domain == DOMAIN_USER ? namespace.st_ino : 0;
 	while (*implied)
-		add_context(recorder, spec.contexts, *implied++);
-	vector_for_each(name, &channel->contexts)
-		if (!is_counter(recorder, *name) && !add_context(recorder, spec.contexts, *name))
+		add_context(recorder, spec.contexts,
+			    wisp_context_lookup(*implied++, WISP_FROM_RECORDER));
+	vector_for_each(context, &channel->contexts)
+		if (!is_counter(recorder, *context) &&
+		    !add_context(recorder, spec.contexts,
+				 context_from(*context, WISP_FROM_RECORDER)))
 			session_note(channel->session, "events in %s/ go without context '%s'",
-				     folder, *name);
-	vector_for_each(name, &channel->contexts)
-		if (is_counter(recorder, *name))
-			ctf_add_scalar(spec.contexts, *name, sizeof(u64));
+				     folder, (*context)->name);
+	vector_for_each(context, &channel->contexts)
+		if (is_counter(recorder, *context))
+			ctf_add_scalar(spec.contexts, (*context)->name, sizeof(u64));
 	recorder->channel_contexts = channel->contexts.count;
 	recorder->watch =
 		(struct target_watch){ recorder->context_mask & WISP_CONTEXT_BIT(callstack_user),

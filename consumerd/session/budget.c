@@ -94,7 +94,7 @@ struct wisp_geometry budget_statedump_ring(const struct session *session)
 
 static bool has_stacks(const struct channel *channel)
 {
-	return channel_has_context(channel, "callstack_user");
+	return channel_has_context(channel, WISP_CONTEXT_callstack_user);
 }
 
 /* What is needed once for the session. A kernel channel may get a profile later. */

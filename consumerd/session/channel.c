@@ -14,7 +14,7 @@ struct channel *channel_new(struct session *session, const struct channel_spec *
 	*channel = (struct channel){ session, .spec = *spec, .tallies = tallies_new() };
 	channel->name = string_copy(spec->name ?: CHANNEL_DEFAULT_NAME);
 	channel->rules = (rule_list){};
-	channel->contexts = (string_list){};
+	channel->contexts = (context_list){};
 	if (!spec->overwrite.given)
 		channel->overwrite.value = session->mode == MODE_SNAPSHOT;
 	channel->overwrite.given = true;
@@ -33,7 +33,7 @@ int channel_configure(struct channel *channel, const struct channel_spec *spec,
 	error = path_check_name("channel name", channel->name);
 	error = error ?: budget_shape(channel, spec->subbuf_size, spec->subbuf_count);
 	vector_for_each(context, &spec->contexts)
-		channel_add_context(channel, *context);
+		error = error ?: contexts_add(&channel->contexts, (*context)->name);
 	vector_for_each(rule, &spec->rules)
 		error = error ?: channel_add_rule(channel, *rule, peer);
 	return error;
@@ -108,16 +108,6 @@ int channel_add_rule(struct channel *channel, const struct rule *rule, const str
 			    channel->name, CHANNEL_RULES_MAX);
 	*vector_add(&channel->rules) = model_clone(&rule_model, rule);
 	return 0;
-}
-
-void channel_add_context(struct channel *channel, const char *name)
-{
-	autofree char *spelled = string_copy(name);
-
-	for (char *at = spelled; (at = strpbrk(at, "-:"));)
-		*at = '_';
-	if (!channel_has_context(channel, spelled))
-		*vector_add(&channel->contexts) = steal(spelled);
 }
 
 static bool uses(const struct channel *channel, const struct rule *rule,
@@ -197,9 +187,12 @@ bool channel_running(const struct channel *channel)
 	return channel->enabled && channel->session->active;
 }
 
-bool channel_has_context(const struct channel *channel, const char *name)
+bool channel_has_context(const struct channel *channel, int number)
 {
-	return strings_have(&channel->contexts, name);
+	vector_for_each(context, &channel->contexts)
+		if ((*context)->number == number)
+			return true;
+	return false;
 }
 
 int channel_filter(const struct channel *channel, const struct rule *rule,

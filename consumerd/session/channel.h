@@ -19,7 +19,6 @@ struct source;
 
 struct channel {
 	struct session *session;
-	/* Its contexts are as `add-context -t` spells them, with _ for - and : */
 	EMBED(channel_spec, spec);
 
 	/* These never change while it has feeds. */
@@ -46,9 +45,8 @@ struct channel_spec *channel_describe(const struct channel *channel);
 void channel_release_feeds(struct channel *channel);
 void channel_free(struct channel *channel);
 
-/* Adds a copy of a rule, or enables an equal one. Neither of these tells the sources. */
+/* Adds a copy of a rule, or enables an equal one. It does not tell the sources. */
 int channel_add_rule(struct channel *channel, const struct rule *rule, const struct peer *peer);
-void channel_add_context(struct channel *channel, const char *name);
 
 /* Has the sources catch up with the channel. */
 int channel_update(struct channel *channel);
@@ -61,7 +59,7 @@ void channel_warn_of_rules(struct channel *channel, size_t first);
 
 bool channel_uses(const struct channel *channel, const struct source *source);
 bool channel_running(const struct channel *channel);
-bool channel_has_context(const struct channel *channel, const char *name);
+bool channel_has_context(const struct channel *channel, int number);
 
 /*
  * The rule's filter, joined with what the session tracks: $ctx.pid, vpid, uid, vuid, gid or vgid.

@@ -19,7 +19,7 @@ static struct mechanism for_programs(const struct channel *channel)
 {
 	const struct source *library = source_named("program"), *uprobes = source_named("uprobe");
 
-	if (channel_has_context(channel, "callstack_user"))
+	if (channel_has_context(channel, WISP_CONTEXT_callstack_user))
 		return (struct mechanism){ uprobes, library };
 	return (struct mechanism){ library, channel->session->target->pid ? uprobes : NULL };
 }

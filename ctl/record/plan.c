@@ -283,16 +283,22 @@ static rule_list default_kernel_rules(void)
 	return rules;
 }
 
-/* Adds a copy of @channel to the session, unless it has no rules. */
-static int send_channel(const char *session, const struct channel_spec *channel)
+/* Adds a copy of @channel, with the contexts in @names, to the session, unless it has no rules. */
+static int send_channel(const char *session, const struct channel_spec *channel,
+			const string_list *names)
 {
 	automessage struct message message = { .domain = channel->domain,
 					       .channel = string_copy(channel->name),
 					       .enabled = true };
+	int error = 0;
 
+	if (!channel->rules.count)
+		return 0;
 	message.channel_settings = model_clone(&channel_model, channel);
 	message.channel_settings->enabled = true;
-	return channel->rules.count ? ask_session("set-channel", session, &message) : 0;
+	vector_for_each(name, names)
+		error = error ?: contexts_add(&message.channel_settings->contexts, *name);
+	return error ?: ask_session("set-channel", session, &message);
 }
 
 /* With the sizes and contexts that the user gave. A NULL @name is the default channel. */
@@ -301,13 +307,12 @@ static int add_channel(const char *session, enum domain domain, char *name,
 {
 	struct channel_spec channel = { name, domain, .rules = *rules };
 	int error = option_size(subbuf_size, (u64 *)&channel.subbuf_size);
+	autostrings string_list names = {};
 
-	strings_split(&channel.contexts, own_contexts, ",");
-	strings_split_all(&channel.contexts, own_contexts ? contexts : NULL, ",");
+	strings_split(&names, own_contexts, ",");
+	strings_split_all(&names, own_contexts ? contexts : NULL, ",");
 	error = error ?: option_count(subbuf_count, (u64 *)&channel.subbuf_count);
-	error = error ?: send_channel(session, &channel);
-	strings_free(&channel.contexts);
-	return error;
+	return error ?: send_channel(session, &channel, &names);
 }
 
 /* Appends a copy of @rule that excludes the events of @others, unless they leave it none. */
@@ -374,9 +379,8 @@ static void add_optional_tracepoints(const char *session)
 			*vector_add(&taken) = steal(rule);
 		model_delete(&rule_model, rule);
 	}
-	send_channel(session, &(struct channel_spec){
-				      "processes", DOMAIN_KERNEL, .rules = rules,
-				      .contexts = { own_contexts, ARRAY_SIZE(own_contexts) } });
+	send_channel(session, &(struct channel_spec){ "processes", DOMAIN_KERNEL, .rules = rules },
+		     &(string_list){ own_contexts, ARRAY_SIZE(own_contexts) });
 }
 
 int plan_enable(const char *session)

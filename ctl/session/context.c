@@ -1,7 +1,4 @@
 // SPDX-License-Identifier: MIT
-#include "common/model/perf_counter.h"
-#include "common/tracefs/event.h"
-#include "core/context.h"
 #include "ctl/session/subject.h"
 
 static char **types;

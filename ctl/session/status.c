@@ -7,12 +7,6 @@
 #include "ctl/session/subject.h"
 #include "ctl/stream/delivery.h"
 
-static void add_list(struct text *line, const char *before, const string_list *list)
-{
-	vector_for_each(item, list)
-		text_printf(line, "%s%s", item == list->items ? before : ", ", *item);
-}
-
 char *rule_shown(const struct rule *rule)
 {
 	struct text line = {};
@@ -20,7 +14,8 @@ char *rule_shown(const struct rule *rule)
 	text_printf(&line, "%s %s", rule_kind_of(rule)->name, rule->pattern);
 	if (rule->name)
 		text_printf(&line, " as %s", rule->name);
-	add_list(&line, " but not ", &rule->exclusions);
+	vector_for_each(each, &rule->exclusions)
+		text_printf(&line, each == rule->exclusions.items ? " but not %s" : ", %s", *each);
 	if (rule->level_min == rule->level_max)
 		text_printf(&line, " at level %s", level_name(rule->level_max));
 	else if (rule->level_max < WISP_DEBUG)
@@ -40,7 +35,9 @@ static void show_channel(const struct channel_spec *channel)
 	    channel->subbuf_count, show_size(channel->subbuf_size).text,
 	    channel->overwrite.value ? "overwrite" : when_full,
 	    show_count(channel->status.events).text, show_count(channel->status.lost).text);
-	add_list(&contexts, "    contexts ", &channel->contexts);
+	vector_for_each(context, &channel->contexts)
+		text_printf(&contexts, contexts.length ? ", %s" : "    contexts %s",
+			    (*context)->name);
 	if (contexts.length)
 		say("%s", contexts.bytes);
 	vector_for_each(rule, &channel->rules) {

@@ -129,10 +129,10 @@ static void read_event(struct document *document, const xmlNode *event, rule_lis
 		strings_add(&rule->exclusions, document_text(document, exclusion));
 }
 
-static char *read_context(struct document *document, const xmlNode *context)
+static void read_context(struct document *document, const xmlNode *context, context_list *contexts)
 {
 	xmlNode *perf = list_named(document, context, "perf", "type config name");
-	char *name;
+	autofree char *name = NULL;
 
 	if (child_named(context, "app"))
 		document_refuse(document, context,
@@ -141,7 +141,8 @@ static char *read_context(struct document *document, const xmlNode *context)
 	name = string_copy(child_required(document, perf ?: context, perf ? "name" : "type"));
 	for (char *at = name; *at; at++)
 		*at = tolower((u8)*at);
-	return name;
+	if (!document->error && contexts_add(contexts, name))
+		document_refuse(document, context, "%s", failure());
 }
 
 static struct channel_spec *read_channel(struct document *document, const xmlNode *node,
@@ -163,7 +164,7 @@ static struct channel_spec *read_channel(struct document *document, const xmlNod
 	element_for_each(event, list_named(document, node, "events", "event*"))
 		read_event(document, event, &channel->rules);
 	element_for_each(context, list_named(document, node, "contexts", "context*"))
-		*vector_add(&channel->contexts) = read_context(document, context);
+		read_context(document, context, &channel->contexts);
 	return channel;
 }
 

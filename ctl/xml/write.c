@@ -196,7 +196,7 @@ xmlNode *xml_add_channel(xmlNode *channels, const struct channel_spec *channel,
 	}
 	list = xml_add(node, "contexts", NULL);
 	vector_for_each(context, &channel->contexts)
-		xml_add_context(list, *context);
+		xml_add_context(list, (*context)->name);
 	return node;
 }
 

@@ -191,8 +191,8 @@ static int add_contexts(struct request *request)
 		if (error || (*channel)->domain != message->domain || (named && *channel != named))
 			continue;
 		vector_for_each(context, &message->contexts)
-			channel_add_context(*channel, *context);
-		error = channel_update(*channel);
+			error = error ?: contexts_add(&(*channel)->contexts, *context);
+		error = error ?: channel_update(*channel);
 	}
 	return error;
 }

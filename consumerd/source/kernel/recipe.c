@@ -14,9 +14,10 @@ static int find_operand(const struct kernel_event *event, const char *name, bool
 			kernel_fields *operands)
 {
 	const struct kernel_field *field;
+	struct context parsed;
 
 	if (context)
-		return kernel_context_add(operands, name);
+		return context_parse(name, &parsed) ?: kernel_context_add(operands, &parsed);
 	field = kernel_field_find(&event->fields, name);
 	if (!field)
 		return fail(-ENOENT, "%s has no field '%s'", event->name, name);

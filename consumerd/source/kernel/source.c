@@ -2,7 +2,6 @@
 /* The source of kernel events: tracepoints, system calls and kprobes, and the state dump. */
 #include "common/base/error.h"
 #include "common/base/units.h"
-#include "common/model/perf_counter.h"
 #include "consumerd/drain/drain.h"
 #include "consumerd/source/kernel/selection.h"
 #include "consumerd/source/kernel/statedump.h"
@@ -99,8 +98,8 @@ static int open_link(struct feed *feed)
 	const char *forced = getenv("WISP_KERNEL") ?: "";
 	int error;
 
-	vector_for_each(name, &feed->channel->contexts)
-		if (string_after(*name, PERF_CPU_PREFIX))
+	vector_for_each(context, &feed->channel->contexts)
+		if ((*context)->per_cpu)
 			return open_backend(feed, &perf_backend, "to read the CPU's counters");
 	if (string_is(forced, "module") || string_is(forced, "perf"))
 		return open_backend(
@@ -109,7 +108,7 @@ static int open_link(struct feed *feed)
 		return fail(-EINVAL, "WISP_KERNEL is '%s'; set it to module or perf, or unset it",
 			    forced);
 	/* The module follows frame pointers, which most of a distribution's programs lack. */
-	if (channel_has_context(feed->channel, "callstack_user") &&
+	if (channel_has_context(feed->channel, WISP_CONTEXT_callstack_user) &&
 	    !open_backend(feed, &perf_backend, "to unwind programs' stacks"))
 		return 0;
 	error = open_backend(feed, &module_backend, NULL);
@@ -122,8 +121,8 @@ static int connect_feed(struct feed *feed)
 	struct kernel_feed *state = feed->state;
 	int error = 0;
 
-	vector_for_each(name, &channel->contexts)
-		error = error ?: kernel_context_add(&state->contexts, *name);
+	vector_for_each(context, &channel->contexts)
+		error = error ?: kernel_context_add(&state->contexts, *context);
 	error = error ?: open_link(feed) ?: statedump_open(&state->dump, channel);
 	if (error) {
 		disconnect(state);
@@ -225,8 +224,8 @@ static int follow_contexts(struct feed *feed)
 			    "flight recorder channel '%s' would lose what it holds; add kernel "
 			    "contexts before 'start'",
 			    channel->name);
-	vector_for_each(name, &channel->contexts)
-		if (kernel_context_add(&checked, *name))
+	vector_for_each(context, &channel->contexts)
+		if (kernel_context_add(&checked, *context))
 			return -EINVAL;
 	if (state->running) {
 		state->paused_at = session_now(channel->session);

@@ -4,43 +4,37 @@
 #include "common/base/error.h"
 #include "common/base/suggest.h"
 #include "common/elf/events.h"
-#include "common/model/perf_counter.h"
 #include "common/proc/presence.h"
 #include "consumerd/capture/absence.h"
 #include "consumerd/source/program/ring_file.h"
 #include "consumerd/source/program/slot.h"
-#include "core/context.h"
 #include "core/description.h"
 #include "core/glob.h"
 
-static int check_counter(const char *name, int context)
+static int check_counter(const struct context *context, int number)
 {
-	const char *own = string_after(name, "perf_thread_");
-	int number = perf_counter_find(own ?: string_after(name, PERF_CPU_PREFIX) ?: name);
-	autoclose int fd = -1;
+	autoclose int fd = perf_counter_open(context->counter, &(struct perf_event_attr){}, 0, -1);
 
-	if (number < 0)
-		return number;
-	fd = perf_counter_open(&perf_counters[number], &(struct perf_event_attr){}, 0, -1);
 	if (fd == -EOPNOTSUPP)
 		return fd;
-	if (context < 0)
+	if (number < 0)
 		return fail(-ENOTSUP,
 			    "programs cannot record '%s'; 'wisp add-context -u --list' shows "
 			    "the counters that they can",
-			    name);
-	return context;
+			    context->name);
+	return number;
 }
 
-int context_number(const char *name)
+int context_number(const struct context *context)
 {
+	const char *name = context->name;
 	struct suggestion suggestion = { .typed = name };
-	int number = wisp_context_lookup(name, WISP_FROM_PROGRAM);
+	int number = context_from(context, WISP_FROM_PROGRAM);
 
 	if (number >= 0 && number < WISP_FIRST_MAPPED_CONTEXT)
 		return number;
-	if (string_after(name, "perf_"))
-		return check_counter(name, number);
+	if (context->counter)
+		return check_counter(context, number);
 	for (number = 0; number < WISP_PROGRAM_CONTEXTS; number++)
 		suggest(&suggestion, wisp_context(number)->name);
 	return fail(-EINVAL,

@@ -8,6 +8,6 @@
 void review_rules(struct feed *feed);
 
 /* Fails, with a suggestion, for a context that programs do not have. Returns its number. */
-int context_number(const char *name);
+int context_number(const struct context *context);
 
 #endif

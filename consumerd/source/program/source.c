@@ -22,7 +22,10 @@ static int check_filters(const struct feed *feed)
 		if (feed_wants(feed, *rule))
 			filter_compile((*rule)->filter, NULL, 0, &filter);
 		wisp_for_each_operand(operand, filter) {
-			if (!operand.context || context_number(operand.name) >= 0)
+			struct context context;
+
+			if (!operand.context || (!context_parse(operand.name, &context) &&
+						 context_number(&context) >= 0))
 				continue;
 			if (!feed_is_fallback(feed))
 				return -EINVAL;

@@ -73,21 +73,17 @@ static void describe_tasks(struct uprobe_shared *shared, const struct channel *c
 static int open_program(struct uprobe_program *program, const struct channel *channel)
 {
 	const struct wisp_geometry *shape = &channel->geometry;
-	autofree VECTOR(int) counters = {};
+	autofree VECTOR(const struct perf_counter *) counters = {};
 	int error;
 
-	vector_for_each(name, &channel->contexts)
-		if (string_after(*name, PERF_CPU_PREFIX) &&
-		    (*vector_add(&counters) = perf_counter_find(*name + strlen(PERF_CPU_PREFIX))) <
-			    0)
-			return -EINVAL;
+	vector_for_each(context, &channel->contexts)
+		if ((*context)->per_cpu)
+			*vector_add(&counters) = (*context)->counter;
 	if (counters.count > HIT_COUNTERS_MAX)
 		return fail(-E2BIG, "probes can carry at most %d counters", HIT_COUNTERS_MAX);
 	error = uprobe_program_open(program, shape->cpus, budget_bpf_ring(channel), counters.count);
-	vector_for_each(number, &counters)
-		error = error ?:
-				uprobe_program_add_counter(program, &perf_counters[*number],
-							   shape->cpus);
+	vector_for_each(counter, &counters)
+		error = error ?: uprobe_program_add_counter(program, *counter, shape->cpus);
 	if (error)
 		uprobe_program_close(program);
 	else

@@ -61,11 +61,13 @@ static struct bound_recipe make_binding(void)
 	struct kernel_field *list =
 		kernel_field_add(&event.fields, "list", KERNEL_SEQUENCE_OF(WISP_STRINGS));
 	struct bound_recipe binding;
+	struct context context;
 
 	kernel_step_add(list, WISP_STEP_LOAD, offsetof(struct wisp_raw_syscall, arguments), 0);
 	kernel_step_add(list, WISP_STEP_READ_STRINGS, 0, sizeof(u64));
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
-		kernel_context_add(&contexts, names[i]);
+		require(!context_parse(names[i], &context) &&
+			!kernel_context_add(&contexts, &context));
 	binding.recipe = recipe_make(&event, 0, &contexts, NULL, NULL);
 	require(!wisp_recipe_verify(binding.recipe, binding.recipe->size, &binding.needs));
 	return binding;
