@@ -57,13 +57,9 @@ int perf_counter_explain(const struct perf_counter *counter, int error)
 		    counter->name);
 }
 
-int perf_counter_open(const struct perf_counter *counter, const struct perf_event_attr *like,
-		      int cpu, int group)
+int perf_counter_open(const struct perf_counter *counter, int cpu)
 {
-	struct perf_event_attr attributes = { counter->type, .config = counter->config,
-					      .use_clockid = like->use_clockid,
-					      .clockid = like->clockid };
+	struct perf_event_attr attributes = { counter->type, .config = counter->config };
 
-	return perf_counter_explain(counter,
-				    perf_open_in_group(&attributes, -1, cpu, group, counter->name));
+	return perf_counter_explain(counter, perf_open(&attributes, -1, cpu, counter->name));
 }

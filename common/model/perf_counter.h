@@ -24,8 +24,7 @@ int perf_counter_find(const char *name);
 /* Says more plainly why an event for the counter could not be opened, and gives @error. */
 int perf_counter_explain(const struct perf_counter *counter, int error);
 
-/* One that counts all that @cpu does. @group is a leader's descriptor, or -1. */
-int perf_counter_open(const struct perf_counter *counter, const struct perf_event_attr *like,
-		      int cpu, int group);
+/* Opens an event that counts all that @cpu does. */
+int perf_counter_open(const struct perf_counter *counter, int cpu);
 
 #endif

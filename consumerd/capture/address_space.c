@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "consumerd/capture/address_space.h"
 
+#include "common/base/text.h"
+
 /* JIT compilers map the same memory again and again, so all of it shares one value. */
 static struct code_map anonymous = { .path = "" };
 
@@ -13,11 +15,22 @@ struct code_map address_space_map(const struct range *range)
 				  whole->path };
 }
 
+/* Some JIT compilers map the same pages of a file again and again, too. */
+static bool means_the_same(const struct code_map *a, const struct code_map *b)
+{
+	return string_is(a->path, b->path) &&
+	       (!*a->path ||
+		(a->inode == b->inode && a->start - a->offset == b->start - b->offset));
+}
+
 void address_space_add(struct address_space *space, const struct code_map *map)
 {
+	const struct range *known = ranges_find(&space->ranges, map->start, map->end - map->start);
 	struct code_map *kept = &anonymous;
 
-	if (*map->path) {
+	if (known && means_the_same(known->value, map)) {
+		kept = known->value;
+	} else if (*map->path) {
 		kept = *vector_add(&space->maps) = copy_of(map, sizeof(*map));
 		kept->path = string_copy(map->path);
 	}
@@ -59,7 +72,7 @@ bool address_space_conflicts(const struct address_space *space, const struct cod
 	for (u64 at = map->start;
 	     at < map->end && (range = ranges_find(&space->ranges, at, map->end - at));
 	     at = range->end)
-		if (*map->path || range->value != &anonymous)
+		if (!means_the_same(range->value, map))
 			return true;
 	return false;
 }

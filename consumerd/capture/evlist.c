@@ -115,11 +115,10 @@ int evlist_open(struct evlist *evlist, struct target *target, const char *what)
 	evlist->target = target;
 	evlist->counts_lost = !evlist->reads_groups;
 	evlist->cpus = zalloc_apart(struct evlist_cpu, topology()->cpus);
-	evlist->observer = (struct task_observer){ .detached = evlist_take_detachment };
+	evlist->observer.detached = evlist_take_detachment;
 	tasks_observe(&target->tasks, &evlist->observer);
 	cds_list_add_tail(&evlist->link, &target->evlists);
-	/* The user's other processes may have taken some of what can be locked. Only a try shows.
-	 */
+	/* The user's other processes may hold some of the lockable memory, so try smaller rings. */
 	for (evlist->ring_size = perf_ring_affordable(evlist->ring_size);; evlist->ring_size /= 2) {
 		error = 0;
 		for (u32 cpu = 0; !error && cpu < topology()->cpus; cpu++) {
@@ -222,9 +221,14 @@ static int open_evsel(struct evlist *evlist, struct evsel *evsel)
 	return error;
 }
 
-static u64 count_births(struct target *target)
+/* While the sideband itself is being opened, only /proc knows of them all. */
+static u64 count_births(struct evlist *evlist)
 {
+	struct target *target = evlist->target;
+
 	perf_reader_flush(&target->reader);
+	if (evlist == &target->sideband)
+		target_scan(target, false);
 	return target->tasks.births;
 }
 
@@ -232,10 +236,10 @@ static u64 count_births(struct target *target)
 static int open_inherited(struct evlist *evlist, struct evsel *evsel)
 {
 	for (int try = 1;; try++) {
-		u64 births = count_births(evlist->target);
+		u64 births = count_births(evlist);
 		int error = open_evsel(evlist, evsel);
 
-		if (error || births == count_births(evlist->target))
+		if (error || births == count_births(evlist))
 			return error;
 		if (try == OPEN_TRIES)
 			break;
@@ -294,7 +298,7 @@ void evlist_enable(struct evlist *evlist, bool on)
 		perf_reader_flush(reader);
 	for_each_cpu(cpu, evlist) {
 		if (on)
-			cpu->last_record = begin;
+			cpu->last_record = cpu->last_cpu_sample = begin;
 		else
 			evlist_settle_losses(cpu, true);
 	}
@@ -318,13 +322,15 @@ void evlist_cpu_online(struct evlist *evlist, u32 number, u64 offline_at)
 {
 	struct evlist_cpu *cpu = &evlist->cpus[number];
 	struct session *session = evlist->target->session;
-	u64 since = max(cpu->last_record, offline_at);
+	u64 since = cpu->last_record;
 	int error = cpu->ring.control ? 0 : open_ring(cpu, "a new CPU");
 
 	cpu->interruptions++;
 	vector_for_each(evsel, &evlist->evsels) {
 		if (!(*evsel)->per_thread)
 			close_fds(cpu, *evsel);
+		if (!(*evsel)->per_thread && !(*evsel)->auxiliary)
+			since = min(since, cpu->last_cpu_sample);
 		if (!error && cpu->ring.control && evlist_fd(evlist, *evsel, number) < 0)
 			error = open_on_cpu(cpu, *evsel);
 	}
@@ -333,6 +339,7 @@ void evlist_cpu_online(struct evlist *evlist, u32 number, u64 offline_at)
 	if (!evlist->enabled || !evlist->buffer)
 		return;
 	switch_fds(cpu, NULL, true);
-	evlist_mark_gap(evlist, number, since, perf_reader_now(&evlist->target->reader));
+	evlist_mark_gap(evlist, number, max(since, offline_at),
+			perf_reader_now(&evlist->target->reader));
 	session_note(session, HOTPLUG_GAP, number);
 }

@@ -7,7 +7,7 @@
  * The evlist does what is the same for every source. It follows CPUs that come online, and it
  * counts or marks in the source's buffer all that perf fails to give (see evlist_loss.c).
  *
- * All functions are for the control thread, under READER_GUARD.
+ * Functions are for the control thread, under READER_GUARD, unless they say otherwise.
  */
 #ifndef WISP_CONSUMERD_CAPTURE_EVLIST_H
 #define WISP_CONSUMERD_CAPTURE_EVLIST_H
@@ -54,11 +54,12 @@ struct evlist_cpu {
 	struct perf_ring ring;	    /* unmapped until the CPU has been online */
 	VECTOR(struct perf_fd) fds; /* by id */
 	u32 interruptions;	    /* how often records have gone missing */
+	u64 last_cpu_sample; /* of an evsel that is not `per_thread`, or when it was enabled */
 
 	/* For evlist_loss.c. */
 	u64 last_record;
-	u64 undated_samples, undated_others;
-	u64 dated_early; /* ahead of the PERF_RECORD_LOST that will count them */
+	u64 unplaced_samples, unplaced_others; /* counted as lost, with no interval yet */
+	u64 reported_early; /* ahead of the PERF_RECORD_LOST that will count them */
 	u64 throttled_at;
 } __aligned(WISP_CACHE_LINE);
 
@@ -74,10 +75,11 @@ struct evlist {
 	void (*take_other)(struct evlist *evlist, const struct perf_event_header *record);
 	/* Optional. A full ring has dropped records, or may have, between these times of perf's. */
 	void (*overflowed)(struct evlist *evlist, u64 begin, u64 end);
+	/* Its `detached` is the evlist's own. The rest is optional. */
+	struct task_observer observer;
 
 	struct target *target; /* NULL until it is open */
 	struct cds_list_head link;
-	struct task_observer observer;
 	struct evlist_cpu *cpus;
 	VECTOR(struct evsel *) evsels;
 	bool enabled;

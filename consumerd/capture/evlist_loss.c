@@ -9,7 +9,7 @@
  *   ring      ... record |  full  | LOST(5) record ... record |  full  | LOST(3) ...
  *   counts                                        read here: 6 samples and 2 others
  *
- * So what is read waits as undated, and each LOST takes as many as it counts.
+ * So what is read waits, unplaced in time, and each LOST takes as many as it counts.
  */
 #include "common/base/units.h"
 #include "consumerd/capture/target.h"
@@ -45,14 +45,14 @@ static void lose(struct evlist_cpu *cpu, u64 samples, u64 end)
 
 void evlist_read_lost(struct evlist_cpu *cpu, struct perf_fd *fd)
 {
-	u64 *undated = fd->evsel->auxiliary ? &cpu->undated_others : &cpu->undated_samples;
+	u64 *unplaced = fd->evsel->auxiliary ? &cpu->unplaced_others : &cpu->unplaced_samples;
 
 	if (cpu->evlist->counts_lost)
-		*undated += perf_take_lost(fd->fd, &fd->lost);
+		*unplaced += perf_take_lost(fd->fd, &fd->lost);
 }
 
-/* Moves as much as it can out of both, and returns how much. */
-static u64 cancel(u64 *one, u64 *other)
+/* Subtracts the smaller from both, and returns it. */
+static u64 subtract_common(u64 *one, u64 *other)
 {
 	u64 common = min(*one, *other);
 
@@ -68,14 +68,14 @@ static void take_overflow(struct evlist_cpu *cpu, u64 count, u64 time)
 		lose(cpu, cpu->evlist->has_samples ? count : 0, time);
 		return;
 	}
-	cancel(&count, &cpu->dated_early);
+	subtract_common(&count, &cpu->reported_early);
 	if (!count)
 		return;
-	if (cpu->undated_samples + cpu->undated_others < count)
+	if (cpu->unplaced_samples + cpu->unplaced_others < count)
 		vector_for_each(fd, &cpu->fds)
 			evlist_read_lost(cpu, fd);
-	lose(cpu, cancel(&count, &cpu->undated_samples), time);
-	cancel(&count, &cpu->undated_others);
+	lose(cpu, subtract_common(&count, &cpu->unplaced_samples), time);
+	subtract_common(&count, &cpu->unplaced_others);
 }
 
 /* Throttling ends at the next tick. The record of that may be lost, or the tick late. */
@@ -103,17 +103,17 @@ void evlist_take_loss_record(struct evlist_cpu *cpu, const struct perf_event_hea
 		take_throttle(cpu, record->type == PERF_RECORD_THROTTLE, perf_record_time(record));
 }
 
-static void date_early(struct evlist_cpu *cpu)
+static void report_early(struct evlist_cpu *cpu)
 {
 	const struct perf_reader *reader = &cpu->evlist->target->reader;
 	u64 before = perf_reader_now(reader);
 
 	vector_for_each(fd, &cpu->fds)
 		evlist_read_lost(cpu, fd);
-	if (cpu->undated_samples + cpu->undated_others)
-		lose(cpu, cpu->undated_samples, perf_reader_now(reader));
-	cpu->dated_early += cpu->undated_samples + cpu->undated_others;
-	cpu->undated_samples = cpu->undated_others = 0;
+	if (cpu->unplaced_samples + cpu->unplaced_others)
+		lose(cpu, cpu->unplaced_samples, perf_reader_now(reader));
+	cpu->reported_early += cpu->unplaced_samples + cpu->unplaced_others;
+	cpu->unplaced_samples = cpu->unplaced_others = 0;
 	cpu->last_record = before;
 }
 
@@ -126,7 +126,7 @@ void evlist_settle_losses(struct evlist_cpu *cpu, bool final)
 	if (!final && !in_doubt)
 		return;
 	if (evlist->counts_lost) {
-		date_early(cpu);
+		report_early(cpu);
 	} else if (in_doubt && !evlist->has_samples) {
 		lose(cpu, 0, perf_reader_now(&evlist->target->reader));
 	} else if (in_doubt && final) {

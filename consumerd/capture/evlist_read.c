@@ -37,6 +37,8 @@ static bool take_sample(struct evlist_cpu *cpu, struct cursor body)
 	context->pid = cursor_get(&body, u32);
 	context->tid = cursor_get(&body, u32);
 	context->perf_time = cursor_get(&body, u64);
+	if (!evsel->per_thread)
+		cpu->last_cpu_sample = context->perf_time;
 	context->time = perf_clock_convert(&context->group->clock, context->perf_time);
 	if (type & PERF_SAMPLE_PERIOD)
 		cursor_get(&body, u64);

@@ -59,6 +59,8 @@ void hotplug_catch_up(void)
 			break;
 		if (cpu && (u32)atoi(cpu) < topology()->cpus)
 			announce_cpu(atoi(cpu));
+		if (failed || string_after(message, "offline@"))
+			poll_cpus(NULL);
 		loaded |= failed || string_after(message, "add@/module/");
 	}
 	cds_list_for_each_entry(listener, &listeners, link)

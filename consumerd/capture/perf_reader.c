@@ -57,10 +57,14 @@ static bool merge(struct reader_group *group, u64 until)
 	return whole;
 }
 
+/* Another group may have got further since the caller read the clock. */
 static void read_sideband(struct perf_reader *reader, u64 until, bool flush)
 {
 	GUARD(&reader->sideband->lock);
 
+	if (until <= reader->sideband->done_until && !flush)
+		return;
+	until = max(until, reader->sideband->done_until);
 	merge(reader->sideband, until);
 	reader->after_sideband(reader, until, flush);
 }
@@ -156,15 +160,18 @@ void perf_reader_flush(struct perf_reader *reader)
 
 	/* A group that has to wait for another goes on in the next round. */
 	while (perf_reader_horizon(reader) < now)
-		for_each_group(group, reader) if (group->started) make_pass(group, true);
+		for_each_group(group, reader)
+			if (group->started)
+				make_pass(group, true);
 }
 
 u64 perf_reader_horizon(const struct perf_reader *reader)
 {
 	u64 horizon = PERF_NEVER;
 
-	for_each_group(group, reader) if (group->started) horizon =
-		min(horizon, smp_load_acquire(&group->done_until));
+	for_each_group(group, reader)
+		if (group->started)
+			horizon = min(horizon, smp_load_acquire(&group->done_until));
 	return horizon;
 }
 
@@ -172,8 +179,7 @@ bool perf_reader_others_reached(const struct sample_context *context)
 {
 	bool reached = true;
 
-	for_each_group(group, context->group->reader)
-	{
+	for_each_group(group, context->group->reader) {
 		if (group == context->group || !group->started ||
 		    smp_load_acquire(&group->done_until) >= context->perf_time)
 			continue;
@@ -203,13 +209,15 @@ u64 perf_reader_session_time(const struct perf_reader *reader, u64 perf_time)
 
 struct perf_reader *perf_reader_lock(struct perf_reader *reader)
 {
-	for_each_group(group, reader) pthread_mutex_lock(&group->lock);
+	for_each_group(group, reader)
+		pthread_mutex_lock(&group->lock);
 	return reader;
 }
 
 void perf_reader_unlock(struct perf_reader *const *reader)
 {
-	for_each_group(group, *reader) pthread_mutex_unlock(&group->lock);
+	for_each_group(group, *reader)
+		pthread_mutex_unlock(&group->lock);
 }
 
 void perf_reader_open(struct perf_reader *reader, struct tasks *tasks, bool cycles)
@@ -230,8 +238,7 @@ void perf_reader_open(struct perf_reader *reader, struct tasks *tasks, bool cycl
 void perf_reader_close(struct perf_reader *reader)
 {
 	WRITE_ONCE(reader->leaving, true);
-	for_each_group(group, reader)
-	{
+	for_each_group(group, reader) {
 		if (!group->started)
 			continue;
 		eventfd_write(group->wake_fd, 1);

@@ -9,7 +9,7 @@
  *   3. takes its own queues' records up to that time, merged in time order.
  *
  * The control thread takes every group's lock to change what they read. Locks are taken in the
- * order: groups, sideband, task table.
+ * order: groups, sideband, symbols (stacks.c), task table.
  */
 #ifndef WISP_CONSUMERD_CAPTURE_PERF_READER_H
 #define WISP_CONSUMERD_CAPTURE_PERF_READER_H
@@ -52,8 +52,7 @@ struct reader_group {
 } __aligned(WISP_CACHE_LINE);
 
 struct perf_reader {
-	/* Called after step 2, under the sideband's lock. @flush: a pass of the control thread's.
-	 */
+	/* Called after step 2, under the sideband's lock. @flush is set in perf_reader_flush(). */
 	void (*after_sideband)(struct perf_reader *reader, u64 now, bool flush);
 	u32 period_ms; /* between passes, at most */
 

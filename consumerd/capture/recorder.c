@@ -87,7 +87,7 @@ int recorder_open(struct recorder *recorder, struct channel *channel, const char
 	recorder->channel_contexts = channel->contexts.count;
 	recorder->watch =
 		(struct target_watch){ recorder->context_mask & WISP_CONTEXT_BIT(callstack_user),
-				       .prompt = true };
+				       .low_latency = true };
 	error = buffer_create(channel, &spec, &recorder->buffer);
 	error = error ?: target_watch(&recorder->watch, channel, folder);
 	if (error)

@@ -24,8 +24,10 @@ void tasks_ask_sideband(struct perf_event_attr *attributes)
 
 static void inherit_process(struct tasks *tasks, struct task *child, struct task *parent)
 {
-	task_read_space(parent);
-	task_set_space(child, address_space_new(parent->space, true));
+	if (tasks->wants_mappings) {
+		task_read_space(parent);
+		task_set_space(child, address_space_new(parent->space, true));
+	}
 	if (tasks->wants_owners)
 		task_read_owner(parent);
 	child->uid = parent->uid;
@@ -64,16 +66,14 @@ static void take_fork(struct tasks *tasks, struct task_record ids, u64 time)
  */
 static bool is_detachment(const struct tasks *tasks, const struct task *task)
 {
-	return task->exec_time > tasks->lost_until && task->space && !task->space->ranges.tree;
+	return task->in_exec && task->exec_time > tasks->lost_until;
 }
 
-static void take_exit(struct tasks *tasks, struct task_record ids, u64 time)
+static void end_task(struct tasks *tasks, struct task *task, bool exited)
 {
-	struct task *task = task_revise(tasks, ids.tid, time);
 	bool was_detached = task->detached;
 
-	task->pid = ids.pid;
-	task->exited = !is_detachment(tasks, task);
+	task->exited = exited;
 	task->detached = !task->exited && task->followed;
 	WRITE_ONCE(tasks->detached, tasks->detached + task->detached - was_detached);
 	if (task->detached != was_detached)
@@ -84,11 +84,31 @@ static void take_exit(struct tasks *tasks, struct task_record ids, u64 time)
 	tasks_notify(tasks, changed, task);
 }
 
+static void take_exit(struct tasks *tasks, struct task_record ids, u64 time)
+{
+	struct task *task = task_revise(tasks, ids.tid, time);
+
+	task->pid = ids.pid;
+	end_task(tasks, task, !is_detachment(tasks, task));
+}
+
+void tasks_poll_detached(struct tasks *tasks, u64 now)
+{
+	GUARD(&tasks->lock);
+
+	if (!tasks->detached)
+		return;
+	map_for_each(struct task *, newest, &tasks->by_tid)
+		if ((*newest)->detached && task_is_reaped(*newest))
+			end_task(tasks, task_revise(tasks, (*newest)->tid, now), true);
+}
+
 static void take_exec(struct tasks *tasks, struct task *task)
 {
 	tasks_notify(tasks, program_ended, task);
 	task_set_space(task, address_space_new(NULL, true));
 	task->exec_time = task->since;
+	task->in_exec = true;
 	task->replaced_leader = task->exited;
 	task->waiting = task->exited = task->has_library = task->reported = false;
 	task->gone_at = 0;
@@ -126,12 +146,14 @@ static void take_mapping(struct tasks *tasks, struct cursor body, u64 time)
 	struct task *task = task_newest(tasks, record.pid);
 	bool is_library = !tasks->target->launched && strstr(map.path, "/libwisp.so");
 
+	task->in_exec = false;
 	if (!record.inode && *map.path == '/')
 		map.path = ""; /* as /proc has it */
 	if (!task->space)
 		task_set_space(task, address_space_new(NULL, false));
 	/* No earlier sample has an address in what was free, so that needs no new version. */
-	if (is_library || address_space_conflicts(task->space, &map)) {
+	if (is_library || (tasks->wants_mappings && task->followed &&
+			   address_space_conflicts(task->space, &map))) {
 		task = task_revise(tasks, record.pid, time);
 		task_set_space(task, address_space_new(task->space, task->space->complete));
 		task->has_library |= is_library;

@@ -103,6 +103,7 @@ static struct text *begin_event(struct symbols *symbols, const struct sample_con
 static void end_event(struct symbols *symbols, const struct sample_context *context,
 		      enum symbol_event event)
 {
+	/* Each group has a ring, and the last is for names that come without a sample. */
 	buffer_write(symbols->buffer, context ? context->group->number : topology()->groups, event,
 		     context ? context->time - LEAD_TICKS : 0, symbols->record.bytes,
 		     symbols->record.length);

@@ -9,10 +9,9 @@
 #include "consumerd/session/budget.h"
 
 #define PERIOD_MS 100
-#define PROMPT_PERIOD_MS 10
-#define SCAN_EVERY                                                                    \
-	(250 * MILLISECOND) /* at most, since a scan holds up a reader that is behind \
-			     */
+#define LOW_LATENCY_PERIOD_MS 10
+/* At most, since a scan holds up a reader that is behind. */
+#define SCAN_EVERY (250 * MILLISECOND)
 
 struct target *target_new(struct session *session)
 {
@@ -29,7 +28,7 @@ void target_free(struct target *target)
 	free(target);
 }
 
-static void scan(struct target *target, bool waiting)
+void target_scan(struct target *target, bool waiting)
 {
 	target->scanned_at = perf_reader_now(&target->reader);
 	tasks_scan(&target->tasks, target->reader.sideband->done_until, target->scanned_at,
@@ -40,7 +39,7 @@ void target_scan_host(struct target *target)
 {
 	perf_reader_flush(&target->reader);
 	target->tasks.wants_host = true;
-	scan(target, false);
+	target_scan(target, false);
 }
 
 static void after_sideband(struct perf_reader *reader, u64 now, bool flush)
@@ -48,7 +47,9 @@ static void after_sideband(struct perf_reader *reader, u64 now, bool flush)
 	struct target *target = container_of(reader, struct target, reader);
 
 	if (target->tasks.scan_due && (flush || now >= target->scanned_at + SCAN_EVERY))
-		scan(target, false);
+		target_scan(target, false);
+	if (target->sideband_event.per_thread || target->tasks.lost_until)
+		tasks_poll_detached(&target->tasks, perf_reader_now(reader));
 	tasks_sweep(&target->tasks, perf_reader_horizon(reader), now);
 }
 
@@ -79,16 +80,15 @@ static int open_sideband(struct target *target, const char *what)
 						    budget_sideband_ring(target->session)),
 					    .take_other = take_sideband,
 					    .overflowed = lose_sideband };
-	error = evlist_open(&target->sideband, target, what) ?:
-							       evlist_add(&target->sideband, event);
+	error = evlist_open(&target->sideband, target, what);
+	error = error ?: evlist_add(&target->sideband, event);
 	if (error == -EACCES && target->pid && target->sideband.target) {
-		scan(target, waiting);
 		event->per_thread = true;
 		error = evlist_add(&target->sideband, event);
 	}
 	event->name = "processes";
 	if (!error)
-		scan(target, waiting);
+		target_scan(target, waiting);
 	return error;
 }
 
@@ -102,7 +102,7 @@ static void on_cpu_online(struct hotplug_listener *listener, u32 cpu, u64 age)
 	/* Tasks may have started on that CPU, unseen. */
 	perf_reader_flush(&target->reader);
 	evlist_cpu_online(&target->sideband, cpu, offline_at);
-	scan(target, false);
+	target_scan(target, false);
 	cds_list_for_each_entry(evlist, &target->evlists, link)
 		if (evlist != &target->sideband)
 			evlist_cpu_online(evlist, cpu, offline_at);
@@ -140,6 +140,7 @@ static int open_stacks(struct target *target, struct channel *channel)
 {
 	READER_GUARD(&target->reader);
 
+	target->tasks.wants_mappings = true;
 	return stacks_open(channel, &target->stacks);
 }
 
@@ -155,8 +156,8 @@ int target_watch(struct target_watch *watch, struct channel *channel, const char
 		perf_reader_open(&target->reader, &target->tasks, channel->session->clock.cycles);
 		error = start_watching(target, what);
 	}
-	if (watch->prompt || watch->stacks)
-		WRITE_ONCE(target->reader.period_ms, PROMPT_PERIOD_MS);
+	if (watch->low_latency || watch->stacks)
+		WRITE_ONCE(target->reader.period_ms, LOW_LATENCY_PERIOD_MS);
 	if (watch->stacks && !target->stack_users++)
 		error = error ?: open_stacks(target, channel);
 	if (error)

@@ -39,8 +39,8 @@ void target_free(struct target *target); /* it has no watchers left */
 
 /* What one source needs of its target. Zeroed holds nothing. */
 struct target_watch {
-	bool stacks; /* it unwinds them, with `target->stacks` */
-	bool prompt; /* it looks at files and /proc, so its records should not wait long */
+	bool stacks;	  /* it unwinds them, with `target->stacks` */
+	bool low_latency; /* it looks at files and /proc, so its records should not wait long */
 	struct target *target;
 };
 
@@ -51,6 +51,8 @@ struct target_watch {
 int target_watch(struct target_watch *watch, struct channel *channel, const char *what);
 void target_unwatch(struct target_watch *watch);
 
+/* Under READER_GUARD: tasks_scan(), at the time that the sideband has reached. */
+void target_scan(struct target *target, bool waiting);
 /* Under READER_GUARD: has the task table know every thread of the host from now on. */
 void target_scan_host(struct target *target);
 

@@ -5,13 +5,14 @@
 
 #include "consumerd/capture/tasks.h"
 
-/* The newest version. For an unknown task, one is made from /proc that has always held. */
+/* The newest version. For an unknown task, one is made from /proc, starting at time 0. */
 struct task *task_newest(struct tasks *tasks, u32 tid);
 /* Ends the newest version at @time, and returns a copy that starts then. */
 struct task *task_revise(struct tasks *tasks, u32 tid, u64 time);
 /* Likewise, but the version is blank, for a new task. */
 struct task *task_replace(struct tasks *tasks, u32 tid, u64 time);
 
+bool task_is_reaped(const struct task *task); /* asks the kernel */
 void task_set_space(struct task *task, struct address_space *space);
 /* Completes its address space from /proc, if that is still needed. */
 void task_read_space(struct task *task);

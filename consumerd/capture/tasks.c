@@ -92,6 +92,11 @@ static struct task *task_at(struct tasks *tasks, u32 tid, u64 time)
 	return task;
 }
 
+bool task_is_reaped(const struct task *task)
+{
+	return task->tid && kill(task->tid, 0) && errno == ESRCH;
+}
+
 void task_set_space(struct task *task, struct address_space *space)
 {
 	task->space = space;
@@ -155,21 +160,23 @@ const struct task *tasks_load(struct task_cache *cache, u32 tid, u64 time)
 	copy->until = min(task->until, cache->complete_until + 1);
 	if (before_loss)
 		copy->until = min(copy->until, tasks->lost_since);
+	else
+		copy->waiting = false; /* the exec may be among the lost records */
 	return copy;
 }
 
-/* From @time on, for a task whose fork was not seen. */
-static void adopt(struct tasks *tasks, u32 tid, u64 time)
+/* Follows a task whose fork was not seen, from @time on. Returns false if it was followed. */
+static bool adopt(struct tasks *tasks, u32 tid, u64 time)
 {
 	struct task *task = task_newest(tasks, tid), *newest = task;
 
 	if (task_at(tasks, tid, time)->followed)
-		return;
+		return false;
 	for (; task && task->until > time; task = task->older)
 		task->followed = true;
 	tasks->births++;
-	tasks->adopted |= !!tasks->lost_until;
 	tasks_notify(tasks, changed, newest);
+	return true;
 }
 
 void tasks_learn(struct task_cache *cache, u32 tid, u32 pid, u64 time, bool followed)
@@ -177,8 +184,7 @@ void tasks_learn(struct task_cache *cache, u32 tid, u32 pid, u64 time, bool foll
 	GUARD(&cache->tasks->lock);
 
 	task_at(cache->tasks, tid, time)->pid = pid;
-	if (followed)
-		adopt(cache->tasks, tid, time);
+	cache->tasks->missed_fork |= followed && adopt(cache->tasks, tid, time);
 	cache->copies[tid % TASK_CACHE_SIZE].until = 0;
 }
 
@@ -216,8 +222,8 @@ static void enter_threads(struct tasks *tasks, pid_t pid, bool followed)
 	process_threads(pid, &threads);
 	vector_for_each(tid, &threads) {
 		task_newest(tasks, *tid)->pid = pid;
-		if (followed)
-			adopt(tasks, *tid, tasks->scan_due);
+		if (followed && adopt(tasks, *tid, tasks->scan_due))
+			tasks->missed_fork |= !!tasks->lost_until;
 	}
 }
 
@@ -239,6 +245,14 @@ static void scan_process(struct tasks *tasks, pid_t pid, u64 time)
 	task->has_library |= presence_of(pid) == PRESENCE_HERE;
 }
 
+/* The host's other processes are read when a sample first needs them. */
+static void list_mapped_processes(struct tasks *tasks, pid_list *processes)
+{
+	map_for_each(struct task *, newest, &tasks->by_tid)
+		if ((*newest)->space && !(*newest)->exited)
+			*vector_add(processes) = (*newest)->tid;
+}
+
 void tasks_scan(struct tasks *tasks, u64 complete_until, u64 now, bool waiting)
 {
 	autofree pid_list everyone = {}, family = {};
@@ -247,6 +261,8 @@ void tasks_scan(struct tasks *tasks, u64 complete_until, u64 now, bool waiting)
 
 	if (root)
 		process_family(root, &family);
+	else if (tasks->scan_due && tasks->wants_mappings)
+		list_mapped_processes(tasks, &family);
 	vector_for_each(pid, &family) {
 		if (*pid == getpid())
 			continue;
@@ -262,9 +278,9 @@ void tasks_scan(struct tasks *tasks, u64 complete_until, u64 now, bool waiting)
 		task->waiting = true;
 	if (!tasks->scan_due)
 		return;
-	tasks_notify(tasks, lost, tasks->scan_due, max(now, tasks->lost_until), tasks->adopted);
+	tasks_notify(tasks, lost, tasks->scan_due, max(now, tasks->lost_until), tasks->missed_fork);
 	tasks->scan_due = 0;
-	tasks->adopted = false;
+	tasks->missed_fork = false;
 }
 
 struct task_sweep {
@@ -282,7 +298,7 @@ static bool sweep_task(void *value, void *data)
 		free_versions(sweep->tasks, newest, NULL);
 		return true;
 	}
-	if (!newest->gone_at && newest->tid && kill(newest->tid, 0) && errno == ESRCH)
+	if (!newest->gone_at && task_is_reaped(newest))
 		newest->gone_at = sweep->now;
 	while (needed->since > sweep->horizon && needed->older)
 		needed = needed->older;

@@ -43,13 +43,14 @@ struct task {
 	u64 space_id;  /* that of `space`, or 0 */
 
 	bool followed;	      /* it is the target or descends from it, or the target is the host */
-	bool waiting;	      /* it is still wisp, about to run the command */
+	bool waiting;	      /* it is wisp's child, which has yet to exec the command */
 	bool exited;	      /* a leader may be replaced yet, by another thread's exec */
-	bool replaced_leader; /* its last exec was such a one */
+	bool in_exec;	      /* its new program has no code mapped yet */
+	bool replaced_leader; /* its last exec replaced the leader */
 	bool detached;	      /* the kernel has closed the perf events that it inherited */
 	bool name_in_doubt;   /* a rename may have been lost, and /proc could not tell */
 	bool has_library;     /* libwisp is there, and records its probes */
-	bool reported;	      /* libwisp has said so, since the exec */
+	bool reported;	      /* libwisp has announced itself since the last exec */
 
 	/* Only under the table's lock. */
 	struct address_space *space; /* or NULL; neighbouring versions may share it */
@@ -69,28 +70,29 @@ struct task_observer {
 	/* A task has become `detached`, or one that was has exited. */
 	void (*detached)(struct task_observer *observer, const struct task *task);
 	/*
-	 * Sideband records were lost, and a scan of /proc has made up for them. With @adopted, a
-	 * task that should have been followed from its fork was not.
+	 * Sideband records were lost, and a scan of /proc has made up for them. With
+	 * @missed_fork, a task that should have been followed from its fork was not.
 	 */
-	void (*lost)(struct task_observer *observer, u64 begin, u64 end, bool adopted);
+	void (*lost)(struct task_observer *observer, u64 begin, u64 end, bool missed_fork);
 	struct cds_list_head link;
 };
 
 struct tasks {
 	const struct target_spec *target;
-	bool wants_owners; /* so look up the parent's at each fork */
-	bool wants_host; /* so a scan enters every thread of the host, and not only the target's */
+	bool wants_owners;   /* look up the parent's user and group at each fork */
+	bool wants_mappings; /* keep past address spaces, for tasks_find_mapping() */
+	bool wants_host;     /* a scan enters every thread of the host, not only the target's */
 
 	pthread_mutex_t lock;
 	struct map by_tid; /* of pointers to the newest versions */
 	struct cds_list_head observers;
 	size_t versions, next_sweep;
-	u64 births;	/* of followed tasks */
-	u32 detached;	/* how many such tasks are alive */
-	u64 lost_since; /* the start of the first loss of sideband records */
-	u64 lost_until; /* the end of the last, or 0 */
-	u64 scan_due;	/* the start of a loss that no scan has made up for, or 0 */
-	bool adopted;	/* since the last scan for a loss */
+	u64 births;	  /* of followed tasks */
+	u32 detached;	  /* how many such tasks are alive */
+	u64 lost_since;	  /* the start of the first loss of sideband records */
+	u64 lost_until;	  /* the end of the last, or 0 */
+	u64 scan_due;	  /* the start of a loss that no scan has made up for, or 0 */
+	bool missed_fork; /* a followed task has turned up without one, since that scan */
 };
 
 /* One reading thread's copies of the versions that it has used lately. */
@@ -118,6 +120,8 @@ void tasks_take_loss(struct tasks *tasks, u64 begin, u64 end);
  * @waiting, the target is marked so. Observers then hear of any loss.
  */
 void tasks_scan(struct tasks *tasks, u64 complete_until, u64 now, bool waiting);
+/* Finds the exits of detached tasks, for a sideband that is inherited too or has lost records. */
+void tasks_poll_detached(struct tasks *tasks, u64 now);
 /* Frees what no time after @horizon needs, if there is much. */
 void tasks_sweep(struct tasks *tasks, u64 horizon, u64 now);
 

@@ -97,7 +97,10 @@ static bool has_stacks(const struct channel *channel)
 	return channel_has_context(channel, WISP_CONTEXT_callstack_user);
 }
 
-/* What is needed once for the session. A kernel channel may get a profile later. */
+/*
+ * What is needed once for the session: the sideband's rings, and those for symbols, with one more
+ * for what no reader writes. A kernel channel may get a profile later.
+ */
 static u64 shared_cost(const struct session *session, const struct channel *added)
 {
 	struct wisp_geometry symbols = budget_symbol_rings(session);

@@ -110,20 +110,12 @@ int channel_add_rule(struct channel *channel, const struct rule *rule, const str
 	return 0;
 }
 
-static bool uses(const struct channel *channel, const struct rule *rule,
-		 const struct source *source)
-{
-	struct mechanism mechanism = mechanism_for(channel, rule);
-
-	return mechanism.main == source || mechanism.fallback == source;
-}
-
 bool channel_uses(const struct channel *channel, const struct source *source)
 {
 	vector_for_each(rule, &channel->rules)
-		if (uses(channel, *rule, source))
+		if (mechanism_uses(channel, *rule, source))
 			return true;
-	return uses(channel, NULL, source);
+	return mechanism_uses(channel, NULL, source);
 }
 
 static bool needs_feed(const struct channel *channel, const struct source *source)

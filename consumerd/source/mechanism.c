@@ -53,12 +53,17 @@ struct mechanism mechanism_for(const struct channel *channel, const struct rule 
 	return (struct mechanism){};
 }
 
+bool mechanism_uses(const struct channel *channel, const struct rule *rule,
+		    const struct source *source)
+{
+	struct mechanism mechanism = mechanism_for(channel, rule);
+
+	return mechanism.main == source || mechanism.fallback == source;
+}
+
 bool feed_wants(const struct feed *feed, const struct rule *rule)
 {
-	struct mechanism mechanism = mechanism_for(feed->channel, rule);
-
-	return rule->enabled &&
-	       (mechanism.main == feed->source || mechanism.fallback == feed->source);
+	return rule->enabled && mechanism_uses(feed->channel, rule, feed->source);
 }
 
 bool feed_is_fallback(const struct feed *feed)

@@ -75,6 +75,9 @@ struct mechanism {
 
 /* With a NULL @rule: the sources that the channel needs even without rules. */
 struct mechanism mechanism_for(const struct channel *channel, const struct rule *rule);
+/* Whether @source is either of those. */
+bool mechanism_uses(const struct channel *channel, const struct rule *rule,
+		    const struct source *source);
 
 /* Whether the feed should be recording @rule, once its channel runs. */
 bool feed_wants(const struct feed *feed, const struct rule *rule);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * A source, as it would stand in consumerd/source/heartbeat/: an event at a steady rate, which shows
- * when the daemon was held up.
+ * A source, as it would stand in consumerd/source/heartbeat/: an event at a steady rate, which
+ * shows when the daemon was held up.
  */
 #include "consumerd/source/source.h"
 

@@ -53,6 +53,25 @@ def test_groups_that_read_apart_agree_on_processes_calls_and_names(wisp):
             assert function in got.names(event)[0].lower() and "[cut]" not in got.names(event)
 
 
+def test_a_profile_marks_a_gap_where_an_exec_may_have_been_lost(wisp):
+    child = start_gated(wisp, "/usr/bin/python3", "-c", """
+import os
+print("ready", flush=True)
+input()
+name = os.open("/proc/self/comm", os.O_WRONLY)
+os.sched_setaffinity(0, {0})
+for _ in range(40000):
+    os.write(name, b"filler")
+os.execv("/bin/sh", ["sh", "-c", "echo done; read line"])
+""")
+    attached = Attached(wisp, child.pid, "--profile")
+    with frozen_daemon(wisp):
+        release(child)
+        assert child.stdout.readline() == "done\n"
+    got = attached.stop()
+    assert any(loss["events"] is None for loss in wisp.summary(got.trace)["losses"])
+
+
 def mappings(wisp):
     """(name, size, resident) for each of the daemon's."""
     text = Path(f"/proc/{daemon_pid(wisp)}/smaps").read_text()

@@ -62,6 +62,7 @@ static void assert_mapped(u32 pid, u64 time, u64 address, const char *path)
 static int start(void **state)
 {
 	tasks_init(&tasks, &target);
+	tasks.wants_mappings = true;
 	cache = (struct task_cache){ &tasks };
 	task_newest(&tasks, SHELL)->followed = true;
 	execs(1, SHELL, "sh");
@@ -114,6 +115,34 @@ static void an_exit_before_any_mapping_is_a_detachment(void **state)
 	assert_int_equal(tasks.detached, 0);
 }
 
+static void a_detached_task_ends_without_a_record(void **state)
+{
+	execs(10, SHELL, "sudo");
+	exits(11, SHELL);
+	assert_int_equal(tasks.detached, 1);
+	tasks_poll_detached(&tasks, 20);
+	assert_int_equal(tasks.detached, 0);
+	assert_true(tasks_at(&cache, SHELL, 20)->exited);
+}
+
+static void mapping_the_same_pages_again_takes_no_room(void **state)
+{
+	size_t versions = tasks.versions;
+
+	for (u64 time = 10; time < 1000; time++)
+		maps(time, SHELL, 0x1000, "/bin/sh");
+	assert_int_equal(tasks.versions, versions);
+	assert_int_equal(task_newest(&tasks, SHELL)->space->maps.count, 1);
+}
+
+static void a_command_may_have_started_during_a_loss(void **state)
+{
+	task_newest(&tasks, SHELL)->waiting = true;
+	tasks_take_loss(&tasks, 10, 20);
+	assert_true(tasks_at(&cache, SHELL, 5)->waiting);
+	assert_false(tasks_at(&cache, SHELL, 15)->waiting);
+}
+
 static void a_name_is_in_doubt_from_a_loss_to_the_next_rename(void **state)
 {
 	tasks_take_loss(&tasks, 10, 20);
@@ -146,6 +175,12 @@ int main(void)
 		cmocka_unit_test_setup_teardown(a_cached_answer_ends_where_the_sideband_did, start,
 						finish),
 		cmocka_unit_test_setup_teardown(an_exit_before_any_mapping_is_a_detachment, start,
+						finish),
+		cmocka_unit_test_setup_teardown(a_detached_task_ends_without_a_record, start,
+						finish),
+		cmocka_unit_test_setup_teardown(mapping_the_same_pages_again_takes_no_room, start,
+						finish),
+		cmocka_unit_test_setup_teardown(a_command_may_have_started_during_a_loss, start,
 						finish),
 		cmocka_unit_test_setup_teardown(a_name_is_in_doubt_from_a_loss_to_the_next_rename,
 						start, finish),

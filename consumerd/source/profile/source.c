@@ -108,6 +108,18 @@ static void note_overflow(struct evlist *evlist, u64 begin, u64 end)
 	session_note(session, "%s", session_set_loss(session, LOSS_SAMPLES, 0));
 }
 
+/* Samples of that time may have stale names and mappings, which a filter may have gone by. */
+static void mark_lost_sideband(struct task_observer *observer, u64 begin, u64 end, bool missed_fork)
+{
+	struct evlist *evlist = container_of(observer, struct evlist, observer);
+
+	if (!evlist->enabled)
+		return;
+	evlist_mark_gap(evlist, BUFFER_EVERY_CPU, begin, end);
+	session_note(evlist->target->session,
+		     "a full ring may have hidden new programs; the trace marks the gap");
+}
+
 static bool may_sample_kernel(void)
 {
 	struct perf_event_attr attributes = { PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY };
@@ -206,10 +218,10 @@ static int apply_rules(struct feed *feed, bool running)
 	int error = recorder_check(&state->recorder);
 
 	if (!state->evlist.target) {
-		state->evlist =
-			(struct evlist){ state->recorder.buffer,
-					 budget_staging_ring(feed->channel, STAGING_PROFILE),
-					 .overflowed = note_overflow };
+		state->evlist = (struct evlist){
+			state->recorder.buffer, budget_staging_ring(feed->channel, STAGING_PROFILE),
+			.overflowed = note_overflow, .observer.lost = mark_lost_sideband
+		};
 		error = error ?: evlist_open(&state->evlist, feed->target, "profile");
 	}
 	if (!state->evlist.target)

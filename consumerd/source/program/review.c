@@ -13,7 +13,7 @@
 
 static int check_counter(const struct context *context, int number)
 {
-	autoclose int fd = perf_counter_open(context->counter, &(struct perf_event_attr){}, 0, -1);
+	autoclose int fd = perf_counter_open(context->counter, 0);
 
 	if (fd == -EOPNOTSUPP)
 		return fd;

@@ -176,7 +176,7 @@ struct untraced_watch *untraced_start(struct feed *feed)
 	if (feed->target->has_helpers)
 		check_command(feed->channel->session);
 	watch->signal = loop_signal(check_new, watch);
-	watch->watch.prompt = true;
+	watch->watch.low_latency = true;
 	if (!target_watch(&watch->watch, feed->channel, "processes")) {
 		watch->since = perf_reader_now(&feed->target->reader);
 		watch->observer.program_ended = add_if_untraced;

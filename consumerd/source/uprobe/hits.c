@@ -109,11 +109,12 @@ static void update_ignored(struct task_observer *observer, const struct task *ta
 	struct uprobe_set *set = container_of(observer, struct uprobe_set, observer);
 	u8 *byte = &set->program.shared->ignored[task->tid % HIT_PIDS_MAX / 8];
 	u8 bit = 1 << task->tid % 8;
+	bool is_thread = task->pid && task->pid != task->tid;
 
-	WRITE_ONCE(*byte, task->followed || task->exited ? *byte & ~bit : *byte | bit);
+	WRITE_ONCE(*byte, task->followed || task->exited || is_thread ? *byte & ~bit : *byte | bit);
 }
 
-static void mark_lost_forks(struct task_observer *observer, u64 begin, u64 end, bool adopted)
+static void mark_lost_forks(struct task_observer *observer, u64 begin, u64 end, bool missed_fork)
 {
 	struct evlist *wakeups = &container_of(observer, struct uprobe_set, observer)->wakeups;
 

@@ -191,7 +191,7 @@ int uprobe_program_add_counter(struct uprobe_program *program, const struct perf
 			       u32 cpus)
 {
 	for (u32 cpu = 0; cpu < cpus; cpu++) {
-		int fd = perf_counter_open(counter, &(struct perf_event_attr){}, cpu, -1);
+		int fd = perf_counter_open(counter, cpu);
 
 		if (fd == -ENODEV)
 			continue;

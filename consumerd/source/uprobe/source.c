@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The source of uprobes and USDT probes, and of wisp's own probes where libwisp cannot serve. */
 #include "common/base/error.h"
+#include "common/proc/mapped_file.h"
 #include "common/proc/presence.h"
 #include "consumerd/capture/absence.h"
 #include "consumerd/session/period.h"

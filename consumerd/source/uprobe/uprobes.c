@@ -168,7 +168,7 @@ static void attach(struct uprobe_set *set, struct uprobe **group, size_t count,
  * Of the probes at one instruction, the kernel runs the latest first. An entry must come before
  * its return, and a callee's return before its caller's.
  */
-static int compare_turns(const void *left, const void *right)
+static int compare_attach_order(const void *left, const void *right)
 {
 	const struct uprobe *a = *(struct uprobe *const *)left, *b = *(struct uprobe *const *)right;
 
@@ -191,7 +191,7 @@ static void attach_wanted(struct uprobe_set *set)
 		else
 			*vector_add(&waiting) = uprobe;
 	}
-	vector_sort(&waiting, compare_turns);
+	vector_sort(&waiting, compare_attach_order);
 	for (size_t first = 0, end = 1; first < waiting.count; end++) {
 		struct uprobe **group = waiting.items + first;
 		struct uprobe_attachment *attachment;

@@ -49,7 +49,7 @@ struct link_cpu {
 	struct user_copy *user_copy;
 	enum syscall_width width; /* as BPF last reported it */
 	bool width_in_doubt;	  /* for the next call */
-	bool syscall_bpf_mute;
+	bool syscall_bpf_mute;	  /* the BPF program cannot write to this CPU's ring */
 	struct last_switch last_switch;
 } __aligned(WISP_CACHE_LINE);
 
@@ -158,13 +158,13 @@ bool bpf_output_take(struct evsel *evsel, struct perf_sample *perf);
 /* facts.c */
 bool fact_is_known(enum wisp_fact fact);
 
-/* follow.c. The first mends the sample's ids, and tells the task table what they show. */
+/* follow.c. The first completes the sample's ids, and tells the task table what they show. */
 void follow_identify(struct kernel_sample *sample);
 /* Whether the target and the tracker both take the sample. */
 bool follow_takes(const struct kernel_sample *sample, const struct wisp_recipe *recipe,
 		  const u8 *raw);
 /* Marks a gap if a switch that would have been recorded is missing before this one. */
 void follow_check_switch(const struct kernel_sample *sample);
-void follow_take_lost_forks(struct task_observer *observer, u64 begin, u64 end, bool adopted);
+void follow_take_lost_forks(struct task_observer *observer, u64 begin, u64 end, bool missed_fork);
 
 #endif

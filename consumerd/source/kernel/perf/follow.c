@@ -148,14 +148,15 @@ static bool needs_forks(const struct perf_link *link)
  * The gap is minor unless a thread turned up that should have been followed. That one may have been
  * seen to block, and then have run unseen, on any CPU.
  */
-void follow_take_lost_forks(struct task_observer *observer, u64 begin, u64 end, bool adopted)
+void follow_take_lost_forks(struct task_observer *observer, u64 begin, u64 end, bool missed_fork)
 {
 	struct perf_link *link = container_of(observer, struct perf_link, observer);
 	const struct perf_reader *reader = &link->target->reader;
 
 	if (!link->evlist.enabled)
 		return;
-	drain_note_gap_between(adopted && needs_forks(link) ? link->link.buffer : link->minor_gaps,
+	drain_note_gap_between(missed_fork && needs_forks(link) ? link->link.buffer :
+								  link->minor_gaps,
 			       BUFFER_EVERY_CPU, perf_reader_session_time(reader, begin),
 			       perf_reader_session_time(reader, end));
 	session_note(link->target->session,
