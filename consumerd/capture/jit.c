@@ -5,8 +5,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/base/text.h"
 #include "common/base/units.h"
-#include "common/proc/maps.h"
+#include "common/proc/namespace.h"
 
 #define WANTED_MAX (1U << 20)
 #define FILE_MAX (512 * MIB)
