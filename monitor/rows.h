@@ -15,8 +15,7 @@ void cell_add(struct text *line, const char *content, int width);
 /* Drops the blanks at the end of the line, and ends it. */
 void line_end(struct text *line);
 
-/* The brief counters, or with @wide all. Without a @row, their headings. It leaves the line open.
- */
+/* The brief counters, or with @wide all. Without a @row, their headings. It adds no newline. */
 void row_add_cells(struct text *line, enum counter_group_id group, const void *row, bool wide);
 
 json_t *figure_json(double figure); /* null for the unknown and the unlimited */

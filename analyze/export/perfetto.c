@@ -12,8 +12,8 @@
 
 #define STATE_TRACKS (1 << 22) /* Linux has no id this high */
 #define CPU_TRACKS (2 << 22)
-#define MACHINE (3 << 22) /* the process that holds CPUs and counters */
-#define SPARE_IDS (MACHINE + 1)
+#define HOST_PROCESS (3 << 22) /* the process that holds CPUs and counters */
+#define SPARE_IDS (HOST_PROCESS + 1)
 #define HOST_SHIFT 24
 
 struct track_id {
@@ -57,8 +57,9 @@ static struct track_id name_track(struct perfetto *perfetto, u32 host, struct tr
 
 static struct track_id cpu_track(struct perfetto *perfetto, u32 host, u32 cpu)
 {
-	return name_track(perfetto, host, (struct track_id){ MACHINE, CPU_TRACKS + cpu % CPUS_MAX },
-			  NULL, false);
+	return name_track(perfetto, host,
+			  (struct track_id){ HOST_PROCESS, CPU_TRACKS + cpu % CPUS_MAX }, NULL,
+			  false);
 }
 
 /* @kind keeps the ids of processes, threads and their states apart. */

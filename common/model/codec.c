@@ -66,7 +66,9 @@ bool member_is_default(const struct model *model, const struct model_member *mem
 
 bool model_is_default(const struct model *model, const void *object)
 {
-	model_for_each(member, model) if (!member_is_default(model, member, object)) return false;
+	model_for_each(member, model)
+		if (!member_is_default(model, member, object))
+			return false;
 	return true;
 }
 
@@ -110,8 +112,7 @@ static void unshare_list(const struct model_member *member, any_list *list)
 void model_copy(const struct model *model, void *to, const void *from)
 {
 	memmove(to, from, model->size);
-	model_for_each(member, model)
-	{
+	model_for_each(member, model) {
 		if (member->flags & IS_LIST)
 			unshare_list(member, place_of(member, to));
 		else
@@ -155,7 +156,8 @@ static void release_member(const struct model_member *member, void *object)
 
 void model_release(const struct model *model, void *object)
 {
-	model_for_each(member, model) release_member(member, object);
+	model_for_each(member, model)
+		release_member(member, object);
 }
 
 void model_delete(const struct model *model, void *object)
@@ -283,8 +285,7 @@ static int parse_member(const struct model *model, const struct model_member *me
 int model_parse(const struct model *model, void *object, const json_t *json, enum json_form form,
 		const char *keys)
 {
-	model_for_each(member, model)
-	{
+	model_for_each(member, model) {
 		const json_t *value =
 			member->flags & IS_FLAT ? json : json_object_get(json, member->key);
 		bool given = value && !json_is_null(value);
@@ -308,8 +309,7 @@ static json_t *value_json(const struct model_member *member, const void *at, enu
 	case MEMBER_REAL:
 		return json_real(*(const double *)at);
 	case MEMBER_STRING:
-		/* A request with other bytes cannot be dumped, which is how its sender finds out.
-		 */
+		/* A request with other bytes cannot be dumped, so its sender finds out. */
 		if (form == AS_REQUEST && !(member->flags & IS_LOSSY))
 			return json_string_nocheck(*(char *const *)at);
 		return json_text(*(char *const *)at);
@@ -351,8 +351,7 @@ static json_t *list_json(const struct model_member *member, const any_list *list
 json_t *model_write(const struct model *model, const void *object, json_t *json,
 		    enum json_form form, const char *keys)
 {
-	model_for_each(member, model)
-	{
+	model_for_each(member, model) {
 		const void *at = place_of(member, object);
 		bool sparse = form == AS_REQUEST ||
 			      member->flags & (keys ? IS_MAYBE : IS_SPARSE | IS_MAYBE);

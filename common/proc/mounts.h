@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The parser of /proc/self/mountinfo. A list is read again only when the kernel signals a change.
- */
+/* Parses /proc/self/mountinfo. A list is read again only when the kernel signals a change. */
 #ifndef WISP_COMMON_PROC_MOUNTS_H
 #define WISP_COMMON_PROC_MOUNTS_H
 

@@ -80,8 +80,7 @@ static bool is_believed(const struct jit *jit, const struct stat *file)
 		(!stat(path, &process) && file->st_uid == process.st_uid));
 }
 
-/* It looks first, since opening a device can do harm; and again, since the name can change hands.
- */
+/* Checks before opening, which can harm a device, and after, since the file may be replaced. */
 static int open_map(const struct jit *jit, const char *path)
 {
 	autoclose int fd = -1;

@@ -36,8 +36,7 @@ struct channel {
 
 /* Takes only the name and the settings of @spec. Its rings have no shape yet. */
 struct channel *channel_new(struct session *session, const struct channel_spec *spec);
-/* Shapes it, and adds the rules and contexts of @spec. No source is told before channel_update().
- */
+/* Sizes it, and adds the rules and contexts of @spec. Sources hear of it in channel_update(). */
 int channel_configure(struct channel *channel, const struct channel_spec *spec,
 		      const struct peer *peer);
 /* A copy of its settings and rules, with its counts so far. The caller deletes it. */

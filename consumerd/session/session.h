@@ -100,8 +100,7 @@ static inline u64 session_since(const struct session *session)
 }
 
 struct totals session_totals(const struct session *session);
-/* Adds its status to the object @json. With @problems, that names each rule that records nothing.
- */
+/* Adds its status to the object @json. With @problems, it names rules that record nothing. */
 json_t *session_status(struct session *session, bool problems, json_t *json);
 
 /* From any thread: a line for the status and the summary. Each is kept once. */

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Connects to root's daemon if the user may use it, or else to the user's own, which it can start.
- */
+/* Connects to root's daemon if the user may, or else to the user's own, which it can start. */
 #ifndef WISP_CTL_LIB_DIAL_H
 #define WISP_CTL_LIB_DIAL_H
 

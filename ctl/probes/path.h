@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The daemon has another working directory, so a probe's path is made absolute before it is sent.
- */
+/* Makes a probe's path absolute before it is sent: the daemon has another working directory. */
 #ifndef WISP_CTL_PROBES_PATH_H
 #define WISP_CTL_PROBES_PATH_H
 

@@ -11,8 +11,7 @@
 /* ctl/record/link-preloads makes it, and gives the reason for each part of the name. */
 #define PRELOAD_FOLDER "lib/wisp/before-libasan.so/"
 
-/* To expand the word, glibc calls readlink, which a seccomp filter may forbid. So only if need be.
- */
+/* Only if needed: to expand the word, glibc calls readlink, which seccomp may forbid. */
 static const char *platform_folder(void)
 {
 	static const char *const narrow_loaders[] = { "/lib/ld-linux.so.2", "/lib/ld-linux.so.3",

@@ -165,8 +165,7 @@ static bool reached_group(const struct relay *relay, int number)
 {
 	if (!detector_got(relay, number))
 		return false;
-	/* A second one may have merged with the first at the detector, and still be pending here.
-	 */
+	/* A second one may have merged with the first at the detector, and be pending here. */
 	while (number < SIGRTMIN && take_pending(number, 0))
 		detector_got(relay, number);
 	return true;

@@ -188,8 +188,7 @@ static void schedules(xmlNode *output, const struct message *result)
 	xmlNode *list = xml_add(output, "rotation_schedule_results", NULL), *node;
 
 	xml_add(list, "session_name", result->session);
-	model_for_each(member, &rotation_model)
-	{
+	model_for_each(member, &rotation_model) {
 		struct rotation_schedule change = {};
 
 		model_parse(&rotation_model, &change, json_object_get(result->json, "changes"),

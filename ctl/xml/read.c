@@ -40,8 +40,7 @@ static int child_word(struct document *document, const xmlNode *parent, const ch
 static void read_numbers(struct document *document, const xmlNode *node, const struct model *model,
 			 void *object)
 {
-	model_for_each(member, model)
-	{
+	model_for_each(member, model) {
 		autofree char *outer = string_copy(member->xml);
 		char *inner = outer;
 		const xmlNode *parent = node;

@@ -101,8 +101,7 @@ static void add_user_place(xmlNode *attributes, const char *pattern)
 static void add_numbers(xmlNode *parent, const struct model *model, const void *object,
 			const char *key, bool all)
 {
-	model_for_each(member, model)
-	{
+	model_for_each(member, model) {
 		s64 value, scale = member->is_duration ? MICROSECOND : 1;
 		autofree char *text = NULL;
 
@@ -175,8 +174,7 @@ xmlNode *xml_add_channel(xmlNode *channels, const struct channel_spec *channel,
 	xmlNode *node = xml_add(channels, "channel", NULL), *settings = node, *list;
 	struct channel_spec numbers = *channel;
 
-	/* Shares of --memory are not final before the first start, and would not fit another host.
-	 */
+	/* Shares of --memory are not final before the first start, and suit only this host. */
 	if (dialect == DIALECT_FILE && channel->status.shares_memory)
 		numbers.subbuf_size = numbers.subbuf_count = 0;
 	xml_add(node, "name", channel->name);

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Functions that end in every way that an optimising compiler has. Each call's result is printed.
- */
+/* Functions that end in every way that an optimiser has. Each call's result is printed. */
 #include <setjmp.h>
 #include <stdio.h>
 #include <stdlib.h>

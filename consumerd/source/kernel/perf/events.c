@@ -133,8 +133,7 @@ int kernel_evsel_open(struct perf_link *link, const struct wisp_place *place, bo
 	};
 	/* At a fork the kernel would look for a kprobe's name in the traced program, and fail. */
 	event->evsel.per_thread = per_thread && !link->counters && place->kind < WISP_SITE_KPROBE;
-	/* A stack's copy has the width anyway, and restarting a group drops BPF's reports unseen.
-	 */
+	/* A stack's copy has the width anyway, and restarting a group drops BPF's reports. */
 	event->bpf_reports_width =
 		is_syscall(place->kind) && !(link->watch.stacks && width_shows_in_registers()) &&
 		!link->counters &&
