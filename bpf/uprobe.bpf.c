@@ -402,7 +402,7 @@ int on_hit(void *registers)
 	struct uprobe_scratch *scratch;
 	u64 ids;
 
-	if (!shared || !shared->on || !cookie.runs ||
+	if (!shared || !shared->on || !cookie.has_event ||
 	    shared->generations[cookie.id % HIT_IDS_MAX] != cookie.generation)
 		return 0;
 	ids = current_ids(shared);

@@ -32,7 +32,7 @@ union uprobe_cookie {
 		u64 first_step : 20;
 		u64 step_count : 10;
 		u64 has_action : 1;
-		u64 runs : 1; /* always set */
+		u64 has_event : 1;
 	};
 };
 

@@ -113,6 +113,15 @@ struct rule *rules_add(rule_list *rules, const struct rule_kind *kind, const cha
 	return *vector_add(rules) = rule_new(kind, pattern);
 }
 
+struct rule *rules_add_named(rule_list *rules, const char *text)
+{
+	autofree char *copy = string_copy(text);
+	char *pattern = copy;
+
+	strsep(&pattern, "=");
+	return rules_add(rules, rule_kind_named(copy), pattern ?: "");
+}
+
 void rules_free(rule_list *rules)
 {
 	vector_for_each(rule, rules)

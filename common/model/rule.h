@@ -97,11 +97,6 @@ struct rule {
 	struct rule_diagnosis diagnosis;
 };
 
-static inline const struct rule_kind *rule_kind_of(const struct rule *rule)
-{
-	return rule->kind;
-}
-
 static inline bool rule_is(const struct rule *rule, enum builtin_rule_kind kind)
 {
 	return rule->kind == &builtin_rule_kinds[kind];
@@ -121,6 +116,8 @@ const struct rule_kind *rule_kind_named(const char *name);
 
 /* A new rule is enabled, at every log level. */
 struct rule *rules_add(rule_list *rules, const struct rule_kind *kind, const char *pattern);
+/* From KIND or KIND=PATTERN, as --rule takes it. */
+struct rule *rules_add_named(rule_list *rules, const char *text);
 struct rule *rule_new(const struct rule_kind *kind, const char *pattern);
 
 /* What the user calls it. */

@@ -119,7 +119,8 @@ int evlist_open(struct evlist *evlist, struct target *target, const char *what)
 	tasks_observe(&target->tasks, &evlist->observer);
 	cds_list_add_tail(&evlist->link, &target->evlists);
 	/* The user's other processes may hold some of the lockable memory, so try smaller rings. */
-	for (evlist->ring_size = perf_ring_affordable(evlist->ring_size);; evlist->ring_size /= 2) {
+	for (evlist->ring_size = perf_ring_size_within_limit(evlist->ring_size);;
+	     evlist->ring_size /= 2) {
 		error = 0;
 		for (u32 cpu = 0; !error && cpu < topology()->cpus; cpu++) {
 			evlist->cpus[cpu] = (struct evlist_cpu){ .evlist = evlist, .number = cpu };
@@ -255,8 +256,11 @@ static int open_inherited(struct evlist *evlist, struct evsel *evsel)
 int evlist_add(struct evlist *evlist, struct evsel *evsel)
 {
 	u64 begin = perf_reader_now(&evlist->target->reader);
-	int error = evsel->per_thread ? open_inherited(evlist, evsel) : open_evsel(evlist, evsel);
+	int error;
 
+	if (evsel->attributes.sample_type & ~EVSEL_SAMPLE_TYPES)
+		return fail(-ENOTSUP, "the samples of '%s' cannot be read", evsel->name);
+	error = evsel->per_thread ? open_inherited(evlist, evsel) : open_evsel(evlist, evsel);
 	if (error) {
 		close_evsel(evlist, evsel);
 		return error;

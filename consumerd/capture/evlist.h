@@ -17,12 +17,18 @@
 /* It borrows from the ring. A member that the evsel's `sample_type` lacks is empty. */
 struct perf_sample {
 	struct sample_context context;
+	u64 address;
 	const u64 *counts; /* of the members of its group */
 	const u64 *callchain;
 	u64 callchain_size;
 	struct cursor raw;
 	struct cursor rest; /* registers and stack; `failed` if the sample is cut short */
 };
+
+/* The bits of `sample_type` that can be read. An evsel with any other is refused. */
+#define EVSEL_SAMPLE_TYPES                                                                  \
+	(PERF_SAMPLE_ADDR | PERF_SAMPLE_PERIOD | PERF_SAMPLE_READ | PERF_SAMPLE_CALLCHAIN | \
+	 PERF_SAMPLE_RAW | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER | PERF_SAMPLE_REGS_INTR)
 
 struct evsel {
 	/* If it is `disabled`, evlist_enable() switches it. Otherwise it is always on. */

@@ -121,7 +121,7 @@ static void report_early(struct evlist_cpu *cpu)
 void evlist_settle_losses(struct evlist_cpu *cpu, bool final)
 {
 	struct evlist *evlist = cpu->evlist;
-	bool in_doubt = cpu->ring.ends_full && cpu->ring.tail == cpu->ring.head;
+	bool in_doubt = cpu->ring.may_have_overflowed && cpu->ring.tail == cpu->ring.head;
 
 	if (!final && !in_doubt)
 		return;
@@ -137,7 +137,7 @@ void evlist_settle_losses(struct evlist_cpu *cpu, bool final)
 	} else {
 		return;
 	}
-	cpu->ring.ends_full = false;
+	cpu->ring.may_have_overflowed = false;
 }
 
 static bool has_per_thread_events(const struct evlist *evlist)

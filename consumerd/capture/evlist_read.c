@@ -40,6 +40,8 @@ static bool take_sample(struct evlist_cpu *cpu, struct cursor body)
 	if (!evsel->per_thread)
 		cpu->last_cpu_sample = context->perf_time;
 	context->time = perf_clock_convert(&context->group->clock, context->perf_time);
+	if (type & PERF_SAMPLE_ADDR)
+		sample.address = cursor_get(&body, u64);
 	if (type & PERF_SAMPLE_PERIOD)
 		cursor_get(&body, u64);
 	if (type & PERF_SAMPLE_READ)

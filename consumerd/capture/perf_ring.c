@@ -11,11 +11,11 @@
 #include "common/base/units.h"
 #include "consumerd/capture/perf_ring.h"
 
-#define RECORD_MAX PERF_RING_MIN
-#define SPARE_RINGS 2 /* for each CPU, so that the next source or session can start */
-#define SLACK 8	      /* so that a reader may load a whole word at a record's last byte */
+#define RECORD_MAX 65536 /* a record's size is a u16 */
+#define RESERVED_RINGS 2 /* for each CPU, so that the next source or session can start */
+#define SLACK 8		 /* so that a reader may load a whole word at a record's last byte */
 
-static u64 locked; /* bytes in this process's rings */
+static u64 locked_bytes; /* in this process's rings */
 
 static bool may_lock_any_amount(void)
 {
@@ -38,18 +38,18 @@ static u64 lockable(u64 cpus)
 	return limit.rlim_cur + atol(text_string(&setting)) * KIB * cpus;
 }
 
-u64 perf_ring_affordable(u64 size)
+u64 perf_ring_size_within_limit(u64 size)
 {
 	u64 cpus = sysconf(_SC_NPROCESSORS_ONLN);
-	u64 extra = getpagesize() + SPARE_RINGS * (getpagesize() + PERF_RING_MIN);
+	u64 extra = getpagesize() + RESERVED_RINGS * (getpagesize() + PERF_RING_MIN);
 	u64 limit = lockable(cpus);
 
-	while (size > PERF_RING_MIN && READ_ONCE(locked) + cpus * (size + extra) > limit)
+	while (size > PERF_RING_MIN && READ_ONCE(locked_bytes) + cpus * (size + extra) > limit)
 		size /= 2;
 	return size;
 }
 
-u64 perf_ring_within_share(u64 size)
+u64 perf_ring_size_within_share(u64 size)
 {
 	u64 cpus = sysconf(_SC_NPROCESSORS_ONLN), share = lockable(cpus) / 16;
 
@@ -65,8 +65,8 @@ int perf_ring_map(struct perf_ring *ring, int fd, u64 size)
 	if (memory == MAP_FAILED)
 		return fail_errno("cannot map a perf ring of %s (see ulimit -l)",
 				  show_size(size).text);
-	__atomic_add_fetch(&locked, getpagesize() + size, __ATOMIC_RELAXED);
-	*ring = (struct perf_ring){ memory, size, .joined = zalloc(RECORD_MAX + SLACK) };
+	__atomic_add_fetch(&locked_bytes, getpagesize() + size, __ATOMIC_RELAXED);
+	*ring = (struct perf_ring){ memory, size, .unwrapped = zalloc(RECORD_MAX + SLACK) };
 	return 0;
 }
 
@@ -74,9 +74,9 @@ void perf_ring_unmap(struct perf_ring *ring)
 {
 	if (ring->control) {
 		munmap(ring->control, getpagesize() + ring->size);
-		__atomic_sub_fetch(&locked, getpagesize() + ring->size, __ATOMIC_RELAXED);
+		__atomic_sub_fetch(&locked_bytes, getpagesize() + ring->size, __ATOMIC_RELAXED);
 	}
-	free(ring->joined);
+	free(ring->unwrapped);
 	*ring = (struct perf_ring){};
 }
 
@@ -89,8 +89,9 @@ void perf_ring_refresh(struct perf_ring *ring)
 	ring->released = ring->tail;
 	smp_store_release(&ring->control->data_tail, ring->tail);
 	ring->head = smp_load_acquire(&ring->control->data_head);
+	/* The kernel wrote those records while it had the previous tail. */
 	if (ring->head != old_head)
-		ring->ends_full =
+		ring->may_have_overflowed =
 			ring->head - released > ring->size - min((u64)RECORD_MAX, ring->size / 2);
 }
 
@@ -106,9 +107,9 @@ const struct perf_event_header *perf_ring_peek(struct perf_ring *ring)
 	start = ring->tail & (ring->size - 1);
 	before_end = ring->size - start;
 	record = (const void *)(data + start);
-	if (likely(record->size < before_end))
+	if (likely(record->size < before_end)) /* with SLACK to spare */
 		return record;
-	memcpy(ring->joined, record, before_end);
-	memcpy(ring->joined + before_end, data, record->size - before_end);
-	return (const void *)ring->joined;
+	memcpy(ring->unwrapped, record, before_end);
+	memcpy(ring->unwrapped + before_end, data, record->size - before_end);
+	return (const void *)ring->unwrapped;
 }

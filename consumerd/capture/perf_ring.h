@@ -12,19 +12,19 @@
 struct perf_ring {
 	struct perf_event_mmap_page *control;
 	u64 size;
-	u64 head, tail; /* what is left to read, of what perf_ring_refresh() found */
-	u64 released;	/* the tail, as the kernel knows it */
-	bool ends_full; /* or nearly, so records after the last may have been dropped unreported */
-	u8 *joined;	/* for a record that wraps */
+	u64 head, tail;		  /* what is left to read, of what perf_ring_refresh() found */
+	u64 released;		  /* the tail, as the kernel knows it */
+	bool may_have_overflowed; /* after its last record, with no report yet */
+	u8 *unwrapped;		  /* a copy of a record that wraps */
 };
 
 /*
  * The largest size up to @size, a power of two, of which this process can lock one more ring for
  * each online CPU, and still a few of the smallest.
  */
-u64 perf_ring_affordable(u64 size);
+u64 perf_ring_size_within_limit(u64 size);
 /* Likewise, for rings that should take at most a sixteenth of what can be locked. */
-u64 perf_ring_within_share(u64 size);
+u64 perf_ring_size_within_share(u64 size);
 
 /* @size is a power of two. Gives -EPERM if the limit on locked memory refuses it. */
 int perf_ring_map(struct perf_ring *ring, int fd, u64 size);

@@ -67,6 +67,8 @@ int recorder_open(struct recorder *recorder, struct channel *channel, const char
 {
 	struct buffer_spec spec = { folder, "ust", budget_own_rings(channel),
 				    ctf_schema_new("contexts") };
+	u64 stacks = WISP_CONTEXT_BIT(callstack_user) |
+		     (recorder->has_kernel_frames ? WISP_CONTEXT_BIT(callstack_kernel) : 0);
 	struct stat namespace = {};
 	int error;
 
@@ -86,8 +88,7 @@ int recorder_open(struct recorder *recorder, struct channel *channel, const char
 			ctf_add_scalar(spec.contexts, (*context)->name, sizeof(u64));
 	recorder->channel_contexts = channel->contexts.count;
 	recorder->watch =
-		(struct target_watch){ recorder->context_mask & WISP_CONTEXT_BIT(callstack_user),
-				       .low_latency = true };
+		(struct target_watch){ recorder->context_mask & stacks, .low_latency = true };
 	error = buffer_create(channel, &spec, &recorder->buffer);
 	error = error ?: target_watch(&recorder->watch, channel, folder);
 	if (error)

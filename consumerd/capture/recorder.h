@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * A recorder does for a probe's hit or a sample what libwisp does inside a program: it runs the
- * filters, adds the contexts and writes the event. It owns a buffer. The perf reader's threads
- * may use it at once, each for other CPUs.
+ * filters that its owner gives it, adds the contexts and writes the event. It owns a buffer. The
+ * perf reader's threads may use it at once, each for other CPUs.
  */
 #ifndef WISP_CONSUMERD_CAPTURE_RECORDER_H
 #define WISP_CONSUMERD_CAPTURE_RECORDER_H
@@ -43,7 +43,7 @@ bool recorder_filters_pass(const struct recorder_filters *filters, const struct 
 			   struct cursor fields);
 
 struct recorder {
-	bool has_counters; /* the owner sets this, if its origins have counts */
+	bool has_counters, has_kernel_frames; /* the owner sets these, if its origins have them */
 	struct buffer *buffer;
 	struct target_watch watch;
 	u8 contexts[WISP_ALL_CONTEXTS]; /* their numbers, in the order of a record */

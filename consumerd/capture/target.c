@@ -76,7 +76,7 @@ static int open_sideband(struct target *target, const char *what)
 				 what,
 				 .auxiliary = true };
 	tasks_ask_sideband(&event->attributes);
-	target->sideband = (struct evlist){ .ring_size = perf_ring_within_share(
+	target->sideband = (struct evlist){ .ring_size = perf_ring_size_within_share(
 						    budget_sideband_ring(target->session)),
 					    .take_other = take_sideband,
 					    .overflowed = lose_sideband };

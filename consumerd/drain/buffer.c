@@ -32,7 +32,7 @@ u64 buffer_usage(struct buffer *buffer)
 	return fullest;
 }
 
-u64 buffer_peak_usage(struct buffer *buffer)
+u64 buffer_take_peak_usage(struct buffer *buffer)
 {
 	u64 peak = buffer_usage(buffer);
 
@@ -72,7 +72,7 @@ static int make_own_rings(struct buffer *buffer)
 	return 0;
 }
 
-/* After a failure nothing has been taken from the rings, so another try stores nothing twice. */
+/* After a failure nothing has been taken from the rings, so a later buffer may use them. */
 static int start_draining(struct buffer *buffer)
 {
 	struct sink_trace *trace = buffer->channel->session->trace;
@@ -81,6 +81,7 @@ static int start_draining(struct buffer *buffer)
 	buffer_lock(buffer);
 	buffer_for_each_drainer(drainer, buffer)
 		error = error ?: drainer_start(drainer);
+	/* If one could not start, the others exit. */
 	buffer_for_each_drainer(drainer, buffer)
 		WRITE_ONCE(drainer->leaving, !!error);
 	if (!error && trace)
@@ -142,7 +143,7 @@ void buffer_destroy(struct buffer *buffer)
 		drain_all(buffer);
 	writer_close(buffer->writer);
 	cds_list_del(&buffer->link);
-	if (buffer->own_doorbells)
+	if (buffer->own_doorbells) /* so the rings are its own too */
 		munmap(buffer->spec.rings, wisp_rings_size(&buffer->spec.geometry));
 	buffer_for_each_drainer(drainer, buffer) {
 		free(drainer->rings.items);

@@ -89,8 +89,8 @@ void buffer_lose(struct buffer *buffer, u32 ring, u64 count);
 /*
  * Writes a record to a buffer that made its own rings, from one thread at a time for each ring.
  * @bytes is the contexts and then the fields. A @time before the ring's last is raised to it. If
- * the ring is full, the caller's thread drains it first, so only a flight recorder can lose events
- * here.
+ * the ring is full, the caller's thread drains it first. So an event is lost here only in a flight
+ * recorder, or if it is larger than a sub-buffer.
  */
 void buffer_write(struct buffer *buffer, u32 ring, u16 id, u64 time, const void *bytes, u32 size);
 
@@ -99,13 +99,13 @@ void buffer_add_hole(struct buffer *buffer, u32 ring, struct hole hole);
 void buffer_lock(struct buffer *buffer); /* takes all its drainers' locks */
 void buffer_unlock(struct buffer *buffer);
 void buffer_wake(struct buffer *buffer);
-void buffer_settle(struct buffer *buffer); /* as writer_settle(), if it has a writer */
+void buffer_settle(struct buffer *buffer); /* stores any metadata and loss counts that wait */
 void buffer_flush(struct buffer *buffer);  /* drains every committed record, and settles */
 bool buffer_is_drained(const struct buffer *buffer);
 bool buffer_ring_in_use(const struct buffer *buffer, u32 ring);
 /* The unread bytes of the fullest ring: now, and at most since the last call. */
 u64 buffer_usage(struct buffer *buffer);
-u64 buffer_peak_usage(struct buffer *buffer);
+u64 buffer_take_peak_usage(struct buffer *buffer);
 
 static inline u32 buffer_group_of(const struct buffer *buffer, u32 ring)
 {

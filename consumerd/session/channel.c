@@ -83,10 +83,10 @@ void channel_free(struct channel *channel)
 static int check_rule(const struct channel *channel, const struct rule *rule,
 		      const struct peer *peer)
 {
-	if (!(rule_kind_of(rule)->domains & IN_DOMAIN(channel->domain)) ||
+	if (!(rule->kind->domains & IN_DOMAIN(channel->domain)) ||
 	    !mechanism_for(channel, rule).main)
 		return fail(-ENOTSUP, "%s '%s' cannot be recorded in the %s domain",
-			    rule_kind_of(rule)->name, rule->pattern, domain_names[channel->domain]);
+			    rule->kind->name, rule->pattern, domain_names[channel->domain]);
 	return privilege_to_add(channel->session, peer, rule);
 }
 

@@ -16,7 +16,7 @@ static bool is_allowed(const struct session *session, const struct peer *peer,
 int privilege_to_add(const struct session *session, const struct peer *peer,
 		     const struct rule *rule)
 {
-	const struct rule_kind *kind = rule_kind_of(rule);
+	const struct rule_kind *kind = rule->kind;
 
 	if (is_allowed(session, peer, kind->privilege))
 		return 0;
@@ -50,6 +50,6 @@ int privilege_to_read(const struct session *session, const struct peer *reader)
 
 	vector_for_each(channel, &session->channels)
 		vector_for_each(rule, &(*channel)->rules)
-			error = error ?: may_read_rule(session, reader, rule_kind_of(*rule));
+			error = error ?: may_read_rule(session, reader, (*rule)->kind);
 	return error;
 }

@@ -75,7 +75,8 @@ static u64 peak_usage(struct channel *channel)
 		channel->peak_round = rounds;
 		channel->peak_usage = 0;
 		cds_list_for_each_entry(buffer, &channel->buffers, link)
-			channel->peak_usage = max(channel->peak_usage, buffer_peak_usage(buffer));
+			channel->peak_usage =
+				max(channel->peak_usage, buffer_take_peak_usage(buffer));
 	}
 	return channel->peak_usage;
 }

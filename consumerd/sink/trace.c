@@ -22,23 +22,23 @@ struct sink_subtrace {
 	pthread_mutex_t lock;
 	struct text metadata;
 	size_t preamble_size;
-	u64 version; /* counts its declarations */
-	u64 stored;  /* the version that the sink has */
+	u64 version;	    /* counts its declarations */
+	u64 stored_version; /* the one that the sink has */
 };
 
 struct writer_stream {
 	void *file;
 	u32 ring;
 	bool of_losses;
-	u8 number;   /* among the ring's streams of losses */
-	u64 packets; /* that the sink has */
-	u64 sequence;
-	u64 begin; /* of its last packet */
-	u64 time;  /* and where that ends */
-	u64 since; /* of losses: it can express any from here on */
+	u8 number;    /* among the ring's streams of losses */
+	u64 packets;  /* that the sink has */
+	u64 sequence; /* of its next packet; a gap is recorded by skipping a number */
+	u64 begin;    /* of its last packet */
+	u64 time;     /* and where that ends */
+	u64 since;    /* the earliest start of a loss that it can still record */
 	u64 lost;
-	bool unsettled; /* the file lacks the latest loss or gap */
-	bool uncounted; /* and its last packet could not be amended */
+	bool unsettled;	     /* the file lacks the latest loss or gap */
+	bool count_unstored; /* and its last packet could not be amended */
 };
 
 struct ring_streams {
@@ -58,7 +58,7 @@ struct writer {
 	/* These change under the sub-trace's lock. */
 	u32 declared;	   /* how many of the buffer's events are in the metadata */
 	u64 metadata_need; /* the version that its packets depend on */
-	s64 stored;	   /* how many of those the sink has, or -1 if not even the stream class */
+	s64 stored_events; /* how many of them the sink has, or -1 if not even the stream class */
 };
 
 struct sink_trace *trace_new(struct output *output, const char *prefix)
@@ -116,7 +116,7 @@ static void declare_preamble(struct sink_subtrace *subtrace, const struct sink_t
 	text_free(&subtrace->metadata);
 	subtrace->metadata = metadata;
 	subtrace->preamble_size = preamble_size;
-	subtrace->stored = 0;
+	subtrace->stored_version = 0;
 	pthread_mutex_unlock(&subtrace->lock);
 }
 
@@ -155,22 +155,22 @@ static int store_metadata(struct writer *writer)
 		writer->metadata_need = ++subtrace->version;
 		writer->declared++;
 	}
-	if (subtrace->stored < writer->metadata_need) {
+	if (subtrace->stored_version < writer->metadata_need) {
 		error = writer->output->sink->metadata(writer->output, subtrace->folder,
 						       subtrace->metadata.bytes,
 						       subtrace->metadata.length);
 		if (!error)
-			subtrace->stored = subtrace->version;
+			subtrace->stored_version = subtrace->version;
 	}
 	if (!error)
-		smp_store_release(&writer->stored, writer->declared);
+		smp_store_release(&writer->stored_events, writer->declared);
 	return error;
 }
 
 /* Stores any new declarations. The usual case, none, takes no lock that drainers would share. */
-static int need_metadata(struct writer *writer)
+static int ensure_metadata(struct writer *writer)
 {
-	s64 stored = smp_load_acquire(&writer->stored);
+	s64 stored = smp_load_acquire(&writer->stored_events);
 	u16 id;
 
 	if (stored >= 0 && !events_in_order(&writer->buffer->events, stored, &id))
@@ -195,8 +195,8 @@ static u64 first_record_delay(const struct ctf_packet *packet)
 
 /*
  * babeltrace2 orders the files of a stream by the times at which their packets begin, and reverses
- * ties. So each packet begins over a nanosecond after the previous one, but never after its own
- * first record.
+ * ties. So each packet begins over a nanosecond after the previous one, with two ticks for
+ * rounding, but never after its own first record.
  */
 static void separate_from_previous(struct ctf_packet *packet, const struct writer_stream *stream,
 				   u64 frequency)
@@ -307,7 +307,7 @@ static int open_stream(struct writer *writer, struct writer_stream *stream)
 /* A stream of losses needs no event declared, only its class. */
 static int open_losses(struct writer *writer, struct writer_stream *stream)
 {
-	int error = smp_load_acquire(&writer->stored) < 0 ? store_metadata(writer) : 0;
+	int error = smp_load_acquire(&writer->stored_events) < 0 ? store_metadata(writer) : 0;
 	u64 time = stream->time;
 
 	error = error ?: open_stream(writer, stream);
@@ -315,6 +315,7 @@ static int open_losses(struct writer *writer, struct writer_stream *stream)
 	return error;
 }
 
+/* The first packet must keep its count of 0. */
 static bool can_be_amended(const struct writer_stream *stream)
 {
 	return stream->packets > 1;
@@ -329,8 +330,8 @@ static int put_counts(struct writer *writer, struct writer_stream *stream)
 
 	error = error ?: put_packet(writer, stream, &packet);
 	stream->unsettled = error;
-	stream->uncounted = error && (!can_be_amended(stream) || !sink->stream_amend_lost ||
-				      sink->stream_amend_lost(stream->file, &packet));
+	stream->count_unstored = error && (!can_be_amended(stream) || !sink->stream_amend_lost ||
+					   sink->stream_amend_lost(stream->file, &packet));
 	return error;
 }
 
@@ -394,7 +395,7 @@ static int put_records(struct writer *writer, u32 ring, const struct ring_span *
 
 	if (!stream->time)
 		stream->time = span->lost || span->overwritten ? span->since : span->begin;
-	error = need_metadata(writer) ?: open_stream(writer, stream);
+	error = ensure_metadata(writer) ?: open_stream(writer, stream);
 	packet = packet_of(writer, stream, span);
 	packet.header.lost += span->lost + span->overwritten;
 	error = error ?: put_packet(writer, stream, &packet);
@@ -426,7 +427,7 @@ bool writer_put(struct writer *writer, u32 ring, const struct ring_span *span)
 }
 
 /*
- * Stream 0 is kept for the losses that the ring itself counted. Recovery relies on where it ends,
+ * losses[0] is kept for the losses that the ring itself counted. Recovery relies on where it ends,
  * and readers know that each snapshot repeats its count from the start.
  */
 void writer_put_hole(struct writer *writer, u32 ring, const struct hole *hole)
@@ -448,7 +449,7 @@ bool writer_takes_bulk(const struct writer *writer)
 	return writer->output->sink->stream_put_bulk;
 }
 
-/* The first record becomes a packet of its own, whose padding lines up the rest. */
+/* The first record becomes a packet of its own, whose padding aligns the rest for direct I/O. */
 bool writer_put_bulk(struct writer *writer, u32 ring, const struct ring_span *spans, u32 count)
 {
 	struct writer_stream *stream = &writer->rings[ring].records, before;
@@ -459,7 +460,7 @@ bool writer_put_bulk(struct writer *writer, u32 ring, const struct ring_span *sp
 	memcpy(parts + 1, spans, count * sizeof(*spans));
 	stream->time = stream->time ?: spans->begin;
 	if (!events_take_first(&buffer->events, buffer->spec.contexts, &parts[1], &parts[0]) ||
-	    need_metadata(writer) || open_stream(writer, stream))
+	    ensure_metadata(writer) || open_stream(writer, stream))
 		return false;
 	before = *stream;
 	for (u32 i = 0; i <= count; i++) {
@@ -494,7 +495,7 @@ static void move_counts(struct writer *writer, struct writer_stream *to, struct 
 	to->time = max(to->time, from->time);
 	from->lost = 0;
 	from->sequence = from->packets;
-	from->unsettled = from->uncounted = false;
+	from->unsettled = from->count_unstored = false;
 	put_counts(writer, to);
 }
 
@@ -512,6 +513,7 @@ void writer_settle(struct writer *writer)
 	}
 }
 
+/* See ctf_declare_placeholder(). */
 static bool needs_placeholder(struct buffer *buffer)
 {
 	if (!buffer->spec.contexts || events_in_order(&buffer->events, 0, &(u16){ 0 }))
@@ -538,7 +540,7 @@ struct writer *writer_open(struct sink_trace *trace, struct buffer *buffer, stru
 				   string_printf(repeats ? "%s+%u" : "%s", channel, repeats),
 				   subtrace->stream_classes++,
 				   zalloc_apart(struct ring_streams, rings),
-				   .stored = -1 };
+				   .stored_events = -1 };
 	pthread_mutex_lock(&subtrace->lock);
 	ctf_declare_stream(&subtrace->metadata, writer->stream_class, buffer->spec.contexts);
 	if (needs_placeholder(buffer))
@@ -562,7 +564,7 @@ struct writer *writer_open(struct sink_trace *trace, struct buffer *buffer, stru
 
 static void close_stream(struct writer *writer, const struct writer_stream *stream)
 {
-	if (stream->uncounted && (stream->lost || stream->sequence > stream->packets))
+	if (stream->count_unstored && (stream->lost || stream->sequence > stream->packets))
 		writer->output->incomplete = true;
 	if (stream->file)
 		writer->output->sink->stream_close(stream->file);

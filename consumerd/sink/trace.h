@@ -48,7 +48,7 @@ int trace_finish(struct sink_trace *trace, const char *folder);
 
 /*
  * Updates the clock and the coverage in the metadata of the sub-traces under the folder @top or,
- * with NULL, of all. The next writer_settle() or packet stores it.
+ * with NULL, of all. The next writer_settle() stores it.
  */
 void trace_redeclare(struct sink_trace *trace, const char *top);
 

@@ -48,7 +48,7 @@ struct mechanism mechanism_for(const struct channel *channel, const struct rule 
 	if (rule_is(rule, RULE_PROBE) || rule_is(rule, RULE_USERSPACE_PROBE))
 		return (struct mechanism){ source_named("uprobe") };
 	table_for_each(source, source)
-		if (source->kind == rule_kind_of(rule))
+		if (source->kind == rule->kind)
 			return (struct mechanism){ source };
 	return (struct mechanism){};
 }

@@ -28,6 +28,7 @@ struct source {
 	const char *folder;
 	/* Beyond one, how many rings of the channel's size it takes for each CPU. */
 	u32 extra_rings;
+	const void *data; /* for its operations, if several sources share them */
 
 	/*
 	 * Makes the world match the channel: its rules, contexts and trackers, and

@@ -13,7 +13,7 @@
 	"sched_switch,sched_waking,sched_wakeup_new,sched_process_fork,sched_process_exec," \
 	"sched_process_exit,sched_process_free"
 
-static char **user, **kernel, **syscalls, **probes, **with, **reports, **contexts;
+static char **user, **kernel, **syscalls, **probes, **named_kinds, **with, **reports, **contexts;
 static char *profile, *counters, *filter, *subbuf_size, *subbuf_count;
 static int stacks;
 
@@ -27,6 +27,8 @@ const struct poptOption plan_options[] = {
 	OPTION_MAYBE(STRING, "profile", 0, &profile, "HZ|COUNTER[:N]",
 		     "sample stacks, 99 times a second"),
 	OPTION_MAYBE(STRING, "counters", 0, &counters, "INTERVAL", "the machine's counters"),
+	OPTION_LIST("rule", 0, &named_kinds, "KIND[=PATTERN]",
+		    "a kind of kernel rule that has no option"),
 	OPTION_FLAG("stacks", 0, &stacks, "a stack with each event"),
 	OPTION_LIST("for", 0, &reports, "REPORT", "whatever this report needs"),
 	OPTION_TEXT("filter", 'f', &filter, "EXPR", "only events for which this holds"),
@@ -93,7 +95,7 @@ static int want_helper(const char *name, bool typed)
 
 static bool events_were_typed(void)
 {
-	return typed_user || typed_kernel || typed_syscalls || typed_probes;
+	return typed_user || typed_kernel || typed_syscalls || typed_probes || named_kinds;
 }
 
 static int refuse_without_command(const struct report *report, const char *lack)
@@ -173,7 +175,8 @@ int plan_complete(const struct command *record, bool has_command, pid_t attached
 	typed_syscalls = length_of(syscalls);
 	typed_with = helper_names.count;
 	typed_probes = length_of(probes);
-	kernel_needed = typed_kernel || typed_syscalls || typed_probes || typed_with || profile;
+	kernel_needed = typed_kernel || typed_syscalls || typed_probes || typed_with || profile ||
+			named_kinds;
 	vector_for_each(name, &report_names) {
 		const struct report *report = report_find(*name);
 
@@ -212,7 +215,8 @@ const char *plan_report(void)
 
 static bool asks_for_nothing(void)
 {
-	return !user && !kernel && !syscalls && !probes && !with && !profile && !counters;
+	return !user && !kernel && !syscalls && !probes && !named_kinds && !with && !profile &&
+	       !counters;
 }
 
 /* The filter is for the rules that the user typed; if there are none, for all. */
@@ -267,6 +271,8 @@ static rule_list kernel_rules(void)
 	for (size_t i = 0; i < ARRAY_SIZE(helpers); i++)
 		if (helper_wanted[i] && helpers[i].probes)
 			add_rules(&rules, RULE_KIND(PROBE), helpers[i].probes, false);
+	for (size_t i = 0; i < length_of(named_kinds); i++)
+		rules_add_named(&rules, named_kinds[i])->filter = string_copy(filter);
 	if (profile)
 		rules_add(&rules, RULE_KIND(PROFILE), profile);
 	return rules;
@@ -321,12 +327,11 @@ static bool add_remainder(rule_list *rules, const struct rule *rule, const rule_
 	struct rule *copy;
 
 	vector_for_each(other, others)
-		if (rule_kind_of(*other) == rule_kind_of(rule) &&
-		    wisp_glob((*other)->pattern, rule->pattern))
+		if ((*other)->kind == rule->kind && wisp_glob((*other)->pattern, rule->pattern))
 			return false;
 	copy = *vector_add(rules) = model_clone(&rule_model, rule);
 	vector_for_each(other, others)
-		if (rule_kind_of(*other) == rule_kind_of(rule))
+		if ((*other)->kind == rule->kind)
 			strings_add(&copy->exclusions, (*other)->pattern);
 	return true;
 }

@@ -7,7 +7,7 @@
 static int all, tracepoints, syscalls, any_probe, any_function;
 static char *filter, *level, *only_level, *kprobe, *function, *userspace_probe;
 static char *counters, *profile;
-static char **probes, **exclusions;
+static char **probes, **named_kinds, **exclusions;
 
 static const struct poptOption shared_options[] = {
 	OPTION_TABLE(domain_options),
@@ -31,6 +31,7 @@ static const struct poptOption enable_options[] = {
 	OPTION_TEXT("userspace-probe", 0, &userspace_probe, "PLACE", "a uprobe, as the event NAME"),
 	OPTION_MAYBE(STRING, "profile", 0, &profile, "HZ", "sample stacks"),
 	OPTION_MAYBE(STRING, "counters", 0, &counters, "INTERVAL", "the machine's counters"),
+	OPTION_LIST("rule", 0, &named_kinds, "KIND[=PATTERN]", "a kind of rule that has no option"),
 	POPT_TABLEEND,
 };
 
@@ -98,6 +99,8 @@ static int make_rules(enum domain domain, const char *list, rule_list *rules)
 
 		add_rule(rules, RULE_KIND(PROBE), probe, NULL);
 	}
+	for (size_t i = 0; named_kinds && named_kinds[i]; i++)
+		rules_add_named(rules, named_kinds[i]);
 	add_rule(rules, RULE_KIND(PROFILE), profile, NULL);
 	add_rule(rules, RULE_KIND(COUNTERS), counters, NULL);
 	if (!rules->count)
@@ -126,7 +129,7 @@ static int enable_event(const char **arguments)
 	if (error || outcome_print_with(&message, "domain rules"))
 		return error;
 	vector_for_each(rule, &message.rules)
-		say("Enabled %s%s%s in %s channel %s.", rule_kind_of(*rule)->name,
+		say("Enabled %s%s%s in %s channel %s.", (*rule)->kind->name,
 		    *rule_title(*rule) ? " " : "", rule_title(*rule), domain_names[message.domain],
 		    message.channel);
 	return 0;

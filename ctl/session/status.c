@@ -11,7 +11,7 @@ char *rule_shown(const struct rule *rule)
 {
 	struct text line = {};
 
-	text_printf(&line, "%s %s", rule_kind_of(rule)->name, rule->pattern);
+	text_printf(&line, "%s %s", rule->kind->name, rule->pattern);
 	if (rule->name)
 		text_printf(&line, " as %s", rule->name);
 	vector_for_each(each, &rule->exclusions)

@@ -100,20 +100,23 @@ static char *read_pattern(struct document *document, const xmlNode *event, struc
 	}
 	if (rule_is(rule, RULE_TRACEPOINT))
 		return string_copy(child_required(document, event, "name"));
-	if (rule_is(rule, RULE_COUNTERS) || rule_is(rule, RULE_PROFILE))
-		return string_copy(name ?: ""); /* the usual rate */
-	return string_copy(name ?: "*");
+	return string_copy(name								    ?:
+				   rule_is(rule, RULE_SYSCALL) || rule_is(rule, RULE_PROBE) ? "*" :
+											      "");
 }
 
 static void read_event(struct document *document, const xmlNode *event, rule_list *rules)
 {
 	int kind = child_word(document, event, "type", kind_words);
-	struct rule *rule = rules_add(rules, &builtin_rule_kinds[kind], NULL);
+	const char *added = child_text(document, event, "wisp_kind");
+	struct rule *rule =
+		rules_add(rules, added ? rule_kind_named(added) : &builtin_rule_kinds[kind], NULL);
 	autofree struct wisp_filter *compiled = NULL;
 	enum level_type levels;
 
-	document_expect(document, event,
-			"name enabled type loglevel_type loglevel filter exclusions attributes");
+	document_expect(
+		document, event,
+		"name enabled type wisp_kind loglevel_type loglevel filter exclusions attributes");
 	rule->pattern = read_pattern(document, event, rule);
 	rule->filter = string_copy(child_text(document, event, "filter"));
 	if (!document->error && filter_compile(rule->filter, NULL, 0, &compiled))

@@ -136,7 +136,7 @@ xmlNode *xml_add_event(xmlNode *events, const struct rule *rule, enum dialect di
 	while (kind->text && !rule_is(rule, kind->value))
 		kind++;
 	xml_add(event, "name", rule_title(rule));
-	xml_add(event, "type", kind->text);
+	xml_add(event, kind->text ? "type" : "wisp_kind", kind->text ?: rule->kind->name);
 	xml_add_bool(event, "enabled", rule->enabled);
 	if (rule_is(rule, RULE_TRACEPOINT))
 		add_level(event, rule, dialect);

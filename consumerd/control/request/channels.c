@@ -127,7 +127,7 @@ static int disable_named(struct channel *channel, const struct rule_kind *kind, 
 	vector_for_each(rule, &channel->rules) {
 		const char *known = rule_title(*rule);
 
-		if (kind && kind != rule_kind_of(*rule))
+		if (kind && kind != (*rule)->kind)
 			continue;
 		suggest(&suggestion, known);
 		if (!name || string_is(name, known)) {

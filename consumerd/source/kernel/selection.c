@@ -332,8 +332,7 @@ static int choose_probes(struct selection *selection, const rule_list *rules,
 	autofree rule_list same_probe = {};
 
 	vector_for_each(other, rules)
-		if (string_is((*other)->pattern, rule->pattern) &&
-		    rule_kind_of(*other) == rule_kind_of(rule) &&
+		if (string_is((*other)->pattern, rule->pattern) && (*other)->kind == rule->kind &&
 		    string_is((*other)->name, rule->name))
 			*vector_add(&same_probe) = *other;
 	if (rule_is(rule, RULE_FUNCTION))

@@ -37,17 +37,18 @@ static struct bpf_map *map_named(const struct uprobe_program *program, const cha
 	return bpf_object__find_map_by_name(program->object, name);
 }
 
-static int update(const struct uprobe_program *program, const char *map, u32 key, const void *value)
+static int set_element(const struct uprobe_program *program, const char *map, u32 key,
+		       const void *value)
 {
 	return bpf_map_update_elem(bpf_map__fd(map_named(program, map)), &key, value, BPF_ANY);
 }
 
-/* A link cannot be disabled, and may be closed much later. So the id's older links get ignored. */
+/* A link cannot be disabled, and may close much later. A new generation has BPF ignore old ones. */
 static u64 renew_cookie(const struct uprobe_program *program, u64 word)
 {
 	union uprobe_cookie cookie = { word };
 
-	if (cookie.runs)
+	if (cookie.has_event)
 		cookie.generation = ++program->shared->generations[cookie.id];
 	return cookie.word;
 }
@@ -81,7 +82,7 @@ static int link_many(const struct uprobe_program *program, const char *path,
 	return fd < 0 ? -errno : fd;
 }
 
-/* The program runs on every CPU, whichever the event is for. */
+/* The event is opened on CPU 0, but its BPF program runs on every CPU. */
 static int link_one(const struct uprobe_program *program, const char *path,
 		    const struct breakpoint *breakpoint)
 {
@@ -116,11 +117,11 @@ static int load(struct uprobe_program *program, u32 cpus, u64 ring_size, bool ma
 	bpf_map__set_max_entries(map_named(program, "ring"), ring_size);
 	bpf_map__set_max_entries(map_named(program, "scratches"), 2 * cpus + HIT_SCRATCHES_TRIED);
 	bpf_program__set_flags(program->code, may_sleep ? BPF_F_SLEEPABLE : 0);
-	if (program->links_many)
+	if (program->has_multi_links)
 		bpf_program__set_expected_attach_type(program->code, ATTACH_UPROBE_MULTI);
 	error = bpf_object__load(program->object);
 	/* A kernel that knows such links gets as far as finding that "/" is not a file. */
-	if (!error && program->links_many &&
+	if (!error && program->has_multi_links &&
 	    link_many(program, "/", &(struct breakpoint){}, 1) != -EBADF)
 		error = -EINVAL;
 	if (error)
@@ -130,16 +131,19 @@ static int load(struct uprobe_program *program, u32 cpus, u64 ring_size, bool ma
 
 static int load_best(struct uprobe_program *program, u32 cpus, u64 ring_size)
 {
+	bool may_sleep =
+		!program->counting; /* a sleepable program cannot use a map of perf events */
 	int error = -EINVAL;
 
 	libbpf_set_print(NULL);
-	program->links_many = !string_is(getenv("WISP_UPROBES"), "perf");
-	if (program->links_many && !(error = load(program, cpus, ring_size, !program->counting)))
+	program->has_multi_links = !string_is(getenv("WISP_UPROBES"), "perf");
+	if (program->has_multi_links && !(error = load(program, cpus, ring_size, may_sleep)))
 		return 0;
-	program->links_many = false;
-	for (int may_sleep = !program->counting; error && error != -EPERM && may_sleep >= false;
-	     may_sleep--)
-		error = load(program, cpus, ring_size, may_sleep);
+	program->has_multi_links = false;
+	if (error != -EPERM && may_sleep)
+		error = load(program, cpus, ring_size, true);
+	if (error && error != -EPERM)
+		error = load(program, cpus, ring_size, false);
 	if (error == -EPERM)
 		return fail(error, "probes in other programs need privileges: run as root, or join "
 				   "the group 'tracing' while root's daemon runs");
@@ -170,6 +174,7 @@ int uprobe_program_open(struct uprobe_program *program, u32 cpus, u64 ring_size,
 	}
 	program->shared->wake_at = ring_size / 16;
 	if (processes_namespaced(&namespace)) {
+		/* BPF takes the kernel's own encoding of a device. */
 		program->shared->namespace_device =
 			major(namespace.st_dev) << 20 | minor(namespace.st_dev);
 		program->shared->namespace_inode = namespace.st_ino;
@@ -198,8 +203,8 @@ int uprobe_program_add_counter(struct uprobe_program *program, const struct perf
 		if (fd < 0)
 			return fd;
 		*vector_add(&program->counters) = fd;
-		if (update(program, "counters", cpu * HIT_COUNTERS_MAX + program->shared->counters,
-			   &fd))
+		if (set_element(program, "counters",
+				cpu * HIT_COUNTERS_MAX + program->shared->counters, &fd))
 			return fail_errno("probes cannot read the counter '%s'", counter->name);
 	}
 	program->shared->counters++;
@@ -212,7 +217,7 @@ static int add_steps(struct uprobe_program *program, const uprobe_steps *steps)
 		return fail(-E2BIG,
 			    "a channel's probes have too many fields in all; ask for fewer");
 	vector_for_each(step, steps)
-		if (update(program, "steps", program->step_count++, step))
+		if (set_element(program, "steps", program->step_count++, step))
 			return fail_errno("cannot hand a probe's fields to the kernel");
 	return 0;
 }
@@ -222,10 +227,10 @@ static int set_action(struct uprobe_program *program, u32 id, const struct uprob
 	struct uprobe_action action = { event->action, event->call, program->step_count };
 	autofree uprobe_steps test = {};
 
-	if (event->action.test.kind >= TEST_ZERO)
+	if (event->action.test.kind >= TEST_ZERO) /* those from here on have a value */
 		steps_load_length(&test, &event->action.test.value);
 	action.step_count = test.count;
-	if (update(program, "actions", id, &action))
+	if (set_element(program, "actions", id, &action))
 		return fail_errno("cannot hand a return probe to the kernel");
 	return add_steps(program, &test);
 }
@@ -237,7 +242,7 @@ int uprobe_program_add_event(struct uprobe_program *program, u16 id,
 				     .first_step = program->step_count,
 				     .step_count = event->steps.count,
 				     .has_action = !!event->call,
-				     .runs = true };
+				     .has_event = true };
 	int error = add_steps(program, &event->steps);
 
 	if (!error && event->call)
@@ -266,9 +271,9 @@ static int link_all(struct uprobe_program *program, const struct image *image,
 	autofree char *path = string_printf("/proc/self/fd/%d", image->fd);
 	size_t before = descriptors->count;
 
-	for (size_t i = 0; i < (program->links_many ? 1 : count); i++) {
-		int fd = program->links_many ? link_many(program, path, breakpoints, count) :
-					       link_one(program, path, &breakpoints[i]);
+	for (size_t i = 0; i < (program->has_multi_links ? 1 : count); i++) {
+		int fd = program->has_multi_links ? link_many(program, path, breakpoints, count) :
+						    link_one(program, path, &breakpoints[i]);
 
 		if (fd < 0) {
 			while (descriptors->count > before)
@@ -295,9 +300,10 @@ int uprobe_program_attach(struct uprobe_program *program, const struct image *im
 	for (size_t i = 0; i < count; i++)
 		size = max(size, breakpoints[i].offset + 1);
 	view = mmap(NULL, size, PROT_READ, MAP_PRIVATE, image->fd, 0);
+	if (view == MAP_FAILED)
+		return fail_errno("cannot map '%s'", image->path);
 	error = link_all(program, image, breakpoints, count, descriptors);
-	if (view != MAP_FAILED)
-		munmap(view, size);
+	munmap(view, size);
 	return error;
 }
 
@@ -308,7 +314,7 @@ void uprobe_program_detach(descriptor_list *descriptors)
 	descriptors_close(descriptors);
 }
 
-/* A process that ends inside a tail call leaves its token behind. */
+/* A process that ends inside a tail call leaves its token (bpf/uprobe.h) behind. */
 static void sweep_tokens(struct uprobe_program *program)
 {
 	int map = bpf_map__fd(map_named(program, "tokens"));

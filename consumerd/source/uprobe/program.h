@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * A channel's copy of bpf/uprobe.bpf.c, loaded, with its ring and maps. Every breakpoint is held by
- * a descriptor, so the kernel takes them all out again however the daemon ends.
+ * a descriptor, so the kernel takes them all out again however the daemon ends. "Program" here
+ * is the BPF program, never the traced one.
  */
 #ifndef WISP_CONSUMERD_SOURCE_UPROBE_PROGRAM_H
 #define WISP_CONSUMERD_SOURCE_UPROBE_PROGRAM_H
@@ -25,7 +26,7 @@ struct uprobe_program {
 	struct bpf_ring ring;
 	int ring_fd;
 	struct uprobe_shared *shared;
-	bool links_many; /* the kernel can attach a file's breakpoints in one go */
+	bool has_multi_links; /* the kernel can attach a file's breakpoints in one go */
 	bool counting;
 	descriptor_list counters;
 	u32 step_count;
@@ -50,7 +51,7 @@ int uprobe_program_attach(struct uprobe_program *program, const struct image *im
 			  descriptor_list *descriptors);
 void uprobe_program_detach(descriptor_list *descriptors);
 
-/* Frees what dead processes have left in its maps, if there may be much. */
+/* For the perf reader's thread: frees what dead processes have left in its maps, if it is much. */
 void uprobe_program_sweep(struct uprobe_program *program);
 
 #endif

@@ -121,8 +121,8 @@ static void take_record(const struct perf_event_header *record, u64 position)
 	for (size_t i = 0; i < record->size; i++)
 		ring.data[(position + i) % RING_SIZE] = ((const u8 *)record)[i];
 	ring.control.data_head = position + record->size;
-	ring_cpu.ring =
-		(struct perf_ring){ &ring.control, RING_SIZE, .tail = position, .joined = joined };
+	ring_cpu.ring = (struct perf_ring){ &ring.control, RING_SIZE, .tail = position,
+					    .unwrapped = joined };
 	ring_cpu.queue.begin(&ring_cpu.queue);
 	ring_cpu.queue.take(&ring_cpu.queue, PERF_NEVER - 1);
 	ring_cpu.queue.end(&ring_cpu.queue);

@@ -42,7 +42,7 @@ bool allocator_has_code(const void *code)
 	return range && range->is_allocator;
 }
 
-bool allocator_may_run(const void *code)
+bool allocator_may_call_from(const void *code)
 {
 	return range_around(code);
 }
@@ -90,7 +90,7 @@ static void on_sanitizer_free(void *block)
 	record_free(block);
 }
 
-void allocator_survey(void)
+void allocator_detect(void)
 {
 	const struct link_map *first, *file = linker_files();
 	u32 unknown = ALLOCATOR_UNKNOWN;
@@ -114,7 +114,7 @@ void allocator_survey(void)
 
 static __attribute__((constructor)) void start(void)
 {
-	allocator_survey();
+	allocator_detect();
 	if (unseen)
 		wisp_trace(libc, unseen_allocator,
 			   unseen == linker_files() ? (const char *)getauxval(AT_EXECFN) :

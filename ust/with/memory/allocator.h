@@ -28,12 +28,12 @@ extern u32 allocator_kind;
 extern __thread struct allocator_calls calls __attribute__((tls_model("initial-exec")));
 
 /* It first runs at start-up, in one thread: both dlopen and pthread_create call malloc. */
-void allocator_survey(void);
+void allocator_detect(void);
 
 /* Whether @code is in a library, other than libc, that has a malloc. */
 bool allocator_has_code(const void *code);
 /* Whether it is in one of those, in libc or in this helper. */
-bool allocator_may_run(const void *code);
+bool allocator_may_call_from(const void *code);
 
 /*
  * Whether to record a call; if so, call_end() must follow. The flag alone does not decide: a signal
@@ -42,11 +42,11 @@ bool allocator_may_run(const void *code);
 static __always_inline bool call_begin(const void *caller)
 {
 	if (unlikely(READ_ONCE(allocator_kind) != ALLOCATOR_ORDINARY)) {
-		allocator_survey();
+		allocator_detect();
 		if (READ_ONCE(allocator_kind) == ALLOCATOR_SANITIZER)
 			return false;
 	}
-	if (unlikely(READ_ONCE(calls.inside)) && allocator_may_run(caller))
+	if (unlikely(READ_ONCE(calls.inside)) && allocator_may_call_from(caller))
 		return false;
 	WRITE_ONCE(calls.inside, true);
 	return true;

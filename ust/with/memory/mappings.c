@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * Memory that a program takes from the kernel itself. What an allocator takes is left out, as
- * libc's always is: it is counted when it is handed out as blocks.
+ * Memory that a program takes from the kernel itself. An allocator's mappings are left out, since
+ * its blocks are recorded instead. libc's malloc never reaches these wrappers.
  */
 #include <errno.h>
 #include <stdarg.h>
@@ -23,17 +23,17 @@ WISP_EVENT(libc, brk, (ptr, old_end), (ptr, end));
 WISP_EVENT(libc, shmat, (s32, id), (u64, length), (ptr, ptr));
 WISP_EVENT(libc, shmdt, (ptr, addr), (s32, ret));
 
-static bool is_programs(const void *caller)
+static bool called_by_program(const void *caller)
 {
-	allocator_survey();
-	return !allocator_has_code(caller) && !(calls.inside && allocator_may_run(caller));
+	allocator_detect();
+	return !allocator_has_code(caller) && !(calls.inside && allocator_may_call_from(caller));
 }
 
 EXPORT void *mmap(void *address, size_t length, int protection, int flags, int fd, off_t offset)
 {
 	void *mapping = NEXT(mmap)(address, length, protection, flags, fd, offset);
 
-	if (is_programs(CALLER))
+	if (called_by_program(CALLER))
 		wisp_trace(libc, mmap, address, length, protection, flags, fd, offset, mapping);
 	return mapping;
 }
@@ -45,7 +45,7 @@ EXPORT int munmap(void *address, size_t length)
 {
 	int result = NEXT(munmap)(address, length);
 
-	if (is_programs(CALLER))
+	if (called_by_program(CALLER))
 		wisp_trace(libc, munmap, address, length, result);
 	return result;
 }
@@ -60,7 +60,7 @@ EXPORT void *mremap(void *address, size_t old_length, size_t length, int flags, 
 		wanted = va_arg(rest, void *);
 	va_end(rest);
 	mapping = NEXT(mremap)(address, old_length, length, flags, wanted);
-	if (is_programs(CALLER))
+	if (called_by_program(CALLER))
 		wisp_trace(libc, mremap, address, old_length, length, flags, mapping);
 	return mapping;
 }
@@ -69,7 +69,7 @@ EXPORT void *sbrk(intptr_t change)
 {
 	char *old_end = NEXT(sbrk)(change);
 
-	if (change && old_end != (void *)-1 && is_programs(CALLER))
+	if (change && old_end != (void *)-1 && called_by_program(CALLER))
 		wisp_trace(libc, brk, old_end, old_end + change);
 	return old_end;
 }
@@ -79,12 +79,12 @@ EXPORT int brk(void *end)
 	void *old_end = NEXT(sbrk)(0);
 	int result = NEXT(brk)(end);
 
-	if (!result && is_programs(CALLER))
+	if (!result && called_by_program(CALLER))
 		wisp_trace(libc, brk, old_end, NEXT(sbrk)(0));
 	return result;
 }
 
-/* Whoever may attach a segment may ask for its size. It is 0 only if a filter forbids that. */
+/* Whoever may attach a segment may ask for its size. It is 0 for a bad id, or under seccomp. */
 static size_t segment_size(int id)
 {
 	struct shmid_ds status;
@@ -96,7 +96,7 @@ EXPORT void *shmat(int id, const void *address, int flags)
 {
 	void *mapping = NEXT(shmat)(id, address, flags);
 
-	if (is_programs(CALLER) && wisp_enabled(libc, shmat))
+	if (called_by_program(CALLER) && wisp_enabled(libc, shmat))
 		wisp_trace(libc, shmat, id, segment_size(id), mapping);
 	return mapping;
 }
@@ -105,7 +105,7 @@ EXPORT int shmdt(const void *address)
 {
 	int result = NEXT(shmdt)(address);
 
-	if (is_programs(CALLER))
+	if (called_by_program(CALLER))
 		wisp_trace(libc, shmdt, address, result);
 	return result;
 }
