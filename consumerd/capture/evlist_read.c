@@ -70,6 +70,15 @@ static bool take_record(struct evlist_cpu *cpu, const struct perf_event_header *
 	return true;
 }
 
+static bool take_one(struct evlist_cpu *cpu, const struct perf_event_header *record)
+{
+	if (!take_record(cpu, record))
+		return false;
+	cpu->last_record = max(cpu->last_record, perf_record_time(record));
+	perf_ring_take(&cpu->ring, record);
+	return true;
+}
+
 static void begin(struct record_queue *queue)
 {
 	struct evlist_cpu *cpu = cpu_of(queue);
@@ -90,17 +99,22 @@ static bool take(struct record_queue *queue, u64 until)
 		queue->next_time = perf_record_time(record);
 		if (!record || queue->next_time > until)
 			return true;
-		if (!take_record(cpu, record))
+		if (!take_one(cpu, record))
 			return false;
-		cpu->last_record = max(cpu->last_record, queue->next_time);
-		perf_ring_take(&cpu->ring, record);
 	}
 }
 
+/* A LOST record is stamped when the ring has room again, but it concerns this pass too. */
 static void end(struct record_queue *queue)
 {
-	perf_ring_refresh(&cpu_of(queue)->ring);
-	evlist_settle_losses(cpu_of(queue), false);
+	struct evlist_cpu *cpu = cpu_of(queue);
+	const struct perf_event_header *next;
+
+	perf_ring_refresh(&cpu->ring);
+	next = perf_ring_peek(&cpu->ring);
+	if (next && next->type == PERF_RECORD_LOST)
+		take_one(cpu, next);
+	evlist_settle_losses(cpu, false);
 }
 
 struct record_queue evlist_queue(int fd)
