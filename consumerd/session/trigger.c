@@ -265,7 +265,8 @@ static struct trigger *find(const char *name, const struct peer *peer)
 
 static void trigger_free(struct trigger *trigger)
 {
-	session_release(&trigger->environment);
+	if (trigger->environment.target)
+		session_release(&trigger->environment);
 	loop_remove(trigger->timer);
 	model_release(&trigger_model, &trigger->spec);
 	free(trigger->chunk);
