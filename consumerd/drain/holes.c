@@ -39,6 +39,7 @@ void holes_add(struct holes *holes, struct hole hole)
 	for (; place > holes->list.items && place[-1].begin > hole.begin; place--)
 		place[0] = place[-1];
 	*place = hole;
+	WRITE_ONCE(holes->pending, true);
 	while (join_nearest(&holes->list))
 		;
 }
@@ -49,6 +50,7 @@ hole_list holes_take(struct holes *holes)
 	hole_list list = holes->list;
 
 	holes->list = (hole_list){};
+	WRITE_ONCE(holes->pending, false);
 	return list;
 }
 

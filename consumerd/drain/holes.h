@@ -23,6 +23,7 @@ typedef VECTOR(struct hole) hole_list;
 struct holes {
 	pthread_mutex_t lock;
 	hole_list list;	    /* in time order, and apart */
+	bool pending;	    /* the list has some; this may be read without the lock */
 	hole_list reported; /* by earlier snapshots, in order; under the drainer's lock */
 };
 
@@ -41,7 +42,7 @@ void holes_forget_before(struct holes *holes, u64 time);
 
 static inline bool holes_pending(const struct holes *holes)
 {
-	return READ_ONCE(holes->list.count);
+	return READ_ONCE(holes->pending);
 }
 
 #endif

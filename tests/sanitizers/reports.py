@@ -19,11 +19,15 @@ LEFT_OUT = {
         "test_a_sanitizer_finds": "its program's reports and frames would be taken for wisp's",
         "test_ten_times_the_trace_takes_the_same_memory": "ASan keeps freed memory",
         "test_rings_that_recovery_cannot_map": "ASan ends a program that cannot map memory",
+        "test_stacks_keep_the_daemon_under": "ASan keeps freed memory",
+        "test_the_worst_probe_stays_within": "UBSan's build has larger stack frames",
+        "test_the_first_instrumented_call_fits": "UBSan's build has larger stack frames",
     },
     "tsan": {
         "test_a_sanitizer_finds": "its program's reports and frames would be taken for wisp's",
         "test_tar_waits_for_gzip": "TSan can make the daemon too slow to lose no event",
         "test_rings_that_recovery_cannot_map": "TSan ends a program that cannot map memory",
+        "test_stacks_keep_the_daemon_under": "TSan's shadow memory counts as the daemon's",
     },
 }
 

@@ -165,6 +165,7 @@ static void a_plan_that_the_reader_has_passed_is_not_taken_for_a_full_ring(void 
 	assert_int_equal(wisp_plan_place(&stale, world.reader.ring, &world.shape, 4060, world.time),
 			 0);
 	assert_true(wisp_plan_turns(&stale));
+	free(world.losses.items);
 }
 
 static void a_scribbled_control_leads_nobody_astray(void **state)
@@ -200,6 +201,7 @@ static void a_scribbled_control_leads_nobody_astray(void **state)
 		ring_advance(&world.reader, &span);
 		ring_release(&world.reader);
 	}
+	free(world.losses.items);
 }
 
 int main(void)
