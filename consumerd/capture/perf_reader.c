@@ -14,7 +14,6 @@
 #include "consumerd/session/placement.h"
 
 #define NICENESS (-10) /* the kernel's rings cannot wait for their reader */
-#define LONG_PASS (2 * MILLISECOND)
 
 #define for_each_group(group, reader)                       \
 	for (struct reader_group *group = (reader)->groups; \
@@ -78,6 +77,14 @@ static bool make_pass(struct reader_group *group, bool flush)
 	return merge(group, until);
 }
 
+static bool has_backlog(const struct reader_group *group)
+{
+	vector_for_each(queue, &group->queues)
+		if ((*queue)->has_backlog)
+			return true;
+	return false;
+}
+
 static void *run(void *data)
 {
 	struct reader_group *group = data;
@@ -90,9 +97,7 @@ static void *run(void *data)
 		epoll_wait(group->poller, ready, ARRAY_SIZE(ready),
 			   hurry ? 1 : READ_ONCE(reader->period_ms));
 		pthread_mutex_lock(&group->lock);
-		hurry = !make_pass(group, false);
-		/* A BPF ring that is still past its watermark wakes nobody again. */
-		hurry |= perf_reader_now(reader) - group->clock.last.perf > LONG_PASS;
+		hurry = !make_pass(group, false) || has_backlog(group);
 		pthread_mutex_unlock(&group->lock);
 	}
 	return NULL;

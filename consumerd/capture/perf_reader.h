@@ -32,7 +32,8 @@ struct record_queue {
 	int fd; /* readable when a pass is due */
 
 	struct reader_group *group;
-	u64 next_time; /* of its next record, on perf's clock; or PERF_NEVER */
+	u64 next_time;	  /* of its next record, on perf's clock; or PERF_NEVER */
+	bool has_backlog; /* `end` sets it if the next pass is due, and `fd` will not say so */
 };
 
 struct reader_group {

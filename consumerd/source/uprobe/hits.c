@@ -91,6 +91,9 @@ static void end(struct record_queue *queue)
 	u64 *lost = set->program.shared->lost, since = set->counted_at;
 
 	bpf_ring_refresh(&set->program.ring);
+	/* BPF wakes the reader only as the ring passes the watermark. */
+	queue->has_backlog =
+		set->program.ring.head - set->program.ring.tail >= set->program.shared->wake_at / 2;
 	set->counted_at = session_now(session);
 	for (u32 cpu = 0; cpu < min(topology()->cpus, HIT_CPUS_MAX); cpu++) {
 		u64 count = READ_ONCE(lost[cpu]) ?
