@@ -57,6 +57,11 @@ void stacks_close(struct stacks *stacks)
 	free(stacks);
 }
 
+void stacks_preload(struct stacks *stacks)
+{
+	symbols_preload(stacks->symbols);
+}
+
 void stacks_flush(struct stacks *stacks)
 {
 	symbols_flush(stacks->symbols);

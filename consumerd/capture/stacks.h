@@ -9,9 +9,10 @@
 
 #include "consumerd/capture/symbols.h"
 
-/* These four are for the target, while no group uses it. */
+/* These five are for the target, while no group uses it. */
 int stacks_open(struct channel *channel, struct stacks **stacks);
 void stacks_close(struct stacks *stacks); /* takes NULL too */
+void stacks_preload(struct stacks *stacks);
 void stacks_flush(struct stacks *stacks);
 void stacks_restate(struct stacks *stacks);
 

@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "consumerd/capture/symbols.h"
 
+#include <sys/stat.h>
+
 #include "common/base/units.h"
+#include "common/elf/binaries.h"
 #include "common/proc/namespace.h"
 #include "consumerd/capture/held_files.h"
 #include "consumerd/capture/jit.h"
@@ -12,6 +15,7 @@
 #define FILES_MAX 1024
 #define WRITTEN_MAX 131072
 
+#define LARGE_FILE MIB /* a smaller one loads in a millisecond or two */
 #define TEXT_MAX 4095
 #define LEAD_TICKS 256 /* enough to come first once times are rounded to nanoseconds */
 
@@ -162,18 +166,24 @@ void symbols_flush(struct symbols *symbols)
 void symbols_forget(struct symbols *symbols)
 {
 	symbols_flush(symbols);
+	map_for_each(struct code_file, file, &symbols->files)
+		jit_free(steal(file->jit));
+	map_free(&symbols->written);
+}
+
+static void close_files(struct symbols *symbols)
+{
+	symbols_forget(symbols);
 	map_for_each(struct code_file, file, &symbols->files) {
 		unwinder_free(file->unwinder);
 		image_close(file->image);
-		jit_free(file->jit);
 	}
 	map_free(&symbols->files);
-	map_free(&symbols->written);
 }
 
 void symbols_close(struct symbols *symbols)
 {
-	symbols_forget(symbols);
+	close_files(symbols);
 	held_free(&symbols->held);
 	buffer_destroy(symbols->buffer);
 	text_free(&symbols->record);
@@ -201,6 +211,23 @@ static struct code_file *file_of_image(struct symbols *symbols, struct image *im
 	file->unwinder = unwinder_new(image);
 	image_load_symbols(image);
 	return file;
+}
+
+void symbols_preload(struct symbols *symbols)
+{
+	const struct target *target = symbols->target;
+	ACT_AS(&target->session->owner);
+	autobinaries struct binaries files = {};
+	autofree image_list found = {};
+	struct stat status;
+
+	if (target->launched)
+		binaries_add_program(&files, target->program ?: "", &found);
+	else if (target->pid)
+		binaries_add_process(&files, target->pid, &found);
+	vector_for_each(image, &files.images)
+		if (!fstat((*image)->fd, &status) && (u64)status.st_size > LARGE_FILE)
+			unwinder_preload(file_of_image(symbols, steal(*image))->unwinder);
 }
 
 static bool is_compiled(const struct code_map *map)
@@ -268,7 +295,7 @@ const struct code_file *symbols_name_user(struct symbols *symbols,
 	struct code_file *file;
 
 	if (symbols->files.count >= FILES_MAX)
-		symbols_forget(symbols);
+		close_files(symbols);
 	if (symbols->written.count >= WRITTEN_MAX)
 		map_free(&symbols->written);
 	mapping = find_written(symbols,

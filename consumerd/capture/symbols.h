@@ -31,6 +31,12 @@ int symbols_open(struct channel *channel, struct symbols **symbols);
 void symbols_close(struct symbols *symbols);
 
 /*
+ * Loads the target's large files now. Any other is loaded at its first frame, while the kernel's
+ * ring fills: a program that has a stack taken at each call fills it in 10 ms.
+ */
+void symbols_preload(struct symbols *symbols);
+
+/*
  * Writes what the trace lacks to name @address, which lies in @map of that address space. The file
  * is good until the next call.
  */
@@ -42,7 +48,7 @@ void symbols_name_kernel(struct symbols *symbols, const struct sample_context *c
 
 /* Looks again for the names that JIT compilers had not published yet. */
 void symbols_flush(struct symbols *symbols);
-/* Closes the files, and forgets what has been written. */
+/* Forgets what has been written. */
 void symbols_forget(struct symbols *symbols);
 
 #endif

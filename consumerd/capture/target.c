@@ -136,12 +136,16 @@ static int start_watching(struct target *target, const char *what)
 	return open_sideband(target, what);
 }
 
-static int open_stacks(struct target *target, struct channel *channel)
+/* A profile's few samples can wait for a file to load, so its start need not. */
+static int use_stacks(struct target *target, struct channel *channel)
 {
 	READER_GUARD(&target->reader);
+	int error = target->stacks ? 0 : stacks_open(channel, &target->stacks);
 
 	target->tasks.wants_mappings = true;
-	return stacks_open(channel, &target->stacks);
+	if (!error && channel_has_context(channel, WISP_CONTEXT_callstack_user))
+		stacks_preload(target->stacks);
+	return error;
 }
 
 int target_watch(struct target_watch *watch, struct channel *channel, const char *what)
@@ -158,8 +162,9 @@ int target_watch(struct target_watch *watch, struct channel *channel, const char
 	}
 	if (watch->low_latency || watch->stacks)
 		WRITE_ONCE(target->reader.period_ms, LOW_LATENCY_PERIOD_MS);
-	if (watch->stacks && !target->stack_users++)
-		error = error ?: open_stacks(target, channel);
+	target->stack_users += watch->stacks;
+	if (watch->stacks && !error)
+		error = use_stacks(target, channel);
 	if (error)
 		target_unwatch(watch);
 	return error;

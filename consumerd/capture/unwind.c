@@ -37,6 +37,16 @@ void unwinder_free(struct unwinder *unwinder)
 	free(unwinder);
 }
 
+/* libdw overlooks an index that follows the tables, as gold puts it. A miss has it read them all.
+ */
+void unwinder_preload(struct unwinder *unwinder)
+{
+	Dwarf_Frame *frame;
+
+	if (!dwarf_cfi_addrframe(unwinder->exceptions, NO_PLACE, &frame))
+		free(frame);
+}
+
 /* Opening the DWARF reads all of it, so that waits for a file that has something to gain. */
 static Dwarf_CFI *debug_frames(struct unwinder *unwinder)
 {

@@ -57,6 +57,8 @@ enum unwind_row_kind {
 /* It borrows the image. */
 struct unwinder *unwinder_new(struct image *image);
 void unwinder_free(struct unwinder *unwinder);
+/* Does now the slow work that the first rows may need. */
+void unwinder_preload(struct unwinder *unwinder);
 
 /* Good until the next call. */
 const struct unwind_row *unwind_find_row(struct unwinder *unwinder, u64 address);
