@@ -15,10 +15,16 @@ struct code_map address_space_map(const struct range *range)
 				  whole->path };
 }
 
-/* Some JIT compilers map the same pages of a file again and again, too. */
+bool code_map_is_jit(const struct code_map *map)
+{
+	return !map->inode || string_after(map->path, "/memfd:") ||
+	       string_after(map->path, "/dev/zero");
+}
+
+/* Only for a JIT compiler's memory, since a file may have been rewritten in between. */
 static bool means_the_same(const struct code_map *a, const struct code_map *b)
 {
-	return string_is(a->path, b->path) &&
+	return code_map_is_jit(a) && string_is(a->path, b->path) &&
 	       (!*a->path ||
 		(a->inode == b->inode && a->start - a->offset == b->start - b->offset));
 }

@@ -27,6 +27,9 @@ void address_space_add(struct address_space *space, const struct code_map *map);
 /* Adds what /proc has now and does not conflict. Fails if the process is gone. */
 int address_space_read(struct address_space *space, pid_t pid);
 
+/* Whether it is the kind of memory in which JIT compilers put their code. */
+bool code_map_is_jit(const struct code_map *map);
+
 /* The part of a mapping that one of `ranges` covers. It borrows the path. */
 struct code_map address_space_map(const struct range *range);
 

@@ -338,6 +338,7 @@ void evlist_cpu_online(struct evlist *evlist, u32 number, u64 offline_at)
 		if (!error && cpu->ring.control && evlist_fd(evlist, *evsel, number) < 0)
 			error = open_on_cpu(cpu, *evsel);
 	}
+	cpu->last_cpu_sample = perf_reader_now(&evlist->target->reader);
 	if (error)
 		session_note(session, "CPU %u is not traced: %s", number, failure());
 	if (!evlist->enabled || !evlist->buffer)

@@ -168,8 +168,8 @@ void evlist_take_detachment(struct task_observer *observer, const struct task *t
 
 	if (task->detached && has_per_thread_events(evlist))
 		session_note(evlist->target->session,
-			     "the kernel ended the tracing of '%s', which gains privileges; the "
-			     "trace marks the gap, and -a would record it",
+			     "the kernel ended the tracing of '%s', which gains privileges, and of "
+			     "what it starts; the trace marks the gap, and -a would record it",
 			     task->name);
 	evlist_review_threads(evlist, task->since, false);
 }

@@ -48,7 +48,7 @@ static void poll_cpus(void *unused)
 void hotplug_catch_up(void)
 {
 	struct hotplug_listener *listener;
-	bool loaded = false;
+	bool loaded = false, went_offline = false;
 
 	while (uevents >= 0) {
 		char message[128] = {};
@@ -59,10 +59,11 @@ void hotplug_catch_up(void)
 			break;
 		if (cpu && (u32)atoi(cpu) < topology()->cpus)
 			announce_cpu(atoi(cpu));
-		if (failed || string_after(message, "offline@"))
-			poll_cpus(NULL);
+		went_offline |= failed || string_after(message, "offline@");
 		loaded |= failed || string_after(message, "add@/module/");
 	}
+	if (went_offline)
+		poll_cpus(NULL);
 	cds_list_for_each_entry(listener, &listeners, link)
 		if (loaded)
 			listener->module_loaded(listener);

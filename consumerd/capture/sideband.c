@@ -3,6 +3,8 @@
 #include "common/base/guard.h"
 #include "consumerd/capture/task_versions.h"
 
+#define MAPS_KEPT_MAX 1024
+
 /* PERF_RECORD_FORK and PERF_RECORD_EXIT. */
 struct task_record {
 	u32 pid, parent_pid, tid, parent_tid;
@@ -92,15 +94,21 @@ static void take_exit(struct tasks *tasks, struct task_record ids, u64 time)
 	end_task(tasks, task, !is_detachment(tasks, task));
 }
 
-void tasks_poll_detached(struct tasks *tasks, u64 now)
+/* A task ends once the sideband has all its forks, so that its children are detached too. */
+void tasks_poll_detached(struct tasks *tasks, u64 complete_until, u64 now)
 {
 	GUARD(&tasks->lock);
 
 	if (!tasks->detached)
 		return;
-	map_for_each(struct task *, newest, &tasks->by_tid)
-		if ((*newest)->detached && task_is_reaped(*newest))
-			end_task(tasks, task_revise(tasks, (*newest)->tid, now), true);
+	map_for_each(struct task *, newest, &tasks->by_tid) {
+		struct task *task = *newest;
+
+		if (task->detached && !task->gone_at && task_is_reaped(task))
+			task->gone_at = now;
+		else if (task->detached && task->gone_at && task->gone_at <= complete_until)
+			end_task(tasks, task_revise(tasks, task->tid, complete_until), true);
+	}
 }
 
 static void take_exec(struct tasks *tasks, struct task *task)
@@ -138,6 +146,12 @@ static void take_name(struct tasks *tasks, struct cursor body, bool exec, u64 ti
 	}
 }
 
+/* A copy also sheds the mappings that later ones have covered. */
+static bool copies_on_conflict(const struct tasks *tasks, const struct address_space *space)
+{
+	return tasks->wants_mappings || space->maps.count > MAPS_KEPT_MAX;
+}
+
 static void take_mapping(struct tasks *tasks, struct cursor body, u64 time)
 {
 	struct mmap2_record record = cursor_get(&body, struct mmap2_record);
@@ -152,7 +166,7 @@ static void take_mapping(struct tasks *tasks, struct cursor body, u64 time)
 	if (!task->space)
 		task_set_space(task, address_space_new(NULL, false));
 	/* No earlier sample has an address in what was free, so that needs no new version. */
-	if (is_library || (tasks->wants_mappings && task->followed &&
+	if (is_library || (copies_on_conflict(tasks, task->space) &&
 			   address_space_conflicts(task->space, &map))) {
 		task = task_revise(tasks, record.pid, time);
 		task_set_space(task, address_space_new(task->space, task->space->complete));

@@ -59,6 +59,8 @@ void stacks_close(struct stacks *stacks)
 
 void stacks_preload(struct stacks *stacks)
 {
+	GUARD(&stacks->lock);
+
 	symbols_preload(stacks->symbols);
 }
 

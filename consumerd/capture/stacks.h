@@ -9,12 +9,14 @@
 
 #include "consumerd/capture/symbols.h"
 
-/* These five are for the target, while no group uses it. */
+/* These four are for the target, while no group uses it. */
 int stacks_open(struct channel *channel, struct stacks **stacks);
 void stacks_close(struct stacks *stacks); /* takes NULL too */
-void stacks_preload(struct stacks *stacks);
 void stacks_flush(struct stacks *stacks);
 void stacks_restate(struct stacks *stacks);
+
+/* As symbols_preload(). Groups go on meanwhile, until they meet a new address. */
+void stacks_preload(struct stacks *stacks);
 
 /* Makes samples carry the registers and @bytes of the stack, which the next function takes. */
 void stacks_ask_copy(struct perf_event_attr *attributes, u32 bytes);

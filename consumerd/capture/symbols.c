@@ -230,12 +230,6 @@ void symbols_preload(struct symbols *symbols)
 			unwinder_preload(file_of_image(symbols, steal(*image))->unwinder);
 }
 
-static bool is_compiled(const struct code_map *map)
-{
-	return !map->inode || string_after(map->path, "/memfd:") ||
-	       string_after(map->path, "/dev/zero");
-}
-
 static struct code_file *open_file(struct symbols *symbols, const struct sample_context *context,
 				   const struct code_map *map)
 {
@@ -247,7 +241,7 @@ static struct code_file *open_file(struct symbols *symbols, const struct sample_
 	if (string_is(map->path, "[vdso]"))
 		return file_of_image(symbols, image_of_vdso());
 	image = map->inode ? held_open_mapped(&symbols->held, context->pid, map) : NULL;
-	if (image || !is_compiled(map))
+	if (image || !code_map_is_jit(map))
 		return file_of_image(symbols, image);
 	file = file_with_key(symbols, 1ULL << 63 | context->pid);
 	if (!file->jit) {

@@ -49,7 +49,7 @@ static void after_sideband(struct perf_reader *reader, u64 now, bool flush)
 	if (target->tasks.scan_due && (flush || now >= target->scanned_at + SCAN_EVERY))
 		target_scan(target, false);
 	if (target->sideband_event.per_thread || target->tasks.lost_until)
-		tasks_poll_detached(&target->tasks, perf_reader_now(reader));
+		tasks_poll_detached(&target->tasks, now, perf_reader_now(reader));
 	tasks_sweep(&target->tasks, perf_reader_horizon(reader), now);
 }
 
@@ -136,16 +136,12 @@ static int start_watching(struct target *target, const char *what)
 	return open_sideband(target, what);
 }
 
-/* A profile's few samples can wait for a file to load, so its start need not. */
-static int use_stacks(struct target *target, struct channel *channel)
+static int open_stacks(struct target *target, struct channel *channel)
 {
 	READER_GUARD(&target->reader);
-	int error = target->stacks ? 0 : stacks_open(channel, &target->stacks);
 
 	target->tasks.wants_mappings = true;
-	if (!error && channel_has_context(channel, WISP_CONTEXT_callstack_user))
-		stacks_preload(target->stacks);
-	return error;
+	return stacks_open(channel, &target->stacks);
 }
 
 int target_watch(struct target_watch *watch, struct channel *channel, const char *what)
@@ -162,9 +158,11 @@ int target_watch(struct target_watch *watch, struct channel *channel, const char
 	}
 	if (watch->low_latency || watch->stacks)
 		WRITE_ONCE(target->reader.period_ms, LOW_LATENCY_PERIOD_MS);
-	target->stack_users += watch->stacks;
-	if (watch->stacks && !error)
-		error = use_stacks(target, channel);
+	if (watch->stacks && !target->stack_users++)
+		error = error ?: open_stacks(target, channel);
+	/* A profile's few samples can wait for a file to load, so its start need not. */
+	if (!error && watch->stacks && channel_has_context(channel, WISP_CONTEXT_callstack_user))
+		stacks_preload(target->stacks);
 	if (error)
 		target_unwatch(watch);
 	return error;

@@ -294,7 +294,7 @@ static bool sweep_task(void *value, void *data)
 	const struct task_sweep *sweep = data;
 	struct task *newest = *(struct task **)value, *needed = newest;
 
-	if (newest->gone_at && newest->gone_at < sweep->horizon) {
+	if (newest->gone_at && newest->gone_at < sweep->horizon && !newest->detached) {
 		free_versions(sweep->tasks, newest, NULL);
 		return true;
 	}

@@ -121,7 +121,7 @@ void tasks_take_loss(struct tasks *tasks, u64 begin, u64 end);
  */
 void tasks_scan(struct tasks *tasks, u64 complete_until, u64 now, bool waiting);
 /* Finds the exits of detached tasks, for a sideband that is inherited too or has lost records. */
-void tasks_poll_detached(struct tasks *tasks, u64 now);
+void tasks_poll_detached(struct tasks *tasks, u64 complete_until, u64 now);
 /* Frees what no time after @horizon needs, if there is much. */
 void tasks_sweep(struct tasks *tasks, u64 horizon, u64 now);
 

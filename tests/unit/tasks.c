@@ -120,7 +120,9 @@ static void a_detached_task_ends_without_a_record(void **state)
 	execs(10, SHELL, "sudo");
 	exits(11, SHELL);
 	assert_int_equal(tasks.detached, 1);
-	tasks_poll_detached(&tasks, 20);
+	tasks_poll_detached(&tasks, 15, 18);
+	assert_int_equal(tasks.detached, 1);
+	tasks_poll_detached(&tasks, 20, 22);
 	assert_int_equal(tasks.detached, 0);
 	assert_true(tasks_at(&cache, SHELL, 20)->exited);
 }
@@ -130,9 +132,25 @@ static void mapping_the_same_pages_again_takes_no_room(void **state)
 	size_t versions = tasks.versions;
 
 	for (u64 time = 10; time < 1000; time++)
-		maps(time, SHELL, 0x1000, "/bin/sh");
+		maps(time, SHELL, 0x8000, "/memfd:jit");
 	assert_int_equal(tasks.versions, versions);
-	assert_int_equal(task_newest(&tasks, SHELL)->space->maps.count, 1);
+	assert_int_equal(task_newest(&tasks, SHELL)->space->maps.count, 2);
+}
+
+static void a_file_that_is_mapped_again_may_be_another(void **state)
+{
+	u64 before = tasks_at(&cache, SHELL, 2)->space_id;
+
+	maps(10, SHELL, 0x1000, "/bin/sh");
+	assert_int_not_equal(tasks_at(&cache, SHELL, 10)->space_id, before);
+}
+
+static void covered_mappings_are_shed_without_stacks_too(void **state)
+{
+	tasks.wants_mappings = false;
+	for (u64 time = 10; time < 10000; time++)
+		maps(time, SHELL, 0x8000, time % 2 ? "/one.so" : "/other.so");
+	assert_in_range(task_newest(&tasks, SHELL)->space->maps.count, 2, 2000);
 }
 
 static void a_command_may_have_started_during_a_loss(void **state)
@@ -181,6 +199,10 @@ int main(void)
 		cmocka_unit_test_setup_teardown(mapping_the_same_pages_again_takes_no_room, start,
 						finish),
 		cmocka_unit_test_setup_teardown(a_command_may_have_started_during_a_loss, start,
+						finish),
+		cmocka_unit_test_setup_teardown(a_file_that_is_mapped_again_may_be_another, start,
+						finish),
+		cmocka_unit_test_setup_teardown(covered_mappings_are_shed_without_stacks_too, start,
 						finish),
 		cmocka_unit_test_setup_teardown(a_name_is_in_doubt_from_a_loss_to_the_next_rename,
 						start, finish),

@@ -42,7 +42,8 @@ static bool is_untraced(const struct untraced_watch *watch, const struct task *p
 	const struct target *target = watch->feed->target;
 
 	/* After a loss, its report may have been among the lost records. */
-	if (!process->followed || process->waiting || !process->space || target->tasks.lost_until)
+	if (!process->followed || process->waiting || !process->space ||
+	    !process->space->complete || target->tasks.lost_until)
 		return false;
 	/* A process that was running when -p attached was checked at that time. */
 	return target->launched ? !process->has_library :
