@@ -26,6 +26,7 @@ LEFT_OUT = {
     "tsan": {
         "test_a_sanitizer_finds": "its program's reports and frames would be taken for wisp's",
         "test_tar_waits_for_gzip": "TSan can make the daemon too slow to lose no event",
+        "test_memory_is_charged_to_a_scripts_function[options2": "TSan makes unwinding too slow",
         "test_rings_that_recovery_cannot_map": "TSan ends a program that cannot map memory",
         "test_stacks_keep_the_daemon_under": "TSan's shadow memory counts as the daemon's",
     },
