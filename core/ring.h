@@ -114,6 +114,9 @@ struct wisp_ring {
 	u64 storing_until; /* once the trace has the record of this time, */
 	u64 storing_lost;  /* it has so many losses, though they may not be released */
 
+	/* The daemon's, and only a hint: so much of the data has memory already. */
+	u64 backed;
+
 	/*
 	 * Two laps of them, so that the seal before the oldest sub-buffer is still there. One lap
 	 * of loss notes follows.

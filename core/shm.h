@@ -18,7 +18,7 @@
 #include "core/hash.h"
 #include "core/ring.h"
 
-#define WISP_SHM_VERSION 3 /* part of TAG, so that each version has its own files */
+#define WISP_SHM_VERSION 4 /* part of TAG, so that each version has its own files */
 #define WISP_SHM_ROOT "/dev/shm"
 #define WISP_SHM_PATH_MAX 96
 #define WISP_SHM_ALIGN 65536 /* the largest page size */
@@ -160,8 +160,8 @@ static inline u64 wisp_ring_owner(u32 pid_namespace, u32 tid)
 }
 
 /*
- * Each group of CPUs has one, which a writer rings after a batch, not after an event. The
- * daemon sets `listening`, looks at its rings once more, and waits on `rung` as a futex.
+ * Wakes one of the daemon's threads. That thread sets `listening`, looks at its rings once more, and
+ * waits on `rung` as a futex.
  * Only the daemon clears the flag: a writer killed while ringing must not silence the others.
  */
 struct wisp_doorbell {
@@ -169,9 +169,16 @@ struct wisp_doorbell {
 	u32 rung;
 } __aligned(WISP_CACHE_LINE);
 
+/* Each group of CPUs has a doorbell for each of these. No writer rings one for a single event. */
+enum wisp_bell {
+	WISP_BELL_BATCH, /* a batch is full */
+	WISP_BELL_PAGES, /* the head has moved on, in a ring that lacks some of its memory */
+	WISP_BELLS
+};
+
 /* The start of a ring file. The rings follow at wisp_rings_offset(). */
 struct wisp_ring_file {
-	struct wisp_doorbell doorbells[WISP_GROUPS_MAX];
+	struct wisp_doorbell doorbells[WISP_BELLS][WISP_GROUPS_MAX];
 	u8 group_of[WISP_CPUS_MAX];	 /* the daemon fills it in before it first listens */
 	u32 silent_writers;		 /* some cannot ring, so the daemon must poll */
 	u64 in_use[WISP_RINGS_MAX / 64]; /* the other rings may have no memory yet */

@@ -5,6 +5,7 @@
 #include <sys/auxv.h>
 
 #include "ust/clock.h"
+#include "ust/pages.h"
 #include "ust/registry.h"
 #include "ust/seccomp.h"
 #include "ust/space.h"
@@ -108,6 +109,7 @@ static struct mapped_buffer *make(u32 kind, const struct wisp_geometry *shape)
 	buffer->heap_size = buffer->partly_mapped ? space_for_descriptions() : WISP_REGISTRY_HEAP;
 	buffer->subbuf_size = wisp_subbuf_size(shape);
 	buffer->data_mask = wisp_data_size(shape) - 1;
+	buffer->generation = &process->page->generation;
 	buffer->file = (struct wisp_ring_file *)max(file, 0);
 	buffer->state = BUFFER_BUSY;
 	buffer->next = READ_ONCE(all_buffers);
@@ -190,7 +192,7 @@ static void close_view(struct ring_handle *handle)
 	u64 size = __atomic_exchange_n(&handle->view_size, 0, __ATOMIC_SEQ_CST);
 
 	if (size)
-		system_unmap_part(handle->data + handle->window, size);
+		system_unmap_part(handle->data + handle->view_start, size);
 }
 
 static bool blank(struct mapped_buffer *buffer)
@@ -418,7 +420,7 @@ static long open_whole_ring(struct mapped_buffer *buffer, u32 number)
 		error = open_range(ring, wisp_control_size(shape)) ?:
 				open_range(data, wisp_data_size(shape));
 	WRITE_ONCE(buffer->handles[number].data, data);
-	WRITE_ONCE(buffer->handles[number].window, -1ULL);
+	WRITE_ONCE(buffer->handles[number].limit, 0);
 	return error ?: system_populate(ring, wisp_control_size(shape)) ?: (long)ring;
 }
 
@@ -450,13 +452,12 @@ int buffer_open_ring(struct mapped_buffer *buffer, struct ring_handle *handle)
 
 /* Under the handle's claim. `data` is where the ring would start, were all of it mapped. */
 static __noinline int move_view(struct mapped_buffer *buffer, struct ring_handle *handle,
-				u64 position, u32 record_size)
+				u64 position, u64 size)
 {
-	u64 start = position & buffer->data_mask;
-	u64 end = start + sizeof(struct wisp_long_header) + record_size;
+	u64 start = position & buffer->data_mask, end = start + size;
 	long address;
 
-	if (start >= handle->window && end <= handle->window + handle->view_size)
+	if (start >= handle->view_start && end <= handle->view_start + handle->view_size)
 		return 0;
 	if (backing_off(handle))
 		return -EAGAIN;
@@ -469,32 +470,30 @@ static __noinline int move_view(struct mapped_buffer *buffer, struct ring_handle
 	if (address < 0)
 		return note_failure(handle, address);
 	handle->data = (u8 *)address - start;
-	handle->window = start;
+	handle->view_start = start;
 	smp_store_release(&handle->view_size, end - start);
 	return 0;
 }
 
-int buffer_open_subbuf(struct mapped_buffer *buffer, struct ring_handle *handle, u64 position,
-		       u32 record_size)
+int buffer_open_record(struct mapped_buffer *buffer, struct ring_handle *handle, u64 position,
+		       u64 size)
 {
-	u64 start = position & -buffer->subbuf_size;
-	u32 number = (start & buffer->data_mask) >> buffer->geometry.subbuf_shift;
-	u64 *word = &handle->mapped[number / 64], bit = 1ULL << number % 64;
+	u64 limit = READ_ONCE(handle->limit);
+	int error;
 
-	if (!(READ_ONCE(*word) & bit)) {
-		int error;
-
-		if (buffer->partly_mapped)
-			return move_view(buffer, handle, position, record_size);
-		if (backing_off(handle))
-			return -EAGAIN;
-		error = system_populate(handle->data + (start & buffer->data_mask),
-					buffer->subbuf_size);
-		if (note_failure(handle, error))
+	if (buffer->partly_mapped)
+		return move_view(buffer, handle, position, size);
+	if (within_limit(buffer, limit, position, position + size))
+		return 0;
+	if (!pages_mapped(buffer, handle, position, size + FAST_OVERRUN)) {
+		error = backing_off(handle) ?
+				-EAGAIN :
+				note_failure(handle,
+					     pages_map(buffer, handle, position, size + FAST_OVERRUN));
+		if (error)
 			return error;
-		__atomic_or_fetch(word, bit, __ATOMIC_RELAXED);
 	}
-	WRITE_ONCE(handle->window, start);
+	WRITE_ONCE(handle->limit, pages_end(buffer, handle, position) - FAST_OVERRUN);
 	return 0;
 }
 
@@ -516,14 +515,15 @@ int buffer_declare(struct mapped_buffer *buffer, u32 number, const void *descrip
 	return id;
 }
 
-void buffer_ring_doorbell(struct mapped_buffer *buffer, const struct ring_handle *handle)
+void buffer_ring_doorbell(struct mapped_buffer *buffer, const struct ring_handle *handle,
+			  enum wisp_bell bell)
 {
 	u32 cpu = (handle - buffer->handles) % buffer->geometry.cpus;
 	struct wisp_ring_file *file = buffer->file;
 	struct wisp_doorbell *doorbell;
 
 	smp_mb(); /* Pairs with the daemon's, between `listening` and its last look. */
-	doorbell = &file->doorbells[READ_ONCE(file->group_of[cpu]) % WISP_GROUPS_MAX];
+	doorbell = &file->doorbells[bell][READ_ONCE(file->group_of[cpu]) % WISP_GROUPS_MAX];
 	if (READ_ONCE(doorbell->listening)) {
 		__atomic_add_fetch(&doorbell->rung, 1, __ATOMIC_RELEASE);
 		if (system_call(futex, &doorbell->rung, FUTEX_WAKE, 1) < 0)

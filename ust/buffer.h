@@ -20,15 +20,19 @@
 
 #include "ust/process.h"
 
+#define RING_GRANULES 1024
+#define FAST_OVERRUN 32 /* the fast path may store so far past the end of its record */
+
 /* One ring, as this process knows it. Only threads on that ring's CPU use it. */
 struct ring_handle {
 	struct wisp_ring *ring; /* NULL until it has memory */
 	u8 *data;
-	u64 window;    /* where a sub-buffer starts that this process has mapped */
-	u64 view_size; /* if partly mapped, `window` is the offset of the view, and this its size */
+	u64 limit;	/* within its sub-buffer, the fast path may write records up to here */
+	u64 view_start; /* these two, if the buffer is partly mapped */
+	u64 view_size;
 	u32 pins;
 	u32 backoff; /* events to drop before asking for memory again */
-	u64 mapped[WISP_SUBBUF_COUNT_MAX / 64];
+	u64 mapped[RING_GRANULES / 64]; /* see ust/pages.h */
 } __aligned(WISP_CACHE_LINE);
 
 enum buffer_state {
@@ -47,6 +51,7 @@ struct mapped_buffer {
 	u64 contexts;
 	u64 subbuf_size;
 	u64 data_mask;
+	const u32 *generation;
 	struct wisp_geometry geometry;
 
 	struct wisp_shm_channel channel;
@@ -66,6 +71,13 @@ struct mapped_buffer {
 	u16 ids[UINT16_MAX + 1]; /* by a layout's number: its id in the file, plus 1 */
 	struct ring_handle handles[];
 };
+
+/* Whether a handle's @limit lets the fast path write a record from @start to @end. */
+static __always_inline bool within_limit(const struct mapped_buffer *buffer, u64 limit, u64 start,
+					 u64 end)
+{
+	return (start ^ limit) < buffer->subbuf_size && end <= limit;
+}
 
 extern struct mapped_buffer *buffers[WISP_RING_KINDS][SLOTS] HIDDEN;
 
@@ -88,11 +100,12 @@ void buffer_unpin(struct ring_handle *handle);
 
 /* These need a pin. Each gives memory to what it names, if that has none. */
 int buffer_open_ring(struct mapped_buffer *buffer, struct ring_handle *handle);
-int buffer_open_subbuf(struct mapped_buffer *buffer, struct ring_handle *handle, u64 position,
-		       u32 record_size);
+int buffer_open_record(struct mapped_buffer *buffer, struct ring_handle *handle, u64 position,
+		       u64 size);
 /* Returns the id of the event with this layout number and description. */
 int buffer_declare(struct mapped_buffer *buffer, u32 number, const void *description);
 
-void buffer_ring_doorbell(struct mapped_buffer *buffer, const struct ring_handle *handle);
+void buffer_ring_doorbell(struct mapped_buffer *buffer, const struct ring_handle *handle,
+			  enum wisp_bell bell);
 
 #endif

@@ -38,15 +38,14 @@ static __always_inline bool write_fast(struct mapped_buffer *buffer, u32 generat
 	if (unlikely(!commit.ring))
 		return false;
 	wisp_plan_load(&plan, commit.ring);
-	/* Inside the window, the exclusive or is the offset; outside, it is larger than any. */
-	if (unlikely((plan.last.head ^ READ_ONCE(handle->window)) >
-		     buffer->subbuf_size - WISP_RING_SLACK - whole))
+	if (unlikely(!within_limit(buffer, READ_ONCE(handle->limit), plan.last.head,
+				   plan.last.head + whole)))
 		return false;
 	now = clock_of_channel(&buffer->channel, cycles);
 	if (unlikely((now - plan.last.time) >> WISP_SHORT_TIME_BITS))
 		return false;
 	commit.count = plan.count;
-	commit.current_generation = &process->page->generation;
+	commit.current_generation = buffer->generation;
 	return arch_commit_fast(&commit, handle->data + (plan.last.head & buffer->data_mask),
 				wisp_short_header(id - 1, now), context, context_size, fields, size,
 				((struct wisp_mark){ plan.last.head + whole, now }));

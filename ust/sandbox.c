@@ -22,8 +22,8 @@ static void fill(struct mapped_buffer *buffer)
 	     handle < buffer->handles + buffer->geometry.cpus; handle++) {
 		for (u64 at = 0; at <= buffer->data_mask && !buffer_open_ring(buffer, handle);
 		     at += buffer->subbuf_size)
-			buffer_open_subbuf(buffer, handle, at, 0);
-		buffer_ring_doorbell(buffer, handle);
+			buffer_open_record(buffer, handle, at, buffer->subbuf_size);
+		buffer_ring_doorbell(buffer, handle, WISP_BELL_BATCH);
 	}
 }
 

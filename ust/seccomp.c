@@ -36,6 +36,7 @@ const struct syscall needed_calls[] = {
 	{ SYS_mprotect, { 0, 0, READ_WRITE } },
 	{ SYS_mremap, { 0, 0, 0, MREMAP_MAYMOVE | MREMAP_FIXED } },
 	{ SYS_madvise, { 0, 0, MADV_POPULATE_WRITE } },
+	{ SYS_madvise, { 0, 0, MADV_POPULATE_READ } },
 	{ SYS_madvise, { 0, 0, MADV_DONTDUMP } },
 	{ SYS_madvise, { 0, 0, MADV_WIPEONFORK } },
 	{ SYS_munlock },

@@ -344,15 +344,26 @@ static long touch(uintptr_t page)
 	return error == -EFAULT || error == -EPERM ? error : 0;
 }
 
-int system_populate(void *start, size_t size)
+static int populate(void *start, size_t size, int advice)
 {
 	uintptr_t page_size = getauxval(AT_PAGESZ);
 	uintptr_t page = (uintptr_t)start & -page_size, end = (uintptr_t)start + size;
-	long error = system_call(madvise, page, end - page, MADV_POPULATE_WRITE);
+	long error = system_call(madvise, page, end - page, advice);
 
 	/* Before Linux 5.14, or under a filter. */
 	if (error == -EINVAL || error == -EPERM)
 		for (error = 0; page < end && error >= 0; page += page_size)
 			error = touch(page);
 	return error == -EFAULT ? -ENOSPC : min(error, 0);
+}
+
+int system_populate(void *start, size_t size)
+{
+	return populate(start, size, MADV_POPULATE_WRITE);
+}
+
+/* A read fault maps its neighbours too, and shared memory needs no second fault to be written. */
+int system_map_present(void *start, size_t size)
+{
+	return populate(start, size, MADV_POPULATE_READ);
 }

@@ -87,5 +87,7 @@ int system_size(int fd, u64 size, u64 backed);
  * error here, and not a SIGBUS later.
  */
 int system_populate(void *start, size_t size);
+/* The same, and much faster if the range has memory already. */
+int system_map_present(void *start, size_t size);
 
 #endif

@@ -40,7 +40,8 @@ static int make_plan(struct write_attempt *attempt)
 	if (attempt->plan.long_header && buffer->contexts & CHANGING_CONTEXTS &&
 	    !attempt->record->contexts_checked)
 		return -EKEYEXPIRED;
-	return buffer_open_subbuf(buffer, handle, attempt->plan.start, attempt->size);
+	return buffer_open_record(buffer, handle, attempt->plan.start,
+				  sizeof(struct wisp_long_header) + attempt->size);
 }
 
 static int commit_in_sequence(struct write_attempt *attempt)
@@ -119,7 +120,7 @@ static int try_ring(struct write_attempt *attempt, committer *commit, bool may_w
 		error = attempt->id < 0 ? attempt->id : commit(attempt);
 	}
 	if (!error && wisp_plan_wakes(&attempt->plan, &buffer->geometry))
-		buffer_ring_doorbell(buffer, handle);
+		buffer_ring_doorbell(buffer, handle, WISP_BELL_BATCH);
 	if (error == -ENOBUFS && !may_wait) {
 		wisp_ring_note_loss(handle->ring, &buffer->geometry);
 		__atomic_add_fetch(&handle->ring->lost, 1, __ATOMIC_RELAXED);

@@ -1,6 +1,6 @@
 # A workload with probes is built twice, as NAME-wisp and NAME-lttng.
 WORKLOADS      := $(addprefix $(BUILD)/bench/workloads/,dragon requests \
-		  $(foreach name,chase hello lines packets,$(name)-wisp $(name)-lttng))
+		  $(foreach name,chase fresh hello lines packets,$(name)-wisp $(name)-lttng))
 WORKLOAD_PARTS := $(call objects,$(addprefix bench/workloads/,workers.c settings.c))
 BENCH_TARGETS  += $(WORKLOADS)
 TEST_TARGETS   += $(filter-out %-lttng,$(WORKLOADS))

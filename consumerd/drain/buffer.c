@@ -6,6 +6,7 @@
 #include "common/base/error.h"
 #include "common/base/guard.h"
 #include "common/base/units.h"
+#include "consumerd/drain/doorbell.h"
 #include "consumerd/drain/drain.h"
 #include "consumerd/session/placement.h"
 #include "consumerd/session/session.h"

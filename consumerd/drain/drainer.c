@@ -1,15 +1,14 @@
 // SPDX-License-Identifier: MIT
 #include "consumerd/drain/drainer.h"
 
-#include <linux/futex.h>
 #include <poll.h>
 #include <sys/eventfd.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "common/base/error.h"
 #include "common/base/guard.h"
 #include "common/base/units.h"
+#include "consumerd/drain/doorbell.h"
 #include "consumerd/drain/drain.h"
 #include "consumerd/session/placement.h"
 #include "consumerd/session/session.h"
@@ -34,26 +33,17 @@ static bool has_batch(struct drainer *drainer)
 	return false;
 }
 
-void doorbell_ring(struct wisp_doorbell *doorbell)
-{
-	__atomic_add_fetch(&doorbell->rung, 1, __ATOMIC_SEQ_CST);
-	syscall(SYS_futex, &doorbell->rung, FUTEX_WAKE, 1);
-}
-
 static void wait_for_doorbell(struct drainer *drainer, u64 timeout_ns)
 {
 	const struct buffer_spec *spec = &drainer->buffer->spec;
 	struct wisp_doorbell *doorbell = &spec->doorbells[drainer->group];
-	struct timespec timeout = timespec_of(timeout_ns);
-	u32 rung = smp_load_acquire(&doorbell->rung);
+	u32 rung = doorbell_listen(doorbell);
 
-	WRITE_ONCE(doorbell->listening, true);
-	smp_mb(); /* Pairs with the writer's, between its commit and its look at `listening`. */
 	if (spec->silent && READ_ONCE(*spec->silent))
-		timeout = timespec_of(min(timeout_ns, SILENT_POLL_NS));
+		timeout_ns = min(timeout_ns, SILENT_POLL_NS);
 	if (is_active(drainer) && !has_batch(drainer))
-		syscall(SYS_futex, &doorbell->rung, FUTEX_WAIT, rung, &timeout);
-	WRITE_ONCE(doorbell->listening, false);
+		doorbell_wait(doorbell, rung, timeout_ns);
+	doorbell_ignore(doorbell);
 }
 
 static void wait_for_work(struct drainer *drainer, u64 timeout_ns)

@@ -40,9 +40,6 @@ void drainer_wake(struct drainer *drainer);
 /* The most bytes that any of its rings holds unread. */
 u64 drainer_usage(const struct drainer *drainer);
 
-/* Wakes the drainer that waits on this futex. */
-void doorbell_ring(struct wisp_doorbell *doorbell);
-
 /* In nanoseconds: how often each of the channel's rings is emptied, however little it holds. */
 struct channel;
 u64 drainer_flush_period(const struct channel *channel);

@@ -13,7 +13,7 @@
 #include "common/proc/stat.h"
 #include "common/wire/control.h"
 #include "consumerd/session/session.h"
-#include "consumerd/source/program/huge_pages.h"
+#include "consumerd/source/program/prefault.h"
 #include "core/context.h"
 
 #define SWEEP_NS (20 * MILLISECOND)
@@ -82,18 +82,16 @@ static void free_dead_claims(struct drainer *drainer)
 	}
 }
 
-static void sweep(struct drainer *drainer)
+static void tend(struct drainer *drainer)
 {
 	const struct ring_file *file = drainer->buffer->spec.data;
 	u64 now = now_ns(CLOCK_MONOTONIC);
 
-	if (now < drainer->next_sweep)
+	prefault_remind(smp_load_acquire(&file->prefault), drainer->group);
+	if (file->kind != WISP_RINGS_CLAIMED || now < drainer->next_sweep)
 		return;
 	drainer->next_sweep = now + SWEEP_NS;
-	if (file->kind == WISP_RINGS_CLAIMED)
-		free_dead_claims(drainer);
-	else
-		huge_pages_look(file->huge_pages, drainer);
+	free_dead_claims(drainer);
 }
 
 static struct ctf_schema *schema_of_contexts(u64 contexts)
@@ -119,12 +117,12 @@ static int start_draining(struct ring_file *file, struct channel *channel,
 		.geometry = shape,
 		.contexts = schema_of_contexts(version->contexts),
 		.rings = (u8 *)file->shared + wisp_rings_offset(&shape),
-		.doorbells = file->shared->doorbells,
+		.doorbells = file->shared->doorbells[WISP_BELL_BATCH],
 		.in_use = file->shared->in_use,
 		.silent = &file->shared->silent_writers,
 		.foreign = file->uid != channel->session->owner.uid,
 		.catch_up = read_registry,
-		.tend = file->kind == WISP_RINGS_CLAIMED || file->huge_pages ? sweep : NULL,
+		.tend = tend,
 		.data = file,
 		.identity = wisp_hash(identity, sizeof(identity)) & INT32_MAX,
 	};
@@ -146,7 +144,7 @@ int ring_file_adopt(struct channel *channel, const struct wisp_shm_channel *vers
 
 	if (fd < 0)
 		return fd;
-	shared = huge_pages_map(fd, size);
+	shared = prefault_map(fd, size);
 	if (shared == MAP_FAILED)
 		return fail_errno("cannot map the rings of user %u", user->uid);
 	madvise(shared, size, MADV_DONTDUMP);
@@ -155,14 +153,15 @@ int ring_file_adopt(struct channel *channel, const struct wisp_shm_channel *vers
 		sizeof(*file));
 	file->registry =
 		(struct registry_reader){ file->fd, offsetof(struct wisp_ring_file, registry) };
-	if (kind == WISP_RINGS_RSEQ)
-		file->huge_pages = huge_pages_new(&shape, &file->buffer);
 	error = start_draining(file, channel, version);
-	if (error)
+	if (error) {
 		ring_file_close(file, false);
-	else
-		*result = file;
-	return error;
+		return error;
+	}
+	smp_store_release(&file->prefault,
+			  prefault_start(file->buffer, file->shared->doorbells[WISP_BELL_PAGES]));
+	*result = file;
+	return 0;
 }
 
 static void unlink_file(const struct user_folder *user, void *opaque)
@@ -175,8 +174,9 @@ static void unlink_file(const struct user_folder *user, void *opaque)
 
 void ring_file_close(struct ring_file *file, bool remove)
 {
+	prefault_stop(file->prefault);
 	buffer_destroy(file->buffer);
-	huge_pages_free(file->huge_pages);
+	prefault_free(file->prefault);
 	munmap(file->shared, file->size);
 	if (remove) {
 		for_each_user(unlink_file, file);

@@ -14,7 +14,7 @@ struct ring_file {
 	struct wisp_ring_file *shared;
 	size_t size;
 	struct buffer *buffer;
-	struct huge_pages *huge_pages;	 /* or NULL */
+	struct prefault *prefault;	 /* NULL at first, which its drainers may see */
 	struct registry_reader registry; /* as far as the buffer knows it */
 	pthread_mutex_t registry_lock;
 };

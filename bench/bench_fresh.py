@@ -1,0 +1,71 @@
+"""What a probe costs from a process's first event, beside LTTng-UST.
+
+Each run creates a session with the tracer's default rings, to disk, and starts a new process
+(workloads/fresh.c) that fires 1,500,000 events on each thread without a pause. The variants take
+turns, and a figure is the median of 11 runs, with the range. A run fails unless the events in its
+trace and those that the trace reports as lost add up to those fired. Dropping an event is cheaper
+than recording it, so the share that was lost has rows too.
+
+- The cost of a probe is a thread's elapsed time over its events, the first included. With a thread
+  on every CPU, the daemon's work comes out of that time too.
+- The warm ring is the same run, after a lap of the ring and a rest.
+- For slow batches, every 200 probes are timed in the thread's CPU time, with one read of that clock.
+  The slow ones are the slowest thousandth: a ring's first lap has more sub-buffers than that.
+- The first probe is timed by itself. LTTng's library connects and maps its rings before main().
+"""
+import shutil
+from functools import partial
+from typing import Iterator, Sequence
+
+from measure import (CPUS, Figures, Median, Row, count_quickly, interleave, plural, repeats, require,
+                     sized)
+from pair import Side, both
+
+EVENTS = int(sized(1_500_000))
+LAP = 600_000  # events; a little more than a default ring holds
+BATCH = 200
+THREADS = sorted({1, min(CPUS, 2)})
+
+
+def new_run(side: Side, **settings: float) -> Figures:
+    trace = side.begin()
+    figures = side.workload("fresh", events=EVENTS, **settings)
+    side("destroy")
+    events, lost = count_quickly(trace)
+    shutil.rmtree(trace)
+    require(side.name, events + lost, figures["fired"])
+    return {**figures, "lost": 100 * lost / figures["fired"]}
+
+
+def fresh_rows(sides: Sequence[Side]) -> Iterator[Row]:
+    wisp, lttng = sides
+    variants: dict[object, Figures] = {**{threads: {"workers": threads} for threads in THREADS},
+                                       "batches": {"batch": BATCH}}
+    runs = interleave({**{(side, name): partial(new_run, side, **settings)
+                          for name, settings in variants.items() for side in sides},
+                       **{(wisp, ("warm", threads)): partial(new_run, wisp, workers=threads, warm=LAP)
+                          for threads in THREADS}}, repeats(11))
+
+    def median(side: Side, variant: object, key: str) -> Median:
+        return Median(figures[key] for figures in runs[side, variant])
+
+    for threads in THREADS:
+        what = f"a probe, first {EVENTS:,} events, {plural(threads, 'CPU')}"
+        ours, theirs = (median(side, threads, "ns") for side in sides)
+        warm = median(wisp, ("warm", threads), "ns")
+        yield Row(what, "ns", ours, "LTTng", theirs, "at most 1/6", ours <= theirs / 6)
+        yield Row(what, "ns", ours, "a warm ring", warm, "at most 1.25", ours <= 1.25 * warm)
+        yield Row("events lost in those runs", "%", median(wisp, threads, "lost"), "LTTng",
+                  median(lttng, threads, "lost"))
+    for what, variant, key, most in (
+            (f"slow batches of {BATCH} probes", "batches", "slow_us", 50),
+            ("the slowest batch", "batches", "slowest_us", 0),
+            ("a process's first probe", 1, "first_us", 150)):
+        ours, theirs = (median(side, variant, key) for side in sides)
+        yield Row(what, "µs", ours, "LTTng", theirs, f"at most {most} µs" * bool(most),
+                  ours <= most if most else None)
+
+
+def rows() -> Iterator[Row]:
+    with both() as sides:
+        yield from fresh_rows(sides)
