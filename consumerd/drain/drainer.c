@@ -100,6 +100,7 @@ static void *run(void *opaque)
 	u64 longest_wait = min(channel->read_timer_ns ?: FLUSH_NS, FLUSH_NS);
 	u64 now = now_ns(CLOCK_MONOTONIC), flush_at = now + period;
 
+	placement_hurry_this_thread();
 	while (!READ_ONCE(drainer->leaving)) {
 		wait_for_work(drainer, min(flush_at - now, longest_wait));
 		now = now_ns(CLOCK_MONOTONIC);

@@ -7,7 +7,8 @@
 #include "common/base/memory.h"
 
 #define SYSTEM "/sys/devices/system"
-#define GROUP_SIZE 8 /* unless that makes too many groups */
+#define GROUP_SIZE 8 /* unless that makes too many groups, or too few */
+#define GROUPS_MIN 4 /* so that one slow write, or one busy CPU, does not hold up every ring */
 
 static struct topology host;
 
@@ -47,9 +48,10 @@ static u32 assign_groups(int node, u32 size, u32 group)
 static void read_topology(void)
 {
 	struct cpu_set nodes = {}; /* they are listed as CPUs are */
-	u32 size = GROUP_SIZE;
+	u32 size;
 
 	read_cpus();
+	size = min(max(cpu_set_count(&host.present) / GROUPS_MIN, 1), GROUP_SIZE);
 	memset(host.node_of, NO_NODE, sizeof(host.node_of));
 	cpu_set_read(SYSTEM "/node/has_cpu", &nodes);
 	host.nodes = cpu_set_count(&nodes);

@@ -2,12 +2,29 @@
 #include "consumerd/session/placement.h"
 
 #include <linux/mempolicy.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "common/base/error.h"
 #include "common/base/file.h"
 #include "consumerd/session/session.h"
+
+#define HURRIED_NICE (-15) /* as much weight as 28 ordinary threads */
+#define HURRIED_SLICE_NS 1000000
+#define RESET_ON_FORK 1 /* so that the threads which it starts are ordinary */
+
+/* The kernel's struct sched_attr, whose header conflicts with libc's. */
+struct thread_scheduling {
+	u32 size;
+	u32 policy;
+	u64 flags;
+	s32 nice;
+	u32 priority;
+	u64 slice_ns;
+	u64 deadline_ns;
+	u64 period_ns;
+};
 
 struct worker {
 	pthread_t thread;
@@ -119,6 +136,22 @@ void placement_join_thread(pthread_t thread)
 		if (pthread_equal(worker->thread, thread))
 			*worker = workers.items[--workers.count];
 	pthread_join(thread, NULL);
+}
+
+/*
+ * A short slice lets a waking thread preempt, from Linux 6.12, and needs no privilege. A lower nice
+ * value keeps its share among many busy threads. A priority that the user chose is left alone.
+ */
+void placement_hurry_this_thread(void)
+{
+	struct thread_scheduling wanted = { sizeof(wanted), SCHED_OTHER, RESET_ON_FORK,
+					    .slice_ns = HURRIED_SLICE_NS };
+
+	if (sched_getscheduler(0) != SCHED_OTHER || getpriority(PRIO_PROCESS, 0))
+		return;
+	for (wanted.nice = HURRIED_NICE; wanted.nice <= 0; wanted.nice++)
+		if (!syscall(SYS_sched_setattr, 0, &wanted, 0) || errno != EPERM)
+			return;
 }
 
 /* A full node must not fail a program. On shared memory, the preference is shared too. */

@@ -12,9 +12,10 @@
 #define MADV_COLLAPSE 25 /* from Linux 6.1 */
 #endif
 
-#define STEP (64 * KIB) /* of small pages, between two reports to the writers */
+#define STEP (64 * KIB) /* made between two reports to the writers */
 #define WINDOW_NS (10 * MILLISECOND)
 #define LEAD_FACTOR 4 /* times what the ring took in the latest window */
+#define LAPS 4	      /* by then, small pages have cost about as much as it costs to replace them */
 #define COLLAPSE_TRIES 16
 
 struct ring_pages {
@@ -26,17 +27,15 @@ struct ring_pages {
 	u64 window_head;
 	u64 window_began;
 
-	VECTOR(u32) small; /* the numbers of huge pages that have been made as small ones */
+	u32 small;     /* how many huge pages it has yet to get */
+	u32 next_huge; /* they go round from the first that was quiet; -1 before that */
 	u32 failures;
 };
 
 struct page_maker {
 	const struct buffer *buffer;
 	struct wisp_doorbell *doorbell;
-	struct ring_pages *rings;
-	u32 ring_count;
-	bool huge;
-	bool has_moves;
+	VECTOR(struct ring_pages) rings;
 	bool leaving;
 	bool started;
 	pthread_t thread;
@@ -73,117 +72,93 @@ static int advise(const struct ring_pages *ring, u64 offset, u64 size, int advic
 	return madvise((u8 *)ring->reader->data + offset, size, advice) ? -errno : 0;
 }
 
-/* The kernel interrupts the writers' CPUs to collapse pages, so isolated ones rule it out. */
-static bool may_collapse(const struct page_maker *maker, const struct ring_pages *ring)
+static u64 head_of(const struct ring_pages *ring)
 {
-	return maker->huge && ring->failures < COLLAPSE_TRIES && !placement_spares_cpus();
-}
+	struct wisp_seal state;
 
-/* A page is busy while a direct write is reading it. Any other failure ends the attempts. */
-static bool collapse(struct ring_pages *ring, u64 offset)
-{
-	int error = advise(ring, offset, WISP_HUGE_PAGE, MADV_COLLAPSE);
-
-	if (error)
-		ring->failures += error == -EAGAIN ? 1 : COLLAPSE_TRIES;
-	return !error;
-}
-
-/*
- * The kernel collapses only a range that has a page, which it locks meanwhile. So that page is the
- * last: a writer that catches up then makes the collapse fail, and does not wait for it.
- */
-static bool make_huge_page(struct ring_pages *ring)
-{
-	u64 last = ring->backed + WISP_HUGE_PAGE - WISP_RING_ALIGN;
-
-	return !advise(ring, last, WISP_RING_ALIGN, MADV_POPULATE_WRITE) &&
-	       collapse(ring, ring->backed);
-}
-
-/* Makes the pages that come next. A full /dev/shm is for the writers to find and report. */
-static bool make_pages(struct page_maker *maker, struct ring_pages *ring)
-{
-	u64 size = min(wisp_data_size(ring->reader->shape), STEP);
-	bool could_be_huge = !(ring->backed % WISP_HUGE_PAGE) && may_collapse(maker, ring);
-
-	if (could_be_huge && ring->backed > ring->head && make_huge_page(ring))
-		size = WISP_HUGE_PAGE;
-	else if (advise(ring, ring->backed, size, MADV_POPULATE_WRITE))
-		return false;
-	else if (could_be_huge)
-		*vector_add(&ring->small) = ring->backed / WISP_HUGE_PAGE;
-	ring->backed += size;
-	WRITE_ONCE(ring->reader->ring->backed, ring->backed);
-	return true;
-}
-
-/* Whether the head will not come to that huge page soon, and no drainer is about to read it. */
-static bool is_quiet(const struct ring_pages *ring, u32 page)
-{
-	u64 size = wisp_data_size(ring->reader->shape), start = page * WISP_HUGE_PAGE;
-	u64 behind = (ring->head - start) % size; /* how far its start is behind the head */
-	u64 unread = ring_usage(ring->reader);
-
-	if (ring->head < start + WISP_HUGE_PAGE)
-		return false;
-	if (size <= 2 * WISP_HUGE_PAGE)
-		return behind >= WISP_HUGE_PAGE || size == WISP_HUGE_PAGE;
-	/* A ring that is behind with its draining never has such a page, and needs it most. */
-	return behind >= WISP_HUGE_PAGE + min(unread, size / 4) && size - behind >= size / 4;
-}
-
-static bool move_small_pages(struct ring_pages *ring)
-{
-	vector_for_each(page, &ring->small) {
-		if (!is_quiet(ring, *page) || !collapse(ring, *page * WISP_HUGE_PAGE))
-			continue;
-		vector_remove(&ring->small, page);
-		return true;
-	}
-	return false;
+	return ring_state(ring->reader, &state) ? state.mark.head : 0;
 }
 
 /* Reads the head, and returns up to where the ring should have memory. */
-static u64 look(struct ring_pages *ring)
+static u64 wanted_now(struct ring_pages *ring)
 {
 	u64 size = wisp_data_size(ring->reader->shape), now = now_ns(CLOCK_MONOTONIC);
-	struct wisp_seal state;
 
 	if (now - ring->window_began > WINDOW_NS) {
 		ring->window_began = now;
 		ring->window_head = ring->head;
 	}
-	if (ring_state(ring->reader, &state))
-		ring->head = state.mark.head;
-	if (ring->head >= size)
-		return size;
-	return min(ring->head + LEAD_FACTOR * (ring->head - min(ring->window_head, ring->head)),
-		   size);
+	ring->head = min(max(head_of(ring), ring->head), size);
+	if (ring->head < WISP_RING_ALIGN)
+		return 0;
+	return min(ring->head + LEAD_FACTOR * (ring->head - ring->window_head), size);
 }
 
-/* One step for each ring, so that none waits long. Returns whether it did anything. */
+/* A full /dev/shm is for the writers to find and report. */
+static bool make_pages(struct ring_pages *ring)
+{
+	u64 size = wisp_data_size(ring->reader->shape), step = min(size, STEP);
+
+	if (ring->backed == size || ring->backed >= wanted_now(ring) ||
+	    advise(ring, ring->backed, step, MADV_POPULATE_WRITE))
+		return false;
+	ring->backed += step;
+	WRITE_ONCE(ring->reader->ring->backed, ring->backed);
+	return true;
+}
+
+/*
+ * Which huge page of the ring can be collapsed now, or -1. A writer that comes to it meanwhile has
+ * to wait, so it lies well behind the head. The kernel interrupts the writers' CPUs to move their
+ * pages, so isolated ones rule it out.
+ */
+static int page_to_collapse(const struct ring_pages *ring)
+{
+	u32 pages = wisp_data_size(ring->reader->shape) / WISP_HUGE_PAGE;
+	u32 next = READ_ONCE(ring->next_huge), behind;
+	u64 head;
+
+	if (!READ_ONCE(ring->small) || placement_spares_cpus())
+		return -1;
+	head = head_of(ring) / WISP_HUGE_PAGE;
+	if (head < LAPS * pages)
+		return -1;
+	if (next == -1U)
+		return (head + (pages + 1) / 2) % pages;
+	behind = (head - next) % pages;
+	return pages == 1 || (behind && behind <= pages - pages / 4 - 1) ? (int)next : -1;
+}
+
+/* A page is busy while a direct write is reading it. Any other failure ends the attempts. */
+static bool collapse(struct ring_pages *ring)
+{
+	u32 pages = wisp_data_size(ring->reader->shape) / WISP_HUGE_PAGE;
+	int page = page_to_collapse(ring), error;
+
+	if (page < 0)
+		return false;
+	error = advise(ring, page * WISP_HUGE_PAGE, WISP_HUGE_PAGE, MADV_COLLAPSE);
+	if (error) {
+		if (error != -EAGAIN || ++ring->failures == COLLAPSE_TRIES)
+			WRITE_ONCE(ring->small, 0);
+		return false;
+	}
+	ring->failures = 0;
+	WRITE_ONCE(ring->next_huge, (page + pages - 1) % pages);
+	WRITE_ONCE(ring->small, ring->small - 1);
+	return true;
+}
+
+/* A step for each ring, so that none waits long. Returns whether it did anything. */
 static bool serve_rings(struct page_maker *maker)
 {
-	struct ring_pages *movable = NULL;
 	bool made = false;
 
-	for (struct ring_pages *ring = maker->rings; ring < maker->rings + maker->ring_count;
-	     ring++) {
-		if (!buffer_ring_in_use(maker->buffer, ring->number))
-			continue;
-		if (ring->backed < look(ring) && ring->head >= WISP_RING_ALIGN)
-			made |= make_pages(maker, ring);
-	}
-	for (struct ring_pages *ring = maker->rings;
-	     !made && ring < maker->rings + maker->ring_count; ring++) {
-		if (!ring->small.count || !may_collapse(maker, ring))
-			continue;
-		made = move_small_pages(ring);
-		if (ring->head >= WISP_HUGE_PAGE)
-			movable = ring;
-	}
-	WRITE_ONCE(maker->has_moves, movable);
+	vector_for_each(ring, &maker->rings)
+		if (buffer_ring_in_use(maker->buffer, ring->number))
+			made |= make_pages(ring);
+	vector_for_each(ring, &maker->rings)
+		made = made || (buffer_ring_in_use(maker->buffer, ring->number) && collapse(ring));
 	return made;
 }
 
@@ -216,20 +191,20 @@ static bool administrator_forbids(void)
 struct prefault *prefault_start(const struct buffer *buffer, struct wisp_doorbell *doorbells)
 {
 	struct prefault prefault = { zalloc_apart(struct page_maker, topology()->groups) };
-	bool huge = wisp_data_size(&buffer->spec.geometry) >= WISP_HUGE_PAGE &&
-		    !administrator_forbids();
+	u32 huge_pages = administrator_forbids() ?
+				 0 :
+				 wisp_data_size(&buffer->spec.geometry) / WISP_HUGE_PAGE;
 
 	for_each_maker(maker, &prefault) {
 		u32 group = maker - prefault.groups;
 		const struct drainer *drainer = &buffer->drainers[group];
 
-		*maker = (struct page_maker){ buffer, &doorbells[group],
-					      zalloc(drainer->rings.count * sizeof(*maker->rings)),
-					      .huge = huge };
+		*maker = (struct page_maker){ buffer, &doorbells[group] };
 		vector_for_each(ring, &drainer->rings)
-			maker->rings[maker->ring_count++] =
-				(struct ring_pages){ &buffer->readers[*ring], *ring };
-		maker->started = maker->ring_count &&
+			*vector_add(&maker->rings) =
+				(struct ring_pages){ &buffer->readers[*ring], *ring,
+						     .small = huge_pages, .next_huge = -1 };
+		maker->started = maker->rings.count &&
 				 !placement_start_thread(&maker->thread, "pages", group, run, maker);
 	}
 	return copy_of(&prefault, sizeof(prefault));
@@ -252,17 +227,17 @@ void prefault_free(struct prefault *prefault)
 {
 	if (!prefault)
 		return;
-	for_each_maker(maker, prefault) {
-		for (u32 i = 0; i < maker->ring_count; i++)
-			free(maker->rings[i].small.items);
-		free(maker->rings);
-	}
+	for_each_maker(maker, prefault)
+		free(maker->rings.items);
 	free(prefault->groups);
 	free(prefault);
 }
 
 void prefault_remind(struct prefault *prefault, u32 group)
 {
-	if (prefault && READ_ONCE(prefault->groups[group].has_moves))
-		doorbell_ring(prefault->groups[group].doorbell);
+	const struct page_maker *maker = &prefault->groups[group];
+
+	vector_for_each(ring, &maker->rings)
+		if (buffer_ring_in_use(maker->buffer, ring->number) && page_to_collapse(ring) >= 0)
+			return doorbell_ring(maker->doorbell);
 }

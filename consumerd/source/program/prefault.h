@@ -4,12 +4,12 @@
  * Each group of CPUs has a thread for this, so that neither a program nor a drainer waits while the
  * kernel looks for memory. The lead follows the ring's rate, and an unused ring gets nothing.
  *
- *   | small pages, made first    | huge page        | huge page        | no memory yet    |
- *                                          ^ head                      ^ backed
+ *   | written                     | made, and not yet written | no memory          |
+ *                                 ^ head                      ^ backed
  *
- * All but the first 2 MiB are made as huge pages, which takes a seventh of the time. A direct write
- * from them is a few segments instead of hundreds, and four times as fast on a virtual disk. What
- * began as small pages is moved once the head has left it.
+ * After a few laps, the thread moves the ring to huge pages. A direct write from those is a few
+ * segments instead of hundreds, and four times as fast on a virtual disk. They are not used from
+ * the start, because a virtual machine may take longer to get one than a writer takes to fill it.
  */
 #ifndef WISP_CONSUMERD_SOURCE_PROGRAM_PREFAULT_H
 #define WISP_CONSUMERD_SOURCE_PROGRAM_PREFAULT_H
@@ -31,7 +31,7 @@ void prefault_stop(struct prefault *prefault);
 /* Once the buffer's drainers have stopped. */
 void prefault_free(struct prefault *prefault);
 
-/* From a drainer: wakes its group's thread if small pages are waiting to be moved. */
+/* From a drainer: wakes its group's thread if a ring is ready for a huge page. */
 void prefault_remind(struct prefault *prefault, u32 group);
 
 #endif

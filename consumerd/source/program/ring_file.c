@@ -85,9 +85,11 @@ static void free_dead_claims(struct drainer *drainer)
 static void tend(struct drainer *drainer)
 {
 	const struct ring_file *file = drainer->buffer->spec.data;
+	struct prefault *prefault = smp_load_acquire(&file->prefault);
 	u64 now = now_ns(CLOCK_MONOTONIC);
 
-	prefault_remind(smp_load_acquire(&file->prefault), drainer->group);
+	if (prefault)
+		prefault_remind(prefault, drainer->group);
 	if (file->kind != WISP_RINGS_CLAIMED || now < drainer->next_sweep)
 		return;
 	drainer->next_sweep = now + SWEEP_NS;
