@@ -160,9 +160,9 @@ static inline u64 wisp_ring_owner(u32 pid_namespace, u32 tid)
 }
 
 /*
- * Wakes one of the daemon's threads. That thread sets `listening`, looks at its rings once more, and
- * waits on `rung` as a futex.
- * Only the daemon clears the flag: a writer killed while ringing must not silence the others.
+ * Wakes one of the daemon's threads. That thread sets `listening`, looks at its rings once more,
+ * and waits on `rung` as a futex. Only the daemon clears the flag: a writer killed while ringing
+ * must not silence the others.
  */
 struct wisp_doorbell {
 	u32 listening;

@@ -66,7 +66,7 @@ __attribute__((weak, visibility("default"))) u64 wisp_inject_countdown;
  * arch_commit_fast(commit, at, header, context, context_size, fields, size, mark)
  *
  *	*(u64 *)at = header;
- *	copy context, then fields, after the short header, in whole words;
+ *	copy context, then fields, after the short header, and up to WISP_RING_SLACK bytes more;
  *	ring->mark[~count & 1] = mark;
  *
  * arch_commit_pieces(commit, seal_at, seal, at, pieces, end, mark)

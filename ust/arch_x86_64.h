@@ -99,22 +99,19 @@ static inline u64 arch_read_counter(u32 number)
 
 /* The mark, and the commit. Uses rax and rcx. */
 #define SEQUENCE_END \
-	STEP("leaq	1(%[count]), %%rax") \
-	STEP("andl	$1, %%eax") \
-	STEP("shll	$4, %%eax") \
-	STEP("movq	%[head], %%rcx") \
-	STEP("movq	%%rcx, 8(%[ring], %%rax)") \
-	STEP("movq	%[time], %%rcx") \
-	STEP("movq	%%rcx, 16(%[ring], %%rax)") \
-	STEP("leaq	1(%[count]), %%rax") \
-	"movq	%%rax, (%[ring])\n" \
+	STEP("leaq	1(%[count]), %%rcx") \
+	STEP("leal	(%%rcx, %%rcx), %%eax") \
+	STEP("andl	$2, %%eax") \
+	STEP("movq	%[head], 8(%[ring], %%rax, 8)") \
+	STEP("movq	%[time], 16(%[ring], %%rax, 8)") \
+	"movq	%%rcx, (%[ring])\n" \
 	"2:"
 
 #define SEQUENCE_OPERANDS(commit, mark) \
 	[signature] "i"(RSEQ_SIG), [rseq] "r"((commit)->rseq), [cpu] "rm"((commit)->cpu), \
 	[current] "rm"((commit)->current_generation), [generation] "rm"((commit)->generation), \
 	[ring] "r"((commit)->ring), [count] "r"((commit)->count), \
-	[head] "rm"((mark).head), [time] "rm"((mark).time)
+	[head] "r"((mark).head), [time] "r"((mark).time)
 
 /*
  * Copies at least one word. Uses rax and rcx.
@@ -150,13 +147,19 @@ static __always_inline bool arch_commit_fast(const struct commit *commit, u8 *at
 	asm goto(SEQUENCE_BEGIN
 		 STEP("movq	%[header], %%rax")
 		 STEP("movq	%%rax, (%[at])")
-		 COPY_WORDS("%[at]", "%[context]", "%[context_size]")
+		 STEP("xorl	%%ecx, %%ecx")
+		 "4:\t" /* the context, sixteen bytes at a time */
+		 STEP("movups	(%[context], %%rcx), %%xmm0")
+		 STEP("movups	%%xmm0, 5(%[at], %%rcx)")
+		 STEP("addl	$16, %%ecx")
+		 STEP("cmpl	%[context_size], %%ecx")
+		 STEP("jb	4b")
 		 COPY_WORDS("%[after]", "%[fields]", "%[size]")
 		 SEQUENCE_END
 		 : : SEQUENCE_OPERANDS(commit, mark), [at] "r"(at), [header] "rm"(header),
 		     [context] "r"(context), [context_size] "rm"(context_size),
 		     [after] "r"(at + context_size), [fields] "r"(fields), [size] "rm"(size)
-		 : STEP_CLOBBERS "rax", "rcx", "cc", "memory" : aborted);
+		 : STEP_CLOBBERS "rax", "rcx", "xmm0", "cc", "memory" : aborted);
 	return true;
 aborted:
 	return false;

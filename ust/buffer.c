@@ -63,16 +63,18 @@ static long replace_with_zeros(void *at, size_t size)
 	return system_map(at, size, READ_WRITE, MAP_FIXED, -1);
 }
 
+/* The inaccessible ends stay mapped, since unmapping them would be a tenth of a first probe. */
 static long map_for_huge_pages(size_t size)
 {
-	long room = map_unlocked(size + WISP_HUGE_PAGE);
-	size_t lead = -room % WISP_HUGE_PAGE;
+	long room = system_map_unlocked(size + WISP_HUGE_PAGE, PROT_NONE, -1), error;
+	long start = round_up(room, WISP_HUGE_PAGE);
 
 	if (room < 0)
 		return room;
-	system_call(munmap, room, lead);
-	system_call(munmap, room + lead + size, WISP_HUGE_PAGE - lead);
-	return room + lead;
+	error = system_call(mprotect, start, size, READ_WRITE);
+	if (error)
+		system_call(munmap, room, size + WISP_HUGE_PAGE);
+	return error ?: start;
 }
 
 static u64 mapped_size(const struct mapped_buffer *buffer)
@@ -104,7 +106,8 @@ static struct mapped_buffer *make(u32 kind, const struct wisp_geometry *shape)
 		return NULL;
 	buffer->kind = kind;
 	buffer->geometry = *shape;
-	file = space_take(wisp_ring_file_size(shape)) ? map_blank(buffer) : -ENOMEM;
+	file = space_take(wisp_ring_file_size(shape) + WISP_HUGE_PAGE) ? map_blank(buffer) :
+									 -ENOMEM;
 	buffer->partly_mapped = file < 0;
 	buffer->heap_size = buffer->partly_mapped ? space_for_descriptions() : WISP_REGISTRY_HEAP;
 	buffer->subbuf_size = wisp_subbuf_size(shape);
@@ -485,15 +488,15 @@ int buffer_open_record(struct mapped_buffer *buffer, struct ring_handle *handle,
 		return move_view(buffer, handle, position, size);
 	if (within_limit(buffer, limit, position, position + size))
 		return 0;
-	if (!pages_mapped(buffer, handle, position, size + FAST_OVERRUN)) {
+	if (!pages_mapped(buffer, handle, position, size + WISP_RING_SLACK)) {
 		error = backing_off(handle) ?
 				-EAGAIN :
-				note_failure(handle,
-					     pages_map(buffer, handle, position, size + FAST_OVERRUN));
+				note_failure(handle, pages_map(buffer, handle, position,
+							       size + WISP_RING_SLACK));
 		if (error)
 			return error;
 	}
-	WRITE_ONCE(handle->limit, pages_end(buffer, handle, position) - FAST_OVERRUN);
+	WRITE_ONCE(handle->limit, pages_end(buffer, handle, position) - WISP_RING_SLACK);
 	return 0;
 }
 

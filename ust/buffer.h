@@ -21,7 +21,6 @@
 #include "ust/process.h"
 
 #define RING_GRANULES 1024
-#define FAST_OVERRUN 32 /* the fast path may store so far past the end of its record */
 
 /* One ring, as this process knows it. Only threads on that ring's CPU use it. */
 struct ring_handle {
@@ -31,7 +30,7 @@ struct ring_handle {
 	u64 view_start; /* these two, if the buffer is partly mapped */
 	u64 view_size;
 	u32 pins;
-	u32 backoff; /* events to drop before asking for memory again */
+	u32 backoff;			/* events to drop before asking for memory again */
 	u64 mapped[RING_GRANULES / 64]; /* see ust/pages.h */
 } __aligned(WISP_CACHE_LINE);
 

@@ -17,6 +17,10 @@
 /*
  * The buffer may be retired or reused under this. All that it then reads is still mapped, and
  * the sequence finds that the generation has moved.
+ *
+ * The order matters more than the number of instructions. Every load comes before the clock, so
+ * that the chain from the CPU's number to the head overlaps with reading the counter. With the
+ * clock first, a version in assembly had a third fewer instructions and took up to 25% longer.
  */
 static __always_inline bool write_fast(struct mapped_buffer *buffer, u32 generation, u32 number,
 				       bool cycles, const void *context, u32 context_size,
@@ -24,7 +28,7 @@ static __always_inline bool write_fast(struct mapped_buffer *buffer, u32 generat
 {
 	struct commit commit = { .rseq = thread.rseq, .generation = generation };
 	u64 whole = WISP_SHORT_HEADER_SIZE + context_size + size, now;
-	u32 id = READ_ONCE(buffer->ids[number]);
+	u64 id = READ_ONCE(buffer->ids[number]);
 	struct wisp_plan plan;
 	struct ring_handle *handle;
 
@@ -47,8 +51,8 @@ static __always_inline bool write_fast(struct mapped_buffer *buffer, u32 generat
 	commit.count = plan.count;
 	commit.current_generation = buffer->generation;
 	return arch_commit_fast(&commit, handle->data + (plan.last.head & buffer->data_mask),
-				wisp_short_header(id - 1, now), context, context_size, fields, size,
-				((struct wisp_mark){ plan.last.head + whole, now }));
+				wisp_short_header(0, now) + id - 1, context, context_size, fields,
+				size, ((struct wisp_mark){ plan.last.head + whole, now }));
 }
 
 static __always_inline struct record_piece pack_contexts(u8 *scratch, u64 wanted,
@@ -212,23 +216,32 @@ static __noinline void emit_generally(struct wisp_event *event, const void *argu
 		deliver_all(event, arguments, state, &route->first, caller);
 }
 
-static __noinline void emit_with_identity(struct wisp_event *event, const void *arguments,
-					  u64 state, struct mapped_buffer *buffer,
-					  const struct event_route *route)
+/* The fast path has no register to spare for the state, so this loads it again. */
+static __noinline void emit_after_all(struct wisp_event *event, const void *arguments)
 {
-	if (unlikely(!thread_knows_identity(state) ||
-		     !write_fast(buffer, state, route->number, true,
-				 (u8 *)&thread.contexts + buffer->context_offset,
-				 buffer->context_size, arguments, route->size)))
-		emit_generally(event, arguments, state, NULL);
+	emit_generally(event, arguments, smp_load_acquire(&event->state), NULL);
 }
 
-static __noinline void emit_bare(struct wisp_event *event, const void *arguments, u64 state,
+static __noinline void emit_with_identity(struct wisp_event *event, const void *arguments,
+					  u32 generation, struct mapped_buffer *buffer,
+					  const struct event_route *route)
+{
+	/* Not 0, though the compiler cannot know. */
+	u32 context_size = buffer->context_size ?: 1;
+
+	if (unlikely(!thread_knows_identity(generation) ||
+		     !write_fast(buffer, generation, route->number, true,
+				 (u8 *)&thread.contexts + buffer->context_offset, context_size,
+				 arguments, route->size)))
+		emit_after_all(event, arguments);
+}
+
+static __noinline void emit_bare(struct wisp_event *event, const void *arguments, u32 generation,
 				 struct mapped_buffer *buffer, const struct event_route *route)
 {
-	if (unlikely(!write_fast(buffer, state, route->number, true, NULL, 0, arguments,
+	if (unlikely(!write_fast(buffer, generation, route->number, true, NULL, 0, arguments,
 				 route->size)))
-		emit_generally(event, arguments, state, NULL);
+		emit_after_all(event, arguments);
 }
 
 /* Records the event if its buffer allows the fast path, and says whether it did. */

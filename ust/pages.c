@@ -39,7 +39,8 @@ int pages_map(struct mapped_buffer *buffer, struct ring_handle *handle, u64 posi
 {
 	u32 shift = granule_shift(buffer);
 	u64 ring = buffer->data_mask + 1, granule = 1ULL << shift;
-	u64 offset = position & buffer->data_mask, end = min(round_up(offset + size, granule), ring);
+	u64 offset = position & buffer->data_mask,
+	    end = min(round_up(offset + size, granule), ring);
 	u64 start = first_unmapped(buffer, handle, offset, end) & -granule;
 	u64 backed = min(READ_ONCE(handle->ring->backed), ring);
 	int error;

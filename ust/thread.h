@@ -35,7 +35,7 @@ struct traced_thread {
 	u64 key;	   /* epoch and generation at which the identity was read */
 	u64 known;	   /* which contexts have been read since */
 	struct wisp_context_values contexts;
-	u64 slack;
+	u8 slack[WISP_RING_SLACK];
 };
 
 /* A dynamic model would allocate on first use. */

@@ -87,9 +87,10 @@ int main(int count, char **arguments)
 		all.ns += result->ns;
 		durations_merge(&all.batches, &result->batches);
 	}
-	printf("{\"fired\": %.0f, \"ns\": %f, \"first_us\": %f, \"slow_us\": %f, \"slowest_us\": %f}\n",
-	       workers * (warm + 1 + events), all.ns / (workers * (1 + events)), first_probe_ns / 1e3,
-	       durations_quantile(&all.batches, 0.999) / 1e3,
+	printf("{\"fired\": %.0f, \"ns\": %f, \"first_us\": %f, \"slow_us\": %f, \"slowest_us\": "
+	       "%f}\n",
+	       workers * (warm + 1 + events), all.ns / (workers * (1 + events)),
+	       first_probe_ns / 1e3, durations_quantile(&all.batches, 0.999) / 1e3,
 	       durations_quantile(&all.batches, 1) / 1e3);
 	return 0;
 }

@@ -195,7 +195,8 @@ struct prefault *prefault_start(const struct buffer *buffer, struct wisp_doorbel
 				 0 :
 				 wisp_data_size(&buffer->spec.geometry) / WISP_HUGE_PAGE;
 
-	for_each_maker(maker, &prefault) {
+	for_each_maker(maker, &prefault)
+	{
 		u32 group = maker - prefault.groups;
 		const struct drainer *drainer = &buffer->drainers[group];
 
@@ -204,8 +205,9 @@ struct prefault *prefault_start(const struct buffer *buffer, struct wisp_doorbel
 			*vector_add(&maker->rings) =
 				(struct ring_pages){ &buffer->readers[*ring], *ring,
 						     .small = huge_pages, .next_huge = -1 };
-		maker->started = maker->rings.count &&
-				 !placement_start_thread(&maker->thread, "pages", group, run, maker);
+		maker->started =
+			maker->rings.count &&
+			!placement_start_thread(&maker->thread, "pages", group, run, maker);
 	}
 	return copy_of(&prefault, sizeof(prefault));
 }
@@ -214,21 +216,19 @@ void prefault_stop(struct prefault *prefault)
 {
 	if (!prefault)
 		return;
-	for_each_maker(maker, prefault) {
+	for_each_maker(maker, prefault)
+	{
 		WRITE_ONCE(maker->leaving, true);
 		doorbell_ring(maker->doorbell);
 	}
-	for_each_maker(maker, prefault)
-		if (maker->started)
-			placement_join_thread(maker->thread);
+	for_each_maker(maker, prefault) if (maker->started) placement_join_thread(maker->thread);
 }
 
 void prefault_free(struct prefault *prefault)
 {
 	if (!prefault)
 		return;
-	for_each_maker(maker, prefault)
-		free(maker->rings.items);
+	for_each_maker(maker, prefault) free(maker->rings.items);
 	free(prefault->groups);
 	free(prefault);
 }

@@ -32,7 +32,12 @@ int ring_file_make(const struct wisp_shm_channel *version)
 					 wisp_ring_file_size(&version->geometry),
 					 offsetof(struct wisp_ring_file, registry.index));
 
-	return fd < 0 ? fail(fd, "cannot make rings in %s: %s", WISP_SHM_ROOT, strerror(-fd)) : 0;
+	if (fd < 0)
+		return fail(fd, "cannot make rings in %s: %s", WISP_SHM_ROOT, strerror(-fd));
+	/* The first event's description needs these pages, so spare its program the making. */
+	fallocate(fd, 0, offsetof(struct wisp_ring_file, registry.index), WISP_RING_ALIGN);
+	fallocate(fd, 0, offsetof(struct wisp_ring_file, registry.heap), WISP_RING_ALIGN);
+	return 0;
 }
 
 static void declare(u32 id, const void *bytes, size_t size, void *buffer)
