@@ -1,10 +1,14 @@
 """Streaming to wisp-collectord, beside lttng-relayd.
 
-Every row has the same settings. Both sides have a live session and the same rings (32 sub-buffers
-of 256 KiB for each CPU), on which writers wait rather than lose events. wisp also has compression
-and TLS on, and its collector unpacks to plain CTF. Sender and collector share this machine's CPUs,
-in a network namespace of their own, which takes root. The slow link is that loopback with an MTU
-of 1500, shaped by tc to 100 Mbit/s.
+Both sides have a live session and the same rings (32 sub-buffers of 256 KiB for each CPU), on which
+writers wait rather than lose events. wisp compresses as it does by default, which is where the link
+needs it, and its collector stores plain CTF. Sender and collector share this machine's CPUs, in a
+network namespace of their own, which takes root. The slow link is that loopback with an MTU of
+1500, shaped by tc to 100 Mbit/s.
+
+wisp uses TLS, except in the first row for the collector's CPU, since lttng-relayd has no encryption.
+wisp's collector syncs all that it stores, and lttng-relayd nothing. So this program syncs
+lttng-relayd's files once, at the end, and that CPU time counts as lttng-relayd's.
 
 The real traces are all heap calls of Python parsing its own library, and of Perl counting the words
 in it, through each tracer's own malloc wrapper. The loop is the probe of bench_probe.py.
@@ -27,11 +31,14 @@ import sys
 import sysconfig
 import time
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Callable, Iterator, Sequence
 
-from measure import BUILD, WISP, Row, count_back, cpu_ns, run, warm_page_cache
+from disk import synced_size
+from measure import (BUILD, WISP, Median, Row, count_back, cpu_ns, interleave, repeats, run,
+                     warm_page_cache)
 from pair import Side, both
 from server import Collector, lttng_collector, wisp_collector
 
@@ -64,22 +71,26 @@ class Route:
     heap_wrapper: str
     viewer: list[str]
     time_of: Callable[[str], float]
+    session: Sequence[object] = ()  # further options
 
     def begin(self) -> None:
-        self.side("create", "bench", "--live", "--set-url", self.collector.url)
+        self.side("create", "bench", "--live", "--set-url", self.collector.url, *self.session)
         self.side("enable-channel", "-u", "rings", *RINGS)
         self.side("enable-event", "-u", "-c", "rings", "-a")
         self.side("start")
 
-    def end(self) -> tuple[int, float]:
-        """The events at the collector, and when it last wrote."""
+    def end(self) -> tuple[int, float, int]:
+        """The events at the collector, when it last wrote, and the CPU time to sync them."""
         if re.search("[1-9][0-9,]* (events were discarded|lost)", self.side("stop")):
             raise SystemExit(f"{self.side.name} lost events")
         written = max(file.stat().st_mtime for file in self.collector.traces.rglob("rings_*"))
         self.side("destroy")
+        syncing = time.thread_time_ns()
+        synced_size(self.collector.traces)
+        syncing = time.thread_time_ns() - syncing
         events = count_back(self.collector.traces)
         shutil.rmtree(self.collector.traces)
-        return events, written
+        return events, written, syncing
 
     def deliver(self, *command: object, preload: str = "") -> Delivered:
         settings = ["LTTNG_UST_ALLOW_BLOCKING=1", "WISP_ALLOW_BLOCKING=1", "PYTHONMALLOC=malloc",
@@ -89,8 +100,8 @@ class Route:
         before, spent, began = interface_bytes(), cpu_ns([self.collector.pid]), time.time()
         run(*self.side.command("env", *settings, *command),
             env={**self.side.env, "LD_PRELOAD": ""})
-        events, written = self.end()
-        spent = cpu_ns([self.collector.pid]) - spent
+        events, written, syncing = self.end()
+        spent = cpu_ns([self.collector.pid]) - spent + syncing
         return Delivered(events, events / (written - began) / 1e6,
                          (interface_bytes() - before) / events, spent / events)
 
@@ -141,14 +152,14 @@ def own_network() -> Iterator[None]:
 
 
 @contextmanager
-def wisp_route(side: Side) -> Iterator[Route]:
-    key = side.folder / "key"
-    run(BUILD / "bin/wisp-collectord", "--new-key", key)
-    side.env["WISP_KEY_FILE"] = str(key)
-    with wisp_collector(side, "--key-file", key) as collector:
+def wisp_route(side: Side, tls: bool) -> Iterator[Route]:
+    key: list[object] = ["--key-file", side.folder / "key"] if tls else []
+    if tls:
+        run(BUILD / "bin/wisp-collectord", "--new-key", key[1])
+    with wisp_collector(side, *key) as collector:
         yield Route(side, collector, str(BUILD / "lib/wisp/with-malloc.so"),
-                    side.command(WISP, "view", "--follow", "--json", collector.live_url),
-                    lambda line: float(json.loads(line)["time"] / 1e9))
+                    side.command(WISP, "view", "--follow", "--json", *key, collector.live_url),
+                    lambda line: float(json.loads(line)["time"] / 1e9), key)
 
 
 @contextmanager
@@ -171,21 +182,27 @@ def idle_sender_cost(route: Route) -> Iterator[Row]:
 
     before = resident()
     for number in range(IDLE_SENDERS):
-        route.side("create", f"idle{number}", "--set-url", route.collector.url)
+        route.side("create", f"idle{number}", "--set-url", route.collector.url, *route.session)
     yield Row("collector's memory for each connected sender", "KiB",
               (resident() - before) / IDLE_SENDERS)
     route.side("destroy", "--all")
 
 
-def compare(wisp: Route, lttng: Route) -> Iterator[Row]:
+def collector_rows(wisp: Route, unencrypted: Route, lttng: Route) -> Iterator[Row]:
+    routes = {"both unencrypted and synced": unencrypted, "wisp with TLS": wisp,
+              "wisp with TLS and --compress": replace(wisp, session=[*wisp.session, "--compress"])}
+    runs = interleave({name: partial(route.heap_calls, PYTHON)
+                       for name, route in {**routes, "LTTng": lttng}.items()}, repeats(3))
+    theirs = Median(run.collector_ns for run in runs["LTTng"])
+    for name, route in routes.items():
+        ours = Median(run.collector_ns for run in runs[name])
+        verdict = ("at most 1", ours <= theirs) if route is unencrypted else ("", None)
+        yield Row(f"collector's CPU per event, {name}", "ns", ours, "LTTng", theirs, *verdict)
+
+
+def compare(wisp: Route, unencrypted: Route, lttng: Route) -> Iterator[Row]:
     yield from idle_sender_cost(wisp)
-    for name, command in (("Perl", PERL), ("Python", PYTHON)):
-        ours, theirs = wisp.heap_calls(command), lttng.heap_calls(command)
-        yield Row(f"bytes on the wire per event, {name}'s heap calls", "B", ours.wire_bytes,
-                  "LTTng", theirs.wire_bytes, "at most 1/4",
-                  ours.wire_bytes <= theirs.wire_bytes / 4)
-    yield Row("collector's CPU per event, Python's heap calls", "ns", ours.collector_ns, "LTTng",
-              theirs.collector_ns)
+    yield from collector_rows(wisp, unencrypted, lttng)
     yield faster("loopback, the loop", wisp.loop(25_000_000), lttng.loop(10_000_000), 2)
     delays = wisp.delay_ms(), lttng.delay_ms()
     yield Row("from probe to live viewer, median", "ms", delays[0], "LTTng", delays[1],
@@ -194,14 +211,18 @@ def compare(wisp: Route, lttng: Route) -> Iterator[Row]:
     run("ip", "link", "set", "lo", "mtu", 1500)
     run(*"tc qdisc add dev lo root tbf rate 100mbit burst 128k latency 50ms".split())
     yield faster("100 Mbit/s, the loop", wisp.loop(15_000_000), lttng.loop(1_500_000), 4)
-    yield faster("100 Mbit/s, Python's heap calls", wisp.heap_calls(PYTHON),
-                 lttng.heap_calls(PYTHON), 4)
+    for name, command, times in ("Perl", PERL, 4), ("Python", PYTHON, 8):
+        ours, theirs = wisp.heap_calls(command), lttng.heap_calls(command)
+        yield faster(f"100 Mbit/s, {name}'s heap calls", ours, theirs, times)
+        yield Row(f"bytes on the wire per event, 100 Mbit/s, {name}'s heap calls", "B",
+                  ours.wire_bytes, "LTTng", theirs.wire_bytes, "at most 1/5",
+                  ours.wire_bytes <= theirs.wire_bytes / 5)
 
 
 def rows() -> Iterator[Row]:
     if os.geteuid():
         print("streaming is left out: its network namespace takes root", file=sys.stderr)
         return
-    with own_network(), both() as (wisp, lttng), wisp_route(wisp) as ours, \
-            lttng_route(lttng) as theirs:
-        yield from compare(ours, theirs)
+    with own_network(), both() as (wisp, lttng), wisp_route(wisp, tls=True) as ours, \
+            wisp_route(wisp, tls=False) as unencrypted, lttng_route(lttng) as theirs:
+        yield from compare(ours, unencrypted, theirs)

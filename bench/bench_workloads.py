@@ -9,7 +9,7 @@ processor has a pinned worker for each CPU, and three probes for each packet.
 
 Every tracer has 8 MiB of rings for each CPU, and drops events when they are full. Memory is a
 flight recorder, whose snapshot is counted. The network is loopback without TLS, so the collector
-takes its CPU from the workload too; wisp compresses, as it does by default, unless COMPRESS=0.
+takes its CPU from the workload too.
 A trace on disk or at the collector must account for each event that was fired, as recorded or as
 lost. The daemons' CPU runs until they have delivered all. Of the kernel's events, at least those
 that the workload is known to cause must be there, and a snapshot must hold all or a ring's worth.

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from measure import BUILD, SHORT, repeats, sized
 from pair import both
-from recorder import COMPRESS, sessions_of, untraced
+from recorder import sessions_of, untraced
 from trial import Trial
 from workload import Dragon, Memcached
 
@@ -30,7 +30,7 @@ def trials() -> list[Trial]:
             mkfs.ext4 -q /dev/vda; mkdir /disk; modprobe -a crc32c_generic ext4
             mount /dev/vda /disk
             mount --bind {guest.shared}/lttng /lib/modules/$(uname -r)
-            export WISP_BUILD={BUILD} SHORT={SHORT:d} COMPRESS={COMPRESS:d}
+            export WISP_BUILD={BUILD} SHORT={SHORT:d}
             {sys.executable} {__file__} /disk {repeats(2)} >trials
         """, cwd=guest.shared, timeout=TIMEOUT_S)
         return pickle.loads((guest.shared / "trials").read_bytes())

@@ -15,7 +15,6 @@ from server import Collector, lttng_collector, wisp_collector
 from workload import Outcome, Workload
 
 PLACES = ("memory", "disk", "network")
-COMPRESS = os.environ.get("COMPRESS") != "0"
 RING_MIB = 8  # for each CPU
 RINGS = ("--subbuf-size", "512k", "--num-subbuf", 2 * RING_MIB)
 LEAST_HELD = (RING_MIB << 20) // 256  # events that a flight recorder holds, at the very least
@@ -101,8 +100,6 @@ class Sessions(Recorder):
         outputs: dict[str, list[object]] = {"memory": ["--snapshot", "-o", trace],
                                             "disk": ["-o", trace],
                                             "network": ["--set-url", self.collector.url]}
-        if self.name == "wisp" and not COMPRESS:
-            outputs["network"].append("--no-compress")
         self.begin(workload.kernel, *outputs[place])
         if not workload.kernel:
             self.side.workload("hello")  # no events; LTTng makes its rings for the first program

@@ -158,11 +158,15 @@ static int take_frame(struct intake *intake)
 		return error;
 	budget_take(header.size);
 	error = link_receive_body(intake->link, header, &frame) ?: handle(intake, &frame);
-	if (intake->link->input.capacity > INPUT_BYTES_KEPT)
+	if (header.size > BUDGET_FREE_BYTES)
 		text_free(&intake->link->input);
 	budget_return(header.size);
-	if (!error && batch_is_complete(intake))
-		error = acknowledge(intake);
+	if (error || !batch_is_complete(intake))
+		return error;
+	error = acknowledge(intake);
+	/* A busy sender keeps its buffer, whose pages would cost more than filling them. */
+	if (intake->link->input.capacity > INPUT_BYTES_KEPT && !link_has_input(intake->link))
+		text_free(&intake->link->input);
 	return error;
 }
 
@@ -197,8 +201,9 @@ static int welcome(struct intake *intake, struct collector_client *client)
 	intake->position = max(store->position, first);
 	intake->ended = !ctf_is_unfinished(store->folder);
 	error = link_send_json(intake->link, FRAME_WELCOME,
-			       json_pack("{so,sI,sI}", "folder", json_text(store->path), "position",
-					 store->position, "idle_ns", collector.idle_ns));
+			       json_pack("{so,sI,sI,sb}", "folder", json_text(store->path),
+					 "position", store->position, "idle_ns", collector.idle_ns,
+					 "compress", collector.compress));
 	return error ?: store_commit(store, intake->position);
 }
 

@@ -17,8 +17,9 @@ static char *bandwidth, *spool, *spool_size;
 static int compress, no_compress;
 
 const struct poptOption destination_options[] = {
-	OPTION_FLAG("compress", 0, &compress, "compress the trace in its folder"),
-	OPTION_FLAG("no-compress", 0, &no_compress, "for a URL: send packets as they are"),
+	OPTION_FLAG("compress", 0, &compress, "compress every packet, in a folder or to a URL"),
+	OPTION_FLAG("no-compress", 0, &no_compress,
+		    "for a URL: never compress, however slow the link"),
 	OPTION_TEXT("bandwidth", 0, &bandwidth, "SIZE", "for a URL: at most this much a second"),
 	OPTION_TEXT("spool", 0, &spool, "DIR",
 		    "for a URL: where unsent data waits (~/" SPOOL_HOME ")"),
@@ -131,8 +132,8 @@ static int describe_collector(char **url, const char *session, json_t *options)
 	error = error ?:
 			set_size(options, "spool_size", "--spool-size", spool_size, SPOOL_SIZE_MIN);
 	json_object_update_new(options, credentials_json());
-	if (no_compress)
-		json_object_set_new(options, "compress", json_false());
+	if (compress || no_compress)
+		json_object_set_new(options, "compress", json_boolean(compress));
 	return error ?: set_spool(options) ?: ask_collector(url, session);
 }
 

@@ -1,15 +1,19 @@
 // SPDX-License-Identifier: MIT
 #include "common/wire/link.h"
 
-#include <netinet/tcp.h>
+#include <linux/tcp.h>
 #include <openssl/err.h>
 #include <poll.h>
+#include <sys/sendfile.h>
 #include <unistd.h>
 
 #include "common/base/error.h"
 
 #define TLS_FIRST_BYTE 0x16
 #define REFUSAL_LINGER_NS SECOND
+#define UNSENT_MAX (128 * KIB) /* so that a queue shows in the spool, and not only in the socket \
+				*/
+#define TLS_PIECE (64 * KIB)
 #define DEAD_LINK_MS 15000 /* without an answer from the other side's kernel */
 
 static int wait_for(struct link *link, short events)
@@ -24,6 +28,8 @@ static int wait_for(struct link *link, short events)
 			       fail(-ETIMEDOUT, "it stalled before it had greeted") :
 			       fail(-ETIMEDOUT, "it stalled for %s",
 				    show_duration(link->patience).text);
+	if (events == POLLOUT)
+		link->waited_ns += now_ns(CLOCK_MONOTONIC) - now;
 	return fds[1].revents ? fail(-ECANCELED, "this side is stopping") : 0;
 }
 
@@ -89,6 +95,35 @@ int link_write(struct link *link, const void *bytes, size_t size)
 
 	link->mute |= !!error;
 	return error;
+}
+
+static ssize_t encrypt_file(struct link *link, int fd, off_t offset, size_t size)
+{
+	char piece[TLS_PIECE];
+	ssize_t got = pread(fd, piece, min(size, sizeof(piece)), offset);
+
+	return got <= 0 ? -ENODATA : link_write(link, piece, got) ?: got;
+}
+
+ssize_t link_send_file(struct link *link, int fd, off_t offset, size_t size)
+{
+	ssize_t sent;
+	int error = 0;
+
+	if (link->tls)
+		return encrypt_file(link, fd, offset, size);
+	while (!error && (sent = sendfile(link->fd, fd, &offset, size)) <= 0)
+		error = !sent || errno == EIO ? -ENODATA : recover(link, sent, POLLOUT);
+	link->mute |= !!error;
+	return error ?: sent;
+}
+
+struct link_waits link_waits(const struct link *link)
+{
+	struct tcp_info info = {};
+
+	getsockopt(link->fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){ sizeof(info) });
+	return (struct link_waits){ link->waited_ns, info.tcpi_rwnd_limited * MICROSECOND };
 }
 
 int link_send(struct link *link, enum frame_type type, const void *body, size_t size)
@@ -211,6 +246,8 @@ static int connect_to(struct link *link, const struct addrinfo *place)
 	if (error || cause)
 		return fail(-EHOSTUNREACH, "cannot connect: %s", strerror(cause ?: ETIMEDOUT));
 	set_option(link->fd, IPPROTO_TCP, TCP_NODELAY, true);
+	set_option(link->fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, UNSENT_MAX);
+	link->waited_ns = 0;
 	set_option(link->fd, IPPROTO_TCP, TCP_USER_TIMEOUT, DEAD_LINK_MS);
 	return 0;
 }

@@ -17,6 +17,7 @@ struct link {
 	u64 patience; /* how long the other side may make no progress */
 	u64 deadline; /* if not 0, on CLOCK_MONOTONIC: progress or not */
 	struct text input;
+	u64 waited_ns; /* for room to write */
 	bool mute; /* a write was left unfinished, or TLS has failed: no more frames can follow */
 };
 
@@ -40,6 +41,16 @@ void link_close(struct link *link);
 int link_write(struct link *link, const void *bytes, size_t size);
 int link_send(struct link *link, enum frame_type type, const void *body, size_t size);
 int link_send_json(struct link *link, enum frame_type type, json_t *body); /* takes it */
+/* Sends some of @size bytes, uncopied unless there is TLS. Gives -ENODATA if it can read none. */
+ssize_t link_send_file(struct link *link, int fd, off_t offset, size_t size);
+
+/* How long writes have waited since it connected, in nanoseconds. */
+struct link_waits {
+	u64 in_all;
+	u64 for_peer; /* while the other side's window was full */
+};
+
+struct link_waits link_waits(const struct link *link);
 
 /* Whether receiving would find something, without waiting. */
 bool link_has_input(struct link *link);

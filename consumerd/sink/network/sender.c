@@ -109,6 +109,7 @@ int sender_start(struct spool *spool, const struct peer *owner, const struct ctf
 				   .stop = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC),
 				   .retry_now = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC),
 				   .clock = *clock };
+	sender->gauge.cap = sender->bandwidth;
 	if (!reaper)
 		reaper = loop_signal(reap, NULL);
 	error = address_parse(json_get_string(spool->manifest, "url"), &sender->address) ?:

@@ -12,6 +12,7 @@
 #include "common/ctf/clock.h"
 #include "common/wire/link.h"
 #include "consumerd/control/peer.h"
+#include "consumerd/sink/network/gauge.h"
 #include "consumerd/sink/network/spool.h"
 
 struct sender {
@@ -30,6 +31,9 @@ struct sender {
 	bool finished;
 	bool collector_lost_data; /* the collector has lost what it had acknowledged */
 	u64 sent;		  /* bytes, over all connections */
+	u64 position;		  /* in the spool, up to which it has sent */
+	bool stored_compressed;	  /* the collector keeps packets as they come */
+	struct link_gauge gauge;
 
 	pthread_mutex_t lock;
 	struct ctf_clock clock; /* without a frequency if the session is gone with its daemon */

@@ -18,6 +18,8 @@
 #define BOUND_DEFAULT GIB
 #define RESERVE (16 * MIB)
 #define BACKLOG MIB
+#define PLAIN_BACKLOG_MAX (64 * MIB)
+#define PLAIN_SPOOL_SHARE 4
 
 struct spooled_metadata {
 	struct text frame;
@@ -27,7 +29,7 @@ struct spooled_metadata {
 struct network {
 	struct sender *sender;
 	u64 bound;
-	bool compress;
+	const json_t *compress; /* true, false, or NULL for when it is needed */
 	bool has_chunks;
 
 	pthread_mutex_t lock;
@@ -79,7 +81,7 @@ static int open_network(struct output *output)
 	struct network network = {
 		.bound = (u64)max(json_get_integer(output->options, "spool_size"), 0) ?:
 											BOUND_DEFAULT,
-		.compress = !json_is_false(json_object_get(output->options, "compress")),
+		.compress = json_object_get(output->options, "compress"),
 	};
 	struct spool *spool;
 	int error = path_check_name("folder's name", json_get_string(manifest, "name")) ?:
@@ -211,6 +213,22 @@ static bool link_is_the_bottleneck(const struct network *network,
 	       (writers_wait ? BACKLOG : network->bound / 2);
 }
 
+/* Compressing costs the traced host more than sending, so it is for a link or a spool in need. */
+static bool should_compress(struct network *network, const struct ctf_packet *packet)
+{
+	struct sender *sender = network->sender;
+	u64 position = READ_ONCE(sender->position), now = now_ns(CLOCK_MONOTONIC);
+	u64 unsent = smp_load_acquire(&sender->spool->end) - position;
+
+	if (json_is_boolean(network->compress))
+		return json_is_true(network->compress);
+	if (!READ_ONCE(sender->connected) || READ_ONCE(sender->stored_compressed))
+		return true;
+	return !gauge_allows_plain(&sender->gauge, packet->size, unsent, now) ||
+	       unsent > PLAIN_BACKLOG_MAX ||
+	       spool_waiting(sender->spool) + packet->size > network->bound / PLAIN_SPOOL_SHARE;
+}
+
 /* A stream's opening packets may use the reserve, since losses are counted from them. */
 static int spool_within_bounds(struct network_stream *stream, const struct ctf_packet *packet)
 {
@@ -236,7 +254,7 @@ static int stream_put(void *opaque, const struct ctf_packet *packet)
 
 	if (__atomic_exchange_n(&network->sender->collector_lost_data, false, __ATOMIC_RELAXED))
 		resend_metadata(output);
-	if (network->compress)
+	if (packet->size && should_compress(network, packet))
 		packed = compress_packet(stream->buffer, packet,
 					 link_is_the_bottleneck(network, stream));
 	if (packet->size > PACK_BYTES_MAX)

@@ -251,10 +251,9 @@ static u64 locate(struct spool *spool, u64 position, u64 *end)
 	return spool->files.items[next - 1];
 }
 
-ssize_t spool_read(struct spool *spool, u64 position, void *bytes, size_t size)
+int spool_find(struct spool *spool, u64 position, struct spool_extent *extent)
 {
 	u64 end, start = locate(spool, position, &end);
-	ssize_t got;
 
 	if (spool->read_file < 0 || spool->read_start != start) {
 		cleanup_close(&spool->read_file);
@@ -263,11 +262,25 @@ ssize_t spool_read(struct spool *spool, u64 position, void *bytes, size_t size)
 		if (spool->read_file < 0)
 			return spool->read_file;
 	}
-	got = pread(spool->read_file, bytes, min(size, end - position), position - start);
-	if (got <= 0)
-		return fail(-EIO, "the spool's file '%s/%s' is damaged", spool->path,
-			    name_of(start).text);
-	return got;
+	*extent = (struct spool_extent){ spool->read_file, position - start, end - position };
+	return 0;
+}
+
+int spool_damaged(const struct spool *spool)
+{
+	return fail(-EIO, "the spool's file '%s/%s' is damaged", spool->path,
+		    name_of(spool->read_start).text);
+}
+
+ssize_t spool_read(struct spool *spool, u64 position, void *bytes, size_t size)
+{
+	struct spool_extent extent;
+	ssize_t got = spool_find(spool, position, &extent);
+
+	if (got)
+		return got;
+	got = pread(extent.fd, bytes, min(size, extent.size), extent.offset);
+	return got > 0 ? got : spool_damaged(spool);
 }
 
 static bool pop_acknowledged(struct spool *spool, u64 position, u64 *start)

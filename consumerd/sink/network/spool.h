@@ -54,7 +54,18 @@ int spool_end(struct spool *spool, bool ship, bool incomplete);
 u64 spool_first(struct spool *spool);
 u64 spool_last(struct spool *spool);
 u64 spool_waiting(struct spool *spool); /* bytes that are not acknowledged */
-/* Reads at least a byte from @position, which lies before the end. */
+
+struct spool_extent {
+	int fd; /* the spool's, until the next call */
+	u64 offset;
+	u64 size;
+};
+
+/* Where the bytes from @position are, which lies before the end. */
+int spool_find(struct spool *spool, u64 position, struct spool_extent *extent);
+/* Fails, saying that the file of that extent could not be read. */
+int spool_damaged(const struct spool *spool);
+/* Reads at least a byte from there. */
 ssize_t spool_read(struct spool *spool, u64 position, void *bytes, size_t size);
 void spool_acknowledge(struct spool *spool, u64 position);
 

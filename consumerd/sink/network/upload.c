@@ -7,8 +7,9 @@
 #include "common/base/error.h"
 #include "common/base/guard.h"
 
-#define PIECE_BYTES (128 * KIB)
-#define PIECES_A_SECOND 50 /* under a bandwidth cap, to keep the rate smooth */
+#define PIECE_BYTES (512 * KIB)
+#define MEASURED_WAIT_NS (8 * MILLISECOND) /* the kernel times a closed window in ticks */
+#define PIECES_A_SECOND 50		   /* under a bandwidth cap, to keep the rate smooth */
 #define STALL_TIMEOUT (60 * SECOND)
 #define PINGS_PER_READING 6
 #define PING_PERIOD_MIN (10 * MILLISECOND)
@@ -23,10 +24,12 @@ struct clock_reading {
 struct upload {
 	struct sender *sender;
 	struct link link;
-	char *piece;
-	u64 position;
 	bool between_frames;
 	u64 paced_until;
+
+	/* Since the link's speed was last measured. */
+	struct link_waits waits_before;
+	u64 bytes_that_waited;
 
 	u64 ping_period;
 	u64 ping_due;
@@ -112,7 +115,7 @@ static int take_answer(struct upload *upload)
 	if (frame.type == FRAME_PONG && upload->ping_left)
 		take_pong(upload, number);
 	else if (frame.type == FRAME_ACK && number >= spool->acknowledged &&
-		 number <= upload->position)
+		 number <= upload->sender->position)
 		note_position(upload->sender, number);
 	else
 		return fail(-EPROTO, "it sent a frame '%c' out of turn", frame.type);
@@ -155,28 +158,56 @@ static int greet(struct upload *upload)
 	position = json_get_integer(welcome, "position");
 	if (position < first)
 		WRITE_ONCE(sender->collector_lost_data, true);
-	upload->position = min(max(position, first), smp_load_acquire(&sender->spool->end));
-	note_position(sender, upload->position);
+	WRITE_ONCE(sender->position,
+		   min(max(position, first), smp_load_acquire(&sender->spool->end)));
+	note_position(sender, sender->position);
 	upload->ping_period = json_get_integer(welcome, "idle_ns") / 3;
 	upload->ping_period = min(max(upload->ping_period, PING_PERIOD_MIN), PING_PERIOD_MAX);
 	upload->link.patience = STALL_TIMEOUT;
+	WRITE_ONCE(sender->stored_compressed, json_get_bool(welcome, "compress"));
 	note_connection(sender, json_get_string(welcome, "folder"));
 	return 0;
+}
+
+/* Waits for a collector that is busy, as with a sync, say nothing about the link. */
+static void measure_speed(struct upload *upload, u64 size)
+{
+	struct link_waits waits = link_waits(&upload->link);
+	u64 waited = waits.in_all - upload->waits_before.in_all;
+	u64 for_peer = waits.for_peer - upload->waits_before.for_peer;
+
+	upload->bytes_that_waited += size;
+	if (waited < MEASURED_WAIT_NS)
+		return;
+	if (for_peer < waited / 4)
+		gauge_note_speed(&upload->sender->gauge,
+				 (double)upload->bytes_that_waited * SECOND / waited,
+				 now_ns(CLOCK_MONOTONIC));
+	upload->waits_before = waits;
+	upload->bytes_that_waited = 0;
 }
 
 static int send_piece(struct upload *upload, u64 end, u64 now)
 {
 	struct sender *sender = upload->sender;
 	u64 most = sender->bandwidth ? sender->bandwidth / PIECES_A_SECOND + 1 : PIECE_BYTES;
-	ssize_t size = spool_read(sender->spool, upload->position, upload->piece,
-				  min(min(most, PIECE_BYTES), end - upload->position));
-	int error = size < 0 ? size : link_write(&upload->link, upload->piece, size);
+	u64 waited = upload->link.waited_ns;
+	struct spool_extent extent;
+	ssize_t size = spool_find(sender->spool, sender->position, &extent);
 
-	if (error)
-		return error;
-	upload->position += size;
-	upload->between_frames = upload->position == end;
+	if (!size)
+		size = link_send_file(&upload->link, extent.fd, extent.offset,
+				      min(min(most, extent.size), end - sender->position));
+	if (size == -ENODATA)
+		return spool_damaged(sender->spool);
+	if (size < 0)
+		return size;
+	WRITE_ONCE(sender->position, sender->position + size);
+	upload->between_frames = sender->position == end;
 	WRITE_ONCE(sender->sent, sender->sent + size);
+	gauge_note_sent(&sender->gauge, size);
+	if (upload->link.waited_ns != waited)
+		measure_speed(upload, size);
 	if (sender->bandwidth)
 		upload->paced_until = max(upload->paced_until, now - SECOND / PIECES_A_SECOND) +
 				      size * SECOND / sender->bandwidth;
@@ -210,7 +241,7 @@ static int take_step(struct upload *upload, u64 end)
 		return report_clock(upload);
 	if (can_ping && now >= upload->ping_due)
 		return ping(upload);
-	if (upload->position < end)
+	if (upload->sender->position < end)
 		return now < upload->paced_until ?
 			       wait_for_work(upload, upload->paced_until - now) :
 			       send_piece(upload, end, now);
@@ -221,8 +252,7 @@ static int take_step(struct upload *upload, u64 end)
 
 int upload(struct sender *sender)
 {
-	autofree char *piece = resize(NULL, PIECE_BYTES, 1);
-	struct upload upload = { sender, LINK_CLOSED, piece, .between_frames = true };
+	struct upload upload = { sender, LINK_CLOSED, .between_frames = true };
 	int error;
 
 	upload.link.cancel = sender->stop;
