@@ -21,3 +21,4 @@ $(BUILD)/bench/workloads/%-lttng: $(BUILD)/obj/bench/workloads/%-lttng.o $(WORKL
 
 $(BUILD)/bench/workloads/%: $(BUILD)/obj/bench/workloads/%.o $(WORKLOAD_PARTS)
 	$(link)
+BENCH_TARGETS  += $(BUILD)/tests/programs/many_cpus

@@ -174,6 +174,7 @@ static const struct model_member session_members[] = {
 	MEMBER(session_spec, counts, STRUCT, NOT_IN_REQUEST | IS_FLAT, &counts_model),
 	MEMBER(session_spec, environment, STRING, NOT_IN_REQUEST | IS_LIST | IS_PAIRS),
 	MEMBER(session_spec, unread_bytes, UNSIGNED, NOT_IN_REQUEST),
+	MEMBER(session_spec, longest_pause_ns, UNSIGNED, NOT_IN_REQUEST),
 	MEMBER(session_spec, clock_chosen, BOOL, NOT_IN_REQUEST),
 	MEMBER(session_spec, loss_cause, STRING, NOT_IN_REQUEST),
 	MEMBER(session_spec, ring_bytes, UNSIGNED, NOT_IN_REQUEST),

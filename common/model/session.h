@@ -126,6 +126,7 @@ struct session_spec {
 	EMBED(event_counts, counts);
 	u64 created_ns;
 	u64 unread_bytes;
+	u64 longest_pause_ns;
 	u64 ring_bytes;
 	bool clock_chosen; /* by the user */
 	char *loss_cause;

@@ -11,8 +11,9 @@
 
 #define TLS_FIRST_BYTE 0x16
 #define REFUSAL_LINGER_NS SECOND
-#define UNSENT_MAX (128 * KIB) /* so that a queue shows in the spool, and not only in the socket \
-				*/
+#define UNSENT_MAX                                                                    \
+	(128 * KIB) /* so that a queue shows in the spool, and not only in the socket \
+		     */
 #define TLS_PIECE (64 * KIB)
 #define DEAD_LINK_MS 15000 /* without an answer from the other side's kernel */
 
@@ -28,9 +29,21 @@ static int wait_for(struct link *link, short events)
 			       fail(-ETIMEDOUT, "it stalled before it had greeted") :
 			       fail(-ETIMEDOUT, "it stalled for %s",
 				    show_duration(link->patience).text);
-	if (events == POLLOUT)
-		link->waited_ns += now_ns(CLOCK_MONOTONIC) - now;
 	return fds[1].revents ? fail(-ECANCELED, "this side is stopping") : 0;
+}
+
+static int wait_for_room(struct link *link)
+{
+	u64 began = now_ns(CLOCK_MONOTONIC);
+	int error;
+
+	if (link->waiting)
+		WRITE_ONCE(*link->waiting, true);
+	error = wait_for(link, POLLOUT);
+	if (link->waiting)
+		WRITE_ONCE(*link->waiting, false);
+	link->waited_ns += now_ns(CLOCK_MONOTONIC) - began;
+	return error;
 }
 
 static int broken(int cause)
@@ -44,13 +57,15 @@ static int recover(struct link *link, ssize_t result, short events)
 {
 	int cause = result || link->tls ? errno : 0;
 
+	if (!link->tls && cause != EAGAIN && cause != EINTR)
+		return broken(cause);
 	if (!link->tls)
-		return cause == EAGAIN || cause == EINTR ? wait_for(link, events) : broken(cause);
+		return events == POLLOUT ? wait_for_room(link) : wait_for(link, events);
 	switch (SSL_get_error(link->tls, result)) {
 	case SSL_ERROR_WANT_READ:
 		return wait_for(link, POLLIN);
 	case SSL_ERROR_WANT_WRITE:
-		return wait_for(link, POLLOUT);
+		return wait_for_room(link);
 	case SSL_ERROR_ZERO_RETURN:
 		return broken(0);
 	case SSL_ERROR_SSL:
@@ -118,12 +133,12 @@ ssize_t link_send_file(struct link *link, int fd, off_t offset, size_t size)
 	return error ?: sent;
 }
 
-struct link_waits link_waits(const struct link *link)
+u64 link_peer_wait(const struct link *link)
 {
 	struct tcp_info info = {};
 
 	getsockopt(link->fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){ sizeof(info) });
-	return (struct link_waits){ link->waited_ns, info.tcpi_rwnd_limited * MICROSECOND };
+	return info.tcpi_rwnd_limited * MICROSECOND;
 }
 
 int link_send(struct link *link, enum frame_type type, const void *body, size_t size)
@@ -247,7 +262,6 @@ static int connect_to(struct link *link, const struct addrinfo *place)
 		return fail(-EHOSTUNREACH, "cannot connect: %s", strerror(cause ?: ETIMEDOUT));
 	set_option(link->fd, IPPROTO_TCP, TCP_NODELAY, true);
 	set_option(link->fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, UNSENT_MAX);
-	link->waited_ns = 0;
 	set_option(link->fd, IPPROTO_TCP, TCP_USER_TIMEOUT, DEAD_LINK_MS);
 	return 0;
 }

@@ -18,6 +18,7 @@ struct link {
 	u64 deadline; /* if not 0, on CLOCK_MONOTONIC: progress or not */
 	struct text input;
 	u64 waited_ns; /* for room to write */
+	bool *waiting; /* optional: set during such a wait, for other threads to see */
 	bool mute; /* a write was left unfinished, or TLS has failed: no more frames can follow */
 };
 
@@ -44,13 +45,8 @@ int link_send_json(struct link *link, enum frame_type type, json_t *body); /* ta
 /* Sends some of @size bytes, uncopied unless there is TLS. Gives -ENODATA if it can read none. */
 ssize_t link_send_file(struct link *link, int fd, off_t offset, size_t size);
 
-/* How long writes have waited since it connected, in nanoseconds. */
-struct link_waits {
-	u64 in_all;
-	u64 for_peer; /* while the other side's window was full */
-};
-
-struct link_waits link_waits(const struct link *link);
+/* How long the other side's window has been full, in nanoseconds. The kernel counts it in ticks. */
+u64 link_peer_wait(const struct link *link);
 
 /* Whether receiving would find something, without waiting. */
 bool link_has_input(struct link *link);

@@ -19,16 +19,24 @@ struct kernel_symbols {
 	pthread_mutex_t lock;
 	struct kallsyms table;
 	bool loaded;
+	struct bpf_object *asker; /* bpf/symbol.bpf.c, once it is needed */
+	bool cannot_ask;
 };
 
 /* From the control thread: reads /proc/kallsyms anew, which takes tens of milliseconds. */
 void kernel_symbols_load(struct kernel_symbols *symbols);
-/* Likewise, unless all of these addresses are 0 or in the kernel itself, which never changes. */
-void kernel_symbols_load_for(struct kernel_symbols *symbols, const u64 *addresses, size_t count);
 void kernel_symbols_free(struct kernel_symbols *symbols);
 
 struct ctf_schema *kernel_symbol_schema(void);
 /* From any thread: appends the fields of the symbol at @address. Returns its start, or 0. */
 u64 kernel_symbol_encode(struct kernel_symbols *symbols, u64 address, struct text *record);
+
+/*
+ * From the control thread: the same for a few addresses, which needs no table where BPF can ask the
+ * kernel. Calls @named with the start and the fields of the symbol at each that is not 0.
+ */
+void kernel_symbols_name(struct kernel_symbols *symbols, const u64 *addresses, size_t count,
+			 void (*named)(void *data, u64 start, const struct text *record),
+			 void *data);
 
 #endif

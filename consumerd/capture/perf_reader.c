@@ -3,7 +3,6 @@
 
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "common/base/error.h"
@@ -11,9 +10,8 @@
 #include "common/base/heap.h"
 #include "common/base/units.h"
 #include "common/proc/namespace.h"
+#include "consumerd/control/parallel.h"
 #include "consumerd/session/placement.h"
-
-#define NICENESS (-10) /* the kernel's rings cannot wait for their reader */
 
 #define for_each_group(group, reader)                       \
 	for (struct reader_group *group = (reader)->groups; \
@@ -92,7 +90,7 @@ static void *run(void *data)
 	struct epoll_event ready[16];
 	bool hurry = false;
 
-	setpriority(PRIO_PROCESS, gettid(), NICENESS);
+	placement_hurry_this_thread();
 	while (!READ_ONCE(reader->leaving)) {
 		epoll_wait(group->poller, ready, ARRAY_SIZE(ready),
 			   hurry ? 1 : READ_ONCE(reader->period_ms));
@@ -159,15 +157,21 @@ void perf_reader_remove(struct record_queue *queue)
 			vector_remove(&group->queues, each);
 }
 
+static void flush_group(void *reader, u32 number)
+{
+	struct reader_group *group = &((struct perf_reader *)reader)->groups[number];
+
+	if (group->started)
+		make_pass(group, true);
+}
+
 void perf_reader_flush(struct perf_reader *reader)
 {
 	u64 now = perf_reader_now(reader);
 
 	/* A group that has to wait for another goes on in the next round. */
 	while (perf_reader_horizon(reader) < now)
-		for_each_group(group, reader)
-			if (group->started)
-				make_pass(group, true);
+		parallel_for(reader->group_count, flush_group, reader);
 }
 
 u64 perf_reader_horizon(const struct perf_reader *reader)
@@ -243,10 +247,12 @@ void perf_reader_open(struct perf_reader *reader, struct tasks *tasks, bool cycl
 void perf_reader_close(struct perf_reader *reader)
 {
 	WRITE_ONCE(reader->leaving, true);
+	for_each_group(group, reader)
+		if (group->started)
+			eventfd_write(group->wake_fd, 1);
 	for_each_group(group, reader) {
 		if (!group->started)
 			continue;
-		eventfd_write(group->wake_fd, 1);
 		placement_join_thread(group->thread);
 		close(group->poller);
 		close(group->wake_fd);

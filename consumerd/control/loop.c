@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "consumerd/control/loop.h"
 
+#include <poll.h>
 #include <sys/eventfd.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
@@ -13,10 +14,12 @@ struct watch {
 	bool counts; /* reading the descriptor gives a count, and makes it quiet */
 	watch_callback *callback;
 	void *data;
+	const void *owner; /* if it is urgent */
 };
 
 static int epoll = -1;
 static bool quitting;
+static VECTOR(struct watch *) urgent;
 
 struct watch *loop_watch(int fd, watch_callback *callback, void *data)
 {
@@ -69,25 +72,57 @@ void loop_remove(struct watch *watch)
 {
 	if (!watch)
 		return;
+	for (size_t i = urgent.count; i--;)
+		if (urgent.items[i] == watch)
+			vector_remove(&urgent, &urgent.items[i]);
 	epoll_ctl(epoll, EPOLL_CTL_DEL, watch->fd, NULL);
 	close(watch->fd);
 	free(watch);
 }
 
+static void serve(struct watch *watch)
+{
+	u64 count;
+
+	if (!watch->counts || read(watch->fd, &count, sizeof(count)) > 0)
+		watch->callback(watch->data);
+}
+
+void loop_make_urgent(struct watch *watch, const void *owner)
+{
+	watch->owner = owner;
+	*vector_add(&urgent) = watch;
+}
+
+void loop_serve_others(const void *busy, int fd)
+{
+	for (;;) {
+		autofree VECTOR(struct pollfd) fds = {};
+		size_t ready = 0;
+
+		*vector_add(&fds) = (struct pollfd){ fd, POLLIN };
+		vector_for_each(watch, &urgent)
+			*vector_add(&fds) =
+				(struct pollfd){ (*watch)->owner == busy ? -1 : (*watch)->fd,
+						 POLLIN };
+		if (poll(fds.items, fds.count, -1) <= 0)
+			continue;
+		while (!fds.items[ready].revents)
+			ready++;
+		if (!ready)
+			return;
+		serve(urgent.items[ready - 1]);
+	}
+}
+
 /* One event at a time, so that a callback may remove any watch. */
 void loop_run(void)
 {
-	for (quitting = false; !quitting;) {
-		struct epoll_event event;
-		struct watch *watch;
-		u64 count;
+	struct epoll_event event;
 
-		if (epoll_wait(epoll, &event, 1, -1) != 1)
-			continue;
-		watch = event.data.ptr;
-		if (!watch->counts || read(watch->fd, &count, sizeof(count)) > 0)
-			watch->callback(watch->data);
-	}
+	for (quitting = false; !quitting;)
+		if (epoll_wait(epoll, &event, 1, -1) == 1)
+			serve(event.data.ptr);
 }
 
 void loop_quit(void)

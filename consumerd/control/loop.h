@@ -23,6 +23,11 @@ void loop_set_timer(struct watch *timer, u64 first_ns, u64 period_ns);
 struct watch *loop_signal(watch_callback *callback, void *data);
 void loop_poke(struct watch *signal);
 
+/* Marks a watch whose delay would cost events. They are @owner's, or with NULL anybody's. */
+void loop_make_urgent(struct watch *watch, const void *owner);
+/* From a callback: serves the urgent watches but those of @busy, until @fd is readable. */
+void loop_serve_others(const void *busy, int fd);
+
 void loop_remove(struct watch *watch); /* takes NULL too */
 
 void loop_run(void);

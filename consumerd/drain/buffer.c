@@ -6,6 +6,7 @@
 #include "common/base/error.h"
 #include "common/base/guard.h"
 #include "common/base/units.h"
+#include "consumerd/control/parallel.h"
 #include "consumerd/drain/doorbell.h"
 #include "consumerd/drain/drain.h"
 #include "consumerd/session/placement.h"
@@ -44,12 +45,18 @@ u64 buffer_take_peak_usage(struct buffer *buffer)
 
 void buffer_lock(struct buffer *buffer)
 {
+	buffer->locked_at = now_ns(CLOCK_MONOTONIC);
 	buffer_for_each_drainer(drainer, buffer)
 		pthread_mutex_lock(&drainer->lock);
 }
 
 void buffer_unlock(struct buffer *buffer)
 {
+	struct session *session = buffer->channel->session;
+
+	if (session->active && buffer_is_drained(buffer))
+		session->longest_pause_ns =
+			max(session->longest_pause_ns, now_ns(CLOCK_MONOTONIC) - buffer->locked_at);
 	buffer_for_each_drainer(drainer, buffer)
 		pthread_mutex_unlock(&drainer->lock);
 }
@@ -139,6 +146,8 @@ void buffer_destroy(struct buffer *buffer)
 	if (!buffer)
 		return;
 	buffer_for_each_drainer(drainer, buffer)
+		drainer_dismiss(drainer);
+	buffer_for_each_drainer(drainer, buffer)
 		drainer_stop(drainer);
 	if (buffer->writer)
 		drain_all(buffer);
@@ -173,14 +182,18 @@ void buffer_settle(struct buffer *buffer)
 	buffer_unlock(buffer);
 }
 
-/* A group at a time, so that the others are drained while this waits for the disk. */
+static void flush_group(void *buffer, u32 group)
+{
+	struct drainer *drainer = &((struct buffer *)buffer)->drainers[group];
+	GUARD(&drainer->lock);
+
+	drain_group(drainer, true);
+}
+
+/* Each group under its own lock, so that the others are drained while one waits for the disk. */
 void buffer_flush(struct buffer *buffer)
 {
-	buffer_for_each_drainer(drainer, buffer) {
-		GUARD(&drainer->lock);
-
-		drain_group(drainer, true);
-	}
+	parallel_for(topology()->groups, flush_group, buffer);
 	buffer_settle(buffer);
 }
 

@@ -53,11 +53,12 @@ struct buffer {
 	struct events events;
 	u64 since;			    /* none of its events is older */
 	struct holes *holes;		    /* for each ring; see buffer_lose_between() */
-	struct snapshot_end *snapshot_ends; /* see drain_end_snapshots() */
+	struct snapshot_end *snapshot_ends; /* see tail_end_snapshots() */
 
 	struct ring_reader *readers;
 	struct drainer *drainers; /* by group */
 	struct writer *writer;	  /* NULL while there is no trace; changes under all their locks */
+	u64 locked_at;
 	struct wisp_doorbell *own_doorbells; /* if it has made its own rings */
 };
 

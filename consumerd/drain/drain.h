@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Moves records from a buffer's rings to a writer: continuously, for a snapshot, or after a crash.
+ * Moves records from a buffer's rings to a writer: continuously, or after a crash.
  * The caller holds the lock of each drainer whose rings are read.
  */
 #ifndef WISP_CONSUMERD_DRAIN_DRAIN_H
@@ -26,18 +26,19 @@ void drain_holes(struct buffer *buffer, struct writer *writer, u32 ring);
 /* Drops all that is in the rings. */
 void drain_discard(struct buffer *buffer);
 
-/* A snapshot's size limits, in bytes of stream files. */
-struct allowance {
-	u64 for_a_ring;
-	u64 in_all; /* goes down as it is used */
-};
+/* The rest is shared with tail.h. */
 
-/* Copies the newest records of each ring, an unbroken tail within the allowance. */
-void drain_snapshot(struct buffer *buffer, struct writer *writer, struct allowance *allowance);
-/*
- * Ends a series of drain_snapshot() calls, one for each output. If all were @stored, rings in
- * discard mode release the records that the first call read.
- */
-void drain_end_snapshots(struct buffer *buffer, bool stored);
+/* No valid record is later than this, however long the read takes. */
+u64 drain_horizon(const struct buffer *buffer);
+/* Each sub-buffer may have a span of losses after it, and the open one has two. */
+u32 drain_spans_in_a_lap(const struct wisp_geometry *shape);
+/* Up to @count spans; without @all, only finished sub-buffers. */
+void drain_skip_spans(struct ring_reader *reader, u32 count, bool all, u64 horizon);
+/* Points the span at a copy of its bytes. Returns false if a writer overwrote them first. */
+bool drain_copy_span(const struct ring_reader *reader, struct ring_span *span, u8 *to);
+void drain_put_span(struct buffer *buffer, struct writer *writer, u32 ring, struct ring_span span,
+		    struct keep keep);
+void drain_put_hole(struct buffer *buffer, struct writer *writer, u32 ring,
+		    const struct hole *hole);
 
 #endif

@@ -147,12 +147,17 @@ void drainer_wake(struct drainer *drainer)
 		doorbell_ring(&drainer->buffer->spec.doorbells[drainer->group]);
 }
 
+void drainer_dismiss(struct drainer *drainer)
+{
+	WRITE_ONCE(drainer->leaving, true);
+	drainer_wake(drainer);
+}
+
 void drainer_stop(struct drainer *drainer)
 {
 	if (!drainer->started)
 		return;
-	WRITE_ONCE(drainer->leaving, true);
-	drainer_wake(drainer);
+	drainer_dismiss(drainer);
 	placement_join_thread(drainer->thread);
 	cleanup_close(&drainer->wake_fd);
 	cleanup_close(&drainer->watch_fd);

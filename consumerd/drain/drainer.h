@@ -34,6 +34,7 @@ struct drainer {
 
 /* From the control thread. A drainer without rings starts no thread. */
 int drainer_start(struct drainer *drainer);
+void drainer_dismiss(struct drainer *drainer); /* tells it to end, without waiting */
 void drainer_stop(struct drainer *drainer);
 void drainer_wake(struct drainer *drainer);
 

@@ -60,6 +60,11 @@ u32 placement_cpu_count(void)
 	return cpuset_size;
 }
 
+u32 placement_allowed_count(void)
+{
+	return min(cpu_set_count(&allowed), cpuset_size);
+}
+
 bool placement_spares_cpus(void)
 {
 	return READ_ONCE(confined) || cpu_set_count(&topology()->isolated);
@@ -140,16 +145,17 @@ void placement_join_thread(pthread_t thread)
 
 /*
  * A short slice lets a waking thread preempt, from Linux 6.12, and needs no privilege. A lower nice
- * value keeps its share among many busy threads. A priority that the user chose is left alone.
+ * value keeps its share among many busy threads. A policy that the user chose is left alone.
  */
 void placement_hurry_this_thread(void)
 {
 	struct thread_scheduling wanted = { sizeof(wanted), SCHED_OTHER, RESET_ON_FORK,
 					    .slice_ns = HURRIED_SLICE_NS };
+	int inherited = getpriority(PRIO_PROCESS, 0);
 
-	if (sched_getscheduler(0) != SCHED_OTHER || getpriority(PRIO_PROCESS, 0))
+	if (sched_getscheduler(0) != SCHED_OTHER)
 		return;
-	for (wanted.nice = HURRIED_NICE; wanted.nice <= 0; wanted.nice++)
+	for (wanted.nice = min(HURRIED_NICE, inherited); wanted.nice <= inherited; wanted.nice++)
 		if (!syscall(SYS_sched_setattr, 0, &wanted, 0) || errno != EPERM)
 			return;
 }

@@ -19,6 +19,9 @@ void placement_start_up(bool on_demand);
 /* How many CPUs the daemon's cpuset has. */
 u32 placement_cpu_count(void);
 
+/* And on how many of them its threads may run now. */
+u32 placement_allowed_count(void);
+
 /* After a session's `consumer_cpus` has come or gone. Fails if that leaves no CPU. */
 int placement_update(void);
 

@@ -5,7 +5,7 @@
 #include "common/base/order.h"
 #include "common/base/path.h"
 #include "common/base/units.h"
-#include "consumerd/drain/drain.h"
+#include "consumerd/drain/tail.h"
 #include "consumerd/session/privilege.h"
 
 #define OUTPUTS_MAX 16
@@ -100,7 +100,7 @@ static int share_out(struct session *session, u64 max_size, struct allowance *al
 	struct buffer *buffer;
 	u64 reserved = 0, left;
 
-	*allowance = (struct allowance){ -1ULL, -1ULL };
+	*allowance = (struct allowance){ NO_LIMIT, NO_LIMIT };
 	if (!max_size)
 		return 0;
 	session_for_each_buffer(buffer, session) {
@@ -171,7 +171,7 @@ static int record_to(struct session *session, const struct snapshot_output *to,
 
 		buffer_lock(buffer);
 		writer = writer_open(trace, buffer, tallies);
-		drain_snapshot(buffer, writer, &allowance);
+		tail_store(buffer, writer, &allowance);
 		writer_close(writer);
 		buffer_unlock(buffer);
 	}
@@ -216,7 +216,7 @@ int snapshot_record(struct session *session, const struct output_spec *spec,
 	}
 	session_for_each_buffer(buffer, session) {
 		buffer_lock(buffer);
-		drain_end_snapshots(buffer, !error);
+		tail_end_snapshots(buffer, !error);
 		buffer_unlock(buffer);
 	}
 	return error;

@@ -60,6 +60,7 @@ static void describe(struct session *session, struct session_spec *spec)
 	spec->counts =
 		(struct event_counts){ totals.events, totals.lost, totals.gaps, totals.bytes };
 	spec->unread_bytes = unread_bytes(session);
+	spec->longest_pause_ns = session->longest_pause_ns;
 	spec->ring_bytes = budget_used(session);
 	spec->loss_cause = string_copy(loss_text(session_loss(session)));
 	spec->output = session->output ? output_describe(session->output) : NULL;

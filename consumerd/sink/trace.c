@@ -5,6 +5,7 @@
 #include "common/base/guard.h"
 #include "common/base/units.h"
 #include "common/ctf/metadata.h"
+#include "consumerd/control/parallel.h"
 #include "consumerd/drain/buffer.h"
 #include "consumerd/session/session.h"
 
@@ -565,9 +566,20 @@ struct writer *writer_open(struct sink_trace *trace, struct buffer *buffer, stru
 static void close_stream(struct writer *writer, const struct writer_stream *stream)
 {
 	if (stream->count_unstored && (stream->lost || stream->sequence > stream->packets))
-		writer->output->incomplete = true;
+		WRITE_ONCE(writer->output->incomplete, true);
 	if (stream->file)
 		writer->output->sink->stream_close(stream->file);
+}
+
+static void close_group(void *opaque, u32 group)
+{
+	struct writer *writer = opaque;
+
+	vector_for_each(ring, &writer->buffer->drainers[group].rings) {
+		close_stream(writer, &writer->rings[*ring].records);
+		for_each_loss_stream(stream, writer->rings[*ring])
+			close_stream(writer, stream);
+	}
 }
 
 void writer_close(struct writer *writer)
@@ -575,11 +587,7 @@ void writer_close(struct writer *writer)
 	if (!writer)
 		return;
 	writer_settle(writer);
-	for (u32 ring = 0; ring < wisp_ring_total(&writer->buffer->spec.geometry); ring++) {
-		close_stream(writer, &writer->rings[ring].records);
-		for_each_loss_stream(stream, writer->rings[ring])
-			close_stream(writer, stream);
-	}
+	parallel_for(topology()->groups, close_group, writer);
 	free(writer->rings);
 	free(writer->name);
 	free(writer);

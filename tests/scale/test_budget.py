@@ -4,7 +4,8 @@ import os
 import pytest
 
 import judge
-from machines import evenly, start_daemon_on
+from machines import start_daemon_on
+from sysfs import evenly
 from writers import WRITER, Writer, as_root
 
 KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30

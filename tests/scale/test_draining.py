@@ -6,7 +6,8 @@ import pytest
 
 import judge
 from harness import WISP, program, wait_until
-from machines import evenly, listed, start_daemon_on, threads
+from machines import start_daemon_on, threads
+from sysfs import evenly, listed
 from writers import NO_RSEQ, PRELOAD, TINY, WRITER, Writer, as_root, begin
 
 CPUS = sorted(os.sched_getaffinity(0))

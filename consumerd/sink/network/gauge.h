@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Decides whether a link can take packets uncompressed. It can while they would use at most a
- * quarter of it, which leaves the rest to the traced programs' own traffic.
+ * Decides whether a link can take packets uncompressed. It can while they would use at most
+ * half of it, which leaves the rest to the traced programs' own traffic.
  *
- * A link shows its speed only by making the sender wait. Until then it is tried with a queue that
- * grows with what it has carried, so a slow one gets only a packet or two uncompressed. A speed is
- * forgotten after a while, and the link tried again. Zeroed is a new gauge.
+ * A link shows its speed only by making the sender wait, and for half of a window: congestion
+ * control makes even the fastest pause at times. Until then the link is tried with a queue that
+ * grows with what it has carried, so a slow one gets only a few packets uncompressed. A speed is
+ * forgotten after a second, and the link tried again; each trial that fails doubles that time.
  */
 #ifndef WISP_CONSUMERD_SINK_NETWORK_GAUGE_H
 #define WISP_CONSUMERD_SINK_NETWORK_GAUGE_H
@@ -14,18 +15,25 @@
 
 #include "core/port.h"
 
+/* Zeroed is a new one. Times are on CLOCK_MONOTONIC. */
 struct link_gauge {
 	pthread_mutex_t lock;
 	u64 cap;   /* the user's limit, in bytes a second, or 0 */
 	u64 speed; /* likewise, as measured */
-	u64 measured_at;
-	u64 carried;	/* since the speed was last unknown */
-	u64 busy_until; /* were all packets sent plain, at a quarter of the speed */
+	u64 expires;
+	u64 lifetime;
+
+	u64 window_began;
+	u64 window_bytes;
+	u64 window_waited;
+
+	bool sender_waits; /* a queue may also be there because it has had no CPU yet */
+	u64 carried;	   /* since the trial began */
+	u64 busy_until;	   /* were all packets sent plain, at half the speed */
 };
 
-/* Times are on CLOCK_MONOTONIC. */
-void gauge_note_speed(struct link_gauge *gauge, u64 speed, u64 now);
-void gauge_note_sent(struct link_gauge *gauge, u64 size);
+/* Sending @size bytes has just ended, and had to wait so long for the network. */
+void gauge_note_sent(struct link_gauge *gauge, u64 size, u64 waited_ns, u64 now);
 
 /* Call it once for each packet, of @size bytes before compression. @unsent bytes are queued. */
 bool gauge_allows_plain(struct link_gauge *gauge, u64 size, u64 unsent, u64 now);

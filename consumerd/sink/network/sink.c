@@ -290,7 +290,7 @@ static void stream_close(void *opaque)
 	    spool_packet(stream, &stream->unsent_count, UINT64_MAX)) {
 		session_note(stream->output->session, "the trace lacks a count of losses: %s",
 			     failure());
-		stream->output->incomplete = true;
+		WRITE_ONCE(stream->output->incomplete, true);
 	}
 	if (stream->packets)
 		spool_append(network->sender->spool, FRAME_CLOSE,

@@ -8,8 +8,7 @@
 #include "common/base/guard.h"
 
 #define PIECE_BYTES (512 * KIB)
-#define MEASURED_WAIT_NS (8 * MILLISECOND) /* the kernel times a closed window in ticks */
-#define PIECES_A_SECOND 50		   /* under a bandwidth cap, to keep the rate smooth */
+#define PIECES_A_SECOND 50 /* under a bandwidth cap, to keep the rate smooth */
 #define STALL_TIMEOUT (60 * SECOND)
 #define PINGS_PER_READING 6
 #define PING_PERIOD_MIN (10 * MILLISECOND)
@@ -26,10 +25,7 @@ struct upload {
 	struct link link;
 	bool between_frames;
 	u64 paced_until;
-
-	/* Since the link's speed was last measured. */
-	struct link_waits waits_before;
-	u64 bytes_that_waited;
+	u64 peer_wait_seen; /* of link_peer_wait() */
 
 	u64 ping_period;
 	u64 ping_due;
@@ -169,22 +165,16 @@ static int greet(struct upload *upload)
 	return 0;
 }
 
-/* Waits for a collector that is busy, as with a sync, say nothing about the link. */
-static void measure_speed(struct upload *upload, u64 size)
+/* Of the link's waits since @before. Those for a busy collector say nothing about the network. */
+static u64 network_wait(struct upload *upload, u64 before)
 {
-	struct link_waits waits = link_waits(&upload->link);
-	u64 waited = waits.in_all - upload->waits_before.in_all;
-	u64 for_peer = waits.for_peer - upload->waits_before.for_peer;
+	u64 waited = upload->link.waited_ns - before, for_peer;
 
-	upload->bytes_that_waited += size;
-	if (waited < MEASURED_WAIT_NS)
-		return;
-	if (for_peer < waited / 4)
-		gauge_note_speed(&upload->sender->gauge,
-				 (double)upload->bytes_that_waited * SECOND / waited,
-				 now_ns(CLOCK_MONOTONIC));
-	upload->waits_before = waits;
-	upload->bytes_that_waited = 0;
+	if (!waited)
+		return 0;
+	for_peer = min(link_peer_wait(&upload->link) - upload->peer_wait_seen, waited);
+	upload->peer_wait_seen += for_peer;
+	return waited - for_peer;
 }
 
 static int send_piece(struct upload *upload, u64 end, u64 now)
@@ -205,9 +195,8 @@ static int send_piece(struct upload *upload, u64 end, u64 now)
 	WRITE_ONCE(sender->position, sender->position + size);
 	upload->between_frames = sender->position == end;
 	WRITE_ONCE(sender->sent, sender->sent + size);
-	gauge_note_sent(&sender->gauge, size);
-	if (upload->link.waited_ns != waited)
-		measure_speed(upload, size);
+	gauge_note_sent(&sender->gauge, size, network_wait(upload, waited),
+			now_ns(CLOCK_MONOTONIC));
 	if (sender->bandwidth)
 		upload->paced_until = max(upload->paced_until, now - SECOND / PIECES_A_SECOND) +
 				      size * SECOND / sender->bandwidth;
@@ -256,6 +245,7 @@ int upload(struct sender *sender)
 	int error;
 
 	upload.link.cancel = sender->stop;
+	upload.link.waiting = &sender->gauge.sender_waits;
 	error = greet(&upload) ?: measure_clock(&upload);
 	while (!error) {
 		bool released = smp_load_acquire(&sender->released);

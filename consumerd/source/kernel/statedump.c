@@ -223,26 +223,27 @@ void statedump_host(struct statedump *dump)
 	put(dump, END);
 }
 
+static void put_symbol(void *opaque, u64 start, const struct text *record)
+{
+	struct statedump *dump = opaque;
+
+	if (map_look(&dump->named, start))
+		return;
+	map_get(&dump->named, start, bool);
+	buffer_write(dump->buffer, 0, SYMBOL, session_now(dump->buffer->channel->session),
+		     record->bytes, record->length);
+}
+
 void statedump_symbols(struct statedump *dump, const u64 code[WISP_CODE_SLOTS])
 {
-	const struct session *session = dump->buffer->channel->session;
-	struct kernel_symbols *symbols = &session->target->kernel_symbols;
-	autotext struct text record = {};
+	autofree VECTOR(u64) fresh = {};
 
-	/* Reading the kernel's symbols is slow, and most traces need none. */
-	if (!memcmp(dump->code, code, sizeof(dump->code)))
-		return;
-	kernel_symbols_load_for(symbols, code, WISP_CODE_SLOTS);
-	for (u32 slot = 0; slot < WISP_CODE_SLOTS; slot++, record.length = 0) {
-		u64 start = code[slot] ? kernel_symbol_encode(symbols, code[slot], &record) : 0;
-
-		if (!start || map_look(&dump->named, start))
-			continue;
-		map_get(&dump->named, start, bool);
-		buffer_write(dump->buffer, 0, SYMBOL, session_now(session), record.bytes,
-			     record.length);
-	}
-	memcpy(dump->code, code, sizeof(dump->code));
+	for (u32 slot = 0; slot < WISP_CODE_SLOTS; slot++)
+		if (code[slot] != dump->code[slot])
+			*vector_add(&fresh) = dump->code[slot] = code[slot];
+	if (fresh.count)
+		kernel_symbols_name(&dump->buffer->channel->session->target->kernel_symbols,
+				    fresh.items, fresh.count, put_symbol, dump);
 }
 
 void statedump_forget_symbols(struct statedump *dump)

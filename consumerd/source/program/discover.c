@@ -50,7 +50,8 @@ static void watch_folder(const char *path, u32 events)
 	int number = inotify_add_watch(inotify, path, events | IN_ONLYDIR | IN_DONT_FOLLOW);
 
 	if (number < 0) {
-		poll_timer = poll_timer ?: loop_timer(look_again, NULL);
+		if (!poll_timer)
+			loop_make_urgent(poll_timer = loop_timer(look_again, NULL), NULL);
 		loop_set_timer(poll_timer, POLL_NS, 0);
 		return;
 	}
@@ -90,7 +91,7 @@ static void look_again(void *unused)
 void discover(struct slot *slot)
 {
 	if (!notices && (inotify = inotify_init1(IN_NONBLOCK | IN_CLOEXEC)) >= 0)
-		notices = loop_watch(inotify, look_again, NULL);
+		loop_make_urgent(notices = loop_watch(inotify, look_again, NULL), NULL);
 	if (!geteuid())
 		watch_folder(WISP_SHM_ROOT "/", IN_CREATE);
 	for_each_user(look_in, slot);

@@ -251,6 +251,7 @@ static int update(struct feed *feed)
 		state = feed->state = zalloc(sizeof(*state));
 		state->set.observer.mapped = note_late_file;
 		state->late_signal = loop_signal(take_late_files, feed);
+		loop_make_urgent(state->late_signal, channel->session);
 	}
 	/* A file may have been loaded, and used, just before the end. */
 	if (state->running && !running) {

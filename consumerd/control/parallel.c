@@ -1,0 +1,83 @@
+// SPDX-License-Identifier: MIT
+#include "consumerd/control/parallel.h"
+
+#include <pthread.h>
+#include <sys/eventfd.h>
+
+#include "common/base/memory.h"
+#include "consumerd/control/loop.h"
+#include "consumerd/session/placement.h"
+
+struct job {
+	u32 count;
+	parallel_work *work;
+	void *data;
+	u32 threads_max;
+	int done; /* an eventfd, or -1 */
+
+	u32 next_group;
+	u32 threads;
+};
+
+static void *help(void *job);
+
+static bool start_helper(struct job *job, pthread_t *thread)
+{
+	return READ_ONCE(job->next_group) < job->count &&
+	       __atomic_add_fetch(&job->threads, 1, __ATOMIC_RELAXED) <=
+		       min(job->threads_max, job->count) &&
+	       !pthread_create(thread, NULL, help, job);
+}
+
+/* The threads form a tree, in which each waits for those that it has started. */
+static void take_part(struct job *job, u32 helpers_wanted)
+{
+	pthread_t helpers[2];
+	u32 started = 0, group;
+
+	while (started < helpers_wanted && start_helper(job, &helpers[started]))
+		started++;
+	while ((group = __atomic_fetch_add(&job->next_group, 1, __ATOMIC_RELAXED)) < job->count)
+		job->work(job->data, group);
+	while (started)
+		pthread_join(helpers[--started], NULL);
+}
+
+static void *help(void *job)
+{
+	pthread_setname_np(pthread_self(), "wisp-helper");
+	take_part(job, 2);
+	return NULL;
+}
+
+static void *lead(void *job)
+{
+	help(job);
+	eventfd_write(((struct job *)job)->done, 1);
+	return NULL;
+}
+
+static struct job job_of(u32 count, parallel_work *work, void *data)
+{
+	return (struct job){ count, work, data, placement_allowed_count(), -1, .threads = 1 };
+}
+
+void parallel_for(u32 count, parallel_work *work, void *data)
+{
+	struct job job = job_of(count, work, data);
+
+	take_part(&job, 1);
+}
+
+void parallel_for_serving(u32 count, parallel_work *work, void *data, const void *busy)
+{
+	autoclose int done = eventfd(0, EFD_CLOEXEC);
+	struct job job = job_of(count, work, data);
+	pthread_t leader;
+
+	job.done = done;
+	if (done < 0 || pthread_create(&leader, NULL, lead, &job))
+		return parallel_for(count, work, data);
+	loop_serve_others(busy, done);
+	pthread_join(leader, NULL);
+}

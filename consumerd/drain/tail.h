@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Reads a buffer for a snapshot: the newest records of each ring, all groups at once. It is for the
+ * control thread, which holds the buffer's locks.
+ */
+#ifndef WISP_CONSUMERD_DRAIN_TAIL_H
+#define WISP_CONSUMERD_DRAIN_TAIL_H
+
+#include "consumerd/drain/buffer.h"
+
+#define NO_LIMIT (-1ULL)
+
+/* A snapshot's size limits, in bytes of stream files. Both are NO_LIMIT, or neither. */
+struct allowance {
+	u64 for_a_ring;
+	u64 in_all; /* goes down as it is used */
+};
+
+/* Copies the newest records of each ring, an unbroken tail within the allowance. */
+void tail_store(struct buffer *buffer, struct writer *writer, struct allowance *allowance);
+/*
+ * Ends a series of tail_store() calls, one for each output. If all were @stored, rings in
+ * discard mode release the records that the first call read.
+ */
+void tail_end_snapshots(struct buffer *buffer, bool stored);
+
+#endif
