@@ -44,7 +44,9 @@ def fresh_rows(sides: Sequence[Side]) -> Iterator[Row]:
     runs = interleave({**{(side, name): partial(new_run, side, **settings)
                           for name, settings in variants.items() for side in sides},
                        **{(wisp, ("warm", threads)): partial(new_run, wisp, workers=threads, warm=LAP)
-                          for threads in THREADS}}, repeats(11))
+                          for threads in THREADS},
+                       (wisp, "counter"): partial(wisp.workload, "hello", counter=1, events=EVENTS)},
+                      repeats(11))
 
     def median(side: Side, variant: object, key: str) -> Median:
         return Median(figures[key] for figures in runs[side, variant])
@@ -57,6 +59,9 @@ def fresh_rows(sides: Sequence[Side]) -> Iterator[Row]:
         yield Row(what, "ns", ours, "a warm ring", warm, "at most 1.25", ours <= 1.25 * warm)
         yield Row("events lost in those runs", "%", median(wisp, threads, "lost"), "LTTng",
                   median(lttng, threads, "lost"))
+    warm, counter = median(wisp, ("warm", 1), "ns"), median(wisp, "counter", "ns")
+    yield Row("a warm probe", "ns", warm, "cycle counter", counter, "at most 1.25",
+              warm <= 1.25 * counter)
     for what, variant, key, most in (
             (f"slow batches of {BATCH} probes", "batches", "slow_us", 50),
             ("the slowest batch", "batches", "slowest_us", 0),

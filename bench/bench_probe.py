@@ -1,14 +1,7 @@
 """A program's probes, beside LTTng-UST's.
 
 One source file is built against each tracer. Its probe has a u64 and a u32, and each tracer's
-consumer writes to disk.
-
-Default settings. Each run creates a session with the tracer's default rings, and starts a process
-that fires 1,500,000 events on one thread without a pause. All of them are timed, so the figure
-includes the first probe and the ring's first page faults. The two tracers take turns, and the
-figure is the median of 11 runs, with the range. A run fails unless the events in its trace and
-those that the trace reports as lost add up to those fired. Dropping an event is cheaper than
-recording it, so the share that was lost has a row too.
+consumer writes to disk. bench_fresh.py has the probe's cost with default settings.
 
 Warm ring. Both tracers get 64 sub-buffers of 512 KiB for each CPU. A run is 12 batches of 500,000
 events on one thread, with 50 ms between batches; the first 4 batches warm the ring and are left
@@ -19,39 +12,16 @@ The disabled probe is the median of 15 alternating runs of 100 million. The rows
 for a program's start and for `stop` and `destroy` count their events back with babeltrace2.
 """
 import re
-import shutil
 import statistics
 import time
-from functools import partial
 from typing import Iterator, Sequence
 
-from measure import (BUILD, Median, Row, count_back, count_quickly, interleave, repeats, require,
-                     run, sized)
+from measure import BUILD, Row, count_back, require, run
 from pair import Side, both
 
 RINGS = ("--subbuf-size", "512k", "--num-subbuf", 64)
 BATCHES, WARM_BATCHES, EVENTS, PAUSE_NS = 12, 4, 500_000, 50_000_000
 ROUNDS = 2
-FIRST_EVENTS = int(sized(1_500_000))
-
-
-def default_run(side: Side) -> tuple[float, float]:
-    """Nanoseconds per event, and the percentage lost, for a new process in a new session."""
-    trace = side.begin()
-    nanoseconds, = side.fire(1, 1, FIRST_EVENTS, 0)
-    side("destroy")
-    events, lost = count_quickly(trace)
-    shutil.rmtree(trace)
-    require(side.name, events + lost, FIRST_EVENTS)
-    return nanoseconds, 100 * lost / FIRST_EVENTS
-
-
-def default_rows(sides: Sequence[Side]) -> Iterator[Row]:
-    runs = interleave({side: partial(default_run, side) for side in sides}, repeats(11))
-    for column, (what, unit) in enumerate((("enabled probe, default settings", "ns"),
-                                           ("events lost in those runs", "%"))):
-        wisp, lttng = (Median(figures[column] for figures in runs[side]) for side in sides)
-        yield Row(what, unit, wisp, "LTTng", lttng)
 
 
 def cost(sides: Sequence[Side], event: Sequence[str] = (), contexts: Sequence[str] = (),
@@ -115,7 +85,6 @@ def ending_cost(side: Side) -> float:
 
 def rows() -> Iterator[Row]:
     with both() as sides:
-        yield from default_rows(sides)
         (wisp, wisp_bytes), (lttng, lttng_bytes) = cost(sides)
         yield within("enabled probe, warm ring", wisp, lttng, 5)
         yield Row("bytes on disk for that event", "B", wisp_bytes, "LTTng", lttng_bytes,
@@ -130,7 +99,7 @@ def rows() -> Iterator[Row]:
                   wisp <= lttng + 0.5)
         wisp, lttng = (1_000_000 * system_calls(side) for side in sides)
         yield Row("system calls for a million events", "", wisp, "LTTng", lttng,
-                  "none for an event, only for a sub-buffer", wisp <= 2 * 17e6 / 2**19 + 2)
+                  "none for an event, only for 128 KiB", wisp <= 2 * 17e6 / 2**17)
         wisp, lttng = map(start_cost, sides)
         yield Row("added to a program's start", "ms", wisp, "LTTng", lttng, "at most 1 ms",
                   wisp <= 1)

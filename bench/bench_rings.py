@@ -110,7 +110,7 @@ def lost_by_a_bystander(machine: Machine, *request: str) -> tuple[int, int]:
     machine("start")
     machine.fill(40_000)
     trace, served = machine.begin(), 0
-    settings = f"seconds={BYSTANDER_SECONDS}", "events=1e15", f"pace={BYSTANDER_PACE_NS}"
+    settings = f"seconds={BYSTANDER_SECONDS}", "events=1e15", f"spin={BYSTANDER_PACE_NS}"
     with subprocess.Popen([BUILD / "bench/workloads/hello-wisp", *settings], env=machine.env,
                           stdout=subprocess.PIPE) as writer:
         while writer.poll() is None:

@@ -15,12 +15,13 @@ for one CPU, beside that for all, is the mean of a few CPUs in turn. The control
 adds to each probe one write to a cache line that all workers write, which shows what sharing would
 cost here. The bare counter shows what the machine itself loses when all its CPUs are busy.
 
-Every CPU, to disk. A run lasts 1.5 s, and its time ends when fsync has returned for the trace's
+Every CPU, to disk. For the rates, wisp has its default rings, and LTTng as much: 8 MiB for each CPU.
+A run lasts 1.5 s, and its time ends when fsync has returned for the trace's
 files; what is then still in the rings does not count. Writers that wait use a blocking channel.
 For writers that do not, a bisection finds the fastest pace at which a run lost nothing. The disk's
-own rate is the best of direct and of buffered writes, in events of wisp's size. The daemons' CPU
+own rate is the best of buffered writes and of direct ones from huge pages, four at a time, in events of wisp's size. The daemons' CPU
 is taken at one pace for both, half of the slower's best; it leaves out the kernel's own threads.
-It is that of a new session, whose rings have small pages; LTTng's making of its rings is left out.
+It is that of a new session; LTTng's making of its rings is left out.
 """
 import itertools
 import math
@@ -43,6 +44,7 @@ THREADS = sorted({*(4**power for power in range(7) if 4**power < CPUS), CPUS, 8 
 BISECTIONS = 2 if SHORT else 5
 BLOCKING = ("--blocking-timeout", "inf")
 MAY_BLOCK = ("env", "WISP_ALLOW_BLOCKING=1", "LTTNG_UST_ALLOW_BLOCKING=1")
+DEFAULT_RINGS = {"wisp": (), "LTTng": ("--subbuf-size", "512k", "--num-subbuf", 16)}
 marks = itertools.count(1)
 
 
@@ -155,7 +157,7 @@ def fire_at(side: Side, rate: float) -> Figures:
 
 
 def to_disk(side: Side, rate: float = math.inf, wait: bool = False) -> Stored:
-    trace = side.begin([*RINGS, *BLOCKING * wait])
+    trace = side.begin([*DEFAULT_RINGS[side.name], *BLOCKING * wait])
     side.workload("hello", workers=CPUS, pinned=1, warm=1)  # LTTng makes its rings on first use
     figures = fire_at(side, rate)
     synced, seconds = synced_size(trace)
@@ -212,7 +214,7 @@ def disk_rows(wisp: Side, lttng: Side) -> Iterator[Row]:
     for writers, (ours, theirs) in rates.items():
         what = f"to disk with none lost, {writers}"
         yield Row(what, "M events/s", ours, "LTTng", theirs, "at least 4×", ours >= 4 * theirs > 0)
-        yield Row(what, "M events/s", ours, "the disk", disk, "or at least 0.8", ours >= 0.8 * disk)
+        yield Row(what, "M events/s", ours, "the disk", disk, "or at least 0.9", ours >= 0.9 * disk)
     rate = min(filter(None, itertools.chain(*rates.values()))) / 2
     runs = interleave({side: partial(daemon_cost, side, rate) for side in sides}, repeats(5))
     ours, theirs = (Median(runs[side]) for side in sides)

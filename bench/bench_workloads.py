@@ -20,12 +20,16 @@ misses the target if it lost the larger share. Figures are medians, with the ran
 verdict is given only if the rounds agree on it: all of them, or from 8 rounds up enough for 90%
 confidence.
 
+hello offers wisp several times as many events a second as LTTng. So for losses, wisp runs again with
+a busy wait after each probe, which brings the rate down to a little over LTTng's.
+
 Root traces this machine's kernel with wisp's module if the kernel's headers are there, and with
 LTTng's if lttng-modules is installed. Unless both load, they are also compared in a guest; see
 guest_workloads.py. WORKLOADS=dragon,hello picks some of the four, and `guest` is a fifth name.
 """
 import os
 import shutil
+import statistics
 import sys
 from pathlib import Path
 from typing import Iterable, Iterator, Sequence
@@ -34,10 +38,11 @@ import chart
 import guest_workloads
 from measure import BUILD, CPUS, ROOT, Failure, left_out, machine, repeats, run
 from pair import both
-from recorder import Perf, Recorder, sessions_of
+from recorder import PLACES, Perf, Recorder, sessions_of
 from trial import Line, Trial
 from workload import HELLO_THREADS, Dragon, Hello, Memcached, Packets, Workload
 
+SPIN_SHARE = 0.7  # of LTTng's time for an event; the rest is for wisp's daemons
 CHART = BUILD / "bench/workloads.svg"
 WORKLOADS: dict[str, list[Workload]] = {
     "memcached": [Memcached()],
@@ -73,6 +78,15 @@ def build_own_module() -> None:
             left_out("wisp's module on this machine", "`make kmod` fails")
 
 
+def match_rates(trial: Trial, hello: Hello, wisp: Recorder) -> None:
+    """Runs wisp again, at the rate that LTTng's probes reached."""
+    for place in PLACES:
+        theirs = trial.runs["LTTng", place]
+        cost = statistics.median(run.outcome.cost for run in theirs)
+        slowed = Hello(hello.threads, hello.events, spin=SPIN_SHARE * cost)
+        trial.matched[place] = [wisp.record(slowed, place) for _ in theirs]
+
+
 def own_trials(workloads: Sequence[Workload]) -> Iterator[Trial]:
     build_own_module()
     with both(kernel=True) as sides, sessions_of(*sides) as sessions:
@@ -82,7 +96,10 @@ def own_trials(workloads: Sequence[Workload]) -> Iterator[Trial]:
             if workload.trace_bytes > shutil.disk_usage(BUILD).free / 2:
                 left_out(workload.name, f"its traces would fill half of what is free in {BUILD}")
             elif recorders[workload.kernel]:
-                yield Trial.hold(workload, recorders[workload.kernel], repeats(workload.rounds))
+                trial = Trial.hold(workload, recorders[workload.kernel], repeats(workload.rounds))
+                if isinstance(workload, Hello) and len(recorders[False]) == 2:
+                    match_rates(trial, workload, recorders[False][0])
+                yield trial
 
 
 def guest_trials() -> list[Trial]:

@@ -5,6 +5,7 @@ import os
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 from measure import files_of
@@ -24,7 +25,10 @@ def synced_size(folder: Path) -> tuple[int, float]:
 
 
 def write_rate(folder: Path, seconds: float, flags: int) -> float:
-    with tempfile.TemporaryDirectory(dir=folder) as name, mmap.mmap(-1, BLOCK) as block:
+    with tempfile.TemporaryDirectory(dir=folder) as name, \
+            mmap.mmap(-1, BLOCK, mmap.MAP_PRIVATE) as block:
+        with suppress(OSError):
+            block.madvise(mmap.MADV_HUGEPAGE)  # direct writes from those are faster
         block.write(os.urandom(BLOCK))  # a virtual disk may skip zeros
 
         def write(number: int) -> None:

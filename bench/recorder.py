@@ -15,7 +15,7 @@ from server import Collector, lttng_collector, wisp_collector
 from workload import Outcome, Workload
 
 PLACES = ("memory", "disk", "network")
-RING_MIB = 8  # for each CPU
+RING_MIB = 8  # for each CPU, which is wisp's default
 RINGS = ("--subbuf-size", "512k", "--num-subbuf", 2 * RING_MIB)
 LEAST_HELD = (RING_MIB << 20) // 256  # events that a flight recorder holds, at the very least
 TRACEPOINTS = {  # beside all system calls; LTTng's name, and the kernel's
@@ -79,7 +79,7 @@ class Sessions(Recorder):
     def begin(self, kernel: bool, *output: object) -> None:
         domain = "-k" if kernel else "-u"
         self.side("create", "bench", *output)
-        self.side("enable-channel", domain, "rings", *RINGS)
+        self.side("enable-channel", domain, "rings", *RINGS * (self.name != "wisp"))
         for rule in ([",".join(TRACEPOINTS)], ["--syscall", "-a"]) if kernel else (["bench:hit"],):
             self.side("enable-event", domain, "-c", "rings", *rule)
         self.side("start")

@@ -1,6 +1,6 @@
 """One workload's interleaved runs, and what can be said from them."""
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Iterator, Sequence
 
@@ -22,6 +22,10 @@ def bounds(runs: Sequence[float]) -> tuple[float, float]:
     while 2 * sum(math.comb(count, few) for few in range(skip + 2)) <= (1 - CONFIDENCE) * 2**count:
         skip += 1
     return ordered[skip], ordered[-1 - skip]
+
+
+def percent_lost(runs: Sequence[Run]) -> float:
+    return 100 * sum(run.lost_share() for run in runs) / len(runs)
 
 
 def clear_of_noise(added: Median) -> bool:
@@ -53,6 +57,7 @@ class Trial:
     runs: dict[Variant, list[Run]]
     note: str = ""  # on how the kernel was traced
     counted: bool = False  # in instructions, where the runs say nanoseconds
+    matched: dict[str, list[Run]] = field(default_factory=dict)  # wisp's at LTTng's rate, by place
 
     @classmethod
     def hold(cls, workload: Workload, recorders: Sequence[Recorder], rounds: int) -> "Trial":
@@ -76,8 +81,7 @@ class Trial:
         return Median(map(over, self.runs[variant], self.runs[UNTRACED]))
 
     def lost_percent(self, variant: Variant) -> float:
-        runs = self.runs[variant]
-        return 100 * sum(run.lost_share() for run in runs) / len(runs)
+        return percent_lost(self.runs[variant])
 
     def lost_text(self, variant: Variant) -> str:
         lost = self.lost_percent(variant)
@@ -122,6 +126,15 @@ class Trial:
                         f"{peer} {self.added_text((peer, place))}",
                         f"{ours / theirs:.3g}" if clear else NOISE, target, met))
 
+    def loss_verdict(self, place: str) -> Verdict:
+        both = self.matched[place], self.runs["LTTng", place]
+        ours, theirs = (f"{percent_lost(runs):.3g}% of one in "
+                        f"{digits(Median(run.outcome.cost for run in runs))} ns" for runs in both)
+        met = "yes" if percent_lost(both[0]) <= percent_lost(both[1]) else "NO"
+        return Verdict((f"lost at LTTng's rate: {self.title()}, to {place}", ours,
+                        f"LTTng {theirs}", "", "no more", met))
+
     def verdicts(self) -> Iterator[Verdict]:
-        return (self.verdict(tracer, place) for tracer, place in self.runs
-                if tracer != "wisp" and ("wisp", place) in self.runs)
+        yield from (self.verdict(tracer, place) for tracer, place in self.runs
+                    if tracer != "wisp" and ("wisp", place) in self.runs)
+        yield from map(self.loss_verdict, self.matched)

@@ -77,15 +77,15 @@ class Dragon(Workload):
 class Hello(Workload):
     piece, bare, unit = "event", True, "ns"
 
-    def __init__(self, threads: int, events: int = HELLO_EVENTS):
+    def __init__(self, threads: int, events: int = HELLO_EVENTS, spin: float = 0):
         self.name = f"hello, {plural(threads, 'thread')}"
-        self.threads, self.events = threads, events
+        self.threads, self.events, self.spin = threads, events, spin
         self.rounds = 3 if threads <= CPUS else 2
         self.trace_bytes = 20 * threads * events
 
     def run(self, launch: Launcher) -> Outcome:
         figures = launch("hello", workers=self.threads, warm=self.events // 20, rest=0.05,
-                         events=self.events, singly=self.events // 50)
+                         events=self.events, singly=self.events // 50, spin=self.spin)
         busy_ns = figures["seconds"] * 1e9 * min(self.threads, CPUS)
         return Outcome(busy_ns / (self.threads * self.events), figures["tail"],
                        figures["fired"] + self.threads * (self.events // 20))

@@ -245,9 +245,10 @@ int store_finish(struct store *store, const char *chunk, const json_t *tops, boo
 		if (path_check_name("folder", *vector_add(&names) = json_string_value(top) ?: ""))
 			return -EINVAL;
 	vector_add(&names);
-	error = ctf_chunk_finish(store->folder, chunk, names.items);
+	error = ctf_chunk_move(store->folder, chunk, names.items);
 	if (error)
 		return error;
+	ctf_list_streams(folder);
 	if (!file_exists(folder, CLOCK_FILE) && !clock_save(folder, clock))
 		clock_save(store->folder, store->latest_clock);
 	return ship ? hook_queue(path) : 0;

@@ -17,7 +17,8 @@
 #define DEADLINE_STRIDE 100000
 
 static double workers = 1, processes, pinned, warm, rest, events, seconds, pace, singly, mark = 1;
-static double share, counter;
+static double share, counter, spin;
+static u64 spin_cycles;
 
 static const struct setting settings[] = {
 	{ "workers", &workers, "how many fire" },
@@ -28,6 +29,7 @@ static const struct setting settings[] = {
 	{ "events", &events, "events that each fires, timed as a whole" },
 	{ "seconds", &seconds, "cuts those short after this long" },
 	{ "pace", &pace, "at most one of those in this many nanoseconds" },
+	{ "spin", &spin, "each probe and a busy wait after it take this many nanoseconds" },
 	{ "singly", &singly, "events that each then fires, timed one by one" },
 	{ "mark", &mark, "the field `qty` of timed events" },
 	{ "share", &share, "1 adds a write to a cache line that other workers write" },
@@ -58,6 +60,24 @@ static u64 page_faults(void)
 	return usage.ru_minflt + usage.ru_majflt;
 }
 
+/* Returns when the next interval begins. Unlike a pace, this does not catch up after a delay. */
+static u64 spin_until(u64 due)
+{
+	u64 now;
+
+	while ((now = wisp_cycles()) < due)
+		;
+	return now - due > spin_cycles ? now : due;
+}
+
+static u64 cycles_in(double ns)
+{
+	u64 began = wisp_monotonic(), first_cycle = wisp_cycles();
+
+	sleep_until(began + 10000000);
+	return ns * (wisp_cycles() - first_cycle) / (wisp_monotonic() - began);
+}
+
 static __noinline __aligned(64) void fire(u64 count, u32 qty, u32 worker)
 {
 	u8 *mine = &shared_line[worker % 64];
@@ -65,6 +85,11 @@ static __noinline __aligned(64) void fire(u64 count, u32 qty, u32 worker)
 	if (counter) {
 		for (u64 id = 0; id < count; id++)
 			wisp_cycles();
+	} else if (spin) {
+		for (u64 id = 0, due = wisp_cycles(); id < count; id++) {
+			FIRE(id, qty);
+			due = spin_until(due + spin_cycles);
+		}
 	} else if (share) {
 		for (u64 id = 0; id < count; id++) {
 			FIRE(id, qty);
@@ -171,6 +196,7 @@ int main(int count, char **arguments)
 	settings_read(settings, arguments);
 	if (workers < 1)
 		errx(2, "there must be a worker");
+	spin_cycles = spin ? cycles_in(spin) : 0;
 	results = workers_memory(workers * sizeof(*results));
 	shared_line = workers_memory(64);
 	workers_run(&(struct worker_pool){ workers, processes, pinned, work });

@@ -67,7 +67,7 @@ void ctf_list_streams(int folder)
 	list_streams(folder, ".", 0);
 }
 
-int ctf_chunk_finish(int top, const char *chunk, const char *const *names)
+int ctf_chunk_move(int top, const char *chunk, const char *const *names)
 {
 	autoclose int folder = ctf_folder_open(top, chunk);
 
@@ -76,7 +76,6 @@ int ctf_chunk_finish(int top, const char *chunk, const char *const *names)
 	for (; *names; names++)
 		if (renameat(top, *names, folder, *names) && errno != ENOENT)
 			return fail_errno("cannot move '%s' into '%s'", *names, chunk);
-	ctf_list_streams(folder);
 	return 0;
 }
 

@@ -39,8 +39,8 @@ int ctf_gap_store(int folder, const char *name, struct ctf_packet_header header,
 /* Writes CTF_STREAM_LIST in each sub-trace under @folder that lacks it, if there is room. */
 void ctf_list_streams(int folder);
 
-/* Moves the folders @names, a NULL-ended list, from @top into @chunk, and lists their streams. */
-int ctf_chunk_finish(int top, const char *chunk, const char *const *names);
+/* Moves the folders @names, a NULL-ended list, from @top into @chunk. */
+int ctf_chunk_move(int top, const char *chunk, const char *const *names);
 /* A chunk that is already gone is no error. */
 int ctf_chunk_remove(int top, const char *chunk);
 

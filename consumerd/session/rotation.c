@@ -156,7 +156,7 @@ static int finish_chunk(struct session *session, const char *name, bool go_on)
 		drain_all(buffer);
 		writer_close(steal(buffer->writer));
 	}
-	error = trace_finish(session->trace, folder);
+	error = trace_move(session->trace, folder);
 	if (error) {
 		/* The chunk goes on, in new streams. */
 		session_for_each_buffer(buffer, session)
@@ -164,7 +164,7 @@ static int finish_chunk(struct session *session, const char *name, bool go_on)
 				writer_open(session->trace, buffer, buffer->channel->tallies);
 	} else {
 		*vector_add(&rotation->kept) =
-			(struct kept_chunk){ steal(folder),
+			(struct kept_chunk){ string_copy(folder),
 					     session_totals(session).bytes - rotation->bytes_before,
 					     now_ns(CLOCK_MONOTONIC) };
 		rotation->number++;
@@ -173,6 +173,8 @@ static int finish_chunk(struct session *session, const char *name, bool go_on)
 			open_chunk(session);
 	}
 	each_buffer(session, buffer_unlock);
+	if (!error)
+		trace_seal(session->output, folder);
 	return error;
 }
 

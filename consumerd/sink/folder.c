@@ -172,7 +172,15 @@ static int finish(struct output *output, const char *folder, const char *const *
 {
 	ACT_AS(&output->owner);
 
-	return ctf_chunk_finish(top_of(output), folder, tops);
+	return ctf_chunk_move(top_of(output), folder, tops);
+}
+
+static void seal(struct output *output, const char *folder)
+{
+	ACT_AS(&output->owner);
+	autoclose int fd = ctf_folder_open(top_of(output), folder);
+
+	ctf_list_streams(fd);
 }
 
 static int remove_chunk(struct output *output, const char *folder)
@@ -195,5 +203,6 @@ TABLE_ROW(sink, folder) = {
 	.check_room = check_room,
 	.exists = exists,
 	.finish = finish,
+	.seal = seal,
 	.remove = remove_chunk,
 };

@@ -61,6 +61,8 @@ struct sink {
 	 * named in @tops there; for a snapshot that list is empty. It ends with NULL.
 	 */
 	int (*finish)(struct output *output, const char *folder, const char *const *tops);
+	/* Optional: what is left to do for that folder, once the drainers need not wait for it. */
+	void (*seal)(struct output *output, const char *folder);
 	/* Deletes a finished chunk. */
 	int (*remove)(struct output *output, const char *folder);
 

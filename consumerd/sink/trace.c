@@ -81,7 +81,7 @@ void trace_free(struct sink_trace *trace)
 	free(trace);
 }
 
-int trace_finish(struct sink_trace *trace, const char *folder)
+int trace_move(struct sink_trace *trace, const char *folder)
 {
 	autofree VECTOR(const char *) tops = {};
 	automap struct map names = {};
@@ -93,6 +93,21 @@ int trace_finish(struct sink_trace *trace, const char *folder)
 		*vector_add(&tops) = map_key(name).bytes;
 	vector_add(&tops);
 	return trace->output->sink->finish(trace->output, folder, tops.items);
+}
+
+void trace_seal(struct output *output, const char *folder)
+{
+	if (output->sink->seal)
+		output->sink->seal(output, folder);
+}
+
+int trace_finish(struct sink_trace *trace, const char *folder)
+{
+	int error = trace_move(trace, folder);
+
+	if (!error)
+		trace_seal(trace->output, folder);
+	return error;
 }
 
 static void declare_preamble(struct sink_subtrace *subtrace, const struct sink_trace *trace)

@@ -45,6 +45,9 @@ struct sink_trace *trace_new(struct output *output, const char *prefix);
 void trace_free(struct sink_trace *trace);
 /* Has the sink finish it in @folder. Without a prefix, its sub-traces are first moved there. */
 int trace_finish(struct sink_trace *trace, const char *folder);
+/* The same in two steps. A new trace may begin in the output after the first. */
+int trace_move(struct sink_trace *trace, const char *folder);
+void trace_seal(struct output *output, const char *folder);
 
 /*
  * Updates the clock and the coverage in the metadata of the sub-traces under the folder @top or,

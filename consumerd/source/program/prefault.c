@@ -14,7 +14,7 @@
 
 #define STEP (64 * KIB) /* made between two reports to the writers */
 #define WINDOW_NS (10 * MILLISECOND)
-#define LEAD_FACTOR 4 /* times what the ring took in the latest window */
+#define LEAD_FACTOR 2 /* times what the ring took in the latest window */
 #define LAPS 4	      /* by then, small pages have cost about as much as it costs to replace them */
 #define COLLAPSE_TRIES 16
 
