@@ -15,13 +15,13 @@ for one CPU, beside that for all, is the mean of a few CPUs in turn. The control
 adds to each probe one write to a cache line that all workers write, which shows what sharing would
 cost here. The bare counter shows what the machine itself loses when all its CPUs are busy.
 
-Every CPU, to disk. For the rates, wisp has its default rings, and LTTng as much: 8 MiB for each CPU.
-A run lasts 1.5 s, and its time ends when fsync has returned for the trace's
-files; what is then still in the rings does not count. Writers that wait use a blocking channel.
-For writers that do not, a bisection finds the fastest pace at which a run lost nothing. The disk's
-own rate is the best of buffered writes and of direct ones from huge pages, four at a time, in events of wisp's size. The daemons' CPU
-is taken at one pace for both, half of the slower's best; it leaves out the kernel's own threads.
-It is that of a new session; LTTng's making of its rings is left out.
+Every CPU, to disk. wisp has its default rings, and LTTng as much: 8 MiB for each CPU. A run lasts
+1.5 s, and its time ends when fsync has returned for the trace's files; what is then still in the
+rings does not count. Writers that wait use a blocking channel. For writers that do not, a bisection
+finds the fastest pace at which a run lost nothing. The disk's own rate is the best of direct and of
+buffered writes, four at a time, in events of wisp's size. A virtual disk may take direct writes
+faster from huge pages, so that rate has a row too. The daemons' CPU is taken at one pace for both,
+half of the slower's best, after a lap of the rings; it leaves out the kernel's own threads.
 """
 import itertools
 import math
@@ -39,6 +39,7 @@ from measure import (CPUS, SHORT, Figures, Median, Row, count_quickly, cpu_ns, i
 from pair import Side, both
 
 LAP = 2_000_000  # events; a little more than a ring holds
+DEFAULT_LAP = 500_000
 SECONDS = sized(1.5)
 THREADS = sorted({*(4**power for power in range(7) if 4**power < CPUS), CPUS, 8 * CPUS, 32 * CPUS})
 BISECTIONS = 2 if SHORT else 5
@@ -171,15 +172,15 @@ def to_disk(side: Side, rate: float = math.inf, wait: bool = False) -> Stored:
 
 def daemon_cost(side: Side, rate: float) -> float:
     """Nanoseconds of CPU for each event."""
-    trace = side.begin(RINGS)
-    side.workload("hello", workers=CPUS, pinned=1, warm=1)
+    trace = side.begin(DEFAULT_RINGS[side.name])
+    side.workload("hello", workers=CPUS, pinned=1, warm=DEFAULT_LAP, spin=200)
     daemons = side.daemons()
     spent = cpu_ns(daemons)
     fired = fire_at(side, rate)["fired"]
     side("stop")
     spent = cpu_ns(daemons) - spent
     side("destroy")
-    require(side.name, count_quickly(trace)[0], fired + CPUS)
+    require(side.name, count_quickly(trace)[0], fired + CPUS * DEFAULT_LAP)
     shutil.rmtree(trace)
     return spent / fired
 
@@ -202,12 +203,14 @@ def fastest_without_loss(side: Side) -> float:
 def disk_rows(wisp: Side, lttng: Side) -> Iterator[Row]:
     sides = wisp, lttng
     waiting: dict[Side, list[Stored]] = {side: [] for side in sides}
-    disk_rates = []
+    disk_rates: dict[bool, list[float]] = {False: [], True: []}
     for _ in range(repeats(5)):
-        disk_rates.append(disk_rate(wisp.folder, SECONDS / 2))
+        for huge_pages, measured in disk_rates.items():
+            measured.append(disk_rate(wisp.folder, SECONDS / 2, huge_pages))
         for side in sides:
             waiting[side].append(to_disk(side, wait=True))
-    disk = Median(rate / waiting[wisp][0].event_bytes / 1e6 for rate in disk_rates)
+    disk, from_huge_pages = (Median(rate / waiting[wisp][0].event_bytes / 1e6 for rate in measured)
+                             for measured in disk_rates.values())
     paced = interleave({side: partial(fastest_without_loss, side) for side in sides}, repeats(1))
     rates = {"writers that wait": [Median(run.rate for run in waiting[side]) for side in sides],
              "writers that never wait": [Median(paced[side]) for side in sides]}
@@ -215,6 +218,7 @@ def disk_rows(wisp: Side, lttng: Side) -> Iterator[Row]:
         what = f"to disk with none lost, {writers}"
         yield Row(what, "M events/s", ours, "LTTng", theirs, "at least 4×", ours >= 4 * theirs > 0)
         yield Row(what, "M events/s", ours, "the disk", disk, "or at least 0.9", ours >= 0.9 * disk)
+        yield Row(what, "M events/s", ours, "the disk, from huge pages", from_huge_pages)
     rate = min(filter(None, itertools.chain(*rates.values()))) / 2
     runs = interleave({side: partial(daemon_cost, side, rate) for side in sides}, repeats(5))
     ours, theirs = (Median(runs[side]) for side in sides)

@@ -24,11 +24,12 @@ def synced_size(folder: Path) -> tuple[int, float]:
     return size, time.perf_counter() - began
 
 
-def write_rate(folder: Path, seconds: float, flags: int) -> float:
+def write_rate(folder: Path, seconds: float, flags: int, huge_pages: bool = False) -> float:
     with tempfile.TemporaryDirectory(dir=folder) as name, \
-            mmap.mmap(-1, BLOCK, mmap.MAP_PRIVATE) as block:
-        with suppress(OSError):
-            block.madvise(mmap.MADV_HUGEPAGE)  # direct writes from those are faster
+            mmap.mmap(-1, BLOCK, mmap.MAP_PRIVATE if huge_pages else mmap.MAP_SHARED) as block:
+        if huge_pages:
+            with suppress(OSError):
+                block.madvise(mmap.MADV_HUGEPAGE)
         block.write(os.urandom(BLOCK))  # a virtual disk may skip zeros
 
         def write(number: int) -> None:
@@ -43,11 +44,11 @@ def write_rate(folder: Path, seconds: float, flags: int) -> float:
         return synced_size(Path(name))[0] / (time.perf_counter() - began)
 
 
-def disk_rate(folder: Path, seconds: float) -> float:
+def disk_rate(folder: Path, seconds: float, huge_pages: bool = False) -> float:
     """Bytes a second to new files, the better of buffered and direct writes."""
     buffered = write_rate(folder, seconds, 0)
     try:
-        return max(buffered, write_rate(folder, seconds, os.O_DIRECT))
+        return max(buffered, write_rate(folder, seconds, os.O_DIRECT, huge_pages))
     except OSError as error:
         if error.errno != errno.EINVAL:  # which says that the file system has no direct I/O
             raise

@@ -27,8 +27,9 @@ struct ring_pages {
 	u64 window_head;
 	u64 window_began;
 
-	u32 small;     /* how many huge pages it has yet to get */
-	u32 next_huge; /* they go round from the first that was quiet; -1 before that */
+	bool wants_huge; /* its drainer reads this */
+	VECTOR(u32)
+	small; /* the numbers of the huge pages that it lacks, once it is due for them */
 	u32 failures;
 };
 
@@ -36,6 +37,7 @@ struct page_maker {
 	const struct buffer *buffer;
 	struct wisp_doorbell *doorbell;
 	VECTOR(struct ring_pages) rings;
+	bool writers_wait;
 	bool leaving;
 	bool started;
 	pthread_t thread;
@@ -107,46 +109,47 @@ static bool make_pages(struct ring_pages *ring)
 	return true;
 }
 
-/*
- * Which huge page of the ring can be collapsed now, or -1. A writer that comes to it meanwhile has
- * to wait, so it lies well behind the head. The kernel interrupts the writers' CPUs to move their
- * pages, so isolated ones rule it out.
- */
-static int page_to_collapse(const struct ring_pages *ring)
+/* The kernel interrupts the writers' CPUs to move their pages, so isolated ones rule it out. */
+static bool is_due_for_huge_pages(const struct ring_pages *ring)
 {
-	u32 pages = wisp_data_size(ring->reader->shape) / WISP_HUGE_PAGE;
-	u32 next = READ_ONCE(ring->next_huge), behind;
-	u64 head;
+	return READ_ONCE(ring->wants_huge) && !placement_spares_cpus() &&
+	       head_of(ring) >= LAPS * wisp_data_size(ring->reader->shape);
+}
 
-	if (!READ_ONCE(ring->small) || placement_spares_cpus())
-		return -1;
-	head = head_of(ring) / WISP_HUGE_PAGE;
-	if (head < LAPS * pages)
-		return -1;
-	if (next == -1U)
-		return (head + (pages + 1) / 2) % pages;
-	behind = (head - next) % pages;
-	return pages == 1 || (behind && behind <= pages - pages / 4 - 1) ? (int)next : -1;
+/* A writer that comes to a page while it is being moved has to wait. */
+static bool is_far_from_head(const struct ring_pages *ring, u32 page)
+{
+	u64 size = wisp_data_size(ring->reader->shape), head = head_of(ring);
+	u64 start = page * WISP_HUGE_PAGE;
+
+	return size == WISP_HUGE_PAGE ||
+	       ((start - head) % size >= size / 4 && (head - start) % size >= WISP_HUGE_PAGE);
 }
 
 /* A page is busy while a direct write is reading it. Any other failure ends the attempts. */
 static bool collapse(struct ring_pages *ring)
 {
 	u32 pages = wisp_data_size(ring->reader->shape) / WISP_HUGE_PAGE;
-	int page = page_to_collapse(ring), error;
 
-	if (page < 0)
+	if (!is_due_for_huge_pages(ring))
 		return false;
-	error = advise(ring, page * WISP_HUGE_PAGE, WISP_HUGE_PAGE, MADV_COLLAPSE);
-	if (error) {
-		if (error != -EAGAIN || ++ring->failures == COLLAPSE_TRIES)
-			WRITE_ONCE(ring->small, 0);
-		return false;
+	for (u32 page = ring->small.count ? pages : 0; page < pages; page++)
+		*vector_add(&ring->small) = page;
+	vector_for_each(page, &ring->small) {
+		int error;
+
+		if (!is_far_from_head(ring, *page))
+			continue;
+		error = advise(ring, *page * WISP_HUGE_PAGE, WISP_HUGE_PAGE, MADV_COLLAPSE);
+		ring->failures = !error		  ? 0 :
+				 error == -EAGAIN ? ring->failures + 1 :
+						    COLLAPSE_TRIES;
+		if (!error)
+			vector_remove(&ring->small, page);
+		WRITE_ONCE(ring->wants_huge, ring->small.count && ring->failures < COLLAPSE_TRIES);
+		return !error;
 	}
-	ring->failures = 0;
-	WRITE_ONCE(ring->next_huge, (page + pages - 1) % pages);
-	WRITE_ONCE(ring->small, ring->small - 1);
-	return true;
+	return false;
 }
 
 /* A step for each ring, so that none waits long. Returns whether it did anything. */
@@ -157,9 +160,12 @@ static bool serve_rings(struct page_maker *maker)
 	vector_for_each(ring, &maker->rings)
 		if (buffer_ring_in_use(maker->buffer, ring->number))
 			made |= make_pages(ring);
+	if (made || maker->writers_wait)
+		return made;
 	vector_for_each(ring, &maker->rings)
-		made = made || (buffer_ring_in_use(maker->buffer, ring->number) && collapse(ring));
-	return made;
+		if (buffer_ring_in_use(maker->buffer, ring->number) && collapse(ring))
+			return true;
+	return false;
 }
 
 static void *run(void *opaque)
@@ -191,20 +197,22 @@ static bool administrator_forbids(void)
 struct prefault *prefault_start(const struct buffer *buffer, struct wisp_doorbell *doorbells)
 {
 	struct prefault prefault = { zalloc_apart(struct page_maker, topology()->groups) };
-	u32 huge_pages = administrator_forbids() ?
-				 0 :
-				 wisp_data_size(&buffer->spec.geometry) / WISP_HUGE_PAGE;
+	bool huge = wisp_data_size(&buffer->spec.geometry) >= WISP_HUGE_PAGE &&
+		    !administrator_forbids();
 
 	for_each_maker(maker, &prefault)
 	{
 		u32 group = maker - prefault.groups;
 		const struct drainer *drainer = &buffer->drainers[group];
 
-		*maker = (struct page_maker){ buffer, &doorbells[group] };
+		*maker = (struct page_maker){
+			buffer, &doorbells[group],
+			.writers_wait = (u64)buffer->channel->blocking_timeout_ns >= SECOND
+		};
 		vector_for_each(ring, &drainer->rings)
 			*vector_add(&maker->rings) =
 				(struct ring_pages){ &buffer->readers[*ring], *ring,
-						     .small = huge_pages, .next_huge = -1 };
+						     .wants_huge = huge };
 		maker->started =
 			maker->rings.count &&
 			!placement_start_thread(&maker->thread, "pages", group, run, maker);
@@ -233,11 +241,18 @@ void prefault_free(struct prefault *prefault)
 	free(prefault);
 }
 
-void prefault_remind(struct prefault *prefault, u32 group)
+/* Where writers wait, one direct write follows another, and only the drainer can get in between. */
+void prefault_tend(struct prefault *prefault, u32 group)
 {
-	const struct page_maker *maker = &prefault->groups[group];
+	struct page_maker *maker = &prefault->groups[group];
 
-	vector_for_each(ring, &maker->rings)
-		if (buffer_ring_in_use(maker->buffer, ring->number) && page_to_collapse(ring) >= 0)
+	vector_for_each(ring, &maker->rings) {
+		if (!buffer_ring_in_use(maker->buffer, ring->number) ||
+		    !is_due_for_huge_pages(ring))
+			continue;
+		if (!maker->writers_wait)
 			return doorbell_ring(maker->doorbell);
+		while (collapse(ring))
+			;
+	}
 }

@@ -31,7 +31,7 @@ void prefault_stop(struct prefault *prefault);
 /* Once the buffer's drainers have stopped. */
 void prefault_free(struct prefault *prefault);
 
-/* From a drainer: wakes its group's thread if a ring is ready for a huge page. */
-void prefault_remind(struct prefault *prefault, u32 group);
+/* From a drainer: sees to the huge pages of its group's rings, once they are due. */
+void prefault_tend(struct prefault *prefault, u32 group);
 
 #endif

@@ -94,7 +94,7 @@ static void tend(struct drainer *drainer)
 	u64 now = now_ns(CLOCK_MONOTONIC);
 
 	if (prefault)
-		prefault_remind(prefault, drainer->group);
+		prefault_tend(prefault, drainer->group);
 	if (file->kind != WISP_RINGS_CLAIMED || now < drainer->next_sweep)
 		return;
 	drainer->next_sweep = now + SWEEP_NS;
