@@ -37,7 +37,7 @@ static void perf_close(struct kernel_link *base)
 	buffer_destroy(base->buffer);
 	buffer_destroy(link->minor_gaps);
 	cleanup_close(&link->tracefs);
-	map_free(&link->renumbered.entered);
+	renumbered_free(&link->renumbered);
 	for (u32 cpu = 0; cpu < topology()->cpus; cpu++)
 		free(link->cpus[cpu].user_copy);
 	free(link->cpus);

@@ -36,26 +36,63 @@ u32 renumbered_lookalikes(u32 number, const u16 **slots)
 
 struct entered_call {
 	u64 time;
+	u32 cpu;
 	u32 slot;
 };
+
+/* Groups do not keep pace, so a thread's later entries may be here before an earlier one's exit. */
+typedef VECTOR(struct entered_call) entry_list;
+
+static struct entered_call *latest_entry(const entry_list *entries, u64 until)
+{
+	struct entered_call *latest = NULL;
+
+	vector_for_each(call, entries)
+		if (call->time <= until && (!latest || call->time > latest->time))
+			latest = call;
+	return latest;
+}
+
+/*
+ * An exec often moves to another CPU, so that even an entry on this one may be an earlier exec's.
+ * Once every group has got this far, earlier entries are those whose exits were lost.
+ */
+static bool match_exit(entry_list *entries, const struct sample_context *context, u32 *slot)
+{
+	struct entered_call *call = latest_entry(entries, context->perf_time);
+	bool certain = call && call->cpu == context->cpu && !HOLDS(execs, *slot);
+
+	if (!certain && !perf_reader_others_reached(context))
+		return false;
+	if (call)
+		*slot = call->slot;
+	for (; call; call = certain ? NULL : latest_entry(entries, context->perf_time))
+		vector_remove(entries, call);
+	return true;
+}
 
 static bool match(struct renumbered_calls *calls, u64 key, const struct sample_context *context,
 		  bool exit, u32 *slot)
 {
 	GUARD(&calls->lock);
-	struct entered_call *call = map_look(&calls->entered, key);
-	bool as_expected = exit ? call && call->time <= context->perf_time : !call;
+	entry_list *entries = map_get(&calls->entered, key, entry_list);
+	bool taken = !exit || match_exit(entries, context, slot);
 
-	if (!as_expected && !perf_reader_others_reached(context))
-		return false;
-	if (!exit) {
-		*map_get(&calls->entered, key, struct entered_call) =
-			(struct entered_call){ context->perf_time, *slot };
-	} else if (as_expected) {
-		*slot = call->slot;
-		map_remove(&calls->entered, call);
+	if (!exit)
+		*vector_add(entries) =
+			(struct entered_call){ context->perf_time, context->cpu, *slot };
+	if (!entries->count) {
+		free(entries->items);
+		map_remove(&calls->entered, entries);
 	}
-	return true;
+	return taken;
+}
+
+void renumbered_free(struct renumbered_calls *calls)
+{
+	map_for_each(entry_list, entries, &calls->entered)
+		free(entries->items);
+	map_free(&calls->entered);
 }
 
 bool renumbered_take(struct renumbered_calls *calls, const struct sample_context *context,

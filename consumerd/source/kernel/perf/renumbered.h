@@ -8,11 +8,13 @@
 
 #include "consumerd/capture/perf_reader.h"
 
-/* Zeroed is empty. The owner frees the map. */
+/* Zeroed is empty. */
 struct renumbered_calls {
 	pthread_mutex_t lock;
 	struct map entered;
 };
+
+void renumbered_free(struct renumbered_calls *calls);
 
 /*
  * Points @slots at the calls whose exits can be taken for one another's, if one of them has this
