@@ -64,7 +64,7 @@ static long replace_with_zeros(void *at, size_t size)
 }
 
 /* The inaccessible ends stay mapped, since unmapping them would be a tenth of a first probe. */
-static long map_for_huge_pages(size_t size)
+static long map_for_huge_pages(struct mapped_buffer *buffer, size_t size)
 {
 	long room = system_map_unlocked(size + WISP_HUGE_PAGE, PROT_NONE, -1), error;
 	long start = round_up(room, WISP_HUGE_PAGE);
@@ -74,6 +74,8 @@ static long map_for_huge_pages(size_t size)
 	error = system_call(mprotect, start, size, READ_WRITE);
 	if (error)
 		system_call(munmap, room, size + WISP_HUGE_PAGE);
+	else
+		buffer->reserved = room;
 	return error ?: start;
 }
 
@@ -85,14 +87,14 @@ static u64 mapped_size(const struct mapped_buffer *buffer)
 }
 
 /* Only pinned writers touch claimed rings, so those need no lasting address. */
-static long map_blank(const struct mapped_buffer *buffer)
+static long map_blank(struct mapped_buffer *buffer)
 {
 	void *at = buffer->file;
 
 	if (buffer->kind == WISP_RINGS_CLAIMED || buffer->partly_mapped)
 		return at ? system_call(munmap, at, mapped_size(buffer)) : 0;
 	return at ? replace_with_zeros(at, mapped_size(buffer)) :
-		    map_for_huge_pages(mapped_size(buffer));
+		    map_for_huge_pages(buffer, mapped_size(buffer));
 }
 
 static struct mapped_buffer *make(u32 kind, const struct wisp_geometry *shape)
@@ -251,6 +253,9 @@ bool buffer_holds(const void *address)
 		uintptr_t file = (uintptr_t)READ_ONCE(buffer->file);
 
 		if (file && (uintptr_t)address - file < mapped_size(buffer))
+			return true;
+		if (buffer->reserved &&
+		    (uintptr_t)address - buffer->reserved < mapped_size(buffer) + WISP_HUGE_PAGE)
 			return true;
 	}
 	return false;

@@ -64,6 +64,7 @@ struct mapped_buffer {
 	u32 uid;       /* in whose folder the file is */
 	u64 blanked_at;
 	struct wisp_ring_file *file;
+	uintptr_t reserved;	    /* where the range starts in which the file is aligned, or 0 */
 	struct mapped_buffer *next; /* all that were ever made */
 
 	u32 ids_used;

@@ -181,3 +181,17 @@ def test_a_contended_global_lock_is_named(perf):
     symbols = fields(events, "lttng_statedump_kernel_symbol")
     assert "event_mutex" in [symbol["name"] for symbol in symbols if symbol["addr"] in locks]
     assert "_end" not in [symbol["name"] for symbol in symbols]
+
+
+def test_functions_of_timers_are_named_without_reading_kallsyms(either):
+    events = either.session("wisp enable-event -k timer_hrtimer_expire_entry", """
+        sleep 0.1
+        io=/proc/$(wisp daemon status --json | grep -o '"pid": *[0-9]*' | grep -o '[0-9]*')/io
+        grep rchar $io >read; wisp stop; grep rchar $io >>read
+        grep -w hrtimer_wakeup -A1 /proc/kallsyms >symbol
+    """, dump=True)
+    before, after = map(int, re.findall(r"\d+", (either.folder / "read").read_text()))
+    start, end = (int(line.split()[0], 16) for line in (either.folder / "symbol").open())
+    assert after - before < 256 << 10
+    assert {"addr": start, "size": end - start, "name": "hrtimer_wakeup", "module": ""} in \
+        fields(events, "lttng_statedump_kernel_symbol")

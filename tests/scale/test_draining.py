@@ -1,6 +1,8 @@
 """Many rings, and the threads that drain them."""
 import os
+import time
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
@@ -8,7 +10,7 @@ import judge
 from harness import WISP, program, wait_until
 from machines import start_daemon_on, threads
 from sysfs import evenly, listed
-from writers import NO_RSEQ, PRELOAD, TINY, WRITER, Writer, as_root, begin
+from writers import NO_RSEQ, PRELOAD, TINY, WRITER, Writer, as_root, begin, daemon_pid
 
 CPUS = sorted(os.sched_getaffinity(0))
 two_cpus = pytest.mark.skipif(len(CPUS) < 2, reason="there is only one CPU to be on")
@@ -48,7 +50,7 @@ def test_sparse_cpus_lose_nothing_uncounted_across_rotations(wisp):
     writer = wisp.spawn(program("many_cpus"), 20_000, *cpus, env={**PRELOAD, **NO_RSEQ})
     wisp("rotate")
     assert writer.wait() == 0
-    assert len(drainers(wisp)) == 1 + 3 + 1
+    assert len(drainers(wisp)) == 1 + 4 + 1
     wisp("destroy")
     summary = wisp.summary(trace)
     assert summary["events"] + summary["lost"] == 20_000 * len(cpus)
@@ -62,6 +64,39 @@ def test_a_snapshot_has_the_tail_of_every_group(wisp):
     wisp("snapshot", "record")
     assert sorted(event["cpu"] for event in wisp.events(trace, "--filter", "number == 999")) == \
         list(range(36))
+
+
+@as_root
+def test_a_small_machine_has_four_drainers_that_outrank_busy_programs(wisp):
+    start_daemon_on(wisp, evenly(8, 1))
+    begin(wisp)
+
+    def nice_values():
+        return [os.getpriority(os.PRIO_PROCESS, int(task.name))
+                for task in Path(f"/proc/{daemon_pid(wisp)}/task").iterdir()
+                if (task / "comm").read_text().startswith("wisp-drain/")]
+
+    wait_until(lambda: nice_values() == [-15] * 4, "four drainers have their priority")
+
+
+@as_root
+def test_a_snapshot_of_many_groups_keeps_to_its_size_and_shares_it_out(wisp):
+    start_daemon_on(wisp, evenly(64, 2))
+    trace = begin(wisp, create=["--snapshot"])
+    fire_on(wisp, range(64), 2000)
+    wisp("snapshot", "record", "--max-size", "1M")
+    assert 900 << 10 < sum(file.stat().st_size for file in trace.rglob("channel0*")) <= 1 << 20
+    kept = Counter(event["cpu"] for event in wisp.events(trace))
+    assert len(kept) == 64 and min(kept.values()) > 0.9 * max(kept.values())
+
+
+def test_status_gives_the_longest_pause_of_the_drainers(wisp):
+    begin(wisp)
+    Writer(wisp).do("fire 1000")
+    began = time.monotonic_ns()
+    before = wisp.json("status")["longest_pause_ns"]
+    wisp("rotate")
+    assert 0 < wisp.json("status")["longest_pause_ns"] <= max(time.monotonic_ns() - began, before)
 
 
 @two_cpus

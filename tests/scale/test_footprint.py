@@ -104,6 +104,20 @@ def has_huge_pages():
 
 
 @pytest.mark.skipif(not has_huge_pages(), reason="this kernel gives no huge pages")
+def test_a_ring_whose_writers_wait_gets_huge_pages_between_its_direct_writes(wisp, disk):
+    begin(wisp, "--subbuf-size", "256k", "--num-subbuf", 16, "--blocking-timeout", "inf")
+    writer = writer_that_waits(wisp)
+
+    def huge_after_more_laps():
+        writer.do("fire 1000000")
+        return re.search(r"ShmemPmdMapped:\s+4096 kB",
+                         Path(f"/proc/{writer.pid}/smaps_rollup").read_text())
+
+    wait_until(huge_after_more_laps, "all of the ring has huge pages")
+    assert wisp.json("destroy")["lost"] == 0
+
+
+@pytest.mark.skipif(not has_huge_pages(), reason="this kernel gives no huge pages")
 def test_a_ring_in_use_gets_huge_pages_and_keeps_its_records(wisp):
     trace = begin(wisp, "--subbuf-size", "256k", "--num-subbuf", 16, create=["--snapshot"])
     writer = Writer(wisp, command=ON_ONE_CPU)

@@ -7,6 +7,7 @@
 #include "common/base/units.h"
 #include "consumerd/drain/doorbell.h"
 #include "consumerd/session/placement.h"
+#include "consumerd/session/session.h"
 
 #ifndef MADV_COLLAPSE
 #define MADV_COLLAPSE 25 /* from Linux 6.1 */
@@ -41,7 +42,8 @@ struct page_maker {
 	bool leaving;
 	bool started;
 	pthread_t thread;
-} __aligned(WISP_CACHE_LINE);
+	struct wisp_doorbell restart; /* of a stopped session */
+};
 
 struct prefault {
 	struct page_maker *groups;
@@ -168,21 +170,31 @@ static bool serve_rings(struct page_maker *maker)
 	return false;
 }
 
+static bool is_running(const struct page_maker *maker)
+{
+	return READ_ONCE(maker->buffer->channel->session->active);
+}
+
+/* A program can spoil the shared doorbell, so only the private one is waited on without a limit. */
+static void wait_for_work(struct page_maker *maker)
+{
+	bool running = is_running(maker);
+	struct wisp_doorbell *doorbell = running ? maker->doorbell : &maker->restart;
+	u32 rung = doorbell_listen(doorbell);
+
+	if (!READ_ONCE(maker->leaving) && is_running(maker) == running && !serve_rings(maker))
+		doorbell_wait(doorbell, rung, running ? SECOND : DOORBELL_FOREVER);
+	doorbell_ignore(doorbell);
+}
+
 static void *run(void *opaque)
 {
 	struct page_maker *maker = opaque;
 
-	for (;;) {
-		u32 rung = doorbell_listen(maker->doorbell);
-
-		if (READ_ONCE(maker->leaving))
-			return NULL;
+	while (!READ_ONCE(maker->leaving))
 		if (!serve_rings(maker))
-			doorbell_wait(maker->doorbell, rung, DOORBELL_FOREVER);
-		doorbell_ignore(maker->doorbell);
-		while (!READ_ONCE(maker->leaving) && serve_rings(maker))
-			;
-	}
+			wait_for_work(maker);
+	return NULL;
 }
 
 /* MADV_COLLAPSE ignores the system's setting, so it is checked here. */
@@ -228,6 +240,7 @@ void prefault_stop(struct prefault *prefault)
 	{
 		WRITE_ONCE(maker->leaving, true);
 		doorbell_ring(maker->doorbell);
+		doorbell_ring(&maker->restart);
 	}
 	for_each_maker(maker, prefault) if (maker->started) placement_join_thread(maker->thread);
 }
@@ -246,6 +259,9 @@ void prefault_tend(struct prefault *prefault, u32 group)
 {
 	struct page_maker *maker = &prefault->groups[group];
 
+	smp_mb(); /* Pairs with doorbell_listen(). */
+	if (is_running(maker) && READ_ONCE(maker->restart.listening))
+		doorbell_ring(&maker->restart);
 	vector_for_each(ring, &maker->rings) {
 		if (!buffer_ring_in_use(maker->buffer, ring->number) ||
 		    !is_due_for_huge_pages(ring))

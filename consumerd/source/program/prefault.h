@@ -31,7 +31,7 @@ void prefault_stop(struct prefault *prefault);
 /* Once the buffer's drainers have stopped. */
 void prefault_free(struct prefault *prefault);
 
-/* From a drainer: sees to the huge pages of its group's rings, once they are due. */
+/* From a drainer, whenever it has woken: resumes its group's thread, and sees to huge pages. */
 void prefault_tend(struct prefault *prefault, u32 group);
 
 #endif
