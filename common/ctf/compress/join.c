@@ -113,22 +113,24 @@ static __always_inline u8 *join_header(u8 *to, u16 id, u64 time, bool is_long)
 static bool join_records(const struct joiner joiner, u8 *to, const u8 *end)
 {
 	struct join_column order = joiner.columns.items[0];
-	u64 time = 0, number, step;
+	struct join_column *times = NULL, *last = NULL;
+	u64 time = 0, kind = -1, number, step;
+	u16 id = 0;
 
 	while (get_number(&order, &number)) {
-		struct join_column *column, *last;
-		const struct record_kind *kind;
-
-		if (unlikely(number >> 1 >= joiner.kinds.count || to > end))
-			return false;
-		kind = &joiner.kinds.items[number >> 1];
-		column = &joiner.columns.items[kind->first];
-		last = &joiner.columns.items[kind->end - 1];
-		if (unlikely(!get_number(column, &step)))
+		if (number >> 1 != kind) {
+			kind = number >> 1;
+			if (unlikely(kind >= joiner.kinds.count))
+				return false;
+			id = joiner.kinds.items[kind].id;
+			times = &joiner.columns.items[joiner.kinds.items[kind].first];
+			last = &joiner.columns.items[joiner.kinds.items[kind].end - 1];
+		}
+		if (unlikely(to > end || !get_number(times, &step)))
 			return false;
 		time += step;
-		to = join_header(to, kind->id, time, number & 1);
-		while (column++ < last)
+		to = join_header(to, id, time, number & 1);
+		for (struct join_column *column = times + 1; column <= last; column++)
 			if (unlikely(!(to = join_field(column, to, end))))
 				return false;
 	}

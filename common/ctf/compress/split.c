@@ -170,12 +170,13 @@ static __always_inline const u8 *put_field(struct split_column *column, const u8
 static bool put_records(struct splitter *splitter, const struct record_types *types, const u8 *at,
 			const u8 *end)
 {
+	struct split_column *kinds = NULL, *times = NULL, *last = NULL;
+	u32 last_id = -1, number = 0;
+
 	for (u64 time = 0; at < end;) {
 		u64 word = peek_word(at, end), step;
 		bool is_long = (u16)word == WISP_LONG_HEADER;
 		u16 id = is_long ? word >> 16 : word;
-		struct split_column *columns, *last;
-		u32 number;
 
 		if (end - at <
 		    (ptrdiff_t)(is_long ? sizeof(struct wisp_long_header) : WISP_SHORT_HEADER_SIZE))
@@ -188,16 +189,20 @@ static bool put_records(struct splitter *splitter, const struct record_types *ty
 			at += WISP_SHORT_HEADER_SIZE;
 		}
 		time += step;
-		if (unlikely(!splitter->kind_of_id[id]) && !add_kind(splitter, types, id))
-			return false;
-		number = splitter->kind_of_id[id] - 1;
-		columns = splitter->columns.items;
-		last = columns + splitter->kinds.items[number].end - 1;
-		put_number(&columns[KINDS], number << 1 | is_long);
-		columns += splitter->kinds.items[number].first;
-		put_number(columns, step);
-		while (columns++ < last)
-			if (unlikely(!(at = put_field(columns, at, end))))
+		/* Records come in runs of a kind, for which this saves a chain of four loads. */
+		if (id != last_id) {
+			if (unlikely(!splitter->kind_of_id[id]) && !add_kind(splitter, types, id))
+				return false;
+			last_id = id;
+			number = splitter->kind_of_id[id] - 1;
+			kinds = &splitter->columns.items[KINDS];
+			times = &splitter->columns.items[splitter->kinds.items[number].first];
+			last = &splitter->columns.items[splitter->kinds.items[number].end - 1];
+		}
+		put_number(kinds, number << 1 | is_long);
+		put_number(times, step);
+		for (struct split_column *column = times + 1; column <= last; column++)
+			if (unlikely(!(at = put_field(column, at, end))))
 				return false;
 	}
 	return true;
