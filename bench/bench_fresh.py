@@ -8,7 +8,7 @@ than recording it, so the share that was lost has rows too.
 
 - The cost of a probe is a thread's elapsed time over its events, the first included. With a thread
   on every CPU, the daemon's work comes out of that time too.
-- The warm ring is the same run, after a lap of the ring and a rest.
+- The warm ring is the same run, after six laps of the ring and a rest.
 - For slow batches, every 200 probes are timed in the thread's CPU time, with one read of that clock.
   The slow ones are the slowest thousandth: a ring's first lap has more sub-buffers than that.
 - The first probe is timed by itself. LTTng's library connects and maps its rings before main().
@@ -22,7 +22,7 @@ from measure import (CPUS, Figures, Median, Row, count_quickly, interleave, plur
 from pair import Side, both
 
 EVENTS = int(sized(1_500_000))
-LAP = 600_000  # events; a little more than a default ring holds
+WARM = 3_000_000  # events; six laps of a default ring, after which it has its huge pages
 BATCH = 200
 THREADS = sorted({1, min(CPUS, 2)})
 
@@ -43,7 +43,7 @@ def fresh_rows(sides: Sequence[Side]) -> Iterator[Row]:
                                        "batches": {"batch": BATCH}}
     runs = interleave({**{(side, name): partial(new_run, side, **settings)
                           for name, settings in variants.items() for side in sides},
-                       **{(wisp, ("warm", threads)): partial(new_run, wisp, workers=threads, warm=LAP)
+                       **{(wisp, ("warm", threads)): partial(new_run, wisp, workers=threads, warm=WARM)
                           for threads in THREADS},
                        (wisp, "counter"): partial(wisp.workload, "hello", counter=1, events=EVENTS)},
                       repeats(11))
@@ -57,8 +57,8 @@ def fresh_rows(sides: Sequence[Side]) -> Iterator[Row]:
         warm = median(wisp, ("warm", threads), "ns")
         yield Row(what, "ns", ours, "LTTng", theirs, "at most 1/6", ours <= theirs / 6)
         yield Row(what, "ns", ours, "a warm ring", warm, "at most 1.25", ours <= 1.25 * warm)
-        yield Row("events lost in those runs", "%", median(wisp, threads, "lost"), "LTTng",
-                  median(lttng, threads, "lost"))
+        ours, theirs = (median(side, threads, "lost") for side in sides)
+        yield Row("events lost in those runs", "%", ours, "LTTng", theirs, "no more", ours <= theirs)
     warm, counter = median(wisp, ("warm", 1), "ns"), median(wisp, "counter", "ns")
     yield Row("a warm probe", "ns", warm, "cycle counter", counter, "at most 1.25",
               warm <= 1.25 * counter)

@@ -8,11 +8,12 @@ event is counted back. A figure is the median of 5 sessions.
 The work for all rings is still done on this machine's few CPUs, so a request's elapsed time grows
 with the rings. The part that more CPUs would not shorten is the control thread's own work. To show
 it, each request also has a row for the CPU time of that thread, which takes a share of the parallel
-work too: 1/2 on two CPUs. The pause is the longest time for which a rotation or a stop kept the
-drainers from their rings.
+work too: 1/2 on two CPUs. The pause is the time for which the rotation held the drainers'
+locks.
 
 For the last rows, a second session records a steady 5 million events a second, while the first
-rotates or takes snapshots of full rings without a rest.
+rotates or takes snapshots of full rings without a rest. Its program has no rseq, so the daemon has
+to find and adopt its rings in the middle of that.
 """
 import json
 import os
@@ -111,7 +112,7 @@ def lost_by_a_bystander(machine: Machine, *request: str) -> tuple[int, int]:
     machine.fill(40_000)
     trace, served = machine.begin(), 0
     settings = f"seconds={BYSTANDER_SECONDS}", "events=1e15", f"spin={BYSTANDER_PACE_NS}"
-    with subprocess.Popen([BUILD / "bench/workloads/hello-wisp", *settings], env=machine.env,
+    with subprocess.Popen([BUILD / "bench/workloads/hello-wisp", *settings], env={**machine.env, **NO_RSEQ},
                           stdout=subprocess.PIPE) as writer:
         while writer.poll() is None:
             if "rotate" in request:

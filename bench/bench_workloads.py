@@ -42,7 +42,7 @@ from recorder import PLACES, Perf, Recorder, sessions_of
 from trial import Line, Trial
 from workload import HELLO_THREADS, Dragon, Hello, Memcached, Packets, Workload
 
-SPIN_SHARE = 0.7  # of LTTng's time for an event; the rest is for wisp's daemons
+SPIN_SHARE = 0.6  # of LTTng's time for an event; the rest is for wisp's daemons
 CHART = BUILD / "bench/workloads.svg"
 WORKLOADS: dict[str, list[Workload]] = {
     "memcached": [Memcached()],

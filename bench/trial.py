@@ -131,6 +131,8 @@ class Trial:
         ours, theirs = (f"{percent_lost(runs):.3g}% of one in "
                         f"{digits(Median(run.outcome.cost for run in runs))} ns" for runs in both)
         met = "yes" if percent_lost(both[0]) <= percent_lost(both[1]) else "NO"
+        if Median(run.outcome.cost for run in both[0]) > Median(run.outcome.cost for run in both[1]):
+            met = "NO: a lower rate"
         return Verdict((f"lost at LTTng's rate: {self.title()}, to {place}", ours,
                         f"LTTng {theirs}", "", "no more", met))
 

@@ -81,11 +81,6 @@ static bool make_accessible(struct region *region, u32 end)
 	return true;
 }
 
-void arena_prepare(void)
-{
-	arena_store_private(&(u64){ 0 }, sizeof(u64));
-}
-
 void arena_commit(void)
 {
 	for (struct region *region = regions; reserve() && region <= regions + BANKS; region++)

@@ -55,9 +55,6 @@ u32 *arena_find_hazard(void);
 /* In the child of a fork. */
 void arena_forget_other_hazards(void);
 
-/* Makes the start of it usable now, which would be a sixth of the first probe's time. */
-void arena_prepare(void);
-
 /* Makes all of it usable now, for a program that will allow no more system calls. */
 void arena_commit(void);
 

@@ -318,6 +318,13 @@ static int open_file(const struct mapped_buffer *buffer, int flags, u32 *uid)
 	struct mapped_user self, root;
 
 	wisp_put_ring_name(name, daemon_uid, buffer->channel.serial, buffer->kind);
+	if (system_user_may_be(process->user)) {
+		int fd = system_open(process->tag, process->user, name, O_RDWR);
+
+		*uid = process->user.uid;
+		if (fd >= 0)
+			return fd;
+	}
 	/* After a change of user, it goes on recording for root's daemon, in the new folder. */
 	if (system_users(&self, &root) || (daemon_uid && self.uid != daemon_uid))
 		return -EPERM;
@@ -486,19 +493,19 @@ static __noinline int move_view(struct mapped_buffer *buffer, struct ring_handle
 int buffer_open_record(struct mapped_buffer *buffer, struct ring_handle *handle, u64 position,
 		       u64 size)
 {
-	u64 limit = READ_ONCE(handle->limit);
-	int error;
+	u64 limit = READ_ONCE(handle->limit), reach = size + WISP_RING_SLACK;
 
 	if (buffer->partly_mapped)
 		return move_view(buffer, handle, position, size);
 	if (within_limit(buffer, limit, position, position + size))
 		return 0;
-	if (!pages_mapped(buffer, handle, position, size + WISP_RING_SLACK)) {
-		error = backing_off(handle) ?
-				-EAGAIN :
-				note_failure(handle, pages_map(buffer, handle, position,
-							       size + WISP_RING_SLACK));
-		if (error)
+	if (!pages_mapped(buffer, handle, position, reach)) {
+		int error;
+
+		if (backing_off(handle))
+			return -EAGAIN;
+		error = pages_map(buffer, handle, position, reach);
+		if (note_failure(handle, error))
 			return error;
 	}
 	WRITE_ONCE(handle->limit, pages_end(buffer, handle, position) - WISP_RING_SLACK);

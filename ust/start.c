@@ -13,6 +13,16 @@
 static const u8 shm_version __attribute__((used, retain, section(WISP_VERSION_SECTION))) =
 	WISP_SHM_VERSION;
 
+static bool is_being_recorded(void)
+{
+	struct wisp_shm_channel channel;
+
+	for (u32 slot = 0; slot < SLOTS; slot++)
+		if (route_read_channel(slot, &channel) && (channel.scope || channel.family_count))
+			return true;
+	return false;
+}
+
 /*
  * A program that cannot reach /dev/shm, or find its ancestors, has no means to report that. So the
  * programs that do record report instead, by a method that crosses every namespace: they set their
@@ -24,23 +34,6 @@ static void report_present(void)
 
 	if (!system_call(prctl, PR_GET_NAME, name))
 		system_call(prctl, PR_SET_NAME, name);
-}
-
-static void meet_sessions(void)
-{
-	bool any = false, targeted = false;
-	struct wisp_shm_channel channel;
-
-	for (u32 slot = 0; slot < SLOTS; slot++) {
-		if (!route_read_channel(slot, &channel))
-			continue;
-		any = true;
-		targeted |= channel.scope || channel.family_count;
-	}
-	if (any)
-		arena_prepare();
-	if (targeted)
-		report_present();
 }
 
 static __attribute__((constructor(101), section(WISP_LIBRARY_SECTION))) void start(void)
@@ -55,7 +48,8 @@ static __attribute__((constructor(101), section(WISP_LIBRARY_SECTION))) void sta
 		libc_on_fork(NULL, process_forked);
 	if (process_get()) {
 		process_find_rules(process_generation());
-		meet_sessions();
+		if (is_being_recorded())
+			report_present();
 		if (sandboxed && !strcmp(sandboxed, "1"))
 			sandbox_forbid_all();
 	}

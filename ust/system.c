@@ -246,6 +246,14 @@ int system_users(struct mapped_user *self, struct mapped_user *root)
 	}
 }
 
+bool system_user_may_be(struct mapped_user user)
+{
+	u32 ids[3];
+
+	return !system_uids(ids) && ids[1] == user.seen_as && ids[1] != OVERFLOW_UID &&
+	       !getauxval(AT_SECURE);
+}
+
 int system_hold(int fd)
 {
 	struct stat status = {};

@@ -66,6 +66,12 @@ struct mapped_user {
 int system_users(struct mapped_user *self, struct mapped_user *root);
 
 /*
+ * A quick test that reads no map. If system_open() then finds that @user's folder is the effective
+ * user's, system_users() would give @user.
+ */
+bool system_user_may_be(struct mapped_user user);
+
+/*
  * Opens @name in the user's folder, and makes sure that both are that user's. Gives -EXDEV if
  * /dev/shm is no longer the one that the program started with.
  */

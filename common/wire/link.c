@@ -14,7 +14,7 @@
 #define UNSENT_MAX                                                                    \
 	(128 * KIB) /* so that a queue shows in the spool, and not only in the socket \
 		     */
-#define TLS_PIECE (64 * KIB)
+#define COPIED_PIECE (64 * KIB)
 #define DEAD_LINK_MS 15000 /* without an answer from the other side's kernel */
 
 static int wait_for(struct link *link, short events)
@@ -112,9 +112,9 @@ int link_write(struct link *link, const void *bytes, size_t size)
 	return error;
 }
 
-static ssize_t encrypt_file(struct link *link, int fd, off_t offset, size_t size)
+static ssize_t copy_file(struct link *link, int fd, off_t offset, size_t size)
 {
-	char piece[TLS_PIECE];
+	char piece[COPIED_PIECE];
 	ssize_t got = pread(fd, piece, min(size, sizeof(piece)), offset);
 
 	return got <= 0 ? -ENODATA : link_write(link, piece, got) ?: got;
@@ -126,9 +126,13 @@ ssize_t link_send_file(struct link *link, int fd, off_t offset, size_t size)
 	int error = 0;
 
 	if (link->tls)
-		return encrypt_file(link, fd, offset, size);
-	while (!error && (sent = sendfile(link->fd, fd, &offset, size)) <= 0)
-		error = !sent || errno == EIO ? -ENODATA : recover(link, sent, POLLOUT);
+		return copy_file(link, fd, offset, size);
+	while (!error && (sent = sendfile(link->fd, fd, &offset, size)) <= 0) {
+		/* Not every file system can splice. */
+		if (!sent || errno == EIO || errno == EINVAL)
+			return copy_file(link, fd, offset, size);
+		error = recover(link, sent, POLLOUT);
+	}
 	link->mute |= !!error;
 	return error ?: sent;
 }

@@ -67,13 +67,25 @@ u64 kernel_symbol_encode(struct kernel_symbols *symbols, u64 address, struct tex
 	return symbol ? encode(symbol, symbol[1].address - symbol->address, record) : 0;
 }
 
-/* It needs Linux 5.13, and the right to load tracing programs. */
+static bool run_asker(struct bpf_object *asker, u64 address, struct symbol_text *answer)
+{
+	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &address, .ctx_size_in = sizeof(address));
+
+	return !bpf_prog_test_run_opts(bpf_program__fd(bpf_object__next_program(asker, NULL)),
+				       &run) &&
+	       !run.retval &&
+	       !bpf_map_lookup_elem(bpf_object__find_map_fd_by_name(asker, "answer"), &(u32){ 0 },
+				    answer);
+}
+
+/* It needs Linux 5.13, and the right to load and run tracing programs. */
 static bool can_ask(struct kernel_symbols *symbols)
 {
 	if (!symbols->asker && !symbols->cannot_ask) {
 		libbpf_set_print(NULL);
 		symbols->asker = bpf_object__open_mem(asker_file, sizeof(asker_file), NULL);
-		symbols->cannot_ask = !symbols->asker || bpf_object__load(symbols->asker);
+		symbols->cannot_ask = !symbols->asker || bpf_object__load(symbols->asker) ||
+				      !run_asker(symbols->asker, 0, &(struct symbol_text){});
 	}
 	return !symbols->cannot_ask;
 }
@@ -81,16 +93,12 @@ static bool can_ask(struct kernel_symbols *symbols)
 /* As kernel_symbol_encode(). */
 static u64 ask(struct bpf_object *asker, u64 address, struct text *record)
 {
-	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &address, .ctx_size_in = sizeof(address));
 	struct symbol_text answer;
 	char *rest = answer.text;
 	struct kallsym symbol;
 	u64 size;
 
-	if (bpf_prog_test_run_opts(bpf_program__fd(bpf_object__next_program(asker, NULL)), &run) ||
-	    run.retval ||
-	    bpf_map_lookup_elem(bpf_object__find_map_fd_by_name(asker, "answer"), &(u32){ 0 },
-				&answer))
+	if (!run_asker(asker, address, &answer))
 		return 0;
 	symbol.name = strsep(&rest, "+");
 	if (!rest)

@@ -5,8 +5,11 @@
 #include <sys/eventfd.h>
 
 #include "common/base/memory.h"
+#include "common/base/units.h"
 #include "consumerd/control/loop.h"
 #include "consumerd/session/placement.h"
+
+#define SMALL_JOB_NS (500 * MICROSECOND)
 
 struct job {
 	u32 count;
@@ -65,19 +68,23 @@ static struct job job_of(u32 count, parallel_work *work, void *data)
 void parallel_for(u32 count, parallel_work *work, void *data)
 {
 	struct job job = job_of(count, work, data);
+	u64 alone_until = now_ns(CLOCK_MONOTONIC) + SMALL_JOB_NS;
 
-	take_part(&job, 1);
+	while (job.next_group < count && now_ns(CLOCK_MONOTONIC) < alone_until)
+		work(data, job.next_group++);
+	take_part(&job, job.next_group + 1 < count);
 }
 
-void parallel_for_serving(u32 count, parallel_work *work, void *data, const void *busy)
+void parallel_for_serving(u32 count, u32 threads, parallel_work *work, void *data, const void *busy)
 {
 	autoclose int done = eventfd(0, EFD_CLOEXEC);
 	struct job job = job_of(count, work, data);
 	pthread_t leader;
 
 	job.done = done;
+	job.threads_max = min(job.threads_max, threads);
 	if (done < 0 || pthread_create(&leader, NULL, lead, &job))
-		return parallel_for(count, work, data);
+		return take_part(&job, 0);
 	loop_serve_others(busy, done);
 	pthread_join(leader, NULL);
 }

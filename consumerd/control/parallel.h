@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Does a piece of the control thread's work for each group of CPUs at once, so that a request takes
- * no longer on many CPUs than on few. The helper threads last for one call. Each starts the next
- * while work is left, so a small job costs one thread.
+ * no longer on many CPUs than on few. The helper threads last for one call, and each starts more
+ * while work is left.
  */
 #ifndef WISP_CONSUMERD_CONTROL_PARALLEL_H
 #define WISP_CONSUMERD_CONTROL_PARALLEL_H
@@ -11,10 +11,17 @@
 
 typedef void parallel_work(void *data, u32 group);
 
-/* Calls @work for each group below @count. It may use whatever the caller has locked. */
+/*
+ * Calls @work for each group below @count. It may use whatever the caller has locked. The caller
+ * does a small job alone, since on a busy machine a new thread may wait long for a CPU.
+ */
 void parallel_for(u32 count, parallel_work *work, void *data);
 
-/* The same for long work, during which the caller does as loop_serve_others() does. */
-void parallel_for_serving(u32 count, parallel_work *work, void *data, const void *busy);
+/*
+ * The same for long work, on at most @threads but at least one. Meanwhile the caller does as
+ * loop_serve_others() does.
+ */
+void parallel_for_serving(u32 count, u32 threads, parallel_work *work, void *data,
+			  const void *busy);
 
 #endif

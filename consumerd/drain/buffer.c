@@ -45,18 +45,12 @@ u64 buffer_take_peak_usage(struct buffer *buffer)
 
 void buffer_lock(struct buffer *buffer)
 {
-	buffer->locked_at = now_ns(CLOCK_MONOTONIC);
 	buffer_for_each_drainer(drainer, buffer)
 		pthread_mutex_lock(&drainer->lock);
 }
 
 void buffer_unlock(struct buffer *buffer)
 {
-	struct session *session = buffer->channel->session;
-
-	if (session->active && buffer_is_drained(buffer))
-		session->longest_pause_ns =
-			max(session->longest_pause_ns, now_ns(CLOCK_MONOTONIC) - buffer->locked_at);
 	buffer_for_each_drainer(drainer, buffer)
 		pthread_mutex_unlock(&drainer->lock);
 }
@@ -193,7 +187,8 @@ static void flush_group(void *buffer, u32 group)
 /* Each group under its own lock, so that the others are drained while one waits for the disk. */
 void buffer_flush(struct buffer *buffer)
 {
-	parallel_for(topology()->groups, flush_group, buffer);
+	parallel_for_serving(topology()->groups, topology()->groups, flush_group, buffer,
+			     buffer->channel->session);
 	buffer_settle(buffer);
 }
 

@@ -58,7 +58,6 @@ struct buffer {
 	struct ring_reader *readers;
 	struct drainer *drainers; /* by group */
 	struct writer *writer;	  /* NULL while there is no trace; changes under all their locks */
-	u64 locked_at;
 	struct wisp_doorbell *own_doorbells; /* if it has made its own rings */
 };
 

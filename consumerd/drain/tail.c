@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: MIT
 #include "consumerd/drain/tail.h"
 
+#include "common/base/guard.h"
+#include "common/base/units.h"
 #include "consumerd/control/parallel.h"
 #include "consumerd/drain/drain.h"
 
 #define SNAPSHOT_TRIES 8
+#define COPIES_MAX (256 * MIB) /* each thread holds a copy of one ring */
 
 struct snapshot_end {
 	struct ring_reader reader;
@@ -59,15 +62,24 @@ static u32 copy_tail(struct ring_reader *reader, u64 horizon, u8 *copy, struct r
 	return count;
 }
 
-/* Takes a ring's share out of the allowance. The caller returns what it does not use. */
-static u64 take_share(struct allowance *allowance)
+/* Returns the first of the spans that fit the allowance, and in @keep how much of it does. */
+static u32 fit(struct allowance *allowance, const struct ring_span *spans, u32 count, u64 *keep)
 {
-	u64 left = READ_ONCE(allowance->in_all), share;
+	GUARD(&allowance->lock);
+	u64 allowed = min(allowance->for_a_ring, allowance->in_all);
+	u64 room = allowed - min(allowed, CTF_OPENING_PACKETS * sizeof(struct ctf_packet_header));
+	u32 first = count;
 
-	do
-		share = min(allowance->for_a_ring, left);
-	while (left != NO_LIMIT && !compare_and_swap(&allowance->in_all, &left, left - share));
-	return share;
+	while (first && room > sizeof(struct ctf_packet_header)) {
+		*keep = min(room - sizeof(struct ctf_packet_header), spans[--first].size);
+		room -= sizeof(struct ctf_packet_header) + *keep;
+		/* Losses alone take a packet for each end of their interval. */
+		if (!spans[first].size)
+			room -= min(room, sizeof(struct ctf_packet_header));
+	}
+	if (first < count)
+		allowance->in_all -= allowed - room;
+	return first;
 }
 
 /* Moves the end's reader past what it has read. */
@@ -77,21 +89,10 @@ static void snapshot_ring(const struct snapshot_job *job, u32 ring, u8 *copy)
 	struct snapshot_end *end = &job->ends[ring];
 	autofree struct ring_span *spans =
 		resize(NULL, drain_spans_in_a_lap(&buffer->spec.geometry), sizeof(*spans));
-	u32 count = copy_tail(&end->reader, drain_horizon(buffer), copy, spans), first = count;
-	u64 allowed = count ? take_share(job->allowance) : 0, keep = 0;
-	u64 room = allowed - min(allowed, CTF_OPENING_PACKETS * sizeof(struct ctf_packet_header));
+	u32 count = copy_tail(&end->reader, drain_horizon(buffer), copy, spans);
+	u64 keep = 0;
 
-	while (first && room > sizeof(struct ctf_packet_header)) {
-		keep = min(room - sizeof(struct ctf_packet_header), spans[--first].size);
-		room -= sizeof(struct ctf_packet_header) + keep;
-		/* Losses alone take a packet for each end of their interval. */
-		if (!spans[first].size)
-			room -= min(room, sizeof(struct ctf_packet_header));
-	}
-	if (allowed != NO_LIMIT)
-		__atomic_add_fetch(&job->allowance->in_all, first < count ? room : allowed,
-				   __ATOMIC_RELAXED);
-	for (u32 i = first; i < count; i++)
+	for (u32 first = fit(job->allowance, spans, count, &keep), i = first; i < count; i++)
 		drain_put_span(buffer, job->writer, ring, spans[i],
 			       i == first ? (struct keep){ keep } : KEEP_ALL);
 	if (count)
@@ -139,7 +140,8 @@ void tail_store(struct buffer *buffer, struct writer *writer, struct allowance *
 	autofree struct snapshot_end *ends = zalloc_apart(struct snapshot_end, rings);
 	u64 oldest = -1ULL;
 
-	parallel_for_serving(topology()->groups, snapshot_group,
+	parallel_for_serving(topology()->groups,
+			     COPIES_MAX / wisp_data_size(&buffer->spec.geometry), snapshot_group,
 			     &(struct snapshot_job){ buffer, writer, allowance, ends },
 			     buffer->channel->session);
 	for (u32 ring = 0; ring < rings; ring++)

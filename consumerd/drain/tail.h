@@ -8,12 +8,11 @@
 
 #include "consumerd/drain/buffer.h"
 
-#define NO_LIMIT (-1ULL)
-
-/* A snapshot's size limits, in bytes of stream files. Both are NO_LIMIT, or neither. */
+/* A snapshot's size limits, in bytes of stream files. */
 struct allowance {
 	u64 for_a_ring;
 	u64 in_all; /* goes down as it is used */
+	pthread_mutex_t lock;
 };
 
 /* Copies the newest records of each ring, an unbroken tail within the allowance. */

@@ -148,6 +148,7 @@ static int finish_chunk(struct session *session, const char *name, bool go_on)
 {
 	struct rotation *rotation = session->rotation;
 	autofree char *folder = string_copy(name) ?: chunk_folder(rotation);
+	u64 began = now_ns(CLOCK_MONOTONIC);
 	struct buffer *buffer;
 	int error;
 
@@ -173,6 +174,9 @@ static int finish_chunk(struct session *session, const char *name, bool go_on)
 			open_chunk(session);
 	}
 	each_buffer(session, buffer_unlock);
+	if (go_on)
+		session->longest_pause_ns =
+			max(session->longest_pause_ns, now_ns(CLOCK_MONOTONIC) - began);
 	if (!error)
 		trace_seal(session->output, folder);
 	return error;

@@ -40,7 +40,7 @@ struct session {
 	u64 first_start;     /* on its clock, or 0; no event is older */
 	bool being_replaced; /* by the request `load`, which may yet fail */
 	bool was_started;
-	u64 longest_pause_ns; /* for which the control thread has kept its drainers waiting */
+	u64 longest_pause_ns; /* for which a rotation has kept its drainers waiting */
 
 	VECTOR(struct channel *) channels;
 	u32 buffers_numbered; /* see `identity` in consumerd/drain/buffer.h */

@@ -100,7 +100,7 @@ static int share_out(struct session *session, u64 max_size, struct allowance *al
 	struct buffer *buffer;
 	u64 reserved = 0, left;
 
-	*allowance = (struct allowance){ NO_LIMIT, NO_LIMIT };
+	*allowance = (struct allowance){ -1ULL, -1ULL };
 	if (!max_size)
 		return 0;
 	session_for_each_buffer(buffer, session) {

@@ -90,13 +90,25 @@ def test_a_snapshot_of_many_groups_keeps_to_its_size_and_shares_it_out(wisp):
     assert len(kept) == 64 and min(kept.values()) > 0.9 * max(kept.values())
 
 
+@as_root
+def test_quiet_rings_leave_a_snapshots_room_to_the_busy_one(wisp):
+    start_daemon_on(wisp, evenly(64, 2))
+    trace = begin(wisp, create=["--snapshot"])
+    fire_on(wisp, range(64), 1)
+    fire_on(wisp, [40], 50_000)
+    for _ in range(5):
+        taken, = wisp.json("snapshot", "record", "--max-size", "1M")["snapshots"]
+        assert taken["events"] == 64 + 50_000
+    assert len(list(trace.iterdir())) == 5
+
+
 def test_status_gives_the_longest_pause_of_the_drainers(wisp):
     begin(wisp)
     Writer(wisp).do("fire 1000")
+    assert wisp.json("status")["longest_pause_ns"] == 0
     began = time.monotonic_ns()
-    before = wisp.json("status")["longest_pause_ns"]
     wisp("rotate")
-    assert 0 < wisp.json("status")["longest_pause_ns"] <= max(time.monotonic_ns() - began, before)
+    assert 0 < wisp.json("status")["longest_pause_ns"] < time.monotonic_ns() - began
 
 
 @two_cpus

@@ -13,6 +13,7 @@ struct model {
 	u64 speed;
 	u64 now;
 	u64 free_at;
+	bool tunnelled; /* its waits seem to be for the collector */
 };
 
 /* Offers @rate bytes a second for so long, and returns the percentage of packets that go plain. */
@@ -31,7 +32,7 @@ static u64 offer(struct model *link, u64 rate, u64 duration)
 		plain += size == PACKET;
 		took = size * SECOND / link->speed;
 		link->free_at = link->now + queued_ns + took;
-		gauge_note_sent(&link->gauge, size, took, link->free_at);
+		gauge_note_sent(&link->gauge, size, link->tunnelled ? 0 : took, link->free_at);
 	}
 	return 100 * plain / packets;
 }
@@ -51,6 +52,15 @@ static void a_link_without_room_gets_hardly_any(void **state)
 		assert_in_range(offer(&link, rate, 100 * SECOND), 0, 3);
 		assert_true(link.free_at < link.now + SECOND);
 	}
+}
+
+static void a_slow_link_behind_a_tunnel_keeps_a_short_queue(void **state)
+{
+	struct model link = { .speed = 2 * MIB, .now = SECOND, .tunnelled = true };
+
+	offer(&link, 8 * MIB, 300 * SECOND);
+	assert_in_range(offer(&link, 8 * MIB, 100 * SECOND), 0, 3);
+	assert_true(link.free_at < link.now + SECOND);
 }
 
 static void a_link_that_has_become_fast_is_found_out(void **state)
@@ -76,6 +86,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_link_with_room_gets_every_packet_plain),
 		cmocka_unit_test(a_link_without_room_gets_hardly_any),
+		cmocka_unit_test(a_slow_link_behind_a_tunnel_keeps_a_short_queue),
 		cmocka_unit_test(a_link_that_has_become_fast_is_found_out),
 		cmocka_unit_test(a_cap_counts_as_the_speed),
 	};

@@ -20,7 +20,7 @@ static void each_group_is_worked_on_once(void **state)
 	for (u32 count = 0; count <= WISP_GROUPS_MAX; count++) {
 		memset(calls, 0, sizeof(calls));
 		parallel_for(count, count_call, NULL);
-		parallel_for_serving(count, count_call, NULL, state);
+		parallel_for_serving(count, count, count_call, NULL, state);
 		for (u32 group = 0; group < WISP_GROUPS_MAX; group++)
 			assert_int_equal(calls[group], group < count ? 2 : 0);
 	}
@@ -37,7 +37,7 @@ static void as_many_groups_as_cpus_are_worked_on_at_once(void **state)
 {
 	u32 count = placement_allowed_count();
 
-	parallel_for(count, meet_the_others, &count);
+	parallel_for_serving(count, count, meet_the_others, &count, state);
 	assert_int_equal(arrived, count);
 }
 
@@ -60,7 +60,7 @@ static void long_work_for_one_owner_lets_the_loop_serve_another(void **state)
 		signals[owner] = loop_signal(note_served, &served[owner]);
 		loop_make_urgent(signals[owner], &served[owner]);
 	}
-	parallel_for_serving(1, wait_until_the_other_is_served, NULL, &served[0]);
+	parallel_for_serving(1, 0, wait_until_the_other_is_served, NULL, &served[0]);
 	assert_int_equal(served[0], 0);
 	assert_int_equal(served[1], 1);
 	loop_remove(signals[0]);

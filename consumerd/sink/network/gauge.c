@@ -5,8 +5,11 @@
 #include "common/base/units.h"
 
 #define SHARE 2
+#define BURST_NS (100 * MILLISECOND)
+#define WINDOW_NS (40 * MILLISECOND)
+#define BEHIND_MAX_NS (300 * MILLISECOND) /* longer than a collector takes to sync */
 #define TRIAL_GROWTH 4
-#define WINDOW_NS (100 * MILLISECOND)
+#define FIRST_TRIAL_BYTES MIB
 #define LIFETIME_MIN SECOND
 #define LIFETIME_MAX (64 * SECOND)
 
@@ -29,10 +32,41 @@ void gauge_note_sent(struct link_gauge *gauge, u64 size, u64 waited_ns, u64 now)
 		gauge->window_bytes = gauge->window_waited = 0;
 	}
 	gauge->carried += size;
+	gauge->carried_behind += size;
+	gauge->has_waited |= !!waited_ns;
 	gauge->window_bytes += size;
 	gauge->window_waited += waited_ns;
 	if (gauge->window_waited >= WINDOW_NS / SHARE)
 		note_speed(gauge, (double)gauge->window_bytes * SECOND / gauge->window_waited, now);
+}
+
+/* Through a tunnel or a proxy, a slow link looks like a collector that is busy for good. */
+static void watch_queue(struct link_gauge *gauge, u64 unsent, u64 now)
+{
+	if (unsent && gauge->behind_since) {
+		if (now < gauge->behind_since + BEHIND_MAX_NS)
+			return;
+		note_speed(gauge,
+			   (double)gauge->carried_behind * SECOND / (now - gauge->behind_since),
+			   now);
+	}
+	gauge->behind_since = now;
+	gauge->carried_behind = 0;
+}
+
+void gauge_note_caught_up(struct link_gauge *gauge)
+{
+	GUARD(&gauge->lock);
+
+	gauge->behind_since = 0;
+}
+
+/* A queue may be there only because the sender has had no CPU yet. */
+static u64 trial_queue(const struct link_gauge *gauge)
+{
+	bool untried = !gauge->lifetime && !gauge->has_waited && !READ_ONCE(gauge->sender_waits);
+
+	return gauge->carried / TRIAL_GROWTH + untried * FIRST_TRIAL_BYTES;
 }
 
 bool gauge_allows_plain(struct link_gauge *gauge, u64 size, u64 unsent, u64 now)
@@ -40,15 +74,14 @@ bool gauge_allows_plain(struct link_gauge *gauge, u64 size, u64 unsent, u64 now)
 	GUARD(&gauge->lock);
 	u64 speed;
 
+	watch_queue(gauge, unsent, now);
 	if (gauge->speed && now > gauge->expires)
 		gauge->speed = gauge->carried = 0;
 	speed = min(gauge->speed ?: -1ULL, gauge->cap ?: -1ULL);
 	/* A leaky bucket. Its limit lets it recover soon after a flood. */
 	gauge->busy_until = min(max(gauge->busy_until, now) + size * SHARE * SECOND / speed,
-				now + 2 * WINDOW_NS);
-	if (gauge->busy_until > now + WINDOW_NS)
+				now + 2 * BURST_NS);
+	if (gauge->busy_until > now + BURST_NS)
 		return false;
-	if (gauge->speed || gauge->cap)
-		return unsent <= speed / (SECOND / WINDOW_NS);
-	return !READ_ONCE(gauge->sender_waits) || unsent <= gauge->carried / TRIAL_GROWTH;
+	return unsent <= (speed == -1ULL ? trial_queue(gauge) : speed / (SECOND / BURST_NS));
 }

@@ -27,13 +27,20 @@ struct link_gauge {
 	u64 window_bytes;
 	u64 window_waited;
 
-	bool sender_waits; /* a queue may also be there because it has had no CPU yet */
-	u64 carried;	   /* since the trial began */
-	u64 busy_until;	   /* were all packets sent plain, at half the speed */
+	u64 behind_since; /* the queue has not been empty since then, or 0 */
+	u64 carried_behind;
+
+	bool sender_waits; /* now; it is set without the lock */
+	bool has_waited;
+	u64 carried;	/* since the trial began */
+	u64 busy_until; /* were all packets sent plain, at half the speed */
 };
 
 /* Sending @size bytes has just ended, and had to wait so long for the network. */
 void gauge_note_sent(struct link_gauge *gauge, u64 size, u64 waited_ns, u64 now);
+
+/* Nothing is left to send. */
+void gauge_note_caught_up(struct link_gauge *gauge);
 
 /* Call it once for each packet, of @size bytes before compression. @unsent bytes are queued. */
 bool gauge_allows_plain(struct link_gauge *gauge, u64 size, u64 unsent, u64 now);

@@ -197,6 +197,8 @@ static int send_piece(struct upload *upload, u64 end, u64 now)
 	WRITE_ONCE(sender->sent, sender->sent + size);
 	gauge_note_sent(&sender->gauge, size, network_wait(upload, waited),
 			now_ns(CLOCK_MONOTONIC));
+	if (upload->between_frames)
+		gauge_note_caught_up(&sender->gauge);
 	if (sender->bandwidth)
 		upload->paced_until = max(upload->paced_until, now - SECOND / PIECES_A_SECOND) +
 				      size * SECOND / sender->bandwidth;

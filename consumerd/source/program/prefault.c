@@ -2,6 +2,7 @@
 #include "consumerd/source/program/prefault.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "common/base/file.h"
 #include "common/base/units.h"
@@ -28,10 +29,9 @@ struct ring_pages {
 	u64 window_head;
 	u64 window_began;
 
-	bool wants_huge; /* its drainer reads this */
-	VECTOR(u32)
-	small; /* the numbers of the huge pages that it lacks, once it is due for them */
-	u32 failures;
+	bool wants_huge;     /* its drainer reads this */
+	VECTOR(u32) unmoved; /* numbers of huge pages */
+	u32 busy_tries;
 };
 
 struct page_maker {
@@ -71,9 +71,12 @@ void *prefault_map(int fd, size_t size)
 	return file;
 }
 
+/* A small ring may start inside a large page. */
 static int advise(const struct ring_pages *ring, u64 offset, u64 size, int advice)
 {
-	return madvise((u8 *)ring->reader->data + offset, size, advice) ? -errno : 0;
+	uintptr_t start = (uintptr_t)ring->reader->data + offset, lead = start % getpagesize();
+
+	return madvise((void *)(start - lead), lead + size, advice) ? -errno : 0;
 }
 
 static u64 head_of(const struct ring_pages *ring)
@@ -129,28 +132,32 @@ static bool is_far_from_head(const struct ring_pages *ring, u32 page)
 }
 
 /* A page is busy while a direct write is reading it. Any other failure ends the attempts. */
-static bool collapse(struct ring_pages *ring)
+static bool collapse_page(struct ring_pages *ring, u32 *page)
 {
-	u32 pages = wisp_data_size(ring->reader->shape) / WISP_HUGE_PAGE;
+	int error = advise(ring, *page * WISP_HUGE_PAGE, WISP_HUGE_PAGE, MADV_COLLAPSE);
 
+	if (error) {
+		if (error != -EAGAIN || ++ring->busy_tries == COLLAPSE_TRIES)
+			WRITE_ONCE(ring->wants_huge, false);
+		return false;
+	}
+	ring->busy_tries = 0;
+	vector_remove(&ring->unmoved, page);
+	WRITE_ONCE(ring->wants_huge, ring->unmoved.count);
+	return true;
+}
+
+static bool collapse_one(struct ring_pages *ring)
+{
 	if (!is_due_for_huge_pages(ring))
 		return false;
-	for (u32 page = ring->small.count ? pages : 0; page < pages; page++)
-		*vector_add(&ring->small) = page;
-	vector_for_each(page, &ring->small) {
-		int error;
-
-		if (!is_far_from_head(ring, *page))
-			continue;
-		error = advise(ring, *page * WISP_HUGE_PAGE, WISP_HUGE_PAGE, MADV_COLLAPSE);
-		ring->failures = !error		  ? 0 :
-				 error == -EAGAIN ? ring->failures + 1 :
-						    COLLAPSE_TRIES;
-		if (!error)
-			vector_remove(&ring->small, page);
-		WRITE_ONCE(ring->wants_huge, ring->small.count && ring->failures < COLLAPSE_TRIES);
-		return !error;
-	}
+	if (!ring->unmoved.count)
+		for (u32 page = 0; page < wisp_data_size(ring->reader->shape) / WISP_HUGE_PAGE;
+		     page++)
+			*vector_add(&ring->unmoved) = page;
+	vector_for_each(page, &ring->unmoved)
+		if (is_far_from_head(ring, *page))
+			return collapse_page(ring, page);
 	return false;
 }
 
@@ -165,7 +172,7 @@ static bool serve_rings(struct page_maker *maker)
 	if (made || maker->writers_wait)
 		return made;
 	vector_for_each(ring, &maker->rings)
-		if (buffer_ring_in_use(maker->buffer, ring->number) && collapse(ring))
+		if (buffer_ring_in_use(maker->buffer, ring->number) && collapse_one(ring))
 			return true;
 	return false;
 }
@@ -209,11 +216,11 @@ static bool administrator_forbids(void)
 struct prefault *prefault_start(const struct buffer *buffer, struct wisp_doorbell *doorbells)
 {
 	struct prefault prefault = { zalloc_apart(struct page_maker, topology()->groups) };
+	bool can_populate = !madvise(NULL, 0, MADV_POPULATE_WRITE); /* from Linux 5.14 */
 	bool huge = wisp_data_size(&buffer->spec.geometry) >= WISP_HUGE_PAGE &&
 		    !administrator_forbids();
 
-	for_each_maker(maker, &prefault)
-	{
+	for_each_maker(maker, &prefault) {
 		u32 group = maker - prefault.groups;
 		const struct drainer *drainer = &buffer->drainers[group];
 
@@ -221,12 +228,14 @@ struct prefault *prefault_start(const struct buffer *buffer, struct wisp_doorbel
 			buffer, &doorbells[group],
 			.writers_wait = (u64)buffer->channel->blocking_timeout_ns >= SECOND
 		};
+		/* Spare rings are many, and take only what a CPU's first cannot. */
 		vector_for_each(ring, &drainer->rings)
-			*vector_add(&maker->rings) =
-				(struct ring_pages){ &buffer->readers[*ring], *ring,
-						     .wants_huge = huge };
+			if (*ring < buffer->spec.geometry.cpus)
+				*vector_add(&maker->rings) =
+					(struct ring_pages){ &buffer->readers[*ring], *ring,
+							     .wants_huge = huge };
 		maker->started =
-			maker->rings.count &&
+			maker->rings.count && can_populate &&
 			!placement_start_thread(&maker->thread, "pages", group, run, maker);
 	}
 	return copy_of(&prefault, sizeof(prefault));
@@ -236,20 +245,25 @@ void prefault_stop(struct prefault *prefault)
 {
 	if (!prefault)
 		return;
-	for_each_maker(maker, prefault)
-	{
+	for_each_maker(maker, prefault) {
 		WRITE_ONCE(maker->leaving, true);
 		doorbell_ring(maker->doorbell);
 		doorbell_ring(&maker->restart);
 	}
-	for_each_maker(maker, prefault) if (maker->started) placement_join_thread(maker->thread);
+	for_each_maker(maker, prefault)
+		if (maker->started)
+			placement_join_thread(maker->thread);
 }
 
 void prefault_free(struct prefault *prefault)
 {
 	if (!prefault)
 		return;
-	for_each_maker(maker, prefault) free(maker->rings.items);
+	for_each_maker(maker, prefault) {
+		vector_for_each(ring, &maker->rings)
+			free(ring->unmoved.items);
+		free(maker->rings.items);
+	}
 	free(prefault->groups);
 	free(prefault);
 }
@@ -268,7 +282,7 @@ void prefault_tend(struct prefault *prefault, u32 group)
 			continue;
 		if (!maker->writers_wait)
 			return doorbell_ring(maker->doorbell);
-		while (collapse(ring))
-			;
+		if (collapse_one(ring))
+			return;
 	}
 }

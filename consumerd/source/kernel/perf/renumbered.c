@@ -66,8 +66,11 @@ static bool match_exit(entry_list *entries, const struct sample_context *context
 		return false;
 	if (call)
 		*slot = call->slot;
-	for (; call; call = certain ? NULL : latest_entry(entries, context->perf_time))
+	if (certain)
 		vector_remove(entries, call);
+	else
+		while ((call = latest_entry(entries, context->perf_time)))
+			vector_remove(entries, call);
 	return true;
 }
 
