@@ -212,11 +212,12 @@ def compare(wisp: Route, unencrypted: Route, lttng: Route) -> Iterator[Row]:
     run(*"tc qdisc add dev lo root tbf rate 100mbit burst 128k latency 50ms".split())
     yield faster("100 Mbit/s, the loop", wisp.loop(15_000_000), lttng.loop(1_500_000), 4)
     for name, command, times in ("Perl", PERL, 4), ("Python", PYTHON, 8):
-        ours, theirs = wisp.heap_calls(command), lttng.heap_calls(command)
-        yield faster(f"100 Mbit/s, {name}'s heap calls", ours, theirs, times)
+        ours = sorted((wisp.heap_calls(command) for _ in range(repeats(5))), key=lambda run: run.rate)
+        middle, theirs = ours[len(ours) // 2], lttng.heap_calls(command)
+        yield faster(f"100 Mbit/s, {name}'s heap calls", middle, theirs, times)
+        size = Median(run.wire_bytes for run in ours)
         yield Row(f"bytes on the wire per event, 100 Mbit/s, {name}'s heap calls", "B",
-                  ours.wire_bytes, "LTTng", theirs.wire_bytes, "at most 1/5",
-                  ours.wire_bytes <= theirs.wire_bytes / 5)
+                  size, "LTTng", theirs.wire_bytes, "at most 1/5", size <= theirs.wire_bytes / 5)
 
 
 def rows() -> Iterator[Row]:

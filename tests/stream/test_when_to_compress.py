@@ -3,13 +3,14 @@ import pytest
 
 from harness import wait_until
 
-from .network import assert_whole
-
 EVENT_BYTES = 21  # before compression, which leaves about 5
 
 
-def sent_for_each_event(alpha, collector, events):
-    total = alpha.load()(events)
+def sent_for_each_event(alpha, collector, bursts):
+    emit = alpha.load()
+    for _ in range(bursts):
+        total = emit(100_000)
+        wait_until(lambda: alpha.json("status")["events"] == total, "they are in the spool")
     alpha("stop")
     sent = alpha.delivery()["acknowledged_bytes"]
     alpha("destroy")
@@ -22,25 +23,8 @@ def connect(alpha, *options):
     wait_until(lambda: alpha.delivery()["connected"], "the sender is connected")
 
 
-def test_a_link_with_room_gets_packets_as_they_are(collector, alpha, key):
-    collector.start(*key)
-    connect(alpha, *key)
-    assert sent_for_each_event(alpha, collector, 2000) > EVENT_BYTES
-
-
-@pytest.mark.parametrize("at_sender, at_collector", [
-    (["--compress"], []), ([], ["--compress"]), (["--bandwidth", "200k"], [])],
-    ids=["asked for", "stored compressed", "capped"])
-def test_options_that_call_for_compression(collector, alpha, key, at_sender, at_collector):
-    collector.start(*key, *at_collector)
-    connect(alpha, *key, *at_sender)
-    assert sent_for_each_event(alpha, collector, 20_000) < EVENT_BYTES / 2
-
-
-def test_a_slow_link_is_found_out(collector, alpha, key):
-    alpha.host.run(*"tc qdisc add dev cable root tbf rate 40mbit burst 32k latency 20ms".split())
-    collector.start(*key)
-    connect(alpha, *key, "--live")
+def until_each_event_takes(alpha, collector, wanted):
+    """Sends bursts of events until the bytes for each are as wanted."""
     emit, total = alpha.load(), 0
 
     def bytes_for_each_of_more_events():
@@ -51,19 +35,44 @@ def test_a_slow_link_is_found_out(collector, alpha, key):
         return sum(after[part] - before[part]
                    for part in ("acknowledged_bytes", "unsent_bytes")) / 100_000
 
-    wait_until(lambda: bytes_for_each_of_more_events() < EVENT_BYTES / 3, "it compresses")
+    wait_until(lambda: wanted(bytes_for_each_of_more_events()), "the sender has made its choice")
     alpha("destroy")
     assert alpha.summary(collector.folder)["by_event"] == {"load:item": total}
+
+
+def test_a_link_with_room_gets_packets_as_they_are(collector, alpha, key):
+    collector.start(*key)
+    connect(alpha, *key, "--live")
+    until_each_event_takes(alpha, collector, lambda size: size > EVENT_BYTES)
+
+
+@pytest.mark.parametrize("at_sender, at_collector", [
+    (["--compress"], []), ([], ["--compress"]), (["--bandwidth", "2M"], [])],
+    ids=["asked for", "stored compressed", "capped"])
+def test_options_that_call_for_compression(collector, alpha, key, at_sender, at_collector):
+    collector.start(*key, *at_collector)
+    connect(alpha, *key, "--live", *at_sender)
+    assert sent_for_each_event(alpha, collector, 3) < EVENT_BYTES / 2
+
+
+def test_a_slow_link_stays_compressed(collector, alpha, key):
+    alpha.host.run(*"tc qdisc add dev cable root tbf rate 40mbit burst 32k latency 20ms".split())
+    collector.start(*key)
+    connect(alpha, *key, "--live")
+    assert sent_for_each_event(alpha, collector, 10) < EVENT_BYTES / 2
 
 
 def test_what_waits_for_a_collector_that_is_down_is_compressed(collector, alpha, key):
     collector.start(*key)
     connect(alpha, *key, "--live")
+    alpha.load()(200_000)  # which ends the link's trial
+    wait_until(lambda: alpha.json("status")["events"] == 200_000
+               and not alpha.delivery()["unsent_bytes"], "they are delivered")
     collector.kill()
     wait_until(lambda: not alpha.delivery()["connected"], "the sender has noticed")
     alpha.load()(20_000)
-    wait_until(lambda: alpha.json("status")["events"] == 20_000, "they are in the spool")
+    wait_until(lambda: alpha.json("status")["events"] == 220_000, "they are in the spool")
     assert alpha.delivery()["unsent_bytes"] < 20_000 * EVENT_BYTES / 2
     collector.start()
     alpha("destroy")
-    assert_whole(collector.folder, 20_000)
+    assert alpha.summary(collector.folder)["by_event"] == {"load:item": 220_000}

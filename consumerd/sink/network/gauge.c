@@ -5,20 +5,29 @@
 #include "common/base/units.h"
 
 #define SHARE 2
-#define BURST_NS (100 * MILLISECOND)
-#define WINDOW_NS (40 * MILLISECOND)
+#define WINDOW_NS (100 * MILLISECOND)
 #define BEHIND_MAX_NS (300 * MILLISECOND) /* longer than a collector takes to sync */
+#define LONG_WAIT_NS (3 * MILLISECOND)
+#define PACKED_FIRST (256 * KIB)
+#define TRIAL_BYTES (2 * MIB)
 #define TRIAL_GROWTH 4
-#define FIRST_TRIAL_BYTES MIB
 #define LIFETIME_MIN SECOND
 #define LIFETIME_MAX (64 * SECOND)
 
+/* Nothing goes plain for the next WINDOW_NS. */
+static void fill_bucket(struct link_gauge *gauge, u64 now)
+{
+	gauge->busy_until = now + 2 * WINDOW_NS;
+}
+
 static void note_speed(struct link_gauge *gauge, u64 speed, u64 now)
 {
-	if (!gauge->speed)
+	if (!gauge->speed) {
 		gauge->lifetime = now < gauge->expires + gauge->lifetime ?
 					  min(2 * gauge->lifetime, LIFETIME_MAX) :
 					  LIFETIME_MIN;
+		fill_bucket(gauge, now);
+	}
 	gauge->speed = max(speed, 1);
 	gauge->expires = now + gauge->lifetime;
 }
@@ -33,7 +42,8 @@ void gauge_note_sent(struct link_gauge *gauge, u64 size, u64 waited_ns, u64 now)
 	}
 	gauge->carried += size;
 	gauge->carried_behind += size;
-	gauge->has_waited |= !!waited_ns;
+	if (!gauge->speed && waited_ns >= LONG_WAIT_NS && gauge->carried < TRIAL_BYTES)
+		fill_bucket(gauge, now);
 	gauge->window_bytes += size;
 	gauge->window_waited += waited_ns;
 	if (gauge->window_waited >= WINDOW_NS / SHARE)
@@ -61,12 +71,13 @@ void gauge_note_caught_up(struct link_gauge *gauge)
 	gauge->behind_since = 0;
 }
 
-/* A queue may be there only because the sender has had no CPU yet. */
-static u64 trial_queue(const struct link_gauge *gauge)
+/* Unless the sender waits for the link, a queue is there only because it has had no CPU yet. */
+static bool trial_allows_plain(const struct link_gauge *gauge, u64 unsent)
 {
-	bool untried = !gauge->lifetime && !gauge->has_waited && !READ_ONCE(gauge->sender_waits);
-
-	return gauge->carried / TRIAL_GROWTH + untried * FIRST_TRIAL_BYTES;
+	if (gauge->carried < PACKED_FIRST)
+		return false;
+	return unsent <= (READ_ONCE(gauge->sender_waits) ? gauge->carried / TRIAL_GROWTH :
+							   gauge->carried * TRIAL_GROWTH);
 }
 
 bool gauge_allows_plain(struct link_gauge *gauge, u64 size, u64 unsent, u64 now)
@@ -80,8 +91,9 @@ bool gauge_allows_plain(struct link_gauge *gauge, u64 size, u64 unsent, u64 now)
 	speed = min(gauge->speed ?: -1ULL, gauge->cap ?: -1ULL);
 	/* A leaky bucket. Its limit lets it recover soon after a flood. */
 	gauge->busy_until = min(max(gauge->busy_until, now) + size * SHARE * SECOND / speed,
-				now + 2 * BURST_NS);
-	if (gauge->busy_until > now + BURST_NS)
+				now + 2 * WINDOW_NS);
+	if (gauge->busy_until > now + WINDOW_NS)
 		return false;
-	return unsent <= (speed == -1ULL ? trial_queue(gauge) : speed / (SECOND / BURST_NS));
+	return speed == -1ULL ? trial_allows_plain(gauge, unsent) :
+				unsent <= speed / (SECOND / WINDOW_NS);
 }

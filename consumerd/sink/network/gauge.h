@@ -4,9 +4,10 @@
  * half of it, which leaves the rest to the traced programs' own traffic.
  *
  * A link shows its speed only by making the sender wait, and for half of a window: congestion
- * control makes even the fastest pause at times. Until then the link is tried with a queue that
- * grows with what it has carried, so a slow one gets only a few packets uncompressed. A speed is
- * forgotten after a second, and the link tried again; each trial that fails doubles that time.
+ * control makes even the fastest pause at times. Until then it is on trial. It first gets
+ * compressed packets, and then plain ones for a queue that grows with what it has carried; early
+ * on, one long wait puts that off. A speed is forgotten after a second, and each trial that fails
+ * doubles that time.
  */
 #ifndef WISP_CONSUMERD_SINK_NETWORK_GAUGE_H
 #define WISP_CONSUMERD_SINK_NETWORK_GAUGE_H
@@ -31,9 +32,8 @@ struct link_gauge {
 	u64 carried_behind;
 
 	bool sender_waits; /* now; it is set without the lock */
-	bool has_waited;
-	u64 carried;	/* since the trial began */
-	u64 busy_until; /* were all packets sent plain, at half the speed */
+	u64 carried;	   /* since the trial began */
+	u64 busy_until;	   /* were all packets sent plain, at half the speed */
 };
 
 /* Sending @size bytes has just ended, and had to wait so long for the network. */
