@@ -9,16 +9,16 @@ than recording it, so the share that was lost has rows too.
 - The cost of a probe is a thread's elapsed time over its events, the first included. With a thread
   on every CPU, the daemon's work comes out of that time too.
 - The warm ring is the same run, after six laps of the ring and a rest.
-- For slow batches, every 200 probes are timed in the thread's CPU time, with one read of that clock.
-  The slow ones are the slowest thousandth: a ring's first lap has more sub-buffers than that.
+- For slow batches, every 200 probes are timed in the thread's CPU time, with one read of that
+  clock. The slow ones are the slowest thousandth: a first lap has more sub-buffers than that.
 - The first probe is timed by itself. LTTng's library connects and maps its rings before main().
 """
 import shutil
 from functools import partial
-from typing import Iterator, Sequence
+from typing import Callable, Iterator, Sequence
 
-from measure import (CPUS, Figures, Median, Row, count_quickly, interleave, plural, repeats, require,
-                     sized)
+from measure import (CPUS, Figures, Median, Row, count_quickly, interleave, plural, repeats,
+                     require, sized)
 from pair import Side, both
 
 EVENTS = int(sized(1_500_000))
@@ -39,14 +39,15 @@ def new_run(side: Side, **settings: float) -> Figures:
 
 def fresh_rows(sides: Sequence[Side]) -> Iterator[Row]:
     wisp, lttng = sides
-    variants: dict[object, Figures] = {**{threads: {"workers": threads} for threads in THREADS},
-                                       "batches": {"batch": BATCH}}
-    runs = interleave({**{(side, name): partial(new_run, side, **settings)
-                          for name, settings in variants.items() for side in sides},
-                       **{(wisp, ("warm", threads)): partial(new_run, wisp, workers=threads, warm=WARM)
-                          for threads in THREADS},
-                       (wisp, "counter"): partial(wisp.workload, "hello", counter=1, events=EVENTS)},
-                      repeats(11))
+    variants: dict[tuple[Side, object], Callable[[], Figures]] = {
+        (wisp, "counter"): partial(wisp.workload, "hello", counter=1, events=EVENTS)}
+    for threads in THREADS:
+        variants[wisp, ("warm", threads)] = partial(new_run, wisp, workers=threads, warm=WARM)
+        for side in sides:
+            variants[side, threads] = partial(new_run, side, workers=threads)
+    for side in sides:
+        variants[side, "batches"] = partial(new_run, side, batch=BATCH)
+    runs = interleave(variants, repeats(11))
 
     def median(side: Side, variant: object, key: str) -> Median:
         return Median(figures[key] for figures in runs[side, variant])
@@ -58,7 +59,8 @@ def fresh_rows(sides: Sequence[Side]) -> Iterator[Row]:
         yield Row(what, "ns", ours, "LTTng", theirs, "at most 1/6", ours <= theirs / 6)
         yield Row(what, "ns", ours, "a warm ring", warm, "at most 1.25", ours <= 1.25 * warm)
         ours, theirs = (median(side, threads, "lost") for side in sides)
-        yield Row("events lost in those runs", "%", ours, "LTTng", theirs, "no more", ours <= theirs)
+        yield Row("events lost in those runs", "%", ours, "LTTng", theirs, "no more",
+                  ours <= theirs)
     warm, counter = median(wisp, ("warm", 1), "ns"), median(wisp, "counter", "ns")
     yield Row("a warm probe", "ns", warm, "cycle counter", counter, "at most 1.25",
               warm <= 1.25 * counter)

@@ -6,7 +6,7 @@ probes goes round them. A control adds one such line. This does not see the daem
 and it can miss a write that few bursts make, such as the one that wakes a sleeping daemon.
 
 Page faults are one thread's, on a ring of 32 MiB that is drained to disk: over its first lap; over
-laps 9 and 10, in which wisp's daemon moves the ring to huge pages; and over two laps of a ring
+laps 5 and 6, in which wisp's daemon moves the ring to huge pages; and over two laps of a ring
 that has settled. The kernel counts pages that are mapped in bulk too. What a tracer maps
 before `main` is left out.
 
@@ -119,8 +119,8 @@ def page_faults(side: Side, warm: int, settled: bool = False, **settings: float)
 def fault_rows(sides: Sequence[Side]) -> Iterator[Row]:
     ours, theirs = (page_faults(side, 1, events=LAP) for side in sides)
     yield Row("page faults in the first lap of a ring", "", ours, "LTTng", theirs)
-    ours, theirs = (page_faults(side, 8 * LAP, events=2 * LAP, pace=1.5e9 / LAP) for side in sides)
-    yield Row("page faults in laps 9 and 10", "", ours, "LTTng", theirs)
+    ours, theirs = (page_faults(side, 4 * LAP, events=2 * LAP, pace=1.5e9 / LAP) for side in sides)
+    yield Row("page faults in laps 5 and 6", "", ours, "LTTng", theirs)
     ours, theirs = (page_faults(side, LAP, True, events=2 * LAP) for side in sides)
     yield Row("page faults once warm", "", ours, "LTTng", theirs, "none", not ours)
 

@@ -6,10 +6,9 @@ have their default size, and get 64 KiB of events before each request that has t
 event is counted back. A figure is the median of 5 sessions.
 
 The work for all rings is still done on this machine's few CPUs, so a request's elapsed time grows
-with the rings. The part that more CPUs would not shorten is the control thread's own work. To show
-it, each request also has a row for the CPU time of that thread, which takes a share of the parallel
-work too: 1/2 on two CPUs. The pause is the time for which the rotation held the drainers'
-locks.
+with the rings. The part that more CPUs would not shorten is the control thread's own work, so each
+request also has a row for the CPU time of that thread. The pause is the time for which the rotation
+held the drainers' locks.
 
 For the last rows, a second session records a steady 5 million events a second, while the first
 rotates or takes snapshots of full rings without a rest. Its program has no rseq, so the daemon has
@@ -91,7 +90,8 @@ def one_session(machine: Machine, costs: Costs) -> None:
     machine.timed(costs, "stop")
     costs["drain", "daemon's CPU for a million events"].append(
         (cpu_ns([machine.pid]) - spent) / fired)
-    costs["rotate", "pause"].append(json.loads(machine("status", "--json"))["longest_pause_ns"] / 1e6)
+    status = json.loads(machine("status", "--json"))
+    costs["rotate", "pause"].append(status["longest_pause_ns"] / 1e6)
     machine.timed(costs, "destroy")
     require("wisp", count_quickly(trace)[0], fired)
     shutil.rmtree(trace)
@@ -112,8 +112,8 @@ def lost_by_a_bystander(machine: Machine, *request: str) -> tuple[int, int]:
     machine.fill(40_000)
     trace, served = machine.begin(), 0
     settings = f"seconds={BYSTANDER_SECONDS}", "events=1e15", f"spin={BYSTANDER_PACE_NS}"
-    with subprocess.Popen([BUILD / "bench/workloads/hello-wisp", *settings], env={**machine.env, **NO_RSEQ},
-                          stdout=subprocess.PIPE) as writer:
+    with subprocess.Popen([BUILD / "bench/workloads/hello-wisp", *settings],
+                          env={**machine.env, **NO_RSEQ}, stdout=subprocess.PIPE) as writer:
         while writer.poll() is None:
             if "rotate" in request:
                 machine.fill()
@@ -129,6 +129,13 @@ def lost_by_a_bystander(machine: Machine, *request: str) -> tuple[int, int]:
     return lost, served
 
 
+def bystander_rows(machine: Machine) -> Iterator[Row]:
+    for words in ("rotate", "rings"), ("snapshot", "record", "-s", "rings"):
+        lost, served = lost_by_a_bystander(machine, *words)
+        yield Row(f"{machine.cpus:,} rings: lost by another session, over {served} × {words[0]}",
+                  "events", lost, target="none", met=not lost)
+
+
 def rows() -> Iterator[Row]:
     if os.geteuid():
         return left_out("many rings", "a /sys of the daemon's own takes root")
@@ -142,7 +149,5 @@ def rows() -> Iterator[Row]:
             for (request, measure), runs in costs.items() if cpus > SIZES[0] else ():
                 yield Row(f"{cpus:,} rings: {request}, {measure}", "ms", Median(runs),
                           f"{SIZES[0]} rings", Median(few[request, measure]))
-            for words in (("rotate", "rings"), ("snapshot", "record", "-s", "rings")) * (cpus == 1024):
-                lost, served = lost_by_a_bystander(machine, *words)
-                yield Row(f"{cpus:,} rings: events lost by another session, over {served} × {words[0]}",
-                          "", lost, target="none", met=not lost)
+            if cpus == SIZES[-1]:
+                yield from bystander_rows(machine)

@@ -6,9 +6,9 @@ needs it, and its collector stores plain CTF. Sender and collector share this ma
 network namespace of their own, which takes root. The slow link is that loopback with an MTU of
 1500, shaped by tc to 100 Mbit/s.
 
-wisp uses TLS, except in the first row for the collector's CPU, since lttng-relayd has no encryption.
-wisp's collector syncs all that it stores, and lttng-relayd nothing. So this program syncs
-lttng-relayd's files once, at the end, and that CPU time counts as lttng-relayd's.
+wisp uses TLS, except in the first row for the collector's CPU, since lttng-relayd has no
+encryption. wisp's collector syncs all that it stores, and lttng-relayd nothing. So this program
+syncs lttng-relayd's files once, at the end, and that CPU time counts as lttng-relayd's.
 
 The real traces are all heap calls of Python parsing its own library, and of Perl counting the words
 in it, through each tracer's own malloc wrapper. The loop is the probe of bench_probe.py.
@@ -212,7 +212,8 @@ def compare(wisp: Route, unencrypted: Route, lttng: Route) -> Iterator[Row]:
     run(*"tc qdisc add dev lo root tbf rate 100mbit burst 128k latency 50ms".split())
     yield faster("100 Mbit/s, the loop", wisp.loop(15_000_000), lttng.loop(1_500_000), 4)
     for name, command, times in ("Perl", PERL, 4), ("Python", PYTHON, 8):
-        ours = sorted((wisp.heap_calls(command) for _ in range(repeats(5))), key=lambda run: run.rate)
+        ours = [wisp.heap_calls(command) for _ in range(repeats(5))]
+        ours.sort(key=lambda run: run.rate)
         middle, theirs = ours[len(ours) // 2], lttng.heap_calls(command)
         yield faster(f"100 Mbit/s, {name}'s heap calls", middle, theirs, times)
         size = Median(run.wire_bytes for run in ours)

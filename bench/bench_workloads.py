@@ -20,8 +20,8 @@ misses the target if it lost the larger share. Figures are medians, with the ran
 verdict is given only if the rounds agree on it: all of them, or from 8 rounds up enough for 90%
 confidence.
 
-hello offers wisp several times as many events a second as LTTng. So for losses, wisp runs again with
-a busy wait after each probe, which brings the rate down to a little over LTTng's.
+hello offers wisp several times as many events a second as LTTng. So for losses, wisp runs again
+with a busy wait after each probe, which brings the rate down to a little over LTTng's.
 
 Root traces this machine's kernel with wisp's module if the kernel's headers are there, and with
 LTTng's if lttng-modules is installed. Unless both load, they are also compared in a guest; see

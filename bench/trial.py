@@ -128,10 +128,11 @@ class Trial:
 
     def loss_verdict(self, place: str) -> Verdict:
         both = self.matched[place], self.runs["LTTng", place]
-        ours, theirs = (f"{percent_lost(runs):.3g}% of one in "
-                        f"{digits(Median(run.outcome.cost for run in runs))} ns" for runs in both)
+        costs = [Median(run.outcome.cost for run in runs) for runs in both]
+        ours, theirs = (f"{percent_lost(runs):.3g}% of one in {digits(cost)} ns"
+                        for runs, cost in zip(both, costs))
         met = "yes" if percent_lost(both[0]) <= percent_lost(both[1]) else "NO"
-        if Median(run.outcome.cost for run in both[0]) > Median(run.outcome.cost for run in both[1]):
+        if costs[0] > costs[1]:
             met = "NO: a lower rate"
         return Verdict((f"lost at LTTng's rate: {self.title()}, to {place}", ours,
                         f"LTTng {theirs}", "", "no more", met))

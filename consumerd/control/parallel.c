@@ -11,7 +11,7 @@
 
 #define SMALL_JOB_NS (500 * MICROSECOND)
 
-struct job {
+struct parallel_job {
 	u32 count;
 	parallel_work *work;
 	void *data;
@@ -24,7 +24,7 @@ struct job {
 
 static void *help(void *job);
 
-static bool start_helper(struct job *job, pthread_t *thread)
+static bool start_helper(struct parallel_job *job, pthread_t *thread)
 {
 	return READ_ONCE(job->next_group) < job->count &&
 	       __atomic_add_fetch(&job->threads, 1, __ATOMIC_RELAXED) <=
@@ -33,7 +33,7 @@ static bool start_helper(struct job *job, pthread_t *thread)
 }
 
 /* The threads form a tree, in which each waits for those that it has started. */
-static void take_part(struct job *job, u32 helpers_wanted)
+static void take_part(struct parallel_job *job, u32 helpers_wanted)
 {
 	pthread_t helpers[2];
 	u32 started = 0, group;
@@ -56,18 +56,20 @@ static void *help(void *job)
 static void *lead(void *job)
 {
 	help(job);
-	eventfd_write(((struct job *)job)->done, 1);
+	eventfd_write(((struct parallel_job *)job)->done, 1);
 	return NULL;
 }
 
-static struct job job_of(u32 count, parallel_work *work, void *data)
+static struct parallel_job job_of(u32 count, parallel_work *work, void *data)
 {
-	return (struct job){ count, work, data, placement_allowed_count(), -1, .threads = 1 };
+	return (struct parallel_job){
+		count, work, data, placement_allowed_count(), -1, .threads = 1
+	};
 }
 
 void parallel_for(u32 count, parallel_work *work, void *data)
 {
-	struct job job = job_of(count, work, data);
+	struct parallel_job job = job_of(count, work, data);
 	u64 alone_until = now_ns(CLOCK_MONOTONIC) + SMALL_JOB_NS;
 
 	while (job.next_group < count && now_ns(CLOCK_MONOTONIC) < alone_until)
@@ -78,7 +80,7 @@ void parallel_for(u32 count, parallel_work *work, void *data)
 void parallel_for_serving(u32 count, u32 threads, parallel_work *work, void *data, const void *busy)
 {
 	autoclose int done = eventfd(0, EFD_CLOEXEC);
-	struct job job = job_of(count, work, data);
+	struct parallel_job job = job_of(count, work, data);
 	pthread_t leader;
 
 	job.done = done;

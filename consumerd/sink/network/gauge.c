@@ -3,12 +3,12 @@
 
 #include "common/base/guard.h"
 #include "common/base/units.h"
+#include "core/ring.h"
 
 #define SHARE 2
 #define WINDOW_NS (100 * MILLISECOND)
 #define BEHIND_MAX_NS (300 * MILLISECOND) /* longer than a collector takes to sync */
 #define LONG_WAIT_NS (3 * MILLISECOND)
-#define PACKED_FIRST (256 * KIB)
 #define TRIAL_BYTES (2 * MIB)
 #define TRIAL_GROWTH 4
 #define LIFETIME_MIN SECOND
@@ -74,10 +74,9 @@ void gauge_note_caught_up(struct link_gauge *gauge)
 /* Unless the sender waits for the link, a queue is there only because it has had no CPU yet. */
 static bool trial_allows_plain(const struct link_gauge *gauge, u64 unsent)
 {
-	if (gauge->carried < PACKED_FIRST)
-		return false;
-	return unsent <= (READ_ONCE(gauge->sender_waits) ? gauge->carried / TRIAL_GROWTH :
-							   gauge->carried * TRIAL_GROWTH);
+	if (READ_ONCE(gauge->sender_waits))
+		return unsent <= gauge->carried / TRIAL_GROWTH;
+	return unsent <= WISP_BATCH_MAX + gauge->carried * TRIAL_GROWTH;
 }
 
 bool gauge_allows_plain(struct link_gauge *gauge, u64 size, u64 unsent, u64 now)

@@ -4,10 +4,9 @@
  * half of it, which leaves the rest to the traced programs' own traffic.
  *
  * A link shows its speed only by making the sender wait, and for half of a window: congestion
- * control makes even the fastest pause at times. Until then it is on trial. It first gets
- * compressed packets, and then plain ones for a queue that grows with what it has carried; early
- * on, one long wait puts that off. A speed is forgotten after a second, and each trial that fails
- * doubles that time.
+ * control makes even the fastest pause at times. Until then it is on trial, and gets plain packets
+ * for a queue that grows with what it has carried; early on, one long wait puts that off. A speed
+ * is forgotten after a second, and each trial that fails doubles that time.
  */
 #ifndef WISP_CONSUMERD_SINK_NETWORK_GAUGE_H
 #define WISP_CONSUMERD_SINK_NETWORK_GAUGE_H

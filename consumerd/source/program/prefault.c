@@ -19,6 +19,7 @@
 #define LEAD_FACTOR 2 /* times what the ring took in the latest window */
 #define LAPS 4	      /* by then, small pages have cost about as much as it costs to replace them */
 #define COLLAPSE_TRIES 16
+#define COLLAPSED_AT_ONCE 4 /* by a drainer: a few milliseconds */
 
 struct ring_pages {
 	const struct ring_reader *reader;
@@ -272,6 +273,7 @@ void prefault_free(struct prefault *prefault)
 void prefault_tend(struct prefault *prefault, u32 group)
 {
 	struct page_maker *maker = &prefault->groups[group];
+	u32 left = COLLAPSED_AT_ONCE;
 
 	smp_mb(); /* Pairs with doorbell_listen(). */
 	if (is_running(maker) && READ_ONCE(maker->restart.listening))
@@ -282,7 +284,7 @@ void prefault_tend(struct prefault *prefault, u32 group)
 			continue;
 		if (!maker->writers_wait)
 			return doorbell_ring(maker->doorbell);
-		if (collapse_one(ring))
-			return;
+		while (left && collapse_one(ring))
+			left--;
 	}
 }
