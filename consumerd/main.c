@@ -173,6 +173,7 @@ static int run(const char **arguments)
 	ctf_clock_start_measuring();
 	set_up_process();
 	placement_start_up(on_demand);
+	parallel_start_up();
 	error = check_descriptors(process_prepare_daemon()) ?: serve();
 	loop_remove(signals);
 	/* Two commands may both start one. The loser has nothing to report. */

@@ -16,11 +16,18 @@ struct parallel_job {
 	parallel_work *work;
 	void *data;
 	u32 threads_max;
-	int done; /* an eventfd, or -1 */
 
 	u32 next_group;
 	u32 threads;
 };
+
+static int done = -1; /* an eventfd, for the one job during which the loop is served */
+static bool serving;
+
+void parallel_start_up(void)
+{
+	done = eventfd(0, EFD_CLOEXEC);
+}
 
 static void *help(void *job);
 
@@ -56,15 +63,13 @@ static void *help(void *job)
 static void *lead(void *job)
 {
 	help(job);
-	eventfd_write(((struct parallel_job *)job)->done, 1);
+	eventfd_write(done, 1);
 	return NULL;
 }
 
 static struct parallel_job job_of(u32 count, parallel_work *work, void *data)
 {
-	return (struct parallel_job){
-		count, work, data, placement_allowed_count(), -1, .threads = 1
-	};
+	return (struct parallel_job){ count, work, data, placement_allowed_count(), .threads = 1 };
 }
 
 void parallel_for(u32 count, parallel_work *work, void *data)
@@ -79,14 +84,15 @@ void parallel_for(u32 count, parallel_work *work, void *data)
 
 void parallel_for_serving(u32 count, u32 threads, parallel_work *work, void *data, const void *busy)
 {
-	autoclose int done = eventfd(0, EFD_CLOEXEC);
 	struct parallel_job job = job_of(count, work, data);
 	pthread_t leader;
 
-	job.done = done;
 	job.threads_max = min(job.threads_max, threads);
-	if (done < 0 || pthread_create(&leader, NULL, lead, &job))
+	if (done < 0 || serving || pthread_create(&leader, NULL, lead, &job))
 		return take_part(&job, 0);
+	serving = true;
 	loop_serve_others(busy, done);
+	serving = false;
+	eventfd_read(done, &(eventfd_t){ 0 });
 	pthread_join(leader, NULL);
 }

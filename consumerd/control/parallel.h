@@ -9,6 +9,9 @@
 
 #include "core/port.h"
 
+/* Takes its descriptor now, so that a flush has one more when they are short. */
+void parallel_start_up(void);
+
 typedef void parallel_work(void *data, u32 group);
 
 /*

@@ -76,5 +76,6 @@ int main(void)
 	};
 
 	placement_start_up(false);
+	parallel_start_up();
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
