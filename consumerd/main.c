@@ -14,6 +14,7 @@
 #include "common/command/command.h"
 #include "common/proc/process.h"
 #include "common/wire/control.h"
+#include "consumerd/control/parallel.h"
 #include "consumerd/control/server.h"
 #include "consumerd/session/placement.h"
 #include "consumerd/session/trigger.h"

@@ -167,7 +167,9 @@ void tail_end_snapshots(struct buffer *buffer, bool stored)
 		free(ends[ring].holes.items);
 		if (!stored || buffer->spec.geometry.overwrite || !buffer_ring_in_use(buffer, ring))
 			continue;
-		buffer->readers[ring] = ends[ring].reader;
+		/* Other threads read the rest of it, which never changes, without a lock. */
+		buffer->readers[ring].at = ends[ring].reader.at;
+		buffer->readers[ring].due = ends[ring].reader.due;
 		ring_release(&buffer->readers[ring]);
 	}
 }
