@@ -182,6 +182,15 @@ def scribble(path, chance):
                       chance.choice(extents) + 8 * chance.randrange(chance.choice([8, 50, 512])))
 
 
+def spoil_count(path, events):
+    """Of the ring that has had so many events. Random words may miss all that the daemon reads."""
+    with open(path, "r+b", buffering=0) as file:
+        at = os.lseek(file.fileno(), 0, os.SEEK_DATA)
+        while os.pread(file.fileno(), 8, at) != events.to_bytes(8, "little"):
+            at = os.lseek(file.fileno(), at + 4096, os.SEEK_DATA)
+        os.pwrite(file.fileno(), (events << 20).to_bytes(8, "little"), at)
+
+
 @as_root
 @both_paths
 @pytest.mark.parametrize("mode", ["--discard", "--overwrite"])
@@ -191,8 +200,11 @@ def test_a_scribbler_harms_neither_the_daemon_nor_another_users_events(wisp, tmp
     status = wisp.json("daemon", "status")
     innocent, chance = Writer(wisp), random.Random(7)
     vandal = Writer(wisp, {**path, "LD_PRELOAD": str(public / "lib/libwisp.so.1")},
-                    (public / "bin/writer",), user=61001).do("fire 1000")
+                    ("taskset", "-c", min(os.sched_getaffinity(0)), public / "bin/writer"),
+                    user=61001).do("fire 1000")
     rings, = Path(status["folder"][:-1] + "61001").glob("ring-*")
+    spoil_count(rings, 1000)
+    vandal.do("fire 1")
     for _ in range(40):
         wisp("status")
         scribble(rings, chance)
