@@ -25,6 +25,7 @@ struct ring_pages {
 	const struct ring_reader *reader;
 	u32 number;
 	u64 backed; /* our own copy of the ring's */
+	u64 wanted; /* it only grows, so that a delay of this thread does not shorten the lead */
 
 	u64 head; /* at the last look */
 	u64 window_head;
@@ -97,9 +98,10 @@ static u64 wanted_now(struct ring_pages *ring)
 		ring->window_head = ring->head;
 	}
 	ring->head = min(max(head_of(ring), ring->head), size);
-	if (ring->head < WISP_RING_ALIGN)
-		return 0;
-	return min(ring->head + LEAD_FACTOR * (ring->head - ring->window_head), size);
+	if (ring->head >= WISP_RING_ALIGN)
+		ring->wanted = max(ring->wanted,
+				   ring->head + LEAD_FACTOR * (ring->head - ring->window_head));
+	return ring->wanted;
 }
 
 /* A full /dev/shm is for the writers to find and report. */
