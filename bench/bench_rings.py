@@ -52,7 +52,7 @@ class Machine(WispSide):
 
     def fill(self, events: int = EVENTS) -> int:
         run(BUILD / "tests/programs/many_cpus", events, *range(self.cpus),
-            env={**self.env, **NO_RSEQ, "WISP_ALLOW_BLOCKING": "1"})
+            env={**self.env, **NO_RSEQ})
         return events * self.cpus
 
     def open(self, *options: object) -> Path:

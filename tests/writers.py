@@ -14,6 +14,7 @@ from harness import BUILD, LIBRARY, program, wait_until
 WRITER = program("writer")
 PRELOAD = {"LD_PRELOAD": str(LIBRARY)}
 NO_RSEQ = {"GLIBC_TUNABLES": "glibc.pthread.rseq=0"}
+ON_ONE_CPU = ("taskset", "-c", min(os.sched_getaffinity(0)), WRITER)
 TINY = ("--subbuf-size", "4k", "--num-subbuf", 2)
 
 both_paths = pytest.mark.parametrize("path", [{}, NO_RSEQ], ids=["rseq", "portable"])

@@ -11,9 +11,7 @@
 
 #define TLS_FIRST_BYTE 0x16
 #define REFUSAL_LINGER_NS SECOND
-#define UNSENT_MAX                                                                    \
-	(128 * KIB) /* so that a queue shows in the spool, and not only in the socket \
-		     */
+#define UNSENT_MAX (128 * KIB) /* in the socket, so that a queue shows in the spool */
 #define COPIED_PIECE (64 * KIB)
 #define DEAD_LINK_MS 15000 /* without an answer from the other side's kernel */
 
@@ -57,10 +55,11 @@ static int recover(struct link *link, ssize_t result, short events)
 {
 	int cause = result || link->tls ? errno : 0;
 
-	if (!link->tls && cause != EAGAIN && cause != EINTR)
-		return broken(cause);
-	if (!link->tls)
+	if (!link->tls) {
+		if (cause != EAGAIN && cause != EINTR)
+			return broken(cause);
 		return events == POLLOUT ? wait_for_room(link) : wait_for(link, events);
+	}
 	switch (SSL_get_error(link->tls, result)) {
 	case SSL_ERROR_WANT_READ:
 		return wait_for(link, POLLIN);

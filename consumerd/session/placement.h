@@ -33,8 +33,7 @@ int placement_start_thread(pthread_t *thread, const char *job, u32 group, void *
 			   void *data);
 void placement_join_thread(pthread_t thread);
 
-/* For a thread that others lose events by waiting for: it then gets a CPU sooner, and more of it.
- */
+/* For a thread whose delay loses events: it then gets a CPU sooner, and more of it. */
 void placement_hurry_this_thread(void);
 
 /* Has each ring's memory come from its CPU's node, whoever touches it first. */

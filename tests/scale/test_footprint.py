@@ -10,12 +10,11 @@ import pytest
 
 import judge
 from harness import WISP, run, wait_until
-from writers import WRITER, Writer, begin, daemon_pid, kill_daemon
+from writers import ON_ONE_CPU, Writer, begin, daemon_pid, kill_daemon
 
 MIB = 1 << 20
 EVENTS = 1_500_000  # three laps of a ring
 RING = ("--subbuf-size", "256k", "--num-subbuf", 32, "--blocking-timeout", "inf")
-ON_ONE_CPU = ("taskset", "-c", min(os.sched_getaffinity(0)), WRITER)
 
 
 @pytest.fixture

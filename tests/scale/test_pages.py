@@ -7,12 +7,10 @@ import pytest
 
 import judge
 from harness import wait_until
-from writers import WRITER, Writer, begin, both_paths, frozen_daemon
+from writers import ON_ONE_CPU, Writer, begin, both_paths, frozen_daemon
 
 KIB = 1 << 10
 EVENT_BYTES = 17
-CPU = min(os.sched_getaffinity(0))
-ON_ONE_CPU = ("taskset", "-c", CPU, WRITER)
 
 
 def ring_bytes(wisp):

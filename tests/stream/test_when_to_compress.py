@@ -23,8 +23,9 @@ def connect(alpha, *options):
     wait_until(lambda: alpha.delivery()["connected"], "the sender is connected")
 
 
-def until_each_event_takes(alpha, collector, wanted):
-    """Sends bursts of events until the bytes for each are as wanted."""
+def test_a_link_with_room_gets_packets_as_they_are(collector, alpha, key):
+    collector.start(*key)
+    connect(alpha, *key, "--live")
     emit, total = alpha.load(), 0
 
     def bytes_for_each_of_more_events():
@@ -35,15 +36,9 @@ def until_each_event_takes(alpha, collector, wanted):
         return sum(after[part] - before[part]
                    for part in ("acknowledged_bytes", "unsent_bytes")) / 100_000
 
-    wait_until(lambda: wanted(bytes_for_each_of_more_events()), "the sender has made its choice")
+    wait_until(lambda: bytes_for_each_of_more_events() > EVENT_BYTES, "packets go plain")
     alpha("destroy")
     assert alpha.summary(collector.folder)["by_event"] == {"load:item": total}
-
-
-def test_a_link_with_room_gets_packets_as_they_are(collector, alpha, key):
-    collector.start(*key)
-    connect(alpha, *key, "--live")
-    until_each_event_takes(alpha, collector, lambda size: size > EVENT_BYTES)
 
 
 @pytest.mark.parametrize("at_sender, at_collector", [
@@ -65,7 +60,7 @@ def test_a_slow_link_stays_compressed(collector, alpha, key):
 def test_what_waits_for_a_collector_that_is_down_is_compressed(collector, alpha, key):
     collector.start(*key)
     connect(alpha, *key, "--live")
-    alpha.load()(200_000)  # which ends the link's trial
+    alpha.load()(200_000)
     wait_until(lambda: alpha.json("status")["events"] == 200_000
                and not alpha.delivery()["unsent_bytes"], "they are delivered")
     collector.kill()

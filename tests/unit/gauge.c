@@ -41,7 +41,6 @@ static void a_link_with_room_gets_every_packet_plain(void **state)
 {
 	struct model link = { .speed = 1000 * MIB, .now = SECOND };
 
-	offer(&link, 300 * MIB, 10 * MILLISECOND);
 	assert_int_equal(offer(&link, 300 * MIB, 100 * SECOND), 100);
 }
 

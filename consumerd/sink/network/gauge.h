@@ -18,8 +18,8 @@
 /* Zeroed is a new one. Times are on CLOCK_MONOTONIC. */
 struct link_gauge {
 	pthread_mutex_t lock;
-	u64 cap;   /* the user's limit, in bytes a second, or 0 */
-	u64 speed; /* likewise, as measured */
+	u64 cap;   /* the user's limit, in bytes a second, or 0; it never changes */
+	u64 speed; /* in bytes a second, as measured, or 0 */
 	u64 expires;
 	u64 lifetime;
 

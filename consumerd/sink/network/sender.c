@@ -105,11 +105,10 @@ int sender_start(struct spool *spool, const struct peer *owner, const struct ctf
 
 	*sender = (struct sender){ .spool = spool,
 				   .owner = *owner,
-				   .bandwidth = max(json_get_integer(options, "bandwidth"), 0),
+				   .gauge.cap = max(json_get_integer(options, "bandwidth"), 0),
 				   .stop = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC),
 				   .retry_now = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC),
 				   .clock = *clock };
-	sender->gauge.cap = sender->bandwidth;
 	if (!reaper)
 		reaper = loop_signal(reap, NULL);
 	error = address_parse(json_get_string(spool->manifest, "url"), &sender->address) ?:

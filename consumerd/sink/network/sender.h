@@ -21,7 +21,6 @@ struct sender {
 	struct peer owner;
 	struct address address;
 	SSL_CTX *tls;
-	u64 bandwidth; /* bytes a second, or 0 */
 
 	pthread_t thread;
 	int stop;      /* an eventfd */

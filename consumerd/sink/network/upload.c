@@ -180,7 +180,8 @@ static u64 network_wait(struct upload *upload, u64 before)
 static int send_piece(struct upload *upload, u64 end, u64 now)
 {
 	struct sender *sender = upload->sender;
-	u64 most = sender->bandwidth ? sender->bandwidth / PIECES_A_SECOND + 1 : PIECE_BYTES;
+	u64 bandwidth = sender->gauge.cap;
+	u64 most = bandwidth ? bandwidth / PIECES_A_SECOND + 1 : PIECE_BYTES;
 	u64 waited = upload->link.waited_ns;
 	struct spool_extent extent;
 	ssize_t size = spool_find(sender->spool, sender->position, &extent);
@@ -199,9 +200,9 @@ static int send_piece(struct upload *upload, u64 end, u64 now)
 			now_ns(CLOCK_MONOTONIC));
 	if (upload->between_frames)
 		gauge_note_caught_up(&sender->gauge);
-	if (sender->bandwidth)
+	if (bandwidth)
 		upload->paced_until = max(upload->paced_until, now - SECOND / PIECES_A_SECOND) +
-				      size * SECOND / sender->bandwidth;
+				      size * SECOND / bandwidth;
 	return 0;
 }
 
