@@ -12,6 +12,7 @@
 #define TLS_FIRST_BYTE 0x16
 #define REFUSAL_LINGER_NS SECOND
 #define UNSENT_MAX (128 * KIB) /* in the socket, so that a queue shows in the spool */
+#define DELAYED_SEGMENTS 2     /* whose acknowledgement a receiver may put off */
 #define COPIED_PIECE (64 * KIB)
 #define DEAD_LINK_MS 15000 /* without an answer from the other side's kernel */
 
@@ -33,13 +34,8 @@ static int wait_for(struct link *link, short events)
 static int wait_for_room(struct link *link)
 {
 	u64 began = now_ns(CLOCK_MONOTONIC);
-	int error;
+	int error = wait_for(link, POLLOUT);
 
-	if (link->waiting)
-		WRITE_ONCE(*link->waiting, true);
-	error = wait_for(link, POLLOUT);
-	if (link->waiting)
-		WRITE_ONCE(*link->waiting, false);
 	link->waited_ns += now_ns(CLOCK_MONOTONIC) - began;
 	return error;
 }
@@ -136,12 +132,13 @@ ssize_t link_send_file(struct link *link, int fd, off_t offset, size_t size)
 	return error ?: sent;
 }
 
-u64 link_peer_wait(const struct link *link)
+struct link_flow link_flow(const struct link *link)
 {
 	struct tcp_info info = {};
 
 	getsockopt(link->fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){ sizeof(info) });
-	return info.tcpi_rwnd_limited * MICROSECOND;
+	return (struct link_flow){ info.tcpi_notsent_bytes || info.tcpi_unacked > DELAYED_SEGMENTS,
+				   info.tcpi_rwnd_limited * MICROSECOND };
 }
 
 int link_send(struct link *link, enum frame_type type, const void *body, size_t size)

@@ -18,7 +18,6 @@ struct link {
 	u64 deadline; /* if not 0, on CLOCK_MONOTONIC: progress or not */
 	struct text input;
 	u64 waited_ns; /* for room to write */
-	bool *waiting; /* optional: set during such a wait, for other threads to see */
 	bool mute; /* a write was left unfinished, or TLS has failed: no more frames can follow */
 };
 
@@ -45,8 +44,12 @@ int link_send_json(struct link *link, enum frame_type type, json_t *body); /* ta
 /* Sends some of @size bytes, uncopied unless there is TLS. Gives -ENODATA if it can read none. */
 ssize_t link_send_file(struct link *link, int fd, off_t offset, size_t size);
 
-/* How long the other side's window has been full, in nanoseconds. The kernel counts it in ticks. */
-u64 link_peer_wait(const struct link *link);
+struct link_flow {
+	bool busy;	  /* the other side's kernel lacks some of what has been written */
+	u64 peer_wait_ns; /* for how long its window has been full; the kernel counts in ticks */
+};
+
+struct link_flow link_flow(const struct link *link);
 
 /* Whether receiving would find something, without waiting. */
 bool link_has_input(struct link *link);

@@ -2,9 +2,9 @@
 /*
  * Picks a compression level for each packet: the best that keeps up with the ring's writers.
  *
- * Compressing takes CPU time from the traced host. Streaming does it by default all the same, since
- * it leaves a fifth to a tenth of the bytes to send. A local folder does it only on request, as it
- * also rules out direct writes.
+ * Compressing takes CPU time from the traced host, and leaves a fifth to a tenth of the bytes. So
+ * streaming does it where the link needs that. A local folder does it only on request, as it also
+ * rules out direct writes.
  */
 #ifndef WISP_CONSUMERD_DRAIN_COMPRESS_H
 #define WISP_CONSUMERD_DRAIN_COMPRESS_H

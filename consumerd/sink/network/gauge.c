@@ -6,93 +6,68 @@
 #include "core/ring.h"
 
 #define SHARE 2
-#define WINDOW_NS (100 * MILLISECOND)
-#define BEHIND_MAX_NS (300 * MILLISECOND) /* longer than a collector takes to sync */
-#define LONG_WAIT_NS (3 * MILLISECOND)
-#define TRIAL_BYTES (2 * MIB)
-#define TRIAL_GROWTH 4
-#define LIFETIME_MIN SECOND
-#define LIFETIME_MAX (64 * SECOND)
+#define WINDOW_NS (100 * MILLISECOND) /* over which that share is taken */
+#define HALF_LIFE_NS SECOND
+#define TELLING_BYTES (192 * KIB) /* a little under the usual packet */
+/* A wait this long may go unseen. It is always assumed, so few bytes never show a high speed. */
+#define UNSEEN_NS (4 * MILLISECOND)
 
-/* Nothing goes plain for the next WINDOW_NS. */
-static void fill_bucket(struct link_gauge *gauge, u64 now)
+static void fade(struct link_gauge *gauge, u64 now)
 {
-	gauge->busy_until = now + 2 * WINDOW_NS;
+	u64 halvings = (max(now, gauge->faded_at) - gauge->faded_at) / HALF_LIFE_NS;
+
+	gauge->carried >>= min(halvings, 63);
+	gauge->waited_ns >>= min(halvings, 63);
+	if (halvings || !gauge->carried)
+		gauge->faded_at = now;
 }
 
-static void note_speed(struct link_gauge *gauge, u64 speed, u64 now)
-{
-	if (!gauge->speed) {
-		gauge->lifetime = now < gauge->expires + gauge->lifetime ?
-					  min(2 * gauge->lifetime, LIFETIME_MAX) :
-					  LIFETIME_MIN;
-		fill_bucket(gauge, now);
-	}
-	gauge->speed = max(speed, 1);
-	gauge->expires = now + gauge->lifetime;
-}
-
-void gauge_note_sent(struct link_gauge *gauge, u64 size, u64 waited_ns, u64 now)
+void gauge_note_burst(struct link_gauge *gauge, u64 size, u64 waited_ns, u64 now)
 {
 	GUARD(&gauge->lock);
 
-	if (now - waited_ns > gauge->window_began + WINDOW_NS) {
-		gauge->window_began = now - waited_ns;
-		gauge->window_bytes = gauge->window_waited = 0;
-	}
+	if (size < TELLING_BYTES && waited_ns < UNSEEN_NS)
+		return;
+	fade(gauge, now);
 	gauge->carried += size;
-	gauge->carried_behind += size;
-	if (!gauge->speed && waited_ns >= LONG_WAIT_NS && gauge->carried < TRIAL_BYTES)
-		fill_bucket(gauge, now);
-	gauge->window_bytes += size;
-	gauge->window_waited += waited_ns;
-	if (gauge->window_waited >= WINDOW_NS / SHARE)
-		note_speed(gauge, (double)gauge->window_bytes * SECOND / gauge->window_waited, now);
+	gauge->waited_ns += waited_ns;
 }
 
-/* Through a tunnel or a proxy, a slow link looks like a collector that is busy for good. */
-static void watch_queue(struct link_gauge *gauge, u64 unsent, u64 now)
+static bool speed_is_known(const struct link_gauge *gauge)
 {
-	if (unsent && gauge->behind_since) {
-		if (now < gauge->behind_since + BEHIND_MAX_NS)
-			return;
-		note_speed(gauge,
-			   (double)gauge->carried_behind * SECOND / (now - gauge->behind_since),
-			   now);
-	}
-	gauge->behind_since = now;
-	gauge->carried_behind = 0;
+	return gauge->carried >= TELLING_BYTES || gauge->waited_ns >= WINDOW_NS / SHARE;
 }
 
-void gauge_note_caught_up(struct link_gauge *gauge)
+/* In bytes a nanosecond. */
+static double speed_of(const struct link_gauge *gauge)
 {
-	GUARD(&gauge->lock);
+	double measured = (double)max(gauge->carried, 1) / (gauge->waited_ns + UNSEEN_NS);
+	double cap = (double)gauge->cap / SECOND;
 
-	gauge->behind_since = 0;
+	return cap && (cap < measured || !speed_is_known(gauge)) ? cap : measured;
 }
 
-/* Unless the sender waits for the link, a queue is there only because it has had no CPU yet. */
-static bool trial_allows_plain(const struct link_gauge *gauge, u64 unsent)
+/* Returns whether it holds at most a window's worth. Its limit lets it recover from a flood. */
+static bool fill_bucket(struct link_gauge *gauge, u64 size, u64 now)
 {
-	if (READ_ONCE(gauge->sender_waits))
-		return unsent <= gauge->carried / TRIAL_GROWTH;
-	return unsent <= WISP_BATCH_MAX + gauge->carried * TRIAL_GROWTH;
+	double leak = speed_of(gauge) / SHARE;
+	u64 elapsed = max(now, gauge->leaked_at) - gauge->leaked_at;
+	u64 leaked = leak * min(elapsed, 64 * SECOND), room = leak * WINDOW_NS;
+
+	gauge->level -= min(gauge->level, leaked);
+	gauge->level = min(gauge->level + size, max(2 * room, WISP_BATCH_MAX));
+	gauge->leaked_at += elapsed;
+	return gauge->level <= room;
 }
 
-bool gauge_allows_plain(struct link_gauge *gauge, u64 size, u64 unsent, u64 now)
+bool gauge_allows_plain(struct link_gauge *gauge, u64 size, u64 queued, u64 now)
 {
 	GUARD(&gauge->lock);
-	u64 speed;
+	bool has_room;
 
-	watch_queue(gauge, unsent, now);
-	if (gauge->speed && now > gauge->expires)
-		gauge->speed = gauge->carried = 0;
-	speed = min(gauge->speed ?: -1ULL, gauge->cap ?: -1ULL);
-	/* A leaky bucket. Its limit lets it recover soon after a flood. */
-	gauge->busy_until = min(max(gauge->busy_until, now) + size * SHARE * SECOND / speed,
-				now + 2 * WINDOW_NS);
-	if (gauge->busy_until > now + WINDOW_NS)
-		return false;
-	return speed == -1ULL ? trial_allows_plain(gauge, unsent) :
-				unsent <= speed / (SECOND / WINDOW_NS);
+	fade(gauge, now);
+	has_room = fill_bucket(gauge, size, now);
+	if (!speed_is_known(gauge))
+		return queued < TELLING_BYTES && (has_room || !gauge->cap);
+	return has_room && queued <= speed_of(gauge) * WINDOW_NS;
 }

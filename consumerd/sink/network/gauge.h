@@ -3,10 +3,10 @@
  * Decides whether a link can take packets uncompressed. It can while they would use at most
  * half of it, which leaves the rest to the traced programs' own traffic.
  *
- * A link shows its speed only by making the sender wait, and for half of a window: congestion
- * control makes even the fastest pause at times. Until then it is on trial, and gets plain packets
- * for a queue that grows with what it has carried; early on, one long wait puts that off. A speed
- * is forgotten after a second, and each trial that fails doubles that time.
+ * The link's speed is measured from bursts. A burst lasts from when the sender has something to
+ * send until the other side has it all. Small ones pass through any link's buffers at once, and
+ * tell nothing. So while the speed is unknown, about one packet at a time goes plain, to find it
+ * out. What has been learned fades, and a link that seemed slow is thus tried again.
  */
 #ifndef WISP_CONSUMERD_SINK_NETWORK_GAUGE_H
 #define WISP_CONSUMERD_SINK_NETWORK_GAUGE_H
@@ -18,30 +18,23 @@
 /* Zeroed is a new one. Times are on CLOCK_MONOTONIC. */
 struct link_gauge {
 	pthread_mutex_t lock;
-	u64 cap;   /* the user's limit, in bytes a second, or 0; it never changes */
-	u64 speed; /* in bytes a second, as measured, or 0 */
-	u64 expires;
-	u64 lifetime;
+	u64 cap; /* the user's limit, in bytes a second, or 0; it never changes */
 
-	u64 window_began;
-	u64 window_bytes;
-	u64 window_waited;
+	u64 carried; /* by the bursts that tell something */
+	u64 waited_ns;
+	u64 faded_at;
 
-	u64 behind_since; /* the queue has not been empty since then, or 0 */
-	u64 carried_behind;
-
-	bool sender_waits; /* now; it is set without the lock */
-	u64 carried;	   /* since the trial began */
-	u64 busy_until;	   /* were all packets sent plain, at half the speed */
+	u64 level; /* of a bucket that gets every packet, and leaks at half the speed */
+	u64 leaked_at;
 };
 
-/* Sending @size bytes has just ended, and had to wait so long for the network. */
-void gauge_note_sent(struct link_gauge *gauge, u64 size, u64 waited_ns, u64 now);
+/* A burst of @size bytes has just ended, and has had to wait so long for the network. */
+void gauge_note_burst(struct link_gauge *gauge, u64 size, u64 waited_ns, u64 now);
 
-/* Nothing is left to send. */
-void gauge_note_caught_up(struct link_gauge *gauge);
-
-/* Call it once for each packet, of @size bytes before compression. @unsent bytes are queued. */
-bool gauge_allows_plain(struct link_gauge *gauge, u64 size, u64 unsent, u64 now);
+/*
+ * Call it once for each packet, of @size bytes before compression. @queued bytes are ahead of it,
+ * counted from the start of the current burst.
+ */
+bool gauge_allows_plain(struct link_gauge *gauge, u64 size, u64 queued, u64 now);
 
 #endif

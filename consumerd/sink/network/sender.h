@@ -30,7 +30,7 @@ struct sender {
 	bool finished;
 	bool collector_lost_data; /* the collector has lost what it had acknowledged */
 	u64 sent;		  /* bytes, over all connections */
-	u64 position;		  /* in the spool, up to which it has sent */
+	u64 delivered;		  /* the position in the spool at which the last burst ended */
 	bool stored_compressed;	  /* the collector keeps packets as they come */
 	struct link_gauge gauge;
 

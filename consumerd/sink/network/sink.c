@@ -217,15 +217,15 @@ static bool link_is_the_bottleneck(const struct network *network,
 static bool should_compress(struct network *network, const struct ctf_packet *packet)
 {
 	struct sender *sender = network->sender;
-	u64 position = READ_ONCE(sender->position), now = now_ns(CLOCK_MONOTONIC);
-	u64 unsent = smp_load_acquire(&sender->spool->end) - position;
+	u64 delivered = READ_ONCE(sender->delivered), now = now_ns(CLOCK_MONOTONIC);
+	u64 queued = smp_load_acquire(&sender->spool->end) - delivered;
 
 	if (json_is_boolean(network->compress))
 		return json_is_true(network->compress);
 	if (!READ_ONCE(sender->connected) || READ_ONCE(sender->stored_compressed))
 		return true;
-	return !gauge_allows_plain(&sender->gauge, packet->size, unsent, now) ||
-	       unsent > PLAIN_BACKLOG_MAX ||
+	return !gauge_allows_plain(&sender->gauge, packet->size, queued, now) ||
+	       queued > PLAIN_BACKLOG_MAX ||
 	       spool_waiting(sender->spool) + packet->size > network->bound / PLAIN_SPOOL_SHARE;
 }
 

@@ -10,6 +10,8 @@
 #define PIECE_BYTES (512 * KIB)
 #define PIECES_A_SECOND 50 /* under a bandwidth cap, to keep the rate smooth */
 #define STALL_TIMEOUT (60 * SECOND)
+#define BURST_MAX_NS (300 * MILLISECOND) /* longer than a collector takes to sync */
+#define LOOK_PERIOD MILLISECOND
 #define PINGS_PER_READING 6
 #define PING_PERIOD_MIN (10 * MILLISECOND)
 #define PING_PERIOD_MAX (10 * SECOND)
@@ -20,12 +22,20 @@ struct clock_reading {
 	u64 error;
 };
 
+/* As in gauge.h. It starts at the sender's `delivered`, and its waits add up in the link. */
+struct burst {
+	u64 began;	  /* or 0 */
+	u64 peer_wait_ns; /* the link's, at that time */
+	u64 looked_at;	  /* while all of it is in the kernel's hands, or else 0 */
+};
+
 struct upload {
 	struct sender *sender;
 	struct link link;
+	u64 position; /* in the spool, up to which it has sent */
 	bool between_frames;
 	u64 paced_until;
-	u64 peer_wait_seen; /* of link_peer_wait() */
+	struct burst burst;
 
 	u64 ping_period;
 	u64 ping_due;
@@ -111,7 +121,7 @@ static int take_answer(struct upload *upload)
 	if (frame.type == FRAME_PONG && upload->ping_left)
 		take_pong(upload, number);
 	else if (frame.type == FRAME_ACK && number >= spool->acknowledged &&
-		 number <= upload->sender->position)
+		 number <= upload->position)
 		note_position(upload->sender, number);
 	else
 		return fail(-EPROTO, "it sent a frame '%c' out of turn", frame.type);
@@ -154,9 +164,9 @@ static int greet(struct upload *upload)
 	position = json_get_integer(welcome, "position");
 	if (position < first)
 		WRITE_ONCE(sender->collector_lost_data, true);
-	WRITE_ONCE(sender->position,
-		   min(max(position, first), smp_load_acquire(&sender->spool->end)));
-	note_position(sender, sender->position);
+	upload->position = min(max(position, first), smp_load_acquire(&sender->spool->end));
+	WRITE_ONCE(sender->delivered, upload->position);
+	note_position(sender, upload->position);
 	upload->ping_period = json_get_integer(welcome, "idle_ns") / 3;
 	upload->ping_period = min(max(upload->ping_period, PING_PERIOD_MIN), PING_PERIOD_MAX);
 	upload->link.patience = STALL_TIMEOUT;
@@ -165,16 +175,42 @@ static int greet(struct upload *upload)
 	return 0;
 }
 
-/* Of the link's waits since @before. Those for a busy collector say nothing about the network. */
-static u64 network_wait(struct upload *upload, u64 before)
+static void begin_burst(struct upload *upload, u64 now)
 {
-	u64 waited = upload->link.waited_ns - before, for_peer;
+	upload->burst = (struct burst){ now, link_flow(&upload->link).peer_wait_ns };
+	upload->link.waited_ns = 0;
+}
 
-	if (!waited)
-		return 0;
-	for_peer = min(link_peer_wait(&upload->link) - upload->peer_wait_seen, waited);
-	upload->peer_wait_seen += for_peer;
-	return waited - for_peer;
+static void end_burst(struct upload *upload, u64 waited_ns, u64 now)
+{
+	struct sender *sender = upload->sender;
+
+	gauge_note_burst(&sender->gauge, upload->position - sender->delivered, waited_ns, now);
+	WRITE_ONCE(sender->delivered, upload->position);
+	upload->burst = (struct burst){};
+}
+
+/*
+ * Waits for a busy collector say nothing about the network. But through a tunnel or a proxy, a slow
+ * link looks like a collector that is busy for good, so all of a long burst's time counts.
+ */
+static void follow_burst(struct upload *upload, u64 now)
+{
+	struct burst *burst = &upload->burst;
+	u64 *waited = &upload->link.waited_ns;
+	struct link_flow flow;
+
+	if (now - burst->began >= BURST_MAX_NS)
+		return end_burst(upload, now - burst->began, now);
+	if (!burst->looked_at)
+		return;
+	flow = link_flow(&upload->link);
+	if (!flow.busy)
+		return end_burst(upload,
+				 *waited - min(flow.peer_wait_ns - burst->peer_wait_ns, *waited),
+				 now);
+	*waited += now - burst->looked_at;
+	burst->looked_at = now;
 }
 
 static int send_piece(struct upload *upload, u64 end, u64 now)
@@ -182,24 +218,22 @@ static int send_piece(struct upload *upload, u64 end, u64 now)
 	struct sender *sender = upload->sender;
 	u64 bandwidth = sender->gauge.cap;
 	u64 most = bandwidth ? bandwidth / PIECES_A_SECOND + 1 : PIECE_BYTES;
-	u64 waited = upload->link.waited_ns;
 	struct spool_extent extent;
-	ssize_t size = spool_find(sender->spool, sender->position, &extent);
+	ssize_t size = spool_find(sender->spool, upload->position, &extent);
 
+	if (!upload->burst.began)
+		begin_burst(upload, now);
 	if (!size)
 		size = link_send_file(&upload->link, extent.fd, extent.offset,
-				      min(min(most, extent.size), end - sender->position));
+				      min(min(most, extent.size), end - upload->position));
 	if (size == -ENODATA)
 		return spool_damaged(sender->spool);
 	if (size < 0)
 		return size;
-	WRITE_ONCE(sender->position, sender->position + size);
-	upload->between_frames = sender->position == end;
+	upload->position += size;
+	upload->between_frames = upload->position == end;
+	upload->burst.looked_at = upload->between_frames ? now_ns(CLOCK_MONOTONIC) : 0;
 	WRITE_ONCE(sender->sent, sender->sent + size);
-	gauge_note_sent(&sender->gauge, size, network_wait(upload, waited),
-			now_ns(CLOCK_MONOTONIC));
-	if (upload->between_frames)
-		gauge_note_caught_up(&sender->gauge);
 	if (bandwidth)
 		upload->paced_until = max(upload->paced_until, now - SECOND / PIECES_A_SECOND) +
 				      size * SECOND / bandwidth;
@@ -211,7 +245,7 @@ static int wait_for_work(struct upload *upload, u64 duration)
 	struct pollfd fds[] = { { upload->sender->stop, POLLIN },
 				{ upload->sender->spool->grown, POLLIN },
 				{ upload->link.fd, POLLIN } };
-	struct timespec timeout = timespec_of(duration);
+	struct timespec timeout = timespec_of(upload->burst.looked_at ? LOOK_PERIOD : duration);
 	eventfd_t count;
 
 	ppoll(fds, ARRAY_SIZE(fds), &timeout, NULL);
@@ -227,13 +261,15 @@ static int take_step(struct upload *upload, u64 end)
 
 	if (READ_ONCE(upload->sender->stopping))
 		return fail(-ECANCELED, "the daemon is stopping");
+	if (upload->burst.began)
+		follow_burst(upload, now);
 	if (link_has_input(&upload->link))
 		return take_answer(upload);
 	if (can_ping && upload->pongs == PINGS_PER_READING)
 		return report_clock(upload);
 	if (can_ping && now >= upload->ping_due)
 		return ping(upload);
-	if (upload->sender->position < end)
+	if (upload->position < end)
 		return now < upload->paced_until ?
 			       wait_for_work(upload, upload->paced_until - now) :
 			       send_piece(upload, end, now);
@@ -248,7 +284,6 @@ int upload(struct sender *sender)
 	int error;
 
 	upload.link.cancel = sender->stop;
-	upload.link.waiting = &sender->gauge.sender_waits;
 	error = greet(&upload) ?: measure_clock(&upload);
 	while (!error) {
 		bool released = smp_load_acquire(&sender->released);
