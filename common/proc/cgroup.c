@@ -13,7 +13,7 @@ bool cgroup_is_within(const char *inner, const char *outer)
 }
 
 /* Each line is "ID:CONTROLLERS:PATH". That of version 2 names none, and has all the rest. */
-bool cgroup_holds(const char *membership, const char *controller, const char *path)
+char *cgroup_of(const char *membership, const char *controller)
 {
 	autofree char *text = string_copy(membership);
 	const char *own = NULL;
@@ -26,5 +26,12 @@ bool cgroup_holds(const char *membership, const char *controller, const char *pa
 		if (line && (*controllers ? scan_list_has(controllers, controller) : !own))
 			own = line;
 	}
+	return string_copy(own);
+}
+
+bool cgroup_holds(const char *membership, const char *controller, const char *path)
+{
+	autofree char *own = cgroup_of(membership, controller);
+
 	return own && cgroup_is_within(own, path);
 }

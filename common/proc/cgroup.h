@@ -9,9 +9,12 @@
 bool cgroup_is_within(const char *inner, const char *outer);
 
 /*
- * Whether @membership, the text of /proc/PID/cgroup, puts the process in or under @path, in the
- * hierarchy that has @controller.
+ * The group in which @membership, the text of /proc/PID/cgroup, puts the process, in the hierarchy
+ * that has @controller. It may be NULL. The caller frees it.
  */
+char *cgroup_of(const char *membership, const char *controller);
+
+/* Whether that group is @path or lies under it. */
 bool cgroup_holds(const char *membership, const char *controller, const char *path);
 
 #endif

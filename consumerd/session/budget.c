@@ -7,6 +7,7 @@
 #include "common/base/error.h"
 #include "common/base/file.h"
 #include "common/base/units.h"
+#include "common/proc/cgroup.h"
 #include "consumerd/session/placement.h"
 #include "consumerd/source/source.h"
 #include "core/ioctl.h"
@@ -31,12 +32,29 @@ static u64 host_memory(void)
 	return (u64)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
 }
 
+static u64 limit_in(const char *hierarchy, const char *group, const char *file)
+{
+	struct file_line limit =
+		file_read_line(AT_FDCWD, "/sys/fs/cgroup%s%s/%s", hierarchy, group, file);
+
+	return strtoull(limit.text, NULL, 10) ?: -1ULL;
+}
+
+/* The rings' pages are charged to the daemon's cgroup, and to each one above it. */
 static u64 container_memory(void)
 {
-	autotext struct text limit = {};
+	autotext struct text membership = {};
+	autofree char *group = NULL;
+	u64 least = -1ULL;
 
-	file_read(AT_FDCWD, "/sys/fs/cgroup/memory.max", KIB, &limit);
-	return strtoull(text_string(&limit), NULL, 10) ?: -1ULL;
+	file_read(AT_FDCWD, "/proc/self/cgroup", 64 * KIB, &membership);
+	group = cgroup_of(text_string(&membership), "memory") ?: string_copy("");
+	for (char *end = strchr(group, '\0'); end; end = strrchr(group, '/')) {
+		*end = '\0';
+		least = min(least, min(limit_in("", group, "memory.max"),
+				       limit_in("/memory", group, "memory.limit_in_bytes")));
+	}
+	return least;
 }
 
 static u64 shared_memory_size(void)

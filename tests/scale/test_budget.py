@@ -62,6 +62,24 @@ def test_a_small_container_on_a_large_machine_sizes_by_its_cpuset(wisp):
 
 
 @as_root
+@pytest.mark.parametrize("membership, limited", [
+    ("0::/system.slice/wisp.service", "system.slice/wisp.service/memory.max"),
+    ("0::/system.slice/wisp.service", "system.slice/memory.max"),
+    ("4:memory:/jobs/7\n0::/", "memory/jobs/memory.limit_in_bytes")])
+def test_default_rings_keep_to_the_limit_of_any_cgroup_that_holds_the_daemon(
+        wisp, membership, limited):
+    limit = 16 * 256 * KIB * len(os.sched_getaffinity(0))
+    start_daemon_on(wisp, evenly(2, 1), before=f"""{contained("max")}
+        mkdir -p $(dirname /sys/fs/cgroup/{limited}); echo {limit} >/sys/fs/cgroup/{limited}""")
+    made_up = wisp.home / "cgroup"
+    made_up.write_text(membership + "\n")
+    pid = wisp.json("daemon", "status")["pid"]
+    wisp.run("nsenter", "-m", "-t", pid, "mount", "--bind", made_up, f"/proc/{pid}/cgroup")
+    with_channels(wisp)
+    assert ring_sizes(wisp) == [256 * KIB]
+
+
+@as_root
 def test_channels_share_the_memory_and_one_too_many_is_refused(wisp):
     start_daemon_on(wisp, evenly(64, 2))
     with_channels(wisp, "--memory", "256M", channels=("one", "two", "three"))
