@@ -54,13 +54,28 @@ struct writer {
 	struct tally *tallies;
 	char *name;
 	u32 stream_class;
-	struct ring_streams *rings;
+	struct ring_streams *
+		*rings; /* NULL for each that has had nothing to store; most never do */
 
 	/* These change under the sub-trace's lock. */
 	u32 declared;	   /* how many of the buffer's events are in the metadata */
 	u64 metadata_need; /* the version that its packets depend on */
 	s64 stored_events; /* how many of them the sink has, or -1 if not even the stream class */
 };
+
+static struct ring_streams *streams_of(struct writer *writer, u32 ring)
+{
+	struct ring_streams *streams = writer->rings[ring];
+
+	if (streams)
+		return streams;
+	streams = writer->rings[ring] = zalloc_apart(struct ring_streams, 1);
+	streams->records.ring = ring;
+	for (u8 i = 0; i < LOSS_STREAMS; i++)
+		streams->losses[i] =
+			(struct writer_stream){ .ring = ring, .of_losses = true, .number = i };
+	return streams;
+}
 
 struct sink_trace *trace_new(struct output *output, const char *prefix)
 {
@@ -359,7 +374,7 @@ static struct writer_stream *stream_for(struct writer *writer, struct writer_str
 					u64 begin)
 {
 	struct writer_stream *stream = first,
-			     *last = &writer->rings[first->ring].losses[LOSS_STREAMS - 1];
+			     *last = &streams_of(writer, first->ring)->losses[LOSS_STREAMS - 1];
 
 	while (stream < last && stream->since > begin)
 		stream++;
@@ -400,12 +415,12 @@ static int put_losses(struct writer *writer, u32 ring, const struct ring_span *s
 	if (!span->size && span->end <= span->begin)
 		hole.end = session_now(writer->buffer->channel->session);
 	hole.begin = min(hole.begin, hole.end - 1);
-	return put_hole(writer, writer->rings[ring].losses, &hole);
+	return put_hole(writer, streams_of(writer, ring)->losses, &hole);
 }
 
 static int put_records(struct writer *writer, u32 ring, const struct ring_span *span)
 {
-	struct writer_stream *stream = &writer->rings[ring].records;
+	struct writer_stream *stream = &streams_of(writer, ring)->records;
 	struct ctf_packet packet;
 	int error;
 
@@ -448,7 +463,7 @@ bool writer_put(struct writer *writer, u32 ring, const struct ring_span *span)
  */
 void writer_put_hole(struct writer *writer, u32 ring, const struct hole *hole)
 {
-	int error = put_hole(writer, &writer->rings[ring].losses[1], hole);
+	int error = put_hole(writer, &streams_of(writer, ring)->losses[1], hole);
 
 	tally(writer, ring, (struct totals){ .lost = hole->lost, .gaps = hole->uncounted });
 	if (error)
@@ -457,7 +472,7 @@ void writer_put_hole(struct writer *writer, u32 ring, const struct hole *hole)
 
 u64 writer_counted_until(const struct writer *writer, u32 ring)
 {
-	return writer->rings[ring].losses->time;
+	return writer->rings[ring] ? writer->rings[ring]->losses->time : 0;
 }
 
 bool writer_takes_bulk(const struct writer *writer)
@@ -468,7 +483,7 @@ bool writer_takes_bulk(const struct writer *writer)
 /* The first record becomes a packet of its own, whose padding aligns the rest for direct I/O. */
 bool writer_put_bulk(struct writer *writer, u32 ring, const struct ring_span *spans, u32 count)
 {
-	struct writer_stream *stream = &writer->rings[ring].records, before;
+	struct writer_stream *stream = &streams_of(writer, ring)->records, before;
 	struct ctf_packet packets[1 + WRITER_BULK_MAX];
 	struct ring_span parts[1 + WRITER_BULK_MAX];
 	struct buffer *buffer = writer->buffer;
@@ -496,7 +511,9 @@ bool writer_put_bulk(struct writer *writer, u32 ring, const struct ring_span *sp
 
 void writer_retry(struct writer *writer, u32 ring)
 {
-	for_each_loss_stream(stream, writer->rings[ring])
+	if (!writer->rings[ring])
+		return;
+	for_each_loss_stream(stream, *writer->rings[ring])
 		if (stream->unsettled)
 			put_counts(writer, stream);
 }
@@ -517,13 +534,15 @@ static void move_counts(struct writer *writer, struct writer_stream *to, struct 
 
 void writer_settle(struct writer *writer)
 {
-	struct writer_stream *first = writer->rings[0].losses;
+	struct writer_stream *first = streams_of(writer, 0)->losses;
 
 	store_metadata(writer);
 	for (u32 ring = 0; ring < wisp_ring_total(&writer->buffer->spec.geometry); ring++) {
+		if (!writer->rings[ring])
+			continue;
 		writer_retry(writer, ring);
 		/* With no room for a new file, the first stream, made early for this, counts it. */
-		for_each_loss_stream(stream, writer->rings[ring])
+		for_each_loss_stream(stream, *writer->rings[ring])
 			if (stream->unsettled && !can_be_amended(stream) && stream != first)
 				move_counts(writer, first, stream);
 	}
@@ -555,7 +574,7 @@ struct writer *writer_open(struct sink_trace *trace, struct buffer *buffer, stru
 				   tallies,
 				   string_printf(repeats ? "%s+%u" : "%s", channel, repeats),
 				   subtrace->stream_classes++,
-				   zalloc_apart(struct ring_streams, rings),
+				   zalloc(rings * sizeof(*writer->rings)),
 				   .stored_events = -1 };
 	pthread_mutex_lock(&subtrace->lock);
 	ctf_declare_stream(&subtrace->metadata, writer->stream_class, buffer->spec.contexts);
@@ -564,15 +583,8 @@ struct writer *writer_open(struct sink_trace *trace, struct buffer *buffer, stru
 	writer->metadata_need = ++subtrace->version;
 	pthread_mutex_unlock(&subtrace->lock);
 
-	for (u32 ring = 0; ring < rings; ring++) {
-		writer->rings[ring].records.ring = ring;
-		for (u8 i = 0; i < LOSS_STREAMS; i++)
-			writer->rings[ring].losses[i] = (struct writer_stream){ .ring = ring,
-										.of_losses = true,
-										.number = i };
-	}
 	/* This leaves a packet to amend, should the disk be full when there is a loss to count. */
-	first = writer->rings[0].losses;
+	first = streams_of(writer, 0)->losses;
 	first->time = first->since = buffer->readers[0].at.mark.time;
 	put_counts(writer, first);
 	return writer;
@@ -591,8 +603,12 @@ static void close_group(void *opaque, u32 group)
 	struct writer *writer = opaque;
 
 	vector_for_each(ring, &writer->buffer->drainers[group].rings) {
-		close_stream(writer, &writer->rings[*ring].records);
-		for_each_loss_stream(stream, writer->rings[*ring])
+		autofree struct ring_streams *streams = writer->rings[*ring];
+
+		if (!streams)
+			continue;
+		close_stream(writer, &streams->records);
+		for_each_loss_stream(stream, *streams)
 			close_stream(writer, stream);
 	}
 }
