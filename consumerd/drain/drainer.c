@@ -92,13 +92,25 @@ u64 drainer_flush_period(const struct channel *channel)
 	return min(channel->switch_timer_ns ?: FLUSH_NS, channel->session->live_ns ?: -1ULL);
 }
 
+/*
+ * Groups take turns, so that a ring which is filling does not wait behind all the others' flushes.
+ * But a live viewer needs every group's flush before it can show an event.
+ */
+static u64 next_flush(const struct drainer *drainer, u64 now)
+{
+	const struct channel *channel = drainer->buffer->channel;
+	u64 period = drainer_flush_period(channel);
+	u64 phase = channel->session->live_ns ? 0 : period / topology()->groups * drainer->group;
+
+	return now + period - (now + phase) % period;
+}
+
 static void *run(void *opaque)
 {
 	struct drainer *drainer = opaque;
 	const struct channel *channel = drainer->buffer->channel;
-	u64 period = drainer_flush_period(channel);
 	u64 longest_wait = min(channel->read_timer_ns ?: FLUSH_NS, FLUSH_NS);
-	u64 now = now_ns(CLOCK_MONOTONIC), flush_at = now + period;
+	u64 now = now_ns(CLOCK_MONOTONIC), flush_at = next_flush(drainer, now);
 
 	placement_hurry_this_thread();
 	while (!READ_ONCE(drainer->leaving)) {
@@ -106,7 +118,7 @@ static void *run(void *opaque)
 		now = now_ns(CLOCK_MONOTONIC);
 		drain_once(drainer, now >= flush_at);
 		if (now >= flush_at)
-			flush_at = now + period;
+			flush_at = next_flush(drainer, now);
 		session_progressed(channel->session);
 	}
 	return NULL;
