@@ -11,8 +11,9 @@ request also has a row for the CPU time of that thread. The pause is the time fo
 held the drainers' locks.
 
 For the last rows, a second session records a steady 5 million events a second, while the first
-rotates or takes snapshots of full rings without a rest. Its program has no rseq, so the daemon has
-to find and adopt its rings in the middle of that.
+rotates or takes snapshots of full rings without a rest. A usual program writes to rings that the
+daemon made when the session started. One without rseq makes its own, which the daemon has to find
+and adopt in the middle of that. Each row adds up three runs.
 """
 import json
 import os
@@ -105,7 +106,7 @@ def one_session(machine: Machine, costs: Costs) -> None:
     shutil.rmtree(trace)
 
 
-def lost_by_a_bystander(machine: Machine, *request: str) -> tuple[int, int]:
+def lost_by_a_bystander(machine: Machine, rseq: bool, *request: str) -> tuple[int, int]:
     """Its lost events, and how often the other session served the request meanwhile."""
     busy = machine.open(*["--snapshot"] * ("snapshot" in request))
     machine("start")
@@ -113,7 +114,8 @@ def lost_by_a_bystander(machine: Machine, *request: str) -> tuple[int, int]:
     trace, served = machine.begin(), 0
     settings = f"seconds={BYSTANDER_SECONDS}", "events=1e15", f"spin={BYSTANDER_PACE_NS}"
     with subprocess.Popen([BUILD / "bench/workloads/hello-wisp", *settings],
-                          env={**machine.env, **NO_RSEQ}, stdout=subprocess.PIPE) as writer:
+                          env={**machine.env, **({} if rseq else NO_RSEQ)},
+                          stdout=subprocess.PIPE) as writer:
         while writer.poll() is None:
             if "rotate" in request:
                 machine.fill()
@@ -131,9 +133,11 @@ def lost_by_a_bystander(machine: Machine, *request: str) -> tuple[int, int]:
 
 def bystander_rows(machine: Machine) -> Iterator[Row]:
     for words in ("rotate", "rings"), ("snapshot", "record", "-s", "rings"):
-        lost, served = lost_by_a_bystander(machine, *words)
-        yield Row(f"{machine.cpus:,} rings: lost by another session, over {served} × {words[0]}",
-                  "events", lost, target="none", met=not lost)
+        for rseq, who in (True, "another session"), (False, "one whose rings are new"):
+            runs = [lost_by_a_bystander(machine, rseq, *words) for _ in range(repeats(3))]
+            lost, served = map(sum, zip(*runs))
+            yield Row(f"{machine.cpus:,} rings: lost by {who}, over {served} × {words[0]}",
+                      "events", lost, target="none", met=not lost)
 
 
 def rows() -> Iterator[Row]:

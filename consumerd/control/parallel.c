@@ -88,11 +88,15 @@ void parallel_for_serving(u32 count, u32 threads, parallel_work *work, void *dat
 	pthread_t leader;
 
 	job.threads_max = min(job.threads_max, threads);
-	if (done < 0 || serving || pthread_create(&leader, NULL, lead, &job))
-		return take_part(&job, 0);
+	if (done < 0 || serving)
+		return take_part(&job, 2);
 	serving = true;
-	loop_serve_others(busy, done);
+	if (pthread_create(&leader, NULL, lead, &job)) {
+		take_part(&job, 0);
+	} else {
+		loop_serve_others(busy, done);
+		eventfd_read(done, &(eventfd_t){ 0 });
+		pthread_join(leader, NULL);
+	}
 	serving = false;
-	eventfd_read(done, &(eventfd_t){ 0 });
-	pthread_join(leader, NULL);
 }

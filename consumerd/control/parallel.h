@@ -22,7 +22,7 @@ void parallel_for(u32 count, parallel_work *work, void *data);
 
 /*
  * The same for long work, on at most @threads but at least one. Meanwhile the caller does as
- * loop_serve_others() does.
+ * loop_serve_others() does. Such work may call both of these in its turn.
  */
 void parallel_for_serving(u32 count, u32 threads, parallel_work *work, void *data,
 			  const void *busy);

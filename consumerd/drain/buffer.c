@@ -74,21 +74,47 @@ static int make_own_rings(struct buffer *buffer)
 	return 0;
 }
 
+static bool has_ring_in_use(const struct drainer *drainer)
+{
+	vector_for_each(ring, &drainer->rings)
+		if (buffer_ring_in_use(drainer->buffer, *ring))
+			return true;
+	return false;
+}
+
 /* After a failure nothing has been taken from the rings, so a later buffer may use them. */
-static int start_draining(struct buffer *buffer)
+static int start_first_drainers(struct buffer *buffer)
 {
 	struct sink_trace *trace = buffer->channel->session->trace;
+	bool all_idle = true;
 	int error = 0;
 
+	buffer_for_each_drainer(drainer, buffer)
+		all_idle &= !has_ring_in_use(drainer);
 	buffer_lock(buffer);
 	buffer_for_each_drainer(drainer, buffer)
-		error = error ?: drainer_start(drainer);
+		if (!error && (all_idle || has_ring_in_use(drainer)))
+			error = drainer_start(drainer);
 	/* If one could not start, the others exit. */
 	buffer_for_each_drainer(drainer, buffer)
 		WRITE_ONCE(drainer->leaving, !!error);
 	if (!error && trace)
 		buffer->writer = writer_open(trace, buffer, buffer->channel->tallies);
 	buffer_unlock(buffer);
+	return error;
+}
+
+/* Rings that a program is already filling do not wait for the threads of all the idle groups. */
+static int start_draining(struct buffer *buffer)
+{
+	int error = start_first_drainers(buffer);
+
+	buffer_for_each_drainer(drainer, buffer)
+		if (!error && !drainer->started && drainer_start(drainer))
+			session_note(
+				buffer->channel->session,
+				"some rings of '%s' are drained only at a stop or rotation: %s",
+				buffer->spec.folder, failure());
 	return error;
 }
 

@@ -5,6 +5,7 @@
 #include "common/base/order.h"
 #include "common/base/path.h"
 #include "common/base/units.h"
+#include "consumerd/control/parallel.h"
 #include "consumerd/drain/tail.h"
 #include "consumerd/session/privilege.h"
 
@@ -145,6 +146,23 @@ static char *fresh_folder(struct snapshots *snapshots, struct output *output, co
 	}
 }
 
+struct buffer_job {
+	struct buffer *buffer;
+	struct sink_trace *trace;
+	struct tally *tallies;
+	struct allowance *allowance;
+};
+
+/* Even opening and closing the streams of many rings takes too long for other sessions to wait. */
+static void store_buffer(void *opaque, u32 unused)
+{
+	const struct buffer_job *job = opaque;
+	struct writer *writer = writer_open(job->trace, job->buffer, job->tallies);
+
+	tail_store(job->buffer, writer, job->allowance);
+	writer_close(writer);
+}
+
 static int record_to(struct session *session, const struct snapshot_output *to,
 		     const struct output_spec *spec, stored_trace_list *taken)
 {
@@ -167,12 +185,10 @@ static int record_to(struct session *session, const struct snapshot_output *to,
 	prefix = string_printf("%s/", folder);
 	trace = trace_new(to->output, prefix);
 	session_for_each_buffer(buffer, session) {
-		struct writer *writer;
-
 		buffer_lock(buffer);
-		writer = writer_open(trace, buffer, tallies);
-		tail_store(buffer, writer, &allowance);
-		writer_close(writer);
+		parallel_for_serving(1, 1, store_buffer,
+				     &(struct buffer_job){ buffer, trace, tallies, &allowance },
+				     session);
 		buffer_unlock(buffer);
 	}
 	totals = tallies_sum(tallies);

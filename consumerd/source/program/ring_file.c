@@ -12,6 +12,7 @@
 #include "common/proc/namespace.h"
 #include "common/proc/stat.h"
 #include "common/wire/control.h"
+#include "consumerd/control/parallel.h"
 #include "consumerd/session/session.h"
 #include "consumerd/source/program/prefault.h"
 #include "core/context.h"
@@ -179,15 +180,27 @@ static void unlink_file(const struct user_folder *user, void *opaque)
 		unlinkat(user->folder, name_of(file->serial, file->kind).text, 0);
 }
 
+/* It takes a quarter of a millisecond for each MiB, so other sessions are served meanwhile. */
+static void free_memory(void *opaque, u32 unused)
+{
+	const struct ring_file *file = opaque;
+
+	munmap(file->shared, file->size);
+	fallocate(file->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, file->size);
+}
+
 void ring_file_close(struct ring_file *file, bool remove)
 {
+	const struct session *session = file->buffer ? file->buffer->channel->session : NULL;
+
 	prefault_stop(file->prefault);
 	buffer_destroy(file->buffer);
 	prefault_free(file->prefault);
-	munmap(file->shared, file->size);
 	if (remove) {
 		for_each_user(unlink_file, file);
-		fallocate(file->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, file->size);
+		parallel_for_serving(1, 1, free_memory, file, session);
+	} else {
+		munmap(file->shared, file->size);
 	}
 	close(file->fd);
 	free(file);

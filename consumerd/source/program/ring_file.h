@@ -27,7 +27,10 @@ int ring_file_adopt(struct channel *channel, const struct wisp_shm_channel *vers
 		    const struct user_folder *user, enum wisp_ring_kind kind,
 		    struct ring_file **file);
 
-/* With @remove, the file's memory is freed even while programs keep it mapped. */
+/*
+ * With @remove, the file's memory is freed even while programs keep it mapped. Other files may be
+ * discovered in the meantime.
+ */
 void ring_file_close(struct ring_file *file, bool remove);
 
 #endif

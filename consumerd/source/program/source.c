@@ -171,7 +171,7 @@ static void coverage(struct feed *feed, json_t *rules)
 
 static void release(struct feed *feed)
 {
-	struct slot *slot = feed->state;
+	struct slot *slot = feed->state, ended;
 
 	if (!slot)
 		return;
@@ -180,15 +180,17 @@ static void release(struct feed *feed)
 	flush(feed);
 	if (slot->misses_files && feed->channel->session->output)
 		feed->channel->session->output->incomplete = true;
-	vector_for_each(file, &slot->files)
-		ring_file_close(*file, true);
-	vector_for_each(version, &slot->versions)
-		manifest_remove(version->serial);
-	free(slot->files.items);
-	free(slot->versions.items);
-	free(slot->family.items);
+	/* Closing a file lets the daemon discover others, but none must be this slot's. */
+	ended = *slot;
 	*slot = (struct slot){};
 	slot_renew_serial(slot);
+	vector_for_each(file, &ended.files)
+		ring_file_close(*file, true);
+	vector_for_each(version, &ended.versions)
+		manifest_remove(version->serial);
+	free(ended.files.items);
+	free(ended.versions.items);
+	free(ended.family.items);
 	slots_publish();
 	discover_prune();
 	slots_remove_strays();
