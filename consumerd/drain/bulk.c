@@ -5,10 +5,10 @@
 #include "consumerd/drain/buffer.h"
 #include "consumerd/session/session.h"
 
-#define SIZE_MIN (128 * KIB)  /* for one write, so that padding stays a small share */
-#define SUBBUF_MIN (64 * KIB) /* likewise */
-#define SAMPLE_MIN (32 * KIB) /* a smaller span gives no reliable rate */
-#define STALL_MIN_NS (10 * MILLISECOND)
+#define SIZE_MIN (128 * KIB)		/* for one write, so that padding stays a small share */
+#define SUBBUF_MIN (64 * KIB)		/* likewise */
+#define SAMPLE_MIN (32 * KIB)		/* a smaller span gives no reliable rate */
+#define STALL_MIN_NS (50 * MILLISECOND) /* virtual disks stall for 20 to 40 ms every second */
 #define STALL_HALF_LIFE_NS (10 * SECOND)
 #define CACHED_NS (100 * MILLISECOND)
 

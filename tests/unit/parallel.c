@@ -33,12 +33,18 @@ static void meet_the_others(void *count, u32 group)
 		sched_yield();
 }
 
-static void as_many_groups_as_cpus_are_worked_on_at_once(void **state)
+static void hold_a_meeting(void *state, u32 unused)
 {
 	u32 count = placement_allowed_count();
 
+	arrived = 0;
 	parallel_for_serving(count, count, meet_the_others, &count, state);
-	assert_int_equal(arrived, count);
+}
+
+static void as_many_groups_as_cpus_are_worked_on_at_once(void **state)
+{
+	hold_a_meeting(state, 0);
+	assert_int_equal(arrived, placement_allowed_count());
 }
 
 static void note_served(void *count)
@@ -67,12 +73,19 @@ static void long_work_for_one_owner_lets_the_loop_serve_another(void **state)
 	loop_remove(signals[1]);
 }
 
+static void long_work_can_be_shared_out_in_its_turn(void **state)
+{
+	parallel_for_serving(1, 1, hold_a_meeting, state, state);
+	assert_int_equal(arrived, placement_allowed_count());
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(each_group_is_worked_on_once),
 		cmocka_unit_test(as_many_groups_as_cpus_are_worked_on_at_once),
 		cmocka_unit_test(long_work_for_one_owner_lets_the_loop_serve_another),
+		cmocka_unit_test(long_work_can_be_shared_out_in_its_turn),
 	};
 
 	placement_start_up(false);
