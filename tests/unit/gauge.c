@@ -90,6 +90,15 @@ static void one_packet_finds_out_a_slow_link(void **state)
 	assert_int_equal(offer_batches(&link, 40, 20 * MILLISECOND), 1);
 }
 
+static void a_trial_takes_no_huge_packet_and_one_thread_at_a_time(void **state)
+{
+	struct link_gauge gauge = {};
+
+	assert_false(gauge_allows_plain(&gauge, 16 * MIB, 0, SECOND));
+	assert_true(gauge_allows_plain(&gauge, PACKET, 0, SECOND));
+	assert_false(gauge_allows_plain(&gauge, PACKET, 0, SECOND));
+}
+
 static void a_link_without_room_gets_hardly_any(void **state)
 {
 	for (u64 speed = 128 * KIB; speed <= 128 * MIB; speed *= 4) {
@@ -136,6 +145,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_link_with_room_gets_every_packet_plain),
 		cmocka_unit_test(one_packet_finds_out_a_slow_link),
+		cmocka_unit_test(a_trial_takes_no_huge_packet_and_one_thread_at_a_time),
 		cmocka_unit_test(a_link_without_room_gets_hardly_any),
 		cmocka_unit_test(a_slow_link_behind_a_tunnel_keeps_a_short_queue),
 		cmocka_unit_test(a_link_that_has_become_fast_is_found_out),

@@ -26,6 +26,7 @@ void gauge_note_burst(struct link_gauge *gauge, u64 size, u64 waited_ns, u64 now
 {
 	GUARD(&gauge->lock);
 
+	gauge->tried = 0;
 	if (size < TELLING_BYTES && waited_ns < UNSEEN_NS)
 		return;
 	fade(gauge, now);
@@ -60,6 +61,15 @@ static bool fill_bucket(struct link_gauge *gauge, u64 size, u64 now)
 	return gauge->level <= room;
 }
 
+/* A larger packet could hold a slow link for minutes, and tells enough when it is compressed. */
+static bool take_for_trial(struct link_gauge *gauge, u64 size, u64 queued)
+{
+	if (max(queued, gauge->tried) >= TELLING_BYTES || size > WISP_BATCH_MAX)
+		return false;
+	gauge->tried += size;
+	return true;
+}
+
 bool gauge_allows_plain(struct link_gauge *gauge, u64 size, u64 queued, u64 now)
 {
 	GUARD(&gauge->lock);
@@ -68,6 +78,6 @@ bool gauge_allows_plain(struct link_gauge *gauge, u64 size, u64 queued, u64 now)
 	fade(gauge, now);
 	has_room = fill_bucket(gauge, size, now);
 	if (!speed_is_known(gauge))
-		return queued < TELLING_BYTES && (has_room || !gauge->cap);
+		return (has_room || !gauge->cap) && take_for_trial(gauge, size, queued);
 	return has_room && queued <= speed_of(gauge) * WINDOW_NS;
 }

@@ -23,6 +23,7 @@ struct link_gauge {
 	u64 carried; /* by the bursts that tell something */
 	u64 waited_ns;
 	u64 faded_at;
+	u64 tried; /* plain bytes since the last burst, which may not be in the queue yet */
 
 	u64 level; /* of a bucket that gets every packet, and leaks at half the speed */
 	u64 leaked_at;
