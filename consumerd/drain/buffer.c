@@ -82,7 +82,10 @@ static bool has_ring_in_use(const struct drainer *drainer)
 	return false;
 }
 
-/* After a failure nothing has been taken from the rings, so a later buffer may use them. */
+/*
+ * Rings that a program is already filling do not wait for the threads of all the idle groups. After
+ * a failure nothing has been taken from the rings, so a later buffer may use them.
+ */
 static int start_first_drainers(struct buffer *buffer)
 {
 	struct sink_trace *trace = buffer->channel->session->trace;
@@ -104,18 +107,13 @@ static int start_first_drainers(struct buffer *buffer)
 	return error;
 }
 
-/* Rings that a program is already filling do not wait for the threads of all the idle groups. */
-static int start_draining(struct buffer *buffer)
+void buffer_start_other_drainers(struct buffer *buffer)
 {
-	int error = start_first_drainers(buffer);
-
 	buffer_for_each_drainer(drainer, buffer)
-		if (!error && !drainer->started && drainer_start(drainer))
-			session_note(
-				buffer->channel->session,
-				"some rings of '%s' are drained only at a stop or rotation: %s",
-				buffer->spec.folder, failure());
-	return error;
+		if (!drainer->started && drainer_start(drainer))
+			session_note(buffer->channel->session,
+				     "some rings of '%s' were left without a drain thread: %s",
+				     buffer->spec.folder, failure());
 }
 
 static int set_up(struct buffer *buffer)
@@ -136,7 +134,10 @@ static int set_up(struct buffer *buffer)
 			ring_reader_of(buffer->spec.rings, shape, ring, session->clock.created);
 		*vector_add(&buffer->drainers[buffer_group_of(buffer, ring)].rings) = ring;
 	}
-	return start_draining(buffer);
+	error = start_first_drainers(buffer);
+	if (!error)
+		buffer_start_other_drainers(buffer);
+	return error;
 }
 
 int buffer_create(struct channel *channel, const struct buffer_spec *spec, struct buffer **result)

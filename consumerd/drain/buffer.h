@@ -65,9 +65,11 @@ struct buffer {
 	for (struct drainer *drainer = (buffer)->drainers; \
 	     drainer < (buffer)->drainers + topology()->groups; drainer++)
 
-/* These two are for the control thread. Destroying drains what is left, and takes NULL too. */
+/* These are for the control thread. Destroying drains what is left, and takes NULL too. */
 int buffer_create(struct channel *channel, const struct buffer_spec *spec, struct buffer **buffer);
 void buffer_destroy(struct buffer *buffer);
+/* Tries again where the thread of a group that was idle could not be started. */
+void buffer_start_other_drainers(struct buffer *buffer);
 
 /* From any thread, before the first such record is written. Takes the schema, even on failure. */
 static inline int buffer_declare(struct buffer *buffer, u16 id, struct ctf_schema *schema)

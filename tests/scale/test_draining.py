@@ -1,5 +1,7 @@
 """Many rings, and the threads that drain them."""
 import os
+import resource
+import signal
 import time
 from collections import Counter
 from pathlib import Path
@@ -39,6 +41,32 @@ def test_each_of_1024_rings_is_drained_whole_and_in_order(wisp):
     for stream in sorted(trace.rglob("channel0*"), key=lambda file: file.stat().st_size)[:-32]:
         stream.unlink()  # babeltrace2 would take a minute to merge them all
     assert judge.count(trace) == 32 * 600
+
+
+@as_root
+def test_a_group_in_use_gets_the_first_drainer_and_the_others_another_try(wisp):
+    start_daemon_on(wisp, evenly(1024, 16))
+    trace, pid = begin(wisp, *TINY, "--blocking-timeout", "inf"), daemon_pid(wisp)
+    limits = resource.prlimit(pid, resource.RLIMIT_NOFILE)
+    os.kill(pid, signal.SIGSTOP)
+    resource.prlimit(pid, resource.RLIMIT_NOFILE, (len(os.listdir(f"/proc/{pid}/fd")) + 20,
+                                                   limits[1]))
+    fire_on(wisp, [1023], 1)
+    os.kill(pid, signal.SIGCONT)
+
+    def named(name):
+        return sum(comm.read_text().strip() == name
+                   for comm in Path(f"/proc/{pid}/task").glob("*/comm"))
+
+    wait_until(lambda: named("wisp-pages/0") == 2, "the daemon has adopted the program's rings")
+    assert (named("wisp-drain/63"), named("wisp-drain/62")) == (2, 1)
+    resource.prlimit(pid, resource.RLIMIT_NOFILE, limits)
+    assert "left without a drain thread" in wisp("stop").stderr
+    wisp("start")
+    fire_on(wisp, range(1024), 600, WISP_ALLOW_BLOCKING="1")  # over a lap
+    wisp("destroy")
+    summary = wisp.summary(trace)
+    assert (summary["events"], summary["lost"]) == (1 + 1024 * 600, 0)
 
 
 @as_root

@@ -26,7 +26,7 @@ static void adopt_version(struct slot *slot, const struct wisp_shm_channel *vers
 	vector_for_each(known, &slot->files)
 		if ((*known)->uid == user->uid && (*known)->serial == version->serial &&
 		    (*known)->kind == kind)
-			return;
+			return buffer_start_other_drainers((*known)->buffer);
 	error = ring_file_adopt(channel, version, user, kind, &file);
 	slot->misses_files |= error && error != -ENOENT;
 	if (!error)
