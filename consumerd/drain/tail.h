@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Reads a buffer for a snapshot: the newest records of each ring, all groups at once. It is for the
- * control thread, which holds the buffer's locks.
+ * control thread or its helper, while the control thread holds the buffer's locks.
  */
 #ifndef WISP_CONSUMERD_DRAIN_TAIL_H
 #define WISP_CONSUMERD_DRAIN_TAIL_H

@@ -341,8 +341,10 @@ static int check_host(const struct channel *channel)
 
 	if (cost_of(channel) - fixed_cost(channel) <= limit)
 		return 0;
-	return fail(-ENOMEM, "rings of %s are over the limit of half the memory, %s; lower %s",
-		    show_size(cost_of(channel)).text, show_size(limit).text,
+	return fail(-ENOMEM, "rings of %s are over the limit of half the memory%s, %s; lower %s",
+		    show_size(cost_of(channel)).text,
+		    container_memory() < host_memory() ? " of the daemon's cgroup" : "",
+		    show_size(limit).text,
 		    channel->sized_by_user ? "--subbuf-size or --num-subbuf" : "--memory");
 }
 

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * What a session was recording when, for the metadata: a list of periods for each top folder of its
- * sub-traces. See "Coverage" in doc/trace-format.md. Only the control thread calls these.
+ * sub-traces. See "Coverage" in doc/trace-format.md. Only the control thread changes it,
+ * and never while a helper thread stores that session's snapshot.
  */
 #ifndef WISP_CONSUMERD_SESSION_COVERAGE_H
 #define WISP_CONSUMERD_SESSION_COVERAGE_H

@@ -110,10 +110,23 @@ int trace_move(struct sink_trace *trace, const char *folder)
 	return trace->output->sink->finish(trace->output, folder, tops.items);
 }
 
+struct seal_job {
+	struct output *output;
+	const char *folder;
+};
+
+static void seal(void *opaque, u32 unused)
+{
+	const struct seal_job *job = opaque;
+
+	job->output->sink->seal(job->output, job->folder);
+}
+
 void trace_seal(struct output *output, const char *folder)
 {
 	if (output->sink->seal)
-		output->sink->seal(output, folder);
+		parallel_for_serving(1, 1, seal, &(struct seal_job){ output, folder },
+				     output->session);
 }
 
 int trace_finish(struct sink_trace *trace, const char *folder)

@@ -55,7 +55,7 @@ void trace_seal(struct output *output, const char *folder);
  */
 void trace_redeclare(struct sink_trace *trace, const char *top);
 
-/* From the control thread. What is written is added to @tallies. */
+/* From the control thread or its helper. What is written is added to @tallies. */
 struct writer *writer_open(struct sink_trace *trace, struct buffer *buffer, struct tally *tallies);
 
 /* Each ring has one caller at a time for these four. Returns whether the records were stored. */

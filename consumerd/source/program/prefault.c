@@ -164,11 +164,18 @@ static bool collapse_one(struct ring_pages *ring)
 	return false;
 }
 
+static bool is_running(const struct page_maker *maker)
+{
+	return READ_ONCE(maker->buffer->channel->session->active);
+}
+
 /* A step for each ring, so that none waits long. Returns whether it did anything. */
 static bool serve_rings(struct page_maker *maker)
 {
 	bool made = false;
 
+	if (!is_running(maker))
+		return false;
 	vector_for_each(ring, &maker->rings)
 		if (buffer_ring_in_use(maker->buffer, ring->number))
 			made |= make_pages(ring);
@@ -178,11 +185,6 @@ static bool serve_rings(struct page_maker *maker)
 		if (buffer_ring_in_use(maker->buffer, ring->number) && collapse_one(ring))
 			return true;
 	return false;
-}
-
-static bool is_running(const struct page_maker *maker)
-{
-	return READ_ONCE(maker->buffer->channel->session->active);
 }
 
 /* A program can spoil the shared doorbell, so only the private one is waited on without a limit. */

@@ -185,7 +185,6 @@ static void free_memory(void *opaque, u32 unused)
 {
 	const struct ring_file *file = opaque;
 
-	munmap(file->shared, file->size);
 	fallocate(file->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, file->size);
 }
 
@@ -199,9 +198,9 @@ void ring_file_close(struct ring_file *file, bool remove)
 	if (remove) {
 		for_each_user(unlink_file, file);
 		parallel_for_serving(1, 1, free_memory, file, session);
-	} else {
-		munmap(file->shared, file->size);
 	}
+	/* Only now, since no thread can map anything while this clears page tables. */
+	munmap(file->shared, file->size);
 	close(file->fd);
 	free(file);
 }
