@@ -47,19 +47,16 @@ def test_each_of_1024_rings_is_drained_whole_and_in_order(wisp):
 def test_a_group_in_use_gets_the_first_drainer_and_the_others_another_try(wisp):
     start_daemon_on(wisp, evenly(1024, 16))
     trace, pid = begin(wisp, *TINY, "--blocking-timeout", "inf"), daemon_pid(wisp)
-    limits = resource.prlimit(pid, resource.RLIMIT_NOFILE)
+    limits, before = resource.prlimit(pid, resource.RLIMIT_NOFILE), len(threads(wisp))
     os.kill(pid, signal.SIGSTOP)
     resource.prlimit(pid, resource.RLIMIT_NOFILE, (len(os.listdir(f"/proc/{pid}/fd")) + 20,
                                                    limits[1]))
     fire_on(wisp, [1023], 1)
     os.kill(pid, signal.SIGCONT)
-
-    def named(name):
-        return sum(comm.read_text().strip() == name
-                   for comm in Path(f"/proc/{pid}/task").glob("*/comm"))
-
-    wait_until(lambda: named("wisp-pages/0") == 2, "the daemon has adopted the program's rings")
-    assert (named("wisp-drain/63"), named("wisp-drain/62")) == (2, 1)
+    tasks = Path(f"/proc/{pid}/task")
+    wait_until(lambda: len(os.listdir(tasks)) > before + 64, "the rings have their page threads")
+    names = Counter(comm.read_text().strip() for comm in tasks.glob("*/comm"))
+    assert (names["wisp-drain/63"], names["wisp-drain/62"]) == (2, 1)
     resource.prlimit(pid, resource.RLIMIT_NOFILE, limits)
     assert "left without a drain thread" in wisp("stop").stderr
     wisp("start")
