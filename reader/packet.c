@@ -78,32 +78,30 @@ int packet_read(struct trace *trace, struct window *window, const struct stream_
 	return 0;
 }
 
-/* Searches for a valid header from `next_offset` on. The bytes skipped are known damage. */
-static bool search_packet(struct stream *stream, struct packet *packet)
+int packet_search(struct trace *trace, struct window *window, const struct stream_file *file,
+		  u64 *offset, struct packet *packet)
 {
-	const struct stream_file *file = stream_file(stream);
 	u32 magic = file->schema->big_endian ? htobe32(CTF_MAGIC) : htole32(CTF_MAGIC);
 
-	while (stream->next_offset + sizeof(magic) <= file->size) {
-		u64 size = min(file->size - stream->next_offset, SEARCH_STEP);
-		const u8 *bytes = window_view(&stream->window, file, stream->next_offset, size);
+	while (*offset + sizeof(magic) <= file->size) {
+		u64 size = min(file->size - *offset, SEARCH_STEP);
+		const u8 *bytes = window_view(window, file, *offset, size);
 		const u8 *found = bytes ? memmem(bytes, size, &magic, sizeof(magic)) : NULL;
 		int error;
 
 		if (!bytes)
-			return false;
+			break;
 		if (!found) {
-			stream->next_offset += size - (sizeof(magic) - 1);
+			*offset += size - (sizeof(magic) - 1);
 			continue;
 		}
-		stream->next_offset += found - bytes;
-		error = packet_read(stream->trace, &stream->window, file, stream->next_offset,
-				    packet);
-		if (!error || (error == -EAGAIN && stream->trace->options.follow_margin))
-			return !error;
-		stream->next_offset++;
+		*offset += found - bytes;
+		error = packet_read(trace, window, file, *offset, packet);
+		if (!error || (error == -EAGAIN && trace->options.follow_margin))
+			return error;
+		++*offset;
 	}
-	return false;
+	return -ENOENT;
 }
 
 static bool find_in_file(struct stream *stream, struct packet *packet)
@@ -115,7 +113,7 @@ static bool find_in_file(struct stream *stream, struct packet *packet)
 	if (stream->next_offset >= file->size)
 		return false;
 	if (stream->needs_resync)
-		return search_packet(stream, packet);
+		return !packet_search(trace, &stream->window, file, &stream->next_offset, packet);
 	error = packet_read(trace, &stream->window, file, stream->next_offset, packet);
 	if (!error || (error == -EAGAIN && trace->options.follow_margin))
 		return !error;
@@ -125,7 +123,7 @@ static bool find_in_file(struct stream *stream, struct packet *packet)
 	/* The previous packet's size may be wrong, so search from just after its start. */
 	stream->next_offset = stream->next_offset ? stream->offset + 1 : 1;
 	stream->needs_resync = true;
-	return search_packet(stream, packet);
+	return !packet_search(trace, &stream->window, file, &stream->next_offset, packet);
 }
 
 static bool find_packet(struct stream *stream, struct packet *packet)

@@ -153,6 +153,9 @@ static inline u64 class_time(const struct stream_class *class, u64 cycles)
 /* -EAGAIN if the file ends inside the header. */
 int packet_read(struct trace *trace, struct window *window, const struct stream_file *file,
 		u64 offset, struct packet *packet);
+/* Moves *@offset on to the next valid header, past damage. -ENOENT if there is none. */
+int packet_search(struct trace *trace, struct window *window, const struct stream_file *file,
+		  u64 *offset, struct packet *packet);
 
 /* Moves to the next packet that has events. False if there is none, or none yet. */
 bool stream_next_packet(struct stream *stream);

@@ -154,13 +154,19 @@ static int copy_file(struct copy *copy, const struct stream_file *file)
 	int error = min(fd, 0);
 	struct packet packet;
 
-	for (u64 at = 0; !error && at < file->size; at += packet.size) {
+	for (u64 at = 0, last = 0; !error && at < file->size; last = at, at += packet.size) {
 		int fault = packet_read(copy->trace, &copy->window, file, at, &packet);
 
 		if (!fault && packet.size > file->size - at)
 			fault = fail(-EAGAIN, "the file ends inside a packet");
 		if (fault && (fault != -EAGAIN || !file_may_end_anywhere(file)))
 			trace_note_damage(copy->trace, file->path, at, failure());
+		/* As the reader does, since it may be the last packet's size that is wrong. */
+		if (fault && fault != -EAGAIN) {
+			at = last + 1;
+			fault = packet_search(copy->trace, &copy->window, file, &at, &packet) ?:
+					packet.size > file->size - at;
+		}
 		if (fault)
 			break;
 		if (packet.header_size == sizeof(struct ctf_packet_header) &&
@@ -211,7 +217,7 @@ static bool lists_streams(const struct trace *trace)
 	return false;
 }
 
-/* Deleted files, truncation and data after a bad header leave no gap in the copy. */
+/* Deleted files, truncation and bad headers may leave no gap in the copy. */
 static bool has_unmarked_losses(const struct copy *copy)
 {
 	return copy->trace->incomplete || copy->trace->cut_off ||

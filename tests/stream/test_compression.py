@@ -1,9 +1,11 @@
 """Compressed traces on disk."""
 import os
 import random
+import re
 import signal
 from pathlib import Path
 
+import judge
 import pytest
 from harness import LIBRARY, program, run
 
@@ -56,13 +58,34 @@ def test_exporting_a_plain_trace_copies_it_exactly(wisp, twins, tmp):
     run("diff", "-r", twins[0], tmp / "copy")
 
 
+def a_large_packet(stream):
+    """Its offsets. Each starts with the same magic number and UUID, and it is not the last."""
+    starts = [found.start() for found in re.finditer(re.escape(stream[:20]), stream)]
+    return max(map(range, starts[1:], starts[2:]), key=len)
+
+
+@pytest.mark.unaudited("it damages a packet")
+@pytest.mark.parametrize("twin", [0, 1], ids=["plain", "compressed"])
+def test_an_export_goes_on_past_a_damaged_header(wisp, twins, tmp, twin):
+    file = max(streams(twins[twin]), key=lambda file: file.stat().st_size)
+    whole = file.read_bytes()
+    at = a_large_packet(whole).start
+    file.write_bytes(whole[:at] + b"damaged!" + whole[at + 8:])
+    seen = wisp("view", twins[twin], status=1).stdout
+    assert COUNT - 7000 < seen.count("\n") < COUNT
+    wisp("export", "--format", "ctf", twins[twin], "-o", tmp / "rest", status=1)
+    assert wisp("view", tmp / "rest").stdout == seen
+    assert judge.count(tmp / "rest") == seen.count("\n")
+
+
 @pytest.mark.unaudited("it damages a packet")
 def test_damage_costs_one_packet_and_is_reported(wisp, twins, tmp):
     packed = twins[1]
     file = max(streams(packed), key=lambda file: file.stat().st_size)
     whole, chance = file.read_bytes(), random.Random(2)
     damaged = bytearray(whole)
-    damaged[len(whole) // 2:len(whole) // 2 + 8] = b"damaged!"
+    middle = a_large_packet(whole).start + len(a_large_packet(whole)) // 2
+    damaged[middle:middle + 8] = b"damaged!"
     file.write_bytes(damaged)
     done = wisp("view", packed, status=1)
     assert f"'{file}' is damaged at offset" in done.stderr
