@@ -52,6 +52,9 @@ static int recover(const char **arguments)
 		current_set_trace((*trace)->path);
 		say("Recovered %s events of session %s into %s", show_count((*trace)->events).text,
 		    (*trace)->session, (*trace)->path);
+		if ((*trace)->lost)
+			say("%s more were lost before they reached its rings.",
+			    show_count((*trace)->lost).text);
 	}
 	if (!message.recovered.count)
 		say(discard ? "No rings are left." : "There is nothing to recover.");

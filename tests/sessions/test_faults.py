@@ -56,6 +56,17 @@ def test_a_full_dev_shm_is_a_message_and_no_sigbus(wisp, tmp):
     assert recorded + lost == 600_000 and lost
 
 
+def test_recover_says_how_many_events_were_lost(wisp):
+    trace = begin(wisp, *TINY)
+    writer = Writer(wisp)
+    kill_daemon(wisp)
+    writer.do("fire 100000")
+    said = wisp("recover").stdout
+    recorded, lost = judge.tally(trace)
+    assert recorded + lost == 100_000
+    assert f"Recovered {recorded:,} events" in said and f"{lost:,} more were lost" in said
+
+
 @both_paths
 def test_after_a_kill_at_any_moment_recover_accounts_for_every_event(wisp, path):
     chance = random.Random(5)
