@@ -6,6 +6,7 @@
 /* Either takes about 15 us: making the first, or mapping the second once it has been made. */
 #define GRANULE_MIN (16ULL << 10)
 #define MAPPED_AT_ONCE (128ULL << 10)
+#define AMPLE_LEAD (2ULL << 20) /* the fastest writer takes 2 ms over that */
 
 /* What one bit of a handle's `mapped` stands for. */
 static u32 granule_shift(const struct mapped_buffer *buffer)
@@ -45,8 +46,9 @@ int pages_map(struct mapped_buffer *buffer, struct ring_handle *handle, u64 posi
 	u64 backed = min(READ_ONCE(handle->ring->backed), ring);
 	int error;
 
-	/* A CPU with only a few events never troubles the daemon. */
-	if (start && backed < ring)
+	/* A CPU with only a few events never troubles the daemon, nor one that it is well ahead of.
+	 */
+	if (start && backed < min(ring, end + AMPLE_LEAD))
 		buffer_ring_doorbell(buffer, handle, WISP_BELL_PAGES);
 	if (backed >= end) {
 		end = max(end, min(backed, start + MAPPED_AT_ONCE) & -granule);
