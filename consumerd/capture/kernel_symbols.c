@@ -6,6 +6,7 @@
 
 #include "bpf/symbol.h"
 #include "common/base/guard.h"
+#include "consumerd/capture/bpf_file.h"
 
 static const u8 asker_file[] __aligned(8) = {
 #include "bpf/symbol.bpf.h"
@@ -82,10 +83,9 @@ static bool run_asker(struct bpf_object *asker, u64 address, struct symbol_text 
 static bool can_ask(struct kernel_symbols *symbols)
 {
 	if (!symbols->asker && !symbols->cannot_ask) {
-		libbpf_set_print(NULL);
-		symbols->asker = bpf_object__open_mem(asker_file, sizeof(asker_file), NULL);
-		symbols->cannot_ask = !symbols->asker || bpf_object__load(symbols->asker) ||
-				      !run_asker(symbols->asker, 0, &(struct symbol_text){});
+		symbols->asker = bpf_file_load(asker_file, sizeof(asker_file), 0);
+		symbols->cannot_ask =
+			!symbols->asker || !run_asker(symbols->asker, 0, &(struct symbol_text){});
 	}
 	return !symbols->cannot_ask;
 }

@@ -6,6 +6,7 @@
 #include "common/base/memory.h"
 #include "common/base/text.h"
 #include "common/tracefs/perf.h"
+#include "consumerd/capture/bpf_file.h"
 #include "consumerd/source/kernel/perf/tracepoint_bpf.h"
 #include "consumerd/source/kernel/perf/pidns_bpf.h"
 
@@ -29,7 +30,7 @@ struct pidns_bpf {
 
 struct pidns_bpf *pidns_bpf_load(u32 cpus)
 {
-	struct bpf_object *object = tracepoint_bpf_load(object_file, sizeof(object_file), cpus);
+	struct bpf_object *object = bpf_file_load(object_file, sizeof(object_file), cpus);
 	struct pidns_bpf *ids = object ? zalloc(sizeof(*ids)) : NULL;
 
 	if (ids)

@@ -5,6 +5,7 @@
 #include "common/base/error.h"
 #include "common/base/memory.h"
 #include "common/tracefs/perf.h"
+#include "consumerd/capture/bpf_file.h"
 #include "consumerd/source/kernel/perf/tracepoint_bpf.h"
 #include "consumerd/source/kernel/perf/syscall_bpf.h"
 #include "core/cursor.h"
@@ -23,7 +24,7 @@ struct syscall_bpf {
 
 struct syscall_bpf *syscall_bpf_load(u32 cpus)
 {
-	struct syscall_bpf bpf = { tracepoint_bpf_load(object_file, sizeof(object_file), cpus),
+	struct syscall_bpf bpf = { bpf_file_load(object_file, sizeof(object_file), cpus),
 				   .hooks = { -1, -1 } };
 
 	return bpf.object ? copy_of(&bpf, sizeof(bpf)) : NULL;

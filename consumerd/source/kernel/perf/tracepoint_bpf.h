@@ -5,9 +5,6 @@
 
 #include "core/port.h"
 
-/* A map that states no size gets an entry for each CPU. NULL if the kernel will not have it. */
-struct bpf_object *tracepoint_bpf_load(const void *file, size_t size, u32 cpus);
-
 /* Returns a perf event that holds the program at that tracepoint, on every CPU. */
 int tracepoint_bpf_attach(int program, u64 tracepoint, const char *what);
 

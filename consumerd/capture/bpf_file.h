@@ -1,0 +1,11 @@
+/* SPDX-License-Identifier: MIT */
+/* Loads a BPF object file that is built into the daemon. The caller closes the object. */
+#ifndef WISP_CONSUMERD_CAPTURE_BPF_FILE_H
+#define WISP_CONSUMERD_CAPTURE_BPF_FILE_H
+
+#include "core/port.h"
+
+/* A map that states no size gets an entry for each CPU. NULL if the kernel will not have it. */
+struct bpf_object *bpf_file_load(const void *file, size_t size, u32 cpus);
+
+#endif
