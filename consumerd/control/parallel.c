@@ -53,17 +53,15 @@ static void take_part(struct parallel_job *job, u32 helpers_wanted)
 		pthread_join(helpers[--started], NULL);
 }
 
+static void share_out(void *job)
+{
+	take_part(job, 2);
+}
+
 static void *help(void *job)
 {
 	pthread_setname_np(pthread_self(), "wisp-helper");
-	take_part(job, 2);
-	return NULL;
-}
-
-static void *lead(void *job)
-{
-	help(job);
-	eventfd_write(done, 1);
+	share_out(job);
 	return NULL;
 }
 
@@ -82,21 +80,43 @@ void parallel_for(u32 count, parallel_work *work, void *data)
 	take_part(&job, job.next_group + 1 < count);
 }
 
-void parallel_for_serving(u32 count, u32 threads, parallel_work *work, void *data, const void *busy)
+struct aside {
+	void (*work)(void *data);
+	void *data;
+};
+
+static void *lead(void *opaque)
 {
-	struct parallel_job job = job_of(count, work, data);
+	const struct aside *aside = opaque;
+
+	pthread_setname_np(pthread_self(), "wisp-helper");
+	aside->work(aside->data);
+	eventfd_write(done, 1);
+	return NULL;
+}
+
+void parallel_aside(void (*work)(void *data), void *data, const void *busy)
+{
+	struct aside aside = { work, data };
 	pthread_t leader;
 
-	job.threads_max = min(job.threads_max, threads);
 	if (done < 0 || serving)
-		return take_part(&job, 2);
+		return work(data);
 	serving = true;
-	if (pthread_create(&leader, NULL, lead, &job)) {
-		take_part(&job, 0);
+	if (pthread_create(&leader, NULL, lead, &aside)) {
+		work(data);
 	} else {
 		loop_serve_others(busy, done);
 		eventfd_read(done, &(eventfd_t){ 0 });
 		pthread_join(leader, NULL);
 	}
 	serving = false;
+}
+
+void parallel_for_serving(u32 count, u32 threads, parallel_work *work, void *data, const void *busy)
+{
+	struct parallel_job job = job_of(count, work, data);
+
+	job.threads_max = min(job.threads_max, threads);
+	parallel_aside(share_out, &job, busy);
 }

@@ -21,9 +21,12 @@ typedef void parallel_work(void *data, u32 group);
 void parallel_for(u32 count, parallel_work *work, void *data);
 
 /*
- * The same for long work, on at most @threads but at least one. Meanwhile the caller does as
- * loop_serve_others() does. Such work may call both of these in its turn.
+ * Does long @work on a helper thread, while the caller does as loop_serve_others() does. The work
+ * may call any of these in its turn.
  */
+void parallel_aside(void (*work)(void *data), void *data, const void *busy);
+
+/* Both at once, on at most @threads but at least one. */
 void parallel_for_serving(u32 count, u32 threads, parallel_work *work, void *data,
 			  const void *busy);
 

@@ -154,7 +154,7 @@ struct buffer_job {
 };
 
 /* Even opening and closing the streams of many rings takes too long for other sessions to wait. */
-static void store_buffer(void *opaque, u32 unused)
+static void store_buffer(void *opaque)
 {
 	const struct buffer_job *job = opaque;
 	struct writer *writer = writer_open(job->trace, job->buffer, job->tallies);
@@ -186,9 +186,8 @@ static int record_to(struct session *session, const struct snapshot_output *to,
 	trace = trace_new(to->output, prefix);
 	session_for_each_buffer(buffer, session) {
 		buffer_lock(buffer);
-		parallel_for_serving(1, 1, store_buffer,
-				     &(struct buffer_job){ buffer, trace, tallies, &allowance },
-				     session);
+		parallel_aside(store_buffer,
+			       &(struct buffer_job){ buffer, trace, tallies, &allowance }, session);
 		buffer_unlock(buffer);
 	}
 	totals = tallies_sum(tallies);

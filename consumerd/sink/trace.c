@@ -54,8 +54,7 @@ struct writer {
 	struct tally *tallies;
 	char *name;
 	u32 stream_class;
-	struct ring_streams *
-		*rings; /* NULL for each that has had nothing to store; most never do */
+	struct ring_streams **rings; /* NULL until one has something to store */
 
 	/* These change under the sub-trace's lock. */
 	u32 declared;	   /* how many of the buffer's events are in the metadata */
@@ -115,7 +114,7 @@ struct seal_job {
 	const char *folder;
 };
 
-static void seal(void *opaque, u32 unused)
+static void seal(void *opaque)
 {
 	const struct seal_job *job = opaque;
 
@@ -125,8 +124,7 @@ static void seal(void *opaque, u32 unused)
 void trace_seal(struct output *output, const char *folder)
 {
 	if (output->sink->seal)
-		parallel_for_serving(1, 1, seal, &(struct seal_job){ output, folder },
-				     output->session);
+		parallel_aside(seal, &(struct seal_job){ output, folder }, output->session);
 }
 
 int trace_finish(struct sink_trace *trace, const char *folder)

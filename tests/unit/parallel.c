@@ -33,7 +33,7 @@ static void meet_the_others(void *count, u32 group)
 		sched_yield();
 }
 
-static void hold_a_meeting(void *state, u32 unused)
+static void hold_a_meeting(void *state)
 {
 	u32 count = placement_allowed_count();
 
@@ -43,7 +43,7 @@ static void hold_a_meeting(void *state, u32 unused)
 
 static void as_many_groups_as_cpus_are_worked_on_at_once(void **state)
 {
-	hold_a_meeting(state, 0);
+	hold_a_meeting(state);
 	assert_int_equal(arrived, placement_allowed_count());
 }
 
@@ -75,7 +75,7 @@ static void long_work_for_one_owner_lets_the_loop_serve_another(void **state)
 
 static void long_work_can_be_shared_out_in_its_turn(void **state)
 {
-	parallel_for_serving(1, 1, hold_a_meeting, state, state);
+	parallel_aside(hold_a_meeting, state, state);
 	assert_int_equal(arrived, placement_allowed_count());
 }
 

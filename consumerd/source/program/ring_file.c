@@ -181,7 +181,7 @@ static void unlink_file(const struct user_folder *user, void *opaque)
 }
 
 /* It takes a quarter of a millisecond for each MiB, so other sessions are served meanwhile. */
-static void free_memory(void *opaque, u32 unused)
+static void free_memory(void *opaque)
 {
 	const struct ring_file *file = opaque;
 
@@ -197,7 +197,7 @@ void ring_file_close(struct ring_file *file, bool remove)
 	prefault_free(file->prefault);
 	if (remove) {
 		for_each_user(unlink_file, file);
-		parallel_for_serving(1, 1, free_memory, file, session);
+		parallel_aside(free_memory, file, session);
 	}
 	/* Only now, since no thread can map anything while this clears page tables. */
 	munmap(file->shared, file->size);
