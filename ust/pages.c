@@ -46,8 +46,7 @@ int pages_map(struct mapped_buffer *buffer, struct ring_handle *handle, u64 posi
 	u64 backed = min(READ_ONCE(handle->ring->backed), ring);
 	int error;
 
-	/* A CPU with only a few events never troubles the daemon, nor one that it is well ahead of.
-	 */
+	/* The daemon is not troubled for only a few events, or while it is well ahead. */
 	if (start && backed < min(ring, end + AMPLE_LEAD))
 		buffer_ring_doorbell(buffer, handle, WISP_BELL_PAGES);
 	if (backed >= end) {

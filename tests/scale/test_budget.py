@@ -6,7 +6,7 @@ import pytest
 import judge
 from machines import start_daemon_on
 from sysfs import evenly
-from writers import WRITER, Writer, as_root
+from writers import WRITER, Writer, as_root, daemon_pid
 
 KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
 MEMORY = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGESIZE")
@@ -73,7 +73,7 @@ def test_default_rings_keep_to_the_limit_of_any_cgroup_that_holds_the_daemon(
         mkdir -p $(dirname /sys/fs/cgroup/{limited}); echo {limit} >/sys/fs/cgroup/{limited}""")
     made_up = wisp.home / "cgroup"
     made_up.write_text(membership + "\n")
-    pid = wisp.json("daemon", "status")["pid"]
+    pid = daemon_pid(wisp)
     wisp.run("nsenter", "-m", "-t", pid, "mount", "--bind", made_up, f"/proc/{pid}/cgroup")
     with_channels(wisp)
     assert ring_sizes(wisp) == [256 * KIB]
