@@ -10,7 +10,7 @@
 
 char licence[] SEC("license") = "Dual MIT/GPL";
 
-/* What a program at a tracepoint returns, so that perf goes on to take its sample. */
+/* What a program at a tracepoint or kprobe returns. Anything else hides the hit from perf. */
 #define KEEP_SAMPLE 1
 
 /* The daemon sets the number of entries where it is 0 here. */
@@ -24,6 +24,12 @@ char licence[] SEC("license") = "Dual MIT/GPL";
 	} name SEC(".maps")
 
 #define array_item(map, index) bpf_map_lookup_elem(&map, &(u32){ index })
+
+/*
+ * Calls @step(&@state) until it returns nonzero. The verifier checks the step once, as it does a
+ * global function, and not for each turn. What the step keeps must be in a map.
+ */
+#define repeat(step, state) bpf_loop(1 << 23, step, &state, 0)
 
 /* min(), in assembly: clang may test one register and use a copy, which the verifier refuses. */
 #define at_most(value, max)                                                              \

@@ -16,7 +16,7 @@
 
 #define WISP_CODE_PROBES 16
 
-static inline void wisp_code_add(u64 *slots, u64 address)
+static __always_inline void wisp_code_add(u64 *slots, u64 address)
 {
 	u32 start = address * 0x9e3779b97f4a7c15ULL >> 40;
 

@@ -123,34 +123,32 @@ static u8 *read_strings(struct wisp_fetch *fetch, const struct wisp_step *step, 
 	return out + used;
 }
 
-/* No part of an IP address is shown as one. */
-static u8 *read_socket_text(struct wisp_fetch *fetch, const struct wisp_step *step, u8 *out)
+static u8 *read_socket(struct wisp_fetch *fetch, const struct wisp_step *step, u8 *out)
 {
 	struct wisp_socket socket = {};
-	bool version6;
+	bool failed, cut, version6;
 
 	wisp_read_socket(fetch, step, &socket);
-	if (wisp_end_field(fetch, true))
+	failed = wisp_end_field(fetch, true);
+	if (step->add != WISP_SOCKET_ADDRESS)
+		return out + wisp_put_word(out, wisp_socket_number(&socket, step), sizeof(u16));
+	if (failed)
 		return out + WISP_PUT_MARK(out, WISP_KERNEL_FAULT_MARK);
 	if (socket.cut && (s64)fetch->length < 0)
 		return out + WISP_PUT_MARK(out, WISP_UNKNOWN);
 
 	*out = 0;
+	cut = wisp_socket_is_cut(&socket);
 	version6 = socket.family == WISP_AF_INET6;
-	if (wisp_socket_is_ip(&socket)) {
-		socket.cut = version6 ? !WISP_SOCKET_HOLDS(&socket, version6) :
-					!WISP_SOCKET_HOLDS(&socket, version4);
-		if (!socket.cut)
-			wisp_host_show_ip((char *)out, version6 ? socket.version6 : socket.version4,
-					  version6);
+	if (wisp_socket_is_ip(&socket) && !cut) {
+		wisp_host_show_ip((char *)out, version6 ? socket.version6 : socket.version4,
+				  version6);
 	} else if (socket.family == WISP_AF_UNIX) {
-		/* An abstract name starts with a NUL, which is shown as ss(8) shows it. */
-		if (socket.size > sizeof(socket.family) && !socket.path[0])
-			socket.path[0] = '@';
+		wisp_socket_mark_abstract(&socket);
 		*put(out, socket.path, sizeof(socket.path)) = 0;
 	}
 	out += strlen((char *)out);
-	return out + (socket.cut ? WISP_PUT_MARK(out, WISP_KERNEL_CUT_MARK) : 1);
+	return out + (cut ? WISP_PUT_MARK(out, WISP_KERNEL_CUT_MARK) : 1);
 }
 
 /* The bytes that a locator in the raw record points to, cut to the record. */
@@ -188,7 +186,8 @@ static __attribute__((__noinline__)) u8 *other_step(struct wisp_fetch *fetch,
 	case WISP_STEP_COPY:
 		return put(out, fetch->raw + step->from, step->size);
 	case WISP_STEP_NOTE:
-		wisp_host_note_code(fetch, wisp_raw_word(fetch, step->from));
+		if (wisp_raw_word(fetch, step->from) - step->add < step->range)
+			wisp_host_note_code(fetch, wisp_raw_word(fetch, step->from));
 		return out;
 	case WISP_STEP_READ_STRINGS:
 	case WISP_STEP_READ_ARGV:
@@ -206,9 +205,7 @@ static __attribute__((__noinline__)) u8 *other_step(struct wisp_fetch *fetch,
 		return put(out, &size, sizeof(size)) + size * sizeof(u64);
 	case WISP_STEP_READ_SOCKET:
 	case WISP_STEP_READ_PEER:
-		if (step->add == WISP_SOCKET_ADDRESS)
-			return read_socket_text(fetch, step, out);
-		break;
+		return read_socket(fetch, step, out);
 	}
 	return out + wisp_run_step(fetch, step, out);
 }

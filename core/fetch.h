@@ -7,7 +7,7 @@
  *
  *   core/fetch_step.h  what the steps that compute values and read memory do, for both back ends
  *   core/fetch.c       the verifier, and the C back end, which the module and the daemon run
- *   bpf/fetch.h        the BPF back end, for uprobes and for the memory of system calls
+ *   bpf/fetch.h        the BPF back end, for uprobes and for kernel events
  *
  * A back end gets memory and facts from its host, which owns the steps and all buffers.
  */
@@ -49,7 +49,7 @@ enum wisp_step_kind {
 	WISP_STEP_COPY, /* `size` bytes at `from` */
 	WISP_STEP_FACT, /* `size` bytes of fact number `from` */
 	WISP_STEP_PROCNAME,
-	WISP_STEP_NOTE, /* no output: the word at `from` is code, which will need a name */
+	WISP_STEP_NOTE, /* no output: the word at `from` needs a name, if in `range` from `add` */
 
 	/* These have no output. */
 	WISP_STEP_LOAD,	  /* value = the word at `from` & `mask` */
@@ -123,7 +123,6 @@ enum wisp_fact {
 	WISP_FACT_VPID,
 	WISP_FACT_VTID,
 	WISP_FACT_VPPID,
-	WISP_FACT_CHILD_PID, /* within sched_process_fork */
 	WISP_FACT_UID,
 	WISP_FACT_EUID,
 	WISP_FACT_SUID,
@@ -153,13 +152,17 @@ enum wisp_fact {
 	WISP_FACT_PREEMPTIBLE,
 	WISP_FACT_NEED_RESCHEDULE,
 	WISP_FACT_MIGRATABLE,
-	/* Of the thread that WISP_STEP_THREAD named, in its own pid namespace; 0 if unknown. */
+	/* Of the thread that WISP_STEP_THREAD named, or 0. All but the first are in its namespace. */
+	WISP_FACT_THREAD_PID,
 	WISP_FACT_THREAD_VTID,
 	WISP_FACT_THREAD_VPID,
 	WISP_FACT_THREAD_PID_NS,
 	WISP_FACT_COUNTER, /* plus the number of one of the CPU's counters; not in the module */
 	WISP_FACT_COUNT = WISP_FACT_COUNTER + 32,
 };
+
+/* What BPF gives for those of the facts that are 0 or 1, where it cannot tell. */
+#define WISP_FACT_UNKNOWN 2
 
 /* One run of a program. Whatever the host does not set starts as zero. */
 struct wisp_fetch {

@@ -231,21 +231,33 @@ static __always_inline bool wisp_socket_is_ip(const struct wisp_socket *socket)
 	return socket->family == WISP_AF_INET || socket->family == WISP_AF_INET6;
 }
 
-static __always_inline u64 wisp_read_socket_number(struct wisp_fetch *fetch,
-						   const struct wisp_step *step)
+/* The family or the port. */
+static __always_inline u64 wisp_socket_number(const struct wisp_socket *socket,
+					      const struct wisp_step *step)
 {
-	struct wisp_socket socket __aligned(8) = {};
-
-	wisp_read_socket(fetch, step, &socket);
-	wisp_end_field(fetch, true);
 	if (step->add == WISP_SOCKET_FAMILY)
-		return socket.family;
-	if (!wisp_socket_is_ip(&socket) || !WISP_SOCKET_HOLDS(&socket, port))
+		return socket->family;
+	if (!wisp_socket_is_ip(socket) || !WISP_SOCKET_HOLDS(socket, port))
 		return 0;
-	return socket.port[0] << 8 | socket.port[1];
+	return socket->port[0] << 8 | socket->port[1];
 }
 
-/* Gives -1 for a step that a back end must run itself. The text of a socket's address is one. */
+/* Whether its text ends with a mark. No part of an IP address is shown as one. */
+static __always_inline bool wisp_socket_is_cut(const struct wisp_socket *socket)
+{
+	if (socket->family == WISP_AF_INET)
+		return !WISP_SOCKET_HOLDS(socket, version4);
+	return socket->family == WISP_AF_INET6 ? !WISP_SOCKET_HOLDS(socket, version6) : socket->cut;
+}
+
+/* An abstract name starts with a NUL, which is shown as ss(8) shows it. */
+static __always_inline void wisp_socket_mark_abstract(struct wisp_socket *socket)
+{
+	if (socket->size > sizeof(socket->family) && !socket->path[0])
+		socket->path[0] = '@';
+}
+
+/* Gives -1 for a step that a back end must run itself. */
 static __always_inline long wisp_run_step(struct wisp_fetch *fetch, const struct wisp_step *step,
 					  u8 *out)
 {
@@ -299,11 +311,6 @@ static __always_inline long wisp_run_step(struct wisp_fetch *fetch, const struct
 		return wisp_read_items(fetch, address, step->limit * size, out);
 	case WISP_STEP_READ_SEQUENCE:
 		return wisp_read_sequence(fetch, step, address, out);
-	case WISP_STEP_READ_SOCKET:
-	case WISP_STEP_READ_PEER:
-		if (step->add == WISP_SOCKET_ADDRESS)
-			return -1;
-		return wisp_put_word(out, wisp_read_socket_number(fetch, step), sizeof(u16));
 	default:
 		return -1;
 	}

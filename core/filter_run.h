@@ -1,78 +1,13 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0 */
-/*
- * The interpreter for verified filters. It is inline so that each user's loader is inlined too.
- *
- * Integers are 64 bits, and are ordered by their true values, signed or not. == and != compare
- * the bits, so that a pointer can equal -1. Whatever has no meaning (a string against a number, an
- * index past the end, a shift by 64) makes the whole filter false.
- */
+/* The interpreter for verified filters. It is inline so that each user's loader is inlined too. */
 #ifndef WISP_CORE_FILTER_RUN_H
 #define WISP_CORE_FILTER_RUN_H
 
-#include "core/filter.h"
+#include "core/filter_value.h"
 #include "core/glob.h"
-
-enum wisp_kind {
-	WISP_KIND_NONE,
-	WISP_KIND_INTEGER, /* one that an s64 holds */
-	WISP_KIND_LARGE,   /* one that only a u64 holds */
-	WISP_KIND_REAL,	   /* in user space only */
-	WISP_KIND_TEXT,
-	WISP_KIND_PATTERN,
-};
-
-struct wisp_value {
-	union {
-		s64 integer;
-		const char *text;
-#ifndef __KERNEL__
-		double real;
-#endif
-	};
-	u32 limit; /* a text ends at its NUL or after this many bytes */
-};
-
-static __always_inline enum wisp_kind wisp_integer_kind(s64 bits, bool is_signed)
-{
-	if (likely(bits >= 0))
-		return WISP_KIND_INTEGER;
-	barrier(); /* keeps this a branch, which costs less than working out both sides */
-	return is_signed ? WISP_KIND_INTEGER : WISP_KIND_LARGE;
-}
-
-static __always_inline bool wisp_is_integer(u8 kind)
-{
-	return kind == WISP_KIND_INTEGER || kind == WISP_KIND_LARGE;
-}
 
 /* Fills @value and returns its kind, or WISP_KIND_NONE when the operand has no value. */
 typedef enum wisp_kind wisp_loader(const void *source, u32 operand, struct wisp_value *value);
-
-/* The result of comparing two values. Each comparison operator accepts a set of these. */
-enum wisp_order {
-	WISP_MEANINGLESS = 0,
-	WISP_BELOW = 1,
-	WISP_SAME = 2,
-	WISP_ABOVE = 4,
-	WISP_APART = 8, /* unequal, without an order */
-};
-
-#define wisp_order_of(a, b) \
-	((a) < (b) ? WISP_BELOW : (a) > (b) ? WISP_ABOVE : (a) == (b) ? WISP_SAME : WISP_APART)
-
-static __always_inline bool wisp_order_satisfies(enum wisp_order order, u8 opcode)
-{
-	static const u8 accepted[WISP_OP_COUNT] = {
-		[WISP_OP_EQUAL] = WISP_SAME,
-		[WISP_OP_UNEQUAL] = WISP_BELOW | WISP_ABOVE | WISP_APART,
-		[WISP_OP_LESS] = WISP_BELOW,
-		[WISP_OP_LESS_EQUAL] = WISP_BELOW | WISP_SAME,
-		[WISP_OP_GREATER] = WISP_ABOVE,
-		[WISP_OP_GREATER_EQUAL] = WISP_ABOVE | WISP_SAME,
-	};
-
-	return accepted[opcode] & order;
-}
 
 static inline enum wisp_order wisp_order_texts(const struct wisp_value *a,
 					       const struct wisp_value *b)
@@ -100,9 +35,7 @@ static inline enum wisp_order wisp_order_mixed(u8 opcode, u8 a_kind, const struc
 					       u8 b_kind, const struct wisp_value *b)
 {
 	if (wisp_is_integer(a_kind) && wisp_is_integer(b_kind))
-		return a_kind == b_kind || opcode <= WISP_OP_UNEQUAL ?
-			       wisp_order_of(a->integer, b->integer) :
-			       wisp_order_of(a_kind, b_kind);
+		return wisp_order_integers(opcode, a_kind, a->integer, b_kind, b->integer);
 	if (a_kind == WISP_KIND_TEXT && b_kind == WISP_KIND_TEXT)
 		return wisp_order_texts(a, b);
 	if (a_kind == WISP_KIND_TEXT && b_kind == WISP_KIND_PATTERN)
@@ -136,33 +69,12 @@ static inline bool wisp_set_has(const s64 *set, size_t count, s64 wanted)
 	return false;
 }
 
-#define WISP_REAL_SIGN (1ULL << 63)
-
-/* 1 or 0, or -1 for what is not a number. */
-static __always_inline int wisp_truth(u8 kind, const struct wisp_value *value)
-{
-	if (likely(kind == WISP_KIND_INTEGER))
-		return !!value->integer;
-	if (kind == WISP_KIND_LARGE)
-		return 1;
-	return kind == WISP_KIND_REAL ? !!(value->integer & ~WISP_REAL_SIGN) : -1;
-}
-
-static __always_inline u64 wisp_bits_of(u8 opcode, u64 a, u64 b)
-{
-	if (opcode <= WISP_OP_SHIFT_RIGHT)
-		return opcode == WISP_OP_SHIFT_LEFT ? a << b : a >> b;
-	return opcode == WISP_OP_AND ? a & b : opcode == WISP_OP_XOR ? a ^ b : a | b;
-}
-
-/* Each of these steps returns the kind of its result. */
 static __attribute__((__noinline__, __unused__)) u8
 wisp_step_any_pair(const struct wisp_instruction *step, const u8 *kind, struct wisp_value *left)
 {
 	struct wisp_value constant = { .integer = step->constant };
 	const struct wisp_value *right = step->immediate ? &constant : left + 1;
 	u8 right_kind = step->immediate ? WISP_KIND_INTEGER : kind[1];
-	int negatives;
 
 	if (step->opcode >= WISP_OP_EQUAL) {
 		enum wisp_order order =
@@ -171,14 +83,7 @@ wisp_step_any_pair(const struct wisp_instruction *step, const u8 *kind, struct w
 		left->integer = wisp_order_satisfies(order, step->opcode);
 		return order ? WISP_KIND_INTEGER : WISP_KIND_NONE;
 	}
-	if (!wisp_is_integer(*kind) || !wisp_is_integer(right_kind) ||
-	    (step->opcode <= WISP_OP_SHIFT_RIGHT && (u64)right->integer >= 64))
-		return WISP_KIND_NONE;
-	/* The sign goes through a bit operator as if it were a 65th bit. */
-	negatives = (*kind == WISP_KIND_INTEGER && left->integer < 0) +
-		    (right_kind == WISP_KIND_INTEGER && right->integer < 0);
-	left->integer = wisp_bits_of(step->opcode, left->integer, right->integer);
-	return wisp_integer_kind(left->integer, negatives > (step->opcode == WISP_OP_AND));
+	return wisp_step_bits(step->opcode, *kind, left, right_kind, right->integer);
 }
 
 /* Most steps take two ordinary integers, and cannot make a large one. */
@@ -200,22 +105,6 @@ static __always_inline u8 wisp_step_binary(const struct wisp_instruction *step, 
 	else
 		return wisp_step_any_pair(step, kind, left);
 	return WISP_KIND_INTEGER;
-}
-
-static __always_inline u8 wisp_step_negate(u8 kind, struct wisp_value *value)
-{
-	bool was_negative = kind == WISP_KIND_INTEGER && value->integer < 0;
-
-	if (kind == WISP_KIND_REAL) {
-		value->integer ^= WISP_REAL_SIGN;
-		return kind;
-	}
-	if (!wisp_is_integer(kind))
-		return WISP_KIND_NONE;
-	value->integer = -(u64)value->integer;
-	if (kind == WISP_KIND_LARGE && value->integer > 0)
-		return WISP_KIND_NONE; /* below what 64 bits hold */
-	return wisp_integer_kind(value->integer, !was_negative);
 }
 
 static __always_inline u8 wisp_step_unary(const struct wisp_filter *filter,

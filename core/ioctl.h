@@ -15,7 +15,7 @@
 #include "core/ring.h"
 
 #define WISP_DEVICE "/dev/wisp"
-#define WISP_ABI 4 /* goes up with any change to core/ that both sides see */
+#define WISP_ABI 5 /* goes up with any change to core/ that both sides see */
 
 #define WISP_LEVELS 3	  /* probes in progress at once on a CPU; one more is lost */
 #define WISP_SYSCALLS 512 /* numbers; the last stands for all from there on */

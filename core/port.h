@@ -60,6 +60,27 @@ typedef long long s64;
 #define min(a, b) WISP_PICK_ONCE(a, b, <, __COUNTER__)
 #define max(a, b) WISP_PICK_ONCE(a, b, >, __COUNTER__)
 
+#ifdef __bpf__
+
+/* BPF has no fences. Its only ordered accesses are atomic operations that return a value. */
+#define READ_ONCE(place) (*(const volatile __typeof__(place) *)&(place))
+#define WRITE_ONCE(place, value) (*(volatile __typeof__(place) *)&(place) = (value))
+#define barrier() asm volatile("" : : : "memory")
+#ifdef __x86_64__
+#define smp_wmb() barrier()
+#else
+#define smp_wmb() ((void)__sync_lock_test_and_set(&(volatile u64){ 0 }, 0))
+#endif
+/* A ring's writer loads only what it stored itself, or a tail on which its stores depend. */
+#define smp_load_acquire(pointer) READ_ONCE(*(pointer))
+#define smp_store_release(pointer, value)      \
+	do {                                   \
+		smp_wmb();                     \
+		WRITE_ONCE(*(pointer), value); \
+	} while (0)
+
+#else
+
 #define READ_ONCE(place) __atomic_load_n(&(place), __ATOMIC_RELAXED)
 #define WRITE_ONCE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELAXED)
 #define smp_load_acquire(pointer) __atomic_load_n(pointer, __ATOMIC_ACQUIRE)
@@ -80,6 +101,8 @@ typedef long long s64;
 #define smp_mb__after_atomic() barrier()
 #else /* arm64 lets a later plain store pass the store of an exclusive pair */
 #define smp_mb__after_atomic() smp_mb()
+#endif
+
 #endif
 
 #endif

@@ -103,19 +103,26 @@ static __always_inline u8 *wisp_plan_address(const struct wisp_plan *plan,
 }
 
 /*
- * For a writer that nothing can interrupt with another write to this ring: carries out a placed
- * plan up to the header, and returns where the fields go.
+ * For a writer that nothing can interrupt with another write to this ring: does what must come
+ * before the first byte of a placed plan's record.
  */
-static __always_inline u8 *wisp_ring_begin(const struct wisp_plan *plan, struct wisp_ring *ring,
-					   const struct wisp_geometry *shape, u8 *data, u16 id)
+static __always_inline void wisp_ring_prepare(const struct wisp_plan *plan, struct wisp_ring *ring,
+					      const struct wisp_geometry *shape)
 {
-	u8 *record = wisp_plan_address(plan, shape, data);
-
 	smp_wmb(); /* Barrier B. */
 	if (unlikely(wisp_plan_turns(plan))) {
 		*wisp_seal_of(ring, shape, plan->last.head) = wisp_plan_seal(plan, ring);
 		smp_wmb(); /* Barrier B. */
 	}
+}
+
+/* That, and the header. Returns where the fields go. */
+static __always_inline u8 *wisp_ring_begin(const struct wisp_plan *plan, struct wisp_ring *ring,
+					   const struct wisp_geometry *shape, u8 *data, u16 id)
+{
+	u8 *record = wisp_plan_address(plan, shape, data);
+
+	wisp_ring_prepare(plan, ring, shape);
 	return record + wisp_plan_header(plan, id, record);
 }
 

@@ -41,7 +41,7 @@ static inline bool wisp_is_exec(u32 slot)
 static inline void wisp_point_at_new_stack(struct wisp_raw_syscall *late, u32 slot, u64 start_stack,
 					   u64 env_end)
 {
-	u64 *path = &late->arguments[wisp_is_execveat(slot)];
+	u64 *path = wisp_is_execveat(slot) ? &late->arguments[1] : &late->arguments[0];
 
 	late->pointer_size = start_stack >> 32 ? sizeof(u64) : sizeof(u32);
 	path[0] = env_end;

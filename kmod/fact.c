@@ -11,7 +11,6 @@
 
 #include "kmod/emit.h"
 #include "kmod/fact.h"
-#include "kmod/follow.h"
 
 struct task_struct *wisp_find_thread(u32 tid)
 {
@@ -99,6 +98,8 @@ static u64 thread_fact(struct task_struct *thread, enum wisp_fact fact)
 {
 	if (!thread)
 		return 0;
+	if (fact == WISP_FACT_THREAD_PID)
+		return thread->tgid;
 	if (fact == WISP_FACT_THREAD_PID_NS)
 		return NUMBER_OF(task_active_pid_ns(thread));
 	return virtual_id(thread, thread,
@@ -119,8 +120,6 @@ static noinline u64 rarer_fact(const struct wisp_fetch *fetch, enum wisp_fact fa
 		return virtual_id(task, task, PIDTYPE_PID);
 	case WISP_FACT_VPPID:
 		return virtual_id(current, parent(), PIDTYPE_TGID);
-	case WISP_FACT_CHILD_PID:
-		return raw_cpu_read(wisp_child_pid);
 	case WISP_FACT_UID ... WISP_FACT_VSGID:
 		/* A subject's real credentials, not those that override them. */
 		return credential(
@@ -147,7 +146,7 @@ static noinline u64 rarer_fact(const struct wisp_fetch *fetch, enum wisp_fact fa
 		return need_resched();
 	case WISP_FACT_MIGRATABLE:
 		return !current->migration_disabled;
-	case WISP_FACT_THREAD_VTID ... WISP_FACT_THREAD_PID_NS:
+	case WISP_FACT_THREAD_PID ... WISP_FACT_THREAD_PID_NS:
 		return thread_fact(wisp_find_thread(fetch->value), fact);
 	default:
 		return 0;

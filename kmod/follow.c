@@ -10,10 +10,8 @@
 
 static_assert(PID_MAX_LIMIT <= WISP_TIDS_MAX);
 
-DEFINE_PER_CPU(pid_t, wisp_child_pid);
-
 static LIST_HEAD(followers); /* RCU */
-static struct tracepoint *new_task_tracepoint, *fork_tracepoint;
+static struct tracepoint *new_task_tracepoint;
 
 /*
  * Every new task comes by here, so a reused id loses its bit and exits need no hook. io_uring's
@@ -31,13 +29,6 @@ static void on_new_task(void *unused, struct task_struct *child, unsigned long c
 		else if (test_bit(child->pid, channel->followed))
 			clear_bit(child->pid, channel->followed);
 	}
-	wisp_probe_end();
-}
-
-static void on_fork(void *unused, struct task_struct *parent, struct task_struct *child)
-{
-	wisp_probe_begin();
-	raw_cpu_write(wisp_child_pid, child->tgid);
 	wisp_probe_end();
 }
 
@@ -83,23 +74,14 @@ void wisp_follow_end(struct wisp_kernel_channel *channel)
 int wisp_follow_init(void)
 {
 	const int priority = TRACEPOINT_DEFAULT_PRIO + 1; /* ahead of the probes that record them */
-	int error;
 
 	new_task_tracepoint = wisp_tracepoint_find("task_newtask");
-	fork_tracepoint = wisp_tracepoint_find("sched_process_fork");
-	if (!new_task_tracepoint || !fork_tracepoint)
+	if (!new_task_tracepoint)
 		return -ENOENT;
-	error = tracepoint_probe_register_prio(new_task_tracepoint, on_new_task, NULL, priority);
-	if (error)
-		return error;
-	error = tracepoint_probe_register_prio(fork_tracepoint, on_fork, NULL, priority);
-	if (error)
-		tracepoint_probe_unregister(new_task_tracepoint, on_new_task, NULL);
-	return error;
+	return tracepoint_probe_register_prio(new_task_tracepoint, on_new_task, NULL, priority);
 }
 
 void wisp_follow_exit(void)
 {
 	tracepoint_probe_unregister(new_task_tracepoint, on_new_task, NULL);
-	tracepoint_probe_unregister(fork_tracepoint, on_fork, NULL);
 }

@@ -14,9 +14,6 @@ void wisp_follow_end(struct wisp_kernel_channel *channel);
 int wisp_follow_init(void);
 void wisp_follow_exit(void);
 
-/* Within sched_process_fork, the new task's process. The kernel's record leaves it out. */
-DECLARE_PER_CPU(pid_t, wisp_child_pid);
-
 static inline bool wisp_in_launcher(const struct wisp_kernel_channel *channel)
 {
 	return current->pid == channel->launcher &&

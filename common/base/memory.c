@@ -74,5 +74,6 @@ void cleanup_close(int *fd)
 
 	if (*fd >= 0)
 		close(*fd);
+	*fd = -1;
 	errno = saved;
 }

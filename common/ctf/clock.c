@@ -8,13 +8,7 @@
 #define BASELINE_NS (4 * MILLISECOND)
 #define COMPARISONS 32
 
-/* What the clock and another read at one instant, to convert between them. */
-struct instant {
-	u64 ticks;
-	u64 other_ns;
-};
-
-static struct instant first;
+static struct clock_instant first;
 
 bool ctf_cycles_trusted(void)
 {
@@ -25,9 +19,9 @@ bool ctf_cycles_trusted(void)
 }
 
 /* Of several tries, the one that was interrupted least. */
-static struct instant read_both(bool cycles, clockid_t other)
+struct clock_instant ctf_clock_compare(bool cycles, clockid_t other)
 {
-	struct instant best = {};
+	struct clock_instant best = {};
 	u64 narrowest = -1ULL;
 
 	for (int i = 0; i < COMPARISONS; i++) {
@@ -36,7 +30,7 @@ static struct instant read_both(bool cycles, clockid_t other)
 
 		if (width <= narrowest) {
 			narrowest = width;
-			best = (struct instant){ before + width / 2, other_ns };
+			best = (struct clock_instant){ before + width / 2, other_ns };
 		}
 	}
 	return best;
@@ -45,7 +39,7 @@ static struct instant read_both(bool cycles, clockid_t other)
 void ctf_clock_start_measuring(void)
 {
 	if (!first.ticks)
-		first = read_both(true, CLOCK_MONOTONIC_RAW);
+		first = ctf_clock_compare(true, CLOCK_MONOTONIC_RAW);
 }
 
 static bool is_near(u64 measured, u64 frequency)
@@ -56,11 +50,11 @@ static bool is_near(u64 measured, u64 frequency)
 static u64 measure_frequency(void)
 {
 	static u64 frequency;
-	struct instant last;
+	struct clock_instant last;
 	u64 measured;
 
 	ctf_clock_start_measuring();
-	while ((last = read_both(true, CLOCK_MONOTONIC_RAW)).other_ns <
+	while ((last = ctf_clock_compare(true, CLOCK_MONOTONIC_RAW)).other_ns <
 	       first.other_ns + BASELINE_NS) {
 		struct timespec rest = timespec_of(first.other_ns + BASELINE_NS - last.other_ns);
 
@@ -80,7 +74,7 @@ static u64 measure_frequency(void)
 
 void ctf_clock_resample(struct ctf_clock *clock)
 {
-	struct instant now = read_both(clock->cycles, CLOCK_REALTIME);
+	struct clock_instant now = ctf_clock_compare(clock->cycles, CLOCK_REALTIME);
 
 	clock->epoch_ns = now.other_ns - (u64)((long double)now.ticks * SECOND / clock->frequency);
 }

@@ -17,6 +17,14 @@ struct ctf_clock {
 
 bool ctf_cycles_trusted(void);
 
+/* What the clock and another read at one instant, to convert between them. */
+struct clock_instant {
+	u64 ticks;
+	u64 other_ns;
+};
+
+struct clock_instant ctf_clock_compare(bool cycles, clockid_t other);
+
 /*
  * The counter's frequency is the slope of a line against CLOCK_MONOTONIC_RAW, from the first call
  * of either function on. Call the first early, or the second waits a few milliseconds.

@@ -45,7 +45,7 @@ static const struct adjustment {
 	{ "sched:sched_process_fork", "parent_pid", "parent_tid", true, .then = "parent_pid",
 	  WISP_FACT_PID },
 	{ "sched:sched_process_fork", "child_pid", "child_tid", true, .then = "child_pid",
-	  WISP_FACT_CHILD_PID },
+	  WISP_FACT_THREAD_PID },
 	{ "sched:*", "pid", "tid", true },
 	{ "sched:*", "prev_pid", "prev_tid", true },
 	{ "sched:*", "next_pid", "next_tid", true },
@@ -183,6 +183,17 @@ static void add_integer(kernel_fields *fields, const struct tep_format_field *so
 		kernel_step_add(field, WISP_STEP_NOTE, source->offset, 0);
 }
 
+/* A fact about a thread takes that thread's id from offset @thread. */
+static void add_fact(kernel_fields *fields, const char *name, enum wisp_fact fact, u16 scalar,
+		     u32 thread)
+{
+	struct kernel_field *field = kernel_field_add(fields, name, WISP_SCALAR_OF(scalar));
+
+	if (fact >= WISP_FACT_THREAD_PID)
+		kernel_step_add(field, WISP_STEP_THREAD, thread, 0);
+	kernel_step_add(field, WISP_STEP_FACT, fact, wisp_item_size(field->type));
+}
+
 static void adjust(struct kernel_event *event, const struct adjustment *adjustment)
 {
 	struct kernel_field *field = &event->fields.items[event->fields.count - 1];
@@ -194,7 +205,8 @@ static void adjust(struct kernel_event *event, const struct adjustment *adjustme
 	if (adjustment->subject)
 		event->subjects[!!event->subjects[0]] = field->steps[0].from;
 	if (adjustment->then)
-		kernel_fact_add(&event->fields, adjustment->then, adjustment->fact, WISP_S32);
+		add_fact(&event->fields, adjustment->then, adjustment->fact, WISP_S32,
+			 field->steps[0].from);
 }
 
 static void add_field(struct kernel_event *event, const struct tep_format_field *source,
@@ -219,18 +231,13 @@ static void add_field(struct kernel_event *event, const struct tep_format_field 
 }
 
 /* Fields are found by name, so a kernel that comes to have one of that name keeps its own. */
-static void add_fact(kernel_fields *fields, const struct addition *addition)
+static void append(kernel_fields *fields, const struct addition *addition)
 {
 	const struct kernel_field *thread = kernel_field_find(fields, addition->thread ?: "");
-	u32 from = thread ? thread->steps[0].from : 0;
-	struct kernel_field *field;
 
-	if (kernel_field_find(fields, addition->name) || (addition->thread && !from))
-		return;
-	field = kernel_field_add(fields, addition->name, WISP_SCALAR_OF(addition->scalar));
-	if (addition->thread)
-		kernel_step_add(field, WISP_STEP_THREAD, from, 0);
-	kernel_step_add(field, WISP_STEP_FACT, addition->fact, wisp_item_size(field->type));
+	if (!kernel_field_find(fields, addition->name) && (thread || !addition->thread))
+		add_fact(fields, addition->name, addition->fact, addition->scalar,
+			 thread ? thread->steps[0].from : 0);
 }
 
 int tracepoint_describe(int tracefs, const char *name, struct kernel_event *event)
@@ -253,6 +260,6 @@ int tracepoint_describe(int tracefs, const char *name, struct kernel_event *even
 			add_field(event, source, format.prints_code);
 	for (size_t i = 0; i < ARRAY_SIZE(additions); i++)
 		if (string_is(additions[i].event, name))
-			add_fact(&event->fields, &additions[i]);
+			append(&event->fields, &additions[i]);
 	return 0;
 }

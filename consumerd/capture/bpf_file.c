@@ -2,14 +2,20 @@
 #include "consumerd/capture/bpf_file.h"
 
 #include <bpf/libbpf.h>
+#include <stdlib.h>
+
+struct bpf_object *bpf_file_open(const void *file, size_t size)
+{
+	if (!getenv("LIBBPF_LOG_LEVEL"))
+		libbpf_set_print(NULL);
+	return bpf_object__open_mem(file, size, NULL);
+}
 
 struct bpf_object *bpf_file_load(const void *file, size_t size, u32 cpus)
 {
-	struct bpf_object *object;
+	struct bpf_object *object = bpf_file_open(file, size);
 	struct bpf_map *map;
 
-	libbpf_set_print(NULL);
-	object = bpf_object__open_mem(file, size, NULL);
 	if (!object)
 		return NULL;
 	for (map = NULL; (map = bpf_object__next_map(object, map));)

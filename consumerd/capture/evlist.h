@@ -75,8 +75,6 @@ struct evlist {
 	u64 ring_size;	       /* at most; a power of two */
 	u32 watermark;	       /* bytes that wake the reader, or 0 for an eighth of the ring */
 	bool reads_groups;     /* its samples have counts, so its events cannot count losses */
-	/* Optional. Before a CPU's records are taken, in each pass that has some. */
-	void (*before_records)(struct evlist *evlist, u32 cpu);
 	/* Optional. For records that are neither samples nor about losses. */
 	void (*take_other)(struct evlist *evlist, const struct perf_event_header *record);
 	/* Optional. A full ring has dropped records, or may have, between these times of perf's. */

@@ -85,8 +85,6 @@ static void begin(struct record_queue *queue)
 
 	perf_ring_refresh(&cpu->ring);
 	queue->next_time = perf_record_time(perf_ring_peek(&cpu->ring));
-	if (queue->next_time != PERF_NEVER && cpu->evlist->before_records)
-		cpu->evlist->before_records(cpu->evlist, cpu->number);
 }
 
 static bool take(struct record_queue *queue, u64 until)

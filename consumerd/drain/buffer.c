@@ -125,13 +125,15 @@ static int set_up(struct buffer *buffer)
 
 	if (error)
 		return error;
-	if (buffer->spec.doorbells)
+	if (buffer->spec.doorbells && !buffer->spec.locate)
 		placement_bind_rings(buffer->spec.rings, shape);
 	buffer->holes = zalloc(rings * sizeof(*buffer->holes));
 	buffer->readers = zalloc_apart(struct ring_reader, rings);
 	for (u32 ring = 0; ring < rings; ring++) {
 		buffer->readers[ring] =
 			ring_reader_of(buffer->spec.rings, shape, ring, session->clock.created);
+		if (buffer->spec.locate)
+			buffer->spec.locate(buffer, ring, &buffer->readers[ring]);
 		*vector_add(&buffer->drainers[buffer_group_of(buffer, ring)].rings) = ring;
 	}
 	error = start_first_drainers(buffer);

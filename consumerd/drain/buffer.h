@@ -25,6 +25,8 @@ struct buffer_spec {
 	 * With NULL the buffer makes its own, for buffer_write().
 	 */
 	void *rings;
+	/* For rings that lie otherwise: sets a reader's `ring`, `data` and `data_size`. */
+	void (*locate)(struct buffer *buffer, u32 ring, struct ring_reader *reader);
 	/* With such rings, give one of these two, for drainers to wait until a batch is full. */
 	struct wisp_doorbell *doorbells; /* one for each group */
 	/* Returns a new descriptor, readable while a ring of these CPUs has an unread batch. */

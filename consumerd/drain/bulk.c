@@ -35,7 +35,7 @@ static bool can_wait(const struct buffer *buffer, u32 ring, const struct ring_sp
 {
 	const struct ring_reader *reader = &buffer->readers[ring];
 	const struct channel *channel = buffer->channel;
-	double room = wisp_data_size(reader->shape) - ring_usage(reader);
+	double room = reader->data_size - min(ring_usage(reader), reader->data_size);
 	double ticks = (double)wait_ns / SECOND * channel->session->clock.frequency;
 
 	if ((u64)channel->blocking_timeout_ns >= wait_ns)

@@ -10,7 +10,7 @@ struct ring_reader ring_reader_of(void *rings, const struct wisp_geometry *shape
 {
 	return (struct ring_reader){ (void *)((u8 *)rings + wisp_control_offset(shape, number)),
 				     (u8 *)rings + wisp_data_offset(shape, number), shape,
-				     .at.mark.time = since };
+				     wisp_data_size(shape), .at.mark.time = since };
 }
 
 bool ring_state(const struct ring_reader *reader, struct wisp_seal *state)
@@ -102,7 +102,7 @@ static u64 unreported(const struct ring_reader *reader, u64 lost)
 /* The time of the record that opens the sub-buffer after the one that holds @position. */
 static u64 next_opening(const struct ring_reader *reader, u64 position)
 {
-	u64 offset = wisp_subbuf_end(reader->shape, position) & (wisp_data_size(reader->shape) - 1);
+	u64 offset = wisp_subbuf_end(reader->shape, position) & (reader->data_size - 1);
 	struct wisp_long_header header;
 
 	memcpy(&header, reader->data + offset, sizeof(header));
@@ -176,7 +176,7 @@ static bool peek_from(const struct ring_reader *reader, const struct wisp_seal *
 		return resynchronise(reader, state, span);
 
 	*span = (struct ring_span){
-		.bytes = reader->data + (from.mark.head & (wisp_data_size(reader->shape) - 1)),
+		.bytes = reader->data + (from.mark.head & (reader->data_size - 1)),
 		.size = to.mark.head - from.mark.head,
 		.count = to.count - from.count,
 		.begin = from.mark.time,

@@ -23,6 +23,7 @@ struct ring_reader {
 	struct wisp_ring *ring;
 	const u8 *data;
 	const struct wisp_geometry *shape;
+	u64 data_size;	     /* less than the shape's, if the writer uses fewer sub-buffers */
 	struct wisp_seal at; /* the position read so far, and the losses reported */
 	struct pending_losses due;
 } __aligned(WISP_CACHE_LINE); /* its neighbour may be another thread's */

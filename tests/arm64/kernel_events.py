@@ -17,9 +17,9 @@ def test_the_clock_is_the_counter_and_keeps_the_time_of_day(module):
     assert before < judge.as_viewed(entry)["time"] < judge.as_viewed(leaving)["time"] < after
 
 
-def test_a_programs_probe_sorts_between_two_calls(either):
+def test_a_programs_probe_sorts_between_two_calls(every):
     """libc makes getpgrp() of getpgid."""
-    events = either.record(f"-u 'calls:*' --syscall=getppid,getpgid -- {CALLS} interleave 500")
+    events = every.record(f"-u 'calls:*' --syscall=getppid,getpgid -- {CALLS} interleave 500")
     names = [event["name"] for event in events]
     assert len(names) == 5 * 500
     assert {tuple(names[at:at + 5]) for at in range(0, len(names), 5)} == {(
@@ -34,9 +34,9 @@ def test_a_kprobe_follows_pointers(module):
         "path": "/tmp/made", "flags": 0o401101, "unreadable": 0}
 
 
-def test_a_sleeper_is_switched_out_and_in(either):
-    either.record("-k sched_switch -- sleep 0.1")
-    switches = fields(judge.events(either.folder / "trace"), "sched_switch")
+def test_a_sleeper_is_switched_out_and_in(every):
+    every.record("-k sched_switch -- sleep 0.1")
+    switches = fields(judge.events(every.folder / "trace"), "sched_switch")
     asleep = next(number for number, switch in enumerate(switches)
                   if (switch["prev_comm"], switch["prev_state"]) == ("sleep", 1))
     assert switches[asleep]["prev_tid"] in [switch["next_tid"] for switch in switches[asleep:]]
@@ -50,15 +50,15 @@ def test_tiny_rings_account_for_every_call(module):
     assert events and len(events) + discarded(module.folder / "trace") == 4 * 5000 * 2
 
 
-def test_a_32_bit_caller_is_told_apart(either):
-    (either.folder / "old.s").write_text("""
+def test_a_32_bit_caller_is_told_apart(every):
+    (every.folder / "old.s").write_text("""
         .globl _start
         _start: mov r7, #12; adr r0, path; svc 0    @ chdir
                 mov r7, #1; mov r0, #0; svc 0       @ exit
         path:   .asciz "/nowhere"
     """)
     run("sh", "-c", "arm-linux-gnueabihf-as -o old.o old.s && "
-        "arm-linux-gnueabihf-ld -z max-page-size=65536 -o old old.o", cwd=either.folder)
-    entry, leaving = either.record("--syscall=chdir -- ./old")
+        "arm-linux-gnueabihf-ld -z max-page-size=65536 -o old old.o", cwd=every.folder)
+    entry, leaving = every.record("--syscall=chdir -- ./old")
     assert (entry["name"], leaving["fields"]) == ("compat_syscall_entry_chdir", {"ret": -2})
-    assert either.way == "perf" or entry["fields"]["filename"] == "/nowhere"
+    assert every.way == "perf" or entry["fields"]["filename"] == "/nowhere"

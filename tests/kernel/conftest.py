@@ -12,12 +12,26 @@ def module(guest, wisp):  # noqa: F811
 
 
 @pytest.fixture
+def bpf(guest, wisp):  # noqa: F811
+    """wisp in the guest, through BPF."""
+    with Tracing(guest, wisp, "bpf") as tracing:
+        yield tracing
+
+
+@pytest.fixture
 def perf(guest, wisp):  # noqa: F811
     """wisp in the guest, through perf_event_open."""
     with Tracing(guest, wisp, "perf") as tracing:
         yield tracing
 
 
-@pytest.fixture(params=["module", "perf"])
-def either(request, guest):  # noqa: F811
-    return request.getfixturevalue(request.param)
+def one_of(*ways):
+    @pytest.fixture(params=ways)
+    def fixture(request, guest):  # noqa: F811
+        return request.getfixturevalue(request.param)
+    return fixture
+
+
+every = one_of("module", "bpf", "perf")
+at_the_hit = one_of("module", "bpf")  # these make the record in the kernel
+no_module = one_of("bpf", "perf")

@@ -26,9 +26,9 @@ def test_a_cpu_that_comes_online_is_sampled(perf, before, whole_machine):
 
 
 @pytest.mark.parametrize("event, direct", [("sched_switch", True), ("local_timer_entry", False)])
-def test_events_that_reach_a_new_cpu_late_leave_a_gap(either, event, direct):
-    either.sh(f"wisp record -o trace -k {event} -- sh -c 'echo 0 >{ONLINE}; echo 1 >{ONLINE}'")
-    assert gaps(either) == (0 if direct and either.way == "module" else 1)
+def test_events_that_reach_a_new_cpu_late_leave_a_gap(every, event, direct):
+    every.sh(f"wisp record -o trace -k {event} -- sh -c 'echo 0 >{ONLINE}; echo 1 >{ONLINE}'")
+    assert gaps(every) == {"module": not direct, "bpf": 0, "perf": 1}[every.way]
 
 
 def test_throttled_samples_leave_a_gap(perf):

@@ -4,19 +4,19 @@ from harness import run
 from kernel.tracing import CALLS, fields, named
 
 
-def test_a_sleep_gives_one_entry_and_one_return(either):
-    entry, leaving = either.record("-e 'kprobe:do_nanosleep(mode=arg1:s32)' "
+def test_a_sleep_gives_one_entry_and_one_return(every):
+    entry, leaving = every.record("-e 'kprobe:do_nanosleep(mode=arg1:s32)' "
                                    "-e 'kretprobe:do_nanosleep(ret=retval:s32)' -- sleep 1")
     assert (entry["name"], entry["fields"]) == ("kprobe:do_nanosleep", {"mode": 1})
     assert (leaving["name"], leaving["fields"]) == ("kretprobe:do_nanosleep", {"ret": 0})
     assert leaving["time"] - entry["time"] > 0.99e9
 
 
-def test_a_probed_command_can_fork_and_only_its_family_is_recorded(either):
-    either.sh(f"while :; do {CALLS} close 1; sleep 0.1; done & echo $! >other")
-    events = either.record("-e 'kprobe:close_fd(fd=arg0:u32)' -e 'kprobe:__x64_sys_getpgrp' -- "
+def test_a_probed_command_can_fork_and_only_its_family_is_recorded(every):
+    every.sh(f"while :; do {CALLS} close 1; sleep 0.1; done & echo $! >other")
+    events = every.record("-e 'kprobe:close_fd(fd=arg0:u32)' -e 'kprobe:__x64_sys_getpgrp' -- "
                            f"sh -c '{CALLS} interleave 3; sleep 0.5; {CALLS} interleave 2'")
-    either.sh("kill $(cat other)")
+    every.sh("kill $(cat other)")
     assert len(named(events, "kprobe:__x64_sys_getpgrp")) == 5
     assert {"fd": 1000} not in fields(events, "kprobe:close_fd")
 
@@ -35,8 +35,8 @@ def test_only_root_may_record_a_kprobes_values(module):
     assert [list(event["fields"]) for event in module.events()] == [["ip"]]
 
 
-def test_arguments_are_followed_through_pointers(module):
-    events = module.record(
+def test_arguments_are_followed_through_pointers(at_the_hit):
+    events = at_the_hit.record(
         "-e 'kprobe:do_sys_openat2(user=arg1:str,flags=*arg2:x32,bad=**(arg2+8):u8)' "
         "-e 'kprobe:do_filp_open(kernel=*arg1:str)' -- sh -c 'echo >/tmp/made'")
     assert fields(events, "kprobe:do_sys_openat2")[-1] == {
@@ -44,18 +44,18 @@ def test_arguments_are_followed_through_pointers(module):
     assert fields(events, "kprobe:do_filp_open")[-1] == {"kernel": "/tmp/made"}
 
 
-def test_a_wildcard_probes_each_function(module):
-    events = module.record("-e 'kprobe:__x64_sys_getp*' -- sh -c true")
+def test_a_wildcard_probes_each_function(at_the_hit):
+    events = at_the_hit.record("-e 'kprobe:__x64_sys_getp*' -- sh -c true")
     assert {event["name"] for event in events} >= {"kprobe:__x64_sys_getpid",
                                                    "kprobe:__x64_sys_getppid"}
-    listed = module.sh("wisp list -e 'kprobe:__x64_sys_getp*'").stdout.split()
+    listed = at_the_hit.sh("wisp list -e 'kprobe:__x64_sys_getp*'").stdout.split()
     assert {event["name"] for event in events} < set(listed)
 
 
-def test_lttngs_options_name_their_events(module):
+def test_lttngs_options_name_their_events(at_the_hit):
     # A function starts with a call to ftrace, of 5 bytes, after a landing pad on some kernels.
-    padded = "CONFIG_X86_KERNEL_IBT=y" in (module.guest.kernel.headers / ".config").read_text()
-    events = module.session(f"""
+    padded = "CONFIG_X86_KERNEL_IBT=y" in (at_the_hit.guest.kernel.headers / ".config").read_text()
+    events = at_the_hit.session(f"""
         wisp enable-event -k start --probe __x64_sys_sync
         wisp enable-event -k inside --probe __x64_sys_sync+{5 + 4 * padded}
         wisp enable-event -k whole --function __x64_sys_sync
@@ -65,18 +65,18 @@ def test_lttngs_options_name_their_events(module):
     assert fields(events, "whole_return")[0]["ip"] == fields(events, "start")[0]["ip"]
 
 
-def test_missed_returns_count_as_lost(module):
+def test_missed_returns_count_as_lost(at_the_hit):
     # More sleepers at once than a kretprobe has room for.
-    events = module.session("wisp enable-event -e kretprobe:__x64_sys_pause", f"{CALLS} crowd 600")
-    assert module.lost() > 0
-    assert len(named(events, "kretprobe:__x64_sys_pause")) + module.lost() == 600
+    events = at_the_hit.session("wisp enable-event -e kretprobe:__x64_sys_pause", f"{CALLS} crowd 600")
+    assert at_the_hit.lost() > 0
+    assert len(named(events, "kretprobe:__x64_sys_pause")) + at_the_hit.lost() == 600
 
 
-def test_a_symbol_that_cannot_be_probed_says_why(module):
+def test_a_symbol_that_cannot_be_probed_says_why(at_the_hit):
     def why(symbol):
-        return module.refuses(f"record -e kprobe:{symbol} -- true")
+        return at_the_hit.refuses(f"record -e kprobe:{symbol} -- true")
 
-    cloned = module.sh(r"""awk '$2 == "t" && $3 ~ /^tcp.*\.(isra|constprop)\.0$/ {
+    cloned = at_the_hit.sh(r"""awk '$2 == "t" && $3 ~ /^tcp.*\.(isra|constprop)\.0$/ {
         split($3, n, "."); cloned[n[1]] } { known[$3] }
         END { for (f in cloned) if (!(f in known)) print f }' \
         /proc/kallsyms""").stdout.split()[0]
@@ -107,15 +107,15 @@ def test_an_inlined_function_is_told_from_an_unknown_one(module):
     assert "'WRITE_ONCE' is unknown" in called
 
 
-def test_a_probed_module_can_unload(module):
-    module.sh("modprobe dummy numdummies=0")
-    events = module.session("wisp enable-event -e kprobe:dummy_setup", """
+def test_a_probed_module_can_unload(at_the_hit):
+    at_the_hit.sh("modprobe dummy numdummies=0")
+    events = at_the_hit.session("wisp enable-event -e kprobe:dummy_setup", """
         /applets/ip link add d0 type dummy
         rmmod dummy
     """)
     assert len(named(events, "kprobe:dummy_setup")) == 1
 
 
-def test_without_the_module_a_dereference_is_refused(perf):
+def test_through_perf_a_dereference_is_refused(perf):
     assert "'name' cannot be had through perf_event_open" in perf.refuses(
         "record -e 'kprobe:do_filp_open(name=*arg1:str)' -- true")

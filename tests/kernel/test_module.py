@@ -95,11 +95,11 @@ def test_a_profile_reads_the_symbols_of_a_module_that_loads_later(perf):
     assert read_since > 0.9 * symbols
 
 
-def test_a_cpu_that_comes_online_is_traced(either):
+def test_a_cpu_that_comes_online_is_traced(every):
     online = "/sys/devices/system/cpu/cpu1/online"
-    either.sh(f"echo 0 >{online}")
+    every.sh(f"echo 0 >{online}")
     # The first has a direct probe and the second is bridged, which catches up a moment later.
-    events = either.session("wisp enable-event -k sched_process_exec,vm_unmapped_area", f"""
+    events = every.session("wisp enable-event -k sched_process_exec,vm_unmapped_area", f"""
         for name in arrived returned; do
             cp /bin/true /tmp/$name; echo 0 >{online}; echo 1 >{online}
             for _ in $(seq 12); do taskset 2 /tmp/$name; sleep 0.05; done

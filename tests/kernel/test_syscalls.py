@@ -25,28 +25,28 @@ def calls_of(events):
     return calls
 
 
-def test_calls_and_paths_equal_straces(either):
+def test_calls_and_paths_equal_straces(at_the_hit):
     # One run under both, since the number of some calls depends on where memory happens to lie.
     commands = ["tar cf /tmp/out.tar /usr/include/netinet", "ls -lR /usr/include/netinet",
                 "memcached -V"]
     script = "; ".join(f"strace -s 4096 -o {number}.log {command}"
                        for number, command in enumerate(commands))
-    events = either.record(f"--syscall -- sh -c '{script}' >/dev/null")
+    events = at_the_hit.record(f"--syscall -- sh -c '{script}' >/dev/null")
     for number, command in enumerate(commands):
         first, = (event for event in named(events, "syscall_entry_execve")
                   if event["fields"]["argv"] == command.split())
         ours = calls_of(event for event in events[events.index(first):]
                         if event["context"]["tid"] == first["context"]["tid"])
         theirs = re.findall(r'^(\w+)\((?:[^"\n]*"([^"\n]*)")?',
-                            (either.folder / f"{number}.log").read_text(), re.M)
+                            (at_the_hit.folder / f"{number}.log").read_text(), re.M)
         assert [name for name, _ in ours] == [name for name, _ in theirs]
         paths = [(path, shown) for (_, path), (_, shown) in zip(ours, theirs) if path is not None]
         assert len(paths) > 5
         assert [path for path, _ in paths] == [shown for _, shown in paths]
 
 
-def test_pointers_are_decoded_and_faults_are_marked(either):
-    events = either.record(f"--syscall -- {CALLS} pointers")
+def test_pointers_are_decoded_and_faults_are_marked(at_the_hit):
+    events = at_the_hit.record(f"--syscall -- {CALLS} pointers")
     opens = [(event["name"], event["fields"]["filename"]) for event in events
              if event["name"] in ("syscall_entry_openat", "syscall_late_openat")]
     start = opens.index(("syscall_entry_openat", "/warm/path"))
@@ -65,8 +65,8 @@ def test_pointers_are_decoded_and_faults_are_marked(either):
         ("/no/such", ["such"]), ("/bin/true", ["true", "two words", "", "cold"])]
 
 
-def test_structures_are_decoded_and_a_fault_is_no_zero(either):
-    events = either.record("--syscall=openat2,clone3,nanosleep,clock_nanosleep "
+def test_structures_are_decoded_and_a_fault_is_no_zero(at_the_hit):
+    events = at_the_hit.record("--syscall=openat2,clone3,nanosleep,clock_nanosleep "
                            f"-- {CALLS} structures")
     members = ("flags", "mode", "resolve", "tv_sec", "tv_nsec")
     how, unknown = (os.O_WRONLY | os.O_CREAT, 0o640, 4), (2**64 - 1,) * 3
@@ -79,10 +79,10 @@ def test_structures_are_decoded_and_a_fault_is_no_zero(either):
     assert list(events[0]["fields"]) == "dfd filename how flags mode resolve usize".split()
 
 
-def test_an_address_that_a_call_returns_is_decoded(either):
-    events = either.record("--syscall=accept,accept4,getpeername,getsockname,recvfrom "
+def test_an_address_that_a_call_returns_is_decoded(at_the_hit):
+    events = at_the_hit.record("--syscall=accept,accept4,getpeername,getsockname,recvfrom "
                            f"-- {CALLS} peers >ports")
-    server, client = map(int, (either.folder / "ports").read_text().split())
+    server, client = map(int, (at_the_hit.folder / "ports").read_text().split())
     assert [(event["name"].removeprefix("syscall_exit_"), event["fields"]["ret"] >= 0,
              event["fields"]["family"], event["fields"]["address"], event["fields"]["port"])
             for event in events if "ret" in event["fields"]] == [
@@ -96,17 +96,17 @@ def peers_in(events):
             for call in (event["fields"] for event in events) if "ret" in call]
 
 
-def test_nothing_is_read_past_a_short_buffer_for_an_address(either):
+def test_nothing_is_read_past_a_short_buffer_for_an_address(at_the_hit):
     # Exits alone, which must not depend on their entries being recorded.
-    events = either.record("-k 'syscall_exit_accept4,syscall_exit_get*name,syscall_exit_recvfrom' "
+    events = at_the_hit.record("-k 'syscall_exit_accept4,syscall_exit_get*name,syscall_exit_recvfrom' "
                            f"-- sh -c 'cd /tmp; exec {EXITS} short' >port")
-    port = int((either.folder / "port").read_text())
+    port = int((at_the_hit.folder / "port").read_text())
     assert peers_in(events)[-6:] == [(2, 0, "..."), (0, 0, "..."), (2, port, "..."),
                                      (2, port, "127.0.0.1"), (2, port, "..."), (1, 0, "wisp...")]
 
 
-def test_the_address_of_a_call_that_began_before_the_recording_is_unknown(either):
-    events = either.session(f"""
+def test_the_address_of_a_call_that_began_before_the_recording_is_unknown(at_the_hit):
+    events = at_the_hit.session(f"""
         {EXITS} serve >port & server=$!
         until grep -q '^288 ' /proc/$server/syscall; do sleep 0.01; done
         wisp enable-event -k --syscall accept4 --filter '$ctx.tid == '$server
@@ -117,17 +117,17 @@ def test_the_address_of_a_call_that_began_before_the_recording_is_unknown(either
 
 @pytest.mark.parametrize("calls", ["execveat", "execve", "rt_sigreturn", "unknown",
                                    "execve,execveat,rt_sigreturn,unknown"])
-def test_an_exit_is_named_as_its_entry(either, calls):
-    events = either.record(f"--syscall={calls} -- {EXITS} renumber")
+def test_an_exit_is_named_as_its_entry(every, calls):
+    events = every.record(f"--syscall={calls} -- {EXITS} renumber")
     made = ["execve", *["rt_sigreturn"] * 3, "unknown", "execveat", "execveat"]
     assert [event["name"] for event in events if "_late_" not in event["name"]] == [
         f"syscall_{end}_{call}" for call in made if call in calls.split(",")
         for end in ("entry", "exit")]
 
 
-def test_a_pointer_into_the_kernel_is_not_followed(either):
-    address = either.sh("grep -m1 ' linux_banner$' /proc/kallsyms").stdout.split()[0]
-    events = either.record(f"--syscall=openat,execve,connect -- {CALLS} stray 0x{address}")
+def test_a_pointer_into_the_kernel_is_not_followed(at_the_hit):
+    address = at_the_hit.sh("grep -m1 ' linux_banner$' /proc/kallsyms").stdout.split()[0]
+    events = at_the_hit.record(f"--syscall=openat,execve,connect -- {CALLS} stray 0x{address}")
     assert fields(events, "syscall_entry_openat")[-1]["filename"] == "(fault)"
     assert fields(events, "syscall_entry_execve")[-1]["argv"] == ["(fault)"]
     assert [(call["family"], call["address"])
@@ -157,30 +157,30 @@ MIXED_ROUND = ["syscall_entry_getpid", "syscall_exit_getpid",
                "compat_syscall_entry_getpid", "compat_syscall_exit_getpid"]
 
 
-def test_a_32_bit_caller_is_told_apart(either):
-    assemble(either, "old", 32, """
+def test_a_32_bit_caller_is_told_apart(every):
+    assemble(every, "old", 32, """
         _start: mov $12, %eax; mov $path, %ebx; int $0x80    # chdir
                 mov $1, %eax; mov $0, %ebx; int $0x80        # exit
         path:   .asciz "/nowhere"
     """)
-    events = either.record("--syscall=chdir,brk -- ./old")
+    events = every.record("--syscall=chdir,brk -- ./old")
     assert [event["name"] for event in events] == ["compat_syscall_entry_chdir",
                                                    "compat_syscall_exit_chdir"]
     assert events[1]["fields"] == {"ret": -2}
-    # Without the module it is an address, which nobody can take for a path.
+    # Through perf it is an address, which nobody can take for a path.
     path = events[0]["fields"]["filename"]
-    assert path == "/nowhere" if either.way == "module" else isinstance(path, int)
+    assert isinstance(path, int) if every.way == "perf" else path == "/nowhere"
 
 
 @pytest.mark.parametrize("with_a_path", [False, True])
-def test_the_width_follows_execve(either, with_a_path):
-    assemble(either, "old", 32, """
+def test_the_width_follows_execve(every, with_a_path):
+    assemble(every, "old", 32, """
         _start: mov $20, %eax; int $0x80    # getpid
                 mov $11, %eax; mov $path, %ebx; lea 4(%esp), %ecx; mov $0, %edx; int $0x80
         path:   .asciz "./mixed"
     """)
-    assemble_mixed(either, 1)
-    events = either.record(f"--syscall=getpid{',execve' * with_a_path} -- ./old")
+    assemble_mixed(every, 1)
+    events = every.record(f"--syscall=getpid{',execve' * with_a_path} -- ./old")
     names = [event["name"] for event in events if "_late_" not in event["name"]]
     execve = ["syscall_entry_execve", "syscall_exit_execve"] * with_a_path
     assert names == [*execve, *MIXED_ROUND[2:], *(f"compat_{name}" for name in execve),
@@ -192,9 +192,9 @@ EXIT = {32: "_start: mov $1, %eax; mov $0, %ebx; int $0x80",
 
 
 @pytest.mark.parametrize("bits", [32, 64])
-def test_an_execveat_gets_its_late_entry(either, bits):
-    assemble(either, "next", bits, EXIT[bits])
-    events = either.record(f"--syscall=execveat -- {CALLS} exec next")
+def test_an_execveat_gets_its_late_entry(at_the_hit, bits):
+    assemble(at_the_hit, "next", bits, EXIT[bits])
+    events = at_the_hit.record(f"--syscall=execveat -- {CALLS} exec next")
     assert [event["name"].split("_")[1] for event in events] == ["entry", "late", "exit"] * 2
     assert [(call["fd"], call["filename"], call["argv"], call["flags"])
             for call in fields(events, "syscall_late_execveat")] == [
@@ -202,9 +202,9 @@ def test_an_execveat_gets_its_late_entry(either, bits):
 
 
 @pytest.mark.parametrize("bits", [32, 64])
-def test_the_exec_of_a_32_bit_caller_gets_its_late_entry(module, bits):
-    assemble(module, "next", bits, EXIT[bits])
-    assemble(module, "old", 32, """
+def test_the_exec_of_a_32_bit_caller_gets_its_late_entry(at_the_hit, bits):
+    assemble(at_the_hit, "next", bits, EXIT[bits])
+    assemble(at_the_hit, "old", 32, """
         _start: mov $11, %eax; mov $path, %ebx; mov $list, %ecx; mov $0, %edx; int $0x80
         .data;  .fill 1 << 17
         list:   .long path, word, 0
@@ -212,23 +212,23 @@ def test_the_exec_of_a_32_bit_caller_gets_its_late_entry(module, bits):
         word:   .asciz "word"
                 .fill 1 << 17
     """)
-    late, = fields(module.record("--syscall=execve -- ./old"), "compat_syscall_late_execve")
+    late, = fields(at_the_hit.record("--syscall=execve -- ./old"), "compat_syscall_late_execve")
     assert (late["filename"], late["argv"]) == ("./next", ["./next", "word"])
 
 
 @pytest.mark.parametrize("options", ["", "--stacks", "-t perf:cpu:page-faults"])
-def test_int_0x80_in_a_64_bit_program_is_a_32_bit_call(perf, options):
-    assemble_mixed(perf, 3)
-    events = perf.record(f"--syscall=getpid,writev {options} -- ./mixed")
+def test_int_0x80_in_a_64_bit_program_is_a_32_bit_call(no_module, options):
+    assemble_mixed(no_module, 3)
+    events = no_module.record(f"--syscall=getpid,writev {options} -- ./mixed")
     assert [event["name"] for event in events if "syscall" in event["name"]] == MIXED_ROUND * 3
 
 
-def test_a_32_bit_call_that_began_before_the_recording_ends_as_one(either):
-    assemble(either, "old", 32, """
+def test_a_32_bit_call_that_began_before_the_recording_ends_as_one(every):
+    assemble(every, "old", 32, """
         _start: mov $3, %eax; mov $0, %ebx; mov %esp, %ecx; mov $1, %edx; int $0x80    # read
                 mov $1, %eax; int $0x80                                                # exit
     """)
-    events = either.session("""
+    events = every.session("""
         mkfifo /tmp/pipe$$; exec 3<>/tmp/pipe$$; ./old <&3 & old=$!
         until grep -q '^3 0x0 .* 0x1 ' /proc/$old/syscall; do sleep 0.01; done
         wisp enable-event -k --syscall read,close,chdir --filter '$ctx.tid == '$old
@@ -237,33 +237,33 @@ def test_a_32_bit_call_that_began_before_the_recording_ends_as_one(either):
         ("compat_syscall_exit_read", {"ret": 1})]
 
 
-def test_no_call_takes_the_wrong_width_when_records_are_lost(perf):
-    assemble_mixed(perf, 10000)
-    perf.sh(f"""
+def test_no_call_takes_the_wrong_width_when_records_are_lost(no_module):
+    assemble_mixed(no_module, 10000)
+    no_module.sh(f"""
         {FIND_DAEMON}
         wisp record -o trace --subbuf-size 64k --num-subbuf 4 --syscall={MIXED_CALLS} \\
             --filter '$ctx.procname == "mixed"' -- \\
             sh -c "kill -STOP $daemon; ./mixed; kill -CONT $daemon; ./mixed"
     """)
-    events = perf.events()
+    events = no_module.events()
     assert {event["name"] for event in events} == set(MIXED_ROUND)
-    assert perf.lost() > 0 and len(events) + perf.lost() >= 2 * 10000 * len(MIXED_ROUND)
+    assert no_module.lost() > 0 and len(events) + no_module.lost() >= 2 * 10000 * len(MIXED_ROUND)
 
 
-def test_no_call_takes_the_wrong_width_on_a_cpu_that_came_back(perf):
-    assemble_mixed(perf, 10)
+def test_no_call_takes_the_wrong_width_on_a_cpu_that_came_back(no_module):
+    assemble_mixed(no_module, 10)
     online = "/sys/devices/system/cpu/cpu1/online"
-    perf.sh(f"""
+    no_module.sh(f"""
         {FIND_DAEMON}
         wisp record -o trace --syscall={MIXED_CALLS} --filter '$ctx.procname == "mixed"' -- sh -c "
             kill -STOP $daemon; echo 0 >{online}; echo 1 >{online}; taskset 2 ./mixed
             kill -CONT $daemon; taskset 1 ./mixed"
     """)
-    assert {event["name"] for event in perf.events()} == set(MIXED_ROUND)
+    assert {event["name"] for event in no_module.events()} == set(MIXED_ROUND)
 
 
-def test_filters_see_strings_and_contexts(either):
-    events = either.record(
+def test_filters_see_strings_and_contexts(at_the_hit):
+    events = at_the_hit.record(
         """--syscall=openat --filter 'filename == "/etc/p*" && $ctx.procname == "cat"' """
         "-- sh -c 'cat /etc/passwd /etc/group; head /etc/passwd' >/dev/null")
     assert [(event["context"]["procname"], event["fields"]["filename"])
@@ -271,8 +271,8 @@ def test_filters_see_strings_and_contexts(either):
 
 
 @pytest.mark.parametrize("clock", ["", "--clock monotonic"])
-def test_a_programs_probe_sorts_between_two_calls(either, clock):
-    events = either.record(f"{clock} -u 'calls:*' --syscall=getppid,getpgrp -- "
+def test_a_programs_probe_sorts_between_two_calls(every, clock):
+    events = every.record(f"{clock} -u 'calls:*' --syscall=getppid,getpgrp -- "
                            f"{program('kernel_calls')} interleave 2000")
     assert [event["name"] for event in events] == [
         "syscall_entry_getppid", "syscall_exit_getppid", "calls:between",

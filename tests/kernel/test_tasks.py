@@ -11,9 +11,9 @@ def add_contexts(*names):
     return "wisp add-context -k " + " ".join(f"-t {name}" for name in names)
 
 
-def test_a_command_is_followed_with_what_concerns_it(either):
-    either.sh("(while [ ! -e done ]; do cat /etc/passwd >/dev/null; done) &")
-    events = either.record("-k 'sched_switch,sched_waking,sched_process_*' --syscall -- "
+def test_a_command_is_followed_with_what_concerns_it(every):
+    every.sh("(while [ ! -e done ]; do cat /etc/passwd >/dev/null; done) &")
+    events = every.record("-k 'sched_switch,sched_waking,sched_process_*' --syscall -- "
                            f"sh -c 'sleep 0.1; (/bin/true); {CALLS} flood 1'; touch done")
     forks = fields(events, "sched_process_fork")
     family = {forks[0]["parent_tid"]} | {fork["child_tid"] for fork in forks}
@@ -29,20 +29,21 @@ def test_a_command_is_followed_with_what_concerns_it(either):
                           if event["fields"]["comm"] == "sleep"
                           and event["context"]["tid"] not in family]
     assert woken_from_outside
-    assert {"module": "wisp.ko", "perf": "perf_event_open"}[either.way] in either.summary
+    assert {"module": "wisp.ko", "bpf": "BPF",
+            "perf": "perf_event_open"}[every.way] in every.summary
 
 
-def test_the_threads_of_io_uring_are_followed(module):
-    events = module.record(f"-k sched_process_exit -- {CALLS} uring")
+def test_the_threads_of_io_uring_are_followed(at_the_hit):
+    events = at_the_hit.record(f"-k sched_process_exit -- {CALLS} uring")
     assert len({task["tid"] for task in fields(events, "sched_process_exit")}) == 2
 
 
-def test_forks_execs_and_exits_have_the_ids_of_the_threads_own_namespace(either):
+def test_forks_execs_and_exits_have_the_ids_of_the_threads_own_namespace(at_the_hit):
     """A second thread of the container's second process execs, and takes that one's id."""
-    events = either.record("-k 'sched_process_fork,sched_process_ex*' -- unshare -pf sh -c "
+    events = at_the_hit.record("-k 'sched_process_fork,sched_process_ex*' -- unshare -pf sh -c "
                            f"'stat -Lc %i /proc/self/ns/pid; {CALLS} exec /bin/true; :' >space")
-    inner = int((either.folder / "space").read_text())
-    outer = int(either.sh("stat -Lc %i /proc/self/ns/pid").stdout)
+    inner = int((at_the_hit.folder / "space").read_text())
+    outer = int(at_the_hit.sh("stat -Lc %i /proc/self/ns/pid").stdout)
 
     def ids(name):
         return [tuple(event.values())[-3:] for event in fields(events, f"sched_process_{name}")]
@@ -56,15 +57,15 @@ def test_forks_execs_and_exits_have_the_ids_of_the_threads_own_namespace(either)
     assert ids("exec") == [own, *((pid, pid, inner) for pid in (1, 2, 3, 3))]
     assert ids("exit") == [*((pid, pid, inner) for pid in (2, 3, 3, 1)), own]
 
-    events = either.record("-k 'sched_process_*' --filter 'vpid == 1' -- unshare -pf true")
+    events = at_the_hit.record("-k 'sched_process_*' --filter 'vpid == 1' -- unshare -pf true")
     assert [event["name"] for event in events] == ["sched_process_exec", "sched_process_exit"]
 
 
-def test_contexts_describe_the_task(module):
+def test_contexts_describe_the_task(at_the_hit):
     names = ["pid", "tid", "ppid", "vpid", "vtid", "vppid", "procname", "uid", "euid", "gid",
              "vuid", "prio", "nice", "cgroup", "interrupt", "interruptible", "preemptible",
              *(f"{space}_ns" for space in NAMESPACES)]
-    events = module.session(
+    events = at_the_hit.session(
         f"wisp enable-event -k --syscall sync\n{add_contexts(*names)}", """
         mkdir -p /tmp/groups; mount -t cgroup2 none /tmp/groups; mkdir -p /tmp/groups/one
         stat -c %i /tmp/groups/one >facts
@@ -74,8 +75,8 @@ def test_contexts_describe_the_task(module):
         umount /tmp/groups
     """)
     context = named(events, "syscall_entry_sync")[0]["context"]
-    cgroup, parent = map(int, (module.folder / "facts").read_text().split())
-    spaces = dict(re.findall(r"(\w+):\[(\d+)\]", (module.folder / "spaces").read_text()))
+    cgroup, parent = map(int, (at_the_hit.folder / "facts").read_text().split())
+    spaces = dict(re.findall(r"(\w+):\[(\d+)\]", (at_the_hit.folder / "spaces").read_text()))
     assert context.pop("pid") == context.pop("tid") > parent
     assert context == {
         "ppid": parent, "vpid": 1, "vtid": 1, "vppid": 0, "procname": "sync", "uid": 1000,
@@ -84,8 +85,8 @@ def test_contexts_describe_the_task(module):
         **{f"{space}_ns": int(spaces[space]) for space in NAMESPACES}}
 
 
-def test_a_kernel_stack_comes_with_the_names_that_it_needs(either):
-    events = either.session(f"""
+def test_a_kernel_stack_comes_with_the_names_that_it_needs(every):
+    events = every.session(f"""
         wisp enable-event -k sched_switch --filter 'prev_comm == "sleep"'
         {add_contexts("callstack-kernel", "callstack-user")}
     """, "sleep 0.1", dump=True)
@@ -103,13 +104,13 @@ def test_a_kernel_stack_comes_with_the_names_that_it_needs(either):
     assert len(symbols) < 1000
 
 
-def test_without_the_module_a_context_that_cannot_be_had_is_refused(perf):
+def test_a_context_that_perf_cannot_have_is_refused(perf):
     perf.sh("wisp create one -o trace; wisp enable-event -k sched_switch")
     assert "'nice' cannot be had" in perf.refuses("add-context -k -t nice")
 
 
-def test_tracking_and_rules_change_while_a_session_runs(either):
-    events = either.session("wisp enable-event -k --syscall sync; " + add_contexts("procname"), """
+def test_tracking_and_rules_change_while_a_session_runs(every):
+    events = every.session("wisp enable-event -k --syscall sync; " + add_contexts("procname"), """
         for name in first untracked disabled again; do cp /usr/bin/sync /tmp/$name; done
         /tmp/first
         wisp track -k --pid 1; /tmp/untracked; wisp track -k --pid --all
@@ -135,10 +136,10 @@ AS_MAPPED = f"{AS_OTHER} unshare --map-user 77 --map-group 88"
 
 
 @pytest.mark.parametrize("way, wrapper, tracked", [
-    ("perf", "", "--pid $napper"), ("perf", "", "--vpid $napper"), ("module", "", "--pid $napper"),
-    ("module", "unshare -pf sh -c '(:); \"$@\"; :' -", "--vpid 3"),
-    ("module", AS_OTHER, "--uid 1000"), ("module", AS_OTHER, "--gid 2000"),
-    ("module", AS_MAPPED, "--vuid 77 --vgid 88")])
+    ("perf", "", "--pid $napper"), ("perf", "", "--vpid $napper"),
+    *((way, *case) for way in ("module", "bpf") for case in [
+        ("", "--pid $napper"), ("unshare -pf sh -c '(:); \"$@\"; :' -", "--vpid 3"),
+        (AS_OTHER, "--uid 1000"), (AS_OTHER, "--gid 2000"), (AS_MAPPED, "--vuid 77 --vgid 88")])])
 def test_tracking_keeps_what_concerns_the_tracked(request, guest, way, wrapper, tracked):
     tracing = request.getfixturevalue(way)
     events = tracing.session(start_napper(wrapper) + f"""
@@ -162,18 +163,18 @@ def test_tracking_keeps_what_concerns_the_tracked(request, guest, way, wrapper, 
                for event in named(events, "sched_waking"))
 
 
-def test_tracking_that_begins_while_recording_keeps_the_rules_filter(either):
-    events = either.session(start_napper() + """
+def test_tracking_that_begins_while_recording_keeps_the_rules_filter(every):
+    events = every.session(start_napper() + """
         wisp enable-event -k sched_waking --filter 'tid != '$napper; wisp track -k --pid 2
     """, "wisp track -k --pid $napper; echo $napper >pid; echo >&3; wait $job")
     woken = {wake["tid"] for wake in fields(events, "sched_waking")}
-    assert woken >= set(map(int, (either.folder / "tids").read_text().split()))
-    assert int((either.folder / "pid").read_text()) not in woken
+    assert woken >= set(map(int, (every.folder / "tids").read_text().split()))
+    assert int((every.folder / "pid").read_text()) not in woken
 
 
-def test_an_event_is_judged_by_the_filter_of_its_own_time(either):
+def test_an_event_is_judged_by_the_filter_of_its_own_time(every):
     """Each command connects to the daemon a moment before its change takes effect."""
-    events = either.session(
+    events = every.session(
         "wisp enable-event -k --syscall connect; " + add_contexts("procname"), """
         for round in 1 2 3; do
             ln -sf $(command -v wisp) /tmp/narrows$round; /tmp/narrows$round track -k --pid 1
@@ -183,8 +184,8 @@ def test_an_event_is_judged_by_the_filter_of_its_own_time(either):
         {"narrows1", "narrows2", "narrows3", "wisp"}
 
 
-def test_sessions_at_once_each_get_their_own(either):
-    either.sh(f"""
+def test_sessions_at_once_each_get_their_own(every):
+    every.sh(f"""
         for name in low high; do
             wisp create $name -o $name
             [ $name = low ] && filter='fd >= 1000 && fd < 1060' || filter='fd >= 1040'
@@ -193,12 +194,12 @@ def test_sessions_at_once_each_get_their_own(either):
         done
         {CALLS} close 100; wisp destroy low; {CALLS} close 100; wisp destroy high
     """)
-    closed = {name: [call["fd"] for call in fields(either.events(name), "syscall_entry_close")]
+    closed = {name: [call["fd"] for call in fields(every.events(name), "syscall_entry_close")]
               for name in ("low", "high")}
     assert closed == {"low": list(range(1000, 1060)), "high": list(range(1040, 1100)) * 2}
 
 
-def test_the_trace_has_what_trace_compass_needs(either):
+def test_the_trace_has_what_trace_compass_needs(every):
     needed = {
         "sched_switch": "prev_comm prev_tid prev_prio prev_state next_comm next_tid next_prio",
         "sched_waking": "comm tid prio target_cpu",
@@ -209,7 +210,7 @@ def test_the_trace_has_what_trace_compass_needs(either):
         "syscall_entry_read": "fd buf count", "syscall_exit_read": "ret",
         "lttng_statedump_process_state": "tid pid ppid name type mode submode status cpu",
     }
-    events = either.session(
+    events = every.session(
         "wisp enable-event -k 'sched_*,irq_*' --exclude 'irq_matrix*,sched_stat*'\n"
         "wisp enable-event -k --syscall read; wisp enable-event -u 'calls:*'",
         f"LD_PRELOAD={CALLS.parent}/../../lib/libwisp.so.1 {CALLS} interleave 1\n"
@@ -218,8 +219,8 @@ def test_the_trace_has_what_trace_compass_needs(either):
         assert set(fields(events, name)[0]) >= set(wanted.split()), name
     assert all(switch["prev_state"] < 0x100 for switch in fields(events, "sched_switch"))
 
-    metadata = [file.read_text() for file in either.folder.glob("trace/**/metadata")]
-    kernel = (either.folder / "trace/kernel/metadata").read_text()
+    metadata = [file.read_text() for file in every.folder.glob("trace/**/metadata")]
+    kernel = (every.folder / "trace/kernel/metadata").read_text()
     for entry in ('domain = "kernel"', 'tracer_name = "lttng-modules"', "tracer_major = 2",
                   "tracer_minor = 13", "cpu_id;"):
         assert entry in kernel

@@ -52,23 +52,23 @@ def comparable(values):
                  for field, value in values.items() if field not in ADDED)
 
 
-def test_each_field_equals_ftraces_for_the_same_hit(either):
+def test_each_field_equals_ftraces_for_the_same_hit(every):
     names = dict((pair.split("=") + [pair.split(":")[1]])[:2] for pair in COMPARED)
-    either.sh("modprobe ext4\n" + ftrace.start(*names))
-    events = either.session(f"wisp enable-event -k {','.join(names)}",
+    every.sh("modprobe ext4\n" + ftrace.start(*names))
+    events = every.session(f"wisp enable-event -k {','.join(names)}",
                             f"requests=50\n{MEMCACHED}{DISK}")
-    either.sh(ftrace.STOP)
+    every.sh(ftrace.STOP)
     recorded_as = {kernel.split(":")[1]: name for kernel, name in names.items()}
     judged = Counter((cpu, recorded_as[name], comparable(as_recorded(name, raw)))
-                     for cpu, name, raw in ftrace.read(either.folder))
+                     for cpu, name, raw in ftrace.read(every.folder))
     recorded = Counter((event["cpu"], event["name"], comparable(event["fields"]))
                        for event in events)
     assert {event["name"] for event in events} == set(names.values())
     assert list(recorded - judged)[:3] == []
 
 
-def test_a_wake_up_says_whether_an_interrupt_made_it(either):
-    events = either.session("wisp enable-event -k sched_waking,sched_wakeup", """
+def test_a_wake_up_says_whether_an_interrupt_made_it(every):
+    events = every.session("wisp enable-event -k sched_waking,sched_wakeup", """
         ln -sf /usr/bin/sleep /tmp/napper; ln -sf /usr/bin/cat /tmp/reader; mkfifo /tmp/pipe$$
         /tmp/reader /tmp/pipe$$ & reader=$!
         until grep -q 'reader) S' /proc/$reader/stat; do /tmp/napper 0.01; done
@@ -80,14 +80,14 @@ def test_a_wake_up_says_whether_an_interrupt_made_it(either):
     assert {list(event["fields"])[-1] for event in events} == {"interrupt"}
 
 
-def test_memcached_and_its_client_make_one_trace_that_agrees_with_ftrace(module):
-    module.sh(ftrace.start("sched:sched_switch"))
-    events = module.session(
+def test_memcached_and_its_client_make_one_trace_that_agrees_with_ftrace(at_the_hit):
+    at_the_hit.sh(ftrace.start("sched:sched_switch"))
+    events = at_the_hit.session(
         "wisp enable-event -k sched_switch; wisp enable-event -k --syscall read,write\n"
         "wisp add-context -k -t procname; wisp enable-event -u 'client:*'",
         f"export LD_PRELOAD=$(dirname $(which wisp))/../lib/libwisp.so.1 requests=500\n{MEMCACHED}")
-    module.sh(ftrace.STOP)
-    assert module.lost() == 0
+    at_the_hit.sh(ftrace.STOP)
+    assert at_the_hit.lost() == 0
 
     letters = {"client:request": "q", "syscall_entry_write": "w", "syscall_exit_read": "r",
                "client:reply": "a"}
@@ -96,7 +96,7 @@ def test_memcached_and_its_client_make_one_trace_that_agrees_with_ftrace(module)
     assert "qwra" * 500 in story
 
     # ftrace ran for longer, so each CPU's switches must be one unbroken run of its switches.
-    hits = ftrace.read(module.folder)
+    hits = ftrace.read(at_the_hit.folder)
     for cpu in 0, 1:
         ours = [event["fields"] for event in named(events, "sched_switch") if event["cpu"] == cpu]
         theirs = [as_recorded(name, raw) for where, name, raw in hits if where == cpu]
@@ -107,34 +107,34 @@ def test_memcached_and_its_client_make_one_trace_that_agrees_with_ftrace(module)
                for switch in fields(events, "sched_switch")) == for_client
 
 
-def test_recorded_and_lost_add_up_with_probes_in_interrupts(either):
-    either.sh(ftrace.start("timer:itimer_expire"))
-    events = either.session("""
+def test_recorded_and_lost_add_up_with_probes_in_interrupts(every):
+    every.sh(ftrace.start("timer:itimer_expire"))
+    events = every.session("""
         wisp enable-channel -k small --subbuf-size 4k --num-subbuf 2
         wisp enable-event -k -c small --syscall getppid
         wisp enable-event -k -c small timer_itimer_expire
     """, f"{CALLS} flood 25000")
-    either.sh(ftrace.STOP)
-    interrupts = len(ftrace.read(either.folder))
-    assert interrupts > 0 and either.lost() > 0
-    assert len(events) + either.lost() == 4 * 25000 * 2 + interrupts
-    assert discarded(either.folder / "trace") == either.lost()
+    every.sh(ftrace.STOP)
+    interrupts = len(ftrace.read(every.folder))
+    assert interrupts > 0 and every.lost() > 0
+    assert len(events) + every.lost() == 4 * 25000 * 2 + interrupts
+    assert discarded(every.folder / "trace") == every.lost()
 
 
-def test_an_overwritten_ring_keeps_an_unbroken_tail(module):
-    module.sh(f"""
+def test_an_overwritten_ring_keeps_an_unbroken_tail(at_the_hit):
+    at_the_hit.sh(f"""
         wisp create one --snapshot -o trace
         wisp enable-channel -k small --subbuf-size 4k --num-subbuf 4
         wisp enable-event -k -c small --syscall close --filter 'fd >= 1000'
         wisp start; taskset 1 {CALLS} close 5000; wisp snapshot record
     """)
-    closed = [call["fd"] for call in fields(module.events(), "syscall_entry_close")]
+    closed = [call["fd"] for call in fields(at_the_hit.events(), "syscall_entry_close")]
     assert 1000 < len(closed) < 5000
     assert closed == list(range(6000 - len(closed), 6000))
 
 
-def test_a_module_that_loads_during_a_session_is_traced(module):
-    events = module.session("wisp enable-event -k 'l2tp:register_*'", """
+def test_a_module_that_loads_during_a_session_is_traced(at_the_hit):
+    events = at_the_hit.session("wisp enable-event -k 'l2tp:register_*'", """
         modprobe l2tp_netlink
         until ! wisp status --json | grep -q 'matches no'; do sleep 0.05; done
         ip l2tp add tunnel tunnel_id 7 peer_tunnel_id 9 local 127.0.0.1 remote 127.0.0.1 \\
@@ -164,9 +164,9 @@ def test_a_mistyped_event_is_refused_with_a_suggestion(module):
     assert "did you mean 'openat'" in module.refuses("record --syscall=opneat -- true")
 
 
-def test_a_contended_global_lock_is_named(perf):
+def test_a_contended_global_lock_is_named(every):
     """A kprobe is registered under event_mutex, which is held while the kernel waits for RCU."""
-    (perf.folder / "work").write_text(f"""
+    (every.folder / "work").write_text(f"""
         grep -q tracefs /proc/mounts || mount -t tracefs tracefs {TRACEFS}
         for name in one two three; do
             for i in 1 2 3 4 5; do
@@ -176,22 +176,22 @@ def test_a_contended_global_lock_is_named(perf):
         done
         wait
     """)
-    events = perf.record("-k contention_begin -- sh work", dump=True)
+    events = every.record("-k contention_begin -- sh work", dump=True)
     locks = {event["fields"]["lock_addr"] for event in events if "lock_addr" in event["fields"]}
     symbols = fields(events, "lttng_statedump_kernel_symbol")
     assert "event_mutex" in [symbol["name"] for symbol in symbols if symbol["addr"] in locks]
     assert "_end" not in [symbol["name"] for symbol in symbols]
 
 
-def test_functions_of_timers_are_named_without_reading_kallsyms(either):
-    events = either.session("wisp enable-event -k timer_hrtimer_expire_entry", """
+def test_functions_of_timers_are_named_without_reading_kallsyms(every):
+    events = every.session("wisp enable-event -k timer_hrtimer_expire_entry", """
         sleep 0.1
         io=/proc/$(wisp daemon status --json | grep -o '"pid": *[0-9]*' | grep -o '[0-9]*')/io
         grep rchar $io >read; wisp stop; grep rchar $io >>read
         grep -w hrtimer_wakeup -A1 /proc/kallsyms >symbol
     """, dump=True)
-    before, after = map(int, re.findall(r"\d+", (either.folder / "read").read_text()))
-    start, end = (int(line.split()[0], 16) for line in (either.folder / "symbol").open())
+    before, after = map(int, re.findall(r"\d+", (every.folder / "read").read_text()))
+    start, end = (int(line.split()[0], 16) for line in (every.folder / "symbol").open())
     assert after - before < 256 << 10
     assert {"addr": start, "size": end - start, "name": "hrtimer_wakeup", "module": ""} in \
         fields(events, "lttng_statedump_kernel_symbol")

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The two backends of the kernel source: wisp.ko, and perf_event_open() where no module can load.
- * Both run the same recipes (core/recipe.h) and fill a buffer, which they own.
+ * The backends of the kernel source: wisp.ko, BPF where no module can load, and perf_event_open()
+ * where BPF cannot either. All run the same recipes (core/recipe.h) and fill a buffer, which they own.
  */
 #ifndef WISP_CONSUMERD_SOURCE_KERNEL_BACKEND_H
 #define WISP_CONSUMERD_SOURCE_KERNEL_BACKEND_H
@@ -18,15 +18,14 @@ struct kernel_link {
 /* core/ioctl.h says what most of these mean. One thread at a time calls them. */
 struct kernel_backend {
 	const char *name;
+	bool reads_memory; /* that the arguments of system calls point to */
 	/* Follows the target, if any. Gives -ENODEV if this host does not offer the backend. */
 	int (*open)(struct channel *channel, const kernel_fields *contexts,
 		    struct kernel_link **link);
 	void (*close)(struct kernel_link *link);
 
-	/* Optional: without these two, it can fetch anything. `check` fails with the reason. */
+	/* Optional. Fails with -EOPNOTSUPP and the reason if it cannot fetch the field. */
 	int (*check)(struct kernel_link *link, const struct kernel_field *field, u32 site_kind);
-	/* Whether it can read the user memory that this system call's arguments point to. */
-	bool (*can_peek)(struct kernel_link *link, u32 slot);
 
 	int (*track)(struct kernel_link *link,
 		     const struct wisp_recipe *tracker); /* NULL for none */
@@ -44,6 +43,6 @@ struct kernel_backend {
 	void (*take_code)(struct kernel_link *link, u64 slots[WISP_CODE_SLOTS]);
 };
 
-extern const struct kernel_backend module_backend, perf_backend;
+extern const struct kernel_backend module_backend, bpf_backend, perf_backend;
 
 #endif

@@ -87,6 +87,24 @@ int kprobe_describe(const struct probe *probe, const char *symbol, struct kernel
 	return 0;
 }
 
+int kprobe_aim(const struct wisp_place *place, bool at_return,
+			   struct perf_event_attr *attributes)
+{
+	int type = perf_pmu_type("kprobe");
+	int bit = type < 0 ? type : perf_pmu_bit("kprobe", "retprobe");
+
+	if (bit < 0)
+		return fail(-EOPNOTSUPP,
+			    "'%s' cannot be probed: this kernel was built without kprobes; "
+			    "'wisp list -k' shows its tracepoints",
+			    place->name);
+	attributes->type = type;
+	attributes->config = (u64)at_return << bit;
+	attributes->kprobe_func = place->name[0] ? (uintptr_t)place->name : 0;
+	attributes->probe_offset = place->number;
+	return 0;
+}
+
 static int explain_missing(const struct kallsyms *table, const char *name)
 {
 	struct suggestion suggestion = { .typed = name };

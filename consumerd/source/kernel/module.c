@@ -221,6 +221,7 @@ static void module_take_code(struct kernel_link *link, u64 slots[WISP_CODE_SLOTS
 
 const struct kernel_backend module_backend = {
 	.name = "wisp.ko",
+	.reads_memory = true,
 	.open = module_open,
 	.close = module_close,
 	.track = module_track,

@@ -42,8 +42,8 @@ int recipe_find_operands(const struct kernel_event *event, const struct wisp_fil
 	return 0;
 }
 
-/* Neighbours that fit a word become one move. A carry only goes up, so the second may add. */
-static bool join_moves(struct wisp_step *first, const struct wisp_step *second)
+/* A carry only goes up, so the second may add. */
+bool recipe_join_moves(struct wisp_step *first, const struct wisp_step *second)
 {
 	u32 shift = 8 * first->size;
 
@@ -59,7 +59,7 @@ static bool join_moves(struct wisp_step *first, const struct wisp_step *second)
 static void add_field(step_list *steps, const struct kernel_field *field)
 {
 	for (u32 i = 0; i < field->step_count; i++)
-		if (!steps->count || !join_moves(&steps->items[steps->count - 1], &field->steps[i]))
+		if (!steps->count || !recipe_join_moves(&steps->items[steps->count - 1], &field->steps[i]))
 			*vector_add(steps) = field->steps[i];
 }
 

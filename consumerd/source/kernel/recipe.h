@@ -21,6 +21,9 @@ struct wisp_recipe *recipe_make(const struct kernel_event *event, u16 id,
 				const kernel_fields *contexts, const struct wisp_filter *filter,
 				const kernel_fields *operands);
 
+/* If both are moves, of neighbours that fit a word, makes @first do both. */
+bool recipe_join_moves(struct wisp_step *first, const struct wisp_step *second);
+
 struct ctf_schema *schema_of_fields(const char *name, const kernel_fields *fields);
 struct ctf_schema *schema_of_contexts(const kernel_fields *contexts); /* NULL for none */
 

@@ -46,19 +46,33 @@ static int compile(const struct selection *selection, const struct kernel_event 
 			      filter);
 }
 
+/* A contended lock gets a name if it is global. Those on the heap are many, and have none. */
+static void name_locks(struct selection *selection, struct kernel_event *event)
+{
+	struct kernel_symbols *symbols = &channel_of(selection)->session->target->kernel_symbols;
+	struct kernel_field *lock = (void *)kernel_field_find(&event->fields, "lock_addr");
+	struct wisp_step *note;
+
+	if (!lock || !string_after(event->place.name, "lock:contention_"))
+		return;
+	if (!symbols->loaded)
+		kernel_symbols_load(symbols);
+	note = kernel_step_add(lock, WISP_STEP_NOTE, lock->steps->from, 0);
+	note->add = symbols->table.data.begin;
+	note->range = note->add ? symbols->table.data.end - note->add : 0;
+}
+
 static int describe(struct selection *selection, const struct event_origin *origin,
 		    struct kernel_event *event)
 {
-	const struct catalog_entry *entry = origin->entry;
-	struct kernel_link *link = selection->link;
 	int error;
 
-	if (entry)
-		return catalog_describe(&selection->catalog, entry,
-					entry->kind != WISP_SITE_TRACEPOINT &&
-						(!link->backend->can_peek ||
-						 link->backend->can_peek(link, entry->slot)),
-					event);
+	if (origin->entry) {
+		error = catalog_describe(&selection->catalog, origin->entry,
+					 selection->link->backend->reads_memory, event);
+		name_locks(selection, event);
+		return error;
+	}
 	error = kprobe_describe(origin->probe, origin->symbol, event);
 	if (origin->name) {
 		free(event->name);

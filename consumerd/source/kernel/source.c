@@ -79,60 +79,97 @@ static bool was_announced(const struct feed *feed, const struct kernel_backend *
 	return false;
 }
 
-static int open_backend(struct feed *feed, const struct kernel_backend *backend, const char *reason)
+static void announce(struct feed *feed, const char *reason)
 {
 	struct kernel_feed *state = feed->state;
+	const struct kernel_backend *backend = state->link->backend;
 	autofree char *why = reason ? string_printf(" (%s)", reason) : NULL;
-	int error = backend->open(feed->channel, &state->contexts, &state->link);
 
-	if (error || only_follows_processes(feed->channel) || was_announced(feed, backend))
-		return error;
+	if (only_follows_processes(feed->channel) || was_announced(feed, backend))
+		return;
 	session_note(feed->channel->session, "kernel events come through %s%s", backend->name,
 		     why ?: "");
 	state->announced = backend;
-	return 0;
 }
 
-static int open_link(struct feed *feed)
+/* Leaves the feed with the backend and @rules, or with nothing. */
+static int connect_to(struct feed *feed, const struct kernel_backend *backend,
+		      const rule_list *rules)
 {
-	const char *forced = getenv("WISP_KERNEL") ?: "";
-	int error;
-
-	vector_for_each(context, &feed->channel->contexts)
-		if ((*context)->per_cpu)
-			return open_backend(feed, &perf_backend, "to read the CPU's counters");
-	if (string_is(forced, "module") || string_is(forced, "perf"))
-		return open_backend(
-			feed, string_is(forced, "perf") ? &perf_backend : &module_backend, NULL);
-	if (*forced)
-		return fail(-EINVAL, "WISP_KERNEL is '%s'; set it to module or perf, or unset it",
-			    forced);
-	/* The module follows frame pointers, which most of a distribution's programs lack. */
-	if (channel_has_context(feed->channel, WISP_CONTEXT_callstack_user) &&
-	    !open_backend(feed, &perf_backend, "to unwind programs' stacks"))
-		return 0;
-	error = open_backend(feed, &module_backend, NULL);
-	return error == -ENODEV ? open_backend(feed, &perf_backend, failure()) : error;
-}
-
-static int connect_feed(struct feed *feed)
-{
-	struct channel *channel = feed->channel;
 	struct kernel_feed *state = feed->state;
 	int error = 0;
 
-	vector_for_each(context, &channel->contexts)
+	vector_for_each(context, &feed->channel->contexts)
 		error = error ?: kernel_context_add(&state->contexts, *context);
-	error = error ?: open_link(feed) ?: statedump_open(&state->dump, channel);
+	error = error ?: backend->open(feed->channel, &state->contexts, &state->link);
+	state->selection = (struct selection){ state->link, &state->contexts };
+	error = error ?: selection_update(&state->selection, rules) ?:
+			 statedump_open(&state->dump, feed->channel);
 	if (error) {
+		KEEP_FAILURE();
+
 		disconnect(state);
 		return error;
 	}
-	state->selection = (struct selection){ state->link, &state->contexts };
 	state->feed = feed;
 	state->hotplug = (struct hotplug_listener){ on_cpu_online, on_module_loaded };
 	hotplug_listen(&state->hotplug);
 	return 0;
+}
+
+typedef const struct kernel_backend *backend_list[4]; /* ends with NULL */
+
+/* The backends to try, in order. Sets *@reason if the module is not the first. */
+static int list_backends(const struct channel *channel, backend_list list, const char **reason)
+{
+	const char *forced = getenv("WISP_KERNEL") ?: "";
+	bool has_counters = false;
+
+	vector_for_each(context, &channel->contexts)
+		has_counters |= (*context)->per_cpu;
+	if (string_is(forced, "bpf") || string_is(forced, "perf")) {
+		list[0] = *forced == 'b' ? &bpf_backend : &perf_backend;
+	} else if (*forced && !string_is(forced, "module")) {
+		return fail(-EINVAL,
+			    "WISP_KERNEL is '%s'; set it to module, bpf or perf, or unset it", forced);
+	} else if (has_counters) {
+		memcpy(list, (backend_list){ &bpf_backend, &perf_backend }, sizeof(backend_list));
+		*reason = "to read the CPU's counters";
+	} else if (*forced) {
+		list[0] = &module_backend;
+	} else if (channel_has_context(channel, WISP_CONTEXT_callstack_user)) {
+		/* The module follows frame pointers, which most of a distribution's programs lack. */
+		memcpy(list, (backend_list){ &bpf_backend, &perf_backend, &module_backend },
+		       sizeof(backend_list));
+		*reason = "to unwind programs' stacks";
+	} else {
+		memcpy(list, (backend_list){ &module_backend, &bpf_backend, &perf_backend },
+		       sizeof(backend_list));
+	}
+	return 0;
+}
+
+/* Takes the first backend that this host offers and that can record @rules. */
+static int connect_feed(struct feed *feed, const rule_list *rules)
+{
+	autofree char *refusal = NULL;
+	const char *reason = NULL;
+	backend_list list = {};
+	int error = list_backends(feed->channel, list, &reason), refused = 0;
+
+	for (const struct kernel_backend **backend = list; *backend; backend++) {
+		error = connect_to(feed, *backend, rules);
+		if (!error)
+			announce(feed, refusal ?: reason);
+		if (error != -ENODEV && error != -EOPNOTSUPP)
+			return error;
+		if (error == -ENODEV && refused == -EOPNOTSUPP) /* which says more */
+			continue;
+		free(refusal);
+		refusal = string_copy(failure());
+		refused = error;
+	}
+	return refusal ? fail(refused, "%s", refusal) : error;
 }
 
 /* A session needs one state dump, however many kernel channels it has. A trigger's needs none. */
@@ -254,8 +291,7 @@ static int update(struct feed *feed)
 			*vector_add(&rules) = *rule;
 	if (error || (!state->link && !rules.count))
 		return error;
-	error = state->link ? 0 : connect_feed(feed);
-	error = error ?: selection_update(&state->selection, &rules);
+	error = state->link ? selection_update(&state->selection, &rules) : connect_feed(feed, &rules);
 	return error ?: running && !state->running ? start(feed) : 0;
 }
 
@@ -275,7 +311,7 @@ static void release(struct feed *feed)
 }
 
 TABLE_ROW(source, kernel) = {
-	.extra_rings = 1, /* perf's ring, or the module's two for nested probes */
+	.extra_rings = 1, /* perf's ring, or the two for nested probes */
 	.name = "kernel",
 	.update = update,
 	.flush = flush,

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /*
- * perf's records: samples of a tracepoint, a kprobe and system calls with their callers' memory,
- * and sideband records. Their framing is the kernel's word, so it is made sound here.
+ * perf's records: samples of a tracepoint, a kprobe and system calls, and sideband records. Their framing is the kernel's word, so it is made sound here.
  * Covers: consumerd/source/kernel/perf/sample consumerd/capture/sideband consumerd/capture/tasks
  * consumerd/capture/evlist_read consumerd/capture/perf_ring
  */
@@ -58,13 +57,11 @@ static struct bound_recipe make_binding(void)
 					     "callstack_kernel" };
 	autofree kernel_fields contexts = {};
 	autoevent struct kernel_event event = {};
-	struct kernel_field *list =
-		kernel_field_add(&event.fields, "list", KERNEL_SEQUENCE_OF(WISP_STRINGS));
 	struct bound_recipe binding;
 	struct context context;
 
-	kernel_step_add(list, WISP_STEP_LOAD, offsetof(struct wisp_raw_syscall, arguments), 0);
-	kernel_step_add(list, WISP_STEP_READ_STRINGS, 0, sizeof(u64));
+	kernel_integer_add(&event.fields, "number", offsetof(struct wisp_raw_syscall, number),
+			   WISP_S32);
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
 		require(!context_parse(names[i], &context) &&
 			!kernel_context_add(&contexts, &context));
@@ -78,7 +75,7 @@ static void take_sideband(struct evlist *evlist, const struct perf_event_header 
 	tasks_take(&target.tasks, record);
 }
 
-/* An event of each kind, whose id is that kind; and after those, BPF's output. */
+/* An event of each kind, whose id is that kind. */
 static __attribute__((constructor)) void open_link(void)
 {
 	struct bound_recipe binding = make_binding();
@@ -93,8 +90,6 @@ static __attribute__((constructor)) void open_link(void)
 	perf->evlist = (struct evlist){ .take_other = take_sideband,
 					.target = &target,
 					.cpus = &ring_cpu };
-	perf->bpf_output =
-		(struct evsel){ { .sample_type = PERF_SAMPLE_RAW }, .take = bpf_output_take };
 	ring_cpu = (struct evlist_cpu){ evlist_queue(-1), &perf->evlist };
 	ring_cpu.queue.group = target.reader.groups;
 	for (u32 kind = 0; kind < ARRAY_SIZE(events); kind++) {
@@ -107,7 +102,6 @@ static __attribute__((constructor)) void open_link(void)
 		if (kind <= WISP_SITE_SYSCALL_EXIT)
 			perf->calls[kind][0] = binding;
 	}
-	*vector_add(&ring_cpu.fds) = (struct perf_fd){ ARRAY_SIZE(events), -1, &perf->bpf_output };
 }
 
 static void take_record(const struct perf_event_header *record, u64 position)
@@ -152,6 +146,4 @@ void fuzz(struct cursor input)
 	}
 	tasks_free(&target.tasks);
 	map_free(&perf->renumbered.entered);
-	free(steal(cpu.user_copy));
-	cpu.user_copy_tid = 0;
 }

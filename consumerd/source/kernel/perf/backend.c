@@ -32,17 +32,13 @@ static void perf_close(struct kernel_link *base)
 	vector_for_each(event, &link->evsels)
 		kernel_evsel_free(*event);
 	syscalls_unbind(link, -1);
-	pidns_bpf_free(link->pidns_bpf);
-	syscall_bpf_free(link->syscall_bpf);
 	buffer_destroy(base->buffer);
 	buffer_destroy(link->minor_gaps);
 	cleanup_close(&link->tracefs);
 	renumbered_free(&link->renumbered);
-	for (u32 cpu = 0; cpu < topology()->cpus; cpu++)
-		free(link->cpus[cpu].user_copy);
 	free(link->cpus);
 	free(link->evsels.items);
-	free(link->counter_evsels);
+	free(link->asked.evsels);
 	free(link->tracker);
 	free(link->global_ids);
 	free(link->local_ids);
@@ -60,8 +56,8 @@ static int perf_check(struct kernel_link *base, const struct kernel_field *field
 		     (step->kind == WISP_STEP_LOAD ||
 		      (step->kind == WISP_STEP_MOVE && step->from >= stacked))))
 			return fail(-EOPNOTSUPP,
-				    "'%s' cannot be had through perf_event_open; it needs wisp.ko, "
-				    "which `make kmod` builds",
+				    "'%s' cannot be had through perf_event_open; it needs BPF or "
+				    "wisp.ko",
 				    field->name);
 	}
 	return 0;
@@ -86,12 +82,8 @@ static int set_up(struct perf_link *link, struct channel *channel, const kernel_
 	struct buffer_spec spec = { "kernel", "kernel", budget_own_rings(channel) };
 	int error = link->tracefs < 0 ? link->tracefs : read_layout(link);
 
-	vector_for_each(context, contexts) {
+	vector_for_each(context, contexts)
 		error = error ?: perf_check(&link->link, context, WISP_SITE_TRACEPOINT);
-		if (context->steps->kind == WISP_STEP_FACT &&
-		    context->steps->from >= WISP_FACT_COUNTER)
-			link->counters |= 1U << (context->steps->from - WISP_FACT_COUNTER);
-	}
 	if (error)
 		return error;
 	spec.contexts = schema_of_contexts(contexts);
@@ -110,7 +102,8 @@ static int perf_link_open(struct channel *channel, const kernel_fields *contexts
 
 	link->link.backend = &perf_backend;
 	link->target = channel->session->target;
-	link->watch.stacks = kernel_field_find(contexts, "callstack_user");
+	link->asked = sample_contexts_of(contexts);
+	link->watch.stacks = link->asked.user_stack;
 	link->kernel_stacks = kernel_field_find(contexts, "callstack_kernel");
 	link->cpus = zalloc_apart(struct link_cpu, topology()->cpus);
 	link->own_pid = getpid();
@@ -125,13 +118,6 @@ static int perf_link_open(struct channel *channel, const kernel_fields *contexts
 	else
 		*opened = &link->link;
 	return error;
-}
-
-static bool perf_can_peek(struct kernel_link *base, u32 slot)
-{
-	LOCKED(link, base);
-
-	return syscalls_can_read_memory(link) && slot < WISP_SYSCALLS;
 }
 
 static int perf_track(struct kernel_link *base, const struct wisp_recipe *tracker)
@@ -153,33 +139,9 @@ static struct kernel_evsel *find_evsel(struct perf_link *link, u16 id)
 	return NULL;
 }
 
-static bool asks_about_thread(const struct wisp_recipe *recipe)
-{
-	for (u32 i = 0; i < recipe->step_count; i++)
-		if (recipe->steps[i].kind == WISP_STEP_THREAD)
-			return true;
-	return false;
-}
-
-/* Where this fails, /proc may still have the ids. */
-static void attach_pidns_bpf(struct perf_link *link, const struct wisp_place *place)
-{
-	if (!link->pidns_bpf_tried) {
-		link->pidns_bpf_tried = true;
-		link->pidns_bpf = pidns_bpf_load(topology()->cpus);
-		for (u32 cpu = 0; link->pidns_bpf && cpu < topology()->cpus; cpu++)
-			pidns_bpf_output_to(link->pidns_bpf, cpu,
-					    evlist_fd(&link->evlist, &link->bpf_output, cpu));
-	}
-	if (link->pidns_bpf)
-		pidns_bpf_attach(link->pidns_bpf, place);
-}
-
 static int perf_bind(struct kernel_link *base, const struct wisp_place *place,
 		     const struct wisp_recipe *recipe)
 {
-	struct lock_field lock = locks_describe(perf_of(base)->tracefs, place->name,
-						&perf_of(base)->target->kernel_symbols);
 	struct kernel_evsel *event = find_evsel(perf_of(base), recipe->id);
 	struct wisp_fetch_needs needs;
 	int error = 0;
@@ -187,9 +149,10 @@ static int perf_bind(struct kernel_link *base, const struct wisp_place *place,
 
 	if (wisp_recipe_verify(recipe, recipe->size, &needs))
 		return fail(-E2BIG, "'%s' has more fields than a record can hold", place->name);
-	if (asks_about_thread(recipe))
-		attach_pidns_bpf(link, place);
 	if (is_syscall(place->kind)) {
+		session_note(link->target->session,
+			     "system calls' paths are recorded as addresses: reading them takes "
+			     "wisp.ko or BPF");
 		syscalls_bind(link, place->kind, place->number,
 			      (struct bound_recipe){ copy_of(recipe, recipe->size), needs });
 		return 0;
@@ -203,7 +166,6 @@ static int perf_bind(struct kernel_link *base, const struct wisp_place *place,
 		return error;
 	free(event->binding.recipe);
 	event->binding = (struct bound_recipe){ copy_of(recipe, recipe->size), needs };
-	event->lock = lock;
 	return 0;
 }
 
@@ -269,7 +231,6 @@ const struct kernel_backend perf_backend = {
 	.open = perf_link_open,
 	.close = perf_close,
 	.check = perf_check,
-	.can_peek = perf_can_peek,
 	.track = perf_track,
 	.bind = perf_bind,
 	.unbind = perf_unbind,

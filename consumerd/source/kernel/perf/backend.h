@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The kernel source's backend that uses perf_event_open(). A channel's events are one evlist. The
- * perf reader hands over their samples, and this does to each what the module would have done at
+ * The kernel source's backend that uses perf_event_open(), for hosts that allow neither the module
+ * nor BPF. A channel's events are one evlist. The perf reader hands over their samples, and this does to each what the module would have done at
  * the hit: it checks whose it is, runs the recipe, and writes the result to an ordinary buffer.
  *
  *   backend.c   the backend's operations       events.c      an evsel for each tracepoint or kprobe
@@ -9,20 +9,18 @@
  *   facts.c     what recipes ask of the host   follow.c      whose samples are recorded
  *   width.c     32-bit and 64-bit calls        renumbered.c  exits that have another call's number
  *   switches.c  those that the kernel omits    minor_gaps.c  a stream for gaps that hide little
- *   locks.c     the names of global locks      *_bpf.c       what perf does not give, through BPF
  *
  * The control thread changes a link only under READER_GUARD.
  */
 #ifndef WISP_CONSUMERD_SOURCE_KERNEL_PERF_BACKEND_H
 #define WISP_CONSUMERD_SOURCE_KERNEL_PERF_BACKEND_H
 
+#include "common/proc/namespace.h"
 #include "consumerd/capture/stacks.h"
 #include "consumerd/source/kernel/backend.h"
-#include "consumerd/source/kernel/perf/locks.h"
-#include "consumerd/source/kernel/perf/pidns_bpf.h"
 #include "consumerd/source/kernel/perf/renumbered.h"
 #include "consumerd/source/kernel/perf/switches.h"
-#include "consumerd/source/kernel/perf/syscall_bpf.h"
+#include "consumerd/source/kernel/sample_contexts.h"
 
 struct bound_recipe {
 	struct wisp_recipe *recipe; /* owned; NULL if nothing is bound */
@@ -36,8 +34,6 @@ struct kernel_evsel {
 	struct perf_link *link;
 	struct wisp_place place;
 	struct bound_recipe binding;
-	struct lock_field lock;
-	bool bpf_reports_width;	    /* of each call; otherwise the sample's registers do */
 	bool passes[WISP_SYSCALLS]; /* the calls that its filter takes, and no other evsel's */
 	u64 opened;		    /* on perf's clock */
 };
@@ -45,11 +41,6 @@ struct kernel_evsel {
 /* What one CPU's earlier records say about its next sample. */
 struct link_cpu {
 	u32 interruptions; /* of its ring, as last seen */
-	u32 user_copy_tid; /* whose call `user_copy` is for, or 0 */
-	struct user_copy *user_copy;
-	enum syscall_width width; /* as BPF last reported it */
-	bool width_in_doubt;	  /* for the next call */
-	bool syscall_bpf_mute;	  /* the BPF program cannot write to this CPU's ring */
 	struct last_switch last_switch;
 } __aligned(WISP_CACHE_LINE);
 
@@ -66,24 +57,15 @@ struct perf_link {
 	bool kernel_stacks;
 
 	struct evlist evlist;
-	struct evsel bpf_output;
-	/*
-	 * A bit for each of perf_counters that is a context. All of a CPU's events are then one
-	 * group, which each sample reads: `bpf_output`, the counters in order, then the rest.
-	 */
-	u32 counters;
-	struct evsel *counter_evsels;
+	struct evsel leader; /* of the counters */
+	struct sample_contexts asked;
 	VECTOR(struct kernel_evsel *) evsels;
 	struct bound_recipe calls[WISP_SITE_SYSCALL_EXIT + 1][2 * WISP_SYSCALLS];
 	struct wisp_recipe *tracker; /* owned; see struct wisp_track */
-	bool syscall_bpf_tried, pidns_bpf_tried;
-	struct syscall_bpf *syscall_bpf;
-	struct pidns_bpf *pidns_bpf;
 
 	/* The readers change these. */
 	struct link_cpu *cpus;
 	u32 *global_ids, *local_ids; /* by the other, if the daemon is in a pid namespace */
-	u32 overflows;		     /* of all its rings */
 	struct renumbered_calls renumbered;
 	u64 code[WISP_CODE_SLOTS];
 };
@@ -112,9 +94,9 @@ struct kernel_sample {
 	struct common_fields common;
 	bool per_thread;	/* so it is of a followed task */
 	bool name_in_doubt;	/* and a recipe has asked for it */
-	struct pidns_ids named; /* the last thread that a recipe asked about */
+	u32 named_tid; /* the last thread that a recipe asked about, */
+	struct proc_ids named; /* and its ids */
 	const struct stack_copy *user_stack;
-	const struct user_copy *user_copy;
 };
 
 static inline bool is_syscall(u32 kind)
@@ -143,17 +125,14 @@ void kernel_evsel_check_returns(struct kernel_evsel *event);
 /* Fills in a kprobe's raw record from the registers in its sample. */
 void kprobe_take_registers(struct cursor *sample, struct wisp_raw_kprobe *raw);
 
-/* syscalls.c. The first loads the BPF program if need be, and returns whether there is one. */
-bool syscalls_can_read_memory(struct perf_link *link);
-/* Takes the recipe, which may be NULL. */
+/* syscalls.c. The first takes the recipe, which may be NULL. */
 void syscalls_bind(struct perf_link *link, u32 kind, u32 slot, struct bound_recipe binding);
 void syscalls_unbind(struct perf_link *link, int id); /* with -1, all */
 /* Opens and closes evsels until they take the calls that are bound. */
 int syscalls_settle(struct perf_link *link);
 
-/* sample.c: the `take` of a kernel_evsel, and of `bpf_output`. */
+/* sample.c: the `take` of a kernel_evsel. */
 bool kernel_sample_take(struct evsel *evsel, struct perf_sample *perf);
-bool bpf_output_take(struct evsel *evsel, struct perf_sample *perf);
 
 /* facts.c */
 bool fact_is_known(enum wisp_fact fact);

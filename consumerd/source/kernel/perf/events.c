@@ -3,13 +3,11 @@
 #include <asm/perf_regs.h>
 
 #include "common/base/error.h"
-#include "common/base/units.h"
-#include "common/model/perf_counter.h"
 #include "consumerd/session/budget.h"
+#include "consumerd/source/kernel/kprobe.h"
 #include "consumerd/source/kernel/perf/backend.h"
 #include "consumerd/source/kernel/perf/width.h"
 
-#define STACK_COPY_SIZE (16 * KIB)
 #define RETURNS_AWAITED_MIN 10 /* by one of perf's kretprobes at once; or two for each CPU */
 
 /* A function's arguments in their order, then its result. */
@@ -45,21 +43,9 @@ void kprobe_take_registers(struct cursor *sample, struct wisp_raw_kprobe *raw)
 static int aim_at_function(const struct wisp_place *place, bool at_return,
 			   struct perf_event_attr *attributes)
 {
-	int type = perf_pmu_type("kprobe");
-	int bit = type < 0 ? type : perf_pmu_bit("kprobe", "retprobe");
-
-	if (bit < 0)
-		return fail(-EOPNOTSUPP,
-			    "'%s' cannot be probed: this kernel was built without kprobes; "
-			    "'wisp list -k' shows its tracepoints",
-			    place->name);
-	attributes->type = type;
-	attributes->config = (u64)at_return << bit;
-	attributes->kprobe_func = place->name[0] ? (uintptr_t)place->name : 0;
-	attributes->probe_offset = place->number;
 	attributes->sample_type |= PERF_SAMPLE_REGS_INTR;
 	attributes->sample_regs_intr = register_mask();
-	return 0;
+	return kprobe_aim(place, at_return, attributes);
 }
 
 static int describe(struct kernel_evsel *event)
@@ -74,16 +60,12 @@ static int describe(struct kernel_evsel *event)
 	/* Without the period, an event that counts nanoseconds gives a sample for each of them. */
 	if (event->place.kind == WISP_SITE_TRACEPOINT)
 		attributes->sample_type |= PERF_SAMPLE_PERIOD;
-	if (link->counters) {
-		attributes->sample_type |= PERF_SAMPLE_READ;
-		attributes->read_format = PERF_FORMAT_GROUP;
-		event->evsel.leader = &link->bpf_output;
-	}
+	sample_contexts_ask(&link->asked, attributes);
+	if (link->asked.counters)
+		event->evsel.leader = &link->leader;
 	if (link->kernel_stacks)
 		attributes->sample_type |= PERF_SAMPLE_CALLCHAIN;
-	if (link->watch.stacks)
-		stacks_ask_copy(attributes, STACK_COPY_SIZE);
-	else if (is_syscall(event->place.kind) && !event->bpf_reports_width)
+	if (is_syscall(event->place.kind) && !link->asked.user_stack)
 		width_ask_registers(attributes);
 	if (event->place.kind < WISP_SITE_KPROBE)
 		return 0;
@@ -132,14 +114,9 @@ int kernel_evsel_open(struct perf_link *link, const struct wisp_place *place, bo
 		.opened = perf_reader_now(&link->target->reader)
 	};
 	/* At a fork the kernel would look for a kprobe's name in the traced program, and fail. */
-	event->evsel.per_thread = per_thread && !link->counters && place->kind < WISP_SITE_KPROBE;
-	/* A stack's copy has the width anyway, and restarting a group drops BPF's reports. */
-	event->bpf_reports_width =
-		is_syscall(place->kind) && !(link->watch.stacks && width_shows_in_registers()) &&
-		!link->counters &&
-		syscall_bpf_reports_width(link->syscall_bpf, place->kind == WISP_SITE_SYSCALL_EXIT);
+	event->evsel.per_thread = per_thread && !link->asked.counters && place->kind < WISP_SITE_KPROBE;
 	error = describe(event) ?: evlist_add(&link->evlist, &event->evsel);
-	if (!error && place->kind == WISP_SITE_KRETPROBE && !link->counters)
+	if (!error && place->kind == WISP_SITE_KRETPROBE && !link->asked.counters)
 		error = count_calls(event);
 	if (error)
 		kernel_evsel_close(event);
@@ -171,48 +148,6 @@ void kernel_evsel_close(struct kernel_evsel *event)
 	kernel_evsel_free(event);
 }
 
-static int connect_bpf_output(struct evsel *evsel, u32 cpu, int fd)
-{
-	struct perf_link *link = container_of(evsel, struct perf_link, bpf_output);
-
-	link->cpus[cpu].width = SYSCALL_WIDTH_UNKNOWN;
-	if (link->pidns_bpf)
-		pidns_bpf_output_to(link->pidns_bpf, cpu, fd);
-	return link->syscall_bpf ? syscall_bpf_output_to(link->syscall_bpf, cpu, fd) : 0;
-}
-
-static int add_counters(struct perf_link *link)
-{
-	link->counter_evsels = zalloc(PERF_COUNTERS * sizeof(*link->counter_evsels));
-	for (u32 number = 0; number < PERF_COUNTERS; number++) {
-		const struct perf_counter *counter = &perf_counters[number];
-		struct evsel *evsel = &link->counter_evsels[number];
-		int error;
-
-		*evsel = (struct evsel){ { counter->type, .config = counter->config },
-					 counter->name,
-					 .leader = &link->bpf_output };
-		error = link->counters >> number & 1 ? evlist_add(&link->evlist, evsel) : 0;
-		if (error)
-			return perf_counter_explain(counter, error);
-	}
-	return 0;
-}
-
-static void check_mute(struct evlist *evlist, u32 cpu)
-{
-	struct perf_link *link = container_of(evlist, struct perf_link, evlist);
-
-	if (link->syscall_bpf)
-		link->cpus[cpu].syscall_bpf_mute = syscall_bpf_is_mute(link->syscall_bpf, cpu);
-}
-
-static void count_overflow(struct evlist *evlist, u64 begin, u64 end)
-{
-	__atomic_add_fetch(&container_of(evlist, struct perf_link, evlist)->overflows, 1,
-			   __ATOMIC_RELAXED);
-}
-
 int kernel_evlist_open(struct perf_link *link, struct channel *channel)
 {
 	u64 ring_size =
@@ -221,16 +156,12 @@ int kernel_evlist_open(struct perf_link *link, struct channel *channel)
 
 	link->observer.lost = follow_take_lost_forks;
 	tasks_observe(&link->target->tasks, &link->observer);
-	link->evlist =
-		(struct evlist){ link->link.buffer, ring_size, .reads_groups = link->counters,
-				 .before_records = check_mute, .overflowed = count_overflow };
-	link->bpf_output = (struct evsel){ { PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_BPF_OUTPUT,
-					     .sample_period = 1, .sample_type = PERF_SAMPLE_RAW },
-					   "kernel events",
-					   .auxiliary = true,
-					   .take = bpf_output_take,
-					   .opened = connect_bpf_output };
+	link->evlist = (struct evlist){ link->link.buffer, ring_size,
+					.reads_groups = link->asked.counters };
+	link->leader = (struct evsel){ { PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY },
+				       "kernel events",
+				       .auxiliary = true };
 	return evlist_open(&link->evlist, link->target, "kernel events") ?:
-		       evlist_add(&link->evlist, &link->bpf_output)	 ?:
-									   add_counters(link);
+		       evlist_add(&link->evlist, &link->leader) ?:
+		       sample_contexts_add_counters(&link->asked, &link->evlist, &link->leader);
 }

@@ -2,7 +2,6 @@
 /* The host's side of core/fetch.h: what the module reads at the hit comes from the sample here. */
 #include <arpa/inet.h>
 
-#include "common/proc/namespace.h"
 #include "consumerd/source/kernel/perf/backend.h"
 #include "core/code_set.h"
 
@@ -13,9 +12,9 @@ static const struct task *task_of(const struct kernel_sample *sample)
 
 bool fact_is_known(enum wisp_fact fact)
 {
-	return fact <= WISP_FACT_VTID || fact == WISP_FACT_CHILD_PID || fact == WISP_FACT_CPU ||
+	return fact <= WISP_FACT_VTID || fact == WISP_FACT_CPU ||
 	       fact == WISP_FACT_INTERRUPT || fact == WISP_FACT_INTERRUPTIBLE ||
-	       fact == WISP_FACT_NEED_RESCHEDULE || fact >= WISP_FACT_THREAD_VTID;
+	       fact == WISP_FACT_NEED_RESCHEDULE || fact >= WISP_FACT_THREAD_PID;
 }
 
 static u32 global_pid(const struct kernel_sample *sample)
@@ -29,21 +28,19 @@ static u32 global_pid(const struct kernel_sample *sample)
 }
 
 /* @tid is global. */
-static const struct pidns_ids *ids_of(struct kernel_sample *sample, u32 tid)
+static const struct proc_ids *ids_of(struct kernel_sample *sample, u32 tid)
 {
 	const struct sample_context *context = &sample->perf->context;
 	struct perf_link *link = sample->link;
 	u32 local = !link->local_ids ? tid : tid == sample->common.tid ? context->tid : 0;
-	struct proc_ids found = {};
 
-	if (sample->named.tid == tid ||
-	    (link->pidns_bpf &&
-	     pidns_bpf_take(link->pidns_bpf, tid, READ_ONCE(link->overflows), &sample->named)))
+	if (sample->named_tid == tid)
 		return &sample->named;
+	sample->named_tid = tid;
+	sample->named = (struct proc_ids){};
 	if (local)
 		proc_read_ids(local, perf_reader_now(&link->target->reader) - context->perf_time,
-			      &found);
-	sample->named = (struct pidns_ids){ tid, found.vtid, found.vpid, found.pid_ns };
+			      &sample->named);
 	return &sample->named;
 }
 
@@ -53,8 +50,7 @@ u64 wisp_host_fact(struct wisp_fetch *fetch, enum wisp_fact fact)
 	u8 flags = sample->common.flags;
 
 	if (fact >= WISP_FACT_COUNTER)
-		return sample->perf->counts[__builtin_popcount(
-			sample->link->counters << (31 - (fact - WISP_FACT_COUNTER)))];
+		return sample_count(&sample->link->asked, sample->perf, fact);
 	switch (fact) {
 	case WISP_FACT_PID:
 		return global_pid(sample);
@@ -66,7 +62,7 @@ u64 wisp_host_fact(struct wisp_fetch *fetch, enum wisp_fact fact)
 		return sample->perf->context.tid;
 	case WISP_FACT_PPID:
 		return sample->perf->context.tid ? task_of(sample)->ppid : 0;
-	case WISP_FACT_CHILD_PID:
+	case WISP_FACT_THREAD_PID: /* only a fork asks */
 		return task_of(sample)->last_child;
 	case WISP_FACT_THREAD_VTID:
 		return ids_of(sample, fetch->value)->vtid;
@@ -127,27 +123,15 @@ u32 wisp_host_stack(struct wisp_fetch *fetch, bool user, u8 *to)
 	return count;
 }
 
+/* A sample has no memory, so this backend is given no step that reads any. */
 bool wisp_host_read(struct wisp_fetch *fetch, void *to, u64 address, u32 size)
 {
-	const struct kernel_sample *sample = fetch->host;
-	const void *bytes =
-		sample->user_copy ? user_copy_find_range(sample->user_copy, address, size) : NULL;
-
-	return bytes && memcpy(to, bytes, size);
+	return false;
 }
 
 long wisp_host_read_string(struct wisp_fetch *fetch, char *to, u64 address, u32 size)
 {
-	const struct kernel_sample *sample = fetch->host;
-	u32 held;
-	const char *bytes =
-		sample->user_copy ? user_copy_find(sample->user_copy, address, &held) : NULL;
-
-	if (!bytes)
-		return -EFAULT;
-	*to = 0; /* some kernels give BPF no bytes at all for an empty string */
-	memcpy(to, bytes, min(size, held));
-	return strnlen(bytes, min(size, held));
+	return -EFAULT;
 }
 
 void wisp_host_show_ip(char *to, const void *address, bool version6)

@@ -6,39 +6,14 @@
 #include "common/base/error.h"
 #include "common/tracefs/syscall.h"
 #include "common/tracefs/tracefs.h"
-#include "consumerd/session/session.h"
 #include "consumerd/source/kernel/perf/backend.h"
-#include "consumerd/source/kernel/perf/width.h"
 
 #define FILTERED_CALLS_MAX 32 /* past which the kernel's filter costs more than it saves */
-
-bool syscalls_can_read_memory(struct perf_link *link)
-{
-	if (link->syscall_bpf_tried)
-		return link->syscall_bpf;
-	link->syscall_bpf_tried = true;
-	link->syscall_bpf = syscall_bpf_load(topology()->cpus);
-	for (u32 cpu = 0; link->syscall_bpf && cpu < topology()->cpus; cpu++) {
-		int fd = evlist_fd(&link->evlist, &link->bpf_output, cpu);
-
-		if (fd >= 0 && syscall_bpf_output_to(link->syscall_bpf, cpu, fd))
-			syscall_bpf_free(steal(link->syscall_bpf));
-	}
-	if (!link->syscall_bpf)
-		session_note(link->target->session,
-			     "system calls' paths are recorded as addresses: "
-			     "reading them takes wisp.ko or BPF");
-	return link->syscall_bpf;
-}
 
 void syscalls_bind(struct perf_link *link, u32 kind, u32 slot, struct bound_recipe binding)
 {
 	free(link->calls[kind][slot].recipe);
 	link->calls[kind][slot] = binding;
-	if (link->syscall_bpf && slot < WISP_SYSCALLS)
-		syscall_bpf_set_call(link->syscall_bpf, slot,
-				     link->calls[WISP_SITE_SYSCALL_ENTRY][slot].recipe,
-				     link->calls[WISP_SITE_SYSCALL_EXIT][slot].recipe);
 }
 
 void syscalls_unbind(struct perf_link *link, int id)
@@ -55,8 +30,7 @@ void syscalls_unbind(struct perf_link *link, int id)
 
 static bool is_bound(const struct perf_link *link, u32 kind, u32 slot)
 {
-	return link->calls[kind][slot].recipe ||
-	       (kind == WISP_SITE_SYSCALL_EXIT && link->calls[WISP_SITE_SYSCALL_LATE][slot].recipe);
+	return link->calls[kind][slot].recipe;
 }
 
 static bool is_wanted(const struct perf_link *link, u32 kind, u32 number)
@@ -66,8 +40,7 @@ static bool is_wanted(const struct perf_link *link, u32 kind, u32 number)
 	for (u32 i = renumbered_lookalikes(number, &lookalikes); i--;)
 		if (is_bound(link, WISP_SITE_SYSCALL_EXIT, lookalikes[i]))
 			return true;
-	return is_bound(link, kind, number) || is_bound(link, kind, WISP_SYSCALLS + number) ||
-	       syscall_bpf_needs_entry(link->syscall_bpf, number);
+	return is_bound(link, kind, number) || is_bound(link, kind, WISP_SYSCALLS + number);
 }
 
 /* Chooses a new evsel's calls: those wanted and not @taken, or if they are many, all not @taken. */
@@ -107,15 +80,6 @@ static char *filter_of(const bool *passes, u32 count)
 	return filter.bytes;
 }
 
-static int attach_syscall_bpf(struct perf_link *link, const struct wisp_place *place)
-{
-	if (!link->syscall_bpf ||
-	    (!syscall_bpf_is_needed(link->syscall_bpf) && width_shows_in_registers()))
-		return 0;
-	return syscall_bpf_attach(link->syscall_bpf, place->number,
-				  place->kind == WISP_SITE_SYSCALL_EXIT);
-}
-
 static int open_calls(struct perf_link *link, u32 kind, const bool *passes, u32 count)
 {
 	struct wisp_place place = { .kind = kind, .name = "system calls" };
@@ -129,10 +93,7 @@ static int open_calls(struct perf_link *link, u32 kind, const bool *passes, u32 
 	if (error)
 		return error;
 	place.number = format.event->id;
-	/* The program goes first, since it lets the evsel ask for less. */
-	error = attach_syscall_bpf(link, &place) ?:
-			kernel_evsel_open(link, &place, link->target->pid, filter_of(passes, count),
-					  &event);
+	error = kernel_evsel_open(link, &place, link->target->pid, filter_of(passes, count), &event);
 	if (!error)
 		memcpy(event->passes, passes, sizeof(event->passes));
 	return error;
@@ -153,7 +114,6 @@ static bool stays(const struct perf_link *link, const struct kernel_evsel *event
 static int settle(struct perf_link *link, u32 kind)
 {
 	bool taken[WISP_SYSCALLS] = {}, passes[WISP_SYSCALLS];
-	int error = 0;
 	u32 count;
 
 	choose_calls(link, kind, taken, passes);
@@ -168,10 +128,9 @@ static int settle(struct perf_link *link, u32 kind)
 		}
 		for (u32 number = 0; number < WISP_SYSCALLS; number++)
 			taken[number] |= event->passes[number];
-		error = error ?: attach_syscall_bpf(link, &event->place);
 	}
 	count = choose_calls(link, kind, taken, passes);
-	return error ?: count ? open_calls(link, kind, passes, count) : 0;
+	return count ? open_calls(link, kind, passes, count) : 0;
 }
 
 int syscalls_settle(struct perf_link *link)

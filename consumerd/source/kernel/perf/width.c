@@ -18,11 +18,6 @@ static __attribute__((constructor)) void try_syscall(void)
 	syscall_writes_rcx = rcx;
 }
 
-bool width_shows_in_registers(void)
-{
-	return syscall_writes_rcx;
-}
-
 void width_take_registers(struct cursor *sample, struct stack_copy *user)
 {
 	user->abi = cursor_get(sample, u64);
@@ -38,11 +33,6 @@ static bool came_by_interrupt(const struct stack_copy *user)
 #else
 
 #define SAMPLED_MASK 1 /* any register will do, since it comes with the ABI */
-
-bool width_shows_in_registers(void)
-{
-	return true;
-}
 
 void width_take_registers(struct cursor *sample, struct stack_copy *user)
 {
@@ -62,9 +52,7 @@ void width_ask_registers(struct perf_event_attr *attributes)
 	attributes->sample_regs_user = SAMPLED_MASK;
 }
 
-enum syscall_width width_of(const struct stack_copy *user, bool replaced)
+bool width_is_32(const struct stack_copy *user, bool replaced)
 {
-	return user->abi == PERF_SAMPLE_REGS_ABI_32 || (!replaced && came_by_interrupt(user)) ?
-		       SYSCALL_WIDTH_32 :
-		       SYSCALL_WIDTH_64;
+	return user->abi == PERF_SAMPLE_REGS_ABI_32 || (!replaced && came_by_interrupt(user));
 }

@@ -2,22 +2,18 @@
 /*
  * Whether a system call is a 32-bit one, from the registers in its sample. perf says which kind of
  * code made it, but on x86-64 any code can make a 32-bit call with `int 0x80`. The `syscall`
- * instruction gives itself away by leaving its return address in rcx.
+ * instruction gives itself away by leaving its return address in rcx, except under FRED.
  */
 #ifndef WISP_CONSUMERD_SOURCE_KERNEL_PERF_WIDTH_H
 #define WISP_CONSUMERD_SOURCE_KERNEL_PERF_WIDTH_H
 
 #include "consumerd/capture/stacks.h"
-#include "consumerd/source/kernel/perf/syscall_bpf.h"
-
-/* False under FRED, where `syscall` leaves rcx alone. Registers then tell only the code's width. */
-bool width_shows_in_registers(void);
 
 /* For events without a stack's copy: asks for the registers that matter, and takes them. */
 void width_ask_registers(struct perf_event_attr *attributes);
 void width_take_registers(struct cursor *sample, struct stack_copy *user);
 
 /* @replaced: the call has given the thread other registers than it came with. */
-enum syscall_width width_of(const struct stack_copy *user, bool replaced);
+bool width_is_32(const struct stack_copy *user, bool replaced);
 
 #endif

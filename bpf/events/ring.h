@@ -1,0 +1,170 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0 */
+/* Claiming a slot, telling the time, and writing a record to the slot's ring. */
+#ifndef WISP_BPF_EVENTS_RING_H
+#define WISP_BPF_EVENTS_RING_H
+
+#include "bpf/events/maps.h"
+#include "core/ring_write.h"
+
+#define NO_SLOT (-1)
+
+static __always_inline u64 now(const struct events_shared *shared)
+{
+	u64 ns = bpf_ktime_get_ns();
+
+	if (!settings.cycles)
+		return ns;
+	return clock_line_at(&shared->lines[READ_ONCE(shared->line) % EVENTS_CLOCK_LINES], ns);
+}
+
+/* For a hit on this CPU that no ring will count. */
+static __always_inline void add_missed(struct events_shared *shared)
+{
+	struct events_slot *first = array_item(slots, bpf_get_smp_processor_id() * WISP_LEVELS);
+	u64 time = now(shared);
+
+	if (!(shared->gate & GATE_OPEN))
+		return;
+	if (!first) {
+		__sync_fetch_and_add(&shared->strays, 1);
+		return;
+	}
+	if (first->missed.count == READ_ONCE(first->missed.reported))
+		WRITE_ONCE(first->missed.first_time, time);
+	WRITE_ONCE(first->missed.last_time, time);
+	smp_wmb(); /* Pairs with the daemon's load of the count. */
+	__sync_fetch_and_add(&first->missed.count, 1);
+}
+
+__noinline int count_missed(void)
+{
+	struct events_shared *shared = shared_state();
+
+	if (shared)
+		add_missed(shared);
+	return 0;
+}
+
+/* The exchange is a full barrier. It pairs with the daemon's, between a change and its wait. */
+static __always_inline bool try_claim(struct events_slot *slot)
+{
+	return slot && !__sync_lock_test_and_set(&slot->hit.claim, 1);
+}
+
+__noinline int claim_nested(u32 first)
+{
+	for (u32 level = 1; level < WISP_LEVELS; level++)
+		if (try_claim(array_item(slots, first + level)))
+			return first + level;
+	count_missed();
+	return NO_SLOT;
+}
+
+/* Or NULL, and then the hit has been counted as lost. */
+static __always_inline struct events_slot *claim(void)
+{
+	u32 first = bpf_get_smp_processor_id() * WISP_LEVELS;
+	struct events_slot *slot = array_item(slots, first);
+
+	return likely(try_claim(slot)) ? slot : array_item(slots, claim_nested(first));
+}
+
+static __always_inline void release(struct events_slot *slot)
+{
+	smp_store_release(&slot->hit.claim, 0);
+}
+
+static __always_inline struct wisp_geometry ring_shape(void)
+{
+	return (struct wisp_geometry){ .subbuf_shift = settings.shape.subbuf_shift,
+				       .subbuf_count = settings.shape.subbuf_count,
+				       .overwrite = settings.shape.overwrite };
+}
+
+/* Where a record at @position goes, or NULL. */
+static __always_inline u8 *ring_data(const struct hit *hit, u64 position)
+{
+	u8 *area = array_item(areas, hit->number / WISP_LEVELS);
+	u64 offset = hit->data_at + (position & hit->data_mask);
+
+	barrier_var(offset);
+	return area && offset < settings.area_size ? area + offset : NULL;
+}
+
+/*
+ * For a binding that only moves, straight into the ring. Returns false, with nothing done, unless
+ * the record has a short header and fits this sub-buffer.
+ */
+static __always_inline bool record_fast(const struct events_shared *shared,
+					struct events_slot *slot,
+					const struct image_binding *binding)
+{
+	const struct wisp_step *step = image_at(shared, binding->steps_at);
+	u64 subbuf_mask = (1ULL << settings.shape.subbuf_shift) - 1, used = 0;
+	struct wisp_plan plan = { .time = now(shared) };
+	u8 *out;
+
+	wisp_plan_load(&plan, &slot->ring);
+	plan.start = plan.last.head;
+	out = ring_data(&slot->hit, plan.start);
+	if (unlikely(!out || (plan.time - plan.last.time) >> WISP_SHORT_TIME_BITS ||
+		     (s64)(plan.start & subbuf_mask) > binding->last_start))
+		return false;
+	smp_wmb(); /* Barrier B. */
+	*(u64 *)out = wisp_short_header(binding->id, plan.time);
+	out += WISP_SHORT_HEADER_SIZE;
+	for (u32 i = 0; i < EVENTS_FAST_MOVES && step->kind == WISP_STEP_MOVE; i++, step++) {
+		u64 word = *(u64 *)(slot->hit.raw + step->from % (2 * WISP_RAW_MAX));
+
+		*(u64 *)(out + used % EVENTS_FAST_SIZE) = (word + step->add) & step->mask;
+		used += step->size;
+	}
+	wisp_ring_commit(&plan, &slot->ring, binding->output);
+	return true;
+}
+
+__noinline int count_lost(u32 number)
+{
+	struct events_slot *slot = array_item(slots, number);
+	struct wisp_geometry shape = ring_shape();
+
+	if (settings.sampled)
+		return count_missed();
+	if (slot) {
+		wisp_ring_note_loss(&slot->ring, &shape);
+		WRITE_ONCE(slot->ring.lost, slot->ring.lost + 1);
+	}
+	return 0;
+}
+
+/* Copies the output of the slot's hit to its ring. */
+__noinline int record_output(u32 number, u32 id)
+{
+	struct events_slot *slot = array_item(slots, number);
+	const struct events_shared *shared = shared_state();
+	struct wisp_geometry shape = ring_shape(), held = shape;
+	u32 cpu = number / WISP_LEVELS;
+	struct wisp_plan plan;
+	u64 size;
+	u8 *out;
+
+	if (!slot || !shared || settings.sampled)
+		return 0;
+	held.subbuf_count = (slot->hit.data_mask >> shape.subbuf_shift) + 1;
+	wisp_plan_load(&plan, &slot->ring);
+	if (wisp_plan_place(&plan, &slot->ring, &held, slot->hit.used, now(shared)))
+		return count_lost(number);
+	out = ring_data(&slot->hit, plan.start);
+	if (!out)
+		return count_lost(number);
+	wisp_ring_prepare(&plan, &slot->ring, &shape);
+	out += wisp_plan_header(&plan, id, out);
+	size = at_most(slot->hit.used, WISP_OUTPUT_MAX);
+	bpf_probe_read_kernel(out, size, slot->hit.output);
+	wisp_ring_commit(&plan, &slot->ring, size);
+	if (wisp_plan_wakes(&plan, &shape) && !has_thread(shared->quiet_cpus, cpu % WISP_CPUS_MAX))
+		bpf_ringbuf_output(&bell, &cpu, sizeof(cpu), BPF_RB_FORCE_WAKEUP);
+	return 0;
+}
+
+#endif
