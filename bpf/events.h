@@ -106,6 +106,7 @@ enum call_flag {
 	CALL_ENTRY = 1, /* there is something to do at the call's entry, in either width */
 	CALL_EXIT = 2,
 	CALL_NOTED = 4, /* its entry may have left a note for its exit */
+	CALL_RENUMBERED = 8, /* the entry of another may have */
 };
 
 struct image_call {
@@ -158,6 +159,7 @@ struct events_shared {
 	u64 quiet_cpus[WISP_CPUS_MAX / 64]; /* these never wake the daemon */
 	u64 followed[WISP_TIDS_MAX / 64];
 	u64 tracked[WISP_TIDS_MAX / 64]; /* the last verdict, for a thread that has been reaped */
+	u64 noted[WISP_TIDS_MAX / 64];   /* threads that may have a struct call_note */
 	u64 code[WISP_CODE_SLOTS];
 	u8 images[2 * EVENTS_IMAGE_SIZE + sizeof(struct image_directory)];
 };
@@ -207,6 +209,10 @@ struct events_slot {
 	struct hit hit;
 	/* These are used only in a CPU's first slot. */
 	struct missed_hits missed __aligned(WISP_CACHE_LINE);
+	struct missed_hits withheld; /* switches that the kernel gave to no program */
+	u64 running;		     /* the task that the last switch was to, or 0 */
+	u64 running_tid;
+	u64 switched_at; /* or earlier */
 	struct wisp_ring ring;
 };
 

@@ -18,7 +18,7 @@ MAP(samples, PERF_EVENT_ARRAY, u32, u32, 0, 0);
 MAP(kprobe_runs, PERCPU_ARRAY, u32, u64, 1, 0);
 MAP(answer, ARRAY, u32, struct kprobe_answer, 1, BPF_F_MMAPABLE);
 
-/* Carries the number of a CPU that has filled a batch. */
+/* Carries the number of a CPU that has filled a batch, or found a gap. */
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 } bell SEC(".maps");

@@ -17,23 +17,38 @@ static __always_inline u64 now(const struct events_shared *shared)
 	return clock_line_at(&shared->lines[READ_ONCE(shared->line) % EVENTS_CLOCK_LINES], ns);
 }
 
+static __always_inline struct events_slot *first_slot(void)
+{
+	return array_item(slots, bpf_get_smp_processor_id() * WISP_LEVELS);
+}
+
+static __always_inline void add_between(struct missed_hits *missed, u64 begin, u64 end)
+{
+	if (missed->count == READ_ONCE(missed->reported))
+		WRITE_ONCE(missed->first_time, begin);
+	WRITE_ONCE(missed->last_time, end);
+	smp_wmb(); /* Pairs with the daemon's load of the count. */
+	__sync_fetch_and_add(&missed->count, 1);
+}
+
 /* For a hit on this CPU that no ring will count. */
 static __always_inline void add_missed(struct events_shared *shared)
 {
-	struct events_slot *first = array_item(slots, bpf_get_smp_processor_id() * WISP_LEVELS);
+	struct events_slot *first = first_slot();
 	u64 time = now(shared);
 
 	if (!(shared->gate & GATE_OPEN))
 		return;
-	if (!first) {
+	if (first)
+		add_between(&first->missed, time, time);
+	else
 		__sync_fetch_and_add(&shared->strays, 1);
-		return;
-	}
-	if (first->missed.count == READ_ONCE(first->missed.reported))
-		WRITE_ONCE(first->missed.first_time, time);
-	WRITE_ONCE(first->missed.last_time, time);
-	smp_wmb(); /* Pairs with the daemon's load of the count. */
-	__sync_fetch_and_add(&first->missed.count, 1);
+}
+
+static __always_inline void ring_bell(const struct events_shared *shared, u32 cpu)
+{
+	if (!has_thread(shared->quiet_cpus, cpu % WISP_CPUS_MAX))
+		bpf_ringbuf_output(&bell, &cpu, sizeof(cpu), BPF_RB_FORCE_WAKEUP);
 }
 
 __noinline int count_missed(void)
@@ -143,7 +158,6 @@ __noinline int record_output(u32 number, u32 id)
 	struct events_slot *slot = array_item(slots, number);
 	const struct events_shared *shared = shared_state();
 	struct wisp_geometry shape = ring_shape(), held = shape;
-	u32 cpu = number / WISP_LEVELS;
 	struct wisp_plan plan;
 	u64 size;
 	u8 *out;
@@ -162,8 +176,8 @@ __noinline int record_output(u32 number, u32 id)
 	size = at_most(slot->hit.used, WISP_OUTPUT_MAX);
 	bpf_probe_read_kernel(out, size, slot->hit.output);
 	wisp_ring_commit(&plan, &slot->ring, size);
-	if (wisp_plan_wakes(&plan, &shape) && !has_thread(shared->quiet_cpus, cpu % WISP_CPUS_MAX))
-		bpf_ringbuf_output(&bell, &cpu, sizeof(cpu), BPF_RB_FORCE_WAKEUP);
+	if (wisp_plan_wakes(&plan, &shape))
+		ring_bell(shared, number / WISP_LEVELS);
 	return 0;
 }
 

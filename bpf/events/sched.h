@@ -33,17 +33,35 @@ static __always_inline u64 reported_state(bool preempted, u64 state, u64 exit_st
 	return bits ^ bits >> 1;
 }
 
-static __always_inline int sched_switch(u64 *arguments, u32 abilities)
+/* Marks a gap, if a switch between these two threads would have been recorded. */
+__noinline int note_withheld(u32 expected, u32 seen, u64 since)
+{
+	const struct events_shared *shared = shared_state();
+	struct events_slot *first = first_slot();
+
+	if (!shared || !first || !(shared->gate & GATE_OPEN))
+		return 0;
+	if (shared->gate & GATE_FOLLOWING &&
+	    !(has_thread(shared->followed, expected) || has_thread(shared->followed, seen)))
+		return 0;
+	if (directory(shared)->tracker_at &&
+	    !(has_thread(shared->tracked, expected) || has_thread(shared->tracked, seen)))
+		return 0;
+	add_between(&first->withheld, since, now(shared));
+	ring_bell(shared, first->hit.number / WISP_LEVELS);
+	return 0;
+}
+
+static __always_inline void emit_switch(u64 *arguments, const struct events_shared *shared,
+					struct events_slot *first, u32 abilities)
 {
 	struct task_struct *previous = (void *)arguments[1], *next = (void *)arguments[2];
-	const struct events_shared *shared = shared_state();
 	u32 previous_tid = previous->pid, next_tid = next->pid;
 	struct trace_event_raw_sched_switch *raw;
 	struct events_slot *slot;
 
-	if (!shared || !follows_subjects(shared, previous, previous_tid, next_tid) ||
-	    !(slot = claim()))
-		return 0;
+	if (!follows_subjects(shared, previous, previous_tid, next_tid) || !(slot = claim()))
+		return;
 	raw = (void *)slot->hit.raw;
 	copy_name(raw->prev_comm, previous->comm);
 	raw->prev_pid = previous_tid;
@@ -56,7 +74,30 @@ static __always_inline int sched_switch(u64 *arguments, u32 abilities)
 	slot->hit.record = 0;
 	emit_about(arguments, shared, slot, previous, directory(shared)->direct_at[DIRECT_SWITCH],
 		   previous_tid, next_tid, abilities);
+	first->switched_at =
+		settings.sampled ? now(shared) : slot->ring.mark[slot->ring.count & 1].time;
 	release(slot);
+}
+
+/*
+ * Some kernels give no program some switches. That shows at the CPU's next one: it is from another
+ * task than the last was to.
+ */
+static __always_inline int sched_switch(u64 *arguments, u32 abilities)
+{
+	struct task_struct *previous = (void *)arguments[1], *next = (void *)arguments[2];
+	const struct events_shared *shared = shared_state();
+	struct events_slot *first = first_slot();
+	u64 since;
+
+	if (!shared || !first)
+		return count_missed();
+	since = first->switched_at;
+	emit_switch(arguments, shared, first, abilities);
+	if (unlikely(first->running != (u64)previous) && first->running)
+		note_withheld(first->running_tid, previous->pid, since);
+	first->running = (u64)next;
+	first->running_tid = next->pid;
 	return 0;
 }
 

@@ -67,7 +67,7 @@ static __always_inline struct thread_key this_thread(const struct hit *hit)
 /* The call will overwrite the size of its buffer for an address, with one that may be larger. */
 __noinline int leave_note(struct hit *hit, u64 slot)
 {
-	const struct events_shared *shared = shared_state();
+	struct events_shared *shared = shared_state();
 	const struct wisp_raw_syscall *raw;
 	struct thread_key thread;
 	struct call_note note;
@@ -86,6 +86,8 @@ __noinline int leave_note(struct hit *hit, u64 slot)
 		return 0;
 	if (room && bpf_probe_read_user(&note.room, sizeof(note.room), (void *)raw->arguments[room]))
 		note.room = -1;
+	if (!call_at(shared, slot)->renumbered)
+		set_thread(shared->noted, hit->facts.tid, true);
 	return bpf_map_update_elem(&notes, &thread, &note, BPF_ANY);
 }
 
@@ -107,7 +109,7 @@ static __always_inline void prepare_late_exec(struct hit *hit, const struct call
 /* Returns the slot that the call had at its entry. Sets `faulted` if a late entry is due. */
 __noinline int take_note(struct hit *hit, u32 slot)
 {
-	const struct events_shared *shared = shared_state();
+	struct events_shared *shared = shared_state();
 	struct wisp_raw_syscall *raw;
 	const struct call_note *note;
 	struct thread_key thread;
@@ -115,8 +117,7 @@ __noinline int take_note(struct hit *hit, u32 slot)
 	if (!hit || !shared)
 		return slot;
 	raw = (void *)hit->raw;
-	raw->room = -1;
-	hit->faulted = false;
+	set_thread(shared->noted, hit->facts.tid, false);
 	thread = this_thread(hit);
 	note = bpf_map_lookup_elem(&notes, &thread);
 	if (!note)
@@ -187,7 +188,10 @@ static __always_inline int call_exit(u64 *arguments, u32 abilities)
 	describe_task(&slot->hit, current, WISP_SITE_SYSCALL_EXIT, true);
 	if (flags & CALL_NOTED) {
 		take_arguments(raw->arguments, regs, call_slot);
-		call_slot = take_note(&slot->hit, call_slot);
+		raw->room = -1;
+		slot->hit.faulted = false;
+		if (flags & CALL_RENUMBERED || has_thread(shared->noted, slot->hit.facts.tid))
+			call_slot = take_note(&slot->hit, call_slot);
 		if (unlikely(slot->hit.faulted))
 			emit(arguments, shared, slot, current,
 			     BINDING(call_at(shared, call_slot), LATE), abilities);

@@ -4,16 +4,18 @@
 #include <bpf/libbpf.h>
 #include <stdlib.h>
 
-struct bpf_object *bpf_file_open(const void *file, size_t size)
+struct bpf_object *bpf_file_open(const void *file, size_t size, const char *types)
 {
+	LIBBPF_OPTS(bpf_object_open_opts, options, .btf_custom_path = types);
+
 	if (!getenv("LIBBPF_LOG_LEVEL"))
 		libbpf_set_print(NULL);
-	return bpf_object__open_mem(file, size, NULL);
+	return bpf_object__open_mem(file, size, &options);
 }
 
 struct bpf_object *bpf_file_load(const void *file, size_t size, u32 cpus)
 {
-	struct bpf_object *object = bpf_file_open(file, size);
+	struct bpf_object *object = bpf_file_open(file, size, NULL);
 	struct bpf_map *map;
 
 	if (!object)

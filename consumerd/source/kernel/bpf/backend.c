@@ -8,6 +8,7 @@
 #include "common/proc/process.h"
 #include "consumerd/capture/target.h"
 #include "consumerd/session/budget.h"
+#include "consumerd/source/kernel/minor_gaps.h"
 #include "consumerd/source/kernel/recipe.h"
 #include "core/shm.h"
 
@@ -50,6 +51,7 @@ static void bpf_close(struct kernel_link *link)
 	map_free(&channel->sites);
 	samples_close(channel);
 	buffer_destroy(link->buffer);
+	buffer_destroy(channel->minor_gaps);
 	programs_free(channel);
 	maps_close(channel);
 	free(channel->tracker);
@@ -69,7 +71,6 @@ static int open_buffer(struct bpf_channel *channel, struct channel *owner,
 		spec.geometry.cpus = channel->cpus;
 		spec.rings = channel->maps[MAP_SLOTS].memory;
 		spec.locate = maps_locate_ring;
-		spec.data = channel;
 		spec.doorbells = channel->doorbells =
 			zalloc_apart(struct wisp_doorbell, topology()->groups);
 		spec.silent = &channel->has_quiet_cpus;
@@ -77,6 +78,7 @@ static int open_buffer(struct bpf_channel *channel, struct channel *owner,
 		memcpy(channel->shared->quiet_cpus, topology()->isolated.bits,
 		       sizeof(channel->shared->quiet_cpus));
 	}
+	minor_gaps_attach(owner, &spec, &channel->minor_gaps);
 	return buffer_create(owner, &spec, &channel->link.buffer);
 }
 

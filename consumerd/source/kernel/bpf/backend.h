@@ -7,7 +7,7 @@
  *   image.c     recipes, laid out for BPF    programs.c loads the programs that are needed
  *   sites.c     attaches them                bell.c     a thread: wake-ups, the clock, missed hits
  *   kernel.c    what BTF says                samples.c  records that need perf's help
- *   screen.c    the usual filters, as tests
+ *   screen.c    the usual filters, as tests  types.c    a small BTF, for a quick start
  */
 #ifndef WISP_CONSUMERD_SOURCE_KERNEL_BPF_BACKEND_H
 #define WISP_CONSUMERD_SOURCE_KERNEL_BPF_BACKEND_H
@@ -80,6 +80,7 @@ struct bpf_channel {
 
 	struct map sites; /* of struct bound_site, by place and id */
 	struct wisp_recipe *tracker;
+	struct buffer *minor_gaps; /* from the first start */
 	struct bpf_samples *samples; /* or NULL */
 	u32 attachments;	     /* ever */
 	bool changed;		     /* since the image was built */
@@ -103,21 +104,27 @@ struct bpf_channel {
 struct kernel_facts {
 	struct events_settings settings; /* those about the kernel */
 	bool is_direct[DIRECT_SITES];
+	char *types; /* the path of what types_extract() gave, or NULL */
 };
 const struct kernel_facts *bpf_kernel_facts(void);
+
+/* types.c: a file with those of the kernel's structs that @own has too, or less than 0. */
+struct btf;
+int types_extract(const struct btf *kernel, const struct btf *own);
 
 /* maps.c. Close them whether or not opening succeeds. */
 int maps_open(struct bpf_channel *channel);
 int maps_add_notes(struct bpf_channel *channel);
 void maps_close(struct bpf_channel *channel);
 struct events_slot *maps_slot(const struct bpf_channel *channel, u32 cpu, u32 level);
-/* The `locate` of a buffer whose `data` is the channel. */
+/* The `locate` of a buffer whose `data` is the channel's `minor_gaps`. */
 void maps_locate_ring(struct buffer *buffer, u32 ring, struct ring_reader *reader);
 /* Returns when no program can still be acting on an earlier state of the shared memory. */
 void maps_wait_for_programs(const struct bpf_channel *channel);
 
 /* programs.c. @wanted has a bit for each program, and @full for each that needs its full form. */
 int programs_load(struct bpf_channel *channel, u32 wanted, u32 full);
+struct bpf_object *programs_open(const char *types);
 void programs_free(struct bpf_channel *channel);
 int program_attach(struct bpf_channel *channel, enum events_program program);
 /* Runs one that the daemon asks questions with, and gives its result. */

@@ -20,6 +20,7 @@
 #include "consumerd/session/placement.h"
 #include "consumerd/session/session.h"
 #include "consumerd/source/kernel/bpf/backend.h"
+#include "consumerd/source/kernel/minor_gaps.h"
 
 #define PERIOD_MIN_NS (10 * MILLISECOND)
 #define PERIOD_MAX_NS (250 * MILLISECOND)
@@ -63,16 +64,26 @@ static u64 take_misses(struct loaded_program *loaded)
 	return loaded->misses - before;
 }
 
+static bool take_missed(struct missed_hits *missed, struct hole *hole)
+{
+	u64 count = smp_load_acquire(&missed->count);
+
+	*hole = (struct hole){ READ_ONCE(missed->first_time), READ_ONCE(missed->last_time),
+			       count - missed->reported };
+	if (hole->lost)
+		WRITE_ONCE(missed->reported, count);
+	return hole->lost;
+}
+
 static void count_missed_on(struct bpf_channel *channel, u32 cpu)
 {
-	struct missed_hits *missed = &maps_slot(channel, cpu, 0)->missed;
-	u64 count = smp_load_acquire(&missed->count), first = READ_ONCE(missed->first_time);
+	struct events_slot *first = maps_slot(channel, cpu, 0);
+	struct hole hole;
 
-	if (count == missed->reported)
-		return;
-	buffer_lose_between(channel->link.buffer, cpu, count - missed->reported, first,
-			    READ_ONCE(missed->last_time));
-	WRITE_ONCE(missed->reported, count);
+	if (take_missed(&first->missed, &hole))
+		buffer_lose_between(channel->link.buffer, cpu, hole.lost, hole.begin, hole.end);
+	if (take_missed(&first->withheld, &hole))
+		minor_gaps_add_switch(smp_load_acquire(&channel->minor_gaps), cpu, hole.begin, hole.end);
 }
 
 void bell_count_missed(struct bpf_channel *channel)
@@ -97,8 +108,14 @@ static void pass_on(struct bpf_channel *channel)
 	struct cursor record;
 
 	bpf_ring_refresh(&channel->bell);
-	for (; (record = bpf_ring_peek(&channel->bell)).left; bpf_ring_take(&channel->bell))
-		doorbell_ring(&channel->doorbells[topology()->group_of[cursor_get(&record, u32)]]);
+	for (; (record = bpf_ring_peek(&channel->bell)).left; bpf_ring_take(&channel->bell)) {
+		u32 cpu = cursor_get(&record, u32);
+		GUARD(&channel->lock);
+
+		if (channel->doorbells)
+			doorbell_ring(&channel->doorbells[topology()->group_of[cpu]]);
+		count_missed_on(channel, cpu);
+	}
 	bpf_ring_refresh(&channel->bell);
 }
 

@@ -234,12 +234,13 @@ static u16 room_argument(const struct wisp_recipe *exit)
 static void note_renumbered(struct image_directory *directory)
 {
 	static const u16 slots[] = { WISP_EXEC_SLOTS, WISP_SIGRETURN_SLOTS };
+	const u8 exit = CALL_EXIT | CALL_NOTED | CALL_RENUMBERED;
 
 	for (const u16 *slot = slots; slot < slots + ARRAY_SIZE(slots); slot++) {
 		directory->calls[*slot].renumbered = true;
-		directory->call_flags[*slot % WISP_SYSCALLS] |= CALL_ENTRY | CALL_EXIT | CALL_NOTED;
+		directory->call_flags[*slot % WISP_SYSCALLS] |= CALL_ENTRY | exit;
 	}
-	directory->call_flags[WISP_SYSCALLS - 1] |= CALL_EXIT | CALL_NOTED;
+	directory->call_flags[WISP_SYSCALLS - 1] |= exit;
 }
 
 static void add_call(struct image_directory *directory, const struct bound_site *site, u32 at)

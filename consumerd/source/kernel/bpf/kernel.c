@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* What the programs need to know of the kernel, beyond the offsets that libbpf fills in. */
 #include <bpf/btf.h>
+#include <bpf/libbpf.h>
 
 #include "common/base/error.h"
 #include "consumerd/source/kernel/bpf/backend.h"
@@ -70,6 +71,16 @@ static bool has_value(const struct btf *types, const char *name, const char *val
 	return false;
 }
 
+/* The file stays open for as long as the daemon runs. */
+static char *extract_types(const struct btf *types)
+{
+	struct bpf_object *object = programs_open(NULL);
+	int file = object ? types_extract(types, bpf_object__btf(object)) : -1;
+
+	bpf_object__close(object);
+	return file < 0 ? NULL : string_printf("/proc/self/fd/%d", file);
+}
+
 static const char *learn(const struct btf *types, struct kernel_facts *facts)
 {
 	const struct btf_type *per_cpu = type_named(types, ".data..percpu", BTF_KIND_DATASEC);
@@ -92,6 +103,7 @@ static const char *learn(const struct btf *types, struct kernel_facts *facts)
 	for (u32 site = 0; site < DIRECT_SITES; site++)
 		facts->is_direct[site] =
 			has_members(types, direct_records[site].type, direct_records[site].members);
+	facts->types = extract_types(types);
 	return NULL;
 }
 

@@ -130,7 +130,8 @@ void maps_close(struct bpf_channel *channel)
 
 void maps_locate_ring(struct buffer *buffer, u32 ring, struct ring_reader *reader)
 {
-	const struct bpf_channel *channel = buffer->spec.data;
+	const struct bpf_channel *channel =
+		container_of(buffer->spec.data, struct bpf_channel, minor_gaps);
 	u32 cpu = ring % channel->cpus;
 	struct events_slot *slot = maps_slot(channel, cpu, ring / channel->cpus);
 

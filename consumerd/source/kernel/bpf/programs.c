@@ -39,6 +39,11 @@ static const char *const map_names[EVENTS_MAPS] = {
 	[MAP_NOTES] = "notes",
 };
 
+struct bpf_object *programs_open(const char *types)
+{
+	return bpf_file_open(object_file, sizeof(object_file), types);
+}
+
 static struct bpf_program *find_form(const struct bpf_object *object, u32 number, bool full)
 {
 	autofree char *name = string_printf("%s_%s", program_names[number], full ? "full" : "plain");
@@ -101,7 +106,7 @@ int programs_load(struct bpf_channel *channel, u32 wanted, u32 full)
 	error = wanted >> PROGRAM_CALL_ENTRY & 1 ? maps_add_notes(channel) : 0;
 	if (error || !wanted)
 		return error;
-	object = bpf_file_open(object_file, sizeof(object_file));
+	object = programs_open(bpf_kernel_facts()->types);
 	error = object ? load(channel, object, wanted, full) : -errno;
 	if (error) {
 		bpf_object__close(object);

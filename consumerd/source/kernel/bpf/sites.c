@@ -10,6 +10,7 @@
 #include "consumerd/session/session.h"
 #include "consumerd/source/kernel/bpf/backend.h"
 #include "consumerd/source/kernel/kprobe.h"
+#include "consumerd/source/kernel/minor_gaps.h"
 
 #define BIT(program) (1U << (program))
 
@@ -182,6 +183,19 @@ static int prepare(struct bpf_channel *channel, struct bound_site *site)
 	return error;
 }
 
+static int attach_direct(struct bpf_channel *channel, enum events_program program)
+{
+	int error = 0;
+
+	if (program == PROGRAM_DIRECT + DIRECT_SWITCH && channel->programs[program].link < 0) {
+		for (u32 cpu = 0; cpu < channel->cpus; cpu++)
+			WRITE_ONCE(maps_slot(channel, cpu, 0)->running, 0);
+		if (!channel->minor_gaps)
+			error = minor_gaps_open(channel->link.buffer->channel, &channel->minor_gaps);
+	}
+	return error ?: program_attach(channel, program);
+}
+
 /*
  * Programs at tracepoints of their own cannot be refused, and wait for the start. The others are
  * attached at once, so that a bad rule fails when it is given.
@@ -204,7 +218,7 @@ int sites_settle(struct bpf_channel *channel)
 		if (!channel->running || !(wanted & BIT(program)))
 			cleanup_close(&channel->programs[program].link);
 		else if (!error)
-			error = program_attach(channel, program);
+			error = attach_direct(channel, program);
 	}
 	count_missed_afresh(channel);
 	return error;

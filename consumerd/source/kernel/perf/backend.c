@@ -7,7 +7,7 @@
 #include "common/proc/namespace.h"
 #include "common/tracefs/tracefs.h"
 #include "consumerd/session/budget.h"
-#include "consumerd/source/kernel/perf/minor_gaps.h"
+#include "consumerd/source/kernel/minor_gaps.h"
 #include "consumerd/source/kernel/recipe.h"
 
 #define REGISTER_ARGUMENTS 6
@@ -87,8 +87,7 @@ static int set_up(struct perf_link *link, struct channel *channel, const kernel_
 	if (error)
 		return error;
 	spec.contexts = schema_of_contexts(contexts);
-	if (channel->session->mode != MODE_SNAPSHOT)
-		minor_gaps_attach(&spec, &link->minor_gaps);
+	minor_gaps_attach(channel, &spec, &link->minor_gaps);
 	error = buffer_create(channel, &spec, &link->link.buffer);
 	error = error ?: target_watch(&link->watch, channel, "kernel events");
 	return error ?: kernel_evlist_open(link, channel);

@@ -8,7 +8,7 @@
  *   syscalls.c  the evsels for system calls    sample.c      from a sample to the buffer
  *   facts.c     what recipes ask of the host   follow.c      whose samples are recorded
  *   width.c     32-bit and 64-bit calls        renumbered.c  exits that have another call's number
- *   switches.c  those that the kernel omits    minor_gaps.c  a stream for gaps that hide little
+ *   switches.c  those that the kernel omits
  *
  * The control thread changes a link only under READER_GUARD.
  */

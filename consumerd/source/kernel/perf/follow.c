@@ -5,6 +5,7 @@
  */
 #include "consumerd/drain/drain.h"
 #include "consumerd/session/session.h"
+#include "consumerd/source/kernel/minor_gaps.h"
 #include "consumerd/source/kernel/perf/backend.h"
 
 typedef bool thread_test(const struct kernel_sample *sample, u32 global_tid);
@@ -124,9 +125,7 @@ void follow_check_switch(const struct kernel_sample *sample)
 	if (switch_ids_swapped(&before, &expected, find_task(sample, previous)) ||
 	    !would_be_recorded(sample, before.next, previous))
 		return;
-	drain_note_gap_between(link->minor_gaps, context->cpu, before.time, context->time);
-	session_note(link->target->session,
-		     "the kernel withheld some sched_switch events; the trace marks the gaps");
+	minor_gaps_add_switch(link->minor_gaps, context->cpu, before.time, context->time);
 }
 
 /* Whether events of whole CPUs are kept or dropped by what is known of threads. */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "consumerd/source/kernel/perf/minor_gaps.h"
+#include "consumerd/source/kernel/minor_gaps.h"
 
 #include "common/base/guard.h"
 #include "consumerd/drain/drain.h"
@@ -16,9 +16,9 @@ static void drain_too(struct drainer *drainer)
 	}
 }
 
-void minor_gaps_attach(struct buffer_spec *spec, struct buffer **minor)
+void minor_gaps_attach(const struct channel *channel, struct buffer_spec *spec, struct buffer **minor)
 {
-	spec->tend = drain_too;
+	spec->tend = channel->session->mode == MODE_SNAPSHOT ? NULL : drain_too;
 	spec->data = minor;
 }
 
@@ -41,4 +41,11 @@ int minor_gaps_open(struct channel *channel, struct buffer **minor)
 		drainer_stop(drainer);
 	smp_store_release(minor, buffer);
 	return 0;
+}
+
+void minor_gaps_add_switch(struct buffer *minor, u32 cpu, u64 begin, u64 end)
+{
+	drain_note_gap_between(minor, cpu, begin, end);
+	session_note(minor->channel->session,
+		     "the kernel withheld some sched_switch events; the trace marks the gaps");
 }
