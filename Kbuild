@@ -6,7 +6,7 @@ subsystems := sched irq timer workqueue block net napi tcp udp sock skb kmem sig
 
 obj-m  := wisp.o
 wisp-y := core/fetch.o core/recipe.o \
-	  $(addprefix kmod/,binding.o bridge.o channel.o device.o direct.o emit.o exec.o fact.o \
+	  $(addprefix kmod/,binding.o bridge.o channel.o count.o device.o direct.o emit.o exec.o fact.o \
 			    follow.o kprobe.o memory.o rings.o scratch.o site.o syscall.o track.o \
 			    watch.o) \
 	  $(subsystems:%=direct_%.o)

@@ -14,7 +14,8 @@
  *
  * The verifier takes tens of milliseconds over a program that can run any recipe. So most have a
  * plain form too, for the usual recipes. If a running channel comes to need the full form, the
- * plain one hands each hit over to it by a tail call, and no hit is missed or taken twice.
+ * plain one hands each hit over to it by a tail call, and no hit is missed or taken twice. A
+ * counting channel loads a third form.
  */
 #ifndef WISP_BPF_EVENTS_H
 #define WISP_BPF_EVENTS_H
@@ -22,12 +23,14 @@
 #include "bpf/filter_machine.h"
 #include "bpf/screen.h"
 #include "core/ioctl.h"
+#include "core/timers.h"
 
 #define EVENTS_IMAGE_SIZE (2U << 20) /* there are two: one in use, and one to build in */
 #define EVENTS_AREA_MAX (1U << 29)   /* the verifier's limit on an offset */
 #define EVENTS_AREA_SLACK (6 * 4096) /* it cannot know that a record ends inside its sub-buffer */
 #define EVENTS_CLOCK_LINES 256
 #define EVENTS_NOTES_MAX 16384
+#define EVENTS_CHAIN_MAX 16 /* rules that count one event */
 #define EVENTS_FAST_MOVES 16
 #define EVENTS_FAST_SIZE (EVENTS_FAST_MOVES * sizeof(u64))
 
@@ -36,7 +39,9 @@ struct events_settings {
 	struct wisp_geometry shape;
 	u32 cycles;  /* the session's clock is the cycle counter */
 	u32 sampled; /* records go out in perf samples, which add what BPF cannot have */
+	u32 counts;
 	u32 area_size;
+	u32 unused;
 
 	/* How far two of the kernel's per-CPU variables lie from the CPU's run queue. */
 	s64 preempt_count;
@@ -100,6 +105,9 @@ struct image_binding {
 	u32 first_test; /* or the verdict */
 	u64 cookie;  /* of the attachment. One that is still being closed has another. */
 	u64 address; /* of a kprobe */
+	struct wisp_tally tally;
+	u32 next_at; /* if it counts: the next binding of its site, or 0 */
+	u32 unused;
 };
 
 enum call_flag {
@@ -126,19 +134,15 @@ struct image_directory {
 	u32 unused;
 };
 
-/* cycles = offset + CLOCK_MONOTONIC * slope / 2^EVENTS_SLOPE_SHIFT */
+/* cycles = offset + CLOCK_MONOTONIC * slope / 2^WISP_TICK_SHIFT */
 struct clock_line {
 	u64 offset;
 	u64 slope;
 };
 
-#define EVENTS_SLOPE_SHIFT 28
-
 static __always_inline u64 clock_line_at(const struct clock_line *line, u64 ns)
 {
-	u64 high = ns >> EVENTS_SLOPE_SHIFT, low = ns - (high << EVENTS_SLOPE_SHIFT);
-
-	return line->offset + high * line->slope + (low * line->slope >> EVENTS_SLOPE_SHIFT);
+	return line->offset + wisp_scale(ns, line->slope);
 }
 
 enum events_gate {
@@ -154,6 +158,7 @@ struct events_shared {
 	u32 owner; /* the daemon's process */
 	u32 launcher; /* is wisp's own until it has one more exec than this: */
 	u64 launcher_execs;
+	u64 started; /* on the channel's clock, when it last did */
 	u64 strays __aligned(WISP_CACHE_LINE); /* hits on CPUs that have no slots */
 	struct clock_line lines[EVENTS_CLOCK_LINES] __aligned(WISP_CACHE_LINE);
 	u64 quiet_cpus[WISP_CPUS_MAX / 64]; /* these never wake the daemon */
@@ -192,6 +197,8 @@ struct hit {
 	u64 pointer_size; /* of that list */
 	u64 cursor[4];	  /* for other loops */
 	struct wisp_fetch fetch;
+	struct wisp_timing timing;
+	u64 position; /* of the last record that was copied to the ring */
 
 	u8 raw[WISP_RAW_MAX] __aligned(8);
 	struct hit_facts facts;
@@ -202,7 +209,7 @@ struct hit {
 	u8 socket[128] __aligned(8);
 	u32 sample_id; /* a sample is these two, and then the output */
 	u32 sample_size;
-	u8 output[WISP_OUTPUT_MAX + WISP_RAW_MAX + 2 * WISP_LIMIT_SLACK];
+	u8 output[WISP_OUTPUT_MAX + WISP_RAW_MAX + 2 * WISP_LIMIT_SLACK] __aligned(8);
 };
 
 struct events_slot {

@@ -39,7 +39,7 @@ int wisp_recipe_verify(const struct wisp_recipe *recipe, size_t size,
 
 	if (size < sizeof(*recipe) || size > WISP_RECIPE_MAX || size != recipe->size ||
 	    wisp_recipe_steps_end(recipe) > size || recipe->id == WISP_LONG_HEADER ||
-	    recipe->ownerless > 1 || recipe->launches > 1)
+	    recipe->ownerless > 1 || recipe->launches > 1 || !wisp_tally_valid(&recipe->tally))
 		return -EINVAL;
 	error = verify_program(recipe, 0, needs);
 	if (error)

@@ -10,6 +10,7 @@
 
 #include "core/fetch.h"
 #include "core/filter.h"
+#include "core/tally.h"
 
 #define WISP_RECIPE_MAX (WISP_FILTER_BYTES_MAX + 16384)
 #define WISP_SUBJECTS_MAX 2
@@ -31,6 +32,9 @@ struct wisp_recipe {
 	u16 subjects[WISP_SUBJECTS_MAX]; /* offsets of the thread ids it is about, or 0 */
 	u16 ownerless;			 /* 1 if it belongs to no task, as an interrupt does */
 	u16 launches; /* 1 if it is how a command starts, and so counts before its exec */
+
+	/* If it has a role, the fetch program gives its numbers and then a key. */
+	struct wisp_tally tally;
 
 	struct wisp_reading readings[WISP_FILTER_OPERANDS_MAX];
 	struct wisp_step steps[];

@@ -16,9 +16,9 @@
 #define WISP_CORE_SHM_H
 
 #include "core/hash.h"
-#include "core/ring.h"
+#include "core/timers.h"
 
-#define WISP_SHM_VERSION 4 /* part of TAG, so that each version has its own files */
+#define WISP_SHM_VERSION 5 /* part of TAG, so that each version has its own files */
 #define WISP_SHM_ROOT "/dev/shm"
 #define WISP_SHM_PATH_MAX 96
 #define WISP_SHM_ALIGN 65536 /* the largest page size */
@@ -92,7 +92,8 @@ struct wisp_shm_channel {
 	u64 serial;	       /* rises with each use or freeing of the slot, across daemons too */
 	u64 scope;	       /* if not 0, only for programs that have it in WISP_SCOPE */
 	u64 block_ns;	       /* how long a program that allows blocking waits for room */
-	u64 contexts : 63;     /* a mask of enum wisp_context_number */
+	u64 contexts : 62;     /* a mask of enum wisp_context_number */
+	u64 counts : 1;	       /* its rings hold cells (core/tally.h) */
 	u64 run_time_only : 1; /* only wisp_probe_define()'s; uprobes record the rest */
 	s64 monotonic_offset;  /* of the daemon's time namespace */
 	struct wisp_geometry geometry;
@@ -115,6 +116,22 @@ struct wisp_rule {
 	u16 exclusion_count;
 	u8 level_min;
 	u8 level_max;
+	u32 tally; /* likewise, if it counts */
+};
+
+#define WISP_KEYS_MAX 8
+#define WISP_PROGRAM_KEY_MAX 384 /* bytes in all of a program's keys; texts are cut to fit */
+#define WISP_NO_SOURCE 0xfe
+#define WISP_NO_CONTEXT 0xff
+
+/*
+ * Followed by the source of each number and then of each key: the name of a field, and a byte for
+ * events that lack it. That is the number of a context, or one of the two above.
+ */
+struct wisp_shm_tally {
+	struct wisp_tally tally;
+	u64 since;
+	u64 key_count;
 };
 
 struct wisp_rule_set {
@@ -183,6 +200,7 @@ struct wisp_ring_file {
 	u32 silent_writers;		 /* some cannot ring, so the daemon must poll */
 	u64 in_use[WISP_RINGS_MAX / 64]; /* the other rings may have no memory yet */
 	struct wisp_registry registry;
+	struct wisp_timers timers; /* if the channel counts */
 };
 
 #define WISP_RING_FILE_HEAD round_up(sizeof(struct wisp_ring_file), WISP_SHM_ALIGN)

@@ -30,7 +30,7 @@ static void update_fast_path(struct wisp_site *site)
 	const struct wisp_binding *first =
 		hlist_entry_safe(site->bindings.first, struct wisp_binding, at_site);
 	bool fast = first && !first->at_site.next && site->raw_size && !first->channel->gate &&
-		    first->channel->cycles && !first->filtered &&
+		    first->channel->cycles && !first->filtered && !first->recipe.tally.role &&
 		    is_simple(first->recipe.steps, site->place.kind);
 
 	smp_store_release(&site->fast, fast ? first : NULL);
@@ -117,6 +117,10 @@ static struct wisp_binding *binding_from_user(struct wisp_kernel_channel *channe
 
 	if (IS_ERR(binding))
 		return binding;
+	if (!binding->recipe.tally.role != !channel->timers) {
+		kvfree(binding);
+		return ERR_PTR(-EINVAL);
+	}
 	binding->needs = needs;
 	binding->channel = channel;
 	prepare(binding);
@@ -189,7 +193,11 @@ static void attach(struct wisp_binding *binding, struct wisp_site *site)
 			return;
 		}
 	}
-	hlist_add_head_rcu(&binding->at_site, &site->bindings);
+	/* An event that is both ends one pair before it starts the next. */
+	if (binding->recipe.tally.role == WISP_ROLE_START)
+		hlist_add_tail_rcu(&binding->at_site, &site->bindings);
+	else
+		hlist_add_head_rcu(&binding->at_site, &site->bindings);
 	update_fast_path(site);
 }
 

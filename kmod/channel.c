@@ -18,6 +18,7 @@ static void channel_free(struct wisp_kernel_channel *channel)
 	vfree(channel->followed);
 	kvfree(channel->tracker);
 	vfree(channel->code);
+	vfree(channel->timers);
 	kfree(channel);
 }
 
@@ -71,8 +72,13 @@ int wisp_channel_create(struct wisp_kernel_channel *channel, const struct wisp_c
 	if (channel->created)
 		return -EEXIST;
 	if (!wisp_geometry_valid(&request->shape) || request->shape.cpus != nr_cpu_ids ||
-	    request->shape.levels != WISP_LEVELS || request->cycles > 1)
+	    request->shape.levels != WISP_LEVELS || request->cycles > 1 ||
+	    request->counts + request->shape.overwrite > 1 || request->counts > 1)
 		return -EINVAL;
+	vfree(channel->timers);
+	channel->timers = request->counts ? vzalloc(sizeof(*channel->timers)) : NULL;
+	if (request->counts && !channel->timers)
+		return -ENOMEM;
 	channel->shape = request->shape;
 	channel->cycles = request->cycles;
 	error = wisp_rings_allocate(channel);

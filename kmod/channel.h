@@ -7,17 +7,21 @@
 #define WISP_KMOD_CHANNEL_H
 
 #include <linux/irq_work.h>
+#include <linux/ktime.h>
 #include <linux/mutex.h>
+#include <linux/timex.h>
 #include <linux/wait.h>
 #include <linux/workqueue.h>
 
 #include "core/ioctl.h"
+#include "core/timers.h"
 
 /* The writer's side of one ring. */
 struct wisp_writer {
 	struct wisp_ring *ring;
 	u8 *open;	  /* the sub-buffer under the head */
 	u8 **subbufs;	  /* NULL until its CPU first comes online */
+	struct wisp_hints *hints; /* if the channel counts */
 	u32 subbuf_count; /* see wisp_subbufs_held() */
 };
 
@@ -48,6 +52,8 @@ struct wisp_kernel_channel {
 	unsigned long *followed;      /* a bit for each thread id */
 	struct wisp_tracker *tracker; /* RCU; or NULL */
 	u64 *code;
+	struct wisp_timers *timers; /* NULL unless it counts */
+	u64 started;		    /* when it last did */
 	pid_t launcher;	    /* followed, but yet to exec; or 0 */
 	u32 launcher_execs; /* its count of execs until then */
 	pid_t owner;	    /* the daemon */
@@ -74,6 +80,11 @@ static_assert(offsetof(struct wisp_ring, tail) >= offsetof(struct wisp_ring, los
 extern struct mutex wisp_lock;
 /* Does what closing a channel must not wait for. The module drains it before it goes. */
 extern struct workqueue_struct *wisp_queue;
+
+static __always_inline u64 wisp_channel_now(const struct wisp_kernel_channel *channel)
+{
+	return likely(channel->cycles) ? get_cycles() : ktime_get_mono_fast_ns();
+}
 
 struct wisp_kernel_channel *wisp_channel_open(void);
 void wisp_channel_close(struct wisp_kernel_channel *channel);

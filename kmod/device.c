@@ -61,6 +61,7 @@ static long control(struct file *file, unsigned int command, unsigned long argum
 	case WISP_UNBIND:
 		return wisp_unbind(channel, argument);
 	case WISP_START:
+		WRITE_ONCE(channel->started, wisp_channel_now(channel));
 		wisp_channel_set_gate(channel, channel->gate & ~WISP_GATE_STOPPED);
 		return 0;
 	case WISP_STOP:

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0
-#include <linux/ktime.h>
 #include <linux/rculist.h>
 #include <asm/local.h>
 
+#include "kmod/count.h"
 #include "kmod/emit.h"
 #include "kmod/follow.h"
 #include "kmod/memory.h"
@@ -28,22 +28,27 @@ void wisp_miss(const struct wisp_site *site)
 	}
 }
 
-static __always_inline u64 now(const struct wisp_kernel_channel *channel)
+bool wisp_record_bytes(const struct wisp_binding *binding, struct wisp_writer *writer,
+		       const void *bytes, u32 size, struct wisp_plan *plan)
 {
-	return likely(channel->cycles) ? get_cycles() : ktime_get_mono_fast_ns();
-}
+	struct wisp_kernel_channel *channel = binding->channel;
+	const struct wisp_geometry *shape = &channel->shape;
+	struct wisp_geometry allocated = *shape;
+	u8 *data;
 
-/* Returns where the fields end, or NULL if they are too long. */
-static __always_inline u8 *fill(const struct wisp_binding *binding, struct wisp_fetch *fetch,
-				u8 *out)
-{
-	const struct wisp_step *steps = binding->task_moves;
-
-	fetch->limit = out + WISP_OUTPUT_MAX;
-	out = wisp_fetch_moves(&steps, (const u8 *)current, out);
-	steps = binding->other_steps;
-	out = wisp_fetch_moves(&steps, fetch->raw, out);
-	return steps->kind == WISP_STEP_END ? out : wisp_fetch_run(fetch, steps, out);
+	allocated.subbuf_count = writer->subbuf_count;
+	wisp_plan_load(plan, writer->ring);
+	if (wisp_plan_place(plan, writer->ring, &allocated, size, wisp_channel_now(channel)))
+		return false;
+	plan->long_header |= !!channel->timers; /* as each cell has */
+	writer->open = wisp_subbuf_at(writer, shape, plan->start);
+	/* Where the ring would start, if the other sub-buffers lay around this one. */
+	data = writer->open - (plan->start & (wisp_data_size(shape) - wisp_subbuf_size(shape)));
+	memcpy(wisp_ring_begin(plan, writer->ring, shape, data, binding->recipe.id), bytes, size);
+	wisp_ring_commit(plan, writer->ring, size);
+	if (wisp_plan_wakes(plan, shape))
+		wisp_wake_readers(channel);
+	return true;
 }
 
 /* Near the end of a sub-buffer, fields go to scratch space first, to learn whether they fit. */
@@ -51,26 +56,10 @@ static noinline bool record_via_scratch(const struct wisp_binding *binding,
 					struct wisp_writer *writer, struct wisp_scratch *scratch,
 					struct wisp_fetch *fetch)
 {
-	struct wisp_kernel_channel *channel = binding->channel;
-	const struct wisp_geometry *shape = &channel->shape;
-	struct wisp_geometry allocated = *shape;
-	u8 *end = fill(binding, fetch, scratch->output), *data;
-	u32 size = end - scratch->output;
+	u8 *end = wisp_fill(binding, fetch, scratch->output);
 	struct wisp_plan plan;
 
-	allocated.subbuf_count = writer->subbuf_count;
-	wisp_plan_load(&plan, writer->ring);
-	if (!end || wisp_plan_place(&plan, writer->ring, &allocated, size, now(channel)))
-		return false;
-	writer->open = wisp_subbuf_at(writer, shape, plan.start);
-	/* Where the ring would start, if the other sub-buffers lay around this one. */
-	data = writer->open - (plan.start & (wisp_data_size(shape) - wisp_subbuf_size(shape)));
-	memcpy(wisp_ring_begin(&plan, writer->ring, shape, data, binding->recipe.id),
-	       scratch->output, size);
-	wisp_ring_commit(&plan, writer->ring, size);
-	if (wisp_plan_wakes(&plan, shape))
-		wisp_wake_readers(channel);
-	return true;
+	return end && wisp_record_bytes(binding, writer, scratch->output, end - scratch->output, &plan);
 }
 
 static __always_inline bool record(const struct wisp_binding *binding, struct wisp_writer *writer,
@@ -79,11 +68,13 @@ static __always_inline bool record(const struct wisp_binding *binding, struct wi
 	struct wisp_plan plan;
 	u8 *start, *end;
 
+	if (binding->recipe.tally.role)
+		return wisp_count(binding, scratch, fetch);
 	wisp_plan_load(&plan, writer->ring);
-	if (unlikely(!wisp_plan_usual(&plan, binding, now(binding->channel))))
+	if (unlikely(!wisp_plan_usual(&plan, binding, wisp_channel_now(binding->channel))))
 		return record_via_scratch(binding, writer, scratch, fetch);
 	start = wisp_begin_usual(&plan, binding, writer);
-	end = fill(binding, fetch, start);
+	end = wisp_fill(binding, fetch, start);
 	if (likely(end))
 		wisp_ring_commit(&plan, writer->ring, end - start);
 	return end;

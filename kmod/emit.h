@@ -58,6 +58,23 @@ static __always_inline u8 *wisp_begin_usual(const struct wisp_plan *plan,
 	return record + wisp_plan_header(plan, binding->recipe.id, record);
 }
 
+/* Returns where the fields end, or NULL if they are too long. */
+static __always_inline u8 *wisp_fill(const struct wisp_binding *binding, struct wisp_fetch *fetch,
+				u8 *out)
+{
+	const struct wisp_step *steps = binding->task_moves;
+
+	fetch->limit = out + WISP_OUTPUT_MAX;
+	out = wisp_fetch_moves(&steps, (const u8 *)current, out);
+	steps = binding->other_steps;
+	out = wisp_fetch_moves(&steps, fetch->raw, out);
+	return steps->kind == WISP_STEP_END ? out : wisp_fetch_run(fetch, steps, out);
+}
+
+/* Writes a record that is ready, wherever it has to go. Returns false if it is lost. */
+bool wisp_record_bytes(const struct wisp_binding *binding, struct wisp_writer *writer,
+		       const void *bytes, u32 size, struct wisp_plan *plan);
+
 static __always_inline u8 wisp_interrupt_level(void)
 {
 	return in_nmi() ? 3 : in_hardirq() ? 2 : !!in_serving_softirq();

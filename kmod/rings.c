@@ -84,6 +84,10 @@ static int prepare_cpu(unsigned int cpu, struct hlist_node *node)
 
 		writer->ring = channel->controls[level * shape->cpus + cpu];
 		writer->subbuf_count = wisp_subbufs_held(shape, level);
+		if (channel->timers && !writer->hints)
+			writer->hints = kvzalloc_node(sizeof(*writer->hints), GFP_KERNEL, cpu_to_node(cpu));
+		if (channel->timers && !writer->hints)
+			return -ENOMEM;
 		if (!writer->subbufs && allocate_subbufs(writer, shape, cpu_to_node(cpu)))
 			return -ENOMEM;
 	}
@@ -123,6 +127,8 @@ static void release(struct wisp_kernel_channel *channel)
 		     writer++) {
 			subbufs_free(writer->subbufs, writer->subbuf_count, shape);
 			writer->subbufs = NULL;
+			kvfree(writer->hints);
+			writer->hints = NULL;
 		}
 	}
 	for (u32 ring = 0; channel->controls && ring < wisp_ring_total(shape); ring++)

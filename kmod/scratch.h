@@ -11,7 +11,7 @@
 
 #include <linux/percpu.h>
 
-#include "core/fetch.h"
+#include "core/tally.h"
 
 struct wisp_site;
 
@@ -19,7 +19,7 @@ struct wisp_scratch {
 	struct wisp_scratch *deeper;
 	unsigned long writer_offset; /* of its level's writer, in any struct wisp_cpu */
 	u8 raw[WISP_RAW_MAX + WISP_FETCH_SLACK] __aligned(8);
-	u8 output[WISP_OUTPUT_MAX + WISP_FETCH_SLACK];
+	u8 output[sizeof(struct wisp_cell) + WISP_OUTPUT_MAX + 2 * WISP_FETCH_SLACK] __aligned(8);
 	unsigned long frames[WISP_STACK_MAX];
 };
 

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * What each architecture provides: system calls, and the two restartable sequences that commit a
- * record. The kernel abandons a sequence when its thread is preempted, migrated or signalled, so
+ * What each architecture provides: system calls, and the restartable sequences that commit a record
+ * or count a hit. The kernel abandons a sequence when its thread is preempted, migrated or signalled, so
  * a thread that gets to the last store has had its CPU's ring to itself since the checks.
  *
- * Both begin and end alike:
+ * Those for records begin and end alike:
  *
  *	if (rseq->cpu_id != cpu || *generation != expected generation || ring->count != count)
  *		return false;
@@ -21,7 +21,7 @@
 #include <linux/audit.h>
 #include <sys/syscall.h>
 
-#include "core/ring.h"
+#include "core/tally.h"
 #include "ust/libc.h"
 
 struct commit {
@@ -75,6 +75,13 @@ __attribute__((weak, visibility("default"))) u64 wisp_inject_countdown;
  *	for (piece = pieces; piece < end; at += piece++->size)
  *		copy piece to at;
  *	ring->mark[~count & 1] = mark;
+ *
+ * arch_commit_hit(commit, hits_at, hits, figures_at, figures) begins as those do, and then:
+ *
+ *	if (*hits_at != hits)
+ *		return false;
+ *	*figures_at = figures;
+ *	*hits_at = hits + 1;
  */
 #ifdef __x86_64__
 #include "ust/arch_x86_64.h"

@@ -99,11 +99,12 @@ static inline long arch_clone(int (*function)(void *), uintptr_t stack, long fla
 	"stlr	x9, [%[ring]]\n" /* Barrier A. */ \
 	"2:"
 
-#define SEQUENCE_OPERANDS(commit, mark) \
+#define CHECK_OPERANDS(commit) \
 	[signature] "i"(RSEQ_SIG_CODE), [rseq] "r"((commit)->rseq), [cpu] "r"((commit)->cpu), \
 	[current] "r"((commit)->current_generation), [generation] "r"((commit)->generation), \
-	[ring] "r"((commit)->ring), [count] "r"((commit)->count), \
-	[head] "r"((mark).head), [time] "r"((mark).time)
+	[ring] "r"((commit)->ring), [count] "r"((commit)->count)
+#define SEQUENCE_OPERANDS(commit, mark) \
+	CHECK_OPERANDS(commit), [head] "r"((mark).head), [time] "r"((mark).time)
 
 #define SEQUENCE_CLOBBERS STEP_CLOBBERS "x9", "x10", "x11", "cc", "memory"
 
@@ -141,6 +142,28 @@ static __always_inline bool arch_commit_fast(const struct commit *commit, u8 *at
 		 : : SEQUENCE_OPERANDS(commit, mark), [at] "r"(at), [header] "r"(header),
 		     [body] "r"(body), [context] "r"(context), [context_size] "r"(context_size),
 		     [after] "r"(body + context_size), [fields] "r"(fields), [size] "r"(size)
+		 : SEQUENCE_CLOBBERS : aborted);
+	return true;
+aborted:
+	return false;
+}
+
+static __always_inline bool arch_commit_hit(const struct commit *commit, u64 *hits_at, u64 hits,
+					    struct wisp_figures *figures_at,
+					    struct wisp_figures figures)
+{
+	asm goto(SEQUENCE_BEGIN
+		 STEP("ldar	x9, [%[hits_at]]") /* As barrier B. */
+		 STEP("cmp	x9, %[hits]")
+		 STEP("b.ne	%l[aborted]")
+		 STEP("stp	%[sum], %[min], [%[at]]")
+		 STEP("str	%[max], [%[at], 16]")
+		 STEP("add	x9, x9, 1")
+		 "stlr	x9, [%[hits_at]]\n" /* As barrier A. */
+		 "2:"
+		 : : CHECK_OPERANDS(commit), [hits_at] "r"(hits_at), [hits] "r"(hits),
+		     [at] "r"(figures_at), [sum] "r"(figures.sum), [min] "r"(figures.min),
+		     [max] "r"(figures.max)
 		 : SEQUENCE_CLOBBERS : aborted);
 	return true;
 aborted:

@@ -107,11 +107,12 @@ static inline u64 arch_read_counter(u32 number)
 	"movq	%%rcx, (%[ring])\n" \
 	"2:"
 
-#define SEQUENCE_OPERANDS(commit, mark) \
+#define CHECK_OPERANDS(commit) \
 	[signature] "i"(RSEQ_SIG), [rseq] "r"((commit)->rseq), [cpu] "rm"((commit)->cpu), \
 	[current] "rm"((commit)->current_generation), [generation] "rm"((commit)->generation), \
-	[ring] "r"((commit)->ring), [count] "r"((commit)->count), \
-	[head] "r"((mark).head), [time] "r"((mark).time)
+	[ring] "r"((commit)->ring), [count] "r"((commit)->count)
+#define SEQUENCE_OPERANDS(commit, mark) \
+	CHECK_OPERANDS(commit), [head] "r"((mark).head), [time] "r"((mark).time)
 
 /*
  * Copies at least one word. Uses rax and rcx.
@@ -160,6 +161,28 @@ static __always_inline bool arch_commit_fast(const struct commit *commit, u8 *at
 		     [context] "r"(context), [context_size] "rm"(context_size),
 		     [after] "r"(at + context_size), [fields] "r"(fields), [size] "rm"(size)
 		 : STEP_CLOBBERS "rax", "rcx", "xmm0", "cc", "memory" : aborted);
+	return true;
+aborted:
+	return false;
+}
+
+static __always_inline bool arch_commit_hit(const struct commit *commit, u64 *hits_at, u64 hits,
+					    struct wisp_figures *figures_at,
+					    struct wisp_figures figures)
+{
+	asm goto(SEQUENCE_BEGIN
+		 STEP("cmpq	%[hits], (%[hits_at])")
+		 STEP("jne	%l[aborted]")
+		 STEP("movq	%[sum], (%[at])")
+		 STEP("movq	%[min], 8(%[at])")
+		 STEP("movq	%[max], 16(%[at])")
+		 STEP("leaq	1(%[hits]), %%rax")
+		 "movq	%%rax, (%[hits_at])\n"
+		 "2:"
+		 : : CHECK_OPERANDS(commit), [hits_at] "r"(hits_at), [hits] "r"(hits),
+		     [at] "r"(figures_at), [sum] "r"(figures.sum), [min] "r"(figures.min),
+		     [max] "r"(figures.max)
+		 : STEP_CLOBBERS "rax", "cc", "memory" : aborted);
 	return true;
 aborted:
 	return false;

@@ -141,6 +141,7 @@ static void describe(struct mapped_buffer *buffer, u32 slot, const struct wisp_s
 {
 	u64 contexts = channel->contexts;
 	u32 first = contexts ? __builtin_ctzll(contexts) : 0;
+	size_t hints_size = buffer->geometry.cpus * sizeof(*buffer->hints);
 
 	buffer->slot = slot;
 	buffer->channel = *channel;
@@ -154,6 +155,10 @@ static void describe(struct mapped_buffer *buffer, u32 slot, const struct wisp_s
 				  !(((contexts >> first) + 1) & contexts >> first);
 	buffer->direct = buffer->contexts_sliced && channel->cycles &&
 			 !(contexts & ~thread_lasting_contexts());
+	/* Without hints, each hit takes a cell of its own. */
+	if (channel->counts && !buffer->hints && !buffer->partly_mapped &&
+	    buffer->kind == WISP_RINGS_RSEQ && space_take(hints_size))
+		buffer->hints = (struct wisp_hints *)max(map_unlocked(hints_size), 0);
 }
 
 struct mapped_buffer *buffer_attach(u32 slot, enum wisp_ring_kind kind,
@@ -227,7 +232,7 @@ static bool blank(struct mapped_buffer *buffer)
 		}
 	}
 	memset(buffer->ids, 0, buffer->ids_used * sizeof(*buffer->ids));
-	buffer->mapped = buffer->registry_backed = false;
+	buffer->mapped = buffer->registry_backed = buffer->timers_backed = false;
 	buffer->blanked_at = clock_monotonic();
 	return true;
 }
@@ -510,6 +515,20 @@ int buffer_open_record(struct mapped_buffer *buffer, struct ring_handle *handle,
 	}
 	WRITE_ONCE(handle->limit, pages_end(buffer, handle, position) - WISP_RING_SLACK);
 	return 0;
+}
+
+int buffer_open_timers(struct mapped_buffer *buffer, struct ring_handle *handle)
+{
+	int error;
+
+	if (smp_load_acquire(&buffer->timers_backed))
+		return 0;
+	if (buffer->partly_mapped || backing_off(handle))
+		return -ENOMEM;
+	error = map_file(buffer) ?: system_populate(&buffer->file->timers, sizeof(buffer->file->timers));
+	if (!error)
+		smp_store_release(&buffer->timers_backed, true);
+	return note_failure(handle, error);
 }
 
 int buffer_declare(struct mapped_buffer *buffer, u32 number, const void *description)

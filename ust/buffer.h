@@ -52,6 +52,7 @@ struct mapped_buffer {
 	u64 data_mask;
 	const u32 *generation;
 	struct wisp_geometry geometry;
+	struct wisp_hints *hints; /* for each CPU, once it has served a channel that counts */
 
 	struct wisp_shm_channel channel;
 	u32 slot;
@@ -60,6 +61,7 @@ struct mapped_buffer {
 	int mapped;
 	bool partly_mapped;
 	bool registry_backed;
+	bool timers_backed;
 	u32 heap_size; /* how much of the registry's heap is mapped */
 	u32 uid;       /* in whose folder the file is */
 	u64 blanked_at;
@@ -102,6 +104,7 @@ void buffer_unpin(struct ring_handle *handle);
 int buffer_open_ring(struct mapped_buffer *buffer, struct ring_handle *handle);
 int buffer_open_record(struct mapped_buffer *buffer, struct ring_handle *handle, u64 position,
 		       u64 size);
+int buffer_open_timers(struct mapped_buffer *buffer, struct ring_handle *handle);
 /* Returns the id of the event with this layout number and description. */
 int buffer_declare(struct mapped_buffer *buffer, u32 number, const void *description);
 

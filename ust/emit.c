@@ -7,6 +7,7 @@
 
 #include "core/ring_write.h"
 #include "ust/clock.h"
+#include "ust/count.h"
 #include "ust/filter.h"
 #include "ust/seccomp.h"
 #include "ust/thread.h"
@@ -137,13 +138,13 @@ static __always_inline const struct route_target *next_target(const struct route
 	return target->next ? arena_at(target->next) : NULL;
 }
 
-/* The first target from this one on that is below slot @done and takes the event. */
+/* The first target from this one on that is below @done in order, and takes the event. */
 static __always_inline const struct route_target *next_match(const struct route_target *target,
 							     u32 done, const void *arguments,
 							     u32 generation, const void *caller)
 {
 	for (; target; target = next_target(target))
-		if (target->slot < done &&
+		if (route_order(target) < done &&
 		    (!target->binding ||
 		     filter_passes(arena_at(target->binding), arguments, generation, caller)))
 			break;
@@ -171,12 +172,18 @@ static __noinline void deliver_all(struct wisp_event *event, const void *argumen
 {
 	struct region *pinned = NULL;
 	struct staged_record record;
-	u32 done = SLOTS;
+	bool gathered = false;
+	u32 done = ~0U;
 
-	record_gather(&record, arena_at(state >> 32), arguments);
 	while (target) {
-		if (!deliver(target->slot, &record, state, caller)) {
-			done = target->slot;
+		const struct event_route *route = arena_at(state >> 32);
+
+		if (!gathered && !target->count)
+			record_gather(&record, route, arguments);
+		gathered = !target->count;
+		if (!(target->count ? count_slow(route, target, arguments, &record, state, caller) :
+				      deliver(target->slot, &record, state, caller))) {
+			done = route_order(target);
 			target = next_target(target);
 		} else {
 			state = pin_route(event, route_refresh(event), &pinned);
@@ -195,7 +202,7 @@ static __noinline void deliver_to_matches(struct wisp_event *event, const void *
 {
 	const struct event_route *route = arena_at(state >> 32);
 	const struct route_target *target =
-		next_match(&route->first, SLOTS, arguments, state, caller);
+		next_match(&route->first, ~0U, arguments, state, caller);
 
 	if (target)
 		deliver_all(event, arguments, state, target, caller);
@@ -212,7 +219,7 @@ static __noinline void emit_generally(struct wisp_event *event, const void *argu
 
 	if ((s64)state < 0)
 		emit_filtered(event, arguments, state, caller);
-	else if (state >> 32)
+	else if (state >> 32 && !(route->counts_alone && count_fast(route, arguments, state)))
 		deliver_all(event, arguments, state, &route->first, caller);
 }
 

@@ -84,7 +84,7 @@ void record_gather(struct staged_record *record, const struct event_route *route
 	record->description = arena_at(layout->description);
 	record->number = route->number;
 	record->size = 0;
-	record->contexts_checked = false;
+	record->contexts_checked = record->wakes = false;
 	record->end = record->pieces + PIECE_FIELDS;
 	if (layout->flat) {
 		add_piece(record, arguments, route->size, 0);

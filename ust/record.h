@@ -25,10 +25,13 @@ struct staged_record {
 	u32 number;
 	u32 size;	       /* of the fields */
 	bool contexts_checked; /* they were read for this very record */
+	bool wakes;	       /* the daemon is to hear of it at once */
+	u32 cpu;	       /* these two say where a sequence has put it */
+	u64 position;
 	struct record_piece *end;
 	/* The first two are filled in for each ring. */
 	struct record_piece pieces[PIECE_FIELDS + 2 * WISP_FIELDS_MAX + 1];
-	u8 stage[STAGE_SIZE];
+	u8 stage[STAGE_SIZE] __aligned(8);
 };
 
 void record_gather(struct staged_record *record, const struct event_route *route,

@@ -7,11 +7,13 @@
 #include "core/context.h"
 #include "core/glob.h"
 #include "ust/buffer.h"
+#include "ust/count.h"
 #include "ust/emit.h"
 #include "ust/filter.h"
 #include "ust/lineage.h"
 #include "ust/registry.h"
 #include "ust/system.h"
+#include "ust/thread.h"
 
 /* What is known so far of one event's route. */
 struct route_search {
@@ -31,6 +33,13 @@ static u32 store(struct route_search *search, const void *bytes, u32 size)
 
 	search->arena_full |= !offset;
 	return offset;
+}
+
+static bool open_bank(struct route_search *search)
+{
+	search->bank = search->bank ?: arena_open_bank();
+	search->arena_full |= !search->bank;
+	return search->bank;
 }
 
 static void close_bank(struct route_search *search)
@@ -68,11 +77,8 @@ static __noinline u32 bind(struct route_search *search, const struct wisp_rule_s
 	size = READ_ONCE(filter->size);
 	if (size > min(WISP_RULES_BYTES - offset, WISP_FILTER_BYTES_MAX))
 		return 0;
-	search->bank = search->bank ?: arena_open_bank();
-	if (!search->bank) {
-		search->arena_full = true;
+	if (!open_bank(search))
 		return 0;
-	}
 	binding.head.filter = store(search, filter, size);
 	filter = arena_at(binding.head.filter);
 	if (!binding.head.filter || !wisp_filter_valid(filter, size))
@@ -91,11 +97,25 @@ static __noinline u32 bind(struct route_search *search, const struct wisp_rule_s
 			     filter->operand_count * sizeof(struct wisp_located_field));
 }
 
-static void add_target(struct route_search *search, u32 slot, u32 binding)
+/* A timer's has the time of a session's start, so like a filter it goes in a bank. */
+static __noinline u32 bind_count(struct route_search *search, const struct wisp_rule_set *set,
+				 u32 offset)
 {
-	u32 next = search->found ? store(search, &search->first, sizeof(search->first)) : 0;
+	struct count_binding binding;
 
-	search->first = (struct route_target){ .slot = slot, .binding = binding, .next = next };
+	offset = min(offset, WISP_RULES_BYTES);
+	if (!count_bind(cursor_over(set->heap + offset, WISP_RULES_BYTES - offset),
+			search->description, &binding))
+		return 0;
+	if (binding.tally.role != WISP_ROLE_COUNT && !open_bank(search))
+		return 0;
+	return store(search, &binding, offsetof(struct count_binding, keys[binding.key_count]));
+}
+
+static void add_target(struct route_search *search, struct route_target target)
+{
+	target.next = search->found ? store(search, &search->first, sizeof(search->first)) : 0;
+	search->first = target;
 	search->found = true;
 }
 
@@ -123,18 +143,20 @@ static bool search_channel(struct route_search *search, const struct wisp_rule_s
 
 	for (u32 i = 0; i < channel->rule_count && !rules.failed; i++) {
 		struct wisp_rule rule;
-		u32 binding;
+		struct route_target target = { slot, .rank = channel->counts ? i : 0 };
 
 		if (!next_rule_selects(&rules, &rule, &search->description))
 			continue;
-		binding = rule.filter ? bind(search, set, rule.filter) : 0;
+		target.binding = rule.filter ? bind(search, set, rule.filter) : 0;
+		target.count = channel->counts ? bind_count(search, set, rule.tally) : 0;
 		if (search->arena_full)
 			process_lose(slot, -ENOMEM);
-		if (search->arena_full || (rule.filter && !binding))
+		if (search->arena_full || (rule.filter && !target.binding) ||
+		    (channel->counts && !target.count))
 			continue;
-		add_target(search, slot, binding);
+		add_target(search, target);
 		wanted = true;
-		if (!binding)
+		if (!target.binding && !target.count)
 			break;
 	}
 	return wanted;
@@ -193,6 +215,12 @@ static bool search_daemon(struct route_search *search, enum wisp_daemon daemon)
 	return !rules || unchanged(rules, sequence);
 }
 
+static bool is_plain_count(const struct count_binding *count)
+{
+	return count->is_flat && !(count->tally.flags & (WISP_TALLY_REAL | WISP_TALLY_AT_ONCE)) &&
+	       !(count->contexts & ~thread_lasting_contexts());
+}
+
 /*
  * Fills in what depends on the description alone. Gives -EBADMSG for one that is malformed, and
  * -EINVAL for names that the daemon would refuse.
@@ -205,6 +233,7 @@ static __noinline int lay_out(struct route_search *search, const void *bytes,
 		struct argument_layout head;
 		struct wisp_located_field fields[WISP_FIELDS_MAX];
 	} layout = { .head = { .flat = true, .field_count = description.header.fields } };
+	bool is_alone = !search->first.next;
 	u32 number = 0;
 
 	for (u32 i = 0; i < description.header.fields; i++) {
@@ -225,13 +254,15 @@ static __noinline int lay_out(struct route_search *search, const void *bytes,
 	route->layout = arena_store(
 		&layout,
 		sizeof(layout.head) + layout.head.field_count * sizeof(struct wisp_located_field));
-	route->direct = layout.head.flat && !search->first.binding && !search->first.next;
-	if (search->first.binding && !search->first.next) {
+	route->direct = layout.head.flat && is_alone && !search->first.binding && !search->first.count;
+	if (is_alone && search->first.count && !search->bank)
+		route->counts_alone = is_plain_count(arena_at(search->first.count));
+	if (is_alone && search->first.binding) {
 		const struct filter_binding *only = arena_at(search->first.binding);
 
 		route->precheck = only->precheck;
 		route->direct_if_taken =
-			layout.head.flat && !(only->contexts >> WISP_CONTEXT_ip & 1);
+			layout.head.flat && !search->first.count && !(only->contexts >> WISP_CONTEXT_ip & 1);
 	}
 	search->arena_full |=
 		!layout.head.description || !route->layout || number >= WISP_REGISTRY_EVENTS;

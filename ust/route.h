@@ -41,13 +41,39 @@ struct filter_binding {
 	struct wisp_located_field operands[];
 };
 
-/* In falling order of slot. Several for one slot are alternatives. */
+/* An argument or a context that a count takes. With no `scalar`, it takes none. */
+struct count_source {
+	struct wisp_type type;
+	u32 offset;
+	u32 is_context;
+};
+
+/* A rule's tally, bound to an event. */
+struct count_binding {
+	struct wisp_tally tally;
+	u64 since;
+	u64 contexts;
+	u16 key_count;
+	u16 is_flat;   /* all keys are scalars */
+	u32 text_room; /* bytes for those that are texts */
+	struct count_source numbers[WISP_NUMBERS];
+	struct count_source keys[WISP_KEYS_MAX];
+};
+
+/* In falling order of slot, and then of rank. Several of one rank are alternatives. */
 struct route_target {
 	u8 slot;
-	u8 unused[3];
+	u8 unused;
+	u16 rank;    /* 0, unless it counts */
 	u32 binding; /* 0 takes every event */
+	u32 count;   /* a struct count_binding, or 0 */
 	u32 next;
 };
+
+static inline u32 route_order(const struct route_target *target)
+{
+	return target->slot << 16 | target->rank;
+}
 
 /* A late probe may read a reused bank, so any value of `slot` or `number` must be a safe index. */
 struct event_route {
@@ -55,6 +81,7 @@ struct event_route {
 	u8 direct_if_taken; /* flat, and one target whose filter does not read $ctx.ip */
 	u16 number;	    /* a small number, equal for equal descriptions */
 	u32 size;	    /* of the arguments */
+	u32 counts_alone;   /* one target, which counts every hit by scalars */
 	u32 layout;
 	struct route_target first;
 	struct filter_precheck precheck; /* that of the only target */

@@ -36,6 +36,7 @@ static int make_plan(struct write_attempt *attempt)
 				clock_of_channel(&buffer->channel, buffer->channel.cycles));
 	if (error)
 		return error;
+	attempt->plan.long_header |= buffer->channel.counts; /* as each cell has */
 	/* A write to /proc, or a bare system call, can change a context unseen. */
 	if (attempt->plan.long_header && buffer->contexts & CHANGING_CONTEXTS &&
 	    !attempt->record->contexts_checked)
@@ -59,6 +60,8 @@ static int commit_in_sequence(struct write_attempt *attempt)
 	if (error)
 		return error;
 	commit.count = plan->count;
+	attempt->record->cpu = commit.cpu;
+	attempt->record->position = plan->start;
 	seal = wisp_plan_seal(plan, handle->ring);
 	if (wisp_plan_turns(plan))
 		seal_at = wisp_seal_of(handle->ring, shape, plan->last.head);
@@ -119,7 +122,7 @@ static int try_ring(struct write_attempt *attempt, committer *commit, bool may_w
 					     attempt->record->description);
 		error = attempt->id < 0 ? attempt->id : commit(attempt);
 	}
-	if (!error && wisp_plan_wakes(&attempt->plan, &buffer->geometry))
+	if (!error && (attempt->record->wakes || wisp_plan_wakes(&attempt->plan, &buffer->geometry)))
 		buffer_ring_doorbell(buffer, handle, WISP_BELL_BATCH);
 	if (error == -ENOBUFS && !may_wait) {
 		wisp_ring_note_loss(handle->ring, &buffer->geometry);

@@ -10,8 +10,7 @@
 
 #define FILTER_HOST struct hit
 
-#include "bpf/events/steps.h"
-#include "bpf/events/ring.h"
+#include "bpf/events/count.h"
 #include "bpf/filter.h"
 
 static __always_inline const void *filter_code(u64 offset)
@@ -204,6 +203,24 @@ static __always_inline void describe_task(struct hit *hit, struct task_struct *c
 	hit->interruptible = interruptible;
 }
 
+/* Returns where the site's next binding is. */
+__noinline int count_binding(u32 number, u32 binding_at)
+{
+	struct events_slot *slot = array_item(slots, number);
+	const struct events_shared *shared = shared_state();
+	const struct image_binding *binding;
+	u32 verdict;
+
+	if (!slot || !shared)
+		return 0;
+	binding = image_at(shared, binding_at);
+	verdict = screen_run(image_at(shared, binding->screen_at), binding->first_test, slot->hit.raw);
+	if (verdict == SCREEN_PASSES ||
+	    (verdict == SCREEN_UNDECIDED && passes(&slot->hit, binding_at, binding)))
+		count(shared, slot, binding, binding_at);
+	return binding->next_at;
+}
+
 /*
  * The slot has the raw record, and describe_task() has run. What needs the program's @context
  * cannot be in a global function.
@@ -219,6 +236,11 @@ static __always_inline void emit(void *context, const struct events_shared *shar
 	if (!binding_at || !(shared->gate & GATE_OPEN))
 		return;
 	add_facts(hit, current, binding->flags);
+	if (abilities & COUNTS) {
+		for (u32 i = 0; i < EVENTS_CHAIN_MAX && binding_at; i++)
+			binding_at = count_binding(hit->number, binding_at);
+		return;
+	}
 	verdict = screen_run(image_at(shared, binding->screen_at), binding->first_test, hit->raw);
 	if (verdict == SCREEN_REFUSES)
 		return;
@@ -244,7 +266,7 @@ static __always_inline void emit_about(void *context, const struct events_shared
 {
 	const struct image_binding *binding = image_at(shared, binding_at);
 
-	if (abilities != FULL || !directory(shared)->tracker_at || !binding->subjects[0] ||
+	if (!(abilities & DOES_ALL) || !directory(shared)->tracker_at || !binding->subjects[0] ||
 	    concerns_tracked(&slot->hit, current, first, second))
 		emit(context, shared, slot, current, binding_at, abilities);
 }

@@ -29,8 +29,7 @@ static __always_inline bool take_registers(volatile struct wisp_raw_kprobe *raw,
 #endif
 }
 
-SEC("kprobe")
-int on_kprobe(struct pt_regs *regs)
+static __always_inline int probe(struct pt_regs *regs, u32 abilities)
 {
 	struct task_struct *current = bpf_get_current_task_btf();
 	const struct events_shared *shared = shared_state();
@@ -49,9 +48,21 @@ int on_kprobe(struct pt_regs *regs)
 	raw = (void *)slot->hit.raw;
 	raw->ip = binding->address;
 	describe_task(&slot->hit, current, WISP_SITE_KPROBE, take_registers(raw, regs));
-	emit(regs, shared, slot, current, binding_at, FULL);
+	emit(regs, shared, slot, current, binding_at, abilities);
 	release(slot);
 	return KEEP_SAMPLE;
+}
+
+SEC("kprobe")
+int probe_full(struct pt_regs *regs)
+{
+	return probe(regs, FULL);
+}
+
+SEC("kprobe")
+int probe_counting(struct pt_regs *regs)
+{
+	return probe(regs, FULL | COUNTS);
 }
 
 /* The verifier allows no arithmetic on some pointers, but forgets what a copy is. */

@@ -14,6 +14,8 @@ MAP(shared_memory, ARRAY, u32, struct events_shared, 1, BPF_F_MMAPABLE);
 MAP(slots, ARRAY, u32, struct events_slot, 0, BPF_F_MMAPABLE);
 MAP(areas, ARRAY, u32, u64, 0, BPF_F_MMAPABLE);
 MAP(notes, LRU_HASH, struct thread_key, struct call_note, 0, 0);
+MAP(hints, ARRAY, u32, struct wisp_hints, 0, 0);
+MAP(timers, ARRAY, u32, struct wisp_timers, 1, 0);
 MAP(samples, PERF_EVENT_ARRAY, u32, u32, 0, 0);
 MAP(kprobe_runs, PERCPU_ARRAY, u32, u64, 1, 0);
 MAP(answer, ARRAY, u32, struct kprobe_answer, 1, BPF_F_MMAPABLE);
@@ -29,14 +31,19 @@ enum ability {
 	READS_RECORD = 2, /* a tracepoint's strings and arrays, and the ids of its threads */
 	DOES_ALL = 4,
 	FULL = READS_MEMORY | READS_RECORD | DOES_ALL,
+	COUNTS = 8, /* and records nothing */
 };
 
-/* Defines both forms of a program, which call @name(context, abilities). */
+/* Defines the forms of a program, which call @name(context, abilities). */
 #define PROGRAM(section, name, plain)                                     \
 	MAP(name##_upgrade, PROG_ARRAY, u32, u32, 1, 0);                  \
 	SEC(section) int name##_full(void *context)                       \
 	{                                                                 \
 		return name(context, FULL);                               \
+	}                                                                 \
+	SEC(section) int name##_counting(void *context)                   \
+	{                                                                 \
+		return name(context, FULL | COUNTS);                      \
 	}                                                                 \
 	SEC(section) int name##_plain(void *context)                      \
 	{                                                                 \

@@ -106,6 +106,17 @@ static __always_inline u8 *ring_data(const struct hit *hit, u64 position)
 	return area && offset < settings.area_size ? area + offset : NULL;
 }
 
+/* For a binding with BINDING_FAST. */
+static __always_inline void run_fast_moves(const struct wisp_step *step, const struct hit *hit, u8 *out)
+{
+	for (u64 i = 0, used = 0; i < EVENTS_FAST_MOVES && step->kind == WISP_STEP_MOVE; i++, step++) {
+		u64 word = *(u64 *)(hit->raw + step->from % (2 * WISP_RAW_MAX));
+
+		*(u64 *)(out + used % EVENTS_FAST_SIZE) = (word + step->add) & step->mask;
+		used += step->size;
+	}
+}
+
 /*
  * For a binding that only moves, straight into the ring. Returns false, with nothing done, unless
  * the record has a short header and fits this sub-buffer.
@@ -114,8 +125,7 @@ static __always_inline bool record_fast(const struct events_shared *shared,
 					struct events_slot *slot,
 					const struct image_binding *binding)
 {
-	const struct wisp_step *step = image_at(shared, binding->steps_at);
-	u64 subbuf_mask = (1ULL << settings.shape.subbuf_shift) - 1, used = 0;
+	u64 subbuf_mask = (1ULL << settings.shape.subbuf_shift) - 1;
 	struct wisp_plan plan = { .time = now(shared) };
 	u8 *out;
 
@@ -127,13 +137,7 @@ static __always_inline bool record_fast(const struct events_shared *shared,
 		return false;
 	smp_wmb(); /* Barrier B. */
 	*(u64 *)out = wisp_short_header(binding->id, plan.time);
-	out += WISP_SHORT_HEADER_SIZE;
-	for (u32 i = 0; i < EVENTS_FAST_MOVES && step->kind == WISP_STEP_MOVE; i++, step++) {
-		u64 word = *(u64 *)(slot->hit.raw + step->from % (2 * WISP_RAW_MAX));
-
-		*(u64 *)(out + used % EVENTS_FAST_SIZE) = (word + step->add) & step->mask;
-		used += step->size;
-	}
+	run_fast_moves(image_at(shared, binding->steps_at), &slot->hit, out + WISP_SHORT_HEADER_SIZE);
 	wisp_ring_commit(&plan, &slot->ring, binding->output);
 	return true;
 }
@@ -172,9 +176,12 @@ __noinline int record_output(u32 number, u32 id)
 	if (!out)
 		return count_lost(number);
 	wisp_ring_prepare(&plan, &slot->ring, &shape);
+	plan.long_header |= settings.counts; /* as each cell has, and its draft has room for */
 	out += wisp_plan_header(&plan, id, out);
-	size = at_most(slot->hit.used, WISP_OUTPUT_MAX);
-	bpf_probe_read_kernel(out, size, slot->hit.output);
+	size = at_most(slot->hit.used, WISP_OUTPUT_MAX + WISP_LIMIT_SLACK);
+	bpf_probe_read_kernel(out, size,
+			      slot->hit.output + (settings.counts ? sizeof(struct wisp_long_header) : 0));
+	slot->hit.position = plan.start;
 	wisp_ring_commit(&plan, &slot->ring, size);
 	if (wisp_plan_wakes(&plan, &shape))
 		ring_bell(shared, number / WISP_LEVELS);

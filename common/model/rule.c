@@ -65,6 +65,7 @@ static const struct model_member rule_members[] = {
 	MEMBER(rule, level_min, UNSIGNED),
 	MEMBER(rule, level_max, UNSIGNED),
 	MEMBER(rule, filter, STRING, IS_SPARSE),
+	MEMBER(rule, count, POINTER, IS_SPARSE, &count_model),
 	MEMBER(rule, enabled, BOOL),
 	MEMBER(rule, implied, BOOL, NOT_IN_RESULT),
 	MEMBER(rule, served, BOOL, NOT_IN_REQUEST | IS_SPARSE),
@@ -133,6 +134,7 @@ bool rule_same(const struct rule *a, const struct rule *b)
 {
 	if (!string_is(a->pattern, b->pattern) || a->kind != b->kind ||
 	    !string_is(a->name, b->name) || !string_is(a->filter, b->filter) ||
+	    !count_same(a->count, b->count) ||
 	    a->level_min != b->level_min || a->level_max != b->level_max ||
 	    a->exclusions.count != b->exclusions.count)
 		return false;
@@ -189,6 +191,8 @@ char *rule_problem_text(const struct rule *rule)
 		return string_printf("no event of '%s' has the field '%s' that its filter tests%s",
 				     pattern, detail,
 				     *hint ? hint : "; a text goes in double quotes");
+	case PROBLEM_NOT_COUNTABLE:
+		return string_printf("'%s' counts nothing: %s", pattern, detail);
 	case PROBLEM_NOT_RECORDED:
 		return string_printf("'%s' never matched: no such event %s%s", pattern,
 				     rule->filter ? "passed its filter" : "was recorded", hint);

@@ -4,7 +4,7 @@
 #define WISP_COMMON_MODEL_RULE_H
 
 #include "common/base/table.h"
-#include "common/model/codec.h"
+#include "common/model/count.h"
 
 #define RULE_TEXT_MAX 8192
 #define RULE_EXCLUSIONS_MAX 1024
@@ -67,6 +67,7 @@ enum rule_problem {
 	PROBLEM_KNOWN_EVENTS_EXCLUDED, /* likewise */
 	PROBLEM_NO_SUCH_LEVEL,
 	PROBLEM_NO_SUCH_FIELD, /* the detail is the field */
+	PROBLEM_NOT_COUNTABLE, /* the detail says why */
 
 	/* The rule may still match, so only a status or a summary tells of it. */
 	PROBLEM_NOT_RECORDED, /* a program has the event, but none came */
@@ -89,6 +90,7 @@ struct rule {
 	u8 level_min;
 	u8 level_max;
 	char *filter; /* or NULL */
+	struct count_spec *count; /* NULL if its events are recorded */
 	bool enabled;
 	bool implied; /* the user did not spell it out, so it is no news if nothing matches */
 
@@ -100,6 +102,11 @@ struct rule {
 static inline bool rule_is(const struct rule *rule, enum builtin_rule_kind kind)
 {
 	return rule->kind == &builtin_rule_kinds[kind];
+}
+
+static inline bool rule_starts_timer(const struct rule *rule)
+{
+	return rule->count && rule->count->role == COUNT_START;
 }
 
 typedef VECTOR(struct rule *) rule_list;

@@ -7,6 +7,7 @@
 #include "common/base/guard.h"
 #include "common/base/units.h"
 #include "consumerd/control/parallel.h"
+#include "consumerd/drain/cells.h"
 #include "consumerd/drain/doorbell.h"
 #include "consumerd/drain/drain.h"
 #include "consumerd/session/placement.h"
@@ -22,7 +23,7 @@ bool buffer_ring_in_use(const struct buffer *buffer, u32 ring)
 /* A flight recorder is not drained: its rings are read only for a snapshot. */
 bool buffer_is_drained(const struct buffer *buffer)
 {
-	return buffer->channel->session->mode != MODE_SNAPSHOT;
+	return buffer->channel->session->mode != MODE_SNAPSHOT || buffer->cells;
 }
 
 u64 buffer_usage(struct buffer *buffer)
@@ -101,7 +102,7 @@ static int start_first_drainers(struct buffer *buffer)
 	/* If one could not start, the others exit. */
 	buffer_for_each_drainer(drainer, buffer)
 		WRITE_ONCE(drainer->leaving, !!error);
-	if (!error && trace)
+	if (!error && trace && !buffer->cells)
 		buffer->writer = writer_open(trace, buffer, buffer->channel->tallies);
 	buffer_unlock(buffer);
 	return error;
@@ -121,8 +122,9 @@ static int set_up(struct buffer *buffer)
 	const struct wisp_geometry *shape = &buffer->spec.geometry;
 	struct session *session = buffer->channel->session;
 	u32 rings = wisp_ring_total(shape);
-	int error = buffer->spec.rings ? 0 : make_own_rings(buffer);
+	int error = buffer->spec.counts ? cells_open(buffer) : 0;
 
+	error = error ?: buffer->spec.rings ? 0 : make_own_rings(buffer);
 	if (error)
 		return error;
 	if (buffer->spec.doorbells && !buffer->spec.locate)
@@ -152,7 +154,7 @@ int buffer_create(struct channel *channel, const struct buffer_spec *spec, struc
 	buffer->drainers = zalloc_apart(struct drainer, topology()->groups);
 	buffer_for_each_drainer(drainer, buffer)
 		*drainer = (struct drainer){ buffer, drainer - buffer->drainers };
-	cds_list_add_tail(&buffer->link, &channel->buffers);
+	cds_list_add_tail(&buffer->link, spec->counts ? &channel->counting->tables : &channel->buffers);
 	error = set_up(buffer);
 	if (error) {
 		KEEP_FAILURE();
@@ -172,8 +174,9 @@ void buffer_destroy(struct buffer *buffer)
 		drainer_dismiss(drainer);
 	buffer_for_each_drainer(drainer, buffer)
 		drainer_stop(drainer);
-	if (buffer->writer)
+	if (buffer->writer || (buffer->cells && buffer->readers))
 		drain_all(buffer);
+	cells_close(buffer);
 	writer_close(buffer->writer);
 	cds_list_del(&buffer->link);
 	if (buffer->own_doorbells) /* so the rings are its own too */
@@ -223,6 +226,8 @@ void buffer_flush(struct buffer *buffer)
 
 void buffer_add_hole(struct buffer *buffer, u32 ring, struct hole hole)
 {
+	if (buffer->cells)
+		return buffer_add_hole(buffer->cells->rows, ring % buffer->spec.geometry.cpus, hole);
 	hole.begin = max(hole.begin, session_since(buffer->channel->session));
 	hole.end = max(hole.end, hole.begin + 1);
 	holes_add(&buffer->holes[ring], hole);
@@ -261,6 +266,7 @@ void buffer_write(struct buffer *buffer, u32 ring, u16 id, u64 time, const void 
 		WRITE_ONCE(reader->ring->lost, reader->ring->lost + 1);
 		return;
 	}
+	plan.long_header |= !!buffer->cells;
 	memcpy(wisp_ring_begin(&plan, reader->ring, shape, (u8 *)reader->data, id), bytes, size);
 	wisp_ring_commit(&plan, reader->ring, size);
 	if (wisp_plan_wakes(&plan, shape))

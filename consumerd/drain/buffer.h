@@ -35,6 +35,7 @@ struct buffer_spec {
 
 	const u64 *in_use; /* optional: a bit for each ring that may be looked at */
 	const u32 *silent; /* optional: set while some writer cannot wake us */
+	bool counts;	   /* they hold cells; see cells.h */
 	bool foreign;	   /* another user writes them, so check every record */
 	/* Optional. Declares new event types. Any drainer calls it before storing records. */
 	void (*catch_up)(struct buffer *buffer);
@@ -53,6 +54,7 @@ struct buffer {
 	struct channel *channel;
 	struct cds_list_head link;
 	struct events events;
+	struct cells *cells;		    /* or NULL */
 	u64 since;			    /* none of its events is older */
 	struct holes *holes;		    /* for each ring; see buffer_lose_between() */
 	struct snapshot_end *snapshot_ends; /* see tail_end_snapshots() */

@@ -3,6 +3,7 @@
 
 #include "common/base/units.h"
 #include "consumerd/control/parallel.h"
+#include "consumerd/drain/cells.h"
 #include "consumerd/session/session.h"
 
 u64 drain_horizon(const struct buffer *buffer)
@@ -148,6 +149,8 @@ void drain_group(struct drainer *drainer, bool all)
 	struct buffer *buffer = drainer->buffer;
 	u64 horizon = drain_horizon(buffer);
 
+	if (buffer->cells)
+		return cells_drain(drainer, all);
 	vector_for_each(ring, &drainer->rings) {
 		if (buffer_ring_in_use(buffer, *ring))
 			drain_ring(drainer, *ring, all, horizon);

@@ -8,6 +8,7 @@
 #include "common/base/error.h"
 #include "common/base/guard.h"
 #include "common/base/units.h"
+#include "consumerd/drain/cells.h"
 #include "consumerd/drain/doorbell.h"
 #include "consumerd/drain/drain.h"
 #include "consumerd/session/placement.h"
@@ -16,6 +17,7 @@
 /* Bounds what is left in the rings if the daemon is killed, and the delay of a missed wake-up. */
 #define FLUSH_NS SECOND
 #define SILENT_POLL_NS (2 * MILLISECOND)
+#define TRIGGER_POLL_NS (10 * MILLISECOND)
 
 static bool is_active(const struct drainer *drainer)
 {
@@ -28,7 +30,8 @@ static bool has_batch(struct drainer *drainer)
 
 	vector_for_each(ring, &drainer->rings)
 		if (buffer_ring_in_use(drainer->buffer, *ring) &&
-		    ring_has_batch(&drainer->buffer->readers[*ring]))
+		    (ring_has_batch(&drainer->buffer->readers[*ring]) ||
+		     cells_are_due(drainer->buffer, *ring)))
 			return true;
 	return false;
 }
@@ -99,7 +102,8 @@ u64 drainer_flush_period(const struct channel *channel)
 static u64 next_flush(const struct drainer *drainer, u64 now)
 {
 	const struct channel *channel = drainer->buffer->channel;
-	u64 period = drainer_flush_period(channel);
+	u64 period = drainer->buffer->cells ? channel->switch_timer_ns ?: FLUSH_NS :
+					      drainer_flush_period(channel);
 	u64 phase = channel->session->live_ns ? 0 : period / topology()->groups * drainer->group;
 
 	return now + period - (now + phase) % period;
@@ -112,6 +116,9 @@ static void *run(void *opaque)
 	u64 longest_wait = min(channel->read_timer_ns ?: FLUSH_NS, FLUSH_NS);
 	u64 now = now_ns(CLOCK_MONOTONIC), flush_at = next_flush(drainer, now);
 
+	/* The module wakes its readers only for a batch. */
+	if (drainer->buffer->cells && drainer->buffer->spec.watch && channel->session->mode == MODE_COUNT)
+		longest_wait = TRIGGER_POLL_NS;
 	placement_hurry_this_thread();
 	while (!READ_ONCE(drainer->leaving)) {
 		wait_for_work(drainer, min(flush_at - now, longest_wait));

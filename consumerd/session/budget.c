@@ -16,6 +16,7 @@
 #define USUAL_COUNT_MIN 4
 #define USUAL_RING_MAX (8 * MIB)
 #define USUAL_RINGS_MAX GIB
+#define COUNTING_RING (2 * MIB)
 #define RING_MIN (16 * KIB)
 #define KERNEL_RING_MIN (256 * KIB) /* perf's must hold a sample with its stack */
 #define STAGING_MAX (64 * MIB)
@@ -108,6 +109,11 @@ struct wisp_geometry budget_symbol_rings(const struct session *session)
 struct wisp_geometry budget_statedump_ring(const struct session *session)
 {
 	return small_shape(session, 8 * MIB, 1, 1);
+}
+
+struct wisp_geometry budget_row_rings(const struct channel *channel)
+{
+	return small_shape(channel->session, 2 * MIB, topology()->cpus, 1);
 }
 
 static bool has_stacks(const struct channel *channel)
@@ -297,7 +303,7 @@ static int shape_as_told(struct wisp_geometry *shape, s64 size, s64 count)
 /* Until the first start, a channel that wisp has sized can shrink to make room for another. */
 static bool can_resize(const struct channel *channel)
 {
-	return !channel->sized_by_user && !channel->session->was_started &&
+	return !channel->sized_by_user && !channel->session->was_started && !channel->counting &&
 	       channel->domain != DOMAIN_COUNTERS;
 }
 
@@ -369,6 +375,18 @@ int budget_shape(struct channel *channel, s64 size, s64 count)
 	if (!error && session->memory)
 		error = check_budget(session, taken + least_cost(channel));
 	return error ?: check_host(channel);
+}
+
+/* A sub-buffer is a table of cells, so a few large ones serve best. They are always drained. */
+void budget_shape_counting(struct channel *channel)
+{
+	struct wisp_geometry *shape = &channel->geometry;
+
+	shape->overwrite = false;
+	if (channel->sized_by_user)
+		return;
+	shape->subbuf_shift = log2_up(min(wisp_data_size(shape), COUNTING_RING) / USUAL_COUNT_MIN);
+	shape->subbuf_count = USUAL_COUNT_MIN;
 }
 
 /* What a channel's rounding leaves over goes to those after it. */

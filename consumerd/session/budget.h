@@ -12,6 +12,9 @@
 /* Shapes the rings of a channel that is not yet in its session. A @size or @count may be 0. */
 int budget_shape(struct channel *channel, s64 size, s64 count);
 
+/* For a channel that has turned out to count, and has no feeds. */
+void budget_shape_counting(struct channel *channel);
+
 /* Before a session's first start, when all its channels are known: gives each an equal share. */
 int budget_share_out(struct session *session);
 
@@ -33,6 +36,7 @@ struct wisp_geometry budget_own_rings(const struct channel *channel);
 /* The bytes of the BPF ring that all CPUs share for a channel's uprobes. */
 u64 budget_bpf_ring(const struct channel *channel);
 
+struct wisp_geometry budget_row_rings(const struct channel *channel);
 u64 budget_sideband_ring(const struct session *session);
 struct wisp_geometry budget_symbol_rings(const struct session *session);
 struct wisp_geometry budget_statedump_ring(const struct session *session);

@@ -77,6 +77,7 @@ void channel_free(struct channel *channel)
 	model_release(&channel_model, &channel->spec);
 	free(channel->feeds.items);
 	free(channel->tallies);
+	counting_free(channel->counting);
 	free(channel);
 }
 
@@ -90,9 +91,26 @@ static int check_rule(const struct channel *channel, const struct rule *rule,
 	return privilege_to_add(channel->session, peer, rule);
 }
 
+/* Its rings hold either events or cells. Keys take the place of contexts. */
+static int choose_job(struct channel *channel, const struct rule *rule)
+{
+	if (!rule->count == !channel->counting)
+		return 0;
+	if (channel->counting || channel->rules.count || channel->domain == DOMAIN_COUNTERS)
+		return fail(-EINVAL, "channel '%s' %s its events; give '%s' another with --channel",
+			    channel->name, channel->counting ? "counts" : "records", rule_title(rule));
+	if (channel->contexts.count)
+		return fail(-EINVAL, "channel '%s' has contexts; count in another, and give them to --by",
+			    channel->name);
+	channel_release_feeds(channel);
+	channel->counting = counting_new();
+	budget_shape_counting(channel);
+	return 0;
+}
+
 int channel_add_rule(struct channel *channel, const struct rule *rule, const struct peer *peer)
 {
-	int error = check_rule(channel, rule, peer);
+	int error = check_rule(channel, rule, peer) ?: choose_job(channel, rule);
 
 	if (error)
 		return error;
@@ -150,6 +168,8 @@ int channel_update(struct channel *channel)
 	int first_error = add_feeds(channel);
 	autofree char *first_failure = first_error ? string_copy(failure()) : NULL;
 
+	if (channel->counting)
+		counting_follow(channel);
 	coverage_begin_change(channel->session);
 	vector_for_each(feed, &channel->feeds) {
 		int error = (*feed)->source->update(*feed);
@@ -161,6 +181,16 @@ int channel_update(struct channel *channel)
 	}
 	coverage_end_change(channel->session);
 	return first_error ? fail(first_error, "%s", first_failure) : 0;
+}
+
+void channel_flush(struct channel *channel)
+{
+	struct buffer *table;
+
+	channel_tell_feeds(channel, flush);
+	if (channel->counting)
+		cds_list_for_each_entry(table, &channel->counting->tables, link)
+			buffer_flush(table);
 }
 
 void channel_warn_of_rules(struct channel *channel, size_t first)

@@ -10,6 +10,7 @@
 
 #include "common/filter/compile.h"
 #include "common/model/session.h"
+#include "consumerd/drain/counting.h"
 #include "consumerd/drain/tally.h"
 
 #define CHANNEL_RULES_MAX 16384
@@ -28,6 +29,7 @@ struct channel {
 	VECTOR(struct feed *) feeds;
 	struct cds_list_head buffers;
 	struct tally *tallies;
+	struct counting *counting; /* NULL unless its first rule counts, and so all do */
 
 	/* Its triggers': the fullest that a ring had been, and in which round of their checks. */
 	u64 peak_usage;
@@ -52,6 +54,9 @@ int channel_update(struct channel *channel);
 
 /* For a channel that has never run: has its sources begin again with other rings. */
 int channel_reshape(struct channel *channel, struct wisp_geometry shape);
+
+/* Has the sources, and then the counts, put in the buffers all that is on its way. */
+void channel_flush(struct channel *channel);
 
 /* Tells the user of each rule, from number @first on, that matches nothing known. */
 void channel_warn_of_rules(struct channel *channel, size_t first);

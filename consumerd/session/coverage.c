@@ -5,6 +5,7 @@
 
 #include "common/base/error.h"
 #include "common/base/units.h"
+#include "consumerd/drain/cells.h"
 #include "consumerd/session/period.h"
 #include "consumerd/session/recovery/manifest.h"
 #include "consumerd/source/source.h"
@@ -85,7 +86,7 @@ static bool add_classes(struct map *classes, struct channel *channel, const char
 		if (!is_in(buffer, folder))
 			continue;
 		found = true;
-		for (u32 i = 0; !buffer->spec.catch_up &&
+		for (u32 i = 0; !buffer->spec.catch_up && !string_is(folder, COUNTS_FOLDER) &&
 				(event = events_in_order(&buffer->events, i, &(u16){ 0 }));
 		     i++)
 			map_get_string(classes, event->name, u64);
@@ -138,7 +139,8 @@ static void add_channel(json_t *period, struct channel *channel, const char *fol
 	bool covers_all = add_classes(&own_classes, channel, folder);
 
 	vector_for_each(feed, &channel->feeds) {
-		if ((*feed)->source->coverage && string_is((*feed)->source->folder, folder)) {
+		if ((*feed)->source->coverage && !channel->counting &&
+		    string_is((*feed)->source->folder, folder)) {
 			(*feed)->source->coverage(*feed, rules);
 			covers_all = false;
 		}
@@ -228,7 +230,7 @@ static void find_folders(struct session *session)
 		folder_of(session, buffer->spec.folder);
 	vector_for_each(channel, &session->channels)
 		vector_for_each(feed, &(*channel)->feeds)
-			if ((*feed)->source->coverage)
+			if ((*feed)->source->coverage && !(*channel)->counting)
 				folder_of(session, (*feed)->source->folder);
 }
 

@@ -229,7 +229,7 @@ int rotation_clear(struct session *session)
 	int error = 0;
 
 	vector_for_each(channel, &session->channels)
-		channel_tell_feeds(*channel, flush);
+		channel_flush(*channel);
 	if (session->trace) {
 		error = finish_chunk(session, SINK_CLEARED, session->active);
 		if (error)

@@ -303,7 +303,7 @@ void session_flush(struct session *session)
 
 	target_flush(session->target);
 	vector_for_each(channel, &session->channels)
-		channel_tell_feeds(*channel, flush);
+		channel_flush(*channel);
 	if (session->mode == MODE_SNAPSHOT)
 		return;
 	session_for_each_buffer(buffer, session)

@@ -91,7 +91,7 @@ static int find_channel(struct request *request, bool create, struct channel **c
 	if (*channel || !create)
 		return *channel ? 0 : -ENOENT;
 	vector_for_each(other, &request->session->channels)
-		if (!message->channel && (*other)->domain == message->domain)
+		if (!message->channel && (*other)->domain == message->domain && !(*other)->counting)
 			return fail(-EINVAL,
 				    "session '%s' has channel '%s', so say which with --channel",
 				    request->session->name, (*other)->name);
@@ -184,11 +184,16 @@ static int add_contexts(struct request *request)
 	int error = 0;
 
 	vector_for_each(channel, &request->session->channels)
-		any |= (*channel)->domain == message->domain;
+		any |= (*channel)->domain == message->domain && !(*channel)->counting;
 	if (message->channel || !any)
 		error = find_channel(request, !any, &named);
 	vector_for_each(channel, &request->session->channels) {
 		if (error || (*channel)->domain != message->domain || (named && *channel != named))
+			continue;
+		if ((*channel)->counting && named)
+			return fail(-EINVAL, "channel '%s' counts its events; give contexts to --by",
+				    named->name);
+		if ((*channel)->counting)
 			continue;
 		vector_for_each(context, &message->contexts)
 			error = error ?: contexts_add(&(*channel)->contexts, *context);

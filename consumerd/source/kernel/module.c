@@ -129,8 +129,9 @@ static int follow_target(struct kernel_link *link, const struct target *target)
 static int module_open(struct channel *channel, const kernel_fields *contexts,
 		       struct kernel_link **link)
 {
-	struct wisp_create create = { channel->geometry, channel->session->clock.cycles };
-	struct buffer_spec spec = { "kernel", "kernel", .watch = watch };
+	struct wisp_create create = { channel->geometry, channel->session->clock.cycles,
+				      !!channel->counting };
+	struct buffer_spec spec = { "kernel", "kernel", .watch = watch, .counts = channel->counting };
 	autoclose int device = open_device();
 	struct buffer *buffer;
 	struct wisp_hello hello;

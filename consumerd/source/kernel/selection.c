@@ -3,6 +3,7 @@
 
 #include "common/base/error.h"
 #include "consumerd/session/period.h"
+#include "consumerd/source/kernel/count.h"
 #include "consumerd/source/kernel/kprobe.h"
 #include "consumerd/source/kernel/recipe.h"
 #include "consumerd/source/kernel/selection.h"
@@ -19,6 +20,7 @@ struct selected_event {
 	bool wanted;
 	char *name;   /* as recorded, once it has been declared */
 	char *filter; /* that it is bound with, or NULL */
+	char *refusal; /* why it cannot be counted, or NULL */
 };
 
 /* Where an event would come from: an entry of the catalog, or a probe and one symbol. */
@@ -29,6 +31,7 @@ struct event_origin {
 	const char *name; /* in place of the probe's own, or NULL */
 	const char *key;
 	rule_list rules;
+	struct wisp_tally tally; /* if it is counted, for its one rule */
 };
 
 static struct channel *channel_of(const struct selection *selection)
@@ -142,7 +145,10 @@ static int bind_everywhere(struct kernel_link *link, const struct kernel_event *
 	return error;
 }
 
-/* Returns the event's id. -ENODATA, which is no failure, says that there is nothing to record. */
+/*
+ * Returns the event's id. -ENODATA, which is no failure, says that there is nothing to record, and
+ * -EDOM that the event cannot be counted as its rule asks.
+ */
 static int bind_event(struct selection *selection, const struct event_origin *origin,
 		      struct selected_event *selected)
 {
@@ -151,22 +157,31 @@ static int bind_event(struct selection *selection, const struct event_origin *or
 	autofree kernel_fields operands = {};
 	autoevent struct kernel_event event = {};
 	autotext struct text expression = {};
+	autofree kernel_fields counted = {};
 	struct kernel_link *link = selection->link;
+	struct wisp_tally tally = origin->tally;
 	int id, error = describe(selection, origin, &event);
 
 	if (error)
 		return error;
 	if (!join_filters(&origin->rules, &event, &expression))
 		return -ENODATA;
+	if (tally.role && count_fields(&event, origin->rules.items[0]->count, &counted, &tally))
+		return -EDOM;
 	error = compile(selection, &event, expression.bytes, &filter)	    ?:
 			recipe_find_operands(&event, filter, &operands)	    ?:
-			check_fields(link, &event.fields, event.place.kind) ?:
+			check_fields(link, tally.role ? &counted : &event.fields, event.place.kind) ?:
 			check_fields(link, &operands, event.place.kind);
 	id = error ?: declare(selection, origin, &event);
 	if (id < 0)
 		return id;
 	selected->name = selected->name ?: string_copy(event.name);
+	if (tally.role) {
+		free(event.fields.items);
+		event.fields = (kernel_fields){ steal(counted.items), counted.count };
+	}
 	recipe = recipe_make(&event, id, selection->contexts, filter, &operands);
+	recipe->tally = tally;
 	error = bind_everywhere(link, &event, recipe);
 	if (origin->probe && (error == -ENOENT || error == -EINVAL || error == -EILSEQ))
 		return strchr(origin->probe->symbol, '*') ?
@@ -220,7 +235,7 @@ static bool may_skip(const rule_list *rules, int error)
 	return true;
 }
 
-static int choose(struct selection *selection, const struct event_origin *origin)
+static int choose_for(struct selection *selection, const struct event_origin *origin)
 {
 	struct selected_event *selected = selected_for(selection, origin->key);
 	u64 filters_hash = hash_filters(selection, &origin->rules);
@@ -229,7 +244,10 @@ static int choose(struct selection *selection, const struct event_origin *origin
 	if (selected->filters_hash != filters_hash) {
 		int id = bind_event(selection, origin, selected);
 
-		if (id < 0 && id != -ENODATA) {
+		free(steal(selected->refusal));
+		if (id == -EDOM) {
+			selected->refusal = string_copy(failure());
+		} else if (id < 0 && id != -ENODATA) {
 			if (!may_skip(&origin->rules, id))
 				return id;
 			session_note(channel_of(selection)->session, "left out: %s", failure());
@@ -240,6 +258,8 @@ static int choose(struct selection *selection, const struct event_origin *origin
 	vector_for_each(rule, &origin->rules) {
 		if (selected->id != NOT_BOUND)
 			rule_diagnose(*rule, PROBLEM_NONE, NULL, NULL);
+		else if ((*rule)->diagnosis.problem == PROBLEM_UNMATCHED && selected->refusal)
+			rule_diagnose(*rule, PROBLEM_NOT_COUNTABLE, selected->refusal, NULL);
 		else if ((*rule)->diagnosis.problem == PROBLEM_UNMATCHED)
 			rule_diagnose(*rule,
 				      (*rule)->filter ? PROBLEM_KERNEL_LACKS_FIELDS :
@@ -247,6 +267,25 @@ static int choose(struct selection *selection, const struct event_origin *origin
 				      NULL, NULL);
 	}
 	return 0;
+}
+
+/* Rules that record share one record of each hit. Those that count each have their own. */
+static int choose(struct selection *selection, const struct event_origin *origin)
+{
+	int error = 0;
+
+	if (!channel_of(selection)->counting)
+		return choose_for(selection, origin);
+	vector_for_each(rule, &origin->rules) {
+		struct event_origin own = *origin;
+		autofree char *key = NULL;
+
+		own.tally = counting_tally(channel_of(selection), *rule);
+		own.key = key = string_printf("%s #%u", origin->key, own.tally.rule);
+		own.rules = (rule_list){ rule, 1 };
+		error = error ?: choose_for(selection, &own);
+	}
+	return error;
 }
 
 static bool is_by_name(const struct rule *rule)
@@ -258,7 +297,8 @@ static bool rule_takes(const struct rule *rule, const struct catalog_entry *entr
 {
 	bool syscalls = rule_is(rule, RULE_SYSCALL);
 
-	if (!is_by_name(rule) || !catalog_selects(entry, rule->pattern, syscalls))
+	if (!is_by_name(rule) || !catalog_selects(entry, rule->pattern, syscalls) ||
+	    (rule->count && !count_takes(rule, entry)))
 		return false;
 	vector_for_each(exclusion, &rule->exclusions)
 		if (catalog_selects(entry, *exclusion, syscalls))
@@ -347,8 +387,12 @@ static int choose_probes(struct selection *selection, const rule_list *rules,
 
 	vector_for_each(other, rules)
 		if (string_is((*other)->pattern, rule->pattern) && (*other)->kind == rule->kind &&
-		    string_is((*other)->name, rule->name))
+		    string_is((*other)->name, rule->name) && (!rule->count || *other == rule))
 			*vector_add(&same_probe) = *other;
+	if (rule_is(rule, RULE_FUNCTION) && rule->count)
+		return rule->count->role == COUNT_END ?
+			       choose_probe(selection, &same_probe, "kretprobe:", "_return") :
+			       choose_probe(selection, &same_probe, "kprobe:", "_entry");
 	if (rule_is(rule, RULE_FUNCTION))
 		return choose_probe(selection, &same_probe, "kprobe:", "_entry") ?:
 			       choose_probe(selection, &same_probe, "kretprobe:", "_return");
@@ -491,6 +535,7 @@ void selection_free(struct selection *selection)
 	map_for_each(struct selected_event, selected, &selection->by_origin) {
 		free(selected->name);
 		free(selected->filter);
+		free(selected->refusal);
 	}
 	free(selection->events.items);
 	map_free(&selection->by_origin);

@@ -91,10 +91,45 @@ static bool has_fields(const struct wisp_description *event, const struct wisp_f
 	return true;
 }
 
+/* The same for what a rule counts by. */
+static bool has_counted_fields(const struct wisp_description *event, const struct count_spec *count,
+			       struct suggestion *missing)
+{
+	autofree VECTOR(const char *) names = {};
+
+	if (!count)
+		return true;
+	vector_for_each(key, &count->by)
+		if (count_key_context(count, *key, WISP_FROM_PROGRAM) == KEY_MISSING)
+			*vector_add(&names) = *key;
+	vector_for_each(field, &count->pair)
+		*vector_add(&names) = *field;
+	if (count->of)
+		*vector_add(&names) = count->of;
+	vector_for_each(name, &names) {
+		struct suggestion wanted = { .typed = *name };
+
+		if (!has_field(*event, &wanted)) {
+			if (!missing->hint[0])
+				*missing = wanted;
+			return false;
+		}
+	}
+	return true;
+}
+
+static void diagnose_count(struct rule *rule, const struct suggestion *field)
+{
+	autofree char *why = string_printf("none of its events has the field '%s'%s", field->typed,
+					   field->hint);
+
+	rule_diagnose(rule, PROBLEM_NOT_COUNTABLE, why, NULL);
+}
+
 /* Whether any of @events could satisfy the rule. If not, sets its problem. */
 static bool could_match(struct rule *rule, const struct program_events *events, const char *advice)
 {
-	struct suggestion name = { .typed = rule->pattern }, field = {};
+	struct suggestion name = { .typed = rule->pattern }, field = {}, key = {};
 	autofree struct wisp_filter *filter = NULL;
 	bool named = false, excluded = false;
 
@@ -105,7 +140,8 @@ static bool could_match(struct rule *rule, const struct program_events *events, 
 
 		if (rule_selects(rule, event.name)) {
 			named = true;
-			if (level_fits(rule, &event) && has_fields(&event, filter, &field))
+			if (level_fits(rule, &event) && has_fields(&event, filter, &field) &&
+			    has_counted_fields(&event, rule->count, &key))
 				return true;
 			continue;
 		}
@@ -114,7 +150,9 @@ static bool could_match(struct rule *rule, const struct program_events *events, 
 		suggest(&name, event.name);
 		suggest(&name, family);
 	}
-	if (field.typed)
+	if (key.typed)
+		diagnose_count(rule, &key);
+	else if (field.typed)
 		rule_diagnose(rule, PROBLEM_NO_SUCH_FIELD, field.typed, field.hint);
 	else if (named)
 		rule_diagnose(rule, PROBLEM_NO_SUCH_LEVEL, NULL, NULL);

@@ -51,32 +51,71 @@ static u32 add_filter(struct text *heap, const struct wisp_filter *filter, u32 p
 	return offset;
 }
 
+static void add_source(struct text *heap, const char *field, int context)
+{
+	text_add(heap, field ?: "", strlen(field ?: "") + 1);
+	text_add(heap, &(u8){ context }, sizeof(u8));
+}
+
+/* Two threads may have one id, in different namespaces. */
+static u32 add_tally(struct text *heap, const struct channel *channel, const struct rule *rule)
+{
+	static const u8 thread[] = { WISP_CONTEXT_vtid, WISP_CONTEXT_pid_ns };
+	const struct count_spec *count = rule->count;
+	struct wisp_shm_tally head = { counting_tally(channel, rule),
+				       count->timer ? channel->counting->started : 0, count->by.count };
+	u32 offset = heap->length;
+
+	text_add(heap, &head, sizeof(head));
+	for (u32 i = 0; i < COUNT_PAIR_MAX; i++) {
+		if (i < count->pair.count)
+			add_source(heap, count->pair.items[i], WISP_NO_CONTEXT);
+		else
+			add_source(heap, NULL, count->timer && !count->pair.count ? thread[i] : WISP_NO_SOURCE);
+	}
+	add_source(heap, count->of, count->of ? WISP_NO_CONTEXT : WISP_NO_SOURCE);
+	vector_for_each(key, &count->by) /* KEY_IMPLIED and KEY_MISSING are those two, as bytes */
+		add_source(heap, *key, count_key_context(count, *key, WISP_FROM_PROGRAM));
+	return offset;
+}
+
+static int add_rule(struct text *heap, struct text *rules, const struct channel *channel,
+		    const struct rule *rule, u32 *last_filter)
+{
+	struct wisp_rule head = { 0, rule->exclusions.count, rule->level_min, rule->level_max };
+	autofree struct wisp_filter *filter = NULL;
+	int error = channel_filter(channel, rule, &filter);
+
+	if (filter)
+		head.filter = *last_filter = add_filter(heap, filter, *last_filter);
+	if (rule->count)
+		head.tally = add_tally(heap, channel, rule);
+	text_add(rules, &head, sizeof(head));
+	text_add(rules, rule->pattern, strlen(rule->pattern) + 1);
+	vector_for_each(exclusion, &rule->exclusions)
+		text_add(rules, *exclusion, strlen(*exclusion) + 1);
+	return error;
+}
+
 static int encode(struct text *heap, const struct slot *slot, struct wisp_shm_channel *channel)
 {
 	const struct feed *feed = slot->feed;
 	autotext struct text rules = {};
 	u32 last_filter = 0;
+	int error = 0;
 
-	vector_for_each(each, &feed->channel->rules) {
-		const struct rule *rule = *each;
-		struct wisp_rule head = { 0, rule->exclusions.count, rule->level_min,
-					  rule->level_max };
-		autofree struct wisp_filter *filter = NULL;
-		int error;
-
-		if (!feed_wants(feed, rule) || heap->length > WISP_RULES_BYTES)
-			continue;
-		error = channel_filter(feed->channel, rule, &filter);
-		if (error)
-			return error;
-		if (filter)
-			head.filter = last_filter = add_filter(heap, filter, last_filter);
-		text_add(&rules, &head, sizeof(head));
-		text_add(&rules, rule->pattern, strlen(rule->pattern) + 1);
-		vector_for_each(exclusion, &rule->exclusions)
-			text_add(&rules, *exclusion, strlen(*exclusion) + 1);
-		channel->rule_count++;
+	/* Programs take the last first, and an event that is both ends one pair before it starts the next. */
+	for (int starts = 1; starts >= 0; starts--) {
+		vector_for_each(rule, &feed->channel->rules) {
+			if (error || !feed_wants(feed, *rule) || heap->length > WISP_RULES_BYTES ||
+			    rule_starts_timer(*rule) != starts)
+				continue;
+			error = add_rule(heap, &rules, feed->channel, *rule, &last_filter);
+			channel->rule_count++;
+		}
 	}
+	if (error)
+		return error;
 	channel->first_rule = heap->length;
 	text_add(heap, rules.bytes, rules.length);
 	channel->family = heap->length;

@@ -66,6 +66,7 @@ static int take_slot(struct feed *feed)
 	slot->feed = feed;
 	slot->published = (struct wisp_shm_channel){ .scope = feed->target->scope,
 						     .block_ns = channel->blocking_timeout_ns,
+						     .counts = !!channel->counting,
 						     .geometry = channel->geometry,
 						     .cycles = channel->session->clock.cycles };
 	if (target_is_attached(feed->target))

@@ -100,7 +100,7 @@ static __attribute__((constructor)) void open_link(void)
 			*vector_add(&ring_cpu.fds) =
 				(struct perf_fd){ kind, -1, &events[kind].evsel };
 		if (kind <= WISP_SITE_SYSCALL_EXIT)
-			perf->calls[kind][0] = binding;
+			*vector_add(&perf->calls[kind][0]) = binding;
 	}
 }
 

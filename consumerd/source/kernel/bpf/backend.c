@@ -64,7 +64,7 @@ static int open_buffer(struct bpf_channel *channel, struct channel *owner,
 		       const kernel_fields *contexts)
 {
 	struct buffer_spec spec = { "kernel", "kernel", budget_own_rings(owner),
-				    schema_of_contexts(contexts) };
+				    schema_of_contexts(contexts), .counts = owner->counting };
 
 	if (!channel->settings.sampled) {
 		spec.geometry = channel->settings.shape;
@@ -99,6 +99,7 @@ static int bpf_open(struct channel *owner, const kernel_fields *contexts, struct
 	channel->settings.shape = owner->geometry;
 	channel->settings.shape.levels = WISP_LEVELS;
 	channel->settings.cycles = owner->session->clock.cycles;
+	channel->settings.counts = !!owner->counting;
 	channel->settings.sampled = samples_needed(contexts);
 	error = maps_open(channel) ?: open_buffer(channel, owner, contexts) ?:
 				      samples_open(channel, contexts);
@@ -240,7 +241,7 @@ static int bpf_start(struct kernel_link *link)
 		return error;
 	}
 	samples_enable(channel, true);
-	channel->kprobes_asked_at = session_now(channel->session);
+	channel->shared->started = channel->kprobes_asked_at = session_now(channel->session);
 	channel->shared->run++;
 	set_gate(channel, GATE_OPEN, true);
 	return 0;

@@ -26,6 +26,8 @@ enum events_map {
 	MAP_KPROBE_RUNS,
 	MAP_ANSWER,
 	MAP_BELL,
+	MAP_HINTS, /* these two, if the channel counts */
+	MAP_TIMERS,
 	MAP_NOTES, /* once it is needed */
 	EVENTS_MAPS
 };

@@ -45,7 +45,7 @@ static u64 check_clock(struct bpf_channel *channel)
 	/* NTP slews by a tenth at most. Anything more is a suspend. */
 	if (ns < BASELINE_MIN_NS || fabs(ticks / ns * SECOND / frequency - 1) > 0.1)
 		ticks = frequency, ns = SECOND;
-	line.slope = ticks / ns * (1 << EVENTS_SLOPE_SHIFT);
+	line.slope = ticks / ns * (1 << WISP_TICK_SHIFT);
 	line.offset = now.ticks - clock_line_at(&line, now.other_ns);
 	shared->lines[(shared->line + 1) % EVENTS_CLOCK_LINES] = line;
 	smp_store_release(&shared->line, shared->line + 1);

@@ -16,6 +16,7 @@ struct image {
 	struct map parts;  /* where each is, by its bytes */
 	struct image_directory directory;
 	VECTOR(u32) by_cookie;
+	bool has_long_chain;
 };
 
 typedef VECTOR(struct wisp_step) step_list;
@@ -30,6 +31,11 @@ static u32 add_part(struct image *image, const void *bytes, size_t size)
 		text_add(&image->bytes, &(u64){ 0 }, -size % sizeof(u64));
 	}
 	return *at;
+}
+
+static const void *part_at(const struct image *image, u32 at)
+{
+	return image->bytes.bytes + (at - image->base - sizeof(image->directory));
 }
 
 /* Where a fact is in a struct hit_facts, and what a binding must ask to have it there. */
@@ -194,7 +200,8 @@ static void add_filter(struct image *image, const struct wisp_recipe *recipe,
 	binding->operands_at = add_part(image, operands, filter->operand_count * sizeof(*operands));
 }
 
-static u32 add_binding(struct image *image, const struct bound_site *site)
+/* It goes before the binding at @next_at, and asks for the facts that all after it need. */
+static u32 add_binding(struct image *image, const struct bound_site *site, u32 next_at)
 {
 	const struct wisp_recipe *recipe = site->recipe;
 	autotranslation struct translation translation;
@@ -208,10 +215,18 @@ static u32 add_binding(struct image *image, const struct bound_site *site)
 		.subjects = { recipe->subjects[0], recipe->subjects[1] },
 		.cookie = site->cookie,
 		.address = site->kprobe.address,
+		.tally = recipe->tally,
+		.next_at = next_at,
 	};
 
 	translate_recipe(image->channel, recipe, &translation);
 	binding.flags = translation.flags;
+	if (next_at) {
+		const struct image_binding *next = part_at(image, next_at);
+
+		binding.flags |= next->flags & (BINDING_INTERRUPT | BINDING_INNER_IDS);
+		binding.input = max(binding.input, next->input);
+	}
 	binding.steps_at = add_steps(image, &translation.steps);
 	binding.screen_at = add_part(image, screen->tests, screen->count * sizeof(*screen->tests));
 	binding.first_test = screen->first;
@@ -243,12 +258,11 @@ static void note_renumbered(struct image_directory *directory)
 	directory->call_flags[WISP_SYSCALLS - 1] |= exit;
 }
 
-static void add_call(struct image_directory *directory, const struct bound_site *site, u32 at)
+static void flag_call(struct image_directory *directory, const struct bound_site *site)
 {
 	struct image_call *call = &directory->calls[site->place.number];
 	u8 *flags = &directory->call_flags[site->place.number % WISP_SYSCALLS];
 
-	call->bindings_at[site->place.kind - WISP_SITE_SYSCALL_ENTRY] = at;
 	*flags |= site->place.kind == WISP_SITE_SYSCALL_ENTRY ? CALL_ENTRY : CALL_EXIT;
 	if (site->place.kind == WISP_SITE_SYSCALL_ENTRY)
 		return;
@@ -258,24 +272,37 @@ static void add_call(struct image_directory *directory, const struct bound_site 
 	note_renumbered(directory);
 }
 
+/* Where the image has the first binding of the site's place. */
+static u32 *head_of(struct image *image, const struct bound_site *site)
+{
+	if (site->program < PROGRAM_CALL_ENTRY)
+		return &image->directory.direct_at[site->program];
+	if (site->program > PROGRAM_CALL_EXIT)
+		return vector_reach(&image->by_cookie, (u32)site->cookie);
+	flag_call(&image->directory, site);
+	return &image->directory.calls[site->place.number]
+			.bindings_at[site->place.kind - WISP_SITE_SYSCALL_ENTRY];
+}
+
 static void add_site(struct image *image, const struct bound_site *site)
 {
-	u32 at = add_binding(image, site);
+	u32 *head = head_of(image, site), length = 1;
 
-	if (site->program < PROGRAM_CALL_ENTRY)
-		image->directory.direct_at[site->program] = at;
-	else if (site->program <= PROGRAM_CALL_EXIT)
-		add_call(&image->directory, site, at);
-	else
-		*vector_reach(&image->by_cookie, (u32)site->cookie) = at;
+	for (u32 at = *head; at; at = ((const struct image_binding *)part_at(image, at))->next_at)
+		length++;
+	image->has_long_chain |= length > EVENTS_CHAIN_MAX;
+	*head = add_binding(image, site, *head);
 }
 
 static void build(struct image *image, const struct bpf_channel *channel)
 {
 	struct image_binding tracker = {};
 
-	map_for_each(struct bound_site, site, &channel->sites)
-		add_site(image, site);
+	/* An event that is both ends one pair before it starts the next. */
+	for (int starts = 1; starts >= 0; starts--)
+		map_for_each(struct bound_site, site, &channel->sites)
+			if ((site->recipe->tally.role == WISP_ROLE_START) == starts)
+				add_site(image, site);
 	if (channel->tracker) {
 		add_filter(image, channel->tracker, NULL, &tracker);
 		image->directory.tracker_at = add_part(image, &tracker, sizeof(tracker));
@@ -303,6 +330,9 @@ int image_publish(struct bpf_channel *channel)
 	image->channel = channel;
 	image->base = shared->directory_at ^ EVENTS_IMAGE_SIZE;
 	build(image, channel);
+	if (image->has_long_chain)
+		return fail(-E2BIG, "one event may be counted by at most %d rules of a channel",
+			    EVENTS_CHAIN_MAX);
 	if (sizeof(image->directory) + image->bytes.length > EVENTS_IMAGE_SIZE)
 		return fail(-EOPNOTSUPP,
 			    "the channel's events, contexts and filters take '%s', over BPF's limit "

@@ -18,7 +18,12 @@ static u64 slot_size(const struct bpf_channel *channel)
 
 static u64 area_stride(const struct bpf_channel *channel)
 {
-	return round_up(channel->settings.area_size + EVENTS_AREA_SLACK, getpagesize());
+	const struct events_settings *settings = &channel->settings;
+
+	/* Nor can the verifier know that a cell's sub-buffer starts on a boundary. */
+	return round_up(settings->area_size + EVENTS_AREA_SLACK +
+				settings->counts * wisp_subbuf_size(&settings->shape),
+			getpagesize());
 }
 
 struct events_slot *maps_slot(const struct bpf_channel *channel, u32 cpu, u32 level)
@@ -73,7 +78,7 @@ static int make_rings(struct bpf_channel *channel)
 	struct loaded_map *maps = channel->maps;
 	int error;
 
-	if (size + EVENTS_AREA_SLACK >= EVENTS_AREA_MAX)
+	if (size + EVENTS_AREA_SLACK + wisp_subbuf_size(&settings->shape) >= EVENTS_AREA_MAX)
 		return fail(-EOPNOTSUPP, "rings of '%s' for a CPU are over BPF's limit of %s",
 			    show_size(size).text, show_size(EVENTS_AREA_MAX).text);
 	settings->area_size = size;
@@ -84,6 +89,10 @@ static int make_rings(struct bpf_channel *channel)
 		     channel->cpus * WISP_LEVELS) ?:
 			make(&maps[MAP_AREAS], BPF_MAP_TYPE_ARRAY, area_stride(channel),
 			     size ? channel->cpus : 1);
+	if (!error && settings->counts)
+		error = make(&maps[MAP_HINTS], BPF_MAP_TYPE_ARRAY, sizeof(struct wisp_hints),
+			     channel->cpus * WISP_LEVELS) ?:
+				make(&maps[MAP_TIMERS], BPF_MAP_TYPE_ARRAY, sizeof(struct wisp_timers), 1);
 	if (!error)
 		lay_out_slots(channel);
 	return error;

@@ -24,7 +24,7 @@ static const char *const program_names[EVENTS_PROGRAMS] = {
 	[PROGRAM_TRACEPOINT] = "tracepoint",
 	[PROGRAM_WITNESS_OF_TASK] = "witness_of_task",
 	[PROGRAM_WITNESS_OF_ANY] = "witness_of_any",
-	[PROGRAM_KPROBE] = "on_kprobe",
+	[PROGRAM_KPROBE] = "probe",
 	[PROGRAM_ASK_KPROBE] = "ask_kprobe",
 };
 
@@ -36,6 +36,8 @@ static const char *const map_names[EVENTS_MAPS] = {
 	[MAP_KPROBE_RUNS] = "kprobe_runs",
 	[MAP_ANSWER] = "answer",
 	[MAP_BELL] = "bell",
+	[MAP_HINTS] = "hints",
+	[MAP_TIMERS] = "timers",
 	[MAP_NOTES] = "notes",
 };
 
@@ -44,9 +46,11 @@ struct bpf_object *programs_open(const char *types)
 	return bpf_file_open(object_file, sizeof(object_file), types);
 }
 
-static struct bpf_program *find_form(const struct bpf_object *object, u32 number, bool full)
+static struct bpf_program *find_form(const struct bpf_channel *channel,
+				     const struct bpf_object *object, u32 number, bool full)
 {
-	autofree char *name = string_printf("%s_%s", program_names[number], full ? "full" : "plain");
+	const char *form = channel->settings.counts ? "counting" : full ? "full" : "plain";
+	autofree char *name = string_printf("%s_%s", program_names[number], form);
 
 	return bpf_object__find_program_by_name(object, name) ?:
 		       bpf_object__find_program_by_name(object, program_names[number]);
@@ -74,14 +78,15 @@ static int load(const struct bpf_channel *channel, struct bpf_object *object, u3
 		bpf_program__set_autoload(each, false);
 	for (u32 i = 0; i < EVENTS_PROGRAMS; i++)
 		if (wanted >> i & 1)
-			bpf_program__set_autoload(find_form(object, i, full >> i & 1), true);
+			bpf_program__set_autoload(find_form(channel, object, i, full >> i & 1), true);
 	return error ?: bpf_object__load(object);
 }
 
-static int install(struct loaded_program *loaded, const struct bpf_object *object, u32 number,
+static int install(struct bpf_channel *channel, const struct bpf_object *object, u32 number,
 		   bool full)
 {
-	const struct bpf_program *program = find_form(object, number, full);
+	const struct bpf_program *program = find_form(channel, object, number, full);
+	struct loaded_program *loaded = &channel->programs[number];
 
 	if (!loaded->program) {
 		loaded->program = program;
@@ -100,6 +105,7 @@ int programs_load(struct bpf_channel *channel, u32 wanted, u32 full)
 	struct bpf_object *object;
 	int error;
 
+	full |= channel->settings.counts ? ~0U : 1U << PROGRAM_KPROBE;
 	for (u32 i = 0; i < EVENTS_PROGRAMS; i++)
 		if (channel->programs[i].program && !(channel->programs[i].upgrade && full >> i & 1))
 			wanted &= ~(1U << i);
@@ -116,7 +122,7 @@ int programs_load(struct bpf_channel *channel, u32 wanted, u32 full)
 	GUARD(&channel->lock);
 	for (u32 i = 0; !error && i < EVENTS_PROGRAMS; i++)
 		if (wanted >> i & 1)
-			error = install(&channel->programs[i], object, i, full >> i & 1);
+			error = install(channel, object, i, full >> i & 1);
 	return error;
 }
 

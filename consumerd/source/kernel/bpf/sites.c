@@ -211,9 +211,12 @@ int sites_settle(struct bpf_channel *channel)
 	map_for_each(struct bound_site, site, &channel->sites)
 		error = error ?: prepare(channel, site);
 	error = error ?: image_publish(channel);
-	map_for_each(struct bound_site, site, &channel->sites)
-		if (!error && goes_through_perf(site) && site->link < 0)
-			error = attach(channel, site);
+	/* A tracepoint's programs run in this order, so it ends a pair before it starts the next. */
+	for (int starts = 0; starts < 2; starts++)
+		map_for_each(struct bound_site, site, &channel->sites)
+			if (!error && goes_through_perf(site) && site->link < 0 &&
+			    (site->recipe->tally.role == WISP_ROLE_START) == starts)
+				error = attach(channel, site);
 	for (u32 program = 0; program < PROGRAM_NEW_TASK; program++) {
 		if (!channel->running || !(wanted & BIT(program)))
 			cleanup_close(&channel->programs[program].link);

@@ -79,7 +79,8 @@ static int read_layout(struct perf_link *link)
 
 static int set_up(struct perf_link *link, struct channel *channel, const kernel_fields *contexts)
 {
-	struct buffer_spec spec = { "kernel", "kernel", budget_own_rings(channel) };
+	struct buffer_spec spec = { "kernel", "kernel", budget_own_rings(channel),
+				    .counts = channel->counting };
 	int error = link->tracefs < 0 ? link->tracefs : read_layout(link);
 
 	vector_for_each(context, contexts)
@@ -148,6 +149,7 @@ static int perf_bind(struct kernel_link *base, const struct wisp_place *place,
 
 	if (wisp_recipe_verify(recipe, recipe->size, &needs))
 		return fail(-E2BIG, "'%s' has more fields than a record can hold", place->name);
+	link->has_timers |= recipe->tally.role == WISP_ROLE_END;
 	if (is_syscall(place->kind)) {
 		session_note(link->target->session,
 			     "system calls' paths are recorded as addresses: reading them takes "

@@ -55,12 +55,13 @@ struct perf_link {
 	struct switch_format switches;
 	u32 own_pid;
 	bool kernel_stacks;
+	bool has_timers;
 
 	struct evlist evlist;
 	struct evsel leader; /* of the counters */
 	struct sample_contexts asked;
 	VECTOR(struct kernel_evsel *) evsels;
-	struct bound_recipe calls[WISP_SITE_SYSCALL_EXIT + 1][2 * WISP_SYSCALLS];
+	VECTOR(struct bound_recipe) calls[WISP_SITE_SYSCALL_EXIT + 1][2 * WISP_SYSCALLS];
 	struct wisp_recipe *tracker; /* owned; see struct wisp_track */
 
 	/* The readers change these. */
@@ -110,7 +111,7 @@ static inline u8 *sample_scratch(const struct kernel_sample *sample)
 	struct text *scratch = &sample->perf->context.group->scratch;
 
 	scratch->length = 0;
-	return (u8 *)text_reserve(scratch, WISP_OUTPUT_MAX + WISP_FETCH_SLACK);
+	return (u8 *)text_reserve(scratch, sizeof(struct wisp_cell) + WISP_OUTPUT_MAX + 2 * WISP_FETCH_SLACK);
 }
 
 /* events.c. The first opens the evlist, with the events that every link has. */
@@ -125,7 +126,7 @@ void kernel_evsel_check_returns(struct kernel_evsel *event);
 /* Fills in a kprobe's raw record from the registers in its sample. */
 void kprobe_take_registers(struct cursor *sample, struct wisp_raw_kprobe *raw);
 
-/* syscalls.c. The first takes the recipe, which may be NULL. */
+/* syscalls.c. The first takes the recipe. */
 void syscalls_bind(struct perf_link *link, u32 kind, u32 slot, struct bound_recipe binding);
 void syscalls_unbind(struct perf_link *link, int id); /* with -1, all */
 /* Opens and closes evsels until they take the calls that are bound. */

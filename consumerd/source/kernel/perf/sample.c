@@ -2,6 +2,7 @@
 /* Makes the module's raw record out of a sample, runs the recipe on it, and writes the result. */
 #include <asm/unistd.h>
 
+#include "consumerd/drain/cells.h"
 #include "consumerd/source/kernel/perf/backend.h"
 #include "consumerd/source/kernel/perf/width.h"
 
@@ -11,6 +12,23 @@ static void lose(const struct kernel_sample *sample)
 
 	buffer_lose_between(sample->link->link.buffer, context->cpu, 1, context->time,
 			    context->time);
+}
+
+static bool count(struct kernel_sample *sample, const struct wisp_recipe *recipe,
+		  struct wisp_fetch *fetch, struct wisp_cell *draft)
+{
+	const struct sample_context *context = &sample->perf->context;
+	struct wisp_timing timing = { context->time, .thread = sample->common.tid };
+	u8 *start = draft->key - wisp_numbers_size(&recipe->tally), *end;
+
+	fetch->limit = start + WISP_OUTPUT_MAX;
+	end = wisp_fetch_run(fetch, recipe->steps, start);
+	if (!end)
+		return false;
+	wisp_take_numbers(&recipe->tally, draft, timing.numbers);
+	cells_count(sample->link->link.buffer, context->cpu, recipe->id, &recipe->tally, &timing, draft,
+		    end - draft->key);
+	return true;
 }
 
 /* Returns false if the event is lost. That includes one that a doubtful name has filtered out. */
@@ -26,6 +44,8 @@ static bool record(struct kernel_sample *sample, const struct wisp_recipe *recip
 	sample->name_in_doubt = false;
 	if (wisp_recipe_filter(recipe) && !wisp_recipe_passes(recipe, &fetch, output))
 		return !sample->name_in_doubt;
+	if (recipe->tally.role)
+		return count(sample, recipe, &fetch, (void *)output);
 	fetch.limit = output + WISP_OUTPUT_MAX;
 	end = wisp_fetch_run(&fetch, recipe->steps, output);
 	if (end)
@@ -84,7 +104,11 @@ static bool take_syscall(struct kernel_sample *sample, const struct kernel_evsel
 	       is_32_bit(sample, exit, &call) * WISP_SYSCALLS;
 	if (!renumbered_take(&link->renumbered, &sample->perf->context, exit, &slot))
 		return false;
-	emit(sample, &link->calls[event->place.kind][slot], &call, sizeof(call));
+	/* An event that is both ends one pair before it starts the next. */
+	for (int starts = 0; starts < 2; starts++)
+		vector_for_each(binding, &link->calls[event->place.kind][slot])
+			if ((binding->recipe->tally.role == WISP_ROLE_START) == starts)
+				emit(sample, binding, &call, sizeof(call));
 	return true;
 }
 
@@ -117,6 +141,9 @@ bool kernel_sample_take(struct evsel *evsel, struct perf_sample *perf)
 					evsel->per_thread };
 	struct stack_copy user_stack;
 
+	/* A pair may have begun on another group's CPU. */
+	if (event->link->has_timers && !perf_reader_others_reached(&perf->context))
+		return false;
 	note_interruptions(event->link, perf);
 	if (event->link->watch.stacks) {
 		user_stack = stack_copy_take(&perf->rest);

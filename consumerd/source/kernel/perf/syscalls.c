@@ -10,27 +10,36 @@
 
 #define FILTERED_CALLS_MAX 32 /* past which the kernel's filter costs more than it saves */
 
+static void unbind_call(struct perf_link *link, u32 kind, u32 slot, int id)
+{
+	for (size_t i = link->calls[kind][slot].count; i--;) {
+		struct bound_recipe *binding = &link->calls[kind][slot].items[i];
+
+		if (id < 0 || binding->recipe->id == id) {
+			free(binding->recipe);
+			vector_remove(&link->calls[kind][slot], binding);
+		}
+	}
+	if (!link->calls[kind][slot].count)
+		free(steal(link->calls[kind][slot].items));
+}
+
 void syscalls_bind(struct perf_link *link, u32 kind, u32 slot, struct bound_recipe binding)
 {
-	free(link->calls[kind][slot].recipe);
-	link->calls[kind][slot] = binding;
+	unbind_call(link, kind, slot, binding.recipe->id);
+	*vector_add(&link->calls[kind][slot]) = binding;
 }
 
 void syscalls_unbind(struct perf_link *link, int id)
 {
-	for (u32 kind = WISP_SITE_SYSCALL_ENTRY; kind <= WISP_SITE_SYSCALL_EXIT; kind++) {
-		for (u32 slot = 0; slot < ARRAY_SIZE(link->calls[kind]); slot++) {
-			const struct wisp_recipe *recipe = link->calls[kind][slot].recipe;
-
-			if (recipe && (id < 0 || recipe->id == id))
-				syscalls_bind(link, kind, slot, (struct bound_recipe){});
-		}
-	}
+	for (u32 kind = WISP_SITE_SYSCALL_ENTRY; kind <= WISP_SITE_SYSCALL_EXIT; kind++)
+		for (u32 slot = 0; slot < ARRAY_SIZE(link->calls[kind]); slot++)
+			unbind_call(link, kind, slot, id);
 }
 
 static bool is_bound(const struct perf_link *link, u32 kind, u32 slot)
 {
-	return link->calls[kind][slot].recipe;
+	return link->calls[kind][slot].count;
 }
 
 static bool is_wanted(const struct perf_link *link, u32 kind, u32 number)
