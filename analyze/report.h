@@ -8,6 +8,7 @@
 #ifndef WISP_ANALYZE_REPORT_H
 #define WISP_ANALYZE_REPORT_H
 
+#include "analyze/model/counted.h"
 #include "analyze/model/stack.h"
 #include "analyze/stats/latencies.h"
 #include "analyze/write/answer.h"
@@ -33,6 +34,7 @@ struct report_run {
 	struct answer *answer;
 	const char *values[PARAMETERS_MAX]; /* NULL where none was given; "" for a flag */
 	bool has_own_events;	  /* start() has checked for events itself, so skip `needs` */
+	bool is_counted;	  /* the trace has the rows that the report's count() planned */
 	struct table log;	  /* the report's `log`, unless start() sets another */
 	struct hole_index *holes; /* for the report's `paired` events */
 	struct text scratch;
@@ -51,6 +53,8 @@ struct report {
 	const char *const *record;	   /* options of `wisp record`, as WORDS(); or NULL */
 	const char *const *record_running; /* more options, if nothing can be preloaded */
 	const char *const *stacks;	   /* which of those events need stacks; or NULL */
+	/* Plans what `wisp watch` can count instead, or returns false. It may be NULL. */
+	bool (*count)(const char *const *values, struct count_plan *plan);
 	const char *needs[2];		   /* the trace must declare a match for each */
 	const char *condition;		   /* which commands have those events; or NULL */
 	struct parameter parameters[PARAMETERS_MAX];
@@ -66,6 +70,7 @@ struct report {
 		enum event_need need;
 	} paired;
 	const struct handler *handlers;
+	const struct handler *row_handlers; /* for what count() planned */
 	void (*on_interval)(void *state, const struct interval *interval);
 	int (*start)(void *state);
 	/* Writes the results so far. `wisp watch` calls it repeatedly. */

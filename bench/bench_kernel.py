@@ -1,29 +1,22 @@
-"""What a kernel event costs, beside LTTng 2.13, ftrace and perf.
+"""What a kernel event costs with the module, beside LTTng 2.13 and ftrace.
 
-With the module, in a guest of one CPU under QEMU's -icount, where a nanosecond is one instruction.
+It runs in a guest of one CPU under QEMU's -icount, where a nanosecond is one instruction.
 A workload times itself untraced and under each tracer; the difference, divided by its events, is
 what an event adds. These are instructions, not time. Each tracer records the same event, with no
 context unless the row says so, into memory that holds the whole run, and the events are counted
 back afterwards. A system call's figure covers its entry and its exit. The bridge is measured on
 sched_switch, with the direct probes turned off. The kernel is Debian's oldest 6.1, on which its
 lttng-modules builds.
-
-Without the module, on this machine and as root only: the time of a loop of system calls under
-`wisp record --syscall` and under `perf record` of the raw entry and exit, both writing to disk, as
-the median of interleaved runs; and the bytes on disk for each event that was kept.
 """
-import json
 import os
 import re
 import shutil
-import statistics
 import sys
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Iterator
 
-from measure import BUILD, ROOT, Row, count_back, run
+from measure import BUILD, ROOT, Row, run
 
 sys.path.append(str(ROOT / "tests"))
 from guest.kernels import Kernel  # noqa: E402
@@ -138,7 +131,7 @@ class Counter:
                        "lttng-sessiond --daemonize")
 
 
-def guest_rows() -> Iterator[Row]:
+def rows() -> Iterator[Row]:
     counter = Counter()
     try:
         untraced = {case.what: counter.cost(case) for case in CASES}
@@ -157,40 +150,3 @@ def guest_rows() -> Iterator[Row]:
                 target = "less" if case.share == 1 else f"at most 1/{1 / case.share:.0f}"
                 yield Row(f"guest: {case.what}", "instructions", ours, name, theirs, target,
                           ours <= theirs * case.share)
-
-
-def size_of(folder: Path) -> int:
-    return sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
-
-
-def host_rows(folder: Path) -> Iterator[Row]:
-    rounds, trace, data = 200000, folder / "trace", folder / "perf.data"
-    load = [LOAD, "write", rounds]
-    environment = {**os.environ, "WISP_HOME": str(folder), "WISP_KERNEL": "perf"}
-    mounted = ["unshare", "-m", "sh", "-c", f'mount -t tracefs none {TRACEFS}; exec "$@"', "sh"]
-    wisp, perf = [], []
-    for _ in range(7):
-        shutil.rmtree(trace, ignore_errors=True)
-        alone = float(run(*load))
-        wisp.append(float(run(BUILD / "bin/wisp", "record", "-o", trace, "--syscall", "--", *load,
-                              env=environment)) / alone)
-        perf.append(float(run(*mounted, "perf", "record", "-q", "-B", "-N", "-m", "8M", "-o", data,
-                              "-e", "raw_syscalls:sys_enter,raw_syscalls:sys_exit", *load)) / alone)
-    run(BUILD / "bin/wisp", "daemon", "stop", env=environment)
-    lost = json.loads(run(BUILD / "bin/wisp", "report", "summary", "--json", trace))["lost"]
-    counts = run("perf", "report", "--stats", "-i", data)
-    samples = int(re.findall(r"SAMPLE events:\s*(\d+)", counts)[0])
-    ours, theirs = statistics.median(wisp), statistics.median(perf)
-    yield Row(f"no module: slowdown of a loop of system calls ({lost} events lost, perf "
-              f"{max(2 * rounds - samples, 0)})", "times", ours, "perf record", theirs, "no worse",
-              ours <= theirs and not lost)
-    ours, theirs = size_of(trace) / count_back(trace), data.stat().st_size / samples
-    yield Row("no module: bytes for each event", "B", ours, "perf record", theirs, "at most 1/2",
-              ours <= theirs / 2)
-
-
-def rows() -> Iterator[Row]:
-    yield from guest_rows()
-    if os.geteuid() == 0:
-        with tempfile.TemporaryDirectory(dir=BUILD) as folder:
-            yield from host_rows(Path(folder))

@@ -134,13 +134,13 @@ static inline bool wisp_tally_valid(const struct wisp_tally *tally)
 static __always_inline void wisp_take_numbers(const struct wisp_tally *tally,
 					      const struct wisp_cell *draft, u64 *numbers)
 {
-	u64 back = 0;
+	u64 at = (sizeof(*draft) - wisp_numbers_size(tally)) & 127; /* the masks are for BPF */
 
-	for (int i = WISP_NUMBERS; i--;) {
-		back += tally->sizes[i] & 15;
-		numbers[i] = tally->sizes[i] ? wisp_extend(wisp_word_at(draft->key - back),
+	for (u32 i = 0; i < WISP_NUMBERS; i++) {
+		numbers[i] = tally->sizes[i] ? wisp_extend(wisp_word_at((const u8 *)draft + at),
 							   tally->sizes[i], tally->signs >> i & 1) :
 					       0;
+		at += tally->sizes[i] & 15;
 	}
 }
 

@@ -177,14 +177,14 @@ static void check_module(struct doctor_result *found)
 		set_result(found, WORKS, NULL, "loaded");
 	else if (access("/proc/modules", F_OK))
 		set_result(found, LIMITED, NULL,
-			   "this kernel loads no modules, so its events come through perf");
+			   "this kernel loads no modules, so its events come through BPF or perf");
 	else if (!access(built, R_OK) || module_is_installed(system.release))
 		set_result(found, WORKS, NULL, "built; the first kernel session loads it");
 	else
 		set_result(found, LIMITED,
 			   "install linux-headers-$(uname -r); then the package wisp-dkms, or run "
 			   "'make kmod'",
-			   "not built for this kernel, so its events come through perf");
+			   "not built for this kernel, so its events come through BPF or perf");
 }
 
 static int try_perf(u32 type, u64 config, pid_t pid, int cpu)

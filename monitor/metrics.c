@@ -3,10 +3,16 @@
 
 #define TOP_PROCESSES 10
 
+void metrics_add_typed_family(struct text *out, const char *name, const char *type,
+			      const char *meaning)
+{
+	text_printf(out, "# HELP %s %s.\n# TYPE %s %s\n", name, meaning, name, type);
+}
+
 void metrics_add_family(struct text *out, const char *name, const char *meaning)
 {
-	text_printf(out, "# HELP %s %s.\n# TYPE %s %s\n", name, meaning, name,
-		    string_is(strrchr(name, '_'), "_total") ? "counter" : "gauge");
+	metrics_add_typed_family(out, name,
+				 string_is(strrchr(name, '_'), "_total") ? "counter" : "gauge", meaning);
 }
 
 /* A value must be UTF-8, so other bytes are spelled out as on a terminal. */

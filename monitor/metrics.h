@@ -10,6 +10,8 @@
 void metrics_add_counters(struct text *out, const struct counter_sample *reading,
 			  const struct counter_sample *figures);
 
+void metrics_add_typed_family(struct text *out, const char *name, const char *type,
+			      const char *meaning);
 /* A name that ends in _total is a counter, any other a gauge. */
 void metrics_add_family(struct text *out, const char *name, const char *meaning);
 /* @labels holds names and values in turn, and ends with NULL. */

@@ -60,9 +60,10 @@ def frozen_daemon(wisp):
     pid = daemon_pid(wisp)
     freeze(pid)
     try:
-        yield
+        yield pid
     finally:
-        os.kill(pid, signal.SIGCONT)
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGCONT)
 
 
 def daemon_pid(wisp):

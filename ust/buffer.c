@@ -156,8 +156,7 @@ static void describe(struct mapped_buffer *buffer, u32 slot, const struct wisp_s
 	buffer->direct = buffer->contexts_sliced && channel->cycles &&
 			 !(contexts & ~thread_lasting_contexts());
 	/* Without hints, each hit takes a cell of its own. */
-	if (channel->counts && !buffer->hints && !buffer->partly_mapped &&
-	    buffer->kind == WISP_RINGS_RSEQ && space_take(hints_size))
+	if (channel->counts && !buffer->hints && !buffer->partly_mapped && space_take(hints_size))
 		buffer->hints = (struct wisp_hints *)max(map_unlocked(hints_size), 0);
 }
 

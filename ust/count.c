@@ -184,10 +184,9 @@ bool count_fast(const struct event_route *route, const u8 *arguments, u32 genera
 }
 
 static int write_cell(struct mapped_buffer *buffer, const struct event_route *route,
-		      struct staged_record *record, u32 generation, u32 hint)
+		      struct staged_record *record, u32 generation)
 {
 	struct wisp_cell *draft = (void *)record->stage;
-	int error;
 
 	record->description = arena_at(((const struct argument_layout *)arena_at(route->layout))->description);
 	record->number = route->number;
@@ -195,11 +194,7 @@ static int write_cell(struct mapped_buffer *buffer, const struct event_route *ro
 	record->pieces[PIECE_CONTEXTS] = (struct record_piece){ draft };
 	record->pieces[PIECE_FIELDS] = (struct record_piece){ &draft->unused, record->size };
 	record->end = record->pieces + PIECE_FIELDS + 1;
-	record->cpu = ~0U;
-	error = write_slow(buffer, record, generation);
-	if (!error && buffer->hints && record->cpu < buffer->geometry.cpus)
-		wisp_hint_set(&buffer->hints[record->cpu], hint, record->position);
-	return error;
+	return write_slow(buffer, record, generation);
 }
 
 /* The pin keeps the table that of this channel. Gives an enum wisp_timed, or an error. */
@@ -254,8 +249,9 @@ int count_slow(const struct event_route *route, const struct route_target *targe
 			 timing.numbers[WISP_VALUE], &hint))
 		return 0;
 	wisp_draft_fill(draft, timing.numbers[WISP_VALUE]);
-	record->wakes = tally->flags & WISP_TALLY_AT_ONCE;
-	result = write_cell(buffer, route, record, generation, hint);
+	record->tally = tally;
+	record->hint = hint;
+	result = write_cell(buffer, route, record, generation);
 	if (!result || tally->role == WISP_ROLE_COUNT)
 		return result;
 	process_lose(target->slot, result); /* its start is gone, so it cannot be tried again */

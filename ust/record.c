@@ -84,7 +84,8 @@ void record_gather(struct staged_record *record, const struct event_route *route
 	record->description = arena_at(layout->description);
 	record->number = route->number;
 	record->size = 0;
-	record->contexts_checked = record->wakes = false;
+	record->contexts_checked = false;
+	record->tally = NULL;
 	record->end = record->pieces + PIECE_FIELDS;
 	if (layout->flat) {
 		add_piece(record, arguments, route->size, 0);

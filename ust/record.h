@@ -25,9 +25,9 @@ struct staged_record {
 	u32 number;
 	u32 size;	       /* of the fields */
 	bool contexts_checked; /* they were read for this very record */
-	bool wakes;	       /* the daemon is to hear of it at once */
-	u32 cpu;	       /* these two say where a sequence has put it */
-	u64 position;
+	/* For a cell (count.h), which is then in `stage`; or NULL. */
+	const struct wisp_tally *tally;
+	u32 hint;
 	struct record_piece *end;
 	/* The first two are filled in for each ring. */
 	struct record_piece pieces[PIECE_FIELDS + 2 * WISP_FIELDS_MAX + 1];

@@ -60,8 +60,6 @@ static int commit_in_sequence(struct write_attempt *attempt)
 	if (error)
 		return error;
 	commit.count = plan->count;
-	attempt->record->cpu = commit.cpu;
-	attempt->record->position = plan->start;
 	seal = wisp_plan_seal(plan, handle->ring);
 	if (wisp_plan_turns(plan))
 		seal_at = wisp_seal_of(handle->ring, shape, plan->last.head);
@@ -85,6 +83,36 @@ static u8 *copy_piece(u8 *to, const struct record_piece *piece)
 	return end;
 }
 
+/* A CPU's spare rings share its hints. */
+static struct wisp_hints *hints_of(const struct write_attempt *attempt)
+{
+	const struct mapped_buffer *buffer = attempt->buffer;
+
+	if (!attempt->record->tally || !buffer->hints)
+		return NULL;
+	return &buffer->hints[(attempt->handle - buffer->handles) % buffer->geometry.cpus];
+}
+
+/* Returns whether the claimed ring already had a cell with the record's key. */
+static bool add_to_cell(struct write_attempt *attempt)
+{
+	const struct wisp_ring *ring = attempt->handle->ring;
+	struct staged_record *record = attempt->record;
+	const struct wisp_cell *draft = (const void *)record->stage;
+	struct wisp_cells cells = { hints_of(attempt), .subbuf_size = attempt->buffer->subbuf_size };
+	struct wisp_cell *cell;
+
+	if (!cells.hints || !wisp_cell_is_sought(record->tally, draft->key_size))
+		return false;
+	cells.head = READ_ONCE(ring->mark[READ_ONCE(ring->count) & 1].head);
+	cells.open = attempt->handle->data +
+		     (cells.head & attempt->buffer->data_mask & -cells.subbuf_size);
+	cell = wisp_cell_find(&cells, attempt->id, draft, &record->hint);
+	if (cell)
+		wisp_cell_add(cell, record->tally->flags, draft->figures[1].sum);
+	return cell;
+}
+
 /* A thread that dies or stops while it has a claim blocks only that ring. Others use the next. */
 static int commit_under_claim(struct write_attempt *attempt)
 {
@@ -95,7 +123,7 @@ static int commit_under_claim(struct write_attempt *attempt)
 	if (READ_ONCE(handle->ring->owner) ||
 	    !compare_and_swap(&handle->ring->owner, &nobody, thread_owner(attempt->generation)))
 		return -EBUSY;
-	error = make_plan(attempt);
+	error = add_to_cell(attempt) ? -EALREADY : make_plan(attempt);
 	if (!error) {
 		u8 *at = wisp_ring_begin(&attempt->plan, handle->ring, &attempt->buffer->geometry,
 					 handle->data, attempt->id);
@@ -113,6 +141,7 @@ static int commit_under_claim(struct write_attempt *attempt)
 static int try_ring(struct write_attempt *attempt, committer *commit, bool may_wait)
 {
 	struct mapped_buffer *buffer = attempt->buffer;
+	const struct wisp_tally *tally = attempt->record->tally;
 	struct ring_handle *handle = attempt->handle;
 	int error = buffer_pin(buffer, handle, attempt->slot, attempt->generation) ?:
 			    buffer_open_ring(buffer, handle);
@@ -122,7 +151,10 @@ static int try_ring(struct write_attempt *attempt, committer *commit, bool may_w
 					     attempt->record->description);
 		error = attempt->id < 0 ? attempt->id : commit(attempt);
 	}
-	if (!error && (attempt->record->wakes || wisp_plan_wakes(&attempt->plan, &buffer->geometry)))
+	if (!error && hints_of(attempt))
+		wisp_hint_set(hints_of(attempt), attempt->record->hint, attempt->plan.start);
+	if (!error && ((tally && tally->flags & WISP_TALLY_AT_ONCE) ||
+		       wisp_plan_wakes(&attempt->plan, &buffer->geometry)))
 		buffer_ring_doorbell(buffer, handle, WISP_BELL_BATCH);
 	if (error == -ENOBUFS && !may_wait) {
 		wisp_ring_note_loss(handle->ring, &buffer->geometry);
@@ -130,7 +162,7 @@ static int try_ring(struct write_attempt *attempt, committer *commit, bool may_w
 		error = 0;
 	}
 	buffer_unpin(handle);
-	return error;
+	return error == -EALREADY ? 0 : error;
 }
 
 static int write_with_rseq(struct write_attempt *attempt, bool may_wait)

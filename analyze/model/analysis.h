@@ -52,6 +52,7 @@ struct scope {
 	u64 end;	   /* 0 for none */
 	u32 pid;	   /* 0 for all */
 	bool hides_tracer; /* wisp's own threads are left out */
+	bool is_counted;   /* the events were counted at the source, for this report */
 	struct event_filter *filter;
 	const char *expression; /* the filter as the user typed it; or NULL */
 };

@@ -35,13 +35,13 @@ void identity_find(struct analysis *analysis, struct identity *identity,
 		.inner_pid = find_inner(class, "vpid"),
 		.namespace = find_inner(class, "pid_ns"),
 		.name = name && name->form == FORM_TEXT ? name : NULL,
-		.ownerless = names_match("counters:* symbols:function *statedump_kernel_symbol",
+		.ownerless = names_match("counters:* count:* symbols:function *statedump_kernel_symbol",
 					 class->name),
 		.from_program = names_match(CALL_ENTRIES, class->name) ||
 				(string_is(domain, "ust") &&
 				 !names_match("symbols:* profile:*", class->name)),
 	};
-	identity->is_about_thread = names_match("symbols:* *statedump*", class->name) &&
+	identity->is_about_thread = names_match("symbols:* count:* *statedump*", class->name) &&
 				    schema_setting(class->schema, "producer_name");
 	if (names_match("kernel probes profile symbols", basename(class->schema->folder)))
 		identity->implied_namespace = identity->host->daemon_namespace;

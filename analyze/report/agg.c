@@ -47,14 +47,30 @@ struct agg_group {
 struct agg {
 	struct report_run run;
 	struct handler handler; /* its fields are the keys, then the --of field */
+	const char *rows;	/* the patterns for the rows of counts of those events */
+	const char *classes;	/* and for both, if the trace has such rows */
+	struct map row_fields;	/* by class */
+	struct map shapes;	/* by event: the first class of rows that had all it takes */
 	u32 key_count;
 	enum key_source sources[KEYS_MAX];
 	struct cell columns[KEYS_MAX + FIGURES + 1];
 	bool typed[KEYS_MAX];
 	bool has_reals;
+	bool has_only_rows;
 	enum figure_kind order;
 	struct map groups;
 };
+
+/* Values that are all of one bucket, if there is a histogram. */
+struct values {
+	long double count, sum, min, max;
+	bool are_real;
+};
+
+static bool is_row(const struct event_class *class)
+{
+	return string_after(class->name, COUNTED_PREFIX);
+}
 
 static enum cell_kind kind_of(const struct field *field)
 {
@@ -79,7 +95,7 @@ static void choose_kind(struct agg *agg, u32 key, const char *name)
 		const struct field *field = class_lookup(*class, name);
 		enum cell_kind own = kind_of(field);
 
-		if (!field || !names_match(agg->handler.events, (*class)->name))
+		if (!field || !names_match(agg->classes, (*class)->name))
 			continue;
 		if (!agg->typed[key] || own == *kind)
 			*kind = own;
@@ -110,7 +126,7 @@ static union cell_value key_cell(struct agg *agg, const struct hit *hit, u32 key
 
 	switch (hit->fields[key] ? SOURCE_FIELD : agg->sources[key]) {
 	case SOURCE_EVENT:
-		return (union cell_value){ .text = hit_short_name(hit, "") };
+		return (union cell_value){ .text = hit_short_name(hit, is_row(hit->event->class) ? COUNTED_PREFIX : "") };
 	case SOURCE_CPU:
 		return (union cell_value){ hit->event->cpu };
 	case SOURCE_PID:
@@ -143,32 +159,173 @@ static long double value_of(const struct hit *hit, const struct field *field)
 	return field && field->is_signed ? (long double)(s64)bits : bits;
 }
 
-static void on_event(void *state, const struct hit *hit)
+static u64 whole(long double value)
 {
-	struct agg *agg = state;
-	long double value = value_of(hit, hit->fields[agg->key_count]), *figures;
+	return fminl(value, UINT64_MAX);
+}
+
+static void add_values(struct agg *agg, const struct hit *hit, struct values values)
+{
 	union cell_value cells[KEYS_MAX] = {};
 	struct agg_group *group;
+	long double *figures;
 
-	if (!has_fields(agg, hit) || isnan(value))
-		return;
 	for (u32 key = 0; key < agg->key_count; key++)
 		cells[key] = key_cell(agg, hit, key);
 	group = pool_map_enter(hit->pool, &agg->groups, cells, agg->key_count * sizeof(*cells),
 			       sizeof(*group));
 	figures = group->figures;
-	figures[MIN] = figures[COUNT] ? min(figures[MIN], value) : value;
-	figures[MAX] = figures[COUNT] ? max(figures[MAX], value) : value;
-	figures[SUM] += value;
-	figures[COUNT]++;
-	agg->has_reals |= field_is_real(hit->fields[agg->key_count]);
+	figures[MIN] = figures[COUNT] ? min(figures[MIN], values.min) : values.min;
+	figures[MAX] = figures[COUNT] ? max(figures[MAX], values.max) : values.max;
+	figures[SUM] += values.sum;
+	figures[COUNT] += values.count;
+	agg->has_reals |= values.are_real;
 	if (!agg->run.values[HISTOGRAM])
 		return;
-	if (value < 0)
+	if (values.min < 0)
 		histogram_add_negative(hit->pool, &group->histogram,
-				       fminl(-floorl(value), UINT64_MAX));
+				       (struct many){ values.count, whole(-floorl(values.sum)),
+						      whole(-floorl(values.max)),
+						      whole(-floorl(values.min)) });
 	else
-		histogram_add(hit->pool, &group->histogram, fminl(value, UINT64_MAX));
+		histogram_add_many(hit->pool, &group->histogram,
+				   (struct many){ values.count, whole(values.sum), whole(values.min),
+						  whole(values.max) });
+}
+
+static void on_event(void *state, const struct hit *hit)
+{
+	struct agg *agg = state;
+	const struct field *field = hit->fields[agg->key_count];
+	long double value = value_of(hit, field);
+
+	if (has_fields(agg, hit) && !isnan(value))
+		add_values(agg, hit, (struct values){ 1, value, value, value, field_is_real(field) });
+}
+
+static const char *row_key(const char *key)
+{
+	return string_after(key, "$ctx.") ?: key;
+}
+
+/* What a class of rows has besides the keys. */
+struct row_fields {
+	bool is_taken;
+	const struct field *hits, *sum, *min, *max;
+};
+
+static const struct field *figure_of(struct agg *agg, const struct event_class *class,
+				     const char *figure)
+{
+	autofree char *name = string_printf("%s_%s", agg->run.values[OF] ?: "", figure);
+
+	return class_field(class, name);
+}
+
+static bool has_keys(struct agg *agg, const struct event_class *class)
+{
+	for (u32 key = 0; key < agg->key_count; key++)
+		if (agg->sources[key] != SOURCE_EVENT && agg->sources[key] != SOURCE_CPU &&
+		    !class_field(class, row_key(agg->columns[key].heading)))
+			return false;
+	return (!agg->run.values[OF] || figure_of(agg, class, "sum")) &&
+	       (!agg->run.values[HISTOGRAM] || figure_of(agg, class, "bucket"));
+}
+
+static bool have_same_fields(const struct event_class *a, const struct event_class *b)
+{
+	vector_for_each(field, &a->fields)
+		if (!class_lookup(b, field->name))
+			return false;
+	return a->fields.count == b->fields.count;
+}
+
+/* No hit may count twice, though it was recorded too, or counted by other keys as well. */
+static bool takes_rows(struct agg *agg, const struct event_class *class)
+{
+	const char *event = class->name + strlen(COUNTED_PREFIX);
+	const struct event_class **first;
+
+	if (!has_keys(agg, class) || (names_match(agg->handler.events, event) &&
+				      trace_find_class(agg->run.analysis->trace, event)))
+		return false;
+	first = pool_map_enter(agg->run.pool, &agg->shapes, event, strlen(event), sizeof(*first));
+	*first = *first ?: class;
+	return have_same_fields(*first, class);
+}
+
+static void on_row(void *state, const struct hit *hit)
+{
+	struct agg *agg = state;
+	const struct event_class *class = hit->event->class;
+	struct row_fields *row = pool_map_get(hit->pool, &agg->row_fields, class, struct row_fields);
+
+	if (!row->hits)
+		*row = (struct row_fields){ takes_rows(agg, class), class_field(class, COUNTED_HITS),
+					    figure_of(agg, class, "sum"), figure_of(agg, class, "min"),
+					    figure_of(agg, class, "max") };
+	if (row->is_taken && !isnan(value_of(hit, row->sum)) &&
+	    scope_has(agg->run.scope, counted_thread(hit, agg->key_count), hit->time) &&
+	    event_passes(agg->run.scope->filter, hit->event))
+		add_values(agg, hit,
+			   (struct values){ value_of(hit, row->hits), value_of(hit, row->sum),
+					    value_of(hit, row->min), value_of(hit, row->max),
+					    field_is_real(row->sum) });
+}
+
+static void listen_to_rows(struct agg *agg)
+{
+	struct handler handler = { agg->rows, on_row, .always = true };
+
+	for (u32 key = 0; key < agg->key_count; key++)
+		handler.fields[key] = row_key(agg->columns[key].heading);
+	handler.fields[agg->key_count] = "pid";
+	analysis_listen(agg->run.analysis, agg, handler);
+}
+
+static void choose_events(struct agg *agg, const char *events)
+{
+	struct analysis *analysis = agg->run.analysis;
+	autostrings string_list patterns = {};
+	autotext struct text rows = {};
+
+	strings_split(&patterns, events, " ");
+	vector_for_each(pattern, &patterns) {
+		const char *name = *pattern + (**pattern == '!');
+
+		text_printf(&rows, "%s%s" COUNTED_PREFIX "%s", rows.length ? " " : "",
+			    name == *pattern ? "" : "!", string_after(name, COUNTED_PREFIX) ?: name);
+	}
+	agg->rows = analysis_name(analysis, span_of(text_string(&rows)));
+	agg->classes = trace_find_class(analysis->trace, agg->rows) ?
+			       analysis_printf(analysis, "%s %s", agg->rows, events) :
+			       analysis_name(analysis, span_of(events));
+	agg->handler = (struct handler){ analysis_printf(analysis, "!count:* %s", events), on_event };
+}
+
+/* Where the trace has only counts of the events, some must have been kept as the report asks. */
+static int check_rows(struct agg *agg)
+{
+	vector_for_each(class, &agg->run.analysis->trace->classes)
+		if (names_match(agg->rows, (*class)->name) && has_keys(agg, *class))
+			return 0;
+	return fail(-ENODATA,
+		    "'%s' has these events counted, but not with all of these options; give the same "
+		    "--by, --of and --histogram to --count",
+		    agg->run.analysis->trace->name);
+}
+
+/* The pid lets the report leave wisp itself out. */
+static bool count(const char *const *values, struct count_plan *plan)
+{
+	struct count_spec *each = plan->each = model_new(&count_model);
+
+	each->of = string_copy(values[OF]);
+	each->histogram = values[HISTOGRAM];
+	strings_split(&each->by, values[BY], ",");
+	if (!strings_have(&each->by, "pid") && !strings_have(&each->by, "$ctx.pid"))
+		strings_add(&each->by, "$ctx.pid");
+	return !strings_have(&each->by, "stack") && !count_model.check(each);
 }
 
 static int index_of(const char *const *names, size_t count, const char *name)
@@ -184,7 +341,7 @@ static int add_key(struct agg *agg, const char *name)
 						CELL_INTEGER, CELL_TEXT, CELL_LINES };
 	enum key_source source = max(index_of(source_names, ARRAY_SIZE(source_names), name), 0);
 	struct analysis *analysis = agg->run.analysis;
-	const char *events = agg->handler.events;
+	const char *events = agg->classes;
 	u32 key = agg->key_count++;
 
 	if (key == KEYS_MAX)
@@ -204,7 +361,7 @@ static int add_key(struct agg *agg, const char *name)
 			    events);
 	if (!source)
 		choose_kind(agg, key, name);
-	return source ? 0 : trace_check_field(analysis->trace, events, name);
+	return source || agg->has_only_rows ? 0 : trace_check_field(analysis->trace, events, name);
 }
 
 static int start(void *state)
@@ -217,8 +374,14 @@ static int start(void *state)
 	autofree char *keys = string_copy(values[BY] ?: default_keys);
 	int order = index_of(figure_names, FIGURES, values[SORT] ?: default_order);
 	autofree char *events = names_of_lists(WORDS(values[EVENT]));
-	int error = values[EVENT] ? trace_check_event(trace, events) : 0;
+	int error;
 
+	choose_events(agg, events);
+	agg->has_only_rows =
+		trace_find_class(trace, agg->rows) &&
+		!trace_find_class(trace, analysis_printf(agg->run.analysis, "!*statedump* !symbols:* %s",
+							 agg->handler.events));
+	error = values[EVENT] ? trace_check_event(trace, agg->classes) : 0;
 	if (order < 0)
 		return fail(-EINVAL, "'%s' is not an order; give count, sum, min, mean or max",
 			    values[SORT]);
@@ -226,15 +389,18 @@ static int start(void *state)
 		return fail(-EINVAL,
 			    "--histogram and --sort need a number; name its field with --of");
 	agg->order = order;
-	agg->handler =
-		(struct handler){ analysis_name(agg->run.analysis, span_of(events)), on_event };
 	for (char *rest = keys; rest && !error;)
 		error = add_key(agg, strsep(&rest, ","));
 	if (error)
 		return error;
 	agg->handler.fields[agg->key_count] = values[OF];
 	analysis_listen(agg->run.analysis, agg, agg->handler);
-	return values[OF] ? trace_check_field(trace, agg->handler.events, values[OF]) : 0;
+	listen_to_rows(agg);
+	if (trace_find_class(trace, agg->rows) && !check_rows(agg))
+		return 0;
+	if (agg->has_only_rows)
+		return -ENODATA;
+	return values[OF] ? trace_check_field(trace, agg->classes, values[OF]) : 0;
 }
 
 /* Maps a double to a u64 that sorts in the same order. */
@@ -352,6 +518,7 @@ TABLE_ROW(report, agg) = {
 	.name = "agg",
 	.summary = "Count, sum, min, max or histogram of any field, by any fields or by stack.",
 	.record = WORDS("-u", "*"),
+	.count = count,
 	.parameters = {
 		[EVENT] = { "event", "PATTERN,...", "only these events; !PATTERN leaves some out" },
 		[BY] = { "by", "KEY,...", "group by fields, event, cpu, pid, tid, procname or stack" },

@@ -40,6 +40,7 @@ struct latency {
 	u64 unfinished; /* of those that began in the span */
 	u64 doubtful;
 	u64 unmatched;
+	u64 counted_starts, counted_ends;
 	struct histogram times;
 	struct heat_map heat;
 	struct worst_case worst[WORST_CASES];
@@ -135,12 +136,77 @@ static void on_to(void *state, const struct hit *hit)
 	}
 }
 
+static const char *pairing_of(const char *const *values)
+{
+	return string_is(values[BY], "thread") ? NULL : values[BY];
+}
+
+/* The rows of starts have no tid, which tells them from those of ends if one event is both. */
+static bool count(const char *const *values, struct count_plan *plan)
+{
+	const struct rule_kind *kind = RULE_KIND(TRACEPOINT);
+	const char *from = values[FROM], *to = values[TO], *by = pairing_of(values);
+	const char *equals = by ? strchr(by, '=') : NULL;
+	autofree char *from_field = equals ? string_printf("%.*s", (int)(equals - by), by) : string_copy(by);
+
+	if (!from || !to || strpbrk(from, " {!") || strpbrk(to, " {!") ||
+	    !strchr(from, ':') != !strchr(to, ':'))
+		return false;
+	count_plan_add(plan, kind, from, NULL, COUNTS_HITS, "$ctx.pid", NULL);
+	count_plan_add(plan, kind, to, NULL, COUNTS_HITS, "$ctx.pid,$ctx.tid", NULL);
+	count_plan_add(plan, kind, from, NULL, COUNTS_TIME("pair", COUNT_START, .nests = true), NULL,
+		       from_field);
+	count_plan_add(plan, kind, to, NULL, COUNTS_TIME("pair", COUNT_END, .nests = true),
+		       "$ctx.pid,$ctx.tid,$ctx.procname", equals ? equals + 1 : by);
+	plan->is_risky = by;
+	return true;
+}
+
+enum {
+	PROCESS = TIMED_FIELD_COUNT,
+	THREAD,
+	THREAD_NAME,
+};
+
+static void add_counted_pairs(struct latency *latency, const struct hit *hit, struct thread *leader)
+{
+	struct thread *thread = counted_thread(hit, THREAD);
+	struct many times = counted_times(hit);
+	struct worst_case *bad;
+
+	thread_join(thread, process_get(hit->analysis, hit->host, 0, leader->tid));
+	thread_rename(hit->analysis, thread, hit_text(hit, THREAD_NAME));
+	histogram_add_many(hit->pool, &latency->times, times);
+	worst_for_each(known, latency->worst)
+		if (known->from.thread == thread && known->duration == times.max)
+			return;
+	if (!(bad = worst_add(latency->worst, times.max)))
+		return;
+	*bad = (struct worst_case){ times.max, { NO_NUMBER, thread }, "" };
+	for (enum thread_state state = 0; state < STATE_COUNT; state++)
+		bad->from.states[state] = NO_NUMBER;
+}
+
+static void on_row(void *state, const struct hit *hit)
+{
+	struct thread *leader = counted_thread(hit, PROCESS);
+	struct latency *latency = state;
+
+	if (!scope_has_thread(latency->run.scope, leader))
+		return;
+	if (hit->fields[THREAD_NAME])
+		add_counted_pairs(latency, hit, leader);
+	else
+		*(hit->fields[THREAD] ? &latency->counted_ends : &latency->counted_starts) +=
+			hit_integer(hit, 0);
+}
+
 static int start(void *state)
 {
 	struct latency *latency = state;
 	struct analysis *analysis = latency->run.analysis;
 	const char *const *values = latency->run.values;
-	const char *by = string_is(values[BY], "thread") ? NULL : values[BY];
+	const char *by = pairing_of(values);
 	const char *equals = by ? strchr(by, '=') : NULL, *to_field = equals ? equals + 1 : by;
 	const char *from_field =
 		equals ? analysis_name(analysis, (struct span){ by, equals - by }) : by;
@@ -178,6 +244,10 @@ static void conclude(void *state, struct answer *answer)
 	u64 doubtful = count_doubtful_starts(latency);
 	autotext struct text trace = {};
 
+	if (latency->run.is_counted) {
+		latency->unfinished = elapsed(latency->times.count, latency->counted_starts);
+		latency->unmatched = elapsed(latency->times.count, latency->counted_ends);
+	}
 	latency->run.left_out = latency->doubtful + doubtful;
 	answer_count(answer, "unfinished", latency->unfinished - doubtful);
 	answer_count(answer, "unmatched", latency->unmatched);
@@ -200,7 +270,9 @@ static void conclude(void *state, struct answer *answer)
 			   CELL("meanwhile", "MEANWHILE", CELL_LINES, .text = episodes.bytes));
 	}
 	scope_write(latency->run.analysis, false, &trace);
-	if (worst->duration)
+	if (worst->duration && latency->run.is_counted)
+		answer_finding(answer, "To see what happened in the worst cases, add --events.");
+	else if (worst->duration)
 		answer_finding(answer, "To see the worst case: wisp view%s --begin %llu --end %llu",
 			       trace.bytes, worst->from.time, worst->from.time + worst->duration);
 }
@@ -209,6 +281,7 @@ TABLE_ROW(report, latency) = {
 	.name = "latency",
 	.summary = "The time between any two events, and what happened in the worst cases.",
 	.record = WORDS("-u", "*", SCHEDULE_RECORD, INTERRUPT_RECORD, "--syscall"),
+	.count = count,
 	.parameters = {
 		[FROM] = { "from", "EVENT", "the event that starts the clock" },
 		[TO] = { "to", "EVENT", "the event that stops it" },
@@ -218,6 +291,7 @@ TABLE_ROW(report, latency) = {
 	.filters = true,
 	.only_asked = true,
 	.size = sizeof(struct latency),
+	.row_handlers = HANDLERS(HANDLE_ALL("count:*", on_row, TIMED_FIELDS, "pid", "tid", "procname")),
 	.start = start,
 	.conclude = conclude,
 };

@@ -75,6 +75,65 @@ static void on_interval(void *state, const struct interval *interval)
 		rank(runq, interval);
 }
 
+#define PREEMPTED "prev_tid != 0 && prev_state == 0"
+
+static bool count(const char *const *values, struct count_plan *plan)
+{
+	const struct rule_kind *kind = RULE_KIND(TRACEPOINT);
+	struct count_spec starts = COUNTS_TIME("wait", COUNT_START);
+
+	count_plan_add(plan, kind, "sched_waking", NULL, starts, NULL, "tid");
+	count_plan_add(plan, kind, "sched_wakeup_new", NULL, starts, NULL, "tid");
+	count_plan_add(plan, kind, "sched_switch", PREEMPTED, starts, NULL, "prev_tid");
+	count_plan_add(plan, kind, "sched_switch", PREEMPTED, COUNTS_HITS, "prev_tid", NULL);
+	count_plan_add(plan, kind, "sched_switch", NULL, COUNTS_TIME("wait", COUNT_END),
+		       "next_tid,next_comm,prev_comm", "next_tid");
+	return true;
+}
+
+enum {
+	WAITER = TIMED_FIELD_COUNT,
+	WAITER_NAME,
+	BEHIND,
+};
+
+/* The rows of one period are in no order, so the name that a thread began with must not win. */
+static void note_name(const struct hit *hit, struct thread *thread)
+{
+	const struct thread *leader = thread->process->leader;
+
+	if (leader == thread ? !thread->process->execs : hit_name(hit, WAITER_NAME) != leader->name)
+		thread_rename(hit->analysis, thread, hit_text(hit, WAITER_NAME));
+}
+
+static void on_row(void *state, const struct hit *hit)
+{
+	struct thread *thread = counted_thread(hit, WAITER);
+	struct many times = counted_times(hit);
+	struct runq *runq = state;
+	struct waiter *waiter;
+	struct runq_wait *wait;
+
+	if (!tid_is_real(thread->tid) || !thread_is_traced(thread) ||
+	    !scope_has_thread(runq->run.scope, thread))
+		return;
+	waiter = pool_map_get(hit->pool, &runq->by_thread, thread, struct waiter);
+	waiter->thread = thread;
+	if (!hit->fields[BEHIND]) {
+		waiter->preemptions += times.count;
+		return;
+	}
+	note_name(hit, thread);
+	histogram_add_many(hit->pool, &waiter->times, times);
+	histogram_add_many(hit->pool, &runq->times, times);
+	worst_for_each(known, runq->worst)
+		if (known->thread == thread && known->duration == times.max)
+			return;
+	if ((wait = worst_add(runq->worst, times.max)))
+		*wait = (struct runq_wait){ times.max, NO_NUMBER, thread, hit_name(hit, BEHIND),
+					    hit->event->cpu };
+}
+
 static void conclude(void *state, struct answer *answer)
 {
 	struct runq *runq = state;
@@ -106,9 +165,12 @@ TABLE_ROW(report, runq) = {
 	.name = "runq",
 	.summary = "Time spent waiting for a CPU.",
 	.record = WORDS(SCHEDULE_RECORD),
+	.count = count,
 	.needs = { SCHEDULE_NEEDS },
 	.graph = GRAPH_HEAT_MAP,
 	.size = sizeof(struct runq),
+	.row_handlers = HANDLERS(HANDLE_ALL("count:sched_switch", on_row, TIMED_FIELDS,
+					"next_tid|prev_tid", "next_comm", "prev_comm")),
 	.on_interval = on_interval,
 	.conclude = conclude,
 };

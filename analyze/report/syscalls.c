@@ -25,17 +25,18 @@ struct syscalls {
 		COUNT_CELL("calls", "CALLS", (usage)->times.count), \
 		COUNT_CELL("errors", "ERRORS", (usage)->errors), TIMING_CELLS(&(usage)->times)
 
-static struct syscall_usage *charge(struct map *map, const void *group, const struct hit *hit,
-				    const char *error)
+/* Finds the usage of @calls in @group, and adds their errors to it. */
+static struct histogram *charge(struct pool *pool, struct map *map, const void *group,
+				const struct syscall_usage *calls)
 {
-	const void *key[] = { group, hit->thread->call };
-	struct syscall_usage *usage = pool_map_get(hit->pool, map, key, struct syscall_usage);
+	const void *key[] = { group, calls->call };
+	struct syscall_usage *usage = pool_map_get(pool, map, key, struct syscall_usage);
 
-	usage->call = hit->thread->call;
-	usage->process = hit->thread->process;
-	usage->error = error;
-	usage->errors += error && hit->in_scope;
-	return usage;
+	usage->call = calls->call;
+	usage->process = calls->process;
+	usage->error = calls->error;
+	usage->errors += calls->errors;
+	return &usage->times;
 }
 
 static void on_syscall_exit(void *state, const struct hit *hit)
@@ -44,18 +45,52 @@ static void on_syscall_exit(void *state, const struct hit *hit)
 	const char *error = error_name(hit_integer(hit, 0));
 	struct report_run *run = &syscalls->run;
 	u64 begin = hit->thread->call_time;
-	struct syscall_usage *usage;
+	struct syscall_usage call = { .errors = error && hit->in_scope, hit->thread->call, error,
+				      hit->thread->process };
 
 	run->left_out += hit->thread->call_is_uncertain && hit->in_scope;
 	if (!begin || !hit->selected ||
 	    !report_add_duration(run, &syscalls->times, &syscalls->heat, begin, hit->time))
 		return;
-	usage = charge(&syscalls->by_call, NULL, hit, error);
-	report_add_duration(run, &usage->times, NULL, begin, hit->time);
-	usage = charge(&syscalls->by_process, hit->thread->process, hit, error);
-	report_add_duration(run, &usage->times, NULL, begin, hit->time);
-	if (error && hit->in_scope)
-		charge(&syscalls->by_error, error, hit, error);
+	report_add_duration(run, charge(run->pool, &syscalls->by_call, NULL, &call), NULL, begin,
+			    hit->time);
+	report_add_duration(run, charge(run->pool, &syscalls->by_process, call.process, &call), NULL,
+			    begin, hit->time);
+	if (call.errors)
+		charge(run->pool, &syscalls->by_error, error, &call);
+}
+
+/* Only failures are counted by their result, since the others have too many. */
+static bool count(const char *const *values, struct count_plan *plan)
+{
+	const struct rule_kind *kind = RULE_KIND(SYSCALL);
+
+	count_plan_add(plan, kind, "*", NULL, COUNTS_TIME("call", COUNT_START), NULL, NULL);
+	count_plan_add(plan, kind, "*", "ret >= 0", COUNTS_TIME("call", COUNT_END), "$ctx.pid", NULL);
+	count_plan_add(plan, kind, "*", "ret < 0", COUNTS_TIME("call", COUNT_END), "$ctx.pid,ret", NULL);
+	return true;
+}
+
+static void on_row(void *state, const struct hit *hit)
+{
+	struct syscalls *syscalls = state;
+	const struct thread *leader = counted_thread(hit, TIMED_FIELD_COUNT);
+	const char *error = error_name(hit_integer(hit, TIMED_FIELD_COUNT + 1));
+	struct many times = counted_times(hit);
+	struct syscall_usage calls = {
+		.errors = error ? times.count : 0,
+		analysis_name(hit->analysis, span_of(strstr(hit->event->class->name, "_exit_") + 6)),
+		error, leader->process
+	};
+
+	if (!scope_has_thread(syscalls->run.scope, leader))
+		return;
+	histogram_add_many(hit->pool, &syscalls->times, times);
+	histogram_add_many(hit->pool, charge(hit->pool, &syscalls->by_call, NULL, &calls), times);
+	histogram_add_many(hit->pool, charge(hit->pool, &syscalls->by_process, calls.process, &calls),
+			   times);
+	if (error)
+		charge(hit->pool, &syscalls->by_error, error, &calls);
 }
 
 static void conclude(void *state, struct answer *answer)
@@ -88,10 +123,12 @@ TABLE_ROW(report, syscalls) = {
 	.name = "syscalls",
 	.summary = "Counts, errors and latency for each system call and process.",
 	.record = WORDS("--syscall", PROCESS_RECORD),
+	.count = count,
 	.needs = { CALL_ENTRIES, CALL_EXITS },
 	.graph = GRAPH_HEAT_MAP,
 	.filters = true,
 	.size = sizeof(struct syscalls),
 	.handlers = HANDLERS(HANDLE_ALL(CALL_EXITS, on_syscall_exit, "ret")),
+	.row_handlers = HANDLERS(HANDLE_ALL("count:*syscall_exit_*", on_row, TIMED_FIELDS, "pid", "ret")),
 	.conclude = conclude,
 };

@@ -21,23 +21,29 @@ static u32 bar_of(u64 value)
 	return value ? 64 - __builtin_clzll(value) : 0;
 }
 
-void histogram_add_part(struct pool *pool, struct histogram *histogram, u64 value, u64 part,
-			bool counted)
+static __always_inline void count(struct pool *pool, struct histogram *histogram, u64 value,
+				  struct many values)
 {
 	u32 bar = bar_of(value);
 
-	histogram->total += part;
-	histogram->longest = max(histogram->longest, value);
-	if (!counted)
-		return;
 	if (!histogram->steps)
 		histogram->steps = pool_alloc(pool, HISTOGRAM_POWERS * sizeof(*histogram->steps));
 	if (!histogram->steps[bar])
 		histogram->steps[bar] = pool_alloc(pool, STEPS * sizeof(u64));
-	histogram->steps[bar][(value - bar_start(bar)) >> step_shift(bar)]++;
-	histogram->min = histogram->count++ ? min(histogram->min, value) : value;
-	histogram->max = max(histogram->max, value);
-	histogram->sum += value;
+	histogram->steps[bar][(value - bar_start(bar)) >> step_shift(bar)] += values.count;
+	histogram->min = histogram->count ? min(histogram->min, values.min) : values.min;
+	histogram->max = max(histogram->max, values.max);
+	histogram->count += values.count;
+	histogram->sum += values.sum;
+}
+
+void histogram_add_part(struct pool *pool, struct histogram *histogram, u64 value, u64 part,
+			bool counted)
+{
+	histogram->total += part;
+	histogram->longest = max(histogram->longest, value);
+	if (counted)
+		count(pool, histogram, value, (struct many){ 1, value, value, value });
 }
 
 void histogram_add(struct pool *pool, struct histogram *histogram, u64 value)
@@ -45,10 +51,20 @@ void histogram_add(struct pool *pool, struct histogram *histogram, u64 value)
 	histogram_add_part(pool, histogram, value, value, true);
 }
 
-void histogram_add_negative(struct pool *pool, struct histogram *histogram, u64 magnitude)
+/* The sum of huge values may have wrapped. */
+void histogram_add_many(struct pool *pool, struct histogram *histogram, struct many values)
+{
+	histogram->total += values.sum;
+	histogram->longest = max(histogram->longest, values.max);
+	if (values.count)
+		count(pool, histogram, min(max(values.sum / values.count, values.min), values.max),
+		      values);
+}
+
+void histogram_add_negative(struct pool *pool, struct histogram *histogram, struct many magnitudes)
 {
 	histogram->negative = histogram->negative ?: pool_alloc(pool, sizeof(*histogram->negative));
-	histogram_add(pool, histogram->negative, magnitude);
+	histogram_add_many(pool, histogram->negative, magnitudes);
 }
 
 /* The @rank-th smallest, from 1. */

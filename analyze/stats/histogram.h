@@ -41,9 +41,16 @@ struct figure {
 	bool known;
 };
 
+/* Several values that are close to each other. */
+struct many {
+	u64 count, sum, min, max;
+};
+
 /* @pool owns the memory that these allocate. */
 void histogram_add(struct pool *pool, struct histogram *histogram, u64 value);
-void histogram_add_negative(struct pool *pool, struct histogram *histogram, u64 magnitude);
+/* Their mean decides their bucket. */
+void histogram_add_many(struct pool *pool, struct histogram *histogram, struct many values);
+void histogram_add_negative(struct pool *pool, struct histogram *histogram, struct many magnitudes);
 /* Adds a duration, of which @part is in the span. It enters the buckets only if @counted. */
 void histogram_add_part(struct pool *pool, struct histogram *histogram, u64 value, u64 part,
 			bool counted);

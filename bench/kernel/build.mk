@@ -1,4 +1,4 @@
-BENCH_PACKAGES += linux-perf
+BENCH_PACKAGES += linux-perf bpftrace
 BENCH_TARGETS  += $(BUILD)/bench/kernel/load
 
 $(BUILD)/bench/kernel/load: $(BUILD)/obj/bench/kernel/load.o

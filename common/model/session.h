@@ -42,6 +42,8 @@ struct channel_spec {
 		u64 events;
 		u64 lost;
 		u64 lost_packets;   /* sub-buffers that were overwritten unread */
+		u64 held_events;    /* in a flight recorder's rings */
+		u64 held_ns;	    /* how far back all of those reach; 0 if none has wrapped */
 		bool shares_memory; /* the session's `memory` sizes its rings */
 	} status;
 };
@@ -132,6 +134,7 @@ struct session_spec {
 	char *loss_cause;
 	string_list environment; /* NAME=VALUE, for a launched target */
 	string_list chunks;
+	string_list snapshots_taken; /* the latest */
 	string_list notes;
 	string_list problems;
 };

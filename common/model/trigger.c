@@ -24,6 +24,8 @@ static const struct model_member condition_members[] = {
 	MEMBER(condition_spec, session, STRING, IS_SPARSE),
 	MEMBER(condition_spec, channel, STRING, IS_SPARSE),
 	MEMBER(condition_spec, rule, POINTER, IS_SPARSE, &rule_model),
+	MEMBER(condition_spec, since, POINTER, IS_SPARSE, &rule_model),
+	MEMBER(condition_spec, in_session, BOOL, IS_SPARSE),
 	MEMBER_AS("threshold_ratio", condition_spec, threshold_ratio.value, REAL, IS_MAYBE),
 	MEMBER_AS("threshold_size", condition_spec, threshold_size.value, UNSIGNED, IS_MAYBE),
 	{},
@@ -51,6 +53,8 @@ static int check_condition(const void *object)
 
 	if ((on_usage || type == CONDITION_EVENT) && !condition->domain.given)
 		return enum_parse(&domains, NULL);
+	if (condition->in_session && !condition->session)
+		return fail(-EINVAL, "this condition needs --session NAME");
 	if (type == CONDITION_EVENT)
 		return condition->rule ? 0 : fail(-EINVAL, "this condition needs a rule");
 	if ((on_usage || type == CONDITION_CONSUMED) && check_threshold(condition))
@@ -72,6 +76,8 @@ static const struct model_member action_members[] = {
 	MEMBER_AS("max_size", action_spec, snapshot.max_size, UNSIGNED, IS_SPARSE),
 	MEMBER(action_spec, every, UNSIGNED, IS_SPARSE),
 	MEMBER(action_spec, once_after, UNSIGNED, IS_SPARSE),
+	MEMBER(action_spec, at_most, UNSIGNED, IS_SPARSE),
+	MEMBER(action_spec, runs, UNSIGNED, IS_SPARSE | NOT_IN_REQUEST),
 	{},
 };
 

@@ -21,6 +21,8 @@ struct condition_spec {
 	char *session;
 	char *channel;
 	struct rule *rule;
+	struct rule *since; /* starts the timer that `rule` ends; or NULL */
+	bool in_session;    /* the events are of the session's target, and the trigger ends with it */
 	MAYBE(double) threshold_ratio;
 	MAYBE(u64) threshold_size;
 };
@@ -39,6 +41,8 @@ struct action_spec {
 	struct output_spec snapshot;
 	u64 every; /* the rate policy; both are 0 for every time */
 	u64 once_after;
+	u64 at_most; /* runs, or 0 for any number */
+	u64 runs;    /* only in results */
 };
 
 struct trigger_spec {

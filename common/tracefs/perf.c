@@ -86,7 +86,7 @@ static int next_unclosed(void)
 {
 	GUARD(&lock);
 
-	closing = unclosed.count;
+	WRITE_ONCE(closing, !!unclosed.count);
 	return closing ? unclosed.items[--unclosed.count] : -1;
 }
 
@@ -111,4 +111,12 @@ void perf_close_later(int fd)
 		pthread_detach(closer);
 		closing = true;
 	}
+}
+
+void perf_finish_closing(void)
+{
+	const struct timespec pause = timespec_of(MILLISECOND);
+
+	while (READ_ONCE(closing))
+		nanosleep(&pause, NULL);
 }

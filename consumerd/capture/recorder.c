@@ -3,6 +3,7 @@
 
 #include "common/base/error.h"
 #include "common/proc/namespace.h"
+#include "consumerd/capture/origin_count.h"
 #include "consumerd/session/budget.h"
 #include "core/operand.h"
 
@@ -10,8 +11,7 @@
 	(WISP_CONTEXT_BIT(uid) | WISP_CONTEXT_BIT(gid) | WISP_CONTEXT_BIT(vuid) | \
 	 WISP_CONTEXT_BIT(vgid))
 
-/* Where an origin has the context, or NULL. Ids are as the daemon sees them, under either name. */
-static const void *origin_context(const struct origin *origin, int number)
+const void *origin_context(const struct origin *origin, int number)
 {
 	switch (number) {
 	case WISP_CONTEXT_pid:
@@ -66,7 +66,7 @@ int recorder_open(struct recorder *recorder, struct channel *channel, const char
 		  const char *const *implied)
 {
 	struct buffer_spec spec = { folder, "ust", budget_own_rings(channel),
-				    ctf_schema_new("contexts") };
+				    ctf_schema_new("contexts"), .counts = channel->counting };
 	u64 stacks = WISP_CONTEXT_BIT(callstack_user) |
 		     (recorder->has_kernel_frames ? WISP_CONTEXT_BIT(callstack_kernel) : 0);
 	struct stat namespace = {};
@@ -74,7 +74,7 @@ int recorder_open(struct recorder *recorder, struct channel *channel, const char
 
 	processes_namespaced(&namespace);
 	recorder->pid_namespace = channel->domain == DOMAIN_USER ? namespace.st_ino : 0;
-	while (*implied)
+	while (*implied && !channel->counting)
 		add_context(recorder, spec.contexts,
 			    wisp_context_lookup(*implied++, WISP_FROM_RECORDER));
 	vector_for_each(context, &channel->contexts)
@@ -144,12 +144,11 @@ struct bound_filter {
 	} operands[];
 };
 
-void recorder_filters_add(struct recorder_filters *filters, const struct wisp_filter *program,
-			  const struct ctf_schema *schema)
+static void add_filter(struct recorder_filters *filters, const struct wisp_filter *program,
+		       const struct ctf_schema *schema)
 {
 	autofree struct bound_filter *filter = NULL;
 
-	filters->offered++;
 	filters->take_all |= !program;
 	if (!program || !schema)
 		return;
@@ -169,8 +168,28 @@ void recorder_filters_add(struct recorder_filters *filters, const struct wisp_fi
 	*vector_add(&filters->bound) = steal(filter);
 }
 
+int recorder_filters_add(struct recorder_filters *filters, const struct channel *channel,
+			 const struct rule *rule, const struct wisp_filter *program,
+			 const struct ctf_schema *schema)
+{
+	struct origin_count count = {};
+	int error = rule->count && schema ? origin_count_bind(&count, channel, rule, schema) : 0;
+
+	if (error)
+		return error;
+	filters->offered++;
+	add_filter(rule->count ? &count.filter : filters, program, schema);
+	filters->context_mask |= count.filter.context_mask;
+	if (rule->count && schema)
+		*vector_add(&filters->counts) = count;
+	return 0;
+}
+
 void recorder_filters_free(struct recorder_filters *filters)
 {
+	vector_for_each(count, &filters->counts)
+		recorder_filters_free(&count->filter);
+	free(filters->counts.items);
 	vector_for_each(filter, &filters->bound) {
 		free((*filter)->program);
 		free(*filter);
@@ -207,8 +226,8 @@ static enum wisp_kind load_operand(const void *source, u32 number, struct wisp_v
 				value);
 }
 
-bool recorder_filters_pass(const struct recorder_filters *filters, const struct origin *origin,
-			   struct cursor fields)
+static bool passes(const struct recorder_filters *filters, const struct origin *origin,
+		   struct cursor fields)
 {
 	if (filters->take_all)
 		return true;
@@ -242,8 +261,8 @@ static void add_user_stack(struct stacks *stacks, const struct origin *origin, s
 				 ARRAY_SIZE(frames)));
 }
 
-void recorder_write(struct recorder *recorder, const struct origin *origin, u16 id,
-		    struct cursor fields)
+static void write_event(struct recorder *recorder, const struct origin *origin, u16 id,
+			struct cursor fields)
 {
 	struct text *record = &origin->context.group->scratch;
 	struct stacks *stacks = recorder->watch.stacks ? recorder->watch.target->stacks : NULL;
@@ -267,4 +286,17 @@ void recorder_write(struct recorder *recorder, const struct origin *origin, u16 
 	text_add(record, fields.at, fields.left);
 	buffer_write(recorder->buffer, origin->context.cpu, id, origin->context.time, record->bytes,
 		     record->length);
+}
+
+void recorder_take(struct recorder *recorder, const struct recorder_filters *filters,
+		   const struct origin *origin, u16 id, struct cursor fields)
+{
+	if (passes(filters, origin, fields))
+		write_event(recorder, origin, id, fields);
+	/* An event that is both ends one pair before it starts the next. */
+	for (int starts = 0; starts < 2; starts++)
+		vector_for_each(count, &filters->counts)
+			if ((count->tally.role == WISP_ROLE_START) == starts &&
+			    passes(&count->filter, origin, fields))
+				origin_count_hit(count, recorder->buffer, origin, id, fields);
 }

@@ -24,8 +24,12 @@ struct origin {
 	struct cursor counts; /* a u64 for each of the channel's counters, if it has them */
 };
 
+/* Where an origin has the context, or NULL. Ids are as the daemon sees them, under either name. */
+const void *origin_context(const struct origin *origin, int number);
+
 /* The filters for one event type. An event passes if any of them takes it. Zeroed takes none. */
 struct recorder_filters {
+	VECTOR(struct origin_count) counts; /* in a counting channel, each with its own filter */
 	VECTOR(struct bound_filter *) bound;
 	u32 offered;	  /* how many were added, whether or not they can match */
 	bool take_all;	  /* one was NULL */
@@ -33,14 +37,13 @@ struct recorder_filters {
 };
 
 /*
- * Binds a copy of a result of recorder_filter() to @schema, which must outlive it. A filter that
- * names a field which the schema lacks takes no event.
+ * Binds a copy of the rule's result of recorder_filter() to @schema, which must outlive it. A filter
+ * that names a field which the schema lacks takes no event. A count that does so fails.
  */
-void recorder_filters_add(struct recorder_filters *filters, const struct wisp_filter *program,
-			  const struct ctf_schema *schema);
+int recorder_filters_add(struct recorder_filters *filters, const struct channel *channel,
+			 const struct rule *rule, const struct wisp_filter *program,
+			 const struct ctf_schema *schema);
 void recorder_filters_free(struct recorder_filters *filters);
-bool recorder_filters_pass(const struct recorder_filters *filters, const struct origin *origin,
-			   struct cursor fields);
 
 struct recorder {
 	bool has_counters, has_kernel_frames; /* the owner sets these, if its origins have them */
@@ -71,7 +74,8 @@ int recorder_filter(const struct channel *channel, const struct rule *rule,
 /* Whether a context or one of these filters reads an origin's `uid` or `gid`. */
 bool recorder_needs_owner(const struct recorder *recorder, const struct recorder_filters *filters);
 
-void recorder_write(struct recorder *recorder, const struct origin *origin, u16 id,
-		    struct cursor fields);
+/* Writes or counts the event, as far as @filters let it through. */
+void recorder_take(struct recorder *recorder, const struct recorder_filters *filters,
+		   const struct origin *origin, u16 id, struct cursor fields);
 
 #endif

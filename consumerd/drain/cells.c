@@ -38,7 +38,6 @@ void cells_close(struct buffer *buffer)
 	map_free(&cells->classes);
 	free(cells->rings);
 	free(cells->timers);
-	free(cells);
 }
 
 /* Or NULL, if the cell names no event or no rule, or they do not fit each other. */
@@ -89,6 +88,14 @@ struct cell_reading {
 	struct text row;
 };
 
+static void add_to_series(struct counting *counting, const struct row_class *class, u16 rule,
+			  const struct text *row)
+{
+	GUARD(&counting->lock);
+
+	series_add(&counting->series, class, rule, row);
+}
+
 /* @name is a copy of the cell's, which a program could change. Returns whether it is valid. */
 static bool write_row(struct cell_reading *reading, const struct wisp_cell *cell,
 		      const struct wisp_cell *name, struct cell_seen *seen)
@@ -110,6 +117,7 @@ static bool write_row(struct cell_reading *reading, const struct wisp_cell *cell
 	row_add_figures(class, &reading->row, now.hits - seen->hits, figures, name->bucket);
 	buffer_write(reading->buffer->cells->rows, reading->cpu, class->id, reading->now,
 		     reading->row.bytes, reading->row.length);
+	add_to_series(reading->buffer->channel->counting, class, name->rule, &reading->row);
 	reading->hits += now.hits - seen->hits;
 	*seen = now;
 	return true;

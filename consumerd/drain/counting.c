@@ -22,6 +22,7 @@ void counting_free(struct counting *counting)
 	vector_for_each(spec, &counting->specs)
 		model_delete(&count_model, *spec);
 	free(counting->specs.items);
+	series_free(&counting->series);
 	map_free(&counting->numbers);
 	free(counting);
 }

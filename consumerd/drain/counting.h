@@ -12,13 +12,14 @@
 
 #include "common/base/map.h"
 #include "common/model/rule.h"
-#include "core/tally.h"
+#include "consumerd/drain/series.h"
 
 struct channel;
 
 struct counting {
 	pthread_mutex_t lock;
 	VECTOR(struct count_spec *) specs; /* under that */
+	struct series_table series;	   /* likewise */
 	struct map numbers;		   /* by rule; for the control thread */
 	struct cds_list_head tables;	   /* the buffers that hold cells */
 	u64 started;			   /* on the session's clock, when it last did */

@@ -62,6 +62,32 @@ static u32 copy_tail(struct ring_reader *reader, u64 horizon, u8 *copy, struct r
 	return count;
 }
 
+static void measure_ring(struct ring_reader reader, u64 horizon, struct tail_extent *extent)
+{
+	struct ring_span span;
+	bool wrapped = false;
+	u64 events = 0, since = 0;
+
+	for (u32 i = 0;
+	     i < drain_spans_in_a_lap(reader.shape) && ring_peek(&reader, true, horizon, &span); i++) {
+		if (span.overwritten)
+			events = since = 0;
+		wrapped |= span.overwritten;
+		events += span.count;
+		since = since ?: span.size ? span.begin : 0;
+		ring_advance(&reader, &span);
+	}
+	extent->events += events;
+	extent->whole_since = max(extent->whole_since, wrapped ? since : 0);
+}
+
+void tail_measure(struct buffer *buffer, struct tail_extent *extent)
+{
+	for (u32 ring = 0; ring < wisp_ring_total(&buffer->spec.geometry); ring++)
+		if (buffer_ring_in_use(buffer, ring))
+			measure_ring(buffer->readers[ring], drain_horizon(buffer), extent);
+}
+
 /* Returns the first of the spans that fit the allowance, and in @keep how much of it does. */
 static u32 fit(struct allowance *allowance, const struct ring_span *spans, u32 count, u64 *keep)
 {

@@ -15,6 +15,14 @@ struct allowance {
 	pthread_mutex_t lock;
 };
 
+struct tail_extent {
+	u64 events;
+	u64 whole_since; /* no record from then on has been overwritten; 0 if none at all has */
+};
+
+/* Adds what a snapshot would hold now. It reads no record. */
+void tail_measure(struct buffer *buffer, struct tail_extent *extent);
+
 /* Copies the newest records of each ring, an unbroken tail within the allowance. */
 void tail_store(struct buffer *buffer, struct writer *writer, struct allowance *allowance);
 /*

@@ -12,6 +12,7 @@
 #include "consumerd/session/recovery/manifest.h"
 #include "consumerd/session/rotation.h"
 #include "consumerd/session/snapshot.h"
+#include "consumerd/session/trigger.h"
 #include "consumerd/source/source.h"
 
 #define TRACER_PIDS_MAX 16
@@ -229,6 +230,7 @@ int session_create(const struct session_spec *spec, const struct peer *owner,
 
 void session_destroy(struct session *session, json_t *result)
 {
+	triggers_end_with(session);
 	session_stop(session);
 	rotation_end(session);
 	if (result)

@@ -11,6 +11,8 @@
 
 #define OUTPUTS_MAX 16
 
+#define PATHS_KEPT 100
+
 struct snapshot_output {
 	int id;
 	char *name;
@@ -22,6 +24,7 @@ struct snapshots {
 	VECTOR(struct snapshot_output) outputs;
 	int last_id;
 	u64 taken;
+	string_list paths; /* of the latest */
 };
 
 static struct snapshots *snapshots_of(struct session *session)
@@ -199,6 +202,11 @@ static int record_to(struct session *session, const struct snapshot_output *to,
 	trace_free(trace);
 	stored = *vector_add(taken) = zalloc(sizeof(*stored));
 	stored->path = string_printf("%s/%s", to->output->url, folder);
+	if (session->snapshots->paths.count == PATHS_KEPT) {
+		free(session->snapshots->paths.items[0]);
+		vector_remove(&session->snapshots->paths, session->snapshots->paths.items);
+	}
+	strings_add(&session->snapshots->paths, stored->path);
 	stored->counts = (struct event_counts){ totals.events, totals.lost, .bytes = totals.bytes };
 	return error;
 }
@@ -237,10 +245,31 @@ int snapshot_record(struct session *session, const struct output_spec *spec,
 	return error;
 }
 
+static void describe_contents(struct channel *channel, struct channel_spec *spec)
+{
+	struct session *session = channel->session;
+	struct tail_extent extent = {};
+	struct buffer *buffer;
+
+	cds_list_for_each_entry(buffer, &channel->buffers, link) {
+		buffer_lock(buffer);
+		tail_measure(buffer, &extent);
+		buffer_unlock(buffer);
+	}
+	spec->status.held_events = extent.events;
+	if (extent.whole_since)
+		spec->status.held_ns = (unsigned __int128)(session_now(session) - extent.whole_since) *
+				       SECOND / session->clock.frequency;
+}
+
 void snapshots_describe(const struct session *session, struct session_spec *status)
 {
+	for (size_t i = 0; session->mode == MODE_SNAPSHOT && i < session->channels.count; i++)
+		describe_contents(session->channels.items[i], status->channels.items[i]);
 	if (!session->snapshots)
 		return;
+	vector_for_each(path, &session->snapshots->paths)
+		strings_add(&status->snapshots_taken, *path);
 	vector_for_each(output, &session->snapshots->outputs) {
 		struct output_spec *spec = output_describe(output->output);
 
@@ -259,6 +288,7 @@ void snapshots_free(struct session *session)
 		return;
 	while (snapshots->outputs.count)
 		remove_output(snapshots, snapshots->outputs.items);
+	strings_free(&snapshots->paths);
 	free(snapshots->outputs.items);
 	free(snapshots);
 }

@@ -2,7 +2,8 @@
 /*
  * Conditions are counted, and actions follow from the loop, so an action may cause any condition.
  * Events are matched by a channel that stores nothing: its count of events is the number of
- * matches, for any source and any filter.
+ * matches, for any source and any filter. For a duration that channel counts at the source, and
+ * only the pairs that took too long.
  *
  * A rotation is both an action and a condition, so triggers can form a circle. Whatever starts a
  * chain of them is a cause, with a number that only grows. The rotations in the chain hand that
@@ -21,6 +22,7 @@
 #include "consumerd/source/source.h"
 
 #define MATCH_POLL_NS (10 * MILLISECOND)
+#define AFTERMATH_NS (10 * MILLISECOND) /* for the end of a slow pair to be recorded too */
 #define USAGE_POLL_NS (100 * MILLISECOND) /* for a buffer whose draining is stuck */
 
 struct trigger {
@@ -34,6 +36,7 @@ struct trigger {
 	bool has_looked;
 	bool holds;
 	bool is_acting;
+	bool is_due; /* its timer will run its actions */
 	u64 count; /* how often the condition has held */
 	u64 acted; /* and for how many of those the actions have run */
 	u64 cause; /* of those that it has not acted on, if they are rotations; or 0 */
@@ -61,9 +64,10 @@ static void note_level(struct trigger *trigger, bool holds)
 /* What perf dropped may not have matched, and a burst of it is often an action's own doing. */
 static void check_matches(struct trigger *trigger)
 {
+	const struct counting *counting = trigger->matcher->counting;
 	struct totals totals = tallies_sum(trigger->matcher->tallies);
 
-	trigger->count = totals.events + totals.lost_wanted;
+	trigger->count = counting ? READ_ONCE(counting->hits) : totals.events + totals.lost_wanted;
 }
 
 /* To read a peak resets it, so all of a channel's triggers share one reading in each round. */
@@ -156,7 +160,7 @@ static int act_on(struct session *session, const struct trigger *trigger,
 }
 
 /* Runs it once, if its rate policy calls for any of these firings. */
-static void run_action(const struct trigger *trigger, const struct action_spec *action,
+static void run_action(const struct trigger *trigger, struct action_spec *action,
 		       const struct firing *firing)
 {
 	u64 times = times_due(action, firing);
@@ -164,6 +168,13 @@ static void run_action(const struct trigger *trigger, const struct action_spec *
 
 	if (!times)
 		return;
+	if (action->at_most && action->runs == action->at_most) {
+		if (action->session && (session = session_find(action->session)))
+			session_note(session, "a trigger held again, but may act only %llu times",
+				     action->at_most);
+		return;
+	}
+	action->runs += !!action->at_most;
 	if (action->type == ACTION_NOTIFY) {
 		json_auto_t *notification = json_pack("{ss,sI,ss*}", "trigger", trigger->name,
 						      "times", times, "chunk", firing->chunk);
@@ -193,6 +204,23 @@ static void act(struct trigger *trigger)
 	trigger->is_acting = false;
 }
 
+static void act_when_due(void *opaque)
+{
+	struct trigger *trigger = opaque;
+
+	trigger->is_due = false;
+	act(trigger);
+}
+
+static void act_soon(struct trigger *trigger)
+{
+	if (trigger->is_due || trigger->count == trigger->acted)
+		return;
+	trigger->is_due = true;
+	trigger->timer = trigger->timer ?: loop_timer(act_when_due, trigger);
+	loop_set_timer(trigger->timer, AFTERMATH_NS, 0);
+}
+
 static void attend(void *unused)
 {
 	struct trigger *trigger;
@@ -208,7 +236,10 @@ static void attend(void *unused)
 			check_usage(trigger);
 		else if (trigger->condition->type == CONDITION_CONSUMED)
 			check_consumed(trigger);
-		act(trigger);
+		if (trigger->matcher && trigger->matcher->counting)
+			act_soon(trigger);
+		else
+			act(trigger);
 	}
 }
 
@@ -287,27 +318,41 @@ static char *filter_without_daemon(const struct rule *rule)
 			     may_interrupt ? " || $ctx.interrupt" : "");
 }
 
+static void add_matching_rule(struct channel_spec *channel, const struct rule *wanted)
+{
+	struct rule *rule = *vector_add(&channel->rules) = model_clone(&rule_model, wanted);
+
+	if (channel->domain == DOMAIN_KERNEL) {
+		free(rule->filter);
+		rule->filter = filter_without_daemon(wanted);
+	}
+}
+
 static int start_matching(struct trigger *trigger)
 {
+	const struct condition_spec *condition = trigger->condition;
+	struct session *environment = &trigger->environment, *session = NULL;
 	struct session_settings settings = { trigger->name, .mode = MODE_COUNT,
-					     .live_ns = MATCH_POLL_NS };
-	struct session *environment = &trigger->environment;
-	struct rule rule = *trigger->condition->rule, *rules = &rule;
-	struct channel_spec channel = { .domain = trigger->condition->domain.value,
+					     .live_ns = condition->rule->count ? 0 : MATCH_POLL_NS };
+	struct channel_spec channel = { .domain = condition->domain.value,
 					.enabled = true,
 					.subbuf_size = 64 * KIB,
-					.subbuf_count = 2,
-					.rules = { &rules, 1 } };
-	autofree char *filter =
-		channel.domain == DOMAIN_KERNEL ? filter_without_daemon(&rule) : NULL;
+					.subbuf_count = 2 };
 	int error;
 
-	rule.filter = filter ?: rule.filter;
+	if (condition->in_session && !(session = watched_session(trigger)))
+		return -ENOENT;
+	if (session)
+		settings.target_spec = session->target_spec;
+	if (condition->since)
+		add_matching_rule(&channel, condition->since);
+	add_matching_rule(&channel, condition->rule);
 	session_init(environment, &settings, &(struct peer){ .uid = trigger->owner.uid });
 	error = session_add_channel(environment, &channel, &environment->owner, &trigger->matcher);
 	error = error ?: session_start(environment);
 	if (!error)
 		channel_warn_of_rules(trigger->matcher, 0);
+	rules_free(&channel.rules);
 	return error;
 }
 
@@ -356,6 +401,20 @@ static void remove_trigger(struct trigger *trigger)
 	trigger_free(trigger);
 }
 
+/* A condition that could never hold must not pass for one that did not. */
+static void hand_over_problems(struct trigger *trigger)
+{
+	struct session *session = watched_session(trigger);
+
+	channel_tell_feeds(trigger->matcher, review);
+	vector_for_each(rule, &trigger->matcher->rules) {
+		autofree char *problem = rule_problem_text(*rule);
+
+		if (session && problem && (*rule)->diagnosis.problem != PROBLEM_NOT_RECORDED)
+			session_note(session, "in the trigger, %s", problem);
+	}
+}
+
 int trigger_remove(const char *name, const struct peer *peer)
 {
 	struct trigger *trigger = find(name, peer);
@@ -376,6 +435,24 @@ int trigger_fire(const char *name, const struct peer *peer)
 	trigger->cause = 0;
 	act(trigger);
 	return 0;
+}
+
+void triggers_end_with(const struct session *session)
+{
+	struct trigger *trigger, *next;
+
+	cds_list_for_each_entry_safe(trigger, next, &triggers, link) {
+		if (!trigger->condition->in_session || trigger->is_acting ||
+		    !string_is(trigger->condition->session, session->name))
+			continue;
+		if (trigger->matcher) {
+			session_stop(&trigger->environment);
+			check_matches(trigger);
+			act(trigger);
+			hand_over_problems(trigger);
+		}
+		remove_trigger(trigger);
+	}
 }
 
 void triggers_describe(const struct peer *peer, struct message *result)

@@ -16,6 +16,8 @@ int trigger_add(struct trigger_spec *spec, const struct peer *owner);
 int trigger_remove(const char *name, const struct peer *peer);
 /* As if its condition had held once. */
 int trigger_fire(const char *name, const struct peer *peer);
+/* Before @session is destroyed: its own triggers act a last time, and are removed. */
+void triggers_end_with(const struct session *session);
 /* Appends copies of those that @peer may see. */
 void triggers_describe(const struct peer *peer, struct message *result);
 bool triggers_exist(void);

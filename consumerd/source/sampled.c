@@ -51,8 +51,7 @@ static bool take_sample(struct evsel *evsel, struct perf_sample *sample)
 		tasks_find_owner(context->group->tasks.tasks, context->pid, context->perf_time,
 				 &origin.uid, &origin.gid);
 	fields = cursor_over(bytes, event->feed->source->fields(&event->sampling, sample, bytes));
-	if (recorder_filters_pass(&event->filters, &origin, fields))
-		recorder_write(&event->feed->recorder, &origin, 0, fields);
+	recorder_take(&event->feed->recorder, &event->filters, &origin, 0, fields);
 	return true;
 }
 
@@ -175,10 +174,10 @@ static int run_rule(struct feed *feed, const struct rule *rule)
 	if (error)
 		return error;
 	recorder_filters_free(&event->filters);
-	recorder_filters_add(&event->filters, filter, state->schema);
+	error = recorder_filters_add(&event->filters, feed->channel, rule, filter, state->schema);
 	event->needs_owner = recorder_needs_owner(&state->recorder, &event->filters);
 	feed->target->tasks.wants_owners |= event->needs_owner;
-	return 0;
+	return error;
 }
 
 static int apply_rules(struct feed *feed, bool running)

@@ -5,6 +5,7 @@
 
 #include "common/base/error.h"
 #include "common/base/json.h"
+#include "ctl/monitor/counts.h"
 #include "monitor/metrics.h"
 
 /* Sampling waits meanwhile. A request that takes longer is still carried out. */
@@ -83,7 +84,7 @@ void daemon_run_actions(const char *trigger, const char *session)
 
 void daemon_add_metrics(struct text *page)
 {
-	json_auto_t *result = NULL;
+	json_auto_t *result = NULL, *counts = NULL;
 	bool up = !ask_once("list", NULL, NULL, &result);
 	json_t *sessions = json_object_get(result, "sessions"), *session;
 	size_t index;
@@ -101,4 +102,6 @@ void daemon_add_metrics(struct text *page)
 					  json_is_true(value) ? 1 : json_number_value(value));
 		}
 	}
+	if (json_array_size(sessions) && !ask_once("counts", NULL, NULL, &counts))
+		counts_add_metrics(page, json_object_get(counts, "counts"));
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* `wisp watch`: runs `wisp record` into a temporary folder, and reports as that trace grows. */
+/* `wisp watch`: has a child record into a temporary folder, and reports as that trace grows. */
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -8,71 +8,71 @@
 #include "ctl/read/report_job.h"
 #include "ctl/read/follow.h"
 #include "ctl/record/launch.h"
+#include "ctl/record/plan.h"
+#include "ctl/record/record.h"
 #include "ctl/record/relay.h"
 
-#define WATCH_MARGIN (80 * MILLISECOND)
+#define FLUSH_MARGIN (60 * MILLISECOND) /* how late a flush may be */
+#define EVENTS_PERIOD (20 * MILLISECOND)
+#define COUNTS_PERIOD_MAX (500 * MILLISECOND)
 #define TEXT_INTERVAL (2 * SECOND)
 
-static char *pid, *duration, *interval;
-static const char **user_events, **kernel_events, **probes, **helpers;
-static int stacks;
+static char *interval;
+static int counts, events;
 
 static const struct poptOption options[] = {
-	OPTION_TEXT("pid", 'p', &pid, "PID", "watch this process, not the whole machine"),
-	OPTION_TEXT("duration", 'd', &duration, "DURATION", "stop after this long"),
 	OPTION_TEXT("interval", 'i', &interval, "DURATION",
 		    "show the totals so far this often (2s)"),
-	OPTION_LIST("userspace", 'u', &user_events, "EVENT,...",
-		    "record these programs' events too"),
-	OPTION_LIST("kernel", 'k', &kernel_events, "TRACEPOINT,...",
-		    "record these kernel events too"),
-	OPTION_LIST("probe", 'e', &probes, "PROBE", "record this probe too"),
-	OPTION_LIST("with", 0, &helpers, "HELPER,...", "preload these helpers too"),
-	OPTION_FLAG("stacks", 0, &stacks, "record stacks too"),
+	OPTION_FLAG("events", 0, &events, "record every event, for the worst cases' details"),
+	OPTION_FLAG("count", 0, &counts, "count at the source, or else fail"),
 	OPTION_TABLE(filter_options),
 	OPTION_TABLE(report_options),
+	OPTION_TABLE(record_options),
 	POPT_TABLEEND,
 };
 
-typedef VECTOR(const char *) word_list;
-
-static void add_words(word_list *words, const char *option, const char *const *values)
+/* A heat map needs the time of each event, and so does a filter that is not on all of them. */
+static bool can_count(const struct report_job *job, struct count_plan *plan)
 {
-	for (; values && *values; values++) {
-		if (option)
-			*vector_add(words) = option;
-		*vector_add(words) = *values;
-	}
+	const struct report *report = job->report;
+
+	if (events || !report->count || !report->count(job->values, plan))
+		return false;
+	if (job->answer.style == &svg_style && report->graph == GRAPH_HEAT_MAP)
+		return false;
+	return (plan->each || !input_is_filtered()) && (counts || !plan->is_risky) &&
+	       plan_allows_counting(plan);
 }
 
-static int start_recording(const struct report *report, const char *folder, const char **command,
+/* Tells the recorder what to take, and gives how often it is to flush. */
+static int choose_source(struct report_job *job, struct count_plan *plan, u64 *period)
+{
+	bool is_counted = job->input.scope.is_counted = can_count(job, plan);
+	u64 every = TEXT_INTERVAL;
+	int error = interval ? parse_duration(interval, SECOND, &every) : 0;
+
+	if (counts && !is_counted)
+		return fail(-EINVAL, "'%s' needs each event, at least with these options; leave out --count",
+			    job->report->name);
+	*period = is_counted ? min(max(every / 4, EVENTS_PERIOD), COUNTS_PERIOD_MAX) : EVENTS_PERIOD;
+	plan_watch(job->report, is_counted ? plan : NULL, is_counted ? input_take_filter() : NULL,
+		   *period);
+	return error;
+}
+
+static int start_recording(const char *folder, u64 period, const char **command,
 			   const sigset_t *mask, pid_t *child)
 {
-	autofree word_list words = {};
+	int result;
 
-	add_words(&words, NULL,
-		  WORDS("wisp", "record", "--live", "--quiet", "--scratch", "--for", report->name,
-			"-o", folder));
-	add_words(&words, "-u", user_events);
-	add_words(&words, "-k", kernel_events);
-	add_words(&words, "-e", probes);
-	add_words(&words, "--with", helpers);
-	add_words(&words, "-p", WORDS(pid));
-	add_words(&words, "-d", WORDS(duration));
-	if (stacks)
-		*vector_add(&words) = "--stacks";
-	if (*command || !pid)
-		*vector_add(&words) = *command ? "--" : "-a";
-	add_words(&words, NULL, command);
-	vector_add(&words);
-	/* posix_spawn() would leave the command with glibc's own two signals ignored. */
 	*child = fork();
 	if (*child)
-		return *child < 0 ? fail_errno("cannot run 'wisp record'") : 0;
+		return *child < 0 ? fail_errno("cannot start to record") : 0;
 	sigprocmask(SIG_SETMASK, mask, NULL);
-	execv("/proc/self/exe", (char *const *)words.items);
-	complain("cannot run 'wisp record': %s", strerror(errno));
-	_exit(1);
+	result = record_scratch(folder, period, command);
+	if (result < 0)
+		complain("%s", failure());
+	_exit(result < 0 ? 1 : result);
 }
 
 /* Log rows are printed as they happen, and graphs once at the end. Only totals repeat. */
@@ -166,10 +166,10 @@ static void handle_signals(const sigset_t *mask, bool has_command)
 }
 
 static int watch_in(struct report_job *job, const char *folder, const char **command,
-		    const sigset_t *mask)
+		    u64 period, const sigset_t *mask)
 {
 	__attribute__((cleanup(relay_stop))) struct relay relay = {};
-	struct trace_options reading = { .follow_margin = WATCH_MARGIN, .consume = true };
+	struct trace_options reading = { .follow_margin = period + FLUSH_MARGIN, .consume = true };
 	autofree char *path = string_printf("%s/trace", folder);
 	pid_t recorder;
 	u64 every;
@@ -180,7 +180,7 @@ static int watch_in(struct report_job *job, const char *folder, const char **com
 	if (!error && *command)
 		error = relay_start(&relay, command);
 	if (!error)
-		error = start_recording(job->report, path, command, mask, &recorder);
+		error = start_recording(path, period, command, mask, &recorder);
 	if (error)
 		return error;
 	handle_signals(mask, *command);
@@ -209,7 +209,9 @@ static int watch(const char **arguments)
 	autofree char *folder = string_printf("%s/wisp-watch-XXXXXX", getenv("TMPDIR") ?: "/tmp");
 	autojob struct report_job job = {};
 	sigset_t ending = ending_signals(), mask;
-	int result = report_job_prepare(&job, arguments[0]);
+	__attribute__((cleanup(count_plan_free))) struct count_plan plan = {};
+	u64 period;
+	int result = report_job_prepare(&job, arguments[0]) ?: choose_source(&job, &plan, &period);
 
 	if (result)
 		return result;
@@ -221,8 +223,8 @@ static int watch(const char **arguments)
 	if (!mkdtemp(folder))
 		return fail_errno("cannot make '%s' for the trace (TMPDIR says where)", folder);
 	sigprocmask(SIG_BLOCK, &ending, &mask);
-	job.input.scope.hides_tracer = !pid && !arguments[1];
-	result = watch_in(&job, folder, arguments + 1, &mask);
+	job.input.scope.hides_tracer = !record_has_process() && !arguments[1];
+	result = watch_in(&job, folder, arguments + 1, period, &mask);
 	KEEP_FAILURE();
 	folder_remove(AT_FDCWD, folder);
 	return result == -EPIPE ? 0 : result;
@@ -235,7 +237,8 @@ TABLE_ROW(command, watch) = {
 	.print_more = help_print_reports,
 	.usage = "REPORT [-p PID] [-d DURATION] [OPTION]... [-- COMMAND...]",
 	.details = "It records what the report needs, for the whole machine unless a process or a "
-		   "command is named, and keeps no trace.",
+		   "command is named, and keeps no trace. Where the report allows, it counts at the "
+		   "source and records no event.",
 	.examples = "  wisp watch exec\n"
 		    "  wisp watch runq -d 5s\n"
 		    "  wisp watch offcpu -p 1234 -d 10s -o offcpu.svg\n"

@@ -7,6 +7,7 @@
 #include "core/glob.h"
 #include "ctl/probes/path.h"
 #include "ctl/record/preload.h"
+#include "ctl/session/counts.h"
 #include "ctl/session/subject.h"
 
 #define DEFAULT_TRACEPOINTS                                                                 \
@@ -31,10 +32,14 @@ const struct poptOption plan_options[] = {
 		    "a kind of kernel rule that has no option"),
 	OPTION_FLAG("stacks", 0, &stacks, "a stack with each event"),
 	OPTION_LIST("for", 0, &reports, "REPORT", "whatever this report needs"),
-	OPTION_TEXT("filter", 'f', &filter, "EXPR", "only events for which this holds"),
 	OPTION_LIST("context", 't', &contexts, "CONTEXT,...", "more contexts; see add-context"),
 	OPTION_TEXT("subbuf-size", 0, &subbuf_size, "SIZE", "of each sub-buffer"),
 	OPTION_TEXT("num-subbuf", 0, &subbuf_count, "N", "sub-buffers in each CPU's ring"),
+	POPT_TABLEEND,
+};
+
+const struct poptOption plan_filter_options[] = {
+	OPTION_TEXT("filter", 'f', &filter, "EXPR", "only events for which this holds"),
 	POPT_TABLEEND,
 };
 
@@ -67,6 +72,11 @@ static string_list stack_patterns; /* of the rules whose events some report need
 static string_list optional_tracepoints;   /* those that a report can do without */
 static const struct report *first_report;  /* of --for */
 static const struct report *needs_scripts; /* which can be served by no other means */
+
+/* What `wisp watch` asks for. */
+static const struct report *watched;
+static const struct count_plan *counted; /* or NULL */
+static u64 count_period;
 
 /* How many entries of each list the user typed. Those after them come from --for. */
 static size_t typed_user, typed_kernel, typed_syscalls, typed_probes, typed_with;
@@ -146,7 +156,8 @@ static void make_optional(size_t first)
 static int add_report(const struct command *record, const struct report *report, bool has_command,
 		      pid_t attached)
 {
-	const char *const *lists[] = { report->record,
+	bool is_replaced = report == watched && counted && !counted->each;
+	const char *const *lists[] = { is_replaced ? WORDS(PROCESS_RECORD) : report->record,
 				       has_command ? NULL : report->record_running };
 	autostrings string_list rest = {};
 	int error = has_command ? 0 : check_reach(report, attached);
@@ -155,7 +166,7 @@ static int add_report(const struct command *record, const struct report *report,
 	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
 		if (!error && lists[i])
 			error = options_parse(record, plan_options, (const char **)lists[i], &rest);
-	if (needs_helpers(report))
+	if (needs_helpers(report) || (is_replaced && !report->needs[0]))
 		make_optional(tracepoints);
 	for (const char *const *pattern = report->stacks; pattern && *pattern; pattern++)
 		strings_add(&stack_patterns, *pattern);
@@ -163,11 +174,31 @@ static int add_report(const struct command *record, const struct report *report,
 	return error;
 }
 
+bool plan_allows_counting(const struct count_plan *plan)
+{
+	/* The names of probes' events do not say which rules they come from. */
+	return plan->each ? !stacks && !contexts && !with : !user && !kernel && !syscalls && !probes;
+}
+
+void plan_watch(const struct report *report, const struct count_plan *plan, const char *expression,
+		u64 period)
+{
+	watched = report;
+	counted = plan;
+	count_period = period;
+	filter = string_copy(expression);
+}
+
 int plan_complete(const struct command *record, bool has_command, pid_t attached)
 {
 	autostrings string_list report_names = {}, helper_names = {};
 	int error = check_utf8(filter) ?: check_utf8(profile) ?: check_utf8(counters);
 
+	error = error ?: counts_apply(&(rule_list){});
+	if (!error && counts_wanted() && (stacks || contexts))
+		return fail(-EINVAL, "--count records no stack and no context; give contexts to --by");
+	if (watched)
+		strings_add(&report_names, watched->name);
 	strings_split_all(&report_names, reports, ",");
 	strings_split_all(&helper_names, with, ",");
 	typed_user = length_of(user);
@@ -210,7 +241,7 @@ const char *plan_report(void)
 	for (size_t i = 0; i < ARRAY_SIZE(helpers); i++)
 		if (helper_wanted[i])
 			return helpers[i].report;
-	return profile ? "oncpu" : "summary";
+	return counts_wanted() ? "agg" : profile ? "oncpu" : "summary";
 }
 
 static bool asks_for_nothing(void)
@@ -342,6 +373,26 @@ static bool needs_stack(const struct rule *rule)
 			  strings_have(&stack_patterns, rule->pattern));
 }
 
+static int add_counts(const char *session, enum domain domain, rule_list rules)
+{
+	struct channel_spec channel = { COUNTS_CHANNEL, domain, .switch_timer_ns = count_period,
+					.rules = rules };
+	int error = option_size(subbuf_size, (u64 *)&channel.subbuf_size);
+
+	error = error ?: option_count(subbuf_count, (u64 *)&channel.subbuf_count);
+	return error ?: send_channel(session, &channel, &(string_list){});
+}
+
+static int add_planned_counts(const char *session)
+{
+	const rule_list *rules = counted ? &counted->rules : NULL;
+
+	if (!rules || !rules->count)
+		return 0;
+	return add_counts(session, strchr(rules->items[0]->pattern, ':') ? DOMAIN_USER : DOMAIN_KERNEL,
+			  *rules);
+}
+
 /*
  * Takes @rules. A stack costs microseconds, so the events that a report needs with one get their
  * own channel. Programs' stacks take uprobes; a user who may not have those still gets the events.
@@ -354,6 +405,10 @@ static int add_domain(const char *session, enum domain domain, const char *own_c
 	autofree rule_list with_stacks = {};
 	int error;
 
+	if (counted && counted->each)
+		counts_apply_spec(&all, counted->each);
+	if (counts_wanted() || (counted && counted->each))
+		return counts_apply(&all) ?: add_counts(session, domain, all);
 	vector_for_each(rule, &all)
 		if (needs_stack(*rule))
 			*vector_add(&with_stacks) = *rule;
@@ -399,6 +454,7 @@ int plan_enable(const char *session)
 	error = error ?:
 			add_domain(session, DOMAIN_USER, "pid_ns,vpid,vtid", "callstack-user",
 				   user_rules());
+	error = error ?: add_planned_counts(session);
 	if (error)
 		return error;
 	/* In a container, the daemon's own events name threads by its ids, which these join. */
@@ -433,5 +489,7 @@ int plan_preload(string_list *environment)
 	for (size_t i = 0; i < ARRAY_SIZE(helpers); i++)
 		if (helper_wanted[i] && helpers[i].events)
 			strings_add(&names, helpers[i].name);
+	if (counted && counted->rules.count && strchr(counted->rules.items[0]->pattern, ':'))
+		return preload_set(environment, &names);
 	return rules.count ? preload_set(environment, &names) : 0;
 }

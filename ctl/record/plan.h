@@ -6,7 +6,20 @@
 #include "common/model/session.h"
 #include "ctl/command.h"
 
-extern const struct poptOption plan_options[];
+extern const struct poptOption plan_options[], plan_filter_options[];
+
+struct count_plan;
+struct report;
+
+/* Whether the options leave room for counting so. */
+bool plan_allows_counting(const struct count_plan *plan);
+
+/*
+ * For `wisp watch`: adds --for @report and, unless they are NULL, counts as @plan says at every
+ * @period, and filters by @expression. It borrows @plan.
+ */
+void plan_watch(const struct report *report, const struct count_plan *plan, const char *expression,
+		u64 period);
 
 /* Adds the options that each --for stands for, and checks the rest. @attached is -p's, or 0. */
 int plan_complete(const struct command *record, bool has_command, pid_t attached);

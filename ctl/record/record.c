@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* `wisp record`: one session, for as long as a command runs. It ends with this process. */
+#include "ctl/record/record.h"
+
 #include <poll.h>
-#include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -10,10 +11,12 @@
 #include "common/base/signals.h"
 #include "ctl/current.h"
 #include "ctl/destination.h"
+#include "ctl/record/flight.h"
 #include "ctl/record/launch.h"
 #include "ctl/record/orphans.h"
 #include "ctl/record/plan.h"
 #include "ctl/record/relay.h"
+#include "ctl/session/counts.h"
 #include "ctl/session/resources.h"
 #include "ctl/session/subject.h"
 
@@ -26,20 +29,28 @@
 static char *output, *duration_text, *pid_text;
 static int whole_host, live, wait_all;
 /* For `wisp watch`, whose trace is deleted and so must not become the last one. */
-static int scratch;
+static bool scratch;
+static u64 live_period = LIVE_NS;
 
-static const struct poptOption options[] = {
-	OPTION_TEXT("output", 'o', &output, "DIR|URL", "where the trace goes"),
+const struct poptOption record_options[] = {
 	OPTION_TEXT("duration", 'd', &duration_text, "DURATION", "stop after this long"),
 	OPTION_TEXT("pid", 'p', &pid_text, "PID", "a running process"),
 	OPTION_FLAG("all", 'a', &whole_host, "the whole machine"),
 	OPTION_FLAG("wait-all", 0, &wait_all,
 		    "go on until the command's last descendant has ended"),
 	OPTION_TABLE(plan_options),
+	OPTION_TABLE(resource_options),
+	POPT_TABLEEND,
+};
+
+static const struct poptOption options[] = {
+	OPTION_TEXT("output", 'o', &output, "DIR|URL", "where the trace goes"),
+	OPTION_TABLE(record_options),
+	OPTION_TABLE(plan_filter_options),
+	OPTION_TABLE(count_options),
+	OPTION_TABLE(flight_options),
 	OPTION_FLAG("live", 0, &live, "flush every 20 ms, for 'wisp view --follow'"),
 	OPTION_FLAG("quiet", 'q', &want_quiet, "no summary at the end, only warnings"),
-	OPTION_FLAG("scratch", 0, &scratch, NULL),
-	OPTION_TABLE(resource_options),
 	OPTION_TABLE(destination_options),
 	POPT_TABLEEND,
 };
@@ -78,6 +89,8 @@ static int check_target(struct recording *recording, const char **command)
 			    "say what to record: -- COMMAND, -p PID, or -a for the whole machine");
 	if (pid_text && (whole_host || *command))
 		return fail(-EINVAL, "-p goes with neither -a nor a command");
+	if (live && flight_wanted())
+		return fail(-EINVAL, "--snapshot and --live do not go together");
 	if (wait_all && !*command)
 		return fail(-EINVAL, "--wait-all goes with a command");
 	if (pid_text && (!recording->attached || (kill(recording->attached, 0) && errno == ESRCH)))
@@ -103,17 +116,20 @@ static int create_session(struct recording *recording)
 		recording->launch.program ? basename(recording->launch.program) : "record");
 	automessage struct message message = { .name = string_copy(recording->session),
 					       .transient = true };
+	struct output_spec **destination =
+		flight_wanted() ? vector_add(&message.snapshot_outputs) : &message.output;
 	int error;
 
-	message.live_ns = live ? LIVE_NS : 0;
+	message.mode = flight_wanted() ? MODE_SNAPSHOT : MODE_NORMAL;
+	message.live_ns = live ? live_period : 0;
 	message.target_spec = target_of(recording);
-	message.output = model_new(&output_model);
+	*destination = model_new(&output_model);
 	*vector_add(&message.tracer_pids) = getpid();
 	if (recording->relay.detector)
 		*vector_add(&message.tracer_pids) = recording->relay.detector;
 	if (scratch)
 		*vector_add(&message.tracer_pids) = getppid();
-	error = destination_parse(output, json_string_value(name), message.output);
+	error = destination_parse(output, json_string_value(name), *destination);
 	error = error ?: resources_parse(&message.settings);
 	error = error ?: client_connect(WISP_CTL_START_DAEMON, NULL);
 	return error ?: ask("create", &message);
@@ -154,10 +170,11 @@ static int begin(struct recording *recording, const char **command)
 		error = relay_start(&recording->relay, command);
 	error = error ?: create_in_free_folder(recording) ?: plan_enable(recording->session);
 	error = error ?: ask_session("start", recording->session, &started);
+	error = error ?: flight_arm(recording->session);
 	error = error ?: plan_check_served(&started.spec) ?: take_signals(recording, command);
 	if (error)
 		return error;
-	if (!scratch)
+	if (!scratch && !flight_wanted())
 		current_set_trace(session_url(&started.spec));
 	if (!recording->launch.pid) {
 		complain("recording%s", recording->duration ? "" : "; press Ctrl-C to stop");
@@ -281,19 +298,22 @@ static json_t *wait_for_command(struct recording *recording)
 static void summarise(const struct message *session, json_t *outliving)
 {
 	autofree char *totals = outcome_totals(&session->counts);
-	const char *url = session_url(&session->spec);
+	const char *url = flight_wanted() ? flight_summarise(session) : session_url(&session->spec);
 	autotext struct text word = {};
 
-	text_add_word(&word, url);
+	if (url && flight_wanted())
+		current_set_trace(url);
+	text_add_word(&word, url ?: "");
 	outcome_warn(&session->spec);
 	orphans_warn(outliving);
 	json_object_set_new(session->json, "outliving", json_incref(outliving) ?: json_array());
 	if (want_json)
 		json_print(session->json);
-	if (want_quiet)
+	if (want_quiet || !url)
 		return;
-	complain("recorded %s, in %s", totals, url);
-	if (session->events)
+	if (!flight_wanted())
+		complain("recorded %s, in %s", totals, url);
+	if (session->events || flight_wanted())
 		complain("next: wisp report %s %s, or wisp view", plan_report(), word.bytes);
 	else if (!session->problems.count)
 		complain("'wisp record --help' shows what else can be recorded");
@@ -323,14 +343,11 @@ static int record(const char **command)
 	};
 	automessage struct message session = {};
 	json_auto_t *outliving = NULL;
-	int error = check_target(&recording, command) ?:
+	int error = check_target(&recording, command) ?: flight_check() ?:
 			    plan_complete(command_find("record"), *command, recording.attached);
 
 	if (error)
 		return error;
-	/* `wisp watch` runs it as /proc/self/exe, which would otherwise be its name. */
-	if (scratch)
-		prctl(PR_SET_NAME, "wisp");
 	orphans_note_strangers(&recording.orphans);
 	error = *command ? launch_prepare(&recording.launch, command) : 0;
 	if (error) {
@@ -346,13 +363,29 @@ static int record(const char **command)
 		outliving = wait_for_command(&recording);
 	else
 		wait_for_process(&recording);
-	error = ask_session("destroy", recording.session, &session);
+	error = flight_land(recording.session) ?: ask_session("destroy", recording.session, &session);
 	if (!error)
 		summarise(&session, outliving);
 	/* -d ends the recording, and never the command. */
 	while (command_runs(&recording))
 		await_signal(&recording, NEVER);
 	return error ?: *command ? end_as(recording.status) : 0;
+}
+
+bool record_has_process(void)
+{
+	return pid_text;
+}
+
+int record_scratch(const char *folder, u64 period, const char **command)
+{
+	output = string_copy(folder);
+	live_period = period;
+	live = want_quiet = 1;
+	scratch = true;
+	whole_host |= !pid_text && !*command;
+	want_json = false;
+	return record(command);
 }
 
 TABLE_ROW(command, record) = {
@@ -367,7 +400,9 @@ TABLE_ROW(command, record) = {
 	.examples = "  wisp record -- ./server\n"
 		    "  wisp record --with malloc -o /tmp/sort -- sort big.txt\n"
 		    "  wisp record -u 'shop:*' --filter 'qty > 10' -- ./shop\n"
-		    "  wisp record -k 'sched_*' --syscall=openat,read -a -d 10s\n",
+		    "  wisp record -k 'sched_*' --syscall=openat,read -a -d 10s\n"
+		    "  wisp record --syscall --count --by procname -a -d 10s\n"
+		    "  wisp record --snapshot --when 'uprobe::handle > 50ms' -- ./server\n",
 	.page = "record.md",
 	.options = options,
 	.arguments = "COMMAND",

@@ -7,11 +7,12 @@
 
 #include "ctl/destination.h"
 #include "ctl/probes/path.h"
+#include "ctl/session/counts.h"
 #include "ctl/session/subject.h"
 
 static char *name, *owner, *type, *rule_type, *filter, *level, *location, *event_name, *capture;
 static char *session, *channel, *threshold_size, *threshold_ratio, *rate, *max_size, *url;
-static char **exclusions;
+static char **exclusions, *when;
 
 static const struct poptOption trigger_options[] = {
 	OPTION_TEXT("name", 0, &name, "NAME",
@@ -23,6 +24,8 @@ static const struct poptOption trigger_options[] = {
 
 static const struct poptOption condition_options[] = {
 	OPTION_TEXT("condition", 0, &type, "CONDITION", "one of those above"),
+	OPTION_TEXT("when", 'e', &when, "EVENT|'CALL > TIME'|'FROM..TO > TIME'",
+		    "in place of --condition, with events as -e takes them"),
 	OPTION_TEXT("type", 't', &rule_type, "user|kernel|syscall|kprobe|uprobe|counters",
 		    "whose events"),
 	OPTION_TEXT("name", 'n', &name, "PATTERN", NULL),
@@ -42,7 +45,7 @@ static const struct poptOption condition_options[] = {
 
 static const struct poptOption action_options[] = {
 	OPTION_TEXT("action", 0, &type, "ACTION", "one of those above; repeat for more"),
-	OPTION_TEXT("rate-policy", 0, &rate, "POLICY", "every:N or once-after:N"),
+	OPTION_TEXT("rate-policy", 0, &rate, "POLICY", "every:N, once-after:N or at-most:N"),
 	OPTION_TEXT("name", 'n', &name, "NAME", NULL),
 	OPTION_TEXT("max-size", 'm', &max_size, "SIZE", "of the snapshot"),
 	OPTION_TEXT("path", 0, &url, "DIR", "where the snapshot goes"),
@@ -119,7 +122,7 @@ static int read_rule(const struct rule_type *found, struct rule **result)
 static int read_condition(struct trigger_spec *trigger, string_list *rest)
 {
 	const struct rule_type *found = find_rule_type();
-	int number = found ? enum_parse(&condition_types, type) : -EINVAL;
+	int number = !found ? -EINVAL : when && !type ? CONDITION_EVENT : enum_parse(&condition_types, type);
 	struct condition_spec *condition;
 	char *end;
 
@@ -131,6 +134,10 @@ static int read_condition(struct trigger_spec *trigger, string_list *rest)
 	*condition = (struct condition_spec){
 		number, { found->domain, true }, string_copy(session), string_copy(channel)
 	};
+	if (when && (condition->type != CONDITION_EVENT || name || location || rule_type))
+		return fail(-EINVAL, "'%s' names the events; leave out --type, --name and --location", when);
+	if (when)
+		return condition_parse(when, filter, condition);
 	if (condition->type == CONDITION_EVENT)
 		return read_rule(found, &condition->rule);
 	condition->threshold_ratio.given = threshold_ratio;
@@ -146,11 +153,13 @@ static int read_condition(struct trigger_spec *trigger, string_list *rest)
 static int read_rate(struct action_spec *action)
 {
 	const char *every = string_after(rate, "every:"), *once = string_after(rate, "once-after:");
-	u64 *count = every ? &action->every : &action->once_after;
+	const char *number = every ?: once ?: string_after(rate, "at-most:");
+	u64 *count = every ? &action->every : once ? &action->once_after : &action->at_most;
 
-	if (!(every ?: once) || parse_number(every ?: once, INT64_MAX, count) || !*count)
+	if (!number || parse_number(number, INT64_MAX, count) || !*count)
 		return fail(-EINVAL,
-			    "'%s' is not a rate policy; write every:N or once-after:N, from 1 up",
+			    "'%s' is not a rate policy; write every:N, once-after:N or at-most:N, "
+			    "from 1 up",
 			    rate);
 	return 0;
 }
@@ -188,15 +197,19 @@ static const struct part {
 } parts[] = {
 	{ NULL, trigger_options, read_own },
 	{ "--condition", condition_options, read_condition },
+	{ "--when", condition_options, read_condition },
+	{ "-e", condition_options, read_condition },
 	{ "--action", action_options, read_action },
 };
 
-static const struct part *part_opened_by(const char *word)
+/* After --condition, --when is one of its options. */
+static const struct part *part_opened_by(const char *word, const struct part *current)
 {
 	for (size_t i = 1; word && i < ARRAY_SIZE(parts); i++) {
 		const char *after = string_after(word, parts[i].opener);
 
-		if (after && (!*after || *after == '='))
+		if (after && (!*after || *after == '=') &&
+		    (current != &parts[1] || i == 1 || parts[i].read != read_condition))
 			return &parts[i];
 	}
 	return NULL;
@@ -229,9 +242,11 @@ static int add_trigger(const char **words)
 	int error = 0;
 
 	for (size_t count; *words && !error; words += count) {
-		for (count = 1; words[count] && !part_opened_by(words[count]); count++)
+		const struct part *part = part_opened_by(*words, NULL) ?: parts;
+
+		for (count = 1; words[count] && !part_opened_by(words[count], part); count++)
 			;
-		error = read_part(part_opened_by(*words) ?: parts, words, count, message.trigger);
+		error = read_part(part, words, count, message.trigger);
 	}
 	if (!error && !message.trigger->condition)
 		error = fail(-EINVAL,
@@ -292,6 +307,7 @@ TABLE_ROW(command, add_trigger) = {
 	.details = "Each option belongs to the --condition or --action before it, or to the "
 		   "trigger if it comes first. Every action but 'notify' names a session.",
 	.examples =
+		"  wisp add-trigger --when 'uprobe:./server:handle > 50ms' --action snapshot-session flight\n"
 		"  wisp add-trigger --condition event-rule-matches --type user --name web:done \\\n"
 		"      --filter 'micros > 50000' --action snapshot-session flight\n"
 		"  wisp add-trigger --condition session-consumed-size-ge -s demo \\\n"

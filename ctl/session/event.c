@@ -2,9 +2,10 @@
 /* enable-event and disable-event. */
 #include "common/base/units.h"
 #include "ctl/probes/path.h"
+#include "ctl/session/counts.h"
 #include "ctl/session/subject.h"
 
-static int all, tracepoints, syscalls, any_probe, any_function;
+static int all, counted, tracepoints, syscalls, any_probe, any_function;
 static char *filter, *level, *only_level, *kprobe, *function, *userspace_probe;
 static char *counters, *profile;
 static char **probes, **named_kinds, **exclusions;
@@ -32,12 +33,14 @@ static const struct poptOption enable_options[] = {
 	OPTION_MAYBE(STRING, "profile", 0, &profile, "HZ", "sample stacks"),
 	OPTION_MAYBE(STRING, "counters", 0, &counters, "INTERVAL", "the machine's counters"),
 	OPTION_LIST("rule", 0, &named_kinds, "KIND[=PATTERN]", "a kind of rule that has no option"),
+	OPTION_TABLE(count_options),
 	POPT_TABLEEND,
 };
 
 static const struct poptOption disable_options[] = {
 	OPTION_TABLE(shared_options),
 	OPTION_FLAG("all-events", 'a', &all, "every rule"),
+	OPTION_FLAG("count", 0, &counted, "the rules count their events"),
 	OPTION_FLAG("probe", 0, &any_probe, "the names are kprobes"),
 	OPTION_FLAG("function", 0, &any_function, "the names are kernel functions"),
 	OPTION_MAYBE(STRING, "counters", 0, &counters, NULL, "the machine's counters"),
@@ -119,17 +122,21 @@ static int narrow_rule(struct rule *rule)
 
 static int enable_event(const char **arguments)
 {
-	automessage struct message message = { .channel = string_copy(subject.channel) };
+	automessage struct message message = {
+		.channel = string_copy(subject.channel ?: counts_wanted() ? COUNTS_CHANNEL : NULL)
+	};
 	int error = choose_domain(&message.domain);
 
 	error = error ?: make_rules(message.domain, arguments[0], &message.rules);
 	vector_for_each(rule, &message.rules)
 		error = error ?: narrow_rule(*rule);
+	error = error ?: counts_apply(&message.rules);
 	error = error ?: ask_session("enable-event", subject.session, &message);
 	if (error || outcome_print_with(&message, "domain rules"))
 		return error;
 	vector_for_each(rule, &message.rules)
-		say("Enabled %s%s%s in %s channel %s.", (*rule)->kind->name,
+		if (!rule_starts_timer(*rule))
+			say("Enabled %s%s%s in %s channel %s.", (*rule)->kind->name,
 		    *rule_title(*rule) ? " " : "", rule_title(*rule), domain_names[message.domain],
 		    message.channel);
 	return 0;
@@ -137,9 +144,8 @@ static int enable_event(const char **arguments)
 
 static int disable_event(const char **arguments)
 {
-	automessage struct message message = { .channel = string_copy(subject.channel ?:
-									      CHANNEL_DEFAULT_NAME),
-					       .all = all || counters };
+	const char *channel = subject.channel ?: counted ? COUNTS_CHANNEL : CHANNEL_DEFAULT_NAME;
+	automessage struct message message = { .channel = string_copy(channel), .all = all || counters };
 	const char *list = arguments[0];
 	int error = choose_domain(&message.domain);
 
@@ -177,7 +183,8 @@ TABLE_ROW(command, enable_event) = {
 	.examples = "  wisp enable-event -u 'shop:*' --exclude shop:tick\n"
 		    "  wisp enable-event -u shop:order --filter 'qty > 10 && item == \"tea*\"'\n"
 		    "  wisp enable-event -k sched_switch,sched_waking\n"
-		    "  wisp enable-event -k --syscall openat,read\n",
+		    "  wisp enable-event -k --syscall openat,read\n"
+		    "  wisp enable-event -k --syscall -a --count --by procname --of duration\n",
 	.page = "sessions.md",
 	.options = enable_options,
 	.arguments = "ENABLED,...",

@@ -22,10 +22,26 @@ char *rule_shown(const struct rule *rule)
 		text_printf(&line, " at level %s or worse", level_name(rule->level_max));
 	if (rule->filter)
 		text_printf(&line, " if %s", rule->filter);
+	if (rule->count) {
+		autofree char *count = count_describe(rule->count);
+
+		text_printf(&line, ": %s", count);
+	}
 	return line.bytes;
 }
 
-static void show_channel(const struct channel_spec *channel)
+static void show_contents(const struct channel_spec *channel)
+{
+	if (channel->status.held_ns)
+		say("    holds %s events; all of the last %s",
+		    show_count(channel->status.held_events).text,
+		    show_duration(channel->status.held_ns).text);
+	else
+		say("    holds %s events; none has been overwritten",
+		    show_count(channel->status.held_events).text);
+}
+
+static void show_channel(const struct channel_spec *channel, enum session_mode mode)
 {
 	const char *when_full = channel->blocking_timeout_ns ? "blocking" : "discard";
 	autotext struct text contexts = {};
@@ -35,6 +51,8 @@ static void show_channel(const struct channel_spec *channel)
 	    channel->subbuf_count, show_size(channel->subbuf_size).text,
 	    channel->overwrite.value ? "overwrite" : when_full,
 	    show_count(channel->status.events).text, show_count(channel->status.lost).text);
+	if (mode == MODE_SNAPSHOT)
+		show_contents(channel);
 	vector_for_each(context, &channel->contexts)
 		text_printf(&contexts, contexts.length ? ", %s" : "    contexts %s",
 			    (*context)->name);
@@ -85,12 +103,14 @@ static void show(const struct message *session)
 		    show_size(session->memory).text);
 	if (session->cpu_list)
 		say("  the daemon keeps to CPUs %s", session->cpu_list);
+	vector_for_each(path, &session->snapshots_taken)
+		say("  snapshot %s", *path);
 	delivery_show(session->json);
 	show_rotation(&session->rotation);
 	vector_for_each(tracker, &session->trackers)
 		show_tracker(*tracker);
 	vector_for_each(channel, &session->channels)
-		show_channel(*channel);
+		show_channel(*channel, session->mode);
 }
 
 /* Drops the channels that the options leave out. */

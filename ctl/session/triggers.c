@@ -18,7 +18,7 @@ static const struct poptOption listen_options[] = {
 
 /* A condition or an action: its type, and then each member that it has. */
 static void show_part(const char *label, const struct model *model, const void *part,
-		      const struct rule *rule)
+		      const struct condition_spec *rules)
 {
 	json_auto_t *members = model_result(model, part);
 	autotext struct text line = {};
@@ -26,8 +26,9 @@ static void show_part(const char *label, const struct model *model, const void *
 	const char *key;
 
 	json_object_foreach(members, key, value) {
-		autofree char *shown = string_is(key, "rule") ? rule_shown(rule) :
-								json_dumps(value, JSON_ENCODE_ANY);
+		autofree char *shown = string_is(key, "rule")  ? rule_shown(rules->rule) :
+				       string_is(key, "since") ? rule_shown(rules->since) :
+								 json_dumps(value, JSON_ENCODE_ANY);
 
 		if (!string_is(key, "type") && !string_is(key, "options"))
 			text_printf(&line, ", %s %s", key, json_string_value(value) ?: shown);
@@ -48,7 +49,7 @@ static int list_triggers(const char **arguments)
 
 		say("%s, of user %u, has fired %s times", trigger->name, trigger->owner_uid,
 		    show_count(trigger->fired.value).text);
-		show_part("when", &condition_model, trigger->condition, trigger->condition->rule);
+		show_part("when", &condition_model, trigger->condition, trigger->condition);
 		vector_for_each(action, &trigger->actions)
 			show_part("then", &action_model, *action, NULL);
 	}

@@ -105,6 +105,20 @@ static char *read_pattern(struct document *document, const xmlNode *event, struc
 											      "");
 }
 
+static void read_count(struct document *document, const xmlNode *event, struct rule *rule)
+{
+	const char *text = child_text(document, event, "wisp_count");
+	json_auto_t *json = text ? json_loads(text, 0, NULL) : NULL;
+
+	if (!text)
+		return;
+	rule->count = model_new(&count_model);
+	if (!json_is_object(json))
+		document_refuse(document, child_named(event, "wisp_count"), "this is not a JSON object");
+	else if (model_parse(&count_model, rule->count, json, AS_REQUEST, NULL))
+		document_refuse(document, child_named(event, "wisp_count"), "%s", failure());
+}
+
 static void read_event(struct document *document, const xmlNode *event, rule_list *rules)
 {
 	int kind = child_word(document, event, "type", kind_words);
@@ -116,7 +130,9 @@ static void read_event(struct document *document, const xmlNode *event, rule_lis
 
 	document_expect(
 		document, event,
-		"name enabled type wisp_kind loglevel_type loglevel filter exclusions attributes");
+		"name enabled type wisp_kind wisp_count loglevel_type loglevel filter exclusions "
+		"attributes");
+	read_count(document, event, rule);
 	rule->pattern = read_pattern(document, event, rule);
 	rule->filter = string_copy(child_text(document, event, "filter"));
 	if (!document->error && filter_compile(rule->filter, NULL, 0, &compiled))

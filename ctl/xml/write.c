@@ -128,6 +128,15 @@ static void add_level(xmlNode *event, const struct rule *rule, enum dialect dial
 		xml_add_number(event, "loglevel", rule->level_max);
 }
 
+/* LTTng has no such thing, so it is as in requests. */
+static void add_count(xmlNode *event, const struct count_spec *count)
+{
+	json_auto_t *json = model_result(&count_model, count);
+	autofree char *text = json_dumps(json, 0);
+
+	xml_add(event, "wisp_count", text);
+}
+
 xmlNode *xml_add_event(xmlNode *events, const struct rule *rule, enum dialect dialect)
 {
 	xmlNode *event = xml_add(events, "event", NULL), *list = NULL;
@@ -147,6 +156,8 @@ xmlNode *xml_add_event(xmlNode *events, const struct rule *rule, enum dialect di
 		list = list ?: xml_add(event, "exclusions", NULL);
 		xml_add(list, "exclusion", *exclusion);
 	}
+	if (rule->count)
+		add_count(event, rule->count);
 	if (rule_is(rule, RULE_KPROBE) || rule_is(rule, RULE_FUNCTION))
 		add_kernel_place(xml_add_path(event, "attributes/probe_attributes"), rule->pattern);
 	if (rule_is(rule, RULE_USERSPACE_PROBE))

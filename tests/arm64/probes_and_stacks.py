@@ -139,11 +139,11 @@ def test_stacks_are_whole(module, mode, flag, start, end):
         assert stack[:len(start)] == start and stack[-1] == (end or stack[-1]) != "[cut]", stack
 
 
-def test_the_kernels_events_have_user_stacks(either):
-    build(either, "spinner.c", SIGNED)
-    got = record(either, "--syscall=clock_nanosleep --stacks -- ./spinner nap")
+def test_the_kernels_events_have_user_stacks(every):
+    build(every, "spinner.c", SIGNED)
+    got = record(every, "--syscall=clock_nanosleep --stacks -- ./spinner nap")
     event, = got.events("syscall_entry_clock_nanosleep")
     addresses = event["context"]["callstack_user"]
     assert len(addresses) > 5 and max(addresses) < 2**48, "no address keeps its signature"
-    if either.way == "perf":
+    if every.way == "perf":
         assert "nap" in got.names(event) and got.names(event)[-1] == "_start"

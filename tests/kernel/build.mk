@@ -1,4 +1,4 @@
-TEST_PACKAGES += memcached strace e2fsprogs iproute2
+TEST_PACKAGES += memcached strace e2fsprogs iproute2 bpftrace bpftool linux-perf
 
 # `make test` boots one kernel. These boot all of them, and run what takes too long for that.
 test-kernels:

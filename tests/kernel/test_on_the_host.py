@@ -130,7 +130,7 @@ def test_an_exec_from_a_second_thread_is_no_withheld_switch(wisp, tmp):
                                             (["locks", "syscalls"], 1)])
 def test_the_way_in_is_named_once_if_kernel_events_were_asked_for(wisp, tmp, reports, times):
     done = wisp("record", "-o", tmp / "trace", *(f"--for={name}" for name in reports), "--", "true")
-    assert done.stderr.count("come through perf_event_open") == times
+    assert done.stderr.count("kernel events come through") == times
 
 
 def test_coverage_has_the_names_as_recorded_and_the_filters_that_apply(wisp, tmp):

@@ -139,7 +139,9 @@ def test_a_module_that_loads_during_a_session_is_traced(at_the_hit):
         until ! wisp status --json | grep -q 'matches no'; do sleep 0.05; done
         ip l2tp add tunnel tunnel_id 7 peer_tunnel_id 9 local 127.0.0.1 remote 127.0.0.1 \\
             udp_sport 5000 udp_dport 5001
+        ip l2tp del tunnel tunnel_id 7
     """)
+    at_the_hit.sh("until modprobe -r l2tp_netlink l2tp_core; do sleep 0.05; done")
     assert [(event["name"], event["fields"]["tid"], event["fields"]["ptid"])
             for event in events] == [("register_tunnel", 7, 9)]
 

@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from harness import BUILD, WISP, run, wait_until
+from writers import Writer
 
 
 @pytest.fixture(scope="module")
@@ -107,6 +108,30 @@ def test_the_tracers_own_figures_follow_the_daemon(wisp, tmp, promtool):
               for name, value in series(page).items()}
     assert served["events_total"] == wisp.summary(tmp / "trace")["events"] > 0
     assert served["active"] == served["lost_events_total"] == served["lag_bytes"] == 0
+
+
+def test_counts_at_the_source_are_served(wisp, promtool):
+    wisp("create", "s", "--no-output")
+    wisp("enable-event", "-u", "shop:order", "--count", "--by", "item", "--of", "qty", "--histogram")
+    wisp("enable-event", "-u", "test:count", "--count", "--by", "number")
+    wisp("enable-event", "-u", "web:done", "--count", "--from", "shop:order")
+    wisp("start")
+    writer, endpoint = Writer(wisp), Endpoint(wisp)
+    for line in 'order 1 3 a"b', 'order 2 9 a"b', "request 1":
+        writer.do(line)
+    endpoint.page_with("wisp_count_duration_seconds_count")
+    writer.do("fire 5000")
+    page = endpoint.page_with("wisp_count_hits_total")
+    run(promtool, "check", "metrics", input=page)
+    served = {re.sub(r'(session|domain|channel|rule|event|of)="[^"]*",?', "", name): value
+              for name, value in series(page).items()}
+    assert served[r'wisp_count_hits_total{item="a\"b"}'] == 2
+    assert served[r'wisp_count_value_spread_sum{item="a\"b"}'] == 12
+    assert [served[rf'wisp_count_value_spread_bucket{{item="a\"b",le="{bound}"}}']
+            for bound in (3, 7, 15, "+Inf")] == [1, 1, 2, 2]
+    assert served["wisp_count_unlisted_hits_total{}"] + sum(
+        value for name, value in served.items() if "number=" in name) == 5000
+    assert served["wisp_count_unlisted_hits_total{}"] > 0
 
 
 def test_iowait_stepping_back_does_not_look_like_a_restart(wisp, fake):

@@ -1,4 +1,4 @@
-"""Reports on real kernel events: through the module in the guest, and through perf on the host."""
+"""Reports on real kernel events: through the module in the guest, and without it on the host."""
 import json
 import os
 import re
@@ -135,6 +135,24 @@ def test_states_and_runq_agree_with_schedstat(machine):
         assert thread["runnable_ns"] >= 0.9 * int(waiting) > 50 * MS
         assert thread["running_ns"] + thread["runnable_ns"] <= 1.5 * (int(running) + int(waiting))
         assert row(waits, name=name)["total_ns"] == thread["runnable_ns"] or missing
+
+
+def test_watch_counts_waits_and_requests_as_their_events_show_them(machine):
+    def both(report, command):
+        output = machine.run(f"wisp record -q --for {report} -o {machine.folder}/{report} -- "
+                             f"wisp watch {report} --count --json -- {command}").stdout
+        return json.loads(output.splitlines()[-1]), machine.ask(report, machine.folder / report)
+
+    counted, recorded = both("runq", f"{WORKLOAD} rivals")
+    assert len(counted["threads"]) == 3
+    for thread in sorted(counted["threads"], key=lambda each: each["total_ns"])[1:]:
+        judged = row(recorded["threads"], tid=thread["tid"])
+        assert thread["name"] == judged["name"]
+        assert thread["total_ns"] == pytest.approx(judged["total_ns"], rel=0.2)
+    counted, recorded = both("bio", f"dd if=/dev/zero of={machine.disk}/file bs=64k count=20 "
+                                    "oflag=direct conv=fsync status=none")
+    ours, judged = (row(answer["processes"], process="dd") for answer in (counted, recorded))
+    assert 20 * 65536 <= ours["bytes"] == judged["bytes"]
 
 
 def test_states_tell_a_lock_from_sleep(machine):

@@ -81,7 +81,7 @@ def test_the_daemon_frees_the_claims_of_dead_writers(wisp):
 
     def claims():
         with open(f"{folder}/{rings}", "rb") as file:
-            data = os.pread(file.fileno(), 512 * 4096, 69 << 16)
+            data = os.pread(file.fileno(), 512 * 4096, 93 << 16)
         assert any(data[:8]), "the controls are where core/shm.h puts them"
         return [at for at in range(48, len(data), 4096) if any(data[at:at + 8])]
 

@@ -118,6 +118,16 @@ static int add_rules(struct request *request)
 	return 0;
 }
 
+/* With the other ends of its timer. */
+static void disable_rule(struct channel *channel, struct rule *rule)
+{
+	rule->enabled = false;
+	vector_for_each(other, &channel->rules)
+		if (rule->count && rule->count->timer &&
+		    string_is((*other)->count->timer, rule->count->timer))
+			(*other)->enabled = false;
+}
+
 /* A rule is named by its pattern as it was typed, whatever its filter or level. */
 static int disable_named(struct channel *channel, const struct rule_kind *kind, const char *name)
 {
@@ -131,7 +141,7 @@ static int disable_named(struct channel *channel, const struct rule_kind *kind, 
 			continue;
 		suggest(&suggestion, known);
 		if (!name || string_is(name, known)) {
-			(*rule)->enabled = false;
+			disable_rule(channel, *rule);
 			found = true;
 		}
 	}

@@ -41,7 +41,10 @@ static void adopt_files(const struct user_folder *user, void *opaque)
 		int error = ring_file_adopt(recovery->channel, &recovery->current->version, user,
 					    kind, &file);
 
-		if (!error)
+		/* Which part of each cell is in the trace died with the daemon. */
+		if (!error && recovery->current->version.counts)
+			ring_file_close(file, true);
+		else if (!error)
 			*vector_add(&recovery->files) = file;
 		else if (error != -ENOENT)
 			recovery->error =

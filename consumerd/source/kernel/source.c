@@ -172,14 +172,14 @@ static int connect_feed(struct feed *feed, const rule_list *rules)
 	return refusal ? fail(refused, "%s", refusal) : error;
 }
 
-/* A session needs one state dump, however many kernel channels it has. A trigger's needs none. */
+/* A session needs one state dump, however many kernel channels record. A trigger's needs none. */
 static bool dumps_host(const struct feed *feed)
 {
 	if (feed->channel->session->mode == MODE_COUNT)
 		return false;
 	vector_for_each(channel, &feed->channel->session->channels)
 		vector_for_each(other, &(*channel)->feeds)
-			if ((*other)->source == feed->source && (*other)->state &&
+			if ((*other)->source == feed->source && (*other)->state && !(*channel)->counting &&
 			    ((struct kernel_feed *)(*other)->state)->running)
 				return *other == feed;
 	return false;

@@ -52,14 +52,16 @@ static int mask_of_contexts(const struct feed *feed, u64 *mask)
 	return 0;
 }
 
+/* A probe serves the highest slot first, and must record an event before a trigger can act on it. */
 static int take_slot(struct feed *feed)
 {
 	const struct channel *channel = feed->channel;
-	struct slot *slot = slots;
+	struct slot *slot = NULL;
 
-	while (slot < slots + WISP_SLOTS && slot->feed)
-		slot++;
-	if (slot == slots + WISP_SLOTS)
+	for (struct slot *each = slots; each < slots + WISP_SLOTS; each++)
+		if (!each->feed && !(slot && channel->session->mode == MODE_COUNT))
+			slot = each;
+	if (!slot)
 		return fail(-E2BIG,
 			    "there are already %d user channels, the limit; destroy a session",
 			    WISP_SLOTS);

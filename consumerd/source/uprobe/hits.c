@@ -39,8 +39,7 @@ static void take_hit(struct uprobe_set *set, const struct uprobe_hit *hit, struc
 	cursor_take(&rest, origin.counts.left);
 	take_stack(rest, &origin.stack);
 	uprobe->hits++;
-	if (recorder_filters_pass(&uprobe->filters, &origin, fields))
-		recorder_write(&set->recorder, &origin, hit->id, fields);
+	recorder_take(&set->recorder, &uprobe->filters, &origin, hit->id, fields);
 }
 
 static bool take(struct record_queue *queue, u64 until)

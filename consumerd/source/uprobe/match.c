@@ -11,6 +11,7 @@
 void match_free(struct rule_match *match)
 {
 	probe_free(&match->probe);
+	free(match->uncountable);
 	free(match->images.items);
 	free(match->uprobes.items);
 }
@@ -201,14 +202,18 @@ int match_make(struct rule_match *match, struct uprobe_set *set, struct binaries
 	return sites_explain(&sites, probe, where);
 }
 
-void match_want(const struct rule_match *match)
+void match_want(struct rule_match *match)
 {
 	autofree struct wisp_filter *filter = NULL;
+	size_t refused = 0;
 
 	if (recorder_filter(match->channel, match->rule, &filter))
 		return;
 	vector_for_each(uprobe, &match->uprobes)
-		recorder_filters_add(&(*uprobe)->wanted, filter, (*uprobe)->schema);
+		refused += !!recorder_filters_add(&(*uprobe)->wanted, match->channel, match->rule,
+						  filter, (*uprobe)->schema);
+	free(match->uncountable);
+	match->uncountable = refused && refused == match->uprobes.count ? string_copy(failure()) : NULL;
 }
 
 int match_check_attached(const struct rule_match *match)
@@ -220,6 +225,9 @@ int match_check_attached(const struct rule_match *match)
 		refusal = (*uprobe)->refusal ?: refusal;
 		refused += !!(*uprobe)->refusal;
 	}
+	if (match->uncountable && !match->rule->implied && match->channel->domain == DOMAIN_KERNEL)
+		return fail(-ENOENT, "'%s' counts nothing: %s", match->rule->pattern,
+			    match->uncountable);
 	if (refusal && refused == match->uprobes.count && !match->rule->implied)
 		return fail(-ENOTSUP, "%s", refusal);
 	if (refusal)

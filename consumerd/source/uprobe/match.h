@@ -15,6 +15,7 @@ struct rule_match {
 	struct probe probe;
 	image_list images; /* that it has looked in; borrowed, like the next */
 	uprobe_list uprobes;
+	char *uncountable; /* why the rule can count none of them; or NULL */
 };
 
 /* Finds the rule's sites among the files that it names. Free @match even if this fails. */
@@ -30,7 +31,7 @@ static inline bool match_is_open(const struct rule_match *match)
 int match_extend(struct rule_match *match, struct uprobe_set *set, struct image *image);
 
 /* Adds the rule's filter, which is known to compile, to what its uprobes want. */
-void match_want(const struct rule_match *match);
+void match_want(struct rule_match *match);
 
 /* Fails if the kernel has refused all its uprobes, and leaves a note if only some. */
 int match_check_attached(const struct rule_match *match);

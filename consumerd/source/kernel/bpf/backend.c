@@ -168,6 +168,9 @@ static bool remove_site(void *value, void *id)
 
 static void bpf_unbind(struct kernel_link *link, u16 id)
 {
+	map_for_each(struct bound_site, site, &channel_of(link)->sites)
+		if (site->recipe->id == id)
+			site_hand_over(channel_of(link), site);
 	map_remove_if(&channel_of(link)->sites, remove_site, &id);
 	channel_of(link)->changed = true;
 }

@@ -140,6 +140,8 @@ int image_publish(struct bpf_channel *channel);
 
 /* sites.c. The first gives the site its program, and finds out whether the kernel has it. */
 int site_open(struct bound_site *site);
+/* Leaves its attachment to another site that needs it, if there is one. */
+void site_hand_over(struct bpf_channel *channel, struct bound_site *site);
 void site_detach(struct bound_site *site);
 /* Loads, publishes, attaches and detaches, until the kernel matches the channel. */
 int sites_settle(struct bpf_channel *channel);

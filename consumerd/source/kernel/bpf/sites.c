@@ -124,10 +124,13 @@ static int attach_witness(const struct bpf_channel *channel, struct bound_site *
 static int attach(struct bpf_channel *channel, struct bound_site *site)
 {
 	LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = site->cookie);
-	int error;
+	int program = bpf_program__fd(channel->programs[site->program].program), error;
 
-	site->link = bpf_link_create(bpf_program__fd(channel->programs[site->program].program),
-				     site->event, BPF_PERF_EVENT, &options);
+	site->link = bpf_link_create(program, site->event, BPF_PERF_EVENT, &options);
+	if (site->link == -EEXIST) { /* an earlier attachment is on its way out */
+		perf_finish_closing();
+		site->link = bpf_link_create(program, site->event, BPF_PERF_EVENT, &options);
+	}
 	error = min(site->link, 0);
 	if (!error && site->program == PROGRAM_TRACEPOINT)
 		error = attach_witness(channel, site);
@@ -169,7 +172,32 @@ static u32 with_companions(const struct bpf_channel *channel, u32 wanted)
 	return wanted & BIT(PROGRAM_KPROBE) ? wanted | BIT(PROGRAM_ASK_KPROBE) : wanted;
 }
 
-/* Closing takes a while, so each attachment has a cookie that no earlier one had. */
+/* A tracepoint takes a program only once, so the rules that count it share one attachment. */
+static struct bound_site *find_sibling(struct bpf_channel *channel, const struct bound_site *site,
+				       bool attached)
+{
+	if (!channel->settings.counts || site->program != PROGRAM_TRACEPOINT)
+		return NULL;
+	map_for_each(struct bound_site, other, &channel->sites)
+		if (other != site && other->program == PROGRAM_TRACEPOINT &&
+		    other->place.number == site->place.number && (other->link >= 0) == attached)
+			return other;
+	return NULL;
+}
+
+void site_hand_over(struct bpf_channel *channel, struct bound_site *site)
+{
+	struct bound_site *heir = site->link >= 0 ? find_sibling(channel, site, false) : NULL;
+
+	if (!heir)
+		return;
+	site_detach(heir);
+	heir->event = steal_fd(site->event);
+	heir->link = steal_fd(site->link);
+	heir->witness = steal_fd(site->witness);
+}
+
+/* Closing takes a while, so each kprobe has a cookie that no earlier one had. */
 static int prepare(struct bpf_channel *channel, struct bound_site *site)
 {
 	int error;
@@ -179,7 +207,9 @@ static int prepare(struct bpf_channel *channel, struct bound_site *site)
 	error = site_open(site);
 	if (!error && site->program == PROGRAM_KPROBE)
 		site->kprobe = ask(channel, site);
-	site->cookie = (u64)++channel->attachments << 32 | site->recipe->id;
+	site->cookie = site->program == PROGRAM_KPROBE ?
+			       (u64)++channel->attachments << 32 | 2 * site->recipe->id :
+			       2 * site->place.number + 1;
 	return error;
 }
 
@@ -211,12 +241,10 @@ int sites_settle(struct bpf_channel *channel)
 	map_for_each(struct bound_site, site, &channel->sites)
 		error = error ?: prepare(channel, site);
 	error = error ?: image_publish(channel);
-	/* A tracepoint's programs run in this order, so it ends a pair before it starts the next. */
-	for (int starts = 0; starts < 2; starts++)
-		map_for_each(struct bound_site, site, &channel->sites)
-			if (!error && goes_through_perf(site) && site->link < 0 &&
-			    (site->recipe->tally.role == WISP_ROLE_START) == starts)
-				error = attach(channel, site);
+	map_for_each(struct bound_site, site, &channel->sites)
+		if (!error && goes_through_perf(site) && site->link < 0 &&
+		    !find_sibling(channel, site, true))
+			error = attach(channel, site);
 	for (u32 program = 0; program < PROGRAM_NEW_TASK; program++) {
 		if (!channel->running || !(wanted & BIT(program)))
 			cleanup_close(&channel->programs[program].link);

@@ -1,0 +1,92 @@
+"""The BPF back end on this machine's own kernel, beside other tracers and under pressure."""
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import WISP, run, wait_until
+from kernel.tracing import TRACEFS, fields
+from writers import as_root, daemon_pid, frozen_daemon, kill_daemon
+
+pytestmark = [as_root, pytest.mark.skipif(not Path("/sys/kernel/btf/vmlinux").exists(),
+                                          reason="this kernel has no BTF; the guest's has")]
+BPF = {"WISP_KERNEL": "bpf"}
+WITH_TRACEFS = ("unshare", "-m", "sh", "-c", f'mount -t tracefs none {TRACEFS}; exec "$@"', "sh")
+SIGNALS = 5000
+SIGNALLER = f"""#!/usr/bin/python3 -S
+import os
+for _ in range({SIGNALS}):
+    os.kill(os.getpid(), 23)
+"""
+
+
+@pytest.fixture
+def signaller(tmp):
+    (tmp / "urgent").write_text(SIGNALLER)
+    (tmp / "urgent").chmod(0o755)
+    return tmp / "urgent"
+
+
+@pytest.mark.alone
+def test_perf_bpftrace_and_two_sessions_each_see_all_their_events(wisp, tmp, signaller):
+    for name in "one", "two":
+        wisp("create", name, "-o", tmp / name, env=BPF)
+        wisp("enable-event", "-k", "signal_generate,syscall_entry_kill", "--filter",
+             'sig == 23 && $ctx.procname == "urgent"')
+        wisp("start")
+    script = ('tracepoint:signal:signal_generate, tracepoint:syscalls:sys_enter_kill '
+              '/comm == "urgent" && args->sig == 23/ { @[probe] = count(); }')
+    done = run(*WITH_TRACEFS, "bpftrace", "-e", script, "-c",
+               f"/usr/bin/perf stat -x, -e signal:signal_generate,syscalls:sys_enter_kill "
+               f"--filter sig==23 {signaller}")
+    wisp("destroy", "--all")
+    assert re.findall(r"@\[.*\]: (\d+)", done.stdout) == [str(SIGNALS)] * 2
+    assert [int(count) >= SIGNALS for count in re.findall(r"^(\d+),", done.stderr, re.M)] == [1, 1]
+    for name in "one", "two":
+        events = wisp.events(tmp / name)
+        assert len(fields(events, "signal_generate")) == SIGNALS
+        assert len(fields(events, "syscall_entry_kill")) == SIGNALS
+
+
+def test_a_killed_daemon_leaves_nothing_attached(wisp, tmp):
+    record = wisp.spawn(WISP, "record", "-o", tmp / "trace", "--syscall", "-k",
+                        "sched_switch,signal_generate", "--", "sh", "-c", "echo; cat", env=BPF,
+                        stderr=subprocess.DEVNULL)
+    record.stdout.readline()
+    daemon = daemon_pid(wisp)
+    ours = {number for file in Path(f"/proc/{daemon}/fdinfo").iterdir() if file.exists()
+            for number in re.findall(r"prog_id:\s*(\d+)", file.read_text())}
+    assert len(ours) >= 5
+    kill_daemon(wisp, daemon)
+    wait_until(lambda: not ours & set(re.findall(r"^(\d+):", run("/usr/sbin/bpftool", "prog").stdout,
+                                                 re.M)), "the kernel has let go of every program")
+    record.communicate()
+    wisp("recover", "--discard")
+
+
+def test_other_processes_take_no_room_and_count_as_no_loss(wisp, tmp, signaller):
+    record = wisp.spawn(WISP, "record", "-o", tmp / "trace", "--subbuf-size", "4k", "-k",
+                        "signal_generate,syscall_entry_kill", "--", "sh", "-c", "echo; read x",
+                        env=BPF)
+    record.stdout.readline()
+    with frozen_daemon(wisp):
+        for _ in range(4):
+            run(signaller)
+    record.communicate()
+    assert wisp.summary(tmp / "trace")["lost"] == 0
+    assert not fields(wisp.events(tmp / "trace"), "syscall_entry_kill")
+
+
+def test_a_child_that_is_forked_while_the_ring_is_full_is_followed(wisp, tmp, signaller):
+    record = wisp.spawn("taskset", "-c", min(os.sched_getaffinity(0)), WISP, "record", "-o",
+                        tmp / "trace", "--subbuf-size", "4k", "-k", "syscall_entry_kill", "--",
+                        "sh", "-c", f"echo; read x; {signaller}; {signaller}; echo; read x", env=BPF)
+    record.stdout.readline()
+    with frozen_daemon(wisp):
+        print(file=record.stdin, flush=True)
+        record.stdout.readline()
+    record.communicate()
+    lost = wisp.summary(tmp / "trace")["lost"]
+    assert lost + len(fields(wisp.events(tmp / "trace"), "syscall_entry_kill")) == 2 * SIGNALS
