@@ -27,7 +27,8 @@ from measure import (BUILD, WISP, Failure, Median, Row, count_back, count_quickl
 
 LOAD = ("taskset", "-c", max(os.sched_getaffinity(0)), BUILD / "bench/kernel/load")
 ROUNDS = int(sized(200_000))
-MOUNTED = ("unshare", "-m", "sh", "-c", 'mount -t tracefs none /sys/kernel/tracing; exec "$@"', "sh")
+MOUNTED = ("unshare", "-m", "sh", "-c",
+           'mount -t tracefs none /sys/kernel/tracing 2>/dev/null; exec "$@"', "sh")
 RAW_CALLS = "raw_syscalls:sys_enter,raw_syscalls:sys_exit"
 
 
@@ -70,10 +71,10 @@ class Tracers:
     @contextmanager
     def waiting(self, *command: object) -> Iterator[None]:
         with subprocess.Popen([str(word) for word in command], stdin=subprocess.PIPE,
-                              stdout=subprocess.PIPE, text=True) as tracer:
+                              stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as tracer:
             assert tracer.stdout
             if "up\n" not in iter(tracer.stdout.readline, ""):
-                raise Failure(f"{command} did not start")
+                raise Failure(f"{command} did not start:\n{tracer.communicate()[1]}")
             yield
             self.output = tracer.communicate()[0]
 
