@@ -55,8 +55,8 @@ struct report {
 	const char *const *stacks;	   /* which of those events need stacks; or NULL */
 	/* Plans what `wisp watch` can count instead, or returns false. It may be NULL. */
 	bool (*count)(const char *const *values, struct count_plan *plan);
-	const char *needs[2];		   /* the trace must declare a match for each */
-	const char *condition;		   /* which commands have those events; or NULL */
+	const char *needs[2];  /* the trace must declare a match for each */
+	const char *condition; /* which commands have those events; or NULL */
 	struct parameter parameters[PARAMETERS_MAX];
 	enum graph_kind graph;
 	bool seeks;	 /* it needs no event from outside --begin and --end */

@@ -51,7 +51,7 @@ struct events_settings {
 };
 
 /* The tracepoints whose records are made from their arguments, which spares perf's work. */
-enum direct_site {
+enum direct_tracepoint {
 	DIRECT_SWITCH,
 	DIRECT_WAKING,
 	DIRECT_WAKEUP,
@@ -103,8 +103,8 @@ struct image_binding {
 	u32 operands_at;
 	u32 screen_at;
 	u32 first_test; /* or the verdict */
-	u64 cookie;  /* of the attachment. One that is still being closed has another. */
-	u64 address; /* of a kprobe */
+	u64 cookie;	/* of the attachment. One that is still being closed has another. */
+	u64 address;	/* of a kprobe */
 	struct wisp_tally tally;
 	u32 next_at; /* if it counts: the next binding of its site, or 0 */
 	u32 unused;
@@ -113,7 +113,7 @@ struct image_binding {
 enum call_flag {
 	CALL_ENTRY = 1, /* there is something to do at the call's entry, in either width */
 	CALL_EXIT = 2,
-	CALL_NOTED = 4, /* its entry may have left a note for its exit */
+	CALL_NOTED = 4,	     /* its entry may have left a note for its exit */
 	CALL_RENUMBERED = 8, /* the entry of another may have */
 };
 
@@ -158,13 +158,13 @@ struct events_shared {
 	u32 owner; /* the daemon's process */
 	u32 launcher; /* is wisp's own until it has one more exec than this: */
 	u64 launcher_execs;
-	u64 started; /* on the channel's clock, when it last did */
+	u64 started;			       /* on the channel's clock, when it last did */
 	u64 strays __aligned(WISP_CACHE_LINE); /* hits on CPUs that have no slots */
 	struct clock_line lines[EVENTS_CLOCK_LINES] __aligned(WISP_CACHE_LINE);
 	u64 quiet_cpus[WISP_CPUS_MAX / 64]; /* these never wake the daemon */
 	u64 followed[WISP_TIDS_MAX / 64];
 	u64 tracked[WISP_TIDS_MAX / 64]; /* the last verdict, for a thread that has been reaped */
-	u64 noted[WISP_TIDS_MAX / 64];   /* threads that may have a struct call_note */
+	u64 noted[WISP_TIDS_MAX / 64];	 /* threads that may have a struct call_note */
 	u64 code[WISP_CODE_SLOTS];
 	u8 images[2 * EVENTS_IMAGE_SIZE + sizeof(struct image_directory)];
 };
@@ -176,15 +176,15 @@ struct missed_hits {
 };
 
 /* One hit, on its way to the ring. */
-struct hit {
+struct event_hit {
 	u64 claim;
 	u32 data_at; /* the daemon sets these three: in the CPU's area */
 	u32 data_mask;
-	u32 number; /* of the slot */
-	u32 kind;   /* of the site */
-	u64 record; /* the address of a tracepoint's own, or 0 */
-	u64 subject; /* the task whose ids the tracker is asked about, or 0 */
-	u64 first_namespace; /* of pids, once it is known */
+	u32 number;		      /* of the slot */
+	u32 kind;		      /* of the site */
+	u64 record;		      /* the address of a tracepoint's own, or 0 */
+	u64 subject;		      /* the task whose ids the tracker is asked about, or 0 */
+	u64 first_namespace;	      /* of pids, once it is known */
 	u64 inner_task, inner_thread; /* whose inner ids the facts have */
 	struct inner_ids found;
 	u32 interruptible;
@@ -213,7 +213,7 @@ struct hit {
 };
 
 struct events_slot {
-	struct hit hit;
+	struct event_hit hit;
 	/* These are used only in a CPU's first slot. */
 	struct missed_hits missed __aligned(WISP_CACHE_LINE);
 	struct missed_hits withheld; /* switches that the kernel gave to no program */

@@ -17,16 +17,14 @@
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
+struct pt_regs {
 #ifdef __x86_64__
-struct pt_regs {
 	unsigned long bp, bx, r10, r9, r8, ax, cx, dx, si, di, orig_ax, ip, flags, sp;
-};
 #else
-struct pt_regs {
 	u64 regs[31], pc, pstate, orig_x0;
 	s32 syscallno;
-};
 #endif
+};
 
 struct ns_common {
 	unsigned int inum;

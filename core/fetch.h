@@ -152,7 +152,8 @@ enum wisp_fact {
 	WISP_FACT_PREEMPTIBLE,
 	WISP_FACT_NEED_RESCHEDULE,
 	WISP_FACT_MIGRATABLE,
-	/* Of the thread that WISP_STEP_THREAD named, or 0. All but the first are in its namespace. */
+	/* Of the thread that WISP_STEP_THREAD named, or 0. All but the first are in its namespace.
+	 */
 	WISP_FACT_THREAD_PID,
 	WISP_FACT_THREAD_VTID,
 	WISP_FACT_THREAD_VPID,

@@ -58,12 +58,12 @@ enum {
 struct wisp_tally {
 	u8 role;
 	u8 flags;
-	u16 rule;	       /* for the daemon */
+	u16 rule;		/* for the daemon */
 	u8 sizes[WISP_NUMBERS]; /* in a recipe's output, before the key; 0 for none */
-	u8 signs;	       /* a bit for each */
-	u64 timer;	       /* the same for all that pair with each other */
-	u64 least_ns;	       /* a shorter time is not counted */
-	u64 tick_ns;	       /* of the channel's clock, in units of 2^-WISP_TICK_SHIFT */
+	u8 signs;		/* a bit for each */
+	u64 timer;		/* the same for all that pair with each other */
+	u64 least_ns;		/* a shorter time is not counted */
+	u64 tick_ns;		/* of the channel's clock, in units of 2^-WISP_TICK_SHIFT */
 };
 
 struct wisp_figures {
@@ -127,7 +127,8 @@ static __always_inline u32 wisp_numbers_size(const struct wisp_tally *tally)
 static inline bool wisp_tally_valid(const struct wisp_tally *tally)
 {
 	return tally->role < WISP_ROLES && tally->sizes[WISP_PAIR_FIRST] <= sizeof(u64) &&
-	       tally->sizes[WISP_PAIR_SECOND] <= sizeof(u64) && tally->sizes[WISP_VALUE] <= sizeof(u64);
+	       tally->sizes[WISP_PAIR_SECOND] <= sizeof(u64) &&
+	       tally->sizes[WISP_VALUE] <= sizeof(u64);
 }
 
 /* A recipe's output is put so that its numbers end where the key of @draft starts. */
@@ -169,8 +170,18 @@ static __always_inline u32 wisp_top_bit(u64 word)
 #define wisp_real_bits(real) (real)
 #else
 #define wisp_is_real(flags) ((flags)&WISP_TALLY_REAL)
-#define wisp_real(word) ((union { u64 bits; double real; }){ .bits = (word) }).real
-#define wisp_real_bits(number) ((union { u64 bits; double real; }){ .real = (number) }).bits
+#define wisp_real(word)       \
+	((union {             \
+		u64 bits;     \
+		double real;  \
+	}){ .bits = (word) }) \
+		.real
+#define wisp_real_bits(number)  \
+	((union {               \
+		u64 bits;       \
+		double real;    \
+	}){ .real = (number) }) \
+		.bits
 #endif
 
 /* The values of a bucket have one sign, and differ by less than a sixteenth. */
@@ -186,8 +197,8 @@ static __always_inline u16 wisp_bucket(u8 flags, u64 value)
 	return negative << 15 | ((shift << WISP_BUCKET_BITS) + (value >> shift));
 }
 
-static __always_inline struct wisp_figures wisp_figures_add(u8 flags, const struct wisp_figures *old,
-							    u64 value)
+static __always_inline struct wisp_figures
+wisp_figures_add(u8 flags, const struct wisp_figures *old, u64 value)
 {
 	u64 bias = (u64)(flags & WISP_TALLY_SIGNED) << 63;
 
@@ -236,7 +247,8 @@ struct wisp_cells {
 static __always_inline bool wisp_cell_matches(const struct wisp_cell *cell, u16 id,
 					      const struct wisp_cell *draft)
 {
-	if (cell->name != draft->name || (u32)wisp_word_at(cell) != ((u32)id << 16 | WISP_LONG_HEADER))
+	if (cell->name != draft->name ||
+	    (u32)wisp_word_at(cell) != ((u32)id << 16 | WISP_LONG_HEADER))
 		return false;
 	for (u32 at = 0; at < WISP_KEY_WORDS_MAX * sizeof(u64) && at < draft->key_size;
 	     at += sizeof(u64))

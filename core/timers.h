@@ -38,7 +38,8 @@ struct wisp_timing {
 	u64 now;
 	u64 since; /* when the channel last started; an older start may have missed its end */
 	u64 numbers[WISP_NUMBERS]; /* an end sets the value to the time that has passed */
-	u32 thread; /* for an announcement, the current one; an end sets it to the announced, or 0 */
+	u32 thread; /* for an announcement, the current one; an end sets it to the announced, or 0
+		     */
 };
 
 enum wisp_timed {
@@ -54,7 +55,8 @@ static __always_inline u32 wisp_timer_way(const struct wisp_timer_set *set, u64 
 	u64 least = ~0ULL;
 
 	for (u32 way = 0; way < WISP_TIMER_WAYS; way++) {
-		u64 held = READ_ONCE(set->names[way]), age = held ? READ_ONCE(set->times[way]) + 1 : 0;
+		u64 held = READ_ONCE(set->names[way]),
+		    age = held ? READ_ONCE(set->times[way]) + 1 : 0;
 
 		if (held == name && (!nests || age == 1))
 			return way;
@@ -81,8 +83,9 @@ static __always_inline enum wisp_timed wisp_timer_start(struct wisp_timer_set *s
 		if (announces || held != name)
 			WRITE_ONCE(set->announcers[way], announces ? timing->thread : 0);
 		WRITE_ONCE(set->times[way], announces ? 0 : timing->now);
-		return held && (held != name || nests) && time >= timing->since ? WISP_TIMED_LOST :
-										  WISP_TIMED_NOTHING;
+		return held && (held != name || nests) && time >= timing->since ?
+			       WISP_TIMED_LOST :
+			       WISP_TIMED_NOTHING;
 	}
 	return WISP_TIMED_LOST;
 }
@@ -129,7 +132,8 @@ wisp_time(struct wisp_timers *timers, const struct wisp_tally *tally, struct wis
  */
 static __always_inline enum wisp_timed wisp_draft(struct wisp_cell *draft, u32 key_size,
 						  const struct wisp_tally *tally,
-						  struct wisp_timers *timers, struct wisp_timing *timing)
+						  struct wisp_timers *timers,
+						  struct wisp_timing *timing)
 {
 	enum wisp_timed timed =
 		tally->role == WISP_ROLE_COUNT ? WISP_TIMED_PAIR : wisp_time(timers, tally, timing);

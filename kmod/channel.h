@@ -19,10 +19,10 @@
 /* The writer's side of one ring. */
 struct wisp_writer {
 	struct wisp_ring *ring;
-	u8 *open;	  /* the sub-buffer under the head */
-	u8 **subbufs;	  /* NULL until its CPU first comes online */
+	u8 *open;		  /* the sub-buffer under the head */
+	u8 **subbufs;		  /* NULL until its CPU first comes online */
 	struct wisp_hints *hints; /* if the channel counts */
-	u32 subbuf_count; /* see wisp_subbufs_held() */
+	u32 subbuf_count;	  /* see wisp_subbufs_held() */
 };
 
 /* A CPU's share of a channel, in that CPU's own memory. */
@@ -54,9 +54,9 @@ struct wisp_kernel_channel {
 	u64 *code;
 	struct wisp_timers *timers; /* NULL unless it counts */
 	u64 started;		    /* when it last did */
-	pid_t launcher;	    /* followed, but yet to exec; or 0 */
-	u32 launcher_execs; /* its count of execs until then */
-	pid_t owner;	    /* the daemon */
+	pid_t launcher;		    /* followed, but yet to exec; or 0 */
+	u32 launcher_execs;	    /* its count of execs until then */
+	pid_t owner;		    /* the daemon */
 
 	/* Under wisp_lock. */
 	struct list_head bindings __aligned(WISP_CACHE_LINE);

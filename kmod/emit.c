@@ -59,7 +59,8 @@ static noinline bool record_via_scratch(const struct wisp_binding *binding,
 	u8 *end = wisp_fill(binding, fetch, scratch->output);
 	struct wisp_plan plan;
 
-	return end && wisp_record_bytes(binding, writer, scratch->output, end - scratch->output, &plan);
+	return end &&
+	       wisp_record_bytes(binding, writer, scratch->output, end - scratch->output, &plan);
 }
 
 static __always_inline bool record(const struct wisp_binding *binding, struct wisp_writer *writer,

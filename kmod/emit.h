@@ -60,7 +60,7 @@ static __always_inline u8 *wisp_begin_usual(const struct wisp_plan *plan,
 
 /* Returns where the fields end, or NULL if they are too long. */
 static __always_inline u8 *wisp_fill(const struct wisp_binding *binding, struct wisp_fetch *fetch,
-				u8 *out)
+				     u8 *out)
 {
 	const struct wisp_step *steps = binding->task_moves;
 

@@ -85,7 +85,8 @@ static int prepare_cpu(unsigned int cpu, struct hlist_node *node)
 		writer->ring = channel->controls[level * shape->cpus + cpu];
 		writer->subbuf_count = wisp_subbufs_held(shape, level);
 		if (channel->timers && !writer->hints)
-			writer->hints = kvzalloc_node(sizeof(*writer->hints), GFP_KERNEL, cpu_to_node(cpu));
+			writer->hints =
+				kvzalloc_node(sizeof(*writer->hints), GFP_KERNEL, cpu_to_node(cpu));
 		if (channel->timers && !writer->hints)
 			return -ENOMEM;
 		if (!writer->subbufs && allocate_subbufs(writer, shape, cpu_to_node(cpu)))

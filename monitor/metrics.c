@@ -11,8 +11,8 @@ void metrics_add_typed_family(struct text *out, const char *name, const char *ty
 
 void metrics_add_family(struct text *out, const char *name, const char *meaning)
 {
-	metrics_add_typed_family(out, name,
-				 string_is(strrchr(name, '_'), "_total") ? "counter" : "gauge", meaning);
+	metrics_add_typed_family(
+		out, name, string_is(strrchr(name, '_'), "_total") ? "counter" : "gauge", meaning);
 }
 
 /* A value must be UTF-8, so other bytes are spelled out as on a terminal. */

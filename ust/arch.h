@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * What each architecture provides: system calls, and the restartable sequences that commit a record
- * or count a hit. The kernel abandons a sequence when its thread is preempted, migrated or signalled, so
- * a thread that gets to the last store has had its CPU's ring to itself since the checks.
+ * or count a hit. The kernel abandons a sequence when its thread is preempted, migrated or
+ *signalled, so a thread that gets to the last store has had its CPU's ring to itself since the
+ *checks.
  *
  * Those for records begin and end alike:
  *

@@ -524,7 +524,8 @@ int buffer_open_timers(struct mapped_buffer *buffer, struct ring_handle *handle)
 		return 0;
 	if (buffer->partly_mapped || backing_off(handle))
 		return -ENOMEM;
-	error = map_file(buffer) ?: system_populate(&buffer->file->timers, sizeof(buffer->file->timers));
+	error = map_file(buffer) ?:
+			system_populate(&buffer->file->timers, sizeof(buffer->file->timers));
 	if (!error)
 		smp_store_release(&buffer->timers_backed, true);
 	return note_failure(handle, error);

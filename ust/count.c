@@ -24,7 +24,8 @@ static bool bind_source(struct cursor *rest, struct wisp_description event,
 	struct wisp_located_field field;
 
 	*source = (struct count_source){};
-	if (wisp_description_locate(event, name, &field) && !(field.type.scalar & WISP_SCALAR_HIDDEN)) {
+	if (wisp_description_locate(event, name, &field) &&
+	    !(field.type.scalar & WISP_SCALAR_HIDDEN)) {
 		*source = (struct count_source){ field.type, field.offset };
 	} else if (context < WISP_PROGRAM_CONTEXTS) {
 		*source = (struct count_source){ wisp_context(context)->type,
@@ -50,7 +51,8 @@ bool count_bind(struct cursor rest, struct wisp_description event, struct count_
 		struct count_source *key = &binding->keys[binding->key_count];
 
 		if (!bind_source(&rest, event, key, &binding->contexts) ||
-		    (key->type.shape == WISP_SHAPE_SEQUENCE && !(key->type.scalar & WISP_SCALAR_TEXT)))
+		    (key->type.shape == WISP_SHAPE_SEQUENCE &&
+		     !(key->type.scalar & WISP_SCALAR_TEXT)))
 			return false;
 		binding->key_count += !!key->type.scalar;
 		binding->is_flat &= key->type.shape == WISP_SHAPE_SCALAR;
@@ -116,10 +118,11 @@ static __always_inline u32 put_key(struct wisp_cell *draft, const struct count_b
 	u32 room = binding->text_room;
 	u8 *to = draft->key;
 
-	for (const struct count_source *key = binding->keys; key < binding->keys + binding->key_count;
-	     key++) {
+	for (const struct count_source *key = binding->keys;
+	     key < binding->keys + binding->key_count; key++) {
 		if (is_flat || key->type.shape == WISP_SHAPE_SCALAR) {
-			wisp_word_at(to) = filter_load_word(place_of(key, arguments), key->type.scalar);
+			wisp_word_at(to) =
+				filter_load_word(place_of(key, arguments), key->type.scalar);
 			to += wisp_item_size(key->type);
 		} else {
 			to = put_items(to, key, place_of(key, arguments), &room);
@@ -133,7 +136,8 @@ static __always_inline u32 put_key(struct wisp_cell *draft, const struct count_b
  * ring's count says that the cell's sub-buffer is still open.
  */
 static __always_inline bool add_in_place(struct mapped_buffer *buffer, u32 generation, u32 number,
-					 const struct wisp_cell *draft, u8 flags, u64 value, u32 *hint)
+					 const struct wisp_cell *draft, u8 flags, u64 value,
+					 u32 *hint)
 {
 	struct commit commit = { .rseq = thread.rseq, .generation = generation };
 	u32 id = READ_ONCE(buffer->ids[number]);
@@ -168,19 +172,22 @@ static __always_inline bool add_in_place(struct mapped_buffer *buffer, u32 gener
 bool count_fast(const struct event_route *route, const u8 *arguments, u32 generation)
 {
 	const struct count_binding *binding = arena_at(route->first.count);
-	struct mapped_buffer *buffer = smp_load_acquire(&buffers[WISP_RINGS_RSEQ][route->first.slot]);
+	struct mapped_buffer *buffer =
+		smp_load_acquire(&buffers[WISP_RINGS_RSEQ][route->first.slot]);
 	u8 room[WISP_CELL_SOUGHT_MAX] __aligned(8);
 	struct wisp_cell *draft = (void *)room;
 	u32 key_size, hint;
 	u64 value;
 
-	if (unlikely(!buffer) || (binding->contexts && !thread_knows(binding->contexts, generation)))
+	if (unlikely(!buffer) ||
+	    (binding->contexts && !thread_knows(binding->contexts, generation)))
 		return false;
 	key_size = put_key(draft, binding, arguments, true);
 	wisp_word_at(draft->key + key_size) = 0;
 	value = number_of(&binding->numbers[WISP_VALUE], arguments);
 	wisp_draft_name(draft, &binding->tally, key_size, value);
-	return add_in_place(buffer, generation, route->number, draft, binding->tally.flags, value, &hint);
+	return add_in_place(buffer, generation, route->number, draft, binding->tally.flags, value,
+			    &hint);
 }
 
 static int write_cell(struct mapped_buffer *buffer, const struct event_route *route,
@@ -188,7 +195,8 @@ static int write_cell(struct mapped_buffer *buffer, const struct event_route *ro
 {
 	struct wisp_cell *draft = (void *)record->stage;
 
-	record->description = arena_at(((const struct argument_layout *)arena_at(route->layout))->description);
+	record->description =
+		arena_at(((const struct argument_layout *)arena_at(route->layout))->description);
 	record->number = route->number;
 	record->size = wisp_cell_size(draft->key_size) - sizeof(draft->header);
 	record->pieces[PIECE_CONTEXTS] = (struct record_piece){ draft };
@@ -199,7 +207,8 @@ static int write_cell(struct mapped_buffer *buffer, const struct event_route *ro
 
 /* The pin keeps the table that of this channel. Gives an enum wisp_timed, or an error. */
 static int time_hit(struct mapped_buffer *buffer, const struct route_target *target,
-		    struct wisp_cell *draft, u32 key_size, struct wisp_timing *timing, u32 generation)
+		    struct wisp_cell *draft, u32 key_size, struct wisp_timing *timing,
+		    u32 generation)
 {
 	const struct count_binding *binding = arena_at(target->count);
 	struct ring_handle *handle = &buffer->handles[thread_cpu() % buffer->geometry.cpus];
@@ -210,14 +219,16 @@ static int time_hit(struct mapped_buffer *buffer, const struct route_target *tar
 		result = -ETIME;
 	if (!result) {
 		timing->now = clock_of_channel(&buffer->channel, buffer->channel.cycles);
-		result = wisp_draft(draft, key_size, &binding->tally, &buffer->file->timers, timing);
+		result =
+			wisp_draft(draft, key_size, &binding->tally, &buffer->file->timers, timing);
 	}
 	buffer_unpin(handle);
 	return result == WISP_TIMED_LOST ? -ENOBUFS : result;
 }
 
 int count_slow(const struct event_route *route, const struct route_target *target,
-	       const u8 *arguments, struct staged_record *record, u32 generation, const void *caller)
+	       const u8 *arguments, struct staged_record *record, u32 generation,
+	       const void *caller)
 {
 	struct mapped_buffer *buffer = smp_load_acquire(&buffers[WISP_RINGS_RSEQ][target->slot]);
 	const struct count_binding *binding = arena_at(target->count);

@@ -9,7 +9,8 @@
 #include "core/cursor.h"
 #include "ust/record.h"
 
-/* Takes a published rule's tally from @rest, and binds it to the event. False if they do not fit. */
+/* Takes a published rule's tally from @rest, and binds it to the event. False if they do not fit.
+ */
 bool count_bind(struct cursor rest, struct wisp_description event, struct count_binding *binding);
 
 /* For a route that `counts_alone`. Returns false, with nothing done, unless the cell is there. */
@@ -17,6 +18,7 @@ bool count_fast(const struct event_route *route, const u8 *arguments, u32 genera
 
 /* Uses @record for its own ends. Gives -ESTALE, with nothing done, if the rules have changed. */
 int count_slow(const struct event_route *route, const struct route_target *target,
-	       const u8 *arguments, struct staged_record *record, u32 generation, const void *caller);
+	       const u8 *arguments, struct staged_record *record, u32 generation,
+	       const void *caller);
 
 #endif

@@ -254,15 +254,16 @@ static __noinline int lay_out(struct route_search *search, const void *bytes,
 	route->layout = arena_store(
 		&layout,
 		sizeof(layout.head) + layout.head.field_count * sizeof(struct wisp_located_field));
-	route->direct = layout.head.flat && is_alone && !search->first.binding && !search->first.count;
+	route->direct =
+		layout.head.flat && is_alone && !search->first.binding && !search->first.count;
 	if (is_alone && search->first.count && !search->bank)
 		route->counts_alone = is_plain_count(arena_at(search->first.count));
 	if (is_alone && search->first.binding) {
 		const struct filter_binding *only = arena_at(search->first.binding);
 
 		route->precheck = only->precheck;
-		route->direct_if_taken =
-			layout.head.flat && !search->first.count && !(only->contexts >> WISP_CONTEXT_ip & 1);
+		route->direct_if_taken = layout.head.flat && !search->first.count &&
+					 !(only->contexts >> WISP_CONTEXT_ip & 1);
 	}
 	search->arena_full |=
 		!layout.head.description || !route->layout || number >= WISP_REGISTRY_EVENTS;

@@ -99,7 +99,8 @@ static bool add_to_cell(struct write_attempt *attempt)
 	const struct wisp_ring *ring = attempt->handle->ring;
 	struct staged_record *record = attempt->record;
 	const struct wisp_cell *draft = (const void *)record->stage;
-	struct wisp_cells cells = { hints_of(attempt), .subbuf_size = attempt->buffer->subbuf_size };
+	struct wisp_cells cells = { hints_of(attempt),
+				    .subbuf_size = attempt->buffer->subbuf_size };
 	struct wisp_cell *cell;
 
 	if (!cells.hints || !wisp_cell_is_sought(record->tally, draft->key_size))

@@ -17,7 +17,8 @@ struct count_plan {
 	bool is_risky;		 /* it works only if a field is of the right type */
 };
 
-/* Appends a rule that counts as @count says. @by and @pair have commas between them, or are NULL. */
+/* Appends a rule that counts as @count says. @by and @pair have commas between them, or are NULL.
+ */
 void count_plan_add(struct count_plan *plan, const struct rule_kind *kind, const char *pattern,
 		    const char *filter, struct count_spec count, const char *by, const char *pair);
 

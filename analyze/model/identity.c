@@ -35,8 +35,9 @@ void identity_find(struct analysis *analysis, struct identity *identity,
 		.inner_pid = find_inner(class, "vpid"),
 		.namespace = find_inner(class, "pid_ns"),
 		.name = name && name->form == FORM_TEXT ? name : NULL,
-		.ownerless = names_match("counters:* count:* symbols:function *statedump_kernel_symbol",
-					 class->name),
+		.ownerless =
+			names_match("counters:* count:* symbols:function *statedump_kernel_symbol",
+				    class->name),
 		.from_program = names_match(CALL_ENTRIES, class->name) ||
 				(string_is(domain, "ust") &&
 				 !names_match("symbols:* profile:*", class->name)),

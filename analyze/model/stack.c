@@ -5,7 +5,7 @@
 
 #define TRACER_FRAMES                                               \
 	"wisp_* lttng_* perf_{trace_,tp_event,swevent_,syscall_}* " \
-	"bpf_prog_* bpf_trace_run* __bpf_trace_* trace_call_bpf " \
+	"bpf_prog_* bpf_trace_run* __bpf_trace_* trace_call_bpf "   \
 	"{__traceiter,trace_syscall,trace_event_raw,__event_probe,stack_trace,bpf_trace}_*"
 
 /* A map key. `frames` has the kernel's addresses, then the user frames' names, innermost first. */

@@ -126,7 +126,9 @@ static union cell_value key_cell(struct agg *agg, const struct hit *hit, u32 key
 
 	switch (hit->fields[key] ? SOURCE_FIELD : agg->sources[key]) {
 	case SOURCE_EVENT:
-		return (union cell_value){ .text = hit_short_name(hit, is_row(hit->event->class) ? COUNTED_PREFIX : "") };
+		return (union cell_value){
+			.text = hit_short_name(hit, is_row(hit->event->class) ? COUNTED_PREFIX : "")
+		};
 	case SOURCE_CPU:
 		return (union cell_value){ hit->event->cpu };
 	case SOURCE_PID:
@@ -189,8 +191,8 @@ static void add_values(struct agg *agg, const struct hit *hit, struct values val
 						      whole(-floorl(values.min)) });
 	else
 		histogram_add_many(hit->pool, &group->histogram,
-				   (struct many){ values.count, whole(values.sum), whole(values.min),
-						  whole(values.max) });
+				   (struct many){ values.count, whole(values.sum),
+						  whole(values.min), whole(values.max) });
 }
 
 static void on_event(void *state, const struct hit *hit)
@@ -200,7 +202,8 @@ static void on_event(void *state, const struct hit *hit)
 	long double value = value_of(hit, field);
 
 	if (has_fields(agg, hit) && !isnan(value))
-		add_values(agg, hit, (struct values){ 1, value, value, value, field_is_real(field) });
+		add_values(agg, hit,
+			   (struct values){ 1, value, value, value, field_is_real(field) });
 }
 
 static const char *row_key(const char *key)
@@ -258,11 +261,14 @@ static void on_row(void *state, const struct hit *hit)
 {
 	struct agg *agg = state;
 	const struct event_class *class = hit->event->class;
-	struct row_fields *row = pool_map_get(hit->pool, &agg->row_fields, class, struct row_fields);
+	struct row_fields *row =
+		pool_map_get(hit->pool, &agg->row_fields, class, struct row_fields);
 
 	if (!row->hits)
-		*row = (struct row_fields){ takes_rows(agg, class), class_field(class, COUNTED_HITS),
-					    figure_of(agg, class, "sum"), figure_of(agg, class, "min"),
+		*row = (struct row_fields){ takes_rows(agg, class),
+					    class_field(class, COUNTED_HITS),
+					    figure_of(agg, class, "sum"),
+					    figure_of(agg, class, "min"),
 					    figure_of(agg, class, "max") };
 	if (row->is_taken && !isnan(value_of(hit, row->sum)) &&
 	    scope_has(agg->run.scope, counted_thread(hit, agg->key_count), hit->time) &&
@@ -294,13 +300,15 @@ static void choose_events(struct agg *agg, const char *events)
 		const char *name = *pattern + (**pattern == '!');
 
 		text_printf(&rows, "%s%s" COUNTED_PREFIX "%s", rows.length ? " " : "",
-			    name == *pattern ? "" : "!", string_after(name, COUNTED_PREFIX) ?: name);
+			    name == *pattern ? "" : "!",
+			    string_after(name, COUNTED_PREFIX) ?: name);
 	}
 	agg->rows = analysis_name(analysis, span_of(text_string(&rows)));
 	agg->classes = trace_find_class(analysis->trace, agg->rows) ?
 			       analysis_printf(analysis, "%s %s", agg->rows, events) :
 			       analysis_name(analysis, span_of(events));
-	agg->handler = (struct handler){ analysis_printf(analysis, "!count:* %s", events), on_event };
+	agg->handler =
+		(struct handler){ analysis_printf(analysis, "!count:* %s", events), on_event };
 }
 
 /* Where the trace has only counts of the events, some must have been kept as the report asks. */
@@ -309,10 +317,11 @@ static int check_rows(struct agg *agg)
 	vector_for_each(class, &agg->run.analysis->trace->classes)
 		if (names_match(agg->rows, (*class)->name) && has_keys(agg, *class))
 			return 0;
-	return fail(-ENODATA,
-		    "'%s' has these events counted, but not with all of these options; give the same "
-		    "--by, --of and --histogram to --count",
-		    agg->run.analysis->trace->name);
+	return fail(
+		-ENODATA,
+		"'%s' has these events counted, but not with all of these options; give the same "
+		"--by, --of and --histogram to --count",
+		agg->run.analysis->trace->name);
 }
 
 /* The pid lets the report leave wisp itself out. */
@@ -377,10 +386,10 @@ static int start(void *state)
 	int error;
 
 	choose_events(agg, events);
-	agg->has_only_rows =
-		trace_find_class(trace, agg->rows) &&
-		!trace_find_class(trace, analysis_printf(agg->run.analysis, "!*statedump* !symbols:* %s",
-							 agg->handler.events));
+	agg->has_only_rows = trace_find_class(trace, agg->rows) &&
+			     !trace_find_class(trace, analysis_printf(agg->run.analysis,
+								      "!*statedump* !symbols:* %s",
+								      agg->handler.events));
 	error = values[EVENT] ? trace_check_event(trace, agg->classes) : 0;
 	if (order < 0)
 		return fail(-EINVAL, "'%s' is not an order; give count, sum, min, mean or max",

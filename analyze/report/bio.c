@@ -259,7 +259,8 @@ static bool count(const char *const *values, struct count_plan *plan)
 		for (enum count_role role = COUNT_ANNOUNCE; role <= COUNT_END; role++)
 			count_plan_add(plan, RULE_KIND(TRACEPOINT), events[role], timers[i][1],
 				       COUNTS_TIME((char *)timers[i][0], role, .nests = true),
-				       role == COUNT_END ? "dev,nr_sector,rwbs,error,announcer" : NULL,
+				       role == COUNT_END ? "dev,nr_sector,rwbs,error,announcer" :
+							   NULL,
 				       timers[i][2]);
 	return !values[EACH];
 }
@@ -275,21 +276,27 @@ static void on_row(void *state, const struct hit *hit)
 	struct many times = { hit_integer(hit, HITS), hit_integer(hit, HITS + 1),
 			      hit_integer(hit, HITS + 2), hit_integer(hit, HITS + 3) };
 	u64 device = position_of(hit).device;
-	struct disk_request *worst, request = {
-		times.max, 0, NO_NUMBER, NO_NUMBER, hit_integer(hit, SECTORS) * SECTOR_BYTES,
-		hit_integer(hit, SUBMITTER) ? counted_thread(hit, SUBMITTER) :
-					      thread_get(hit->analysis, hit->host, NO_ID),
-		*disk_name(bio, hit), kind_of(hit), error_name(hit_integer(hit, STATUS))
-	};
+	struct disk_request *worst, request = { times.max,
+						0,
+						NO_NUMBER,
+						NO_NUMBER,
+						hit_integer(hit, SECTORS) * SECTOR_BYTES,
+						hit_integer(hit, SUBMITTER) ?
+							counted_thread(hit, SUBMITTER) :
+							thread_get(hit->analysis, hit->host, NO_ID),
+						*disk_name(bio, hit),
+						kind_of(hit),
+						error_name(hit_integer(hit, STATUS)) };
 
 	if (!scope_has_thread(bio->run.scope, request.thread))
 		return;
 	histogram_add_many(hit->pool, &bio->times, times);
 	for (int by_disk = 0; by_disk < 2; by_disk++) {
 		struct disk_usage *usage =
-			by_disk ? pool_map_get(hit->pool, &bio->by_disk, device, struct disk_usage) :
-				  pool_map_get(hit->pool, &bio->by_process, request.thread->process,
-					       struct disk_usage);
+			by_disk ?
+				pool_map_get(hit->pool, &bio->by_disk, device, struct disk_usage) :
+				pool_map_get(hit->pool, &bio->by_process, request.thread->process,
+					     struct disk_usage);
 
 		histogram_add_many(hit->pool, &usage->times, times);
 		usage->bytes += request.bytes * times.count;
@@ -352,7 +359,7 @@ TABLE_ROW(report, bio) = {
 			     HANDLE_ALL("block_rq_issue", on_issue, REQUEST_FIELDS),
 			     HANDLE_ALL("block_rq_complete", on_completion, REQUEST_FIELDS)),
 	.row_handlers = HANDLERS(HANDLE_ALL("count:block_rq_complete", on_row, REQUEST_FIELDS,
-					COUNTED_ANNOUNCER, TIMED_FIELDS)),
+					    COUNTED_ANNOUNCER, TIMED_FIELDS)),
 	.start = start,
 	.conclude = conclude,
 };

@@ -147,15 +147,16 @@ static bool count(const char *const *values, struct count_plan *plan)
 	const struct rule_kind *kind = RULE_KIND(TRACEPOINT);
 	const char *from = values[FROM], *to = values[TO], *by = pairing_of(values);
 	const char *equals = by ? strchr(by, '=') : NULL;
-	autofree char *from_field = equals ? string_printf("%.*s", (int)(equals - by), by) : string_copy(by);
+	autofree char *from_field =
+		equals ? string_printf("%.*s", (int)(equals - by), by) : string_copy(by);
 
 	if (!from || !to || strpbrk(from, " {!") || strpbrk(to, " {!") ||
 	    !strchr(from, ':') != !strchr(to, ':'))
 		return false;
 	count_plan_add(plan, kind, from, NULL, COUNTS_HITS, "$ctx.pid", NULL);
 	count_plan_add(plan, kind, to, NULL, COUNTS_HITS, "$ctx.pid,$ctx.tid", NULL);
-	count_plan_add(plan, kind, from, NULL, COUNTS_TIME("pair", COUNT_START, .nests = true), NULL,
-		       from_field);
+	count_plan_add(plan, kind, from, NULL, COUNTS_TIME("pair", COUNT_START, .nests = true),
+		       NULL, from_field);
 	count_plan_add(plan, kind, to, NULL, COUNTS_TIME("pair", COUNT_END, .nests = true),
 		       "$ctx.pid,$ctx.tid,$ctx.procname", equals ? equals + 1 : by);
 	plan->is_risky = by;

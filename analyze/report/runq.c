@@ -170,7 +170,7 @@ TABLE_ROW(report, runq) = {
 	.graph = GRAPH_HEAT_MAP,
 	.size = sizeof(struct runq),
 	.row_handlers = HANDLERS(HANDLE_ALL("count:sched_switch", on_row, TIMED_FIELDS,
-					"next_tid|prev_tid", "next_comm", "prev_comm")),
+					    "next_tid|prev_tid", "next_comm", "prev_comm")),
 	.on_interval = on_interval,
 	.conclude = conclude,
 };

@@ -45,8 +45,9 @@ static void on_syscall_exit(void *state, const struct hit *hit)
 	const char *error = error_name(hit_integer(hit, 0));
 	struct report_run *run = &syscalls->run;
 	u64 begin = hit->thread->call_time;
-	struct syscall_usage call = { .errors = error && hit->in_scope, hit->thread->call, error,
-				      hit->thread->process };
+	struct syscall_usage call = {
+		.errors = error && hit->in_scope, hit->thread->call, error, hit->thread->process
+	};
 
 	run->left_out += hit->thread->call_is_uncertain && hit->in_scope;
 	if (!begin || !hit->selected ||
@@ -54,8 +55,8 @@ static void on_syscall_exit(void *state, const struct hit *hit)
 		return;
 	report_add_duration(run, charge(run->pool, &syscalls->by_call, NULL, &call), NULL, begin,
 			    hit->time);
-	report_add_duration(run, charge(run->pool, &syscalls->by_process, call.process, &call), NULL,
-			    begin, hit->time);
+	report_add_duration(run, charge(run->pool, &syscalls->by_process, call.process, &call),
+			    NULL, begin, hit->time);
 	if (call.errors)
 		charge(run->pool, &syscalls->by_error, error, &call);
 }
@@ -66,8 +67,10 @@ static bool count(const char *const *values, struct count_plan *plan)
 	const struct rule_kind *kind = RULE_KIND(SYSCALL);
 
 	count_plan_add(plan, kind, "*", NULL, COUNTS_TIME("call", COUNT_START), NULL, NULL);
-	count_plan_add(plan, kind, "*", "ret >= 0", COUNTS_TIME("call", COUNT_END), "$ctx.pid", NULL);
-	count_plan_add(plan, kind, "*", "ret < 0", COUNTS_TIME("call", COUNT_END), "$ctx.pid,ret", NULL);
+	count_plan_add(plan, kind, "*", "ret >= 0", COUNTS_TIME("call", COUNT_END), "$ctx.pid",
+		       NULL);
+	count_plan_add(plan, kind, "*", "ret < 0", COUNTS_TIME("call", COUNT_END), "$ctx.pid,ret",
+		       NULL);
 	return true;
 }
 
@@ -79,16 +82,18 @@ static void on_row(void *state, const struct hit *hit)
 	struct many times = counted_times(hit);
 	struct syscall_usage calls = {
 		.errors = error ? times.count : 0,
-		analysis_name(hit->analysis, span_of(strstr(hit->event->class->name, "_exit_") + 6)),
-		error, leader->process
+		analysis_name(hit->analysis,
+			      span_of(strstr(hit->event->class->name, "_exit_") + 6)),
+		error,
+		leader->process
 	};
 
 	if (!scope_has_thread(syscalls->run.scope, leader))
 		return;
 	histogram_add_many(hit->pool, &syscalls->times, times);
 	histogram_add_many(hit->pool, charge(hit->pool, &syscalls->by_call, NULL, &calls), times);
-	histogram_add_many(hit->pool, charge(hit->pool, &syscalls->by_process, calls.process, &calls),
-			   times);
+	histogram_add_many(hit->pool,
+			   charge(hit->pool, &syscalls->by_process, calls.process, &calls), times);
 	if (error)
 		charge(hit->pool, &syscalls->by_error, error, &calls);
 }
@@ -129,6 +134,7 @@ TABLE_ROW(report, syscalls) = {
 	.filters = true,
 	.size = sizeof(struct syscalls),
 	.handlers = HANDLERS(HANDLE_ALL(CALL_EXITS, on_syscall_exit, "ret")),
-	.row_handlers = HANDLERS(HANDLE_ALL("count:*syscall_exit_*", on_row, TIMED_FIELDS, "pid", "ret")),
+	.row_handlers = HANDLERS(HANDLE_ALL("count:*syscall_exit_*", on_row, TIMED_FIELDS, "pid",
+					    "ret")),
 	.conclude = conclude,
 };

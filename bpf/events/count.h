@@ -6,13 +6,13 @@
 #include "bpf/events/ring.h"
 #include "bpf/events/steps.h"
 
-static __always_inline struct wisp_cell *draft_of(struct hit *hit)
+static __always_inline struct wisp_cell *draft_of(struct event_hit *hit)
 {
 	return (void *)hit->output;
 }
 
 /* Gives an enum wisp_timed. */
-__noinline int time_hit(struct hit *hit, u32 binding_at)
+__noinline int time_hit(struct event_hit *hit, u32 binding_at)
 {
 	const struct events_shared *shared = shared_state();
 	struct wisp_timers *table = array_item(timers, 0);
@@ -28,7 +28,7 @@ __noinline int time_hit(struct hit *hit, u32 binding_at)
 }
 
 /* For a key that has no cell yet. */
-__noinline int add_cell(struct hit *hit, u32 id, u32 hint, u32 flags)
+__noinline int add_cell(struct event_hit *hit, u32 id, u32 hint, u32 flags)
 {
 	const struct events_shared *shared = shared_state();
 	struct wisp_hints *table = hit ? array_item(hints, hit->number) : NULL;
@@ -56,7 +56,7 @@ static __always_inline struct wisp_cell *find_cell(struct events_slot *slot, u16
 }
 
 /* Puts the numbers and the key in the draft. Returns false if they are too long. */
-static __always_inline bool fill_draft(const struct events_shared *shared, struct hit *hit,
+static __always_inline bool fill_draft(const struct events_shared *shared, struct event_hit *hit,
 				       const struct image_binding *binding)
 {
 	u64 start = sizeof(struct wisp_cell) - wisp_numbers_size(&binding->tally);
@@ -73,7 +73,7 @@ static __always_inline void count(const struct events_shared *shared, struct eve
 				  const struct image_binding *binding, u32 binding_at)
 {
 	const struct wisp_tally *tally = &binding->tally;
-	struct hit *hit = &slot->hit;
+	struct event_hit *hit = &slot->hit;
 	struct wisp_cell *cell = NULL;
 	u32 timed = WISP_TIMED_LOST, hint = 0, key_size;
 
@@ -81,7 +81,8 @@ static __always_inline void count(const struct events_shared *shared, struct eve
 		hit->timing.numbers[WISP_VALUE] = 0;
 		if (wisp_numbers_size(tally))
 			wisp_take_numbers(tally, draft_of(hit), hit->timing.numbers);
-		timed = tally->role == WISP_ROLE_COUNT ? WISP_TIMED_PAIR : time_hit(hit, binding_at);
+		timed = tally->role == WISP_ROLE_COUNT ? WISP_TIMED_PAIR :
+							 time_hit(hit, binding_at);
 	}
 	if (timed == WISP_TIMED_LOST)
 		count_lost(hit->number);

@@ -8,7 +8,7 @@
 #ifndef WISP_BPF_EVENTS_EMIT_H
 #define WISP_BPF_EVENTS_EMIT_H
 
-#define FILTER_HOST struct hit
+#define FILTER_HOST struct event_hit
 
 #include "bpf/events/count.h"
 #include "bpf/filter.h"
@@ -20,13 +20,13 @@ static __always_inline const void *filter_code(u64 offset)
 	return shared ? image_at(shared, offset) : NULL;
 }
 
-static __always_inline u8 filter_scratch_byte(struct hit *hit, u64 offset)
+static __always_inline u8 filter_scratch_byte(struct event_hit *hit, u64 offset)
 {
 	return hit->output[at_most(offset, WISP_OUTPUT_MAX)];
 }
 
 /* Moves `cursor[0]` past one of the output's strings for each in `cursor[1]`. */
-static long skip_strings(u32 turn, struct hit **hit)
+static long skip_strings(u32 turn, struct event_hit **hit)
 {
 	u64 *cursor = (*hit)->cursor;
 
@@ -37,7 +37,7 @@ static long skip_strings(u32 turn, struct hit **hit)
 }
 
 /* As load_operand() in core/recipe.c. */
-static __always_inline u8 filter_load(struct hit *hit, u32 number, struct wisp_value *value)
+static __always_inline u8 filter_load(struct event_hit *hit, u32 number, struct wisp_value *value)
 {
 	const struct image_binding *binding = filter_code(hit->binding_at);
 	const struct image_operand *operand =
@@ -69,7 +69,7 @@ static __always_inline u8 filter_load(struct hit *hit, u32 number, struct wisp_v
 	return wisp_integer_kind(value->integer, operand->is_signed);
 }
 
-static __always_inline bool passes(struct hit *hit, u32 binding_at,
+static __always_inline bool passes(struct event_hit *hit, u32 binding_at,
 				   const struct image_binding *binding)
 {
 	hit->binding_at = binding_at;
@@ -79,7 +79,7 @@ static __always_inline bool passes(struct hit *hit, u32 binding_at,
 }
 
 /* The idle threads share the id 0 and root's credentials, and no tracker matches them. */
-__noinline int is_tracked(struct hit *hit, u64 tid)
+__noinline int is_tracked(struct event_hit *hit, u64 tid)
 {
 	struct events_shared *shared = shared_state();
 	u32 tracker_at;
@@ -99,14 +99,14 @@ __noinline int is_tracked(struct hit *hit, u64 tid)
 }
 
 /* No subject is skipped, so that the verdict on each is there when it is reaped. */
-static __always_inline bool concerns_tracked(struct hit *hit, struct task_struct *current, u32 first, u32 second)
+static __always_inline bool concerns_tracked(struct event_hit *hit, struct task_struct *current,
+					     u32 first, u32 second)
 {
 	u32 tid = hit->facts.tid;
 
 	if (is_tracked(hit, first) | is_tracked(hit, second))
 		return true;
-	return tid != first && tid != second && !interrupt_level(current) &&
-	       is_tracked(hit, tid);
+	return tid != first && tid != second && !interrupt_level(current) && is_tracked(hit, tid);
 }
 
 /* For an event that happens in the task. With @launches, it counts before the command's exec. */
@@ -140,7 +140,7 @@ static __always_inline bool follows_machine(const struct events_shared *shared,
 }
 
 /* perf counts what its ring has no room for. */
-static __always_inline void record_sample(void *context, struct hit *hit, u32 id)
+static __always_inline void record_sample(void *context, struct event_hit *hit, u32 id)
 {
 	long error;
 
@@ -152,7 +152,7 @@ static __always_inline void record_sample(void *context, struct hit *hit, u32 id
 		count_missed();
 }
 
-static __always_inline void record_slow(void *context, struct hit *hit,
+static __always_inline void record_slow(void *context, struct event_hit *hit,
 					const struct image_binding *binding, u32 abilities)
 {
 	hit->used = 0;
@@ -167,7 +167,7 @@ static __always_inline void record_slow(void *context, struct hit *hit,
 }
 
 /* They stay the same for as long as one thread has the CPU. */
-__noinline int add_inner_ids(struct hit *hit, u64 task)
+__noinline int add_inner_ids(struct event_hit *hit, u64 task)
 {
 	if (!hit)
 		return 0;
@@ -178,7 +178,7 @@ __noinline int add_inner_ids(struct hit *hit, u64 task)
 	return 0;
 }
 
-static __always_inline void add_facts(struct hit *hit, struct task_struct *current, u32 flags)
+static __always_inline void add_facts(struct event_hit *hit, struct task_struct *current, u32 flags)
 {
 	if (flags & BINDING_INTERRUPT)
 		hit->facts.interrupt = interrupt_level(current);
@@ -187,15 +187,15 @@ static __always_inline void add_facts(struct hit *hit, struct task_struct *curre
 		add_inner_ids(hit, bpf_get_current_task());
 }
 
-static __always_inline void take_stack(void *context, struct hit *hit)
+static __always_inline void take_stack(void *context, struct event_hit *hit)
 {
 	long size = bpf_get_stack(context, hit->frames, sizeof(hit->frames), 0);
 
 	hit->frame_count = (u64)max(size, 0) / sizeof(u64);
 }
 
-static __always_inline void describe_task(struct hit *hit, struct task_struct *current, u32 kind,
-					  u32 interruptible)
+static __always_inline void describe_task(struct event_hit *hit, struct task_struct *current,
+					  u32 kind, u32 interruptible)
 {
 	*(u64 *)&hit->facts.pid = (u32)current->tgid | (u64)current->pid << 32;
 	copy_name(hit->facts.procname, current->comm);
@@ -214,7 +214,8 @@ __noinline int count_binding(u32 number, u32 binding_at)
 	if (!slot || !shared)
 		return 0;
 	binding = image_at(shared, binding_at);
-	verdict = screen_run(image_at(shared, binding->screen_at), binding->first_test, slot->hit.raw);
+	verdict = screen_run(image_at(shared, binding->screen_at), binding->first_test,
+			     slot->hit.raw);
 	if (verdict == SCREEN_PASSES ||
 	    (verdict == SCREEN_UNDECIDED && passes(&slot->hit, binding_at, binding)))
 		count(shared, slot, binding, binding_at);
@@ -230,7 +231,7 @@ static __always_inline void emit(void *context, const struct events_shared *shar
 				 u32 binding_at, u32 abilities)
 {
 	const struct image_binding *binding = image_at(shared, binding_at);
-	struct hit *hit = &slot->hit;
+	struct event_hit *hit = &slot->hit;
 	u32 verdict;
 
 	if (!binding_at || !(shared->gate & GATE_OPEN))

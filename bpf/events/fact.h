@@ -92,7 +92,7 @@ static __always_inline struct task_struct *thread_in(struct pid_namespace *space
 }
 
 /* Leaves the task that has this global id in `cursor[0]`: a global function returns only an int. */
-__noinline int find_thread(struct hit *hit, u64 tid)
+__noinline int find_thread(struct event_hit *hit, u64 tid)
 {
 	if (!hit)
 		return 0;
@@ -120,7 +120,7 @@ static __always_inline struct pid *process_of(struct task_struct *task)
 }
 
 /* Leaves them in `found`. A task that has been reaped has none. */
-__noinline int find_inner_ids(struct hit *hit, u64 address)
+__noinline int find_inner_ids(struct event_hit *hit, u64 address)
 {
 	struct task_struct *task = (void *)address;
 	struct pid *thread = BPF_CORE_READ(task, thread_pid);
@@ -129,12 +129,13 @@ __noinline int find_inner_ids(struct hit *hit, u64 address)
 
 	if (hit)
 		hit->found = (struct inner_ids){ thread ? BPF_CORE_READ(leader, nr) : 0,
-						 BPF_CORE_READ(own, nr), BPF_CORE_READ(own, ns, ns.inum) };
+						 BPF_CORE_READ(own, nr),
+						 BPF_CORE_READ(own, ns, ns.inum) };
 	return 0;
 }
 
 /* Of the thread whose id is the fetch's value. */
-__noinline int thread_fact(struct hit *hit, u32 fact)
+__noinline int thread_fact(struct event_hit *hit, u32 fact)
 {
 	struct task_struct *thread;
 
@@ -151,7 +152,7 @@ __noinline int thread_fact(struct hit *hit, u32 fact)
 }
 
 /* The cursor has the id, the next extent, how many are left, and the result. */
-static long try_extent(u32 turn, struct hit **hit)
+static long try_extent(u32 turn, struct event_hit **hit)
 {
 	u64 *cursor = (*hit)->cursor;
 	struct uid_gid_extent *extent = (void *)cursor[1];
@@ -167,7 +168,7 @@ static long try_extent(u32 turn, struct hit **hit)
 }
 
 /* As from_kuid_munged(). */
-static __always_inline u32 map_id(struct hit *hit, u64 id, u64 map_address)
+static __always_inline u32 map_id(struct event_hit *hit, u64 id, u64 map_address)
 {
 	struct uid_gid_map *map = (void *)map_address;
 
@@ -181,7 +182,7 @@ static __always_inline u32 map_id(struct hit *hit, u64 id, u64 map_address)
 	return hit->cursor[3];
 }
 
-static __always_inline u32 credential(struct hit *hit, const struct cred *cred, u32 fact)
+static __always_inline u32 credential(struct event_hit *hit, const struct cred *cred, u32 fact)
 {
 	bool virtual = fact >= WISP_FACT_VUID;
 	struct user_namespace *space;
@@ -209,17 +210,18 @@ static __always_inline u32 credential(struct hit *hit, const struct cred *cred, 
 }
 
 /* The kernel may have been built without that kind. */
-#define NAMESPACE_NUMBER(task, member)                                                        \
-	({                                                                                    \
-		__typeof__(*(task)->nsproxy->member) *space = NULL; \
-		bpf_core_field_exists(space->ns) ? BPF_CORE_READ(task, nsproxy, member, ns.inum) : 0; \
+#define NAMESPACE_NUMBER(task, member)                                                             \
+	({                                                                                         \
+		__typeof__(*(task)->nsproxy->member) *space = NULL;                                \
+		bpf_core_field_exists(space->ns) ? BPF_CORE_READ(task, nsproxy, member, ns.inum) : \
+						   0;                                              \
 	})
 
 /*
  * Only a kprobe's registers say whether interrupts are on. And from Linux 7.0, the kernel keeps a
  * task from migrating while it runs a program at a raw tracepoint.
  */
-static __always_inline u64 moment_fact(struct hit *hit, u32 fact)
+static __always_inline u64 moment_fact(struct event_hit *hit, u32 fact)
 {
 	struct task_struct *current = bpf_get_current_task_btf();
 	u64 level = interrupt_level(current), interruptible = level > 1 ? 0 : hit->interruptible;
@@ -244,7 +246,7 @@ static __always_inline u64 moment_fact(struct hit *hit, u32 fact)
 	}
 }
 
-static __always_inline u64 task_fact(struct hit *hit, struct task_struct *task, u32 fact)
+static __always_inline u64 task_fact(struct event_hit *hit, struct task_struct *task, u32 fact)
 {
 	struct task_struct *parent;
 
@@ -300,10 +302,11 @@ static __always_inline u64 task_fact(struct hit *hit, struct task_struct *task, 
 }
 
 /* Leaves it in `cursor[0]`. */
-__noinline int find_fact(struct hit *hit, u32 fact)
+__noinline int find_fact(struct event_hit *hit, u32 fact)
 {
 	if (hit)
-		hit->cursor[0] = task_fact(hit, (void *)(hit->subject ?: bpf_get_current_task()), fact);
+		hit->cursor[0] =
+			task_fact(hit, (void *)(hit->subject ?: bpf_get_current_task()), fact);
 	return 0;
 }
 

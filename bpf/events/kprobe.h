@@ -97,8 +97,8 @@ int ask_kprobe(struct bpf_raw_tracepoint_args *question)
 	struct perf_event *event = BPF_CORE_READ(file, private_data);
 	struct trace_probe_event *probes =
 		kernel_container_of(BPF_CORE_READ(event, tp_event), struct trace_probe_event, call);
-	struct trace_kprobe *probe =
-		kernel_container_of(BPF_CORE_READ(probes, probes.next), struct trace_kprobe, tp.list);
+	struct trace_kprobe *probe = kernel_container_of(BPF_CORE_READ(probes, probes.next),
+							 struct trace_kprobe, tp.list);
 	struct hit_count count = { array_item(answer, 0) };
 
 	if (!count.answer)

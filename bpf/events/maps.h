@@ -35,20 +35,20 @@ enum ability {
 };
 
 /* Defines the forms of a program, which call @name(context, abilities). */
-#define PROGRAM(section, name, plain)                                     \
-	MAP(name##_upgrade, PROG_ARRAY, u32, u32, 1, 0);                  \
-	SEC(section) int name##_full(void *context)                       \
-	{                                                                 \
-		return name(context, FULL);                               \
-	}                                                                 \
-	SEC(section) int name##_counting(void *context)                   \
-	{                                                                 \
-		return name(context, FULL | COUNTS);                      \
-	}                                                                 \
-	SEC(section) int name##_plain(void *context)                      \
-	{                                                                 \
-		bpf_tail_call(context, &name##_upgrade, 0);               \
-		return name(context, plain);                              \
+#define PROGRAM(section, name, plain)                       \
+	MAP(name##_upgrade, PROG_ARRAY, u32, u32, 1, 0);    \
+	SEC(section) int name##_full(void *context)         \
+	{                                                   \
+		return name(context, FULL);                 \
+	}                                                   \
+	SEC(section) int name##_counting(void *context)     \
+	{                                                   \
+		return name(context, FULL | COUNTS);        \
+	}                                                   \
+	SEC(section) int name##_plain(void *context)        \
+	{                                                   \
+		bpf_tail_call(context, &name##_upgrade, 0); \
+		return name(context, plain);                \
 	}
 
 static __always_inline struct events_shared *shared_state(void)

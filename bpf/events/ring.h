@@ -97,7 +97,7 @@ static __always_inline struct wisp_geometry ring_shape(void)
 }
 
 /* Where a record at @position goes, or NULL. */
-static __always_inline u8 *ring_data(const struct hit *hit, u64 position)
+static __always_inline u8 *ring_data(const struct event_hit *hit, u64 position)
 {
 	u8 *area = array_item(areas, hit->number / WISP_LEVELS);
 	u64 offset = hit->data_at + (position & hit->data_mask);
@@ -107,9 +107,11 @@ static __always_inline u8 *ring_data(const struct hit *hit, u64 position)
 }
 
 /* For a binding with BINDING_FAST. */
-static __always_inline void run_fast_moves(const struct wisp_step *step, const struct hit *hit, u8 *out)
+static __always_inline void run_fast_moves(const struct wisp_step *step,
+					   const struct event_hit *hit, u8 *out)
 {
-	for (u64 i = 0, used = 0; i < EVENTS_FAST_MOVES && step->kind == WISP_STEP_MOVE; i++, step++) {
+	for (u64 i = 0, used = 0; i < EVENTS_FAST_MOVES && step->kind == WISP_STEP_MOVE;
+	     i++, step++) {
 		u64 word = *(u64 *)(hit->raw + step->from % (2 * WISP_RAW_MAX));
 
 		*(u64 *)(out + used % EVENTS_FAST_SIZE) = (word + step->add) & step->mask;
@@ -137,7 +139,8 @@ static __always_inline bool record_fast(const struct events_shared *shared,
 		return false;
 	smp_wmb(); /* Barrier B. */
 	*(u64 *)out = wisp_short_header(binding->id, plan.time);
-	run_fast_moves(image_at(shared, binding->steps_at), &slot->hit, out + WISP_SHORT_HEADER_SIZE);
+	run_fast_moves(image_at(shared, binding->steps_at), &slot->hit,
+		       out + WISP_SHORT_HEADER_SIZE);
 	wisp_ring_commit(&plan, &slot->ring, binding->output);
 	return true;
 }
@@ -180,7 +183,8 @@ __noinline int record_output(u32 number, u32 id)
 	out += wisp_plan_header(&plan, id, out);
 	size = at_most(slot->hit.used, WISP_OUTPUT_MAX + WISP_LIMIT_SLACK);
 	bpf_probe_read_kernel(out, size,
-			      slot->hit.output + (settings.counts ? sizeof(struct wisp_long_header) : 0));
+			      slot->hit.output +
+				      (settings.counts ? sizeof(struct wisp_long_header) : 0));
 	slot->hit.position = plan.start;
 	wisp_ring_commit(&plan, &slot->ring, size);
 	if (wisp_plan_wakes(&plan, &shape))

@@ -101,7 +101,7 @@ static __always_inline int sched_switch(u64 *arguments, u32 abilities)
 	return 0;
 }
 
-static __always_inline int emit_wakeup(u64 *arguments, enum direct_site site, u32 abilities)
+static __always_inline int emit_wakeup(u64 *arguments, enum direct_tracepoint site, u32 abilities)
 {
 	struct task_struct *current = bpf_get_current_task_btf(), *woken = (void *)arguments[0];
 	const struct events_shared *shared = shared_state();
@@ -118,7 +118,8 @@ static __always_inline int emit_wakeup(u64 *arguments, enum direct_site site, u3
 	raw->target_cpu = woken->thread_info.cpu;
 	describe_task(&slot->hit, current, WISP_SITE_TRACEPOINT, false);
 	slot->hit.record = 0;
-	emit_about(arguments, shared, slot, current, directory(shared)->direct_at[site], tid, 0, abilities);
+	emit_about(arguments, shared, slot, current, directory(shared)->direct_at[site], tid, 0,
+		   abilities);
 	release(slot);
 	return 0;
 }

@@ -17,30 +17,30 @@ enum {
 	ZEROS_SO_FAR
 };
 
-static __always_inline char *text_end(struct hit *hit)
+static __always_inline char *text_end(struct event_hit *hit)
 {
-	return (char *)hit->output + at_most(hit->used + hit->cursor[TEXT_LENGTH],
-					     WISP_OUTPUT_MAX + SOCKET_TEXT_MAX);
+	return (char *)hit->output +
+	       at_most(hit->used + hit->cursor[TEXT_LENGTH], WISP_OUTPUT_MAX + SOCKET_TEXT_MAX);
 }
 
-#define ADD_TEXT(hit, format, value)                                                       \
-	do {                                                                               \
-		static const char constant[] = format;                                     \
-		u64 argument = (u64)(value);                                               \
+#define ADD_TEXT(hit, format, value)                                                          \
+	do {                                                                                  \
+		static const char constant[] = format;                                        \
+		u64 argument = (u64)(value);                                                  \
 		long size = bpf_snprintf(text_end(hit), SOCKET_TEXT_MAX, constant, &argument, \
-					 sizeof(argument));                                \
-                                                                                           \
-		(hit)->cursor[TEXT_LENGTH] += size > 0 ? size - 1 : 0;                     \
+					 sizeof(argument));                                   \
+                                                                                              \
+		(hit)->cursor[TEXT_LENGTH] += size > 0 ? size - 1 : 0;                        \
 	} while (0)
 
-static __always_inline u64 group_of(const struct hit *hit, u64 number)
+static __always_inline u64 group_of(const struct event_hit *hit, u64 number)
 {
 	const u8 *bytes = ((struct wisp_socket *)hit->socket)->version6 + number % GROUPS * 2;
 
 	return bytes[0] << 8 | bytes[1];
 }
 
-static long find_zeros(u32 number, struct hit **hit)
+static long find_zeros(u32 number, struct event_hit **hit)
 {
 	u64 *cursor = (*hit)->cursor;
 
@@ -52,7 +52,7 @@ static long find_zeros(u32 number, struct hit **hit)
 	return 0;
 }
 
-static long add_group(u32 number, struct hit **hit)
+static long add_group(u32 number, struct event_hit **hit)
 {
 	u64 end = (*hit)->cursor[ZEROS_END], start = end - (*hit)->cursor[ZEROS_COUNT];
 
@@ -67,7 +67,7 @@ static long add_group(u32 number, struct hit **hit)
 	return 0;
 }
 
-static __always_inline void add_version6(struct hit *hit, const u8 *address)
+static __always_inline void add_version6(struct event_hit *hit, const u8 *address)
 {
 	hit->cursor[ZEROS_END] = hit->cursor[ZEROS_COUNT] = hit->cursor[ZEROS_SO_FAR] = 0;
 	bpf_loop(GROUPS, find_zeros, &hit, 0);
@@ -79,7 +79,7 @@ static __always_inline void add_version6(struct hit *hit, const u8 *address)
 }
 
 /* As read_socket() in core/fetch.c, once the address has been read. Returns the size. */
-__noinline int put_socket_text(struct hit *hit)
+__noinline int put_socket_text(struct event_hit *hit)
 {
 	struct wisp_socket *socket;
 	bool cut;
@@ -97,10 +97,12 @@ __noinline int put_socket_text(struct hit *hit)
 		wisp_socket_mark_abstract(socket);
 		hit->cursor[TEXT_LENGTH] =
 			bpf_probe_read_kernel_str(text_end(hit), sizeof(socket->path) + 1,
-						  socket->path) - 1;
+						  socket->path) -
+			1;
 	}
 	if (cut)
-		return hit->cursor[TEXT_LENGTH] + WISP_PUT_MARK(text_end(hit), WISP_KERNEL_CUT_MARK);
+		return hit->cursor[TEXT_LENGTH] +
+		       WISP_PUT_MARK(text_end(hit), WISP_KERNEL_CUT_MARK);
 	return hit->cursor[TEXT_LENGTH] + WISP_PUT_MARK(text_end(hit), "");
 }
 

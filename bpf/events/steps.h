@@ -10,11 +10,12 @@
 
 #define SMALL_STEPS_MAX 8
 
-#define hit_of(pointer) container_of(pointer, struct hit, fetch)
+#define hit_of(pointer) container_of(pointer, struct event_hit, fetch)
 
 static __always_inline u64 wisp_raw_word(struct wisp_fetch *fetch, u64 from)
 {
-	return *(u64 *)(hit_of(fetch)->raw + at_most(from, WISP_RAW_MAX + sizeof(struct hit_facts)));
+	return *(u64 *)(hit_of(fetch)->raw +
+			at_most(from, WISP_RAW_MAX + sizeof(struct hit_facts)));
 }
 
 /* Anybody can hand a system call a pointer into the kernel, and must not see what is there. */
@@ -39,7 +40,7 @@ static __always_inline long wisp_host_read_string(struct wisp_fetch *fetch, char
 	return (s64)address >= 0 ? read_user_string(to, address, size) : -1;
 }
 
-static __always_inline u8 *output_end(struct hit *hit)
+static __always_inline u8 *output_end(struct event_hit *hit)
 {
 	return hit->output + at_most(hit->used, WISP_OUTPUT_MAX);
 }
@@ -53,7 +54,7 @@ __noinline int note_code(u64 address)
 	return 0;
 }
 
-static long note_frame(u32 number, struct hit **hit)
+static long note_frame(u32 number, struct event_hit **hit)
 {
 	struct events_shared *shared = shared_state();
 
@@ -63,7 +64,7 @@ static long note_frame(u32 number, struct hit **hit)
 }
 
 /* Each of these returns the size of its output. A user stack is empty, for the daemon to fill. */
-__noinline int put_stack(struct hit *hit, u64 is_user)
+__noinline int put_stack(struct event_hit *hit, u64 is_user)
 {
 	u64 count;
 
@@ -77,7 +78,7 @@ __noinline int put_stack(struct hit *hit, u64 is_user)
 }
 
 /* For a string or a sequence that follows the fixed part of a tracepoint's own record. */
-static __always_inline u64 put_located(struct hit *hit, const struct wisp_step *step, u8 *out)
+static __always_inline u64 put_located(struct event_hit *hit, const struct wisp_step *step, u8 *out)
 {
 	u32 locator = wisp_raw_word(&hit->fetch, step->from);
 	const void *bytes = (void *)hit->record + (locator & 0xffff) + step->add;
@@ -95,7 +96,8 @@ static __always_inline u64 put_located(struct hit *hit, const struct wisp_step *
 }
 
 /* Takes one string of a list, and has the step run again until the list has ended. */
-static __always_inline u64 put_list_item(struct hit *hit, const struct wisp_step *step, u8 *out)
+static __always_inline u64 put_list_item(struct event_hit *hit, const struct wisp_step *step,
+					 u8 *out)
 {
 	struct wisp_fetch *fetch = &hit->fetch;
 	u64 start = at_most(hit->list_at - 1, WISP_OUTPUT_MAX);
@@ -113,7 +115,7 @@ static __always_inline u64 put_list_item(struct hit *hit, const struct wisp_step
 	return sizeof(u32);
 }
 
-static __always_inline u64 put_socket(struct hit *hit, const struct wisp_step *step, u8 *out)
+static __always_inline u64 put_socket(struct event_hit *hit, const struct wisp_step *step, u8 *out)
 {
 	struct wisp_socket *socket = (void *)hit->socket;
 	bool failed;
@@ -131,7 +133,8 @@ static __always_inline u64 put_socket(struct hit *hit, const struct wisp_step *s
 	return put_socket_text(hit);
 }
 
-static __always_inline u64 run_memory_step(struct hit *hit, const struct wisp_step *step, u8 *out)
+static __always_inline u64 run_memory_step(struct event_hit *hit, const struct wisp_step *step,
+					   u8 *out)
 {
 	struct wisp_fetch *fetch = &hit->fetch;
 	u64 address = fetch->value + step->add;
@@ -152,7 +155,8 @@ static __always_inline u64 run_memory_step(struct hit *hit, const struct wisp_st
 	}
 }
 
-static __always_inline u64 run_step(struct hit *hit, const struct wisp_step *step, u32 abilities)
+static __always_inline u64 run_step(struct event_hit *hit, const struct wisp_step *step,
+				    u32 abilities)
 {
 	u64 word = wisp_raw_word(&hit->fetch, step->from), kind = step->kind;
 	u8 *out = output_end(hit);
@@ -173,7 +177,8 @@ static __always_inline u64 run_step(struct hit *hit, const struct wisp_step *ste
 	}
 	if (abilities & DOES_ALL) {
 		if (kind == WISP_STEP_FACT)
-			return find_fact(hit, step->from), wisp_put_word(out, hit->cursor[0], step->size);
+			return find_fact(hit, step->from),
+			       wisp_put_word(out, hit->cursor[0], step->size);
 		if (kind == WISP_STEP_STACK)
 			return put_stack(hit, step->from);
 		if (kind == WISP_STEP_FOLLOW || kind == WISP_STEP_READ || kind == WISP_STEP_FAULTS)
@@ -183,12 +188,13 @@ static __always_inline u64 run_step(struct hit *hit, const struct wisp_step *ste
 }
 
 /* Returns false for a step that takes more than a few instructions. */
-static __always_inline bool run_small_step(struct hit *hit, const struct wisp_step *step)
+static __always_inline bool run_small_step(struct event_hit *hit, const struct wisp_step *step)
 {
 	u64 word = wisp_raw_word(&hit->fetch, step->from);
 
 	if (likely(step->kind == WISP_STEP_MOVE))
-		hit->used += wisp_put_word(output_end(hit), (word + step->add) & step->mask, step->size);
+		hit->used +=
+			wisp_put_word(output_end(hit), (word + step->add) & step->mask, step->size);
 	else if (step->kind == WISP_STEP_LOAD || step->kind == WISP_STEP_THREAD)
 		hit->fetch.value = word & (step->kind == WISP_STEP_LOAD ? step->mask : ~0U);
 	else if (step->kind == WISP_STEP_GUARD)
@@ -201,7 +207,7 @@ static __always_inline bool run_small_step(struct hit *hit, const struct wisp_st
 }
 
 /* One turn of repeat(). A call is dear, so it takes some small steps and then one other. */
-static __always_inline long next_steps(struct hit *hit, u32 abilities)
+static __always_inline long next_steps(struct event_hit *hit, u32 abilities)
 {
 	const struct events_shared *shared = shared_state();
 	const struct wisp_step *step;
@@ -223,20 +229,20 @@ static __always_inline long next_steps(struct hit *hit, u32 abilities)
 }
 
 /* Defines a function that appends to the output, and returns false if that is then too long. */
-#define STEP_RUNNER(name, abilities)                        \
-	static long name##_turn(u32 turn, struct hit **hit) \
-	{                                                   \
-		return next_steps(*hit, abilities);         \
-	}                                                   \
-	__noinline int name(struct hit *hit, u32 steps_at)  \
-	{                                                   \
-		if (!hit)                                   \
-			return false;                       \
-		hit->next_step_at = steps_at;               \
-		hit->list_at = 0;                           \
-		hit->fetch.failed = false;                  \
-		repeat(name##_turn, hit);                   \
-		return hit->used <= WISP_OUTPUT_MAX;        \
+#define STEP_RUNNER(name, abilities)                              \
+	static long name##_turn(u32 turn, struct event_hit **hit) \
+	{                                                         \
+		return next_steps(*hit, abilities);               \
+	}                                                         \
+	__noinline int name(struct event_hit *hit, u32 steps_at)  \
+	{                                                         \
+		if (!hit)                                         \
+			return false;                             \
+		hit->next_step_at = steps_at;                     \
+		hit->list_at = 0;                                 \
+		hit->fetch.failed = false;                        \
+		repeat(name##_turn, hit);                         \
+		return hit->used <= WISP_OUTPUT_MAX;              \
 	}
 
 STEP_RUNNER(run_moves, 0)
@@ -244,7 +250,7 @@ STEP_RUNNER(run_call_steps, READS_MEMORY)
 STEP_RUNNER(run_record_steps, READS_RECORD)
 STEP_RUNNER(run_all_steps, FULL)
 
-static __always_inline bool run_steps(struct hit *hit, u32 steps_at, u32 abilities)
+static __always_inline bool run_steps(struct event_hit *hit, u32 steps_at, u32 abilities)
 {
 	if (abilities == FULL)
 		return run_all_steps(hit, steps_at);

@@ -19,7 +19,8 @@ static __always_inline u64 call_index(u64 number)
 static __always_inline u64 slot_of(struct task_struct *current, u64 number)
 {
 #ifdef __x86_64__
-	return call_index(number) + (current->thread_info.status & TS_COMPAT) * (WISP_SYSCALLS / TS_COMPAT);
+	return call_index(number) +
+	       (current->thread_info.status & TS_COMPAT) * (WISP_SYSCALLS / TS_COMPAT);
 #else
 	return call_index(number) + (current->thread_info.flags & TIF_32BIT ? WISP_SYSCALLS : 0);
 #endif
@@ -40,7 +41,7 @@ static __always_inline long number_at_exit(const struct pt_regs *regs)
 #endif
 }
 
-#define SET_ARGUMENTS(to, type, a, b, c, d, e, f)                                                \
+#define SET_ARGUMENTS(to, type, a, b, c, d, e, f)                                            \
 	((to)[0] = (type)(a), (to)[1] = (type)(b), (to)[2] = (type)(c), (to)[3] = (type)(d), \
 	 (to)[4] = (type)(e), (to)[5] = (type)(f))
 
@@ -59,13 +60,13 @@ static __always_inline void take_arguments(volatile u64 *to, const struct pt_reg
 #endif
 }
 
-static __always_inline struct thread_key this_thread(const struct hit *hit)
+static __always_inline struct thread_key this_thread(const struct event_hit *hit)
 {
 	return (struct thread_key){ bpf_get_current_task(), hit->facts.pid };
 }
 
 /* The call will overwrite the size of its buffer for an address, with one that may be larger. */
-__noinline int leave_note(struct hit *hit, u64 slot)
+__noinline int leave_note(struct event_hit *hit, u64 slot)
 {
 	struct events_shared *shared = shared_state();
 	const struct wisp_raw_syscall *raw;
@@ -84,7 +85,8 @@ __noinline int leave_note(struct hit *hit, u64 slot)
 	room = at_most(call_at(shared, slot)->room, ARGUMENTS - 1);
 	if (room && !raw->arguments[room])
 		return 0;
-	if (room && bpf_probe_read_user(&note.room, sizeof(note.room), (void *)raw->arguments[room]))
+	if (room &&
+	    bpf_probe_read_user(&note.room, sizeof(note.room), (void *)raw->arguments[room]))
 		note.room = -1;
 	if (!call_at(shared, slot)->renumbered)
 		set_thread(shared->noted, hit->facts.tid, true);
@@ -92,7 +94,7 @@ __noinline int leave_note(struct hit *hit, u64 slot)
 }
 
 /* The result does not say whether the memory is new: an exec may only check, or fail halfway. */
-static __always_inline void prepare_late_exec(struct hit *hit, const struct call_note *note)
+static __always_inline void prepare_late_exec(struct event_hit *hit, const struct call_note *note)
 {
 	struct task_struct *current = bpf_get_current_task_btf();
 	struct wisp_raw_syscall *raw = (void *)hit->raw;
@@ -107,7 +109,7 @@ static __always_inline void prepare_late_exec(struct hit *hit, const struct call
 }
 
 /* Returns the slot that the call had at its entry. Sets `faulted` if a late entry is due. */
-__noinline int take_note(struct hit *hit, u32 slot)
+__noinline int take_note(struct event_hit *hit, u32 slot)
 {
 	struct events_shared *shared = shared_state();
 	struct wisp_raw_syscall *raw;
@@ -196,7 +198,8 @@ static __always_inline int call_exit(u64 *arguments, u32 abilities)
 			emit(arguments, shared, slot, current,
 			     BINDING(call_at(shared, call_slot), LATE), abilities);
 	}
-	emit(arguments, shared, slot, current, BINDING(call_at(shared, call_slot), EXIT), abilities);
+	emit(arguments, shared, slot, current, BINDING(call_at(shared, call_slot), EXIT),
+	     abilities);
 	release(slot);
 	return 0;
 }

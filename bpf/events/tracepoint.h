@@ -26,7 +26,7 @@ static __always_inline u32 binding_for(const struct events_shared *shared, u64 c
 	return binding_at && binding->cookie == cookie ? binding_at : 0;
 }
 
-static __always_inline u32 subject_at(const struct hit *hit, u64 offset)
+static __always_inline u32 subject_at(const struct event_hit *hit, u64 offset)
 {
 	return offset ? *(u32 *)(hit->raw + offset % WISP_RAW_MAX) : 0;
 }

@@ -38,14 +38,16 @@ static int check_count(const void *object)
 	vector_for_each(key, &count->by)
 		for (char **earlier = count->by.items; earlier < key; earlier++)
 			if (string_is(bare(*earlier), bare(*key)))
-				return fail(-EINVAL, "'%s' is among the keys twice; give it once", *key);
+				return fail(-EINVAL, "'%s' is among the keys twice; give it once",
+					    *key);
 	if (count->pair.count > COUNT_PAIR_MAX)
 		return fail(-E2BIG, "'%s' is one field too many; pair events by at most %d",
 			    count->pair.items[COUNT_PAIR_MAX], COUNT_PAIR_MAX);
 	if ((count->role == COUNT_HITS) != !count->timer)
 		return fail(-EINVAL, "a count has a timer if, and only if, its role is not 'hits'");
 	if (count->of && count->timer)
-		return fail(-EINVAL, "'%s' cannot be summed by a rule that sums times; leave it out",
+		return fail(-EINVAL,
+			    "'%s' cannot be summed by a rule that sums times; leave it out",
 			    count->of);
 	if (count->histogram && !count_value_name(count))
 		return fail(-EINVAL, "--histogram needs a number; name its field with --of");

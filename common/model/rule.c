@@ -134,9 +134,8 @@ bool rule_same(const struct rule *a, const struct rule *b)
 {
 	if (!string_is(a->pattern, b->pattern) || a->kind != b->kind ||
 	    !string_is(a->name, b->name) || !string_is(a->filter, b->filter) ||
-	    !count_same(a->count, b->count) ||
-	    a->level_min != b->level_min || a->level_max != b->level_max ||
-	    a->exclusions.count != b->exclusions.count)
+	    !count_same(a->count, b->count) || a->level_min != b->level_min ||
+	    a->level_max != b->level_max || a->exclusions.count != b->exclusions.count)
 		return false;
 	for (size_t i = 0; i < a->exclusions.count; i++)
 		if (!string_is(a->exclusions.items[i], b->exclusions.items[i]))

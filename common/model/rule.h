@@ -89,7 +89,7 @@ struct rule {
 	string_list exclusions;
 	u8 level_min;
 	u8 level_max;
-	char *filter; /* or NULL */
+	char *filter;		  /* or NULL */
 	struct count_spec *count; /* NULL if its events are recorded */
 	bool enabled;
 	bool implied; /* the user did not spell it out, so it is no news if nothing matches */

@@ -22,7 +22,7 @@ struct condition_spec {
 	char *channel;
 	struct rule *rule;
 	struct rule *since; /* starts the timer that `rule` ends; or NULL */
-	bool in_session;    /* the events are of the session's target, and the trigger ends with it */
+	bool in_session; /* the events are of the session's target, and the trigger ends with it */
 	MAYBE(double) threshold_ratio;
 	MAYBE(u64) threshold_size;
 };

@@ -67,7 +67,8 @@ static struct wisp_value value_of(const struct ctf_position *position, struct cu
 	struct cursor bytes = ctf_field_bytes(position, fields);
 	struct wisp_value value = {};
 
-	*kind = wisp_field_value(bytes.at, bytes.left, position->field->type, WISP_NO_INDEX, &value);
+	*kind = wisp_field_value(bytes.at, bytes.left, position->field->type, WISP_NO_INDEX,
+				 &value);
 	return value;
 }
 
@@ -102,7 +103,8 @@ void origin_count_hit(const struct origin_count *bound, struct buffer *buffer,
 
 	for (u32 i = 0; i < WISP_NUMBERS; i++)
 		if (bound->numbers[i].position.field)
-			timing.numbers[i] = value_of(&bound->numbers[i].position, fields, &kind).integer;
+			timing.numbers[i] =
+				value_of(&bound->numbers[i].position, fields, &kind).integer;
 	draft->length = 0;
 	text_add(draft, &room, sizeof(room));
 	for (u32 i = 0; i < bound->key_count; i++)

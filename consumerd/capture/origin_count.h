@@ -18,7 +18,8 @@ struct origin_count {
 	u32 key_count;
 };
 
-/* Fills in all but the filter's program. Fails, with the reason, if @schema cannot be counted so. */
+/* Fills in all but the filter's program. Fails, with the reason, if @schema cannot be counted so.
+ */
 int origin_count_bind(struct origin_count *bound, const struct channel *channel,
 		      const struct rule *rule, const struct ctf_schema *schema);
 

@@ -37,8 +37,8 @@ struct recorder_filters {
 };
 
 /*
- * Binds a copy of the rule's result of recorder_filter() to @schema, which must outlive it. A filter
- * that names a field which the schema lacks takes no event. A count that does so fails.
+ * Binds a copy of the rule's result of recorder_filter() to @schema, which must outlive it. A
+ * filter that names a field which the schema lacks takes no event. A count that does so fails.
  */
 int recorder_filters_add(struct recorder_filters *filters, const struct channel *channel,
 			 const struct rule *rule, const struct wisp_filter *program,

@@ -154,7 +154,8 @@ int buffer_create(struct channel *channel, const struct buffer_spec *spec, struc
 	buffer->drainers = zalloc_apart(struct drainer, topology()->groups);
 	buffer_for_each_drainer(drainer, buffer)
 		*drainer = (struct drainer){ buffer, drainer - buffer->drainers };
-	cds_list_add_tail(&buffer->link, spec->counts ? &channel->counting->tables : &channel->buffers);
+	cds_list_add_tail(&buffer->link,
+			  spec->counts ? &channel->counting->tables : &channel->buffers);
 	error = set_up(buffer);
 	if (error) {
 		KEEP_FAILURE();
@@ -227,7 +228,8 @@ void buffer_flush(struct buffer *buffer)
 void buffer_add_hole(struct buffer *buffer, u32 ring, struct hole hole)
 {
 	if (buffer->cells)
-		return buffer_add_hole(buffer->cells->rows, ring % buffer->spec.geometry.cpus, hole);
+		return buffer_add_hole(buffer->cells->rows, ring % buffer->spec.geometry.cpus,
+				       hole);
 	hole.begin = max(hole.begin, session_since(buffer->channel->session));
 	hole.end = max(hole.end, hole.begin + 1);
 	holes_add(&buffer->holes[ring], hole);

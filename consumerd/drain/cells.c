@@ -15,7 +15,8 @@ struct cell_seen {
 
 int cells_open(struct buffer *buffer)
 {
-	struct buffer_spec rows = { COUNTS_FOLDER, COUNTS_FOLDER, budget_row_rings(buffer->channel) };
+	struct buffer_spec rows = { COUNTS_FOLDER, COUNTS_FOLDER,
+				    budget_row_rings(buffer->channel) };
 	struct cells *cells = buffer->cells = zalloc(sizeof(*cells));
 
 	cells->rings = zalloc(wisp_ring_total(&buffer->spec.geometry) * sizeof(*cells->rings));
@@ -48,7 +49,8 @@ static const struct row_class *class_of(struct buffer *buffer, u16 id, u16 rule)
 	GUARD(&cells->lock);
 	struct row_class *class = map_look(&cells->classes, key), made;
 	const struct ctf_schema *event = class ? NULL : events_find(&buffer->events, id);
-	const struct count_spec *count = event ? counting_spec(buffer->channel->counting, rule) : NULL;
+	const struct count_spec *count =
+		event ? counting_spec(buffer->channel->counting, rule) : NULL;
 	struct ctf_schema *schema = count ? row_class_make(event, count, &made) : NULL;
 
 	if (!schema)
@@ -109,7 +111,8 @@ static bool write_row(struct cell_reading *reading, const struct wisp_cell *cell
 	class = class_of(reading->buffer, name->header.id, name->rule);
 	reading->row.length = 0;
 	text_add(&reading->row, cell->key, name->key_size);
-	if (!class || now.hits - seen->hits >= WISP_LOST_MAX || !row_key_is_valid(class, &reading->row))
+	if (!class || now.hits - seen->hits >= WISP_LOST_MAX ||
+	    !row_key_is_valid(class, &reading->row))
 		return false;
 	now.sum = figures.sum;
 	figures.sum = class->is_real ? wisp_real_bits(wisp_real(now.sum) - wisp_real(seen->sum)) :
@@ -137,7 +140,8 @@ static bool write_rows(struct cell_reading *reading, struct cell_ring *ring,
 			return false;
 		name.header = cell->header;
 		name.name = READ_ONCE(cell->name);
-		if (name.key_size > rest.left || !cursor_take(&rest, wisp_cell_size(name.key_size)) ||
+		if (name.key_size > rest.left ||
+		    !cursor_take(&rest, wisp_cell_size(name.key_size)) ||
 		    !write_row(reading, cell, &name, vector_reach(&ring->seen, number)))
 			return false;
 	}
@@ -179,7 +183,8 @@ static void drain_cells(struct buffer *buffer, u32 number, bool all)
 
 	ring_state(&buffer->readers[number], &state);
 	if (!read_spans(&reading, number, all)) {
-		drain_note_gap_between(buffer->cells->rows, reading.cpu, ring->read_at, reading.now);
+		drain_note_gap_between(buffer->cells->rows, reading.cpu, ring->read_at,
+				       reading.now);
 		session_note(session, "the counts of '%s' were damaged; the trace marks the gaps",
 			     buffer->spec.folder);
 	}
@@ -242,7 +247,8 @@ void cells_count(struct buffer *buffer, u32 number, u16 id, const struct wisp_ta
 	buffer_write(buffer, number, id, timing->now, &draft->unused,
 		     wisp_cell_size(draft->key_size) - sizeof(draft->header));
 	wisp_hint_set(ring->hints, hint,
-		      reader->ring->mark[reader->ring->count & 1].head - wisp_cell_size(draft->key_size));
+		      reader->ring->mark[reader->ring->count & 1].head -
+			      wisp_cell_size(draft->key_size));
 	if (tally->flags & WISP_TALLY_AT_ONCE)
 		doorbell_ring(&buffer->own_doorbells[buffer_group_of(buffer, number)]);
 }

@@ -42,8 +42,8 @@ void cells_drain(struct drainer *drainer, bool all);
 bool cells_are_due(const struct buffer *buffer, u32 ring);
 
 /*
- * Counts a hit in a buffer that made its own rings, as buffer_write() would write it. The rest is as
- * for wisp_draft().
+ * Counts a hit in a buffer that made its own rings, as buffer_write() would write it. The rest is
+ * as for wisp_draft().
  */
 void cells_count(struct buffer *buffer, u32 ring, u16 id, const struct wisp_tally *tally,
 		 struct wisp_timing *timing, struct wisp_cell *draft, u32 key_size);

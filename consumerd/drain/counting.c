@@ -42,8 +42,9 @@ void counting_follow(struct channel *channel)
 /* Two rules that count alike still count each hit twice, so each has a number of its own. */
 static u32 number_of(struct counting *counting, const struct rule *rule)
 {
-	json_auto_t *json = model_write(&rule_model, rule, json_object(), AS_RESULT,
-					"kind pattern name exclusions level_min level_max filter count");
+	json_auto_t *json =
+		model_write(&rule_model, rule, json_object(), AS_RESULT,
+			    "kind pattern name exclusions level_min level_max filter count");
 	autofree char *text = json_dumps(json, JSON_COMPACT);
 	u32 *number = map_get_string(&counting->numbers, text, u32);
 	GUARD(&counting->lock);

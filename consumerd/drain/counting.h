@@ -24,7 +24,7 @@ struct counting {
 	struct cds_list_head tables;	   /* the buffers that hold cells */
 	u64 started;			   /* on the session's clock, when it last did */
 	bool running;
-	u64 hits;			   /* in all the rows so far */
+	u64 hits; /* in all the rows so far */
 };
 
 struct counting *counting_new(void);

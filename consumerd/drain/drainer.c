@@ -117,7 +117,8 @@ static void *run(void *opaque)
 	u64 now = now_ns(CLOCK_MONOTONIC), flush_at = next_flush(drainer, now);
 
 	/* The module wakes its readers only for a batch. */
-	if (drainer->buffer->cells && drainer->buffer->spec.watch && channel->session->mode == MODE_COUNT)
+	if (drainer->buffer->cells && drainer->buffer->spec.watch &&
+	    channel->session->mode == MODE_COUNT)
 		longest_wait = TRIGGER_POLL_NS;
 	placement_hurry_this_thread();
 	while (!READ_ONCE(drainer->leaving)) {

@@ -61,11 +61,17 @@ struct ctf_schema *row_class_make(const struct ctf_schema *event, const struct c
 
 	if ((count->of && !value) || !add_keys(schema, event, count))
 		return NULL;
-	*class = (struct row_class){ schema, schema->fields.count, 0, count_value_name(count),
-				     scalar & WISP_SCALAR_FLOAT, count->histogram };
+	*class = (struct row_class){ schema,
+				     schema->fields.count,
+				     0,
+				     count_value_name(count),
+				     scalar & WISP_SCALAR_FLOAT,
+				     count->histogram };
 	ctf_add_scalar(schema, COUNTED_HITS, sizeof(u64));
-	for (u32 i = 0; class->has_value && i < ARRAY_SIZE(figure_names) - !class->has_bucket; i++) {
-		autofree char *figure = string_printf("%s_%s", count_value_name(count), figure_names[i]);
+	for (u32 i = 0; class->has_value && i < ARRAY_SIZE(figure_names) - !class->has_bucket;
+	     i++) {
+		autofree char *figure =
+			string_printf("%s_%s", count_value_name(count), figure_names[i]);
 
 		ctf_add_scalar(schema, figure, scalar);
 	}
@@ -74,7 +80,8 @@ struct ctf_schema *row_class_make(const struct ctf_schema *event, const struct c
 
 bool row_key_is_valid(const struct row_class *class, const struct text *row)
 {
-	const struct ctf_schema keys = { .fields = { class->schema->fields.items, class->key_count } };
+	const struct ctf_schema keys = { .fields = { class->schema->fields.items,
+						     class->key_count } };
 	struct cursor rest = cursor_over(text_string(row), row->length);
 
 	ctf_schema_skip(&keys, &rest);

@@ -7,7 +7,8 @@
 
 #define POWERS 65
 
-/* Its name is the rule's number, the event, the value, and each key's name and text; NULs part them. */
+/* Its name is the rule's number, the event, the value, and each key's name and text; NULs part
+ * them. */
 struct series {
 	u64 hits;
 	long double sum;
@@ -22,7 +23,8 @@ static enum wisp_kind take_field(const struct ctf_field *field, struct cursor *r
 	struct cursor bytes = *rest;
 
 	ctf_schema_skip(&(struct ctf_schema){ .fields = { (struct ctf_field *)field, 1 } }, rest);
-	return wisp_field_value(bytes.at, bytes.left - rest->left, field->type, WISP_NO_INDEX, value);
+	return wisp_field_value(bytes.at, bytes.left - rest->left, field->type, WISP_NO_INDEX,
+				value);
 }
 
 static long double take_number(const struct ctf_field *field, struct cursor *rest)
@@ -69,7 +71,8 @@ void series_add(struct series_table *table, const struct row_class *class, u16 r
 	for (u32 i = 0; i < class->key_count; i++)
 		add_key(name, field++, &rest);
 	hits = take_number(field++, &rest);
-	if (table->by_name.count >= SERIES_MAX && !map_find(&table->by_name, name->bytes, name->length)) {
+	if (table->by_name.count >= SERIES_MAX &&
+	    !map_find(&table->by_name, name->bytes, name->length)) {
 		table->unlisted += hits;
 		return;
 	}
@@ -115,8 +118,9 @@ static json_t *describe(const struct series *series)
 	}
 	return json_pack("{si,so,so,sI,so*,so*,so*}", "rule", atoi(name.bytes), "event",
 			 json_text(event), "keys", keys, "hits", series->hits, "of",
-			 *value ? json_text(value) : NULL, "sum", *value ? json_real(series->sum) : NULL,
-			 "buckets", series->bars ? describe_bars(series) : NULL);
+			 *value ? json_text(value) : NULL, "sum",
+			 *value ? json_real(series->sum) : NULL, "buckets",
+			 series->bars ? describe_bars(series) : NULL);
 }
 
 void series_describe(const struct series_table *table, json_t *channel)

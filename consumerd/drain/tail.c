@@ -62,14 +62,16 @@ static u32 copy_tail(struct ring_reader *reader, u64 horizon, u8 *copy, struct r
 	return count;
 }
 
-static void measure_ring(struct ring_reader reader, u64 horizon, struct tail_extent *extent)
+static void measure_ring(const struct ring_reader *from, u64 horizon, struct tail_extent *extent)
 {
+	struct ring_reader reader = *from;
 	struct ring_span span;
 	bool wrapped = false;
 	u64 events = 0, since = 0;
 
 	for (u32 i = 0;
-	     i < drain_spans_in_a_lap(reader.shape) && ring_peek(&reader, true, horizon, &span); i++) {
+	     i < drain_spans_in_a_lap(reader.shape) && ring_peek(&reader, true, horizon, &span);
+	     i++) {
 		if (span.overwritten)
 			events = since = 0;
 		wrapped |= span.overwritten;
@@ -85,7 +87,7 @@ void tail_measure(struct buffer *buffer, struct tail_extent *extent)
 {
 	for (u32 ring = 0; ring < wisp_ring_total(&buffer->spec.geometry); ring++)
 		if (buffer_ring_in_use(buffer, ring))
-			measure_ring(buffer->readers[ring], drain_horizon(buffer), extent);
+			measure_ring(&buffer->readers[ring], drain_horizon(buffer), extent);
 }
 
 /* Returns the first of the spans that fit the allowance, and in @keep how much of it does. */

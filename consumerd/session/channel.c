@@ -98,9 +98,11 @@ static int choose_job(struct channel *channel, const struct rule *rule)
 		return 0;
 	if (channel->counting || channel->rules.count || channel->domain == DOMAIN_COUNTERS)
 		return fail(-EINVAL, "channel '%s' %s its events; give '%s' another with --channel",
-			    channel->name, channel->counting ? "counts" : "records", rule_title(rule));
+			    channel->name, channel->counting ? "counts" : "records",
+			    rule_title(rule));
 	if (channel->contexts.count)
-		return fail(-EINVAL, "channel '%s' has contexts; count in another, and give them to --by",
+		return fail(-EINVAL,
+			    "channel '%s' has contexts; count in another, and give them to --by",
 			    channel->name);
 	channel_release_feeds(channel);
 	channel->counting = counting_new();

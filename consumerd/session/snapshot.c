@@ -258,8 +258,9 @@ static void describe_contents(struct channel *channel, struct channel_spec *spec
 	}
 	spec->status.held_events = extent.events;
 	if (extent.whole_since)
-		spec->status.held_ns = (unsigned __int128)(session_now(session) - extent.whole_since) *
-				       SECOND / session->clock.frequency;
+		spec->status.held_ns =
+			(unsigned __int128)(session_now(session) - extent.whole_since) * SECOND /
+			session->clock.frequency;
 }
 
 void snapshots_describe(const struct session *session, struct session_spec *status)

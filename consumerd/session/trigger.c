@@ -22,7 +22,7 @@
 #include "consumerd/source/source.h"
 
 #define MATCH_POLL_NS (10 * MILLISECOND)
-#define AFTERMATH_NS (10 * MILLISECOND) /* for the end of a slow pair to be recorded too */
+#define AFTERMATH_NS (10 * MILLISECOND)	  /* for the end of a slow pair to be recorded too */
 #define USAGE_POLL_NS (100 * MILLISECOND) /* for a buffer whose draining is stuck */
 
 struct trigger {
@@ -37,9 +37,9 @@ struct trigger {
 	bool holds;
 	bool is_acting;
 	bool is_due; /* its timer will run its actions */
-	u64 count; /* how often the condition has held */
-	u64 acted; /* and for how many of those the actions have run */
-	u64 cause; /* of those that it has not acted on, if they are rotations; or 0 */
+	u64 count;   /* how often the condition has held */
+	u64 acted;   /* and for how many of those the actions have run */
+	u64 cause;   /* of those that it has not acted on, if they are rotations; or 0 */
 	char *chunk;
 };
 
@@ -333,7 +333,8 @@ static int start_matching(struct trigger *trigger)
 	const struct condition_spec *condition = trigger->condition;
 	struct session *environment = &trigger->environment, *session = NULL;
 	struct session_settings settings = { trigger->name, .mode = MODE_COUNT,
-					     .live_ns = condition->rule->count ? 0 : MATCH_POLL_NS };
+					     .live_ns =
+						     condition->rule->count ? 0 : MATCH_POLL_NS };
 	struct channel_spec channel = { .domain = condition->domain.value,
 					.enabled = true,
 					.subbuf_size = 64 * KIB,

@@ -47,7 +47,8 @@ static void add_series_labels(string_list *labels, const json_t *series, bool ha
 		autofree char *renamed = string_printf("by_%s", key);
 		bool is_taken = strstr(" session domain channel rule event of le quantile ", word);
 
-		add_label(labels, is_taken || *key == '_' ? renamed : key, json_string_value(value));
+		add_label(labels, is_taken || *key == '_' ? renamed : key,
+			  json_string_value(value));
 	}
 }
 
@@ -136,7 +137,8 @@ void counts_add_metrics(struct text *page, const json_t *channels)
 		autostrings string_list labels = {};
 
 		if (!index)
-			metrics_add_family(page, unlisted, "Events counted by keys that have no series");
+			metrics_add_family(page, unlisted,
+					   "Events counted by keys that have no series");
 		add_channel_labels(&labels, channel);
 		add_value(page, unlisted, "", &labels,
 			  json_number_value(json_object_get(channel, "unlisted")));

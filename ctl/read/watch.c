@@ -52,9 +52,11 @@ static int choose_source(struct report_job *job, struct count_plan *plan, u64 *p
 	int error = interval ? parse_duration(interval, SECOND, &every) : 0;
 
 	if (counts && !is_counted)
-		return fail(-EINVAL, "'%s' needs each event, at least with these options; leave out --count",
+		return fail(-EINVAL,
+			    "'%s' needs each event, at least with these options; leave out --count",
 			    job->report->name);
-	*period = is_counted ? min(max(every / 4, EVENTS_PERIOD), COUNTS_PERIOD_MAX) : EVENTS_PERIOD;
+	*period =
+		is_counted ? min(max(every / 4, EVENTS_PERIOD), COUNTS_PERIOD_MAX) : EVENTS_PERIOD;
 	plan_watch(job->report, is_counted ? plan : NULL, is_counted ? input_take_filter() : NULL,
 		   *period);
 	return error;
@@ -165,8 +167,8 @@ static void handle_signals(const sigset_t *mask, bool has_command)
 	sigprocmask(SIG_SETMASK, has_command ? &all : mask, NULL);
 }
 
-static int watch_in(struct report_job *job, const char *folder, const char **command,
-		    u64 period, const sigset_t *mask)
+static int watch_in(struct report_job *job, const char *folder, const char **command, u64 period,
+		    const sigset_t *mask)
 {
 	__attribute__((cleanup(relay_stop))) struct relay relay = {};
 	struct trace_options reading = { .follow_margin = period + FLUSH_MARGIN, .consume = true };
@@ -236,9 +238,10 @@ TABLE_ROW(command, watch) = {
 	.summary = "Record and show a report, live.",
 	.print_more = help_print_reports,
 	.usage = "REPORT [-p PID] [-d DURATION] [OPTION]... [-- COMMAND...]",
-	.details = "It records what the report needs, for the whole machine unless a process or a "
-		   "command is named, and keeps no trace. Where the report allows, it counts at the "
-		   "source and records no event.",
+	.details =
+		"It records what the report needs, for the whole machine unless a process or a "
+		"command is named, and keeps no trace. Where the report allows, it counts at the "
+		"source and records no event.",
 	.examples = "  wisp watch exec\n"
 		    "  wisp watch runq -d 5s\n"
 		    "  wisp watch offcpu -p 1234 -d 10s -o offcpu.svg\n"

@@ -30,7 +30,8 @@ int flight_check(void)
 	if (conditions && !snapshot)
 		return fail(-EINVAL, "--when '%s' goes with --snapshot", *conditions);
 	if (!error && (!most || (most_text && !conditions)))
-		return fail(-EINVAL, "--max-snapshots takes a number from 1 up, and goes with --when");
+		return fail(-EINVAL,
+			    "--max-snapshots takes a number from 1 up, and goes with --when");
 	for (char **text = conditions; text && *text && !error; text++) {
 		struct condition_spec condition = {};
 
@@ -46,11 +47,12 @@ static int add_trigger(const char *session, const char *text, size_t number)
 	struct trigger_spec *trigger = message.trigger;
 
 	trigger->name = string_printf("%s-%zu", session, number);
-	trigger->condition = model_clone(&condition_model, &(struct condition_spec){
-								   .session = (char *)session,
-								   .in_session = true });
-	*vector_add(&trigger->actions) = model_clone(
-		&action_model, &(struct action_spec){ ACTION_SNAPSHOT, (char *)session, .at_most = most });
+	trigger->condition =
+		model_clone(&condition_model, &(struct condition_spec){ .session = (char *)session,
+									.in_session = true });
+	*vector_add(&trigger->actions) =
+		model_clone(&action_model, &(struct action_spec){ ACTION_SNAPSHOT, (char *)session,
+								  .at_most = most });
 	return condition_parse(text, NULL, trigger->condition) ?: ask("add-trigger", &message);
 }
 

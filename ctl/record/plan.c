@@ -177,7 +177,8 @@ static int add_report(const struct command *record, const struct report *report,
 bool plan_allows_counting(const struct count_plan *plan)
 {
 	/* The names of probes' events do not say which rules they come from. */
-	return plan->each ? !stacks && !contexts && !with : !user && !kernel && !syscalls && !probes;
+	return plan->each ? !stacks && !contexts && !with :
+			    !user && !kernel && !syscalls && !probes;
 }
 
 void plan_watch(const struct report *report, const struct count_plan *plan, const char *expression,
@@ -196,7 +197,8 @@ int plan_complete(const struct command *record, bool has_command, pid_t attached
 
 	error = error ?: counts_apply(&(rule_list){});
 	if (!error && counts_wanted() && (stacks || contexts))
-		return fail(-EINVAL, "--count records no stack and no context; give contexts to --by");
+		return fail(-EINVAL,
+			    "--count records no stack and no context; give contexts to --by");
 	if (watched)
 		strings_add(&report_names, watched->name);
 	strings_split_all(&report_names, reports, ",");
@@ -389,7 +391,8 @@ static int add_planned_counts(const char *session)
 
 	if (!rules || !rules->count)
 		return 0;
-	return add_counts(session, strchr(rules->items[0]->pattern, ':') ? DOMAIN_USER : DOMAIN_KERNEL,
+	return add_counts(session,
+			  strchr(rules->items[0]->pattern, ':') ? DOMAIN_USER : DOMAIN_KERNEL,
 			  *rules);
 }
 

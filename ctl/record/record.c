@@ -343,7 +343,8 @@ static int record(const char **command)
 	};
 	automessage struct message session = {};
 	json_auto_t *outliving = NULL;
-	int error = check_target(&recording, command) ?: flight_check() ?:
+	int error = check_target(&recording, command) ?:
+			    flight_check()	      ?:
 			    plan_complete(command_find("record"), *command, recording.attached);
 
 	if (error)
@@ -363,7 +364,8 @@ static int record(const char **command)
 		outliving = wait_for_command(&recording);
 	else
 		wait_for_process(&recording);
-	error = flight_land(recording.session) ?: ask_session("destroy", recording.session, &session);
+	error = flight_land(recording.session) ?:
+						 ask_session("destroy", recording.session, &session);
 	if (!error)
 		summarise(&session, outliving);
 	/* -d ends the recording, and never the command. */

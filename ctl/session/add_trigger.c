@@ -122,7 +122,9 @@ static int read_rule(const struct rule_type *found, struct rule **result)
 static int read_condition(struct trigger_spec *trigger, string_list *rest)
 {
 	const struct rule_type *found = find_rule_type();
-	int number = !found ? -EINVAL : when && !type ? CONDITION_EVENT : enum_parse(&condition_types, type);
+	int number = !found	   ? -EINVAL :
+		     when && !type ? CONDITION_EVENT :
+				     enum_parse(&condition_types, type);
 	struct condition_spec *condition;
 	char *end;
 
@@ -135,7 +137,8 @@ static int read_condition(struct trigger_spec *trigger, string_list *rest)
 		number, { found->domain, true }, string_copy(session), string_copy(channel)
 	};
 	if (when && (condition->type != CONDITION_EVENT || name || location || rule_type))
-		return fail(-EINVAL, "'%s' names the events; leave out --type, --name and --location", when);
+		return fail(-EINVAL,
+			    "'%s' names the events; leave out --type, --name and --location", when);
 	if (when)
 		return condition_parse(when, filter, condition);
 	if (condition->type == CONDITION_EVENT)
@@ -307,7 +310,8 @@ TABLE_ROW(command, add_trigger) = {
 	.details = "Each option belongs to the --condition or --action before it, or to the "
 		   "trigger if it comes first. Every action but 'notify' names a session.",
 	.examples =
-		"  wisp add-trigger --when 'uprobe:./server:handle > 50ms' --action snapshot-session flight\n"
+		"  wisp add-trigger --when 'uprobe:./server:handle > 50ms' --action "
+		"snapshot-session flight\n"
 		"  wisp add-trigger --condition event-rule-matches --type user --name web:done \\\n"
 		"      --filter 'micros > 50000' --action snapshot-session flight\n"
 		"  wisp add-trigger --condition session-consumed-size-ge -s demo \\\n"

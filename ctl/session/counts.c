@@ -36,10 +36,16 @@ enum domain rules_add_event(rule_list *rules, const char *event)
 	autofree char *probe = NULL;
 
 	for (size_t i = 0; i < ARRAY_SIZE(call_ends); i++)
-		is_probe |= string_after(event, call_ends[i][0]) || string_after(event, call_ends[i][1]);
+		is_probe |= string_after(event, call_ends[i][0]) ||
+			    string_after(event, call_ends[i][1]);
 	probe = is_probe ? probe_with_whole_path(event) : NULL;
-	rules_add(rules, call ? RULE_KIND(SYSCALL) : probe ? RULE_KIND(PROBE) : RULE_KIND(TRACEPOINT),
-		  call ?: probe ?: event);
+	rules_add(rules,
+		  call	? RULE_KIND(SYSCALL) :
+		  probe ? RULE_KIND(PROBE) :
+			  RULE_KIND(TRACEPOINT),
+		  call		?:
+			  probe ?:
+				  event);
 	return call || probe || !strchr(event, ':') ? DOMAIN_KERNEL : DOMAIN_USER;
 }
 
@@ -89,15 +95,15 @@ static void make_timer(struct rule *start, struct rule *end, const struct count_
 	free(steal(ends->of));
 	ends->role = COUNT_END;
 	ends->timer = string_printf("%.*s", RULE_TEXT_MAX, title);
-	/* An end that is filtered out, or a call that never returns, would leave its start behind. */
+	/* An end that is filtered out, or a call that never returns, would leave its start behind.
+	 */
 	ends->nests = !end->filter && !rule_is(end, RULE_SYSCALL);
-	start->count = model_clone(&count_model, &(struct count_spec){ COUNT_START,
-								       .timer = ends->timer,
-								       .nests = ends->nests });
+	start->count =
+		model_clone(&count_model, &(struct count_spec){ COUNT_START, .timer = ends->timer,
+								.nests = ends->nests });
 	if (!fields)
 		return;
-	*vector_add(&start->count->pair) =
-		string_printf("%.*s", (int)strcspn(fields, "="), fields);
+	*vector_add(&start->count->pair) = string_printf("%.*s", (int)strcspn(fields, "="), fields);
 	strings_add(&ends->pair, equals ? equals + 1 : fields);
 }
 
@@ -118,7 +124,7 @@ static bool time_call(rule_list *rules, struct rule *typed, const struct count_s
 static int check_neighbours(const struct rule *start, const struct rule *end)
 {
 	if ((rule_is(start, RULE_PROBE) && !probe_text_in_kernel(start->pattern)) ==
-	    (rule_is(end, RULE_PROBE) && !probe_text_in_kernel(end->pattern)) &&
+		    (rule_is(end, RULE_PROBE) && !probe_text_in_kernel(end->pattern)) &&
 	    (rule_is(start, RULE_TRACEPOINT) && strchr(start->pattern, ':')) ==
 		    (rule_is(end, RULE_TRACEPOINT) && strchr(end->pattern, ':')))
 		return 0;
@@ -139,7 +145,8 @@ static int time_since(rule_list *rules, struct rule *end, const char *event,
 void counts_apply_spec(rule_list *rules, const struct count_spec *count)
 {
 	for (size_t i = 0, typed = rules->count; i < typed; i++)
-		if (!string_is(count->of, COUNTED_DURATION) || !time_call(rules, rules->items[i], count))
+		if (!string_is(count->of, COUNTED_DURATION) ||
+		    !time_call(rules, rules->items[i], count))
 			rules->items[i]->count = model_clone(&count_model, count);
 }
 
@@ -153,8 +160,9 @@ int counts_apply(rule_list *rules)
 	if (!counts && (keys || summed || histogram || from || pair))
 		return fail(-EINVAL, "--by, --of, --histogram, --from and --pair go with --count");
 	if (from ? summed && !times : !!pair)
-		return fail(-EINVAL, "%s", pair && !from ? "--pair goes with --from" :
-							   "--from sums a time; leave --of out");
+		return fail(-EINVAL, "%s",
+			    pair && !from ? "--pair goes with --from" :
+					    "--from sums a time; leave --of out");
 	strings_split_all(&by, keys, ",");
 	count.by = by;
 	if (counts && !from)

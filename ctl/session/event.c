@@ -122,9 +122,10 @@ static int narrow_rule(struct rule *rule)
 
 static int enable_event(const char **arguments)
 {
-	automessage struct message message = {
-		.channel = string_copy(subject.channel ?: counts_wanted() ? COUNTS_CHANNEL : NULL)
-	};
+	automessage struct message message = { .channel = string_copy(subject.channel ?:
+									      counts_wanted() ?
+									      COUNTS_CHANNEL :
+									      NULL) };
 	int error = choose_domain(&message.domain);
 
 	error = error ?: make_rules(message.domain, arguments[0], &message.rules);
@@ -137,15 +138,16 @@ static int enable_event(const char **arguments)
 	vector_for_each(rule, &message.rules)
 		if (!rule_starts_timer(*rule))
 			say("Enabled %s%s%s in %s channel %s.", (*rule)->kind->name,
-		    *rule_title(*rule) ? " " : "", rule_title(*rule), domain_names[message.domain],
-		    message.channel);
+			    *rule_title(*rule) ? " " : "", rule_title(*rule),
+			    domain_names[message.domain], message.channel);
 	return 0;
 }
 
 static int disable_event(const char **arguments)
 {
 	const char *channel = subject.channel ?: counted ? COUNTS_CHANNEL : CHANNEL_DEFAULT_NAME;
-	automessage struct message message = { .channel = string_copy(channel), .all = all || counters };
+	automessage struct message message = { .channel = string_copy(channel),
+					       .all = all || counters };
 	const char *list = arguments[0];
 	int error = choose_domain(&message.domain);
 

@@ -114,7 +114,8 @@ static void read_count(struct document *document, const xmlNode *event, struct r
 		return;
 	rule->count = model_new(&count_model);
 	if (!json_is_object(json))
-		document_refuse(document, child_named(event, "wisp_count"), "this is not a JSON object");
+		document_refuse(document, child_named(event, "wisp_count"),
+				"this is not a JSON object");
 	else if (model_parse(&count_model, rule->count, json, AS_REQUEST, NULL))
 		document_refuse(document, child_named(event, "wisp_count"), "%s", failure());
 }

@@ -36,7 +36,7 @@ $(FUZZ)/ctl.a: $(call without_main,$(COMMAND))
 	$(archive)
 
 $(addprefix $(FUZZ)/,description http mirror netlink proc reports session_xml trace values): $(FUZZ)/ctl.a
-$(addprefix $(FUZZ)/,control elf manifest perf probe process registry ring spool tracefs): \
+$(addprefix $(FUZZ)/,control elf manifest perf probe process registry ring row spool tracefs): \
 	$(BUILD)/tests/consumerd.a
 $(addprefix $(FUZZ)/,probe recipe tracefs): $(BUILD)/obj/tests/fuzz/support/copy_host.o
 $(FUZZ)/collector: $(call without_main,collectord)

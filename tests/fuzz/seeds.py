@@ -123,6 +123,10 @@ class Seeds:
         heap = 8 + 8 * 32768
         return [struct.pack("<BQQ", 2, heap, heap + 1) + self.description()[0]]
 
+    def row(self):
+        keys = [bytes(8), b"\1\2\3\4", b"te\xff\0", b"abc", b"name".ljust(16, b"\0")]
+        return [bytes([way]) + bytes(range(80)) + b"".join(keys[:way % 6]) for way in range(256)]
+
     def ring(self):
         records = struct.pack("<HHQ", 0xffff, 0, 9) + b"\1\0\12\0\0text\0\2\0\13\0\0\1abcd"
         seals = b"".join(struct.pack("<4Q", 4096 * lap + len(records), 11, 3 * lap + 3, lap)

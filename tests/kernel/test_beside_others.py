@@ -14,6 +14,7 @@ pytestmark = [as_root, pytest.mark.skipif(not Path("/sys/kernel/btf/vmlinux").ex
                                           reason="this kernel has no BTF; the guest's has")]
 BPF = {"WISP_KERNEL": "bpf"}
 WITH_TRACEFS = ("unshare", "-m", "sh", "-c", f'mount -t tracefs none {TRACEFS}; exec "$@"', "sh")
+BPFTOOL = "/usr/sbin/bpftool"
 SIGNALS = 5000
 SIGNALLER = f"""#!/usr/bin/python3 -S
 import os
@@ -60,8 +61,8 @@ def test_a_killed_daemon_leaves_nothing_attached(wisp, tmp):
             for number in re.findall(r"prog_id:\s*(\d+)", file.read_text())}
     assert len(ours) >= 5
     kill_daemon(wisp, daemon)
-    wait_until(lambda: not ours & set(re.findall(r"^(\d+):", run("/usr/sbin/bpftool", "prog").stdout,
-                                                 re.M)), "the kernel has let go of every program")
+    wait_until(lambda: ours.isdisjoint(re.findall(r"(?m)^(\d+):", run(BPFTOOL, "prog").stdout)),
+               "the kernel has let go of every program")
     record.communicate()
     wisp("recover", "--discard")
 
@@ -82,7 +83,8 @@ def test_other_processes_take_no_room_and_count_as_no_loss(wisp, tmp, signaller)
 def test_a_child_that_is_forked_while_the_ring_is_full_is_followed(wisp, tmp, signaller):
     record = wisp.spawn("taskset", "-c", min(os.sched_getaffinity(0)), WISP, "record", "-o",
                         tmp / "trace", "--subbuf-size", "4k", "-k", "syscall_entry_kill", "--",
-                        "sh", "-c", f"echo; read x; {signaller}; {signaller}; echo; read x", env=BPF)
+                        "sh", "-c", f"echo; read x; {signaller}; {signaller}; echo; read x",
+                        env=BPF)
     record.stdout.readline()
     with frozen_daemon(wisp):
         print(file=record.stdin, flush=True)

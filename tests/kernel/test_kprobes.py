@@ -6,7 +6,7 @@ from kernel.tracing import CALLS, fields, named
 
 def test_a_sleep_gives_one_entry_and_one_return(every):
     entry, leaving = every.record("-e 'kprobe:do_nanosleep(mode=arg1:s32)' "
-                                   "-e 'kretprobe:do_nanosleep(ret=retval:s32)' -- sleep 1")
+                                  "-e 'kretprobe:do_nanosleep(ret=retval:s32)' -- sleep 1")
     assert (entry["name"], entry["fields"]) == ("kprobe:do_nanosleep", {"mode": 1})
     assert (leaving["name"], leaving["fields"]) == ("kretprobe:do_nanosleep", {"ret": 0})
     assert leaving["time"] - entry["time"] > 0.99e9
@@ -15,7 +15,7 @@ def test_a_sleep_gives_one_entry_and_one_return(every):
 def test_a_probed_command_can_fork_and_only_its_family_is_recorded(every):
     every.sh(f"while :; do {CALLS} close 1; sleep 0.1; done & echo $! >other")
     events = every.record("-e 'kprobe:close_fd(fd=arg0:u32)' -e 'kprobe:__x64_sys_getpgrp' -- "
-                           f"sh -c '{CALLS} interleave 3; sleep 0.5; {CALLS} interleave 2'")
+                          f"sh -c '{CALLS} interleave 3; sleep 0.5; {CALLS} interleave 2'")
     every.sh("kill $(cat other)")
     assert len(named(events, "kprobe:__x64_sys_getpgrp")) == 5
     assert {"fd": 1000} not in fields(events, "kprobe:close_fd")
@@ -67,7 +67,8 @@ def test_lttngs_options_name_their_events(at_the_hit):
 
 def test_missed_returns_count_as_lost(at_the_hit):
     # More sleepers at once than a kretprobe has room for.
-    events = at_the_hit.session("wisp enable-event -e kretprobe:__x64_sys_pause", f"{CALLS} crowd 600")
+    events = at_the_hit.session("wisp enable-event -e kretprobe:__x64_sys_pause",
+                                f"{CALLS} crowd 600")
     assert at_the_hit.lost() > 0
     assert len(named(events, "kretprobe:__x64_sys_pause")) + at_the_hit.lost() == 600
 

@@ -67,7 +67,7 @@ def test_pointers_are_decoded_and_faults_are_marked(at_the_hit):
 
 def test_structures_are_decoded_and_a_fault_is_no_zero(at_the_hit):
     events = at_the_hit.record("--syscall=openat2,clone3,nanosleep,clock_nanosleep "
-                           f"-- {CALLS} structures")
+                               f"-- {CALLS} structures")
     members = ("flags", "mode", "resolve", "tv_sec", "tv_nsec")
     how, unknown = (os.O_WRONLY | os.O_CREAT, 0o640, 4), (2**64 - 1,) * 3
     assert [(event["name"].removeprefix("syscall_"),
@@ -81,7 +81,7 @@ def test_structures_are_decoded_and_a_fault_is_no_zero(at_the_hit):
 
 def test_an_address_that_a_call_returns_is_decoded(at_the_hit):
     events = at_the_hit.record("--syscall=accept,accept4,getpeername,getsockname,recvfrom "
-                           f"-- {CALLS} peers >ports")
+                               f"-- {CALLS} peers >ports")
     server, client = map(int, (at_the_hit.folder / "ports").read_text().split())
     assert [(event["name"].removeprefix("syscall_exit_"), event["fields"]["ret"] >= 0,
              event["fields"]["family"], event["fields"]["address"], event["fields"]["port"])
@@ -98,8 +98,9 @@ def peers_in(events):
 
 def test_nothing_is_read_past_a_short_buffer_for_an_address(at_the_hit):
     # Exits alone, which must not depend on their entries being recorded.
-    events = at_the_hit.record("-k 'syscall_exit_accept4,syscall_exit_get*name,syscall_exit_recvfrom' "
-                           f"-- sh -c 'cd /tmp; exec {EXITS} short' >port")
+    events = at_the_hit.record("-k syscall_exit_accept4,syscall_exit_recvfrom "
+                               "-k 'syscall_exit_get*name' "
+                               f"-- sh -c 'cd /tmp; exec {EXITS} short' >port")
     port = int((at_the_hit.folder / "port").read_text())
     assert peers_in(events)[-6:] == [(2, 0, "..."), (0, 0, "..."), (2, port, "..."),
                                      (2, port, "127.0.0.1"), (2, port, "..."), (1, 0, "wisp...")]
@@ -273,7 +274,7 @@ def test_filters_see_strings_and_contexts(at_the_hit):
 @pytest.mark.parametrize("clock", ["", "--clock monotonic"])
 def test_a_programs_probe_sorts_between_two_calls(every, clock):
     events = every.record(f"{clock} -u 'calls:*' --syscall=getppid,getpgrp -- "
-                           f"{program('kernel_calls')} interleave 2000")
+                          f"{program('kernel_calls')} interleave 2000")
     assert [event["name"] for event in events] == [
         "syscall_entry_getppid", "syscall_exit_getppid", "calls:between",
         "syscall_entry_getpgrp", "syscall_exit_getpgrp"] * 2000

@@ -14,7 +14,7 @@ def add_contexts(*names):
 def test_a_command_is_followed_with_what_concerns_it(every):
     every.sh("(while [ ! -e done ]; do cat /etc/passwd >/dev/null; done) &")
     events = every.record("-k 'sched_switch,sched_waking,sched_process_*' --syscall -- "
-                           f"sh -c 'sleep 0.1; (/bin/true); {CALLS} flood 1'; touch done")
+                          f"sh -c 'sleep 0.1; (/bin/true); {CALLS} flood 1'; touch done")
     forks = fields(events, "sched_process_fork")
     family = {forks[0]["parent_tid"]} | {fork["child_tid"] for fork in forks}
     assert [fork["child_pid"] == fork["parent_pid"] for fork in forks].count(True) == 4
@@ -41,7 +41,7 @@ def test_the_threads_of_io_uring_are_followed(at_the_hit):
 def test_forks_execs_and_exits_have_the_ids_of_the_threads_own_namespace(at_the_hit):
     """A second thread of the container's second process execs, and takes that one's id."""
     events = at_the_hit.record("-k 'sched_process_fork,sched_process_ex*' -- unshare -pf sh -c "
-                           f"'stat -Lc %i /proc/self/ns/pid; {CALLS} exec /bin/true; :' >space")
+                               f"'stat -Lc %i /proc/self/ns/pid; {CALLS} exec /bin/true; :' >space")
     inner = int((at_the_hit.folder / "space").read_text())
     outer = int(at_the_hit.sh("stat -Lc %i /proc/self/ns/pid").stdout)
 

@@ -56,7 +56,7 @@ def test_each_field_equals_ftraces_for_the_same_hit(every):
     names = dict((pair.split("=") + [pair.split(":")[1]])[:2] for pair in COMPARED)
     every.sh("modprobe ext4\n" + ftrace.start(*names))
     events = every.session(f"wisp enable-event -k {','.join(names)}",
-                            f"requests=50\n{MEMCACHED}{DISK}")
+                           f"requests=50\n{MEMCACHED}{DISK}")
     every.sh(ftrace.STOP)
     recorded_as = {kernel.split(":")[1]: name for kernel, name in names.items()}
     judged = Counter((cpu, recorded_as[name], comparable(as_recorded(name, raw)))

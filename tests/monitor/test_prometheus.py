@@ -112,7 +112,8 @@ def test_the_tracers_own_figures_follow_the_daemon(wisp, tmp, promtool):
 
 def test_counts_at_the_source_are_served(wisp, promtool):
     wisp("create", "s", "--no-output")
-    wisp("enable-event", "-u", "shop:order", "--count", "--by", "item", "--of", "qty", "--histogram")
+    wisp("enable-event", "-u", "shop:order", "--count", "--by", "item", "--of", "qty",
+         "--histogram")
     wisp("enable-event", "-u", "test:count", "--count", "--by", "number")
     wisp("enable-event", "-u", "web:done", "--count", "--from", "shop:order")
     wisp("start")

@@ -127,7 +127,8 @@ def test_states_and_runq_agree_with_schedstat(machine):
     missing = machine.answer["missing_switches"]
     assert len(machine.answer["threads"]) == 3
     for thread in machine.answer["threads"]:
-        assert sum(thread[state] for state in STATES) == thread["lifetime_ns"]
+        unknown = thread["unknown_ns"] if missing else 0
+        assert sum(thread[state] for state in STATES) + unknown == thread["lifetime_ns"]
     for name, running, waiting, _ in map(str.split, counted.splitlines()):
         thread = row(machine.answer["threads"], name=name)
         # The kernel's figures stop just before the thread ends, and leave out stolen time.

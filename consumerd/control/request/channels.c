@@ -201,7 +201,8 @@ static int add_contexts(struct request *request)
 		if (error || (*channel)->domain != message->domain || (named && *channel != named))
 			continue;
 		if ((*channel)->counting && named)
-			return fail(-EINVAL, "channel '%s' counts its events; give contexts to --by",
+			return fail(-EINVAL,
+				    "channel '%s' counts its events; give contexts to --by",
 				    named->name);
 		if ((*channel)->counting)
 			continue;

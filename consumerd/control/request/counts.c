@@ -7,8 +7,9 @@
 
 static json_t *describe(struct channel *channel)
 {
-	json_t *json = json_pack("{so,ss,so}", "session", json_text(channel->session->name), "domain",
-				 domain_names[channel->domain], "channel", json_text(channel->name));
+	json_t *json =
+		json_pack("{so,ss,so}", "session", json_text(channel->session->name), "domain",
+			  domain_names[channel->domain], "channel", json_text(channel->name));
 	GUARD(&channel->counting->lock);
 
 	series_describe(&channel->counting->series, json);

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * The backends of the kernel source: wisp.ko, BPF where no module can load, and perf_event_open()
- * where BPF cannot either. All run the same recipes (core/recipe.h) and fill a buffer, which they own.
+ * where BPF cannot either. All run the same recipes (core/recipe.h) and fill a buffer, which they
+ * own.
  */
 #ifndef WISP_CONSUMERD_SOURCE_KERNEL_BACKEND_H
 #define WISP_CONSUMERD_SOURCE_KERNEL_BACKEND_H

@@ -20,7 +20,8 @@ static bool needs_result(const struct rule *rule)
 
 bool count_takes(const struct rule *rule, const struct catalog_entry *entry)
 {
-	const char *call = entry->kind == WISP_SITE_TRACEPOINT ? "" : syscall_manual_name(entry->slot);
+	const char *call =
+		entry->kind == WISP_SITE_TRACEPOINT ? "" : syscall_manual_name(entry->slot);
 	enum count_role role = rule->count->role;
 
 	/* Each of these would leave a start that waits for good. */
@@ -59,15 +60,16 @@ static int add_number(const struct kernel_event *event, const char *name, u32 wh
 	if (!field)
 		return refuse_name(event, name);
 	if (field->type.shape != WISP_SHAPE_SCALAR)
-		return fail(-ENOENT, "'%s' of %s is not a number; name one that is", name, event->name);
+		return fail(-ENOENT, "'%s' of %s is not a number; name one that is", name,
+			    event->name);
 	*vector_add(fields) = *field;
 	tally->sizes[which] = wisp_item_size(field->type);
 	tally->signs |= !!(field->type.scalar & WISP_SCALAR_SIGNED) << which;
 	return 0;
 }
 
-static int add_key(const struct kernel_event *event, const struct count_spec *count, const char *key,
-		   kernel_fields *fields)
+static int add_key(const struct kernel_event *event, const struct count_spec *count,
+		   const char *key, kernel_fields *fields)
 {
 	const struct kernel_field *field = kernel_field_find(&event->fields, key);
 	int context = count_key_context(count, key, WISP_FROM_KERNEL);

@@ -87,8 +87,7 @@ int kprobe_describe(const struct probe *probe, const char *symbol, struct kernel
 	return 0;
 }
 
-int kprobe_aim(const struct wisp_place *place, bool at_return,
-			   struct perf_event_attr *attributes)
+int kprobe_aim(const struct wisp_place *place, bool at_return, struct perf_event_attr *attributes)
 {
 	int type = perf_pmu_type("kprobe");
 	int bit = type < 0 ? type : perf_pmu_bit("kprobe", "retprobe");

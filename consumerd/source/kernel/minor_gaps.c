@@ -16,7 +16,8 @@ static void drain_too(struct drainer *drainer)
 	}
 }
 
-void minor_gaps_attach(const struct channel *channel, struct buffer_spec *spec, struct buffer **minor)
+void minor_gaps_attach(const struct channel *channel, struct buffer_spec *spec,
+		       struct buffer **minor)
 {
 	spec->tend = channel->session->mode == MODE_SNAPSHOT ? NULL : drain_too;
 	spec->data = minor;

@@ -11,7 +11,8 @@
 #include "consumerd/drain/buffer.h"
 
 /* For the main buffer, before it is made. *@minor may stay NULL, and must outlive that buffer. */
-void minor_gaps_attach(const struct channel *channel, struct buffer_spec *spec, struct buffer **minor);
+void minor_gaps_attach(const struct channel *channel, struct buffer_spec *spec,
+		       struct buffer **minor);
 /* From the control thread. Buffers are locked in the order of their making, so this comes later. */
 int minor_gaps_open(struct channel *channel, struct buffer **minor);
 

@@ -131,7 +131,8 @@ static int module_open(struct channel *channel, const kernel_fields *contexts,
 {
 	struct wisp_create create = { channel->geometry, channel->session->clock.cycles,
 				      !!channel->counting };
-	struct buffer_spec spec = { "kernel", "kernel", .watch = watch, .counts = channel->counting };
+	struct buffer_spec spec = { "kernel", "kernel", .watch = watch,
+				    .counts = channel->counting };
 	autoclose int device = open_device();
 	struct buffer *buffer;
 	struct wisp_hello hello;

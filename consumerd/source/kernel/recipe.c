@@ -59,7 +59,8 @@ bool recipe_join_moves(struct wisp_step *first, const struct wisp_step *second)
 static void add_field(step_list *steps, const struct kernel_field *field)
 {
 	for (u32 i = 0; i < field->step_count; i++)
-		if (!steps->count || !recipe_join_moves(&steps->items[steps->count - 1], &field->steps[i]))
+		if (!steps->count ||
+		    !recipe_join_moves(&steps->items[steps->count - 1], &field->steps[i]))
 			*vector_add(steps) = field->steps[i];
 }
 

@@ -21,8 +21,8 @@ void sample_contexts_ask(const struct sample_contexts *asked, struct perf_event_
 int sample_contexts_add_counters(struct sample_contexts *asked, struct evlist *evlist,
 				 const struct evsel *leader);
 
-static inline u64 sample_count(const struct sample_contexts *asked, const struct perf_sample *sample,
-			       enum wisp_fact counter)
+static inline u64 sample_count(const struct sample_contexts *asked,
+			       const struct perf_sample *sample, enum wisp_fact counter)
 {
 	return sample->counts[__builtin_popcount(asked->counters
 						 << (31 - (counter - WISP_FACT_COUNTER)))];

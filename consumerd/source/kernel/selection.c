@@ -18,8 +18,8 @@ struct selected_event {
 	u64 filters_hash; /* a hash of the filters that it was last bound for; 0 to bind it anew */
 	int id;
 	bool wanted;
-	char *name;   /* as recorded, once it has been declared */
-	char *filter; /* that it is bound with, or NULL */
+	char *name;    /* as recorded, once it has been declared */
+	char *filter;  /* that it is bound with, or NULL */
 	char *refusal; /* why it cannot be counted, or NULL */
 };
 
@@ -168,8 +168,8 @@ static int bind_event(struct selection *selection, const struct event_origin *or
 		return -ENODATA;
 	if (tally.role && count_fields(&event, origin->rules.items[0]->count, &counted, &tally))
 		return -EDOM;
-	error = compile(selection, &event, expression.bytes, &filter)	    ?:
-			recipe_find_operands(&event, filter, &operands)	    ?:
+	error = compile(selection, &event, expression.bytes, &filter)	?:
+			recipe_find_operands(&event, filter, &operands) ?:
 			check_fields(link, tally.role ? &counted : &event.fields, event.place.kind) ?:
 			check_fields(link, &operands, event.place.kind);
 	id = error ?: declare(selection, origin, &event);

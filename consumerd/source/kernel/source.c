@@ -103,8 +103,9 @@ static int connect_to(struct feed *feed, const struct kernel_backend *backend,
 		error = error ?: kernel_context_add(&state->contexts, *context);
 	error = error ?: backend->open(feed->channel, &state->contexts, &state->link);
 	state->selection = (struct selection){ state->link, &state->contexts };
-	error = error ?: selection_update(&state->selection, rules) ?:
-			 statedump_open(&state->dump, feed->channel);
+	error = error						   ?:
+			selection_update(&state->selection, rules) ?:
+			statedump_open(&state->dump, feed->channel);
 	if (error) {
 		KEEP_FAILURE();
 
@@ -131,14 +132,16 @@ static int list_backends(const struct channel *channel, backend_list list, const
 		list[0] = *forced == 'b' ? &bpf_backend : &perf_backend;
 	} else if (*forced && !string_is(forced, "module")) {
 		return fail(-EINVAL,
-			    "WISP_KERNEL is '%s'; set it to module, bpf or perf, or unset it", forced);
+			    "WISP_KERNEL is '%s'; set it to module, bpf or perf, or unset it",
+			    forced);
 	} else if (has_counters) {
 		memcpy(list, (backend_list){ &bpf_backend, &perf_backend }, sizeof(backend_list));
 		*reason = "to read the CPU's counters";
 	} else if (*forced) {
 		list[0] = &module_backend;
 	} else if (channel_has_context(channel, WISP_CONTEXT_callstack_user)) {
-		/* The module follows frame pointers, which most of a distribution's programs lack. */
+		/* The module follows frame pointers, which most of a distribution's programs lack.
+		 */
 		memcpy(list, (backend_list){ &bpf_backend, &perf_backend, &module_backend },
 		       sizeof(backend_list));
 		*reason = "to unwind programs' stacks";
@@ -179,7 +182,8 @@ static bool dumps_host(const struct feed *feed)
 		return false;
 	vector_for_each(channel, &feed->channel->session->channels)
 		vector_for_each(other, &(*channel)->feeds)
-			if ((*other)->source == feed->source && (*other)->state && !(*channel)->counting &&
+			if ((*other)->source == feed->source && (*other)->state &&
+			    !(*channel)->counting &&
 			    ((struct kernel_feed *)(*other)->state)->running)
 				return *other == feed;
 	return false;
@@ -291,7 +295,8 @@ static int update(struct feed *feed)
 			*vector_add(&rules) = *rule;
 	if (error || (!state->link && !rules.count))
 		return error;
-	error = state->link ? selection_update(&state->selection, &rules) : connect_feed(feed, &rules);
+	error = state->link ? selection_update(&state->selection, &rules) :
+			      connect_feed(feed, &rules);
 	return error ?: running && !state->running ? start(feed) : 0;
 }
 

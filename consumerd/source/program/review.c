@@ -120,8 +120,8 @@ static bool has_counted_fields(const struct wisp_description *event, const struc
 
 static void diagnose_count(struct rule *rule, const struct suggestion *field)
 {
-	autofree char *why = string_printf("none of its events has the field '%s'%s", field->typed,
-					   field->hint);
+	autofree char *why =
+		string_printf("none of its events has the field '%s'%s", field->typed, field->hint);
 
 	rule_diagnose(rule, PROBLEM_NOT_COUNTABLE, why, NULL);
 }

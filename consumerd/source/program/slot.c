@@ -63,7 +63,8 @@ static u32 add_tally(struct text *heap, const struct channel *channel, const str
 	static const u8 thread[] = { WISP_CONTEXT_vtid, WISP_CONTEXT_pid_ns };
 	const struct count_spec *count = rule->count;
 	struct wisp_shm_tally head = { counting_tally(channel, rule),
-				       count->timer ? channel->counting->started : 0, count->by.count };
+				       count->timer ? channel->counting->started : 0,
+				       count->by.count };
 	u32 offset = heap->length;
 
 	text_add(heap, &head, sizeof(head));
@@ -71,7 +72,8 @@ static u32 add_tally(struct text *heap, const struct channel *channel, const str
 		if (i < count->pair.count)
 			add_source(heap, count->pair.items[i], WISP_NO_CONTEXT);
 		else
-			add_source(heap, NULL, count->timer && !count->pair.count ? thread[i] : WISP_NO_SOURCE);
+			add_source(heap, NULL,
+				   count->timer && !count->pair.count ? thread[i] : WISP_NO_SOURCE);
 	}
 	add_source(heap, count->of, count->of ? WISP_NO_CONTEXT : WISP_NO_SOURCE);
 	vector_for_each(key, &count->by) /* KEY_IMPLIED and KEY_MISSING are those two, as bytes */
@@ -104,7 +106,8 @@ static int encode(struct text *heap, const struct slot *slot, struct wisp_shm_ch
 	u32 last_filter = 0;
 	int error = 0;
 
-	/* Programs take the last first, and an event that is both ends one pair before it starts the next. */
+	/* Programs take the last first, and an event that is both ends one pair before it starts
+	 * the next. */
 	for (int starts = 1; starts >= 0; starts--) {
 		vector_for_each(rule, &feed->channel->rules) {
 			if (error || !feed_wants(feed, *rule) || heap->length > WISP_RULES_BYTES ||

@@ -213,7 +213,8 @@ void match_want(struct rule_match *match)
 		refused += !!recorder_filters_add(&(*uprobe)->wanted, match->channel, match->rule,
 						  filter, (*uprobe)->schema);
 	free(match->uncountable);
-	match->uncountable = refused && refused == match->uprobes.count ? string_copy(failure()) : NULL;
+	match->uncountable =
+		refused && refused == match->uprobes.count ? string_copy(failure()) : NULL;
 }
 
 int match_check_attached(const struct rule_match *match)

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
- * perf's records: samples of a tracepoint, a kprobe and system calls, and sideband records. Their framing is the kernel's word, so it is made sound here.
- * Covers: consumerd/source/kernel/perf/sample consumerd/capture/sideband consumerd/capture/tasks
+ * perf's records: samples of a tracepoint, a kprobe and system calls, and sideband records. Their
+ * framing is the kernel's word, so it is made sound here. Covers:
+ * consumerd/source/kernel/perf/sample consumerd/capture/sideband consumerd/capture/tasks
  * consumerd/capture/evlist_read consumerd/capture/perf_ring
  */
 #include <unistd.h>

@@ -91,7 +91,9 @@ static int bpf_open(struct channel *owner, const kernel_fields *contexts, struct
 	if (!facts)
 		return -ENODEV;
 	channel = zalloc(sizeof(*channel));
-	*channel = (struct bpf_channel){ { &bpf_backend }, owner->session, facts->settings,
+	*channel = (struct bpf_channel){ { &bpf_backend },
+					 owner->session,
+					 facts->settings,
 					 .bell_stop = -1,
 					 .compared = ctf_clock_compare(true, CLOCK_MONOTONIC) };
 	for (u32 i = 0; i < EVENTS_PROGRAMS; i++)
@@ -101,8 +103,9 @@ static int bpf_open(struct channel *owner, const kernel_fields *contexts, struct
 	channel->settings.cycles = owner->session->clock.cycles;
 	channel->settings.counts = !!owner->counting;
 	channel->settings.sampled = samples_needed(contexts);
-	error = maps_open(channel) ?: open_buffer(channel, owner, contexts) ?:
-				      samples_open(channel, contexts);
+	error = maps_open(channel)			      ?:
+			open_buffer(channel, owner, contexts) ?:
+								samples_open(channel, contexts);
 	if (error)
 		bpf_close(&channel->link);
 	else

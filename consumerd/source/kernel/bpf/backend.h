@@ -34,7 +34,7 @@ enum events_map {
 
 /* Those before PROGRAM_NEW_TASK are attached to a tracepoint of their own, while recording. */
 enum events_program {
-	PROGRAM_DIRECT, /* plus an enum direct_site */
+	PROGRAM_DIRECT, /* plus an enum direct_tracepoint */
 	PROGRAM_CALL_ENTRY = DIRECT_SITES,
 	PROGRAM_CALL_EXIT,
 	PROGRAM_NEW_TASK,
@@ -82,7 +82,7 @@ struct bpf_channel {
 
 	struct map sites; /* of struct bound_site, by place and id */
 	struct wisp_recipe *tracker;
-	struct buffer *minor_gaps; /* from the first start */
+	struct buffer *minor_gaps;   /* from the first start */
 	struct bpf_samples *samples; /* or NULL */
 	u32 attachments;	     /* ever */
 	bool changed;		     /* since the image was built */

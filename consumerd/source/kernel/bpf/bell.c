@@ -3,8 +3,8 @@
  * A running channel's one thread. BPF can wake only a reader of a ring buffer, so this passes each
  * wake-up on to the drainer of that CPU. Between those, it keeps the programs' clock true.
  *
- * BPF cannot read the cycle counter, so it turns CLOCK_MONOTONIC into cycles along a line. NTP bends
- * that clock, and the line is drawn again whenever the two have parted.
+ * BPF cannot read the cycle counter, so it turns CLOCK_MONOTONIC into cycles along a line. NTP
+ * bends that clock, and the line is drawn again whenever the two have parted.
  */
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
@@ -25,13 +25,14 @@
 #define PERIOD_MIN_NS (10 * MILLISECOND)
 #define PERIOD_MAX_NS (250 * MILLISECOND)
 #define BASELINE_MIN_NS (2 * MILLISECOND)
-#define PARTED_NS 20  /* less is the error of a comparison */
+#define PARTED_NS 20 /* less is the error of a comparison */
 #define BENT_NS 200
 
 /* Returns by how many nanoseconds the line was off. */
 static u64 check_clock(struct bpf_channel *channel)
 {
-	struct clock_instant before = channel->compared, now = ctf_clock_compare(true, CLOCK_MONOTONIC);
+	struct clock_instant before = channel->compared,
+			     now = ctf_clock_compare(true, CLOCK_MONOTONIC);
 	struct events_shared *shared = channel->shared;
 	const struct clock_line *old = &shared->lines[shared->line % EVENTS_CLOCK_LINES];
 	u64 frequency = channel->session->clock.frequency;
@@ -58,8 +59,8 @@ static u64 take_misses(struct loaded_program *loaded)
 	struct bpf_prog_info info = {};
 	u64 before = loaded->misses;
 
-	if (loaded->program &&
-	    !bpf_obj_get_info_by_fd(bpf_program__fd(loaded->program), &info, &(u32){ sizeof(info) }))
+	if (loaded->program && !bpf_obj_get_info_by_fd(bpf_program__fd(loaded->program), &info,
+						       &(u32){ sizeof(info) }))
 		loaded->misses = info.recursion_misses;
 	return loaded->misses - before;
 }
@@ -83,7 +84,8 @@ static void count_missed_on(struct bpf_channel *channel, u32 cpu)
 	if (take_missed(&first->missed, &hole))
 		buffer_lose_between(channel->link.buffer, cpu, hole.lost, hole.begin, hole.end);
 	if (take_missed(&first->withheld, &hole))
-		minor_gaps_add_switch(smp_load_acquire(&channel->minor_gaps), cpu, hole.begin, hole.end);
+		minor_gaps_add_switch(smp_load_acquire(&channel->minor_gaps), cpu, hole.begin,
+				      hole.end);
 }
 
 void bell_count_missed(struct bpf_channel *channel)
@@ -122,7 +124,8 @@ static void pass_on(struct bpf_channel *channel)
 static void *run(void *opaque)
 {
 	struct bpf_channel *channel = opaque;
-	struct pollfd fds[] = { { channel->bell_stop, POLLIN }, { channel->maps[MAP_BELL].fd, POLLIN } };
+	struct pollfd fds[] = { { channel->bell_stop, POLLIN },
+				{ channel->maps[MAP_BELL].fd, POLLIN } };
 	u64 period = PERIOD_MIN_NS, now = now_ns(CLOCK_MONOTONIC), due = now + period;
 
 	placement_hurry_this_thread();

@@ -9,7 +9,7 @@
 
 #define FACT_AT(member) (WISP_RAW_MAX + offsetof(struct hit_facts, member))
 
-struct image {
+struct image_draft {
 	const struct bpf_channel *channel;
 	u32 base;
 	struct text bytes; /* after the directory */
@@ -21,7 +21,7 @@ struct image {
 
 typedef VECTOR(struct wisp_step) step_list;
 
-static u32 add_part(struct image *image, const void *bytes, size_t size)
+static u32 add_part(struct image_draft *image, const void *bytes, size_t size)
 {
 	u32 *at = map_enter(&image->parts, bytes, size, sizeof(*at));
 
@@ -33,7 +33,7 @@ static u32 add_part(struct image *image, const void *bytes, size_t size)
 	return *at;
 }
 
-static const void *part_at(const struct image *image, u32 at)
+static const void *part_at(const struct image_draft *image, u32 at)
 {
 	return image->bytes.bytes + (at - image->base - sizeof(image->directory));
 }
@@ -102,8 +102,8 @@ static u32 count_moves(const step_list *steps)
 }
 
 /* The moves of one field are of neighbouring bytes. */
-static struct screen_operand locate_operand(const step_list *steps, const struct wisp_reading *reading,
-					    u32 index)
+static struct screen_operand locate_operand(const step_list *steps,
+					    const struct wisp_reading *reading, u32 index)
 {
 	const struct wisp_step *first = steps->items;
 	u32 moves = count_moves(steps), size = 0;
@@ -113,8 +113,8 @@ static struct screen_operand locate_operand(const step_list *steps, const struct
 	if (index != WISP_NO_INDEX ||
 	    (first[moves].kind != WISP_STEP_END && first[moves].kind != WISP_STEP_NOTE))
 		return (struct screen_operand){};
-	return (struct screen_operand){ first->from, size, !reading->size, reading->is_signed,
-					first->add, first->mask };
+	return (struct screen_operand){ first->from,	    size,	!reading->size,
+					reading->is_signed, first->add, first->mask };
 }
 
 /* What a binding has in place of a recipe. */
@@ -122,7 +122,7 @@ struct translation {
 	u16 flags;
 	step_list steps;
 	step_list operands[WISP_FILTER_OPERANDS_MAX];
-	struct screen screen;
+	struct screen_plan screen;
 };
 
 static void translation_free(struct translation *translation)
@@ -170,13 +170,13 @@ bool image_needs_full(const struct bpf_channel *channel, const struct bound_site
 	return translation.flags & BINDING_FULL;
 }
 
-static u32 add_steps(struct image *image, const step_list *steps)
+static u32 add_steps(struct image_draft *image, const step_list *steps)
 {
 	return add_part(image, steps->items, steps->count * sizeof(*steps->items));
 }
 
 /* Without a @translation, the operands keep their facts: a tracker's are not the current task's. */
-static void add_filter(struct image *image, const struct wisp_recipe *recipe,
+static void add_filter(struct image_draft *image, const struct wisp_recipe *recipe,
 		       const struct translation *translation, struct image_binding *binding)
 {
 	const struct wisp_filter *filter = wisp_recipe_filter(recipe);
@@ -189,7 +189,8 @@ static void add_filter(struct image *image, const struct wisp_recipe *recipe,
 		while (own.items[own.count++].kind != WISP_STEP_END)
 			continue;
 		operands[operand.number] = (struct image_operand){
-			add_steps(image, translation ? &translation->operands[operand.number] : &own),
+			add_steps(image,
+				  translation ? &translation->operands[operand.number] : &own),
 			operand.index == WISP_NO_INDEX ? 0 : operand.index,
 			reading->size,
 			reading->is_signed,
@@ -201,16 +202,17 @@ static void add_filter(struct image *image, const struct wisp_recipe *recipe,
 }
 
 /* It goes before the binding at @next_at, and asks for the facts that all after it need. */
-static u32 add_binding(struct image *image, const struct bound_site *site, u32 next_at)
+static u32 add_binding(struct image_draft *image, const struct bound_site *site, u32 next_at)
 {
 	const struct wisp_recipe *recipe = site->recipe;
 	autotranslation struct translation translation;
-	const struct screen *screen = &translation.screen;
+	const struct screen_plan *screen = &translation.screen;
 	struct image_binding binding = {
 		.id = recipe->id,
 		.output = site->needs.output,
 		.last_start = wisp_subbuf_size(&image->channel->settings.shape) -
-			      sizeof(struct wisp_long_header) - site->needs.output - WISP_RING_SLACK,
+			      sizeof(struct wisp_long_header) - site->needs.output -
+			      WISP_RING_SLACK,
 		.input = site->needs.input,
 		.subjects = { recipe->subjects[0], recipe->subjects[1] },
 		.cookie = site->cookie,
@@ -240,7 +242,8 @@ static u16 room_argument(const struct wisp_recipe *exit)
 {
 	for (u32 i = 0; i < exit->step_count; i++)
 		if (exit->steps[i].kind == WISP_STEP_READ_PEER)
-			return (exit->steps[i].from - offsetof(struct wisp_raw_syscall, arguments)) /
+			return (exit->steps[i].from -
+				offsetof(struct wisp_raw_syscall, arguments)) /
 			       sizeof(u64);
 	return 0;
 }
@@ -273,7 +276,7 @@ static void flag_call(struct image_directory *directory, const struct bound_site
 }
 
 /* Where the image has the first binding of the site's place. */
-static u32 *head_of(struct image *image, const struct bound_site *site)
+static u32 *head_of(struct image_draft *image, const struct bound_site *site)
 {
 	if (site->program < PROGRAM_CALL_ENTRY)
 		return &image->directory.direct_at[site->program];
@@ -284,7 +287,7 @@ static u32 *head_of(struct image *image, const struct bound_site *site)
 			.bindings_at[site->place.kind - WISP_SITE_SYSCALL_ENTRY];
 }
 
-static void add_site(struct image *image, const struct bound_site *site)
+static void add_site(struct image_draft *image, const struct bound_site *site)
 {
 	u32 *head = head_of(image, site), length = 1;
 
@@ -294,7 +297,7 @@ static void add_site(struct image *image, const struct bound_site *site)
 	*head = add_binding(image, site, *head);
 }
 
-static void build(struct image *image, const struct bpf_channel *channel)
+static void build(struct image_draft *image, const struct bpf_channel *channel)
 {
 	struct image_binding tracker = {};
 
@@ -309,11 +312,11 @@ static void build(struct image *image, const struct bpf_channel *channel)
 	}
 	image->directory.cookie_count = image->by_cookie.count;
 	if (image->by_cookie.count)
-		image->directory.cookies_at =
-			add_part(image, image->by_cookie.items, image->by_cookie.count * sizeof(u32));
+		image->directory.cookies_at = add_part(image, image->by_cookie.items,
+						       image->by_cookie.count * sizeof(u32));
 }
 
-static void image_free(struct image **image)
+static void image_free(struct image_draft **image)
 {
 	text_free(&(*image)->bytes);
 	map_free(&(*image)->parts);
@@ -323,7 +326,7 @@ static void image_free(struct image **image)
 
 int image_publish(struct bpf_channel *channel)
 {
-	__attribute__((cleanup(image_free))) struct image *image = zalloc(sizeof(*image));
+	__attribute__((cleanup(image_free))) struct image_draft *image = zalloc(sizeof(*image));
 	struct events_shared *shared = channel->shared;
 	u8 *to;
 
@@ -334,10 +337,11 @@ int image_publish(struct bpf_channel *channel)
 		return fail(-E2BIG, "one event may be counted by at most %d rules of a channel",
 			    EVENTS_CHAIN_MAX);
 	if (sizeof(image->directory) + image->bytes.length > EVENTS_IMAGE_SIZE)
-		return fail(-EOPNOTSUPP,
-			    "the channel's events, contexts and filters take '%s', over BPF's limit "
-			    "of %s; spread them over more channels",
-			    show_size(image->bytes.length).text, show_size(EVENTS_IMAGE_SIZE).text);
+		return fail(
+			-EOPNOTSUPP,
+			"the channel's events, contexts and filters take '%s', over BPF's limit "
+			"of %s; spread them over more channels",
+			show_size(image->bytes.length).text, show_size(EVENTS_IMAGE_SIZE).text);
 	to = mempcpy(shared->images + image->base, &image->directory, sizeof(image->directory));
 	memcpy(to, text_string(&image->bytes), image->bytes.length);
 	smp_store_release(&shared->directory_at, image->base);

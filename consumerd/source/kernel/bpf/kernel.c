@@ -6,7 +6,8 @@
 #include "common/base/error.h"
 #include "consumerd/source/kernel/bpf/backend.h"
 
-#define WAKEUP_RECORD "trace_event_raw_sched_wakeup_template", "ent comm pid prio target_cpu __data "
+#define WAKEUP_RECORD \
+	"trace_event_raw_sched_wakeup_template", "ent comm pid prio target_cpu __data "
 
 /* The records that bpf/events/sched.h can make. */
 static const struct {
@@ -32,7 +33,8 @@ static bool has_members(const struct btf *types, const char *name, const char *m
 	autotext struct text found = {};
 
 	for (u32 i = 0; type && i < btf_vlen(type); i++)
-		text_printf(&found, "%s ", btf__name_by_offset(types, btf_members(type)[i].name_off));
+		text_printf(&found, "%s ",
+			    btf__name_by_offset(types, btf_members(type)[i].name_off));
 	return string_is(text_string(&found), members);
 }
 
@@ -96,7 +98,8 @@ static const char *learn(const struct btf *types, struct kernel_facts *facts)
 		.preempt_count = preempt_count - run_queue,
 		.programs_active = guard - run_queue,
 		/* A kernel that counts how often interrupts are disabled does so below that. */
-		.hardirq_shift = offset_of(types, per_cpu, "local_interrupt_disable_state") < 0 ? 16 : 24,
+		.hardirq_shift =
+			offset_of(types, per_cpu, "local_interrupt_disable_state") < 0 ? 16 : 24,
 		/* Both came with Linux 6.7. */
 		.counts_misses = has_value(types, "bpf_attach_type", "BPF_CGROUP_UNIX_CONNECT"),
 	};

@@ -41,7 +41,8 @@ static int make(struct loaded_map *map, enum bpf_map_type type, u64 value_size, 
 	map->fd = bpf_map_create(type, "wisp", value_size ? sizeof(u32) : 0, value_size, entries,
 				 &options);
 	if (map->fd < 0 && errno == ENOMEM)
-		return fail(-ENOMEM, "try a smaller --subbuf-size: the kernel refuses '%s' of rings",
+		return fail(-ENOMEM,
+			    "try a smaller --subbuf-size: the kernel refuses '%s' of rings",
 			    show_size(map->size).text);
 	if (map->fd < 0)
 		return fail(-ENODEV, "BPF is not allowed: %m");
@@ -60,7 +61,7 @@ static void lay_out_slots(struct bpf_channel *channel)
 
 	for (u32 cpu = 0; cpu < channel->cpus; cpu++) {
 		for (u32 level = 0, data_at = 0; level < WISP_LEVELS; level++) {
-			struct hit *hit = &maps_slot(channel, cpu, level)->hit;
+			struct event_hit *hit = &maps_slot(channel, cpu, level)->hit;
 			u32 size = wisp_subbufs_held(shape, level) << shape->subbuf_shift;
 
 			hit->number = cpu * WISP_LEVELS + level;
@@ -85,14 +86,13 @@ static int make_rings(struct bpf_channel *channel)
 	/* The kernel backs a map whole, and a virtual machine may allow for many more CPUs. */
 	cpu_set_for_each(cpu, &topology()->present)
 		channel->cpus = cpu + 1;
-	error = make(&maps[MAP_SLOTS], BPF_MAP_TYPE_ARRAY, slot_size(channel),
-		     channel->cpus * WISP_LEVELS) ?:
+	error = make(&maps[MAP_SLOTS], BPF_MAP_TYPE_ARRAY, slot_size(channel), channel->cpus * WISP_LEVELS) ?:
 			make(&maps[MAP_AREAS], BPF_MAP_TYPE_ARRAY, area_stride(channel),
 			     size ? channel->cpus : 1);
 	if (!error && settings->counts)
-		error = make(&maps[MAP_HINTS], BPF_MAP_TYPE_ARRAY, sizeof(struct wisp_hints),
-			     channel->cpus * WISP_LEVELS) ?:
-				make(&maps[MAP_TIMERS], BPF_MAP_TYPE_ARRAY, sizeof(struct wisp_timers), 1);
+		error = make(&maps[MAP_HINTS], BPF_MAP_TYPE_ARRAY, sizeof(struct wisp_hints), channel->cpus * WISP_LEVELS) ?:
+				make(&maps[MAP_TIMERS], BPF_MAP_TYPE_ARRAY,
+				     sizeof(struct wisp_timers), 1);
 	if (!error)
 		lay_out_slots(channel);
 	return error;
@@ -107,12 +107,14 @@ int maps_open(struct bpf_channel *channel)
 		maps[i].fd = -1;
 	error = make(&maps[MAP_ANSWER], BPF_MAP_TYPE_ARRAY, sizeof(struct kprobe_answer), 1);
 	error = error ?: make(&maps[MAP_KPROBE_RUNS], BPF_MAP_TYPE_PERCPU_ARRAY, sizeof(u64), 1);
-	error = error ?: make(&maps[MAP_SAMPLES], BPF_MAP_TYPE_PERF_EVENT_ARRAY, sizeof(u32),
-			      topology()->cpus);
+	error = error ?:
+			make(&maps[MAP_SAMPLES], BPF_MAP_TYPE_PERF_EVENT_ARRAY, sizeof(u32),
+			     topology()->cpus);
 	error = error ?: make(&maps[MAP_BELL], BPF_MAP_TYPE_RINGBUF, 0, getpagesize());
 	error = error ?: bpf_ring_map(&channel->bell, maps[MAP_BELL].fd, getpagesize());
-	error = error ?: make(&maps[MAP_SHARED_MEMORY], BPF_MAP_TYPE_ARRAY,
-			      sizeof(struct events_shared), 1);
+	error = error ?:
+			make(&maps[MAP_SHARED_MEMORY], BPF_MAP_TYPE_ARRAY,
+			     sizeof(struct events_shared), 1);
 	channel->shared = maps[MAP_SHARED_MEMORY].memory;
 	return error ?: make_rings(channel);
 }
@@ -145,8 +147,8 @@ void maps_locate_ring(struct buffer *buffer, u32 ring, struct ring_reader *reade
 	struct events_slot *slot = maps_slot(channel, cpu, ring / channel->cpus);
 
 	reader->ring = &slot->ring;
-	reader->data =
-		(u8 *)channel->maps[MAP_AREAS].memory + cpu * area_stride(channel) + slot->hit.data_at;
+	reader->data = (u8 *)channel->maps[MAP_AREAS].memory + cpu * area_stride(channel) +
+		       slot->hit.data_at;
 	reader->data_size = slot->hit.data_mask + 1;
 }
 

@@ -65,8 +65,9 @@ static struct bpf_map *find_upgrade(const struct bpf_object *object, u32 number)
 
 static int load(const struct bpf_channel *channel, struct bpf_object *object, u32 wanted, u32 full)
 {
-	int error = bpf_map__set_initial_value(bpf_object__find_map_by_name(object, ".rodata.settings"),
-					       &channel->settings, sizeof(channel->settings));
+	int error =
+		bpf_map__set_initial_value(bpf_object__find_map_by_name(object, ".rodata.settings"),
+					   &channel->settings, sizeof(channel->settings));
 
 	for (u32 i = 0; !error && i < EVENTS_MAPS; i++) {
 		struct bpf_map *map = bpf_object__find_map_by_name(object, map_names[i]);
@@ -78,7 +79,8 @@ static int load(const struct bpf_channel *channel, struct bpf_object *object, u3
 		bpf_program__set_autoload(each, false);
 	for (u32 i = 0; i < EVENTS_PROGRAMS; i++)
 		if (wanted >> i & 1)
-			bpf_program__set_autoload(find_form(channel, object, i, full >> i & 1), true);
+			bpf_program__set_autoload(find_form(channel, object, i, full >> i & 1),
+						  true);
 	return error ?: bpf_object__load(object);
 }
 
@@ -107,7 +109,8 @@ int programs_load(struct bpf_channel *channel, u32 wanted, u32 full)
 
 	full |= channel->settings.counts ? ~0U : 1U << PROGRAM_KPROBE;
 	for (u32 i = 0; i < EVENTS_PROGRAMS; i++)
-		if (channel->programs[i].program && !(channel->programs[i].upgrade && full >> i & 1))
+		if (channel->programs[i].program &&
+		    !(channel->programs[i].upgrade && full >> i & 1))
 			wanted &= ~(1U << i);
 	error = wanted >> PROGRAM_CALL_ENTRY & 1 ? maps_add_notes(channel) : 0;
 	if (error || !wanted)
@@ -116,7 +119,8 @@ int programs_load(struct bpf_channel *channel, u32 wanted, u32 full)
 	error = object ? load(channel, object, wanted, full) : -errno;
 	if (error) {
 		bpf_object__close(object);
-		return fail(-ENODEV, "the kernel refuses wisp's BPF programs: %s", strerror(-error));
+		return fail(-ENODEV, "the kernel refuses wisp's BPF programs: %s",
+			    strerror(-error));
 	}
 	*vector_add(&channel->objects) = object;
 	GUARD(&channel->lock);

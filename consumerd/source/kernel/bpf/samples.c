@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: MIT
 /*
  * Two kinds of context are beyond BPF: a user stack, which takes the program's unwind tables, and
- * the CPU's counters. For a channel that has either, the programs hand each finished record to perf.
- * Its sample has a copy of the stack and the counts, and the perf reader puts those in their places.
+ * the CPU's counters. For a channel that has either, the programs hand each finished record to
+ * perf. Its sample has a copy of the stack and the counts, and the perf reader puts those in their
+ * places.
  */
 #include <bpf/bpf.h>
 
@@ -35,9 +36,10 @@ static void add_user_stack(struct bpf_samples *samples, struct perf_sample *samp
 	u64 frames[WISP_STACK_MAX];
 	u32 count = 0;
 
-	if (!sample->rest.failed && sample->context.pid != ~0U) /* perf has no id for a reaped task */
-		count = stacks_unwind(samples->watch.target->stacks, &sample->context, &copy, frames,
-				      WISP_STACK_MAX);
+	if (!sample->rest.failed &&
+	    sample->context.pid != ~0U) /* perf has no id for a reaped task */
+		count = stacks_unwind(samples->watch.target->stacks, &sample->context, &copy,
+				      frames, WISP_STACK_MAX);
 	text_add(record, &count, sizeof(count));
 	text_add(record, frames, count * sizeof(*frames));
 }
@@ -45,7 +47,8 @@ static void add_user_stack(struct bpf_samples *samples, struct perf_sample *samp
 static struct cursor take_context(struct cursor *fields, const struct kernel_field *context)
 {
 	struct cursor ahead = *fields;
-	u64 size = context->steps->kind == WISP_STEP_PROCNAME ? WISP_COMM_SIZE : context->steps->size;
+	u64 size =
+		context->steps->kind == WISP_STEP_PROCNAME ? WISP_COMM_SIZE : context->steps->size;
 
 	if (context->steps->kind == WISP_STEP_STACK)
 		size = sizeof(u32) + cursor_get(&ahead, u32) * sizeof(u64);
@@ -69,7 +72,8 @@ static bool take(struct evsel *evsel, struct perf_sample *sample)
 		if (step->kind == WISP_STEP_STACK && step->from)
 			add_user_stack(samples, sample, record);
 		else if (step->kind == WISP_STEP_FACT && step->from >= WISP_FACT_COUNTER)
-			text_add(record, &(u64){ sample_count(&samples->asked, sample, step->from) },
+			text_add(record,
+				 &(u64){ sample_count(&samples->asked, sample, step->from) },
 				 sizeof(u64));
 		else
 			text_add(record, bytes.at, bytes.left);
@@ -96,7 +100,8 @@ static int open_rings(struct bpf_samples *samples, struct channel *channel)
 
 	samples->evlist = (struct evlist){
 		samples->channel->link.buffer,
-		budget_staging_ring(channel, samples->watch.stacks ? STAGING_STACKS : STAGING_PLAIN),
+		budget_staging_ring(channel,
+				    samples->watch.stacks ? STAGING_STACKS : STAGING_PLAIN),
 		.reads_groups = samples->asked.counters,
 	};
 	samples->output = (struct evsel){ { PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_BPF_OUTPUT,

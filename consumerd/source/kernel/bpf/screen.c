@@ -16,7 +16,7 @@ typedef __int128 wide; /* holds signed and unsigned values alike */
 struct derivation {
 	const struct wisp_filter *filter;
 	const struct screen_operand *operands;
-	struct screen *screen;
+	struct screen_plan *screen;
 	u8 *visited; /* for each instruction, where the screen goes on from there */
 	u32 pending; /* comparisons whose outcomes are being followed */
 	u8 depths[SCREEN_UNDECIDED + 1];
@@ -66,7 +66,7 @@ static struct outcomes outcomes_at(struct derivation *work, u32 at, bool inverte
 
 static u8 add_test(struct derivation *work, struct screen_test test, struct outcomes next)
 {
-	struct screen *screen = work->screen;
+	struct screen_plan *screen = work->screen;
 
 	if (next.fails == next.holds)
 		return next.fails;
@@ -180,7 +180,8 @@ static u8 from_integer(struct derivation *work, struct screen_operand field, u32
 /* A text is compared with its NUL, and a pattern of the form "prefix*" without its star. */
 static u8 from_text(struct derivation *work, const struct screen_operand *field, u32 at)
 {
-	const struct wisp_instruction *literal = instruction(work, at), *step = instruction(work, at + 1);
+	const struct wisp_instruction *literal = instruction(work, at),
+				      *step = instruction(work, at + 1);
 	bool is_pattern = literal->opcode == WISP_OP_PATTERN;
 	struct outcomes next;
 	const char *text;
@@ -232,12 +233,12 @@ static u8 from_instruction(struct derivation *work, u32 at)
 }
 
 void screen_derive(const struct wisp_filter *filter, const struct screen_operand *operands,
-		   struct screen *screen)
+		   struct screen_plan *screen)
 {
 	autofree u8 *visited = zalloc(filter->instruction_count);
 	struct derivation work = { filter, operands, screen, visited };
 
-	*screen = (struct screen){};
+	*screen = (struct screen_plan){};
 	memset(visited, UNVISITED, filter->instruction_count);
 	screen->first = from_instruction(&work, 0);
 	screen->is_whole =

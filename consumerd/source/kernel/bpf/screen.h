@@ -6,7 +6,8 @@
 #include "bpf/screen.h"
 #include "core/filter.h"
 
-/* An operand that is so many bytes of the raw record. With no size, it is out of a screen's reach. */
+/* An operand that is so many bytes of the raw record. With no size, it is out of a screen's reach.
+ */
 struct screen_operand {
 	u32 from;
 	u32 size;
@@ -16,7 +17,7 @@ struct screen_operand {
 	u64 mask;
 };
 
-struct screen {
+struct screen_plan {
 	u8 first;
 	u8 count;
 	bool is_whole; /* it is never undecided */
@@ -24,6 +25,6 @@ struct screen {
 };
 
 void screen_derive(const struct wisp_filter *filter, const struct screen_operand *operands,
-		   struct screen *screen);
+		   struct screen_plan *screen);
 
 #endif

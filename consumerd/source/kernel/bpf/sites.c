@@ -28,7 +28,8 @@ static enum events_program program_for(const struct wisp_place *place)
 		return place->kind == WISP_SITE_SYSCALL_ENTRY ? PROGRAM_CALL_ENTRY :
 								PROGRAM_CALL_EXIT;
 	for (u32 site = 0; site < DIRECT_SITES; site++)
-		if (string_is(place->name, direct_names[site]) && bpf_kernel_facts()->is_direct[site])
+		if (string_is(place->name, direct_names[site]) &&
+		    bpf_kernel_facts()->is_direct[site])
 			return PROGRAM_DIRECT + site;
 	return PROGRAM_TRACEPOINT;
 }
@@ -111,10 +112,11 @@ static int attach_witness(const struct bpf_channel *channel, struct bound_site *
 {
 	bool of_task = !site->recipe->ownerless && !site->recipe->subjects[0];
 	const struct bpf_program *model =
-		channel->programs[of_task ? PROGRAM_WITNESS_OF_TASK : PROGRAM_WITNESS_OF_ANY].program;
-	autoclose int copy =
-		bpf_prog_load(BPF_PROG_TYPE_RAW_TRACEPOINT, bpf_program__name(model), "Dual MIT/GPL",
-			      bpf_program__insns(model), bpf_program__insn_cnt(model), NULL);
+		channel->programs[of_task ? PROGRAM_WITNESS_OF_TASK : PROGRAM_WITNESS_OF_ANY]
+			.program;
+	autoclose int copy = bpf_prog_load(BPF_PROG_TYPE_RAW_TRACEPOINT, bpf_program__name(model),
+					   "Dual MIT/GPL", bpf_program__insns(model),
+					   bpf_program__insn_cnt(model), NULL);
 
 	site->witness =
 		copy < 0 ? copy : bpf_raw_tracepoint_open(strchr(site->place.name, ':') + 1, copy);
@@ -221,7 +223,8 @@ static int attach_direct(struct bpf_channel *channel, enum events_program progra
 		for (u32 cpu = 0; cpu < channel->cpus; cpu++)
 			WRITE_ONCE(maps_slot(channel, cpu, 0)->running, 0);
 		if (!channel->minor_gaps)
-			error = minor_gaps_open(channel->link.buffer->channel, &channel->minor_gaps);
+			error = minor_gaps_open(channel->link.buffer->channel,
+						&channel->minor_gaps);
 	}
 	return error ?: program_attach(channel, program);
 }

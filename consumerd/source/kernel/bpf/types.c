@@ -51,7 +51,8 @@ static const char *struct_name(const struct btf *types, u32 id)
 {
 	const struct btf_type *type = btf__type_by_id(types, id);
 
-	return btf_is_struct(type) && type->name_off ? btf__name_by_offset(types, type->name_off) : NULL;
+	return btf_is_struct(type) && type->name_off ? btf__name_by_offset(types, type->name_off) :
+						       NULL;
 }
 
 int types_extract(const struct btf *kernel, const struct btf *own)

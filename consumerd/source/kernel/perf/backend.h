@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * The kernel source's backend that uses perf_event_open(), for hosts that allow neither the module
- * nor BPF. A channel's events are one evlist. The perf reader hands over their samples, and this does to each what the module would have done at
- * the hit: it checks whose it is, runs the recipe, and writes the result to an ordinary buffer.
+ * nor BPF. A channel's events are one evlist. The perf reader hands over their samples, and this
+ * does to each what the module would have done at the hit: it checks whose it is, runs the recipe,
+ * and writes the result to an ordinary buffer.
  *
  *   backend.c   the backend's operations       events.c      an evsel for each tracepoint or kprobe
  *   syscalls.c  the evsels for system calls    sample.c      from a sample to the buffer
@@ -93,9 +94,9 @@ struct kernel_sample {
 	struct perf_link *link;
 	struct perf_sample *perf;
 	struct common_fields common;
-	bool per_thread;	/* so it is of a followed task */
-	bool name_in_doubt;	/* and a recipe has asked for it */
-	u32 named_tid; /* the last thread that a recipe asked about, */
+	bool per_thread;       /* so it is of a followed task */
+	bool name_in_doubt;    /* and a recipe has asked for it */
+	u32 named_tid;	       /* the last thread that a recipe asked about, */
 	struct proc_ids named; /* and its ids */
 	const struct stack_copy *user_stack;
 };
@@ -111,7 +112,8 @@ static inline u8 *sample_scratch(const struct kernel_sample *sample)
 	struct text *scratch = &sample->perf->context.group->scratch;
 
 	scratch->length = 0;
-	return (u8 *)text_reserve(scratch, sizeof(struct wisp_cell) + WISP_OUTPUT_MAX + 2 * WISP_FETCH_SLACK);
+	return (u8 *)text_reserve(scratch, sizeof(struct wisp_cell) + WISP_OUTPUT_MAX +
+						   2 * WISP_FETCH_SLACK);
 }
 
 /* events.c. The first opens the evlist, with the events that every link has. */

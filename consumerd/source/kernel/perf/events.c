@@ -114,7 +114,8 @@ int kernel_evsel_open(struct perf_link *link, const struct wisp_place *place, bo
 		.opened = perf_reader_now(&link->target->reader)
 	};
 	/* At a fork the kernel would look for a kprobe's name in the traced program, and fail. */
-	event->evsel.per_thread = per_thread && !link->asked.counters && place->kind < WISP_SITE_KPROBE;
+	event->evsel.per_thread =
+		per_thread && !link->asked.counters && place->kind < WISP_SITE_KPROBE;
 	error = describe(event) ?: evlist_add(&link->evlist, &event->evsel);
 	if (!error && place->kind == WISP_SITE_KRETPROBE && !link->asked.counters)
 		error = count_calls(event);
@@ -162,6 +163,6 @@ int kernel_evlist_open(struct perf_link *link, struct channel *channel)
 				       "kernel events",
 				       .auxiliary = true };
 	return evlist_open(&link->evlist, link->target, "kernel events") ?:
-		       evlist_add(&link->evlist, &link->leader) ?:
+		       evlist_add(&link->evlist, &link->leader)		 ?:
 		       sample_contexts_add_counters(&link->asked, &link->evlist, &link->leader);
 }

@@ -12,9 +12,9 @@ static const struct task *task_of(const struct kernel_sample *sample)
 
 bool fact_is_known(enum wisp_fact fact)
 {
-	return fact <= WISP_FACT_VTID || fact == WISP_FACT_CPU ||
-	       fact == WISP_FACT_INTERRUPT || fact == WISP_FACT_INTERRUPTIBLE ||
-	       fact == WISP_FACT_NEED_RESCHEDULE || fact >= WISP_FACT_THREAD_PID;
+	return fact <= WISP_FACT_VTID || fact == WISP_FACT_CPU || fact == WISP_FACT_INTERRUPT ||
+	       fact == WISP_FACT_INTERRUPTIBLE || fact == WISP_FACT_NEED_RESCHEDULE ||
+	       fact >= WISP_FACT_THREAD_PID;
 }
 
 static u32 global_pid(const struct kernel_sample *sample)

@@ -26,8 +26,8 @@ static bool count(struct kernel_sample *sample, const struct wisp_recipe *recipe
 	if (!end)
 		return false;
 	wisp_take_numbers(&recipe->tally, draft, timing.numbers);
-	cells_count(sample->link->link.buffer, context->cpu, recipe->id, &recipe->tally, &timing, draft,
-		    end - draft->key);
+	cells_count(sample->link->link.buffer, context->cpu, recipe->id, &recipe->tally, &timing,
+		    draft, end - draft->key);
 	return true;
 }
 

@@ -102,7 +102,8 @@ static int open_calls(struct perf_link *link, u32 kind, const bool *passes, u32 
 	if (error)
 		return error;
 	place.number = format.event->id;
-	error = kernel_evsel_open(link, &place, link->target->pid, filter_of(passes, count), &event);
+	error = kernel_evsel_open(link, &place, link->target->pid, filter_of(passes, count),
+				  &event);
 	if (!error)
 		memcpy(event->passes, passes, sizeof(event->passes));
 	return error;
