@@ -66,7 +66,8 @@ struct ctf_schema *row_class_make(const struct ctf_schema *event, const struct c
 				     0,
 				     count_value_name(count),
 				     scalar & WISP_SCALAR_FLOAT,
-				     count->histogram };
+				     count->histogram,
+				     count->role == COUNT_END };
 	ctf_add_scalar(schema, COUNTED_HITS, sizeof(u64));
 	for (u32 i = 0; class->has_value && i < ARRAY_SIZE(figure_names) - !class->has_bucket;
 	     i++) {

@@ -12,7 +12,7 @@ struct row_class {
 	const struct ctf_schema *schema; /* the rows' buffer owns it */
 	u32 key_count;
 	u16 id;
-	bool has_value, is_real, has_bucket;
+	bool has_value, is_real, has_bucket, is_time;
 };
 
 /* Fills in @class but for its id. NULL if the event cannot be counted so. The caller owns it. */

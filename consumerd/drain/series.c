@@ -12,7 +12,7 @@
 struct series {
 	u64 hits;
 	long double sum;
-	bool is_real;
+	bool is_real, is_time;
 	u64 *bars; /* bar N has the values below 2^N that no lower one has; or NULL */
 };
 
@@ -79,6 +79,7 @@ void series_add(struct series_table *table, const struct row_class *class, u16 r
 	series = map_enter(&table->by_name, name->bytes, name->length, sizeof(*series));
 	series->hits += hits;
 	series->is_real = class->is_real;
+	series->is_time = class->is_time;
 	series->sum += class->has_value ? take_number(field, &rest) : 0;
 	if (!class->has_bucket)
 		return;
@@ -116,9 +117,9 @@ static json_t *describe(const struct series *series)
 		json_object_set_new(keys, key, json_text(text));
 		key = text + strlen(text) + 1;
 	}
-	return json_pack("{si,so,so,sI,so*,so*,so*}", "rule", atoi(name.bytes), "event",
-			 json_text(event), "keys", keys, "hits", series->hits, "of",
-			 *value ? json_text(value) : NULL, "sum",
+	return json_pack("{si,so,so,sI,sb,so*,so*,so*}", "rule", atoi(name.bytes), "event",
+			 json_text(event), "keys", keys, "hits", series->hits, "timed",
+			 series->is_time, "of", *value ? json_text(value) : NULL, "sum",
 			 *value ? json_real(series->sum) : NULL, "buckets",
 			 series->bars ? describe_bars(series) : NULL);
 }

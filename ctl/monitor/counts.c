@@ -2,7 +2,7 @@
 #include "ctl/monitor/counts.h"
 
 #include "common/base/units.h"
-#include "common/model/count.h"
+#include "common/base/string_list.h"
 #include "monitor/metrics.h"
 
 /* Prometheus wants seconds, and one type for each name. */
@@ -103,7 +103,7 @@ static bool belongs(const json_t *series, const struct family *family)
 	const char *value = json_get_string(series, "of");
 
 	return !family->has_value ||
-	       (value && string_is(value, COUNTED_DURATION) == family->is_time &&
+	       (value && json_is_true(json_object_get(series, "timed")) == family->is_time &&
 		!!json_object_get(series, "buckets") == family->has_buckets);
 }
 

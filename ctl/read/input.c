@@ -4,6 +4,8 @@
 #include <unistd.h>
 
 #include "analyze/write/answer.h"
+#include "common/filter/compile.h"
+#include "core/context.h"
 #include "ctl/current.h"
 #include "ctl/read/trace_time.h"
 #include "ctl/stream/dial.h"
@@ -38,6 +40,18 @@ const struct poptOption event_options[] = {
 bool input_is_filtered(void)
 {
 	return expression;
+}
+
+bool input_filter_needs_reader(void)
+{
+	autofree struct wisp_filter *filter = NULL;
+
+	if (filter_compile(expression, NULL, 0, &filter))
+		return true;
+	wisp_for_each_operand(operand, filter)
+		if (!operand.context && wisp_context_lookup(operand.name, ~0U) >= 0)
+			return true;
+	return false;
 }
 
 const char *input_take_filter(void)

@@ -40,8 +40,9 @@ static bool can_count(const struct report_job *job, struct count_plan *plan)
 		return false;
 	if (job->answer.style == &svg_style && report->graph == GRAPH_HEAT_MAP)
 		return false;
-	return (plan->each || !input_is_filtered()) && (counts || !plan->is_risky) &&
-	       plan_allows_counting(plan);
+	if (plan->each ? input_filter_needs_reader() : input_is_filtered())
+		return false;
+	return (counts || !plan->is_risky) && plan_allows_counting(plan);
 }
 
 /* Tells the recorder what to take, and gives how often it is to flush. */

@@ -176,9 +176,11 @@ static int add_report(const struct command *record, const struct report *report,
 
 bool plan_allows_counting(const struct count_plan *plan)
 {
-	/* The names of probes' events do not say which rules they come from. */
-	return plan->each ? !stacks && !contexts && !with :
-			    !user && !kernel && !syscalls && !probes;
+	if (with || reports)
+		return false;
+	/* A report that got an event and its count too would take it twice. */
+	return plan->each ? !stacks && !contexts && !counters :
+			    !user && !kernel && !syscalls && !probes && !named_kinds;
 }
 
 void plan_watch(const struct report *report, const struct count_plan *plan, const char *expression,
@@ -385,6 +387,14 @@ static int add_counts(const char *session, enum domain domain, rule_list rules)
 	return error ?: send_channel(session, &channel, &(string_list){});
 }
 
+/* The filter is the report's, so it is for every rule. */
+static void count_each(rule_list *rules)
+{
+	vector_for_each(rule, rules)
+		(*rule)->filter = (*rule)->filter ?: string_copy(filter);
+	counts_apply_spec(rules, counted->each);
+}
+
 static int add_planned_counts(const char *session)
 {
 	const rule_list *rules = counted ? &counted->rules : NULL;
@@ -409,7 +419,7 @@ static int add_domain(const char *session, enum domain domain, const char *own_c
 	int error;
 
 	if (counted && counted->each)
-		counts_apply_spec(&all, counted->each);
+		count_each(&all);
 	if (counts_wanted() || (counted && counted->each))
 		return counts_apply(&all) ?: add_counts(session, domain, all);
 	vector_for_each(rule, &all)

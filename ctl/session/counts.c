@@ -6,6 +6,8 @@
 #include "common/base/error.h"
 #include "common/filter/compile.h"
 #include "common/model/probe.h"
+#include "core/glob.h"
+#include "core/hash.h"
 #include "ctl/probes/path.h"
 
 static int counts, histogram;
@@ -84,19 +86,27 @@ static struct rule *other_end(const struct rule *typed, bool *is_return)
 	return NULL;
 }
 
+/* An end takes its start away, so rules that differ in any way must not share a timer. */
+static char *timer_name(const struct rule *start, const struct rule *end, const char *fields)
+{
+	json_auto_t *both = json_pack("[oos?]", model_result(&rule_model, start),
+				      model_result(&rule_model, end), fields);
+	autofree char *text = json_dumps(both, JSON_COMPACT);
+
+	return string_printf("%08x", text ? (u32)wisp_hash(text, strlen(text)) : 0);
+}
+
 /* Gives @end a copy of @count, and @start the rest of a timer. */
 static void make_timer(struct rule *start, struct rule *end, const struct count_spec *count,
 		       const char *fields)
 {
 	const char *equals = fields ? strchr(fields, '=') : NULL;
-	autofree char *title = string_printf("%s..%s", start->pattern, end->pattern);
 	struct count_spec *ends = end->count = model_clone(&count_model, count);
 
 	free(steal(ends->of));
 	ends->role = COUNT_END;
-	ends->timer = string_printf("%.*s", RULE_TEXT_MAX, title);
-	/* An end that is filtered out, or a call that never returns, would leave its start behind.
-	 */
+	ends->timer = timer_name(start, end, fields);
+	/* An end that is filtered out, or a call that never returns, leaves its start behind. */
 	ends->nests = !end->filter && !rule_is(end, RULE_SYSCALL);
 	start->count =
 		model_clone(&count_model, &(struct count_spec){ COUNT_START, .timer = ends->timer,
@@ -142,8 +152,38 @@ static int time_since(rule_list *rules, struct rule *end, const char *event,
 	return check_neighbours(rules->items[rules->count - 1], end);
 }
 
+/* Returns false if the earlier rules leave it no event. */
+static bool exclude_earlier(const rule_list *rules, struct rule **rule)
+{
+	for (struct rule **earlier = rules->items; earlier < rule; earlier++) {
+		const char *taken = (*earlier)->pattern, *own = (*rule)->pattern;
+		bool has_names = rule_is(*rule, RULE_TRACEPOINT) || rule_is(*rule, RULE_SYSCALL);
+
+		if ((*earlier)->kind != (*rule)->kind)
+			continue;
+		if (has_names ? wisp_glob(taken, own) : string_is(taken, own))
+			return false;
+		if (has_names && strchr(own, '*') && (strchr(taken, '*') || wisp_glob(own, taken)))
+			strings_add(&(*rule)->exclusions, taken);
+	}
+	return true;
+}
+
+/* Each rule counts by itself, but one command's patterns are meant as one list. */
+static void remove_overlaps(rule_list *rules)
+{
+	for (size_t i = 0; i < rules->count; i++) {
+		if (exclude_earlier(rules, &rules->items[i]))
+			continue;
+		model_delete(&rule_model, rules->items[i]);
+		vector_remove(rules, &rules->items[i]);
+		i--;
+	}
+}
+
 void counts_apply_spec(rule_list *rules, const struct count_spec *count)
 {
+	remove_overlaps(rules);
 	for (size_t i = 0, typed = rules->count; i < typed; i++)
 		if (!string_is(count->of, COUNTED_DURATION) ||
 		    !time_call(rules, rules->items[i], count))
@@ -167,6 +207,8 @@ int counts_apply(rule_list *rules)
 	count.by = by;
 	if (counts && !from)
 		counts_apply_spec(rules, &count);
+	if (from)
+		remove_overlaps(rules);
 	for (size_t i = 0, typed = from ? rules->count : 0; i < typed && !error; i++)
 		error = time_since(rules, rules->items[i], from, &count, pair);
 	return error;
@@ -220,6 +262,9 @@ int condition_parse(const char *text, const char *filter, struct condition_spec 
 			     trimmed(copy));
 	if (error)
 		return error;
+	/* A FROM that never met its TO must not wait for some later one. */
+	for (size_t i = 0; dots && i < rules.count; i++)
+		rules.items[i]->count->nests = false;
 	vector_for_each(rule, &rules)
 		*(rule_starts_timer(*rule) ? &condition->since : &condition->rule) =
 			model_clone(&rule_model, *rule);

@@ -174,3 +174,30 @@ def test_watch_gives_the_same_answers_from_counts_as_from_events(wisp, way):
 def test_watch_says_when_it_cannot_count(wisp):
     assert "needs each event" in wisp.refuses("watch", "agg", "--count", "--by", "stack", "--",
                                               WISP, "version")
+
+
+@pytest.mark.parametrize("options, count", [
+    (("-u", "test:count"), 100),
+    (("-u", "test:count,test:*,*:count"), 100),
+    (("-u", "test:count", "--filter", "number < 10"), 10),
+    (("-u", "web:done", "--filter", "number < 10"), 10),
+    (("--filter", "vpid > 0"), 100),
+])
+def test_watch_counts_each_hit_once_and_filters_all(wisp, options, count):
+    assert wisp.json("watch", "agg", *options, "--", WRITER, 100)["groups"] == [
+        {"event": "test:count", "count": count}]
+
+
+def test_watch_takes_no_pair_twice_beside_a_helper(wisp):
+    answer = wisp.json("watch", "latency", "--with", "locks", "--from", "job:begin", "--to",
+                       "job:end", "--", *JOBS)
+    assert answer["latency"]["count"] == 40
+
+
+def test_two_rules_time_the_same_pair(wisp):
+    trace = count(wisp, "job:end", "--from", "job:begin", "--by", "id")
+    wisp("enable-event", "-u", "job:end", "--count", "--from", "job:begin", "--by", "procname")
+    wisp.run(*JOBS, env=PRELOAD)
+    wisp("destroy")
+    for key in "id", "procname":
+        assert sum(group["count"] for group in groups(wisp, trace, "--by", key)) == 40

@@ -65,6 +65,18 @@ def test_a_sessions_trigger_takes_the_same_notation(wisp):
     assert "starts timer" in wisp("list-triggers").stdout
 
 
+def test_a_start_that_never_ended_does_not_fire_later(wisp, tmp):
+    record = wisp.spawn(WISP, "record", "--snapshot", "-o", tmp / "flight", "-u", "*", "--when",
+                        "shop:order..web:done > 0ns", "--", WRITER)
+    print("order 1 1 a", "order 2 1 b", "request 1", "request 2", "order 3 1 c", "request 3",
+          sep="\n", file=record.stdin, flush=True)
+    for _ in range(6):
+        record.stdout.readline()
+    wait_until(lambda: wisp.json("list-triggers")["triggers"][0]["fired"] >= 2, "it fires")
+    assert wisp.json("list-triggers")["triggers"][0]["fired"] == 2
+    record.communicate()
+
+
 def test_status_says_what_a_flight_recorder_holds(wisp):
     trace = begin(wisp, *TINY, create=("--snapshot",), event=("test:count",))
     wisp.run(WRITER, 10, env=PRELOAD)
