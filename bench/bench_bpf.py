@@ -37,8 +37,8 @@ def cost(workload: str, *under: object) -> float:
 
 
 def added(workload: str, *variants: Callable[[], float], per_round: int = 1) -> list[Median]:
-    alone, *traced = interleave(dict(enumerate([partial(cost, workload), *variants])),
-                                repeats(7)).values()
+    every: list[Callable[[], float]] = [partial(cost, workload), *variants]
+    alone, *traced = interleave(dict(enumerate(every)), repeats(7)).values()
     return [Median((each - Median(alone)) / per_round for each in runs) for runs in traced]
 
 
@@ -156,7 +156,8 @@ def probe_rows(tracers: Tracers) -> Iterator[Row]:
         return float(run(*tracers.record("-u", "*", *options), BUILD / "bench/probe-wisp", 1, 1,
                          5 * ROUNDS, 0).split()[0])
 
-    runs = interleave({"count": partial(probe, "--count", "--by", "vtid"), "record": probe},
+    runs = interleave({"count": partial(probe, "--count", "--by", "vtid"),
+                       "record": partial(probe)},
                       repeats(7))
     ours, theirs = Median(runs["count"]), Median(runs["record"])
     yield Row("counting a program's own probe by thread", "ns", ours, "recording it", theirs,
