@@ -310,7 +310,7 @@ TABLE_ROW(command, add_trigger) = {
 	.details = "Each option belongs to the --condition or --action before it, or to the "
 		   "trigger if it comes first. Every action but 'notify' names a session.",
 	.examples =
-		"  wisp add-trigger --when 'uprobe:./server:handle > 50ms' --action "
+		"  wisp add-trigger --when 'web:start..web:done > 50ms' --action "
 		"snapshot-session flight\n"
 		"  wisp add-trigger --condition event-rule-matches --type user --name web:done \\\n"
 		"      --filter 'micros > 50000' --action snapshot-session flight\n"
