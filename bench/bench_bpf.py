@@ -108,8 +108,14 @@ def rejecting_rows(tracers: Tracers) -> Iterator[Row]:
               "tracepoint:syscalls:sys_enter_write /args->fd == 999/ { @ = count(); }"),
              ("a system call of a process that is not followed", ("--syscall",),
               "tracepoint:raw_syscalls:sys_* /pid == cpid/ { @ = count(); }")]
+
+    def wisp(*options: str) -> float:
+        result = tracers.beside_wisp("write", *options)
+        require("wisp", sum(count_quickly(tracers.trace, '$ctx.procname == "load"')), 0)
+        return result
+
     for what, options, script in cases:
-        ours, theirs = added("write", partial(tracers.beside_wisp, "write", *options),
+        ours, theirs = added("write", partial(wisp, *options),
                              partial(tracers.beside_bpftrace, "write", script))
         yield Row(what, "ns", ours, "bpftrace", theirs, "no more", ours <= theirs)
 
@@ -153,8 +159,11 @@ def counting_rows(tracers: Tracers) -> Iterator[Row]:
 
 def probe_rows(tracers: Tracers) -> Iterator[Row]:
     def probe(*options: str) -> float:
-        return float(run(*tracers.record("-u", "*", *options), BUILD / "bench/probe-wisp", 1, 1,
-                         5 * ROUNDS, 0).split()[0])
+        result = run(*tracers.record("-u", "*", *options), BUILD / "bench/probe-wisp", 1, 1,
+                     5 * ROUNDS, 0)
+        answer = json.loads(run(WISP, "report", "agg", "--json", tracers.trace))
+        require("wisp", answer["groups"][0]["count"], 5 * ROUNDS)
+        return float(result.split()[0])
 
     runs = interleave({"count": partial(probe, "--count", "--by", "vtid"),
                        "record": partial(probe)},
