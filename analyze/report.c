@@ -51,14 +51,14 @@ int report_start(const struct report *report, struct analysis *analysis, struct 
 	if (values)
 		memcpy(run->values, values, sizeof(run->values));
 	run->log = report->log;
-	run->is_counted = run->has_own_events = analysis->scope.is_counted;
+	run->has_own_events = analysis->scope.is_counted;
 	if (report->paired.events)
 		run->holes = hole_index_new(analysis, report->paired.events, report->paired.need);
 	error = report->start ? report->start(run) : 0;
 	if (error)
 		return error;
 	analysis_add_handlers(analysis, report->handlers, run);
-	if (run->is_counted)
+	if (analysis->scope.is_counted)
 		analysis_add_handlers(analysis, report->row_handlers, run);
 	if (report->on_interval)
 		analysis_listen_to_intervals(

@@ -34,7 +34,6 @@ struct report_run {
 	struct answer *answer;
 	const char *values[PARAMETERS_MAX]; /* NULL where none was given; "" for a flag */
 	bool has_own_events;	  /* start() has checked for events itself, so skip `needs` */
-	bool is_counted;	  /* the trace has the rows that the report's count() planned */
 	struct table log;	  /* the report's `log`, unless start() sets another */
 	struct hole_index *holes; /* for the report's `paired` events */
 	struct text scratch;

@@ -141,8 +141,8 @@ static __always_inline bool add_in_place(struct mapped_buffer *buffer, u32 gener
 {
 	struct commit commit = { .rseq = thread.rseq, .generation = generation };
 	u32 id = READ_ONCE(buffer->ids[number]);
-	struct wisp_cells cells = { .subbuf_size = buffer->subbuf_size };
 	struct wisp_figures figures;
+	struct wisp_cells cells;
 	struct ring_handle *handle;
 	struct wisp_cell *cell;
 	u64 hits;
@@ -158,9 +158,8 @@ static __always_inline bool add_in_place(struct mapped_buffer *buffer, u32 gener
 		return false;
 	commit.count = smp_load_acquire(&commit.ring->count);
 	commit.current_generation = buffer->generation;
-	cells.hints = &buffer->hints[commit.cpu];
-	cells.head = READ_ONCE(commit.ring->mark[commit.count & 1].head);
-	cells.open = handle->data + (cells.head & buffer->data_mask & -cells.subbuf_size);
+	cells = cells_of(buffer, handle, &buffer->hints[commit.cpu],
+			 &commit.ring->mark[commit.count & 1]);
 	cell = wisp_cell_find(&cells, id - 1, draft, hint);
 	if (unlikely(!cell))
 		return false;

@@ -99,15 +99,14 @@ static bool add_to_cell(struct write_attempt *attempt)
 	const struct wisp_ring *ring = attempt->handle->ring;
 	struct staged_record *record = attempt->record;
 	const struct wisp_cell *draft = (const void *)record->stage;
-	struct wisp_cells cells = { hints_of(attempt),
-				    .subbuf_size = attempt->buffer->subbuf_size };
+	struct wisp_hints *hints = hints_of(attempt);
+	struct wisp_cells cells;
 	struct wisp_cell *cell;
 
-	if (!cells.hints || !wisp_cell_is_sought(record->tally, draft->key_size))
+	if (!hints || !wisp_cell_is_sought(record->tally, draft->key_size))
 		return false;
-	cells.head = READ_ONCE(ring->mark[READ_ONCE(ring->count) & 1].head);
-	cells.open = attempt->handle->data +
-		     (cells.head & attempt->buffer->data_mask & -cells.subbuf_size);
+	cells = cells_of(attempt->buffer, attempt->handle, hints,
+			 &ring->mark[READ_ONCE(ring->count) & 1]);
 	cell = wisp_cell_find(&cells, attempt->id, draft, &record->hint);
 	if (cell)
 		wisp_cell_add(cell, record->tally->flags, draft->figures[1].sum);

@@ -6,6 +6,18 @@
 #include "ust/buffer.h"
 #include "ust/record.h"
 
+/* The cells of a counting channel's ring, whose head is at @mark. */
+static __always_inline struct wisp_cells cells_of(const struct mapped_buffer *buffer,
+						  const struct ring_handle *handle,
+						  struct wisp_hints *hints,
+						  const struct wisp_mark *mark)
+{
+	u64 head = READ_ONCE(mark->head), size = buffer->subbuf_size;
+
+	return (struct wisp_cells){ hints, handle->data + (head & buffer->data_mask & -size), head,
+				    size };
+}
+
 /*
  * Commits the record or counts it as lost, and returns 0. If the rules have changed since
  * @generation, it does neither and returns -ESTALE. At each new sub-buffer, and after a ring

@@ -6,6 +6,7 @@ void count_plan_add(struct count_plan *plan, const struct rule_kind *kind, const
 {
 	struct rule *rule = rules_add(&plan->rules, kind, pattern);
 
+	plan->domain = strchr(pattern, ':') ? DOMAIN_USER : DOMAIN_KERNEL;
 	rule->filter = string_copy(filter);
 	rule->count = model_clone(&count_model, &count);
 	strings_split(&rule->count->by, by, ",");

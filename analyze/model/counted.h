@@ -13,12 +13,12 @@
 /* What `wisp watch` has counted for a report, in place of the events in its `record`. */
 struct count_plan {
 	rule_list rules;
+	enum domain domain;	 /* of those */
 	struct count_spec *each; /* or else those events are still taken, and all counted so */
 	bool is_risky;		 /* it works only if a field is of the right type */
 };
 
-/* Appends a rule that counts as @count says. @by and @pair have commas between them, or are NULL.
- */
+/* Appends a rule that counts as @count says. @by and @pair are comma-separated, or NULL. */
 void count_plan_add(struct count_plan *plan, const struct rule_kind *kind, const char *pattern,
 		    const char *filter, struct count_spec count, const char *by, const char *pair);
 
@@ -28,16 +28,16 @@ void count_plan_free(struct count_plan *plan);
 #define COUNTS_TIME(name, part, ...) \
 	((struct count_spec){ part, .histogram = (part) == COUNT_END, .timer = name, __VA_ARGS__ })
 
-/* A handler for rows of durations names these fields first. */
+/* A handler for rows of durations names these fields, from number @first on. */
 #define TIMED_FIELDS COUNTED_HITS, "duration_sum", "duration_min", "duration_max"
 enum {
 	TIMED_FIELD_COUNT = 4
 };
 
-static inline struct many counted_times(const struct hit *hit)
+static inline struct many counted_times(const struct hit *hit, int first)
 {
-	return (struct many){ hit_integer(hit, 0), hit_integer(hit, 1), hit_integer(hit, 2),
-			      hit_integer(hit, 3) };
+	return (struct many){ hit_integer(hit, first), hit_integer(hit, first + 1),
+			      hit_integer(hit, first + 2), hit_integer(hit, first + 3) };
 }
 
 /* The thread whose id is in that field, even if it has exited since. */

@@ -206,11 +206,6 @@ static void on_event(void *state, const struct hit *hit)
 			   (struct values){ 1, value, value, value, field_is_real(field) });
 }
 
-static const char *row_key(const char *key)
-{
-	return string_after(key, "$ctx.") ?: key;
-}
-
 /* What a class of rows has besides the keys. */
 struct row_fields {
 	bool is_taken;
@@ -229,7 +224,7 @@ static bool has_keys(struct agg *agg, const struct event_class *class)
 {
 	for (u32 key = 0; key < agg->key_count; key++)
 		if (agg->sources[key] != SOURCE_EVENT && agg->sources[key] != SOURCE_CPU &&
-		    !class_field(class, row_key(agg->columns[key].heading)))
+		    !class_field(class, count_key_name(agg->columns[key].heading)))
 			return false;
 	return (!agg->run.values[OF] || figure_of(agg, class, "sum")) &&
 	       (!agg->run.values[HISTOGRAM] || figure_of(agg, class, "bucket"));
@@ -284,7 +279,7 @@ static void listen_to_rows(struct agg *agg)
 	struct handler handler = { agg->rows, on_row, .always = true };
 
 	for (u32 key = 0; key < agg->key_count; key++)
-		handler.fields[key] = row_key(agg->columns[key].heading);
+		handler.fields[key] = count_key_name(agg->columns[key].heading);
 	handler.fields[agg->key_count] = "pid";
 	analysis_listen(agg->run.analysis, agg, handler);
 }

@@ -270,38 +270,41 @@ enum {
 	HITS,
 };
 
+static void charge_many(struct pool *pool, struct disk_usage *usage,
+			const struct disk_request *request, struct many times)
+{
+	histogram_add_many(pool, &usage->times, times);
+	usage->bytes += request->bytes * times.count;
+	usage->latest = *request;
+}
+
 static void on_row(void *state, const struct hit *hit)
 {
 	struct bio *bio = state;
-	struct many times = { hit_integer(hit, HITS), hit_integer(hit, HITS + 1),
-			      hit_integer(hit, HITS + 2), hit_integer(hit, HITS + 3) };
+	struct many times = counted_times(hit, HITS);
 	u64 device = position_of(hit).device;
-	struct disk_request *worst, request = { times.max,
-						0,
-						NO_NUMBER,
-						NO_NUMBER,
-						hit_integer(hit, SECTORS) * SECTOR_BYTES,
-						hit_integer(hit, SUBMITTER) ?
-							counted_thread(hit, SUBMITTER) :
+	struct disk_request request = {
+		.duration = times.max,
+		.issued = NO_NUMBER,
+		.sector = NO_NUMBER,
+		.bytes = hit_integer(hit, SECTORS) * SECTOR_BYTES,
+		.thread = hit_integer(hit, SUBMITTER) ? counted_thread(hit, SUBMITTER) :
 							thread_get(hit->analysis, hit->host, NO_ID),
-						*disk_name(bio, hit),
-						kind_of(hit),
-						error_name(hit_integer(hit, STATUS)) };
+		.disk = *disk_name(bio, hit),
+		.kind = kind_of(hit),
+		.error = error_name(hit_integer(hit, STATUS)),
+	};
+	struct disk_request *worst;
 
 	if (!scope_has_thread(bio->run.scope, request.thread))
 		return;
 	histogram_add_many(hit->pool, &bio->times, times);
-	for (int by_disk = 0; by_disk < 2; by_disk++) {
-		struct disk_usage *usage =
-			by_disk ?
-				pool_map_get(hit->pool, &bio->by_disk, device, struct disk_usage) :
-				pool_map_get(hit->pool, &bio->by_process, request.thread->process,
-					     struct disk_usage);
-
-		histogram_add_many(hit->pool, &usage->times, times);
-		usage->bytes += request.bytes * times.count;
-		usage->latest = request;
-	}
+	charge_many(hit->pool, pool_map_get(hit->pool, &bio->by_disk, device, struct disk_usage),
+		    &request, times);
+	charge_many(hit->pool,
+		    pool_map_get(hit->pool, &bio->by_process, request.thread->process,
+				 struct disk_usage),
+		    &request, times);
 	worst_for_each(known, bio->worst)
 		if (known->thread == request.thread && known->duration == times.max)
 			return;

@@ -172,7 +172,7 @@ enum {
 static void add_counted_pairs(struct latency *latency, const struct hit *hit, struct thread *leader)
 {
 	struct thread *thread = counted_thread(hit, THREAD);
-	struct many times = counted_times(hit);
+	struct many times = counted_times(hit, 0);
 	struct worst_case *bad;
 
 	thread_join(thread, process_get(hit->analysis, hit->host, 0, leader->tid));
@@ -245,7 +245,7 @@ static void conclude(void *state, struct answer *answer)
 	u64 doubtful = count_doubtful_starts(latency);
 	autotext struct text trace = {};
 
-	if (latency->run.is_counted) {
+	if (latency->run.scope->is_counted) {
 		latency->unfinished = elapsed(latency->times.count, latency->counted_starts);
 		latency->unmatched = elapsed(latency->times.count, latency->counted_ends);
 	}
@@ -271,7 +271,7 @@ static void conclude(void *state, struct answer *answer)
 			   CELL("meanwhile", "MEANWHILE", CELL_LINES, .text = episodes.bytes));
 	}
 	scope_write(latency->run.analysis, false, &trace);
-	if (worst->duration && latency->run.is_counted)
+	if (worst->duration && latency->run.scope->is_counted)
 		answer_finding(answer, "To see what happened in the worst cases, add --events.");
 	else if (worst->duration)
 		answer_finding(answer, "To see the worst case: wisp view%s --begin %llu --end %llu",

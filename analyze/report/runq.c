@@ -109,7 +109,7 @@ static void note_name(const struct hit *hit, struct thread *thread)
 static void on_row(void *state, const struct hit *hit)
 {
 	struct thread *thread = counted_thread(hit, WAITER);
-	struct many times = counted_times(hit);
+	struct many times = counted_times(hit, 0);
 	struct runq *runq = state;
 	struct waiter *waiter;
 	struct runq_wait *wait;

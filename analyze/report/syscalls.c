@@ -79,7 +79,7 @@ static void on_row(void *state, const struct hit *hit)
 	struct syscalls *syscalls = state;
 	const struct thread *leader = counted_thread(hit, TIMED_FIELD_COUNT);
 	const char *error = error_name(hit_integer(hit, TIMED_FIELD_COUNT + 1));
-	struct many times = counted_times(hit);
+	struct many times = counted_times(hit, 0);
 	struct syscall_usage calls = {
 		.errors = error ? times.count : 0,
 		analysis_name(hit->analysis,

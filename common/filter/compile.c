@@ -354,3 +354,14 @@ int filter_compile(const char *expression, const struct filter_set *sets, size_t
 	error = expression ? compile_expression(&compiler) : 0;
 	return error ?: assemble(&compiler, filter);
 }
+
+bool filter_tests_field(const char *expression, const char *field)
+{
+	autofree struct wisp_filter *filter = NULL;
+
+	filter_compile(expression, NULL, 0, &filter);
+	wisp_for_each_operand(operand, filter)
+		if (!operand.context && string_is(operand.name, field))
+			return true;
+	return false;
+}

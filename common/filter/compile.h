@@ -22,4 +22,7 @@ struct filter_set {
 int filter_compile(const char *expression, const struct filter_set *sets, size_t set_count,
 		   struct wisp_filter **filter);
 
+/* False for an expression that is NULL or does not compile. */
+bool filter_tests_field(const char *expression, const char *field);
+
 #endif

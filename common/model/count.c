@@ -23,7 +23,7 @@ static const struct model_member count_members[] = {
 	{},
 };
 
-static const char *bare(const char *key)
+const char *count_key_name(const char *key)
 {
 	return string_after(key, "$ctx.") ?: key;
 }
@@ -37,7 +37,7 @@ static int check_count(const void *object)
 			    count->by.items[COUNT_KEYS_MAX], COUNT_KEYS_MAX);
 	vector_for_each(key, &count->by)
 		for (char **earlier = count->by.items; earlier < key; earlier++)
-			if (string_is(bare(*earlier), bare(*key)))
+			if (string_is(count_key_name(*earlier), count_key_name(*key)))
 				return fail(-EINVAL, "'%s' is among the keys twice; give it once",
 					    *key);
 	if (count->pair.count > COUNT_PAIR_MAX)
@@ -68,8 +68,8 @@ bool count_same(const struct count_spec *a, const struct count_spec *b)
 /* Programs know only the ids of their own namespaces. */
 int count_key_context(const struct count_spec *count, const char *key, u32 sources)
 {
-	autofree char *inner = string_printf("v%s", bare(key));
-	int number = wisp_context_lookup(bare(key), sources);
+	autofree char *inner = string_printf("v%s", count_key_name(key));
+	int number = wisp_context_lookup(count_key_name(key), sources);
 
 	if (string_is(key, "event") || string_is(key, "cpu") ||
 	    (count->role == COUNT_END && string_is(key, COUNTED_ANNOUNCER)))

@@ -45,6 +45,9 @@ static inline const char *count_value_name(const struct count_spec *count)
 	return count->role == COUNT_END ? COUNTED_DURATION : count->of;
 }
 
+/* What a row calls the key. */
+const char *count_key_name(const char *key);
+
 enum {
 	KEY_MISSING = -1,
 	KEY_IMPLIED = -2, /* each row has it anyway, or gets it last */

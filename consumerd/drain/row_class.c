@@ -16,7 +16,7 @@ static const struct ctf_field *field_named(const struct ctf_schema *event, const
 static struct ctf_field *add_key(struct ctf_schema *schema, const struct count_spec *count,
 				 const char *key, struct wisp_type type)
 {
-	const char *name = string_after(key, "$ctx.") ?: key;
+	const char *name = count_key_name(key);
 	const char *figure = string_after(name, count_value_name(count) ?: "\n");
 	autofree char *renamed = string_printf("by_%s", name);
 	bool collides = string_is(name, COUNTED_HITS);

@@ -13,7 +13,6 @@
 
 static char *begin, *end, *expression;
 static const char **patterns;
-static bool is_taken;
 
 const struct poptOption filter_options[] = {
 	OPTION_TEXT("filter", 0, &expression, "EXPR",
@@ -54,18 +53,17 @@ bool input_filter_needs_reader(void)
 	return false;
 }
 
-const char *input_take_filter(void)
+char *input_take_filter(void)
 {
-	is_taken = true;
-	return expression;
+	return steal(expression);
 }
 
 static int make_filter(struct input *input)
 {
 	autofree char *names = patterns ? names_of_lists(patterns) : NULL;
 
-	input->scope.expression = is_taken ? NULL : expression;
-	return event_filter_new(input->trace, names, input->scope.expression, &input->scope.filter);
+	input->scope.expression = expression;
+	return event_filter_new(input->trace, names, expression, &input->scope.filter);
 }
 
 static bool has_event_from(const struct trace *trace, u64 time)

@@ -15,8 +15,8 @@ extern const struct poptOption filter_options[], input_options[], event_options[
 bool input_is_filtered(void);
 /* Whether a bare name in it may be a context, which only a reader would look for. */
 bool input_filter_needs_reader(void);
-/* The expression of --filter, or NULL. Inputs then no longer apply it. */
-const char *input_take_filter(void);
+/* The expression of --filter, or NULL. Inputs then no longer apply it. The caller owns it. */
+char *input_take_filter(void);
 
 struct input {
 	struct trace *trace;

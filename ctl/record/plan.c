@@ -183,13 +183,13 @@ bool plan_allows_counting(const struct count_plan *plan)
 			    !user && !kernel && !syscalls && !probes && !named_kinds;
 }
 
-void plan_watch(const struct report *report, const struct count_plan *plan, const char *expression,
+void plan_watch(const struct report *report, const struct count_plan *plan, char *expression,
 		u64 period)
 {
 	watched = report;
 	counted = plan;
 	count_period = period;
-	filter = string_copy(expression);
+	filter = expression;
 }
 
 int plan_complete(const struct command *record, bool has_command, pid_t attached)
@@ -342,18 +342,24 @@ static int send_channel(const char *session, const struct channel_spec *channel,
 	return error ?: ask_session("set-channel", session, &message);
 }
 
-/* With the sizes and contexts that the user gave. A NULL @name is the default channel. */
+/* The same, with the sizes that the user gave. */
+static int send_sized(const char *session, struct channel_spec channel, const string_list *names)
+{
+	int error = option_size(subbuf_size, (u64 *)&channel.subbuf_size);
+
+	error = error ?: option_count(subbuf_count, (u64 *)&channel.subbuf_count);
+	return error ?: send_channel(session, &channel, names);
+}
+
+/* With the contexts that the user gave. A NULL @name is the default channel. */
 static int add_channel(const char *session, enum domain domain, char *name,
 		       const char *own_contexts, const rule_list *rules)
 {
-	struct channel_spec channel = { name, domain, .rules = *rules };
-	int error = option_size(subbuf_size, (u64 *)&channel.subbuf_size);
 	autostrings string_list names = {};
 
 	strings_split(&names, own_contexts, ",");
 	strings_split_all(&names, own_contexts ? contexts : NULL, ",");
-	error = error ?: option_count(subbuf_count, (u64 *)&channel.subbuf_count);
-	return error ?: send_channel(session, &channel, &names);
+	return send_sized(session, (struct channel_spec){ name, domain, .rules = *rules }, &names);
 }
 
 /* Appends a copy of @rule that excludes the events of @others, unless they leave it none. */
@@ -381,10 +387,8 @@ static int add_counts(const char *session, enum domain domain, rule_list rules)
 {
 	struct channel_spec channel = { COUNTS_CHANNEL, domain, .switch_timer_ns = count_period,
 					.rules = rules };
-	int error = option_size(subbuf_size, (u64 *)&channel.subbuf_size);
 
-	error = error ?: option_count(subbuf_count, (u64 *)&channel.subbuf_count);
-	return error ?: send_channel(session, &channel, &(string_list){});
+	return send_sized(session, channel, &(string_list){});
 }
 
 /* The filter is the report's, so it is for every rule. */
@@ -397,13 +401,7 @@ static void count_each(rule_list *rules)
 
 static int add_planned_counts(const char *session)
 {
-	const rule_list *rules = counted ? &counted->rules : NULL;
-
-	if (!rules || !rules->count)
-		return 0;
-	return add_counts(session,
-			  strchr(rules->items[0]->pattern, ':') ? DOMAIN_USER : DOMAIN_KERNEL,
-			  *rules);
+	return counted ? add_counts(session, counted->domain, counted->rules) : 0;
 }
 
 /*
@@ -502,7 +500,7 @@ int plan_preload(string_list *environment)
 	for (size_t i = 0; i < ARRAY_SIZE(helpers); i++)
 		if (helper_wanted[i] && helpers[i].events)
 			strings_add(&names, helpers[i].name);
-	if (counted && counted->rules.count && strchr(counted->rules.items[0]->pattern, ':'))
+	if (counted && counted->rules.count && counted->domain == DOMAIN_USER)
 		return preload_set(environment, &names);
 	return rules.count ? preload_set(environment, &names) : 0;
 }

@@ -16,9 +16,9 @@ bool plan_allows_counting(const struct count_plan *plan);
 
 /*
  * For `wisp watch`: adds --for @report and, unless they are NULL, counts as @plan says at every
- * @period, and filters by @expression. It borrows @plan.
+ * @period, and filters by @expression. It borrows @plan, and takes @expression.
  */
-void plan_watch(const struct report *report, const struct count_plan *plan, const char *expression,
+void plan_watch(const struct report *report, const struct count_plan *plan, char *expression,
 		u64 period);
 
 /* Adds the options that each --for stands for, and checks the rest. @attached is -p's, or 0. */

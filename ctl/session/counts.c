@@ -51,24 +51,13 @@ enum domain rules_add_event(rule_list *rules, const char *event)
 	return call || probe || !strchr(event, ':') ? DOMAIN_KERNEL : DOMAIN_USER;
 }
 
-static bool tests_result(const struct rule *rule)
-{
-	autofree struct wisp_filter *filter = NULL;
-
-	filter_compile(rule->filter, NULL, 0, &filter);
-	wisp_for_each_operand(operand, filter)
-		if (!operand.context && string_is(operand.name, "ret"))
-			return true;
-	return false;
-}
-
 /* The rule for the other end of @typed's call, and whether that is its return. NULL for no call. */
 static struct rule *other_end(const struct rule *typed, bool *is_return)
 {
 	struct rule *other = model_clone(&rule_model, typed);
 
 	free(steal(other->filter));
-	*is_return = !tests_result(typed);
+	*is_return = !filter_tests_field(typed->filter, "ret");
 	if (rule_is(typed, RULE_SYSCALL))
 		return other;
 	for (size_t i = 0; rule_is(typed, RULE_PROBE) && i < 2 * ARRAY_SIZE(call_ends); i++) {

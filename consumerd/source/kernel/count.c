@@ -9,13 +9,8 @@
 
 static bool needs_result(const struct rule *rule)
 {
-	autofree struct wisp_filter *filter = NULL;
-
-	filter_compile(rule->filter, NULL, 0, &filter);
-	wisp_for_each_operand(operand, filter)
-		if (!operand.context && string_is(operand.name, "ret"))
-			return true;
-	return string_is(rule->count->of, "ret") || strings_have(&rule->count->by, "ret");
+	return filter_tests_field(rule->filter, "ret") || string_is(rule->count->of, "ret") ||
+	       strings_have(&rule->count->by, "ret");
 }
 
 bool count_takes(const struct rule *rule, const struct catalog_entry *entry)

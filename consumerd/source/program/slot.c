@@ -106,8 +106,7 @@ static int encode(struct text *heap, const struct slot *slot, struct wisp_shm_ch
 	u32 last_filter = 0;
 	int error = 0;
 
-	/* Programs take the last first, and an event that is both ends one pair before it starts
-	 * the next. */
+	/* Programs take the last first. An event that is both must end a pair, then start one. */
 	for (int starts = 1; starts >= 0; starts--) {
 		vector_for_each(rule, &feed->channel->rules) {
 			if (error || !feed_wants(feed, *rule) || heap->length > WISP_RULES_BYTES ||

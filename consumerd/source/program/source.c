@@ -52,8 +52,7 @@ static int mask_of_contexts(const struct feed *feed, u64 *mask)
 	return 0;
 }
 
-/* A probe serves the highest slot first, and must record an event before a trigger can act on it.
- */
+/* A probe serves the highest slot first, and must record an event before a trigger acts on it. */
 static int take_slot(struct feed *feed)
 {
 	const struct channel *channel = feed->channel;
