@@ -108,6 +108,19 @@ const char *report_format_stack(struct report_run *run, const struct stack *stac
 	return run->scratch.length ? run->scratch.bytes : NULL;
 }
 
+void report_cgroup_table(struct answer *answer, const struct map *map)
+{
+	if (map->count)
+		answer_table(answer, "cgroups", map->count > 1 ? "By cgroup" : NULL, TABLE_RANKED);
+}
+
+struct cell report_cgroup_cell(const void *totals)
+{
+	const struct control_group *group = *(struct control_group **)map_key(totals).bytes;
+
+	return TEXT_CELL("cgroup", "CGROUP", group ? group->name : NULL);
+}
+
 int report_parse_duration(const struct report_run *run, int parameter, u64 otherwise, u64 *duration)
 {
 	*duration = otherwise;

@@ -121,6 +121,19 @@ static inline bool report_add_duration(const struct report_run *run, struct hist
 /* A CELL_LINES cell for the next row, valid until the next call. NULL if it would not be shown. */
 const char *report_format_stack(struct report_run *run, const struct stack *stack);
 
+/* A zeroed value for each cgroup, in @map. NULL if the trace does not say where threads are. */
+static inline void *report_cgroup_totals(const struct report_run *run, struct map *map,
+					 const struct thread *thread, size_t size)
+{
+	if (likely(!run->analysis->cgroups.by_id.count))
+		return NULL;
+	return pool_map_enter(run->pool, map, &thread->cgroup, sizeof(thread->cgroup), size);
+}
+
+/* Opens the table for such a map, if it has any. Text leaves out a table of one group. */
+void report_cgroup_table(struct answer *answer, const struct map *map);
+struct cell report_cgroup_cell(const void *totals);
+
 /* These visit a map's values from the greatest u64 @member down. Ties keep their order. */
 #define ranked_for_each(type, item, ranking)                                              \
 	for (autofree type **item##_all = (ranking); item##_all; free(steal(item##_all))) \

@@ -41,7 +41,7 @@ struct events_settings {
 	u32 sampled; /* records go out in perf samples, which add what BPF cannot have */
 	u32 counts;
 	u32 area_size;
-	u32 unused;
+	u32 follows_cgroup;
 
 	/* How far two of the kernel's per-CPU variables lie from the CPU's run queue. */
 	s64 preempt_count;
@@ -67,8 +67,9 @@ struct inner_ids {
 struct hit_facts {
 	u32 pid, tid;
 	char procname[WISP_COMM_SIZE];
-	struct inner_ids inner; /* these two, if the binding asks */
+	struct inner_ids inner; /* these three, if the binding asks */
 	u32 interrupt;
+	u64 cgroup;
 };
 
 /* In an image, whatever is "at" is a number of bytes from the first image, or 0 for nothing. */
@@ -88,6 +89,8 @@ enum binding_flag {
 	BINDING_INNER_IDS = 8,
 	BINDING_STACK = 16, /* the kernel's */
 	BINDING_OWNERLESS = 32,
+	BINDING_CGROUP = 64,
+	BINDING_FACTS = BINDING_INTERRUPT | BINDING_INNER_IDS | BINDING_CGROUP,
 };
 
 /* A recipe, at one site. */
@@ -158,6 +161,7 @@ struct events_shared {
 	u32 owner; /* the daemon's process */
 	u32 launcher; /* is wisp's own until it has one more exec than this: */
 	u64 launcher_execs;
+	u64 cgroup;			       /* the id of the one that is followed, or 0 */
 	u64 started;			       /* on the channel's clock, when it last did */
 	u64 strays __aligned(WISP_CACHE_LINE); /* hits on CPUs that have no slots */
 	struct clock_line lines[EVENTS_CLOCK_LINES] __aligned(WISP_CACHE_LINE);

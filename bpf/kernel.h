@@ -102,6 +102,10 @@ struct cgroup {
 	} * kn;
 };
 
+struct list_head {
+	struct list_head *next;
+};
+
 struct task_struct {
 	struct thread_info {
 		unsigned long flags;
@@ -117,6 +121,7 @@ struct task_struct {
 	struct task_struct *real_parent;
 	struct pid *thread_pid;
 	struct hlist_node pid_links[1];
+	struct list_head thread_node;
 	const struct cred *cred, *real_cred;
 	struct nsproxy *nsproxy;
 	struct css_set {
@@ -129,6 +134,7 @@ struct task_struct {
 	} se;
 	struct signal_struct {
 		struct pid *pids[PIDTYPE_TGID + 1];
+		struct list_head thread_head;
 	} * signal;
 	struct mm_struct {
 		unsigned long start_stack, env_end;
@@ -156,10 +162,6 @@ struct trace_event_raw_sched_wakeup_template {
 /* The way from a perf event to its kprobe. */
 struct perf_event {
 	struct trace_event_call *tp_event;
-};
-
-struct list_head {
-	struct list_head *next;
 };
 
 struct trace_probe_event {
@@ -199,6 +201,12 @@ static __always_inline u64 kernel_word(const void *address)
 
 	bpf_probe_read_kernel(&word, sizeof(word), address);
 	return word;
+}
+
+/* The verifier allows no arithmetic on some pointers, but forgets what a copy is. */
+static __always_inline void *as_number(const void *pointer)
+{
+	return (void *)kernel_word(&pointer);
 }
 
 #endif

@@ -44,6 +44,7 @@ MAP(actions, ARRAY, u32, struct uprobe_action, HIT_IDS_MAX, 0);
 MAP(scratches, ARRAY, u32, struct uprobe_scratch, 0, 0);
 MAP(tokens, HASH, struct uprobe_token, u32, HIT_TOKENS_MAX, 0);
 MAP(counters, PERF_EVENT_ARRAY, u32, u32, 0, 0); /* HIT_COUNTERS_MAX for each CPU */
+MAP(cgroup, CGROUP_ARRAY, u32, u32, 1, 0);
 
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
@@ -380,6 +381,7 @@ static __always_inline long record(const struct uprobe_shared *shared,
 	scratch->hit.time = bpf_ktime_get_ns();
 	scratch->hit.id = cookie.id;
 	*(u64 *)&scratch->hit.uid = bpf_get_current_uid_gid();
+	scratch->hit.cgroup = bpf_get_current_cgroup_id();
 	bpf_get_current_comm(scratch->hit.name, sizeof(scratch->hit.name));
 	used = run_steps(scratch, scratch_number, cookie.first_step, cookie.step_count,
 			 HIT_STEPS_MAX);
@@ -407,7 +409,8 @@ int on_hit(void *registers)
 		return 0;
 	ids = current_ids(shared);
 	pid = ids >> 32 & (HIT_PIDS_MAX - 1);
-	if (!pid || shared->ignored[pid / 8] >> pid % 8 & 1)
+	if (!pid || shared->ignored[pid / 8] >> pid % 8 & 1 ||
+	    (shared->has_cgroup && bpf_current_task_under_cgroup(&cgroup, 0) != 1))
 		return 0;
 	number = claim_scratch(cpu);
 	scratch = array_item(scratches, number);

@@ -63,6 +63,7 @@ struct uprobe_hit {
 	u64 time; /* CLOCK_MONOTONIC */
 	u32 tid, pid;
 	u32 uid, gid;
+	u64 cgroup;
 	char name[WISP_COMM_SIZE];
 	u16 id;
 	u16 cpu;
@@ -78,7 +79,8 @@ struct uprobe_shared {
 	u64 namespace_device; /* of the daemon's pid namespace, or 0 for the first */
 	u64 namespace_inode;
 	u64 tokens_added; /* ever */
-	u32 member; /* values come only from processes that this user could debug; 0 for all */
+	u32 member;	/* values come only from processes that this user could debug; 0 for all */
+	u32 has_cgroup; /* hits count only in the one that the map `cgroup` has, and under it */
 	struct task_layout layout;
 	u16 generations[HIT_IDS_MAX]; /* of each id's latest link; hits of older ones are ignored */
 	u64 lost[HIT_CPUS_MAX];

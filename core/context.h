@@ -77,7 +77,7 @@ enum wisp_context_source {
 	X(sgid, U32, K, 0, WISP_FACT_SGID)                                               \
 	X(prio, S32, K, 0, WISP_FACT_PRIO)                                               \
 	X(nice, S32, K, 0, WISP_FACT_NICE)                                               \
-	X(cgroup, U64, K, 0, WISP_FACT_CGROUP)                                           \
+	X(cgroup, U64, K | R, 0, WISP_FACT_CGROUP)                                       \
 	X(interrupt, U8, K, 0, WISP_FACT_INTERRUPT)                                      \
 	X(interruptible, U8, K, 0, WISP_FACT_INTERRUPTIBLE)                              \
 	X(preemptible, U8, K, 0, WISP_FACT_PREEMPTIBLE)                                  \

@@ -15,7 +15,7 @@
 #include "core/ring.h"
 
 #define WISP_DEVICE "/dev/wisp"
-#define WISP_ABI 5 /* goes up with any change to core/ that both sides see */
+#define WISP_ABI 6 /* goes up with any change to core/ that both sides see */
 
 #define WISP_LEVELS 3	  /* probes in progress at once on a CPU; one more is lost */
 #define WISP_SYSCALLS 512 /* numbers; the last stands for all from there on */
@@ -137,5 +137,7 @@ struct wisp_track {
 /* Gives 1 if the channel has events that reach a CPU only a moment after it comes online. */
 #define WISP_LAGS _IO(WISP_IOCTL_TYPE, 11)
 #define WISP_TRACK _IOW(WISP_IOCTL_TYPE, 12, struct wisp_track)
+/* An id in cgroup v2: from now on, only the tasks that are in that group or under it. */
+#define WISP_FOLLOW_CGROUP _IO(WISP_IOCTL_TYPE, 13)
 
 #endif

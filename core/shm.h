@@ -18,7 +18,7 @@
 #include "core/hash.h"
 #include "core/timers.h"
 
-#define WISP_SHM_VERSION 5 /* part of TAG, so that each version has its own files */
+#define WISP_SHM_VERSION 6 /* part of TAG, so that each version has its own files */
 #define WISP_SHM_ROOT "/dev/shm"
 #define WISP_SHM_PATH_MAX 96
 #define WISP_SHM_ALIGN 65536 /* the largest page size */
@@ -102,6 +102,8 @@ struct wisp_shm_channel {
 	u32 rule_count;	  /* 0 while the session is stopped */
 	u32 family;	  /* an offset in `heap` */
 	u32 family_count; /* if not 0, only for those members and their descendants */
+	u32 cgroup;    /* if not 0, a path in `heap`: only for programs in that group or under it */
+	u32 cgroup_ns; /* in which the path holds. Programs in others go by `family`. */
 };
 
 /* A process, by its pid in its own namespace. */

@@ -64,6 +64,7 @@ struct wisp_kernel_channel {
 	u64 missed; /* hits that the daemon has not been told of */
 	bool created;
 	struct list_head followers;
+	u64 cgroup; /* the id of the one that it follows, or 0. It is set before it is listed. */
 	struct wisp_ring **controls; /* by ring number */
 	struct hlist_node hotplug;
 	struct work_struct teardown;

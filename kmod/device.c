@@ -70,6 +70,8 @@ static long control(struct file *file, unsigned int command, unsigned long argum
 	case WISP_FOLLOW:
 	case WISP_LAUNCH:
 		return wisp_follow(channel, argument, command == WISP_LAUNCH);
+	case WISP_FOLLOW_CGROUP:
+		return wisp_follow_cgroup(channel, argument);
 	case WISP_TRACK:
 		return wisp_track(channel, &request.track);
 	case WISP_CODE:

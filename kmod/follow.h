@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0 */
-/* Following: a channel that takes only what concerns some processes and their descendants. */
+/* Following: a channel that takes only what concerns some processes, or a cgroup. */
 #ifndef WISP_KMOD_FOLLOW_H
 #define WISP_KMOD_FOLLOW_H
 
@@ -9,6 +9,7 @@
 
 /* These need wisp_lock. @pid is in the caller's namespace. */
 int wisp_follow(struct wisp_kernel_channel *channel, unsigned long pid, bool launched);
+int wisp_follow_cgroup(struct wisp_kernel_channel *channel, u64 id);
 void wisp_follow_end(struct wisp_kernel_channel *channel);
 
 int wisp_follow_init(void);

@@ -45,13 +45,57 @@ static long find_ancestor(const struct wisp_rule_set *set, const struct wisp_shm
 	return min(pid, 0L);
 }
 
+#define UNIFIED "0::" /* starts the line of cgroup v2 */
+#define WRONG_LINE (-1U)
+
+/* A path is too long for the stack, so it is compared as it is read. */
+struct cgroup_search {
+	const char *path;
+	u32 length; /* 0 for the root */
+	u32 column;
+};
+
+static bool ends_cgroup(char byte, void *opaque)
+{
+	struct cgroup_search *search = opaque;
+	u32 column = search->column, start = strlen(UNIFIED);
+
+	if (column == start + search->length && (byte == '/' || byte == '\n'))
+		return true;
+	if (column < start + search->length &&
+	    byte == (column < start ? UNIFIED[column] : search->path[column - start]))
+		search->column++;
+	else
+		search->column = byte == '\n' ? 0 : WRONG_LINE;
+	return false;
+}
+
+/* 1 or 0, or -errno. */
+static long find_in_target(const struct wisp_rule_set *set, const struct wisp_shm_channel *channel)
+{
+	u32 start = min(channel->cgroup, WISP_RULES_BYTES), namespace;
+	struct cgroup_search search = { (const char *)set->heap + start };
+	int error;
+
+	if (!channel->cgroup)
+		return find_ancestor(set, channel);
+	thread_update(CONTEXT(cgroup_ns), process_generation(), NULL);
+	memcpy(&namespace, thread.contexts.cgroup_ns, sizeof(namespace));
+	if (namespace != channel->cgroup_ns)
+		return find_ancestor(set, channel);
+	search.length = strnlen(search.path, WISP_RULES_BYTES - start);
+	search.length -= search.length == 1;
+	error = system_find_byte("/proc/self/cgroup", ends_cgroup, &search);
+	return error == -ENODATA ? 0 : error ?: 1;
+}
+
 bool lineage_admits(u32 slot, const struct wisp_shm_channel *channel)
 {
 	const struct wisp_rules *rules = smp_load_acquire(&process->rules[slot / WISP_SLOTS]);
 	u64 verdict = READ_ONCE(verdicts[slot]), sequence;
 	long found;
 
-	if (!channel->family_count)
+	if (!channel->family_count && !channel->cgroup)
 		return true;
 	if (verdict >> 1 == channel->serial)
 		return verdict & 1;
@@ -62,7 +106,7 @@ bool lineage_admits(u32 slot, const struct wisp_shm_channel *channel)
 		sequence = smp_load_acquire(&rules->sequence);
 		set = &rules->copies[sequence & 1];
 		current = set->channels[slot % WISP_SLOTS];
-		found = current.serial == channel->serial ? find_ancestor(set, &current) : -ESTALE;
+		found = current.serial == channel->serial ? find_in_target(set, &current) : -ESTALE;
 		smp_rmb();
 	} while (READ_ONCE(rules->sequence) != sequence);
 	if (found >= 0)

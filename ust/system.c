@@ -129,29 +129,46 @@ int system_read(const char *path, char *text, size_t size)
 	return 0;
 }
 
-int system_find_line(const char *path, bool (*is_it)(const char *line, void *data), void *data)
+int system_find_byte(const char *path, bool (*is_it)(char byte, void *data), void *data)
 {
 	int fd = system_call(openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
-	char piece[256], line[SYSTEM_LINE_MAX];
 	bool found = false;
-	size_t used = 0;
+	char piece[256];
 	long length;
 
 	if (fd < 0)
 		return fd;
-	while (!found && (length = system_call(read, fd, piece, sizeof(piece))) > 0) {
-		for (const char *at = piece; at < piece + length && !found; at++) {
-			if (*at == '\n') {
-				line[used] = '\0';
-				used = 0;
-				found = is_it(line, data);
-			} else if (used < sizeof(line) - 1) {
-				line[used++] = *at;
-			}
-		}
-	}
+	while (!found && (length = system_call(read, fd, piece, sizeof(piece))) > 0)
+		for (const char *at = piece; at < piece + length && !found; at++)
+			found = is_it(*at, data);
 	system_call(close, fd);
 	return found ? 0 : min(length, 0) ?: -ENODATA;
+}
+
+struct line_search {
+	bool (*is_it)(const char *line, void *data);
+	void *data;
+	size_t used;
+	char line[SYSTEM_LINE_MAX];
+};
+
+static bool ends_wanted_line(char byte, void *opaque)
+{
+	struct line_search *search = opaque;
+
+	if (byte == '\n') {
+		search->line[search->used] = '\0';
+		search->used = 0;
+		return search->is_it(search->line, search->data);
+	}
+	if (search->used < sizeof(search->line) - 1)
+		search->line[search->used++] = byte;
+	return false;
+}
+
+int system_find_line(const char *path, bool (*is_it)(const char *line, void *data), void *data)
+{
+	return system_find_byte(path, ends_wanted_line, &(struct line_search){ is_it, data });
 }
 
 struct status_query {

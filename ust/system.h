@@ -41,7 +41,9 @@ int system_read(const char *path, char *text, size_t size);
 
 #define SYSTEM_LINE_MAX 128
 
-/* Passes the start of each line to @is_it until that returns true. Gives -ENODATA if none does. */
+/* Passes each byte to @is_it until that returns true. Gives -ENODATA if it never does. */
+int system_find_byte(const char *path, bool (*is_it)(char byte, void *data), void *data);
+/* The same with the start of each line. */
 int system_find_line(const char *path, bool (*is_it)(const char *line, void *data), void *data);
 
 /* The start of what follows @key, on its line of a file such as /proc/self/status; or -ENODATA. */

@@ -37,6 +37,7 @@ struct analysis *analysis_new(struct trace *trace, const struct scope *scope)
 	pool_own(&analysis->pool, &analysis->scratch);
 	pool_own(&analysis->pool, &analysis->hole_queue.pending);
 	threads_listen(analysis);
+	cgroups_listen(analysis);
 	schedule_listen(analysis);
 	analysis->symbols = symbols_new(analysis);
 	analysis->stacks = stacks_new(analysis);

@@ -11,6 +11,7 @@
 #ifndef WISP_ANALYZE_MODEL_ANALYSIS_H
 #define WISP_ANALYZE_MODEL_ANALYSIS_H
 
+#include "analyze/model/cgroups.h"
 #include "analyze/model/schedule.h"
 #include "analyze/model/hole_index.h"
 #include "common/base/text.h"
@@ -72,6 +73,7 @@ struct analysis {
 	struct map names;    /* interned text */
 	VECTOR(struct host *) hosts;
 	struct threads threads;
+	struct cgroups cgroups;
 	struct schedule schedule;
 	struct hole_queue hole_queue;
 	struct symbol_table *symbols;

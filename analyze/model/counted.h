@@ -16,6 +16,7 @@ struct count_plan {
 	enum domain domain;	 /* of those */
 	struct count_spec *each; /* or else those events are still taken, and all counted so */
 	bool is_risky;		 /* it works only if a field is of the right type */
+	bool needs_cgroups;	 /* whether or not it is counted */
 };
 
 /* Appends a rule that counts as @count says. @by and @pair are comma-separated, or NULL. */

@@ -51,6 +51,7 @@ static void on_schema(struct analysis *analysis, const struct schema *schema)
 
 	host->daemon_namespace = namespace == FIRST_PID_NAMESPACE ? 0 : namespace;
 	traced_from_schema(analysis, host, schema);
+	cgroups_from_schema(analysis, host, schema);
 }
 
 void hosts_update(struct analysis *analysis)

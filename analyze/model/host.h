@@ -53,7 +53,8 @@ struct host {
 	bool traces_process_tree;
 	bool traces_children;
 	bool traces_subset;
-	u32 traced_generation; /* incremented when the set of traced processes changes */
+	const char *followed_cgroup; /* its path, or NULL */
+	u32 traced_generation;	     /* incremented when the set of traced processes changes */
 };
 
 /* Creates the host if it is new. */

@@ -35,6 +35,7 @@ void identity_find(struct analysis *analysis, struct identity *identity,
 		.inner_pid = find_inner(class, "vpid"),
 		.namespace = find_inner(class, "pid_ns"),
 		.name = name && name->form == FORM_TEXT ? name : NULL,
+		.cgroup = class_context(class, "cgroup"),
 		.ownerless =
 			names_match("counters:* count:* symbols:function *statedump_kernel_symbol",
 				    class->name),
@@ -309,5 +310,8 @@ struct thread *thread_identify(struct analysis *analysis, const struct identity 
 	thread->last_seen = event->time;
 	if (identity->name)
 		thread_rename(analysis, thread, event_bytes(event, identity->name));
+	if (unlikely(identity->cgroup) &&
+	    event_integer(event, identity->cgroup) != thread->cgroup_id)
+		thread_note_cgroup(analysis, thread, event_integer(event, identity->cgroup));
 	return thread;
 }

@@ -100,15 +100,26 @@ static void make_state_unknown(struct analysis *analysis, struct thread *thread,
 	thread->woken_early = thread->awaits_lock = false;
 }
 
-/* The event that ended the thread's state is missing. Trust it only up to its last event. */
-void schedule_note_missing_event(struct analysis *analysis, struct thread *thread)
+static void end_state(struct analysis *analysis, struct thread *thread, u64 end)
 {
 	struct cpu *cpu =
 		thread->state == STATE_RUNNING ? host_cpu(thread->host, thread->cpu) : NULL;
 
-	make_state_unknown(analysis, thread, cpu ? thread->last_seen : thread->since);
+	make_state_unknown(analysis, thread, end);
 	if (cpu && cpu->running == thread)
 		cpu->running = NULL;
+}
+
+/* The event that ended the thread's state is missing. Trust it only up to its last event. */
+void schedule_note_missing_event(struct analysis *analysis, struct thread *thread)
+{
+	end_state(analysis, thread,
+		  thread->state == STATE_RUNNING ? thread->last_seen : thread->since);
+}
+
+void schedule_forget(struct analysis *analysis, struct thread *thread)
+{
+	end_state(analysis, thread, analysis->now);
 }
 
 static void note_missing_switch(struct analysis *analysis, const struct thread *thread)

@@ -61,6 +61,8 @@ bool schedule_peek(const struct analysis *analysis, struct thread *thread, u64 n
 
 /* Private to the model. */
 void schedule_note_missing_event(struct analysis *analysis, struct thread *thread);
+/* The thread's state is known up to now, and then unknown until its next event. */
+void schedule_forget(struct analysis *analysis, struct thread *thread);
 void schedule_replace(struct thread *old, struct thread *new);
 /* Whether the trace proves that @cpu has had no context switch after @since. */
 bool schedule_no_switch_since(const struct analysis *analysis, const struct host *host,

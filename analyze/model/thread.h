@@ -22,6 +22,7 @@
 #define CALL_ENTRIES "syscall_entry_* compat_syscall_entry_*"
 #define CALL_EXITS "syscall_exit_* compat_syscall_exit_*"
 
+struct control_group;
 struct hit;
 struct period;
 
@@ -63,6 +64,8 @@ struct thread {
 	struct thread *sibling; /* the next of the process's `threads` */
 	u64 born;		/* 0 if its fork is not in the trace */
 	u64 last_seen;		/* the time of its latest event */
+	u64 cgroup_id;		/* 0 until it is known; see cgroups.h */
+	const struct control_group *cgroup;
 
 	enum thread_state state;
 	u64 entered; /* when it entered `state` */
@@ -139,6 +142,7 @@ struct identity {
 	const struct field *inner_pid;
 	const struct field *namespace;
 	const struct field *name;
+	const struct field *cgroup;
 	const struct field *old_tid; /* of an exec */
 	u32 implied_namespace;	     /* of inner ids that come without one, if that is known */
 	bool is_about_thread;	     /* the daemon wrote it; the thread need not be on its CPU */

@@ -163,6 +163,8 @@ static void on_fork(void *analysis, const struct hit *hit)
 		return;
 	child = thread_begin(analysis, hit->host, 0, tid);
 	child->born = hit->time;
+	child->cgroup_id = parent->cgroup_id;
+	child->cgroup = parent->cgroup;
 	child->process->parent = parent->process;
 	if (hit->host->traces_children && thread_is_traced(parent))
 		thread_mark_traced(child);

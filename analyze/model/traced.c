@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
  * Works out which processes were traced: a command and its descendants, those that a tracker
- * matched, or all. Others appear only in events that also involve a traced thread, such as a
- * context switch, so the trace does not show how they spent their time.
+ * matched, those in a cgroup (cgroups.c), or all. Others appear only in events that also involve a
+ * traced thread, such as a context switch, so the trace does not show how they spent their time.
  */
 #include "analyze/model/analysis.h"
 
@@ -38,7 +38,7 @@ void traced_from_tracker(struct analysis *analysis, struct host *host, const str
 	const json_t *pid;
 	size_t i;
 
-	if (!period->tracker && host->traces_process_tree)
+	if (!period->tracker && (host->traces_process_tree || host->followed_cgroup))
 		return;
 	host->traced_generation++;
 	host->traces_subset = period->tracker;

@@ -31,11 +31,11 @@ enum key_source {
 	SOURCE_TID,
 	SOURCE_NAME,
 	SOURCE_STACK,
+	SOURCE_CGROUP,
 };
 
-static const char *const source_names[] = {
-	NULL, "event", "cpu", "pid", "tid", "procname", "stack"
-};
+static const char *const source_names[] = { NULL,  "event",    "cpu",	"pid",
+					    "tid", "procname", "stack", "cgroup" };
 static const char *const figure_names[FIGURES] = { "count", "sum", "min", "mean", "max" };
 
 struct agg_group {
@@ -120,10 +120,24 @@ static union cell_value field_cell(struct agg *agg, const struct hit *hit, u32 k
 	return (union cell_value){ .text = hit_value_name(hit, key) };
 }
 
+/* The cell has the group itself, since the trace may give its path later. */
+static const struct control_group *cgroup_key(const struct hit *hit, u32 key)
+{
+	const struct event_class *class = hit->event->class;
+
+	if (!class_field(class, "cgroup"))
+		return hit->thread->cgroup;
+	if (is_row(class) && field_is_number(hit->fields[key]))
+		return cgroup_by_id(hit->analysis, hit->host, hit_integer(hit, key));
+	return cgroup_by_path(hit->analysis, hit_value_name(hit, key));
+}
+
 static union cell_value key_cell(struct agg *agg, const struct hit *hit, u32 key)
 {
 	const struct thread *thread = hit->thread;
 
+	if (agg->sources[key] == SOURCE_CGROUP)
+		return (union cell_value){ (uintptr_t)cgroup_key(hit, key) };
 	switch (hit->fields[key] ? SOURCE_FIELD : agg->sources[key]) {
 	case SOURCE_EVENT:
 		return (union cell_value){
@@ -327,6 +341,8 @@ static bool count(const char *const *values, struct count_plan *plan)
 	each->of = string_copy(values[OF]);
 	each->histogram = values[HISTOGRAM];
 	strings_split(&each->by, values[BY], ",");
+	/* Programs' events have none to count by. */
+	plan->is_risky = plan->needs_cgroups = strings_have(&each->by, "cgroup");
 	if (!strings_have(&each->by, "pid") && !strings_have(&each->by, "$ctx.pid"))
 		strings_add(&each->by, "$ctx.pid");
 	return !strings_have(&each->by, "stack") && !count_model.check(each);
@@ -342,7 +358,7 @@ static int index_of(const char *const *names, size_t count, const char *name)
 static int add_key(struct agg *agg, const char *name)
 {
 	static const enum cell_kind kinds[] = { CELL_TEXT,    CELL_TEXT, CELL_INTEGER, CELL_INTEGER,
-						CELL_INTEGER, CELL_TEXT, CELL_LINES };
+						CELL_INTEGER, CELL_TEXT, CELL_LINES,   CELL_TEXT };
 	enum key_source source = max(index_of(source_names, ARRAY_SIZE(source_names), name), 0);
 	struct analysis *analysis = agg->run.analysis;
 	const char *events = agg->classes;
@@ -363,6 +379,10 @@ static int add_key(struct agg *agg, const char *name)
 	    trace_check_field(analysis->trace, events, "callstack_kernel"))
 		return fail(-ENODATA, "'%s' has no stacks; record them with 'wisp record --stacks'",
 			    events);
+	if (source == SOURCE_CGROUP && trace_check_field(analysis->trace, "*", name))
+		return fail(-ENODATA,
+			    "'%s' has no cgroups; record them with 'wisp record -t cgroup'",
+			    analysis->trace->name);
 	if (!source)
 		choose_kind(agg, key, name);
 	return source || agg->has_only_rows ? 0 : trace_check_field(analysis->trace, events, name);
@@ -437,6 +457,15 @@ static void prepare(struct agg *agg)
 	}
 }
 
+static union cell_value shown_key(const struct agg *agg, u32 key, union cell_value cell)
+{
+	const struct control_group *group = (const void *)(uintptr_t)cell.number;
+
+	if (agg->sources[key] != SOURCE_CGROUP)
+		return cell;
+	return (union cell_value){ .text = group ? group->name : NULL };
+}
+
 /* Fills in the values of `columns`, which then are the group's row. */
 static void fill_row(struct agg *agg, const struct agg_group *group)
 {
@@ -446,7 +475,7 @@ static void fill_row(struct agg *agg, const struct agg_group *group)
 	for (u32 key = 0; key < agg->key_count; key++, cell++) {
 		const char *stack;
 
-		cell->value = keys[key];
+		cell->value = shown_key(agg, key, keys[key]);
 		if (agg->sources[key] != SOURCE_STACK)
 			continue;
 		stack = report_format_stack(&agg->run, (const void *)(uintptr_t)keys[key].number);
@@ -472,7 +501,8 @@ static void group_frames(struct agg *agg, const struct agg_group *group, struct 
 			stack_frames(analysis, (const void *)(uintptr_t)cells[key].number, frames);
 			continue;
 		}
-		cell_show(&agg->run.scratch, agg->columns[key].kind, cells[key]);
+		cell_show(&agg->run.scratch, agg->columns[key].kind,
+			  shown_key(agg, key, cells[key]));
 		frames_add(frames, analysis_name(analysis, span_of(text_string(&agg->run.scratch))),
 			   FRAME_THREAD);
 	}
@@ -525,7 +555,7 @@ TABLE_ROW(report, agg) = {
 	.count = count,
 	.parameters = {
 		[EVENT] = { "event", "PATTERN,...", "only these events; !PATTERN leaves some out" },
-		[BY] = { "by", "KEY,...", "group by fields, event, cpu, pid, tid, procname or stack" },
+		[BY] = { "by", "KEY,...", "fields, event, cpu, pid, tid, procname, cgroup or stack" },
 		[OF] = { "of", "FIELD", "give its sum, min, mean and max" },
 		[HISTOGRAM] = { "histogram", NULL, "give its histogram too" },
 		[SORT] = { "sort", "FIGURE", "rank by count, sum, min, mean or max" },

@@ -56,6 +56,7 @@ struct bio {
 	VECTOR(struct submitter *) submitters;
 	struct map issued;
 	struct map by_disk;
+	struct map by_cgroup;
 	struct map by_process;
 	struct histogram times;
 	struct heat_map heat;
@@ -203,6 +204,12 @@ static void emit_request(struct answer *answer, const struct disk_request *reque
 			    TEXT_CELL("error", "ERROR", request->error));
 }
 
+static struct disk_usage *cgroup_usage(struct bio *bio, const struct disk_request *request)
+{
+	return report_cgroup_totals(&bio->run, &bio->by_cgroup, request->thread,
+				    sizeof(struct disk_usage));
+}
+
 static void charge(struct bio *bio, struct disk_usage *usage, const struct disk_request *request)
 {
 	u64 end = request->issued + request->duration;
@@ -218,6 +225,7 @@ static void on_completion(void *state, const struct hit *hit)
 	struct bio *bio = state;
 	struct disk_position position = position_of(hit);
 	struct disk_request *issued = map_look(&bio->issued, position), request, *worst;
+	struct disk_usage *in_cgroup;
 
 	if (!issued)
 		return;
@@ -242,6 +250,8 @@ static void on_completion(void *state, const struct hit *hit)
 	       pool_map_get(hit->pool, &bio->by_process, request.thread->process,
 			    struct disk_usage),
 	       &request);
+	if ((in_cgroup = cgroup_usage(bio, &request)))
+		charge(bio, in_cgroup, &request);
 	if ((worst = worst_add(bio->worst, request.duration)))
 		*worst = request;
 }
@@ -294,6 +304,7 @@ static void on_row(void *state, const struct hit *hit)
 		.kind = kind_of(hit),
 		.error = error_name(hit_integer(hit, STATUS)),
 	};
+	struct disk_usage *in_cgroup;
 	struct disk_request *worst;
 
 	if (!scope_has_thread(bio->run.scope, request.thread))
@@ -305,6 +316,8 @@ static void on_row(void *state, const struct hit *hit)
 		    pool_map_get(hit->pool, &bio->by_process, request.thread->process,
 				 struct disk_usage),
 		    &request, times);
+	if ((in_cgroup = cgroup_usage(bio, &request)))
+		charge_many(hit->pool, in_cgroup, &request, times);
 	worst_for_each(known, bio->worst)
 		if (known->thread == request.thread && known->duration == times.max)
 			return;
@@ -337,6 +350,9 @@ static void conclude(void *state, struct answer *answer)
 	map_for_each_ranked(struct disk_usage, usage, &bio->by_disk, times.total)
 		answer_row(answer, TEXT_CELL("disk", "DISK", usage->latest.disk),
 			   USAGE_CELLS(usage));
+	report_cgroup_table(answer, &bio->by_cgroup);
+	map_for_each_ranked(struct disk_usage, usage, &bio->by_cgroup, times.total)
+		answer_row(answer, USAGE_CELLS(usage), report_cgroup_cell(usage));
 	answer_table(answer, "processes", "By process", TABLE_RANKED);
 	map_for_each_ranked(struct disk_usage, usage, &bio->by_process, times.total)
 		answer_row(answer, WHOLE_PROCESS_CELLS(usage->latest.thread->process),

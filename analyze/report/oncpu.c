@@ -18,7 +18,8 @@ struct sample_counts {
 
 struct oncpu {
 	struct report_run run;
-	struct map samples; /* u64 by site */
+	struct map samples;   /* u64 by site */
+	struct map by_cgroup; /* likewise */
 };
 
 static void on_sample(void *state, const struct hit *hit)
@@ -26,9 +27,14 @@ static void on_sample(void *state, const struct hit *hit)
 	struct oncpu *oncpu = state;
 	struct sample_site site = { hit->thread->name,
 				    stack_of(hit->analysis, hit->event, hit->thread) };
+	u64 *in_cgroup;
 
-	if (hit->thread->tid)
-		++*pool_map_get(hit->pool, &oncpu->samples, site, u64);
+	if (!hit->thread->tid)
+		return;
+	++*pool_map_get(hit->pool, &oncpu->samples, site, u64);
+	in_cgroup = report_cgroup_totals(&oncpu->run, &oncpu->by_cgroup, hit->thread, sizeof(u64));
+	if (in_cgroup)
+		++*in_cgroup;
 }
 
 static void charge_functions(struct map *costs, const struct frames *frames, const u64 *samples)
@@ -69,6 +75,11 @@ static void conclude(void *state, struct answer *answer)
 			       ranked[0]->name);
 	answer_count(answer, "samples", flame.root.total);
 	answer_flame(answer, &flame);
+	report_cgroup_table(answer, &oncpu->by_cgroup);
+	counts_for_each(samples, &oncpu->by_cgroup)
+		answer_row(answer, COUNT_CELL("samples", "SAMPLES", *samples),
+			   PERCENT_CELL("share", "SHARE", *samples / all),
+			   report_cgroup_cell(samples));
 	answer_table(answer, "functions", "Functions", TABLE_RANKED);
 	for (struct sample_counts **each = ranked, *cost; (cost = *each); each++)
 		answer_row(answer, COUNT_CELL("self", "SELF", cost->self),

@@ -8,6 +8,11 @@ struct waiter {
 	const struct thread *thread;
 };
 
+#define WAITER_CELLS(waiter)                                                   \
+	COUNT_CELL("waits", "WAITS", (waiter)->times.count),                   \
+		COUNT_CELL("preemptions", "PREEMPTED", (waiter)->preemptions), \
+		TIMING_CELLS(&(waiter)->times)
+
 struct runq_wait {
 	u64 duration;
 	u64 begin;
@@ -18,7 +23,7 @@ struct runq_wait {
 
 struct runq {
 	struct report_run run;
-	struct map by_thread;
+	struct map by_thread, by_cgroup; /* of struct waiter */
 	struct histogram times;
 	struct heat_map heat;
 	struct runq_wait worst[WORST_CASES];
@@ -48,6 +53,15 @@ static void rank(struct runq *runq, const struct interval *interval)
 				     event_text(event, class_field(event->class, "prev_comm")));
 }
 
+/* Gives the totals of the thread and of its cgroup, and how many of those there are. */
+static int find_waiters(struct runq *runq, const struct thread *thread, struct waiter *waiters[2])
+{
+	waiters[0] = pool_map_get(runq->run.pool, &runq->by_thread, thread, struct waiter);
+	waiters[0]->thread = thread;
+	waiters[1] = report_cgroup_totals(&runq->run, &runq->by_cgroup, thread, sizeof(**waiters));
+	return waiters[1] ? 2 : 1;
+}
+
 /* An unfinished wait counts up to the end of the trace. */
 static void on_interval(void *state, const struct interval *interval)
 {
@@ -55,7 +69,7 @@ static void on_interval(void *state, const struct interval *interval)
 	struct runq *runq = state;
 	const struct analysis *analysis = runq->run.analysis;
 	bool ends_here = span_has(&analysis->scope, interval->ended);
-	struct waiter *waiter;
+	struct waiter *waiters[2];
 
 	if (interval->state != STATE_RUNNABLE)
 		return;
@@ -64,10 +78,10 @@ static void on_interval(void *state, const struct interval *interval)
 		return;
 	}
 	ends_here &= !interval->open;
-	waiter = pool_map_get(runq->run.pool, &runq->by_thread, interval->thread, struct waiter);
-	waiter->thread = interval->thread;
-	waiter->preemptions += interval->thread->preempted && ends_here;
-	histogram_add_part(runq->run.pool, &waiter->times, duration, part, ends_here);
+	for (int i = find_waiters(runq, interval->thread, waiters); i--;) {
+		waiters[i]->preemptions += interval->thread->preempted && ends_here;
+		histogram_add_part(runq->run.pool, &waiters[i]->times, duration, part, ends_here);
+	}
 	histogram_add_part(runq->run.pool, &runq->times, duration, part, ends_here);
 	if (!interval->open)
 		heat_map_add(&runq->heat, analysis_begin(analysis), interval->end, duration);
@@ -111,20 +125,21 @@ static void on_row(void *state, const struct hit *hit)
 	struct thread *thread = counted_thread(hit, WAITER);
 	struct many times = counted_times(hit, 0);
 	struct runq *runq = state;
-	struct waiter *waiter;
+	struct waiter *waiters[2];
 	struct runq_wait *wait;
 
 	if (!tid_is_real(thread->tid) || !thread_is_traced(thread) ||
 	    !scope_has_thread(runq->run.scope, thread))
 		return;
-	waiter = pool_map_get(hit->pool, &runq->by_thread, thread, struct waiter);
-	waiter->thread = thread;
-	if (!hit->fields[BEHIND]) {
-		waiter->preemptions += times.count;
-		return;
+	for (int i = find_waiters(runq, thread, waiters); i--;) {
+		if (hit->fields[BEHIND])
+			histogram_add_many(hit->pool, &waiters[i]->times, times);
+		else
+			waiters[i]->preemptions += times.count;
 	}
+	if (!hit->fields[BEHIND])
+		return;
 	note_name(hit, thread);
-	histogram_add_many(hit->pool, &waiter->times, times);
 	histogram_add_many(hit->pool, &runq->times, times);
 	worst_for_each(known, runq->worst)
 		if (known->thread == thread && known->duration == times.max)
@@ -146,12 +161,12 @@ static void conclude(void *state, struct answer *answer)
 			       show_duration(runq->times.longest).text, runq->worst->thread->name);
 	answer_histogram(answer, "latency", "Wait for a CPU", CELL_DURATION, &runq->times);
 	answer_heat_map(answer, "Wait for a CPU", &runq->heat);
+	report_cgroup_table(answer, &runq->by_cgroup);
+	map_for_each_ranked(struct waiter, waiter, &runq->by_cgroup, times.total)
+		answer_row(answer, WAITER_CELLS(waiter), report_cgroup_cell(waiter));
 	answer_table(answer, "threads", "By thread", TABLE_RANKED);
 	map_for_each_ranked(struct waiter, waiter, &runq->by_thread, times.total)
-		answer_row(answer, THREAD_CELLS(waiter->thread),
-			   COUNT_CELL("waits", "WAITS", waiter->times.count),
-			   COUNT_CELL("preemptions", "PREEMPTED", waiter->preemptions),
-			   TIMING_CELLS(&waiter->times));
+		answer_row(answer, THREAD_CELLS(waiter->thread), WAITER_CELLS(waiter));
 	answer_table(answer, "worst", "Longest waits", TABLE_PLAIN);
 	worst_for_each(wait, runq->worst)
 		answer_row(answer, TIME_CELL("time", "TIME", wait->begin),

@@ -13,14 +13,11 @@ struct thread_times {
 struct states {
 	struct report_run run;
 	struct map threads;
+	struct map cgroups; /* the same, with one of its threads */
 };
 
-static void on_interval(void *state, const struct interval *interval)
+static void add_interval(struct thread_times *totals, const struct interval *interval)
 {
-	struct states *states = state;
-	struct thread_times *totals = pool_map_get(states->run.pool, &states->threads,
-						   interval->thread, struct thread_times);
-
 	if (!totals->thread)
 		*totals = (struct thread_times){ .begin = interval->begin,
 						 .thread = interval->thread };
@@ -28,6 +25,21 @@ static void on_interval(void *state, const struct interval *interval)
 	totals->times[interval->state] += interval->end - interval->begin;
 	if (interval->state != STATE_SLEEP && interval->state != STATE_UNKNOWN)
 		totals->busy += interval->end - interval->begin;
+}
+
+static void on_interval(void *state, const struct interval *interval)
+{
+	struct states *states = state;
+	struct thread_times *in_cgroup = NULL;
+
+	add_interval(pool_map_get(states->run.pool, &states->threads, interval->thread,
+				  struct thread_times),
+		     interval);
+	if (thread_is_traced(interval->thread))
+		in_cgroup = report_cgroup_totals(&states->run, &states->cgroups, interval->thread,
+						 sizeof(*in_cgroup));
+	if (in_cgroup)
+		add_interval(in_cgroup, interval);
 }
 
 /* Lock waits do not count as work, since pthread_join() is one. */
@@ -85,6 +97,10 @@ static void conclude(void *state, struct answer *answer)
 		answer_finding(answer, "Context switches missing from the trace: %s.",
 			       show_count(missing).text);
 	emit_futex_caveat(&states->run);
+	report_cgroup_table(answer, &states->cgroups);
+	map_for_each_ranked(struct thread_times, totals, &states->cgroups, busy)
+		answer_row(answer, STATE_CELLS(totals->thread, totals->times),
+			   report_cgroup_cell(totals));
 	answer_table(answer, "threads", "Thread states", TABLE_RANKED);
 	for (struct thread_times **each = threads, *totals; (totals = *each); each++)
 		answer_row(answer, THREAD_CELLS(totals->thread),

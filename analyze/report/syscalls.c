@@ -16,13 +16,14 @@ struct syscalls {
 	struct map by_call;
 	struct map by_process; /* and call */
 	struct map by_error;   /* and call */
+	struct map by_cgroup;
 	struct histogram times;
 	struct heat_map heat;
 };
 
-#define USAGE_CELLS(usage)                                          \
-	TEXT_CELL("name", "CALL", (usage)->call),                   \
-		COUNT_CELL("calls", "CALLS", (usage)->times.count), \
+#define USAGE_CELLS(usage) TEXT_CELL("name", "CALL", (usage)->call), FIGURE_CELLS(usage)
+#define FIGURE_CELLS(usage)                                 \
+	COUNT_CELL("calls", "CALLS", (usage)->times.count), \
 		COUNT_CELL("errors", "ERRORS", (usage)->errors), TIMING_CELLS(&(usage)->times)
 
 /* Finds the usage of @calls in @group, and adds their errors to it. */
@@ -39,12 +40,26 @@ static struct histogram *charge(struct pool *pool, struct map *map, const void *
 	return &usage->times;
 }
 
+/* The same for the thread's cgroup, or NULL. */
+static struct histogram *charge_cgroup(struct syscalls *syscalls, const struct thread *thread,
+				       const struct syscall_usage *calls)
+{
+	struct syscall_usage *usage =
+		report_cgroup_totals(&syscalls->run, &syscalls->by_cgroup, thread, sizeof(*usage));
+
+	if (!usage)
+		return NULL;
+	usage->errors += calls->errors;
+	return &usage->times;
+}
+
 static void on_syscall_exit(void *state, const struct hit *hit)
 {
 	struct syscalls *syscalls = state;
 	const char *error = error_name(hit_integer(hit, 0));
 	struct report_run *run = &syscalls->run;
 	u64 begin = hit->thread->call_time;
+	struct histogram *in_cgroup;
 	struct syscall_usage call = {
 		.errors = error && hit->in_scope, hit->thread->call, error, hit->thread->process
 	};
@@ -57,6 +72,8 @@ static void on_syscall_exit(void *state, const struct hit *hit)
 			    hit->time);
 	report_add_duration(run, charge(run->pool, &syscalls->by_process, call.process, &call),
 			    NULL, begin, hit->time);
+	if ((in_cgroup = charge_cgroup(syscalls, hit->thread, &call)))
+		report_add_duration(run, in_cgroup, NULL, begin, hit->time);
 	if (call.errors)
 		charge(run->pool, &syscalls->by_error, error, &call);
 }
@@ -80,6 +97,7 @@ static void on_row(void *state, const struct hit *hit)
 	const struct thread *leader = counted_thread(hit, TIMED_FIELD_COUNT);
 	const char *error = error_name(hit_integer(hit, TIMED_FIELD_COUNT + 1));
 	struct many times = counted_times(hit, 0);
+	struct histogram *in_cgroup;
 	struct syscall_usage calls = {
 		.errors = error ? times.count : 0,
 		analysis_name(hit->analysis,
@@ -94,6 +112,8 @@ static void on_row(void *state, const struct hit *hit)
 	histogram_add_many(hit->pool, charge(hit->pool, &syscalls->by_call, NULL, &calls), times);
 	histogram_add_many(hit->pool,
 			   charge(hit->pool, &syscalls->by_process, calls.process, &calls), times);
+	if ((in_cgroup = charge_cgroup(syscalls, leader, &calls)))
+		histogram_add_many(hit->pool, in_cgroup, times);
 	if (error)
 		charge(hit->pool, &syscalls->by_error, error, &calls);
 }
@@ -112,6 +132,9 @@ static void conclude(void *state, struct answer *answer)
 	answer_table(answer, "calls", "By call", TABLE_RANKED);
 	for (struct syscall_usage **each = calls; *each; each++)
 		answer_row(answer, USAGE_CELLS(*each));
+	report_cgroup_table(answer, &syscalls->by_cgroup);
+	map_for_each_ranked(struct syscall_usage, usage, &syscalls->by_cgroup, times.total)
+		answer_row(answer, FIGURE_CELLS(usage), report_cgroup_cell(usage));
 	answer_table(answer, "processes", "By process and call", TABLE_RANKED);
 	map_for_each_ranked(struct syscall_usage, usage, &syscalls->by_process, times.total)
 		answer_row(answer, WHOLE_PROCESS_CELLS(usage->process), USAGE_CELLS(usage));

@@ -180,6 +180,10 @@ __noinline int add_inner_ids(struct event_hit *hit, u64 task)
 
 static __always_inline void add_facts(struct event_hit *hit, struct task_struct *current, u32 flags)
 {
+	if (!(flags & BINDING_FACTS))
+		return;
+	if (flags & BINDING_CGROUP)
+		hit->facts.cgroup = current->cgroups->dfl_cgrp->kn->id;
 	if (flags & BINDING_INTERRUPT)
 		hit->facts.interrupt = interrupt_level(current);
 	if (flags & BINDING_INNER_IDS &&

@@ -65,12 +65,6 @@ int probe_counting(struct pt_regs *regs)
 	return probe(regs, FULL | COUNTS);
 }
 
-/* The verifier allows no arithmetic on some pointers, but forgets what a copy is. */
-static __always_inline void *as_number(const void *pointer)
-{
-	return (void *)kernel_word(&pointer);
-}
-
 struct hit_count {
 	struct kprobe_answer *answer;
 	s64 distance; /* from a CPU's count of runs to its count of hits */

@@ -93,6 +93,10 @@ static void declare_environment(struct text *metadata, const struct ctf_trace_fa
 					  "\ttracer_patchlevel = 0;\n");
 	if (facts->followed_pid)
 		text_printf(metadata, "\tfollowed_pid = %d;\n", facts->followed_pid);
+	if (facts->followed_cgroup) {
+		add_string_entry(metadata, "followed_cgroup", facts->followed_cgroup);
+		text_printf(metadata, "\tfollowed_cgroup_id = %llu;\n", facts->followed_cgroup_id);
+	}
 	if (facts->tracer_pids)
 		add_string_entry(metadata, "tracer_pids", facts->tracer_pids);
 	if (facts->tracer_pids && namespace)

@@ -16,6 +16,8 @@ struct ctf_trace_facts {
 	const char *name;
 	struct ctf_clock clock;
 	int followed_pid; /* if not 0, the trace is of this process and its descendants */
+	const char *followed_cgroup; /* or of this cgroup, if not NULL */
+	u64 followed_cgroup_id;
 	/* Optional; doc/trace-format.md describes them. */
 	const char *tracer_pids;
 	const char *coverage;

@@ -66,6 +66,14 @@ bool count_same(const struct count_spec *a, const struct count_spec *b)
 }
 
 /* Programs know only the ids of their own namespaces. */
+bool count_has_key(const struct count_spec *count, const char *name)
+{
+	vector_for_each(key, &count->by)
+		if (string_is(count_key_name(*key), name))
+			return true;
+	return false;
+}
+
 int count_key_context(const struct count_spec *count, const char *key, u32 sources)
 {
 	autofree char *inner = string_printf("v%s", count_key_name(key));

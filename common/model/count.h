@@ -47,6 +47,8 @@ static inline const char *count_value_name(const struct count_spec *count)
 
 /* What a row calls the key. */
 const char *count_key_name(const char *key);
+/* Whether its rows have a key of that name. */
+bool count_has_key(const struct count_spec *count, const char *name);
 
 enum {
 	KEY_MISSING = -1,

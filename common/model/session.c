@@ -144,6 +144,8 @@ static const struct model_member target_members[] = {
 	MEMBER(target_spec, program, STRING, IS_LOSSY),
 	MEMBER(target_spec, scope, UNSIGNED),
 	MEMBER_AS("helpers", target_spec, has_helpers, BOOL),
+	MEMBER(target_spec, cgroup, STRING),
+	MEMBER(target_spec, cgroup_id, UNSIGNED),
 	{},
 };
 

@@ -14,6 +14,14 @@ struct target_spec {
 	char *program;
 	u64 scope;	  /* what it and its descendants have in WISP_SCOPE */
 	bool has_helpers; /* they are to be preloaded */
+
+	char *cgroup;  /* or else whatever is in this one or under it, for as long as it is */
+	u64 cgroup_id; /* or 0. It shows whether the path means the same to the daemon. */
 };
+
+static inline bool target_is_host(const struct target_spec *target)
+{
+	return !target->pid && !target->cgroup;
+}
 
 #endif

@@ -13,7 +13,7 @@ bool cgroup_is_within(const char *inner, const char *outer)
 }
 
 /* Each line is "ID:CONTROLLERS:PATH". That of version 2 names none, and has all the rest. */
-char *cgroup_of(const char *membership, const char *controller)
+static char *find_group(const char *membership, const char *controller, bool or_unified)
 {
 	autofree char *text = string_copy(membership);
 	const char *own = NULL;
@@ -23,10 +23,23 @@ char *cgroup_of(const char *membership, const char *controller)
 
 		strsep(&line, ":");
 		controllers = strsep(&line, ":");
-		if (line && (*controllers ? scan_list_has(controllers, controller) : !own))
+		if (line &&
+		    (*controllers ? scan_list_has(controllers, controller) : or_unified && !own))
 			own = line;
 	}
 	return string_copy(own);
+}
+
+char *cgroup_of(const char *membership, const char *controller)
+{
+	return find_group(membership, controller, true);
+}
+
+bool cgroup_is_legacy(const char *membership, const char *controller)
+{
+	autofree char *own = find_group(membership, controller, false);
+
+	return own;
 }
 
 bool cgroup_holds(const char *membership, const char *controller, const char *path)

@@ -14,6 +14,9 @@ bool cgroup_is_within(const char *inner, const char *outer);
  */
 char *cgroup_of(const char *membership, const char *controller);
 
+/* Whether @controller belongs to a hierarchy of version 1. */
+bool cgroup_is_legacy(const char *membership, const char *controller);
+
 /* Whether that group is @path or lies under it. */
 bool cgroup_holds(const char *membership, const char *controller, const char *path);
 

@@ -21,17 +21,18 @@ static bool closing;
 
 int perf_open(struct perf_event_attr *attributes, pid_t pid, int cpu, const char *what)
 {
-	return perf_open_in_group(attributes, pid, cpu, -1, what);
+	return perf_open_in_group(attributes, pid, cpu, -1, 0, what);
 }
 
-int perf_open_in_group(struct perf_event_attr *attributes, pid_t pid, int cpu, int group,
+int perf_open_in_group(struct perf_event_attr *attributes, pid_t pid, int cpu, int group, u32 flags,
 		       const char *what)
 {
 	int fd;
 
 	WRITE_ONCE(last_opened, now_ns(CLOCK_MONOTONIC));
 	attributes->size = sizeof(*attributes);
-	fd = syscall(SYS_perf_event_open, attributes, pid, cpu, group, PERF_FLAG_FD_CLOEXEC);
+	fd = syscall(SYS_perf_event_open, attributes, pid, cpu, group,
+		     flags | PERF_FLAG_FD_CLOEXEC);
 	if (fd >= 0)
 		return fd;
 	if ((errno == EACCES || errno == EPERM) && geteuid())

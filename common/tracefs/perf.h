@@ -13,8 +13,11 @@
  * says how to get the right to open it. An offline CPU gives -ENODEV.
  */
 int perf_open(struct perf_event_attr *attributes, pid_t pid, int cpu, const char *what);
-/* The same, beside the event @group, or alone if that is -1. */
-int perf_open_in_group(struct perf_event_attr *attributes, pid_t pid, int cpu, int group,
+/*
+ * The same, beside the event @group, or alone if that is -1. With PERF_FLAG_PID_CGROUP in @flags,
+ * @pid is a descriptor of a cgroup's folder.
+ */
+int perf_open_in_group(struct perf_event_attr *attributes, pid_t pid, int cpu, int group, u32 flags,
 		       const char *what);
 
 /*

@@ -75,10 +75,18 @@ static const struct addition {
 	{ "sched:sched_process_fork", "child_pid_ns", WISP_FACT_THREAD_PID_NS, 4, "child_tid" },
 };
 
-/* These fire in interrupts or kernel threads, so the current task did not cause them. */
-static const char *const ownerless[] = { "block:*",	     "irq:*", "irq_vectors:*",
-					 "napi:*",	     "nmi:*", "power:*",
-					 "sock:inet_sock_*", "tcp:*", "timer:*_expire_*" };
+/* These concern the machine. Most fire in interrupts or kernel threads, whatever task is there. */
+static const char *const ownerless[] = { "block:*",
+					 "cgroup:cgroup_attach_task",
+					 "cgroup:cgroup_mkdir",
+					 "irq:*",
+					 "irq_vectors:*",
+					 "napi:*",
+					 "nmi:*",
+					 "power:*",
+					 "sock:inet_sock_*",
+					 "tcp:*",
+					 "timer:*_expire_*" };
 
 static const char *const code_fields[] = { "*func*",   "call_site", "caller*",	"ip", "*_ip",
 					   "location", "handler",   "callback", "cb" };

@@ -157,11 +157,13 @@ static int open_fd(struct evlist_cpu *cpu, struct evsel *evsel, pid_t tid)
 {
 	struct perf_event_attr attributes = complete(cpu->evlist, evsel->attributes);
 	int leader = evsel->leader ? evlist_fd(cpu->evlist, evsel->leader, cpu->number) : -1;
+	const struct target *target = cpu->evlist->target;
 	struct perf_fd *added;
 	int fd;
 
 	attributes.inherit = evsel->per_thread;
-	fd = perf_open_in_group(&attributes, tid, cpu->number, leader, evsel->name);
+	fd = perf_open_in_group(&attributes, target->cgroup ? target->folder.fd : tid, cpu->number,
+				leader, target->cgroup ? PERF_FLAG_PID_CGROUP : 0, evsel->name);
 	if (fd < 0)
 		return fd == -ESRCH || fd == -ENODEV ? 0 : fd;
 	/* The kernel's ids only grow, so the list stays in order. */

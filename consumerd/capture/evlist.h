@@ -2,7 +2,8 @@
 /*
  * perf events, by the names that the perf tool has for them. An evsel is one kind of event, with a
  * descriptor for each CPU, or for each CPU and followed thread. An evlist is a set of evsels that
- * share one ring on each CPU. A source owns both, and gets their samples from the perf reader.
+ * share one ring on each CPU. A source owns both, and gets their samples from the perf reader. If
+ * the target is a cgroup, the kernel gives records only of the tasks that are in it.
  *
  * The evlist does what is the same for every source. It follows CPUs that come online, and it
  * counts or marks in the source's buffer all that perf fails to give (see evlist_loss.c).
@@ -22,13 +23,14 @@ struct perf_sample {
 	const u64 *callchain;
 	u64 callchain_size;
 	struct cursor raw;
-	struct cursor rest; /* registers and stack; `failed` if the sample is cut short */
+	struct cursor rest; /* registers, stack and cgroup; `failed` if the sample is cut short */
 };
 
 /* The bits of `sample_type` that can be read. An evsel with any other is refused. */
 #define EVSEL_SAMPLE_TYPES                                                                  \
 	(PERF_SAMPLE_ADDR | PERF_SAMPLE_PERIOD | PERF_SAMPLE_READ | PERF_SAMPLE_CALLCHAIN | \
-	 PERF_SAMPLE_RAW | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER | PERF_SAMPLE_REGS_INTR)
+	 PERF_SAMPLE_RAW | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER |                 \
+	 PERF_SAMPLE_REGS_INTR | PERF_SAMPLE_CGROUP)
 
 struct evsel {
 	/* If it is `disabled`, evlist_enable() switches it. Otherwise it is always on. */

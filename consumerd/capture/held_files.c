@@ -5,7 +5,6 @@
 
 #include "common/base/file.h"
 #include "common/proc/mapped_file.h"
-#include "common/proc/process.h"
 
 #define HELD_MAX 512 /* past which files are opened only when they are needed */
 
@@ -47,13 +46,11 @@ static int take_root(held_files *held, pid_t pid)
 	return steal_fd(fd);
 }
 
-void held_take(held_files *held, pid_t target)
+void held_take(held_files *held, const pid_list *processes)
 {
 	automaps struct code_maps maps = {};
-	autofree pid_list family = {};
 
-	process_family(target, &family);
-	vector_for_each(pid, &family) {
+	vector_for_each(pid, processes) {
 		int root = take_root(held, *pid);
 
 		process_read_maps(*pid, true, &maps);

@@ -7,6 +7,7 @@
 #define WISP_CONSUMERD_CAPTURE_HELD_FILES_H
 
 #include "common/proc/maps.h"
+#include "common/proc/process.h"
 
 struct held_file {
 	int fd;
@@ -18,8 +19,8 @@ struct held_file {
 /* Zeroed is empty. It owns the descriptors. */
 typedef VECTOR(struct held_file) held_files;
 
-/* Takes the root folders and the code of @target and its descendants. */
-void held_take(held_files *held, pid_t target);
+/* Takes the root folders and the code of @processes. */
+void held_take(held_files *held, const pid_list *processes);
 void held_free(held_files *held);
 
 /* As process_open_mapped(). The image must be closed before @held is freed. */

@@ -26,6 +26,8 @@ const void *origin_context(const struct origin *origin, int number)
 	case WISP_CONTEXT_gid:
 	case WISP_CONTEXT_vgid:
 		return &origin->gid;
+	case WISP_CONTEXT_cgroup:
+		return &origin->cgroup;
 	case WISP_CONTEXT_cpu_id:
 		return &origin->context.cpu;
 	case WISP_CONTEXT_procname:
@@ -44,7 +46,8 @@ static bool add_context(struct recorder *recorder, struct ctf_schema *schema, in
 	    processes_namespaced(&(struct stat){}))
 		number = number == WISP_CONTEXT_pid ? WISP_CONTEXT_vpid : WISP_CONTEXT_vtid;
 	/* Beside the kernel's events, the daemon's namespace would be taken for the task's own. */
-	if (number < 0 || (number == WISP_CONTEXT_pid_ns && !recorder->pid_namespace))
+	if (number < 0 || (number == WISP_CONTEXT_pid_ns && !recorder->pid_namespace) ||
+	    (number == WISP_CONTEXT_cgroup && !recorder->has_cgroups))
 		return false;
 	if (recorder->context_mask >> number & 1)
 		return true;
@@ -127,7 +130,7 @@ int recorder_filter(const struct channel *channel, const struct rule *rule,
 		if (operand.context && !origin_context(&(struct origin){ .procname = "" }, number))
 			return fail(-EINVAL,
 				    "'%s' cannot be filtered by $ctx.%s; there are pid, tid, uid, "
-				    "gid, cpu_id and procname",
+				    "gid, cgroup, cpu_id and procname",
 				    rule->pattern, operand.name);
 	}
 	*result = steal(filter);

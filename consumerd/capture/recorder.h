@@ -17,6 +17,7 @@
 struct origin {
 	struct sample_context context;
 	u32 uid, gid;
+	u64 cgroup;
 	const char *procname; /* TASK_NAME_SIZE bytes */
 	struct stack_copy stack;
 	const u64 *kernel_frames;
@@ -46,7 +47,8 @@ int recorder_filters_add(struct recorder_filters *filters, const struct channel 
 void recorder_filters_free(struct recorder_filters *filters);
 
 struct recorder {
-	bool has_counters, has_kernel_frames; /* the owner sets these, if its origins have them */
+	/* The owner sets these three, if its origins have them. */
+	bool has_counters, has_kernel_frames, has_cgroups;
 	struct buffer *buffer;
 	struct target_watch watch;
 	u8 contexts[WISP_ALL_CONTEXTS]; /* their numbers, in the order of a record */

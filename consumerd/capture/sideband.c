@@ -122,6 +122,12 @@ static void take_exec(struct tasks *tasks, struct task *task)
 	task->gone_at = 0;
 }
 
+/* A program there may well have the library, and yet be out of the daemon's reach. */
+static bool goes_by_reports(const struct tasks *tasks)
+{
+	return tasks->target->launched || tasks->target->cgroup;
+}
+
 static void take_name(struct tasks *tasks, struct cursor body, bool exec, u64 time)
 {
 	u32 pid = cursor_get(&body, u32), tid = cursor_get(&body, u32);
@@ -142,7 +148,7 @@ static void take_name(struct tasks *tasks, struct cursor body, bool exec, u64 ti
 	if (unchanged && !exec) {
 		task = pid == tid ? task : task_revise(tasks, pid, time);
 		task->reported = true;
-		task->has_library |= tasks->target->launched;
+		task->has_library |= goes_by_reports(tasks);
 	}
 }
 
@@ -158,7 +164,7 @@ static void take_mapping(struct tasks *tasks, struct cursor body, u64 time)
 	struct code_map map = { record.start, record.start + record.size, record.offset,
 				record.inode, cursor_string(&body) };
 	struct task *task = task_newest(tasks, record.pid);
-	bool is_library = !tasks->target->launched && strstr(map.path, "/libwisp.so");
+	bool is_library = !goes_by_reports(tasks) && strstr(map.path, "/libwisp.so");
 
 	task->in_exec = false;
 	if (!record.inode && *map.path == '/')

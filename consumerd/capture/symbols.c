@@ -87,9 +87,11 @@ int symbols_open(struct channel *channel, struct symbols **result)
 	declare_events(buffer);
 	*result = copy_of(&(struct symbols){ target, buffer }, sizeof(**result));
 	if (target_is_attached(target)) {
+		autofree pid_list processes = {};
 		ACT_AS(&channel->session->owner);
 
-		held_take(&(*result)->held, target->pid);
+		target_processes(target, &processes);
+		held_take(&(*result)->held, &processes);
 	}
 	return 0;
 }
@@ -219,12 +221,17 @@ void symbols_preload(struct symbols *symbols)
 	ACT_AS(&target->session->owner);
 	autobinaries struct binaries files = {};
 	autofree image_list found = {};
+	autofree pid_list processes = {};
 	struct stat status;
 
 	if (target->launched)
 		binaries_add_program(&files, target->program ?: "", &found);
 	else if (target->pid)
-		binaries_add_process(&files, target->pid, &found);
+		*vector_add(&processes) = target->pid;
+	else if (target->cgroup)
+		target_processes(target, &processes);
+	vector_for_each(pid, &processes)
+		binaries_add_process(&files, *pid, &found);
 	vector_for_each(image, &files.images)
 		if (!fstat((*image)->fd, &status) && (u64)status.st_size > LARGE_FILE)
 			unwinder_preload(file_of_image(symbols, steal(*image))->unwinder);

@@ -2,9 +2,11 @@
 #include "consumerd/capture/target.h"
 
 #include <signal.h>
+#include <unistd.h>
 
 #include "common/base/error.h"
 #include "common/base/units.h"
+#include "common/proc/cgroup.h"
 #include "consumerd/capture/stacks.h"
 #include "consumerd/session/budget.h"
 
@@ -22,17 +24,65 @@ struct target *target_new(struct session *session)
 	return target;
 }
 
+int target_find(struct target *target)
+{
+	ACT_AS(&target->session->owner);
+	int error;
+
+	if (!target->cgroup)
+		return 0;
+	if (target->pid)
+		return fail(-EINVAL, "a target is a process or a cgroup, but not both");
+	error = cgroup_open(target->cgroup, &target->folder);
+	if (!error && target->cgroup_id && target->cgroup_id != target->folder.id)
+		return fail(-ESTALE,
+			    "'%s' is another cgroup to the daemon; run wisp in the daemon's cgroup "
+			    "namespace",
+			    target->cgroup);
+	return error;
+}
+
+void target_processes(const struct target *target, pid_list *processes)
+{
+	autofree pid_list found = {};
+
+	if (target->cgroup)
+		cgroup_all_processes(&target->folder, &found);
+	else
+		process_family(target->pid, &found);
+	vector_for_each(pid, &found)
+		if (*pid && *pid != getpid())
+			*vector_add(processes) = *pid;
+}
+
+bool target_perf_has_cgroups(void)
+{
+	autotext struct text membership = {};
+
+	if (!process_read(getpid(), "cgroup", &membership) &&
+	    !cgroup_is_legacy(text_string(&membership), "perf_event"))
+		return true;
+	failure_set(0,
+		    "perf cannot tell cgroups apart while its controller is mounted as cgroup v1");
+	return false;
+}
+
 void target_free(struct target *target)
 {
+	cgroup_close(&target->folder);
 	kernel_symbols_free(&target->kernel_symbols);
 	free(target);
 }
 
 void target_scan(struct target *target, bool waiting)
 {
+	autofree pid_list processes = {};
+
 	target->scanned_at = perf_reader_now(&target->reader);
-	tasks_scan(&target->tasks, target->reader.sideband->done_until, target->scanned_at,
-		   waiting);
+	if (!target_is_host(&target->spec))
+		target_processes(target, &processes);
+	tasks_scan(&target->tasks, &processes, target->reader.sideband->done_until,
+		   target->scanned_at, waiting);
 }
 
 void target_scan_host(struct target *target)
@@ -131,6 +181,8 @@ static int start_watching(struct target *target, const char *what)
 {
 	if (target->pid && kill(target->pid, 0) && errno == ESRCH)
 		return fail(-ESRCH, "process %d has exited", target->pid);
+	if (target->cgroup && !target_perf_has_cgroups())
+		return -EOPNOTSUPP;
 	target->hotplug = (struct hotplug_listener){ on_cpu_online, on_module_loaded };
 	hotplug_listen(&target->hotplug);
 	return open_sideband(target, what);

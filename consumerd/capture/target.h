@@ -8,6 +8,7 @@
 #define WISP_CONSUMERD_CAPTURE_TARGET_H
 
 #include "common/model/session.h"
+#include "common/proc/cgroup_folder.h"
 #include "consumerd/capture/evlist.h"
 #include "consumerd/capture/hotplug.h"
 #include "consumerd/capture/kernel_symbols.h"
@@ -15,7 +16,8 @@
 struct channel;
 
 struct target {
-	EMBED(target_spec, spec); /* it borrows the program's path */
+	EMBED(target_spec, spec);    /* it borrows the paths */
+	struct cgroup_folder folder; /* of its cgroup, if it is one */
 	struct session *session;
 	struct kernel_symbols kernel_symbols;
 
@@ -35,7 +37,14 @@ struct target {
 };
 
 struct target *target_new(struct session *session);
+int target_find(struct target *target);	 /* call it before the session has a channel */
 void target_free(struct target *target); /* it has no watchers left */
+
+/* Appends the processes that it has now. The daemon is never one of them. */
+void target_processes(const struct target *target, pid_list *processes);
+
+/* Whether perf knows tasks by their groups in cgroup v2. If not, this sets the error line. */
+bool target_perf_has_cgroups(void);
 
 /* What one source needs of its target. Zeroed holds nothing. */
 struct target_watch {
@@ -61,10 +70,10 @@ void target_flush(struct target *target);
 /* Names every function and mapping again when it is next in a stack. */
 void target_restate(struct target *target);
 
-/* Whether it is a process that was running before the session. */
+/* Whether it is a process or a cgroup that was there before the session. */
 static inline bool target_is_attached(const struct target *target)
 {
-	return target->pid && !target->launched;
+	return !target_is_host(&target->spec) && !target->launched;
 }
 
 #endif

@@ -253,17 +253,15 @@ static void list_mapped_processes(struct tasks *tasks, pid_list *processes)
 			*vector_add(processes) = (*newest)->tid;
 }
 
-void tasks_scan(struct tasks *tasks, u64 complete_until, u64 now, bool waiting)
+void tasks_scan(struct tasks *tasks, pid_list *processes, u64 complete_until, u64 now, bool waiting)
 {
-	autofree pid_list everyone = {}, family = {};
+	autofree pid_list everyone = {};
 	pid_t root = tasks->target->pid;
 	GUARD(&tasks->lock);
 
-	if (root)
-		process_family(root, &family);
-	else if (tasks->scan_due && tasks->wants_mappings)
-		list_mapped_processes(tasks, &family);
-	vector_for_each(pid, &family) {
+	if (target_is_host(tasks->target) && tasks->scan_due && tasks->wants_mappings)
+		list_mapped_processes(tasks, processes);
+	vector_for_each(pid, processes) {
 		if (*pid == getpid())
 			continue;
 		enter_threads(tasks, *pid, true);

@@ -42,10 +42,10 @@ struct task {
 	u64 exec_time; /* of its own exec or its parent's, if one was seen; or 0 */
 	u64 space_id;  /* that of `space`, or 0 */
 
-	bool followed;	      /* it is the target or descends from it, or the target is the host */
-	bool waiting;	      /* it is wisp's child, which has yet to exec the command */
-	bool exited;	      /* a leader may be replaced yet, by another thread's exec */
-	bool in_exec;	      /* its new program has no code mapped yet */
+	bool followed; /* it is the target or descends from it, or the target is no process */
+	bool waiting;  /* it is wisp's child, which has yet to exec the command */
+	bool exited;   /* a leader may be replaced yet, by another thread's exec */
+	bool in_exec;  /* its new program has no code mapped yet */
 	bool replaced_leader; /* its last exec replaced the leader */
 	bool detached;	      /* the kernel has closed the perf events that it inherited */
 	bool name_in_doubt;   /* a rename may have been lost, and /proc could not tell */
@@ -115,11 +115,13 @@ void tasks_ask_sideband(struct perf_event_attr *attributes);
 void tasks_take(struct tasks *tasks, const struct perf_event_header *record);
 void tasks_take_loss(struct tasks *tasks, u64 begin, u64 end);
 /*
- * Reads the target's threads and mappings from /proc, since they may be gone when a sample needs
- * them. New versions start at @complete_until, the time that the sideband has reached. With
+ * Reads the threads and mappings of @processes, the target's, from /proc, since they may be gone
+ * when a sample needs them. New versions start at @complete_until, the time that the sideband has
+ * reached. With
  * @waiting, the target is marked so. Observers then hear of any loss.
  */
-void tasks_scan(struct tasks *tasks, u64 complete_until, u64 now, bool waiting);
+void tasks_scan(struct tasks *tasks, pid_list *processes, u64 complete_until, u64 now,
+		bool waiting);
 /* Finds the exits of detached tasks, for a sideband that is inherited too or has lost records. */
 void tasks_poll_detached(struct tasks *tasks, u64 complete_until, u64 now);
 /* Frees what no time after @horizon needs, if there is much. */

@@ -132,7 +132,9 @@ static u64 shared_cost(const struct session *session, const struct channel *adde
 
 	vector_for_each(channel, &session->channels)
 		stacks |= (*channel)->domain == DOMAIN_KERNEL || has_stacks(*channel);
-	return (stacks || session->target->pid ? cpu_count() * budget_sideband_ring(session) : 0) +
+	return (stacks || !target_is_host(&session->target_spec) ?
+			cpu_count() * budget_sideband_ring(session) :
+			0) +
 	       (stacks ? (symbols.cpus + 1) * wisp_data_size(&symbols) : 0);
 }
 

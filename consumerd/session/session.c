@@ -217,7 +217,7 @@ int session_create(const struct session_spec *spec, const struct peer *owner,
 	session = zalloc(sizeof(*session));
 	session_init(session, &spec->settings, owner);
 	cds_list_add_tail(&session->link, &sessions);
-	error = build(session, spec);
+	error = target_find(session->target) ?: build(session, spec);
 	if (error) {
 		KEEP_FAILURE();
 

@@ -349,7 +349,10 @@ static int start_matching(struct trigger *trigger)
 		add_matching_rule(&channel, condition->since);
 	add_matching_rule(&channel, condition->rule);
 	session_init(environment, &settings, &(struct peer){ .uid = trigger->owner.uid });
-	error = session_add_channel(environment, &channel, &environment->owner, &trigger->matcher);
+	error = target_find(environment->target);
+	error = error ?:
+			session_add_channel(environment, &channel, &environment->owner,
+					    &trigger->matcher);
 	error = error ?: session_start(environment);
 	if (!error)
 		channel_warn_of_rules(trigger->matcher, 0);

@@ -5,6 +5,7 @@
 #include "common/base/guard.h"
 #include "common/base/units.h"
 #include "common/ctf/metadata.h"
+#include "consumerd/capture/target.h"
 #include "consumerd/control/parallel.h"
 #include "consumerd/drain/buffer.h"
 #include "consumerd/session/session.h"
@@ -144,7 +145,9 @@ static void declare_preamble(struct sink_subtrace *subtrace, const struct sink_t
 					 subtrace->domain,
 					 session->name,
 					 session->clock,
-					 session->target_spec.pid,
+					 session->target->pid,
+					 session->target->folder.path,
+					 session->target->folder.id,
 					 session->tracer_pids,
 					 coverage };
 	struct text metadata = {};

@@ -21,7 +21,9 @@ static struct mechanism for_programs(const struct channel *channel)
 
 	if (channel_has_context(channel, WISP_CONTEXT_callstack_user))
 		return (struct mechanism){ uprobes, library };
-	return (struct mechanism){ library, channel->session->target->pid ? uprobes : NULL };
+	return (struct mechanism){ library, target_is_host(&channel->session->target_spec) ?
+						    NULL :
+						    uprobes };
 }
 
 static bool is_in_kernel(const struct rule *rule)

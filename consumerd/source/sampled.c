@@ -37,6 +37,8 @@ static bool take_sample(struct evsel *evsel, struct perf_sample *sample)
 
 	if (evsel->attributes.sample_type & PERF_SAMPLE_STACK_USER)
 		origin.stack = stack_copy_take(&sample->rest);
+	if (evsel->attributes.sample_type & PERF_SAMPLE_CGROUP)
+		origin.cgroup = cursor_get(&sample->rest, u64);
 	if (sample->rest.failed || context->pid == ~0U) /* perf has no id for a reaped task */
 		return true;
 	thread = *sample_task(context, context->tid);
@@ -91,6 +93,7 @@ static int open_recorder(struct sampled_feed *state, struct feed *feed)
 	if (!state->source->always_stacks)
 		contexts[3] = NULL;
 	state->recorder.has_kernel_frames = true;
+	state->recorder.has_cgroups = target_perf_has_cgroups();
 	error = recorder_open(&state->recorder, feed->channel, feed->source->folder, contexts);
 	if (error)
 		return error;
@@ -133,8 +136,14 @@ static int open_event(struct sampled_feed *state, struct sampled_event *event)
 		attributes->sample_type |= PERF_SAMPLE_CALLCHAIN;
 	if (state->recorder.context_mask & WISP_CONTEXT_BIT(callstack_user))
 		stacks_ask_copy(attributes, STACK_BYTES);
+	if ((state->recorder.context_mask | event->filters.context_mask) &
+	    WISP_CONTEXT_BIT(cgroup)) {
+		if (!target_perf_has_cgroups())
+			return -EOPNOTSUPP;
+		attributes->sample_type |= PERF_SAMPLE_CGROUP;
+	}
 	error = evlist_add(evlist, &event->evsel);
-	if (error == -EACCES) {
+	if (error == -EACCES && !evlist->target->cgroup) {
 		attributes->exclude_kernel = attributes->exclude_hv = 1;
 		attributes->exclude_callchain_kernel = 1;
 		error = evlist_add(evlist, &event->evsel);
@@ -154,29 +163,37 @@ static void drop_event(struct sampled_feed *state, struct sampled_event **event)
 	vector_remove(&state->events, event);
 }
 
-static int run_rule(struct feed *feed, const struct rule *rule)
+static int set_filters(struct feed *feed, struct sampled_event *event)
 {
 	struct sampled_feed *state = feed->state;
 	autofree struct wisp_filter *filter = NULL;
-	struct sampled_event *event = NULL;
-	int error = recorder_filter(feed->channel, rule, &filter);
+	int error = recorder_filter(feed->channel, event->rule, &filter);
 
-	vector_for_each(known, &state->events)
-		event = (*known)->rule == rule ? *known : event;
-	if (!error && !event) {
-		event = copy_of(&(struct sampled_event){ .feed = state, rule }, sizeof(*event));
-		*vector_add(&state->events) = event;
-		error = state->source->parse(rule->pattern, &event->sampling);
-		error = error ?: open_event(state, event);
-		if (error)
-			drop_event(state, &state->events.items[state->events.count - 1]);
-	}
 	if (error)
 		return error;
 	recorder_filters_free(&event->filters);
-	error = recorder_filters_add(&event->filters, feed->channel, rule, filter, state->schema);
+	error = recorder_filters_add(&event->filters, feed->channel, event->rule, filter,
+				     state->schema);
 	event->needs_owner = recorder_needs_owner(&state->recorder, &event->filters);
 	feed->target->tasks.wants_owners |= event->needs_owner;
+	return error;
+}
+
+static int run_rule(struct feed *feed, const struct rule *rule)
+{
+	struct sampled_feed *state = feed->state;
+	struct sampled_event *event;
+	int error;
+
+	vector_for_each(known, &state->events)
+		if ((*known)->rule == rule)
+			return set_filters(feed, *known);
+	event = copy_of(&(struct sampled_event){ .feed = state, rule }, sizeof(*event));
+	*vector_add(&state->events) = event;
+	error = state->source->parse(rule->pattern, &event->sampling);
+	error = error ?: set_filters(feed, event) ?: open_event(state, event);
+	if (error)
+		drop_event(state, &state->events.items[state->events.count - 1]);
 	return error;
 }
 

@@ -3,6 +3,7 @@
 
 #include "common/base/units.h"
 #include "common/base/string_list.h"
+#include "common/proc/cgroup_folder.h"
 #include "monitor/metrics.h"
 
 /* Prometheus wants seconds, and one type for each name. */
@@ -125,12 +126,39 @@ static void add_family(struct text *page, const struct family *family, const jso
 		}
 }
 
+static void note_path(const struct cgroup_folder *group, void *paths)
+{
+	autofree char *id = string_printf("%llu", group->id);
+
+	json_object_set_new(paths, id, json_text(group->path));
+}
+
+/* Gives each series that has the key `cgroup` the path too, if that group still exists. */
+static void name_cgroups(const json_t *channels)
+{
+	json_auto_t *paths = NULL;
+	const json_t *channel, *series;
+	size_t outer, inner;
+
+	json_array_foreach(channels, outer, channel)
+		json_array_foreach(json_object_get(channel, "series"), inner, series) {
+			json_t *keys = json_object_get(series, "keys");
+			const char *id = json_get_string(keys, "cgroup");
+
+			if (id && !paths)
+				cgroup_walk_all(note_path, paths = json_object());
+			if (id && json_object_get(paths, id))
+				json_object_set(keys, "cgroup_path", json_object_get(paths, id));
+		}
+}
+
 void counts_add_metrics(struct text *page, const json_t *channels)
 {
 	const char *unlisted = "wisp_count_unlisted_hits_total";
 	const json_t *channel;
 	size_t index;
 
+	name_cgroups(channels);
 	for (size_t i = 0; i < ARRAY_SIZE(families); i++)
 		add_family(page, &families[i], channels);
 	json_array_foreach(channels, index, channel) {

@@ -36,7 +36,7 @@ static bool can_count(const struct report_job *job, struct count_plan *plan)
 {
 	const struct report *report = job->report;
 
-	if (events || !report->count || !report->count(job->values, plan))
+	if (!report->count || !report->count(job->values, plan) || events)
 		return false;
 	if (job->answer.style == &svg_style && report->graph == GRAPH_HEAT_MAP)
 		return false;
@@ -58,6 +58,8 @@ static int choose_source(struct report_job *job, struct count_plan *plan, u64 *p
 			    job->report->name);
 	*period =
 		is_counted ? min(max(every / 4, EVENTS_PERIOD), COUNTS_PERIOD_MAX) : EVENTS_PERIOD;
+	if (plan->needs_cgroups)
+		plan_want_cgroups();
 	plan_watch(job->report, is_counted ? plan : NULL, is_counted ? input_take_filter() : NULL,
 		   *period);
 	return error;
@@ -238,11 +240,11 @@ TABLE_ROW(command, watch) = {
 	.group = GROUP_READ,
 	.summary = "Record and show a report, live.",
 	.print_more = help_print_reports,
-	.usage = "REPORT [-p PID] [-d DURATION] [OPTION]... [-- COMMAND...]",
-	.details =
-		"It records what the report needs, for the whole machine unless a process or a "
-		"command is named, and keeps no trace. Where the report allows, it counts at the "
-		"source and records no event.",
+	.usage = "REPORT [-p PID | --cgroup PATH] [-d DURATION] [OPTION]... [-- COMMAND...]",
+	.details = "It records what the report needs, for the whole machine unless a process, a "
+		   "command or a cgroup is named, and keeps no trace. Where the report allows, it "
+		   "counts at the "
+		   "source and records no event.",
 	.examples = "  wisp watch exec\n"
 		    "  wisp watch runq -d 5s\n"
 		    "  wisp watch offcpu -p 1234 -d 10s -o offcpu.svg\n"

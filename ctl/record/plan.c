@@ -66,7 +66,8 @@ static void offer_helpers(void)
 TABLE_ROW(completer, helpers) = { "HELPER", offer_helpers };
 
 static bool helper_wanted[ARRAY_SIZE(helpers)];
-static bool kernel_needed;	   /* otherwise its events are optional, and may be refused */
+static bool kernel_needed; /* otherwise its events are optional, and may be refused */
+static bool cgroups_wanted;
 static bool library_typed;	   /* the user named a helper that needs a command */
 static string_list stack_patterns; /* of the rules whose events some report needs with stacks */
 static string_list optional_tracepoints;   /* those that a report can do without */
@@ -192,19 +193,28 @@ void plan_watch(const struct report *report, const struct count_plan *plan, char
 	filter = expression;
 }
 
+void plan_want_cgroups(void)
+{
+	cgroups_wanted = true;
+}
+
 int plan_complete(const struct command *record, bool has_command, pid_t attached)
 {
-	autostrings string_list report_names = {}, helper_names = {};
+	autostrings string_list report_names = {}, helper_names = {}, context_names = {};
 	int error = check_utf8(filter) ?: check_utf8(profile) ?: check_utf8(counters);
 
 	error = error ?: counts_apply(&(rule_list){});
 	if (!error && counts_wanted() && (stacks || contexts))
 		return fail(-EINVAL,
 			    "--count records no stack and no context; give contexts to --by");
+	strings_split_all(&context_names, contexts, ",");
+	cgroups_wanted |= strings_have(&context_names, "cgroup") || counts_are_by("cgroup");
 	if (watched)
 		strings_add(&report_names, watched->name);
 	strings_split_all(&report_names, reports, ",");
 	strings_split_all(&helper_names, with, ",");
+	if (cgroups_wanted)
+		strings_split(&optional_tracepoints, CGROUP_TRACEPOINTS, ",");
 	typed_user = length_of(user);
 	typed_kernel = length_of(kernel);
 	typed_syscalls = length_of(syscalls);
@@ -355,10 +365,16 @@ static int send_sized(const char *session, struct channel_spec channel, const st
 static int add_channel(const char *session, enum domain domain, char *name,
 		       const char *own_contexts, const rule_list *rules)
 {
-	autostrings string_list names = {};
+	autostrings string_list names = {}, typed = {};
 
 	strings_split(&names, own_contexts, ",");
-	strings_split_all(&names, own_contexts ? contexts : NULL, ",");
+	strings_split_all(&typed, own_contexts ? contexts : NULL, ",");
+	vector_for_each(context, &typed)
+		if (!string_is(*context, "cgroup"))
+			strings_add(&names, *context);
+	/* A program cannot record it, but reports know it from the thread's other events. */
+	if (cgroups_wanted && domain == DOMAIN_KERNEL)
+		strings_add(&names, "cgroup");
 	return send_sized(session, (struct channel_spec){ name, domain, .rules = *rules }, &names);
 }
 
@@ -440,7 +456,7 @@ static int add_domain(const char *session, enum domain domain, const char *own_c
 static void add_optional_tracepoints(const char *session)
 {
 	autorules rule_list taken = kernel_rules(), rules = {};
-	char *own_contexts[] = { "pid", "tid", "procname" };
+	char *own_contexts[] = { "pid", "tid", "procname", "cgroup" };
 
 	vector_for_each(pattern, &optional_tracepoints) {
 		struct rule *rule = rule_new(RULE_KIND(TRACEPOINT), *pattern);
@@ -451,7 +467,7 @@ static void add_optional_tracepoints(const char *session)
 		model_delete(&rule_model, rule);
 	}
 	send_channel(session, &(struct channel_spec){ "processes", DOMAIN_KERNEL, .rules = rules },
-		     &(string_list){ own_contexts, ARRAY_SIZE(own_contexts) });
+		     &(string_list){ own_contexts, ARRAY_SIZE(own_contexts) - !cgroups_wanted });
 }
 
 int plan_enable(const char *session)

@@ -21,6 +21,9 @@ bool plan_allows_counting(const struct count_plan *plan);
 void plan_watch(const struct report *report, const struct count_plan *plan, char *expression,
 		u64 period);
 
+/* Has events say which cgroup they are from, as -t cgroup does. */
+void plan_want_cgroups(void);
+
 /* Adds the options that each --for stands for, and checks the rest. @attached is -p's, or 0. */
 int plan_complete(const struct command *record, bool has_command, pid_t attached);
 

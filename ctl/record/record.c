@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "common/base/signals.h"
+#include "common/proc/cgroup_folder.h"
 #include "ctl/current.h"
 #include "ctl/destination.h"
 #include "ctl/record/flight.h"
@@ -21,12 +22,12 @@
 #include "ctl/session/subject.h"
 
 #define LIVE_NS (20 * MILLISECOND)
-#define PROCESS_POLL_NS (100 * MILLISECOND) /* where the kernel has no pidfd */
+#define PROCESS_POLL_NS (100 * MILLISECOND) /* for a cgroup, or where the kernel has no pidfd */
 #define LINGER_NS (100 * MILLISECOND)	    /* for a descendant that ends along with the command */
 #define FOLDER_TRIES 1000
 #define NEVER (-1ULL)
 
-static char *output, *duration_text, *pid_text;
+static char *output, *duration_text, *pid_text, *cgroup_text;
 static int whole_host, live, wait_all;
 /* For `wisp watch`, whose trace is deleted and so must not become the last one. */
 static bool scratch;
@@ -35,6 +36,7 @@ static u64 live_period = LIVE_NS;
 const struct poptOption record_options[] = {
 	OPTION_TEXT("duration", 'd', &duration_text, "DURATION", "stop after this long"),
 	OPTION_TEXT("pid", 'p', &pid_text, "PID", "a running process"),
+	OPTION_TEXT("cgroup", 0, &cgroup_text, "PATH", "a container or service, by its cgroup"),
 	OPTION_FLAG("all", 'a', &whole_host, "the whole machine"),
 	OPTION_FLAG("wait-all", 0, &wait_all,
 		    "go on until the command's last descendant has ended"),
@@ -59,6 +61,7 @@ struct recording {
 	char *session;
 	u64 duration;
 	u64 attached; /* the pid of -p */
+	struct cgroup_folder cgroup;
 	u64 scope;
 	struct launch launch;
 	struct relay relay;
@@ -70,6 +73,7 @@ struct recording {
 
 static void recording_free(struct recording *recording)
 {
+	cgroup_close(&recording->cgroup);
 	launch_free(&recording->launch);
 	relay_stop(&recording->relay);
 	cleanup_close(&recording->signals);
@@ -84,9 +88,11 @@ static int check_target(struct recording *recording, const char **command)
 	error = error ?: option_count(pid_text, &recording->attached);
 	if (error)
 		return error;
-	if (!pid_text && !whole_host && !*command)
-		return fail(-EINVAL,
-			    "say what to record: -- COMMAND, -p PID, or -a for the whole machine");
+	if (!pid_text && !cgroup_text && !whole_host && !*command)
+		return fail(-EINVAL, "say what to record: -- COMMAND, -p PID, --cgroup PATH, or -a "
+				     "for the whole machine");
+	if (cgroup_text && (pid_text || whole_host))
+		return fail(-EINVAL, "--cgroup goes with neither -p nor -a");
 	if (pid_text && (whole_host || *command))
 		return fail(-EINVAL, "-p goes with neither -a nor a command");
 	if (live && flight_wanted())
@@ -95,13 +101,25 @@ static int check_target(struct recording *recording, const char **command)
 		return fail(-EINVAL, "--wait-all goes with a command");
 	if (pid_text && (!recording->attached || (kill(recording->attached, 0) && errno == ESRCH)))
 		return fail(-ESRCH, "there is no process %s", pid_text);
-	return 0;
+	if (!cgroup_text)
+		return 0;
+	plan_want_cgroups();
+	return cgroup_open(cgroup_text, &recording->cgroup) ?: check_utf8(recording->cgroup.path);
+}
+
+/* With a cgroup, a command only says for how long. */
+static bool records_command(const char **command)
+{
+	return *command && !cgroup_text;
 }
 
 static struct target_spec target_of(struct recording *recording)
 {
 	const struct launch *launch = &recording->launch;
 
+	if (cgroup_text)
+		return (struct target_spec){ .cgroup = string_copy(recording->cgroup.path),
+					     .cgroup_id = recording->cgroup.id };
 	if (whole_host || recording->attached)
 		return (struct target_spec){ recording->attached };
 	arc4random_buf(&recording->scope, sizeof(recording->scope));
@@ -164,7 +182,7 @@ static int begin(struct recording *recording, const char **command)
 	autofree char *home = home_path("");
 	autostrings string_list environment = {};
 	automessage struct message started = {};
-	int error = *command ? plan_preload(&environment) : 0;
+	int error = records_command(command) ? plan_preload(&environment) : 0;
 
 	if (!error && *command)
 		error = relay_start(&recording->relay, command);
@@ -258,12 +276,18 @@ static bool await_signal(struct recording *recording, u64 deadline)
 			   3600 * SECOND);
 }
 
-/* Without a command, the recording also ends with the process of -p, or with the daemon. */
+static bool target_is_gone(const struct recording *recording)
+{
+	return cgroup_text ? cgroup_is_removed(&recording->cgroup) :
+			     kill(recording->attached, 0) && errno == ESRCH;
+}
+
+/* Without a command, the recording also ends with its process or cgroup, or with the daemon. */
 static void wait_for_process(struct recording *recording)
 {
 	autoclose int process =
 		recording->attached ? syscall(SYS_pidfd_open, recording->attached, 0) : -1;
-	bool must_look = recording->attached && process < 0;
+	bool must_look = cgroup_text || (recording->attached && process < 0);
 	u64 deadline = time_after(recording->duration);
 	struct pollfd fds[] = { { recording->signals, POLLIN },
 				{ process, POLLIN },
@@ -274,8 +298,7 @@ static void wait_for_process(struct recording *recording)
 		fds[2].fd = wisp_ctl_fd(ctl);
 	while (await_event(recording, fds, ARRAY_SIZE(fds), deadline,
 			   must_look ? PROCESS_POLL_NS : 3600 * SECOND))
-		if (fds[1].revents || fds[2].revents ||
-		    (must_look && kill(recording->attached, 0) && errno == ESRCH))
+		if (fds[1].revents || fds[2].revents || (must_look && target_is_gone(recording)))
 			return;
 }
 
@@ -345,7 +368,8 @@ static int record(const char **command)
 	json_auto_t *outliving = NULL;
 	int error = check_target(&recording, command) ?:
 			    flight_check()	      ?:
-			    plan_complete(command_find("record"), *command, recording.attached);
+			    plan_complete(command_find("record"), records_command(command),
+					  recording.attached);
 
 	if (error)
 		return error;
@@ -385,7 +409,7 @@ int record_scratch(const char *folder, u64 period, const char **command)
 	live_period = period;
 	live = want_quiet = 1;
 	scratch = true;
-	whole_host |= !pid_text && !*command;
+	whole_host |= !pid_text && !cgroup_text && !*command;
 	want_json = false;
 	return record(command);
 }
@@ -393,12 +417,12 @@ int record_scratch(const char *folder, u64 period, const char **command)
 TABLE_ROW(command, record) = {
 	.name = "record",
 	.group = GROUP_RECORD,
-	.summary = "Record a command, a process or the whole machine into a trace.",
-	.usage = "[OPTION]... (-- COMMAND... | -p PID | -a)",
+	.summary = "Record a command, a process, a cgroup or the whole machine.",
+	.usage = "[OPTION]... (-- COMMAND... | -p PID | --cgroup PATH | -a)",
 	.details = "Asked for nothing in particular, it takes the program's own probes and, where "
 		   "it may, scheduling and system calls. It exits with the command's status, and "
 		   "ends with a summary on standard error. Without a command it runs until "
-		   "Ctrl-C, --duration or the end of the process.",
+		   "Ctrl-C, --duration or the end of the process or cgroup.",
 	.examples = "  wisp record -- ./server\n"
 		    "  wisp record --with malloc -o /tmp/sort -- sort big.txt\n"
 		    "  wisp record -u 'shop:*' --filter 'qty > 10' -- ./shop\n"

@@ -28,6 +28,14 @@ bool counts_wanted(void)
 	return counts;
 }
 
+bool counts_are_by(const char *key)
+{
+	autostrings string_list by = {};
+
+	strings_split_all(&by, keys, ",");
+	return count_has_key(&(struct count_spec){ .by = by }, key);
+}
+
 static const char *const call_ends[][2] = { { "kprobe:", "kretprobe:" },
 					    { "uprobe:", "uretprobe:" } };
 

@@ -10,6 +10,7 @@
 extern const struct poptOption count_options[];
 
 bool counts_wanted(void);
+bool counts_are_by(const char *key);
 
 /* Makes @rules count as those options say, if they are given. One that is timed becomes two. */
 int counts_apply(rule_list *rules);

@@ -3,11 +3,14 @@ import re
 import shutil
 import socket
 import subprocess
+from pathlib import Path
 
 import pytest
 
-from harness import BUILD, WISP, run, wait_until
-from writers import Writer
+from harness import BUILD, WISP, program, run, wait_until
+from writers import Writer, as_root
+
+CALLS = program("kernel_calls")
 
 
 @pytest.fixture(scope="module")
@@ -133,6 +136,19 @@ def test_counts_at_the_source_are_served(wisp, promtool):
     assert served["wisp_count_unlisted_hits_total{}"] + sum(
         value for name, value in served.items() if "number=" in name) == 5000
     assert served["wisp_count_unlisted_hits_total{}"] > 0
+
+
+@as_root
+def test_a_cgroup_is_served_with_its_path(wisp, tmp):
+    if not run("findmnt", "-t", "cgroup2", status=None).stdout:
+        pytest.skip("cgroup v2 is not mounted")
+    run("cp", CALLS, tmp)
+    wisp("create", "s", "--no-output")
+    wisp("enable-event", "-k", "-e", f"uprobe:{tmp}/kernel_calls:main", "--count", "--by", "cgroup")
+    wisp("start")
+    run(tmp / "kernel_calls", "ask")
+    own = Path("/proc/self/cgroup").read_text().split("0::")[1].strip()
+    assert f'cgroup_path="{own}"' in Endpoint(wisp).page_with("wisp_count_hits_total{")
 
 
 def test_iowait_stepping_back_does_not_look_like_a_restart(wisp, fake):

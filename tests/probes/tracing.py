@@ -75,11 +75,11 @@ def release(child):
 
 
 class Attached:
-    """`wisp record -p`, from the moment that its probes are in place."""
+    """`wisp record -p` or `--cgroup`, from the moment that its probes are in place."""
 
-    def __init__(self, wisp, pid, *arguments):
+    def __init__(self, wisp, target, *arguments, option="-p"):
         self.wisp, self.trace, self.messages = wisp, new_trace(wisp), ""
-        self.recorder = wisp.spawn(WISP, "record", "-o", self.trace, "-p", pid, *arguments,
+        self.recorder = wisp.spawn(WISP, "record", "-o", self.trace, option, target, *arguments,
                                    stderr=subprocess.PIPE)
         while "wisp: recording" not in self.messages:
             line = self.recorder.stderr.readline()

@@ -6,6 +6,7 @@
 #include <linux/filter.h>
 #include <linux/io_uring.h>
 #include <linux/openat2.h>
+#include <linux/sched.h>
 #include <linux/seccomp.h>
 #include <pthread.h>
 #include <sched.h>
@@ -18,6 +19,7 @@
 #include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/un.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <wisp/probe.h>
@@ -166,7 +168,7 @@ static void mark_and_count_interrupts(void)
 	printf("%s%s", before, after);
 }
 
-static void *ask_for_parent(void *unused)
+static __attribute__((noinline)) void *ask_for_parent(void *unused)
 {
 	for (long i = 0; i < number; i++)
 		getppid();
@@ -289,6 +291,45 @@ static void run_without_bpf(char **command)
 	abort();
 }
 
+static void move_to(const char *cgroup)
+{
+	int folder = open(cgroup, O_PATH), list = openat(folder, "cgroup.procs", O_WRONLY);
+
+	if (write(list, "0", 1) != 1)
+		exit(1);
+}
+
+static pthread_barrier_t stage;
+
+static void *ask_at_each_stage(void *unused)
+{
+	for (;;) {
+		pthread_barrier_wait(&stage);
+		ask_for_parent(NULL);
+		pthread_barrier_wait(&stage);
+	}
+	return NULL;
+}
+
+/* Threads that are already there ask once in each cgroup, as does a child that is born into it. */
+static void tour_cgroups(char **cgroups)
+{
+	pthread_barrier_init(&stage, NULL, THREADS + 1);
+	for (int i = 0; i < THREADS; i++)
+		pthread_create(&(pthread_t){ 0 }, NULL, ask_at_each_stage, NULL);
+	for (; *cgroups; cgroups++) {
+		struct clone_args birth = { CLONE_INTO_CGROUP, .exit_signal = SIGCHLD,
+					    .cgroup = open(*cgroups, O_RDONLY) };
+
+		if (!syscall(SYS_clone3, &birth, sizeof(birth)))
+			_exit(!!ask_for_parent(NULL));
+		wait(NULL);
+		move_to(*cgroups);
+		pthread_barrier_wait(&stage);
+		pthread_barrier_wait(&stage);
+	}
+}
+
 int main(int count, char **arguments)
 {
 	number = count > 2 ? strtoul(arguments[2], NULL, 0) : 1;
@@ -318,6 +359,8 @@ int main(int count, char **arguments)
 		crowd();
 	else if (!strcmp(arguments[1], "naps"))
 		take_naps();
+	else if (!strcmp(arguments[1], "cgroups"))
+		tour_cgroups(arguments + 3);
 	else if (!strcmp(arguments[1], "uring"))
 		start_io_thread();
 	else

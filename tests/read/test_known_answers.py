@@ -379,3 +379,35 @@ def test_tcp_bears_with_a_connection_from_before_the_trace(ask, made):
     assert [(each["event"], each["pid"], each["duration_ns"], each["retransmits"])
             for each in ask("tcp", made.flush())["connections"]] == [
         ("retransmit", None, None, 1), ("close", None, None, 1)]
+
+
+def test_a_thread_is_reported_for_just_as_long_as_it_is_in_the_followed_cgroup(ask, tmp):
+    story = Story(MadeTrace(tmp / "t", env='followed_cgroup = "/box"; followed_cgroup_id = 2;'))
+
+    def move(time, path, number):
+        story(time, 0, "cgroup_attach_task", 1, dst_root=0, dst_id=number, pid=20, dst_path=path)
+
+    story.enable("sched_waking")
+    story(0, 0, "lttng_statedump_cgroup_thread", 1, id=2, tid=10)
+    story.switch(1, 20, RUNNABLE, 10)
+    move(10, "/box/inner", 3)
+    story.switch(12, 10, RUNNABLE, 20)
+    story.switch(15, 20, RUNNABLE, 10)
+    story.switch(17, 10, ASLEEP, 20)
+    story(18, 0, "cgroup_attach_task", 1, dst_root=4, dst_id=9, pid=20, dst_path="/version-1")
+    move(20, "/boxes", 4)
+    trace = story.end(40)
+    assert milliseconds(row(ask("states", trace)["threads"], tid=20), "running_ns",
+                        "runnable_ns") == [6, 2]
+    assert {found["cgroup"]: found["total_ns"] / MS for found in ask("runq", trace)["cgroups"]} == {
+        "/box": 3, "/box/inner": 2}
+
+
+def test_a_cgroup_goes_by_its_path_whenever_the_trace_gives_that(ask, made):
+    for time, number in enumerate([5, 6, 7, 7]):
+        made(time, "tick", 0, by(10, cgroup=number))
+    made(4, "lttng_statedump_cgroup", id=5, path="/service")
+    made(5, "cgroup_mkdir", root=0, id=8, path="/service")
+    made(6, "tick", 0, by(10, cgroup=8))
+    groups = ask("agg", made.flush(), "--event=tick", "--by=cgroup")["groups"]
+    assert {found["cgroup"]: found["count"] for found in groups} == {"/service": 2, "6": 1, "7": 2}

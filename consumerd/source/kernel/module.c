@@ -109,7 +109,7 @@ static int call(struct kernel_link *link, unsigned long command, unsigned long a
 }
 
 /* The target goes first, so that the module hears of any child that the list is too early for. */
-static int follow_target(struct kernel_link *link, const struct target *target)
+static int follow_process(struct kernel_link *link, const struct target *target)
 {
 	autofree char *what = string_printf("process %d", target->pid);
 	int error = call(link, target->launched ? WISP_LAUNCH : WISP_FOLLOW, target->pid, what);
@@ -133,6 +133,7 @@ static int module_open(struct channel *channel, const kernel_fields *contexts,
 				      !!channel->counting };
 	struct buffer_spec spec = { "kernel", "kernel", .watch = watch,
 				    .counts = channel->counting };
+	const struct target *target = channel->session->target;
 	autoclose int device = open_device();
 	struct buffer *buffer;
 	struct wisp_hello hello;
@@ -161,7 +162,10 @@ static int module_open(struct channel *channel, const kernel_fields *contexts,
 	steal_fd(device);
 	*link = copy_of(&(struct module_link){ { &module_backend, buffer } },
 			sizeof(struct module_link));
-	error = channel->session->target->pid ? follow_target(*link, channel->session->target) : 0;
+	if (target->cgroup)
+		error = call(*link, WISP_FOLLOW_CGROUP, target->folder.id, target->cgroup);
+	else if (target->pid)
+		error = follow_process(*link, target);
 	if (error)
 		module_close(steal(*link));
 	return error;

@@ -407,8 +407,8 @@ static int explain_unmatched(struct selection *selection, struct rule *rule)
 	int error = catalog_check(&selection->catalog, rule->pattern, syscalls);
 
 	if (error && !rule->implied &&
-	    (syscalls ||
-	     (channel_of(selection)->session->target_spec.pid && !strchr(rule->pattern, '*'))))
+	    (syscalls || (!target_is_host(&channel_of(selection)->session->target_spec) &&
+			  !strchr(rule->pattern, '*'))))
 		return error;
 	if (error)
 		rule_diagnose(rule, PROBLEM_UNMATCHED, failure(), NULL);

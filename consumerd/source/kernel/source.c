@@ -161,6 +161,8 @@ static int connect_feed(struct feed *feed, const rule_list *rules)
 	int error = list_backends(feed->channel, list, &reason), refused = 0;
 
 	for (const struct kernel_backend **backend = list; *backend; backend++) {
+		if (refusal && *backend == &perf_backend && feed->target->cgroup)
+			continue; /* it would refuse, and say less */
 		error = connect_to(feed, *backend, rules);
 		if (!error)
 			announce(feed, refusal ?: reason);
@@ -189,6 +191,41 @@ static bool dumps_host(const struct feed *feed)
 	return false;
 }
 
+static bool shows_cgroups(const struct channel *channel)
+{
+	vector_for_each(rule, &channel->rules)
+		if ((*rule)->count && count_has_key((*rule)->count, "cgroup"))
+			return true;
+	return channel_has_context(channel, WISP_CONTEXT_cgroup);
+}
+
+/* Likewise, but only if something is recorded by cgroup, and from a counting channel too. */
+static bool dumps_cgroups(const struct feed *feed)
+{
+	const struct session *session = feed->channel->session;
+	const struct feed *first = NULL;
+	bool wanted = session->target->cgroup;
+
+	vector_for_each(channel, &session->channels) {
+		wanted |= shows_cgroups(*channel);
+		vector_for_each(other, &(*channel)->feeds)
+			if (!first && (*other)->source == feed->source && (*other)->state &&
+			    ((struct kernel_feed *)(*other)->state)->running)
+				first = *other;
+	}
+	return wanted && first == feed && session->mode != MODE_COUNT;
+}
+
+static void dump_state(struct feed *feed)
+{
+	struct kernel_feed *state = feed->state;
+
+	if (dumps_cgroups(feed))
+		statedump_cgroups(&state->dump);
+	if (dumps_host(feed))
+		statedump_host(&state->dump);
+}
+
 static void flush(struct feed *feed)
 {
 	struct kernel_feed *state = feed->state;
@@ -211,8 +248,7 @@ static void restate(struct feed *feed)
 	if (!state || !state->link)
 		return;
 	statedump_forget_symbols(&state->dump);
-	if (dumps_host(feed))
-		statedump_host(&state->dump);
+	dump_state(feed);
 }
 
 static void on_naming(void *feed)
@@ -236,8 +272,7 @@ static int start(struct feed *feed)
 		state->naming = loop_timer(on_naming, feed);
 		loop_set_timer(state->naming, SECOND, SECOND);
 	}
-	if (dumps_host(feed))
-		statedump_host(&state->dump);
+	dump_state(feed);
 	return 0;
 }
 

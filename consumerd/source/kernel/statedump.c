@@ -21,11 +21,14 @@ enum dump_event {
 	DISK,
 	INTERFACE,
 	INTERRUPT,
+	CGROUP,
+	CGROUP_THREAD,
 	SYMBOL /* see consumerd/capture/kernel_symbols.h */
 };
 
 #define TEXT WISP_STRING
 #define U32 WISP_SCALAR_OF(4)
+#define U64 WISP_SCALAR_OF(8)
 #define S32 WISP_SCALAR_OF(WISP_S32)
 
 /* LTTng's numbers. What a thread is in the middle of cannot be seen from here. */
@@ -65,6 +68,8 @@ static const struct {
 			{ { "name", TEXT },
 			  { "address_ipv4", WISP_SCALAR_OF(4 | WISP_SCALAR_HEX) } } },
 	[INTERRUPT] = { "interrupt", { { "irq", U32 }, { "name", TEXT }, { "action", TEXT } } },
+	[CGROUP] = { "cgroup", { { "id", U64 }, { "path", TEXT } } },
+	[CGROUP_THREAD] = { "cgroup_thread", { { "id", U64 }, { "tid", S32 } } },
 };
 
 static struct ctf_schema *schema_of(enum dump_event record)
@@ -159,15 +164,26 @@ static void put_descriptor(struct statedump *dump, int folder, u32 pid, const ch
 		put(dump, DESCRIPTOR, pid, atoi(fd), flags, target);
 }
 
-static void put_process(struct statedump *dump, int folder, u32 target, const char *name)
+static void put_process(struct statedump *dump, int folder, u32 unused, const char *pid)
 {
-	autofree char *threads = string_printf("/proc/%s/task", name);
-	autofree char *descriptors = string_printf("/proc/%s/fd", name);
-	u32 pid = atoi(name);
+	autofree char *threads = string_printf("/proc/%s/task", pid);
 
-	each_number(dump, threads, pid, put_thread);
-	if (target ? pid == target : pid != (u32)getpid())
-		each_number(dump, descriptors, pid, put_descriptor);
+	each_number(dump, threads, atoi(pid), put_thread);
+}
+
+static void put_descriptors(struct statedump *dump, const struct target *target)
+{
+	autofree pid_list processes = {};
+
+	if (target->pid)
+		*vector_add(&processes) = target->pid;
+	else
+		target_processes(target, &processes);
+	vector_for_each(pid, &processes) {
+		autofree char *descriptors = string_printf("/proc/%d/fd", *pid);
+
+		each_number(dump, descriptors, *pid, put_descriptor);
+	}
 }
 
 static void put_interrupt(struct statedump *dump, int folder, u32 unused, const char *irq)
@@ -216,11 +232,28 @@ static void put_interfaces(struct statedump *dump)
 void statedump_host(struct statedump *dump)
 {
 	put(dump, START);
-	each_number(dump, "/proc", dump->buffer->channel->session->target->pid, put_process);
+	each_number(dump, "/proc", 0, put_process);
+	put_descriptors(dump, dump->buffer->channel->session->target);
 	put_disks(dump);
 	put_interfaces(dump);
 	each_number(dump, "/sys/kernel/irq", 0, put_interrupt);
 	put(dump, END);
+}
+
+static void put_cgroup(const struct cgroup_folder *group, void *dump)
+{
+	autofree pid_list threads = {};
+
+	put(dump, CGROUP, group->id, group->path);
+	cgroup_own_threads(group, &threads);
+	vector_for_each(tid, &threads)
+		if (*tid)
+			put(dump, CGROUP_THREAD, group->id, *tid);
+}
+
+void statedump_cgroups(struct statedump *dump)
+{
+	cgroup_walk_all(put_cgroup, dump);
 }
 
 static void put_symbol(void *opaque, u64 start, const struct text *record)

@@ -22,6 +22,8 @@ void statedump_close(struct statedump *dump);
 
 /* Threads, descriptors, disks, interfaces and interrupts. Of descriptors, only a target's. */
 void statedump_host(struct statedump *dump);
+/* Each cgroup's path, and the threads in it. */
+void statedump_cgroups(struct statedump *dump);
 
 /* Names the functions and variables at the addresses in @code, once for each chunk of the trace. */
 void statedump_symbols(struct statedump *dump, const u64 code[WISP_CODE_SLOTS]);

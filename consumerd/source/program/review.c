@@ -238,6 +238,6 @@ void review_rules(struct feed *feed)
 	note_versions(session, &known);
 	if (session->target->pid && !recorded.descriptions.count)
 		review_target(session);
-	if (looked && session->was_started && !session->target->pid)
+	if (looked && session->was_started && target_is_host(&session->target_spec))
 		absence_report_running(feed);
 }

@@ -26,11 +26,11 @@ void slot_renew_serial(struct slot *slot)
 	slot->published.serial = last_serial = max(last_serial + 1, now_ns(CLOCK_BOOTTIME));
 }
 
-void slot_attach(struct slot *slot, pid_t pid)
+void slot_attach(struct slot *slot)
 {
 	autofree pid_list family = {};
 
-	process_family(pid, &family);
+	target_processes(slot->feed->target, &family);
 	vector_for_each(each, &family)
 		*vector_add(&slot->family) =
 			(struct wisp_member){ process_namespace(*each, "pid") ?:
@@ -102,6 +102,7 @@ static int add_rule(struct text *heap, struct text *rules, const struct channel 
 static int encode(struct text *heap, const struct slot *slot, struct wisp_shm_channel *channel)
 {
 	const struct feed *feed = slot->feed;
+	const char *cgroup = feed->target->folder.path;
 	autotext struct text rules = {};
 	u32 last_filter = 0;
 	int error = 0;
@@ -124,6 +125,11 @@ static int encode(struct text *heap, const struct slot *slot, struct wisp_shm_ch
 	channel->family_count = slot->family.count;
 	vector_for_each(member, &slot->family)
 		text_add(heap, member, sizeof(*member));
+	if (cgroup) {
+		channel->cgroup = heap->length;
+		channel->cgroup_ns = process_namespace(0, "cgroup");
+		text_add(heap, cgroup, strlen(cgroup) + 1);
+	}
 	if (heap->length > WISP_RULES_BYTES)
 		return fail(-E2BIG, "the running rules and filters are over the limit of %s in all",
 			    show_size(WISP_RULES_BYTES).text);

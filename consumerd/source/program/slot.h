@@ -26,8 +26,8 @@ int slots_open(void);
 /* Removes the shared files, unless a program still has them mapped. */
 void slots_close(void);
 
-/* Narrows the slot to @pid and its descendants, present and future. */
-void slot_attach(struct slot *slot, pid_t pid);
+/* Narrows the slot to its feed's target: a process and its descendants, or a cgroup. */
+void slot_attach(struct slot *slot);
 
 void slot_renew_serial(struct slot *slot);
 int slots_publish(void);

@@ -72,7 +72,7 @@ static int take_slot(struct feed *feed)
 						     .geometry = channel->geometry,
 						     .cycles = channel->session->clock.cycles };
 	if (target_is_attached(feed->target))
-		slot_attach(slot, feed->target->pid);
+		slot_attach(slot);
 	slot_renew_serial(slot);
 	users_take_losses(slot - slots);
 	feed->state = slot;
@@ -119,8 +119,8 @@ static int update(struct feed *feed)
 	/* Programs need not hear of a channel that has never run. */
 	if (!error && slot->versions.count)
 		error = slots_publish();
-	if (!error && !slot->untraced && channel_running(feed->channel) && feed->target->pid &&
-	    !feed_is_fallback(feed))
+	if (!error && !slot->untraced && channel_running(feed->channel) &&
+	    !target_is_host(&feed->target->spec) && !feed_is_fallback(feed))
 		slot->untraced = untraced_start(feed);
 	return error;
 }

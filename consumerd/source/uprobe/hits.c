@@ -28,6 +28,7 @@ static void take_hit(struct uprobe_set *set, const struct uprobe_hit *hit, struc
 				   perf_clock_convert(&group->clock, time) },
 				 hit->uid,
 				 hit->gid,
+				 hit->cgroup,
 				 hit->name };
 	const struct task *process = sample_task(&origin.context, hit->pid);
 	struct uprobe *uprobe = set->all[hit->id];
@@ -162,7 +163,7 @@ int hits_start(struct uprobe_set *set, struct channel *channel)
 	static const char *const implied[] = { "pid", "tid", "procname", NULL };
 	int error;
 
-	set->recorder.has_counters = true;
+	set->recorder.has_counters = set->recorder.has_cgroups = true;
 	error = recorder_open(&set->recorder, channel, "probes",
 			      channel->domain == DOMAIN_KERNEL ? implied :
 								 (const char *[]){ NULL });

@@ -125,14 +125,14 @@ static int find_own(const struct rule_match *match, const struct uprobe_set *set
 			add_helpers(binaries, own);
 		return 0;
 	}
-	if (!target->pid && !match_is_open(match))
+	if (target_is_host(&target->spec) && !match_is_open(match))
 		return 0;
-	if (!target->pid && !is_for_own_probes(match) && !match->rule->implied)
+	if (target_is_host(&target->spec) && !is_for_own_probes(match) && !match->rule->implied)
 		return fail(
 			-EINVAL,
 			"'%s' names no file; give a path, or 'wisp record' with -p or a command",
 			match->rule->pattern);
-	process_family(target->pid, &family);
+	target_processes(target, &family);
 	vector_for_each(pid, &family) {
 		bool records = set->is_fallback && presence_of(*pid) == PRESENCE_HERE;
 		int error = records ? 0 : binaries_add_process(binaries, *pid, own);
@@ -143,6 +143,43 @@ static int find_own(const struct rule_match *match, const struct uprobe_set *set
 	return 0;
 }
 
+/* A cgroup's processes may be in several containers, each with its own file at that path. */
+static int find_in_cgroup(struct rule_match *match, struct binaries *binaries)
+{
+	autofree pid_list processes = {};
+	automap struct map members = {};
+	int error = 0;
+
+	target_processes(match->channel->session->target, &processes);
+	vector_for_each(pid, &processes)
+		map_get(&members, *pid, bool);
+	vector_for_each(pid, &processes) {
+		pid_t parent = process_parent(*pid);
+
+		if (!map_look(&members, parent))
+			error = binaries_named(binaries, match->probe.path, *pid, NULL,
+					       &match->images);
+	}
+	if (!processes.count)
+		return binaries_named(binaries, match->probe.path, 0, NULL, &match->images);
+	return match->images.count ? 0 : error;
+}
+
+static int find_images(struct rule_match *match, const struct uprobe_set *set,
+		       struct binaries *binaries)
+{
+	const struct target *target = match->channel->session->target;
+	const char *path = match->probe.path;
+	autofree image_list own = {};
+	int error = strchr(path, '/') ? 0 : find_own(match, set, binaries, &own);
+
+	if (target->cgroup && strchr(path, '/'))
+		return find_in_cgroup(match, binaries);
+	return error ?:
+		       binaries_named(binaries, path, target->launched ? 0 : target->pid, &own,
+				      &match->images);
+}
+
 static void advise(const struct rule_match *match)
 {
 	const struct target *target = match->channel->session->target;
@@ -151,18 +188,20 @@ static void advise(const struct rule_match *match)
 		const char *name = (*uprobe)->schema ? (*uprobe)->schema->name : "";
 		const char *advice = runtime_advice(name, target->pid);
 
-		if (advice && target_is_attached(target)) {
+		if (advice && target->pid && !target->launched) {
 			warn_user("'%s' may stay silent: %s", name, advice);
 			return;
 		}
 	}
 }
 
-/* A command may yet load the file, unless the name looks like a slip for one that it has. */
+/* A command or a cgroup may yet load the file, unless the name looks like a slip. */
 static bool may_match_later(const struct rule_match *match, const struct sites *sites)
 {
-	return match_is_open(match) && match->channel->session->target->launched &&
-	       !sites->refusal && !*sites->suggestion.hint;
+	const struct target *target = match->channel->session->target;
+
+	return match_is_open(match) && (target->launched || target->cgroup) && !sites->refusal &&
+	       !*sites->suggestion.hint;
 }
 
 int match_make(struct rule_match *match, struct uprobe_set *set, struct binaries *binaries)
@@ -171,18 +210,13 @@ int match_make(struct rule_match *match, struct uprobe_set *set, struct binaries
 	const struct target *target = session->target;
 	ACT_AS(&session->owner);
 	autofree char *text = text_of(match), *where = NULL;
-	autofree image_list own = {};
 	autosites struct sites sites = {};
 	struct probe *probe = &match->probe;
 	int error = probe_parse(text, probe);
 
 	if (!error && string_is(probe->path, "*"))
 		*probe->path = '\0';
-	if (!error && !strchr(probe->path, '/'))
-		error = find_own(match, set, binaries, &own);
-	error = error ?:
-			binaries_named(binaries, probe->path, target->launched ? 0 : target->pid,
-				       &own, &match->images);
+	error = error ?: find_images(match, set, binaries);
 	vector_for_each(image, &match->images)
 		if (!error && (error = sites_find(*image, probe, &sites)) && match_is_open(match))
 			error = 0;
@@ -196,9 +230,12 @@ int match_make(struct rule_match *match, struct uprobe_set *set, struct binaries
 		advise(match);
 		return 0;
 	}
-	where = *probe->path || target->launched ?
-			string_printf("'%s'", *probe->path ? probe->path : target->program) :
-			string_printf("process %d", target->pid);
+	if (*probe->path || target->launched)
+		where = string_printf("'%s'", *probe->path ? probe->path : target->program);
+	else if (target->cgroup)
+		where = string_printf("the cgroup '%s'", target->cgroup);
+	else
+		where = string_printf("process %d", target->pid);
 	return sites_explain(&sites, probe, where);
 }
 

@@ -192,6 +192,14 @@ void uprobe_program_close(struct uprobe_program *program)
 	*program = (struct uprobe_program){};
 }
 
+int uprobe_program_set_cgroup(struct uprobe_program *program, int fd)
+{
+	program->shared->has_cgroup = true;
+	return set_element(program, "cgroup", 0, &fd) ?
+		       fail_errno("probes cannot follow a cgroup") :
+		       0;
+}
+
 int uprobe_program_add_counter(struct uprobe_program *program, const struct perf_counter *counter,
 			       u32 cpus)
 {

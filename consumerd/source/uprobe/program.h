@@ -37,6 +37,9 @@ struct uprobe_program {
 int uprobe_program_open(struct uprobe_program *program, u32 cpus, u64 ring_size, bool counting);
 void uprobe_program_close(struct uprobe_program *program);
 
+/* Keeps it to the tasks in the cgroup whose folder is @fd, and in those under it. */
+int uprobe_program_set_cgroup(struct uprobe_program *program, int fd);
+
 /* If it was opened with @counting: each hit gets this counter's total too. */
 int uprobe_program_add_counter(struct uprobe_program *program, const struct perf_counter *counter,
 			       u32 cpus);

@@ -260,7 +260,7 @@ static int update(struct feed *feed)
 		take_late_files(feed);
 	}
 	WRITE_ONCE(state->set.is_fallback, feed_is_fallback(feed));
-	drop_matches(state, running && !state->running && !feed->target->pid);
+	drop_matches(state, running && !state->running && target_is_host(&feed->target->spec));
 	vector_for_each(rule, &channel->rules)
 		if (!error && feed_wants(feed, *rule) && !is_matched(state, *rule))
 			error = add_match(feed, *rule);

@@ -73,6 +73,7 @@ static void describe_tasks(struct uprobe_shared *shared, const struct channel *c
 static int open_program(struct uprobe_program *program, const struct channel *channel)
 {
 	const struct wisp_geometry *shape = &channel->geometry;
+	const struct target *target = channel->session->target;
 	autofree VECTOR(const struct perf_counter *) counters = {};
 	int error;
 
@@ -84,6 +85,8 @@ static int open_program(struct uprobe_program *program, const struct channel *ch
 	error = uprobe_program_open(program, shape->cpus, budget_bpf_ring(channel), counters.count);
 	vector_for_each(counter, &counters)
 		error = error ?: uprobe_program_add_counter(program, *counter, shape->cpus);
+	if (!error && target->cgroup)
+		error = uprobe_program_set_cgroup(program, target->folder.fd);
 	if (error)
 		uprobe_program_close(program);
 	else

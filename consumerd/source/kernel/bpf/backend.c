@@ -102,6 +102,7 @@ static int bpf_open(struct channel *owner, const kernel_fields *contexts, struct
 	channel->settings.shape.levels = WISP_LEVELS;
 	channel->settings.cycles = owner->session->clock.cycles;
 	channel->settings.counts = !!owner->counting;
+	channel->settings.follows_cgroup = !!owner->session->target->cgroup;
 	channel->settings.sampled = samples_needed(contexts);
 	error = maps_open(channel)			      ?:
 			open_buffer(channel, owner, contexts) ?:
@@ -184,12 +185,11 @@ static int follow_threads(struct bpf_channel *channel, const struct target *targ
 	autofree pid_list family = {};
 	int found = 0;
 
-	process_family(target->pid, &family);
+	target_processes(target, &family);
 	vector_for_each(pid, &family) {
 		autofree pid_list threads = {};
 
-		if (*pid != getpid())
-			process_threads(*pid, &threads);
+		process_threads(*pid, &threads);
 		vector_for_each(tid, &threads) {
 			int is_new = program_run(channel, PROGRAM_FOLLOW, *tid, false);
 
@@ -201,19 +201,44 @@ static int follow_threads(struct bpf_channel *channel, const struct target *targ
 	return found;
 }
 
+/* Asking about no thread tells the programs which process is the daemon. */
+static int hook_cgroup(struct bpf_channel *channel, const struct target *target)
+{
+	autofree pid_list processes = {};
+	int error = program_run(channel, PROGRAM_FOLLOW, 0, false);
+
+	cgroup_all_processes(&target->folder, &processes);
+	vector_for_each(pid, &processes)
+		if (!*pid)
+			return fail(-EOPNOTSUPP,
+				    "'%s' has processes outside the daemon's pid namespace",
+				    target->cgroup);
+	channel->shared->cgroup = target->folder.id;
+	return error						    ?:
+		       program_attach(channel, PROGRAM_CGROUP_MOVE) ?:
+		       program_attach(channel, PROGRAM_NEW_TASK);
+}
+
+static int hook_process(struct bpf_channel *channel, const struct target *target)
+{
+	int found = program_attach(channel, PROGRAM_NEW_TASK) ?:
+			    program_run(channel, PROGRAM_FOLLOW, target->pid,
+					target->launched && !channel->session->was_started);
+
+	if (!found && kill(target->pid, 0))
+		return fail(-ESRCH, "process %d has exited", target->pid);
+	return found;
+}
+
 /* A thread that is started by one which is not yet followed turns up in the next round. */
 static int follow_target(struct bpf_channel *channel)
 {
 	const struct target *target = channel->session->target;
 	int found;
 
-	if (!target->pid || channel->shared->gate & GATE_FOLLOWING)
+	if (target_is_host(&target->spec) || channel->shared->gate & GATE_FOLLOWING)
 		return 0;
-	found = program_attach(channel, PROGRAM_NEW_TASK) ?:
-			program_run(channel, PROGRAM_FOLLOW, target->pid,
-				    target->launched && !channel->session->was_started);
-	if (!found && kill(target->pid, 0))
-		return fail(-ESRCH, "process %d has exited", target->pid);
+	found = target->cgroup ? hook_cgroup(channel, target) : hook_process(channel, target);
 	while (found >= 0 && (found = follow_threads(channel, target)) > 0)
 		continue;
 	if (!found)

@@ -48,6 +48,7 @@ static const struct {
 	[WISP_FACT_VTID] = { FACT_AT(inner.vtid), BINDING_INNER_IDS },
 	[WISP_FACT_PID_NS] = { FACT_AT(inner.pid_ns), BINDING_INNER_IDS },
 	[WISP_FACT_INTERRUPT] = { FACT_AT(interrupt), BINDING_INTERRUPT },
+	[WISP_FACT_CGROUP] = { FACT_AT(cgroup), BINDING_CGROUP },
 };
 
 static void add_move(step_list *steps, u32 from, u32 size)
@@ -226,7 +227,7 @@ static u32 add_binding(struct image_draft *image, const struct bound_site *site,
 	if (next_at) {
 		const struct image_binding *next = part_at(image, next_at);
 
-		binding.flags |= next->flags & (BINDING_INTERRUPT | BINDING_INNER_IDS);
+		binding.flags |= next->flags & BINDING_FACTS;
 		binding.input = max(binding.input, next->input);
 	}
 	binding.steps_at = add_steps(image, &translation.steps);

@@ -20,6 +20,7 @@ static const char *const program_names[EVENTS_PROGRAMS] = {
 	[PROGRAM_CALL_ENTRY] = "call_entry",
 	[PROGRAM_CALL_EXIT] = "call_exit",
 	[PROGRAM_NEW_TASK] = "new_task",
+	[PROGRAM_CGROUP_MOVE] = "cgroup_move",
 	[PROGRAM_FOLLOW] = "follow_thread",
 	[PROGRAM_TRACEPOINT] = "tracepoint",
 	[PROGRAM_WITNESS_OF_TASK] = "witness_of_task",

@@ -167,8 +167,10 @@ static u32 programs_wanted(const struct bpf_channel *channel)
 
 static u32 with_companions(const struct bpf_channel *channel, u32 wanted)
 {
-	if (channel->session->target_spec.pid)
+	if (!target_is_host(&channel->session->target_spec))
 		wanted |= BIT(PROGRAM_NEW_TASK) | BIT(PROGRAM_FOLLOW);
+	if (channel->settings.follows_cgroup)
+		wanted |= BIT(PROGRAM_CGROUP_MOVE);
 	if (wanted & BIT(PROGRAM_TRACEPOINT))
 		wanted |= BIT(PROGRAM_WITNESS_OF_TASK) | BIT(PROGRAM_WITNESS_OF_ANY);
 	return wanted & BIT(PROGRAM_KPROBE) ? wanted | BIT(PROGRAM_ASK_KPROBE) : wanted;

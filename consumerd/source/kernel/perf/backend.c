@@ -97,9 +97,12 @@ static int set_up(struct perf_link *link, struct channel *channel, const kernel_
 static int perf_link_open(struct channel *channel, const kernel_fields *contexts,
 			  struct kernel_link **opened)
 {
-	struct perf_link *link = zalloc(sizeof(*link));
+	struct perf_link *link;
 	int error;
 
+	if (channel->session->target->cgroup)
+		return fail(-EOPNOTSUPP, "the kernel's events of a cgroup need BPF or wisp.ko");
+	link = zalloc(sizeof(*link));
 	link->link.backend = &perf_backend;
 	link->target = channel->session->target;
 	link->asked = sample_contexts_of(contexts);
