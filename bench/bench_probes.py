@@ -3,6 +3,7 @@
 A USDT hit: a loop fires one probe with two integers and times itself. wisp and perf write each hit
 to disk, and the hits are counted back; perf gets a ring large enough to lose none. bpftrace is run
 twice: only counting in a map, which is the least that a breakpoint can cost, and printing each hit.
+A rejected hit has a filter on its first integer, in wisp and in bpftrace.
 Figures are medians of interleaved runs.
 
 A burst: the same loop with two strings, under wisp and bpftrace with their defaults.
@@ -83,15 +84,29 @@ def printed_by_bpftrace(folder: Path) -> float:
     return took(under_bpftrace("numbers", r'printf("%d %d\n", arg0, arg1);'))
 
 
+def rejected_by_wisp(folder: Path) -> float:
+    output = wisp_record(folder, "-e", f"usdt:{HITS}:bench:numbers", "--filter", "arg0 == 7", "--",
+                         HITS, "numbers", COUNT)
+    assert count_back(folder / "trace") == 1
+    return took(output)
+
+
+def rejected_by_bpftrace(folder: Path) -> float:
+    output = under_bpftrace("numbers", "if (arg0 == 7) { @hits = count(); }")
+    assert "@hits: 1\n" in output
+    return took(output)
+
+
 def hit_rows(folder: Path) -> Iterator[Row]:
     tracers: list[Callable[[Path], float]] = [under_wisp, under_perf, counted_by_bpftrace,
-                                              printed_by_bpftrace]
+                                              printed_by_bpftrace, rejected_by_wisp,
+                                              rejected_by_bpftrace]
     rounds = [[tracer(folder) for tracer in tracers] for _ in range(ROUNDS)]
-    wisp, perf, counting, printing = (statistics.median(each[i] for each in rounds)
-                                      for i in range(len(tracers)))
+    wisp, perf, counting, printing, rejected, rejected_there = map(statistics.median, zip(*rounds))
     yield Row("USDT hit", "ns", wisp, "perf", perf, "at most perf's", wisp <= perf)
     yield Row("USDT hit", "ns", wisp, "bpftrace, only counting", counting, "close to it")
     yield Row("USDT hit", "ns", wisp, "bpftrace, printing", printing)
+    yield Row("USDT hit that a filter rejects", "ns", rejected, "bpftrace", rejected_there)
 
 
 def burst_row(folder: Path) -> Row:

@@ -12,7 +12,9 @@
 #define WISP_HOST_LIMIT WISP_LIMIT_MAX
 
 #include "bpf/fetch.h"
+#include "bpf/filter_machine.h"
 #include "bpf/uprobe.h"
+#include "core/type.h"
 
 #define PAGE_SIZE 4096 /* or a multiple */
 #define NAMESPACE_LEVELS_MAX 32
@@ -27,6 +29,10 @@ struct uprobe_scratch {
 	u64 flags;
 	u64 next_step;
 	struct wisp_fetch fetch;
+	u32 filter_at;
+	u32 end_count;
+	u32 ends[WISP_FIELDS_MAX + 2]; /* 0, then where each field of variable size ends */
+	struct filter_machine machine;
 	struct uprobe_hit hit;
 	u8 bytes[HIT_FIELDS_MAX + WISP_HOST_LIMIT + 2 * PAGE_SIZE];
 };
@@ -44,11 +50,12 @@ MAP(actions, ARRAY, u32, struct uprobe_action, HIT_IDS_MAX, 0);
 MAP(scratches, ARRAY, u32, struct uprobe_scratch, 0, 0);
 MAP(tokens, HASH, struct uprobe_token, u32, HIT_TOKENS_MAX, 0);
 MAP(counters, PERF_EVENT_ARRAY, u32, u32, 0, 0); /* HIT_COUNTERS_MAX for each CPU */
-MAP(cgroup, CGROUP_ARRAY, u32, u32, 1, 0);
 
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 } ring SEC(".maps");
+
+#include "bpf/uprobe_filter.h"
 
 static __always_inline long read_user(void *to, u64 address, u64 size)
 {
@@ -101,8 +108,12 @@ __noinline int run_step(u32 scratch_number, u64 used)
 	}
 	if (!step || used > HIT_FIELDS_MAX)
 		return TOO_LARGE;
-	return used +
-	       wisp_run_step(&scratch->fetch, step, scratch->bytes + at_most(used, HIT_FIELDS_MAX));
+	used += wisp_run_step(&scratch->fetch, step,
+			      scratch->bytes + at_most(used, HIT_FIELDS_MAX));
+	if (step->kind == WISP_STEP_READ_STRING || step->kind == WISP_STEP_READ_SEQUENCE)
+		scratch->ends[at_most(++scratch->end_count, WISP_FIELDS_MAX)] =
+			sizeof(scratch->hit) + used - !!(step->flags & WISP_CUT_BYTE);
+	return used;
 }
 
 /* Returns the size of their output. The verifier needs a constant @max for @count. */
@@ -112,6 +123,7 @@ static __always_inline u32 run_steps(struct uprobe_scratch *scratch, u32 scratch
 	u32 used = 0;
 
 	scratch->next_step = first;
+	scratch->end_count = 0;
 	for (u32 i = 0; i < max && scratch->next_step < first + count; i++)
 		used = run_step(scratch_number, used);
 	return used;
@@ -341,6 +353,16 @@ static __always_inline bool is_own_process(const struct task_layout *layout, u32
 				layout->namespace_owner) == member;
 }
 
+/* The helper that does just this takes a kind of map that a sleepable program cannot have. */
+__noinline int is_under(u64 cgroup)
+{
+	u64 ancestor = ~0ULL;
+
+	for (int level = 0; level < HIT_CGROUP_LEVELS && ancestor && ancestor != cgroup; level++)
+		ancestor = bpf_get_current_ancestor_cgroup_id(level);
+	return ancestor == cgroup;
+}
+
 /* Returns its number, or -1. */
 __noinline int claim_scratch(u32 cpu)
 {
@@ -366,12 +388,12 @@ static __always_inline long send(const struct uprobe_shared *shared, struct upro
 }
 
 /* Returns 0 unless the hit is lost. */
-static __always_inline long record(const struct uprobe_shared *shared,
-				   struct uprobe_scratch *scratch, u32 scratch_number,
-				   union uprobe_cookie cookie)
+static __always_inline long record(struct uprobe_shared *shared, struct uprobe_scratch *scratch,
+				   u32 scratch_number, union uprobe_cookie cookie, bool filters)
 {
+	u32 id = cookie.id % HIT_IDS_MAX;
 	int verdict = cookie.has_action ? run_action(scratch_number, cookie.id) : 1;
-	u32 used;
+	u32 used, filters_at;
 
 	if (verdict <= 0)
 		return verdict;
@@ -387,6 +409,12 @@ static __always_inline long record(const struct uprobe_shared *shared,
 			 HIT_STEPS_MAX);
 	if (used > HIT_FIELDS_MAX || scratch->fetch.unmarked)
 		return -1;
+	filters_at = filters ? READ_ONCE(shared->filters_at[id]) : 0;
+	if (filters_at && is_refused(scratch_number, filters_at)) {
+		if (!shared->has_refused[id])
+			shared->has_refused[id] = true;
+		return 0;
+	}
 	scratch->hit.fields_size = used;
 	if (!SLEEPABLE)
 		used = add_counts(scratch, used, shared->counters);
@@ -395,8 +423,7 @@ static __always_inline long record(const struct uprobe_shared *shared,
 	return send(shared, scratch, used);
 }
 
-SEC("uprobe")
-int on_hit(void *registers)
+static __always_inline int take_hit(void *registers, bool filters)
 {
 	struct uprobe_shared *shared = array_item(shared_memory, 0);
 	union uprobe_cookie cookie = { bpf_get_attach_cookie(registers) };
@@ -410,7 +437,7 @@ int on_hit(void *registers)
 	ids = current_ids(shared);
 	pid = ids >> 32 & (HIT_PIDS_MAX - 1);
 	if (!pid || shared->ignored[pid / 8] >> pid % 8 & 1 ||
-	    (shared->has_cgroup && bpf_current_task_under_cgroup(&cgroup, 0) != 1))
+	    (shared->cgroup && !is_under(shared->cgroup)))
 		return 0;
 	number = claim_scratch(cpu);
 	scratch = array_item(scratches, number);
@@ -419,9 +446,21 @@ int on_hit(void *registers)
 		*(u64 *)&scratch->hit.tid = ids;
 		scratch->hit.cpu = cpu;
 	}
-	if (!scratch || record(shared, scratch, number, cookie))
+	if (!scratch || record(shared, scratch, number, cookie, filters))
 		__sync_fetch_and_add(&shared->lost[cpu & (HIT_CPUS_MAX - 1)], 1);
 	if (scratch)
 		__sync_lock_test_and_set(&scratch->taken, 0); /* BPF has no store-release */
 	return 0;
+}
+
+SEC("uprobe")
+int on_hit(void *registers)
+{
+	return take_hit(registers, false);
+}
+
+SEC("uprobe")
+int on_filtered_hit(void *registers)
+{
+	return take_hit(registers, true);
 }

@@ -3,7 +3,7 @@
  * What the daemon and bpf/uprobe.bpf.c share. One program serves every uprobe and USDT probe of a
  * channel. A breakpoint's cookie names a run of fetch steps (core/fetch.h), whose raw record is the
  * thread's registers, in the order of core/registers.h. The program runs them, and writes a hit
- * with the finished CTF fields to a BPF ring buffer.
+ * with the finished CTF fields to a BPF ring buffer, unless the probe's filters refuse it.
  */
 #ifndef WISP_BPF_UPROBE_H
 #define WISP_BPF_UPROBE_H
@@ -22,6 +22,9 @@
 #define HIT_SCRATCHES_TRIED 32
 #define HIT_COUNTERS_MAX 8
 #define HIT_TOKENS_MAX 65536
+#define HIT_CGROUP_LEVELS 64
+#define HIT_CODE_SIZE (1 << 20) /* bytes, for all the filters that a channel has ever had */
+#define HIT_FILTERS_MAX 16	/* of one probe */
 
 /* It is 0 for a breakpoint whose only job is to increment a semaphore. */
 union uprobe_cookie {
@@ -70,6 +73,27 @@ struct uprobe_hit {
 	u32 fields_size;
 };
 
+/*
+ * Where a filter's operand is: `offset` bytes past the end of the hit's `after`th field of variable
+ * size, or with 0 past the start of the struct uprobe_hit.
+ */
+struct hit_operand {
+	u16 after;
+	u16 scalar;
+	u32 offset;
+	u32 size;  /* 0 if it is the next field of variable size */
+	u32 index; /* of an item, or WISP_NO_INDEX for all as text */
+};
+
+/* A link in a probe's list of filters. Its operands follow it. Both members are offsets in `code`.
+ */
+struct hit_filter {
+	u32 code_at;
+	u32 next_at;
+};
+
+#define HIT_NO_FILTER 8 /* ends such a list */
+
 /* Settings and counts, in a map that the daemon has in its own memory too. */
 struct uprobe_shared {
 	u32 on;
@@ -78,13 +102,17 @@ struct uprobe_shared {
 	u64 wake_at;	      /* bytes in the ring */
 	u64 namespace_device; /* of the daemon's pid namespace, or 0 for the first */
 	u64 namespace_inode;
+	u64 cgroup;	  /* hits count only in the one with this id, and under it; 0 for all */
 	u64 tokens_added; /* ever */
-	u32 member;	/* values come only from processes that this user could debug; 0 for all */
-	u32 has_cgroup; /* hits count only in the one that the map `cgroup` has, and under it */
+	u32 member; /* values come only from processes that this user could debug; 0 for all */
 	struct task_layout layout;
 	u16 generations[HIT_IDS_MAX]; /* of each id's latest link; hits of older ones are ignored */
 	u64 lost[HIT_CPUS_MAX];
 	u8 ignored[HIT_PIDS_MAX / 8]; /* processes that are known to be of no interest */
+	u32 filters_at[HIT_IDS_MAX]; /* a list, of which one must take the hit; or 0 for all hits */
+	u8 has_refused[HIT_IDS_MAX];
+	u8 code[HIT_CODE_SIZE] __aligned(8);
+	u64 slack[4]; /* for a read at its very end */
 };
 
 #endif

@@ -10,16 +10,6 @@
 #include "core/filter_run.h"
 #include "core/type.h"
 
-/* @word holds the scalar in its low bytes, and anything above them. */
-static __always_inline s64 wisp_scalar_bits(u64 word, u16 scalar)
-{
-	u32 unused_bits = (64U - 8 * (scalar & WISP_SCALAR_SIZE)) % 64;
-
-	word = unlikely(scalar & WISP_SCALAR_BIG_ENDIAN) ? __builtin_bswap64(word) :
-							   word << unused_bits;
-	return scalar & WISP_SCALAR_SIGNED ? (s64)word >> unused_bits : (s64)(word >> unused_bits);
-}
-
 static __always_inline enum wisp_kind wisp_scalar_value(u64 word, u16 scalar,
 							struct wisp_value *value)
 {

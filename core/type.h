@@ -85,4 +85,14 @@ static inline const struct wisp_named_type *wisp_named_type(u32 number)
 	return &table[number];
 }
 
+/* @word holds the scalar in its low bytes, and anything above them. */
+static __always_inline s64 wisp_scalar_bits(u64 word, u16 scalar)
+{
+	u32 unused_bits = (64U - 8 * (scalar & WISP_SCALAR_SIZE)) % 64;
+
+	word = unlikely(scalar & WISP_SCALAR_BIG_ENDIAN) ? __builtin_bswap64(word) :
+							   word << unused_bits;
+	return scalar & WISP_SCALAR_SIGNED ? (s64)word >> unused_bits : (s64)(word >> unused_bits);
+}
+
 #endif

@@ -137,16 +137,6 @@ int recorder_filter(const struct channel *channel, const struct rule *rule,
 	return error;
 }
 
-/* A filter with each operand bound to a context or a field. */
-struct bound_filter {
-	struct wisp_filter *program;
-	struct bound_operand {
-		int context; /* its number, or -1 for a field */
-		u32 index;
-		struct ctf_position position;
-	} operands[];
-};
-
 static void add_filter(struct recorder_filters *filters, const struct wisp_filter *program,
 		       const struct ctf_schema *schema)
 {

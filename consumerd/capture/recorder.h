@@ -28,6 +28,16 @@ struct origin {
 /* Where an origin has the context, or NULL. Ids are as the daemon sees them, under either name. */
 const void *origin_context(const struct origin *origin, int number);
 
+/* A filter with each operand bound to a context or a field. */
+struct bound_filter {
+	struct wisp_filter *program;
+	struct bound_operand {
+		int context; /* its number, or -1 for a field */
+		u32 index;
+		struct ctf_position position;
+	} operands[];
+};
+
 /* The filters for one event type. An event passes if any of them takes it. Zeroed takes none. */
 struct recorder_filters {
 	VECTOR(struct origin_count) counts; /* in a counting channel, each with its own filter */

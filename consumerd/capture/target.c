@@ -10,6 +10,8 @@
 #include "consumerd/capture/stacks.h"
 #include "consumerd/session/budget.h"
 
+/* Uprobes look at twice as many levels, for a daemon in a cgroup namespace. */
+#define CGROUP_DEPTH_MAX 32
 #define PERIOD_MS 100
 #define LOW_LATENCY_PERIOD_MS 10
 /* At most, since a scan holds up a reader that is behind. */
@@ -27,7 +29,7 @@ struct target *target_new(struct session *session)
 int target_find(struct target *target)
 {
 	ACT_AS(&target->session->owner);
-	int error;
+	int depth = 0, error;
 
 	if (!target->cgroup)
 		return 0;
@@ -39,6 +41,10 @@ int target_find(struct target *target)
 			    "'%s' is another cgroup to the daemon; run wisp in the daemon's cgroup "
 			    "namespace",
 			    target->cgroup);
+	for (const char *at = target->folder.path; at && (at = strchr(at, '/')); at++)
+		if (++depth > CGROUP_DEPTH_MAX)
+			return fail(-E2BIG, "'%s' is over %d levels deep; give a cgroup above it",
+				    target->cgroup, CGROUP_DEPTH_MAX);
 	return error;
 }
 

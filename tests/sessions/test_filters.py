@@ -6,7 +6,7 @@ import pytest
 
 import judge
 from harness import ROOT, run
-from writers import PRELOAD, Writer, begin
+from writers import PRELOAD, WRITER, Writer, as_root, begin, frozen_daemon
 
 SOURCES = Path(__file__).parent / "sources"
 BATCH = 40  # filters at a time, one in each channel
@@ -119,6 +119,53 @@ def test_integers_are_ordered_by_their_true_values(wisp, tmp):
     assert {expression: [event["fields"]["id"]
                          for event in wisp.events(tmp / "all", "--filter", expression)]
             for expression in expected} == expected
+
+
+@as_root
+def test_uprobes_keep_what_the_program_would_have(wisp, programs, tmp):
+    """The daemon filters again what BPF lets through, so this shows that BPF refuses no more."""
+    chance = random.Random(3)
+    filters = [*BY_HAND, "list[2] == 7", "_list_length == 3",
+               *(condition(chance, 2) for _ in range(40))]
+    filters = [f"({expression}) || id == 59" for expression in dict.fromkeys(filters)]
+    expected = {}
+    for first in range(0, len(filters), BATCH):
+        expected |= kept_by_each(wisp, lambda: wisp.run(programs[0], env=PRELOAD),
+                                 tmp / f"own{first}", filters[first:first + BATCH])
+    wisp("create", "s", "-o", tmp / "each")
+    wisp("enable-channel", "-k", "c")
+    wisp("start")
+    for expression in filters:
+        probe = f"usdt:{programs[0]}:both:event"
+        wisp("enable-event", "-c", "c", "-e", probe, "--filter", expression)
+        wisp.run(programs[0])
+        wisp("disable-event", "-k", "-c", "c", probe)
+    wisp("destroy")
+    runs = {}
+    for event in wisp.events(tmp / "each"):
+        runs.setdefault(event["context"]["pid"], []).append(event["fields"]["id"])
+    assert list(runs.values()) == [ids for ids in expected.values() if ids]
+    assert sum(1 < len(ids) < 60 for ids in expected.values()) > len(filters) / 2
+
+
+@as_root
+@pytest.mark.parametrize("expression", [
+    'item == "rare" && id == 7', '$ctx.procname == "writer" && item == "r*e"',
+    "qty & 1 && $ctx.uid == 0"])
+def test_a_uprobes_rejected_hits_take_no_room(wisp, tmp, expression):
+    """With their stacks, a few of them would fill the ring."""
+    wisp("create", "s", "-o", tmp / "trace")
+    wisp("enable-channel", "-k", "c", "--subbuf-size", "4k", "--num-subbuf", 2)
+    wisp("add-context", "-k", "-t", "callstack-user")
+    run("cp", WRITER, tmp)
+    wisp("enable-event", "-c", "c", "-e", f"usdt:{tmp}/writer:shop:order", "--filter", expression)
+    wisp("start")
+    with frozen_daemon(wisp):
+        run(tmp / "writer", input="order 7 2 common\n" * 20_000 + "order 7 3 rare\n")
+    assert "never" not in wisp("destroy").stderr
+    assert [event["fields"]["qty"] for event in wisp.events(tmp / "trace")
+            if event["name"] == "shop:order"] == [3]
+    assert wisp.summary(tmp / "trace")["lost"] == 0
 
 
 def test_an_event_that_two_rules_take_is_recorded_once(wisp):

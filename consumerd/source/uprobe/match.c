@@ -288,7 +288,7 @@ static void note_tail_calls(const struct rule_match *match)
 	}
 }
 
-void match_review(const struct rule_match *match)
+void match_review(const struct rule_match *match, const struct uprobe_set *set)
 {
 	const struct session *session = match->channel->session;
 	struct rule *rule = match->rule;
@@ -296,7 +296,7 @@ void match_review(const struct rule_match *match)
 	u64 hits = 0;
 
 	vector_for_each(uprobe, &match->uprobes) {
-		hits += (*uprobe)->hits;
+		hits += (*uprobe)->hits + uprobe_was_refused(set, *uprobe);
 		if ((*uprobe)->schema && !advice && !session->target->launched)
 			advice = runtime_advice((*uprobe)->schema->name, session->target->pid);
 	}

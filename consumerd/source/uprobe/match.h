@@ -37,6 +37,6 @@ void match_want(struct rule_match *match);
 int match_check_attached(const struct rule_match *match);
 
 /* Under READER_GUARD: diagnoses the rule, if it has had no hit. */
-void match_review(const struct rule_match *match);
+void match_review(const struct rule_match *match, const struct uprobe_set *set);
 
 #endif

@@ -112,7 +112,11 @@ static int load(struct uprobe_program *program, u32 cpus, u64 ring_size, bool ma
 			    bpf_object__open_mem(plain_object, sizeof(plain_object), NULL);
 	if (!program->object)
 		return -errno;
-	program->code = bpf_object__find_program_by_name(program->object, "on_hit");
+	program->code = bpf_object__find_program_by_name(
+		program->object, program->filters ? "on_filtered_hit" : "on_hit");
+	for (struct bpf_program *each = NULL;
+	     (each = bpf_object__next_program(program->object, each));)
+		bpf_program__set_autoload(each, each == program->code);
 	bpf_map__set_max_entries(map_named(program, "counters"), cpus * HIT_COUNTERS_MAX);
 	bpf_map__set_max_entries(map_named(program, "ring"), ring_size);
 	bpf_map__set_max_entries(map_named(program, "scratches"), 2 * cpus + HIT_SCRATCHES_TRIED);
@@ -152,13 +156,16 @@ static int load_best(struct uprobe_program *program, u32 cpus, u64 ring_size)
 		       0;
 }
 
-int uprobe_program_open(struct uprobe_program *program, u32 cpus, u64 ring_size, bool counting)
+int uprobe_program_open(struct uprobe_program *program, u32 cpus, u64 ring_size, bool counting,
+			bool filters)
 {
 	struct stat namespace;
 	void *shared;
 	int error;
 
 	program->counting = counting;
+	program->filters =
+		filters && libbpf_probe_bpf_helper(BPF_PROG_TYPE_KPROBE, BPF_FUNC_loop, NULL) > 0;
 	error = load_best(program, cpus, ring_size);
 	if (error)
 		return error;
@@ -187,17 +194,10 @@ void uprobe_program_close(struct uprobe_program *program)
 	if (program->shared)
 		munmap(program->shared, sizeof(*program->shared));
 	descriptors_close(&program->counters);
+	map_free(&program->code_parts);
 	bpf_ring_unmap(&program->ring);
 	bpf_object__close(program->object);
 	*program = (struct uprobe_program){};
-}
-
-int uprobe_program_set_cgroup(struct uprobe_program *program, int fd)
-{
-	program->shared->has_cgroup = true;
-	return set_element(program, "cgroup", 0, &fd) ?
-		       fail_errno("probes cannot follow a cgroup") :
-		       0;
 }
 
 int uprobe_program_add_counter(struct uprobe_program *program, const struct perf_counter *counter,

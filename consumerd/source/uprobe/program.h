@@ -8,6 +8,7 @@
 #define WISP_CONSUMERD_SOURCE_UPROBE_PROGRAM_H
 
 #include "bpf/uprobe.h"
+#include "common/base/map.h"
 #include "common/model/perf_counter.h"
 #include "consumerd/capture/bpf_ring.h"
 #include "consumerd/source/uprobe/event.h"
@@ -28,17 +29,18 @@ struct uprobe_program {
 	struct uprobe_shared *shared;
 	bool has_multi_links; /* the kernel can attach a file's breakpoints in one go */
 	bool counting;
+	bool filters;	       /* it runs them */
+	struct map code_parts; /* where each is in the shared `code`, by its bytes */
+	u32 code_used;
 	descriptor_list counters;
 	u32 step_count;
 	u64 tokens_at_sweep;
 };
 
-/* After a failure, the program is as it was. */
-int uprobe_program_open(struct uprobe_program *program, u32 cpus, u64 ring_size, bool counting);
+/* After a failure, the program is as it was. It runs @filters only if the kernel can. */
+int uprobe_program_open(struct uprobe_program *program, u32 cpus, u64 ring_size, bool counting,
+			bool filters);
 void uprobe_program_close(struct uprobe_program *program);
-
-/* Keeps it to the tasks in the cgroup whose folder is @fd, and in those under it. */
-int uprobe_program_set_cgroup(struct uprobe_program *program, int fd);
 
 /* If it was opened with @counting: each hit gets this counter's total too. */
 int uprobe_program_add_counter(struct uprobe_program *program, const struct perf_counter *counter,

@@ -289,7 +289,7 @@ static void review(struct feed *feed)
 		    (match->uprobes.count && (totals.lost || (own_probes && totals.events))))
 			rule_diagnose(match->rule, PROBLEM_NONE, NULL, NULL);
 		else if (match->uprobes.count || !own_probes)
-			match_review(match);
+			match_review(match, &state->set);
 	}
 }
 

@@ -6,6 +6,7 @@
 #include "common/base/error.h"
 #include "common/base/order.h"
 #include "consumerd/session/budget.h"
+#include "consumerd/source/uprobe/filters.h"
 #include "consumerd/source/uprobe/layout.h"
 
 /* Breakpoints that went in together, and come out when none of them is wanted. */
@@ -61,6 +62,7 @@ int uprobes_get(struct uprobe_set *set, const struct site *site, struct uprobe_e
 static void describe_tasks(struct uprobe_shared *shared, const struct channel *channel)
 {
 	shared->member = uprobes_are_confined(channel) ? channel->session->owner.uid : 0;
+	shared->cgroup = channel->session->target->folder.id;
 	if (!shared->member && !shared->namespace_device)
 		return;
 	layout_read(&shared->layout);
@@ -70,10 +72,18 @@ static void describe_tasks(struct uprobe_shared *shared, const struct channel *c
 					      "probes miss the processes of nested pid namespaces");
 }
 
+/* The verifier takes twice as long then. A recording has all its rules from the start. */
+static bool may_have_filters(const struct channel *channel)
+{
+	vector_for_each(rule, &channel->rules)
+		if ((*rule)->filter)
+			return true;
+	return !channel->session->adopter;
+}
+
 static int open_program(struct uprobe_program *program, const struct channel *channel)
 {
 	const struct wisp_geometry *shape = &channel->geometry;
-	const struct target *target = channel->session->target;
 	autofree VECTOR(const struct perf_counter *) counters = {};
 	int error;
 
@@ -82,11 +92,10 @@ static int open_program(struct uprobe_program *program, const struct channel *ch
 			*vector_add(&counters) = (*context)->counter;
 	if (counters.count > HIT_COUNTERS_MAX)
 		return fail(-E2BIG, "probes can carry at most %d counters", HIT_COUNTERS_MAX);
-	error = uprobe_program_open(program, shape->cpus, budget_bpf_ring(channel), counters.count);
+	error = uprobe_program_open(program, shape->cpus, budget_bpf_ring(channel), counters.count,
+				    may_have_filters(channel));
 	vector_for_each(counter, &counters)
 		error = error ?: uprobe_program_add_counter(program, *counter, shape->cpus);
-	if (!error && target->cgroup)
-		error = uprobe_program_set_cgroup(program, target->folder.fd);
 	if (error)
 		uprobe_program_close(program);
 	else
@@ -220,6 +229,9 @@ static void switch_filters(struct uprobe_set *set)
 		recorder_filters_free(&(*uprobe)->filters);
 		(*uprobe)->filters = (*uprobe)->wanted;
 		(*uprobe)->wanted = (struct recorder_filters){};
+		if (set->program.filters)
+			uprobe_filters_publish(&set->program, uprobe - set->all,
+					       &(*uprobe)->filters, (*uprobe)->schema);
 	}
 }
 

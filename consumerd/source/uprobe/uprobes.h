@@ -68,6 +68,14 @@ int uprobes_prepare(struct uprobe_set *set, struct channel *channel, bool to_run
 /* Detaches what is not wanted, records all hits so far, and attaches the rest. */
 void uprobes_apply(struct uprobe_set *set);
 
+/* Whether BPF has filtered out a hit of it. */
+static inline bool uprobe_was_refused(const struct uprobe_set *set, const struct uprobe *uprobe)
+{
+	union uprobe_cookie cookie = { uprobe->breakpoint.cookie };
+
+	return cookie.has_event && READ_ONCE(set->program.shared->has_refused[cookie.id]);
+}
+
 /* In hits.c. Stopping does nothing unless it has started. */
 int hits_start(struct uprobe_set *set, struct channel *channel);
 void hits_stop(struct uprobe_set *set);
