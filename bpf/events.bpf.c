@@ -2,6 +2,7 @@
 /* The programs for a channel's kernel events; see events.h. The daemon loads those that it needs.
  */
 #include "bpf/events/follow.h"
+#include "bpf/events/interrupt.h"
 #include "bpf/events/kprobe.h"
 #include "bpf/events/sched.h"
 #include "bpf/events/syscall.h"

@@ -46,8 +46,10 @@ struct events_settings {
 	/* How far two of the kernel's per-CPU variables lie from the CPU's run queue. */
 	s64 preempt_count;
 	s64 programs_active;
-	u32 hardirq_shift; /* in the first */
-	u32 counts_misses; /* the kernel does, for programs at kprobes */
+	u32 hardirq_shift;	  /* in the first */
+	u32 counts_misses;	  /* the kernel does, for programs at kprobes */
+	u32 timers_point_to_time; /* hrtimer_expire_entry takes its `now` by address */
+	u32 unused;
 };
 
 /* The tracepoints whose records are made from their arguments, which spares perf's work. */
@@ -55,6 +57,13 @@ enum direct_tracepoint {
 	DIRECT_SWITCH,
 	DIRECT_WAKING,
 	DIRECT_WAKEUP,
+	DIRECT_HANDLER_ENTRY,
+	DIRECT_HANDLER_EXIT,
+	DIRECT_SOFTIRQ_RAISE,
+	DIRECT_SOFTIRQ_ENTRY,
+	DIRECT_SOFTIRQ_EXIT,
+	DIRECT_TIMER_ENTRY,
+	DIRECT_TIMER_EXIT,
 	DIRECT_SITES
 };
 
@@ -184,14 +193,15 @@ struct event_hit {
 	u64 claim;
 	u32 data_at; /* the daemon sets these three: in the CPU's area */
 	u32 data_mask;
-	u32 number;		      /* of the slot */
-	u32 kind;		      /* of the site */
-	u64 record;		      /* the address of a tracepoint's own, or 0 */
-	u64 subject;		      /* the task whose ids the tracker is asked about, or 0 */
-	u64 first_namespace;	      /* of pids, once it is known */
+	u32 number;	     /* of the slot */
+	u32 kind;	     /* of the site */
+	u64 record;	     /* the address from which a tracepoint's strings are located */
+	u64 subject;	     /* the task whose ids the tracker is asked about, or 0 */
+	u64 first_namespace; /* of pids, once it is known */
 	u64 inner_task, inner_thread; /* whose inner ids the facts have */
 	struct inner_ids found;
-	u32 interruptible;
+	u16 interruptible;
+	u16 is_direct;
 	u32 faulted; /* a recipe or its filter could not read some memory */
 
 	u32 binding_at;

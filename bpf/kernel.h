@@ -159,6 +159,36 @@ struct trace_event_raw_sched_wakeup_template {
 	int pid, prio, target_cpu;
 };
 
+struct trace_event_raw_irq_handler_entry {
+	int irq;
+	u32 __data_loc_name;
+};
+
+struct trace_event_raw_irq_handler_exit {
+	int irq, ret;
+};
+
+struct trace_event_raw_softirq {
+	unsigned int vec;
+};
+
+struct trace_event_raw_hrtimer_expire_entry {
+	void *hrtimer, *function;
+	s64 now;
+};
+
+struct trace_event_raw_hrtimer_class {
+	void *hrtimer;
+};
+
+struct irqaction {
+	const char *name;
+};
+
+struct hrtimer {
+	void *function;
+};
+
 /* The way from a perf event to its kprobe. */
 struct perf_event {
 	struct trace_event_call *tp_event;

@@ -239,7 +239,7 @@ static __always_inline u64 moment_fact(struct event_hit *hit, u32 fact)
 	default:
 		if (at_call || !current->migration_disabled)
 			return 1;
-		return hit->kind == WISP_SITE_TRACEPOINT && !hit->record &&
+		return hit->kind == WISP_SITE_TRACEPOINT && hit->is_direct &&
 				       current->migration_disabled == 1 ?
 			       WISP_FACT_UNKNOWN :
 			       0;

@@ -71,7 +71,7 @@ static __always_inline void emit_switch(u64 *arguments, const struct events_shar
 	raw->next_pid = next_tid;
 	raw->next_prio = next->prio;
 	describe_task(&slot->hit, previous, WISP_SITE_TRACEPOINT, false);
-	slot->hit.record = 0;
+	slot->hit.is_direct = true;
 	emit_about(arguments, shared, slot, previous, directory(shared)->direct_at[DIRECT_SWITCH],
 		   previous_tid, next_tid, abilities);
 	first->switched_at =
@@ -117,7 +117,7 @@ static __always_inline int emit_wakeup(u64 *arguments, enum direct_tracepoint si
 	raw->prio = woken->prio;
 	raw->target_cpu = woken->thread_info.cpu;
 	describe_task(&slot->hit, current, WISP_SITE_TRACEPOINT, false);
-	slot->hit.record = 0;
+	slot->hit.is_direct = true;
 	emit_about(arguments, shared, slot, current, directory(shared)->direct_at[site], tid, 0,
 		   abilities);
 	release(slot);

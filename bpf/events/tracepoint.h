@@ -49,6 +49,7 @@ static __always_inline void emit_record(void *record, const struct events_shared
 		return;
 	describe_task(&slot->hit, current, WISP_SITE_TRACEPOINT, WISP_FACT_UNKNOWN);
 	slot->hit.record = (u64)record;
+	slot->hit.is_direct = false;
 	emit_about(record, shared, slot, current, binding_at, first, second, abilities);
 }
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness import WISP, run, wait_until
-from kernel.tracing import TRACEFS, fields
+from kernel.tracing import CALLS, TRACEFS, fields
 from writers import as_root, daemon_pid, frozen_daemon, kill_daemon
 
 pytestmark = [as_root, pytest.mark.skipif(not Path("/sys/kernel/btf/vmlinux").exists(),
@@ -49,6 +49,34 @@ def test_perf_bpftrace_and_two_sessions_each_see_all_their_events(wisp, tmp, sig
         events = wisp.events(tmp / name)
         assert len(fields(events, "signal_generate")) == SIGNALS
         assert len(fields(events, "syscall_entry_kill")) == SIGNALS
+
+
+@pytest.mark.alone
+def test_interrupts_are_not_lost_inside_the_program_of_another_tracepoint(wisp, tmp):
+    wisp("create", "s", "-o", tmp / "trace", env=BPF)
+    wisp("enable-event", "-k", "raw_syscalls:sys_enter", "--filter", "id < -1")
+    wisp("enable-event", "-k", "irq_handler_*,irq_softirq_*,timer_hrtimer_expire_*")
+    wisp("start")
+    run(CALLS, "flood", 200_000)
+    wisp("destroy")
+    assert len(fields(wisp.events(tmp / "trace"), "timer_hrtimer_expire_entry")) > 100
+    assert wisp.summary(tmp / "trace")["lost"] == 0
+
+
+def test_each_of_many_starts_has_all_its_events_and_no_others(wisp, tmp):
+    """A tracepoint's last attachment is still being closed when the next is made."""
+    wisp.spawn(CALLS, "flood", 10**12)
+    wisp("create", "s", "-o", tmp / "trace", env=BPF)
+    wisp("enable-event", "-k", "signal_generate,syscall_entry_kill", "--filter",
+         f"sig == 23 && pid == {os.getpid()}")
+    for _ in range(20):
+        wisp("start")
+        os.kill(os.getpid(), 23)
+        wisp("stop")
+        os.kill(os.getpid(), 23)
+    wisp("destroy")
+    assert [event["name"] for event in wisp.events(tmp / "trace")
+            if "statedump" not in event["name"]] == ["syscall_entry_kill", "signal_generate"] * 20
 
 
 def test_a_killed_daemon_leaves_nothing_attached(wisp, tmp):

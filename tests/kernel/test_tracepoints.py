@@ -22,6 +22,7 @@ COMPARED = """
     sched:sched_process_exec sched:sched_process_exit sched:sched_process_wait
     sched:sched_stat_runtime irq:irq_handler_entry irq:irq_handler_exit
     irq:softirq_entry=irq_softirq_entry irq:softirq_raise=irq_softirq_raise
+    irq:softirq_exit=irq_softirq_exit timer:hrtimer_expire_exit=timer_hrtimer_expire_exit
     irq_vectors:local_timer_entry=x86_irq_vectors_local_timer_entry timer:timer_init
     timer:hrtimer_start=timer_hrtimer_start timer:hrtimer_expire_entry=timer_hrtimer_expire_entry
     workqueue:workqueue_queue_work workqueue:workqueue_execute_start block:block_rq_issue

@@ -103,7 +103,13 @@ struct bpf_channel {
 	u64 strays, misses_asked_at;
 };
 
-/* kernel.c. NULL, with the reason, if this kernel cannot serve. */
+/* kernel.c: the tracepoints that have programs of their own name, and the records that those make.
+ */
+extern const struct direct_record {
+	const char *tracepoint, *type, *members;
+} direct_records[DIRECT_SITES];
+
+/* NULL, with the reason, if this kernel cannot serve. */
 struct kernel_facts {
 	struct events_settings settings; /* those about the kernel */
 	bool is_direct[DIRECT_SITES];

@@ -6,18 +6,24 @@
 #include "common/base/error.h"
 #include "consumerd/source/kernel/bpf/backend.h"
 
-#define WAKEUP_RECORD \
-	"trace_event_raw_sched_wakeup_template", "ent comm pid prio target_cpu __data "
+#define RECORD(class, members) "trace_event_raw_" class, "ent " members " __data "
+#define WAKEUP_RECORD RECORD("sched_wakeup_template", "comm pid prio target_cpu")
 
-/* The records that bpf/events/sched.h can make. */
-static const struct {
-	const char *type, *members;
-} direct_records[DIRECT_SITES] = {
-	[DIRECT_SWITCH] = { "trace_event_raw_sched_switch",
-			    "ent prev_comm prev_pid prev_prio prev_state next_comm next_pid "
-			    "next_prio __data " },
-	[DIRECT_WAKING] = { WAKEUP_RECORD },
-	[DIRECT_WAKEUP] = { WAKEUP_RECORD },
+const struct direct_record direct_records[DIRECT_SITES] = {
+	[DIRECT_SWITCH] = { "sched:sched_switch",
+			    RECORD("sched_switch", "prev_comm prev_pid prev_prio prev_state "
+						   "next_comm next_pid next_prio") },
+	[DIRECT_WAKING] = { "sched:sched_waking", WAKEUP_RECORD },
+	[DIRECT_WAKEUP] = { "sched:sched_wakeup", WAKEUP_RECORD },
+	[DIRECT_HANDLER_ENTRY] = { "irq:irq_handler_entry",
+				   RECORD("irq_handler_entry", "irq __data_loc_name") },
+	[DIRECT_HANDLER_EXIT] = { "irq:irq_handler_exit", RECORD("irq_handler_exit", "irq ret") },
+	[DIRECT_SOFTIRQ_RAISE] = { "irq:softirq_raise", RECORD("softirq", "vec") },
+	[DIRECT_SOFTIRQ_ENTRY] = { "irq:softirq_entry", RECORD("softirq", "vec") },
+	[DIRECT_SOFTIRQ_EXIT] = { "irq:softirq_exit", RECORD("softirq", "vec") },
+	[DIRECT_TIMER_ENTRY] = { "timer:hrtimer_expire_entry",
+				 RECORD("hrtimer_expire_entry", "hrtimer now function") },
+	[DIRECT_TIMER_EXIT] = { "timer:hrtimer_expire_exit", RECORD("hrtimer_class", "hrtimer") },
 };
 
 static const struct btf_type *type_named(const struct btf *types, const char *name, u32 kind)
@@ -73,6 +79,17 @@ static bool has_value(const struct btf *types, const char *name, const char *val
 	return false;
 }
 
+/* @name is the typedef of a pointer to a tracepoint's probe, whose first parameter is its own. */
+static bool takes_pointer(const struct btf *types, const char *name, u32 argument)
+{
+	const struct btf_type *type = type_named(types, name, BTF_KIND_TYPEDEF);
+
+	while (type && !btf_is_func_proto(type))
+		type = btf__type_by_id(types, type->type);
+	return type && argument + 1 < btf_vlen(type) &&
+	       btf_is_ptr(btf__type_by_id(types, btf_params(type)[argument + 1].type));
+}
+
 /* The file stays open for as long as the daemon runs. */
 static char *extract_types(const struct btf *types)
 {
@@ -102,6 +119,7 @@ static const char *learn(const struct btf *types, struct kernel_facts *facts)
 			offset_of(types, per_cpu, "local_interrupt_disable_state") < 0 ? 16 : 24,
 		/* Both came with Linux 6.7. */
 		.counts_misses = has_value(types, "bpf_attach_type", "BPF_CGROUP_UNIX_CONNECT"),
+		.timers_point_to_time = takes_pointer(types, "btf_trace_hrtimer_expire_entry", 1),
 	};
 	for (u32 site = 0; site < DIRECT_SITES; site++)
 		facts->is_direct[site] =

@@ -14,9 +14,6 @@ static const u8 object_file[] __aligned(8) = {
 };
 
 static const char *const program_names[EVENTS_PROGRAMS] = {
-	[PROGRAM_DIRECT + DIRECT_SWITCH] = "sched_switch",
-	[PROGRAM_DIRECT + DIRECT_WAKING] = "sched_waking",
-	[PROGRAM_DIRECT + DIRECT_WAKEUP] = "sched_wakeup",
 	[PROGRAM_CALL_ENTRY] = "call_entry",
 	[PROGRAM_CALL_EXIT] = "call_exit",
 	[PROGRAM_NEW_TASK] = "new_task",
@@ -42,6 +39,11 @@ static const char *const map_names[EVENTS_MAPS] = {
 	[MAP_NOTES] = "notes",
 };
 
+static const char *name_of(u32 program)
+{
+	return program_names[program] ?: strchr(direct_records[program].tracepoint, ':') + 1;
+}
+
 struct bpf_object *programs_open(const char *types)
 {
 	return bpf_file_open(object_file, sizeof(object_file), types);
@@ -51,15 +53,15 @@ static struct bpf_program *find_form(const struct bpf_channel *channel,
 				     const struct bpf_object *object, u32 number, bool full)
 {
 	const char *form = channel->settings.counts ? "counting" : full ? "full" : "plain";
-	autofree char *name = string_printf("%s_%s", program_names[number], form);
+	autofree char *name = string_printf("%s_%s", name_of(number), form);
 
 	return bpf_object__find_program_by_name(object, name) ?:
-		       bpf_object__find_program_by_name(object, program_names[number]);
+		       bpf_object__find_program_by_name(object, name_of(number));
 }
 
 static struct bpf_map *find_upgrade(const struct bpf_object *object, u32 number)
 {
-	autofree char *name = string_printf("%s_upgrade", program_names[number]);
+	autofree char *name = string_printf("%s_upgrade", name_of(number));
 
 	return bpf_object__find_map_by_name(object, name);
 }
@@ -98,7 +100,7 @@ static int install(struct bpf_channel *channel, const struct bpf_object *object,
 	}
 	if (bpf_map_update_elem(bpf_map__fd(loaded->upgrade), &(u32){ 0 },
 				&(int){ bpf_program__fd(program) }, BPF_ANY))
-		return fail_errno("cannot replace '%s'", program_names[number]);
+		return fail_errno("cannot replace '%s'", name_of(number));
 	loaded->upgrade = NULL;
 	return 0;
 }
@@ -146,7 +148,7 @@ int program_attach(struct bpf_channel *channel, enum events_program number)
 
 	if (loaded->link < 0)
 		loaded->link = bpf_raw_tracepoint_open(NULL, bpf_program__fd(loaded->program));
-	return loaded->link < 0 ? fail_errno("cannot attach '%s'", program_names[number]) : 0;
+	return loaded->link < 0 ? fail_errno("cannot attach '%s'", name_of(number)) : 0;
 }
 
 int program_run(const struct bpf_channel *channel, enum events_program number, u64 first,
@@ -156,6 +158,6 @@ int program_run(const struct bpf_channel *channel, enum events_program number, u
 	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = arguments, .ctx_size_in = sizeof(arguments));
 
 	if (bpf_prog_test_run_opts(bpf_program__fd(channel->programs[number].program), &run))
-		return fail_errno("cannot run '%s'", program_names[number]);
+		return fail_errno("cannot run '%s'", name_of(number));
 	return run.retval;
 }

@@ -14,12 +14,6 @@
 
 #define BIT(program) (1U << (program))
 
-static const char *const direct_names[DIRECT_SITES] = {
-	[DIRECT_SWITCH] = "sched:sched_switch",
-	[DIRECT_WAKING] = "sched:sched_waking",
-	[DIRECT_WAKEUP] = "sched:sched_wakeup",
-};
-
 static enum events_program program_for(const struct wisp_place *place)
 {
 	if (place->kind >= WISP_SITE_KPROBE)
@@ -28,7 +22,7 @@ static enum events_program program_for(const struct wisp_place *place)
 		return place->kind == WISP_SITE_SYSCALL_ENTRY ? PROGRAM_CALL_ENTRY :
 								PROGRAM_CALL_EXIT;
 	for (u32 site = 0; site < DIRECT_SITES; site++)
-		if (string_is(place->name, direct_names[site]) &&
+		if (string_is(place->name, direct_records[site].tracepoint) &&
 		    bpf_kernel_facts()->is_direct[site])
 			return PROGRAM_DIRECT + site;
 	return PROGRAM_TRACEPOINT;
