@@ -24,6 +24,11 @@ static int refuse_trace(const struct report *report, const struct analysis *anal
 				       filter) :
 			 NULL;
 
+	if (trace_find_class(analysis->trace, COUNTED_PREFIX "*"))
+		return fail(
+			-ENODATA,
+			"'%s' has counts, and '%s' needs events; read them with 'wisp report agg'",
+			analysis->trace->name, report->name);
 	return fail(-ENODATA,
 		    "'%s' has no %.*s events%s, which '%s' needs; record them with "
 		    "'wisp record --for %s -- COMMAND'%s%s",

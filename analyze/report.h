@@ -49,7 +49,8 @@ enum graph_kind {
 struct report {
 	const char *name;
 	const char *summary;
-	const char *const *record;	   /* options of `wisp record`, as WORDS(); or NULL */
+	const char *const *record; /* options of `wisp record`, as WORDS(); or NULL */
+	bool record_is_default;	   /* `wisp watch` takes those only if the user names no event */
 	const char *const *record_running; /* more options, if nothing can be preloaded */
 	const char *const *stacks;	   /* which of those events need stacks; or NULL */
 	/* Plans what `wisp watch` can count instead, or returns false. It may be NULL. */
@@ -121,11 +122,14 @@ static inline bool report_add_duration(const struct report_run *run, struct hist
 /* A CELL_LINES cell for the next row, valid until the next call. NULL if it would not be shown. */
 const char *report_format_stack(struct report_run *run, const struct stack *stack);
 
-/* A zeroed value for each cgroup, in @map. NULL if the trace does not say where threads are. */
+/*
+ * A zeroed value for each cgroup, in @map. NULL if the trace does not say where threads are.
+ * Rows of counts come too late for that.
+ */
 static inline void *report_cgroup_totals(const struct report_run *run, struct map *map,
 					 const struct thread *thread, size_t size)
 {
-	if (likely(!run->analysis->cgroups.by_id.count))
+	if (likely(!run->analysis->cgroups.by_id.count) || run->scope->is_counted)
 		return NULL;
 	return pool_map_enter(run->pool, map, &thread->cgroup, sizeof(thread->cgroup), size);
 }

@@ -102,7 +102,8 @@ def hit_rows(folder: Path) -> Iterator[Row]:
                                               printed_by_bpftrace, rejected_by_wisp,
                                               rejected_by_bpftrace]
     rounds = [[tracer(folder) for tracer in tracers] for _ in range(ROUNDS)]
-    wisp, perf, counting, printing, rejected, rejected_there = map(statistics.median, zip(*rounds))
+    wisp, perf, counting, printing, rejected, rejected_there = (
+        statistics.median(each[i] for each in rounds) for i in range(len(tracers)))
     yield Row("USDT hit", "ns", wisp, "perf", perf, "at most perf's", wisp <= perf)
     yield Row("USDT hit", "ns", wisp, "bpftrace, only counting", counting, "close to it")
     yield Row("USDT hit", "ns", wisp, "bpftrace, printing", printing)

@@ -42,6 +42,7 @@ struct events_settings {
 	u32 counts;
 	u32 area_size;
 	u32 follows_cgroup;
+	s64 monotonic_offset; /* of the daemon's time namespace */
 
 	/* How far two of the kernel's per-CPU variables lie from the CPU's run queue. */
 	s64 preempt_count;
@@ -207,6 +208,7 @@ struct event_hit {
 	u32 binding_at;
 	u32 next_step_at;
 	u32 used;	  /* of the output */
+	u32 operand_at;	  /* there, where a filter's next operand goes */
 	u32 list_at;	  /* there, the start of a list of strings that is being read, plus 1 */
 	u64 pointer_size; /* of that list */
 	u64 cursor[4];	  /* for other loops */
@@ -230,6 +232,7 @@ struct events_slot {
 	struct event_hit hit;
 	/* These are used only in a CPU's first slot. */
 	struct missed_hits missed __aligned(WISP_CACHE_LINE);
+	struct missed_hits dropped;  /* by the kernel, inside a program; see events/tracepoint.h */
 	struct missed_hits withheld; /* switches that the kernel gave to no program */
 	u64 running;		     /* the task that the last switch was to, or 0 */
 	u64 running_tid;

@@ -68,17 +68,19 @@ static long match_byte(u32 turn, FILTER_HOST **host)
 	return !byte || !machine->after_star;
 }
 
-/* Gives the order of `left` and `right`. */
+#define TOO_LONG (-1)
+
+/* Gives the order of `left` and `right`, or TOO_LONG. */
 __noinline int filter_order_texts(FILTER_HOST *host, u64 is_pattern)
 {
 	if (!host)
 		return WISP_MEANINGLESS;
 	host->machine.at = host->machine.pattern_at = host->machine.after_star = 0;
 	host->machine.result = WISP_APART;
-	if (is_pattern)
-		repeat(match_byte, host);
-	else
+	if (!is_pattern)
 		repeat(compare_byte, host);
+	else if (repeat(match_byte, host) == REPEAT_MAX)
+		return TOO_LONG;
 	return host->machine.result;
 }
 
@@ -116,7 +118,7 @@ static __always_inline u8 step_binary(FILTER_HOST *host, const struct wisp_instr
 	s64 right = step->immediate ? step->constant : left[1].integer;
 	u8 right_kind = step->immediate ? WISP_KIND_INTEGER : kind[1];
 	bool reversed = *kind == WISP_KIND_PATTERN;
-	enum wisp_order order = WISP_MEANINGLESS;
+	int order = WISP_MEANINGLESS;
 
 	if (step->opcode < WISP_OP_EQUAL)
 		return wisp_step_bits(step->opcode, *kind, left, right_kind, right);
@@ -127,6 +129,8 @@ static __always_inline u8 step_binary(FILTER_HOST *host, const struct wisp_instr
 		host->machine.left = left[reversed];
 		host->machine.right = left[!reversed];
 		order = filter_order_texts(host, *kind != right_kind);
+		if (order == TOO_LONG)
+			return WISP_KIND_REAL; /* which is undecided too */
 	}
 	left->integer = wisp_order_satisfies(order, step->opcode);
 	return order ? WISP_KIND_INTEGER : WISP_KIND_NONE;

@@ -29,7 +29,8 @@ char licence[] SEC("license") = "Dual MIT/GPL";
  * Calls @step(&@state) until it returns nonzero. The verifier checks the step once, as it does a
  * global function, and not for each turn. What the step keeps must be in a map.
  */
-#define repeat(step, state) bpf_loop(1 << 23, step, &state, 0)
+#define REPEAT_MAX (1 << 23)
+#define repeat(step, state) bpf_loop(REPEAT_MAX, step, &state, 0)
 
 /* min(), in assembly: clang may test one register and use a copy, which the verifier refuses. */
 #define at_most(value, max)                                                              \

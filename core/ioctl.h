@@ -34,6 +34,7 @@ struct wisp_create {
 	struct wisp_geometry shape; /* with the module's `cpus`, and WISP_LEVELS */
 	u32 cycles;		    /* 1 for the cycle counter, 0 for CLOCK_MONOTONIC */
 	u32 counts;		    /* 1 if all its recipes count, and 0 if none does */
+	s64 monotonic_offset;	    /* of the daemon's time namespace */
 };
 
 /*

@@ -50,10 +50,15 @@ int wisp_recipe_verify(const struct wisp_recipe *recipe, size_t size,
 	return verify_filter(recipe, &needs->input);
 }
 
+_Static_assert(WISP_SECOND_TEXT + WISP_RAW_MAX + WISP_FIXED_MAX + WISP_FETCH_SLACK <=
+		       WISP_OUTPUT_MAX,
+	       "the second text has room too");
+
 struct recipe_run {
 	const struct wisp_recipe *recipe;
 	struct wisp_fetch *fetch;
-	u8 **scratch; /* moves past each text, which a register goes on pointing to */
+	u8 *scratch;
+	u32 *next_at; /* 0 or WISP_SECOND_TEXT */
 };
 
 static enum wisp_kind read_text(const u8 *at, const u8 *end, u32 skipped, struct wisp_value *value)
@@ -73,11 +78,9 @@ static enum wisp_kind load_operand(const void *source, u32 operand, struct wisp_
 	const struct wisp_recipe *recipe = run->recipe;
 	const struct wisp_reading *reading = &recipe->readings[operand];
 	u32 index = wisp_filter_operand(wisp_recipe_filter(recipe), operand)->index;
-	u8 *at = *run->scratch, *end;
+	u8 *at = run->scratch + *run->next_at, *end;
 	u64 word;
 
-	if (run->fetch->limit - at < WISP_FIXED_MAX + WISP_FETCH_SLACK)
-		return WISP_KIND_NONE;
 	end = wisp_fetch_run(run->fetch, &recipe->steps[reading->first_step], at);
 	if (!end)
 		return WISP_KIND_NONE;
@@ -85,7 +88,7 @@ static enum wisp_kind load_operand(const void *source, u32 operand, struct wisp_
 	if (index == WISP_NO_INDEX)
 		index = 0;
 	if (!reading->size) {
-		*run->scratch = end;
+		*run->next_at ^= WISP_SECOND_TEXT;
 		return read_text(at, end, index, value);
 	}
 	if ((index + 1LL) * reading->size > end - at)
@@ -97,7 +100,7 @@ static enum wisp_kind load_operand(const void *source, u32 operand, struct wisp_
 
 bool wisp_recipe_passes(const struct wisp_recipe *recipe, struct wisp_fetch *fetch, u8 *scratch)
 {
-	struct recipe_run run = { recipe, fetch, &scratch };
+	struct recipe_run run = { recipe, fetch, scratch, &(u32){ 0 } };
 	bool passes;
 
 	fetch->limit = scratch + WISP_OUTPUT_MAX;

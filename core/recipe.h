@@ -57,6 +57,12 @@ int wisp_recipe_verify(const struct wisp_recipe *recipe, size_t size,
 		       struct wisp_fetch_needs *needs);
 
 /*
+ * A register goes on pointing to a text in the scratch space. An operator takes two at most, and no
+ * other text is looked at again. So texts go by turns to the start of that space, and to here.
+ */
+#define WISP_SECOND_TEXT (WISP_RAW_MAX + 2 * WISP_LIMIT_SLACK)
+
+/*
  * Runs the filter, which must exist. @scratch is WISP_OUTPUT_MAX bytes. If it refuses, the faults
  * of its own reads stay in @fetch.
  */

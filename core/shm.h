@@ -103,7 +103,7 @@ struct wisp_shm_channel {
 	u32 family;	  /* an offset in `heap` */
 	u32 family_count; /* if not 0, only for those members and their descendants */
 	u32 cgroup;    /* if not 0, a path in `heap`: only for programs in that group or under it */
-	u32 cgroup_ns; /* in which the path holds. Programs in others go by `family`. */
+	u32 cgroup_ns; /* in which the path holds. Programs in others are left to uprobes. */
 };
 
 /* A process, by its pid in its own namespace. */

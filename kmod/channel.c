@@ -81,6 +81,7 @@ int wisp_channel_create(struct wisp_kernel_channel *channel, const struct wisp_c
 		return -ENOMEM;
 	channel->shape = request->shape;
 	channel->cycles = request->cycles;
+	channel->monotonic_offset = request->monotonic_offset;
 	error = wisp_rings_allocate(channel);
 	smp_store_release(&channel->created, !error); /* mmap() takes no lock */
 	return error;

@@ -47,6 +47,7 @@ struct wisp_kernel_channel {
 	/* What probes read. Only control writes it. */
 	u32 gate; /* zero while every event is wanted */
 	bool cycles;
+	s64 monotonic_offset;
 	struct wisp_geometry shape;
 	struct wisp_cpu __percpu *cpus;
 	unsigned long *followed;      /* a bit for each thread id */
@@ -84,7 +85,8 @@ extern struct workqueue_struct *wisp_queue;
 
 static __always_inline u64 wisp_channel_now(const struct wisp_kernel_channel *channel)
 {
-	return likely(channel->cycles) ? get_cycles() : ktime_get_mono_fast_ns();
+	return likely(channel->cycles) ? get_cycles() :
+					 ktime_get_mono_fast_ns() + channel->monotonic_offset;
 }
 
 struct wisp_kernel_channel *wisp_channel_open(void);

@@ -8,6 +8,7 @@
 
 /* For each slot: a channel's serial, above a bit that says whether it admits this process. */
 static u64 verdicts[SLOTS];
+static u32 judged_at[SLOTS]; /* the generation, for a cgroup: it rises when a program is moved */
 
 /* A process without /proc has 0 for its namespace. */
 static bool has_member(const struct wisp_rule_set *set, const struct wisp_shm_channel *channel,
@@ -70,7 +71,7 @@ static bool ends_cgroup(char byte, void *opaque)
 	return false;
 }
 
-/* 1 or 0, or -errno. */
+/* 1 or 0, or -errno. In another namespace a path says nothing, which is -EXDEV. */
 static long find_in_target(const struct wisp_rule_set *set, const struct wisp_shm_channel *channel)
 {
 	u32 start = min(channel->cgroup, WISP_RULES_BYTES), namespace;
@@ -82,7 +83,7 @@ static long find_in_target(const struct wisp_rule_set *set, const struct wisp_sh
 	thread_update(CONTEXT(cgroup_ns), process_generation(), NULL);
 	memcpy(&namespace, thread.contexts.cgroup_ns, sizeof(namespace));
 	if (namespace != channel->cgroup_ns)
-		return find_ancestor(set, channel);
+		return -EXDEV;
 	search.length = strnlen(search.path, WISP_RULES_BYTES - start);
 	search.length -= search.length == 1;
 	error = system_find_byte("/proc/self/cgroup", ends_cgroup, &search);
@@ -92,12 +93,15 @@ static long find_in_target(const struct wisp_rule_set *set, const struct wisp_sh
 bool lineage_admits(u32 slot, const struct wisp_shm_channel *channel)
 {
 	const struct wisp_rules *rules = smp_load_acquire(&process->rules[slot / WISP_SLOTS]);
+	u32 judged = smp_load_acquire(&judged_at[slot]);
 	u64 verdict = READ_ONCE(verdicts[slot]), sequence;
+	bool is_known = verdict >> 1 == channel->serial;
+	u32 generation = process_generation();
 	long found;
 
 	if (!channel->family_count && !channel->cgroup)
 		return true;
-	if (verdict >> 1 == channel->serial)
+	if (is_known && (!channel->cgroup || judged == generation))
 		return verdict & 1;
 	do {
 		const struct wisp_rule_set *set;
@@ -109,8 +113,12 @@ bool lineage_admits(u32 slot, const struct wisp_shm_channel *channel)
 		found = current.serial == channel->serial ? find_in_target(set, &current) : -ESTALE;
 		smp_rmb();
 	} while (READ_ONCE(rules->sequence) != sequence);
-	if (found >= 0)
-		WRITE_ONCE(verdicts[slot], channel->serial << 1 | found);
+	if (found < 0 && is_known)
+		return verdict & 1;
+	if (found >= 0 || found == -EXDEV) {
+		WRITE_ONCE(verdicts[slot], channel->serial << 1 | (found > 0));
+		smp_store_release(&judged_at[slot], generation);
+	}
 	return found > 0;
 }
 

@@ -18,7 +18,8 @@ static bool is_being_recorded(void)
 	struct wisp_shm_channel channel;
 
 	for (u32 slot = 0; slot < SLOTS; slot++)
-		if (route_read_channel(slot, &channel) && (channel.scope || channel.family_count))
+		if (route_read_channel(slot, &channel) &&
+		    (channel.scope || channel.family_count || channel.cgroup))
 			return true;
 	return false;
 }

@@ -67,7 +67,7 @@ static bool has_crossed(const struct thread *thread)
 {
 	const char *followed = thread->host->followed_cgroup;
 
-	return followed && thread->cgroup->has_path &&
+	return followed && thread->cgroup && thread->cgroup->has_path &&
 	       cgroup_is_within(thread->cgroup->name, followed) != thread_is_traced(thread);
 }
 
@@ -92,6 +92,8 @@ void thread_note_cgroup(struct analysis *analysis, struct thread *thread, u64 id
 {
 	if (thread->tid == NO_ID)
 		return;
+	if (thread->cgroup_id && thread->cgroup_id != id && thread->has_left)
+		schedule_split(analysis, thread);
 	set_cgroup(analysis, thread, id);
 	if (!has_crossed(thread))
 		return;
@@ -122,10 +124,12 @@ static void on_move(void *analysis, const struct hit *hit)
 	if (hit_integer(hit, HIERARCHY) || !tid_is_real(hit_integer(hit, MOVED)))
 		return;
 	moved = thread_get(analysis, hit->host, hit_integer(hit, MOVED));
-	set_cgroup(analysis, moved, hit_integer(hit, ID));
-	if (moved == moved->process->leader)
-		for (struct thread *each = moved->process->threads; each; each = each->sibling)
-			set_cgroup(analysis, each, moved->cgroup_id);
+	for (struct thread *each = moved->process->threads; each; each = each->sibling) {
+		if (each != moved && moved != moved->process->leader)
+			continue;
+		schedule_split(analysis, each);
+		set_cgroup(analysis, each, hit_integer(hit, ID));
+	}
 	if (has_crossed(moved))
 		cross(analysis, moved);
 }

@@ -8,8 +8,9 @@
 
 #include "analyze/model/thread.h"
 
-/* Options of `wisp record`, for groups that are made and processes that move meanwhile. */
-#define CGROUP_TRACEPOINTS "cgroup_mkdir,cgroup_attach_task"
+/* For `wisp record`: the events of groups and of processes that come or move meanwhile. */
+#define CGROUP_PATHS "cgroup_mkdir"
+#define CGROUP_TRACEPOINTS CGROUP_PATHS ",cgroup_attach_task,sched_process_fork,sched_process_exec"
 
 /* The analysis owns it. Groups that have the same path, on any host or at any time, are one. */
 struct control_group {

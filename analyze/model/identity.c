@@ -35,7 +35,10 @@ void identity_find(struct analysis *analysis, struct identity *identity,
 		.inner_pid = find_inner(class, "vpid"),
 		.namespace = find_inner(class, "pid_ns"),
 		.name = name && name->form == FORM_TEXT ? name : NULL,
-		.cgroup = class_context(class, "cgroup"),
+		/* A thread that moves itself is already there, but the event is the news. */
+		.cgroup = string_is(class->name, "cgroup_attach_task") ?
+				  NULL :
+				  class_context(class, "cgroup"),
 		.ownerless =
 			names_match("counters:* count:* symbols:function *statedump_kernel_symbol",
 				    class->name),

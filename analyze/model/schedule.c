@@ -117,6 +117,12 @@ void schedule_note_missing_event(struct analysis *analysis, struct thread *threa
 		  thread->state == STATE_RUNNING ? thread->last_seen : thread->since);
 }
 
+void schedule_split(struct analysis *analysis, struct thread *thread)
+{
+	emit_interval(analysis, &(struct interval){ thread, .open = true, .goes_on = true },
+		      analysis->now);
+}
+
 void schedule_forget(struct analysis *analysis, struct thread *thread)
 {
 	end_state(analysis, thread, analysis->now);

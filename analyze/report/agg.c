@@ -5,6 +5,7 @@
 #include "analyze/report.h"
 
 #define KEYS_MAX 8
+#define NOT_BOOKKEEPING "!*statedump*,!symbols:*,!cgroup_mkdir"
 
 enum {
 	EVENT,
@@ -341,8 +342,7 @@ static bool count(const char *const *values, struct count_plan *plan)
 	each->of = string_copy(values[OF]);
 	each->histogram = values[HISTOGRAM];
 	strings_split(&each->by, values[BY], ",");
-	/* Programs' events have none to count by. */
-	plan->is_risky = plan->needs_cgroups = strings_have(&each->by, "cgroup");
+	plan->needs_cgroups = strings_have(&each->by, "cgroup");
 	if (!strings_have(&each->by, "pid") && !strings_have(&each->by, "$ctx.pid"))
 		strings_add(&each->by, "$ctx.pid");
 	return !strings_have(&each->by, "stack") && !count_model.check(each);
@@ -397,7 +397,7 @@ static int start(void *state)
 	const char *default_order = values[OF] ? "sum" : "count";
 	autofree char *keys = string_copy(values[BY] ?: default_keys);
 	int order = index_of(figure_names, FIGURES, values[SORT] ?: default_order);
-	autofree char *events = names_of_lists(WORDS(values[EVENT]));
+	autofree char *events = names_of_lists(WORDS(values[EVENT] ?: NOT_BOOKKEEPING));
 	int error;
 
 	choose_events(agg, events);
@@ -552,6 +552,7 @@ TABLE_ROW(report, agg) = {
 	.name = "agg",
 	.summary = "Count, sum, min, max or histogram of any field, by any fields or by stack.",
 	.record = WORDS("-u", "*"),
+	.record_is_default = true,
 	.count = count,
 	.parameters = {
 		[EVENT] = { "event", "PATTERN,...", "only these events; !PATTERN leaves some out" },

@@ -204,12 +204,6 @@ static void emit_request(struct answer *answer, const struct disk_request *reque
 			    TEXT_CELL("error", "ERROR", request->error));
 }
 
-static struct disk_usage *cgroup_usage(struct bio *bio, const struct disk_request *request)
-{
-	return report_cgroup_totals(&bio->run, &bio->by_cgroup, request->thread,
-				    sizeof(struct disk_usage));
-}
-
 static void charge(struct bio *bio, struct disk_usage *usage, const struct disk_request *request)
 {
 	u64 end = request->issued + request->duration;
@@ -250,7 +244,9 @@ static void on_completion(void *state, const struct hit *hit)
 	       pool_map_get(hit->pool, &bio->by_process, request.thread->process,
 			    struct disk_usage),
 	       &request);
-	if ((in_cgroup = cgroup_usage(bio, &request)))
+	in_cgroup = report_cgroup_totals(&bio->run, &bio->by_cgroup, request.thread,
+					 sizeof(*in_cgroup));
+	if (in_cgroup)
 		charge(bio, in_cgroup, &request);
 	if ((worst = worst_add(bio->worst, request.duration)))
 		*worst = request;
@@ -304,7 +300,6 @@ static void on_row(void *state, const struct hit *hit)
 		.kind = kind_of(hit),
 		.error = error_name(hit_integer(hit, STATUS)),
 	};
-	struct disk_usage *in_cgroup;
 	struct disk_request *worst;
 
 	if (!scope_has_thread(bio->run.scope, request.thread))
@@ -316,8 +311,6 @@ static void on_row(void *state, const struct hit *hit)
 		    pool_map_get(hit->pool, &bio->by_process, request.thread->process,
 				 struct disk_usage),
 		    &request, times);
-	if ((in_cgroup = cgroup_usage(bio, &request)))
-		charge_many(hit->pool, in_cgroup, &request, times);
 	worst_for_each(known, bio->worst)
 		if (known->thread == request.thread && known->duration == times.max)
 			return;
@@ -344,6 +337,11 @@ static void conclude(void *state, struct answer *answer)
 		answer_finding(answer, "Disk requests: %s. The slowest took %s.",
 			       show_count(bio->times.count).text,
 			       show_duration(bio->times.longest).text);
+	vector_for_each(host, &bio->run.analysis->hosts)
+		if ((*host)->followed_cgroup && bio->times.count)
+			answer_finding(answer,
+				       "These are the whole machine's, not only those of %s.",
+				       (*host)->followed_cgroup);
 	answer_histogram(answer, "latency", "Latency", CELL_DURATION, &bio->times);
 	answer_heat_map(answer, "Disk latency", &bio->heat);
 	answer_table(answer, "disks", "By disk", TABLE_RANKED);

@@ -53,15 +53,6 @@ static void rank(struct runq *runq, const struct interval *interval)
 				     event_text(event, class_field(event->class, "prev_comm")));
 }
 
-/* Gives the totals of the thread and of its cgroup, and how many of those there are. */
-static int find_waiters(struct runq *runq, const struct thread *thread, struct waiter *waiters[2])
-{
-	waiters[0] = pool_map_get(runq->run.pool, &runq->by_thread, thread, struct waiter);
-	waiters[0]->thread = thread;
-	waiters[1] = report_cgroup_totals(&runq->run, &runq->by_cgroup, thread, sizeof(**waiters));
-	return waiters[1] ? 2 : 1;
-}
-
 /* An unfinished wait counts up to the end of the trace. */
 static void on_interval(void *state, const struct interval *interval)
 {
@@ -69,7 +60,7 @@ static void on_interval(void *state, const struct interval *interval)
 	struct runq *runq = state;
 	const struct analysis *analysis = runq->run.analysis;
 	bool ends_here = span_has(&analysis->scope, interval->ended);
-	struct waiter *waiters[2];
+	struct waiter *waiters[2]; /* the thread's, and its cgroup's or NULL */
 
 	if (interval->state != STATE_RUNNABLE)
 		return;
@@ -78,7 +69,12 @@ static void on_interval(void *state, const struct interval *interval)
 		return;
 	}
 	ends_here &= !interval->open;
-	for (int i = find_waiters(runq, interval->thread, waiters); i--;) {
+	waiters[0] =
+		pool_map_get(runq->run.pool, &runq->by_thread, interval->thread, struct waiter);
+	waiters[0]->thread = interval->thread;
+	waiters[1] = report_cgroup_totals(&runq->run, &runq->by_cgroup, interval->thread,
+					  sizeof(**waiters));
+	for (int i = 0; i < 2 && waiters[i]; i++) {
 		waiters[i]->preemptions += interval->thread->preempted && ends_here;
 		histogram_add_part(runq->run.pool, &waiters[i]->times, duration, part, ends_here);
 	}
@@ -125,21 +121,20 @@ static void on_row(void *state, const struct hit *hit)
 	struct thread *thread = counted_thread(hit, WAITER);
 	struct many times = counted_times(hit, 0);
 	struct runq *runq = state;
-	struct waiter *waiters[2];
+	struct waiter *waiter;
 	struct runq_wait *wait;
 
 	if (!tid_is_real(thread->tid) || !thread_is_traced(thread) ||
 	    !scope_has_thread(runq->run.scope, thread))
 		return;
-	for (int i = find_waiters(runq, thread, waiters); i--;) {
-		if (hit->fields[BEHIND])
-			histogram_add_many(hit->pool, &waiters[i]->times, times);
-		else
-			waiters[i]->preemptions += times.count;
-	}
-	if (!hit->fields[BEHIND])
+	waiter = pool_map_get(hit->pool, &runq->by_thread, thread, struct waiter);
+	waiter->thread = thread;
+	if (!hit->fields[BEHIND]) {
+		waiter->preemptions += times.count;
 		return;
+	}
 	note_name(hit, thread);
+	histogram_add_many(hit->pool, &waiter->times, times);
 	histogram_add_many(hit->pool, &runq->times, times);
 	worst_for_each(known, runq->worst)
 		if (known->thread == thread && known->duration == times.max)

@@ -40,26 +40,13 @@ static struct histogram *charge(struct pool *pool, struct map *map, const void *
 	return &usage->times;
 }
 
-/* The same for the thread's cgroup, or NULL. */
-static struct histogram *charge_cgroup(struct syscalls *syscalls, const struct thread *thread,
-				       const struct syscall_usage *calls)
-{
-	struct syscall_usage *usage =
-		report_cgroup_totals(&syscalls->run, &syscalls->by_cgroup, thread, sizeof(*usage));
-
-	if (!usage)
-		return NULL;
-	usage->errors += calls->errors;
-	return &usage->times;
-}
-
 static void on_syscall_exit(void *state, const struct hit *hit)
 {
 	struct syscalls *syscalls = state;
 	const char *error = error_name(hit_integer(hit, 0));
 	struct report_run *run = &syscalls->run;
 	u64 begin = hit->thread->call_time;
-	struct histogram *in_cgroup;
+	struct syscall_usage *in_cgroup;
 	struct syscall_usage call = {
 		.errors = error && hit->in_scope, hit->thread->call, error, hit->thread->process
 	};
@@ -72,8 +59,12 @@ static void on_syscall_exit(void *state, const struct hit *hit)
 			    hit->time);
 	report_add_duration(run, charge(run->pool, &syscalls->by_process, call.process, &call),
 			    NULL, begin, hit->time);
-	if ((in_cgroup = charge_cgroup(syscalls, hit->thread, &call)))
-		report_add_duration(run, in_cgroup, NULL, begin, hit->time);
+	in_cgroup =
+		report_cgroup_totals(run, &syscalls->by_cgroup, hit->thread, sizeof(*in_cgroup));
+	if (in_cgroup) {
+		in_cgroup->errors += call.errors;
+		report_add_duration(run, &in_cgroup->times, NULL, begin, hit->time);
+	}
 	if (call.errors)
 		charge(run->pool, &syscalls->by_error, error, &call);
 }
@@ -97,7 +88,6 @@ static void on_row(void *state, const struct hit *hit)
 	const struct thread *leader = counted_thread(hit, TIMED_FIELD_COUNT);
 	const char *error = error_name(hit_integer(hit, TIMED_FIELD_COUNT + 1));
 	struct many times = counted_times(hit, 0);
-	struct histogram *in_cgroup;
 	struct syscall_usage calls = {
 		.errors = error ? times.count : 0,
 		analysis_name(hit->analysis,
@@ -112,8 +102,6 @@ static void on_row(void *state, const struct hit *hit)
 	histogram_add_many(hit->pool, charge(hit->pool, &syscalls->by_call, NULL, &calls), times);
 	histogram_add_many(hit->pool,
 			   charge(hit->pool, &syscalls->by_process, calls.process, &calls), times);
-	if ((in_cgroup = charge_cgroup(syscalls, leader, &calls)))
-		histogram_add_many(hit->pool, in_cgroup, times);
 	if (error)
 		charge(hit->pool, &syscalls->by_error, error, &calls);
 }

@@ -46,12 +46,13 @@ static __always_inline u8 filter_load(struct event_hit *hit, u32 number, struct 
 
 	if (!operand)
 		return WISP_KIND_NONE;
-	start = hit->used;
+	start = hit->used = hit->operand_at;
 	if (!run_all_steps(hit, operand->steps_at))
 		return WISP_KIND_NONE;
 	at = start + operand->counted * sizeof(u32);
 	end = hit->used;
 	if (!operand->size) {
+		hit->operand_at ^= WISP_SECOND_TEXT;
 		hit->cursor[0] = at;
 		hit->cursor[1] = operand->index;
 		if (operand->index)
@@ -60,7 +61,6 @@ static __always_inline u8 filter_load(struct event_hit *hit, u32 number, struct 
 		value->limit = end - hit->cursor[0];
 		return hit->cursor[0] < end ? WISP_KIND_TEXT : WISP_KIND_NONE;
 	}
-	hit->used = start;
 	at += (u64)operand->index * operand->size;
 	if (at + operand->size > end)
 		return WISP_KIND_NONE;
@@ -73,7 +73,7 @@ static __always_inline bool passes(struct event_hit *hit, u32 binding_at,
 				   const struct image_binding *binding)
 {
 	hit->binding_at = binding_at;
-	hit->used = 0;
+	hit->operand_at = 0;
 	hit->fetch.faults = 0;
 	return filter_run(hit, binding->filter_at) == FILTER_PASSES;
 }

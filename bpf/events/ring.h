@@ -10,7 +10,7 @@
 
 static __always_inline u64 now(const struct events_shared *shared)
 {
-	u64 ns = bpf_ktime_get_ns();
+	u64 ns = bpf_ktime_get_ns() + settings.monotonic_offset;
 
 	if (!settings.cycles)
 		return ns;
@@ -32,7 +32,7 @@ static __always_inline void add_between(struct missed_hits *missed, u64 begin, u
 }
 
 /* For a hit on this CPU that no ring will count. */
-static __always_inline void add_missed(struct events_shared *shared)
+static __always_inline void add_missed(struct events_shared *shared, bool dropped)
 {
 	struct events_slot *first = first_slot();
 	u64 time = now(shared);
@@ -40,7 +40,7 @@ static __always_inline void add_missed(struct events_shared *shared)
 	if (!(shared->gate & GATE_OPEN))
 		return;
 	if (first)
-		add_between(&first->missed, time, time);
+		add_between(dropped ? &first->dropped : &first->missed, time, time);
 	else
 		__sync_fetch_and_add(&shared->strays, 1);
 }
@@ -56,7 +56,7 @@ __noinline int count_missed(void)
 	struct events_shared *shared = shared_state();
 
 	if (shared)
-		add_missed(shared);
+		add_missed(shared, false);
 	return 0;
 }
 

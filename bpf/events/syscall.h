@@ -187,6 +187,7 @@ static __always_inline int call_exit(u64 *arguments, u32 abilities)
 	raw = (void *)slot->hit.raw;
 	raw->number = number;
 	raw->result = arguments[1];
+	flags = directory(shared)->call_flags[call_index(number)]; /* now that it has a claim */
 	describe_task(&slot->hit, current, WISP_SITE_SYSCALL_EXIT, true);
 	if (flags & CALL_NOTED) {
 		take_arguments(raw->arguments, regs, call_slot);

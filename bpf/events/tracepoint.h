@@ -5,7 +5,7 @@
  * The kernel runs one such program at a time on a CPU. It drops a hit that interrupts one, or a
  * system call on a BPF map, and before Linux 6.7 it does not even count it. Programs at raw
  * tracepoints are not held to that rule, so each tracepoint also gets a witness, which sees the
- * kernel's guard and counts the hit as lost.
+ * kernel's guard and counts the hit. It cannot run a filter.
  */
 #ifndef WISP_BPF_EVENTS_TRACEPOINT_H
 #define WISP_BPF_EVENTS_TRACEPOINT_H
@@ -79,7 +79,7 @@ static __always_inline int witness(bool of_task)
 
 	if ((u32)this_cpu_word(current, settings.programs_active) && shared &&
 	    (!of_task || follows_task(shared, current, false)))
-		add_missed(shared);
+		add_missed(shared, true);
 	return 0;
 }
 

@@ -1,12 +1,15 @@
 // SPDX-License-Identifier: MIT
 #include "common/proc/namespace.h"
 
+#include <pthread.h>
 #include <unistd.h>
 
+#include "common/base/file.h"
 #include "common/base/memory.h"
 #include "common/base/units.h"
 #include "common/proc/stat.h"
 #include "common/proc/status.h"
+#include "core/shm.h"
 
 u32 process_namespace(pid_t pid, const char *kind)
 {
@@ -15,6 +18,21 @@ u32 process_namespace(pid_t pid, const char *kind)
 	struct stat namespace;
 
 	return stat(path, &namespace) ? 0 : namespace.st_ino;
+}
+
+static s64 time_offset;
+
+static void read_time_offset(void)
+{
+	time_offset = wisp_monotonic_offset(file_read_line(AT_FDCWD, WISP_TIME_OFFSETS).text);
+}
+
+s64 time_namespace_offset(void)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	pthread_once(&once, read_time_offset);
+	return time_offset;
 }
 
 bool processes_namespaced(struct stat *namespace)

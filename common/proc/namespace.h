@@ -9,12 +9,16 @@
 #include "core/port.h"
 
 #define FIRST_PID_NAMESPACE 0xeffffffcU /* its inode, on every kernel */
+#define FIRST_CGROUP_NAMESPACE 0xeffffffbU
 
 /* The inode of a namespace such as "pid" or "user", or 0 if unknown. With @pid 0, the caller's. */
 u32 process_namespace(pid_t pid, const char *kind);
 
 /* Whether the caller's pids are other than the kernel's own. It fills in @namespace. */
 bool processes_namespaced(struct stat *namespace);
+
+/* By how many nanoseconds the caller's CLOCK_MONOTONIC and _RAW are ahead of the kernel's own. */
+s64 time_namespace_offset(void);
 
 /* The pid that a process has in its own namespace; @pid if unknown. */
 pid_t process_inner_pid(pid_t pid);

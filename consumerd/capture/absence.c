@@ -64,6 +64,9 @@ static const char *reason_for(const image_list *files, const struct session *ses
 
 	if (foreseen)
 		return foreseen;
+	if (absence_has_library(files) && session->target->cgroup)
+		return "its libwisp needs this " WISP_SHM_ROOT " and this cgroup namespace, and it "
+		       "ended before uprobes could stand in";
 	if (absence_has_library(files))
 		return "its libwisp cannot reach the daemon; it needs this " WISP_SHM_ROOT
 		       ", a user that is mapped here, its WISP_ variables, and a seccomp filter "

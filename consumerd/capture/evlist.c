@@ -158,12 +158,19 @@ static int open_fd(struct evlist_cpu *cpu, struct evsel *evsel, pid_t tid)
 	struct perf_event_attr attributes = complete(cpu->evlist, evsel->attributes);
 	int leader = evsel->leader ? evlist_fd(cpu->evlist, evsel->leader, cpu->number) : -1;
 	const struct target *target = cpu->evlist->target;
+	bool in_cgroup = target->cgroup && !evsel->whole_host;
 	struct perf_fd *added;
 	int fd;
 
 	attributes.inherit = evsel->per_thread;
-	fd = perf_open_in_group(&attributes, target->cgroup ? target->folder.fd : tid, cpu->number,
-				leader, target->cgroup ? PERF_FLAG_PID_CGROUP : 0, evsel->name);
+	fd = perf_open_in_group(&attributes, in_cgroup ? target->folder.fd : tid, cpu->number,
+				leader, in_cgroup ? PERF_FLAG_PID_CGROUP : 0, evsel->name);
+	if (fd == -ENOENT && in_cgroup && evsel->auxiliary)
+		return fail(
+			-EOPNOTSUPP,
+			"perf does not know the cgroup '%s' until some controller is enabled in "
+			"the root's cgroup.subtree_control",
+			target->cgroup);
 	if (fd < 0)
 		return fd == -ESRCH || fd == -ENODEV ? 0 : fd;
 	/* The kernel's ids only grow, so the list stays in order. */

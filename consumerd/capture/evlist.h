@@ -39,6 +39,7 @@ struct evsel {
 	const char *filter;	    /* for the kernel, or NULL */
 	const struct evsel *leader; /* of its group on each CPU, or NULL */
 	bool per_thread;	    /* opened on the followed threads, and inherited */
+	bool whole_host;	    /* even if the target is a cgroup */
 	bool auxiliary;		    /* its records are no events, so none counts as lost */
 	/* Optional. Returns false to get the sample again; see perf_reader_others_reached(). */
 	bool (*take)(struct evsel *evsel, struct perf_sample *sample);

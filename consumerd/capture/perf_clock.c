@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "common/base/units.h"
+#include "common/proc/namespace.h"
 #include "consumerd/capture/perf_clock.h"
 #include "core/cycles.h"
 
@@ -12,7 +13,8 @@ static struct perf_instant read_both(bool cycles)
 	u64 narrowest = UINT64_MAX;
 
 	if (!cycles) {
-		best.perf = best.session = now_ns(CLOCK_MONOTONIC);
+		best.session = now_ns(CLOCK_MONOTONIC);
+		best.perf = best.session - time_namespace_offset();
 		return best;
 	}
 	for (int try = 0; try < TRIES; try++) {
@@ -22,7 +24,8 @@ static struct perf_instant read_both(bool cycles)
 
 		if (width < narrowest) {
 			narrowest = width;
-			best = (struct perf_instant){ before + width / 2, session };
+			best = (struct perf_instant){ before + width / 2 - time_namespace_offset(),
+						      session };
 		}
 	}
 	return best;

@@ -10,6 +10,7 @@
 #include "common/base/heap.h"
 #include "common/base/units.h"
 #include "common/proc/namespace.h"
+#include "common/proc/namespace.h"
 #include "consumerd/control/parallel.h"
 #include "consumerd/session/placement.h"
 
@@ -205,7 +206,7 @@ struct reader_group *perf_reader_group_of(const struct perf_reader *reader, u32 
 
 u64 perf_reader_now(const struct perf_reader *reader)
 {
-	return now_ns(perf_clock_id(&reader->clock));
+	return now_ns(perf_clock_id(&reader->clock)) - time_namespace_offset();
 }
 
 u64 perf_reader_session_time(const struct perf_reader *reader, u64 perf_time)

@@ -36,6 +36,7 @@ static void inherit_process(struct tasks *tasks, struct task *child, struct task
 	child->gid = parent->gid;
 	child->has_library = parent->has_library;
 	child->reported = parent->reported;
+	child->is_inside = parent->is_inside;
 	child->exec_time = parent->exec_time;
 }
 
@@ -116,7 +117,7 @@ static void take_exec(struct tasks *tasks, struct task *task)
 	tasks_notify(tasks, program_ended, task);
 	task_set_space(task, address_space_new(NULL, true));
 	task->exec_time = task->since;
-	task->in_exec = true;
+	task->in_exec = task->is_inside = true;
 	task->replaced_leader = task->exited;
 	task->waiting = task->exited = task->has_library = task->reported = false;
 	task->gone_at = 0;
@@ -199,6 +200,50 @@ void tasks_take(struct tasks *tasks, const struct perf_event_header *record)
 	case PERF_RECORD_MMAP2:
 		return take_mapping(tasks, body, time);
 	}
+}
+
+/* Whatever was known of them is from before they left, if it was of these tasks at all. */
+static void read_newcomer(struct tasks *tasks, u32 pid, u64 time)
+{
+	struct address_space *space = address_space_new(NULL, false);
+	struct task *process = task_replace(tasks, pid, time);
+	autofree pid_list threads = {};
+
+	process_threads(pid, &threads);
+	vector_for_each(tid, &threads) {
+		struct task *thread =
+			*tid == (pid_t)pid ? process : task_replace(tasks, *tid, time);
+
+		thread->pid = pid;
+		thread->followed = true;
+		task_read_name(thread, time);
+	}
+	process->pid = pid;
+	process->followed = process->is_inside = true;
+	process->has_library = tasks_library_serves(tasks->target, pid);
+	if (address_space_read(space, pid) || !space->maps.count) {
+		address_space_free(space);
+		return;
+	}
+	task_set_space(process, space);
+	vector_for_each(map, &space->maps)
+		if ((*map)->inode)
+			tasks_notify(tasks, mapped, pid, *map, time);
+}
+
+void tasks_take_move(struct tasks *tasks, u32 pid, bool inside, u64 time)
+{
+	GUARD(&tasks->lock);
+	struct task **known = map_look(&tasks->by_tid, pid);
+	bool is_thread = known && !(*known)->exited && (*known)->pid && (*known)->pid != pid;
+
+	if (is_thread || inside == (known && (*known)->is_inside && !(*known)->exited))
+		return;
+	if (inside)
+		read_newcomer(tasks, pid, time);
+	else
+		task_revise(tasks, pid, time)->is_inside = false;
+	tasks_notify(tasks, moved, task_newest(tasks, pid));
 }
 
 void tasks_take_loss(struct tasks *tasks, u64 begin, u64 end)

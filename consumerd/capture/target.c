@@ -143,6 +143,8 @@ static int open_sideband(struct target *target, const char *what)
 		error = evlist_add(&target->sideband, event);
 	}
 	event->name = "processes";
+	if (!error && target->cgroup)
+		moves_watch(target);
 	if (!error)
 		target_scan(target, waiting);
 	return error;

@@ -12,6 +12,7 @@
 #include "consumerd/capture/evlist.h"
 #include "consumerd/capture/hotplug.h"
 #include "consumerd/capture/kernel_symbols.h"
+#include "consumerd/capture/moves.h"
 
 struct channel;
 
@@ -27,6 +28,7 @@ struct target {
 	struct perf_reader reader;
 	struct evlist sideband;
 	struct evsel sideband_event;
+	struct cgroup_moves moves;
 	struct cds_list_head evlists;
 	struct hotplug_listener hotplug;
 	u64 scanned_at;

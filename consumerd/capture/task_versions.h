@@ -17,6 +17,7 @@ void task_set_space(struct task *task, struct address_space *space);
 /* Completes its address space from /proc, if that is still needed. */
 void task_read_space(struct task *task);
 void task_read_owner(struct task *task);
+bool task_read_name(struct task *task, u64 now);
 
 #define tasks_notify(tasks, function, ...)                                \
 	do {                                                              \

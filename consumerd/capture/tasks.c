@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "common/base/guard.h"
+#include "common/proc/namespace.h"
 #include "common/proc/presence.h"
 #include "common/proc/stat.h"
 #include "consumerd/capture/task_versions.h"
@@ -14,6 +15,13 @@ void tasks_init(struct tasks *tasks, const struct target_spec *target)
 {
 	*tasks = (struct tasks){ target, .lost_since = PERF_NEVER };
 	CDS_INIT_LIST_HEAD(&tasks->observers);
+}
+
+bool tasks_library_serves(const struct target_spec *target, pid_t pid)
+{
+	return presence_of(pid) == PRESENCE_HERE &&
+	       (!target->cgroup ||
+		process_namespace(pid, "cgroup") == process_namespace(0, "cgroup"));
 }
 
 /* Frees @task and all older versions, but not the address space that a newer one has. */
@@ -47,7 +55,7 @@ struct task *task_replace(struct tasks *tasks, u32 tid, u64 time)
 	return *newest;
 }
 
-static bool read_name(struct task *task, u64 now)
+bool task_read_name(struct task *task, u64 now)
 {
 	struct proc_stat stat;
 
@@ -68,7 +76,7 @@ struct task *task_newest(struct tasks *tasks, u32 tid)
 	task = task_replace(tasks, tid, 0);
 	strcpy(task->name, "(unknown)");
 	task->followed = !tasks->target->pid;
-	task->exited = !read_name(task, tasks->lost_until);
+	task->exited = !task_read_name(task, tasks->lost_until);
 	tasks_notify(tasks, changed, task);
 	return task;
 }
@@ -134,7 +142,7 @@ static void split(struct tasks *tasks, struct task *task, u64 time)
 static void check_name(struct tasks *tasks, struct task *task, u64 time)
 {
 	struct task *each = task_newest(tasks, task->tid), found = *task;
-	bool known = each->named_at == task->named_at && read_name(&found, tasks->lost_until);
+	bool known = each->named_at == task->named_at && task_read_name(&found, tasks->lost_until);
 
 	if (task->since < time)
 		split(tasks, task, time);
@@ -242,7 +250,8 @@ static void scan_process(struct tasks *tasks, pid_t pid, u64 time)
 		task = task_revise(tasks, pid, time);
 	task_set_space(task, space);
 	task_read_owner(task);
-	task->has_library |= presence_of(pid) == PRESENCE_HERE;
+	task->has_library |= tasks_library_serves(tasks->target, pid);
+	task->is_inside = true;
 }
 
 /* The host's other processes are read when a sample first needs them. */

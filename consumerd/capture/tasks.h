@@ -50,6 +50,7 @@ struct task {
 	bool detached;	      /* the kernel has closed the perf events that it inherited */
 	bool name_in_doubt;   /* a rename may have been lost, and /proc could not tell */
 	bool has_library;     /* libwisp is there, and records its probes */
+	bool is_inside;	      /* the process is known to be in the target's cgroup */
 	bool reported;	      /* libwisp has announced itself since the last exec */
 
 	/* Only under the table's lock. */
@@ -67,6 +68,9 @@ struct task_observer {
 		       u64 time);
 	/* A process is done with its program, by an exit or an exec. */
 	void (*program_ended)(struct task_observer *observer, const struct task *task);
+	/* A process has entered the target's cgroup, or left it. One that has gone has no `space`.
+	 */
+	void (*moved)(struct task_observer *observer, const struct task *process);
 	/* A task has become `detached`, or one that was has exited. */
 	void (*detached)(struct task_observer *observer, const struct task *task);
 	/*
@@ -105,6 +109,9 @@ struct task_cache {
 void tasks_init(struct tasks *tasks, const struct target_spec *target);
 void tasks_free(struct tasks *tasks);
 
+/* Whether libwisp is in that process now, and can tell that it belongs to @target. */
+bool tasks_library_serves(const struct target_spec *target, pid_t pid);
+
 /* Calls `changed` at once for every task. */
 void tasks_observe(struct tasks *tasks, struct task_observer *observer);
 void tasks_unobserve(struct tasks *tasks, struct task_observer *observer);
@@ -113,6 +120,8 @@ void tasks_unobserve(struct tasks *tasks, struct task_observer *observer);
 void tasks_ask_sideband(struct perf_event_attr *attributes);
 /* Takes sideband records, in time order. */
 void tasks_take(struct tasks *tasks, const struct perf_event_header *record);
+/* A process has been moved to a cgroup that is @inside the target's, or is not. */
+void tasks_take_move(struct tasks *tasks, u32 pid, bool inside, u64 time);
 void tasks_take_loss(struct tasks *tasks, u64 begin, u64 end);
 /*
  * Reads the threads and mappings of @processes, the target's, from /proc, since they may be gone

@@ -158,7 +158,9 @@ static int add_report(const struct command *record, const struct report *report,
 		      pid_t attached)
 {
 	bool is_replaced = report == watched && counted && !counted->each;
-	const char *const *lists[] = { is_replaced ? WORDS(PROCESS_RECORD) : report->record,
+	bool is_overruled = report == watched && report->record_is_default && events_were_typed();
+	const char *const *own = is_overruled ? NULL : report->record;
+	const char *const *lists[] = { is_replaced ? WORDS(PROCESS_RECORD) : own,
 				       has_command ? NULL : report->record_running };
 	autostrings string_list rest = {};
 	int error = has_command ? 0 : check_reach(report, attached);
@@ -175,9 +177,20 @@ static int add_report(const struct command *record, const struct report *report,
 	return error;
 }
 
+static bool cgroups_were_typed(void)
+{
+	autostrings string_list names = {};
+
+	strings_split_all(&names, contexts, ",");
+	return strings_have(&names, "cgroup");
+}
+
 bool plan_allows_counting(const struct count_plan *plan)
 {
-	if (with || reports)
+	if (with || reports || cgroups_were_typed())
+		return false;
+	/* A program's events have no cgroup to count by. */
+	if (plan->needs_cgroups && (user || (!kernel && !syscalls && !probes && !named_kinds)))
 		return false;
 	/* A report that got an event and its count too would take it twice. */
 	return plan->each ? !stacks && !contexts && !counters :
@@ -198,23 +211,29 @@ void plan_want_cgroups(void)
 	cgroups_wanted = true;
 }
 
+static bool counts_each(void)
+{
+	return counts_wanted() || (counted && counted->each);
+}
+
 int plan_complete(const struct command *record, bool has_command, pid_t attached)
 {
-	autostrings string_list report_names = {}, helper_names = {}, context_names = {};
+	autostrings string_list report_names = {}, helper_names = {};
 	int error = check_utf8(filter) ?: check_utf8(profile) ?: check_utf8(counters);
 
 	error = error ?: counts_apply(&(rule_list){});
 	if (!error && counts_wanted() && (stacks || contexts))
 		return fail(-EINVAL,
 			    "--count records no stack and no context; give contexts to --by");
-	strings_split_all(&context_names, contexts, ",");
-	cgroups_wanted |= strings_have(&context_names, "cgroup") || counts_are_by("cgroup");
+	cgroups_wanted |= cgroups_were_typed() || counts_are_by("cgroup");
 	if (watched)
 		strings_add(&report_names, watched->name);
 	strings_split_all(&report_names, reports, ",");
 	strings_split_all(&helper_names, with, ",");
+	/* Where every event is counted, the keys say all but the paths. */
 	if (cgroups_wanted)
-		strings_split(&optional_tracepoints, CGROUP_TRACEPOINTS, ",");
+		strings_split(&optional_tracepoints,
+			      counts_each() ? CGROUP_PATHS : CGROUP_TRACEPOINTS, ",");
 	typed_user = length_of(user);
 	typed_kernel = length_of(kernel);
 	typed_syscalls = length_of(syscalls);
@@ -434,7 +453,7 @@ static int add_domain(const char *session, enum domain domain, const char *own_c
 
 	if (counted && counted->each)
 		count_each(&all);
-	if (counts_wanted() || (counted && counted->each))
+	if (counts_each())
 		return counts_apply(&all) ?: add_counts(session, domain, all);
 	vector_for_each(rule, &all)
 		if (needs_stack(*rule))

@@ -1,1 +1,1 @@
-from kernel.conftest import bpf, every, guest, module, perf  # noqa: F401
+from kernel.conftest import at_the_hit, bpf, every, guest, module, perf  # noqa: F401

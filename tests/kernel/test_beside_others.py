@@ -63,6 +63,21 @@ def test_interrupts_are_not_lost_inside_the_program_of_another_tracepoint(wisp, 
     assert wisp.summary(tmp / "trace")["lost"] == 0
 
 
+def test_dropped_hits_that_a_filter_might_refuse_are_no_count(wisp, tmp):
+    wisp("record", "-o", tmp / "trace", "-a", "-k", "raw_syscalls:sys_enter,timer_hrtimer_start",
+         "--filter", "$ctx.pid < 0", "--", CALLS, "flood", 200_000, env=BPF)
+    summary = wisp.summary(tmp / "trace")
+    assert summary["lost"] == 0 and summary["gaps"] > 0
+
+
+def test_a_recording_keeps_its_orphans_rather_than_take_a_context(wisp, tmp):
+    record = wisp.spawn(WISP, "record", "-o", tmp / "trace", "--syscall", "--", "sh", "-c",
+                        "echo; cat", env=BPF, stderr=subprocess.DEVNULL)
+    record.stdout.readline()
+    session, = wisp.json("list")["sessions"]
+    assert "would lose track" in wisp.refuses("add-context", "-s", session["name"], "-k", "-t", "uid")
+
+
 def test_each_of_many_starts_has_all_its_events_and_no_others(wisp, tmp):
     """A tracepoint's last attachment is still being closed when the next is made."""
     wisp.spawn(CALLS, "flood", 10**12)

@@ -11,7 +11,8 @@ TOUR = f"{CALLS} cgroups 10 /tmp/cg/box /tmp/cg/boxes /tmp/cg/box/late /tmp/cg /
 
 @pytest.fixture
 def groups(guest):
-    guest.run("mkdir -p /tmp/cg; mount -t cgroup2 none /tmp/cg; mkdir /tmp/cg/box /tmp/cg/boxes")
+    guest.run("""mkdir -p /tmp/cg; mount -t cgroup2 none /tmp/cg
+        echo +pids >/tmp/cg/cgroup.subtree_control; mkdir /tmp/cg/box /tmp/cg/boxes""")
     yield
     guest.run("""echo 1 >/tmp/cg/box/cgroup.kill
         until rmdir $(find /tmp/cg/box* -depth -type d); do sleep 0.1; done; umount /tmp/cg""")
@@ -59,3 +60,10 @@ def test_the_daemon_is_left_out_of_a_cgroup_that_holds_it(at_the_hit, groups):
 
 def test_perf_refuses_a_cgroup(perf, groups):
     assert "need BPF or wisp.ko" in perf.refuses("record --cgroup /box --syscall -- true")
+
+
+def test_wake_ups_from_outside_have_their_stacks_too(bpf, groups):
+    events = bpf.record("--cgroup /box --stacks -k sched_waking -- sh -c "
+                        "'echo $$ >/tmp/cg/box/cgroup.procs; exec sleep 0.2'")
+    assert any(event["fields"]["comm"] == "sleep" != event["context"]["procname"]
+               for event in named(events, "sched_waking"))

@@ -278,3 +278,24 @@ def test_a_programs_probe_sorts_between_two_calls(every, clock):
     assert [event["name"] for event in events] == [
         "syscall_entry_getppid", "syscall_exit_getppid", "calls:between",
         "syscall_entry_getpgrp", "syscall_exit_getpgrp"] * 2000
+
+
+def test_a_filter_may_compare_a_long_string_many_times(at_the_hit):
+    tests = " || ".join(f'filename == "a{number}*b"' for number in range(12))
+    events = at_the_hit.record(f"""--syscall=chdir --filter '{tests} || filename == "z*z"' -- """
+                               f"env -C {'z' * 3000} true || :")
+    assert fields(events, "syscall_entry_chdir") == [{"filename": "z" * 3000}]
+
+
+def test_a_floating_point_number_in_a_filter_is_refused(every):
+    assert "floating-point" in every.refuses("record --syscall --filter 'ret > 0.5' -- true")
+
+
+@pytest.mark.parametrize("clock", ["cycles", "monotonic"])
+def test_a_daemon_in_a_time_namespace_gives_the_time_of_day(every, clock):
+    done = every.sh(f"""export WISP_HOME=/tmp/ahead; mkdir -p $WISP_HOME; date +%s%N
+        unshare -Tf --monotonic=1000 wisp record --clock {clock} -o trace --syscall=sync -- sync
+        date +%s%N; wisp daemon stop >&2""")
+    before, after = map(int, done.stdout.split())
+    entry, leaving = every.events()
+    assert before < entry["time"] < leaving["time"] < after

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import PATIENCE, program, run, wait_until
-from probes.tracing import Attached, as_root, record
-from writers import PRELOAD, WRITER, Writer
+from harness import PATIENCE, program, run, status_of, wait_until
+from probes.tracing import Attached, as_root, record, release
+from writers import PRELOAD, WRITER, Writer, frozen_daemon
 
 MOUNT = run("findmnt", "-nfo", "TARGET", "-t", "cgroup2", status=None).stdout.strip()
 CALLS = program("kernel_calls")
@@ -51,6 +51,10 @@ def beside(box):
     return Group(Path(f"{box.folder}2"))
 
 
+def cpu_ticks(pid):
+    return sum(map(int, Path(f"/proc/{pid}/stat").read_text().split()[13:15]))
+
+
 def attach(wisp, group, *arguments):
     return Attached(wisp, group.path, *arguments, option="--cgroup")
 
@@ -74,14 +78,74 @@ def test_programs_in_the_cgroup_record_their_own_probes(wisp, box, beside):
     assert "gap" not in recording.messages and "missing" not in recording.messages
 
 
-@with_perf
-def test_a_program_that_is_moved_in_while_it_runs_is_named(wisp, box):
-    writer = Writer(wisp)
+def test_the_first_program_of_an_empty_cgroup_is_not_said_to_be_missing(wisp, box):
     attached = attach(wisp, box, "-u", "test:count")
+    wisp.run(*box.running(WRITER, 3), env=PRELOAD)
+    recording = attached.stop()
+    assert "missing" not in recording.messages
+    assert counts_by_cgroup(wisp, recording, "test:count") == {box.path: 3}
+
+
+def wait_for_note(wisp, words):
+    def notes():
+        session, = wisp.json("list")["sessions"]
+        return " ".join(wisp.json("status", session["name"])["notes"])
+    wait_until(lambda: words in notes(), f"the daemon notes '{words}'")
+
+
+@with_perf
+def test_a_running_program_learns_of_its_moves(wisp, box, beside):
+    writer, other = Writer(wisp).do("levels"), Writer(wisp).do("levels")
+    attached = attach(wisp, box, "-u", "test:count", "-e", "uprobe::fire")
     writer.do("fire 1")
     box.take(writer.pid)
+    wait_for_note(wisp, "was moved into the cgroup")
+    wait_for_note(wisp, "writer' was loaded later")
+    writer.do("fire 2")
+    other.do("fire 50")
+    recording = attached.stop()
+    assert recording.values("test:count", "number") == [1, 2]
+    assert len(recording.events("uprobe:fire")) == 1
+    assert wisp.summary(recording.trace)["gaps"] > 0
+
+    attached = Attached(wisp, box.path, "-u", "test:count", option="--cgroup")
     writer.do("fire 1")
-    assert f"process {writer.pid} are missing: it was moved" in attached.stop().messages
+    beside.take(writer.pid)
+
+    def is_silent():
+        session, = wisp.json("list")["sessions"]
+        before = wisp.json("status", session["name"])["events"]
+        writer.do("fire 1")
+        return wisp.json("status", session["name"])["events"] == before
+    wait_until(is_silent, "the writer has stopped recording")
+
+
+@with_perf
+def test_a_program_that_is_moved_in_and_ends_at_once_leaves_a_gap(wisp, box):
+    writer = Writer(wisp).do("levels")
+    attached = attach(wisp, box, "-u", "test:count")
+    writer.do("fire 1")
+    with frozen_daemon(wisp):
+        box.take(writer.pid)
+        writer.do("fire 5").process.communicate()
+    assert wisp.summary(attached.stop().trace)["gaps"] > 0
+
+
+@with_perf
+def test_a_process_that_comes_back_as_another_program_has_that_ones_name(wisp, box, beside):
+    shell = wisp.spawn(*box.running("sh", "-c", f"echo; read x; exec {CALLS} ask {10**12}"))
+    shell.stdout.readline()
+    attached = attach(wisp, box, "--profile=999")
+    beside.take(shell.pid)
+    release(shell)
+    wait_until(lambda: status_of(shell.pid)["Name"] == "kernel_calls", "it has execed")
+    box.take(shell.pid)
+    before = cpu_ticks(shell.pid)
+    wait_until(lambda: cpu_ticks(shell.pid) > before + 10, "it has run for a while")
+    recording = attached.stop()
+    last = recording.events("profile:sample")[-1]
+    assert last["context"]["procname"] == "kernel_calls"
+    assert "ask_for_parent" in " ".join(recording.names(last))
 
 
 @with_perf
@@ -98,6 +162,16 @@ def test_a_container_with_its_own_files_and_ids_is_reached_by_uprobes(wisp, tmp,
     recording = attached.stop()
     assert recording.values("test:count", "number") == list(range(7))
     assert counts_by_cgroup(wisp, recording, "uprobe:fire") == {box.path: 1}
+
+
+@with_perf
+def test_a_cgroup_namespace_misleads_nobody(wisp, box, beside):
+    inside, outside = (Writer(wisp, command=group.running("unshare", "-C", WRITER)).do("levels")
+                       for group in (box, beside))
+    attached = attach(wisp, box, "-u", "test:count")
+    inside.do("fire 3")
+    outside.do("fire 40")
+    assert attached.stop().values("test:count", "number") == [0, 1, 2]
 
 
 @with_perf
@@ -141,8 +215,18 @@ def test_watch_keeps_to_the_cgroup(wisp, box, beside, how):
     answer = json.loads(done.stdout)
     assert [row["calls"] for row in answer["processes"]
             if (row["name"], row["process"]) == ("getppid", "kernel_calls")] == [1000]
-    assert [(row["cgroup"], row["calls"]) for row in answer["cgroups"]] == [
-        (box.path, sum(row["calls"] for row in answer["calls"]))]
+    assert [(row["cgroup"], row["calls"]) for row in answer.get("cgroups", [])] == [
+        (box.path, sum(row["calls"] for row in answer["calls"]))] * len(how)
+
+
+@pytest.mark.skipif(not Path("/sys/kernel/btf/vmlinux").exists(), reason="this kernel has no BTF")
+@pytest.mark.parametrize("key", ["procname", "cgroup"])
+def test_watch_counts_what_was_named_and_nothing_else(wisp, box, key):
+    done = wisp("watch", "agg", "--json", "--cgroup", box.path, "--syscall=getppid", "--by", key,
+                "--", *box.running(CALLS, "ask", 77))
+    assert json.loads(done.stdout)["groups"] == [
+        {key: box.path if key == "cgroup" else "kernel_calls", "count": 77}]
+    assert "libwisp" not in wisp("watch", "agg", "--syscall=getppid", "--", "env").stdout
 
 
 def test_the_recording_ends_with_the_cgroup(wisp, box):

@@ -403,6 +403,18 @@ def test_a_thread_is_reported_for_just_as_long_as_it_is_in_the_followed_cgroup(a
         "/box": 3, "/box/inner": 2}
 
 
+def test_a_sleep_is_divided_among_the_cgroups_that_it_was_slept_in(ask, story):
+    story(0, 0, "lttng_statedump_cgroup", 1, id=2, path="/a")
+    story(0, 0, "lttng_statedump_cgroup_thread", 1, id=2, tid=10)
+    story.switch(1, 10, ASLEEP, 0)
+    story(16, 0, "cgroup_attach_task", 1, dst_root=0, dst_id=3, pid=10, dst_path="/b")
+    story.wake(21, 0, 10)
+    answer = ask("states", story.end(21))
+    assert {found["cgroup"]: found["sleep_ns"] / MS for found in answer["cgroups"]} == {
+        "/a": 15, "/b": 5}
+    assert row(answer["threads"], tid=10)["sleep_ns"] == 20 * MS
+
+
 def test_a_cgroup_goes_by_its_path_whenever_the_trace_gives_that(ask, made):
     for time, number in enumerate([5, 6, 7, 7]):
         made(time, "tick", 0, by(10, cgroup=number))

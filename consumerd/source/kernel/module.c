@@ -11,6 +11,7 @@
 #include "common/base/error.h"
 #include "common/base/file.h"
 #include "common/base/units.h"
+#include "common/proc/namespace.h"
 #include "consumerd/capture/target.h"
 #include "consumerd/session/session.h"
 #include "consumerd/source/kernel/recipe.h"
@@ -130,7 +131,7 @@ static int module_open(struct channel *channel, const kernel_fields *contexts,
 		       struct kernel_link **link)
 {
 	struct wisp_create create = { channel->geometry, channel->session->clock.cycles,
-				      !!channel->counting };
+				      !!channel->counting, time_namespace_offset() };
 	struct buffer_spec spec = { "kernel", "kernel", .watch = watch,
 				    .counts = channel->counting };
 	const struct target *target = channel->session->target;

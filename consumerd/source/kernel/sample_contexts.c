@@ -39,7 +39,8 @@ int sample_contexts_add_counters(struct sample_contexts *asked, struct evlist *e
 
 		*evsel = (struct evsel){ { counter->type, .config = counter->config },
 					 counter->name,
-					 .leader = leader };
+					 .leader = leader,
+					 .whole_host = leader->whole_host };
 		error = asked->counters >> number & 1 ? evlist_add(evlist, evsel) : 0;
 		if (error)
 			return perf_counter_explain(counter, error);

@@ -94,6 +94,18 @@ static int check_fields(struct kernel_link *link, const kernel_fields *fields, u
 	return error;
 }
 
+static int check_integers(const struct wisp_filter *filter, const struct kernel_event *event)
+{
+	for (u32 i = 0; filter && i < filter->instruction_count; i++)
+		if (filter->instructions[i].opcode == WISP_OP_REAL)
+			return fail(
+				-ERANGE,
+				"the filter of '%s' has a floating-point number, which the kernel "
+				"cannot compare; give an integer",
+				event->name);
+	return 0;
+}
+
 /* An event keeps its id for as long as it keeps its layout. */
 static int declare(struct selection *selection, const struct event_origin *origin,
 		   const struct kernel_event *event)
@@ -172,7 +184,7 @@ static int bind_event(struct selection *selection, const struct event_origin *or
 			recipe_find_operands(&event, filter, &operands) ?:
 			check_fields(link, tally.role ? &counted : &event.fields, event.place.kind) ?:
 			check_fields(link, &operands, event.place.kind);
-	id = error ?: declare(selection, origin, &event);
+	id = error ?: check_integers(filter, &event) ?: declare(selection, origin, &event);
 	if (id < 0)
 		return id;
 	selected->name = selected->name ?: string_copy(event.name);
@@ -227,7 +239,8 @@ static u64 hash_filters(const struct selection *selection, const rule_list *rule
 /* A pattern skips events that the kernel refuses, but fails for a lack of resources or rights. */
 static bool may_skip(const rule_list *rules, int error)
 {
-	if (error == -EMFILE || error == -ENOMEM || error == -EOPNOTSUPP || error == -EACCES)
+	if (error == -EMFILE || error == -ENOMEM || error == -EOPNOTSUPP || error == -EACCES ||
+	    error == -ERANGE)
 		return false;
 	vector_for_each(rule, rules)
 		if (!(*rule)->implied && !strchr((*rule)->pattern, '*'))

@@ -300,6 +300,13 @@ static int follow_contexts(struct feed *feed)
 			    "flight recorder channel '%s' would lose what it holds; add kernel "
 			    "contexts before 'start'",
 			    channel->name);
+	/* A new link could not find the descendants whose parents have ended. */
+	if (state->has_run && feed->target->pid)
+		return fail(
+			-EBUSY,
+			"channel '%s' would lose track of the recorded processes; give contexts to "
+			"'wisp record -t'",
+			channel->name);
 	vector_for_each(context, &channel->contexts)
 		if (kernel_context_add(&checked, *context))
 			return -EINVAL;

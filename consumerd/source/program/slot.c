@@ -19,18 +19,17 @@ struct slot slots[WISP_SLOTS];
 static struct wisp_rules *shared;
 static int shared_fd = -1;
 static u64 last_serial;
-static s64 monotonic_offset;
 
 void slot_renew_serial(struct slot *slot)
 {
 	slot->published.serial = last_serial = max(last_serial + 1, now_ns(CLOCK_BOOTTIME));
 }
 
-void slot_attach(struct slot *slot)
+void slot_attach(struct slot *slot, pid_t pid)
 {
 	autofree pid_list family = {};
 
-	target_processes(slot->feed->target, &family);
+	process_family(pid, &family);
 	vector_for_each(each, &family)
 		*vector_add(&slot->family) =
 			(struct wisp_member){ process_namespace(*each, "pid") ?:
@@ -153,7 +152,7 @@ int slots_publish(void)
 
 	for (int i = 0; i < WISP_SLOTS && !error; i++) {
 		channels[i] = slots[i].published;
-		channels[i].monotonic_offset = monotonic_offset;
+		channels[i].monotonic_offset = time_namespace_offset();
 		if (slots[i].feed && channel_running(slots[i].feed->channel))
 			error = encode(&heap, &slots[i], &channels[i]);
 	}
@@ -214,12 +213,9 @@ void slots_remove_strays(void)
 
 int slots_open(void)
 {
-	autotext struct text offsets = {};
 	autoclose int page = -1;
 	int error;
 
-	if (!file_read(AT_FDCWD, WISP_TIME_OFFSETS, WISP_TIME_OFFSETS_BYTES, &offsets))
-		monotonic_offset = wisp_monotonic_offset(offsets.bytes);
 	shared_fd =
 		own_file_make("rules", 0644, sizeof(*shared), offsetof(struct wisp_rules, copies));
 	if (shared_fd < 0)

@@ -11,6 +11,7 @@
 struct slot {
 	struct feed *feed;		 /* NULL while it is free */
 	struct untraced_watch *untraced; /* or NULL */
+	struct mover_watch *movers;	 /* or NULL */
 	struct wisp_shm_channel published;
 	/* Each serial that has run. A change of contexts starts new ring files under a new one. */
 	VECTOR(struct wisp_shm_channel) versions;
@@ -26,8 +27,8 @@ int slots_open(void);
 /* Removes the shared files, unless a program still has them mapped. */
 void slots_close(void);
 
-/* Narrows the slot to its feed's target: a process and its descendants, or a cgroup. */
-void slot_attach(struct slot *slot);
+/* Narrows the slot to @pid and its descendants, present and future. */
+void slot_attach(struct slot *slot, pid_t pid);
 
 void slot_renew_serial(struct slot *slot);
 int slots_publish(void);

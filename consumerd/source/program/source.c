@@ -10,6 +10,7 @@
 #include "common/base/error.h"
 #include "consumerd/session/recovery/manifest.h"
 #include "consumerd/source/program/discover.h"
+#include "consumerd/source/program/movers.h"
 #include "consumerd/source/program/review.h"
 #include "consumerd/source/program/ring_file.h"
 #include "consumerd/source/program/untraced.h"
@@ -71,8 +72,8 @@ static int take_slot(struct feed *feed)
 						     .counts = !!channel->counting,
 						     .geometry = channel->geometry,
 						     .cycles = channel->session->clock.cycles };
-	if (target_is_attached(feed->target))
-		slot_attach(slot);
+	if (feed->target->pid && !feed->target->launched)
+		slot_attach(slot, feed->target->pid);
 	slot_renew_serial(slot);
 	users_take_losses(slot - slots);
 	feed->state = slot;
@@ -112,10 +113,14 @@ static int update(struct feed *feed)
 		slot_renew_serial(slot);
 	}
 	slot->published.run_time_only = feed_is_fallback(feed);
-	if (channel_running(feed->channel))
+	if (channel_running(feed->channel)) {
+		if (feed->target->cgroup && !slot->movers)
+			slot->movers = movers_start(slot);
 		error = begin_version(slot);
-	else
+	} else {
+		movers_stop(steal(slot->movers));
 		untraced_stop(slot->untraced);
+	}
 	/* Programs need not hear of a channel that has never run. */
 	if (!error && slot->versions.count)
 		error = slots_publish();
@@ -178,6 +183,7 @@ static void release(struct feed *feed)
 
 	if (!slot)
 		return;
+	movers_stop(steal(slot->movers));
 	untraced_free(steal(slot->untraced));
 	slot->misses_files = false;
 	flush(feed);

@@ -3,7 +3,6 @@
 
 #include "common/base/error.h"
 #include "common/base/units.h"
-#include "common/proc/presence.h"
 #include "consumerd/capture/absence.h"
 
 #define PROGRAMS_MAX 64
@@ -196,43 +195,6 @@ static void add_running(struct untraced_watch *watch, struct target *target)
 			   perf_reader_now(&target->reader) - START_UP_NS);
 }
 
-static bool is_known_to_record(struct target *target, pid_t pid)
-{
-	READER_GUARD(&target->reader);
-
-	return tasks_at(&target->reader.groups->tasks, pid, perf_reader_now(&target->reader))
-		->has_library;
-}
-
-static bool has_wanted_probes(const struct feed *feed, pid_t pid)
-{
-	autobinaries struct binaries opened = {};
-	autofree image_list files = {};
-	ACT_AS(&feed->channel->session->owner);
-
-	binaries_add_process(&opened, pid, &files);
-	return absence_wanted_file(&files, feed);
-}
-
-/* libwisp looks at its cgroup only once, and nothing tells it of a move. */
-static void check_moved_in(const struct feed *feed)
-{
-	autofree pid_list members = {};
-
-	target_processes(feed->target, &members);
-	vector_for_each(pid, &members) {
-		if (is_known_to_record(feed->target, *pid) || presence_of(*pid) != PRESENCE_HERE ||
-		    !has_wanted_probes(feed, *pid))
-			continue;
-		target_flush(feed->target); /* it may have only just started */
-		if (!is_known_to_record(feed->target, *pid))
-			session_note(feed->channel->session,
-				     "the events of process %d are missing: it was moved into the "
-				     "cgroup while it ran; record again",
-				     *pid);
-	}
-}
-
 void untraced_flush(struct untraced_watch *watch)
 {
 	if (!watch || !watch->watch.target)
@@ -246,8 +208,6 @@ void untraced_stop(struct untraced_watch *watch)
 	if (!watch || !watch->watch.target)
 		return;
 	untraced_flush(watch);
-	if (watch->feed->target->cgroup)
-		check_moved_in(watch->feed);
 	tasks_unobserve(&watch->watch.target->tasks, &watch->observer);
 	target_unwatch(&watch->watch);
 }

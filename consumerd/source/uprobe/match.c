@@ -3,7 +3,6 @@
 
 #include "common/base/error.h"
 #include "common/base/file.h"
-#include "common/proc/presence.h"
 #include "consumerd/capture/absence.h"
 #include "consumerd/source/uprobe/runtime.h"
 #include "core/description.h"
@@ -134,7 +133,7 @@ static int find_own(const struct rule_match *match, const struct uprobe_set *set
 			match->rule->pattern);
 	target_processes(target, &family);
 	vector_for_each(pid, &family) {
-		bool records = set->is_fallback && presence_of(*pid) == PRESENCE_HERE;
+		bool records = set->is_fallback && tasks_library_serves(&target->spec, *pid);
 		int error = records ? 0 : binaries_add_process(binaries, *pid, own);
 
 		if (error && *pid == target->pid)

@@ -2,7 +2,6 @@
 /* The source of uprobes and USDT probes, and of wisp's own probes where libwisp cannot serve. */
 #include "common/base/error.h"
 #include "common/proc/mapped_file.h"
-#include "common/proc/presence.h"
 #include "consumerd/capture/absence.h"
 #include "consumerd/session/period.h"
 #include "consumerd/source/source.h"
@@ -95,7 +94,7 @@ static bool is_covered(const struct feed *feed, pid_t pid)
 	const struct probe_feed *state = feed->state;
 
 	return state->set.is_fallback &&
-	       (feed->target->launched || presence_of(pid) == PRESENCE_HERE);
+	       (feed->target->launched || tasks_library_serves(&feed->target->spec, pid));
 }
 
 /* Returns whether that gave any match another place to probe. */
@@ -154,7 +153,7 @@ static void take_late_files(void *data)
 			"'%s' was loaded later, so its first hits may be missing, and the trace "
 			"marks a gap%s",
 			file.map.path,
-			feed->channel->domain == DOMAIN_USER ?
+			feed->channel->domain == DOMAIN_USER || feed->target->cgroup ?
 				"" :
 				"; a probe that names that path is in place from the start");
 	}

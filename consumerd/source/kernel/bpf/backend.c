@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "common/base/error.h"
+#include "common/proc/namespace.h"
 #include "common/proc/process.h"
 #include "consumerd/capture/target.h"
 #include "consumerd/session/budget.h"
@@ -101,6 +102,7 @@ static int bpf_open(struct channel *owner, const kernel_fields *contexts, struct
 	channel->settings.shape = owner->geometry;
 	channel->settings.shape.levels = WISP_LEVELS;
 	channel->settings.cycles = owner->session->clock.cycles;
+	channel->settings.monotonic_offset = time_namespace_offset();
 	channel->settings.counts = !!owner->counting;
 	channel->settings.follows_cgroup = !!owner->session->target->cgroup;
 	channel->settings.sampled = samples_needed(contexts);
@@ -179,13 +181,12 @@ static void bpf_unbind(struct kernel_link *link, u16 id)
 	channel_of(link)->changed = true;
 }
 
-/* Returns how many of them were not followed yet. */
-static int follow_threads(struct bpf_channel *channel, const struct target *target)
+int backend_follow_threads(struct bpf_channel *channel)
 {
 	autofree pid_list family = {};
 	int found = 0;
 
-	target_processes(target, &family);
+	target_processes(channel->session->target, &family);
 	vector_for_each(pid, &family) {
 		autofree pid_list threads = {};
 
@@ -239,7 +240,7 @@ static int follow_target(struct bpf_channel *channel)
 	if (target_is_host(&target->spec) || channel->shared->gate & GATE_FOLLOWING)
 		return 0;
 	found = target->cgroup ? hook_cgroup(channel, target) : hook_process(channel, target);
-	while (found >= 0 && (found = follow_threads(channel, target)) > 0)
+	while (found >= 0 && (found = backend_follow_threads(channel)) > 0)
 		continue;
 	if (!found)
 		set_gate(channel, GATE_FOLLOWING, true);

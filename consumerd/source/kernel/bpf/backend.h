@@ -100,6 +100,7 @@ struct bpf_channel {
 	pthread_mutex_t lock; /* that thread uses the rest too */
 	struct loaded_program programs[EVENTS_PROGRAMS];
 	struct clock_instant compared;
+	bool drops_are_uncertain; /* some would not have been recorded */
 	u64 strays, misses_asked_at;
 };
 
@@ -116,6 +117,9 @@ struct kernel_facts {
 	char *types; /* the path of what types_extract() gave, or NULL */
 };
 const struct kernel_facts *bpf_kernel_facts(void);
+
+/* backend.c: follows the threads that the target has now. Returns how many of them are new. */
+int backend_follow_threads(struct bpf_channel *channel);
 
 /* types.c: a file with those of the kernel's structs that @own has too, or less than 0. */
 struct btf;

@@ -17,6 +17,7 @@
 #include "common/base/guard.h"
 #include "common/base/units.h"
 #include "consumerd/drain/doorbell.h"
+#include "consumerd/drain/drain.h"
 #include "consumerd/session/placement.h"
 #include "consumerd/session/session.h"
 #include "consumerd/source/kernel/bpf/backend.h"
@@ -76,6 +77,36 @@ static bool take_missed(struct missed_hits *missed, struct hole *hole)
 	return hole->lost;
 }
 
+static void report_dropped(struct bpf_channel *channel, u32 cpu, struct hole hole)
+{
+	bool is_gap = channel->drops_are_uncertain;
+
+	if (is_gap)
+		drain_note_gap_between(channel->link.buffer, cpu, hole.begin, hole.end);
+	else
+		buffer_lose_between(channel->link.buffer, cpu, hole.lost, hole.begin, hole.end);
+	session_note(channel->session,
+		     "the kernel dropped hits that interrupted a BPF program, as it does not with "
+		     "wisp.ko; the trace %s",
+		     is_gap ? "marks the gaps" : "counts them as lost");
+}
+
+/* From Linux 7.0, the programs that follow tasks can be preempted, and so skipped. */
+static void check_followers(struct bpf_channel *channel)
+{
+	if (!(take_misses(&channel->programs[PROGRAM_NEW_TASK]) +
+	      take_misses(&channel->programs[PROGRAM_CGROUP_MOVE])))
+		return;
+	backend_follow_threads(channel);
+	if (!channel->misses_asked_at)
+		return;
+	drain_note_gap_between(channel->link.buffer, BUFFER_EVERY_CPU, channel->misses_asked_at,
+			       session_now(channel->session));
+	session_note(channel->session,
+		     "the kernel hid a new task, which is followed late or, if its parent has "
+		     "ended, not at all; the trace marks the gap");
+}
+
 static void count_missed_on(struct bpf_channel *channel, u32 cpu)
 {
 	struct events_slot *first = maps_slot(channel, cpu, 0);
@@ -83,6 +114,8 @@ static void count_missed_on(struct bpf_channel *channel, u32 cpu)
 
 	if (take_missed(&first->missed, &hole))
 		buffer_lose_between(channel->link.buffer, cpu, hole.lost, hole.begin, hole.end);
+	if (take_missed(&first->dropped, &hole))
+		report_dropped(channel, cpu, hole);
 	if (take_missed(&first->withheld, &hole))
 		minor_gaps_add_switch(smp_load_acquire(&channel->minor_gaps), cpu, hole.begin,
 				      hole.end);
@@ -101,6 +134,7 @@ void bell_count_missed(struct bpf_channel *channel)
 	if (channel->misses_asked_at)
 		buffer_lose_between(channel->link.buffer, BUFFER_EVERY_CPU, undated,
 				    channel->misses_asked_at, session_now(channel->session));
+	check_followers(channel);
 	channel->strays = strays;
 	channel->misses_asked_at = before;
 }

@@ -108,6 +108,7 @@ static int open_rings(struct bpf_samples *samples, struct channel *channel)
 					    .sample_period = 1, .sample_type = PERF_SAMPLE_RAW,
 					    .disabled = 1 },
 					  "kernel events",
+					  .whole_host = true, /* BPF has chosen */
 					  .take = take,
 					  .opened = connect_cpu };
 	sample_contexts_ask(&samples->asked, &samples->output.attributes);

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "common/base/error.h"
+#include "common/base/guard.h"
 #include "common/tracefs/perf.h"
 #include "consumerd/session/session.h"
 #include "consumerd/source/kernel/bpf/backend.h"
@@ -82,23 +83,45 @@ static s64 ask_kprobes(struct bpf_channel *channel, bool at_most, u64 *missed)
 }
 
 /* The kernel does not say when or where a kprobe missed a hit. */
-void sites_count_missed(struct bpf_channel *channel)
+static void count_missed(struct bpf_channel *channel, bool afresh)
 {
 	u64 before = session_now(channel->session), missed = 0;
-	s64 unrun = ask_kprobes(channel, false, &missed);
+	s64 unrun = ask_kprobes(channel, afresh, &missed);
 
-	missed += max(unrun - channel->kprobes_unrun, 0);
-	channel->kprobes_unrun = max(channel->kprobes_unrun, unrun);
-	if (channel->running)
+	missed += afresh ? 0 : max(unrun - channel->kprobes_unrun, 0);
+	channel->kprobes_unrun = afresh ? unrun : max(channel->kprobes_unrun, unrun);
+	if (channel->running && (!afresh || channel->shared->gate & GATE_OPEN))
 		buffer_lose_between(channel->link.buffer, BUFFER_EVERY_CPU, missed,
 				    channel->kprobes_asked_at, session_now(channel->session));
 	channel->kprobes_asked_at = before;
 }
 
-/* After kprobes have come or gone. */
-static void count_missed_afresh(struct bpf_channel *channel)
+void sites_count_missed(struct bpf_channel *channel)
 {
-	channel->kprobes_unrun = ask_kprobes(channel, true, &(u64){ 0 });
+	count_missed(channel, false);
+}
+
+/* After kprobes have come or gone. One that is still being closed would add to the runs. */
+static void count_missed_afresh(struct bpf_channel *channel, u32 programs)
+{
+	if (programs & BIT(PROGRAM_KPROBE) && channel->attachments > 1 &&
+	    !channel->settings.counts_misses)
+		perf_finish_closing();
+	count_missed(channel, true);
+}
+
+/* Whether a witness may count a hit that a filter, the tracker or the target would have refused. */
+static void review_witnesses(struct bpf_channel *channel)
+{
+	bool follows = !target_is_host(&channel->session->target_spec);
+	GUARD(&channel->lock);
+
+	channel->drops_are_uncertain = false;
+	map_for_each(struct bound_site, site, &channel->sites)
+		channel->drops_are_uncertain |=
+			site->program == PROGRAM_TRACEPOINT &&
+			(wisp_recipe_filter(site->recipe) ||
+			 (site->recipe->subjects[0] && (follows || channel->tracker)));
 }
 
 /* A program does not run inside itself, so a shared witness would miss a second nested hit. */
@@ -250,7 +273,8 @@ int sites_settle(struct bpf_channel *channel)
 		else if (!error)
 			error = attach_direct(channel, program);
 	}
-	count_missed_afresh(channel);
+	count_missed_afresh(channel, wanted);
+	review_witnesses(channel);
 	return error;
 }
 
