@@ -180,7 +180,7 @@ def test_watch_says_when_it_cannot_count(wisp):
     (("-u", "test:count"), 100),
     (("-u", "test:count,test:*,*:count"), 100),
     (("-u", "test:count", "--filter", "number < 10"), 10),
-    (("-u", "web:done", "--filter", "number < 10"), 10),
+    (("--filter", "number < 10"), 10),
     (("--filter", "vpid > 0"), 100),
 ])
 def test_watch_counts_each_hit_once_and_filters_all(wisp, options, count):
