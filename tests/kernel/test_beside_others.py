@@ -75,7 +75,8 @@ def test_a_recording_keeps_its_orphans_rather_than_take_a_context(wisp, tmp):
                         "echo; cat", env=BPF, stderr=subprocess.DEVNULL)
     record.stdout.readline()
     session, = wisp.json("list")["sessions"]
-    assert "would lose track" in wisp.refuses("add-context", "-s", session["name"], "-k", "-t", "uid")
+    refusal = wisp.refuses("add-context", "-s", session["name"], "-k", "-t", "uid")
+    assert "would lose track" in refusal
 
 
 def test_each_of_many_starts_has_all_its_events_and_no_others(wisp, tmp):
