@@ -23,7 +23,7 @@
 #define HIT_COUNTERS_MAX 8
 #define HIT_TOKENS_MAX 65536
 #define HIT_CGROUP_LEVELS 64
-#define HIT_CODE_SIZE (1 << 20) /* bytes, for all the filters that a channel has ever had */
+#define HIT_CODE_SIZE (1 << 18) /* bytes, for all the filters that a channel has ever had */
 #define HIT_FILTERS_MAX 16	/* of one probe */
 
 /* It is 0 for a breakpoint whose only job is to increment a semaphore. */

@@ -63,7 +63,15 @@ struct wisp_slot_losses {
 	u64 last;
 	u32 error;
 	u32 unused;
+	/* The programs that have had a probe refused for being outside the channel's cgroup. */
+	u64 outsiders;
 };
+
+/* Such a program's bit, by its name as in /proc/PID/comm. Its forks have the same. */
+static inline u64 wisp_outsider_bit(const char *name)
+{
+	return 1ULL << wisp_hash(name, strcspn(name, "\n")) % 64;
+}
 
 /* Whoever maps it holds a shared flock, so an exiting daemon knows whether it may remove it. */
 struct wisp_page {

@@ -115,11 +115,26 @@ bool lineage_admits(u32 slot, const struct wisp_shm_channel *channel)
 	} while (READ_ONCE(rules->sequence) != sequence);
 	if (found < 0 && is_known)
 		return verdict & 1;
+	if (found > 0 && channel->cgroup && !(is_known && verdict & 1))
+		system_report_present(); /* so that uprobes do not record it too */
 	if (found >= 0 || found == -EXDEV) {
 		WRITE_ONCE(verdicts[slot], channel->serial << 1 | (found > 0));
 		smp_store_release(&judged_at[slot], generation);
 	}
 	return found > 0;
+}
+
+/* If it has just been moved in, the daemon learns from this that events are missing. */
+void lineage_note_outsider(u32 slot)
+{
+	struct wisp_slot_losses *losses =
+		&process->page->losses[slot / WISP_SLOTS][slot % WISP_SLOTS];
+	char name[WISP_COMM_SIZE + 1];
+	u64 seen = READ_ONCE(losses->outsiders), bit;
+
+	bit = system_read("/proc/self/comm", name, sizeof(name)) ? ~0ULL : wisp_outsider_bit(name);
+	while (~seen & bit && !compare_and_swap(&losses->outsiders, &seen, seen | bit))
+		;
 }
 
 /* At start-up and before a fork, since an orphan can no longer find its ancestors. */

@@ -13,4 +13,7 @@
 /* @channel is what the daemon has published in @slot. True if it names neither. */
 bool lineage_admits(u32 slot, const struct wisp_shm_channel *channel);
 
+/* A probe has been hit, and @slot's cgroup does not have this process, as far as it knows. */
+void lineage_note_outsider(u32 slot);
+
 #endif

@@ -203,8 +203,11 @@ static bool search_daemon(struct route_search *search, enum wisp_daemon daemon)
 		if (!unchanged(rules, sequence))
 			return false;
 		buffer_retire_before(slot, channel.serial);
-		if (!is_usable(slot, &channel))
+		if (!is_usable(slot, &channel)) {
+			if (channel.cgroup && channel.rule_count)
+				lineage_note_outsider(slot);
 			continue;
+		}
 		search->any_session = true;
 		if (channel.run_time_only && !search->made_at_run_time)
 			continue;

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* What the library does before main(), while the program cannot yet chroot or drop its rights. */
 #include <stdlib.h>
-#include <sys/prctl.h>
 
 #include "ust/libc.h"
 #include "ust/route.h"
@@ -18,23 +17,9 @@ static bool is_being_recorded(void)
 	struct wisp_shm_channel channel;
 
 	for (u32 slot = 0; slot < SLOTS; slot++)
-		if (route_read_channel(slot, &channel) &&
-		    (channel.scope || channel.family_count || channel.cgroup))
+		if (route_read_channel(slot, &channel) && (channel.scope || channel.family_count))
 			return true;
 	return false;
-}
-
-/*
- * A program that cannot reach /dev/shm, or find its ancestors, has no means to report that. So the
- * programs that do record report instead, by a method that crosses every namespace: they set their
- * name to what it already is, which the daemon sees through perf (see untraced.h).
- */
-static void report_present(void)
-{
-	char name[WISP_COMM_SIZE];
-
-	if (!system_call(prctl, PR_GET_NAME, name))
-		system_call(prctl, PR_SET_NAME, name);
 }
 
 static __attribute__((constructor(101), section(WISP_LIBRARY_SECTION))) void start(void)
@@ -50,7 +35,7 @@ static __attribute__((constructor(101), section(WISP_LIBRARY_SECTION))) void sta
 	if (process_get()) {
 		process_find_rules(process_generation());
 		if (is_being_recorded())
-			report_present();
+			system_report_present();
 		if (sandboxed && !strcmp(sandboxed, "1"))
 			sandbox_forbid_all();
 	}

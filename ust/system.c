@@ -4,10 +4,12 @@
 #include <linux/futex.h>
 #include <sys/auxv.h>
 #include <sys/file.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "core/fetch.h"
 #include "core/shm.h"
 #include "ust/seccomp.h"
 #include "ust/with/own_call.h"
@@ -217,6 +219,14 @@ static __noinline int ids_in_status(const char *key, u32 ids[3])
 	for (int i = 0; i < 3 && !error; i++)
 		ids[i] = wisp_take_number(&at);
 	return error;
+}
+
+void system_report_present(void)
+{
+	char name[WISP_COMM_SIZE];
+
+	if (!system_call(prctl, PR_GET_NAME, name))
+		system_call(prctl, PR_SET_NAME, name);
 }
 
 int system_uids(u32 ids[3])

@@ -54,6 +54,13 @@ long system_status_number(const char *path, const char *key);
 #define STATUS_PATH_MAX sizeof("/proc/4294967295/status")
 const char *system_status_path(char path[STATUS_PATH_MAX], u32 pid); /* returns @path */
 
+/*
+ * A program that cannot reach /dev/shm, or find its ancestors, has no means to report that. So the
+ * programs that do record report instead, by a method that crosses every namespace: they set their
+ * name to what it already is, which the daemon sees through perf (see untraced.h).
+ */
+void system_report_present(void);
+
 /* The real, effective and saved ones. */
 int system_uids(u32 ids[3]);
 int system_gids(u32 ids[3]);

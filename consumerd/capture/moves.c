@@ -14,16 +14,22 @@ static u32 word_at(struct cursor raw, u32 offset)
 	return cursor_get(&raw, u32);
 }
 
+static const char *string_at(struct cursor raw, u32 offset)
+{
+	cursor_take(&raw, word_at(raw, offset) & 0xffff);
+	return cursor_string(&raw);
+}
+
 static bool take_move(struct evsel *evsel, struct perf_sample *sample)
 {
 	struct target *target = container_of(evsel, struct target, moves.evsel);
 	const struct cgroup_moves *moves = &target->moves;
-	struct cursor path = sample->raw;
+	const char *path = string_at(sample->raw, moves->path_at);
 
-	cursor_take(&path, word_at(sample->raw, moves->path_at) & 0xffff);
 	if (!word_at(sample->raw, moves->hierarchy_at))
 		tasks_take_move(&target->tasks, word_at(sample->raw, moves->pid_at),
-				cgroup_is_within(cursor_string(&path), target->folder.path),
+				string_at(sample->raw, moves->name_at),
+				cgroup_is_within(path, target->folder.path),
 				sample->context.perf_time);
 	return true;
 }
@@ -57,6 +63,7 @@ static int open_moves(struct target *target)
 		offset_of(format.event, "dst_root"),
 		offset_of(format.event, "pid"),
 		offset_of(format.event, "dst_path"),
+		offset_of(format.event, "comm"),
 	};
 	return evlist_add(&target->sideband, &target->moves.evsel);
 }

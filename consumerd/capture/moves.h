@@ -11,7 +11,7 @@
 
 struct cgroup_moves {
 	struct evsel evsel;
-	u32 hierarchy_at, pid_at, path_at; /* in the tracepoint's record */
+	u32 hierarchy_at, pid_at, path_at, name_at; /* in the tracepoint's record */
 };
 
 /* Under READER_GUARD. If it cannot, it leaves a note in the session. */

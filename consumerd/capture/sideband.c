@@ -119,7 +119,7 @@ static void take_exec(struct tasks *tasks, struct task *task)
 	task->exec_time = task->since;
 	task->in_exec = task->is_inside = true;
 	task->replaced_leader = task->exited;
-	task->waiting = task->exited = task->has_library = task->reported = false;
+	task->unread = task->waiting = task->exited = task->has_library = task->reported = false;
 	task->gone_at = 0;
 }
 
@@ -203,7 +203,7 @@ void tasks_take(struct tasks *tasks, const struct perf_event_header *record)
 }
 
 /* Whatever was known of them is from before they left, if it was of these tasks at all. */
-static void read_newcomer(struct tasks *tasks, u32 pid, u64 time)
+static void read_newcomer(struct tasks *tasks, u32 pid, const char *name, u64 time)
 {
 	struct address_space *space = address_space_new(NULL, false);
 	struct task *process = task_replace(tasks, pid, time);
@@ -218,11 +218,14 @@ static void read_newcomer(struct tasks *tasks, u32 pid, u64 time)
 		thread->followed = true;
 		task_read_name(thread, time);
 	}
+	strncpy(process->name, name, TASK_NAME_SIZE - 1); /* /proc may have a later program's */
+	process->named_at = time;
 	process->pid = pid;
 	process->followed = process->is_inside = true;
 	process->has_library = tasks_library_serves(tasks->target, pid);
 	if (address_space_read(space, pid) || !space->maps.count) {
 		address_space_free(space);
+		process->unread = true;
 		return;
 	}
 	task_set_space(process, space);
@@ -231,7 +234,7 @@ static void read_newcomer(struct tasks *tasks, u32 pid, u64 time)
 			tasks_notify(tasks, mapped, pid, *map, time);
 }
 
-void tasks_take_move(struct tasks *tasks, u32 pid, bool inside, u64 time)
+void tasks_take_move(struct tasks *tasks, u32 pid, const char *name, bool inside, u64 time)
 {
 	GUARD(&tasks->lock);
 	struct task **known = map_look(&tasks->by_tid, pid);
@@ -240,7 +243,7 @@ void tasks_take_move(struct tasks *tasks, u32 pid, bool inside, u64 time)
 	if (is_thread || inside == (known && (*known)->is_inside && !(*known)->exited))
 		return;
 	if (inside)
-		read_newcomer(tasks, pid, time);
+		read_newcomer(tasks, pid, name, time);
 	else
 		task_revise(tasks, pid, time)->is_inside = false;
 	tasks_notify(tasks, moved, task_newest(tasks, pid));

@@ -51,7 +51,8 @@ struct task {
 	bool name_in_doubt;   /* a rename may have been lost, and /proc could not tell */
 	bool has_library;     /* libwisp is there, and records its probes */
 	bool is_inside;	      /* the process is known to be in the target's cgroup */
-	bool reported;	      /* libwisp has announced itself since the last exec */
+	bool unread;   /* it was moved in, and its program was gone before /proc could be read */
+	bool reported; /* libwisp has announced itself since the last exec */
 
 	/* Only under the table's lock. */
 	struct address_space *space; /* or NULL; neighbouring versions may share it */
@@ -68,7 +69,7 @@ struct task_observer {
 		       u64 time);
 	/* A process is done with its program, by an exit or an exec. */
 	void (*program_ended)(struct task_observer *observer, const struct task *task);
-	/* A process has entered the target's cgroup, or left it. One that has gone has no `space`.
+	/* A process has entered the target's cgroup, or left it.
 	 */
 	void (*moved)(struct task_observer *observer, const struct task *process);
 	/* A task has become `detached`, or one that was has exited. */
@@ -121,7 +122,7 @@ void tasks_ask_sideband(struct perf_event_attr *attributes);
 /* Takes sideband records, in time order. */
 void tasks_take(struct tasks *tasks, const struct perf_event_header *record);
 /* A process has been moved to a cgroup that is @inside the target's, or is not. */
-void tasks_take_move(struct tasks *tasks, u32 pid, bool inside, u64 time);
+void tasks_take_move(struct tasks *tasks, u32 pid, const char *name, bool inside, u64 time);
 void tasks_take_loss(struct tasks *tasks, u64 begin, u64 end);
 /*
  * Reads the threads and mappings of @processes, the target's, from /proc, since they may be gone

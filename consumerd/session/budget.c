@@ -4,6 +4,7 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#include "bpf/uprobe.h"
 #include "common/base/error.h"
 #include "common/base/file.h"
 #include "common/base/units.h"
@@ -138,15 +139,16 @@ static u64 shared_cost(const struct session *session, const struct channel *adde
 	       (stacks ? (symbols.cpus + 1) * wisp_data_size(&symbols) : 0);
 }
 
-/* A state dump's ring, and those that wake the reader for uprobes. */
+/* A state dump's ring, and for uprobes those that wake the reader, and their filters. */
 static u64 fixed_cost(const struct channel *channel)
 {
 	struct wisp_geometry dump = budget_statedump_ring(channel->session);
 	u64 cost = channel->domain == DOMAIN_KERNEL ? wisp_data_size(&dump) : 0;
 
 	vector_for_each(feed, &channel->feeds)
-		cost += string_is((*feed)->source->name, "uprobe") ? cpu_count() * PERF_RING_MIN :
-								     0;
+		cost += string_is((*feed)->source->name, "uprobe") ?
+				cpu_count() * PERF_RING_MIN + sizeof(struct uprobe_shared) :
+				0;
 	return cost;
 }
 

@@ -132,6 +132,35 @@ def test_a_program_that_is_moved_in_and_ends_at_once_leaves_a_gap(wisp, box):
 
 
 @with_perf
+def test_shells_that_enter_and_end_leave_no_gap(wisp, box):
+    attached = attach(wisp, box, "-u", "test:count")
+    with frozen_daemon(wisp):
+        wisp.run("sh", "-c", f'echo $$ >"{box.folder}/cgroup.procs"; /bin/true; true')
+    assert wisp.summary(attached.stop().trace)["gaps"] == 0
+
+
+@with_perf
+def test_a_process_that_enters_and_ends_before_it_is_probed_leaves_a_gap(wisp, box):
+    writer = Writer(wisp).do("levels")
+    attached = attach(wisp, box, "-e", "uprobe::fire")
+    with frozen_daemon(wisp):
+        box.take(writer.pid)
+        writer.do("fire 5").process.communicate()
+    assert wisp.summary(attached.stop().trace)["gaps"] > 0
+
+
+@with_perf
+def test_a_newcomer_is_not_recorded_by_uprobes_too(wisp, box):
+    Writer(wisp, env={"LD_PRELOAD": ""}, command=box.running(WRITER)).do("levels")
+    writer = Writer(wisp).do("levels")
+    attached = attach(wisp, box, "-u", "test:count")
+    with frozen_daemon(wisp):
+        box.take(writer.pid)
+        writer.do("fire 5").process.communicate()
+    assert attached.stop().values("test:count", "number") == list(range(5))
+
+
+@with_perf
 def test_a_process_that_comes_back_as_another_program_has_that_ones_name(wisp, box, beside):
     shell = wisp.spawn(*box.running("sh", "-c", f"echo; read x; exec {CALLS} ask {10**12}"))
     shell.stdout.readline()

@@ -286,7 +286,7 @@ def judge_counts(trial):
                       if trial.has(time))
     summary = trial.ask("summary")
     assert summary["by_event"] == written == {
-        row["event"]: row["count"] for row in trial.ask("agg")["groups"]}
+        row["event"]: row["count"] for row in trial.ask("agg", "--event=*")["groups"]}
     trial.figures.update({"lost": summary["lost"], "duration": summary["duration_ns"]})
     assert {row["name"]: row["self"] for row in trial.ask("oncpu")["functions"]} == Counter(
         each.thread.name for each in trial.all("samples") if trial.has(each.end))

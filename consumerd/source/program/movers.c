@@ -2,14 +2,15 @@
 #include "consumerd/source/program/movers.h"
 
 #include "common/base/error.h"
-#include "consumerd/capture/absence.h"
+#include "consumerd/capture/target.h"
 #include "consumerd/drain/drain.h"
 #include "consumerd/source/program/ring_file.h"
+#include "consumerd/source/program/users.h"
 
 struct mover {
-	pid_t pid;
 	u64 time; /* perf's */
-	bool has_entered;
+	u64 bit;  /* its own among the outsiders, or 0 if it has left */
+	bool may_have_library;
 };
 
 typedef VECTOR(struct mover) mover_list;
@@ -26,10 +27,10 @@ static void note_move(struct task_observer *observer, const struct task *process
 {
 	struct mover_watch *watch = container_of(observer, struct mover_watch, observer);
 
-	if (process->is_inside && !process->has_library && process->space)
-		return;
 	*vector_add(&watch->waiting) =
-		(struct mover){ process->tid, process->since, process->is_inside };
+		(struct mover){ process->since,
+				process->is_inside ? wisp_outsider_bit(process->name) : 0,
+				process->has_library || process->unread };
 	loop_poke(watch->signal);
 }
 
@@ -40,27 +41,6 @@ static mover_list take_waiting(struct mover_watch *watch)
 
 	watch->waiting = (mover_list){};
 	return taken;
-}
-
-/* One that has gone may have had any. */
-static bool may_have_wanted_probes(const struct feed *feed, pid_t pid)
-{
-	autobinaries struct binaries opened = {};
-	autofree image_list files = {};
-	ACT_AS(&feed->channel->session->owner);
-
-	binaries_add_process(&opened, pid, &files);
-	return !files.count || absence_wanted_file(&files, feed);
-}
-
-/* Most are moved just before they exec, and the new program looks for itself. */
-static bool has_execed_since(struct target *target, const struct mover *mover)
-{
-	READER_GUARD(&target->reader);
-
-	perf_reader_flush(&target->reader);
-	return tasks_at(&target->reader.groups->tasks, mover->pid, perf_reader_now(&target->reader))
-		       ->exec_time > mover->time;
 }
 
 static void mark_gap(const struct slot *slot, const struct mover *mover, u64 until)
@@ -82,15 +62,20 @@ static void take_moves(void *data)
 	struct mover_watch *watch = data;
 	const struct feed *feed = watch->slot->feed;
 	autofree mover_list movers = take_waiting(watch);
-	u64 published_at;
+	u64 published_at, outsiders;
+	bool must_publish = false;
 
-	if (movers.count && slots_publish())
+	if (!movers.count)
+		return;
+	vector_for_each(mover, &movers)
+		must_publish |= mover->may_have_library;
+	if (must_publish && slots_publish())
 		session_note(feed->channel->session, "a program may not know of its move: %s",
 			     failure());
 	published_at = session_now(feed->channel->session);
+	outsiders = users_outsiders(watch->slot - slots, false);
 	vector_for_each(mover, &movers)
-		if (mover->has_entered && may_have_wanted_probes(feed, mover->pid) &&
-		    !has_execed_since(feed->target, mover))
+		if (mover->bit & outsiders)
 			mark_gap(watch->slot, mover, published_at);
 }
 
@@ -98,6 +83,7 @@ struct mover_watch *movers_start(struct slot *slot)
 {
 	autofree struct mover_watch *watch = zalloc(sizeof(*watch));
 
+	users_outsiders(slot - slots, true);
 	watch->slot = slot;
 	watch->watch.low_latency = true;
 	if (target_watch(&watch->watch, slot->feed->channel, "processes"))

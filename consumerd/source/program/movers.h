@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * libwisp looks at its cgroup when the rules change. So when a running program is moved into the
- * cgroup of `wisp record`, or out of it, this publishes them again. The program source owns one
+ * cgroup of `wisp record`, or out of it, this publishes them again. It marks a gap if a
+ * program of that name has taken itself for an outsider at a probe. The program source owns one
  * watch for each such channel.
  */
 #ifndef WISP_CONSUMERD_SOURCE_PROGRAM_MOVERS_H

@@ -2,7 +2,8 @@
 /*
  * Warns about the processes of `wisp record` that have wanted probes but do not record them. It
  * follows the target's processes through perf, where a working libwisp shows as a rename (see
- * report_present() in ust/start.c). The program source owns one watch for each such channel.
+ * system_report_present() in ust/system.h). The program source owns one watch for each such
+ * channel.
  */
 #ifndef WISP_CONSUMERD_SOURCE_PROGRAM_UNTRACED_H
 #define WISP_CONSUMERD_SOURCE_PROGRAM_UNTRACED_H

@@ -124,6 +124,34 @@ struct program_losses users_take_losses(u32 slot)
 	return total;
 }
 
+struct outsider_search {
+	u32 slot;
+	bool forget;
+	u64 found;
+};
+
+static void add_outsiders(const struct user_folder *user, void *opaque)
+{
+	struct outsider_search *search = opaque;
+	struct wisp_page *page = map_page(user);
+	u64 *word;
+
+	if (!page)
+		return;
+	word = &page->losses[geteuid() ? WISP_OWN_DAEMON : WISP_ROOT_DAEMON][search->slot]
+			.outsiders;
+	search->found |= __atomic_fetch_and(word, search->forget ? 0 : ~0ULL, __ATOMIC_SEQ_CST);
+	munmap(page, PAGE_HEAD_SIZE);
+}
+
+u64 users_outsiders(u32 slot, bool forget)
+{
+	struct outsider_search search = { slot, forget };
+
+	for_each_user(add_outsiders, &search);
+	return search.found;
+}
+
 /* Returns 0 for no entry. Unlike a mapping, pread allocates no memory for a hole. */
 static u64 entry_of(const struct registry_reader *reader, u32 id)
 {

@@ -37,6 +37,8 @@ struct program_losses {
 
 /* Takes what programs have reported since the last call. */
 struct program_losses users_take_losses(u32 slot);
+/* The slot's `outsiders`, of all users. With @forget, it starts afresh. */
+u64 users_outsiders(u32 slot, bool forget);
 
 struct registry_reader {
 	int fd;

@@ -27,6 +27,7 @@ struct probe_feed {
 	VECTOR(struct late_file) late; /* under READER_GUARD */
 	size_t late_taken;
 	u64 late_overflow; /* the time of the first file since that did not fit, or 0 */
+	u64 unread_since;  /* likewise of the first process that came and went unread */
 	bool has_gap;
 };
 
@@ -58,6 +59,18 @@ static void note_late_file(struct task_observer *observer, u32 pid, const struct
 	} else if (!READ_ONCE(state->late_overflow)) {
 		WRITE_ONCE(state->late_overflow, file.time);
 	}
+	loop_poke(state->late_signal);
+}
+
+/* Its files are unknown. As a fallback, this would mark a gap for every such shell. */
+static void note_unread(struct task_observer *observer, const struct task *task)
+{
+	struct probe_feed *state = container_of(observer, struct probe_feed, set.observer);
+
+	if (!task->unread || !task->exited || READ_ONCE(state->set.is_fallback) ||
+	    READ_ONCE(state->unread_since))
+		return;
+	WRITE_ONCE(state->unread_since, task->named_at);
 	loop_poke(state->late_signal);
 }
 
@@ -137,7 +150,7 @@ static void take_late_files(void *data)
 	struct feed *feed = data;
 	struct probe_feed *state = feed->state;
 	struct session *session = feed->channel->session;
-	u64 missed_since = NEVER, overflow;
+	u64 missed_since = NEVER, overflow, unread;
 	bool grew = false;
 	struct late_file file;
 
@@ -162,6 +175,13 @@ static void take_late_files(void *data)
 		missed_since = min(missed_since, overflow);
 		session_note(session, "the target loaded over %d files; later ones are not probed",
 			     LATE_FILES_MAX);
+	}
+	unread = __atomic_exchange_n(&state->unread_since, 0, __ATOMIC_RELAXED);
+	if (unread && has_open_match(state)) {
+		missed_since = min(missed_since, unread);
+		session_note(session,
+			     "a process entered the cgroup and ended before its files could "
+			     "be probed; the trace marks a gap");
 	}
 	if (grew) {
 		coverage_begin_change(session);
@@ -249,6 +269,7 @@ static int update(struct feed *feed)
 	if (!state) {
 		state = feed->state = zalloc(sizeof(*state));
 		state->set.observer.mapped = note_late_file;
+		state->set.observer.program_ended = note_unread;
 		state->late_signal = loop_signal(take_late_files, feed);
 		loop_make_urgent(state->late_signal, channel->session);
 	}
