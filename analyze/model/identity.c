@@ -310,6 +310,9 @@ struct thread *thread_identify(struct analysis *analysis, const struct identity 
 	}
 	if ((thread->tid != NO_ID || !usable) && !identity->is_about_thread)
 		cpu->latest = thread;
+	/* A live reader may get one stream late, with what is no longer true of the thread. */
+	if (unlikely(event->time < thread->last_seen))
+		return thread;
 	thread->last_seen = event->time;
 	if (identity->name)
 		thread_rename(analysis, thread, event_bytes(event, identity->name));

@@ -222,7 +222,8 @@ static void on_state_dump(void *analysis, const struct hit *hit)
 	thread = thread ?: thread_begin(analysis, hit->host, namespace, tid);
 	if (thread->pid == NO_ID)
 		thread_join(thread, process_get(analysis, hit->host, namespace, pid));
-	thread_rename(analysis, thread, hit_text(hit, 2));
+	if (thread->last_seen <= hit->time)
+		thread_rename(analysis, thread, hit_text(hit, 2));
 	if (!thread->process->parent && parent != pid)
 		thread->process->parent = process_get(analysis, hit->host, namespace, parent);
 }

@@ -255,7 +255,7 @@ def test_watch_counts_what_was_named_and_nothing_else(wisp, box, key):
                 "--", *box.running(CALLS, "ask", 77))
     assert json.loads(done.stdout)["groups"] == [
         {key: box.path if key == "cgroup" else "kernel_calls", "count": 77}]
-    assert "libwisp" not in wisp("watch", "agg", "--syscall=getppid", "--", "env").stdout
+    assert "LD_PRELOAD=" not in wisp("watch", "agg", "--syscall=getppid", "--", "env").stdout
 
 
 def test_the_recording_ends_with_the_cgroup(wisp, box):
