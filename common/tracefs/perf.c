@@ -114,6 +114,11 @@ void perf_close_later(int fd)
 	}
 }
 
+bool perf_is_closing(void)
+{
+	return READ_ONCE(closing);
+}
+
 void perf_finish_closing(void)
 {
 	const struct timespec pause = timespec_of(MILLISECOND);

@@ -36,6 +36,7 @@ int perf_pmu_bit(const char *pmu, const char *field);
  * go of a tracepoint or a probe. The thread waits while events are being opened.
  */
 void perf_close_later(int fd);
+bool perf_is_closing(void);
 /* Waits for that thread. */
 void perf_finish_closing(void);
 

@@ -1,6 +1,7 @@
 """The BPF back end on this machine's own kernel, beside other tracers and under pressure."""
 import os
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -77,6 +78,16 @@ def test_a_recording_keeps_its_orphans_rather_than_take_a_context(wisp, tmp):
     session, = wisp.json("list")["sessions"]
     refusal = wisp.refuses("add-context", "-s", session["name"], "-k", "-t", "uid")
     assert "would lose track" in refusal
+
+
+@pytest.mark.alone
+def test_recordings_in_quick_succession_do_not_fill_a_tracepoint(wisp, tmp):
+    """It takes 64 programs, and those of ended recordings are slow to go."""
+    for number in range(70):
+        wisp("record", "-o", tmp / f"t{number}", "-k", "signal_generate", "--", "true", env=BPF)
+        shutil.rmtree(tmp / f"t{number}")
+        links = run("ls", "-l", f"/proc/{daemon_pid(wisp)}/fd", status=None).stdout
+        assert links.count("bpf_link") + links.count("bpf-link") <= 20
 
 
 def test_each_of_many_starts_has_all_its_events_and_no_others(wisp, tmp):

@@ -7,11 +7,14 @@
 #include "common/base/error.h"
 #include "common/proc/namespace.h"
 #include "common/proc/process.h"
+#include "common/tracefs/perf.h"
 #include "consumerd/capture/target.h"
 #include "consumerd/session/budget.h"
 #include "consumerd/source/kernel/minor_gaps.h"
 #include "consumerd/source/kernel/recipe.h"
 #include "core/shm.h"
+
+#define LINGERING_MAX 16
 
 static struct bpf_channel *channel_of(struct kernel_link *link)
 {
@@ -83,6 +86,16 @@ static int open_buffer(struct bpf_channel *channel, struct channel *owner,
 	return buffer_create(owner, &spec, &channel->link.buffer);
 }
 
+/* A closed channel keeps its rings, and its places at tracepoints, until its links have closed. */
+static void limit_lingering(void)
+{
+	static u32 opened_meanwhile;
+
+	opened_meanwhile = perf_is_closing() ? opened_meanwhile + 1 : 0;
+	if (opened_meanwhile >= LINGERING_MAX)
+		perf_finish_closing();
+}
+
 static int bpf_open(struct channel *owner, const kernel_fields *contexts, struct kernel_link **link)
 {
 	const struct kernel_facts *facts = bpf_kernel_facts();
@@ -91,6 +104,7 @@ static int bpf_open(struct channel *owner, const kernel_fields *contexts, struct
 
 	if (!facts)
 		return -ENODEV;
+	limit_lingering();
 	channel = zalloc(sizeof(*channel));
 	*channel = (struct bpf_channel){ { &bpf_backend },
 					 owner->session,

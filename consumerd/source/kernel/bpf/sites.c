@@ -146,7 +146,8 @@ static int attach(struct bpf_channel *channel, struct bound_site *site)
 	int program = bpf_program__fd(channel->programs[site->program].program), error;
 
 	site->link = bpf_link_create(program, site->event, BPF_PERF_EVENT, &options);
-	if (site->link == -EEXIST) { /* an earlier attachment is on its way out */
+	/* Earlier attachments may be on their way out: of this program, or 64 of any. */
+	if (site->link == -EEXIST || site->link == -E2BIG) {
 		perf_finish_closing();
 		site->link = bpf_link_create(program, site->event, BPF_PERF_EVENT, &options);
 	}
