@@ -56,7 +56,8 @@ def comparable(values):
 def test_each_field_equals_ftraces_for_the_same_hit(every):
     names = dict((pair.split("=") + [pair.split(":")[1]])[:2] for pair in COMPARED)
     every.sh("modprobe ext4\n" + ftrace.start(*names))
-    events = every.session(f"wisp enable-event -k {','.join(names)}",
+    # A parent on another CPU could reap between the two probes, and so change a prev_state.
+    events = every.session(f"wisp enable-event -k {','.join(names)}; taskset -p 1 $$",
                            f"requests=50\n{MEMCACHED}{DISK}")
     every.sh(ftrace.STOP)
     recorded_as = {kernel.split(":")[1]: name for kernel, name in names.items()}
