@@ -238,6 +238,18 @@ def test_a_32_bit_call_that_began_before_the_recording_ends_as_one(every):
         ("compat_syscall_exit_read", {"ret": 1})]
 
 
+def test_a_flight_recorder_keeps_the_newest_calls_without_the_daemon(at_the_hit):
+    at_the_hit.sh(f"""
+        {FIND_DAEMON}
+        wisp record --snapshot -o flight --subbuf-size 4k --num-subbuf 4 --syscall=close -- \\
+            taskset 1 sh -c "kill -STOP $daemon; {CALLS} close 5000; kill -CONT $daemon"
+        mv flight/* trace
+    """)
+    on_first = [event for event in at_the_hit.events() if event["cpu"] == 0]
+    closed = [call["fd"] for call in fields(on_first, "syscall_entry_close")]
+    assert 100 < len(closed) < 5000 and closed == list(range(6000 - len(closed), 6000))
+
+
 def test_no_call_takes_the_wrong_width_when_records_are_lost(no_module):
     assemble_mixed(no_module, 10000)
     no_module.sh(f"""

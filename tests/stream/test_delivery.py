@@ -26,6 +26,14 @@ def test_a_recording_arrives_as_ordinary_ctf(collector, alpha, key, family):
     assert alpha.spools() == []
 
 
+def test_counts_arrive_as_rows(collector, alpha, key):
+    collector.start(*key)
+    alpha.record(20000, *key, "--count", "--of", "number")
+    total, = alpha.json("report", "agg", collector.folder / "alpha/stream_load", "--of",
+                        "number")["groups"]
+    assert (total["count"], total["sum"]) == (20000, sum(range(20000)))
+
+
 def test_recordings_that_start_at_once_each_name_their_own_trace(collector, alpha, key):
     collector.start(*key)
     alpha("daemon", "start")
