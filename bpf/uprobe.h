@@ -85,8 +85,7 @@ struct hit_operand {
 	u32 index; /* of an item, or WISP_NO_INDEX for all as text */
 };
 
-/* A link in a probe's list of filters. Its operands follow it. Both members are offsets in `code`.
- */
+/* A link in a probe's list of filters, before its operands. Both members are offsets in `code`. */
 struct hit_filter {
 	u32 code_at;
 	u32 next_at;

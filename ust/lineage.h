@@ -10,7 +10,7 @@
 
 #include "core/shm.h"
 
-/* @channel is what the daemon has published in @slot. True if it names neither. */
+/* @channel is what the daemon has published in @slot. True if it names no family or cgroup. */
 bool lineage_admits(u32 slot, const struct wisp_shm_channel *channel);
 
 /* A probe has been hit, and @slot's cgroup does not have this process, as far as it knows. */

@@ -65,7 +65,6 @@ bool count_same(const struct count_spec *a, const struct count_spec *b)
 	return a == b || json_equal(first, second);
 }
 
-/* Programs know only the ids of their own namespaces. */
 bool count_has_key(const struct count_spec *count, const char *name)
 {
 	vector_for_each(key, &count->by)
@@ -74,6 +73,7 @@ bool count_has_key(const struct count_spec *count, const char *name)
 	return false;
 }
 
+/* Programs know only the ids of their own namespaces. */
 int count_key_context(const struct count_spec *count, const char *key, u32 sources)
 {
 	autofree char *inner = string_printf("v%s", count_key_name(key));

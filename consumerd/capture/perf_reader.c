@@ -10,7 +10,6 @@
 #include "common/base/heap.h"
 #include "common/base/units.h"
 #include "common/proc/namespace.h"
-#include "common/proc/namespace.h"
 #include "consumerd/control/parallel.h"
 #include "consumerd/session/placement.h"
 

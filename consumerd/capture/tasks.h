@@ -69,8 +69,7 @@ struct task_observer {
 		       u64 time);
 	/* A process is done with its program, by an exit or an exec. */
 	void (*program_ended)(struct task_observer *observer, const struct task *task);
-	/* A process has entered the target's cgroup, or left it.
-	 */
+	/* A process has entered the target's cgroup, or left it. */
 	void (*moved)(struct task_observer *observer, const struct task *process);
 	/* A task has become `detached`, or one that was has exited. */
 	void (*detached)(struct task_observer *observer, const struct task *task);
@@ -127,8 +126,7 @@ void tasks_take_loss(struct tasks *tasks, u64 begin, u64 end);
 /*
  * Reads the threads and mappings of @processes, the target's, from /proc, since they may be gone
  * when a sample needs them. New versions start at @complete_until, the time that the sideband has
- * reached. With
- * @waiting, the target is marked so. Observers then hear of any loss.
+ * reached. With @waiting, the target is marked so. Observers then hear of any loss.
  */
 void tasks_scan(struct tasks *tasks, pid_list *processes, u64 complete_until, u64 now,
 		bool waiting);

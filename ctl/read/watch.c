@@ -243,8 +243,7 @@ TABLE_ROW(command, watch) = {
 	.usage = "REPORT [-p PID | --cgroup PATH] [-d DURATION] [OPTION]... [-- COMMAND...]",
 	.details = "It records what the report needs, for the whole machine unless a process, a "
 		   "command or a cgroup is named, and keeps no trace. Where the report allows, it "
-		   "counts at the "
-		   "source and records no event.",
+		   "counts at the source and records no event.",
 	.examples = "  wisp watch exec\n"
 		    "  wisp watch runq -d 5s\n"
 		    "  wisp watch offcpu -p 1234 -d 10s -o offcpu.svg\n"

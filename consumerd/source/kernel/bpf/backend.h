@@ -104,8 +104,7 @@ struct bpf_channel {
 	u64 strays, misses_asked_at;
 };
 
-/* kernel.c: the tracepoints that have programs of their own name, and the records that those make.
- */
+/* kernel.c: the tracepoints that have programs of their own, and the records that those make. */
 extern const struct direct_record {
 	const char *tracepoint, *type, *members;
 } direct_records[DIRECT_SITES];
