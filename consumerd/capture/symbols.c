@@ -86,7 +86,7 @@ int symbols_open(struct channel *channel, struct symbols **result)
 		return error;
 	declare_events(buffer);
 	*result = copy_of(&(struct symbols){ target, buffer }, sizeof(**result));
-	if (target_is_attached(target)) {
+	if (target_is_attached(target) || target->cgroup) {
 		autofree pid_list processes = {};
 		ACT_AS(&channel->session->owner);
 

@@ -72,10 +72,10 @@ void target_flush(struct target *target);
 /* Names every function and mapping again when it is next in a stack. */
 void target_restate(struct target *target);
 
-/* Whether it is a process or a cgroup that was there before the session. */
+/* Whether it is a process that was running before the session. */
 static inline bool target_is_attached(const struct target *target)
 {
-	return !target_is_host(&target->spec) && !target->launched;
+	return target->pid && !target->launched;
 }
 
 #endif

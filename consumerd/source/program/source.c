@@ -72,7 +72,7 @@ static int take_slot(struct feed *feed)
 						     .counts = !!channel->counting,
 						     .geometry = channel->geometry,
 						     .cycles = channel->session->clock.cycles };
-	if (feed->target->pid && !feed->target->launched)
+	if (target_is_attached(feed->target))
 		slot_attach(slot, feed->target->pid);
 	slot_renew_serial(slot);
 	users_take_losses(slot - slots);

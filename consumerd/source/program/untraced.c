@@ -127,7 +127,7 @@ static void check_program(const struct feed *feed, const struct untraced_program
 	vector_for_each(map, &program->maps)
 		binaries_add_mapped(&opened, program->pid, map, &files);
 	wanted = absence_wanted_file(&files, feed);
-	if (session->target->pid && !session->target->launched && absence_has_library(&files)) {
+	if (target_is_attached(session->target) && absence_has_library(&files)) {
 		if (wanted)
 			session_note(session,
 				     "the events of '%s' are missing: its libwisp did not find "

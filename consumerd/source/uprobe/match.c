@@ -187,7 +187,7 @@ static void advise(const struct rule_match *match)
 		const char *name = (*uprobe)->schema ? (*uprobe)->schema->name : "";
 		const char *advice = runtime_advice(name, target->pid);
 
-		if (advice && target->pid && !target->launched) {
+		if (advice && target_is_attached(target)) {
 			warn_user("'%s' may stay silent: %s", name, advice);
 			return;
 		}
