@@ -51,6 +51,13 @@ static inline void cursor_copy(struct cursor *cursor, void *to, size_t size)
 		taken_;                                       \
 	})
 
+/* The word @offset bytes ahead. The caller's cursor stays where it is. */
+static inline u32 cursor_u32_at(struct cursor cursor, size_t offset)
+{
+	cursor_take(&cursor, offset);
+	return cursor_get(&cursor, u32);
+}
+
 /* The next NUL-terminated string, or "". */
 static inline const char *cursor_string(struct cursor *cursor)
 {

@@ -93,7 +93,7 @@ void thread_note_cgroup(struct analysis *analysis, struct thread *thread, u64 id
 	if (thread->tid == NO_ID)
 		return;
 	if (thread->cgroup_id && thread->cgroup_id != id && thread->has_left)
-		schedule_split(analysis, thread);
+		schedule_split(analysis, thread, analysis->now);
 	set_cgroup(analysis, thread, id);
 	if (!has_crossed(thread))
 		return;
@@ -127,7 +127,7 @@ static void on_move(void *analysis, const struct hit *hit)
 	for (struct thread *each = moved->process->threads; each; each = each->sibling) {
 		if (each != moved && moved != moved->process->leader)
 			continue;
-		schedule_split(analysis, each);
+		schedule_split(analysis, each, hit->analysis->now);
 		set_cgroup(analysis, each, hit_integer(hit, ID));
 	}
 	if (has_crossed(moved))

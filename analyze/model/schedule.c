@@ -117,10 +117,9 @@ void schedule_note_missing_event(struct analysis *analysis, struct thread *threa
 		  thread->state == STATE_RUNNING ? thread->last_seen : thread->since);
 }
 
-void schedule_split(struct analysis *analysis, struct thread *thread)
+void schedule_split(struct analysis *analysis, struct thread *thread, u64 time)
 {
-	emit_interval(analysis, &(struct interval){ thread, .open = true, .goes_on = true },
-		      analysis->now);
+	emit_interval(analysis, &(struct interval){ thread, .open = true, .goes_on = true }, time);
 }
 
 void schedule_forget(struct analysis *analysis, struct thread *thread)
@@ -459,7 +458,5 @@ void schedule_listen(struct analysis *analysis)
 void schedule_catch_up(struct analysis *analysis)
 {
 	vector_for_each(thread, &analysis->threads.all)
-		emit_interval(analysis,
-			      &(struct interval){ *thread, .open = true, .goes_on = true },
-			      (*thread)->host->now);
+		schedule_split(analysis, *thread, (*thread)->host->now);
 }

@@ -61,8 +61,8 @@ bool schedule_peek(const struct analysis *analysis, struct thread *thread, u64 n
 
 /* Private to the model. */
 void schedule_note_missing_event(struct analysis *analysis, struct thread *thread);
-/* Passes the thread's unfinished interval up to now to listeners, as a live report would get it. */
-void schedule_split(struct analysis *analysis, struct thread *thread);
+/* Passes the thread's unfinished interval up to @time to listeners, as a live report gets it. */
+void schedule_split(struct analysis *analysis, struct thread *thread, u64 time);
 /* The thread's state is known up to now, and then unknown until its next event. */
 void schedule_forget(struct analysis *analysis, struct thread *thread);
 void schedule_replace(struct thread *old, struct thread *new);

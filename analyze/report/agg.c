@@ -343,7 +343,7 @@ static bool count(const char *const *values, struct count_plan *plan)
 	each->histogram = values[HISTOGRAM];
 	strings_split(&each->by, values[BY], ",");
 	plan->needs_cgroups = strings_have(&each->by, "cgroup");
-	if (!strings_have(&each->by, "pid") && !strings_have(&each->by, "$ctx.pid"))
+	if (!count_has_key(each, "pid"))
 		strings_add(&each->by, "$ctx.pid");
 	return !strings_have(&each->by, "stack") && !count_model.check(each);
 }

@@ -138,7 +138,7 @@ bool cgroup_is_removed(const struct cgroup_folder *group)
 	return !file_exists(group->fd, "cgroup.procs");
 }
 
-void cgroup_walk(const struct cgroup_folder *top, cgroup_visitor *visit, void *data)
+static void cgroup_walk(const struct cgroup_folder *top, cgroup_visitor *visit, void *data)
 {
 	autoclosedir DIR *folder = folder_open(top->fd, ".");
 

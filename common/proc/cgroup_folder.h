@@ -21,9 +21,7 @@ bool cgroup_is_removed(const struct cgroup_folder *group);
 
 typedef void cgroup_visitor(const struct cgroup_folder *group, void *data);
 
-/* Visits @top, and then every group under it. */
-void cgroup_walk(const struct cgroup_folder *top, cgroup_visitor *visit, void *data);
-/* The same for all groups that are mounted here. It sets no error line. */
+/* Visits all groups that are mounted here, each before those under it. It sets no error line. */
 void cgroup_walk_all(cgroup_visitor *visit, void *data);
 
 /* These append. A task outside the caller's pid namespace has the id 0. */

@@ -8,15 +8,9 @@
 
 #define TRACEPOINT "cgroup:cgroup_attach_task"
 
-static u32 word_at(struct cursor raw, u32 offset)
-{
-	cursor_take(&raw, offset);
-	return cursor_get(&raw, u32);
-}
-
 static const char *string_at(struct cursor raw, u32 offset)
 {
-	cursor_take(&raw, word_at(raw, offset) & 0xffff);
+	cursor_take(&raw, cursor_u32_at(raw, offset) & 0xffff);
 	return cursor_string(&raw);
 }
 
@@ -26,8 +20,8 @@ static bool take_move(struct evsel *evsel, struct perf_sample *sample)
 	const struct cgroup_moves *moves = &target->moves;
 	const char *path = string_at(sample->raw, moves->path_at);
 
-	if (!word_at(sample->raw, moves->hierarchy_at))
-		tasks_take_move(&target->tasks, word_at(sample->raw, moves->pid_at),
+	if (!cursor_u32_at(sample->raw, moves->hierarchy_at))
+		tasks_take_move(&target->tasks, cursor_u32_at(sample->raw, moves->pid_at),
 				string_at(sample->raw, moves->name_at),
 				cgroup_is_within(path, target->folder.path),
 				sample->context.perf_time);

@@ -177,15 +177,13 @@ static int connect_feed(struct feed *feed, const rule_list *rules)
 	return refusal ? fail(refused, "%s", refusal) : error;
 }
 
-/* A session needs one state dump, however many kernel channels record. A trigger's needs none. */
-static bool dumps_host(const struct feed *feed)
+/* Whether it is the session's first running kernel feed, of all or of those that record events. */
+static bool is_first(const struct feed *feed, bool of_all)
 {
-	if (feed->channel->session->mode == MODE_COUNT)
-		return false;
 	vector_for_each(channel, &feed->channel->session->channels)
 		vector_for_each(other, &(*channel)->feeds)
 			if ((*other)->source == feed->source && (*other)->state &&
-			    !(*channel)->counting &&
+			    (of_all || !(*channel)->counting) &&
 			    ((struct kernel_feed *)(*other)->state)->running)
 				return *other == feed;
 	return false;
@@ -199,30 +197,25 @@ static bool shows_cgroups(const struct channel *channel)
 	return channel_has_context(channel, WISP_CONTEXT_cgroup);
 }
 
-/* Likewise, but only if something is recorded by cgroup, and from a counting channel too. */
-static bool dumps_cgroups(const struct feed *feed)
+static bool wants_cgroups(const struct session *session)
 {
-	const struct session *session = feed->channel->session;
-	const struct feed *first = NULL;
-	bool wanted = session->target->cgroup;
-
-	vector_for_each(channel, &session->channels) {
-		wanted |= shows_cgroups(*channel);
-		vector_for_each(other, &(*channel)->feeds)
-			if (!first && (*other)->source == feed->source && (*other)->state &&
-			    ((struct kernel_feed *)(*other)->state)->running)
-				first = *other;
-	}
-	return wanted && first == feed && session->mode != MODE_COUNT;
+	vector_for_each(channel, &session->channels)
+		if (shows_cgroups(*channel))
+			return true;
+	return session->target->cgroup;
 }
 
+/* A session needs one state dump, however many kernel channels record. A trigger's needs none. */
 static void dump_state(struct feed *feed)
 {
+	const struct session *session = feed->channel->session;
 	struct kernel_feed *state = feed->state;
 
-	if (dumps_cgroups(feed))
+	if (session->mode == MODE_COUNT)
+		return;
+	if (wants_cgroups(session) && is_first(feed, true))
 		statedump_cgroups(&state->dump);
-	if (dumps_host(feed))
+	if (is_first(feed, false))
 		statedump_host(&state->dump);
 }
 

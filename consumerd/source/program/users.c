@@ -90,11 +90,16 @@ void users_bump(void)
 	for_each_user(bump, NULL);
 }
 
+static enum wisp_daemon this_daemon(void)
+{
+	return geteuid() ? WISP_OWN_DAEMON : WISP_ROOT_DAEMON;
+}
+
 static void take_losses(const struct user_folder *user, void *opaque)
 {
 	struct wisp_page *page = map_page(user);
 	struct program_losses *total = opaque;
-	enum wisp_daemon self = geteuid() ? WISP_OWN_DAEMON : WISP_ROOT_DAEMON;
+	enum wisp_daemon self = this_daemon();
 	struct wisp_slot_losses *losses;
 	u64 lost;
 
@@ -138,8 +143,7 @@ static void add_outsiders(const struct user_folder *user, void *opaque)
 
 	if (!page)
 		return;
-	word = &page->losses[geteuid() ? WISP_OWN_DAEMON : WISP_ROOT_DAEMON][search->slot]
-			.outsiders;
+	word = &page->losses[this_daemon()][search->slot].outsiders;
 	search->found |= __atomic_fetch_and(word, search->forget ? 0 : ~0ULL, __ATOMIC_SEQ_CST);
 	munmap(page, PAGE_HEAD_SIZE);
 }

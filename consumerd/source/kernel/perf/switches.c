@@ -14,18 +14,12 @@ int switches_describe(struct switch_format *format, struct tep_event *sched_swit
 	return 0;
 }
 
-static u32 tid_at(struct cursor raw, u32 offset)
-{
-	cursor_take(&raw, offset);
-	return cursor_get(&raw, u32);
-}
-
 u32 switch_take(const struct switch_format *format, struct cursor raw,
 		const struct sample_context *context, struct last_switch *last)
 {
-	*last = (struct last_switch){ true, tid_at(raw, format->next), context->perf_time,
+	*last = (struct last_switch){ true, cursor_u32_at(raw, format->next), context->perf_time,
 				      context->time };
-	return tid_at(raw, format->previous);
+	return cursor_u32_at(raw, format->previous);
 }
 
 /* The process of a thread that has had no sample is not known. */
